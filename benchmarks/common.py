@@ -1,0 +1,58 @@
+"""Running a measured process, and reporting against a target."""
+
+import json
+import math
+import os
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from scripts.harness import BINARY
+
+
+@dataclass
+class BenchRun:
+    result: dict[str, Any]
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def steady_model(first_token: str, tpot: str) -> list[str]:
+    """Flags for a simulated model with no noise of its own."""
+    timing = ["--base-delay", first_token, "--tpot", tpot]
+    return [*timing, "--prefill", "0", "--jitter", "0", "--no-prefix-cache"]
+
+
+def bench(url: str, folder: Path, *flags: str | Path) -> BenchRun:
+    """One `tokenpace bench`, storing its run as it would for a user."""
+    command: list[str | Path] = [BINARY, "bench", url, "--json", "--db", folder / "runs.db", *flags]
+    started = time.monotonic()
+    with (folder / "out.json").open("wb") as out, (folder / "err.txt").open("wb") as err:
+        process = subprocess.Popen(command, stdout=out, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
+        raise RuntimeError((folder / "err.txt").read_text())
+    return BenchRun(
+        result=json.loads((folder / "out.json").read_text())["results"][0],
+        seconds=time.monotonic() - started,
+        cpu_seconds=usage.ru_utime + usage.ru_stime,
+        peak_mb=usage.ru_maxrss * 1024 / 1e6,
+    )
+
+
+def percentile(values: Sequence[float], percent: float) -> float:
+    ordered = sorted(values)
+    rank = percent / 100 * (len(ordered) - 1)
+    low, high = ordered[math.floor(rank)], ordered[math.ceil(rank)]
+    return low + (high - low) * (rank % 1)
+
+
+def report(name: str, figure: str, target: str = "", met: bool = True) -> bool:
+    judgement = f"{'met' if met else 'MISSED'}: {target}" if target else ""
+    print(f"  {name:<44}{figure:>14}   {judgement}".rstrip(), flush=True)
+    return met

@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# Installs system packages and Python tools for ./run, which sets $root.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
+needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
+ simdjson, fmt and CLI11; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
+
+say() { echo "==> $*" >&2; }
+
+fail() {
+  echo "error: $*" >&2
+  exit 2
+}
+
+apt_packages() {
+  local boost=
+  # shellcheck disable=SC1091
+  case $(source /etc/os-release && echo "${VERSION_CODENAME:-} ${UBUNTU_CODENAME:-}") in
+    *bookworm*) boost=1.81 ;;
+    *noble* | *trixie*) boost=1.83 ;;
+  esac
+  case $1 in
+    build)
+      echo g++ cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
+        libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev
+      ;;
+    test) echo libgtest-dev libgmock-dev librapidcheck-dev ccache openssl ;;
+    python) echo python3 python3-venv openssl ;;
+    lint) echo clang-format-19 clang-tidy-19 ;;
+  esac
+}
+
+brew_packages() {
+  case $1 in
+    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 ;;
+    test) echo googletest rapidcheck ccache ;;
+    python) echo python@3.12 ;;
+    lint) echo llvm@19 ;;
+  esac
+}
+
+install_with_apt() {
+  local wanted installed missing=() group package as_root=()
+  wanted=$(for group in "$@"; do apt_packages "$group"; done | tr ' ' '\n' | sort -u)
+  # shellcheck disable=SC2086
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null || true)
+  for package in $wanted; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "Packages are missing. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing with apt: ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120)
+  local log
+  log=$(mktemp)
+  "${apt[@]}" update >"$log" 2>&1 || true
+  # --no-remove: a Boost that the user builds other things with is theirs to give up.
+  if ! "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}" >>"$log" 2>&1; then
+    tail -n 15 "$log" >&2
+    fail "apt could not add them, or only by removing others. To choose: sudo apt-get install ${missing[*]}"
+  fi
+  rm -f "$log"
+}
+
+install_with_brew() {
+  local missing=() group package installed
+  installed=$(brew list --formula -1)
+  for group in "$@"; do
+    for package in $(brew_packages "$group"); do
+      grep -qxF "$package" <<<"$installed" || missing+=("$package")
+    done
+  done
+  PATH=$(brew --prefix)/opt/llvm@19/bin:$(brew --prefix)/opt/python@3.12/libexec/bin:$PATH
+  ((${#missing[@]})) || return 0
+  say "Installing with Homebrew (tokenpace is untested on macOS): ${missing[*]}"
+  brew install "${missing[@]}" >&2
+}
+
+# install_packages GROUP...: of build, test, python and lint.
+install_packages() {
+  if command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; then
+    install_with_apt "$@"
+  elif [[ $(uname) == Darwin ]] && command -v brew >/dev/null; then
+    install_with_brew "$@"
+  elif [[ ! -f ${root:?}/build/release/build.ninja ]]; then
+    say "This system has neither apt nor Homebrew, so install these yourself: $needed_libraries."
+    command -v cmake >/dev/null || fail "CMake is missing."
+  fi
+}
+
+# python_tools NAME: sets $python to an environment that holds scripts/requirements/NAME.txt.
+python_tools() {
+  local list=${root:?}/scripts/requirements/$1.txt folder=$cache/python-$1
+  python=$folder/bin/python
+  if cmp -s "$list" "$folder/installed.txt" && "$python" -c '' 2>/dev/null; then return; fi
+  say "Installing from PyPI into $folder: $(grep -v '^#' "$list" | tr '\n' ' ')"
+  python3 -m venv --clear "$folder" >&2 &&
+    "$python" -m pip install --quiet --disable-pip-version-check -r "$list" >&2 &&
+    cp "$list" "$folder/installed.txt"
+}

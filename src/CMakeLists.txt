@@ -1,0 +1,28 @@
+# A layer may use only layers in the groups above its own.
+tokenpace_layer(core PUBLIC fmt::fmt simdjson::simdjson Threads::Threads PRIVATE Boost::url)
+set_source_files_properties(core/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
+
+tokenpace_layer(stats USES core PRIVATE Boost::headers)
+tokenpace_layer(dialect USES core)
+tokenpace_layer(net USES core PRIVATE Boost::headers OpenSSL::SSL)
+
+tokenpace_layer(workload USES core)
+tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
+
+tokenpace_layer(call USES dialect net)
+
+tokenpace_layer(analysis USES stats)
+
+tokenpace_layer(report USES analysis)
+
+tokenpace_layer(sim USES dialect net)
+tokenpace_layer(load USES call)
+
+tokenpace_layer(experiments USES load workload analysis)
+
+tokenpace_layer(cli USES experiments sim report store PRIVATE CLI11::CLI11)
+
+add_executable(tokenpace main.cpp)
+target_link_libraries(tokenpace PRIVATE tokenpace_cli)
+install(TARGETS tokenpace)

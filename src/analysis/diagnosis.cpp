@@ -1,0 +1,124 @@
+#include "analysis/diagnosis.h"
+
+#include "core/text.h"
+
+namespace tokenpace {
+namespace {
+
+Cause of_connection(std::string_view message) {
+  if (!message.starts_with("cannot connect")) return Cause::hung_up;
+  if (contains(message, "the proxy")) return Cause::proxy;
+  if (contains(message, "cannot resolve")) return Cause::unknown_host;
+  if (contains(message, "bad certificate")) return Cause::certificate;
+  if (contains(message, "tls failed")) return Cause::tls;
+  if (contains_any(message, {"open files", "assign requested"})) return Cause::local_limit;
+  return contains(message, "refused") ? Cause::refused : Cause::unreachable;
+}
+
+bool about_context(std::string_view message) {
+  return contains_any(message, {"context length", "context size", "context window", "context holds",
+                                "context_length", "maximum context", "too long", "too many tokens",
+                                "max_model_len", "maximum model length", "tokens is too large"});
+}
+
+bool about_model(std::string_view message) {
+  return contains(message, "model") &&
+         contains_any(message, {"not exist", "not found", "not_found", "unknown model",
+                                "invalid model", "no such model", "valid model",
+                                "model is required", "provide a model", "model name"});
+}
+
+Cause of_status(std::int64_t status, std::string_view message) {
+  if (status == 407) return Cause::proxy;
+  if (status == 401 || status == 403 || status == 402) return Cause::key;
+  if (status == 413 || about_context(message)) return Cause::context;
+  if (about_model(message)) return Cause::unknown_model;
+  if (contains(message, "api key")) return Cause::key;
+  if (contains(message, "https") && contains(message, "plain http")) return Cause::not_the_api;
+  if (status == 404 || status == 405 || status == 501) return Cause::wrong_path;
+  if (status < 400) return Cause::redirect;
+  return status < 500 && status != 408 && status != 409 ? Cause::bad_request : Cause::server;
+}
+
+}  // namespace
+
+Cause cause_of(const Failure& failure) {
+  const std::string message = lower(failure.message);
+  switch (failure.status) {
+    case Status::connect_error:
+      return of_connection(message);
+    case Status::http_error:
+      return of_status(failure.http_status.value_or(500), message);
+    case Status::protocol_error:
+      return contains(message, "over the limit") ? Cause::over_limit : Cause::not_the_api;
+    case Status::rate_limited:
+      return Cause::rate_limit;
+    case Status::timeout:
+      return Cause::timeout;
+    case Status::empty:
+      return Cause::no_token;
+    default:
+      return about_context(message) ? Cause::context : Cause::broken_stream;
+  }
+}
+
+bool is_lasting(Cause cause) {
+  return cause != Cause::hung_up && cause != Cause::rate_limit && cause != Cause::server &&
+         cause != Cause::timeout && cause != Cause::broken_stream && cause != Cause::no_token;
+}
+
+std::string remedy_for(Cause cause) {
+  switch (cause) {
+    case Cause::unknown_host:
+      return "Check the host's name. A target is a URL, such as localhost:8080, or sim/fast.";
+    case Cause::refused:
+      return "Start the server, or check its port.";
+    case Cause::unreachable:
+      return "Check the address and any firewall. If you need a proxy, set https_proxy.";
+    case Cause::proxy:
+      return "Check https_proxy and http_proxy, with any user and password, or add the host to "
+             "no_proxy.";
+    case Cause::certificate:
+      return "Use the name on the certificate and trust its issuer with --ca-file FILE, or skip "
+             "the check with --insecure.";
+    case Cause::tls:
+      return "If the server does not speak TLS, write the target with http://.";
+    case Cause::local_limit:
+      return "This machine ran out of sockets: lower --concurrency, or raise ulimit -n.";
+    case Cause::hung_up:
+      return "See the server's log. If it speaks TLS, write the target with https://.";
+    case Cause::key:
+      return "Put a valid API key in TOKENPACE_API_KEY, name its variable with --api-key-env, or "
+             "send it with --header.";
+    case Cause::unknown_model:
+      return "Name a model that this server has with --model.";
+    case Cause::context:
+      return "The request does not fit the model's context: lower --input-tokens or "
+             "--output-tokens, or give the server a larger one.";
+    case Cause::wrong_path:
+      return "Give the base URL that an OpenAI client would use, such as http://host:8000/v1, and "
+             "check --model.";
+    case Cause::redirect:
+      return "Redirects are not followed: give the final URL.";
+    case Cause::bad_request:
+      return "Check --model, --extra-body and --header against what the server accepts.";
+    case Cause::not_the_api:
+      return "Check that the URL is an OpenAI-style chat API, and whether it needs https://.";
+    case Cause::over_limit:
+      return "No model sends that much: check what answers at this URL.";
+    case Cause::rate_limit:
+      return "Lower --concurrency, or raise your quota with the provider.";
+    case Cause::server:
+      return "See the server's log; it may be overloaded or still loading the model.";
+    case Cause::timeout:
+      return "If the server is only slow, allow more with --timeout, such as --timeout 5m.";
+    case Cause::broken_stream:
+      return "See the log of the server, and of any proxy in front of it.";
+    case Cause::no_token:
+      return "If the model reasons out of sight, raise --reasoning-allowance; else see the "
+             "server's log.";
+  }
+  return {};
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,21 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+
+#include "core/clock.h"
+
+namespace tokenpace {
+
+// A measurement under way.
+struct Progress {
+  enum class Phase : std::uint8_t { calibrating, connecting, warming_up, measuring, finishing };
+
+  Phase phase = Phase::calibrating;
+  std::int64_t requests = 0, failed = 0, in_flight = 0;
+  std::optional<double> recent_ttft_ms;  // a median
+  Duration elapsed{};
+  std::optional<Duration> likely_left;
+  std::optional<Duration> most_left;  // until sending stops for certain
+};
+
+}  // namespace tokenpace

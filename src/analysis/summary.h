@@ -1,0 +1,81 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "analysis/observations.h"
+#include "analysis/verdict.h"
+#include "core/run.h"
+#include "stats/percentile.h"
+
+// The one account of a run that every output format shows.
+namespace tokenpace {
+
+struct Percentile {
+  int percent = 0;
+  double value = 0;
+  stats::Interval interval;
+};
+
+// One figure over the requests that succeeded and have it. With none, only `n` has meaning.
+struct Distribution {
+  static constexpr std::array percents{1, 5, 50, 95, 99};
+
+  std::int64_t n = 0;
+  double mean = 0, min = 0, max = 0;
+  std::array<Percentile, percents.size()> percentiles{};
+
+  [[nodiscard]] const Percentile& at(int percent) const;
+  [[nodiscard]] double median() const { return at(50).value; }
+};
+
+// Equal bins from `low` to `high`; the last also holds whatever lies above.
+struct Histogram {
+  double low = 0, high = 0;
+  bool clipped = false;
+  std::vector<std::int64_t> counts;
+};
+
+struct ResultSummary {
+  ResultInfo info;
+  std::int64_t requests = 0, succeeded = 0, failed = 0, cancelled = 0;
+  double duration_s = 0;
+  std::optional<double> requests_per_s, output_tokens_per_s, goodput_per_s, rtt_ms;
+
+  Distribution ttft_ms, ttfo_ms, tpot_ms, tps, total_ms, max_gap_ms, input_tokens, output_tokens;
+  Histogram first_output;  // of ttfo, or of ttft where no request had any output
+
+  std::optional<Judgement> judgement;
+  // For each clause, the figure at its percentile with failed requests as the worst. Absent where
+  // that falls among them, or there is none. For `success`, the percentage that succeeded.
+  std::vector<std::optional<double>> observed;
+  bool client_overloaded = false;
+
+  std::vector<Failure> failures;
+  std::vector<Warning> warnings;
+
+  static void distributions(auto& self, auto&& visit) {
+    visit("ttft_ms", self.ttft_ms, &Sample::ttft_ms);
+    visit("ttfo_ms", self.ttfo_ms, &Sample::ttfo_ms);
+    visit("tpot_ms", self.tpot_ms, &Sample::tpot_ms);
+    visit("tps", self.tps, &Sample::tps);
+    visit("total_ms", self.total_ms, &Sample::total_ms);
+    visit("max_gap_ms", self.max_gap_ms, &Sample::max_gap_ms);
+    visit("input_tokens", self.input_tokens, &Sample::input_tokens);
+    visit("output_tokens", self.output_tokens, &Sample::output_tokens);
+  }
+};
+
+struct RunSummary {
+  Run run;
+  std::vector<ResultSummary> results;
+
+  // The worst of the results'; nothing without a budget.
+  [[nodiscard]] std::optional<Verdict> verdict() const;
+};
+
+ResultSummary summarise(const ResultInfo& info, const Observations& observations);
+
+}  // namespace tokenpace

@@ -1,0 +1,61 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "analysis/observations.h"
+#include "core/budget.h"
+#include "stats/miss_rate.h"
+
+namespace tokenpace {
+
+// In rising order of precedence, when verdicts are combined.
+enum class Verdict : std::uint8_t { pass, undecided, fail };
+constexpr std::array<std::string_view, 3> names_of(Verdict /*tag*/) {
+  return {"pass", "undecided", "fail"};
+}
+
+enum class Outcome : std::uint8_t {
+  met,
+  missed,
+  unclear,   // the client's own lateness could put it on either side
+  left_out,  // the request has no such figure
+};
+Outcome outcome_of(const Sample& sample, const Clause& clause);
+// By the figure as measured.
+bool misses(const Sample& sample, const Clause& clause);
+
+// NaN where the sample has none.
+double value_of(const Sample& sample, Metric metric);
+
+struct ClauseVerdict {
+  Clause clause;
+  Verdict verdict = Verdict::undecided;
+  std::int64_t requests = 0;
+  std::int64_t misses = 0;  // by the figures as measured, unclear ones included
+  double cluster_size = 1;
+  bool blurred = false;                         // undecided only because of unclear outcomes
+  std::optional<std::int64_t> requests_needed;  // in all, if misses go on as they have
+};
+
+struct Judgement {
+  Verdict verdict = Verdict::undecided;
+  std::vector<ClauseVerdict> clauses;
+  std::size_t deciding = 0;  // the clause that failed worst, is least settled, or came closest
+  std::optional<std::int64_t> requests_needed;
+};
+
+// docs/verdicts.md gives the method.
+Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks);
+
+// Did the generator fall so far behind that the load or the times are not what they seem?
+struct ClientStrain {
+  double lost_load = 0;         // the share of the callers' time spent waiting for the generator
+  std::int64_t late_reads = 0;  // requests whose times may be off by a part that shows
+  bool overloaded = false;
+};
+ClientStrain client_strain(const Observations& observations);
+
+}  // namespace tokenpace

@@ -1,0 +1,79 @@
+#include "call/probe.h"
+
+#include <utility>
+
+namespace tokenpace {
+namespace {
+
+constexpr std::size_t max_page_bytes = std::size_t{16} << 20U;
+
+class PageReader : public net::Exchange::Listener {
+ public:
+  explicit PageReader(net::Pool& pool) : loop_(pool.loop()), exchange(pool, *this) {}
+
+  void give_up() {
+    exchange.cancel();
+    page.status = 0;
+    loop_.stop();
+  }
+
+ private:
+  void on_head(const net::HttpHead& head, const Arrival& /*arrival*/) override {
+    page.status = head.status;
+  }
+  void on_body(std::string_view bytes, const Arrival& /*arrival*/) override {
+    page.body += bytes;
+    if (page.body.size() > max_page_bytes) give_up();
+  }
+  void on_end(const Arrival& arrival) override {
+    page.took = arrival.at - exchange.departure().at;
+    page.reused_connection = exchange.departure().reused;
+    loop_.stop();
+  }
+  void on_fault(net::Fault fault, const std::string& message) override {
+    if (fault == net::Fault::cannot_connect) page.connect_error = message;
+    give_up();
+  }
+
+  net::Loop& loop_;
+
+ public:
+  net::Exchange exchange;
+  Probe::Page page;
+};
+
+}  // namespace
+
+Probe::Probe(net::Route route, std::function<bool()> interrupted)
+    : pool_(loop_, std::move(route), 1), interrupted_(std::move(interrupted)) {}
+
+void Probe::run_until_stopped(Instant deadline, const std::function<void()>& give_up) {
+  constexpr Duration poll_interval = 20ms;
+  net::Timer poll(loop_, [&] {
+    if (interrupted_() || now() >= deadline) give_up();
+    poll.set(now() + poll_interval);
+  });
+  poll.set(now() + poll_interval);
+  loop_.run();
+}
+
+Probe::Page Probe::get(const net::HttpRequest& request, Duration timeout) {
+  PageReader reader(pool_);
+  reader.exchange.start(render(pool_.route(), request));
+  run_until_stopped(now() + timeout, [&] { reader.give_up(); });
+  return std::move(reader.page);
+}
+
+Probe::Answer Probe::call(std::string request, const CallSettings& settings) {
+  Answer answer;
+  Call call(pool_, settings, [&](Record record, Instant /*ended_at*/) {
+    answer.record = std::move(record);
+    loop_.stop();
+  });
+  call.start(std::move(request), now());
+  run_until_stopped(Instant::max(), [&] { call.cancel(); });
+  answer.reasoned = call.saw_reasoning() || answer.record.reasoning_tokens > 0;
+  return answer;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,40 @@
+#pragma once
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "call/call.h"
+
+namespace tokenpace {
+
+// Single requests that block their thread, for what must be known before a measurement. They share
+// one connection, closed with the probe so that it holds none of the server's threads afterwards.
+class Probe {
+ public:
+  // A request is cancelled soon after `interrupted` turns true.
+  Probe(net::Route route, std::function<bool()> interrupted);
+
+  struct Page {
+    int status = 0;  // 0 where no whole reply came
+    std::string body;
+    Duration took{};
+    bool reused_connection = false;
+    std::optional<std::string> connect_error;
+  };
+  Page get(const net::HttpRequest& request, Duration timeout);
+
+  struct Answer {
+    Record record;
+    bool reasoned = false;
+  };
+  Answer call(std::string request, const CallSettings& settings);
+
+ private:
+  void run_until_stopped(Instant deadline, const std::function<void()>& give_up);
+
+  net::Loop loop_;
+  net::Pool pool_;
+  std::function<bool()> interrupted_;
+};
+
+}  // namespace tokenpace

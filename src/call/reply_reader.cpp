@@ -1,0 +1,138 @@
+#include "call/reply_reader.h"
+
+#include <fmt/format.h>
+
+#include "core/text.h"
+#include "dialect/openai_chat.h"
+#include "dialect/server_error.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr std::size_t max_message_bytes = 500;
+constexpr std::size_t max_label_bytes = 200;
+
+std::string too_large(std::string_view what, std::size_t limit) {
+  return fmt::format("{} is over the limit of {} MiB", what, limit >> 20U);
+}
+
+}  // namespace
+
+void ReplyReader::read_head(int status, const Headers& headers) {
+  http_status_ = status;
+  const std::string_view location = find_header(headers, "location");
+  location_ = location.substr(0, location.find('?'));
+  const std::string encoding = lower(find_header(headers, "content-encoding"));
+  if (status / 100 != 2) {
+    shape_ = Shape::whole;
+  } else if (!encoding.empty() && encoding != "identity") {
+    broken_ = "the reply is compressed (" + encoding + "), although that was declined";
+  } else if (contains(lower(find_header(headers, "content-type")), "event-stream")) {
+    shape_ = Shape::events;
+  }
+}
+
+void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
+  if (broken_) return;
+  body_bytes_ += bytes.size();
+  if (shape_ == Shape::unknown) {
+    const std::string_view start = trim(bytes);
+    if (start.empty()) return;
+    shape_ = start[0] == '{' || start[0] == '[' || start[0] == '<' ? Shape::whole : Shape::events;
+  }
+  if (body_bytes_ > max_reply_bytes) {
+    broken_ = too_large("the reply", max_reply_bytes);
+  } else if (shape_ == Shape::events) {
+    read_events(bytes, arrival);
+  } else if (whole_.size() + bytes.size() <=
+             (http_status_ / 100 == 2 ? max_event_bytes : max_error_bytes)) {
+    whole_ += bytes;
+    arrival_ = arrival;
+  } else {
+    broken_ = too_large("a reply that does not stream", max_event_bytes);
+  }
+}
+
+void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
+  arrival_ = arrival;
+  while (!facts_.end_marker) {
+    const sse::Step step = events_.next(bytes);
+    if (const auto* event = std::get_if<sse::Event>(&step)) {
+      read_event(*event);
+      continue;
+    }
+    if (std::holds_alternative<sse::TooLarge>(step))
+      broken_ = too_large("an event", max_event_bytes);
+    break;
+  }
+  if (events_.has_partial_event()) clock_.observe_remainder(arrival);
+}
+
+void ReplyReader::read_event(const sse::Event& event) {
+  openai_chat::decode(event, facts_, delta_);
+  clock_.observe(delta_, arrival_);
+}
+
+void ReplyReader::read_end() {
+  if (broken_ || http_status_ / 100 != 2 || facts_.end_marker) return;
+  if (shape_ == Shape::whole) {
+    read_event({.data = whole_});
+    facts_.end_marker = true;
+    return;
+  }
+  // Half an event is a cut, not a malformed one.
+  const std::int64_t malformed = facts_.malformed_events;
+  const sse::Step last = events_.finish();
+  if (const auto* event = std::get_if<sse::Event>(&last)) read_event(*event);
+  // Some servers end a stream with a bare JSON error.
+  if (contains(events_.stray_text(), "\"error\"")) read_event({.data = events_.stray_text()});
+  facts_.malformed_events = malformed;
+}
+
+std::optional<Cut> ReplyReader::failure(const std::optional<Cut>& cut) const {
+  if (http_status_ != 0 && http_status_ / 100 != 2) {
+    const std::string said = location_.empty() ? error_message(whole_) : "moved to " + location_;
+    return Cut{http_status_ == 429 ? Status::rate_limited : Status::http_error,
+               fmt::format("HTTP {}{}{}", http_status_, said.empty() ? "" : ": ", said)};
+  }
+  if (broken_) return Cut{Status::protocol_error, *broken_};
+  if (facts_.error) return Cut{Status::stream_error, *facts_.error};
+  if (cut && !facts_.end_marker) return cut;
+  if (clock_.any_token()) {
+    if (facts_.end_marker || !facts_.finish_reason.empty()) return std::nullopt;
+    return Cut{Status::truncated, "the stream ended with no finish reason or end marker"};
+  }
+  if (shape_ == Shape::whole && facts_.finish_reason.empty() && !facts_.output_tokens) {
+    return Cut{Status::protocol_error,
+               "the reply is not a chat completion: " + error_message(whole_)};
+  }
+  if (facts_.malformed_events > 0 || (!events_.stray_text().empty() && !facts_.end_marker)) {
+    return Cut{Status::protocol_error,
+               "the reply is not a chat completion: it holds no JSON events"};
+  }
+  return Cut{Status::empty, "the reply held no token"};
+}
+
+void ReplyReader::fill(Record& record, const Context& context) const {
+  const auto safe = [&](std::string_view text, std::size_t limit) -> std::optional<std::string> {
+    if (text.empty()) return std::nullopt;
+    return printable(redact(text, context.secrets), limit);
+  };
+  if (const auto failed = failure(context.cut)) {
+    record.status = failed->status;
+    record.error = safe(failed->message, max_message_bytes);
+  }
+  if (http_status_ != 0) record.http_status = http_status_;
+  record.response_id = safe(facts_.id, max_label_bytes);
+  record.finish_reason = safe(facts_.finish_reason, max_label_bytes);
+  record.model = safe(facts_.model, max_label_bytes);
+  record.malformed_events = facts_.malformed_events;
+  record.server_queue_ms = facts_.queue_ms;
+  record.server_prefill_ms = facts_.prefill_ms;
+  record.server_load_ms = facts_.load_ms;
+  record.server_decode_ms = facts_.decode_ms;
+  record.cost_usd = facts_.cost_usd;
+  clock_.fill(record, facts_, context.start, context.start_slack);
+}
+
+}  // namespace tokenpace

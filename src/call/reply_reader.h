@@ -1,0 +1,65 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "call/token_clock.h"
+#include "core/headers.h"
+#include "dialect/sse.h"
+
+namespace tokenpace {
+
+// Why a call stopped before its reply was whole.
+struct Cut {
+  Status status;
+  std::string message;
+};
+
+// Reads one HTTP reply as it arrives, and says how it ended and how long it took. No I/O.
+class ReplyReader {
+ public:
+  static constexpr std::size_t max_event_bytes = std::size_t{8} << 20U;
+  static constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
+  static constexpr std::size_t max_error_bytes = std::size_t{64} << 10U;
+
+  void read_head(int status, const Headers& headers);
+  void read_body(std::string_view bytes, const Arrival& arrival);
+  void read_end();
+
+  [[nodiscard]] bool broken() const { return broken_.has_value(); }  // stop reading
+  [[nodiscard]] bool concluded() const { return facts_.end_marker || facts_.error; }
+  [[nodiscard]] const TokenClock& clock() const { return clock_; }
+  [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
+
+  struct Context {
+    Instant start;
+    Duration start_slack{};
+    std::optional<Cut> cut;
+    std::span<const std::string> secrets;
+  };
+  void fill(Record& record, const Context& context) const;
+
+ private:
+  enum class Shape : std::uint8_t { unknown, events, whole };
+
+  void read_events(std::string_view bytes, const Arrival& arrival);
+  void read_event(const sse::Event& event);
+  [[nodiscard]] std::optional<Cut> failure(const std::optional<Cut>& cut) const;
+
+  int http_status_ = 0;
+  Shape shape_ = Shape::unknown;
+  std::size_t body_bytes_ = 0;
+  std::string whole_;
+  std::string location_;
+  std::optional<std::string> broken_;
+  sse::Decoder events_{max_event_bytes};
+  Arrival arrival_;
+  Delta delta_;
+  ReplyFacts facts_;
+  TokenClock clock_;
+};
+
+}  // namespace tokenpace

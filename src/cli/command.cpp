@@ -1,0 +1,157 @@
+#include "cli/command.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "cli/console.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "core/version.h"
+
+namespace tokenpace::cli {
+namespace {
+
+void declare(CLI::App& app, const Flag& flag, const std::string& group) {
+  if (flag.value.empty() && flag.name.starts_with('-')) {
+    app.add_flag(flag.name)->description(flag.help)->group(group)->disable_flag_override();
+    return;
+  }
+  CLI::Option* option = app.add_option(flag.name)->description(flag.help)->group(group);
+  option->option_text(flag.value.empty() ? " " : flag.value);
+  if (!flag.repeats) return;
+  option->take_all();
+  if (!flag.name.starts_with('-')) option->expected(0, -1)->allow_extra_args();
+}
+
+void declare(CLI::App& app, const Command& command) {
+  app.footer(command.examples)->allow_extras()->require_subcommand(0, 1);
+  for (const FlagGroup& group : command.groups) {
+    for (const Flag& flag : group.flags) declare(app, flag, group.title);
+  }
+  for (const Command& inner : command.commands) {
+    declare(*app.add_subcommand(inner.name, inner.summary)->group("Commands"), inner);
+  }
+}
+
+[[noreturn]] void refuse_extra(const Command& command, const std::string& word,
+                               const std::string& usage) {
+  const bool is_flag = word.starts_with('-');
+  const std::string name = word.substr(0, word.find('='));
+  std::vector<std::string> known;
+  for (const FlagGroup& group : command.groups) {
+    for (const Flag& flag : group.flags) known.push_back(flag.name);
+  }
+  for (const Command& inner : command.commands) known.push_back(inner.name);
+  const std::string cause =
+      is_flag || !command.commands.empty()
+          ? fmt::format("{} has no {} {}.", usage, is_flag ? "flag" : "command", name)
+          : fmt::format("{} was given too many arguments.", usage);
+  throw Error(cause, fmt::format("{}See {} --help.", suggest(name, known), usage));
+}
+
+ExitStatus run(CLI::App& app, const Command& command, const std::string& usage) {
+  for (const std::string& word : app.remaining()) {
+    if (word != "--") refuse_extra(command, word, usage);
+  }
+  for (const FlagGroup& group : command.groups) {
+    for (const Flag& flag : group.flags) {
+      for (const std::string& text : app.get_option(flag.name)->results())
+        flag.set(flag.name, text);
+    }
+  }
+  for (const Command& inner : command.commands) {
+    CLI::App& inner_app = *app.get_subcommand(inner.name);
+    if (inner_app.parsed()) return run(inner_app, inner, usage + " " + inner.name);
+  }
+  if (command.run) return command.run();
+  print_note(app.help());
+  return ExitStatus::bad_input;
+}
+
+const std::string& checked_text(const std::string& name, const std::string& text) {
+  if (!trim(text).empty()) return text;
+  throw Error(name + " is empty.", "Give it a value, or leave it out.");
+}
+
+}  // namespace
+
+ExitStatus parse_and_run(const Command& program, const std::vector<std::string>& words) {
+  CLI::App app(program.summary, program.name);
+  app.get_formatter()->column_width(29);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.set_help_flag("-h,--help", "Show this help");
+  app.set_version_flag("--version", fmt::format("tokenpace {}", version()), "Show the version");
+  declare(app, program);
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForVersion& shown) {
+    print_result(std::string(shown.what()) + '\n');
+    return ExitStatus::done;
+  } catch (const CLI::CallForHelp&) {
+    print_result(app.help());
+    return ExitStatus::done;
+  } catch (const CLI::ParseError& error) {
+    const std::string message = error.what();
+    const std::string flag = message.substr(0, message.find_first_of(": "));
+    std::string cause = message;
+    if (contains(message, "At Most") || contains(message, "at most")) {
+      cause = flag + " was given more than once";
+    } else if (contains(message, "missing")) {
+      cause = flag + " needs a value";
+    }
+    throw Error(cause + ".", "See the command's --help.");
+  }
+  return run(app, program, program.name);
+}
+
+Flag::Setter switch_on(bool& setting) {
+  return [&setting](const std::string& /*name*/, const std::string& /*text*/) { setting = true; };
+}
+
+Flag::Setter text_into(std::optional<std::string>& setting) {
+  return [&setting](const auto& name, const auto& text) { setting = checked_text(name, text); };
+}
+
+Flag::Setter texts_into(std::vector<std::string>& setting) {
+  return [&setting](const auto& name, const auto& text) {
+    setting.push_back(checked_text(name, text));
+  };
+}
+
+Flag::Setter choice_into(std::string& setting, std::vector<std::string> choices) {
+  return [&setting, known = std::move(choices)](const std::string& name, const std::string& text) {
+    if (std::ranges::find(known, text) == known.end()) {
+      throw Error(fmt::format("{} cannot be \"{}\".", name, text),
+                  fmt::format("This version knows {}.", join(known, ", ")));
+    }
+    setting = text;
+  };
+}
+
+Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most) {
+  return [&setting, least, most](const auto& name, const auto& text) {
+    setting = parse_count(name, text, least, most);
+  };
+}
+
+Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
+                        std::int64_t most) {
+  return [&setting, least, most](const auto& name, const auto& text) {
+    setting = parse_count(name, text, least, most);
+  };
+}
+
+Flag::Setter time_into(Duration& setting) {
+  return [&setting](const auto& name, const auto& text) { setting = parse_duration(name, text); };
+}
+
+Flag::Setter time_into(std::optional<Duration>& setting) {
+  return [&setting](const std::string& name, const std::string& text) {
+    setting = parse_duration(name, text);
+    if (setting < 1ms) throw Error(name + " must be at least 1ms.", "Give a time such as 30s.");
+  };
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,50 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/error.h"
+
+// Commands and their flags as plain data, so that only command.cpp has to include CLI11.
+namespace tokenpace::cli {
+
+struct Flag {
+  using Setter = std::function<void(const std::string& name, const std::string& text)>;
+
+  std::string name;   // "--model", or "TARGET" for a positional one
+  std::string value;  // "NAME"; empty for a switch
+  std::string help;
+  Setter set;  // Throws Error.
+  bool repeats = false;
+};
+
+struct FlagGroup {
+  std::string title;
+  std::vector<Flag> flags;
+};
+
+struct Command {
+  std::string name, summary, examples;
+  std::vector<FlagGroup> groups;
+  std::vector<Command> commands;
+  std::function<ExitStatus()> run;  // where absent, the help is shown
+};
+
+// Throws Error, which never repeats the value of an unknown flag: that may be a key.
+ExitStatus parse_and_run(const Command& program, const std::vector<std::string>& words);
+
+// Setters. What they refer to must outlive the parse.
+Flag::Setter switch_on(bool& setting);
+Flag::Setter text_into(std::optional<std::string>& setting);
+Flag::Setter texts_into(std::vector<std::string>& setting);
+Flag::Setter choice_into(std::string& setting, std::vector<std::string> choices);
+Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most);
+Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
+                        std::int64_t most);
+Flag::Setter time_into(Duration& setting);
+Flag::Setter time_into(std::optional<Duration>& setting);  // above zero
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,60 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <ctime>
+
+#include "core/file.h"
+#include "report/terminal.h"
+
+namespace tokenpace::cli {
+namespace {
+
+std::atomic<std::time_t> interrupted_at = 0;
+
+void on_interrupt(int signal) {
+  timespec time{};
+  ::clock_gettime(CLOCK_MONOTONIC, &time);
+  const std::time_t ms = (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000) + 1;
+  std::time_t first = 0;
+  if (interrupted_at.compare_exchange_strong(first, ms)) return;
+  // timeout(1) and some shells deliver one interrupt twice.
+  constexpr std::time_t echo_ms = 300;
+  if (signal == SIGINT && ms - first > echo_ms) ::_exit(static_cast<int>(ExitStatus::interrupted));
+}
+
+void handle(int signal, void (*handler)(int)) {
+  struct sigaction action{};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  ::sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+Style result_style() { return Style::of(STDOUT_FILENO, system_environment); }
+Style note_style() { return Style::of(STDERR_FILENO, system_environment); }
+
+void print_result(std::string_view text) { OutputFile("-").write(text); }
+void print_note(std::string_view text) { write_all(STDERR_FILENO, text); }
+void print_error(const Error& error) { print_note(render_error(error, note_style())); }
+
+void survive_failed_writes() {
+  handle(SIGPIPE, SIG_IGN);
+  handle(SIGXFSZ, SIG_IGN);
+}
+
+void catch_interrupts() {
+  handle(SIGINT, on_interrupt);
+  handle(SIGTERM, on_interrupt);
+  // nohup asks for hang-ups to stay ignored.
+  struct sigaction hang_up{};
+  ::sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) handle(SIGHUP, on_interrupt);
+}
+
+bool interrupted() { return interrupted_at != 0; }
+
+}  // namespace tokenpace::cli

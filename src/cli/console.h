@@ -1,0 +1,24 @@
+#pragma once
+#include <string_view>
+
+#include "core/error.h"
+#include "report/style.h"
+
+// The process's own streams and signals.
+namespace tokenpace::cli {
+
+Style result_style();
+Style note_style();
+
+void print_result(std::string_view text);  // to standard output. Throws Error.
+void print_note(std::string_view text);    // to standard error
+void print_error(const Error& error);
+
+// Makes a closed pipe or a file size limit an error to report, not the end of the process.
+void survive_failed_writes();
+
+// From now on, Ctrl-C, SIGTERM or SIGHUP sets interrupted(). A second Ctrl-C ends the process.
+void catch_interrupts();
+bool interrupted();
+
+}  // namespace tokenpace::cli

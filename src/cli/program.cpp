@@ -1,0 +1,42 @@
+#include "cli/program.h"
+
+#include "cli/commands.h"
+#include "cli/console.h"
+
+namespace tokenpace::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  tokenpace demo                                  a tour that needs no server and no key
+  tokenpace bench localhost:8080                  how fast is this endpoint?
+  tokenpace bench localhost:8080 --budget voice   is it fast enough for a voice assistant?
+  tokenpace report last                           show the last run again)";
+
+ExitStatus run_command(const std::vector<std::string>& words) {
+  try {
+    return parse_and_run(
+        {.name = "tokenpace",
+         .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
+         .examples = examples,
+         .commands = {bench_command(), report_command(), runs_command(), sim_command(),
+                      demo_command()}},
+        words);
+  } catch (const Error& error) {
+    print_error(error);
+    return error.status();
+  } catch (const std::exception& error) {
+    print_error(Error(std::string("tokenpace could not go on: ") + error.what() + ".",
+                      "If this machine is short of memory, threads or open files, lower "
+                      "--concurrency or --threads."));
+    return ExitStatus::no_result;
+  }
+}
+
+}  // namespace
+
+int run_program(const std::vector<std::string>& words) {
+  survive_failed_writes();
+  return static_cast<int>(run_command(words));
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,10 @@
+#pragma once
+#include <string>
+#include <vector>
+
+namespace tokenpace::cli {
+
+// Runs the command that `words` name, and returns the exit status.
+int run_program(const std::vector<std::string>& words);
+
+}  // namespace tokenpace::cli

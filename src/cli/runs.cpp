@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/stored_runs.h"
+#include "core/units.h"
+#include "store/record_file.h"
+
+namespace tokenpace::cli {
+namespace {
+
+struct RunsFlags {
+  std::vector<std::string> runs;
+  std::optional<std::string> db, records;
+  bool json = false;
+  bool csv = false;
+};
+
+struct Entry {
+  Run run;
+  Database::Counts counts;
+  std::vector<std::string> targets;
+  std::optional<std::string> budget;
+};
+
+std::vector<Entry> read_entries(const RunsFlags& flags) {
+  std::vector<Entry> entries;
+  const auto database = Database::open_existing(database_path(flags.db));
+  if (!database) return entries;
+  for (const Run& run : database->runs()) {
+    Entry& entry = entries.emplace_back(Entry{.run = run, .counts = database->counts(run.id)});
+    for (const ResultInfo& result : database->results(run.id)) {
+      entry.targets.push_back(result.conditions.target);
+      entry.budget = result.conditions.budget;
+    }
+  }
+  return entries;
+}
+
+std::string as_json(const std::vector<Entry>& entries) {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().key("schema").raw("1").key("runs").begin_array();
+  for (const auto& [run, counts, targets, budget] : entries) {
+    json.begin_object().text("run", run.id).text("source", run.source);
+    json.field("started_at", run.started_at).key("tags").raw(to_json(run.tags));
+    json.field("requests", counts.requests).field("failed", counts.failed).field("budget", budget);
+    json.key("targets").begin_array();
+    for (const std::string& target : targets) json.string(target);
+    json.end_array().end_object();
+  }
+  json.end_array().end_object();
+  return out + '\n';
+}
+
+std::string as_table(const std::vector<Entry>& entries) {
+  std::vector<Row> rows(1);
+  for (const char* title : {"run", "started (UTC)", "requests", "failed", "budget", "targets"}) {
+    rows[0].push_back({title, Ink::dim});
+  }
+  for (const auto& [run, counts, targets, budget] : entries) {
+    const std::string time = format_time(run.started_at);
+    std::string about = join(targets, ", ");
+    for (const auto& [key, value] : run.tags) about += fmt::format("  {}={}", key, value);
+    rows.push_back({{run.id, Ink::bold},
+                    {time.substr(0, 10) + " " + time.substr(11, 5)},
+                    {format_count(counts.requests)},
+                    {format_count(counts.failed)},
+                    {budget.value_or("–")},
+                    {about}});
+  }
+  return table(result_style(), rows, "llrrll", "");
+}
+
+ExitStatus list_runs(const RunsFlags& flags) {
+  const std::vector<Entry> entries = read_entries(flags);
+  if (flags.json) {
+    print_result(as_json(entries));
+  } else if (entries.empty()) {
+    print_note("No runs are stored yet. Make one with: tokenpace bench sim/fast\n");
+  } else {
+    print_result(as_table(entries));
+  }
+  return ExitStatus::done;
+}
+
+std::vector<Selection> select_runs(const Database& database,
+                                   const std::vector<std::string>& names) {
+  std::vector<Selection> selections;
+  selections.reserve(names.size());
+  for (const std::string& name : names) selections.push_back(select_run(database, name));
+  return selections;
+}
+
+ExitStatus export_runs(const RunsFlags& flags) {
+  const Database database = open_stored(flags.db);
+  const auto selections =
+      select_runs(database, flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs);
+  if (flags.records) check_apart(*flags.records, database_path(flags.db));
+  RecordFile file(flags.records.value_or("-"), flags.csv);
+  for (const auto& [run, results] : selections) {
+    for (const ResultInfo& result : results) {
+      file.begin_result(run, result.conditions);
+      database.for_each_record(run.id, result.index,
+                               [&](const Record& record) { file.add(record); });
+    }
+  }
+  file.flush();
+  return ExitStatus::done;
+}
+
+ExitStatus delete_runs(const RunsFlags& flags) {
+  const auto is_part = [](const std::string& name) { return contains(name, ":"); };
+  if (flags.runs.empty() || std::ranges::any_of(flags.runs, is_part)) {
+    throw Error("runs delete takes one or more whole runs.",
+                "Give \"last\", or ids that tokenpace runs lists.");
+  }
+  Database database = open_stored(flags.db);
+  for (const Selection& selection : select_runs(database, flags.runs)) {
+    database.remove(selection.run.id);
+    print_note(fmt::format("Deleted run {}.\n", printable(selection.run.id)));
+  }
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command runs_command() {
+  auto flags = std::make_shared<RunsFlags>();
+  const Flag db = database_flag(flags->db);
+  const Command exporting{
+      .name = "export",
+      .summary = "Write runs' records as JSON Lines or CSV",
+      .groups = {{"Options",
+                  {{"RUN", "", "Runs' ids, or last (default)", texts_into(flags->runs), true},
+                   {"--records", "FILE", "Write here, not to standard output; CSV for .csv",
+                    text_into(flags->records)},
+                   {"--csv", "", "Write CSV whatever the file's name", switch_on(flags->csv)},
+                   db}}},
+      .run = [flags] { return export_runs(*flags); }};
+  const Command deleting{
+      .name = "delete",
+      .summary = "Delete runs and their records",
+      .groups = {{"Options",
+                  {{"RUN", "", "Runs' ids, or last", texts_into(flags->runs), true}, db}}},
+      .run = [flags] { return delete_runs(*flags); }};
+  return {.name = "runs",
+          .summary = "List, export or delete stored runs",
+          .examples =
+              "Examples:\n"
+              "  tokenpace runs\n"
+              "  tokenpace runs export last > requests.jsonl\n"
+              "  tokenpace runs export last --records requests.csv",
+          .groups = {{"Options", {json_flag(flags->json), db}}},
+          .commands = {exporting, deleting},
+          .run = [flags] { return list_runs(*flags); }};
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/target_flags.h"
+#include "core/units.h"
+#include "net/socket.h"
+#include "sim/endpoint.h"
+
+namespace tokenpace::cli {
+namespace {
+
+constexpr const char* examples = R"(Faults:
+  http-error, rate-limit, error-first, error-midway, empty, truncate, reset, hang, short,
+  no-usage, bad-counts, buffer, split, odd-framing, huge-event, not-json, close, no-models,
+  reject-ignore-eos, reject-stream-options, reject-max-tokens, reject-max-completion-tokens
+
+Examples:
+  tokenpace sim mid
+  tokenpace sim --base-delay 200ms --prefill 0 --tpot 10ms --jitter 0 --send-log sent.jsonl
+  tokenpace sim --slots 4 --round-trip 80ms --stall-share 5% --fault truncate=1%)";
+
+struct SimFlags {
+  sim::Settings settings = sim::profile("fast");
+  sim::Listening listening{.port = 4002};
+  std::optional<std::string> certificate, key;
+};
+
+void set_address(sim::Listening& listening, const std::string& text) {
+  const auto url = parse_url(text.starts_with(':') ? listening.host + text : text);
+  if (!url || !url->port || !url->scheme.empty() || !url->path.empty()) {
+    throw Error(fmt::format("--listen \"{}\" is not HOST:PORT.", text),
+                "Write it like 127.0.0.1:4002.");
+  }
+  listening.host = url->host;
+  listening.port = *url->port;
+}
+
+Flag::Setter number_into(double& setting, double most) {
+  return [&setting, most](const auto& name, const auto& text) {
+    setting = parse_number(name, text, most);
+  };
+}
+
+Flag::Setter share_into(double& setting) {
+  return [&setting](const auto& name, const auto& text) { setting = parse_share(name, text); };
+}
+
+FlagGroup timing_flags(sim::Settings& settings) {
+  constexpr std::int64_t most = 100'000'000;
+  const auto set_style = [&settings](const std::string& name, const std::string& text) {
+    std::string choice;
+    choice_into(choice, {"field", "tags", "hidden"})(name, text);
+    from_value(choice, settings.reasoning_style);
+  };
+  return {
+      "Timing",
+      {{"--round-trip", "TIME", "Delay every reply, as a network would",
+        time_into(settings.round_trip)},
+       {"--base-delay", "TIME", "The fixed part of the wait for a first token",
+        time_into(settings.base_delay)},
+       {"--prefill", "TIME", "The wait for each input token that is not cached",
+        time_into(settings.prefill_per_token)},
+       {"--tpot", "TIME", "The time for each output token", time_into(settings.tpot)},
+       {"--jitter", "SIGMA", "Lognormal noise on each request; 0 for none",
+        number_into(settings.jitter, 3)},
+       {"--slots", "N", "Requests served at once; the rest queue",
+        count_into(settings.slots, 0, most)},
+       {"--max-queue", "N", "Answer 503 when this many are waiting",
+        count_into(settings.max_queue, 0, most)},
+       {"--batch-slowdown", "SHARE", "Slow each token by this for each other request",
+        share_into(settings.batch_slowdown)},
+       {"--no-prefix-cache", "", "Never reuse a prompt's prefix",
+        [&settings](const auto&, const auto&) { settings.prefix_cache = false; }},
+       {"--cold-start", "TIME", "The wait for the model to load", time_into(settings.cold_start)},
+       {"--unload-after", "TIME", "Go cold again after this long idle",
+        time_into(settings.unload_after)},
+       {"--reasoning", "N", "Reason for this many tokens first",
+        count_into(settings.reasoning_tokens, 0, most)},
+       {"--reasoning-style", "STYLE", "field (default), tags or hidden", set_style},
+       {"--tokens-per-event", "N", "Send tokens in groups",
+        count_into(settings.tokens_per_event, 1, most)},
+       {"--stall-share", "SHARE", "Stall this share of requests", share_into(settings.stall_share)},
+       {"--stall", "TIME", "For this long (1.5s)", time_into(settings.stall)},
+       {"--stall-after", "N", "After this many tokens (0)",
+        count_into(settings.stall_after_tokens, 0, most)}}};
+}
+
+// MODEL comes first, so that the flags after it adjust that model.
+std::vector<FlagGroup> groups_of(SimFlags& flags) {
+  sim::Settings& settings = flags.settings;
+  using Text = const std::string&;
+  return {
+      {"Options",
+       {{"MODEL", "", "The model to start from: fast (default), mid,\nfrontier or thinking",
+         [&](Text, Text text) { settings = sim::profile(text); }},
+        {"--listen", "HOST:PORT", "Where to listen (127.0.0.1:4002); port 0 for any",
+         [&](Text, Text text) { set_address(flags.listening, text); }},
+        {"--model", "NAME", "The name that it answers to",
+         [&](Text name, Text text) { settings.model = checked_label(name, text); }},
+        {"--context", "N", "Refuse requests of more tokens than this",
+         count_into(settings.context, 1, 1'000'000'000)},
+        {"--api-key-env", "VARIABLE", "Demand the key that this variable holds",
+         [&](Text, Text text) { settings.api_key = key_from_variable(text); }},
+        {"--tls-cert", "FILE", "Serve TLS with this PEM certificate", text_into(flags.certificate)},
+        {"--tls-key", "FILE", "And this PEM key", text_into(flags.key)},
+        {"--report-timings", "", "Report queue, prefill and decode times",
+         switch_on(settings.report_timings)},
+        {"--send-log", "FILE", "Log when each token really left, as JSON Lines",
+         text_into(flags.listening.send_log)},
+        {"--seed", "N", "Fix the jitter, stalls and faults (1)",
+         [&](Text name, Text text) {
+           settings.seed = parse_count(name, text, 0, std::int64_t{1} << 53U);
+         }},
+        {"--fault", "NAME[=SHARE]", "Misbehave; may be repeated",
+         [&](Text, Text text) { add_fault(settings, text); }, true}}},
+      timing_flags(settings)};
+}
+
+ExitStatus run_sim(SimFlags& flags) {
+  if (flags.certificate && flags.key) {
+    flags.listening.tls = net::server_tls(*flags.certificate, *flags.key);
+  } else if (flags.certificate || flags.key) {
+    throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
+  }
+  net::raise_open_file_limit();
+  catch_interrupts();
+  sim::Endpoint endpoint(flags.settings, flags.listening);
+  print_result(endpoint.url() + "\n");
+  print_note(fmt::format("Simulating {}. Ctrl-C stops it. Try: tokenpace bench {}\n",
+                         flags.settings.model, endpoint.url()));
+  while (!interrupted()) endpoint.check(50ms);
+  return ExitStatus::interrupted;
+}
+
+}  // namespace
+
+Command sim_command() {
+  auto flags = std::make_shared<SimFlags>();
+  return {.name = "sim",
+          .summary = "Serve a simulated model with known, adjustable timing",
+          .examples = examples,
+          .groups = groups_of(*flags),
+          .run = [flags] { return run_sim(*flags); }};
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,39 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tokenpace {
+
+// `success` is the clause that every budget ends with; users cannot write it.
+enum class Metric : std::uint8_t { ttft, ttfo, tpot, total, gap, tps, success };
+constexpr std::array<std::string_view, 7> names_of(Metric /*tag*/) {
+  return {"ttft", "ttfo", "tpot", "total", "gap", "tps", "success"};
+}
+
+struct Clause {
+  Metric metric = Metric::success;
+  double percentile = 95;  // the share of requests that must meet it
+  double limit = 0;        // a ceiling in milliseconds; for tps, a floor
+
+  [[nodiscard]] double allowed_miss_rate() const { return (100 - percentile) / 100; }
+  bool operator==(const Clause&) const = default;
+};
+
+struct Budget {
+  std::vector<Clause> clauses;
+  std::optional<std::int64_t> output_tokens;  // the preset's
+};
+
+// "voice", "ttft=300ms,tps=100", "chat,ttfo.p99<2s". Throws Error.
+Budget parse_budget(std::string_view text);
+
+// As the user would write it: "ttfo.p95<=300ms".
+std::string clause_text(const Clause& clause);
+
+std::vector<std::string> preset_names();
+
+}  // namespace tokenpace

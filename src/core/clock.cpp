@@ -1,0 +1,65 @@
+#include "core/clock.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace tokenpace {
+
+namespace chrono = std::chrono;
+
+WallTime wall_now() { return chrono::floor<chrono::microseconds>(chrono::system_clock::now()); }
+
+double to_ms(Duration duration) {
+  return static_cast<double>(chrono::round<chrono::microseconds>(duration).count()) / 1e3;
+}
+
+Duration from_ms(double ms) { return Duration{std::llround(ms * 1e6)}; }
+
+std::string format_time(WallTime time) {
+  const auto day = chrono::floor<chrono::days>(time);
+  const chrono::year_month_day date{day};
+  const chrono::hh_mm_ss clock{time - day};
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:06}Z", int{date.year()},
+                     unsigned{date.month()}, unsigned{date.day()}, clock.hours().count(),
+                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+}
+
+std::optional<WallTime> parse_time(std::string_view text) {
+  constexpr std::string_view shape = "0000-00-00T00:00:00.000000Z";
+  const auto fits = [](char c, char slot) {
+    return slot == '0' ? c >= '0' && c <= '9' : c == slot;
+  };
+  if (!std::ranges::equal(text, shape, fits)) return std::nullopt;
+  const auto number = [&](std::size_t at, std::size_t digits) {
+    int value = 0;
+    std::from_chars(&text[at], &text[at] + digits, value);
+    return value;
+  };
+  const auto date = chrono::year{number(0, 4)} / number(5, 2) / number(8, 2);
+  if (!date.ok()) return std::nullopt;
+  return chrono::sys_days{date} + chrono::hours{number(11, 2)} + chrono::minutes{number(14, 2)} +
+         chrono::seconds{number(17, 2)} + chrono::microseconds{number(20, 6)};
+}
+
+Arrival StampConverter::convert(Duration stamp, Duration offset, Instant earliest,
+                                Instant read_at) {
+  constexpr Duration smallest_step = 100us;
+  // A packet is stamped in the driver, a little before it shows on the socket.
+  constexpr Duration delivery_allowance = 50ms;
+  if (offset_ && chrono::abs(offset - *offset_) > smallest_step) offset_before_step_ = offset_;
+  offset_ = offset;
+
+  for (const auto& candidate : {offset_, offset_before_step_}) {
+    if (!candidate) continue;
+    const Instant at{stamp - *candidate};
+    if (at >= earliest - delivery_allowance && at <= read_at + smallest_step) {
+      return {.at = std::min(at, read_at), .earliest = std::min(at, earliest)};
+    }
+  }
+  return {.at = read_at, .earliest = earliest, .stamped = false};
+}
+
+}  // namespace tokenpace

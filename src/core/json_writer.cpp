@@ -1,0 +1,76 @@
+#include "core/json_writer.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <iterator>
+
+namespace tokenpace {
+
+void append_json_string(std::string& out, std::string_view text) {
+  out += '"';
+  std::size_t copied = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto c = static_cast<unsigned char>(text[i]);
+    if (c >= 0x20 && c != '"' && c != '\\') continue;
+    out += text.substr(copied, i - copied);
+    copied = i + 1;
+    if (c == '\n') {
+      out += "\\n";
+    } else if (c < 0x20) {
+      fmt::format_to(std::back_inserter(out), "\\u{:04x}", c);
+    } else {
+      out += '\\';
+      out += text[i];
+    }
+  }
+  out += text.substr(copied);
+  out += '"';
+}
+
+void JsonWriter::separate() {
+  if (needs_comma_) out_ += ',';
+  needs_comma_ = true;
+}
+
+JsonWriter& JsonWriter::open(char bracket) {
+  separate();
+  out_ += bracket;
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::close(char bracket) {
+  out_ += bracket;
+  needs_comma_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::key(std::string_view name) {
+  string(name);
+  out_ += ':';
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::string(std::string_view text) {
+  separate();
+  append_json_string(out_, text);
+  return *this;
+}
+
+JsonWriter& JsonWriter::raw(std::string_view json) {
+  separate();
+  out_ += json;
+  return *this;
+}
+
+JsonWriter& JsonWriter::value(const Value& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return string(*text);
+  if (const auto* flag = std::get_if<bool>(&value)) return raw(*flag ? "true" : "false");
+  if (const auto* whole = std::get_if<std::int64_t>(&value)) return raw(std::to_string(*whole));
+  const auto* real = std::get_if<double>(&value);
+  return raw(real != nullptr && std::isfinite(*real) ? fmt::to_string(*real) : "null");
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,127 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/clock.h"
+
+namespace tokenpace {
+
+enum class Status : std::uint8_t {
+  ok,
+  http_error,
+  rate_limited,
+  stream_error,
+  truncated,
+  empty,
+  timeout,
+  connect_error,
+  protocol_error,
+  cancelled,
+};
+constexpr std::array<std::string_view, 10> names_of(Status /*tag*/) {
+  return {"ok",    "http_error", "rate_limited",  "stream_error",   "truncated",
+          "empty", "timeout",    "connect_error", "protocol_error", "cancelled"};
+}
+
+enum class CacheState : std::uint8_t { unknown, hit, miss };
+constexpr std::array<std::string_view, 3> names_of(CacheState /*tag*/) {
+  return {"unknown", "hit", "miss"};
+}
+
+enum class ConnectionUse : std::uint8_t { opened, reused };
+constexpr std::array<std::string_view, 2> names_of(ConnectionUse /*tag*/) {
+  return {"new", "reused"};
+}
+
+// One request, however it ended. docs/metrics.md defines each field. What all the requests of a
+// result share (run, source, conditions, tags) is in Run and ResultInfo.
+struct Record {
+  std::int64_t result = 0;
+  std::int64_t id = 0;
+  bool warmup = false;
+  WallTime scheduled_at;
+  WallTime started_at;
+  std::int64_t in_flight = 0;
+
+  std::string target;
+  std::optional<std::string> model, region;
+  std::string api;
+  std::optional<std::string> response_id;
+
+  Status status = Status::ok;
+  std::optional<std::int64_t> http_status;
+  std::optional<std::string> error;
+
+  std::optional<double> ttft_ms, ttfo_ms, total_ms, tpot_ms, tps, max_gap_ms;
+  double duration_ms = 0;
+
+  std::optional<std::int64_t> input_tokens, cached_tokens, output_tokens, reasoning_tokens;
+  bool tokens_estimated = false;
+  std::int64_t deliveries = 0;
+  std::int64_t malformed_events = 0;
+
+  CacheState cache = CacheState::unknown;
+  std::optional<ConnectionUse> connection;
+  bool redialed = false;
+  std::optional<double> dns_ms, connect_ms, tls_ms, rtt_ms, send_lag_ms, read_lag_ms;
+  std::optional<double> server_queue_ms, server_prefill_ms, server_load_ms, server_decode_ms;
+  bool timing_uncertain = false;
+
+  std::optional<double> cost_usd;
+  std::optional<std::string> finish_reason;
+
+  bool operator==(const Record&) const = default;
+
+  // Append new fields at the end: this is the order of CSV columns.
+  static void fields(auto& self, auto&& visit) {
+    visit("result", self.result);
+    visit("id", self.id);
+    visit("warmup", self.warmup);
+    visit("scheduled_at", self.scheduled_at);
+    visit("started_at", self.started_at);
+    visit("in_flight", self.in_flight);
+    visit("target", self.target);
+    visit("model", self.model);
+    visit("region", self.region);
+    visit("api", self.api);
+    visit("response_id", self.response_id);
+    visit("status", self.status);
+    visit("http_status", self.http_status);
+    visit("error", self.error);
+    visit("ttft_ms", self.ttft_ms);
+    visit("ttfo_ms", self.ttfo_ms);
+    visit("total_ms", self.total_ms);
+    visit("tpot_ms", self.tpot_ms);
+    visit("tps", self.tps);
+    visit("max_gap_ms", self.max_gap_ms);
+    visit("duration_ms", self.duration_ms);
+    visit("input_tokens", self.input_tokens);
+    visit("cached_tokens", self.cached_tokens);
+    visit("output_tokens", self.output_tokens);
+    visit("reasoning_tokens", self.reasoning_tokens);
+    visit("tokens_estimated", self.tokens_estimated);
+    visit("deliveries", self.deliveries);
+    visit("malformed_events", self.malformed_events);
+    visit("cache", self.cache);
+    visit("connection", self.connection);
+    visit("redialed", self.redialed);
+    visit("dns_ms", self.dns_ms);
+    visit("connect_ms", self.connect_ms);
+    visit("tls_ms", self.tls_ms);
+    visit("rtt_ms", self.rtt_ms);
+    visit("send_lag_ms", self.send_lag_ms);
+    visit("read_lag_ms", self.read_lag_ms);
+    visit("server_queue_ms", self.server_queue_ms);
+    visit("server_prefill_ms", self.server_prefill_ms);
+    visit("server_load_ms", self.server_load_ms);
+    visit("server_decode_ms", self.server_decode_ms);
+    visit("timing_uncertain", self.timing_uncertain);
+    visit("cost_usd", self.cost_usd);
+    visit("finish_reason", self.finish_reason);
+  }
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,44 @@
+#pragma once
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tokenpace {
+
+constexpr bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+std::string_view trim(std::string_view text);
+std::string_view without_full_stop(std::string_view sentence);
+std::string lower(std::string_view text);
+bool equals_ignoring_case(std::string_view a, std::string_view b);
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// The trimmed parts between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+// One line of valid UTF-8 that cannot steer a terminal, cut to about `max_bytes`.
+std::string printable(std::string_view text, std::size_t max_bytes = std::string_view::npos);
+
+// Replaces each secret with "***".
+std::string redact(std::string_view text, std::span<const std::string> secrets);
+
+// "Did you mean X? " when one of `known` is a likely typo for `word`, else nothing.
+std::string suggest(std::string_view word, std::span<const std::string> known);
+
+// Looks up an environment variable; an empty one counts as unset.
+using Environment = std::function<std::optional<std::string>(const std::string&)>;
+std::optional<std::string> system_environment(const std::string& name);
+
+// The system's words for an errno value.
+std::string errno_text(int code);
+
+}  // namespace tokenpace

@@ -1,0 +1,69 @@
+#include "core/url.h"
+
+#include <algorithm>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <boost/url/parse.hpp>
+#include <boost/url/url_view.hpp>
+
+#include "core/text.h"
+
+namespace tokenpace {
+namespace {
+
+std::string bracketed(const std::string& host) {
+  return contains(host, ":") ? "[" + host + "]" : host;
+}
+
+}  // namespace
+
+std::string Url::authority() const { return port ? host_and_port() : bracketed(host); }
+
+std::string Url::host_and_port() const {
+  return bracketed(host) + ":" + std::to_string(port_or_default());
+}
+
+bool Url::is_loopback() const {
+  const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  return host == "localhost" || host.ends_with(".localhost") || host == "::1" ||
+         host == "0.0.0.0" || (numeric && host.starts_with("127."));
+}
+
+std::optional<Url> parse_url(std::string_view text) {
+  text = trim(text);
+  const bool has_scheme = contains(text.substr(0, text.find('?')), "://");
+  const std::string full = (has_scheme ? "" : "none://") + std::string(text);
+  const auto parsed = boost::urls::parse_uri(full);
+  if (!parsed) return std::nullopt;
+
+  Url url{.scheme = has_scheme ? lower(std::string(parsed->scheme())) : "",
+          .host = lower(parsed->host_address()),
+          .path = std::string(parsed->encoded_path()),
+          .query = std::string(parsed->encoded_query()),
+          .user = parsed->user(),
+          .password = parsed->password()};
+  const auto fits_a_host = [](char c) {
+    return is_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '_' || c == ':';
+  };
+  if (url.host.empty() || !std::ranges::all_of(url.host, fits_a_host)) return std::nullopt;
+  if (parsed->has_port()) {
+    // port_number() is also 0 for a port that is empty or too large.
+    if (parsed->port_number() == 0 && parsed->port() != "0") return std::nullopt;
+    url.port = parsed->port_number();
+  }
+  for (const auto& parameter : parsed->params()) {
+    url.parameters.emplace_back(parameter.key, parameter.value);
+  }
+  return url;
+}
+
+std::string basic_credentials(const Url& url) {
+  namespace it = boost::archive::iterators;
+  using Base64 = it::base64_from_binary<it::transform_width<std::string::const_iterator, 6, 8>>;
+  const std::string plain = url.user + ":" + url.password;
+  std::string encoded(Base64(plain.begin()), Base64(plain.end()));
+  encoded.append((3 - (plain.size() % 3)) % 3, '=');
+  return "Basic " + encoded;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,7 @@
+#include "core/version.h"
+
+namespace tokenpace {
+
+std::string_view version() { return TOKENPACE_VERSION; }
+
+}  // namespace tokenpace

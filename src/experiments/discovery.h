@@ -1,0 +1,33 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "call/probe.h"
+#include "core/target.h"
+#include "dialect/openai_chat.h"
+
+namespace tokenpace {
+
+// What a server's model list says.
+struct Discovery {
+  std::vector<openai_chat::ListedModel> models;  // empty where it has no list
+  std::optional<Duration> quickest_listing;
+  std::optional<std::string> connect_error;
+
+  [[nodiscard]] bool simulated() const;
+};
+
+Discovery discover(Probe& probe, const Target& target, const net::Route& route);
+
+// The model to ask for: the user's, else the only one listed, else none. Throws Error where the
+// user must choose, or named one that the server would silently replace.
+std::optional<std::string> choose_model(const Discovery& discovery, const Target& target);
+
+// Could these be two spellings of one model, such as an alias and its dated version?
+bool same_model(std::string_view asked, std::string_view answered);
+
+// "Did you mean b? The server lists a, b, c and 12 more."
+std::string list_models(const Discovery& discovery, const Target& target);
+
+}  // namespace tokenpace

@@ -1,0 +1,26 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+
+#include "analysis/observations.h"
+#include "core/budget.h"
+#include "core/run.h"
+
+namespace tokenpace {
+
+// Chooses the stop rule from the limits that the user gave, and adds the caps that go with it.
+void choose_stop_rule(Conditions& conditions, const std::optional<Budget>& budget);
+
+// Long enough that a request which could still meet the budget is never cut.
+Duration default_timeout(const std::optional<Budget>& budget);
+
+struct Outlook {
+  std::optional<Ending> stop;                     // why to stop sending now
+  std::optional<std::int64_t> requests_expected;  // in all
+};
+
+// Should a measurement end before its limits, `elapsed` after its first measured request?
+Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
+                const Observations& observations, Duration elapsed);
+
+}  // namespace tokenpace

@@ -1,0 +1,116 @@
+#include "net/exchange.h"
+
+#include <utility>
+
+namespace tokenpace::net {
+
+Exchange::Exchange(Pool& pool, Listener& listener)
+    : pool_(pool), listener_(listener), parser_(HttpParser::Kind::response, *this) {}
+
+void Exchange::start(std::string request) {
+  request_ = std::move(request);
+  parser_.reset();
+  active_ = true;
+  Pool::Lease lease = pool_.begin_use();
+  stream_ = std::move(lease.stream);
+  used_before_ = lease.used_before;
+  departure_ = {.at = now(), .reused = stream_ != nullptr};
+  if (stream_) {
+    departure_.at = send();
+    departure_.at_slack = now() - departure_.at;
+  } else {
+    dial();
+  }
+}
+
+void Exchange::dial() {
+  dialer_ = pool_.dial([this](Dialed dialed) {
+    pool_.loop().dispose(std::move(dialer_));
+    departure_.setup = dialed.times;
+    stream_ = std::move(dialed.stream);
+    if (stream_) {
+      send();
+    } else {
+      fail(Fault::cannot_connect, dialed.error);
+    }
+  });
+}
+
+Instant Exchange::send() {
+  departure_.connected = true;
+  if (!pool_.route().proxy) departure_.round_trip = stream_->round_trip();
+  stream_->set_listener(*this);
+  stream_->set_attention(Attention::urgent);
+  return stream_->write(request_);
+}
+
+void Exchange::relax() {
+  if (stream_) stream_->set_attention(Attention::timed);
+}
+
+void Exchange::cancel() {
+  if (active_) release(false);
+}
+
+void Exchange::release(bool reusable) {
+  active_ = false;
+  dialer_.reset();
+  if (!reusable) Stream::discard(std::move(stream_));
+  pool_.end_use(std::move(stream_));
+}
+
+void Exchange::fail(Fault fault, const std::string& message) {
+  release(false);
+  listener_.on_fault(fault, message);
+}
+
+void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
+  if (!request_.empty()) {
+    std::string().swap(request_);
+    if (used_before_) pool_.note_server_closes(false);
+  }
+  arrival_ = arrival;
+  const HttpParser::Progress progress = parser_.feed(bytes);
+  if (!active_) return;
+  if (progress == HttpParser::Progress::malformed) {
+    fail(Fault::malformed, "the reply is unreadable: " + parser_.error());
+  } else if (progress == HttpParser::Progress::complete) {
+    if (!parser_.reusable()) pool_.note_server_closes(true);
+    release(parser_.reusable() && stream_->unsent_bytes() == 0);
+    listener_.on_end(arrival);
+  }
+}
+
+void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
+  const bool replied = request_.empty();
+  if (replied && error.empty() && parser_.finish() == HttpParser::Progress::complete) {
+    pool_.note_server_closes(true);
+    release(false);
+    listener_.on_end(arrival);
+    return;
+  }
+  // A server that held the request for longer than this, and then hung up, failed it.
+  const Duration at_once =
+      100ms + (pool_.route().proxy ? 900ms : 0ms) + (3 * departure_.round_trip.value_or(100ms));
+  if (!replied && departure_.reused && arrival.earliest - departure_.at < at_once) {
+    if (used_before_) pool_.note_server_closes(true);
+    Stream::discard(std::move(stream_));
+    used_before_ = false;
+    departure_ = {.at = departure_.at, .redialed = true};
+    dial();
+    return;
+  }
+  fail(Fault::closed, std::string("the server closed the connection ") +
+                          (replied ? "in the middle of its reply" : "without replying") +
+                          (error.empty() ? "" : " (" + error + ")"));
+}
+
+void Exchange::on_head(const HttpHead& head) {
+  if (active_) listener_.on_head(head, arrival_);
+}
+
+void Exchange::on_body(std::string_view bytes) {
+  if (active_) listener_.on_body(bytes, arrival_);
+}
+
+}  // namespace tokenpace::net

@@ -1,0 +1,77 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "net/http_parser.h"
+#include "net/pool.h"
+
+namespace tokenpace::net {
+
+// How a request left.
+struct Departure {
+  Instant at;              // handed to the network, or first waiting for a connection
+  Duration at_slack{};     // the hand-over may have come this much after `at`
+  bool connected = false;  // the rest holds only once this does
+  bool reused = false;
+  bool redialed = false;
+  SetupTimes setup;
+  std::optional<Duration> round_trip;  // absent behind a proxy
+};
+
+enum class Fault : std::uint8_t { cannot_connect, closed, malformed };
+
+// One HTTP request at a time over a pool. After on_end or on_fault it can be started again.
+//
+// A pooled connection that dies at once, before any byte of the reply, was closed by the server
+// before the request reached it. The request then goes once more, on a new connection, and its
+// clock keeps running.
+class Exchange : Stream::Listener, HttpParser::Listener {
+ public:
+  // It may cancel the exchange from any call, but not start or destroy it from on_head or on_body.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_head(const HttpHead& head, const Arrival& arrival) = 0;
+    virtual void on_body(std::string_view bytes, const Arrival& arrival) = 0;
+    virtual void on_end(const Arrival& arrival) = 0;
+    virtual void on_fault(Fault fault, const std::string& message) = 0;
+  };
+
+  Exchange(Pool& pool, Listener& listener);
+  ~Exchange() override { cancel(); }
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+
+  // `request` comes from render(). The reply is awaited urgently until relax().
+  void start(std::string request);
+  void relax();
+  void cancel();
+
+  [[nodiscard]] const Departure& departure() const { return departure_; }
+
+ private:
+  void dial();
+  Instant send();
+  void release(bool reusable);
+  void fail(Fault fault, const std::string& message);
+
+  void on_bytes(std::string_view bytes, const Arrival& arrival) override;
+  void on_closed(const std::string& error, const Arrival& arrival) override;
+  void on_head(const HttpHead& head) override;
+  void on_body(std::string_view bytes) override;
+
+  Pool& pool_;
+  Listener& listener_;
+  HttpParser parser_;
+  std::unique_ptr<Dialer> dialer_;
+  std::unique_ptr<Stream> stream_;
+  std::string request_;  // kept until the reply begins
+  Departure departure_;
+  Arrival arrival_;
+  bool active_ = false;
+  bool used_before_ = false;
+};
+
+}  // namespace tokenpace::net

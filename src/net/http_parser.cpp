@@ -1,0 +1,148 @@
+#include "net/http_parser.h"
+
+#include <boost/beast/http/basic_parser.hpp>
+#include <limits>
+#include <optional>
+
+namespace tokenpace::net {
+
+namespace http = boost::beast::http;
+
+class HttpParser::Engine {
+ public:
+  virtual ~Engine() = default;
+  virtual Progress feed(std::string_view bytes) = 0;
+  virtual Progress finish() = 0;
+  virtual void reset() = 0;
+  [[nodiscard]] virtual bool reusable() const = 0;
+
+  std::string error;
+};
+
+namespace {
+
+using ErrorCode = boost::beast::error_code;
+using Text = boost::beast::string_view;
+using Progress = HttpParser::Progress;
+
+// Beast's parser for one message, passing the body on without keeping it.
+template <bool is_request>
+class Message final : public http::basic_parser<is_request> {
+ public:
+  explicit Message(HttpParser::Listener& listener) : listener_(listener) {
+    this->eager(true);
+    this->header_limit(HttpParser::max_head_bytes);
+    this->body_limit(std::numeric_limits<std::uint64_t>::max());
+  }
+
+  [[nodiscard]] bool interim() const { return head_.status / 100 == 1; }
+  [[nodiscard]] bool oversized() const { return head_bytes_ > HttpParser::max_head_bytes; }
+
+ private:
+  void on_request_impl(http::verb /*verb*/, Text method, Text target, int /*version*/,
+                       ErrorCode& /*error*/) override {
+    head_.method = method;
+    head_.target = target;
+  }
+  void on_response_impl(int status, Text /*reason*/, int /*version*/,
+                        ErrorCode& /*error*/) override {
+    head_.status = status;
+  }
+  void on_field_impl(http::field /*field*/, Text name, Text value, ErrorCode& /*error*/) override {
+    // Beast's own limit starts afresh whenever it is given more input.
+    head_bytes_ += name.size() + value.size() + 4;
+    if (!oversized()) head_.headers.push_back({.name = name, .value = value});
+  }
+  void on_header_impl(ErrorCode& error) override {
+    if (oversized()) {
+      error = http::error::header_limit;
+    } else if (!interim()) {
+      listener_.on_head(head_);
+    }
+    Headers().swap(head_.headers);
+  }
+  std::size_t on_body_impl(Text body, ErrorCode& /*error*/) override {
+    listener_.on_body(body);
+    return body.size();
+  }
+  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text body, ErrorCode& error) override {
+    return on_body_impl(body, error);
+  }
+  void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
+                         ErrorCode& /*error*/) override {}
+  void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/,
+                            ErrorCode& /*error*/) override {}
+  void on_finish_impl(ErrorCode& /*error*/) override {}
+
+  HttpParser::Listener& listener_;
+  HttpHead head_;
+  std::size_t head_bytes_ = 0;
+};
+
+template <bool is_request>
+class BeastEngine final : public HttpParser::Engine {
+ public:
+  explicit BeastEngine(HttpParser::Listener& listener)
+      : listener_(listener), message_(std::make_unique<Message<is_request>>(listener)) {}
+
+  Progress feed(std::string_view bytes) override {
+    // Beast takes a header or a chunk's size line only when it is given the whole of it.
+    thread_local std::string joined;
+    if (!unparsed_.empty()) bytes = joined.assign(unparsed_).append(bytes);
+    ErrorCode code;
+    while (!bytes.empty() && !message_->is_done() && !code) {
+      bytes.remove_prefix(message_->put(boost::asio::buffer(bytes.data(), bytes.size()), code));
+      if (message_->is_done() && message_->interim()) reset();
+    }
+    unparsed_ = bytes;
+    if (message_->is_done()) return Progress::complete;
+    if (code == http::error::header_limit || message_->oversized() ||
+        (code == http::error::need_more && bytes.size() > HttpParser::max_head_bytes)) {
+      error = "headers over the limit of 64 KiB";
+    } else if (code && code != http::error::need_more) {
+      error = "not HTTP/1.1 (" + code.message() + ")";
+    }
+    return error.empty() ? Progress::incomplete : Progress::malformed;
+  }
+
+  Progress finish() override {
+    if (!message_->is_header_done()) return Progress::incomplete;
+    ErrorCode code;
+    message_->put_eof(code);
+    return code ? Progress::incomplete : Progress::complete;
+  }
+
+  void reset() override {
+    message_ = std::make_unique<Message<is_request>>(listener_);
+    unparsed_.clear();
+    error.clear();
+  }
+
+  [[nodiscard]] bool reusable() const override {
+    return message_->is_done() && message_->keep_alive() && unparsed_.empty();
+  }
+
+ private:
+  HttpParser::Listener& listener_;
+  std::unique_ptr<Message<is_request>> message_;
+  std::string unparsed_;
+};
+
+}  // namespace
+
+HttpParser::HttpParser(Kind kind, Listener& listener) {
+  if (kind == Kind::request) {
+    engine_ = std::make_unique<BeastEngine<true>>(listener);
+  } else {
+    engine_ = std::make_unique<BeastEngine<false>>(listener);
+  }
+}
+
+HttpParser::~HttpParser() = default;
+Progress HttpParser::feed(std::string_view bytes) { return engine_->feed(bytes); }
+Progress HttpParser::finish() { return engine_->finish(); }
+void HttpParser::reset() { engine_->reset(); }
+bool HttpParser::reusable() const { return engine_->reusable(); }
+const std::string& HttpParser::error() const { return engine_->error; }
+
+}  // namespace tokenpace::net

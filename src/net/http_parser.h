@@ -1,0 +1,54 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/headers.h"
+
+namespace tokenpace::net {
+
+struct HttpHead {
+  int status = 0;              // of a response
+  std::string method, target;  // of a request
+  Headers headers;
+};
+
+// HTTP/1.1 messages from bytes, wherever those are split. Interim (1xx) responses are skipped.
+class HttpParser {
+ public:
+  static constexpr std::size_t max_head_bytes = 65'536;
+
+  enum class Kind : std::uint8_t { request, response };
+  enum class Progress : std::uint8_t { incomplete, complete, malformed };
+
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_head(const HttpHead& head) = 0;
+    virtual void on_body(std::string_view bytes) = 0;
+  };
+
+  HttpParser(Kind kind, Listener& listener);
+  ~HttpParser();
+  HttpParser(const HttpParser&) = delete;
+  HttpParser& operator=(const HttpParser&) = delete;
+
+  Progress feed(std::string_view bytes);
+  // The peer closed in good order, which completes a body that has no other framing.
+  Progress finish();
+  // Starts on the next message, dropping any bytes that followed the last.
+  void reset();
+
+  // Once complete: may the connection carry another message? Not if bytes followed this one.
+  [[nodiscard]] bool reusable() const;
+  [[nodiscard]] const std::string& error() const;
+
+  class Engine;
+
+ private:
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace tokenpace::net

@@ -1,0 +1,76 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "core/clock.h"
+
+namespace tokenpace::net {
+
+// One thread's event loop. Only post() may be called from another thread, and the loop must
+// outlive its timers and watches.
+class Loop {
+ public:
+  Loop();
+  ~Loop();
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+
+  void run();  // until stop()
+  void stop();
+  void post(std::function<void()> task);
+
+  // Destroys `object` once the running callback, which may be one of its own, has returned.
+  void dispose(std::shared_ptr<void> object);
+
+ private:
+  friend class Timer;
+  friend class Watch;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// May be set, cancelled or destroyed at any time, even by its own callback.
+class Timer {
+ public:
+  Timer(Loop& loop, std::function<void()> on_due);
+  ~Timer();
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+  void set(Instant due);
+  void cancel();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// How closely a socket is watched. The loop wakes regularly while any socket is timed, so that it
+// can say how long bytes may have waited, and serves urgent sockets before all other work.
+enum class Attention : std::uint8_t { idle, timed, urgent };
+
+// Reports when a descriptor, which it does not own, is ready. May be destroyed by its callbacks.
+class Watch {
+ public:
+  struct Callbacks {
+    // `empty_at` is the last time at which there was certainly nothing to read.
+    std::function<void(Instant empty_at)> on_readable;
+    std::function<void()> on_writable;
+  };
+
+  Watch(Loop& loop, int descriptor, Callbacks callbacks);
+  ~Watch();
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  void await_readable();  // each of these asks for one call
+  void await_writable();
+  void set_attention(Attention attention);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tokenpace::net

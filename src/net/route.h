@@ -1,0 +1,36 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "core/clock.h"
+#include "core/headers.h"
+#include "core/text.h"
+#include "core/url.h"
+#include "net/tls.h"
+
+namespace tokenpace::net {
+
+// How to reach one server.
+struct Route {
+  Url origin;
+  std::optional<Url> proxy;
+  TlsContext tls;  // for an https origin
+  Duration connect_timeout = 15s;
+
+  [[nodiscard]] const Url& first_hop() const { return proxy ? *proxy : origin; }
+};
+
+// The proxy that https_proxy, http_proxy, all_proxy and no_proxy choose, in either case. A proxy
+// on another machine is never used for loopback, which it could not reach. Throws Error.
+std::optional<Url> proxy_for(const Url& origin, const Environment& environment);
+
+struct HttpRequest {
+  std::string method, path;
+  Headers headers;
+  std::string body;
+};
+
+std::string render(const Route& route, const HttpRequest& request);
+std::string render_tunnel_request(const Route& route);
+
+}  // namespace tokenpace::net

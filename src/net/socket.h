@@ -1,0 +1,63 @@
+#pragma once
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/clock.h"
+
+// Non-blocking TCP sockets. Every call that only Linux has is in socket.cpp, with a fallback.
+namespace tokenpace::net {
+
+struct Address {
+  sockaddr_storage storage{};
+  socklen_t size = 0;
+};
+
+class Socket {
+ public:
+  Socket() = default;
+  ~Socket() { close(); }
+  Socket(Socket&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Socket& operator=(Socket&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+
+  // Each of these returns 0 or an errno value.
+  [[nodiscard]] int start_connect(const Address& address);
+  [[nodiscard]] int connect_result() const;
+  [[nodiscard]] int listen(const Address& address);
+  [[nodiscard]] int accept(Socket& accepted) const;
+
+  struct Transfer {
+    std::size_t bytes = 0;  // for a read, none with no error is the end of the stream
+    int error = 0;
+    Arrival arrival;  // of a read
+  };
+  [[nodiscard]] Transfer send(std::string_view bytes) const;
+  [[nodiscard]] Transfer receive(std::span<char> buffer, Instant empty_at) const;
+
+  // The shortest round trip that the kernel has seen on this connection.
+  [[nodiscard]] std::optional<Duration> round_trip() const;
+  [[nodiscard]] std::uint16_t local_port() const;
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  void close();
+
+ private:
+  int adopt(int descriptor);
+
+  int descriptor_ = -1;
+};
+
+// Raises the limit on open files as far as this process may, and returns it.
+std::int64_t raise_open_file_limit();
+
+// Asks that this thread's timers fire on time, not coalesced to save power.
+void sharpen_timers();
+
+}  // namespace tokenpace::net

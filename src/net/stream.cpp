@@ -1,0 +1,128 @@
+#include "net/stream.h"
+
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "core/text.h"
+
+namespace tokenpace::net {
+namespace {
+
+bool would_block(int error) { return error == EAGAIN || error == EINTR; }
+
+// Shared by a thread's streams, which use it only for the length of one call.
+std::string& cleared_wire_buffer() {
+  thread_local std::string wire;
+  wire.clear();
+  return wire;
+}
+
+}  // namespace
+
+Stream::Stream(Loop& loop, Socket socket, Listener& listener)
+    : loop_(loop), socket_(std::move(socket)), listener_(&listener) {
+  watch_.emplace(loop, socket_.descriptor(),
+                 Watch::Callbacks{.on_readable = [this](Instant empty_at) { read(empty_at); },
+                                  .on_writable = [this] { resume_sending(); }});
+  watch_->await_readable();
+}
+
+void Stream::set_attention(Attention attention) {
+  if (watch_) watch_->set_attention(attention);
+}
+
+void Stream::start_tls(const TlsContext& context, const std::optional<std::string>& host) {
+  tls_ = std::make_unique<TlsSession>(context, host);
+  if (host) deliver({}, Arrival::exactly(now()));
+}
+
+Instant Stream::write(std::string_view bytes) {
+  if (tls_) {
+    std::string& wire = cleared_wire_buffer();
+    tls_->send(bytes, wire);
+    bytes = wire;
+  }
+  const Instant at = now();
+  send(bytes);
+  return at;
+}
+
+void Stream::send(std::string_view wire) {
+  if (!watch_ || wire.empty()) return;
+  if (unsent_.empty()) {
+    const Socket::Transfer sent = socket_.send(wire);
+    if (sent.bytes == wire.size() || (sent.error != 0 && !would_block(sent.error))) return;
+    wire.remove_prefix(sent.bytes);
+  }
+  unsent_ += wire;
+  watch_->await_writable();
+}
+
+void Stream::resume_sending() {
+  const Socket::Transfer sent = socket_.send(std::string_view(unsent_).substr(sent_));
+  sent_ += sent.bytes;
+  if (watch_ && sent_ < unsent_.size() && (sent.error == 0 || would_block(sent.error))) {
+    watch_->await_writable();
+    return;
+  }
+  std::string().swap(unsent_);
+  sent_ = 0;
+  listener_->on_drained();
+}
+
+void Stream::read(Instant empty_at) {
+  thread_local std::array<char, 65'536> buffer;
+  empty_at = unread_since_.value_or(empty_at);
+  const Socket::Transfer read = socket_.receive(buffer, empty_at);
+  // What a full buffer left behind has waited as long as what it took.
+  unread_since_ = read.bytes == buffer.size() ? std::optional(empty_at) : std::nullopt;
+  if (read.bytes > 0) {
+    deliver({buffer.data(), read.bytes}, read.arrival);
+  } else if (!would_block(read.error)) {
+    fail(read.error == 0 ? "" : errno_text(read.error), read.arrival);
+  }
+  if (watch_) watch_->await_readable();
+}
+
+void Stream::deliver(std::string_view bytes, const Arrival& arrival) {
+  if (!tls_) {
+    listener_->on_bytes(bytes, arrival);
+    return;
+  }
+  thread_local std::string plain;
+  plain.clear();
+  std::string& answer = cleared_wire_buffer();
+  const TlsSession::Outcome outcome = tls_->receive(bytes, plain, answer);
+  send(answer);
+  if (!secured_ && tls_->established()) {
+    secured_ = true;
+    listener_->on_secured();
+  }
+  if (watch_ && !plain.empty()) listener_->on_bytes(plain, arrival);
+  if (watch_ && outcome != TlsSession::Outcome::open) fail(tls_->error(), arrival);
+}
+
+void Stream::fail(const std::string& error, const Arrival& arrival) {
+  close();
+  listener_->on_closed(error, arrival);
+}
+
+void Stream::close() {
+  watch_.reset();
+  socket_.close();
+}
+
+void Stream::discard(std::unique_ptr<Stream> stream) {
+  if (!stream) return;
+  if (stream->tls_) {
+    std::string& goodbye = cleared_wire_buffer();
+    stream->tls_->say_goodbye(goodbye);
+    stream->send(goodbye);
+  }
+  stream->close();
+  Loop& loop = stream->loop_;
+  loop.dispose(std::move(stream));
+}
+
+}  // namespace tokenpace::net

@@ -1,0 +1,62 @@
+#pragma once
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/clock.h"
+#include "net/loop.h"
+#include "net/socket.h"
+#include "net/tls.h"
+
+namespace tokenpace::net {
+
+// A connected socket, with or without TLS, whose reads carry the time that their bytes arrived.
+// A listener may close it at any time, but must leave destroying it to discard().
+class Stream {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_bytes(std::string_view bytes, const Arrival& arrival) = 0;
+    // The last call. `error` is empty where the peer closed in good order.
+    virtual void on_closed(const std::string& error, const Arrival& arrival) = 0;
+    virtual void on_secured() {}
+    virtual void on_drained() {}  // after a write that had to wait
+  };
+
+  Stream(Loop& loop, Socket socket, Listener& listener);
+
+  void set_listener(Listener& listener) { listener_ = &listener; }
+  void set_attention(Attention attention);
+  void start_tls(const TlsContext& context, const std::optional<std::string>& host);
+
+  // Returns the moment at which the bytes went to the kernel, or began to wait for it. A failure
+  // shows as on_closed, later.
+  Instant write(std::string_view bytes);
+  [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
+  [[nodiscard]] std::optional<Duration> round_trip() const { return socket_.round_trip(); }
+
+  // Closes the stream now, dropping unsent bytes, and destroys it when that is safe.
+  static void discard(std::unique_ptr<Stream> stream);
+
+ private:
+  void read(Instant empty_at);
+  void deliver(std::string_view bytes, const Arrival& arrival);
+  void send(std::string_view wire);
+  void resume_sending();
+  void close();
+  void fail(const std::string& error, const Arrival& arrival);
+
+  Loop& loop_;
+  Socket socket_;
+  std::optional<Watch> watch_;  // absent once closed
+  Listener* listener_;
+  std::unique_ptr<TlsSession> tls_;
+  std::string unsent_;
+  std::size_t sent_ = 0;
+  std::optional<Instant> unread_since_;
+  bool secured_ = false;
+};
+
+}  // namespace tokenpace::net

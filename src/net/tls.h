@@ -1,0 +1,56 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace tokenpace::net {
+
+// Settings shared by many connections, on any thread.
+using TlsContext = std::shared_ptr<ssl_ctx_st>;
+
+struct TlsTrust {
+  std::optional<std::string> ca_file;  // in place of the system's authorities
+  bool insecure = false;
+};
+
+// These throw Error.
+TlsContext client_tls(const TlsTrust& trust);
+TlsContext server_tls(const std::string& certificate_file, const std::string& key_file);
+
+// One connection's cipher, with no I/O: the socket beneath it keeps its packet times.
+class TlsSession {
+ public:
+  // `host` is the name that a client expects; a server has none.
+  TlsSession(const TlsContext& context, const std::optional<std::string>& host);
+  ~TlsSession();
+  TlsSession(const TlsSession&) = delete;
+  TlsSession& operator=(const TlsSession&) = delete;
+
+  enum class Outcome : std::uint8_t { open, closed, failed };
+
+  // Consumes all of `wire_in`. Appends what it deciphers to `plain`, and any answer to `wire_out`.
+  // A client begins the handshake by calling it with no input.
+  Outcome receive(std::string_view wire_in, std::string& plain, std::string& wire_out);
+  void send(std::string_view plain, std::string& wire_out);
+  void say_goodbye(std::string& wire_out);
+
+  [[nodiscard]] bool established() const;
+  [[nodiscard]] const std::string& error() const { return error_; }
+
+  struct Wire {
+    std::string_view in;
+    std::string* out = nullptr;
+  };
+
+ private:
+  ssl_st* ssl_;
+  Wire wire_;
+  std::string error_;
+};
+
+}  // namespace tokenpace::net

@@ -1,0 +1,11 @@
+#pragma once
+#include <string>
+
+#include "analysis/summary.h"
+
+namespace tokenpace {
+
+// One line of JSON; docs/output.md lists its fields.
+std::string render_json(const RunSummary& summary);
+
+}  // namespace tokenpace

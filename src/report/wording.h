@@ -1,0 +1,19 @@
+#pragma once
+#include <string>
+
+#include "analysis/summary.h"
+
+// Findings in words, the same in every format.
+namespace tokenpace {
+
+std::string metric_title(Metric metric);                 // "First token"
+std::string metric_figure(Metric metric, double value);  // "182 ms", "104 /s"
+
+std::string describe_requests(const Conditions& conditions);
+std::string describe_load(const Conditions& conditions);
+std::string describe_limits(const Conditions& conditions);
+
+// What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.
+std::string verdict_sentence(const ResultSummary& summary);
+
+}  // namespace tokenpace

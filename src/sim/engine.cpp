@@ -1,0 +1,53 @@
+#include "sim/engine.h"
+
+#include <algorithm>
+
+namespace tokenpace::sim {
+
+bool Engine::join(Seat& seat, Instant at) {
+  if (settings_.slots == 0 || running_ < settings_.slots) {
+    if (running_ == 0 && settings_.unload_after && at - idle_since_ >= *settings_.unload_after) {
+      loaded_at_.reset();
+    }
+    admit(seat, at);
+    return true;
+  }
+  if (settings_.max_queue && std::ssize(queue_) >= *settings_.max_queue) return false;
+  seat.place_in_queue = queue_.insert(queue_.end(), &seat);
+  return true;
+}
+
+void Engine::admit(Seat& seat, Instant at) {
+  ++running_;
+  seat.running = true;
+  seat.on_admitted(at);
+}
+
+void Engine::leave(Seat& seat, Instant at) {
+  if (seat.place_in_queue) queue_.erase(*seat.place_in_queue);
+  seat.place_in_queue.reset();
+  if (!seat.running) return;
+  seat.running = false;
+  --running_;
+  idle_since_ = at;
+  if (queue_.empty()) return;
+  Seat& next = *queue_.front();
+  queue_.pop_front();
+  next.place_in_queue.reset();
+  admit(next, at);
+}
+
+Engine::Start Engine::start(const Prompt& prompt, Instant admitted_at) {
+  if (!loaded_at_) loaded_at_ = admitted_at + settings_.cold_start;
+  const std::int64_t cached = settings_.prefix_cache ? cache_.use(prompt) : 0;
+  return {.load = std::max(*loaded_at_ - admitted_at, Duration{}),
+          .prefill = settings_.prefill_per_token * (prompt.tokens() - cached),
+          .cached_tokens = cached};
+}
+
+Duration Engine::token_time() const {
+  const auto others = static_cast<double>(std::max<std::int64_t>(running_ - 1, 0));
+  return scaled(settings_.tpot, 1 + (settings_.batch_slowdown * others));
+}
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,54 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <optional>
+
+#include "core/clock.h"
+#include "sim/prompt.h"
+#include "sim/settings.h"
+
+namespace tokenpace::sim {
+
+// The simulated model's slots, queue, cache and warmth. It reads no clock and does no I/O.
+class Engine {
+ public:
+  explicit Engine(const Settings& settings) : settings_(settings) {}
+
+  // A request's claim on a slot, from joining until leaving.
+  struct Seat {
+    std::function<void(Instant)> on_admitted;
+    bool running = false;
+    std::optional<std::list<Seat*>::iterator> place_in_queue;
+  };
+
+  // False where the queue is full. With a slot free, it calls on_admitted before it returns.
+  bool join(Seat& seat, Instant at);
+  void leave(Seat& seat, Instant at);
+
+  struct Start {
+    Duration load{};  // the wait for a cold model
+    Duration prefill{};
+    std::int64_t cached_tokens = 0;
+  };
+  Start start(const Prompt& prompt, Instant admitted_at);
+
+  // The time per token at the present load.
+  [[nodiscard]] Duration token_time() const;
+
+ private:
+  void admit(Seat& seat, Instant at);
+
+  const Settings& settings_;
+  std::int64_t running_ = 0;
+  std::list<Seat*> queue_;
+  PrefixCache cache_;
+  std::optional<Instant> loaded_at_;
+  Instant idle_since_;
+};
+
+inline Duration scaled(Duration duration, double factor) {
+  return std::chrono::duration_cast<Duration>(duration * factor);
+}
+
+}  // namespace tokenpace::sim

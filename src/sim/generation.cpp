@@ -1,0 +1,145 @@
+#include "sim/generation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace tokenpace::sim {
+
+Generation::Generation(const Backend& backend, net::Responder& responder, Job job,
+                       Instant received_at, std::uint64_t seed)
+    : backend_(backend),
+      settings_(backend.settings),
+      responder_(responder),
+      job_(std::move(job)),
+      wire_(settings_, job_),
+      random_(seed),
+      seat_{.on_admitted = [this](Instant at) { admitted(at); }},
+      timer_(backend.loop, [this] { step(); }),
+      sent_{.id = job_.id, .received_at = received_at},
+      last_token_(job_.output_tokens) {
+  const Faults& faults = job_.faults;
+  if (faults.has(Fault::error_midway) || faults.has(Fault::truncate) || faults.has(Fault::reset)) {
+    last_token_ = (last_token_ + 1) / 2;
+  }
+  if (faults.has(Fault::error_first)) last_token_ = 0;
+}
+
+Generation::~Generation() {
+  backend_.engine.leave(seat_, now());
+  if (backend_.log != nullptr) backend_.log->add(sent_);
+}
+
+bool Generation::join_queue() {
+  return job_.faults.has(Fault::hang) || backend_.engine.join(seat_, sent_.received_at);
+}
+
+void Generation::admitted(Instant at) {
+  at = std::max(at, sent_.received_at);
+  const Engine::Start start = backend_.engine.start(job_.prompt, at);
+  const double luck = std::exp(settings_.jitter * random_.normal());
+  pace_ = std::exp(settings_.jitter / 4 * random_.normal());
+  stalls_ = random_.chance(settings_.stall_share);
+  account_ = {.cached_tokens = start.cached_tokens,
+              .queue = at - sent_.received_at,
+              .prefill = scaled(settings_.base_delay + start.prefill, luck)};
+  first_due_ = due_ = at + start.load + account_.prefill;
+  job_.prompt.forget_blocks();
+  timer_.set(at + settings_.round_trip);
+}
+
+void Generation::step() {
+  if (std::exchange(begun_, true)) {
+    send_tokens();
+    if (next_token_ >= last_token_) {
+      finish();
+      return;
+    }
+  } else {
+    begin_reply();
+  }
+  schedule_next_event();
+}
+
+// The role goes out at once, long before the first token, as many real servers send it.
+void Generation::begin_reply() {
+  if (!job_.stream) return;
+  responder_.head(200, {{"Content-Type", "text/event-stream"}, {"Cache-Control", "no-cache"}});
+  wire_.preamble(held_);
+  if (!holds_back()) transmit(std::exchange(held_, {}));
+}
+
+std::int64_t Generation::tokens_in_next_event() const {
+  const bool reasoning = next_token_ < job_.reasoning_tokens;
+  const std::int64_t end = reasoning ? std::min(job_.reasoning_tokens, last_token_) : last_token_;
+  const bool hidden = reasoning && settings_.reasoning_style == ReasoningStyle::hidden;
+  return hidden ? end - next_token_ : std::min(settings_.tokens_per_event, end - next_token_);
+}
+
+// An event leaves when the last of its tokens is ready.
+void Generation::schedule_next_event() {
+  const std::int64_t count = tokens_in_next_event();
+  const std::int64_t steps = next_token_ == 0 ? std::max<std::int64_t>(count - 1, 0) : count;
+  due_ += scaled(backend_.engine.token_time(), pace_) * steps;
+  if (stalls_ && next_token_ >= settings_.stall_after_tokens) {
+    stalls_ = false;
+    due_ += settings_.stall;
+  }
+  timer_.set(due_ + settings_.round_trip);
+}
+
+void Generation::send_tokens() {
+  const std::int64_t count = tokens_in_next_event();
+  const std::int64_t first = std::exchange(next_token_, next_token_ + count);
+  const bool hidden =
+      first < job_.reasoning_tokens && settings_.reasoning_style == ReasoningStyle::hidden;
+  if (count == 0 || hidden) return;
+  if (job_.stream) wire_.tokens(held_, first, count);
+  Instant at;
+  if (!holds_back()) {
+    at = transmit(held_);
+    held_.clear();
+  }
+  if (backend_.log == nullptr) return;
+  if (sent_.tokens.empty()) sent_.first_send_returned_at = now();
+  sent_.tokens.insert(sent_.tokens.end(), count, at);
+}
+
+Instant Generation::transmit(std::string_view bytes) {
+  constexpr std::size_t piece = 7;
+  while (job_.faults.has(Fault::split) && bytes.size() > piece) {
+    responder_.chunk(bytes.substr(0, piece));
+    responder_.flush();
+    bytes.remove_prefix(piece);
+  }
+  responder_.chunk(bytes);
+  return responder_.flush();
+}
+
+void Generation::finish() {
+  const Faults& faults = job_.faults;
+  const bool fails = faults.has(Fault::error_first) || faults.has(Fault::error_midway);
+  const bool cut = faults.has(Fault::truncate) || faults.has(Fault::reset);
+  account_.decode = due_ - first_due_;
+  backend_.engine.leave(seat_, due_);
+  if (job_.stream && fails) {
+    wire_.error(held_);
+  } else if (job_.stream && !cut) {
+    wire_.ending(held_, account_);
+  }
+  if (holds_back()) std::ranges::fill(sent_.tokens, sent_.first_send_returned_at = now());
+
+  const Headers json{{"Content-Type", "application/json"}};
+  if (faults.has(Fault::reset) || (cut && !job_.stream)) {
+    responder_.hang_up();
+  } else if (job_.stream) {
+    responder_.chunk(held_);
+    responder_.end(faults.has(Fault::close));
+  } else if (fails) {
+    responder_.respond(500, json, refusal_body({500, "server_error", "A simulated failure."}));
+  } else {
+    responder_.respond(200, json, wire_.whole_reply(account_));
+  }
+}
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,65 @@
+#pragma once
+#include <cstdint>
+#include <string>
+
+#include "core/random.h"
+#include "net/server.h"
+#include "sim/chat_wire.h"
+#include "sim/engine.h"
+#include "sim/send_log.h"
+
+namespace tokenpace::sim {
+
+// What the replies of one endpoint share.
+struct Backend {
+  net::Loop& loop;
+  const Settings& settings;
+  Engine& engine;
+  SendLog* log = nullptr;
+};
+
+// One reply, from the queue to its last token. Its times follow from the request's arrival, not
+// from when the simulator got round to it, so lateness does not add up from token to token.
+class Generation : public net::Session {
+ public:
+  Generation(const Backend& backend, net::Responder& responder, Job job, Instant received_at,
+             std::uint64_t seed);
+  ~Generation() override;
+  Generation(const Generation&) = delete;
+  Generation& operator=(const Generation&) = delete;
+
+  // False where the queue is full.
+  bool join_queue();
+
+ private:
+  void admitted(Instant at);
+  void step();
+  void begin_reply();
+  void send_tokens();
+  void finish();
+  void schedule_next_event();
+  Instant transmit(std::string_view bytes);
+  [[nodiscard]] std::int64_t tokens_in_next_event() const;
+  [[nodiscard]] bool holds_back() const { return !job_.stream || job_.faults.has(Fault::buffer); }
+
+  const Backend& backend_;
+  const Settings& settings_;
+  net::Responder& responder_;
+  Job job_;
+  ChatWire wire_;
+  Random random_;
+  Engine::Seat seat_;
+  net::Timer timer_;
+  Account account_;
+  Sent sent_;
+  std::string held_;
+  Instant due_;  // of the last token scheduled, on the server's side of the network
+  Instant first_due_;
+  double pace_ = 1;
+  std::int64_t next_token_ = 0;
+  std::int64_t last_token_ = 0;  // one past it: a fault may end the reply early
+  bool stalls_ = false;
+  bool begun_ = false;
+};
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,40 @@
+#pragma once
+#include <cstdint>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+namespace tokenpace::sim {
+
+// A prompt as the simulated model sees it. A token is a run of up to 12 letters, up to 3 digits or
+// one other character; each message adds 4 for its template.
+class Prompt {
+ public:
+  static constexpr std::int64_t block_tokens = 16;
+
+  void add_message(std::string_view role, std::string_view text);
+
+  [[nodiscard]] std::int64_t tokens() const { return tokens_; }
+  // For each whole block, a hash of everything up to its end.
+  [[nodiscard]] const std::vector<std::uint64_t>& blocks() const { return blocks_; }
+  void forget_blocks() { blocks_ = std::vector<std::uint64_t>(); }
+
+ private:
+  void add_token(std::string_view token);
+
+  std::int64_t tokens_ = 0;
+  std::uint64_t hash_ = 0;
+  std::vector<std::uint64_t> blocks_;
+};
+
+// Remembers the most recent prefixes, at least a million tokens of them.
+class PrefixCache {
+ public:
+  // The tokens of the prompt that were cached. All of it is afterwards.
+  std::int64_t use(const Prompt& prompt);
+
+ private:
+  std::unordered_set<std::uint64_t> recent_, older_;
+};
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,31 @@
+#pragma once
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/file.h"
+
+namespace tokenpace::sim {
+
+// When one reply's tokens really left.
+struct Sent {
+  std::string id;
+  Instant received_at;
+  Instant first_send_returned_at;
+  std::vector<Instant> tokens;  // read just before each was handed to the kernel
+};
+
+// One line of JSON for each reply.
+class SendLog {
+ public:
+  explicit SendLog(const std::string& path) : file_(path) {}  // Throws Error.
+
+  void add(const Sent& sent);
+  void flush();  // Throws Error.
+
+ private:
+  OutputFile file_;
+  std::string pending_;
+};
+
+}  // namespace tokenpace::sim

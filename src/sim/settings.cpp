@@ -1,0 +1,72 @@
+#include "sim/settings.h"
+
+#include <fmt/format.h>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "core/value.h"
+
+namespace tokenpace::sim {
+namespace {
+
+// Made-up models, at speeds typical of small, middling, large and reasoning ones.
+std::vector<Settings> profiles() {
+  return {
+      {.model = "sim/fast",
+       .base_delay = 90ms,
+       .prefill_per_token = 60us,
+       .tpot = 4ms,
+       .jitter = 0.12},
+      {.model = "sim/mid",
+       .base_delay = 220ms,
+       .prefill_per_token = 160us,
+       .tpot = 16ms,
+       .jitter = 0.2},
+      {.model = "sim/frontier",
+       .base_delay = 450ms,
+       .prefill_per_token = 400us,
+       .tpot = 28ms,
+       .jitter = 0.25},
+      {.model = "sim/thinking",
+       .base_delay = 220ms,
+       .prefill_per_token = 160us,
+       .tpot = 8ms,
+       .jitter = 0.2,
+       .reasoning_tokens = 200},
+  };
+}
+
+}  // namespace
+
+std::vector<std::string> profile_names() {
+  std::vector<std::string> names;
+  for (const Settings& settings : profiles()) names.push_back(settings.model);
+  return names;
+}
+
+Settings profile(std::string_view name) {
+  const std::string model = fmt::format("{}{}", name.starts_with("sim/") ? "" : "sim/", name);
+  for (const Settings& settings : profiles()) {
+    if (settings.model == model) return settings;
+  }
+  const auto names = profile_names();
+  throw Error(fmt::format("there is no simulated model \"{}\".", name),
+              fmt::format("{}The models are {}.", suggest(model, names), join(names, ", ")));
+}
+
+void add_fault(Settings& settings, std::string_view text) {
+  const std::size_t equals = text.find('=');
+  const std::string_view name = trim(text.substr(0, equals));
+  const auto fault = enum_named<Fault>(name);
+  if (!fault) {
+    constexpr auto all = names_of(Fault{});
+    const std::vector<std::string> names(all.begin(), all.end());
+    throw Error(fmt::format("there is no fault \"{}\".", name),
+                fmt::format("{}The faults are {}.", suggest(name, names), join(names, ", ")));
+  }
+  settings.faults[*fault] =
+      equals == std::string_view::npos ? 1 : parse_share("--fault", text.substr(equals + 1));
+}
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,105 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/clock.h"
+
+namespace tokenpace::sim {
+
+enum class ReasoningStyle : std::uint8_t { field, tags, hidden };
+constexpr std::array<std::string_view, 3> names_of(ReasoningStyle /*tag*/) {
+  return {"field", "tags", "hidden"};
+}
+
+// docs/sim.md says what each does.
+enum class Fault : std::uint8_t {
+  http_error,
+  rate_limit,
+  error_first,
+  error_midway,
+  empty,
+  truncate,
+  reset,
+  hang,
+  short_output,
+  no_usage,
+  bad_counts,
+  buffer,
+  split,
+  odd_framing,
+  huge_event,
+  not_json,
+  close,
+  reject_ignore_eos,
+  reject_stream_options,
+  reject_max_tokens,
+  reject_max_completion_tokens,
+  no_models,
+};
+constexpr std::array<std::string_view, 22> names_of(Fault /*tag*/) {
+  return {"http-error",
+          "rate-limit",
+          "error-first",
+          "error-midway",
+          "empty",
+          "truncate",
+          "reset",
+          "hang",
+          "short",
+          "no-usage",
+          "bad-counts",
+          "buffer",
+          "split",
+          "odd-framing",
+          "huge-event",
+          "not-json",
+          "close",
+          "reject-ignore-eos",
+          "reject-stream-options",
+          "reject-max-tokens",
+          "reject-max-completion-tokens",
+          "no-models"};
+}
+
+struct Settings {
+  std::string model = "sim/fast";
+  Duration round_trip{};
+  Duration base_delay{};
+  Duration prefill_per_token{};
+  Duration tpot{};
+  double jitter = 0;          // the sigma of a lognormal factor, median 1
+  double batch_slowdown = 0;  // the share by which each other running request slows a token
+
+  std::int64_t slots = 0;  // 0 is no limit
+  std::optional<std::int64_t> max_queue;
+  std::int64_t context = 1'000'000;
+  bool prefix_cache = true;
+  Duration cold_start{};
+  std::optional<Duration> unload_after;
+
+  std::int64_t reasoning_tokens = 0;
+  ReasoningStyle reasoning_style = ReasoningStyle::field;
+  std::int64_t tokens_per_event = 1;
+  bool report_timings = false;
+
+  double stall_share = 0;
+  Duration stall = 1500ms;
+  std::int64_t stall_after_tokens = 0;
+  std::map<Fault, double> faults;  // the share of requests that each strikes
+
+  std::optional<std::string> api_key;
+  std::uint64_t seed = 1;
+};
+
+std::vector<std::string> profile_names();
+// "fast" or "sim/fast". Throws Error.
+Settings profile(std::string_view name);
+// "truncate" or "truncate=10%". Throws Error.
+void add_fault(Settings& settings, std::string_view text);
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,46 @@
+#include "stats/percentile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "stats/tails.h"
+
+namespace tokenpace::stats {
+namespace {
+
+// How many samples, counted from one end, lie on or beyond the interval's bound at that end.
+// `share` of the distribution lies between that end and the percentile.
+std::size_t depth_of_bound(std::size_t n, double share, double cluster_size) {
+  constexpr double risk_per_end = 0.025;
+  std::size_t safe = 0;
+  std::size_t unsafe = n + 1;
+  while (unsafe - safe > 1) {
+    const std::size_t depth = (safe + unsafe) / 2;
+    const double risk = chance_of_at_most(static_cast<double>(depth - 1) / cluster_size,
+                                          static_cast<double>(n) / cluster_size, share);
+    (risk <= risk_per_end ? safe : unsafe) = depth;
+  }
+  return safe;
+}
+
+}  // namespace
+
+double percentile(std::span<const double> sorted, double percent) {
+  const double rank = percent / 100 * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<std::size_t>(rank);
+  const std::size_t above = std::min(below + 1, sorted.size() - 1);
+  return std::lerp(sorted[below], sorted[above], rank - static_cast<double>(below));
+}
+
+Interval percentile_interval(std::span<const double> sorted, double percent, double cluster_size) {
+  const std::size_t n = sorted.size();
+  const std::size_t from_low = depth_of_bound(n, percent / 100, cluster_size);
+  const std::size_t from_high = depth_of_bound(n, 1 - (percent / 100), cluster_size);
+  Interval interval;
+  if (from_low > 0) interval.low = sorted[from_low - 1];
+  if (from_high > 0) interval.high = sorted[n - from_high];
+  return interval;
+}
+
+}  // namespace tokenpace::stats

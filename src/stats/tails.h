@@ -1,0 +1,13 @@
+#pragma once
+
+namespace tokenpace::stats {
+
+// Tail probabilities of the number of events in `trials`, each with probability `rate`. The counts
+// need not be whole, so that clustered samples can stand for fewer independent ones.
+double chance_of_at_most(double events, double trials, double rate);
+double chance_of_at_least(double events, double trials, double rate);
+
+// The chance that a chi-squared variable exceeds `value`.
+double chi_squared_tail(double value, double degrees);
+
+}  // namespace tokenpace::stats

@@ -1,0 +1,58 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/record.h"
+#include "core/run.h"
+#include "core/text.h"
+#include "store/sqlite.h"
+
+namespace tokenpace {
+
+// TOKENPACE_DB, else the XDG data folder. Throws Error.
+std::string default_database_path(const Environment& environment);
+
+// Throws Error where writing to `output_path` would overwrite the database.
+void check_apart(const std::string& output_path, const std::string& database_path);
+
+// The stored runs. Several processes may use one file at once. Everything here throws Error.
+class Database {
+ public:
+  // Creates the file and its folder where they are missing.
+  explicit Database(const std::string& path);
+  // Nothing where there is no such file.
+  static std::optional<Database> open_existing(const std::string& path);
+
+  void check_writable() const;
+  // Adds the run and updates the results, all or nothing.
+  void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records);
+  void remove(const std::string& run_id);
+
+  [[nodiscard]] std::vector<Run> runs() const;  // newest first
+  [[nodiscard]] std::optional<Run> find(const std::string& id_or_last) const;
+  [[nodiscard]] std::vector<ResultInfo> results(const std::string& run_id) const;
+
+  struct Counts {
+    std::int64_t requests = 0;
+    std::int64_t failed = 0;
+  };
+  [[nodiscard]] Counts counts(const std::string& run_id) const;
+
+  // Ids run on from one result of a run to the next.
+  [[nodiscard]] std::int64_t first_id(const std::string& run_id, std::int64_t result) const;
+  // In send order.
+  void for_each_record(const std::string& run_id, std::int64_t result,
+                       const std::function<void(const Record&)>& visit) const;
+
+ private:
+  [[nodiscard]] std::vector<Run> select_runs(std::string_view filter,
+                                             std::initializer_list<Value> parameters) const;
+
+  sqlite::Connection connection_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,87 @@
+#include "store/schema.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "core/error.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr std::int64_t application_id = 0x746B7063;  // "tkpc"
+
+// Step N takes a database from version N to N + 1. A released step never changes.
+constexpr std::array steps{R"sql(
+CREATE TABLE runs (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  source TEXT NOT NULL,
+  started_at TEXT NOT NULL,
+  tags TEXT NOT NULL
+);
+CREATE TABLE results (
+  run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+  result INTEGER NOT NULL,
+  conditions TEXT NOT NULL,
+  listing_ms REAL,
+  notes TEXT NOT NULL,
+  ending TEXT NOT NULL,
+  PRIMARY KEY (run, result)
+);
+CREATE TABLE records (
+  run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+  result INTEGER NOT NULL, id INTEGER NOT NULL, warmup INTEGER NOT NULL,
+  scheduled_at TEXT NOT NULL, started_at TEXT NOT NULL, in_flight INTEGER,
+  target TEXT NOT NULL, model TEXT, region TEXT, api TEXT NOT NULL, response_id TEXT,
+  status TEXT NOT NULL, http_status INTEGER, error TEXT,
+  ttft_ms REAL, ttfo_ms REAL, total_ms REAL, tpot_ms REAL, tps REAL, max_gap_ms REAL,
+  duration_ms REAL,
+  input_tokens INTEGER, cached_tokens INTEGER, output_tokens INTEGER, reasoning_tokens INTEGER,
+  tokens_estimated INTEGER NOT NULL, deliveries INTEGER, malformed_events INTEGER,
+  cache TEXT NOT NULL, connection TEXT, redialed INTEGER,
+  dns_ms REAL, connect_ms REAL, tls_ms REAL, rtt_ms REAL, send_lag_ms REAL, read_lag_ms REAL,
+  server_queue_ms REAL, server_prefill_ms REAL, server_load_ms REAL, server_decode_ms REAL,
+  timing_uncertain INTEGER NOT NULL, cost_usd REAL, finish_reason TEXT,
+  UNIQUE (run, result, id)
+);
+)sql"};
+constexpr auto present_version = static_cast<std::int64_t>(steps.size());
+
+std::int64_t checked_version(const sqlite::Connection& connection) {
+  // One statement, so that all three come from one moment while another process sets it up.
+  sqlite::Statement state(
+      connection,
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+      " FROM pragma_application_id, pragma_user_version");
+  state.step();
+  const std::int64_t version = state.integer(1);
+  const bool blank = state.integer(0) == 0 && version == 0 && state.integer(2) == 0;
+  if (!blank && (state.integer(0) != application_id || version < 1)) {
+    throw Error(fmt::format("{} is another program's database.", connection.path()),
+                "It was left as it is. Name another file with --db.");
+  }
+  if (version > present_version) {
+    throw Error(fmt::format("{} has format {}, and this tokenpace reads up to format {}.",
+                            connection.path(), version, present_version),
+                "It was left as it is. Use a newer tokenpace, or name another file with --db.");
+  }
+  return version;
+}
+
+}  // namespace
+
+void prepare_schema(const sqlite::Connection& connection) {
+  connection.run_script("PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL");
+  if (checked_version(connection) == present_version) return;
+  connection.use_write_ahead_log();
+  connection.write([&] {
+    for (auto version = checked_version(connection); version < present_version; ++version) {
+      connection.run_script(steps.at(version));
+    }
+    connection.run(fmt::format("PRAGMA application_id={}", application_id));
+    connection.run(fmt::format("PRAGMA user_version={}", present_version));
+  });
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,10 @@
+#pragma once
+#include "store/sqlite.h"
+
+namespace tokenpace {
+
+// Brings an empty or older database to the present format. One that belongs to another program,
+// or to a newer version, is refused untouched. Throws Error.
+void prepare_schema(const sqlite::Connection& connection);
+
+}  // namespace tokenpace

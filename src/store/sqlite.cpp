@@ -1,0 +1,146 @@
+#include "store/sqlite.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <utility>
+
+#include "core/error.h"
+
+namespace tokenpace::sqlite {
+namespace {
+
+constexpr int lock_wait_ms = 30'000;
+
+Error describe(int code, const std::string& path, std::string_view detail) {
+  const std::string cause = fmt::format("cannot use the database {}: {}.", path, detail);
+  switch (code & 0xFF) {
+    case SQLITE_FULL:
+    case SQLITE_IOERR:
+      return {cause, "The disk may be full: free some space, or name another file with --db.",
+              ExitStatus::no_result};
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+      return {cause, "Another program has held it for 30 s: end that, or name another with --db.",
+              ExitStatus::no_result};
+    case SQLITE_NOTADB:
+    case SQLITE_CORRUPT:
+      return {cause, "It was left as it is. Name another file with --db."};
+    default:
+      return {cause, "Name a file that you may write to, with --db or TOKENPACE_DB."};
+  }
+}
+
+}  // namespace
+
+Statement::Statement(const Connection& connection, std::string_view sql,
+                     std::initializer_list<Value> parameters)
+    : connection_(connection), statement_(nullptr, sqlite3_finalize) {
+  sqlite3_stmt* prepared = nullptr;
+  connection.check(sqlite3_prepare_v2(connection.handle_.get(), sql.data(),
+                                      static_cast<int>(sql.size()), &prepared, nullptr));
+  statement_.reset(prepared);
+  for (const Value& value : parameters) bind(value);
+}
+
+void Statement::bind(const Value& value) {
+  sqlite3_stmt* statement = statement_.get();
+  const int index = ++bound_;
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    connection_.check(sqlite3_bind_text64(statement, index, text->data(), text->size(),
+                                          SQLITE_TRANSIENT, SQLITE_UTF8));
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    connection_.check(sqlite3_bind_double(statement, index, *real));
+  } else if (std::int64_t whole = 0; from_value(value, whole)) {
+    connection_.check(sqlite3_bind_int64(statement, index, whole));
+  } else if (const auto* flag = std::get_if<bool>(&value)) {
+    connection_.check(sqlite3_bind_int(statement, index, *flag ? 1 : 0));
+  } else {
+    connection_.check(sqlite3_bind_null(statement, index));
+  }
+}
+
+bool Statement::step() {
+  const int code = sqlite3_step(statement_.get());
+  if (code == SQLITE_ROW) return true;
+  connection_.check(code == SQLITE_DONE ? sqlite3_reset(statement_.get()) : code);
+  bound_ = 0;
+  return false;
+}
+
+Value Statement::column(int index) const {
+  switch (sqlite3_column_type(statement_.get(), index)) {
+    case SQLITE_INTEGER:
+      return integer(index);
+    case SQLITE_FLOAT:
+      return sqlite3_column_double(statement_.get(), index);
+    case SQLITE_TEXT:
+      return text(index);
+    default:
+      return {};
+  }
+}
+
+std::int64_t Statement::integer(int index) const {
+  return sqlite3_column_int64(statement_.get(), index);
+}
+
+std::string Statement::text(int index) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), index));
+  if (bytes == nullptr) return {};
+  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), index))};
+}
+
+Connection::Connection(std::string path) : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
+  sqlite3* opened = nullptr;
+  const int code =
+      sqlite3_open_v2(path_.c_str(), &opened,
+                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  handle_.reset(opened);
+  check(code);
+  sqlite3_busy_timeout(opened, lock_wait_ms);
+}
+
+void Connection::check(int code) const {
+  if (code != SQLITE_OK) throw describe(code, path_, sqlite3_errmsg(handle_.get()));
+}
+
+void Connection::run(std::string_view sql, std::initializer_list<Value> parameters) const {
+  Statement(*this, sql, parameters).step();
+}
+
+void Connection::run_script(const char* sql) const {
+  check(sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr));
+}
+
+std::int64_t Connection::number(std::string_view sql) const {
+  Statement statement(*this, sql);
+  return statement.step() ? statement.integer(0) : 0;
+}
+
+void Connection::write(const std::function<void()>& work) const {
+  run_script("BEGIN IMMEDIATE");
+  try {
+    work();
+    run_script("COMMIT");
+  } catch (...) {
+    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+}
+
+void Connection::use_write_ahead_log() const {
+  // This one statement gives up at once, without the usual wait, when another process has a lock.
+  const Instant deadline = now() + std::chrono::milliseconds(lock_wait_ms);
+  while (true) {
+    const int code =
+        sqlite3_exec(handle_.get(), "PRAGMA journal_mode=WAL", nullptr, nullptr, nullptr);
+    if (code != SQLITE_BUSY || now() >= deadline) {
+      check(code);
+      return;
+    }
+    sqlite3_sleep(10);
+  }
+}
+
+}  // namespace tokenpace::sqlite

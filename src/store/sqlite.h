@@ -1,0 +1,58 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/value.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+// The little of SQLite that the store needs. Every failure is an Error that names file and fix.
+namespace tokenpace::sqlite {
+
+class Connection;
+
+class Statement {
+ public:
+  Statement(const Connection& connection, std::string_view sql,
+            std::initializer_list<Value> parameters = {});
+
+  void bind(const Value& value);  // the next parameter
+  bool step();                    // true for a row; after the last, it can be bound afresh
+  [[nodiscard]] Value column(int index) const;
+  [[nodiscard]] std::int64_t integer(int index) const;
+  [[nodiscard]] std::string text(int index) const;
+
+ private:
+  const Connection& connection_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+  int bound_ = 0;
+};
+
+class Connection {
+ public:
+  explicit Connection(std::string path);
+
+  void run(std::string_view sql, std::initializer_list<Value> parameters = {}) const;
+  void run_script(const char* sql) const;
+  [[nodiscard]] std::int64_t number(std::string_view sql) const;
+
+  // Holds the write lock throughout, and rolls back if `work` throws.
+  void write(const std::function<void()>& work) const;
+  void use_write_ahead_log() const;
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  friend class Statement;
+  void check(int code) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace tokenpace::sqlite
