@@ -4,40 +4,58 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import bench, percentile, report, steady_model
 from scripts.harness import json_lines, self_signed, simulator
 
-TOKENS_PER_REPLY = 200
-TOKEN_GAP_MS = 49  # a little under 50, since a stream is silent before its first token
 RAMP_S = 10
 
 
-def measure(streams: int, seconds: int, tls: bool, folder: Path) -> bool:
+@dataclass
+class Load:
+    title: str
+    token_gap_ms: int
+    tokens_per_reply: int
+    tls: bool = False
+    has_targets: bool = False
+
+
+# The gap is a little under 50 ms, since a stream is silent before its first token. A simulator
+# that cannot send that many packets puts overdue tokens in one; the slow load needs none of that.
+LOADS = {
+    "http": Load("20 tokens a second each, over HTTP", 48, 200, has_targets=True),
+    "tls": Load("20 tokens a second each, over TLS", 48, 200, tls=True),
+    "slow": Load("4 tokens a second each, over HTTP", 250, 40),
+}
+
+
+def rates(log: Path, seconds: int) -> tuple[float, float]:
+    """Tokens, and the packets that carried them, in each second after the ramp."""
+    start = min(sent["received_ns"] for sent in json_lines(log) if len(sent["tokens_ns"]) > 1)
+    totals: Counter[str] = Counter()
+    for sent in json_lines(log):
+        offset = sent["received_ns"] - start - RAMP_S * 10**9
+        counted = [at for at in sent["tokens_ns"] if 0 <= offset + at < seconds * 10**9]
+        totals.update(tokens=len(counted), packets=len(set(counted)))
+    return totals["tokens"] / seconds, totals["packets"] / seconds
+
+
+def measure(load: Load, streams: int, seconds: int, folder: Path) -> bool:
     log, records = folder / "sent.jsonl", folder / "records.jsonl"
-    sim_flags: list[str | Path] = [*steady_model("110ms", f"{TOKEN_GAP_MS}ms"), "--send-log", log]
+    sim_flags: list[str | Path] = [*steady_model("110ms", f"{load.token_gap_ms}ms")]
     flags: list[str | Path] = ["--records", records, "--concurrency", str(streams)]
-    flags += ["--output-tokens", str(TOKENS_PER_REPLY), "--ramp", f"{RAMP_S}s"]
+    flags += ["--output-tokens", str(load.tokens_per_reply), "--ramp", f"{RAMP_S}s"]
     flags += ["--duration", f"{RAMP_S + seconds}s"]
-    if tls:
+    if load.tls:
         certificate, key = self_signed(folder)
         sim_flags += ["--tls-cert", certificate, "--tls-key", key]
         flags += ["--ca-file", certificate]
-    with simulator(*sim_flags) as url:
+    with simulator(*sim_flags, "--send-log", log) as url:
         run = bench(url, folder, *flags)
 
-    true_ms: dict[str, float] = {}
-    tokens_by_second: Counter[int] = Counter()
-    start_ns = min(
-        sent["received_ns"] for sent in json_lines(log) if len(sent["tokens_ns"]) == TOKENS_PER_REPLY
-    )
-    for sent in json_lines(log):
-        true_ms[sent["id"]] = sent["tokens_ns"][0] / 1e6
-        offset = sent["received_ns"] - start_ns
-        tokens_by_second.update((offset + at) // 10**9 for at in sent["tokens_ns"])
-    rate = sum(tokens_by_second[RAMP_S + second] for second in range(seconds)) / seconds
-
+    true_ms = {sent["id"]: sent["tokens_ns"][0] / 1e6 for sent in json_lines(log)}
     outcomes = [
         (abs(record["ttft_ms"] - true_ms[record["response_id"]]), record["timing_uncertain"])
         for record in json_lines(records)
@@ -46,19 +64,20 @@ def measure(streams: int, seconds: int, tls: bool, folder: Path) -> bool:
     errors = [error for error, _ in outcomes]
     large = [flagged for error, flagged in outcomes if error > 1]
     p99 = percentile(errors, 99)
+    tokens, packets = rates(log, seconds)
+    failed = run.result["failed"]
+    cpu_us = run.cpu_seconds / (len(errors) * load.tokens_per_reply) * 1e6
 
     def row(name: str, figure: str, target: str = "", met: bool = True) -> bool:
-        """The targets are for plain HTTP; TLS is only reported."""
-        return report(name, figure) if tls else report(name, figure, target, met)
+        return report(name, figure, target, met) if load.has_targets else report(name, figure)
 
-    print(f"{streams:,} streams on one thread, over {'TLS' if tls else 'HTTP'} (simulated server)")
-    failed = run.result["failed"]
-    tokens = len(errors) * TOKENS_PER_REPLY
+    print(f"{streams:,} streams on one thread, {load.title} (simulated server)")
     return all(
         [
             row("requests", f"{run.result['requests']:,}"),
             row("failed", f"{failed}", "none", failed == 0),
-            row("tokens a second, after the ramp", f"{rate:,.0f}", "20 a stream", rate >= streams * 20),
+            row("tokens a second", f"{tokens:,.0f}", "20 a stream", tokens >= streams * 20),
+            row("packets of tokens a second", f"{packets:,.0f}"),
             row("TTFT error, median", f"{percentile(errors, 50):.3f} ms"),
             row("TTFT error, p99", f"{p99:.3f} ms", "at most 0.1 ms", p99 <= 0.1),
             row("TTFT error, largest", f"{max(errors):.3f} ms"),
@@ -66,7 +85,7 @@ def measure(streams: int, seconds: int, tls: bool, folder: Path) -> bool:
             row("  of those, not flagged uncertain", f"{large.count(False)}", "none", all(large)),
             row("requests flagged uncertain", f"{sum(flagged for _, flagged in outcomes)}"),
             row("peak memory", f"{run.peak_mb:.0f} MB", "under 300 MB", run.peak_mb < 300),
-            row("CPU per token", f"{run.cpu_seconds / tokens * 1e6:.1f} µs"),
+            row("CPU per token", f"{cpu_us:.1f} µs"),
             row("warnings", ", ".join(w["code"] for w in run.result["warnings"]) or "none"),
         ]
     )
@@ -76,12 +95,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=10_000)
     parser.add_argument("--seconds", type=int, default=30, help="at full load, after the ramp")
-    parser.add_argument("--over", choices=["http", "tls"], help="only one of the two")
+    parser.add_argument("--load", choices=LOADS, help="only this one")
     options = parser.parse_args()
     met = []
-    for transport in [options.over] if options.over else ["http", "tls"]:
+    for name in [options.load] if options.load else LOADS:
         with tempfile.TemporaryDirectory() as folder:
-            met.append(measure(options.streams, options.seconds, transport == "tls", Path(folder)))
+            met.append(measure(LOADS[name], options.streams, options.seconds, Path(folder)))
     return 0 if all(met) else 1
 
 

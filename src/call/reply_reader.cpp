@@ -33,7 +33,7 @@ void ReplyReader::read_head(int status, const Headers& headers) {
 }
 
 void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
-  if (broken_) return;
+  if (broken_ || bytes.empty()) return;
   body_bytes_ += bytes.size();
   if (shape_ == Shape::unknown) {
     const std::string_view start = trim(bytes);

@@ -5,6 +5,7 @@
 #include <boost/archive/iterators/transform_width.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
+#include <charconv>
 
 #include "core/text.h"
 
@@ -47,9 +48,10 @@ std::optional<Url> parse_url(std::string_view text) {
   };
   if (url.host.empty() || !std::ranges::all_of(url.host, fits_a_host)) return std::nullopt;
   if (parsed->has_port()) {
-    // port_number() is also 0 for a port that is empty or too large.
-    if (parsed->port_number() == 0 && parsed->port() != "0") return std::nullopt;
-    url.port = parsed->port_number();
+    // Boost 1.81's port_number() wraps a port that is too large round to another.
+    const std::string digits(parsed->port());
+    const char* end = digits.data() + digits.size();
+    if (std::from_chars(digits.data(), end, url.port.emplace()).ec != std::errc{}) return std::nullopt;
   }
   for (const auto& parameter : parsed->params()) {
     url.parameters.emplace_back(parameter.key, parameter.value);

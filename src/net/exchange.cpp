@@ -38,7 +38,8 @@ void Exchange::dial() {
 
 Instant Exchange::send() {
   departure_.connected = true;
-  if (!pool_.route().proxy) departure_.round_trip = stream_->round_trip();
+  const auto round_trip = stream_->begin_timing();
+  if (!pool_.route().proxy) departure_.round_trip = round_trip;
   stream_->set_listener(*this);
   stream_->set_attention(Attention::urgent);
   return stream_->write(request_);

@@ -90,6 +90,10 @@ class BeastEngine final : public HttpParser::Engine {
     thread_local std::string joined;
     if (!unparsed_.empty()) bytes = joined.assign(unparsed_).append(bytes);
     ErrorCode code;
+    // Beast would wait for a whole head from a peer that speaks something else, such as TLS.
+    if (!message_->got_some() && !bytes.empty() && (bytes[0] < 'A' || bytes[0] > 'Z')) {
+      code = http::error::bad_version;
+    }
     while (!bytes.empty() && !message_->is_done() && !code) {
       bytes.remove_prefix(message_->put(boost::asio::buffer(bytes.data(), bytes.size()), code));
       if (message_->is_done() && message_->interim()) reset();

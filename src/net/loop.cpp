@@ -7,6 +7,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <deque>
+#include <thread>
 #include <utility>
 
 // Asio runs handlers in the order they became ready. Here its handlers only note what is ready, so
@@ -20,6 +21,8 @@ using ErrorCode = boost::system::error_code;
 constexpr Duration urgent_tick = 500us;
 constexpr Duration timed_tick = 4ms;
 constexpr int tasks_between_polls = 32;
+constexpr int streams_worth_batching = 256;
+constexpr Duration batch_interval = 400us;
 
 struct Source {
   virtual ~Source() = default;
@@ -59,11 +62,19 @@ struct Loop::State {
     });
   }
 
-  void collect() {
-    if (urgent.empty() && ordinary.empty()) {
+  // The kernel keeps the times, so with many streams open there is no need to wake for each token,
+  // which costs more than reading it.
+  void wait() {
+    if (watchers(Attention::timed) >= streams_worth_batching) {
+      std::this_thread::sleep_until(polled_at + batch_interval);
+    } else {
       keep_ticking();
       io.run_one();
     }
+  }
+
+  void collect() {
+    if (urgent.empty() && ordinary.empty()) wait();
     const Instant before = now();
     io.poll();
     polled_at = before;

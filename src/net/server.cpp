@@ -78,8 +78,8 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     out_.append(bytes).append("\r\n");
   }
 
-  Instant flush() override {
-    const Instant at = stream_ ? stream_->write(out_) : now();
+  Instant flush(bool stamped) override {
+    const Instant at = stream_ ? stream_->write(out_, stamped) : now();
     out_.clear();
     if (stream_ && stream_->unsent_bytes() > max_unsent_bytes) hang_up();
     return at;
@@ -98,7 +98,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   }
 
   void complete() {
-    flush();
+    flush(false);
     end_session();
     closing_ = !keep_alive_;
     if (closing_ && stream_ && stream_->unsent_bytes() == 0) hang_up();

@@ -25,8 +25,8 @@ class Responder {
   virtual ~Responder() = default;
   virtual void head(int status, const Headers& headers) = 0;
   virtual void chunk(std::string_view bytes) = 0;
-  virtual Instant flush() = 0;
-  virtual void end(bool then_close = false) = 0;
+  virtual Instant flush(bool stamped) = 0;  // as Stream::write
+  virtual void end(bool then_close) = 0;
   virtual void hang_up() = 0;
   // A whole response in place of all that.
   virtual void respond(int status, const Headers& headers, std::string_view body) = 0;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #ifdef __linux__
+#include <linux/net_tstamp.h>
 #include <linux/tcp.h>
 #include <sys/prctl.h>
 #else
@@ -29,6 +30,20 @@ const sockaddr* raw(const Address& address) {
   return reinterpret_cast<const sockaddr*>(&address.storage);
 }
 
+struct Message {
+  explicit Message(std::span<char> buffer)
+      : part{.iov_base = buffer.data(), .iov_len = buffer.size()} {
+    header.msg_iov = &part;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+
+  iovec part;
+  alignas(cmsghdr) std::array<char, 64> control{};
+  msghdr header{};
+};
+
 #ifdef __linux__
 constexpr int send_flags = MSG_NOSIGNAL;
 
@@ -42,12 +57,26 @@ std::optional<Duration> kernel_stamp(msghdr& message) {
   return std::chrono::seconds{stamp.tv_sec} + Duration{stamp.tv_nsec};
 }
 
-std::optional<Duration> shortest_round_trip(int descriptor) {
+void stamp_sends(int descriptor, bool on) {
+  const int flags = SOF_TIMESTAMPING_OPT_TSONLY | (on ? SOF_TIMESTAMPING_TX_SOFTWARE : 0);
+  ::setsockopt(descriptor, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof flags);
+}
+
+std::optional<Duration> take_send_stamp(int descriptor) {
+  Message message({});
+  if (::recvmsg(descriptor, &message.header, MSG_ERRQUEUE) < 0) return std::nullopt;
+  return kernel_stamp(message.header);
+}
+
+std::optional<TcpState> tcp_state(int descriptor) {
   tcp_info info{};
   socklen_t size = sizeof info;
   if (::getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return std::nullopt;
-  if (info.tcpi_min_rtt == 0 || info.tcpi_min_rtt == ~0U) return std::nullopt;
-  return std::chrono::microseconds{info.tcpi_min_rtt};
+  TcpState state{.data_packets_in = info.tcpi_data_segs_in, .bytes_in = info.tcpi_bytes_received};
+  if (info.tcpi_min_rtt != 0 && info.tcpi_min_rtt != ~0U) {
+    state.shortest_round_trip = std::chrono::microseconds{info.tcpi_min_rtt};
+  }
+  return state;
 }
 
 void remove_timer_slack() { ::prctl(PR_SET_TIMERSLACK, 1UL); }
@@ -60,7 +89,9 @@ void set_platform_options([[maybe_unused]] int descriptor) {
 #endif
 }
 std::optional<Duration> kernel_stamp(msghdr& /*message*/) { return std::nullopt; }
-std::optional<Duration> shortest_round_trip(int /*descriptor*/) { return std::nullopt; }
+void stamp_sends(int /*descriptor*/, bool /*on*/) {}
+std::optional<Duration> take_send_stamp(int /*descriptor*/) { return std::nullopt; }
+std::optional<TcpState> tcp_state(int /*descriptor*/) { return std::nullopt; }
 void remove_timer_slack() {}
 #endif
 
@@ -122,22 +153,30 @@ Socket::Transfer Socket::send(std::string_view bytes) const {
   return {.bytes = static_cast<std::size_t>(sent)};
 }
 
-Socket::Transfer Socket::receive(std::span<char> buffer, Instant empty_at) const {
-  iovec part{.iov_base = buffer.data(), .iov_len = buffer.size()};
-  alignas(cmsghdr) std::array<char, 64> control{};
-  msghdr message{};
-  message.msg_iov = &part;
-  message.msg_iovlen = 1;
-  message.msg_control = control.data();
-  message.msg_controllen = control.size();
-  const ssize_t received = ::recvmsg(descriptor_, &message, 0);
-  if (received <= 0)
-    return {.error = received < 0 ? errno : 0, .arrival = arrival_of({}, empty_at)};
-  return {.bytes = static_cast<std::size_t>(received),
-          .arrival = arrival_of(kernel_stamp(message), empty_at)};
+Socket::Transfer Socket::send_stamped(std::string_view bytes) const {
+  const Instant before = now();
+  stamp_sends(descriptor_, true);
+  Transfer sent = send(bytes);
+  stamp_sends(descriptor_, false);
+  const Arrival left = arrival_of(take_send_stamp(descriptor_), before);
+  if (left.stamped && left.at >= before) sent.left_at = left.at;
+  return sent;
 }
 
-std::optional<Duration> Socket::round_trip() const { return shortest_round_trip(descriptor_); }
+Socket::Transfer Socket::receive(std::span<char> buffer, Instant empty_at) const {
+  Message message(buffer);
+  const ssize_t received = ::recvmsg(descriptor_, &message.header, 0);
+  if (received > 0) {
+    return {.bytes = static_cast<std::size_t>(received),
+            .arrival = arrival_of(kernel_stamp(message.header), empty_at)};
+  }
+  const int error = received < 0 ? errno : 0;
+  // A send's stamp that came too late to be taken would keep the socket looking ready.
+  if (error == EAGAIN) take_send_stamp(descriptor_);
+  return {.error = error, .arrival = arrival_of({}, empty_at)};
+}
+
+std::optional<TcpState> Socket::state() const { return tcp_state(descriptor_); }
 
 std::uint16_t Socket::local_port() const {
   // The port lies at the same offset for both families.

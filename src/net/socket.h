@@ -18,6 +18,13 @@ struct Address {
   socklen_t size = 0;
 };
 
+// What the kernel has seen on a connection so far.
+struct TcpState {
+  std::optional<Duration> shortest_round_trip;
+  std::uint32_t data_packets_in = 0;
+  std::uint64_t bytes_in = 0;
+};
+
 class Socket {
  public:
   Socket() = default;
@@ -38,12 +45,14 @@ class Socket {
     std::size_t bytes = 0;  // for a read, none with no error is the end of the stream
     int error = 0;
     Arrival arrival;  // of a read
+    std::optional<Instant> left_at;
   };
   [[nodiscard]] Transfer send(std::string_view bytes) const;
+  // Also sets `left_at` to the kernel's time for the last packet, if that left at once.
+  [[nodiscard]] Transfer send_stamped(std::string_view bytes) const;
   [[nodiscard]] Transfer receive(std::span<char> buffer, Instant empty_at) const;
 
-  // The shortest round trip that the kernel has seen on this connection.
-  [[nodiscard]] std::optional<Duration> round_trip() const;
+  [[nodiscard]] std::optional<TcpState> state() const;
   [[nodiscard]] std::uint16_t local_port() const;
   [[nodiscard]] int descriptor() const { return descriptor_; }
   void close();

@@ -9,6 +9,8 @@
 namespace tokenpace::net {
 namespace {
 
+constexpr Duration late_read = 5ms;
+
 bool would_block(int error) { return error == EAGAIN || error == EINTR; }
 
 // Shared by a thread's streams, which use it only for the length of one call.
@@ -29,7 +31,13 @@ Stream::Stream(Loop& loop, Socket socket, Listener& listener)
 }
 
 void Stream::set_attention(Attention attention) {
+  attention_ = attention;
   if (watch_) watch_->set_attention(attention);
+}
+
+std::optional<Duration> Stream::begin_timing() {
+  counted_ = socket_.state();
+  return counted_ ? counted_->shortest_round_trip : std::nullopt;
 }
 
 void Stream::start_tls(const TlsContext& context, const std::optional<std::string>& host) {
@@ -37,26 +45,27 @@ void Stream::start_tls(const TlsContext& context, const std::optional<std::strin
   if (host) deliver({}, Arrival::exactly(now()));
 }
 
-Instant Stream::write(std::string_view bytes) {
+Instant Stream::write(std::string_view bytes, bool stamped) {
   if (tls_) {
     std::string& wire = cleared_wire_buffer();
     tls_->send(bytes, wire);
     bytes = wire;
   }
   const Instant at = now();
-  send(bytes);
-  return at;
+  return send(bytes, stamped).value_or(at);
 }
 
-void Stream::send(std::string_view wire) {
-  if (!watch_ || wire.empty()) return;
+std::optional<Instant> Stream::send(std::string_view wire, bool stamped) {
+  if (!watch_ || wire.empty()) return std::nullopt;
   if (unsent_.empty()) {
-    const Socket::Transfer sent = socket_.send(wire);
-    if (sent.bytes == wire.size() || (sent.error != 0 && !would_block(sent.error))) return;
+    const Socket::Transfer sent = stamped ? socket_.send_stamped(wire) : socket_.send(wire);
+    if (sent.bytes == wire.size() || (sent.error != 0 && !would_block(sent.error)))
+      return sent.left_at;
     wire.remove_prefix(sent.bytes);
   }
   unsent_ += wire;
   watch_->await_writable();
+  return std::nullopt;
 }
 
 void Stream::resume_sending() {
@@ -74,15 +83,31 @@ void Stream::resume_sending() {
 void Stream::read(Instant empty_at) {
   thread_local std::array<char, 65'536> buffer;
   empty_at = unread_since_.value_or(empty_at);
-  const Socket::Transfer read = socket_.receive(buffer, empty_at);
+  Socket::Transfer read = socket_.receive(buffer, empty_at);
   // What a full buffer left behind has waited as long as what it took.
   unread_since_ = read.bytes == buffer.size() ? std::optional(empty_at) : std::nullopt;
+  if (read.bytes > 0 && counted_) {
+    counted_->bytes_in += read.bytes;
+    counted_->data_packets_in += unread_since_ ? 0 : 1;
+    Arrival& arrival = read.arrival;
+    const bool worth_asking =
+        attention_ == Attention::urgent || arrival.at - arrival.earliest > late_read;
+    if (worth_asking && read_one_packet() && arrival.stamped) arrival.earliest = arrival.at;
+  }
   if (read.bytes > 0) {
     deliver({buffer.data(), read.bytes}, read.arrival);
   } else if (!would_block(read.error)) {
     fail(read.error == 0 ? "" : errno_text(read.error), read.arrival);
   }
   if (watch_) watch_->await_readable();
+}
+
+// However late it is, a read that took a single packet has the true time for all of its bytes.
+bool Stream::read_one_packet() {
+  const auto state = socket_.state();
+  // Bytes that are still unread would be counted against the wrong read.
+  if (!state || !counted_ || state->bytes_in != counted_->bytes_in) return false;
+  return std::exchange(counted_->data_packets_in, state->data_packets_in) == state->data_packets_in;
 }
 
 void Stream::deliver(std::string_view bytes, const Arrival& arrival) {

@@ -32,18 +32,22 @@ class Stream {
   void start_tls(const TlsContext& context, const std::optional<std::string>& host);
 
   // Returns the moment at which the bytes went to the kernel, or began to wait for it. A failure
-  // shows as on_closed, later.
-  Instant write(std::string_view bytes);
+  // shows as on_closed, later. `stamped` costs three more system calls, and returns the moment at
+  // which they really left wherever the kernel tells it at once.
+  Instant write(std::string_view bytes, bool stamped = false);
   [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
-  [[nodiscard]] std::optional<Duration> round_trip() const { return socket_.round_trip(); }
+
+  // Call it before a reply that is to be timed. Returns the connection's shortest round trip.
+  std::optional<Duration> begin_timing();
 
   // Closes the stream now, dropping unsent bytes, and destroys it when that is safe.
   static void discard(std::unique_ptr<Stream> stream);
 
  private:
   void read(Instant empty_at);
+  bool read_one_packet();
   void deliver(std::string_view bytes, const Arrival& arrival);
-  void send(std::string_view wire);
+  std::optional<Instant> send(std::string_view wire, bool stamped = false);
   void resume_sending();
   void close();
   void fail(const std::string& error, const Arrival& arrival);
@@ -56,6 +60,8 @@ class Stream {
   std::string unsent_;
   std::size_t sent_ = 0;
   std::optional<Instant> unread_since_;
+  Attention attention_ = Attention::idle;
+  std::optional<TcpState> counted_;  // the kernel's counts, had each read since taken one packet
   bool secured_ = false;
 };
 

@@ -49,16 +49,14 @@ void Generation::admitted(Instant at) {
 }
 
 void Generation::step() {
-  if (std::exchange(begun_, true)) {
-    send_tokens();
-    if (next_token_ >= last_token_) {
-      finish();
-      return;
-    }
-  } else {
+  if (!std::exchange(begun_, true)) {
     begin_reply();
+    plan_next_event();
+  } else if (!send_due_events()) {
+    finish();
+    return;
   }
-  schedule_next_event();
+  timer_.set(due_ + settings_.round_trip);
 }
 
 // The role goes out at once, long before the first token, as many real servers send it.
@@ -69,15 +67,19 @@ void Generation::begin_reply() {
   if (!holds_back()) transmit(std::exchange(held_, {}));
 }
 
+bool Generation::next_is_hidden() const {
+  return next_token_ < job_.reasoning_tokens && settings_.reasoning_style == ReasoningStyle::hidden;
+}
+
 std::int64_t Generation::tokens_in_next_event() const {
   const bool reasoning = next_token_ < job_.reasoning_tokens;
-  const std::int64_t end = reasoning ? std::min(job_.reasoning_tokens, last_token_) : last_token_;
-  const bool hidden = reasoning && settings_.reasoning_style == ReasoningStyle::hidden;
-  return hidden ? end - next_token_ : std::min(settings_.tokens_per_event, end - next_token_);
+  const std::int64_t left =
+      (reasoning ? std::min(job_.reasoning_tokens, last_token_) : last_token_) - next_token_;
+  return next_is_hidden() ? left : std::min(settings_.tokens_per_event, left);
 }
 
 // An event leaves when the last of its tokens is ready.
-void Generation::schedule_next_event() {
+void Generation::plan_next_event() {
   const std::int64_t count = tokens_in_next_event();
   const std::int64_t steps = next_token_ == 0 ? std::max<std::int64_t>(count - 1, 0) : count;
   due_ += scaled(backend_.engine.token_time(), pace_) * steps;
@@ -85,35 +87,44 @@ void Generation::schedule_next_event() {
     stalls_ = false;
     due_ += settings_.stall;
   }
-  timer_.set(due_ + settings_.round_trip);
 }
 
-void Generation::send_tokens() {
-  const std::int64_t count = tokens_in_next_event();
-  const std::int64_t first = std::exchange(next_token_, next_token_ + count);
-  const bool hidden =
-      first < job_.reasoning_tokens && settings_.reasoning_style == ReasoningStyle::hidden;
-  if (count == 0 || hidden) return;
-  if (job_.stream) wire_.tokens(held_, first, count);
+// A simulator that has fallen behind catches up by putting the overdue events in one write.
+bool Generation::send_due_events() {
+  constexpr std::size_t largest_write = 65'536;
+  const Instant overdue = now() - settings_.round_trip;
+  std::int64_t streamed = 0;
+  bool more = true;
+  do {
+    const std::int64_t count = tokens_in_next_event();
+    if (count > 0 && !next_is_hidden()) {
+      if (job_.stream) wire_.tokens(held_, next_token_, count);
+      streamed += count;
+    }
+    next_token_ += count;
+    more = next_token_ < last_token_;
+    if (more) plan_next_event();
+  } while (more && due_ <= overdue && held_.size() < largest_write);
+
+  const bool logged = backend_.log != nullptr && streamed > 0;
   Instant at;
   if (!holds_back()) {
-    at = transmit(held_);
+    at = transmit(held_, logged && sent_.tokens.empty());
     held_.clear();
   }
-  if (backend_.log == nullptr) return;
-  if (sent_.tokens.empty()) sent_.first_send_returned_at = now();
-  sent_.tokens.insert(sent_.tokens.end(), count, at);
+  if (logged) sent_.tokens.insert(sent_.tokens.end(), streamed, at);
+  return more;
 }
 
-Instant Generation::transmit(std::string_view bytes) {
+Instant Generation::transmit(std::string_view bytes, bool stamped) {
   constexpr std::size_t piece = 7;
   while (job_.faults.has(Fault::split) && bytes.size() > piece) {
     responder_.chunk(bytes.substr(0, piece));
-    responder_.flush();
+    responder_.flush(false);
     bytes.remove_prefix(piece);
   }
   responder_.chunk(bytes);
-  return responder_.flush();
+  return responder_.flush(stamped);
 }
 
 void Generation::finish() {
@@ -127,7 +138,7 @@ void Generation::finish() {
   } else if (job_.stream && !cut) {
     wire_.ending(held_, account_);
   }
-  if (holds_back()) std::ranges::fill(sent_.tokens, sent_.first_send_returned_at = now());
+  if (holds_back()) std::ranges::fill(sent_.tokens, now());
 
   const Headers json{{"Content-Type", "application/json"}};
   if (faults.has(Fault::reset) || (cut && !job_.stream)) {

@@ -35,10 +35,11 @@ class Generation : public net::Session {
   void admitted(Instant at);
   void step();
   void begin_reply();
-  void send_tokens();
+  bool send_due_events();  // false after the last
   void finish();
-  void schedule_next_event();
-  Instant transmit(std::string_view bytes);
+  void plan_next_event();
+  Instant transmit(std::string_view bytes, bool stamped = false);
+  [[nodiscard]] bool next_is_hidden() const;
   [[nodiscard]] std::int64_t tokens_in_next_event() const;
   [[nodiscard]] bool holds_back() const { return !job_.stream || job_.faults.has(Fault::buffer); }
 

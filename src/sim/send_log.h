@@ -11,8 +11,8 @@ namespace tokenpace::sim {
 struct Sent {
   std::string id;
   Instant received_at;
-  Instant first_send_returned_at;
-  std::vector<Instant> tokens;  // read just before each was handed to the kernel
+  // The kernel's own time for the first; for the rest, the clock just before each was sent.
+  std::vector<Instant> tokens;
 };
 
 // One line of JSON for each reply.

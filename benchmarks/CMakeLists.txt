@@ -1,0 +1,3 @@
+add_executable(verdict_error_rates verdict_error_rates.cpp)
+target_include_directories(verdict_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(verdict_error_rates PRIVATE tokenpace_experiments)

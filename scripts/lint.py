@@ -1,0 +1,89 @@
+"""`./run lint`: every formatter and checker, with each finding an error."""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from scripts.engine import CACHE
+from scripts.harness import ROOT
+
+BUILD = ROOT / "build" / "lint"
+PASSED = CACHE / "clang-tidy-passed"
+INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+
+
+def llvm(tool: str) -> str:
+    return shutil.which(f"{tool}-19") or tool
+
+
+def cpp_files() -> list[Path]:
+    found = (path for top in ("src", "tests", "benchmarks") for path in (ROOT / top).rglob("*"))
+    return sorted(path for path in found if path.suffix in (".cpp", ".h"))
+
+
+@functools.cache
+def with_includes(path: Path) -> frozenset[Path]:
+    names = INCLUDE.findall(path.read_text())
+    places = [ROOT / top / name for name in names for top in ("src", "tests")]
+    return frozenset([path]).union(*(with_includes(place) for place in places if place.exists()))
+
+
+def tidy(path: Path, command: str, version: str) -> bool:
+    """Skips a file that passed with the same text, headers of ours, flags, checks and tool."""
+    inputs = [*sorted(with_includes(path)), ROOT / ".clang-tidy", ROOT / "tests" / ".clang-tidy"]
+    text = version + command.replace(str(ROOT), "") + "".join(each.read_text() for each in inputs)
+    stamp = PASSED / hashlib.sha256(text.encode()).hexdigest()
+    if stamp.exists():
+        return True
+    done = subprocess.run(
+        [llvm("clang-tidy"), "--quiet", "-p", BUILD, path], capture_output=True, text=True
+    )
+    if done.returncode == 0:
+        stamp.touch()
+    else:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def tidy_all() -> bool:
+    print("==> clang-tidy (several minutes the first time)", flush=True)
+    PASSED.mkdir(parents=True, exist_ok=True)
+    version = subprocess.check_output([llvm("clang-tidy"), "--version"], text=True)
+    entries = json.loads((BUILD / "compile_commands.json").read_bytes())
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(lambda e: tidy(Path(e["file"]), e["command"], version), entries))
+    return all(passed)
+
+
+def check(*command: str | Path) -> bool:
+    print(f"==> {Path(command[0]).name}", flush=True)
+    return subprocess.run(command, cwd=ROOT).returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./run lint")
+    parser.add_argument("--fix", action="store_true", help="reformat, and apply ruff's fixes")
+    fix = parser.parse_args().fix
+    tools = Path(sys.executable).parent
+    passed = [
+        check(llvm("clang-format"), *(["-i"] if fix else ["--dry-run", "--Werror"]), *cpp_files()),
+        check(tools / "ruff", "format", *([] if fix else ["--diff"])),
+        check(tools / "ruff", "check", *(["--fix"] if fix else [])),
+        check(tools / "mypy"),
+        check(tools / "shellcheck", "--external-sources", "run", ".ci/run", "scripts/install.sh"),
+        tidy_all(),
+    ]
+    print("Lint passed." if all(passed) else "Lint failed.")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

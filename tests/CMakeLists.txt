@@ -1,0 +1,15 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+set(TOKENPACE_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
+    "A folder with recorded streams in streams/; their test skips without it")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(tokenpace_tests ${sources})
+target_include_directories(tokenpace_tests PRIVATE .)
+target_link_libraries(tokenpace_tests PRIVATE tokenpace_cli GTest::gmock_main rapidcheck)
+# Optimising the tests themselves would double their build time and gain nothing.
+target_compile_options(tokenpace_tests PRIVATE -O0)
+gtest_discover_tests(tokenpace_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                     PROPERTIES ENVIRONMENT TOKENPACE_TEST_DATA=${TOKENPACE_TEST_DATA})

@@ -1,0 +1,86 @@
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+
+import pytest
+
+from scripts.harness import BINARY, json_lines, simulator
+
+# A sanitizer's default status of 1 would pass for a missed budget.
+SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def result(self):
+        return self.json["results"][0]
+
+    @property
+    def warnings(self):
+        return {warning["code"] for warning in self.result["warnings"]}
+
+
+class Program:
+    """tokenpace with a folder, a home and a store of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.db = folder / "runs.db"
+        self.env = {"HOME": str(folder), "TOKENPACE_DB": str(self.db), **SANITIZERS}
+        if libraries := os.environ.get("LD_LIBRARY_PATH"):
+            self.env["LD_LIBRARY_PATH"] = libraries
+        self.started = []
+
+    def start(self, words, *more, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        command = [BINARY, *words.split(), *more]
+        process = subprocess.Popen(
+            command, cwd=self.folder, env=self.env | (env or {}), encoding="utf-8", **options
+        )
+        self.started.append(process)
+        return process
+
+    def finish(self, process, status):
+        out, err = process.communicate(timeout=300)
+        assert process.returncode == status, f"{out}\n{err}"
+        return Done(process.returncode, out, err)
+
+    def __call__(self, words, *more, status=0, **options):
+        return self.finish(self.start(words, *more, **options), status)
+
+    def records(self, run="last"):
+        self(f"runs export {run} --records exported.jsonl")
+        return list(json_lines(self.folder / "exported.jsonl"))
+
+    def wait_for_records(self, count):
+        deadline = time.monotonic() + 120
+        while sum(run["requests"] for run in self("runs --json").json["runs"]) < count:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
+@pytest.fixture
+def tokenpace(tmp_path):
+    program = Program(tmp_path)
+    yield program
+    for process in program.started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def fast():
+    """A simulator that answers in about 30 ms, for requests of `--output-tokens 3`."""
+    with simulator("--base-delay", "10ms", "--prefill", "0", "--tpot", "8ms") as url:
+        yield url

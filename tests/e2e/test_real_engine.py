@@ -1,0 +1,81 @@
+"""llama.cpp's own server with a real model, whose account of each request we compare with ours."""
+
+import json
+import os
+import statistics
+import urllib.request
+
+import pytest
+from servers import serving
+
+from scripts import engine
+
+
+@pytest.fixture(scope="module")
+def llama():
+    server, model = engine.find_server(), engine.find_model()
+    if not (server and model):
+        reason = "NOT TESTED ON A REAL ENGINE: no llama-server or model; ./run test fetches both"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with engine.serve(server, model, "--ctx-size", "4096", "--parallel", "4") as address:
+        yield address
+
+
+def post(address, path, body):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://{address}{path}", json.dumps(body).encode()) as reply:
+        return json.load(reply)
+
+
+def test_the_model_speaks_sense(llama):
+    question = [{"role": "user", "content": "What is the capital of France?"}]
+    body = {"messages": question, "temperature": 0, "max_tokens": 16}
+    assert "Paris" in post(llama, "/v1/chat/completions", body)["choices"][0]["message"]["content"]
+
+
+def test_times_agree_with_the_servers_own(tokenpace, llama):
+    done = tokenpace(f"bench {llama} --requests 5 --output-tokens 24 --json")
+    assert done.result["conditions"]["simulated"] is False
+    assert done.warnings == {"few_samples"}
+    records = tokenpace.records()
+    for record in records:
+        assert record["input_tokens"] == pytest.approx(500, rel=0.02)
+        assert (record["output_tokens"], record["cache"]) == (24, "miss")
+        assert record["ttft_ms"] >= record["server_prefill_ms"] - 1
+    # Both clocks time the same work, so a slow machine moves neither ratio. The server's
+    # generation time runs from the first token to the last, as ours does.
+    ttft = statistics.median(r["ttft_ms"] / r["server_prefill_ms"] for r in records)
+    tpot = statistics.median(r["tpot_ms"] * 23 / r["server_decode_ms"] for r in records)
+    print(f"ours over the server's: TTFT {ttft:.4f}, TPOT {tpot:.4f}")
+    assert ttft == pytest.approx(1, abs=0.15)
+    assert tpot == pytest.approx(1, abs=0.05)
+
+
+def test_counts_equal_the_servers_tokenizer(tokenpace, llama):
+    sent = []
+
+    def relay(head, body, link):
+        if body:
+            sent.append(json.loads(body))
+        path = head.split()[1]
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://{llama}{path}", body or None) as reply:
+            link.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + reply.read())
+
+    with serving(relay) as address:
+        tokenpace(f"bench {address} --requests 1 --input-tokens 150 --output-tokens 4")
+    prompt = post(llama, "/apply-template", {"messages": sent[-1]["messages"]})["prompt"]
+    tokens = post(llama, "/tokenize", {"content": prompt})["tokens"]
+    assert tokenpace.records()[0]["input_tokens"] == len(tokens) == 150
+
+
+def test_it_gives_verdicts_and_loses_no_request_to_closed_connections(tokenpace, llama):
+    small = f"bench {llama} --input-tokens 64 --output-tokens 2 --concurrency 4 --json"
+    passed = tokenpace(f"{small} --budget ttft=60s")
+    assert (passed.json["verdict"], passed.result["failed"]) == ("pass", 0)
+    assert tokenpace(f"{small} --budget ttft=1ms", status=1).json["verdict"] == "fail"
+
+
+def test_mistakes_are_named(tokenpace, llama):
+    assert "--input-tokens" in tokenpace(f"bench {llama} --input-tokens 1500", status=4).err
+    assert "would answer with another" in tokenpace(f"bench {llama} --model nonesuch", status=2).err

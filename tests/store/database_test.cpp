@@ -1,0 +1,110 @@
+#include "store/database.h"
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "core/random.h"
+#include "support/expect.h"
+#include "support/records.h"
+
+namespace tokenpace {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Store : public testing::Test {
+ protected:
+  void SetUp() override { fs::create_directories(folder); }
+  void TearDown() override { fs::remove_all(folder); }
+
+  [[nodiscard]] std::string bytes() const {
+    std::ostringstream text;
+    text << std::ifstream(path, std::ios::binary).rdbuf();
+    return text.str();
+  }
+
+  static std::vector<Record> records_of(const Database& database, const std::string& id,
+                                        std::int64_t result = 0) {
+    std::vector<Record> records;
+    database.for_each_record(id, result, [&](const Record& record) { records.push_back(record); });
+    return records;
+  }
+
+  fs::path folder = fs::temp_directory_path() / ("tokenpace-" + std::to_string(fresh_seed()));
+  std::string path = folder / "runs.db";
+  tokenpace::Run run{
+      .id = "a", .source = "bench", .started_at = wall_now(), .tags = {{"k", "é \"v\""}}};
+};
+
+// Gives every field a value of its own, so that one left out or misplaced shows.
+template <class T>
+T with_every_field_set() {
+  T object;
+  std::int64_t count = 0;
+  T::fields(object, [&](std::string_view name, auto& field) {
+    ++count;
+    const bool set = from_value(static_cast<double>(count) + 0.125, field) ||
+                     from_value(count, field) || from_value(std::string(name), field) ||
+                     from_value(to_value(wall_now()), field) || from_value("timeout", field) ||
+                     from_value("hit", field) || from_value("new", field) ||
+                     from_value("decided", field);
+    EXPECT_TRUE(set) << name;
+  });
+  return object;
+}
+
+TEST_F(Store, GivesBackEveryField) {
+  const std::vector records{with_every_field_set<Record>(), Record{.result = 1, .id = 9}};
+  const std::vector results{ResultInfo{.index = 1,
+                                       .conditions = with_every_field_set<Conditions>(),
+                                       .listing_ms = 2,
+                                       .notes = {{"code", "message"}},
+                                       .ending = Ending::decided}};
+  Database(path).save(run, results, records);
+
+  const Database database(path);
+  EXPECT_EQ(database.find("last"), run);
+  EXPECT_EQ(database.results("a"), results);
+  EXPECT_EQ(records_of(database, "a", 1), records);
+}
+
+TEST_F(Store, ABatchThatFailsLeavesNothingOfItself) {
+  Database database(path);
+  database.save(run, {}, std::vector{good_record(0)});
+  EXPECT_THROW(database.save(run, {}, std::vector{good_record(1), good_record(0)}), Error);
+  EXPECT_EQ(records_of(database, "a"), std::vector{good_record(0)});
+}
+
+TEST_F(Store, DeletesOneRunAndKeepsTheOthers) {
+  Database database(path);
+  database.save(run, {}, std::vector{good_record(0), failed_record(1)});
+  database.save({.id = "b"}, {}, std::vector{good_record(0)});
+  database.remove("b");
+  EXPECT_EQ(database.runs(), std::vector{run});
+  EXPECT_EQ(database.counts("a").failed, 1);
+  EXPECT_EQ(sqlite::Connection(path).number("SELECT count(*) FROM records"), 2);
+}
+
+TEST_F(Store, RefusesANewerFormatUntouched) {
+  Database(path).save(run, {}, {});
+  sqlite::Connection(path).run("PRAGMA user_version=99");
+  const std::string before = bytes();
+  EXPECT_THAT(error_from([&] { const Database opened(path); }), HasSubstr("newer tokenpace"));
+  EXPECT_EQ(bytes(), before);
+}
+
+TEST_F(Store, RefusesOtherFilesUntouched) {
+  sqlite::Connection(path).run("CREATE TABLE theirs (x)");
+  const std::string before = bytes();
+  EXPECT_THAT(error_from([&] { const Database opened(path); }), HasSubstr("another program's"));
+  EXPECT_EQ(bytes(), before);
+
+  const std::string notes(200, 'n');
+  std::ofstream(path) << notes;
+  EXPECT_THAT(error_from([&] { const Database opened(path); }), HasSubstr("not a database"));
+  EXPECT_EQ(bytes(), notes);
+}
+
+}  // namespace
+}  // namespace tokenpace
