@@ -143,7 +143,9 @@ def main() -> int:
             engine.download(file, tokenizer)
         for streams in options.streams:
             print(f"{streams:,} streams of 20 tokens a second (simulated server); TTFT in ms")
-            print(" " * 13 + "requests  tokens/s   µs/token  true p99  reported  p99 error  p50 error")
+            print(
+                " " * 13 + "requests  tokens/s   µs/token  true p99  reported  p99 error  p50 error"
+            )
             cpu = {}
             for name in TOOLS:
                 with tempfile.TemporaryDirectory() as folder:

@@ -78,13 +78,15 @@ def download(name: str, folder: Path) -> None:
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
     try:
         with (
-            urllib.request.urlopen(f"{hub}/{MODEL}/resolve/{REVISION}/{name}", timeout=300) as reply,
+            urllib.request.urlopen(
+                f"{hub}/{MODEL}/resolve/{REVISION}/{name}", timeout=300
+            ) as reply,
             (folder / name).open("wb") as file,
         ):
             shutil.copyfileobj(reply, file)
     except OSError as error:
         raise EngineError(
-            f"cannot download {name} of {MODEL}: {error}\nSet TOKENPACE_GGUF to a model of your own."
+            f"cannot download {name} of {MODEL}: {error}\nSet TOKENPACE_GGUF to a GGUF file."
         ) from error
     with (folder / name).open("rb") as saved:
         if hashlib.file_digest(saved, "sha256").hexdigest() != MODEL_FILES[name]:

@@ -1,7 +1,7 @@
 #include "analysis/observations.h"
 
 #include <algorithm>
-#include <functional>
+#include <tuple>
 
 namespace tokenpace {
 namespace {
@@ -57,11 +57,13 @@ void count_failure(std::vector<Failure>& failures, const Record& record) {
     return failure.status == record.status && failure.http_status == record.http_status;
   });
   if (same == failures.end()) {
-    same = failures.insert(same, {.status = record.status,
-                                  .http_status = record.http_status,
-                                  .message = record.error.value_or("")});
+    same = failures.insert(same, {.status = record.status, .http_status = record.http_status});
   }
-  ++same->count;
+  // The first in send order, so that a stored run reads the same as it did live.
+  if (same->count++ == 0 || record.id < same->first_id) {
+    same->first_id = record.id;
+    same->message = record.error.value_or("");
+  }
 }
 
 }  // namespace
@@ -110,7 +112,9 @@ std::int64_t Observations::failed() const {
 
 std::vector<Failure> Observations::failures() const {
   std::vector<Failure> sorted = failures_;
-  std::ranges::stable_sort(sorted, std::greater{}, &Failure::count);
+  std::ranges::sort(sorted, {}, [](const Failure& failure) {
+    return std::tuple(-failure.count, failure.status, failure.http_status);
+  });
   return sorted;
 }
 

@@ -36,6 +36,7 @@ struct Failure {
   std::optional<std::int64_t> http_status;
   std::string message;  // the first one's
   std::int64_t count = 0;
+  std::int64_t first_id = 0;
 };
 
 // The measured requests of one result. Records may be added in any order.

@@ -42,7 +42,7 @@ class Findings {
 
   // "3 of 73 replies", or nothing where no successful request has the trait.
   template <class Trait>
-  std::optional<std::string> replies_with(Trait trait, double least_share = 0) const {
+  [[nodiscard]] std::optional<std::string> replies_with(Trait trait, double least_share = 0) const {
     const auto count = std::ranges::count_if(observations_.samples(), [&](const Sample& sample) {
       return sample.status == Status::ok && std::invoke(trait, sample);
     });
@@ -106,11 +106,11 @@ class Findings {
                                      clause.metric == Metric::ttfo ||
                                      clause.metric == Metric::total;
       if (!waits_for_network || !observed || *observed <= clause.limit) continue;
-      const double excess = std::max(*observed - clause.limit, least_ms);
+      const double enough = std::max(std::min(*observed - clause.limit, clause.limit), least_ms);
       const double measured = summary_.rtt_ms.value_or(0);
-      const bool by_listing = measured < excess;
+      const bool by_listing = measured < enough;
       const double trip = by_listing ? listing : measured;
-      if (trip < excess || trip > summary_.ttft_ms.min) continue;
+      if (trip < enough || trip > summary_.ttft_ms.min) continue;
       warn("network_round_trip",
            "{}{} {} for {}. A faster model {}: measure from where your users' servers are, or use "
            "an endpoint in a nearer region.",

@@ -21,7 +21,8 @@ std::int64_t estimate_tokens(std::string_view text) {
     last = c;
   }
   if (text.empty()) return 0;
-  return std::max<std::int64_t>({1, words, std::ssize(text) / bytes_per_token_without_spaces});
+  const std::int64_t by_length = std::ssize(text) / bytes_per_token_without_spaces;
+  return std::max<std::int64_t>({1, words, by_length});
 }
 
 double to_millionths(double value) { return std::round(value * 1e6) / 1e6; }

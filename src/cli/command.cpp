@@ -70,7 +70,7 @@ ExitStatus run(CLI::App& app, const Command& command, const std::string& usage) 
   return ExitStatus::bad_input;
 }
 
-const std::string& checked_text(const std::string& name, const std::string& text) {
+std::string checked_text(const std::string& name, const std::string& text) {
   if (!trim(text).empty()) return text;
   throw Error(name + " is empty.", "Give it a value, or leave it out.");
 }

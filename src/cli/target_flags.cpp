@@ -36,7 +36,7 @@ FlagGroup TargetFlags::group() {
            {"--insecure", "", "Do not check the server's certificate", switch_on(trust.insecure)}}};
 }
 
-const std::string& checked_label(std::string_view flag, const std::string& text) {
+std::string checked_label(std::string_view flag, const std::string& text) {
   if (printable(text) == text) return text;
   throw Error(fmt::format("{} holds a control character, or is not UTF-8.", flag),
               "Use one line of plain text.");

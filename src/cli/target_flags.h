@@ -32,7 +32,7 @@ struct OpenTarget {
 OpenTarget open_target(const std::string& name, const TargetFlags& flags, Conditions& conditions);
 
 // A label of the user's that will be stored and shown. Throws Error unless it is plain text.
-const std::string& checked_label(std::string_view flag, const std::string& text);
+std::string checked_label(std::string_view flag, const std::string& text);
 
 // The value of the variable that --api-key-env names. Throws Error.
 std::string key_from_variable(const std::string& name);

@@ -51,7 +51,8 @@ std::optional<Url> parse_url(std::string_view text) {
     // Boost 1.81's port_number() wraps a port that is too large round to another.
     const std::string digits(parsed->port());
     const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, url.port.emplace()).ec != std::errc{}) return std::nullopt;
+    if (std::from_chars(digits.data(), end, url.port.emplace()).ec != std::errc{})
+      return std::nullopt;
   }
   for (const auto& parameter : parsed->params()) {
     url.parameters.emplace_back(parameter.key, parameter.value);

@@ -13,7 +13,8 @@ ThinkTags::Finding ThinkTags::read(std::string_view text) {
     if (place_ == Place::answer) continue;
 
     if (c != closing[closing_matched_]) closing_matched_ = 0;
-    if (c == closing[closing_matched_] && ++closing_matched_ == closing.size()) {
+    if (c == closing[closing_matched_]) ++closing_matched_;
+    if (closing_matched_ == closing.size()) {
       place_ = Place::answer;
       finding = {.reasoning = true};
     } else if (place_ == Place::start && (opening_matched_ > 0 || !is_space(c))) {

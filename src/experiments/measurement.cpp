@@ -97,7 +97,8 @@ class Trial {
       take(std::move(harvest.records));
       // A look costs time in proportion to the requests so far; keep that to a small share.
       if (const Instant at = now(); finished || at >= look_at) {
-        ahead = outlook(conditions_, budget_, observations_, elapsed());
+        ahead = outlook(conditions_, budget_, observations_, elapsed(),
+                        started_at_.value_or(at) - call_.epoch.instant);
         look_at = at + (20 * (now() - at));
       }
       if (ahead.stop && !std::exchange(stopping, true)) load.stop_sending();
@@ -142,8 +143,11 @@ class Trial {
     if (ahead.requests_expected && now.requests > 0) {
       const auto to_go =
           static_cast<double>(std::max<std::int64_t>(*ahead.requests_expected - now.requests, 0));
-      const double each_ms =
-          to_ms(observations_.mean_duration()) / static_cast<double>(conditions_.concurrency);
+      // Until the callers have been round a few times, requests end in waves.
+      const bool settled = now.requests >= 10 * conditions_.concurrency;
+      const double each_ms = settled ? to_ms(now.elapsed) / static_cast<double>(now.requests)
+                                     : to_ms(observations_.mean_duration()) /
+                                           static_cast<double>(conditions_.concurrency);
       const Duration likely = from_ms(std::min(to_go * each_ms, 1e12));
       now.likely_left = std::min(likely, now.most_left.value_or(likely));
     }

@@ -10,7 +10,7 @@ namespace tokenpace {
 namespace {
 
 constexpr Duration quick_look = 25s;
-constexpr Duration quick_answer_by = 28s;
+constexpr Duration quick_answer_by = 30s;
 constexpr std::int64_t quick_requests = 100;
 constexpr Duration longest_wait_for_a_verdict = 10min;
 constexpr double misses_at_the_cap = 50;  // at the allowed rate: 1,000 requests for a p95 clause
@@ -90,16 +90,17 @@ Duration default_timeout(const std::optional<Budget>& budget) {
 }
 
 Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                const Observations& observations, Duration elapsed) {
+                const Observations& observations, Duration elapsed, Duration preparation) {
   Outlook result;
   if (nothing_can_succeed(conditions, observations)) {
     result.stop = Ending::failing;
   } else if (conditions.stop == StopRule::decided && budget) {
     result = verdict_outlook(conditions, *budget, observations, elapsed);
-  } else if (conditions.stop == StopRule::quick) {
+  } else if (conditions.stop == StopRule::quick && elapsed > 0s) {
     // Start no request that would end after the answer is due.
     const Duration next = observations.requests() > 0 ? observations.mean_duration() : elapsed;
-    if (elapsed + next > quick_answer_by + from_ms(conditions.ramp_ms)) result.stop = Ending::limit;
+    if (preparation + elapsed + next > quick_answer_by + from_ms(conditions.ramp_ms))
+      result.stop = Ending::limit;
   }
   if (conditions.max_requests) {
     result.requests_expected =

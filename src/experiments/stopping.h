@@ -19,8 +19,9 @@ struct Outlook {
   std::optional<std::int64_t> requests_expected;  // in all
 };
 
-// Should a measurement end before its limits, `elapsed` after its first measured request?
+// Should a measurement end before its limits? `elapsed` runs from its first measured request, and
+// `preparation` is what calibration and warm-up took before that.
 Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                const Observations& observations, Duration elapsed);
+                const Observations& observations, Duration elapsed, Duration preparation = {});
 
 }  // namespace tokenpace

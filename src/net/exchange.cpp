@@ -19,13 +19,13 @@ void Exchange::start(std::string request) {
     departure_.at = send();
     departure_.at_slack = now() - departure_.at;
   } else {
-    dial();
+    wait_for_connection();
   }
 }
 
-void Exchange::dial() {
-  dialer_ = pool_.dial([this](Dialed dialed) {
-    pool_.loop().dispose(std::move(dialer_));
+void Exchange::wait_for_connection() {
+  waiting_ = pool_.wait([this](Dialed dialed) {
+    waiting_.reset();
     departure_.setup = dialed.times;
     stream_ = std::move(dialed.stream);
     if (stream_) {
@@ -34,6 +34,17 @@ void Exchange::dial() {
       fail(Fault::cannot_connect, dialed.error);
     }
   });
+}
+
+void Exchange::redial() {
+  if (std::exchange(used_before_, false)) pool_.note(Pool::Sign::closed_unannounced);
+  Stream::discard(std::exchange(stream_, pool_.take_unused().stream));
+  departure_ = {.at = departure_.at, .redialed = true};
+  if (stream_) {
+    send();
+  } else {
+    wait_for_connection();
+  }
 }
 
 Instant Exchange::send() {
@@ -55,7 +66,7 @@ void Exchange::cancel() {
 
 void Exchange::release(bool reusable) {
   active_ = false;
-  dialer_.reset();
+  if (waiting_) pool_.stop_waiting(*std::exchange(waiting_, std::nullopt));
   if (!reusable) Stream::discard(std::move(stream_));
   pool_.end_use(std::move(stream_));
 }
@@ -68,7 +79,7 @@ void Exchange::fail(Fault fault, const std::string& message) {
 void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
   if (!request_.empty()) {
     std::string().swap(request_);
-    if (used_before_) pool_.note_server_closes(false);
+    if (used_before_) pool_.note(Pool::Sign::served_again);
   }
   arrival_ = arrival;
   const HttpParser::Progress progress = parser_.feed(bytes);
@@ -76,7 +87,7 @@ void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
   if (progress == HttpParser::Progress::malformed) {
     fail(Fault::malformed, "the reply is unreadable: " + parser_.error());
   } else if (progress == HttpParser::Progress::complete) {
-    if (!parser_.reusable()) pool_.note_server_closes(true);
+    pool_.note(parser_.reusable() ? Pool::Sign::said_keep : Pool::Sign::said_close);
     release(parser_.reusable() && stream_->unsent_bytes() == 0);
     listener_.on_end(arrival);
   }
@@ -85,7 +96,7 @@ void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
 void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
   const bool replied = request_.empty();
   if (replied && error.empty() && parser_.finish() == HttpParser::Progress::complete) {
-    pool_.note_server_closes(true);
+    pool_.note(Pool::Sign::said_close);
     release(false);
     listener_.on_end(arrival);
     return;
@@ -94,11 +105,7 @@ void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
   const Duration at_once =
       100ms + (pool_.route().proxy ? 900ms : 0ms) + (3 * departure_.round_trip.value_or(100ms));
   if (!replied && departure_.reused && arrival.earliest - departure_.at < at_once) {
-    if (used_before_) pool_.note_server_closes(true);
-    Stream::discard(std::move(stream_));
-    used_before_ = false;
-    departure_ = {.at = departure_.at, .redialed = true};
-    dial();
+    redial();
     return;
   }
   fail(Fault::closed, std::string("the server closed the connection ") +

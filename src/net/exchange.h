@@ -52,7 +52,8 @@ class Exchange : Stream::Listener, HttpParser::Listener {
   [[nodiscard]] const Departure& departure() const { return departure_; }
 
  private:
-  void dial();
+  void wait_for_connection();
+  void redial();
   Instant send();
   void release(bool reusable);
   void fail(Fault fault, const std::string& message);
@@ -65,7 +66,7 @@ class Exchange : Stream::Listener, HttpParser::Listener {
   Pool& pool_;
   Listener& listener_;
   HttpParser parser_;
-  std::unique_ptr<Dialer> dialer_;
+  std::optional<Pool::Waiters::iterator> waiting_;
   std::unique_ptr<Stream> stream_;
   std::string request_;  // kept until the reply begins
   Departure departure_;

@@ -36,7 +36,20 @@ class Message final : public http::basic_parser<is_request> {
   }
 
   [[nodiscard]] bool interim() const { return head_.status / 100 == 1; }
-  [[nodiscard]] bool oversized() const { return head_bytes_ > HttpParser::max_head_bytes; }
+
+  // As put(), but counting the whole head against its limit: Beast starts afresh at each call.
+  void take(std::string_view& bytes, ErrorCode& code) {
+    const std::size_t room =
+        this->is_header_done() ? bytes.size() : HttpParser::max_head_bytes - head_bytes_;
+    const bool cut = room < bytes.size();
+    const std::size_t used =
+        this->put(boost::asio::buffer(bytes.data(), cut ? room : bytes.size()), code);
+    bytes.remove_prefix(used);
+    if (!this->is_header_done()) head_bytes_ += used;
+    if (cut && code == http::error::need_more) {
+      code = this->is_header_done() ? ErrorCode{} : http::error::header_limit;
+    }
+  }
 
  private:
   void on_request_impl(http::verb /*verb*/, Text method, Text target, int /*version*/,
@@ -49,16 +62,10 @@ class Message final : public http::basic_parser<is_request> {
     head_.status = status;
   }
   void on_field_impl(http::field /*field*/, Text name, Text value, ErrorCode& /*error*/) override {
-    // Beast's own limit starts afresh whenever it is given more input.
-    head_bytes_ += name.size() + value.size() + 4;
-    if (!oversized()) head_.headers.push_back({.name = name, .value = value});
+    head_.headers.push_back({.name = name, .value = value});
   }
-  void on_header_impl(ErrorCode& error) override {
-    if (oversized()) {
-      error = http::error::header_limit;
-    } else if (!interim()) {
-      listener_.on_head(head_);
-    }
+  void on_header_impl(ErrorCode& /*error*/) override {
+    if (!interim()) listener_.on_head(head_);
     Headers().swap(head_.headers);
   }
   std::size_t on_body_impl(Text body, ErrorCode& /*error*/) override {
@@ -95,12 +102,12 @@ class BeastEngine final : public HttpParser::Engine {
       code = http::error::bad_version;
     }
     while (!bytes.empty() && !message_->is_done() && !code) {
-      bytes.remove_prefix(message_->put(boost::asio::buffer(bytes.data(), bytes.size()), code));
+      message_->take(bytes, code);
       if (message_->is_done() && message_->interim()) reset();
     }
     unparsed_ = bytes;
     if (message_->is_done()) return Progress::complete;
-    if (code == http::error::header_limit || message_->oversized() ||
+    if (code == http::error::header_limit ||
         (code == http::error::need_more && bytes.size() > HttpParser::max_head_bytes)) {
       error = "headers over the limit of 64 KiB";
     } else if (code && code != http::error::need_more) {

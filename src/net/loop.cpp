@@ -133,6 +133,7 @@ struct Timer::State : Source {
 Timer::Timer(Loop& loop, std::function<void()> on_due)
     : state_(std::make_shared<State>(*loop.state_, std::move(on_due))) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): Asio declares that it may throw, but it cannot fail.
 Timer::~Timer() { cancel(); }
 
 void Timer::set(Instant due) {

@@ -58,37 +58,88 @@ Pool::Lease Pool::begin_use() {
   return lease;
 }
 
-std::unique_ptr<Dialer> Pool::dial(std::function<void(Dialed)> on_done) {
-  if (warm_ == 0) resolver_.forget();
-  return std::make_unique<Dialer>(loop_, route_, resolver_, std::move(on_done));
+Pool::Lease Pool::take_unused() {
+  const auto unused =
+      std::ranges::find_if(idle_, [](const auto& idle) { return !idle->lease.used_before; });
+  if (unused == idle_.end()) return {};
+  Lease lease = std::move((*unused)->lease);
+  idle_.erase(unused);
+  top_up_soon();
+  return lease;
 }
 
 void Pool::end_use(std::unique_ptr<Stream> reusable) {
   --in_use_;
-  if (reusable && idle_.size() < spares_wanted()) {
-    keep(std::move(reusable), true);
+  if (reusable && !server_closes()) {
+    keep({.stream = std::move(reusable), .used_before = true});
   } else {
     Stream::discard(std::move(reusable));
-    top_up_soon();
+  }
+  top_up_soon();
+}
+
+Pool::Waiters::iterator Pool::wait(std::function<void(Dialed)> on_done) {
+  const auto waiter = waiters_.insert(waiters_.end(), std::move(on_done));
+  if (dialing_.size() < waiters_.size()) dial();
+  return waiter;
+}
+
+void Pool::note(Sign sign) {
+  if (sign == Sign::said_close || sign == Sign::closed_unannounced) {
+    ++closes_in_a_row_;
+    unannounced_ = sign == Sign::closed_unannounced;
+  } else if (sign == Sign::served_again || !unannounced_) {
+    closes_in_a_row_ = 0;
   }
 }
 
 std::size_t Pool::spares_wanted() const {
-  // Beside its spare, the connection just used gets a place, to show whether the habit lasts.
-  if (server_closes_ && warm_ > 0) return warm_ + 1;
-  return warm_ - std::min(warm_, in_use_);
+  return server_closes() ? warm_ : warm_ - std::min(warm_, in_use_);
 }
 
-void Pool::keep(std::unique_ptr<Stream> stream, bool used_before) {
-  idle_.push_back(std::make_unique<Idle>(
-      *this, Lease{.stream = std::move(stream), .used_before = used_before}));
+bool Pool::short_of_spares() const {
+  return idle_.size() + dialing_.size() < spares_wanted() + waiters_.size();
+}
+
+void Pool::dial() {
+  if (warm_ == 0) resolver_.forget();
+  const auto place = dialing_.emplace(dialing_.end());
+  *place = std::make_unique<Dialer>(loop_, route_, resolver_, [this, place](Dialed dialed) {
+    loop_.dispose(std::move(*place));
+    dialing_.erase(place);
+    opened(std::move(dialed));
+    top_up();
+  });
+}
+
+void Pool::opened(Dialed dialed) {
+  if (!dialed.stream) dial_again_at_ = now() + pause_after_refusal;
+  if (!waiters_.empty()) {
+    const auto on_done = std::move(waiters_.front());
+    waiters_.pop_front();
+    on_done(std::move(dialed));
+  } else if (dialed.stream) {
+    keep({.stream = std::move(dialed.stream)});
+  }
+}
+
+// Where there are too many, the newest goes: it is the last that the server would take up.
+void Pool::keep(Lease lease) {
+  if (lease.used_before && !idle_.empty() && idle_.size() >= spares_wanted()) {
+    Stream::discard(std::move(idle_.back()->lease.stream));
+    idle_.pop_back();
+  } else if (idle_.size() >= spares_wanted()) {
+    Stream::discard(std::move(lease.stream));
+    return;
+  }
+  idle_.push_back(std::make_unique<Idle>(*this, std::move(lease)));
   idle_.back()->place = std::prev(idle_.end());
 }
 
 void Pool::lose(Idle& idle) {
   if (now() - idle.since < prompt_close) {
     if (idle.lease.used_before) {
-      server_closes_ = true;
+      note(Sign::closed_unannounced);
     } else {
       dial_again_at_ = now() + pause_after_refusal;
     }
@@ -102,31 +153,13 @@ void Pool::lose(Idle& idle) {
 
 // From the loop, so that dialling never delays the request in hand.
 void Pool::top_up_soon() {
-  if (idle_.size() + dialing_.size() < std::min(warm_, spares_wanted())) {
-    top_up_timer_.set(dial_again_at_);
-  }
+  if (short_of_spares()) top_up_timer_.set(dial_again_at_);
 }
 
 void Pool::top_up() {
-  while (idle_.size() + dialing_.size() < std::min(warm_, spares_wanted()) &&
-         dialing_.size() < most_dials_at_once && now() >= dial_again_at_) {
-    const auto place = dialing_.emplace(dialing_.end());
-    *place = dial([this, place](Dialed dialed) {
-      loop_.dispose(std::move(*place));
-      dialing_.erase(place);
-      if (dialed.stream) {
-        keep(std::move(dialed.stream), false);
-      } else {
-        dial_again_at_ = now() + pause_after_refusal;
-      }
-      top_up();
-    });
-  }
-  if (dialing_.empty() || now() < dial_again_at_) report_ready();
-}
-
-void Pool::report_ready() {
-  if (on_ready_) std::exchange(on_ready_, nullptr)();
+  const bool paused = now() < dial_again_at_;
+  while (!paused && short_of_spares() && dialing_.size() < most_dials_at_once) dial();
+  if (on_ready_ && (dialing_.empty() || paused)) std::exchange(on_ready_, nullptr)();
 }
 
 }  // namespace tokenpace::net

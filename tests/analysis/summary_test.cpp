@@ -102,6 +102,7 @@ TEST(Warnings, SayWhenTheRoundTripAloneCausesAMiss) {
                            {});
   };
   EXPECT_THAT(at(420, 320), HasSubstr("round trip takes 320 ms, which alone is over the 300 ms"));
+  EXPECT_THAT(at(900, 320), HasSubstr("which alone is over"));
   EXPECT_THAT(at(350, 100), HasSubstr("round trip takes 100 ms, which alone causes the miss"));
   EXPECT_THAT(at(420, 0.1, 320), HasSubstr("(the model list) takes 320 ms"));
   EXPECT_EQ(at(450, 100), "");

@@ -1,12 +1,13 @@
 """TLS, proxies, and servers that close or keep their connections."""
 
 import base64
+import http.server
 import ssl
 import threading
 import time
 
 import pytest
-from servers import GOOD_STREAM, answering, proxy, response, serving
+from servers import GOOD_STREAM, answering, event, proxy, response, serving
 
 from scripts.harness import self_signed, simulator
 
@@ -112,3 +113,23 @@ def test_an_end_marker_ends_the_request_though_the_connection_stays_open(tokenpa
         done = tokenpace(f"bench {address} --requests 2 --json")
         over.set()
     assert done.result["failed"] == 0
+
+
+@pytest.mark.parametrize("version", ["HTTP/1.0", "HTTP/1.1"])
+def test_spare_connections_never_block_a_server_with_one_thread(tokenpace, version):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = version
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            body = event(content="hi") + b"data: [DONE]\n\n"
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        done = tokenpace(f"bench 127.0.0.1:{server.server_port} --requests 20 --json")
+        server.shutdown()
+    assert (done.result["requests"], done.result["failed"]) == (20, 0)

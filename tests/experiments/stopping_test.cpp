@@ -56,8 +56,8 @@ TEST(Stopping, GivesUpOnlyOnFailuresThatWillLast) {
 
 TEST(Stopping, AFirstLookStartsNoRequestThatWouldEndAfterHalfAMinute) {
   EXPECT_EQ(stop({}, slow(1, 9'500), 15s), std::nullopt);
-  EXPECT_EQ(stop({}, slow(1, 9'500), 19s), Ending::limit);
-  EXPECT_EQ(stop({}, Observations(), 15s), Ending::limit);
+  EXPECT_EQ(stop({}, slow(1, 9'500), 21s), Ending::limit);
+  EXPECT_EQ(stop({}, Observations(), 16s), Ending::limit);
 }
 
 TEST(Stopping, CapsAndTimeoutGrowWithTheBudget) {

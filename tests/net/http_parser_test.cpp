@@ -72,6 +72,20 @@ TEST(HttpParser, EndlessHeadersAndChunkLinesMeetTheLimit) {
   }
 }
 
+TEST(HttpParser, TheLimitOnHeadersIsTheSameWhereverTheyAreSplit) {
+  for (const int fields : {10'900, 10'940}) {
+    std::string wire = "HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n";
+    for (int i = 0; i < fields; ++i) wire += "X: y\r\n";
+    wire += "\r\n" + std::string(9000, 'b');
+    for (const std::size_t cut : {1, 30'000, 65'000, 65'536, 70'000}) {
+      const std::string_view text = wire;
+      EXPECT_EQ(Response({text.substr(0, cut), text.substr(cut)}).progress,
+                fields == 10'900 ? Progress::complete : Progress::malformed)
+          << cut;
+    }
+  }
+}
+
 TEST(HttpParser, OtherProtocolsAreMalformed) {
   EXPECT_EQ(Response({"SSH-2.0-OpenSSH_9.2\r\n"}).progress, Progress::malformed);
   EXPECT_EQ(Response({"\x15\x03\x03"}).progress, Progress::malformed);
