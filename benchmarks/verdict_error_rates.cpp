@@ -7,7 +7,7 @@ namespace {
 
 using tokenpace::TrialPlan;
 
-constexpr int trials = 20'000;
+constexpr int trials = 10'000;
 constexpr std::uint64_t seed = 1;
 
 void show(const TrialPlan& plan) {

@@ -93,8 +93,9 @@ std::string remedy_for(Cause cause) {
     case Cause::unknown_model:
       return "Name a model that this server has with --model.";
     case Cause::context:
-      return "The request does not fit the model's context: lower --input-tokens or "
-             "--output-tokens, or give the server a larger one.";
+      return "The request does not fit the model's context: lower --input-tokens, --output-tokens "
+             "or "
+             "any --reasoning-allowance, or give the server a larger one.";
     case Cause::wrong_path:
       return "Give the base URL that an OpenAI client would use, such as http://host:8000/v1, and "
              "check --model.";
@@ -107,7 +108,7 @@ std::string remedy_for(Cause cause) {
     case Cause::over_limit:
       return "No model sends that much: check what answers at this URL.";
     case Cause::rate_limit:
-      return "Lower --concurrency, or raise your quota with the provider.";
+      return "The figures are of your quota, not the model: raise it, or send less at a time.";
     case Cause::server:
       return "See the server's log; it may be overloaded or still loading the model.";
     case Cause::timeout:

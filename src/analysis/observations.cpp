@@ -15,18 +15,28 @@ bool exceeds(std::optional<std::int64_t> part, std::optional<std::int64_t> whole
   return part && whole && *part > *whole;
 }
 
-bool came_in_lumps(const Record& record) {
-  constexpr std::int64_t tokens_in_a_lump = 10;
+// A late reader makes groups of its own, which say nothing about the server.
+double tokens_per_delivery(const Record& record) {
   constexpr double late_read_ms = 10;
-  const std::int64_t tokens =
-      record.output_tokens.value_or(0) - record.reasoning_tokens.value_or(0);
-  // A late reader makes lumps of its own.
-  if (tokens < 2 || record.read_lag_ms > late_read_ms) return false;
-  return record.deliveries == 1 || tokens >= tokens_in_a_lump * record.deliveries;
+  if (record.deliveries == 0 || record.read_lag_ms > late_read_ms) return 1;
+  return static_cast<double>(record.streamed_tokens) / static_cast<double>(record.deliveries);
+}
+
+bool came_in_lumps(const Record& record) {
+  return tokens_per_delivery(record) >= (record.deliveries == 1 ? 2 : 10);
+}
+
+// The whole first group is generated before the span that TPOT divides, not just one token of it.
+float rate_bias(const Record& record) {
+  if (!record.tps || record.deliveries < 2) return 0;
+  const auto tokens = static_cast<double>(record.streamed_tokens);
+  return static_cast<float>(((tokens - 1) / (tokens - tokens_per_delivery(record))) - 1);
 }
 
 Sample sample_of(const Record& record) {
   const bool too_much_reasoning = exceeds(record.reasoning_tokens, record.output_tokens);
+  const std::int64_t visible =
+      record.output_tokens.value_or(0) - record.reasoning_tokens.value_or(0);
   return {
       .ttft_ms = or_unknown(record.ttft_ms),
       .ttfo_ms = or_unknown(record.ttfo_ms),
@@ -36,8 +46,10 @@ Sample sample_of(const Record& record) {
       .max_gap_ms = or_unknown(record.max_gap_ms),
       .input_tokens = or_unknown(record.input_tokens),
       .output_tokens = or_unknown(record.output_tokens),
+      .started_at = record.started_at,
       .reasoning_tokens =
           too_much_reasoning ? 0 : static_cast<float>(record.reasoning_tokens.value_or(0)),
+      .rate_bias = rate_bias(record),
       .rtt_ms = static_cast<float>(or_unknown(record.rtt_ms)),
       .duration_ms = static_cast<float>(record.duration_ms),
       .send_lag_ms = static_cast<float>(record.send_lag_ms.value_or(0)),
@@ -46,9 +58,12 @@ Sample sample_of(const Record& record) {
       .timing_uncertain = record.timing_uncertain,
       .cache_hit = record.cache == CacheState::hit,
       .tokens_estimated = record.tokens_estimated,
-      .counts_contradict = too_much_reasoning || exceeds(record.cached_tokens, record.input_tokens),
+      .counts_contradict = too_much_reasoning ||
+                           exceeds(record.cached_tokens, record.input_tokens) ||
+                           visible > record.streamed_tokens,
       .buffered = came_in_lumps(record),
       .malformed = record.malformed_events > 0,
+      .filtered = record.finish_reason == "content_filter",
   };
 }
 
@@ -70,6 +85,7 @@ void count_failure(std::vector<Failure>& failures, const Record& record) {
 
 void Observations::add(const Record& record) {
   std::optional<Sample>& slot = waiting_[record.id];
+  first_scheduled_ = std::min(first_scheduled_, record.scheduled_at);
   if (!record.warmup) {
     slot = sample_of(record);
     ++requests_;

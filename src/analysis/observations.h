@@ -18,7 +18,9 @@ struct Sample {
   double ttft_ms = unknown, ttfo_ms = unknown, total_ms = unknown;
   double tpot_ms = unknown, tps = unknown, max_gap_ms = unknown;
   double input_tokens = unknown, output_tokens = unknown;
+  WallTime started_at;
   float reasoning_tokens = 0;
+  float rate_bias = 0;  // how much a first event of several tokens flatters `tps`
   float rtt_ms = std::numeric_limits<float>::quiet_NaN();
   float duration_ms = 0, send_lag_ms = 0, read_lag_ms = 0;
   Status status = Status::ok;
@@ -28,6 +30,7 @@ struct Sample {
   bool counts_contradict = false;
   bool buffered = false;
   bool malformed = false;
+  bool filtered = false;
 };
 
 // Requests that failed in the same way.
@@ -61,6 +64,7 @@ class Observations {
   [[nodiscard]] std::vector<Failure> failures() const;  // most frequent first
   [[nodiscard]] Duration span() const;                  // first start to last end
   [[nodiscard]] Duration mean_duration() const;
+  [[nodiscard]] WallTime first_scheduled() const { return first_scheduled_; }  // warm-up included
 
  private:
   std::int64_t next_id_;
@@ -71,6 +75,7 @@ class Observations {
   std::int64_t requests_ = 0;
   std::int64_t succeeded_ = 0;
   double duration_sum_ms_ = 0;
+  WallTime first_scheduled_ = WallTime::max();
   WallTime first_start_ = WallTime::max();
   WallTime last_end_ = WallTime::min();
 };

@@ -8,7 +8,14 @@ namespace tokenpace {
 
 // A measurement under way.
 struct Progress {
-  enum class Phase : std::uint8_t { calibrating, connecting, warming_up, measuring, finishing };
+  enum class Phase : std::uint8_t {
+    calibrating,
+    connecting,
+    warming_up,
+    measuring,
+    held_up,
+    finishing
+  };
 
   Phase phase = Phase::calibrating;
   std::int64_t requests = 0, failed = 0, in_flight = 0;

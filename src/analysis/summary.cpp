@@ -94,11 +94,13 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
   const bool blurred =
       judgement.verdict == Verdict::undecided && judgement.clauses[judgement.deciding].blurred;
   summary.client_overloaded = summary.client_overloaded || blurred;
-  if (summary.client_overloaded) {
+  // What fails under a lighter load fails under the full one, but not the reverse.
+  if (summary.client_overloaded || (!summary.full_load && judgement.verdict == Verdict::pass)) {
     judgement.verdict = Verdict::undecided;
     judgement.requests_needed.reset();
     for (ClauseVerdict& clause : judgement.clauses) clause.verdict = Verdict::undecided;
   }
+  if (summary.succeeded == 0 && summary.failed > 0) judgement.requests_needed.reset();
   summary.judgement = std::move(judgement);
 
   const auto good = std::ranges::count_if(observations.samples(), [&](const Sample& sample) {
@@ -149,6 +151,7 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
     summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / summary.duration_s;
   }
   summary.client_overloaded = client_strain(observations).overloaded;
+  summary.full_load = reached_full_load(info.conditions, observations);
   if (info.conditions.budget) {
     add_verdict(summary, parse_budget(*info.conditions.budget), observations);
   }

@@ -52,6 +52,7 @@ struct ResultSummary {
   // that falls among them, or there is none. For `success`, the percentage that succeeded.
   std::vector<std::optional<double>> observed;
   bool client_overloaded = false;
+  bool full_load = true;
 
   std::vector<Failure> failures;
   std::vector<Warning> warnings;

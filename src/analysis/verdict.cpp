@@ -155,6 +155,16 @@ Judgement judge(const Budget& budget, const Observations& observations, stats::L
   return judgement;
 }
 
+bool reached_full_load(const Conditions& conditions, const Observations& observations) {
+  if (observations.requests() < conditions.concurrency) return false;
+  const Duration until_last_caller =
+      from_ms(conditions.ramp_ms) / conditions.concurrency * (conditions.concurrency - 1);
+  const auto loaded = std::ranges::count_if(observations.samples(), [&](const Sample& sample) {
+    return sample.started_at - observations.first_scheduled() >= until_last_caller;
+  });
+  return 2 * loaded >= std::ssize(observations.samples());
+}
+
 ClientStrain client_strain(const Observations& observations) {
   // Below these, a lag is the ordinary noise of a shared machine.
   constexpr double share_that_matters = 0.05;

@@ -7,6 +7,7 @@
 
 #include "analysis/observations.h"
 #include "core/budget.h"
+#include "core/run.h"
 #include "stats/miss_rate.h"
 
 namespace tokenpace {
@@ -49,6 +50,9 @@ struct Judgement {
 
 // docs/verdicts.md gives the method.
 Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks);
+
+// Did most requests meet the stated concurrency, not a ramp's lighter load?
+bool reached_full_load(const Conditions& conditions, const Observations& observations);
 
 // Did the generator fall so far behind that the load or the times are not what they seem?
 struct ClientStrain {

@@ -23,9 +23,11 @@ class Findings {
     client();
     failures();
     if (summary_.succeeded > 0) {
+      load();
       network();
       bursts();
       stream();
+      rate();
       lengths();
       sample_size();
     }
@@ -93,6 +95,16 @@ class Findings {
          without_full_stop(usual.message), remedy_for(cause_of(usual)));
   }
 
+  void load() {
+    if (summary_.full_load || summary_.info.ending == Ending::decided) return;
+    warn("load_not_reached",
+         "Most of these requests met fewer than {} callers, so they say little about that load. "
+         "Raise "
+         "--requests or --duration{}.",
+         format_count(conditions_.concurrency),
+         conditions_.ramp_ms > 0 ? ", or shorten --ramp" : "");
+  }
+
   // The kernel's round trip reaches only the nearest proxy or edge; the model list's also covers
   // what lies behind that, but includes some of the server's own work.
   void network() {
@@ -126,19 +138,19 @@ class Findings {
 
   void bursts() {
     if (!summary_.judgement) return;
+    // From the end, so that an outage is put down to failures and not to a clause that they miss.
     const auto& clauses = summary_.judgement->clauses;
-    const ClauseVerdict& worst =
-        *std::ranges::max_element(clauses, {}, &ClauseVerdict::cluster_size);
+    const ClauseVerdict& worst = *std::ranges::max_element(clauses.rbegin(), clauses.rend(), {},
+                                                           &ClauseVerdict::cluster_size);
     if (worst.cluster_size <= 1) return;
-    warn(
-        "bursty",
-        "Misses of {} came in bursts, so {} count as about {} independent ones. Measure for longer "
-        "with --duration{}.",
-        name_of(worst.clause.metric), count_of(worst.requests, "request"),
-        format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
-        conditions_.concurrency > 1 && conditions_.ramp_ms == 0
-            ? "; if they came at the start, add --ramp or --warmup"
-            : "; if they came at the start, add --warmup");
+    const bool failures = worst.clause.metric == Metric::success;
+    warn("bursty",
+         "{} came in bursts, so {} count as about {} independent ones. Measure for longer with "
+         "--duration{}.",
+         failures ? "Failures" : fmt::format("Misses of {}", name_of(worst.clause.metric)),
+         count_of(worst.requests, "request"),
+         format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
+         failures ? "" : "; if they came at the start, add --warmup");
   }
 
   void stream() {
@@ -151,8 +163,8 @@ class Findings {
     }
     if (const auto some = replies_with([](const Sample& s) { return std::isnan(s.ttfo_ms); })) {
       warn("no_visible_output",
-           "{} ended before any visible output, having spent the output cap on reasoning or white "
-           "space. Raise --reasoning-allowance, or lower the model's reasoning effort.",
+           "{} held only reasoning or white space, which usually means that reasoning used up the "
+           "output cap. Raise --reasoning-allowance, or lower the model's reasoning effort.",
            *some);
     }
     if (const auto some = replies_with(&Sample::buffered, 0.1)) {
@@ -170,7 +182,38 @@ class Findings {
     }
   }
 
+  void rate() {
+    constexpr double fastest_usual_tps = 1'500;
+    if (summary_.tps.n == 0 || replies_with(&Sample::buffered, 0.1)) return;
+    double bias = 0;
+    for (const Sample& sample : observations_.samples()) {
+      if (sample.status == Status::ok)
+        bias += sample.rate_bias / static_cast<double>(summary_.tps.n);
+    }
+    if (summary_.tps.median() > fastest_usual_tps) {
+      warn("implausible_rate",
+           "Only special hardware makes {} tokens a second. Unless this is such, something holds "
+           "each "
+           "reply back and then replays it: turn off buffering or output filtering in any proxy.",
+           format_number(summary_.tps.median()));
+    } else if (bias > 0.05) {
+      warn("grouped_tokens",
+           "Tokens came in groups, and the first group takes no time in the token rate, which is "
+           "about "
+           "{:.0f}% too high: the model's own is near {} a second. Raise --output-tokens, or lower "
+           "the "
+           "server's stream interval.",
+           bias * 100, format_number(summary_.tps.median() / (1 + bias)));
+    }
+  }
+
   void lengths() {
+    if (const auto some = replies_with(&Sample::filtered)) {
+      warn("content_filter",
+           "{} were cut by the server's content filter, so their times are not those of whole "
+           "answers. Use a deployment that does not filter a request for a story.",
+           *some);
+    }
     if (const auto some = replies_with(&Sample::tokens_estimated)) {
       warn("estimated_counts",
            "{} reported no usage, so their token counts and rates are estimates from the text. "
@@ -179,8 +222,11 @@ class Findings {
     }
     if (const auto some = replies_with(&Sample::counts_contradict)) {
       warn("inconsistent_counts",
-           "{} reported more reasoning than output, or more cached than input tokens. Do not rely "
-           "on their counts or rates until the server is fixed.",
+           "{} reported counts that cannot be: more reasoning than output, more cached than input, "
+           "or "
+           "more output than was streamed. Their token rates are estimates; check the server's "
+           "usage "
+           "reports before relying on them.",
            *some);
     }
     const auto asked = static_cast<double>(conditions_.output_tokens);

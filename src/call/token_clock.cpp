@@ -67,15 +67,28 @@ void TokenClock::observe(const Delta& delta, const Arrival& arrival) {
   if (!first_output_ && (finding.answer || !delta.tool_call.empty())) {
     first_output_ = Mark{.at = arrival.at};
   }
-  estimated_tokens_ += std::max(estimate_tokens(delta.text), estimate_tokens(delta.reasoning)) +
-                       estimate_tokens(delta.tool_call);
+  const std::int64_t estimate =
+      estimate_tokens(delta.tool_call) +
+      std::max(estimate_tokens(delta.text), estimate_tokens(delta.reasoning));
+  estimated_tokens_ += estimate;
+  if (saw_reasoning_ && (!first_output_ || finding.reasoning)) {
+    estimated_reasoning_ = estimated_tokens_;
+  } else if (!delta.reasoning.empty()) {
+    estimated_reasoning_ += estimate;
+  }
+  bytes_ += std::ssize(delta.text) + std::ssize(delta.reasoning) + std::ssize(delta.tool_call);
   if (!arrival.stamped) blur(arrival);
 }
 
 std::int64_t TokenClock::streamed_tokens(const ReplyFacts& facts) const {
-  const std::int64_t hidden = saw_reasoning_ ? 0 : facts.reasoning_tokens.value_or(0);
+  // Reasoning that came as far less text than its count was hidden, or only summarised.
+  const std::int64_t reasoning = facts.reasoning_tokens.value_or(0);
+  const std::int64_t hidden =
+      estimated_reasoning_ * 3 < reasoning ? reasoning - estimated_reasoning_ : 0;
   const std::int64_t reported = facts.output_tokens.value_or(0) - hidden;
-  return reported > 0 ? reported : estimated_tokens_;
+  // A token has a byte at least, so a count above the bytes includes some that never came.
+  constexpr std::int64_t invisible_tokens = 8;
+  return reported > 0 && reported <= bytes_ + invisible_tokens ? reported : estimated_tokens_;
 }
 
 void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
@@ -103,7 +116,8 @@ void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
   record.read_lag_ms = to_ms(largest_slack_ + start_slack);
 
   const Duration span = last_ - first_->at;
-  const std::int64_t steps = streamed_tokens(facts) - 1;
+  record.streamed_tokens = streamed_tokens(facts);
+  const std::int64_t steps = record.streamed_tokens - 1;
   const bool all_at_once =
       span < tolerance || (span < steps * shortest_real_gap && span * 10 < last_ - start);
   if (all_at_once) {

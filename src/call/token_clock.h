@@ -43,6 +43,8 @@ class TokenClock {
   Duration largest_slack_{};
   std::int64_t deliveries_ = 0;
   std::int64_t estimated_tokens_ = 0;
+  std::int64_t estimated_reasoning_ = 0;  // a part of that
+  std::int64_t bytes_ = 0;
   bool saw_reasoning_ = false;
 };
 

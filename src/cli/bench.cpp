@@ -20,21 +20,22 @@ namespace tokenpace::cli {
 namespace {
 
 constexpr const char* examples = R"(Budgets:
-  A preset (autocomplete, code, voice, moderation, translation, chat, review, debug,
-  document, report, batch, research), clauses, or both. A clause limits ttft, ttfo,
-  tpot, total, gap or tps for 95% of requests, unless it names a percentile.
+  A preset, clauses, or both. A clause limits ttft, ttfo, tpot, total, gap or
+  tps for 95% of requests, unless it names a percentile. The presets are
+  autocomplete, code, voice, moderation, translation, chat, review, debug,
+  document, report, batch and research.
 
 Exit status:
-  0 done or passed, 1 missed, 2 bad input, 3 undecided, 4 nothing succeeded or not
-  saved, 130 interrupted
+  0 done or passed, 1 missed, 2 bad input, 3 undecided, 4 nothing succeeded
+  or not saved, 130 interrupted
 
 Examples:
   tokenpace bench localhost:8080
   tokenpace bench localhost:8080 --budget voice
-  tokenpace bench localhost:8000 --budget 'chat,ttfo.p99<2s' --concurrency 16 --ramp 5s
+  tokenpace bench localhost:8000 --budget 'chat,ttfo.p99<2s' --concurrency 16
   tokenpace bench https://api.openai.com/v1 --model gpt-4.1-mini \
       --api-key-env OPENAI_API_KEY --budget ttft=300ms,tps=100
-  tokenpace bench sim/fast --requests 200 --concurrency 8 --json --records requests.csv)";
+  tokenpace bench sim/fast --requests 200 --concurrency 8 --records out.csv)";
 
 Tags parse_tags(const std::vector<std::string>& texts) {
   Tags tags;

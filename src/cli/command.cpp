@@ -79,7 +79,7 @@ std::string checked_text(const std::string& name, const std::string& text) {
 
 ExitStatus parse_and_run(const Command& program, const std::vector<std::string>& words) {
   CLI::App app(program.summary, program.name);
-  app.get_formatter()->column_width(29);
+  app.get_formatter()->column_width(27);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.set_help_flag("-h,--help", "Show this help");
   app.set_version_flag("--version", fmt::format("tokenpace {}", version()), "Show the version");

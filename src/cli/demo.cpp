@@ -35,7 +35,7 @@ ExitStatus run_demo(BenchFlags flags) {
 Command demo_command() {
   auto flags = std::make_shared<BenchFlags>();
   return {.name = "demo",
-          .summary = "Measure four simulated models: no server or key needed",
+          .summary = "Measure four simulated models; needs no key",
           .groups = {{"Options", {database_flag(flags->db)}}},
           .run = [flags] { return run_demo(*flags); }};
 }

@@ -7,10 +7,10 @@ namespace tokenpace::cli {
 namespace {
 
 constexpr const char* examples = R"(Examples:
-  tokenpace demo                                  a tour that needs no server and no key
-  tokenpace bench localhost:8080                  how fast is this endpoint?
-  tokenpace bench localhost:8080 --budget voice   is it fast enough for a voice assistant?
-  tokenpace report last                           show the last run again)";
+  tokenpace demo                                 no server or key needed
+  tokenpace bench localhost:8080                 how fast is this endpoint?
+  tokenpace bench localhost:8080 --budget voice  fast enough for a voice app?
+  tokenpace report last                          show the last run again)";
 
 ExitStatus run_command(const std::vector<std::string>& words) {
   try {

@@ -42,7 +42,7 @@ Command report_command() {
               "  tokenpace report last\n"
               "  tokenpace report last:sim/fast --json",
           .groups = {{"Options",
-                      {{"RUN", "", "A run's id or last (default), with :TARGET for one part",
+                      {{"RUN", "", "An id or last (default); RUN:TARGET for a part",
                         text_into(flags->run)},
                        json_flag(flags->json),
                        database_flag(flags->db)}}},

@@ -13,14 +13,15 @@ namespace tokenpace::cli {
 namespace {
 
 constexpr const char* examples = R"(Faults:
-  http-error, rate-limit, error-first, error-midway, empty, truncate, reset, hang, short,
-  no-usage, bad-counts, buffer, split, odd-framing, huge-event, not-json, close, no-models,
-  reject-ignore-eos, reject-stream-options, reject-max-tokens, reject-max-completion-tokens
+  http-error, rate-limit, error-first, error-midway, empty, truncate, reset,
+  hang, short, no-usage, bad-counts, buffer, split, odd-framing, huge-event,
+  not-json, close, no-models, reject-ignore-eos, reject-stream-options,
+  reject-max-tokens, reject-max-completion-tokens
 
 Examples:
   tokenpace sim mid
-  tokenpace sim --base-delay 200ms --prefill 0 --tpot 10ms --jitter 0 --send-log sent.jsonl
-  tokenpace sim --slots 4 --round-trip 80ms --stall-share 5% --fault truncate=1%)";
+  tokenpace sim --base-delay 200ms --tpot 10ms --jitter 0 --send-log sent.jsonl
+  tokenpace sim --slots 4 --round-trip 80ms --fault truncate=1%)";
 
 struct SimFlags {
   sim::Settings settings = sim::profile("fast");

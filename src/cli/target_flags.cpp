@@ -22,8 +22,7 @@ void add_credentials(Target& target, const TargetFlags& flags) {
 
 FlagGroup TargetFlags::group() {
   return {"Target",
-          {{"--model", "NAME", "The model; found by itself where the server lists one",
-            text_into(model)},
+          {{"--model", "NAME", "Needed unless the server lists exactly one", text_into(model)},
            {"--api", "API", "The API to speak: openai-chat", choice_into(api, {"openai-chat"})},
            {"--api-key-env", "VARIABLE", "Where the key is (default TOKENPACE_API_KEY)",
             text_into(api_key_env)},
@@ -66,10 +65,10 @@ OpenTarget open_target(const std::string& name, const TargetFlags& flags, Condit
     conditions.simulated = true;
   } else {
     target = target_from_url(name);
-    add_credentials(target, flags);
     if (flags.model) target.model = checked_label("--model", *flags.model);
     open.route.proxy = net::proxy_for(target.url, system_environment);
   }
+  add_credentials(target, flags);
   if (flags.extra_body) add_extra_body(target, *flags.extra_body);
   open.route.origin = target.url;
   if (target.url.tls() || flags.trust.ca_file) open.route.tls = net::client_tls(flags.trust);

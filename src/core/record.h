@@ -60,6 +60,7 @@ struct Record {
 
   std::optional<std::int64_t> input_tokens, cached_tokens, output_tokens, reasoning_tokens;
   bool tokens_estimated = false;
+  std::int64_t streamed_tokens = 0;
   std::int64_t deliveries = 0;
   std::int64_t malformed_events = 0;
 
@@ -103,6 +104,7 @@ struct Record {
     visit("output_tokens", self.output_tokens);
     visit("reasoning_tokens", self.reasoning_tokens);
     visit("tokens_estimated", self.tokens_estimated);
+    visit("streamed_tokens", self.streamed_tokens);
     visit("deliveries", self.deliveries);
     visit("malformed_events", self.malformed_events);
     visit("cache", self.cache);

@@ -61,6 +61,7 @@ struct Conditions {
   std::optional<double> max_duration_ms;
   std::int64_t warmup = 0;
   double timeout_ms = 0;
+  std::optional<double> silence_timeout_ms;
   std::optional<std::int64_t> seed;
 
   bool operator==(const Conditions&) const = default;
@@ -88,6 +89,7 @@ struct Conditions {
     visit("max_duration_ms", self.max_duration_ms);
     visit("warmup", self.warmup);
     visit("timeout_ms", self.timeout_ms);
+    visit("silence_timeout_ms", self.silence_timeout_ms);
     visit("seed", self.seed);
   }
 };

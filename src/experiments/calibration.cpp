@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/diagnosis.h"
+#include "core/units.h"
 #include "experiments/discovery.h"
 #include "workload/sizing.h"
 
@@ -137,6 +138,18 @@ class Calibrator {
                     conditions_.model.value_or(""), *record.model));
   }
 
+  // The first prompt is the shortest, so it should not be the slowest by far.
+  void check_cold_start(const Record& record) {
+    const std::optional<double> first_ms = std::exchange(first_probe_ms_, std::nullopt);
+    if (!negotiated_) first_probe_ms_ = record.duration_ms;
+    if (!first_ms || *first_ms < 1'000 + (3 * record.duration_ms)) return;
+    note("cold_start",
+         fmt::format(
+             "The first calibration request took {} and the next {}: the model was cold, and the "
+             "figures are for a warm one. If users will meet it cold, keep it loaded.",
+             format_ms(*first_ms), format_ms(record.duration_ms)));
+  }
+
   void size_prompt() {
     PromptSizer sizer(conditions_.input_tokens);
     const Instant start = now();
@@ -155,6 +168,7 @@ class Calibrator {
         if (++retries > most_retries || !in_time) break;
         continue;
       }
+      check_cold_start(record);
       if (!std::exchange(negotiated_, true)) {
         check_cap(record);
         check_model(record);
@@ -203,6 +217,7 @@ class Calibrator {
   net::Route route_;
   Probe probe_;
   Discovery discovery_;
+  std::optional<double> first_probe_ms_;
   int swallowed_ = 0;
   bool negotiated_ = false;
 };

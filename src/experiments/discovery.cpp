@@ -9,6 +9,8 @@
 namespace tokenpace {
 namespace {
 
+constexpr std::size_t longest_name = 500;
+
 bool all_owned_by(const Discovery& discovery, std::string_view owner) {
   return !discovery.models.empty() && std::ranges::all_of(discovery.models, [&](const auto& model) {
     return model.owner == owner;
@@ -22,7 +24,6 @@ bool Discovery::simulated() const { return all_owned_by(*this, "tokenpace-sim");
 Discovery discover(Probe& probe, const Target& target, const net::Route& route) {
   constexpr int tries = 3;
   constexpr Duration time_for_repeats = 1500ms;
-  static constexpr std::size_t longest_name = 500;
   const net::HttpRequest request{
       .method = "GET", .path = openai_chat::models_path(target.url), .headers = target.headers};
   const Instant start = now();

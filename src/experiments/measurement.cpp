@@ -11,7 +11,7 @@ namespace tokenpace {
 namespace {
 
 constexpr Duration look_interval = 25ms;
-// A first look and calibration should not sit silent for the whole timeout.
+// A first look with no queue of our own making should not sit silent for the whole timeout.
 constexpr Duration longest_silence = 30s;
 
 std::optional<double> recent_median_ttft(const Observations& observations) {
@@ -151,6 +151,10 @@ class Trial {
       const Duration likely = from_ms(std::min(to_go * each_ms, 1e12));
       now.likely_left = std::min(likely, now.most_left.value_or(likely));
     }
+    const std::int64_t overtaking = now.requests - std::ssize(observations_.samples());
+    if (conditions_.stop == StopRule::decided && overtaking > 10 * conditions_.concurrency) {
+      now.phase = Phase::held_up;
+    }
     if (stopping || now.most_left.value_or(1s) <= 0s) {
       now.phase = Phase::finishing;
       now.likely_left = Duration{};
@@ -181,14 +185,15 @@ ResultSummary measure(Measurement measurement, const Observer& observer) {
   CallSettings call{.timeout = measurement.timeout.value_or(default_timeout(budget)),
                     .secrets = measurement.target.secrets};
   conditions.timeout_ms = to_ms(call.timeout);
-  if (!measurement.timeout && call.timeout == default_timeout({}))
+  if (!measurement.timeout && conditions.stop == StopRule::quick && conditions.concurrency == 1) {
     call.silence_timeout = longest_silence;
+    conditions.silence_timeout_ms = to_ms(longest_silence);
+  }
   const CalibrationOptions options{
       .call = call, .reasoning_allowance = measurement.reasoning_allowance, .interrupted = [&] {
         observer.on_progress({});
         return observer.interrupted();
       }};
-  if (conditions.stop != StopRule::quick) call.silence_timeout.reset();
 
   Calibration calibration =
       calibrate({.target = std::move(measurement.target), .route = std::move(measurement.route)},

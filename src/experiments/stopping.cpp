@@ -43,12 +43,14 @@ Outlook verdict_outlook(const Conditions& conditions, const Budget& budget,
   const Judgement judgement = judge(budget, observations, stats::Looks::repeated);
   const std::int64_t fewest = fewest_to_judge(conditions);
   const bool enough = std::ssize(observations.samples()) >= fewest;
-  // A pass must rest mostly on the full load, not on the ramp.
-  const bool loaded = elapsed >= 2 * from_ms(conditions.ramp_ms);
+  const bool loaded = reached_full_load(conditions, observations);
 
   Outlook result{.requests_expected = fewest};
   if (judgement.verdict == Verdict::undecided) {
-    result.requests_expected = std::max(fewest, judgement.requests_needed.value_or(INT64_MAX));
+    const ClauseVerdict& deciding = judgement.clauses[judgement.deciding];
+    const auto needed =
+        deciding.requests > 0 ? deciding.requests_needed : judgement.clauses.back().requests_needed;
+    result.requests_expected = std::max(fewest, needed.value_or(INT64_MAX));
     if (enough && loaded && beyond_deciding(judgement)) result.stop = Ending::undecidable;
   } else if (judgement.verdict == Verdict::pass ? enough && loaded
                                                 : enough || elapsed >= patience_with_failure) {
@@ -77,8 +79,10 @@ void choose_stop_rule(Conditions& conditions, const std::optional<Budget>& budge
     conditions.max_requests =
         std::max<std::int64_t>(std::llround(misses_at_the_cap / strictest.allowed_miss_rate()),
                                20 * conditions.concurrency);
-    conditions.max_duration_ms = to_ms(longest_wait_for_a_verdict) + conditions.ramp_ms;
+    conditions.max_duration_ms = to_ms(longest_wait_for_a_verdict) + (2 * conditions.ramp_ms);
   }
+  // A cap on requests could be spent before the last caller has started.
+  if (conditions.stop != StopRule::fixed && conditions.ramp_ms > 0) conditions.max_requests.reset();
 }
 
 Duration default_timeout(const std::optional<Budget>& budget) {

@@ -28,6 +28,8 @@ std::vector<std::string> parts_of(const Progress& progress) {
   const auto& [likely, most] = std::pair(progress.likely_left, progress.most_left);
   if (progress.phase == Phase::finishing) {
     parts.push_back("waiting for the last " + format_count(progress.in_flight));
+  } else if (progress.phase == Phase::held_up) {
+    parts.emplace_back("the verdict waits for a stalled request");
   } else if (likely && most && *most > *likely + 1s) {
     parts.push_back(
         fmt::format("about {} left (at most {})", in_seconds(*likely), in_seconds(*most)));

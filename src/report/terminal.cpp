@@ -75,7 +75,10 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
   rows.push_back(figures_row(Metric::tps, summary.tps));
   rows.push_back(figures_row(Metric::tpot, summary.tpot_ms));
   rows.push_back(figures_row(Metric::gap, summary.max_gap_ms));
-  return table(style, rows, "lrrlrr");
+  const bool rough =
+      std::ranges::any_of(rows, [](const Row& row) { return row[2].text.starts_with('~'); });
+  constexpr std::string_view note = "  ~ too few independent requests to bound this tail";
+  return table(style, rows, "lrrlrr") + (rough ? style.paint(Ink::dim, note) + '\n' : "");
 }
 
 double first_output_limit(const ResultSummary& summary) {
@@ -158,7 +161,7 @@ std::string totals(const ResultSummary& summary) {
   }
   if (summary.cancelled > 0) text += fmt::format(", {} cancelled", format_count(summary.cancelled));
   if (summary.succeeded == 0) return text;
-  return text + fmt::format("; {} requests and {} tokens a second",
+  return text + fmt::format("; {} replies and {} tokens a second",
                             format_number(summary.requests_per_s.value_or(0)),
                             format_number(summary.output_tokens_per_s.value_or(0)));
 }
@@ -215,7 +218,9 @@ std::string render_overview(const RunSummary& summary, const Style& style) {
                               p95_cell(Metric::ttfo, result.ttfo_ms),
                               p95_cell(Metric::tps, result.tps),
                               p95_cell(Metric::total, result.total_ms)});
-    if (const auto& judgement = result.judgement) {
+    if (result.succeeded == 0) {
+      row.push_back({"NO REPLY", Ink::red});
+    } else if (const auto& judgement = result.judgement) {
       row.push_back({word_for(judgement->verdict), ink_of(judgement->verdict)});
     }
   }

@@ -34,15 +34,17 @@ std::string achievement(const Clause& clause) {
 }
 
 std::string tally(const ClauseVerdict& judged) {
-  return fmt::format("{} of {} {} ({})", format_count(judged.requests - judged.misses),
-                     count_of(judged.requests, "request"), achievement(judged.clause),
-                     clause_text(judged.clause));
+  return fmt::format("{} of {} {}", format_count(judged.requests - judged.misses),
+                     count_of(judged.requests, "request"), achievement(judged.clause));
 }
 
 std::string why_undecided(const ResultSummary& summary, const Judgement& judgement) {
   const ClauseVerdict& judged = judgement.clauses[judgement.deciding];
   if (summary.client_overloaded) {
     return "tokenpace itself fell behind, so these figures cannot judge the server.";
+  }
+  if (judged.requests > 0 && !summary.full_load) {
+    return "The run ended before most requests had met the full load.";
   }
   if (judged.requests == 0 && !judgement.requests_needed) {
     return fmt::format("No reply came token by token, so {} cannot be judged.",
@@ -90,6 +92,9 @@ std::string describe_load(const Conditions& conditions) {
   if (conditions.region) parts.push_back("region " + *conditions.region);
   if (conditions.warmup > 0) parts.push_back(count_of(conditions.warmup, "warm-up request"));
   parts.push_back(format_duration(from_ms(conditions.timeout_ms)) + " timeout");
+  if (const auto& silence = conditions.silence_timeout_ms) {
+    parts.back() += fmt::format(" ({} if silent)", format_duration(from_ms(*silence)));
+  }
   return join(parts, ", ");
 }
 
@@ -106,6 +111,7 @@ std::string describe_limits(const Conditions& conditions) {
 
 std::string verdict_sentence(const ResultSummary& summary) {
   if (!summary.judgement) return {};
+  if (summary.succeeded == 0 && summary.failed > 0) return "No request succeeded.";
   const Judgement& judgement = *summary.judgement;
   const ClauseVerdict& judged = judgement.clauses[judgement.deciding];
   const std::string budget = "the budget " + summary.info.conditions.budget.value_or("");
@@ -115,8 +121,8 @@ std::string verdict_sentence(const ResultSummary& summary) {
                        tally(judged));
   }
   if (judgement.verdict == Verdict::fail) {
-    return fmt::format("{} misses {}: {}, and {}% must.", target, budget, tally(judged),
-                       judged.clause.percentile);
+    return fmt::format("{} misses {} on {}: {}, where {}% must.", target, budget,
+                       clause_text(judged.clause), tally(judged), judged.clause.percentile);
   }
   return why_undecided(summary, judgement);
 }

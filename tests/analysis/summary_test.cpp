@@ -59,9 +59,13 @@ TEST(Warnings, EachReasonForDoubtHasItsOwn) {
   const std::vector<std::pair<std::string, void (*)(Record&)>> cases{
       {"cache_hits", [](Record& r) { r.cache = CacheState::hit; }},
       {"short_outputs", [](Record& r) { r.output_tokens = 10; }},
-      {"long_outputs", [](Record& r) { r.output_tokens = 400; }},
+      {"long_outputs", [](Record& r) { r.output_tokens = r.streamed_tokens = r.deliveries = 400; }},
       {"buffered_stream", [](Record& r) { r.deliveries = 1; }},
       {"buffered_stream", [](Record& r) { r.deliveries = 5; }},
+      {"grouped_tokens", [](Record& r) { r.deliveries = 13; }},
+      {"implausible_rate", [](Record& r) { r.tps = 2'000; }},
+      {"content_filter", [](Record& r) { r.finish_reason = "content_filter"; }},
+      {"inconsistent_counts", [](Record& r) { r.streamed_tokens = 10; }},
       {"estimated_counts", [](Record& r) { r.tokens_estimated = true; }},
       {"inconsistent_counts", [](Record& r) { r.cached_tokens = 501; }},
       {"inconsistent_counts", [](Record& r) { r.reasoning_tokens = 102; }},
@@ -87,6 +91,17 @@ TEST(Warnings, AClientThatFellBehindDecidesNothing) {
   }
   EXPECT_EQ(verdict_of(summary_of([](Record& r) { r.send_lag_ms = r.id == 0 ? 60 : 0.1; })),
             Verdict::pass);
+}
+
+TEST(Warnings, ARunThatEndsInItsRampCannotPassButCanFail) {
+  ResultInfo info = voice();
+  info.conditions.concurrency = 16;
+  info.conditions.ramp_ms = 60'000;
+  const ResultSummary light = summary_of([](Record&) {}, info);
+  EXPECT_EQ(verdict_of(light), Verdict::undecided);
+  EXPECT_THAT(codes(light), ElementsAre("load_not_reached"));
+  EXPECT_EQ(verdict_of(summary_of([](Record& r) { r.tps = 1; }, info)), Verdict::fail);
+  EXPECT_EQ(verdict_of(summary_of([](Record&) {}, info, 120)), Verdict::pass);
 }
 
 TEST(Warnings, SayWhenTheRoundTripAloneCausesAMiss) {
@@ -127,9 +142,9 @@ TEST(Report, SeventyOneRequestsGiveNoConfidentTail) {
 }
 
 TEST(Report, TheVerdictNamesTheClauseThatDecidedIt) {
-  EXPECT_THAT(render_findings(summary_of([](Record& r) { r.tps = 80; }), {}),
-              HasSubstr("FAIL  t misses the budget voice: 0 of 100 requests reached 100 tokens a "
-                        "second (tps.p95>=100)"));
+  EXPECT_THAT(
+      render_findings(summary_of([](Record& r) { r.tps = 80; }), {}),
+      HasSubstr("FAIL  t misses the budget voice on tps.p95>=100: 0 of 100 requests reached"));
 }
 
 TEST(Report, StoredTextCannotSteerTheTerminal) {

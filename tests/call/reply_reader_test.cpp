@@ -115,6 +115,25 @@ TEST(Timing, HiddenReasoningIsLeftOutOfTheTokenRate) {
   EXPECT_EQ(record.tps, 100);
 }
 
+TEST(Timing, ASummaryOfTheReasoningCountsForWhatWasStreamed) {
+  const auto streamed = [](int reasoning_events) {
+    Reply reply;
+    for (int i = 0; i < reasoning_events; ++i) reply.at(1ms, delta(R"("reasoning":" hm")"));
+    const auto counts =
+        usage(R"("completion_tokens":210,"completion_tokens_details":{"reasoning_tokens":200})");
+    return reply.tokens(10, 2s, 20ms).end(counts + done).streamed_tokens;
+  };
+  EXPECT_EQ(streamed(2), 12);
+  EXPECT_EQ(streamed(100), 210);
+}
+
+TEST(Timing, MoreTokensThanBytesCannotAllHaveBeenStreamed) {
+  const Record record =
+      Reply().tokens(10, 2s, 20ms).end(usage(R"("completion_tokens":210)") + done);
+  EXPECT_EQ(record.output_tokens, 210);
+  EXPECT_EQ(record.tps, 50);
+}
+
 TEST(Timing, TheRateIsPerTokenAndTheGapPerEvent) {
   const Record record =
       Reply().tokens(7, 100ms, 30ms, " a b c").end(usage(R"("completion_tokens":21)") + done);

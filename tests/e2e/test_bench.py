@@ -60,7 +60,7 @@ def test_a_met_budget_passes_and_stops_once_decided(tokenpace, fast):
 
 def test_a_missed_budget_fails_and_names_the_clause(tokenpace, fast):
     done = tokenpace(f"bench {fast} {SHORT} --budget total=30s,ttft=1ms", status=1)
-    assert re.search(r"^FAIL .*first token within 1 ms \(ttft.p95<=1ms\)", done.out, re.M)
+    assert re.search(r"^FAIL .* on ttft.p95<=1ms: 0 of .*first token within 1 ms", done.out, re.M)
 
 
 def test_too_few_requests_are_undecided_with_an_estimate(tokenpace, fast):
@@ -78,6 +78,11 @@ def test_a_far_endpoint_is_blamed_on_the_round_trip(tokenpace):
     with simulator("--round-trip", "120ms", "--base-delay", "300ms", "--jitter", "0") as url:
         flags = "--budget ttft=100ms --requests 4 --concurrency 4 --output-tokens 1 --json"
         assert "network_round_trip" in tokenpace(f"bench {url} {flags}", status=1).warnings
+
+
+def test_a_cold_start_that_calibration_absorbed_is_mentioned(tokenpace):
+    with simulator("--cold-start", "3s", "--base-delay", "1ms") as url:
+        assert "cold_start" in tokenpace(f"bench {url} {SHORT} --requests 1 --json").warnings
 
 
 def test_the_same_seed_twice_sends_no_prompt_again(tokenpace):

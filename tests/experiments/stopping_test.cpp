@@ -28,7 +28,9 @@ TEST(Stopping, ABudgetStopsOnceDecidedUnlessTheUserSetALimit) {
 TEST(Stopping, APassWaitsForTheFullLoad) {
   EXPECT_EQ(stop({.concurrency = 100, .budget = "voice"}, observe_good(299)), std::nullopt);
   EXPECT_EQ(stop({.concurrency = 100, .budget = "voice"}, observe_good(300)), Ending::decided);
-  EXPECT_EQ(stop({.ramp_ms = 10'000, .budget = "voice"}, observe_good(300), 19s), std::nullopt);
+  const Conditions ramped{.concurrency = 2, .ramp_ms = 200'000, .budget = "voice"};
+  EXPECT_EQ(stop(ramped, observe_good(199)), std::nullopt);
+  EXPECT_EQ(stop(ramped, observe_good(200)), Ending::decided);
 }
 
 TEST(Stopping, AFailWaitsForTenRequestsButNotForLong) {

@@ -24,6 +24,7 @@ inline Record good_record(std::int64_t id, double ttft_ms = 100) {
           .duration_ms = ttft_ms + 500,
           .input_tokens = 500,
           .output_tokens = 101,
+          .streamed_tokens = 101,
           .deliveries = 101};
 }
 
