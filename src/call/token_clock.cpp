@@ -22,7 +22,7 @@ std::int64_t estimate_tokens(std::string_view text) {
   }
   if (text.empty()) return 0;
   const std::int64_t by_length = std::ssize(text) / bytes_per_token_without_spaces;
-  return std::max<std::int64_t>({1, words, by_length});
+  return std::max({std::int64_t{1}, words, by_length});
 }
 
 double to_millionths(double value) { return std::round(value * 1e6) / 1e6; }
