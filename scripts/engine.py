@@ -1,4 +1,4 @@
-"""Finds or fetches llama.cpp and a small model, and runs the one on the other.
+"""Finds or fetches real servers and a small model, and runs the one on the other.
 
 `python -m scripts.engine` fetches. Finding and running need only the standard library.
 """
@@ -8,17 +8,17 @@ import contextlib
 import hashlib
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tokenpace"
-FETCHED_SERVER = CACHE / "llama.cpp" / "bin" / "llama-server"
 FETCHED_MODEL = CACHE / "SmolLM2-135M-Instruct-Q8_0.gguf"
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -40,9 +40,7 @@ def say(text: str) -> None:
 
 
 def find_server() -> Path | None:
-    if on_path := shutil.which("llama-server"):
-        return Path(on_path)
-    return FETCHED_SERVER if (FETCHED_SERVER.parents[1] / "complete").exists() else None
+    return find_program("llama-server", "llama.cpp")
 
 
 def find_model() -> Path | None:
@@ -50,28 +48,36 @@ def find_model() -> Path | None:
     return path if path.is_file() else None
 
 
-def fetch_server() -> Path:
+def find_program(name: str, package: str) -> Path | None:
+    """On the PATH, else where install() put it."""
+    if on_path := shutil.which(name):
+        return Path(on_path)
+    prefix = CACHE / package
+    return prefix / "bin" / name if (prefix / "complete").exists() else None
+
+
+def install(name: str, package: str, build: str = "*") -> Path:
     import rattler
 
-    prefix = FETCHED_SERVER.parents[1]
-    say(f"Installing llama.cpp from conda-forge into {prefix} (about 1 GB)")
+    prefix = CACHE / package
+    say(f"Installing {package} from conda-forge into {prefix}")
 
-    async def install() -> None:
+    async def solve_and_install() -> None:
         packages = await rattler.solve(
             ["conda-forge"],
-            ["llama.cpp * cpu*"],
+            [f"{package} * {build}"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(packages, target_prefix=prefix, show_progress=False)
 
     try:
-        asyncio.run(install())
+        asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors share no narrower base
         raise EngineError(
-            f"cannot install llama.cpp: {error}\nPut your own llama-server on the PATH."
+            f"cannot install {package}: {error}\nPut your own {name} on the PATH."
         ) from error
     (prefix / "complete").touch()
-    return FETCHED_SERVER
+    return prefix / "bin" / name
 
 
 def download(name: str, folder: Path) -> None:
@@ -110,7 +116,8 @@ def fetch_model() -> Path:
 
 
 def fetch() -> tuple[Path, Path]:
-    return find_server() or fetch_server(), find_model() or fetch_model()
+    server = find_server() or install("llama-server", "llama.cpp", "cpu*")
+    return server, find_model() or fetch_model()
 
 
 def free_port() -> int:
@@ -118,13 +125,37 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def is_healthy(address: str) -> bool:
+def is_healthy(url: str) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"http://{address}/health", timeout=2):
+        with direct.open(url, timeout=2):
             return True
     except OSError:
         return False
+
+
+@contextlib.contextmanager
+def running(
+    command: list[str], ready: Callable[[], bool], env: dict[str, str] | None = None
+) -> Iterator[None]:
+    """Runs a server until the block ends, and then ends whatever it started too."""
+    with (
+        tempfile.TemporaryFile() as log,
+        # Its own session keeps a Ctrl-C meant for the measurement from failing the open requests.
+        subprocess.Popen(command, stdout=log, stderr=log, env=env, start_new_session=True) as run,
+    ):
+        try:
+            deadline = time.monotonic() + 120
+            while not ready():
+                if run.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    tail = log.read()[-2000:].decode(errors="replace")
+                    raise EngineError(f"{command[0]} did not start. Its log ends:\n{tail}")
+                time.sleep(0.05)
+            yield
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
 
 
 @contextlib.contextmanager
@@ -133,26 +164,29 @@ def serve(server: Path, model: Path, *flags: str) -> Iterator[str]:
     port = free_port()
     address = f"127.0.0.1:{port}"
     command = [str(server), "--model", str(model), "--host", "127.0.0.1", "--port", str(port)]
-    with (
-        tempfile.TemporaryFile() as log,
-        # Its own session keeps a Ctrl-C meant for the measurement from failing the open requests.
-        subprocess.Popen([*command, *flags], stdout=log, stderr=log, start_new_session=True) as run,
-    ):
-        try:
-            deadline = time.monotonic() + 120
-            while not is_healthy(address):
-                if run.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    tail = log.read()[-2000:].decode(errors="replace")
-                    raise EngineError(f"llama-server did not start. Its log ends:\n{tail}")
-                time.sleep(0.1)
+    with running([*command, *flags], lambda: is_healthy(f"http://{address}/health")):
+        yield address
+
+
+@contextlib.contextmanager
+def serve_ollama(program: Path, model: Path, name: str) -> Iterator[str]:
+    """The same for Ollama, with a home of its own that holds only this model."""
+    address = f"127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as home:
+        env = {"HOME": home, "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "PATH": os.defpath}
+        recipe = Path(home) / "Modelfile"
+        recipe.write_text(f"FROM {model}\n")
+        with running([str(program), "serve"], lambda: is_healthy(f"http://{address}/"), env):
+            create = [str(program), "create", name, "--file", str(recipe)]
+            subprocess.run(create, env=env, check=True, capture_output=True)
             yield address
-        finally:
-            run.kill()
 
 
 if __name__ == "__main__":
     try:
+        for program, variant in (("nginx", "*"), ("ollama", "cpu*")):
+            if not find_program(program, program):
+                install(program, program, variant)
         fetch()
     except EngineError as failure:
         sys.exit(f"error: {failure}")

@@ -3,7 +3,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
 needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
- simdjson, fmt and CLI11; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
+ nghttp2, simdjson, fmt, toml++, CLI11 and pkg-config; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
 
 say() { echo "==> $*" >&2; }
 
@@ -22,7 +22,8 @@ apt_packages() {
   case $1 in
     build)
       echo g++ cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
-        libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev
+        libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
+        libnghttp2-dev libtomlplusplus-dev pkgconf
       ;;
     test) echo libgtest-dev libgmock-dev librapidcheck-dev ccache openssl ;;
     python) echo python3 python3-venv openssl ;;
@@ -32,7 +33,7 @@ apt_packages() {
 
 brew_packages() {
   case $1 in
-    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 ;;
+    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus pkgconf ;;
     test) echo googletest rapidcheck ccache ;;
     python) echo python@3.12 ;;
     lint) echo llvm@19 ;;

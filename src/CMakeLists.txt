@@ -1,12 +1,13 @@
 # A layer may use only layers in the groups above its own.
-tokenpace_layer(core PUBLIC fmt::fmt simdjson::simdjson Threads::Threads PRIVATE Boost::url)
+tokenpace_layer(core PUBLIC fmt::fmt simdjson::simdjson Threads::Threads PRIVATE Boost::url Iconv::Iconv)
 set_source_files_properties(core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
 
 tokenpace_layer(stats USES core PRIVATE Boost::headers)
 tokenpace_layer(dialect USES core)
-tokenpace_layer(net USES core PRIVATE Boost::headers OpenSSL::SSL)
+tokenpace_layer(net USES core PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2)
 
+tokenpace_layer(config USES dialect PRIVATE tomlplusplus::tomlplusplus)
 tokenpace_layer(workload USES core)
 tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
 
@@ -21,7 +22,7 @@ tokenpace_layer(load USES call)
 
 tokenpace_layer(experiments USES load workload analysis)
 
-tokenpace_layer(cli USES experiments sim report store PRIVATE CLI11::CLI11)
+tokenpace_layer(cli USES experiments sim report store config PRIVATE CLI11::CLI11)
 
 add_executable(tokenpace main.cpp)
 target_link_libraries(tokenpace PRIVATE tokenpace_cli)

@@ -17,8 +17,9 @@ Cause of_connection(std::string_view message) {
 
 bool about_context(std::string_view message) {
   return contains_any(message, {"context length", "context size", "context window", "context holds",
-                                "context_length", "maximum context", "too long", "too many tokens",
-                                "max_model_len", "maximum model length", "tokens is too large"});
+                                "context_length", "exceeds the maximum number of tokens",
+                                "maximum context", "too long", "too many tokens", "max_model_len",
+                                "maximum model length", "tokens is too large"});
 }
 
 bool about_model(std::string_view message) {
@@ -44,6 +45,9 @@ Cause of_status(std::int64_t status, std::string_view message) {
 
 Cause cause_of(const Failure& failure) {
   const std::string message = lower(failure.message);
+  if (failure.quota) return failure.quota == QuotaHit::rate ? Cause::rate_limit : Cause::quota;
+  if (contains(message, "speak http/2") || contains(message, "http/2 greeting"))
+    return Cause::http2;
   switch (failure.status) {
     case Status::connect_error:
       return of_connection(message);
@@ -52,7 +56,7 @@ Cause cause_of(const Failure& failure) {
     case Status::protocol_error:
       return contains(message, "over the limit") ? Cause::over_limit : Cause::not_the_api;
     case Status::rate_limited:
-      return Cause::rate_limit;
+      return Cause::server;
     case Status::timeout:
       return Cause::timeout;
     case Status::empty:
@@ -70,7 +74,8 @@ bool is_lasting(Cause cause) {
 std::string remedy_for(Cause cause) {
   switch (cause) {
     case Cause::unknown_host:
-      return "Check the host's name. A target is a URL, such as localhost:8080, or sim/fast.";
+      return "Check the host's name. A target is a URL, provider/model, a name from tokenpace.toml "
+             "or sim/fast.";
     case Cause::refused:
       return "Start the server, or check its port.";
     case Cause::unreachable:
@@ -88,7 +93,8 @@ std::string remedy_for(Cause cause) {
     case Cause::hung_up:
       return "See the server's log. If it speaks TLS, write the target with https://.";
     case Cause::key:
-      return "Put a valid API key in TOKENPACE_API_KEY, name its variable with --api-key-env, or "
+      return "Put a valid API key in the provider's variable (for a URL, TOKENPACE_API_KEY), name "
+             "its variable with --api-key-env, or "
              "send it with --header.";
     case Cause::unknown_model:
       return "Name a model that this server has with --model.";
@@ -97,18 +103,23 @@ std::string remedy_for(Cause cause) {
              "or "
              "any --reasoning-allowance, or give the server a larger one.";
     case Cause::wrong_path:
-      return "Give the base URL that an OpenAI client would use, such as http://host:8000/v1, and "
-             "check --model.";
+      return "Give the base URL that an SDK would use, such as http://host:8000/v1, and check "
+             "--api and --model.";
     case Cause::redirect:
       return "Redirects are not followed: give the final URL.";
     case Cause::bad_request:
-      return "Check --model, --extra-body and --header against what the server accepts.";
+      return "Check --model, --api, --reasoning, --extra-body and --header against what the server "
+             "accepts.";
     case Cause::not_the_api:
-      return "Check that the URL is an OpenAI-style chat API, and whether it needs https://.";
+      return "Check that the URL serves the API that --api names, and whether it needs https://.";
     case Cause::over_limit:
       return "No model sends that much: check what answers at this URL.";
     case Cause::rate_limit:
       return "The figures are of your quota, not the model: raise it, or send less at a time.";
+    case Cause::quota:
+      return "Your quota or credit at this provider is used up: add credit, or raise the limit.";
+    case Cause::http2:
+      return "Leave out --http, or use --http 1.1.";
     case Cause::server:
       return "See the server's log; it may be overloaded or still loading the model.";
     case Cause::timeout:

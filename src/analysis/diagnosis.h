@@ -24,6 +24,8 @@ enum class Cause : std::uint8_t {
   not_the_api,
   over_limit,
   rate_limit,
+  quota,
+  http2,
   server,
   timeout,
   broken_stream,

@@ -17,15 +17,21 @@ struct Sample {
 
   double ttft_ms = unknown, ttfo_ms = unknown, total_ms = unknown;
   double tpot_ms = unknown, tps = unknown, max_gap_ms = unknown;
-  double input_tokens = unknown, output_tokens = unknown;
+  double input_tokens = unknown, output_tokens = unknown, task_ms = unknown;
   WallTime started_at;
   float reasoning_tokens = 0;
   float rate_bias = 0;  // how much a first event of several tokens flatters `tps`
   float rtt_ms = std::numeric_limits<float>::quiet_NaN();
   float duration_ms = 0, send_lag_ms = 0, read_lag_ms = 0;
+  float paced_ms = 0, cap_wait_ms = 0;
+  std::int32_t asked_input_tokens = 0, asked_output_tokens = 0;  // 0 where none was asked for
+  std::uint32_t round = 0;
   Status status = Status::ok;
+  CacheState cache = CacheState::unknown;
   bool timing_uncertain = false;
-  bool cache_hit = false;
+  bool follow_up = false;  // a later step of a task
+  bool repeated = false;
+  bool capped = false;
   bool tokens_estimated = false;
   bool counts_contradict = false;
   bool buffered = false;
@@ -40,13 +46,17 @@ struct Failure {
   std::string message;  // the first one's
   std::int64_t count = 0;
   std::int64_t first_id = 0;
+  std::optional<QuotaHit> quota;
+};
+
+// What the requests that opened a connection spent on each step.
+struct SetupCosts {
+  std::vector<double> dns_ms, connect_ms, tls_ms;
 };
 
 // The measured requests of one result. Records may be added in any order.
 class Observations {
  public:
-  explicit Observations(std::int64_t first_id = 0) : next_id_(first_id) {}
-
   void add(const Record& record);
   // No more will come: takes in those that were waiting behind a missing one.
   void close();
@@ -62,12 +72,18 @@ class Observations {
   [[nodiscard]] std::int64_t succeeded() const { return succeeded_; }
   [[nodiscard]] std::int64_t failed() const;
   [[nodiscard]] std::vector<Failure> failures() const;  // most frequent first
-  [[nodiscard]] Duration span() const;                  // first start to last end
+  [[nodiscard]] bool met_quota() const;
+  [[nodiscard]] Duration span() const;  // first start to last end, in each round
   [[nodiscard]] Duration mean_duration() const;
   [[nodiscard]] WallTime first_scheduled() const { return first_scheduled_; }  // warm-up included
 
+  [[nodiscard]] const SetupCosts& setup() const { return setup_; }
+  [[nodiscard]] std::int64_t over_http2() const { return over_http2_; }
+  // Warm-up included. Nothing where no request's is known.
+  [[nodiscard]] std::optional<double> cost_usd() const;
+
  private:
-  std::int64_t next_id_;
+  std::int64_t next_position_ = 0;
   std::map<std::int64_t, std::optional<Sample>> waiting_;  // a warm-up request leaves no sample
   std::deque<Sample> samples_;
   std::optional<std::size_t> unbroken_;
@@ -76,8 +92,9 @@ class Observations {
   std::int64_t succeeded_ = 0;
   double duration_sum_ms_ = 0;
   WallTime first_scheduled_ = WallTime::max();
-  WallTime first_start_ = WallTime::max();
-  WallTime last_end_ = WallTime::min();
+  SetupCosts setup_;
+  std::int64_t over_http2_ = 0;
+  std::optional<double> picodollars_;  // whole, so that the order of adding cannot matter
 };
 
 }  // namespace tokenpace

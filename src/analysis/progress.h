@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <string>
 #include "core/clock.h"
 
 namespace tokenpace {
@@ -14,10 +15,13 @@ struct Progress {
     warming_up,
     measuring,
     held_up,
+    pacing,
+    idling,
     finishing
   };
 
   Phase phase = Phase::calibrating;
+  std::string target;  // where there are several
   std::int64_t requests = 0, failed = 0, in_flight = 0;
   std::optional<double> recent_ttft_ms;  // a median
   Duration elapsed{};

@@ -5,26 +5,37 @@
 #include <functional>
 #include <numeric>
 
-#include "analysis/warnings.h"
+#include "analysis/capacity.h"
+#include "analysis/findings.h"
+#include "analysis/load_checks.h"
 #include "stats/clustering.h"
 
 namespace tokenpace {
 namespace {
 
-template <class T>
-std::vector<double> values_of(const Observations& observations, T Sample::* figure) {
+// Of the successful requests that have the figure.
+std::vector<double> values_of(const Observations& observations, auto figure) {
   std::vector<double> values;
   for (const Sample& sample : observations.samples()) {
-    if (sample.status == Status::ok && !std::isnan(sample.*figure))
-      values.push_back(sample.*figure);
+    const double value = std::invoke(figure, sample);
+    if (sample.status == Status::ok && !std::isnan(value)) values.push_back(value);
   }
   return values;
 }
 
-Distribution distribution_of(const std::vector<double>& in_send_order) {
-  Distribution result{.n = std::ssize(in_send_order)};
+std::optional<double> median_of(std::vector<double> values) {
+  if (values.empty()) return std::nullopt;
+  std::ranges::sort(values);
+  return to_ms(from_ms(stats::percentile(values, 50)));
+}
+
+// Values in send order show whether the slow ones cluster, which widens the intervals.
+enum class Order : std::uint8_t { sent, none };
+
+Distribution distribution_of(const std::vector<double>& values, Order order = Order::sent) {
+  Distribution result{.n = std::ssize(values)};
   if (result.n == 0) return result;
-  std::vector<double> sorted = in_send_order;
+  std::vector<double> sorted = values;
   std::ranges::sort(sorted);
   result.min = sorted.front();
   result.max = sorted.back();
@@ -34,12 +45,13 @@ Distribution distribution_of(const std::vector<double>& in_send_order) {
   for (std::size_t i = 0; i < Distribution::percents.size(); ++i) {
     const int percent = Distribution::percents.at(i);
     const double value = stats::percentile(sorted, percent);
-    std::transform(in_send_order.begin(), in_send_order.end(), above.begin(),
+    std::transform(values.begin(), values.end(), above.begin(),
                    [&](double other) { return other > value; });
     result.percentiles.at(i) = {
         .percent = percent,
         .value = value,
-        .interval = stats::percentile_interval(sorted, percent, stats::cluster_size(above))};
+        .interval = stats::percentile_interval(
+            sorted, percent, order == Order::sent ? stats::cluster_size(above) : 1)};
   }
   return result;
 }
@@ -95,10 +107,17 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
       judgement.verdict == Verdict::undecided && judgement.clauses[judgement.deciding].blurred;
   summary.client_overloaded = summary.client_overloaded || blurred;
   // What fails under a lighter load fails under the full one, but not the reverse.
-  if (summary.client_overloaded || (!summary.full_load && judgement.verdict == Verdict::pass)) {
+  if (summary.client_overloaded || summary.met_quota ||
+      (!summary.full_load && judgement.verdict == Verdict::pass)) {
     judgement.verdict = Verdict::undecided;
     judgement.requests_needed.reset();
     for (ClauseVerdict& clause : judgement.clauses) clause.verdict = Verdict::undecided;
+  }
+  // A load that the server does not keep up with would miss any budget in the end.
+  if (summary.backlog_ms_per_s && summary.info.conditions.capacity_role &&
+      !summary.client_overloaded && !summary.met_quota) {
+    judgement.verdict = Verdict::fail;
+    judgement.requests_needed.reset();
   }
   if (summary.succeeded == 0 && summary.failed > 0) judgement.requests_needed.reset();
   summary.judgement = std::move(judgement);
@@ -111,6 +130,62 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
     summary.goodput_per_s = static_cast<double>(good) / summary.duration_s;
 }
 
+void add_open_loop(ResultSummary& summary, const Observations& observations) {
+  const auto& samples = observations.samples();
+  const auto of_all = [&](float Sample::* figure) {
+    std::vector<double> values;
+    for (const Sample& sample : samples) values.push_back(to_ms(from_ms(sample.*figure)));
+    return distribution_of(values);
+  };
+  summary.send_lag_ms = of_all(&Sample::send_lag_ms);
+  if (summary.info.conditions.concurrency) summary.cap_wait_ms = of_all(&Sample::cap_wait_ms);
+  summary.backlog_ms_per_s = backlog_growth(summary.info.conditions, observations);
+
+  // Over the gaps between arrivals; a task arrives once, and a pause between rounds is no gap.
+  double gaps = 0;
+  Duration time{};
+  const Sample* last = nullptr;
+  for (const Sample& sample : samples) {
+    if (sample.follow_up) continue;
+    if (last != nullptr && last->round == sample.round) {
+      ++gaps;
+      time += sample.started_at - last->started_at;
+    }
+    last = &sample;
+  }
+  if (time > 0s) summary.sent_per_s = gaps / to_ms(time) * 1e3;
+}
+
+void add_causes(ResultSummary& summary, const Observations& observations) {
+  for (const CacheState state : {CacheState::hit, CacheState::miss}) {
+    (state == CacheState::hit ? summary.hit_ttft_ms : summary.miss_ttft_ms) =
+        distribution_of(values_of(observations, [&](const Sample& sample) {
+          return sample.cache == state ? sample.ttft_ms : Sample::unknown;
+        }));
+  }
+  // These were gathered as requests ended, an order that a stored run does not have.
+  const auto in_any_order = [](std::vector<double> values) {
+    std::ranges::sort(values);
+    return distribution_of(values, Order::none);
+  };
+  summary.dns_ms = in_any_order(observations.setup().dns_ms);
+  summary.connect_ms = in_any_order(observations.setup().connect_ms);
+  summary.tls_ms = in_any_order(observations.setup().tls_ms);
+  summary.over_http2 = observations.over_http2();
+
+  const Probes& probes = summary.info.probes;
+  if (summary.info.conditions.stream) {
+    summary.streaming_saves_ms = median_of(values_of(
+        observations, [](const Sample& sample) { return sample.total_ms - sample.ttfo_ms; }));
+  } else if (probes.streamed_ttft_ms && summary.total_ms.n > 0) {
+    summary.streaming_saves_ms =
+        std::max(summary.total_ms.median() - *probes.streamed_ttft_ms, 0.0);
+  }
+  if (observations.cost_usd() || probes.spent_usd) {
+    summary.cost_usd = observations.cost_usd().value_or(0) + probes.spent_usd.value_or(0);
+  }
+}
+
 }  // namespace
 
 const Percentile& Distribution::at(int percent) const {
@@ -118,11 +193,24 @@ const Percentile& Distribution::at(int percent) const {
 }
 
 std::optional<Verdict> RunSummary::verdict() const {
+  std::optional<Verdict> best;
+  for (const Capacity& capacity : capacities_in(results)) {
+    best = std::min(capacity.verdict(), best.value_or(Verdict::fail));
+  }
+  if (best) return best;
   std::optional<Verdict> worst;
   for (const ResultSummary& result : results) {
     if (result.judgement) worst = std::max(worst, std::optional(result.judgement->verdict));
   }
   return worst;
+}
+
+std::optional<double> RunSummary::cost_usd() const {
+  std::optional<double> total;
+  for (const ResultSummary& result : results) {
+    if (result.cost_usd) total = total.value_or(0) + *result.cost_usd;
+  }
+  return total;
 }
 
 ResultSummary summarise(const ResultInfo& info, const Observations& observations) {
@@ -141,21 +229,27 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
       summary.ttfo_ms.n > 0
           ? histogram_of(values_of(observations, &Sample::ttfo_ms), summary.ttfo_ms)
           : histogram_of(values_of(observations, &Sample::ttft_ms), summary.ttft_ms);
-  if (auto round_trips = values_of(observations, &Sample::rtt_ms); !round_trips.empty()) {
-    std::ranges::sort(round_trips);
-    summary.rtt_ms = to_ms(from_ms(stats::percentile(round_trips, 50)));
-  }
+  summary.rtt_ms = median_of(values_of(observations, &Sample::rtt_ms));
   if (summary.duration_s > 0) {
     const Distribution& output = summary.output_tokens;
     summary.requests_per_s = static_cast<double>(summary.succeeded) / summary.duration_s;
     summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / summary.duration_s;
   }
   summary.client_overloaded = client_strain(observations).overloaded;
-  summary.full_load = reached_full_load(info.conditions, observations);
+  summary.held_back = held_back(info.conditions, observations);
+  summary.met_quota = observations.met_quota();
+  summary.full_load = reached_full_load(info.conditions, observations) && !summary.held_back &&
+                      info.ending != Ending::backlog;
+  if (info.conditions.open_loop()) add_open_loop(summary, observations);
+  add_causes(summary, observations);
   if (info.conditions.budget) {
     add_verdict(summary, parse_budget(*info.conditions.budget), observations);
   }
-  summary.warnings = warnings_for(summary, observations);
+  Findings findings{summary, observations};
+  check_run(findings);
+  if (summary.succeeded > 0) check_replies(findings);
+  summary.warnings = std::move(findings.warnings);
+  summary.warnings.insert(summary.warnings.end(), info.notes.begin(), info.notes.end());
   return summary;
 }
 

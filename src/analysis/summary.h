@@ -45,6 +45,15 @@ struct ResultSummary {
   std::optional<double> requests_per_s, output_tokens_per_s, goodput_per_s, rtt_ms;
 
   Distribution ttft_ms, ttfo_ms, tpot_ms, tps, total_ms, max_gap_ms, input_tokens, output_tokens;
+  Distribution task_ms;                      // of the tasks that went through all their steps
+  Distribution hit_ttft_ms, miss_ttft_ms;    // by what the server said of its cache
+  Distribution dns_ms, connect_ms, tls_ms;   // of the requests that waited for a connection
+  Distribution send_lag_ms, cap_wait_ms;     // of every request in an open loop
+  std::optional<double> sent_per_s;          // in an open loop
+  std::optional<double> streaming_saves_ms;  // the median; an estimate where the run did not stream
+  std::optional<double> cost_usd;            // with warm-up, calibration and priming
+  std::optional<double> backlog_ms_per_s;
+  std::int64_t over_http2 = 0;
   Histogram first_output;  // of ttfo, or of ttft where no request had any output
 
   std::optional<Judgement> judgement;
@@ -53,6 +62,8 @@ struct ResultSummary {
   std::vector<std::optional<double>> observed;
   bool client_overloaded = false;
   bool full_load = true;
+  bool held_back = false;  // to stay inside the user's quota
+  bool met_quota = false;  // and was refused for it
 
   std::vector<Failure> failures;
   std::vector<Warning> warnings;
@@ -66,6 +77,7 @@ struct ResultSummary {
     visit("max_gap_ms", self.max_gap_ms, &Sample::max_gap_ms);
     visit("input_tokens", self.input_tokens, &Sample::input_tokens);
     visit("output_tokens", self.output_tokens, &Sample::output_tokens);
+    visit("task_ms", self.task_ms, &Sample::task_ms);
   }
 };
 
@@ -73,8 +85,9 @@ struct RunSummary {
   Run run;
   std::vector<ResultSummary> results;
 
-  // The worst of the results'; nothing without a budget.
+  // The worst of the results', or the best of the searches'. Nothing without a budget.
   [[nodiscard]] std::optional<Verdict> verdict() const;
+  [[nodiscard]] std::optional<double> cost_usd() const;  // of the results whose cost is known
 };
 
 ResultSummary summarise(const ResultInfo& info, const Observations& observations);

@@ -28,6 +28,7 @@ std::pair<double, double> bounds_of(const Sample& sample, Metric metric) {
   const double longest = (span + first_lag) / span;
   switch (metric) {
     case Metric::total:
+    case Metric::task:
       return {value - lag, value};
     case Metric::gap:
       return {value - lag, value + first_lag};
@@ -117,7 +118,7 @@ std::tuple<Verdict, bool, double> weight_of(const ClauseVerdict& clause) {
 
 double value_of(const Sample& sample, Metric metric) {
   const std::array values{sample.ttft_ms,    sample.ttfo_ms, sample.tpot_ms, sample.total_ms,
-                          sample.max_gap_ms, sample.tps,     Sample::unknown};
+                          sample.max_gap_ms, sample.tps,     sample.task_ms, Sample::unknown};
   return values.at(static_cast<std::size_t>(metric));
 }
 
@@ -125,9 +126,10 @@ Outcome outcome_of(const Sample& sample, const Clause& clause) {
   if (sample.status != Status::ok) return Outcome::missed;
   if (clause.metric == Metric::success) return Outcome::met;
   if (std::isnan(value_of(sample, clause.metric))) {
-    const bool between_tokens = clause.metric == Metric::tpot || clause.metric == Metric::tps ||
-                                clause.metric == Metric::gap;
-    return between_tokens ? Outcome::left_out : Outcome::missed;
+    // Only the last step of a task has its time.
+    const bool may_lack = clause.metric == Metric::task || clause.metric == Metric::tpot ||
+                          clause.metric == Metric::tps || clause.metric == Metric::gap;
+    return may_lack ? Outcome::left_out : Outcome::missed;
   }
   const auto [best, worst] = bounds_of(sample, clause.metric);
   if (meets(worst, clause)) return Outcome::met;
@@ -153,43 +155,6 @@ Judgement judge(const Budget& budget, const Observations& observations, stats::L
   judgement.verdict = deciding->verdict;
   judgement.requests_needed = deciding->requests_needed;
   return judgement;
-}
-
-bool reached_full_load(const Conditions& conditions, const Observations& observations) {
-  if (observations.requests() < conditions.concurrency) return false;
-  const Duration until_last_caller =
-      from_ms(conditions.ramp_ms) / conditions.concurrency * (conditions.concurrency - 1);
-  const auto loaded = std::ranges::count_if(observations.samples(), [&](const Sample& sample) {
-    return sample.started_at - observations.first_scheduled() >= until_last_caller;
-  });
-  return 2 * loaded >= std::ssize(observations.samples());
-}
-
-ClientStrain client_strain(const Observations& observations) {
-  // Below these, a lag is the ordinary noise of a shared machine.
-  constexpr double share_that_matters = 0.05;
-  constexpr double least_send_lag_ms = 2;
-  constexpr double least_first_token_lag_ms = 5;
-  constexpr double least_read_lag_ms = 25;
-
-  double lag_ms = 0;
-  double busy_ms = 0;
-  ClientStrain strain;
-  for (const Sample& sample : observations.samples()) {
-    lag_ms += sample.send_lag_ms;
-    busy_ms += sample.duration_ms;
-    const double lag = sample.read_lag_ms;
-    const bool first_token = sample.timing_uncertain && lag > least_first_token_lag_ms &&
-                             lag > share_that_matters * sample.ttft_ms;
-    const bool later = lag > least_read_lag_ms && lag > 2 * share_that_matters * sample.total_ms;
-    strain.late_reads += first_token || later ? 1 : 0;
-  }
-  const auto count = static_cast<double>(observations.samples().size());
-  if (lag_ms > least_send_lag_ms * count) strain.lost_load = lag_ms / (lag_ms + busy_ms);
-  strain.overloaded =
-      strain.lost_load > share_that_matters ||
-      static_cast<double>(strain.late_reads) > std::max(1.0, share_that_matters * count);
-  return strain;
 }
 
 }  // namespace tokenpace

@@ -7,7 +7,6 @@
 
 #include "analysis/observations.h"
 #include "core/budget.h"
-#include "core/run.h"
 #include "stats/miss_rate.h"
 
 namespace tokenpace {
@@ -50,16 +49,5 @@ struct Judgement {
 
 // docs/verdicts.md gives the method.
 Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks);
-
-// Did most requests meet the stated concurrency, not a ramp's lighter load?
-bool reached_full_load(const Conditions& conditions, const Observations& observations);
-
-// Did the generator fall so far behind that the load or the times are not what they seem?
-struct ClientStrain {
-  double lost_load = 0;         // the share of the callers' time spent waiting for the generator
-  std::int64_t late_reads = 0;  // requests whose times may be off by a part that shows
-  bool overloaded = false;
-};
-ClientStrain client_strain(const Observations& observations);
 
 }  // namespace tokenpace

@@ -18,6 +18,7 @@ std::optional<double> to_optional_ms(std::optional<Duration> duration) {
 void fill_connection(Record& record, const net::Departure& departure) {
   if (departure.connected) {
     record.connection = departure.reused ? ConnectionUse::reused : ConnectionUse::opened;
+    record.http_version = departure.http2 ? "2" : "1.1";
   }
   record.redialed = departure.redialed;
   record.dns_ms = to_optional_ms(departure.setup.dns);
@@ -34,22 +35,40 @@ Call::Call(net::Pool& pool, const CallSettings& settings, Callback on_done)
       exchange_(pool, *this),
       timer_(pool.loop(), [this] { check_time(); }) {}
 
-void Call::start(std::string request, Instant scheduled_at) {
-  reader_ = ReplyReader();
-  scheduled_at_ = scheduled_at;
+void Call::start(std::string request, const Start& start) {
+  reader_ =
+      ReplyReader({.api = settings_.api, .stream = settings_.stream, .keep_text = start.keep_text});
+  start_ = start;
   active_ = true;
   replied_ = relaxed_ = concluded_ = false;
   exchange_.start(std::move(request));
   heard_at_ = exchange_.departure().at;
-  set_timer();
+  if (active_) set_timer();
 }
+
+void Call::abandon(const Start& start, Cut why) {
+  const Instant at = now();
+  const Instant since = start.waiting_since.value_or(at);
+  const double waited_ms = to_ms(std::min(at - since, settings_.timeout));
+  on_done_({.record = {.scheduled_at = settings_.epoch.date(start.scheduled_at),
+                       .started_at = settings_.epoch.date(since),
+                       .status = why.status,
+                       .error = std::move(why.message),
+                       .duration_ms = waited_ms,
+                       .send_lag_ms = to_ms(since - start.scheduled_at),
+                       .cap_wait_ms = waited_ms},
+            .replied_at = at,
+            .ended_at = at});
+}
+
+Instant Call::began() const { return start_.waiting_since.value_or(exchange_.departure().at); }
 
 void Call::cancel() {
   if (active_) finish(Cut{Status::cancelled, "stopped before the reply ended"}, now());
 }
 
 void Call::set_timer() {
-  const Instant deadline = exchange_.departure().at + settings_.timeout;
+  const Instant deadline = began() + settings_.timeout;
   const auto& silence = settings_.silence_timeout;
   timer_.set(silence ? std::min(deadline, heard_at_ + *silence) : deadline);
 }
@@ -59,7 +78,7 @@ void Call::check_time() {
   const auto& silence = settings_.silence_timeout;
   if (concluded_) {
     finish(std::nullopt, at);
-  } else if (at >= exchange_.departure().at + settings_.timeout) {
+  } else if (at >= began() + settings_.timeout) {
     const std::string what = reader_.clock().any_token() ? "no end to the reply" : "no token";
     finish(Cut{Status::timeout, what + " within " + format_duration(settings_.timeout)}, at);
   } else if (silence && at >= heard_at_ + *silence) {
@@ -71,6 +90,7 @@ void Call::check_time() {
 
 void Call::on_head(const net::HttpHead& head, const Arrival& arrival) {
   replied_ = true;
+  replied_at_ = arrival.at;
   reader_.read_head(head.status, head.headers);
   if (reader_.broken()) finish(std::nullopt, arrival.at);
 }
@@ -110,16 +130,24 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
   const net::Departure& departure = exchange_.departure();
   ended_at = std::max(ended_at, departure.at);
 
-  Record record{.scheduled_at = settings_.epoch.date(scheduled_at_),
-                .started_at = settings_.epoch.date(departure.at),
-                .duration_ms = to_ms(ended_at - departure.at),
-                .send_lag_ms = to_ms(std::max(departure.at - scheduled_at_, Duration{}))};
+  Outcome outcome{.replied_at = replied_ ? replied_at_ : ended_at,
+                  .ended_at = ended_at,
+                  .text = reader_.text()};
+  Record& record = outcome.record;
+  record.scheduled_at = settings_.epoch.date(start_.scheduled_at);
+  record.started_at = settings_.epoch.date(began());
+  record.duration_ms = to_ms(ended_at - began());
+  record.send_lag_ms = to_ms(std::max(began() - start_.scheduled_at, Duration{}));
+  if (start_.waiting_since) record.cap_wait_ms = to_ms(departure.at - began());
   fill_connection(record, departure);
-  reader_.fill(record, {.start = departure.at,
-                        .start_slack = departure.at_slack,
-                        .cut = std::move(cut),
-                        .secrets = settings_.secrets});
-  on_done_(std::move(record), ended_at);
+  outcome.quota =
+      reader_.fill(record, {.start = began(),
+                            .start_slack = start_.waiting_since ? Duration{} : departure.at_slack,
+                            .cut = std::move(cut),
+                            .secrets = settings_.secrets});
+  outcome.reasoned = reader_.clock().saw_reasoning() || reader_.facts().reasons_unseen ||
+                     record.reasoning_tokens > 0;
+  on_done_(std::move(outcome));
 }
 
 }  // namespace tokenpace

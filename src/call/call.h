@@ -12,6 +12,8 @@ namespace tokenpace {
 
 // What all the calls of one measurement share.
 struct CallSettings {
+  Api api = Api::openai_chat;
+  bool stream = true;
   Duration timeout = 120s;
   std::optional<Duration> silence_timeout;
   std::vector<std::string> secrets;
@@ -22,18 +24,32 @@ struct CallSettings {
 // that the reply named; what identifies the request (id, target and so on) is left to the caller.
 class Call : net::Exchange::Listener {
  public:
+  struct Outcome {
+    Record record;
+    Instant replied_at, ended_at;
+    QuotaReport quota;
+    std::string text;  // where it was to be kept
+    bool reasoned = false;
+  };
   // It must not start the next request before it returns.
-  using Callback = std::function<void(Record record, Instant ended_at)>;
+  using Callback = std::function<void(Outcome)>;
 
   Call(net::Pool& pool, const CallSettings& settings, Callback on_done);
 
-  void start(std::string request, Instant scheduled_at);
+  struct Start {
+    Instant scheduled_at;
+    std::optional<Instant> waiting_since;  // for a concurrency cap: its clock has run since then
+    bool keep_text = false;
+  };
+  void start(std::string request, const Start& start);
+  // Records a request that waited and will now never be sent.
+  void abandon(const Start& start, Cut why);
   void cancel();
 
   [[nodiscard]] bool active() const { return active_; }
-  [[nodiscard]] bool saw_reasoning() const { return reader_.clock().saw_reasoning(); }
 
  private:
+  [[nodiscard]] Instant began() const;
   void set_timer();
   void check_time();
   void finish(std::optional<Cut> cut, Instant ended_at);
@@ -48,7 +64,8 @@ class Call : net::Exchange::Listener {
   net::Exchange exchange_;
   net::Timer timer_;
   ReplyReader reader_;
-  Instant scheduled_at_;
+  Start start_;
+  Instant replied_at_;
   Instant heard_at_;
   bool active_ = false;
   bool replied_ = false;

@@ -45,7 +45,7 @@ class PageReader : public net::Exchange::Listener {
 }  // namespace
 
 Probe::Probe(net::Route route, std::function<bool()> interrupted)
-    : pool_(loop_, std::move(route), 1), interrupted_(std::move(interrupted)) {}
+    : pool_(loop_, std::move(route), {.requests = 1}), interrupted_(std::move(interrupted)) {}
 
 void Probe::run_until_stopped(Instant deadline, const std::function<void()>& give_up) {
   constexpr Duration poll_interval = 20ms;
@@ -64,16 +64,20 @@ Probe::Page Probe::get(const net::HttpRequest& request, Duration timeout) {
   return std::move(reader.page);
 }
 
-Probe::Answer Probe::call(std::string request, const CallSettings& settings) {
-  Answer answer;
-  Call call(pool_, settings, [&](Record record, Instant /*ended_at*/) {
-    answer.record = std::move(record);
+Call::Outcome Probe::call(std::string request, const CallSettings& settings) {
+  Call::Outcome answer;
+  Call call(pool_, settings, [&](Call::Outcome outcome) {
+    answer = std::move(outcome);
     loop_.stop();
   });
-  call.start(std::move(request), now());
+  call.start(std::move(request), {.scheduled_at = now()});
   run_until_stopped(Instant::max(), [&] { call.cancel(); });
-  answer.reasoned = call.saw_reasoning() || answer.record.reasoning_tokens > 0;
   return answer;
+}
+
+bool Probe::wait_until(Instant at) {
+  run_until_stopped(at, [&] { loop_.stop(); });
+  return !interrupted_();
 }
 
 }  // namespace tokenpace

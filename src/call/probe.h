@@ -23,11 +23,10 @@ class Probe {
   };
   Page get(const net::HttpRequest& request, Duration timeout);
 
-  struct Answer {
-    Record record;
-    bool reasoned = false;
-  };
-  Answer call(std::string request, const CallSettings& settings);
+  Call::Outcome call(std::string request, const CallSettings& settings);
+
+  // Waits, with its connection kept warm. False where it was interrupted.
+  bool wait_until(Instant at);
 
  private:
   void run_until_stopped(Instant deadline, const std::function<void()>& give_up);

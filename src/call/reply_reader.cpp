@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/text.h"
-#include "dialect/openai_chat.h"
+#include "dialect/dialect.h"
 #include "dialect/server_error.h"
 
 namespace tokenpace {
@@ -20,6 +20,7 @@ std::string too_large(std::string_view what, std::size_t limit) {
 
 void ReplyReader::read_head(int status, const Headers& headers) {
   http_status_ = status;
+  quota_ = read_quota(headers, wall_now());
   const std::string_view location = find_header(headers, "location");
   location_ = location.substr(0, location.find('?'));
   const std::string encoding = lower(find_header(headers, "content-encoding"));
@@ -39,10 +40,12 @@ void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
     const std::string_view start = trim(bytes);
     if (start.empty()) return;
     shape_ = start[0] == '{' || start[0] == '[' || start[0] == '<' ? Shape::whole : Shape::events;
+    if (start[0] == '{' && expected_.stream && dialect_of(expected_.api).json_lines)
+      shape_ = Shape::lines;
   }
   if (body_bytes_ > max_reply_bytes) {
     broken_ = too_large("the reply", max_reply_bytes);
-  } else if (shape_ == Shape::events) {
+  } else if (shape_ != Shape::whole) {
     read_events(bytes, arrival);
   } else if (whole_.size() + bytes.size() <=
              (http_status_ / 100 == 2 ? max_event_bytes : max_error_bytes)) {
@@ -56,7 +59,7 @@ void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
 void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
   arrival_ = arrival;
   while (!facts_.end_marker) {
-    const sse::Step step = events_.next(bytes);
+    const sse::Step step = shape_ == Shape::lines ? lines_.next(bytes) : events_.next(bytes);
     if (const auto* event = std::get_if<sse::Event>(&step)) {
       read_event(*event);
       continue;
@@ -65,11 +68,12 @@ void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
       broken_ = too_large("an event", max_event_bytes);
     break;
   }
-  if (events_.has_partial_event()) clock_.observe_remainder(arrival);
+  if (events_.has_partial_event() || lines_.has_partial_event()) clock_.observe_remainder(arrival);
 }
 
 void ReplyReader::read_event(const sse::Event& event) {
-  openai_chat::decode(event, facts_, delta_);
+  decode(expected_.api, event, facts_, delta_);
+  if (expected_.keep_text && text_.size() < max_event_bytes) text_ += delta_.text;
   clock_.observe(delta_, arrival_);
 }
 
@@ -82,7 +86,7 @@ void ReplyReader::read_end() {
   }
   // Half an event is a cut, not a malformed one.
   const std::int64_t malformed = facts_.malformed_events;
-  const sse::Step last = events_.finish();
+  const sse::Step last = shape_ == Shape::lines ? lines_.finish() : events_.finish();
   if (const auto* event = std::get_if<sse::Event>(&last)) read_event(*event);
   // Some servers end a stream with a bare JSON error.
   if (contains(events_.stray_text(), "\"error\"")) read_event({.data = events_.stray_text()});
@@ -102,18 +106,24 @@ std::optional<Cut> ReplyReader::failure(const std::optional<Cut>& cut) const {
     if (facts_.end_marker || !facts_.finish_reason.empty()) return std::nullopt;
     return Cut{Status::truncated, "the stream ended with no finish reason or end marker"};
   }
+  const std::string not_the_api =
+      fmt::format("the reply is not one of the {} API: ", name_of(expected_.api));
   if (shape_ == Shape::whole && facts_.finish_reason.empty() && !facts_.output_tokens) {
-    return Cut{Status::protocol_error,
-               "the reply is not a chat completion: " + error_message(whole_)};
+    return Cut{Status::protocol_error, not_the_api + error_message(whole_)};
   }
   if (facts_.malformed_events > 0 || (!events_.stray_text().empty() && !facts_.end_marker)) {
-    return Cut{Status::protocol_error,
-               "the reply is not a chat completion: it holds no JSON events"};
+    return Cut{Status::protocol_error, not_the_api + "it holds no JSON events"};
   }
   return Cut{Status::empty, "the reply held no token"};
 }
 
-void ReplyReader::fill(Record& record, const Context& context) const {
+std::string ReplyReader::text() const {
+  constexpr std::string_view closing = "</think>";
+  const std::size_t at = text_.find(closing);
+  return at == std::string::npos ? text_ : std::string(trim(text_.substr(at + closing.size())));
+}
+
+QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
   const auto safe = [&](std::string_view text, std::size_t limit) -> std::optional<std::string> {
     if (text.empty()) return std::nullopt;
     return printable(redact(text, context.secrets), limit);
@@ -133,6 +143,9 @@ void ReplyReader::fill(Record& record, const Context& context) const {
   record.server_decode_ms = facts_.decode_ms;
   record.cost_usd = facts_.cost_usd;
   clock_.fill(record, facts_, context.start, context.start_slack);
+  QuotaReport quota = quota_;
+  if (http_status_ / 100 == 4) record.quota = read_refusal(http_status_, whole_, quota);
+  return quota;
 }
 
 }  // namespace tokenpace

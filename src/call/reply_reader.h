@@ -7,7 +7,10 @@
 #include <string_view>
 
 #include "call/token_clock.h"
+#include "core/api.h"
 #include "core/headers.h"
+#include "dialect/ndjson.h"
+#include "dialect/rate_limits.h"
 #include "dialect/sse.h"
 
 namespace tokenpace {
@@ -25,6 +28,14 @@ class ReplyReader {
   static constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
   static constexpr std::size_t max_error_bytes = std::size_t{64} << 10U;
 
+  struct Expected {
+    Api api = Api::openai_chat;
+    bool stream = true;
+    bool keep_text = false;
+  };
+  ReplyReader() = default;
+  explicit ReplyReader(const Expected& expected) : expected_(expected) {}
+
   void read_head(int status, const Headers& headers);
   void read_body(std::string_view bytes, const Arrival& arrival);
   void read_end();
@@ -34,28 +45,36 @@ class ReplyReader {
   [[nodiscard]] const TokenClock& clock() const { return clock_; }
   [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
 
+  // The answer without its reasoning, where it was to be kept.
+  [[nodiscard]] std::string text() const;
+
   struct Context {
     Instant start;
     Duration start_slack{};
     std::optional<Cut> cut;
     std::span<const std::string> secrets;
   };
-  void fill(Record& record, const Context& context) const;
+  // Returns what the reply said about the user's quota.
+  QuotaReport fill(Record& record, const Context& context) const;
 
  private:
-  enum class Shape : std::uint8_t { unknown, events, whole };
+  enum class Shape : std::uint8_t { unknown, events, lines, whole };
 
   void read_events(std::string_view bytes, const Arrival& arrival);
   void read_event(const sse::Event& event);
   [[nodiscard]] std::optional<Cut> failure(const std::optional<Cut>& cut) const;
 
+  Expected expected_;
   int http_status_ = 0;
+  QuotaReport quota_;
+  std::string text_;
   Shape shape_ = Shape::unknown;
   std::size_t body_bytes_ = 0;
   std::string whole_;
   std::string location_;
   std::optional<std::string> broken_;
   sse::Decoder events_{max_event_bytes};
+  ndjson::Decoder lines_{max_event_bytes};
   Arrival arrival_;
   Delta delta_;
   ReplyFacts facts_;

@@ -95,6 +95,7 @@ void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
                       Duration start_slack) const {
   record.input_tokens = facts.input_tokens;
   record.cached_tokens = facts.cached_tokens;
+  record.cache_write_tokens = facts.cache_write_tokens;
   record.output_tokens = facts.output_tokens;
   record.reasoning_tokens = facts.reasoning_tokens;
   record.cache = cache_state(facts);

@@ -3,16 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 
+#include <cmath>
+#include <filesystem>
+#include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/result_printer.h"
+#include "cli/spend_guard.h"
 #include "cli/stored_runs.h"
 #include "core/random.h"
-#include "core/units.h"
+#include "experiments/capacity_search.h"
 #include "experiments/measurement.h"
-#include "net/socket.h"
+#include "report/overview.h"
 #include "report/progress_line.h"
 #include "store/recorder.h"
 
@@ -20,22 +23,28 @@ namespace tokenpace::cli {
 namespace {
 
 constexpr const char* examples = R"(Budgets:
-  A preset, clauses, or both. A clause limits ttft, ttfo, tpot, total, gap or
-  tps for 95% of requests, unless it names a percentile. The presets are
+  A preset, clauses, or both. A clause limits ttft, ttfo, tpot, total, gap, tps
+  or task for 95% of requests, unless it names a percentile. The presets are
   autocomplete, code, voice, moderation, translation, chat, review, debug,
   document, report, batch and research.
+
+Providers:
+  openai, azure, anthropic, gemini, groq, cerebras, sambanova, together,
+  fireworks, mistral, deepseek, openrouter, bedrock and ollama. A final @low
+  sets the reasoning effort.
 
 Exit status:
   0 done or passed, 1 missed, 2 bad input, 3 undecided, 4 nothing succeeded
   or not saved, 130 interrupted
 
 Examples:
-  tokenpace bench localhost:8080
   tokenpace bench localhost:8080 --budget voice
-  tokenpace bench localhost:8000 --budget 'chat,ttfo.p99<2s' --concurrency 16
-  tokenpace bench https://api.openai.com/v1 --model gpt-4.1-mini \
-      --api-key-env OPENAI_API_KEY --budget ttft=300ms,tps=100
-  tokenpace bench sim/fast --requests 200 --concurrency 8 --records out.csv)";
+  tokenpace bench openai/gpt-4.1-mini groq/llama-3.1-8b-instant --budget chat
+  tokenpace bench localhost:8000 --budget 'chat,ttfo.p99<2s' --capacity
+  tokenpace bench localhost:8000 --input-tokens 1k,8k --cache cold,warm
+  tokenpace bench localhost:8000 --prompts questions.csv --rate 5
+  tokenpace bench localhost:8000 --trace monday.csv --window 9h..10h --speed 4
+  tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8)";
 
 Tags parse_tags(const std::vector<std::string>& texts) {
   Tags tags;
@@ -50,118 +59,101 @@ Tags parse_tags(const std::vector<std::string>& texts) {
   return tags;
 }
 
-Conditions conditions_of(const BenchFlags& flags) {
-  Conditions conditions = flags.conditions;
-  std::optional<std::int64_t> preset_output;
-  if (conditions.budget) {
-    preset_output = parse_budget(checked_label("--budget", *conditions.budget)).output_tokens;
-  }
-  conditions.output_tokens =
-      flags.output_tokens.value_or(preset_output.value_or(conditions.output_tokens));
-  conditions.ramp_ms = to_ms(flags.ramp);
-  if (flags.duration) conditions.max_duration_ms = to_ms(*flags.duration);
-  conditions.threads = std::min(conditions.threads, conditions.concurrency);
-  return conditions;
+// A search goes looking for a load at which nothing succeeds.
+bool in_vain(const RunSummary& summary, bool searching) {
+  const auto& results = summary.results;
+  const auto none = [](const ResultSummary& result) { return result.succeeded == 0; };
+  const auto all_failed = [&](const ResultSummary& result) {
+    return none(result) && result.failed > 0;
+  };
+  return std::ranges::all_of(results, none) ||
+         (!searching && std::ranges::any_of(results, all_failed));
 }
 
-void check_open_files(const Conditions& conditions) {
-  const std::int64_t needed =
-      (conditions.concurrency * (conditions.simulated ? 2 : 1)) + (4 * conditions.threads) + 32;
-  const std::int64_t limit = net::raise_open_file_limit();
-  if (needed <= limit) return;
-  throw Error(fmt::format("--concurrency {} needs {} open files, and this process may have {}.",
-                          conditions.concurrency, format_count(needed), format_count(limit)),
-              "Raise the hard limit (ulimit -Hn), or lower --concurrency.");
-}
-
-ExitStatus status_of(const RunSummary& summary, bool saved) {
+ExitStatus status_of(const RunSummary& summary, bool searching, bool saved) {
   if (interrupted()) return ExitStatus::interrupted;
-  const auto in_vain = [](const ResultSummary& result) { return result.succeeded == 0; };
-  if (!saved || std::ranges::any_of(summary.results, in_vain)) return ExitStatus::no_result;
+  if (!saved || in_vain(summary, searching)) return ExitStatus::no_result;
   if (summary.verdict() == Verdict::fail) return ExitStatus::missed;
   return summary.verdict() == Verdict::undecided ? ExitStatus::undecided : ExitStatus::done;
 }
 
-void measure_all(std::vector<Measurement> measurements, RunSummary& summary, Recorder& recorder,
-                 ResultPrinter& printer) {
-  ProgressLine line(note_style(), now());
-  std::int64_t next_id = 0;
-  const Observer observer{
-      .on_start =
-          [&](const ResultInfo& info) {
-            recorder.save(info);
-            print_note(line.clear());
-            printer.begin(info.conditions);
-          },
-      .on_records =
-          [&](std::vector<Record> records) {
-            next_id += std::ssize(records);
-            recorder.save(std::move(records));
-          },
-      .on_progress = [&](const Progress& progress) { print_note(line.update(progress, now())); },
-      .interrupted = interrupted};
-  for (Measurement& measurement : measurements) {
-    measurement.first_id = next_id;
-    try {
-      summary.results.push_back(measure(std::move(measurement), observer));
-    } catch (...) {
-      print_note(line.clear());
-      throw;
-    }
-    recorder.save(summary.results.back().info);
-    print_note(line.clear());
-    printer.end(summary.results.back());
-    if (interrupted()) return;
-  }
-}
+// Measures a plan, showing and saving as it goes.
+class BenchRun {
+ public:
+  BenchRun(const BenchFlags& flags, const std::vector<Measurement>& plan, SpendGuard& guard,
+           RunSummary& summary, Recorder& recorder, ResultPrinter& printer)
+      : flags_(flags),
+        plan_(plan),
+        guard_(guard),
+        summary_(summary),
+        recorder_(recorder),
+        printer_(printer) {}
+  ~BenchRun() { print_note(line_.clear()); }
+  BenchRun(const BenchRun&) = delete;
+  BenchRun& operator=(const BenchRun&) = delete;
 
-std::vector<FlagGroup> groups_of(BenchFlags& flags) {
-  Conditions& conditions = flags.conditions;
-  constexpr std::int64_t most_requests = 1'000'000'000;
-  constexpr std::int64_t most_tokens = 10'000'000;
-  return {
-      {"Options",
-       {{"TARGET", "",
-         "A URL such as localhost:8080, or sim/fast, sim/mid,\nsim/frontier or sim/thinking",
-         texts_into(flags.targets), true},
-        {"--budget", "TEXT", "Give a verdict: voice, or ttft=300ms,tps=100",
-         text_into(conditions.budget)}}},
-      flags.target.group(),
-      {"Requests",
-       {{"--input-tokens", "N", "Prompt length by the server's count (500)",
-         count_into(conditions.input_tokens, 1, most_tokens)},
-        {"--output-tokens", "N", "Visible output (200, or the preset's)",
-         count_into(flags.output_tokens, 1, most_tokens)},
-        {"--reasoning-allowance", "N", "Room on top, for a model that reasons (2048)",
-         count_into(flags.reasoning_allowance, 0, most_tokens)},
-        {"--cache", "MODE", "cold: no prompt shares a prefix with any other",
-         choice_into(conditions.cache_mode, {"cold"})}}},
-      {"Load",
-       {{"--concurrency", "N", "Callers, each with one request at a time (1)",
-         count_into(conditions.concurrency, 1, 1'000'000)},
-        {"--ramp", "TIME", "Spread the callers' first requests over this", time_into(flags.ramp)},
-        {"--threads", "N", "Threads that send and time requests (1)",
-         count_into(conditions.threads, 1, 256)},
-        {"--connections", "MODE", "warm (default), or cold: a new one each time",
-         choice_into(conditions.connections, {"warm", "cold"})},
-        {"--seed", "N", "Fix the random timing of sim/ targets",
-         count_into(conditions.seed, 0, std::int64_t{1} << 53U)}}},
-      {"Limits (with none: until decided, or about 30 s without a budget)",
-       {{"--requests", "N", "Send exactly this many",
-         count_into(conditions.max_requests, 1, most_requests)},
-        {"--duration", "TIME", "Send for this long; open requests then finish",
-         time_into(flags.duration)},
-        {"--timeout", "TIME", "For each request (2m, more if the budget needs)",
-         time_into(flags.timeout)},
-        {"--warmup", "N", "Extra requests first, left out of the figures",
-         count_into(conditions.warmup, 0, most_requests)}}},
-      {"Output",
-       {json_flag(flags.json),
-        {"--records", "FILE", "Write each request as JSON Lines, or CSV for .csv",
-         text_into(flags.records)},
-        {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
-        database_flag(flags.db)}}};
-}
+  void run() {
+    const std::size_t targets = flags_.targets.size();
+    for (std::size_t from = 0; from < plan_.size() && !interrupted(); from += targets) {
+      const std::span together = std::span(plan_).subspan(from, targets);
+      if (flags_.capacity) {
+        search(together);
+      } else {
+        measure_together({together.begin(), together.end()});
+      }
+    }
+    if (plan_.front().one_of_many) print_note("\n");
+  }
+
+ private:
+  void search(std::span<const Measurement> starts) {
+    constexpr double usual_most = 1'024;
+    while (!interrupted()) {
+      std::vector<Measurement> points;
+      for (const Measurement& start : starts) {
+        double most = flags_.up_to.value_or(usual_most);
+        if (!start.conditions.rate)
+          most = std::floor(std::min(most, static_cast<double>(start.most_open)));
+        if (auto point = next_point(start, most, summary_.results))
+          points.push_back(std::move(*point));
+      }
+      if (points.empty()) return;
+      measure_together(std::move(points));
+    }
+  }
+
+  void measure_together(std::vector<Measurement> measurements) {
+    for (ResultSummary& result : measure(std::move(measurements), session_)) {
+      recorder_.save(result.info);
+      print_note(line_.clear());
+      if (plan_.front().one_of_many) print_note(render_point(result, note_style()));
+      summary_.results.push_back(std::move(result));
+    }
+  }
+
+  void started(const ResultInfo& info) {
+    print_note(line_.clear());
+    guard_.check();
+    recorder_.save(info);
+    if (plan_.size() == 1 && !flags_.capacity) printer_.begin(info.conditions);
+  }
+
+  const BenchFlags& flags_;
+  const std::vector<Measurement>& plan_;
+  SpendGuard& guard_;
+  RunSummary& summary_;
+  Recorder& recorder_;
+  ResultPrinter& printer_;
+  ProgressLine line_{note_style(), now()};
+  Session session_{
+      .observer = {
+          .on_start = [this](const ResultInfo& info) { started(info); },
+          .on_records = [this](std::vector<Record> records) { recorder_.save(std::move(records)); },
+          .on_progress =
+              [this](const Progress& progress) { print_note(line_.update(progress, now())); },
+          .interrupted = interrupted},
+      .purse = Purse(flags_.max_cost)};
+};
 
 }  // namespace
 
@@ -174,37 +166,45 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source) {
     throw Error("--records cannot be standard output, where the result goes.",
                 "Name a file, or use tokenpace runs export last afterwards.");
   }
+  for (const auto& input : {flags.prompts, flags.trace, flags.target.prices, flags.target.config}) {
+    if (std::error_code error;
+        !input || !flags.records || !std::filesystem::equivalent(*input, *flags.records, error))
+      continue;
+    throw Error(fmt::format("--records would overwrite {}, which this run reads.", *input),
+                "Name another file.");
+  }
+  check_together(flags);
   RunSummary summary{.run = {.id = fmt::format("{:010x}", fresh_seed() >> 24U),
                              .source = source,
                              .started_at = wall_now(),
                              .tags = parse_tags(flags.tags)}};
-  std::vector<Measurement> measurements;
-  std::vector<std::unique_ptr<sim::Endpoint>> simulators;
-  for (const std::string& name : flags.targets) {
-    ResultInfo info{.index = std::ssize(measurements), .conditions = conditions_of(flags)};
-    OpenTarget open = open_target(name, flags.target, info.conditions);
-    check_open_files(info.conditions);
-    simulators.push_back(std::move(open.simulator));
-    measurements.push_back({.target = std::move(open.target),
-                            .route = std::move(open.route),
-                            .info = std::move(info),
-                            .timeout = flags.timeout,
-                            .reasoning_allowance = flags.reasoning_allowance});
+  const std::vector<OpenTarget> targets =
+      open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
+  const std::vector<Measurement> plan = plan_measurements(flags, targets);
+  SpendGuard guard(flags, plan);
+  if (flags.dry_run) {
+    guard.print_dry_run();
+    return ExitStatus::done;
   }
 
   Recorder recorder(summary.run, database_path(flags.db), flags.records);
+  guard.check();
   ResultPrinter printer(flags.json);
   catch_interrupts();
-  measure_all(std::move(measurements), summary, recorder, printer);
-
+  BenchRun(flags, plan, guard, summary, recorder, printer).run();
   const bool printed = printer.finish(summary);
+
   const Recorder::Outcome stored = recorder.finish();
   for (const Error& error : stored.errors) {
     print_error(Error(std::string("the results were not all saved: ") + error.what(), error.fix()));
   }
-  const ExitStatus status = status_of(summary, printed && stored.errors.empty());
+  const ExitStatus status = status_of(summary, flags.capacity, printed && stored.errors.empty());
   if (stored.in_database && status != ExitStatus::no_result) {
-    print_note("\n" + note_style().paint(Ink::dim, "Saved as run " + summary.run.id + ".") + "\n");
+    const auto cost = summary.cost_usd();
+    const std::string spent =
+        cost ? fmt::format(" It cost {}, by the usage reported.", format_usd(*cost)) : "";
+    print_note("\n" + note_style().paint(Ink::dim, "Saved as run " + summary.run.id + "." + spent) +
+               "\n");
   }
   return status;
 }

@@ -120,14 +120,12 @@ Flag::Setter texts_into(std::vector<std::string>& setting) {
   };
 }
 
-Flag::Setter choice_into(std::string& setting, std::vector<std::string> choices) {
-  return [&setting, known = std::move(choices)](const std::string& name, const std::string& text) {
-    if (std::ranges::find(known, text) == known.end()) {
-      throw Error(fmt::format("{} cannot be \"{}\".", name, text),
-                  fmt::format("This version knows {}.", join(known, ", ")));
-    }
-    setting = text;
-  };
+std::string checked_choice(const std::string& name, const std::string& text,
+                           const std::vector<std::string>& choices) {
+  if (std::ranges::count(choices, text) > 0) return text;
+  throw Error(fmt::format("{} cannot be \"{}\".", name, text),
+              fmt::format("{}It can be {}.", text.size() > 3 ? suggest(text, choices) : "",
+                          join(choices, ", ")));
 }
 
 Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most) {

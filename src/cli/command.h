@@ -36,11 +36,14 @@ struct Command {
 // Throws Error, which never repeats the value of an unknown flag: that may be a key.
 ExitStatus parse_and_run(const Command& program, const std::vector<std::string>& words);
 
+// Throws Error.
+std::string checked_choice(const std::string& name, const std::string& text,
+                           const std::vector<std::string>& choices);
+
 // Setters. What they refer to must outlive the parse.
 Flag::Setter switch_on(bool& setting);
 Flag::Setter text_into(std::optional<std::string>& setting);
 Flag::Setter texts_into(std::vector<std::string>& setting);
-Flag::Setter choice_into(std::string& setting, std::vector<std::string> choices);
 Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most);
 Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
                         std::int64_t most);

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <ctime>
 
+#include <poll.h>
+#include <array>
 #include "core/file.h"
 #include "report/terminal.h"
 
@@ -40,6 +42,19 @@ Style note_style() { return Style::of(STDERR_FILENO, system_environment); }
 void print_result(std::string_view text) { OutputFile("-").write(text); }
 void print_note(std::string_view text) { write_all(STDERR_FILENO, text); }
 void print_error(const Error& error) { print_note(render_error(error, note_style())); }
+
+std::optional<bool> ask_yes_or_no(std::string_view question) {
+  if (::isatty(STDIN_FILENO) != 1) return std::nullopt;
+  print_note(std::string(question) + " [y/N] ");
+  // Unlike a read, a poll is not restarted after Ctrl-C.
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  std::array<char, 256> line{};
+  const ssize_t size =
+      ::poll(&input, 1, -1) == 1 ? ::read(STDIN_FILENO, line.data(), line.size()) : 0;
+  const std::string answer =
+      lower(trim({line.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))}));
+  return answer == "y" || answer == "yes";
+}
 
 void survive_failed_writes() {
   handle(SIGPIPE, SIG_IGN);

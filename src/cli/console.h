@@ -14,6 +14,9 @@ void print_result(std::string_view text);  // to standard output. Throws Error.
 void print_note(std::string_view text);    // to standard error
 void print_error(const Error& error);
 
+// Nothing where there is no terminal to ask on.
+std::optional<bool> ask_yes_or_no(std::string_view question);
+
 // Makes a closed pipe or a file size limit an error to report, not the end of the process.
 void survive_failed_writes();
 

@@ -11,7 +11,7 @@ namespace {
 ExitStatus run_demo(BenchFlags flags) {
   flags.targets = {"sim/fast", "sim/mid", "sim/frontier", "sim/thinking"};
   flags.conditions.budget = "voice";
-  flags.conditions.concurrency = 8;
+  flags.concurrency = {8};
   flags.conditions.seed = 1;
   print_note(note_style().paragraph(
       Ink::plain, "",

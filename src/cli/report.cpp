@@ -19,14 +19,11 @@ ExitStatus run_report(const ReportFlags& flags) {
   RunSummary summary{.run = selection.run};
   ResultPrinter printer(flags.json);
   for (const ResultInfo& info : selection.results) {
-    Observations observations(database.first_id(selection.run.id, info.index));
+    Observations observations;
     database.for_each_record(selection.run.id, info.index,
                              [&](const Record& record) { observations.add(record); });
     observations.close();
     summary.results.push_back(summarise(info, observations));
-    if (flags.json) continue;
-    printer.begin(info.conditions);
-    printer.end(summary.results.back());
   }
   return printer.finish(summary) ? ExitStatus::done : ExitStatus::no_result;
 }

@@ -7,6 +7,7 @@
 #include "analysis/diagnosis.h"
 #include "cli/console.h"
 #include "report/json_report.h"
+#include "report/overview.h"
 #include "report/terminal.h"
 
 namespace tokenpace::cli {
@@ -21,6 +22,7 @@ void ResultPrinter::print(const std::string& text) {
 
 void ResultPrinter::begin(const Conditions& conditions) {
   const std::string gap = std::exchange(first_, false) ? "" : "\n";
+  begun_ = true;
   if (json_) {
     print_note(gap + render_conditions(conditions, note_style()));
   } else {
@@ -28,7 +30,9 @@ void ResultPrinter::begin(const Conditions& conditions) {
   }
 }
 
-void ResultPrinter::end(const ResultSummary& result) {
+void ResultPrinter::print_page(const ResultSummary& result) {
+  if (!begun_ && !json_) begin(result.info.conditions);
+  begun_ = false;
   if (!json_) print(render_findings(result, result_style()));
   if (result.succeeded == 0 && !result.failures.empty()) {
     const Failure& failure = result.failures.front();
@@ -40,12 +44,27 @@ void ResultPrinter::end(const ResultSummary& result) {
   }
 }
 
-bool ResultPrinter::finish(const RunSummary& summary) {
-  if (json_) {
-    print(render_json(summary));
-  } else if (summary.results.size() > 1) {
-    print("\n" + render_overview(summary, result_style()));
+void ResultPrinter::print_sweep(const RunSummary& summary) {
+  if (!json_) {
+    const Style style = result_style();
+    print(render_sweep_conditions(summary, style) + render_overview(summary, style) +
+          render_warm_gains(summary, style) + render_capacities(summary, style));
   }
+  const std::string warnings = render_sweep_warnings(summary, note_style());
+  if (!warnings.empty()) print_note("\n" + warnings);
+}
+
+bool ResultPrinter::finish(const RunSummary& summary) {
+  const bool stillborn = summary.results.size() == 1 && summary.results.front().succeeded == 0;
+  if (is_sweep(summary) && !stillborn) {
+    print_sweep(summary);
+  } else {
+    for (const ResultSummary& result : summary.results) print_page(result);
+    if (!json_ && summary.results.size() > 1)
+      print("\n" + render_overview(summary, result_style()));
+    if (!json_) print(render_warm_gains(summary, result_style()));
+  }
+  if (json_) print(render_json(summary));
   if (failure_) print_error(*failure_);
   return !failure_;
 }

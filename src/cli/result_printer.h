@@ -1,26 +1,32 @@
 #pragma once
 #include <optional>
+#include <string>
 
 #include "analysis/summary.h"
 #include "core/error.h"
 
 namespace tokenpace::cli {
 
-// Prints a run, result by result, for `bench` and `report` alike. Standard output that cannot be
-// written never stops a measurement: finish() reports it.
+// Prints a run, for `bench` and `report` alike. Standard output that cannot be written never stops
+// a measurement: finish() reports it.
 class ResultPrinter {
  public:
+  // With `json`, conditions go to standard error as a result is measured, and nowhere afterwards.
   explicit ResultPrinter(bool json) : json_(json) {}
 
+  // For a run of one result, whose conditions need not wait for its figures.
   void begin(const Conditions& conditions);
-  void end(const ResultSummary& result);
+
   // False where standard output could not be written.
   bool finish(const RunSummary& summary);
 
  private:
   void print(const std::string& text);
+  void print_page(const ResultSummary& result);
+  void print_sweep(const RunSummary& summary);
 
   bool json_;
+  bool begun_ = false;
   bool first_ = true;
   std::optional<Error> failure_;
 };

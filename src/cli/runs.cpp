@@ -33,8 +33,9 @@ std::vector<Entry> read_entries(const RunsFlags& flags) {
   for (const Run& run : database->runs()) {
     Entry& entry = entries.emplace_back(Entry{.run = run, .counts = database->counts(run.id)});
     for (const ResultInfo& result : database->results(run.id)) {
-      entry.targets.push_back(result.conditions.target);
-      entry.budget = result.conditions.budget;
+      const std::string& target = result.conditions.target;
+      if (std::ranges::count(entry.targets, target) == 0) entry.targets.push_back(target);
+      if (!entry.budget) entry.budget = result.conditions.budget;
     }
   }
   return entries;

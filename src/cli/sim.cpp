@@ -4,8 +4,9 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/target_flags.h"
+#include "config/targets.h"
 #include "core/units.h"
+#include "core/value.h"
 #include "net/socket.h"
 #include "sim/endpoint.h"
 
@@ -13,10 +14,10 @@ namespace tokenpace::cli {
 namespace {
 
 constexpr const char* examples = R"(Faults:
-  http-error, rate-limit, error-first, error-midway, empty, truncate, reset,
-  hang, short, no-usage, bad-counts, buffer, split, odd-framing, huge-event,
-  not-json, close, no-models, reject-ignore-eos, reject-stream-options,
-  reject-max-tokens, reject-max-completion-tokens
+  http-error, rate-limit, busy, no-credit, error-first, error-midway, empty,
+  truncate, reset, hang, short, no-usage, bad-counts, buffer, split,
+  odd-framing, huge-event, not-json, close, no-models, reject-ignore-eos,
+  reject-stream-options, reject-max-tokens, reject-max-completion-tokens
 
 Examples:
   tokenpace sim mid
@@ -52,9 +53,7 @@ Flag::Setter share_into(double& setting) {
 FlagGroup timing_flags(sim::Settings& settings) {
   constexpr std::int64_t most = 100'000'000;
   const auto set_style = [&settings](const std::string& name, const std::string& text) {
-    std::string choice;
-    choice_into(choice, {"field", "tags", "hidden"})(name, text);
-    from_value(choice, settings.reasoning_style);
+    from_value(checked_choice(name, text, {"field", "tags", "hidden"}), settings.reasoning_style);
   };
   return {
       "Timing",
@@ -75,6 +74,8 @@ FlagGroup timing_flags(sim::Settings& settings) {
         share_into(settings.batch_slowdown)},
        {"--no-prefix-cache", "", "Never reuse a prompt's prefix",
         [&settings](const auto&, const auto&) { settings.prefix_cache = false; }},
+       {"--least-cached", "N", "Cache no prefix shorter than this",
+        count_into(settings.least_cached, 0, most)},
        {"--cold-start", "TIME", "The wait for the model to load", time_into(settings.cold_start)},
        {"--unload-after", "TIME", "Go cold again after this long idle",
         time_into(settings.unload_after)},
@@ -104,7 +105,11 @@ std::vector<FlagGroup> groups_of(SimFlags& flags) {
         {"--context", "N", "Refuse requests of more tokens than this",
          count_into(settings.context, 1, 1'000'000'000)},
         {"--api-key-env", "VARIABLE", "Demand the key that this variable holds",
-         [&](Text, Text text) { settings.api_key = key_from_variable(text); }},
+         [&](Text, Text text) { settings.api_key = key_from_variable(text, system_environment); }},
+        {"--rpm", "N", "Answer 429 past this many requests in a window",
+         count_into(settings.rpm, 1, 1'000'000'000)},
+        {"--tpm", "N", "Or past this many tokens", count_into(settings.tpm, 1, 1'000'000'000)},
+        {"--quota-window", "TIME", "That window (1m)", time_into(settings.quota_window)},
         {"--tls-cert", "FILE", "Serve TLS with this PEM certificate", text_into(flags.certificate)},
         {"--tls-key", "FILE", "And this PEM key", text_into(flags.key)},
         {"--report-timings", "", "Report queue, prefill and decode times",

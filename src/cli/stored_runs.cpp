@@ -1,6 +1,7 @@
 #include "cli/stored_runs.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 namespace tokenpace::cli {
 namespace {
@@ -42,7 +43,8 @@ Selection select_run(const Database& database, const std::string& name) {
   std::vector<std::string> others;
   std::erase_if(selection.results, [&](const ResultInfo& result) {
     if (result.conditions.target == target) return false;
-    others.push_back(result.conditions.target);
+    if (std::ranges::count(others, result.conditions.target) == 0)
+      others.push_back(result.conditions.target);
     return true;
   });
   if (!selection.results.empty()) return selection;

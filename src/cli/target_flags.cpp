@@ -4,84 +4,107 @@
 
 #include <algorithm>
 
+#include "config/price_list.h"
+#include "config/targets.h"
 #include "core/random.h"
 
 namespace tokenpace::cli {
 namespace {
 
-void add_credentials(Target& target, const TargetFlags& flags) {
-  if (flags.api_key_env) {
-    add_api_key(target, key_from_variable(*flags.api_key_env));
-  } else if (const auto key = system_environment("TOKENPACE_API_KEY")) {
-    if (find_header(target.headers, "authorization").empty()) add_api_key(target, *key);
-  }
-  for (const std::string& header : flags.headers) add_header(target, header);
+using Text = const std::string&;
+
+Flag::Setter label_into(std::optional<std::string>& setting) {
+  return [&setting](Text name, Text text) { text_into(setting)(name, checked_label(name, text)); };
+}
+
+net::Route route_to(Target& target, const TargetFlags& flags, bool simulated) {
+  net::Route route{.origin = target.url};
+  if (!simulated) route.proxy = net::proxy_for(target.url, system_environment);
+  if (route.proxy) add_credentials_as_secrets(target, *route.proxy);
+  if (target.url.tls() || flags.trust.ca_file) route.tls = net::client_tls(flags.trust);
+  if (flags.http) route.http = flags.http == "2" ? net::HttpVersion::two : net::HttpVersion::one;
+  return route;
 }
 
 }  // namespace
 
 FlagGroup TargetFlags::group() {
-  return {"Target",
-          {{"--model", "NAME", "Needed unless the server lists exactly one", text_into(model)},
-           {"--api", "API", "The API to speak: openai-chat", choice_into(api, {"openai-chat"})},
-           {"--api-key-env", "VARIABLE", "Where the key is (default TOKENPACE_API_KEY)",
-            text_into(api_key_env)},
-           {"--header", "'NAME: VALUE'", "Send this header; may be repeated", texts_into(headers),
-            true},
-           {"--extra-body", "JSON", "Add these members to every request", text_into(extra_body)},
-           {"--region", "NAME", "A label for where this is measured", text_into(region)},
-           {"--ca-file", "FILE", "Trust these PEM certificates, not the system's",
-            text_into(trust.ca_file)},
-           {"--insecure", "", "Do not check the server's certificate", switch_on(trust.insecure)}}};
+  const auto set_api = [this](Text name, Text text) {
+    constexpr auto apis = names_of(Api{});
+    settings.api = enum_named<Api>(checked_choice(name, text, {apis.begin(), apis.end()}));
+  };
+  return {
+      "Target",
+      {{"--model", "NAME", "Needed unless the server lists exactly one",
+        label_into(settings.model)},
+       {"--api", "API",
+        "openai-chat (default), openai-completions,\nopenai-responses, anthropic, gemini or ollama",
+        set_api},
+       {"--api-key-env", "VARIABLE",
+        "Where the key is (the provider's variable;\nfor a URL, TOKENPACE_API_KEY)",
+        text_into(settings.api_key_env)},
+       {"--reasoning", "EFFORT", "none, minimal, low, medium, high, xhigh or max",
+        [this](Text name, Text text) { settings.reasoning = checked_effort(name, text); }},
+       {"--header", "'NAME: VALUE'", "Send this header; may be repeated",
+        texts_into(settings.headers), true},
+       {"--extra-body", "JSON", "Add these members to every request",
+        texts_into(settings.extra_bodies)},
+       {"--region", "NAME", "A label; for bedrock, the AWS region", label_into(settings.region)},
+       {"--http", "VERSION", "1.1 or 2 (default: 2 where TLS offers it)",
+        [this](Text name, Text text) { http = checked_choice(name, text, {"1.1", "2"}); }},
+       {"--ca-file", "FILE", "Trust these PEM certificates, not the system's",
+        text_into(trust.ca_file)},
+       {"--insecure", "", "Do not check the server's certificate", switch_on(trust.insecure)},
+       {"--config", "FILE", "Named targets (./tokenpace.toml, if present)", text_into(config)}}};
 }
 
-std::string checked_label(std::string_view flag, const std::string& text) {
-  if (printable(text) == text) return text;
-  throw Error(fmt::format("{} holds a control character, or is not UTF-8.", flag),
-              "Use one line of plain text.");
+std::vector<Flag> TargetFlags::price_flags() {
+  constexpr std::int64_t most = 1'000'000'000'000;
+  return {{"--price", "PRICE", "USD per million tokens: input=0.15,output=0.60",
+           [this](Text /*name*/, Text text) { settings.price = parse_price(text); }},
+          {"--prices", "FILE", "A price list in LiteLLM's format", text_into(prices)},
+          {"--rpm", "N", "Your quota of requests a minute", count_into(settings.rpm, 1, most)},
+          {"--tpm", "N", "Your quota of tokens a minute", count_into(settings.tpm, 1, most)}};
 }
 
-std::string key_from_variable(const std::string& name) {
-  if (auto key = system_environment(name)) return *key;
-  // What was given may be the key itself.
-  const bool looks_like_a_name =
-      std::ranges::all_of(
-          name, [](char c) { return (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_'; }) &&
-      contains(name, "_");
-  throw Error(fmt::format("--api-key-env names a variable{} that is not set.",
-                          looks_like_a_name ? ", " + name + "," : ""),
-              "Give the name of an exported variable that holds the key, not the key itself.");
-}
-
-OpenTarget open_target(const std::string& name, const TargetFlags& flags, Conditions& conditions) {
-  OpenTarget open;
-  Target& target = open.target;
-  if (name.starts_with("sim/")) {
-    sim::Settings settings = sim::profile(name);
-    settings.seed = conditions.seed ? *conditions.seed : fresh_seed();
-    open.simulator = std::make_unique<sim::Endpoint>(settings, sim::Listening{});
-    target = target_from_url(open.simulator->url());
-    target.name = name;
-    conditions.simulated = true;
-  } else {
-    target = target_from_url(name);
-    if (flags.model) target.model = checked_label("--model", *flags.model);
-    open.route.proxy = net::proxy_for(target.url, system_environment);
-  }
-  add_credentials(target, flags);
-  if (flags.extra_body) add_extra_body(target, *flags.extra_body);
-  open.route.origin = target.url;
-  if (target.url.tls() || flags.trust.ca_file) open.route.tls = net::client_tls(flags.trust);
-  if (const auto& proxy = open.route.proxy) {
-    add_credentials_as_secrets(target, *proxy);
-    conditions.proxy = proxy->host_and_port();
-  }
-
+void OpenTarget::describe(Conditions& conditions, const TargetFlags& flags) const {
+  const Target& target = subject->target;
   conditions.target = target.name;
-  conditions.api = flags.api;
+  conditions.api = name_of(target.api);
+  conditions.provider = target.provider;
+  conditions.region = target.region;
+  conditions.reasoning = target.reasoning;
+  conditions.rpm = target.limits.rpm;
+  conditions.tpm = target.limits.tpm;
+  conditions.simulated = simulator != nullptr;
+  conditions.http = flags.http;
   conditions.insecure = flags.trust.insecure && target.url.tls();
-  if (flags.region) conditions.region = checked_label("--region", *flags.region);
-  return open;
+  if (const auto& proxy = subject->route.proxy) conditions.proxy = proxy->host_and_port();
+}
+
+std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
+                                     const TargetFlags& flags, std::optional<std::int64_t> seed,
+                                     bool need_keys) {
+  const Config config = load_config(flags.config);
+  std::optional<PriceList> prices;
+  if (flags.prices) prices.emplace(*flags.prices);
+  std::vector<OpenTarget> targets;
+  for (const std::string& name : names) {
+    OpenTarget& open = targets.emplace_back();
+    TargetSettings settings = settings_for(name, config, flags.settings);
+    if (!settings.url && !settings.provider) {
+      sim::Settings model = sim::profile(name);
+      model.seed = seed ? *seed : fresh_seed();
+      open.simulator = std::make_unique<sim::Endpoint>(model, sim::Listening{});
+      settings.url = open.simulator->url();
+      settings.model = model.model;
+    }
+    Target target = make_target(name, settings, system_environment, need_keys);
+    if (prices && !target.price) target.price = prices->find(target);
+    net::Route route = route_to(target, flags, open.simulator != nullptr);
+    open.subject = std::make_unique<Subject>(std::move(target), std::move(route));
+  }
+  return targets;
 }
 
 }  // namespace tokenpace::cli

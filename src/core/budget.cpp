@@ -130,6 +130,24 @@ std::string clause_text(const Clause& clause) {
                      floor ? ">=" : "<=", clause.limit, floor ? "" : "ms");
 }
 
+std::string tightened(const Budget& budget, double percentile) {
+  Budget strict;
+  for (Clause clause : budget.clauses) {
+    if (clause.metric == Metric::success) continue;
+    clause.percentile = std::max(clause.percentile, percentile);
+    // Two clauses on one metric may now meet, and the stricter covers the other.
+    for (const Clause& other : strict.clauses) {
+      if (other.metric != clause.metric || other.percentile != clause.percentile) continue;
+      clause.limit = clause.metric == Metric::tps ? std::max(clause.limit, other.limit)
+                                                  : std::min(clause.limit, other.limit);
+    }
+    set_clause(strict, clause);
+  }
+  std::vector<std::string> texts;
+  std::ranges::transform(strict.clauses, std::back_inserter(texts), clause_text);
+  return join(texts, ",");
+}
+
 std::vector<std::string> preset_names() {
   std::vector<std::string> names;
   names.reserve(presets.size());

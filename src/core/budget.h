@@ -9,9 +9,9 @@
 namespace tokenpace {
 
 // `success` is the clause that every budget ends with; users cannot write it.
-enum class Metric : std::uint8_t { ttft, ttfo, tpot, total, gap, tps, success };
-constexpr std::array<std::string_view, 7> names_of(Metric /*tag*/) {
-  return {"ttft", "ttfo", "tpot", "total", "gap", "tps", "success"};
+enum class Metric : std::uint8_t { ttft, ttfo, tpot, total, gap, tps, task, success };
+constexpr std::array<std::string_view, 8> names_of(Metric /*tag*/) {
+  return {"ttft", "ttfo", "tpot", "total", "gap", "tps", "task", "success"};
 }
 
 struct Clause {
@@ -33,6 +33,9 @@ Budget parse_budget(std::string_view text);
 
 // As the user would write it: "ttfo.p95<=300ms".
 std::string clause_text(const Clause& clause);
+
+// A budget's text with each clause for at least `percentile` of requests.
+std::string tightened(const Budget& budget, double percentile);
 
 std::vector<std::string> preset_names();
 

@@ -33,6 +33,7 @@ struct JsonAccess {
 bool Json::is_object() const { return JsonAccess::as<dom::object>(*this).has_value(); }
 bool Json::is_array() const { return JsonAccess::as<dom::array>(*this).has_value(); }
 bool Json::is_true() const { return JsonAccess::as<bool>(*this).value_or(false); }
+bool Json::is_string() const { return JsonAccess::as<std::string_view>(*this).has_value(); }
 std::string Json::dump() const { return JsonAccess::dump(*this); }
 
 Json Json::operator[](std::string_view key) const {
@@ -40,6 +41,11 @@ Json Json::operator[](std::string_view key) const {
   dom::element member;
   if (!object || object->at_key(key).get(member) != simdjson::SUCCESS) return {};
   return JsonAccess::wrap(member);
+}
+
+bool Json::has(std::string_view key) const {
+  const auto object = JsonAccess::as<dom::object>(*this);
+  return object && object->at_key(key).error() == simdjson::SUCCESS;
 }
 
 Json Json::first() const {
@@ -86,6 +92,7 @@ Value Json::value() const {
 struct JsonParser::State {
   dom::parser parser;
   std::string padded;
+  simdjson::error_code error = simdjson::SUCCESS;
 };
 
 JsonParser::JsonParser() : state_(std::make_unique<State>()) {
@@ -98,10 +105,12 @@ Json JsonParser::parse(std::string_view text) {
   std::string& padded = state_->padded;
   padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
   dom::element root;
-  if (state_->parser.parse(padded.data(), text.size(), false).get(root) != simdjson::SUCCESS) {
-    return {};
-  }
-  return JsonAccess::wrap(root);
+  state_->error = state_->parser.parse(padded.data(), text.size(), false).get(root);
+  return state_->error == simdjson::SUCCESS ? JsonAccess::wrap(root) : Json{};
 }
+
+bool JsonParser::too_deep() const { return state_->error == simdjson::DEPTH_ERROR; }
+
+bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
 }  // namespace tokenpace

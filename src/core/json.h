@@ -25,6 +25,9 @@ class Json {
   [[nodiscard]] bool is_array() const;
   [[nodiscard]] bool is_true() const;
 
+  [[nodiscard]] bool is_string() const;
+  [[nodiscard]] bool has(std::string_view key) const;  // even as null
+
   Json operator[](std::string_view key) const;
   [[nodiscard]] Json first() const;
   void for_each_item(const std::function<void(Json)>& visit) const;
@@ -61,10 +64,13 @@ class JsonParser {
 
   // Absent where the text is not JSON.
   Json parse(std::string_view text);
+  [[nodiscard]] bool too_deep() const;  // was that why the last parse failed?
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
+
+bool is_utf8(std::string_view text);
 
 }  // namespace tokenpace

@@ -18,6 +18,7 @@ class Random {
   double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }  // [0, 1)
   bool chance(double probability) { return uniform() < probability; }
   double normal();
+  double gamma(double shape);  // with a mean of `shape`
 
  private:
   std::uint64_t state_;

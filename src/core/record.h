@@ -36,6 +36,12 @@ constexpr std::array<std::string_view, 2> names_of(ConnectionUse /*tag*/) {
   return {"new", "reused"};
 }
 
+// A refusal that the user's own quota caused.
+enum class QuotaHit : std::uint8_t { rate, exhausted };
+constexpr std::array<std::string_view, 2> names_of(QuotaHit /*tag*/) {
+  return {"rate", "exhausted"};
+}
+
 // One request, however it ended. docs/metrics.md defines each field. What all the requests of a
 // result share (run, source, conditions, tags) is in Run and ResultInfo.
 struct Record {
@@ -73,6 +79,18 @@ struct Record {
 
   std::optional<double> cost_usd;
   std::optional<std::string> finish_reason;
+
+  std::int64_t position = 0;  // in its result's send order
+  std::int64_t round = 0;     // of its result, where targets take turns
+  std::optional<std::int64_t> cache_write_tokens;
+  std::optional<std::int64_t> asked_input_tokens, asked_output_tokens;
+  std::optional<std::string> http_version;
+  std::optional<double> cap_wait_ms, paced_ms;
+  std::optional<QuotaHit> quota;
+  std::optional<std::int64_t> prompt;  // its place in the user's file
+  bool repeated = false;
+  std::optional<std::int64_t> task, step;
+  std::optional<double> task_ms;
 
   bool operator==(const Record&) const = default;
 
@@ -123,6 +141,20 @@ struct Record {
     visit("timing_uncertain", self.timing_uncertain);
     visit("cost_usd", self.cost_usd);
     visit("finish_reason", self.finish_reason);
+    visit("position", self.position);
+    visit("round", self.round);
+    visit("cache_write_tokens", self.cache_write_tokens);
+    visit("asked_input_tokens", self.asked_input_tokens);
+    visit("asked_output_tokens", self.asked_output_tokens);
+    visit("http_version", self.http_version);
+    visit("cap_wait_ms", self.cap_wait_ms);
+    visit("paced_ms", self.paced_ms);
+    visit("quota", self.quota);
+    visit("prompt", self.prompt);
+    visit("repeated", self.repeated);
+    visit("task", self.task);
+    visit("step", self.step);
+    visit("task_ms", self.task_ms);
   }
 };
 

@@ -17,6 +17,12 @@ std::string to_json(const std::vector<Warning>& warnings) {
   return out;
 }
 
+std::string to_json(const Probes& probes) {
+  std::string out;
+  JsonWriter(out).begin_object().fields(probes).end_object();
+  return out;
+}
+
 std::string to_json(const Tags& tags) {
   std::string out;
   JsonWriter json(out);

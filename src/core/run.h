@@ -30,9 +30,19 @@ enum class Ending : std::uint8_t {
   undecidable,
   failing,
   interrupted,
+  max_cost,
+  quota,    // the provider has no more to give
+  backlog,  // an open loop had more waiting than it can hold
 };
-constexpr std::array<std::string_view, 6> names_of(Ending /*tag*/) {
-  return {"unfinished", "limit", "decided", "undecidable", "failing", "interrupted"};
+constexpr std::array<std::string_view, 9> names_of(Ending /*tag*/) {
+  return {"unfinished",  "limit",    "decided", "undecidable", "failing",
+          "interrupted", "max_cost", "quota",   "backlog"};
+}
+
+// What a result is to a search for the capacity.
+enum class CapacityRole : std::uint8_t { search, confirm, search_p99, confirm_p99 };
+constexpr std::array<std::string_view, 4> names_of(CapacityRole /*tag*/) {
+  return {"search", "confirm", "search_p99", "confirm_p99"};
 }
 
 // Everything that the figures of one result hold for.
@@ -42,13 +52,14 @@ struct Conditions {
   std::string api = "openai-chat";
   bool simulated = false;
 
-  std::int64_t concurrency = 1;
+  std::optional<std::int64_t> concurrency = 1;  // in an open loop, its cap
   std::optional<double> rate;
   double ramp_ms = 0;
   std::int64_t threads = 1;
 
-  std::int64_t input_tokens = 500;
-  std::int64_t output_tokens = 200;
+  // For a distribution, its median. Absent where a file decides.
+  std::optional<std::int64_t> input_tokens = 500;
+  std::optional<std::int64_t> output_tokens = 200;
   std::int64_t reasoning_allowance = 0;
   std::string cache_mode = "cold";
   std::string connections = "warm";
@@ -63,6 +74,25 @@ struct Conditions {
   double timeout_ms = 0;
   std::optional<double> silence_timeout_ms;
   std::optional<std::int64_t> seed;
+
+  std::optional<std::string> provider, reasoning, http;
+  bool stream = true;
+  std::optional<std::string> arrivals;
+  std::optional<std::string> input_lengths, output_lengths;  // distributions
+  std::optional<double> cache_share, idle_ms;
+  std::optional<std::string> prompts, prompt_column, trace;
+  std::optional<std::int64_t> prompt_count;
+  std::optional<double> speed, window_from_ms, window_to_ms;
+  std::optional<std::int64_t> steps, turns, step_tokens, max_tasks;
+  std::optional<double> tool_time_ms, think_time_ms;  // for an agent's task; for a conversation
+  std::optional<std::int64_t> rpm, tpm;
+  bool interleaved = false;
+  std::int64_t series = 0;  // shared by the points of one search for the capacity
+  std::optional<CapacityRole> capacity_role;
+
+  [[nodiscard]] bool has_tasks() const { return tool_time_ms || think_time_ms; }
+  [[nodiscard]] bool open_loop() const { return rate || trace; }
+  [[nodiscard]] std::int64_t callers() const { return open_loop() ? 1 : concurrency.value_or(1); }
 
   bool operator==(const Conditions&) const = default;
 
@@ -91,6 +121,33 @@ struct Conditions {
     visit("timeout_ms", self.timeout_ms);
     visit("silence_timeout_ms", self.silence_timeout_ms);
     visit("seed", self.seed);
+    visit("provider", self.provider);
+    visit("reasoning", self.reasoning);
+    visit("http", self.http);
+    visit("stream", self.stream);
+    visit("arrivals", self.arrivals);
+    visit("input_lengths", self.input_lengths);
+    visit("output_lengths", self.output_lengths);
+    visit("cache_share", self.cache_share);
+    visit("idle_ms", self.idle_ms);
+    visit("prompts", self.prompts);
+    visit("prompt_column", self.prompt_column);
+    visit("prompt_count", self.prompt_count);
+    visit("trace", self.trace);
+    visit("speed", self.speed);
+    visit("window_from_ms", self.window_from_ms);
+    visit("window_to_ms", self.window_to_ms);
+    visit("steps", self.steps);
+    visit("turns", self.turns);
+    visit("step_tokens", self.step_tokens);
+    visit("max_tasks", self.max_tasks);
+    visit("tool_time_ms", self.tool_time_ms);
+    visit("think_time_ms", self.think_time_ms);
+    visit("rpm", self.rpm);
+    visit("tpm", self.tpm);
+    visit("interleaved", self.interleaved);
+    visit("series", self.series);
+    visit("capacity_role", self.capacity_role);
   }
 };
 
@@ -106,12 +163,30 @@ struct Warning {
   }
 };
 
+// What requests that are not results showed, with no load of ours on the server.
+struct Probes {
+  std::optional<double> listing_ms;        // the quickest answer to a request that runs no model
+  std::optional<double> streamed_ttft_ms;  // for a run that does not stream
+  std::optional<double> cold_ttft_ms, warm_ttft_ms;  // before and after priming
+  std::optional<double> spent_usd;
+
+  bool operator==(const Probes&) const = default;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("listing_ms", self.listing_ms);
+    visit("streamed_ttft_ms", self.streamed_ttft_ms);
+    visit("cold_ttft_ms", self.cold_ttft_ms);
+    visit("warm_ttft_ms", self.warm_ttft_ms);
+    visit("spent_usd", self.spent_usd);
+  }
+};
+
 // One result of a run, less its records.
 struct ResultInfo {
   std::int64_t index = 0;
   Conditions conditions;
-  std::optional<double> listing_ms;  // the quickest answer to a request that runs no model
-  std::vector<Warning> notes;        // what calibration found
+  Probes probes;
+  std::vector<Warning> notes;  // what calibration found
   Ending ending = Ending::unfinished;
 
   bool operator==(const ResultInfo&) const = default;
@@ -130,6 +205,7 @@ struct Run {
 
 std::string to_json(const Conditions& conditions);
 std::string to_json(const std::vector<Warning>& warnings);
+std::string to_json(const Probes& probes);
 std::string to_json(const Tags& tags);
 
 }  // namespace tokenpace

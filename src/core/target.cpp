@@ -79,13 +79,14 @@ Target target_from_url(std::string_view text) {
   return target;
 }
 
-void add_api_key(Target& target, std::string_view key) {
+void add_api_key(Target& target, std::string_view key, std::string_view header) {
   key = trim(key);
   if (has_control_character(key)) {
     throw Error("the API key holds a line break or another control character.",
                 "Set its variable to the key alone.");
   }
-  add_header(target, fmt::format("Authorization: Bearer {}", key));
+  add_header(target, header.empty() ? fmt::format("Authorization: Bearer {}", key)
+                                    : fmt::format("{}: {}", header, key));
 }
 
 void add_header(Target& target, std::string_view line) {
@@ -94,12 +95,12 @@ void add_header(Target& target, std::string_view line) {
   const auto fits_a_name = [](char c) { return c > ' ' && c < 0x7F && c != '"' && c != '='; };
   if (colon == std::string_view::npos || name.empty() || !std::ranges::all_of(name, fits_a_name) ||
       has_control_character(trim(line))) {
-    throw Error("a --header is not one line with a name, a colon and a value.",
+    throw Error("a header is not one line with a name, a colon and a value.",
                 "Write it like --header 'X-Team: search'.");
   }
   if (equals_ignoring_case(name, "content-length") ||
       equals_ignoring_case(name, "transfer-encoding")) {
-    throw Error(fmt::format("--header cannot set {}.", name), "Leave it out: tokenpace sets it.");
+    throw Error(fmt::format("a header cannot set {}.", name), "Leave it out: tokenpace sets it.");
   }
   const std::string_view value = trim(line.substr(colon + 1));
   set_header(target.headers, {.name = std::string(name), .value = std::string(value)});
@@ -114,20 +115,34 @@ void add_extra_body(Target& target, std::string_view json) {
   JsonParser parser;
   const Json body = parser.parse(json);
   if (!body.is_object()) {
-    throw Error("--extra-body is not a JSON object.",
+    throw Error("the extra body is not a JSON object.",
                 R"(Write it like --extra-body '{"temperature": 0}'.)");
   }
   body.for_each_member([&](std::string_view name, Json value) {
+    const auto refuse = [](std::string_view ours) {
+      return Error(
+          fmt::format("the extra body cannot set \"{}\": the conditions depend on it.", ours),
+          "Use --model, --prompts, --output-tokens or --no-stream instead.");
+    };
     for (const std::string_view ours :
-         {"model", "messages", "stream", "max_tokens", "max_completion_tokens"}) {
-      if (name != ours) continue;
-      throw Error(fmt::format("--extra-body cannot set \"{}\": the conditions depend on it.", name),
-                  "Use --model, --input-tokens and --output-tokens instead.");
+         {"model", "messages", "prompt", "input", "contents", "stream", "max_tokens",
+          "max_completion_tokens", "max_output_tokens"}) {
+      if (name == ours) throw refuse(ours);
     }
+    for (const std::string_view inner_cap : {"num_predict", "maxOutputTokens"}) {
+      if (value.has(inner_cap)) throw refuse(inner_cap);
+    }
+    if (name == "n" && value.count() != 1) throw refuse(name);
     if (names_a_credential(name)) add_secret(target, value.text());
     std::erase_if(target.extra_body, [&](const BodyField& field) { return field.name == name; });
     target.extra_body.push_back({.name = std::string(name), .json = value.dump()});
   });
+}
+
+std::string checked_label(std::string_view name, const std::string& text) {
+  if (printable(text) == text) return text;
+  throw Error(fmt::format("{} holds a control character, or is not UTF-8.", name),
+              "Use one line of plain text.");
 }
 
 }  // namespace tokenpace

@@ -4,33 +4,48 @@
 #include <string_view>
 #include <vector>
 
+#include "core/api.h"
+#include "core/chat.h"
 #include "core/headers.h"
+#include "core/price.h"
 #include "core/url.h"
 
 namespace tokenpace {
 
-// A member of the request body that the user supplies.
-struct BodyField {
-  std::string name, json;
+// The user's allowance at a provider.
+struct RateLimits {
+  std::optional<std::int64_t> rpm, tpm;
 };
 
 // An endpoint, and what every request to it carries.
 struct Target {
   std::string name;  // safe to show and store: it holds no credentials
   Url url;
-  std::optional<std::string> model;
+  Api api = Api::openai_chat;
+  Quirks quirks;
+  std::optional<std::string> provider, model, region;
+  std::optional<std::string> reasoning;  // an effort, such as "low"
   Headers headers;
   std::vector<BodyField> extra_body;
   std::vector<std::string> secrets;  // removed from whatever the server says back
+
+  bool hosted = false;  // someone may send a bill
+  std::optional<Price> price;
+  RateLimits limits;
+  std::optional<std::int64_t> least_cached_prefix;  // shorter ones are never cached
 };
 
 // These throw Error, and never put a credential in its message.
 Target target_from_url(std::string_view text);
-void add_api_key(Target& target, std::string_view key);
+// With no `header`, the key goes as a bearer token.
+void add_api_key(Target& target, std::string_view key, std::string_view header = {});
 void add_header(Target& target, std::string_view line);  // "Name: value"
 void add_extra_body(Target& target, std::string_view json);
 
 // Keeps a URL's user and password out of whatever is shown or stored.
 void add_credentials_as_secrets(Target& target, const Url& url);
+
+// A label of the user's that will be stored and shown. Throws Error unless it is plain text.
+std::string checked_label(std::string_view name, const std::string& text);
 
 }  // namespace tokenpace

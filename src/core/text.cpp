@@ -130,11 +130,16 @@ std::string redact(std::string_view text, std::span<const std::string> secrets) 
   return result;
 }
 
+const std::string& nearest(std::string_view word, std::span<const std::string> known) {
+  return *std::ranges::min_element(
+      known, {}, [&](const std::string& name) { return edit_distance(word, name); });
+}
+
 std::string suggest(std::string_view word, std::span<const std::string> known) {
-  const auto distance = [&](const std::string& name) { return edit_distance(word, name); };
-  const auto best = std::ranges::min_element(known, {}, distance);
-  if (best == known.end() || distance(*best) > std::max<std::size_t>(2, word.size() / 4)) return {};
-  return "Did you mean " + *best + "? ";
+  if (known.empty()) return {};
+  const std::string& best = nearest(word, known);
+  if (edit_distance(word, best) > std::max<std::size_t>(2, word.size() / 4)) return {};
+  return "Did you mean " + best + "? ";
 }
 
 std::optional<std::string> system_environment(const std::string& name) {

@@ -31,6 +31,8 @@ std::string printable(std::string_view text, std::size_t max_bytes = std::string
 // Replaces each secret with "***".
 std::string redact(std::string_view text, std::span<const std::string> secrets);
 
+const std::string& nearest(std::string_view word, std::span<const std::string> known);  // not empty
+
 // "Did you mean X? " when one of `known` is a likely typo for `word`, else nothing.
 std::string suggest(std::string_view word, std::span<const std::string> known);
 

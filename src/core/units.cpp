@@ -110,6 +110,8 @@ std::string format_duration(Duration duration) {
   if (duration < 1s) return fmt::format("{:g} ms", to_ms(duration));
   if (duration <= 2min) return fmt::format("{:g} s", to_ms(duration) / 1e3);
   const auto seconds = std::chrono::round<std::chrono::seconds>(duration).count();
+  if (duration >= 48h) return fmt::format("{} d {} h", seconds / 86'400, seconds % 86'400 / 3'600);
+  if (duration >= 2h) return fmt::format("{} h {} min", seconds / 3'600, seconds % 3'600 / 60);
   if (seconds % 60 == 0) return fmt::format("{} min", seconds / 60);
   return fmt::format("{} min {} s", seconds / 60, seconds % 60);
 }

@@ -7,6 +7,7 @@
 #include <boost/url/url_view.hpp>
 #include <charconv>
 
+#include <array>
 #include "core/text.h"
 
 namespace tokenpace {
@@ -28,6 +29,13 @@ bool Url::is_loopback() const {
   const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
   return host == "localhost" || host.ends_with(".localhost") || host == "::1" ||
          host == "0.0.0.0" || (numeric && host.starts_with("127."));
+}
+
+bool Url::is_private() const {
+  if (is_loopback() || !contains(host, ".") || is_digit(host.back())) return true;
+  return std::ranges::any_of(
+      std::array{".local", ".internal", ".lan", ".svc", ".home.arpa", ".test", ".ts.net"},
+      [&](const char* ending) { return host.ends_with(ending); });
 }
 
 std::optional<Url> parse_url(std::string_view text) {

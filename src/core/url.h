@@ -21,6 +21,7 @@ struct Url {
   [[nodiscard]] std::string authority() const;  // for a Host header
   [[nodiscard]] std::string host_and_port() const;
   [[nodiscard]] bool is_loopback() const;
+  [[nodiscard]] bool is_private() const;  // by its look: nothing that a provider would be called
 };
 
 // Accepts a missing scheme. Nothing where the text is not a URL with a host.

@@ -1,32 +1,37 @@
-#include "dialect/openai_chat.h"
-
+// OpenAI's chat completions API, and the ways in which compatible servers differ from it.
 #include <algorithm>
 #include <cmath>
 
-#include "core/json.h"
-#include "core/json_writer.h"
+#include "dialect/parts.h"
 #include "dialect/server_error.h"
 
-namespace tokenpace::openai_chat {
+namespace tokenpace {
 namespace {
 
-constexpr std::string_view chat_suffix = "/chat/completions";
-
-std::string path_for(const Url& url, std::string_view suffix) {
-  std::string path = url.path;
-  while (path.ends_with('/')) path.pop_back();
-  if (path.ends_with(chat_suffix)) {
-    path.resize(path.size() - chat_suffix.size());
-  } else if (path.empty()) {
-    path = "/v1";
+std::string body(const Target& target, const Chat& chat) {
+  Body body(target, chat);
+  JsonWriter& json = body.json;
+  json.key("messages").begin_array();
+  for (const Message& message : chat.messages) {
+    if (!message.original.empty()) {
+      json.raw(message.original);
+    } else {
+      json.begin_object().field("role", message.role).text("content", message.text).end_object();
+    }
   }
-  path += suffix;
-  return url.query.empty() ? path : path + "?" + url.query;
-}
-
-template <class T>
-void update(std::optional<T>& fact, std::optional<T> reported) {
-  if (reported) fact = reported;
+  json.end_array();
+  body.openai_limits(target.quirks.modern_cap ? "max_completion_tokens" : "max_tokens");
+  const auto theirs = [&](std::string_view name) {
+    return std::ranges::count(chat.settings, name, &BodyField::name) > 0;
+  };
+  if (chat.cache_key && target.quirks.cache_key && !theirs("prompt_cache_key")) {
+    json.text("prompt_cache_key", *chat.cache_key);
+  }
+  if (target.reasoning) json.text("reasoning_effort", *target.reasoning);
+  for (const BodyField& field : chat.settings) {
+    if (field.name != "reasoning_effort" || !target.reasoning) json.key(field.name).raw(field.json);
+  }
+  return body.finish();
 }
 
 std::optional<double> seconds_as_ms(Json seconds) {
@@ -47,6 +52,7 @@ void read_usage(Json usage, ReplyFacts& facts) {
   update(facts.output_tokens, usage["completion_tokens"].count());
   update(facts.cached_tokens, usage["prompt_cache_hit_tokens"].count());
   update(facts.cached_tokens, usage["prompt_tokens_details"]["cached_tokens"].count());
+  update(facts.cache_write_tokens, usage["prompt_tokens_details"]["cache_write_tokens"].count());
   update(facts.reasoning_tokens, usage["reasoning_tokens"].count());
   update(facts.reasoning_tokens, usage["completion_tokens_details"]["reasoning_tokens"].count());
   update(facts.cost_usd, usage["cost"].amount());
@@ -106,6 +112,8 @@ void read_choice(Json choice, ReplyFacts& facts, Delta& delta) {
     if (!value) return;
     if (name == "delta" || name == "message") {
       if (delta.empty()) read_delta(value, delta);
+    } else if (name == "text") {
+      if (delta.empty()) delta.text = value.text();
     } else if (name == "finish_reason" && !value.text().empty()) {
       facts.finish_reason = value.text();
       if (!facts.error && (value.text() == "error" || value.text() == "abort")) {
@@ -117,16 +125,18 @@ void read_choice(Json choice, ReplyFacts& facts, Delta& delta) {
   });
 }
 
-void read_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
+}  // namespace
+
+void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
   Json usage;
   chunk.for_each_member([&](std::string_view name, Json value) {
     if (!value) return;
     if (name == "choices") {
       read_choice(value.first(), facts, delta);
     } else if (name == "id") {
-      if (facts.id.empty()) facts.id = value.text();
+      keep_first(facts.id, value);
     } else if (name == "model") {
-      if (facts.model.empty()) facts.model = value.text();
+      keep_first(facts.model, value);
     } else if (name == "usage") {
       usage = value;
     } else if (name == "error" || (name == "object" && value.text() == "error")) {
@@ -145,62 +155,14 @@ void read_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
   if (usage) read_usage(usage, facts);
 }
 
-}  // namespace
-
-std::string chat_path(const Url& url) { return path_for(url, chat_suffix); }
-std::string models_path(const Url& url) { return path_for(url, "/models"); }
-
-std::string request_body(const Target& target, const Options& options, std::string_view prompt,
-                         std::int64_t output_cap) {
-  const auto left_to_us = [&](std::string_view name) {
-    return std::ranges::find(target.extra_body, name, &BodyField::name) == target.extra_body.end();
-  };
-  std::string body;
-  body.reserve(prompt.size() + 256);
-  JsonWriter json(body);
-  json.begin_object();
-  if (target.model) json.text("model", *target.model);
-  json.key("messages").begin_array();
-  json.begin_object().text("role", "user").text("content", prompt).end_object().end_array();
-  json.field("stream", true);
-  json.field(options.modern_cap ? "max_completion_tokens" : "max_tokens", output_cap);
-  if (options.include_usage && left_to_us("stream_options")) {
-    json.key("stream_options").raw(R"({"include_usage":true})");
-  }
-  if (options.ignore_eos && left_to_us("ignore_eos")) json.field("ignore_eos", true);
-  for (const BodyField& field : target.extra_body) json.key(field.name).raw(field.json);
-  json.end_object();
-  return body;
+Dialect openai_chat_dialect() {
+  return {.base = "/v1",
+          .endpoint = "/chat/completions",
+          .listing = "/models",
+          .quirks = {&Quirks::modern_cap, &Quirks::ignore_eos, &Quirks::cache_key,
+                     &Quirks::include_usage},
+          .body = body,
+          .read = read_openai_chunk};
 }
 
-void decode(const sse::Event& event, ReplyFacts& facts, Delta& delta) {
-  thread_local JsonParser parser;
-  delta.clear();
-  const std::string_view data = trim(event.data);
-  if (event.type == "error") {
-    facts.error = error_message(data);
-  } else if (data == "[DONE]") {
-    facts.end_marker = true;
-  } else if (!data.empty() && event.type != "ping") {
-    const Json chunk = parser.parse(data);
-    if (chunk.is_object()) {
-      read_chunk(chunk, facts, delta);
-    } else {
-      ++facts.malformed_events;
-    }
-  }
-}
-
-std::vector<ListedModel> decode_models(std::string_view body) {
-  JsonParser parser;
-  const Json root = parser.parse(body);
-  std::vector<ListedModel> models;
-  (root.is_array() ? root : root["data"]).for_each_item([&](Json model) {
-    if (model["id"].text().empty()) return;
-    models.push_back(
-        {.id = std::string(model["id"].text()), .owner = std::string(model["owned_by"].text())});
-  });
-  return models;
-}
-
-}  // namespace tokenpace::openai_chat
+}  // namespace tokenpace

@@ -3,131 +3,139 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <span>
 #include <utility>
 
 #include "analysis/diagnosis.h"
 #include "core/units.h"
 #include "experiments/discovery.h"
-#include "workload/sizing.h"
+#include "experiments/requests.h"
 
 namespace tokenpace {
 namespace {
 
-constexpr Duration first_connect_timeout = 5s;
 constexpr Duration time_for_retries = 10s;
 constexpr int most_retries = 3;
-constexpr std::int64_t default_reasoning_allowance = 2'048;
-
-// Error texts differ too much to be parsed, and refusals are quick and free, so each combination
-// is simply tried, the one that gives up least first.
-constexpr std::array<openai_chat::Options, 8> fallbacks{{
-    {},
-    {.modern_cap = true},
-    {.ignore_eos = false},
-    {.ignore_eos = false, .modern_cap = true},
-    {.include_usage = false},
-    {.include_usage = false, .modern_cap = true},
-    {.include_usage = false, .ignore_eos = false, .modern_cap = true},
-    {.include_usage = false, .ignore_eos = false},
-}};
+constexpr int most_sizes = 4;
+constexpr std::int64_t one_token_slack = 16;
 
 // A model that reasons out of sight has nothing to show for one token.
 bool accepted(const Record& record) {
   return record.status == Status::ok || record.status == Status::empty;
 }
 
-Cause cause_of(const Record& record) {
-  return cause_of(Failure{record.status, record.http_status, record.error.value_or("")});
+// OpenAI refuses a request that its reasoning models cannot finish, one token being too few.
+bool ran_out_while_reasoning(const Record& record) {
+  return record.http_status == 400 &&
+         contains(record.error.value_or(""), "output limit was reached");
 }
 
-net::Route impatient(net::Route route) {
-  route.connect_timeout = std::min(route.connect_timeout, first_connect_timeout);
-  return route;
+Cause cause_of(const Record& record) {
+  return cause_of(Failure{.status = record.status,
+                          .http_status = record.http_status,
+                          .message = record.error.value_or(""),
+                          .quota = record.quota});
 }
 
 class Calibrator {
  public:
-  Calibrator(Calibration& result, const CalibrationOptions& options)
-      : result_(result),
-        requests_(result.requests),
-        conditions_(result.info.conditions),
-        options_(options),
-        route_(impatient(requests_.route)),
-        probe_(route_, options.interrupted) {}
+  Calibrator(const Measurement& measurement, Prober& prober, bool cost_limited)
+      : measurement_(measurement),
+        subject_(*measurement.subject),
+        target_(subject_.target),
+        first_guess_(target_.quirks),
+        prober_(prober),
+        cost_limited_(cost_limited) {}
 
-  void run() {
-    if (!find_model()) return;
-    set_reasoning(options_.reasoning_allowance.value_or(0));
-    size_prompt();
-    note_left_out();
-    // With room for reasoning, only the model's own end keeps the answer near its length.
-    if (conditions_.reasoning_allowance > 0) requests_.options.ignore_eos = false;
+  std::optional<Record> run() && {
+    const bool new_to_us = !subject_.met;
+    if (new_to_us) find_model();
+    if (!failure_) size_prompt();
+    if (new_to_us && subject_.met) note_left_out();
+    return std::move(failure_);
   }
 
  private:
-  bool find_model() {
+  void find_model() {
     const Instant start = now();
-    discovery_ = discover(probe_, requests_.target, route_);
+    discovery_ = discover(prober_.probe(), target_, prober_.route());
     if (discovery_.connect_error) {
-      result_.failure = Record{.scheduled_at = options_.call.epoch.date(start),
-                               .started_at = options_.call.epoch.date(start),
-                               .status = Status::connect_error,
-                               .error = discovery_.connect_error,
-                               .duration_ms = to_ms(now() - start)};
+      failure_ = Record{.scheduled_at = prober_.epoch().date(start),
+                        .started_at = prober_.epoch().date(start),
+                        .status = Status::connect_error,
+                        .error = discovery_.connect_error,
+                        .duration_ms = to_ms(now() - start)};
+      return;
     }
-    if (discovery_.quickest_listing) result_.info.listing_ms = to_ms(*discovery_.quickest_listing);
-    conditions_.simulated = conditions_.simulated || discovery_.simulated();
-    Target& target = requests_.target;
-    target.model = choose_model(discovery_, target);
-    if (target.model) conditions_.model = printable(redact(*target.model, target.secrets));
-    return !result_.failure;
+    if (discovery_.quickest_listing) subject_.listing_ms = to_ms(*discovery_.quickest_listing);
+    subject_.simulated = subject_.simulated || discovery_.simulated();
+    target_.model = choose_model(discovery_, target_);
   }
 
-  void set_reasoning(std::int64_t allowance) {
-    conditions_.reasoning_allowance = allowance;
-    // Ask for more than the cap lets through, unless the cap has room to spare.
-    const std::int64_t tokens = conditions_.output_tokens;
-    requests_.shape.answer_words =
-        allowance > 0 ? ((tokens * 3) + 3) / 4 : std::max<std::int64_t>(tokens * 2, 100);
-  }
-
-  Record ask() {
-    Probe::Answer answer = probe_.call(requests_.next(1), options_.call);
-    const Record& record = answer.record;
+  Record ask(std::int64_t words) {
+    Call::Outcome answer = prober_.ask(RequestMaker(measurement_, 0).sizing_probe(words));
+    Record& record = answer.record;
     // An opening <think> that the server swallows is counted, but never sent.
     swallowed_ += record.status == Status::empty && record.output_tokens > 0 ? 1 : 0;
-    if ((answer.reasoned || swallowed_ > 1) && !options_.reasoning_allowance) {
-      set_reasoning(default_reasoning_allowance);
+    if (ran_out_while_reasoning(record)) {
+      record.status = Status::empty;
+      answer.reasoned = true;
     }
-    return std::move(answer.record);
+    subject_.reasons = subject_.reasons || answer.reasoned || swallowed_ > 1;
+    return std::move(record);
   }
 
-  Record ask_until_accepted() {
-    Record record = ask();
-    if (negotiated_ || accepted(record) || cause_of(record) != Cause::bad_request) return record;
-    for (const openai_chat::Options& fallback : std::span(fallbacks).subspan(1)) {
-      requests_.options = fallback;
-      record = ask();
-      if (accepted(record) || cause_of(record) != Cause::bad_request) return record;
+  // Error texts differ too much to be parsed, and refusals are quick and free, so each combination
+  // is simply tried, the one that gives up least first.
+  Record ask_until_accepted(std::int64_t words) {
+    const auto refused = [](const Record& record) {
+      return record.status == Status::http_error && cause_of(record) == Cause::bad_request;
+    };
+    Record first = ask(words);
+    if (!refused(first)) return first;
+    const Quirks before = target_.quirks;
+    const std::vector<bool Quirks::*> doubts = doubtful_quirks();
+    for (unsigned changed = 1; changed < 1U << doubts.size(); ++changed) {
+      target_.quirks = before;
+      for (std::size_t i = 0; i < doubts.size(); ++i) {
+        if (((changed >> i) & 1U) != 0) target_.quirks.*doubts[i] = !(before.*doubts[i]);
+      }
+      if (Record record = ask(words); !refused(record)) return record;
     }
-    requests_.options = {};
-    return record;
+    target_.quirks = before;
+    return first;
   }
 
-  // A server may also ignore the older name of the cap without a word.
-  void check_cap(const Record& record) {
-    constexpr std::int64_t slack = 16;
-    if (record.output_tokens <= slack || requests_.options.modern_cap) return;
-    requests_.options.modern_cap = true;
-    const Record again = ask();
-    requests_.options.modern_cap = accepted(again) && again.output_tokens <= slack;
+  [[nodiscard]] std::vector<bool Quirks::*> doubtful_quirks() const {
+    const Conditions& conditions = measurement_.conditions;
+    std::vector<bool Quirks::*> doubts = dialect_of(target_.api).quirks;
+    std::erase_if(doubts, [&](bool Quirks::* quirk) {
+      const bool sent = target_.quirks.*quirk;
+      if (quirk == &Quirks::cache_key) return !sent || conditions.cache_mode != "warm";
+      if (quirk == &Quirks::older_thinking) return subject_.met || !target_.reasoning;
+      if (quirk == &Quirks::include_usage && !conditions.stream) return true;
+      return subject_.met || (!sent && quirk != &Quirks::modern_cap && quirk != &Quirks::cap_of_16);
+    });
+    return doubts;
+  }
+
+  // A server may also ignore one name of the cap without a word.
+  void check_cap(const Record& record, std::int64_t words) {
+    if (record.output_tokens <= one_token_slack) return;
+    if (target_.api == Api::openai_chat) {
+      target_.quirks.modern_cap = !target_.quirks.modern_cap;
+      const Record again = ask(words);
+      if (accepted(again) && again.output_tokens <= one_token_slack) return;
+      target_.quirks.modern_cap = !target_.quirks.modern_cap;
+    }
+    if (!cost_limited_) return;
+    throw Error(fmt::format("{} ignores the cap on output, so nothing bounds what a request costs.",
+                            target_.name),
+                "Leave out --max-cost, and limit the run with --requests.");
   }
 
   void check_model(const Record& record) {
-    if (!conditions_.model) conditions_.model = record.model;
-    const auto& asked = requests_.target.model;
+    subject_.answers_as = record.model;
+    const auto& asked = target_.model;
     const bool listed = std::ranges::any_of(discovery_.models,
                                             [&](const auto& model) { return model.id == asked; });
     if (!asked || listed || !record.model || same_model(*asked, *record.model)) return;
@@ -135,99 +143,123 @@ class Calibrator {
         "other_model",
         fmt::format("You asked for the model \"{}\", and the server answered as \"{}\". Unless one "
                     "is an alias of the other, correct --model.",
-                    conditions_.model.value_or(""), *record.model));
+                    printable(redact(*asked, target_.secrets)), *record.model));
   }
 
   // The first prompt is the shortest, so it should not be the slowest by far.
   void check_cold_start(const Record& record) {
     const std::optional<double> first_ms = std::exchange(first_probe_ms_, std::nullopt);
-    if (!negotiated_) first_probe_ms_ = record.duration_ms;
+    if (!subject_.met) first_probe_ms_ = record.duration_ms;
     if (!first_ms || *first_ms < 1'000 + (3 * record.duration_ms)) return;
-    note("cold_start",
-         fmt::format(
-             "The first calibration request took {} and the next {}: the model was cold, and the "
-             "figures are for a warm one. If users will meet it cold, keep it loaded.",
-             format_ms(*first_ms), format_ms(record.duration_ms)));
+    note(
+        "cold_start",
+        fmt::format(
+            "The first calibration request took {} and the next {}: the model was cold, and "
+            "the figures are for a warm one. If users will meet it cold, measure that with --idle.",
+            format_ms(*first_ms), format_ms(record.duration_ms)));
+  }
+
+  // The user's own prompts need no sizing, but the server must still be met.
+  [[nodiscard]] std::optional<std::int64_t> next_size() const {
+    constexpr std::int64_t short_prompt = 64;
+    return RequestMaker::sizer_for(measurement_)
+        .next_try(RequestMaker::tokens_to_size(measurement_).value_or(short_prompt));
   }
 
   void size_prompt() {
-    PromptSizer sizer(conditions_.input_tokens);
     const Instant start = now();
     int retries = 0;
-    while (const auto words = sizer.next_try()) {
-      requests_.shape.filler_words = *words;
-      Record record = ask_until_accepted();
-      if (record.status == Status::cancelled) break;
+    for (int sizes = 0; sizes < most_sizes;) {
+      const std::optional<std::int64_t> words = next_size();
+      if (!words) return;
+      PromptSizer& sizer = RequestMaker::sizer_for(measurement_);
+      Record record = ask_until_accepted(*words);
+      if (record.status == Status::cancelled) return;
       if (!accepted(record)) {
         const bool in_time = now() - start < time_for_retries;
         if (is_lasting(cause_of(record)) || (record.status == Status::timeout && !in_time)) {
           give_up(std::move(record));
-          break;
+          return;
         }
         // Failures that come and go are for the measurement to count.
-        if (++retries > most_retries || !in_time) break;
+        if (++retries > most_retries || !in_time) return;
         continue;
       }
       check_cold_start(record);
-      if (!std::exchange(negotiated_, true)) {
-        check_cap(record);
+      if (!std::exchange(subject_.met, true)) {
+        check_cap(record, *words);
         check_model(record);
       }
-      if (record.input_tokens.value_or(0) == 0) break;
+      if (record.input_tokens.value_or(0) == 0) return;
       sizer.learn(*words, record.input_tokens.value_or(0));
+      // Finding that the model reasons can change the prompt's ending, and so starts afresh.
+      sizes = &sizer == &RequestMaker::sizer_for(measurement_) ? sizes + 1 : 0;
     }
-    requests_.shape.filler_words = sizer.words();
   }
 
   void give_up(Record record) {
     if (cause_of(record) == Cause::unknown_model && !discovery_.models.empty()) {
       record.error = fmt::format("{}. {}", without_full_stop(record.error.value_or("")),
-                                 list_models(discovery_, requests_.target));
+                                 list_models(discovery_, target_));
     }
-    result_.failure = std::move(record);
+    record.cost_usd.reset();
+    failure_ = std::move(record);
   }
 
   void note_left_out() {
-    const openai_chat::Options& options = requests_.options;
-    if (!options.ignore_eos) {
+    const auto changed = [&](bool Quirks::* quirk) {
+      return target_.quirks.*quirk != first_guess_.*quirk;
+    };
+    if (changed(&Quirks::ignore_eos)) {
       note("left_out",
            "The server refused ignore_eos, so it was left out and the model may stop early. Check "
            "output_tokens in the records if total time matters.");
     }
-    if (!options.include_usage) {
+    if (changed(&Quirks::include_usage)) {
       note("left_out",
            "The server refused stream_options, so it was left out and usage may be missing. A "
            "newer version of the server may accept it.");
     }
-    if (options.modern_cap) {
+    if (changed(&Quirks::cache_key)) {
       note("left_out",
-           "The server refused or ignored max_tokens, so it was left out for "
-           "max_completion_tokens. Send the same from your application.");
+           "The server refused prompt_cache_key, so it was left out. If it has several replicas, "
+           "send requests with one prefix to one of them.");
+    }
+    if (changed(&Quirks::modern_cap)) {
+      const std::array names{"max_tokens", "max_completion_tokens"};
+      const std::size_t now = target_.quirks.modern_cap ? 1 : 0;
+      note("left_out",
+           fmt::format("The server refused or ignored {}, so it was left out for {}. Send "
+                       "the same from your application.",
+                       names.at(1 - now), names.at(now)));
+    }
+    if (changed(&Quirks::older_thinking)) {
+      note("left_out",
+           "The model refused a reasoning effort, so thinking was only switched on, with the "
+           "reasoning allowance as any budget. Set that with --reasoning-allowance.");
     }
   }
 
   void note(std::string code, std::string message) {
-    if (!result_.failure) result_.info.notes.push_back({std::move(code), std::move(message)});
+    subject_.notes.push_back({std::move(code), std::move(message)});
   }
 
-  Calibration& result_;
-  ChatRequests& requests_;
-  Conditions& conditions_;
-  const CalibrationOptions& options_;
-  net::Route route_;
-  Probe probe_;
+  const Measurement& measurement_;
+  Subject& subject_;
+  Target& target_;
+  Quirks first_guess_;
+  Prober& prober_;
+  bool cost_limited_;
   Discovery discovery_;
+  std::optional<Record> failure_;
   std::optional<double> first_probe_ms_;
   int swallowed_ = 0;
-  bool negotiated_ = false;
 };
 
 }  // namespace
 
-Calibration calibrate(ChatRequests requests, ResultInfo info, const CalibrationOptions& options) {
-  Calibration result{.requests = std::move(requests), .info = std::move(info)};
-  Calibrator(result, options).run();
-  return result;
+std::optional<Record> calibrate(const Measurement& measurement, Prober& prober, bool cost_limited) {
+  return Calibrator(measurement, prober, cost_limited).run();
 }
 
 }  // namespace tokenpace

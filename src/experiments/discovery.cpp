@@ -25,14 +25,14 @@ Discovery discover(Probe& probe, const Target& target, const net::Route& route) 
   constexpr int tries = 3;
   constexpr Duration time_for_repeats = 1500ms;
   const net::HttpRequest request{
-      .method = "GET", .path = openai_chat::models_path(target.url), .headers = target.headers};
+      .method = "GET", .path = listing_path(target), .headers = request_headers(target)};
   const Instant start = now();
   Discovery discovery;
   for (int attempt = 0; attempt < tries && now() - start < time_for_repeats; ++attempt) {
     const Probe::Page page = probe.get(request, route.connect_timeout + 500ms);
     if (attempt == 0) {
       discovery.connect_error = page.connect_error;
-      if (page.status == 200) discovery.models = openai_chat::decode_models(page.body);
+      if (page.status == 200) discovery.models = decode_models(page.body);
     }
     if (page.status == 0) break;
     if (page.reused_connection) {
@@ -63,6 +63,11 @@ std::string list_models(const Discovery& discovery, const Target& target) {
 std::optional<std::string> choose_model(const Discovery& discovery, const Target& target) {
   const auto& models = discovery.models;
   if (!target.model) {
+    if (models.empty() && (target.api == Api::gemini || target.api == Api::ollama)) {
+      throw Error(fmt::format("{} lists no model, and the {} API needs one.", target.name,
+                              name_of(target.api)),
+                  "Name it with --model, and check that the URL serves that API.");
+    }
     if (models.size() <= 1) return models.empty() ? std::nullopt : std::optional(models[0].id);
     throw Error(fmt::format("{} has {} models.", target.name, models.size()),
                 "Choose one with --model. " + list_models(discovery, target));

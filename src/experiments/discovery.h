@@ -5,13 +5,13 @@
 
 #include "call/probe.h"
 #include "core/target.h"
-#include "dialect/openai_chat.h"
+#include "dialect/dialect.h"
 
 namespace tokenpace {
 
 // What a server's model list says.
 struct Discovery {
-  std::vector<openai_chat::ListedModel> models;  // empty where it has no list
+  std::vector<ListedModel> models;  // empty where it has no list
   std::optional<Duration> quickest_listing;
   std::optional<std::string> connect_error;
 

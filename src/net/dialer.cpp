@@ -62,7 +62,7 @@ void Dialer::connected() {
   resolver_.prefer(addresses_[tried_ - 1]);
   stream_ =
       std::make_unique<Stream>(loop_, std::move(socket_), *static_cast<Stream::Listener*>(this));
-  if (route_.proxy && route_.origin.tls()) {
+  if (route_.tunnels()) {
     tunnel_ = std::make_unique<HttpParser>(HttpParser::Kind::response,
                                            *static_cast<HttpParser::Listener*>(this));
     stream_->write(render_tunnel_request(route_));
@@ -75,7 +75,8 @@ void Dialer::secure() {
   times_.connect = now() - step_started_;
   step_started_ = now();
   if (route_.origin.tls()) {
-    stream_->start_tls(route_.tls, route_.origin.host);
+    // Offering both draws a plain choice from a server that would refuse a lone "h2" with an alert.
+    stream_->start_tls(route_.tls, TlsClient{route_.origin.host, route_.http != HttpVersion::one});
   } else {
     finish("");
   }
@@ -103,7 +104,8 @@ void Dialer::on_closed(const std::string& error, const Arrival& /*arrival*/) {
 
 void Dialer::on_secured() {
   times_.tls = now() - step_started_;
-  finish("");
+  const bool declined = route_.http == HttpVersion::two && !stream_->agreed_on_http2();
+  finish(declined ? "the server does not speak HTTP/2" : "");
 }
 
 void Dialer::timed_out() {
@@ -126,7 +128,9 @@ void Dialer::finish(std::string error) {
         "cannot connect to {}{}: {}", route_.proxy && !times_.connect ? "the proxy " : "",
         (times_.connect ? route_.origin : route_.first_hop()).host_and_port(), error);
   }
-  on_done_({.stream = std::move(stream_), .times = times_, .error = std::move(error)});
+  const bool http2 = stream_ && (route_.http == HttpVersion::two || stream_->agreed_on_http2());
+  on_done_(
+      {.stream = std::move(stream_), .times = times_, .error = std::move(error), .http2 = http2});
 }
 
 }  // namespace tokenpace::net

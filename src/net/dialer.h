@@ -21,6 +21,7 @@ struct Dialed {
   std::unique_ptr<Stream> stream;  // null on failure; the receiver must give it a listener
   SetupTimes times;
   std::string error;
+  bool http2 = false;
 };
 
 // Opens one connection: DNS, TCP, a proxy's tunnel, TLS. Destroying it abandons the attempt.

@@ -11,12 +11,12 @@ void Exchange::start(std::string request) {
   request_ = std::move(request);
   parser_.reset();
   active_ = true;
+  refusals_ = 0;
   Pool::Lease lease = pool_.begin_use();
-  stream_ = std::move(lease.stream);
   used_before_ = lease.used_before;
-  departure_ = {.at = now(), .reused = stream_ != nullptr};
-  if (stream_) {
-    departure_.at = send();
+  departure_ = {.at = now(), .reused = static_cast<bool>(lease)};
+  if (lease) {
+    departure_.at = send(std::move(lease));
     departure_.at_slack = now() - departure_.at;
   } else {
     wait_for_connection();
@@ -24,40 +24,49 @@ void Exchange::start(std::string request) {
 }
 
 void Exchange::wait_for_connection() {
-  waiting_ = pool_.wait([this](Dialed dialed) {
+  waiting_ = pool_.wait([this](Pool::Lease lease) {
     waiting_.reset();
-    departure_.setup = dialed.times;
-    stream_ = std::move(dialed.stream);
-    if (stream_) {
-      send();
+    departure_.setup = lease.times;
+    if (lease) {
+      send(std::move(lease));
     } else {
-      fail(Fault::cannot_connect, dialed.error);
+      fail(Fault::cannot_connect, lease.error);
     }
   });
 }
 
 void Exchange::redial() {
   if (std::exchange(used_before_, false)) pool_.note(Pool::Sign::closed_unannounced);
-  Stream::discard(std::exchange(stream_, pool_.take_unused().stream));
+  Stream::discard(std::move(stream_));
+  Pool::Lease lease = pool_.take_unused();
   departure_ = {.at = departure_.at, .redialed = true};
-  if (stream_) {
-    send();
+  if (lease) {
+    send(std::move(lease));
   } else {
     wait_for_connection();
   }
 }
 
-Instant Exchange::send() {
+Instant Exchange::send(Pool::Lease lease) {
   departure_.connected = true;
-  const auto round_trip = stream_->begin_timing();
-  if (!pool_.route().proxy) departure_.round_trip = round_trip;
-  stream_->set_listener(*this);
-  stream_->set_attention(Attention::urgent);
-  return stream_->write(request_);
+  departure_.http2 = lease.shared != nullptr;
+  stream_ = std::move(lease.stream);
+  shared_ = lease.shared;
+  if (shared_ != nullptr) {
+    opened_ = shared_->open(request_, *this);
+  } else {
+    opened_.round_trip = stream_->begin_timing();
+    stream_->set_listener(*this);
+    stream_->set_attention(Attention::urgent);
+    opened_.at = stream_->write(request_);
+  }
+  if (!pool_.route().proxy) departure_.round_trip = opened_.round_trip;
+  return opened_.at;
 }
 
 void Exchange::relax() {
   if (stream_) stream_->set_attention(Attention::timed);
+  if (shared_ != nullptr) shared_->relax(opened_.id);
 }
 
 void Exchange::cancel() {
@@ -67,6 +76,7 @@ void Exchange::cancel() {
 void Exchange::release(bool reusable) {
   active_ = false;
   if (waiting_) pool_.stop_waiting(*std::exchange(waiting_, std::nullopt));
+  if (shared_ != nullptr) std::exchange(shared_, nullptr)->cancel(opened_.id);
   if (!reusable) Stream::discard(std::move(stream_));
   pool_.end_use(std::move(stream_));
 }
@@ -101,16 +111,53 @@ void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
     listener_.on_end(arrival);
     return;
   }
-  // A server that held the request for longer than this, and then hung up, failed it.
+  if (died_at_once(arrival)) {
+    redial();
+  } else {
+    report_closed(error);
+  }
+}
+
+// A server that held the request for longer than this, and then hung up, failed it.
+bool Exchange::died_at_once(const Arrival& arrival) const {
   const Duration at_once =
       100ms + (pool_.route().proxy ? 900ms : 0ms) + (3 * departure_.round_trip.value_or(100ms));
-  if (!replied && departure_.reused && arrival.earliest - departure_.at < at_once) {
-    redial();
-    return;
-  }
+  return !request_.empty() && departure_.reused && arrival.earliest - departure_.at < at_once;
+}
+
+void Exchange::report_closed(const std::string& error) {
   fail(Fault::closed, std::string("the server closed the connection ") +
-                          (replied ? "in the middle of its reply" : "without replying") +
+                          (request_.empty() ? "in the middle of its reply" : "without replying") +
                           (error.empty() ? "" : " (" + error + ")"));
+}
+
+void Exchange::on_stream_head(const HttpHead& head, const Arrival& arrival) {
+  std::string().swap(request_);
+  listener_.on_head(head, arrival);
+}
+
+void Exchange::on_stream_body(std::string_view bytes, const Arrival& arrival) {
+  listener_.on_body(bytes, arrival);
+}
+
+void Exchange::on_stream_end(Http2Connection::End end, const std::string& message,
+                             const Arrival& arrival) {
+  using End = Http2Connection::End;
+  constexpr int most_refusals = 5;
+  shared_ = nullptr;
+  const bool refused = end == End::refused && !request_.empty() && ++refusals_ <= most_refusals;
+  if (refused || (end == End::lost && opened_.alone && died_at_once(arrival))) {
+    redial();
+  } else if (end == End::complete) {
+    release(false);
+    listener_.on_end(arrival);
+  } else if (end == End::lost) {
+    report_closed(message);
+  } else if (end == End::malformed) {
+    fail(Fault::malformed, "the reply is unreadable: " + message);
+  } else {
+    fail(Fault::closed, "the server reset the HTTP/2 stream (" + message + ")");
+  }
 }
 
 void Exchange::on_head(const HttpHead& head) {

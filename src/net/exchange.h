@@ -16,6 +16,7 @@ struct Departure {
   bool connected = false;  // the rest holds only once this does
   bool reused = false;
   bool redialed = false;
+  bool http2 = false;
   SetupTimes setup;
   std::optional<Duration> round_trip;  // absent behind a proxy
 };
@@ -26,8 +27,8 @@ enum class Fault : std::uint8_t { cannot_connect, closed, malformed };
 //
 // A pooled connection that dies at once, before any byte of the reply, was closed by the server
 // before the request reached it. The request then goes once more, on a new connection, and its
-// clock keeps running.
-class Exchange : Stream::Listener, HttpParser::Listener {
+// clock keeps running. So does a request that an HTTP/2 server says it did not act on.
+class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiver {
  public:
   // It may cancel the exchange from any call, but not start or destroy it from on_head or on_body.
   class Listener {
@@ -54,7 +55,9 @@ class Exchange : Stream::Listener, HttpParser::Listener {
  private:
   void wait_for_connection();
   void redial();
-  Instant send();
+  Instant send(Pool::Lease lease);
+  [[nodiscard]] bool died_at_once(const Arrival& arrival) const;
+  void report_closed(const std::string& error);
   void release(bool reusable);
   void fail(Fault fault, const std::string& message);
 
@@ -62,12 +65,19 @@ class Exchange : Stream::Listener, HttpParser::Listener {
   void on_closed(const std::string& error, const Arrival& arrival) override;
   void on_head(const HttpHead& head) override;
   void on_body(std::string_view bytes) override;
+  void on_stream_head(const HttpHead& head, const Arrival& arrival) override;
+  void on_stream_body(std::string_view bytes, const Arrival& arrival) override;
+  void on_stream_end(Http2Connection::End end, const std::string& message,
+                     const Arrival& arrival) override;
 
   Pool& pool_;
   Listener& listener_;
   HttpParser parser_;
   std::optional<Pool::Waiters::iterator> waiting_;
   std::unique_ptr<Stream> stream_;
+  Http2Connection* shared_ = nullptr;
+  Http2Connection::Opened opened_;
+  int refusals_ = 0;
   std::string request_;  // kept until the reply begins
   Departure departure_;
   Arrival arrival_;

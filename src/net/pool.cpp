@@ -33,11 +33,13 @@ struct Pool::Idle : Stream::Listener {
   std::list<std::unique_ptr<Idle>>::iterator place;
 };
 
-Pool::Pool(Loop& loop, Route route, std::size_t warm)
+Pool::Pool(Loop& loop, Route route, Warmth warmth)
     : loop_(loop),
       route_(std::move(route)),
       resolver_(loop, route_.first_hop().host, route_.first_hop().port_or_default()),
-      warm_(warm),
+      warmth_(warmth),
+      protocol_known_(route_.http == HttpVersion::one ||
+                      (route_.http == HttpVersion::any && !route_.origin.tls())),
       top_up_timer_(loop, [this] { top_up(); }) {}
 
 Pool::~Pool() = default;
@@ -49,22 +51,24 @@ void Pool::warm_up(std::function<void()> on_ready) {
 
 Pool::Lease Pool::begin_use() {
   ++in_use_;
-  Lease lease;
-  if (!idle_.empty()) {
-    lease = std::move(idle_.front()->lease);
-    idle_.pop_front();
-  }
+  if (idle_.empty()) return take_unused();
+  Lease lease = std::move(idle_.front()->lease);
+  idle_.pop_front();
   top_up_soon();
   return lease;
 }
 
 Pool::Lease Pool::take_unused() {
+  top_up_timer_.set(dial_again_at_);
+  for (const Shared& each : shared_) {
+    if (warmth_.requests > 0 && each.connection->room() > 0)
+      return {.shared = each.connection.get()};
+  }
   const auto unused =
       std::ranges::find_if(idle_, [](const auto& idle) { return !idle->lease.used_before; });
   if (unused == idle_.end()) return {};
   Lease lease = std::move((*unused)->lease);
   idle_.erase(unused);
-  top_up_soon();
   return lease;
 }
 
@@ -78,9 +82,9 @@ void Pool::end_use(std::unique_ptr<Stream> reusable) {
   top_up_soon();
 }
 
-Pool::Waiters::iterator Pool::wait(std::function<void(Dialed)> on_done) {
+Pool::Waiters::iterator Pool::wait(std::function<void(Lease)> on_done) {
   const auto waiter = waiters_.insert(waiters_.end(), std::move(on_done));
-  if (dialing_.size() < waiters_.size()) dial();
+  if (room_coming() < waiters_.size()) dial();
   return waiter;
 }
 
@@ -94,15 +98,27 @@ void Pool::note(Sign sign) {
 }
 
 std::size_t Pool::spares_wanted() const {
-  return server_closes() ? warm_ : warm_ - std::min(warm_, in_use_);
+  const std::size_t warm = warmth_.requests;
+  return server_closes() || warmth_.beyond_use ? warm : warm - std::min(warm, in_use_);
+}
+
+std::size_t Pool::room_coming() const {
+  std::size_t room = dialing_.size() * requests_each_;
+  if (warmth_.requests == 0) return room;
+  for (const Shared& each : shared_) {
+    const Http2Connection& connection = *each.connection;
+    const bool greeting = !connection.stream_limit() && !connection.finished();
+    room += connection.room() + (greeting ? requests_each_ - 1 : 0);
+  }
+  return room;
 }
 
 bool Pool::short_of_spares() const {
-  return idle_.size() + dialing_.size() < spares_wanted() + waiters_.size();
+  return idle_.size() + room_coming() < spares_wanted() + waiters_.size();
 }
 
 void Pool::dial() {
-  if (warm_ == 0) resolver_.forget();
+  if (warmth_.requests == 0) resolver_.forget();
   const auto place = dialing_.emplace(dialing_.end());
   *place = std::make_unique<Dialer>(loop_, route_, resolver_, [this, place](Dialed dialed) {
     loop_.dispose(std::move(*place));
@@ -113,22 +129,73 @@ void Pool::dial() {
 }
 
 void Pool::opened(Dialed dialed) {
-  if (!dialed.stream) dial_again_at_ = now() + pause_after_refusal;
-  if (!waiters_.empty()) {
-    const auto on_done = std::move(waiters_.front());
-    waiters_.pop_front();
-    on_done(std::move(dialed));
+  if (dialed.http2) {
+    share(std::move(dialed));
   } else if (dialed.stream) {
-    keep({.stream = std::move(dialed.stream)});
+    protocol_known_ = true;
+    requests_each_ = 1;
+    if (waiters_.empty()) {
+      keep({.stream = std::move(dialed.stream)});
+    } else {
+      hand_out({.stream = std::move(dialed.stream), .times = dialed.times});
+    }
+  } else {
+    dial_again_at_ = now() + pause_after_refusal;
+    for (std::size_t left = std::min(requests_each_, waiters_.size()); left > 0; --left) {
+      hand_out({.times = dialed.times, .error = dialed.error});
+    }
   }
+}
+
+void Pool::hand_out(Lease lease) {
+  const auto on_done = std::move(waiters_.front());
+  waiters_.pop_front();
+  on_done(std::move(lease));
+}
+
+void Pool::share(Dialed dialed) {
+  const bool cold = warmth_.requests == 0;
+  if (cold && waiters_.empty()) {
+    Stream::discard(std::move(dialed.stream));
+    return;
+  }
+  if (!std::exchange(protocol_known_, true) && !cold)
+    requests_each_ = Http2Connection::most_streams;
+  const auto place = shared_.insert(shared_.end(), {.times = dialed.times});
+  place->connection = std::make_unique<Http2Connection>(loop_, route_, std::move(dialed.stream),
+                                                        cold, [this, place] { changed(place); });
+  changed(place);
+}
+
+void Pool::changed(std::list<Shared>::iterator shared) {
+  Http2Connection& connection = *shared->connection;
+  if (connection.stream_limit() > 0 && warmth_.requests > 0)
+    requests_each_ = *connection.stream_limit();
+  while (!waiters_.empty() && connection.room() > 0) {
+    hand_out(
+        {.shared = &connection, .times = connection.has_served() ? SetupTimes{} : shared->times});
+  }
+  if (connection.finished()) {
+    if (!connection.has_served() && now() - shared->since < prompt_close) {
+      dial_again_at_ = now() + pause_after_refusal;
+    }
+    // A server that allows no stream at all would otherwise be dialled without end.
+    if (connection.stream_limit() == 0 && !waiters_.empty()) {
+      hand_out({.error = "cannot connect: the server allows no HTTP/2 stream"});
+    }
+    loop_.dispose(std::move(shared->connection));
+    shared_.erase(shared);
+  }
+  top_up();
 }
 
 // Where there are too many, the newest goes: it is the last that the server would take up.
 void Pool::keep(Lease lease) {
-  if (lease.used_before && !idle_.empty() && idle_.size() >= spares_wanted()) {
+  const bool too_many = !warmth_.beyond_use && idle_.size() >= spares_wanted();
+  if (too_many && lease.used_before && !idle_.empty()) {
     Stream::discard(std::move(idle_.back()->lease.stream));
     idle_.pop_back();
-  } else if (idle_.size() >= spares_wanted()) {
+  } else if (too_many) {
     Stream::discard(std::move(lease.stream));
     return;
   }
@@ -156,10 +223,16 @@ void Pool::top_up_soon() {
   if (short_of_spares()) top_up_timer_.set(dial_again_at_);
 }
 
+// Until one connection has shown how many requests it carries, spares are opened one at a time.
 void Pool::top_up() {
+  while (room_coming() < waiters_.size()) dial();
   const bool paused = now() < dial_again_at_;
-  while (!paused && short_of_spares() && dialing_.size() < most_dials_at_once) dial();
-  if (on_ready_ && (dialing_.empty() || paused)) std::exchange(on_ready_, nullptr)();
+  const std::size_t most = protocol_known_ ? most_dials_at_once : 1;
+  while (!paused && short_of_spares() && dialing_.size() < most) dial();
+  if (!on_ready_) return;
+  const bool greeted = std::ranges::all_of(
+      shared_, [](const Shared& each) { return each.connection->stream_limit().has_value(); });
+  if (paused || (dialing_.empty() && greeted)) std::exchange(on_ready_, nullptr)();
 }
 
 }  // namespace tokenpace::net

@@ -82,7 +82,7 @@ std::optional<Url> proxy_for(const Url& origin, const Environment& environment) 
 }
 
 std::string render(const Route& route, const HttpRequest& request) {
-  const bool forwarded = route.proxy && !route.origin.tls();
+  const bool forwarded = route.proxy && !route.tunnels();
   const std::string authority = route.origin.authority();
   std::string out;
   out.reserve(request.body.size() + 512);

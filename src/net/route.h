@@ -10,13 +10,17 @@
 
 namespace tokenpace::net {
 
+enum class HttpVersion : std::uint8_t { any, one, two };  // `any` lets a TLS server choose
+
 // How to reach one server.
 struct Route {
   Url origin;
   std::optional<Url> proxy;
   TlsContext tls;  // for an https origin
+  HttpVersion http = HttpVersion::any;
   Duration connect_timeout = 15s;
 
+  [[nodiscard]] bool tunnels() const { return proxy && (origin.tls() || http == HttpVersion::two); }
   [[nodiscard]] const Url& first_hop() const { return proxy ? *proxy : origin; }
 };
 

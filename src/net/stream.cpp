@@ -40,9 +40,9 @@ std::optional<Duration> Stream::begin_timing() {
   return counted_ ? counted_->shortest_round_trip : std::nullopt;
 }
 
-void Stream::start_tls(const TlsContext& context, const std::optional<std::string>& host) {
-  tls_ = std::make_unique<TlsSession>(context, host);
-  if (host) deliver({}, Arrival::exactly(now()));
+void Stream::start_tls(const TlsContext& context, const std::optional<TlsClient>& client) {
+  tls_ = std::make_unique<TlsSession>(context, client);
+  if (client) deliver({}, Arrival::exactly(now()));
 }
 
 Instant Stream::write(std::string_view bytes, bool stamped) {

@@ -29,7 +29,8 @@ class Stream {
 
   void set_listener(Listener& listener) { listener_ = &listener; }
   void set_attention(Attention attention);
-  void start_tls(const TlsContext& context, const std::optional<std::string>& host);
+  void start_tls(const TlsContext& context, const std::optional<TlsClient>& client);
+  [[nodiscard]] bool agreed_on_http2() const { return tls_ && tls_->agreed_on_http2(); }
 
   // Returns the moment at which the bytes went to the kernel, or began to wait for it. A failure
   // shows as on_closed, later. `stamped` costs three more system calls, and returns the moment at

@@ -73,8 +73,6 @@ void expect_host(SSL* ssl, std::string host) {
 
 TlsContext client_tls(const TlsTrust& trust) {
   TlsContext context = new_context(TLS_client_method());
-  constexpr std::array<unsigned char, 9> protocols{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
-  SSL_CTX_set_alpn_protos(context.get(), protocols.data(), protocols.size());
   SSL_CTX_set_verify(context.get(), trust.insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, nullptr);
   if (!trust.ca_file) {
     SSL_CTX_set_default_verify_paths(context.get());
@@ -101,15 +99,19 @@ TlsContext server_tls(const std::string& certificate_file, const std::string& ke
   return context;
 }
 
-TlsSession::TlsSession(const TlsContext& context, const std::optional<std::string>& host)
+TlsSession::TlsSession(const TlsContext& context, const std::optional<TlsClient>& client)
     : ssl_(SSL_new(context.get())) {
   BIO* bio = BIO_new(wire_method());
   if (ssl_ == nullptr || bio == nullptr) throw std::bad_alloc();
   BIO_set_data(bio, &wire_);
   BIO_set_init(bio, 1);
   SSL_set_bio(ssl_, bio, bio);
-  if (host) {
-    expect_host(ssl_, *host);
+  if (client) {
+    expect_host(ssl_, client->host);
+    constexpr std::array<unsigned char, 12> both{2,   'h', '2', 8,   'h', 't',
+                                                 't', 'p', '/', '1', '.', '1'};
+    const auto offer = std::span(both).subspan(client->offers_http2 ? 0 : 3);
+    SSL_set_alpn_protos(ssl_, offer.data(), static_cast<unsigned>(offer.size()));
     SSL_set_connect_state(ssl_);
   } else {
     SSL_set_accept_state(ssl_);
@@ -119,6 +121,13 @@ TlsSession::TlsSession(const TlsContext& context, const std::optional<std::strin
 TlsSession::~TlsSession() { SSL_free(ssl_); }
 
 bool TlsSession::established() const { return SSL_is_init_finished(ssl_) == 1; }
+
+bool TlsSession::agreed_on_http2() const {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(ssl_, &name, &size);
+  return size == 2 && name[0] == 'h' && name[1] == '2';
+}
 
 TlsSession::Outcome TlsSession::receive(std::string_view wire_in, std::string& plain,
                                         std::string& wire_out) {

@@ -22,11 +22,16 @@ struct TlsTrust {
 TlsContext client_tls(const TlsTrust& trust);
 TlsContext server_tls(const std::string& certificate_file, const std::string& key_file);
 
+struct TlsClient {
+  std::string host;  // the name that it expects
+  bool offers_http2 = false;
+};
+
 // One connection's cipher, with no I/O: the socket beneath it keeps its packet times.
 class TlsSession {
  public:
-  // `host` is the name that a client expects; a server has none.
-  TlsSession(const TlsContext& context, const std::optional<std::string>& host);
+  // Without `client`, it is a server's.
+  TlsSession(const TlsContext& context, const std::optional<TlsClient>& client);
   ~TlsSession();
   TlsSession(const TlsSession&) = delete;
   TlsSession& operator=(const TlsSession&) = delete;
@@ -40,6 +45,7 @@ class TlsSession {
   void say_goodbye(std::string& wire_out);
 
   [[nodiscard]] bool established() const;
+  [[nodiscard]] bool agreed_on_http2() const;
   [[nodiscard]] const std::string& error() const { return error_; }
 
   struct Wire {

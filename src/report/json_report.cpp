@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "analysis/capacity.h"
+#include "analysis/warm_gain.h"
 #include "core/json_writer.h"
 #include "report/wording.h"
 
@@ -13,6 +15,10 @@ namespace {
 // Drops the digits that only floating point made up.
 Value tidy(std::optional<double> number) {
   return number ? Value{std::round(*number * 1e6) / 1e6} : Value{};
+}
+
+Value tidy_usd(std::optional<double> usd) {
+  return usd ? Value{std::round(*usd * 1e12) / 1e12} : Value{};
 }
 
 void write_distribution(JsonWriter& json, const Distribution& figures) {
@@ -72,19 +78,87 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
   json.key("requests_per_s").value(tidy(result.requests_per_s));
   json.key("output_tokens_per_s").value(tidy(result.output_tokens_per_s));
   json.key("goodput_per_s").value(tidy(result.goodput_per_s));
-  json.field("rtt_ms", result.rtt_ms).field("listing_ms", result.info.listing_ms);
+  json.field("rtt_ms", result.rtt_ms).field("listing_ms", result.info.probes.listing_ms);
+  json.key("sent_per_s").value(tidy(result.sent_per_s));
+  json.key("backlog_ms_per_s").value(tidy(result.backlog_ms_per_s));
+  json.key("streaming_saves_ms").value(tidy(result.streaming_saves_ms));
+  json.key("cost_usd").value(tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
+  json.key("probes").raw(to_json(result.info.probes));
   write_verdict(json, result);
   json.key("warnings").raw(to_json(result.warnings)).key("failures").begin_array();
   for (const Failure& failure : result.failures) {
     json.begin_object().field("status", failure.status).field("http_status", failure.http_status);
-    json.field("count", failure.count).text("message", failure.message).end_object();
+    json.field("count", failure.count)
+        .field("quota", failure.quota)
+        .text("message", failure.message)
+        .end_object();
   }
   json.end_array();
   ResultSummary::distributions(
       result, [&](std::string_view name, const Distribution& figures, auto /*figure*/) {
         write_distribution(json.key(name), figures);
       });
+  for (const auto& [name, figures] : {std::pair{"hit_ttft_ms", &result.hit_ttft_ms},
+                                      {"miss_ttft_ms", &result.miss_ttft_ms},
+                                      {"dns_ms", &result.dns_ms},
+                                      {"connect_ms", &result.connect_ms},
+                                      {"tls_ms", &result.tls_ms},
+                                      {"send_lag_ms", &result.send_lag_ms},
+                                      {"cap_wait_ms", &result.cap_wait_ms}}) {
+    write_distribution(json.key(name), *figures);
+  }
   json.end_object();
+}
+
+void write_bracket(JsonWriter& json, const Bracket& bracket, const RunSummary& summary) {
+  json.field("passed", bracket.passed).field("failed", bracket.failed);
+  json.field("undecided", bracket.undecided).field("confirmed", bracket.confirmed);
+  json.key("points").begin_array();
+  for (const CapacityPoint& point : bracket.points) {
+    const ResultSummary& result = summary.results[point.result];
+    json.begin_object().field("load", point.load).field("verdict", point.verdict);
+    json.field("confirming", point.confirming)
+        .field("result", result.info.index)
+        .field("requests", result.requests);
+    json.key("goodput_per_s").value(tidy(result.goodput_per_s));
+    json.field("backlog", result.backlog_ms_per_s.has_value()).end_object();
+  }
+  json.end_array();
+}
+
+void write_capacity(JsonWriter& json, const Capacity& capacity, const RunSummary& summary) {
+  json.begin_object()
+      .text("target", capacity.conditions.target)
+      .field("series", capacity.conditions.series);
+  json.text("mode", capacity.by_rate() ? "rate" : "concurrency");
+  write_bracket(json, capacity.as_budgeted, summary);
+  write_bracket(json.key("p99").begin_object(), capacity.at_p99, summary);
+  json.end_object().end_object();
+}
+
+void write_comparisons(JsonWriter& json, const RunSummary& summary) {
+  if (const std::vector<Capacity> capacities = capacities_in(summary.results);
+      !capacities.empty()) {
+    write_capacity(json.key("capacity"), capacities.front(), summary);
+    json.key("capacities").begin_array();
+    for (const Capacity& capacity : capacities) write_capacity(json, capacity, summary);
+    json.end_array();
+  }
+  json.key("warm_gains").begin_array();
+  for (const WarmGain& gain : warm_gains_in(summary.results)) {
+    const ResultInfo& info = summary.results[gain.result].info;
+    json.begin_object().field("result", info.index).text("target", info.conditions.target);
+    json.field("input_tokens", info.conditions.input_tokens);
+    json.key("cold_ttft_ms")
+        .value(tidy(gain.cold_ttft_ms))
+        .key("warm_ttft_ms")
+        .value(tidy(gain.warm_ttft_ms));
+    json.key("speedup")
+        .value(tidy(gain.speedup()))
+        .text("from", gain.from_results ? "results" : "priming");
+    json.field("clear", gain.clear).field("hits_confirmed", gain.hits_confirmed).end_object();
+  }
+  json.end_array();
 }
 
 }  // namespace
@@ -95,6 +169,8 @@ std::string render_json(const RunSummary& summary) {
   json.begin_object().key("schema").raw("1").text("run", summary.run.id);
   json.text("source", summary.run.source).field("started_at", summary.run.started_at);
   json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
+  json.key("cost_usd").value(tidy_usd(summary.cost_usd()));
+  write_comparisons(json, summary);
   json.key("results").begin_array();
   for (const ResultSummary& result : summary.results) write_result(json, result);
   json.end_array().end_object();

@@ -24,10 +24,15 @@ std::vector<std::string> parts_of(const Progress& progress) {
   if (progress.phase == Phase::warming_up) return {"warming up"};
 
   std::vector<std::string> parts{format_count(progress.requests) + " done"};
+  if (!progress.target.empty()) parts.front().insert(0, printable(progress.target, 24) + ": ");
   if (progress.failed > 0) parts.push_back(format_count(progress.failed) + " failed");
   const auto& [likely, most] = std::pair(progress.likely_left, progress.most_left);
   if (progress.phase == Phase::finishing) {
     parts.push_back("waiting for the last " + format_count(progress.in_flight));
+  } else if (progress.phase == Phase::pacing) {
+    parts.emplace_back("waiting for your quota");
+  } else if (progress.phase == Phase::idling) {
+    parts.emplace_back("leaving the server idle");
   } else if (progress.phase == Phase::held_up) {
     parts.emplace_back("the verdict waits for a stalled request");
   } else if (likely && most && *most > *likely + 1s) {

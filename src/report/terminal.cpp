@@ -14,14 +14,6 @@ namespace {
 
 constexpr std::string_view none = "–";
 
-Ink ink_of(Verdict verdict) {
-  return std::array{Ink::green, Ink::yellow, Ink::red}.at(static_cast<std::size_t>(verdict));
-}
-
-std::string word_for(Verdict verdict) {
-  return std::array{"PASS", "UNDECIDED", "FAIL"}.at(static_cast<std::size_t>(verdict));
-}
-
 // The slow tail of a rate is its low end. A tail is bounded once its slow side is.
 struct Tail {
   const Percentile& percentile;
@@ -33,13 +25,6 @@ Tail tail_of(Metric metric, const Distribution& figures, int percent) {
   const Percentile& tail = figures.at(rate ? 100 - percent : percent);
   return {.percentile = tail,
           .bounded = (rate ? tail.interval.low : tail.interval.high).has_value()};
-}
-
-Cell p95_cell(Metric metric, const Distribution& figures) {
-  if (figures.n == 0) return {std::string(none), Ink::dim};
-  const Tail p95 = tail_of(metric, figures, 95);
-  const std::string text = metric_figure(metric, p95.percentile.value);
-  return p95.bounded ? Cell{text, Ink::bold} : Cell{"~" + text};
 }
 
 Row figures_row(Metric metric, const Distribution& figures) {
@@ -69,16 +54,36 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
                          {"95% interval", Ink::dim},
                          {"p99", Ink::dim},
                          {"worst", Ink::dim}}};
+  const auto add_titled = [&](std::string title, const Distribution& figures) {
+    if (figures.n > 0)
+      rows.emplace_back(figures_row(Metric::ttft, figures)).front().text = std::move(title);
+  };
+  const Conditions& conditions = summary.info.conditions;
   rows.push_back(figures_row(Metric::ttft, summary.ttft_ms));
+  if (summary.hit_ttft_ms.n > 0 &&
+      (summary.miss_ttft_ms.n > 0 || conditions.cache_mode != "cold")) {
+    add_titled("  " + count_of(summary.hit_ttft_ms.n, "cache hit"), summary.hit_ttft_ms);
+    add_titled(fmt::format("  {} not cached", format_count(summary.miss_ttft_ms.n)),
+               summary.miss_ttft_ms);
+  }
+  if (summary.cap_wait_ms.max > 0) add_titled("  wait for the cap", summary.cap_wait_ms);
+  if (conditions.connections == "cold") {
+    add_titled("  DNS", summary.dns_ms);
+    add_titled("  TCP", summary.connect_ms);
+    add_titled("  TLS", summary.tls_ms);
+  }
   if (output_lags(summary)) rows.push_back(figures_row(Metric::ttfo, summary.ttfo_ms));
   rows.push_back(figures_row(Metric::total, summary.total_ms));
-  rows.push_back(figures_row(Metric::tps, summary.tps));
-  rows.push_back(figures_row(Metric::tpot, summary.tpot_ms));
-  rows.push_back(figures_row(Metric::gap, summary.max_gap_ms));
+  if (conditions.stream) {
+    rows.push_back(figures_row(Metric::tps, summary.tps));
+    rows.push_back(figures_row(Metric::tpot, summary.tpot_ms));
+    rows.push_back(figures_row(Metric::gap, summary.max_gap_ms));
+  }
+  if (conditions.has_tasks()) rows.push_back(figures_row(Metric::task, summary.task_ms));
+  if (conditions.think_time_ms) rows.back().front().text = "Conversation";
   const bool rough =
       std::ranges::any_of(rows, [](const Row& row) { return row[2].text.starts_with('~'); });
-  constexpr std::string_view note = "  ~ too few independent requests to bound this tail";
-  return table(style, rows, "lrrlrr") + (rough ? style.paint(Ink::dim, note) + '\n' : "");
+  return table(style, rows, "lrrlrr") + (rough ? rough_tail_note(style) : "");
 }
 
 double first_output_limit(const ResultSummary& summary) {
@@ -140,7 +145,7 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
     if (clause.metric == Metric::success) wanted = fmt::format("≥ {}%", clause.percentile);
     const char* mark = std::array{"✓", "?", "✗"}.at(static_cast<std::size_t>(judged.verdict));
     rows.push_back(
-        {{fmt::format("{} {}", mark, metric_title(clause.metric)), ink_of(judged.verdict)},
+        {{fmt::format("{} {}", mark, metric_title(clause.metric)), verdict_ink(judged.verdict)},
          {wanted},
          {observed ? metric_figure(clause.metric, *observed) : std::string(none)},
          {fmt::format("{} of {} missed", format_count(judged.misses),
@@ -153,6 +158,12 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
 std::string totals(const ResultSummary& summary) {
   std::string text = fmt::format("{} in {}", count_of(summary.requests, "request"),
                                  format_ms(summary.duration_s * 1e3));
+  if (summary.info.conditions.has_tasks())
+    text += fmt::format(
+        " ({})", count_of(summary.task_ms.n,
+                          summary.info.conditions.steps ? "whole task" : "whole conversation"));
+  if (summary.over_http2 > 0)
+    text += summary.over_http2 == summary.requests ? " over HTTP/2" : ", some over HTTP/2";
   for (const Failure& failure : summary.failures) {
     const bool by_code = failure.status == Status::http_error && failure.http_status;
     text += fmt::format(", {} failed ({})", format_count(failure.count),
@@ -174,6 +185,25 @@ std::string title_of(const Conditions& conditions) {
 
 }  // namespace
 
+Ink verdict_ink(Verdict verdict) {
+  return std::array{Ink::green, Ink::yellow, Ink::red}.at(static_cast<std::size_t>(verdict));
+}
+
+std::string verdict_word(Verdict verdict) {
+  return std::array{"PASS", "UNDECIDED", "FAIL"}.at(static_cast<std::size_t>(verdict));
+}
+
+Cell p95_cell(Metric metric, const Distribution& figures) {
+  if (figures.n == 0) return {std::string(none), Ink::dim};
+  const Tail p95 = tail_of(metric, figures, 95);
+  const std::string text = metric_figure(metric, p95.percentile.value);
+  return p95.bounded ? Cell{text, Ink::bold} : Cell{"~" + text};
+}
+
+std::string rough_tail_note(const Style& style) {
+  return style.paint(Ink::dim, "  ~ too few independent requests to bound this tail") + '\n';
+}
+
 std::string render_conditions(const Conditions& conditions, const Style& style) {
   return style.paint(Ink::bold, title_of(conditions)) +
          (conditions.simulated ? "  " + style.paint(Ink::yellow, "(simulated)") : "") + '\n' +
@@ -186,13 +216,17 @@ std::string render_findings(const ResultSummary& summary, const Style& style) {
   constexpr std::int64_t fewest_for_a_histogram = 5;
   std::string out = style.paragraph(Ink::dim, "  Measured  ", totals(summary));
   if (summary.succeeded == 0) return out;
+  if (const std::string text = describe_sizes(summary); !text.empty())
+    out += style.paragraph(Ink::dim, "  Lengths   ", text);
+  if (const std::string text = describe_streaming(summary); !text.empty())
+    out += style.paragraph(Ink::dim, "  Streaming ", text);
   out += '\n' + figures_table(summary, style);
   if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty()) {
     out += '\n' + histogram(summary, style);
   }
   if (const auto& judgement = summary.judgement) {
     out += '\n' + clauses_table(summary, *judgement, style) + '\n';
-    out += style.paragraph(ink_of(judgement->verdict), word_for(judgement->verdict) + "  ",
+    out += style.paragraph(verdict_ink(judgement->verdict), verdict_word(judgement->verdict) + "  ",
                            verdict_sentence(summary));
   }
   return out;
@@ -204,27 +238,6 @@ std::string render_warnings(const ResultSummary& summary, const Style& style) {
     out += style.paragraph(Ink::yellow, "warning: ", warning.message);
   }
   return out;
-}
-
-std::string render_overview(const RunSummary& summary, const Style& style) {
-  std::vector<Row> rows{{{"At p95", Ink::bold}}};
-  for (const Metric metric : {Metric::ttfo, Metric::tps, Metric::total}) {
-    rows[0].push_back({metric_title(metric), Ink::dim});
-  }
-  for (const ResultSummary& result : summary.results) {
-    const Conditions& conditions = result.info.conditions;
-    Row& row =
-        rows.emplace_back(Row{{conditions.target + (conditions.simulated ? " (simulated)" : "")},
-                              p95_cell(Metric::ttfo, result.ttfo_ms),
-                              p95_cell(Metric::tps, result.tps),
-                              p95_cell(Metric::total, result.total_ms)});
-    if (result.succeeded == 0) {
-      row.push_back({"NO REPLY", Ink::red});
-    } else if (const auto& judgement = result.judgement) {
-      row.push_back({word_for(judgement->verdict), ink_of(judgement->verdict)});
-    }
-  }
-  return table(style, rows, "lrrrl", "");
 }
 
 std::string render_error(const Error& error, const Style& style) {

@@ -11,8 +11,12 @@ namespace tokenpace {
 std::string render_conditions(const Conditions& conditions, const Style& style);
 std::string render_findings(const ResultSummary& summary, const Style& style);
 std::string render_warnings(const ResultSummary& summary, const Style& style);
-// One line for each result, to close a run that has several.
-std::string render_overview(const RunSummary& summary, const Style& style);
 std::string render_error(const Error& error, const Style& style);
+
+// What the tables of one result and of several share.
+Ink verdict_ink(Verdict verdict);
+std::string verdict_word(Verdict verdict);
+Cell p95_cell(Metric metric, const Distribution& figures);  // with a ~ where it has no bound
+std::string rough_tail_note(const Style& style);
 
 }  // namespace tokenpace

@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include <cmath>
 #include "core/text.h"
 #include "core/units.h"
 
@@ -27,6 +28,8 @@ std::string achievement(const Clause& clause) {
       return "never paused for over " + limit;
     case Metric::tps:
       return fmt::format("reached {} tokens a second", clause.limit);
+    case Metric::task:
+      return "were done within " + limit;
     case Metric::success:
       break;
   }
@@ -34,8 +37,10 @@ std::string achievement(const Clause& clause) {
 }
 
 std::string tally(const ClauseVerdict& judged) {
-  return fmt::format("{} of {} {}", format_count(judged.requests - judged.misses),
-                     count_of(judged.requests, "request"), achievement(judged.clause));
+  return fmt::format(
+      "{} of {} {}", format_count(judged.requests - judged.misses),
+      count_of(judged.requests, judged.clause.metric == Metric::task ? "task" : "request"),
+      achievement(judged.clause));
 }
 
 std::string why_undecided(const ResultSummary& summary, const Judgement& judgement) {
@@ -43,6 +48,10 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (summary.client_overloaded) {
     return "tokenpace itself fell behind, so these figures cannot judge the server.";
   }
+  if (summary.met_quota) {
+    return "Your own quota turned requests away (429), so these figures cannot judge the server.";
+  }
+  if (summary.held_back) return "Your quota held the load below what was asked for.";
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";
   }
@@ -54,15 +63,70 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   const std::string so_far = fmt::format("{}, which neither shows nor rules out {}%.",
                                          tally(judged), judged.clause.percentile);
   if (!judgement.requests_needed) return so_far + " It is too close to call at any practical size.";
-  return fmt::format("{} About {} in all should settle it.", so_far,
-                     count_of(*judgement.requests_needed, "request"));
+  const std::string needed =
+      judged.clause.metric == Metric::task
+          ? count_of(*judgement.requests_needed * judged.requests / summary.requests, "task")
+          : count_of(*judgement.requests_needed, "request");
+  return fmt::format("{} About {} in all should settle it.", so_far, needed);
+}
+
+std::string describe_prompts(const Conditions& conditions) {
+  std::string output =
+      conditions.output_lengths.value_or(format_count(conditions.output_tokens.value_or(0)));
+  if (conditions.prompts) {
+    return fmt::format(
+        "{} from {}, {}", count_of(conditions.prompt_count.value_or(0), "prompt"),
+        *conditions.prompts,
+        conditions.output_tokens ? "up to " + output + " tokens out" : "each with its own cap");
+  }
+  if (conditions.trace) {
+    return "the lengths in " + *conditions.trace +
+           (conditions.output_tokens ? ", but " + output + " tokens out" : "");
+  }
+  return fmt::format("{} in, {} out",
+                     conditions.input_lengths
+                         ? *conditions.input_lengths + " tokens"
+                         : count_of(conditions.input_tokens.value_or(0), "token"),
+                     output);
+}
+
+std::string describe_tasks(const Conditions& conditions) {
+  std::string text = "conversations";
+  if (conditions.steps) text = "tasks of " + count_of(*conditions.steps, "step");
+  if (conditions.turns)
+    text += fmt::format(" of {}{}", conditions.step_tokens ? "" : "up to ",
+                        count_of(*conditions.turns, "turn"));
+  if (conditions.step_tokens)
+    text +=
+        fmt::format(", each adding the reply and {}", count_of(*conditions.step_tokens, "token"));
+  const double pause_ms = conditions.tool_time_ms.value_or(conditions.think_time_ms.value_or(0));
+  return fmt::format("{}, with {} {} time", text,
+                     pause_ms > 0 ? format_duration(from_ms(pause_ms)) + " of" : "no",
+                     conditions.steps ? "tool" : "think");
+}
+
+std::string describe_arrivals(const Conditions& conditions) {
+  const std::string callers = format_count(conditions.concurrency.value_or(0)) + " at a time";
+  const std::string cap = conditions.concurrency ? ", at most " + callers : "";
+  if (conditions.rate)
+    return fmt::format("{:g} a second ({}){}", *conditions.rate, conditions.arrivals.value_or(""),
+                       cap);
+  if (!conditions.trace) return callers;
+  const auto time = [](double ms) {
+    return format_duration(from_ms(ms < 1e3 ? ms : std::round(ms / 100) * 100));
+  };
+  const double from = conditions.window_from_ms.value_or(0);
+  const double to = conditions.window_to_ms.value_or(0);
+  const double speed = conditions.speed.value_or(1);
+  return fmt::format("the trace from {} to {} at {:g}× speed ({}){}", time(from), time(to), speed,
+                     time((to - from) / speed), cap);
 }
 
 }  // namespace
 
 std::string metric_title(Metric metric) {
   constexpr std::array titles{"First token", "First output", "Time per token", "Whole reply",
-                              "Longest gap", "Token rate",   "Success"};
+                              "Longest gap", "Token rate",   "Whole task",     "Success"};
   return titles.at(static_cast<std::size_t>(metric));
 }
 
@@ -72,17 +136,59 @@ std::string metric_figure(Metric metric, double value) {
 }
 
 std::string describe_requests(const Conditions& conditions) {
-  std::string text = fmt::format("{} in, {} out", count_of(conditions.input_tokens, "token"),
-                                 format_count(conditions.output_tokens));
+  std::string text = describe_prompts(conditions);
   if (conditions.reasoning_allowance > 0) {
     text +=
         fmt::format(" (and up to {} of reasoning)", format_count(conditions.reasoning_allowance));
   }
-  return fmt::format("{}, {} cache, {}", text, conditions.cache_mode, conditions.api);
+  if (conditions.reasoning) text += ", reasoning effort " + *conditions.reasoning;
+  text += fmt::format(", {} cache", conditions.cache_mode);
+  if (conditions.cache_share) text += fmt::format(" ({:g}% shared)", *conditions.cache_share * 100);
+  text += ", " + conditions.api + (conditions.stream ? "" : ", not streamed");
+  return conditions.has_tasks() ? text + "; " + describe_tasks(conditions) : text;
+}
+
+std::string describe_sizes(const ResultSummary& summary) {
+  const Conditions& conditions = summary.info.conditions;
+  const bool fixed = conditions.input_tokens && !conditions.input_lengths &&
+                     !conditions.output_lengths && !conditions.has_tasks();
+  if (fixed || summary.input_tokens.n == 0 || summary.output_tokens.n == 0) return {};
+  const auto spread = [](const Distribution& tokens) {
+    return fmt::format("{} ({} to {})", format_count(std::llround(tokens.median())),
+                       format_count(std::llround(tokens.min)),
+                       format_count(std::llround(tokens.max)));
+  };
+  return fmt::format("a median of {} tokens in, and {} out", spread(summary.input_tokens),
+                     spread(summary.output_tokens));
+}
+
+std::string describe_streaming(const ResultSummary& summary) {
+  if (!summary.streaming_saves_ms) return {};
+  const double saved = *summary.streaming_saves_ms;
+  const double whole = summary.total_ms.median();
+  if (!summary.info.conditions.stream) {
+    return fmt::format(
+        "would save up to {} of the median wait of {}: with no other load, a stream began after {}",
+        format_ms(saved), format_ms(whole),
+        format_ms(summary.info.probes.streamed_ttft_ms.value_or(0)));
+  }
+  if (saved < 1) return {};
+  return fmt::format("saves a median of {} of the {} wait for a whole reply", format_ms(saved),
+                     format_ms(whole));
 }
 
 std::string describe_load(const Conditions& conditions) {
-  std::vector<std::string> parts{format_count(conditions.concurrency) + " at a time"};
+  std::vector<std::string> parts{describe_arrivals(conditions)};
+  if (conditions.idle_ms)
+    parts.push_back("each after a pause of " + format_duration(from_ms(*conditions.idle_ms)));
+  if (conditions.interleaved)
+    parts.emplace_back(conditions.open_loop() ? "beside the other targets"
+                                              : "in turns with the other targets");
+  if (conditions.rpm)
+    parts.push_back(fmt::format("within {} a minute", count_of(*conditions.rpm, "request")));
+  if (conditions.tpm)
+    parts.push_back(fmt::format("within {} a minute", count_of(*conditions.tpm, "token")));
+  if (conditions.http) parts.push_back("HTTP/" + *conditions.http);
   if (conditions.ramp_ms > 0)
     parts.push_back(format_duration(from_ms(conditions.ramp_ms)) + " ramp");
   if (conditions.threads > 1) parts.push_back(count_of(conditions.threads, "thread"));
@@ -101,6 +207,8 @@ std::string describe_load(const Conditions& conditions) {
 std::string describe_limits(const Conditions& conditions) {
   std::vector<std::string> limits;
   if (conditions.max_requests) limits.push_back(count_of(*conditions.max_requests, "request"));
+  if (conditions.max_tasks)
+    limits.push_back(count_of(*conditions.max_tasks, conditions.steps ? "task" : "conversation"));
   if (conditions.max_duration_ms) {
     limits.push_back(format_duration(from_ms(*conditions.max_duration_ms)));
   }
@@ -119,6 +227,9 @@ std::string verdict_sentence(const ResultSummary& summary) {
   if (judgement.verdict == Verdict::pass) {
     return fmt::format("{} meets every clause of {}, with 95% confidence: {}.", target, budget,
                        tally(judged));
+  }
+  if (judgement.verdict == Verdict::fail && judged.verdict != Verdict::fail) {
+    return fmt::format("{} does not keep up with this rate: its backlog grows.", target);
   }
   if (judgement.verdict == Verdict::fail) {
     return fmt::format("{} misses {} on {}: {}, where {}% must.", target, budget,

@@ -13,6 +13,10 @@ std::string describe_requests(const Conditions& conditions);
 std::string describe_load(const Conditions& conditions);
 std::string describe_limits(const Conditions& conditions);
 
+// Each is empty where there is nothing to say.
+std::string describe_sizes(const ResultSummary& summary);  // where the conditions do not fix them
+std::string describe_streaming(const ResultSummary& summary);
+
 // What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.
 std::string verdict_sentence(const ResultSummary& summary);
 

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "core/url.h"
+#include "dialect/dialect.h"
 #include "sim/generation.h"
+#include "sim/quota.h"
 
 namespace tokenpace::sim {
 namespace {
@@ -15,10 +17,14 @@ constexpr Duration log_interval = 100ms;
 // An answer that runs no model, and so waits for the round trip alone.
 class PlainReply : public net::Session {
  public:
-  PlainReply(net::Loop& loop, net::Responder& responder, Instant due, int status, std::string body)
-      : timer_(loop, [&responder, status, text = std::move(body)] {
-          Headers headers{{"Content-Type", "application/json"}};
-          if (status == 429 || status == 503) headers.push_back({"Retry-After", "1"});
+  PlainReply(net::Loop& loop, net::Responder& responder, Instant due, int status, Headers more,
+             std::string body)
+      : timer_(loop, [&responder, status, headers = std::move(more),
+                      text = std::move(body)]() mutable {
+          headers.push_back({"Content-Type", "application/json"});
+          if ((status == 429 || status == 503) && find_header(headers, "retry-after").empty()) {
+            headers.push_back({"Retry-After", "1"});
+          }
           responder.respond(status, headers, text);
         }) {
     timer_.set(due);
@@ -27,6 +33,44 @@ class PlainReply : public net::Session {
  private:
   net::Timer timer_;
 };
+
+struct Route {
+  enum class Kind : std::uint8_t { unknown, listing, generation };
+  Kind kind = Kind::unknown;
+  Asked asked;
+};
+
+Route route_of(const net::HttpHead& head) {
+  std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
+  constexpr std::string_view azure = "/openai";
+  if (path.starts_with(azure)) path.remove_prefix(azure.size());
+  const bool anthropic = !find_header(head.headers, "anthropic-version").empty();
+  for (std::size_t i = 0; i < names_of(Api{}).size(); ++i) {
+    const auto api = static_cast<Api>(i);
+    const Dialect& dialect = dialect_of(api);
+    if (!path.starts_with(dialect.base)) continue;
+    const std::string_view rest = path.substr(dialect.base.size());
+    if (head.method == "GET" && rest == dialect.listing) {
+      return {Route::Kind::listing, {anthropic ? Api::anthropic : api}};
+    }
+    if (head.method != "POST") continue;
+    if (api != Api::gemini && rest == dialect.endpoint) return {Route::Kind::generation, {api}};
+    if (auto model =
+            api == Api::gemini ? model_in_url({.path = std::string(path)}) : std::nullopt) {
+      return {Route::Kind::generation,
+              {api, std::move(model), path.ends_with(":streamGenerateContent")}};
+    }
+  }
+  return {};
+}
+
+// Each API has its own header; OpenAI's also takes Azure's.
+bool carries_key(const net::HttpHead& head, Api api, const std::string& key) {
+  const std::string_view own = dialect_of(api).key_header;
+  if (!own.empty()) return find_header(head.headers, own) == key;
+  return find_header(head.headers, "authorization") == "Bearer " + key ||
+         find_header(head.headers, "api-key") == key;
+}
 
 }  // namespace
 
@@ -66,29 +110,30 @@ class Endpoint::Service {
 
   std::unique_ptr<net::Session> answer(const net::ReceivedRequest& request,
                                        net::Responder& responder) {
+    const auto [kind, asked] = route_of(request.head);
+    Headers headers;
     const auto reply = [&](int status, std::string body) {
       return std::make_unique<PlainReply>(loop_, responder, request.at + settings_.round_trip,
-                                          status, std::move(body));
+                                          status, headers, std::move(body));
     };
-    const auto refuse = [&](const Refusal& refusal) {
-      return reply(refusal.status, refusal_body(refusal));
+    const auto refuse = [&, api = asked.api](const Refusal& refusal) {
+      return reply(refusal.status, refusal_body(api, refusal));
     };
-    const std::string_view target = request.head.target;
-    const std::string route =
-        fmt::format("{} {}", request.head.method, target.substr(0, target.find('?')));
-
-    if (settings_.api_key &&
-        find_header(request.head.headers, "authorization") != "Bearer " + *settings_.api_key) {
+    if (settings_.api_key && !carries_key(request.head, asked.api, *settings_.api_key)) {
       return refuse({401, "invalid_api_key", "The API key is missing or wrong."});
     }
-    if (route == "GET /v1/models" && !settings_.faults.contains(Fault::no_models)) {
-      return reply(200, models_body(settings_));
+    if (kind == Route::Kind::listing && !settings_.faults.contains(Fault::no_models)) {
+      return reply(200, models_body(asked.api, settings_));
     }
-    if (route != "POST /v1/chat/completions") return refuse({404, "not_found", "No such path."});
+    if (kind != Route::Kind::generation) return refuse({404, "not_found", "No such path."});
 
-    auto read = read_chat_request(request.body, settings_, Faults(settings_, random_));
+    auto read = read_job(asked, request.body, settings_, Faults(settings_, random_));
     if (const auto* refusal = std::get_if<Refusal>(&read)) return refuse(*refusal);
     Job& job = std::get<Job>(read);
+    if (!quota_.admit(job.quota_tokens, job.api, request.at, headers)) {
+      return refuse({429, "rate_limit_exceeded", "The simulated rate limit was reached."});
+    }
+    job.headers = headers;
     job.id = fmt::format("chatcmpl-sim-{}", ++jobs_);
     auto generation = std::make_unique<Generation>(backend_, responder, std::move(job), request.at,
                                                    random_.next());
@@ -98,6 +143,7 @@ class Endpoint::Service {
 
   Settings settings_;
   Engine engine_{settings_};
+  Quota quota_{settings_};
   std::unique_ptr<SendLog> log_;
   Random random_;
   std::int64_t jobs_ = 0;

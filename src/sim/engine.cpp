@@ -39,7 +39,8 @@ void Engine::leave(Seat& seat, Instant at) {
 
 Engine::Start Engine::start(const Prompt& prompt, Instant admitted_at) {
   if (!loaded_at_) loaded_at_ = admitted_at + settings_.cold_start;
-  const std::int64_t cached = settings_.prefix_cache ? cache_.use(prompt) : 0;
+  std::int64_t cached = settings_.prefix_cache ? cache_.use(prompt) : 0;
+  if (cached < settings_.least_cached) cached = 0;
   return {.load = std::max(*loaded_at_ - admitted_at, Duration{}),
           .prefill = settings_.prefill_per_token * (prompt.tokens() - cached),
           .cached_tokens = cached};

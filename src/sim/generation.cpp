@@ -12,7 +12,7 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
       settings_(backend.settings),
       responder_(responder),
       job_(std::move(job)),
-      wire_(settings_, job_),
+      wire_(make_wire(settings_, job_, account_)),
       random_(seed),
       seat_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
@@ -42,6 +42,7 @@ void Generation::admitted(Instant at) {
   stalls_ = random_.chance(settings_.stall_share);
   account_ = {.cached_tokens = start.cached_tokens,
               .queue = at - sent_.received_at,
+              .load = start.load,
               .prefill = scaled(settings_.base_delay + start.prefill, luck)};
   first_due_ = due_ = at + start.load + account_.prefill;
   job_.prompt.forget_blocks();
@@ -62,8 +63,12 @@ void Generation::step() {
 // The role goes out at once, long before the first token, as many real servers send it.
 void Generation::begin_reply() {
   if (!job_.stream) return;
-  responder_.head(200, {{"Content-Type", "text/event-stream"}, {"Cache-Control", "no-cache"}});
-  wire_.preamble(held_);
+  Headers headers = std::move(job_.headers);
+  headers.push_back(
+      {"Content-Type", job_.api == Api::ollama ? "application/x-ndjson" : "text/event-stream"});
+  headers.push_back({"Cache-Control", "no-cache"});
+  responder_.head(200, headers);
+  wire_->begin(held_);
   if (!holds_back()) transmit(std::exchange(held_, {}));
 }
 
@@ -98,7 +103,7 @@ bool Generation::send_due_events() {
   do {
     const std::int64_t count = tokens_in_next_event();
     if (count > 0 && !next_is_hidden()) {
-      if (job_.stream) wire_.tokens(held_, next_token_, count);
+      if (job_.stream) wire_->tokens(held_, next_token_, count);
       streamed += count;
     }
     next_token_ += count;
@@ -134,22 +139,23 @@ void Generation::finish() {
   account_.decode = due_ - first_due_;
   backend_.engine.leave(seat_, due_);
   if (job_.stream && fails) {
-    wire_.error(held_);
+    wire_->error(held_);
   } else if (job_.stream && !cut) {
-    wire_.ending(held_, account_);
+    wire_->ending(held_);
   }
   if (holds_back()) std::ranges::fill(sent_.tokens, now());
 
-  const Headers json{{"Content-Type", "application/json"}};
+  Headers json = std::move(job_.headers);
+  json.push_back({"Content-Type", "application/json"});
   if (faults.has(Fault::reset) || (cut && !job_.stream)) {
     responder_.hang_up();
   } else if (job_.stream) {
     responder_.chunk(held_);
     responder_.end(faults.has(Fault::close));
   } else if (fails) {
-    responder_.respond(500, json, refusal_body({500, "server_error", "A simulated failure."}));
+    responder_.respond(500, json, refusal_body(job_.api, simulated_failure()));
   } else {
-    responder_.respond(200, json, wire_.whole_reply(account_));
+    responder_.respond(200, json, wire_->whole_reply());
   }
 }
 

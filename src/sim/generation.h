@@ -4,9 +4,9 @@
 
 #include "core/random.h"
 #include "net/server.h"
-#include "sim/chat_wire.h"
 #include "sim/engine.h"
 #include "sim/send_log.h"
+#include "sim/wire.h"
 
 namespace tokenpace::sim {
 
@@ -47,11 +47,11 @@ class Generation : public net::Session {
   const Settings& settings_;
   net::Responder& responder_;
   Job job_;
-  ChatWire wire_;
+  Account account_;
+  std::unique_ptr<Wire> wire_;
   Random random_;
   Engine::Seat seat_;
   net::Timer timer_;
-  Account account_;
   Sent sent_;
   std::string held_;
   Instant due_;  // of the last token scheduled, on the server's side of the network

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <unordered_set>
 #include <vector>
@@ -17,12 +18,21 @@ class Prompt {
   [[nodiscard]] std::int64_t tokens() const { return tokens_; }
   // For each whole block, a hash of everything up to its end.
   [[nodiscard]] const std::vector<std::uint64_t>& blocks() const { return blocks_; }
+  // For an API that caches only as far as it is told to.
+  void cache_only(std::int64_t tokens) {
+    cacheable_ = tokens;
+    blocks_.resize(tokens / block_tokens);
+  }
+  [[nodiscard]] std::int64_t cacheable_tokens() const {
+    return cacheable_.value_or(tokens_) / block_tokens * block_tokens;
+  }
   void forget_blocks() { blocks_ = std::vector<std::uint64_t>(); }
 
  private:
   void add_token(std::string_view token);
 
   std::int64_t tokens_ = 0;
+  std::optional<std::int64_t> cacheable_;
   std::uint64_t hash_ = 0;
   std::vector<std::uint64_t> blocks_;
 };

@@ -40,8 +40,10 @@ enum class Fault : std::uint8_t {
   reject_max_tokens,
   reject_max_completion_tokens,
   no_models,
+  busy,
+  no_credit,
 };
-constexpr std::array<std::string_view, 22> names_of(Fault /*tag*/) {
+constexpr std::array<std::string_view, 24> names_of(Fault /*tag*/) {
   return {"http-error",
           "rate-limit",
           "error-first",
@@ -63,7 +65,9 @@ constexpr std::array<std::string_view, 22> names_of(Fault /*tag*/) {
           "reject-stream-options",
           "reject-max-tokens",
           "reject-max-completion-tokens",
-          "no-models"};
+          "no-models",
+          "busy",
+          "no-credit"};
 }
 
 struct Settings {
@@ -79,6 +83,7 @@ struct Settings {
   std::optional<std::int64_t> max_queue;
   std::int64_t context = 1'000'000;
   bool prefix_cache = true;
+  std::int64_t least_cached = 0;
   Duration cold_start{};
   std::optional<Duration> unload_after;
 
@@ -93,6 +98,8 @@ struct Settings {
   std::map<Fault, double> faults;  // the share of requests that each strikes
 
   std::optional<std::string> api_key;
+  std::optional<std::int64_t> rpm, tpm;  // in each quota_window
+  Duration quota_window = 1min;
   std::uint64_t seed = 1;
 };
 

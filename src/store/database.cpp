@@ -94,9 +94,11 @@ void Database::save(const Run& run, std::span<const ResultInfo> results,
     found.step();
     const Value key = found.column(0);
     for (const ResultInfo& result : results) {
-      connection_.run("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?)",
-                      {key, result.index, to_json(result.conditions), to_value(result.listing_ms),
-                       to_json(result.notes), to_value(result.ending)});
+      connection_.run(
+          "INSERT OR REPLACE INTO results (run, result, conditions, probes, notes, ending)"
+          " VALUES (?, ?, ?, ?, ?, ?)",
+          {key, result.index, to_json(result.conditions), to_json(result.probes),
+           to_json(result.notes), to_value(result.ending)});
     }
     static const std::string sql = fmt::format("INSERT INTO records (run, {}) VALUES (?, {})",
                                                record_columns(false), record_columns(true));
@@ -142,7 +144,7 @@ std::optional<Run> Database::find(const std::string& id_or_last) const {
 
 std::vector<ResultInfo> Database::results(const std::string& run_id) const {
   Statement row(connection_,
-                fmt::format("SELECT result, conditions, listing_ms, notes, ending FROM results"
+                fmt::format("SELECT result, conditions, probes, notes, ending FROM results"
                             " WHERE {} ORDER BY result",
                             of_run),
                 {run_id});
@@ -151,7 +153,7 @@ std::vector<ResultInfo> Database::results(const std::string& run_id) const {
   while (row.step()) {
     ResultInfo& result = results.emplace_back(ResultInfo{.index = row.integer(0)});
     parser.parse(row.text(1)).read_fields(result.conditions);
-    read_column(connection_, row, 2, result.listing_ms);
+    parser.parse(row.text(2)).read_fields(result.probes);
     parser.parse(row.text(3)).for_each_item([&](Json note) {
       note.read_fields(result.notes.emplace_back());
     });
@@ -168,14 +170,6 @@ Database::Counts Database::counts(const std::string& run_id) const {
                 {run_id});
   row.step();
   return {.requests = row.integer(0), .failed = row.integer(1)};
-}
-
-std::int64_t Database::first_id(const std::string& run_id, std::int64_t result) const {
-  Statement row(connection_,
-                fmt::format("SELECT max(id) + 1 FROM records WHERE {} AND result < ?", of_run),
-                {run_id, result});
-  row.step();
-  return row.integer(0);
 }
 
 void Database::for_each_record(const std::string& run_id, std::int64_t result,

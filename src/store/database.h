@@ -42,8 +42,6 @@ class Database {
   };
   [[nodiscard]] Counts counts(const std::string& run_id) const;
 
-  // Ids run on from one result of a run to the next.
-  [[nodiscard]] std::int64_t first_id(const std::string& run_id, std::int64_t result) const;
   // In send order.
   void for_each_record(const std::string& run_id, std::int64_t result,
                        const std::function<void(const Record&)>& visit) const;

@@ -24,14 +24,15 @@ CREATE TABLE results (
   run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
   result INTEGER NOT NULL,
   conditions TEXT NOT NULL,
-  listing_ms REAL,
+  probes TEXT NOT NULL,
   notes TEXT NOT NULL,
   ending TEXT NOT NULL,
   PRIMARY KEY (run, result)
 );
 CREATE TABLE records (
   run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
-  result INTEGER NOT NULL, id INTEGER NOT NULL, warmup INTEGER NOT NULL,
+  result INTEGER NOT NULL, id INTEGER NOT NULL, position INTEGER NOT NULL, round INTEGER NOT NULL,
+  warmup INTEGER NOT NULL,
   scheduled_at TEXT NOT NULL, started_at TEXT NOT NULL, in_flight INTEGER,
   target TEXT NOT NULL, model TEXT, region TEXT, api TEXT NOT NULL, response_id TEXT,
   status TEXT NOT NULL, http_status INTEGER, error TEXT,
@@ -39,11 +40,14 @@ CREATE TABLE records (
   duration_ms REAL,
   input_tokens INTEGER, cached_tokens INTEGER, output_tokens INTEGER, reasoning_tokens INTEGER,
   tokens_estimated INTEGER NOT NULL, streamed_tokens INTEGER, deliveries INTEGER,
-  malformed_events INTEGER,
-  cache TEXT NOT NULL, connection TEXT, redialed INTEGER,
+  malformed_events INTEGER, cache_write_tokens INTEGER,
+  asked_input_tokens INTEGER, asked_output_tokens INTEGER,
+  cache TEXT NOT NULL, connection TEXT, redialed INTEGER, http_version TEXT,
   dns_ms REAL, connect_ms REAL, tls_ms REAL, rtt_ms REAL, send_lag_ms REAL, read_lag_ms REAL,
+  cap_wait_ms REAL, paced_ms REAL, quota TEXT,
   server_queue_ms REAL, server_prefill_ms REAL, server_load_ms REAL, server_decode_ms REAL,
   timing_uncertain INTEGER NOT NULL, cost_usd REAL, finish_reason TEXT,
+  prompt INTEGER, repeated INTEGER NOT NULL, task INTEGER, step INTEGER, task_ms REAL,
   UNIQUE (run, result, id)
 );
 )sql"};

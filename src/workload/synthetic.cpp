@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include <algorithm>
+#include <array>
 #include "core/random.h"
 #include "core/text.h"
 
@@ -34,20 +36,45 @@ const std::vector<std::string_view>& vocabulary() {
 
 }  // namespace
 
-std::string synthetic_prompt(const PromptShape& shape, std::uint64_t salt) {
+std::string salt_text(std::uint64_t salt) {
   constexpr std::uint64_t sixteen_digits = 10'000'000'000'000'000;
-  Random random(salt);
-  std::string prompt = fmt::format("{:016}", random.next() % sixteen_digits);
-  prompt.reserve((shape.filler_words * 6) + 128);
+  return fmt::format("{:016}", Random(salt).next() % sixteen_digits);
+}
+
+void append_words(std::string& out, std::int64_t from, std::int64_t to, std::uint64_t seed) {
+  constexpr std::int64_t group_words = 16;
   const auto& words = vocabulary();
-  for (std::int64_t i = 0; i < shape.filler_words; ++i) {
-    prompt += ' ';
-    prompt += words[random.next() % words.size()];
+  std::array<std::string_view, group_words> group;
+  while (from < to) {
+    const auto size =
+        static_cast<std::size_t>(std::min(group_words - (from % group_words), to - from));
+    Random random(Random(seed).next() + from);
+    for (std::size_t i = 0; i < size; ++i) {
+      // A stride that shares no factor with the list's length spreads each group over the alphabet.
+      constexpr std::size_t stride = 1'009;
+      group.at(i) = words[from++ * stride % words.size()];
+      std::swap(group.at(i), group.at(random.next() % (i + 1)));
+    }
+    for (const std::string_view word : std::span(group).first(size))
+      out.append(1, ' ').append(word);
   }
-  if (shape.answer_words > 0) {
-    prompt += fmt::format("\nWrite a story of {} words.", shape.answer_words);
+}
+
+std::string filler_text(std::int64_t words, std::span<const std::uint64_t> seeds,
+                        std::int64_t block_words, std::uint64_t rest) {
+  std::string text = salt_text(seeds.empty() ? rest : seeds.front());
+  text.reserve((words * 6) + 128);
+  std::int64_t done = 0;
+  for (const std::uint64_t seed : seeds) {
+    append_words(text, done, std::min(done + block_words, words), seed);
+    done += block_words;
   }
-  return prompt;
+  append_words(text, done, words, rest);
+  return text;
+}
+
+std::string story_request(std::int64_t answer_words) {
+  return fmt::format("\nWrite a story of {} words.", answer_words);
 }
 
 }  // namespace tokenpace

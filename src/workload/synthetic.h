@@ -1,16 +1,25 @@
 #pragma once
 #include <cstdint>
+#include <span>
 #include <string>
 
+// Made-up prompts. Their words are common ones, a token each in the usual vocabularies.
 namespace tokenpace {
 
-struct PromptShape {
-  std::int64_t filler_words = 0;  // common words, one token each in the usual vocabularies
-  std::int64_t answer_words = 0;  // the length to ask for; with 0, the prompt asks nothing
-};
+// 16 digits, which cost the same number of tokens whatever they are. Prompts that open with
+// different salts share no prefix for a server to have cached.
+std::string salt_text(std::uint64_t salt);
 
-// A prompt that opens with 16 digits drawn from `salt`, so that prompts with different salts share
-// no prefix for a server to have cached. Digits cost the same number of tokens every time.
-std::string synthetic_prompt(const PromptShape& shape, std::uint64_t salt);
+// Words `from` up to `to` of an endless text. The seed changes only their order, and only within
+// groups of 16, so every text of one length has the same count under any tokenizer.
+void append_words(std::string& out, std::int64_t from, std::int64_t to, std::uint64_t seed);
+
+// A salt and `words` words. Block N of `block_words` comes from seed N, or from `rest` past the
+// last, so two texts agree for as long as their seeds do.
+std::string filler_text(std::int64_t words, std::span<const std::uint64_t> seeds,
+                        std::int64_t block_words, std::uint64_t rest);
+
+// What ends a prompt, so that the model has something to say for long enough.
+std::string story_request(std::int64_t answer_words);
 
 }  // namespace tokenpace

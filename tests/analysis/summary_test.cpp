@@ -107,7 +107,7 @@ TEST(Warnings, ARunThatEndsInItsRampCannotPassButCanFail) {
 TEST(Warnings, SayWhenTheRoundTripAloneCausesAMiss) {
   const auto at = [](double ttft_ms, double rtt_ms, std::optional<double> listing_ms = {}) {
     ResultInfo info = voice();
-    info.listing_ms = listing_ms;
+    info.probes.listing_ms = listing_ms;
     return render_warnings(summary_of(
                                [&](Record& r) {
                                  r = good_record(r.id, ttft_ms);

@@ -1,14 +1,14 @@
 #include "core/target.h"
 
-#include "dialect/openai_chat.h"
+#include "dialect/dialect.h"
 #include "support/expect.h"
 
 namespace tokenpace {
 namespace {
 
 std::string endpoint_of(std::string_view text) {
-  const Url url = target_from_url(text).url;
-  return url.scheme + "://" + url.authority() + openai_chat::chat_path(url);
+  const Target target = target_from_url(text);
+  return target.url.scheme + "://" + target.url.authority() + request_path(target, true);
 }
 
 TEST(Target, AHostABaseAndAFullPathAllWork) {
@@ -62,7 +62,8 @@ TEST(Target, ExtraBodyOverridesOurOptionalFieldsButNotTheConditions) {
   Target target{.model = "m"};
   add_extra_body(target, R"({"ignore_eos": false, "seed": 18446744073709551615})");
   EXPECT_EQ(
-      openai_chat::request_body(target, {}, "hi", 5),
+      dialect_of(target.api)
+          .body(target, {.messages = {{.text = "hi"}}, .output_cap = 5, .fill_cap = true}),
       R"({"model":"m","messages":[{"role":"user","content":"hi"}],"stream":true,"max_tokens":5,)"
       R"("stream_options":{"include_usage":true},"ignore_eos":false,"seed":18446744073709551615})");
   EXPECT_THAT(error_from([&] { add_extra_body(target, R"({"max_tokens": 1})"); }),

@@ -84,3 +84,16 @@ def fast():
     """A simulator that answers in about 30 ms, for requests of `--output-tokens 3`."""
     with simulator("--base-delay", "10ms", "--prefill", "0", "--tpot", "8ms") as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def required():
+    """Passes on a program or model that was found. Without it a test skips, but not in CI."""
+
+    def check(found, what):
+        if not found:
+            reason = f"NOT TESTED FOR REAL: there is no {what}; ./run test fetches it"
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        return found
+
+    return check

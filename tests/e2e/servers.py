@@ -82,3 +82,18 @@ def proxy(upstream_port, heads):
                 (upstream if source is link else link).sendall(data)
 
     return serving(handle)
+
+
+def relay(url, seen):
+    """Passes each request on to `url`, and notes each POST's head and JSON body."""
+    host, _, port = url.removeprefix("http://").rpartition(":")
+
+    def handle(head, body, link):
+        if head.startswith("POST"):
+            seen.append((head, json.loads(body)))
+        with socket.create_connection((host, int(port))) as upstream:
+            upstream.sendall(f"{head}Connection: close\r\n\r\n".encode() + body)
+            while data := upstream.recv(65536):
+                link.sendall(data)
+
+    return serving(handle)

@@ -1,7 +1,6 @@
-"""llama.cpp's own server with a real model, whose account of each request we compare with ours."""
+"""llama.cpp and Ollama with a real model, whose account of each request we compare with ours."""
 
 import json
-import os
 import statistics
 import urllib.request
 
@@ -12,11 +11,13 @@ from scripts import engine
 
 
 @pytest.fixture(scope="module")
-def llama():
-    server, model = engine.find_server(), engine.find_model()
-    if not (server and model):
-        reason = "NOT TESTED ON A REAL ENGINE: no llama-server or model; ./run test fetches both"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+def model(required):
+    return required(engine.find_model(), "model")
+
+
+@pytest.fixture(scope="module")
+def llama(required, model):
+    server = required(engine.find_server(), "llama-server")
     with engine.serve(server, model, "--ctx-size", "4096", "--parallel", "4") as address:
         yield address
 
@@ -79,3 +80,40 @@ def test_it_gives_verdicts_and_loses_no_request_to_closed_connections(tokenpace,
 def test_mistakes_are_named(tokenpace, llama):
     assert "--input-tokens" in tokenpace(f"bench {llama} --input-tokens 1500", status=4).err
     assert "would answer with another" in tokenpace(f"bench {llama} --model nonesuch", status=2).err
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "openai-completions", "openai-responses", "anthropic"])
+def test_each_of_its_apis_streamed_or_not(tokenpace, llama, api):
+    for mode in ("", "--no-stream"):
+        tokenpace(f"bench {llama} --api {api} --input-tokens 100 --output-tokens 8 --requests 2 {mode}")
+        for record in tokenpace.records():
+            assert (record["status"], record["tokens_estimated"]) == ("ok", False)
+            assert record["input_tokens"] == pytest.approx(100, abs=2)
+            assert record["output_tokens"] == 8
+            assert (record["ttft_ms"] == record["total_ms"]) == bool(mode)
+
+
+def test_its_cache_is_hit_when_warm_and_only_then(tokenpace, llama):
+    flags = "--cache cold,warm --input-tokens 300 --output-tokens 2 --requests 2"
+    tokenpace(f"bench {llama} {flags}")
+    records = tokenpace.records()
+    assert [record["cache"] for record in records] == ["miss", "miss", "hit", "hit"]
+    assert records[-1]["cached_tokens"] == pytest.approx(270, abs=15)
+
+
+def test_ollama_by_name_and_through_its_openai_api(tokenpace, required, model):
+    program = required(engine.find_program("ollama", "ollama"), "ollama")
+    flags = "--input-tokens 100 --output-tokens 8 --requests 2"
+    with engine.serve_ollama(program, model, "smol") as address:
+        tokenpace(f"bench ollama/smol {flags}", env={"OLLAMA_HOST": address})
+        own = tokenpace.records()
+        compatible = tokenpace(f"bench {address} {flags} --json")
+        missing = tokenpace("bench ollama/nonesuch", env={"OLLAMA_HOST": address}, status=4)
+    assert "smol" in missing.err
+    assert compatible.result["input_tokens"]["p50"] == pytest.approx(100, abs=2)
+    for record in own:
+        assert (record["api"], record["tokens_estimated"]) == ("ollama", False)
+        assert record["input_tokens"] == pytest.approx(100, abs=2)
+        assert 0 < record["output_tokens"] <= 8
+        assert record["ttft_ms"] >= record["server_prefill_ms"] - 1 > 0
+        assert record["server_load_ms"] is not None

@@ -14,6 +14,7 @@ using sim::Fault;
 struct Bench {
   sim::Settings server{.base_delay = 5ms, .tpot = 1ms};
   Conditions conditions{.output_tokens = 20, .max_requests = 4};
+  Api api = Api::openai_chat;
   std::optional<Duration> timeout;
   std::optional<std::int64_t> reasoning_allowance;
   std::size_t interrupt_after = SIZE_MAX;
@@ -23,19 +24,20 @@ struct Bench {
 
   Bench& run() {
     const sim::Endpoint endpoint(server, {});
-    const Target target = target_from_url(endpoint.url());
-    summary = measure({.target = target,
-                       .route = {.origin = target.url},
-                       .info = {.conditions = conditions},
-                       .timeout = timeout,
-                       .reasoning_allowance = reasoning_allowance},
-                      {.on_start = [](const ResultInfo&) {},
-                       .on_records =
-                           [&](const std::vector<Record>& more) {
-                             records.insert(records.end(), more.begin(), more.end());
-                           },
-                       .on_progress = [](const Progress&) {},
-                       .interrupted = [&] { return records.size() >= interrupt_after; }});
+    Target target = target_from_url(endpoint.url());
+    target.api = api;
+    Subject subject(target, {.origin = target.url});
+    Session session{.observer = {.on_start = [](const ResultInfo&) {},
+                                 .on_records =
+                                     [&](const std::vector<Record>& more) {
+                                       records.insert(records.end(), more.begin(), more.end());
+                                     },
+                                 .on_progress = [](const Progress&) {},
+                                 .interrupted = [&] { return records.size() >= interrupt_after; }}};
+    const Workload workload{.input = Lengths::exactly(conditions.input_tokens.value_or(0)),
+                            .output = Lengths::exactly(conditions.output_tokens.value_or(0))};
+    summary =
+        measure({{&subject, conditions, workload, timeout, reasoning_allowance}}, session).front();
     return *this;
   }
 
@@ -154,6 +156,98 @@ TEST(Measurement, AModelThatReasonsGetsRoomOnTop) {
   }
   Bench starved{.server = {.reasoning_tokens = 30}, .reasoning_allowance = 0};
   EXPECT_THAT(starved.run().warnings(), HasSubstr("no_visible_output"));
+}
+
+TEST(Measurement, EveryApiGivesTheSameCountsStreamedOrNot) {
+  for (const std::string_view name : names_of(Api{})) {
+    for (const bool stream : {true, false}) {
+      Bench bench{.server = {.tpot = 1ms, .reasoning_tokens = 5},
+                  .conditions = {.output_tokens = 12, .max_requests = 1, .stream = stream},
+                  .api = enum_named<Api>(name).value_or(Api{})};
+      const Record record = bench.run().records.at(0);
+      EXPECT_EQ(std::tuple(record.status, record.input_tokens, record.output_tokens),
+                std::tuple(Status::ok, 500, 17))
+          << name;
+      EXPECT_GE(record.ttfo_ms, 5) << name;
+      EXPECT_TRUE(stream || (record.ttft_ms == record.total_ms && !record.tps)) << name;
+    }
+  }
+}
+
+TEST(Measurement, EveryApiTellsAnErrorAndACutFromAnEnd) {
+  for (const std::string_view name : names_of(Api{})) {
+    for (const auto& [fault, status] : {std::pair{Fault::error_midway, Status::stream_error},
+                                        {Fault::truncate, Status::truncated},
+                                        {Fault::empty, Status::empty},
+                                        {Fault::split, Status::ok},
+                                        {Fault::odd_framing, Status::ok}}) {
+      Bench bench{.conditions = {.output_tokens = 4, .max_requests = 1},
+                  .api = enum_named<Api>(name).value_or(Api{})};
+      EXPECT_THAT(bench.with(fault).run().statuses(), ElementsAre(status))
+          << name << " " << name_of(fault);
+    }
+  }
+}
+
+TEST(Measurement, TheWaitForAnOpenLoopsCapCounts) {
+  Bench bench{.server = {.base_delay = 50ms},
+              .conditions = {.concurrency = 1,
+                             .rate = 100,
+                             .output_tokens = 1,
+                             .max_requests = 8,
+                             .arrivals = "constant"}};
+  const Record last = bench.run().records.back();
+  EXPECT_EQ(last.scheduled_at - bench.records.front().scheduled_at, 70ms);
+  EXPECT_GE(last.ttft_ms.value_or(0) + last.send_lag_ms.value_or(0), 330);
+  EXPECT_GE(last.ttft_ms, last.cap_wait_ms.value_or(1e9) + 49.9);
+  for (const Record& record : bench.records) EXPECT_EQ(record.in_flight, 0);
+}
+
+TEST(Measurement, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
+  Bench bench{.server = {.stall_share = 1, .stall = 1min, .stall_after_tokens = 1},
+              .conditions = {.concurrency = 1,
+                             .rate = 1e6,
+                             .threads = 2,
+                             .output_tokens = 2,
+                             .max_requests = 50},
+              .timeout = 300ms};
+  EXPECT_THAT(bench.run().statuses(), ElementsAre(Status::timeout));
+  EXPECT_EQ(bench.summary.requests, 50);
+  EXPECT_GT(std::ranges::count_if(bench.records, [](const Record& r) { return !r.connection; }), 0);
+}
+
+TEST(Measurement, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
+  Bench bench{.conditions = {.output_tokens = 5,
+                             .max_requests = 7,
+                             .steps = 3,
+                             .step_tokens = 100,
+                             .tool_time_ms = 20}};
+  const std::vector<Record>& records = bench.run().records;
+  ASSERT_EQ(records.size(), 7);
+  EXPECT_EQ(bench.summary.task_ms.n, 2);
+  EXPECT_GE(records[2].task_ms, records[0].total_ms.value_or(0) + records[1].total_ms.value_or(0) +
+                                    records[2].total_ms.value_or(0) + 39.9);
+  EXPECT_NEAR(static_cast<double>(records[1].input_tokens.value_or(0)), 500 + 5 + 100 + 8, 4);
+  EXPECT_EQ(std::tuple(records[4].task, records[4].step, records[4].cache),
+            std::tuple(3, 1, CacheState::hit));
+  EXPECT_EQ(records[3].cache, CacheState::miss);
+  EXPECT_THAT(bench.warnings(), Not(HasSubstr("cache_hits")));
+}
+
+TEST(Measurement, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
+  for (const Api api : {Api::openai_chat, Api::openai_completions, Api::openai_responses,
+                        Api::anthropic, Api::gemini}) {
+    Bench bench{.conditions = {.input_tokens = 2'000,
+                               .output_tokens = 2,
+                               .cache_mode = "warm",
+                               .max_requests = 2,
+                               .cache_share = 0.75},
+                .api = api};
+    for (const Record& record : bench.run().records) {
+      EXPECT_NEAR(static_cast<double>(record.input_tokens.value_or(0)), 2'000, 20) << name_of(api);
+      EXPECT_NEAR(static_cast<double>(record.cached_tokens.value_or(0)), 1'500, 32) << name_of(api);
+    }
+  }
 }
 
 TEST(Measurement, TheWaitInTheServersQueueCounts) {

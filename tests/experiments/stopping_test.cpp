@@ -1,6 +1,5 @@
 #include "experiments/stopping.h"
 
-#include "load/quota.h"
 #include "support/expect.h"
 #include "support/records.h"
 
@@ -70,13 +69,24 @@ TEST(Stopping, CapsAndTimeoutGrowWithTheBudget) {
   EXPECT_EQ(default_timeout(parse_budget("report")), 10min);
 }
 
-TEST(Quota, TheDurationRunsFromTheFirstRequestAfterTheWarmUp) {
-  const Instant start;
-  Quota quota({.warmup = 1, .duration = 10s});
-  EXPECT_TRUE(quota.take(start).value_or(Quota::Ticket{}).warmup);
-  EXPECT_EQ(quota.take(start + 1min).value_or(Quota::Ticket{}).id, 1);
-  EXPECT_TRUE(quota.take(start + 1min + 10s - 1ns));
-  EXPECT_FALSE(quota.take(start + 1min + 10s));
+TEST(Stopping, AnOpenLoopRunsLongEnoughForABacklogToShow) {
+  EXPECT_EQ(stop({.rate = 1, .budget = "voice"}, observe_good(80), 9s), std::nullopt);
+  EXPECT_EQ(stop({.rate = 1, .budget = "voice"}, observe_good(80), 10s), Ending::decided);
+}
+
+TEST(Stopping, TheUsersOwnQuotaEndsTheWaitForAVerdict) {
+  const auto limited = observe(10, [](std::int64_t id) {
+    Record record = id == 3 ? failed_record(id, 429) : good_record(id);
+    if (id == 3) record.quota = QuotaHit::rate;
+    return record;
+  });
+  EXPECT_EQ(stop({.budget = "voice"}, limited), Ending::undecidable);
+}
+
+TEST(Stopping, AFirstLookRepeatsNoneOfTheUsersPrompts) {
+  Conditions conditions{.prompt_count = 7};
+  choose_stop_rule(conditions, std::nullopt);
+  EXPECT_EQ(conditions.max_requests, 7);
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ T with_every_field_set() {
                      from_value(count, field) || from_value(std::string(name), field) ||
                      from_value(to_value(wall_now()), field) || from_value("timeout", field) ||
                      from_value("hit", field) || from_value("new", field) ||
-                     from_value("decided", field);
+                     from_value("decided", field) || from_value("exhausted", field) || from_value("search", field);
     EXPECT_TRUE(set) << name;
   });
   return object;
@@ -58,7 +58,7 @@ TEST_F(Store, GivesBackEveryField) {
   const std::vector records{with_every_field_set<Record>(), Record{.result = 1, .id = 9}};
   const std::vector results{ResultInfo{.index = 1,
                                        .conditions = with_every_field_set<Conditions>(),
-                                       .listing_ms = 2,
+                                       .probes = with_every_field_set<Probes>(),
                                        .notes = {{"code", "message"}},
                                        .ending = Ending::decided}};
   Database(path).save(run, results, records);

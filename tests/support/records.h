@@ -25,7 +25,10 @@ inline Record good_record(std::int64_t id, double ttft_ms = 100) {
           .input_tokens = 500,
           .output_tokens = 101,
           .streamed_tokens = 101,
-          .deliveries = 101};
+          .deliveries = 101,
+          .position = id,
+          .asked_input_tokens = 500,
+          .asked_output_tokens = 101};
 }
 
 inline Record failed_record(std::int64_t id, std::int64_t http_status = 500) {
@@ -36,7 +39,8 @@ inline Record failed_record(std::int64_t id, std::int64_t http_status = 500) {
           .status = Status::http_error,
           .http_status = http_status,
           .error = "HTTP " + std::to_string(http_status),
-          .duration_ms = 1};
+          .duration_ms = 1,
+          .position = id};
 }
 
 // `count` records, each made by `make(id)`.

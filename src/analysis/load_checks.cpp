@@ -1,0 +1,109 @@
+#include "analysis/load_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+// An open loop's load is full once its first requests have begun to end.
+Duration time_to_fill(const std::deque<Sample>& samples) {
+  const std::size_t early = std::max<std::size_t>(samples.size() / 4, 1);
+  double sum_ms = 0;
+  for (std::size_t i = 0; i < early; ++i) sum_ms += samples[i].duration_ms;
+  return from_ms(sum_ms / static_cast<double>(early));
+}
+
+}  // namespace
+
+bool reached_full_load(const Conditions& conditions, const Observations& observations) {
+  const auto& samples = observations.samples();
+  const std::int64_t callers = conditions.callers();
+  if (observations.requests() < callers) return false;
+  if (conditions.trace || samples.empty()) return true;
+  const WallTime start = observations.first_scheduled();
+  Duration ramp = from_ms(conditions.ramp_ms);
+  if (!conditions.rate) {
+    ramp = ramp / callers * (callers - 1);
+  } else if (samples.back().started_at - start < ramp + time_to_fill(samples)) {
+    return false;
+  }
+  const auto loaded = std::ranges::count_if(
+      samples, [&](const Sample& sample) { return sample.started_at - start >= ramp; });
+  return 2 * loaded >= std::ssize(samples);
+}
+
+double paced_share(const Conditions& conditions, const Observations& observations) {
+  double paced_ms = 0;
+  double busy_ms = 0;
+  for (const Sample& sample : observations.samples()) {
+    paced_ms += sample.paced_ms;
+    busy_ms += sample.duration_ms;
+  }
+  if (paced_ms == 0) return 0;
+  const double whole_ms = conditions.open_loop() ? to_ms(observations.span()) : paced_ms + busy_ms;
+  return std::min(paced_ms / whole_ms, 1.0);
+}
+
+bool held_back(const Conditions& conditions, const Observations& observations) {
+  return (conditions.open_loop() || conditions.callers() > 1) &&
+         paced_share(conditions, observations) > 0.05;
+}
+
+std::optional<double> backlog_growth(const Conditions& conditions,
+                                     const Observations& observations) {
+  constexpr std::size_t parts = 4;
+  const auto& samples = observations.samples();
+  const std::size_t each = observations.judged() / parts;
+  if (!conditions.rate || each < 5) return std::nullopt;
+  std::array<double, parts> median_ms{};
+  for (std::size_t part = 0; part < parts; ++part) {
+    std::vector<double> durations;
+    for (std::size_t i = part * each; i < (part + 1) * each; ++i)
+      durations.push_back(samples[i].duration_ms);
+    std::ranges::sort(durations);
+    median_ms.at(part) = stats::percentile(durations, 50);
+  }
+  // The first quarter is left out of the slope, since any server slows while it fills. A queue
+  // that is stable also wanders, but not by a fiftieth of the time that passes.
+  const double growth_ms = median_ms[3] - median_ms[1];
+  const double passed_ms =
+      to_ms(samples[(7 * each) / 2].started_at - samples[(3 * each) / 2].started_at);
+  const bool steady =
+      median_ms[0] < median_ms[1] && median_ms[1] < median_ms[2] && median_ms[2] < median_ms[3];
+  if (!steady || growth_ms < 0.02 * passed_ms || growth_ms < 0.3 * median_ms[1] || passed_ms <= 0)
+    return {};
+  return growth_ms / passed_ms * 1e3;
+}
+
+ClientStrain client_strain(const Observations& observations) {
+  // Below these, a lag is the ordinary noise of a shared machine.
+  constexpr double share_that_matters = 0.05;
+  constexpr double least_send_lag_ms = 2;
+  constexpr double least_first_token_lag_ms = 5;
+  constexpr double least_read_lag_ms = 25;
+
+  double lag_ms = 0;
+  double busy_ms = 0;
+  ClientStrain strain;
+  for (const Sample& sample : observations.samples()) {
+    lag_ms += sample.send_lag_ms;
+    busy_ms += sample.duration_ms;
+    const double lag = sample.read_lag_ms;
+    const bool first_token = sample.timing_uncertain && lag > least_first_token_lag_ms &&
+                             lag > share_that_matters * sample.ttft_ms;
+    const bool later = lag > least_read_lag_ms && lag > 2 * share_that_matters * sample.total_ms;
+    strain.late_reads += first_token || later ? 1 : 0;
+  }
+  const auto count = static_cast<double>(observations.samples().size());
+  if (lag_ms > least_send_lag_ms * count) strain.lost_load = lag_ms / (lag_ms + busy_ms);
+  strain.overloaded =
+      strain.lost_load > share_that_matters ||
+      static_cast<double>(strain.late_reads) > std::max(1.0, share_that_matters * count);
+  return strain;
+}
+
+}  // namespace tokenpace

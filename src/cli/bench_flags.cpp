@@ -1,0 +1,272 @@
+#include "cli/bench_flags.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/stored_runs.h"
+#include "core/units.h"
+#include "workload/arrivals.h"
+
+namespace tokenpace::cli {
+namespace {
+
+using Text = const std::string&;
+
+constexpr std::int64_t most_requests = 1'000'000'000;
+constexpr std::int64_t most_steps = 10'000;
+
+double parse_above_zero(Text name, std::string_view text, double most) {
+  const double value = text.ends_with('k')
+                           ? 1e3 * parse_number(name, text.substr(0, text.size() - 1), most / 1e3)
+                           : parse_number(name, text, most);
+  if (value >= 1e-6) return value;
+  throw Error(name + " must be above zero.", "Give a larger number, or leave it out.");
+}
+
+// "1,000" is far more likely a thousand than a sweep over 1 and 000.
+template <class T, class Parse>
+Flag::Setter list_into(std::vector<T>& list, Parse parse) {
+  return [&list, parse](Text name, Text text) {
+    for (const std::string_view part : split(text, ',')) {
+      if (!list.empty() && part.size() == 3 && part[0] == '0' && is_digit(part[1])) {
+        throw Error(
+            fmt::format("{} \"{}\" looks like a number with a thousands comma.", name, text),
+            "Commas part the values of a sweep: write 8000 or 8k.");
+      }
+      const T value = parse(name, part);
+      if (std::ranges::count(list, value) == 0) list.push_back(value);
+      if (list.size() > most_sweep_points) return;
+    }
+  };
+}
+
+Flag::Setter lengths_into(std::vector<std::string>& list) {
+  return list_into(list, [](Text name, std::string_view part) {
+    parse_lengths(name, part);
+    return std::string(part);
+  });
+}
+
+Flag::Setter choices_into(std::vector<std::string>& list, const std::vector<std::string>& choices) {
+  return list_into(list, [choices](Text name, std::string_view part) {
+    return checked_choice(name, std::string(part), choices);
+  });
+}
+
+Flag::Setter ms_into(std::optional<double>& setting) {
+  return [&setting](Text name, Text text) { setting = to_ms(parse_duration(name, text)); };
+}
+
+FlagGroup request_flags(BenchFlags& flags) {
+  Conditions& conditions = flags.conditions;
+  const auto set_share = [&conditions](Text name, Text text) {
+    conditions.cache_share = parse_share(name, text);
+    if (conditions.cache_share == 0) throw Error(name + " is zero.", "Use --cache cold for that.");
+  };
+  return {
+      "Requests (* sweeps over a list, such as 500,8k)",
+      {{"--input-tokens", "N",
+        "* By the server's count (500); also 200..2k,\nnormal:MEAN:SD or lognormal:MEDIAN:SIGMA",
+        lengths_into(flags.input_tokens)},
+       {"--output-tokens", "N", "* Visible output (200, or the preset's)",
+        lengths_into(flags.output_tokens)},
+       {"--reasoning-allowance", "N", "Room on top, for a model that reasons (2048)",
+        count_into(flags.reasoning_allowance, 0, Lengths::most_tokens)},
+       {"--cache", "MODE",
+        "* cold: nothing shared; warm: a primed prefix;\nnatural: your files as they are",
+        choices_into(flags.cache, {"cold", "warm", "natural"})},
+       {"--cache-share", "SHARE", "Of a warm prompt, the part that is shared (90%)", set_share},
+       {"--no-stream", "", "Ask for each reply in one piece", switch_on(flags.no_stream)}}};
+}
+
+FlagGroup traffic_flags(BenchFlags& flags) {
+  Conditions& conditions = flags.conditions;
+  const auto set_speed = [&conditions](Text name, Text text) {
+    conditions.speed = parse_above_zero(
+        name, std::string_view(text).substr(0, text.size() - (text.ends_with('x') ? 1 : 0)), 1e6);
+  };
+  return {"Your own traffic",
+          {{"--prompts", "FILE", "Text, CSV, JSON, ShareGPT, a batch, or a folder",
+            text_into(flags.prompts)},
+           {"--prompt-column", "NAME", "The column or key that holds the prompt",
+            text_into(conditions.prompt_column)},
+           {"--trace", "FILE",
+            "Replay times and lengths: Mooncake, Azure,\nBurstGPT, or tokenpace's own records",
+            text_into(flags.trace)},
+           {"--speed", "FACTOR", "Replay this many times as fast (1)", set_speed},
+           {"--window", "FROM..TO", "Only this part of the trace, such as 10m..15m",
+            text_into(flags.window)},
+           {"--turns", "N", "Conversations of this many turns",
+            count_into(conditions.turns, 1, most_steps)},
+           {"--think-time", "TIME", "Between a reply and the next turn (0)",
+            ms_into(conditions.think_time_ms)},
+           {"--steps", "N", "Agent tasks of this many model calls",
+            count_into(conditions.steps, 1, most_steps)},
+           {"--tool-time", "TIME", "Between a reply and the next step (0)",
+            ms_into(conditions.tool_time_ms)},
+           {"--step-tokens", "N", "Added by each tool result (200) or turn (50)",
+            count_into(conditions.step_tokens, 1, Lengths::most_tokens)}}};
+}
+
+FlagGroup load_flags(BenchFlags& flags) {
+  Conditions& conditions = flags.conditions;
+  const auto callers = [](Text name, std::string_view part) {
+    return parse_count(name, part, 1, 1'000'000);
+  };
+  const auto rate = [](Text name, std::string_view part) {
+    return parse_above_zero(name, part, 1e6);
+  };
+  const auto pause = [](Text name, std::string_view part) { return parse_duration(name, part); };
+  const auto set_arrivals = [&conditions](Text /*name*/, Text text) {
+    parse_arrivals(text);
+    conditions.arrivals = text;
+  };
+  return {
+      "Load",
+      {{"--concurrency", "N",
+        "* Callers, each with one request at a time (1);\nwith --rate or --trace, a cap whose wait "
+        "counts",
+        list_into(flags.concurrency, callers)},
+       {"--rate", "R", "* Requests a second, whatever the replies do", list_into(flags.rate, rate)},
+       {"--arrivals", "KIND", "poisson (default), constant or gamma:K", set_arrivals},
+       {"--capacity", "", "Find the highest load that passes the budget",
+        switch_on(flags.capacity)},
+       {"--up-to", "LOAD", "The most that it may try (1024 callers or a second)",
+        [&flags, rate](Text name, Text text) { flags.up_to = rate(name, text); }},
+       {"--ramp", "TIME", "Bring the load up over this long", time_into(flags.ramp)},
+       {"--idle", "TIME", "* Pause this long before each request", list_into(flags.idle, pause)},
+       {"--connections", "MODE", "* warm (default), or cold: a new one each time",
+        choices_into(flags.connections, {"warm", "cold"})},
+       {"--threads", "N", "Threads that send and time requests (1)",
+        count_into(conditions.threads, 1, 256)},
+       {"--seed", "N", "Fix arrivals, lengths and sim/ targets' timing",
+        count_into(conditions.seed, 0, std::int64_t{1} << 53U)}}};
+}
+
+FlagGroup spend_flags(BenchFlags& flags) {
+  const auto set_limit = [&flags](Text name, Text text) {
+    flags.max_cost =
+        parse_number(name, std::string_view(text).substr(text.starts_with('$') ? 1 : 0), 1e6);
+  };
+  FlagGroup group{
+      "Spend and quota",
+      {{"--dry-run", "", "Print the estimate, and send nothing", switch_on(flags.dry_run)},
+       {"--max-cost", "USD", "Never spend more, in the whole command", set_limit},
+       {"--yes", "", "Do not ask before a costly hosted run", switch_on(flags.yes)}}};
+  std::ranges::move(flags.target.price_flags(), std::back_inserter(group.flags));
+  return group;
+}
+
+struct Given {
+  std::string_view name;
+  bool present;
+};
+
+void needs(const Given& flag, const Given& other) {
+  if (!flag.present || other.present) return;
+  throw Error(fmt::format("{} has no meaning without {}.", flag.name, other.name),
+              fmt::format("Add that, or leave out {}.", flag.name));
+}
+
+void excludes(const Given& flag, std::initializer_list<Given> others, std::string_view why) {
+  for (const Given& other : others) {
+    if (!flag.present || !other.present) continue;
+    throw Error(fmt::format("{} cannot go with {}: {}.", flag.name, other.name, why),
+                "Leave one of them out.");
+  }
+}
+
+}  // namespace
+
+std::vector<FlagGroup> groups_of(BenchFlags& flags) {
+  Conditions& conditions = flags.conditions;
+  return {{"Options",
+           {{"TARGET", "",
+             "A URL such as localhost:8080; provider/model;\na name from tokenpace.toml; or "
+             "sim/fast, sim/mid,\nsim/frontier or sim/thinking",
+             texts_into(flags.targets), true},
+            {"--budget", "TEXT", "Give a verdict: voice, or ttft=300ms,tps=100",
+             text_into(conditions.budget)}}},
+          flags.target.group(),
+          request_flags(flags),
+          traffic_flags(flags),
+          load_flags(flags),
+          {"Limits for each result (with none: until decided, or about 30 s)",
+           {{"--requests", "N", "Send exactly this many",
+             count_into(conditions.max_requests, 1, most_requests)},
+            {"--tasks", "N", "Or this many agent tasks or conversations",
+             count_into(conditions.max_tasks, 1, most_requests)},
+            {"--duration", "TIME", "Send for this long; open requests then finish",
+             time_into(flags.duration)},
+            {"--timeout", "TIME", "For each request (2m, more if the budget needs)",
+             time_into(flags.timeout)},
+            {"--warmup", "N", "Extra requests first, left out of the figures",
+             count_into(conditions.warmup, 0, most_requests)}}},
+          spend_flags(flags),
+          {"Output",
+           {json_flag(flags.json),
+            {"--records", "FILE", "Write each request as JSON Lines, or CSV for .csv",
+             text_into(flags.records)},
+            {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
+            database_flag(flags.db)}}};
+}
+
+void check_together(const BenchFlags& flags) {
+  const Conditions& given = flags.conditions;
+  const auto has_cache = [&](const char* mode) {
+    return std::ranges::count(flags.cache, mode) > 0;
+  };
+  const Given prompts{"--prompts", flags.prompts.has_value()};
+  const Given trace{"--trace", flags.trace.has_value()};
+  const Given rate{"--rate", !flags.rate.empty()};
+  const Given input{"--input-tokens", !flags.input_tokens.empty()};
+  const Given capacity{"--capacity", flags.capacity};
+  const Given ramp{"--ramp", flags.ramp > 0s};
+  const Given steps{"--steps", given.steps.has_value()};
+  const Given turns{"--turns", given.turns.has_value()};
+  const Given think_time{"--think-time", given.think_time_ms.has_value()};
+  const Given share{"--cache-share", given.cache_share.has_value()};
+  const Given several{"--concurrency above 1",
+                      std::ranges::any_of(flags.concurrency, [](auto n) { return n > 1; })};
+
+  excludes(trace, {prompts, input, steps, turns, think_time}, "a trace gives its own requests");
+  excludes(trace, {rate, ramp, capacity}, "a trace gives its own times, which --speed scales");
+  excludes(prompts, {input, share}, "your prompts are sent as they are");
+  excludes(steps, {turns, think_time}, "a task is an agent's or a conversation, not both");
+  excludes({"--idle", !flags.idle.empty()}, {rate, trace, capacity, several, ramp},
+           "a server is only idle while nothing else is sent");
+  excludes(
+      capacity,
+      {{"a list of loads", rate.present ? flags.rate.size() > 1 : flags.concurrency.size() > 1}},
+      "the one load given is where the search starts");
+  needs(capacity, {"--budget", given.budget.has_value()});
+  needs({"--up-to", flags.up_to.has_value()}, capacity);
+  needs({"--arrivals", given.arrivals.has_value()}, rate);
+  needs({"--speed", given.speed.has_value()}, trace);
+  needs({"--window", flags.window.has_value()}, trace);
+  needs({"--prompt-column", given.prompt_column.has_value()}, prompts);
+  needs({"--tool-time", given.tool_time_ms.has_value()}, steps);
+  needs({"--step-tokens", given.step_tokens.has_value()},
+        {"--steps or --turns", steps.present || turns.present});
+  needs(share, {"--cache warm", has_cache("warm")});
+  needs({"--cache natural", has_cache("natural")},
+        {"--prompts or --trace", prompts.present || trace.present});
+
+  constexpr std::int64_t fewest_to_pass = 59;
+  if (flags.capacity && given.max_requests.value_or(fewest_to_pass) < fewest_to_pass) {
+    throw Error(
+        fmt::format("--capacity can pass no load on --requests {}.",
+                    given.max_requests.value_or(0)),
+        "A pass takes 59 requests at least, and one at p99 takes 299. Give more, or leave it out.");
+  }
+  const std::int64_t length = given.steps.value_or(flags.prompts ? 1 : given.turns.value_or(1));
+  if (given.max_requests.value_or(length) < length) {
+    throw Error(fmt::format("--requests {0} counts model calls, and one task takes {1}.",
+                            given.max_requests.value_or(0), length),
+                fmt::format("For that many whole tasks, write --tasks {}.",
+                            given.max_requests.value_or(0)));
+  }
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,46 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/target_flags.h"
+#include "core/run.h"
+
+namespace tokenpace::cli {
+
+constexpr std::size_t most_sweep_points = 256;
+
+struct BenchFlags {
+  std::vector<std::string> targets;
+  TargetFlags target;
+  Conditions conditions;  // those that the flags set directly
+
+  // Each of these is a list to sweep over, and empty where the flag was not given.
+  std::vector<std::int64_t> concurrency;
+  std::vector<double> rate;
+  std::vector<std::string> input_tokens, output_tokens, cache, connections;
+  std::vector<Duration> idle;
+
+  std::optional<std::int64_t> reasoning_allowance;
+  Duration ramp{};
+  std::optional<Duration> duration, timeout;
+  std::optional<std::string> prompts, trace, window;
+  bool no_stream = false;
+  bool capacity = false;
+  std::optional<double> up_to;
+
+  std::optional<double> max_cost;
+  bool dry_run = false;
+  bool yes = false;
+
+  std::vector<std::string> tags;
+  std::optional<std::string> records, db;
+  bool json = false;
+};
+
+std::vector<FlagGroup> groups_of(BenchFlags& flags);
+
+// Throws Error where some flags contradict others, or would be ignored.
+void check_together(const BenchFlags& flags);
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,220 @@
+#include "cli/bench_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/budget.h"
+#include "core/units.h"
+#include "experiments/workload_notes.h"
+#include "net/socket.h"
+
+namespace tokenpace::cli {
+namespace {
+
+void check_sweep_size(const BenchFlags& flags) {
+  double points = static_cast<double>(flags.targets.size());
+  for (const std::size_t size : {flags.concurrency.size(), flags.rate.size(),
+                                 flags.input_tokens.size(), flags.output_tokens.size(),
+                                 flags.cache.size(), flags.connections.size(), flags.idle.size()}) {
+    points *= static_cast<double>(std::max<std::size_t>(size, 1));
+  }
+  if (points <= most_sweep_points) return;
+  throw Error(
+      fmt::format("the targets and lists make over {} results, which is the limit for one command.",
+                  most_sweep_points),
+      "Sweep over fewer values, or split the sweep into several commands.");
+}
+
+TraceWindow window_of(const BenchFlags& flags) {
+  TraceWindow window;
+  if (flags.window) {
+    const std::string_view text = *flags.window;
+    const std::size_t dash = contains(text, "..") ? text.find("..") : text.find('-');
+    const std::string_view from = dash == std::string_view::npos ? "" : text.substr(0, dash);
+    const std::string_view to =
+        dash == std::string_view::npos ? text : text.substr(dash + (text[dash] == '.' ? 2 : 1));
+    if (!from.empty()) window.from = parse_duration("--window", from);
+    if (!to.empty()) window.to = parse_duration("--window", to);
+    if (window.to <= window.from) {
+      throw Error(fmt::format("--window \"{}\" ends before it starts.", text),
+                  "Write it like 10m..15m, 10m.. or, for the first five minutes, 5m.");
+    }
+  }
+  if (const auto& requests = flags.conditions.max_requests)
+    window.most_rows = *requests + flags.conditions.warmup;
+  if (flags.duration && flags.conditions.warmup == 0) {
+    window.longest =
+        from_ms(std::min(to_ms(*flags.duration) * flags.conditions.speed.value_or(1), 1e12));
+  }
+  return window;
+}
+
+void add_trace(Measurement& base, const BenchFlags& flags) {
+  Conditions& conditions = base.conditions;
+  const TraceWindow window = window_of(flags);
+  base.workload.trace = std::make_shared<TraceFile>(survey_trace(*flags.trace, window));
+  const TraceFile& trace = *base.workload.trace;
+  if (trace.count <= conditions.warmup) {
+    throw Error(
+        fmt::format("--warmup would take all {} of the trace.", count_of(trace.count, "request")),
+        "Lower it.");
+  }
+  conditions.trace = printable(*flags.trace);
+  conditions.speed = conditions.speed.value_or(1);
+  if (to_ms(trace.last - trace.first) / *conditions.speed > to_ms(10 * 365 * 24h)) {
+    throw Error("at that --speed the replay would take over ten years.", "Raise it.");
+  }
+  conditions.window_from_ms = to_ms(trace.first);
+  conditions.window_to_ms = to_ms(trace.last);
+  conditions.max_requests = trace.count - conditions.warmup;
+  conditions.output_tokens.reset();
+}
+
+void add_prompts(Measurement& base, const BenchFlags& flags) {
+  base.workload.prompts =
+      std::make_shared<PromptFile>(survey_prompts(*flags.prompts, base.conditions.prompt_column));
+  const PromptFile& file = *base.workload.prompts;
+  base.conditions.prompts = printable(*flags.prompts);
+  base.conditions.prompt_count = file.count;
+  if (file.with_cap == file.count) base.conditions.output_tokens.reset();
+  if (flags.max_cost && file.first_media) {
+    throw Error(*file.first_media + ": nothing bounds what this prompt's image or file will cost.",
+                "Leave out --max-cost, and limit the run with --requests.");
+  }
+}
+
+void add_tasks(Measurement& base) {
+  Conditions& conditions = base.conditions;
+  const bool recorded =
+      base.workload.prompts && base.workload.prompts->conversations && !conditions.steps;
+  if (conditions.steps) conditions.tool_time_ms = conditions.tool_time_ms.value_or(0);
+  if (conditions.turns || recorded) conditions.think_time_ms = conditions.think_time_ms.value_or(0);
+  if (conditions.has_tasks() && !recorded)
+    conditions.step_tokens = conditions.step_tokens.value_or(conditions.steps ? 200 : 50);
+  if (conditions.steps || conditions.turns || recorded) return;
+
+  const auto clauses = parse_budget(conditions.budget.value_or("batch")).clauses;
+  const char* stray = std::ranges::count(clauses, Metric::task, &Clause::metric) > 0
+                          ? "the budget's task clause"
+                          : nullptr;
+  if (conditions.max_tasks) stray = "--tasks";
+  if (conditions.think_time_ms) stray = "--think-time";
+  if (stray == nullptr) return;
+  throw Error(fmt::format("{} has no meaning where each request stands alone.", stray),
+              "Add --steps, --turns or a file of conversations, or leave it out.");
+}
+
+Measurement base_of(const BenchFlags& flags) {
+  Measurement base{.conditions = flags.conditions,
+                   .timeout = flags.timeout,
+                   .reasoning_allowance = flags.reasoning_allowance};
+  Conditions& conditions = base.conditions;
+  if (conditions.budget) {
+    const auto preset = parse_budget(checked_label("--budget", *conditions.budget)).output_tokens;
+    conditions.output_tokens = preset ? preset : conditions.output_tokens;
+  }
+  base.workload.output = Lengths::exactly(conditions.output_tokens.value_or(0));
+  conditions.stream = !flags.no_stream;
+  conditions.ramp_ms = to_ms(flags.ramp);
+  if (flags.duration) conditions.max_duration_ms = to_ms(*flags.duration);
+  if (flags.capacity) conditions.capacity_role = CapacityRole::search;
+  if (!flags.rate.empty()) conditions.arrivals = conditions.arrivals.value_or("poisson");
+  if (!flags.rate.empty() || flags.trace) conditions.concurrency.reset();
+  // Targets that are compared meet the same arrivals and lengths.
+  if (!conditions.seed && flags.targets.size() > 1)
+    conditions.seed = static_cast<std::int64_t>(fresh_seed() >> 33U);
+  if (flags.trace) add_trace(base, flags);
+  if (flags.prompts) add_prompts(base, flags);
+  if (flags.trace || flags.prompts) {
+    conditions.cache_mode = "natural";
+    conditions.input_tokens.reset();
+  }
+  add_tasks(base);
+  return base;
+}
+
+template <class T, class Set>
+void sweep(std::vector<Measurement>& points, const std::vector<T>& values, Set set) {
+  if (values.empty()) return;
+  std::vector<Measurement> more;
+  for (const Measurement& point : points) {
+    for (const T& value : values) set(more.emplace_back(point), value);
+  }
+  points = std::move(more);
+}
+
+void set_lengths(const std::string& text, Lengths& lengths, std::optional<std::int64_t>& tokens,
+                 std::optional<std::string>& spread) {
+  lengths = parse_lengths("", text);
+  tokens = lengths.median();
+  if (lengths.varies()) spread = text;
+}
+
+// Beyond those that each caller needs, an open loop may use whatever there is.
+void share_open_files(std::vector<Measurement>& measurements,
+                      const std::vector<OpenTarget>& targets) {
+  std::int64_t each = 0;
+  for (const OpenTarget& target : targets) each += target.simulator ? 2 : 1;
+  const std::int64_t limit = net::raise_open_file_limit();
+  for (Measurement& measurement : measurements) {
+    const Conditions& conditions = measurement.conditions;
+    const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
+    measurement.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
+    const std::int64_t needed = (conditions.callers() * each) + reserve;
+    if (needed <= limit) continue;
+    throw Error(fmt::format("--concurrency {} needs {} open files, and this process may have {}.",
+                            conditions.callers(), format_count(needed), format_count(limit)),
+                "Raise the hard limit (ulimit -Hn), or lower --concurrency.");
+  }
+}
+
+}  // namespace
+
+std::vector<Measurement> plan_measurements(const BenchFlags& flags,
+                                           const std::vector<OpenTarget>& targets) {
+  check_sweep_size(flags);
+  using Text = const std::string&;
+  std::vector<Measurement> points{base_of(flags)};
+  sweep(points, flags.input_tokens, [](Measurement& point, Text text) {
+    set_lengths(text, point.workload.input, point.conditions.input_tokens,
+                point.conditions.input_lengths);
+  });
+  sweep(points, flags.output_tokens, [](Measurement& point, Text text) {
+    set_lengths(text, point.workload.output, point.conditions.output_tokens,
+                point.conditions.output_lengths);
+    point.workload.output_chosen = true;
+  });
+  sweep(points, flags.cache, [&](Measurement& point, Text mode) {
+    Conditions& conditions = point.conditions;
+    conditions.cache_mode = mode;
+    conditions.cache_share = mode == "warm" && !flags.prompts
+                                 ? std::optional(conditions.cache_share.value_or(0.9))
+                                 : std::nullopt;
+  });
+  sweep(points, flags.connections,
+        [](Measurement& point, Text mode) { point.conditions.connections = mode; });
+  sweep(points, flags.idle,
+        [](Measurement& point, Duration idle) { point.conditions.idle_ms = to_ms(idle); });
+  sweep(points, flags.concurrency,
+        [](Measurement& point, std::int64_t most) { point.conditions.concurrency = most; });
+  sweep(points, flags.rate, [](Measurement& point, double rate) { point.conditions.rate = rate; });
+
+  const bool one_of_many = points.size() > 1 || flags.capacity;
+  sweep(points, targets,
+        [&, series = std::int64_t{0}](Measurement& point, const OpenTarget& target) mutable {
+          Conditions& conditions = point.conditions;
+          point.subject = target.subject.get();
+          point.one_of_many = one_of_many;
+          target.describe(conditions, flags.target);
+          conditions.series = series++;
+          if (!conditions.open_loop() && !flags.capacity)
+            conditions.threads = std::min(conditions.threads, conditions.callers());
+          check_workload(point.workload, point.subject->target);
+        });
+  share_open_files(points, targets);
+  return points;
+}
+
+}  // namespace tokenpace::cli

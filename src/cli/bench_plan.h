@@ -1,0 +1,14 @@
+#pragma once
+#include <vector>
+
+#include "cli/bench_flags.h"
+#include "experiments/subject.h"
+
+namespace tokenpace::cli {
+
+// Every combination of the swept flags, each on every target: those of one combination stand
+// together. The user's files are read through and checked. Throws Error.
+std::vector<Measurement> plan_measurements(const BenchFlags& flags,
+                                           const std::vector<OpenTarget>& targets);
+
+}  // namespace tokenpace::cli

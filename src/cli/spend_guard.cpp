@@ -1,0 +1,75 @@
+#include "cli/spend_guard.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "cli/console.h"
+#include "experiments/requests.h"
+#include "report/spend.h"
+
+namespace tokenpace::cli {
+
+SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const Measurement> measurements)
+    : flags_(flags), measurements_(measurements) {
+  if (flags.max_cost) check_limit();
+}
+
+void SpendGuard::check_limit() const {
+  for (const Measurement& measurement : measurements_) {
+    const Target& target = measurement.subject->target;
+    if (!target.price) {
+      throw Error(
+          fmt::format("--max-cost cannot be kept: the price of {} is unknown.", target.name),
+          flags_.target.prices
+              ? "The price list has no entry for that model at that provider. Give --price, or a "
+                "price in tokenpace.toml."
+              : "Give --price input=0.15,output=0.60 (USD per million tokens), a price in "
+                "tokenpace.toml, or a list with --prices.");
+    }
+  }
+  const Measurement& first = measurements_.front();
+  const std::optional<Task> task = RequestMaker(first, 0).next_task();
+  const double cost = task ? plain_cost(*first.subject->target.price, task->request.likely) : 0;
+  if (cost <= flags_.max_cost || flags_.dry_run) return;
+  throw Error(fmt::format("--max-cost {} does not cover one request, which may cost {}.",
+                          format_usd(flags_.max_cost.value_or(0)), format_usd(cost)),
+              "Raise it, or lower --input-tokens and --output-tokens.");
+}
+
+void SpendGuard::print_dry_run() const {
+  const std::vector<Estimate> estimates = estimate_spend(measurements_, flags_.capacity);
+  print_result(flags_.json ? render_estimates_json(estimates)
+                           : render_estimates(estimates, result_style()));
+  print_note(
+      "Nothing was sent. A model that proves to reason gets up to 2,048 more tokens a request.\n");
+}
+
+void SpendGuard::check() {
+  std::vector<Estimate> estimates = estimate_spend(measurements_, flags_.capacity);
+  std::erase_if(estimates,
+                [](const Estimate& estimate) { return !estimate.hosted && !estimate.cost_usd; });
+  double output_tokens = 0;
+  for (const Estimate& estimate : estimates) output_tokens += estimate.output_tokens;
+  const std::optional<double> before = std::exchange(shown_output_tokens_, output_tokens);
+  if (estimates.empty() || output_tokens <= before) return;
+
+  if (before) print_note("The model reasons, so each request gets room for that on top.\n");
+  print_note(render_estimates(estimates, note_style()));
+  if (flags_.max_cost)
+    print_note(
+        fmt::format("          It stops before passing {}.\n", format_usd(*flags_.max_cost)));
+  if (!flags_.max_cost && !flags_.yes && needs_consent(estimates)) {
+    const std::optional<bool> agreed =
+        ask_yes_or_no("That may pass $1 or a million tokens. Go on?");
+    if (agreed != true) {
+      throw Error(agreed ? "the run was not started."
+                         : "this hosted run may pass $1 or a million tokens, and there is no "
+                           "terminal to ask on.",
+                  "Agree with --yes, set a limit with --max-cost, or send less with --requests.");
+    }
+  }
+  print_note("\n");
+}
+
+}  // namespace tokenpace::cli

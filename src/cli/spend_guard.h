@@ -1,0 +1,27 @@
+#pragma once
+#include <optional>
+#include <span>
+
+#include "cli/bench_flags.h"
+#include "experiments/spend.h"
+
+namespace tokenpace::cli {
+
+// Says what a paid run will take before it is sent, and asks where that is much. Throws Error.
+class SpendGuard {
+ public:
+  SpendGuard(const BenchFlags& flags, std::span<const Measurement> measurements);
+
+  void print_dry_run() const;
+  // Call it first, and again whenever calibration may have found that a model reasons.
+  void check();
+
+ private:
+  void check_limit() const;
+
+  const BenchFlags& flags_;
+  std::span<const Measurement> measurements_;
+  std::optional<double> shown_output_tokens_;
+};
+
+}  // namespace tokenpace::cli

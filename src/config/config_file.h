@@ -1,0 +1,36 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/api.h"
+#include "core/price.h"
+
+namespace tokenpace {
+
+// What the configuration, or the command line, says about a target.
+struct TargetSettings {
+  std::string origin;  // "tokenpace.toml:3", for messages
+  std::optional<std::string> url, provider, model, api_key_env, region, reasoning;
+  std::optional<Api> api;
+  std::optional<std::int64_t> rpm, tpm, max_concurrency;
+  std::optional<double> quality;
+  std::optional<Price> price;
+  std::vector<std::string> headers;       // "Name: value"
+  std::vector<std::string> extra_bodies;  // JSON objects; a later member replaces an earlier
+};
+
+struct Config {
+  std::map<std::string, TargetSettings> targets;
+};
+
+// The named file, else ./tokenpace.toml if there is one. Throws Error.
+Config load_config(const std::optional<std::string>& path);
+Config parse_config(std::string_view text, const std::string& path);
+
+// Throws Error unless it is one that some API takes, such as "low".
+std::string checked_effort(std::string_view name, std::string_view text);
+
+}  // namespace tokenpace

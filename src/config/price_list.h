@@ -1,0 +1,24 @@
+#pragma once
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/json.h"
+#include "core/target.h"
+
+namespace tokenpace {
+
+// A list in the format of LiteLLM's model_prices_and_context_window.json.
+class PriceList {
+ public:
+  explicit PriceList(const std::string& path);  // Throws Error.
+
+  // Only an entry for this very model, at this provider, with both an input and an output price.
+  [[nodiscard]] std::optional<Price> find(const Target& target) const;
+
+ private:
+  JsonParser parser_;
+  Json entries_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,25 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "config/config_file.h"
+#include "core/target.h"
+#include "core/text.h"
+
+// From a TARGET on the command line to an endpoint. Everything here throws Error.
+namespace tokenpace {
+
+// What a TARGET stands for, with the command line's `flags` laid over that. A sim/… target is left
+// without a URL, for the caller to start it.
+TargetSettings settings_for(const std::string& name, const Config& config,
+                            const TargetSettings& flags);
+
+// `name` is what results will call it. Without `needs_key`, a missing key is no error.
+Target make_target(const std::string& name, const TargetSettings& settings,
+                   const Environment& environment, bool needs_key = true);
+
+// The value of a variable that the user has named as holding a key.
+std::string key_from_variable(const std::string& variable, const Environment& environment,
+                              std::string_view named_by = "--api-key-env");
+
+}  // namespace tokenpace

@@ -1,0 +1,32 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace tokenpace {
+
+enum class Api : std::uint8_t {
+  openai_chat,
+  openai_completions,
+  openai_responses,
+  anthropic,
+  gemini,
+  ollama,
+};
+constexpr std::array<std::string_view, 6> names_of(Api /*tag*/) {
+  return {"openai-chat", "openai-completions", "openai-responses", "anthropic", "gemini", "ollama"};
+}
+
+// The ways in which servers of one API differ over a request. Calibration corrects a wrong guess.
+struct Quirks {
+  bool modern_cap = false;  // max_completion_tokens in place of max_tokens
+  bool ignore_eos = true;
+  bool include_usage = true;
+  bool cache_key = true;        // prompt_cache_key, in a warm run
+  bool cap_of_16 = false;       // no smaller cap is accepted
+  bool older_thinking = false;  // a token budget or a switch in place of an effort
+
+  bool operator==(const Quirks&) const = default;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,92 @@
+#include "core/price.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "core/units.h"
+
+namespace tokenpace {
+namespace {
+
+double charge(std::int64_t tokens, double per_million) {
+  return static_cast<double>(tokens) * per_million / 1e6;
+}
+
+}  // namespace
+
+const Rates& Price::for_input(std::int64_t tokens) const {
+  const Rates* found = &rates;
+  for (const Tier& tier : tiers) {
+    if (tokens > tier.above_input_tokens) found = &tier.rates;
+  }
+  return *found;
+}
+
+Price parse_price(std::string_view text) {
+  const std::string fix =
+      "Write USD per million tokens, like input=0.15,cached=0.02,output=0.60 or just 0.15,0.60.";
+  const auto parts = split(text, contains(text, "/") ? '/' : ',');
+  Rates rates;
+  std::optional<double> input;
+  std::optional<double> output;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const std::size_t equals = parts[i].find('=');
+    std::string name = lower(trim(parts[i].substr(0, equals)));
+    if (equals == std::string_view::npos && parts.size() == 2) name = i == 0 ? "input" : "output";
+    std::string_view amount = trim(parts[i].substr(equals + 1));
+    if (amount.starts_with('$')) amount.remove_prefix(1);
+
+    std::optional<double>* slot = nullptr;
+    if (name == "input") slot = &input;
+    if (name == "output") slot = &output;
+    if (name == "cached") slot = &rates.cached;
+    if (name == "cache_write") slot = &rates.cache_write;
+    if (slot == nullptr || *slot || !(*slot = parse_decimal(amount))) {
+      throw Error(fmt::format("--price cannot use \"{}\".", parts[i]), fix);
+    }
+  }
+  if (!input || !output) throw Error("--price needs both input and output.", fix);
+  rates.input = *input;
+  rates.output = *output;
+  return {.rates = rates};
+}
+
+std::optional<double> cost_of(const Price& price, const Record& record) {
+  if (!record.input_tokens || !record.output_tokens || record.tokens_estimated) return {};
+  const std::int64_t input = *record.input_tokens;
+  const std::int64_t output = *record.output_tokens;
+  const Rates& rates = price.for_input(input);
+  const std::int64_t read = std::min(record.cached_tokens.value_or(0), input);
+  const std::int64_t written = std::min(record.cache_write_tokens.value_or(0), input - read);
+  const std::int64_t reasoning = std::min(record.reasoning_tokens.value_or(0), output);
+  const double usd = charge(input - read - written, rates.input) +
+                     charge(read, rates.cached.value_or(rates.input)) +
+                     charge(written, rates.cache_write.value_or(rates.input)) +
+                     charge(output - reasoning, rates.output) +
+                     charge(reasoning, rates.reasoning.value_or(rates.output));
+  return std::round(usd * 1e12) / 1e12;
+}
+
+double plain_cost(const Price& price, const Tokens& tokens) {
+  const Rates& rates = price.for_input(tokens.input);
+  return charge(tokens.input, rates.input) + charge(tokens.output, rates.output);
+}
+
+double highest_cost(const Price& price, const Tokens& tokens) {
+  const Rates& rates = price.for_input(tokens.input);
+  return charge(tokens.input,
+                std::max({rates.input, rates.cached.value_or(0), rates.cache_write.value_or(0)})) +
+         charge(tokens.output, std::max(rates.output, rates.reasoning.value_or(0)));
+}
+
+std::string format_usd(double amount) {
+  if (amount >= 999.995) return "$" + format_count(std::llround(amount));
+  if (amount >= 0.0995 || amount <= 0) return fmt::format("${:.2f}", amount);
+  return fmt::format("${:.{}f}", amount, 1 - static_cast<int>(std::floor(std::log10(amount))));
+}
+
+}  // namespace tokenpace

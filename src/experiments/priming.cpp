@@ -1,0 +1,47 @@
+#include "experiments/priming.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr int timed_tries = 3;
+
+// A search repeats its conditions many times, and reports neither figure.
+bool times_them(const Conditions& conditions) { return !conditions.capacity_role; }
+
+bool times_a_stream(const Conditions& conditions) {
+  return times_them(conditions) && !conditions.stream && conditions.reasoning_allowance == 0;
+}
+
+}  // namespace
+
+int priming_requests(const Conditions& conditions) {
+  const int warming = times_them(conditions) ? (2 * timed_tries) + 1 : 1;
+  return (conditions.cache_mode == "warm" ? warming : 0) +
+         (times_a_stream(conditions) ? timed_tries : 0);
+}
+
+void prime(const Conditions& conditions, RequestMaker& requests, Prober& prober, Probes& found) {
+  const auto median_wait = [&](bool warm, bool stream) -> std::optional<double> {
+    std::vector<double> waits;
+    for (int i = 0; i < timed_tries; ++i) {
+      const Record record = prober.ask(requests.typical_probe(warm, stream), stream).record;
+      if (record.status != Status::ok && record.status != Status::empty) return std::nullopt;
+      waits.push_back(record.ttft_ms.value_or(record.duration_ms));
+    }
+    std::ranges::sort(waits);
+    return stats::percentile(waits, 50);
+  };
+  const bool warm = conditions.cache_mode == "warm";
+  // Cold ones first: a server with few slots would drop the prefix to make room for them.
+  if (warm && times_them(conditions)) found.cold_ttft_ms = median_wait(false, conditions.stream);
+  if (warm) prober.ask(requests.typical_probe(true, conditions.stream));
+  if (warm && times_them(conditions)) found.warm_ttft_ms = median_wait(true, conditions.stream);
+  if (times_a_stream(conditions)) found.streamed_ttft_ms = median_wait(warm, true);
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,63 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/run.h"
+#include "core/target.h"
+#include "load/pacer.h"
+#include "net/route.h"
+#include "workload/lengths.h"
+#include "workload/prompt_file.h"
+#include "workload/sizing.h"
+#include "workload/trace_file.h"
+
+namespace tokenpace {
+
+// A target, and what one command has learnt about it. Every result of that target shares it.
+struct Subject {
+  Subject(Target endpoint, net::Route way) : target(std::move(endpoint)), route(std::move(way)) {}
+
+  Target target;
+  net::Route route;
+  Pacer pacer{target.limits};
+
+  bool met = false;  // it has accepted a request
+  bool simulated = false;
+  bool reasons = target.reasoning && target.reasoning != "none";
+  std::optional<std::string> answers_as;
+  std::optional<double> listing_ms;
+  std::vector<Warning> notes;
+  // By whether a system message holds the prefix, and by the digits in the length asked for.
+  std::map<std::pair<bool, std::size_t>, PromptSizer> sizers;
+  std::int64_t prompts_used = 0;
+};
+
+// What is sent: the user's prompts, a trace's lengths, or made-up prompts of these lengths.
+struct Workload {
+  std::shared_ptr<const PromptFile> prompts;
+  std::shared_ptr<const TraceFile> trace;
+  Lengths input = Lengths::exactly(500);
+  Lengths output = Lengths::exactly(200);
+  bool output_chosen = false;  // by the user, so it overrides a file's own
+};
+
+// One result to measure.
+struct Measurement {
+  Subject* subject = nullptr;
+  Conditions conditions;  // the user's, and no limits where they gave none
+  Workload workload;
+  std::optional<Duration> timeout;
+  std::optional<std::int64_t> reasoning_allowance;
+  bool one_of_many = false;  // so a server that has gone silent must not hold up the rest
+  std::int64_t most_open = 1'000'000;
+
+  // The user's, else the usual one for a model that is known to reason.
+  [[nodiscard]] std::int64_t allowance() const {
+    return reasoning_allowance.value_or(subject->reasons ? 2'048 : 0);
+  }
+};
+
+}  // namespace tokenpace

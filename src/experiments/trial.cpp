@@ -1,0 +1,228 @@
+#include "experiments/trial.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "experiments/calibration.h"
+#include "experiments/priming.h"
+#include "experiments/workload_notes.h"
+
+namespace tokenpace {
+namespace {
+
+// A first look with no queue of our own making should not sit silent for the whole timeout.
+constexpr Duration longest_silence = 30s;
+
+std::optional<double> recent_median_ttft(const Observations& observations) {
+  constexpr std::size_t window = 101;
+  std::vector<double> recent;
+  const auto& samples = observations.samples();
+  for (std::size_t i = samples.size() - std::min(window, samples.size()); i < samples.size(); ++i) {
+    if (samples[i].status == Status::ok) recent.push_back(samples[i].ttft_ms);
+  }
+  if (recent.empty()) return std::nullopt;
+  std::ranges::sort(recent);
+  return stats::percentile(recent, 50);
+}
+
+double ratio(auto part, auto whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+Trial::Trial(Measurement measurement, Session& session)
+    : measurement_(std::move(measurement)), subject_(*measurement_.subject), session_(session) {
+  Conditions& conditions = measurement_.conditions;
+  if (conditions.budget) budget_ = parse_budget(*conditions.budget);
+  choose_stop_rule(conditions, budget_);
+  call_ = {.api = subject_.target.api,
+           .stream = conditions.stream,
+           .timeout = measurement_.timeout.value_or(default_timeout(budget_)),
+           .secrets = subject_.target.secrets};
+  conditions.timeout_ms = to_ms(call_.timeout);
+  if (!measurement_.timeout && conditions.stop == StopRule::quick && conditions.callers() == 1 &&
+      !conditions.open_loop() && conditions.stream) {
+    call_.silence_timeout = longest_silence;
+    conditions.silence_timeout_ms = to_ms(longest_silence);
+  }
+  info_.index = session.next_result++;
+  prepare();
+  preparation_ = now() - call_.epoch.instant;
+}
+
+void Trial::prepare() {
+  const Observer& observer = session_.observer;
+  Prober prober(subject_, session_.purse, call_, [&] {
+    observer.on_progress({});
+    return observer.interrupted();
+  });
+  std::optional<Record> failure = calibrate(measurement_, prober, session_.purse.limited());
+
+  Conditions& conditions = measurement_.conditions;
+  const Target& target = subject_.target;
+  conditions.model =
+      target.model ? printable(redact(*target.model, target.secrets)) : subject_.answers_as;
+  conditions.simulated = conditions.simulated || subject_.simulated;
+  conditions.reasoning_allowance = measurement_.allowance();
+  info_.conditions = conditions;
+  info_.probes.listing_ms = subject_.listing_ms;
+  if (!failure && !prober.stopped()) {
+    prime(conditions, requests_.emplace(measurement_, fresh_seed()), prober, info_.probes);
+    info_.notes = subject_.notes;
+    add_workload_notes(measurement_, prober.rate_limited(), info_.notes);
+  }
+  info_.probes.spent_usd = prober.spent_usd();
+  observer.on_start(info_);
+
+  if (failure) {
+    failure->id = session_.next_id++;
+    take({*failure});
+    info_.ending = Ending::failing;
+  }
+  info_.ending = prober.stopped().value_or(info_.ending);
+}
+
+LoadPlan Trial::plan() {
+  const Conditions& conditions = info_.conditions;
+  std::optional<double> rate = conditions.rate;
+  if (const auto& trace = measurement_.workload.trace) {
+    const double seconds = to_ms(trace->last - trace->first) / 1e3 / conditions.speed.value_or(1);
+    rate = ratio(trace->count, std::max(seconds, 0.25));
+  }
+  SendLimits limits{.warmup = conditions.warmup,
+                    .requests = conditions.max_requests,
+                    .tasks = conditions.max_tasks};
+  if (conditions.max_duration_ms) limits.duration = from_ms(*conditions.max_duration_ms);
+  return {.route = subject_.route,
+          .call = call_,
+          .price = subject_.target.price,
+          .tasks = [this] { return requests_->next_task(); },
+          .limits = limits,
+          .threads = conditions.threads,
+          .warm_connections = conditions.connections == "warm",
+          .concurrency = conditions.concurrency,
+          .open_rate = rate,
+          .most_open = measurement_.most_open,
+          .ramp = from_ms(conditions.ramp_ms),
+          .idle = from_ms(conditions.idle_ms.value_or(0))};
+}
+
+void Trial::start_round(std::optional<std::int64_t> tasks) {
+  if (!load_) load_.emplace(plan(), Ledger{subject_.pacer, session_.purse, session_.next_id});
+  stopping_ = false;
+  load_->start_round(tasks);
+}
+
+bool Trial::attend(Duration patience) {
+  if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
+  const Instant before = now();
+  Generator::Harvest harvest = load_->harvest(patience);
+  if (!harvest.elapsed) preparation_ += now() - before;
+  elapsed_ = harvest.elapsed;
+  in_flight_ = harvest.in_flight;
+  tasks_begun_ = harvest.tasks_begun;
+  held_ = harvest.held;
+  take(std::move(harvest.records));
+
+  // A look costs time in proportion to the requests so far; keep that to a small share.
+  if (const Instant at = now(); harvest.at_rest || at >= look_at_) {
+    ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
+    look_at_ = at + (20 * (now() - at));
+  }
+  constexpr std::int64_t fewest_silences = 3;
+  if (measurement_.one_of_many &&
+      silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
+    ahead_.stop = Ending::failing;
+  }
+  if (ahead_.stop && !std::exchange(stopping_, true)) load_->end_round();
+  if (harvest.at_rest) settle_ending(harvest);
+  return harvest.at_rest;
+}
+
+// The requests that were open when sending stopped can unsettle a verdict; then it goes on.
+void Trial::settle_ending(const Generator::Harvest& harvest) {
+  if (harvest.ending && harvest.ending != Ending::limit) {
+    info_.ending = *harvest.ending;
+  } else if (ahead_.stop) {
+    info_.ending = *ahead_.stop;
+  } else if (harvest.ending || (stopping_ && conditions().stop == StopRule::quick)) {
+    info_.ending = Ending::limit;
+  }
+  if (ended()) load_.reset();
+}
+
+void Trial::take(std::vector<Record> records) {
+  const Conditions& conditions = info_.conditions;
+  for (Record& record : records) {
+    record.result = info_.index;
+    record.target = conditions.target;
+    if (conditions.model) record.model = conditions.model;
+    record.region = conditions.region;
+    record.api = conditions.api;
+    observations_.add(record);
+    silent_in_a_row_ =
+        record.status == Status::timeout && !record.ttft_ms ? silent_in_a_row_ + 1 : 0;
+  }
+  recorded_ += std::ssize(records);
+  session_.observer.on_records(std::move(records));
+}
+
+double Trial::share_done() const {
+  const Conditions& limits = info_.conditions;
+  double share = 0;
+  if (limits.max_requests) share = ratio(observations_.requests(), *limits.max_requests);
+  if (limits.max_tasks) share = std::max(share, ratio(tasks_begun_, *limits.max_tasks));
+  // A verdict's cap on time is a last resort, and would favour the quicker target with more turns.
+  if (limits.max_duration_ms && (limits.stop != StopRule::decided || share == 0)) {
+    share = std::max(share, to_ms(elapsed_.value_or(0s)) / *limits.max_duration_ms);
+  }
+  return share;
+}
+
+Progress Trial::progress() const {
+  using Phase = Progress::Phase;
+  const Conditions& conditions = info_.conditions;
+  Progress now{.phase = Phase::measuring,
+               .requests = observations_.requests(),
+               .failed = observations_.failed(),
+               .in_flight = in_flight_,
+               .recent_ttft_ms = recent_median_ttft(observations_),
+               .elapsed = elapsed_.value_or(0s)};
+  if (conditions.max_duration_ms)
+    now.most_left = from_ms(*conditions.max_duration_ms) - now.elapsed;
+  if (!elapsed_) now.phase = recorded_ + in_flight_ > 0 ? Phase::warming_up : Phase::connecting;
+
+  const std::int64_t callers = conditions.callers();
+  if (ahead_.requests_expected && now.requests > 0) {
+    const auto to_go =
+        static_cast<double>(std::max<std::int64_t>(*ahead_.requests_expected - now.requests, 0));
+    // Until the callers have been round a few times, requests end in waves.
+    const bool in_waves = callers > 1 && now.requests < 10 * callers;
+    const double each_ms = in_waves ? ratio(to_ms(observations_.mean_duration()), callers)
+                                    : ratio(to_ms(now.elapsed), now.requests);
+    const Duration likely = from_ms(std::min(to_go * each_ms, 1e12));
+    now.likely_left = std::min(likely, now.most_left.value_or(likely));
+  }
+  const std::int64_t overtaking = now.requests - std::ssize(observations_.samples());
+  if (conditions.stop == StopRule::decided && overtaking > 10 * std::max(callers, in_flight_)) {
+    now.phase = Phase::held_up;
+  }
+  if (held_) now.phase = Phase::pacing;
+  if (conditions.idle_ms && in_flight_ == 0 && !held_) now.phase = Phase::idling;
+  if (stopping_ || now.most_left.value_or(1s) <= 0s) {
+    now.phase = Phase::finishing;
+    now.likely_left = Duration{};
+  }
+  return now;
+}
+
+ResultSummary Trial::finish() {
+  load_.reset();
+  if (!ended()) info_.ending = Ending::interrupted;
+  subject_.prompts_used += tasks_begun_;
+  observations_.close();
+  return summarise(info_, observations_);
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,77 @@
+#pragma once
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "analysis/progress.h"
+#include "analysis/summary.h"
+#include "experiments/requests.h"
+#include "experiments/stopping.h"
+#include "load/generator.h"
+
+namespace tokenpace {
+
+// All are called on the measuring caller's thread.
+struct Observer {
+  std::function<void(const ResultInfo&)> on_start;  // the conditions are settled
+  std::function<void(std::vector<Record>)> on_records;
+  std::function<void(const Progress&)> on_progress;
+  std::function<bool()> interrupted;
+};
+
+// What the results of one run share.
+struct Session {
+  Observer observer;
+  Purse purse{std::nullopt};
+  std::atomic<std::int64_t> next_id = 0;
+  std::int64_t next_result = 0;
+};
+
+// One result, from its calibration to its summary. Its load runs in rounds, so that several can
+// take turns. Throws Error.
+class Trial {
+ public:
+  // Calibrates. Where that shows that no request can succeed, its failure is the one record.
+  Trial(Measurement measurement, Session& session);
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+
+  void start_round(std::optional<std::int64_t> tasks);
+  // Takes in what has ended, waiting up to `patience`. True once the round is over.
+  bool attend(Duration patience);
+
+  [[nodiscard]] bool ended() const { return info_.ending != Ending::unfinished; }
+  [[nodiscard]] const Conditions& conditions() const { return info_.conditions; }
+  [[nodiscard]] double share_done() const;  // of its limits
+  [[nodiscard]] Progress progress() const;
+  void note(Warning warning) { info_.notes.push_back(std::move(warning)); }
+  ResultSummary finish();
+
+ private:
+  void prepare();
+  [[nodiscard]] LoadPlan plan();
+  void take(std::vector<Record> records);
+  void settle_ending(const Generator::Harvest& harvest);
+
+  Measurement measurement_;
+  Subject& subject_;
+  Session& session_;
+  ResultInfo info_;
+  std::optional<Budget> budget_;
+  CallSettings call_;
+  std::optional<RequestMaker> requests_;
+  std::optional<Generator> load_;
+  Observations observations_;
+  Outlook ahead_;
+  Duration preparation_{};
+  Instant look_at_;
+  std::optional<Duration> elapsed_;
+  std::int64_t in_flight_ = 0, tasks_begun_ = 0, recorded_ = 0, silent_in_a_row_ = 0;
+  bool held_ = false;
+  bool stopping_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace tokenpace

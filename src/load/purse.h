@@ -1,0 +1,41 @@
+#pragma once
+#include <mutex>
+#include <optional>
+
+#include "core/price.h"
+#include "core/record.h"
+
+namespace tokenpace {
+
+// What one command has spent, under --max-cost. Before a request goes, the most that it could cost
+// is set aside, so requests in flight cannot take the total past the limit. Any thread may use it.
+class Purse {
+ public:
+  explicit Purse(std::optional<double> limit_usd) : limit_(limit_usd) {}
+
+  // The sum set aside; nothing where it does not fit.
+  std::optional<double> reserve(const std::optional<Price>& price, const Tokens& most);
+
+  // Before calibration, a bound that proves too low says nothing about the later ones.
+  enum class Bound : std::uint8_t { calibrated, guessed };
+  // Fills in the record's cost where that is known.
+  void settle(double reserved, const std::optional<Price>& price, Record& record,
+              Bound bound = Bound::calibrated);
+
+  struct Account {
+    double known_usd = 0;
+    double assumed_usd = 0;  // at most, for requests that reported no usage
+    bool refused = false;
+  };
+  [[nodiscard]] Account account() const;
+  [[nodiscard]] bool limited() const { return limit_.has_value(); }
+
+ private:
+  std::optional<double> limit_;
+  mutable std::mutex mutex_;
+  Account account_;
+  double reserved_ = 0;
+  double overrun_ = 1;  // how far a server has gone past the bounds, say by ignoring the cap
+};
+
+}  // namespace tokenpace

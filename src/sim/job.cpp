@@ -1,0 +1,171 @@
+#include "sim/job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/json.h"
+#include "core/text.h"
+#include "core/units.h"
+
+namespace tokenpace::sim {
+namespace {
+
+constexpr std::int64_t usual_answer_tokens = 200;
+constexpr std::int64_t short_answer_tokens = 10;
+constexpr std::int64_t tool_call_tokens = 12;
+
+// Where each API keeps what they all have.
+struct Fields {
+  std::string_view turns, system, cap;
+  std::string_view options;  // the object that holds the cap, if not the request itself
+};
+constexpr std::array<Fields, 6> fields_by_api{{
+    {"messages", "", "max_tokens"},
+    {"prompt", "", "max_tokens"},
+    {"input", "instructions", "max_output_tokens"},
+    {"messages", "system", "max_tokens"},
+    {"contents", "systemInstruction", "maxOutputTokens", "generationConfig"},
+    {"messages", "", "num_predict", "options"},
+}};
+
+// The model obeys a prompt that ends "… 75 words.", at four tokens to three words.
+std::optional<std::int64_t> length_asked_for(std::string_view text) {
+  constexpr std::string_view ending = " words.";
+  if (!text.ends_with(ending)) return std::nullopt;
+  text.remove_suffix(ending.size());
+  const auto words = parse_decimal(text.substr(text.rfind(' ') + 1));
+  if (!words || *words > 1e7) return std::nullopt;
+  return static_cast<std::int64_t>(*words * 4 / 3);
+}
+
+struct Turn {
+  std::string text;
+  bool cache_marker = false;
+  bool tool_result = false;
+};
+
+// Every API nests text in some of the same few members.
+void gather(Json value, Turn& turn) {
+  turn.text += value.text();
+  value.for_each_item([&](Json part) { gather(part, turn); });
+  value.for_each_member([&](std::string_view name, Json inner) {
+    if (name == "content" || name == "parts" || name == "text" || name == "output")
+      gather(inner, turn);
+    turn.cache_marker = turn.cache_marker || (name == "cache_control" && inner);
+    const std::string_view kind = name == "role" || name == "type" ? inner.text() : name;
+    turn.tool_result = turn.tool_result || kind == "tool" || kind == "tool_result" ||
+                       kind == "function_call_output" || kind == "functionResponse";
+  });
+}
+
+std::string first_tool(Json request) {
+  const Json tool = request["tools"].first();
+  for (const Json holder : {tool["function"], tool["functionDeclarations"].first(), tool}) {
+    if (holder["name"]) return std::string(holder["name"].text());
+  }
+  return {};
+}
+
+// Returns the last turn.
+Turn read_prompt(Json request, const Fields& fields, Job& job) {
+  Turn last;
+  std::int64_t marked_tokens = 0;
+  const auto add = [&](std::string_view role, Json value) {
+    last = {};
+    gather(value, last);
+    job.prompt.add_message(role, last.text);
+    if (last.cache_marker) marked_tokens = job.prompt.tokens();
+  };
+  if (const Json system = request[fields.system]) add("system", system);
+  const Json turns = request[fields.turns];
+  if (turns.is_string()) add("user", turns);
+  turns.for_each_item([&](Json turn) { add(turn["role"].text(), turn); });
+  if (job.api == Api::anthropic && !request["cache_control"]) job.prompt.cache_only(marked_tokens);
+  return last;
+}
+
+std::optional<Refusal> refusal(Json request, const Asked& asked, const Settings& settings,
+                               const Faults& faults) {
+  const Fields& fields = fields_by_api.at(static_cast<std::size_t>(asked.api));
+  if (!request[fields.turns].first() && !request[fields.turns].is_string()) {
+    return Refusal{400, "invalid_request",
+                   fmt::format("The body must be a JSON object with '{}'.", fields.turns)};
+  }
+  if (asked.api == Api::anthropic && !request[fields.cap]) {
+    return Refusal{400, "invalid_request", "The body must have 'max_tokens'."};
+  }
+  const std::string_view model = asked.model ? *asked.model : request["model"].text();
+  if (!model.empty() && model != settings.model) {
+    return Refusal{404, "model_not_found", fmt::format("The model '{}' does not exist.", model)};
+  }
+  constexpr std::array<std::pair<Fault, std::string_view>, 4> rejections{
+      {{Fault::reject_ignore_eos, "ignore_eos"},
+       {Fault::reject_stream_options, "stream_options"},
+       {Fault::reject_max_tokens, "max_tokens"},
+       {Fault::reject_max_completion_tokens, "max_completion_tokens"}}};
+  for (const auto& [fault, field] : rejections) {
+    if (!faults.has(fault) || !request[field]) continue;
+    return Refusal{400, "unsupported_parameter",
+                   fmt::format("Unsupported parameter: '{}'.", field)};
+  }
+  if (faults.has(Fault::http_error)) return Refusal{500, "server_error", "A simulated failure."};
+  if (faults.has(Fault::rate_limit))
+    return Refusal{429, "rate_limit_exceeded", "A simulated rate limit."};
+  if (faults.has(Fault::busy))
+    return Refusal{429, "server_busy", "The simulated server is overloaded."};
+  if (faults.has(Fault::no_credit))
+    return Refusal{429, "insufficient_quota", "A simulated insufficient_quota."};
+  return std::nullopt;
+}
+
+bool wants_stream(Json request, const Asked& asked) {
+  if (asked.api == Api::gemini) return asked.streams;
+  return request["stream"].is_true() || (asked.api == Api::ollama && !request["stream"]);
+}
+
+}  // namespace
+
+Faults::Faults(const Settings& settings, Random& random) {
+  for (const auto& [fault, share] : settings.faults) {
+    set_[static_cast<std::size_t>(fault)] = random.chance(share);
+  }
+}
+
+std::variant<Job, Refusal> read_job(const Asked& asked, std::string_view body,
+                                    const Settings& settings, const Faults& faults) {
+  thread_local JsonParser parser;
+  const Json request = parser.parse(body);
+  if (auto refused = refusal(request, asked, settings, faults)) return *refused;
+
+  const Fields& fields = fields_by_api.at(static_cast<std::size_t>(asked.api));
+  Job job{.api = asked.api, .faults = faults, .stream = wants_stream(request, asked)};
+  const bool usage_is_optional = job.stream && asked.api <= Api::openai_completions;
+  job.include_usage =
+      (!usage_is_optional || request["stream_options"]["include_usage"].is_true()) &&
+      !faults.has(Fault::no_usage);
+  const Turn last = read_prompt(request, fields, job);
+  if (!last.tool_result && request["tool_choice"].text() != "none") job.tool = first_tool(request);
+
+  auto cap = request["max_completion_tokens"].count();
+  if (!cap) cap = (fields.options.empty() ? request : request[fields.options])[fields.cap].count();
+  job.quota_tokens = job.prompt.tokens() + cap.value_or(1);
+  if (job.quota_tokens > settings.context) {
+    return Refusal{400, "context_length_exceeded",
+                   fmt::format("This model's context holds {} tokens, but the request needs {}.",
+                               settings.context, job.quota_tokens)};
+  }
+
+  std::int64_t answer = job.tool.empty() ? length_asked_for(last.text).value_or(usual_answer_tokens)
+                                         : tool_call_tokens;
+  if (cap && request["ignore_eos"].is_true()) answer = *cap;
+  if (faults.has(Fault::short_output)) answer = std::min(answer, short_answer_tokens);
+  const std::int64_t unlimited = faults.has(Fault::empty) ? 0 : settings.reasoning_tokens + answer;
+  job.output_tokens = std::min(unlimited, cap.value_or(unlimited));
+  job.reasoning_tokens = std::min(settings.reasoning_tokens, job.output_tokens);
+  job.capped = job.output_tokens == cap;
+  return job;
+}
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,60 @@
+#pragma once
+#include <bitset>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "core/api.h"
+#include "core/headers.h"
+#include "core/random.h"
+#include "core/value.h"
+#include "sim/prompt.h"
+#include "sim/settings.h"
+
+namespace tokenpace::sim {
+
+// The faults that strike one request.
+class Faults {
+ public:
+  Faults() = default;
+  Faults(const Settings& settings, Random& random);
+
+  [[nodiscard]] bool has(Fault fault) const { return set_[static_cast<std::size_t>(fault)]; }
+
+ private:
+  std::bitset<names_of(Fault{}).size()> set_;
+};
+
+struct Refusal {
+  int status = 400;
+  std::string code, message;
+};
+
+// A request that the simulated model will answer, and what the answer will hold.
+struct Job {
+  Api api = Api::openai_chat;
+  std::string id;
+  Headers headers;   // of the reply
+  std::string tool;  // the one that it calls, if any
+  Prompt prompt;
+  Faults faults;
+  bool stream = false;
+  bool include_usage = false;
+  bool capped = false;
+  std::int64_t quota_tokens = 0;  // the input and the cap
+  std::int64_t reasoning_tokens = 0;
+  std::int64_t output_tokens = 0;  // reasoning included
+};
+
+// What a request's path says.
+struct Asked {
+  Api api = Api::openai_chat;
+  std::optional<std::string> model;  // only Gemini's has these two
+  bool streams = false;
+};
+
+std::variant<Job, Refusal> read_job(const Asked& asked, std::string_view body,
+                                    const Settings& settings, const Faults& faults);
+
+}  // namespace tokenpace::sim

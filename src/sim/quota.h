@@ -1,0 +1,25 @@
+#pragma once
+#include <cstdint>
+
+#include "core/api.h"
+#include "core/clock.h"
+#include "core/headers.h"
+#include "sim/settings.h"
+
+namespace tokenpace::sim {
+
+// The simulated user's quota: so many requests and tokens in each window. It reads no clock.
+class Quota {
+ public:
+  explicit Quota(const Settings& settings) : settings_(settings) {}
+
+  // Adds what is left to `headers`, as that API's provider would. False where the request is over.
+  bool admit(std::int64_t tokens, Api api, Instant at, Headers& headers);
+
+ private:
+  const Settings& settings_;
+  Instant window_end_;
+  std::int64_t requests_ = 0, tokens_ = 0;
+};
+
+}  // namespace tokenpace::sim

@@ -1,0 +1,130 @@
+#include "workload/prompt_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/text.h"
+
+namespace tokenpace {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> files_in(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = lower(entry->path().filename().string());
+    if (name.starts_with('.') || name.ends_with('~') || name == "thumbs.db" ||
+        name == "desktop.ini" || name == "__macosx") {
+      entry.disable_recursion_pending();
+    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
+      files.push_back(entry->path().string());
+    }
+  }
+  if (error) {
+    throw Error(fmt::format("cannot read the folder {}: {}.", folder, errno_text(error.value())),
+                "Name a folder that you may read.");
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+void open_file(PromptFile& prompts) {
+  const InputFile& file = prompts.file.emplace(prompts.path);
+  const Layout& layout = prompts.layout = detect_layout(file, prompt_names(prompts.column), 1);
+  if (layout.kind != Layout::Kind::lines || (layout.header.empty() && !prompts.column)) return;
+  throw file.error(
+      std::max<std::int64_t>(layout.header_line, 1),
+      fmt::format(
+          "no column is named {}{}.",
+          prompts.column ? "\"" + *prompts.column + "\"" : "prompt, text, question or input",
+          layout.header.empty() ? ""
+                                : "; this row has " + printable(join(layout.header, ", "), 200)),
+      "Choose one with --prompt-column. For one prompt a line, put the word prompt above them. A "
+      "file of times and lengths goes with --trace.");
+}
+
+void tally(PromptFile& prompts, const UserPrompt& prompt, const PromptReader& reader) {
+  const Chat& chat = prompt.chat;
+  const std::int64_t turns = 1 + std::ssize(prompt.later_turns);
+  ++prompts.count;
+  prompts.turns += turns;
+  prompts.answers_dropped += prompt.answer_dropped ? 1 : 0;
+  prompts.with_cap += prompt.output_cap ? 1 : 0;
+  prompts.cap_sum += prompt.output_cap.value_or(0);
+  prompts.conversations = prompts.conversations || prompt.conversation;
+  prompts.earlier_replies += static_cast<double>(turns * (turns - 1)) / 2;
+  prompts.input_bytes += static_cast<double>(text_bytes(chat) * turns);
+  for (std::int64_t left = turns - 1; const std::string& turn : prompt.later_turns) {
+    prompts.input_bytes += static_cast<double>(std::ssize(turn) * left--);
+  }
+  const bool tools =
+      !chat.tools.empty() || std::ranges::count(chat.messages, Role::tool, &Message::role) > 0;
+  if (chat.has_media && !prompts.first_media) prompts.first_media = reader.place();
+  if (tools && !prompts.first_tool) prompts.first_tool = reader.place();
+  constexpr std::size_t most_names = 100;
+  for (const BodyField& field : chat.settings) {
+    if (prompts.settings.size() < most_names) prompts.settings.insert(field.name);
+  }
+}
+
+}  // namespace
+
+std::int64_t text_bytes(const Chat& chat) {
+  std::size_t bytes = 0;
+  for (const Message& message : chat.messages) {
+    bytes += chat.has_media ? message.text.size()
+                            : std::max(message.text.size(), message.original.size());
+  }
+  for (const BodyField& field : chat.settings) bytes += field.json.size();
+  return static_cast<std::int64_t>(bytes);
+}
+
+PromptFile survey_prompts(const std::string& path, const std::optional<std::string>& column) {
+  PromptFile prompts{.path = path, .column = column};
+  if (std::error_code error; fs::is_directory(path, error)) {
+    prompts.folder_files = files_in(path);
+  } else {
+    open_file(prompts);
+  }
+  PromptReader reader(prompts);
+  while (const auto prompt = reader.next()) tally(prompts, *prompt, reader);
+  prompts.skipped = reader.skipped();
+  prompts.legacy_text = reader.met_legacy_text();
+  if (prompts.count > 0) return prompts;
+  throw Error(fmt::format("{} holds no prompt.", path),
+              "Give one prompt a line, a prompt column, JSON, or a folder with one prompt a file.");
+}
+
+PromptReader::PromptReader(const PromptFile& prompts) : prompts_(prompts) {
+  if (prompts.file) {
+    table_ = std::make_unique<Table>(*prompts.file, prompts.layout, row_names(prompts.column));
+  }
+}
+
+std::optional<UserPrompt> PromptReader::next() {
+  while (table_ && table_->next()) {
+    UserPrompt prompt = read_prompt_row(*table_, prompts_.column);
+    if (!prompt.chat.messages.empty()) return prompt;
+    ++skipped_;
+  }
+  while (files_read_ < prompts_.folder_files.size()) {
+    const std::string text =
+        read_text_file(prompts_.folder_files[files_read_++], RowReader::max_row_bytes);
+    if (!trim(text).empty())
+      return UserPrompt{.chat = {.messages = {{.text = std::string(trim(text))}}}};
+    ++skipped_;
+  }
+  return std::nullopt;
+}
+
+std::string PromptReader::place() const {
+  if (!table_) return prompts_.folder_files.at(files_read_ - 1);
+  return fmt::format("{}:{}", prompts_.path, table_->rows().line());
+}
+
+}  // namespace tokenpace

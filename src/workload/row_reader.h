@@ -1,0 +1,53 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/json.h"
+#include "core/text_file.h"
+#include "workload/csv.h"
+
+namespace tokenpace {
+
+// Cuts a file into lines, delimited rows or JSON values, holding one at a time. Blank ones are
+// skipped. What it returns lasts until the next call. Throws Error.
+class RowReader {
+ public:
+  static constexpr std::size_t max_row_bytes = std::size_t{16} << 20U;
+
+  explicit RowReader(const InputFile& file) : file_(file), reader_(file) {}
+
+  // The start of what is left, without consuming any.
+  std::string_view peek();
+
+  std::optional<std::string_view> next_line();  // not yet made UTF-8
+  const CsvRow* next_row(char delimiter);       // nor this
+  // The values of JSON Lines, of one array, or of several documents in a row.
+  std::optional<Json> next_json();
+
+  [[nodiscard]] std::int64_t line() const { return row_line_; }  // where the last one began
+  [[nodiscard]] Error error(std::string_view cause, std::string fix) const;
+  std::string_view utf8(std::string_view text, std::string& spare);
+  [[nodiscard]] bool met_legacy_text() const { return legacy_; }
+
+ private:
+  [[nodiscard]] std::string_view rest() const { return std::string_view(text_).substr(at_); }
+  bool read_more();
+  void consume(std::size_t bytes, std::int64_t lines);
+  bool skip_to_json_value();
+  std::size_t measure_json_value();
+
+  InputFile file_;
+  TextReader reader_;
+  std::string text_, spare_;
+  std::size_t at_ = 0;
+  std::int64_t line_ = 1, row_line_ = 1;
+  CsvRow row_;
+  JsonParser parser_;
+  bool ended_ = false;
+  bool in_array_ = false;
+  bool legacy_ = false;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,222 @@
+#include "workload/trace_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+#include "core/units.h"
+#include "workload/lengths.h"
+
+namespace tokenpace {
+namespace {
+
+// Places in names(). Each kind runs up to the next.
+enum Name : std::uint8_t {
+  times = 0,
+  time_in_ms = 0,
+  time_in_s = 1,
+  inputs = 5,
+  mooncake_input = 5,
+  burstgpt_input = 6,
+  outputs = 10,
+  hash_ids = 15,
+  session_id = 16,
+};
+
+std::vector<std::string_view> names() {
+  return {
+      "timestamp_ms",  "timestamp_s",     "timestamp",       "scheduled_at",  "time",
+      "input_length",  "Request tokens",  "ContextTokens",   "input_tokens",  "prompt_tokens",
+      "output_length", "Response tokens", "GeneratedTokens", "output_tokens", "completion_tokens",
+      "hash_ids",      "Session ID"};
+}
+
+constexpr const char* formats_fix =
+    "A trace needs a timestamp, input_tokens and output_tokens, or the columns of the Mooncake, "
+    "Azure or BurstGPT traces. Prompts go with --prompts.";
+
+std::uint64_t hash_of(const Table::Field& field) {
+  return std::hash<std::string_view>{}(field.text.empty() ? field.json.dump() : field.text);
+}
+
+// Returns a sum that differs where any time does.
+std::uint64_t tally(TraceFile& trace, std::optional<std::int64_t>& unclear_line) {
+  TraceReader reader(trace, false);
+  std::uint64_t fingerprint = 0;
+  try {
+    while (const auto row = reader.next()) {
+      if (trace.count++ == 0) trace.first = row->at;
+      trace.last = row->at;
+      trace.input_tokens += row->input_tokens;
+      trace.output_tokens += row->output_tokens;
+      trace.longest_input = std::max(trace.longest_input, row->input_tokens);
+      trace.shares_prefixes = trace.shares_prefixes || row->session;
+      fingerprint += row->at.count();
+    }
+  } catch (const Error&) {
+    unclear_line = reader.first_unclear_date();
+    throw;
+  }
+  unclear_line = reader.first_unclear_date();
+  trace.failed = reader.failed();
+  return fingerprint;
+}
+
+// Only the gaps between rows matter, so dates such as 01/02/2024 are read both ways. Usually one
+// reading fails, or they agree.
+TraceFile tally_in_either_order(const TraceFile& blank) {
+  TraceFile month_first = blank;
+  TraceFile day_first = blank;
+  day_first.date_order = DateOrder::day_first;
+  std::optional<std::int64_t> unclear_line;
+  std::uint64_t fingerprint = 0;
+  try {
+    fingerprint = tally(month_first, unclear_line);
+  } catch (const Error&) {
+    if (!unclear_line) throw;
+    tally(day_first, unclear_line);
+    return day_first;
+  }
+  if (!unclear_line) return month_first;
+  try {
+    if (tally(day_first, unclear_line) == fingerprint) return month_first;
+  } catch (const Error&) {
+    return month_first;
+  }
+  throw blank.file.error(unclear_line.value_or(1),
+                         "the dates could have the day first or the month first, and it matters.",
+                         "Write them with the year first, as in 2024-02-01 13:00:00.");
+}
+
+}  // namespace
+
+TraceFile survey_trace(const std::string& path, const TraceWindow& window) {
+  const InputFile file(path);
+  const Layout layout = detect_layout(file, names(), 2);
+  if (layout.kind == Layout::Kind::lines) {
+    throw file.error(std::max<std::int64_t>(layout.header_line, 1),
+                     "there is no header that names a trace's columns.", formats_fix);
+  }
+  TraceFile trace = tally_in_either_order({.file = file, .layout = layout, .window = window});
+  if (trace.count > 0) return trace;
+  const bool windowed = window.from > 0s;
+  throw Error(
+      fmt::format("{} has no request to replay{}.", path, windowed ? " in that window" : ""),
+      windowed ? "--window counts from the trace's first row: choose an earlier start."
+               : "Rows with no output tokens are failed requests, and are left out.");
+}
+
+TraceReader::TraceReader(const TraceFile& trace, bool with_blocks)
+    : trace_(trace), table_(trace.file, trace.layout, names()), with_blocks_(with_blocks) {}
+
+std::size_t TraceReader::field_among(std::size_t from, std::size_t to,
+                                     std::string_view what) const {
+  for (std::size_t name = from; name < to; ++name) {
+    if (table_[name].present) return name;
+  }
+  throw table_.error(
+      fmt::format("this row has no {}; its fields are {}.", what, table_.field_names()),
+      formats_fix);
+}
+
+Duration TraceReader::read_time(std::size_t input_name) {
+  const std::size_t name = field_among(times, inputs, "timestamp");
+  const std::string_view text = table_[name].text;
+  double us = 0;
+  if (const auto moment = contains(text, ":") || contains(text, "T")
+                              ? parse_date(text, trace_.date_order)
+                              : std::nullopt) {
+    if (moment->order_mattered && !unclear_line_) unclear_line_ = table_.rows().line();
+    us = static_cast<double>(moment->time.time_since_epoch().count());
+  } else if (const auto number = table_.number(name)) {
+    const bool named = name == time_in_ms || name == time_in_s;
+    if (!named && input_name != mooncake_input && input_name != burstgpt_input) {
+      throw table_.error("the timestamp is a bare number, and nothing shows its unit.",
+                         "Name the column timestamp_s or timestamp_ms, or write dates and times.");
+    }
+    us = *number * ((named ? name == time_in_ms : input_name == mooncake_input) ? 1e3 : 1e6);
+  } else {
+    if (parse_date(text, DateOrder::day_first) && !unclear_line_)
+      unclear_line_ = table_.rows().line();
+    throw table_.error(
+        fmt::format("the timestamp \"{}\" is not a time.",
+                    printable(table_[name].json && text.empty() ? table_[name].json.dump()
+                                                                : std::string(text),
+                              60)),
+        "Write a number, or a date and time such as 2024-05-12 13:00:00.25.");
+  }
+  if (!first_us_) first_us_ = us;
+  constexpr double ten_years_us = 10 * 365 * 86'400e6;
+  if (std::abs(us - *first_us_) > ten_years_us) {
+    throw table_.error("this row is over ten years from the first.", "Check its timestamp's unit.");
+  }
+  return std::chrono::microseconds{std::llround(us - *first_us_)};
+}
+
+void TraceReader::read_sharing(TraceRow& row) {
+  const Table::Field& session = table_[session_id];
+  if (session.json || !session.text.empty()) row.session = hash_of(session);
+  const Table::Field& ids = table_[hash_ids];
+  if (!ids.json && ids.text.empty()) return;
+  if (!ids.json.is_array() && !ids.text.starts_with('[')) {
+    throw table_.error("hash_ids is not a list.", "Write it like [0, 1, 2], or leave it out.");
+  }
+  if (!with_blocks_) {
+    row.session = 0;
+    return;
+  }
+  row.session.reset();
+  thread_local JsonParser parser;
+  (ids.json.is_array() ? ids.json : parser.parse(ids.text)).for_each_item([&](Json id) {
+    row.blocks.push_back(hash_of({.text = id.text(), .json = id}));
+  });
+}
+
+bool TraceReader::read_row() {
+  if (!table_.next()) return false;
+  const std::size_t input = field_among(inputs, outputs, "input length");
+  const std::size_t output = field_among(outputs, hash_ids, "output length");
+  TraceRow row{.at = read_time(input),
+               .input_tokens = table_.count(input, Lengths::most_tokens),
+               .output_tokens = table_.count(output, Lengths::most_tokens)};
+  read_sharing(row);
+  if (row.at < released_) {
+    throw table_.error(
+        fmt::format("this row is earlier than the {} before it.", format_count(most_displaced)),
+        "Sort the trace by time, oldest first.");
+  }
+  if (ahead_.empty() || ahead_.back().at <= row.at) {
+    ahead_.push_back(std::move(row));
+  } else {
+    const auto place = std::ranges::upper_bound(ahead_, row.at, {}, &TraceRow::at);
+    ahead_.insert(place, std::move(row));
+  }
+  return true;
+}
+
+std::optional<TraceRow> TraceReader::next() {
+  const TraceWindow& window = trace_.window;
+  while (given_ < window.most_rows) {
+    while (!ended_ && ahead_.size() <= most_displaced) ended_ = !read_row();
+    if (ahead_.empty()) break;
+    TraceRow row = std::move(ahead_.front());
+    ahead_.pop_front();
+    released_ = row.at;
+    if (!origin_) origin_ = row.at;
+    row.at -= *origin_;
+    if (row.at >= window.to) break;
+    if (row.at < window.from) continue;
+    if (row.output_tokens == 0) {
+      ++failed_;
+      continue;
+    }
+    if (given_++ == 0) first_given_ = row.at;
+    if (row.at - first_given_.value_or(0s) >= window.longest) break;
+    return row;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tokenpace

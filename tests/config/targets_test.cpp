@@ -1,0 +1,149 @@
+#include "config/targets.h"
+
+#include <map>
+
+#include "config/price_list.h"
+#include "config/providers.h"
+#include "dialect/dialect.h"
+#include "support/expect.h"
+
+namespace tokenpace {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+Target resolve(const std::string& name, const Variables& variables = {},
+               std::string_view config = "") {
+  return make_target(
+      name, settings_for(name, parse_config(config, "t.toml"), {}), [&](const std::string& key) {
+        return variables.contains(key) ? std::optional(variables.at(key)) : std::nullopt;
+      });
+}
+
+std::string endpoint_of(const Target& target) {
+  return target.url.scheme + "://" + target.url.authority() + request_path(target, true);
+}
+
+TEST(Providers, EachHasItsEndpointAndItsOwnKeyInItsOwnHeader) {
+  const std::vector<std::array<std::string, 4>> expected{
+      {"openai", "OPENAI_API_KEY", "Authorization", "https://api.openai.com/v1/chat/completions"},
+      {"azure", "AZURE_OPENAI_API_KEY", "api-key",
+       "https://r.openai.azure.com/openai/v1/chat/completions"},
+      {"anthropic", "ANTHROPIC_API_KEY", "x-api-key", "https://api.anthropic.com/v1/messages"},
+      {"gemini", "GEMINI_API_KEY", "x-goog-api-key",
+       "https://generativelanguage.googleapis.com/v1beta/models/m:streamGenerateContent?alt=sse"},
+      {"groq", "GROQ_API_KEY", "Authorization", "https://api.groq.com/openai/v1/chat/completions"},
+      {"cerebras", "CEREBRAS_API_KEY", "Authorization",
+       "https://api.cerebras.ai/v1/chat/completions"},
+      {"sambanova", "SAMBANOVA_API_KEY", "Authorization",
+       "https://api.sambanova.ai/v1/chat/completions"},
+      {"together", "TOGETHER_API_KEY", "Authorization",
+       "https://api.together.xyz/v1/chat/completions"},
+      {"fireworks", "FIREWORKS_API_KEY", "Authorization",
+       "https://api.fireworks.ai/inference/v1/chat/completions"},
+      {"mistral", "MISTRAL_API_KEY", "Authorization", "https://api.mistral.ai/v1/chat/completions"},
+      {"deepseek", "DEEPSEEK_API_KEY", "Authorization",
+       "https://api.deepseek.com/v1/chat/completions"},
+      {"openrouter", "OPENROUTER_API_KEY", "Authorization",
+       "https://openrouter.ai/api/v1/chat/completions"},
+      {"bedrock", "AWS_BEARER_TOKEN_BEDROCK", "Authorization",
+       "https://bedrock-mantle.eu-west-1.api.aws/v1/chat/completions"},
+      {"ollama", "OLLAMA_API_KEY", "Authorization", "http://localhost:11434/api/chat"}};
+  EXPECT_EQ(expected.size(), providers().size());
+  for (const auto& [name, variable, header, endpoint] : expected) {
+    const Target target =
+        resolve(name + "/m", {{variable, "the-key"},
+                              {"TOKENPACE_API_KEY", "another"},
+                              {"AWS_REGION", "eu-west-1"},
+                              {"AZURE_OPENAI_ENDPOINT", "https://r.openai.azure.com/"}});
+    EXPECT_EQ(endpoint_of(target), endpoint);
+    EXPECT_EQ(target.headers,
+              (Headers{{header, header == "Authorization" ? "Bearer the-key" : "the-key"}}));
+    EXPECT_EQ(target.hosted, name != "ollama");
+  }
+}
+
+TEST(Providers, AKeyGoesOnlyToItsProvidersOwnHost) {
+  const Variables key{{"OPENAI_API_KEY", "the-key"}};
+  const auto with_model = [&](const std::string& url) {
+    return resolve("t", key, "[targets.t]\nmodel = 'm'\nurl = '" + url + "'");
+  };
+  EXPECT_EQ(with_model("https://api.openai.com/v1").headers.size(), 1);
+  for (const char* url :
+       {"http://api.openai.com/v1", "https://api.openai.com.example.org", "localhost:1"}) {
+    EXPECT_THAT(with_model(url).headers, IsEmpty()) << url;
+  }
+}
+
+TEST(Providers, AModelKeepsItsSlashesAndVersionsAndGivesUpItsEffort) {
+  const Variables key{{"OPENROUTER_API_KEY", "k"}};
+  const Target target = resolve("openrouter/openai/gpt-oss:free@low", key);
+  EXPECT_EQ(std::tuple(target.model, target.reasoning), std::tuple("openai/gpt-oss:free", "low"));
+  EXPECT_EQ(resolve("openrouter/claude@20250101", key).model, "claude@20250101");
+  EXPECT_THAT(error_from([&] { resolve("openrouter/m@hihg", key); }),
+              HasSubstr("Did you mean high?"));
+  EXPECT_THAT(error_from([] { resolve("opnai/m"); }), HasSubstr("Did you mean openai?"));
+  EXPECT_THAT(error_from([] { resolve("groq/m"); }), HasSubstr("GROQ_API_KEY is not set"));
+}
+
+TEST(Config, ANamedTargetCarriesEverySetting) {
+  const Target target = resolve("small", {{"SMALL_KEY", "the-key"}}, R"(
+[targets.small]
+url = "http://127.0.0.1:8001"
+model = "m"
+api = "anthropic"
+api_key_env = "SMALL_KEY"
+region = "eu"
+max_concurrency = 8
+rpm = 500
+reasoning = "low"
+quality = 0.71
+headers = { X-Team = "search" }
+extra_body = { top_k = 5 }
+price = { input = 1, cached = 0.02, output = 0.60 }
+[routes.chat]
+targets = ["small"]
+)");
+  EXPECT_EQ(std::tuple(target.name, target.api, target.region, target.limits.rpm, target.reasoning),
+            std::tuple("small", Api::anthropic, "eu", 500, "low"));
+  EXPECT_EQ(target.headers, (Headers{{"X-Team", "search"}, {"x-api-key", "the-key"}}));
+  EXPECT_THAT(target.extra_body, ElementsAre(BodyField{"top_k", "5"}));
+  EXPECT_EQ(target.price, parse_price("input=1,cached=0.02,output=0.6"));
+}
+
+TEST(Config, AMistakeIsNamedWithItsFileLineAndNearestSetting) {
+  const std::string start = "[targets.a]\nurl = 'h'\n";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"modle = 'm'", "nearest is model"},
+      {"rpm = '500'", "whole number"},
+      {"api = 'antropic'", "Did you mean anthropic?"},
+      {"price = { input = 1 }", "both input and output"},
+      {"api_key = 'sk-secret'", "nearest is api_key_env"},
+      {"model = sk-secret", "not TOML"},
+      {"[target.b]", "nearest is targets"},
+      {"[targets.b]", "neither a url"},
+      {"extra_body = { stream = false }", "cannot set"},
+      {"a" + std::string(200, '.'), "limit"}};
+  for (const auto& [line, words] : cases) {
+    EXPECT_THAT(error_from([&, text = start + line] { parse_config(text, "t.toml"); }),
+                AllOf(HasSubstr("t.toml:3: "), HasSubstr(words), Not(HasSubstr("secret"))));
+  }
+}
+
+TEST(PriceList, GivesOnlyThisProvidersPriceForThisModel) {
+  const Scratch scratch;
+  const PriceList list(scratch.file("prices.json", R"({
+    "m": {"litellm_provider": "openai", "input_cost_per_token": 1.5e-07, "output_cost_per_token": 6e-07,
+          "input_cost_per_token_above_200k_tokens": 3e-07},
+    "together_ai/m": {"input_cost_per_token": 2e-06, "output_cost_per_token": 2e-06},
+    "half": {"input_cost_per_token": 1e-06}})"));
+  EXPECT_EQ(list.find({.provider = "openai", .model = "m"}),
+            (Price{.rates = {.input = 0.15, .output = 0.6},
+                   .tiers = {{200'000, {.input = 0.3, .output = 0.6}}}}));
+  EXPECT_EQ(list.find({.provider = "together", .model = "m"}), parse_price("2,2"));
+  EXPECT_EQ(list.find({.provider = "groq", .model = "m"}), std::nullopt);
+  EXPECT_EQ(list.find({.model = "half"}), std::nullopt);
+}
+
+}  // namespace
+}  // namespace tokenpace
