@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import resource
 import subprocess
 import time
 from collections.abc import Sequence
@@ -27,14 +28,20 @@ def steady_model(first_token: str, tpot: str) -> list[str]:
     return [*timing, "--prefill", "0", "--jitter", "0", "--no-prefix-cache"]
 
 
+def finish(process: subprocess.Popen[bytes]) -> resource.struct_rusage:
+    """Waits for it, and returns what it used."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return usage
+
+
 def bench(url: str, folder: Path, *flags: str | Path) -> BenchRun:
     """One `tokenpace bench`, storing its run as it would for a user."""
     command: list[str | Path] = [BINARY, "bench", url, "--json", "--db", folder / "runs.db", *flags]
     started = time.monotonic()
     with (folder / "out.json").open("wb") as out, (folder / "err.txt").open("wb") as err:
         process = subprocess.Popen(command, stdout=out, stderr=err)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        usage = finish(process)
     if process.returncode != 0:
         raise RuntimeError((folder / "err.txt").read_text())
     return BenchRun(

@@ -6,6 +6,7 @@
 import asyncio
 import contextlib
 import hashlib
+import json
 import os
 import shutil
 import signal
@@ -17,9 +18,11 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tokenpace"
 FETCHED_MODEL = CACHE / "SmolLM2-135M-Instruct-Q8_0.gguf"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
@@ -125,10 +128,14 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def post(address: str, path: str, body: object) -> Any:
+    with DIRECT.open(f"http://{address}{path}", json.dumps(body).encode()) as reply:
+        return json.load(reply)
+
+
 def is_healthy(url: str) -> bool:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(url, timeout=2):
+        with DIRECT.open(url, timeout=2):
             return True
     except OSError:
         return False

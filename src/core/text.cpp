@@ -131,8 +131,9 @@ std::string redact(std::string_view text, std::span<const std::string> secrets) 
 }
 
 const std::string& nearest(std::string_view word, std::span<const std::string> known) {
-  return *std::ranges::min_element(
-      known, {}, [&](const std::string& name) { return edit_distance(word, name); });
+  return *std::ranges::min_element(known, {}, [&](const std::string& name) {
+    return std::pair(edit_distance(word, name), !name.starts_with(word));
+  });
 }
 
 std::string suggest(std::string_view word, std::span<const std::string> known) {

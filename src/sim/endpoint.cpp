@@ -44,21 +44,23 @@ Route route_of(const net::HttpHead& head) {
   std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   constexpr std::string_view azure = "/openai";
   if (path.starts_with(azure)) path.remove_prefix(azure.size());
-  const bool anthropic = !find_header(head.headers, "anthropic-version").empty();
+  if (auto model = model_in_url({.path = std::string(path)}); model && head.method == "POST") {
+    return {Route::Kind::generation,
+            {Api::gemini, std::move(model), path.ends_with(":streamGenerateContent")}};
+  }
   for (std::size_t i = 0; i < names_of(Api{}).size(); ++i) {
-    const auto api = static_cast<Api>(i);
+    auto api = static_cast<Api>(i);
     const Dialect& dialect = dialect_of(api);
     if (!path.starts_with(dialect.base)) continue;
     const std::string_view rest = path.substr(dialect.base.size());
     if (head.method == "GET" && rest == dialect.listing) {
-      return {Route::Kind::listing, {anthropic ? Api::anthropic : api}};
+      // Three APIs list their models at /v1/models.
+      if (!find_header(head.headers, "anthropic-version").empty()) api = Api::anthropic;
+      if (!find_header(head.headers, "x-goog-api-key").empty()) api = Api::gemini;
+      return {Route::Kind::listing, {api}};
     }
-    if (head.method != "POST") continue;
-    if (api != Api::gemini && rest == dialect.endpoint) return {Route::Kind::generation, {api}};
-    if (auto model =
-            api == Api::gemini ? model_in_url({.path = std::string(path)}) : std::nullopt) {
-      return {Route::Kind::generation,
-              {api, std::move(model), path.ends_with(":streamGenerateContent")}};
+    if (head.method == "POST" && api != Api::gemini && rest == dialect.endpoint) {
+      return {Route::Kind::generation, {api}};
     }
   }
   return {};

@@ -95,9 +95,9 @@ def test_several_models_need_a_choice(tokenpace):
 @pytest.mark.parametrize(
     ("reply", "words"),
     [
-        (response(200, b"<title>Sign in</title>"), ("Sign in", "OpenAI-style")),
+        (response(200, b"<title>Sign in</title>"), ("Sign in", "--api")),
         (response(308, b"", "Location: https://elsewhere/v1\r\n"), ("elsewhere", "final URL")),
-        (b"-ERR unknown command\r\n", ("not HTTP", "OpenAI-style")),
+        (b"-ERR unknown command\r\n", ("not HTTP", "--api")),
         (b"", ("without replying", "https://")),
         (b"HTTP/1.1 200 OK\r\n" + b"X: y\r\n" * 20_000, ("64 KiB",)),
         (STREAM_HEAD + b"data: " + b"x" * (9 << 20), ("8 MiB",)),

@@ -168,7 +168,7 @@ def test_a_pipe_gets_plain_text_with_warnings_apart(tokenpace, fast):
 def test_several_targets_make_one_run(tokenpace, fast):
     done = tokenpace(f"bench sim/fast {fast} {SHORT} --requests 2 --json")
     assert [r["conditions"]["target"] for r in done.json["results"]] == ["sim/fast", fast]
-    assert [(r["result"], r["id"]) for r in tokenpace.records()] == [(0, 0), (0, 1), (1, 2), (1, 3)]
+    assert [(r["result"], r["id"]) for r in tokenpace.records()] == [(0, 0), (0, 3), (1, 1), (1, 2)]
     assert tokenpace(f"report last:{fast} --json").json["results"] == done.json["results"][1:]
 
 

@@ -17,7 +17,8 @@ from scripts import engine
 from scripts.harness import self_signed, simulator
 
 NGINX = """
-daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}
+daemon off; master_process off; user {user} {group};
+pid {folder}/pid; error_log stderr; events {{}}
 http {{
   log_format brief '$request_method $server_protocol $connection';
   access_log {folder}/access.log brief;
@@ -48,6 +49,7 @@ def nginx(tmp_path, required):
     def start(upstream, settings="", tls="ssl"):
         port, path = engine.free_port(), tmp_path / "nginx.conf"
         files = {"folder": tmp_path, "certificate": certificate, "key": key}
+        files |= {"user": tmp_path.owner(), "group": tmp_path.group()}
         path.write_text(NGINX.format(port=port, upstream=upstream, settings=settings, tls=tls, **files))
         command = [str(program), "-e", "stderr", "-p", str(tmp_path), "-c", str(path)]
         stack.enter_context(engine.running(command, lambda: listens(port)))

@@ -1,13 +1,12 @@
 """llama.cpp and Ollama with a real model, whose account of each request we compare with ours."""
 
-import json
 import statistics
-import urllib.request
 
 import pytest
-from servers import serving
+from servers import relay
 
 from scripts import engine
+from scripts.engine import post
 
 
 @pytest.fixture(scope="module")
@@ -20,12 +19,6 @@ def llama(required, model):
     server = required(engine.find_server(), "llama-server")
     with engine.serve(server, model, "--ctx-size", "4096", "--parallel", "4") as address:
         yield address
-
-
-def post(address, path, body):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{address}{path}", json.dumps(body).encode()) as reply:
-        return json.load(reply)
 
 
 def test_the_model_speaks_sense(llama):
@@ -54,18 +47,9 @@ def test_times_agree_with_the_servers_own(tokenpace, llama):
 
 def test_counts_equal_the_servers_tokenizer(tokenpace, llama):
     sent = []
-
-    def relay(head, body, link):
-        if body:
-            sent.append(json.loads(body))
-        path = head.split()[1]
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{llama}{path}", body or None) as reply:
-            link.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + reply.read())
-
-    with serving(relay) as address:
+    with relay(llama, sent) as address:
         tokenpace(f"bench {address} --requests 1 --input-tokens 150 --output-tokens 4")
-    prompt = post(llama, "/apply-template", {"messages": sent[-1]["messages"]})["prompt"]
+    prompt = post(llama, "/apply-template", {"messages": sent[-1][1]["messages"]})["prompt"]
     tokens = post(llama, "/tokenize", {"content": prompt})["tokens"]
     assert tokenpace.records()[0]["input_tokens"] == len(tokens) == 150
 

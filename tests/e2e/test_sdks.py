@@ -68,6 +68,7 @@ def test_openai_reads_chat(gpt):
     assert [model.id for model in gpt.models.list()] == [MODEL]
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")
 def test_openai_reads_completions(url):
     # Its type has no room for the null finish_reason that OpenAI's own streams carry.
     with openai.OpenAI(base_url=f"{url}/v1", api_key="k") as sdk:
@@ -124,6 +125,7 @@ def test_google_reads_gemini(url):
             usage = replies[-1].usage_metadata
             assert (usage.thoughts_token_count, usage.candidates_token_count) == (REASONING, ANSWER)
 
+        assert [model.name for model in sdk.models.list()] == [f"models/{MODEL}"]
         config = {"tools": [{"function_declarations": [FUNCTION]}]}
         called = parts(sdk.models.generate_content_stream(**request, config=config))
     assert [part.function_call.name for part in called if part.function_call] == ["search"]

@@ -1,0 +1,31 @@
+"""On llama.cpp: the first token by prompt length, cold and warm, and the capacity under a budget."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from scripts import engine
+from scripts.harness import BINARY
+
+QUESTIONS = (
+    "--input-tokens 250,500,1k,2k --cache cold,warm --output-tokens 4 --requests 7",
+    "--input-tokens 64 --output-tokens 4 --capacity --budget ttft=1s",
+)
+
+
+def main() -> int:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        engine.serve(*engine.fetch(), "--ctx-size", "16384", "--parallel", "4") as address,
+    ):
+        for flags in QUESTIONS:
+            engine.say(f"tokenpace bench {address} {flags}")
+            words = ["bench", address, "--db", str(Path(folder) / "runs.db"), *flags.split()]
+            if status := subprocess.run([str(BINARY), *words], check=False).returncode:
+                return status
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
