@@ -4,8 +4,10 @@ import argparse
 import contextlib
 import http.server
 import json
+import os
 import random
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,24 +25,37 @@ LENGTHS = ("100", "300", "1k", "3k", "10k", "30k", "100k", "100..1k", "lognormal
 TRACE_BYTES = 200_000_000
 
 
+def stolen_seconds() -> float:
+    """How long a hypervisor has kept this machine's cores waiting."""
+    stat = Path("/proc/stat")
+    return int(stat.read_text().split()[8]) / os.sysconf("SC_CLK_TCK") if stat.exists() else 0
+
+
 def open_loop(folder: Path) -> list[bool]:
     """The rate is the one that the simulator's kernel saw, not the one that tokenpace reports."""
     met = []
+    log = folder / "sent.jsonl"
     for arrivals in ("constant", "poisson"):
-        log = folder / "sent.jsonl"
-        with simulator(*steady_model("20ms", "5ms"), "--send-log", log) as url:
-            load = ["--rate", str(RATE), "--arrivals", arrivals, "--duration", "30s"]
-            result = bench(url, folder, *load, "--output-tokens", "2").result
-        times = sorted(line["received_ns"] for line in json_lines(log))[-result["requests"] :]
-        rate = (len(times) - 1) / (times[-1] - times[0]) * 1e9
-        lag = result["send_lag_ms"]
-        print(f"Open loop, {arrivals} arrivals, one thread (simulated server)")
+        print(f"Open loop on one thread, {arrivals} arrivals, five runs (simulated server)")
+        lags, errors = [], []
+        for _ in range(5):
+            stolen = stolen_seconds()
+            with simulator(*steady_model("20ms", "5ms"), "--send-log", log) as url:
+                load = ["--rate", str(RATE), "--arrivals", arrivals, "--duration", "20s"]
+                done = bench(url, folder, *load, "--output-tokens", "2")
+            stolen = (stolen_seconds() - stolen) / done.seconds / (os.cpu_count() or 1)
+            if done.result["failed"]:
+                raise RuntimeError(f"not every request succeeded: {done.result['failures']}")
+            times = sorted(line["received_ns"] for line in json_lines(log))
+            times = times[-done.result["requests"] :]
+            rate = (len(times) - 1) / (times[-1] - times[0]) * 1e9
+            errors.append(abs(rate / RATE - 1))
+            lags.append(done.result["send_lag_ms"]["p99"])
+            report(f"{rate:,.1f} a second, {stolen:.1%} of CPU stolen", f"p99 {lags[-1]:.2f} ms")
+        lag, error = statistics.median(lags), max(errors)
         met += [
-            report("failed requests", str(result["failed"]), "none", result["failed"] == 0),
-            report("received a second", f"{rate:,.1f}", "within 1%", abs(rate / RATE - 1) < 0.01),
-            report("send lag, median", f"{lag['p50']:.3f} ms"),
-            report("send lag, p99", f"{lag['p99']:.3f} ms", "under 1 ms", lag["p99"] < 1),
-            report("send lag, largest", f"{lag['max']:.3f} ms"),
+            report("p99 send lag, median run", f"{lag:.2f} ms", "under 1 ms", lag < 1),
+            report("error of the rate, worst run", f"{error:.2%}", "within 1%", error < 0.01),
         ]
     return met
 

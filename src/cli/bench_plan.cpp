@@ -158,6 +158,7 @@ void share_open_files(std::vector<Measurement>& measurements,
   std::int64_t each = 0;
   for (const OpenTarget& target : targets) each += target.simulator ? 2 : 1;
   const std::int64_t limit = net::raise_open_file_limit();
+  net::reserve_descriptors(limit);
   for (Measurement& measurement : measurements) {
     const Conditions& conditions = measurement.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;

@@ -131,7 +131,7 @@ ExitStatus run_sim(SimFlags& flags) {
   } else if (flags.certificate || flags.key) {
     throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
   }
-  net::raise_open_file_limit();
+  net::reserve_descriptors(net::raise_open_file_limit());
   catch_interrupts();
   sim::Endpoint endpoint(flags.settings, flags.listening);
   print_result(endpoint.url() + "\n");

@@ -71,37 +71,45 @@ int position_of(std::string_view word, const std::array<std::string_view, size>&
   return found == names.end() ? 0 : static_cast<int>(found - names.begin()) + 1;
 }
 
-std::optional<Number> date_part(Scanner& in) {
+// The number of a month, and 0 for a weekday.
+std::optional<int> read_name(Scanner& in) {
   constexpr std::array<std::string_view, 12> months{
       "january", "february", "march",     "april",   "may",      "june",
       "july",    "august",   "september", "october", "november", "december"};
   constexpr std::array<std::string_view, 7> weekdays{"monday", "tuesday",  "wednesday", "thursday",
                                                      "friday", "saturday", "sunday"};
-  in.skip_separators();
-  if (is_digit(in.peek())) return in.number(8);
   const std::string word = in.word();
-  if (position_of(word, weekdays) > 0) return date_part(in);
+  if (position_of(word, weekdays) > 0) return 0;
   const int month = position_of(word, months);
-  return month > 0 ? std::optional(Number{.value = month}) : std::nullopt;
+  return month > 0 ? std::optional(month) : std::nullopt;
+}
+
+// Its value is negative where there is none.
+Number date_part(Scanner& in) {
+  while (true) {
+    in.skip_separators();
+    if (is_digit(in.peek())) return in.number(8);
+    if (const int month = read_name(in).value_or(-1); month != 0) return {.value = month};
+  }
 }
 
 std::optional<Moment> read_day(Scanner& in, DateOrder order) {
-  const auto first = date_part(in);
-  if (!first) return std::nullopt;
+  const Number first = date_part(in);
+  if (first.value < 0) return std::nullopt;
   Moment moment;
-  Number year{first->value / 10'000, 4};
-  Number month{first->value / 100 % 100};
-  Number day{first->value % 100};
-  if (first->digits != 8) {
+  Number year{first.value / 10'000, 4};
+  Number month{first.value / 100 % 100};
+  Number day{first.value % 100};
+  if (first.digits != 8) {
     // Nobody puts the month first with dots.
     const bool dotted = in.peek() == '.';
-    const auto second = date_part(in);
-    const auto third = date_part(in);
-    if (!second || !third) return std::nullopt;
-    month = *second;
-    year = first->digits == 4 ? *first : *third;
-    day = first->digits == 4 ? *third : *first;
-    moment.order_mattered = first->digits != 4 && day.digits > 0 && month.digits > 0 && !dotted;
+    const Number second = date_part(in);
+    const Number third = date_part(in);
+    if (second.value < 0 || third.value < 0) return std::nullopt;
+    month = second;
+    year = first.digits == 4 ? first : third;
+    day = first.digits == 4 ? third : first;
+    moment.order_mattered = first.digits != 4 && day.digits > 0 && month.digits > 0 && !dotted;
     if (day.digits == 0 || (moment.order_mattered && order == DateOrder::month_first)) {
       std::swap(day, month);
     }

@@ -55,12 +55,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string_view trim(std::string_view text) {
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
 std::string_view without_full_stop(std::string_view sentence) {
   sentence = trim(sentence);
   if (sentence.ends_with('.')) sentence.remove_suffix(1);

@@ -1,8 +1,16 @@
 #include "load/task_feed.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "core/scheduling.h"
+
 namespace tokenpace {
+namespace {
+
+constexpr std::size_t most_bytes = std::size_t{64} << 20U;
+
+}  // namespace
 
 TaskFeed::TaskFeed(Source source, std::size_t ahead) : source_(std::move(source)), ahead_(ahead) {
   std::unique_lock lock(mutex_);
@@ -19,13 +27,18 @@ void TaskFeed::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-bool TaskFeed::holds_a_share(std::size_t divisor) const {
-  constexpr std::size_t most_bytes = std::size_t{64} << 20U;
-  return dry_ || ready_.size() * divisor >= ahead_ || ready_bytes_ * divisor >= most_bytes;
+bool TaskFeed::full() const {
+  return dry_ || ready_.size() >= ahead_ || ready_bytes_ >= most_bytes;
+}
+
+// Short bursts of building keep no core from a timing thread for long.
+bool TaskFeed::wants_more() const {
+  constexpr std::size_t burst = 32;
+  return !full() && ready_.size() + std::min(burst, ahead_ / 2) <= ahead_;
 }
 
 void TaskFeed::fill(std::unique_lock<std::mutex>& lock) {
-  while (!closing_ && (!rushed_.empty() || !holds_a_share(1))) {
+  while (!closing_ && (!rushed_.empty() || !full())) {
     if (!rushed_.empty()) {
       const std::function<void()> work = std::move(rushed_.front());
       rushed_.pop_front();
@@ -45,10 +58,11 @@ void TaskFeed::fill(std::unique_lock<std::mutex>& lock) {
 }
 
 void TaskFeed::run() {
+  give_way();
   std::unique_lock lock(mutex_);
   try {
     while (!closing_) {
-      wake_.wait(lock, [this] { return closing_ || !rushed_.empty() || !holds_a_share(2); });
+      wake_.wait(lock, [this] { return closing_ || !rushed_.empty() || wants_more(); });
       fill(lock);
     }
   } catch (...) {
@@ -63,7 +77,7 @@ TaskFeed::Taken TaskFeed::take() {
   Taken taken{.task = std::move(ready_.front())};
   ready_.pop_front();
   ready_bytes_ -= taken.task->request.wire.size();
-  if (!holds_a_share(2)) wake_.notify_one();
+  if (wants_more()) wake_.notify_one();
   return taken;
 }
 

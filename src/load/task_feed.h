@@ -35,7 +35,8 @@ class TaskFeed {
   void stop();
 
  private:
-  [[nodiscard]] bool holds_a_share(std::size_t divisor) const;
+  [[nodiscard]] bool full() const;
+  [[nodiscard]] bool wants_more() const;
   void fill(std::unique_lock<std::mutex>& lock);
   void run();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include "core/scheduling.h"
 
 namespace tokenpace {
 namespace {
@@ -56,7 +57,7 @@ Worker::~Worker() {
 
 void Worker::run() {
   try {
-    net::sharpen_timers();
+    wake_promptly();
     pool_.warm_up([this] {
       const std::scoped_lock lock(floor_.mutex);
       --floor_.warming;

@@ -8,7 +8,6 @@
 #ifdef __linux__
 #include <linux/net_tstamp.h>
 #include <linux/tcp.h>
-#include <sys/prctl.h>
 #else
 #include <netinet/tcp.h>
 #endif
@@ -78,8 +77,6 @@ std::optional<TcpState> tcp_state(int descriptor) {
   }
   return state;
 }
-
-void remove_timer_slack() { ::prctl(PR_SET_TIMERSLACK, 1UL); }
 #else
 constexpr int send_flags = 0;
 
@@ -92,7 +89,6 @@ std::optional<Duration> kernel_stamp(msghdr& /*message*/) { return std::nullopt;
 void stamp_sends(int /*descriptor*/, bool /*on*/) {}
 std::optional<Duration> take_send_stamp(int /*descriptor*/) { return std::nullopt; }
 std::optional<TcpState> tcp_state(int /*descriptor*/) { return std::nullopt; }
-void remove_timer_slack() {}
 #endif
 
 Arrival arrival_of(std::optional<Duration> stamp, Instant empty_at) {
@@ -202,6 +198,11 @@ std::int64_t raise_open_file_limit() {
   return static_cast<std::int64_t>(std::min(limit.rlim_cur, plenty));
 }
 
-void sharpen_timers() { remove_timer_slack(); }
+void reserve_descriptors(std::int64_t count) {
+  constexpr std::int64_t most = 65'536;
+  const int spare =
+      ::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(std::min(count, most) - 1));
+  if (spare >= 0) ::close(spare);
+}
 
 }  // namespace tokenpace::net

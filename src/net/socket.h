@@ -66,7 +66,8 @@ class Socket {
 // Raises the limit on open files as far as this process may, and returns it.
 std::int64_t raise_open_file_limit();
 
-// Asks that this thread's timers fire on time, not coalesced to save power.
-void sharpen_timers();
+// Grows the kernel's table of open files now. Each doubling later would stop a thread for about
+// 10 ms in the middle of someone's timing.
+void reserve_descriptors(std::int64_t count);
 
 }  // namespace tokenpace::net

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/scheduling.h"
 #include "core/url.h"
 #include "dialect/dialect.h"
 #include "sim/generation.h"
@@ -92,7 +93,7 @@ class Endpoint::Service {
   [[nodiscard]] std::uint16_t port() const { return server_->port(); }
 
   void run() {
-    net::sharpen_timers();
+    wake_promptly();
     flush_log();
     loop_.run();
     server_.reset();

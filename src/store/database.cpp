@@ -86,7 +86,8 @@ void Database::check_writable() const {
 }
 
 void Database::save(const Run& run, std::span<const ResultInfo> results,
-                    std::span<const Record> records) {
+                    std::span<const Record> records, void (*breathe)()) {
+  constexpr std::size_t records_in_a_breath = 32;
   connection_.write([&] {
     connection_.run("INSERT OR IGNORE INTO runs (id, source, started_at, tags) VALUES (?, ?, ?, ?)",
                     {run.id, run.source, to_value(run.started_at), to_json(run.tags)});
@@ -103,7 +104,8 @@ void Database::save(const Run& run, std::span<const ResultInfo> results,
     static const std::string sql = fmt::format("INSERT INTO records (run, {}) VALUES (?, {})",
                                                record_columns(false), record_columns(true));
     Statement insert(connection_, sql);
-    for (const Record& record : records) {
+    for (std::size_t done = 0; const Record& record : records) {
+      if (breathe != nullptr && ++done % records_in_a_breath == 0) breathe();
       insert.bind(key);
       Record::fields(record, [&](std::string_view /*name*/, const auto& field) {
         insert.bind(to_value(field));

@@ -28,8 +28,9 @@ class Database {
   static std::optional<Database> open_existing(const std::string& path);
 
   void check_writable() const;
-  // Adds the run and updates the results, all or nothing.
-  void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records);
+  // Adds the run and updates the results, all or nothing. `breathe` is called every few records.
+  void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records,
+            void (*breathe)() = nullptr);
   void remove(const std::string& run_id);
 
   [[nodiscard]] std::vector<Run> runs() const;  // newest first

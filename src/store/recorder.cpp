@@ -4,10 +4,16 @@
 #include <iterator>
 #include <utility>
 
+#include "core/scheduling.h"
+
 namespace tokenpace {
 namespace {
 
 constexpr Duration save_interval = 250ms;
+constexpr std::size_t most_records_at_leisure = 2'500;
+
+// A timing thread that woke on this core might otherwise wait for the scheduler's next tick.
+void let_others_run() { std::this_thread::yield(); }
 
 template <class Output, class Write>
 void write_or_give_up(std::optional<Output>& output, std::vector<Error>& errors, Write write) {
@@ -52,6 +58,7 @@ void Recorder::save(std::vector<Record> records) {
 }
 
 void Recorder::run() {
+  give_way();
   Instant due = now();
   for (bool last = false; !last;) {
     due = std::max(due + save_interval, now());
@@ -60,9 +67,11 @@ void Recorder::run() {
     const Batch batch = std::exchange(waiting_, {});
     lock.unlock();
     if (batch.results.empty() && batch.records.empty()) continue;
+    const bool keeping_up = batch.records.size() < most_records_at_leisure;
     write_or_give_up(file_, errors_, [&] { write_file(batch); });
-    write_or_give_up(database_, errors_,
-                     [&] { database_->save(run_, batch.results, batch.records); });
+    write_or_give_up(database_, errors_, [&] {
+      database_->save(run_, batch.results, batch.records, keeping_up ? let_others_run : nullptr);
+    });
   }
 }
 

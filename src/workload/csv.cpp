@@ -28,21 +28,19 @@ std::size_t unquote(std::string_view text, std::size_t at, std::string& out) {
 }  // namespace
 
 CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, bool text_ends) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  if (line.find('"') != none) return split_quoted(text, delimiter, text_ends);
+  if (line.size() == text.size() && !text_ends) return Outcome::need_more;
+  bytes = std::min(line.size() + 1, text.size());
+  lines = 1;
   cells.clear();
-  std::size_t from = 0;
-  for (std::size_t at = 0; at <= text.size(); ++at) {
-    if (at == text.size() && !text_ends) break;
-    const char c = at == text.size() ? '\n' : text[at];
-    if (c == '"') return split_quoted(text, delimiter, text_ends);
-    if (c != delimiter && c != '\n') continue;
-    cells.push_back(trim(text.substr(from, at - from)));
-    from = at + 1;
-    if (c != '\n') continue;
-    bytes = std::min(from, text.size());
-    lines = 1;
-    return Outcome::row;
+  while (true) {
+    const std::size_t end = line.find(delimiter);
+    const std::string_view cell = trim(line.substr(0, end));
+    cells.emplace_back(cell.data(), cell.size());
+    if (end == none) return Outcome::row;
+    line.remove_prefix(end + 1);
   }
-  return Outcome::need_more;
 }
 
 CsvRow::Outcome CsvRow::split_quoted(std::string_view text, char delimiter, bool text_ends) {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "core/text.h"
 #include "core/units.h"
@@ -119,11 +119,24 @@ std::string ungrouped(std::string_view text, std::string_view separators) {
   return digits;
 }
 
+// A trace has millions of these. Up to 15 digits and their power of ten are exact as doubles, so
+// the quotient is what strtod would give. Negative for any other text.
+double short_decimal(std::string_view text) {
+  if (text.empty() || text.size() > 15 || !is_digit(text[0])) return -1;
+  std::int64_t digits = 0;
+  std::int64_t scale = 0;
+  for (const char c : text) {
+    if (is_digit(c)) {
+      digits = (digits * 10) + (c - '0');
+      scale *= 10;
+    } else if (c != '.' || std::exchange(scale, 1) != 0) {
+      return -1;
+    }
+  }
+  return static_cast<double>(digits) / static_cast<double>(std::max<std::int64_t>(scale, 1));
+}
+
 std::optional<double> plain_number(std::string_view text) {
-  std::int64_t whole = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, whole);
-  if (stop == end && error == std::errc{}) return static_cast<double>(whole);
   if (text.empty() || text.find_first_not_of("0123456789.eE+-") != std::string_view::npos)
     return {};
   const std::string copy(text);
@@ -253,6 +266,7 @@ std::string Table::field_names() const {
 
 std::optional<double> Table::number(std::size_t name) const {
   const Field& field = fields_[name];
+  if (const double quick = short_decimal(field.text); quick >= 0) return quick;
   if (const auto amount = field.json.amount()) return amount;
   const std::string_view text = trim(field.text);
   if (const auto plain = plain_number(text)) return plain;
@@ -271,6 +285,10 @@ std::optional<double> Table::number(std::size_t name) const {
 std::int64_t Table::count(std::size_t name, std::int64_t most) const {
   const Field& field = fields_[name];
   const std::string_view text = trim(field.text);
+  if (std::ranges::all_of(text, is_digit)) {
+    const auto plain = static_cast<std::int64_t>(short_decimal(text));
+    if (plain >= 0 && plain <= most) return plain;
+  }
   const bool grouped = text.size() > 4 && !is_digit(text[text.size() - 4]);
   // 1.234 tokens can only be a thousand and more, but 1.000 could be one.
   const bool ambiguous =
