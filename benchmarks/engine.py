@@ -8,16 +8,18 @@ from pathlib import Path
 from scripts import engine
 from scripts.harness import BINARY
 
+# On a CPU, its flash attention is several times slower for a batch of under about 64 tokens.
+SERVER = "--ctx-size 16384 --parallel 4 --flash-attn off"
 QUESTIONS = (
     "--input-tokens 250,500,1k,2k --cache cold,warm --output-tokens 4 --requests 7",
-    "--input-tokens 64 --output-tokens 4 --capacity --budget ttft=1s",
+    "--input-tokens 64 --output-tokens 1 --capacity --budget ttft=1s",
 )
 
 
 def main() -> int:
     with (
         tempfile.TemporaryDirectory() as folder,
-        engine.serve(*engine.fetch(), "--ctx-size", "16384", "--parallel", "4") as address,
+        engine.serve(*engine.fetch(), *SERVER.split()) as address,
     ):
         for flags in QUESTIONS:
             engine.say(f"tokenpace bench {address} {flags}")

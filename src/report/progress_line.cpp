@@ -19,7 +19,7 @@ std::string in_seconds(Duration duration) {
 // The most telling first, since a narrow terminal drops the last.
 std::vector<std::string> parts_of(const Progress& progress) {
   using Phase = Progress::Phase;
-  if (progress.phase == Phase::calibrating) return {"sizing the prompt by the server's count"};
+  if (progress.phase == Phase::calibrating) return {"calibrating, with requests for one token"};
   if (progress.phase == Phase::connecting) return {"opening connections"};
   if (progress.phase == Phase::warming_up) return {"warming up"};
 
