@@ -1,5 +1,6 @@
 """On llama.cpp: the first token by prompt length, cold and warm, and the capacity under a budget."""
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -8,20 +9,22 @@ from pathlib import Path
 from scripts import engine
 from scripts.harness import BINARY
 
-# On a CPU, its flash attention is several times slower for a batch of under about 64 tokens.
-SERVER = "--ctx-size 16384 --parallel 4 --flash-attn off"
-QUESTIONS = (
-    "--input-tokens 250,500,1k,2k --cache cold,warm --output-tokens 4 --requests 7",
-    "--input-tokens 64 --output-tokens 1 --capacity --budget ttft=1s",
-)
+SERVER = "--ctx-size 16384 --parallel 4"
+QUESTIONS = {
+    "lengths": "--input-tokens 250,500,1k,2k --cache cold,warm --output-tokens 4 --requests 7",
+    "capacity": "--input-tokens 50 --output-tokens 1 --capacity --budget ttft=1s",
+}
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=QUESTIONS)
+    only = parser.parse_args().only
     with (
         tempfile.TemporaryDirectory() as folder,
         engine.serve(*engine.fetch(), *SERVER.split()) as address,
     ):
-        for flags in QUESTIONS:
+        for flags in [QUESTIONS[only]] if only else QUESTIONS.values():
             engine.say(f"tokenpace bench {address} {flags}")
             words = ["bench", address, "--db", str(Path(folder) / "runs.db"), *flags.split()]
             if status := subprocess.run([str(BINARY), *words], check=False).returncode:
