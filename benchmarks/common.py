@@ -1,12 +1,17 @@
 """Running a measured process, and reporting against a target."""
 
+import argparse
+import contextlib
+import http.server
 import json
 import math
 import os
 import resource
 import subprocess
+import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,3 +68,28 @@ def report(name: str, figure: str, target: str = "", met: bool = True) -> bool:
     judgement = f"{'met' if met else 'MISSED'}: {target}" if target else ""
     print(f"  {name:<44}{figure:>14}   {judgement}".rstrip(), flush=True)
     return met
+
+
+def run_parts(description: str | None, parts: dict[str, Callable[[Path], list[bool]]]) -> int:
+    """A benchmark's main: each part, or the one that --only names, in a folder of its own."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    met = []
+    for name in [only] if only else parts:
+        with tempfile.TemporaryDirectory() as folder:
+            met += parts[name](Path(folder))
+    return 0 if all(met) else 1
+
+
+class QuietHandler(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def serving(handler: type[QuietHandler]) -> Iterator[str]:
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()

@@ -1,8 +1,5 @@
 """Does a workload reach the server as asked: at its rate, at its lengths, and from a large trace?"""
 
-import argparse
-import contextlib
-import http.server
 import json
 import os
 import random
@@ -10,13 +7,12 @@ import signal
 import statistics
 import subprocess
 import sys
-import tempfile
-import threading
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from benchmarks.common import bench, finish, report, steady_model
+from benchmarks.common import QuietHandler, bench, finish, report, run_parts, serving, steady_model
 from scripts import engine
 from scripts.harness import BINARY, json_lines, simulator
 
@@ -60,12 +56,11 @@ def open_loop(folder: Path) -> list[bool]:
     return met
 
 
-@contextlib.contextmanager
-def counting_server(llama: str) -> Iterator[str]:
+def counting_server(llama: str) -> AbstractContextManager[str]:
     """Counts with llama.cpp's template and tokenizer but runs no model, which at 100,000 tokens
     would take hours on a CPU."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             text = engine.post(llama, "/apply-template", {"messages": request["messages"]})["prompt"]
@@ -76,13 +71,7 @@ def counting_server(llama: str) -> Iterator[str]:
             self.end_headers()
             self.wfile.write(f"data: {json.dumps(event)}\n\ndata: [DONE]\n\n".encode())
 
-        def log_message(self, *_: object) -> None:
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+    return serving(Handler)
 
 
 def lengths(folder: Path) -> list[bool]:
@@ -157,17 +146,5 @@ def large_trace(folder: Path) -> list[bool]:
     return met
 
 
-def main() -> int:
-    parts = {"rate": open_loop, "lengths": lengths, "trace": large_trace}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    met = []
-    for name in [only] if only else parts:
-        with tempfile.TemporaryDirectory() as folder:
-            met += parts[name](Path(folder))
-    return 0 if all(met) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(__doc__, {"rate": open_loop, "lengths": lengths, "trace": large_trace}))

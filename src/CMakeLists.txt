@@ -8,7 +8,7 @@ tokenpace_layer(dialect USES core)
 tokenpace_layer(net USES core PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2)
 
 tokenpace_layer(config USES dialect PRIVATE tomlplusplus::tomlplusplus)
-tokenpace_layer(workload USES core)
+tokenpace_layer(workload USES core PRIVATE Boost::headers)
 tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
 
 tokenpace_layer(call USES dialect net)

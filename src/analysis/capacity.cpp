@@ -75,6 +75,11 @@ std::vector<Capacity> capacities_in(std::span<const ResultSummary> results) {
     Bracket& bracket =
         conditions.capacity_role >= CapacityRole::search_p99 ? own->at_p99 : own->as_budgeted;
     bracket.points.push_back(point_of(results[place], place));
+    // A backlog that only the longer run at p99 could show fails the load at any percentile.
+    if (&bracket == &own->at_p99 && results[place].backlog_ms_per_s &&
+        bracket.points.back().verdict == Verdict::fail) {
+      own->as_budgeted.points.push_back(bracket.points.back());
+    }
   }
   for (Capacity& capacity : capacities) {
     capacity.as_budgeted = bracket_of(std::move(capacity.as_budgeted.points));

@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include <cmath>
 #include "stats/percentile.h"
 
 namespace tokenpace {
@@ -15,6 +16,31 @@ Duration time_to_fill(const std::deque<Sample>& samples) {
   double sum_ms = 0;
   for (std::size_t i = 0; i < early; ++i) sum_ms += samples[i].duration_ms;
   return from_ms(sum_ms / static_cast<double>(early));
+}
+
+std::optional<double> growth_of(const Observations& observations, double (*figure)(const Sample&)) {
+  constexpr std::size_t parts = 4;
+  const auto& samples = observations.samples();
+  const std::size_t each = observations.judged() / parts;
+  if (each < 5) return std::nullopt;
+  std::array<double, parts> median_ms{};
+  for (std::size_t part = 0; part < parts; ++part) {
+    std::vector<double> values;
+    for (std::size_t i = part * each; i < (part + 1) * each; ++i)
+      values.push_back(figure(samples[i]));
+    std::ranges::sort(values);
+    median_ms.at(part) = stats::percentile(values, 50);
+  }
+  // The first quarter is left out of the slope, since any server slows while it fills. A queue
+  // that is stable also wanders, but not by a fiftieth of the time that passes.
+  const double growth_ms = median_ms[3] - median_ms[1];
+  const double passed_ms =
+      to_ms(samples[(7 * each) / 2].started_at - samples[(3 * each) / 2].started_at);
+  const bool steady =
+      median_ms[0] < median_ms[1] && median_ms[1] < median_ms[2] && median_ms[2] < median_ms[3];
+  if (!steady || growth_ms < 0.02 * passed_ms || growth_ms < 0.3 * median_ms[1] || passed_ms <= 0)
+    return {};
+  return growth_ms / passed_ms * 1e3;
 }
 
 }  // namespace
@@ -55,28 +81,13 @@ bool held_back(const Conditions& conditions, const Observations& observations) {
 
 std::optional<double> backlog_growth(const Conditions& conditions,
                                      const Observations& observations) {
-  constexpr std::size_t parts = 4;
-  const auto& samples = observations.samples();
-  const std::size_t each = observations.judged() / parts;
-  if (!conditions.rate || each < 5) return std::nullopt;
-  std::array<double, parts> median_ms{};
-  for (std::size_t part = 0; part < parts; ++part) {
-    std::vector<double> durations;
-    for (std::size_t i = part * each; i < (part + 1) * each; ++i)
-      durations.push_back(samples[i].duration_ms);
-    std::ranges::sort(durations);
-    median_ms.at(part) = stats::percentile(durations, 50);
-  }
-  // The first quarter is left out of the slope, since any server slows while it fills. A queue
-  // that is stable also wanders, but not by a fiftieth of the time that passes.
-  const double growth_ms = median_ms[3] - median_ms[1];
-  const double passed_ms =
-      to_ms(samples[(7 * each) / 2].started_at - samples[(3 * each) / 2].started_at);
-  const bool steady =
-      median_ms[0] < median_ms[1] && median_ms[1] < median_ms[2] && median_ms[2] < median_ms[3];
-  if (!steady || growth_ms < 0.02 * passed_ms || growth_ms < 0.3 * median_ms[1] || passed_ms <= 0)
-    return {};
-  return growth_ms / passed_ms * 1e3;
+  if (!conditions.rate) return std::nullopt;
+  // Long replies hide a queue in the whole time; a batch that slows shows nowhere else.
+  const auto first_token = [](const Sample& sample) -> double {
+    return std::isnan(sample.ttft_ms) ? sample.duration_ms : sample.ttft_ms;
+  };
+  const auto whole = [](const Sample& sample) -> double { return sample.duration_ms; };
+  return std::max(growth_of(observations, first_token), growth_of(observations, whole));
 }
 
 ClientStrain client_strain(const Observations& observations) {

@@ -25,7 +25,10 @@ double tokens_per_delivery(const Record& record) {
 }
 
 bool came_in_lumps(const Record& record) {
-  return tokens_per_delivery(record) >= (record.deliveries == 1 ? 2 : 10);
+  // These APIs send a tool call whole, and do not say in their finish reason that it was one.
+  const bool may_be_a_tool_call =
+      record.prompt && (record.api == "gemini" || record.api == "ollama");
+  return !may_be_a_tool_call && tokens_per_delivery(record) >= (record.deliveries == 1 ? 2 : 10);
 }
 
 // The whole first group is generated before the span that TPOT divides, not just one token of it.
@@ -42,6 +45,7 @@ bool ended_as(const Record& record, std::initializer_list<std::string_view> reas
 }
 
 Sample sample_of(const Record& record) {
+  constexpr std::int64_t cache_block_tokens = 16;
   const bool too_much_reasoning = exceeds(record.reasoning_tokens, record.output_tokens);
   const std::int64_t visible =
       record.output_tokens.value_or(0) - record.reasoning_tokens.value_or(0);
@@ -73,6 +77,9 @@ Sample sample_of(const Record& record) {
       .timing_uncertain = record.timing_uncertain,
       .follow_up = record.step > 0,
       .repeated = record.repeated,
+      .wholly_cached =
+          record.cache == CacheState::hit &&
+          record.input_tokens.value_or(0) - record.cached_tokens.value_or(0) <= cache_block_tokens,
       .capped = ended_as(record, {"length", "max_tokens", "max_output_tokens"}),
       .tokens_estimated = record.tokens_estimated,
       .counts_contradict = too_much_reasoning ||

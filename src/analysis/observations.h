@@ -31,6 +31,7 @@ struct Sample {
   bool timing_uncertain = false;
   bool follow_up = false;  // a later step of a task
   bool repeated = false;
+  bool wholly_cached = false;
   bool capped = false;
   bool tokens_estimated = false;
   bool counts_contradict = false;

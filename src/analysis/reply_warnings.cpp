@@ -26,6 +26,18 @@ void check_cache(Findings& found) {
                mode == "cold" ? "Each was salted afresh; add prompts for a wider sample."
                               : "A cache can flatter those: add prompts, or use --cache cold.");
   }
+  const auto known_already = [](const Sample& sample) {
+    return sample.wholly_cached && !sample.repeated && !sample.follow_up;
+  };
+  if (const auto some = found.replies_with(known_already, 0.1);
+      some && found.conditions.prompts && mode != "cold") {
+    found.warn(
+        "already_cached",
+        "{} were to prompts that the server had cached to their end, most likely from an earlier "
+        "run of this file, so first tokens "
+        "look early. Unless your users repeat whole prompts, use other prompts or --cache cold.",
+        *some);
+  }
   if (mode != "warm") return;
   if (found.summary.hit_ttft_ms.n + found.summary.miss_ttft_ms.n == 0) {
     found.warn(
@@ -172,7 +184,8 @@ void check_lengths(Findings& found) {
   found.warn(
       "input_length", "The server counted {} input tokens on average, not the {} asked for. {}",
       format_count(std::llround(got / prompts)), format_count(std::llround(wanted / prompts)),
-      got > wanted ? "Its template and the salt take room: raise --input-tokens."
+      got > wanted ? "Its template, the salt and any --extra-body take that much room: ask for "
+                     "longer prompts."
                    : "It may cut prompts to its context: enlarge that, or lower --input-tokens.");
 }
 

@@ -10,7 +10,9 @@ namespace tokenpace {
 namespace {
 
 void check_ending(Findings& found) {
-  if (found.summary.info.ending == Ending::interrupted) {
+  if (found.summary.info.ending == Ending::interrupted && found.summary.cancelled == 0) {
+    found.warn("interrupted", "Interrupted before its end. Let a run end to get all its requests.");
+  } else if (found.summary.info.ending == Ending::interrupted) {
     found.warn("interrupted",
                "Interrupted, with {} still open; the figures leave those out, and they may be the "
                "slow ones. Let a run end to see its whole tail.",
@@ -74,7 +76,7 @@ void check_failures(Findings& found) {
   if (by_quota == found.summary.failed) return;
   const Failure& usual = found.summary.failures.front();
   found.warn("failed_requests",
-             "{} of {} failed and are not in the percentiles; most often: {}. {}",
+             "{} of {} failed, which the percentiles leave out; most often: {}. {}",
              format_count(found.summary.failed), count_of(found.summary.requests, "request"),
              without_full_stop(usual.message), remedy_for(cause_of(usual)));
 }

@@ -23,12 +23,6 @@ std::vector<double> values_of(const Observations& observations, auto figure) {
   return values;
 }
 
-std::optional<double> median_of(std::vector<double> values) {
-  if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  return to_ms(from_ms(stats::percentile(values, 50)));
-}
-
 // Values in send order show whether the slow ones cluster, which widens the intervals.
 enum class Order : std::uint8_t { sent, none };
 
@@ -175,7 +169,7 @@ void add_causes(ResultSummary& summary, const Observations& observations) {
 
   const Probes& probes = summary.info.probes;
   if (summary.info.conditions.stream) {
-    summary.streaming_saves_ms = median_of(values_of(
+    summary.streaming_saves_ms = stats::median(values_of(
         observations, [](const Sample& sample) { return sample.total_ms - sample.ttfo_ms; }));
   } else if (probes.streamed_ttft_ms && summary.total_ms.n > 0) {
     summary.streaming_saves_ms =
@@ -213,6 +207,12 @@ std::optional<double> RunSummary::cost_usd() const {
   return total;
 }
 
+std::vector<ResultInfo> RunSummary::infos() const {
+  std::vector<ResultInfo> all;
+  std::ranges::transform(results, std::back_inserter(all), &ResultSummary::info);
+  return all;
+}
+
 ResultSummary summarise(const ResultInfo& info, const Observations& observations) {
   ResultSummary summary{.info = info,
                         .requests = observations.requests(),
@@ -229,7 +229,7 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
       summary.ttfo_ms.n > 0
           ? histogram_of(values_of(observations, &Sample::ttfo_ms), summary.ttfo_ms)
           : histogram_of(values_of(observations, &Sample::ttft_ms), summary.ttft_ms);
-  summary.rtt_ms = median_of(values_of(observations, &Sample::rtt_ms));
+  summary.rtt_ms = stats::median(values_of(observations, &Sample::rtt_ms));
   if (summary.duration_s > 0) {
     const Distribution& output = summary.output_tokens;
     summary.requests_per_s = static_cast<double>(summary.succeeded) / summary.duration_s;

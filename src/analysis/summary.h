@@ -88,6 +88,7 @@ struct RunSummary {
   // The worst of the results', or the best of the searches'. Nothing without a budget.
   [[nodiscard]] std::optional<Verdict> verdict() const;
   [[nodiscard]] std::optional<double> cost_usd() const;  // of the results whose cost is known
+  [[nodiscard]] std::vector<ResultInfo> infos() const;
 };
 
 ResultSummary summarise(const ResultInfo& info, const Observations& observations);

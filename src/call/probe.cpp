@@ -70,7 +70,7 @@ Call::Outcome Probe::call(std::string request, const CallSettings& settings) {
     answer = std::move(outcome);
     loop_.stop();
   });
-  call.start(std::move(request), {.scheduled_at = now()});
+  call.start(std::move(request), {.scheduled_at = now(), .keep_text = true});
   run_until_stopped(Instant::max(), [&] { call.cancel(); });
   return answer;
 }

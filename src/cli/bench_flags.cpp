@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <span>
 #include "cli/stored_runs.h"
 #include "core/units.h"
 #include "workload/arrivals.h"
@@ -210,6 +211,52 @@ std::vector<FlagGroup> groups_of(BenchFlags& flags) {
              text_into(flags.records)},
             {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
             database_flag(flags.db)}}};
+}
+
+std::vector<FlagGroup> groups_with(BenchFlags& flags, std::vector<Flag> own,
+                                   const std::vector<std::string>& left_out) {
+  std::vector<FlagGroup> groups = groups_of(flags);
+  groups.front().flags = std::move(own);
+  for (FlagGroup& group : std::span(groups).subspan(1)) {
+    group.title = group.title.substr(0, group.title.find(" ("));
+    std::erase_if(group.flags,
+                  [&](const Flag& flag) { return std::ranges::count(left_out, flag.name) > 0; });
+    for (Flag& flag : group.flags) {
+      if (flag.help.starts_with("* ")) flag.help.erase(0, 2);
+      if (flag.name == "--json" || flag.name == "--db") continue;
+      flag.set = [&flags, set = std::move(flag.set)](Text name, Text text) {
+        flags.measuring.push_back(name);
+        set(name, text);
+      };
+    }
+  }
+  return groups;
+}
+
+void reword(std::vector<FlagGroup>& groups, std::string_view flag, const std::string& help) {
+  for (FlagGroup& group : groups) {
+    const auto found = std::ranges::find(group.flags, flag, &Flag::name);
+    if (found != group.flags.end()) found->help = help;
+  }
+}
+
+void refuse_measuring_flags(const BenchFlags& flags, std::string_view instead,
+                            const std::vector<std::string>& but) {
+  for (const std::string& name : flags.measuring) {
+    if (std::ranges::count(but, name) > 0) continue;
+    throw Error(fmt::format("{} has no meaning for {}, where nothing is measured.", name, instead),
+                "Leave it out.");
+  }
+}
+
+void refuse_sweeps(const BenchFlags& flags, std::string_view command) {
+  if (std::max({flags.concurrency.size(), flags.rate.size(), flags.input_tokens.size(),
+                flags.output_tokens.size(), flags.cache.size(), flags.connections.size(),
+                flags.idle.size()}) <= 1) {
+    return;
+  }
+  throw Error(fmt::format("{} takes one value for each flag, not a list.", command),
+              "Give your own load and lengths; a range such as 200..2k also works. bench sweeps.");
 }
 
 void check_together(const BenchFlags& flags) {

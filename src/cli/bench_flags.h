@@ -24,7 +24,7 @@ struct BenchFlags {
   std::optional<std::int64_t> reasoning_allowance;
   Duration ramp{};
   std::optional<Duration> duration, timeout;
-  std::optional<std::string> prompts, trace, window;
+  std::optional<std::string> prompts, trace, window, eval;
   bool no_stream = false;
   bool capacity = false;
   std::optional<double> up_to;
@@ -36,9 +36,23 @@ struct BenchFlags {
   std::vector<std::string> tags;
   std::optional<std::string> records, db;
   bool json = false;
+
+  std::vector<std::string> measuring;  // the flags given that only a measurement can use
 };
 
 std::vector<FlagGroup> groups_of(BenchFlags& flags);
+
+// For another command that measures: its own flags, and then bench's less TARGET, --budget and
+// those named.
+std::vector<FlagGroup> groups_with(BenchFlags& flags, std::vector<Flag> own,
+                                   const std::vector<std::string>& left_out);
+
+void reword(std::vector<FlagGroup>& groups, std::string_view flag, const std::string& help);
+
+// These throw Error. The first is for a command that is to measure nothing, `instead`.
+void refuse_measuring_flags(const BenchFlags& flags, std::string_view instead,
+                            const std::vector<std::string>& but = {});
+void refuse_sweeps(const BenchFlags& flags, std::string_view command);
 
 // Throws Error where some flags contradict others, or would be ignored.
 void check_together(const BenchFlags& flags);

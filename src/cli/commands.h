@@ -4,9 +4,13 @@
 namespace tokenpace::cli {
 
 Command bench_command();
+Command compare_command();
 Command demo_command();
+Command explain_command();
+Command pick_command();
 Command report_command();
 Command runs_command();
 Command sim_command();
+Command tokens_command();
 
 }  // namespace tokenpace::cli

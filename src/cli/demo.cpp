@@ -3,25 +3,58 @@
 #include "cli/bench.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/explain.h"
+#include "cli/pick.h"
 #include "cli/stored_runs.h"
 
 namespace tokenpace::cli {
 namespace {
 
-ExitStatus run_demo(BenchFlags flags) {
-  flags.targets = {"sim/fast", "sim/mid", "sim/frontier", "sim/thinking"};
-  flags.conditions.budget = "voice";
-  flags.concurrency = {8};
-  flags.conditions.seed = 1;
+// Says what a command asks, as its user would type it. False where the tour should end.
+bool visit(std::string_view question, std::string_view command,
+           const std::function<ExitStatus()>& run, ExitStatus& status) {
+  const Style style = result_style();
+  print_result("\n" + style.paragraph(Ink::bold, "", question) +
+               style.paint(Ink::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
+  status = run();
+  return status != ExitStatus::interrupted && status != ExitStatus::no_result;
+}
+
+ExitStatus run_demo(const std::optional<std::string>& db) {
   print_note(note_style().paragraph(
       Ink::plain, "",
-      "Which of four simulated models could drive a voice assistant? It must start within 300 ms, "
-      "at 100 tokens a second, for 95 of 100 requests. The models are made up; the HTTP calls and "
-      "their timing are real. This takes about 45 seconds."));
-  print_note("\n");
+      "A voice assistant must start within 300 ms, at 100 tokens a second, for 95 of 100 requests. "
+      "The models here are simulated; the HTTP calls and their timing are real. This takes about a "
+      "minute."));
+  const BenchFlags usual{.conditions = {.seed = 1}, .output_tokens = {"40"}, .db = db};
+  BenchFlags loaded = usual;
+  loaded.conditions.budget = "voice";
+  loaded.concurrency = {8};
 
-  const ExitStatus status = run_bench(flags, "demo");
-  if (status == ExitStatus::interrupted || status == ExitStatus::no_result) return status;
+  BenchFlags bench = loaded;
+  bench.targets = {"sim/mid"};
+  ExplainFlags explain{.bench = usual};
+  explain.bench.targets = {"sim/mid"};
+  explain.bench.input_tokens = {"2k"};
+  explain.bench.duration = 20s;
+  PickFlags pick{.bench = loaded};
+  pick.bench.targets = {"sim/fast", "sim/mid", "sim/frontier", "sim/thinking"};
+
+  ExitStatus status = ExitStatus::done;
+  const bool whole = visit(
+                         "1. Is this model fast enough?",
+                         "bench sim/mid --budget voice --concurrency 8 --output-tokens 40",
+                         [&] { return run_bench(bench, "demo"); }, status) &&
+                     visit(
+                         "2. With a longer prompt, where does the wait come from?",
+                         "explain sim/mid --input-tokens 2k --output-tokens 40 --duration 20s",
+                         [&] { return run_explain(explain); }, status) &&
+                     visit(
+                         "3. Which model fits?",
+                         "pick sim/fast sim/mid sim/frontier sim/thinking --budget voice "
+                         "--concurrency 8 --output-tokens 40",
+                         [&] { return run_pick(pick); }, status);
+  if (!whole) return status;
   // The wrapper script says how it was called, so that the advice can be pasted as it stands.
   const std::string program = system_environment("TOKENPACE_COMMAND").value_or("tokenpace");
   print_result("\nNow ask the same of your own endpoint:\n\n  " +
@@ -35,9 +68,9 @@ ExitStatus run_demo(BenchFlags flags) {
 Command demo_command() {
   auto flags = std::make_shared<BenchFlags>();
   return {.name = "demo",
-          .summary = "Measure four simulated models; needs no key",
+          .summary = "A tour of bench, explain and pick; needs no key",
           .groups = {{"Options", {database_flag(flags->db)}}},
-          .run = [flags] { return run_demo(*flags); }};
+          .run = [flags] { return run_demo(flags->db); }};
 }
 
 }  // namespace tokenpace::cli

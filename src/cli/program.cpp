@@ -10,6 +10,9 @@ constexpr const char* examples = R"(Examples:
   tokenpace demo                                 no server or key needed
   tokenpace bench localhost:8080                 how fast is this endpoint?
   tokenpace bench localhost:8080 --budget voice  fast enough for a voice app?
+  tokenpace explain localhost:8080               where does the wait come from?
+  tokenpace pick small large --budget chat       which model fits?
+  tokenpace compare main.jsonl last              was that change real?
   tokenpace report last                          show the last run again)";
 
 ExitStatus run_command(const std::vector<std::string>& words) {
@@ -18,7 +21,8 @@ ExitStatus run_command(const std::vector<std::string>& words) {
         {.name = "tokenpace",
          .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
          .examples = examples,
-         .commands = {bench_command(), report_command(), runs_command(), sim_command(),
+         .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
+                      tokens_command(), report_command(), runs_command(), sim_command(),
                       demo_command()}},
         words);
   } catch (const Error& error) {

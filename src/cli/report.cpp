@@ -14,17 +14,11 @@ struct ReportFlags {
 };
 
 ExitStatus run_report(const ReportFlags& flags) {
-  const Database database = open_stored(flags.db);
-  const Selection selection = select_run(database, flags.run.value_or("last"));
-  RunSummary summary{.run = selection.run};
+  const StoredRun stored(flags.run.value_or("last"), flags.db);
+  RunSummary summary{.run = stored.run()};
   ResultPrinter printer(flags.json);
-  for (const ResultInfo& info : selection.results) {
-    Observations observations;
-    database.for_each_record(selection.run.id, info.index,
-                             [&](const Record& record) { observations.add(record); });
-    observations.close();
-    summary.results.push_back(summarise(info, observations));
-  }
+  for (const ResultInfo& info : stored.results())
+    summary.results.push_back(summarise(info, stored.observe(info)));
   return printer.finish(summary) ? ExitStatus::done : ExitStatus::no_result;
 }
 
@@ -32,18 +26,19 @@ ExitStatus run_report(const ReportFlags& flags) {
 
 Command report_command() {
   auto flags = std::make_shared<ReportFlags>();
-  return {.name = "report",
-          .summary = "Show a stored run again",
-          .examples =
-              "Examples:\n"
-              "  tokenpace report last\n"
-              "  tokenpace report last:sim/fast --json",
-          .groups = {{"Options",
-                      {{"RUN", "", "An id or last (default); RUN:TARGET for a part",
-                        text_into(flags->run)},
-                       json_flag(flags->json),
-                       database_flag(flags->db)}}},
-          .run = [flags] { return run_report(*flags); }};
+  return {
+      .name = "report",
+      .summary = "Show a stored run again",
+      .examples =
+          "Examples:\n"
+          "  tokenpace report last\n"
+          "  tokenpace report last:sim/fast --json",
+      .groups = {{"Options",
+                  {{"RUN", "", "An id, last (default) or a file of records;\nRUN:TARGET for a part",
+                    text_into(flags->run)},
+                   json_flag(flags->json),
+                   database_flag(flags->db)}}},
+      .run = [flags] { return run_report(*flags); }};
 }
 
 }  // namespace tokenpace::cli

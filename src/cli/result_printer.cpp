@@ -12,6 +12,25 @@
 
 namespace tokenpace::cli {
 
+void print_warnings(const std::vector<Warning>& warnings) {
+  if (!warnings.empty()) print_note("\n" + render_warnings({.warnings = warnings}, note_style()));
+}
+
+bool print_stillborn(std::span<const ResultSummary> results) {
+  bool any = false;
+  for (const ResultSummary& result : results) {
+    if (result.succeeded > 0 || result.failures.empty()) continue;
+    const Failure& failure = result.failures.front();
+    const std::string whose = results.size() > 1 ? " to " + result.info.conditions.target : "";
+    print_note("\n");
+    print_error(
+        Error(fmt::format("no request{} succeeded: {}.", whose, without_full_stop(failure.message)),
+              remedy_for(cause_of(failure))));
+    any = true;
+  }
+  return any;
+}
+
 void ResultPrinter::print(const std::string& text) {
   try {
     if (!failure_) print_result(text);
@@ -34,14 +53,7 @@ void ResultPrinter::print_page(const ResultSummary& result) {
   if (!begun_ && !json_) begin(result.info.conditions);
   begun_ = false;
   if (!json_) print(render_findings(result, result_style()));
-  if (result.succeeded == 0 && !result.failures.empty()) {
-    const Failure& failure = result.failures.front();
-    print_note("\n");
-    print_error(Error(fmt::format("no request succeeded: {}.", without_full_stop(failure.message)),
-                      remedy_for(cause_of(failure))));
-  } else if (!result.warnings.empty()) {
-    print_note("\n" + render_warnings(result, note_style()));
-  }
+  if (!print_stillborn({&result, 1})) print_warnings(result.warnings);
 }
 
 void ResultPrinter::print_sweep(const RunSummary& summary) {

@@ -2,10 +2,16 @@
 #include <optional>
 #include <string>
 
+#include <span>
 #include "analysis/summary.h"
 #include "core/error.h"
 
 namespace tokenpace::cli {
+
+void print_warnings(const std::vector<Warning>& warnings);
+// Prints the cause for each result in which every request failed, and returns whether there was
+// one.
+bool print_stillborn(std::span<const ResultSummary> results);
 
 // Prints a run, for `bench` and `report` alike. Standard output that cannot be written never stops
 // a measurement: finish() reports it.

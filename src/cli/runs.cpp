@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include <deque>
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/stored_runs.h"
@@ -88,25 +89,22 @@ ExitStatus list_runs(const RunsFlags& flags) {
   return ExitStatus::done;
 }
 
-std::vector<Selection> select_runs(const Database& database,
-                                   const std::vector<std::string>& names) {
-  std::vector<Selection> selections;
-  selections.reserve(names.size());
-  for (const std::string& name : names) selections.push_back(select_run(database, name));
-  return selections;
-}
-
 ExitStatus export_runs(const RunsFlags& flags) {
-  const Database database = open_stored(flags.db);
-  const auto selections =
-      select_runs(database, flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs);
+  std::deque<StoredRun> runs;
+  for (const std::string& name :
+       flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs) {
+    runs.emplace_back(name, flags.db);
+    if (flags.records && runs.back().is_in(*flags.records)) {
+      throw Error(fmt::format("--records would overwrite {}, which is being read.", *flags.records),
+                  "Name another file.");
+    }
+  }
   if (flags.records) check_apart(*flags.records, database_path(flags.db));
   RecordFile file(flags.records.value_or("-"), flags.csv);
-  for (const auto& [run, results] : selections) {
-    for (const ResultInfo& result : results) {
-      file.begin_result(run, result.conditions);
-      database.for_each_record(run.id, result.index,
-                               [&](const Record& record) { file.add(record); });
+  for (const StoredRun& stored : runs) {
+    for (const ResultInfo& result : stored.results()) {
+      file.begin_result(stored.run(), result.conditions);
+      stored.for_each_record(result, [&](const Record& record) { file.add(record); });
     }
   }
   file.flush();
@@ -114,15 +112,20 @@ ExitStatus export_runs(const RunsFlags& flags) {
 }
 
 ExitStatus delete_runs(const RunsFlags& flags) {
-  const auto is_part = [](const std::string& name) { return contains(name, ":"); };
+  const auto is_part = [](const std::string& name) {
+    return name.find_first_of(":./") != std::string::npos;
+  };
   if (flags.runs.empty() || std::ranges::any_of(flags.runs, is_part)) {
     throw Error("runs delete takes one or more whole runs.",
                 "Give \"last\", or ids that tokenpace runs lists.");
   }
   Database database = open_stored(flags.db);
-  for (const Selection& selection : select_runs(database, flags.runs)) {
-    database.remove(selection.run.id);
-    print_note(fmt::format("Deleted run {}.\n", printable(selection.run.id)));
+  std::vector<std::string> ids;
+  ids.reserve(flags.runs.size());
+  for (const std::string& name : flags.runs) ids.push_back(stored_run_named(database, name).id);
+  for (const std::string& id : ids) {
+    database.remove(id);
+    print_note(fmt::format("Deleted run {}.\n", printable(id)));
   }
   return ExitStatus::done;
 }

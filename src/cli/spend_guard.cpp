@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/console.h"
+#include "core/units.h"
 #include "experiments/requests.h"
 #include "report/spend.h"
 
@@ -13,6 +14,16 @@ namespace tokenpace::cli {
 SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const Measurement> measurements)
     : flags_(flags), measurements_(measurements) {
   if (flags.max_cost) check_limit();
+  for (const Measurement& measurement : measurements_) {
+    const std::optional<std::int64_t> tpm = measurement.subject->target.limits.tpm;
+    const Conditions& conditions = measurement.conditions;
+    const std::int64_t each =
+        conditions.input_tokens.value_or(0) + conditions.output_tokens.value_or(0);
+    if (!tpm || each <= *tpm) continue;
+    throw Error(fmt::format("a quota of {} a minute does not cover one request of {}.",
+                            count_of(*tpm, "token"), format_count(each)),
+                "Raise --tpm, or lower --input-tokens and --output-tokens.");
+  }
 }
 
 void SpendGuard::check_limit() const {
@@ -49,12 +60,17 @@ void SpendGuard::check() {
   std::vector<Estimate> estimates = estimate_spend(measurements_, flags_.capacity);
   std::erase_if(estimates,
                 [](const Estimate& estimate) { return !estimate.hosted && !estimate.cost_usd; });
-  double output_tokens = 0;
-  for (const Estimate& estimate : estimates) output_tokens += estimate.output_tokens;
-  const std::optional<double> before = std::exchange(shown_output_tokens_, output_tokens);
-  if (estimates.empty() || output_tokens <= before) return;
+  double tokens = 0;
+  for (const Estimate& estimate : estimates)
+    tokens += estimate.input_tokens + estimate.output_tokens;
+  constexpr double worth_saying_again = 1.2;
+  if (estimates.empty() || tokens <= worth_saying_again * shown_tokens_) return;
 
-  if (before) print_note("The model reasons, so each request gets room for that on top.\n");
+  if (std::exchange(shown_tokens_, tokens) > 0) {
+    print_note(
+        "Calibration found that requests take more: the model reasons, or the server adds to the "
+        "prompt.\n");
+  }
   print_note(render_estimates(estimates, note_style()));
   if (flags_.max_cost)
     print_note(

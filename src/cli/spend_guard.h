@@ -13,7 +13,7 @@ class SpendGuard {
   SpendGuard(const BenchFlags& flags, std::span<const Measurement> measurements);
 
   void print_dry_run() const;
-  // Call it first, and again whenever calibration may have found that a model reasons.
+  // Call it first, and again whenever calibration may have found that requests take more.
   void check();
 
  private:
@@ -21,7 +21,7 @@ class SpendGuard {
 
   const BenchFlags& flags_;
   std::span<const Measurement> measurements_;
-  std::optional<double> shown_output_tokens_;
+  double shown_tokens_ = 0;
 };
 
 }  // namespace tokenpace::cli

@@ -17,6 +17,8 @@ Flag::Setter label_into(std::optional<std::string>& setting) {
   return [&setting](Text name, Text text) { text_into(setting)(name, checked_label(name, text)); };
 }
 
+}  // namespace
+
 net::Route route_to(Target& target, const TargetFlags& flags, bool simulated) {
   net::Route route{.origin = target.url};
   if (!simulated) route.proxy = net::proxy_for(target.url, system_environment);
@@ -25,8 +27,6 @@ net::Route route_to(Target& target, const TargetFlags& flags, bool simulated) {
   if (flags.http) route.http = flags.http == "2" ? net::HttpVersion::two : net::HttpVersion::one;
   return route;
 }
-
-}  // namespace
 
 FlagGroup TargetFlags::group() {
   const auto set_api = [this](Text name, Text text) {
@@ -74,6 +74,12 @@ void OpenTarget::describe(Conditions& conditions, const TargetFlags& flags) cons
   conditions.provider = target.provider;
   conditions.region = target.region;
   conditions.reasoning = target.reasoning;
+  conditions.hosted = target.hosted;
+  conditions.quality = target.quality;
+  if (target.price) {
+    conditions.input_price = target.price->rates.input;
+    conditions.output_price = target.price->rates.output;
+  }
   conditions.rpm = target.limits.rpm;
   conditions.tpm = target.limits.tpm;
   conditions.simulated = simulator != nullptr;

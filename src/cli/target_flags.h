@@ -21,6 +21,9 @@ struct TargetFlags {
   std::vector<Flag> price_flags();
 };
 
+// Adds a proxy's credentials to the target's secrets. Throws Error.
+net::Route route_to(Target& target, const TargetFlags& flags, bool simulated);
+
 struct OpenTarget {
   std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
   std::unique_ptr<Subject> subject;

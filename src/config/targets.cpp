@@ -176,6 +176,7 @@ Target make_target(const std::string& name, const TargetSettings& settings,
   target.region = settings.region;
   target.reasoning = settings.reasoning;
   target.price = settings.price;
+  target.quality = settings.quality;
   target.limits = {.rpm = settings.rpm, .tpm = settings.tpm};
   target.hosted = !target.url.is_private();
 

@@ -130,6 +130,16 @@ std::string clause_text(const Clause& clause) {
                      floor ? ">=" : "<=", clause.limit, floor ? "" : "ms");
 }
 
+std::string for_whole_tasks(const Budget& budget) {
+  const bool has_own = std::ranges::count(budget.clauses, Metric::task, &Clause::metric) > 0;
+  std::vector<std::string> texts;
+  for (Clause clause : budget.clauses) {
+    if (clause.metric == Metric::total && !has_own) clause.metric = Metric::task;
+    if (clause.metric != Metric::success) texts.push_back(clause_text(clause));
+  }
+  return texts.empty() ? "batch" : join(texts, ",");
+}
+
 std::string tightened(const Budget& budget, double percentile) {
   Budget strict;
   for (Clause clause : budget.clauses) {

@@ -37,6 +37,9 @@ std::string clause_text(const Clause& clause);
 // A budget's text with each clause for at least `percentile` of requests.
 std::string tightened(const Budget& budget, double percentile);
 
+// A budget's text with its limits on a whole reply put on a whole task, unless it has such a one.
+std::string for_whole_tasks(const Budget& budget);
+
 std::vector<std::string> preset_names();
 
 }  // namespace tokenpace

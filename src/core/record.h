@@ -91,6 +91,8 @@ struct Record {
   bool repeated = false;
   std::optional<std::int64_t> task, step;
   std::optional<double> task_ms;
+  std::optional<bool> correct;  // as graded, for a case of an evaluation
+  std::string answer;           // held only until it is graded, and never stored
 
   bool operator==(const Record&) const = default;
 
@@ -155,6 +157,7 @@ struct Record {
     visit("task", self.task);
     visit("step", self.step);
     visit("task_ms", self.task_ms);
+    visit("correct", self.correct);
   }
 };
 

@@ -45,6 +45,24 @@ constexpr std::array<std::string_view, 4> names_of(CapacityRole /*tag*/) {
   return {"search", "confirm", "search_p99", "confirm_p99"};
 }
 
+// What a result is to `explain` or `pick`. docs/explain.md describes the former's.
+enum class Purpose : std::uint8_t {
+  alone,
+  usual,
+  lengths,
+  warm_prefix,
+  new_connection,
+  direct,
+  step,
+  loaded,
+  after_idle,
+  eval,
+};
+constexpr std::array<std::string_view, 10> names_of(Purpose /*tag*/) {
+  return {"alone",  "usual", "lengths", "warm_prefix", "new_connection",
+          "direct", "step",  "loaded",  "after_idle",  "eval"};
+}
+
 // Everything that the figures of one result hold for.
 struct Conditions {
   std::string target;
@@ -89,6 +107,12 @@ struct Conditions {
   bool interleaved = false;
   std::int64_t series = 0;  // shared by the points of one search for the capacity
   std::optional<CapacityRole> capacity_role;
+  std::optional<Purpose> purpose;
+  bool stop_on_fail = false;  // even before a fixed limit
+
+  bool hosted = false;
+  std::optional<std::string> engine;  // "vllm", "sglang", "llamacpp" or "ollama"
+  std::optional<double> quality, input_price, output_price;  // as the user gave them
 
   [[nodiscard]] bool has_tasks() const { return tool_time_ms || think_time_ms; }
   [[nodiscard]] bool open_loop() const { return rate || trace; }
@@ -148,6 +172,13 @@ struct Conditions {
     visit("interleaved", self.interleaved);
     visit("series", self.series);
     visit("capacity_role", self.capacity_role);
+    visit("purpose", self.purpose);
+    visit("stop_on_fail", self.stop_on_fail);
+    visit("hosted", self.hosted);
+    visit("engine", self.engine);
+    visit("quality", self.quality);
+    visit("input_price", self.input_price);
+    visit("output_price", self.output_price);
   }
 };
 
@@ -169,6 +200,8 @@ struct Probes {
   std::optional<double> streamed_ttft_ms;  // for a run that does not stream
   std::optional<double> cold_ttft_ms, warm_ttft_ms;  // before and after priming
   std::optional<double> spent_usd;
+  std::optional<double> cold_start_ms;  // what calibration's first request waited for the model
+  std::optional<double> metrics_queue_ms, metrics_prefill_ms;  // means, from the engine's /metrics
 
   bool operator==(const Probes&) const = default;
 
@@ -178,6 +211,9 @@ struct Probes {
     visit("cold_ttft_ms", self.cold_ttft_ms);
     visit("warm_ttft_ms", self.warm_ttft_ms);
     visit("spent_usd", self.spent_usd);
+    visit("cold_start_ms", self.cold_start_ms);
+    visit("metrics_queue_ms", self.metrics_queue_ms);
+    visit("metrics_prefill_ms", self.metrics_prefill_ms);
   }
 };
 

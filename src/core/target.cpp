@@ -139,6 +139,12 @@ void add_extra_body(Target& target, std::string_view json) {
   });
 }
 
+std::int64_t extra_body_bytes(const Target& target) {
+  std::int64_t bytes = 0;
+  for (const BodyField& field : target.extra_body) bytes += std::ssize(field.json);
+  return bytes;
+}
+
 std::string checked_label(std::string_view name, const std::string& text) {
   if (printable(text) == text) return text;
   throw Error(fmt::format("{} holds a control character, or is not UTF-8.", name),

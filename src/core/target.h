@@ -31,9 +31,13 @@ struct Target {
 
   bool hosted = false;  // someone may send a bill
   std::optional<Price> price;
+  std::optional<double> quality;
   RateLimits limits;
   std::optional<std::int64_t> least_cached_prefix;  // shorter ones are never cached
 };
+
+// The most that the extra body can add to a prompt.
+std::int64_t extra_body_bytes(const Target& target);
 
 // These throw Error, and never put a credential in its message.
 Target target_from_url(std::string_view text);

@@ -93,7 +93,11 @@ std::string request_path(const Target& target, bool stream) {
 }
 
 std::string listing_path(const Target& target) {
-  return with_query(base_of(target).append(dialect_of(target.api).listing), target.url);
+  return path_under_base(target, dialect_of(target.api).listing);
+}
+
+std::string path_under_base(const Target& target, std::string_view rest) {
+  return with_query(base_of(target).append(rest), target.url);
 }
 
 Headers request_headers(const Target& target) {

@@ -31,6 +31,7 @@ const Dialect& dialect_of(Api api);
 // Paths with the URL's query, from a bare host, a base URL or a full endpoint URL.
 std::string request_path(const Target& target, bool stream);
 std::string listing_path(const Target& target);
+std::string path_under_base(const Target& target, std::string_view rest);
 Headers request_headers(const Target& target);
 
 // What a full endpoint URL gives away.

@@ -68,6 +68,7 @@ class Calibrator {
     }
     if (discovery_.quickest_listing) subject_.listing_ms = to_ms(*discovery_.quickest_listing);
     subject_.simulated = subject_.simulated || discovery_.simulated();
+    subject_.engine = target_.api == Api::ollama ? "ollama" : discovery_.engine();
     target_.model = choose_model(discovery_, target_);
   }
 
@@ -151,6 +152,7 @@ class Calibrator {
     const std::optional<double> first_ms = std::exchange(first_probe_ms_, std::nullopt);
     if (!subject_.met) first_probe_ms_ = record.duration_ms;
     if (!first_ms || *first_ms < 1'000 + (3 * record.duration_ms)) return;
+    subject_.cold_start_ms = *first_ms - record.duration_ms;
     note(
         "cold_start",
         fmt::format(

@@ -91,8 +91,8 @@ std::optional<Measurement> next_point(const Measurement& first, double most,
 
   const Bracket& plain = found->as_budgeted;
   const Bracket& strict = found->at_p99;
-  const ResultSummary& last =
-      results[(strict.points.empty() ? plain : strict).points.back().result];
+  const ResultSummary& last = results[std::max(
+      plain.points.back().result, strict.points.empty() ? 0 : strict.points.back().result)];
   if (cannot_go_on(last, plain.points.size() == 1)) return std::nullopt;
   if (const auto step = next_step(plain, range)) return at_step(first, *step, false);
 

@@ -21,6 +21,13 @@ bool all_owned_by(const Discovery& discovery, std::string_view owner) {
 
 bool Discovery::simulated() const { return all_owned_by(*this, "tokenpace-sim"); }
 
+std::optional<std::string> Discovery::engine() const {
+  for (const char* name : {"vllm", "sglang", "llamacpp"}) {
+    if (all_owned_by(*this, name)) return name;
+  }
+  return std::nullopt;
+}
+
 Discovery discover(Probe& probe, const Target& target, const net::Route& route) {
   constexpr int tries = 3;
   constexpr Duration time_for_repeats = 1500ms;

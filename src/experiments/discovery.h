@@ -16,6 +16,7 @@ struct Discovery {
   std::optional<std::string> connect_error;
 
   [[nodiscard]] bool simulated() const;
+  [[nodiscard]] std::optional<std::string> engine() const;
 };
 
 Discovery discover(Probe& probe, const Target& target, const net::Route& route);

@@ -10,8 +10,10 @@ namespace {
 
 constexpr int timed_tries = 3;
 
-// A search repeats its conditions many times, and reports neither figure.
-bool times_them(const Conditions& conditions) { return !conditions.capacity_role; }
+// A search reports neither figure, and an explanation measures both itself.
+bool times_them(const Conditions& conditions) {
+  return !conditions.capacity_role && !conditions.purpose;
+}
 
 bool times_a_stream(const Conditions& conditions) {
   return times_them(conditions) && !conditions.stream && conditions.reasoning_allowance == 0;

@@ -58,7 +58,8 @@ struct RequestMaker::Sender {
                                         .headers = headers,
                                         .body = dialect_of(target.api).body(target, chat)}),
             .likely = {draft.likely_input, chat.output_cap},
-            .most = {draft.most_input, std::max(chat.output_cap, least_cap_anywhere)},
+            .most = {draft.most_input + (sizer.calibrated() ? 0 : extra_body_bytes(target)),
+                     std::max(chat.output_cap, least_cap_anywhere)},
             .asked_input_tokens = draft.asked_input,
             .asked_output_tokens = draft.asked_output};
   }
@@ -288,6 +289,11 @@ std::optional<Task> RequestMaker::next_task() {
         return dialogue->follow(std::move(reply));
       };
   return task;
+}
+
+Request RequestMaker::plain(Chat chat, std::int64_t output_cap) {
+  return sender_->render(
+      from_file({.chat = std::move(chat), .output_cap = output_cap + sender_->allowance}, false));
 }
 
 Request RequestMaker::sizing_probe(std::int64_t words) {

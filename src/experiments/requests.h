@@ -19,6 +19,8 @@ class RequestMaker {
 
   std::optional<Task> next_task();  // Throws Error, where a file has changed since it was checked.
 
+  Request plain(Chat chat, std::int64_t output_cap);  // with room for any reasoning on top
+
   // One-token requests, which are not results.
   Request sizing_probe(std::int64_t words);
   Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix

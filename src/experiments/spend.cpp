@@ -20,6 +20,15 @@ struct TaskSize {
 
 double real(std::int64_t count) { return static_cast<double>(count); }
 
+// As calibration has found it so far, less the text that a synthetic prompt always has.
+std::int64_t overhead_tokens(const Subject& subject) {
+  const std::int64_t usual = PromptSizer().tokens_for(0);
+  std::int64_t most = 0;
+  for (const auto& [kind, sizer] : subject.sizers)
+    most = std::max(most, sizer.tokens_for(0) - usual);
+  return most;
+}
+
 TaskSize task_size(const Measurement& measurement) {
   const Workload& workload = measurement.workload;
   const Conditions& conditions = measurement.conditions;
@@ -30,6 +39,11 @@ TaskSize task_size(const Measurement& measurement) {
     first = real(trace->input_tokens) / real(trace->count);
     if (!workload.output_chosen) cap += (real(trace->output_tokens) / real(trace->count)) - reply;
   }
+  // A synthetic prompt shrinks to make room for what every request carries; the user's own do not.
+  const double carried = std::max(
+      {template_tokens, real(extra_body_bytes(measurement.subject->target)) / bytes_per_token,
+       real(overhead_tokens(*measurement.subject))});
+  first = std::max(first, carried);
   if (const auto& file = workload.prompts) {
     const double count = real(file->count);
     if (!workload.output_chosen) {
@@ -37,7 +51,7 @@ TaskSize task_size(const Measurement& measurement) {
       reply = std::min(reply, cap);
     }
     const double turns = real(file->turns) / count;
-    first = template_tokens + (file->input_bytes / bytes_per_token / real(file->turns));
+    first = carried + (file->input_bytes / bytes_per_token / real(file->turns));
     if (file->conversations && !conditions.steps) {
       const double history = file->earlier_replies * (reply + template_tokens) / count;
       const double kept = std::min(turns, real(conditions.turns.value_or(INT64_MAX)));
@@ -98,7 +112,9 @@ Estimate estimate_for(const Subject& subject, std::span<const Measurement> measu
       add(estimate, measurement, 1'000, 0);
       break;
     }
-    estimate.exact_count = estimate.exact_count && conditions.stop == StopRule::fixed;
+    estimate.exact_count = estimate.exact_count && conditions.stop == StopRule::fixed &&
+                           !conditions.purpose && !conditions.stop_on_fail &&
+                           (conditions.rate || !conditions.max_duration_ms);
     add(estimate, measurement, *requests, sizing_requests + priming_requests(conditions));
   }
   return estimate;

@@ -142,6 +142,11 @@ Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budge
     result.stop = Ending::failing;
   } else if (conditions.stop == StopRule::decided && budget) {
     result = verdict_outlook(conditions, *budget, observations, elapsed);
+  } else if (conditions.stop_on_fail && budget) {
+    if (verdict_outlook(conditions, *budget, observations, elapsed).stop == Ending::decided &&
+        judge(*budget, observations, stats::Looks::repeated).verdict == Verdict::fail) {
+      result.stop = Ending::decided;
+    }
   } else if (conditions.stop == StopRule::quick && elapsed > 0s && !conditions.rate &&
              !conditions.has_tasks()) {
     // Start no request that would end after the answer is due.

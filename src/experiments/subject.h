@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include <functional>
+#include "core/record.h"
 #include "core/run.h"
 #include "core/target.h"
 #include "load/pacer.h"
@@ -27,8 +29,8 @@ struct Subject {
   bool met = false;  // it has accepted a request
   bool simulated = false;
   bool reasons = target.reasoning && target.reasoning != "none";
-  std::optional<std::string> answers_as;
-  std::optional<double> listing_ms;
+  std::optional<std::string> answers_as, engine;
+  std::optional<double> listing_ms, cold_start_ms;
   std::vector<Warning> notes;
   // By whether a system message holds the prefix, and by the digits in the length asked for.
   std::map<std::pair<bool, std::size_t>, PromptSizer> sizers;
@@ -53,6 +55,8 @@ struct Measurement {
   std::optional<std::int64_t> reasoning_allowance;
   bool one_of_many = false;  // so a server that has gone silent must not hold up the rest
   std::int64_t most_open = 1'000'000;
+  // Sets `correct` from the record's answer. It returns false once no more cases are needed.
+  std::function<bool(Record&)> grade;
 
   // The user's, else the usual one for a model that is known to reason.
   [[nodiscard]] std::int64_t allowance() const {

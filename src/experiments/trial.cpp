@@ -65,7 +65,9 @@ void Trial::prepare() {
       target.model ? printable(redact(*target.model, target.secrets)) : subject_.answers_as;
   conditions.simulated = conditions.simulated || subject_.simulated;
   conditions.reasoning_allowance = measurement_.allowance();
+  conditions.engine = subject_.engine;
   info_.conditions = conditions;
+  info_.probes.cold_start_ms = subject_.cold_start_ms;
   info_.probes.listing_ms = subject_.listing_ms;
   if (!failure && !prober.stopped()) {
     prime(conditions, requests_.emplace(measurement_, fresh_seed()), prober, info_.probes);
@@ -105,7 +107,8 @@ LoadPlan Trial::plan() {
           .open_rate = rate,
           .most_open = measurement_.most_open,
           .ramp = from_ms(conditions.ramp_ms),
-          .idle = from_ms(conditions.idle_ms.value_or(0))};
+          .idle = from_ms(conditions.idle_ms.value_or(0)),
+          .keep_answers = measurement_.grade != nullptr};
 }
 
 void Trial::start_round(std::optional<std::int64_t> tasks) {
@@ -135,6 +138,7 @@ bool Trial::attend(Duration patience) {
       silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
     ahead_.stop = Ending::failing;
   }
+  if (graded_enough_) ahead_.stop = Ending::decided;
   if (ahead_.stop && !std::exchange(stopping_, true)) load_->end_round();
   if (harvest.at_rest) settle_ending(harvest);
   return harvest.at_rest;
@@ -160,6 +164,8 @@ void Trial::take(std::vector<Record> records) {
     if (conditions.model) record.model = conditions.model;
     record.region = conditions.region;
     record.api = conditions.api;
+    if (measurement_.grade && !measurement_.grade(record)) graded_enough_ = true;
+    record.answer = {};
     observations_.add(record);
     silent_in_a_row_ =
         record.status == Status::timeout && !record.ttft_ms ? silent_in_a_row_ + 1 : 0;

@@ -70,6 +70,7 @@ class Trial {
   std::optional<Duration> elapsed_;
   std::int64_t in_flight_ = 0, tasks_begun_ = 0, recorded_ = 0, silent_in_a_row_ = 0;
   bool held_ = false;
+  bool graded_enough_ = false;
   bool stopping_ = false;
   bool cancelled_ = false;
 };

@@ -82,10 +82,9 @@ void add_workload_notes(const Measurement& measurement, std::int64_t probes_rate
   const Workload& workload = measurement.workload;
   if (workload.prompts) note_prompts(*workload.prompts, measurement.subject->target.api, notes);
   if (workload.trace && workload.trace->failed > 0) {
-    notes.push_back({"rows_changed",
-                     fmt::format("The trace has {} with no output, which mark failures and were "
-                                 "left out. To replay them, give them a length.",
-                                 count_of(workload.trace->failed, "row"))});
+    notes.push_back({"rows_changed", fmt::format("Left out {} of the trace: a row with no output "
+                                                 "marks a failure. To replay it, give it a length.",
+                                                 count_of(workload.trace->failed, "row"))});
   }
   note_short_prefix(measurement, notes);
   if (probes_rate_limited > 0) {

@@ -68,7 +68,7 @@ void Caller::send() {
 
   const Call::Start start{.scheduled_at = job.due,
                           .waiting_since = job.queued_at,
-                          .keep_text = job.step + 1 < job.claim.steps};
+                          .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps};
   if (halted) {
     call_.abandon(start, {Status::cancelled, "stopped while waiting for the concurrency cap"});
   } else if (overdue) {
@@ -111,6 +111,7 @@ void Caller::ended(Call::Outcome outcome) {
   Record& record = outcome.record;
   Job& job = *job_;
   label(record);
+  if (plan_.keep_answers) record.answer = outcome.text;
   floor_.ledger.purse.settle(reserved_usd_, plan_.price, record);
   floor_.ledger.pacer.settle(job.pass, outcome.quota, record.quota, outcome.replied_at);
   if (record.quota == QuotaHit::exhausted) floor_.halt(Ending::quota);

@@ -34,6 +34,7 @@ struct LoadPlan {
   std::int64_t most_open = 1'000'000;
   Duration ramp{};  // of a closed loop
   Duration idle{};  // before each of a closed loop's tasks
+  bool keep_answers = false;
 };
 
 }  // namespace tokenpace

@@ -7,19 +7,11 @@
 #include "analysis/capacity.h"
 #include "analysis/warm_gain.h"
 #include "core/json_writer.h"
+#include "report/json_parts.h"
 #include "report/wording.h"
 
 namespace tokenpace {
 namespace {
-
-// Drops the digits that only floating point made up.
-Value tidy(std::optional<double> number) {
-  return number ? Value{std::round(*number * 1e6) / 1e6} : Value{};
-}
-
-Value tidy_usd(std::optional<double> usd) {
-  return usd ? Value{std::round(*usd * 1e12) / 1e12} : Value{};
-}
 
 void write_distribution(JsonWriter& json, const Distribution& figures) {
   const auto figure = [&](std::string_view name, double value) {
@@ -34,9 +26,7 @@ void write_distribution(JsonWriter& json, const Distribution& figures) {
   figure("max", figures.max);
   json.key("intervals").begin_object();
   for (const int percent : Distribution::percents) {
-    const stats::Interval& interval = figures.at(percent).interval;
-    json.key(fmt::format("p{}", percent));
-    json.begin_array().value(tidy(interval.low)).value(tidy(interval.high)).end_array();
+    write_interval(json.key(fmt::format("p{}", percent)), figures.at(percent).interval);
   }
   json.end_object().end_object();
 }
@@ -163,6 +153,12 @@ void write_comparisons(JsonWriter& json, const RunSummary& summary) {
 
 }  // namespace
 
+void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) {
+  json.key("results").begin_array();
+  for (const ResultSummary& result : results) write_result(json, result);
+  json.end_array();
+}
+
 std::string render_json(const RunSummary& summary) {
   std::string out;
   JsonWriter json(out);
@@ -171,9 +167,8 @@ std::string render_json(const RunSummary& summary) {
   json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
   json.key("cost_usd").value(tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);
-  json.key("results").begin_array();
-  for (const ResultSummary& result : summary.results) write_result(json, result);
-  json.end_array().end_object();
+  write_results(json, summary.results);
+  json.end_object();
   return out + '\n';
 }
 

@@ -42,6 +42,8 @@ std::vector<bool> varying_traits(const RunSummary& summary) {
     for (std::size_t i = 0; i < traits.size(); ++i)
       varies[i] = varies[i] || traits.at(i) != first.at(i);
   }
+  const Conditions& conditions = summary.results.front().info.conditions;
+  if (conditions.capacity_role) varies[conditions.rate ? 1 : 2] = true;
   return varies;
 }
 
@@ -55,11 +57,31 @@ std::string label_of(const Conditions& conditions, const std::vector<bool>& show
 }
 
 Cell verdict_cell(const ResultSummary& result) {
-  if (result.succeeded == 0) return {result.requests == 0 ? "NOT RUN" : "NO REPLY", Ink::red};
+  if (result.succeeded == 0) return {result.requests == 0 ? "NOT RUN" : "ALL FAILED", Ink::red};
   if (!result.judgement) return {};
   const Verdict verdict = result.judgement->verdict;
   const bool backlog = verdict == Verdict::fail && result.backlog_ms_per_s;
   return {verdict_word(verdict) + (backlog ? " (backlog)" : ""), verdict_ink(verdict)};
+}
+
+// What a line of the table leaves out, and a result's own page would have said.
+std::string notes_on(const ResultSummary& result, const std::string& label, const Style& style) {
+  std::string out;
+  const auto note = [&](const std::string& text) {
+    out += style.paragraph(Ink::dim, "  " + label + ": ", text);
+  };
+  if (result.info.conditions.connections == "cold" && result.connect_ms.n > 0) {
+    const auto median = [](const Distribution& times) {
+      return times.n > 0 ? format_ms(times.median()) : "none";
+    };
+    note(fmt::format("DNS {}, TCP {}, TLS {}", median(result.dns_ms), median(result.connect_ms),
+                     median(result.tls_ms)));
+  }
+  if (result.judgement && result.judgement->verdict != Verdict::pass && result.succeeded > 0 &&
+      !result.info.conditions.capacity_role) {
+    note(verdict_sentence(result));
+  }
+  return out;
 }
 
 std::string load_text(const Capacity& capacity, double load) {
@@ -82,9 +104,8 @@ std::string p99_sentence(const Capacity& capacity) {
                        strict.confirmed ? "" : " (not confirmed)");
   }
   if (strict.points.empty() || std::ranges::any_of(strict.points, &CapacityPoint::starved)) {
-    return "The capacity at p99 is not known: that takes some 370 requests at each load. Allow "
-           "them "
-           "with --requests or --duration.";
+    return "The capacity at p99 is not known: that takes some 370 requests at each load. The "
+           "limits of this search did not allow them.";
   }
   return "With every clause at p99, no load passed: " + bounds_text(capacity, strict);
 }
@@ -152,7 +173,10 @@ std::string render_overview(const RunSummary& summary, const Style& style) {
     rough = rough ||
             std::ranges::any_of(row, [](const Cell& cell) { return cell.text.starts_with('~'); });
   }
-  return table(style, rows, "lrrrrrrl", "") + (rough ? rough_tail_note(style) : "");
+  std::string out = table(style, rows, "lrrrrrrl", "") + (rough ? rough_tail_note(style) : "");
+  for (std::size_t i = 0; swept && i < labels.size(); ++i)
+    out += notes_on(summary.results[i], labels[i], style);
+  return out;
 }
 
 std::string render_warm_gains(const RunSummary& summary, const Style& style) {
@@ -168,7 +192,7 @@ std::string render_warm_gains(const RunSummary& summary, const Style& style) {
   for (const WarmGain& gain : gains) {
     std::vector<std::string> doubts;
     if (!gain.from_results) doubts.emplace_back("3 idle requests each");
-    if (gain.from_results && !gain.clear) doubts.emplace_back("within the noise");
+    if (gain.from_results && !gain.clear) doubts.emplace_back("too few or too noisy to be sure");
     if (!gain.hits_confirmed) doubts.emplace_back("hits not confirmed");
     rows.push_back({{label_of(summary.results[gain.result].info.conditions, shown)},
                     {format_ms(gain.cold_ttft_ms)},
@@ -195,8 +219,8 @@ std::string render_capacities(const RunSummary& summary, const Style& style) {
                                    found.confirmed ? "confirmed on fresh requests"
                                                    : "which was not confirmed",
                                    bounds_text(capacity, found), p99_sentence(capacity))
-                     : fmt::format("{} passed the budget {} at no load: {}", who, budget,
-                                   bounds_text(capacity, found));
+                     : fmt::format("{} did not pass the budget {} at any load tried: {}", who,
+                                   budget, bounds_text(capacity, found));
     out += '\n' + style.paragraph(verdict_ink(verdict),
                                   found.passed ? "CAPACITY  " : verdict_word(verdict) + "  ",
                                   sentence);
@@ -240,10 +264,14 @@ std::string render_sweep_warnings(const RunSummary& summary, const Style& style)
 
 std::string render_point(const ResultSummary& result, const Style& style) {
   const Conditions& conditions = result.info.conditions;
-  const std::vector<bool> shown{true,  true,
-                                true,  conditions.input_tokens.has_value(),
-                                false, conditions.cache_mode == "warm",
-                                false, true,
+  const std::vector<bool> shown{true,
+                                true,
+                                true,
+                                conditions.input_tokens.has_value(),
+                                false,
+                                conditions.cache_mode == "warm",
+                                conditions.connections == "cold",
+                                true,
                                 true};
   const Cell verdict = verdict_cell(result);
   const std::string figure =

@@ -105,6 +105,7 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
   constexpr std::size_t margin = 19;
   const Histogram& bins = summary.first_output;
   const bool of_output = output_lags(summary) && summary.ttfo_ms.n > 0;
+  if (format_ms(bins.low) == format_ms(bins.high)) return {};
   const double limit = first_output_limit(summary);
   const std::int64_t tallest = std::ranges::max(bins.counts);
   const double step = (bins.high - bins.low) / static_cast<double>(bins.counts.size());
@@ -204,11 +205,15 @@ std::string rough_tail_note(const Style& style) {
   return style.paint(Ink::dim, "  ~ too few independent requests to bound this tail") + '\n';
 }
 
-std::string render_conditions(const Conditions& conditions, const Style& style) {
+std::string render_heading(const Conditions& conditions, const Style& style) {
   return style.paint(Ink::bold, title_of(conditions)) +
          (conditions.simulated ? "  " + style.paint(Ink::yellow, "(simulated)") : "") + '\n' +
          style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
-         style.paragraph(Ink::dim, "  Load      ", describe_load(conditions)) +
+         style.paragraph(Ink::dim, "  Load      ", describe_load(conditions));
+}
+
+std::string render_conditions(const Conditions& conditions, const Style& style) {
+  return render_heading(conditions, style) +
          style.paragraph(Ink::dim, "  Stops     ", describe_limits(conditions));
 }
 

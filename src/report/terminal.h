@@ -8,6 +8,7 @@
 // A result for people to read. The conditions can be shown before it is measured.
 namespace tokenpace {
 
+std::string render_heading(const Conditions& conditions, const Style& style);  // less the limits
 std::string render_conditions(const Conditions& conditions, const Style& style);
 std::string render_findings(const ResultSummary& summary, const Style& style);
 std::string render_warnings(const ResultSummary& summary, const Style& style);

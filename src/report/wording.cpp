@@ -74,10 +74,11 @@ std::string describe_prompts(const Conditions& conditions) {
   std::string output =
       conditions.output_lengths.value_or(format_count(conditions.output_tokens.value_or(0)));
   if (conditions.prompts) {
-    return fmt::format(
-        "{} from {}, {}", count_of(conditions.prompt_count.value_or(0), "prompt"),
-        *conditions.prompts,
-        conditions.output_tokens ? "up to " + output + " tokens out" : "each with its own cap");
+    return fmt::format("{} from {}, {}", count_of(conditions.prompt_count.value_or(0), "prompt"),
+                       *conditions.prompts,
+                       conditions.output_tokens
+                           ? "up to " + output + (output == "1" ? " token out" : " tokens out")
+                           : "each with its own cap");
   }
   if (conditions.trace) {
     return "the lengths in " + *conditions.trace +

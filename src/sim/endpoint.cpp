@@ -36,7 +36,7 @@ class PlainReply : public net::Session {
 };
 
 struct Route {
-  enum class Kind : std::uint8_t { unknown, listing, generation };
+  enum class Kind : std::uint8_t { unknown, listing, counting, generation };
   Kind kind = Kind::unknown;
   Asked asked;
 };
@@ -45,6 +45,12 @@ Route route_of(const net::HttpHead& head) {
   std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   constexpr std::string_view azure = "/openai";
   if (path.starts_with(azure)) path.remove_prefix(azure.size());
+  for (const auto& [ending, api] : {std::pair{"/tokenize", Api::openai_chat},
+                                    {"/responses/input_tokens", Api::openai_responses},
+                                    {"/messages/count_tokens", Api::anthropic},
+                                    {":countTokens", Api::gemini}}) {
+    if (head.method == "POST" && path.ends_with(ending)) return {Route::Kind::counting, {api}};
+  }
   if (auto model = model_in_url({.path = std::string(path)}); model && head.method == "POST") {
     return {Route::Kind::generation,
             {Api::gemini, std::move(model), path.ends_with(":streamGenerateContent")}};
@@ -127,6 +133,12 @@ class Endpoint::Service {
     }
     if (kind == Route::Kind::listing && !settings_.faults.contains(Fault::no_models)) {
       return reply(200, models_body(asked.api, settings_));
+    }
+    if (kind == Route::Kind::counting) {
+      const std::string_view usual = asked.api == Api::openai_chat ? "count" : "input_tokens";
+      return reply(200,
+                   fmt::format(R"({{"{}":{}}})", asked.api == Api::gemini ? "totalTokens" : usual,
+                               count_tokens(asked.api, request.body)));
     }
     if (kind != Route::Kind::generation) return refuse({404, "not_found", "No such path."});
 

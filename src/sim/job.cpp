@@ -133,6 +133,15 @@ Faults::Faults(const Settings& settings, Random& random) {
   }
 }
 
+std::int64_t count_tokens(Api api, std::string_view body) {
+  JsonParser parser;
+  const Json request = parser.parse(body);
+  const Json inner = request["generateContentRequest"];
+  Job job{.api = api};
+  read_prompt(inner ? inner : request, fields_by_api.at(static_cast<std::size_t>(api)), job);
+  return job.prompt.tokens();
+}
+
 std::variant<Job, Refusal> read_job(const Asked& asked, std::string_view body,
                                     const Settings& settings, const Faults& faults) {
   thread_local JsonParser parser;

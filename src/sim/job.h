@@ -54,6 +54,9 @@ struct Asked {
   bool streams = false;
 };
 
+// The input tokens of a request's body.
+std::int64_t count_tokens(Api api, std::string_view body);
+
 std::variant<Job, Refusal> read_job(const Asked& asked, std::string_view body,
                                     const Settings& settings, const Faults& faults);
 

@@ -11,8 +11,7 @@ namespace {
 
 // How many samples, counted from one end, lie on or beyond the interval's bound at that end.
 // `share` of the distribution lies between that end and the percentile.
-std::size_t depth_of_bound(std::size_t n, double share, double cluster_size) {
-  constexpr double risk_per_end = 0.025;
+std::size_t depth_of_bound(std::size_t n, double share, double cluster_size, double risk_per_end) {
   std::size_t safe = 0;
   std::size_t unsafe = n + 1;
   while (unsafe - safe > 1) {
@@ -33,14 +32,34 @@ double percentile(std::span<const double> sorted, double percent) {
   return std::lerp(sorted[below], sorted[above], rank - static_cast<double>(below));
 }
 
-Interval percentile_interval(std::span<const double> sorted, double percent, double cluster_size) {
+std::optional<double> median(std::vector<double> values) {
+  if (values.empty()) return std::nullopt;
+  std::ranges::sort(values);
+  return percentile(values, 50);
+}
+
+Interval percentile_interval(std::span<const double> sorted, double percent, double cluster_size,
+                             double risk_per_end) {
   const std::size_t n = sorted.size();
-  const std::size_t from_low = depth_of_bound(n, percent / 100, cluster_size);
-  const std::size_t from_high = depth_of_bound(n, 1 - (percent / 100), cluster_size);
+  const std::size_t from_low = depth_of_bound(n, percent / 100, cluster_size, risk_per_end);
+  const std::size_t from_high = depth_of_bound(n, 1 - (percent / 100), cluster_size, risk_per_end);
   Interval interval;
   if (from_low > 0) interval.low = sorted[from_low - 1];
   if (from_high > 0) interval.high = sorted[n - from_high];
   return interval;
+}
+
+Interval share_interval(double events, double trials, double risk_per_end) {
+  const auto least_share = [&](double count) {
+    double low = 0;
+    double high = 1;
+    for (int halvings = 0; halvings < 40; ++halvings) {
+      const double middle = (low + high) / 2;
+      (chance_of_at_least(count, trials, middle) <= risk_per_end ? low : high) = middle;
+    }
+    return low;
+  };
+  return {least_share(events), 1 - least_share(trials - events)};
 }
 
 }  // namespace tokenpace::stats

@@ -2,6 +2,8 @@
 
 #include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/gamma.hpp>
+#include <cmath>
+#include <numbers>
 
 namespace tokenpace::stats {
 namespace {
@@ -22,6 +24,12 @@ double chance_of_at_least(double events, double trials, double rate) {
 
 double chi_squared_tail(double value, double degrees) {
   return boost::math::gamma_q(degrees / 2, value / 2, InDouble{});
+}
+
+double risk_with_estimated_spread(double risk, double degrees) {
+  const double share = boost::math::ibeta_inv(degrees / 2, 0.5, 2 * risk, InDouble{});
+  const double t = std::sqrt(degrees * (1 - share) / share);
+  return std::erfc(t / std::numbers::sqrt2) / 2;
 }
 
 }  // namespace tokenpace::stats

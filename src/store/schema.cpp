@@ -48,6 +48,7 @@ CREATE TABLE records (
   server_queue_ms REAL, server_prefill_ms REAL, server_load_ms REAL, server_decode_ms REAL,
   timing_uncertain INTEGER NOT NULL, cost_usd REAL, finish_reason TEXT,
   prompt INTEGER, repeated INTEGER NOT NULL, task INTEGER, step INTEGER, task_ms REAL,
+  correct INTEGER,
   UNIQUE (run, result, id)
 );
 )sql"};

@@ -22,6 +22,9 @@ enum Name : std::uint8_t {
   conversations,
   body,
   params,
+  system_prompt,
+  context,
+  choices,
   first_prompt
 };
 
@@ -94,6 +97,9 @@ class RowReading {
     for (std::size_t i = 0; i < names_.size(); ++i) {
       if (table_[first_prompt + i].present) found.push_back(i);
     }
+    if (found.empty() && table_.value().has(names_.front())) {
+      throw table_.error("the prompt is null.", "Fill it in, or remove the row.");
+    }
     if (found.empty()) {
       throw table_.error(
           fmt::format("there is no {} here; the fields are {}.",
@@ -111,19 +117,30 @@ class RowReading {
 
   void read_fields() {
     const Table::Field& field = table_[prompt_field()];
-    add_system(table_[system].text);
+    add_system(table_[table_[system].present ? system : system_prompt].text);
     if (field.json.is_array()) {
       read_messages(field.json);
     } else if (field.json && !field.json.is_string()) {
       throw table_.error("the prompt is not text.", "Give a string, or a list of messages.");
     } else {
       add_user(field.text);
+      if (!column_) add_context_and_choices();
     }
     if (table_.value()) {
       read_settings(table_.value(), false);
     } else if (!table_[max_tokens].text.empty()) {
       prompt_.output_cap =
           std::max<std::int64_t>(table_.count(max_tokens, Lengths::most_tokens), 1);
+    }
+  }
+
+  void add_context_and_choices() {
+    std::string& prompt = chat_.messages.back().text;
+    if (const std::string_view passage = trim(table_[context].text); !passage.empty())
+      prompt += "\n\n" + text(passage);
+    const std::vector<std::string> listed = list_in(table_[choices]);
+    for (std::size_t i = 0; i < std::min<std::size_t>(listed.size(), 26); ++i) {
+      prompt += fmt::format("\n{:c}. {}", static_cast<char>('A' + i), listed[i]);
     }
   }
 
@@ -300,12 +317,13 @@ class RowReading {
 
 std::vector<std::string_view> prompt_names(const std::optional<std::string>& column) {
   if (column) return {*column};
-  return {"prompt", "text", "question", "input", "instruction"};
+  return {"prompt", "text", "question", "input", "instruction", "prompts", "questions"};
 }
 
 std::vector<std::string_view> row_names(const std::optional<std::string>& column) {
   std::vector<std::string_view> names{"system",        "max_tokens", "messages",
-                                      "conversations", "body",       "params"};
+                                      "conversations", "body",       "params",
+                                      "system_prompt", "context",    "choices"};
   // A chosen column may have one of those names, and must not lose to it.
   for (std::string_view& name : names) {
     if (column && same_name(name, *column)) name = "\1";

@@ -181,6 +181,11 @@ Layout detect_layout(const InputFile& file, const std::vector<std::string_view>&
       return *layout;
     }
   }
+  // Quoted cells read as plain lines would keep their quotes, and come apart at their line breaks.
+  const auto quoted = [](const Line& line) { return line.text.starts_with('"'); };
+  if (named_as_table && std::ranges::any_of(lines, quoted)) {
+    return {.header_line = lines[0].number, .header = {lines[0].text}};
+  }
   return unknown_table(lines, named_as_table);
 }
 
@@ -214,8 +219,13 @@ bool Table::next() {
 
 bool Table::next_delimited() {
   const CsvRow* row = rows_.next_row(layout_.delimiter);
-  // Files that were joined repeat their header.
-  while (row != nullptr && std::ranges::equal(row->cells, layout_.header)) {
+  const auto dashes = [](std::string_view cell) {
+    return cell.find_first_not_of("-:") == std::string_view::npos;
+  };
+  // Files that were joined repeat their header, and a Markdown table underlines it.
+  while (row != nullptr &&
+         (std::ranges::equal(row->cells, layout_.header) ||
+          (layout_.delimiter == '|' && std::ranges::all_of(row->cells, dashes)))) {
     row = rows_.next_row(layout_.delimiter);
   }
   if (row == nullptr) return false;
@@ -256,6 +266,18 @@ bool Table::next_json() {
     fields_[*place] = {.present = true, .text = json.text(), .json = json};
   });
   return true;
+}
+
+std::vector<std::string> list_in(const Table::Field& field) {
+  if (!field.json.is_array() && !field.text.starts_with('[')) return {};
+  JsonParser parser;
+  std::string spare;
+  std::vector<std::string> items;
+  (field.json.is_array() ? field.json : parser.parse(to_utf8(field.text, spare)))
+      .for_each_item([&](Json item) {
+        items.push_back(item.is_string() ? std::string(item.text()) : item.dump());
+      });
+  return items;
 }
 
 std::string Table::field_names() const {

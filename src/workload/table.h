@@ -71,4 +71,7 @@ class Table {
   std::string_view line_;
 };
 
+// The items of a JSON array, or of a cell that holds one; none for anything else.
+std::vector<std::string> list_in(const Table::Field& field);
+
 }  // namespace tokenpace

@@ -132,7 +132,9 @@ Duration TraceReader::read_time(std::size_t input_name) {
     us = static_cast<double>(moment->time.time_since_epoch().count());
   } else if (const auto number = table_.number(name)) {
     const bool named = name == time_in_ms || name == time_in_s;
-    if (!named && input_name != mooncake_input && input_name != burstgpt_input) {
+    const bool like_unix_seconds = !first_us_ && *number > 1e9 && *number < 1e10;
+    if (!named && (input_name != mooncake_input || like_unix_seconds) &&
+        input_name != burstgpt_input) {
       throw table_.error("the timestamp is a bare number, and nothing shows its unit.",
                          "Name the column timestamp_s or timestamp_ms, or write dates and times.");
     }

@@ -1,6 +1,7 @@
 """llama.cpp and Ollama with a real model, whose account of each request we compare with ours."""
 
 import statistics
+import subprocess
 
 import pytest
 from servers import relay
@@ -101,3 +102,28 @@ def test_ollama_by_name_and_through_its_openai_api(tokenpace, required, model):
         assert 0 < record["output_tokens"] <= 8
         assert record["ttft_ms"] >= record["server_prefill_ms"] - 1 > 0
         assert record["server_load_ms"] is not None
+
+
+def test_tokens_counts_as_the_server_then_does(tokenpace, llama):
+    (tokenpace.folder / "prompt.txt").write_text("Übersetze: the quick brown fox, 12345 times.")
+    counted = tokenpace(f"tokens prompt.txt --target {llama} --json").json
+    tokenpace(f"bench {llama} --prompts prompt.txt --output-tokens 1")
+    assert counted["tokens_estimated"] is False
+    assert counted["input_tokens"] == tokenpace.records()[0]["input_tokens"]
+
+
+def test_pick_grades_two_quantisations_of_one_model(tokenpace, llama, model):
+    server, smaller = engine.find_server(), tokenpace.folder / "Q4_0.gguf"
+    quantize = [server.with_name("llama-quantize"), "--allow-requantize", model, smaller, "Q4_0"]
+    subprocess.run(quantize, check=True, capture_output=True)
+    capitals = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Spain": "Madrid"}
+    rows = [f"What is the capital of {land}?,{city}" for land, city in capitals.items()]
+    rows.append("What is the capital of Germany?,a wrong expectation")
+    (tokenpace.folder / "cases.csv").write_text("\n".join(["question,answer", *rows]))
+    flags = "--eval cases.csv --eval-tokens 12 --input-tokens 64 --output-tokens 2 --requests 3"
+    with engine.serve(server, smaller, "--ctx-size", "1024") as other:
+        done = tokenpace(f'pick {llama} {other} {flags} --json --extra-body {{"temperature":0}}')
+    print([(each["target"], each["quality"], each["latency_ms"]) for each in done.json["ranked"]])
+    assert done.json["rank"] == "quality"
+    assert [each["graded"] for each in done.json["ranked"]] == [5, 5]
+    assert all(0.4 <= each["quality"] <= 0.8 for each in done.json["ranked"])

@@ -66,6 +66,16 @@ def test_a_costly_hosted_run_is_not_started_unasked(tokenpace, hosted, costly):
     assert hosted
 
 
+def test_what_the_extra_body_adds_to_each_prompt_is_estimated(tokenpace, hosted):
+    bench = f"bench openai/sim/fast {SMALL} --price 3,15 --requests 200 --extra-body"
+    done = tokenpace(bench, json.dumps({"system": "word " * 5000}), status=2)
+    assert ("--yes" in done.err, hosted) == (True, [])
+
+
+def test_a_quota_too_small_for_one_request_is_refused(tokenpace, fast):
+    assert "does not cover one request" in tokenpace(f"bench {fast} --tpm 300", status=2).err
+
+
 @pytest.mark.parametrize(("answer", "status"), [(b"y\n", 0), (b"\n", 2)])
 def test_a_terminal_is_asked(tokenpace, hosted, answer, status):
     ours, theirs = pty.openpty()

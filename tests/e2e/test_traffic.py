@@ -34,6 +34,41 @@ def test_prompts_go_unchanged_and_each_before_any_repeats(tokenpace, watched):
     assert b"la gare" not in b"".join(p.read_bytes() for p in tokenpace.folder.glob("runs.db*"))
 
 
+def test_prompts_that_an_earlier_run_left_in_the_cache_are_warned_of(tokenpace, fast):
+    (tokenpace.folder / "p.txt").write_text("".join(f"{n} {'word ' * 200}\n" for n in range(5)))
+    bench = f"bench {fast} --prompts p.txt --output-tokens 2 --json"
+    assert ["already_cached" in tokenpace(bench).warnings for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "contents"),
+    [
+        ("system_prompt,prompt\nBe brief.,Hi\n", ["Be brief.", "Hi"]),
+        ("Prompts\nHi\n", ["Hi"]),
+        ("| id | prompt |\n|---|:--|\n| 1 | Hi |\n", ["Hi"]),
+        ('{"instruction": "Who?", "context": "Ann."}', ["Who?\n\nAnn."]),
+        ('{"question": "Which?", "choices": ["x", "y"]}', ["Which?\nA. x\nB. y"]),
+    ],
+)
+def test_no_part_of_a_prompt_is_lost_and_no_heading_is_sent(tokenpace, watched, text, contents):
+    address, sent = watched
+    (tokenpace.folder / "p.csv").write_text(text)
+    tokenpace(f"bench {address} --prompts p.csv --output-tokens 2")
+    assert [[message["content"] for message in body["messages"]] for body in sent()] == [contents]
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "cause"),
+    [
+        ("--prompts", '"What, now?"\n"one\ntwo"\n', "f.csv:1: no column"),
+        ("--trace", "timestamp,input_length,output_length\n1700000000,9,9\n", "f.csv:2: the time"),
+    ],
+)
+def test_what_could_be_misread_is_refused(tokenpace, flag, text, cause):
+    (tokenpace.folder / "f.csv").write_text(text)
+    assert cause in tokenpace(f"bench sim/fast {flag} f.csv", status=2).err
+
+
 def test_prompts_may_come_down_a_pipe(tokenpace, watched):
     address, sent = watched
     process = tokenpace.start(f"bench {address} --prompts /dev/stdin --output-tokens 2", stdin=-1)

@@ -93,6 +93,27 @@ TEST(Backlog, IsSeenInAnOverloadedQueueAndNotInABusyOne) {
   EXPECT_GE(seen_in_100(1.2), 95);
 }
 
+TEST(Backlog, IsSeenBehindRepliesThatAreFarLongerThanTheWait) {
+  const Observations observations = observe(100, [](std::int64_t id) {
+    Record record = good_record(id, 100 + (60 * static_cast<double>(id)));
+    record.duration_ms += 60'000;
+    return record;
+  });
+  EXPECT_NEAR(backlog_growth({.rate = 1}, observations).value_or(0), 60, 1);
+}
+
+TEST(Backlog, ThatOnlyTheRunAtP99ShowsUndoesThePass) {
+  const auto point = [](CapacityRole role, double utilisation) {
+    return summarise({.conditions = {.rate = 100, .budget = "ttft=60s", .capacity_role = role},
+                      .ending = Ending::limit},
+                     queue_at(utilisation, 1));
+  };
+  std::vector results{point(CapacityRole::search, 0.5)};
+  EXPECT_EQ(capacities_in(results).front().as_budgeted.passed, 100);
+  results.push_back(point(CapacityRole::search_p99, 1.3));
+  EXPECT_EQ(capacities_in(results).front().as_budgeted.passed, std::nullopt);
+}
+
 TEST(Backlog, FailsAPointOfASearchThatItsFiguresWouldPass) {
   ResultInfo info{.conditions = {.rate = 100, .budget = "ttft=60s"}, .ending = Ending::limit};
   const Observations overloaded = queue_at(1.3, 1);

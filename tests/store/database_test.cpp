@@ -48,7 +48,8 @@ T with_every_field_set() {
                      from_value(count, field) || from_value(std::string(name), field) ||
                      from_value(to_value(wall_now()), field) || from_value("timeout", field) ||
                      from_value("hit", field) || from_value("new", field) ||
-                     from_value("decided", field) || from_value("exhausted", field) || from_value("search", field);
+                     from_value("decided", field) || from_value("exhausted", field) ||
+                     from_value("search", field) || from_value("eval", field);
     EXPECT_TRUE(set) << name;
   });
   return object;

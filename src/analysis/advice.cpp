@@ -1,0 +1,294 @@
+#include "analysis/advice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/units.h"
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+std::string tokens(double count) { return format_count(std::llround(count)); }
+
+struct EngineSettings {
+  std::string_view engine, caching, slots, prefill;
+};
+constexpr std::array<EngineSettings, 4> engines{{
+    {"vllm", "--enable-prefix-caching", "--max-num-seqs and --gpu-memory-utilization",
+     "--max-num-batched-tokens, --quantization and --tensor-parallel-size"},
+    {"sglang", "no --disable-radix-cache", "--max-running-requests and --mem-fraction-static",
+     "--chunked-prefill-size, --quantization and --tp-size"},
+    {"llamacpp", "cache_prompt, which is on by default", "--parallel, with --ctx-size to match",
+     "--n-gpu-layers, --threads-batch, --ubatch-size and --flash-attn"},
+    {"ollama", "a model that stays loaded", "OLLAMA_NUM_PARALLEL",
+     "num_gpu, num_batch and OLLAMA_FLASH_ATTENTION"},
+}};
+
+class Adviser {
+ public:
+  Adviser(const Explanation& found, std::span<const Wait> waits, const WaitModel& model)
+      : found_(found),
+        mean_(found.mean),
+        conditions_(found.conditions),
+        waits_(waits),
+        model_(model) {}
+
+  std::vector<Advice> all() && {
+    on_network();
+    on_queue();
+    on_caching();
+    on_prompt();
+    on_cold_start();
+    on_model();
+    on_stalls();
+    on_reply();
+    on_engine();
+    // What holds only under conditions that the user may not have counts for half.
+    std::ranges::stable_sort(advice_, std::ranges::greater{}, [](const Advice& advice) {
+      return std::tuple(!advice.after_first_output,
+                        advice.saved_ms.value_or(0) * (advice.when.empty() ? 1 : 0.5));
+    });
+    return std::move(advice_);
+  }
+
+ private:
+  void offer(Advice advice) {
+    constexpr double least_ms = 5;
+    const bool helps = advice.saved_ms > std::max(0.05 * mean_.wait_ms, least_ms) ||
+                       advice.tail_saved_ms > std::max(0.25 * found_.tail.wait_ms, least_ms);
+    if (helps) advice_.push_back(std::move(advice));
+  }
+
+  [[nodiscard]] double share(Part part) const { return mean_.ms(part) / mean_.wait_ms; }
+  [[nodiscard]] std::string part_of_wait(Part part) const {
+    return fmt::format("{} ({:.0f}% of the wait)", format_ms(mean_.ms(part)), 100 * share(part));
+  }
+  [[nodiscard]] const EngineSettings* engine() const {
+    const auto* known =
+        std::ranges::find(engines, conditions_.engine.value_or(""), &EngineSettings::engine);
+    return known == engines.end() ? nullptr : known;
+  }
+  // What the prefill would lose if the prompt were this share of its length.
+  [[nodiscard]] double saved_at_length(double kept) const {
+    const double whole = found_.curve ? found_.curve->growth_ms(found_.input_tokens) : 0;
+    return mean_.ms(Part::prefill) *
+           (1 - (whole > 0 ? found_.curve->growth_ms(kept * found_.input_tokens) / whole : kept));
+  }
+
+  void on_network() {
+    constexpr double nearby_ms = 10;
+    const double setup = mean_.ms(Part::network) - found_.round_trip_ms;
+    offer({"nearer_region", "Use a nearer region", found_.round_trip_ms - nearby_ms,
+           Basis::inferred,
+           fmt::format("A round trip that runs no model takes {}; within a region it is under {}.",
+                       format_ms(found_.round_trip_ms), format_ms(nearby_ms)),
+           "Call an endpoint in your servers' region, or move them beside it. Check with tokenpace "
+           "compare."});
+    offer({"connection_reuse", "Reuse connections", setup, Basis::measured,
+           fmt::format("DNS, TCP and TLS took {} a request.", format_ms(setup)),
+           "Keep one client for the life of your process, with keep-alive or HTTP/2. Check with "
+           "--connections warm."});
+    offer({"proxy", "Bypass or fix the proxy", found_.proxy_ms, Basis::measured,
+           fmt::format("The same requests, sent directly, had their first token {} sooner.",
+                       format_ms(found_.proxy_ms.value_or(0))),
+           "Turn off its buffering (nginx: proxy_buffering off) and keep its upstream connections "
+           "open."});
+  }
+
+  void on_queue() {
+    const std::string apply =
+        conditions_.hosted ? "Use a priority or provisioned tier (OpenAI: service_tier), spread "
+                             "the load over deployments, or let urgent requests go first."
+                           : "Add a replica, or let urgent requests go first. Find what one can "
+                             "take with tokenpace bench --capacity.";
+    const std::string title = "Add replicas, or a priority queue";
+    offer({"more_replicas", title, mean_.ms(Part::queue), mean_.basis(Part::queue),
+           fmt::format("Requests queue for {}.", part_of_wait(Part::queue)), apply,
+           found_.tail.ms(Part::queue)});
+    const auto step = std::ranges::find_if(found_.steps, &LoadStep::strained);
+    if (step == found_.steps.end() || share(Part::queue) > 0.05) return;
+    const std::string when = fmt::format("at {} at a time", step->concurrency);
+    offer(
+        {.code = "more_replicas",
+         .title = title,
+         .saved_ms = step->queue_ms,
+         .evidence = fmt::format("The wait grew from {} alone to {} {}.", format_ms(mean_.wait_ms),
+                                 format_ms(step->wait_ms.value_or(0)), when),
+         .apply = apply,
+         .when = when});
+  }
+
+  void on_caching() {
+    if (found_.cached_tokens > found_.input_tokens / 2 || conditions_.cache_mode == "warm") return;
+    std::string apply = "Put what every request shares first, and keep it byte for byte the same";
+    if (conditions_.api == "anthropic") apply += "; mark its end with cache_control";
+    if (conditions_.provider == "openai" || conditions_.provider == "azure")
+      apply += "; send prompt_cache_key";
+    if (engine() != nullptr) apply += fmt::format("; the server needs {}", engine()->caching);
+    Advice advice{"prompt_caching",
+                  "Cache the prompt's prefix",
+                  saved_at_length(0) - saved_at_length(0.9),
+                  Basis::inferred,
+                  fmt::format("Prefill takes {}. This assumes that 90% of a prompt can be shared.",
+                              part_of_wait(Part::prefill)),
+                  apply + ". Check with --cache warm."};
+    if (const auto& warm = found_.warm_prefix) {
+      const double gain = std::min(warm->cold_ms - warm->warm_ms, mean_.ms(Part::prefill));
+      if (warm->hits || gain > mean_.ms(Part::prefill) / 2) {
+        advice.saved_ms = gain;
+        advice.basis = Basis::measured;
+        advice.evidence =
+            fmt::format("With 90% of the prompt shared, the first token took {}, not {}{}.",
+                        format_ms(warm->warm_ms), format_ms(warm->cold_ms),
+                        warm->hits ? ", and the server reported the hits" : "");
+      } else if (conditions_.hosted) {
+        return;
+      } else {
+        advice.title = "Turn on the server's prefix cache";
+        advice.evidence += " A shared prefix gained nothing, so its cache seems to be off.";
+      }
+    }
+    offer(std::move(advice));
+  }
+
+  void on_prompt() {
+    constexpr double long_enough_for_context = 2'000;
+    const double length = found_.input_tokens;
+    offer({"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
+           fmt::format("Prefill of {} tokens takes {}.", tokens(length - found_.cached_tokens),
+                       part_of_wait(Part::prefill)),
+           fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
+                       std::llround(length / 2)),
+           found_.tail.ms(Part::prefill) / 2});
+    if (length < long_enough_for_context) return;
+    offer({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),
+           Basis::inferred,
+           fmt::format("Each further passage of 500 tokens costs {}.",
+                       format_ms(saved_at_length(1 - (500 / length)))),
+           "If the prompt holds retrieved passages, rerank them and lower top-k."});
+  }
+
+  void on_cold_start() {
+    const std::string apply =
+        conditions_.engine == "ollama"
+            ? "Set OLLAMA_KEEP_ALIVE=-1, or keep_alive in each request."
+            : "Keep one replica running, or send a one-token request more often than it unloads.";
+    const std::string title = "Keep the model warm";
+    offer({"keep_warm", title, mean_.ms(Part::cold_start), mean_.basis(Part::cold_start),
+           fmt::format("Starting after a pause takes {}.", part_of_wait(Part::cold_start)), apply,
+           found_.tail.ms(Part::cold_start)});
+    if (mean_.ms(Part::cold_start) > 0.05 * mean_.wait_ms || conditions_.idle_ms) return;
+    offer({.code = "keep_warm",
+           .title = title,
+           .saved_ms = found_.first_request_extra_ms,
+           .basis = Basis::measured,
+           .evidence = fmt::format("The very first request took {} longer than the next.",
+                                   format_ms(found_.first_request_extra_ms.value_or(0))),
+           .apply = apply + " Check with --idle.",
+           .when = "when it has gone cold"});
+  }
+
+  void on_model() {
+    offer({"less_reasoning", "Reason less", mean_.ms(Part::thinking), mean_.basis(Part::thinking),
+           fmt::format("Reasoning takes {}, which is the most that this can save.",
+                       part_of_wait(Part::thinking)),
+           "Lower the effort (--reasoning low or none), and check the answers with tokenpace pick "
+           "--eval.",
+           found_.tail.ms(Part::thinking)});
+    const double own = mean_.ms(Part::prefill) + mean_.ms(Part::other);
+    if (share(Part::queue) >= 0.5 || own < mean_.wait_ms / 3 || !mean_.knows(Part::queue) ||
+        !conditions_.stream)
+      return;
+    offer(
+        {"smaller_model", "Try a smaller model or a faster provider", own / 3, Basis::inferred,
+         fmt::format("The model's own work takes {}. This assumes one that is a third quicker.",
+                     format_ms(own)),
+         "Measure candidates with tokenpace pick; tokenpace pick --published gives a shortlist."});
+  }
+
+  // A copy is sent after the delay, and is taken to be as slow as any other request. The first to
+  // answer wins.
+  void on_stalls() {
+    constexpr std::size_t fewest = 20, most_copies = 200;
+    const Split& tail = found_.tail;
+    const double stalled = tail.ms(Part::other) - mean_.ms(Part::other);
+    if (waits_.size() < fewest || stalled < tail.wait_ms / 3 || share(Part::queue) > 0.25 ||
+        !mean_.knows(Part::queue))
+      return;
+    std::vector<double> sorted;
+    for (const Wait& wait : waits_) sorted.push_back(wait.wait_ms());
+    std::ranges::sort(sorted);
+    const double delay = std::min(stats::percentile(sorted, 90), 2 * stats::percentile(sorted, 50));
+    const auto saved_over = [&](std::span<const Wait> waits) {
+      stats::Moments saved;
+      for (const Wait& wait : waits) {
+        const double own = wait.wait_ms() - model_.rest_ms(wait);
+        for (std::size_t i = 0; i < waits_.size(); i += 1 + (waits_.size() / most_copies)) {
+          saved.add(std::max(wait.wait_ms() - (delay + own + model_.rest_ms(waits_[i])), 0.0));
+        }
+      }
+      return saved.mean;
+    };
+    const auto copied = static_cast<double>(sorted.end() - std::ranges::upper_bound(sorted, delay));
+    offer({"hedging", "Hedge slow requests", saved_over(waits_), Basis::inferred,
+           fmt::format("The slowest requests stall for {} that neither length nor load explains. "
+                       "This assumes that stalls are independent.",
+                       format_ms(stalled)),
+           fmt::format("Send a second copy after {} without output, and keep the first to answer: "
+                       "{:.0f}% more requests.",
+                       format_ms(delay), 100 * copied / static_cast<double>(sorted.size())),
+           saved_over(slowest_of(waits_, found_.percent))});
+  }
+
+  void on_reply() {
+    if (!conditions_.stream && found_.curve) {
+      const double first = found_.curve->fixed_ms + mean_.ms(Part::prefill) +
+                           mean_.ms(Part::queue) + mean_.ms(Part::cold_start);
+      offer({"streaming", "Stream the reply", mean_.wait_ms - first, Basis::measured,
+             fmt::format("A streamed reply began after {}.", format_ms(first)),
+             "Set stream to true, and show tokens as they come."});
+    }
+    constexpr double short_already = 32;
+    const double generation = found_.generation_ms.value_or(0);
+    if (generation < mean_.wait_ms / 2 || found_.output_tokens < short_already) return;
+    offer({.code = "output_limit",
+           .title = "Halve the output",
+           .saved_ms = generation / 2,
+           .evidence = fmt::format("Generating {} tokens takes {}.", tokens(found_.output_tokens),
+                                   format_ms(generation)),
+           .apply = fmt::format("Ask for a brief answer, and set max_tokens to {}.",
+                                std::llround(found_.output_tokens / 2)),
+           .after_first_output = true});
+  }
+
+  void on_engine() {
+    const bool queues = share(Part::queue) > 0.25;
+    if (engine() == nullptr || (!queues && share(Part::prefill) < 0.25)) return;
+    const Part part = queues ? Part::queue : Part::prefill;
+    advice_.push_back(
+        {.code = "engine_settings",
+         .title = "Tune the engine",
+         .evidence = fmt::format("Its {} takes {}.", name_of(part), part_of_wait(part)),
+         .apply = fmt::format("Try {}, and check each change with tokenpace compare.",
+                              queues ? engine()->slots : engine()->prefill)});
+  }
+
+  const Explanation& found_;
+  const Split& mean_;
+  const Conditions& conditions_;
+  std::span<const Wait> waits_;
+  const WaitModel& model_;
+  std::vector<Advice> advice_;
+};
+
+}  // namespace
+
+std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
+                           const WaitModel& model) {
+  return Adviser(found, waits, model).all();
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,13 @@
+#pragma once
+#include <span>
+#include <vector>
+
+#include "analysis/explanation.h"
+
+namespace tokenpace {
+
+// What would help these waits, the most first. docs/explain.md says how each saving is reached.
+std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
+                           const WaitModel& model);
+
+}  // namespace tokenpace

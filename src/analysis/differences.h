@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+#include <vector>
+
+#include "analysis/comparison.h"
+
+// What makes two results unfair to compare.
+namespace tokenpace {
+
+// In what was sent and how, as in "concurrency 1 and 8". The target and its model may differ.
+std::vector<std::string> differences(const Conditions& a, const Conditions& b);
+
+void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
+                         std::vector<Warning>& warnings);
+
+}  // namespace tokenpace

@@ -1,0 +1,180 @@
+#include "analysis/explanation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <functional>
+#include "analysis/advice.h"
+#include "core/units.h"
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+double mean_of(std::span<const Wait> waits, auto figure) {
+  stats::Moments moments;
+  for (const Wait& wait : waits) moments.add(std::invoke(figure, wait));
+  return moments.mean;
+}
+
+double median_service_ms(const Arm& arm, const WaitModel& model) {
+  std::vector<double> values;
+  for (const Wait& wait : arm.waits) values.push_back(model.service_ms(wait));
+  return stats::median(std::move(values)).value_or(0);
+}
+
+const Arm* arm_for(std::span<const Arm> arms, Purpose purpose) {
+  const auto found = std::ranges::find_if(
+      arms, [&](const Arm& arm) { return arm.is(purpose) && !arm.waits.empty(); });
+  return found == arms.end() ? nullptr : &*found;
+}
+
+std::vector<const Arm*> focus_of(std::span<const Arm> arms) {
+  for (const Arm& arm : arms) {
+    if (arm.is(Purpose::loaded) || arm.is(Purpose::after_idle)) return {&arm};
+  }
+  if (const Arm* alone = arm_for(arms, Purpose::alone)) {
+    const Arm* usual = arm_for(arms, Purpose::usual);
+    return usual == nullptr ? std::vector{alone} : std::vector{alone, usual};
+  }
+  if (arms.empty()) return {};
+  return {&*std::ranges::max_element(arms, {}, [](const Arm& arm) {
+    return arm.is(Purpose::eval) ? 0 : mean_of(arm.waits, &Wait::wait_ms);
+  })};
+}
+
+// As for `ttfo_ms`, a reply with no output is left out, unless none had any.
+std::vector<Wait> waits_of(const std::vector<const Arm*>& arms) {
+  std::vector<Wait> waits;
+  for (const Arm* arm : arms) std::ranges::copy(arm->waits, std::back_inserter(waits));
+  const auto silent = [](const Wait& wait) { return !wait.ttfo_ms; };
+  if (!std::ranges::all_of(waits, silent)) std::erase_if(waits, silent);
+  return waits;
+}
+
+void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
+  for (const Arm& arm : arms) {
+    if (!arm.is(Purpose::step) || (arm.waits.empty() && arm.failed == 0)) continue;
+    LoadStep step{arm.info.conditions.callers(), std::ssize(arm.waits) + arm.failed, arm.failed};
+    if (!arm.waits.empty()) {
+      const Split split = model.split(arm.waits);
+      step.wait_ms = split.wait_ms;
+      step.queue_ms = split.ms(Part::queue);
+    }
+    step.strained = is_strained(found.mean.wait_ms + step.queue_ms, found.mean.wait_ms, step.failed,
+                                step.requests);
+    found.steps.push_back(step);
+  }
+}
+
+void add_side_arms(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
+  if (const Arm* warm = arm_for(arms, Purpose::warm_prefix); warm != nullptr && found.curve) {
+    const auto hits = std::ranges::count(warm->waits, CacheState::hit, &Wait::cache);
+    found.warm_prefix = {
+        .cold_ms =
+            found.curve->fixed_ms +
+            found.curve->growth_ms(mean_of(warm->waits, &Wait::input_tokens), found.cached_tokens),
+        .warm_ms = median_service_ms(*warm, model),
+        .hits = 2 * hits > std::ssize(warm->waits)};
+  }
+  if (const Arm* opened = arm_for(arms, Purpose::new_connection))
+    found.new_connection_ms = mean_of(opened->waits, &Wait::setup_ms);
+  const Arm* direct = arm_for(arms, Purpose::direct);
+  const Arm* usual = arm_for(arms, Purpose::usual);
+  if (direct != nullptr && usual != nullptr) {
+    std::array<stats::Moments, 2> waits;
+    for (const Wait& wait : usual->waits) waits[0].add(wait.ttft_ms);
+    for (const Wait& wait : direct->waits) waits[1].add(wait.ttft_ms);
+    found.proxy_ms =
+        stats::clearly_above(waits[0], waits[1], 2.5) ? waits[0].mean - waits[1].mean : 0;
+  }
+  found.first_request_extra_ms = arms.front().info.probes.cold_start_ms;
+  add_steps(found, arms, model);
+}
+
+void add_limits(Explanation& found, const WaitModel& model, std::size_t results) {
+  const auto say = [&](bool applies, std::string text) {
+    if (applies) found.limits.push_back(std::move(text));
+  };
+  const Split& mean = found.mean;
+  const Conditions& conditions = found.conditions;
+  say(!conditions.purpose && results > 1,
+      fmt::format("This is the slowest of the run's {} results; the others served as evidence.",
+                  results));
+  say(model.round_trip_from_listing(),
+      "The round trip is the model list's, which also holds any proxy's delay and a little of the "
+      "server's own work.");
+  say(conditions.hosted && !model.round_trip_from_listing(),
+      "The round trip reaches only the provider's nearest edge; the rest of the way is in other.");
+  say(!mean.knows(Part::queue),
+      "No request met an idle server, so the queue cannot be told from other. Run explain on the "
+      "target.");
+  say(mean.knows(Part::queue) && mean.basis(Part::queue) != Basis::reported &&
+          mean.ms(Part::other) > 0.2 * mean.wait_ms,
+      "Other holds the server's fixed delay and any wait behind other people's requests, which "
+      "look alike from outside.");
+  say(mean.basis(Part::queue) == Basis::inferred && mean.ms(Part::queue) > 0.05 * mean.wait_ms,
+      "The queue is all that load added: waiting for a slot and sharing a batch look alike from "
+      "outside.");
+  say(!mean.knows(Part::prefill),
+      "The prompts were too few or too alike in length, so prefill cannot be told from other. Run "
+      "explain on the target.");
+  say(model.curve_is_loaded(), "Prefill was fitted under load, so it holds some of the queue.");
+  if (found.curve && mean.basis(Part::prefill) == Basis::inferred) {
+    const double doubt = 2 * found.curve->slope_error * (found.input_tokens - found.cached_tokens);
+    say(doubt > 0.1 * mean.ms(Part::prefill) && doubt > 0.02 * mean.wait_ms,
+        fmt::format(
+            "Noise leaves prefill uncertain by {} either way; more --duration narrows that.",
+            format_ms(doubt)));
+  }
+  say(mean.ms(Part::thinking) > 0 && mean.basis(Part::thinking) == Basis::inferred,
+      "The reasoning was hidden, so its time is its token count at the rate of the answer.");
+  say(!conditions.stream, "Without streaming, generation and any reasoning are in other.");
+  say(!mean.knows(Part::cold_start) && conditions.purpose,
+      "Cold starts were not looked for; add --idle 10m, or however long your users stay away.");
+  constexpr std::int64_t fewest_for_a_tail = 3;
+  say(found.tail.requests < fewest_for_a_tail,
+      fmt::format("The tail is only {}; more --requests would steady it.",
+                  count_of(found.tail.requests, "request")));
+}
+
+}  // namespace
+
+bool is_strained(double wait_ms, double alone_ms, std::int64_t failed, std::int64_t requests) {
+  constexpr double least_ms = 20;
+  return wait_ms > std::max(1.5 * alone_ms, alone_ms + least_ms) || 5 * failed > requests;
+}
+
+std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent) {
+  const std::vector<const Arm*> focus = focus_of(arms);
+  const std::vector<Wait> waits = waits_of(focus);
+  if (waits.empty()) return std::nullopt;
+  const Arm& first = *focus.front();
+  const WaitModel model(arms, first.info.conditions.stream);
+  Explanation found{.conditions = first.info.conditions,
+                    .percent = percent,
+                    .mean = model.split(waits),
+                    .tail = model.split_tail(waits, percent),
+                    .input_tokens = mean_of(waits, &Wait::input_tokens),
+                    .cached_tokens = mean_of(waits, &Wait::cached_tokens),
+                    .output_tokens = mean_of(first.waits, &Wait::output_tokens),
+                    .curve = model.curve(),
+                    .round_trip_ms = model.round_trip_ms(),
+                    .drivers = tail_drivers(waits, percent)};
+  for (const Arm* arm : focus) found.results.push_back(arm->info.index);
+  if (found.conditions.stream) {
+    found.generation_ms =
+        mean_of(first.waits, [](const Wait& wait) { return wait.total_ms - wait.wait_ms(); });
+  }
+  if (const double fresh = found.input_tokens - found.cached_tokens;
+      found.mean.knows(Part::prefill) && fresh > 0) {
+    found.prefill_us_per_token = 1e3 * found.mean.ms(Part::prefill) / fresh;
+  }
+  add_side_arms(found, arms, model);
+  add_limits(found, model, arms.size());
+  found.advice = advise(found, waits, model);
+  return found;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,60 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/attribution.h"
+#include "analysis/tail_drivers.h"
+
+namespace tokenpace {
+
+struct Advice {
+  std::string code, title;
+  std::optional<double> saved_ms;  // off the mean; absent where only a trial can tell
+  Basis basis = Basis::inferred;
+  std::string evidence, apply;
+  std::optional<double> tail_saved_ms;
+  std::string when;                 // empty where it applies to the requests as measured
+  bool after_first_output = false;  // it shortens the reply, not the wait
+};
+
+struct LoadStep {
+  std::int64_t concurrency = 1, requests = 0, failed = 0;
+  std::optional<double> wait_ms;
+  double queue_ms = 0;
+  bool strained = false;
+};
+
+struct Explanation {
+  Conditions conditions;
+  double percent = 95;
+  Split mean, tail;
+  double input_tokens = 0, cached_tokens = 0, output_tokens = 0;  // means
+  std::optional<double> generation_ms;
+  std::optional<stats::LengthCurve> curve;
+  std::optional<double> prefill_us_per_token;
+  double round_trip_ms = 0;
+
+  // What the other arms of an experiment showed.
+  struct WarmPrefix {
+    double cold_ms = 0, warm_ms = 0;
+    bool hits = false;
+  };
+  std::optional<WarmPrefix> warm_prefix;
+  std::optional<double> new_connection_ms, proxy_ms, first_request_extra_ms;
+  std::vector<LoadStep> steps;
+
+  std::vector<TailDriver> drivers;
+  std::vector<Advice> advice;
+  std::vector<std::string> limits;    // what could not be separated
+  std::vector<std::int64_t> results;  // those whose requests were split
+};
+
+// Of an experiment, the arms at the user's own conditions are split. Of any other run, the slowest
+// result is, and the others help. Nothing where no such request succeeded.
+std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent);
+
+// Has the wait grown by half, or have requests begun to fail?
+bool is_strained(double wait_ms, double alone_ms, std::int64_t failed, std::int64_t requests);
+
+}  // namespace tokenpace

@@ -1,0 +1,95 @@
+#include "analysis/waits.h"
+
+#include <algorithm>
+
+namespace tokenpace {
+namespace {
+
+constexpr Duration shortest_rest = 500ms;
+constexpr std::int64_t fewest_tokens_for_a_rate = 16;
+
+double real(std::optional<std::int64_t> count) { return static_cast<double>(count.value_or(0)); }
+
+// An engine's /metrics give only a mean, which each request is taken to share.
+void add_metrics(Arm& arm) {
+  const Probes& probes = arm.info.probes;
+  double fresh = 0;
+  for (const Wait& wait : arm.waits)
+    fresh += (wait.input_tokens - wait.cached_tokens) / static_cast<double>(arm.waits.size());
+  for (Wait& wait : arm.waits) {
+    if (!wait.queue_ms) wait.queue_ms = probes.metrics_queue_ms;
+    if (wait.prefill_ms || !probes.metrics_prefill_ms) continue;
+    wait.prefill_ms = *probes.metrics_prefill_ms *
+                      (fresh > 0 ? (wait.input_tokens - wait.cached_tokens) / fresh : 1);
+  }
+}
+
+void mark_rests(std::vector<Arm>& arms) {
+  std::vector<Wait*> all;
+  for (Arm& arm : arms) {
+    for (Wait& wait : arm.waits) {
+      wait.rested = arm.info.conditions.idle_ms.has_value();
+      // Between the arms of an experiment lie requests that are not recorded.
+      if (!arm.info.conditions.purpose || arm.is(Purpose::loaded)) all.push_back(&wait);
+    }
+  }
+  std::ranges::sort(all, {}, &Wait::began);
+  std::optional<WallTime> busy_until;
+  for (Wait* wait : all) {
+    wait->rested =
+        wait->rested || (busy_until && !wait->loaded && wait->began - *busy_until > shortest_rest);
+    busy_until = std::max(busy_until, std::optional(wait->ended));
+  }
+}
+
+}  // namespace
+
+void WaitLog::add(const Record& record) {
+  if (record.warmup || record.status == Status::cancelled) return;
+  Arm& arm = by_result_[record.result];
+  if (record.status != Status::ok || !record.ttft_ms) {
+    ++arm.failed;
+    return;
+  }
+  const double unstreamed = real(record.output_tokens) - real(record.streamed_tokens);
+  arm.waits.push_back(
+      {.began = record.started_at,
+       .ended =
+           record.started_at + std::chrono::round<WallTime::duration>(from_ms(record.duration_ms)),
+       .ttft_ms = *record.ttft_ms,
+       .total_ms = record.total_ms.value_or(*record.ttft_ms),
+       .ttfo_ms = record.ttfo_ms,
+       .tpot_ms =
+           record.streamed_tokens >= fewest_tokens_for_a_rate ? record.tpot_ms : std::nullopt,
+       .rtt_ms = record.rtt_ms,
+       .setup_ms =
+           record.dns_ms.value_or(0) + record.connect_ms.value_or(0) + record.tls_ms.value_or(0),
+       .cap_wait_ms = record.cap_wait_ms.value_or(0),
+       .queue_ms = record.server_queue_ms,
+       .prefill_ms = record.server_prefill_ms,
+       .load_ms = record.server_load_ms,
+       .input_tokens = real(record.input_tokens ? record.input_tokens : record.asked_input_tokens),
+       .cached_tokens = std::min(real(record.cached_tokens), real(record.input_tokens)),
+       .output_tokens = real(record.output_tokens) - real(record.reasoning_tokens),
+       .hidden_tokens = std::clamp(unstreamed, 0.0, real(record.reasoning_tokens)),
+       .cache = record.cache,
+       .in_flight = record.in_flight,
+       .loaded = record.in_flight > 0});
+}
+
+std::vector<Arm> WaitLog::arms(const std::vector<ResultInfo>& results) const {
+  std::vector<Arm> arms;
+  for (const ResultInfo& info : results) {
+    const auto found = by_result_.find(info.index);
+    Arm& arm = arms.emplace_back(found == by_result_.end() ? Arm{} : found->second);
+    arm.info = info;
+    std::ranges::sort(arm.waits, {}, &Wait::began);
+    // The first of several callers is joined by the others at once.
+    for (Wait& wait : arm.waits) wait.loaded = wait.loaded || info.conditions.callers() > 1;
+    add_metrics(arm);
+  }
+  mark_rests(arms);
+  return arms;
+}
+
+}  // namespace tokenpace

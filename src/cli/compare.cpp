@@ -1,0 +1,140 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "cli/bench_plan.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/live_run.h"
+#include "cli/result_printer.h"
+#include "cli/stored_runs.h"
+#include "core/units.h"
+#include "report/comparison.h"
+
+namespace tokenpace::cli {
+namespace {
+
+constexpr const char* examples = R"(Exit status:
+  0 same or faster, 1 a regression, 2 bad input, 3 undecided, 4 nothing
+  succeeded, 130 interrupted
+
+Examples:
+  tokenpace compare 3fa1c09b2e last
+  tokenpace compare main.jsonl branch.jsonl --metric ttft.p95 --markdown
+  tokenpace compare localhost:8001 localhost:8002 --concurrency 8)";
+
+struct CompareFlags {
+  BenchFlags bench;
+  CompareRule rule;
+  bool markdown = false;
+};
+
+ExitStatus show(const Comparison& comparison, const CompareFlags& flags) {
+  if (flags.bench.json) {
+    print_result(render_comparison_json(comparison));
+  } else {
+    print_result(flags.markdown ? render_comparison_markdown(comparison)
+                                : render_comparison(comparison, result_style()));
+  }
+  print_warnings(comparison.warnings);
+  const Shift verdict = comparison.deciding().verdict;
+  if (verdict == Shift::slower) return ExitStatus::missed;
+  return verdict == Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
+}
+
+std::vector<ComparedSide> stored_sides(const std::string& name, const BenchFlags& flags) {
+  const StoredRun stored(name, flags.db);
+  std::vector<ComparedSide> sides;
+  for (const ResultInfo& info : stored.results())
+    sides.push_back({stored.run().id, info, stored.observe(info)});
+  return sides;
+}
+
+ExitStatus compare_live(CompareFlags& flags) {
+  BenchFlags& bench = flags.bench;
+  if (!bench.conditions.max_requests && !bench.conditions.max_tasks && !bench.duration &&
+      !bench.trace) {
+    bench.conditions.max_requests = 300 * bench.conditions.steps.value_or(1);
+    bench.duration = 1min;
+  }
+  check_flags(bench);
+  const auto targets =
+      open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
+  const std::vector<Measurement> plan = plan_measurements(bench, targets);
+  LiveRun run(bench, "compare", plan);
+  if (!run.begin()) return ExitStatus::done;
+
+  std::map<std::int64_t, Observations> observed;
+  run.on_record = [&](const Record& record) { observed[record.result].add(record); };
+  std::array<std::vector<ComparedSide>, 2> sides;
+  for (std::size_t from = 0; from < plan.size() && !interrupted(); from += 2) {
+    for (std::size_t side = 0;
+         const ResultSummary& result : run.measure({plan[from], plan[from + 1]})) {
+      observed[result.info.index].close();
+      sides.at(side++).push_back(
+          {run.summary().run.id, result.info, std::move(observed[result.info.index])});
+    }
+  }
+  if (print_stillborn(run.summary().results) || sides[1].empty())
+    return run.finish(ExitStatus::no_result);
+  return run.finish(show(compare_results(sides[0], sides[1], flags.rule), flags));
+}
+
+ExitStatus run_compare(CompareFlags& flags) {
+  const std::vector<std::string>& names = flags.bench.targets;
+  if (names.size() != 2) {
+    throw Error("compare needs two runs, or two targets.",
+                "Write it like tokenpace compare main.jsonl last, or with last:TARGET for a part "
+                "of a run.");
+  }
+  if (flags.markdown && flags.bench.json)
+    throw Error("--markdown cannot go with --json.", "Leave one of them out.");
+  const auto runs = std::ranges::count_if(names, names_a_run);
+  if (runs == 0) return compare_live(flags);
+  if (runs == 1) {
+    throw Error(fmt::format("\"{}\" is neither a run's id nor a file, and the other side is.",
+                            printable(names[names_a_run(names[0]) ? 1 : 0])),
+                "Give two runs or two targets. To set a target against a run, bench it and compare "
+                "with last.");
+  }
+  refuse_measuring_flags(flags.bench, "two stored runs");
+  return show(compare_results(stored_sides(names[0], flags.bench),
+                              stored_sides(names[1], flags.bench), flags.rule),
+              flags);
+}
+
+}  // namespace
+
+Command compare_command() {
+  auto flags = std::make_shared<CompareFlags>();
+  CompareRule& rule = flags->rule;
+  using Text = const std::string&;
+  const auto set_tolerance = [&rule](Text name, Text text) {
+    rule.tolerance = parse_share(name, text);
+    if (rule.tolerance >= 1)
+      throw Error(name + " must be under 100%.", "Write it like 5% or 0.05.");
+  };
+  const auto add_gates = [&rule](Text /*name*/, Text text) {
+    for (const Figure& figure : parse_figures(text)) {
+      if (std::ranges::count(rule.gates, figure) == 0) rule.gates.push_back(figure);
+    }
+  };
+  return {
+      .name = "compare",
+      .summary = "Say whether two runs, or two targets, really differ",
+      .examples = examples,
+      .groups = groups_with(
+          flags->bench,
+          {{"RUN", "",
+            "Before and after: two runs (an id, last or a file\nof records), or two targets to "
+            "measure in turns",
+            texts_into(flags->bench.targets), true},
+           {"--tolerance", "SHARE", "A change smaller than this is none (5%)", set_tolerance},
+           {"--metric", "NAME", "What gates, such as ttft.p95; may be repeated", add_gates, true},
+           {"--markdown", "", "Print a comment for a pull request", switch_on(flags->markdown)}},
+          {"--capacity", "--up-to"}),
+      .run = [flags] { return run_compare(*flags); }};
+}
+
+}  // namespace tokenpace::cli

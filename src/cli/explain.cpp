@@ -1,0 +1,164 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "cli/bench_plan.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/explain.h"
+#include "cli/live_run.h"
+#include "cli/result_printer.h"
+#include "cli/stored_runs.h"
+#include "core/units.h"
+#include "experiments/metrics_reader.h"
+#include "experiments/wait_study.h"
+#include "report/explanation.h"
+
+namespace tokenpace::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  tokenpace explain localhost:8080
+  tokenpace explain localhost:8000 --input-tokens 4k --concurrency 16
+  tokenpace explain ollama/llama3.2 --idle 6m
+  tokenpace explain gateway:4000 --direct gpu-1:8000
+  tokenpace explain --run last --percentile 99)";
+
+// Those of the results that were split, less what an experiment does on purpose.
+std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& summary) {
+  std::vector<Warning> warnings;
+  for (const ResultSummary& result : summary.results) {
+    const bool split = std::ranges::count(found.results, result.info.index) > 0;
+    const auto& purpose = result.info.conditions.purpose;
+    for (const Warning& warning : result.warnings) {
+      const std::string& code = warning.code;
+      const bool of_the_run = code == "interrupted" || code == "max_cost" ||
+                              code == "quota_exhausted" ||
+                              (purpose == Purpose::direct && code == "failed_requests");
+      const bool of_replies = contains_any(code, {"_outputs", "_rate", "buffered", "grouped"});
+      const bool beside_the_point = code == "few_samples" || code == "cold_start" ||
+                                    (purpose == Purpose::usual && of_replies);
+      if ((of_the_run || (split && !beside_the_point)) &&
+          std::ranges::count(warnings, code, &Warning::code) == 0) {
+        warnings.push_back(warning);
+      }
+    }
+  }
+  return warnings;
+}
+
+ExitStatus show(const WaitLog& log, const RunSummary& summary, const ExplainFlags& flags) {
+  const auto found = explain_wait(log.arms(summary.infos()), flags.percentile);
+  if (!found) {
+    if (!print_stillborn(summary.results))
+      print_error(
+          Error("no request ended, so there is no wait to explain.", "Measure for longer."));
+    return ExitStatus::no_result;
+  }
+  const std::vector<Warning> warnings = warnings_of(*found, summary);
+  print_result(flags.bench.json ? render_explanation_json(*found, summary, warnings)
+                                : render_explanation(*found, result_style()));
+  print_warnings(warnings);
+  return ExitStatus::done;
+}
+
+ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
+  refuse_measuring_flags(flags.bench, "a stored run");
+  if (flags.direct || flags.metrics_url)
+    throw Error("--direct and --metrics-url need a target, not a stored run.", "Leave them out.");
+  const StoredRun stored(name, flags.bench.db);
+  std::vector<std::string> targets;
+  for (const ResultInfo& info : stored.results()) {
+    const std::string& target = info.conditions.target;
+    if (info.conditions.purpose != Purpose::direct && std::ranges::count(targets, target) == 0)
+      targets.push_back(target);
+  }
+  if (targets.size() > 1) {
+    throw Error(fmt::format("run {} has {} targets: {}.", stored.run().id, targets.size(),
+                            join(targets, ", ")),
+                fmt::format("Choose one, as in --run {}:{}.", name, targets.front()));
+  }
+  WaitLog log;
+  RunSummary summary{.run = stored.run()};
+  for (const ResultInfo& info : stored.results()) {
+    stored.for_each_record(info, [&](const Record& record) { log.add(record); });
+    summary.results.push_back(summarise(info, stored.observe(info)));
+  }
+  return show(log, summary, flags);
+}
+
+MetricsReader metrics_of(const Subject& subject, const ExplainFlags& flags) {
+  if (!flags.metrics_url) return MetricsReader::beside(subject, interrupted);
+  Target page = target_from_url(*flags.metrics_url);
+  const net::Route route = route_to(page, flags.bench.target, false);
+  return {page, route, interrupted};
+}
+
+}  // namespace
+
+ExitStatus run_explain(ExplainFlags flags) {
+  BenchFlags& bench = flags.bench;
+  if (bench.targets.size() + (flags.run ? 1 : 0) != 1) {
+    throw Error("explain needs one target, or one run.",
+                "Write it like tokenpace explain localhost:8080, or tokenpace explain --run last.");
+  }
+  if (flags.run || names_a_run(bench.targets.front()))
+    return explain_stored(flags.run ? *flags.run : bench.targets.front(), flags);
+  refuse_sweeps(bench, "explain");
+  check_flags(bench);
+  if (flags.direct) bench.targets.push_back(*flags.direct);
+  const auto targets =
+      open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
+  const std::vector<Measurement> planned = plan_measurements(bench, targets);
+  WaitStudy study{.user = planned.front(),
+                  .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
+  if (flags.direct) study.direct = planned.back();
+  study.time = bench.duration.value_or(study.time);
+  MetricsReader metrics = metrics_of(*study.user.subject, flags);
+
+  const std::vector<Measurement> most = most_of(study);
+  LiveRun run(bench, "explain", most);
+  if (!run.begin()) return ExitStatus::done;
+  if (flags.metrics_url) metrics.require();
+  WaitLog log;
+  run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
+  run.on_end = [&](ResultSummary& result) { metrics.end(result); };
+  run.on_record = [&](const Record& record) { log.add(record); };
+  run_study(study,
+            {.measure = [&](std::vector<Measurement> arms) { return run.measure(std::move(arms)); },
+             .arms = [&] { return log.arms(run.summary().infos()); }});
+  return run.finish(show(log, run.summary(), flags));
+}
+
+Command explain_command() {
+  auto flags = std::make_shared<ExplainFlags>();
+  const auto set_percentile = [&percent = flags->percentile](const std::string& name,
+                                                             const std::string& text) {
+    percent =
+        parse_number(name, std::string_view(text).substr(text.starts_with('p') ? 1 : 0), 99.99);
+    if (percent < 50) throw Error(name + " must be from 50 to 99.99.", "Write it like 95 or p99.");
+  };
+  std::vector<FlagGroup> groups =
+      groups_with(flags->bench,
+                  {{"TARGET", "", "As for bench", texts_into(flags->bench.targets), true},
+                   {"--run", "RUN", "Explain stored records instead: an id, last or a file",
+                    text_into(flags->run)},
+                   {"--percentile", "P", "Where the tail begins (95)", set_percentile},
+                   {"--metrics-url", "URL", "The engine's /metrics, if not beside the target",
+                    text_into(flags->metrics_url)},
+                   {"--direct", "TARGET", "The same model without the proxy, to show its share",
+                    text_into(flags->direct)}},
+                  {"--capacity", "--up-to", "--trace", "--speed", "--window", "--turns", "--steps",
+                   "--tool-time", "--step-tokens", "--tasks"});
+  reword(groups, "--duration", "The time to aim for, in all (45s)");
+  reword(groups, "--requests", "How many to split, at your own conditions");
+  reword(groups, "--concurrency", "Your load; with none, it is stepped up");
+  return {.name = "explain",
+          .summary = "Split the wait into its causes, and rank the remedies",
+          .examples = examples,
+          .groups = std::move(groups),
+          .run = [flags] { return run_explain(*flags); }};
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,126 @@
+#include "cli/live_run.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include <algorithm>
+#include "cli/console.h"
+#include "cli/stored_runs.h"
+#include "core/random.h"
+#include "experiments/measurement.h"
+
+namespace tokenpace::cli {
+namespace {
+
+Tags parse_tags(const std::vector<std::string>& texts) {
+  Tags tags;
+  for (const std::string& text : texts) {
+    const std::size_t equals = checked_label("--tag", text).find('=');
+    if (equals == std::string::npos || equals == 0) {
+      throw Error(fmt::format("--tag \"{}\" is not KEY=VALUE.", text),
+                  "Write it like --tag gpu=h100.");
+    }
+    tags[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return tags;
+}
+
+}  // namespace
+
+void check_flags(const BenchFlags& flags) {
+  if (flags.records == "-") {
+    throw Error("--records cannot be standard output, where the result goes.",
+                "Name a file, or use tokenpace runs export last afterwards.");
+  }
+  for (const auto& input :
+       {flags.prompts, flags.trace, flags.eval, flags.target.prices, flags.target.config}) {
+    if (std::error_code error;
+        !input || !flags.records || !std::filesystem::equivalent(*input, *flags.records, error))
+      continue;
+    throw Error(fmt::format("--records would overwrite {}, which this run reads.", *input),
+                "Name another file.");
+  }
+  check_together(flags);
+  parse_tags(flags.tags);
+}
+
+LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
+                 std::span<const Measurement> plan)
+    : flags_(flags),
+      guard_(flags, plan),
+      summary_{.run = {.id = fmt::format("{:010x}", fresh_seed() >> 24U),
+                       .source = source,
+                       .started_at = wall_now(),
+                       .tags = parse_tags(flags.tags)}},
+      line_(note_style(), now()),
+      session_{
+          .observer = {
+              .on_start = [this](const ResultInfo& info) { started(info); },
+              .on_records = [this](std::vector<Record> records) { take(std::move(records)); },
+              .on_progress =
+                  [this](const Progress& progress) { print_note(line_.update(progress, now())); },
+              .interrupted = interrupted},
+          .purse = Purse(flags.max_cost)} {}
+
+LiveRun::~LiveRun() { print_note(line_.clear()); }
+
+bool LiveRun::begin() {
+  if (flags_.dry_run) {
+    guard_.print_dry_run();
+    return false;
+  }
+  recorder_.emplace(summary_.run, database_path(flags_.db), flags_.records);
+  guard_.check();
+  catch_interrupts();
+  return true;
+}
+
+void LiveRun::started(const ResultInfo& info) {
+  print_note(line_.clear());
+  guard_.check();
+  recorder_->save(info);
+  if (on_start) on_start(info);
+}
+
+void LiveRun::take(std::vector<Record> records) {
+  for (const Record& record : records) {
+    if (on_record) on_record(record);
+  }
+  recorder_->save(std::move(records));
+}
+
+std::span<const ResultSummary> LiveRun::measure(std::vector<Measurement> measurements) {
+  const std::size_t before = summary_.results.size();
+  for (ResultSummary& result : tokenpace::measure(std::move(measurements), session_)) {
+    if (on_end) on_end(result);
+    recorder_->save(result.info);
+    summary_.results.push_back(std::move(result));
+  }
+  print_note(line_.clear());
+  return std::span(summary_.results).subspan(before);
+}
+
+ExitStatus LiveRun::finish(ExitStatus status) {
+  const Recorder::Outcome stored = recorder_->finish();
+  for (const Error& error : stored.errors) {
+    print_error(Error(std::string("the results were not all saved: ") + error.what(), error.fix()));
+    status = ExitStatus::no_result;
+  }
+  if (interrupted()) status = ExitStatus::interrupted;
+  const bool any_figure = std::ranges::any_of(
+      summary_.results, [](const auto& result) { return result.succeeded > 0; });
+  if (stored.in_database && stored.errors.empty() &&
+      (any_figure || status != ExitStatus::no_result)) {
+    const double cost = session_.purse.account().known_usd;
+    const std::string spent =
+        summary_.cost_usd() ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
+                            : "";
+    print_note("\n" +
+               note_style().paint(Ink::dim, "Saved as run " + summary_.run.id + "." + spent) +
+               "\n");
+  }
+  return status;
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,52 @@
+#pragma once
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cli/bench_flags.h"
+#include "cli/spend_guard.h"
+#include "experiments/trial.h"
+#include "report/progress_line.h"
+#include "store/recorder.h"
+
+namespace tokenpace::cli {
+
+// Throws Error where the flags cannot make a run. Call it before anything is opened.
+void check_flags(const BenchFlags& flags);
+
+// A run that a command is measuring: it guards the spend, shows progress and saves as it goes.
+class LiveRun {
+ public:
+  // `plan` is the most that may be measured, and must outlive this. Throws Error.
+  LiveRun(const BenchFlags& flags, const std::string& source, std::span<const Measurement> plan);
+  ~LiveRun();
+  LiveRun(const LiveRun&) = delete;
+  LiveRun& operator=(const LiveRun&) = delete;
+
+  // Prints the estimate. False for --dry-run, which stops there; else the store is open.
+  bool begin();
+  // Interleaves them. The results returned are also in summary().
+  std::span<const ResultSummary> measure(std::vector<Measurement> measurements);
+  // Reports what could not be saved, and gives the command's status where nothing overrides it.
+  ExitStatus finish(ExitStatus status);
+
+  [[nodiscard]] const RunSummary& summary() const { return summary_; }
+  [[nodiscard]] Purse& purse() { return session_.purse; }
+
+  std::function<void(const ResultInfo&)> on_start;  // once its conditions are settled
+  std::function<void(const Record&)> on_record;
+  std::function<void(ResultSummary&)> on_end;  // before it is saved
+
+ private:
+  void started(const ResultInfo& info);
+  void take(std::vector<Record> records);
+
+  const BenchFlags& flags_;
+  SpendGuard guard_;
+  RunSummary summary_;
+  std::optional<Recorder> recorder_;
+  ProgressLine line_;
+  Session session_;
+};
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,234 @@
+#include "cli/pick.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "analysis/field.h"
+#include "cli/bench_plan.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/live_run.h"
+#include "cli/result_printer.h"
+#include "cli/stored_runs.h"
+#include "core/units.h"
+#include "experiments/examiner.h"
+#include "experiments/workload_notes.h"
+#include "report/pick.h"
+#include "report/published.h"
+
+namespace tokenpace::cli {
+namespace {
+
+constexpr const char* examples = R"(Exit status:
+  0 one fits, 1 none does, 2 bad input, 3 undecided, 4 nothing succeeded,
+  130 interrupted
+
+Examples:
+  tokenpace pick --published --budget voice
+  tokenpace pick openai/gpt-4.1-mini groq/llama-3.1-8b-instant --budget voice
+  tokenpace pick small large --budget chat --eval cases.csv --min-quality 0.8
+  tokenpace pick small large --steps 20 --budget total=60s
+  tokenpace pick --run last --budget ttft=400ms --rank cost)";
+
+ExitStatus status_of(bool any_fits, bool any_undecided) {
+  if (any_fits) return ExitStatus::done;
+  return any_undecided ? ExitStatus::undecided : ExitStatus::missed;
+}
+
+ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& flags) {
+  Pick pick = pick_among(field.candidates(summary.results), flags.rule);
+  std::ranges::copy(field.warnings(summary.results), std::back_inserter(pick.warnings));
+  print_result(flags.bench.json ? render_pick_json(pick, summary)
+                                : render_pick(pick, result_style()));
+  print_warnings(pick.warnings);
+  const bool in_vain = std::ranges::all_of(
+      summary.results, [](const ResultSummary& result) { return result.succeeded == 0; });
+  if (in_vain && print_stillborn(summary.results)) return ExitStatus::no_result;
+  return status_of(!pick.ranked.empty(), !pick.undecided.empty());
+}
+
+// The preset's output length would be lost with its name.
+void hold_tasks_to_the_budget(BenchFlags& bench) {
+  Conditions& conditions = bench.conditions;
+  if (!conditions.steps || !conditions.budget) return;
+  const Budget budget = parse_budget(*conditions.budget);
+  if (budget.output_tokens) conditions.output_tokens = budget.output_tokens;
+  conditions.budget = for_whole_tasks(budget);
+}
+
+ExitStatus pick_published(const PickFlags& flags) {
+  const BenchFlags& bench = flags.bench;
+  refuse_measuring_flags(
+      bench, "--published",
+      {"--input-tokens", "--output-tokens", "--cache", "--steps", "--tool-time"});
+  if (!bench.targets.empty() || !flags.runs.empty() || bench.eval || flags.rule.min_quality ||
+      flags.rule.rank.value_or(Rank::latency) != Rank::latency) {
+    throw Error("--published has only the latency of its own list of models.",
+                "Leave out targets, runs, --eval, --min-quality and --rank.");
+  }
+  check_together(bench);
+  const Conditions& given = bench.conditions;
+  const auto length = [](const std::vector<std::string>& texts, std::optional<std::int64_t> usual) {
+    return texts.empty() ? usual.value_or(0) : parse_lengths("", texts.front()).median();
+  };
+  const auto preset = parse_budget(given.budget.value_or("ttft=1s")).output_tokens;
+  const PublishedQuestion question{
+      .budget = given.budget,
+      .input_tokens = length(bench.input_tokens, given.input_tokens),
+      .output_tokens = length(bench.output_tokens, preset ? preset : given.output_tokens),
+      .warm = std::ranges::count(bench.cache, "warm") > 0,
+      .steps = given.steps.value_or(1),
+      .tool_time_ms = given.tool_time_ms.value_or(0)};
+  const std::vector<PublishedEstimate> estimates = estimate_from_published(question);
+  print_result(bench.json ? render_published_json(estimates)
+                          : render_published(question, estimates, result_style()));
+  return status_of(estimates.front().verdict == Verdict::pass,
+                   estimates.front().verdict == Verdict::undecided);
+}
+
+ExitStatus pick_stored(const PickFlags& flags) {
+  refuse_measuring_flags(flags.bench, "stored runs");
+  if (flags.bench.eval)
+    throw Error("--eval needs targets: a stored run has no answers to grade.",
+                "Leave it out. The grades of a stored pick are used.");
+  Field field;
+  RunSummary summary;
+  for (const std::string& name : flags.runs) {
+    const StoredRun stored(name, flags.bench.db);
+    summary.run = stored.run();
+    for (const ResultInfo& original : stored.results()) {
+      ResultInfo info = original;
+      Conditions& conditions = info.conditions;
+      if (conditions.purpose && conditions.purpose != Purpose::eval) continue;
+      if (const auto& budget = flags.bench.conditions.budget; budget && !conditions.purpose) {
+        conditions.budget = conditions.steps ? for_whole_tasks(parse_budget(*budget)) : *budget;
+      }
+      info.index = std::ssize(summary.results);
+      stored.for_each_record(original,
+                             [&](const Record& record) { field.add(info.index, record); });
+      summary.results.push_back(summarise(info, stored.observe(original)));
+    }
+  }
+  if (field.candidates(summary.results).empty())
+    throw Error("those runs hold no measurement to rank.", "Give runs of bench, pick or compare.");
+  return show(field, summary, flags);
+}
+
+ExitStatus pick_live(PickFlags& flags) {
+  BenchFlags& bench = flags.bench;
+  bench.conditions.stop_on_fail = bench.conditions.budget.has_value();
+  check_flags(bench);
+  const auto targets =
+      open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
+  // The flags that name a model or its price are the candidates'.
+  const TargetFlags judge_flags{
+      .config = bench.target.config, .prices = bench.target.prices, .trust = bench.target.trust};
+  const auto judges =
+      open_targets(flags.judge ? std::vector{*flags.judge} : std::vector<std::string>{},
+                   judge_flags, {}, !bench.dry_run);
+  std::optional<Examiner> examiner;
+  if (bench.eval) {
+    constexpr std::int64_t usual_answer_tokens = 512;
+    examiner.emplace(read_eval_file(*bench.eval, flags.column,
+                                    flags.judge && !flags.grader ? Grader::judge : flags.grader),
+                     judges.empty() ? nullptr : judges.front().subject.get(),
+                     flags.answer_tokens.value_or(usual_answer_tokens));
+  }
+
+  Field field;
+  std::vector<Measurement> plan = plan_measurements(bench, targets);
+  std::erase_if(plan, [&](Measurement& each) {
+    each.one_of_many = true;
+    if (examiner) each.conditions.quality.reset();
+    return field.leave_out_if_known_to_fail(each.conditions, flags.rule);
+  });
+  if (plan.empty()) return show(field, {}, flags);
+  std::vector<Measurement> most = plan;
+  for (const Measurement& each : examiner ? std::span(plan) : std::span<Measurement>()) {
+    check_workload(most.emplace_back(examiner->exam_for(each, {})).workload, each.subject->target);
+  }
+  if (auto judging = examiner ? examiner->judging(std::ssize(plan)) : std::nullopt)
+    most.push_back(std::move(*judging));
+
+  LiveRun run(bench, "pick", most);
+  if (!run.begin()) return ExitStatus::done;
+  if (examiner) examiner->meet_judge(run.purse(), interrupted);
+  run.on_record = [&](const Record& record) { field.add(record.result, record); };
+  run.measure(plan);
+  const std::vector<Candidate> measured = field.candidates(run.summary().results);
+  for (std::size_t i = 0; examiner && i < plan.size() && !interrupted(); ++i) {
+    if (!is_out(measured.at(i), flags.rule))
+      run.measure({examiner->exam_for(plan[i], flags.rule.min_quality)});
+  }
+  if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);
+  return run.finish(show(field, run.summary(), flags));
+}
+
+std::vector<Flag> own_flags(PickFlags& flags) {
+  using Text = const std::string&;
+  const auto choice_into = []<class E>(std::optional<E>& setting) -> Flag::Setter {
+    return [&setting](Text name, Text text) {
+      constexpr auto names = names_of(E{});
+      setting = enum_named<E>(checked_choice(name, text, {names.begin(), names.end()}));
+    };
+  };
+  return {
+      {"TARGET", "", "The candidates, as for bench", texts_into(flags.bench.targets), true},
+      {"--budget", "TEXT", "Drop those that miss it; with --steps, its\ntotal is for a whole task",
+       text_into(flags.bench.conditions.budget)},
+      {"--min-quality", "SHARE", "Drop those below it",
+       [&flags](Text name, Text text) { flags.rule.min_quality = parse_share(name, text); }},
+      {"--rank", "BY", "quality, cost, latency or throughput", choice_into(flags.rule.rank)},
+      {"--eval", "FILE", "Your cases: a prompt and its expected answer",
+       text_into(flags.bench.eval)},
+      {"--grader", "NAME",
+       "exact, contains, regex, number, choice, json or\njudge (by the look of each expected "
+       "answer)",
+       choice_into(flags.grader)},
+      {"--judge", "TARGET", "The model that grades", text_into(flags.judge)},
+      {"--eval-tokens", "N", "The cap on each answer (512)",
+       count_into(flags.answer_tokens, 1, Lengths::most_tokens)},
+      {"--run", "RUN", "Rank stored results instead; may be repeated", texts_into(flags.runs),
+       true},
+      {"--published", "", "A shortlist from unverified figures; no key needed",
+       switch_on(flags.published)}};
+}
+
+}  // namespace
+
+ExitStatus run_pick(PickFlags flags) {
+  BenchFlags& bench = flags.bench;
+  refuse_sweeps(bench, "pick");
+  if (!bench.eval && (flags.grader || flags.judge || flags.answer_tokens)) {
+    throw Error("--grader, --judge and --eval-tokens have no meaning without --eval.",
+                "Add that, or leave them out.");
+  }
+  if (bench.eval && !bench.prompts)
+    flags.column = std::exchange(bench.conditions.prompt_column, std::nullopt);
+  hold_tasks_to_the_budget(bench);
+  if (flags.published) return pick_published(flags);
+  std::ranges::copy_if(bench.targets, std::back_inserter(flags.runs), names_a_run);
+  std::erase_if(bench.targets, names_a_run);
+  if (bench.targets.empty() == flags.runs.empty()) {
+    throw Error("pick needs either targets or runs.",
+                "Write it like tokenpace pick sim/fast sim/mid --budget chat, or try --published.");
+  }
+  for (const std::string& name : bench.targets) {
+    if (std::ranges::count(bench.targets, name) > 1)
+      throw Error("a target is given twice.", "Give each once.");
+  }
+  return flags.runs.empty() ? pick_live(flags) : pick_stored(flags);
+}
+
+Command pick_command() {
+  auto flags = std::make_shared<PickFlags>();
+  return {.name = "pick",
+          .summary = "Drop the models that miss the budget, and rank the rest",
+          .examples = examples,
+          .groups = groups_with(flags->bench, own_flags(*flags), {"--capacity", "--up-to"}),
+          .run = [flags] { return run_pick(*flags); }};
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "analysis/prediction.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/stored_runs.h"
+#include "cli/target_flags.h"
+#include "core/units.h"
+#include "experiments/token_count.h"
+#include "report/json_parts.h"
+
+namespace tokenpace::cli {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  tokenpace tokens prompt.txt
+  tokenpace tokens prompt.txt --target localhost:8080 --output-tokens 300
+  git diff | tokenpace tokens --target anthropic/claude-haiku-4-5)";
+
+struct TokensFlags {
+  std::optional<std::string> file, name, db;
+  TargetFlags target;
+  std::int64_t output_tokens = 200;
+  bool json = false;
+};
+
+struct Answer {
+  TokenCount count;
+  Prediction prediction;
+  std::optional<double> cost_usd;
+  bool simulated = false;
+};
+
+Chat read_prompt(const std::optional<std::string>& file) {
+  const bool piped = file.value_or("-") == "-";
+  if (piped && ::isatty(STDIN_FILENO) == 1)
+    throw Error("tokens needs a prompt.", "Name a file, or pipe the text in.");
+  const std::string path = piped ? "/dev/stdin" : *file;
+  const std::string text = read_text_file(path, RowReader::max_row_bytes);
+  if (trim(text).empty())
+    throw Error(fmt::format("{} holds no prompt.", piped ? "standard input" : path),
+                "Give some text.");
+  if (piped || !member(JsonParser().parse(text), "messages").is_array())
+    return {.messages = {{.text = text}}};
+  const PromptFile prompts = survey_prompts(path, std::nullopt);
+  return PromptReader(prompts).next().value_or(UserPrompt{}).chat;
+}
+
+// Only the latest runs, since an endpoint changes.
+std::vector<Arm> stored_arms(const Target& target, const std::optional<std::string>& db) {
+  constexpr int most_runs = 5;
+  std::vector<Arm> arms;
+  const auto database = Database::open_existing(database_path(db));
+  for (int used = 0; const Run& run : database ? database->runs() : std::vector<Run>{}) {
+    std::vector<ResultInfo> results = database->results(run.id);
+    std::erase_if(results, [&](const ResultInfo& info) {
+      const Conditions& was = info.conditions;
+      return was.target != target.name || was.reasoning != target.reasoning ||
+             (target.model && was.model != target.model);
+    });
+    WaitLog log;
+    for (const ResultInfo& info : results)
+      database->for_each_record(run.id, info.index, [&](const Record& record) { log.add(record); });
+    std::ranges::move(log.arms(results), std::back_inserter(arms));
+    if (!results.empty() && ++used == most_runs) break;
+  }
+  return arms;
+}
+
+Answer answer_for(const Chat& chat, const TokensFlags& flags) {
+  if (!flags.name) return {.count = estimate_tokens(chat)};
+  const auto targets = open_targets({*flags.name}, flags.target, {}, true);
+  Subject& subject = *targets.front().subject;
+  Answer answer{.count = count_tokens(subject, chat, interrupted),
+                .simulated = targets.front().simulator != nullptr};
+  const std::vector<Arm> arms = stored_arms(subject.target, flags.db);
+  answer.prediction = predict(arms, static_cast<double>(answer.count.tokens),
+                              static_cast<double>(flags.output_tokens));
+  std::optional<Price> price = subject.target.price;
+  for (const Arm& arm : arms) {
+    const Conditions& was = arm.info.conditions;
+    if (!price && was.input_price && was.output_price)
+      price = Price{{*was.input_price, *was.output_price}};
+    answer.simulated = answer.simulated || was.simulated;
+  }
+  if (price) answer.cost_usd = plain_cost(*price, {answer.count.tokens, flags.output_tokens});
+  return answer;
+}
+
+std::string as_json(const Answer& answer, const TokensFlags& flags) {
+  const Prediction& times = answer.prediction;
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().key("schema").raw("1").field("input_tokens", answer.count.tokens);
+  json.field("tokens_estimated", !answer.count.endpoint).field("counted_by", answer.count.endpoint);
+  json.field("with_template", answer.count.with_template)
+      .field("why_estimated", answer.count.why_estimated);
+  json.field("output_tokens", flags.output_tokens).field("simulated", answer.simulated);
+  json.key("ttft_ms").value(tidy(times.ttft_ms)).key("ttfo_ms").value(tidy(times.ttfo_ms));
+  json.key("total_ms").value(tidy(times.total_ms)).key("cost_usd").value(tidy_usd(answer.cost_usd));
+  json.field("stored_requests", times.requests).field("caveat", times.caveat).end_object();
+  return out + '\n';
+}
+
+std::string as_text(const Answer& answer, const TokensFlags& flags, const Style& style) {
+  const TokenCount& count = answer.count;
+  const std::string how =
+      count.endpoint ? fmt::format("counted by {}{}, {} the chat template",
+                                   answer.simulated ? "the simulator's " : "", *count.endpoint,
+                                   count.with_template ? "with" : "without")
+                     : "an estimate from the text's length: " +
+                           count.why_estimated.value_or("give --target for a count and its times");
+  std::string out = style.paragraph(
+      Ink::bold, (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ", how);
+  if (!flags.name) return out;
+  const Prediction& times = answer.prediction;
+  const auto time = [](std::optional<double> ms) { return Cell{ms ? format_ms(*ms) : "unknown"}; };
+  const Cell output{"with " + count_of(flags.output_tokens, "token") + " out", Ink::dim};
+  std::vector<Row> rows{{{"First token"}, time(times.ttft_ms)}};
+  if (times.ttfo_ms > times.ttft_ms.value_or(0) + 1)
+    rows.push_back({{"First output"}, time(times.ttfo_ms)});
+  rows.push_back({{"Whole reply"}, time(times.total_ms), output});
+  rows.push_back({{"Cost"},
+                  {answer.cost_usd ? format_usd(*answer.cost_usd) : "unknown"},
+                  answer.cost_usd ? Cell{output.text + " and no reasoning", Ink::dim}
+                                  : Cell{"give --price or --prices", Ink::dim}});
+  std::string basis =
+      times.ttft_ms
+          ? fmt::format("Typical times with a cold cache, predicted from {}{}.",
+                        count_of(times.requests, "stored request"),
+                        answer.simulated ? " (simulated)" : "")
+          : "For times, store a run of this target at about this length, with bench or explain.";
+  if (times.caveat) basis += " " + *times.caveat;
+  return out + "\n" + table(style, rows, "lrl") + "\n" + style.paragraph(Ink::dim, "", basis);
+}
+
+}  // namespace
+
+Command tokens_command() {
+  auto flags = std::make_shared<TokensFlags>();
+  std::vector<Flag> prices = flags->target.price_flags();
+  prices.resize(2);
+  return {.name = "tokens",
+          .summary = "Count a prompt's tokens, and predict its latency and cost",
+          .examples = examples,
+          .groups =
+              {{"Options",
+                {{"FILE", "",
+                  "One prompt: text, or a JSON request with messages\n(standard input by default)",
+                  text_into(flags->file)},
+                 {"--target", "TARGET", "Whose count, stored runs and price to use",
+                  text_into(flags->name)},
+                 {"--output-tokens", "N", "The reply's length (200)",
+                  count_into(flags->output_tokens, 1, Lengths::most_tokens)},
+                 json_flag(flags->json),
+                 database_flag(flags->db)}},
+               flags->target.group(),
+               {"Price", std::move(prices)}},
+          .run = [flags] {
+            const Answer answer = answer_for(read_prompt(flags->file), *flags);
+            print_result(flags->json ? as_json(answer, *flags)
+                                     : as_text(answer, *flags, result_style()));
+            return ExitStatus::done;
+          }};
+}
+
+}  // namespace tokenpace::cli

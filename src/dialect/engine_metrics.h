@@ -1,0 +1,24 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <string_view>
+
+// The Prometheus page of vLLM, SGLang or llama.cpp.
+namespace tokenpace {
+
+// Since the engine started, over all its labels.
+struct EngineTotals {
+  std::optional<std::string> engine;
+  std::optional<double> queue_s, queued, prefill_s, prefilled;
+};
+
+EngineTotals read_engine_metrics(std::string_view page);
+
+struct EngineMeans {
+  std::optional<double> queue_ms, prefill_ms;
+};
+
+// For a request between two readings. llama.cpp counts no requests, so `requests` stands in.
+EngineMeans means_between(const EngineTotals& before, const EngineTotals& after, double requests);
+
+}  // namespace tokenpace

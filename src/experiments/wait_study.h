@@ -1,0 +1,31 @@
+#pragma once
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/summary.h"
+#include "analysis/waits.h"
+#include "experiments/subject.h"
+
+// The experiment behind `explain`. docs/explain.md describes its arms.
+namespace tokenpace {
+
+struct WaitStudy {
+  Measurement user;  // their prompts and load
+  bool load_given = false;
+  std::optional<Measurement> direct;  // the same, past a proxy
+  Duration time = 45s;                // to aim for in all
+};
+
+// Every arm that may be run, at its largest, for an estimate of the spend.
+std::vector<Measurement> most_of(const WaitStudy& study);
+
+struct Laboratory {
+  std::function<std::span<const ResultSummary>(std::vector<Measurement>)> measure;
+  std::function<std::vector<Arm>()> arms;  // so far
+};
+
+void run_study(const WaitStudy& study, const Laboratory& laboratory);
+
+}  // namespace tokenpace

@@ -1,0 +1,273 @@
+#include "report/pick.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/price.h"
+#include "core/units.h"
+#include "report/json_parts.h"
+#include "report/terminal.h"
+#include "report/wording.h"
+
+namespace tokenpace {
+namespace {
+
+std::string percent(std::optional<double> share) {
+  return fmt::format("{:.0f}%", 100 * share.value_or(0));
+}
+
+std::string quality_text(const std::optional<Quality>& quality) {
+  if (!quality) return "unknown";
+  if (quality->grades.empty()) return fmt::format("{:g} (given)", quality->value);
+  return fmt::format("{:.2f} ({:.2f} to {:.2f})", quality->value,
+                     quality->interval().low.value_or(0), quality->interval().high.value_or(1));
+}
+
+std::string quality_reason(const Candidate& candidate, double least) {
+  if (!candidate.quality)
+    return "Its quality is unknown: give --eval, or a quality in tokenpace.toml.";
+  const Quality& quality = *candidate.quality;
+  const std::string graded =
+      quality.grades.empty() ? ""
+                             : fmt::format(" ({} right of {} graded, of {})", quality.right(),
+                                           quality.grades.size(), count_of(quality.cases, "case"));
+  if (candidate.of_quality == Verdict::fail) {
+    return fmt::format("Its quality of {:.2f}{} is {:.2f} under --min-quality {:g}.", quality.value,
+                       graded, least - quality.value, least);
+  }
+  return fmt::format("Its quality of {:.2f}{} cannot be told from --min-quality {:g}: add cases.",
+                     quality.value, graded, least);
+}
+
+std::vector<std::string> budget_reasons(const ResultSummary& result) {
+  if (result.succeeded == 0) {
+    return {result.failures.empty()
+                ? "It was not measured."
+                : fmt::format("No request succeeded: {}.",
+                              without_full_stop(result.failures.front().message))};
+  }
+  if (!result.judgement) {
+    if (result.client_overloaded) return {"tokenpace itself fell behind while measuring it."};
+    if (result.failed == 0) return {};
+    return {fmt::format("{} of {} failed.", format_count(result.failed),
+                        count_of(result.requests, "request"))};
+  }
+  if (result.judgement->verdict == Verdict::undecided) return {verdict_sentence(result)};
+  std::vector<std::string> reasons;
+  for (std::size_t i = 0; i < result.observed.size(); ++i) {
+    const ClauseVerdict& judged = result.judgement->clauses[i];
+    const Clause& clause = judged.clause;
+    const std::optional<double>& observed = result.observed[i];
+    if (judged.verdict != Verdict::fail) continue;
+    if (!observed || clause.metric == Metric::success) {
+      reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
+                                    count_of(judged.requests, "request"), clause_text(clause)));
+      continue;
+    }
+    const double by = std::abs(*observed - clause.limit);
+    reasons.push_back(fmt::format("{} at p{:g} is {}, which misses {} by {} ({}).",
+                                  metric_title(clause.metric), clause.percentile,
+                                  metric_figure(clause.metric, *observed),
+                                  metric_figure(clause.metric, clause.limit),
+                                  metric_figure(clause.metric, by), percent(by / clause.limit)));
+  }
+  return reasons;
+}
+
+std::vector<std::string> reasons_for(const Candidate& candidate, const PickRule& rule) {
+  std::vector<std::string> reasons;
+  if (candidate.verdict == Verdict::pass) return reasons;
+  if (candidate.measured) reasons = budget_reasons(*candidate.measured);
+  if (candidate.of_quality == candidate.verdict)
+    reasons.push_back(quality_reason(candidate, rule.min_quality.value_or(0)));
+  if (reasons.empty()) reasons.emplace_back("It was not measured.");
+  return reasons;
+}
+
+std::string quoted(std::string_view text) {
+  std::string out;
+  append_json_string(out, text);
+  return out;
+}
+
+// A URL or a provider's model needs a table of its own; a configured name has one.
+std::string routes_block(const Candidate& winner) {
+  const Conditions& conditions = winner.conditions;
+  const std::string& target = conditions.target;
+  const bool by_provider =
+      conditions.provider && lower(target).starts_with(*conditions.provider + "/");
+  const bool by_url = !by_provider && contains_any(target, {":", "."});
+  std::string out;
+  if (by_provider || by_url) {
+    out = "[targets.winner]\n" +
+          (by_url ? "url = " + quoted(target) : "provider = " + quoted(*conditions.provider)) +
+          "\n";
+    if (conditions.model) out += "model = " + quoted(*conditions.model) + "\n";
+    out += "api = " + quoted(conditions.api) + "\n";
+    if (conditions.region) out += "region = " + quoted(*conditions.region) + "\n";
+    if (conditions.reasoning) out += "reasoning = " + quoted(*conditions.reasoning) + "\n";
+    if (winner.quality) out += fmt::format("quality = {:.3f}\n", winner.quality->value);
+    out += "\n";
+  }
+  out += fmt::format("[routes.default]\ntargets = [{}]\n",
+                     quoted(by_provider || by_url ? "winner" : target));
+  return conditions.budget && !conditions.steps
+             ? out + "budget = " + quoted(*conditions.budget) + "\n"
+             : out;
+}
+
+std::string sentence(const Pick& pick) {
+  if (pick.ranked.empty()) {
+    return pick.undecided.empty()
+               ? "No candidate fits."
+               : "No candidate is shown to fit, and " +
+                     count_of(std::ssize(pick.undecided), "candidate") + " may yet.";
+  }
+  const Candidate& winner = pick.ranked.front();
+  std::string text = pick.ranked.size() == 1
+                         ? winner.name + " is the only one shown to fit."
+                         : fmt::format("{} is the best by {} of the {} that fit.", winner.name,
+                                       name_of(pick.rank), pick.ranked.size());
+  if (!pick.tied.empty())
+    text += fmt::format(" It cannot be told apart from {} on that.", join(pick.tied, ", "));
+  if (!pick.undecided.empty()) text += " One that is undecided could still beat it.";
+  return text;
+}
+
+Row row_of(const Candidate& candidate, const std::string& place, const Pick& pick) {
+  const auto& result = candidate.measured;
+  const Metric metric = pick.latency_metric;
+  Row row{{place, verdict_ink(candidate.verdict)},
+          {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
+          {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
+          result ? p95_cell(metric, latency_of(*result, metric)) : Cell{"–"},
+          {quality_text(candidate.quality), candidate.quality ? Ink::plain : Ink::dim},
+          {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : "unknown",
+           candidate.cost_usd ? Ink::plain : Ink::dim}};
+  if (pick.rank == Rank::throughput) {
+    row.push_back({candidate.answers_per_hour ? format_number(*candidate.answers_per_hour) : "–"});
+    row.push_back({candidate.cost_usd > 0 ? format_number(1 / *candidate.cost_usd) : "–"});
+  }
+  row.push_back({candidate.on_frontier ? "◆" : "", Ink::cyan});
+  return row;
+}
+
+std::string render_table(const Pick& pick, const Style& style) {
+  const auto dim = [](std::string text) { return Cell{std::move(text), Ink::dim}; };
+  std::vector<Row> rows{
+      {{}, {}, dim(metric_title(pick.latency_metric)), {}, dim("Quality"), dim("Cost of")},
+      {{},
+       {},
+       dim("median"),
+       dim("p95"),
+       {},
+       dim(pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers")}};
+  if (pick.rank == Rank::throughput) {
+    rows[0].push_back(dim("Answers"));
+    rows[1].insert(rows[1].end(), {dim("an hour"), dim("a dollar")});
+  }
+  for (int place = 0; const Candidate& each : pick.ranked)
+    rows.push_back(row_of(each, std::to_string(++place), pick));
+  for (const Candidate& each : pick.undecided) rows.push_back(row_of(each, "?", pick));
+  for (const Candidate& each : pick.excluded) rows.push_back(row_of(each, "✗", pick));
+  const bool rough =
+      std::ranges::any_of(rows, [](const Row& row) { return row[3].text.starts_with('~'); });
+  return table(style, rows, "llrrlrrrr") +
+         style.paint(
+             Ink::dim,
+             "  ◆ on the frontier: no other is as good in latency, quality and cost at once") +
+         "\n" + (rough ? rough_tail_note(style) : "");
+}
+
+void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates,
+                      const PickRule& rule) {
+  json.begin_array();
+  for (const Candidate& each : candidates) {
+    json.begin_object().text("target", each.name).field("verdict", each.verdict);
+    json.key("result").value(each.measured ? Value{each.measured->info.index} : Value{});
+    json.key("latency_ms")
+        .value(tidy(each.latency_ms))
+        .key("cost_usd")
+        .value(tidy_usd(each.cost_usd));
+    json.key("answers_per_hour").value(tidy(each.answers_per_hour));
+    json.key("answers_per_usd").value(each.cost_usd > 0 ? tidy(1 / *each.cost_usd) : Value{});
+    const Quality quality = each.quality.value_or(Quality{});
+    json.key("quality")
+        .value(each.quality ? tidy(quality.value) : Value{})
+        .field("graded", std::ssize(quality.grades));
+    write_interval(json.key("quality_interval"), quality.interval());
+    json.field("frontier", each.on_frontier).key("reasons").begin_array();
+    for (const std::string& reason : reasons_for(each, rule)) json.string(reason);
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+const Candidate& best_described(const Pick& pick) {
+  const Candidate* any = nullptr;
+  for (const auto* group : {&pick.ranked, &pick.undecided, &pick.excluded}) {
+    for (const Candidate& each : *group) {
+      if (any == nullptr || (!any->measured && each.measured)) any = &each;
+    }
+  }
+  return *any;
+}
+
+}  // namespace
+
+std::string render_pick(const Pick& pick, const Style& style) {
+  Conditions conditions = best_described(pick).conditions;
+  conditions.reasoning_allowance = 0;
+  conditions.reasoning.reset();
+  std::string must = conditions.budget ? "meet the budget " + *conditions.budget
+                                       : "answer (no --budget was given)";
+  if (pick.rule.min_quality)
+    must += fmt::format(", with a quality of at least {:g}", *pick.rule.min_quality);
+  std::string out = style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
+                    style.paragraph(Ink::dim, "  Load      ", describe_load(conditions)) +
+                    style.paragraph(Ink::dim, "  Must      ", must) +
+                    style.paragraph(Ink::dim, "  Ranked    ",
+                                    fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)) +
+                    "\n" + render_table(pick, style);
+  for (const auto& [title, group] :
+       {std::pair{"Undecided", &pick.undecided}, {"Out", &pick.excluded}}) {
+    if (!group->empty()) out += "\n" + style.paint(Ink::bold, title) + "\n";
+    for (const Candidate& each : *group)
+      out += style.paragraph(Ink::plain, "  ",
+                             each.name + ": " + join(reasons_for(each, pick.rule), " "));
+  }
+  if (pick.ranked.empty()) {
+    const Verdict verdict = pick.undecided.empty() ? Verdict::fail : Verdict::undecided;
+    return out + "\n" +
+           style.paragraph(verdict_ink(verdict), verdict_word(verdict) + "  ", sentence(pick));
+  }
+  return out + "\n" + style.paragraph(Ink::green, "PICK  ", sentence(pick)) + "\n" +
+         style.paint(Ink::dim, "# for tokenpace.toml") + "\n" + routes_block(pick.ranked.front());
+}
+
+std::string render_pick_json(const Pick& pick, const RunSummary& summary) {
+  std::string out;
+  JsonWriter json(out);
+  const bool won = !pick.ranked.empty();
+  json.begin_object().key("schema").raw("1").text("run", summary.run.id).field("published", false);
+  json.key("winner")
+      .value(won ? Value{pick.ranked.front().name} : Value{})
+      .text("sentence", sentence(pick));
+  json.field("rank", pick.rank)
+      .text("rank_reason", pick.why_rank)
+      .field("latency_metric", pick.latency_metric);
+  json.field("min_quality", pick.rule.min_quality).key("tied").begin_array();
+  for (const std::string& name : pick.tied) json.string(name);
+  write_candidates(json.end_array().key("ranked"), pick.ranked, pick.rule);
+  write_candidates(json.key("undecided"), pick.undecided, pick.rule);
+  write_candidates(json.key("excluded"), pick.excluded, pick.rule);
+  json.key("routes").value(won ? Value{routes_block(pick.ranked.front())} : Value{});
+  json.key("warnings").raw(to_json(pick.warnings));
+  write_results(json, summary.results);
+  json.end_object();
+  return out + '\n';
+}
+
+}  // namespace tokenpace

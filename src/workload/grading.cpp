@@ -1,0 +1,152 @@
+#include "workload/grading.h"
+
+#include <algorithm>
+#include <boost/regex.hpp>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/json.h"
+#include "core/text.h"
+
+namespace tokenpace {
+namespace {
+
+// Models dress an answer in quotes, emphasis and a full stop.
+std::string bare(std::string_view text) {
+  constexpr std::string_view dressing = " \t\r\n\"'`*_";
+  const std::string ending = std::string(dressing) + ".!";
+  text.remove_prefix(std::min(text.find_first_not_of(dressing), text.size()));
+  std::string out;
+  for (const char c : lower(text.substr(0, text.find_last_not_of(ending) + 1))) {
+    if (!is_space(c) || !out.ends_with(' ')) out += is_space(c) ? ' ' : c;
+  }
+  return out;
+}
+
+bool in_a_word(char c) { return is_digit(c) || (c >= 'a' && c <= 'z'); }
+
+// "no" is not in "not", nor "4" in "42".
+bool contains_whole(const std::string& text, const std::string& part) {
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) {
+    const std::size_t end = at + part.size();
+    const bool joined_before = at > 0 && in_a_word(text[at - 1]) && in_a_word(part.front());
+    const bool joined_after = end < text.size() && in_a_word(text[end]) && in_a_word(part.back());
+    if (!joined_before && !joined_after) return true;
+  }
+  return false;
+}
+
+std::optional<std::string> last_match(const std::string& text, const boost::regex& pattern) {
+  std::optional<std::string> last;
+  for (boost::sregex_iterator match(text.begin(), text.end(), pattern), end; match != end; ++match)
+    last = (*match)[1].str();
+  return last;
+}
+
+const boost::regex& number_pattern() {
+  static const boost::regex pattern(
+      R"(((?:(?<![\w)])-)?\$?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?)%?)");
+  return pattern;
+}
+
+std::optional<double> last_number(const std::string& text) {
+  std::optional<std::string> digits = last_match(text, number_pattern());
+  if (!digits) return std::nullopt;
+  std::erase_if(*digits, [](char c) { return c == ',' || c == '$'; });
+  return std::strtod(digits->c_str(), nullptr);
+}
+
+bool same_number(double a, double b) {
+  return std::abs(a - b) <= 1e-9 * std::max(std::abs(a), std::abs(b));
+}
+
+// "A" and "I" are words too, so a letter counts only where it is plainly offered as the answer.
+std::optional<std::string> letter_in(const std::string& answer) {
+  static const boost::regex stated(
+      R"((?i:answer|option|choice)(?i:\s+is)?[\s:*("'\[]*([A-Z])(?![A-Za-z']))");
+  static const boost::regex opening(R"(\A[\s*("'\[]*([A-Z])(?:[.):*"'\]]|\s*$))");
+  static const boost::regex lone(R"((?<![\w'])([B-HJ-Z]|[AI](?![ ']*[a-z]))(?![\w']))");
+  if (bare(answer).size() == 1) return bare(answer);
+  for (const boost::regex* pattern : {&stated, &opening, &lone}) {
+    if (const auto letter = last_match(answer, *pattern)) return lower(*letter);
+  }
+  return std::nullopt;
+}
+
+// The answer may have more members than are expected.
+bool has_fields(Json expected, Json given) {
+  if (expected.is_string()) return given.is_string() && bare(expected.text()) == bare(given.text());
+  if (expected.amount() && given.amount()) return same_number(*expected.amount(), *given.amount());
+  if (!expected.is_object()) return !expected ? !given : given && expected.dump() == given.dump();
+  bool all = given.is_object();
+  expected.for_each_member(
+      [&](std::string_view name, Json value) { all = all && has_fields(value, given[name]); });
+  return all;
+}
+
+bool json_matches(const std::string& expected, std::string_view answer) {
+  const std::size_t open = answer.find('{');
+  const std::size_t close = answer.rfind('}');
+  if (open == std::string_view::npos || close == std::string_view::npos || close < open)
+    return false;
+  JsonParser ours;
+  JsonParser theirs;
+  return has_fields(ours.parse(expected), theirs.parse(answer.substr(open, close - open + 1)));
+}
+
+bool is_letter_alone(std::string_view text) {
+  const std::string letter = bare(text);
+  return letter.size() == 1 && letter[0] >= 'a' && letter[0] <= 'z';
+}
+
+}  // namespace
+
+Grader grader_for(std::string_view expected) {
+  const std::string text(trim(expected));
+  if (JsonParser().parse(text).is_object()) return Grader::json;
+  if (boost::regex_match(text, number_pattern())) return Grader::number;
+  return text.size() == 1 && text[0] >= 'A' && text[0] <= 'J' ? Grader::choice : Grader::contains;
+}
+
+std::optional<std::string> fault_in(Grader grader, const std::string& expected) {
+  if (grader == Grader::regex) {
+    if (boost::regex(expected, boost::regex::no_except).status() != 0)
+      return "is not a regular expression";
+    return std::nullopt;
+  }
+  if (bare(expected).empty()) return "is empty";
+  if (grader == Grader::number && grader_for(expected) != grader)
+    return "is not a number such as 1234.5";
+  if (grader == Grader::json && grader_for(expected) != grader) return "is not a JSON object";
+  if (grader == Grader::choice && !is_letter_alone(expected)) return "is not one letter";
+  return std::nullopt;
+}
+
+std::optional<bool> grade(Grader grader, const std::string& expected, std::string_view answer) {
+  const std::string text(trim(answer));
+  try {
+    switch (grader) {
+      case Grader::exact:
+        return bare(text) == bare(expected);
+      case Grader::contains:
+        return contains_whole(bare(text), bare(expected));
+      case Grader::regex:
+        return boost::regex_search(text, boost::regex(expected), boost::match_single_line);
+      case Grader::number: {
+        const auto given = last_number(text);
+        return given && same_number(*given, last_number(expected).value_or(0));
+      }
+      case Grader::choice:
+        return letter_in(text) == bare(expected);
+      case Grader::json:
+        return json_matches(expected, text);
+      case Grader::judge:
+        break;
+    }
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,208 @@
+#include "analysis/explanation.h"
+
+#include <cmath>
+
+#include "analysis/prediction.h"
+#include "core/random.h"
+#include "dialect/engine_metrics.h"
+#include "support/expect.h"
+#include "support/records.h"
+
+namespace tokenpace {
+namespace {
+
+// Made-up results of a server with known parts.
+class Explain : public testing::Test {
+ protected:
+  using Change = std::function<void(Record&)>;
+
+  static void delay(Record& record, double ms) {
+    record.ttfo_ms = record.ttft_ms = *record.ttft_ms + ms;
+    record.duration_ms = *record.ttft_ms + 500;
+    record.total_ms = record.duration_ms;
+  }
+
+  void add(
+      const Conditions& conditions, std::int64_t tokens, int count,
+      const Change& change = [](Record&) {}) {
+    results.push_back({.index = std::ssize(results),
+                       .conditions = conditions,
+                       .probes = {.listing_ms = round_trip_ms}});
+    for (int i = 0; i < count; ++i) {
+      Record record = good_record(i, 0);
+      record.result = results.back().index;
+      record.input_tokens =
+          tokens > 0 ? tokens : 100 + static_cast<std::int64_t>(random.next() % 2'000);
+      const auto length = static_cast<double>(*record.input_tokens);
+      delay(record, round_trip_ms + ((fixed_ms + (length * (ms_per_token + (bend * length)))) *
+                                     std::exp(0.05 * random.normal())));
+      record.started_at = clock;
+      change(record);
+      clock = record.started_at + std::chrono::milliseconds{std::llround(record.duration_ms)};
+      log.add(record);
+    }
+  }
+
+  void add_idle_arms() {
+    add({.purpose = Purpose::alone}, 1'000, 60);
+    add({.purpose = Purpose::lengths}, 48, 30);
+    add({.purpose = Purpose::lengths}, 500, 30);
+  }
+
+  Explanation explained() const {
+    Explanation found = explain_wait(log.arms(results), 95).value_or(Explanation{});
+    for (const Split& split : {found.mean, found.tail}) {
+      double sum = 0;
+      for (const auto& part : split.parts_ms) sum += part.value_or(0);
+      EXPECT_NEAR(sum, split.wait_ms, 1e-6);
+    }
+    return found;
+  }
+
+  static std::vector<std::string> codes(const auto& items) {
+    std::vector<std::string> all;
+    all.reserve(items.size());
+    for (const auto& item : items) all.push_back(item.code);
+    return all;
+  }
+
+  double round_trip_ms = 0, fixed_ms = 50, ms_per_token = 0.1, bend = 0;
+  Random random{1};
+  WallTime clock{std::chrono::hours{480'000}};
+  WaitLog log;
+  std::vector<ResultInfo> results;
+};
+
+TEST_F(Explain, SplitsFifteenHundredMillisecondsIntoItsThreeParts) {
+  round_trip_ms = 300;
+  fixed_ms = 0;
+  ms_per_token = 0.8;
+  add_idle_arms();
+  add({.concurrency = 6, .purpose = Purpose::loaded}, 1'000, 100,
+      [](Record& record) { delay(record, 400); });
+  const Explanation found = explained();
+  EXPECT_NEAR(found.mean.ms(Part::network), 300, 3);
+  EXPECT_NEAR(found.mean.ms(Part::queue), 400, 20);
+  EXPECT_NEAR(found.mean.ms(Part::prefill), 800, 20);
+  EXPECT_FALSE(found.mean.knows(Part::cold_start));
+  EXPECT_EQ(found.advice.front().code, "prompt_caching");
+}
+
+TEST_F(Explain, WhereMostOfTheWaitIsQueueAFasterModelIsNotTheAdvice) {
+  add_idle_arms();
+  add({.concurrency = 6, .purpose = Purpose::loaded}, 1'000, 100,
+      [](Record& record) { delay(record, 225); });
+  EXPECT_EQ(explained().advice.front().code, "more_replicas");
+  EXPECT_THAT(codes(explained().advice), Not(Contains("smaller_model")));
+}
+
+TEST_F(Explain, FollowsAPrefillThatIsNotLinear) {
+  bend = 0.0005;
+  add_idle_arms();
+  const Explanation found = explained();
+  EXPECT_NEAR(found.mean.ms(Part::prefill), 600, 20);
+  EXPECT_NEAR(
+      std::ranges::find(found.advice, "shorter_prompt", &Advice::code)->saved_ms.value_or(0), 425,
+      25);
+}
+
+TEST_F(Explain, AStallIsNeitherQueueNorPrefillAndCallsForHedging) {
+  const auto stall = [](Record& record) { delay(record, record.id % 12 == 0 ? 2'000 : 0); };
+  add({.purpose = Purpose::alone}, 1'000, 60, stall);
+  add({.purpose = Purpose::lengths}, 48, 60, stall);
+  add({.concurrency = 4, .purpose = Purpose::loaded}, 1'000, 120, stall);
+  const Explanation found = explained();
+  EXPECT_NEAR(found.tail.ms(Part::prefill), 100, 5);
+  EXPECT_EQ(found.tail.ms(Part::queue), 0);
+  EXPECT_EQ(found.advice.front().code, "hedging");
+}
+
+TEST_F(Explain, HiddenReasoningIsItsCountAtTheAnswersRate) {
+  add({}, 1'000, 20, [](Record& record) {
+    record.reasoning_tokens = 200;
+    record.output_tokens = 301;
+    delay(record, 1'000);
+  });
+  EXPECT_NEAR(explained().mean.ms(Part::thinking), 1'000, 1);
+  EXPECT_EQ(explained().mean.basis(Part::thinking), Basis::inferred);
+}
+
+TEST_F(Explain, WhatAStoredRunCannotSeparateIsUnknownUnlessTheServerSaid) {
+  add({.concurrency = 8}, 1'000, 50);
+  EXPECT_FALSE(explained().mean.knows(Part::queue));
+  EXPECT_FALSE(explained().mean.knows(Part::prefill));
+  results[0].probes.metrics_queue_ms = 30;
+  results[0].probes.metrics_prefill_ms = 100;
+  EXPECT_NEAR(explained().mean.ms(Part::queue), 30, 1e-6);
+  EXPECT_EQ(explained().mean.basis(Part::prefill), Basis::reported);
+}
+
+TEST_F(Explain, AProvidersSlowModelListIsNotTheNetwork) {
+  add({.provider = "openai"}, 1'000, 20, [](Record& record) { record.rtt_ms = 8; });
+  results[0].probes.listing_ms = 120;
+  EXPECT_NEAR(explained().mean.ms(Part::network), 8, 1e-6);
+}
+
+TEST_F(Explain, FindsLongPromptsBehindATail) {
+  add({}, 0, 400);
+  EXPECT_THAT(codes(explained().drivers), ElementsAre("long_prompts"));
+}
+
+TEST_F(Explain, FindsEachOtherDriverAndInventsNone) {
+  const std::vector<std::pair<std::string, Change>> causes{
+      {"load", [](Record& record) { record.in_flight = 9; }},
+      {"cache_misses", [](Record& record) { record.cache = CacheState::miss; }},
+      {"cold_starts", [](Record& record) { record.started_at += 60s; }},
+      {"", [](Record& /*record*/) {}}};
+  for (const auto& cause : causes) {
+    log = {};
+    results.clear();
+    add({}, 1'000, 400, [&](Record& record) {
+      if (!random.chance(0.1)) return;
+      cause.second(record);
+      delay(record, 500);
+    });
+    EXPECT_EQ(join(codes(explained().drivers), ","), cause.first);
+  }
+}
+
+TEST_F(Explain, FindsASlowHourOfTheDay) {
+  add({.idle_ms = 300'000}, 1'000, 576, [](Record& record) {
+    record.started_at = WallTime{std::chrono::hours{480'000}} + (5min * record.id);
+    delay(record, record.id / 12 % 24 == 14 ? 500 : 0);
+  });
+  ASSERT_THAT(codes(explained().drivers), ElementsAre("hour"));
+  EXPECT_THAT(explained().drivers[0].description, HasSubstr("14:00"));
+}
+
+TEST_F(Explain, APredictionReachesOnlyAsFarAsTheStoredLengthsDo) {
+  add({}, 1'000, 30);
+  EXPECT_NEAR(predict(log.arms(results), 1'100, 101).total_ms.value_or(0), 650, 5);
+  EXPECT_EQ(predict(log.arms(results), 3'000, 101).ttft_ms, std::nullopt);
+  add({}, 2'000, 30);
+  EXPECT_NEAR(predict(log.arms(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
+  EXPECT_EQ(predict(log.arms(results), 100'000, 101).ttft_ms, std::nullopt);
+}
+
+TEST(EngineMetrics, GiveTheMeanBetweenTwoReadingsOverAllLabels) {
+  const EngineTotals before = read_engine_metrics(
+      "vllm:request_queue_time_seconds_sum{e=\"0\"} "
+      "1\nvllm:request_queue_time_seconds_count{e=\"0\"} 10\n");
+  const EngineTotals after = read_engine_metrics(
+      "# HELP vllm:request_queue_time_seconds_sum 99\n"
+      "vllm:request_queue_time_seconds_sum{e=\"0\",m=\"a b}\"} "
+      "2.0\nvllm:request_queue_time_seconds_count{e=\"0\"} 1.5e1\n"
+      "vllm:request_queue_time_seconds_sum{e=\"1\"} 3 "
+      "1700000000\nvllm:request_queue_time_seconds_count{e=\"1\"} 5\n");
+  EXPECT_EQ(means_between(before, after, 1).queue_ms, 400);
+  EXPECT_EQ(means_between(after, before, 1).queue_ms, std::nullopt);
+  EXPECT_EQ(read_engine_metrics("sglang:queue_time_seconds_sum 2").queue_s, 2);
+  EXPECT_EQ(means_between(read_engine_metrics("llamacpp:prompt_seconds_total 1"),
+                          read_engine_metrics("llamacpp:prompt_seconds_total 3"), 4)
+                .prefill_ms,
+            500);
+  EXPECT_EQ(read_engine_metrics("<html>").engine, std::nullopt);
+}
+
+}  // namespace
+}  // namespace tokenpace

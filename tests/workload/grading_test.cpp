@@ -1,0 +1,72 @@
+#include "support/expect.h"
+#include "workload/eval_file.h"
+
+namespace tokenpace {
+namespace {
+
+TEST(Grading, TakesAnswersAsModelsWriteThem) {
+  struct Row {
+    Grader grader;
+    const char *expected, *right, *wrong;
+  };
+  for (const auto& [grader, expected, right, wrong] : std::initializer_list<Row>{
+           {Grader::exact, "New York", " **new  york**.\n", "New York City"},
+           {Grader::contains, "no", "No, it is not.", "It is not known."},
+           {Grader::contains, "4", "It is 4.", "It is 42."},
+           {Grader::regex, "^(yes|ja)$", "ja", "no\nyes"},
+           {Grader::number, "1234.5", "2 + 2 gives $1,234.50.", "1234.5, or rather 7"},
+           {Grader::number, "-3", "It falls to -3", "See pages 2-3"},
+           {Grader::choice, "B", "A close call, but I pick B.",
+            "B is tempting. The answer is (C)."},
+           {Grader::choice, "A", "A) Paris", "A city such as Rome"},
+           {Grader::choice, "c", "c", "cat"},
+           {Grader::json, R"({"a":{"n":1},"s":"x"})",
+            "```json\n{\"s\":\"X\",\"a\":{\"n\":1.0},\"z\":0}\n```", R"({"a":{"n":2},"s":"x"})"},
+           {Grader::json, R"({"ok":false})", R"({"ok": false})", "{}"}}) {
+    EXPECT_EQ(grade(grader, expected, right), true) << right;
+    EXPECT_EQ(grade(grader, expected, wrong), false) << wrong;
+    EXPECT_EQ(grade(grader, expected, ""), false) << expected;
+  }
+}
+
+TEST(Grading, APatternThatWouldNeverEndLeavesItsCaseUngraded) {
+  EXPECT_NE(grade(Grader::regex, "(x+x+)+y", std::string(5'000, 'x')), true);
+}
+
+TEST(EvalFile, ChoosesEachGraderAndReadsASpreadsheetLikeJson) {
+  const Scratch scratch;
+  const auto cases = [&](std::string_view bytes) {
+    return read_eval_file(scratch.file("e", bytes), {}, {}).cases;
+  };
+  const std::vector<EvalCase> expected{{Grader::number, "4"},
+                                       {Grader::contains, "Zürich"},
+                                       {Grader::regex, "a|b"},
+                                       {Grader::choice, "B"}};
+  EXPECT_EQ(cases("sep=;\r\nQuestion; Answer "
+                  ";Grader\r\nq;4;\r\n\r\nq;Z\xFCrich;\r\nq;a|b;Regex\r\nq;B;\r\n"),
+            expected);
+  EXPECT_EQ(
+      cases(
+          R"([{"prompt":"q","expected":4},{"prompt":"q","expected":"Zürich"},{"prompt":"q","expected":"a|b","grader":"regex"},
+                      {"prompt":"q","choices":["x","y"],"expected":"y"}])"),
+      expected);
+}
+
+TEST(EvalFile, AFaultIsNamedWithItsLine) {
+  const Scratch scratch;
+  for (const auto& row : std::initializer_list<std::pair<const char*, const char*>>{
+           {R"({"prompt":"q"})", "no expected answer"},
+           {R"({"prompt":"q","answer":" "})", "is empty"},
+           {R"({"prompt":"q","answer":"(","grader":"regex"})", "not a regular expression"},
+           {R"({"prompt":"q","answer":"many","grader":"number"})", "not a number"},
+           {R"({"prompt":"q","answer":"x","grader":"exakt"})", "Did you mean exact"},
+           {R"({"prompt":"q","answer":1,"choices":["1","2"]})", "from 0 or from 1"}}) {
+    const std::string path =
+        scratch.file("e.jsonl", std::string("{\"prompt\":\"q\",\"answer\":\"a\"}\n") + row.first);
+    EXPECT_THAT(error_from([&] { read_eval_file(path, {}, {}); }),
+                AllOf(HasSubstr("e.jsonl:2: "), HasSubstr(row.second)));
+  }
+}
+
+}  // namespace
+}  // namespace tokenpace
