@@ -1,4 +1,4 @@
-"""On llama.cpp: the first token by prompt length, cold and warm, and the capacity under a budget."""
+"""On llama.cpp: the first token by length, cold and warm, and the capacity under a budget."""
 
 import argparse
 import subprocess

@@ -93,7 +93,9 @@ def explain(url: str, folder: Path, flags: str) -> dict[str, Any]:
 def within(name: str, found: float, truth: float, share: float) -> bool:
     error = found / truth - 1
     figure = f"{found:.0f} ms, {error:+.1%}"
-    return report(f"{name}, truly {truth:.0f} ms", figure, f"within {share:.0%}", abs(error) <= share)
+    return report(
+        f"{name}, truly {truth:.0f} ms", figure, f"within {share:.0%}", abs(error) <= share
+    )
 
 
 def simulated(folder: Path) -> list[bool]:
@@ -145,7 +147,12 @@ def real(folder: Path) -> list[bool]:
     saved = cold["ttfo_ms"]["mean"] - warm["ttfo_ms"]["mean"]
     own = mean(prefill_ms[record["response_id"]] for record in split)
     return [
-        report("prefill was", found["basis"]["prefill"], "inferred", found["basis"]["prefill"] == "inferred"),
+        report(
+            "prefill was",
+            found["basis"]["prefill"],
+            "inferred",
+            found["basis"]["prefill"] == "inferred",
+        ),
         within("prefill", found["parts_ms"]["prefill"], own, 0.15),
         report("first advice", first["code"], "prompt_caching", first["code"] == "prompt_caching"),
         within("its saving", first["saved_ms"], saved, 0.25),

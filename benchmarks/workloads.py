@@ -1,4 +1,4 @@
-"""Does a workload reach the server as asked: at its rate, at its lengths, and from a large trace?"""
+"""Does a workload reach the server as asked: its rate, its lengths, and a large trace?"""
 
 import json
 import os
@@ -63,7 +63,9 @@ def counting_server(llama: str) -> AbstractContextManager[str]:
     class Handler(QuietHandler):
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            text = engine.post(llama, "/apply-template", {"messages": request["messages"]})["prompt"]
+            text = engine.post(llama, "/apply-template", {"messages": request["messages"]})[
+                "prompt"
+            ]
             count = len(engine.post(llama, "/tokenize", {"content": text})["tokens"])
             choice = {"delta": {"content": "a"}, "finish_reason": "length"}
             event = {"choices": [choice], "usage": {"prompt_tokens": count, "completion_tokens": 1}}
@@ -129,7 +131,9 @@ def large_trace(folder: Path) -> list[bool]:
             command = [str(BINARY), "bench", url, "--trace", str(trace), "--json"]
             with (folder / "out.json").open("wb") as out:
                 process = subprocess.Popen(
-                    [*command, "--db", str(folder / "runs.db")], stdout=out, stderr=subprocess.DEVNULL
+                    [*command, "--db", str(folder / "runs.db")],
+                    stdout=out,
+                    stderr=subprocess.DEVNULL,
                 )
             time.sleep(15)
             process.send_signal(signal.SIGINT)

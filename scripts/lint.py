@@ -78,7 +78,14 @@ def main() -> int:
         check(tools / "ruff", "format", *([] if fix else ["--diff"])),
         check(tools / "ruff", "check", *(["--fix"] if fix else [])),
         check(tools / "mypy"),
-        check(tools / "shellcheck", "--external-sources", "run", ".ci/run", "scripts/install.sh", "examples/latency-gate.sh"),
+        check(
+            tools / "shellcheck",
+            "--external-sources",
+            "run",
+            ".ci/run",
+            "scripts/install.sh",
+            "examples/latency-gate.sh",
+        ),
         tidy_all(),
     ]
     print("Lint passed." if all(passed) else "Lint failed.")

@@ -13,6 +13,9 @@ namespace {
 
 std::string tokens(double count) { return format_count(std::llround(count)); }
 
+constexpr const char* lower_the_effort =
+    "Lower the effort (--reasoning low or none), and check the answers with tokenpace pick --eval.";
+
 struct EngineSettings {
   std::string_view engine, caching, slots, prefill;
 };
@@ -44,12 +47,13 @@ class Adviser {
     on_cold_start();
     on_model();
     on_stalls();
-    on_reply();
+    on_whole_replies();
+    on_output();
     on_engine();
     // What holds only under conditions that the user may not have counts for half.
-    std::ranges::stable_sort(advice_, std::ranges::greater{}, [](const Advice& advice) {
-      return std::tuple(!advice.after_first_output,
-                        advice.saved_ms.value_or(0) * (advice.when.empty() ? 1 : 0.5));
+    std::ranges::sort(advice_, std::ranges::greater{}, [](const Advice& advice) {
+      return std::tuple(advice.urgent, !advice.after_first_output,
+                        advice.saved_ms.value_or(0) * (advice.when.empty() ? 1 : 0.5), advice.code);
     });
     return std::move(advice_);
   }
@@ -71,11 +75,35 @@ class Adviser {
         std::ranges::find(engines, conditions_.engine.value_or(""), &EngineSettings::engine);
     return known == engines.end() ? nullptr : known;
   }
-  // What the prefill would lose if the prompt were this share of its length.
+  // What the prefill would lose if the prompt were this share of its length. A server's own figure
+  // may hold a fixed delay too, which the curve does not.
   [[nodiscard]] double saved_at_length(double kept) const {
     const double whole = found_.curve ? found_.curve->growth_ms(found_.input_tokens) : 0;
-    return mean_.ms(Part::prefill) *
-           (1 - (whole > 0 ? found_.curve->growth_ms(kept * found_.input_tokens) / whole : kept));
+    if (whole == 0) return found_.curve ? 0 : mean_.ms(Part::prefill) * (1 - kept);
+    return std::min(mean_.ms(Part::prefill), whole) *
+           (1 - (found_.curve->growth_ms(kept * found_.input_tokens) / whole));
+  }
+
+  // Less work also shortens the queue: for a fixed number of callers, in proportion (Little's law).
+  void offer_less_work(Advice advice) {
+    const double work = mean_.wait_ms - mean_.ms(Part::queue) - mean_.ms(Part::network) +
+                        found_.generation_ms.value_or(0);
+    if (share(Part::queue) > 0.05 && advice.saved_ms > 0 && work > 0) {
+      const double more =
+          conditions_.open_loop() ? 0 : mean_.ms(Part::queue) * *advice.saved_ms / work;
+      advice.evidence +=
+          more > 0 ? fmt::format(" The queue should shrink by {} with it.", format_ms(more))
+                   : " The queue will shrink too, so the gain may be larger.";
+      advice.saved_ms = *advice.saved_ms + more;
+      advice.basis = Basis::inferred;
+    }
+    offer(std::move(advice));
+  }
+
+  // For a reply that comes in one piece: from its first token, were that sent, to its end.
+  [[nodiscard]] std::optional<double> held_back_ms() const {
+    if (!found_.curve) return std::nullopt;
+    return std::max(mean_.ms(Part::other) + found_.round_trip_ms - found_.curve->fixed_ms, 0.0);
   }
 
   void on_network() {
@@ -105,9 +133,27 @@ class Adviser {
                            : "Add a replica, or let urgent requests go first. Find what one can "
                              "take with tokenpace bench --capacity.";
     const std::string title = "Add replicas, or a priority queue";
-    offer({"more_replicas", title, mean_.ms(Part::queue), mean_.basis(Part::queue),
+    offer({"raise_cap", "Raise your own concurrency cap", found_.cap_wait_ms, Basis::measured,
+           fmt::format("Requests wait {} for your cap of {}, before they are sent.",
+                       format_ms(found_.cap_wait_ms), conditions_.concurrency.value_or(0)),
+           "Raise it, and explain again: the queue may only move to the server."});
+    const bool under_load = conditions_.open_loop() || conditions_.callers() > 1;
+    if (under_load && found_.failed_share > 0.2 + (2 * found_.idle_failed_share)) {
+      advice_.push_back(
+          {.code = "more_replicas",
+           .title = title,
+           .basis = Basis::measured,
+           .evidence = fmt::format(
+               "{:.0f}% of requests failed at this load, and the split is only of the rest.",
+               100 * found_.failed_share),
+           .apply = apply,
+           .urgent = true});
+      return;
+    }
+    offer({"more_replicas", title, mean_.ms(Part::queue) - found_.cap_wait_ms,
+           mean_.basis(Part::queue),
            fmt::format("Requests queue for {}.", part_of_wait(Part::queue)), apply,
-           found_.tail.ms(Part::queue)});
+           found_.cap_wait_ms > 0 ? std::nullopt : std::optional(found_.tail.ms(Part::queue))});
     const auto step = std::ranges::find_if(found_.steps, &LoadStep::strained);
     if (step == found_.steps.end() || share(Part::queue) > 0.05) return;
     const std::string when = fmt::format("at {} at a time", step->concurrency);
@@ -151,24 +197,25 @@ class Adviser {
         advice.evidence += " A shared prefix gained nothing, so its cache seems to be off.";
       }
     }
-    offer(std::move(advice));
+    offer_less_work(std::move(advice));
   }
 
   void on_prompt() {
     constexpr double long_enough_for_context = 2'000;
     const double length = found_.input_tokens;
-    offer({"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
-           fmt::format("Prefill of {} tokens takes {}.", tokens(length - found_.cached_tokens),
-                       part_of_wait(Part::prefill)),
-           fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
-                       std::llround(length / 2)),
-           found_.tail.ms(Part::prefill) / 2});
+    offer_less_work(
+        {"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
+         fmt::format("Prefill of {} tokens takes {}.", tokens(length - found_.cached_tokens),
+                     part_of_wait(Part::prefill)),
+         fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
+                     std::llround(length / 2)),
+         found_.tail.ms(Part::prefill) / 2});
     if (length < long_enough_for_context) return;
-    offer({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),
-           Basis::inferred,
-           fmt::format("Each further passage of 500 tokens costs {}.",
-                       format_ms(saved_at_length(1 - (500 / length)))),
-           "If the prompt holds retrieved passages, rerank them and lower top-k."});
+    offer_less_work({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),
+                     Basis::inferred,
+                     fmt::format("Each further passage of 500 tokens costs {}.",
+                                 format_ms(saved_at_length(1 - (500 / length)))),
+                     "If the prompt holds retrieved passages, rerank them and lower top-k."});
   }
 
   void on_cold_start() {
@@ -192,15 +239,18 @@ class Adviser {
   }
 
   void on_model() {
-    offer({"less_reasoning", "Reason less", mean_.ms(Part::thinking), mean_.basis(Part::thinking),
-           fmt::format("Reasoning takes {}, which is the most that this can save.",
-                       part_of_wait(Part::thinking)),
-           "Lower the effort (--reasoning low or none), and check the answers with tokenpace pick "
-           "--eval.",
-           found_.tail.ms(Part::thinking)});
-    const double own = mean_.ms(Part::prefill) + mean_.ms(Part::other);
+    offer_less_work({"less_reasoning", "Reason less", mean_.ms(Part::thinking),
+                     mean_.basis(Part::thinking),
+                     fmt::format("Reasoning takes {}, which is the most that this can save.",
+                                 part_of_wait(Part::thinking)),
+                     lower_the_effort, found_.tail.ms(Part::thinking)});
+    // Stalls are not the model's work.
+    std::vector<double> rests;
+    for (const Wait& wait : waits_) rests.push_back(model_.rest_ms(wait));
+    const double own = mean_.ms(Part::prefill) +
+                       std::clamp(stats::median(rests).value_or(0), 0.0, mean_.ms(Part::other));
     if (share(Part::queue) >= 0.5 || own < mean_.wait_ms / 3 || !mean_.knows(Part::queue) ||
-        !conditions_.stream)
+        !conditions_.stream || found_.buffered)
       return;
     offer(
         {"smaller_model", "Try a smaller model or a faster provider", own / 3, Basis::inferred,
@@ -243,14 +293,40 @@ class Adviser {
            saved_over(slowest_of(waits_, found_.percent))});
   }
 
-  void on_reply() {
-    if (!conditions_.stream && found_.curve) {
-      const double first = found_.curve->fixed_ms + mean_.ms(Part::prefill) +
-                           mean_.ms(Part::queue) + mean_.ms(Part::cold_start);
-      offer({"streaming", "Stream the reply", mean_.wait_ms - first, Basis::measured,
-             fmt::format("A streamed reply began after {}.", format_ms(first)),
-             "Set stream to true, and show tokens as they come."});
-    }
+  // Reasoning and answer are taken to come at one rate.
+  void on_whole_replies() {
+    if (conditions_.stream && !found_.buffered) return;
+    const std::optional<double> held = held_back_ms();
+    const double reasoning =
+        found_.reasoning_tokens / std::max(found_.reasoning_tokens + found_.output_tokens, 1.0);
+    const auto part = [&](double share) {
+      return held ? std::optional(*held * share) : std::nullopt;
+    };
+    const auto offer_even_unknown = [&](Advice advice) {
+      held ? offer(std::move(advice)) : advice_.push_back(std::move(advice));
+    };
+    const bool uncounted = conditions_.reasoning_allowance > 0 && reasoning == 0;
+    offer_even_unknown(
+        {.code = found_.buffered ? "stop_buffering" : "streaming",
+         .title = found_.buffered ? "Stop whatever buffers the stream" : "Stream the reply",
+         .saved_ms = part(1 - reasoning),
+         .evidence = fmt::format(
+             "Nothing shows until all {} tokens are done.{}", tokens(found_.output_tokens),
+             uncounted ? " Some may be reasoning, which streaming does not shorten." : ""),
+         .apply =
+             found_.buffered
+                 ? "Turn off buffering and compression in any proxy (nginx: proxy_buffering off)."
+                 : "Set stream to true, and show tokens as they come."});
+    if (reasoning == 0) return;
+    offer_even_unknown(
+        {.code = "less_reasoning",
+         .title = "Reason less",
+         .saved_ms = part(reasoning),
+         .evidence = fmt::format("{:.0f}% of the tokens are reasoning.", 100 * reasoning),
+         .apply = lower_the_effort});
+  }
+
+  void on_output() {
     constexpr double short_already = 32;
     const double generation = found_.generation_ms.value_or(0);
     if (generation < mean_.wait_ms / 2 || found_.output_tokens < short_already) return;

@@ -79,7 +79,8 @@ void WaitModel::fit_curve(std::span<const Arm> arms) {
     for (const Arm& arm : arms) {
       for (const Wait& wait : arm.waits) {
         if (!shows_the_target(arm, wait) || !arm.info.conditions.stream ||
-            arm.info.conditions.idle_ms || (wait.loaded && !with_loaded) || wait.input_tokens == 0)
+            arm.info.conditions.idle_ms || (wait.loaded && !with_loaded) ||
+            wait.input_tokens == 0 || wait.buffered)
           continue;
         points.push_back({wait.input_tokens, wait.cached_tokens, service_ms(wait)});
       }
@@ -167,7 +168,7 @@ Split WaitModel::with_known_parts(std::span<const Wait> waits) const {
   for (const Wait& wait : waits) {
     const Known parts = known(wait);
     split.wait_ms += share * wait.wait_ms();
-    for (double Known::* part :
+    for (double Known::* const part :
          {&Known::network, &Known::queue, &Known::prefill, &Known::cold_start, &Known::thinking}) {
       mean.*part += share * parts.*part;
     }

@@ -78,7 +78,7 @@ void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
       continue;
     warnings.push_back(
         {"cut_short", fmt::format("The measurement of {} ended early ({}), so its slowest requests "
-                                  "may be missing. Measure it again.",
+                                  "may be missing. Remove that cause, and measure again.",
                                   side->info.conditions.target, name_of(ending))});
   }
 }

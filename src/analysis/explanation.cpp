@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include <functional>
 #include "analysis/advice.h"
 #include "core/units.h"
@@ -20,6 +21,7 @@ double mean_of(std::span<const Wait> waits, auto figure) {
 
 double median_service_ms(const Arm& arm, const WaitModel& model) {
   std::vector<double> values;
+  values.reserve(arm.waits.size());
   for (const Wait& wait : arm.waits) values.push_back(model.service_ms(wait));
   return stats::median(std::move(values)).value_or(0);
 }
@@ -53,6 +55,23 @@ std::vector<Wait> waits_of(const std::vector<const Arm*>& arms) {
   return waits;
 }
 
+double failed_share_of(std::span<const Arm> arms, auto counts) {
+  stats::Moments failed;
+  for (const Arm& arm : arms) {
+    for (std::int64_t i = 0; counts(arm) && i < std::ssize(arm.waits) + arm.failed; ++i)
+      failed.add(i < arm.failed ? 1 : 0);
+  }
+  return failed.mean;
+}
+
+// The wait has grown by half, or far more requests fail than on an idle server.
+bool is_strained(const LoadStep& step, const Explanation& found) {
+  constexpr double least_ms = 20;
+  const double failed = static_cast<double>(step.failed) / static_cast<double>(step.requests);
+  return step.queue_ms > std::max(found.mean.wait_ms / 2, least_ms) ||
+         failed > 0.2 + (2 * found.idle_failed_share);
+}
+
 void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
   for (const Arm& arm : arms) {
     if (!arm.is(Purpose::step) || (arm.waits.empty() && arm.failed == 0)) continue;
@@ -62,8 +81,7 @@ void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& m
       step.wait_ms = split.wait_ms;
       step.queue_ms = split.ms(Part::queue);
     }
-    step.strained = is_strained(found.mean.wait_ms + step.queue_ms, found.mean.wait_ms, step.failed,
-                                step.requests);
+    step.strained = is_strained(step, found);
     found.steps.push_back(step);
   }
 }
@@ -93,7 +111,8 @@ void add_side_arms(Explanation& found, std::span<const Arm> arms, const WaitMode
   add_steps(found, arms, model);
 }
 
-void add_limits(Explanation& found, const WaitModel& model, std::size_t results) {
+void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel& model,
+                std::size_t results) {
   const auto say = [&](bool applies, std::string text) {
     if (applies) found.limits.push_back(std::move(text));
   };
@@ -102,14 +121,26 @@ void add_limits(Explanation& found, const WaitModel& model, std::size_t results)
   say(!conditions.purpose && results > 1,
       fmt::format("This is the slowest of the run's {} results; the others served as evidence.",
                   results));
+  const std::string remedy =
+      conditions.purpose ? "Let the experiment run to its end." : "Run explain on the target.";
+  stats::Moments spread;
+  for (const Wait& wait : waits) spread.add(wait.wait_ms());
+  const double mean_doubt = 2 * std::sqrt(spread.variance() / spread.n);
+  say(mean_doubt > 0.25 * mean.wait_ms,
+      fmt::format("The waits vary so much that their mean is uncertain by {} either way; more "
+                  "--requests narrow that.",
+                  format_ms(mean_doubt)));
+  say(conditions.prompts && conditions.cache_mode == "cold",
+      "Each prompt was salted, so that none met the cache. To keep its hits, give --cache natural "
+      "and some hundreds of prompts.");
+  say(found.buffered, "Something holds each stream back until its end, so generation is in other.");
   say(model.round_trip_from_listing(),
       "The round trip is the model list's, which also holds any proxy's delay and a little of the "
       "server's own work.");
   say(conditions.hosted && !model.round_trip_from_listing(),
       "The round trip reaches only the provider's nearest edge; the rest of the way is in other.");
   say(!mean.knows(Part::queue),
-      "No request met an idle server, so the queue cannot be told from other. Run explain on the "
-      "target.");
+      "No request met an idle server, so the queue cannot be told from other. " + remedy);
   say(mean.knows(Part::queue) && mean.basis(Part::queue) != Basis::reported &&
           mean.ms(Part::other) > 0.2 * mean.wait_ms,
       "Other holds the server's fixed delay and any wait behind other people's requests, which "
@@ -118,8 +149,8 @@ void add_limits(Explanation& found, const WaitModel& model, std::size_t results)
       "The queue is all that load added: waiting for a slot and sharing a batch look alike from "
       "outside.");
   say(!mean.knows(Part::prefill),
-      "The prompts were too few or too alike in length, so prefill cannot be told from other. Run "
-      "explain on the target.");
+      "The prompts were too few or too alike in length, so prefill cannot be told from other. " +
+          remedy);
   say(model.curve_is_loaded(), "Prefill was fitted under load, so it holds some of the queue.");
   if (found.curve && mean.basis(Part::prefill) == Basis::inferred) {
     const double doubt = 2 * found.curve->slope_error * (found.input_tokens - found.cached_tokens);
@@ -141,11 +172,6 @@ void add_limits(Explanation& found, const WaitModel& model, std::size_t results)
 
 }  // namespace
 
-bool is_strained(double wait_ms, double alone_ms, std::int64_t failed, std::int64_t requests) {
-  constexpr double least_ms = 20;
-  return wait_ms > std::max(1.5 * alone_ms, alone_ms + least_ms) || 5 * failed > requests;
-}
-
 std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent) {
   const std::vector<const Arm*> focus = focus_of(arms);
   const std::vector<Wait> waits = waits_of(focus);
@@ -162,6 +188,13 @@ std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percen
                     .curve = model.curve(),
                     .round_trip_ms = model.round_trip_ms(),
                     .drivers = tail_drivers(waits, percent)};
+  found.reasoning_tokens = mean_of(waits, &Wait::reasoning_tokens);
+  found.cap_wait_ms = mean_of(waits, &Wait::cap_wait_ms);
+  found.buffered = found.conditions.stream &&
+                   2 * std::ranges::count(waits, true, &Wait::buffered) > std::ssize(waits);
+  found.failed_share = failed_share_of(arms, [&](const Arm& arm) { return &arm == &first; });
+  found.idle_failed_share = failed_share_of(
+      arms, [](const Arm& arm) { return arm.is(Purpose::alone) || arm.is(Purpose::usual); });
   for (const Arm* arm : focus) found.results.push_back(arm->info.index);
   if (found.conditions.stream) {
     found.generation_ms =
@@ -169,10 +202,13 @@ std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percen
   }
   if (const double fresh = found.input_tokens - found.cached_tokens;
       found.mean.knows(Part::prefill) && fresh > 0) {
-    found.prefill_us_per_token = 1e3 * found.mean.ms(Part::prefill) / fresh;
+    // A server's own figure may hold a fixed delay too.
+    const double grows =
+        found.curve ? found.curve->growth_ms(found.input_tokens, found.cached_tokens) : HUGE_VAL;
+    found.prefill_us_per_token = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
   }
   add_side_arms(found, arms, model);
-  add_limits(found, model, arms.size());
+  add_limits(found, waits, model, arms.size());
   found.advice = advise(found, waits, model);
   return found;
 }

@@ -15,6 +15,7 @@ struct Advice {
   std::string evidence, apply;
   std::optional<double> tail_saved_ms;
   std::string when;                 // empty where it applies to the requests as measured
+  bool urgent = false;              // it goes first, whatever it saves
   bool after_first_output = false;  // it shortens the reply, not the wait
 };
 
@@ -30,6 +31,9 @@ struct Explanation {
   double percent = 95;
   Split mean, tail;
   double input_tokens = 0, cached_tokens = 0, output_tokens = 0;  // means
+  double reasoning_tokens = 0, cap_wait_ms = 0;
+  double failed_share = 0, idle_failed_share = 0;
+  bool buffered = false;
   std::optional<double> generation_ms;
   std::optional<stats::LengthCurve> curve;
   std::optional<double> prefill_us_per_token;
@@ -53,8 +57,5 @@ struct Explanation {
 // Of an experiment, the arms at the user's own conditions are split. Of any other run, the slowest
 // result is, and the others help. Nothing where no such request succeeded.
 std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent);
-
-// Has the wait grown by half, or have requests begun to fail?
-bool is_strained(double wait_ms, double alone_ms, std::int64_t failed, std::int64_t requests);
 
 }  // namespace tokenpace

@@ -45,6 +45,7 @@ Prediction predict(std::span<const Arm> arms, double input_tokens, double output
     return wait.ttft_ms - wait.setup_ms - wait.cap_wait_ms;
   };
   std::vector<stats::LengthPoint> points;
+  points.reserve(waits.size());
   for (const Wait& wait : waits)
     points.push_back({wait.input_tokens, wait.cached_tokens, first_token(wait)});
   const auto curve = stats::fit_length_curve(points);
@@ -75,6 +76,8 @@ Prediction predict(std::span<const Arm> arms, double input_tokens, double output
   const auto tpot = median_over(waits, [](const Wait& wait) { return wait.tpot_ms; });
   if (thinking) found.ttfo_ms = *found.ttft_ms + *thinking;
   if (thinking && tpot) found.total_ms = *found.ttfo_ms + ((output_tokens - 1) * *tpot);
+  if (!found.total_ms)
+    found.caveat = "No stored reply was streamed for long enough to give a token rate.";
   return found;
 }
 

@@ -122,9 +122,10 @@ std::vector<PublishedEstimate> estimate_from_published(const PublishedQuestion& 
       if (clause.metric != Metric::success) hold_to(clause, estimate, output);
     }
   }
-  std::ranges::stable_sort(estimates, {}, [&](const PublishedEstimate& each) {
-    return std::pair(each.verdict,
-                     question.steps > 1 ? each.total_p50_ms.value_or(HUGE_VAL) : each.ttft_p50_ms);
+  std::ranges::sort(estimates, {}, [&](const PublishedEstimate& each) {
+    return std::tuple(each.verdict,
+                      question.steps > 1 ? each.total_p50_ms.value_or(HUGE_VAL) : each.ttft_p50_ms,
+                      each.ttft_p95_ms, each.model);
   });
   return estimates;
 }

@@ -22,6 +22,7 @@ Metric latency_metric_of(const Conditions& conditions) {
 }
 
 Verdict of_quality(const Candidate& candidate, const PickRule& rule) {
+  if (candidate.ungraded) return Verdict::undecided;
   if (!rule.min_quality) return Verdict::pass;
   return candidate.quality ? quality_verdict(*candidate.quality, *rule.min_quality)
                            : Verdict::undecided;
@@ -34,8 +35,7 @@ Verdict of_budget(const Candidate& candidate) {
     return result->failed > 0 && !result->met_quota ? Verdict::fail : Verdict::undecided;
   if (result->judgement) return result->judgement->verdict;
   // With no budget, only requests that mostly fail keep a candidate out.
-  return result->failed * 5 > result->requests || result->client_overloaded ? Verdict::undecided
-                                                                            : Verdict::pass;
+  return result->failed * 5 > result->requests ? Verdict::undecided : Verdict::pass;
 }
 
 // Lower is better.
@@ -109,8 +109,9 @@ void order(Pick& pick) {
   }
   if (pick.rank == Rank::throughput && !priced)
     pick.why_rank += "; answers an hour alone, since no price is known";
-  std::ranges::stable_sort(pick.ranked, {}, [&](const Candidate& each) {
-    return std::pair(score(each).value_or(HUGE_VAL), each.latency_ms.value_or(HUGE_VAL));
+  std::ranges::sort(pick.ranked, {}, [&](const Candidate& each) {
+    return std::tuple(score(each).value_or(HUGE_VAL), each.latency_ms.value_or(HUGE_VAL),
+                      each.name);
   });
   for (std::size_t i = 1; i < pick.ranked.size(); ++i) {
     if (is_tied(pick.ranked[0], pick.ranked[i], pick, priced))
@@ -163,6 +164,7 @@ Candidate candidate_of(const Conditions& conditions, const ResultSummary* measur
   } else if (exam == nullptr && conditions.quality) {
     candidate.quality = {.value = *conditions.quality};
   }
+  candidate.ungraded = exam != nullptr && !candidate.quality;
   if (measured == nullptr) return candidate;
   candidate.measured = *measured;
   const Distribution& latency = latency_of(*measured, latency_metric_of(conditions));
@@ -189,7 +191,7 @@ Pick pick_among(std::vector<Candidate> candidates, const PickRule& rule) {
         ->push_back(each);
     const std::vector<std::string> found =
         differences(candidates.front().conditions, each.conditions);
-    if (found.empty() || !pick.warnings.empty()) continue;
+    if (found.empty() || !each.measured || !pick.warnings.empty()) continue;
     pick.warnings.push_back(
         {"conditions_differ",
          fmt::format("{} and {} were not measured alike: {}. Measure them in one command.",

@@ -35,6 +35,7 @@ struct Candidate {
   Conditions conditions;
   std::optional<ResultSummary> measured;  // absent where it was out before that
   std::optional<Quality> quality;
+  bool ungraded = false;  // it sat the exam, and nothing came of that
   // An answer is a request that succeeded, or a whole task.
   std::optional<double> latency_ms, cost_usd, answers_per_hour;
 

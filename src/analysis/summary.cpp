@@ -128,6 +128,7 @@ void add_open_loop(ResultSummary& summary, const Observations& observations) {
   const auto& samples = observations.samples();
   const auto of_all = [&](float Sample::* figure) {
     std::vector<double> values;
+    values.reserve(samples.size());
     for (const Sample& sample : samples) values.push_back(to_ms(from_ms(sample.*figure)));
     return distribution_of(values);
   };

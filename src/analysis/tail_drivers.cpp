@@ -93,13 +93,17 @@ std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent
     if (own.n == 0 || others.n == 0) continue;
     const double share = own.n / static_cast<double>(waits.size());
     const double chance = stats::chance_of_at_least(held / cluster, tail / cluster, share);
-    if (chance > 0.05 / static_cast<double>(suspects.size()) || own.mean < 1.05 * others.mean)
-      continue;
+    const bool beyond_chance = chance <= 0.05 / static_cast<double>(suspects.size());
+    // A tail of a few requests can show little by itself, but the kind's own mean can.
+    const double noise = std::sqrt((own.variance() / own.n) + (others.variance() / others.n));
+    const bool slower_throughout =
+        own.n >= 5 && held / tail >= std::max(2 * share, 0.5) && own.mean - others.mean > 4 * noise;
+    if ((!beyond_chance && !slower_throughout) || own.mean < 1.05 * others.mean) continue;
     drivers.push_back(
         {suspect.code, suspect.description, share, held / tail, own.mean - others.mean});
   }
-  std::ranges::stable_sort(drivers, std::ranges::greater{}, [](const TailDriver& driver) {
-    return driver.share_of_tail - driver.share_of_all;
+  std::ranges::sort(drivers, std::ranges::greater{}, [](const TailDriver& driver) {
+    return std::pair(driver.share_of_tail - driver.share_of_all, driver.extra_ms);
   });
   return drivers;
 }

@@ -7,6 +7,7 @@ namespace {
 
 constexpr Duration shortest_rest = 500ms;
 constexpr std::int64_t fewest_tokens_for_a_rate = 16;
+constexpr double late_read_ms = 10;
 
 double real(std::optional<std::int64_t> count) { return static_cast<double>(count.value_or(0)); }
 
@@ -71,9 +72,12 @@ void WaitLog::add(const Record& record) {
        .input_tokens = real(record.input_tokens ? record.input_tokens : record.asked_input_tokens),
        .cached_tokens = std::min(real(record.cached_tokens), real(record.input_tokens)),
        .output_tokens = real(record.output_tokens) - real(record.reasoning_tokens),
+       .reasoning_tokens = real(record.reasoning_tokens),
        .hidden_tokens = std::clamp(unstreamed, 0.0, real(record.reasoning_tokens)),
        .cache = record.cache,
        .in_flight = record.in_flight,
+       .buffered = record.streamed_tokens >= fewest_tokens_for_a_rate && !record.tpot_ms &&
+                   record.read_lag_ms.value_or(0) < late_read_ms,
        .loaded = record.in_flight > 0});
 }
 
@@ -84,8 +88,12 @@ std::vector<Arm> WaitLog::arms(const std::vector<ResultInfo>& results) const {
     Arm& arm = arms.emplace_back(found == by_result_.end() ? Arm{} : found->second);
     arm.info = info;
     std::ranges::sort(arm.waits, {}, &Wait::began);
-    // The first of several callers is joined by the others at once.
-    for (Wait& wait : arm.waits) wait.loaded = wait.loaded || info.conditions.callers() > 1;
+    for (Wait& wait : arm.waits) {
+      // The first of several callers is joined by the others at once.
+      wait.loaded = wait.loaded || info.conditions.callers() > 1;
+      if (wait.cache == CacheState::unknown && info.conditions.cache_share)
+        wait.cached_tokens = *info.conditions.cache_share * wait.input_tokens;
+    }
     add_metrics(arm);
   }
   mark_rests(arms);

@@ -16,11 +16,13 @@ struct Wait {
   double setup_ms = 0, cap_wait_ms = 0;
   std::optional<double> queue_ms, prefill_ms, load_ms;  // as the server reported them
   double input_tokens = 0, cached_tokens = 0, output_tokens = 0;
+  double reasoning_tokens = 0;
   double hidden_tokens = 0;  // of reasoning that was not streamed
   CacheState cache = CacheState::unknown;
   std::int64_t in_flight = 0;
-  bool loaded = false;  // other requests of ours were on the server
-  bool rested = false;  // or none had been for a while
+  bool buffered = false;  // a long reply came all at once
+  bool loaded = false;    // other requests of ours were on the server
+  bool rested = false;    // or none had been for a while
 
   [[nodiscard]] double wait_ms() const { return ttfo_ms.value_or(ttft_ms); }
 };

@@ -14,7 +14,7 @@ namespace tokenpace::cli {
 namespace {
 
 void check_sweep_size(const BenchFlags& flags) {
-  double points = static_cast<double>(flags.targets.size());
+  auto points = static_cast<double>(flags.targets.size());
   for (const std::size_t size : {flags.concurrency.size(), flags.rate.size(),
                                  flags.input_tokens.size(), flags.output_tokens.size(),
                                  flags.cache.size(), flags.connections.size(), flags.idle.size()}) {

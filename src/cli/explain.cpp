@@ -37,8 +37,10 @@ std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& sum
                               code == "quota_exhausted" ||
                               (purpose == Purpose::direct && code == "failed_requests");
       const bool of_replies = contains_any(code, {"_outputs", "_rate", "buffered", "grouped"});
-      const bool beside_the_point = code == "few_samples" || code == "cold_start" ||
-                                    (purpose == Purpose::usual && of_replies);
+      const bool beside_the_point =
+          code == "few_samples" || code == "cold_start" ||
+          (code == "prompts_reused" && found.conditions.cache_mode == "cold") ||
+          (purpose == Purpose::usual && of_replies);
       if ((of_the_run || (split && !beside_the_point)) &&
           std::ranges::count(warnings, code, &Warning::code) == 0) {
         warnings.push_back(warning);
@@ -115,6 +117,10 @@ ExitStatus run_explain(ExplainFlags flags) {
                   .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
   if (flags.direct) study.direct = planned.back();
   study.time = bench.duration.value_or(study.time);
+  if (bench.cache.empty() && would_repeat_prompts(study)) {
+    study.user.conditions.cache_mode = "cold";
+    if (study.direct) study.direct->conditions.cache_mode = "cold";
+  }
   MetricsReader metrics = metrics_of(*study.user.subject, flags);
 
   const std::vector<Measurement> most = most_of(study);

@@ -152,6 +152,7 @@ ExitStatus pick_live(PickFlags& flags) {
   if (auto judging = examiner ? examiner->judging(std::ssize(plan)) : std::nullopt)
     most.push_back(std::move(*judging));
 
+  if (examiner) print_note(examiner->describe() + "\n\n");
   LiveRun run(bench, "pick", most);
   if (!run.begin()) return ExitStatus::done;
   if (examiner) examiner->meet_judge(run.purse(), interrupted);

@@ -39,15 +39,16 @@ Chat read_prompt(const std::optional<std::string>& file) {
   const bool piped = file.value_or("-") == "-";
   if (piped && ::isatty(STDIN_FILENO) == 1)
     throw Error("tokens needs a prompt.", "Name a file, or pipe the text in.");
-  const std::string path = piped ? "/dev/stdin" : *file;
-  const std::string text = read_text_file(path, RowReader::max_row_bytes);
+  const InputFile input(piped ? "/dev/stdin" : *file);
+  const std::string text = read_text(input, RowReader::max_row_bytes);
   if (trim(text).empty())
-    throw Error(fmt::format("{} holds no prompt.", piped ? "standard input" : path),
+    throw Error(fmt::format("{} holds no prompt.", piped ? "standard input" : *file),
                 "Give some text.");
-  if (piped || !member(JsonParser().parse(text), "messages").is_array())
+  if (!member(JsonParser().parse(text), "messages").is_array())
     return {.messages = {{.text = text}}};
-  const PromptFile prompts = survey_prompts(path, std::nullopt);
-  return PromptReader(prompts).next().value_or(UserPrompt{}).chat;
+  Table table(input, {.kind = Layout::Kind::json}, row_names(std::nullopt));
+  table.next();
+  return read_prompt_row(table, std::nullopt).chat;
 }
 
 // Only the latest runs, since an endpoint changes.

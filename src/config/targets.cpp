@@ -29,6 +29,7 @@ void refuse_near_miss(const std::string& name, const Config& config) {
   if (first.find_first_of(".:@[") != std::string::npos || first == "localhost" || first.size() < 4)
     return;
   std::vector<std::string> known;
+  known.reserve(config.targets.size() + providers().size());
   for (const auto& entry : config.targets) known.push_back(entry.first);
   for (const Provider& provider : providers()) known.emplace_back(provider.name);
   const std::string suggestion = suggest(first, known);

@@ -45,9 +45,11 @@ Price parse_price(std::string_view text) {
     if (name == "output") slot = &output;
     if (name == "cached") slot = &rates.cached;
     if (name == "cache_write") slot = &rates.cache_write;
-    if (slot == nullptr || *slot || !(*slot = parse_decimal(amount))) {
+    const std::optional<double> number = parse_decimal(amount);
+    if (slot == nullptr || *slot || !number) {
       throw Error(fmt::format("--price cannot use \"{}\".", parts[i]), fix);
     }
+    *slot = number;
   }
   if (!input || !output) throw Error("--price needs both input and output.", fix);
   rates.input = *input;

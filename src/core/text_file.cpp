@@ -220,11 +220,15 @@ std::string_view to_utf8(std::string_view text, std::string& spare) {
 }
 
 std::string read_text_file(const std::string& path, std::size_t max_bytes) {
-  TextReader reader{InputFile(path)};
+  return read_text(InputFile(path), max_bytes);
+}
+
+std::string read_text(const InputFile& file, std::size_t max_bytes) {
+  TextReader reader{file};
   std::string text;
   while (reader.read(text)) {
     if (text.size() <= max_bytes) continue;
-    throw Error(fmt::format("{} is over the limit of {} MiB.", path, max_bytes >> 20U),
+    throw Error(fmt::format("{} is over the limit of {} MiB.", file.path(), max_bytes >> 20U),
                 "Check that this is the file you meant.");
   }
   std::string spare;

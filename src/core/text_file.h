@@ -54,6 +54,7 @@ class TextReader {
 std::string_view to_utf8(std::string_view text, std::string& spare);
 
 // The whole of a file as UTF-8.
+std::string read_text(const InputFile& file, std::size_t max_bytes);
 std::string read_text_file(const std::string& path, std::size_t max_bytes);
 
 }  // namespace tokenpace

@@ -69,7 +69,7 @@ std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& ran
   }
   if (!bound && *low < range.most)
     return SearchStep{std::min(rounded(2 * *low, range), range.most)};
-  if (bound && *bound > *low * close_enough && !(range.whole && *bound - *low <= 1)) {
+  if (bound && *bound > *low * close_enough && (!range.whole || *bound - *low > 1)) {
     return SearchStep{rounded(std::sqrt(*low * *bound), range)};
   }
   const bool tried = std::ranges::any_of(known.points, [&](const CapacityPoint& point) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/quality.h"
+#include "core/units.h"
 #include "experiments/calibration.h"
 #include "experiments/requests.h"
 
@@ -67,7 +68,8 @@ Measurement Examiner::exam_for(const Measurement& latency, std::optional<double>
                      .purpose = Purpose::eval,
                      .hosted = same.hosted};
   exam.subject->prompts_used = 0;
-  exam.grade = [this, least_quality, count, wrong = std::int64_t{0}](Record& record) mutable {
+  exam.grade = [this, least_quality, count, wrong = std::int64_t{0},
+                ungraded_in_a_row = 0](Record& record) mutable {
     if (!record.prompt || (record.status != Status::ok && record.status != Status::empty))
       return true;
     const EvalCase& asked = file_.cases.at(*record.prompt);
@@ -75,6 +77,9 @@ Measurement Examiner::exam_for(const Measurement& latency, std::optional<double>
     record.correct = for_judge ? ask_judge(asked, record.answer)
                                : grade(asked.grader, asked.expected, record.answer);
     wrong += record.correct == false ? 1 : 0;
+    constexpr int patience_with_a_judge = 5;
+    ungraded_in_a_row = record.correct ? 0 : ungraded_in_a_row + 1;
+    if (ungraded_in_a_row >= patience_with_a_judge) return false;
     return !least_quality || quality_verdict(count - wrong, count, *least_quality) != Verdict::fail;
   };
   return exam;
@@ -94,6 +99,16 @@ std::optional<Measurement> Examiner::judging(std::int64_t targets) const {
                                             (bytes / bytes_per_token / judged_cases(file_))),
                   .output = Lengths::exactly(verdict_tokens)};
   return all;
+}
+
+std::string Examiner::describe() const {
+  std::vector<std::string> parts;
+  for (const std::string_view name : names_of(Grader{})) {
+    const auto count = std::ranges::count(file_.cases, enum_named<Grader>(name), &EvalCase::grader);
+    if (count > 0) parts.push_back(fmt::format("{} by {}", format_count(count), name));
+  }
+  return fmt::format("Grading {}: {}.", count_of(std::ssize(file_.cases), "case"),
+                     join(parts, ", "));
 }
 
 void Examiner::meet_judge(Purse& purse, std::function<bool()> interrupted) {

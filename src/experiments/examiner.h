@@ -20,6 +20,9 @@ class Examiner {
   // What judging the answers of this many targets may take, for an estimate.
   [[nodiscard]] std::optional<Measurement> judging(std::int64_t targets) const;
 
+  // "Grading 40 cases: 30 by contains, 10 by number."
+  [[nodiscard]] std::string describe() const;
+
   // Makes sure that the judge answers, before anything is spent on the targets.
   void meet_judge(Purse& purse, std::function<bool()> interrupted);
 

@@ -17,6 +17,7 @@ struct Pilot {
   std::int64_t length = 0, longest = 0;
   double first_ms = 0.1, output_ms = 0.1, whole_ms = 0.1;
   bool hides_reasoning = false;
+  bool whole_replies = false;  // unstreamed, or held back by something on the way
 };
 
 class Design {
@@ -34,18 +35,21 @@ class Design {
   [[nodiscard]] std::vector<Measurement> lengths() const {
     const bool focus = !study_.load_given && !user_.conditions.idle_ms;
     const std::int64_t top = std::max(pilot_.longest, 5 * short_prompt);
-    const double usual_ms = user_.conditions.stream ? pilot_.output_ms : pilot_.whole_ms;
+    const double usual_ms = pilot_.whole_replies ? pilot_.whole_ms : pilot_.output_ms;
     const std::int64_t usual_count = focus && user_.conditions.max_requests
                                          ? *user_.conditions.max_requests
                                          : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
     const Lengths spread{Lengths::Shape::uniform, static_cast<double>(top + short_prompt) / 2,
                          static_cast<double>(top - short_prompt) / 2};
+    const auto like_usual = [&](const Measurement& of, Purpose purpose) {
+      Measurement arm = one_at_a_time(of, purpose, usual_count);
+      return pilot_.whole_replies ? arm : brief(std::move(arm));
+    };
     std::vector arms{synthetic(Purpose::lengths, Lengths::exactly(short_prompt),
                                fitting(0.1, pilot_.first_ms, 60)),
                      synthetic(Purpose::lengths, spread, fitting(0.08, pilot_.first_ms, 40)),
-                     brief(one_at_a_time(user_, Purpose::usual, usual_count))};
-    if (study_.direct)
-      arms.push_back(brief(one_at_a_time(*study_.direct, Purpose::direct, usual_count)));
+                     like_usual(user_, Purpose::usual)};
+    if (study_.direct) arms.push_back(like_usual(*study_.direct, Purpose::direct));
     return arms;
   }
 
@@ -140,7 +144,6 @@ class Design {
 
   // The wait for a first output does not depend on how much follows.
   static Measurement brief(Measurement arm) {
-    if (!arm.conditions.stream) return arm;
     arm.workload.output = Lengths::exactly(short_reply);
     arm.workload.output_chosen = true;
     arm.conditions.output_tokens = short_reply;
@@ -173,25 +176,29 @@ class Design {
   Pilot pilot_;
 };
 
-Pilot expected_of(const Workload& workload) {
+Pilot expected_of(const Measurement& user) {
+  const Workload& workload = user.workload;
   constexpr double bytes_per_token = 4;
   const auto& file = workload.prompts;
   const std::int64_t length =
       file ? std::llround(file->input_bytes / bytes_per_token / static_cast<double>(file->turns))
            : workload.input.median();
   return {.length = length,
-          .longest = file ? length : std::min(workload.input.longest(), 4 * length)};
+          .longest = file ? length : std::min(workload.input.longest(), 4 * length),
+          .whole_replies = !user.conditions.stream};
 }
 
 Pilot pilot_of(const Measurement& user, const ResultSummary& alone, const Arm& arm) {
-  Pilot pilot = expected_of(user.workload);
+  Pilot pilot = expected_of(user);
   if (user.workload.prompts && alone.input_tokens.n > 0) {
     pilot.length = std::llround(alone.input_tokens.mean);
     pilot.longest = std::llround(alone.input_tokens.max);
   }
-  pilot.first_ms = std::max(alone.ttft_ms.median(), 0.1);
-  pilot.output_ms = std::max(alone.ttfo_ms.n > 0 ? alone.ttfo_ms.median() : 0, pilot.first_ms);
-  pilot.whole_ms = std::max(alone.total_ms.median(), 0.1);
+  // The quickest, since one stall among so few would shrink every later arm.
+  pilot.first_ms = std::max(alone.ttft_ms.min, 0.1);
+  pilot.output_ms = std::max(alone.ttfo_ms.n > 0 ? alone.ttfo_ms.min : 0, pilot.first_ms);
+  pilot.whole_ms = std::max(alone.total_ms.min, 0.1);
+  pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(arm.waits, &Wait::buffered);
   pilot.hides_reasoning =
       std::ranges::any_of(arm.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
   return pilot;
@@ -211,7 +218,7 @@ bool prefill_is_vague(const std::vector<Arm>& arms, const Pilot& pilot) {
 }  // namespace
 
 std::vector<Measurement> most_of(const WaitStudy& study) {
-  const Design design(study, expected_of(study.user.workload));
+  const Design design(study, expected_of(study.user));
   std::vector arms{design.alone()};
   std::ranges::move(design.lengths(), std::back_inserter(arms));
   if (auto longer = design.longer()) arms.push_back(std::move(*longer));
@@ -221,6 +228,18 @@ std::vector<Measurement> most_of(const WaitStudy& study) {
     if (design.steps_up()) arms.push_back(design.step(callers));
   }
   return arms;
+}
+
+bool would_repeat_prompts(const WaitStudy& study) {
+  const auto& file = study.user.workload.prompts;
+  double needed = 0;
+  for (const Measurement& arm : file ? most_of(study) : std::vector<Measurement>{}) {
+    const Conditions& limits = arm.conditions;
+    const double by_rate = limits.rate.value_or(0) * limits.max_duration_ms.value_or(0) / 1e3;
+    if (arm.workload.prompts)
+      needed += by_rate + static_cast<double>(limits.max_requests.value_or(0) + limits.warmup);
+  }
+  return file && needed > static_cast<double>(file->count);
 }
 
 void run_study(const WaitStudy& study, const Laboratory& laboratory) {

@@ -21,6 +21,9 @@ struct WaitStudy {
 // Every arm that may be run, at its largest, for an estimate of the spend.
 std::vector<Measurement> most_of(const WaitStudy& study);
 
+// A prompt that is sent again would be explained as the cache hit that the experiment made it.
+bool would_repeat_prompts(const WaitStudy& study);
+
 struct Laboratory {
   std::function<std::span<const ResultSummary>(std::vector<Measurement>)> measure;
   std::function<std::vector<Arm>()> arms;  // so far

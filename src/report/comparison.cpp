@@ -34,11 +34,20 @@ std::string describe(const PairComparison::Side& side) {
                      describe_requests(conditions), describe_load(conditions));
 }
 
+bool repeats_first_token(const Change& change, const PairComparison& pair) {
+  const auto first =
+      std::ranges::find(pair.changes, Figure{Metric::ttft, change.figure.percent}, &Change::figure);
+  return change.figure.metric == Metric::ttfo && first != pair.changes.end() &&
+         (first->gates || !change.gates) && first->ratio.before == change.ratio.before &&
+         first->ratio.after == change.ratio.after;
+}
+
 std::string list_of(const PairComparison& pair, Shift verdict, bool medians_only = false) {
   std::vector<std::string> names;
   for (const Change& change : pair.changes) {
     if (!change.gates || change.verdict != verdict || (medians_only && change.figure.percent != 50))
       continue;
+    if (repeats_first_token(change, pair)) continue;
     names.push_back(
         fmt::format("{} ({:+.1f}%)", figure_text(change.figure), (change.ratio.value() - 1) * 100));
   }
@@ -47,7 +56,7 @@ std::string list_of(const PairComparison& pair, Shift verdict, bool medians_only
 
 std::string sentence(const PairComparison& pair, const CompareRule& rule) {
   const std::string tolerance = fmt::format("{:g}%", rule.tolerance * 100);
-  const std::string failures =
+  std::string failures =
       fmt::format("{} of {} failed, against {} of {} before.", format_count(pair.after.failed),
                   count_of(pair.after.requests, "request"), format_count(pair.before.failed),
                   format_count(pair.before.requests));
@@ -79,14 +88,9 @@ std::string sentence(const PairComparison& pair, const CompareRule& rule) {
 
 bool worth_a_row(const Change& change, const PairComparison& pair, const CompareRule& rule) {
   if (std::ranges::count(rule.gates, change.figure) > 0) return true;
-  const auto first =
-      std::ranges::find(pair.changes, Figure{Metric::ttft, change.figure.percent}, &Change::figure);
-  const bool repeats = change.figure.metric == Metric::ttfo && first != pair.changes.end() &&
-                       first->ratio.before == change.ratio.before &&
-                       first->ratio.after == change.ratio.after;
   const bool blank =
       change.figure.percent == 99 && !change.ratio.interval.low && !change.ratio.interval.high;
-  return !repeats && !blank && change.figure.metric != Metric::tps;
+  return !repeats_first_token(change, pair) && !blank && change.figure.metric != Metric::tps;
 }
 
 std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
@@ -108,7 +112,9 @@ std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
                     {metric_figure(metric, ratio.before)},
                     {metric_figure(metric, ratio.after)},
                     {end(ratio.value())},
-                    {end(ratio.interval.low) + " to " + end(ratio.interval.high)},
+                    {ratio.interval.low || ratio.interval.high
+                         ? end(ratio.interval.low) + " to " + end(ratio.interval.high)
+                         : "too few requests"},
                     {fmt::format("{}{}", name_of(change.verdict),
                                  change.gates && !rule.gates.empty() ? " (gates)" : ""),
                      stands_out ? ink_of(change.verdict) : Ink::dim}});
@@ -116,7 +122,7 @@ std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
   const auto failed = [](const PairComparison::Side& side) {
     return Cell{format_count(side.failed) + "/" + format_count(side.requests)};
   };
-  constexpr std::array words{"no more", "fewer", "undecided", "more"};
+  constexpr std::array words{"not higher", "lower", "undecided", "higher"};
   rows.push_back({{"Failed"},
                   failed(pair.before),
                   failed(pair.after),

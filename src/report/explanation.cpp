@@ -47,6 +47,12 @@ std::string render_bars(const Explanation& found, const std::string& tail_name,
                      format_ms(found.tail.wait_ms), bar(found.tail, scale, style));
 }
 
+std::string_view basis_of(const Split& split, Part part) {
+  const bool unloaded =
+      part == Part::queue && split.basis(part) == Basis::measured && split.ms(part) == 0;
+  return unloaded ? "no load was applied" : name_of(split.basis(part));
+}
+
 std::string render_parts(const Explanation& found, const std::string& tail_name,
                          const Style& style) {
   const auto figure = [](std::optional<double> ms) { return Cell{ms ? format_ms(*ms) : "–"}; };
@@ -56,7 +62,8 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
     const Look& look = looks.at(part);
     const std::optional<double> ms = found.mean.parts_ms.at(part);
     const bool remainder = part == looks.size() - 1;
-    const std::string_view basis = remainder ? "the remainder" : name_of(found.mean.bases.at(part));
+    const std::string_view basis =
+        remainder ? "the remainder" : basis_of(found.mean, static_cast<Part>(part));
     rows.push_back({{std::string(look.glyph), look.ink},
                     {std::string(look.title)},
                     figure(ms),
@@ -84,9 +91,10 @@ std::string describe_steps(const Explanation& found) {
         step.failed > 0 ? fmt::format(" ({} of {} failed)", step.failed, step.requests) : ""));
   }
   const LoadStep& last = found.steps.back();
-  return fmt::format(
-      "{}. It {} {} at a time; give your own --concurrency or --rate to split the wait there.",
-      join(steps, ", "), last.strained ? "is overloaded by" : "held up to", last.concurrency);
+  return fmt::format("{}. {} Give your own --concurrency or --rate to split the wait there.",
+                     join(steps, ", "),
+                     last.strained ? fmt::format("{} at a time overload it.", last.concurrency)
+                                   : "No clear queue so far, and no more was tried.");
 }
 
 std::string render_findings_beside(const Explanation& found, const Style& style) {
@@ -135,6 +143,9 @@ std::string saving_of(const Advice& advice) {
 }
 
 std::string render_advice(const Explanation& found, const Style& style) {
+  if (found.advice.empty() && !(found.mean.knows(Part::queue) && found.mean.knows(Part::prefill))) {
+    return "\nThese requests cannot tell what would help.\n";
+  }
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
   std::string out = "\n" + style.paint(Ink::bold, "What would help") + "\n";

@@ -26,6 +26,7 @@ std::string quality_text(const std::optional<Quality>& quality) {
 }
 
 std::string quality_reason(const Candidate& candidate, double least) {
+  if (candidate.ungraded) return "None of its answers could be graded.";
   if (!candidate.quality)
     return "Its quality is unknown: give --eval, or a quality in tokenpace.toml.";
   const Quality& quality = *candidate.quality;
@@ -49,19 +50,23 @@ std::vector<std::string> budget_reasons(const ResultSummary& result) {
                               without_full_stop(result.failures.front().message))};
   }
   if (!result.judgement) {
-    if (result.client_overloaded) return {"tokenpace itself fell behind while measuring it."};
     if (result.failed == 0) return {};
     return {fmt::format("{} of {} failed.", format_count(result.failed),
                         count_of(result.requests, "request"))};
   }
   if (result.judgement->verdict == Verdict::undecided) return {verdict_sentence(result)};
   std::vector<std::string> reasons;
+  if (result.judgement->clauses.back().verdict == Verdict::fail) {
+    return {fmt::format("{} of {} failed, most often with: {}.", format_count(result.failed),
+                        count_of(result.requests, "request"),
+                        without_full_stop(result.failures.front().message))};
+  }
   for (std::size_t i = 0; i < result.observed.size(); ++i) {
     const ClauseVerdict& judged = result.judgement->clauses[i];
     const Clause& clause = judged.clause;
     const std::optional<double>& observed = result.observed[i];
     if (judged.verdict != Verdict::fail) continue;
-    if (!observed || clause.metric == Metric::success) {
+    if (!observed) {
       reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
                                     count_of(judged.requests, "request"), clause_text(clause)));
       continue;
@@ -113,9 +118,9 @@ std::string routes_block(const Candidate& winner) {
   }
   out += fmt::format("[routes.default]\ntargets = [{}]\n",
                      quoted(by_provider || by_url ? "winner" : target));
-  return conditions.budget && !conditions.steps
-             ? out + "budget = " + quoted(*conditions.budget) + "\n"
-             : out;
+  if (conditions.steps)
+    return out + "# A route's budget is for one call, so the task's is left out.\n";
+  return conditions.budget ? out + "budget = " + quoted(*conditions.budget) + "\n" : out;
 }
 
 std::string sentence(const Pick& pick) {
@@ -139,13 +144,14 @@ std::string sentence(const Pick& pick) {
 Row row_of(const Candidate& candidate, const std::string& place, const Pick& pick) {
   const auto& result = candidate.measured;
   const Metric metric = pick.latency_metric;
-  Row row{{place, verdict_ink(candidate.verdict)},
-          {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
-          {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
-          result ? p95_cell(metric, latency_of(*result, metric)) : Cell{"–"},
-          {quality_text(candidate.quality), candidate.quality ? Ink::plain : Ink::dim},
-          {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : "unknown",
-           candidate.cost_usd ? Ink::plain : Ink::dim}};
+  Row row{
+      {place, verdict_ink(candidate.verdict)},
+      {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
+      {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
+      result ? p95_cell(metric, latency_of(*result, metric)) : Cell{"–"},
+      {quality_text(candidate.quality), candidate.quality ? Ink::plain : Ink::dim},
+      {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : (result ? "unknown" : "–"),
+       candidate.cost_usd ? Ink::plain : Ink::dim}};
   if (pick.rank == Rank::throughput) {
     row.push_back({candidate.answers_per_hour ? format_number(*candidate.answers_per_hour) : "–"});
     row.push_back({candidate.cost_usd > 0 ? format_number(1 / *candidate.cost_usd) : "–"});

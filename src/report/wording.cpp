@@ -107,7 +107,7 @@ std::string describe_tasks(const Conditions& conditions) {
 }
 
 std::string describe_arrivals(const Conditions& conditions) {
-  const std::string callers = format_count(conditions.concurrency.value_or(0)) + " at a time";
+  std::string callers = format_count(conditions.concurrency.value_or(0)) + " at a time";
   const std::string cap = conditions.concurrency ? ", at most " + callers : "";
   if (conditions.rate)
     return fmt::format("{:g} a second ({}){}", *conditions.rate, conditions.arrivals.value_or(""),

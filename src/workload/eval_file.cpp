@@ -23,9 +23,15 @@ std::string expected_in(Table& table) {
                       "Give one answer, or several as a|b with the regex grader.");
   }
   std::string spare;
-  return field.json && !field.json.is_string()
-             ? field.json.dump()
-             : std::string(trim(table.rows().utf8(field.text, spare)));
+  if (field.json && !field.json.is_string()) return field.json.dump();
+  std::string_view text = trim(table.rows().utf8(field.text, spare));
+  // GSM8K and its like give the working, and then the answer after this mark.
+  constexpr std::string_view mark = "\n#### ";
+  if (const std::size_t at = text.rfind(mark); at != std::string_view::npos)
+    text.remove_prefix(at + mark.size());
+  if (text.empty())
+    throw table.error("the expected answer is empty.", "Fill it in, or remove the row.");
+  return std::string(text);
 }
 
 std::optional<Grader> grader_in(const Table& table) {
@@ -66,17 +72,18 @@ EvalFile read_eval_file(const std::string& path, const std::optional<std::string
                 "Give CSV or JSON with a prompt and an expected answer in each row.");
   }
   PromptReader questions(prompts);
-  Table table(*prompts.file, prompts.layout, {"expected", "answer", "grader", "choices"});
+  std::vector<std::string_view> names{"expected", "answer", "grader"};
+  names.insert(names.end(), choice_names.begin(), choice_names.end());
+  Table table(*prompts.file, prompts.layout, names);
   while (table.next()) {
     EvalCase& read = eval.cases.emplace_back(EvalCase{.expected = expected_in(table)});
     const std::vector<std::string> listed =
-        column ? std::vector<std::string>{} : list_in(table[choices]);
+        column ? std::vector<std::string>{} : choices_in(table, choices);
     const Grader by_look = listed.empty() ? grader_for(read.expected) : Grader::choice;
     read.grader = grader_in(table).value_or(grader.value_or(by_look));
     if (read.grader == Grader::choice && !listed.empty())
       read.expected = letter_of(table, read.expected, listed);
-    if (const auto fault =
-            read.expected.empty() ? "is empty" : fault_in(read.grader, read.expected)) {
+    if (const auto fault = fault_in(read.grader, read.expected)) {
       throw table.error(
           fmt::format("the expected answer \"{}\" {}.", printable(read.expected, 40), *fault),
           fmt::format("Correct it, or give this row another grader than {}.",

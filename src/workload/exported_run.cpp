@@ -6,7 +6,9 @@
 #include <cmath>
 #include <set>
 
+#include "core/dates.h"
 #include "core/text.h"
+#include "core/units.h"
 
 namespace tokenpace {
 namespace {
@@ -21,20 +23,31 @@ std::vector<std::string_view> names() {
   return all;
 }
 
-// A cell has no type of its own, so it takes that of its field.
+// A cell has no type of its own, and tools that pass JSON on change its types, so a value takes
+// that of its field.
 template <class T>
-bool read_field(const Table& table, std::size_t name, T& field) {
-  const Table::Field& cell = table[name];
+bool read_field(const Table::Field& cell, std::optional<double> number, T& field) {
   if (!cell.json && cell.text.empty()) return true;
-  if (from_value(cell.json ? cell.json.value() : Value{std::string(cell.text)}, field))
-    return !cell.json || cell.json.is_string() || !(cell.json.dump().starts_with('-'));
+  const Value value = cell.json ? cell.json.value() : Value{std::string(cell.text)};
+  const bool negative = cell.json && !cell.json.is_string() && cell.json.dump().starts_with('-');
+  if (from_value(value, field)) return !negative;
   const std::string word = lower(cell.text);
   if (word == "true" || word == "false") return from_value(Value{word == "true"}, field);
-  const std::optional<double> number = table.number(name);
-  if (!(number >= 0 && number < 1e15)) return false;
+  if (const auto moment = parse_date(cell.text, DateOrder::day_first);
+      moment && !moment->order_mattered) {
+    return from_value(to_value(moment->time), field);
+  }
+  if (!number || *number < 0 || *number > 1e16) return false;
   return from_value(Value{*number}, field) ||
          (*number == std::floor(*number) &&
           from_value(Value{static_cast<std::int64_t>(*number)}, field));
+}
+
+Error misfit(const Table& table, std::string_view name, const Table::Field& cell) {
+  return table.error(
+      fmt::format("{} cannot be {}.", name,
+                  printable(cell.json ? cell.json.dump() : std::string(cell.text), 60)),
+      fix);
 }
 
 Record read_record(const Table& table) {
@@ -47,11 +60,7 @@ Record read_record(const Table& table) {
     if (!cell.json && cell.text.empty() && std::ranges::count(needed, name) > 0) {
       throw table.error(fmt::format("this record has no {}.", name), fix);
     }
-    if (read_field(table, place++, field)) return;
-    throw table.error(
-        fmt::format("{} cannot be {}.", name,
-                    printable(cell.json ? cell.json.dump() : std::string(cell.text), 60)),
-        fix);
+    if (!read_field(cell, table.number(place++), field)) throw misfit(table, name, cell);
   });
   return record;
 }
@@ -62,7 +71,12 @@ Conditions read_conditions(const Table& table) {
   const Json json = cell.json.is_object() ? cell.json : parser.parse(cell.text);
   if (!json["target"].is_string()) throw table.error("this record has no conditions.", fix);
   Conditions read;
-  json.read_fields(read);
+  Conditions::fields(read, [&](std::string_view name, auto& field) {
+    const Table::Field own{.text = json[name].text(), .json = json[name]};
+    if (json.has(name) && !own.json) from_value({}, field);
+    if (!read_field(own, own.text.empty() ? own.json.amount() : parse_decimal(own.text), field))
+      throw misfit(table, name, own);
+  });
   return read;
 }
 

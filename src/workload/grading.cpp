@@ -5,19 +5,53 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <clocale>
+#include <cwctype>
 #include "core/json.h"
 #include "core/text.h"
 
 namespace tokenpace {
 namespace {
 
+// Typographic spaces, signs and quotes, as a keyboard has them.
+std::string typed(std::string_view original) {
+  std::string text(original);
+  for (const auto& [fancy, plain] :
+       std::initializer_list<std::pair<std::string_view, const char*>>{{"\u00A0", " "},
+                                                                       {"\u202F", " "},
+                                                                       {"\u2212", "-"},
+                                                                       {"\u2018", "'"},
+                                                                       {"\u2019", "'"},
+                                                                       {"\u201C", "\""},
+                                                                       {"\u201D", "\""}}) {
+    for (std::size_t at = 0; (at = text.find(fancy, at)) != std::string::npos;)
+      text.replace(at, fancy.size(), plain);
+  }
+  return text;
+}
+
+// In every script that the C library knows; only A to Z where it has no UTF-8 locale.
+std::string lower_in_any_script(const std::string& text) {
+  static const auto utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (utf8 == nullptr) return lower(text);
+  const auto before = ::uselocale(utf8);
+  std::wstring wide(text.size() + 1, L'\0');
+  std::string out((4 * text.size()) + 1, '\0');
+  std::size_t size = std::mbstowcs(wide.data(), text.c_str(), wide.size());
+  for (wchar_t& c : wide) c = static_cast<wchar_t>(std::towlower(c));
+  if (size < wide.size()) size = std::wcstombs(out.data(), wide.c_str(), out.size());
+  ::uselocale(before);
+  return size < out.size() ? out.substr(0, size) : lower(text);
+}
+
 // Models dress an answer in quotes, emphasis and a full stop.
-std::string bare(std::string_view text) {
+std::string bare(std::string_view original) {
   constexpr std::string_view dressing = " \t\r\n\"'`*_";
-  const std::string ending = std::string(dressing) + ".!";
-  text.remove_prefix(std::min(text.find_first_not_of(dressing), text.size()));
+  std::string text = lower_in_any_script(typed(original));
+  text.erase(0, text.find_first_not_of(dressing));
+  text.erase(text.find_last_not_of(std::string(dressing) + ".!") + 1);
   std::string out;
-  for (const char c : lower(text.substr(0, text.find_last_not_of(ending) + 1))) {
+  for (const char c : text) {
     if (!is_space(c) || !out.ends_with(' ')) out += is_space(c) ? ' ' : c;
   }
   return out;
@@ -25,13 +59,21 @@ std::string bare(std::string_view text) {
 
 bool in_a_word(char c) { return is_digit(c) || (c >= 'a' && c <= 'z'); }
 
-// "no" is not in "not", nor "4" in "42".
-bool contains_whole(const std::string& text, const std::string& part) {
+// Does a word or a number that has `edge` at one end go on through these next two characters?
+bool goes_on(char edge, char next, char beyond, std::string_view signs) {
+  const bool in_a_number = is_digit(edge) && (next == '.' || next == ',') && is_digit(beyond);
+  return in_a_word(edge) && (in_a_word(next) || in_a_number || contains(signs, {&next, 1}));
+}
+
+// "no" is not in "not", "4" in "42", "4.5" or "-4", nor "c" in "c++".
+bool contains_whole(const std::string& bare_text, const std::string& part) {
+  const std::string text = "  " + bare_text + "  ";
   for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) {
     const std::size_t end = at + part.size();
-    const bool joined_before = at > 0 && in_a_word(text[at - 1]) && in_a_word(part.front());
-    const bool joined_after = end < text.size() && in_a_word(text[end]) && in_a_word(part.back());
-    if (!joined_before && !joined_after) return true;
+    if (!goes_on(part.front(), text[at - 1], text[at - 2], is_digit(part.front()) ? "-" : "") &&
+        !goes_on(part.back(), text[end], text[end + 1], "+#")) {
+      return true;
+    }
   }
   return false;
 }
@@ -45,19 +87,30 @@ std::optional<std::string> last_match(const std::string& text, const boost::rege
 
 const boost::regex& number_pattern() {
   static const boost::regex pattern(
-      R"(((?:(?<![\w)])-)?\$?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?)%?)");
+      R"(((?:(?<![\w)])-)?\$?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+|/[1-9]\d*)?)%?)");
   return pattern;
 }
 
-std::optional<double> last_number(const std::string& text) {
-  std::optional<std::string> digits = last_match(text, number_pattern());
-  if (!digits) return std::nullopt;
-  std::erase_if(*digits, [](char c) { return c == ',' || c == '$'; });
-  return std::strtod(digits->c_str(), nullptr);
+std::optional<std::string> last_number(std::string_view text) {
+  std::optional<std::string> digits = last_match(typed(text), number_pattern());
+  if (digits) std::erase_if(*digits, [](char c) { return c == ',' || c == '$'; });
+  return digits;
 }
 
 bool same_number(double a, double b) {
   return std::abs(a - b) <= 1e-9 * std::max(std::abs(a), std::abs(b));
+}
+
+bool same_number(const std::string& a, const std::string& b) {
+  const auto value_of = [](const std::string& text) {
+    char* end = nullptr;
+    const double value = std::strtod(text.c_str(), &end);
+    return *end == '/' ? value / std::strtod(end + 1, nullptr) : value;
+  };
+  const auto long_and_whole = [](const std::string& text) {
+    return text.size() > 8 && std::ranges::all_of(text, is_digit);
+  };
+  return long_and_whole(a) && long_and_whole(b) ? a == b : same_number(value_of(a), value_of(b));
 }
 
 // "A" and "I" are words too, so a letter counts only where it is plainly offered as the answer.
@@ -102,7 +155,7 @@ bool is_letter_alone(std::string_view text) {
 }  // namespace
 
 Grader grader_for(std::string_view expected) {
-  const std::string text(trim(expected));
+  const std::string text = typed(trim(expected));
   if (JsonParser().parse(text).is_object()) return Grader::json;
   if (boost::regex_match(text, number_pattern())) return Grader::number;
   return text.size() == 1 && text[0] >= 'A' && text[0] <= 'J' ? Grader::choice : Grader::contains;
@@ -134,7 +187,7 @@ std::optional<bool> grade(Grader grader, const std::string& expected, std::strin
         return boost::regex_search(text, boost::regex(expected), boost::match_single_line);
       case Grader::number: {
         const auto given = last_number(text);
-        return given && same_number(*given, last_number(expected).value_or(0));
+        return given && same_number(*given, last_number(expected).value_or(""));
       }
       case Grader::choice:
         return letter_in(text) == bare(expected);

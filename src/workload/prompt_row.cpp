@@ -24,8 +24,8 @@ enum Name : std::uint8_t {
   params,
   system_prompt,
   context,
-  choices,
-  first_prompt
+  first_choice_name,
+  first_prompt = first_choice_name + choice_names.size()
 };
 
 // A row may also hold ids, labels and answers, which a server would refuse.
@@ -108,8 +108,8 @@ class RowReading {
           "--prompt-column.");
     }
     if (found.size() > 1 && found[0] != 0) {
-      throw table_.error(fmt::format("both \"{}\" and \"{}\" could be the prompt.",
-                                     names_[found[0]], names_[found[1]]),
+      throw table_.error(fmt::format(R"(both "{}" and "{}" could be the prompt.)", names_[found[0]],
+                                     names_[found[1]]),
                          "Choose one with --prompt-column.");
     }
     return first_prompt + found[0];
@@ -138,7 +138,7 @@ class RowReading {
     std::string& prompt = chat_.messages.back().text;
     if (const std::string_view passage = trim(table_[context].text); !passage.empty())
       prompt += "\n\n" + text(passage);
-    const std::vector<std::string> listed = list_in(table_[choices]);
+    const std::vector<std::string> listed = choices_in(table_, first_choice_name);
     for (std::size_t i = 0; i < std::min<std::size_t>(listed.size(), 26); ++i) {
       prompt += fmt::format("\n{:c}. {}", static_cast<char>('A' + i), listed[i]);
     }
@@ -321,15 +321,29 @@ std::vector<std::string_view> prompt_names(const std::optional<std::string>& col
 }
 
 std::vector<std::string_view> row_names(const std::optional<std::string>& column) {
-  std::vector<std::string_view> names{"system",        "max_tokens", "messages",
-                                      "conversations", "body",       "params",
-                                      "system_prompt", "context",    "choices"};
+  std::vector<std::string_view> names{"system", "max_tokens", "messages",      "conversations",
+                                      "body",   "params",     "system_prompt", "context"};
+  names.insert(names.end(), choice_names.begin(), choice_names.end());
   // A chosen column may have one of those names, and must not lose to it.
   for (std::string_view& name : names) {
     if (column && same_name(name, *column)) name = "\1";
   }
   std::ranges::copy(prompt_names(column), std::back_inserter(names));
   return names;
+}
+
+std::vector<std::string> choices_in(Table& table, std::size_t first) {
+  std::vector<std::string> listed = list_in(table[table[first].present ? first : first + 1]);
+  if (!listed.empty()) return listed;
+  std::string spare;
+  for (std::size_t name = first + 2; name < first + choice_names.size(); ++name) {
+    const Table::Field& field = table[name];
+    if (!field.json && field.text.empty()) break;
+    listed.emplace_back(field.text.empty() ? field.json.dump()
+                                           : std::string(table.rows().utf8(field.text, spare)));
+  }
+  // Two columns called a and b are more often something else.
+  return listed.size() > 2 ? listed : std::vector<std::string>{};
 }
 
 UserPrompt read_prompt_row(Table& table, const std::optional<std::string>& column) {

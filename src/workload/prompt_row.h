@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "core/chat.h"
 #include "workload/table.h"
 
@@ -24,6 +25,12 @@ struct UserPrompt {
 std::vector<std::string_view> prompt_names(const std::optional<std::string>& column);
 // Those, and all the others that a row may have.
 std::vector<std::string_view> row_names(const std::optional<std::string>& column);
+
+// A question's choices: a list, or lettered columns. `first` is where these start in the table's
+// names.
+constexpr std::array<std::string_view, 7> choice_names{"choices", "options", "A", "B",
+                                                       "C",       "D",       "E"};
+std::vector<std::string> choices_in(Table& table, std::size_t first);
 
 // Reads the present row of a table made with row_names(). It has no message where it is a
 // conversation in which the user never speaks. Throws Error.

@@ -311,7 +311,8 @@ std::int64_t Table::count(std::size_t name, std::int64_t most) const {
     const auto plain = static_cast<std::int64_t>(short_decimal(text));
     if (plain >= 0 && plain <= most) return plain;
   }
-  const bool grouped = text.size() > 4 && !is_digit(text[text.size() - 4]);
+  const bool grouped =
+      text.size() > 4 && !is_digit(text[text.size() - 4]) && !contains_any(text, {"e", "E"});
   // 1.234 tokens can only be a thousand and more, but 1.000 could be one.
   const bool ambiguous =
       grouped && text.size() <= 7 && text.ends_with(layout_.delimiter == ';' ? ",000" : ".000");

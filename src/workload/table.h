@@ -57,7 +57,7 @@ class Table {
   }
 
  private:
-  std::optional<std::size_t> place_of(std::string_view name) const;
+  [[nodiscard]] std::optional<std::size_t> place_of(std::string_view name) const;
   bool next_delimited();
   bool next_json();
 

@@ -60,7 +60,8 @@ class TraceReader {
   [[nodiscard]] std::optional<std::int64_t> first_unclear_date() const { return unclear_line_; }
 
  private:
-  std::size_t field_among(std::size_t from, std::size_t to, std::string_view what) const;
+  [[nodiscard]] std::size_t field_among(std::size_t from, std::size_t to,
+                                        std::string_view what) const;
   Duration read_time(std::size_t input_name);
   void read_sharing(TraceRow& row);
   bool read_row();

@@ -49,7 +49,7 @@ class Explain : public testing::Test {
     add({.purpose = Purpose::lengths}, 500, 30);
   }
 
-  Explanation explained() const {
+  [[nodiscard]] Explanation explained() const {
     Explanation found = explain_wait(log.arms(results), 95).value_or(Explanation{});
     for (const Split& split : {found.mean, found.tail}) {
       double sum = 0;
@@ -141,6 +141,37 @@ TEST_F(Explain, AProvidersSlowModelListIsNotTheNetwork) {
   add({.provider = "openai"}, 1'000, 20, [](Record& record) { record.rtt_ms = 8; });
   results[0].probes.listing_ms = 120;
   EXPECT_NEAR(explained().mean.ms(Part::network), 8, 1e-6);
+}
+
+TEST_F(Explain, NamesTheUsersOwnCapAndRefusalsUnderLoad) {
+  add_idle_arms();
+  add({.concurrency = 2, .rate = 10, .purpose = Purpose::loaded}, 1'000, 50, [](Record& record) {
+    record.cap_wait_ms = 900;
+    delay(record, 900);
+  });
+  EXPECT_EQ(explained().advice.front().code, "raise_cap");
+  EXPECT_THAT(codes(explained().advice), Not(Contains("more_replicas")));
+  for (int id = 50; id < 100; ++id) {
+    Record refused = failed_record(id, 503);
+    refused.result = results.back().index;
+    log.add(refused);
+  }
+  EXPECT_EQ(explained().advice.front().code, "more_replicas");
+}
+
+TEST_F(Explain, StreamingDoesNotSaveTheReasoning) {
+  add({.purpose = Purpose::lengths}, 48, 30);
+  add({.purpose = Purpose::lengths}, 1'000, 30);
+  add({.stream = false, .purpose = Purpose::alone}, 1'000, 30, [](Record& record) {
+    record.streamed_tokens = 200;
+    record.output_tokens = 200;
+    record.reasoning_tokens = 180;
+    delay(record, 2'000);
+  });
+  const Explanation found = explained();
+  EXPECT_EQ(found.advice.front().code, "less_reasoning");
+  EXPECT_NEAR(std::ranges::find(found.advice, "streaming", &Advice::code)->saved_ms.value_or(0),
+              200, 5);
 }
 
 TEST_F(Explain, FindsLongPromptsBehindATail) {

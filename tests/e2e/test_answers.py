@@ -33,12 +33,27 @@ def test_with_no_load_given_explain_steps_it_up(tokenpace):
     assert "at 2 at a time" in [advice["when"] for advice in found["advice"]]
 
 
+def test_explain_sees_a_buffered_stream_for_what_it_is(tokenpace):
+    with simulator("--jitter", "0", "--base-delay", "10ms", "--fault", "buffer") as url:
+        found = tokenpace(f"explain {url} --output-tokens 100 --concurrency 1 --duration 2s --json")
+    assert found.json["mean_ttfo_ms"] > 400
+    assert found.json["advice"][0]["code"] == "stop_buffering"
+
+
+def test_explain_does_not_explain_cache_hits_of_its_own_making(tokenpace, fast):
+    (tokenpace.folder / "p.txt").write_text("word " * 300)
+    tokenpace(f"explain {fast} --prompts p.txt --concurrency 2 {QUICK}")
+    assert {r["cache"] for r in tokenpace.records() if r["prompt"] is not None} == {"miss"}
+
+
 def test_explain_uses_the_servers_timings_and_shows_a_proxys_share(tokenpace):
     with (
         simulator(*STEADY, "--report-timings", "--round-trip", "300ms") as far,
         simulator(*STEADY) as near,
     ):
-        found = tokenpace(f"explain {far} --direct {near} --concurrency 1 --requests 12 {QUICK}").json
+        found = tokenpace(
+            f"explain {far} --direct {near} --concurrency 1 --requests 12 {QUICK}"
+        ).json
     assert found["basis"]["queue"] == found["basis"]["prefill"] == "server-reported"
     assert found["proxy_ms"] > 100
 
@@ -113,6 +128,14 @@ def test_a_damaged_record_is_named_with_its_line(tokenpace, fast, old, new, caus
     assert ("r.jsonl:2: " in error, cause in error) == (True, True)
 
 
+def test_records_that_another_tool_has_retyped_read_the_same(tokenpace, fast):
+    tokenpace(f"bench {fast} --requests 2 --output-tokens 1 --records r.jsonl")
+    lines = (tokenpace.folder / "r.jsonl").read_text().splitlines()
+    retyped = (json.dumps(json.loads(line, parse_int=float)) for line in lines)
+    (tokenpace.folder / "other.jsonl").write_text("\n".join(retyped).replace('Z"', '+00:00"'))
+    assert tokenpace("report other.jsonl --json").json == tokenpace("report r.jsonl --json").json
+
+
 def test_the_example_gate_fails_a_regression_and_passes_a_gain(tokenpace, fast):
     def gate(*targets):
         env = tokenpace.env | {"TOKENPACE": str(BINARY), "PATH": os.defpath}
@@ -132,7 +155,11 @@ def test_tokens_counts_as_the_server_does(tokenpace, fast, api):
     counted = tokenpace(f"tokens p.json --target {fast} --api {api} --json").json
     tokenpace(f"bench {fast} --api {api} --prompts p.json --output-tokens 1")
     assert counted["input_tokens"] == tokenpace.records()[0]["input_tokens"]
-    assert (counted["tokens_estimated"], counted["ttft_ms"], counted["cost_usd"]) == (False, None, None)
+    assert (counted["tokens_estimated"], counted["ttft_ms"], counted["cost_usd"]) == (
+        False,
+        None,
+        None,
+    )
 
 
 def test_tokens_predicts_from_stored_runs_and_labels_an_estimate(tokenpace, fast):

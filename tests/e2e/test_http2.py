@@ -50,7 +50,9 @@ def nginx(tmp_path, required):
         port, path = engine.free_port(), tmp_path / "nginx.conf"
         files = {"folder": tmp_path, "certificate": certificate, "key": key}
         files |= {"user": tmp_path.owner(), "group": tmp_path.group()}
-        path.write_text(NGINX.format(port=port, upstream=upstream, settings=settings, tls=tls, **files))
+        path.write_text(
+            NGINX.format(port=port, upstream=upstream, settings=settings, tls=tls, **files)
+        )
         command = [str(program), "-e", "stderr", "-p", str(tmp_path), "-c", str(path)]
         stack.enter_context(engine.running(command, lambda: listens(port)))
         return f"https://localhost:{port} --ca-file {certificate}" if tls else f"localhost:{port}"

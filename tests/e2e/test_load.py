@@ -28,7 +28,10 @@ def test_an_open_loop_keeps_its_schedule_whatever_the_server_does(tokenpace):
     assert gaps(records) == pytest.approx([0.01] * 39, abs=1e-4)
     assert max(record["in_flight"] for record in records) > 10
     assert "growing_backlog" in done.warnings
-    assert (done.result["conditions"]["rate"], done.result["conditions"]["concurrency"]) == (100, None)
+    assert (done.result["conditions"]["rate"], done.result["conditions"]["concurrency"]) == (
+        100,
+        None,
+    )
 
 
 def test_a_seed_fixes_arrivals_and_lengths(tokenpace, fast):
@@ -49,7 +52,9 @@ def test_a_seed_fixes_arrivals_and_lengths(tokenpace, fast):
 def test_a_sweep_measures_every_combination_and_a_report_repeats_it(tokenpace, fast):
     flags = "--concurrency 1,4 --input-tokens 100,1k --output-tokens 2 --requests 12"
     done = tokenpace(f"bench {fast} {flags} --json")
-    points = [(r["conditions"]["concurrency"], r["input_tokens"]["p50"]) for r in done.json["results"]]
+    points = [
+        (r["conditions"]["concurrency"], r["input_tokens"]["p50"]) for r in done.json["results"]
+    ]
     assert sorted(points) == [(1, 100), (1, 1000), (4, 100), (4, 1000)]
     assert tokenpace("report last --json").json == done.json
 
@@ -70,7 +75,9 @@ def test_a_warm_prefix_is_confirmed_and_its_gain_given_at_each_length(tokenpace)
         flags = "--cache cold,warm --input-tokens 2k,4k --output-tokens 2 --requests 3 --json"
         done = tokenpace(f"bench {url} {flags}")
     for record in tokenpace.records():
-        assert record["cache"] == {"warm": "hit", "cold": "miss"}[record["conditions"]["cache_mode"]]
+        assert (
+            record["cache"] == {"warm": "hit", "cold": "miss"}[record["conditions"]["cache_mode"]]
+        )
     gains = done.json["warm_gains"]
     assert [gain["input_tokens"] for gain in gains] == [2000, 4000]
     assert all(gain["speedup"] > 1 for gain in gains)

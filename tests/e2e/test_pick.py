@@ -25,7 +25,7 @@ def saying(speak, heard):
 
 @pytest.fixture
 def pupils(tokenpace):
-    """Targets `dear` and `cheap`, which add well, and `free`, which does not; and what each heard."""
+    """What each target heard: `dear` and `cheap` add well, and `free` does not."""
     heard = {"dear": [], "cheap": [], "free": []}
 
     def add(text):
@@ -72,6 +72,12 @@ def test_a_judge_grades_and_is_paid_for(tokenpace, pupils):
         ("dear", 1),
         ("free", 0),
     ]
+
+
+def test_a_judge_that_cannot_be_read_picks_no_winner(tokenpace, pupils):
+    with saying(lambda _: "Hmm.", []) as judge:
+        done = tokenpace(f"pick dear {SMALL} --requests 1 --eval sums.csv --judge {judge}", status=3)
+    assert "could be graded" in done.out
 
 
 def test_a_bad_case_is_found_before_anything_is_spent(tokenpace, pupils):

@@ -67,10 +67,14 @@ def test_mistakes_are_named(tokenpace, llama):
     assert "would answer with another" in tokenpace(f"bench {llama} --model nonesuch", status=2).err
 
 
-@pytest.mark.parametrize("api", ["openai-chat", "openai-completions", "openai-responses", "anthropic"])
+@pytest.mark.parametrize(
+    "api", ["openai-chat", "openai-completions", "openai-responses", "anthropic"]
+)
 def test_each_of_its_apis_streamed_or_not(tokenpace, llama, api):
     for mode in ("", "--no-stream"):
-        tokenpace(f"bench {llama} --api {api} --input-tokens 100 --output-tokens 8 --requests 2 {mode}")
+        tokenpace(
+            f"bench {llama} --api {api} --input-tokens 100 --output-tokens 8 --requests 2 {mode}"
+        )
         for record in tokenpace.records():
             assert (record["status"], record["tokens_estimated"]) == ("ok", False)
             assert record["input_tokens"] == pytest.approx(100, abs=2)

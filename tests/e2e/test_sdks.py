@@ -176,7 +176,11 @@ CHECKS = {
     "anthropic": lambda: typed(message_create_params.MessageCreateParams),
     "gemini": lambda: check_gemini,
 }
-CALL = {"id": "c1", "type": "function", "function": {"name": "search", "arguments": '{"query":"a"}'}}
+CALL = {
+    "id": "c1",
+    "type": "function",
+    "function": {"name": "search", "arguments": '{"query":"a"}'},
+}
 WITH_TOOLS = {
     "messages": [
         {"role": "system", "content": "Be brief."},

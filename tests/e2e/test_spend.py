@@ -92,7 +92,9 @@ def test_a_terminal_is_asked(tokenpace, hosted, answer, status):
     "load", ["--concurrency 1", "--concurrency 50", "--rate 500", "--steps 5", "--cache cold,warm"]
 )
 def test_max_cost_is_never_passed(tokenpace, hosted, load):
-    done = tokenpace(f"bench openai/sim/fast {SMALL} {PRICE} {load} --requests 500 --max-cost 3 --json")
+    done = tokenpace(
+        f"bench openai/sim/fast {SMALL} {PRICE} {load} --requests 500 --max-cost 3 --json"
+    )
     assert "max_cost" in done.warnings
     assert 2 < done.json["cost_usd"] <= 3
     # Counted apart from the program: the simulator takes a word for a token.

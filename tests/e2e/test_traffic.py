@@ -24,7 +24,9 @@ def write_lines(path, rows):
 def test_prompts_go_unchanged_and_each_before_any_repeats(tokenpace, watched):
     address, sent = watched
     prompts = ["Où est la gare?", 'Two\nlines; and "quotes"', "Third"]
-    rows = 'sep=;\r\nID; Prompt \r\n1;Où est la gare?\r\n\r\n2;"Two\nlines; and ""quotes"""\r\n3;Third'
+    rows = (
+        'sep=;\r\nID; Prompt \r\n1;Où est la gare?\r\n\r\n2;"Two\nlines; and ""quotes"""\r\n3;Third'
+    )
     (tokenpace.folder / "p.txt").write_bytes(rows.encode("utf-16"))
     done = tokenpace(f"bench {address} --prompts p.txt --requests 5 --output-tokens 2 --json")
     assert [body["messages"] for body in sent()] == [
@@ -109,6 +111,12 @@ def test_a_trace_keeps_its_times_lengths_and_shared_prefixes(tokenpace, fast):
         assert [r["input_tokens"] for r in records] == pytest.approx([1500, 1200, 600], rel=0.02)
         assert [r["output_tokens"] for r in records] == [2, 3, 4]
         assert [r["cached_tokens"] for r in records] == pytest.approx([0, 1024, 0], abs=32)
+
+
+def test_a_length_with_an_exponent_is_not_taken_for_grouped_digits(tokenpace, fast):
+    (tokenpace.folder / "t.csv").write_text("timestamp_s,input_tokens,output_tokens\n0,1.374E+03,2\n")
+    tokenpace(f"bench {fast} --trace t.csv")
+    assert tokenpace.records()[0]["asked_input_tokens"] == 1374
 
 
 def test_a_runs_own_records_replay_as_a_trace(tokenpace, fast):

@@ -13,6 +13,11 @@ TEST(Grading, TakesAnswersAsModelsWriteThem) {
            {Grader::exact, "New York", " **new  york**.\n", "New York City"},
            {Grader::contains, "no", "No, it is not.", "It is not known."},
            {Grader::contains, "4", "It is 4.", "It is 42."},
+           {Grader::contains, "Москва", "Это МОСКВА.", "Минск"},
+           {Grader::contains, "5", "About 5, I think", "-5, 5.5 or 3.5"},
+           {Grader::exact, "don't", "Don’t", "do"},
+           {Grader::number, "-0.5", "It is −1/2", "1/2"},
+           {Grader::number, "12345678901234567890", "12345678901234567890", "12345678901234567891"},
            {Grader::regex, "^(yes|ja)$", "ja", "no\nyes"},
            {Grader::number, "1234.5", "2 + 2 gives $1,234.50.", "1234.5, or rather 7"},
            {Grader::number, "-3", "It falls to -3", "See pages 2-3"},
@@ -50,6 +55,17 @@ TEST(EvalFile, ChoosesEachGraderAndReadsASpreadsheetLikeJson) {
           R"([{"prompt":"q","expected":4},{"prompt":"q","expected":"Zürich"},{"prompt":"q","expected":"a|b","grader":"regex"},
                       {"prompt":"q","choices":["x","y"],"expected":"y"}])"),
       expected);
+}
+
+TEST(EvalFile, ReadsTheUsualShapesOfPublicSets) {
+  const Scratch scratch;
+  const EvalFile lettered =
+      read_eval_file(scratch.file("m.csv", "question,A,B,C,D,answer\nq,w,x,y,z,C\n"), {}, {});
+  EXPECT_EQ(PromptReader(*lettered.prompts).next().value_or(UserPrompt{}).chat.messages.at(0).text,
+            "q\nA. w\nB. x\nC. y\nD. z");
+  const EvalFile worked = read_eval_file(
+      scratch.file("g.jsonl", R"({"question":"q","answer":"9*2=18.\n#### 18"})"), {}, {});
+  EXPECT_THAT(worked.cases, ElementsAre(EvalCase{Grader::number, "18"}));
 }
 
 TEST(EvalFile, AFaultIsNamedWithItsLine) {
