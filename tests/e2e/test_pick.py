@@ -76,7 +76,9 @@ def test_a_judge_grades_and_is_paid_for(tokenpace, pupils):
 
 def test_a_judge_that_cannot_be_read_picks_no_winner(tokenpace, pupils):
     with saying(lambda _: "Hmm.", []) as judge:
-        done = tokenpace(f"pick dear {SMALL} --requests 1 --eval sums.csv --judge {judge}", status=3)
+        done = tokenpace(
+            f"pick dear {SMALL} --requests 1 --eval sums.csv --judge {judge}", status=3
+        )
     assert "could be graded" in done.out
 
 

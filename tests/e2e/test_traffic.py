@@ -114,7 +114,9 @@ def test_a_trace_keeps_its_times_lengths_and_shared_prefixes(tokenpace, fast):
 
 
 def test_a_length_with_an_exponent_is_not_taken_for_grouped_digits(tokenpace, fast):
-    (tokenpace.folder / "t.csv").write_text("timestamp_s,input_tokens,output_tokens\n0,1.374E+03,2\n")
+    (tokenpace.folder / "t.csv").write_text(
+        "timestamp_s,input_tokens,output_tokens\n0,1.374E+03,2\n"
+    )
     tokenpace(f"bench {fast} --trace t.csv")
     assert tokenpace.records()[0]["asked_input_tokens"] == 1374
 

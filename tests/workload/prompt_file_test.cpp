@@ -75,7 +75,7 @@ TEST(Prompts, RowsMayStraddleTheBlocksThatTheFileIsReadIn) {
   for (std::size_t size = 1; csv.size() < 1'200'000; size = (size * 3) + 1) {
     wanted.push_back(std::string(size, 'x') + "\n\"é");
     csv += "\"" + std::string(size, 'x') + "\r\n\"\"é\",1\r\n";
-    json += (size > 1 ? ",{\"text\":\"" : "{\"text\":\"") + std::string(size, 'x') + R"(\n\"é"})";
+    json += (size > 1 ? R"(,{"text":")" : R"({"text":")") + std::string(size, 'x') + R"(\n\"é"})";
   }
   EXPECT_TRUE(texts("a.csv", csv) == wanted);
   EXPECT_TRUE(texts("a.json", json + "]") == wanted);
@@ -119,7 +119,7 @@ TEST(Prompts, AFaultIsNamedWithItsFileAndLine) {
       {"a.csv", "id,prompt\n1,a\n2,\"b\n3,c\n", "a.csv:3: a quoted cell"},
       {"a.csv", "id,prompt\n1,\"a\n2,\"b\"\n", "a.csv:2: a quoted cell"},
       {"a.csv", "id,prompt\n1,\n", "a.csv:2: the prompt is empty"},
-      {"a.csv", "question,text\na,b\n", "a.csv:2: both \"text\" and \"question\""},
+      {"a.csv", "question,text\na,b\n", R"(a.csv:2: both "text" and "question")"},
       {"a.csv", "prompt,Prompt\na,b\n", "a.csv:1: two columns"},
       {"a.txt", "id,frage\n1,a\n2,b\n", "a.txt:1: no column is named prompt"},
       {"a.jsonl", "{\"prompt\": \"a\"}\n\n{\"prompt\": \"b}\n",
