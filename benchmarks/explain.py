@@ -138,13 +138,16 @@ def real(folder: Path) -> list[bool]:
         engine.serve(*engine.fetch(), "--ctx-size", "4096", "--parallel", "1") as llama,
         withholding(llama, prefill_ms) as url,
     ):
+        # The machine's speed drifts, so the advice is tried both before and after it is given.
+        applied = [*flags.split(), "--requests", "4", "--cache"]
+        tries = [bench(url, folder, *applied, cache).result for cache in ("warm", "cold")]
         found = explain(url, folder, f"{flags} --records {records}")
-        applied = [*flags.split(), "--requests", "8", "--cache"]
-        cold, warm = (bench(url, folder, *applied, cache).result for cache in ("cold", "warm"))
+        tries += [bench(url, folder, *applied, cache).result for cache in ("cold", "warm")]
     split = [r for r in json_lines(records) if r["result"] in found["explained_results"]]
     first = found["advice"][0]
     print("llama.cpp with its timings withheld")
-    saved = cold["ttfo_ms"]["mean"] - warm["ttfo_ms"]["mean"]
+    waits = [each["ttfo_ms"]["mean"] for each in tries]
+    saved = mean(waits[1:3]) - mean(waits[::3])
     own = mean(prefill_ms[record["response_id"]] for record in split)
     return [
         report(

@@ -182,7 +182,8 @@ class Adviser {
                               part_of_wait(Part::prefill)),
                   apply + ". Check with --cache warm."};
     if (const auto& warm = found_.warm_prefix) {
-      const double gain = std::min(warm->cold_ms - warm->warm_ms, mean_.ms(Part::prefill));
+      const double gain =
+          std::min(warm->cold_ms - warm->warm_ms, mean_.ms(Part::prefill) + mean_.ms(Part::other));
       if (warm->hits || gain > mean_.ms(Part::prefill) / 2) {
         advice.saved_ms = gain;
         advice.basis = Basis::measured;

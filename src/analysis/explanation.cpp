@@ -86,13 +86,24 @@ void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& m
   }
 }
 
+// The curve is the steadier where prefill is small. Where it is most of the wait, the requests at
+// this very length are the nearer.
+double cold_service_ms(const Explanation& found, const Arm* usual, double tokens,
+                       const WaitModel& model) {
+  const double growth = found.curve->growth_ms(tokens, found.cached_tokens);
+  const bool alike = usual != nullptr && usual->info.conditions.input_tokens &&
+                     !usual->info.conditions.input_lengths && found.conditions.stream &&
+                     !found.buffered;
+  return alike && growth > 2 * found.curve->fixed_ms ? median_service_ms(*usual, model)
+                                                     : found.curve->fixed_ms + growth;
+}
+
 void add_side_arms(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
   if (const Arm* warm = arm_for(arms, Purpose::warm_prefix); warm != nullptr && found.curve) {
     const auto hits = std::ranges::count(warm->waits, CacheState::hit, &Wait::cache);
     found.warm_prefix = {
-        .cold_ms =
-            found.curve->fixed_ms +
-            found.curve->growth_ms(mean_of(warm->waits, &Wait::input_tokens), found.cached_tokens),
+        .cold_ms = cold_service_ms(found, arm_for(arms, Purpose::usual),
+                                   mean_of(warm->waits, &Wait::input_tokens), model),
         .warm_ms = median_service_ms(*warm, model),
         .hits = 2 * hits > std::ssize(warm->waits)};
   }
