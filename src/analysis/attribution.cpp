@@ -35,6 +35,18 @@ void balance(Split& split) {
   set(split, Part::other, std::max(left, 0.0), Basis::inferred);
 }
 
+// These requests ran a little quicker or slower than the curve. That is noise in the whole of the
+// server's work, and would otherwise all land in `other`. More than a little is something else.
+void share_noise(Split& split, double fixed_ms) {
+  constexpr double most_noise = 0.15;
+  const double prefill = split.ms(Part::prefill);
+  const double expected = prefill + fixed_ms;
+  const double found = prefill + split.ms(Part::other);
+  if (expected <= 0 || std::abs(found - expected) > most_noise * expected) return;
+  set(split, Part::prefill, found * prefill / expected, Basis::inferred);
+  set(split, Part::other, found * fixed_ms / expected, Basis::inferred);
+}
+
 }  // namespace
 
 WaitModel::WaitModel(std::span<const Arm> arms, bool stream) : stream_(stream) {
@@ -222,6 +234,8 @@ Split WaitModel::split(std::span<const Wait> waits) const {
   Split split = with_known_parts(waits);
   add_excess(split, waits, waits, baseline_.mean);
   balance(split);
+  if (curve_ && stream_ && split.basis(Part::prefill) == Basis::inferred)
+    share_noise(split, std::max(curve_->fixed_ms - round_trip_ms_, 0.0));
   return split;
 }
 

@@ -86,6 +86,13 @@ def fast():
         yield url
 
 
+@pytest.fixture
+def quick():
+    """One slow enough that a busy machine's own lateness cannot leave a verdict undecided."""
+    with simulator("--base-delay", "300ms") as url:
+        yield url
+
+
 @pytest.fixture(scope="session")
 def required():
     """Passes on a program or model that was found. Without it a test skips, but not in CI."""

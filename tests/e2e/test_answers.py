@@ -97,10 +97,10 @@ def test_bad_usage(tokenpace, words, cause):
     assert cause in tokenpace(words, status=2).err
 
 
-def test_compare_measures_in_turns_and_reads_the_store_and_files_alike(tokenpace, fast):
-    with simulator("--base-delay", "200ms") as slow:
+def test_compare_measures_in_turns_and_reads_the_store_and_files_alike(tokenpace, quick):
+    with simulator("--base-delay", "600ms") as slow:
         flags = "--requests 40 --concurrency 4 --output-tokens 1 --json --records r.csv"
-        live = tokenpace(f"compare {fast} {slow} {flags}", status=1).json
+        live = tokenpace(f"compare {quick} {slow} {flags}", status=1).json
     change = live["changes"]["ttft_ms"]["p50"]
     assert (live["verdict"], change["verdict"]) == ("slower", "slower")
     assert 1 < change["interval"][0] <= change["ratio"] <= change["interval"][1]
@@ -136,15 +136,15 @@ def test_records_that_another_tool_has_retyped_read_the_same(tokenpace, fast):
     assert tokenpace("report other.jsonl --json").json == tokenpace("report r.jsonl --json").json
 
 
-def test_the_example_gate_fails_a_regression_and_passes_a_gain(tokenpace, fast):
+def test_the_example_gate_fails_a_regression_and_passes_a_gain(tokenpace, quick):
     def gate(*targets):
         env = tokenpace.env | {"TOKENPACE": str(BINARY), "PATH": os.defpath}
-        flags = ["--requests", "30", "--output-tokens", "1", "--metric", "ttft.p50"]
+        flags = ["--requests=30", "--concurrency=5", "--output-tokens=1", "--metric=ttft.p50"]
         command = [ROOT / "examples" / "latency-gate.sh", *targets, *flags]
         return subprocess.run(command, cwd=tokenpace.folder, env=env, check=False).returncode
 
-    with simulator("--base-delay", "150ms") as slow:
-        assert (gate(slow, fast), gate(fast, slow)) == (0, 1)
+    with simulator("--base-delay", "600ms") as slow:
+        assert (gate(slow, quick), gate(quick, slow)) == (0, 1)
     assert "regression" in (tokenpace.folder / "latency.md").read_text()
 
 

@@ -101,10 +101,10 @@ def test_nothing_more_is_spent_on_a_candidate_that_is_out(tokenpace, pupils):
     assert result["requests"] < 100
 
 
-def test_the_budget_drops_and_too_few_requests_leave_undecided(tokenpace, fast):
+def test_the_budget_drops_and_too_few_requests_leave_undecided(tokenpace, quick):
     with simulator("--base-delay", "3s") as slow:
         flags = f"{SMALL} --budget ttft=2s --concurrency 20 --json"
-        done = tokenpace(f"pick {slow} {fast} {flags} --requests 60")
+        done = tokenpace(f"pick {slow} {quick} {flags} --requests 60")
     assert "which misses 2.00 s by" in done.json["excluded"][0]["reasons"][0]
     (tokenpace.folder / "tokenpace.toml").write_text(done.json["routes"])
     tokenpace(f"bench winner {SMALL} --requests 1")

@@ -128,7 +128,7 @@ def test_a_429_is_recorded_and_counts_against_the_server_only_if_its_own(
     tokenpace, fault, status, verdict
 ):
     seen = []
-    flaky = simulator("--base-delay", "5ms", "--fault", f"{fault}=30%")
+    flaky = simulator("--base-delay", "700ms", "--fault", f"{fault}=30%")
     with flaky as url, relay(url, seen) as address:
         flags = f"{SMALL} --requests 30 --concurrency 10 --budget ttft=30s --json"
         done = tokenpace(f"bench {address} {flags}", status=status)

@@ -142,7 +142,7 @@ def test_a_conversation_carries_the_real_replies_and_pauses_to_think(tokenpace, 
 
 
 def test_a_task_is_measured_whole_as_its_context_grows(tokenpace):
-    with simulator("--base-delay", "5ms", "--tpot", "1ms") as url:
+    with simulator("--base-delay", "300ms", "--tpot", "1ms") as url:
         flags = "--steps 4 --tool-time 50ms --tasks 6 --concurrency 2 --output-tokens 3 --json"
         done = tokenpace(f"bench {url} {flags} --budget task=100ms", status=1)
     assert (done.result["requests"], done.result["task_ms"]["n"]) == (24, 6)
