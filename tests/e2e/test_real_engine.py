@@ -18,7 +18,9 @@ def model(required):
 @pytest.fixture(scope="module")
 def llama(required, model):
     server = required(engine.find_server(), "llama-server")
-    with engine.serve(server, model, "--ctx-size", "4096", "--parallel", "4") as address:
+    # Left to chance, so small a model sometimes says nothing at all.
+    flags = ["--ctx-size", "4096", "--parallel", "4", "--temp", "0", "--ignore-eos"]
+    with engine.serve(server, model, *flags) as address:
         yield address
 
 
@@ -92,10 +94,10 @@ def test_its_cache_is_hit_when_warm_and_only_then(tokenpace, llama):
 
 def test_ollama_by_name_and_through_its_openai_api(tokenpace, required, model):
     program = required(engine.find_program("ollama", "ollama"), "ollama")
-    flags = "--input-tokens 100 --output-tokens 8 --requests 2"
+    flags = "--input-tokens 100 --output-tokens 8 --requests 4"
     with engine.serve_ollama(program, model, "smol") as address:
         tokenpace(f"bench ollama/smol {flags}", env={"OLLAMA_HOST": address})
-        own = tokenpace.records()
+        own = [record for record in tokenpace.records() if record["status"] != "empty"]
         compatible = tokenpace(f"bench {address} {flags} --json")
         missing = tokenpace("bench ollama/nonesuch", env={"OLLAMA_HOST": address}, status=4)
     assert "smol" in missing.err
@@ -109,9 +111,9 @@ def test_ollama_by_name_and_through_its_openai_api(tokenpace, required, model):
 
 
 def test_tokens_counts_as_the_server_then_does(tokenpace, llama):
-    (tokenpace.folder / "prompt.txt").write_text("Übersetze: the quick brown fox, 12345 times.")
+    (tokenpace.folder / "prompt.txt").write_text("Is a café in Zürich worth 12345 words?")
     counted = tokenpace(f"tokens prompt.txt --target {llama} --json").json
-    tokenpace(f"bench {llama} --prompts prompt.txt --output-tokens 1")
+    tokenpace(f"bench {llama} --prompts prompt.txt --output-tokens 4")
     assert counted["tokens_estimated"] is False
     assert counted["input_tokens"] == tokenpace.records()[0]["input_tokens"]
 
