@@ -28,8 +28,7 @@ std::optional<double> growth_of(const Observations& observations, double (*figur
     std::vector<double> values;
     for (std::size_t i = part * each; i < (part + 1) * each; ++i)
       values.push_back(figure(samples[i]));
-    std::ranges::sort(values);
-    median_ms.at(part) = stats::percentile(values, 50);
+    median_ms.at(part) = stats::median(std::move(values)).value_or(0);
   }
   // The first quarter is left out of the slope, since any server slows while it fills. A queue
   // that is stable also wanders, but not by a fiftieth of the time that passes.

@@ -84,8 +84,8 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   WaitLog log;
   RunSummary summary{.run = stored.run()};
   for (const ResultInfo& info : stored.results()) {
-    stored.for_each_record(info, [&](const Record& record) { log.add(record); });
-    summary.results.push_back(summarise(info, stored.observe(info)));
+    const auto keep = [&](const Record& record) { log.add(record); };
+    summary.results.push_back(summarise(info, stored.observe(info, keep)));
   }
   return show(log, summary, flags);
 }

@@ -106,9 +106,8 @@ ExitStatus pick_stored(const PickFlags& flags) {
         conditions.budget = conditions.steps ? for_whole_tasks(parse_budget(*budget)) : *budget;
       }
       info.index = std::ssize(summary.results);
-      stored.for_each_record(original,
-                             [&](const Record& record) { field.add(info.index, record); });
-      summary.results.push_back(summarise(info, stored.observe(original)));
+      const auto tally = [&](const Record& record) { field.add(info.index, record); };
+      summary.results.push_back(summarise(info, stored.observe(original, tally)));
     }
   }
   if (field.candidates(summary.results).empty())

@@ -95,9 +95,13 @@ void StoredRun::for_each_record(const ResultInfo& result,
   }
 }
 
-Observations StoredRun::observe(const ResultInfo& result) const {
+Observations StoredRun::observe(const ResultInfo& result,
+                                const std::function<void(const Record&)>& also) const {
   Observations observations;
-  for_each_record(result, [&](const Record& record) { observations.add(record); });
+  for_each_record(result, [&](const Record& record) {
+    observations.add(record);
+    if (also) also(record);
+  });
   observations.close();
   return observations;
 }

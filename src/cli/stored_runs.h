@@ -34,7 +34,9 @@ class StoredRun {
   [[nodiscard]] const std::vector<ResultInfo>& results() const { return results_; }
   void for_each_record(const ResultInfo& result,
                        const std::function<void(const Record&)>& visit) const;
-  [[nodiscard]] Observations observe(const ResultInfo& result) const;
+  // `also` sees each record in the same pass.
+  [[nodiscard]] Observations observe(const ResultInfo& result,
+                                     const std::function<void(const Record&)>& also = {}) const;
 
  private:
   void keep_only(const std::string& target);

@@ -1,6 +1,6 @@
 #include "experiments/priming.h"
 
-#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "stats/percentile.h"
@@ -35,8 +35,7 @@ void prime(const Conditions& conditions, RequestMaker& requests, Prober& prober,
       if (record.status != Status::ok && record.status != Status::empty) return std::nullopt;
       waits.push_back(record.ttft_ms.value_or(record.duration_ms));
     }
-    std::ranges::sort(waits);
-    return stats::percentile(waits, 50);
+    return stats::median(std::move(waits));
   };
   const bool warm = conditions.cache_mode == "warm";
   // Cold ones first: a server with few slots would drop the prefix to make room for them.

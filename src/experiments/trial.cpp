@@ -20,9 +20,7 @@ std::optional<double> recent_median_ttft(const Observations& observations) {
   for (std::size_t i = samples.size() - std::min(window, samples.size()); i < samples.size(); ++i) {
     if (samples[i].status == Status::ok) recent.push_back(samples[i].ttft_ms);
   }
-  if (recent.empty()) return std::nullopt;
-  std::ranges::sort(recent);
-  return stats::percentile(recent, 50);
+  return stats::median(std::move(recent));
 }
 
 double ratio(auto part, auto whole) {

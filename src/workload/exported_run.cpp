@@ -101,7 +101,7 @@ ExportedRun::ExportedRun(const std::string& path)
       seen.emplace_back();
       ResultInfo& info = results_.emplace_back(
           ResultInfo{static_cast<std::int64_t>(index), read_conditions(table)});
-      // A file does not say how its run ended, and this reading is the more cautious one.
+      // A file does not say how its run ended, so it is taken to have ended as planned.
       info.ending = info.conditions.stop == StopRule::decided ? Ending::decided : Ending::limit;
     }
     if (record.status == Status::cancelled) results_[index].ending = Ending::interrupted;

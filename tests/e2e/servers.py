@@ -29,7 +29,6 @@ def read_request(file):
     return head.decode(), file.read(int(length or 0))
 
 
-@contextlib.contextmanager
 def serving(handle, tls=None):
     """Calls handle(head, body, connection) for the first request on each loopback connection."""
 
@@ -42,7 +41,13 @@ def serving(handle, tls=None):
                     if head:
                         handle(head, body, link)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+    return listening(Handler)
+
+
+@contextlib.contextmanager
+def listening(handler):
+    """Serves on a free loopback port, and yields its HOST:PORT."""
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
         server.daemon_threads = True
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

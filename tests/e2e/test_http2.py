@@ -3,7 +3,6 @@
 import contextlib
 import socket
 import socketserver
-import threading
 from collections import Counter
 
 import h2.config
@@ -11,7 +10,7 @@ import h2.connection
 import h2.errors
 import h2.events
 import pytest
-from servers import event
+from servers import event, listening
 
 from scripts import engine
 from scripts.harness import self_signed, simulator
@@ -160,13 +159,8 @@ def scripted(act):
             link.send_headers(stream, [(":status", "200")])
             link.send_data(stream, event(content="hi") + b"data: [DONE]\n\n", end_stream=True)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]} --http 2 --output-tokens 3 --requests 1"
-        finally:
-            server.shutdown()
+    with listening(Handler) as address:
+        yield f"{address} --http 2 --output-tokens 3 --requests 1"
 
 
 @pytest.mark.parametrize(
