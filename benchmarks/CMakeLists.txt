@@ -1,3 +1,9 @@
 add_executable(verdict_error_rates verdict_error_rates.cpp)
 target_include_directories(verdict_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(verdict_error_rates PRIVATE tokenpace_experiments)
+
+add_executable(made_up_store made_up_store.cpp)
+target_link_libraries(made_up_store PRIVATE tokenpace_store)
+
+add_executable(hastened_watch hastened_watch.cpp)
+target_link_libraries(hastened_watch PRIVATE tokenpace_cli)

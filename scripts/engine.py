@@ -191,7 +191,7 @@ def serve_ollama(program: Path, model: Path, name: str) -> Iterator[str]:
 
 if __name__ == "__main__":
     try:
-        for program, variant in (("nginx", "*"), ("ollama", "cpu*")):
+        for program, variant in (("nginx", "*"), ("ollama", "cpu*"), ("prometheus", "*")):
             if not find_program(program, program):
                 install(program, program, variant)
         fetch()

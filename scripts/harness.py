@@ -13,9 +13,9 @@ BINARY = Path(os.environ.get("TOKENPACE_BINARY") or ROOT / "build" / "release" /
 
 
 @contextlib.contextmanager
-def simulator(*flags: str | Path) -> Iterator[str]:
+def simulator(*flags: str | Path, listen: str = "127.0.0.1:0") -> Iterator[str]:
     """Runs `tokenpace sim` on a free port and yields its URL. Its send log is whole afterwards."""
-    command: list[str | Path] = [BINARY, "sim", "--listen", "127.0.0.1:0", *flags]
+    command: list[str | Path] = [BINARY, "sim", "--listen", listen, *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout
         assert process.stderr

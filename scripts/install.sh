@@ -3,7 +3,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
 needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
- nghttp2, simdjson, fmt, toml++, CLI11 and pkg-config; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
+ nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
 
 say() { echo "==> $*" >&2; }
 
@@ -23,17 +23,23 @@ apt_packages() {
     build)
       echo g++ cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
         libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
-        libnghttp2-dev libtomlplusplus-dev pkgconf
+        libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev zlib1g-dev pkgconf
+      # One from elsewhere is as good, and may not install beside Debian's.
+      command -v npm >/dev/null || echo nodejs npm
       ;;
     test) echo libgtest-dev libgmock-dev librapidcheck-dev ccache openssl ;;
     python) echo python3 python3-venv openssl ;;
+    browser)
+      # Ubuntu has Chromium only as a snap.
+      if grep -qx ID=debian /etc/os-release; then echo chromium fonts-dejavu-core; fi
+      ;;
     lint) echo clang-format-19 clang-tidy-19 ;;
   esac
 }
 
 brew_packages() {
   case $1 in
-    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus pkgconf ;;
+    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp node pkgconf ;;
     test) echo googletest rapidcheck ccache ;;
     python) echo python@3.12 ;;
     lint) echo llvm@19 ;;
@@ -81,7 +87,7 @@ install_with_brew() {
   brew install "${missing[@]}" >&2
 }
 
-# install_packages GROUP...: of build, test, python and lint.
+# install_packages GROUP...: of build, test, python, browser and lint.
 install_packages() {
   if command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; then
     install_with_apt "$@"

@@ -58,14 +58,30 @@ def tidy_all() -> bool:
     PASSED.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([llvm("clang-tidy"), "--version"], text=True)
     entries = json.loads((BUILD / "compile_commands.json").read_bytes())
+    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lambda e: tidy(Path(e["file"]), e["command"], version), entries))
     return all(passed)
 
 
-def check(*command: str | Path) -> bool:
+def check(*command: str | Path, cwd: Path = ROOT) -> bool:
     print(f"==> {Path(command[0]).name}", flush=True)
-    return subprocess.run(command, cwd=ROOT).returncode == 0
+    return subprocess.run(command, cwd=cwd).returncode == 0
+
+
+def check_page(fix: bool) -> bool:
+    web = ROOT / "web"
+    tools = web / "node_modules" / ".bin"
+    install = ["npm", "ci", "--ignore-scripts", "--prefer-offline", "--loglevel=error"]
+    commands: list[list[str | Path]] = [
+        [tools / "prettier", "--write" if fix else "--check", "--log-level=warn", "src", "*.mjs"],
+        [tools / "tsc"],
+        [tools / "eslint", "--max-warnings=0"],
+    ]
+    if not check(*install, cwd=web):
+        return False
+    passed = [check(*command, cwd=web) for command in commands]
+    return all(passed)
 
 
 def main() -> int:
@@ -86,6 +102,7 @@ def main() -> int:
             "scripts/install.sh",
             "examples/latency-gate.sh",
         ),
+        check_page(fix),
         tidy_all(),
     ]
     print("Lint passed." if all(passed) else "Lint failed.")

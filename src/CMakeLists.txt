@@ -12,17 +12,23 @@ tokenpace_layer(workload USES core PRIVATE Boost::headers)
 tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
 
 tokenpace_layer(call USES dialect net)
+tokenpace_layer(imports USES workload store stats)
 
 tokenpace_layer(analysis USES stats)
 
 tokenpace_layer(report USES analysis)
+include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
+
+tokenpace_layer(live USES report call PRIVATE PkgConfig::prometheus)
 
 tokenpace_layer(sim USES dialect net)
 tokenpace_layer(load USES call)
 
 tokenpace_layer(experiments USES load workload analysis)
 
-tokenpace_layer(cli USES experiments sim report store config PRIVATE CLI11::CLI11)
+tokenpace_layer(watch USES experiments live store)
+
+tokenpace_layer(cli USES watch sim imports config PRIVATE CLI11::CLI11)
 
 add_executable(tokenpace main.cpp)
 target_link_libraries(tokenpace PRIVATE tokenpace_cli)

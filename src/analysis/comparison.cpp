@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/differences.h"
+#include "analysis/distribution.h"
 #include "analysis/load_checks.h"
 #include "analysis/verdict.h"
 #include "core/error.h"
@@ -23,12 +24,9 @@ constexpr std::array percents{50, 95, 99};
 constexpr double medians_risk = 0.03, tails_risk = 0.015, failures_risk = 0.005;
 
 std::vector<double> series_of(const Observations& observations, Metric metric) {
-  std::vector<double> values;
-  for (const Sample& sample : observations.samples()) {
-    const double value = value_of(sample, metric);
-    if (sample.status == Status::ok && !std::isnan(value)) values.push_back(value);
-  }
-  return values;
+  return values_of(observations.samples(), [&](const Sample& sample) {
+    return sample.status == Status::ok ? value_of(sample, metric) : Sample::unknown;
+  });
 }
 
 // The rate says what the time per token does, and the longest gap is too noisy to show sameness.

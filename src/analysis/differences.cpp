@@ -23,15 +23,16 @@ constexpr std::array<std::string_view, 25> of_the_workload{
 std::vector<std::pair<std::string_view, std::string>> workload_of(const Conditions& conditions) {
   std::vector<std::pair<std::string_view, std::string>> fields;
   Conditions::fields(conditions, [&](std::string_view name, const auto& field) {
-    if (std::ranges::count(of_the_workload, name) == 0) return;
+    if (!is_of_the_workload(name)) return;
     std::string& text = fields.emplace_back(name, "").second;
     JsonWriter(text).value(to_value(field));
     if (text == "null") text = "none";
+    if (!conditions.knows(name)) text = "unknown";
   });
   return fields;
 }
 
-double mean_of(const Observations& observations, double Sample::* figure) {
+double mean_of(const Observations& observations, Packed<1> Sample::* figure) {
   stats::Moments moments;
   for (const Sample& sample : observations.samples()) {
     if (sample.status == Status::ok && !std::isnan(sample.*figure)) moments.add(sample.*figure);
@@ -40,6 +41,10 @@ double mean_of(const Observations& observations, double Sample::* figure) {
 }
 
 }  // namespace
+
+bool is_of_the_workload(std::string_view condition) {
+  return std::ranges::count(of_the_workload, condition) > 0;
+}
 
 std::vector<std::string> differences(const Conditions& a, const Conditions& b) {
   const auto first = workload_of(a);
@@ -72,14 +77,22 @@ void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
                                "change being tested, measure both alike.",
                                join(found, "; ")))});
   }
+  if (before.info.conditions.imported != after.info.conditions.imported) {
+    warnings.push_back(
+        {"tools_differ",
+         fmt::format("One side was measured by {} and the other by {}. Each tool's own delay is in "
+                     "its figures, so a small difference may be the tools': measure both with one.",
+                     before.info.conditions.imported.value_or("tokenpace"),
+                     after.info.conditions.imported.value_or("tokenpace"))});
+  }
   for (const ComparedSide* side : {&before, &after}) {
-    const Ending ending = side->info.ending;
-    if (ending == Ending::limit || ending == Ending::decided || ending == Ending::undecidable)
-      continue;
+    if (side->info.conditions.imported)
+      warnings.insert(warnings.end(), side->info.notes.begin(), side->info.notes.end());
+    if (!side->info.ended_early()) continue;
     warnings.push_back(
         {"cut_short", fmt::format("The measurement of {} ended early ({}), so its slowest requests "
                                   "may be missing. Remove that cause, and measure again.",
-                                  side->info.conditions.target, name_of(ending))});
+                                  side->info.conditions.target, name_of(side->info.ending))});
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/findings.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -59,9 +60,7 @@ std::vector<Warning> Field::warnings(std::span<const ResultSummary> results) con
     const bool out =
         result.succeeded == 0 || (result.judgement && result.judgement->verdict == Verdict::fail);
     for (const Warning& warning : result.warnings) {
-      const bool ended_it =
-          contains_any(warning.code, {"interrupted", "max_cost", "quota_exhausted"});
-      if (ended_it || (!is_exam(result) && !out && warning.code != "few_samples"))
+      if (ends_a_run(warning) || (!is_exam(result) && !out && warning.code != "few_samples"))
         add(result, warning);
       if (!is_exam(result) ||
           (warning.code != "capped_outputs" && warning.code != "no_visible_output"))

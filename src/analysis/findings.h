@@ -1,8 +1,6 @@
 #pragma once
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,16 +24,20 @@ struct Findings {
   }
 
   // "3 of 73 replies", or nothing where no more than `least_share` of the successes have the trait.
-  template <class Trait>
-  [[nodiscard]] std::optional<std::string> replies_with(Trait trait, double least_share = 0) const {
-    const auto count = std::ranges::count_if(observations.samples(), [&](const Sample& sample) {
-      return sample.status == Status::ok && std::invoke(trait, sample);
-    });
+  [[nodiscard]] std::optional<std::string> replies_with(std::int64_t ReplyCounts::* trait,
+                                                        double least_share = 0) const {
+    const std::int64_t count = observations.replies().*trait;
     if (static_cast<double>(count) <= least_share * static_cast<double>(summary.succeeded))
       return {};
     return fmt::format("{} of {} replies", format_count(count), format_count(summary.succeeded));
   }
 };
+
+// Is it about something that ended the whole command, and not just one result?
+inline bool ends_a_run(const Warning& warning) {
+  return warning.code == "interrupted" || warning.code == "max_cost" ||
+         warning.code == "quota_exhausted";
+}
 
 // About how the run went: its ending, its load, its failures and its size.
 void check_run(Findings& findings);

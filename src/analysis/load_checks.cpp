@@ -62,12 +62,8 @@ bool reached_full_load(const Conditions& conditions, const Observations& observa
 }
 
 double paced_share(const Conditions& conditions, const Observations& observations) {
-  double paced_ms = 0;
-  double busy_ms = 0;
-  for (const Sample& sample : observations.samples()) {
-    paced_ms += sample.paced_ms;
-    busy_ms += sample.duration_ms;
-  }
+  const double paced_ms = observations.paced_ms();
+  const double busy_ms = observations.busy_ms();
   if (paced_ms == 0) return 0;
   const double whole_ms = conditions.open_loop() ? to_ms(observations.span()) : paced_ms + busy_ms;
   return std::min(paced_ms / whole_ms, 1.0);

@@ -172,7 +172,8 @@ Candidate candidate_of(const Conditions& conditions, const ResultSummary* measur
   const auto answers =
       static_cast<double>(conditions.steps ? measured->task_ms.n : measured->succeeded);
   if (answers > 0 && tally.cost_known) candidate.cost_usd = tally.cost_usd / answers;
-  if (measured->duration_s > 0) candidate.answers_per_hour = 3'600 * answers / measured->duration_s;
+  if (measured->duration_s > 0)
+    candidate.answers_per_hour = 3'600 * answers / measured->duration_s.value_or(1);
   return candidate;
 }
 

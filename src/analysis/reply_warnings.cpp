@@ -9,27 +9,21 @@ namespace {
 
 void check_cache(Findings& found) {
   const std::string& mode = found.conditions.cache_mode;
-  const auto opens_with = [](CacheState state) {
-    return [state](const Sample& sample) { return sample.cache == state && !sample.follow_up; };
-  };
-  if (const auto some = found.replies_with(opens_with(CacheState::hit)); some && mode == "cold") {
+  if (const auto some = found.replies_with(&ReplyCounts::opening_hits); some && mode == "cold") {
     found.warn(
         "cache_hits",
         "{} hit the server's prompt cache in a cold run, so first tokens look early. The server "
         "may add a long prompt of its own: raise --input-tokens, or turn its cache off.",
         *some);
   }
-  if (const auto some = found.replies_with(&Sample::repeated)) {
+  if (const auto some = found.replies_with(&ReplyCounts::repeated)) {
     found.warn("prompts_reused",
                "{} were to prompts that this run had already sent, since the file has only {}. {}",
                *some, format_count(found.conditions.prompt_count.value_or(0)),
                mode == "cold" ? "Each was salted afresh; add prompts for a wider sample."
                               : "A cache can flatter those: add prompts, or use --cache cold.");
   }
-  const auto known_already = [](const Sample& sample) {
-    return sample.wholly_cached && !sample.repeated && !sample.follow_up;
-  };
-  if (const auto some = found.replies_with(known_already, 0.1);
+  if (const auto some = found.replies_with(&ReplyCounts::known_already, 0.1);
       some && found.conditions.prompts && mode != "cold") {
     found.warn(
         "already_cached",
@@ -45,11 +39,7 @@ void check_cache(Findings& found) {
         "The server reported no cached tokens, so nothing confirms that this run was warm. The "
         "prefix may be too short for it; vLLM needs --enable-prompt-tokens-details, and SGLang "
         "--enable-cache-report.");
-  } else if (const auto some = found.replies_with(
-                 [](const Sample& sample) {
-                   return sample.cache != CacheState::hit && !sample.follow_up;
-                 },
-                 0.05)) {
+  } else if (const auto some = found.replies_with(&ReplyCounts::opening_others, 0.05)) {
     found.warn("cache_misses",
                "{} in a warm run did not have over half their input cached. The prefix may be too "
                "short, or each slot or replica may have its own cache: raise --input-tokens or "
@@ -59,14 +49,14 @@ void check_cache(Findings& found) {
 }
 
 void check_stream(Findings& found) {
-  if (const auto some = found.replies_with([](const Sample& s) { return std::isnan(s.ttfo_ms); })) {
+  if (const auto some = found.replies_with(&ReplyCounts::no_output)) {
     found.warn(
         "no_visible_output",
         "{} held only reasoning or white space, which usually means that reasoning used up the "
         "output cap. Raise --reasoning-allowance, or lower the model's reasoning effort.",
         *some);
   }
-  if (const auto some = found.replies_with(&Sample::buffered, 0.1);
+  if (const auto some = found.replies_with(&ReplyCounts::buffered, 0.1);
       some && found.conditions.stream) {
     found.warn("buffered_stream",
                "{} came all at once or in large lumps: something buffers the stream, which delays "
@@ -74,7 +64,7 @@ void check_stream(Findings& found) {
                "any proxy (nginx: proxy_buffering off).",
                *some);
   }
-  if (const auto some = found.replies_with(&Sample::malformed)) {
+  if (const auto some = found.replies_with(&ReplyCounts::malformed)) {
     found.warn("malformed_events",
                "{} held events that are not JSON, and any tokens in those went untimed. Check what "
                "the server or a proxy adds to the stream.",
@@ -84,12 +74,9 @@ void check_stream(Findings& found) {
 
 void check_rate(Findings& found) {
   constexpr double fastest_usual_tps = 1'500;
-  if (found.summary.tps.n == 0 || found.replies_with(&Sample::buffered, 0.1)) return;
-  double bias = 0;
-  for (const Sample& sample : found.observations.samples()) {
-    if (sample.status == Status::ok)
-      bias += sample.rate_bias / static_cast<double>(found.summary.tps.n);
-  }
+  if (found.summary.tps.n == 0 || found.replies_with(&ReplyCounts::buffered, 0.1)) return;
+  const double bias = found.observations.replies().rate_bias_millionths / 1e6 /
+                      static_cast<double>(found.summary.tps.n);
   if (found.summary.tps.median() > fastest_usual_tps) {
     found.warn(
         "implausible_rate",
@@ -106,19 +93,19 @@ void check_rate(Findings& found) {
 }
 
 void check_counts(Findings& found) {
-  if (const auto some = found.replies_with(&Sample::filtered)) {
+  if (const auto some = found.replies_with(&ReplyCounts::filtered)) {
     found.warn("content_filter",
                "{} were cut by the server's content filter, so their times are not those of whole "
                "answers. Use a deployment that does not filter a request for a story.",
                *some);
   }
-  if (const auto some = found.replies_with(&Sample::tokens_estimated)) {
+  if (const auto some = found.replies_with(&ReplyCounts::tokens_estimated)) {
     found.warn("estimated_counts",
                "{} reported no usage, so their token counts and rates are estimates from the text. "
                "Use a server that honours stream_options.include_usage.",
                *some);
   }
-  if (const auto some = found.replies_with(&Sample::counts_contradict)) {
+  if (const auto some = found.replies_with(&ReplyCounts::counts_contradict)) {
     found.warn("inconsistent_counts",
                "{} reported counts that cannot be: more reasoning than output, more cached than "
                "input, or more output than was streamed. Their token rates are estimates; check "
@@ -127,32 +114,22 @@ void check_counts(Findings& found) {
   }
 }
 
-double visible_tokens(const Sample& sample) {
-  return sample.output_tokens - sample.reasoning_tokens;
-}
-
 void check_lengths(Findings& found) {
   const Conditions& conditions = found.conditions;
   const std::string asked = conditions.output_tokens && !conditions.output_lengths
                                 ? format_count(*conditions.output_tokens) + " tokens"
                                 : "length";
-  const auto is_short = [](const Sample& s) {
-    return !std::isnan(s.ttfo_ms) && visible_tokens(s) < 0.8 * s.asked_output_tokens;
-  };
-  if (const auto some = found.replies_with(is_short, 0.1)) {
+  if (const auto some = found.replies_with(&ReplyCounts::too_short, 0.1)) {
     found.warn(
         "short_outputs",
         "{} were well short of the {} asked for, so total times look better than they would be. "
         "Use a server that honours ignore_eos, or set --output-tokens to the real length.",
         *some, asked);
   }
-  const auto is_long = [&](const Sample& s) {
-    const bool reasoning_uncounted =
-        s.reasoning_tokens == 0 &&
-        (s.ttfo_ms != s.ttft_ms || (!conditions.stream && conditions.reasoning_allowance > 0));
-    return s.asked_output_tokens > 0 && !reasoning_uncounted &&
-           visible_tokens(s) > (1.5 * s.asked_output_tokens) + 2;
-  };
+  // Reasoning that is neither streamed nor counted apart looks like more output.
+  const bool may_hide_reasoning = !conditions.stream && conditions.reasoning_allowance > 0;
+  const auto is_long =
+      may_hide_reasoning ? &ReplyCounts::too_long_with_reasoning : &ReplyCounts::too_long;
   if (const auto some = found.replies_with(is_long, 0.1)) {
     found.warn(
         "long_outputs",
@@ -160,7 +137,7 @@ void check_lengths(Findings& found) {
         "--output-tokens to the real length, or limit the output on the server.",
         *some, asked);
   }
-  if (const auto some = found.replies_with(&Sample::capped, 0.1);
+  if (const auto some = found.replies_with(&ReplyCounts::capped, 0.1);
       some && conditions.prompts && conditions.output_tokens) {
     found.warn(
         "capped_outputs",
@@ -169,17 +146,9 @@ void check_lengths(Findings& found) {
         *some, count_of(*conditions.output_tokens, "token"));
   }
 
-  double wanted = 0;
-  double got = 0;
-  double prompts = 0;
-  for (const Sample& sample : found.observations.samples()) {
-    if (sample.status != Status::ok || sample.asked_input_tokens == 0 ||
-        std::isnan(sample.input_tokens))
-      continue;
-    wanted += sample.asked_input_tokens;
-    got += sample.input_tokens;
-    ++prompts;
-  }
+  const double wanted = found.observations.replies().input_wanted;
+  const double got = found.observations.replies().input_got;
+  const double prompts = found.observations.replies().sized_prompts;
   if (std::abs(got - wanted) <= std::max(0.05 * wanted, 2 * prompts)) return;
   found.warn(
       "input_length", "The server counted {} input tokens on average, not the {} asked for. {}",

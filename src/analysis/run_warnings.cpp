@@ -10,6 +10,7 @@ namespace tokenpace {
 namespace {
 
 void check_ending(Findings& found) {
+  if (!found.summary.info.ended_early()) return;
   if (found.summary.info.ending == Ending::interrupted && found.summary.cancelled == 0) {
     found.warn("interrupted", "Interrupted before its end. Let a run end to get all its requests.");
   } else if (found.summary.info.ending == Ending::interrupted) {
@@ -45,7 +46,7 @@ void check_client(Findings& found) {
       "Free this machine's CPU, add --threads if it has spare cores, or lower the load.";
   const ClientStrain strain = client_strain(found.observations);
   if (!found.summary.client_overloaded) {
-    if (const auto some = found.replies_with(&Sample::timing_uncertain, 0.05);
+    if (const auto some = found.replies_with(&ReplyCounts::timing_uncertain, 0.05);
         some && strain.late_reads > 0) {
       found.warn("timing_uncertain",
                  "For {}, tokenpace read late, so the first token's time is an upper bound. {}",
@@ -149,13 +150,14 @@ void check_bursts(Findings& found) {
       *std::ranges::max_element(clauses.rbegin(), clauses.rend(), {}, &ClauseVerdict::cluster_size);
   if (worst.cluster_size <= 1) return;
   const bool failures = worst.clause.metric == Metric::success;
-  found.warn("bursty",
-             "{} came in bursts, so {} count as about {} independent ones. Measure for longer with "
-             "--duration{}.",
+  found.warn("bursty", "{} came in bursts, so {} count as about {} independent ones. {}",
              failures ? "Failures" : fmt::format("Misses of {}", name_of(worst.clause.metric)),
              count_of(worst.requests, "request"),
              format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
-             failures ? "" : "; if they came at the start, add --warmup");
+             !found.summary.info.is_own_load() ? "Look at when they came, with --by hour or --html."
+             : failures
+                 ? "Measure for longer with --duration."
+                 : "Measure for longer with --duration; if they came at the start, add --warmup.");
 }
 
 void check_sample_size(Findings& found) {
@@ -170,6 +172,14 @@ void check_sample_size(Findings& found) {
         count_of(tasks, "whole task"));
   }
   if (found.summary.succeeded >= fewest_for_p95) return;
+  if (!found.summary.info.is_own_load()) {
+    found.warn(
+        "few_samples",
+        "{} cannot bound the tail: the true p95 may be well above the one shown. It takes 72 "
+        "for p95, and 368 for p99.",
+        count_of(found.summary.succeeded, "successful request"));
+    return;
+  }
   found.warn("few_samples",
              "{} cannot bound the tail: the true p95 may be well above the one shown. Use "
              "--requests 72 or more for p95, and 368 for p99.",
@@ -183,7 +193,7 @@ void check_run(Findings& findings) {
   check_client(findings);
   check_failures(findings);
   if (findings.summary.succeeded == 0) return;
-  check_load(findings);
+  if (findings.summary.info.is_own_load()) check_load(findings);
   check_network(findings);
   check_bursts(findings);
   check_sample_size(findings);

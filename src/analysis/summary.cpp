@@ -3,67 +3,37 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
+#include <future>
 #include "analysis/capacity.h"
 #include "analysis/findings.h"
 #include "analysis/load_checks.h"
-#include "stats/clustering.h"
 
 namespace tokenpace {
 namespace {
 
-// Of the successful requests that have the figure.
-std::vector<double> values_of(const Observations& observations, auto figure) {
-  std::vector<double> values;
-  for (const Sample& sample : observations.samples()) {
-    const double value = std::invoke(figure, sample);
-    if (sample.status == Status::ok && !std::isnan(value)) values.push_back(value);
-  }
-  return values;
-}
-
-// Values in send order show whether the slow ones cluster, which widens the intervals.
-enum class Order : std::uint8_t { sent, none };
-
-Distribution distribution_of(const std::vector<double>& values, Order order = Order::sent) {
-  Distribution result{.n = std::ssize(values)};
-  if (result.n == 0) return result;
-  std::vector<double> sorted = values;
-  std::ranges::sort(sorted);
-  result.min = sorted.front();
-  result.max = sorted.back();
-  result.mean = std::accumulate(sorted.begin(), sorted.end(), 0.0) / static_cast<double>(result.n);
-
-  std::vector<bool> above(sorted.size());
-  for (std::size_t i = 0; i < Distribution::percents.size(); ++i) {
-    const int percent = Distribution::percents.at(i);
-    const double value = stats::percentile(sorted, percent);
-    std::transform(values.begin(), values.end(), above.begin(),
-                   [&](double other) { return other > value; });
-    result.percentiles.at(i) = {
-        .percent = percent,
-        .value = value,
-        .interval = stats::percentile_interval(
-            sorted, percent, order == Order::sent ? stats::cluster_size(above) : 1)};
-  }
-  return result;
-}
-
-Histogram histogram_of(const std::vector<double>& values, const Distribution& distribution) {
-  if (values.empty()) return {};
+Histogram histogram_of(const Observations& observations, Millis Sample::* figure,
+                       const Distribution& distribution) {
+  if (distribution.n == 0) return {};
   // One stray request must not squeeze all the others into the first bin.
   const double p95 = distribution.at(95).value;
   const double high = std::min(distribution.max, p95 + (2 * (p95 - distribution.min)));
   Histogram histogram{.low = distribution.min, .high = high, .clipped = high < distribution.max};
-  histogram.counts.resize(values.size() < 48 ? 12 : 24);
+  histogram.counts.resize(distribution.n < 48 ? 12 : 24);
   const auto bins = static_cast<double>(histogram.counts.size());
   const double width = std::max(high - histogram.low, 1e-9) / bins;
-  for (const double value : values) {
+  for (const Sample& sample : observations.samples()) {
+    const double value = figure_of(sample, figure);
+    if (std::isnan(value)) continue;
     ++histogram
           .counts[static_cast<std::size_t>(std::min((value - histogram.low) / width, bins - 1))];
   }
   return histogram;
+}
+
+std::optional<double> median_of(const Observations& observations, auto figure) {
+  return stats::median(values_of(observations.samples(),
+                                 [&](const Sample& sample) { return figure_of(sample, figure); }));
 }
 
 std::optional<double> observed_figure(const ClauseVerdict& judged,
@@ -75,25 +45,18 @@ std::optional<double> observed_figure(const ClauseVerdict& judged,
   }
   const double sign = clause.metric == Metric::tps ? -1 : 1;
   constexpr double worst = 1e300;
-  std::vector<double> badness;
-  const std::size_t count = observations.judged();
-  for (std::size_t i = 0; i < count; ++i) {
-    const Sample& sample = observations.samples()[i];
-    if (outcome_of(sample, clause) == Outcome::left_out) continue;
+  std::vector<double> badness = values_of(observations.samples(), [&](const Sample& sample) {
+    if (!sample.fair || outcome_of(sample, clause) == Outcome::left_out) return Sample::unknown;
     const double value = value_of(sample, clause.metric);
-    badness.push_back(sample.status != Status::ok || std::isnan(value) ? worst : sign * value);
-  }
-  std::ranges::sort(badness);
-  const double figure = stats::percentile(badness, clause.percentile);
+    return sample.status != Status::ok || std::isnan(value) ? worst : sign * value;
+  });
+  const double figure = stats::select_percentile(badness, clause.percentile);
   return figure < std::sqrt(worst) ? std::optional(sign * figure) : std::nullopt;
 }
 
 void add_verdict(ResultSummary& summary, const Budget& budget, const Observations& observations) {
-  // Whoever pressed Ctrl-C was watching the figures, which is a repeated look too.
-  const bool planned =
-      summary.info.conditions.stop == StopRule::fixed && summary.info.ending == Ending::limit;
-  Judgement judgement =
-      judge(budget, observations, planned ? stats::Looks::once : stats::Looks::repeated);
+  Judgement judgement = judge(budget, observations,
+                              summary.info.planned() ? stats::Looks::once : stats::Looks::repeated);
   for (const ClauseVerdict& clause : judgement.clauses) {
     summary.observed.push_back(observed_figure(clause, observations));
   }
@@ -101,7 +64,7 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
       judgement.verdict == Verdict::undecided && judgement.clauses[judgement.deciding].blurred;
   summary.client_overloaded = summary.client_overloaded || blurred;
   // What fails under a lighter load fails under the full one, but not the reverse.
-  if (summary.client_overloaded || summary.met_quota ||
+  if (summary.client_overloaded || summary.met_quota || summary.info.conditions.sampled ||
       (!summary.full_load && judgement.verdict == Verdict::pass)) {
     judgement.verdict = Verdict::undecided;
     judgement.requests_needed.reset();
@@ -117,20 +80,16 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
   summary.judgement = std::move(judgement);
 
   const auto good = std::ranges::count_if(observations.samples(), [&](const Sample& sample) {
-    return std::ranges::none_of(budget.clauses,
-                                [&](const Clause& clause) { return misses(sample, clause); });
+    return !misses_any(sample, budget.clauses);
   });
-  if (summary.duration_s > 0)
-    summary.goodput_per_s = static_cast<double>(good) / summary.duration_s;
+  if (const double seconds = summary.duration_s.value_or(0); seconds > 0)
+    summary.goodput_per_s = static_cast<double>(good) / seconds;
 }
 
 void add_open_loop(ResultSummary& summary, const Observations& observations) {
   const auto& samples = observations.samples();
-  const auto of_all = [&](float Sample::* figure) {
-    std::vector<double> values;
-    values.reserve(samples.size());
-    for (const Sample& sample : samples) values.push_back(to_ms(from_ms(sample.*figure)));
-    return distribution_of(values);
+  const auto of_all = [&](Millis Sample::* figure) {
+    return distribution_of(samples, [&](const Sample& sample) -> double { return sample.*figure; });
   };
   summary.send_lag_ms = of_all(&Sample::send_lag_ms);
   if (summary.info.conditions.concurrency) summary.cap_wait_ms = of_all(&Sample::cap_wait_ms);
@@ -141,8 +100,9 @@ void add_open_loop(ResultSummary& summary, const Observations& observations) {
   Duration time{};
   const Sample* last = nullptr;
   for (const Sample& sample : samples) {
+    if (sample.opens_round) last = nullptr;
     if (sample.follow_up) continue;
-    if (last != nullptr && last->round == sample.round) {
+    if (last != nullptr) {
       ++gaps;
       time += sample.started_at - last->started_at;
     }
@@ -154,38 +114,59 @@ void add_open_loop(ResultSummary& summary, const Observations& observations) {
 void add_causes(ResultSummary& summary, const Observations& observations) {
   for (const CacheState state : {CacheState::hit, CacheState::miss}) {
     (state == CacheState::hit ? summary.hit_ttft_ms : summary.miss_ttft_ms) =
-        distribution_of(values_of(observations, [&](const Sample& sample) {
-          return sample.cache == state ? sample.ttft_ms : Sample::unknown;
-        }));
+        distribution_of(observations.samples(), [&](const Sample& sample) {
+          return sample.cache == state ? figure_of(sample, &Sample::ttft_ms) : Sample::unknown;
+        });
   }
   // These were gathered as requests ended, an order that a stored run does not have.
-  const auto in_any_order = [](std::vector<double> values) {
-    std::ranges::sort(values);
-    return distribution_of(values, Order::none);
+  const auto in_any_order = [](const std::deque<Millis>& times) {
+    return distribution_of(sorted_values(times, [](Millis ms) -> double { return ms; }));
   };
   summary.dns_ms = in_any_order(observations.setup().dns_ms);
   summary.connect_ms = in_any_order(observations.setup().connect_ms);
   summary.tls_ms = in_any_order(observations.setup().tls_ms);
   summary.over_http2 = observations.over_http2();
+  summary.rtt_ms = median_of(observations, &Sample::rtt_ms);
 
   const Probes& probes = summary.info.probes;
-  if (summary.info.conditions.stream) {
-    summary.streaming_saves_ms = stats::median(values_of(
-        observations, [](const Sample& sample) { return sample.total_ms - sample.ttfo_ms; }));
-  } else if (probes.streamed_ttft_ms && summary.total_ms.n > 0) {
-    summary.streaming_saves_ms =
-        std::max(summary.total_ms.median() - *probes.streamed_ttft_ms, 0.0);
-  }
   if (observations.cost_usd() || probes.spent_usd) {
     summary.cost_usd = observations.cost_usd().value_or(0) + probes.spent_usd.value_or(0);
   }
 }
 
-}  // namespace
-
-const Percentile& Distribution::at(int percent) const {
-  return percentiles.at(std::ranges::find(percents, percent) - percents.begin());
+void add_figures(ResultSummary& summary, const Observations& observations) {
+  ResultSummary::distributions(
+      summary, [&](std::string_view name, Distribution& distribution, auto figure) {
+        distribution = distribution_of(
+            observations.samples(), [&](const Sample& sample) { return figure_of(sample, figure); },
+            name == "tps" ? SlowEnd::low : SlowEnd::high);
+      });
+  summary.first_output = summary.ttfo_ms.n > 0
+                             ? histogram_of(observations, &Sample::ttfo_ms, summary.ttfo_ms)
+                             : histogram_of(observations, &Sample::ttft_ms, summary.ttft_ms);
+  if (const double seconds = summary.duration_s.value_or(0); seconds > 0) {
+    const Distribution& output = summary.output_tokens;
+    summary.requests_per_s = static_cast<double>(summary.succeeded) / seconds;
+    summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / seconds;
+  }
+  const Probes& probes = summary.info.probes;
+  if (summary.info.conditions.stream) {
+    summary.streaming_saves_ms = median_of(
+        observations, [](const Sample& sample) { return sample.total_ms - sample.ttfo_ms; });
+  } else if (probes.streamed_ttft_ms && summary.total_ms.n > 0) {
+    summary.streaming_saves_ms =
+        std::max(summary.total_ms.median() - *probes.streamed_ttft_ms, 0.0);
+  }
 }
+
+std::optional<double> seconds_of(const ResultInfo& info, const Observations& observations) {
+  if (info.conditions.sampled) return std::nullopt;
+  if (!info.conditions.undated) return to_ms(observations.span()) / 1e3;
+  const std::optional<double>& reported = info.probes.reported_duration_ms;
+  return reported ? std::optional(*reported / 1e3) : std::nullopt;
+}
+
+}  // namespace
 
 std::optional<Verdict> RunSummary::verdict() const {
   std::optional<Verdict> best;
@@ -219,33 +200,29 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
                         .requests = observations.requests(),
                         .succeeded = observations.succeeded(),
                         .failed = observations.failed(),
-                        .duration_s = to_ms(observations.span()) / 1e3,
+                        .duration_s = seconds_of(info, observations),
+                        .met_quota = observations.met_quota(),
                         .failures = observations.failures()};
   summary.cancelled = summary.requests - summary.succeeded - summary.failed;
-  ResultSummary::distributions(
-      summary, [&](std::string_view /*name*/, Distribution& distribution, double Sample::* figure) {
-        distribution = distribution_of(values_of(observations, figure));
-      });
-  summary.first_output =
-      summary.ttfo_ms.n > 0
-          ? histogram_of(values_of(observations, &Sample::ttfo_ms), summary.ttfo_ms)
-          : histogram_of(values_of(observations, &Sample::ttft_ms), summary.ttft_ms);
-  summary.rtt_ms = stats::median(values_of(observations, &Sample::rtt_ms));
-  if (summary.duration_s > 0) {
-    const Distribution& output = summary.output_tokens;
-    summary.requests_per_s = static_cast<double>(summary.succeeded) / summary.duration_s;
-    summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / summary.duration_s;
-  }
+  // The two halves write different members.
+  constexpr std::size_t worth_a_thread = 5'000;
+  std::future<void> figures = std::async(
+      observations.samples().size() < worth_a_thread ? std::launch::deferred : std::launch::async,
+      add_figures, std::ref(summary), std::cref(observations));
+  summary.charts = charts_of(info.conditions, observations);
   summary.client_overloaded = client_strain(observations).overloaded;
-  summary.held_back = held_back(info.conditions, observations);
-  summary.met_quota = observations.met_quota();
-  summary.full_load = reached_full_load(info.conditions, observations) && !summary.held_back &&
-                      info.ending != Ending::backlog;
-  if (info.conditions.open_loop()) add_open_loop(summary, observations);
+  if (info.is_own_load()) {
+    summary.held_back = held_back(info.conditions, observations);
+    summary.full_load = reached_full_load(info.conditions, observations) && !summary.held_back &&
+                        info.ending != Ending::backlog;
+    if (info.conditions.open_loop()) add_open_loop(summary, observations);
+  }
   add_causes(summary, observations);
   if (info.conditions.budget) {
     add_verdict(summary, parse_budget(*info.conditions.budget), observations);
   }
+  figures.get();
+
   Findings findings{summary, observations};
   check_run(findings);
   if (summary.succeeded > 0) check_replies(findings);

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/charts.h"
+#include "analysis/distribution.h"
 #include "analysis/observations.h"
 #include "analysis/verdict.h"
 #include "core/run.h"
@@ -12,24 +14,6 @@
 
 // The one account of a run that every output format shows.
 namespace tokenpace {
-
-struct Percentile {
-  int percent = 0;
-  double value = 0;
-  stats::Interval interval;
-};
-
-// One figure over the requests that succeeded and have it. With none, only `n` has meaning.
-struct Distribution {
-  static constexpr std::array percents{1, 5, 50, 95, 99};
-
-  std::int64_t n = 0;
-  double mean = 0, min = 0, max = 0;
-  std::array<Percentile, percents.size()> percentiles{};
-
-  [[nodiscard]] const Percentile& at(int percent) const;
-  [[nodiscard]] double median() const { return at(50).value; }
-};
 
 // Equal bins from `low` to `high`; the last also holds whatever lies above.
 struct Histogram {
@@ -41,7 +25,7 @@ struct Histogram {
 struct ResultSummary {
   ResultInfo info;
   std::int64_t requests = 0, succeeded = 0, failed = 0, cancelled = 0;
-  double duration_s = 0;
+  std::optional<double> duration_s;
   std::optional<double> requests_per_s, output_tokens_per_s, goodput_per_s, rtt_ms;
 
   Distribution ttft_ms, ttfo_ms, tpot_ms, tps, total_ms, max_gap_ms, input_tokens, output_tokens;
@@ -67,6 +51,7 @@ struct ResultSummary {
 
   std::vector<Failure> failures;
   std::vector<Warning> warnings;
+  Charts charts;
 
   static void distributions(auto& self, auto&& visit) {
     visit("ttft_ms", self.ttft_ms, &Sample::ttft_ms);
@@ -82,8 +67,18 @@ struct ResultSummary {
 };
 
 struct RunSummary {
-  Run run;
+  Run run;  // of a report over several, the first
   std::vector<ResultSummary> results;
+
+  // What a report drew its results from, where that was not just one run as it stands.
+  struct Selection {
+    std::vector<Run> runs;
+    std::vector<std::string> by, where;
+    std::optional<WallTime> since, until;
+    bool local_time = false;
+    std::vector<Warning> warnings;
+  };
+  std::optional<Selection> selection;
 
   // The worst of the results', or the best of the searches'. Nothing without a budget.
   [[nodiscard]] std::optional<Verdict> verdict() const;

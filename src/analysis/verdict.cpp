@@ -56,13 +56,13 @@ ClauseVerdict judge_clause(const Clause& clause, const Observations& observation
   std::int64_t surely = 0;
   std::int64_t possibly = 0;
   const std::size_t judged = observations.judged();
-  for (std::size_t i = 0; i < judged; ++i) {
-    const Sample& sample = observations.samples()[i];
+  for (const Sample& sample : observations.samples()) {
+    if (!sample.fair) continue;
     const Outcome outcome = outcome_of(sample, clause);
     if (outcome == Outcome::left_out) continue;
     surely += outcome == Outcome::missed ? 1 : 0;
     possibly += outcome != Outcome::met ? 1 : 0;
-    missed.push_back(misses(sample, clause));
+    missed.push_back(outcome != Outcome::met && misses(sample, clause));
   }
   ClauseVerdict result{.clause = clause,
                        .requests = std::ssize(missed),
@@ -117,9 +117,25 @@ std::tuple<Verdict, bool, double> weight_of(const ClauseVerdict& clause) {
 }  // namespace
 
 double value_of(const Sample& sample, Metric metric) {
-  const std::array values{sample.ttft_ms,    sample.ttfo_ms, sample.tpot_ms, sample.total_ms,
-                          sample.max_gap_ms, sample.tps,     sample.task_ms, Sample::unknown};
-  return values.at(static_cast<std::size_t>(metric));
+  switch (metric) {
+    case Metric::ttft:
+      return sample.ttft_ms;
+    case Metric::ttfo:
+      return sample.ttfo_ms;
+    case Metric::tpot:
+      return sample.tpot_ms;
+    case Metric::total:
+      return sample.total_ms;
+    case Metric::gap:
+      return sample.max_gap_ms;
+    case Metric::tps:
+      return sample.tps;
+    case Metric::task:
+      return sample.task_ms;
+    case Metric::success:
+      break;
+  }
+  return Sample::unknown;
 }
 
 Outcome outcome_of(const Sample& sample, const Clause& clause) {
@@ -131,6 +147,8 @@ Outcome outcome_of(const Sample& sample, const Clause& clause) {
                           clause.metric == Metric::tps || clause.metric == Metric::gap;
     return may_lack ? Outcome::left_out : Outcome::missed;
   }
+  if (sample.read_lag_ms == 0)
+    return meets(value_of(sample, clause.metric), clause) ? Outcome::met : Outcome::missed;
   const auto [best, worst] = bounds_of(sample, clause.metric);
   if (meets(worst, clause)) return Outcome::met;
   return meets(best, clause) ? Outcome::unclear : Outcome::missed;
@@ -140,6 +158,10 @@ bool misses(const Sample& sample, const Clause& clause) {
   const Outcome outcome = outcome_of(sample, clause);
   return outcome == Outcome::missed ||
          (outcome == Outcome::unclear && !meets(value_of(sample, clause.metric), clause));
+}
+
+bool misses_any(const Sample& sample, std::span<const Clause> clauses) {
+  return std::ranges::any_of(clauses, [&](const Clause& clause) { return misses(sample, clause); });
 }
 
 Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "analysis/observations.h"
 #include "core/budget.h"
 #include "stats/miss_rate.h"
@@ -26,6 +27,7 @@ enum class Outcome : std::uint8_t {
 Outcome outcome_of(const Sample& sample, const Clause& clause);
 // By the figure as measured.
 bool misses(const Sample& sample, const Clause& clause);
+bool misses_any(const Sample& sample, std::span<const Clause> clauses);
 
 // NaN where the sample has none.
 double value_of(const Sample& sample, Metric metric);

@@ -45,9 +45,9 @@ void mark_rests(std::vector<Arm>& arms) {
 
 }  // namespace
 
-void WaitLog::add(const Record& record) {
+void WaitLog::add(std::int64_t result, const Record& record) {
   if (record.warmup || record.status == Status::cancelled) return;
-  Arm& arm = by_result_[record.result];
+  Arm& arm = by_result_[result];
   if (record.status != Status::ok || !record.ttft_ms) {
     ++arm.failed;
     return;
@@ -55,8 +55,8 @@ void WaitLog::add(const Record& record) {
   const double unstreamed = real(record.output_tokens) - real(record.streamed_tokens);
   arm.waits.push_back(
       {.began = record.started_at,
-       .ended =
-           record.started_at + std::chrono::round<WallTime::duration>(from_ms(record.duration_ms)),
+       .ended = record.started_at +
+                std::chrono::round<WallTime::duration>(from_ms(record.duration_ms.value_or(0))),
        .ttft_ms = *record.ttft_ms,
        .total_ms = record.total_ms.value_or(*record.ttft_ms),
        .ttfo_ms = record.ttfo_ms,
@@ -75,7 +75,7 @@ void WaitLog::add(const Record& record) {
        .reasoning_tokens = real(record.reasoning_tokens),
        .hidden_tokens = std::clamp(unstreamed, 0.0, real(record.reasoning_tokens)),
        .cache = record.cache,
-       .in_flight = record.in_flight,
+       .in_flight = record.in_flight.value_or(0),
        .buffered = record.streamed_tokens >= fewest_tokens_for_a_rate && !record.tpot_ms &&
                    record.read_lag_ms.value_or(0) < late_read_ms,
        .loaded = record.in_flight > 0});

@@ -37,7 +37,7 @@ struct Arm {
 
 class WaitLog {
  public:
-  void add(const Record& record);
+  void add(std::int64_t result, const Record& record);
   // An arm for each of these results, with its waits in send order.
   [[nodiscard]] std::vector<Arm> arms(const std::vector<ResultInfo>& results) const;
 

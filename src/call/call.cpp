@@ -55,6 +55,8 @@ void Call::abandon(const Start& start, Cut why) {
                        .status = why.status,
                        .error = std::move(why.message),
                        .duration_ms = waited_ms,
+                       .streamed_tokens = 0,
+                       .deliveries = 0,
                        .send_lag_ms = to_ms(since - start.scheduled_at),
                        .cap_wait_ms = waited_ms},
             .replied_at = at,

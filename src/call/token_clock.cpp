@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/text.h"
+#include "core/units.h"
 
 namespace tokenpace {
 namespace {
@@ -23,16 +24,6 @@ std::int64_t estimate_tokens(std::string_view text) {
   if (text.empty()) return 0;
   const std::int64_t by_length = std::ssize(text) / bytes_per_token_without_spaces;
   return std::max({std::int64_t{1}, words, by_length});
-}
-
-double to_millionths(double value) { return std::round(value * 1e6) / 1e6; }
-
-CacheState cache_state(const ReplyFacts& facts) {
-  constexpr std::int64_t fewest_for_a_hit = 65;
-  if (!facts.cached_tokens || !facts.input_tokens) return CacheState::unknown;
-  const bool hit =
-      *facts.cached_tokens * 2 > *facts.input_tokens && *facts.cached_tokens >= fewest_for_a_hit;
-  return hit ? CacheState::hit : CacheState::miss;
 }
 
 }  // namespace
@@ -71,6 +62,8 @@ void TokenClock::observe(const Delta& delta, const Arrival& arrival) {
       estimate_tokens(delta.tool_call) +
       std::max(estimate_tokens(delta.text), estimate_tokens(delta.reasoning));
   estimated_tokens_ += estimate;
+  add_mark(marks_, {std::chrono::duration<float, std::milli>(last_ - first_->at).count(),
+                    static_cast<float>(estimated_tokens_)});
   if (saw_reasoning_ && (!first_output_ || finding.reasoning)) {
     estimated_reasoning_ = estimated_tokens_;
   } else if (!delta.reasoning.empty()) {
@@ -98,8 +91,9 @@ void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
   record.cache_write_tokens = facts.cache_write_tokens;
   record.output_tokens = facts.output_tokens;
   record.reasoning_tokens = facts.reasoning_tokens;
-  record.cache = cache_state(facts);
+  record.cache = cache_state(facts.input_tokens, facts.cached_tokens);
   record.deliveries = deliveries_;
+  record.streamed_tokens = 0;
   if (!first_) return;
   // Some servers fill `usage` with zeros.
   if (facts.output_tokens.value_or(0) == 0) {
@@ -117,8 +111,14 @@ void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
   record.read_lag_ms = to_ms(largest_slack_ + start_slack);
 
   const Duration span = last_ - first_->at;
-  record.streamed_tokens = streamed_tokens(facts);
-  const std::int64_t steps = record.streamed_tokens - 1;
+  const std::int64_t streamed = streamed_tokens(facts);
+  record.streamed_tokens = streamed;
+  record.marks = marks_;
+  for (TokenMark& mark : record.marks) {
+    mark.ms += static_cast<float>(to_ms(std::max(first_->at - start, Duration{})));
+    mark.tokens *= static_cast<float>(streamed) / marks_.back().tokens;
+  }
+  const std::int64_t steps = streamed - 1;
   const bool all_at_once =
       span < tolerance || (span < steps * shortest_real_gap && span * 10 < last_ - start);
   if (all_at_once) {

@@ -37,6 +37,7 @@ class TokenClock {
   [[nodiscard]] std::int64_t streamed_tokens(const ReplyFacts& facts) const;
 
   ThinkTags tags_;
+  std::vector<TokenMark> marks_;  // from the first token, by the estimate of their number
   std::optional<Mark> first_, first_output_;
   Instant last_;
   Duration longest_gap_{};

@@ -49,12 +49,6 @@ bool in_vain(const RunSummary& summary, bool searching) {
          (!searching && std::ranges::any_of(results, all_failed));
 }
 
-ExitStatus status_of(const RunSummary& summary, bool searching) {
-  if (in_vain(summary, searching)) return ExitStatus::no_result;
-  if (summary.verdict() == Verdict::fail) return ExitStatus::missed;
-  return summary.verdict() == Verdict::undecided ? ExitStatus::undecided : ExitStatus::done;
-}
-
 void measure_together(LiveRun& run, std::vector<Measurement> points) {
   const bool one_of_many = points.front().one_of_many;
   for (const ResultSummary& result : run.measure(std::move(points))) {
@@ -86,6 +80,7 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source) {
                 "Give your endpoint, as in tokenpace bench localhost:8080, or try sim/fast.");
   }
   check_flags(flags);
+  PageFile page = page_file_for(flags);
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
   const std::vector<Measurement> plan = plan_measurements(flags, targets);
@@ -106,7 +101,11 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source) {
   }
   if (plan.front().one_of_many) print_note("\n");
   const bool printed = printer.finish(run.summary());
-  return run.finish(printed ? status_of(run.summary(), flags.capacity) : ExitStatus::no_result);
+  const RunSummary& summary = run.summary();
+  const ExitStatus status = !printed || in_vain(summary, flags.capacity)
+                                ? ExitStatus::no_result
+                                : exit_status_of(summary.verdict());
+  return run.finish(page.write([&] { return page_of(summary, "bench"); }, summary, status));
 }
 
 Command bench_command() {

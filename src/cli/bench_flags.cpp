@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <span>
+#include "cli/page_file.h"
 #include "cli/stored_runs.h"
 #include "core/units.h"
 #include "workload/arrivals.h"
@@ -146,14 +147,10 @@ FlagGroup load_flags(BenchFlags& flags) {
 }
 
 FlagGroup spend_flags(BenchFlags& flags) {
-  const auto set_limit = [&flags](Text name, Text text) {
-    flags.max_cost =
-        parse_number(name, std::string_view(text).substr(text.starts_with('$') ? 1 : 0), 1e6);
-  };
   FlagGroup group{
       "Spend and quota",
       {{"--dry-run", "", "Print the estimate, and send nothing", switch_on(flags.dry_run)},
-       {"--max-cost", "USD", "Never spend more, in the whole command", set_limit},
+       {"--max-cost", "USD", "Never spend more, in the whole command", usd_into(flags.max_cost)},
        {"--yes", "", "Do not ask before a costly hosted run", switch_on(flags.yes)}}};
   std::ranges::move(flags.target.price_flags(), std::back_inserter(group.flags));
   return group;
@@ -209,6 +206,7 @@ std::vector<FlagGroup> groups_of(BenchFlags& flags) {
            {json_flag(flags.json),
             {"--records", "FILE", "Write each request as JSON Lines, or CSV for .csv",
              text_into(flags.records)},
+            html_flag(flags.html),
             {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
             database_flag(flags.db)}}};
 }
@@ -223,13 +221,14 @@ std::vector<FlagGroup> groups_with(BenchFlags& flags, std::vector<Flag> own,
                   [&](const Flag& flag) { return std::ranges::count(left_out, flag.name) > 0; });
     for (Flag& flag : group.flags) {
       if (flag.help.starts_with("* ")) flag.help.erase(0, 2);
-      if (flag.name == "--json" || flag.name == "--db") continue;
+      if (flag.name == "--json" || flag.name == "--html" || flag.name == "--db") continue;
       flag.set = [&flags, set = std::move(flag.set)](Text name, Text text) {
         flags.measuring.push_back(name);
         set(name, text);
       };
     }
   }
+  std::erase_if(groups, [](const FlagGroup& group) { return group.flags.empty(); });
   return groups;
 }
 

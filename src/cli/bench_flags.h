@@ -34,7 +34,7 @@ struct BenchFlags {
   bool yes = false;
 
   std::vector<std::string> tags;
-  std::optional<std::string> records, db;
+  std::optional<std::string> records, html, db;
   bool json = false;
 
   std::vector<std::string> measuring;  // the flags given that only a measurement can use

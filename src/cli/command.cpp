@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "cli/console.h"
+#include "cli/typed_command.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "core/url.h"
 #include "core/version.h"
 
 namespace tokenpace::cli {
@@ -55,12 +57,18 @@ ExitStatus run(CLI::App& app, const Command& command, const std::string& usage) 
   for (const std::string& word : app.remaining()) {
     if (word != "--") refuse_extra(command, word, usage);
   }
+  std::vector<TypedWord> typed;
   for (const FlagGroup& group : command.groups) {
     for (const Flag& flag : group.flags) {
-      for (const std::string& text : app.get_option(flag.name)->results())
+      const bool positional = !flag.name.starts_with('-');
+      for (const std::string& text : app.get_option(flag.name)->results()) {
         flag.set(flag.name, text);
+        typed.push_back({positional ? "" : flag.name,
+                         positional || !flag.value.empty() ? std::optional(text) : std::nullopt});
+      }
     }
   }
+  typed_command() = shareable(usage, typed);
   for (const Command& inner : command.commands) {
     CLI::App& inner_app = *app.get_subcommand(inner.name);
     if (inner_app.parsed()) return run(inner_app, inner, usage + " " + inner.name);
@@ -138,6 +146,24 @@ Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least
                         std::int64_t most) {
   return [&setting, least, most](const auto& name, const auto& text) {
     setting = parse_count(name, text, least, most);
+  };
+}
+
+Flag::Setter usd_into(std::optional<double>& setting) {
+  return [&setting](const std::string& name, const std::string& text) {
+    setting = parse_number(name, std::string_view(text).substr(text.starts_with('$') ? 1 : 0), 1e6);
+  };
+}
+
+Flag::Setter address_into(std::string& host, std::uint16_t& port) {
+  return [&host, &port](const std::string& name, const std::string& text) {
+    const auto url = parse_url(text.starts_with(':') ? host + text : text);
+    if (!url || !url->port || !url->scheme.empty() || !url->path.empty()) {
+      throw Error(fmt::format("{} \"{}\" is not HOST:PORT.", name, text),
+                  fmt::format("Write it like 127.0.0.1:{}.", port));
+    }
+    host = url->host;
+    port = *url->port;
   };
 }
 

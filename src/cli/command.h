@@ -47,6 +47,8 @@ Flag::Setter texts_into(std::vector<std::string>& setting);
 Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most);
 Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
                         std::int64_t most);
+Flag::Setter usd_into(std::optional<double>& setting);
+Flag::Setter address_into(std::string& host, std::uint16_t& port);
 Flag::Setter time_into(Duration& setting);
 Flag::Setter time_into(std::optional<Duration>& setting);  // above zero
 

@@ -12,5 +12,6 @@ Command report_command();
 Command runs_command();
 Command sim_command();
 Command tokens_command();
+Command watch_command();
 
 }  // namespace tokenpace::cli

@@ -11,6 +11,7 @@
 #include "cli/stored_runs.h"
 #include "core/units.h"
 #include "report/comparison.h"
+#include "report/labels.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -30,25 +31,62 @@ struct CompareFlags {
   bool markdown = false;
 };
 
-ExitStatus show(const Comparison& comparison, const CompareFlags& flags) {
+struct Sides {
+  std::array<std::vector<ComparedSide>, 2> results;
+  RunSummary summary{.selection = RunSummary::Selection{}};  // of them all, for a page
+  std::vector<std::string> labels;
+};
+
+// Adds each side's results to the summary.
+void describe(Sides& sides) {
+  for (std::size_t side = 0; side < 2; ++side) {
+    RunSummary own;
+    for (const ComparedSide& result : sides.results.at(side))
+      own.results.push_back(summarise(result.info, result.observations));
+    for (const std::string& label : labels_of(own))
+      sides.labels.push_back((side == 0 ? "Before: " : "After: ") + label);
+    std::ranges::move(own.results, std::back_inserter(sides.summary.results));
+  }
+  sides.summary.run = sides.summary.selection->runs.front();
+}
+
+ExitStatus show(Sides& sides, const CompareFlags& flags, PageFile& file) {
+  const Comparison comparison = compare_results(sides.results[0], sides.results[1], flags.rule);
+  const std::string json = render_comparison_json(comparison);
   if (flags.bench.json) {
-    print_result(render_comparison_json(comparison));
+    print_result(json);
   } else {
     print_result(flags.markdown ? render_comparison_markdown(comparison)
                                 : render_comparison(comparison, result_style()));
   }
   print_warnings(comparison.warnings);
+  const auto page = [&] {
+    describe(sides);
+    Page made =
+        page_of(sides.summary, "compare").with(headline_of(comparison), comparison.warnings, json);
+    made.labels = sides.labels;
+    return made;
+  };
   const Shift verdict = comparison.deciding().verdict;
-  if (verdict == Shift::slower) return ExitStatus::missed;
-  return verdict == Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
+  const ExitStatus unless_slower =
+      verdict == Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
+  return file.write(page, sides.summary,
+                    verdict == Shift::slower ? ExitStatus::missed : unless_slower);
 }
 
-std::vector<ComparedSide> stored_sides(const std::string& name, const BenchFlags& flags) {
-  const StoredRun stored(name, flags.db);
-  std::vector<ComparedSide> sides;
-  for (const ResultInfo& info : stored.results())
-    sides.push_back({stored.run().id, info, stored.observe(info)});
-  return sides;
+ExitStatus compare_stored(const CompareFlags& flags) {
+  refuse_measuring_flags(flags.bench, "two stored runs");
+  PageFile page = page_file_for(flags.bench, flags.bench.targets);
+  Sides sides;
+  std::vector<Run>& runs = sides.summary.selection->runs;
+  for (std::size_t side = 0; side < 2; ++side) {
+    for (const StoredRun& stored : open_runs(flags.bench.targets[side], flags.bench.db)) {
+      if (std::ranges::count(runs, stored.run.id, &Run::id) == 0) runs.push_back(stored.run);
+      for (const ResultInfo& info : stored.results)
+        sides.results.at(side).push_back({stored.run.id, info, stored.observe(info)});
+    }
+  }
+  return show(sides, flags, page);
 }
 
 ExitStatus compare_live(CompareFlags& flags) {
@@ -59,6 +97,7 @@ ExitStatus compare_live(CompareFlags& flags) {
     bench.duration = 1min;
   }
   check_flags(bench);
+  PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
   const std::vector<Measurement> plan = plan_measurements(bench, targets);
@@ -67,18 +106,20 @@ ExitStatus compare_live(CompareFlags& flags) {
 
   std::map<std::int64_t, Observations> observed;
   run.on_record = [&](const Record& record) { observed[record.result].add(record); };
-  std::array<std::vector<ComparedSide>, 2> sides;
+  Sides sides;
+  sides.summary.selection->runs = {run.summary().run};
   for (std::size_t from = 0; from < plan.size() && !interrupted(); from += 2) {
     for (std::size_t side = 0;
          const ResultSummary& result : run.measure({plan[from], plan[from + 1]})) {
       observed[result.info.index].close();
-      sides.at(side++).push_back(
+      sides.results.at(side++).push_back(
           {run.summary().run.id, result.info, std::move(observed[result.info.index])});
     }
   }
-  if (print_stillborn(run.summary().results) || sides[1].empty())
-    return run.finish(ExitStatus::no_result);
-  return run.finish(show(compare_results(sides[0], sides[1], flags.rule), flags));
+  if (print_stillborn(run.summary().results) || sides.results[1].empty())
+    return run.finish(page.write([&] { return page_of(run.summary(), "bench"); }, run.summary(),
+                                 ExitStatus::no_result));
+  return run.finish(show(sides, flags, page));
 }
 
 ExitStatus run_compare(CompareFlags& flags) {
@@ -98,10 +139,7 @@ ExitStatus run_compare(CompareFlags& flags) {
                 "Give two runs or two targets. To set a target against a run, bench it and compare "
                 "with last.");
   }
-  refuse_measuring_flags(flags.bench, "two stored runs");
-  return show(compare_results(stored_sides(names[0], flags.bench),
-                              stored_sides(names[1], flags.bench), flags.rule),
-              flags);
+  return compare_stored(flags);
 }
 
 }  // namespace

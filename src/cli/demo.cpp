@@ -6,6 +6,7 @@
 #include "cli/explain.h"
 #include "cli/pick.h"
 #include "cli/stored_runs.h"
+#include "cli/typed_command.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -16,6 +17,7 @@ bool visit(std::string_view question, std::string_view command,
   const Style style = result_style();
   print_result("\n" + style.paragraph(Ink::bold, "", question) +
                style.paint(Ink::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
+  typed_command() = "tokenpace " + std::string(command);
   status = run();
   return status != ExitStatus::interrupted && status != ExitStatus::no_result;
 }

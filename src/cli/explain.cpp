@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "analysis/findings.h"
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -33,9 +34,8 @@ std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& sum
     const auto& purpose = result.info.conditions.purpose;
     for (const Warning& warning : result.warnings) {
       const std::string& code = warning.code;
-      const bool of_the_run = code == "interrupted" || code == "max_cost" ||
-                              code == "quota_exhausted" ||
-                              (purpose == Purpose::direct && code == "failed_requests");
+      const bool of_the_run =
+          ends_a_run(warning) || (purpose == Purpose::direct && code == "failed_requests");
       const bool of_replies = contains_any(code, {"_outputs", "_rate", "buffered", "grouped"});
       const bool beside_the_point =
           code == "few_samples" || code == "cold_start" ||
@@ -50,44 +50,55 @@ std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& sum
   return warnings;
 }
 
-ExitStatus show(const WaitLog& log, const RunSummary& summary, const ExplainFlags& flags) {
+ExitStatus show(const WaitLog& log, const RunSummary& summary, const ExplainFlags& flags,
+                PageFile& file) {
   const auto found = explain_wait(log.arms(summary.infos()), flags.percentile);
   if (!found) {
     if (!print_stillborn(summary.results))
       print_error(
           Error("no request ended, so there is no wait to explain.", "Measure for longer."));
-    return ExitStatus::no_result;
+    return file.write([&] { return page_of(summary, "bench"); }, summary, ExitStatus::no_result);
   }
   const std::vector<Warning> warnings = warnings_of(*found, summary);
-  print_result(flags.bench.json ? render_explanation_json(*found, summary, warnings)
-                                : render_explanation(*found, result_style()));
+  const std::string json = render_explanation_json(*found, summary, warnings);
+  print_result(flags.bench.json ? json : render_explanation(*found, result_style()));
   print_warnings(warnings);
-  return ExitStatus::done;
+  const auto page = [&] {
+    Page made = page_of(summary, "explain").with(headline_of(*found), warnings, json);
+    const std::vector<Fact> own = facts_of(ResultInfo{.conditions = found->conditions});
+    made.facts.insert(made.facts.begin(), own.begin(), own.end());
+    return made;
+  };
+  return file.write(page, summary, ExitStatus::done);
 }
 
 ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   refuse_measuring_flags(flags.bench, "a stored run");
   if (flags.direct || flags.metrics_url)
     throw Error("--direct and --metrics-url need a target, not a stored run.", "Leave them out.");
-  const StoredRun stored(name, flags.bench.db);
+  PageFile page = page_file_for(flags.bench, {name});
+  const std::vector<StoredRun> runs = open_runs(name, flags.bench.db);
   std::vector<std::string> targets;
-  for (const ResultInfo& info : stored.results()) {
-    const std::string& target = info.conditions.target;
-    if (info.conditions.purpose != Purpose::direct && std::ranges::count(targets, target) == 0)
-      targets.push_back(target);
+  WaitLog log;
+  RunSummary summary{.run = runs.front().run};
+  for (const StoredRun& stored : runs) {
+    for (const ResultInfo& original : stored.results) {
+      const std::string& target = original.conditions.target;
+      if (original.conditions.purpose != Purpose::direct &&
+          std::ranges::count(targets, target) == 0)
+        targets.push_back(target);
+      ResultInfo info = original;
+      if (runs.size() > 1) info.index = std::ssize(summary.results);
+      const auto keep = [&](const Record& record) { log.add(info.index, record); };
+      summary.results.push_back(summarise(info, stored.observe(original, keep)));
+    }
   }
   if (targets.size() > 1) {
-    throw Error(fmt::format("run {} has {} targets: {}.", stored.run().id, targets.size(),
+    throw Error(fmt::format("run {} has {} targets: {}.", summary.run.id, targets.size(),
                             join(targets, ", ")),
                 fmt::format("Choose one, as in --run {}:{}.", name, targets.front()));
   }
-  WaitLog log;
-  RunSummary summary{.run = stored.run()};
-  for (const ResultInfo& info : stored.results()) {
-    const auto keep = [&](const Record& record) { log.add(record); };
-    summary.results.push_back(summarise(info, stored.observe(info, keep)));
-  }
-  return show(log, summary, flags);
+  return show(log, summary, flags, page);
 }
 
 MetricsReader metrics_of(const Subject& subject, const ExplainFlags& flags) {
@@ -109,6 +120,7 @@ ExitStatus run_explain(ExplainFlags flags) {
     return explain_stored(flags.run ? *flags.run : bench.targets.front(), flags);
   refuse_sweeps(bench, "explain");
   check_flags(bench);
+  PageFile page = page_file_for(bench);
   if (flags.direct) bench.targets.push_back(*flags.direct);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
@@ -130,11 +142,11 @@ ExitStatus run_explain(ExplainFlags flags) {
   WaitLog log;
   run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
   run.on_end = [&](ResultSummary& result) { metrics.end(result); };
-  run.on_record = [&](const Record& record) { log.add(record); };
+  run.on_record = [&](const Record& record) { log.add(record.result, record); };
   run_study(study,
             {.measure = [&](std::vector<Measurement> arms) { return run.measure(std::move(arms)); },
              .arms = [&] { return log.arms(run.summary().infos()); }});
-  return run.finish(show(log, run.summary(), flags));
+  return run.finish(show(log, run.summary(), flags, page));
 }
 
 Command explain_command() {

@@ -7,40 +7,41 @@
 #include <algorithm>
 #include "cli/console.h"
 #include "cli/stored_runs.h"
+#include "cli/typed_command.h"
 #include "core/random.h"
 #include "experiments/measurement.h"
 
 namespace tokenpace::cli {
+
 namespace {
 
-Tags parse_tags(const std::vector<std::string>& texts) {
-  Tags tags;
-  for (const std::string& text : texts) {
-    const std::size_t equals = checked_label("--tag", text).find('=');
-    if (equals == std::string::npos || equals == 0) {
-      throw Error(fmt::format("--tag \"{}\" is not KEY=VALUE.", text),
-                  "Write it like --tag gpu=h100.");
-    }
-    tags[text.substr(0, equals)] = text.substr(equals + 1);
+std::vector<std::string> files_read(const BenchFlags& flags) {
+  std::vector<std::string> files{flags.target.config.value_or("tokenpace.toml")};
+  for (const auto& input : {flags.prompts, flags.trace, flags.eval, flags.target.prices}) {
+    if (input) files.push_back(*input);
   }
-  return tags;
+  return files;
 }
 
 }  // namespace
+
+PageFile page_file_for(const BenchFlags& flags, std::vector<std::string> runs) {
+  if (flags.html && flags.dry_run)
+    throw Error("--dry-run measures nothing for --html to show.", "Leave one of them out.");
+  if (flags.html && flags.records &&
+      std::filesystem::absolute(*flags.html).lexically_normal() ==
+          std::filesystem::absolute(*flags.records).lexically_normal())
+    throw Error("--html and --records name the same file.", "Give each its own.");
+  std::ranges::copy(files_read(flags), std::back_inserter(runs));
+  return {flags.html, runs, flags.db};
+}
 
 void check_flags(const BenchFlags& flags) {
   if (flags.records == "-") {
     throw Error("--records cannot be standard output, where the result goes.",
                 "Name a file, or use tokenpace runs export last afterwards.");
   }
-  for (const auto& input :
-       {flags.prompts, flags.trace, flags.eval, flags.target.prices, flags.target.config}) {
-    if (std::error_code error;
-        !input || !flags.records || !std::filesystem::equivalent(*input, *flags.records, error))
-      continue;
-    throw Error(fmt::format("--records would overwrite {}, which this run reads.", *input),
-                "Name another file.");
-  }
+  check_output("--records", flags.records, files_read(flags), flags.db);
   check_together(flags);
   parse_tags(flags.tags);
 }
@@ -52,7 +53,8 @@ LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
       summary_{.run = {.id = fmt::format("{:010x}", fresh_seed() >> 24U),
                        .source = source,
                        .started_at = wall_now(),
-                       .tags = parse_tags(flags.tags)}},
+                       .tags = parse_tags(flags.tags),
+                       .command = typed_command()}},
       line_(note_style(), now()),
       session_{
           .observer = {

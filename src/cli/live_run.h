@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/bench_flags.h"
+#include "cli/page_file.h"
 #include "cli/spend_guard.h"
 #include "experiments/trial.h"
 #include "report/progress_line.h"
@@ -13,6 +14,8 @@ namespace tokenpace::cli {
 
 // Throws Error where the flags cannot make a run. Call it before anything is opened.
 void check_flags(const BenchFlags& flags);
+PageFile page_file_for(const BenchFlags& flags,
+                       std::vector<std::string> runs = {});  // Throws Error.
 
 // A run that a command is measuring: it guards the spend, shows progress and saves as it goes.
 class LiveRun {

@@ -37,16 +37,21 @@ ExitStatus status_of(bool any_fits, bool any_undecided) {
   return any_undecided ? ExitStatus::undecided : ExitStatus::missed;
 }
 
-ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& flags) {
+ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& flags,
+                PageFile& file) {
   Pick pick = pick_among(field.candidates(summary.results), flags.rule);
   std::ranges::copy(field.warnings(summary.results), std::back_inserter(pick.warnings));
-  print_result(flags.bench.json ? render_pick_json(pick, summary)
-                                : render_pick(pick, result_style()));
+  const std::string json = render_pick_json(pick, summary);
+  print_result(flags.bench.json ? json : render_pick(pick, result_style()));
   print_warnings(pick.warnings);
   const bool in_vain = std::ranges::all_of(
       summary.results, [](const ResultSummary& result) { return result.succeeded == 0; });
-  if (in_vain && print_stillborn(summary.results)) return ExitStatus::no_result;
-  return status_of(!pick.ranked.empty(), !pick.undecided.empty());
+  const ExitStatus status = in_vain && print_stillborn(summary.results)
+                                ? ExitStatus::no_result
+                                : status_of(!pick.ranked.empty(), !pick.undecided.empty());
+  return file.write(
+      [&] { return page_of(summary, "pick").with(headline_of(pick), pick.warnings, json); },
+      summary, status);
 }
 
 // The preset's output length would be lost with its name.
@@ -68,6 +73,8 @@ ExitStatus pick_published(const PickFlags& flags) {
     throw Error("--published has only the latency of its own list of models.",
                 "Leave out targets, runs, --eval, --min-quality and --rank.");
   }
+  if (bench.html)
+    throw Error("--published measures nothing for --html to show.", "Leave one of them out.");
   check_together(bench);
   const Conditions& given = bench.conditions;
   const auto length = [](const std::vector<std::string>& texts, std::optional<std::int64_t> usual) {
@@ -95,10 +102,10 @@ ExitStatus pick_stored(const PickFlags& flags) {
                 "Leave it out. The grades of a stored pick are used.");
   Field field;
   RunSummary summary;
-  for (const std::string& name : flags.runs) {
-    const StoredRun stored(name, flags.bench.db);
-    summary.run = stored.run();
-    for (const ResultInfo& original : stored.results()) {
+  PageFile page = page_file_for(flags.bench, flags.runs);
+  for (const StoredRun& stored : open_runs(flags.runs, flags.bench.db)) {
+    summary.run = stored.run;
+    for (const ResultInfo& original : stored.results) {
       ResultInfo info = original;
       Conditions& conditions = info.conditions;
       if (conditions.purpose && conditions.purpose != Purpose::eval) continue;
@@ -112,13 +119,14 @@ ExitStatus pick_stored(const PickFlags& flags) {
   }
   if (field.candidates(summary.results).empty())
     throw Error("those runs hold no measurement to rank.", "Give runs of bench, pick or compare.");
-  return show(field, summary, flags);
+  return show(field, summary, flags, page);
 }
 
 ExitStatus pick_live(PickFlags& flags) {
   BenchFlags& bench = flags.bench;
   bench.conditions.stop_on_fail = bench.conditions.budget.has_value();
   check_flags(bench);
+  PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
   // The flags that name a model or its price are the candidates'.
@@ -143,7 +151,7 @@ ExitStatus pick_live(PickFlags& flags) {
     if (examiner) each.conditions.quality.reset();
     return field.leave_out_if_known_to_fail(each.conditions, flags.rule);
   });
-  if (plan.empty()) return show(field, {}, flags);
+  if (plan.empty()) return show(field, {}, flags, page);
   std::vector<Measurement> most = plan;
   for (const Measurement& each : examiner ? std::span(plan) : std::span<Measurement>()) {
     check_workload(most.emplace_back(examiner->exam_for(each, {})).workload, each.subject->target);
@@ -163,7 +171,7 @@ ExitStatus pick_live(PickFlags& flags) {
       run.measure({examiner->exam_for(plan[i], flags.rule.min_quality)});
   }
   if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);
-  return run.finish(show(field, run.summary(), flags));
+  return run.finish(show(field, run.summary(), flags, page));
 }
 
 std::vector<Flag> own_flags(PickFlags& flags) {

@@ -13,7 +13,8 @@ constexpr const char* examples = R"(Examples:
   tokenpace explain localhost:8080               where does the wait come from?
   tokenpace pick small large --budget chat       which model fits?
   tokenpace compare main.jsonl last              was that change real?
-  tokenpace report last                          show the last run again)";
+  tokenpace report last --html run.html          a page to look at and share
+  tokenpace watch localhost:8080 --budget voice  does it hold, day and night?)";
 
 ExitStatus run_command(const std::vector<std::string>& words) {
   try {
@@ -22,8 +23,8 @@ ExitStatus run_command(const std::vector<std::string>& words) {
          .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
          .examples = examples,
          .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
-                      tokens_command(), report_command(), runs_command(), sim_command(),
-                      demo_command()}},
+                      tokens_command(), report_command(), watch_command(), runs_command(),
+                      sim_command(), demo_command()}},
         words);
   } catch (const Error& error) {
     print_error(error);

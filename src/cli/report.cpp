@@ -1,43 +1,194 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
 #include <memory>
 
+#include "analysis/slicer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/page_file.h"
 #include "cli/result_printer.h"
 #include "cli/stored_runs.h"
+#include "core/dates.h"
+#include "core/target.h"
+#include "core/units.h"
+#include "report/tables.h"
 
 namespace tokenpace::cli {
 namespace {
 
+constexpr const char* examples = R"(Slicing by:
+  target, model, region, length (a bucket of the prompt's), quartile, cache,
+  connection, hour, weekday, day, run, any tag, or any field of a record
+
+Exit status:
+  0, or with --budget: 0 passed, 1 missed, 3 undecided, 4 nothing succeeded
+
+Examples:
+  tokenpace report last --html run.html
+  tokenpace report last --budget 'ttft.p99<500ms'
+  tokenpace report --since 7d --by target,hour
+  tokenpace report all --by gpu --where 'length>=2k,cache=miss' --csv
+  tokenpace report vllm-results.json)";
+
 struct ReportFlags {
-  std::optional<std::string> run, db;
-  bool json = false;
+  std::vector<std::string> runs;
+  RunSummary::Selection selection;
+  std::optional<std::string> since, until, budget, html, db;
+  bool json = false, csv = false, markdown = false;
+
+  [[nodiscard]] bool selects() const {
+    return !selection.by.empty() || !selection.where.empty() || since || until;
+  }
 };
 
-ExitStatus run_report(const ReportFlags& flags) {
-  const StoredRun stored(flags.run.value_or("last"), flags.db);
-  RunSummary summary{.run = stored.run()};
-  ResultPrinter printer(flags.json);
-  for (const ResultInfo& info : stored.results())
-    summary.results.push_back(summarise(info, stored.observe(info)));
-  return printer.finish(summary) ? ExitStatus::done : ExitStatus::no_result;
+// Zones change their offset only on a quarter of an hour.
+std::function<Duration(WallTime)> local_offsets() {
+  using Quarter = std::chrono::duration<std::int64_t, std::ratio<900>>;
+  return [known = std::optional<Quarter>(), offset = Duration{}](WallTime at) mutable {
+    const auto quarter = std::chrono::floor<Quarter>(at.time_since_epoch());
+    if (std::exchange(known, quarter) == quarter) return offset;
+    const std::time_t time = std::chrono::seconds(quarter).count();
+    std::tm local{};
+    ::localtime_r(&time, &local);
+    return offset = std::chrono::seconds(local.tm_gmtoff);
+  };
+}
+
+WallTime parse_moment(const std::string& flag, const std::string& text, bool local) {
+  for (const std::string& full : {text, text + " 00:00"}) {
+    const auto moment = parse_date(full, DateOrder::day_first);
+    if (!moment || moment->order_mattered) continue;
+    const bool names_zone =
+        full.size() > 10 && full.find_first_of("+-ZzUG", 11) != std::string::npos;
+    if (!local || names_zone) return moment->time;
+    const auto offset = [at = local_offsets()](WallTime time) {
+      return std::chrono::floor<std::chrono::seconds>(at(time));
+    };
+    return moment->time - offset(moment->time - offset(moment->time));
+  }
+  try {
+    const bool weeks = text.ends_with('w');
+    const Duration ago = weeks ? 7 * parse_duration(flag, text.substr(0, text.size() - 1) + "d")
+                               : parse_duration(flag, text);
+    return wall_now() - std::chrono::floor<WallTime::duration>(ago);
+  } catch (const Error&) {
+    throw Error(fmt::format("{} \"{}\" is neither a time ago nor a date.", flag, text),
+                "Write it like 90m, 7d, 2026-03-31 or 2026-03-31T14:00+02:00.");
+  }
+}
+
+// One that was sent long before another may still have started a little after it.
+bool is_all_before(const StoredRun& stored, const ResultInfo& info, WallTime since) {
+  const auto last = stored.store->last_record(stored.run.id, info.index);
+  return !last || last->started_at + 24h < since;
+}
+
+RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
+  RunSummary::Selection selection = flags.selection;
+  for (const StoredRun& stored : runs) {
+    if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
+      selection.runs.push_back(stored.run);
+  }
+  Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
+  const auto pass = [&](const Scan& scan, const std::function<void(const Record&)>& take) {
+    for (const StoredRun& stored : runs) {
+      for (const ResultInfo& info : stored.results) {
+        if (selection.since && is_all_before(stored, info, *selection.since)) continue;
+        if (slicer.begin({&stored.run, &info}))
+          stored.store->for_each_record(stored.run.id, info.index, take, scan);
+      }
+    }
+  };
+  if (const Scan survey{slicer.survey_fields()}; !survey.only.empty()) {
+    pass(survey, [&](const Record& record) { slicer.survey(record); });
+    slicer.end_survey();
+  }
+  pass({slicer.fields()}, [&](const Record& record) { slicer.add(record); });
+  return std::move(slicer).finish();
+}
+
+RunSummary summary_of(const ReportFlags& flags) {
+  const std::vector<StoredRun> runs = open_runs(
+      flags.runs.empty() ? std::vector<std::string>{flags.selects() ? "all" : "last"} : flags.runs,
+      flags.db);
+  if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
+  RunSummary summary{.run = runs.front().run};
+  for (const ResultInfo& info : runs.front().results)
+    summary.results.push_back(summarise(info, runs.front().observe(info)));
+  return summary;
+}
+
+ExitStatus status_of(const RunSummary& summary, const ReportFlags& flags) {
+  if (!flags.budget) return ExitStatus::done;
+  if (std::ranges::all_of(summary.results,
+                          [](const ResultSummary& result) { return result.succeeded == 0; }))
+    return ExitStatus::no_result;
+  return exit_status_of(summary.verdict());
+}
+
+ExitStatus run_report(ReportFlags& flags) {
+  if (std::ranges::count(std::array{flags.json, flags.csv, flags.markdown}, true) > 1)
+    throw Error("--json, --csv and --markdown each take standard output.", "Give one of them.");
+  RunSummary::Selection& selection = flags.selection;
+  if (flags.since) selection.since = parse_moment("--since", *flags.since, selection.local_time);
+  if (flags.until) selection.until = parse_moment("--until", *flags.until, selection.local_time);
+  if (selection.until && selection.until <= selection.since)
+    throw Error("--until is not after --since.", "A time such as 2h counts back from now.");
+  if (flags.budget) parse_budget(checked_label("--budget", *flags.budget));
+  PageFile page(flags.html, flags.runs, flags.db);
+
+  const RunSummary summary = summary_of(flags);
+  bool printed = true;
+  if (flags.csv || flags.markdown) {
+    print_result(flags.csv ? render_csv(summary) : render_markdown(summary));
+    if (flags.csv) print_warnings(warnings_of(summary));
+  } else {
+    printed = ResultPrinter(flags.json).finish(summary);
+  }
+  return page.write([&] { return page_of(summary, "report"); }, summary,
+                    printed ? status_of(summary, flags) : ExitStatus::no_result);
 }
 
 }  // namespace
 
 Command report_command() {
   auto flags = std::make_shared<ReportFlags>();
+  RunSummary::Selection& selection = flags->selection;
+  const auto add_keys = [&selection](const std::string& name, const std::string& text) {
+    for (const std::string_view key : split(text, ','))
+      texts_into(selection.by)(name, checked_label(name, std::string(key)));
+  };
+  const auto add_filter = [&selection](const std::string& name, const std::string& text) {
+    texts_into(selection.where)(name, checked_label(name, text));
+  };
   return {
       .name = "report",
-      .summary = "Show a stored run again",
-      .examples =
-          "Examples:\n"
-          "  tokenpace report last\n"
-          "  tokenpace report last:sim/fast --json",
-      .groups = {{"Options",
-                  {{"RUN", "", "An id, last (default) or a file of records;\nRUN:TARGET for a part",
-                    text_into(flags->run)},
-                   json_flag(flags->json),
-                   database_flag(flags->db)}}},
+      .summary = "Show stored runs, sliced, in the terminal or as a page",
+      .examples = examples,
+      .groups =
+          {{"Options",
+            {{"RUN", "",
+              "Ids, last, all, or files: ours, vLLM's, AIPerf's\nor GuideLLM's; RUN:TARGET for a "
+              "part. With "
+              "none:\nlast, or all if you slice or choose",
+              texts_into(flags->runs), true},
+             {"--by", "KEY,…", "Regroup the requests by these", add_keys, true},
+             {"--where", "CONDITION", "Only such requests: cache=hit, 'ttft>1s', 'gpu=a|b'",
+              add_filter, true},
+             {"--since", "WHEN", "Only from then: 7d, or a date such as 2026-03-31",
+              text_into(flags->since)},
+             {"--until", "WHEN", "Only before then", text_into(flags->until)},
+             {"--local-time", "", "Hours and dates are in your time zone, not UTC",
+              switch_on(selection.local_time)},
+             {"--budget", "TEXT", "Judge them against this budget", text_into(flags->budget)}}},
+           {"Output",
+            {json_flag(flags->json),
+             {"--csv", "", "Print a row for each result", switch_on(flags->csv)},
+             {"--markdown", "", "Print a comment for a pull request", switch_on(flags->markdown)},
+             html_flag(flags->html),
+             database_flag(flags->db)}}},
       .run = [flags] { return run_report(*flags); }};
 }
 

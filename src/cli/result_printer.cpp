@@ -6,11 +6,19 @@
 
 #include "analysis/diagnosis.h"
 #include "cli/console.h"
+#include "report/headline.h"
 #include "report/json_report.h"
+#include "report/labels.h"
 #include "report/overview.h"
+#include "report/tables.h"
 #include "report/terminal.h"
 
 namespace tokenpace::cli {
+
+ExitStatus exit_status_of(std::optional<Verdict> verdict) {
+  if (verdict == Verdict::fail) return ExitStatus::missed;
+  return verdict == Verdict::undecided ? ExitStatus::undecided : ExitStatus::done;
+}
 
 void print_warnings(const std::vector<Warning>& warnings) {
   if (!warnings.empty()) print_note("\n" + render_warnings({.warnings = warnings}, note_style()));
@@ -62,13 +70,15 @@ void ResultPrinter::print_sweep(const RunSummary& summary) {
     print(render_sweep_conditions(summary, style) + render_overview(summary, style) +
           render_warm_gains(summary, style) + render_capacities(summary, style));
   }
-  const std::string warnings = render_sweep_warnings(summary, note_style());
-  if (!warnings.empty()) print_note("\n" + warnings);
+  print_warnings(warnings_of(summary));
 }
 
 bool ResultPrinter::finish(const RunSummary& summary) {
   const bool stillborn = summary.results.size() == 1 && summary.results.front().succeeded == 0;
-  if (is_sweep(summary) && !stillborn) {
+  if (summary.selection || summary.results.empty()) {
+    if (!json_) print(render_selection(summary, result_style()));
+    print_warnings(warnings_of(summary));
+  } else if (is_sweep(summary) && !stillborn) {
     print_sweep(summary);
   } else {
     for (const ResultSummary& result : summary.results) print_page(result);

@@ -8,6 +8,8 @@
 
 namespace tokenpace::cli {
 
+ExitStatus exit_status_of(std::optional<Verdict> verdict);
+
 void print_warnings(const std::vector<Warning>& warnings);
 // Prints the cause for each result in which every request failed, and returns whether there was
 // one.

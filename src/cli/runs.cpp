@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <memory>
 
-#include <deque>
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/result_printer.h"
 #include "cli/stored_runs.h"
 #include "core/units.h"
+#include "imports/results_file.h"
 #include "store/record_file.h"
 
 namespace tokenpace::cli {
 namespace {
 
 struct RunsFlags {
-  std::vector<std::string> runs;
+  std::vector<std::string> runs, tags;
   std::optional<std::string> db, records;
   bool json = false;
   bool csv = false;
@@ -50,9 +51,7 @@ std::string as_json(const std::vector<Entry>& entries) {
     json.begin_object().text("run", run.id).text("source", run.source);
     json.field("started_at", run.started_at).key("tags").raw(to_json(run.tags));
     json.field("requests", counts.requests).field("failed", counts.failed).field("budget", budget);
-    json.key("targets").begin_array();
-    for (const std::string& target : targets) json.string(target);
-    json.end_array().end_object();
+    json.field("command", run.command).texts("targets", targets).end_object();
   }
   json.end_array().end_object();
   return out + '\n';
@@ -64,11 +63,10 @@ std::string as_table(const std::vector<Entry>& entries) {
     rows[0].push_back({title, Ink::dim});
   }
   for (const auto& [run, counts, targets, budget] : entries) {
-    const std::string time = format_time(run.started_at);
     std::string about = join(targets, ", ");
     for (const auto& [key, value] : run.tags) about += fmt::format("  {}={}", key, value);
     rows.push_back({{run.id, Ink::bold},
-                    {time.substr(0, 10) + " " + time.substr(11, 5)},
+                    {format_minute(run.started_at)},
                     {format_count(counts.requests)},
                     {format_count(counts.failed)},
                     {budget.value_or("–")},
@@ -90,24 +88,79 @@ ExitStatus list_runs(const RunsFlags& flags) {
 }
 
 ExitStatus export_runs(const RunsFlags& flags) {
-  std::deque<StoredRun> runs;
-  for (const std::string& name :
-       flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs) {
-    runs.emplace_back(name, flags.db);
-    if (flags.records && runs.back().is_in(*flags.records)) {
-      throw Error(fmt::format("--records would overwrite {}, which is being read.", *flags.records),
-                  "Name another file.");
-    }
-  }
-  if (flags.records) check_apart(*flags.records, database_path(flags.db));
+  const std::vector<std::string> names =
+      flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs;
+  check_output("--records", flags.records, names, flags.db);
+  const std::vector<StoredRun> runs = open_runs(names, flags.db);
   RecordFile file(flags.records.value_or("-"), flags.csv);
-  for (const StoredRun& stored : runs) {
-    for (const ResultInfo& result : stored.results()) {
-      file.begin_result(stored.run(), result.conditions);
-      stored.for_each_record(result, [&](const Record& record) { file.add(record); });
+  for (const auto& [store, run, results] : runs) {
+    std::vector<ResultInfo> empty;
+    std::ranges::copy_if(results, std::back_inserter(empty),
+                         [&, &from = store, &id = run.id](const ResultInfo& result) {
+                           return !from->last_record(id, result.index);
+                         });
+    if (empty.size() == results.size())
+      print_note(fmt::format("Run {} has no record to export.\n", printable(run.id)));
+    for (const ResultInfo& result : results) {
+      file.begin_result(run, result, RecordFile::Written::afterwards, empty);
+      store->for_each_record(run.id, result.index, [&](const Record& record) { file.add(record); });
     }
   }
   file.flush();
+  return ExitStatus::done;
+}
+
+// Every file is read before anything is stored, and all are stored or none.
+ExitStatus import_runs(const RunsFlags& flags) {
+  if (flags.runs.empty()) {
+    throw Error(
+        "runs import needs a file.",
+        "Give an export of tokenpace's, or the results of vLLM's benchmark, AIPerf or GuideLLM.");
+  }
+  const Tags tags = parse_tags(flags.tags);
+  std::vector<Database> files;
+  files.reserve(flags.runs.size());
+  for (const std::string& path : flags.runs) files.push_back(read_results_file(path));
+
+  Database database(database_path(flags.db));
+  std::string text;
+  std::string listed;
+  JsonWriter json(listed);
+  json.begin_object().key("schema").raw("1").key("runs").begin_array();
+  std::vector<Warning> notes;
+  const auto import = [&](const Database& file, const std::string& path, Run run) {
+    const std::vector<ResultInfo> results = file.results(run.id);
+    for (const auto& [key, value] : tags) run.tags[key] = value;
+    const bool known = database.find(run.id).has_value();
+    const std::int64_t added = database.take_in(file, run, results);
+    std::vector<Warning> own;
+    for (const ResultInfo& result : results) {
+      for (const Warning& note : result.notes) {
+        if (result.conditions.imported && std::ranges::count(own, note) == 0) own.push_back(note);
+        if (result.conditions.imported && added > 0 && std::ranges::count(notes, note) == 0)
+          notes.push_back(note);
+      }
+    }
+    json.begin_object()
+        .text("run", run.id)
+        .text("source", run.source)
+        .text("file", printable(path));
+    json.field("added", added).key("warnings").raw(to_json(own)).end_object();
+    text += added == 0 ? fmt::format("Run {} from {} is already stored", run.id, printable(path))
+                       : fmt::format("{} run {} from {}: {}", known ? "Added to" : "Imported",
+                                     run.id, printable(path), count_of(added, "record"));
+    text += known && !tags.empty() ? ", and keeps its tags.\n" : ".\n";
+  };
+  database.connection().write([&] {
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      std::vector<Run> runs = files[i].runs();
+      std::ranges::reverse(runs);
+      for (const Run& run : runs) import(files[i], flags.runs[i], run);
+    }
+  });
+  json.end_array().end_object();
+  print_result(flags.json ? listed + '\n' : text);
+  print_warnings(notes);
   return ExitStatus::done;
 }
 
@@ -139,12 +192,23 @@ Command runs_command() {
       .name = "export",
       .summary = "Write runs' records as JSON Lines or CSV",
       .groups = {{"Options",
-                  {{"RUN", "", "Runs' ids, or last (default)", texts_into(flags->runs), true},
+                  {{"RUN", "", "Runs' ids, all, or last (default)", texts_into(flags->runs), true},
                    {"--records", "FILE", "Write here, not to standard output; CSV for .csv",
                     text_into(flags->records)},
                    {"--csv", "", "Write CSV whatever the file's name", switch_on(flags->csv)},
                    db}}},
       .run = [flags] { return export_runs(*flags); }};
+  const Command importing{
+      .name = "import",
+      .summary = "Store an export, or the results of vLLM, AIPerf or GuideLLM",
+      .groups = {{"Options",
+                  {{"FILE", "", "Told apart by content; what is stored already\nis not added again",
+                    texts_into(flags->runs), true},
+                   {"--tag", "KEY=VALUE", "Label the runs; may be repeated",
+                    texts_into(flags->tags), true},
+                   json_flag(flags->json),
+                   db}}},
+      .run = [flags] { return import_runs(*flags); }};
   const Command deleting{
       .name = "delete",
       .summary = "Delete runs and their records",
@@ -152,14 +216,15 @@ Command runs_command() {
                   {{"RUN", "", "Runs' ids, or last", texts_into(flags->runs), true}, db}}},
       .run = [flags] { return delete_runs(*flags); }};
   return {.name = "runs",
-          .summary = "List, export or delete stored runs",
+          .summary = "List, export, import or delete stored runs",
           .examples =
               "Examples:\n"
               "  tokenpace runs\n"
               "  tokenpace runs export last > requests.jsonl\n"
-              "  tokenpace runs export last --records requests.csv",
+              "  tokenpace runs export last --records requests.csv\n"
+              "  tokenpace runs import requests.csv profile_export.jsonl",
           .groups = {{"Options", {json_flag(flags->json), db}}},
-          .commands = {exporting, deleting},
+          .commands = {exporting, importing, deleting},
           .run = [flags] { return list_runs(*flags); }};
 }
 

@@ -30,16 +30,6 @@ struct SimFlags {
   std::optional<std::string> certificate, key;
 };
 
-void set_address(sim::Listening& listening, const std::string& text) {
-  const auto url = parse_url(text.starts_with(':') ? listening.host + text : text);
-  if (!url || !url->port || !url->scheme.empty() || !url->path.empty()) {
-    throw Error(fmt::format("--listen \"{}\" is not HOST:PORT.", text),
-                "Write it like 127.0.0.1:4002.");
-  }
-  listening.host = url->host;
-  listening.port = *url->port;
-}
-
 Flag::Setter number_into(double& setting, double most) {
   return [&setting, most](const auto& name, const auto& text) {
     setting = parse_number(name, text, most);
@@ -99,7 +89,7 @@ std::vector<FlagGroup> groups_of(SimFlags& flags) {
        {{"MODEL", "", "The model to start from: fast (default), mid,\nfrontier or thinking",
          [&](Text, Text text) { settings = sim::profile(text); }},
         {"--listen", "HOST:PORT", "Where to listen (127.0.0.1:4002); port 0 for any",
-         [&](Text, Text text) { set_address(flags.listening, text); }},
+         address_into(flags.listening.host, flags.listening.port)},
         {"--model", "NAME", "The name that it answers to",
          [&](Text name, Text text) { settings.model = checked_label(name, text); }},
         {"--context", "N", "Refuse requests of more tokens than this",

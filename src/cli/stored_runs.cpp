@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <set>
+#include "core/target.h"
+#include "imports/results_file.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -20,7 +23,36 @@ std::optional<std::string> file_in(const std::string& name) {
   return std::nullopt;
 }
 
+void keep_only(std::vector<StoredRun>& runs, const std::string& target, const std::string& whose) {
+  std::vector<std::string> others;
+  for (StoredRun& stored : runs) {
+    std::erase_if(stored.results, [&](const ResultInfo& result) {
+      if (result.conditions.target == target) return false;
+      if (std::ranges::count(others, result.conditions.target) == 0)
+        others.push_back(result.conditions.target);
+      return true;
+    });
+  }
+  std::erase_if(runs, [](const StoredRun& stored) { return stored.results.empty(); });
+  if (!runs.empty()) return;
+  throw Error(fmt::format("{} has no target \"{}\".", whose, target),
+              fmt::format("It has {}.", join(others, ", ")));
+}
+
 }  // namespace
+
+Tags parse_tags(const std::vector<std::string>& texts) {
+  Tags tags;
+  for (const std::string& text : texts) {
+    const std::size_t equals = checked_label("--tag", text).find('=');
+    if (equals == std::string::npos || equals == 0) {
+      throw Error(fmt::format("--tag \"{}\" is not KEY=VALUE.", text),
+                  "Write it like --tag gpu=h100.");
+    }
+    tags[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return tags;
+}
 
 Flag database_flag(std::optional<std::string>& path) {
   return {"--db", "FILE", "The store (TOKENPACE_DB, or the XDG data folder)", text_into(path)};
@@ -55,55 +87,67 @@ bool names_a_run(const std::string& name) {
          (id.size() == 10 && id.find_first_not_of("0123456789abcdef") == std::string_view::npos);
 }
 
-StoredRun::StoredRun(const std::string& name, const std::optional<std::string>& database_flag) {
-  const std::string id = file_in(name).value_or(name.substr(0, name.find(':')));
-  if (id != "last" && (file_in(name) || id.find_first_of("./") != std::string::npos)) {
-    run_ = file_.emplace(id).run();
-    results_ = file_->results();
-    path_ = id;
-  } else {
-    run_ = stored_run_named(database_.emplace(open_stored(database_flag)), id);
-    results_ = database_->results(run_.id);
+void check_output(std::string_view flag, const std::optional<std::string>& output,
+                  const std::vector<std::string>& inputs,
+                  const std::optional<std::string>& database_flag) {
+  if (!output) return;
+  for (const std::string& input : inputs) {
+    std::error_code error;
+    if (!std::filesystem::equivalent(file_in(input).value_or(input), *output, error)) continue;
+    throw Error(fmt::format("{} would overwrite {}, which this command reads.", flag, *output),
+                "Name another file.");
   }
-  if (id.size() < name.size()) keep_only(name.substr(id.size() + 1));
-}
-
-bool StoredRun::is_in(const std::string& path) const {
-  std::error_code error;
-  return file_ && std::filesystem::equivalent(path_, path, error);
-}
-
-void StoredRun::keep_only(const std::string& target) {
-  std::vector<std::string> others;
-  std::erase_if(results_, [&](const ResultInfo& result) {
-    if (result.conditions.target == target) return false;
-    if (std::ranges::count(others, result.conditions.target) == 0)
-      others.push_back(result.conditions.target);
-    return true;
-  });
-  if (!results_.empty()) return;
-  throw Error(fmt::format("run {} has no target \"{}\".", run_.id, target),
-              fmt::format("It has {}.", join(others, ", ")));
-}
-
-void StoredRun::for_each_record(const ResultInfo& result,
-                                const std::function<void(const Record&)>& visit) const {
-  if (file_) {
-    file_->for_each_record(result.index, visit);
-  } else {
-    database_->for_each_record(run_.id, result.index, visit);
-  }
+  // Files can be read where there is no place for a store.
+  if (database_flag || system_environment("TOKENPACE_DB") || system_environment("XDG_DATA_HOME") ||
+      system_environment("HOME"))
+    check_apart(*output, database_path(database_flag));
 }
 
 Observations StoredRun::observe(const ResultInfo& result,
                                 const std::function<void(const Record&)>& also) const {
   Observations observations;
-  for_each_record(result, [&](const Record& record) {
-    observations.add(record);
+  SendOrder order(result.conditions);
+  const auto take = [&](const Record& record) {
+    observations.append(record, order.place(record));
     if (also) also(record);
-  });
-  observations.close();
+  };
+  store->for_each_record(run.id, result.index, take, also ? Scan{} : Scan{Observations::fields()});
   return observations;
+}
+
+std::vector<StoredRun> open_runs(const std::string& name,
+                                 const std::optional<std::string>& database_flag) {
+  const std::string id = file_in(name).value_or(name.substr(0, name.find(':')));
+  const bool is_file =
+      id != "last" && id != "all" && (file_in(name) || id.find_first_of("./") != std::string::npos);
+  const auto store = std::make_shared<const Database>(is_file ? read_results_file(id)
+                                                              : open_stored(database_flag));
+  const std::vector<Run> runs =
+      is_file || id == "all" ? store->runs() : std::vector{stored_run_named(*store, id)};
+  if (runs.empty()) throw Error("no runs are stored.", make_a_run);
+
+  std::vector<StoredRun> opened;
+  opened.reserve(runs.size());
+  for (const Run& run : runs) opened.push_back({store, run, store->results(run.id)});
+  std::ranges::reverse(opened);
+  if (id.size() < name.size())
+    keep_only(opened, name.substr(id.size() + 1), runs.size() == 1 ? "run " + runs.front().id : id);
+  return opened;
+}
+
+std::vector<StoredRun> open_runs(const std::vector<std::string>& names,
+                                 const std::optional<std::string>& database_flag) {
+  std::vector<StoredRun> all;
+  std::set<std::pair<std::string, std::int64_t>> seen;
+  for (const std::string& name : names) {
+    for (StoredRun& stored : open_runs(name, database_flag)) {
+      std::erase_if(stored.results, [&](const ResultInfo& result) {
+        return !seen.emplace(stored.run.id, result.index).second;
+      });
+      if (all.empty() || !stored.results.empty()) all.push_back(std::move(stored));
+    }
+  }
+  return all;
 }
 
 }  // namespace tokenpace::cli

@@ -40,7 +40,7 @@ Chat read_prompt(const std::optional<std::string>& file) {
   if (piped && ::isatty(STDIN_FILENO) == 1)
     throw Error("tokens needs a prompt.", "Name a file, or pipe the text in.");
   const InputFile input(piped ? "/dev/stdin" : *file);
-  const std::string text = read_text(input, RowReader::max_row_bytes);
+  const std::string text = read_text(input, RowRules{}.max_row_bytes);
   if (trim(text).empty())
     throw Error(fmt::format("{} holds no prompt.", piped ? "standard input" : *file),
                 "Give some text.");
@@ -65,7 +65,8 @@ std::vector<Arm> stored_arms(const Target& target, const std::optional<std::stri
     });
     WaitLog log;
     for (const ResultInfo& info : results)
-      database->for_each_record(run.id, info.index, [&](const Record& record) { log.add(record); });
+      database->for_each_record(run.id, info.index,
+                                [&](const Record& record) { log.add(record.result, record); });
     std::ranges::move(log.arms(results), std::back_inserter(arms));
     if (!results.empty() && ++used == most_runs) break;
   }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 namespace tokenpace {
@@ -27,6 +26,10 @@ std::string format_time(WallTime time) {
                      clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
 }
 
+std::string format_minute(WallTime time) {
+  return format_time(time).substr(0, 16).replace(10, 1, " ");
+}
+
 std::optional<WallTime> parse_time(std::string_view text) {
   constexpr std::string_view shape = "0000-00-00T00:00:00.000000Z";
   const auto fits = [](char c, char slot) {
@@ -35,7 +38,7 @@ std::optional<WallTime> parse_time(std::string_view text) {
   if (!std::ranges::equal(text, shape, fits)) return std::nullopt;
   const auto number = [&](std::size_t at, std::size_t digits) {
     int value = 0;
-    std::from_chars(&text[at], &text[at] + digits, value);
+    for (const char digit : text.substr(at, digits)) value = (value * 10) + (digit - '0');
     return value;
   };
   const auto date = chrono::year{number(0, 4)} / number(5, 2) / number(8, 2);

@@ -22,6 +22,7 @@ Duration from_ms(double ms);
 // RFC 3339 in UTC with microseconds: 2026-01-02T03:04:05.000006Z.
 std::string format_time(WallTime time);
 std::optional<WallTime> parse_time(std::string_view text);
+std::string format_minute(WallTime time);  // 2026-01-02 03:04
 
 // Dates the monotonic instants of one run, so that a step of the wall clock cannot reorder them.
 struct Epoch {

@@ -2,6 +2,7 @@
 #include <string>
 #include <string_view>
 
+#include <span>
 #include "core/value.h"
 
 namespace tokenpace {
@@ -30,6 +31,7 @@ class JsonWriter {
     return key(name).value(to_value(content));
   }
 
+  JsonWriter& texts(std::string_view name, std::span<const std::string> list);
   // Every listed field of a struct, as members of the open object.
   template <class T>
   JsonWriter& fields(const T& object) {

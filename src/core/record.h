@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/clock.h"
+#include "core/timeline.h"
 
 namespace tokenpace {
 
@@ -31,6 +32,14 @@ constexpr std::array<std::string_view, 3> names_of(CacheState /*tag*/) {
   return {"unknown", "hit", "miss"};
 }
 
+constexpr CacheState cache_state(std::optional<std::int64_t> input_tokens,
+                                 std::optional<std::int64_t> cached_tokens) {
+  constexpr std::int64_t fewest_for_a_hit = 65;
+  if (!cached_tokens || !input_tokens) return CacheState::unknown;
+  const bool hit = *cached_tokens * 2 > *input_tokens && *cached_tokens >= fewest_for_a_hit;
+  return hit ? CacheState::hit : CacheState::miss;
+}
+
 enum class ConnectionUse : std::uint8_t { opened, reused };
 constexpr std::array<std::string_view, 2> names_of(ConnectionUse /*tag*/) {
   return {"new", "reused"};
@@ -50,7 +59,7 @@ struct Record {
   bool warmup = false;
   WallTime scheduled_at;
   WallTime started_at;
-  std::int64_t in_flight = 0;
+  std::optional<std::int64_t> in_flight;
 
   std::string target;
   std::optional<std::string> model, region;
@@ -62,12 +71,11 @@ struct Record {
   std::optional<std::string> error;
 
   std::optional<double> ttft_ms, ttfo_ms, total_ms, tpot_ms, tps, max_gap_ms;
-  double duration_ms = 0;
+  std::optional<double> duration_ms;
 
   std::optional<std::int64_t> input_tokens, cached_tokens, output_tokens, reasoning_tokens;
   bool tokens_estimated = false;
-  std::int64_t streamed_tokens = 0;
-  std::int64_t deliveries = 0;
+  std::optional<std::int64_t> streamed_tokens, deliveries;
   std::int64_t malformed_events = 0;
 
   CacheState cache = CacheState::unknown;
@@ -91,8 +99,12 @@ struct Record {
   bool repeated = false;
   std::optional<std::int64_t> task, step;
   std::optional<double> task_ms;
-  std::optional<bool> correct;  // as graded, for a case of an evaluation
-  std::string answer;           // held only until it is graded, and never stored
+  std::optional<bool> correct;          // as graded, for a case of an evaluation
+  std::optional<std::string> timeline;  // `marks` as text, where they were worth keeping
+
+  // These are never stored.
+  std::string answer;  // held until it is graded
+  std::vector<TokenMark> marks;
 
   bool operator==(const Record&) const = default;
 
@@ -158,6 +170,7 @@ struct Record {
     visit("step", self.step);
     visit("task_ms", self.task_ms);
     visit("correct", self.correct);
+    visit("timeline", self.timeline);
   }
 };
 

@@ -113,6 +113,14 @@ struct Conditions {
   bool hosted = false;
   std::optional<std::string> engine;  // "vllm", "sglang", "llamacpp" or "ollama"
   std::optional<double> quality, input_price, output_price;  // as the user gave them
+  std::optional<double> every_ms;                            // between a watch's probes
+  std::optional<std::string> imported;                       // the tool that measured it
+  bool undated = false;              // its requests carry the run's time, not their own
+  bool sampled = false;              // the tool kept only some of them
+  std::vector<std::string> unknown;  // fields that have no null of their own, and no value
+
+  [[nodiscard]] bool knows(std::string_view name) const;
+  void forget(std::string_view name);
 
   [[nodiscard]] bool has_tasks() const { return tool_time_ms || think_time_ms; }
   [[nodiscard]] bool open_loop() const { return rate || trace; }
@@ -179,6 +187,10 @@ struct Conditions {
     visit("quality", self.quality);
     visit("input_price", self.input_price);
     visit("output_price", self.output_price);
+    visit("every_ms", self.every_ms);
+    visit("imported", self.imported);
+    visit("undated", self.undated);
+    visit("sampled", self.sampled);
   }
 };
 
@@ -202,6 +214,7 @@ struct Probes {
   std::optional<double> spent_usd;
   std::optional<double> cold_start_ms;  // what calibration's first request waited for the model
   std::optional<double> metrics_queue_ms, metrics_prefill_ms;  // means, from the engine's /metrics
+  std::optional<double> reported_duration_ms;                  // of an undated import
 
   bool operator==(const Probes&) const = default;
 
@@ -214,7 +227,20 @@ struct Probes {
     visit("cold_start_ms", self.cold_start_ms);
     visit("metrics_queue_ms", self.metrics_queue_ms);
     visit("metrics_prefill_ms", self.metrics_prefill_ms);
+    visit("reported_duration_ms", self.reported_duration_ms);
   }
+};
+
+// What a report chose the requests of one of its results by.
+struct Slice {
+  std::vector<std::pair<std::string, Value>> keys;
+  std::string label;  // the keys in words
+  std::vector<std::string> runs;
+  std::vector<std::string> mixed;  // the conditions in which its requests differ
+  bool whole = false;              // it is all of one stored result, and no more
+  bool planned = false;            // and each that it draws on was
+
+  bool operator==(const Slice&) const = default;
 };
 
 // One result of a run, less its records.
@@ -224,6 +250,24 @@ struct ResultInfo {
   Probes probes;
   std::vector<Warning> notes;  // what calibration found
   Ending ending = Ending::unfinished;
+  std::optional<Slice> slice;  // never stored
+
+  // Was the number of requests settled before any was seen? Whoever pressed Ctrl-C was watching the
+  // figures, which is a repeated look too.
+  [[nodiscard]] bool planned() const {
+    return slice ? slice->planned
+                 : conditions.stop == StopRule::fixed && ending == Ending::limit &&
+                       !conditions.every_ms;
+  }
+  // A watch has no end to reach.
+  [[nodiscard]] bool ended_early() const {
+    return !conditions.every_ms && ending != Ending::limit && ending != Ending::decided &&
+           ending != Ending::undecidable;
+  }
+  // Are these all the requests of a load that tokenpace itself applied?
+  [[nodiscard]] bool is_own_load() const {
+    return !conditions.imported && !conditions.every_ms && (!slice || slice->whole);
+  }
 
   bool operator==(const ResultInfo&) const = default;
 };
@@ -235,6 +279,7 @@ struct Run {
   std::string source;
   WallTime started_at;
   Tags tags;
+  std::optional<std::string> command;  // that made it, less any secret
 
   bool operator==(const Run&) const = default;
 };
@@ -243,5 +288,10 @@ std::string to_json(const Conditions& conditions);
 std::string to_json(const std::vector<Warning>& warnings);
 std::string to_json(const Probes& probes);
 std::string to_json(const Tags& tags);
+
+class Json;
+Conditions conditions_in(const Json& json);
+std::vector<Warning> warnings_in(const Json& json);
+Tags tags_in(const Json& json);
 
 }  // namespace tokenpace

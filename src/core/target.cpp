@@ -19,17 +19,6 @@ bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char c) { return c < 0x20 || c == 0x7F; });
 }
 
-std::string without_credentials(std::string_view text) {
-  text = trim(text);
-  const std::size_t scheme = text.find("://");
-  const std::size_t start = scheme == std::string_view::npos ? 0 : scheme + 3;
-  std::string_view rest = text.substr(start);
-  rest = rest.substr(0, rest.find_first_of("?#"));
-  const std::size_t at = rest.substr(0, rest.find('/')).rfind('@');
-  if (at != std::string_view::npos) rest.remove_prefix(at + 1);
-  return fmt::format("{}{}", text.substr(0, start), rest);
-}
-
 // Without a scheme, a dotted name with no port is a hosted service; anything else is a local one.
 bool implies_tls(const Url& url) {
   if (url.port) return url.port == 443;
@@ -47,6 +36,17 @@ void add_secret(Target& target, std::string_view secret) {
 }
 
 }  // namespace
+
+std::string without_credentials(std::string_view text) {
+  text = trim(text);
+  const std::size_t scheme = text.find("://");
+  const std::size_t start = scheme == std::string_view::npos ? 0 : scheme + 3;
+  std::string_view rest = text.substr(start);
+  rest = rest.substr(0, rest.find_first_of("?#"));
+  const std::size_t at = rest.substr(0, rest.find('/')).rfind('@');
+  if (at != std::string_view::npos) rest.remove_prefix(at + 1);
+  return fmt::format("{}{}", text.substr(0, start), rest);
+}
 
 void add_credentials_as_secrets(Target& target, const Url& url) {
   if (url.user.empty() && url.password.empty()) return;

@@ -39,6 +39,9 @@ struct Target {
 // The most that the extra body can add to a prompt.
 std::int64_t extra_body_bytes(const Target& target);
 
+// A URL less its user, password and query.
+std::string without_credentials(std::string_view text);
+
 // These throw Error, and never put a credential in its message.
 Target target_from_url(std::string_view text);
 // With no `header`, the key goes as a bearer token.

@@ -97,6 +97,8 @@ double parse_share(std::string_view name, std::string_view text) {
               "Write a number from 0 to 1 or a percentage, such as 0.05 or 5%.");
 }
 
+double to_millionths(double value) { return std::round(value * 1e6) / 1e6; }
+
 std::string format_number(double value) {
   if (value >= 99.95) return format_count(std::llround(value));
   return fmt::format("{:.{}f}", value, value >= 9.995 ? 1 : 2);
@@ -110,6 +112,7 @@ std::string format_duration(Duration duration) {
   if (duration < 1s) return fmt::format("{:g} ms", to_ms(duration));
   if (duration <= 2min) return fmt::format("{:g} s", to_ms(duration) / 1e3);
   const auto seconds = std::chrono::round<std::chrono::seconds>(duration).count();
+  if (duration >= 48h && seconds % 86'400 == 0) return fmt::format("{} days", seconds / 86'400);
   if (duration >= 48h) return fmt::format("{} d {} h", seconds / 86'400, seconds % 86'400 / 3'600);
   if (duration >= 2h) return fmt::format("{} h {} min", seconds / 3'600, seconds % 3'600 / 60);
   if (seconds % 60 == 0) return fmt::format("{} min", seconds / 60);

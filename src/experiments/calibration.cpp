@@ -63,7 +63,9 @@ class Calibrator {
                         .started_at = prober_.epoch().date(start),
                         .status = Status::connect_error,
                         .error = discovery_.connect_error,
-                        .duration_ms = to_ms(now() - start)};
+                        .duration_ms = to_ms(now() - start),
+                        .streamed_tokens = 0,
+                        .deliveries = 0};
       return;
     }
     if (discovery_.quickest_listing) subject_.listing_ms = to_ms(*discovery_.quickest_listing);
@@ -151,14 +153,15 @@ class Calibrator {
   void check_cold_start(const Record& record) {
     const std::optional<double> first_ms = std::exchange(first_probe_ms_, std::nullopt);
     if (!subject_.met) first_probe_ms_ = record.duration_ms;
-    if (!first_ms || *first_ms < 1'000 + (3 * record.duration_ms)) return;
-    subject_.cold_start_ms = *first_ms - record.duration_ms;
+    const double next_ms = record.duration_ms.value_or(0);
+    if (!first_ms || *first_ms < 1'000 + (3 * next_ms)) return;
+    subject_.cold_start_ms = *first_ms - next_ms;
     note(
         "cold_start",
         fmt::format(
             "The first calibration request took {} and the next {}: the model was cold, and "
             "the figures are for a warm one. If users will meet it cold, measure that with --idle.",
-            format_ms(*first_ms), format_ms(record.duration_ms)));
+            format_ms(*first_ms), format_ms(next_ms)));
   }
 
   // The user's own prompts need no sizing, but the server must still be met.

@@ -33,7 +33,7 @@ void prime(const Conditions& conditions, RequestMaker& requests, Prober& prober,
     for (int i = 0; i < timed_tries; ++i) {
       const Record record = prober.ask(requests.typical_probe(warm, stream), stream).record;
       if (record.status != Status::ok && record.status != Status::empty) return std::nullopt;
-      waits.push_back(record.ttft_ms.value_or(record.duration_ms));
+      waits.push_back(record.ttft_ms.value_or(record.duration_ms.value_or(0)));
     }
     return stats::median(std::move(waits));
   };

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "experiments/calibration.h"
-#include "experiments/priming.h"
-#include "experiments/workload_notes.h"
+#include "experiments/preparation.h"
 
 namespace tokenpace {
 namespace {
@@ -34,11 +32,7 @@ Trial::Trial(Measurement measurement, Session& session)
   Conditions& conditions = measurement_.conditions;
   if (conditions.budget) budget_ = parse_budget(*conditions.budget);
   choose_stop_rule(conditions, budget_);
-  call_ = {.api = subject_.target.api,
-           .stream = conditions.stream,
-           .timeout = measurement_.timeout.value_or(default_timeout(budget_)),
-           .secrets = subject_.target.secrets};
-  conditions.timeout_ms = to_ms(call_.timeout);
+  call_ = call_settings_for(measurement_);
   if (!measurement_.timeout && conditions.stop == StopRule::quick && conditions.callers() == 1 &&
       !conditions.open_loop() && conditions.stream) {
     call_.silence_timeout = longest_silence;
@@ -55,24 +49,8 @@ void Trial::prepare() {
     observer.on_progress({});
     return observer.interrupted();
   });
-  std::optional<Record> failure = calibrate(measurement_, prober, session_.purse.limited());
-
-  Conditions& conditions = measurement_.conditions;
-  const Target& target = subject_.target;
-  conditions.model =
-      target.model ? printable(redact(*target.model, target.secrets)) : subject_.answers_as;
-  conditions.simulated = conditions.simulated || subject_.simulated;
-  conditions.reasoning_allowance = measurement_.allowance();
-  conditions.engine = subject_.engine;
-  info_.conditions = conditions;
-  info_.probes.cold_start_ms = subject_.cold_start_ms;
-  info_.probes.listing_ms = subject_.listing_ms;
-  if (!failure && !prober.stopped()) {
-    prime(conditions, requests_.emplace(measurement_, fresh_seed()), prober, info_.probes);
-    info_.notes = subject_.notes;
-    add_workload_notes(measurement_, prober.rate_limited(), info_.notes);
-  }
-  info_.probes.spent_usd = prober.spent_usd();
+  std::optional<Record> failure =
+      tokenpace::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
   observer.on_start(info_);
 
   if (failure) {
@@ -155,15 +133,13 @@ void Trial::settle_ending(const Generator::Harvest& harvest) {
 }
 
 void Trial::take(std::vector<Record> records) {
-  const Conditions& conditions = info_.conditions;
   for (Record& record : records) {
-    record.result = info_.index;
-    record.target = conditions.target;
-    if (conditions.model) record.model = conditions.model;
-    record.region = conditions.region;
-    record.api = conditions.api;
+    assign(record, info_);
     if (measurement_.grade && !measurement_.grade(record)) graded_enough_ = true;
     record.answer = {};
+    if (!record.marks.empty() && observations_.slowest().would_take(record))
+      record.timeline = timeline_text(record.marks);
+    record.marks = std::vector<TokenMark>();
     observations_.add(record);
     silent_in_a_row_ =
         record.status == Status::timeout && !record.ttft_ms ? silent_in_a_row_ + 1 : 0;

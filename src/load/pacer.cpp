@@ -62,4 +62,11 @@ void Pacer::settle(const Pass& pass, const QuotaReport& report, std::optional<Qu
   exhausted_ = exhausted_ || hit == QuotaHit::exhausted;
 }
 
+void Pacer::forget() {
+  const std::scoped_lock lock(mutex_);
+  next_at_ = {};
+  windows_ = {};
+  exhausted_ = false;
+}
+
 }  // namespace tokenpace

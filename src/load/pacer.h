@@ -32,6 +32,8 @@ class Pacer {
   void settle(const Pass& pass, const QuotaReport& report, std::optional<QuotaHit> hit,
               Instant replied_at);
 
+  void forget();  // all that replies have said; only while no pass is out
+
  private:
   struct Window {
     std::optional<std::int64_t> limit;

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include <utility>
+#include "core/cells.h"
 #include "core/units.h"
 #include "report/json_parts.h"
+#include "report/tables.h"
 #include "report/wording.h"
 
 namespace tokenpace {
@@ -132,15 +134,6 @@ std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
   return rows;
 }
 
-std::string escaped(std::string_view text) {
-  std::string out;
-  for (const char c : printable(text)) {
-    if (contains("\\`*_[]<>|&@#", {&c, 1})) out += '\\';
-    out += c;
-  }
-  return out;
-}
-
 void write_pair(JsonWriter& json, const PairComparison& pair, const CompareRule& rule) {
   json.field("verdict", pair.verdict).field("regression", pair.verdict == Shift::slower);
   json.text("sentence", sentence(pair, rule)).field("requests_needed", pair.requests_needed);
@@ -183,6 +176,26 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const CompareRule&
 
 }  // namespace
 
+Headline headline_of(const Comparison& comparison) {
+  const PairComparison& pair = comparison.deciding();
+  const bool one_target = pair.before.conditions.target == pair.after.conditions.target;
+  const auto name = [&](const PairComparison::Side& side) {
+    return one_target ? "run " + side.run : side.conditions.target;
+  };
+  constexpr std::array relations{"is as fast as", "is faster than", "cannot yet be told from",
+                                 "is worse than"};
+  std::string plainly =
+      fmt::format("{} {} {}.", name(pair.after),
+                  relations.at(static_cast<std::size_t>(pair.verdict)), name(pair.before));
+  if (one_target) plainly.front() = 'R';
+  Headline headline{
+      word_for(pair.verdict), ink_of(pair.verdict), {plainly, sentence(pair, comparison.rule)}};
+  if (comparison.pairs.size() > 1)
+    headline.sentences.push_back(
+        fmt::format("That is the worst of {} pairs.", comparison.pairs.size()));
+  return headline;
+}
+
 std::string render_comparison(const Comparison& comparison, const Style& style) {
   std::string out;
   for (const PairComparison& pair : comparison.pairs) {
@@ -205,16 +218,11 @@ std::string render_comparison_markdown(const Comparison& comparison) {
       fmt::format("### Latency: {}\n", lower(word_for(comparison.deciding().verdict)));
   for (const PairComparison& pair : comparison.pairs) {
     out += fmt::format("\n{}\n\n- Before: {}\n- After: {}\n\n",
-                       escaped(sentence(pair, comparison.rule)), escaped(describe(pair.before)),
-                       escaped(describe(pair.after)));
-    for (bool header = true; const Row& row : rows_of(pair, comparison.rule)) {
-      for (const Cell& cell : row)
-        out += fmt::format("| {0}{1}{0} ", cell.ink == Ink::red ? "**" : "", cell.text);
-      out += std::exchange(header, false) ? "|\n|---|--:|--:|--:|--:|---|\n" : "|\n";
-    }
+                       markdown_text(sentence(pair, comparison.rule)),
+                       markdown_text(describe(pair.before)), markdown_text(describe(pair.after)));
+    out += markdown_table(rows_of(pair, comparison.rule), "lrrrrl");
   }
-  for (const Warning& warning : comparison.warnings)
-    out += "\n> **Warning:** " + escaped(warning.message) + "\n";
+  out += markdown_warnings(comparison.warnings);
   return out;
 }
 

@@ -160,6 +160,24 @@ std::string render_advice(const Explanation& found, const Style& style) {
 
 }  // namespace
 
+Headline headline_of(const Explanation& found) {
+  const auto& parts = found.mean.parts_ms;
+  const std::size_t largest = std::ranges::max_element(parts) - parts.begin();
+  const double ms = parts.at(largest).value_or(0);
+  Headline headline{.word = "EXPLAINED"};
+  headline.sentences.push_back(
+      fmt::format("Of the mean wait of {} for a first output from {}, {} ({:.0f}%) is {}.",
+                  format_ms(found.mean.wait_ms), found.conditions.target, format_ms(ms),
+                  100 * ms / std::max(found.mean.wait_ms, 1e-6),
+                  std::array{"the network", "a queue", "reading the prompt", "a cold start",
+                             "thinking", "none of the causes that can be told apart"}
+                      .at(largest)));
+  if (!found.advice.empty())
+    headline.sentences.push_back(
+        fmt::format("{}: {}.", found.advice.front().title, saving_of(found.advice.front())));
+  return headline;
+}
+
 std::string render_explanation(const Explanation& found, const Style& style) {
   const std::string tail_name = fmt::format("slowest {:g}%", 100 - found.percent);
   std::string out = render_heading(found.conditions, style) + "\n" +

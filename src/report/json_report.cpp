@@ -62,6 +62,11 @@ void write_verdict(JsonWriter& json, const ResultSummary& result) {
 
 void write_result(JsonWriter& json, const ResultSummary& result) {
   json.begin_object().field("result", result.info.index);
+  if (const auto& slice = result.info.slice) {
+    json.key("slice").begin_object();
+    for (const auto& [name, value] : slice->keys) json.key(name).value(value);
+    json.end_object().texts("runs", slice->runs).texts("mixed", slice->mixed);
+  }
   json.key("conditions").raw(to_json(result.info.conditions)).field("ending", result.info.ending);
   json.field("requests", result.requests).field("failed", result.failed);
   json.field("cancelled", result.cancelled).key("duration_s").value(tidy(result.duration_s));
@@ -162,8 +167,21 @@ void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) 
 std::string render_json(const RunSummary& summary) {
   std::string out;
   JsonWriter json(out);
-  json.begin_object().key("schema").raw("1").text("run", summary.run.id);
-  json.text("source", summary.run.source).field("started_at", summary.run.started_at);
+  const auto of_run = [&](Value value) {
+    return summary.run.id.empty() ? Value{} : std::move(value);
+  };
+  json.begin_object().key("schema").raw("1").key("run").value(of_run(summary.run.id));
+  json.key("source")
+      .value(of_run(summary.run.source))
+      .key("started_at")
+      .value(of_run(to_value(summary.run.started_at)));
+  if (const auto& selection = summary.selection) {
+    json.key("runs").begin_array();
+    for (const Run& run : selection->runs) json.string(run.id);
+    json.end_array().texts("by", selection->by).texts("where", selection->where);
+    json.field("since", selection->since).field("until", selection->until);
+    json.key("warnings").raw(to_json(selection->warnings));
+  }
   json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
   json.key("cost_usd").value(tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);

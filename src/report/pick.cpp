@@ -161,7 +161,6 @@ Row row_of(const Candidate& candidate, const std::string& place, const Pick& pic
 }
 
 std::string render_table(const Pick& pick, const Style& style) {
-  const auto dim = [](std::string text) { return Cell{std::move(text), Ink::dim}; };
   std::vector<Row> rows{
       {{}, {}, dim(metric_title(pick.latency_metric)), {}, dim("Quality"), dim("Cost of")},
       {{},
@@ -178,13 +177,11 @@ std::string render_table(const Pick& pick, const Style& style) {
     rows.push_back(row_of(each, std::to_string(++place), pick));
   for (const Candidate& each : pick.undecided) rows.push_back(row_of(each, "?", pick));
   for (const Candidate& each : pick.excluded) rows.push_back(row_of(each, "✗", pick));
-  const bool rough =
-      std::ranges::any_of(rows, [](const Row& row) { return row[3].text.starts_with('~'); });
   return table(style, rows, "llrrlrrrr") +
          style.paint(
              Ink::dim,
              "  ◆ on the frontier: no other is as good in latency, quality and cost at once") +
-         "\n" + (rough ? rough_tail_note(style) : "");
+         "\n" + (has_rough_tail(rows) ? rough_tail_note(style) : "");
 }
 
 void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates,
@@ -244,13 +241,17 @@ std::string render_pick(const Pick& pick, const Style& style) {
       out += style.paragraph(Ink::plain, "  ",
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
-  if (pick.ranked.empty()) {
-    const Verdict verdict = pick.undecided.empty() ? Verdict::fail : Verdict::undecided;
-    return out + "\n" +
-           style.paragraph(verdict_ink(verdict), verdict_word(verdict) + "  ", sentence(pick));
-  }
-  return out + "\n" + style.paragraph(Ink::green, "PICK  ", sentence(pick)) + "\n" +
-         style.paint(Ink::dim, "# for tokenpace.toml") + "\n" + routes_block(pick.ranked.front());
+  const Headline headline = headline_of(pick);
+  out += "\n" + style.paragraph(headline.ink, headline.word + "  ", headline.sentences.front());
+  if (pick.ranked.empty()) return out;
+  return out + "\n" + style.paint(Ink::dim, "# for tokenpace.toml") + "\n" +
+         routes_block(pick.ranked.front());
+}
+
+Headline headline_of(const Pick& pick) {
+  if (!pick.ranked.empty()) return {"PICK", Ink::green, {sentence(pick)}};
+  const Verdict verdict = pick.undecided.empty() ? Verdict::fail : Verdict::undecided;
+  return {verdict_word(verdict), verdict_ink(verdict), {sentence(pick)}};
 }
 
 std::string render_pick_json(const Pick& pick, const RunSummary& summary) {

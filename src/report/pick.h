@@ -2,10 +2,12 @@
 #include <string>
 
 #include "analysis/ranking.h"
+#include "report/headline.h"
 #include "report/style.h"
 
 namespace tokenpace {
 
+Headline headline_of(const Pick& pick);
 std::string render_pick(const Pick& pick, const Style& style);
 std::string render_pick_json(const Pick& pick, const RunSummary& summary);
 

@@ -22,7 +22,6 @@ std::string name_of(const PublishedEstimate& estimate) {
 
 std::string render_published(const PublishedQuestion& question,
                              std::span<const PublishedEstimate> estimates, const Style& style) {
-  const auto dim = [](std::string text) { return Cell{std::move(text), Ink::dim}; };
   const auto time = [](std::optional<double> ms) { return Cell{ms ? format_ms(*ms) : "unknown"}; };
   const bool task = question.steps > 1;
   std::vector<Row> rows{

@@ -32,6 +32,7 @@ struct Cell {
   std::string text;
   Ink ink = Ink::plain;
 };
+inline Cell dim(std::string text) { return {std::move(text), Ink::dim}; }
 using Row = std::vector<Cell>;
 
 // `alignment` has an 'l' or an 'r' for each column.

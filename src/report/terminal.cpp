@@ -81,9 +81,7 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
   }
   if (conditions.has_tasks()) rows.push_back(figures_row(Metric::task, summary.task_ms));
   if (conditions.think_time_ms) rows.back().front().text = "Conversation";
-  const bool rough =
-      std::ranges::any_of(rows, [](const Row& row) { return row[2].text.starts_with('~'); });
-  return table(style, rows, "lrrlrr") + (rough ? rough_tail_note(style) : "");
+  return table(style, rows, "lrrlrr") + (has_rough_tail(rows) ? rough_tail_note(style) : "");
 }
 
 double first_output_limit(const ResultSummary& summary) {
@@ -157,8 +155,10 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
 }
 
 std::string totals(const ResultSummary& summary) {
-  std::string text = fmt::format("{} in {}", count_of(summary.requests, "request"),
-                                 format_ms(summary.duration_s * 1e3));
+  std::string text = count_of(summary.requests, "request");
+  if (const auto& seconds = summary.duration_s)
+    text += " in " + (*seconds < 1'000 ? format_ms(*seconds * 1e3)
+                                       : format_duration(from_ms(*seconds * 1e3)));
   if (summary.info.conditions.has_tasks())
     text += fmt::format(
         " ({})", count_of(summary.task_ms.n,
@@ -172,7 +172,8 @@ std::string totals(const ResultSummary& summary) {
                                 : std::string(name_of(failure.status)));
   }
   if (summary.cancelled > 0) text += fmt::format(", {} cancelled", format_count(summary.cancelled));
-  if (summary.succeeded == 0) return text;
+  if (summary.succeeded == 0 || !summary.duration_s || summary.info.conditions.every_ms)
+    return text;
   return text + fmt::format("; {} replies and {} tokens a second",
                             format_number(summary.requests_per_s.value_or(0)),
                             format_number(summary.output_tokens_per_s.value_or(0)));
@@ -201,6 +202,13 @@ Cell p95_cell(Metric metric, const Distribution& figures) {
   return p95.bounded ? Cell{text, Ink::bold} : Cell{"~" + text};
 }
 
+bool has_rough_tail(const std::vector<Row>& rows) {
+  return std::ranges::any_of(rows, [](const Row& row) {
+    return std::any_of(row.begin() + 1, row.end(),
+                       [](const Cell& cell) { return cell.text.starts_with('~'); });
+  });
+}
+
 std::string rough_tail_note(const Style& style) {
   return style.paint(Ink::dim, "  ~ too few independent requests to bound this tail") + '\n';
 }
@@ -213,6 +221,7 @@ std::string render_heading(const Conditions& conditions, const Style& style) {
 }
 
 std::string render_conditions(const Conditions& conditions, const Style& style) {
+  if (conditions.imported || conditions.every_ms) return render_heading(conditions, style);
   return render_heading(conditions, style) +
          style.paragraph(Ink::dim, "  Stops     ", describe_limits(conditions));
 }

@@ -18,6 +18,7 @@ std::string render_error(const Error& error, const Style& style);
 Ink verdict_ink(Verdict verdict);
 std::string verdict_word(Verdict verdict);
 Cell p95_cell(Metric metric, const Distribution& figures);  // with a ~ where it has no bound
+bool has_rough_tail(const std::vector<Row>& rows);
 std::string rough_tail_note(const Style& style);
 
 }  // namespace tokenpace

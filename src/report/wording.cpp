@@ -51,12 +51,14 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (summary.met_quota) {
     return "Your own quota turned requests away (429), so these figures cannot judge the server.";
   }
+  if (summary.info.conditions.sampled)
+    return "The file holds only some of the requests that were sent.";
   if (summary.held_back) return "Your quota held the load below what was asked for.";
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";
   }
   if (judged.requests == 0 && !judgement.requests_needed) {
-    return fmt::format("No reply came token by token, so {} cannot be judged.",
+    return fmt::format("No reply has that figure, so {} cannot be judged.",
                        clause_text(judged.clause));
   }
   if (judged.requests == 0) return "No request was measured to its end.";
@@ -71,6 +73,7 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
 }
 
 std::string describe_prompts(const Conditions& conditions) {
+  if (conditions.imported) return "as " + *conditions.imported + " sent and timed them";
   std::string output =
       conditions.output_lengths.value_or(format_count(conditions.output_tokens.value_or(0)));
   if (conditions.prompts) {
@@ -107,11 +110,14 @@ std::string describe_tasks(const Conditions& conditions) {
 }
 
 std::string describe_arrivals(const Conditions& conditions) {
+  if (conditions.every_ms)
+    return "a probe about every " + format_duration(from_ms(*conditions.every_ms));
+  if (!conditions.concurrency && !conditions.open_loop()) return "not recorded";
   std::string callers = format_count(conditions.concurrency.value_or(0)) + " at a time";
   const std::string cap = conditions.concurrency ? ", at most " + callers : "";
   if (conditions.rate)
-    return fmt::format("{:g} a second ({}){}", *conditions.rate, conditions.arrivals.value_or(""),
-                       cap);
+    return fmt::format("{:g} a second ({}){}", *conditions.rate,
+                       conditions.arrivals.value_or("arrivals unknown"), cap);
   if (!conditions.trace) return callers;
   const auto time = [](double ms) {
     return format_duration(from_ms(ms < 1e3 ? ms : std::round(ms / 100) * 100));
@@ -143,9 +149,10 @@ std::string describe_requests(const Conditions& conditions) {
         fmt::format(" (and up to {} of reasoning)", format_count(conditions.reasoning_allowance));
   }
   if (conditions.reasoning) text += ", reasoning effort " + *conditions.reasoning;
-  text += fmt::format(", {} cache", conditions.cache_mode);
+  if (conditions.knows("cache_mode")) text += fmt::format(", {} cache", conditions.cache_mode);
   if (conditions.cache_share) text += fmt::format(" ({:g}% shared)", *conditions.cache_share * 100);
-  text += ", " + conditions.api + (conditions.stream ? "" : ", not streamed");
+  if (conditions.knows("api")) text += ", " + conditions.api;
+  if (!conditions.stream) text += ", not streamed";
   return conditions.has_tasks() ? text + "; " + describe_tasks(conditions) : text;
 }
 
@@ -193,12 +200,13 @@ std::string describe_load(const Conditions& conditions) {
   if (conditions.ramp_ms > 0)
     parts.push_back(format_duration(from_ms(conditions.ramp_ms)) + " ramp");
   if (conditions.threads > 1) parts.push_back(count_of(conditions.threads, "thread"));
-  parts.push_back(conditions.connections + " connections");
+  if (conditions.knows("connections")) parts.push_back(conditions.connections + " connections");
   if (conditions.proxy) parts.push_back("through the proxy " + *conditions.proxy);
   if (conditions.insecure) parts.emplace_back("certificate not checked");
   if (conditions.region) parts.push_back("region " + *conditions.region);
   if (conditions.warmup > 0) parts.push_back(count_of(conditions.warmup, "warm-up request"));
-  parts.push_back(format_duration(from_ms(conditions.timeout_ms)) + " timeout");
+  if (conditions.knows("timeout_ms"))
+    parts.push_back(format_duration(from_ms(conditions.timeout_ms)) + " timeout");
   if (const auto& silence = conditions.silence_timeout_ms) {
     parts.back() += fmt::format(" ({} if silent)", format_duration(from_ms(*silence)));
   }
@@ -218,13 +226,19 @@ std::string describe_limits(const Conditions& conditions) {
   return "after " + caps + (conditions.stop == StopRule::quick ? " (a first look)" : "");
 }
 
+std::string subject_of(const ResultInfo& info) {
+  const std::string& target = info.conditions.target;
+  if (!info.slice || info.slice->label.empty() || info.slice->label == target) return target;
+  return fmt::format("The slice \"{}\"", info.slice->label);
+}
+
 std::string verdict_sentence(const ResultSummary& summary) {
   if (!summary.judgement) return {};
   if (summary.succeeded == 0 && summary.failed > 0) return "No request succeeded.";
   const Judgement& judgement = *summary.judgement;
   const ClauseVerdict& judged = judgement.clauses[judgement.deciding];
   const std::string budget = "the budget " + summary.info.conditions.budget.value_or("");
-  const std::string& target = summary.info.conditions.target;
+  const std::string target = subject_of(summary.info);
   if (judgement.verdict == Verdict::pass) {
     return fmt::format("{} meets every clause of {}, with 95% confidence: {}.", target, budget,
                        tally(judged));

@@ -17,6 +17,8 @@ std::string describe_limits(const Conditions& conditions);
 std::string describe_sizes(const ResultSummary& summary);  // where the conditions do not fix them
 std::string describe_streaming(const ResultSummary& summary);
 
+std::string subject_of(const ResultInfo& info);  // to open a sentence
+
 // What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.
 std::string verdict_sentence(const ResultSummary& summary);
 

@@ -10,20 +10,46 @@ namespace {
 
 constexpr double significance = 0.01;
 
+struct Block {
+  double length = 0, events = 0;
+};
+
+struct Tally {
+  double n = 0, count = 0;
+  int streaks = 0;
+  std::vector<Block> blocks;  // as many as each is long
+};
+
+Tally tally_of(std::span<const std::uint8_t> levels, std::uint8_t least) {
+  Tally tally{.n = static_cast<double>(levels.size())};
+  const auto blocks = static_cast<std::size_t>(std::sqrt(tally.n));
+  int last = 0;
+  for (std::size_t block = 0; block < blocks; ++block) {
+    const std::size_t from = levels.size() * block / blocks;
+    const std::size_t length = (levels.size() * (block + 1) / blocks) - from;
+    int events = 0;
+    int streaks = 0;
+    for (const std::uint8_t level : levels.subspan(from, length)) {
+      const int event = level >= least ? 1 : 0;
+      events += event;
+      streaks += event & ~last;
+      last = event;
+    }
+    tally.count += events;
+    tally.streaks += streaks;
+    tally.blocks.push_back({static_cast<double>(length), static_cast<double>(events)});
+  }
+  return tally;
+}
+
 double log_choose(double n, double k) {
   return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
 }
 
 // Events that come back to back: the exact runs test, then a two-state Markov chain's inflation
 // of the variance, (1 + rho) / (1 - rho).
-double from_streaks(const std::vector<bool>& events, double count) {
-  const auto n = static_cast<double>(events.size());
-  int streaks = 0;
-  bool last = false;
-  for (const bool event : events) {
-    streaks += event && !last ? 1 : 0;
-    last = event;
-  }
+double from_streaks(const Tally& tally) {
+  const auto& [n, count, streaks, blocks] = tally;
   const double expected = count * (n - count + 1) / n;
   if (streaks >= expected) return 1;
   double chance = 0;
@@ -38,32 +64,31 @@ double from_streaks(const std::vector<bool>& events, double count) {
 
 // Stretches in which events are merely more frequent: the spread of their count between blocks,
 // over the spread that independent events would have.
-double from_blocks(const std::vector<bool>& events, double count) {
-  const auto n = static_cast<double>(events.size());
-  const auto blocks = static_cast<std::ptrdiff_t>(std::sqrt(n));
+double from_blocks(const Tally& tally) {
+  const auto& [n, count, streaks, blocks] = tally;
   constexpr double fewest_events = 5;
-  if (blocks < 4 || std::min(count, n - count) < fewest_events) return 1;
+  if (blocks.size() < 4 || std::min(count, n - count) < fewest_events) return 1;
   const double rate = count / n;
   double chi_squared = 0;
-  for (std::ptrdiff_t block = 0; block < blocks; ++block) {
-    const auto first = events.begin() + (std::ssize(events) * block / blocks);
-    const auto last = events.begin() + (std::ssize(events) * (block + 1) / blocks);
-    const double expected = rate * static_cast<double>(last - first);
-    const double excess = static_cast<double>(std::count(first, last, true)) - expected;
+  for (const Block& block : blocks) {
+    const double expected = rate * block.length;
+    const double excess = block.events - expected;
     chi_squared += excess * excess / (expected * (1 - rate));
   }
-  const auto degrees = static_cast<double>(blocks - 1);
+  const auto degrees = static_cast<double>(blocks.size() - 1);
   return chi_squared_tail(chi_squared, degrees) < significance ? chi_squared / degrees : 1;
 }
 
 }  // namespace
 
+double cluster_size(std::span<const std::uint8_t> levels, std::uint8_t least) {
+  const Tally tally = tally_of(levels, least);
+  if (tally.count < 2 || tally.count == tally.n) return 1;
+  return std::clamp(std::max(from_streaks(tally), from_blocks(tally)), 1.0, std::sqrt(tally.n));
+}
+
 double cluster_size(const std::vector<bool>& events) {
-  const auto n = static_cast<double>(events.size());
-  const auto count = static_cast<double>(std::count(events.begin(), events.end(), true));
-  if (count < 2 || count == n) return 1;
-  const double size = std::max(from_streaks(events, count), from_blocks(events, count));
-  return std::clamp(size, 1.0, std::sqrt(n));
+  return cluster_size(std::vector<std::uint8_t>(events.begin(), events.end()), 1);
 }
 
 }  // namespace tokenpace::stats

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include "stats/tails.h"
 
 namespace tokenpace::stats {
@@ -25,6 +26,10 @@ std::size_t depth_of_bound(std::size_t n, double share, double cluster_size, dou
 
 }  // namespace
 
+void sort(std::vector<double>& values) {
+  boost::sort::pdqsort_branchless(values.begin(), values.end());
+}
+
 double percentile(std::span<const double> sorted, double percent) {
   const double rank = percent / 100 * static_cast<double>(sorted.size() - 1);
   const auto below = static_cast<std::size_t>(rank);
@@ -34,8 +39,7 @@ double percentile(std::span<const double> sorted, double percent) {
 
 std::optional<double> median(std::vector<double> values) {
   if (values.empty()) return std::nullopt;
-  std::ranges::sort(values);
-  return percentile(values, 50);
+  return select_percentile(values, 50);
 }
 
 Interval percentile_interval(std::span<const double> sorted, double percent, double cluster_size,

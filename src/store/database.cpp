@@ -4,8 +4,10 @@
 
 #include <filesystem>
 
+#include <algorithm>
 #include "core/error.h"
 #include "core/json.h"
+#include "store/record_rows.h"
 #include "store/schema.h"
 
 namespace tokenpace {
@@ -13,8 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using sqlite::Statement;
-
-constexpr std::string_view of_run = "run = (SELECT key FROM runs WHERE id = ?)";
 
 // An absolute path is never one of SQLite's special names, such as ":memory:" or "file:…".
 std::string with_folder_made(const std::string& path) {
@@ -29,21 +29,30 @@ std::string with_folder_made(const std::string& path) {
       error == std::errc::no_space_on_device ? ExitStatus::no_result : ExitStatus::bad_input);
 }
 
-// "result, id, …", or as many question marks.
-std::string record_columns(bool as_parameters) {
-  std::vector<std::string> columns;
-  const Record any;
-  Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
-    columns.emplace_back(as_parameters ? "?" : name);
-  });
-  return join(columns, ", ");
-}
-
 template <class T>
 void read_column(const sqlite::Connection& connection, const Statement& row, int index, T& field) {
-  if (from_value(row.column(index), field)) return;
-  throw Error(fmt::format("the database {} holds a value that makes no sense.", connection.path()),
-              "Another program has changed it. Restore it, or delete that run.");
+  if (!from_value(row.column(index), field)) throw senseless(connection);
+}
+
+// Returns its key.
+Value add_run(const sqlite::Connection& connection, const Run& run) {
+  connection.run(
+      "INSERT OR IGNORE INTO runs (id, source, started_at, tags, command) VALUES (?, ?, ?, ?, ?)",
+      {run.id, run.source, to_value(run.started_at), to_json(run.tags), to_value(run.command)});
+  Statement found(connection, "SELECT key FROM runs WHERE id = ?", {run.id});
+  found.step();
+  return found.column(0);
+}
+
+// `only_if` is a condition on the row that is there, if one is.
+void put_result(const sqlite::Connection& connection, const Value& key, const ResultInfo& result,
+                std::string_view only_if = "true") {
+  connection.run(fmt::format("INSERT INTO results (run, result, conditions, probes, notes, ending)"
+                             " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE"
+                             " SET conditions = ?3, probes = ?4, notes = ?5, ending = ?6 WHERE {}",
+                             only_if),
+                 {key, result.index, to_json(result.conditions), to_json(result.probes),
+                  to_json(result.notes), to_value(result.ending)});
 }
 
 }  // namespace
@@ -66,19 +75,29 @@ void check_apart(const std::string& output_path, const std::string& database_pat
   const bool same = output == database || output == database + "-wal" ||
                     output == database + "-shm" || fs::equivalent(output, database, error);
   if (same && !output.empty()) {
-    throw Error(fmt::format("{} is the database itself.", output_path),
-                "Write the records to another file, such as records.jsonl.");
+    throw Error(fmt::format("{} is the database itself.", output_path), "Write to another file.");
   }
 }
 
-Database::Database(const std::string& path) : connection_(with_folder_made(path)) {
+Database::Database(sqlite::Connection connection) : connection_(std::move(connection)) {
   prepare_schema(connection_);
 }
+
+Database::Database(const std::string& path)
+    : Database(sqlite::Connection(with_folder_made(path))) {}
+
+Database Database::temporary() { return Database(sqlite::Connection("")); }
 
 std::optional<Database> Database::open_existing(const std::string& path) {
   std::error_code error;
   if (!fs::exists(path, error) && !error) return std::nullopt;
-  return Database(path);
+  sqlite::Connection file(with_folder_made(path));
+  if (!file.read_only() || !needs_migration(file)) return Database(std::move(file));
+  sqlite::Connection scratch("");
+  file.copy_to(scratch);
+  Database copy(std::move(scratch));
+  copy.connection_.run_script("PRAGMA query_only=ON");
+  return copy;
 }
 
 void Database::check_writable() const {
@@ -89,30 +108,33 @@ void Database::save(const Run& run, std::span<const ResultInfo> results,
                     std::span<const Record> records, void (*breathe)()) {
   constexpr std::size_t records_in_a_breath = 32;
   connection_.write([&] {
-    connection_.run("INSERT OR IGNORE INTO runs (id, source, started_at, tags) VALUES (?, ?, ?, ?)",
-                    {run.id, run.source, to_value(run.started_at), to_json(run.tags)});
-    Statement found(connection_, "SELECT key FROM runs WHERE id = ?", {run.id});
-    found.step();
-    const Value key = found.column(0);
-    for (const ResultInfo& result : results) {
-      connection_.run(
-          "INSERT OR REPLACE INTO results (run, result, conditions, probes, notes, ending)"
-          " VALUES (?, ?, ?, ?, ?, ?)",
-          {key, result.index, to_json(result.conditions), to_json(result.probes),
-           to_json(result.notes), to_value(result.ending)});
-    }
-    static const std::string sql = fmt::format("INSERT INTO records (run, {}) VALUES (?, {})",
-                                               record_columns(false), record_columns(true));
+    const Value key = add_run(connection_, run);
+    for (const ResultInfo& result : results) put_result(connection_, key, result);
+    static const std::string sql = insert_sql("");
     Statement insert(connection_, sql);
     for (std::size_t done = 0; const Record& record : records) {
       if (breathe != nullptr && ++done % records_in_a_breath == 0) breathe();
-      insert.bind(key);
-      Record::fields(record, [&](std::string_view /*name*/, const auto& field) {
-        insert.bind(to_value(field));
-      });
-      insert.step();
+      insert_record(insert, key, record);
     }
   });
+}
+
+std::int64_t Database::take_in(const Database& other, const Run& run,
+                               std::span<const ResultInfo> results) {
+  std::int64_t added = 0;
+  connection_.write([&] {
+    const Value key = add_run(connection_, run);
+    Statement insert(connection_, insert_sql("ON CONFLICT DO NOTHING"));
+    for (const ResultInfo& result : results) {
+      const std::int64_t before = added;
+      other.for_each_record(run.id, result.index, [&](const Record& record) {
+        insert_record(insert, key, record);
+        added += connection_.changes();
+      });
+      put_result(connection_, key, result, added > before ? "ending = 'unfinished'" : "false");
+    }
+  });
+  return added;
 }
 
 void Database::remove(const std::string& run_id) {
@@ -122,16 +144,15 @@ void Database::remove(const std::string& run_id) {
 std::vector<Run> Database::select_runs(std::string_view filter,
                                        std::initializer_list<Value> parameters) const {
   Statement row(connection_,
-                fmt::format("SELECT id, source, started_at, tags FROM runs {}", filter),
+                fmt::format("SELECT id, source, started_at, tags, command FROM runs {}", filter),
                 parameters);
   JsonParser parser;
   std::vector<Run> runs;
   while (row.step()) {
     Run& run = runs.emplace_back(Run{.id = row.text(0), .source = row.text(1)});
     read_column(connection_, row, 2, run.started_at);
-    parser.parse(row.text(3)).for_each_member([&](std::string_view key, Json value) {
-      run.tags.emplace(key, value.text());
-    });
+    run.tags = tags_in(parser.parse(row.text(3)));
+    read_column(connection_, row, 4, run.command);
   }
   return runs;
 }
@@ -154,11 +175,9 @@ std::vector<ResultInfo> Database::results(const std::string& run_id) const {
   std::vector<ResultInfo> results;
   while (row.step()) {
     ResultInfo& result = results.emplace_back(ResultInfo{.index = row.integer(0)});
-    parser.parse(row.text(1)).read_fields(result.conditions);
+    result.conditions = conditions_in(parser.parse(row.text(1)));
     parser.parse(row.text(2)).read_fields(result.probes);
-    parser.parse(row.text(3)).for_each_item([&](Json note) {
-      note.read_fields(result.notes.emplace_back());
-    });
+    result.notes = warnings_in(parser.parse(row.text(3)));
     read_column(connection_, row, 4, result.ending);
   }
   return results;
@@ -175,19 +194,22 @@ Database::Counts Database::counts(const std::string& run_id) const {
 }
 
 void Database::for_each_record(const std::string& run_id, std::int64_t result,
-                               const std::function<void(const Record&)>& visit) const {
-  Statement row(connection_,
-                fmt::format("SELECT {} FROM records WHERE {} AND result = ? ORDER BY id",
-                            record_columns(false), of_run),
-                {run_id, result});
-  Record record;
-  while (row.step()) {
-    int index = 0;
-    Record::fields(record, [&](std::string_view /*name*/, auto& field) {
-      read_column(connection_, row, index++, field);
-    });
-    visit(record);
-  }
+                               const std::function<void(const Record&)>& visit,
+                               const Scan& scan) const {
+  select_records(connection_, scan.only, "AND id >= ? ORDER BY id", {run_id, result, scan.from_id},
+                 visit);
+}
+
+std::optional<Record> Database::last_record(const std::string& run_id, std::int64_t result,
+                                            std::int64_t back) const {
+  std::optional<Record> last;
+  select_records(connection_, {},
+                 fmt::format("AND id = (SELECT id FROM records WHERE {} AND result = ? ORDER BY id "
+                             "DESC LIMIT 1 OFFSET ?)",
+                             of_run),
+                 {run_id, result, run_id, result, back},
+                 [&](const Record& record) { last = record; });
+  return last;
 }
 
 }  // namespace tokenpace

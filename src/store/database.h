@@ -1,5 +1,4 @@
 #pragma once
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
@@ -15,22 +14,31 @@ namespace tokenpace {
 
 // TOKENPACE_DB, else the XDG data folder. Throws Error.
 std::string default_database_path(const Environment& environment);
-
 // Throws Error where writing to `output_path` would overwrite the database.
 void check_apart(const std::string& output_path, const std::string& database_path);
+
+// The part of a result to read.
+struct Scan {
+  std::vector<std::string_view> only;  // fields; with none, all. The others keep their defaults.
+  std::int64_t from_id = 0;
+};
 
 // The stored runs. Several processes may use one file at once. Everything here throws Error.
 class Database {
  public:
   // Creates the file and its folder where they are missing.
   explicit Database(const std::string& path);
-  // Nothing where there is no such file.
+  // Nothing where there is no such file. An older one that may not be written is read from a copy.
   static std::optional<Database> open_existing(const std::string& path);
+  static Database temporary();  // on disk, and gone when it is closed
 
   void check_writable() const;
   // Adds the run and updates the results, all or nothing. `breathe` is called every few records.
   void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records,
             void (*breathe)() = nullptr);
+  // Adds the records that it lacks of a run in `other`, and returns how many. Where a result is
+  // here already, it changes only if it was unfinished.
+  std::int64_t take_in(const Database& other, const Run& run, std::span<const ResultInfo> results);
   void remove(const std::string& run_id);
 
   [[nodiscard]] std::vector<Run> runs() const;  // newest first
@@ -42,12 +50,18 @@ class Database {
     std::int64_t failed = 0;
   };
   [[nodiscard]] Counts counts(const std::string& run_id) const;
-
-  // In send order.
+  // In send order. `visit` must not use this store.
   void for_each_record(const std::string& run_id, std::int64_t result,
-                       const std::function<void(const Record&)>& visit) const;
+                       const std::function<void(const Record&)>& visit,
+                       const Scan& scan = {}) const;
+  // The last that was sent, or the one that many before it.
+  [[nodiscard]] std::optional<Record> last_record(const std::string& run_id, std::int64_t result,
+                                                  std::int64_t back = 0) const;
+
+  [[nodiscard]] const sqlite::Connection& connection() const { return connection_; }
 
  private:
+  explicit Database(sqlite::Connection connection);
   [[nodiscard]] std::vector<Run> select_runs(std::string_view filter,
                                              std::initializer_list<Value> parameters) const;
 

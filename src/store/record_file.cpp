@@ -1,5 +1,6 @@
 #include "store/record_file.h"
 
+#include "core/cells.h"
 #include "core/json_writer.h"
 #include "core/text.h"
 
@@ -8,18 +9,25 @@ namespace {
 
 constexpr std::size_t flush_bytes = std::size_t{1} << 20U;
 
-void append_cell(std::string& out, const Value& value) {
-  const auto* text = std::get_if<std::string>(&value);
-  if (text == nullptr) {
-    if (!std::holds_alternative<std::monostate>(value)) JsonWriter(out).value(value);
-  } else if (text->find_first_of(",\"\r\n") == std::string::npos) {
-    out += *text;
-  } else {
-    out += '"';
-    for (const char c : *text) out.append(c == '"' ? 2 : 1, c);
-    out += '"';
+std::string context_of(const Run& run, const ResultInfo& result, RecordFile::Written written,
+                       std::span<const ResultInfo> empty_results) {
+  std::string out;
+  JsonWriter json(out);
+  const auto write = [&](const ResultInfo& info) {
+    json.key("ending").value(written == RecordFile::Written::live ? Value{}
+                                                                  : to_value(info.ending));
+    json.key("probes").raw(to_json(info.probes)).key("notes").raw(to_json(info.notes));
+  };
+  json.begin_object().field("started_at", run.started_at).field("command", run.command);
+  write(result);
+  json.key("empty_results").begin_array();
+  for (const ResultInfo& info : empty_results) {
+    json.begin_object().field("result", info.index).key("conditions").raw(to_json(info.conditions));
+    write(info);
+    json.end_object();
   }
-  out += ',';
+  json.end_array().end_object();
+  return out;
 }
 
 }  // namespace
@@ -32,20 +40,27 @@ RecordFile::RecordFile(const std::string& path, bool force_csv)
   Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
     pending_.append(",").append(name);
   });
-  pending_ += '\n';
+  pending_ += ",context\n";
 }
 
-void RecordFile::begin_result(const Run& run, const Conditions& conditions) {
+void RecordFile::begin_result(const Run& run, const ResultInfo& result, Written written,
+                              std::span<const ResultInfo> empty_results) {
+  const std::string conditions = to_json(result.conditions);
+  const std::string context = context_of(run, result, written, empty_results);
   opening_.clear();
   if (csv_) {
-    for (const std::string& cell : {run.id, run.source, to_json(conditions), to_json(run.tags)}) {
+    for (const std::string& cell : {run.id, run.source, conditions, to_json(run.tags)}) {
       append_cell(opening_, cell);
     }
+    closing_.clear();
+    append_cell(closing_, context);
+    closing_.back() = '\n';
     return;
   }
   JsonWriter(opening_).begin_object().text("run", run.id).text("source", run.source);
   opening_ += ',';
-  closing_ = R"(,"conditions":)" + to_json(conditions) + R"(,"tags":)" + to_json(run.tags) + "}\n";
+  closing_ = R"(,"conditions":)" + conditions + R"(,"tags":)" + to_json(run.tags) +
+             R"(,"context":)" + context + "}\n";
 }
 
 void RecordFile::add(const Record& record) {
@@ -54,11 +69,10 @@ void RecordFile::add(const Record& record) {
     Record::fields(record, [&](std::string_view /*name*/, const auto& field) {
       append_cell(pending_, to_value(field));
     });
-    pending_.back() = '\n';
   } else {
     JsonWriter(pending_).fields(record);
-    pending_ += closing_;
   }
+  pending_ += closing_;
   if (pending_.size() >= flush_bytes) flush();
 }
 

@@ -1,5 +1,5 @@
 #pragma once
-#include <cstdint>
+#include <span>
 #include <string>
 
 #include "core/file.h"
@@ -9,12 +9,16 @@
 namespace tokenpace {
 
 // Records as JSON Lines, or as CSV where the name ends in .csv. Each line stands alone: it carries
-// its run, source, conditions and tags. Everything here throws Error.
+// its run, source, conditions, tags and context. Everything here throws Error.
 class RecordFile {
  public:
+  enum class Written : std::uint8_t { live, afterwards };  // live, the ending is not yet known
+
   explicit RecordFile(const std::string& path, bool force_csv = false);
 
-  void begin_result(const Run& run, const Conditions& conditions);
+  // `empty_results` are those of the run that have no line of their own to carry them.
+  void begin_result(const Run& run, const ResultInfo& result, Written written,
+                    std::span<const ResultInfo> empty_results = {});
   void add(const Record& record);
   void flush();
 

@@ -77,13 +77,13 @@ void Recorder::run() {
 
 void Recorder::write_file(const Batch& batch) {
   for (const ResultInfo& result : batch.results) {
-    conditions_.resize(std::max<std::size_t>(conditions_.size(), result.index + 1));
-    conditions_[result.index] = result.conditions;
+    results_.resize(std::max<std::size_t>(results_.size(), result.index + 1));
+    results_[result.index] = result;
   }
   if (!file_ || batch.records.empty()) return;
   for (const Record& record : batch.records) {
     if (std::exchange(result_in_file_, record.result) != record.result) {
-      file_->begin_result(run_, conditions_.at(record.result));
+      file_->begin_result(run_, results_.at(record.result), RecordFile::Written::live);
     }
     file_->add(record);
   }

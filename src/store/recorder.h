@@ -47,7 +47,7 @@ class Recorder {
   std::optional<RecordFile> file_;
   std::optional<Database> database_;
   std::vector<Error> errors_;
-  std::vector<Conditions> conditions_;  // by result
+  std::vector<ResultInfo> results_;  // by index
   std::int64_t result_in_file_ = -1;
 
   std::mutex mutex_;

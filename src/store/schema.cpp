@@ -51,6 +51,24 @@ CREATE TABLE records (
   correct INTEGER,
   UNIQUE (run, result, id)
 );
+)sql",
+                           R"sql(
+ALTER TABLE runs ADD COLUMN command TEXT;
+ALTER TABLE records ADD COLUMN timeline TEXT;
+CREATE TABLE watch_state (
+  run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  value TEXT NOT NULL,
+  PRIMARY KEY (run, name)
+);
+CREATE TABLE alerts (
+  run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+  id TEXT NOT NULL,
+  at TEXT NOT NULL,
+  alert TEXT NOT NULL,
+  pending INTEGER NOT NULL,
+  PRIMARY KEY (run, id)
+);
 )sql"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 
@@ -77,9 +95,13 @@ std::int64_t checked_version(const sqlite::Connection& connection) {
 
 }  // namespace
 
+bool needs_migration(const sqlite::Connection& connection) {
+  return checked_version(connection) != present_version;
+}
+
 void prepare_schema(const sqlite::Connection& connection) {
   connection.run_script("PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL");
-  if (checked_version(connection) == present_version) return;
+  if (!needs_migration(connection)) return;
   connection.use_write_ahead_log();
   connection.write([&] {
     for (auto version = checked_version(connection); version < present_version; ++version) {

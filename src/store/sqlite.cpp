@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include <span>
 #include "core/error.h"
 
 namespace tokenpace::sqlite {
@@ -13,6 +14,10 @@ namespace {
 constexpr int lock_wait_ms = 30'000;
 
 Error describe(int code, const std::string& path, std::string_view detail) {
+  if (path.empty()) {
+    return {fmt::format("cannot use a temporary file: {}.", detail),
+            "Free some space, or set TMPDIR to a folder that has room.", ExitStatus::no_result};
+  }
   const std::string cause = fmt::format("cannot use the database {}: {}.", path, detail);
   switch (code & 0xFF) {
     case SQLITE_FULL:
@@ -29,6 +34,34 @@ Error describe(int code, const std::string& path, std::string_view detail) {
     default:
       return {cause, "Name a file that you may write to, with --db or TOKENPACE_DB."};
   }
+}
+
+constexpr const char* gathered_type = "gathered";
+
+void gather(sqlite3_context* context, int count, sqlite3_value** arguments) try {
+  using Kind = Gathered::Cell::Kind;
+  auto* into = static_cast<Gathered*>(count > 0 ? sqlite3_value_pointer(arguments[0], gathered_type)
+                                                : nullptr);
+  if (into == nullptr) return;
+  for (sqlite3_value* value : std::span(arguments, count).subspan(1)) {
+    Gathered::Cell& cell = into->cells.emplace_back();
+    const int type = sqlite3_value_type(value);
+    if (type == SQLITE_INTEGER) {
+      cell.kind = Kind::integer;
+      cell.integer = sqlite3_value_int64(value);
+    } else if (type == SQLITE_FLOAT) {
+      cell.kind = Kind::real;
+      cell.real = sqlite3_value_double(value);
+    } else if (type == SQLITE_TEXT) {
+      const auto* bytes = static_cast<const char*>(sqlite3_value_blob(value));
+      cell.kind = Kind::text;
+      cell.size = sqlite3_value_bytes(value);
+      cell.integer = std::ssize(into->text);
+      if (bytes != nullptr) into->text.append(bytes, cell.size);
+    }
+  }
+} catch (const std::bad_alloc&) {
+  sqlite3_result_error_nomem(context);
 }
 
 }  // namespace
@@ -58,6 +91,11 @@ void Statement::bind(const Value& value) {
   } else {
     connection_.check(sqlite3_bind_null(statement, index));
   }
+}
+
+void Statement::bind(Gathered& into) {
+  connection_.check(
+      sqlite3_bind_pointer(statement_.get(), ++bound_, &into, gathered_type, nullptr));
 }
 
 bool Statement::step() {
@@ -99,6 +137,19 @@ Connection::Connection(std::string path) : path_(std::move(path)), handle_(nullp
   handle_.reset(opened);
   check(code);
   sqlite3_busy_timeout(opened, lock_wait_ms);
+  check(sqlite3_create_function(opened, "gather", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, nullptr,
+                                gather, nullptr, nullptr));
+}
+
+bool Connection::read_only() const { return sqlite3_db_readonly(handle_.get(), "main") == 1; }
+
+std::int64_t Connection::changes() const { return sqlite3_changes(handle_.get()); }
+
+void Connection::copy_to(const Connection& other) const {
+  sqlite3_backup* backup = sqlite3_backup_init(other.handle_.get(), "main", handle_.get(), "main");
+  const int code = backup == nullptr ? SQLITE_ERROR : sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  if (code != SQLITE_DONE) throw describe(code, path_, sqlite3_errstr(code));
 }
 
 void Connection::check(int code) const {
@@ -119,6 +170,10 @@ std::int64_t Connection::number(std::string_view sql) const {
 }
 
 void Connection::write(const std::function<void()>& work) const {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) {
+    work();
+    return;
+  }
   run_script("BEGIN IMMEDIATE");
   try {
     work();

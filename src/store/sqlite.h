@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "core/value.h"
 
 struct sqlite3;
@@ -16,13 +17,30 @@ namespace tokenpace::sqlite {
 
 class Connection;
 
+// The values of many rows, one after another. `SELECT gather(?, columns…)` fills it far more
+// cheaply than asking for each column would.
+struct Gathered {
+  struct Cell {
+    enum class Kind : std::uint8_t { null, integer, real, text };
+    Kind kind = Kind::null;
+    std::uint32_t size = 0;
+    union {
+      std::int64_t integer = 0;  // of text, where it begins
+      double real;
+    };
+  };
+  std::vector<Cell> cells;
+  std::string text;
+};
+
 class Statement {
  public:
   Statement(const Connection& connection, std::string_view sql,
             std::initializer_list<Value> parameters = {});
 
   void bind(const Value& value);  // the next parameter
-  bool step();                    // true for a row; after the last, it can be bound afresh
+  void bind(Gathered& into);
+  bool step();  // true for a row; after the last, it can be bound afresh
   [[nodiscard]] Value column(int index) const;
   [[nodiscard]] std::int64_t integer(int index) const;
   [[nodiscard]] std::string text(int index) const;
@@ -35,13 +53,17 @@ class Statement {
 
 class Connection {
  public:
-  explicit Connection(std::string path);
+  explicit Connection(std::string path);  // with an empty one, a temporary file of its own
+
+  [[nodiscard]] bool read_only() const;
+  void copy_to(const Connection& other) const;
+  [[nodiscard]] std::int64_t changes() const;  // by the last statement
 
   void run(std::string_view sql, std::initializer_list<Value> parameters = {}) const;
   void run_script(const char* sql) const;
   [[nodiscard]] std::int64_t number(std::string_view sql) const;
 
-  // Holds the write lock throughout, and rolls back if `work` throws.
+  // Holds the write lock throughout, and rolls back if `work` throws. Calls may nest.
   void write(const std::function<void()>& work) const;
   void use_write_ahead_log() const;
 

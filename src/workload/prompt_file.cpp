@@ -114,7 +114,7 @@ std::optional<UserPrompt> PromptReader::next() {
   }
   while (files_read_ < prompts_.folder_files.size()) {
     const std::string text =
-        read_text_file(prompts_.folder_files[files_read_++], RowReader::max_row_bytes);
+        read_text_file(prompts_.folder_files[files_read_++], RowRules{}.max_row_bytes);
     if (!trim(text).empty())
       return UserPrompt{.chat = {.messages = {{.text = std::string(trim(text))}}}};
     ++skipped_;

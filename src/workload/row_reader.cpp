@@ -7,6 +7,26 @@
 #include "core/text.h"
 
 namespace tokenpace {
+namespace {
+
+std::string with_nulls(std::string_view json) {
+  std::string out;
+  for (bool in_string = false; !json.empty();) {
+    std::size_t size = in_string && json[0] == '\\' ? 2 : 1;
+    bool replaced = false;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (in_string || !json.starts_with(word)) continue;
+      size = word.size();
+      replaced = true;
+    }
+    in_string = in_string != (json[0] == '"');
+    out += replaced ? "null" : json.substr(0, size);
+    json.remove_prefix(std::min(size, json.size()));
+  }
+  return out;
+}
+
+}  // namespace
 
 Error RowReader::error(std::string_view cause, std::string fix) const {
   return file_.error(row_line_, cause, std::move(fix));
@@ -14,13 +34,14 @@ Error RowReader::error(std::string_view cause, std::string fix) const {
 
 bool RowReader::read_more() {
   if (ended_) return false;
-  if (rest().size() > max_row_bytes) {
-    throw error(fmt::format("what starts here is over the limit of {} MiB.", max_row_bytes >> 20U),
-                "Look for a quote or a bracket that is never closed, or shorten it.");
+  if (rest().size() > rules_.max_row_bytes) {
+    throw error(
+        fmt::format("what starts here is over the limit of {} MiB.", rules_.max_row_bytes >> 20U),
+        "Look for a quote or a bracket that is never closed, or shorten it.");
   }
   text_.erase(0, std::exchange(at_, 0));
   // Doubling keeps the rescans of one long row linear.
-  const std::size_t wanted = std::min(2 * text_.size(), max_row_bytes);
+  const std::size_t wanted = std::min(2 * text_.size(), rules_.max_row_bytes);
   do {
     ended_ = !reader_.read(text_);
   } while (!ended_ && text_.size() <= wanted);
@@ -129,7 +150,8 @@ std::optional<Json> RowReader::next_json() {
   }
   const std::size_t size = measure_json_value();
   const std::string_view text = rest().substr(0, size);
-  const Json value = parser_.parse(utf8(text, spare_));
+  Json value = parser_.parse(utf8(text, spare_));
+  if (!value && rules_.python_numbers) value = parser_.parse(with_nulls(utf8(text, spare_)));
   if (!value && parser_.too_deep()) {
     throw error(fmt::format("the JSON that starts here is nested past the limit of {} levels.",
                             JsonParser::max_depth),

@@ -10,13 +10,17 @@
 
 namespace tokenpace {
 
+struct RowRules {
+  std::size_t max_row_bytes = std::size_t{16} << 20U;
+  bool python_numbers = false;  // NaN and Infinity read as null
+};
+
 // Cuts a file into lines, delimited rows or JSON values, holding one at a time. Blank ones are
 // skipped. What it returns lasts until the next call. Throws Error.
 class RowReader {
  public:
-  static constexpr std::size_t max_row_bytes = std::size_t{16} << 20U;
-
-  explicit RowReader(const InputFile& file) : file_(file), reader_(file) {}
+  explicit RowReader(const InputFile& file, RowRules rules = {})
+      : file_(file), rules_(rules), reader_(file) {}
 
   // The start of what is left, without consuming any.
   std::string_view peek();
@@ -39,6 +43,7 @@ class RowReader {
   std::size_t measure_json_value();
 
   InputFile file_;
+  RowRules rules_;
   TextReader reader_;
   std::string text_, spare_;
   std::size_t at_ = 0;

@@ -38,8 +38,8 @@ class Explain : public testing::Test {
                                      std::exp(0.05 * random.normal())));
       record.started_at = clock;
       change(record);
-      clock = record.started_at + std::chrono::milliseconds{std::llround(record.duration_ms)};
-      log.add(record);
+      clock = record.started_at + std::chrono::milliseconds{std::llround(*record.duration_ms)};
+      log.add(record.result, record);
     }
   }
 
@@ -154,7 +154,7 @@ TEST_F(Explain, NamesTheUsersOwnCapAndRefusalsUnderLoad) {
   for (int id = 50; id < 100; ++id) {
     Record refused = failed_record(id, 503);
     refused.result = results.back().index;
-    log.add(refused);
+    log.add(refused.result, refused);
   }
   EXPECT_EQ(explained().advice.front().code, "more_replicas");
 }

@@ -44,7 +44,7 @@ TEST(Summary, CountsFailuresButNotWarmUpAndTakesFiguresFromSuccesses) {
   EXPECT_EQ(summary.requests, 10);
   EXPECT_EQ(summary.failed, 1);
   EXPECT_EQ(summary.ttft_ms.n, 9);
-  EXPECT_DOUBLE_EQ(summary.duration_s, 10);
+  EXPECT_DOUBLE_EQ(summary.duration_s.value(), 10);
   EXPECT_DOUBLE_EQ(summary.requests_per_s.value_or(0), 0.9);
   EXPECT_DOUBLE_EQ(summary.output_tokens_per_s.value_or(0), 90.9);
   EXPECT_DOUBLE_EQ(summary.goodput_per_s.value_or(0), 0.8);

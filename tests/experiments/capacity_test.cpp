@@ -96,7 +96,7 @@ TEST(Backlog, IsSeenInAnOverloadedQueueAndNotInABusyOne) {
 TEST(Backlog, IsSeenBehindRepliesThatAreFarLongerThanTheWait) {
   const Observations observations = observe(100, [](std::int64_t id) {
     Record record = good_record(id, 100 + (60 * static_cast<double>(id)));
-    record.duration_ms += 60'000;
+    *record.duration_ms += 60'000;
     return record;
   });
   EXPECT_NEAR(backlog_growth({.rate = 1}, observations).value_or(0), 60, 1);

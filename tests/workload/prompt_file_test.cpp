@@ -129,7 +129,7 @@ TEST(Prompts, AFaultIsNamedWithItsFileAndLine) {
       {"a.json", "[\"a\",\n\"b\"", "a.json:2: the file ends inside its array"},
       {"a.json", "{\"a\":" + std::string(200, '[') + std::string(200, ']') + "}",
        "limit of 128 levels"},
-      {"a.txt", "a\n" + std::string(RowReader::max_row_bytes + 300'000, 'x'),
+      {"a.txt", "a\n" + std::string(RowRules{}.max_row_bytes + 300'000, 'x'),
        "a.txt:2: what starts here is over the limit of 16 MiB"},
       {"a.csv", "PK\x03\x04", "a workbook"},
       {"a.txt", "\n \n", "holds no prompt"}};

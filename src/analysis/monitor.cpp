@@ -1,0 +1,111 @@
+#include "analysis/monitor.h"
+
+#include <algorithm>
+
+namespace tokenpace {
+namespace {
+
+constexpr std::array shift_metrics{Metric::ttfo, Metric::tpot};
+constexpr std::array least_shift_ms{10.0, 1.0};
+
+}  // namespace
+
+// Even with no budget, requests must succeed.
+Monitor::Monitor(std::optional<Budget> budget, double shift_share)
+    : clauses_(budget ? std::move(budget->clauses) : std::vector{Clause{}}),
+      alarms_(clauses_.size()),
+      shift_share_(shift_share) {}
+
+bool Monitor::shifted() const { return std::ranges::any_of(shifts_, &ShiftAlarm::on); }
+
+Alert Monitor::alert(Event event, const Record& record) const {
+  Alert alert{.event = event, .at = record.started_at, .since = since_};
+  // From the end, so that an outage is put down to failures and not to a clause that they miss.
+  for (std::size_t i = alarms_.size(); event == Event::budget_broken && !alert.clause && i-- > 0;) {
+    if (!alarms_[i].on) continue;
+    alert.clause = clauses_[i];
+    alert.probes = std::llround(alarms_[i].probes);
+    alert.misses = std::llround(alarms_[i].misses);
+    alert.error = record.error;
+  }
+  for (std::size_t i = 0; i < shifts_.size() && !alert.metric && event != Event::budget_broken;
+       ++i) {
+    const ShiftAlarm& shift = shifts_.at(i);
+    if (!shift.on && !(event == Event::latency_settled && shift.settled)) continue;
+    alert.metric = shift_metrics.at(i);
+    alert.usual_ms = shift.on ? shift.usual_ms : std::nullopt;
+    alert.now_ms = shift.now_ms;
+  }
+  return alert;
+}
+
+std::optional<Alert> Monitor::add(const Record& record) {
+  // Neither says anything of the target. Credit that has run out does: nothing will work.
+  if (record.status == Status::cancelled || record.quota == QuotaHit::rate) return std::nullopt;
+  const Sample sample = sample_of(record);
+  for (std::size_t i = 0; i < alarms_.size(); ++i) alarms_[i].add(sample, clauses_[i]);
+  bool settled = false;
+  for (std::size_t i = 0;
+       i < shifts_.size() && record.status == Status::ok && !record.timing_uncertain; ++i) {
+    ShiftAlarm& shift = shifts_.at(i);
+    const bool was_on = shift.on;
+    shift.add(i == 0 ? sample.wait_ms() : sample.tpot_ms, {shift_share_, least_shift_ms.at(i)});
+    settled = settled || (was_on && shift.settled);
+  }
+
+  const bool broken = std::ranges::any_of(alarms_, &ClauseAlarm::on);
+  const bool new_shift = shifted() && !shift_told_;
+  shift_told_ = shifted();
+  const Told before = told_;
+  if (broken) {
+    told_ = Told::budget;
+  } else if (before == Told::budget || !shifted()) {
+    told_ = Told::nothing;
+  } else if (new_shift) {
+    told_ = Told::shift;
+  }
+  if (told_ == before) return std::nullopt;
+  if (before == Told::nothing) since_ = record.started_at;
+  if (told_ != Told::nothing)
+    return alert(broken ? Event::budget_broken : Event::latency_shifted, record);
+  return alert(settled && before == Told::shift ? Event::latency_settled : Event::recovered,
+               record);
+}
+
+void Monitor::write(JsonWriter& json) const {
+  json.begin_object().field("told", told_).field("shift_told", shift_told_).field("since", since_);
+  for (std::size_t i = 0; i < alarms_.size(); ++i)
+    json.key(clause_text(clauses_[i])).begin_object().fields(alarms_[i]).end_object();
+  for (std::size_t i = 0; i < shifts_.size(); ++i) {
+    json.key(name_of(shift_metrics.at(i))).begin_object().fields(shifts_.at(i));
+    for (const auto& [name, times] :
+         {std::pair{"history", &shifts_.at(i).history}, {"held", &shifts_.at(i).held}}) {
+      json.key(name).begin_array();
+      for (const double ms : *times) json.value(ms);
+      json.end_array();
+    }
+    json.end_object();
+  }
+  json.end_object();
+}
+
+void Monitor::read(Json json) {
+  from_value(json["told"].value(), told_);
+  from_value(json["shift_told"].value(), shift_told_);
+  from_value(json["since"].value(), since_);
+  for (std::size_t i = 0; i < alarms_.size(); ++i)
+    json[clause_text(clauses_[i])].read_fields(alarms_[i]);
+  for (std::size_t i = 0; i < shifts_.size(); ++i) {
+    ShiftAlarm& shift = shifts_.at(i);
+    const Json saved = json[name_of(shift_metrics.at(i))];
+    saved.read_fields(shift);
+    saved["history"].for_each_item(
+        [&](Json ms) { shift.history.push_back(ms.amount().value_or(0)); });
+    saved["held"].for_each_item([&](Json ms) { shift.held.push_back(ms.amount().value_or(0)); });
+  }
+  // An incident under another budget is not this one's to end.
+  if (told_ == Told::budget && std::ranges::none_of(alarms_, &ClauseAlarm::on))
+    told_ = Told::nothing;
+}
+
+}  // namespace tokenpace

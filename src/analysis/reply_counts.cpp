@@ -1,0 +1,93 @@
+#include "analysis/reply_counts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+
+namespace tokenpace {
+namespace {
+
+double real(std::optional<std::int64_t> count) { return static_cast<double>(count.value_or(0)); }
+
+bool exceeds(std::optional<std::int64_t> part, std::optional<std::int64_t> whole) {
+  return part && whole && *part > *whole;
+}
+
+// A late reader makes groups of its own, which say nothing about the server.
+double tokens_per_delivery(const Record& record) {
+  constexpr double late_read_ms = 10;
+  if (record.deliveries <= 0 || record.read_lag_ms > late_read_ms) return 1;
+  return real(record.streamed_tokens) / real(record.deliveries);
+}
+
+bool came_in_lumps(const Record& record) {
+  // These APIs send a tool call whole, and do not say in their finish reason that it was one.
+  const bool may_be_a_tool_call =
+      record.prompt && (record.api == "gemini" || record.api == "ollama");
+  return !may_be_a_tool_call && tokens_per_delivery(record) >= (record.deliveries == 1 ? 2 : 10);
+}
+
+// The whole first group is generated before the span that TPOT divides, not just one token of it.
+double rate_bias(const Record& record) {
+  if (!record.tps || record.deliveries < 2 || record.streamed_tokens < 2) return 0;
+  const double tokens = real(record.streamed_tokens);
+  return ((tokens - 1) / (tokens - tokens_per_delivery(record))) - 1;
+}
+
+bool ended_as(const Record& record, std::initializer_list<std::string_view> reasons) {
+  return record.finish_reason && std::ranges::any_of(reasons, [&](std::string_view reason) {
+           return reason.size() == record.finish_reason->size() &&
+                  equals_ignoring_case(*record.finish_reason, reason);
+         });
+}
+
+void count(std::int64_t& total, bool has_trait) { total += has_trait ? 1 : 0; }
+
+void count_lengths(ReplyCounts& counts, const Record& record) {
+  const bool too_much_reasoning = exceeds(record.reasoning_tokens, record.output_tokens);
+  const std::int64_t claimed =
+      record.output_tokens.value_or(0) - record.reasoning_tokens.value_or(0);
+  count(counts.counts_contradict, too_much_reasoning ||
+                                      exceeds(record.cached_tokens, record.input_tokens) ||
+                                      exceeds(claimed, record.streamed_tokens));
+  if (record.asked_input_tokens > 0 && record.input_tokens) {
+    ++counts.sized_prompts;
+    counts.input_wanted += real(record.asked_input_tokens);
+    counts.input_got += real(record.input_tokens);
+  }
+  if (!record.output_tokens || record.asked_output_tokens <= 0) return;
+
+  const double reasoning = too_much_reasoning ? 0 : real(record.reasoning_tokens);
+  const double visible = real(record.output_tokens) - reasoning;
+  const double asked = real(record.asked_output_tokens);
+  const bool too_long = visible > (1.5 * asked) + 2;
+  count(counts.too_short, record.ttfo_ms && visible < 0.8 * asked);
+  count(counts.too_long, too_long && (reasoning > 0 || record.ttfo_ms == record.ttft_ms));
+  count(counts.too_long_with_reasoning, too_long && reasoning > 0);
+}
+
+}  // namespace
+
+void ReplyCounts::add(const Record& record) {
+  constexpr double cache_block_tokens = 16;
+  const bool opening = record.step <= 0;
+  const bool hit = record.cache == CacheState::hit;
+  count(opening_hits, opening && hit);
+  count(opening_others, opening && !hit);
+  count(known_already,
+        opening && hit && !record.repeated &&
+            real(record.input_tokens) - real(record.cached_tokens) <= cache_block_tokens);
+  count(repeated, record.repeated);
+  count(no_output, !record.ttfo_ms);
+  count(buffered, came_in_lumps(record));
+  count(malformed, record.malformed_events > 0);
+  count(filtered, ended_as(record, {"content_filter", "refusal", "safety", "recitation"}));
+  count(capped, ended_as(record, {"length", "max_tokens", "max_output_tokens"}));
+  count(timing_uncertain, record.timing_uncertain);
+  count(tokens_estimated, record.tokens_estimated);
+  rate_bias_millionths += std::round(rate_bias(record) * 1e6);
+  count_lengths(*this, record);
+}
+
+}  // namespace tokenpace

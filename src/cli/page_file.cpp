@@ -1,0 +1,42 @@
+#include "cli/page_file.h"
+
+#include <algorithm>
+
+#include "cli/console.h"
+#include "cli/stored_runs.h"
+#include "cli/typed_command.h"
+#include "core/text.h"
+
+namespace tokenpace::cli {
+
+Flag html_flag(std::optional<std::string>& path) {
+  return {"--html", "FILE", "Also write a page with charts, which opens offline", text_into(path)};
+}
+
+PageFile::PageFile(const std::optional<std::string>& path, const std::vector<std::string>& inputs,
+                   const std::optional<std::string>& database_flag) {
+  if (!path) return;
+  if (*path == "-")
+    throw Error("--html cannot be standard output, where the result goes.", "Name a file.");
+  check_output("--html", path, inputs, database_flag);
+  file_.emplace(path_ = *path);
+}
+
+ExitStatus PageFile::write(const std::function<Page()>& page, const RunSummary& summary,
+                           ExitStatus status) {
+  if (!file_) return status;
+  try {
+    Page made = page();
+    if (const auto& typed = typed_command();
+        typed && std::ranges::count(made.commands, *typed) == 0)
+      made.commands.push_back(*typed);
+    file_->write(render_page(made, summary));
+    print_note("\n" + note_style().paint(Ink::dim, "Wrote " + printable(path_) + ".") + "\n");
+    return status;
+  } catch (const Error& error) {
+    print_error(error);
+    return ExitStatus::no_result;
+  }
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,29 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "cli/command.h"
+#include "core/file.h"
+#include "report/page.h"
+
+namespace tokenpace::cli {
+
+Flag html_flag(std::optional<std::string>& path);
+
+// Where --html goes, if anywhere. Making one proves that it can be written. Throws Error.
+class PageFile {
+ public:
+  // `inputs` are the files and runs that the command reads.
+  PageFile(const std::optional<std::string>& path, const std::vector<std::string>& inputs,
+           const std::optional<std::string>& database_flag);
+
+  [[nodiscard]] bool wanted() const { return file_.has_value(); }
+  // Gives `status`, unless it had to report that the page could not be written.
+  ExitStatus write(const std::function<Page()>& page, const RunSummary& summary, ExitStatus status);
+
+ private:
+  std::string path_;
+  std::optional<OutputFile> file_;
+};
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,64 @@
+#include "cli/typed_command.h"
+
+#include <algorithm>
+
+#include "core/json.h"
+#include "core/target.h"
+#include "core/text.h"
+
+namespace tokenpace::cli {
+namespace {
+
+std::string quoted(const std::string& word) {
+  const auto plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("@%+=:,./-_", {&c, 1});
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  std::string out = "'";
+  for (const char c : printable(word)) out += c == '\'' ? R"('\'')" : std::string(1, c);
+  return out + "'";
+}
+
+bool holds_text(Json json) {
+  bool found = json.is_string();
+  json.for_each_item([&](Json item) { found = found || holds_text(item); });
+  json.for_each_member(
+      [&](std::string_view /*name*/, Json value) { found = found || holds_text(value); });
+  return found;
+}
+
+std::string masked(const std::string& flag, const std::string& value) {
+  if (flag == "--header") return value.substr(0, value.find(':')) + ": ***";
+  if (flag == "--webhook") return "***";
+  if (JsonParser parser; flag == "--extra-body") {
+    const Json body = parser.parse(value);
+    return !body || holds_text(body) ? "***" : value;
+  }
+  const bool may_be_a_url =
+      flag.empty() || flag == "--direct" || flag == "--judge" || flag == "--metrics-url";
+  // A name or a provider's model may end in @EFFORT.
+  const bool bare =
+      !contains_any(value, {":", "?", "#"}) && !contains(value.substr(value.rfind('@') + 1), ".");
+  return may_be_a_url && !bare ? without_credentials(value) : value;
+}
+
+}  // namespace
+
+std::string shareable(const std::string& command, const std::vector<TypedWord>& words) {
+  std::string text = command;
+  for (const auto& [flag, value] : words) {
+    if (!flag.empty() &&
+        contains(" --html --records --db --json --csv --markdown --yes ", " " + flag + " "))
+      continue;
+    if (!flag.empty()) text += " " + flag;
+    if (value) text += " " + quoted(masked(flag, *value));
+  }
+  return text;
+}
+
+std::optional<std::string>& typed_command() {
+  static std::optional<std::string> typed;
+  return typed;
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,12 @@
+#pragma once
+#include <string>
+
+#include "store/database.h"
+
+namespace tokenpace {
+
+// The runs in a file of ours, of vLLM's, of AIPerf's or of GuideLLM's, told apart by content. They
+// are put in a temporary store, so that they read as any others do. Throws Error.
+Database read_results_file(const std::string& path);
+
+}  // namespace tokenpace

@@ -1,0 +1,38 @@
+#pragma once
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/budget.h"
+#include "core/record.h"
+#include "core/target.h"
+
+namespace tokenpace::live {
+
+// Prometheus metrics, under OpenTelemetry's GenAI names where it has one. render() may be called
+// from any thread, and the rest from one.
+class Metrics {
+ public:
+  using Labels = std::map<std::string, std::string>;
+
+  Metrics();
+  ~Metrics();
+  Metrics(const Metrics&) = delete;
+  Metrics& operator=(const Metrics&) = delete;
+
+  // Starts its counters at zero, so that the first failure shows as an increase.
+  void introduce(const Target& target, std::span<const Clause> clauses);
+  void observe(const Record& record, const Target& target, std::span<const Clause> clauses);
+
+  void set(const std::string& name, const std::string& help, const Labels& labels, double value);
+  void add(const std::string& name, const std::string& help, const Labels& labels, double amount);
+
+  [[nodiscard]] std::string render() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tokenpace::live

@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+
+#include "analysis/monitor.h"
+#include "core/run.h"
+
+namespace tokenpace {
+
+std::string alert_message(const Alert& alert, const Conditions& conditions);
+// What a webhook is sent; docs/watch.md lists its fields.
+std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
+                       const Conditions& conditions);
+
+std::string probe_line(const Record& record);  // for the log
+
+}  // namespace tokenpace

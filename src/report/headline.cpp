@@ -1,0 +1,264 @@
+#include "report/headline.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/capacity.h"
+#include "analysis/diagnosis.h"
+#include "analysis/differences.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "report/labels.h"
+#include "report/overview.h"
+#include "report/terminal.h"
+#include "report/wording.h"
+
+namespace tokenpace {
+namespace {
+
+const char* noun_for(const RunSummary& summary) {
+  if (summary.selection && !summary.selection->by.empty()) return "slice";
+  return is_sweep(summary) && !summary.selection ? "point" : "result";
+}
+
+std::string few_of(std::vector<std::string> names, std::string_view separator = ", ") {
+  constexpr std::ptrdiff_t most = 4;
+  const std::ptrdiff_t more = std::ssize(names) - most;
+  if (more <= 1) return join(names, separator);
+  names.resize(most);
+  return fmt::format("{} and {} more", join(names, separator), format_count(more));
+}
+
+const Distribution& wait_of(const ResultSummary& result) {
+  return result.ttfo_ms.n > 0 ? result.ttfo_ms : result.ttft_ms;
+}
+
+Headline of_figures(const RunSummary& summary) {
+  const std::vector<std::string> labels = labels_of(summary);
+  std::vector<std::size_t> measured;
+  std::int64_t failed = 0;
+  std::int64_t requests = 0;
+  for (std::size_t i = 0; const ResultSummary& result : summary.results) {
+    if (wait_of(result).n > 0) measured.push_back(i);
+    failed += result.failed;
+    requests += result.requests;
+    ++i;
+  }
+  const auto median = [&](std::size_t i) { return wait_of(summary.results[i]).median(); };
+  Headline headline{.word = "MEASURED"};
+  if (measured.size() == 1) {
+    const ResultSummary& only = summary.results[measured.front()];
+    const Percentile& p95 = wait_of(only).at(95);
+    headline.sentences.push_back(fmt::format(
+        "{} gave its first {} after a median of {}{}.", subject_of(only.info),
+        only.ttfo_ms.n > 0 ? "output" : "token", format_ms(wait_of(only).median()),
+        p95.interval.high
+            ? fmt::format(", and within {} for 95% of replies", format_ms(p95.value))
+            : fmt::format(", over {}", count_of(only.succeeded, "successful request"))));
+  } else if (!measured.empty()) {
+    const auto [quickest, slowest] = std::ranges::minmax(measured, {}, median);
+    headline.sentences.push_back(
+        fmt::format("The median wait for a first output runs from {} ({}) to {} ({}).",
+                    format_ms(median(quickest)), labels[quickest], format_ms(median(slowest)),
+                    labels[slowest]));
+  }
+  if (failed > 0)
+    headline.sentences.push_back(
+        fmt::format("{} of {} failed.", format_count(failed), count_of(requests, "request")));
+  headline.sentences.emplace_back(
+      "There is no verdict without a budget: add one, such as --budget chat.");
+  return headline;
+}
+
+Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
+  Headline headline{verdict_word(verdict), verdict_ink(verdict)};
+  const std::vector<std::string> labels = labels_of(summary);
+  std::array<std::vector<std::string>, 3> with;
+  const ResultSummary* example = nullptr;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const ResultSummary& result = summary.results[i];
+    if (!result.judgement) continue;
+    with.at(static_cast<std::size_t>(result.judgement->verdict)).push_back(labels[i]);
+    if (example == nullptr && result.judgement->verdict == verdict) example = &result;
+  }
+  const auto& [passed, undecided, failed] = with;
+  if (summary.results.size() == 1)
+    return {headline.word, headline.ink, {verdict_sentence(*example)}};
+
+  const std::string all = count_of(std::ssize(labels), noun_for(summary));
+  const bool one_budget = std::ranges::all_of(summary.results, [&](const ResultSummary& result) {
+    return result.info.conditions.budget == example->info.conditions.budget;
+  });
+  const auto say = [&](const std::vector<std::string>& names, std::string_view one,
+                       std::string_view several) {
+    if (names.empty()) return;
+    const std::string budget = one_budget
+                                   ? "the budget " + example->info.conditions.budget.value_or("")
+                                   : (names.size() == 1 ? "its budget" : "their budgets");
+    headline.sentences.push_back(
+        names.size() == labels.size()
+            ? fmt::format(
+                  "{} {} {}.",
+                  names.size() == 2 ? fmt::format("Both {}s", noun_for(summary)) : "All " + all,
+                  several, budget)
+            : fmt::format("{} of {} {} {}: {}.", format_count(std::ssize(names)), all,
+                          names.size() == 1 ? one : several, budget, few_of(names, "; ")));
+  };
+  say(failed, "misses", "miss");
+  say(undecided, "is not shown to meet or miss", "are not shown to meet or miss");
+  say(passed, "meets", "meet");
+  if (const auto unjudged =
+          std::ssize(labels) - std::ssize(passed) - std::ssize(undecided) - std::ssize(failed);
+      unjudged > 0)
+    headline.sentences.push_back(
+        fmt::format("There is no budget for {}.", count_of(unjudged, noun_for(summary))));
+  return headline;
+}
+
+std::string period_of(const RunSummary& summary) {
+  WallTime from = WallTime::max();
+  WallTime to = WallTime::min();
+  for (const ResultSummary& result : summary.results) {
+    if (result.requests == 0) continue;
+    from = std::min(from, result.charts.from);
+    to = std::max(to, result.charts.to);
+  }
+  if (from > to) return {};
+  const std::string first = format_minute(from);
+  const std::string last = format_minute(to);
+  if (first == last) return first + " UTC";
+  return fmt::format("{} to {} UTC", first,
+                     last.substr(last.starts_with(first.substr(0, 10)) ? 11 : 0));
+}
+
+}  // namespace
+
+Headline headline_of(const RunSummary& summary) {
+  const auto& results = summary.results;
+  if (std::ranges::all_of(results,
+                          [](const ResultSummary& result) { return result.succeeded == 0; })) {
+    const auto failing = std::ranges::find_if(
+        results, [](const ResultSummary& result) { return result.failed > 0; });
+    if (failing == results.end()) {
+      const bool chosen =
+          summary.selection && (!summary.selection->where.empty() || summary.selection->since ||
+                                summary.selection->until);
+      return {"NO DATA",
+              Ink::yellow,
+              {chosen && results.empty() ? "No request matches."
+                                         : "No request was measured to its end."}};
+    }
+    const Failure& failure = failing->failures.front();
+    return {"ALL FAILED",
+            Ink::red,
+            {fmt::format("No request succeeded: {}.", without_full_stop(failure.message)),
+             remedy_for(cause_of(failure))}};
+  }
+  const std::optional<Verdict> verdict = summary.verdict();
+  if (!verdict) return of_figures(summary);
+  std::vector<std::string> searches;
+  for (const Capacity& capacity : capacities_in(results))
+    searches.push_back(capacity_sentence(capacity, summary));
+  if (searches.empty()) return of_verdicts(summary, *verdict);
+  return {verdict == Verdict::pass ? "CAPACITY" : verdict_word(*verdict), verdict_ink(*verdict),
+          searches};
+}
+
+std::vector<Fact> facts_of(const ResultInfo& info) {
+  const Conditions& conditions = info.conditions;
+  std::vector<Fact> facts;
+  if (conditions.knows("target")) {
+    const bool named = conditions.model && conditions.model != conditions.target;
+    facts.push_back({"Target", conditions.target + (named ? ", model " + *conditions.model : "") +
+                                   (conditions.simulated ? " (simulated)" : "")});
+  }
+  std::vector<std::string> mixed;
+  if (info.slice) {
+    std::ranges::copy_if(info.slice->mixed, std::back_inserter(mixed), [](const std::string& name) {
+      return is_of_the_workload(name) || name == "target" || name == "imported" ||
+             name == "every_ms";
+    });
+  }
+  if (mixed.empty()) {
+    facts.push_back({"Requests", describe_requests(conditions)});
+    facts.push_back({"Load", describe_load(conditions)});
+  } else {
+    facts.push_back({"Requests", "pooled from results that differ in " + join(mixed, ", ") +
+                                     (conditions.simulated ? "; simulated ones among them" : "")});
+  }
+  if (conditions.budget) facts.push_back({"Budget", *conditions.budget});
+  return facts;
+}
+
+std::vector<Fact> facts_of(const RunSummary& summary) {
+  const RunSummary::Selection plain{.runs = {summary.run}};
+  const RunSummary::Selection& selection = summary.selection ? *summary.selection : plain;
+  std::vector<Fact> facts;
+  std::vector<std::string> ids;
+  for (const Run& run : selection.runs) {
+    if (!run.id.empty()) ids.push_back(fmt::format("{} ({})", run.id, run.source));
+  }
+  if (!ids.empty()) facts.push_back({ids.size() == 1 ? "Run" : "Runs", few_of(ids)});
+  if (const std::string period = period_of(summary); !period.empty())
+    facts.push_back({"Period", period});
+
+  std::vector<std::string> tags;
+  for (const auto& [key, value] : summary.run.tags)
+    tags.push_back(fmt::format("{}={}", key, value));
+  if (ids.size() == 1 && !tags.empty()) facts.push_back({"Tags", join(tags, ", ")});
+  std::vector<std::string> only = selection.where;
+  if (selection.since) only.push_back("since " + format_minute(*selection.since) + " UTC");
+  if (selection.until) only.push_back("before " + format_minute(*selection.until) + " UTC");
+  if (!only.empty()) facts.push_back({"Only", join(only, ", ")});
+  const bool by_time = std::ranges::any_of(selection.by, [](const std::string& name) {
+    return name == "hour" || name == "weekday" || name == "day";
+  });
+  const char* zone = selection.local_time ? " (local time)" : " (UTC)";
+  if (!selection.by.empty())
+    facts.push_back({"By", join(selection.by, ", ") + (by_time ? zone : "")});
+  return facts;
+}
+
+std::vector<Warning> warnings_of(const RunSummary& summary) {
+  struct Kind {
+    Warning first;
+    std::vector<std::size_t> results;
+    bool alike = true;
+  };
+  std::vector<Kind> kinds;
+  for (std::size_t i = 0; i < summary.results.size(); ++i) {
+    const ResultSummary& result = summary.results[i];
+    // Too much load is what a search goes looking for.
+    const bool overshot = result.info.conditions.capacity_role && result.judgement &&
+                          result.judgement->verdict == Verdict::fail;
+    for (const Warning& warning : result.warnings) {
+      if (overshot && contains("few_samples bursty growing_backlog load_not_reached", warning.code))
+        continue;
+      const auto same = std::ranges::find_if(kinds, [&](const Kind& kind) {
+        return kind.first.code == warning.code && (kind.results.back() != i) &&
+               (kind.first == warning ||
+                std::ranges::count(result.warnings, warning.code, &Warning::code) == 1);
+      });
+      Kind& kind = same == kinds.end() ? kinds.emplace_back(Kind{warning}) : *same;
+      kind.results.push_back(i);
+      kind.alike = kind.alike && kind.first == warning;
+    }
+  }
+  const std::vector<std::string> labels = labels_of(summary);
+  std::vector<Warning> warnings;
+  if (summary.selection) warnings = summary.selection->warnings;
+  for (const auto& [warning, results, alike] : kinds) {
+    const std::string others = results.size() > 1
+                                   ? ", and " + count_of(std::ssize(results) - 1,
+                                                         std::string("other ") + noun_for(summary))
+                                   : "";
+    const bool of_all = alike && results.size() == labels.size();
+    warnings.push_back({warning.code, of_all ? warning.message
+                                             : fmt::format("({}{}) {}", labels[results.front()],
+                                                           others, warning.message)});
+  }
+  return warnings;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,87 @@
+#include "report/labels.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "core/units.h"
+
+namespace tokenpace {
+namespace {
+
+std::string length_text(std::optional<std::int64_t> tokens,
+                        const std::optional<std::string>& spread, const char* way) {
+  return spread || tokens ? spread.value_or(format_count(tokens.value_or(0))) + way : "";
+}
+
+std::string role_text(const Conditions& conditions) {
+  if (conditions.purpose) {
+    std::string name(name_of(*conditions.purpose));
+    std::ranges::replace(name, '_', ' ');
+    return name;
+  }
+  const auto role = conditions.capacity_role.value_or(CapacityRole::search);
+  return std::array{"", "again", "at p99", "at p99, again"}.at(static_cast<std::size_t>(role));
+}
+
+std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
+  const Conditions& conditions = info.conditions;
+  return {info.slice ? join(info.slice->runs, ", ") : "",
+          conditions.target,
+          conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "",
+          conditions.concurrency ? format_count(*conditions.concurrency) + " at a time" : "",
+          length_text(conditions.input_tokens, conditions.input_lengths, " in"),
+          length_text(conditions.output_tokens, conditions.output_lengths, " out"),
+          conditions.knows("cache_mode") ? conditions.cache_mode + " cache" : "",
+          conditions.knows("connections") ? conditions.connections + " connections" : "",
+          conditions.idle_ms ? "idle " + format_duration(from_ms(*conditions.idle_ms)) : "",
+          role_text(conditions)};
+}
+
+}  // namespace
+
+Traits varying_traits(std::span<const ResultSummary> results) {
+  Traits varies;
+  if (results.empty()) return varies;
+  const auto first = traits_of(results.front().info);
+  for (const ResultSummary& result : results) {
+    const auto traits = traits_of(result.info);
+    for (std::size_t i = 0; i < traits.size(); ++i)
+      varies[i] = varies[i] || traits.at(i) != first.at(i);
+  }
+  const Conditions& conditions = results.front().info.conditions;
+  if (conditions.capacity_role) varies.set(conditions.rate ? trait::rate : trait::callers);
+  return varies;
+}
+
+std::string label_of(const ResultInfo& info, const Traits& shown) {
+  if (info.slice && !info.slice->label.empty()) return info.slice->label;
+  const auto traits = traits_of(info);
+  std::vector<std::string> parts;
+  // An arm of an experiment goes by its purpose, and a step by its load too.
+  const std::optional<Purpose>& purpose = info.conditions.purpose;
+  for (std::size_t i = 0; i < traits.size(); ++i) {
+    const bool tells = !purpose || i <= trait::target || i == trait::role ||
+                       (i == trait::callers && purpose == Purpose::step);
+    if (shown[i] && tells && !traits.at(i).empty()) parts.push_back(traits.at(i));
+  }
+  return parts.empty() ? info.conditions.target : join(parts, ", ");
+}
+
+std::vector<std::string> labels_of(const RunSummary& summary) {
+  const Traits varies = varying_traits(summary.results);
+  std::vector<std::string> labels;
+  labels.reserve(summary.results.size());
+  for (const ResultSummary& result : summary.results)
+    labels.push_back(label_of(result.info, varies));
+  return labels;
+}
+
+bool is_sweep(const RunSummary& summary) {
+  if (summary.results.empty()) return false;
+  return summary.results.front().info.conditions.capacity_role ||
+         varying_traits(summary.results).reset(trait::target).any();
+}
+
+}  // namespace tokenpace

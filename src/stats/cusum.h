@@ -1,0 +1,49 @@
+// Page's cumulative sums, for a stream of events that is looked at after every one.
+#pragma once
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace tokenpace::stats {
+
+// The evidence, in nats, that one outcome gives for a rate of events against another.
+inline double evidence_for(double rate, double against, bool event) {
+  return event ? std::log(rate / against) : std::log((1 - rate) / (1 - against));
+}
+
+// Has the rate risen above a usual one? At the usual rate, one sum passes a threshold of h no more
+// than once in e^h trials on average (Lorden, 1971).
+struct RiseTest {
+  struct Sum {
+    double nats = 0;
+    double trials = 0, events = 0;  // since it last stood at zero
+  };
+  static constexpr std::array odds_ratios{2.2, 7.0, 200.0};
+  std::array<Sum, odds_ratios.size()> sums{};  // for a slight rise, a clear one and a steep one
+
+  void add(bool event, double usual) {
+    for (std::size_t i = 0; Sum & sum : sums) {
+      const double odds = odds_ratios.at(i++) * usual / (1 - usual);
+      sum = {sum.nats + evidence_for(odds / (1 + odds), usual, event), sum.trials + 1,
+             sum.events + (event ? 1 : 0)};
+      if (sum.nats <= 0) sum = {};
+    }
+  }
+  [[nodiscard]] const Sum& strongest() const {
+    return *std::ranges::max_element(sums, {}, &Sum::nats);
+  }
+
+  static void fields(auto& self, auto&& visit) {
+    constexpr std::array<std::array<const char*, 3>, 3> names{
+        {{"slight", "slight_trials", "slight_events"},
+         {"clear", "clear_trials", "clear_events"},
+         {"steep", "steep_trials", "steep_events"}}};
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      visit(names.at(i)[0], self.sums.at(i).nats);
+      visit(names.at(i)[1], self.sums.at(i).trials);
+      visit(names.at(i)[2], self.sums.at(i).events);
+    }
+  }
+};
+
+}  // namespace tokenpace::stats

@@ -1,0 +1,123 @@
+#include "store/record_rows.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <future>
+#include "core/text.h"
+
+namespace tokenpace {
+namespace {
+
+using sqlite::Statement;
+using Cell = sqlite::Gathered::Cell;
+
+template <class T>
+bool from_cell(const Cell& cell, std::string_view all_text, T& field) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    const bool real = std::is_floating_point_v<T> && cell.kind == Cell::Kind::real;
+    if (!real && cell.kind != Cell::Kind::integer) return false;
+    field = real ? static_cast<T>(cell.real) : static_cast<T>(cell.integer);
+    return true;
+  } else {
+    if (cell.kind != Cell::Kind::text) return false;
+    const std::string_view text = all_text.substr(cell.integer, cell.size);
+    if constexpr (std::is_same_v<T, std::string>) {
+      field = text;
+      return true;
+    } else {
+      std::optional<T> read;
+      if constexpr (std::is_enum_v<T>) {
+        read = enum_named<T>(text);
+      } else {
+        read = parse_time(text);
+      }
+      field = read.value_or(field);
+      return read.has_value();
+    }
+  }
+}
+
+template <class T>
+bool from_cell(const Cell& cell, std::string_view all_text, std::optional<T>& field) {
+  if (cell.kind != Cell::Kind::null)
+    return from_cell(cell, all_text, field ? *field : field.emplace());
+  field.reset();
+  return true;
+}
+
+// "result, id, …", or as many question marks.
+std::string record_columns(bool as_parameters) {
+  std::vector<std::string> columns;
+  const Record any;
+  Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
+    columns.emplace_back(as_parameters ? "?" : name);
+  });
+  return join(columns, ", ");
+}
+
+}  // namespace
+
+Error senseless(const sqlite::Connection& connection) {
+  return {fmt::format("the database {} holds a value that makes no sense.", connection.path()),
+          "Another program has changed it. Restore it, or delete that run."};
+}
+
+void select_records(const sqlite::Connection& connection, const std::vector<std::string_view>& only,
+                    std::string_view rest, std::initializer_list<Value> parameters,
+                    const std::function<void(const Record&)>& visit) {
+  Record record;
+  std::vector<std::string> columns;
+  std::vector<std::function<bool(const Cell&, std::string_view)>> setters;
+  Record::fields(record, [&](std::string_view name, auto& field) {
+    if (!only.empty() && std::ranges::count(only, name) == 0) return;
+    columns.emplace_back(name);
+    setters.emplace_back(
+        [&field](const Cell& cell, std::string_view text) { return from_cell(cell, text, field); });
+  });
+  // The index gives the order, so rows are gathered in it.
+  Statement rows(connection,
+                 fmt::format("SELECT gather(?, {}) FROM records WHERE {} AND result = ? {}",
+                             join(columns, ", "), of_run, rest));
+  sqlite::Gathered filling;
+  sqlite::Gathered full;
+  rows.bind(filling);
+  for (const Value& parameter : parameters) rows.bind(parameter);
+  const auto fill = [&] {
+    constexpr std::size_t batch_cells = 100'000;
+    filling.cells.clear();
+    filling.text.clear();
+    while (filling.cells.size() < batch_cells) {
+      if (!rows.step()) return false;
+    }
+    return true;
+  };
+  // SQLite reads the next batch while this thread visits the last.
+  for (bool more = fill();;) {
+    std::swap(filling, full);
+    std::future<bool> next = more ? std::async(std::launch::async, fill) : std::future<bool>();
+    for (auto cell = full.cells.begin(); cell != full.cells.end();) {
+      for (const auto& set : setters) {
+        if (!set(*cell++, full.text)) throw senseless(connection);
+      }
+      visit(record);
+    }
+    if (!more) return;
+    more = next.get();
+  }
+}
+
+std::string insert_sql(std::string_view on_conflict) {
+  return fmt::format("INSERT INTO records (run, {}) VALUES (?, {}) {}", record_columns(false),
+                     record_columns(true), on_conflict);
+}
+
+void insert_record(Statement& insert, const Value& key, const Record& record) {
+  insert.bind(key);
+  Record::fields(
+      record, [&](std::string_view /*name*/, const auto& field) { insert.bind(to_value(field)); });
+  insert.step();
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,92 @@
+#include "store/watch_store.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "store/record_rows.h"
+
+namespace tokenpace {
+
+using sqlite::Statement;
+
+// Each run has a byte of one file to lock, which the system frees however its process ends.
+WatchStore::WatchStore(const std::string& path, std::string run_id)
+    : database_(path), run_id_(std::move(run_id)) {
+  database_.check_writable();
+  std::error_code ignored;
+  const std::string lock_path =
+      std::filesystem::weakly_canonical(path, ignored).string() + "-watch";
+  lock_ = ::open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) {
+    throw Error(fmt::format("cannot write {}: {}.", lock_path, errno_text(errno)),
+                "Name a store in a folder that you may write to, with --db.");
+  }
+  struct flock byte{};
+  byte.l_type = F_WRLCK;
+  byte.l_start = std::stoll(run_id_, nullptr, 16);
+  byte.l_len = 1;
+  if (::fcntl(lock_, F_SETLK, &byte) == 0) return;
+  ::close(lock_);
+  throw Error(fmt::format("this watch is already running, as run {}.", run_id_),
+              "Stop that one, or give this one a --name of its own.");
+}
+
+WatchStore::~WatchStore() { ::close(lock_); }
+
+std::string WatchStore::state(const std::string& name) const {
+  Statement row(database_.connection(),
+                fmt::format("SELECT value FROM watch_state WHERE {} AND name = ?", of_run),
+                {run_id_, name});
+  return row.step() ? row.text(0) : "";
+}
+
+void WatchStore::save_state(const std::string& name, const std::string& json) {
+  database_.connection().run(
+      "INSERT OR REPLACE INTO watch_state SELECT key, ?, ? FROM runs WHERE id = ?",
+      {name, json, run_id_});
+}
+
+void WatchStore::save_command(const std::optional<std::string>& command) {
+  database_.connection().run("UPDATE runs SET command = ?1 WHERE id = ?2 AND command IS NOT ?1",
+                             {to_value(command), run_id_});
+}
+
+void WatchStore::save_alert(const StoredAlert& alert) {
+  database_.connection().run(
+      "INSERT INTO alerts SELECT key, ?1, ?2, ?3, ?4 FROM runs WHERE id = ?5 ON CONFLICT DO UPDATE "
+      "SET pending = ?4",
+      {alert.id, to_value(alert.at), alert.json, alert.pending, run_id_});
+}
+
+std::vector<WatchStore::StoredAlert> WatchStore::alerts(std::int64_t newest) const {
+  Statement row(
+      database_.connection(),
+      fmt::format(
+          "SELECT id, at, alert, pending FROM alerts WHERE {0} AND (pending OR rowid IN"
+          " (SELECT rowid FROM alerts WHERE {0} ORDER BY rowid DESC LIMIT ?)) ORDER BY rowid",
+          of_run),
+      {run_id_, run_id_, newest});
+  std::vector<StoredAlert> all;
+  while (row.step())
+    all.push_back({row.text(0), parse_time(row.text(1)).value_or(WallTime{}), row.text(2),
+                   row.integer(3) != 0});
+  return all;
+}
+
+std::int64_t WatchStore::prune(WallTime before) {
+  const sqlite::Connection& connection = database_.connection();
+  std::int64_t pruned = 0;
+  connection.write([&] {
+    connection.run(fmt::format("DELETE FROM alerts WHERE {} AND at < ? AND NOT pending", of_run),
+                   {run_id_, to_value(before)});
+    connection.run(fmt::format("DELETE FROM records WHERE {} AND started_at < ?", of_run),
+                   {run_id_, to_value(before)});
+    pruned = connection.changes();
+  });
+  return pruned;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,74 @@
+#include "watch/station.h"
+
+#include "core/digest.h"
+
+namespace tokenpace {
+
+std::string station_key(const Measurement& measurement) {
+  Digest digest;
+  digest.add(measurement.subject->target.model.value_or(""));
+  // Stored watches are found by this: a field added to the list would start them all afresh.
+  constexpr std::string_view that_count =
+      " target region api input_tokens output_tokens cache_mode connections reasoning stream "
+      "input_lengths output_lengths cache_share prompts prompt_column ";
+  Conditions::fields(measurement.conditions, [&](std::string_view name, const auto& field) {
+    if (!contains(that_count, " " + std::string(name) + " ")) return;
+    std::string text;
+    JsonWriter(text).value(to_value(field));
+    digest.add(text);
+  });
+  return digest.id();
+}
+
+WallTime::duration jittered(Duration every, Random& random) {
+  return std::chrono::ceil<WallTime::duration>(every * (0.5 + random.uniform()));
+}
+
+Station::Station(const Measurement& measurement, double shift_share)
+    : key(station_key(measurement)),
+      target(measurement.subject->target),
+      sender(measurement),
+      monitor(measurement.conditions.budget
+                  ? std::optional(parse_budget(*measurement.conditions.budget))
+                  : std::nullopt,
+              shift_share),
+      info{.conditions = sender.conditions()} {}
+
+std::string Station::state() const {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object()
+      .field("result", info.index)
+      .field("position", position)
+      .field("round", round)
+      .text("message", message);
+  monitor.write(json.key("monitor"));
+  json.end_object();
+  return out;
+}
+
+void Station::remember(const ResultInfo& stored) {
+  info.conditions.model = stored.conditions.model;
+  info.conditions.simulated = stored.conditions.simulated;
+  info.probes = stored.probes;
+  info.notes = stored.notes;
+}
+
+// A target that is down cannot say what it is.
+void Station::adopt(ResultInfo calibrated) {
+  calibrated.index = info.index;
+  if (!calibrated.conditions.model) calibrated.conditions.model = info.conditions.model;
+  calibrated.conditions.simulated = calibrated.conditions.simulated || info.conditions.simulated;
+  info = std::move(calibrated);
+}
+
+void Station::restore(Json state) {
+  from_value(state["result"].value(), info.index);
+  from_value(state["position"].value(), position);
+  // Time for which the watch was down is no part of its result.
+  round = state["round"].count().value_or(0) + 1;
+  message = state["message"].text();
+  monitor.read(state["monitor"]);
+}
+
+}  // namespace tokenpace

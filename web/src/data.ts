@@ -1,0 +1,221 @@
+// What the program embeds in a page. `summary` is exactly what --json prints.
+
+export type Verdict = "pass" | "fail" | "undecided";
+export type Shift = "same" | "faster" | "slower" | "undecided";
+export type Tone = "good" | "bad" | "unsure" | "plain";
+export type Cache = "hit" | "miss" | "unknown";
+export type Interval = [number | null, number | null];
+export type Percentile = "p1" | "p5" | "p50" | "p95" | "p99";
+export type Metric =
+  "ttft_ms" | "ttfo_ms" | "total_ms" | "tps" | "tpot_ms" | "max_gap_ms" | "task_ms";
+
+export interface Distribution extends Record<Percentile | "mean" | "min" | "max", number | null> {
+  n: number;
+  intervals: Record<Percentile, Interval>;
+}
+
+export interface Conditions {
+  target: string | null;
+  concurrency: number | null;
+  rate: number | null;
+  cache_mode: string | null;
+  purpose: string | null;
+  budget: string | null;
+  simulated: boolean;
+}
+
+export interface Clause {
+  clause: string;
+  metric: string;
+  percentile: number;
+  limit: number | null;
+  observed: number | null;
+  verdict: Verdict;
+  requests: number;
+  misses: number;
+}
+
+export interface Result extends Record<Metric, Distribution> {
+  result: number;
+  conditions: Conditions;
+  slice?: Record<string, string | number | boolean | null>;
+  requests: number;
+  failed: number;
+  cancelled: number;
+  requests_per_s: number | null;
+  goodput_per_s: number | null;
+  cost_usd: number | null;
+  verdict: Verdict | null;
+  sentence: string | null;
+  deciding_clause: string | null;
+  clauses: Clause[];
+  failures: { status: string; http_status: number | null; count: number; message: string }[];
+}
+
+export type Band = [n: number, p50: number | null, p95: number | null];
+export type Period = [
+  index: number,
+  requests: number,
+  failed: number,
+  missed: number,
+  wait: Band,
+  total: Band,
+];
+export type Dot = [
+  at: number,
+  status: string,
+  ttft: number | null,
+  wait: number | null,
+  total: number | null,
+  tokens: number | null,
+  cache: Cache,
+];
+
+export interface Request {
+  id: number;
+  at: number;
+  status: string;
+  error: string | null;
+  ttft_ms: number | null;
+  ttfo_ms: number | null;
+  total_ms: number | null;
+  duration_ms: number | null;
+  max_gap_ms: number | null;
+  input_tokens: number | null;
+  output_tokens: number | null;
+  marks: [ms: number, tokens: number][];
+}
+
+export type Fact = [label: string, text: string];
+
+/** What is drawn of the result in the same place. */
+export interface View {
+  label: string;
+  length_series: string;
+  load_series: string;
+  facts: Fact[];
+  curves: Record<Metric, number[]>;
+  from: number;
+  to: number;
+  period_ms: number;
+  periods: Period[];
+  week: Period[];
+  lengths: [cache: Cache, tokens: number, ttft: Band][];
+  dots: Dot[];
+  slowest_to_end: Request[];
+  slowest_to_begin: Request[];
+  remedies: string[];
+}
+
+export interface Run {
+  results: Result[];
+  capacities?: { target: string; passed: number | null; confirmed: boolean }[];
+}
+
+export type Part = "network" | "queue" | "prefill" | "cold_start" | "thinking" | "other";
+
+export interface Explanation extends Run {
+  mean_ttfo_ms: number;
+  tail_ttfo_ms: number;
+  percentile: number;
+  parts_ms: Record<Part, number | null>;
+  tail_parts_ms: Record<Part, number | null>;
+  basis: Record<Part, string | null>;
+  advice: {
+    title: string;
+    saved_ms: number | null;
+    of: string;
+    when: string | null;
+    evidence: string;
+    apply: string;
+  }[];
+  tail_drivers: {
+    description: string;
+    share_of_all: number;
+    share_of_tail: number;
+    extra_ms: number;
+  }[];
+  limits: string[];
+  explained_results: number[];
+}
+
+export interface Candidate {
+  target: string;
+  verdict: Verdict;
+  latency_ms: number | null;
+  cost_usd: number | null;
+  answers_per_hour: number | null;
+  quality: number | null;
+  quality_interval: Interval;
+  frontier: boolean;
+  reasons: string[];
+}
+
+export interface Pick extends Run {
+  rank: string;
+  rank_reason: string;
+  latency_metric: string;
+  ranked: Candidate[];
+  undecided: Candidate[];
+  excluded: Candidate[];
+  routes: string | null;
+}
+
+export interface Change {
+  before: number;
+  after: number;
+  ratio: number;
+  interval: Interval;
+  verdict: Shift;
+  gates: boolean;
+}
+
+export interface Side {
+  run: string;
+  conditions: Conditions;
+  requests: number;
+  failed: number;
+}
+
+export interface Pair {
+  verdict: Shift;
+  sentence: string;
+  before: Side;
+  after: Side;
+  changes: Partial<Record<Metric, Partial<Record<Percentile, Change>>>>;
+}
+
+export interface Comparison {
+  sentence: string;
+  tolerance: number;
+  pairs: Pair[];
+}
+
+export interface Live {
+  at: string;
+  stations: {
+    target: string;
+    alert: "nothing" | "shift" | "budget";
+    last: { at: string; status: string; error: string | null; wait_ms: number | null } | null;
+  }[];
+  alerts: { at: string; status: "firing" | "resolved"; message: string }[];
+}
+
+interface Common {
+  version: string;
+  headline: { word: string; tone: Tone; sentences: string[] };
+  facts: Fact[];
+  warnings: { code: string; message: string }[];
+  commands: string[];
+  curve_percents: number[];
+  views: View[];
+  live: Live | null;
+}
+
+export type Page = Common &
+  (
+    | { kind: "bench" | "report" | "watch"; summary: Run }
+    | { kind: "explain"; summary: Explanation }
+    | { kind: "pick"; summary: Pick }
+    | { kind: "compare"; summary: Comparison; results: Result[] }
+  );

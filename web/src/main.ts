@@ -1,0 +1,136 @@
+import { paintCharts } from "./chart";
+import type { Page } from "./data";
+import { type Child, h } from "./dom";
+import { moment } from "./format";
+import { comparison } from "./sections/comparison";
+import { curves } from "./sections/curves";
+import { explanation } from "./sections/explanation";
+import { failures } from "./sections/failures";
+import { details, overview } from "./sections/figures";
+import { history } from "./sections/history";
+import { lengths } from "./sections/lengths";
+import { live } from "./sections/live";
+import { load } from "./sections/load";
+import { ranking } from "./sections/pick";
+import { slowest } from "./sections/slowest";
+import { commands, verdict, warnings } from "./sections/verdict";
+import { week } from "./sections/week";
+import { choose, type Context, contextOf } from "./state";
+
+const pollMs = 3000;
+const darkness = matchMedia("(prefers-color-scheme: dark)");
+let page = JSON.parse(document.getElementById("data")?.textContent ?? "") as Page;
+let stale = false;
+
+function findings(context: Context): Child {
+  const { page: shown } = context;
+  if (shown.kind === "explain") return explanation(shown.summary);
+  if (shown.kind === "pick") return ranking(context, shown.summary);
+  if (shown.kind === "compare") return comparison(context, shown.summary);
+  return shown.live && live(shown.live);
+}
+
+function masthead(context: Context): Child {
+  const [theme, control] = choose(context, "theme", "Colours", [
+    ["auto", "System colours"],
+    ["light", "Light"],
+    ["dark", "Dark"],
+  ]);
+  document.documentElement.dataset.theme =
+    theme === "auto" ? (darkness.matches ? "dark" : "light") : theme;
+  return [
+    h(
+      "header",
+      { class: "masthead" },
+      h(
+        "p",
+        {},
+        h("span", { class: "logo", "aria-hidden": "true" }),
+        h("strong", {}, "tokenpace"),
+        ` ${page.kind}`,
+      ),
+      control,
+    ),
+    stale &&
+      page.live &&
+      h(
+        "p",
+        { class: "stale", role: "alert" },
+        `The watch is not answering. This is how things stood at ${moment(page.live.at)}.`,
+      ),
+  ];
+}
+
+// The whole page is made again, and what the reader had open or in focus is put back.
+function draw(): void {
+  const context = contextOf(page, draw);
+  const focused = document.activeElement?.id;
+  const opened = [...document.querySelectorAll("details")].map(({ id, open }) => ({ id, open }));
+  const scrolled = [...document.querySelectorAll(".scroll")].map(
+    ({ id, scrollLeft, scrollTop }) => ({ id, scrollLeft, scrollTop }),
+  );
+  const { scrollX, scrollY } = window;
+  const weekly = week(context);
+  const one = details(context);
+  const alone = context.all.length === 1;
+  const main = h(
+    "main",
+    { id: "page" },
+    masthead(context),
+    verdict(context),
+    warnings(context),
+    findings(context),
+    alone && page.kind !== "watch" ? one : page.kind !== "explain" && overview(context),
+    page.kind === "watch"
+      ? [history(context), weekly, curves(context), lengths(context)]
+      : [curves(context), lengths(context), load(context), history(context), weekly],
+    slowest(context),
+    failures(context),
+    (!alone || page.kind === "watch") && one,
+    commands(context),
+    h(
+      "footer",
+      {},
+      `Made by tokenpace ${page.version}. `,
+      page.live
+        ? "This page keeps itself up to date."
+        : "This file stands alone, and loads nothing.",
+    ),
+  );
+  document.getElementById("page")?.replaceWith(main);
+  document.title = `${page.headline.word} · tokenpace ${page.kind}`;
+  paintCharts();
+  for (const { id, ...was } of [...opened, ...scrolled])
+    Object.assign(document.getElementById(id) ?? {}, was);
+  scrollTo(scrollX, scrollY);
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+let drawnAt = Date.now();
+
+async function poll(): Promise<void> {
+  const wasStale = stale;
+  const before = page.live?.at;
+  // A reader with a tooltip, a menu or a selection open is left in peace for a while.
+  const reading =
+    document.querySelector(".tip:not([hidden]), select:focus") !== null ||
+    getSelection()?.isCollapsed === false;
+  if (!document.hidden && (!reading || Date.now() - drawnAt > 10 * pollMs)) {
+    try {
+      const reply = await fetch("data.json", { signal: AbortSignal.timeout(5 * pollMs) });
+      stale = !reply.ok;
+      if (reply.ok) page = (await reply.json()) as Page;
+    } catch {
+      stale = true;
+    }
+    if (stale !== wasStale || page.live?.at !== before) draw();
+    drawnAt = Date.now();
+  }
+  setTimeout(() => void poll(), pollMs);
+}
+
+draw();
+performance.mark("drawn");
+addEventListener("resize", paintCharts);
+darkness.addEventListener("change", draw);
+if (page.live && location.protocol.startsWith("http")) setTimeout(() => void poll(), pollMs);

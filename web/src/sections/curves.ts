@@ -1,0 +1,162 @@
+import * as Plot from "@observablehq/plot";
+import {
+  budgetLines,
+  chart,
+  colour,
+  legend,
+  lineKey,
+  type Spot,
+  swatch,
+  symbol,
+  valueAxis,
+} from "../chart";
+import type { Metric } from "../data";
+import { type Child, section } from "../dom";
+import { metrics, tailOf } from "../format";
+import { choose, type Context, limitsOn, metricsOf } from "../state";
+
+// Each further nine takes as much room as the last.
+const stretch = (percent: number) => -Math.log10(1 - percent / 100);
+
+function curveOf({ page }: Context, series: Context["shown"][number], metric: Metric) {
+  const { result, view, slot } = series;
+  const style = metrics[metric];
+  const whiskers = ([50, 95, 99] as const).flatMap((percent) => {
+    const { key, slowEnd } = tailOf(metric, percent);
+    const interval = result[metric].intervals[key];
+    return interval[slowEnd] === null
+      ? []
+      : [{ percent, x: stretch(percent), y: result[metric][key], interval }];
+  });
+  const sure = Math.max(-1, ...whiskers.map(({ percent }) => percent));
+  // Past p99 there is no interval, so ten requests must lie beyond.
+  const isSure = (percent: number) =>
+    percent <= sure || (sure === 99 && result[metric].n * (100 - percent) >= 1e3);
+  const points = view.curves[metric]
+    .map((y, i) => ({ percent: page.curve_percents[i] ?? 0, y }))
+    .map((point) => ({ ...point, x: stretch(point.percent) }));
+  const solid = points.filter(({ percent }) => isSure(percent));
+  const line = { x: "x", y: "y", stroke: colour(slot) };
+  return {
+    points,
+    doubtful: solid.length < points.length,
+    values: [...points.map(({ y }) => y), ...whiskers.flatMap(({ interval }) => interval)],
+    marks: [
+      Plot.line(solid, { ...line, strokeWidth: 2.2 }),
+      Plot.line(points.slice(Math.max(solid.length - 1, 0)), {
+        ...line,
+        strokeWidth: 1.8,
+        strokeDasharray: "1 5",
+      }),
+      Plot.ruleX(whiskers, {
+        x: "x",
+        y1: ({ interval, y }: (typeof whiskers)[number]) => interval[0] ?? y,
+        y2: ({ interval, y }: (typeof whiskers)[number]) => interval[1] ?? y,
+        stroke: colour(slot),
+        strokeWidth: 7,
+        strokeOpacity: 0.3,
+      }),
+      Plot.dot(whiskers.length > 0 ? whiskers : points.filter(({ percent }) => percent === 50), {
+        x: "x",
+        y: "y",
+        fill: colour(slot),
+        stroke: "var(--card)",
+        symbol: symbol(slot),
+        r: 5,
+      }),
+    ],
+    spots: points.map(({ x, y, percent }): Spot => {
+      const interval = whiskers.find((whisker) => whisker.percent === percent)?.interval;
+      const doubt = interval
+        ? [
+            `95% interval: ${interval.map((end) => (end === null ? "?" : style.figure(end))).join(" to ")}`,
+          ]
+        : [];
+      return {
+        x,
+        y,
+        lines: [
+          view.label,
+          `${percent === 0 ? "Best" : `p${percent}`}: ${style.figure(y)}`,
+          ...(isSure(percent) ? doubt : ["Too few requests to be sure"]),
+        ],
+      };
+    }),
+  };
+}
+
+export function curves(context: Context): Child {
+  const { all, shown } = context;
+  const options = metricsOf(all);
+  const deciding = all
+    .find(({ result }) => result.verdict === "fail" && context.page.kind !== "pick")
+    ?.result.deciding_clause?.split(".")[0];
+  const initial =
+    options.find((each) => metrics[each].clause === deciding) ??
+    options.find((each) => each === "ttfo_ms");
+  const [metric, control] = choose(
+    context,
+    "curve-metric",
+    "Figure",
+    options.map((each) => [each, metrics[each].title]),
+    initial,
+  );
+  if (!metric) return null;
+  const style = metrics[metric];
+  const drawn = shown.map((series) => curveOf(context, series, metric));
+  const limits = limitsOn(metric, all);
+  const last = Math.max(
+    95,
+    ...drawn.flatMap(({ points }) => points.map(({ percent }) => percent)),
+    ...limits.map(({ percentile }) => percentile),
+  );
+  const side = metric === "tps" ? "above" : "below";
+  return section(
+    "curves",
+    "From the typical request to the tail",
+    `The figure that each share of successful requests reached.${limits.length > 0 ? ` To pass, a curve must run ${side} the ring; failures count against it too.` : ""}`,
+    control,
+    chart("curves", `${style.title} by percentile`, (width) => {
+      const ticks = (
+        width < 520 && last > 99
+          ? [0, 50, 95, 99, 99.9, 99.99]
+          : [0, 50, 75, 90, 95, 99, 99.9, 99.99]
+      ).filter((percent) => percent <= last);
+      return {
+        x: {
+          domain: [0, stretch(last) * 1.02],
+          ticks: ticks.map(stretch),
+          tickFormat: (_: number, i: number) => (i === 0 ? "best" : `p${ticks[i] ?? ""}`),
+          label: null,
+          grid: true,
+          tickSize: 0,
+        },
+        y: valueAxis(
+          [...drawn.flatMap(({ values }) => values), ...limits.map(({ value }) => value)],
+          style.tick,
+        ),
+        marginBottom: 26,
+        marks: [
+          budgetLines(limits, style.tick),
+          Plot.dot(limits, {
+            x: ({ percentile }: (typeof limits)[number]) => stretch(percentile),
+            y: "value",
+            r: 6,
+            stroke: "var(--budget)",
+            strokeWidth: 2,
+            fill: "var(--card)",
+          }),
+          drawn.map(({ marks }) => marks),
+        ],
+        spots: drawn.flatMap(({ spots }) => spots),
+      };
+    }),
+    legend([
+      ...shown.map(({ slot, view }): [Child, string] => [swatch(slot), view.label]),
+      [lineKey("whisker"), "95% interval"],
+      ...(drawn.some(({ doubtful }) => doubtful)
+        ? [[lineKey("dotted"), "too few requests to be sure"] as [Child, string]]
+        : []),
+    ]),
+  );
+}

@@ -1,0 +1,206 @@
+import * as Plot from "@observablehq/plot";
+import { budgetLines, chart, colour, legend, lineKey, swatch, symbol, valueAxis } from "../chart";
+import type { Result } from "../data";
+import { type Child, h, note, section } from "../dom";
+import { countOf, metrics, number, or, short, tailOf } from "../format";
+import {
+  choose,
+  type Context,
+  groupBy,
+  groupName,
+  type Limit,
+  limitsOn,
+  metricsOf,
+  mostShown,
+} from "../state";
+
+interface Point {
+  x: number;
+  result: Result;
+}
+
+interface Panel {
+  id: string;
+  title: string;
+  /** The figure that matters, and a fainter one beside it. */
+  main: (result: Result) => number | null;
+  faint: (result: Result) => number | null;
+  keys: [string, string];
+  figure: (value: number) => string;
+  tick: (value: number) => string;
+  limits: Limit[];
+  fromZero?: boolean;
+}
+
+function panel(
+  look: Panel,
+  groups: [string, Point[]][],
+  capacities: number[],
+  unit: string,
+): Child {
+  const points = groups.flatMap(([, own]) => own);
+  const loads = [...new Set(points.map(({ x }) => x))].sort((a, b) => a - b);
+  const [lowest, highest] = [loads[0] ?? 1, loads.at(-1) ?? 1];
+  const main = ({ result }: Point) => look.main(result);
+  const faint = ({ result }: Point) => look.faint(result);
+  const values = [
+    ...points.map(main),
+    ...points.map(faint),
+    ...look.limits.map(({ value }) => value),
+  ];
+  // Where a load was measured twice, the line follows the longer look.
+  const line = (own: Point[]) =>
+    groupBy(own, ({ x }) => String(x)).map(([, same]) =>
+      same.reduce((a, b) => (b.result.requests > a.result.requests ? b : a)),
+    );
+  const drawing = chart(look.id, `${look.title} by load`, (width) => {
+    const log = highest / lowest > 8;
+    const place = (x: number) =>
+      log ? Math.log(x / lowest) / Math.log(highest / lowest) : (x - lowest) / (highest - lowest);
+    const ticks: number[] = [];
+    for (const x of loads) {
+      if (ticks.every((tick) => (place(x) - place(tick)) * width > 44)) ticks.push(x);
+    }
+    return {
+      height: 260,
+      x: {
+        type: log ? "log" : "linear",
+        inset: 12,
+        ticks,
+        tickFormat: short,
+        label: unit,
+        labelArrow: false,
+        labelAnchor: "center",
+        tickSize: 0,
+      },
+      y: valueAxis(look.fromZero ? [Math.max(...values.map((y) => y ?? 0))] : values, look.tick),
+      marks: [
+        Plot.ruleX(capacities, { stroke: "var(--good)", strokeWidth: 2 }),
+        Plot.text(capacities, {
+          x: (x: number) => x,
+          text: (x: number) => `capacity ${short(x)}`,
+          frameAnchor: "top",
+          dy: -14,
+          fill: "var(--good)",
+          fontWeight: 600,
+        }),
+        budgetLines(look.limits, look.tick),
+        groups.map(([, own], slot) => [
+          Plot.line(line(own), {
+            x: "x",
+            y: faint,
+            stroke: colour(slot),
+            strokeOpacity: 0.6,
+            strokeDasharray: "1 4",
+          }),
+          Plot.line(line(own), { x: "x", y: main, stroke: colour(slot), strokeWidth: 2 }),
+          Plot.dot(own, {
+            x: "x",
+            y: main,
+            r: 5,
+            symbol: symbol(slot),
+            stroke: colour(slot),
+            fill: ({ result }: Point) => (result.verdict === "fail" ? "var(--card)" : colour(slot)),
+          }),
+        ]),
+      ],
+      spots: groups.flatMap(([name, own]) =>
+        own.map((point) => ({
+          x: point.x,
+          y: main(point),
+          lines: [
+            `${name}: ${short(point.x)} ${unit}`,
+            `${look.keys[0]}: ${or(main(point), look.figure)}`,
+            `${look.keys[1]}: ${or(faint(point), look.figure)}`,
+            countOf(point.result.requests, "request") +
+              (point.result.verdict ? `, ${point.result.verdict}` : ""),
+          ].filter((text) => !text.startsWith(":")),
+        })),
+      ),
+    };
+  });
+  return h(
+    "div",
+    {},
+    h("h3", {}, look.title),
+    drawing,
+    look.keys[1] &&
+      legend([
+        [lineKey("solid"), look.keys[0]],
+        [lineKey("dotted"), look.keys[1]],
+      ]),
+  );
+}
+
+export function load(context: Context): Child {
+  const { all, page } = context;
+  const used = all.filter(({ result }) =>
+    [null, "usual", "step"].includes(result.conditions.purpose),
+  );
+  const byRate = new Set(used.map(({ result }) => result.conditions.rate).filter(Boolean)).size > 1;
+  const points = used.flatMap((series) => {
+    const { rate, concurrency } = series.result.conditions;
+    const x = byRate ? rate : concurrency;
+    const name =
+      page.kind === "explain"
+        ? (series.result.conditions.target ?? "")
+        : groupName(series, series.view.load_series, ["rate", "concurrency"]);
+    return x ? [{ x, name, result: series.result }] : [];
+  });
+  const every = groupBy(
+    points.sort((a, b) => a.x - b.x),
+    ({ name }) => name,
+  ).filter(([, own]) => new Set(own.map(({ x }) => x)).size > 1);
+  const groups = every.slice(0, mostShown);
+  const options = metricsOf(used);
+  const [metric, control] = choose(
+    context,
+    "load-metric",
+    "Figure",
+    options.map((each) => [each, metrics[each].title]),
+    "ttfo_ms",
+  );
+  if (groups.length === 0 || !metric) return null;
+
+  const unit = byRate ? "requests a second" : "at a time";
+  const capacities =
+    page.kind === "compare"
+      ? []
+      : (page.summary.capacities ?? []).flatMap(({ passed }) => passed ?? []);
+  const judged = used.some(({ result }) => result.goodput_per_s !== null);
+  const latency: Panel = {
+    ...metrics[metric],
+    id: "latency",
+    main: (result) => result[metric][tailOf(metric, 95).key],
+    faint: (result) => result[metric].p50,
+    keys: ["p95", "median"],
+    limits: limitsOn(metric, all),
+  };
+  const goodput: Panel = {
+    id: "goodput",
+    title: judged ? "Goodput: replies a second inside the budget" : "Replies a second",
+    main: (result) => (judged ? result.goodput_per_s : result.requests_per_s),
+    faint: (result) => (judged ? result.requests_per_s : null),
+    keys: judged ? ["inside the budget", "all replies"] : ["replies a second", ""],
+    figure: number,
+    tick: short,
+    limits: [],
+    fromZero: true,
+  };
+  return section(
+    "load",
+    "Under load",
+    judged
+      ? "A hollow point missed the budget. Past the capacity, more load brings fewer good replies."
+      : "How the wait grows with the load.",
+    control,
+    h(
+      "div",
+      { class: "columns" },
+      panel(latency, groups, capacities, unit),
+      page.kind !== "explain" && panel(goodput, groups, capacities, unit),
+    ),
+    groups.length > 1 && legend(groups.map(([name], slot) => [swatch(slot), name])),
+    every.length > groups.length && note(`The first ${groups.length} of ${every.length} series.`),
+  );
+}
