@@ -7,3 +7,7 @@ target_link_libraries(made_up_store PRIVATE tokenpace_store)
 
 add_executable(hastened_watch hastened_watch.cpp)
 target_link_libraries(hastened_watch PRIVATE tokenpace_cli)
+
+add_executable(alert_rates alert_rates.cpp)
+target_include_directories(alert_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(alert_rates PRIVATE tokenpace_analysis)

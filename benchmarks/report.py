@@ -23,7 +23,11 @@ def timed_report(store: Path, flags: str, count: int) -> tuple[float, float]:
     command = [str(BINARY), "report", "last", "--db", str(store), "--json", *flags.split()]
     started = time.monotonic()
     with out.open("wb") as file:
-        process = subprocess.Popen([*command, "--html", str(store.with_suffix(".html"))], stdout=file, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [*command, "--html", str(store.with_suffix(".html"))],
+            stdout=file,
+            stderr=subprocess.DEVNULL,
+        )
         usage = finish(process)
     seconds = time.monotonic() - started
     if sum(result["requests"] for result in json.loads(out.read_bytes())["results"]) != count:
@@ -62,13 +66,26 @@ def reports(folder: Path) -> list[bool]:
                 many.append(timed_report(large, flags, 10**7))
         seconds, longer = (median(time for time, _ in runs) for runs in (few, many))
         peak, higher = (max(mb for _, mb in runs) for runs in (few, many))
-        size, drawn = small.with_suffix(".html").stat().st_size / 1e6, drawn_ms(small.with_suffix(".html"))
+        size, drawn = (
+            small.with_suffix(".html").stat().st_size / 1e6,
+            drawn_ms(small.with_suffix(".html")),
+        )
         met += [
-            report(f"a million records ({min(few)[0]:.2f} to {max(few)[0]:.2f} s)", f"{seconds:.2f} s", "under 3 s", seconds < 3),
+            report(
+                f"a million records ({min(few)[0]:.2f} to {max(few)[0]:.2f} s)",
+                f"{seconds:.2f} s",
+                "under 3 s",
+                seconds < 3,
+            ),
             report("  peak memory", f"{peak:.0f} MB", "under 500 MB", peak < 500),
             report("  the page", f"{size:.2f} MB", "under 3 MB", size < 3),
             report("  drawn in", f"{drawn:.0f} ms", "under 1 s", drawn < 1000),
-            report(f"ten million ({longer:.1f} s)", f"{longer / seconds:.1f} times", "at most 12", longer <= 12 * seconds),
+            report(
+                f"ten million ({longer:.1f} s)",
+                f"{longer / seconds:.1f} times",
+                "at most 12",
+                longer <= 12 * seconds,
+            ),
             report("  peak memory", f"{higher:.0f} MB", "at most 1,000 MB", higher <= 1000),
         ]
     return met
@@ -97,10 +114,22 @@ def week(folder: Path) -> list[bool]:
     model = ["--prefill", "0", "--tpot", "2ms", "--no-prefix-cache"]
     changing = f"127.0.0.1:{engine.free_port()}"
     print("A watch of two targets, a probe a minute each, its page and metrics read every hour")
-    with serving(Webhook) as webhook, simulator("--base-delay", "3ms", *model) as steady, contextlib.ExitStack() as running:
+    with (
+        serving(Webhook) as webhook,
+        simulator("--base-delay", "3ms", *model) as steady,
+        contextlib.ExitStack() as running,
+    ):
         running.enter_context(simulator("--base-delay", "3ms", *model, listen=changing))
-        command = [str(BINARY.with_name("hastened_watch")), str(folder / "watch.db"), f"http://{webhook}/", steady, changing]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as watch:
+        command = [
+            str(BINARY.with_name("hastened_watch")),
+            str(folder / "watch.db"),
+            f"http://{webhook}/",
+            steady,
+            changing,
+        ]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as watch:
             assert watch.stdin
             assert watch.stdout
             url = watch.stdout.readline().strip()
@@ -113,7 +142,9 @@ def week(folder: Path) -> list[bool]:
                 if (delay := delay_at(hour)) != delay_at(hour - 1):
                     running.close()
                     if delay:
-                        running.enter_context(simulator("--base-delay", delay, *model, listen=changing))
+                        running.enter_context(
+                            simulator("--base-delay", delay, *model, listen=changing)
+                        )
                 if hour < 7 * 24:
                     print(file=watch.stdin, flush=True)
     days = [max(sizes[day * 24 : (day + 1) * 24]) for day in range(7)]
@@ -121,7 +152,11 @@ def week(folder: Path) -> list[bool]:
     print(f"  the most memory on each day: {', '.join(f'{mb:.1f}' for mb in days)} MB")
     print(f"  webhook calls: {', '.join(alerts)}")
     growth = days[-1] / days[1] - 1
-    return [report("the last day's memory over the second's", f"{growth:+.1%}", "within 5%", growth <= 0.05)]
+    return [
+        report(
+            "the last day's memory over the second's", f"{growth:+.1%}", "within 5%", growth <= 0.05
+        )
+    ]
 
 
 if __name__ == "__main__":

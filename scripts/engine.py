@@ -83,6 +83,24 @@ def install(name: str, package: str, build: str = "*") -> Path:
     return prefix / "bin" / name
 
 
+def unpack_prometheus() -> None:
+    """Debian's, since conda-forge's has no promtool. Installing it would start a service."""
+    prefix = CACHE / "prometheus"
+    say(f"Unpacking the system's Prometheus package into {prefix}")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            for package in ("prometheus", "promtool"):  # later releases have split them
+                if not Path(folder, "usr", "bin", package).exists():
+                    subprocess.run(["apt-get", "-qq", "download", package], cwd=folder, check=True)
+                    deb = next(Path(folder).glob(f"{package}_*.deb"))
+                    subprocess.run(["dpkg-deb", "--extract", deb, folder], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            say(f"WARNING: no Prometheus ({error}). Put prometheus and promtool on the PATH.")
+            return
+        shutil.copytree(Path(folder, "usr", "bin"), prefix / "bin", dirs_exist_ok=True)
+    (prefix / "complete").touch()
+
+
 def download(name: str, folder: Path) -> None:
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
     try:
@@ -191,9 +209,13 @@ def serve_ollama(program: Path, model: Path, name: str) -> Iterator[str]:
 
 if __name__ == "__main__":
     try:
-        for program, variant in (("nginx", "*"), ("ollama", "cpu*"), ("prometheus", "*")):
+        for program, variant in (("nginx", "*"), ("ollama", "cpu*")):
             if not find_program(program, program):
                 install(program, program, variant)
+        if not (
+            find_program("prometheus", "prometheus") and find_program("promtool", "prometheus")
+        ):
+            unpack_prometheus()
         fetch()
     except EngineError as failure:
         sys.exit(f"error: {failure}")

@@ -10,6 +10,7 @@ namespace {
 // In nats. Where a clause is only just met, the three sums together raise under one false alarm in
 // 12,000 probes, and far fewer where it is met with room to spare.
 constexpr double to_alarm = 10.5;
+constexpr double to_mend = 12;
 constexpr double to_clear = 8;
 
 void learn(ShiftAlarm& alarm, const ShiftAlarm::Rule& rule) {
@@ -61,12 +62,14 @@ void ClauseAlarm::add(const Sample& sample, const Clause& clause) {
   }
   // The allowed rate against the one seen since it broke: an outage ends after a few good probes,
   // and a slight excess only after many.
-  const double broken =
-      std::clamp(misses / probes, std::min(1.5 * allowed, (1 + allowed) / 2), (1 + allowed) / 2);
+  // That rate is taken low, since an alarm comes on a run of bad luck.
+  const double seen = misses / probes;
+  const double broken = std::clamp(seen - (2 * std::sqrt(seen * (1 - seen) / probes)),
+                                   std::min(1.5 * allowed, (1 + allowed) / 2), (1 + allowed) / 2);
   mending += stats::evidence_for(allowed, broken, missed);
   ++mending_probes;
   mending_misses += missed ? 1 : 0;
-  if (mending >= to_alarm) {
+  if (mending >= to_mend) {
     *this = {};
   } else if (mending <= 0) {
     *this = {.on = true, .probes = probes + mending_probes, .misses = misses + mending_misses};

@@ -85,6 +85,8 @@ Filter parse_filter(std::string_view text, const Vocabulary& vocabulary) {
     filter.operands.push_back(operand_of(part, filter.dimension));
   if (filter.test == Test::is || filter.test == Test::is_not) {
     if (filter.operands.size() > 1) filter.operands.push_back({.text = std::string(rest)});
+    // The value itself may begin with "=".
+    if (test->first == "==") filter.operands.push_back({.text = "=" + std::string(rest)});
   } else if (filter.operands.size() != 1 || !filter.operands.front().number) {
     throw Error(
         fmt::format("--where \"{}\" needs one number after {}.", text, test->first),

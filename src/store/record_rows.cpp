@@ -84,8 +84,13 @@ void select_records(const sqlite::Connection& connection, const std::vector<std:
   sqlite::Gathered full;
   rows.bind(filling);
   for (const Value& parameter : parameters) rows.bind(parameter);
+  // A thread that lives for a few milliseconds is never moved to an idle core, so a long scan
+  // takes large batches, and a short one no thread.
+  std::size_t cells_so_far = 0;
+  const auto is_long = [&] { return cells_so_far > 1'500'000; };
   const auto fill = [&] {
-    constexpr std::size_t batch_cells = 100'000;
+    const std::size_t batch_cells = is_long() ? 2'000'000 : 20'000;
+    cells_so_far += batch_cells;
     filling.cells.clear();
     filling.text.clear();
     while (filling.cells.size() < batch_cells) {
@@ -96,7 +101,9 @@ void select_records(const sqlite::Connection& connection, const std::vector<std:
   // SQLite reads the next batch while this thread visits the last.
   for (bool more = fill();;) {
     std::swap(filling, full);
-    std::future<bool> next = more ? std::async(std::launch::async, fill) : std::future<bool>();
+    std::future<bool> next =
+        more ? std::async(is_long() ? std::launch::async : std::launch::deferred, fill)
+             : std::future<bool>();
     for (auto cell = full.cells.begin(); cell != full.cells.end();) {
       for (const auto& set : setters) {
         if (!set(*cell++, full.text)) throw senseless(connection);

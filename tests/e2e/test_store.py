@@ -33,6 +33,9 @@ def test_exports_agree_with_the_records_file_in_both_formats(tokenpace, fast):
     tag = 'note=a, "b"'
     tokenpace(f"bench {fast} {SHORT} --requests 4 --records live.jsonl", "--tag", tag)
     live = list(json_lines(tokenpace.folder / "live.jsonl"))
+    for record in live:
+        assert record["context"]["ending"] is None
+        record["context"]["ending"] = "limit"
     assert [json.loads(line) for line in tokenpace("runs export").out.splitlines()] == live
 
     tokenpace("runs export last --records out.CSV")

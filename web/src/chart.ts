@@ -49,16 +49,23 @@ export function legend(entries: [Child, string][]): HTMLElement {
 export const lineKey = (style: string): HTMLElement =>
   h("span", { class: `key ${style}`, "aria-hidden": "true" });
 
+/** A log scale from `low`. Plot's own leaves the labels off some of the ticks that it is given. */
+export const logScale = (low: number): Plot.ScaleOptions => ({
+  type: "symlog",
+  constant: low / 1e3,
+});
+
 /** From zero, unless the values are so far apart that only a log scale shows them all. */
 export function valueAxis(
   values: (number | null)[],
   tickFormat: (value: number) => string,
+  farApart = 25,
 ): Plot.ScaleOptions {
   const known = values.filter((value): value is number => value !== null && value > 0);
   const low = known.reduce((a, b) => Math.min(a, b), Infinity);
   const high = known.reduce((a, b) => Math.max(a, b), 0) || 1;
   const common = { grid: true, label: null, tickSize: 0, tickFormat };
-  if (high / low < 25) return { ...common, domain: [0, high * 1.06], ticks: 5 };
+  if (high / low < farApart) return { ...common, domain: [0, high * 1.06], ticks: 5 };
   const ticks = [];
   for (let power = 10 ** Math.floor(Math.log10(low)); power <= high; power *= 10) {
     ticks.push(...(high / low > 1e3 ? [1] : [1, 2, 5]).map((step) => step * power));
@@ -66,7 +73,7 @@ export function valueAxis(
   const domain = [low / 1.15, high * 1.3] as const;
   return {
     ...common,
-    type: "log",
+    ...logScale(low),
     clamp: true,
     domain,
     ticks: ticks.filter((tick) => tick >= domain[0] && tick <= domain[1]),

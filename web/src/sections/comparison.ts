@@ -1,5 +1,5 @@
 import * as Plot from "@observablehq/plot";
-import { chart } from "../chart";
+import { chart, logScale } from "../chart";
 import type { Comparison, Pair, Shift, Tone } from "../data";
 import { badge, type Child, facts, figure, section, table } from "../dom";
 import { allMetrics, count, countOf, metrics, percent, short, tailOf } from "../format";
@@ -91,7 +91,7 @@ export function comparison(context: Context, { pairs, tolerance, sentence }: Com
           marginTop: 4,
           marginBottom: 28,
           x: {
-            type: "log",
+            ...logScale(low),
             domain: [low, high],
             ticks,
             tickFormat: (tick: number) => `${short(tick)}×`,
@@ -138,18 +138,18 @@ export function comparison(context: Context, { pairs, tolerance, sentence }: Com
       }),
       table(
         "Changes",
-        "lrrrrl",
-        ["", "before", "after", "ratio", "interval", ""],
+        "llrrrr",
+        ["", "", "before", "after", "ratio", "interval"],
         changes.map((change) => {
           const path = `pairs.${Number(chosen)}.changes.${change.metric}.${change.key}`;
           const format = metrics[change.metric].figure;
           return [
             change.title,
+            badge(change.gates ? tones[change.verdict] : "plain", change.verdict),
             figure(`${path}.before`, change.before, format),
             figure(`${path}.after`, change.after, format),
             figure(`${path}.ratio`, change.ratio, ratio),
             interval(change),
-            badge(change.gates ? tones[change.verdict] : "plain", change.verdict),
           ];
         }),
       ),

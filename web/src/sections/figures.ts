@@ -86,6 +86,7 @@ export function overview(context: Context): Child {
     );
   const rows = all.map((series) => [
     checkbox(context, series),
+    verdictOf(series),
     percentile(series, wait, 50),
     percentile(series, wait, 95),
     bar(series),
@@ -93,7 +94,6 @@ export function overview(context: Context): Child {
     percentile(series, "tps", 95),
     figure(`results.${series.place}.requests`, series.result.requests, count),
     failed(series),
-    verdictOf(series),
   ]);
   const head = (title: string, part: string) => [title, h("small", {}, part)];
   const { title } = metrics[wait];
@@ -104,8 +104,9 @@ export function overview(context: Context): Child {
     null,
     table(
       "Results",
-      "lrrlrrrrl",
+      "llrrlrrrr",
       [
+        "",
         "",
         head(title, "median"),
         head(title, "p95"),
@@ -114,7 +115,6 @@ export function overview(context: Context): Child {
         head("Token rate", "p95"),
         "Requests",
         "Failed",
-        "",
       ],
       rows,
     ),

@@ -55,8 +55,12 @@ export function history(context: Context): Child {
   const few = drawn.every(({ view }) => view.dots.length < 40);
   const sampled = dated.some(({ view, result }) => view.dots.length < result.requests);
   // Where not every request has a dot, a cross stands for each period that had a failure.
-  const crosses = drawn.flatMap(({ failures, periods }): { x: number }[] =>
-    sampled ? periods.filter(({ failed }) => failed > 0) : failures,
+  const crosses = drawn.flatMap(({ failures, periods }): { x: number; slight?: boolean }[] =>
+    sampled
+      ? periods
+          .filter(({ failed }) => failed > 0)
+          .map(({ x, failed, requests }) => ({ x, slight: failed <= 0.05 * requests }))
+      : failures,
   );
   const longest = Math.max(
     1,
@@ -86,6 +90,7 @@ export function history(context: Context): Child {
         tickSize: 0,
       },
       y,
+      opacity: { type: "identity" },
       marks: [
         drawn.map(({ dots, slot }) =>
           Plot.dot(dots, {
@@ -122,6 +127,7 @@ export function history(context: Context): Child {
           y: () => top,
           symbol: "times",
           stroke: "var(--bad)",
+          strokeOpacity: ({ slight }: (typeof crosses)[number]) => (slight ? 0.15 : 1),
           r: 4,
           strokeWidth: 2,
         }),
@@ -161,7 +167,12 @@ export function history(context: Context): Child {
             [lineKey("dotted"), "p95, of 20 or more"],
           ] as [Child, string][])),
       ...(crosses.length > 0
-        ? [[h("span", { class: "swatch bad-text" }, "×"), "failed"] as [Child, string]]
+        ? [
+            [
+              h("span", { class: "swatch bad-text" }, "×"),
+              sampled ? "failures, faint up to 5%" : "failed",
+            ] as [Child, string],
+          ]
         : []),
     ]),
     dated.length < context.shown.length && note("Results with no start times are left out."),

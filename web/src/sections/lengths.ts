@@ -51,7 +51,8 @@ export function lengths({ all, page }: Context): Child {
     ),
   );
   const limits = limitsOn("ttft_ms", all);
-  const longest = Math.max(...bands.map(({ x }) => x), ...dots.map(({ x }) => x));
+  const lengths = [...bands, ...dots].map(({ x }) => x);
+  const across = valueAxis(lengths, count, 100);
   return section(
     "lengths",
     "First token against prompt length",
@@ -59,13 +60,14 @@ export function lengths({ all, page }: Context): Child {
     null,
     chart("lengths", "Time to first token by prompt length", (width) => ({
       x: {
-        domain: [0, longest * 1.04],
+        ...across,
+        grid: false,
         label: "tokens in",
         labelArrow: false,
         labelAnchor: "center",
-        tickFormat: count,
-        ticks: width / 110,
-        tickSize: 0,
+        ticks: Array.isArray(across.ticks)
+          ? across.ticks.filter((tick) => width > 700 || String(tick).startsWith("1"))
+          : width / 110,
       },
       y: valueAxis(
         [

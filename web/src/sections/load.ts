@@ -1,5 +1,15 @@
 import * as Plot from "@observablehq/plot";
-import { budgetLines, chart, colour, legend, lineKey, swatch, symbol, valueAxis } from "../chart";
+import {
+  budgetLines,
+  chart,
+  colour,
+  legend,
+  lineKey,
+  logScale,
+  swatch,
+  symbol,
+  valueAxis,
+} from "../chart";
 import type { Result } from "../data";
 import { type Child, h, note, section } from "../dom";
 import { countOf, metrics, number, or, short, tailOf } from "../format";
@@ -64,7 +74,7 @@ function panel(
     return {
       height: 260,
       x: {
-        type: log ? "log" : "linear",
+        ...(log ? logScale(lowest) : {}),
         inset: 12,
         ticks,
         tickFormat: short,

@@ -2,13 +2,18 @@ import * as Plot from "@observablehq/plot";
 import { chart } from "../chart";
 import { type Child, h, section } from "../dom";
 import { count, countOf, ms, or, percent } from "../format";
-import { choose, type Context } from "../state";
+import { choose, type Context, type Series } from "../state";
 
 const days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const hours = [...Array(24).keys()];
 const shade = (share: number) =>
   `color-mix(in oklab, var(--heat-high) ${(100 * share).toFixed(1)}%, var(--heat-low))`;
 const clock = (hour: number) => `${String(hour).padStart(2, "0")}:00`;
+
+function unevenness({ view }: Series): number {
+  const medians = view.week.flatMap(([, , , , [, p50]]) => p50 ?? []);
+  return Math.max(...medians) / Math.min(...medians);
+}
 
 export function week(context: Context): Child {
   const weekly = context.all.filter(({ view }) => view.week.length > 0);
@@ -17,6 +22,7 @@ export function week(context: Context): Child {
     "week-series",
     "Result",
     weekly.map((series) => [String(series.place), series.view.label]),
+    String([...weekly].sort((a, b) => unevenness(b) - unevenness(a))[0]?.place),
   );
   const series = context.all[Number(place)];
   if (!series) return null;
@@ -52,15 +58,15 @@ export function week(context: Context): Child {
   });
   const timed = figure === "median" || figure === "p95";
   const known = cells.flatMap(({ value }) => value ?? []);
-  // The scale spans a quarter at least, so that noise does not look like a pattern.
+  // The scale spans a half at least, so that noise does not look like a pattern.
   const low = timed ? Math.min(...known) : 0;
-  const high = Math.max(...known, timed ? low * 1.25 : 0.1);
+  const high = Math.max(...known, timed ? low * 1.5 : 0.1);
   const format = timed ? ms : percent;
 
   return section(
     "week",
     "By hour and weekday",
-    `${series.view.label}, in ${zone === "0" ? "UTC" : "your time zone"}. A cross marks an hour with failures.${figure === "p95" ? " A p95 takes 20 requests." : ""}`,
+    `${series.view.label}, in ${zone === "0" ? "UTC" : "your time zone"}. A cross marks an hour in which over 5% failed.${figure === "p95" ? " A p95 takes 20 requests." : ""}`,
     [whose, what, where],
     chart("week", "A heat map by hour and weekday", (width) => {
       const upright = width < 560;
@@ -101,7 +107,7 @@ export function week(context: Context): Child {
             },
           ),
           Plot.text(
-            cells.filter(({ failed }) => failed > 0),
+            cells.filter(({ failed, requests }) => failed > 0.05 * requests),
             {
               ...at,
               text: () => "×",

@@ -1,0 +1,176 @@
+#include "analysis/slicer.h"
+
+#include "support/expect.h"
+#include "support/records.h"
+
+namespace tokenpace {
+namespace {
+
+struct Stored {
+  Run run{.id = "a"};
+  ResultInfo info{.conditions = {.target = "t"}, .ending = Ending::limit};
+  std::vector<Record> records;
+};
+
+Stored stored(std::int64_t count, auto change) {
+  Stored made;
+  for (std::int64_t id = 0; id < count; ++id) change(made.records.emplace_back(good_record(id)));
+  return made;
+}
+
+RunSummary slice(const std::vector<Stored>& all, RunSummary::Selection selection,
+                 const std::optional<std::string>& budget = {}) {
+  for (const Stored& each : all) selection.runs.push_back(each.run);
+  Slicer slicer(selection, budget);
+  const auto pass = [&](void (Slicer::*take)(const Record&)) {
+    for (const Stored& each : all) {
+      if (!slicer.begin({&each.run, &each.info})) continue;
+      for (const Record& record : each.records) (slicer.*take)(record);
+    }
+  };
+  if (!slicer.survey_fields().empty()) {
+    pass(&Slicer::survey);
+    slicer.end_survey();
+  }
+  pass(&Slicer::add);
+  return std::move(slicer).finish();
+}
+
+std::vector<std::string> counts_of(const RunSummary& summary) {
+  std::vector<std::string> counts;
+  counts.reserve(summary.results.size());
+  for (const ResultSummary& result : summary.results)
+    counts.push_back(result.info.slice->label + ": " + std::to_string(result.requests));
+  return counts;
+}
+
+auto has_warning(const char* code) { return Contains(testing::Field(&Warning::code, code)); }
+
+TEST(Slicing, PoolsRequestsAndNeverTheirPercentiles) {
+  const Stored quick = stored(90, [](Record& record) { record.ttft_ms = 100; });
+  Stored slow = stored(10, [](Record& record) { record.ttft_ms = 900; });
+  slow.run.id = "b";
+  const ResultSummary pooled = slice({quick, slow}, {.by = {"target"}}).results.at(0);
+  EXPECT_EQ(pooled.ttft_ms.median(), 100);
+  EXPECT_EQ(pooled.ttft_ms.at(95).value, 900);
+  EXPECT_THAT(pooled.info.slice->runs, ElementsAre("a", "b"));
+  EXPECT_EQ(slice({quick, slow}, {}).results.size(), 2);
+}
+
+TEST(Slicing, LengthsFallInBucketsThatDouble) {
+  const Stored run = stored(4, [](Record& record) {
+    record.input_tokens = std::array{127, 128, 255, 1'024}.at(record.id);
+  });
+  EXPECT_THAT(
+      counts_of(slice({run}, {.by = {"length"}})),
+      ElementsAre("0–127 tokens in: 1", "128–255 tokens in: 2", "1,024–2,047 tokens in: 1"));
+}
+
+TEST(Slicing, QuartilesAreOfTheChosenRequestsAndKeepEqualLengthsTogether) {
+  const Stored run = stored(100, [](Record& record) { record.input_tokens = record.id + 1; });
+  EXPECT_THAT(counts_of(slice({run}, {.by = {"quartile"}, .where = {"length>20"}})),
+              ElementsAre("Q1 (21–40) tokens in: 20", "Q2 (41–60) tokens in: 20",
+                          "Q3 (61–80) tokens in: 20", "Q4 (81–100) tokens in: 20"));
+  EXPECT_THAT(counts_of(slice({stored(8, [](Record&) {})}, {.by = {"quartile"}})),
+              ElementsAre("Q1–4 (500) tokens in: 8"));
+}
+
+TEST(Slicing, AnHourOnTwoDaysLastsTwoHoursAtMost) {
+  const Stored run = stored(
+      2 * 24 * 6, [](Record& record) { record.started_at = WallTime{} + (record.id * 10min); });
+  const RunSummary summary = slice({run}, {.by = {"hour"}});
+  ASSERT_EQ(summary.results.size(), 24);
+  EXPECT_EQ(counts_of(summary).at(9), "09:00: 12");
+  EXPECT_EQ(summary.results[9].duration_s, 2 * 3'000.6);
+  EXPECT_THAT(counts_of(slice({run}, {.by = {"weekday", "day"}})),
+              ElementsAre("Thu, 1970-01-01: 144", "Fri, 1970-01-02: 144"));
+}
+
+TEST(Slicing, TagsSortAsNumbersWithTheUntaggedLast) {
+  std::vector<Stored> runs(3, stored(1, [](Record&) {}));
+  runs[1].run = {.id = "b", .tags = {{"slots", "16"}}};
+  runs[2].run = {.id = "c", .tags = {{"slots", "8"}}};
+  EXPECT_THAT(counts_of(slice(runs, {.by = {"slots"}})),
+              ElementsAre("slots 8: 1", "slots 16: 1", "slots unknown: 1"));
+  EXPECT_EQ(slice(runs, {.where = {"tag:slots>8"}}).run.id, "b");
+}
+
+TEST(Slicing, ConditionsChooseRequests) {
+  Stored run =
+      stored(10, [](Record& record) { record.ttft_ms = 100.0 * static_cast<double>(record.id); });
+  run.run.tags = {{"note", "a,b|c"}};
+  const auto chosen = [&](const std::string& where) {
+    const RunSummary summary = slice({run}, {.where = {where}});
+    return summary.results.empty() ? 0 : summary.results[0].requests;
+  };
+  EXPECT_EQ(chosen("ttft>0.5s"), 4);
+  EXPECT_EQ(chosen("ttft_ms>=500,ttft<=700ms"), 3);
+  EXPECT_EQ(chosen("id=1|2"), 2);
+  EXPECT_EQ(chosen("id!=1|2"), 8);
+  EXPECT_EQ(chosen("note=a,b|c,region=unknown"), 10);
+  EXPECT_EQ(chosen("target=x' OR '1'='1"), 0);
+  EXPECT_THAT(error_from([&] { chosen("cache=hot"); }), HasSubstr("It can be unknown, hit, miss"));
+  EXPECT_THAT(error_from([&] { chosen("modle=a"); }), HasSubstr("Did you mean model"));
+  EXPECT_THAT(error_from([&] { chosen("model>a"); }), HasSubstr("needs one number"));
+  EXPECT_THAT(error_from([&] { chosen("model"); }), HasSubstr("not a condition"));
+}
+
+TEST(Slicing, SinceIncludesItsMomentAndUntilDoesNot) {
+  const RunSummary summary =
+      slice({stored(10, [](Record&) {})},
+            {.since = good_record(2).started_at, .until = good_record(5).started_at});
+  EXPECT_EQ(summary.results.at(0).requests, 3);
+}
+
+TEST(Slicing, SaysWhereFailuresCannotCountAgainstASlice) {
+  const Stored run = stored(100, [](Record& record) {
+    record.cache = CacheState::hit;
+    if (record.id % 4 == 0) record = failed_record(record.id);
+  });
+  const RunSummary apart = slice({run}, {.by = {"cache"}}, "chat");
+  EXPECT_THAT(apart.selection->warnings, has_warning("failures_apart"));
+  EXPECT_EQ(apart.verdict(), Verdict::fail);
+  for (const char* where : {"cache=hit", "status=ok", "ttft<1s"}) {
+    EXPECT_THAT(slice({run}, {.where = {where}}).selection->warnings,
+                has_warning("failures_left_out"))
+        << where;
+  }
+}
+
+TEST(Slicing, KeepsOnlyTheConditionsThatItsRequestsShare) {
+  std::vector<Stored> runs(2, stored(5, [](Record&) {}));
+  runs[1].info.conditions.concurrency = 8;
+  runs[1].info.conditions.cache_mode = "warm";
+  runs[1].info.conditions.simulated = true;
+  const RunSummary summary = slice(runs, {.by = {"target"}});
+  EXPECT_THAT(to_json(summary.results.at(0).info.conditions),
+              AllOf(HasSubstr(R"("simulated":true,"concurrency":null)"),
+                    HasSubstr(R"("cache_mode":null)"), HasSubstr(R"("input_tokens":500)")));
+  EXPECT_THAT(summary.selection->warnings, has_warning("mixed_conditions"));
+}
+
+TEST(Slicing, AnInterruptedRunDoesNotHideALaterOneFromTheVerdict) {
+  const Stored cut = stored(
+      10, [](Record& record) { record.status = record.id == 3 ? Status::cancelled : Status::ok; });
+  const RunSummary summary = slice({cut, stored(100, [](Record&) {})}, {.by = {"target"}}, "chat");
+  EXPECT_EQ(summary.results.at(0).judgement->clauses.at(0).requests, 103);
+}
+
+TEST(Slicing, AWatchsPrunedAndCancelledProbesCostItNoOthers) {
+  Stored watch = stored(100, [](Record& record) {
+    record.position += 500;
+    if (record.id == 3) record.status = Status::cancelled;
+  });
+  watch.info = {.conditions = {.every_ms = 1}};
+  const ResultSummary result = slice({watch}, {}, "chat").results.at(0);
+  EXPECT_EQ(result.judgement->clauses.at(0).requests, 99);
+  EXPECT_THAT(result.warnings, Not(has_warning("unfinished")));
+}
+
+TEST(Slicing, RefusesTooManySlices) {
+  EXPECT_THAT(error_from([] { slice({stored(1'001, [](Record&) {})}, {.by = {"id"}}); }),
+              HasSubstr("over 1,000 slices"));
+}
+
+}  // namespace
+}  // namespace tokenpace

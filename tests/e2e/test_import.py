@@ -1,0 +1,261 @@
+"""Our own exports come back whole, and other tools' results come in our terms."""
+
+import contextlib
+import json
+import os
+import sqlite3
+from pathlib import Path
+
+import pytest
+from made_up import hostile, record, write
+
+from scripts.harness import ROOT, json_lines, simulator
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+SAMPLES = Path(os.environ.get("TOKENPACE_TEST_DATA") or ROOT.parent / "shared") / "samples"
+
+
+def rows(db, table):
+    with contextlib.closing(sqlite3.connect(db)) as connection:
+        found = connection.execute(f"SELECT * FROM {table} ORDER BY 1, 2, 3").fetchall()
+    # The first column is a run's key, which is each store's own.
+    return [row[1:] for row in found]
+
+
+def everything(db):
+    return [rows(db, table) for table in ("runs", "results", "records")]
+
+
+def codes(result):
+    return {warning["code"] for warning in result["warnings"]}
+
+
+@pytest.mark.parametrize("name", ["all.jsonl", "all.csv"])
+def test_export_then_import_loses_nothing_and_twice_adds_nothing(tokenpace, name):
+    with simulator("--base-delay", "10ms", "--fault", "truncate=20%") as url:
+        words = (
+            f"bench {url} --output-tokens 5 --cache cold,warm --requests 12 --warmup 1 --price 1,2"
+        )
+        tokenpace(words, "--tag", "note= 'a';=b, é ")
+        # The money runs out, which leaves a result with no record.
+        tokenpace(f"{words} --max-cost 0.003")
+    tokenpace("runs import", hostile(tokenpace.folder / "h.jsonl"))
+    assert 0 in [result["requests"] for result in tokenpace("report all --json").json["results"]]
+    tokenpace(f"runs export all --records {name}")
+    for added in (True, False):
+        runs = tokenpace(f"runs import {name} --db copy.db --json").json["runs"]
+        assert [run["added"] > 0 for run in runs] == [added] * 3
+        assert everything(tokenpace.folder / "copy.db") == everything(tokenpace.db)
+
+
+def test_a_part_can_come_first_and_the_rest_later(tokenpace):
+    records = [record(i, conditions={"max_requests": 5}) for i in range(5)]
+    tokenpace("runs import", write(tokenpace.folder / "part.jsonl", records[:2]))
+    assert "unfinished" in tokenpace("report --json").warnings
+    assert (
+        "3 records"
+        in tokenpace("runs import", write(tokenpace.folder / "whole.jsonl", records)).out
+    )
+    assert tokenpace("report --json").result["ending"] == "limit"
+
+
+def test_one_bad_file_imports_none(tokenpace):
+    good = write(tokenpace.folder / "good.jsonl", [record(0)])
+    bad = write(
+        tokenpace.folder / "bad.jsonl", [record(0, run="2"), record(1, run="2", ttft_ms=-1)]
+    )
+    assert "bad.jsonl:2: ttft_ms" in tokenpace("runs import", good, bad, status=2).err
+    assert tokenpace("runs --json").json["runs"] == []
+
+
+def holds(now, then):
+    if isinstance(then, dict):
+        return all(holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == (pytest.approx(then) if isinstance(then, float) else then)
+
+
+def test_a_store_and_an_export_of_format_1_open_whole(tokenpace):
+    with contextlib.closing(sqlite3.connect(tokenpace.db)) as connection:
+        connection.executescript((FORMAT_1 / "store.sql").read_text())
+    before = everything(tokenpace.db)
+    then = json.loads((FORMAT_1 / "report.json").read_text())
+    assert holds(tokenpace("report last --json").json, then)
+    for old, new in zip(before, everything(tokenpace.db), strict=True):
+        assert [row[: len(old[0])] for row in new] == old
+    assert (
+        tokenpace("report --json", FORMAT_1 / "export.csv").result["ttft_ms"]
+        == then["results"][0]["ttft_ms"]
+    )
+    assert "already stored" in tokenpace("runs import", FORMAT_1 / "export.csv").out
+
+
+def vllm(**more):
+    arrays = {
+        "input_lens": [9, 9],
+        "output_lens": [3, 0],
+        "ttfts": [0.2, 0.0],
+        "itls": [[0.01, 0.03], []],
+        "errors": ["", ""],
+    }
+    return {
+        "date": "20260302-120000",
+        "backend": "openai",
+        "model_id": "m",
+        "request_rate": "inf",
+        "duration": 2.0,
+        **arrays,
+        **more,
+    }
+
+
+def imported(tokenpace, document):
+    (tokenpace.folder / "theirs.json").write_text(json.dumps(document, indent=1))
+    tokenpace("runs import theirs.json")
+    return tokenpace.records(), tokenpace("report last --json").result
+
+
+def test_vllm_seconds_become_milliseconds_and_a_silent_failure_counts(tokenpace):
+    (good, failed), result = imported(tokenpace, vllm(request_rate=float("inf")))
+    assert [good[name] for name in ("ttft_ms", "total_ms", "tpot_ms", "max_gap_ms")] == [
+        200,
+        240,
+        20,
+        30,
+    ]
+    assert [failed[name] for name in ("ttft_ms", "output_tokens", "duration_ms", "in_flight")] == [
+        None
+    ] * 4
+    assert (result["failed"], result["requests_per_s"], result["conditions"]["cache_mode"]) == (
+        1,
+        0.5,
+        None,
+    )
+    assert {"ttfo_assumed", "not_converted"} <= codes(result)
+    assert "already stored" in tokenpace("runs import theirs.json").out
+
+
+def test_vllm_does_not_get_to_count_a_role_as_a_token(tokenpace):
+    (good, _), result = imported(
+        tokenpace, vllm(backend="openai-chat", ttfts=[0.002, 0], itls=[[0.2, 0.01, 0.01], []])
+    )
+    assert (good["ttft_ms"], good["tpot_ms"], good["max_gap_ms"]) == (202, 10, 10)
+    assert "role_event" in codes(result)
+
+
+def test_vllms_wait_for_its_cap_counts_in_an_open_loop(tokenpace):
+    capped = {
+        "request_rate": 5,
+        "max_concurrency": 1,
+        "start_times": [50.5, 51.0],
+        "errors": ["", "Too Many Requests"],
+    }
+    (good, failed), _ = imported(tokenpace, vllm(**capped, queue_times=[0.1, 0]))
+    assert (good["ttft_ms"], good["cap_wait_ms"], failed["status"]) == (300, 100, "rate_limited")
+    assert failed["started_at"] == "2026-03-02T11:59:58.500000Z"
+
+
+def test_aiperf_keeps_its_microseconds_units_and_warm_up(tokenpace):
+    def line(ns, phase="profiling", error=None, **metrics):
+        metrics = {name: {"value": value, "unit": unit} for name, (value, unit) in metrics.items()}
+        return {
+            "metadata": {"request_start_ns": ns, "benchmark_phase": phase},
+            "metrics": metrics,
+            "error": error,
+        }
+
+    times = {
+        "time_to_first_token": (0.1, "s"),
+        "request_latency": (190, "ms"),
+        "inter_token_latency": (9, "ms"),
+        "output_sequence_length": (11, "tokens"),
+    }
+    start = 1_798_187_071_835_779_999
+    lines = [
+        line(start + 2000, error={"code": 503, "message": "busy"}),
+        line(start + 1000, **times),
+        line(start, "warmup", **times),
+    ]
+    tokenpace("runs import", write(tokenpace.folder / "profile_export.jsonl", lines))
+    warmup, good, failed = tokenpace.records()
+    assert (warmup["warmup"], warmup["started_at"]) == (True, "2026-12-25T08:24:31.835779Z")
+    assert (good["ttft_ms"], good["tpot_ms"], failed["http_status"]) == (100, 9, 503)
+
+
+def test_guidellm_gives_its_inter_token_latency_and_no_verdict_on_a_sample(tokenpace):
+    times = {
+        "start_time": 1e9,
+        "request_latency": 0.5,
+        "time_to_first_token_ms": 100,
+        "output_tokens": 5,
+    }
+    good = {
+        **times,
+        "inter_token_latency_ms": 99,
+        "time_per_output_token_ms": 123,
+        "last_token_time": 1e9 + 0.496,
+    }
+    errored = {"start_time": 1e9, "end_time": 1e9 + 1, "error": {"message": "ReadTimeout"}}
+    lists = {"successful": [good] * 100, "errored": [errored], "incomplete": [{"start_time": -1}]}
+    records, result = imported(
+        tokenpace,
+        {"benchmarks": [{"requests": lists, "request_totals": {"total": 500, "errored": 400}}]},
+    )
+    assert (records[0]["tpot_ms"], records[0]["total_ms"], records[100]["status"]) == (
+        99,
+        496,
+        "timeout",
+    )
+    assert ("sampled" in codes(result), result["requests_per_s"]) == (True, None)
+    tokenpace("report --budget chat", status=3)
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        (vllm(ttfts=None, total_input_tokens=5), "--save-detailed"),
+        (vllm(itls=[[]]), "itls has 1 entries"),
+        (vllm(ttfts=[-1, 0]), "request 1: ttfts"),
+        ({"benchmarks": []}, "lists no requests"),
+        ({"schema": 1, "results": []}, "--json printed"),
+        ({"a": 1}, "AIPerf or GuideLLM"),
+    ],
+)
+def test_a_file_that_cannot_be_converted_says_why(tokenpace, document, cause):
+    (tokenpace.folder / "x.json").write_text(json.dumps(document))
+    assert cause in tokenpace("runs import x.json", status=2).err
+
+
+@pytest.mark.skipif(not SAMPLES.is_dir(), reason="there are no real results of other tools")
+def test_real_files_give_the_figures_that_their_tools_found(tokenpace):
+    files = [
+        SAMPLES / name
+        for name in (
+            "vllm_detailed_with_failures.json",
+            "aiperf_profile_export.jsonl",
+            "guidellm_0.7_benchmarks.json",
+        )
+    ]
+    of_vllm, of_aiperf, of_guidellm = (tokenpace("report --json", file).result for file in files)
+
+    theirs = json.loads(files[0].read_text())
+    for ours, name in (("ttft_ms", "ttft"), ("tpot_ms", "tpot"), ("total_ms", "e2el")):
+        assert of_vllm[ours]["p95"] == pytest.approx(theirs[f"p95_{name}_ms"], abs=0.01)
+    assert of_vllm["requests_per_s"] == pytest.approx(theirs["request_throughput"])
+    assert of_vllm["requests"] - of_vllm["failed"] == theirs["completed"]
+
+    gaps = [line["metrics"]["inter_token_latency"]["value"] for line in json_lines(files[1])]
+    assert of_aiperf["tpot_ms"]["max"] == pytest.approx(max(gaps))
+    summary = json.loads(files[2].read_text())["benchmarks"][0]["metrics"]
+    assert of_guidellm["ttft_ms"]["mean"] == pytest.approx(
+        summary["time_to_first_token_ms"]["successful"]["mean"], abs=0.01
+    )
+
+    assert (
+        tokenpace("report --json", SAMPLES / "guidellm_report_2025_stripped.json").result[
+            "ttft_ms"
+        ]["p50"]
+        == 21.282
+    )
+    assert "tools_differ" in codes(tokenpace("compare --json", *files[1:], status=3).json)

@@ -1,0 +1,231 @@
+"""The pages, in a real browser."""
+
+import contextlib
+import functools
+import itertools
+import json
+import re
+import subprocess
+from datetime import timedelta
+
+import pytest
+from made_up import HOSTILE, MONDAY, hostile, record, write
+from playwright.sync_api import expect
+
+from scripts.browser import chromium, find_chromium
+from scripts.harness import simulator
+
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser(required):
+    with chromium(required(find_chromium(), "Chromium")) as running:
+        yield running
+
+
+@contextlib.contextmanager
+def opened(browser, url, **options):
+    """Fails on an error in the console, a dialog, or a request for anything else."""
+    troubles = []
+    with browser.new_page(**options) as page:
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("pageerror", lambda error: troubles.append(str(error)))
+        page.on("dialog", lambda dialog: troubles.append(dialog.message))
+        page.on("request", lambda asked: asked.url.startswith(url) or troubles.append(asked.url))
+        page.goto(url)
+        yield page
+        assert not re.search(r"NaN|undefined|Infinity|\[object|\bnull\b", page.inner_text("body"))
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert troubles == []
+
+
+def drawn(page):
+    charts = page.locator(".chart").all()
+    assert all(chart.locator("svg :is(path, circle, rect, line)").count() > 0 for chart in charts)
+    return {chart.get_attribute("id").removesuffix("-chart") for chart in charts}
+
+
+def assert_figures_equal(page, summary, fewest):
+    shown = page.eval_on_selector_all(
+        "[data-json]", "all => all.map(e => [e.dataset.json, e.textContent])"
+    )
+    assert len(shown) >= fewest
+    for path, text in shown:
+        value = functools.reduce(
+            lambda at, key: at[int(key) if key.isdigit() else key], path.split("."), summary
+        )
+        if value is None:
+            assert text == "–", path
+            continue
+        digits, unit = re.fullmatch(r"([\d,.]+) ?(.*)", text).groups()
+        scale = 1000 if unit == "s" else 1
+        half_a_step = 0.5001 * 10 ** -len(digits.partition(".")[2])
+        assert float(digits.replace(",", "")) == pytest.approx(value / scale, abs=half_a_step), path
+
+
+def every_choice_draws(page):
+    for name in page.eval_on_selector_all("select", "all => all.map(e => e.id)"):
+        for value in page.eval_on_selector_all(f"#{name} option", "all => all.map(e => e.value)")[
+            :4
+        ]:
+            page.select_option(f"#{name}", value)
+            drawn(page)
+
+
+def page_of(tokenpace, words, *more):
+    process = tokenpace.start(f"{words} --json --html page.html", *more)
+    out, err = process.communicate(timeout=300)
+    assert process.returncode in (0, 1, 3, 4), err
+    return (tokenpace.folder / "page.html").as_uri(), out and json.loads(out)
+
+
+SHORT = "--output-tokens 5 --concurrency 4"
+USUAL = {"curves", "history", "slowest"}
+
+
+@pytest.mark.parametrize(
+    ("words", "charts"),
+    [
+        (f"bench sim/fast {SHORT} --requests 80 --budget voice", USUAL),
+        ("bench sim/fast --requests 1 --output-tokens 1", USUAL),
+        (
+            f"bench sim/fast {SHORT} --requests 8 --input-tokens 500,2k --cache cold,warm",
+            {*USUAL, "lengths"},
+        ),
+        ("explain sim/fast --output-tokens 5 --duration 5s", {*USUAL, "split", "lengths"}),
+        (f"pick sim/fast sim/mid {SHORT} --requests 12 --price 1,2", {*USUAL, "frontier"}),
+        (f"compare sim/fast sim/mid {SHORT} --requests 30", {*USUAL, "changes"}),
+    ],
+)
+def test_each_page_draws_its_charts_with_the_figures_of_the_json(tokenpace, browser, words, charts):
+    url, summary = page_of(tokenpace, words)
+    if words.startswith("compare"):
+        summary["results"] = tokenpace("report last --json").json["results"]
+    for options in ({}, {**PHONE, "color_scheme": "dark"}):
+        with opened(browser, url, **options) as page:
+            assert drawn(page) >= charts
+            assert page.locator("main > section").first.get_attribute("id") == "verdict"
+            assert page.inner_text("#reproduce code").startswith(
+                f"tokenpace {' '.join(words.split()[:2])}"
+            )
+            assert_figures_equal(page, summary, 10)
+            if not options:
+                every_choice_draws(page)
+                assert_figures_equal(page, summary, 10)
+
+
+def test_the_verdict_the_budget_and_the_capacity_are_drawn(tokenpace, browser):
+    points = [(1, 100.0), (2, 100.0), (4, 900.0)]
+    records = [
+        record(
+            i,
+            ms,
+            result=place,
+            conditions={"concurrency": load, "budget": "ttft=300ms", "capacity_role": "search"},
+        )
+        for place, (load, ms) in enumerate(points)
+        for i in range(100)
+    ]
+    url, summary = page_of(tokenpace, "report", write(tokenpace.folder / "r.jsonl", records))
+    assert summary["capacity"]["passed"] == 2
+    with opened(browser, url) as page:
+        assert page.inner_text("h1").startswith("t meets the budget ttft=300ms at 2 at a time")
+        assert "budget 300 ms" in page.text_content("#curves-chart")
+        assert all(
+            "capacity 2" in page.text_content(f"#{name}-chart") for name in ("latency", "goodput")
+        )
+
+
+def test_the_slowest_request_shows_its_stall(tokenpace, browser):
+    stall = ["--stall-share", "100%", "--stall", "1s", "--stall-after", "4", "--tpot", "50ms"]
+    with simulator(*stall) as server:
+        url, _ = page_of(tokenpace, f"bench {server} --requests 1 --output-tokens 8")
+    marks = [mark.split(":") for mark in tokenpace.records()[0]["timeline"].split()]
+    after = max(itertools.pairwise(marks), key=lambda pair: float(pair[1][0]) - float(pair[0][0]))[
+        0
+    ]
+    assert (after[1], marks[-1][1]) == ("4", "8")
+    with opened(browser, url) as page:
+        assert page.locator("#slowest-chart [aria-label=tick] line").count() == len(marks)
+
+
+@pytest.mark.parametrize("command", ["bench", "explain", "pick", "compare {}/v1"])
+def test_where_all_failed_the_page_says_why(tokenpace, browser, command):
+    with simulator("--fault", "http-error") as server:
+        url, _ = page_of(tokenpace, f"{command.format(server)} {server} --requests 3")
+    with opened(browser, url) as page:
+        assert re.match("No request succeeded|No candidate fits", page.inner_text("h1"))
+        assert "HTTP 500" in page.inner_text("#failures")
+
+
+def test_an_empty_report_is_a_page_too(tokenpace, browser):
+    url, summary = page_of(
+        tokenpace, "report --where cache=hit", write(tokenpace.folder / "r.jsonl", [record(0)])
+    )
+    with opened(browser, url) as page:
+        assert (page.inner_text("h1"), drawn(page), summary["results"]) == (
+            "No request matches.",
+            set(),
+            [],
+        )
+
+
+def test_names_tags_and_errors_stay_text(tokenpace, browser):
+    url, _ = page_of(tokenpace, "report --by status,model", hostile(tokenpace.folder / "h.jsonl"))
+    with opened(browser, url, **PHONE) as page:
+        page.focus("#slowest-chart")
+        page.keyboard.press("End")
+        for part in ("#verdict", "#overview", "#failures", "#slowest .tip"):
+            assert HOSTILE in page.inner_text(part)
+        assert page.locator("img, a").count() == 0
+
+
+def test_many_slices_by_keyboard_touch_and_theme(tokenpace, browser):
+    records = [record(i, 100.0 + i % 24, MONDAY + timedelta(hours=i)) for i in range(24 * 8)]
+    url, summary = page_of(
+        tokenpace, "report --by hour", write(tokenpace.folder / "r.jsonl", records)
+    )
+    with opened(browser, url, **PHONE) as page:
+        assert_figures_equal(page, summary, 24 * 6)
+        page.focus("#show-0")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Space")
+        expect(page.locator("#show-1")).to_be_focused()
+        assert "01:00" in page.inner_text("#curves .legend")
+
+        page.focus("#curve-metric")
+        page.keyboard.press("Tab")
+        page.keyboard.press("ArrowRight")
+        assert page.inner_text("#curves .tip").startswith("00:00\np5: 100 ms")
+        page.keyboard.press("Escape")
+        expect(page.locator("#curves .tip")).to_be_hidden()
+        page.tap("#week-chart", position={"x": 60, "y": 12})
+        assert page.inner_text("#week .tip").startswith("Mon 00:00\nMedian 100 ms")
+
+        background = "getComputedStyle(document.body).backgroundColor"
+        light = page.evaluate(background)
+        page.emulate_media(color_scheme="dark")
+        page.wait_for_function(f"() => {background} !== '{light}'")
+        page.select_option("#theme", "light")
+        assert page.evaluate(background) == light
+
+
+def test_the_live_page_follows_the_watch_and_says_when_that_has_gone(tokenpace, browser):
+    with contextlib.ExitStack() as running:
+        server = running.enter_context(simulator("--base-delay", "5ms"))
+        watch = tokenpace.start(
+            f"watch {server} --every 100ms --output-tokens 2 --listen :0", stderr=subprocess.DEVNULL
+        )
+        url = watch.stdout.readline().strip()
+        with opened(browser, url) as page:
+            expect(page.locator("#week-chart svg")).to_be_visible()
+            assert drawn(page) == {*USUAL, "week"}
+            running.close()
+            expect(page.locator("#verdict")).to_contain_text("is failing")
+            expect(page.locator("#now .alerts")).to_contain_text("is failing")
+    with browser.new_page() as page:
+        page.goto(url)
+        watch.terminate()
+        expect(page.locator(".stale")).to_contain_text("not answering")
