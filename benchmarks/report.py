@@ -15,6 +15,9 @@ from scripts.harness import BINARY, simulator
 
 SLICINGS = ["", "--by hour,cache --budget voice", "--by quartile"]
 ROUNDS = 5
+AFTER_A_FRAME = """
+new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))
+"""
 
 
 def timed_report(store: Path, flags: str, count: int) -> tuple[float, float]:
@@ -45,8 +48,7 @@ def drawn_ms(path: Path) -> float:
         for _ in range(ROUNDS):
             with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
                 page.goto(path.as_uri())
-                frame = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-                times.append(float(page.evaluate(frame)))
+                times.append(float(page.evaluate(AFTER_A_FRAME)))
                 if page.locator(".chart svg").count() < 4:
                     raise RuntimeError("the charts were not drawn")
     return median(times)

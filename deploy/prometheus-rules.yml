@@ -34,6 +34,13 @@ groups:
         annotations:
           summary: "No probe of {{ $labels.target }} has ended for {{ $value | humanizeDuration }}"
 
+      - alert: ProbesRefused
+        expr: tokenpace_probes_refused == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} is not being measured: your rate limit refuses every probe"
+
       - alert: DailyCapHoldingProbes
         expr: tokenpace_daily_cap_holding == 1
         labels:

@@ -31,12 +31,13 @@ std::vector<std::string_view> conditions_of(std::string_view text) {
   return parts;
 }
 
-Filter::Operand operand_of(std::string_view text, const Dimension& dimension) {
+Filter::Operand operand_of(std::string_view text, const Dimension& dimension,
+                           std::string_view typed_name) {
   const std::string& name = dimension.name;
   Filter::Operand operand{.text = std::string(text), .number = parse_decimal(text)};
   if (text == "unknown" || text == "null") return {.text = "unknown"};
-  if (name.ends_with("_ms") && !operand.number)
-    operand.number = to_ms(parse_duration("--where " + name, text));
+  if (name.ends_with("_ms") && (!operand.number || (operand.number != 0 && typed_name != name)))
+    operand.number = to_ms(parse_duration(fmt::format("--where {}", typed_name), text));
   if (name == "length" || name.ends_with("_tokens") || name == "concurrency")
     operand.number = parse_count("--where " + name, text, 0, 1'000'000'000);
   if (name == "hour")
@@ -82,7 +83,7 @@ Filter parse_filter(std::string_view text, const Vocabulary& vocabulary) {
   Filter filter{dimension_named(trim(text.substr(0, at)), Use::where, vocabulary), test->second};
   const std::string_view rest = trim(text.substr(at + test->first.size()));
   for (const std::string_view part : split(rest, '|'))
-    filter.operands.push_back(operand_of(part, filter.dimension));
+    filter.operands.push_back(operand_of(part, filter.dimension, trim(text.substr(0, at))));
   if (filter.test == Test::is || filter.test == Test::is_not) {
     if (filter.operands.size() > 1) filter.operands.push_back({.text = std::string(rest)});
     // The value itself may begin with "=".

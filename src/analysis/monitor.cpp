@@ -31,7 +31,8 @@ Alert Monitor::alert(Event event, const Record& record) const {
   for (std::size_t i = 0; i < shifts_.size() && !alert.metric && event != Event::budget_broken;
        ++i) {
     const ShiftAlarm& shift = shifts_.at(i);
-    if (!shift.on && !(event == Event::latency_settled && shift.settled)) continue;
+    const bool just_settled = event == Event::latency_settled && shift.settled;
+    if (!shift.on && !just_settled) continue;
     alert.metric = shift_metrics.at(i);
     alert.usual_ms = shift.on ? shift.usual_ms : std::nullopt;
     alert.now_ms = shift.now_ms;
@@ -103,9 +104,27 @@ void Monitor::read(Json json) {
         [&](Json ms) { shift.history.push_back(ms.amount().value_or(0)); });
     saved["held"].for_each_item([&](Json ms) { shift.held.push_back(ms.amount().value_or(0)); });
   }
-  // An incident under another budget is not this one's to end.
-  if (told_ == Told::budget && std::ranges::none_of(alarms_, &ClauseAlarm::on))
-    told_ = Told::nothing;
+  // A broken clause that has left the budget passes its alarm to the one on its metric, or else to
+  // the last, on success. Probes then have to show that the incident is over.
+  json.for_each_member([&](std::string_view text, Json saved) {
+    if (!saved.has("mending") || !saved["on"].is_true() ||
+        std::ranges::any_of(alarms_, &ClauseAlarm::on))
+      return;
+    const auto heir = std::ranges::find(
+        clauses_.begin(), clauses_.end() - 1, text.substr(0, text.find_first_of(".<>=")),
+        [](const Clause& clause) { return name_of(clause.metric); });
+    saved.read_fields(alarms_[heir - clauses_.begin()]);
+  });
+}
+
+std::optional<Alert> Monitor::close(WallTime at) {
+  const bool open = told_ != Told::nothing;
+  const Alert last{.event = Event::no_longer_watched, .at = at, .since = since_};
+  told_ = Told::nothing;
+  shift_told_ = false;
+  std::ranges::fill(alarms_, ClauseAlarm{});
+  shifts_ = {};
+  return open ? std::optional(last) : std::nullopt;
 }
 
 }  // namespace tokenpace

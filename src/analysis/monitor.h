@@ -9,9 +9,15 @@
 
 namespace tokenpace {
 
-enum class Event : std::uint8_t { budget_broken, latency_shifted, recovered, latency_settled };
-constexpr std::array<std::string_view, 4> names_of(Event /*tag*/) {
-  return {"budget_broken", "latency_shifted", "recovered", "latency_settled"};
+enum class Event : std::uint8_t {
+  budget_broken,
+  latency_shifted,
+  recovered,
+  latency_settled,
+  no_longer_watched
+};
+constexpr std::array<std::string_view, 5> names_of(Event /*tag*/) {
+  return {"budget_broken", "latency_shifted", "recovered", "latency_settled", "no_longer_watched"};
 }
 
 struct Alert {
@@ -41,9 +47,10 @@ class Monitor {
   [[nodiscard]] bool shifted() const;
   [[nodiscard]] const std::vector<Clause>& clauses() const { return clauses_; }
 
-  // A clause that is no longer in the budget is forgotten.
   void write(JsonWriter& json) const;
-  void read(Json json);
+  void read(Json json);  // An incident outlasts a change of budget.
+  // Ends what has been announced, since no more probes will come.
+  std::optional<Alert> close(WallTime at);
 
  private:
   [[nodiscard]] Alert alert(Event event, const Record& record) const;

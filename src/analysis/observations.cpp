@@ -30,9 +30,16 @@ void count_failure(std::vector<Failure>& failures, const Record& record) {
 Place SendOrder::place(std::int64_t position, std::int64_t round, Status status) {
   // A request that never ended is as unknown as a cancelled one, and as likely to be slow.
   const bool cancelled = status == Status::cancelled;
-  broken_ = cancelled || (!independent_ && (broken_ || position > next_position_));
+  gap_ = !independent_ && (gap_ || position > next_position_);
+  broken_ = cancelled || gap_ || (!independent_ && broken_);
   next_position_ = position + 1;
-  return {.round = round, .fair = !broken_};
+  return {.round = round, .fair = !broken_, .past_gap = gap_};
+}
+
+Place SendOrder::place(const Record& record) {
+  Place found = place(record.position, record.round, record.status);
+  if (independent_ && record.quota == QuotaHit::rate) found.fair = false;
+  return found;
 }
 
 std::vector<std::string_view> Observations::fields() {
@@ -71,6 +78,7 @@ void Observations::keep(Sample sample, Place place) {
   sample.opens_round = std::exchange(round_, place.round) != place.round;
   sample.fair = place.fair;
   judged_ += place.fair ? 1 : 0;
+  past_gap_ = past_gap_ || place.past_gap;
   samples_.push_back(sample);
 }
 
@@ -128,7 +136,8 @@ Duration Observations::span() const {
       first = std::min(first, sample->started_at);
       last = std::max(last, sample->started_at + std::chrono::round<WallTime::duration>(
                                                      from_ms(sample->duration_ms)));
-    } while (++sample != samples_.end() && !sample->opens_round);
+      ++sample;
+    } while (sample != samples_.end() && !sample->opens_round);
     total += last - first;
   }
   return total;

@@ -30,7 +30,8 @@ struct SetupCosts {
 
 struct Place {
   std::int64_t round = 0;
-  bool fair = true;  // as in Sample
+  bool fair = true;       // as in Sample
+  bool past_gap = false;  // an earlier record is missing
 };
 
 // Follows the records of one result in the order they were sent.
@@ -42,12 +43,12 @@ class SendOrder {
       : independent_(conditions.every_ms.has_value()) {}
 
   Place place(std::int64_t position, std::int64_t round, Status status);
-  Place place(const Record& record) { return place(record.position, record.round, record.status); }
+  Place place(const Record& record);
   [[nodiscard]] std::int64_t next_position() const { return next_position_; }
 
  private:
   bool independent_ = false;
-  bool broken_ = false;
+  bool broken_ = false, gap_ = false;
   std::int64_t next_position_ = 0;
 };
 
@@ -65,6 +66,8 @@ class Observations {
   // In send order, up to the first request that has not ended.
   [[nodiscard]] const std::deque<Sample>& samples() const { return samples_; }
   [[nodiscard]] std::size_t judged() const { return judged_; }  // how many of them are fair
+
+  [[nodiscard]] bool past_gap() const { return past_gap_; }  // is any of them?
 
   // These count every measured request that has ended.
   [[nodiscard]] std::int64_t requests() const { return requests_; }
@@ -98,6 +101,7 @@ class Observations {
   std::map<std::int64_t, Waiting> waiting_;
   std::deque<Sample> samples_;
   std::size_t judged_ = 0;
+  bool past_gap_ = false;
   std::optional<std::int64_t> round_;
   std::vector<Failure> failures_;
   std::int64_t requests_ = 0;

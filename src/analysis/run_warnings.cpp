@@ -10,6 +10,11 @@ namespace tokenpace {
 namespace {
 
 void check_ending(Findings& found) {
+  if (found.summary.records_missing) {
+    found.warn("records_missing",
+               "Some of this run's records are missing, and they may be the slow ones, so no "
+               "verdict is given. Use its whole export, and choose requests with --where.");
+  }
   if (!found.summary.info.ended_early()) return;
   if (found.summary.info.ending == Ending::interrupted && found.summary.cancelled == 0) {
     found.warn("interrupted", "Interrupted before its end. Let a run end to get all its requests.");
@@ -71,8 +76,9 @@ void check_failures(Findings& found) {
     found.warn(
         "rate_limited",
         "{} of {} met your own rate limit (429) and were not retried. That says nothing of the "
-        "model's speed, so no verdict is given: state the limit with --rpm or --tpm, or send less.",
-        format_count(by_quota), count_of(found.summary.requests, "request"));
+        "model's speed, so {}: state the limit with --rpm or --tpm, or send less.",
+        format_count(by_quota), count_of(found.summary.requests, "request"),
+        found.summary.met_quota ? "no verdict is given" : "any verdict leaves them out");
   }
   if (by_quota == found.summary.failed) return;
   const Failure& usual = found.summary.failures.front();
@@ -150,13 +156,13 @@ void check_bursts(Findings& found) {
       *std::ranges::max_element(clauses.rbegin(), clauses.rend(), {}, &ClauseVerdict::cluster_size);
   if (worst.cluster_size <= 1) return;
   const bool failures = worst.clause.metric == Metric::success;
-  found.warn("bursty", "{} came in bursts, so {} count as about {} independent ones. {}",
-             failures ? "Failures" : fmt::format("Misses of {}", name_of(worst.clause.metric)),
-             count_of(worst.requests, "request"),
-             format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
-             !found.summary.info.is_own_load() ? "Look at when they came, with --by hour or --html."
-             : failures
-                 ? "Measure for longer with --duration."
+  found.warn(
+      "bursty", "{} came in bursts, so {} count as about {} independent ones. {}",
+      failures ? "Failures" : fmt::format("Misses of {}", name_of(worst.clause.metric)),
+      count_of(worst.requests, "request"),
+      format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
+      !found.summary.info.is_own_load() ? "See when they came, in the page's requests over time."
+      : failures                        ? "Measure for longer with --duration."
                  : "Measure for longer with --duration; if they came at the start, add --warmup.");
 }
 

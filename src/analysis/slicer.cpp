@@ -24,6 +24,14 @@ bool follows_the_outcome(const Dimension& dimension) {
                    " " + dimension.name + " ");
 }
 
+// What a budget judges.
+bool is_an_outcome(const Dimension& dimension) {
+  return contains(
+      " ttft_ms ttfo_ms total_ms tpot_ms tps max_gap_ms duration_ms task_ms status http_status "
+      "error ",
+      " " + dimension.name + " ");
+}
+
 // Unknown comes last, and a tag's 8 before its 16.
 bool comes_before(const Value& a, const Value& b) {
   const auto rank = [](const Value& value) {
@@ -148,7 +156,7 @@ Slicer::Group& Slicer::group_for(const Record& record) {
 }
 
 void Slicer::add(const Record& record) {
-  const Place place = order_.place(record);
+  Place place = order_.place(record);
   origin_requests_ += record.warmup ? 0 : 1;
   if (const Choice choice = choose(record); choice != Choice::wanted) {
     const bool failed = record.status != Status::ok && record.status != Status::cancelled;
@@ -164,7 +172,8 @@ void Slicer::add(const Record& record) {
     stretch.second = at.time_since_epoch() / std::chrono::floor<std::chrono::seconds>(period_);
   }
   stretches_ += std::exchange(stretch_, stretch) != stretch ? 1 : 0;
-  group_for(record).observations.append(record, {.round = stretches_, .fair = place.fair});
+  place.round = stretches_;
+  group_for(record).observations.append(record, place);
 }
 
 ResultInfo Slicer::info_of(const Key& key, const Group& group) const {
@@ -223,12 +232,14 @@ RunSummary Slicer::finish() && {
 
   RunSummary summary;
   std::set<std::string> used;
+  const bool by_outcome = std::ranges::any_of(by_, is_an_outcome) ||
+                          std::ranges::any_of(filters_, is_an_outcome, &Filter::dimension);
   for (const Key& key : keys) {
     const auto node = groups_.extract(key);
     ResultInfo info = info_of(key, node.mapped());
     if (!by_.empty() || selection_.runs.size() > 1) info.index = std::ssize(summary.results);
     used.insert(info.slice->runs.begin(), info.slice->runs.end());
-    summary.results.push_back(summarise(info, node.mapped().observations));
+    summary.results.push_back(summarise(info, node.mapped().observations, by_outcome));
   }
   warn(summary.results);
   if (selection_.runs.size() > 1)

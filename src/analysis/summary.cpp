@@ -65,6 +65,7 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
   summary.client_overloaded = summary.client_overloaded || blurred;
   // What fails under a lighter load fails under the full one, but not the reverse.
   if (summary.client_overloaded || summary.met_quota || summary.info.conditions.sampled ||
+      summary.records_missing || summary.chosen_by_outcome ||
       (!summary.full_load && judgement.verdict == Verdict::pass)) {
     judgement.verdict = Verdict::undecided;
     judgement.requests_needed.reset();
@@ -195,13 +196,16 @@ std::vector<ResultInfo> RunSummary::infos() const {
   return all;
 }
 
-ResultSummary summarise(const ResultInfo& info, const Observations& observations) {
+ResultSummary summarise(const ResultInfo& info, const Observations& observations,
+                        bool chosen_by_outcome) {
   ResultSummary summary{.info = info,
                         .requests = observations.requests(),
                         .succeeded = observations.succeeded(),
                         .failed = observations.failed(),
                         .duration_s = seconds_of(info, observations),
-                        .met_quota = observations.met_quota(),
+                        .met_quota = observations.met_quota() && !info.conditions.every_ms,
+                        .records_missing = observations.past_gap() && !info.ended_early(),
+                        .chosen_by_outcome = chosen_by_outcome,
                         .failures = observations.failures()};
   summary.cancelled = summary.requests - summary.succeeded - summary.failed;
   // The two halves write different members.

@@ -46,8 +46,10 @@ struct ResultSummary {
   std::vector<std::optional<double>> observed;
   bool client_overloaded = false;
   bool full_load = true;
-  bool held_back = false;  // to stay inside the user's quota
-  bool met_quota = false;  // and was refused for it
+  bool held_back = false;        // to stay inside the user's quota
+  bool met_quota = false;        // and was refused for it
+  bool records_missing = false;  // from a run that came to its end
+  bool chosen_by_outcome = false;
 
   std::vector<Failure> failures;
   std::vector<Warning> warnings;
@@ -86,6 +88,8 @@ struct RunSummary {
   [[nodiscard]] std::vector<ResultInfo> infos() const;
 };
 
-ResultSummary summarise(const ResultInfo& info, const Observations& observations);
+// Requests that were chosen for how they went get no verdict.
+ResultSummary summarise(const ResultInfo& info, const Observations& observations,
+                        bool chosen_by_outcome = false);
 
 }  // namespace tokenpace

@@ -110,6 +110,20 @@ ExitStatus export_runs(const RunsFlags& flags) {
   return ExitStatus::done;
 }
 
+void add_new(std::vector<Warning>& list, const std::vector<Warning>& more) {
+  for (const Warning& note : more) {
+    if (std::ranges::count(list, note) == 0) list.push_back(note);
+  }
+}
+
+std::vector<Warning> conversion_notes(const std::vector<ResultInfo>& results) {
+  std::vector<Warning> notes;
+  for (const ResultInfo& result : results) {
+    if (result.conditions.imported) add_new(notes, result.notes);
+  }
+  return notes;
+}
+
 // Every file is read before anything is stored, and all are stored or none.
 ExitStatus import_runs(const RunsFlags& flags) {
   if (flags.runs.empty()) {
@@ -133,14 +147,8 @@ ExitStatus import_runs(const RunsFlags& flags) {
     for (const auto& [key, value] : tags) run.tags[key] = value;
     const bool known = database.find(run.id).has_value();
     const std::int64_t added = database.take_in(file, run, results);
-    std::vector<Warning> own;
-    for (const ResultInfo& result : results) {
-      for (const Warning& note : result.notes) {
-        if (result.conditions.imported && std::ranges::count(own, note) == 0) own.push_back(note);
-        if (result.conditions.imported && added > 0 && std::ranges::count(notes, note) == 0)
-          notes.push_back(note);
-      }
-    }
+    const std::vector<Warning> own = conversion_notes(results);
+    if (added > 0) add_new(notes, own);
     json.begin_object()
         .text("run", run.id)
         .text("source", run.source)
@@ -172,7 +180,8 @@ ExitStatus delete_runs(const RunsFlags& flags) {
     throw Error("runs delete takes one or more whole runs.",
                 "Give \"last\", or ids that tokenpace runs lists.");
   }
-  Database database = open_stored(flags.db);
+  open_stored(flags.db);  // or says that there is none
+  Database database(database_path(flags.db));
   std::vector<std::string> ids;
   ids.reserve(flags.runs.size());
   for (const std::string& name : flags.runs) ids.push_back(stored_run_named(database, name).id);

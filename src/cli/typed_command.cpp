@@ -39,7 +39,12 @@ std::string masked(const std::string& flag, const std::string& value) {
   // A name or a provider's model may end in @EFFORT.
   const bool bare =
       !contains_any(value, {":", "?", "#"}) && !contains(value.substr(value.rfind('@') + 1), ".");
-  return may_be_a_url && !bare ? without_credentials(value) : value;
+  if (!may_be_a_url || bare) return value;
+  std::string shown = without_credentials(value);
+  const std::string_view whole = std::string_view(value).substr(0, value.find_first_of("?#"));
+  if (shown.size() < trim(whole).size())
+    shown.insert(contains(shown, "://") ? shown.find("://") + 3 : 0, "***@");
+  return contains(value, "?") ? shown + "?***" : shown;
 }
 
 }  // namespace

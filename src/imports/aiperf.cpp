@@ -38,6 +38,8 @@ class Line {
                                                   member(error, "message").text()),
                   member(error, "code").count());
     } else if (!record.total_ms) {
+      if (record.ttft_ms)
+        throw read_.error("this request has a first token and no error, but no request_latency.");
       set_failure(record, "");
     }
     return record;

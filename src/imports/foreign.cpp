@@ -127,7 +127,8 @@ void set_failure(Record& record, std::string_view message,
   const std::size_t line = message.starts_with("Traceback") ? message.rfind('\n') + 1 : 0;
   const std::string words = lower(message.substr(line));
   // httpx goes on to give the whole URL, which may hold a key.
-  const std::string_view said = message.substr(line, words.find(" for url"));
+  std::string said(message.substr(line, words.find(" for url")));
+  if (contains(said, "(\"") && !contains(said, "\")")) said += "\")";
   record.error = message.empty() ? "no cause was recorded" : printable(said, 300);
   record.http_status =
       http_status >= 100 && http_status < 600 ? http_status : http_status_in(words);
@@ -193,6 +194,7 @@ void save_foreign(ForeignRun foreign, Database& into) {
     result.info.index = index++;
     note_cut_offs(result);
     put_in_order(result.records, conditions.undated);
+    digest.add(conditions.target).add(conditions.model.value_or(""));
     for (Record& record : result.records) {
       record.result = result.info.index;
       record.id = id++;
@@ -201,7 +203,8 @@ void save_foreign(ForeignRun foreign, Database& into) {
       record.api = conditions.api;
       if (record.scheduled_at == WallTime{}) record.scheduled_at = record.started_at;
       run.started_at = std::min(run.started_at, record.started_at);
-      digest.add(fmt::format("{} {} {:.3f}", record.result, format_time(record.started_at),
+      digest.add(fmt::format("{} {} {:.3f}", record.result,
+                             record.started_at.time_since_epoch() / 1s,
                              record.ttft_ms.value_or(-1)));
     }
   }

@@ -107,10 +107,10 @@ void Metrics::observe(const Record& record, const Target& target, std::span<cons
                                fourteen_from(1, 4)};
   static const Histogram ttft{"gen_ai_server_time_to_first_token_seconds",
                               "To the first token, as the client saw it.", to_first};
-  static const Histogram tpot{
-      "gen_ai_server_time_per_output_token_seconds",
-      "For each token after the first, as the client saw it.",
-      {0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5}};
+  static const Histogram tpot{"gen_ai_server_time_per_output_token_seconds",
+                              "For each token after the first, as the client saw it.",
+                              {0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15,
+                               0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5}};
   static const Histogram ttfo{"tokenpace_time_to_first_output_seconds",
                               "To the first output after any reasoning.", fourteen_from(0.01, 2)};
 

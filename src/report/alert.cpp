@@ -34,6 +34,8 @@ std::string alert_message(const Alert& alert, const Conditions& conditions) {
   if (alert.event == Event::latency_settled)
     return fmt::format("{} has stayed slower, so a {} of about {} now counts as usual.", who, what,
                        now);
+  if (alert.event == Event::no_longer_watched)
+    return fmt::format("{} is no longer watched with those requests, so its alert is closed.", who);
   if (alert.event == Event::recovered) {
     return fmt::format(
         "{} has recovered, {} after the alert.{}", who,

@@ -106,7 +106,7 @@ Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
                           names.size() == 1 ? one : several, budget, few_of(names, "; ")));
   };
   say(failed, "misses", "miss");
-  say(undecided, "is not shown to meet or miss", "are not shown to meet or miss");
+  say(undecided, "is undecided on", "are undecided on");
   say(passed, "meets", "meet");
   if (const auto unjudged =
           std::ssize(labels) - std::ssize(passed) - std::ssize(undecided) - std::ssize(failed);
@@ -249,14 +249,18 @@ std::vector<Warning> warnings_of(const RunSummary& summary) {
   std::vector<Warning> warnings;
   if (summary.selection) warnings = summary.selection->warnings;
   for (const auto& [warning, results, alike] : kinds) {
-    const std::string others = results.size() > 1
-                                   ? ", and " + count_of(std::ssize(results) - 1,
-                                                         std::string("other ") + noun_for(summary))
-                                   : "";
-    const bool of_all = alike && results.size() == labels.size();
-    warnings.push_back({warning.code, of_all ? warning.message
-                                             : fmt::format("({}{}) {}", labels[results.front()],
-                                                           others, warning.message)});
+    const std::string others =
+        count_of(std::ssize(results) - 1, std::string("other ") + noun_for(summary));
+    const std::string& first = labels[results.front()];
+    std::string message = fmt::format("({}) {}", first, warning.message);
+    if (!alike) {
+      message += fmt::format(" Likewise, with other figures, in {}.", others);
+    } else if (results.size() == labels.size()) {
+      message = warning.message;
+    } else if (results.size() > 1) {
+      message = fmt::format("({}, and {}) {}", first, others, warning.message);
+    }
+    warnings.push_back({warning.code, std::move(message)});
   }
   return warnings;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/text.h"
 #include "core/units.h"
@@ -63,7 +64,8 @@ std::string label_of(const ResultInfo& info, const Traits& shown) {
   const std::optional<Purpose>& purpose = info.conditions.purpose;
   for (std::size_t i = 0; i < traits.size(); ++i) {
     const bool tells = !purpose || i <= trait::target || i == trait::role ||
-                       (i == trait::callers && purpose == Purpose::step);
+                       (i == trait::callers && purpose == Purpose::step) ||
+                       (i == trait::input && purpose == Purpose::lengths);
     if (shown[i] && tells && !traits.at(i).empty()) parts.push_back(traits.at(i));
   }
   return parts.empty() ? info.conditions.target : join(parts, ", ");
@@ -73,8 +75,11 @@ std::vector<std::string> labels_of(const RunSummary& summary) {
   const Traits varies = varying_traits(summary.results);
   std::vector<std::string> labels;
   labels.reserve(summary.results.size());
-  for (const ResultSummary& result : summary.results)
-    labels.push_back(label_of(result.info, varies));
+  std::map<std::string, int> times;
+  for (const ResultSummary& result : summary.results) {
+    std::string& label = labels.emplace_back(label_of(result.info, varies));
+    if (const int time = ++times[label]; time > 1) label += fmt::format(" ({})", time);
+  }
   return labels;
 }
 

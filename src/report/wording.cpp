@@ -13,23 +13,25 @@ namespace tokenpace {
 namespace {
 
 // Completes "70 of 73 requests …".
-std::string achievement(const Clause& clause) {
+std::string achievement(const Clause& clause, bool one) {
+  const std::string had = one ? "had its" : "had their";
+  const std::string were = one ? "was" : "were";
   const std::string limit = format_duration(from_ms(clause.limit));
   switch (clause.metric) {
     case Metric::ttft:
-      return "had their first token within " + limit;
+      return had + " first token within " + limit;
     case Metric::ttfo:
-      return "had their first output within " + limit;
+      return had + " first output within " + limit;
     case Metric::tpot:
       return "took at most " + limit + " a token";
     case Metric::total:
-      return "were complete within " + limit;
+      return were + " complete within " + limit;
     case Metric::gap:
       return "never paused for over " + limit;
     case Metric::tps:
       return fmt::format("reached {} tokens a second", clause.limit);
     case Metric::task:
-      return "were done within " + limit;
+      return were + " done within " + limit;
     case Metric::success:
       break;
   }
@@ -40,7 +42,7 @@ std::string tally(const ClauseVerdict& judged) {
   return fmt::format(
       "{} of {} {}", format_count(judged.requests - judged.misses),
       count_of(judged.requests, judged.clause.metric == Metric::task ? "task" : "request"),
-      achievement(judged.clause));
+      achievement(judged.clause, judged.requests == 1));
 }
 
 std::string why_undecided(const ResultSummary& summary, const Judgement& judgement) {
@@ -49,10 +51,13 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
     return "tokenpace itself fell behind, so these figures cannot judge the server.";
   }
   if (summary.met_quota) {
-    return "Your own quota turned requests away (429), so these figures cannot judge the server.";
+    return "Your own quota turned requests away, so these figures cannot judge the server.";
   }
   if (summary.info.conditions.sampled)
     return "The file holds only some of the requests that were sent.";
+  if (summary.records_missing) return "Some of the run's records are missing.";
+  if (summary.chosen_by_outcome)
+    return "These requests were chosen for how they went, so they cannot be judged by it.";
   if (summary.held_back) return "Your quota held the load below what was asked for.";
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";

@@ -12,6 +12,16 @@ namespace tokenpace {
 
 using sqlite::Statement;
 
+namespace {
+
+std::vector<std::string> texts_of(Statement rows) {
+  std::vector<std::string> texts;
+  while (rows.step()) texts.push_back(rows.text(0));
+  return texts;
+}
+
+}  // namespace
+
 // Each run has a byte of one file to lock, which the system frees however its process ends.
 WatchStore::WatchStore(const std::string& path, std::string run_id)
     : database_(path), run_id_(std::move(run_id)) {
@@ -41,6 +51,19 @@ std::string WatchStore::state(const std::string& name) const {
                 fmt::format("SELECT value FROM watch_state WHERE {} AND name = ?", of_run),
                 {run_id_, name});
   return row.step() ? row.text(0) : "";
+}
+
+std::vector<std::string> WatchStore::state_names() const {
+  return texts_of({database_.connection(),
+                   fmt::format("SELECT name FROM watch_state WHERE {}", of_run),
+                   {run_id_}});
+}
+
+std::vector<std::string> WatchStore::others_states(const std::string& name) const {
+  return texts_of(
+      {database_.connection(),
+       "SELECT value FROM watch_state JOIN runs ON run = key WHERE id != ? AND name = ?",
+       {run_id_, name}});
 }
 
 void WatchStore::save_state(const std::string& name, const std::string& json) {

@@ -18,6 +18,9 @@ class WatchStore {
   [[nodiscard]] Database& database() { return database_; }
 
   [[nodiscard]] std::string state(const std::string& name) const;  // empty where there is none
+  [[nodiscard]] std::vector<std::string> state_names() const;
+  [[nodiscard]] std::vector<std::string> others_states(
+      const std::string& name) const;  // of other runs
   // These need the run to have been saved.
   void save_state(const std::string& name, const std::string& json);
   void save_command(const std::optional<std::string>& command);

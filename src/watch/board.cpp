@@ -38,6 +38,13 @@ Headline headline_of(const WatchStatus& status, const RunSummary& summary) {
     }
   }
   if (!now.sentences.empty()) return now;
+  for (const WatchStatus::Station& station : status.stations) {
+    if (station.unmeasured)
+      return {"NOT MEASURED",
+              Ink::yellow,
+              {fmt::format("Your rate limit is turning away the probes of {}.",
+                           station.info.conditions.target)}};
+  }
   if (period.word == "NO DATA") return {"STARTING", Ink::bold, {"No probe has ended yet."}};
   if (period.word == "ALL FAILED" || period.word == "PASS") return period;
   period.sentences.front().insert(0, "Over the period shown: ");
@@ -50,7 +57,7 @@ std::string live_json(const WatchStatus& status) {
   JsonWriter json(out);
   json.begin_object().field("at", status.at).key("today_usd").value(tidy_usd(status.today_usd));
   json.field("daily_usd", status.daily_usd).key("stations").begin_array();
-  for (const auto& [info, told, shifted, message, last] : status.stations) {
+  for (const auto& [info, told, shifted, message, last, unmeasured] : status.stations) {
     json.begin_object().text("target", info.conditions.target).field("alert", told).key("last");
     if (last) {
       json.begin_object()

@@ -18,6 +18,7 @@ struct WatchStatus {
     bool shifted = false;
     std::string message;  // of the alert that is firing
     std::optional<Record> last;
+    bool unmeasured = false;
   };
   Run run;
   WallTime at;

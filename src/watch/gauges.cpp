@@ -12,6 +12,8 @@ void set_gauges(live::Metrics& metrics, const WatchStatus& status) {
     metrics.set("tokenpace_latency_shifted",
                 "1 while the median latency is well above its usual level.", target,
                 station.shifted ? 1 : 0);
+    metrics.set("tokenpace_probes_refused", "1 while your own rate limit turns every probe away.",
+                target, station.unmeasured ? 1 : 0);
     if (!station.last) continue;
     metrics.set("tokenpace_last_probe_timestamp_seconds",
                 "When the last probe that has ended began.", target,

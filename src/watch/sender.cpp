@@ -23,11 +23,10 @@ Sender::Need Sender::need() {
     const double most = highest_cost(*price, next_->request.most) * margin_ * (1 + 1e-9);
     return {most, most};
   }
-  constexpr double room_for_retries = 4;
   Measurement one = measurement_;
   one.conditions.max_requests = 1;
   const double likely = estimate_spend({&one, 1}, false).front().cost_usd.value_or(0) * margin_;
-  return {likely, likely * room_for_retries};
+  return {likely, likely * calibration_room_};
 }
 
 Sender::Outcome Sender::calibrate(Purse& purse, const std::function<bool()>& interrupted,
@@ -45,6 +44,8 @@ Sender::Outcome Sender::calibrate(Purse& purse, const std::function<bool()>& int
                       .error = printable(fmt::format("{} {}", error.what(), error.fix()))};
   }
   if (prober.stopped()) requests_.reset();
+  if (prober.stopped() == Ending::max_cost)
+    calibration_room_ = std::min(calibration_room_ * 4, 1e6);
   if (prober.stopped() == Ending::quota && !outcome.record) {
     outcome.record = {.scheduled_at = call_.epoch.wall,
                       .started_at = call_.epoch.wall,

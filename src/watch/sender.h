@@ -15,8 +15,6 @@ class Sender {
  public:
   explicit Sender(Measurement measurement);
 
-  [[nodiscard]] const Conditions& conditions() const { return measurement_.conditions; }
-
   // In USD, for the next step: what it is likely to need, and the most that it should be given.
   struct Need {
     double likely = 0, most = 0;
@@ -43,7 +41,8 @@ class Sender {
   CallSettings call_;
   std::optional<RequestMaker> requests_;
   std::optional<Task> next_;
-  double margin_ = 1;  // by which its needs have proved greater than their bounds
+  double calibration_room_ = 4;  // for retries, as a multiple of its likely cost
+  double margin_ = 1;            // by which its needs have proved greater than their bounds
 };
 
 }  // namespace tokenpace

@@ -25,16 +25,17 @@ WallTime::duration jittered(Duration every, Random& random) {
 }
 
 Station::Station(const Measurement& measurement, double shift_share)
-    : key(station_key(measurement)),
+    : StationState{.monitor =
+                       Monitor(measurement.conditions.budget
+                                   ? std::optional(parse_budget(*measurement.conditions.budget))
+                                   : std::nullopt,
+                               shift_share),
+                   .info = {.conditions = measurement.conditions}},
+      key(station_key(measurement)),
       target(measurement.subject->target),
-      sender(measurement),
-      monitor(measurement.conditions.budget
-                  ? std::optional(parse_budget(*measurement.conditions.budget))
-                  : std::nullopt,
-              shift_share),
-      info{.conditions = sender.conditions()} {}
+      sender(measurement) {}
 
-std::string Station::state() const {
+std::string StationState::state() const {
   std::string out;
   JsonWriter json(out);
   json.begin_object()
@@ -62,7 +63,7 @@ void Station::adopt(ResultInfo calibrated) {
   info = std::move(calibrated);
 }
 
-void Station::restore(Json state) {
+void StationState::restore(Json state) {
   from_value(state["result"].value(), info.index);
   from_value(state["position"].value(), position);
   // Time for which the watch was down is no part of its result.

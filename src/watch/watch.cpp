@@ -54,6 +54,11 @@ Watch::Watch(WatchSettings settings, const std::vector<Measurement>& measurement
                                             .metrics = [this] { return metrics_.render(); }});
   if (!settings_.webhook) return;
   webhook_.emplace(settings_.webhook->first, settings_.webhook->second);
+  if (!unsent_.empty()) {
+    // They are among those below.
+    unsent_.clear();
+    save();
+  }
   for (const WatchStore::StoredAlert& alert : alerts_) {
     if (alert.pending) webhook_->send(alert.id, alert.json);
   }
@@ -79,6 +84,8 @@ void Watch::restore() {
   if (std::int64_t ns = 0; from_value(state["retention_ns"].value(), ns)) retention_ = Duration(ns);
   retention_ = settings_.retention.value_or(retention_);
   alerts_ = store_.alerts(alerts_shown);
+  const bool new_webhook = settings_.webhook && !state["webhook"].is_true();
+  const bool new_run = !state;
 
   // An imported watch has records, but no state.
   const std::vector<ResultInfo> stored = database.results(run_.id);
@@ -106,6 +113,53 @@ void Watch::restore() {
     if (station.last)
       station.due = std::min(station.last->started_at, at) + jittered(settings_.every, random_);
   }
+  if (new_webhook) resend_open_alerts();
+  if (new_run) warn_of_other_watches();
+  close_what_was_dropped(stored);
+}
+
+void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
+  JsonParser parser;
+  for (const std::string& key : store_.state_names()) {
+    if (key == "watch" || std::ranges::count(stations_, key, &Station::key) > 0) continue;
+    StationState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
+    dropped.restore(parser.parse(store_.state(key)));
+    const auto info = std::ranges::find(stored, dropped.info.index, &ResultInfo::index);
+    const std::optional<Alert> alert = dropped.monitor.close(world_.now());
+    if (!alert || info == stored.end()) continue;
+    announce(info->conditions, *alert, -1 - info->index);
+    journal_.set_state(key, dropped.state());
+  }
+}
+
+// A webhook that is new must not hear of an end without its beginning.
+void Watch::resend_open_alerts() {
+  JsonParser parser;
+  for (const Station& station : stations_) {
+    if (station.monitor.told() == Monitor::Told::nothing) continue;
+    const auto alert = std::ranges::find_if(
+        alerts_.rbegin(), alerts_.rend(), [&](const WatchStore::StoredAlert& each) {
+          return parser.parse(each.json)["message"].text() == station.message;
+        });
+    if (alert == alerts_.rend()) continue;
+    alert->pending = true;
+    journal_.add(*alert);
+  }
+}
+
+void Watch::warn_of_other_watches() {
+  JsonParser parser;
+  double usd = 0;
+  for (const std::string& text : store_.others_states("watch")) {
+    const Json other = parser.parse(text);
+    if (other["day"].count() == spend_.day) usd += other["today_usd"].amount().value_or(0);
+  }
+  if (usd == 0 || !settings_.daily_usd) return;
+  world_.log(
+      Kind::warning,
+      fmt::format("This is a new watch, so its daily cap does not count the {} that others have "
+                  "spent today. With --name, one watch and its cap carry on through any change.",
+                  format_usd(usd)));
 }
 
 bool Watch::run() {
@@ -218,7 +272,8 @@ void Watch::collect(Station& station) {
   spent_usd_ += outcome.spent_usd - step.set_aside_usd;
   if (station.target.price) count_spend(metrics_, station.target, outcome.spent_usd);
   if (outcome.info) station.adopt(*outcome.info);
-  if (outcome.record || outcome.refused) {
+  // Only a calibration that has succeeded is followed by its probe at once.
+  if (!outcome.info || outcome.record || outcome.refused) {
     const std::optional<std::int64_t>& rpm = station.target.limits.rpm;
     station.planned_at = step.at;
     station.due = step.at + std::max(jittered(settings_.every, random_),
@@ -239,24 +294,31 @@ void Watch::take(Station& station, Record record) {
   metrics_.observe(record, station.target, station.monitor.clauses());
   world_.log(Kind::probe, probe_line(record));
   if (const std::optional<Alert> alert = station.monitor.add(record))
-    announce(station, *alert, record.id);
+    station.message = announce(station.info.conditions, *alert, record.id);
+  station.refusals = record.quota == QuotaHit::rate ? station.refusals + 1 : 0;
+  set_warning("refused:" + station.key,
+              station.unmeasured() ? std::optional(fmt::format(
+                                         "{} is not being measured: your rate limit turns every "
+                                         "probe away. Raise the limit, or probe less often.",
+                                         station.target.name))
+                                   : std::nullopt);
   station.last = record;
   const bool kept = journal_.add(std::move(record));
   count_dropped(metrics_, kept ? 0 : 1);
   lost_any_ = lost_any_ || !kept;
 }
 
-void Watch::announce(Station& station, const Alert& alert, std::int64_t record_id) {
-  const std::string id =
-      fmt::format("{}-{}-{}", run_.id, alert.at.time_since_epoch() / 1s, record_id);
-  station.message = alert_message(alert, station.info.conditions);
-  world_.log(alert.firing() ? Kind::firing : Kind::resolved, station.message);
+std::string Watch::announce(const Conditions& conditions, const Alert& alert, std::int64_t number) {
+  const std::string id = fmt::format("{}-{}-{}", run_.id, alert.at.time_since_epoch() / 1s, number);
+  std::string message = alert_message(alert, conditions);
+  world_.log(alert.firing() ? Kind::firing : Kind::resolved, message);
   alerts_.push_back(
-      {id, alert.at, alert_json(alert, id, run_, station.info.conditions), webhook_.has_value()});
+      {id, alert.at, alert_json(alert, id, run_, conditions), settings_.webhook.has_value()});
   journal_.add(alerts_.back());
   unsent_.push_back(alerts_.back());
   while (std::ssize(alerts_) > alerts_shown && !alerts_.front().pending)
     alerts_.erase(alerts_.begin());
+  return message;
 }
 
 void Watch::hear_from_webhook() {
@@ -307,6 +369,7 @@ void Watch::save() {
       .field("next_id", next_id_)
       .field("day", spend_.day)
       .field("today_usd", spend_.today_usd)
+      .field("webhook", settings_.webhook.has_value())
       .field("retention_ns", std::int64_t{retention_.count()})
       .end_object();
   journal_.set_state("watch", std::move(state));
@@ -335,7 +398,7 @@ void Watch::publish() {
   if (retention_ != WatchSettings::for_ever) status.retention = retention_;
   for (const Station& station : stations_) {
     status.stations.push_back({station.info, station.monitor.told(), station.monitor.shifted(),
-                               station.message, station.last});
+                               station.message, station.last, station.unmeasured()});
     if (station.info.conditions.input_price) status.today_usd = spend_.today_usd;
   }
   set_gauges(metrics_, status);

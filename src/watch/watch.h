@@ -67,12 +67,16 @@ class Watch {
   [[nodiscard]] bool at_work() const;
   [[nodiscard]] bool has_had_enough(const Station& station) const;
   void restore();
+  void close_what_was_dropped(const std::vector<ResultInfo>& stored);
+  void resend_open_alerts();
+  void warn_of_other_watches();
   WallTime launch_what_is_due(WallTime at);
   void hold(Station& station);
   void launch(Station& station, const Sender::Need& need, WallTime at);
   void collect(Station& station);
   void take(Station& station, Record record);
-  void announce(Station& station, const Alert& alert, std::int64_t record_id);
+  std::string announce(const Conditions& conditions, const Alert& alert,
+                       std::int64_t number);  // gives its message
   void hear_from_webhook();
   void prune(WallTime at);
   void set_warning(const std::string& code, const std::optional<std::string>& message);

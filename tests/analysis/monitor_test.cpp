@@ -64,6 +64,22 @@ TEST(Monitor, TheUsersOwnRateLimitIsNoFailureOfTheTarget) {
   for (int probe = 0; probe < 50; ++probe) EXPECT_FALSE(monitor.add(refused));
 }
 
+TEST(Monitor, AnIncidentOutlastsAChangeOfBudget) {
+  for (const char* budget : {"ttfo=2s", "ttft=2s", "total=1h"}) {
+    Watched watched;
+    ASSERT_EQ(watched.through({.probes = 20, .median_ms = 3'000}).size(), 1);
+    std::string state;
+    JsonWriter json(state);
+    watched.monitor.write(json);
+    watched.monitor = Monitor(parse_budget(budget), 0.25);
+    JsonParser parser;
+    watched.monitor.read(parser.parse(state));
+    EXPECT_THAT(watched.through({.probes = 8, .median_ms = 3'000}), IsEmpty()) << budget;
+    EXPECT_THAT(watched.through({.probes = 100}), ElementsAre(heard(Event::recovered, 18)))
+        << budget;
+  }
+}
+
 TEST(Monitor, RestartingAfterEveryProbeChangesNothing) {
   Watched steady;
   Watched restarted;

@@ -167,6 +167,36 @@ TEST(Slicing, AWatchsPrunedAndCancelledProbesCostItNoOthers) {
   EXPECT_THAT(result.warnings, Not(has_warning("unfinished")));
 }
 
+TEST(Slicing, AFileThatLacksARecordGetsNoVerdict) {
+  Stored run = stored(400, [](Record&) {});
+  EXPECT_EQ(slice({run}, {}, "chat").verdict(), Verdict::pass);
+  run.records.erase(run.records.begin() + 100);
+  const RunSummary summary = slice({run}, {}, "chat");
+  EXPECT_EQ(summary.verdict(), Verdict::undecided);
+  EXPECT_THAT(summary.results.at(0).warnings, has_warning("records_missing"));
+}
+
+TEST(Slicing, RequestsChosenForHowTheyWentGetNoVerdict) {
+  const Stored run =
+      stored(400, [](Record& record) { record.ttft_ms = record.id % 2 == 0 ? 100 : 900; });
+  EXPECT_EQ(slice({run}, {.where = {"ttft<120ms"}}, "ttft=300ms").verdict(), Verdict::undecided);
+  EXPECT_EQ(slice({run}, {.by = {"status"}}, "ttft=1s").verdict(), Verdict::undecided);
+  EXPECT_EQ(slice({run}, {.where = {"length>1"}}, "ttft=300ms").verdict(), Verdict::fail);
+  EXPECT_THAT(error_from([&] { slice({run}, {.where = {"ttft>1"}}); }), HasSubstr("unit"));
+}
+
+TEST(Slicing, AWatchIsJudgedWithoutTheProbesThatItsRateLimitRefused) {
+  Stored watch = stored(400, [](Record& record) {
+    if (record.id % 4 != 0) return;
+    record = failed_record(record.id, 429);
+    record.quota = QuotaHit::rate;
+  });
+  watch.info = {.conditions = {.every_ms = 1}};
+  const RunSummary summary = slice({watch}, {}, "chat");
+  EXPECT_EQ(summary.verdict(), Verdict::pass);
+  EXPECT_EQ(summary.results.at(0).judgement->clauses.at(0).requests, 300);
+}
+
 TEST(Slicing, RefusesTooManySlices) {
   EXPECT_THAT(error_from([] { slice({stored(1'001, [](Record&) {})}, {.by = {"id"}}); }),
               HasSubstr("over 1,000 slices"));

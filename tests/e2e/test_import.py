@@ -136,6 +136,12 @@ def test_vllm_seconds_become_milliseconds_and_a_silent_failure_counts(tokenpace)
     assert "already stored" in tokenpace("runs import theirs.json").out
 
 
+def test_the_same_times_under_another_label_are_another_run(tokenpace):
+    for label in ("a", "b", "a"):
+        imported(tokenpace, vllm(label=label))
+    assert len(tokenpace("runs --json").json["runs"]) == 2
+
+
 def test_vllm_does_not_get_to_count_a_role_as_a_token(tokenpace):
     (good, _), result = imported(
         tokenpace, vllm(backend="openai-chat", ttfts=[0.002, 0], itls=[[0.2, 0.01, 0.01], []])

@@ -134,8 +134,10 @@ def test_the_stored_command_has_no_secret(tokenpace, fast):
     more = ["--header", "X-Key: hunter4", "--extra-body", '{"user":"hunter5"}', "--tag", "a=b c"]
     tokenpace(f"bench {url} --requests 1 --output-tokens 1 --html p.html", *more)
     (run,) = tokenpace("runs --json").json["runs"]
+    masked = fast.replace("//", "//***@")
     assert run["command"] == (
-        f"tokenpace bench {fast}/v1 --header 'X-Key: ***' --extra-body '***' --output-tokens 1 --requests 1 --tag 'a=b c'"
+        f"tokenpace bench '{masked}/v1?***' --header 'X-Key: ***' --extra-body '***'"
+        " --output-tokens 1 --requests 1 --tag 'a=b c'"
     )
     assert not [path for path in tokenpace.folder.iterdir() if b"hunter" in path.read_bytes()]
 

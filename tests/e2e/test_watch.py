@@ -152,6 +152,29 @@ def test_an_alert_waits_for_its_webhook_through_a_restart(tokenpace, moody):
     assert (moody.taken, len({call["id"] for call in moody.calls})) == (["budget_broken"], 1)
 
 
+def test_a_new_webhook_hears_of_an_open_incident_and_a_dropped_target_ends_it(
+    tokenpace, moody, fast
+):
+    moody.failing = True
+    watch, url = start(tokenpace, f"{moody.server} --name w")
+    until(lambda: total(url, "tokenpace_budget_broken"))
+    for target, calls in [(moody.server, 1), (fast, 2), (fast, 2)]:
+        watch.terminate()
+        watch.wait()
+        watch, url = start(tokenpace, f"{target} --name w --shift 10000% --webhook {moody.hook}")
+        until(lambda calls=calls: len(moody.taken) >= calls)
+        more_probes(url, 3)
+    assert moody.taken == ["budget_broken", "no_longer_watched"]
+
+
+def test_a_watch_that_is_always_refused_says_that_it_measures_nothing(tokenpace):
+    refusal = response(429, {"error": {"message": "Rate limit reached"}})
+    with answering(lambda *_: refusal) as server:
+        _, url = start(tokenpace, f"{server} --model m")
+        until(lambda: total(url, "tokenpace_probes_refused"))
+        assert json.loads(get(f"{url}/data.json"))["headline"]["word"] == "NOT MEASURED"
+
+
 def test_a_target_that_hangs_holds_up_no_other(tokenpace, moody, fast):
     moody.delay = 600
     watch, url = start(tokenpace, f"{moody.server} {fast}")

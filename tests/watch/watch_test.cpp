@@ -86,6 +86,13 @@ TEST_F(Watching, RestartsBringNoFreshMoney) {
   EXPECT_THAT(records.size(), AllOf(testing::Ge(5), testing::Le(9)));
 }
 
+TEST_F(Watching, SaysWhenAChangeHasBroughtAFreshCap) {
+  watch_for(1h, {.every = 30min, .daily_usd = 30});
+  EXPECT_THAT(said, IsEmpty());
+  watch_for(1h, {.tags = {{"a", "b"}}, .every = 30min, .daily_usd = 30});
+  EXPECT_THAT(said, ElementsAre(HasSubstr("others have spent today")));
+}
+
 TEST_F(Watching, CarriesOnItsRunAndPrunesOnlyThat) {
   Database(path).save({.id = "other"}, {}, std::vector{Record{}});
   const std::size_t first = watch_for(24h, {.every = 1h, .retention = 48h}).size();

@@ -36,7 +36,8 @@ function shownAtFirst(page: Page, results: Result[]): number[] {
   const picks = [0, 1, 2, 3].map(
     (step) => ranked[Math.round((step * (ranked.length - 1)) / 3)]?.[0] ?? 0,
   );
-  return [...new Set(picks)].sort((a, b) => a - b);
+  const failing = wanted.filter(([, result]) => result.verdict === "fail").map(([place]) => place);
+  return [...new Set([...picks, ...failing.slice(0, 3)])].sort((a, b) => a - b);
 }
 
 export function contextOf(page: Page, redraw: () => void): Context {

@@ -192,7 +192,7 @@ export function load(context: Context): Child {
     main: (result) => (judged ? result.goodput_per_s : result.requests_per_s),
     faint: (result) => (judged ? result.requests_per_s : null),
     keys: judged ? ["inside the budget", "all replies"] : ["replies a second", ""],
-    figure: number,
+    figure: (value) => (value > 0 && value < 0.1 ? value.toPrecision(2) : number(value)),
     tick: short,
     limits: [],
     fromZero: true,

@@ -24,11 +24,13 @@ export function verdict({ page, all }: Context): Child {
 }
 
 export function warnings({ page }: Context): Child {
+  // Good news is never shown with its doubts folded away.
+  const open = page.warnings.length <= 3 || page.kind === "compare" || page.headline.tone === "good";
   return (
     page.warnings.length > 0 &&
     h(
       "details",
-      { class: "warnings", id: "warnings", ...(page.warnings.length <= 3 ? { open: "" } : {}) },
+      { class: "warnings", id: "warnings", ...(open ? { open: "" } : {}) },
       h(
         "summary",
         { id: "warnings-summary" },

@@ -2,7 +2,7 @@ import * as Plot from "@observablehq/plot";
 import { chart } from "../chart";
 import { type Child, h, section } from "../dom";
 import { count, countOf, ms, or, percent } from "../format";
-import { choose, type Context, type Series } from "../state";
+import { choose, type Context, groupBy, groupName, type Series } from "../state";
 
 const days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const hours = [...Array(24).keys()];
@@ -10,23 +10,29 @@ const shade = (share: number) =>
   `color-mix(in oklab, var(--heat-high) ${(100 * share).toFixed(1)}%, var(--heat-low))`;
 const clock = (hour: number) => `${String(hour).padStart(2, "0")}:00`;
 
-function unevenness({ view }: Series): number {
-  const medians = view.week.flatMap(([, , , , [, p50]]) => p50 ?? []);
+const periodsOf = (group: Series[]) => group.flatMap(({ view }) => view.week);
+
+function unevenness([, group]: [string, Series[]]): number {
+  const medians = periodsOf(group).flatMap(([, , , , [, p50]]) => p50 ?? []);
   return Math.max(...medians) / Math.min(...medians);
 }
 
 export function week(context: Context): Child {
-  const weekly = context.all.filter(({ view }) => view.week.length > 0);
-  const [place, whose] = choose(
+  // Slices by the hour or the weekday are the cells of one map.
+  const groups = groupBy(
+    context.all.filter(({ view }) => view.week.length > 0),
+    (series) => groupName(series, series.view.label, ["hour", "weekday"]),
+  );
+  const [name, whose] = choose(
     context,
     "week-series",
     "Result",
-    weekly.map((series) => [String(series.place), series.view.label]),
-    String([...weekly].sort((a, b) => unevenness(b) - unevenness(a))[0]?.place),
+    groups.map(([each]) => [each, each]),
+    [...groups].sort((a, b) => unevenness(b) - unevenness(a))[0]?.[0],
   );
-  const series = context.all[Number(place)];
-  if (!series) return null;
-  const budgeted = series.result.conditions.budget !== null;
+  const group = groups.find(([each]) => each === name)?.[1];
+  if (!group) return null;
+  const budgeted = group.every(({ result }) => result.conditions.budget !== null);
   const [figure, what] = choose(context, "week-figure", "Figure", [
     ["median", "First output, median"],
     ["p95", "First output, p95"],
@@ -39,7 +45,7 @@ export function week(context: Context): Child {
     zones.push([String(ahead), `UTC${ahead > 0 ? "+" : "−"}${Math.abs(ahead)}, as here now`]);
   const [zone, where] = choose(context, "week-zone", "Time zone", zones);
 
-  const cells = series.view.week.map(([index, requests, failed, missed, [, p50, p95]]) => {
+  const cells = periodsOf(group).map(([index, requests, failed, missed, [, p50, p95]]) => {
     const hour = (index + Number(zone) + 168) % 168;
     const value = { median: p50, p95, missed: missed / requests, failed: failed / requests }[
       figure ?? "median"
@@ -66,7 +72,7 @@ export function week(context: Context): Child {
   return section(
     "week",
     "By hour and weekday",
-    `${series.view.label}, in ${zone === "0" ? "UTC" : "your time zone"}. A cross marks an hour in which over 5% failed.${figure === "p95" ? " A p95 takes 20 requests." : ""}`,
+    `${name ?? ""}, in ${zone === "0" ? "UTC" : "your time zone"}. A cross marks an hour in which over 5% failed.${figure === "p95" ? " A p95 takes 20 requests." : ""}`,
     [whose, what, where],
     chart("week", "A heat map by hour and weekday", (width) => {
       const upright = width < 560;
