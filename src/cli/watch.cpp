@@ -181,9 +181,21 @@ ExitStatus run_watch(WatchFlags& flags) {
   const auto doze = [](WallTime until) {
     std::this_thread::sleep_for(std::min<WallTime::duration>(until - wall_now(), 100ms));
   };
-  Watch watch(settings, plan,
-              {.now = wall_now, .sleep_until = doze, .interrupted = interrupted, .log = log});
+  // A restart can raise an alert, and the page's address must still be the first line.
+  std::optional<std::vector<std::pair<WatchWorld::Kind, std::string>>> early(std::in_place);
+  const auto log_in_turn = [&early](WatchWorld::Kind kind, const std::string& text) {
+    if (early) {
+      early->emplace_back(kind, text);
+    } else {
+      log(kind, text);
+    }
+  };
+  Watch watch(
+      settings, plan,
+      {.now = wall_now, .sleep_until = doze, .interrupted = interrupted, .log = log_in_turn});
   introduce(watch, flags, plan.front().conditions, spend);
+  for (const auto& [kind, text] : *early) log(kind, text);
+  early.reset();
   const bool stored = watch.run();
   print_note("\n" +
              note_style().paint(

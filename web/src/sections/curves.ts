@@ -126,7 +126,8 @@ export function curves(context: Context): Child {
         x: {
           domain: [0, stretch(last) * 1.02],
           ticks: ticks.map(stretch),
-          tickFormat: (_: number, i: number) => (i === 0 ? (width < 520 && last > 99 ? "" : "best") : `p${ticks[i] ?? ""}`),
+          tickFormat: (_: number, i: number) =>
+            i === 0 ? (width < 520 && last > 99 ? "" : "best") : `p${ticks[i] ?? ""}`,
           label: null,
           grid: true,
           tickSize: 0,

@@ -25,7 +25,8 @@ export function verdict({ page, all }: Context): Child {
 
 export function warnings({ page }: Context): Child {
   // Good news is never shown with its doubts folded away.
-  const open = page.warnings.length <= 3 || page.kind === "compare" || page.headline.tone === "good";
+  const open =
+    page.warnings.length <= 3 || page.kind === "compare" || page.headline.tone === "good";
   return (
     page.warnings.length > 0 &&
     h(
