@@ -57,6 +57,10 @@ def bench(url: str, folder: Path, *flags: str | Path) -> BenchRun:
     )
 
 
+def resident_mb(pid: int) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) * 1024 / 1e6
+
+
 def percentile(values: Sequence[float], percent: float) -> float:
     ordered = sorted(values)
     rank = percent / 100 * (len(ordered) - 1)

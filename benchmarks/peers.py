@@ -40,14 +40,14 @@ def program(peer: str) -> Path:
     return engine.CACHE / f"peer-{peer}" / "bin" / peer
 
 
-def install(peer: str) -> str:
+def install(peer: str, extras: str = "") -> str:
     """Installs or updates a peer to its current release, and returns that version."""
     python = program(peer).with_name("python")
     engine.say(f"Checking for the current {peer} on PyPI, in {python.parents[1]} (up to 6 GB)")
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--upgrade", peer]
-    subprocess.run([python, *pip], check=True)
+    pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--upgrade"]
+    subprocess.run([python, *pip, peer + extras], check=True)
     ask = f"import importlib.metadata as m; print(m.version('{peer}'))"
     return subprocess.check_output([python, "-c", ask], text=True).strip()
 

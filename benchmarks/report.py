@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import QuietHandler, finish, report, run_parts, serving
+from benchmarks.common import QuietHandler, finish, report, resident_mb, run_parts, serving
 from scripts import engine
 from scripts.browser import chromium, find_chromium
 from scripts.harness import BINARY, simulator
@@ -91,10 +91,6 @@ def reports(folder: Path) -> list[bool]:
             report("  peak memory", f"{higher:.0f} MB", "at most 1,000 MB", higher <= 1000),
         ]
     return met
-
-
-def resident_mb(pid: int) -> float:
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) * 1024 / 1e6
 
 
 def delay_at(hour: int) -> str | None:

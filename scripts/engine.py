@@ -51,6 +51,11 @@ def find_model() -> Path | None:
     return path if path.is_file() else None
 
 
+def find_node_modules() -> Path | None:
+    modules = CACHE / "node" / "node_modules"
+    return modules if modules.is_dir() else None
+
+
 def find_program(name: str, package: str) -> Path | None:
     """On the PATH, else where install() put it."""
     if on_path := shutil.which(name):
@@ -162,7 +167,7 @@ def is_healthy(url: str) -> bool:
 @contextlib.contextmanager
 def running(
     command: list[str], ready: Callable[[], bool], env: dict[str, str] | None = None
-) -> Iterator[None]:
+) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a server until the block ends, and then ends whatever it started too."""
     with (
         tempfile.TemporaryFile() as log,
@@ -177,7 +182,7 @@ def running(
                     tail = log.read()[-2000:].decode(errors="replace")
                     raise EngineError(f"{command[0]} did not start. Its log ends:\n{tail}")
                 time.sleep(0.05)
-            yield
+            yield run
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(run.pid, signal.SIGKILL)

@@ -3,7 +3,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
 needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
- nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
+ nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, xxHash, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
 
 say() { echo "==> $*" >&2; }
 
@@ -23,7 +23,7 @@ apt_packages() {
     build)
       echo g++ cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
         libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
-        libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev zlib1g-dev pkgconf
+        libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev libxxhash-dev zlib1g-dev pkgconf
       # One from elsewhere is as good, and may not install beside Debian's.
       command -v npm >/dev/null || echo nodejs npm
       ;;
@@ -39,7 +39,7 @@ apt_packages() {
 
 brew_packages() {
   case $1 in
-    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp node pkgconf ;;
+    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash node pkgconf ;;
     test) echo googletest rapidcheck ccache ;;
     python) echo python@3.12 ;;
     lint) echo llvm@19 ;;
@@ -108,4 +108,14 @@ python_tools() {
   python3 -m venv --clear "$folder" >&2 &&
     "$python" -m pip install --quiet --disable-pip-version-check -r "$list" >&2 &&
     cp "$list" "$folder/installed.txt"
+}
+
+# The packages of scripts/requirements/node, where the tests look for them.
+node_tools() {
+  local from=${root:?}/scripts/requirements/node folder=$cache/node
+  if cmp -s "$from/package-lock.json" "$folder/installed.json"; then return; fi
+  say "Installing from npm into $folder: openai"
+  mkdir -p "$folder" && cp "$from"/{package.json,package-lock.json,.npmrc} "$folder" &&
+    (cd "$folder" && npm ci --ignore-scripts --loglevel=error >&2) &&
+    cp "$from/package-lock.json" "$folder/installed.json"
 }

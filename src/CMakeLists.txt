@@ -1,5 +1,6 @@
 # A layer may use only layers in the groups above its own.
-tokenpace_layer(core PUBLIC fmt::fmt simdjson::simdjson Threads::Threads PRIVATE Boost::url Iconv::Iconv)
+tokenpace_layer(core PUBLIC fmt::fmt simdjson::simdjson Threads::Threads
+                PRIVATE Boost::url Iconv::Iconv PkgConfig::xxhash)
 set_source_files_properties(core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
 
@@ -12,10 +13,12 @@ tokenpace_layer(workload USES core PRIVATE Boost::headers)
 tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
 
 tokenpace_layer(call USES dialect net)
+tokenpace_layer(translate USES dialect)
 tokenpace_layer(imports USES workload store stats)
 
 tokenpace_layer(analysis USES stats)
 
+tokenpace_layer(routing USES core)
 tokenpace_layer(report USES analysis)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 
@@ -28,7 +31,11 @@ tokenpace_layer(experiments USES load workload analysis)
 
 tokenpace_layer(watch USES experiments live store)
 
-tokenpace_layer(cli USES watch sim imports config PRIVATE CLI11::CLI11)
+tokenpace_layer(ledger USES live store)
+
+tokenpace_layer(gateway USES ledger routing translate config)
+
+tokenpace_layer(cli USES gateway watch sim imports config PRIVATE CLI11::CLI11)
 
 add_executable(tokenpace main.cpp)
 target_link_libraries(tokenpace PRIVATE tokenpace_cli)

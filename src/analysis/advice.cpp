@@ -134,8 +134,11 @@ class Adviser {
                              "take with tokenpace bench --capacity.";
     const std::string title = "Add replicas, or a priority queue";
     offer({"raise_cap", "Raise your own concurrency cap", found_.cap_wait_ms, Basis::measured,
-           fmt::format("Requests wait {} for your cap of {}, before they are sent.",
-                       format_ms(found_.cap_wait_ms), conditions_.concurrency.value_or(0)),
+           fmt::format("Requests wait {} for {}, before they are sent.",
+                       format_ms(found_.cap_wait_ms),
+                       conditions_.route
+                           ? "the target's max_concurrency"
+                           : fmt::format("your cap of {}", conditions_.concurrency.value_or(0))),
            "Raise it, and explain again: the queue may only move to the server."});
     const bool under_load = conditions_.open_loop() || conditions_.callers() > 1;
     if (under_load && found_.failed_share > 0.2 + (2 * found_.idle_failed_share)) {

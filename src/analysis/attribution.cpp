@@ -132,13 +132,13 @@ void WaitModel::find_baseline(std::span<const Arm> arms) {
 }
 
 double WaitModel::hidden_ms(const Wait& wait) const {
-  const double most =
-      std::max(wait.ttft_ms - round_trip_ms_ - wait.setup_ms - wait.cap_wait_ms, 0.0);
+  const double most = std::max(
+      wait.ttft_ms - round_trip_ms_ - wait.setup_ms - wait.cap_wait_ms - wait.detour_ms, 0.0);
   return std::min(wait.hidden_tokens * wait.tpot_ms.value_or(tpot_ms_), most);
 }
 
 double WaitModel::service_ms(const Wait& wait) const {
-  return wait.ttft_ms - hidden_ms(wait) - wait.setup_ms - wait.cap_wait_ms -
+  return wait.ttft_ms - hidden_ms(wait) - wait.setup_ms - wait.cap_wait_ms - wait.detour_ms -
          wait.queue_ms.value_or(0) - wait.load_ms.value_or(0);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/annotations.h"
 #include "core/error.h"
 #include "core/json_writer.h"
 #include "core/text.h"
@@ -174,6 +175,17 @@ Dimension tag(const std::string& key, std::string name, const Vocabulary& vocabu
                 tags.empty() ? "They have no tags: give a run one with --tag KEY=VALUE."
                              : "Their tags are " + join(tags, ", ") + ".");
   }
+  if (vocabulary.request_tags.contains(key)) {
+    const auto value = [key](const Origin& origin, const Record& record) {
+      const Tags tags = with_request_tags(origin.run->tags, record.request_tags);
+      return tags.contains(key) ? Value{tags.at(key)} : Value{};
+    };
+    return {.name = std::move(name),
+            .fields = {"request_tags"},
+            .value = value,
+            .text = plain_text,
+            .given = true};
+  }
   return of_the_run(std::move(name), [key](const Run& run) {
     const auto found = run.tags.find(key);
     return found == run.tags.end() ? Value{} : found->second;
@@ -237,12 +249,15 @@ Dimension dimension_named(std::string_view name, Use use, const Vocabulary& voca
   // The user's own word comes before the many fields that they may never have heard of.
   const bool documented =
       contains(" target model region cache connection status ", " " + standard + " ");
-  if (const std::string key(name); !documented && vocabulary.tags.contains(key))
+  // A gateway's client is not the user.
+  const std::string key(name);
+  if (!documented && vocabulary.tags.contains(key) && !vocabulary.request_tags.contains(key))
     return tag(key, key, vocabulary);
 
   std::vector<std::string> known{"length", "quartile", "hour", "weekday", "day", "run", "source"};
   if (auto found = field_of<Record>(standard, known)) return *found;
   if (auto found = field_of<Conditions>(standard, known)) return *found;
+  if (vocabulary.request_tags.contains(key)) return tag(key, key, vocabulary);
   known.insert(known.end(), vocabulary.tags.begin(), vocabulary.tags.end());
   throw Error(fmt::format("{} cannot use \"{}\": it is no field, and no tag of these runs.",
                           use == Use::by ? "--by" : "--where", name),

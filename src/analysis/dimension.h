@@ -25,6 +25,7 @@ struct Dimension {
   std::function<std::string(const Value&)> text;  // of a value that is known
   std::vector<std::string> choices;               // all its texts, where they are few
   bool text_is_value = false;                     // the value only orders them
+  bool given = false;                             // by the client, however the request then went
   Duration period{};                              // of the clock, where that decides it
 
   [[nodiscard]] std::string label(const Value& of) const;
@@ -40,7 +41,7 @@ struct Quartiles {
 };
 
 struct Vocabulary {
-  std::set<std::string> tags;
+  std::set<std::string> tags, request_tags;      // the latter are among the former
   std::function<Duration(WallTime)> utc_offset;  // absent for UTC
   std::shared_ptr<Quartiles> quartiles = std::make_shared<Quartiles>();
 };

@@ -42,6 +42,7 @@ std::vector<const Arm*> focus_of(std::span<const Arm> arms) {
   }
   if (arms.empty()) return {};
   return {&*std::ranges::max_element(arms, {}, [](const Arm& arm) {
+    if (arm.info.conditions.route) return static_cast<double>(arm.waits.size());
     return arm.is(Purpose::eval) ? 0 : mean_of(arm.waits, &Wait::wait_ms);
   })};
 }
@@ -130,8 +131,8 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   const Split& mean = found.mean;
   const Conditions& conditions = found.conditions;
   say(!conditions.purpose && results > 1,
-      fmt::format("This is the slowest of the run's {} results; the others served as evidence.",
-                  results));
+      fmt::format("This is the {} {} results; the others served as evidence.",
+                  conditions.route ? "busiest of this target's" : "slowest of the run's", results));
   const std::string remedy =
       conditions.purpose ? "Let the experiment run to its end." : "Run explain on the target.";
   stats::Moments spread;

@@ -38,7 +38,7 @@ Place SendOrder::place(std::int64_t position, std::int64_t round, Status status)
 
 Place SendOrder::place(const Record& record) {
   Place found = place(record.position, record.round, record.status);
-  if (independent_ && record.quota == QuotaHit::rate) found.fair = false;
+  if (probes_ && record.quota == QuotaHit::rate) found.fair = false;
   return found;
 }
 
@@ -128,7 +128,7 @@ std::optional<double> Observations::cost_usd() const {
 }
 
 Duration Observations::span() const {
-  Duration total{};
+  std::vector<std::pair<WallTime, WallTime>> rounds;
   for (auto sample = samples_.begin(); sample != samples_.end();) {
     WallTime first = WallTime::max();
     WallTime last = WallTime::min();
@@ -138,7 +138,13 @@ Duration Observations::span() const {
                                                      from_ms(sample->duration_ms)));
       ++sample;
     } while (sample != samples_.end() && !sample->opens_round);
-    total += last - first;
+    rounds.emplace_back(first, last);
+  }
+  // Those of results that ran side by side overlap.
+  std::ranges::sort(rounds);
+  Duration total{};
+  for (WallTime until = WallTime::min(); const auto& [first, last] : rounds) {
+    if (last > until) total += last - std::max(first, std::exchange(until, last));
   }
   return total;
 }

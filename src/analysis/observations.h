@@ -38,16 +38,16 @@ struct Place {
 class SendOrder {
  public:
   SendOrder() = default;
-  // A watch's probes do not depend on how the last one went.
+  // A watch's probes, and a gateway's clients, do not depend on how the last one went.
   explicit SendOrder(const Conditions& conditions)
-      : independent_(conditions.every_ms.has_value()) {}
+      : independent_(conditions.continuous()), probes_(conditions.every_ms.has_value()) {}
 
   Place place(std::int64_t position, std::int64_t round, Status status);
   Place place(const Record& record);
   [[nodiscard]] std::int64_t next_position() const { return next_position_; }
 
  private:
-  bool independent_ = false;
+  bool independent_ = false, probes_ = false;
   bool broken_ = false, gap_ = false;
   std::int64_t next_position_ = 0;
 };
@@ -75,7 +75,7 @@ class Observations {
   [[nodiscard]] std::int64_t failed() const;
   [[nodiscard]] std::vector<Failure> failures() const;  // most frequent first
   [[nodiscard]] bool met_quota() const;
-  [[nodiscard]] Duration span() const;  // first start to last end, in each round
+  [[nodiscard]] Duration span() const;  // covered by its rounds, each from first start to last end
   [[nodiscard]] Duration mean_duration() const;
   [[nodiscard]] double busy_ms() const { return busy_ms_; }
   [[nodiscard]] double paced_ms() const { return paced_ms_; }

@@ -42,6 +42,10 @@ ResultInfo pooled(std::span<const Origin> origins, bool all_of_first) {
     }
   }
   for (const std::string& name : slice.mixed) info.conditions.forget(name);
+  const auto is_live = [](const Origin& origin) {
+    return origin.info->conditions.route.has_value();
+  };
+  if (!info.conditions.route && std::ranges::all_of(origins, is_live)) info.conditions.route = "";
   // What holds for some of the requests must still be said of them all.
   for (bool Conditions::* flag :
        {&Conditions::simulated, &Conditions::undated, &Conditions::sampled, &Conditions::stream}) {
@@ -63,8 +67,11 @@ std::optional<Warning> mixing_warning(std::span<const ResultSummary> results,
   std::vector<std::string> mixed;
   for (const ResultSummary& result : results) {
     for (const std::string& name : result.info.slice->mixed) {
-      const bool matters = is_of_the_workload(name) || name == "target" || name == "model" ||
-                           name == "imported" || name == "budget";
+      // A route is meant to be all that its clients send, wherever it goes.
+      const bool matters =
+          name == "budget" ||
+          (!result.info.conditions.route &&
+           (is_of_the_workload(name) || name == "target" || name == "model" || name == "imported"));
       if (matters && !(by_length && name.starts_with("input_"))) add_once(mixed, name);
     }
   }

@@ -42,7 +42,7 @@ Prediction predict(std::span<const Arm> arms, double input_tokens, double output
   if (waits.empty()) return found;
 
   const auto first_token = [](const Wait& wait) {
-    return wait.ttft_ms - wait.setup_ms - wait.cap_wait_ms;
+    return wait.ttft_ms - wait.setup_ms - wait.cap_wait_ms - wait.detour_ms;
   };
   std::vector<stats::LengthPoint> points;
   points.reserve(waits.size());

@@ -56,8 +56,10 @@ void check_stream(Findings& found) {
         "output cap. Raise --reasoning-allowance, or lower the model's reasoning effort.",
         *some);
   }
-  if (const auto some = found.replies_with(&ReplyCounts::buffered, 0.1);
-      some && found.conditions.stream) {
+  const auto& slice = found.summary.info.slice;
+  const bool all_stream =
+      found.conditions.stream && (!slice || std::ranges::count(slice->mixed, "stream") == 0);
+  if (const auto some = found.replies_with(&ReplyCounts::buffered, 0.1); some && all_stream) {
     found.warn("buffered_stream",
                "{} came all at once or in large lumps: something buffers the stream, which delays "
                "the first token and hides the token rate. Turn off buffering and compression in "
@@ -102,8 +104,11 @@ void check_counts(Findings& found) {
   if (const auto some = found.replies_with(&ReplyCounts::tokens_estimated)) {
     found.warn("estimated_counts",
                "{} reported no usage, so their token counts and rates are estimates from the text. "
-               "Use a server that honours stream_options.include_usage.",
-               *some);
+               "{}",
+               *some,
+               found.conditions.route
+                   ? "Ask for it in the client, or set include_usage = true on the route."
+                   : "Use a server that honours stream_options.include_usage.");
   }
   if (const auto some = found.replies_with(&ReplyCounts::counts_contradict)) {
     found.warn("inconsistent_counts",

@@ -15,6 +15,12 @@ void check_ending(Findings& found) {
                "Some of this run's records are missing, and they may be the slow ones, so no "
                "verdict is given. Use its whole export, and choose requests with --where.");
   }
+  if (found.conditions.route && found.summary.cancelled * 20 > found.summary.requests) {
+    found.warn("clients_left",
+               "The clients of {} left before the reply ended. The figures leave those out, and "
+               "they may be the slow ones.",
+               count_of(found.summary.cancelled, "request"));
+  }
   if (!found.summary.info.ended_early()) return;
   if (found.summary.info.ending == Ending::interrupted && found.summary.cancelled == 0) {
     found.warn("interrupted", "Interrupted before its end. Let a run end to get all its requests.");
@@ -71,7 +77,7 @@ void check_failures(Findings& found) {
   if (found.summary.failures.empty()) return;
   std::int64_t by_quota = 0;
   for (const Failure& failure : found.summary.failures)
-    by_quota += failure.quota == QuotaHit::rate ? failure.count : 0;
+    by_quota += failure.quota == QuotaHit::rate && !found.conditions.route ? failure.count : 0;
   if (by_quota > 0) {
     found.warn(
         "rate_limited",

@@ -19,9 +19,10 @@ bool is_unknown(const Value& value) {
 
 // What a request that failed may lack, or have because it failed.
 bool follows_the_outcome(const Dimension& dimension) {
-  return !dimension.fields.empty() && dimension.period == 0s &&
-         !contains(" target model region api result in_flight prompt step ",
-                   " " + dimension.name + " ");
+  return !dimension.fields.empty() && dimension.period == 0s && !dimension.given &&
+         !contains(
+             " target model region api result in_flight prompt step task tenant priority trace_id ",
+             " " + dimension.name + " ");
 }
 
 // What a budget judges.
@@ -52,6 +53,8 @@ Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budge
   for (const Run& run : selection_.runs) {
     for (const auto& [key, value] : run.tags) vocabulary_.tags.insert(key);
   }
+  vocabulary_.request_tags = selection_.request_tags;
+  vocabulary_.tags.insert(selection_.request_tags.begin(), selection_.request_tags.end());
   const auto note_period = [&](const Dimension& dimension) {
     if (dimension.period > 0s && (period_ == 0s || dimension.period < period_))
       period_ = dimension.period;
@@ -186,6 +189,8 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group) const {
     labels.push_back(dimension.label(key[i]));
   }
   info.slice->label = join(labels, ", ");
+  if (!info.conditions.knows("target"))
+    std::erase_if(info.notes, [](const Warning& note) { return note.code == "routed"; });
   // A search is its points, all of them, under the budget that chose them.
   info.conditions.capacity_role.reset();
   if (budget_ && info.conditions.purpose != Purpose::eval) {

@@ -203,7 +203,7 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
                         .succeeded = observations.succeeded(),
                         .failed = observations.failed(),
                         .duration_s = seconds_of(info, observations),
-                        .met_quota = observations.met_quota() && !info.conditions.every_ms,
+                        .met_quota = observations.met_quota() && !info.conditions.continuous(),
                         .records_missing = observations.past_gap() && !info.ended_early(),
                         .chosen_by_outcome = chosen_by_outcome,
                         .failures = observations.failures()};

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "analysis/distribution.h"
 #include "analysis/observations.h"
 #include "analysis/verdict.h"
+#include "analysis/waterfall.h"
 #include "core/run.h"
 #include "stats/percentile.h"
 
@@ -71,6 +73,7 @@ struct ResultSummary {
 struct RunSummary {
   Run run;  // of a report over several, the first
   std::vector<ResultSummary> results;
+  std::vector<Waterfall> tasks;  // the latest of a gateway's run
 
   // What a report drew its results from, where that was not just one run as it stands.
   struct Selection {
@@ -78,6 +81,7 @@ struct RunSummary {
     std::vector<std::string> by, where;
     std::optional<WallTime> since, until;
     bool local_time = false;
+    std::set<std::string> request_tags;  // the names that a gateway's clients used
     std::vector<Warning> warnings;
   };
   std::optional<Selection> selection;

@@ -65,7 +65,9 @@ void WaitLog::add(std::int64_t result, const Record& record) {
        .rtt_ms = record.rtt_ms,
        .setup_ms =
            record.dns_ms.value_or(0) + record.connect_ms.value_or(0) + record.tls_ms.value_or(0),
-       .cap_wait_ms = record.cap_wait_ms.value_or(0),
+       .cap_wait_ms = record.cap_wait_ms.value_or(record.gateway_queue_ms.value_or(0)),
+       .detour_ms =
+           std::max(record.attempt_began_ms.value_or(0) - record.gateway_queue_ms.value_or(0), 0.0),
        .queue_ms = record.server_queue_ms,
        .prefill_ms = record.server_prefill_ms,
        .load_ms = record.server_load_ms,

@@ -14,6 +14,7 @@ struct Wait {
   double ttft_ms = 0, total_ms = 0;
   std::optional<double> ttfo_ms, tpot_ms, rtt_ms;
   double setup_ms = 0, cap_wait_ms = 0;
+  double detour_ms = 0;                                 // spent on a gateway's other attempts
   std::optional<double> queue_ms, prefill_ms, load_ms;  // as the server reported them
   double input_tokens = 0, cached_tokens = 0, output_tokens = 0;
   double reasoning_tokens = 0;

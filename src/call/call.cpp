@@ -15,6 +15,13 @@ std::optional<double> to_optional_ms(std::optional<Duration> duration) {
   return duration ? std::optional(to_ms(*duration)) : std::nullopt;
 }
 
+}  // namespace
+
+Status status_of(net::Fault fault, bool replied) {
+  if (fault == net::Fault::malformed) return Status::protocol_error;
+  return replied ? Status::truncated : Status::connect_error;
+}
+
 void fill_connection(Record& record, const net::Departure& departure) {
   if (departure.connected) {
     record.connection = departure.reused ? ConnectionUse::reused : ConnectionUse::opened;
@@ -26,8 +33,6 @@ void fill_connection(Record& record, const net::Departure& departure) {
   record.tls_ms = to_optional_ms(departure.setup.tls);
   record.rtt_ms = to_optional_ms(departure.round_trip);
 }
-
-}  // namespace
 
 Call::Call(net::Pool& pool, const CallSettings& settings, Callback on_done)
     : settings_(settings),
@@ -120,9 +125,7 @@ void Call::on_end(const Arrival& arrival) {
 }
 
 void Call::on_fault(net::Fault fault, const std::string& message) {
-  Status status = replied_ ? Status::truncated : Status::connect_error;
-  if (fault == net::Fault::malformed) status = Status::protocol_error;
-  finish(Cut{status, message}, now());
+  finish(Cut{status_of(fault, replied_), message}, now());
 }
 
 void Call::finish(std::optional<Cut> cut, Instant ended_at) {

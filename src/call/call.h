@@ -73,4 +73,8 @@ class Call : net::Exchange::Listener {
   bool concluded_ = false;
 };
 
+void fill_connection(Record& record, const net::Departure& departure);
+
+Status status_of(net::Fault fault, bool replied);
+
 }  // namespace tokenpace

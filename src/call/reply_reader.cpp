@@ -20,7 +20,7 @@ std::string too_large(std::string_view what, std::size_t limit) {
 
 void ReplyReader::read_head(int status, const Headers& headers) {
   http_status_ = status;
-  quota_ = read_quota(headers, wall_now());
+  if (expected_.with_quota || status / 100 != 2) quota_ = read_quota(headers, wall_now());
   const std::string_view location = find_header(headers, "location");
   location_ = location.substr(0, location.find('?'));
   const std::string encoding = lower(find_header(headers, "content-encoding"));
@@ -75,6 +75,7 @@ void ReplyReader::read_event(const sse::Event& event) {
   decode(expected_.api, event, facts_, delta_);
   if (expected_.keep_text && text_.size() < max_event_bytes) text_ += delta_.text;
   clock_.observe(delta_, arrival_);
+  if (expected_.on_event) expected_.on_event(event.data);
 }
 
 void ReplyReader::read_end() {

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,9 +33,12 @@ class ReplyReader {
     Api api = Api::openai_chat;
     bool stream = true;
     bool keep_text = false;
+    bool with_quota = true;  // read what a success says about it, too
+    // Gets the data of each event, or the whole of a reply that has none, after facts() has.
+    std::function<void(std::string_view)> on_event;
   };
   ReplyReader() = default;
-  explicit ReplyReader(const Expected& expected) : expected_(expected) {}
+  explicit ReplyReader(Expected expected) : expected_(std::move(expected)) {}
 
   void read_head(int status, const Headers& headers);
   void read_body(std::string_view bytes, const Arrival& arrival);
@@ -42,6 +46,8 @@ class ReplyReader {
 
   [[nodiscard]] bool broken() const { return broken_.has_value(); }  // stop reading
   [[nodiscard]] bool concluded() const { return facts_.end_marker || facts_.error; }
+  [[nodiscard]] bool in_events() const { return shape_ == Shape::events; }
+  [[nodiscard]] bool mid_event() const { return !facts_.end_marker && events_.has_partial_event(); }
   [[nodiscard]] const TokenClock& clock() const { return clock_; }
   [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
 

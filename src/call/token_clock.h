@@ -21,6 +21,8 @@ class TokenClock {
   void observe_remainder(const Arrival& arrival);
 
   [[nodiscard]] bool any_token() const { return first_.has_value(); }
+  [[nodiscard]] Instant last_token_at() const { return last_; }
+  [[nodiscard]] std::int64_t estimated_tokens() const { return estimated_tokens_; }
   [[nodiscard]] bool any_output() const { return first_output_.has_value(); }
   [[nodiscard]] bool saw_reasoning() const { return saw_reasoning_; }
 

@@ -10,6 +10,7 @@ Command explain_command();
 Command pick_command();
 Command report_command();
 Command runs_command();
+Command serve_command();
 Command sim_command();
 Command tokens_command();
 Command watch_command();

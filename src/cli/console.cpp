@@ -16,11 +16,14 @@ namespace {
 
 std::atomic<std::time_t> interrupted_at = 0;
 
+std::atomic<bool> hung_up = false, by_sigterm = false;
+
 void on_interrupt(int signal) {
   timespec time{};
   ::clock_gettime(CLOCK_MONOTONIC, &time);
   const std::time_t ms = (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000) + 1;
   std::time_t first = 0;
+  by_sigterm = signal == SIGTERM && (interrupted_at == 0 || by_sigterm);
   if (interrupted_at.compare_exchange_strong(first, ms)) return;
   // timeout(1) and some shells deliver one interrupt twice.
   constexpr std::time_t echo_ms = 300;
@@ -71,5 +74,14 @@ void catch_interrupts() {
 }
 
 bool interrupted() { return interrupted_at != 0; }
+
+void catch_server_signals() {
+  catch_interrupts();
+  handle(SIGHUP, [](int /*signal*/) { hung_up = true; });
+}
+
+bool take_hang_up() { return hung_up.exchange(false); }
+
+bool terminated() { return by_sigterm; }
 
 }  // namespace tokenpace::cli

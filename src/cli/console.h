@@ -24,4 +24,9 @@ void survive_failed_writes();
 void catch_interrupts();
 bool interrupted();
 
+// The same, but SIGHUP asks for a reload.
+void catch_server_signals();
+bool take_hang_up();
+bool terminated();  // is interrupted() by SIGTERM alone?
+
 }  // namespace tokenpace::cli

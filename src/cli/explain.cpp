@@ -38,7 +38,7 @@ std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& sum
           ends_a_run(warning) || (purpose == Purpose::direct && code == "failed_requests");
       const bool of_replies = contains_any(code, {"_outputs", "_rate", "buffered", "grouped"});
       const bool beside_the_point =
-          code == "few_samples" || code == "cold_start" ||
+          code == "few_samples" || code == "cold_start" || code == "routed" ||
           (code == "prompts_reused" && found.conditions.cache_mode == "cold") ||
           (purpose == Purpose::usual && of_replies);
       if ((of_the_run || (split && !beside_the_point)) &&
@@ -72,6 +72,22 @@ ExitStatus show(const WaitLog& log, const RunSummary& summary, const ExplainFlag
   return file.write(page, summary, ExitStatus::done);
 }
 
+void keep_the_busiest(RunSummary& summary, const std::string& name,
+                      std::vector<std::string> targets) {
+  const std::string busiest =
+      std::ranges::max_element(summary.results, {}, &ResultSummary::succeeded)
+          ->info.conditions.target;
+  std::erase_if(summary.results, [&](const ResultSummary& result) {
+    return result.info.conditions.target != busiest;
+  });
+  std::erase(targets, busiest);
+  const Warning warning{
+      "one_of_several",
+      fmt::format("This is the busiest target. The run also has {}: choose one as in --run {}:{}.",
+                  join(targets, ", "), name, targets.front())};
+  for (ResultSummary& result : summary.results) result.warnings.push_back(warning);
+}
+
 ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   refuse_measuring_flags(flags.bench, "a stored run");
   if (flags.direct || flags.metrics_url)
@@ -84,6 +100,7 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   for (const StoredRun& stored : runs) {
     for (const ResultInfo& original : stored.results) {
       const std::string& target = original.conditions.target;
+      if (target == no_target) continue;
       if (original.conditions.purpose != Purpose::direct &&
           std::ranges::count(targets, target) == 0)
         targets.push_back(target);
@@ -93,7 +110,9 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
       summary.results.push_back(summarise(info, stored.observe(original, keep)));
     }
   }
-  if (targets.size() > 1) {
+  if (targets.size() > 1 && summary.run.source == "serve") {
+    keep_the_busiest(summary, name, targets);
+  } else if (targets.size() > 1) {
     throw Error(fmt::format("run {} has {} targets: {}.", summary.run.id, targets.size(),
                             join(targets, ", ")),
                 fmt::format("Choose one, as in --run {}:{}.", name, targets.front()));

@@ -50,7 +50,7 @@ LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
                  std::span<const Measurement> plan)
     : flags_(flags),
       guard_(flags, plan),
-      summary_{.run = {.id = fmt::format("{:010x}", fresh_seed() >> 24U),
+      summary_{.run = {.id = new_run_id(),
                        .source = source,
                        .started_at = wall_now(),
                        .tags = parse_tags(flags.tags),

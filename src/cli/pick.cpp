@@ -95,6 +95,31 @@ ExitStatus pick_published(const PickFlags& flags) {
                    estimates.front().verdict == Verdict::undecided);
 }
 
+// Targets can be ranked only on one kind of call, under one budget.
+std::vector<ResultInfo> busiest_kind(const StoredRun& stored) {
+  const auto kind_of = [](const ResultInfo& info) {
+    return std::tuple(info.conditions.api, info.conditions.stream, info.conditions.budget);
+  };
+  std::vector<ResultInfo> results = stored.results;
+  std::erase_if(results,
+                [](const ResultInfo& info) { return info.conditions.target == no_target; });
+  std::map<decltype(kind_of({})), std::int64_t> requests;
+  for (const ResultInfo& info : results) {
+    const auto last = stored.store->last_record(stored.run.id, info.index);
+    requests[kind_of(info)] += last ? last->position + 1 : 0;
+  }
+  if (requests.size() < 2) return results;
+  const auto busiest =
+      std::ranges::max_element(requests, {}, [](const auto& each) { return each.second; })->first;
+  std::erase_if(results, [&](const ResultInfo& info) { return kind_of(info) != busiest; });
+  for (ResultInfo& info : results) {
+    info.notes.push_back({"one_of_several",
+                          "Only the run's commonest kind of call is ranked: one API, streaming "
+                          "mode and budget. tokenpace report shows the others."});
+  }
+  return results;
+}
+
 ExitStatus pick_stored(const PickFlags& flags) {
   refuse_measuring_flags(flags.bench, "stored runs");
   if (flags.bench.eval)
@@ -105,11 +130,13 @@ ExitStatus pick_stored(const PickFlags& flags) {
   PageFile page = page_file_for(flags.bench, flags.runs);
   for (const StoredRun& stored : open_runs(flags.runs, flags.bench.db)) {
     summary.run = stored.run;
-    for (const ResultInfo& original : stored.results) {
+    const auto& budget = flags.bench.conditions.budget;
+    for (const ResultInfo& original :
+         stored.run.source == "serve" ? busiest_kind(stored) : stored.results) {
       ResultInfo info = original;
       Conditions& conditions = info.conditions;
       if (conditions.purpose && conditions.purpose != Purpose::eval) continue;
-      if (const auto& budget = flags.bench.conditions.budget; budget && !conditions.purpose) {
+      if (budget && !conditions.purpose) {
         conditions.budget = conditions.steps ? for_whole_tasks(parse_budget(*budget)) : *budget;
       }
       info.index = std::ssize(summary.results);

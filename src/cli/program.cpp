@@ -14,7 +14,8 @@ constexpr const char* examples = R"(Examples:
   tokenpace pick small large --budget chat       which model fits?
   tokenpace compare main.jsonl last              was that change real?
   tokenpace report last --html run.html          a page to look at and share
-  tokenpace watch localhost:8080 --budget voice  does it hold, day and night?)";
+  tokenpace watch localhost:8080 --budget voice  does it hold, day and night?
+  tokenpace serve localhost:8080 --budget voice  and for live traffic?)";
 
 ExitStatus run_command(const std::vector<std::string>& words) {
   try {
@@ -23,8 +24,8 @@ ExitStatus run_command(const std::vector<std::string>& words) {
          .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
          .examples = examples,
          .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
-                      tokens_command(), report_command(), watch_command(), runs_command(),
-                      sim_command(), demo_command()}},
+                      tokens_command(), report_command(), watch_command(), serve_command(),
+                      runs_command(), sim_command(), demo_command()}},
         words);
   } catch (const Error& error) {
     print_error(error);

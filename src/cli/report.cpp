@@ -14,6 +14,7 @@
 #include "core/target.h"
 #include "core/units.h"
 #include "report/tables.h"
+#include "report/waterfalls.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -90,6 +91,8 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   for (const StoredRun& stored : runs) {
     if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
       selection.runs.push_back(stored.run);
+    if (stored.run.source == "serve" && flags.selects())
+      selection.request_tags.merge(stored.store->request_tag_names(stored.run.id));
   }
   Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
   const auto pass = [&](const Scan& scan, const std::function<void(const Record&)>& take) {
@@ -109,12 +112,23 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   return std::move(slicer).finish();
 }
 
+std::vector<Waterfall> latest_tasks(const StoredRun& stored) {
+  constexpr std::int64_t most_requests = 50'000;
+  if (stored.run.source != "serve") return {};
+  const Scan scan{TaskLog::fields(), stored.store->last_id(stored.run.id) - most_requests};
+  TaskLog tasks;
+  for (const ResultInfo& info : stored.store->results(stored.run.id))
+    stored.store->for_each_record(
+        stored.run.id, info.index, [&](const Record& record) { tasks.add(record); }, scan);
+  return tasks.latest();
+}
+
 RunSummary summary_of(const ReportFlags& flags) {
   const std::vector<StoredRun> runs = open_runs(
       flags.runs.empty() ? std::vector<std::string>{flags.selects() ? "all" : "last"} : flags.runs,
       flags.db);
   if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
-  RunSummary summary{.run = runs.front().run};
+  RunSummary summary{.run = runs.front().run, .tasks = latest_tasks(runs.front())};
   for (const ResultInfo& info : runs.front().results)
     summary.results.push_back(summarise(info, runs.front().observe(info)));
   return summary;
@@ -146,6 +160,7 @@ ExitStatus run_report(ReportFlags& flags) {
     if (flags.csv) print_warnings(warnings_of(summary));
   } else {
     printed = ResultPrinter(flags.json).finish(summary);
+    if (printed && !flags.json) print_result(render_tasks(summary.tasks, result_style()));
   }
   return page.write([&] { return page_of(summary, "report"); }, summary,
                     printed ? status_of(summary, flags) : ExitStatus::no_result);

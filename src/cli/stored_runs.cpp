@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 #include <set>
+#include "core/random.h"
 #include "core/target.h"
 #include "imports/results_file.h"
 
@@ -40,6 +41,8 @@ void keep_only(std::vector<StoredRun>& runs, const std::string& target, const st
 }
 
 }  // namespace
+
+std::string new_run_id() { return fmt::format("{:010x}", fresh_seed() >> 24U); }
 
 Tags parse_tags(const std::vector<std::string>& texts) {
   Tags tags;

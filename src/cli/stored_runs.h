@@ -15,6 +15,7 @@ namespace tokenpace::cli {
 Flag database_flag(std::optional<std::string>& path);
 Flag json_flag(bool& json);
 std::string database_path(const std::optional<std::string>& flag);
+std::string new_run_id();
 Tags parse_tags(const std::vector<std::string>& texts);  // Throws Error.
 
 // Throws Error where nothing has been stored yet.

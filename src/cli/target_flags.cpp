@@ -68,7 +68,12 @@ std::vector<Flag> TargetFlags::price_flags() {
 }
 
 void OpenTarget::describe(Conditions& conditions, const TargetFlags& flags) const {
-  const Target& target = subject->target;
+  describe_target(conditions, subject->target, subject->route, flags);
+  conditions.simulated = simulator != nullptr;
+}
+
+void describe_target(Conditions& conditions, const Target& target, const net::Route& route,
+                     const TargetFlags& flags) {
   conditions.target = target.name;
   conditions.api = name_of(target.api);
   conditions.provider = target.provider;
@@ -82,10 +87,9 @@ void OpenTarget::describe(Conditions& conditions, const TargetFlags& flags) cons
   }
   conditions.rpm = target.limits.rpm;
   conditions.tpm = target.limits.tpm;
-  conditions.simulated = simulator != nullptr;
   conditions.http = flags.http;
   conditions.insecure = flags.trust.insecure && target.url.tls();
-  if (const auto& proxy = subject->route.proxy) conditions.proxy = proxy->host_and_port();
+  if (route.proxy) conditions.proxy = route.proxy->host_and_port();
 }
 
 std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,

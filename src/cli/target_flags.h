@@ -24,6 +24,9 @@ struct TargetFlags {
 // Adds a proxy's credentials to the target's secrets. Throws Error.
 net::Route route_to(Target& target, const TargetFlags& flags, bool simulated);
 
+void describe_target(Conditions& conditions, const Target& target, const net::Route& route,
+                     const TargetFlags& flags);
+
 struct OpenTarget {
   std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
   std::unique_ptr<Subject> subject;

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "config/providers.h"
+#include "config/setting.h"
 #include "core/json_writer.h"
 #include "core/target.h"
 #include "core/text_file.h"
@@ -18,77 +19,6 @@ namespace {
 
 constexpr const char* usual_path = "tokenpace.toml";
 constexpr std::size_t max_config_bytes = std::size_t{1} << 20U;
-
-// A setting, and where it stands. Values never appear in its messages: they may be keys.
-struct Setting {
-  const std::string& path;
-  std::string name;
-  const toml::node& node;
-
-  [[nodiscard]] std::string origin() const {
-    return fmt::format("{}:{}", path, node.source().begin.line);
-  }
-
-  [[nodiscard]] Error error(std::string_view cause, std::string fix) const {
-    return {fmt::format("{}: {}", origin(), cause), std::move(fix)};
-  }
-
-  [[nodiscard]] Error mistyped(std::string_view wanted, std::string_view example) const {
-    return error(fmt::format("{} must be {}.", name, wanted),
-                 fmt::format("Write it like {} = {}.", name, example));
-  }
-
-  [[nodiscard]] std::string text(std::string_view example) const {
-    const auto value = node.value_exact<std::string>();
-    if (!value || trim(*value).empty() || printable(*value) != *value) {
-      throw mistyped("one line of text in quotes", fmt::format("\"{}\"", example));
-    }
-    return *value;
-  }
-
-  [[nodiscard]] std::string choice(const std::vector<std::string>& known) const {
-    std::string value = text(known.front());
-    if (std::ranges::count(known, value) > 0) return value;
-    throw error(fmt::format("{} cannot be \"{}\".", name, value),
-                fmt::format("{}It can be {}.", suggest(value, known), join(known, ", ")));
-  }
-
-  [[nodiscard]] std::int64_t count() const {
-    const auto value = node.is_number() ? node.value<std::int64_t>() : std::nullopt;
-    if (!(value > 0 && value <= 1'000'000'000'000))
-      throw mistyped("a whole number above zero", "500");
-    return *value;
-  }
-
-  [[nodiscard]] double amount() const {
-    const auto value = node.is_number() ? node.value<double>() : std::nullopt;
-    if (!(value >= 0 && value <= 1e9)) throw mistyped("a number that is not negative", "0.15");
-    return *value;
-  }
-
-  // With no `known` names, any will do.
-  [[nodiscard]] std::vector<Setting> members(const std::vector<std::string>& known = {}) const {
-    if (!node.is_table()) throw mistyped("a table", "{ … }");
-    std::vector<Setting> found;
-    for (const auto& [key, value] : *node.as_table()) {
-      const Setting& member = found.emplace_back(Setting{path, std::string(key.str()), value});
-      if (known.empty() || std::ranges::count(known, member.name) > 0) continue;
-      throw member.error(fmt::format("there is no setting \"{}\" in {}.", member.name, name),
-                         fmt::format("The nearest is {}; it takes {}.", nearest(member.name, known),
-                                     join(known, ", ")));
-    }
-    return found;
-  }
-
-  // Gives the errors of `work` this setting's place.
-  void placed(const std::function<void()>& work) const {
-    try {
-      work();
-    } catch (const Error& inner) {
-      throw error(inner.what(), inner.fix());
-    }
-  }
-};
 
 Price read_price(const Setting& setting) {
   Price price;
@@ -154,6 +84,7 @@ void read_setting(const Setting& setting, TargetSettings& target) {
   if (name == "api_key_env") target.api_key_env = setting.text("SMALL_KEY");
   if (name == "region") target.region = setting.text("eu");
   if (name == "max_concurrency") target.max_concurrency = setting.count();
+  if (name == "reserve") target.reserve = setting.count(0);
   if (name == "rpm") target.rpm = setting.count();
   if (name == "tpm") target.tpm = setting.count();
   if (name == "quality") target.quality = setting.amount();
@@ -164,10 +95,15 @@ void read_setting(const Setting& setting, TargetSettings& target) {
 TargetSettings read_target(const Setting& table) {
   table.placed([&] { checked_label("a target's name", table.name); });
   TargetSettings target{.origin = table.origin()};
-  for (const Setting& setting :
-       table.members({"url", "provider", "model", "api", "api_key_env", "region", "max_concurrency",
-                      "rpm", "tpm", "reasoning", "headers", "extra_body", "quality", "price"})) {
+  for (const Setting& setting : table.members(
+           {"url", "provider", "model", "api", "api_key_env", "region", "max_concurrency",
+            "reserve", "rpm", "tpm", "reasoning", "headers", "extra_body", "quality", "price"})) {
     read_setting(setting, target);
+  }
+  if (target.reserve && !(target.reserve < target.max_concurrency)) {
+    throw table.error(
+        fmt::format("the reserve of {} is not under its max_concurrency.", table.name),
+        "Give both, as in max_concurrency = 8 and reserve = 2.");
   }
   if (target.url || target.provider) return target;
   throw table.error(fmt::format("the target {} has neither a url nor a provider.", table.name),
@@ -197,7 +133,7 @@ std::string checked_effort(std::string_view name, std::string_view text) {
               fmt::format("{}The efforts are {}.", suggest(text, efforts), join(efforts, ", ")));
 }
 
-Config parse_config(std::string_view text, const std::string& path) {
+Config parse_config(std::string_view text, const std::string& path, Sections sections) {
   check_depth(text, path);
   toml::table root;
   try {
@@ -210,20 +146,22 @@ Config parse_config(std::string_view text, const std::string& path) {
         "Put text in double quotes, and give each setting once.");
   }
   Config config;
-  // Routes and keys are the gateway's, so one file can serve every command.
   for (const Setting& section :
        Setting{path, "the file", root}.members({"targets", "routes", "keys"})) {
-    if (section.name != "targets") continue;
-    for (const Setting& target : section.members())
-      config.targets[target.name] = read_target(target);
+    if (section.name != "targets" && sections == Sections::targets) continue;
+    for (const Setting& table : section.members()) {
+      if (section.name == "targets") config.targets[table.name] = read_target(table);
+      if (section.name == "routes") config.routes[table.name] = read_route(table);
+      if (section.name == "keys") config.keys[table.name] = read_key(table);
+    }
   }
   return config;
 }
 
-Config load_config(const std::optional<std::string>& path) {
+Config load_config(const std::optional<std::string>& path, Sections sections) {
   if (std::error_code error; !path && !std::filesystem::exists(usual_path, error)) return {};
   const std::string name = path.value_or(usual_path);
-  return parse_config(read_text_file(name, max_config_bytes), name);
+  return parse_config(read_text_file(name, max_config_bytes), name, sections);
 }
 
 }  // namespace tokenpace

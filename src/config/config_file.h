@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/gateway_settings.h"
 #include "core/api.h"
 #include "core/price.h"
 
@@ -15,7 +16,7 @@ struct TargetSettings {
   std::string origin;  // "tokenpace.toml:3", for messages
   std::optional<std::string> url, provider, model, api_key_env, region, reasoning;
   std::optional<Api> api;
-  std::optional<std::int64_t> rpm, tpm, max_concurrency;
+  std::optional<std::int64_t> rpm, tpm, max_concurrency, reserve;
   std::optional<double> quality;
   std::optional<Price> price;
   std::vector<std::string> headers;       // "Name: value"
@@ -24,11 +25,17 @@ struct TargetSettings {
 
 struct Config {
   std::map<std::string, TargetSettings> targets;
+  std::map<std::string, RouteSettings> routes;
+  std::map<std::string, KeySettings> keys;
 };
 
+// Routes and keys are the gateway's, and other commands pass over them.
+enum class Sections : std::uint8_t { targets, all };
+
 // The named file, else ./tokenpace.toml if there is one. Throws Error.
-Config load_config(const std::optional<std::string>& path);
-Config parse_config(std::string_view text, const std::string& path);
+Config load_config(const std::optional<std::string>& path, Sections sections = Sections::targets);
+Config parse_config(std::string_view text, const std::string& path,
+                    Sections sections = Sections::targets);
 
 // Throws Error unless it is one that some API takes, such as "low".
 std::string checked_effort(std::string_view name, std::string_view text);

@@ -109,8 +109,11 @@ Api api_of(const Target& target, const TargetSettings& settings, const Provider*
   return claude ? Api::anthropic : provider->api;
 }
 
+enum class KeyUse : std::uint8_t { none, optional, needed };
+
 std::optional<std::string> find_key(const Target& target, const TargetSettings& settings,
-                                    const Provider* provider, const Environment& environment) {
+                                    const Provider* provider, const Environment& environment,
+                                    KeyUse use) {
   if (settings.api_key_env) {
     return key_from_variable(
         *settings.api_key_env, environment,
@@ -125,11 +128,57 @@ std::optional<std::string> find_key(const Target& target, const TargetSettings& 
     if (auto key = environment(std::string(variable))) return key;
   }
   if (auto key = settings.provider ? std::nullopt : environment("TOKENPACE_API_KEY")) return key;
-  if (!target.hosted || contains(target.url.query, "key=")) return std::nullopt;
+  if (use == KeyUse::optional || !target.hosted || contains(target.url.query, "key="))
+    return std::nullopt;
   throw Error(
       fmt::format("{} needs an API key, and {} is not set.", target.name, provider->key_variable),
       fmt::format("Export {}, or name another variable with --api-key-env.",
                   provider->key_variable));
+}
+
+Target build_target(const std::string& name, const TargetSettings& settings,
+                    const Environment& environment, bool needs_model, KeyUse key_use) {
+  const Provider* provider = provider_named(settings.provider.value_or(""));
+  const std::string url = settings.url ? *settings.url : url_of(*provider, settings, environment);
+  Target target = target_from_url(url);
+  if (name != settings.url) target.name = name;
+  if (provider == nullptr) provider = provider_at(target.url);
+  target.api = api_of(target, settings, provider);
+  target.model = settings.model ? settings.model : model_in_url(target.url);
+  target.region = settings.region;
+  target.reasoning = settings.reasoning;
+  target.price = settings.price;
+  target.quality = settings.quality;
+  target.limits = {.rpm = settings.rpm, .tpm = settings.tpm};
+  target.hosted = !target.url.is_private();
+
+  std::string_view key_header = dialect_of(target.api).key_header;
+  if (provider != nullptr) {
+    complete_url(target, *provider, url);
+    target.provider = provider->name;
+    target.quirks = provider->quirks;
+    target.least_cached_prefix = provider->least_cached_prefix;
+    target.hosted = target.hosted || !provider->local;
+    if (!provider->key_header.empty()) key_header = provider->key_header;
+    if (key_header == "Authorization") key_header = {};
+  }
+  if (needs_model && target.hosted && provider != nullptr && !target.model) {
+    throw Error(fmt::format("{} needs a model.", target.name),
+                fmt::format("Write {}/MODEL, or give --model.", provider->name));
+  }
+  if (target.reasoning && target.api == Api::openai_completions) {
+    throw Error("the openai-completions API has no reasoning effort.",
+                "Leave it out, or use openai-chat.");
+  }
+
+  for (const std::string& header : settings.headers) add_header(target, header);
+  for (const std::string& json : settings.extra_bodies) add_extra_body(target, json);
+  if (const auto key = key_use != KeyUse::none
+                           ? find_key(target, settings, provider, environment, key_use)
+                           : std::nullopt) {
+    add_api_key(target, *key, key_header);
+  }
+  return target;
 }
 
 }  // namespace
@@ -167,46 +216,13 @@ TargetSettings settings_for(const std::string& name, const Config& config,
 
 Target make_target(const std::string& name, const TargetSettings& settings,
                    const Environment& environment, bool needs_key) {
-  const Provider* provider = provider_named(settings.provider.value_or(""));
-  const std::string url = settings.url ? *settings.url : url_of(*provider, settings, environment);
-  Target target = target_from_url(url);
-  if (name != settings.url) target.name = name;
-  if (provider == nullptr) provider = provider_at(target.url);
-  target.api = api_of(target, settings, provider);
-  target.model = settings.model ? settings.model : model_in_url(target.url);
-  target.region = settings.region;
-  target.reasoning = settings.reasoning;
-  target.price = settings.price;
-  target.quality = settings.quality;
-  target.limits = {.rpm = settings.rpm, .tpm = settings.tpm};
-  target.hosted = !target.url.is_private();
+  return build_target(name, settings, environment, true, needs_key ? KeyUse::needed : KeyUse::none);
+}
 
-  std::string_view key_header = dialect_of(target.api).key_header;
-  if (provider != nullptr) {
-    complete_url(target, *provider, url);
-    target.provider = provider->name;
-    target.quirks = provider->quirks;
-    target.least_cached_prefix = provider->least_cached_prefix;
-    target.hosted = target.hosted || !provider->local;
-    if (!provider->key_header.empty()) key_header = provider->key_header;
-    if (key_header == "Authorization") key_header = {};
-  }
-  if (target.hosted && provider != nullptr && !target.model) {
-    throw Error(fmt::format("{} needs a model.", target.name),
-                fmt::format("Write {}/MODEL, or give --model.", provider->name));
-  }
-  if (target.reasoning && target.api == Api::openai_completions) {
-    throw Error("the openai-completions API has no reasoning effort.",
-                "Leave it out, or use openai-chat.");
-  }
-
-  for (const std::string& header : settings.headers) add_header(target, header);
-  for (const std::string& json : settings.extra_bodies) add_extra_body(target, json);
-  if (const auto key =
-          needs_key ? find_key(target, settings, provider, environment) : std::nullopt) {
-    add_api_key(target, *key, key_header);
-  }
-  return target;
+Target make_upstream(const std::string& name, const TargetSettings& settings,
+                     const Environment& environment, bool clients_bring_keys) {
+  return build_target(name, settings, environment, false,
+                      clients_bring_keys ? KeyUse::optional : KeyUse::needed);
 }
 
 }  // namespace tokenpace

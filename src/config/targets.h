@@ -17,6 +17,9 @@ TargetSettings settings_for(const std::string& name, const Config& config,
 // `name` is what results will call it. Without `needs_key`, a missing key is no error.
 Target make_target(const std::string& name, const TargetSettings& settings,
                    const Environment& environment, bool needs_key = true);
+// For a gateway, whose clients may bring the model, and the key too where `clients_bring_keys`.
+Target make_upstream(const std::string& name, const TargetSettings& settings,
+                     const Environment& environment, bool clients_bring_keys);
 
 // The value of a variable that the user has named as holding a key.
 std::string key_from_variable(const std::string& variable, const Environment& environment,

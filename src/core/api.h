@@ -17,6 +17,9 @@ constexpr std::array<std::string_view, 6> names_of(Api /*tag*/) {
   return {"openai-chat", "openai-completions", "openai-responses", "anthropic", "gemini", "ollama"};
 }
 
+// What the record of an embeddings call through the gateway has for its API.
+constexpr std::string_view embeddings_api = "openai-embeddings";
+
 // The ways in which servers of one API differ over a request. Calibration corrects a wrong guess.
 struct Quirks {
   bool modern_cap = false;  // max_completion_tokens in place of max_tokens

@@ -165,4 +165,11 @@ std::vector<std::string> preset_names() {
   return names;
 }
 
+Budget parse_request_budget(std::string_view text) {
+  Budget budget = parse_budget(text);
+  if (std::ranges::count(budget.clauses, Metric::task, &Clause::metric) == 0) return budget;
+  throw Error("a gateway holds a budget for each request, and not for a task.",
+              "Bound ttft, ttfo, total, tps, tpot or gap.");
+}
+
 }  // namespace tokenpace

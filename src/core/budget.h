@@ -31,6 +31,9 @@ struct Budget {
 // "voice", "ttft=300ms,tps=100", "chat,ttfo.p99<2s". Throws Error.
 Budget parse_budget(std::string_view text);
 
+// The same, for what a gateway can hold: no clause on a whole task.
+Budget parse_request_budget(std::string_view text);
+
 // As the user would write it: "ttfo.p95<=300ms".
 std::string clause_text(const Clause& clause);
 

@@ -59,6 +59,12 @@ JsonWriter& JsonWriter::string(std::string_view text) {
   return *this;
 }
 
+JsonWriter& JsonWriter::escaped(std::string_view text) {
+  separate();
+  out_.append("\"").append(text).append("\"");
+  return *this;
+}
+
 JsonWriter& JsonWriter::texts(std::string_view name, std::span<const std::string> list) {
   key(name).begin_array();
   for (const std::string& text : list) string(text);

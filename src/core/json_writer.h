@@ -21,6 +21,7 @@ class JsonWriter {
   JsonWriter& end_array() { return close(']'); }
   JsonWriter& key(std::string_view name);
   JsonWriter& string(std::string_view text);
+  JsonWriter& escaped(std::string_view text);  // a string that lacks only its quotes
   JsonWriter& value(const Value& value);
   JsonWriter& raw(std::string_view json);
 

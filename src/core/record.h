@@ -102,6 +102,18 @@ struct Record {
   std::optional<bool> correct;          // as graded, for a case of an evaluation
   std::optional<std::string> timeline;  // `marks` as text, where they were worth keeping
 
+  // Of a request that came through the gateway.
+  std::optional<double> gateway_queue_ms;
+  std::optional<std::int64_t> attempts;
+  std::optional<bool> hedged;
+  std::optional<double> attempt_began_ms;  // of the attempt that answered, from the request's start
+  std::optional<std::string> tried;        // the others, and how each ended
+  std::optional<double> predicted_ms, predicted_p95_ms;
+  std::optional<std::string> tenant, priority, trace_id;
+  std::optional<std::string> spans;         // the app's own, as in core/spans.h
+  std::optional<std::string> request_tags;  // "k=v,k=v"
+  std::optional<std::int64_t> request_bytes;
+
   // These are never stored.
   std::string answer;  // held until it is graded
   std::vector<TokenMark> marks;
@@ -171,6 +183,19 @@ struct Record {
     visit("task_ms", self.task_ms);
     visit("correct", self.correct);
     visit("timeline", self.timeline);
+    visit("gateway_queue_ms", self.gateway_queue_ms);
+    visit("attempts", self.attempts);
+    visit("hedged", self.hedged);
+    visit("attempt_began_ms", self.attempt_began_ms);
+    visit("tried", self.tried);
+    visit("predicted_ms", self.predicted_ms);
+    visit("predicted_p95_ms", self.predicted_p95_ms);
+    visit("tenant", self.tenant);
+    visit("priority", self.priority);
+    visit("trace_id", self.trace_id);
+    visit("spans", self.spans);
+    visit("request_tags", self.request_tags);
+    visit("request_bytes", self.request_bytes);
   }
 };
 

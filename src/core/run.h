@@ -63,6 +63,9 @@ constexpr std::array<std::string_view, 10> names_of(Purpose /*tag*/) {
           "direct", "step",  "loaded",  "after_idle",  "eval"};
 }
 
+// The target of a request that the gateway refused, or that left before it was sent.
+constexpr std::string_view no_target = "(gateway)";
+
 // Everything that the figures of one result hold for.
 struct Conditions {
   std::string target;
@@ -119,6 +122,10 @@ struct Conditions {
   bool sampled = false;              // the tool kept only some of them
   std::vector<std::string> unknown;  // fields that have no null of their own, and no value
 
+  std::optional<std::string> route;  // of the gateway, whose clients sent the requests
+
+  // Did its requests come for as long as it was left running, with no plan?
+  [[nodiscard]] bool continuous() const { return every_ms || route; }
   [[nodiscard]] bool knows(std::string_view name) const;
   void forget(std::string_view name);
 
@@ -191,6 +198,7 @@ struct Conditions {
     visit("imported", self.imported);
     visit("undated", self.undated);
     visit("sampled", self.sampled);
+    visit("route", self.route);
   }
 };
 
@@ -257,16 +265,16 @@ struct ResultInfo {
   [[nodiscard]] bool planned() const {
     return slice ? slice->planned
                  : conditions.stop == StopRule::fixed && ending == Ending::limit &&
-                       !conditions.every_ms;
+                       !conditions.continuous();
   }
-  // A watch has no end to reach.
+  // A watch or a gateway has no end to reach.
   [[nodiscard]] bool ended_early() const {
-    return !conditions.every_ms && ending != Ending::limit && ending != Ending::decided &&
+    return !conditions.continuous() && ending != Ending::limit && ending != Ending::decided &&
            ending != Ending::undecidable;
   }
   // Are these all the requests of a load that tokenpace itself applied?
   [[nodiscard]] bool is_own_load() const {
-    return !conditions.imported && !conditions.every_ms && (!slice || slice->whole);
+    return !conditions.imported && !conditions.continuous() && (!slice || slice->whole);
   }
 
   bool operator==(const ResultInfo&) const = default;

@@ -10,8 +10,6 @@
 namespace tokenpace {
 namespace {
 
-constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
-
 struct CodePoint {
   char32_t value = 0;
   std::size_t bytes = 0;  // 0 where the text does not start with valid UTF-8
@@ -67,10 +65,6 @@ std::string lower(std::string_view text) {
   return result;
 }
 
-bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, to_lower, to_lower);
-}
-
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(text, part); });
 }
@@ -95,6 +89,8 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 }
 
 std::string printable(std::string_view text, std::size_t max_bytes) {
+  const auto is_plain = [](char c) { return c >= ' ' && c < 0x7F; };
+  if (text.size() <= max_bytes && std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string result;
   while (!text.empty()) {
     if (result.size() >= max_bytes) return result + "…";

@@ -41,6 +41,9 @@ std::optional<std::string> model_in_url(const Url& url);
 // Reads one event, or a whole reply that was not streamed, into `facts` and `delta`.
 void decode(Api api, const sse::Event& event, ReplyFacts& facts, Delta& delta);
 
+// How the simulator makes itself known: in its list of models, and in the id of each reply.
+constexpr std::string_view simulators_owner = "tokenpace-sim", simulators_ids = "chatcmpl-sim-";
+
 struct ListedModel {
   std::string id, owner;
 };

@@ -19,7 +19,7 @@ bool all_owned_by(const Discovery& discovery, std::string_view owner) {
 
 }  // namespace
 
-bool Discovery::simulated() const { return all_owned_by(*this, "tokenpace-sim"); }
+bool Discovery::simulated() const { return all_owned_by(*this, simulators_owner); }
 
 std::optional<std::string> Discovery::engine() const {
   for (const char* name : {"vllm", "sglang", "llamacpp"}) {

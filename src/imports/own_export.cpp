@@ -200,8 +200,9 @@ class Reader {
     run = {.id = id,
            .source = printable(safe(text_of(table_, source)), 60),
            .started_at = first.started_at};
-    for (const auto& [key, value] : tags_in(object(tags))) run.tags[safe(key)] = safe(value);
     const Json about = object(context);
+    for (const auto& [key, value] : tags_in(about["tags"] ? about["tags"] : object(tags)))
+      run.tags[safe(key)] = safe(value);
     read_field({.text = about["started_at"].text(), .json = about["started_at"]}, {},
                run.started_at);
     if (about["command"].is_string()) run.command = safe(about["command"].text());

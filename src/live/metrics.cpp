@@ -25,9 +25,139 @@ Bounds fourteen_from(double first, double factor) {
   return bounds;
 }
 
-std::string operation_of(Api api) {
-  if (api == Api::openai_completions) return "text_completion";
-  return api == Api::gemini ? "generate_content" : "chat";
+struct Histograms {
+  Bounds to_first{0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1,
+                  0.25,  0.5,   0.75, 1,    2.5,  5,    7.5,  10};
+  Histogram duration{"gen_ai_client_operation_duration_seconds",
+                     "From a request's start to its end.", fourteen_from(0.01, 2)};
+  Histogram usage{"gen_ai_client_token_usage", "Tokens in and out, as the server counted them.",
+                  fourteen_from(1, 4)};
+  Histogram ttft{"gen_ai_server_time_to_first_token_seconds",
+                 "To the first token, as the client saw it.", to_first};
+  Histogram tpot{"gen_ai_server_time_per_output_token_seconds",
+                 "For each token after the first, as the client saw it.",
+                 {0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4,
+                  0.5, 0.75, 1, 2.5}};
+  Histogram ttfo{"tokenpace_time_to_first_output_seconds",
+                 "To the first output after any reasoning.", fourteen_from(0.01, 2)};
+  Histogram queue{"tokenpace_queue_seconds", "Spent waiting in the gateway for a slot.",
+                  fourteen_from(0.001, 2.5)};
+};
+
+prometheus::Counter& counter(prometheus::Registry& registry, const std::string& name,
+                             const std::string& help, const Metrics::Labels& labels) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry).Add(labels);
+}
+
+class RequestMeter final : public Metrics::Meter {
+ public:
+  // Its counters start at zero, so that the first failure shows as an increase.
+  RequestMeter(prometheus::Registry& registry, const Target& target, const Conditions& conditions,
+               std::span<const Clause> clauses)
+      : registry_(registry), labels_{{"target", target.name}} {
+    if (conditions.route) labels_["route"] = *conditions.route;
+    for (const std::string_view status : names_of(Status{})) {
+      by_status_.push_back(&counter(registry, "tokenpace_requests_total",
+                                    "Requests that have ended, by how.",
+                                    with(labels_, "status", std::string(status))));
+    }
+    for (const Clause& clause : clauses) {
+      const Metrics::Labels labels = with(labels_, "clause", clause_text(clause));
+      const auto judged = [&](const char* outcome) {
+        return &counter(registry, "tokenpace_clause_requests_total",
+                        "Requests judged against a clause of the budget.",
+                        with(labels, "outcome", outcome));
+      };
+      judged_.push_back({clause, judged("met"), judged("missed")});
+      prometheus::BuildGauge()
+          .Name("tokenpace_clause_allowed_miss_ratio")
+          .Help("The share of requests that may miss a clause.")
+          .Register(registry)
+          .Add(labels)
+          .Set(clause.allowed_miss_rate());
+    }
+    labels_.insert({{"gen_ai_operation_name", operation_of(conditions.api)},
+                    {"gen_ai_provider_name", provider_of(target)}});
+    if (!target.url.host.empty())
+      labels_.insert({{"server_address", target.url.host},
+                      {"server_port", std::to_string(target.url.port_or_default())}});
+    if (conditions.model) labels_["gen_ai_request_model"] = *conditions.model;
+    if (conditions.region) labels_["region"] = *conditions.region;
+    is_probe_ = !conditions.route;
+  }
+
+  void observe(const Record& record) override {
+    static const Histograms all;
+    by_status_.at(static_cast<std::size_t>(record.status))->Increment();
+    if (record.status == Status::cancelled) return;
+    if (!judged_.empty() && !(is_probe_ && record.quota == QuotaHit::rate))
+      judge(sample_of(record));
+    time(queue_, all.queue, record.gateway_queue_ms);
+    if (record.status != Status::ok) {
+      if (record.duration_ms)
+        series(all.duration, with(labels_, "error_type", std::string(name_of(record.status))))
+            .Observe(*record.duration_ms / 1e3);
+      return;
+    }
+    time(duration_, all.duration, record.duration_ms);
+    time(ttft_, all.ttft, record.ttft_ms);
+    time(ttfo_, all.ttfo, record.ttfo_ms);
+    time(tpot_, all.tpot, record.tpot_ms);
+    for (const auto& [kept, type, tokens] : {std::tuple{&input_, "input", record.input_tokens},
+                                             {&output_, "output", record.output_tokens}}) {
+      if (!tokens || record.tokens_estimated) continue;
+      if (*kept == nullptr) *kept = &series(all.usage, with(labels_, "gen_ai_token_type", type));
+      (*kept)->Observe(static_cast<double>(*tokens));
+    }
+  }
+
+ private:
+  struct Judged {
+    Clause clause;
+    prometheus::Counter *met, *missed;
+  };
+
+  static Metrics::Labels with(Metrics::Labels labels, const char* name, std::string value) {
+    labels[name] = std::move(value);
+    return labels;
+  }
+
+  prometheus::Histogram& series(const Histogram& histogram, const Metrics::Labels& labels) {
+    return prometheus::BuildHistogram()
+        .Name(histogram.name)
+        .Help(histogram.help)
+        .Register(registry_)
+        .Add(labels, histogram.bounds);
+  }
+
+  void time(prometheus::Histogram*& kept, const Histogram& histogram, std::optional<double> ms) {
+    if (!ms) return;
+    if (kept == nullptr) kept = &series(histogram, labels_);
+    kept->Observe(*ms / 1e3);
+  }
+
+  void judge(const Sample& sample) {
+    for (const auto& [clause, met, missed] : judged_) {
+      if (outcome_of(sample, clause) != Outcome::left_out)
+        (misses(sample, clause) ? missed : met)->Increment();
+    }
+  }
+
+  prometheus::Registry& registry_;
+  Metrics::Labels labels_;
+  bool is_probe_ = false;
+  std::vector<prometheus::Counter*> by_status_;
+  std::vector<Judged> judged_;
+  prometheus::Histogram *duration_{}, *ttft_{}, *ttfo_{}, *tpot_{}, *input_{}, *output_{},
+      *queue_{};
+};
+
+}  // namespace
+
+std::string operation_of(std::string_view api) {
+  if (api == name_of(Api::openai_completions)) return "text_completion";
+  if (api == embeddings_api) return "embeddings";
+  return api == name_of(Api::gemini) ? "generate_content" : "chat";
 }
 
 // A server of one's own goes by the API that it speaks.
@@ -41,36 +171,12 @@ std::string provider_of(const Target& target) {
   return conventional.contains(name) ? conventional.at(name) : name;
 }
 
-void count_request(Metrics& metrics, const Target& target, std::string_view status, double amount) {
-  metrics.add("tokenpace_requests_total", "Requests that have ended, by how.",
-              {{"target", target.name}, {"status", std::string(status)}}, amount);
-}
-
-void count_outcome(Metrics& metrics, const Target& target, const Clause& clause, bool missed,
-                   double amount) {
-  metrics.add("tokenpace_clause_requests_total", "Requests judged against a clause of the budget.",
-              {{"target", target.name},
-               {"clause", clause_text(clause)},
-               {"outcome", missed ? "missed" : "met"}},
-              amount);
-}
-
-}  // namespace
-
 struct Metrics::State {
   prometheus::Registry registry;  // gives the family that it has, when one is built again
-
-  void observe(const Histogram& histogram, const Labels& labels, double value) {
-    prometheus::BuildHistogram()
-        .Name(histogram.name)
-        .Help(histogram.help)
-        .Register(registry)
-        .Add(labels, histogram.bounds)
-        .Observe(value);
-  }
 };
 
 Metrics::Metrics() : state_(std::make_unique<State>()) {}
+
 Metrics::~Metrics() = default;
 
 void Metrics::set(const std::string& name, const std::string& help, const Labels& labels,
@@ -80,71 +186,30 @@ void Metrics::set(const std::string& name, const std::string& help, const Labels
 
 void Metrics::add(const std::string& name, const std::string& help, const Labels& labels,
                   double amount) {
-  prometheus::BuildCounter()
-      .Name(name)
-      .Help(help)
-      .Register(state_->registry)
-      .Add(labels)
-      .Increment(amount);
+  counter(state_->registry, name, help, labels).Increment(amount);
+}
+
+void Metrics::raise_to(const std::string& name, const std::string& help, const Labels& labels,
+                       double total) {
+  prometheus::Counter& found = counter(state_->registry, name, help, labels);
+  found.Increment(total - found.Value());
+}
+
+std::unique_ptr<Metrics::Meter> Metrics::meter(const Target& target, const Conditions& conditions,
+                                               std::span<const Clause> clauses) {
+  return std::make_unique<RequestMeter>(state_->registry, target, conditions, clauses);
 }
 
 void Metrics::introduce(const Target& target, std::span<const Clause> clauses) {
-  for (const std::string_view status : names_of(Status{})) count_request(*this, target, status, 0);
-  for (const Clause& clause : clauses) {
-    for (const bool missed : {false, true}) count_outcome(*this, target, clause, missed, 0);
-    set("tokenpace_clause_allowed_miss_ratio", "The share of requests that may miss a clause.",
-        {{"target", target.name}, {"clause", clause_text(clause)}}, clause.allowed_miss_rate());
-  }
+  meter(target, {}, clauses);
 }
 
 void Metrics::observe(const Record& record, const Target& target, std::span<const Clause> clauses) {
-  static const Bounds to_first{0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1,
-                               0.25,  0.5,   0.75, 1,    2.5,  5,    7.5,  10};
-  static const Histogram duration{"gen_ai_client_operation_duration_seconds",
-                                  "From a request's start to its end.", fourteen_from(0.01, 2)};
-  static const Histogram usage{"gen_ai_client_token_usage",
-                               "Tokens in and out, as the server counted them.",
-                               fourteen_from(1, 4)};
-  static const Histogram ttft{"gen_ai_server_time_to_first_token_seconds",
-                              "To the first token, as the client saw it.", to_first};
-  static const Histogram tpot{"gen_ai_server_time_per_output_token_seconds",
-                              "For each token after the first, as the client saw it.",
-                              {0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15,
-                               0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5}};
-  static const Histogram ttfo{"tokenpace_time_to_first_output_seconds",
-                              "To the first output after any reasoning.", fourteen_from(0.01, 2)};
-
-  count_request(*this, target, name_of(record.status), 1);
-  if (record.status == Status::cancelled) return;
-  const Sample sample = sample_of(record);
-  for (const Clause& clause : clauses) {
-    if (record.quota != QuotaHit::rate && outcome_of(sample, clause) != Outcome::left_out)
-      count_outcome(*this, target, clause, misses(sample, clause), 1);
-  }
-
   // The model that was asked for: one that a server names could differ with every reply.
-  Labels labels{{"target", target.name},
-                {"gen_ai_operation_name", operation_of(target.api)},
-                {"gen_ai_provider_name", provider_of(target)},
-                {"server_address", target.url.host},
-                {"server_port", std::to_string(target.url.port_or_default())}};
-  if (target.model && record.model) labels["gen_ai_request_model"] = *record.model;
-  if (record.region) labels["region"] = *record.region;
-  if (record.status != Status::ok) labels["error_type"] = name_of(record.status);
-  const auto time = [&](const Histogram& histogram, std::optional<double> ms) {
-    if (ms) state_->observe(histogram, labels, *ms / 1e3);
-  };
-  time(duration, record.duration_ms);
-  if (record.status != Status::ok) return;
-  time(ttft, record.ttft_ms);
-  time(ttfo, record.ttfo_ms);
-  time(tpot, record.tpot_ms);
-  for (const auto& [type, tokens] :
-       {std::pair{"input", record.input_tokens}, {"output", record.output_tokens}}) {
-    labels["gen_ai_token_type"] = type;
-    if (tokens && !record.tokens_estimated)
-      state_->observe(usage, labels, static_cast<double>(*tokens));
-  }
+  const Conditions conditions{.model = target.model ? record.model : std::nullopt,
+                              .region = record.region,
+                              .api = std::string(name_of(target.api))};
+  meter(target, conditions, clauses)->observe(record);
 }
 
 std::string Metrics::render() const {

@@ -6,9 +6,14 @@
 
 #include "core/budget.h"
 #include "core/record.h"
+#include "core/run.h"
 #include "core/target.h"
 
 namespace tokenpace::live {
+
+// OpenTelemetry's GenAI names for a record's API, and for whoever serves a target.
+std::string operation_of(std::string_view api);
+std::string provider_of(const Target& target);
 
 // Prometheus metrics, under OpenTelemetry's GenAI names where it has one. render() may be called
 // from any thread, and the rest from one.
@@ -25,6 +30,17 @@ class Metrics {
   void introduce(const Target& target, std::span<const Clause> clauses);
   void observe(const Record& record, const Target& target, std::span<const Clause> clauses);
 
+  // For many records of one kind: it looks each series up once. It must not outlive the metrics.
+  class Meter {
+   public:
+    virtual ~Meter() = default;
+    virtual void observe(const Record& record) = 0;
+  };
+  std::unique_ptr<Meter> meter(const Target& target, const Conditions& conditions,
+                               std::span<const Clause> clauses);
+
+  void raise_to(const std::string& name, const std::string& help, const Labels& labels,
+                double total);
   void set(const std::string& name, const std::string& help, const Labels& labels, double value);
   void add(const std::string& name, const std::string& help, const Labels& labels, double amount);
 

@@ -62,6 +62,7 @@ void Dialer::connected() {
   resolver_.prefer(addresses_[tried_ - 1]);
   stream_ =
       std::make_unique<Stream>(loop_, std::move(socket_), *static_cast<Stream::Listener*>(this));
+  if (!route_.timed) stream_->stop_timing();
   if (route_.tunnels()) {
     tunnel_ = std::make_unique<HttpParser>(HttpParser::Kind::response,
                                            *static_cast<HttpParser::Listener*>(this));

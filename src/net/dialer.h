@@ -44,7 +44,7 @@ class Dialer : Stream::Listener, HttpParser::Listener {
   void on_bytes(std::string_view bytes, const Arrival& arrival) override;
   void on_closed(const std::string& error, const Arrival& arrival) override;
   void on_secured() override;
-  void on_head(const HttpHead& head) override { tunnel_status_ = head.status; }
+  void on_head(HttpHead& head) override { tunnel_status_ = head.status; }
   void on_body(std::string_view /*bytes*/) override {}
 
   Loop& loop_;

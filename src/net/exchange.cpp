@@ -9,7 +9,7 @@ Exchange::Exchange(Pool& pool, Listener& listener)
 
 void Exchange::start(std::string request) {
   request_ = std::move(request);
-  parser_.reset();
+  parser_.reset(request_.starts_with("HEAD "));
   active_ = true;
   refusals_ = 0;
   Pool::Lease lease = pool_.begin_use();
@@ -69,6 +69,16 @@ void Exchange::relax() {
   if (shared_ != nullptr) shared_->relax(opened_.id);
 }
 
+void Exchange::pause(bool paused) {
+  if (shared_ != nullptr) shared_->pause(opened_.id, paused);
+  if (!stream_) return;
+  if (paused) {
+    stream_->pause();
+  } else {
+    stream_->resume();
+  }
+}
+
 void Exchange::cancel() {
   if (active_) release(false);
 }
@@ -78,6 +88,7 @@ void Exchange::release(bool reusable) {
   if (waiting_) pool_.stop_waiting(*std::exchange(waiting_, std::nullopt));
   if (shared_ != nullptr) std::exchange(shared_, nullptr)->cancel(opened_.id);
   if (!reusable) Stream::discard(std::move(stream_));
+  if (stream_) stream_->resume();
   pool_.end_use(std::move(stream_));
 }
 
@@ -100,6 +111,8 @@ void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
     pool_.note(parser_.reusable() ? Pool::Sign::said_keep : Pool::Sign::said_close);
     release(parser_.reusable() && stream_->unsent_bytes() == 0);
     listener_.on_end(arrival);
+  } else {
+    listener_.on_lull();
   }
 }
 
@@ -134,10 +147,12 @@ void Exchange::report_closed(const std::string& error) {
 void Exchange::on_stream_head(const HttpHead& head, const Arrival& arrival) {
   std::string().swap(request_);
   listener_.on_head(head, arrival);
+  if (active_) listener_.on_lull();
 }
 
 void Exchange::on_stream_body(std::string_view bytes, const Arrival& arrival) {
   listener_.on_body(bytes, arrival);
+  if (active_) listener_.on_lull();
 }
 
 void Exchange::on_stream_end(Http2Connection::End end, const std::string& message,
@@ -160,7 +175,7 @@ void Exchange::on_stream_end(Http2Connection::End end, const std::string& messag
   }
 }
 
-void Exchange::on_head(const HttpHead& head) {
+void Exchange::on_head(HttpHead& head) {
   if (active_) listener_.on_head(head, arrival_);
 }
 

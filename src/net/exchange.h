@@ -36,6 +36,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
     virtual ~Listener() = default;
     virtual void on_head(const HttpHead& head, const Arrival& arrival) = 0;
     virtual void on_body(std::string_view bytes, const Arrival& arrival) = 0;
+    virtual void on_lull() {}  // all that has come so far has been passed on
     virtual void on_end(const Arrival& arrival) = 0;
     virtual void on_fault(Fault fault, const std::string& message) = 0;
   };
@@ -48,6 +49,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   // `request` comes from render(). The reply is awaited urgently until relax().
   void start(std::string request);
   void relax();
+  void pause(bool paused);  // holds the server back; a little more may still come
   void cancel();
 
   [[nodiscard]] const Departure& departure() const { return departure_; }
@@ -63,7 +65,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
 
   void on_bytes(std::string_view bytes, const Arrival& arrival) override;
   void on_closed(const std::string& error, const Arrival& arrival) override;
-  void on_head(const HttpHead& head) override;
+  void on_head(HttpHead& head) override;
   void on_body(std::string_view bytes) override;
   void on_stream_head(const HttpHead& head, const Arrival& arrival) override;
   void on_stream_body(std::string_view bytes, const Arrival& arrival) override;

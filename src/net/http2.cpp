@@ -15,6 +15,8 @@ namespace {
 
 // Large enough that our window never holds a token back.
 constexpr std::uint32_t stream_window = 1U << 24U;
+// What a relay may have to hold for a client that has stopped reading.
+constexpr std::uint32_t relay_window = 1U << 18U;
 constexpr std::int32_t connection_window = 1U << 30U;
 
 std::string_view text_of(const std::uint8_t* bytes, std::size_t size) {
@@ -79,11 +81,15 @@ struct Http2Connection::Callbacks {
     return 0;
   }
 
-  static int data(nghttp2_session* /*session*/, std::uint8_t /*flags*/, std::int32_t id,
+  static int data(nghttp2_session* session, std::uint8_t /*flags*/, std::int32_t id,
                   const std::uint8_t* bytes, std::size_t size, void* user) {
     Http2Connection& self = of(user);
-    const Request* request = self.find(id);
+    nghttp2_session_consume_connection(session, size);
+    Request* request = self.find(id);
     if (request == nullptr) return 0;
+    request->uncredited += size;
+    if (!request->paused)
+      nghttp2_session_consume_stream(session, id, std::exchange(request->uncredited, 0));
     const std::string_view text = text_of(bytes, size);
     // A read has its last packet's time, and that packet may have been another stream's.
     Arrival arrival = self.arrival_;
@@ -149,9 +155,15 @@ Http2Connection::Http2Connection(Loop& loop, const Route& route, std::unique_ptr
                 }),
       single_use_(single_use) {
   stream_->set_listener(*this);
-  if (nghttp2_session_client_new(&session_, Callbacks::all(), this) != 0) throw std::bad_alloc();
+  nghttp2_option* options = nullptr;
+  if (nghttp2_option_new(&options) != 0) throw std::bad_alloc();
+  nghttp2_option_set_no_auto_window_update(options, 1);
+  const int failure = nghttp2_session_client_new2(&session_, Callbacks::all(), this, options);
+  nghttp2_option_del(options);
+  if (failure != 0) throw std::bad_alloc();
   const std::array<nghttp2_settings_entry, 2> settings{
-      {{NGHTTP2_SETTINGS_ENABLE_PUSH, 0}, {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window}}};
+      {{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, route.timed ? stream_window : relay_window}}};
   nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
   nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, connection_window);
   greeting_.set(now() + route.connect_timeout);
@@ -203,6 +215,21 @@ void Http2Connection::relax(std::int32_t id) {
   Request* request = find(id);
   if (request != nullptr && std::exchange(request->urgent, false)) --urgent_;
   attend();
+}
+
+void Http2Connection::pause(std::int32_t id, bool paused) {
+  Request* request = find(id);
+  if (request == nullptr) return;
+  request->paused = paused;
+  if (paused) return;
+  nghttp2_session_consume_stream(session_, id, std::exchange(request->uncredited, 0));
+  flush();
+}
+
+void Http2Connection::retire_if_idle() {
+  if (!requests_.empty()) return;
+  draining_ = true;
+  changed_.set({});
 }
 
 void Http2Connection::attend() {

@@ -63,7 +63,9 @@ class Http2Connection : Stream::Listener {
   // `request` comes from render(), which runs before it is known what the server speaks.
   Opened open(std::string_view request, Receiver& receiver);
   void relax(std::int32_t id);
+  void pause(std::int32_t id, bool paused);
   void cancel(std::int32_t id);
+  void retire_if_idle();
 
  private:
   struct Request {
@@ -74,6 +76,8 @@ class Http2Connection : Stream::Listener {
     std::size_t head_bytes = 0;
     bool replied = false;
     bool urgent = true;
+    bool paused = false;
+    std::size_t uncredited = 0;  // bytes that the server may not yet replace
   };
   struct Callbacks;
 

@@ -5,6 +5,7 @@
 #define BOOST_DISABLE_ASSERTS
 
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/status.hpp>
 #include <limits>
 #include <optional>
 
@@ -17,7 +18,7 @@ class HttpParser::Engine {
   virtual ~Engine() = default;
   virtual Progress feed(std::string_view bytes) = 0;
   virtual Progress finish() = 0;
-  virtual void reset() = 0;
+  virtual void reset(bool answers_head) = 0;
   [[nodiscard]] virtual bool reusable() const = 0;
 
   std::string error;
@@ -33,8 +34,9 @@ using Progress = HttpParser::Progress;
 template <bool is_request>
 class Message final : public http::basic_parser<is_request> {
  public:
-  explicit Message(HttpParser::Listener& listener) : listener_(listener) {
+  Message(HttpParser::Listener& listener, bool answers_head) : listener_(listener) {
     this->eager(true);
+    this->skip(answers_head);
     this->header_limit(HttpParser::max_head_bytes);
     this->body_limit(std::numeric_limits<std::uint64_t>::max());
   }
@@ -56,19 +58,23 @@ class Message final : public http::basic_parser<is_request> {
   }
 
  private:
-  void on_request_impl(http::verb /*verb*/, Text method, Text target, int /*version*/,
+  void on_request_impl(http::verb /*verb*/, Text method, Text target, int version,
                        ErrorCode& /*error*/) override {
     head_.method = method;
     head_.target = target;
+    head_.old_version = version < 11;
   }
   void on_response_impl(int status, Text /*reason*/, int /*version*/,
                         ErrorCode& /*error*/) override {
     head_.status = status;
   }
   void on_field_impl(http::field /*field*/, Text name, Text value, ErrorCode& /*error*/) override {
+    constexpr std::size_t usual = 12;
+    if (head_.headers.empty()) head_.headers.reserve(usual);
     head_.headers.push_back({.name = name, .value = value});
   }
   void on_header_impl(ErrorCode& /*error*/) override {
+    if (const auto length = this->content_length()) head_.content_length = *length;
     if (!interim()) listener_.on_head(head_);
     Headers().swap(head_.headers);
   }
@@ -94,7 +100,7 @@ template <bool is_request>
 class BeastEngine final : public HttpParser::Engine {
  public:
   explicit BeastEngine(HttpParser::Listener& listener)
-      : listener_(listener), message_(std::make_unique<Message<is_request>>(listener)) {}
+      : listener_(listener), message_(std::in_place, listener, false) {}
 
   Progress feed(std::string_view bytes) override {
     // Beast takes a header or a chunk's size line only when it is given the whole of it.
@@ -107,7 +113,7 @@ class BeastEngine final : public HttpParser::Engine {
     }
     while (!bytes.empty() && !message_->is_done() && !code) {
       message_->take(bytes, code);
-      if (message_->is_done() && message_->interim()) reset();
+      if (message_->is_done() && message_->interim()) reset(answers_head_);
     }
     unparsed_ = bytes;
     if (message_->is_done()) return Progress::complete;
@@ -127,8 +133,9 @@ class BeastEngine final : public HttpParser::Engine {
     return code ? Progress::incomplete : Progress::complete;
   }
 
-  void reset() override {
-    message_ = std::make_unique<Message<is_request>>(listener_);
+  void reset(bool answers_head) override {
+    answers_head_ = answers_head;
+    message_.emplace(listener_, answers_head);
     unparsed_.clear();
     error.clear();
   }
@@ -139,11 +146,17 @@ class BeastEngine final : public HttpParser::Engine {
 
  private:
   HttpParser::Listener& listener_;
-  std::unique_ptr<Message<is_request>> message_;
+  std::optional<Message<is_request>> message_;
+  bool answers_head_ = false;
   std::string unparsed_;
 };
 
 }  // namespace
+
+std::string_view reason_phrase(int status) {
+  const http::status known = http::int_to_status(status);
+  return known == http::status::unknown ? "Error" : std::string_view(http::obsolete_reason(known));
+}
 
 HttpParser::HttpParser(Kind kind, Listener& listener) {
   if (kind == Kind::request) {
@@ -156,7 +169,7 @@ HttpParser::HttpParser(Kind kind, Listener& listener) {
 HttpParser::~HttpParser() = default;
 Progress HttpParser::feed(std::string_view bytes) { return engine_->feed(bytes); }
 Progress HttpParser::finish() { return engine_->finish(); }
-void HttpParser::reset() { engine_->reset(); }
+void HttpParser::reset(bool answers_head) { engine_->reset(answers_head); }
 bool HttpParser::reusable() const { return engine_->reusable(); }
 const std::string& HttpParser::error() const { return engine_->error; }
 

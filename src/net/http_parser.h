@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,7 +14,11 @@ struct HttpHead {
   int status = 0;              // of a response
   std::string method, target;  // of a request
   Headers headers;
+  std::optional<std::uint64_t> content_length;
+  bool old_version = false;  // HTTP/1.0
 };
+
+std::string_view reason_phrase(int status);
 
 // HTTP/1.1 messages from bytes, wherever those are split. Interim (1xx) responses are skipped.
 class HttpParser {
@@ -26,7 +31,7 @@ class HttpParser {
   class Listener {
    public:
     virtual ~Listener() = default;
-    virtual void on_head(const HttpHead& head) = 0;
+    virtual void on_head(HttpHead& head) = 0;  // it may take what is in it
     virtual void on_body(std::string_view bytes) = 0;
   };
 
@@ -39,7 +44,7 @@ class HttpParser {
   // The peer closed in good order, which completes a body that has no other framing.
   Progress finish();
   // Starts on the next message, dropping any bytes that followed the last.
-  void reset();
+  void reset(bool answers_head = false);
 
   // Once complete: may the connection carry another message? Not if bytes followed this one.
   [[nodiscard]] bool reusable() const;

@@ -1,22 +1,22 @@
 #include "net/loop.h"
 
+#include <algorithm>
 #include <array>
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
+#include <atomic>
 #include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
+#include <vector>
 
-// Asio runs handlers in the order they became ready. Here its handlers only note what is ready, so
-// that the loop can choose the order and knows when it last saw each socket empty.
+#include "net/poller.h"
+
+// A poll only notes what is ready, so that the loop can choose the order and knows when it last saw
+// each socket empty.
 namespace tokenpace::net {
 namespace {
-
-namespace asio = boost::asio;
-using ErrorCode = boost::system::error_code;
 
 constexpr Duration urgent_tick = 500us;
 constexpr Duration timed_tick = 4ms;
@@ -24,67 +24,88 @@ constexpr int tasks_between_polls = 32;
 constexpr int streams_worth_batching = 256;
 constexpr Duration batch_interval = 400us;
 
-struct Source {
+struct Source : std::enable_shared_from_this<Source> {
   virtual ~Source() = default;
-  virtual void fire(std::uint64_t token, Instant empty_at) = 0;
+  virtual void notice(const Poller::Event& /*event*/) {}
+  virtual void fall_due() {}
+  virtual void fire(std::uint64_t token) = 0;
 };
 
 struct Ready {
   std::shared_ptr<Source> source;
   std::uint64_t token = 0;
-  Instant empty_at;
 };
+
+using Timers = std::multimap<Instant, Source*>;
 
 }  // namespace
 
 struct Loop::State {
-  asio::io_context io{1};
-  asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
-  asio::steady_timer tick{io};
-  Instant tick_due = Instant::max();
+  Poller poller;
+  Timers timers;
+  std::vector<Poller::Event> events;
   Instant polled_at = now();
   std::array<int, 3> watching{};  // by Attention
   std::deque<Ready> urgent, ordinary;
   std::deque<std::shared_ptr<void>> disposed;
   bool stopped = false;
 
+  std::mutex mutex;
+  std::vector<std::function<void()>> posted;
+  std::atomic<bool> any_posted = false;
+
   int& watchers(Attention attention) { return watching.at(static_cast<std::size_t>(attention)); }
 
-  void keep_ticking() {
-    const bool any_urgent = watchers(Attention::urgent) > 0;
-    if (!any_urgent && watchers(Attention::timed) == 0) return;
-    const Instant due = polled_at + (any_urgent ? urgent_tick : timed_tick);
-    if (tick_due <= due) return;
-    tick_due = due;
-    tick.expires_at(due);
-    tick.async_wait([this](const ErrorCode& error) {
-      if (!error) tick_due = Instant::max();
-    });
+  void poll(Instant until) {
+    events.clear();
+    poller.poll(until, events);
+    for (const Poller::Event& event : events) static_cast<Source*>(event.owner)->notice(event);
   }
 
-  // The kernel keeps the times, so with many streams open there is no need to wake for each token,
-  // which costs more than reading it.
-  void wait() {
+  void wait(bool timing) {
+    // The kernel keeps the times, so with many streams open there is no need to wake for each
+    // token, which costs more than reading it.
     if (watchers(Attention::timed) >= streams_worth_batching) {
       std::this_thread::sleep_until(polled_at + batch_interval);
-    } else {
-      keep_ticking();
-      io.run_one();
+      return;
     }
+    Instant until = timers.empty() ? Instant::max() : timers.begin()->first;
+    if (timing)
+      until =
+          std::min(until, polled_at + (watchers(Attention::urgent) > 0 ? urgent_tick : timed_tick));
+    poll(until <= polled_at ? Instant{} : until);
   }
 
   void collect() {
-    if (urgent.empty() && ordinary.empty()) wait();
+    const bool timing = watchers(Attention::urgent) + watchers(Attention::timed) > 0;
+    const bool idle = urgent.empty() && ordinary.empty() && !any_posted;
+    if (idle) wait(timing);
+    // Only a poll that does not wait can vouch for the moment before it.
     const Instant before = now();
-    io.poll();
+    if (timing || !idle) poll({});
     polled_at = before;
+    while (!timers.empty() && timers.begin()->first <= before) timers.begin()->second->fall_due();
+    if (any_posted) run_posted();
     destroy_disposed();
+  }
+
+  void run_posted() {
+    std::vector<std::function<void()>> tasks;
+    {
+      const std::scoped_lock lock(mutex);
+      tasks.swap(posted);
+      any_posted = false;
+    }
+    for (const auto& task : tasks) {
+      task();
+      destroy_disposed();
+    }
   }
 
   void fire_first(std::deque<Ready>& queue) {
     const Ready ready = std::move(queue.front());
     queue.pop_front();
-    ready.source->fire(ready.token, ready.empty_at);
+    ready.source->fire(ready.token);
     destroy_disposed();
   }
 
@@ -98,13 +119,15 @@ struct Loop::State {
 };
 
 Loop::Loop() : state_(std::make_unique<State>()) {}
+
 Loop::~Loop() { state_->destroy_disposed(); }
 
 void Loop::run() {
   State& state = *state_;
   while (!state.stopped) {
     state.collect();
-    while (!state.urgent.empty()) state.fire_first(state.urgent);
+    // A socket that is still not empty after its turn waits for the next round.
+    for (std::size_t left = state.urgent.size(); left > 0; --left) state.fire_first(state.urgent);
     for (int i = 0; i < tasks_between_polls && !state.ordinary.empty(); ++i) {
       state.fire_first(state.ordinary);
     }
@@ -113,89 +136,123 @@ void Loop::run() {
 }
 
 void Loop::stop() { state_->stopped = true; }
-void Loop::post(std::function<void()> task) { asio::post(state_->io, std::move(task)); }
+
+void Loop::post(std::function<void()> task) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->posted.push_back(std::move(task));
+  if (!state_->any_posted.exchange(true)) state_->poller.wake();
+}
+
 void Loop::dispose(std::shared_ptr<void> object) { state_->disposed.push_back(std::move(object)); }
 
 struct Timer::State : Source {
   State(Loop::State& owner, std::function<void()> callback)
-      : loop(owner), timer(owner.io), on_due(std::move(callback)) {}
+      : loop(owner), on_due(std::move(callback)) {}
 
-  void fire(std::uint64_t token, Instant /*empty_at*/) override {
+  void unlist() {
+    if (place) loop.timers.erase(*std::exchange(place, std::nullopt));
+  }
+
+  void fall_due() override {
+    unlist();
+    loop.ordinary.push_back({shared_from_this(), setting});
+  }
+
+  void fire(std::uint64_t token) override {
     if (token == setting) on_due();
   }
 
   Loop::State& loop;
-  asio::steady_timer timer;
   std::function<void()> on_due;
+  std::optional<Timers::iterator> place;
   std::uint64_t setting = 0;
 };
 
 Timer::Timer(Loop& loop, std::function<void()> on_due)
     : state_(std::make_shared<State>(*loop.state_, std::move(on_due))) {}
 
-// NOLINTNEXTLINE(bugprone-exception-escape): Asio declares that it may throw, but it cannot fail.
 Timer::~Timer() { cancel(); }
 
 void Timer::set(Instant due) {
-  state_->timer.expires_at(due);
-  state_->timer.async_wait(
-      [state = state_, setting = ++state_->setting](const ErrorCode& error) mutable {
-        Loop::State& loop = state->loop;
-        if (!error) loop.ordinary.push_back({.source = std::move(state), .token = setting});
-      });
+  cancel();
+  state_->place = state_->loop.timers.emplace(due, state_.get());
 }
 
 void Timer::cancel() {
   ++state_->setting;
-  state_->timer.cancel();
+  state_->unlist();
 }
 
 struct Watch::State : Source {
-  using Wait = asio::posix::descriptor_base::wait_type;
+  enum Token : std::uint8_t { read, write };
 
   State(Loop::State& owner, int number, Callbacks to_call)
-      : loop(owner), descriptor(owner.io, number), callbacks(std::move(to_call)) {}
+      : loop(owner), descriptor(number), callbacks(std::move(to_call)) {}
 
-  static void await(const std::shared_ptr<State>& self, Wait wait) {
-    if (std::exchange(self->waiting(wait), true)) return;
-    self->descriptor.async_wait(wait, [state = self, wait](const ErrorCode& /*error*/) mutable {
-      Loop::State& owner = state->loop;
-      auto& queue = state->attention == Attention::urgent ? owner.urgent : owner.ordinary;
-      queue.push_back({.source = std::move(state), .token = wait, .empty_at = owner.polled_at});
-    });
+  void queue(Token token) {
+    (attention == Attention::urgent ? loop.urgent : loop.ordinary)
+        .push_back({shared_from_this(), token});
   }
 
-  void fire(std::uint64_t token, Instant empty_at) override {
-    if (!descriptor.is_open()) return;
-    const auto wait = static_cast<Wait>(token);
-    waiting(wait) = false;
-    if (wait == Wait::wait_read) {
-      callbacks.on_readable(empty_at);
-    } else {
+  void mark_readable() {
+    if (!unread_since) unread_since = loop.polled_at;
+  }
+
+  void offer_read() {
+    if (unread_since && std::exchange(awaits_read, false)) queue(read);
+  }
+
+  void notice(const Poller::Event& event) override {
+    hung_up = hung_up || event.hung_up;
+    if (event.readable) mark_readable();
+    offer_read();
+    if (!event.writable || !std::exchange(awaits_write, false)) return;
+    loop.poller.want_writable(descriptor, static_cast<Source*>(this), false);
+    queue(write);
+  }
+
+  void fire(std::uint64_t token) override {
+    if (closed) return;
+    if (token == write) {
       callbacks.on_writable();
+    } else if (unread_since) {
+      callbacks.on_readable(*std::exchange(unread_since, std::nullopt));
     }
   }
 
-  bool& waiting(Wait wait) { return wait == Wait::wait_read ? reading : writing; }
-
   Loop::State& loop;
-  asio::posix::stream_descriptor descriptor;
+  int descriptor;
   Callbacks callbacks;
   Attention attention = Attention::idle;
-  bool reading = false;
-  bool writing = false;
+  std::optional<Instant> unread_since;
+  bool awaits_read = false, awaits_write = false;
+  bool hung_up = false;  // reported once, perhaps along with bytes that come before it
+  bool closed = false;
 };
 
 Watch::Watch(Loop& loop, int descriptor, Callbacks callbacks)
-    : state_(std::make_shared<State>(*loop.state_, descriptor, std::move(callbacks))) {}
+    : state_(std::make_shared<State>(*loop.state_, descriptor, std::move(callbacks))) {
+  state_->loop.poller.add(descriptor, static_cast<Source*>(state_.get()));
+}
 
 Watch::~Watch() {
   set_attention(Attention::idle);
-  state_->descriptor.release();
+  state_->closed = true;
+  state_->loop.poller.remove(state_->descriptor);
 }
 
-void Watch::await_readable() { State::await(state_, State::Wait::wait_read); }
-void Watch::await_writable() { State::await(state_, State::Wait::wait_write); }
+void Watch::await_readable(bool some_left) {
+  State& state = *state_;
+  if (some_left || state.hung_up) state.mark_readable();
+  state.awaits_read = true;
+  state.loop.poller.expect_more(state.descriptor);
+  state.offer_read();
+}
+
+void Watch::await_writable() {
+  if (std::exchange(state_->awaits_write, true)) return;
+  state_->loop.poller.want_writable(state_->descriptor, static_cast<Source*>(state_.get()), true);
+}
 
 void Watch::set_attention(Attention attention) {
   --state_->loop.watchers(std::exchange(state_->attention, attention));

@@ -64,7 +64,8 @@ class Watch {
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
-  void await_readable();  // each of these asks for one call
+  // Each of these asks for one call. Unless some was left unread, it comes when more arrives.
+  void await_readable(bool some_left = false);
   void await_writable();
   void set_attention(Attention attention);
 

@@ -40,7 +40,10 @@ Pool::Pool(Loop& loop, Route route, Warmth warmth)
       warmth_(warmth),
       protocol_known_(route_.http == HttpVersion::one ||
                       (route_.http == HttpVersion::any && !route_.origin.tls())),
-      top_up_timer_(loop, [this] { top_up(); }) {}
+      top_up_timer_(loop, [this] { top_up(); }),
+      retire_timer_(loop, [this] { retire_idle(); }) {
+  if (warmth.retire_after) retire_timer_.set(now() + *warmth.retire_after);
+}
 
 Pool::~Pool() = default;
 
@@ -169,6 +172,7 @@ void Pool::share(Dialed dialed) {
 
 void Pool::changed(std::list<Shared>::iterator shared) {
   Http2Connection& connection = *shared->connection;
+  shared->changed_at = now();
   if (connection.stream_limit() > 0 && warmth_.requests > 0)
     requests_each_ = *connection.stream_limit();
   while (!waiters_.empty() && connection.room() > 0) {
@@ -216,6 +220,15 @@ void Pool::lose(Idle& idle) {
   loop_.dispose(std::move(*place));
   idle_.erase(place);
   top_up_soon();
+}
+
+void Pool::retire_idle() {
+  const Instant cutoff = now() - *warmth_.retire_after;
+  while (!idle_.empty() && idle_.front()->since < cutoff) lose(*idle_.front());
+  for (const Shared& each : shared_) {
+    if (each.changed_at < cutoff) each.connection->retire_if_idle();
+  }
+  retire_timer_.set(now() + (*warmth_.retire_after / 10));
 }
 
 // From the loop, so that dialling never delays the request in hand.

@@ -13,6 +13,8 @@ namespace tokenpace::net {
 struct Warmth {
   std::size_t requests = 0;
   bool beyond_use = false;  // on top of those under way, for a load that can grow
+  // An idle connection is replaced after this, before a server or a firewall drops it in silence.
+  std::optional<Duration> retire_after;
 };
 
 // One thread's connections to one server.
@@ -64,6 +66,7 @@ class Pool {
     std::unique_ptr<Http2Connection> connection;
     SetupTimes times;
     Instant since = now();
+    Instant changed_at = since;
   };
 
   [[nodiscard]] bool server_closes() const { return closes_in_a_row_ >= 2; }
@@ -77,6 +80,7 @@ class Pool {
   void hand_out(Lease lease);
   void keep(Lease lease);
   void lose(Idle& idle);
+  void retire_idle();
   void top_up();
   void top_up_soon();
 
@@ -90,7 +94,7 @@ class Pool {
   std::int64_t closes_in_a_row_ = 0;
   bool unannounced_ = false;
   Instant dial_again_at_;
-  Timer top_up_timer_;
+  Timer top_up_timer_, retire_timer_;
   std::list<std::unique_ptr<Idle>> idle_;
   std::list<Shared> shared_;
   std::list<std::unique_ptr<Dialer>> dialing_;

@@ -50,10 +50,6 @@ bool exempts(std::string_view entry, const Url& origin) {
   return origin.host == pattern->host || origin.host.ends_with("." + pattern->host);
 }
 
-void append_header(std::string& out, std::string_view name, std::string_view value) {
-  out.append(name).append(": ").append(value).append("\r\n");
-}
-
 void append_proxy_credentials(std::string& out, const Url& proxy) {
   if (!proxy.user.empty()) append_header(out, "Proxy-Authorization", basic_credentials(proxy));
 }
@@ -81,25 +77,28 @@ std::optional<Url> proxy_for(const Url& origin, const Environment& environment) 
               fmt::format("Set it like http://proxy:3128, or add {} to no_proxy.", origin.host));
 }
 
-std::string render(const Route& route, const HttpRequest& request) {
+void append_request_line(std::string& out, const Route& route, std::string_view method,
+                         std::string_view path) {
   const bool forwarded = route.proxy && !route.tunnels();
-  const std::string authority = route.origin.authority();
+  out.append(method).append(" ");
+  if (forwarded) out.append("http://").append(route.origin.authority());
+  out.append(path).append(" HTTP/1.1\r\n");
+  if (forwarded) append_proxy_credentials(out, *route.proxy);
+}
+
+std::string render(const Route& route, const HttpRequest& request) {
   std::string out;
   out.reserve(request.body.size() + 512);
-  out.append(request.method).append(" ");
-  if (forwarded) out.append("http://").append(authority);
-  out.append(request.path).append(" HTTP/1.1\r\n");
-
+  append_request_line(out, route, request.method, request.path);
   const auto add_default = [&](std::string_view name, std::string_view value) {
     if (find_header(request.headers, name).empty()) append_header(out, name, value);
   };
   static const std::string agent = fmt::format("tokenpace/{}", version());
-  add_default("Host", authority);
+  add_default("Host", route.origin.authority());
   add_default("User-Agent", agent);
   add_default("Accept", "*/*");
   // Compression makes servers hold tokens back.
   add_default("Accept-Encoding", "identity");
-  if (forwarded) append_proxy_credentials(out, *route.proxy);
   for (const Header& header : request.headers) append_header(out, header.name, header.value);
   if (!request.body.empty()) {
     add_default("Content-Type", "application/json");

@@ -19,6 +19,7 @@ struct Route {
   TlsContext tls;  // for an https origin
   HttpVersion http = HttpVersion::any;
   Duration connect_timeout = 15s;
+  bool timed = true;  // see Stream::stop_timing
 
   [[nodiscard]] bool tunnels() const { return proxy && (origin.tls() || http == HttpVersion::two); }
   [[nodiscard]] const Url& first_hop() const { return proxy ? *proxy : origin; }
@@ -35,6 +36,14 @@ struct HttpRequest {
 };
 
 std::string render(const Route& route, const HttpRequest& request);
+
+// For a request that is put together by hand: its first line, and any header that a proxy needs.
+void append_request_line(std::string& out, const Route& route, std::string_view method,
+                         std::string_view path);
+
+inline void append_header(std::string& out, std::string_view name, std::string_view value) {
+  out.append(name).append(": ").append(value).append("\r\n");
+}
 std::string render_tunnel_request(const Route& route);
 
 }  // namespace tokenpace::net

@@ -48,6 +48,11 @@ constexpr int send_flags = MSG_NOSIGNAL;
 
 void set_platform_options(int descriptor) { enable(descriptor, SOL_SOCKET, SO_TIMESTAMPNS); }
 
+void stamp_no_arrivals(int descriptor) {
+  const int off = 0;
+  ::setsockopt(descriptor, SOL_SOCKET, SO_TIMESTAMPNS, &off, sizeof off);
+}
+
 std::optional<Duration> kernel_stamp(msghdr& message) {
   const cmsghdr* header = CMSG_FIRSTHDR(&message);
   if (header == nullptr || header->cmsg_type != SCM_TIMESTAMPNS) return std::nullopt;
@@ -86,6 +91,7 @@ void set_platform_options([[maybe_unused]] int descriptor) {
 #endif
 }
 std::optional<Duration> kernel_stamp(msghdr& /*message*/) { return std::nullopt; }
+void stamp_no_arrivals(int /*descriptor*/) {}
 void stamp_sends(int /*descriptor*/, bool /*on*/) {}
 std::optional<Duration> take_send_stamp(int /*descriptor*/) { return std::nullopt; }
 std::optional<TcpState> tcp_state(int /*descriptor*/) { return std::nullopt; }
@@ -171,6 +177,17 @@ Socket::Transfer Socket::receive(std::span<char> buffer, Instant empty_at) const
   if (error == EAGAIN) take_send_stamp(descriptor_);
   return {.error = error, .arrival = arrival_of({}, empty_at)};
 }
+
+Socket::Transfer Socket::receive_untimed(std::span<char> buffer) const {
+  const ssize_t received = ::recv(descriptor_, buffer.data(), buffer.size(), 0);
+  return {.bytes = static_cast<std::size_t>(std::max<ssize_t>(received, 0)),
+          .error = received < 0 ? errno : 0,
+          .arrival = Arrival::exactly(now())};
+}
+
+void Socket::stop_stamping() const { stamp_no_arrivals(descriptor_); }
+
+void Socket::stop_sending() const { ::shutdown(descriptor_, SHUT_WR); }
 
 std::optional<TcpState> Socket::state() const { return tcp_state(descriptor_); }
 

@@ -10,7 +10,7 @@
 
 #include "core/clock.h"
 
-// Non-blocking TCP sockets. Every call that only Linux has is in socket.cpp, with a fallback.
+// Non-blocking TCP sockets. What only Linux has is in socket.cpp, with a fallback.
 namespace tokenpace::net {
 
 struct Address {
@@ -51,6 +51,10 @@ class Socket {
   // Also sets `left_at` to the kernel's time for the last packet, if that left at once.
   [[nodiscard]] Transfer send_stamped(std::string_view bytes) const;
   [[nodiscard]] Transfer receive(std::span<char> buffer, Instant empty_at) const;
+
+  [[nodiscard]] Transfer receive_untimed(std::span<char> buffer) const;  // at the reader's own time
+  void stop_stamping() const;
+  void stop_sending() const;
 
   [[nodiscard]] std::optional<TcpState> state() const;
   [[nodiscard]] std::uint16_t local_port() const;

@@ -32,11 +32,25 @@ Stream::Stream(Loop& loop, Socket socket, Listener& listener)
 
 void Stream::set_attention(Attention attention) {
   attention_ = attention;
-  if (watch_) watch_->set_attention(attention);
+  if (watch_ && timed_) watch_->set_attention(attention);
+}
+
+void Stream::stop_timing() {
+  timed_ = false;
+  socket_.stop_stamping();
+}
+
+void Stream::resume() {
+  paused_ = false;
+  if (std::exchange(read_put_off_, false) && watch_) watch_->await_readable(true);
+}
+
+void Stream::stop_sending() {
+  if (unsent_bytes() == 0) socket_.stop_sending();
 }
 
 std::optional<Duration> Stream::begin_timing() {
-  counted_ = socket_.state();
+  if (timed_ || !counted_) counted_ = socket_.state();
   return counted_ ? counted_->shortest_round_trip : std::nullopt;
 }
 
@@ -71,6 +85,7 @@ std::optional<Instant> Stream::send(std::string_view wire, bool stamped) {
 void Stream::resume_sending() {
   const Socket::Transfer sent = socket_.send(std::string_view(unsent_).substr(sent_));
   sent_ += sent.bytes;
+  sent_late_ += sent.bytes;
   if (watch_ && sent_ < unsent_.size() && (sent.error == 0 || would_block(sent.error))) {
     watch_->await_writable();
     return;
@@ -82,11 +97,14 @@ void Stream::resume_sending() {
 
 void Stream::read(Instant empty_at) {
   thread_local std::array<char, 65'536> buffer;
+  read_put_off_ = paused_;
+  if (paused_) return;
   empty_at = unread_since_.value_or(empty_at);
-  Socket::Transfer read = socket_.receive(buffer, empty_at);
+  Socket::Transfer read =
+      timed_ ? socket_.receive(buffer, empty_at) : socket_.receive_untimed(buffer);
   // What a full buffer left behind has waited as long as what it took.
   unread_since_ = read.bytes == buffer.size() ? std::optional(empty_at) : std::nullopt;
-  if (read.bytes > 0 && counted_) {
+  if (read.bytes > 0 && counted_ && timed_) {
     counted_->bytes_in += read.bytes;
     counted_->data_packets_in += unread_since_ ? 0 : 1;
     Arrival& arrival = read.arrival;
@@ -99,7 +117,7 @@ void Stream::read(Instant empty_at) {
   } else if (!would_block(read.error)) {
     fail(read.error == 0 ? "" : errno_text(read.error), read.arrival);
   }
-  if (watch_) watch_->await_readable();
+  if (watch_) watch_->await_readable(unread_since_ || read.error == EINTR);
 }
 
 // However late it is, a read that took a single packet has the true time for all of its bytes.

@@ -29,6 +29,10 @@ class Stream {
 
   void set_listener(Listener& listener) { listener_ = &listener; }
   void set_attention(Attention attention);
+  // For a relay, whose own lateness is part of what its client waits: reads carry its own time.
+  void stop_timing();
+  void pause() { paused_ = true; }  // reads nothing until resume()
+  void resume();
   void start_tls(const TlsContext& context, const std::optional<TlsClient>& client);
   [[nodiscard]] bool agreed_on_http2() const { return tls_ && tls_->agreed_on_http2(); }
 
@@ -37,6 +41,10 @@ class Stream {
   // which they really left wherever the kernel tells it at once.
   Instant write(std::string_view bytes, bool stamped = false);
   [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
+  [[nodiscard]] std::uint64_t sent_bytes() const {
+    return sent_late_;
+  }  // of those that had to wait
+  void stop_sending();  // the peer sees the end, unless something is still unsent
 
   // Call it before a reply that is to be timed. Returns the connection's shortest round trip.
   std::optional<Duration> begin_timing();
@@ -60,10 +68,14 @@ class Stream {
   std::unique_ptr<TlsSession> tls_;
   std::string unsent_;
   std::size_t sent_ = 0;
+  std::uint64_t sent_late_ = 0;
   std::optional<Instant> unread_since_;
   Attention attention_ = Attention::idle;
   std::optional<TcpState> counted_;  // the kernel's counts, had each read since taken one packet
   bool secured_ = false;
+  bool timed_ = true;
+  bool paused_ = false;
+  bool read_put_off_ = false;
 };
 
 }  // namespace tokenpace::net

@@ -18,6 +18,8 @@ namespace tokenpace {
 namespace {
 
 const char* noun_for(const RunSummary& summary) {
+  if (summary.run.source == "serve" && !summary.selection)
+    return summary.results.front().info.slice ? "route" : "result";
   if (summary.selection && !summary.selection->by.empty()) return "slice";
   return is_sweep(summary) && !summary.selection ? "point" : "result";
 }
@@ -180,7 +182,7 @@ std::vector<Fact> facts_of(const ResultInfo& info) {
              name == "every_ms";
     });
   }
-  if (mixed.empty()) {
+  if (mixed.empty() || conditions.route) {
     facts.push_back({"Requests", describe_requests(conditions)});
     facts.push_back({"Load", describe_load(conditions)});
   } else {

@@ -8,6 +8,7 @@
 #include "analysis/warm_gain.h"
 #include "core/json_writer.h"
 #include "report/json_parts.h"
+#include "report/waterfalls.h"
 #include "report/wording.h"
 
 namespace tokenpace {
@@ -186,6 +187,7 @@ std::string render_json(const RunSummary& summary) {
   json.key("cost_usd").value(tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);
   write_results(json, summary.results);
+  if (summary.run.source == "serve") write_tasks(json, summary.tasks);
   json.end_object();
   return out + '\n';
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/api.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -26,10 +27,24 @@ std::string role_text(const Conditions& conditions) {
   return std::array{"", "again", "at p99", "at p99, again"}.at(static_cast<std::size_t>(role));
 }
 
+// What parts the results of one route and target.
+std::string call_text(const Conditions& conditions) {
+  if (!conditions.route || conditions.target == no_target) return "";
+  std::vector<std::string> parts;
+  if (conditions.route == "default" && conditions.model && conditions.model != conditions.target)
+    parts.push_back(*conditions.model);
+  if (conditions.api != name_of(Api::openai_chat)) parts.push_back(conditions.api);
+  if (!conditions.stream && conditions.api != embeddings_api) parts.emplace_back("not streamed");
+  if (conditions.budget) parts.push_back("budget " + *conditions.budget);
+  return join(parts, ", ");
+}
+
 std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
   const Conditions& conditions = info.conditions;
   return {info.slice ? join(info.slice->runs, ", ") : "",
+          conditions.route.value_or(""),
           conditions.target,
+          call_text(conditions),
           conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "",
           conditions.concurrency ? format_count(*conditions.concurrency) + " at a time" : "",
           length_text(conditions.input_tokens, conditions.input_lengths, " in"),

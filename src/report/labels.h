@@ -11,7 +11,9 @@ namespace tokenpace {
 namespace trait {
 enum Trait : std::uint8_t {
   run,
+  route,
   target,
+  call,
   rate,
   callers,
   input,

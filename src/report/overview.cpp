@@ -73,6 +73,9 @@ std::string p99_sentence(const Capacity& capacity) {
 }  // namespace
 
 std::string render_sweep_conditions(const RunSummary& summary, const Style& style) {
+  if (summary.run.source == "serve")
+    return style.paint(Ink::bold, "Live traffic through the gateway") +
+           style.paint(Ink::dim, "  run " + summary.run.id) + "\n\n";
   std::set<std::string> shown;
   std::string out;
   for (const ResultSummary& result : summary.results) {

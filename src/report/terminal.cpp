@@ -221,7 +221,7 @@ std::string render_heading(const Conditions& conditions, const Style& style) {
 }
 
 std::string render_conditions(const Conditions& conditions, const Style& style) {
-  if (conditions.imported || conditions.every_ms) return render_heading(conditions, style);
+  if (conditions.imported || conditions.continuous()) return render_heading(conditions, style);
   return render_heading(conditions, style) +
          style.paragraph(Ink::dim, "  Stops     ", describe_limits(conditions));
 }

@@ -78,6 +78,7 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
 }
 
 std::string describe_prompts(const Conditions& conditions) {
+  if (conditions.route) return "as the gateway's clients sent them";
   if (conditions.imported) return "as " + *conditions.imported + " sent and timed them";
   std::string output =
       conditions.output_lengths.value_or(format_count(conditions.output_tokens.value_or(0)));
@@ -115,6 +116,9 @@ std::string describe_tasks(const Conditions& conditions) {
 }
 
 std::string describe_arrivals(const Conditions& conditions) {
+  if (conditions.route)
+    return conditions.route->empty() ? "live traffic"
+                                     : "live traffic to the route " + *conditions.route;
   if (conditions.every_ms)
     return "a probe about every " + format_duration(from_ms(*conditions.every_ms));
   if (!conditions.concurrency && !conditions.open_loop()) return "not recorded";
@@ -154,7 +158,8 @@ std::string describe_requests(const Conditions& conditions) {
         fmt::format(" (and up to {} of reasoning)", format_count(conditions.reasoning_allowance));
   }
   if (conditions.reasoning) text += ", reasoning effort " + *conditions.reasoning;
-  if (conditions.knows("cache_mode")) text += fmt::format(", {} cache", conditions.cache_mode);
+  if (conditions.knows("cache_mode") && !conditions.route)
+    text += fmt::format(", {} cache", conditions.cache_mode);
   if (conditions.cache_share) text += fmt::format(" ({:g}% shared)", *conditions.cache_share * 100);
   if (conditions.knows("api")) text += ", " + conditions.api;
   if (!conditions.stream) text += ", not streamed";
@@ -205,12 +210,13 @@ std::string describe_load(const Conditions& conditions) {
   if (conditions.ramp_ms > 0)
     parts.push_back(format_duration(from_ms(conditions.ramp_ms)) + " ramp");
   if (conditions.threads > 1) parts.push_back(count_of(conditions.threads, "thread"));
-  if (conditions.knows("connections")) parts.push_back(conditions.connections + " connections");
+  if (conditions.knows("connections") && !conditions.route)
+    parts.push_back(conditions.connections + " connections");
   if (conditions.proxy) parts.push_back("through the proxy " + *conditions.proxy);
   if (conditions.insecure) parts.emplace_back("certificate not checked");
   if (conditions.region) parts.push_back("region " + *conditions.region);
   if (conditions.warmup > 0) parts.push_back(count_of(conditions.warmup, "warm-up request"));
-  if (conditions.knows("timeout_ms"))
+  if (conditions.knows("timeout_ms") && !conditions.route)
     parts.push_back(format_duration(from_ms(conditions.timeout_ms)) + " timeout");
   if (const auto& silence = conditions.silence_timeout_ms) {
     parts.back() += fmt::format(" ({} if silent)", format_duration(from_ms(*silence)));

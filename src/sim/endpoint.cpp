@@ -149,7 +149,7 @@ class Endpoint::Service {
       return refuse({429, "rate_limit_exceeded", "The simulated rate limit was reached."});
     }
     job.headers = headers;
-    job.id = fmt::format("chatcmpl-sim-{}", ++jobs_);
+    job.id = fmt::format("{}{}", simulators_ids, ++jobs_);
     auto generation = std::make_unique<Generation>(backend_, responder, std::move(job), request.at,
                                                    random_.next());
     if (!generation->join_queue()) return refuse({503, "overloaded", "The queue is full."});

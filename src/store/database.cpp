@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include <algorithm>
+#include "core/annotations.h"
 #include "core/error.h"
 #include "core/json.h"
 #include "store/record_rows.h"
@@ -191,6 +192,30 @@ Database::Counts Database::counts(const std::string& run_id) const {
                 {run_id});
   row.step();
   return {.requests = row.integer(0), .failed = row.integer(1)};
+}
+
+std::int64_t Database::last_id(const std::string& run_id) const {
+  Statement row(connection_,
+                fmt::format("SELECT max((SELECT max(id) FROM records WHERE run = results.run AND "
+                            "result = results.result))"
+                            " FROM results WHERE {}",
+                            of_run),
+                {run_id});
+  row.step();
+  return row.integer(0);
+}
+
+std::set<std::string> Database::request_tag_names(const std::string& run_id) const {
+  constexpr std::size_t most = 1'000;
+  Statement row(
+      connection_,
+      fmt::format("SELECT request_tags FROM records WHERE {} AND request_tags NOT NULL", of_run),
+      {run_id});
+  std::set<std::string> names;
+  while (names.size() < most && row.step()) {
+    for (const auto& [name, value] : with_request_tags({}, row.text(0))) names.insert(name);
+  }
+  return names;
 }
 
 void Database::for_each_record(const std::string& run_id, std::int64_t result,

@@ -1,6 +1,7 @@
 #pragma once
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -50,6 +51,9 @@ class Database {
     std::int64_t failed = 0;
   };
   [[nodiscard]] Counts counts(const std::string& run_id) const;
+  [[nodiscard]] std::int64_t last_id(const std::string& run_id) const;  // in any result; 0 for none
+  [[nodiscard]] std::set<std::string> request_tag_names(const std::string& run_id) const;
+
   // In send order. `visit` must not use this store.
   void for_each_record(const std::string& run_id, std::int64_t result,
                        const std::function<void(const Record&)>& visit,

@@ -1,5 +1,6 @@
 #include "store/record_file.h"
 
+#include "core/annotations.h"
 #include "core/cells.h"
 #include "core/json_writer.h"
 #include "core/text.h"
@@ -19,6 +20,8 @@ std::string context_of(const Run& run, const ResultInfo& result, RecordFile::Wri
     json.key("probes").raw(to_json(info.probes)).key("notes").raw(to_json(info.notes));
   };
   json.begin_object().field("started_at", run.started_at).field("command", run.command);
+  // A record's tags then include its client's.
+  if (result.conditions.route) json.key("tags").raw(to_json(run.tags));
   write(result);
   json.key("empty_results").begin_array();
   for (const ResultInfo& info : empty_results) {
@@ -45,25 +48,33 @@ RecordFile::RecordFile(const std::string& path, bool force_csv)
 
 void RecordFile::begin_result(const Run& run, const ResultInfo& result, Written written,
                               std::span<const ResultInfo> empty_results) {
-  const std::string conditions = to_json(result.conditions);
-  const std::string context = context_of(run, result, written, empty_results);
+  run_ = run;
+  conditions_ = to_json(result.conditions);
+  context_ = context_of(run, result, written, empty_results);
+  frame(std::nullopt);
+}
+
+void RecordFile::frame(const std::optional<std::string>& request_tags) {
+  request_tags_ = request_tags;
+  const std::string tags = to_json(with_request_tags(run_.tags, request_tags));
   opening_.clear();
   if (csv_) {
-    for (const std::string& cell : {run.id, run.source, conditions, to_json(run.tags)}) {
+    for (const std::string& cell : {run_.id, run_.source, conditions_, tags}) {
       append_cell(opening_, cell);
     }
     closing_.clear();
-    append_cell(closing_, context);
+    append_cell(closing_, context_);
     closing_.back() = '\n';
     return;
   }
-  JsonWriter(opening_).begin_object().text("run", run.id).text("source", run.source);
+  JsonWriter(opening_).begin_object().text("run", run_.id).text("source", run_.source);
   opening_ += ',';
-  closing_ = R"(,"conditions":)" + conditions + R"(,"tags":)" + to_json(run.tags) +
-             R"(,"context":)" + context + "}\n";
+  closing_ = R"(,"conditions":)" + conditions_ + R"(,"tags":)" + tags + R"(,"context":)" +
+             context_ + "}\n";
 }
 
 void RecordFile::add(const Record& record) {
+  if (record.request_tags != request_tags_) frame(record.request_tags);
   pending_ += opening_;
   if (csv_) {
     Record::fields(record, [&](std::string_view /*name*/, const auto& field) {

@@ -23,6 +23,11 @@ class RecordFile {
   void flush();
 
  private:
+  void frame(const std::optional<std::string>& request_tags);
+
+  Run run_;
+  std::string conditions_, context_;
+  std::optional<std::string> request_tags_;
   OutputFile file_;
   bool csv_;
   std::string opening_, closing_;  // what the lines of one result share

@@ -47,6 +47,26 @@ bool from_cell(const Cell& cell, std::string_view all_text, std::optional<T>& fi
   return true;
 }
 
+template <class T>
+void bind_field(Statement& insert, const T& field) {
+  if constexpr (std::is_enum_v<T>) {
+    insert.bind_lasting(name_of(field));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    insert.bind_lasting(field);
+  } else {
+    insert.bind(to_value(field));
+  }
+}
+
+template <class T>
+void bind_field(Statement& insert, const std::optional<T>& field) {
+  if (field) {
+    bind_field(insert, *field);
+  } else {
+    insert.skip();
+  }
+}
+
 // "result, id, …", or as many question marks.
 std::string record_columns(bool as_parameters) {
   std::vector<std::string> columns;
@@ -121,9 +141,10 @@ std::string insert_sql(std::string_view on_conflict) {
 }
 
 void insert_record(Statement& insert, const Value& key, const Record& record) {
+  insert.clear();
   insert.bind(key);
-  Record::fields(
-      record, [&](std::string_view /*name*/, const auto& field) { insert.bind(to_value(field)); });
+  Record::fields(record,
+                 [&](std::string_view /*name*/, const auto& field) { bind_field(insert, field); });
   insert.step();
 }
 

@@ -69,6 +69,22 @@ CREATE TABLE alerts (
   pending INTEGER NOT NULL,
   PRIMARY KEY (run, id)
 );
+)sql",
+                           R"sql(
+ALTER TABLE records ADD COLUMN gateway_queue_ms REAL;
+ALTER TABLE records ADD COLUMN attempts INTEGER;
+ALTER TABLE records ADD COLUMN hedged INTEGER;
+ALTER TABLE records ADD COLUMN attempt_began_ms REAL;
+ALTER TABLE records ADD COLUMN tried TEXT;
+ALTER TABLE records ADD COLUMN predicted_ms REAL;
+ALTER TABLE records ADD COLUMN predicted_p95_ms REAL;
+ALTER TABLE records ADD COLUMN tenant TEXT;
+ALTER TABLE records ADD COLUMN priority TEXT;
+ALTER TABLE records ADD COLUMN trace_id TEXT;
+ALTER TABLE records ADD COLUMN spans TEXT;
+ALTER TABLE records ADD COLUMN request_tags TEXT;
+ALTER TABLE records ADD COLUMN request_bytes INTEGER;
+ALTER TABLE runs ADD COLUMN retention_ms REAL;
 )sql"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 

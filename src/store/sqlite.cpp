@@ -93,6 +93,13 @@ void Statement::bind(const Value& value) {
   }
 }
 
+void Statement::bind_lasting(std::string_view text) {
+  connection_.check(sqlite3_bind_text64(statement_.get(), ++bound_, text.data(), text.size(),
+                                        SQLITE_STATIC, SQLITE_UTF8));
+}
+
+void Statement::clear() { sqlite3_clear_bindings(statement_.get()); }
+
 void Statement::bind(Gathered& into) {
   connection_.check(
       sqlite3_bind_pointer(statement_.get(), ++bound_, &into, gathered_type, nullptr));
@@ -130,6 +137,8 @@ std::string Statement::text(int index) const {
 }
 
 Connection::Connection(std::string path) : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
+  // Its count of memory in use would take a lock at every allocation.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* opened = nullptr;
   const int code =
       sqlite3_open_v2(path_.c_str(), &opened,

@@ -17,12 +17,17 @@ enum Name : std::uint8_t {
   times = 0,
   time_in_ms = 0,
   time_in_s = 1,
+  own_time = 3,
   inputs = 5,
   mooncake_input = 5,
   burstgpt_input = 6,
+  own_input = 8,
   outputs = 10,
+  own_output = 13,
   hash_ids = 15,
   session_id = 16,
+  status = 17,
+  source = 18,
 };
 
 std::vector<std::string_view> names() {
@@ -30,7 +35,7 @@ std::vector<std::string_view> names() {
       "timestamp_ms",  "timestamp_s",     "timestamp",       "scheduled_at",  "time",
       "input_length",  "Request tokens",  "ContextTokens",   "input_tokens",  "prompt_tokens",
       "output_length", "Response tokens", "GeneratedTokens", "output_tokens", "completion_tokens",
-      "hash_ids",      "Session ID"};
+      "hash_ids",      "Session ID",      "status",          "source"};
 }
 
 constexpr const char* formats_fix =
@@ -178,6 +183,13 @@ void TraceReader::read_sharing(TraceRow& row) {
 
 bool TraceReader::read_row() {
   if (!table_.next()) return false;
+  if (!first_us_)
+    is_export_ = table_[own_time].present && table_[source].present && table_[status].present;
+  if (is_export_ &&
+      (table_[status].text != "ok" || !table_.number(own_input) || !table_.number(own_output))) {
+    ahead_.push_back({.at = read_time(inputs)});
+    return true;
+  }
   const std::size_t input = field_among(inputs, outputs, "input length");
   const std::size_t output = field_among(outputs, hash_ids, "output length");
   TraceRow row{.at = read_time(input),
@@ -189,7 +201,7 @@ bool TraceReader::read_row() {
         fmt::format("this row is earlier than the {} before it.", format_count(most_displaced)),
         "Sort the trace by time, oldest first.");
   }
-  if (ahead_.empty() || ahead_.back().at <= row.at) {
+  if (ahead_.empty() || ahead_.back().at <= row.at || is_export_) {
     ahead_.push_back(std::move(row));
   } else {
     const auto place = std::ranges::upper_bound(ahead_, row.at, {}, &TraceRow::at);
@@ -201,7 +213,10 @@ bool TraceReader::read_row() {
 std::optional<TraceRow> TraceReader::next() {
   const TraceWindow& window = trace_.window;
   while (given_ < window.most_rows) {
-    while (!ended_ && ahead_.size() <= most_displaced) ended_ = !read_row();
+    while (!ended_ && (ahead_.size() <= most_displaced || is_export_)) {
+      ended_ = !read_row();
+      if (ended_ && is_export_) std::ranges::sort(ahead_, {}, &TraceRow::at);
+    }
     if (ahead_.empty()) break;
     TraceRow row = std::move(ahead_.front());
     ahead_.pop_front();

@@ -76,6 +76,7 @@ class TraceReader {
   std::int64_t given_ = 0, failed_ = 0;
   std::optional<std::int64_t> unclear_line_;
   bool ended_ = false;
+  bool is_export_ = false;  // our own, which lists one result after another
 };
 
 }  // namespace tokenpace

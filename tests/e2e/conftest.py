@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -5,11 +6,16 @@ import time
 from dataclasses import dataclass
 
 import pytest
+from gateways import Gateway, upstreams
 
 from scripts.harness import BINARY, json_lines, simulator
 
 # A sanitizer's default status of 1 would pass for a missed budget.
-SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+SANITIZERS = {
+    "ASAN_OPTIONS": "exitcode=99",
+    "UBSAN_OPTIONS": "exitcode=99",
+    "TSAN_OPTIONS": "exitcode=99 halt_on_error=1",
+}
 
 
 @dataclass
@@ -77,6 +83,17 @@ def tokenpace(tmp_path):
     for process in program.started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def serve(tokenpace):
+    return functools.partial(Gateway, tokenpace)
+
+
+@pytest.fixture
+def upstream():
+    with upstreams() as start:
+        yield start
 
 
 @pytest.fixture

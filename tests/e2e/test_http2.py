@@ -188,3 +188,17 @@ def test_a_stream_that_is_never_answered_times_out(tokenpace):
     with scripted(lambda *_: False) as target:
         tokenpace(f"bench {target} --timeout 1s", status=4)
     assert tokenpace.records()[0]["status"] == "timeout"
+
+
+def test_the_gateway_shares_it_and_a_stalled_client_holds_up_no_other(tokenpace, nginx, serve):
+    with simulator("--base-delay", "1ms", "--tpot", "0", "--model", "m") as url:
+        gateway = serve(nginx(url))
+        stalled = gateway.begin(max_tokens=60_000, ignore_eos=True)
+        reply = stalled.getresponse()
+        assert {gateway.chat(max_tokens=5).status for _ in range(20)} == {200}
+        gateway.begin().close()
+        assert reply.read().endswith(b"[DONE]\n\n")
+        stalled.close()
+        records = [record for record in gateway.stop() if record["status"] == "ok"]
+    assert len(records) >= 21
+    assert {record["http_version"] for record in records} == {"2"}

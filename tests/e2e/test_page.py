@@ -229,3 +229,14 @@ def test_the_live_page_follows_the_watch_and_says_when_that_has_gone(tokenpace, 
         page.goto(url)
         watch.terminate()
         expect(page.locator(".stale")).to_contain_text("not answering")
+
+
+def test_a_gateways_page_shows_attainment_and_tasks_as_they_come(tokenpace, browser, serve, fast):
+    gateway = serve(f"{fast} --budget ttft=60s")
+    trace = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "x-tokenpace-spans": "<b>search</b>=80"}
+    with opened(browser, gateway.url, **PHONE) as page:
+        expect(page.locator(".verdict .word")).to_contain_text("READY")
+        for model in ("sim/fast", "sim/fast", "sim/fast", "unknown"):
+            gateway.chat(model, headers=trace, max_tokens=3)
+        expect(page.locator("[data-route=default]")).to_contain_text("75%of 4 requests")
+        expect(page.locator("#tasks")).to_contain_text("<b>search</b>")

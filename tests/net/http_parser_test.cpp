@@ -16,7 +16,7 @@ struct Response : HttpParser::Listener {
       if (progress == Progress::incomplete) progress = parser.feed(piece);
     }
   }
-  void on_head(const HttpHead& head) override { statuses.push_back(head.status); }
+  void on_head(HttpHead& head) override { statuses.push_back(head.status); }
   void on_body(std::string_view bytes) override { body += bytes; }
 
   std::vector<int> statuses;

@@ -107,8 +107,31 @@ export interface View {
   remedies: string[];
 }
 
+export interface Stage {
+  kind: "model" | "tool" | "span";
+  name: string;
+  start_ms: number;
+  ms: number;
+  queue_ms: number | null;
+  ttft_ms: number | null;
+  status: string | null;
+}
+
+export interface Task {
+  task: number;
+  trace_id: string | null;
+  started_at: string;
+  calls: number;
+  total_ms: number;
+  model_ms: number;
+  span_ms: number;
+  tool_ms: number;
+  stages: Stage[];
+}
+
 export interface Run {
   results: Result[];
+  tasks?: Task[];
   capacities?: { target: string; passed: number | null; confirmed: boolean }[];
 }
 
@@ -201,6 +224,15 @@ export interface Live {
   alerts: { at: string; status: "firing" | "resolved"; message: string }[];
 }
 
+export interface Serving {
+  at: string;
+  routes: ({ route: string; budget: string | null } & Record<
+    "requests" | "failed" | "met" | "missed" | "hedged" | "failed_over" | "queued",
+    number
+  >)[];
+  targets: { target: string; in_flight: number; ejected: boolean; paused: boolean }[];
+}
+
 interface Common {
   version: string;
   headline: { word: string; tone: Tone; sentences: string[] };
@@ -209,12 +241,12 @@ interface Common {
   commands: string[];
   curve_percents: number[];
   views: View[];
-  live: Live | null;
+  live: Live | Serving | null;
 }
 
 export type Page = Common &
   (
-    | { kind: "bench" | "report" | "watch"; summary: Run }
+    | { kind: "bench" | "report" | "watch" | "serve"; summary: Run }
     | { kind: "explain"; summary: Explanation }
     | { kind: "pick"; summary: Pick }
     | { kind: "compare"; summary: Comparison; results: Result[] }

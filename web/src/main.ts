@@ -12,7 +12,9 @@ import { lengths } from "./sections/lengths";
 import { live } from "./sections/live";
 import { load } from "./sections/load";
 import { ranking } from "./sections/pick";
+import { routes } from "./sections/routes";
 import { slowest } from "./sections/slowest";
+import { tasks } from "./sections/tasks";
 import { commands, verdict, warnings } from "./sections/verdict";
 import { week } from "./sections/week";
 import { choose, type Context, contextOf } from "./state";
@@ -27,7 +29,8 @@ function findings(context: Context): Child {
   if (shown.kind === "explain") return explanation(shown.summary);
   if (shown.kind === "pick") return ranking(context, shown.summary);
   if (shown.kind === "compare") return comparison(context, shown.summary);
-  return shown.live && live(shown.live);
+  if (!shown.live) return null;
+  return "routes" in shown.live ? routes(shown.live) : live(shown.live);
 }
 
 function masthead(context: Context): Child {
@@ -56,7 +59,7 @@ function masthead(context: Context): Child {
       h(
         "p",
         { class: "stale", role: "alert" },
-        `The watch is not answering. This is how things stood at ${moment(page.live.at)}.`,
+        `The ${page.kind === "serve" ? "gateway" : "watch"} is not answering. This is how things stood at ${moment(page.live.at)}.`,
       ),
   ];
 }
@@ -80,13 +83,14 @@ function draw(): void {
     verdict(context),
     warnings(context),
     findings(context),
-    alone && page.kind !== "watch" ? one : page.kind !== "explain" && overview(context),
-    page.kind === "watch"
+    alone && !page.live ? one : page.kind !== "explain" && overview(context),
+    page.live
       ? [history(context), weekly, curves(context), lengths(context)]
       : [curves(context), lengths(context), load(context), history(context), weekly],
+    page.kind !== "compare" && tasks(context, page.summary.tasks ?? []),
     slowest(context),
     failures(context),
-    (!alone || page.kind === "watch") && one,
+    (!alone || page.live) && one,
     commands(context),
     h(
       "footer",

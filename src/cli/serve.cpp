@@ -1,0 +1,243 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "cli/bench_flags.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/serve_setup.h"
+#include "cli/stored_runs.h"
+#include "cli/typed_command.h"
+#include "core/units.h"
+
+namespace tokenpace::cli {
+namespace {
+
+using ledger::Log;
+
+constexpr const char* examples =
+    R"(It prints its address: give that, with /v1 for OpenAI's SDKs, as your base URL.
+Logs go to standard error as JSON. SIGHUP reloads, and SIGTERM drains.
+
+Examples:
+  tokenpace serve localhost:8080           time every request to your engine
+  tokenpace serve openai                   or to a provider
+  tokenpace serve gpu1:8000 gpu2:8000 --budget voice
+  tokenpace serve --config prod.toml --check)";
+
+struct Flags : ServeFlags {
+  std::optional<std::string> db, otlp;
+  std::vector<std::string> tags;
+  std::optional<Duration> retention = 7 * 24h;
+  Duration drain_timeout = 10min;
+  Log::Detail log = Log::Detail::failures;
+  bool check = false;
+};
+
+std::optional<ledger::Collector> collector_of(const Flags& flags) {
+  const auto full = system_environment("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
+  const auto url = flags.otlp || full ? (flags.otlp ? flags.otlp : full)
+                                      : system_environment("OTEL_EXPORTER_OTLP_ENDPOINT");
+  if (!url) return std::nullopt;
+  if (!parse_url(*url))
+    throw Error("the OTLP endpoint is not a URL.", "Write it like --otlp http://localhost:4318.");
+  ledger::Collector collector{
+      .address = target_from_url(*url),
+      .service = system_environment("OTEL_SERVICE_NAME").value_or("tokenpace")};
+  std::string& path = collector.address.url.path;
+  while (path.ends_with('/')) path.pop_back();
+  if (!path.ends_with("/v1/traces") && (flags.otlp || !full || path.empty())) path += "/v1/traces";
+  const std::string headers = system_environment("OTEL_EXPORTER_OTLP_HEADERS").value_or("");
+  for (const std::string_view pair : split(headers, ',')) {
+    // They are escaped as in a query.
+    const auto decoded = parse_url("localhost?" + std::string(pair));
+    if (decoded && !decoded->parameters.empty()) {
+      add_header(collector.address,
+                 decoded->parameters[0].first + ": " + decoded->parameters[0].second);
+    } else if (const std::size_t equals = pair.find('='); equals != std::string_view::npos) {
+      add_header(collector.address, std::string(pair).replace(equals, 1, ": "));
+    }
+  }
+  collector.route = route_to(collector.address, {}, false);
+  return collector;
+}
+
+std::string describe(const gateway::Setup& setup, const Style& style) {
+  std::string out;
+  for (const auto& [name, route] : setup.routes) {
+    std::string text = fmt::format("{} → {}",
+                                   name == gateway::default_route
+                                       ? (setup.routes.size() > 1 ? "any other model" : "any model")
+                                       : name,
+                                   join(route.targets, ", "));
+    if (route.budget) text += "; budget " + *route.budget;
+    if (route.hedge_spend) text += fmt::format("; hedging up to {:g}%", *route.hedge_spend * 100);
+    if (!route.regions.empty()) text += "; only in " + join(route.regions, ", ");
+    out += style.paragraph(Ink::dim, "  Route     ", text);
+  }
+  std::vector<std::string> keys;
+  keys.reserve(setup.keys.size());
+  for (const gateway::Key& key : setup.keys)
+    keys.push_back(fmt::format("{} ({})", key.name, name_of(key.settings.priority)));
+  return out +
+         style.paragraph(Ink::dim, "  Keys      ",
+                         keys.empty() ? "none: whoever can reach it may use it" : join(keys, ", "));
+}
+
+void introduce(const gateway::Gateway& gateway, const Flags& flags, const std::string& routes,
+               Log& log) {
+  const std::string& id = flags.settings.ledger.run.id;
+  print_result(gateway.url() + "\n");
+  if (::isatty(STDERR_FILENO) != 1) {
+    log.event(Log::Level::info, "started", "Listening.",
+              {{"url", gateway.url()}, {"run", id}, {"seeded_from", gateway.seeds()}});
+    return;
+  }
+  const Style style = note_style();
+  const auto line = [&](const char* label, const std::string& text) {
+    return style.paragraph(Ink::dim, fmt::format("  {:<10}", label), text);
+  };
+  print_note(
+      line("Base URL",
+           fmt::format("{0}/v1 for OpenAI's SDKs, {0} for Anthropic's", gateway.url())) +
+      routes + line("Page", "at that address, with Prometheus metrics at /metrics") +
+      line("Stored", fmt::format("as run {}; records are kept {}", id,
+                                 flags.retention
+                                     ? "for " + format_duration(*flags.retention) + " (--retention)"
+                                     : "for ever")) +
+      "\n");
+}
+
+void reload(gateway::Gateway& gateway, SetupReader& reader, Log& log) {
+  try {
+    gateway.reload(reader.read());
+    log.event(Log::Level::info, "reloaded", "New requests follow the new configuration.");
+  } catch (const Error& error) {
+    log.event(Log::Level::error, "reload_failed",
+              fmt::format("{} {} The old configuration stays.", error.what(), error.fix()));
+  }
+}
+
+ExitStatus run_serve(Flags& flags) {
+  if (flags.budget) parse_request_budget(checked_label("--budget", *flags.budget));
+  gateway::GatewaySettings& settings = flags.settings;
+  settings.ledger = {.database_path = database_path(flags.db),
+                     .run = {.id = new_run_id(),
+                             .source = "serve",
+                             .started_at = wall_now(),
+                             .tags = parse_tags(flags.tags),
+                             .command = typed_command()},
+                     .retention = flags.retention,
+                     .collector = collector_of(flags)};
+  SetupReader reader(flags);
+  gateway::Setup setup = reader.read();
+  if (flags.check) {
+    print_result("The configuration is valid.\n" + describe(setup, result_style()));
+    return ExitStatus::done;
+  }
+  // Each connection may need one to a target, and a hedge another.
+  const std::int64_t files = net::raise_open_file_limit();
+  net::reserve_descriptors(std::min(files, 2 * settings.max_connections));
+  settings.max_connections =
+      std::clamp<std::int64_t>((files - 128) * 2 / 5, 1, settings.max_connections);
+
+  catch_server_signals();
+  Log log(STDERR_FILENO, flags.log);
+  const std::string routes = describe(setup, note_style());
+  gateway::Gateway gateway(settings, std::move(setup), log);
+  introduce(gateway, flags, routes, log);
+  while (!interrupted()) {
+    if (take_hang_up()) reload(gateway, reader, log);
+    gateway.log_health();
+    std::this_thread::sleep_for(50ms);
+  }
+
+  const auto is_time_up = [&flags, since = now()] {
+    return now() - since >=
+           (terminated() ? flags.drain_timeout : std::min<Duration>(flags.drain_timeout, 2s));
+  };
+  log.event(Log::Level::info, "draining",
+            "No more connections are taken; open requests may finish.");
+  gateway.begin_drain();
+  while (!gateway.drained(20ms) && !is_time_up()) {
+  }
+  gateway.stop();
+  log.event(
+      Log::Level::info, "stopped",
+      "See its requests with: tokenpace report " + settings.ledger.run.id,
+      {{"run", settings.ledger.run.id}, {"dropped_records", gateway.totals().dropped_records}});
+  return terminated() ? ExitStatus::done : ExitStatus::interrupted;
+}
+
+std::vector<FlagGroup> groups_of(Flags& flags) {
+  using Text = const std::string&;
+  gateway::GatewaySettings& settings = flags.settings;
+  const auto set_retention = [&flags](Text name, Text text) {
+    flags.retention.reset();
+    if (text != "forever") time_into(flags.retention)(name, text);
+  };
+  const auto set_log = [&flags](Text name, Text text) {
+    constexpr auto names = names_of(Log::Detail{});
+    flags.log = *enum_named<Log::Detail>(checked_choice(name, text, {names.begin(), names.end()}));
+  };
+  const auto time_above_zero = [](Duration& setting) {
+    return [&setting](Text name, Text text) {
+      std::optional<Duration> time;
+      time_into(time)(name, text);
+      setting = time.value_or(setting);
+    };
+  };
+  FlagGroup target = flags.target.group();
+  std::ranges::copy(flags.target.price_flags(), std::back_inserter(target.flags));
+  std::vector<FlagGroup> groups{
+      {"Options",
+       {{"TARGET", "",
+         "As for bench, or a provider alone. They take\nevery model that names no route",
+         texts_into(flags.targets), true},
+        {"--budget", "TEXT", "For routes that have none: voice, or ttft=300ms",
+         text_into(flags.budget)},
+        {"--listen", "HOST:PORT", "Where to serve (127.0.0.1:4000)",
+         address_into(settings.host, settings.port)},
+        {"--check", "", "Check the configuration, and serve nothing", switch_on(flags.check)},
+        {"--threads", "N", "Threads that relay (1)", count_into(settings.threads, 1, 256)},
+        {"--drain-timeout", "TIME", "How long SIGTERM waits for requests (10m)",
+         time_into(flags.drain_timeout)}}},
+      {"Records",
+       {database_flag(flags.db),
+        {"--retention", "TIME", "Prune its older records (7d), or forever", set_retention},
+        {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
+        {"--otlp", "URL", "Send traces here (OTEL_EXPORTER_OTLP_ENDPOINT)", text_into(flags.otlp)},
+        {"--log", "WHAT", "events, failures too (default) or all requests", set_log}}},
+      {"Clients",
+       {{"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate",
+         text_into(flags.certificate)},
+        {"--tls-key", "FILE", "Its key", text_into(flags.private_key)},
+        {"--no-keys", "", "Listen beyond loopback with no keys", switch_on(flags.no_keys)},
+        {"--allow-host", "NAME", "With no keys, answer to this name too",
+         [&settings](Text /*name*/, Text text) { settings.allowed_hosts.push_back(lower(text)); },
+         true},
+        {"--max-body", "BYTES", "The largest request (32 MiB)",
+         count_into(settings.max_body_bytes, 1, 4'000'000'000)},
+        {"--max-connections", "N", "From clients (10,000)",
+         count_into(settings.max_connections, 1, 1'000'000)},
+        {"--client-timeout", "TIME", "For a request to arrive (30s)",
+         time_above_zero(settings.client_timeout)}}},
+      std::move(target)};
+  reword(groups, "--model", "Send this model, whatever clients ask for");
+  reword(groups, "--config", "Targets, routes and keys (./tokenpace.toml)");
+  return groups;
+}
+
+}  // namespace
+
+Command serve_command() {
+  auto flags = std::make_shared<Flags>();
+  return {.name = "serve",
+          .summary = "A gateway that times live traffic, and keeps it inside the budget",
+          .examples = examples,
+          .groups = groups_of(*flags),
+          .run = [flags] { return run_serve(*flags); }};
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,178 @@
+#include "cli/serve_setup.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/providers.h"
+#include "config/targets.h"
+#include "core/error.h"
+#include "dialect/dialect.h"
+
+namespace tokenpace::cli {
+namespace {
+
+using gateway::default_route;
+
+std::string placed(const std::string& origin, const std::string& cause) {
+  return origin.empty() ? cause : origin + ": " + cause;
+}
+
+std::map<std::string, RouteSettings> routes_of(const Config& config, const ServeFlags& flags) {
+  std::map<std::string, RouteSettings> routes = config.routes;
+  if (!flags.targets.empty()) routes[std::string(default_route)].targets = flags.targets;
+  if (routes.empty()) {
+    for (const auto& [name, target] : config.targets)
+      routes[name] = {.origin = target.origin, .targets = {name}};
+  }
+  if (routes.empty()) {
+    throw Error("serve needs a target, or a configuration with routes.",
+                "Give your endpoint, as in tokenpace serve localhost:8080, or try sim/fast.");
+  }
+  for (auto& [name, route] : routes) {
+    if (!route.budget || (name == default_route && flags.budget)) route.budget = flags.budget;
+    if (route.targets.empty())
+      throw Error(placed(route.origin, fmt::format("the route {} has no targets.", name)),
+                  R"(Add targets = ["small", "large"].)");
+    if (route.targets.size() > RouteSettings::most_targets)
+      throw Error(fmt::format("a route can have at most {} targets.", RouteSettings::most_targets),
+                  "Give fewer.");
+  }
+  return routes;
+}
+
+// On the command line a bare word may be a host. In a file it is a slip.
+void check_known(const std::string& name, const RouteSettings& route, const Config& config) {
+  if (config.targets.contains(name) || provider_named(name) != nullptr ||
+      name.find_first_of("./:") != std::string::npos)
+    return;
+  std::vector<std::string> known;
+  known.reserve(config.targets.size());
+  for (const auto& [other, settings] : config.targets) known.push_back(other);
+  throw Error(placed(route.origin, fmt::format("there is no target \"{}\".", name)),
+              known.empty() ? fmt::format("Add a [targets.{}] table.", name)
+                            : fmt::format("The nearest is {}; there are {}.", nearest(name, known),
+                                          join(known, ", ")));
+}
+
+void check_route(const std::string& name, const RouteSettings& route, const gateway::Setup& setup) {
+  bool any_allowed = false;
+  for (const std::string& each : route.targets) {
+    const Target& target = std::ranges::find(setup.targets, each, [](const auto& one) {
+                             return one.target.name;
+                           })->target;
+    any_allowed = any_allowed || route.regions.empty() ||
+                  std::ranges::count(route.regions, target.region) > 0;
+    if (std::ranges::count(route.targets, each) > 1)
+      throw Error(placed(route.origin, each + " is given twice."), "Give each target once.");
+    if (target.provider && target.hosted && !gateway::has_credential(target) &&
+        each != route.targets.front()) {
+      throw Error(
+          placed(route.origin,
+                 fmt::format(
+                     "{} has no API key, and a client's own goes only to a route's first target.",
+                     each)),
+          fmt::format("Export {}, or give it an api_key_env.",
+                      provider_named(*target.provider)->key_variable));
+    }
+  }
+  if (!any_allowed) {
+    throw Error(placed(route.origin, fmt::format("no target of the route {} is in {}.", name,
+                                                 join(route.regions, " or "))),
+                fmt::format(R"(Give one region = "{}", or change the route's regions.)",
+                            route.regions.front()));
+  }
+}
+
+std::vector<gateway::Key> keys_of(const Config& config) {
+  std::vector<gateway::Key> keys;
+  for (const auto& [name, settings] : config.keys) {
+    const std::string secret(trim(
+        key_from_variable(settings.key_env, system_environment, settings.origin + ": key_env")));
+    if (secret.empty() || printable(secret) != secret)
+      throw Error(placed(settings.origin,
+                         fmt::format("the key {} is blank, or not one line of text.", name)),
+                  "Set its variable to the key alone.");
+    if (const auto same = std::ranges::find(keys, secret, &gateway::Key::secret);
+        same != keys.end())
+      throw Error(placed(settings.origin,
+                         fmt::format("the keys {} and {} are the same.", same->name, name)),
+                  "Give each tenant its own.");
+    keys.push_back({name, secret, settings});
+  }
+  return keys;
+}
+
+void check_exposure(const ServeFlags& flags, const gateway::Setup& setup) {
+  const gateway::GatewaySettings& settings = flags.settings;
+  if (setup.keys.empty() && !flags.no_keys && !settings.on_loopback()) {
+    throw Error(
+        fmt::format("with no keys, whoever can reach {} could use your targets.", settings.host),
+        "Add a [keys.NAME] table to the configuration, or accept that with --no-keys.");
+  }
+  for (const auto& each : setup.targets) {
+    const Url& url = each.target.url;
+    if (url.port_or_default() != settings.port || !(url.is_loopback() || url.host == settings.host))
+      continue;
+    throw Error(fmt::format("{} is the gateway's own address.", each.target.name),
+                "Choose another with --listen. If a variable such as OPENAI_BASE_URL points here, "
+                "unset it for the gateway.");
+  }
+}
+
+}  // namespace
+
+gateway::TargetSetup SetupReader::open(const std::string& name, const Config& config,
+                                       bool from_the_command_line) {
+  TargetSettings settings =
+      settings_for(name, config, from_the_command_line ? flags_.target.settings : TargetSettings{});
+  const bool simulated = !settings.url && !settings.provider;
+  if (simulated) {
+    sim::Settings model = sim::profile(name);
+    model.seed = fresh_seed();
+    auto& simulator = simulators_[name];
+    if (!simulator) simulator = std::make_unique<sim::Endpoint>(model, sim::Listening{});
+    settings.url = simulator->url();
+    settings.model = model.model;
+  }
+  gateway::TargetSetup setup{
+      .target = make_upstream(name, settings, system_environment, config.keys.empty()),
+      .limits = {settings.max_concurrency, settings.rpm, settings.tpm},
+      .reserve = settings.reserve};
+  Target& target = setup.target;
+  if (prices_ && !target.price) target.price = prices_->find(target);
+  setup.route = route_to(target, flags_.target, simulated);
+  setup.api_unknown = !config.targets.contains(name) && !settings.api && !target.provider &&
+                      !api_in_url(target.url);
+  describe_target(setup.conditions, target, setup.route, flags_.target);
+  setup.conditions.simulated = simulated;
+  return setup;
+}
+
+gateway::Setup SetupReader::read() {
+  const Config config = load_config(flags_.target.config, Sections::all);
+  if (flags_.target.prices) prices_.emplace(*flags_.target.prices);
+  gateway::Setup setup{.routes = routes_of(config, flags_), .keys = keys_of(config)};
+  std::map<std::string, std::string> shown;  // by the name as given, which may hold a password
+  for (auto& [name, route] : setup.routes) {
+    for (std::string& each : route.targets) {
+      const bool typed = std::ranges::count(flags_.targets, each) > 0;
+      if (!typed) check_known(each, route, config);
+      if (!shown.contains(each))
+        shown[each] = setup.targets.emplace_back(open(each, config, typed)).target.name;
+      each = shown[each];
+    }
+    check_route(name, route, setup);
+  }
+  check_exposure(flags_, setup);
+  if (had_keys_ && setup.keys.empty() && !flags_.no_keys)
+    throw Error("the configuration no longer has any key.",
+                "To serve without keys, restart the gateway.");
+  if (flags_.certificate.has_value() != flags_.private_key.has_value())
+    throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
+  if (flags_.certificate) setup.tls = net::server_tls(*flags_.certificate, *flags_.private_key);
+  had_keys_ = !setup.keys.empty();
+  return setup;
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/target_flags.h"
+#include "config/price_list.h"
+#include "gateway/gateway.h"
+
+namespace tokenpace::cli {
+
+struct ServeFlags {
+  std::vector<std::string> targets;
+  TargetFlags target;
+  std::optional<std::string> budget, certificate, private_key;
+  bool no_keys = false;
+  gateway::GatewaySettings settings;
+};
+
+// Makes a gateway's setup from the flags, the configuration and the environment, afresh each time.
+// The simulators that it starts run for as long as it lives.
+class SetupReader {
+ public:
+  explicit SetupReader(const ServeFlags& flags) : flags_(flags) {}
+
+  gateway::Setup read();  // Throws Error.
+
+ private:
+  gateway::TargetSetup open(const std::string& name, const Config& config,
+                            bool from_the_command_line);
+
+  const ServeFlags& flags_;
+  bool had_keys_ = false;
+  std::optional<PriceList> prices_;
+  std::map<std::string, std::unique_ptr<sim::Endpoint>> simulators_;
+};
+
+}  // namespace tokenpace::cli

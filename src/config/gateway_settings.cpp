@@ -1,0 +1,86 @@
+#include "config/gateway_settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/setting.h"
+#include "core/budget.h"
+#include "core/target.h"
+#include "core/value.h"
+
+namespace tokenpace {
+namespace {
+
+double read_hedge(const Setting& table) {
+  double share = 0.1;
+  for (const Setting& setting : table.members({"max_spend"})) {
+    share = setting.amount();
+    if (share > 1) throw setting.mistyped("a share from 0 to 1", "0.1");
+  }
+  return share;
+}
+
+std::vector<std::string> read_targets(const Setting& setting) {
+  std::vector<std::string> names = setting.texts("small");
+  if (names.size() > RouteSettings::most_targets)
+    throw setting.error(
+        fmt::format("a route can have at most {} targets.", RouteSettings::most_targets),
+        "Split it in two.");
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1)
+      throw setting.error(fmt::format("targets has {} twice.", without_credentials(name)),
+                          "Give each once.");
+  }
+  return names;
+}
+
+}  // namespace
+
+RouteSettings read_route(const Setting& table) {
+  table.placed([&] { checked_label("a route's name", table.name); });
+  RouteSettings route{.origin = table.origin()};
+  for (const Setting& setting :
+       table.members({"targets", "budget", "hedge", "regions", "first_token_timeout",
+                      "stall_timeout", "timeout", "max_queue", "include_usage"})) {
+    const std::string& name = setting.name;
+    if (name == "targets") {
+      route.targets = read_targets(setting);
+      route.origin = setting.origin();
+    }
+    if (name == "budget") {
+      route.budget = setting.text("voice");
+      setting.placed([&] { parse_request_budget(*route.budget); });
+    }
+    if (name == "hedge") route.hedge_spend = read_hedge(setting);
+    if (name == "regions") route.regions = setting.texts("eu");
+    if (name == "first_token_timeout") route.first_token_timeout = setting.time();
+    if (name == "stall_timeout") route.stall_timeout = setting.time();
+    if (name == "timeout") route.timeout = setting.time();
+    if (name == "max_queue") route.max_queue = setting.count(0);
+    if (name == "include_usage") route.include_usage = setting.flag();
+  }
+  return route;
+}
+
+KeySettings read_key(const Setting& table) {
+  constexpr auto priorities = names_of(Priority{});
+  table.placed([&] { checked_label("a key's name", table.name); });
+  KeySettings key{.origin = table.origin()};
+  for (const Setting& setting :
+       table.members({"key_env", "priority", "rpm", "tpm", "max_concurrency", "regions"})) {
+    const std::string& name = setting.name;
+    if (name == "key_env") key.key_env = setting.text("WEB_KEY");
+    if (name == "priority")
+      key.priority = *enum_named<Priority>(setting.choice({priorities.begin(), priorities.end()}));
+    if (name == "rpm") key.limits.rpm = setting.count();
+    if (name == "tpm") key.limits.tpm = setting.count();
+    if (name == "max_concurrency") key.limits.max_concurrency = setting.count();
+    if (name == "regions") key.regions = setting.texts("eu");
+  }
+  if (!key.key_env.empty()) return key;
+  throw table.error(fmt::format("the key {} has no key_env.", table.name),
+                    R"(Add key_env = "WEB_KEY", the variable that holds it.)");
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/policy.h"
+
+// The configuration's routes and keys. docs/gateway.md says what each setting does.
+namespace tokenpace {
+
+struct RouteSettings {
+  static constexpr std::size_t most_targets = 64;
+
+  std::string origin;  // "tokenpace.toml:3", for messages
+  std::vector<std::string> targets, regions;
+  std::optional<std::string> budget;
+  std::optional<double> hedge_spend;
+  std::optional<Duration> first_token_timeout, stall_timeout, timeout;
+  std::int64_t max_queue = 1'000;
+  bool include_usage = false;
+};
+
+struct KeySettings {
+  std::string origin;
+  std::string key_env;
+  Priority priority = Priority::standard;
+  Allowances limits;
+  std::vector<std::string> regions;
+};
+
+// These throw Error.
+struct Setting;
+RouteSettings read_route(const Setting& table);
+KeySettings read_key(const Setting& table);
+
+}  // namespace tokenpace

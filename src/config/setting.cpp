@@ -1,0 +1,96 @@
+#include "config/setting.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "core/units.h"
+
+namespace tokenpace {
+
+std::string Setting::origin() const { return fmt::format("{}:{}", path, node.source().begin.line); }
+
+Error Setting::error(std::string_view cause, std::string fix) const {
+  return {fmt::format("{}: {}", origin(), cause), std::move(fix)};
+}
+
+Error Setting::mistyped(std::string_view wanted, std::string_view example) const {
+  return error(fmt::format("{} must be {}.", name, wanted),
+               fmt::format("Write it like {} = {}.", name, example));
+}
+
+std::string Setting::text(std::string_view example) const {
+  const auto value = node.value_exact<std::string>();
+  if (!value || trim(*value).empty() || printable(*value) != *value) {
+    throw mistyped("one line of text in quotes", fmt::format("\"{}\"", example));
+  }
+  return *value;
+}
+
+std::string Setting::choice(const std::vector<std::string>& known) const {
+  std::string value = text(known.front());
+  if (std::ranges::count(known, value) > 0) return value;
+  throw error(fmt::format("{} cannot be \"{}\".", name, value),
+              fmt::format("{}It can be {}.", suggest(value, known), join(known, ", ")));
+}
+
+std::int64_t Setting::count(std::int64_t least) const {
+  const auto value = node.is_number() ? node.value<std::int64_t>() : std::nullopt;
+  if (!(value >= least && value <= 1'000'000'000'000))
+    throw mistyped(least > 0 ? "a whole number above zero" : "a whole number that is not negative",
+                   "500");
+  return *value;
+}
+
+double Setting::amount() const {
+  const auto value = node.is_number() ? node.value<double>() : std::nullopt;
+  if (!(value >= 0 && value <= 1e9)) throw mistyped("a number that is not negative", "0.15");
+  return *value;
+}
+
+std::vector<Setting> Setting::members(const std::vector<std::string>& known) const {
+  if (!node.is_table()) throw mistyped("a table", "{ … }");
+  std::vector<Setting> found;
+  for (const auto& [key, value] : *node.as_table()) {
+    const Setting& member = found.emplace_back(Setting{path, std::string(key.str()), value});
+    if (known.empty() || std::ranges::count(known, member.name) > 0) continue;
+    throw member.error(fmt::format("there is no setting \"{}\" in {}.", member.name, name),
+                       fmt::format("The nearest is {}; it takes {}.", nearest(member.name, known),
+                                   join(known, ", ")));
+  }
+  return found;
+}
+
+void Setting::placed(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const Error& inner) {
+    throw error(inner.what(), inner.fix());
+  }
+}
+
+std::vector<std::string> Setting::texts(std::string_view example) const {
+  const toml::array* list = node.as_array();
+  if (list == nullptr || list->empty() || !list->is_homogeneous<std::string>())
+    throw mistyped("a list of names in quotes", fmt::format("[\"{}\"]", example));
+  std::vector<std::string> found;
+  for (const toml::node& item : *list) found.push_back(Setting{path, name, item}.text(example));
+  return found;
+}
+
+Duration Setting::time() const {
+  if (!node.is_string()) throw mistyped("a time with its unit, in quotes", "\"30s\"");
+  const std::string value = text("30s");
+  Duration found{};
+  placed([&] { found = parse_duration(name, value); });
+  if (found <= Duration{}) throw mistyped("above zero, or left out", "\"30s\"");
+  return found;
+}
+
+bool Setting::flag() const {
+  if (!node.is_boolean()) throw mistyped("true or false", "true");
+  return node.value_or(false);
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/error.h"
+
+namespace tokenpace {
+
+// A setting, and where it stands. Values never appear in its messages: they may be keys.
+// Each reader throws Error for a value of another kind.
+struct Setting {
+  const std::string& path;
+  std::string name;
+  const toml::node& node;
+
+  [[nodiscard]] std::string origin() const;
+  [[nodiscard]] Error error(std::string_view cause, std::string fix) const;
+  [[nodiscard]] Error mistyped(std::string_view wanted, std::string_view example) const;
+
+  [[nodiscard]] std::string text(std::string_view example) const;
+  [[nodiscard]] std::vector<std::string> texts(std::string_view example) const;  // one at least
+  [[nodiscard]] std::string choice(const std::vector<std::string>& known) const;
+  [[nodiscard]] std::int64_t count(std::int64_t least = 1) const;
+  [[nodiscard]] double amount() const;
+  [[nodiscard]] Duration time() const;
+  [[nodiscard]] bool flag() const;
+  // With no `known` names, any will do.
+  [[nodiscard]] std::vector<Setting> members(const std::vector<std::string>& known = {}) const;
+
+  // Gives the errors of `work` this setting's place.
+  void placed(const std::function<void()>& work) const;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+// What the user tells the gateway about who goes first, and how much each may have.
+namespace tokenpace {
+
+enum class Priority : std::uint8_t { interactive, standard, batch };  // the highest first
+
+constexpr std::array<std::string_view, 3> names_of(Priority /*tag*/) {
+  return {"interactive", "standard", "batch"};
+}
+
+// Of a target, or of a tenant.
+struct Allowances {
+  std::optional<std::int64_t> max_concurrency, rpm, tpm;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gateway/plan.h"
+#include "net/http_parser.h"
+#include "translate/errors.h"
+
+// Who may come in. docs/gateway.md gives the rules.
+namespace tokenpace::gateway {
+
+using translate::Problem;
+
+constexpr std::size_t shortest_real_key = 8;
+
+struct Door {
+  bool loopback = true;
+  std::vector<std::string> hosts;  // more names to answer to, where there are no keys
+};
+
+struct Caller {
+  const Key* key = nullptr;
+  std::optional<Problem> problem;
+};
+
+// A browser's password prompt is honoured only `for_the_page`: it would send that anywhere.
+Caller identify(const net::HttpHead& head, const Plan& plan, const Door& door, bool for_the_page);
+
+bool is_credential_header(std::string_view name);
+std::string_view credential_in(const Headers& headers);  // less any "Bearer"
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,192 @@
+#include "gateway/gateway.h"
+
+#include <algorithm>
+#include <latch>
+#include <numeric>
+
+#include "core/error.h"
+#include "gateway/seeding.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr std::size_t bodies_arriving_at_once = 16;
+
+net::ServerSettings share_of(const GatewaySettings& settings) {
+  const auto body = static_cast<std::size_t>(settings.max_body_bytes);
+  return {.timed = false,
+          .max_body_bytes = body,
+          .max_arriving_bytes = std::max(bodies_arriving_at_once * body, std::size_t{256} << 20U),
+          .max_unsent_bytes = net::ServerSettings::unlimited,
+          .max_connections = static_cast<std::size_t>(
+              (settings.max_connections + settings.threads - 1) / settings.threads),
+          .patience = settings.client_timeout};
+}
+
+}  // namespace
+
+Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
+    : database_path_(settings.ledger.database_path),
+      ledger_(settings.ledger, log),
+      commons_{.door = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
+               .log = log,
+               .ledger = ledger_} {
+  Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
+  adopt(std::move(setup));
+  for (std::int64_t i = 0; i < settings.threads; ++i)
+    workers_.push_back(std::make_unique<Worker>(commons_, share_of(settings), plan_));
+  acceptor_.emplace(
+      workers_.front()->loop(), settings.host, settings.port, [this](net::Socket socket) {
+        Worker& worker = *workers_[turn_++ % workers_.size()];
+        if (&worker == workers_.front().get()) {
+          worker.server().adopt(std::move(socket));
+          return;
+        }
+        worker.post([&worker, held = std::make_shared<net::Socket>(std::move(socket))] {
+          worker.server().adopt(std::move(*held));
+        });
+      });
+  address.port = acceptor_->port();
+  url_ = address.scheme + "://" + address.host_and_port();
+
+  desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
+  commons_.page = [this](bool data_only, std::function<void(std::string)> answer) {
+    desk_->ask(data_only, std::move(answer));
+  };
+  commons_.metrics = [this](std::function<void(std::string)> answer) {
+    ledger_.with_metrics([this, answer = std::move(answer)](live::Metrics& metrics) {
+      answer(render_metrics(metrics));
+    });
+  };
+  for (const auto& worker : workers_) worker->start();
+}
+
+void Gateway::seed(const Plan& plan, const Plan* earlier) {
+  const auto is_new = [&](const Upstream& upstream) {
+    return earlier == nullptr || std::ranges::none_of(earlier->upstreams, [&](const auto& old) {
+             return old->lane == upstream.lane;
+           });
+  };
+  try {
+    const auto database = Database::open_existing(database_path_);
+    for (const auto& upstream : plan.upstreams) {
+      if (database && is_new(*upstream)) seeds_ += seed_from(*database, *upstream, wall_now());
+    }
+  } catch (const Error& error) {
+    commons_.log.event(ledger::Log::Level::warning, "seeding_failed", error.what());
+  }
+}
+
+void Gateway::adopt(Setup setup) {
+  const std::shared_ptr<const Plan> plan = make_plan(std::move(setup), plan_.get());
+  seed(*plan, plan_.get());
+  commons_.dispatcher.exclusively([&] {
+    for (const auto& upstream : plan->upstreams) {
+      upstream->lane->limits = upstream->limits;
+      upstream->lane->reserve = upstream->reserve;
+    }
+  });
+  const std::scoped_lock lock(mutex_);
+  plan_ = plan;
+}
+
+void Gateway::reload(Setup setup) {
+  adopt(std::move(setup));
+  const auto following = std::make_shared<std::latch>(std::ssize(workers_));
+  for (const auto& worker : workers_) {
+    worker->post([&each = *worker, plan = plan_, following] {
+      each.follow(plan);
+      following->count_down();
+    });
+  }
+  following->wait();
+}
+
+void Gateway::log_health() {
+  using Level = ledger::Log::Level;
+  for (const auto& target : standing().targets) {
+    if (target.ejected && ejected_.insert(target.name).second)
+      commons_.log.event(Level::warning, "target_ejected",
+                         "It keeps failing, and is left out where there is another.",
+                         {{"target", target.name}});
+    if (!target.ejected && ejected_.erase(target.name) > 0)
+      commons_.log.event(Level::info, "target_recovered", "It answers again.",
+                         {{"target", target.name}});
+  }
+}
+
+void Gateway::begin_drain() {
+  const auto on_empty = [this] {
+    const std::scoped_lock lock(mutex_);
+    --draining_;
+    changed_.notify_all();
+  };
+  {
+    const std::scoped_lock lock(mutex_);
+    draining_ = workers_.size();
+  }
+  // Through the first, so that each has been handed its last connection.
+  workers_.front()->post([this, on_empty] {
+    acceptor_.reset();
+    for (const auto& worker : workers_)
+      worker->post([&each = *worker, on_empty] { each.server().drain(on_empty); });
+  });
+}
+
+bool Gateway::drained(Duration patience) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, patience, [&] { return draining_ == 0; });
+}
+
+void Gateway::stop() {
+  workers_.front()->post([this] { acceptor_.reset(); });
+  for (const auto& worker : workers_) worker->stop();
+  desk_.reset();
+  ledger_.close();
+}
+
+ledger::Standing Gateway::standing() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Plan> plan = plan_;
+  lock.unlock();
+  ledger::Standing found;
+  commons_.dispatcher.exclusively([&] {
+    for (const auto& [name, route] : plan->routes) {
+      const auto& queued = route.policy.funds->queued;
+      found.routes.push_back(
+          {name, route.settings.budget, std::reduce(queued.begin(), queued.end())});
+    }
+    for (const auto& upstream : plan->upstreams) {
+      const routing::Lane& lane = *upstream->lane;
+      found.targets.push_back({upstream->target.name, lane.in_flight, lane.health.ejected(),
+                               now() < lane.cooling_until});
+    }
+  });
+  return found;
+}
+
+std::string Gateway::render_metrics(live::Metrics& metrics) {
+  const ledger::Standing found = standing();
+  // In a registry of their own, so that what a reload removed is gone.
+  live::Metrics present;
+  for (const auto& route : found.routes)
+    present.set("tokenpace_queued", "Requests that wait for a slot.", {{"route", route.name}},
+                static_cast<double>(route.queued));
+  for (const auto& target : found.targets) {
+    const live::Metrics::Labels labels{{"target", target.name}};
+    present.set("tokenpace_in_flight", "Requests that are open at a target.", labels,
+                static_cast<double>(target.in_flight));
+    present.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,
+                target.ejected ? 1 : 0);
+  }
+  metrics.raise_to("tokenpace_passed_through_total",
+                   "Requests that call no model, which leave no record.", {},
+                   static_cast<double>(commons_.passed_through));
+  metrics.raise_to(
+      "tokenpace_turned_away_total",
+      "Requests refused for their key, origin, size or framing, which leave no record.", {},
+      static_cast<double>(commons_.turned_away));
+  return metrics.render() + present.render();
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gateway/worker.h"
+#include "net/acceptor.h"
+
+namespace tokenpace::gateway {
+
+struct GatewaySettings {
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 4000;
+  std::vector<std::string> allowed_hosts;
+  std::int64_t threads = 1;
+  std::int64_t max_body_bytes = std::int64_t{32} << 20U;
+  std::int64_t max_connections = 10'000;
+  Duration client_timeout = 30s;
+  ledger::LedgerSettings ledger;
+
+  [[nodiscard]] bool on_loopback() const {
+    return Url{.host = host}.is_loopback() && host != "0.0.0.0";
+  }
+};
+
+// Serves from its own threads for as long as it lives. Its methods are for the thread that made it.
+class Gateway {
+ public:
+  Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log);  // Throws Error.
+  ~Gateway() { stop(); }
+  Gateway(const Gateway&) = delete;
+  Gateway& operator=(const Gateway&) = delete;
+
+  [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] std::int64_t seeds() const {
+    return seeds_;
+  }  // stored requests that it has learnt from
+
+  void reload(Setup setup);  // returns when every thread follows it
+
+  void log_health();  // what has changed since the last call
+
+  void begin_drain();  // takes no more connections
+  bool drained(Duration patience);
+  void stop();  // ends what is still open, and stores every record
+
+  [[nodiscard]] ledger::Standing standing();
+  [[nodiscard]] ledger::Ledger::Totals totals() { return ledger_.totals(); }
+
+ private:
+  void adopt(Setup setup);
+  void seed(const Plan& plan, const Plan* earlier);
+  std::string render_metrics(live::Metrics& metrics);
+
+  std::string database_path_;
+  ledger::Ledger ledger_;
+  Commons commons_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<const Plan> plan_;  // under the mutex
+  std::size_t draining_ = 0;          // likewise
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::optional<ledger::Desk> desk_;
+  std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
+  std::set<std::string> ejected_;
+  std::size_t turn_ = 0;
+  std::int64_t seeds_ = 0;
+  std::string url_;
+};
+
+}  // namespace tokenpace::gateway

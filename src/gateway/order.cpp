@@ -1,0 +1,300 @@
+#include "gateway/order.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "core/error.h"
+#include "core/hash.h"
+#include "translate/request.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+using routing::Mask;
+
+constexpr std::size_t longest_label = 200;
+
+Problem bad_request(std::string code, std::string message) {
+  return {400, std::move(code), std::move(message)};
+}
+
+Mask where(const Route& route, const auto& holds) {
+  Mask mask = 0;
+  for (std::size_t i = 0; i < route.upstreams.size(); ++i)
+    mask |= holds(*route.upstreams[i]) ? routing::bit(i) : 0;
+  return mask;
+}
+
+Mask first_of(Mask mask) { return mask & (~mask + 1); }
+
+Mask permitted(const Route& route, const Key* key) {
+  const Mask mask = in_regions(route, route.settings.regions);
+  return key != nullptr ? mask & in_regions(route, key->settings.regions) : mask;
+}
+
+// An id that it does not know, as after a restart, is taken to be the first target's.
+Mask pinned(const Route& route, Mask among, std::uint64_t target) {
+  const Mask holder =
+      where(route, [&](const Upstream& each) { return hash_of(each.target.name) == target; });
+  return target != 0 ? holder & among : first_of(among);
+}
+
+void read_tenant(Order& order) {
+  routing::Demand& demand = order.demand;
+  if (order.key != nullptr) {
+    order.tenant = order.key->name;
+    demand.tenant = hash_of(order.key->name);
+    demand.limits = order.key->settings.limits;
+    demand.priority = order.key->settings.priority;
+  } else if (const std::string_view credential = credential_in(order.request.head.headers);
+             !credential.empty()) {
+    demand.tenant = hash_of(credential);
+    order.tenant = fmt::format("client-{:08x}", demand.tenant >> 32U);
+  }
+}
+
+std::optional<Problem> read_own_header(Order& order, std::string_view name,
+                                       const std::string& value) {
+  if (equals_ignoring_case(name, "priority")) {
+    const auto asked = enum_named<Priority>(lower(value));
+    if (!asked)
+      return bad_request("invalid_priority",
+                         "x-tokenpace-priority must be interactive, standard or batch.");
+    order.demand.priority =
+        order.key != nullptr ? std::max(*asked, order.key->settings.priority) : *asked;
+  } else if (equals_ignoring_case(name, "budget")) {
+    try {
+      order.own_clauses = parse_request_budget(printable(value, longest_label)).clauses;
+      order.budget = printable(value);
+    } catch (const Error& error) {
+      return bad_request("invalid_budget",
+                         fmt::format("x-tokenpace-budget: {} {}", error.what(), error.fix()));
+    }
+  } else if (equals_ignoring_case(name, "tags")) {
+    const auto tags = parse_request_tags(order.tags ? *order.tags + "," + value : value);
+    if (!tags)
+      return bad_request("invalid_tags",
+                         "Write x-tokenpace-tags like team=search,tier=free: at most 16, of up to "
+                         "128 bytes a side.");
+    order.tags = request_tags_text(*tags);
+  } else if (equals_ignoring_case(name, "spans")) {
+    const auto spans = parse_spans(order.spans ? *order.spans + "," + value : value);
+    if (!spans)
+      return bad_request(
+          "invalid_spans",
+          "Write x-tokenpace-spans like embed;dur=12, search;dur=80: at most 16, in milliseconds.");
+    order.spans = spans_text(*spans);
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> read_headers(Order& order) {
+  constexpr std::string_view ours = "x-tokenpace-";
+  for (const auto& [name, value] : order.request.head.headers) {
+    if (equals_ignoring_case(name, "traceparent")) order.trace = parse_traceparent(value);
+    if (value.empty() || !equals_ignoring_case(std::string_view(name).substr(0, ours.size()), ours))
+      continue;
+    if (auto problem = read_own_header(order, std::string_view(name).substr(ours.size()), value))
+      return problem;
+  }
+  return std::nullopt;
+}
+
+std::optional<Problem> read_body(Order& order) {
+  if (const auto coding = find_header(order.request.head.headers, "content-encoding");
+      !coding.empty() && coding != "identity")
+    return Problem{415, "compressed_body",
+                   "The gateway cannot route a compressed body. Send it plain."};
+  order.body = scan_object(order.request.body);
+  if (order.body.problem == JsonObject::Problem::too_deep)
+    return bad_request(
+        "body_too_deep",
+        fmt::format("The body is nested deeper than the limit of {}.", JsonObject::max_depth));
+  if (!order.body) return bad_request("invalid_json", "The body is not a JSON object.");
+  order.model = printable(order.body["model"].text(), longest_label);
+  order.stream = order.body["stream"].is_true();
+  return std::nullopt;
+}
+
+Problem no_route(const Order& order, const Plan& plan) {
+  std::vector<std::string> names;
+  names.reserve(plan.routes.size());
+  for (const auto& [name, route] : plan.routes) names.push_back(name);
+  return {
+      404, "model_not_found",
+      fmt::format("The gateway has no route \"{}\". It has {}.", order.model, join(names, ", "))};
+}
+
+Problem out_of_region() {
+  return {403, "region_not_allowed",
+          "No target of this route is in a region that your key may use."};
+}
+
+// A tool that the provider runs may act on the world, and would do so twice.
+bool uses_hosted_tools(const JsonObject& body) {
+  return body["mcp_servers"] || body["web_search_options"] ||
+         std::ranges::any_of(body["tools"].items(), [](JsonSpan tool) {
+           const JsonSpan type = tool["type"];
+           return type && !type.is("function") && !type.is("custom");
+         });
+}
+
+void heed_stored_state(Order& order, Pins& pins) {
+  routing::Demand& demand = order.demand;
+  const JsonObject& body = order.body;
+  const std::string earlier = body["previous_response_id"].text();
+  if (!earlier.empty()) order.survey.continues = hash_of(earlier, demand.tenant);
+  const bool has_a_choice = !std::has_single_bit(demand.allowed);
+  if (!earlier.empty() || body["conversation"] || body["container"] ||
+      body["background"].is_true() || (has_a_choice && contains(body.text, "\"file_id\"")))
+    demand.allowed = pinned(*order.route, demand.allowed, pins.find(earlier));
+  order.runs_once = has_a_choice && uses_hosted_tools(body);
+  demand.may_hedge = !order.runs_once && !body["store"].is_true();
+}
+
+void fill_demand(Order& order) {
+  routing::Demand& demand = order.demand;
+  demand.route = &order.route->policy;
+  demand.kind = order.stream ? routing::Kind::streamed : routing::Kind::whole;
+  if (order.endpoint == Endpoint::embeddings) demand.kind = routing::Kind::embedding;
+  demand.model = hash_of(order.model);
+  demand.tokens = static_cast<double>(tokens_in(order.survey.bytes));
+  for (const std::string_view cap : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
+    if (const auto count = order.body[cap].count()) demand.output_cap = static_cast<double>(*count);
+  }
+  // Batch work is in no hurry, unless it says so itself.
+  if (!order.budget && demand.priority == Priority::batch && order.route->settings.budget)
+    order.budget = "";
+  demand.clauses = order.budget ? order.own_clauses : order.route->clauses;
+}
+
+std::string_view response_id_in(std::string_view rest) {
+  constexpr std::string_view stored = "/responses/";
+  if (!rest.starts_with(stored)) return {};
+  rest.remove_prefix(stored.size());
+  return rest.substr(0, rest.find('/'));
+}
+
+}  // namespace
+
+Address address_of(const net::HttpHead& head) {
+  const std::string_view target = head.target;
+  const std::size_t mark = std::min(target.find('?'), target.size());
+  const std::string_view path = target.substr(0, mark);
+  const bool versioned = equals_ignoring_case(path.substr(0, 4), "/v1/");
+  return {path, target.substr(std::min(mark + 1, target.size())), path.substr(versioned ? 3 : 0),
+          versioned};
+}
+
+Endpoint endpoint_of(const net::HttpHead& head) {
+  constexpr std::array<std::string_view, 5> paths{"/chat/completions", "/completions", "/responses",
+                                                  "/messages", "/embeddings"};
+  std::string_view rest = address_of(head).rest;
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  const auto* found = std::ranges::find_if(
+      paths, [&](std::string_view path) { return equals_ignoring_case(path, rest); });
+  return equals_ignoring_case(head.method, "POST") ? static_cast<Endpoint>(found - paths.begin())
+                                                   : Endpoint::other;
+}
+
+Api api_of(const net::HttpHead& head) {
+  switch (endpoint_of(head)) {
+    case Endpoint::completions:
+      return Api::openai_completions;
+    case Endpoint::responses:
+      return Api::openai_responses;
+    case Endpoint::messages:
+      return Api::anthropic;
+    case Endpoint::other:
+      if (address_of(head).rest.starts_with("/messages/") ||
+          !find_header(head.headers, "anthropic-version").empty())
+        return Api::anthropic;
+      return Api::openai_chat;
+    default:
+      return Api::openai_chat;
+  }
+}
+
+bool speaks(const Upstream& upstream, Api api) {
+  const Api own = upstream.target.api;
+  if (api == Api::anthropic)
+    return own == api || (upstream.api_unknown && !upstream.lacks_messages);
+  return own != Api::anthropic && own != Api::gemini;
+}
+
+Order::Order(net::ReceivedRequest&& received, const Key* caller)
+    : request(std::move(received)),
+      key(caller),
+      address(address_of(request.head)),
+      endpoint(endpoint_of(request.head)),
+      api(api_of(request.head)),
+      demand{.at = request.at} {}
+
+std::optional<Problem> read_call(Order& order, const Plan& plan, Pins& pins) {
+  read_tenant(order);
+  if (auto problem = read_body(order)) return problem;
+  order.route = plan.route_for(order.model);
+  if (order.route == nullptr) return no_route(order, plan);
+  if (auto problem = read_headers(order)) return problem;
+  order.survey = survey_prompt(order.body, order.demand.tenant);
+  fill_demand(order);
+
+  const Mask allowed = permitted(*order.route, order.key);
+  if (allowed == 0) return out_of_region();
+  const bool translates = order.endpoint == Endpoint::chat || order.endpoint == Endpoint::messages;
+  order.demand.allowed = allowed & where(*order.route, [&](const Upstream& each) {
+                           return translates || speaks(each, order.api);
+                         });
+  if (order.demand.allowed == 0) {
+    return bad_request("untranslatable",
+                       fmt::format("No target of the route {} serves {}, and only chat completions "
+                                   "and messages are translated.",
+                                   order.route->name, order.address.path));
+  }
+  heed_stored_state(order, pins);
+  if (order.demand.allowed != 0) return std::nullopt;
+  return bad_request(
+      "previous_response_not_found",
+      "That response is stored at a target which this route, or your key, cannot use.");
+}
+
+std::optional<Problem> read_passage(Order& order, const Plan& plan, Pins& pins,
+                                    const std::function<bool(const Upstream&)>& is_healthy) {
+  read_tenant(order);
+  order.body = scan_object(order.request.body);
+  order.model = printable(order.body["model"].text(), longest_label);
+  const std::uint64_t holder = pins.find(response_id_in(order.address.rest));
+  // The route that it names comes first, then the one for all other names.
+  std::vector<const Route*> routes{plan.route_for(order.model)};
+  if (routes[0] == nullptr && !order.model.empty()) return no_route(order, plan);
+  if (routes[0] == nullptr || holder != 0) {
+    for (const auto& [name, route] : plan.routes) routes.push_back(&route);
+  }
+  std::erase(routes, nullptr);
+  const auto take = [&](const auto& fits) {
+    for (const Route* route : routes) {
+      order.route = route;
+      order.demand.allowed = first_of(permitted(*route, order.key) & where(*route, fits));
+      if (order.demand.allowed != 0) return true;
+    }
+    return false;
+  };
+  if (holder != 0 &&
+      take([&](const Upstream& each) { return hash_of(each.target.name) == holder; }))
+    return std::nullopt;
+  const bool stateless = contains_any(order.address.rest, {"/models", "_tokens", "tokenize"});
+  if ((stateless &&
+       take([&](const Upstream& each) { return speaks(each, order.api) && is_healthy(each); })) ||
+      take([&](const Upstream& each) { return speaks(each, order.api); }))
+    return std::nullopt;
+  if (order.address.rest == "/messages/count_tokens")
+    return Problem{
+        404, "untranslatable",
+        "Token counting is not translated, and no target of this route speaks Anthropic's API."};
+  return take([](const Upstream& /*any*/) { return true; }) ? std::nullopt
+                                                            : std::optional(out_of_region());
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/order.h"
+
+// An order as the bytes that one target gets.
+namespace tokenpace::gateway {
+
+struct Manner {
+  bool translated = false;
+  bool without_model = false;
+};
+
+Manner usual_manner(const Order& order, const Upstream& upstream);
+// Another to try where the target knew no such path or model; nothing where there is none.
+std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, Manner manner);
+
+struct Outbound {
+  std::string request;
+  std::string refused;  // what could not be translated; then there is no request
+  Api api = Api::openai_chat;
+  std::string applied;       // for x-tokenpace-applied
+  bool added_usage = false;  // which the client must not see
+  bool client_credential = false;
+};
+
+Outbound outbound_for(const Order& order, const Upstream& upstream, Manner manner);
+
+std::string_view model_for(const Order& order, const Upstream& upstream);
+bool is_hop_by_hop(std::string_view name, std::string_view connection_header);
+void append_to_list(std::string& list, std::string_view item);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,93 @@
+#include "gateway/outcomes.h"
+
+#include <fmt/format.h>
+
+namespace tokenpace::gateway {
+namespace {
+
+using Verdict = routing::Report::Verdict;
+
+constexpr Duration longest_pause = 2min;
+
+// With the client's own credential, a refusal is about that client.
+bool is_the_targets_fault(const Leg& leg) {
+  if (leg.status == 408 || leg.status >= 500) return true;
+  if (leg.status == 429 || (leg.status >= 401 && leg.status <= 403))
+    return !leg.outbound().client_credential;
+  if (leg.status == 404) return leg.upstream().target.model.has_value();
+  if (leg.status >= 300) return leg.status < 400;
+  const Record& record = leg.record;
+  // A model may have had nothing to say, or have spent its cap on hidden reasoning.
+  if (record.status == Status::empty) return !record.finish_reason;
+  return record.status != Status::ok && record.status != Status::cancelled;
+}
+
+}  // namespace
+
+std::optional<double> tokens_used(const Record& record, const Order& order) {
+  if (!record.output_tokens) return std::nullopt;
+  return static_cast<double>(record.input_tokens.value_or(tokens_in(order.survey.bytes)) +
+                             *record.output_tokens);
+}
+
+bool cost_nothing(const Leg& leg) {
+  return leg.status == 404 || leg.record.status == Status::connect_error ||
+         leg.record.status == Status::truncated;
+}
+
+bool deserves_another_try(const Leg& leg, const Order& order) {
+  const Record& record = leg.record;
+  if (order.runs_once && leg.status < 300 && record.connection) return false;
+  return is_the_targets_fault(leg) || leg.status == 429 || leg.status == 404 ||
+         (record.status == Status::empty &&
+          (record.finish_reason == "stop" || record.finish_reason == "end_turn"));
+}
+
+routing::Report report_of(const Leg& leg, const Order& order) {
+  const Record& record = leg.record;
+  routing::Report report{.pace = routing::pace_of(record)};
+  report.tokens = tokens_used(record, order);
+  report.lacks_model = leg.status == 404 && !leg.upstream().target.model &&
+                       order.route->name != order.model && order.endpoint != Endpoint::responses;
+  if (record.status == Status::ok) report.verdict = Verdict::served;
+  if (is_the_targets_fault(leg))
+    report.verdict = record.status == Status::timeout ? Verdict::timed_out : Verdict::failed;
+  // A provider's limits are for each key and model, so one refusal does not speak for them all.
+  const bool for_everyone = !leg.outbound().client_credential &&
+                            (leg.upstream().target.model || order.route->upstreams.size() > 1);
+  if (leg.retry_after && (leg.status == 429 || leg.status >= 500) && for_everyone) {
+    report.retry_after = std::min(*leg.retry_after, longest_pause);
+    report.verdict = Verdict::blameless;
+  }
+  return report;
+}
+
+std::string outcome_of(const Leg& leg) {
+  return leg.status >= 300 ? fmt::format("HTTP {}", leg.status)
+                           : std::string(name_of(leg.record.status));
+}
+
+Problem problem_of(const routing::Refusal& refusal, const Order& order) {
+  using Why = routing::Refusal::Why;
+  const std::string& route = order.route->name;
+  switch (refusal.why) {
+    case Why::tenant_rate:
+      return {429, "rate_limit_exceeded",
+              "Your key is over its limit of requests or tokens a minute."};
+    case Why::tenant_concurrency:
+      return {429, "concurrency_limit_exceeded", "Your key has as many requests open as it may."};
+    case Why::queue_full:
+      return {503, "queue_full", fmt::format("The queue of the route {} is full.", route)};
+    case Why::too_late:
+      return {
+          503, "budget_unreachable",
+          fmt::format("The queue of the route {} is too long for this request's budget.", route)};
+    case Why::cooling:
+      return {429, "targets_rate_limited",
+              fmt::format("Every target of the route {} has asked for a pause.", route)};
+    default:
+      return {503, "no_target", fmt::format("The route {} has no target left to try.", route)};
+  }
+}
+
+}  // namespace tokenpace::gateway

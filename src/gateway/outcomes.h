@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/leg.h"
+#include "routing/ticket.h"
+
+// What the end of an attempt, or a refusal, means. docs/routing.md has the table.
+namespace tokenpace::gateway {
+
+// Might another target do better?
+bool deserves_another_try(const Leg& leg, const Order& order);
+bool cost_nothing(const Leg& leg);  // so that another try adds no load
+std::optional<double> tokens_used(const Record& record, const Order& order);
+routing::Report report_of(const Leg& leg, const Order& order);
+std::string outcome_of(const Leg& leg);  // "HTTP 500", "timeout"
+
+Problem problem_of(const routing::Refusal& refusal, const Order& order);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "gateway/attempt.h"
+#include "gateway/worker.h"
+
+// What the client and the ledger are told about how a request was handled.
+namespace tokenpace::gateway {
+
+struct Handling {
+  const Order& order;
+  std::span<const Attempt> attempts;
+  const Attempt* answering = nullptr;  // or the last that failed; null where none was made
+  Duration queued{};
+};
+
+// x-tokenpace-… and Server-Timing.
+void append_receipt(std::string& lines, const Handling& handling, Instant at);
+
+// `record` is the answering attempt's, or says why there was none.
+void enter_in_ledger(Commons& commons, const Plan& plan, const Handling& handling, Record&& record,
+                     Instant at);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,411 @@
+#include "gateway/relay.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/units.h"
+#include "gateway/front.h"
+#include "gateway/outcomes.h"
+#include "routing/outlook.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+using Verdict = routing::Report::Verdict;
+
+}  // namespace
+
+Relay::Relay(Worker& worker, net::ReceivedRequest&& request, const Key* key,
+             net::Responder& responder)
+    : worker_(worker),
+      dispatcher_(worker.commons().dispatcher),
+      posting_(worker.posting()),
+      responder_(responder),
+      order_(std::move(request), key),
+      number_(worker.new_number()) {
+  Commons& commons = worker.commons();
+  const std::int64_t others_bytes = commons.held_bytes.fetch_add(std::ssize(order_.request.body));
+  std::optional<Problem> problem = read_call(order_, *posting_->plan, commons.pins);
+  if (!problem && others_bytes > most_held_bytes)
+    problem = {503, "too_much_waiting", "Too many large requests are waiting for an answer."};
+  if (problem) {
+    refuse(*problem);
+    return;
+  }
+  ticket_.demand = order_.demand;
+  ticket_.wake = [this] { worker_.answer(number_, {}); };
+  act(dispatcher_.admit(ticket_));
+}
+
+Attempt& Relay::attempt_of(const Leg& leg) {
+  return *std::ranges::find(attempts_, &leg,
+                            [](const Attempt& attempt) { return attempt.leg.get(); });
+}
+
+bool Relay::any_running() const { return !std::ranges::all_of(attempts_, &Attempt::released); }
+
+Handling Relay::handling(const Attempt* answering) const {
+  return {order_, attempts_, answering, queued_};
+}
+
+void Relay::stop_waiting(Instant at) {
+  if (!waiting_since_) return;
+  queued_ += at - *std::exchange(waiting_since_, std::nullopt);
+  worker_.forget(number_);
+}
+
+void Relay::act(const routing::Decision& decision) {
+  if (const auto* grant = std::get_if<routing::Grant>(&decision)) {
+    stop_waiting(grant->at);
+    if (!launch(*grant, false)) act(dispatcher_.retry(ticket_, true, now()));
+  } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
+    stop_waiting(now());
+    give_up(*refusal);
+  } else {
+    waiting_since_ = attempts_.empty() ? order_.request.at : now();
+    worker_.expect(number_,
+                   [this](const std::string& /*nothing*/) { act(*dispatcher_.collect(ticket_)); });
+    worker_.keep_ticking();
+  }
+}
+
+bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
+  const Upstream& upstream = *order_.route->upstreams[grant.index];
+  const Manner manner = usual_manner(order_, upstream);
+  Outbound outbound = outbound_for(order_, upstream, manner);
+  if (!outbound.refused.empty()) {
+    untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
+                                  outbound.refused, upstream.target.name, name_of(outbound.api));
+    dispatcher_.release(ticket_, grant, {.unsent = true, .tokens = 0}, now());
+    return false;
+  }
+  send_leg(attempts_.emplace_back(Attempt{.grant = grant, .manner = manner, .is_hedge = is_hedge}),
+           std::move(outbound));
+  // One copy at most.
+  const bool hedges = grant.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
+  hedge_at_ = hedges ? std::optional(grant.at + *grant.hedge_after) : std::nullopt;
+  set_timer();
+  return true;
+}
+
+void Relay::send_leg(Attempt& attempt, Outbound outbound) {
+  const Upstream& upstream = *order_.route->upstreams[attempt.grant.index];
+  if (attempt.leg) worker_.loop().dispose(std::move(attempt.leg));
+  attempt.leg =
+      std::make_unique<Leg>(*posting_->pools[upstream.index], static_cast<Leg::Owner&>(*this),
+                            order_, upstream, std::move(outbound));
+}
+
+bool Relay::try_another_manner(Attempt& attempt) {
+  const Upstream& upstream = attempt.leg->upstream();
+  const int status = attempt.leg->status;
+  if (status / 100 == 2) {
+    if (attempt.manner.translated && !upstream.lacks_messages) upstream.lacks_messages = true;
+    if (attempt.manner.without_model) upstream.wants_no_model = true;
+  }
+  const auto manner = status == 404 || status == 405 || status == 501
+                          ? next_manner(order_, upstream, attempt.manner)
+                          : std::nullopt;
+  if (!manner) return false;
+  Outbound outbound = outbound_for(order_, upstream, *manner);
+  if (!outbound.refused.empty()) {
+    attempt.leg->problem = {
+        400, "untranslatable",
+        fmt::format("{} has no {}, and the gateway cannot translate {}.", upstream.target.name,
+                    order_.address.path, outbound.refused)};
+    return false;
+  }
+  attempt.manner = *manner;
+  send_leg(attempt, std::move(outbound));
+  return true;
+}
+
+void Relay::release(Attempt& attempt, const routing::Report& report) {
+  attempt.released = true;
+  attempt.ended_at = now();
+  dispatcher_.release(ticket_, attempt.grant, report, attempt.ended_at);
+}
+
+// The client learns more from a target's own failure than from our having no other to try.
+void Relay::give_up(const routing::Refusal& refusal) {
+  if (!attempts_.empty()) {
+    deliver(*std::ranges::max_element(attempts_, {}, &Attempt::ended_at));
+  } else if (!untranslatable_.empty() && refusal.why == routing::Refusal::Why::exhausted) {
+    refuse({400, "untranslatable", untranslatable_});
+  } else {
+    refuse(problem_of(refusal, order_), refusal.retry_after);
+  }
+}
+
+// Is there anything to gain by keeping its headers and preamble from the client?
+bool Relay::holds(const Attempt& attempt) const {
+  const RouteSettings& settings = order_.route->settings;
+  if (order_.runs_once) return false;
+  return attempt.grant.has_backup || attempts_.size() > 1 || settings.first_token_timeout ||
+         settings.timeout;
+}
+
+void Relay::on_progress(Leg& leg) {
+  Attempt& attempt = attempt_of(leg);
+  if (committed_ == nullptr) {
+    if (holds(attempt) && !leg.has_token() && leg.reports_error()) {
+      leg.cut({Status::stream_error, ""});
+      on_done(leg);
+      return;
+    }
+    if (holds(attempt) && !leg.has_token() && leg.output.size() < most_preamble_bytes) {
+      if (!beat_at_) beat_at_ = now() + heartbeat_interval;
+      set_timer();
+      return;
+    }
+    commit(attempt);
+  }
+  pin(leg);
+  responder_.chunk(leg.output);
+  responder_.flush(false);
+  leg.output.clear();
+  if (leg.output.capacity() > 4'096) std::string().swap(leg.output);
+  if (!attempt.grant.answered && leg.has_token()) note_answer(attempt);
+  if (responder_.unsent_bytes() == 0) return;
+  paused_ = was_paused_ = true;
+  leg.pause(true);
+}
+
+void Relay::on_drained() {
+  if (!std::exchange(paused_, false)) return;
+  resumed_at_ = now();
+  attempt_of(*committed_).leg->pause(false);
+  set_timer();
+}
+
+void Relay::note_answer(Attempt& attempt) {
+  if (order_.stream) dispatcher_.answered(ticket_, attempt.grant, attempt.leg->last_token_at());
+  set_timer();
+}
+
+void Relay::commit(Attempt& attempt) {
+  Leg& leg = *attempt.leg;
+  committed_ = &leg;
+  hedge_at_ = beat_at_ = std::nullopt;
+  for (Attempt& other : attempts_) {
+    if (other.released || &other == &attempt) continue;
+    other.leg->cut({Status::cancelled, ""});
+    other.outrun = true;
+    // That a later copy lost says nothing about its target.
+    release(other, {.verdict = other.is_hedge ? Verdict::blameless : Verdict::outrun});
+  }
+  if (!std::exchange(head_sent_, true)) {
+    append_receipt(leg.lines, handling(&attempt), now());
+    const bool sized = leg.done() && !leg.in_events();
+    responder_.begin(leg.status, leg.lines, sized ? leg.output.size() : leg.length);
+  }
+  std::string().swap(leg.lines);
+  // No other attempt will need it, and a stream may stay open for minutes.
+  drop_body();
+}
+
+void Relay::drop_body() {
+  worker_.commons().held_bytes -= std::ssize(order_.request.body);
+  order_.body = {};
+  std::string().swap(order_.request.body);
+}
+
+// Before the client can have seen the id.
+void Relay::pin(const Leg& leg) {
+  if (order_.endpoint != Endpoint::responses || pinned_) return;
+  const std::string id = leg.record.response_id.value_or(leg.response_id());
+  pinned_ = !id.empty();
+  if (pinned_) worker_.commons().pins.add(id, leg.upstream().target.name);
+}
+
+void Relay::on_done(Leg& leg) {
+  Attempt& attempt = attempt_of(leg);
+  if (try_another_manner(attempt)) return;
+  const bool served = leg.record.status == Status::ok;
+  if (!attempt.grant.answered && (served || (order_.stream && leg.has_token())))
+    dispatcher_.answered(
+        ticket_, attempt.grant,
+        served ? order_.request.at + from_ms(leg.record.ttft_ms.value_or(*leg.record.total_ms))
+               : leg.last_token_at());
+  routing::Report report = report_of(leg, order_);
+  if (was_paused_) report.pace = {};
+  release(attempt, report);
+
+  const bool settled = committed_ != nullptr || served;
+  if (!settled && any_running()) {
+    set_timer();
+  } else if (!settled && deserves_another_try(leg, order_)) {
+    hedge_at_.reset();
+    act(dispatcher_.retry(ticket_, cost_nothing(leg), now()));
+  } else {
+    deliver(attempt);
+  }
+}
+
+// Of an attempt that is done.
+void Relay::deliver(Attempt& attempt) {
+  Leg& leg = *attempt.leg;
+  if (committed_ == nullptr) {
+    // While the status is still ours to give, a stream that failed before its first token gets one
+    // that SDKs retry on.
+    const bool stillborn =
+        leg.in_events() && !leg.has_token() && leg.reports_error() && holds(attempt);
+    const bool has_a_reply = leg.in_events() && leg.has_token();
+    if ((leg.problem && !has_a_reply) || stillborn || (head_sent_ && !leg.in_events())) {
+      answer_with(leg.problem.value_or(problem_of(leg.record)), &attempt);
+      close(&attempt, std::move(leg.record));
+      return;
+    }
+    commit(attempt);
+  }
+  pin(leg);
+  responder_.chunk(leg.output);
+  if (leg.problem && !leg.in_events()) {
+    responder_.hang_up();
+  } else {
+    if (leg.problem) responder_.chunk(translate::error_event(order_.api, *leg.problem));
+    responder_.end(false);
+  }
+  close(&attempt, std::move(leg.record));
+}
+
+void Relay::answer_with(const Problem& problem, const Attempt* attempt,
+                        std::optional<Duration> retry_after) {
+  if (std::exchange(head_sent_, true)) {
+    responder_.chunk(translate::error_event(order_.api, problem));
+  } else {
+    const net::Response response = response_for(order_.api, problem, retry_after);
+    std::string lines;
+    for (const auto& [name, value] : response.headers) net::append_header(lines, name, value);
+    append_receipt(lines, handling(attempt), now());
+    responder_.begin(response.status, lines, response.body.size());
+    responder_.chunk(response.body);
+  }
+  responder_.end(false);
+}
+
+void Relay::refuse(const Problem& problem, std::optional<Duration> retry_after) {
+  answer_with(problem, nullptr, retry_after);
+  close(nullptr,
+        {.status = problem.status == 429 ? Status::rate_limited : Status::http_error,
+         .http_status = problem.status,
+         .error = printable(fmt::format("HTTP {}: {}", problem.status, problem.message), 500)});
+}
+
+void Relay::on_lost(Loss why) {
+  if (closed_) return;
+  const Instant at = now();
+  stop_waiting(at);
+  // A client that gave up on a reply that was already late is a miss, not an unknown.
+  const auto limit = routing::first_limit_ms(order_.demand);
+  const bool unanswered = std::ranges::none_of(
+      attempts_, [](const Attempt& attempt) { return attempt.grant.answered; });
+  const bool late =
+      why == Loss::client_left && unanswered && limit && to_ms(at - order_.request.at) > *limit;
+  constexpr std::array causes{"the client left", "the client stopped reading",
+                              "the gateway was shut down"};
+  const Cut cut{late ? Status::timeout : Status::cancelled,
+                std::string(causes.at(static_cast<std::size_t>(why))) +
+                    (late ? ", having waited longer than the budget" : "")};
+  Attempt* last = nullptr;
+  for (Attempt& attempt : attempts_) {
+    if (attempt.released) continue;
+    attempt.leg->cut(cut);
+    routing::Report report = report_of(*attempt.leg, order_);
+    const bool overdue =
+        late || to_ms(at - attempt.grant.at) > attempt.grant.predicted_p95_ms.value_or(1e18);
+    if (report.verdict != Verdict::served)
+      report.verdict = overdue && !attempt.is_hedge ? Verdict::outrun : Verdict::blameless;
+    release(attempt, report);
+    if (last == nullptr) last = &attempt;
+  }
+  if (why == Loss::shutting_down && (committed_ == nullptr || committed_->in_events()) &&
+      (last == nullptr || last->leg->record.status != Status::ok))
+    answer_with({503, "shutting_down", "The gateway was shut down before the reply ended."}, last);
+  if (last != nullptr) {
+    close(last, std::move(last->leg->record));
+  } else {
+    Attempt* failed = attempts_.empty() ? nullptr : &attempts_.back();
+    close(failed, {.target = failed != nullptr ? failed->leg->record.target : "",
+                   .status = cut.status,
+                   .error = cut.message});
+  }
+}
+
+void Relay::close(Attempt* answering, Record&& record) {
+  closed_ = true;
+  timer_.reset();
+  const Instant at = now();
+  drop_body();
+  dispatcher_.leave(ticket_, tokens_used(record, order_), at);
+  // A client that reads slowly holds the target back, so the pace is not the target's own.
+  if (was_paused_) record.tpot_ms = record.tps = record.max_gap_ms = std::nullopt;
+  enter_in_ledger(worker_.commons(), *posting_->plan, handling(answering), std::move(record), at);
+}
+
+Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
+  const RouteSettings& settings = order_.route->settings;
+  const Leg& leg = *attempt.leg;
+  Deadline soonest;
+  const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {
+    if (limit && from + *limit < soonest.at) soonest = {from + *limit, what, *limit};
+  };
+  consider(settings.timeout, attempt.grant.at, "no end to the reply within");
+  if (order_.stream && !leg.has_token())
+    consider(settings.first_token_timeout, attempt.grant.at, "no token within");
+  if (leg.has_token() && !paused_)
+    consider(settings.stall_timeout, std::max(leg.last_token_at(), resumed_at_),
+             "no further token for");
+  return soonest;
+}
+
+void Relay::set_timer() {
+  Instant due = std::min(hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()));
+  for (const Attempt& attempt : attempts_) {
+    if (!attempt.released) due = std::min(due, deadline_of(attempt).at);
+  }
+  if (due == Instant::max()) {
+    if (timer_) timer_->cancel();
+    return;
+  }
+  if (!timer_) timer_.emplace(worker_.loop(), [this] { check_time(); });
+  timer_->set(due);
+}
+
+void Relay::check_time() {
+  const Instant at = now();
+  if (hedge_at_ && at >= *hedge_at_) hedge();
+  if (beat_at_ && at >= *beat_at_) beat();
+  const auto late = std::ranges::find_if(attempts_, [&](const Attempt& attempt) {
+    return !attempt.released && at >= deadline_of(attempt).at;
+  });
+  if (late != attempts_.end()) {
+    const Deadline deadline = deadline_of(*late);
+    late->leg->cut(
+        {Status::timeout, fmt::format("{} {}", deadline.what, format_duration(deadline.limit))});
+    on_done(*late->leg);
+  }
+  if (!closed_) set_timer();
+}
+
+void Relay::hedge() {
+  hedge_at_.reset();
+  while (const auto grant = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
+    if (launch(*grant, true)) return;
+  }
+}
+
+// Whatever lies between here and the client may close a connection that stays silent.
+void Relay::beat() {
+  beat_at_ = now() + heartbeat_interval;
+  if (!std::exchange(head_sent_, true)) {
+    std::string lines = "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n";
+    append_receipt(lines, handling(nullptr), now());
+    responder_.begin(200, lines, std::nullopt);
+  }
+  responder_.chunk(": waiting\n\n");
+  responder_.flush(false);
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gateway/attempt.h"
+#include "gateway/receipt.h"
+#include "gateway/worker.h"
+
+namespace tokenpace::gateway {
+
+// One call of a model, from its admission to its record.
+//
+// Until it commits to an attempt, it may start others, and the client has seen none of them.
+// However it ends, it ends in close(), once.
+class Relay final : public net::Session, Leg::Owner {
+ public:
+  static constexpr Duration heartbeat_interval = 10s;
+  static constexpr std::int64_t most_held_bytes = std::int64_t{1}
+                                                  << 30U;  // of all relays' requests
+  static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
+
+  Relay(Worker& worker, net::ReceivedRequest&& request, const Key* key, net::Responder& responder);
+
+ private:
+  void on_drained() override;
+  void on_lost(Loss why) override;
+  void on_progress(Leg& leg) override;
+  void on_done(Leg& leg) override;
+
+  void act(const routing::Decision& decision);
+  bool launch(const routing::Grant& grant, bool is_hedge);
+  void send_leg(Attempt& attempt, Outbound outbound);
+  bool try_another_manner(Attempt& attempt);
+  void release(Attempt& attempt, const routing::Report& report);
+  void give_up(const routing::Refusal& refusal);
+
+  [[nodiscard]] bool holds(const Attempt& attempt) const;
+  void commit(Attempt& attempt);
+  void drop_body();
+  void pin(const Leg& leg);
+  void note_answer(Attempt& attempt);
+  void deliver(Attempt& attempt);
+  void answer_with(const Problem& problem, const Attempt* attempt,
+                   std::optional<Duration> retry_after = std::nullopt);
+  void refuse(const Problem& problem, std::optional<Duration> retry_after = std::nullopt);
+  void close(Attempt* answering, Record&& record);
+
+  struct Deadline {
+    Instant at = Instant::max();
+    const char* what = "";
+    Duration limit{};
+  };
+  [[nodiscard]] Deadline deadline_of(const Attempt& attempt) const;
+  void set_timer();
+  void check_time();
+  void hedge();
+  void beat();
+
+  Attempt& attempt_of(const Leg& leg);
+  [[nodiscard]] bool any_running() const;
+  [[nodiscard]] Handling handling(const Attempt* answering) const;
+  void stop_waiting(Instant at);
+
+  Worker& worker_;
+  routing::Dispatcher& dispatcher_;
+  std::shared_ptr<const Posting> posting_;
+  net::Responder& responder_;
+  Order order_;
+  routing::Ticket ticket_;
+  std::uint64_t number_;
+  std::vector<Attempt> attempts_;
+  const Leg* committed_ = nullptr;
+  std::optional<net::Timer> timer_;
+  std::optional<Instant> waiting_since_, hedge_at_, beat_at_;
+  Instant resumed_at_;
+  Duration queued_{};
+  std::string untranslatable_;
+  bool head_sent_ = false, pinned_ = false, paused_ = false, was_paused_ = false, closed_ = false;
+};
+
+}  // namespace tokenpace::gateway

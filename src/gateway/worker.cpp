@@ -1,0 +1,71 @@
+#include "gateway/worker.h"
+
+#include "core/scheduling.h"
+#include "gateway/front.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+// Most load balancers drop an idle connection after a minute.
+constexpr net::Warmth warmth{.requests = 2, .beyond_use = true, .retire_after = 50s};
+
+}  // namespace
+
+Worker::Worker(Commons& commons, net::ServerSettings settings,
+               const std::shared_ptr<const Plan>& plan)
+    : commons_(commons),
+      ticker_(loop_,
+              [this] {
+                ticking_ = false;
+                if (commons_.dispatcher.tick(now())) keep_ticking();
+              }),
+      server_(loop_, std::move(settings), service_of(*this)) {
+  follow(plan);
+}
+
+Worker::~Worker() { stop(); }
+
+void Worker::start() {
+  thread_ = std::thread([this] {
+    wake_promptly();
+    loop_.run();
+  });
+}
+
+void Worker::stop() {
+  if (!thread_.joinable()) return;
+  post([this] {
+    server_.abort();
+    loop_.stop();
+  });
+  thread_.join();
+}
+
+void Worker::follow(const std::shared_ptr<const Plan>& plan) {
+  std::map<std::string, std::shared_ptr<net::Pool>> kept;
+  for (std::size_t i = 0; posting_ && i < posting_->pools.size(); ++i)
+    kept[posting_->plan->upstreams[i]->identity] = posting_->pools[i];
+  Posting posting{.plan = plan};
+  for (const auto& upstream : plan->upstreams) {
+    std::shared_ptr<net::Pool>& pool = kept[upstream->identity];
+    if (!pool) {
+      pool = std::make_shared<net::Pool>(loop_, upstream->route, warmth);
+      pool->warm_up(nullptr);
+    }
+    posting.pools.push_back(pool);
+  }
+  posting_ = std::make_shared<const Posting>(std::move(posting));
+  server_.use_tls(plan->tls);
+}
+
+void Worker::answer(std::uint64_t number, std::string text) {
+  post([this, number, text = std::move(text)] {
+    if (const auto waiting = expected_.extract(number)) waiting.mapped()(text);
+  });
+}
+
+void Worker::keep_ticking() {
+  if (!std::exchange(ticking_, true)) ticker_.set(now() + routing::Dispatcher::tick_interval);
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "gateway/access.h"
+#include "gateway/pins.h"
+#include "gateway/plan.h"
+#include "ledger/desk.h"
+#include "ledger/ledger.h"
+#include "net/pool.h"
+#include "net/server.h"
+#include "routing/dispatcher.h"
+
+namespace tokenpace::gateway {
+
+// What all of a gateway's threads share.
+struct Commons {
+  Door door;
+  Epoch epoch;
+  ledger::Log& log;
+  ledger::Ledger& ledger;
+  routing::Dispatcher dispatcher{fresh_seed()};
+  Pins pins;
+  std::atomic<std::int64_t> passed_through = 0, turned_away = 0, held_bytes = 0;
+  // These two answer on another thread.
+  std::function<void(bool data_only, std::function<void(std::string)>)> page;
+  std::function<void(std::function<void(std::string)>)> metrics;
+};
+
+// A plan, with one thread's connections to its targets.
+struct Posting {
+  std::shared_ptr<const Plan> plan;
+  std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
+};
+
+// One thread that relays. Only post() may be called from another.
+class Worker {
+ public:
+  Worker(Commons& commons, net::ServerSettings settings, const std::shared_ptr<const Plan>& plan);
+  ~Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  void start();
+  void stop();  // waits for the thread
+  void post(std::function<void()> task) { loop_.post(std::move(task)); }
+
+  void follow(const std::shared_ptr<const Plan>& plan);
+
+  // A session that waits for another thread leaves its callback here under a number, and takes it
+  // back if it ends first.
+  std::uint64_t new_number() { return ++numbers_; }
+  void expect(std::uint64_t number, std::function<void(std::string)> callback) {
+    expected_[number] = std::move(callback);
+  }
+  void forget(std::uint64_t number) { expected_.erase(number); }
+  void answer(std::uint64_t number, std::string text);  // from any thread
+
+  void keep_ticking();  // for as long as any request is queued
+
+  [[nodiscard]] Commons& commons() const { return commons_; }
+  [[nodiscard]] net::Loop& loop() { return loop_; }
+  [[nodiscard]] net::Server& server() { return server_; }
+  [[nodiscard]] const std::shared_ptr<const Posting>& posting() const { return posting_; }
+
+ private:
+  Commons& commons_;
+  net::Loop loop_;
+  std::shared_ptr<const Posting> posting_;
+  std::unordered_map<std::uint64_t, std::function<void(std::string)>> expected_;
+  std::uint64_t numbers_ = 0;
+  net::Timer ticker_;
+  bool ticking_ = false;
+  net::Server server_;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "ledger/ledger.h"
+#include "report/page.h"
+#include "store/database.h"
+
+namespace tokenpace::ledger {
+
+// How the gateway stands at one moment.
+struct Standing {
+  struct Route {
+    std::string name;
+    std::optional<std::string> budget;
+    std::int64_t queued = 0;
+  };
+  struct Target {
+    std::string name;
+    std::int64_t in_flight = 0;
+    bool ejected = false, paused = false;
+  };
+
+  std::vector<Route> routes;
+  std::vector<Target> targets;
+};
+
+// Makes the live page from the store, on a thread of its own, and at most once a second.
+class Desk {
+ public:
+  static constexpr std::int64_t most_requests = 50'000;
+
+  Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing);
+  ~Desk();
+  Desk(const Desk&) = delete;
+  Desk& operator=(const Desk&) = delete;
+
+  // From any thread. The answer comes on the desk's.
+  void ask(bool data_only, std::function<void(std::string)> answer);
+
+ private:
+  struct Question {
+    bool data_only = false;
+    std::function<void(std::string)> answer;
+  };
+
+  void run();
+  void refresh();
+  RunSummary read();
+
+  std::string path_;
+  Run run_;
+  std::optional<Duration> retention_;
+  Ledger& ledger_;
+  std::function<Standing()> standing_;
+  std::optional<Database> database_;
+  RunSummary summary_;
+  Page page_;
+  Instant stale_at_;
+  Mailbox<Question> questions_{100'000};
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <thread>
+
+#include "core/target.h"
+#include "ledger/entry.h"
+#include "ledger/log.h"
+#include "ledger/mailbox.h"
+#include "net/route.h"
+
+namespace tokenpace::ledger {
+
+// A request as OTLP's JSON spans, parted by commas: the call under the GenAI conventions, its wait
+// in the queue and its other attempts beneath it, and the app's spans beside it.
+std::string otlp_spans(const Entry& entry, const Record& record, std::uint64_t run_seed);
+
+struct Collector {
+  Target address;
+  net::Route route;
+  std::string service = "tokenpace";
+};
+
+// Posts spans to a collector, from a thread of its own. What it does not take is dropped and
+// counted.
+class Traces {
+ public:
+  Traces(Collector collector, Log& log);
+  ~Traces();
+  Traces(const Traces&) = delete;
+  Traces& operator=(const Traces&) = delete;
+
+  void add(std::string spans) { requests_.put(std::move(spans)); }
+  [[nodiscard]] std::int64_t dropped() const { return requests_.dropped(); }
+
+ private:
+  void run();
+
+  Collector collector_;
+  Log& log_;
+  Mailbox<std::string> requests_{10'000};
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,292 @@
+#include "routing/dispatcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "routing/outlook.h"
+
+namespace tokenpace::routing {
+namespace {
+
+using Why = Refusal::Why;
+using Verdict = Report::Verdict;
+
+bool has_limits(const Demand& demand) {
+  return demand.limits.max_concurrency || demand.limits.rpm || demand.limits.tpm;
+}
+
+Lane& lane_for(const Demand& demand, std::size_t index) {
+  return *demand.route->candidates[index].lane;
+}
+
+double input_cost(const Demand& demand, std::size_t index) {
+  return demand.tokens * demand.route->candidates[index].input_price;
+}
+
+void earn(const Demand& demand, std::size_t index) {
+  RouteFunds& funds = *demand.route->funds;
+  funds.retries = std::min(funds.retries + RouteFunds::retries_earned, RouteFunds::most_retries);
+  if (!demand.route->hedge_spend) return;
+  const double cost = input_cost(demand, index);
+  funds.usual_cost += (cost - funds.usual_cost) * (funds.usual_cost == 0 ? 1 : 0.02);
+  funds.hedging = std::min(funds.hedging + (cost * *demand.route->hedge_spend),
+                           funds.usual_cost * RouteFunds::most_hedges);
+}
+
+void stop_awaiting(const Demand& demand, Lane& lane) {
+  if (demand.kind != Kind::streamed) return;
+  lane.prefilling_tokens =
+      --lane.awaiting == 0 ? 0 : std::max(lane.prefilling_tokens - demand.tokens, 0.0);
+}
+
+void answer(Ticket& ticket, const Decision& decision) {
+  ticket.answer = decision;
+  ticket.wake();
+}
+
+// Until the first of them takes requests again; nothing unless all have asked for a pause.
+std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
+  Instant soonest = Instant::max();
+  for (; among != 0; among &= among - 1)
+    soonest = std::min(soonest, lane_of(demand, std::countr_zero(among)).cooling_until);
+  return soonest > at ? std::optional(soonest - at) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
+  const Demand& demand = ticket.demand;
+  if (!has_limits(demand)) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  Tenant& tenant = tenants_[demand.tenant];
+  if (demand.limits.max_concurrency && tenant.open >= *demand.limits.max_concurrency)
+    return Refusal{Why::tenant_concurrency};
+  if (const Duration wait = tenant.quota.wait_for(demand.tokens, demand.limits, demand.at);
+      wait > Duration{})
+    return Refusal{Why::tenant_rate, wait};
+  tenant.quota.take(demand.tokens, demand.limits, demand.at);
+  ++tenant.open;
+  ticket.admitted = true;
+  return std::nullopt;
+}
+
+Decision Dispatcher::admit(Ticket& ticket) {
+  if (const auto refusal = enter(ticket)) return *refusal;
+  const std::scoped_lock lock(mutex_);
+  const Demand& demand = ticket.demand;
+  if (demand.priority == Priority::interactive) {
+    for (const Candidate& candidate : demand.route->candidates)
+      candidate.lane->interactive_at = demand.at;
+  }
+  return place(ticket, demand.at);
+}
+
+Decision Dispatcher::retry(Ticket& ticket, bool free, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  double& retries = ticket.demand.route->funds->retries;
+  if (usable(ticket, at) == 0 || (!free && retries < 1)) return Refusal{Why::exhausted};
+  retries -= free ? 0 : 1;
+  return place(ticket, at);
+}
+
+Decision Dispatcher::place(Ticket& ticket, Instant at) {
+  pump(at);
+  const Mask choices = usable(ticket, at);
+  if (choices == 0) return Refusal{Why::exhausted};
+  const Mask free = with_room(ticket.demand, choices, at);
+  if (free != 0) return occupy(ticket, pick(ticket, free, ticket.tried == 0, at), at);
+  if (const auto pause = cooling(ticket.demand, choices, at)) return Refusal{Why::cooling, *pause};
+  return enqueue(ticket, choices, at);
+}
+
+Decision Dispatcher::enqueue(Ticket& ticket, Mask choices, Instant at) {
+  const Demand& demand = ticket.demand;
+  const std::optional<double> limit = first_limit_ms(demand);
+  if (limit) {
+    // Where even an idle target would miss, the queue is not what makes it late.
+    const double service_ms = soonest_ms(demand, choices, 0.5, at);
+    ticket.deadline = demand.at + from_ms(service_ms < *limit ? *limit - service_ms : *limit);
+  }
+  const Duration wait =
+      from_ms(queue_wait_ms(demand, choices, queue_.ahead_of(ticket), at).value_or(0));
+  const Duration retry_after = std::max<Duration>(wait, 1s);
+  if (limit && at + wait > ticket.deadline) return Refusal{Why::too_late, retry_after};
+  const auto& queued = demand.route->funds->queued;
+  if (std::reduce(queued.begin(), queued.end()) >= demand.route->max_queue) {
+    Ticket* weaker = queue_.weaker_than(ticket);
+    if (weaker == nullptr) return Refusal{Why::queue_full, retry_after};
+    queue_.remove(*weaker);
+    answer(*weaker, Refusal{Why::queue_full, retry_after});
+  }
+  queue_.add(ticket);
+  return Queued{};
+}
+
+std::size_t Dispatcher::pick(const Ticket& ticket, Mask among, bool adventurous, Instant at) {
+  if (std::has_single_bit(among)) return std::countr_zero(among);
+  list_options(ticket.demand, among, at, options_);
+  return (adventurous ? choose(options_, curiosity_of(ticket.demand), random_)
+                      : best_of(options_, random_))
+      .index;
+}
+
+Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
+  const Demand& demand = ticket.demand;
+  Lane& lane = lane_for(demand, index);
+  Grant grant{.index = index,
+              .at = at,
+              .circumstances = circumstances_at(demand, index, at),
+              .is_probe = lane.health.wants_probe(at)};
+  if (const Forecaster* forecaster = forecaster_at(demand, index)) {
+    grant.predicted_ms = forecaster->wait_ms(grant.circumstances, 0.5);
+    grant.predicted_p95_ms = forecaster->p95_ms(grant.circumstances);
+  }
+  if (ticket.tried == 0) earn(demand, index);
+  ticket.tried |= bit(index);
+  const Mask backups = usable(ticket, at);
+  grant.has_backup = backups != 0;
+  grant.hedge_after = hedge_delay(demand, grant, backups);
+
+  if (grant.is_probe) lane.health.begin_probe();
+  ++lane.in_flight;
+  lane.interactive_in_flight += demand.priority == Priority::interactive ? 1 : 0;
+  lane.used_at = at;
+  lane.quota.take(demand.tokens, lane.limits, at);
+  if (demand.kind == Kind::streamed) {
+    if (lane.awaiting++ == 0) lane.token_due = at + from_ms(1.5 * grant.predicted_ms.value_or(0));
+    lane.prefilling_tokens += demand.tokens;
+  }
+  return grant;
+}
+
+std::optional<Grant> Dispatcher::hedge(Ticket& ticket, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const Demand& demand = ticket.demand;
+  RouteFunds& funds = *demand.route->funds;
+  const Mask free = with_room(demand, usable(ticket, at), at);
+  if (free == 0 || funds.hedging < 0) return std::nullopt;
+  const std::size_t index = pick(ticket, free, false, at);
+  funds.hedging -= input_cost(demand, index);
+  return occupy(ticket, index, at);
+}
+
+std::optional<Decision> Dispatcher::collect(Ticket& ticket) {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(ticket.answer, std::nullopt);
+}
+
+void Dispatcher::answered(const Ticket& ticket, Grant& grant, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const Demand& demand = ticket.demand;
+  Lane& lane = lane_for(demand, grant.index);
+  grant.answered = true;
+  stop_awaiting(demand, lane);
+  lane.token_due = std::max(lane.token_due, at + (at - grant.at));
+  if (lane.health.ejected()) lane.health.succeeded();
+  if (Forecaster* learner = lane.learner(demand.kind, model_at(demand, grant.index)))
+    learner->learn_wait(grant.circumstances, to_ms(at - grant.at));
+}
+
+void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& report,
+                        Instant at) {
+  Lane& lane = lane_for(demand, grant.index);
+  --lane.in_flight;
+  lane.interactive_in_flight -= demand.priority == Priority::interactive ? 1 : 0;
+  lane.used_at = at;
+  if (!grant.answered) stop_awaiting(demand, lane);
+  if (grant.is_probe) lane.health.end_probe();
+  if (report.tokens) lane.quota.tokens.take(*report.tokens - demand.tokens, lane.limits.tpm, at);
+  if (report.unsent) lane.quota.requests.take(-1, lane.limits.rpm, at);
+  if (report.lacks_model) {
+    if (lane.lacking.size() >= Lane::most_models) lane.lacking.erase(lane.lacking.begin());
+    lane.lacking[model_at(demand, grant.index)] = at + Lane::denial_believed_for;
+  }
+  if (report.retry_after)
+    lane.cooling_until = std::max(lane.cooling_until, at + *report.retry_after);
+  if (report.verdict == Verdict::failed || report.verdict == Verdict::timed_out)
+    lane.health.failed(grant.is_probe, at);
+
+  const double ms = to_ms(at - grant.at);
+  const bool cut_short = !grant.answered && (report.verdict == Verdict::timed_out ||
+                                             report.verdict == Verdict::outrun);
+  if (report.verdict != Verdict::served && !cut_short) return;
+  Forecaster* learner = lane.learner(demand.kind, model_at(demand, grant.index));
+  if (cut_short) {
+    if (learner != nullptr) learner->learn_wait_over(grant.circumstances, ms, random_);
+    return;
+  }
+  if (learner != nullptr && demand.kind == Kind::streamed) learner->learn_pace(report.pace);
+  lane.health.succeeded();
+  const double weight = std::max(1 / static_cast<double>(++lane.served), 0.1);
+  lane.hold_ms += weight * (ms - lane.hold_ms);
+}
+
+void Dispatcher::release(const Ticket& ticket, const Grant& grant, const Report& report,
+                         Instant at) {
+  const std::scoped_lock lock(mutex_);
+  vacate(ticket.demand, grant, report, at);
+  pump(at);
+}
+
+void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const Demand& demand = ticket.demand;
+  if (ticket.queued) queue_.remove(ticket);
+  const std::optional<Decision> uncollected = std::exchange(ticket.answer, std::nullopt);
+  if (const Grant* grant = uncollected ? std::get_if<Grant>(&*uncollected) : nullptr) {
+    vacate(demand, *grant, {}, at);
+    pump(at);
+  }
+  if (!std::exchange(ticket.admitted, false)) return;
+  Tenant& tenant = tenants_[demand.tenant];
+  --tenant.open;
+  if (ticket.tried == 0) tokens = 0;
+  if (tokens) tenant.quota.tokens.take(*tokens - demand.tokens, demand.limits.tpm, at);
+}
+
+// A quota refills bit by bit, and smaller requests further back would take it as it came.
+bool Dispatcher::can_go_or_claims(const Ticket& ticket, Instant at) {
+  const Demand& demand = ticket.demand;
+  const Mask choices = usable(ticket, at);
+  if (with_room(demand, choices, at) != 0) return true;
+  for (Mask left = choices; left != 0; left &= left - 1) {
+    const std::shared_ptr<Lane>& lane = demand.route->candidates[std::countr_zero(left)].lane;
+    if (lane->claimed_by || lane->quota.wait_for(demand.tokens, lane->limits, at) == Duration{})
+      continue;
+    lane->claimed_by = demand.priority;
+    claimed_.push_back(lane);
+  }
+  return false;
+}
+
+void Dispatcher::pump(Instant at) {
+  if (queue_.empty() && claimed_.empty()) return;
+  for (Ticket* late : queue_.overdue(at)) {
+    queue_.remove(*late);
+    answer(*late, Refusal{Why::too_late});
+  }
+  while (true) {
+    for (const auto& lane : std::exchange(claimed_, {})) lane->claimed_by.reset();
+    Ticket* next =
+        queue_.take_next([&](const Ticket& ticket) { return can_go_or_claims(ticket, at); });
+    if (next == nullptr) return;
+    answer(
+        *next,
+        occupy(*next, pick(*next, with_room(next->demand, usable(*next, at), at), false, at), at));
+  }
+}
+
+bool Dispatcher::tick(Instant at) {
+  const std::scoped_lock lock(mutex_);
+  pump(at);
+  return !queue_.empty();
+}
+
+void Dispatcher::exclusively(const std::function<void()>& work) {
+  const std::scoped_lock lock(mutex_);
+  work();
+}
+
+}  // namespace tokenpace::routing

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/random.h"
+#include "routing/choice.h"
+#include "routing/queue.h"
+#include "routing/ticket.h"
+
+namespace tokenpace::routing {
+
+// Decides who is let in, who waits and where each request goes. It has no clock and does no I/O.
+// Any thread may call it, and nothing else may touch a lane or a route's funds that are in use.
+class Dispatcher {
+ public:
+  static constexpr Duration tick_interval = 10ms;
+
+  explicit Dispatcher(std::uint64_t seed) : random_(seed) {}
+
+  Decision admit(Ticket& ticket);
+  std::optional<Refusal> enter(Ticket& ticket);  // in its place: only the tenant's limits apply
+  // After a failure. One that cost the target nothing does not count against the route's retries.
+  Decision retry(Ticket& ticket, bool free, Instant at);
+  std::optional<Grant> hedge(Ticket& ticket, Instant at);
+  std::optional<Decision> collect(Ticket& ticket);
+
+  void answered(const Ticket& ticket, Grant& grant, Instant at);  // its wait is over
+  void release(const Ticket& ticket, const Grant& grant, const Report& report, Instant at);
+  // The end of every ticket, however it went. `tokens` are those counted, in and out.
+  void leave(Ticket& ticket, std::optional<double> tokens, Instant at);
+
+  // Time alone frees slots and passes deadlines. Returns whether any request still waits.
+  bool tick(Instant at);
+
+  // Runs `work`, which may read and change lanes and funds, while nothing else does.
+  void exclusively(const std::function<void()>& work);
+
+ private:
+  struct Tenant {
+    std::int64_t open = 0;
+    Quota quota;
+  };
+
+  Decision place(Ticket& ticket, Instant at);
+  Decision enqueue(Ticket& ticket, Mask choices, Instant at);
+  std::size_t pick(const Ticket& ticket, Mask among, bool adventurous, Instant at);
+  Grant occupy(Ticket& ticket, std::size_t index, Instant at);
+  void vacate(const Demand& demand, const Grant& grant, const Report& report, Instant at);
+  bool can_go_or_claims(const Ticket& ticket, Instant at);
+  void pump(Instant at);
+
+  std::mutex mutex_;
+  Random random_;
+  Queue queue_;
+  std::unordered_map<std::uint64_t, Tenant> tenants_;  // those with limits
+  std::vector<Option> options_;
+  std::vector<std::shared_ptr<Lane>> claimed_;
+};
+
+}  // namespace tokenpace::routing

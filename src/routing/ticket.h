@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/budget.h"
+#include "core/policy.h"
+#include "routing/lane.h"
+
+// What a request asks of the dispatcher, and what it is told.
+namespace tokenpace::routing {
+
+struct Candidate {
+  std::shared_ptr<Lane> lane;
+  double quality = 0;
+  double input_price = 1;              // 1 for all, unless all have one
+  std::optional<std::uint64_t> model;  // the hash of the one that it always serves
+};
+
+// What a route has saved up and has waiting. It outlives a reload.
+struct RouteFunds {
+  static constexpr double most_retries = 20, retries_earned = 0.2, most_hedges = 20;
+
+  double retries = most_retries;
+  double hedging = 0, usual_cost = 0;
+  std::array<std::int64_t, 3> queued{};  // by Priority
+};
+
+struct RoutePolicy {
+  static constexpr std::size_t most_candidates = 64;
+
+  std::vector<Candidate> candidates;
+  std::optional<double> hedge_spend;
+  std::int64_t max_queue = 1'000;
+  std::shared_ptr<RouteFunds> funds = std::make_shared<RouteFunds>();
+};
+
+using Mask = std::uint64_t;  // a bit for each of a route's candidates
+
+constexpr Mask bit(std::size_t index) { return Mask{1} << index; }
+
+struct Demand {
+  const RoutePolicy* route = nullptr;
+  Mask allowed = ~Mask{0};
+  Kind kind = Kind::streamed;
+  std::uint64_t model = 0;
+  double tokens = 0;
+  std::optional<double> output_cap;
+  std::span<const Clause> clauses;
+  Priority priority = Priority::standard;
+  std::uint64_t tenant = 0;
+  Allowances limits;  // the tenant's
+  bool may_hedge = true;
+  Instant at;
+};
+
+// A slot at one candidate, which must be given back.
+struct Grant {
+  std::size_t index = 0;
+  Instant at;
+  Circumstances circumstances;
+  std::optional<double> predicted_ms, predicted_p95_ms;  // of the wait from `at`
+  std::optional<Duration> hedge_after;
+  bool has_backup = false;
+  bool is_probe = false;
+  bool answered = false;
+};
+
+struct Queued {};
+
+struct Refusal {
+  enum class Why : std::uint8_t {
+    tenant_rate,
+    tenant_concurrency,
+    queue_full,
+    too_late,
+    cooling,    // every target has asked for a pause
+    exhausted,  // none is left to try, or the route is out of retries
+  };
+
+  Why why = Why::exhausted;
+  Duration retry_after = 1s;
+};
+
+using Decision = std::variant<Grant, Queued, Refusal>;
+
+// How an attempt ended.
+struct Report {
+  enum class Verdict : std::uint8_t {
+    served,
+    failed,     // by the target's fault
+    timed_out,  // likewise, and it was at least this slow
+    outrun,     // by a copy that was sent later, or its client gave up: at least this slow
+    blameless,
+  };
+
+  Verdict verdict = Verdict::blameless;
+  bool unsent = false, lacks_model = false;
+  Pace pace;
+  std::optional<Duration> retry_after;
+  std::optional<double> tokens;  // in and out, as counted
+};
+
+// One request's dealings with the dispatcher, from admit() to leave(). It must not move.
+struct Ticket {
+  Demand demand;
+  // Called for one that was queued, when collect() has an answer: from any thread, and under the
+  // dispatcher's lock.
+  std::function<void()> wake;
+
+  // The rest is the dispatcher's.
+  Mask tried = 0;
+  bool admitted = false, queued = false;
+  Instant deadline = Instant::max();
+  std::uint64_t number = 0;
+  std::optional<Decision> answer;
+};
+
+}  // namespace tokenpace::routing

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace tokenpace::routing {
+
+// What a request's wait may depend on.
+struct Circumstances {
+  double tokens = 0;
+  double prefilling_tokens = 0;  // of the requests there that have had no token yet
+  double in_flight = 0;
+  double cold = 0;        // 1 after a long silence
+  double output_cap = 0;  // for a call that does not stream
+
+  static constexpr std::size_t count = 5;
+  [[nodiscard]] std::array<double, count> all() const {
+    return {tokens, prefilling_tokens, in_flight, cold, output_cap};
+  }
+};
+
+// A wait as a constant plus a share of each circumstance, none negative: least squares on relative
+// errors, with forgetting. No one wait counts as more than 100% wrong, so stalls do not bend it.
+class WaitFit {
+ public:
+  void add(const Circumstances& circumstances, double ms);
+  [[nodiscard]] double at(const Circumstances& circumstances) const;  // 0 before any
+
+ private:
+  using Row = std::array<double, Circumstances::count>;
+
+  void solve();
+
+  // Weighted sums.
+  double weight_ = 0, y_ = 0;
+  Row x_{}, xy_{};
+  std::array<Row, Circumstances::count> xx_{};
+
+  std::int64_t seen_ = 0;
+  double constant_ = 0, least_ = 0;
+  Row slopes_{};
+};
+
+}  // namespace tokenpace::routing

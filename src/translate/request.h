@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/api.h"
+#include "core/json_span.h"
+
+// A client's request in another API's words. docs/translation.md lists what carries over.
+namespace tokenpace::translate {
+
+bool can_translate(Api from, Api to);
+
+struct Destination {
+  Api api = Api::openai_chat;
+  std::optional<std::string> model, provider;
+  Quirks quirks;
+};
+
+struct Translated {
+  std::string body;
+  std::string refused;  // what could not be carried over, by name; then there is no body
+};
+
+Translated translate_request(Api from, const JsonObject& body, const Destination& to);
+
+}  // namespace tokenpace::translate

@@ -1,0 +1,39 @@
+#include "analysis/waterfall.h"
+
+#include <gtest/gtest.h>
+
+namespace tokenpace {
+namespace {
+
+Record call(std::int64_t id, std::int64_t task, std::chrono::milliseconds start, double ms,
+            std::optional<std::string> spans = {}) {
+  return {.id = id,
+          .started_at = WallTime(start),
+          .duration_ms = ms,
+          .task = task,
+          .spans = std::move(spans)};
+}
+
+TEST(Waterfall, CountsEachMomentOnceWhereCallsAndSpansOverlap) {
+  TaskLog log;
+  log.add(call(2, 0, 1500ms, 200, "search;dur=150"));
+  log.add(call(0, 0, 1000ms, 300, "embed;dur=40"));
+  log.add(call(1, 0, 1100ms, 100));
+  const Waterfall task = log.latest().at(0);
+  EXPECT_EQ(task.started_at, WallTime(960ms));
+  EXPECT_EQ(std::tuple(task.total_ms, task.model_ms, task.span_ms, task.tool_ms),
+            std::tuple(740, 500, 190, 50));
+  EXPECT_EQ(task.stages.at(3).kind, Stage::Kind::tool);
+  EXPECT_EQ(task.stages.at(3).start_ms, 340);
+}
+
+TEST(Waterfall, LeavesOutALoneCallAndATaskWhoseStartIsGone) {
+  TaskLog log;
+  log.add(call(7, 7, 0ms, 1));
+  log.add(call(8, 3, 0ms, 1));
+  log.add(call(9, 3, 5ms, 1));
+  EXPECT_TRUE(log.latest().empty());
+}
+
+}  // namespace
+}  // namespace tokenpace

@@ -1,0 +1,55 @@
+import type { Serving } from "../data";
+import { badge, type Child, h, section } from "../dom";
+import { count, countOf } from "../format";
+
+function route(one: Serving["routes"][number]): Child {
+  const judged = one.met + one.missed;
+  const events = [
+    [one.failed, "failed"],
+    [one.hedged, "hedged"],
+    [one.failed_over, "failed over"],
+    [one.queued, "queued now"],
+  ] as const;
+  // Rounded down, so that one miss never reads as 100%.
+  const inside = `${Math.floor((1000 * one.met) / judged) / 10}%`;
+  return h(
+    "div",
+    { class: "tile", "data-route": one.route },
+    h("dt", {}, one.route, " ", badge("plain", one.budget ?? "no budget")),
+    h(
+      "dd",
+      {},
+      h("strong", {}, judged > 0 ? inside : count(one.requests)),
+      h(
+        "small",
+        {},
+        [
+          judged > 0 ? `of ${countOf(judged, "request")} inside the budget` : "requests",
+          ...events.filter(([n]) => n > 0).map(([n, what]) => `${count(n)} ${what}`),
+        ].join(" · "),
+      ),
+    ),
+  );
+}
+
+function target({ target: name, in_flight, ejected, paused }: Serving["targets"][number]): Child {
+  const state = ejected ? badge("bad", "failing") : paused && badge("unsure", "asked for a pause");
+  return h(
+    "div",
+    { class: "tile" },
+    h("dt", {}, name, " ", state),
+    h("dd", {}, h("strong", {}, count(in_flight)), h("small", {}, "open now")),
+  );
+}
+
+export function routes(serving: Serving): Child {
+  return section(
+    "now",
+    "Routes",
+    "Since the gateway started. A request is inside its budget if it met every clause.",
+    null,
+    h("dl", { class: "tiles" }, serving.routes.map(route)),
+    h("h3", {}, "Targets"),
+    h("dl", { class: "tiles" }, serving.targets.map(target)),
+  );
+}
