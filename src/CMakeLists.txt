@@ -19,6 +19,9 @@ tokenpace_layer(imports USES workload store stats)
 tokenpace_layer(analysis USES stats)
 
 tokenpace_layer(routing USES core)
+tokenpace_layer(shaping USES routing config)
+tokenpace_layer(cache USES config stats)
+tokenpace_layer(batch USES store translate)
 tokenpace_layer(report USES analysis)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 
@@ -33,7 +36,7 @@ tokenpace_layer(watch USES experiments live store)
 
 tokenpace_layer(ledger USES live store)
 
-tokenpace_layer(gateway USES ledger routing translate config)
+tokenpace_layer(gateway USES ledger shaping cache batch)
 
 tokenpace_layer(cli USES gateway watch sim imports config PRIVATE CLI11::CLI11)
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/route_lines.h"
 #include "core/units.h"
 #include "stats/percentile.h"
 
@@ -50,6 +51,7 @@ class Adviser {
     on_whole_replies();
     on_output();
     on_engine();
+    for (Advice& advice : advice_) advice.route = route_lines_for(advice, found_);
     // What holds only under conditions that the user may not have counts for half.
     std::ranges::sort(advice_, std::ranges::greater{}, [](const Advice& advice) {
       return std::tuple(advice.urgent, !advice.after_first_output,

@@ -8,6 +8,10 @@
 
 namespace tokenpace {
 
+struct RouteLine {
+  std::string line, note;
+};
+
 struct Advice {
   std::string code, title;
   std::optional<double> saved_ms;  // off the mean; absent where only a trial can tell
@@ -17,6 +21,7 @@ struct Advice {
   std::string when;                 // empty where it applies to the requests as measured
   bool urgent = false;              // it goes first, whatever it saves
   bool after_first_output = false;  // it shortens the reply, not the wait
+  std::vector<RouteLine> route;     // how the gateway does it
 };
 
 struct LoadStep {

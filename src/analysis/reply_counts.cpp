@@ -35,13 +35,6 @@ double rate_bias(const Record& record) {
   return ((tokens - 1) / (tokens - tokens_per_delivery(record))) - 1;
 }
 
-bool ended_as(const Record& record, std::initializer_list<std::string_view> reasons) {
-  return record.finish_reason && std::ranges::any_of(reasons, [&](std::string_view reason) {
-           return reason.size() == record.finish_reason->size() &&
-                  equals_ignoring_case(*record.finish_reason, reason);
-         });
-}
-
 void count(std::int64_t& total, bool has_trait) { total += has_trait ? 1 : 0; }
 
 void count_lengths(ReplyCounts& counts, const Record& record) {
@@ -83,7 +76,7 @@ void ReplyCounts::add(const Record& record) {
   count(buffered, came_in_lumps(record));
   count(malformed, record.malformed_events > 0);
   count(filtered, ended_as(record, {"content_filter", "refusal", "safety", "recitation"}));
-  count(capped, ended_as(record, {"length", "max_tokens", "max_output_tokens"}));
+  count(capped, hit_its_cap(record));
   count(timing_uncertain, record.timing_uncertain);
   count(tokens_estimated, record.tokens_estimated);
   rate_bias_millionths += std::round(rate_bias(record) * 1e6);

@@ -5,11 +5,10 @@
 namespace tokenpace {
 namespace {
 
-constexpr std::size_t max_page_bytes = std::size_t{16} << 20U;
-
 class PageReader : public net::Exchange::Listener {
  public:
-  explicit PageReader(net::Pool& pool) : loop_(pool.loop()), exchange(pool, *this) {}
+  PageReader(net::Pool& pool, std::size_t most_bytes)
+      : loop_(pool.loop()), most_bytes_(most_bytes), exchange(pool, *this) {}
 
   void give_up() {
     exchange.cancel();
@@ -23,7 +22,7 @@ class PageReader : public net::Exchange::Listener {
   }
   void on_body(std::string_view bytes, const Arrival& /*arrival*/) override {
     page.body += bytes;
-    if (page.body.size() > max_page_bytes) give_up();
+    if (page.body.size() > most_bytes_) give_up();
   }
   void on_end(const Arrival& arrival) override {
     page.took = arrival.at - exchange.departure().at;
@@ -36,6 +35,7 @@ class PageReader : public net::Exchange::Listener {
   }
 
   net::Loop& loop_;
+  std::size_t most_bytes_;
 
  public:
   net::Exchange exchange;
@@ -57,8 +57,8 @@ void Probe::run_until_stopped(Instant deadline, const std::function<void()>& giv
   loop_.run();
 }
 
-Probe::Page Probe::get(const net::HttpRequest& request, Duration timeout) {
-  PageReader reader(pool_);
+Probe::Page Probe::get(const net::HttpRequest& request, Duration timeout, std::size_t most_bytes) {
+  PageReader reader(pool_, most_bytes);
   reader.exchange.start(render(pool_.route(), request));
   run_until_stopped(now() + timeout, [&] { reader.give_up(); });
   return std::move(reader.page);

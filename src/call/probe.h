@@ -21,7 +21,8 @@ class Probe {
     bool reused_connection = false;
     std::optional<std::string> connect_error;
   };
-  Page get(const net::HttpRequest& request, Duration timeout);
+  Page get(const net::HttpRequest& request, Duration timeout,
+           std::size_t most_bytes = std::size_t{16} << 20U);
 
   Call::Outcome call(std::string request, const CallSettings& settings);
 

@@ -11,6 +11,7 @@
 #include "cli/live_run.h"
 #include "cli/result_printer.h"
 #include "cli/stored_runs.h"
+#include "core/technique.h"
 #include "core/units.h"
 #include "experiments/metrics_reader.h"
 #include "experiments/wait_study.h"
@@ -100,7 +101,7 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   for (const StoredRun& stored : runs) {
     for (const ResultInfo& original : stored.results) {
       const std::string& target = original.conditions.target;
-      if (target == no_target) continue;
+      if (!is_a_targets_traffic(original.conditions)) continue;
       if (original.conditions.purpose != Purpose::direct &&
           std::ranges::count(targets, target) == 0)
         targets.push_back(target);

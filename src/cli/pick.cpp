@@ -11,7 +11,9 @@
 #include "cli/console.h"
 #include "cli/live_run.h"
 #include "cli/result_printer.h"
+#include "cli/router_file.h"
 #include "cli/stored_runs.h"
+#include "core/technique.h"
 #include "core/units.h"
 #include "experiments/examiner.h"
 #include "experiments/workload_notes.h"
@@ -29,6 +31,7 @@ Examples:
   tokenpace pick --published --budget voice
   tokenpace pick openai/gpt-4.1-mini groq/llama-3.1-8b-instant --budget voice
   tokenpace pick small large --budget chat --eval cases.csv --min-quality 0.8
+  tokenpace pick small large --eval cases.csv --router router.json
   tokenpace pick small large --steps 20 --budget total=60s
   tokenpace pick --run last --budget ttft=400ms --rank cost)";
 
@@ -38,11 +41,15 @@ ExitStatus status_of(bool any_fits, bool any_undecided) {
 }
 
 ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& flags,
-                PageFile& file) {
+                PageFile& file, const RouterFile* router = nullptr) {
   Pick pick = pick_among(field.candidates(summary.results), flags.rule);
   std::ranges::copy(field.warnings(summary.results), std::back_inserter(pick.warnings));
-  const std::string json = render_pick_json(pick, summary);
-  print_result(flags.bench.json ? json : render_pick(pick, result_style()));
+  if (router != nullptr) std::ranges::copy(router->warnings(), std::back_inserter(pick.warnings));
+  const std::string json =
+      render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
+  print_result(flags.bench.json ? json
+                                : render_pick(pick, result_style()) +
+                                      (router != nullptr ? router->render(result_style()) : ""));
   print_warnings(pick.warnings);
   const bool in_vain = std::ranges::all_of(
       summary.results, [](const ResultSummary& result) { return result.succeeded == 0; });
@@ -102,7 +109,7 @@ std::vector<ResultInfo> busiest_kind(const StoredRun& stored) {
   };
   std::vector<ResultInfo> results = stored.results;
   std::erase_if(results,
-                [](const ResultInfo& info) { return info.conditions.target == no_target; });
+                [](const ResultInfo& info) { return !is_a_targets_traffic(info.conditions); });
   std::map<decltype(kind_of({})), std::int64_t> requests;
   for (const ResultInfo& info : results) {
     const auto last = stored.store->last_record(stored.run.id, info.index);
@@ -149,6 +156,48 @@ ExitStatus pick_stored(const PickFlags& flags) {
   return show(field, summary, flags, page);
 }
 
+// Both targets sit the whole exam, whatever else they have failed.
+void teach(RouterFile& router, Examiner& examiner, const std::vector<Measurement>& plan,
+           LiveRun& run) {
+  const auto tally = run.on_record;
+  for (std::size_t place = 0; place < plan.size() && !interrupted(); ++place) {
+    run.on_record = [&](const Record& record) {
+      tally(record);
+      router.add(place, record);
+    };
+    run.measure({examiner.exam_for(plan[place], {})});
+  }
+  run.on_record = tally;
+  try {
+    if (!interrupted()) router.train(plan.at(0).conditions.target, plan.at(1).conditions.target);
+  } catch (const Error& error) {
+    print_error(error);
+  }
+}
+
+std::optional<Examiner> examiner_for(const PickFlags& flags, Subject* judge) {
+  constexpr std::int64_t usual_answer_tokens = 512;
+  if (!flags.bench.eval) return std::nullopt;
+  return std::optional<Examiner>(
+      std::in_place,
+      read_eval_file(*flags.bench.eval, flags.column,
+                     flags.judge && !flags.grader ? Grader::judge : flags.grader),
+      judge, flags.answer_tokens.value_or(usual_answer_tokens));
+}
+
+void check_router(const PickFlags& flags) {
+  const BenchFlags& bench = flags.bench;
+  if (!bench.eval || bench.targets.size() != 2)
+    throw Error("--router learns from the grades of two targets.",
+                "Write it like tokenpace pick FAST STRONG --eval cases.csv --router router.json.");
+  if (*flags.router == "-" || flags.router == bench.html)
+    throw Error("--router needs a file of its own.", "Name one.");
+  check_output(
+      "--router", flags.router,
+      {*bench.eval, bench.prompts.value_or(""), bench.target.config.value_or("tokenpace.toml")},
+      bench.db);
+}
+
 ExitStatus pick_live(PickFlags& flags) {
   BenchFlags& bench = flags.bench;
   bench.conditions.stop_on_fail = bench.conditions.budget.has_value();
@@ -162,21 +211,17 @@ ExitStatus pick_live(PickFlags& flags) {
   const auto judges =
       open_targets(flags.judge ? std::vector{*flags.judge} : std::vector<std::string>{},
                    judge_flags, {}, !bench.dry_run);
-  std::optional<Examiner> examiner;
-  if (bench.eval) {
-    constexpr std::int64_t usual_answer_tokens = 512;
-    examiner.emplace(read_eval_file(*bench.eval, flags.column,
-                                    flags.judge && !flags.grader ? Grader::judge : flags.grader),
-                     judges.empty() ? nullptr : judges.front().subject.get(),
-                     flags.answer_tokens.value_or(usual_answer_tokens));
-  }
+  std::optional<Examiner> examiner =
+      examiner_for(flags, judges.empty() ? nullptr : judges.front().subject.get());
+  std::optional<RouterFile> router;
+  if (flags.router) router.emplace(*flags.router, examiner->file());
 
   Field field;
   std::vector<Measurement> plan = plan_measurements(bench, targets);
   std::erase_if(plan, [&](Measurement& each) {
     each.one_of_many = true;
     if (examiner) each.conditions.quality.reset();
-    return field.leave_out_if_known_to_fail(each.conditions, flags.rule);
+    return !router && field.leave_out_if_known_to_fail(each.conditions, flags.rule);
   });
   if (plan.empty()) return show(field, {}, flags, page);
   std::vector<Measurement> most = plan;
@@ -193,12 +238,14 @@ ExitStatus pick_live(PickFlags& flags) {
   run.on_record = [&](const Record& record) { field.add(record.result, record); };
   run.measure(plan);
   const std::vector<Candidate> measured = field.candidates(run.summary().results);
-  for (std::size_t i = 0; examiner && i < plan.size() && !interrupted(); ++i) {
+  if (router) teach(*router, *examiner, plan, run);
+  for (std::size_t i = 0; examiner && !router && i < plan.size() && !interrupted(); ++i) {
     if (!is_out(measured.at(i), flags.rule))
       run.measure({examiner->exam_for(plan[i], flags.rule.min_quality)});
   }
   if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);
-  return run.finish(show(field, run.summary(), flags, page));
+  const ExitStatus status = show(field, run.summary(), flags, page, router ? &*router : nullptr);
+  return run.finish(router && !router->trained() ? ExitStatus::no_result : status);
 }
 
 std::vector<Flag> own_flags(PickFlags& flags) {
@@ -225,6 +272,10 @@ std::vector<Flag> own_flags(PickFlags& flags) {
       {"--judge", "TARGET", "The model that grades", text_into(flags.judge)},
       {"--eval-tokens", "N", "The cap on each answer (512)",
        count_into(flags.answer_tokens, 1, Lengths::most_tokens)},
+      {"--router", "FILE",
+       "Also learn which cases need the second of two\ntargets, for the gateway's complexity "
+       "routing",
+       text_into(flags.router)},
       {"--run", "RUN", "Rank stored results instead; may be repeated", texts_into(flags.runs),
        true},
       {"--published", "", "A shortlist from unverified figures; no key needed",
@@ -240,6 +291,7 @@ ExitStatus run_pick(PickFlags flags) {
     throw Error("--grader, --judge and --eval-tokens have no meaning without --eval.",
                 "Add that, or leave them out.");
   }
+  if (flags.router) check_router(flags);
   if (bench.eval && !bench.prompts)
     flags.column = std::exchange(bench.conditions.prompt_column, std::nullopt);
   hold_tasks_to_the_budget(bench);

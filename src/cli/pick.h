@@ -14,7 +14,7 @@ struct PickFlags {
   PickRule rule;
   std::vector<std::string> runs;
   std::optional<Grader> grader;
-  std::optional<std::string> judge, column;
+  std::optional<std::string> judge, column, router;
   std::optional<std::int64_t> answer_tokens;
   bool published = false;
 };

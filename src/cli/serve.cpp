@@ -74,6 +74,8 @@ std::string describe(const gateway::Setup& setup, const Style& style) {
     if (route.budget) text += "; budget " + *route.budget;
     if (route.hedge_spend) text += fmt::format("; hedging up to {:g}%", *route.hedge_spend * 100);
     if (!route.regions.empty()) text += "; only in " + join(route.regions, ", ");
+    if (const auto tables = tables_in_use(route.techniques); !tables.empty())
+      text += "; " + join(tables, ", ");
     out += style.paragraph(Ink::dim, "  Route     ", text);
   }
   std::vector<std::string> keys;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/serve_techniques.h"
 #include "config/providers.h"
 #include "config/targets.h"
 #include "core/error.h"
@@ -155,14 +156,16 @@ gateway::Setup SetupReader::read() {
   gateway::Setup setup{.routes = routes_of(config, flags_), .keys = keys_of(config)};
   std::map<std::string, std::string> shown;  // by the name as given, which may hold a password
   for (auto& [name, route] : setup.routes) {
-    for (std::string& each : route.targets) {
+    const auto open_once = [&, &own = route](const std::string& each) {
       const bool typed = std::ranges::count(flags_.targets, each) > 0;
-      if (!typed) check_known(each, route, config);
+      if (!typed) check_known(each, own, config);
       if (!shown.contains(each))
         shown[each] = setup.targets.emplace_back(open(each, config, typed)).target.name;
-      each = shown[each];
-    }
+      return shown[each];
+    };
+    for (std::string& each : route.targets) each = open_once(each);
     check_route(name, route, setup);
+    prepare_techniques(name, setup, open_once);
   }
   check_exposure(flags_, setup);
   if (had_keys_ && setup.keys.empty() && !flags_.no_keys)

@@ -14,10 +14,7 @@ namespace {
 
 double read_hedge(const Setting& table) {
   double share = 0.1;
-  for (const Setting& setting : table.members({"max_spend"})) {
-    share = setting.amount();
-    if (share > 1) throw setting.mistyped("a share from 0 to 1", "0.1");
-  }
+  for (const Setting& setting : table.members({"max_spend"})) share = setting.share("0.1");
   return share;
 }
 
@@ -40,9 +37,12 @@ std::vector<std::string> read_targets(const Setting& setting) {
 RouteSettings read_route(const Setting& table) {
   table.placed([&] { checked_label("a route's name", table.name); });
   RouteSettings route{.origin = table.origin()};
-  for (const Setting& setting :
-       table.members({"targets", "budget", "hedge", "regions", "first_token_timeout",
-                      "stall_timeout", "timeout", "max_queue", "include_usage"})) {
+  std::vector<std::string> known{
+      "targets",       "budget",  "hedge",     "regions",      "first_token_timeout",
+      "stall_timeout", "timeout", "max_queue", "include_usage"};
+  std::ranges::copy(technique_tables(), std::back_inserter(known));
+  for (const Setting& setting : table.members(known)) {
+    read_technique(setting, route.techniques);
     const std::string& name = setting.name;
     if (name == "targets") {
       route.targets = read_targets(setting);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/technique_settings.h"
 #include "core/clock.h"
 #include "core/policy.h"
 
@@ -21,6 +22,7 @@ struct RouteSettings {
   std::optional<Duration> first_token_timeout, stall_timeout, timeout;
   std::int64_t max_queue = 1'000;
   bool include_usage = false;
+  TechniqueSettings techniques;
 };
 
 struct KeySettings {

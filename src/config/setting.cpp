@@ -49,6 +49,12 @@ double Setting::amount() const {
   return *value;
 }
 
+double Setting::share(std::string_view example) const {
+  const auto value = node.is_number() ? node.value<double>() : std::nullopt;
+  if (!(value >= 0 && value <= 1)) throw mistyped("a share from 0 to 1", example);
+  return *value;
+}
+
 std::vector<Setting> Setting::members(const std::vector<std::string>& known) const {
   if (!node.is_table()) throw mistyped("a table", "{ … }");
   std::vector<Setting> found;

@@ -29,6 +29,7 @@ struct Setting {
   [[nodiscard]] std::string choice(const std::vector<std::string>& known) const;
   [[nodiscard]] std::int64_t count(std::int64_t least = 1) const;
   [[nodiscard]] double amount() const;
+  [[nodiscard]] double share(std::string_view example) const;  // from 0 to 1
   [[nodiscard]] Duration time() const;
   [[nodiscard]] bool flag() const;
   // With no `known` names, any will do.

@@ -245,4 +245,10 @@ std::string with_members(const JsonObject& object, std::span<const BodyField> ch
   return out.append(text.substr(done));
 }
 
+std::string on_one_line(std::string_view json) {
+  std::string line(json);
+  std::erase_if(line, [](char c) { return c == '\n' || c == '\r'; });
+  return line;
+}
+
 }  // namespace tokenpace

@@ -64,6 +64,8 @@ struct JsonObject {
 
 JsonObject scan_object(std::string_view text);
 
+std::string on_one_line(std::string_view json);
+
 // Its text with each member replaced, added at the end or, where the JSON is empty, removed.
 // Every other byte stays.
 std::string with_members(const JsonObject& object, std::span<const BodyField> changes);

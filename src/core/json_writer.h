@@ -10,6 +10,8 @@ namespace tokenpace {
 // `text` must be UTF-8.
 void append_json_string(std::string& out, std::string_view text);
 
+std::string json_string(std::string_view text);
+
 // Appends compact JSON to a string as it goes, with numbers in their shortest exact form.
 class JsonWriter {
  public:

@@ -5,7 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
 #include "core/clock.h"
+#include "core/text.h"
 #include "core/timeline.h"
 
 namespace tokenpace {
@@ -110,9 +112,12 @@ struct Record {
   std::optional<std::string> tried;        // the others, and how each ended
   std::optional<double> predicted_ms, predicted_p95_ms;
   std::optional<std::string> tenant, priority, trace_id;
-  std::optional<std::string> spans;         // the app's own, as in core/spans.h
+  std::optional<std::string> spans;         // the app's own, as in core/annotations.h
   std::optional<std::string> request_tags;  // "k=v,k=v"
   std::optional<std::int64_t> request_bytes;
+  std::optional<std::string> applied, response_cache;  // as in the reply's headers
+  std::optional<double> saved_ms, saved_usd, complexity;
+  std::optional<std::string> prefix_break, prefill_target;
 
   // These are never stored.
   std::string answer;  // held until it is graded
@@ -196,7 +201,24 @@ struct Record {
     visit("spans", self.spans);
     visit("request_tags", self.request_tags);
     visit("request_bytes", self.request_bytes);
+    visit("applied", self.applied);
+    visit("response_cache", self.response_cache);
+    visit("saved_ms", self.saved_ms);
+    visit("saved_usd", self.saved_usd);
+    visit("complexity", self.complexity);
+    visit("prefix_break", self.prefix_break);
+    visit("prefill_target", self.prefill_target);
   }
 };
+
+inline bool ended_as(const Record& record, std::initializer_list<std::string_view> reasons) {
+  return record.finish_reason && std::ranges::any_of(reasons, [&](std::string_view reason) {
+           return equals_ignoring_case(*record.finish_reason, reason);
+         });
+}
+
+inline bool hit_its_cap(const Record& record) {
+  return ended_as(record, {"length", "max_tokens", "max_output_tokens"});
+}
 
 }  // namespace tokenpace

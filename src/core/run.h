@@ -65,6 +65,7 @@ constexpr std::array<std::string_view, 10> names_of(Purpose /*tag*/) {
 
 // The target of a request that the gateway refused, or that left before it was sent.
 constexpr std::string_view no_target = "(gateway)";
+constexpr std::string_view cache_target = "(cache)";  // of one that its response cache answered
 
 // Everything that the figures of one result hold for.
 struct Conditions {

@@ -27,6 +27,9 @@ constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
   }
   return true;
 }
+constexpr bool begins_ignoring_case(std::string_view text, std::string_view prefix) {
+  return equals_ignoring_case(text.substr(0, prefix.size()), prefix);
+}
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/quality.h"
+#include "core/sizes.h"
 #include "core/units.h"
 #include "experiments/calibration.h"
 #include "experiments/requests.h"
@@ -87,7 +88,7 @@ Measurement Examiner::exam_for(const Measurement& latency, std::optional<double>
 
 std::optional<Measurement> Examiner::judging(std::int64_t targets) const {
   if (of_judge_.subject == nullptr) return std::nullopt;
-  constexpr std::int64_t instruction_tokens = 100, bytes_per_token = 4;
+  constexpr std::int64_t instruction_tokens = 100;
   std::int64_t bytes = 0;
   for (const EvalCase& each : file_.cases)
     bytes +=

@@ -20,6 +20,7 @@ class Examiner {
   // What judging the answers of this many targets may take, for an estimate.
   [[nodiscard]] std::optional<Measurement> judging(std::int64_t targets) const;
 
+  [[nodiscard]] const EvalFile& file() const { return file_; }
   // "Grading 40 cases: 30 by contains, 10 by number."
   [[nodiscard]] std::string describe() const;
 

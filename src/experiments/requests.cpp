@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/sizes.h"
 #include "dialect/dialect.h"
 #include "workload/synthetic.h"
 
@@ -12,7 +13,6 @@ namespace tokenpace {
 namespace {
 
 constexpr std::int64_t template_tokens = 16;  // at most, for each message
-constexpr std::int64_t bytes_per_token = 4;
 
 // More than the cap lets through, unless the cap has room to spare.
 std::int64_t answer_words(std::int64_t output_tokens, std::int64_t allowance) {

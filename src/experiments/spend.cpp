@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/sizes.h"
 #include "experiments/priming.h"
 #include "experiments/stopping.h"
 
 namespace tokenpace {
 namespace {
 
-constexpr double bytes_per_token = 4;
 constexpr double template_tokens = 12;
 
 // A mean task.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/explanation.h"
+#include "core/sizes.h"
 
 namespace tokenpace {
 namespace {
@@ -178,7 +179,6 @@ class Design {
 
 Pilot expected_of(const Measurement& user) {
   const Workload& workload = user.workload;
-  constexpr double bytes_per_token = 4;
   const auto& file = workload.prompts;
   const std::int64_t length =
       file ? std::llround(file->input_bytes / bytes_per_token / static_cast<double>(file->turns))

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "gateway/leg.h"
+#include "gateway/split.h"
 #include "routing/ticket.h"
 
 namespace tokenpace::gateway {
@@ -12,6 +13,7 @@ struct Attempt {
   routing::Grant grant;
   Manner manner;
   std::unique_ptr<Leg> leg;
+  std::unique_ptr<Split> split;  // where another target does its prefill
   bool is_hedge = false;
   bool released = false;  // its slot has gone back
   bool outrun = false;

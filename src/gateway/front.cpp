@@ -6,25 +6,16 @@
 
 #include "core/json_writer.h"
 #include "dialect/dialect.h"
+#include "gateway/batch_office.h"
+#include "gateway/cascade.h"
 #include "gateway/passage.h"
-#include "gateway/relay.h"
+#include "gateway/phases.h"
 #include "gateway/worker.h"
 
 namespace tokenpace::gateway {
 namespace {
 
 constexpr std::uint64_t read_before_the_guard = 65'536;
-
-void send(net::Responder& responder, const net::Response& response) {
-  responder.respond(response.status, response.headers, response.body);
-}
-
-net::Response own_page(std::string type, std::string body) {
-  return {.headers = {{"Content-Type", std::move(type)},
-                      {"Cache-Control", "no-store"},
-                      {"X-Content-Type-Options", "nosniff"}},
-          .body = std::move(body)};
-}
 
 bool is_a_read(const net::HttpHead& head) { return head.method == "GET" || head.method == "HEAD"; }
 
@@ -34,9 +25,9 @@ bool is_for_the_page(const net::HttpHead& head) {
 }
 
 // Waits for a text that another thread makes.
-class Errand final : public net::Session {
+class OwnPage final : public net::Session {
  public:
-  Errand(Worker& worker, net::Responder& responder, std::string_view path)
+  OwnPage(Worker& worker, net::Responder& responder, std::string_view path)
       : worker_(worker), number_(worker.new_number()) {
     const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
     if (path == "/metrics") type = "text/plain; version=0.0.4; charset=utf-8";
@@ -52,9 +43,9 @@ class Errand final : public net::Session {
       worker.commons().page(path != "/", answer);
     }
   }
-  ~Errand() override { worker_.forget(number_); }
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
+  ~OwnPage() override { worker_.forget(number_); }
+  OwnPage(const OwnPage&) = delete;
+  OwnPage& operator=(const OwnPage&) = delete;
 
  private:
   Worker& worker_;
@@ -162,18 +153,34 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     return nullptr;
   }
   if (endpoint_of(head) != Endpoint::other)
-    return std::make_unique<Relay>(worker, std::move(request), caller.key, responder);
-  if (is_for_the_page(head)) return std::make_unique<Errand>(worker, responder, address.path);
+    return serve_call(worker, std::move(request), caller.key, responder);
+  if (is_for_the_page(head)) return std::make_unique<OwnPage>(worker, responder, address.path);
   if (auto models = is_a_read(head)
                         ? models_for(address, *worker.posting()->plan, worker.commons().epoch.wall)
                         : std::nullopt) {
     send(responder, own_page("application/json", std::move(*models)));
     return nullptr;
   }
+  const Plan& plan = *worker.posting()->plan;
+  if (plan.cascades && is_a_read(head) && address.rest.starts_with(refinements_path))
+    return fetch_refinement(worker, head, caller.key, responder);
+  if (plan.takes_batches && is_batch_business(request))
+    return worker.commons().batches->serve(worker, std::move(request), caller.key, responder);
   return std::make_unique<Passage>(worker, std::move(request), caller.key, responder);
 }
 
 }  // namespace
+
+void send(net::Responder& responder, const net::Response& response) {
+  responder.respond(response.status, response.headers, response.body);
+}
+
+net::Response own_page(std::string type, std::string body) {
+  return {.headers = {{"Content-Type", std::move(type)},
+                      {"Cache-Control", "no-store"},
+                      {"X-Content-Type-Options", "nosniff"}},
+          .body = std::move(body)};
+}
 
 net::Response response_for(Api api, const Problem& problem, std::optional<Duration> retry_after) {
   net::Response response{

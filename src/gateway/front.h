@@ -15,4 +15,7 @@ net::Server::Service service_of(Worker& worker);
 net::Response response_for(Api api, const Problem& problem,
                            std::optional<Duration> retry_after = std::nullopt);
 
+net::Response own_page(std::string type, std::string body);
+void send(net::Responder& responder, const net::Response& response);
+
 }  // namespace tokenpace::gateway

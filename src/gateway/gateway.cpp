@@ -23,10 +23,27 @@ net::ServerSettings share_of(const GatewaySettings& settings) {
           .patience = settings.client_timeout};
 }
 
+void set_cache_metrics(live::Metrics& metrics, const Route& route) {
+  RouteCache& cache = *route.memory.cache;
+  const auto size = cache.answers.size();
+  metrics.set("tokenpace_cache_answers", "Answers in a route's cache.", {{"route", route.name}},
+              static_cast<double>(size.answers));
+  metrics.set("tokenpace_cache_bytes", "Their size.", {{"route", route.name}},
+              static_cast<double>(size.bytes));
+  if (!route.embedder) return;
+  const cache::Audit::Standing audit = cache.audit.standing();
+  metrics.set("tokenpace_semantic_paused", "1 while too many checks of semantic hits fail.",
+              {{"route", route.name}}, audit.serving ? 0 : 1);
+  for (const auto& [outcome, total] : {std::pair{"right", audit.right}, {"wrong", audit.wrong}})
+    metrics.raise_to("tokenpace_semantic_checks_total", "Semantic hits that were asked again.",
+                     {{"route", route.name}, {"outcome", outcome}}, static_cast<double>(total));
+}
+
 }  // namespace
 
 Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
     : database_path_(settings.ledger.database_path),
+      shelf_path_(database_path_ + "-batches"),
       ledger_(settings.ledger, log),
       commons_{.door = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
                .log = log,
@@ -58,7 +75,19 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
       answer(render_metrics(metrics));
     });
   };
+  warmer_.emplace(*workers_.front());
+  run_batches();
   for (const auto& worker : workers_) worker->start();
+}
+
+std::shared_ptr<const Plan> Gateway::plan() {
+  const std::scoped_lock lock(mutex_);
+  return plan_;
+}
+
+void Gateway::run_batches() {
+  if (office_ && !runner_)
+    runner_.emplace(shelf_path_, *workers_.front(), [this] { return plan(); });
 }
 
 void Gateway::seed(const Plan& plan, const Plan* earlier) {
@@ -79,6 +108,7 @@ void Gateway::seed(const Plan& plan, const Plan* earlier) {
 
 void Gateway::adopt(Setup setup) {
   const std::shared_ptr<const Plan> plan = make_plan(std::move(setup), plan_.get());
+  if (plan->takes_batches && !office_) commons_.batches = &office_.emplace(shelf_path_);
   seed(*plan, plan_.get());
   commons_.dispatcher.exclusively([&] {
     for (const auto& upstream : plan->upstreams) {
@@ -100,6 +130,8 @@ void Gateway::reload(Setup setup) {
     });
   }
   following->wait();
+  workers_.front()->post([this] { warmer_->follow(); });
+  run_batches();
 }
 
 void Gateway::log_health() {
@@ -116,6 +148,7 @@ void Gateway::log_health() {
 }
 
 void Gateway::begin_drain() {
+  if (runner_) runner_->begin_drain();
   const auto on_empty = [this] {
     const std::scoped_lock lock(mutex_);
     --draining_;
@@ -135,26 +168,28 @@ void Gateway::begin_drain() {
 
 bool Gateway::drained(Duration patience) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return draining_ == 0; });
+  return changed_.wait_for(lock, patience,
+                           [&] { return draining_ == 0 && (!runner_ || runner_->idle()); });
 }
 
 void Gateway::stop() {
+  if (runner_) runner_->stop();
   workers_.front()->post([this] { acceptor_.reset(); });
   for (const auto& worker : workers_) worker->stop();
+  office_.reset();
   desk_.reset();
   ledger_.close();
 }
 
 ledger::Standing Gateway::standing() {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Plan> plan = plan_;
-  lock.unlock();
+  const std::shared_ptr<const Plan> plan = this->plan();
   ledger::Standing found;
   commons_.dispatcher.exclusively([&] {
     for (const auto& [name, route] : plan->routes) {
       const auto& queued = route.policy.funds->queued;
-      found.routes.push_back(
-          {name, route.settings.budget, std::reduce(queued.begin(), queued.end())});
+      found.routes.push_back({name, route.settings.budget,
+                              std::reduce(queued.begin(), queued.end()),
+                              route.memory.cache && !route.memory.cache->audit.standing().serving});
     }
     for (const auto& upstream : plan->upstreams) {
       const routing::Lane& lane = *upstream->lane;
@@ -178,6 +213,10 @@ std::string Gateway::render_metrics(live::Metrics& metrics) {
                 static_cast<double>(target.in_flight));
     present.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,
                 target.ejected ? 1 : 0);
+  }
+  const std::shared_ptr<const Plan> current = plan();
+  for (const auto& [name, route] : current->routes) {
+    if (route.memory.cache) set_cache_metrics(present, route);
   }
   metrics.raise_to("tokenpace_passed_through_total",
                    "Requests that call no model, which leave no record.", {},

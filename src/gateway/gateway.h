@@ -9,6 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "gateway/batch_office.h"
+#include "gateway/batch_runner.h"
+#include "gateway/keep_warm.h"
 #include "gateway/worker.h"
 #include "net/acceptor.h"
 
@@ -42,7 +45,7 @@ class Gateway {
     return seeds_;
   }  // stored requests that it has learnt from
 
-  void reload(Setup setup);  // returns when every thread follows it
+  void reload(Setup setup);  // returns when every thread follows it. Throws Error.
 
   void log_health();  // what has changed since the last call
 
@@ -55,10 +58,12 @@ class Gateway {
 
  private:
   void adopt(Setup setup);
+  void run_batches();
+  [[nodiscard]] std::shared_ptr<const Plan> plan();
   void seed(const Plan& plan, const Plan* earlier);
   std::string render_metrics(live::Metrics& metrics);
 
-  std::string database_path_;
+  std::string database_path_, shelf_path_;
   ledger::Ledger ledger_;
   Commons commons_;
   std::mutex mutex_;
@@ -66,6 +71,9 @@ class Gateway {
   std::shared_ptr<const Plan> plan_;  // under the mutex
   std::size_t draining_ = 0;          // likewise
   std::vector<std::unique_ptr<Worker>> workers_;
+  std::optional<Warmer> warmer_;  // on the first worker
+  std::optional<BatchOffice> office_;
+  std::optional<BatchRunner> runner_;
   std::optional<ledger::Desk> desk_;
   std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
   std::set<std::string> ejected_;

@@ -20,12 +20,11 @@ void mask(std::string& text, std::size_t from, std::span<const std::string> secr
 
 // What speaks of the target's own address or session would be wrong about the gateway's.
 bool is_kept_back(std::string_view name, bool rewritten) {
-  const auto begins = [&](std::string_view prefix) {
-    return equals_ignoring_case(name.substr(0, prefix.size()), prefix);
-  };
-  return begins(":") || begins("set-cookie") || begins("alt-svc") || begins("strict-transport") ||
-         begins("access-control-") || begins("x-tokenpace-") || is_credential_header(name) ||
-         (rewritten && begins("content-"));
+  constexpr std::array<std::string_view, 6> starts{
+      ":", "set-cookie", "alt-svc", "strict-transport", "access-control-", "x-tokenpace-"};
+  return std::ranges::any_of(
+             starts, [&](std::string_view start) { return begins_ignoring_case(name, start); }) ||
+         is_credential_header(name) || (rewritten && begins_ignoring_case(name, "content-"));
 }
 
 std::string lines_of(const Headers& headers, const Upstream& upstream, bool rewritten,
@@ -49,6 +48,16 @@ std::size_t end_of_events(std::string_view text, std::size_t from) {
     if (at != std::string_view::npos) end = std::max(end, from + at + blank.size());
   }
   return end;
+}
+
+// Inside a string the quotes would be escaped.
+void set_cached_tokens(std::string& text, std::size_t from, std::int64_t tokens) {
+  constexpr std::string_view name = "\"cached_tokens\":";
+  for (std::size_t at = from; (at = text.find(name, at)) != std::string::npos;) {
+    at = std::min(text.find_first_not_of(' ', at + name.size()), text.size());
+    const std::size_t end = std::min(text.find_first_not_of("0123456789", at), text.size());
+    if (end > at) text.replace(at, end - at, std::to_string(tokens));
+  }
 }
 
 std::string without_usage_event(std::string_view events) {
@@ -80,28 +89,30 @@ Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upst
       order_(order),
       upstream_(upstream),
       outbound_(std::move(outbound)),
-      reader_({.api = outbound_.api, .stream = order.stream, .with_quota = false}),
+      reader_({.api = outbound_.api, .stream = outbound_.stream, .with_quota = false}),
       exchange_(pool, *this),
       opaque_(order.endpoint >= Endpoint::embeddings ||
-              (!order.stream && order.body["background"].is_true())) {
-  if (outbound_.api != order.api) {
+              (!outbound_.stream && order.body["background"].is_true())) {
+  if (outbound_.api != order.api && !outbound_.as_it_comes) {
     const std::int64_t created = wall_now().time_since_epoch() / 1s;
     translator_ = std::make_unique<translate::ReplyTranslator>(
         outbound_.api, order.api,
         translate::Envelope{.id = fmt::format("tokenpace-{:x}", fresh_seed()),
                             .model = std::string(model_for(order, upstream)),
                             .created = created,
-                            .stream = order.stream,
-                            .with_usage = order.body["stream_options"]["include_usage"].is_true()});
+                            .stream = outbound_.stream,
+                            .with_usage = order.wants_usage()});
     const auto translate = [this](std::string_view event) {
       const std::size_t from = output.size();
       translator_->read(event, reader_.facts(), output);
       mask(output, from, upstream_.long_secrets);
     };
-    reader_ = ReplyReader(
-        {.api = outbound_.api, .stream = order.stream, .with_quota = false, .on_event = translate});
+    reader_ = ReplyReader({.api = outbound_.api,
+                           .stream = outbound_.stream,
+                           .with_quota = false,
+                           .on_event = translate});
   }
-  exchange_.start(std::exchange(outbound_.request, {}));
+  if (!outbound_.request.empty()) exchange_.start(std::exchange(outbound_.request, {}));
 }
 
 void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
@@ -114,14 +125,14 @@ void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
   opaque_ = accepted() && !translator_ && (opaque_ || compressed_);
   if (opaque_) {
     length = head.content_length;
-    flowing_ = order_.endpoint == Endpoint::other || order_.stream;
+    flowing_ = order_.endpoint == Endpoint::other || outbound_.stream;
     return;
   }
   reader_.read_head(status, head.headers);
-  flowing_ = reader_.in_events() && order_.stream;
+  flowing_ = reader_.in_events() && outbound_.stream;
   if (!translator_) return;
-  lines += accepted() && order_.stream ? "Content-Type: text/event-stream\r\n"
-                                       : "Content-Type: application/json\r\n";
+  lines += accepted() && outbound_.stream ? "Content-Type: text/event-stream\r\n"
+                                          : "Content-Type: application/json\r\n";
 }
 
 void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
@@ -133,7 +144,7 @@ void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
   }
   if (!opaque_) {
     reader_.read_body(bytes, arrival);
-    flowing_ = reader_.in_events() && order_.stream;
+    flowing_ = reader_.in_events() && outbound_.stream;
   }
   if (translator_ && accepted()) return;
   if (in_events()) {
@@ -165,7 +176,14 @@ void Leg::pass(std::string_view bytes) {
   } else {
     output += bytes;
   }
+  if (cached_at_prefill && !opaque_) set_cached_tokens(output, from, *cached_at_prefill);
   mask(output, from, reports_error() ? upstream_.target.secrets : upstream_.long_secrets);
+}
+
+ReplyFacts Leg::facts_to_tell() const {
+  ReplyFacts facts = reader_.facts();
+  if (cached_at_prefill) facts.cached_tokens = cached_at_prefill;
+  return facts;
 }
 
 void Leg::on_lull() {
@@ -226,6 +244,10 @@ void Leg::fill_record(const std::optional<Cut>& cut) {
                            .secrets = secrets.empty() ? upstream_.target.secrets : secrets})
             .retry_after;
     record.read_lag_ms.reset();
+    if (cached_at_prefill) {
+      record.cached_tokens = cached_at_prefill;
+      record.cache = cache_state(record.input_tokens, record.cached_tokens);
+    }
     // Audio or a picture is an answer, although it holds no token that can be timed.
     const bool answered =
         record.output_tokens.value_or(0) > record.reasoning_tokens.value_or(0) + 1 &&
@@ -251,7 +273,7 @@ void Leg::fill_record(const std::optional<Cut>& cut) {
 
 void Leg::time_as_a_whole() {
   record.total_ms = to_ms(heard_at_ - order_.request.at);
-  if (!order_.stream) record.ttft_ms = record.ttfo_ms = record.total_ms;
+  if (!outbound_.stream) record.ttft_ms = record.ttfo_ms = record.total_ms;
 }
 
 void Leg::finish_refusal() {
@@ -271,8 +293,8 @@ void Leg::finish_reply(bool was_cut) {
       record.status == Status::ok ||
       (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));
   if (translator_ && whole) {
-    translator_->end(facts, {tokens_in(order_.survey.bytes), reader_.clock().estimated_tokens()},
-                     output);
+    translator_->end(facts_to_tell(),
+                     {tokens_in(order_.survey.bytes), reader_.clock().estimated_tokens()}, output);
     mask(output, 0, upstream_.long_secrets);
   } else if (translator_ ||
              (!whole && (in_events() ? !facts.error : was_cut || reader_.broken()))) {

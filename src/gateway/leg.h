@@ -26,6 +26,7 @@ class Leg final : net::Exchange::Listener {
     virtual void on_done(Leg& leg) = 0;
   };
 
+  // With no request in `outbound`, it only stands in for one that is to come.
   Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upstream,
       Outbound outbound);
 
@@ -49,6 +50,8 @@ class Leg final : net::Exchange::Listener {
   std::string lines, output;
   std::optional<std::uint64_t> length;
 
+  std::optional<std::int64_t> cached_at_prefill;  // stands in for the target's own count
+
   // Once it is done.
   Record record;
   std::optional<Duration> retry_after;
@@ -64,6 +67,7 @@ class Leg final : net::Exchange::Listener {
   [[nodiscard]] bool accepted() const { return status / 100 == 2; }
   void pass_events(std::string_view bytes);
   void pass(std::string_view bytes);
+  [[nodiscard]] ReplyFacts facts_to_tell() const;
   void conclude(const std::optional<Cut>& cut);
   void fill_record(const std::optional<Cut>& cut);
   void time_as_a_whole();

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/hash.h"
+#include "net/sha256.h"
 #include "translate/request.h"
 
 namespace tokenpace::gateway {
@@ -28,11 +29,6 @@ Mask where(const Route& route, const auto& holds) {
 }
 
 Mask first_of(Mask mask) { return mask & (~mask + 1); }
-
-Mask permitted(const Route& route, const Key* key) {
-  const Mask mask = in_regions(route, route.settings.regions);
-  return key != nullptr ? mask & in_regions(route, key->settings.regions) : mask;
-}
 
 // An id that it does not know, as after a restart, is taken to be the first target's.
 Mask pinned(const Route& route, Mask among, std::uint64_t target) {
@@ -72,6 +68,11 @@ std::optional<Problem> read_own_header(Order& order, std::string_view name,
       return bad_request("invalid_budget",
                          fmt::format("x-tokenpace-budget: {} {}", error.what(), error.fix()));
     }
+  } else if (equals_ignoring_case(name, "cascade")) {
+    const auto asked = enum_named<CascadeUse>(lower(value));
+    if (!asked)
+      return bad_request("invalid_cascade", "x-tokenpace-cascade must be id, event or off.");
+    order.cascade = *asked;
   } else if (equals_ignoring_case(name, "tags")) {
     const auto tags = parse_request_tags(order.tags ? *order.tags + "," + value : value);
     if (!tags)
@@ -94,8 +95,7 @@ std::optional<Problem> read_headers(Order& order) {
   constexpr std::string_view ours = "x-tokenpace-";
   for (const auto& [name, value] : order.request.head.headers) {
     if (equals_ignoring_case(name, "traceparent")) order.trace = parse_traceparent(value);
-    if (value.empty() || !equals_ignoring_case(std::string_view(name).substr(0, ours.size()), ours))
-      continue;
+    if (value.empty() || !begins_ignoring_case(name, ours)) continue;
     if (auto problem = read_own_header(order, std::string_view(name).substr(ours.size()), value))
       return problem;
   }
@@ -132,25 +132,15 @@ Problem out_of_region() {
           "No target of this route is in a region that your key may use."};
 }
 
-// A tool that the provider runs may act on the world, and would do so twice.
-bool uses_hosted_tools(const JsonObject& body) {
-  return body["mcp_servers"] || body["web_search_options"] ||
-         std::ranges::any_of(body["tools"].items(), [](JsonSpan tool) {
-           const JsonSpan type = tool["type"];
-           return type && !type.is("function") && !type.is("custom");
-         });
-}
-
 void heed_stored_state(Order& order, Pins& pins) {
   routing::Demand& demand = order.demand;
   const JsonObject& body = order.body;
   const std::string earlier = body["previous_response_id"].text();
   if (!earlier.empty()) order.survey.continues = hash_of(earlier, demand.tenant);
   const bool has_a_choice = !std::has_single_bit(demand.allowed);
-  if (!earlier.empty() || body["conversation"] || body["container"] ||
-      body["background"].is_true() || (has_a_choice && contains(body.text, "\"file_id\"")))
+  if (order.is_stateful() || (has_a_choice && contains(body.text, "\"file_id\"")))
     demand.allowed = pinned(*order.route, demand.allowed, pins.find(earlier));
-  order.runs_once = has_a_choice && uses_hosted_tools(body);
+  order.runs_once = has_a_choice && order.has_hosted_tools();
   demand.may_hedge = !order.runs_once && !body["store"].is_true();
 }
 
@@ -168,6 +158,24 @@ void fill_demand(Order& order) {
   if (!order.budget && demand.priority == Priority::batch && order.route->settings.budget)
     order.budget = "";
   demand.clauses = order.budget ? order.own_clauses : order.route->clauses;
+}
+
+Api api_at(const net::HttpHead& head, Endpoint endpoint) {
+  switch (endpoint) {
+    case Endpoint::completions:
+      return Api::openai_completions;
+    case Endpoint::responses:
+      return Api::openai_responses;
+    case Endpoint::messages:
+      return Api::anthropic;
+    case Endpoint::other:
+      if (address_of(head).rest.starts_with("/messages/") ||
+          !find_header(head.headers, "anthropic-version").empty())
+        return Api::anthropic;
+      return Api::openai_chat;
+    default:
+      return Api::openai_chat;
+  }
 }
 
 std::string_view response_id_in(std::string_view rest) {
@@ -199,23 +207,7 @@ Endpoint endpoint_of(const net::HttpHead& head) {
                                                    : Endpoint::other;
 }
 
-Api api_of(const net::HttpHead& head) {
-  switch (endpoint_of(head)) {
-    case Endpoint::completions:
-      return Api::openai_completions;
-    case Endpoint::responses:
-      return Api::openai_responses;
-    case Endpoint::messages:
-      return Api::anthropic;
-    case Endpoint::other:
-      if (address_of(head).rest.starts_with("/messages/") ||
-          !find_header(head.headers, "anthropic-version").empty())
-        return Api::anthropic;
-      return Api::openai_chat;
-    default:
-      return Api::openai_chat;
-  }
-}
+Api api_of(const net::HttpHead& head) { return api_at(head, endpoint_of(head)); }
 
 bool speaks(const Upstream& upstream, Api api) {
   const Api own = upstream.target.api;
@@ -224,19 +216,62 @@ bool speaks(const Upstream& upstream, Api api) {
   return own != Api::anthropic && own != Api::gemini;
 }
 
-Order::Order(net::ReceivedRequest&& received, const Key* caller)
-    : request(std::move(received)),
+std::string owner_of(const net::HttpHead& head, const Key* key) {
+  if (key != nullptr) return "key " + key->name;
+  const std::string digest = net::sha256(credential_in(head.headers));
+  std::string owner = "client ";
+  for (const unsigned char byte : digest)
+    owner.append({"0123456789abcdef"[byte >> 4U], "0123456789abcdef"[byte & 15U]});
+  return owner;
+}
+
+Order::Order(std::shared_ptr<const Posting> under, std::atomic<std::int64_t>& held,
+             net::ReceivedRequest&& received, const Key* caller)
+    : posting(std::move(under)),
+      held_bytes(held),
+      request(std::move(received)),
       key(caller),
       address(address_of(request.head)),
       endpoint(endpoint_of(request.head)),
-      api(api_of(request.head)),
-      demand{.at = request.at} {}
+      api(api_at(request.head, endpoint)),
+      ticket{.demand = {.at = request.at}} {
+  held_bytes += std::ssize(request.body);
+}
 
-std::optional<Problem> read_call(Order& order, const Plan& plan, Pins& pins) {
+void Order::replace_body(std::string json) {
+  const std::int64_t growth = std::ssize(json) - std::ssize(request.body);
+  held_bytes += growth;
+  survey.bytes = std::max<std::int64_t>(survey.bytes + growth, 1);
+  demand.tokens = static_cast<double>(tokens_in(survey.bytes));
+  request.body = std::move(json);
+  body = scan_object(request.body);
+}
+
+void Order::drop_body() {
+  if (request.body.empty()) return;
+  held_bytes -= std::ssize(request.body);
+  body = {};
+  std::string().swap(request.body);
+}
+
+bool Order::has_hosted_tools() const {
+  return body["mcp_servers"] || body["web_search_options"] ||
+         std::ranges::any_of(body["tools"].items(), [](JsonSpan tool) {
+           const JsonSpan type = tool["type"];
+           return type && !type.is("function") && !type.is("custom");
+         });
+}
+
+bool Order::is_stateful() const {
+  return !body["previous_response_id"].escaped().empty() || body["conversation"] ||
+         body["container"] || body["background"].is_true();
+}
+
+std::optional<Problem> read_call(Order& order, Pins& pins) {
   read_tenant(order);
   if (auto problem = read_body(order)) return problem;
-  order.route = plan.route_for(order.model);
-  if (order.route == nullptr) return no_route(order, plan);
+  if (order.route == nullptr) order.route = order.plan().route_for(order.model);
+  if (order.route == nullptr) return no_route(order, order.plan());
   if (auto problem = read_headers(order)) return problem;
   order.survey = survey_prompt(order.body, order.demand.tenant);
   fill_demand(order);
@@ -260,8 +295,9 @@ std::optional<Problem> read_call(Order& order, const Plan& plan, Pins& pins) {
       "That response is stored at a target which this route, or your key, cannot use.");
 }
 
-std::optional<Problem> read_passage(Order& order, const Plan& plan, Pins& pins,
+std::optional<Problem> read_passage(Order& order, Pins& pins,
                                     const std::function<bool(const Upstream&)>& is_healthy) {
+  const Plan& plan = order.plan();
   read_tenant(order);
   order.body = scan_object(order.request.body);
   order.model = printable(order.body["model"].text(), longest_label);

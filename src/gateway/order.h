@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/annotations.h"
+#include "core/hash.h"
 #include "core/json_span.h"
 #include "gateway/access.h"
 #include "gateway/pins.h"
@@ -29,12 +30,59 @@ Address address_of(const net::HttpHead& head);
 Endpoint endpoint_of(const net::HttpHead& head);
 Api api_of(const net::HttpHead& head);  // whose errors its client understands
 
+// Whose caches, files and refinements a request may see. It reveals no credential.
+std::string owner_of(const net::HttpHead& head, const Key* key);
+
+enum class CascadeUse : std::uint8_t { id, event, off };
+constexpr std::array<std::string_view, 3> names_of(CascadeUse /*tag*/) {
+  return {"id", "event", "off"};
+}
+
+// What the techniques have done with a request, and found in it.
+struct Treatment {
+  Techniques applied;
+  std::vector<Effect> effects;  // those that need no estimate at its end
+  std::string_view cache = "off";
+  std::string lines;  // more headers for the client
+  std::vector<routing::PrefixMark> prefix;
+  std::optional<routing::PrefixMark> opening;  // worth keeping warm
+  std::optional<shaping::PrefixBreak> prefix_break;
+  std::optional<double> complexity, strong_wait_ms;
+  bool is_simple = false;
+  std::int64_t removed_tokens = 0;
+};
+
+struct Ending {
+  const Record& record;
+  const Upstream* upstream = nullptr;  // that answered, or failed last
+  routing::Mask place = 0;             // its bit
+  bool may_be_kept = false;            // a success that the gateway did not cut short
+};
+
 // A request, and all that has been read from it. It points into itself, so it stays where it is.
 struct Order {
-  Order(net::ReceivedRequest&& received, const Key* caller);
+  // `held` counts its body's bytes for as long as it has them.
+  Order(std::shared_ptr<const Posting> under, std::atomic<std::int64_t>& held,
+        net::ReceivedRequest&& received, const Key* caller);
+  ~Order() { drop_body(); }
   Order(const Order&) = delete;
   Order& operator=(const Order&) = delete;
 
+  void replace_body(std::string json);  // with another that is valid
+  void drop_body();
+
+  [[nodiscard]] const Plan& plan() const { return *posting->plan; }
+  [[nodiscard]] std::string owner() const { return owner_of(request.head, key); }
+  [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, demand.tenant); }
+  [[nodiscard]] bool generates() const { return endpoint < Endpoint::embeddings; }
+  [[nodiscard]] bool wants_usage() const {
+    return stream && body["stream_options"]["include_usage"].is_true();
+  }
+  [[nodiscard]] bool has_hosted_tools() const;  // which may act on the world
+  [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
+
+  std::shared_ptr<const Posting> posting;
+  std::atomic<std::int64_t>& held_bytes;
   net::ReceivedRequest request;
   const Key* key;
   Address address;
@@ -46,18 +94,25 @@ struct Order {
   bool stream = false;
   bool runs_once = false;  // a target that has taken it may have acted on the world
   const Route* route = nullptr;
-  routing::Demand demand;
+  routing::Ticket ticket;
+  routing::Demand& demand = ticket.demand;
   PromptSurvey survey;
 
   std::optional<std::string> tenant, budget, tags, spans;
   std::vector<Clause> own_clauses;
   std::optional<TraceParent> trace;
+  CascadeUse cascade = CascadeUse::id;
+
+  Treatment treatment;
+  Errand errand = Errand::none;
+  std::optional<Duration> patience;                   // in place of a route's timeout
+  std::function<void(Order&, const Ending&)> on_end;  // just before it is recorded
 };
 
-// Reads a call of a model as far as it can, and says what stopped it.
-std::optional<Problem> read_call(Order& order, const Plan& plan, Pins& pins);
+// Reads a call of a model as far as it can, and says what stopped it. Its route may be given.
+std::optional<Problem> read_call(Order& order, Pins& pins);
 // Any other request goes to one target, which is then the only bit in its demand's mask.
-std::optional<Problem> read_passage(Order& order, const Plan& plan, Pins& pins,
+std::optional<Problem> read_passage(Order& order, Pins& pins,
                                     const std::function<bool(const Upstream&)>& is_healthy);
 
 bool speaks(const Upstream& upstream, Api api);  // or might

@@ -11,19 +11,9 @@
 namespace tokenpace::gateway {
 namespace {
 
-bool begins(std::string_view name, std::string_view prefix) {
-  return equals_ignoring_case(name.substr(0, prefix.size()), prefix);
-}
-
 bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::any_of(
       names, [&](std::string_view known) { return equals_ignoring_case(name, known); });
-}
-
-std::string quoted(std::string_view text) {
-  std::string out;
-  append_json_string(out, text);
-  return out;
 }
 
 // Object by object, so that one member can be added deep inside the client's.
@@ -61,8 +51,8 @@ class Changes {
 };
 
 void set_effort(Changes& changes, Api api, const std::string& effort) {
-  const std::string in_an_object = fmt::format(R"({{"effort":{}}})", quoted(effort));
-  if (api == Api::openai_chat) changes.set("reasoning_effort", quoted(effort));
+  const std::string in_an_object = fmt::format(R"({{"effort":{}}})", json_string(effort));
+  if (api == Api::openai_chat) changes.set("reasoning_effort", json_string(effort));
   if (api == Api::openai_responses) changes.set("reasoning", in_an_object);
   if (api != Api::anthropic) return;
   changes.replace("thinking",
@@ -70,8 +60,40 @@ void set_effort(Changes& changes, Api api, const std::string& effort) {
   if (effort != "none") changes.set("output_config", in_an_object);
 }
 
-bool generates(const Order& order) {
-  return order.endpoint != Endpoint::embeddings && order.endpoint != Endpoint::other;
+void lower_effort(Changes& changes, const Order& order) {
+  if (order.body["thinking"]["budget_tokens"]) {
+    changes.set("thinking", R"({"budget_tokens":1024})");
+  } else if (order.api == Api::anthropic) {
+    changes.set("output_config", R"({"effort":"low"})");
+  } else {
+    set_effort(changes, order.api, "low");
+  }
+}
+
+void apply_limits(Changes& changes, const Order& order, const Target& target, const Manner& manner,
+                  Outbound& out) {
+  if (manner.lower_effort) {
+    lower_effort(changes, order);
+    out.techniques.add(Technique::lower_effort);
+  }
+  if (!manner.output_cap) return;
+  bool named = false;
+  for (const char* name : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
+    if (!order.body[name]) continue;
+    changes.set(name, std::to_string(*manner.output_cap));
+    named = true;
+  }
+  if (!named) changes.set(cap_field(order.api, target), std::to_string(*manner.output_cap));
+  out.techniques.add(Technique::output_limit);
+}
+
+std::optional<std::string> with_markers(const Order& order, const Upstream& upstream,
+                                        const JsonObject& body, Api api) {
+  const Target& target = upstream.target;
+  if (api == Api::anthropic)
+    return upstream.markers->for_anthropic(body, order.prompt_seed(), now());
+  if (target.provider != "openai" || api == Api::openai_completions) return std::nullopt;
+  return upstream.markers->for_openai(body, order.prompt_seed(), now());
 }
 
 void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
@@ -80,25 +102,26 @@ void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
 }
 
 // Nothing where the client's own bytes will do.
-std::optional<std::string> edited_body(const Order& order, const Upstream& upstream, Manner manner,
-                                       Outbound& out) {
+std::optional<std::string> edited_body(const Order& order, const Upstream& upstream,
+                                       const Manner& manner, Outbound& out) {
   const Target& target = upstream.target;
   Changes changes(order.body);
   const std::string_view model = model_for(order, upstream);
   if (manner.without_model) {
     changes.replace("model", "");
   } else if (model != order.model && order.body) {
-    changes.replace("model", quoted(model));
+    changes.replace("model", json_string(model));
   }
-  if (generates(order)) {
+  if (order.generates()) {
     if (target.reasoning) {
       set_effort(changes, order.api, *target.reasoning);
       append_to_list(out.applied, "reasoning");
     }
     if (!manner.translated) add_extra_body(changes, target, out);
+    apply_limits(changes, order, target, manner, out);
     out.added_usage = order.route->settings.include_usage && order.stream && !manner.translated &&
                       target.quirks.include_usage && order.endpoint <= Endpoint::completions &&
-                      !order.body["stream_options"]["include_usage"].is_true();
+                      !order.wants_usage();
   }
   if (out.added_usage) {
     changes.set("stream_options", R"({"include_usage":true})");
@@ -121,7 +144,7 @@ std::string translated_body(const Order& order, const JsonObject& source, const 
   return changes.apply();
 }
 
-std::string path_for(const Order& order, const Upstream& upstream, Manner manner, Api api) {
+std::string path_for(const Order& order, const Upstream& upstream, const Manner& manner, Api api) {
   const Address& address = order.address;
   if (api == Api::gemini) {
     return request_path(
@@ -144,19 +167,21 @@ bool gets_client_credential(const Order& order, const Upstream& upstream) {
 }
 
 bool is_kept_back(const Header& header, const Order& order, const Upstream& upstream,
-                  Manner manner) {
+                  const Manner& manner) {
   const std::string& name = header.name;
   return is_among(name, {"host", "expect", "accept-encoding", "cookie", "origin", "referer"}) ||
-         begins(name, "x-tokenpace-") || begins(name, "sec-") ||
+         begins_ignoring_case(name, "x-tokenpace-") || begins_ignoring_case(name, "sec-") ||
+         (!manner.request_id.empty() && is_among(name, {"x-request-id"})) ||
          (order.key != nullptr && contains(header.value, order.key->secret) &&
           order.key->secret.size() >= shortest_real_key) ||
-         (manner.translated && (begins(name, "anthropic-") || begins(name, "openai-") ||
-                                is_among(name, {"content-type"}))) ||
+         (manner.translated &&
+          (begins_ignoring_case(name, "anthropic-") || begins_ignoring_case(name, "openai-") ||
+           is_among(name, {"content-type"}))) ||
          !find_header(upstream.target.headers, name).empty();
 }
 
 void append_headers(std::string& request, const Order& order, const Upstream& upstream,
-                    Manner manner, const Outbound& out) {
+                    const Manner& manner, const Outbound& out) {
   const Headers& headers = order.request.head.headers;
   const std::string_view connection = find_header(headers, "connection");
   request += upstream.lines;
@@ -166,6 +191,7 @@ void append_headers(std::string& request, const Order& order, const Upstream& up
     if (!is_hop_by_hop(header.name, connection) && !is_kept_back(header, order, upstream, manner))
       net::append_header(request, header.name, header.value);
   }
+  if (!manner.request_id.empty()) net::append_header(request, "x-request-id", manner.request_id);
   // Compression makes servers hold tokens back.
   request += "Accept-Encoding: identity\r\n";
   const auto lacks = [&](std::string_view name) {
@@ -191,7 +217,7 @@ void append_to_list(std::string& list, std::string_view item) {
 bool is_hop_by_hop(std::string_view name, std::string_view connection_header) {
   if (is_among(name, {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
                       "content-length"}) ||
-      begins(name, "proxy-"))
+      begins_ignoring_case(name, "proxy-"))
     return true;
   if (connection_header.empty() || is_among(connection_header, {"keep-alive", "close"}))
     return false;
@@ -202,7 +228,7 @@ bool is_hop_by_hop(std::string_view name, std::string_view connection_header) {
 
 // A chat model that catches all names has no business with an embedding, or another path's model.
 std::string_view model_for(const Order& order, const Upstream& upstream) {
-  const bool asked_for_it = order.route->name == order.model || generates(order) ||
+  const bool asked_for_it = order.route->name == order.model || order.generates() ||
                             order.address.rest == "/messages/count_tokens";
   return upstream.target.model && asked_for_it ? *upstream.target.model : order.model;
 }
@@ -213,18 +239,22 @@ Manner usual_manner(const Order& order, const Upstream& upstream) {
 }
 
 std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, Manner manner) {
-  if (order.api == Api::anthropic && upstream.api_unknown && !manner.translated)
-    return Manner{true, manner.without_model};
+  if (order.api == Api::anthropic && upstream.api_unknown && !manner.translated) {
+    manner.translated = true;
+    return manner;
+  }
   // A route's name means nothing to an engine, and most take no name for their only model.
   if (!upstream.target.model && !upstream.target.hosted && order.route->name == order.model &&
-      !manner.without_model)
-    return Manner{manner.translated, true};
+      !manner.without_model) {
+    manner.without_model = true;
+    return manner;
+  }
   return std::nullopt;
 }
 
-Outbound outbound_for(const Order& order, const Upstream& upstream, Manner manner) {
+Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner& manner) {
   const Api own = upstream.target.api;
-  Outbound out{.api = order.api};
+  Outbound out{.api = order.api, .stream = order.stream};
   if (manner.translated)
     out.api = own == Api::anthropic || own == Api::gemini ? own : Api::openai_chat;
   out.client_credential =
@@ -235,6 +265,16 @@ Outbound outbound_for(const Order& order, const Upstream& upstream, Manner manne
     edited =
         translated_body(order, edited ? scan_object(*edited) : order.body, upstream.target, out);
   if (!out.refused.empty()) return out;
+  const auto& caching = order.route->settings.techniques.prompt_cache;
+  if (caching && caching->markers && order.generates()) {
+    if (auto marked =
+            with_markers(order, upstream, edited ? scan_object(*edited) : order.body, out.api)) {
+      edited = std::move(marked);
+      out.techniques.add(Technique::cache_markers);
+    }
+  }
+  if (!manner.fields.empty())
+    edited = with_members(edited ? scan_object(*edited) : order.body, manner.fields);
   const std::string_view body = edited ? *edited : order.request.body;
 
   const std::string& method = order.request.head.method;
@@ -246,6 +286,17 @@ Outbound outbound_for(const Order& order, const Upstream& upstream, Manner manne
     net::append_header(out.request, "Content-Length", std::to_string(body.size()));
   out.request.append("\r\n").append(body);
   return out;
+}
+
+std::string body_for(const Order& order, const Upstream& upstream) {
+  Outbound out{.api = order.api};
+  return edited_body(order, upstream, {}, out).value_or(order.request.body);
+}
+
+const char* cap_field(Api api, const Target& target) {
+  if (api == Api::openai_responses) return "max_output_tokens";
+  return api == Api::openai_chat && target.quirks.modern_cap ? "max_completion_tokens"
+                                                             : "max_tokens";
 }
 
 }  // namespace tokenpace::gateway

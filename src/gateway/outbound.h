@@ -11,6 +11,10 @@ namespace tokenpace::gateway {
 struct Manner {
   bool translated = false;
   bool without_model = false;
+  std::optional<std::int64_t> output_cap;
+  bool lower_effort = false;
+  std::vector<BodyField> fields;  // set last, in the target's own API
+  std::string request_id;
 };
 
 Manner usual_manner(const Order& order, const Upstream& upstream);
@@ -24,9 +28,15 @@ struct Outbound {
   std::string applied;       // for x-tokenpace-applied
   bool added_usage = false;  // which the client must not see
   bool client_credential = false;
+  Techniques techniques;
+  bool stream = false;
+  bool as_it_comes = false;  // the reply is not for the client, and is not translated
 };
 
-Outbound outbound_for(const Order& order, const Upstream& upstream, Manner manner);
+Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner& manner);
+std::string body_for(const Order& order, const Upstream& upstream);  // of one that speaks its API
+
+const char* cap_field(Api api, const Target& target);
 
 std::string_view model_for(const Order& order, const Upstream& upstream);
 bool is_hop_by_hop(std::string_view name, std::string_view connection_header);

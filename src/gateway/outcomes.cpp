@@ -1,6 +1,7 @@
 #include "gateway/outcomes.h"
 
 #include <fmt/format.h>
+#include "routing/outlook.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -47,6 +48,9 @@ routing::Report report_of(const Leg& leg, const Order& order) {
   const Record& record = leg.record;
   routing::Report report{.pace = routing::pace_of(record)};
   report.tokens = tokens_used(record, order);
+  if (record.cached_tokens && record.input_tokens > 0 && !leg.cached_at_prefill)
+    report.cached_share =
+        static_cast<double>(*record.cached_tokens) / static_cast<double>(*record.input_tokens);
   report.lacks_model = leg.status == 404 && !leg.upstream().target.model &&
                        order.route->name != order.model && order.endpoint != Endpoint::responses;
   if (record.status == Status::ok) report.verdict = Verdict::served;
@@ -88,6 +92,18 @@ Problem problem_of(const routing::Refusal& refusal, const Order& order) {
     default:
       return {503, "no_target", fmt::format("The route {} has no target left to try.", route)};
   }
+}
+
+// A client that gave up on a reply that was already late is a miss, not an unknown.
+Cut cut_for(net::Session::Loss why, const Order& order, bool answered) {
+  const auto limit = routing::first_limit_ms(order.demand);
+  const bool late = why == net::Session::Loss::client_left && !answered && limit &&
+                    to_ms(now() - order.request.at) > *limit;
+  constexpr std::array causes{"the client left", "the client stopped reading",
+                              "the gateway was shut down"};
+  return {late ? Status::timeout : Status::cancelled,
+          std::string(causes.at(static_cast<std::size_t>(why))) +
+              (late ? ", having waited longer than the budget" : "")};
 }
 
 }  // namespace tokenpace::gateway

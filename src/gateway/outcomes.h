@@ -17,5 +17,6 @@ routing::Report report_of(const Leg& leg, const Order& order);
 std::string outcome_of(const Leg& leg);  // "HTTP 500", "timeout"
 
 Problem problem_of(const routing::Refusal& refusal, const Order& order);
+Cut cut_for(net::Session::Loss why, const Order& order, bool answered);
 
 }  // namespace tokenpace::gateway

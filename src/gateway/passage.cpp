@@ -10,37 +10,35 @@ namespace tokenpace::gateway {
 Passage::Passage(Worker& worker, net::ReceivedRequest&& request, const Key* key,
                  net::Responder& responder)
     : dispatcher_(worker.commons().dispatcher),
-      posting_(worker.posting()),
+
       responder_(responder),
-      order_(std::move(request), key) {
+      order_(worker.posting(), worker.commons().held_bytes, std::move(request), key) {
   const auto is_healthy = [&](const Upstream& upstream) {
     bool ejected = false;
     dispatcher_.exclusively([&] { ejected = upstream.lane->health.ejected(); });
     return !ejected;
   };
-  if (const auto problem =
-          read_passage(order_, *posting_->plan, worker.commons().pins, is_healthy)) {
+  if (const auto problem = read_passage(order_, worker.commons().pins, is_healthy)) {
     answer_with(*problem);
     return;
   }
   // It may be a call of a model that the gateway does not know as one.
-  ticket_.demand = order_.demand;
+
   if (const auto refusal =
-          order_.request.head.method == "POST" ? dispatcher_.enter(ticket_) : std::nullopt) {
+          order_.request.head.method == "POST" ? dispatcher_.enter(order_.ticket) : std::nullopt) {
     answer_with(problem_of(*refusal, order_), refusal->retry_after);
     return;
   }
   ++worker.commons().passed_through;
   const Upstream& upstream = *order_.route->upstreams[std::countr_zero(order_.demand.allowed)];
-  leg_.emplace(*posting_->pools[upstream.index], static_cast<Leg::Owner&>(*this), order_, upstream,
-               outbound_for(order_, upstream, {}));
+  leg_.emplace(*order_.posting->pools[upstream.index], static_cast<Leg::Owner&>(*this), order_,
+               upstream, outbound_for(order_, upstream, {}));
 }
 
-Passage::~Passage() { dispatcher_.leave(ticket_, std::nullopt, now()); }
+Passage::~Passage() { dispatcher_.leave(order_.ticket, std::nullopt, now()); }
 
 void Passage::answer_with(const Problem& problem, std::optional<Duration> retry_after) {
-  const net::Response response = response_for(order_.api, problem, retry_after);
-  responder_.respond(response.status, response.headers, response.body);
+  gateway::send(responder_, response_for(order_.api, problem, retry_after));
 }
 
 void Passage::on_drained() { leg_->pause(false); }

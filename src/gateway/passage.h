@@ -27,10 +27,10 @@ class Passage final : public net::Session, Leg::Owner {
   void answer_with(const Problem& problem, std::optional<Duration> retry_after = std::nullopt);
 
   routing::Dispatcher& dispatcher_;
-  std::shared_ptr<const Posting> posting_;
+
   net::Responder& responder_;
   Order order_;
-  routing::Ticket ticket_;
+
   std::optional<Leg> leg_;
   bool begun_ = false;
 };

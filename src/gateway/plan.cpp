@@ -48,16 +48,19 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, co
     upstream.label += c < 0x7F ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
 
   upstream.lane = std::make_shared<routing::Lane>();
+  upstream.markers = std::make_shared<shaping::Markers>();
   for (std::size_t i = 0; earlier != nullptr && i < earlier->upstreams.size(); ++i) {
-    if (earlier->upstreams[i]->identity == upstream.identity)
-      upstream.lane = earlier->upstreams[i]->lane;
+    if (earlier->upstreams[i]->identity != upstream.identity) continue;
+    upstream.lane = earlier->upstreams[i]->lane;
+    upstream.markers = earlier->upstreams[i]->markers;
   }
   return made;
 }
 
-std::shared_ptr<const ledger::Account> account_of(const Route& route, const Upstream* upstream) {
-  ledger::Account account{.target = {.name = std::string(no_target)},
-                          .conditions = {.target = std::string(no_target)}};
+std::shared_ptr<const ledger::Account> account_of(const Route& route, const Upstream* upstream,
+                                                  std::string_view otherwise = no_target) {
+  ledger::Account account{.target = {.name = std::string(otherwise)},
+                          .conditions = {.target = std::string(otherwise)}};
   if (upstream != nullptr)
     account = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
   Conditions& conditions = account.conditions;
@@ -74,7 +77,10 @@ void fill_route(Route& route, const Plan& plan) {
   if (settings.budget) route.clauses = parse_budget(*settings.budget).clauses;
   route.policy.hedge_spend = settings.hedge_spend;
   route.policy.max_queue = settings.max_queue;
+  route.policy.affinity = settings.techniques.affinity;
+  route.policy.limits_output = settings.techniques.output_floor.has_value();
   route.refusals = account_of(route, nullptr);
+  route.hits = account_of(route, nullptr, cache_target);
   for (const std::string& name : settings.targets) {
     route.upstreams.push_back(std::ranges::find(plan.upstreams, name, [](const auto& each) {
                                 return each->target.name;
@@ -90,9 +96,86 @@ void fill_route(Route& route, const Plan& plan) {
         {.lane = upstream->lane,
          .quality = target.quality.value_or(0),
          .input_price = priced ? target.price->rates.input : 1,
-         .model = one_model ? std::optional(hash_of(target.model.value_or(""))) : std::nullopt});
+         .model = one_model ? std::optional(hash_of(target.model.value_or(""))) : std::nullopt,
+         .identity = hash_of(upstream->identity)});
     route.accounts.push_back(account_of(route, upstream));
   }
+}
+
+// All of them where there are no regions.
+routing::Mask in_regions(const Route& route, const std::vector<std::string>& regions) {
+  routing::Mask mask = 0;
+  for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
+    if (regions.empty() || std::ranges::count(regions, route.upstreams[i]->target.region) > 0)
+      mask |= routing::bit(i);
+  }
+  return mask;
+}
+
+TierMasks masks_of(const Route& route, const Tiers& tiers) {
+  TierMasks masks;
+  for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
+    if (std::ranges::count(tiers.fast, route.settings.targets[i]) > 0)
+      masks.fast |= routing::bit(i);
+    if (std::ranges::count(tiers.strong, route.settings.targets[i]) > 0)
+      masks.strong |= routing::bit(i);
+  }
+  return masks;
+}
+
+std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targets,
+                               const Plan& plan) {
+  auto side = std::make_unique<Route>(
+      Route{.name = route.name,
+            .settings = {.targets = std::move(targets), .regions = route.settings.regions}});
+  side->settings.techniques.affinity = route.settings.techniques.affinity;
+  fill_route(*side, plan);
+  return side;
+}
+
+void add_techniques(Route& route, Plan& plan) {
+  const TechniqueSettings& settings = route.settings.techniques;
+  route.follows_prefixes = (settings.affinity && route.upstreams.size() > 1) ||
+                           settings.prompt_cache || settings.keep_warm || settings.compress ||
+                           settings.output_floor || settings.disaggregate;
+  if (settings.complexity) route.complexity = masks_of(route, settings.complexity->tiers);
+  if (settings.cascade) route.cascade = masks_of(route, *settings.cascade);
+  if (settings.cache && settings.cache->embedder)
+    route.embedder = side_of(route, {*settings.cache->embedder}, plan);
+  if (settings.disaggregate) route.prefill = side_of(route, settings.disaggregate->prefill, plan);
+  plan.cascades = plan.cascades || settings.cascade;
+  plan.takes_batches = plan.takes_batches || settings.batch;
+  if (!settings.keep_warm) return;
+  for (const Upstream* upstream : route.upstreams) {
+    std::size_t& wanted = plan.upstreams[upstream->index]->warm_connections;
+    wanted = std::max(wanted, static_cast<std::size_t>(settings.keep_warm->connections));
+  }
+}
+
+// Would it give the answers that the other gave?
+bool answers_alike(const Route& one, const Route& other) {
+  const auto facts = [](const Upstream* each) {
+    return std::tie(each->identity, each->target.model, each->target.reasoning,
+                    each->target.extra_body, each->target.region);
+  };
+  return one.settings.techniques == other.settings.techniques &&
+         one.settings.regions == other.settings.regions &&
+         std::ranges::equal(one.upstreams, other.upstreams, {}, facts, facts) &&
+         (!one.embedder || answers_alike(*one.embedder, *other.embedder));
+}
+
+Memory memory_for(const Route& route, const Route* earlier) {
+  const TechniqueSettings& settings = route.settings.techniques;
+  const Memory old = earlier != nullptr ? earlier->memory : Memory();
+  Memory memory;
+  if (settings.cache)
+    memory.cache = old.cache && answers_alike(route, *earlier)
+                       ? old.cache
+                       : std::make_shared<RouteCache>(*settings.cache);
+  if (settings.prompt_cache && settings.prompt_cache->diagnose)
+    memory.breaks = std::make_shared<shaping::PrefixBreaks>();
+  if (settings.keep_warm) memory.warm = old.warm ? old.warm : std::make_shared<WarmList>();
+  return memory;
 }
 
 }  // namespace
@@ -117,21 +200,21 @@ std::shared_ptr<const Plan> make_plan(Setup setup, const Plan* earlier) {
   for (const auto& [name, settings] : setup.routes) {
     Route& route = plan->routes[name] = {.name = name, .settings = settings};
     fill_route(route, *plan);
-    if (earlier != nullptr && earlier->routes.contains(name))
-      route.policy.funds = earlier->routes.at(name).policy.funds;
+    add_techniques(route, *plan);
+    const Route* old =
+        earlier != nullptr && earlier->routes.contains(name) ? &earlier->routes.at(name) : nullptr;
+    if (old != nullptr) route.policy.funds = old->policy.funds;
+    route.memory = memory_for(route, old);
+    route.router = setup.routers[name];
     if (name == default_route) plan->fallback = &route;
   }
   plan->unrouted = account_of({.name = "(none)"}, nullptr);
   return plan;
 }
 
-routing::Mask in_regions(const Route& route, const std::vector<std::string>& regions) {
-  routing::Mask mask = 0;
-  for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
-    if (regions.empty() || std::ranges::count(regions, route.upstreams[i]->target.region) > 0)
-      mask |= routing::bit(i);
-  }
-  return mask;
+routing::Mask permitted(const Route& route, const Key* key) {
+  const routing::Mask mask = in_regions(route, route.settings.regions);
+  return key != nullptr ? mask & in_regions(route, key->settings.regions) : mask;
 }
 
 }  // namespace tokenpace::gateway

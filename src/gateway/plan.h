@@ -11,9 +11,13 @@
 #include "config/gateway_settings.h"
 #include "core/budget.h"
 #include "core/target.h"
+#include "gateway/memory.h"
 #include "ledger/entry.h"
+#include "net/pool.h"
 #include "net/route.h"
 #include "routing/ticket.h"
+#include "shaping/markers.h"
+#include "shaping/router.h"
 
 // What the gateway has been told to do. A reload makes a new plan, and a request keeps the one that
 // it began with.
@@ -38,6 +42,7 @@ struct Key {
 struct Setup {
   std::vector<TargetSetup> targets;
   std::map<std::string, RouteSettings> routes;  // each names some of those
+  std::map<std::string, std::shared_ptr<const shaping::Router>> routers;  // by route
   std::vector<Key> keys;
   net::TlsContext tls;
 };
@@ -48,6 +53,8 @@ struct Upstream : TargetSetup {
   std::size_t index = 0;
   std::string identity;  // of what a reload may keep: its connections, and what is known of it
   std::shared_ptr<routing::Lane> lane;
+  std::shared_ptr<shaping::Markers> markers;
+  std::size_t warm_connections = 2;
   bool own_key = false;
   std::string lines;                      // Host, and its own headers
   std::string root, base;                 // its path before "/v1", and with it
@@ -58,6 +65,10 @@ struct Upstream : TargetSetup {
   mutable std::atomic<bool> lacks_messages = false, wants_no_model = false;
 };
 
+struct TierMasks {
+  routing::Mask fast = 0, strong = 0;
+};
+
 struct Route {
   std::string name;
   RouteSettings settings;
@@ -66,7 +77,13 @@ struct Route {
   // These two run beside the policy's candidates.
   std::vector<const Upstream*> upstreams;
   std::vector<std::shared_ptr<const ledger::Account>> accounts;
-  std::shared_ptr<const ledger::Account> refusals;
+  std::shared_ptr<const ledger::Account> refusals, hits;
+
+  bool follows_prefixes = false;
+  TierMasks complexity, cascade;
+  std::shared_ptr<const shaping::Router> router;
+  std::unique_ptr<Route> embedder, prefill;  // under this one's name
+  Memory memory;
 };
 
 struct Plan {
@@ -75,6 +92,7 @@ struct Plan {
   std::vector<Key> keys;
   net::TlsContext tls;
   const Route* fallback = nullptr;
+  bool cascades = false, takes_batches = false;  // on any route
   std::shared_ptr<const ledger::Account> unrouted;
 
   [[nodiscard]] const Route* route_for(std::string_view model) const;  // null where there is none
@@ -83,7 +101,13 @@ struct Plan {
 // Shares with `earlier`, which may be null, the lanes and funds that still apply; it changes none.
 std::shared_ptr<const Plan> make_plan(Setup setup, const Plan* earlier);
 
-// The route's targets in one of these regions; all of them where there are none.
-routing::Mask in_regions(const Route& route, const std::vector<std::string>& regions);
+// A plan, with one thread's connections to its targets.
+struct Posting {
+  std::shared_ptr<const Plan> plan;
+  std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
+};
+
+// The route's targets in the regions that it and the key, which may be null, allow.
+routing::Mask permitted(const Route& route, const Key* key);
 
 }  // namespace tokenpace::gateway

@@ -40,8 +40,7 @@ class Surveyor {
         }
         hash_ = hash_of(value.raw(), hash_);
         if (is_media(name, value))
-          found.bytes -=
-              std::max<std::int64_t>(std::ssize(value.raw()) - PromptSurvey::bytes_of_a_picture, 0);
+          found.bytes -= std::max<std::int64_t>(std::ssize(value.raw()) - bytes_of_a_picture, 0);
       }
     }
   }

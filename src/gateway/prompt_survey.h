@@ -3,20 +3,17 @@
 #include <cstdint>
 
 #include "core/json_span.h"
+#include "core/sizes.h"
 
 namespace tokenpace::gateway {
 
 // What one pass over a request's messages finds.
 struct PromptSurvey {
-  static constexpr std::int64_t bytes_of_a_picture = 4'000;
-
   std::int64_t bytes = 0;  // of the body, with no image or file counting for more than a picture
   // Hashes of all the messages, and of those before the model's last turn. 0 is none.
   std::uint64_t conversation = 0, continues = 0;
 };
 
 PromptSurvey survey_prompt(const JsonObject& body, std::uint64_t tenant);
-
-constexpr std::int64_t tokens_in(std::int64_t bytes) { return (bytes + 3) / 4; }
 
 }  // namespace tokenpace::gateway

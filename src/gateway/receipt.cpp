@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "core/hash.h"
+#include "gateway/front.h"
 #include "gateway/outcomes.h"
+#include "gateway/savings.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -54,19 +56,58 @@ void add_attempts(Record& record, ledger::Entry& entry, const Handling& handling
   }
 }
 
-}  // namespace
-
-void append_receipt(std::string& lines, const Handling& handling, Instant at) {
+std::string applied_in(const Handling& handling) {
   std::string applied;
-  if (handling.answering != nullptr) {
-    net::append_header(lines, "x-tokenpace-target", handling.answering->leg->upstream().label);
-    applied = handling.answering->leg->outbound().applied;
-  }
+  if (handling.answering != nullptr) applied = handling.answering->leg->outbound().applied;
   if (was_hedged(handling)) append_to_list(applied, "hedge");
   if (std::ranges::count(handling.attempts, false, &Attempt::is_hedge) > 1)
     append_to_list(applied, "failover");
-  lines += "x-tokenpace-cache: off\r\n";
-  net::append_header(lines, "x-tokenpace-applied", applied);
+  techniques_of(handling).for_each([&](Technique each) { append_to_list(applied, name_of(each)); });
+  return applied;
+}
+
+void tell_owner(const Handling& handling, const Record& record) {
+  Ending ending{record};
+  if (const Attempt* attempt = handling.answering) {
+    const Manner& manner = attempt->manner;
+    ending.upstream = &attempt->leg->upstream();
+    ending.place = routing::bit(attempt->grant.index);
+    ending.may_be_kept = record.status == Status::ok && !manner.lower_effort &&
+                         !(manner.output_cap && hit_its_cap(record));
+  }
+  handling.order.on_end(handling.order, ending);
+}
+
+void add_techniques(Record& record, ledger::Entry& entry, const Handling& handling) {
+  const Treatment& treatment = handling.order.treatment;
+  if (std::string applied = applied_in(handling); !applied.empty())
+    record.applied = std::move(applied);
+  if (treatment.cache != "off") record.response_cache = treatment.cache;
+  record.complexity = treatment.complexity;
+  if (treatment.prefix_break && handling.answering != nullptr) {
+    record.prefix_break = treatment.prefix_break->text();
+    entry.lost_prefix_tokens = treatment.prefix_break->lost_tokens;
+  }
+  if (handling.answering != nullptr && handling.answering->split)
+    record.prefill_target = handling.answering->split->leg().upstream().target.name;
+  entry.effects = effects_of(handling, record);
+  for (const Effect& effect : entry.effects) {
+    if (effect.saved_ms) record.saved_ms = record.saved_ms.value_or(0) + *effect.saved_ms;
+    if (effect.saved_usd) record.saved_usd = record.saved_usd.value_or(0) + *effect.saved_usd;
+  }
+}
+
+}  // namespace
+
+void append_receipt(std::string& lines, const Handling& handling, Instant at) {
+  const Treatment& treatment = handling.order.treatment;
+  if (handling.answering != nullptr)
+    net::append_header(lines, "x-tokenpace-target", handling.answering->leg->upstream().label);
+  net::append_header(lines, "x-tokenpace-cache", treatment.cache);
+  net::append_header(lines, "x-tokenpace-applied", applied_in(handling));
+  if (treatment.prefix_break)
+    net::append_header(lines, "x-tokenpace-prefix-break", treatment.prefix_break->text());
+  lines += treatment.lines;
   append_timing(lines, "Server-Timing: queue", handling.queued);
   if (handling.answering != nullptr) {
     append_timing(lines, ", upstream", at - handling.answering->grant.at);
@@ -76,15 +117,16 @@ void append_receipt(std::string& lines, const Handling& handling, Instant at) {
   lines += "\r\n";
 }
 
-void enter_in_ledger(Commons& commons, const Plan& plan, const Handling& handling, Record&& record,
-                     Instant at) {
+void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record, Instant at) {
   const Order& order = handling.order;
   ledger::Entry entry{.budget = order.budget,
                       .stream = order.stream,
                       .conversation = order.survey.conversation,
                       .continues = order.survey.continues,
-                      .trace = order.trace};
-  if (order.endpoint == Endpoint::embeddings) entry.conversation = 0;
+                      .trace = order.trace,
+                      .errand = order.errand};
+  if (order.endpoint == Endpoint::embeddings || order.errand != Errand::none)
+    entry.conversation = entry.continues = 0;
   if (order.endpoint == Endpoint::responses && record.response_id)
     entry.stored_as = hash_of(*record.response_id, order.demand.tenant);
   if (handling.answering != nullptr) {
@@ -92,8 +134,11 @@ void enter_in_ledger(Commons& commons, const Plan& plan, const Handling& handlin
     entry.model = model_for(order, handling.answering->leg->upstream());
     add_attempts(record, entry, handling);
     add_counts(record, handling);
+  } else if (order.treatment.cache == "hit") {
+    entry.account = order.route->hits;
+    record.target = cache_target;
   } else {
-    entry.account = order.route != nullptr ? order.route->refusals : plan.unrouted;
+    entry.account = order.route != nullptr ? order.route->refusals : order.plan().unrouted;
     record.target = no_target;
   }
   record.scheduled_at = record.started_at = commons.epoch.date(order.request.at);
@@ -110,7 +155,34 @@ void enter_in_ledger(Commons& commons, const Plan& plan, const Handling& handlin
   record.spans = order.spans;
   record.request_tags = order.tags;
   if (order.survey.bytes > 0) record.request_bytes = order.survey.bytes;
+  if (order.on_end) tell_owner(handling, record);
+  add_techniques(record, entry, handling);
   commons.ledger.add(std::move(entry), std::move(record));
+}
+
+void respond_with(net::Responder& responder, const Handling& handling, const Problem& problem,
+                  std::optional<Duration> retry_after) {
+  const net::Response response = response_for(handling.order.api, problem, retry_after);
+  std::string lines;
+  for (const auto& [name, value] : response.headers) net::append_header(lines, name, value);
+  append_receipt(lines, handling, now());
+  responder.begin(response.status, lines, response.body.size());
+  responder.chunk(response.body);
+  responder.end(false);
+}
+
+Record record_of(const Problem& refusal) {
+  return {.status = refusal.status == 429 ? Status::rate_limited : Status::http_error,
+          .http_status = refusal.status,
+          .error = printable(fmt::format("HTTP {}: {}", refusal.status, refusal.message), 500)};
+}
+
+void refuse(Worker& worker, Order& order, net::Responder& responder, const Problem& problem,
+            std::optional<Duration> retry_after) {
+  respond_with(responder, {order}, problem, retry_after);
+  const Instant at = now();
+  worker.commons().dispatcher.leave(order.ticket, 0, at);
+  enter_in_ledger(worker.commons(), {order}, record_of(problem), at);
 }
 
 }  // namespace tokenpace::gateway

@@ -11,7 +11,7 @@
 namespace tokenpace::gateway {
 
 struct Handling {
-  const Order& order;
+  Order& order;
   std::span<const Attempt> attempts;
   const Attempt* answering = nullptr;  // or the last that failed; null where none was made
   Duration queued{};
@@ -21,7 +21,13 @@ struct Handling {
 void append_receipt(std::string& lines, const Handling& handling, Instant at);
 
 // `record` is the answering attempt's, or says why there was none.
-void enter_in_ledger(Commons& commons, const Plan& plan, const Handling& handling, Record&& record,
-                     Instant at);
+void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record, Instant at);
+
+void respond_with(net::Responder& responder, const Handling& handling, const Problem& problem,
+                  std::optional<Duration> retry_after);
+Record record_of(const Problem& refusal);
+// Answers and records an order that goes no further.
+void refuse(Worker& worker, Order& order, net::Responder& responder, const Problem& problem,
+            std::optional<Duration> retry_after = std::nullopt);
 
 }  // namespace tokenpace::gateway

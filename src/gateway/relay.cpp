@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "core/units.h"
-#include "gateway/front.h"
+#include "gateway/keep_warm.h"
 #include "gateway/outcomes.h"
-#include "routing/outlook.h"
+#include "gateway/output_limit.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -16,24 +16,14 @@ using Verdict = routing::Report::Verdict;
 
 }  // namespace
 
-Relay::Relay(Worker& worker, net::ReceivedRequest&& request, const Key* key,
-             net::Responder& responder)
+Relay::Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder)
     : worker_(worker),
       dispatcher_(worker.commons().dispatcher),
-      posting_(worker.posting()),
       responder_(responder),
-      order_(std::move(request), key),
+      owned_(std::move(order)),
+      order_(*owned_),
+      ticket_(order_.ticket),
       number_(worker.new_number()) {
-  Commons& commons = worker.commons();
-  const std::int64_t others_bytes = commons.held_bytes.fetch_add(std::ssize(order_.request.body));
-  std::optional<Problem> problem = read_call(order_, *posting_->plan, commons.pins);
-  if (!problem && others_bytes > most_held_bytes)
-    problem = {503, "too_much_waiting", "Too many large requests are waiting for an answer."};
-  if (problem) {
-    refuse(*problem);
-    return;
-  }
-  ticket_.demand = order_.demand;
   ticket_.wake = [this] { worker_.answer(number_, {}); };
   act(dispatcher_.admit(ticket_));
 }
@@ -72,7 +62,11 @@ void Relay::act(const routing::Decision& decision) {
 
 bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   const Upstream& upstream = *order_.route->upstreams[grant.index];
-  const Manner manner = usual_manner(order_, upstream);
+  Manner manner = usual_manner(order_, upstream);
+  const bool splits = order_.route->prefill && is_worth_splitting(order_, grant);
+  if (splits && order_.endpoint == Endpoint::messages) manner.translated = true;
+  if (grant.output_room && order_.generates())
+    limit_output(manner, order_, upstream, *grant.output_room);
   Outbound outbound = outbound_for(order_, upstream, manner);
   if (!outbound.refused.empty()) {
     untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
@@ -80,8 +74,11 @@ bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
     dispatcher_.release(ticket_, grant, {.unsent = true, .tokens = 0}, now());
     return false;
   }
-  send_leg(attempts_.emplace_back(Attempt{.grant = grant, .manner = manner, .is_hedge = is_hedge}),
-           std::move(outbound));
+  Attempt& attempt = attempts_.emplace_back(
+      Attempt{.grant = grant, .manner = std::move(manner), .is_hedge = is_hedge});
+  if (splits) split(attempt);
+  if (!attempt.split) send_leg(attempt, std::move(outbound));
+  if (order_.treatment.opening) note_opening(order_, upstream);
   // One copy at most.
   const bool hedges = grant.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
   hedge_at_ = hedges ? std::optional(grant.at + *grant.hedge_after) : std::nullopt;
@@ -89,11 +86,53 @@ bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   return true;
 }
 
+void Relay::split(Attempt& attempt) {
+  const auto place = static_cast<std::size_t>(&attempt - attempts_.data());
+  auto side =
+      std::make_unique<Split>(worker_, order_, [this, place] { after_prefill(attempts_[place]); });
+  if (attempt.split) {
+    attempt.split->cancel(Verdict::blameless);
+    worker_.loop().dispose(std::move(attempt.split));
+  }
+  if (!side->begin(attempt.manner)) return;
+  attempt.split = std::move(side);
+  send_decode(attempt);
+}
+
+void Relay::send_decode(Attempt& attempt) {
+  const Upstream& upstream = *order_.route->upstreams[attempt.grant.index];
+  if (attempt.leg) attempt.leg->cut({Status::cancelled, ""});
+  send_leg(attempt,
+           attempt.split->holds_decode()
+               ? Outbound{.api = order_.api, .stream = order_.stream}
+               : outbound_for(order_, upstream, attempt.split->for_decode(attempt.manner)));
+}
+
+void Relay::after_prefill(Attempt& attempt) {
+  Split& side = *attempt.split;
+  if (side.succeeded()) {
+    if (!side.at_once()) send_decode(attempt);
+    attempt.leg->cached_at_prefill = side.leg().record.cached_tokens;
+    return;
+  }
+  if (committed_ == nullptr && side.begin_again(attempt.manner)) {
+    send_decode(attempt);
+    return;
+  }
+  const Record& failure = side.leg().record;
+  attempt.leg->cut({failure.status,
+                    fmt::format("prefill at {}: {}", failure.target, failure.error.value_or(""))});
+  attempt.leg->record.http_status = failure.http_status;
+  attempt.leg->problem = problem_of(failure);
+  release(attempt, {});
+  if (!any_running()) deliver(attempt);
+}
+
 void Relay::send_leg(Attempt& attempt, Outbound outbound) {
   const Upstream& upstream = *order_.route->upstreams[attempt.grant.index];
   if (attempt.leg) worker_.loop().dispose(std::move(attempt.leg));
   attempt.leg =
-      std::make_unique<Leg>(*posting_->pools[upstream.index], static_cast<Leg::Owner&>(*this),
+      std::make_unique<Leg>(*order_.posting->pools[upstream.index], static_cast<Leg::Owner&>(*this),
                             order_, upstream, std::move(outbound));
 }
 
@@ -117,11 +156,16 @@ bool Relay::try_another_manner(Attempt& attempt) {
     return false;
   }
   attempt.manner = *manner;
-  send_leg(attempt, std::move(outbound));
+  if (attempt.split) split(attempt);
+  if (!attempt.split) send_leg(attempt, std::move(outbound));
   return true;
 }
 
-void Relay::release(Attempt& attempt, const routing::Report& report) {
+void Relay::release(Attempt& attempt, routing::Report report) {
+  if (attempt.split)
+    attempt.split->cancel(attempt.split->holds_decode()
+                              ? std::exchange(report.verdict, Verdict::blameless)
+                              : Verdict::blameless);
   attempt.released = true;
   attempt.ended_at = now();
   dispatcher_.release(ticket_, attempt.grant, report, attempt.ended_at);
@@ -143,7 +187,7 @@ bool Relay::holds(const Attempt& attempt) const {
   const RouteSettings& settings = order_.route->settings;
   if (order_.runs_once) return false;
   return attempt.grant.has_backup || attempts_.size() > 1 || settings.first_token_timeout ||
-         settings.timeout;
+         settings.timeout || attempt.split;
 }
 
 void Relay::on_progress(Leg& leg) {
@@ -202,13 +246,7 @@ void Relay::commit(Attempt& attempt) {
   }
   std::string().swap(leg.lines);
   // No other attempt will need it, and a stream may stay open for minutes.
-  drop_body();
-}
-
-void Relay::drop_body() {
-  worker_.commons().held_bytes -= std::ssize(order_.request.body);
-  order_.body = {};
-  std::string().swap(order_.request.body);
+  order_.drop_body();
 }
 
 // Before the client can have seen the id.
@@ -230,6 +268,10 @@ void Relay::on_done(Leg& leg) {
                : leg.last_token_at());
   routing::Report report = report_of(leg, order_);
   if (was_paused_) report.pace = {};
+  if (served && leg.outbound().techniques.has(Technique::cache_markers) &&
+      leg.outbound().api == Api::anthropic)
+    leg.upstream().markers->settle(leg.record.cached_tokens.value_or(0),
+                                   leg.record.cache_write_tokens.value_or(0), now());
   release(attempt, report);
 
   const bool settled = committed_ != nullptr || served;
@@ -272,42 +314,27 @@ void Relay::deliver(Attempt& attempt) {
 
 void Relay::answer_with(const Problem& problem, const Attempt* attempt,
                         std::optional<Duration> retry_after) {
-  if (std::exchange(head_sent_, true)) {
-    responder_.chunk(translate::error_event(order_.api, problem));
-  } else {
-    const net::Response response = response_for(order_.api, problem, retry_after);
-    std::string lines;
-    for (const auto& [name, value] : response.headers) net::append_header(lines, name, value);
-    append_receipt(lines, handling(attempt), now());
-    responder_.begin(response.status, lines, response.body.size());
-    responder_.chunk(response.body);
+  if (!std::exchange(head_sent_, true)) {
+    respond_with(responder_, handling(attempt), problem, retry_after);
+    return;
   }
+  responder_.chunk(translate::error_event(order_.api, problem));
   responder_.end(false);
 }
 
 void Relay::refuse(const Problem& problem, std::optional<Duration> retry_after) {
   answer_with(problem, nullptr, retry_after);
-  close(nullptr,
-        {.status = problem.status == 429 ? Status::rate_limited : Status::http_error,
-         .http_status = problem.status,
-         .error = printable(fmt::format("HTTP {}: {}", problem.status, problem.message), 500)});
+  close(nullptr, record_of(problem));
 }
 
 void Relay::on_lost(Loss why) {
   if (closed_) return;
   const Instant at = now();
   stop_waiting(at);
-  // A client that gave up on a reply that was already late is a miss, not an unknown.
-  const auto limit = routing::first_limit_ms(order_.demand);
-  const bool unanswered = std::ranges::none_of(
-      attempts_, [](const Attempt& attempt) { return attempt.grant.answered; });
-  const bool late =
-      why == Loss::client_left && unanswered && limit && to_ms(at - order_.request.at) > *limit;
-  constexpr std::array causes{"the client left", "the client stopped reading",
-                              "the gateway was shut down"};
-  const Cut cut{late ? Status::timeout : Status::cancelled,
-                std::string(causes.at(static_cast<std::size_t>(why))) +
-                    (late ? ", having waited longer than the budget" : "")};
+  const Cut cut = cut_for(why, order_, std::ranges::any_of(attempts_, [](const Attempt& attempt) {
+                            return attempt.grant.answered;
+                          }));
+  const bool late = cut.status == Status::timeout;
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;
@@ -337,11 +364,11 @@ void Relay::close(Attempt* answering, Record&& record) {
   closed_ = true;
   timer_.reset();
   const Instant at = now();
-  drop_body();
+  order_.drop_body();
   dispatcher_.leave(ticket_, tokens_used(record, order_), at);
   // A client that reads slowly holds the target back, so the pace is not the target's own.
   if (was_paused_) record.tpot_ms = record.tps = record.max_gap_ms = std::nullopt;
-  enter_in_ledger(worker_.commons(), *posting_->plan, handling(answering), std::move(record), at);
+  enter_in_ledger(worker_.commons(), handling(answering), std::move(record), at);
 }
 
 Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
@@ -351,7 +378,8 @@ Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
   const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {
     if (limit && from + *limit < soonest.at) soonest = {from + *limit, what, *limit};
   };
-  consider(settings.timeout, attempt.grant.at, "no end to the reply within");
+  consider(settings.timeout ? settings.timeout : order_.patience, attempt.grant.at,
+           "no end to the reply within");
   if (order_.stream && !leg.has_token())
     consider(settings.first_token_timeout, attempt.grant.at, "no token within");
   if (leg.has_token() && !paused_)

@@ -19,28 +19,31 @@ namespace tokenpace::gateway {
 class Relay final : public net::Session, Leg::Owner {
  public:
   static constexpr Duration heartbeat_interval = 10s;
-  static constexpr std::int64_t most_held_bytes = std::int64_t{1}
-                                                  << 30U;  // of all relays' requests
+
   static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
 
-  Relay(Worker& worker, net::ReceivedRequest&& request, const Key* key, net::Responder& responder);
+  Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder);
 
- private:
   void on_drained() override;
   void on_lost(Loss why) override;
+
+ private:
   void on_progress(Leg& leg) override;
   void on_done(Leg& leg) override;
 
   void act(const routing::Decision& decision);
   bool launch(const routing::Grant& grant, bool is_hedge);
+  void split(Attempt& attempt);
+  void after_prefill(Attempt& attempt);
   void send_leg(Attempt& attempt, Outbound outbound);
+  void send_decode(Attempt& attempt);
   bool try_another_manner(Attempt& attempt);
-  void release(Attempt& attempt, const routing::Report& report);
+  void release(Attempt& attempt, routing::Report report);
   void give_up(const routing::Refusal& refusal);
 
   [[nodiscard]] bool holds(const Attempt& attempt) const;
   void commit(Attempt& attempt);
-  void drop_body();
+
   void pin(const Leg& leg);
   void note_answer(Attempt& attempt);
   void deliver(Attempt& attempt);
@@ -67,10 +70,11 @@ class Relay final : public net::Session, Leg::Owner {
 
   Worker& worker_;
   routing::Dispatcher& dispatcher_;
-  std::shared_ptr<const Posting> posting_;
+
   net::Responder& responder_;
-  Order order_;
-  routing::Ticket ticket_;
+  std::unique_ptr<Order> owned_;
+  Order& order_;
+  routing::Ticket& ticket_;
   std::uint64_t number_;
   std::vector<Attempt> attempts_;
   const Leg* committed_ = nullptr;

@@ -23,8 +23,8 @@ struct Lesson {
 bool is_about(const Conditions& conditions, const Upstream& upstream) {
   const Target& target = upstream.target;
   // Some results set out to be slow.
-  if (conditions.sampled || conditions.idle_ms || conditions.connections == "cold" ||
-      conditions.reasoning != target.reasoning ||
+  if (!is_a_targets_traffic(conditions) || conditions.sampled || conditions.idle_ms ||
+      conditions.connections == "cold" || conditions.reasoning != target.reasoning ||
       (target.model && conditions.model && conditions.model != target.model))
     return false;
   if (conditions.target == target.name) return true;

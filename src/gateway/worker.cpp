@@ -36,6 +36,7 @@ void Worker::stop() {
   if (!thread_.joinable()) return;
   post([this] {
     server_.abort();
+    while (!chores_.empty()) cancel(chores_.begin()->first, net::Session::Loss::shutting_down);
     loop_.stop();
   });
   thread_.join();
@@ -52,6 +53,7 @@ void Worker::follow(const std::shared_ptr<const Plan>& plan) {
       pool = std::make_shared<net::Pool>(loop_, upstream->route, warmth);
       pool->warm_up(nullptr);
     }
+    pool->keep_ready(upstream->warm_connections);
     posting.pools.push_back(pool);
   }
   posting_ = std::make_shared<const Posting>(std::move(posting));
@@ -62,6 +64,17 @@ void Worker::answer(std::uint64_t number, std::string text) {
   post([this, number, text = std::move(text)] {
     if (const auto waiting = expected_.extract(number)) waiting.mapped()(text);
   });
+}
+
+void Worker::let_go(std::uint64_t number) {
+  if (auto chore = chores_.extract(number)) loop_.dispose(std::move(chore.mapped()));
+}
+
+void Worker::cancel(std::uint64_t number, net::Session::Loss why) {
+  auto chore = chores_.extract(number);
+  if (!chore) return;
+  chore.mapped()->on_lost(why);
+  loop_.dispose(std::move(chore.mapped()));
 }
 
 void Worker::keep_ticking() {

@@ -12,6 +12,7 @@
 #include "gateway/access.h"
 #include "gateway/pins.h"
 #include "gateway/plan.h"
+#include "gateway/refinements.h"
 #include "ledger/desk.h"
 #include "ledger/ledger.h"
 #include "net/pool.h"
@@ -19,6 +20,8 @@
 #include "routing/dispatcher.h"
 
 namespace tokenpace::gateway {
+
+class BatchOffice;
 
 // What all of a gateway's threads share.
 struct Commons {
@@ -28,16 +31,12 @@ struct Commons {
   ledger::Ledger& ledger;
   routing::Dispatcher dispatcher{fresh_seed()};
   Pins pins;
+  Refinements refinements;
+  BatchOffice* batches = nullptr;  // before any plan takes batches
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0, held_bytes = 0;
   // These two answer on another thread.
   std::function<void(bool data_only, std::function<void(std::string)>)> page;
   std::function<void(std::function<void(std::string)>)> metrics;
-};
-
-// A plan, with one thread's connections to its targets.
-struct Posting {
-  std::shared_ptr<const Plan> plan;
-  std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
 };
 
 // One thread that relays. Only post() may be called from another.
@@ -63,10 +62,19 @@ class Worker {
   void forget(std::uint64_t number) { expected_.erase(number); }
   void answer(std::uint64_t number, std::string text);  // from any thread
 
+  // A session with no client lives here until it lets go, or is cancelled as if its client had
+  // left.
+  void keep(std::uint64_t number, std::unique_ptr<net::Session> session) {
+    chores_[number] = std::move(session);
+  }
+  void let_go(std::uint64_t number);
+  void cancel(std::uint64_t number, net::Session::Loss why = net::Session::Loss::client_left);
+
   void keep_ticking();  // for as long as any request is queued
 
   [[nodiscard]] Commons& commons() const { return commons_; }
   [[nodiscard]] net::Loop& loop() { return loop_; }
+  [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] net::Server& server() { return server_; }
   [[nodiscard]] const std::shared_ptr<const Posting>& posting() const { return posting_; }
 
@@ -75,7 +83,9 @@ class Worker {
   net::Loop loop_;
   std::shared_ptr<const Posting> posting_;
   std::unordered_map<std::uint64_t, std::function<void(std::string)>> expected_;
+  std::unordered_map<std::uint64_t, std::unique_ptr<net::Session>> chores_;
   std::uint64_t numbers_ = 0;
+  Random random_{fresh_seed()};
   net::Timer ticker_;
   bool ticking_ = false;
   net::Server server_;

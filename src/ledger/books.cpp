@@ -17,7 +17,8 @@ namespace {
 constexpr std::int64_t records_in_a_stretch = 2'000;
 
 std::uint64_t key_of(const Entry& entry, const Record& record) {
-  const std::uint64_t kind = entry.account->key + (entry.stream ? 1 : 0) + (entry.budget ? 2 : 0);
+  const std::uint64_t kind = entry.account->key + (entry.stream ? 1 : 0) + (entry.budget ? 2 : 0) +
+                             (4 * static_cast<std::uint64_t>(entry.errand));
   const std::uint64_t key = hash_of(entry.model, hash_of(record.api, kind));
   return entry.budget ? hash_of(*entry.budget, key) : key;
 }
@@ -31,12 +32,29 @@ void count(Tally& tally, const Record& record, std::span<const Clause> clauses) 
   if (!clauses.empty()) ++(misses_any(sample_of(record), clauses) ? tally.missed : tally.met);
 }
 
+void count_effects(Tally& tally, const Entry& entry, const Record& record) {
+  const auto add = [](std::optional<double>& sum, std::optional<double> more) {
+    if (more) sum = sum.value_or(0) + *more;
+  };
+  for (const auto& [technique, applied, saved_ms, saved_usd] : entry.effects) {
+    TechniqueTally& own = tally.techniques[technique];
+    own.requests += applied ? 1 : 0;
+    own.cut_short += technique == Technique::output_limit && hit_its_cap(record) ? 1 : 0;
+    add(own.saved_ms, saved_ms);
+    add(own.saved_usd, saved_usd);
+  }
+  if (!record.response_cache) return;
+  tally.cache_hits += record.response_cache == "hit" ? 1 : 0;
+  tally.cache_misses += record.response_cache == "miss" ? 1 : 0;
+}
+
 }  // namespace
 
 Books::Book& Books::open(std::uint64_t key, const Entry& entry, const Record& record) {
   const Account& account = *entry.account;
   Book book{.info = {.index = std::ssize(books_), .conditions = account.conditions}};
   Conditions& conditions = book.info.conditions;
+  conditions.route = errands_route(*conditions.route, entry.errand);
   conditions.api = record.api;
   conditions.stream = entry.stream;
   if (!entry.model.empty()) conditions.model = entry.model;
@@ -51,7 +69,7 @@ Books::Book& Books::open(std::uint64_t key, const Entry& entry, const Record& re
          "whole route, use --by route."});
   }
   book.meter = metrics_.meter(account.target, conditions, book.clauses);
-  book.tally = &tallies_[*conditions.route];
+  book.tally = &tallies_[*account.conditions.route];
   return books_.emplace(key, std::move(book)).first->second;
 }
 
@@ -62,7 +80,8 @@ Books::Book& Books::book_for(const Entry& entry, const Record& record) {
   // Nor is a request judged by a budget that was not its own.
   const Entry plain{.account = entry.account,
                     .budget = entry.budget ? std::optional<std::string>("") : std::nullopt,
-                    .stream = entry.stream};
+                    .stream = entry.stream,
+                    .errand = entry.errand};
   const auto found = books_.find(key_of(plain, record));
   return found != books_.end() ? found->second : open(key_of(plain, record), plain, record);
 }
@@ -96,6 +115,23 @@ void Books::count_detours(Book& book, const Entry& entry, const Record& record) 
   book.changed = true;
 }
 
+void Books::count_break(Book& book, const Entry& entry, const Record& record) {
+  constexpr std::int64_t fewest = 3;
+  ++book.tally->prefix_breaks;
+  book.lost_prefix_tokens += entry.lost_prefix_tokens;
+  if (++book.broken < fewest || book.broken * 10 < book.records) return;
+  std::erase_if(book.info.notes, [](const Warning& note) { return note.code == "prefix_broken"; });
+  book.info.notes.push_back(
+      {"prefix_broken",
+       fmt::format("{} at {} repeated about {} tokens of an earlier prompt, which no cache could "
+                   "serve because "
+                   "something before them had changed. The latest was in {}. Move what changes to "
+                   "the end of the prompt.",
+                   count_of(book.broken, "request"), record.target,
+                   format_count(book.lost_prefix_tokens / book.broken), *record.prefix_break)});
+  book.changed = true;
+}
+
 void Books::enter(const Entry& entry, Record& record) {
   Book& book = book_for(entry, record);
   record.id = next_id_++;
@@ -106,7 +142,9 @@ void Books::enter(const Entry& entry, Record& record) {
     book.info.conditions.simulated = book.changed = true;
   links_.link(entry, record);
   book.meter->observe(record);
-  count(*book.tally, record, book.clauses);
+  if (entry.errand == Errand::none) count(*book.tally, record, book.clauses);
+  count_effects(*book.tally, entry, record);
+  if (record.prefix_break) count_break(book, entry, record);
   count_detours(book, entry, record);
 
   const std::vector<TokenMark> marks = std::exchange(record.marks, {});

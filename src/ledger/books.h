@@ -16,10 +16,18 @@
 
 namespace tokenpace::ledger {
 
+struct TechniqueTally {
+  std::int64_t requests = 0;
+  std::int64_t cut_short = 0;
+  std::optional<double> saved_ms, saved_usd;
+};
+
 // Of one route, since the gateway started.
 struct Tally {
   std::int64_t requests = 0, failed = 0, hedged = 0, failed_over = 0;
   std::int64_t met = 0, missed = 0;  // every clause, of those that had a budget
+  std::map<Technique, TechniqueTally> techniques;
+  std::int64_t cache_hits = 0, cache_misses = 0, prefix_breaks = 0;
 };
 
 // Gives each record its id, result and task, and counts it. For one thread.
@@ -45,11 +53,13 @@ class Books {
     std::map<std::string, std::int64_t> failed_attempts;  // "large: timeout"
     double lost_ms = 0;
     std::int64_t delayed = 0;
+    std::int64_t broken = 0, lost_prefix_tokens = 0;
     bool changed = true;
   };
 
   Book& book_for(const Entry& entry, const Record& record);
   void count_detours(Book& book, const Entry& entry, const Record& record);
+  static void count_break(Book& book, const Entry& entry, const Record& record);
   Book& open(std::uint64_t key, const Entry& entry, const Record& record);
 
   live::Metrics& metrics_;

@@ -15,14 +15,23 @@ std::string live_json(const Standing& standing, const Ledger::Totals& totals) {
   std::string out;
   JsonWriter json(out);
   json.begin_object().field("at", wall_now()).key("routes").begin_array();
-  for (const auto& [name, budget, queued] : standing.routes) {
+  for (const auto& [name, budget, queued, semantic_paused] : standing.routes) {
     const Tally tally = totals.routes.contains(name) ? totals.routes.at(name) : Tally{};
     json.begin_object().text("route", name).field("budget", budget).field("queued", queued);
     json.field("requests", tally.requests)
         .field("failed", tally.failed)
         .field("met", tally.met)
         .field("missed", tally.missed);
-    json.field("hedged", tally.hedged).field("failed_over", tally.failed_over).end_object();
+    json.field("hedged", tally.hedged).field("failed_over", tally.failed_over);
+    json.field("semantic_paused", semantic_paused).key("techniques").begin_array();
+    for (const auto& [technique, own] : tally.techniques) {
+      json.begin_object().field("technique", technique).field("requests", own.requests);
+      json.field("cut_short", own.cut_short)
+          .field("saved_ms", own.saved_ms)
+          .field("saved_usd", own.saved_usd)
+          .end_object();
+    }
+    json.end_array().end_object();
   }
   json.end_array().key("targets").begin_array();
   for (const auto& [name, in_flight, ejected, paused] : standing.targets) {

@@ -20,6 +20,7 @@ struct Standing {
     std::string name;
     std::optional<std::string> budget;
     std::int64_t queued = 0;
+    bool semantic_paused = false;
   };
   struct Target {
     std::string name;

@@ -10,6 +10,7 @@
 #include "core/record.h"
 #include "core/run.h"
 #include "core/target.h"
+#include "core/technique.h"
 
 // What the gateway hands over, beside the record, when a request has ended.
 namespace tokenpace::ledger {
@@ -40,6 +41,9 @@ struct Entry {
   std::uint64_t conversation = 0, stored_as = 0, continues = 0;
   std::optional<TraceParent> trace;
   std::vector<Detour> detours;
+  Errand errand = Errand::none;
+  std::vector<Effect> effects;
+  std::int64_t lost_prefix_tokens = 0;
 };
 
 }  // namespace tokenpace::ledger

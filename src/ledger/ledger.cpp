@@ -5,6 +5,39 @@
 
 namespace tokenpace::ledger {
 
+namespace {
+
+void publish_techniques(live::Metrics& metrics, const std::string& route, const Tally& tally) {
+  const auto count = [&](const char* name, const char* help, live::Metrics::Labels labels,
+                         std::int64_t total) {
+    labels["route"] = route;
+    if (total > 0) metrics.raise_to(name, help, labels, static_cast<double>(total));
+  };
+  for (const auto& [technique, own] : tally.techniques) {
+    const live::Metrics::Labels labels{{"route", route},
+                                       {"technique", std::string(name_of(technique))}};
+    count("tokenpace_applied_total", "Requests that a technique was applied to.", labels,
+          own.requests);
+    count("tokenpace_cut_short_total", "Answers that ended at the gateway's output limit.", {},
+          own.cut_short);
+    if (own.saved_ms)
+      metrics.set("tokenpace_saved_seconds",
+                  "The waiting that a technique has saved, less what it added: an estimate.",
+                  labels, *own.saved_ms / 1e3);
+    if (own.saved_usd)
+      metrics.set("tokenpace_saved_usd",
+                  "The money that a technique has saved, less what it spent: an estimate.", labels,
+                  *own.saved_usd);
+  }
+  for (const auto& [outcome, total] :
+       {std::pair{"hit", tally.cache_hits}, {"miss", tally.cache_misses}})
+    count("tokenpace_cache_lookups_total", "In the response cache.", {{"outcome", outcome}}, total);
+  count("tokenpace_prefix_breaks_total",
+        "Prompts that repeated an earlier one, but only after a change.", {}, tally.prefix_breaks);
+}
+
+}  // namespace
+
 Ledger::Ledger(const LedgerSettings& settings, Log& log)
     : log_(log),
       archive_(settings.database_path, settings.run, settings.retention, log),
@@ -77,6 +110,7 @@ void Ledger::publish() {
           {{"route", route}}, tally.hedged);
     count("tokenpace_failovers_total", "Requests that were tried again after a failure.",
           {{"route", route}}, tally.failed_over);
+    publish_techniques(metrics_, route, tally);
   }
   count("tokenpace_records_dropped_total", "Records that the store could not take.", {},
         ended_.dropped() + archive_.dropped());

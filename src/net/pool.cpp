@@ -52,6 +52,11 @@ void Pool::warm_up(std::function<void()> on_ready) {
   top_up_timer_.set(now());
 }
 
+void Pool::keep_ready(std::size_t requests) {
+  warmth_.requests = requests;
+  top_up_timer_.set(now());
+}
+
 Pool::Lease Pool::begin_use() {
   ++in_use_;
   if (idle_.empty()) return take_unused();

@@ -34,6 +34,8 @@ class Pool {
   // Opens the warm connections, and calls back when all are open or one could not be.
   void warm_up(std::function<void()> on_ready);
 
+  void keep_ready(std::size_t requests);  // in place of its warmth's
+
   // A connection to oneself, or room on a shared one that must be used at once.
   struct Lease {
     std::unique_ptr<Stream> stream;

@@ -154,6 +154,10 @@ std::string render_advice(const Explanation& found, const Style& style) {
                            advice.title + ": " + saving_of(advice));
     out += style.paragraph(Ink::plain, "     ", advice.evidence) +
            style.paragraph(Ink::cyan, "     → ", advice.apply);
+    if (!advice.route.empty())
+      out += style.paint(Ink::dim, "       Or add to a route of tokenpace serve:") + "\n";
+    for (const auto& [line, note] : advice.route)
+      out += "         " + line + style.paint(Ink::dim, "  # " + note) + "\n";
   }
   return out;
 }

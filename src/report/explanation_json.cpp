@@ -20,7 +20,10 @@ void write_advice(JsonWriter& json, const Advice& advice) {
       .value(tidy(advice.tail_saved_ms));
   json.text("of", advice.after_first_output ? "total_ms" : "ttfo_ms").field("basis", advice.basis);
   json.key("when").value(advice.when.empty() ? Value{} : advice.when);
-  json.text("evidence", advice.evidence).text("apply", advice.apply).end_object();
+  json.text("evidence", advice.evidence).text("apply", advice.apply).key("route").begin_array();
+  for (const auto& [line, note] : advice.route)
+    json.begin_object().text("line", line).text("note", note).end_object();
+  json.end_array().end_object();
 }
 
 void write_lists(JsonWriter& json, const Explanation& found) {

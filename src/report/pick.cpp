@@ -254,7 +254,7 @@ Headline headline_of(const Pick& pick) {
   return {verdict_word(verdict), verdict_ink(verdict), {sentence(pick)}};
 }
 
-std::string render_pick_json(const Pick& pick, const RunSummary& summary) {
+std::string render_pick_json(const Pick& pick, const RunSummary& summary, std::string_view router) {
   std::string out;
   JsonWriter json(out);
   const bool won = !pick.ranked.empty();
@@ -271,7 +271,7 @@ std::string render_pick_json(const Pick& pick, const RunSummary& summary) {
   write_candidates(json.key("undecided"), pick.undecided, pick.rule);
   write_candidates(json.key("excluded"), pick.excluded, pick.rule);
   json.key("routes").value(won ? Value{routes_block(pick.ranked.front())} : Value{});
-  json.key("warnings").raw(to_json(pick.warnings));
+  json.key("router").raw(router).key("warnings").raw(to_json(pick.warnings));
   write_results(json, summary.results);
   json.end_object();
   return out + '\n';

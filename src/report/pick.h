@@ -9,6 +9,8 @@ namespace tokenpace {
 
 Headline headline_of(const Pick& pick);
 std::string render_pick(const Pick& pick, const Style& style);
-std::string render_pick_json(const Pick& pick, const RunSummary& summary);
+// `router` is JSON.
+std::string render_pick_json(const Pick& pick, const RunSummary& summary,
+                             std::string_view router = "null");
 
 }  // namespace tokenpace

@@ -4,17 +4,12 @@
 #include <limits>
 #include <tuple>
 
+#include "routing/affinity.h"
+
 namespace tokenpace::routing {
 namespace {
 
-constexpr double tie_share = 1.2, tie_ms = 1;
 constexpr double trial_share = 0.25;
-
-// A target that is known to miss comes after one that has never been tried.
-std::tuple<int, double> standing(const Option& option) {
-  if (option.likely) return {2, option.quality};
-  return option.known ? std::tuple(0, 0.0) : std::tuple(1, option.quality);
-}
 
 // One of those that `fits`, each with the same chance; null where none does.
 const Option* any_of(std::span<const Option> options, Random& random, const auto& fits) {
@@ -28,25 +23,37 @@ const Option* any_of(std::span<const Option> options, Random& random, const auto
 
 }  // namespace
 
+std::tuple<int, double> standing(const Option& option) {
+  if (option.likely) return {2, option.quality};
+  return option.known ? std::tuple(0, 0.0) : std::tuple(1, option.quality);
+}
+
 const Option& best_of(std::span<const Option> options, Random& random) {
+  if (options.front().draw != 0) {
+    if (const Option* home = home_among(options)) return *home;
+    if (const Option* place = place_among(options)) return *place;
+  }
   const auto best = standing(std::ranges::max(options, {}, standing));
   double soonest = std::numeric_limits<double>::infinity();
   for (const Option& option : options) {
     if (standing(option) == best && option.known) soonest = std::min(soonest, option.wait_ms);
   }
-  const auto ties = [&](const Option& option) {
+  const auto is_level = [&](const Option& option) {
     const double wait_ms = option.known ? option.wait_ms : std::numeric_limits<double>::infinity();
-    return standing(option) == best && wait_ms <= (soonest * tie_share) + tie_ms;
+    return standing(option) == best && ties(wait_ms, soonest);
   };
   std::int64_t fewest = std::numeric_limits<std::int64_t>::max();
   for (const Option& option : options) {
-    if (ties(option)) fewest = std::min(fewest, option.in_flight);
+    if (is_level(option)) fewest = std::min(fewest, option.in_flight);
   }
-  return *any_of(options, random,
-                 [&](const Option& option) { return ties(option) && option.in_flight == fewest; });
+  return *any_of(options, random, [&](const Option& option) {
+    return is_level(option) && option.in_flight == fewest;
+  });
 }
 
 const Option& choose(std::span<const Option> options, double curiosity, Random& random) {
+  // A conversation is not spent on finding out.
+  if (const Option* home = home_among(options)) return *home;
   if (const auto probe = std::ranges::find_if(options, &Option::wants_probe);
       probe != options.end())
     return *probe;

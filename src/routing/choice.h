@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <tuple>
 
 #include "core/random.h"
 
@@ -19,7 +20,19 @@ struct Option {
   bool quiet = false;      // nothing there is waiting for a token
   bool neglected = false;  // it has had no request for a while
   bool wants_probe = false;
+
+  // For a prompt with a prefix to follow.
+  std::uint64_t draw = 0;  // a hash of the target and the prompt's start; 0 without one
+  double held_tokens = 0;
+  std::uint32_t uses = 0;
+  double cold_wait_ms = 0;  // were none of it cached
+  double load = 0;
+  std::int64_t awaiting = 0;
 };
+
+// The higher the better. A target that is known to miss comes after one that has never been tried.
+std::tuple<int, double> standing(const Option& option);
+constexpr bool ties(double wait_ms, double soonest_ms) { return wait_ms <= (soonest_ms * 1.2) + 1; }
 
 // Of the likely ones the best, and among equals the soonest; with none likely, the soonest.
 // `options` is not empty.

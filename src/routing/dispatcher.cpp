@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -35,10 +36,40 @@ void earn(const Demand& demand, std::size_t index) {
                            funds.usual_cost * RouteFunds::most_hedges);
 }
 
-void stop_awaiting(const Demand& demand, Lane& lane) {
+// At dispatch, so that a request on its heels follows it.
+void place_prefix(const Demand& demand, Grant& grant) {
+  constexpr double kept_share = 0.99;
+  double others = 0;
+  double held = 0;
+  for (std::size_t i = 0; i < demand.route->candidates.size(); ++i) {
+    Lane& lane = lane_for(demand, i);
+    lane.placed = lane.placed < 1e-6 ? 0 : lane.placed * kept_share;
+    if (((demand.preferred != 0 ? demand.preferred : demand.allowed) & bit(i)) == 0) continue;
+    ++others;
+    held += held_tokens(demand, i, grant.at);
+  }
+  if (demand.route->affinity)
+    grant.gained_tokens =
+        std::max(std::floor(grant.circumstances.cached_tokens - (held / others)), 0.0);
+  Lane& lane = lane_for(demand, grant.index);
+  ++lane.placed;
+  grant.match = lane.prefixes.longest(demand.prefix, grant.at);
+  lane.prefixes.add(demand.prefix, grant.at);
+}
+
+void settle_prefix(const Demand& demand, const Grant& grant, const Report& report) {
+  PrefixIndex& prefixes = lane_for(demand, grant.index).prefixes;
+  if (!grant.answered) prefixes.take_back(demand.prefix);
+  // A share of a small match says little: bytes and tokens are not in proportion.
+  const double expected = grant.match.tokens / demand.prefix.back().tokens;
+  if (report.cached_share && expected > 0.25)
+    prefixes.correct(grant.match.age, *report.cached_share / expected);
+}
+
+void stop_awaiting(const Demand& demand, const Grant& grant, Lane& lane) {
   if (demand.kind != Kind::streamed) return;
   lane.prefilling_tokens =
-      --lane.awaiting == 0 ? 0 : std::max(lane.prefilling_tokens - demand.tokens, 0.0);
+      --lane.awaiting == 0 ? 0 : std::max(lane.prefilling_tokens - grant.circumstances.tokens, 0.0);
 }
 
 void answer(Ticket& ticket, const Decision& decision) {
@@ -58,7 +89,7 @@ std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
 
 std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
   const Demand& demand = ticket.demand;
-  if (!has_limits(demand)) return std::nullopt;
+  if (!has_limits(demand) || ticket.admitted) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   Tenant& tenant = tenants_[demand.tenant];
   if (demand.limits.max_concurrency && tenant.open >= *demand.limits.max_concurrency)
@@ -69,6 +100,7 @@ std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
   tenant.quota.take(demand.tokens, demand.limits, demand.at);
   ++tenant.open;
   ticket.admitted = true;
+  ticket.charged_tokens = demand.tokens;
   return std::nullopt;
 }
 
@@ -142,7 +174,10 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   if (const Forecaster* forecaster = forecaster_at(demand, index)) {
     grant.predicted_ms = forecaster->wait_ms(grant.circumstances, 0.5);
     grant.predicted_p95_ms = forecaster->p95_ms(grant.circumstances);
+    grant.ms_per_token = forecaster->ms_per_token();
   }
+  if (demand.route->limits_output) grant.output_room = output_room(demand, grant);
+  if (!demand.prefix.empty()) place_prefix(demand, grant);
   if (ticket.tried == 0) earn(demand, index);
   ticket.tried |= bit(index);
   const Mask backups = usable(ticket, at);
@@ -152,11 +187,12 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   if (grant.is_probe) lane.health.begin_probe();
   ++lane.in_flight;
   lane.interactive_in_flight += demand.priority == Priority::interactive ? 1 : 0;
+  lane.batch_in_flight += demand.priority == Priority::batch ? 1 : 0;
   lane.used_at = at;
   lane.quota.take(demand.tokens, lane.limits, at);
   if (demand.kind == Kind::streamed) {
     if (lane.awaiting++ == 0) lane.token_due = at + from_ms(1.5 * grant.predicted_ms.value_or(0));
-    lane.prefilling_tokens += demand.tokens;
+    lane.prefilling_tokens += grant.circumstances.tokens;
   }
   return grant;
 }
@@ -172,6 +208,25 @@ std::optional<Grant> Dispatcher::hedge(Ticket& ticket, Instant at) {
   return occupy(ticket, index, at);
 }
 
+std::optional<Grant> Dispatcher::seize(Ticket& ticket, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const Mask choices = usable(ticket, at);
+  if (choices == 0) return std::nullopt;
+  const Mask free = with_room(ticket.demand, choices, at);
+  return occupy(ticket, pick(ticket, free != 0 ? free : choices, ticket.tried == 0, at), at);
+}
+
+Mask Dispatcher::spare(const Demand& demand, std::int64_t most_without_a_cap) {
+  const std::scoped_lock lock(mutex_);
+  Mask found = 0;
+  for (Mask left = usable({.demand = demand}, demand.at); left != 0; left &= left - 1) {
+    const std::size_t index = std::countr_zero(left);
+    if (lane_of(demand, index).has_spare(most_without_a_cap, demand.tokens, demand.at))
+      found |= bit(index);
+  }
+  return found;
+}
+
 std::optional<Decision> Dispatcher::collect(Ticket& ticket) {
   const std::scoped_lock lock(mutex_);
   return std::exchange(ticket.answer, std::nullopt);
@@ -182,9 +237,10 @@ void Dispatcher::answered(const Ticket& ticket, Grant& grant, Instant at) {
   const Demand& demand = ticket.demand;
   Lane& lane = lane_for(demand, grant.index);
   grant.answered = true;
-  stop_awaiting(demand, lane);
+  stop_awaiting(demand, grant, lane);
   lane.token_due = std::max(lane.token_due, at + (at - grant.at));
   if (lane.health.ejected()) lane.health.succeeded();
+  if (!demand.typical) return;
   if (Forecaster* learner = lane.learner(demand.kind, model_at(demand, grant.index)))
     learner->learn_wait(grant.circumstances, to_ms(at - grant.at));
 }
@@ -194,8 +250,10 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
   Lane& lane = lane_for(demand, grant.index);
   --lane.in_flight;
   lane.interactive_in_flight -= demand.priority == Priority::interactive ? 1 : 0;
+  lane.batch_in_flight -= demand.priority == Priority::batch ? 1 : 0;
   lane.used_at = at;
-  if (!grant.answered) stop_awaiting(demand, lane);
+  if (!grant.answered) stop_awaiting(demand, grant, lane);
+  if (!demand.prefix.empty()) settle_prefix(demand, grant, report);
   if (grant.is_probe) lane.health.end_probe();
   if (report.tokens) lane.quota.tokens.take(*report.tokens - demand.tokens, lane.limits.tpm, at);
   if (report.unsent) lane.quota.requests.take(-1, lane.limits.rpm, at);
@@ -205,6 +263,7 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
   }
   if (report.retry_after)
     lane.cooling_until = std::max(lane.cooling_until, at + *report.retry_after);
+  if (!demand.typical) return;
   if (report.verdict == Verdict::failed || report.verdict == Verdict::timed_out)
     lane.health.failed(grant.is_probe, at);
 
@@ -218,6 +277,8 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
     return;
   }
   if (learner != nullptr && demand.kind == Kind::streamed) learner->learn_pace(report.pace);
+  if (learner != nullptr && demand.kind == Kind::whole && demand.route->limits_output)
+    learner->learn_whole(report.pace, ms);
   lane.health.succeeded();
   const double weight = std::max(1 / static_cast<double>(++lane.served), 0.1);
   lane.hold_ms += weight * (ms - lane.hold_ms);
@@ -243,7 +304,7 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
   Tenant& tenant = tenants_[demand.tenant];
   --tenant.open;
   if (ticket.tried == 0) tokens = 0;
-  if (tokens) tenant.quota.tokens.take(*tokens - demand.tokens, demand.limits.tpm, at);
+  if (tokens) tenant.quota.tokens.take(*tokens - ticket.charged_tokens, demand.limits.tpm, at);
 }
 
 // A quota refills bit by bit, and smaller requests further back would take it as it came.

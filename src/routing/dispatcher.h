@@ -22,10 +22,13 @@ class Dispatcher {
   explicit Dispatcher(std::uint64_t seed) : random_(seed) {}
 
   Decision admit(Ticket& ticket);
-  std::optional<Refusal> enter(Ticket& ticket);  // in its place: only the tenant's limits apply
+  std::optional<Refusal> enter(Ticket& ticket);  // before it, or in its place: the tenant's limits
   // After a failure. One that cost the target nothing does not count against the route's retries.
   Decision retry(Ticket& ticket, bool free, Instant at);
   std::optional<Grant> hedge(Ticket& ticket, Instant at);
+  // A slot at once, past the caps if need be, for work that another slot is waiting on.
+  std::optional<Grant> seize(Ticket& ticket, Instant at);
+  Mask spare(const Demand& demand, std::int64_t most_without_a_cap);  // see Lane::has_spare
   std::optional<Decision> collect(Ticket& ticket);
 
   void answered(const Ticket& ticket, Grant& grant, Instant at);  // its wait is over

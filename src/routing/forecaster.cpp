@@ -32,6 +32,8 @@ Pace pace_of(const Record& record) {
       record.tpot_ms
           ? static_cast<double>(record.streamed_tokens.value_or(record.output_tokens.value_or(1)))
           : 1;
+  if (record.output_tokens) pace.output_tokens = static_cast<double>(*record.output_tokens);
+  pace.reasoned = record.reasoning_tokens > 0 || pace.thinking_ms > 10 * record.tpot_ms.value_or(0);
   return pace;
 }
 
@@ -86,6 +88,28 @@ void Forecaster::learn_pace(const Pace& pace) {
   if (pace.tpot_ms) tpot_ms_.add(*pace.tpot_ms);
   if (pace.gap_ms) gap_ms_.add(*pace.gap_ms);
   if (pace.tokens) tokens_.add(*pace.tokens - 1);
+  learn_output(pace);
+}
+
+// In a short reply, the wait before it would pass for a slow pace.
+void Forecaster::learn_whole(const Pace& pace, double ms) {
+  constexpr double fewest_tokens = 16;
+  if (pace.output_tokens >= fewest_tokens) whole_ms_per_token_.add(ms / *pace.output_tokens);
+  learn_output(pace);
+}
+
+void Forecaster::learn_output(const Pace& pace) {
+  if (!pace.output_tokens) return;
+  output_tokens_.add(*pace.output_tokens);
+  since_reasoning_ = pace.reasoned ? 0 : since_reasoning_ + 1;
+}
+
+std::optional<double> Forecaster::tokens_within(double ms, double share,
+                                                const Circumstances& circumstances) const {
+  if (tpot_ms_.quantile(share) > 0)
+    return (ms - wait_ms(circumstances, share)) / tpot_ms_.quantile(share);
+  if (whole_ms_per_token_.quantile(share) > 0) return ms / whole_ms_per_token_.quantile(share);
+  return std::nullopt;
 }
 
 double Forecaster::wait_ms(const Circumstances& circumstances, double share) const {

@@ -16,6 +16,8 @@ namespace tokenpace::routing {
 // What followed the first token of a reply.
 struct Pace {
   std::optional<double> thinking_ms, tpot_ms, gap_ms, tokens;
+  std::optional<double> output_tokens;  // reasoning included
+  bool reasoned = false;
 };
 
 Pace pace_of(const Record& record);
@@ -32,10 +34,21 @@ class Forecaster {
   void learn_wait(const Circumstances& circumstances, double ms);
   void learn_wait_over(const Circumstances& circumstances, double ms, Random& random);  // cut short
   void learn_pace(const Pace& pace);
+  void learn_whole(const Pace& pace, double ms);  // of a call that does not stream
 
   [[nodiscard]] std::int64_t seen() const { return seen_; }
   [[nodiscard]] double wait_ms(const Circumstances& circumstances, double share) const;
   [[nodiscard]] std::optional<double> p95_ms(const Circumstances& circumstances) const;
+
+  // Of a token that is not cached, and of one that is.
+  [[nodiscard]] std::pair<double, double> ms_per_token() const {
+    return {fit_.ms_per_token() * level_, fit_.ms_per_cached_token() * level_};
+  }
+  // How many a reply may have, for that share of replies to end in time.
+  [[nodiscard]] std::optional<double> tokens_within(double ms, double share,
+                                                    const Circumstances& circumstances) const;
+  [[nodiscard]] double usual_tokens(double share) const { return output_tokens_.quantile(share); }
+  [[nodiscard]] bool reasons() const { return since_reasoning_ < paces_kept; }
 
   struct Question {
     Circumstances circumstances;
@@ -48,6 +61,7 @@ class Forecaster {
  private:
   static constexpr std::size_t ratios_kept = 400, paces_kept = 100, bands = 14;
 
+  void learn_output(const Pace& pace);
   static std::size_t band_of(const Circumstances& circumstances);
   [[nodiscard]] const Window& ratios_for(const Circumstances& circumstances) const;
   [[nodiscard]] double scale_ms(const Circumstances& circumstances) const;
@@ -60,6 +74,8 @@ class Forecaster {
   Window ratios_{ratios_kept};                   // waits over what was expected
   std::vector<Window> ratios_by_length_{bands, Window(ratios_kept)};
   Window thinking_ms_{paces_kept}, tpot_ms_{paces_kept}, gap_ms_{paces_kept}, tokens_{paces_kept};
+  Window output_tokens_{paces_kept}, whole_ms_per_token_{paces_kept};
+  std::size_t since_reasoning_ = paces_kept;
 };
 
 }  // namespace tokenpace::routing

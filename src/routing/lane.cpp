@@ -20,6 +20,21 @@ bool Lane::has_room(Priority priority, double tokens, Instant at) const {
                                      in_flight - interactive_in_flight < slots_for(priority, at));
 }
 
+bool Lane::has_spare(std::int64_t most_without_a_cap, double tokens, Instant at) const {
+  if (!has_room(Priority::batch, tokens, at)) return false;
+  // Half of a quota is left for whoever comes next.
+  if (quota.requests.wait_for(static_cast<double>(limits.rpm.value_or(0)) / 2, limits.rpm, at) >
+          Duration{} ||
+      quota.tokens.wait_for(static_cast<double>(limits.tpm.value_or(0)) / 2, limits.tpm, at) >
+          Duration{})
+    return false;
+  if (!limits.max_concurrency)
+    return in_flight == batch_in_flight && in_flight < most_without_a_cap;
+  const std::int64_t cap = *limits.max_concurrency;
+  return in_flight <
+         std::max<std::int64_t>(cap - reserve.value_or(std::max<std::int64_t>(cap / 4, 1)), 1);
+}
+
 bool Lane::lacks(std::uint64_t model, Instant at) const {
   const auto found = lacking.find(model);
   return found != lacking.end() && at < found->second;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace tokenpace::routing {
 namespace {
@@ -22,6 +23,20 @@ bool meets_all(const Demand& demand, const Forecaster& forecaster,
   });
 }
 
+void add_affinity(Option& option, const Demand& demand, Instant at) {
+  const Candidate& candidate = demand.route->candidates[option.index];
+  const Lane& lane = *candidate.lane;
+  option.draw = Random(demand.prefix.front().hash ^ candidate.identity).next() | 1U;
+  Circumstances cold = circumstances_at(demand, option.index, at);
+  option.held_tokens = std::exchange(cold.cached_tokens, 0);
+  option.uses = lane.prefixes.longest(demand.prefix, at).uses;
+  option.load = lane.placed;
+  option.awaiting = lane.awaiting;
+  cold.tokens = demand.tokens;
+  if (const Forecaster* forecaster = forecaster_at(demand, option.index))
+    option.cold_wait_ms = forecaster->wait_ms(cold, 0.5) + lane.overdue_ms(at);
+}
+
 }  // namespace
 
 const Lane& lane_of(const Demand& demand, std::size_t index) {
@@ -32,14 +47,23 @@ std::uint64_t model_at(const Demand& demand, std::size_t index) {
   return demand.route->candidates[index].model.value_or(demand.model);
 }
 
+double held_tokens(const Demand& demand, std::size_t index, Instant at) {
+  constexpr double least_kept = 0.3;
+  const PrefixIndex& prefixes = lane_of(demand, index).prefixes;
+  const PrefixIndex::Match match = prefixes.longest(demand.prefix, at);
+  return prefixes.kept_share(match.age) < least_kept ? 0 : std::min(match.tokens, demand.tokens);
+}
+
 Circumstances circumstances_at(const Demand& demand, std::size_t index, Instant at) {
   const Lane& lane = lane_of(demand, index);
   const bool cold = lane.in_flight == 0 && lane.used_at && at - *lane.used_at > Lane::cold_after;
-  return {.tokens = demand.tokens,
+  const double held = held_tokens(demand, index, at);
+  return {.tokens = demand.tokens - held,
           .prefilling_tokens = lane.prefilling_tokens,
           .in_flight = static_cast<double>(lane.in_flight),
           .cold = cold ? 1.0 : 0.0,
-          .output_cap = demand.kind == Kind::whole ? demand.output_cap.value_or(0) : 0};
+          .output_cap = demand.kind == Kind::whole ? demand.output_cap.value_or(0) : 0,
+          .cached_tokens = held};
 }
 
 const Forecaster* forecaster_at(const Demand& demand, std::size_t index) {
@@ -51,14 +75,18 @@ Mask usable(const Ticket& ticket, Instant at) {
   Mask all = 0;
   Mask healthy = 0;
   Mask to_probe = 0;
+  Mask paused = 0;
   for_each(ticket.demand, ticket.demand.allowed & ~ticket.tried,
            [&](std::size_t index, const Lane& lane) {
              all |= bit(index);
+             if (at < lane.cooling_until) paused |= bit(index);
              if (lane.lacks(model_at(ticket.demand, index), at)) return;
              if (!lane.health.ejected()) healthy |= bit(index);
              if (lane.health.wants_probe(at) && ticket.tried == 0) to_probe |= bit(index);
            });
-  return healthy == 0 ? all : healthy | to_probe;
+  const Mask found = healthy == 0 ? all : healthy | to_probe;
+  const Mask preferred = found & ticket.demand.preferred & ~paused;
+  return preferred != 0 ? preferred : found;
 }
 
 Mask with_room(const Demand& demand, Mask among, Instant at) {
@@ -81,6 +109,7 @@ void list_options(const Demand& demand, Mask among, Instant at, std::vector<Opti
                .neglected = !lane.used_at || at - *lane.used_at > neglect,
                .wants_probe = lane.health.wants_probe(at)});
     const Forecaster* forecaster = forecaster_at(demand, index);
+    if (demand.route->affinity && !demand.prefix.empty()) add_affinity(option, demand, at);
     if (forecaster == nullptr) return;
     Forecaster::Question question{.circumstances = circumstances_at(demand, index, at),
                                   .waited_ms = to_ms(at - demand.at) + lane.overdue_ms(at),
@@ -134,6 +163,27 @@ std::optional<double> queue_wait_ms(const Demand& demand, Mask among, std::int64
   });
   if (!known || freed_per_ms == 0) return std::nullopt;
   return (static_cast<double>(ahead) + 0.5) / freed_per_ms;
+}
+
+// Streams tell the wait from the pace, so what they have shown serves a whole reply too.
+std::optional<OutputRoom> output_room(const Demand& demand, const Grant& grant) {
+  std::optional<OutputRoom> room;
+  for (const Clause& clause : demand.clauses) {
+    if (clause.metric != Metric::total) continue;
+    const double share = clause.percentile / 100;
+    for (const Kind kind : {Kind::streamed, Kind::whole}) {
+      const Forecaster* known =
+          lane_of(demand, grant.index).forecaster(kind, model_at(demand, grant.index));
+      if (known == nullptr || known->seen() < Forecaster::fewest_to_trust) continue;
+      const auto tokens = known->tokens_within(clause.limit - to_ms(grant.at - demand.at), share,
+                                               grant.circumstances);
+      if (!tokens) continue;
+      if (!room || *tokens < room->tokens)
+        room = {*tokens, known->reasons(), known->usual_tokens(share) > *tokens};
+      break;
+    }
+  }
+  return room;
 }
 
 std::optional<Duration> hedge_delay(const Demand& demand, const Grant& grant, Mask backups) {

@@ -12,11 +12,13 @@ namespace tokenpace::routing {
 const Lane& lane_of(const Demand& demand, std::size_t index);
 std::uint64_t model_at(const Demand& demand, std::size_t index);
 Circumstances circumstances_at(const Demand& demand, std::size_t index, Instant at);
+double held_tokens(const Demand& demand, std::size_t index,
+                   Instant at);  // in its cache, it is thought
 // Null until it can be trusted.
 const Forecaster* forecaster_at(const Demand& demand, std::size_t index);
 
 // Those that it may use and has not tried, less the ejected and those that lack its model, unless
-// that leaves none.
+// that leaves none; and of those, any that it prefers.
 Mask usable(const Ticket& ticket, Instant at);
 Mask with_room(const Demand& demand, Mask among, Instant at);
 void list_options(const Demand& demand, Mask among, Instant at, std::vector<Option>& options);
@@ -29,6 +31,8 @@ double soonest_ms(const Demand& demand, Mask among, double share, Instant at);  
 // How long until a slot comes for one that has `ahead` before it; nothing where that is unknown.
 std::optional<double> queue_wait_ms(const Demand& demand, Mask among, std::int64_t ahead,
                                     Instant at);
+
+std::optional<OutputRoom> output_room(const Demand& demand, const Grant& grant);
 
 std::optional<Duration> hedge_delay(const Demand& demand, const Grant& grant, Mask backups);
 

@@ -21,6 +21,7 @@ struct Candidate {
   double quality = 0;
   double input_price = 1;              // 1 for all, unless all have one
   std::optional<std::uint64_t> model;  // the hash of the one that it always serves
+  std::uint64_t identity = 0;          // the same in every gateway
 };
 
 // What a route has saved up and has waiting. It outlives a reload.
@@ -38,6 +39,7 @@ struct RoutePolicy {
   std::vector<Candidate> candidates;
   std::optional<double> hedge_spend;
   std::int64_t max_queue = 1'000;
+  bool affinity = true, limits_output = false;
   std::shared_ptr<RouteFunds> funds = std::make_shared<RouteFunds>();
 };
 
@@ -48,6 +50,7 @@ constexpr Mask bit(std::size_t index) { return Mask{1} << index; }
 struct Demand {
   const RoutePolicy* route = nullptr;
   Mask allowed = ~Mask{0};
+  Mask preferred = 0;  // the others only stand in for these
   Kind kind = Kind::streamed;
   std::uint64_t model = 0;
   double tokens = 0;
@@ -57,7 +60,15 @@ struct Demand {
   std::uint64_t tenant = 0;
   Allowances limits;  // the tenant's
   bool may_hedge = true;
+  bool typical = true;  // else nothing is learnt from it
+  std::span<const PrefixMark> prefix;
   Instant at;
+};
+
+// What a budget's total leaves for a reply.
+struct OutputRoom {
+  double tokens = 0;
+  bool reasons = false, usually_overrun = false;
 };
 
 // A slot at one candidate, which must be given back.
@@ -67,6 +78,10 @@ struct Grant {
   Circumstances circumstances;
   std::optional<double> predicted_ms, predicted_p95_ms;  // of the wait from `at`
   std::optional<Duration> hedge_after;
+  PrefixIndex::Match match;
+  double gained_tokens = 0;  // cached there, beyond the mean of the targets that it could have had
+  std::optional<std::pair<double, double>> ms_per_token;  // as the forecaster's
+  std::optional<OutputRoom> output_room;
   bool has_backup = false;
   bool is_probe = false;
   bool answered = false;
@@ -104,7 +119,8 @@ struct Report {
   bool unsent = false, lacks_model = false;
   Pace pace;
   std::optional<Duration> retry_after;
-  std::optional<double> tokens;  // in and out, as counted
+  std::optional<double> tokens;        // in and out, as counted
+  std::optional<double> cached_share;  // of the input
 };
 
 // One request's dealings with the dispatcher, from admit() to leave(). It must not move.
@@ -117,6 +133,7 @@ struct Ticket {
   // The rest is the dispatcher's.
   Mask tried = 0;
   bool admitted = false, queued = false;
+  double charged_tokens = 0;
   Instant deadline = Instant::max();
   std::uint64_t number = 0;
   std::optional<Decision> answer;

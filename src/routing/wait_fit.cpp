@@ -41,7 +41,7 @@ void WaitFit::add(const Circumstances& circumstances, double ms) {
 // By coordinate descent on the centred sums, starting from the last solution.
 void WaitFit::solve() {
   const double mean = y_ / weight_;
-  // Nor can a few requests tell five causes apart.
+  // Nor can a few requests tell six causes apart.
   const double caution = ridge + (1 / std::pow(static_cast<double>(seen_), 2));
   for (int sweep = 0; sweep < sweeps; ++sweep) {
     for (std::size_t i = 0; i < terms; ++i) {

@@ -7,15 +7,17 @@ namespace tokenpace::routing {
 
 // What a request's wait may depend on.
 struct Circumstances {
-  double tokens = 0;
+  double tokens = 0;             // less those that the target should have cached
   double prefilling_tokens = 0;  // of the requests there that have had no token yet
   double in_flight = 0;
   double cold = 0;        // 1 after a long silence
   double output_cap = 0;  // for a call that does not stream
 
-  static constexpr std::size_t count = 5;
+  double cached_tokens = 0;
+
+  static constexpr std::size_t count = 6;
   [[nodiscard]] std::array<double, count> all() const {
-    return {tokens, prefilling_tokens, in_flight, cold, output_cap};
+    return {tokens, prefilling_tokens, in_flight, cold, output_cap, cached_tokens};
   }
 };
 
@@ -25,6 +27,8 @@ class WaitFit {
  public:
   void add(const Circumstances& circumstances, double ms);
   [[nodiscard]] double at(const Circumstances& circumstances) const;  // 0 before any
+  [[nodiscard]] double ms_per_token() const { return slopes_.front(); }
+  [[nodiscard]] double ms_per_cached_token() const { return slopes_.back(); }
 
  private:
   using Row = std::array<double, Circumstances::count>;

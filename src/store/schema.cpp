@@ -85,6 +85,15 @@ ALTER TABLE records ADD COLUMN spans TEXT;
 ALTER TABLE records ADD COLUMN request_tags TEXT;
 ALTER TABLE records ADD COLUMN request_bytes INTEGER;
 ALTER TABLE runs ADD COLUMN retention_ms REAL;
+)sql",
+                           R"sql(
+ALTER TABLE records ADD COLUMN applied TEXT;
+ALTER TABLE records ADD COLUMN response_cache TEXT;
+ALTER TABLE records ADD COLUMN saved_ms REAL;
+ALTER TABLE records ADD COLUMN saved_usd REAL;
+ALTER TABLE records ADD COLUMN complexity REAL;
+ALTER TABLE records ADD COLUMN prefix_break TEXT;
+ALTER TABLE records ADD COLUMN prefill_target TEXT;
 )sql"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 

@@ -19,6 +19,10 @@ PREAMBLE = event(role="assistant")
 WHOLE = {"id": "c1", "choices": [{"message": {"content": "hi"}, "finish_reason": "stop"}]}
 
 
+def said(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
 def until(condition):
     deadline = time.monotonic() + 120
     while not (found := condition()):
@@ -40,6 +44,21 @@ class Reply:
     @property
     def target(self):
         return self.headers["x-tokenpace-target"]
+
+    @property
+    def applied(self):
+        return set(self.headers.get("x-tokenpace-applied", "").replace(",", " ").split())
+
+    @property
+    def cache(self):
+        return self.headers["x-tokenpace-cache"]
+
+    @property
+    def text(self):
+        if not self.events:
+            return self.json["choices"][0]["message"]["content"]
+        choices = [choice for each in self.events for choice in each.get("choices", [])]
+        return "".join(choice["delta"].get("content") or "" for choice in choices)
 
     @property
     def events(self):
@@ -82,6 +101,9 @@ class Gateway:
 
     def chat(self, *more, **named):
         return read(self.begin(*more, **named))
+
+    def ask(self, question, *more, **named):
+        return self.chat(*more, messages=[said("user", question)], **named)
 
     def raw(self, data):
         with socket.create_connection(("127.0.0.1", self.port), timeout=120) as link:
@@ -163,6 +185,21 @@ def closing(status, body, headers=""):
     return response(
         status, body, f"Connection: close\r\nContent-Type: application/json\r\n{headers}"
     )
+
+
+def saying(text, *gates):
+    """A script that answers `text`, or text(request), in the form that was asked for."""
+
+    def script(_, body):
+        request = json.loads(body)
+        words = text(request) if callable(text) else text
+        if request.get("stream"):
+            return [*gates, STREAM_HEAD + event(content=words) + DONE]
+        choice = {"index": 0, "message": said("assistant", words), "finish_reason": "stop"}
+        usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1010}
+        return [*gates, closing(200, {"id": "c1", "choices": [choice], "usage": usage})]
+
+    return script
 
 
 @contextlib.contextmanager

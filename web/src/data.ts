@@ -151,6 +151,7 @@ export interface Explanation extends Run {
     when: string | null;
     evidence: string;
     apply: string;
+    route: { line: string; note: string }[];
   }[];
   tail_drivers: {
     description: string;
@@ -226,7 +227,8 @@ export interface Live {
 
 export interface Serving {
   at: string;
-  routes: ({ route: string; budget: string | null } & Record<
+  routes: ({ route: string; budget: string | null; semantic_paused: boolean;
+ techniques: { technique: string; requests: number; cut_short: number; saved_ms: number | null; saved_usd: number | null }[] } & Record<
     "requests" | "failed" | "met" | "missed" | "hedged" | "failed_over" | "queued",
     number
   >)[];

@@ -1,7 +1,7 @@
 import * as Plot from "@observablehq/plot";
 import { chart, colour, swatch } from "../chart";
 import type { Explanation, Part } from "../data";
-import { type Child, figure, h, section, table } from "../dom";
+import { type Child, code, figure, h, section, table } from "../dom";
 import { ms, short, shortMs } from "../format";
 
 const parts: [Part, string][] = [
@@ -151,6 +151,7 @@ function advice(found: Explanation): Child {
           h("p", {}, h("strong", {}, each.title), " ", h("span", { class: "saving" }, saving)),
           h("p", { class: "soft" }, each.evidence),
           h("p", {}, each.apply),
+ each.route.length > 0 && [h("p", { class: "soft" }, "Or add to a route of tokenpace serve:"), code(`route-${i}`, each.route.map(({line, note}) => `${line}  # ${note}`).join("\n"))],
         );
       }),
     ),

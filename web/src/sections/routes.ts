@@ -1,6 +1,6 @@
 import type { Serving } from "../data";
-import { badge, type Child, h, section } from "../dom";
-import { count, countOf } from "../format";
+import { badge, type Child, h, section, table } from "../dom";
+import { count, countOf, ms, or, usd } from "../format";
 
 function route(one: Serving["routes"][number]): Child {
   const judged = one.met + one.missed;
@@ -42,6 +42,21 @@ function target({ target: name, in_flight, ejected, paused }: Serving["targets"]
   );
 }
 
+const signed = (format: (known: number) => string) => (value: number) => value < 0 ? `−${format(-value)}` : format(value);
+
+function techniques(serving: Serving): Child {
+  const rows = serving.routes.flatMap((one) => one.techniques.map((used) => [
+    one.route,
+    [used.technique.replace("_", " "),
+     used.technique === "semantic_cache" && one.semantic_paused && [" ", badge("bad", "paused")],
+     used.cut_short > 0 && [" ", badge("unsure", `${count(used.cut_short)} cut short`)]],
+    count(used.requests), or(used.saved_ms, signed(ms)), or(used.saved_usd, signed(usd))]));
+  return rows.length > 0 && [
+    h("h3", {}, "Techniques"),
+    table("Techniques", "llrrr", ["Route", "Technique", "Requests", ["Time saved", h("small", {}, "estimate, in all")], ["Money saved", h("small", {}, "less what it cost")]], rows),
+  ];
+}
+
 export function routes(serving: Serving): Child {
   return section(
     "now",
@@ -49,6 +64,7 @@ export function routes(serving: Serving): Child {
     "Since the gateway started. A request is inside its budget if it met every clause.",
     null,
     h("dl", { class: "tiles" }, serving.routes.map(route)),
+    techniques(serving),
     h("h3", {}, "Targets"),
     h("dl", { class: "tiles" }, serving.targets.map(target)),
   );

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+
+#include "stats/miss_rate.h"
+
+namespace tokenpace::cache {
+
+// How the latest checks of semantic hits came out. Any thread may call it.
+class Audit {
+ public:
+  static constexpr std::size_t most_checks = 1'000;
+
+  explicit Audit(double max_error) : max_error_(max_error) {}
+
+  void add(bool wrong) {
+    const std::scoped_lock lock(mutex_);
+    if (latest_.size() == most_checks) latest_.pop_front();
+    latest_.push_back(wrong);
+    ++(wrong ? standing_.wrong : standing_.right);
+    // A few checks bound nothing, so it is trusted until one fails.
+    const auto errors = static_cast<double>(std::ranges::count(latest_, true));
+    standing_.serving =
+        errors == 0 || max_error_ >= 1 ||
+        (max_error_ > 0 && stats::shows_rate_below({static_cast<double>(latest_.size()), errors},
+                                                   {.allowed = max_error_}));
+  }
+
+  struct Standing {
+    std::int64_t right = 0, wrong = 0;  // in all
+    bool serving = true;
+  };
+  [[nodiscard]] Standing standing() {
+    const std::scoped_lock lock(mutex_);
+    return standing_;
+  }
+
+ private:
+  double max_error_;
+  std::mutex mutex_;
+  std::deque<bool> latest_;
+  Standing standing_;
+};
+
+}  // namespace tokenpace::cache

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace tokenpace::cache {
+
+// Enough of an answer to tell, by its words, whether another says the same.
+struct Gist {
+  static constexpr std::size_t most_terms = 64;
+
+  std::vector<std::uint32_t> terms;  // the lowest hashes, rising
+  std::uint64_t facts = 0;           // a hash of its numbers, and of whether it says no
+  bool is_short = false;
+};
+
+Gist gist_of(std::string_view answer);
+
+// They have the same facts, and half their words in common. Of a short answer, each word counts.
+bool agree(const Gist& one, const Gist& other);
+
+}  // namespace tokenpace::cache

@@ -1,0 +1,112 @@
+#include "cli/router_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "core/error.h"
+#include "core/json_writer.h"
+#include "core/units.h"
+
+namespace tokenpace::cli {
+namespace {
+
+using shaping::Training;
+
+std::string share(double value) { return fmt::format("{:.0f}%", 100 * value); }
+
+}  // namespace
+
+RouterFile::RouterFile(std::string path, const EvalFile& cases)
+    : path_(std::move(path)), file_(path_) {
+  PromptReader reader(*cases.prompts);
+  while (const std::optional<UserPrompt> prompt = reader.next()) {
+    const auto backwards = prompt->chat.messages | std::views::reverse;
+    const auto asked = std::ranges::find(backwards, Role::user, &Message::role);
+    cases_.push_back({.question = asked == backwards.end() ? "" : asked->text});
+  }
+  if (cases_.size() < Training::fewest_cases)
+    throw Error(fmt::format("--router needs {} cases at least, and there are {}.",
+                            Training::fewest_cases, cases_.size()),
+                "Add cases: it takes some hundreds to learn much.");
+}
+
+void RouterFile::add(std::size_t place, const Record& record) {
+  if (record.prompt && record.correct) cases_.at(*record.prompt).right.at(place) = record.correct;
+}
+
+void RouterFile::train(const std::string& fast, const std::string& strong) {
+  std::vector<shaping::GradedCase> graded;
+  for (const auto& [question, right] : cases_) {
+    if (right[0] && right[1]) graded.push_back({question, *right[0], *right[1]});
+  }
+  if (graded.size() < Training::fewest_cases)
+    throw Error(fmt::format("no router was written: only {} cases were graded for both targets.",
+                            graded.size()),
+                fmt::format("It needs {}.", Training::fewest_cases));
+  Training made = shaping::train_router(graded);
+  made.router.fast = fast;
+  made.router.strong = strong;
+  file_.write(to_json(made.router));
+  training_ = std::move(made);
+}
+
+std::string RouterFile::route_line() const {
+  std::string line = "complexity = { model = ";
+  append_json_string(line, path_);
+  return line + ", strong_share = 0.5 }";
+}
+
+std::string RouterFile::render(const Style& style) const {
+  if (!training_) return "";
+  std::vector<Row> rows{{dim("To the strong"), dim("Right"), dim("By chance")}};
+  for (const Training::Point& point : training_->points) {
+    rows.push_back({{share(point.strong_share)},
+                    {share(point.quality)},
+                    dim(point.margin == 0 ? ""
+                                          : fmt::format("{} ± {:.0f}", share(point.by_chance),
+                                                        100 * point.margin))});
+  }
+  const shaping::Router& router = training_->router;
+  return "\n" + style.paint(Ink::bold, "Router") + "\n" +
+         style.paragraph(Ink::dim, "  ",
+                         fmt::format("From {} to {}, on {} cases, each held out in turn.",
+                                     router.fast, router.strong, format_count(router.cases))) +
+         table(style, rows, "rrr") +
+         style.paragraph(Ink::plain, "  ",
+                         fmt::format("Wrote {}. To use it, add to a route over both:", path_)) +
+         "    " + style.paint(Ink::cyan, printable(route_line())) + "\n";
+}
+
+std::string RouterFile::json() const {
+  if (!training_) return "null";
+  std::string out;
+  JsonWriter json(out);
+  const shaping::Router& router = training_->router;
+  json.begin_object().text("path", path_).text("fast", router.fast).text("strong", router.strong);
+  json.field("cases", router.cases).text("route", route_line()).key("points").begin_array();
+  for (const Training::Point& point : training_->points) {
+    json.begin_object().field("strong_share", point.strong_share).field("quality", point.quality);
+    json.field("by_chance", point.by_chance).field("margin", point.margin).end_object();
+  }
+  json.end_array().end_object();
+  return out;
+}
+
+std::vector<Warning> RouterFile::warnings() const {
+  if (!training_) return {};
+  const auto& points = training_->points;
+  if (points.back().quality <= points.front().quality)
+    return {{"router_reversed",
+             fmt::format("{} was right no more often than {}, so a router has nothing to gain. "
+                         "Give the fast target first.",
+                         training_->router.strong, training_->router.fast)}};
+  const Training::Point& half = points[points.size() / 2];
+  if (half.quality > half.by_chance + half.margin) return {};
+  return {{"router_unproven",
+           "These cases do not show that the router chooses better than chance. More may."}};
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/file.h"
+#include "core/record.h"
+#include "core/run.h"
+#include "report/style.h"
+#include "shaping/router_training.h"
+#include "workload/eval_file.h"
+
+namespace tokenpace::cli {
+
+// Learns from two targets' grades which questions need the stronger, for `pick --router`.
+class RouterFile {
+ public:
+  // Proves that it can be written, and that the cases are enough. Throws Error.
+  RouterFile(std::string path, const EvalFile& cases);
+
+  // `place` is 0 for the fast target, and 1 for the strong.
+  void add(std::size_t place, const Record& record);
+  // Throws Error where too few cases were graded for both.
+  void train(const std::string& fast, const std::string& strong);
+
+  [[nodiscard]] bool trained() const { return training_.has_value(); }
+  [[nodiscard]] std::string render(const Style& style) const;
+  [[nodiscard]] std::string json() const;
+  [[nodiscard]] std::vector<Warning> warnings() const;
+
+ private:
+  struct Case {
+    std::string question;
+    std::array<std::optional<bool>, 2> right;
+  };
+
+  [[nodiscard]] std::string route_line() const;
+
+  std::string path_;
+  OutputFile file_;
+  std::vector<Case> cases_;
+  std::optional<shaping::Training> training_;
+};
+
+}  // namespace tokenpace::cli

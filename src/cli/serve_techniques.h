@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "gateway/plan.h"
+
+namespace tokenpace::cli {
+
+// Opens a target by the name that a file gives it, if that has not been done, and says what it is
+// called from then on.
+using TargetOpener = std::function<std::string(const std::string& name)>;
+
+// Checks a route's techniques against its targets, which are open, and completes them: the targets
+// that they name, both tiers, the router. Throws Error.
+void prepare_techniques(const std::string& name, gateway::Setup& setup, const TargetOpener& open);
+
+}  // namespace tokenpace::cli

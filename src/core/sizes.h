@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+// A prompt's size where no tokenizer has counted it.
+namespace tokenpace {
+
+constexpr std::int64_t bytes_per_token = 4;
+constexpr std::int64_t bytes_of_a_picture = 4'000;  // what an image or a file counts for, at most
+
+constexpr std::int64_t tokens_in(std::int64_t bytes) {
+  return (bytes + bytes_per_token - 1) / bytes_per_token;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,24 @@
+#include "core/technique.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/run.h"
+
+namespace tokenpace {
+
+std::string errands_route(std::string_view route, Errand errand) {
+  return errand == Errand::none ? std::string(route)
+                                : fmt::format("{} ({})", route, name_of(errand));
+}
+
+bool is_a_targets_traffic(const Conditions& conditions) {
+  if (!conditions.route) return true;
+  return conditions.target != no_target && conditions.target != cache_target &&
+         std::ranges::none_of(names_of(Errand{}), [&](std::string_view errand) {
+           return conditions.route->ends_with(fmt::format(" ({})", errand));
+         });
+}
+
+}  // namespace tokenpace

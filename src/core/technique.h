@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// The ways in which the gateway makes traffic faster. docs/techniques.md describes each.
+namespace tokenpace {
+
+enum class Technique : std::uint8_t {
+  affinity,
+  cache_markers,
+  keep_warm,
+  exact_cache,
+  semantic_cache,
+  coalesced,
+  complexity,
+  compression,
+  output_limit,
+  lower_effort,
+  cascade,
+  batch,
+  disaggregation,
+};
+constexpr std::array<std::string_view, 13> names_of(Technique /*tag*/) {
+  return {"affinity",  "cache_markers", "keep_warm",     "exact_cache",  "semantic_cache",
+          "coalesced", "complexity",    "compression",   "output_limit", "lower_effort",
+          "cascade",   "batch",         "disaggregation"};
+}
+
+class Techniques {
+ public:
+  void add(Technique technique) { bits_ |= 1U << static_cast<unsigned>(technique); }
+  void add(Techniques others) { bits_ |= others.bits_; }
+  [[nodiscard]] bool empty() const { return bits_ == 0; }
+  [[nodiscard]] bool has(Technique technique) const {
+    return (bits_ >> static_cast<unsigned>(technique) & 1U) != 0;
+  }
+  void for_each(const auto& visit) const {
+    for (unsigned place = 0; bits_ >> place != 0; ++place) {
+      if (const auto each = static_cast<Technique>(place); has(each)) visit(each);
+    }
+  }
+
+ private:
+  std::uint32_t bits_ = 0;
+};
+
+// What one did for one request, by the gateway's estimate. What it cost is a negative saving.
+struct Effect {
+  Technique technique = Technique::affinity;
+  bool applied = true;  // else it only cost something
+  std::optional<double> saved_ms, saved_usd;
+};
+
+// A call that the gateway makes of its own accord.
+enum class Errand : std::uint8_t { none, embedding, check, refinement, keep_warm, handover };
+constexpr std::array<std::string_view, 6> names_of(Errand /*tag*/) {
+  return {"", "embedding", "check", "refinement", "keep_warm", "handover"};
+}
+
+// Errands are recorded under a route of their own: "chat (embedding)".
+std::string errands_route(std::string_view route, Errand errand);
+
+// Did a target answer these for the user, or for a client of the gateway?
+struct Conditions;
+bool is_a_targets_traffic(const Conditions& conditions);
+
+}  // namespace tokenpace

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Text as words, for English above all. Another language's words all count as meaningful.
+namespace tokenpace {
+
+// Words and numbers ("can't", "1,000.50", "user_id"), and each other mark on its own.
+std::vector<std::string_view> words_of(std::string_view text);
+
+constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+constexpr bool is_word_byte(char c) {
+  return (c >= 'a' && c <= 'z') || is_capital(c) || (c >= '0' && c <= '9') || c == '_' ||
+         static_cast<unsigned char>(c) >= 0x80;
+}
+
+// `list` has a space before and after each of its words.
+bool is_listed(std::string_view word, std::string_view list);
+
+// These take a word in lower case.
+bool is_filler(std::string_view word);  // "the", "please", or a mark
+std::string stem_of(std::string_view word);
+
+// The stems of all but the fillers, in order.
+std::vector<std::string> terms_of(std::string_view text);
+
+}  // namespace tokenpace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "batch/shelf.h"
+#include "gateway/worker.h"
+#include "ledger/mailbox.h"
+
+namespace tokenpace::gateway {
+
+bool is_batch_business(const net::ReceivedRequest& request);
+
+// Answers the files and batches calls, with a thread of its own to wait for the disk.
+class BatchOffice {
+ public:
+  using Task = std::function<void(batch::Shelf&)>;
+
+  explicit BatchOffice(const std::string& path);  // Throws Error.
+  ~BatchOffice();
+  BatchOffice(const BatchOffice&) = delete;
+  BatchOffice& operator=(const BatchOffice&) = delete;
+
+  std::unique_ptr<net::Session> serve(Worker& worker, net::ReceivedRequest&& request,
+                                      const Key* key, net::Responder& responder);
+
+ private:
+  batch::Shelf shelf_;
+  ledger::Mailbox<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,79 @@
+#include "gateway/cache_key.h"
+
+#include <algorithm>
+
+#include "net/sha256.h"
+#include "shaping/prompt_view.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+void append_part(std::string& text, std::string_view part) {
+  text.append(std::to_string(part.size())).append(":").append(part);
+}
+
+bool leaves_the_answer_alone(JsonSpan name) {
+  return std::ranges::any_of(std::array{"stream", "stream_options", "user", "metadata",
+                                        "safety_identifier", "prompt_cache_key"},
+                             [&](const char* known) { return name.is(known); });
+}
+
+// `hole` is a part of the body that does not count.
+std::string key_without(const Order& order, std::string_view hole) {
+  const Headers& headers = order.request.head.headers;
+  std::string text;
+  text.reserve(order.body.text.size() + 256);
+  append_part(text, order.owner());
+  append_part(text, name_of(order.api));
+  append_part(text, order.address.query);
+  for (const Header& header : headers) {
+    if (begins_ignoring_case(header.name, "anthropic-") ||
+        begins_ignoring_case(header.name, "openai-") ||
+        equals_ignoring_case(header.name, "x-tokenpace-budget") ||
+        equals_ignoring_case(header.name, "x-tokenpace-cascade"))
+      append_part(text, lower(header.name) + ":" + header.value);
+  }
+  std::vector<JsonMember> members = order.body.members;
+  std::ranges::stable_sort(members, {}, [](const JsonMember& member) { return member.name.raw(); });
+  for (const auto& [name, value] : members) {
+    if (leaves_the_answer_alone(name)) continue;
+    append_part(text, name.raw());
+    std::string_view rest = value.raw();
+    if (!hole.empty() && hole.data() >= rest.data() && hole.data() < rest.data() + rest.size()) {
+      const auto before = static_cast<std::size_t>(hole.data() - rest.data());
+      append_part(text, rest.substr(0, before));
+      rest.remove_prefix(before + hole.size());
+    }
+    append_part(text, rest);
+  }
+  return net::sha256(text);
+}
+
+}  // namespace
+
+CacheUse cache_use_of(const Order& order) {
+  if (!order.generates() || order.is_stateful() || order.body["store"].is_true() ||
+      order.has_hosted_tools())
+    return {};
+  std::string asked;
+  for (const auto& [name, value] : order.request.head.headers) {
+    if (equals_ignoring_case(name, "cache-control")) asked += lower(value) + ",";
+  }
+  if (contains(asked, "no-store")) return {};
+  return {.reads = !contains_any(asked, {"no-cache", "max-age=0,"}), .writes = true};
+}
+
+std::string exact_key_of(const Order& order) { return key_without(order, {}); }
+
+std::optional<Question> question_of(const Order& order) {
+  if (order.endpoint == Endpoint::completions) return std::nullopt;
+  const std::vector<shaping::Block> blocks = shaping::blocks_of(order.body);
+  if (blocks.empty() || !blocks.back().is_users_text()) return std::nullopt;
+  const shaping::Block& last = blocks.back();
+  if (last.value.raw().size() > Question::most_bytes * 6) return std::nullopt;
+  std::string text = last.value.text();
+  if (trim(text).empty() || text.size() > Question::most_bytes) return std::nullopt;
+  return Question{std::move(text), key_without(order, last.value.raw())};
+}
+
+}  // namespace tokenpace::gateway

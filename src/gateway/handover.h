@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "batch/shelf.h"
+#include "gateway/worker.h"
+#include "ledger/mailbox.h"
+
+namespace tokenpace::gateway {
+
+using PlanSource = std::function<std::shared_ptr<const Plan>()>;  // for any thread
+
+// Takes batches to a provider's own batch API, and brings their results back. Each step can be
+// repeated after a crash without a second batch being made.
+class Handover {
+ public:
+  Handover(const std::string& path, Commons& commons, PlanSource plans);  // Throws Error.
+  ~Handover();
+  Handover(const Handover&) = delete;
+  Handover& operator=(const Handover&) = delete;
+
+ private:
+  void run();
+
+  batch::Shelf shelf_;
+  Commons& commons_;
+  PlanSource plans_;
+  ledger::Mailbox<bool> bell_{1};  // which is only ever closed
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

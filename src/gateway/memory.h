@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "cache/answer_cache.h"
+#include "cache/audit.h"
+#include "cache/flights.h"
+#include "gateway/warm_list.h"
+#include "shaping/prefix_breaks.h"
+
+namespace tokenpace::gateway {
+
+struct RouteCache {
+  explicit RouteCache(const CacheSettings& settings)
+      : answers(settings), flights(answers.most_bytes()), audit(settings.max_error) {}
+
+  cache::AnswerCache answers;
+  cache::Flights flights;
+  cache::Audit audit;
+  std::atomic<int> embedding = 0, checking = 0;  // calls under way
+  std::atomic<int> late_in_a_row = 0;            // of the embedder's
+};
+
+// What a route's techniques remember, for any thread. A reload keeps what still holds.
+struct Memory {
+  std::shared_ptr<RouteCache> cache;
+  std::shared_ptr<shaping::PrefixBreaks> breaks;
+  std::shared_ptr<WarmList> warm;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "gateway/receipt.h"
+
+namespace tokenpace::gateway {
+
+Techniques techniques_of(const Handling& handling);
+
+// What each bought, by the estimates in docs/techniques.md. `record` has its counts and its cost.
+std::vector<Effect> effects_of(const Handling& handling, const Record& record);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// Compression that loses nothing that a model could use.
+namespace tokenpace::shaping {
+
+bool is_json(std::string_view text);  // an object or an array
+bool looks_like_code(std::string_view text);
+
+// JSON without its spaces. Other text without terminal escapes and, unless it is code, with each
+// run of one line given once and counted.
+std::string tidied(std::string_view text);
+
+}  // namespace tokenpace::shaping
