@@ -33,7 +33,6 @@ def interleave_rotary_pairs(weights: Weights, heads: int) -> Weights:
 
 
 def describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_name("SmolLM2-135M-Instruct")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -64,9 +63,10 @@ def describe_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, 
     writer.add_chat_template(settings["chat_template"])
 
 
-def convert(folder: Path, output: Path) -> None:
+def convert(title: str, folder: Path, output: Path) -> None:
     config = json.loads((folder / "config.json").read_bytes())
     writer = gguf.GGUFWriter(output, "llama")
+    writer.add_name(title)
     describe_model(writer, config)
     describe_tokenizer(writer, folder, config)
 

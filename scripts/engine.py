@@ -17,21 +17,52 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tokenpace"
-FETCHED_MODEL = CACHE / "SmolLM2-135M-Instruct-Q8_0.gguf"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
-MODEL_FILES = {
-    "config.json": "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a",
-    "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
-    "tokenizer_config.json": "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df",
-    "model.safetensors": "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
-}
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    revision: str
+    size: str
+    config_sha256: str
+    weights_sha256: str
+
+    @property
+    def path(self) -> Path:
+        return CACHE / f"{self.name}-Q8_0.gguf"
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {
+            "config.json": self.config_sha256,
+            "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+            "tokenizer_config.json": (
+                "4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df"
+            ),
+            "model.safetensors": self.weights_sha256,
+        }
+
+
+SMALL = Model(
+    "SmolLM2-135M-Instruct",
+    "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "270 MB",
+    "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a",
+    "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
+)
+LARGE = Model(
+    "SmolLM2-1.7B-Instruct",
+    "31b70e2e869a7173562077fd711b654946d38674",
+    "3.4 GB",
+    "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea",
+    "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8",
+)
 
 
 class EngineError(Exception):
@@ -47,7 +78,7 @@ def find_server() -> Path | None:
 
 
 def find_model() -> Path | None:
-    path = Path(os.environ.get("TOKENPACE_GGUF") or FETCHED_MODEL)
+    path = Path(os.environ.get("TOKENPACE_GGUF") or SMALL.path)
     return path if path.is_file() else None
 
 
@@ -106,44 +137,46 @@ def unpack_prometheus() -> None:
     (prefix / "complete").touch()
 
 
-def download(name: str, folder: Path) -> None:
+def download(name: str, folder: Path, model: Model = SMALL) -> None:
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
     try:
         with (
             urllib.request.urlopen(
-                f"{hub}/{MODEL}/resolve/{REVISION}/{name}", timeout=300
+                f"{hub}/HuggingFaceTB/{model.name}/resolve/{model.revision}/{name}", timeout=300
             ) as reply,
             (folder / name).open("wb") as file,
         ):
             shutil.copyfileobj(reply, file)
     except OSError as error:
         raise EngineError(
-            f"cannot download {name} of {MODEL}: {error}\nSet TOKENPACE_GGUF to a GGUF file."
+            f"cannot download {name} of {model.name}: {error}\nSet TOKENPACE_GGUF to a GGUF file."
         ) from error
     with (folder / name).open("rb") as saved:
-        if hashlib.file_digest(saved, "sha256").hexdigest() != MODEL_FILES[name]:
-            raise EngineError(f"{name} of {MODEL} arrived damaged. Try again.")
+        if hashlib.file_digest(saved, "sha256").hexdigest() != model.files[name]:
+            raise EngineError(f"{name} of {model.name} arrived damaged. Try again.")
 
 
-def fetch_model() -> Path:
+def fetch_model(model: Model) -> Path:
     from scripts.convert_model import convert
 
-    if chosen := os.environ.get("TOKENPACE_GGUF"):
-        raise EngineError(f"TOKENPACE_GGUF names {chosen}, which is not a file.")
-    say(f"Downloading {MODEL} (270 MB, Apache 2.0) and converting it to {FETCHED_MODEL}")
+    if model.path.is_file():
+        return model.path
+    say(f"Downloading {model.name} ({model.size}, Apache 2.0) and converting it to {model.path}")
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         folder = Path(scratch)
-        for name in MODEL_FILES:
-            download(name, folder)
-        convert(folder, folder / "model.gguf")
-        (folder / "model.gguf").replace(FETCHED_MODEL)
-    return FETCHED_MODEL
+        for name in model.files:
+            download(name, folder, model)
+        convert(model.name, folder, folder / "model.gguf")
+        (folder / "model.gguf").replace(model.path)
+    return model.path
 
 
 def fetch() -> tuple[Path, Path]:
     server = find_server() or install("llama-server", "llama.cpp", "cpu*")
-    return server, find_model() or fetch_model()
+    if (chosen := os.environ.get("TOKENPACE_GGUF")) and not find_model():
+        raise EngineError(f"TOKENPACE_GGUF names {chosen}, which is not a file.")
+    return server, find_model() or fetch_model(SMALL)
 
 
 def free_port() -> int:
@@ -199,11 +232,12 @@ def serve(server: Path, model: Path, *flags: str) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def serve_ollama(program: Path, model: Path, name: str) -> Iterator[str]:
+def serve_ollama(program: Path, model: Path, name: str, keep_alive: str = "5m") -> Iterator[str]:
     """The same for Ollama, with a home of its own that holds only this model."""
     address = f"127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory() as home:
         env = {"HOME": home, "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "PATH": os.defpath}
+        env["OLLAMA_KEEP_ALIVE"] = keep_alive
         recipe = Path(home) / "Modelfile"
         recipe.write_text(f"FROM {model}\n")
         with running([str(program), "serve"], lambda: is_healthy(f"http://{address}/"), env):

@@ -128,7 +128,7 @@ def test_a_follower_is_told_when_the_shared_reply_breaks(serve, upstream):
     replies = [gateway.begin().getresponse() for _ in range(2)]
     gate.set()
     assert all(b'"error"' in reply.read() for reply in replies)
-    assert {record["status"] for record in gateway.stop()} == {"truncated"}
+    assert {record["status"] for record in gateway.stop()} == {"truncated", "stream_error"}
 
 
 def test_an_error_is_not_shared(serve, upstream):

@@ -37,7 +37,8 @@ def test_the_fast_answer_does_not_wait_and_the_strong_one_is_fetched(cascade, st
     found = refinement(gateway, reply).json
     assert (found["status"], found["text"], found["target"]) == ("refined", "It is Canberra.", "a")
     assert refinement(gateway, reply, headers={"Authorization": "Bearer other"}).status == 404
-    assert [each["route"] for each in gateway.stop()] == ["m", "m (refinement)"]
+    until(lambda: gateway.metric("tokenpace_requests_total", route="m (refinement)") == 1)
+    assert [each["target"] for each in gateway.stop()] == ["b", "a"]
 
 
 @pytest.mark.parametrize(

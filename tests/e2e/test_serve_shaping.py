@@ -97,7 +97,8 @@ def test_an_idle_model_and_a_used_prefix_are_kept_warm(serve, upstream):
         return [each for each in sent if each.get("max_tokens") == 1 and SYSTEM in each["messages"]]
 
     assert "secret" not in json.dumps(until(pings))
-    assert {record["route"] for record in gateway.stop()} == {"m", "m (keep_warm)"}
+    assert gateway.metric("tokenpace_requests_total", route="m (keep_warm)") > 0
+    assert sum(record["applied"] != "keep_warm" for record in gateway.stop()) == 2
 
 
 def test_keeping_warm_stops_at_its_cap(serve, upstream):

@@ -81,7 +81,7 @@ def test_a_refused_prefill_cancels_the_decode_and_reaches_the_client(serve, upst
 
     gateway = serve(config=split(protocol, decode, upstream(refuse)))
     reply = gateway.ask(LONG)
-    assert (reply.status, reply.json["error"]["message"]) == (400, "too long")
+    assert (reply.status, reply.json["error"]["message"]) == (400, "p0: HTTP 400: too long")
     until(lambda: decode.left == len(decode.seen) == (protocol == "sglang"))
     until(lambda: gateway.metric("tokenpace_in_flight") == 0)
 
