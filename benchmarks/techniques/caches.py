@@ -31,6 +31,7 @@ from scripts import engine
 from scripts.harness import ROOT
 
 Embed = Callable[[str], list[float]]
+LOOSER = ", similarity = 0.95"
 
 
 def exact(folder: Path) -> list[bool]:
@@ -147,6 +148,7 @@ def semantic(folder: Path) -> list[bool]:
     }
     with embedder() as embed:
         met = [*banking(folder, embed, 2, cases), near_miss_hits(folder, embed)]
+        banking(folder, embed, 2, {"every answer differs, below the default": (False, LOOSER)})
     median, tail = cost_ms("lookup", [row["text"] for row in labelled("banking77-train.csv")])
     figure = f"{median:.2f}; {tail:.2f} ms"
     return [*met, report("a lookup among 100,000, p50; p99", figure, "under 2 ms", tail < 2)]

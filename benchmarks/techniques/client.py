@@ -142,7 +142,8 @@ def answering(answer: Callable[[Json], Json]) -> Iterator[str]:
 
 def completion(text: str, name: str = "c") -> Json:
     choice = {"index": 0, "message": said("assistant", text), "finish_reason": "stop"}
-    return {"id": name, "choices": [choice]}
+    usage = {"prompt_tokens": 10, "completion_tokens": len(text.split())}
+    return {"id": name, "choices": [choice], "usage": usage}
 
 
 def labelled(name: str) -> list[dict[str, str]]:

@@ -51,7 +51,7 @@ def held_out(folder: Path) -> list[bool]:
 
     def grade(request: Json, column: str) -> Json:
         row = rows.get(request["messages"][-1]["content"], {})
-        return completion("right" if row.get(column) == "True" else "wrong")
+        return completion("That is right." if row.get(column) == "True" else "That is wrong.")
 
     scores: dict[str, float] = {}
     with (

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.common import percentile, report
-from benchmarks.proxies import QUIET, Proxy, listens
+from benchmarks.proxies import QUIET, listens
+from benchmarks.routing import stored
 from benchmarks.techniques.client import Answer, Client, change, gateway, llama, routes, said
 from benchmarks.techniques.handbook import handbook, shops
 from scripts import engine
@@ -27,7 +28,7 @@ def smg(urls: list[str]) -> Iterator[Client]:
     words = (
         f"{peers.program('smg')} launch --host 127.0.0.1 --port {port} --policy cache_aware"
         f" --prometheus-host 127.0.0.1 --prometheus-port {engine.free_port()} --log-level error"
-        " --disable-health-check --disable-tokenizer-autoload --worker-urls"
+        " --disable-tokenizer-autoload --worker-urls"
     )
     url = f"http://127.0.0.1:{port}"
 
@@ -148,15 +149,15 @@ def markers(folder: Path) -> list[bool]:
                 client.ask([system, said("user", f"Where is {shop.town}?")], max_tokens=20)
                 for shop in shops(30, 1)
             ]
-            found.append((statistics.mean(each.ttft_ms for each in answers), spent(client)))
+            found.append((statistics.mean(each.ttft_ms for each in answers), spent(folder)))
     (wait, cost), (marked_wait, marked_cost) = found
     report("mean TTFT", change(wait, marked_wait))
     return [report("cost, at 3 and 15 a million", f"{marked_cost / cost - 1:+.0%}")]
 
 
-def spent(client: Client) -> float:
-    time.sleep(0.5)  # for the last request to be counted
-    return Proxy(client.url, 0).metric("tokenpace_cost_usd_total")
+def spent(folder: Path) -> float:
+    time.sleep(1)  # for the last records to be written
+    return float(sum(record["cost_usd"] for record in stored(folder)))
 
 
 def keep_warm(folder: Path) -> list[bool]:

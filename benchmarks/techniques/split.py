@@ -54,6 +54,8 @@ def legs(url: str, seen: list[list[Json]]) -> list[Json]:
         if both[0].get("bootstrap_room") != both[1].get("bootstrap_room"):
             raise RuntimeError("the two legs have different rooms")
         for leg in both:
+            if "kv_transfer_params" not in leg and "max_completion_tokens" in leg:
+                leg["max_tokens"] = leg.pop("max_completion_tokens")  # SGLang takes either name
             if (room := leg.get("bootstrap_room")) is not None:
                 leg["bootstrap_room"] = [0] * len(room) if isinstance(room, list) else 0
         found += both

@@ -29,10 +29,10 @@ std::vector<BodyField> for_one_token(const Order& order, const Target& target) {
   std::vector<BodyField> fields{{"stream", "false"},
                                 {"stream_options", ""},
                                 {"kv_transfer_params", to_be_sent_on},
-                                {"max_tokens", "1"}};
+                                {"max_tokens", "1"},
+                                {"min_tokens", "1"}};
   if (order.body["max_completion_tokens"] || target.quirks.modern_cap)
     fields.push_back({"max_completion_tokens", "1"});
-  if (order.body["min_tokens"].count() > 1) fields.push_back({"min_tokens", "1"});
   return fields;
 }
 

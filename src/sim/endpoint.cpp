@@ -128,6 +128,7 @@ class Endpoint::Service {
     const auto refuse = [&, api = asked.api](const Refusal& refusal) {
       return reply(refusal.status, refusal_body(api, refusal));
     };
+    if (request.head.method == "GET" && request.head.target == "/health") return reply(200, "{}");
     if (settings_.api_key && !carries_key(request.head, asked.api, *settings_.api_key)) {
       return refuse({401, "invalid_api_key", "The API key is missing or wrong."});
     }

@@ -40,6 +40,7 @@ def test_vllm_prefills_one_token_and_hands_on_where_the_cache_is(serve, upstream
     assert (reply.text, reply.applied) == ("done", {"disaggregation"})
     first, second = prefill.body, decode.body
     assert (first["stream"], first["max_tokens"], "stream_options" in first) == (False, 1, False)
+    assert first["min_tokens"] == 1
     assert first["kv_transfer_params"] == {
         "do_remote_decode": True,
         "do_remote_prefill": False,
