@@ -1,6 +1,6 @@
 """Asks a route that has a cascade: the fast answer at once, then the strong one if it differs.
 
-    python3 examples/cascade_client.py http://127.0.0.1:4000 chat "Why is the sky blue?"
+python3 examples/cascade_client.py http://127.0.0.1:4000 chat "Why is the sky blue?"
 """
 
 import argparse

@@ -46,7 +46,9 @@ def exact(folder: Path) -> list[bool]:
     waits = [hit.ttft_ms for hit in hits]
     report("a miss's median TTFT", f"{statistics.median(misses):.0f} ms")
     figure = f"{percentile(waits, 50):.2f}; {percentile(waits, 99):.2f} ms"
-    return [report("a hit's at the client, p50; p99", figure, "under 1 ms", percentile(waits, 99) < 1)]
+    return [
+        report("a hit's at the client, p50; p99", figure, "under 1 ms", percentile(waits, 99) < 1)
+    ]
 
 
 @contextlib.contextmanager
@@ -70,7 +72,9 @@ def embedder() -> Iterator[Embed]:
 
 
 @contextlib.contextmanager
-def cached(folder: Path, embed: Embed, model: Callable[[Json], Json], more: str) -> Iterator[Client]:
+def cached(
+    folder: Path, embed: Embed, model: Callable[[Json], Json], more: str
+) -> Iterator[Client]:
     with (
         answering(model) as url,
         answering(lambda request: {"data": [{"embedding": embed(request["input"])}]}) as vectors,
@@ -95,7 +99,9 @@ def plain_threshold(likeness: NDArray[np.float32], intents: list[str], hits: int
     return statistics.mean(wrong)
 
 
-def banking(folder: Path, embed: Embed, seed: int, cases: dict[str, tuple[bool, str]]) -> list[bool]:
+def banking(
+    folder: Path, embed: Embed, seed: int, cases: dict[str, tuple[bool, str]]
+) -> list[bool]:
     rows = list({row["text"]: row for row in labelled("banking77-train.csv")}.values())
     random.Random(seed).shuffle(rows)
     intent_of = {row["text"]: row["category"] for row in rows}

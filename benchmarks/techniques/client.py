@@ -60,7 +60,9 @@ class Client:
 
     def send(self, body: bytes) -> Answer:
         began = time.perf_counter()
-        self.link.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
+        self.link.request(
+            "POST", "/v1/chat/completions", body, {"Content-Type": "application/json"}
+        )
         reply = self.link.getresponse()
         if reply.status != 200:
             raise RuntimeError(f"HTTP {reply.status}: {reply.read()[:500]!r}")

@@ -72,13 +72,18 @@ def held_out(folder: Path) -> list[bool]:
     def figures(picked: NDArray[np.intp], share: float) -> Floats:
         one, other = weak[picked], strong[picked]
         chance = one.mean() + share * (other - one).mean()
-        return np.array([*(accuracy(by[picked], one, other, share) for by in (ours, length)), chance])
+        return np.array(
+            [*(accuracy(by[picked], one, other, share) for by in (ours, length)), chance]
+        )
 
     report("right: all to the weak; all to the strong", f"{weak.mean():.1%}; {strong.mean():.1%}")
     met = []
     for share in SHARES:
         own, by_length, chance = figures(np.arange(len(rows)), share)
-        name, figure = f"{share:.0%} to the strong: router; length; random", f"{own:.1%}; {by_length:.1%}; {chance:.1%}"
+        name, figure = (
+            f"{share:.0%} to the strong: router; length; random",
+            f"{own:.1%}; {by_length:.1%}; {chance:.1%}",
+        )
         met.append(report(name, figure, "the best", own > max(by_length, chance)))
     of = np.array([row["subject"] for row in rows.values()])
     groups, dice = [np.flatnonzero(of == name) for name in subjects], np.random.default_rng(1)

@@ -54,8 +54,14 @@ def submit(url: str, bodies: list[Json]) -> str:
     part = '--x\r\nContent-Disposition: form-data; name="{}"\r\n\r\n{}\r\n'
     form = part.format("purpose", "batch") + part.format("file", lines) + "--x--\r\n"
     kind = {"Content-Type": "multipart/form-data; boundary=x"}
-    with engine.DIRECT.open(urllib.request.Request(f"{url}/v1/files", form.encode(), kind)) as reply:
-        job = {"input_file_id": json.load(reply)["id"], "endpoint": CHAT, "completion_window": "24h"}
+    with engine.DIRECT.open(
+        urllib.request.Request(f"{url}/v1/files", form.encode(), kind)
+    ) as reply:
+        job = {
+            "input_file_id": json.load(reply)["id"],
+            "endpoint": CHAT,
+            "completion_window": "24h",
+        }
     return str(engine.post(url.removeprefix("http://"), "/v1/batches", job)["id"])
 
 
@@ -76,7 +82,11 @@ def batch(folder: Path) -> list[bool]:
         while get(f"{url}/v1/batches/{name}")["status"] != "completed":
             time.sleep(0.1)
 
-    for name, work in (("no bulk", lambda _: time.sleep(8)), ("32 at a time", by_hand), ("as a batch", as_a_job)):
+    for name, work in (
+        ("no bulk", lambda _: time.sleep(8)),
+        ("32 at a time", by_hand),
+        ("as a batch", as_a_job),
+    ):
         with (
             simulator("--model", "m", "--slots", "8") as url,
             gateway(folder, routes([url], "batch = {}", "max_concurrency = 8")) as front,

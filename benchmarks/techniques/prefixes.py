@@ -83,11 +83,15 @@ def compare(
     return [
         report("follow-ups that found their prefix", f"{found:.1%}", "95%", found >= 0.95),
         report("the busiest replica's share", f"{busiest:.0%}", "at most 40%", busiest <= 0.4),
-        report("p95 TTFT over SMG's", f"{tails[2] / tails[1]:.2f}", "at most 1", tails[2] <= tails[1]),
+        report(
+            "p95 TTFT over SMG's", f"{tails[2] / tails[1]:.2f}", "at most 1", tails[2] <= tails[1]
+        ),
     ]
 
 
-def talking(count: int, callers: int, sizes: tuple[int, int], cap: int) -> Callable[[str], list[list[Answer]]]:
+def talking(
+    count: int, callers: int, sizes: tuple[int, int], cap: int
+) -> Callable[[str], list[list[Answer]]]:
     def load(url: str) -> list[list[Answer]]:
         with ThreadPoolExecutor(callers) as pool:
             return list(pool.map(lambda seed: converse(url, seed, sizes, cap), range(1, count + 1)))
@@ -104,7 +108,9 @@ def affinity(folder: Path) -> list[bool]:
         with contextlib.ExitStack() as stack:
             logs = [folder / f"sent-{index}.jsonl" for index in range(4)]
             urls = [
-                stack.enter_context(simulator(*model.split(), "--seed", str(seed), "--send-log", log))
+                stack.enter_context(
+                    simulator(*model.split(), "--seed", str(seed), "--send-log", log)
+                )
                 for seed, log in enumerate(logs, 1)
             ]
 
@@ -137,7 +143,9 @@ def generated_at(url: str) -> int:
 
 def markers(folder: Path) -> list[bool]:
     print("Cache markers (simulated, Anthropic's API): 30 questions after one 3,000-token prompt")
-    target = 'api = "anthropic"\nprice = { input = 3, output = 15, cached = 0.3, cache_write = 3.75 }'
+    target = (
+        'api = "anthropic"\nprice = { input = 3, output = 15, cached = 0.3, cache_write = 3.75 }'
+    )
     found = []
     for route in ("", "prompt_cache = {}"):
         with (

@@ -37,7 +37,9 @@ def their_router(protocol: str, prefill: str, decode: str) -> Iterator[str]:
         f" --prometheus-host 127.0.0.1 --prometheus-port {engine.free_port()}"
     )
     url = f"http://127.0.0.1:{port}"
-    with engine.running(words.split(), lambda: engine.is_healthy(f"{url}/readiness"), os.environ | QUIET):
+    with engine.running(
+        words.split(), lambda: engine.is_healthy(f"{url}/readiness"), os.environ | QUIET
+    ):
         yield url
 
 
@@ -73,7 +75,10 @@ def bodies(folder: Path) -> list[bool]:
         return whole
 
     met = []
-    with answering(lambda body: note(0, body)) as prefill, answering(lambda body: note(1, body)) as decode:
+    with (
+        answering(lambda body: note(0, body)) as prefill,
+        answering(lambda body: note(1, body)) as decode,
+    ):
         for protocol in MODES:
             version = peers.install(f"{protocol}-router")
             with their_router(protocol, prefill, decode) as url:
@@ -87,11 +92,19 @@ def bodies(folder: Path) -> list[bool]:
                 for name in sorted(own.keys() | other.keys()):
                     if own.get(name) == other.get(name):
                         continue
-                    if name in own or name in asked or name.startswith(("kv_", "bootstrap", "max_", "min_tok")):
+                    if (
+                        name in own
+                        or name in asked
+                        or name.startswith(("kv_", "bootstrap", "max_", "min_tok"))
+                    ):
                         unlike += 1
                         print(f"    leg {number}, {name}: {own.get(name)} and {other.get(name)}")
                     else:
                         defaults.add(f"{name}={json.dumps(other[name])}")
-            met.append(report(f"fields unlike {protocol}-router {version}'s", str(unlike), "none", not unlike))
+            met.append(
+                report(
+                    f"fields unlike {protocol}-router {version}'s", str(unlike), "none", not unlike
+                )
+            )
             print(f"    It also spells out: {', '.join(sorted(defaults)) or 'nothing'}")
     return met

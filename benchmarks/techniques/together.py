@@ -35,7 +35,9 @@ def workload(size: int, count: int) -> list[Question]:
         )
     ]
     chance.shuffle(lookups)
-    open_ones = [f"Explain how the {shop.town} shop could sell more {shop.goods}." for shop in listed]
+    open_ones = [
+        f"Explain how the {shop.town} shop could sell more {shop.goods}." for shop in listed
+    ]
     questions = []
     for number in range(count):
         text, fact = (open_ones.pop(), None) if number % 10 in (2, 5, 8) else lookups.pop()
@@ -81,7 +83,9 @@ def judge(found: list[list[tuple[Question, Answer]]]) -> list[bool]:
     met = []
     for name, of in (("TTFT", "ttft_ms"), ("total time", "total_ms")):
         means = [statistics.mean(getattr(answer, of) for _, answer in step) for step in found]
-        shares = "; ".join(f"{(a - b) / means[0]:.0%}" for a, b in zip(means, means[1:], strict=False))
+        shares = "; ".join(
+            f"{(a - b) / means[0]:.0%}" for a, b in zip(means, means[1:], strict=False)
+        )
         enough = means[-1] <= 0.2 * means[0]
         met.append(report(f"mean {name}", change(means[0], means[-1]), "80% lower", enough))
         report("  of which caching; routing; limits", shares)
@@ -93,7 +97,9 @@ def simulated(folder: Path) -> list[bool]:
     questions = workload(130, 240)
 
     def servers(stack: contextlib.ExitStack) -> list[str]:
-        return [stack.enter_context(simulator(name, "--model", "m")) for name in ("frontier", "fast")]
+        return [
+            stack.enter_context(simulator(name, "--model", "m")) for name in ("frontier", "fast")
+        ]
 
     def run(url: str) -> list[tuple[Question, Answer]]:
         def ask(question: Question) -> tuple[Question, Answer]:
@@ -121,7 +127,10 @@ def for_real(folder: Path) -> list[bool]:
 
     with llama(engine.LARGE) as strong, llama() as fast:
         found = steps(folder, lambda _: [strong, fast], "", "5s", run)
-    right = [sum(bool(asked.fact and asked.fact in answer.text) for asked, answer in step) for step in found]
+    right = [
+        sum(bool(asked.fact and asked.fact in answer.text) for asked, answer in step)
+        for step in found
+    ]
     graded = sum(each.fact is not None for each in questions)
     report(f"right of {graded} lookups, at each step", "; ".join(map(str, right)))
     return judge(found)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/units.h"
 #include "net/sha256.h"
 #include "shaping/prompt_view.h"
 
@@ -49,6 +50,16 @@ std::string key_without(const Order& order, std::string_view hole) {
   return net::sha256(text);
 }
 
+// One that cannot be read counts as 0, so that nothing stale is served.
+Duration max_age_in(std::string_view directives) {
+  constexpr std::string_view name = "max-age=";
+  const std::size_t at = directives.find(name);
+  if (at == std::string_view::npos) return Duration::max();
+  directives.remove_prefix(at + name.size());
+  const auto seconds = parse_decimal(trim(directives.substr(0, directives.find(','))));
+  return from_ms(std::clamp(seconds.value_or(0), 0.0, 1e9) * 1e3);
+}
+
 }  // namespace
 
 CacheUse cache_use_of(const Order& order) {
@@ -60,7 +71,9 @@ CacheUse cache_use_of(const Order& order) {
     if (equals_ignoring_case(name, "cache-control")) asked += lower(value) + ",";
   }
   if (contains(asked, "no-store")) return {};
-  return {.reads = !contains_any(asked, {"no-cache", "max-age=0,"}), .writes = true};
+  const Duration max_age = max_age_in(asked);
+  return {
+      .reads = !contains(asked, "no-cache") && max_age > 0s, .writes = true, .max_age = max_age};
 }
 
 std::string exact_key_of(const Order& order) { return key_without(order, {}); }

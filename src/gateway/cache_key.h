@@ -10,6 +10,7 @@ namespace tokenpace::gateway {
 
 struct CacheUse {
   bool reads = false, writes = false;
+  Duration max_age = Duration::max();
 };
 CacheUse cache_use_of(const Order& order);
 

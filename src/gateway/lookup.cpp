@@ -78,7 +78,7 @@ class Lookup final : public net::Session {
   }
 
   bool play(const std::shared_ptr<const cache::Answer>& answer, Technique technique) {
-    if (!answer) return false;
+    if (!answer || now() - answer->made_at > use_.max_age) return false;
     const auto other_form =
         has_the_form(*answer, *order_) ? std::nullopt : respelled(*answer, *order_);
     if (!other_form && !has_the_form(*answer, *order_)) return false;

@@ -9,6 +9,7 @@ import subprocess
 from datetime import timedelta
 
 import pytest
+from gateways import route, saying
 from made_up import HOSTILE, MONDAY, hostile, record, write
 from playwright.sync_api import expect
 
@@ -240,3 +241,14 @@ def test_a_gateways_page_shows_attainment_and_tasks_as_they_come(tokenpace, brow
             gateway.chat(model, headers=trace, max_tokens=3)
         expect(page.locator("[data-route=default]")).to_contain_text("75%of 4 requests")
         expect(page.locator("#tasks")).to_contain_text("<b>search</b>")
+
+
+def test_a_gateways_page_shows_what_each_technique_saved(browser, serve, upstream):
+    price = "price = { input = 100, output = 0 }"
+    gateway = serve(config=route([upstream(saying("yes"))], "cache = {}", a=price))
+    with opened(browser, gateway.url, **PHONE) as page:
+        for _ in range(4):
+            gateway.chat(stream=False)
+        row = page.locator("#now tr", has_text="exact cache")
+        expect(row).to_contain_text("$0.30")
+        assert row.locator("td, th").all_inner_texts()[:3] == ["m", "exact cache", "3"]

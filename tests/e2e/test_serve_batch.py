@@ -1,8 +1,11 @@
 """OpenAI's files and batches, through its own SDK."""
 
+import contextlib
 import json
+import sqlite3
 import threading
 import time
+from pathlib import Path
 
 import openai
 import pytest
@@ -127,6 +130,19 @@ def test_no_result_is_lost_or_doubled_by_kills(serve, upstream):
     assert len(model.seen) <= 300 + 5 * 8
 
 
+def test_a_file_of_format_1_opens_whole_and_its_open_job_goes_on(serve, upstream, tokenpace):
+    with contextlib.closing(sqlite3.connect(f"{tokenpace.db}-batches")) as stored:
+        stored.executescript((Path(__file__).parent / "format_1" / "batches.sql").read_text())
+        stored.executescript("UPDATE jobs SET created_at = unixepoch() WHERE ended_at IS NULL")
+    model = upstream(echo)
+    client = sdk(serve(config=route([model], "batch = {}")))
+    half_done, done = client.batches.list().data
+    assert (answers(client, done), done.metadata) == (expected(2), {"for": "tests"})
+    assert client.files.content(done.input_file_id).text == line(0) + line(1)
+    assert answers(client, ended(client, half_done)) == expected(4)
+    assert len(model.seen) == 2
+
+
 def test_two_gateways_on_one_store_send_each_request_once(serve, upstream):
     model = upstream(echo)
     clients = [sdk(serve(config=route([model], "batch = {}"))) for _ in range(2)]
@@ -157,7 +173,9 @@ def test_a_busy_target_is_waited_for(serve, upstream):
     assert answers(client, ended(client, job)) == expected(2)
 
 
-def test_a_job_is_handed_to_the_provider_once_whatever_kills_the_gateway(serve, upstream, tokenpace):
+def test_a_job_is_handed_to_the_provider_once_whatever_kills_the_gateway(
+    serve, upstream, tokenpace
+):
     gate = threading.Event()
     model = upstream(saying(lambda request: request["messages"][-1]["content"], gate))
     provider = serve("--db provider.db", config=route([model], "batch = {}"))

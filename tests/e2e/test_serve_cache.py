@@ -28,7 +28,11 @@ def test_a_repeat_is_answered_from_the_cache_and_shows_everywhere(serve, upstrea
     assert gateway.metric("tokenpace_cache_answers") == 1
     miss, hit = gateway.stop()
     assert (miss["response_cache"], miss["target"], miss["applied"]) == ("miss", "a", None)
-    assert (hit["response_cache"], hit["target"], hit["applied"]) == ("hit", "(cache)", "exact_cache")
+    assert (hit["response_cache"], hit["target"], hit["applied"]) == (
+        "hit",
+        "(cache)",
+        "exact_cache",
+    )
     assert (hit["cost_usd"], hit["saved_usd"]) == (0, pytest.approx(miss["cost_usd"]))
 
 
@@ -79,6 +83,9 @@ def test_cache_control_is_honoured(serve, upstream):
     replies = [gateway.chat(headers={"Cache-Control": each} if each else {}) for each in asked]
     assert [reply.cache for reply in replies] == ["miss", "bypass", "hit", "bypass", "hit"]
     assert [reply.text[-1] for reply in replies] == list("12133")
+    ages = ["max-age=3600", "Max-Age=0", "max-age=0.000001, private", "max-age=soon"]
+    replies = [gateway.chat(headers={"Cache-Control": each}) for each in ages]
+    assert [reply.text[-1] for reply in replies] == list("3456")
 
 
 def test_it_stays_within_its_size_and_its_age(serve, upstream):
@@ -220,7 +227,9 @@ def test_other_words_find_the_answer_unless_something_parts_them(serve, upstream
     )
     assert gateway.ask(MISLAID, temperature=0).cache == "miss"
     assert gateway.ask(MISLAID, headers={"Authorization": "Bearer other"}).cache == "miss"
-    assert gateway.chat(messages=[said("system", "Be rude."), said("user", MISLAID)]).cache == "miss"
+    assert (
+        gateway.chat(messages=[said("system", "Be rude."), said("user", MISLAID)]).cache == "miss"
+    )
     assert gateway.ask("What is the weather like?").cache == "miss"
     assert gateway.ask("How do I replace my 2 lost cards?").cache == "miss"
 
@@ -232,7 +241,9 @@ def test_other_words_find_the_answer_unless_something_parts_them(serve, upstream
 )
 def test_without_its_embedder_a_request_goes_on_as_a_miss(serve, upstream, fault):
     embedder = upstream(embeddings)
-    gateway = serve("--drain-timeout 1s", config=semantic(upstream(saying("Yes.")), embedder, deadline="200ms"))
+    gateway = serve(
+        "--drain-timeout 1s", config=semantic(upstream(saying("Yes.")), embedder, deadline="200ms")
+    )
     teach(gateway, LOST)
     embedder.script = fault
     reply = gateway.ask(MISLAID)

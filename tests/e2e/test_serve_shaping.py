@@ -62,7 +62,10 @@ def test_the_callers_own_markers_are_left_alone(serve, upstream):
 
 def test_openai_gets_one_key_for_a_prefix(serve, upstream):
     model = upstream()
-    gateway = serve(config=route([model], "prompt_cache = {}", a='provider = "openai"'), env={"OPENAI_API_KEY": "k"})
+    gateway = serve(
+        config=route([model], "prompt_cache = {}", a='provider = "openai"'),
+        env={"OPENAI_API_KEY": "k"},
+    )
     for question in "abc":
         gateway.chat(messages=with_rules(question))
     first, second, third = (json.loads(body).get("prompt_cache_key") for _, body in model.seen)

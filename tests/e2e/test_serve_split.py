@@ -46,7 +46,11 @@ def test_vllm_prefills_one_token_and_hands_on_where_the_cache_is(serve, upstream
         "do_remote_prefill": False,
         **dict.fromkeys(["remote_engine_id", "remote_block_ids", "remote_host", "remote_port"]),
     }
-    assert (second["stream"], second["max_tokens"], second["kv_transfer_params"]) == (True, 50, WHERE)
+    assert (second["stream"], second["max_tokens"], second["kv_transfer_params"]) == (
+        True,
+        50,
+        WHERE,
+    )
     assert prefill.header("x-request-id") == decode.header("x-request-id") is not None
     assert "elsewhere" not in json.dumps([first, second])
     (record,) = gateway.stop()
