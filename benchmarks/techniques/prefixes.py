@@ -1,6 +1,7 @@
 """Affinity, providers' cache markers, and keeping warm."""
 
 import contextlib
+import itertools
 import os
 import random
 import statistics
@@ -74,7 +75,7 @@ def compare(
         found = statistics.mean(
             later.cached_tokens >= 0.95 * earlier.usage["prompt_tokens"]
             for talk in talks
-            for earlier, later in zip(talk, talk[1:], strict=False)
+            for earlier, later in itertools.pairwise(talk)
         )
         waits = [answer.ttft_ms for talk in talks for answer in talk]
         tails.append(percentile(waits, 95))

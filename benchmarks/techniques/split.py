@@ -70,7 +70,8 @@ def bodies(folder: Path) -> list[bool]:
 
     def note(side: int, request: Json) -> Json:
         seen[side].append(request)
-        whole = completion("Hi") | ({} if side else {"kv_transfer_params": WHERE})
+        whole = completion("Hi")
+        whole |= {} if side else {"kv_transfer_params": WHERE}
         whole["choices"][0]["text"] = "Hi"
         return whole
 

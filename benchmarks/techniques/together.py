@@ -1,6 +1,7 @@
 """Caching, routing and limits on one mixed chat workload, added one at a time."""
 
 import contextlib
+import itertools
 import random
 import statistics
 from collections.abc import Callable
@@ -83,9 +84,7 @@ def judge(found: list[list[tuple[Question, Answer]]]) -> list[bool]:
     met = []
     for name, of in (("TTFT", "ttft_ms"), ("total time", "total_ms")):
         means = [statistics.mean(getattr(answer, of) for _, answer in step) for step in found]
-        shares = "; ".join(
-            f"{(a - b) / means[0]:.0%}" for a, b in zip(means, means[1:], strict=False)
-        )
+        shares = "; ".join(f"{(a - b) / means[0]:.0%}" for a, b in itertools.pairwise(means))
         enough = means[-1] <= 0.2 * means[0]
         met.append(report(f"mean {name}", change(means[0], means[-1]), "80% lower", enough))
         report("  of which caching; routing; limits", shares)

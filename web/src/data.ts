@@ -227,8 +227,18 @@ export interface Live {
 
 export interface Serving {
   at: string;
-  routes: ({ route: string; budget: string | null; semantic_paused: boolean;
- techniques: { technique: string; requests: number; cut_short: number; saved_ms: number | null; saved_usd: number | null }[] } & Record<
+  routes: ({
+    route: string;
+    budget: string | null;
+    semantic_paused: boolean;
+    techniques: {
+      technique: string;
+      requests: number;
+      cut_short: number;
+      saved_ms: number | null;
+      saved_usd: number | null;
+    }[];
+  } & Record<
     "requests" | "failed" | "met" | "missed" | "hedged" | "failed_over" | "queued",
     number
   >)[];

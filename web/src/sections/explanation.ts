@@ -151,7 +151,10 @@ function advice(found: Explanation): Child {
           h("p", {}, h("strong", {}, each.title), " ", h("span", { class: "saving" }, saving)),
           h("p", { class: "soft" }, each.evidence),
           h("p", {}, each.apply),
- each.route.length > 0 && [h("p", { class: "soft" }, "Or add to a route of tokenpace serve:"), code(`route-${i}`, each.route.map(({line, note}) => `${line}  # ${note}`).join("\n"))],
+          each.route.length > 0 && [
+            h("p", { class: "soft" }, "Or add to a route of tokenpace serve:"),
+            code(`route-${i}`, each.route.map(({ line, note }) => `${line}  # ${note}`).join("\n")),
+          ],
         );
       }),
     ),

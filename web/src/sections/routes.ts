@@ -42,19 +42,40 @@ function target({ target: name, in_flight, ejected, paused }: Serving["targets"]
   );
 }
 
-const signed = (format: (known: number) => string) => (value: number) => value < 0 ? `−${format(-value)}` : format(value);
+const signed = (format: (known: number) => string) => (value: number) =>
+  value < 0 ? `−${format(-value)}` : format(value);
 
 function techniques(serving: Serving): Child {
-  const rows = serving.routes.flatMap((one) => one.techniques.map((used) => [
-    one.route,
-    [used.technique.replace("_", " "),
-     used.technique === "semantic_cache" && one.semantic_paused && [" ", badge("bad", "paused")],
-     used.cut_short > 0 && [" ", badge("unsure", `${count(used.cut_short)} cut short`)]],
-    count(used.requests), or(used.saved_ms, signed(ms)), or(used.saved_usd, signed(usd))]));
-  return rows.length > 0 && [
-    h("h3", {}, "Techniques"),
-    table("Techniques", "llrrr", ["Route", "Technique", "Requests", ["Time saved", h("small", {}, "estimate, in all")], ["Money saved", h("small", {}, "less what it cost")]], rows),
-  ];
+  const rows = serving.routes.flatMap((one) =>
+    one.techniques.map((used) => [
+      one.route,
+      [
+        used.technique.replace("_", " "),
+        used.technique === "semantic_cache" && one.semantic_paused && [" ", badge("bad", "paused")],
+        used.cut_short > 0 && [" ", badge("unsure", `${count(used.cut_short)} cut short`)],
+      ],
+      count(used.requests),
+      or(used.saved_ms, signed(ms)),
+      or(used.saved_usd, signed(usd)),
+    ]),
+  );
+  return (
+    rows.length > 0 && [
+      h("h3", {}, "Techniques"),
+      table(
+        "Techniques",
+        "llrrr",
+        [
+          "Route",
+          "Technique",
+          "Requests",
+          ["Time saved", h("small", {}, "estimate, in all")],
+          ["Money saved", h("small", {}, "less what it cost")],
+        ],
+        rows,
+      ),
+    ]
+  );
 }
 
 export function routes(serving: Serving): Child {
