@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/units.h"
 #include "gateway/keep_warm.h"
 #include "gateway/outcomes.h"
 #include "gateway/output_limit.h"
@@ -84,48 +83,6 @@ bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   hedge_at_ = hedges ? std::optional(grant.at + *grant.hedge_after) : std::nullopt;
   set_timer();
   return true;
-}
-
-void Relay::split(Attempt& attempt) {
-  const auto place = static_cast<std::size_t>(&attempt - attempts_.data());
-  auto side =
-      std::make_unique<Split>(worker_, order_, [this, place] { after_prefill(attempts_[place]); });
-  if (attempt.split) {
-    attempt.split->cancel(Verdict::blameless);
-    worker_.loop().dispose(std::move(attempt.split));
-  }
-  if (!side->begin(attempt.manner)) return;
-  attempt.split = std::move(side);
-  send_decode(attempt);
-}
-
-void Relay::send_decode(Attempt& attempt) {
-  const Upstream& upstream = *order_.route->upstreams[attempt.grant.index];
-  if (attempt.leg) attempt.leg->cut({Status::cancelled, ""});
-  send_leg(attempt,
-           attempt.split->holds_decode()
-               ? Outbound{.api = order_.api, .stream = order_.stream}
-               : outbound_for(order_, upstream, attempt.split->for_decode(attempt.manner)));
-}
-
-void Relay::after_prefill(Attempt& attempt) {
-  Split& side = *attempt.split;
-  if (side.succeeded()) {
-    if (!side.at_once()) send_decode(attempt);
-    attempt.leg->cached_at_prefill = side.leg().record.cached_tokens;
-    return;
-  }
-  if (committed_ == nullptr && side.begin_again(attempt.manner)) {
-    send_decode(attempt);
-    return;
-  }
-  const Record& failure = side.leg().record;
-  attempt.leg->cut({failure.status,
-                    fmt::format("prefill at {}: {}", failure.target, failure.error.value_or(""))});
-  attempt.leg->record.http_status = failure.http_status;
-  attempt.leg->problem = problem_of(failure);
-  release(attempt, {});
-  if (!any_running()) deliver(attempt);
 }
 
 void Relay::send_leg(Attempt& attempt, Outbound outbound) {
@@ -369,71 +326,6 @@ void Relay::close(Attempt* answering, Record&& record) {
   // A client that reads slowly holds the target back, so the pace is not the target's own.
   if (was_paused_) record.tpot_ms = record.tps = record.max_gap_ms = std::nullopt;
   enter_in_ledger(worker_.commons(), handling(answering), std::move(record), at);
-}
-
-Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
-  const RouteSettings& settings = order_.route->settings;
-  const Leg& leg = *attempt.leg;
-  Deadline soonest;
-  const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {
-    if (limit && from + *limit < soonest.at) soonest = {from + *limit, what, *limit};
-  };
-  consider(settings.timeout ? settings.timeout : order_.patience, attempt.grant.at,
-           "no end to the reply within");
-  if (order_.stream && !leg.has_token())
-    consider(settings.first_token_timeout, attempt.grant.at, "no token within");
-  if (leg.has_token() && !paused_)
-    consider(settings.stall_timeout, std::max(leg.last_token_at(), resumed_at_),
-             "no further token for");
-  return soonest;
-}
-
-void Relay::set_timer() {
-  Instant due = std::min(hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()));
-  for (const Attempt& attempt : attempts_) {
-    if (!attempt.released) due = std::min(due, deadline_of(attempt).at);
-  }
-  if (due == Instant::max()) {
-    if (timer_) timer_->cancel();
-    return;
-  }
-  if (!timer_) timer_.emplace(worker_.loop(), [this] { check_time(); });
-  timer_->set(due);
-}
-
-void Relay::check_time() {
-  const Instant at = now();
-  if (hedge_at_ && at >= *hedge_at_) hedge();
-  if (beat_at_ && at >= *beat_at_) beat();
-  const auto late = std::ranges::find_if(attempts_, [&](const Attempt& attempt) {
-    return !attempt.released && at >= deadline_of(attempt).at;
-  });
-  if (late != attempts_.end()) {
-    const Deadline deadline = deadline_of(*late);
-    late->leg->cut(
-        {Status::timeout, fmt::format("{} {}", deadline.what, format_duration(deadline.limit))});
-    on_done(*late->leg);
-  }
-  if (!closed_) set_timer();
-}
-
-void Relay::hedge() {
-  hedge_at_.reset();
-  while (const auto grant = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
-    if (launch(*grant, true)) return;
-  }
-}
-
-// Whatever lies between here and the client may close a connection that stays silent.
-void Relay::beat() {
-  beat_at_ = now() + heartbeat_interval;
-  if (!std::exchange(head_sent_, true)) {
-    std::string lines = "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n";
-    append_receipt(lines, handling(nullptr), now());
-    responder_.begin(200, lines, std::nullopt);
-  }
-  responder_.chunk(": waiting\n\n");
-  responder_.flush(false);
 }
 
 }  // namespace tokenpace::gateway
