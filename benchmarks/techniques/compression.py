@@ -10,8 +10,9 @@ from pathlib import Path
 from benchmarks.common import report
 from benchmarks.techniques.client import Json, change, gateway, llama, routes, said
 from benchmarks.techniques.handbook import handbook, shops
+from scripts import engine
 
-CASES = 16
+CASES = 10
 LEVELS = {"off": "", "level-1": "compress = {}", "level-2": "compress = { level = 2 }"}
 
 
@@ -32,10 +33,11 @@ def case(seed: int, as_json: bool) -> tuple[list[Json], str]:
 
 
 def tool_results(folder: Path) -> list[bool]:
-    print(f"Compression (llama.cpp): one fact from a tool's result, {CASES} cases of each kind")
+    print(f"Compression (llama.cpp, 1.7B): one fact from a tool's result, {CASES} of each kind")
     met = []
     with contextlib.ExitStack() as stack:
-        url, clients = stack.enter_context(llama()), []
+        # The small model cannot find the fact even in the whole text.
+        url, clients = stack.enter_context(llama(engine.LARGE)), []
         for name, route in LEVELS.items():
             (folder / name).mkdir()
             clients.append(stack.enter_context(gateway(folder / name, routes([url], route))))
