@@ -50,7 +50,14 @@ const Option* place_among(std::span<const Option> options) {
     soonest_cold = std::min(soonest_cold, option.cold_wait_ms);
   }
   const Option* found = nullptr;
+  const Option* untried = nullptr;
+  const auto keep_better = [](const Option*& kept, const Option& option) {
+    if (kept == nullptr ||
+        std::pair(option.held_tokens, option.draw) > std::pair(kept->held_tokens, kept->draw))
+      kept = &option;
+  };
   for (const Option& option : options) {
+    if (standing(option) != best) continue;
     // One prefill more, and a replica has the prefix too.
     const bool soon = option.known
                           ? ties(option.wait_ms, soonest) || ties(option.cold_wait_ms, soonest_cold)
@@ -58,12 +65,10 @@ const Option* place_among(std::span<const Option> options) {
     const bool has_room =
         option.load <= (load_bound * load / equals) + load_slack &&
         static_cast<double>(option.in_flight) < std::ceil(load_bound * in_flight / equals);
-    if (standing(option) != best || !soon || !has_room) continue;
-    if (found == nullptr ||
-        std::pair(option.held_tokens, option.draw) > std::pair(found->held_tokens, found->draw))
-      found = &option;
+    if (soon && has_room) keep_better(found, option);
+    if (!option.known && option.in_flight == 0) keep_better(untried, option);
   }
-  return found;
+  return found != nullptr ? found : untried;
 }
 
 }  // namespace tokenpace::routing
