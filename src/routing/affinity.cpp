@@ -12,11 +12,18 @@ constexpr double load_bound = 1.25, load_slack = 2;
 // Two forecasts differ by chance too, so only a backlog counts at the margin of a tie.
 constexpr double patience_without_backlog = 2;
 
+// A target that has only just answered is likely to get that conversation's next turn.
+auto appeal(const Option& option) {
+  return std::tuple(option.held_tokens, option.neglected, option.draw);
+}
+
 }  // namespace
 
 const Option* home_among(std::span<const Option> options) {
   const Option& home = *std::ranges::max_element(options, {}, &Option::held_tokens);
   if (home.held_tokens == 0 || home.uses > most_uses_of_its_own) return nullptr;
+  // With no forecast to weigh it by, a shared opening is not worth a wait.
+  if (!home.known && home.in_flight > 0 && home.held_tokens < home.tokens / 2) return nullptr;
   const Option& best = *std::ranges::max_element(options, {}, standing);
   if (home.known ? standing(home) < standing(best) : home.quality < best.quality) return nullptr;
   const auto is_better = [&](const Option& other) {
@@ -52,9 +59,7 @@ const Option* place_among(std::span<const Option> options) {
   const Option* found = nullptr;
   const Option* untried = nullptr;
   const auto keep_better = [](const Option*& kept, const Option& option) {
-    if (kept == nullptr ||
-        std::pair(option.held_tokens, option.draw) > std::pair(kept->held_tokens, kept->draw))
-      kept = &option;
+    if (kept == nullptr || appeal(option) > appeal(*kept)) kept = &option;
   };
   for (const Option& option : options) {
     if (standing(option) != best) continue;

@@ -23,7 +23,7 @@ struct Option {
 
   // For a prompt with a prefix to follow.
   std::uint64_t draw = 0;  // a hash of the target and the prompt's start; 0 without one
-  double held_tokens = 0;
+  double tokens = 0, held_tokens = 0;
   std::uint32_t uses = 0;
   double cold_wait_ms = 0;  // were none of it cached
   double load = 0;

@@ -28,6 +28,7 @@ void add_affinity(Option& option, const Demand& demand, Instant at) {
   const Lane& lane = *candidate.lane;
   option.draw = Random(demand.prefix.front().hash ^ candidate.identity).next() | 1U;
   Circumstances cold = circumstances_at(demand, option.index, at);
+  option.tokens = demand.tokens;
   option.held_tokens = std::exchange(cold.cached_tokens, 0);
   option.uses = lane.prefixes.longest(demand.prefix, at).uses;
   option.load = lane.placed;

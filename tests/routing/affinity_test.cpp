@@ -52,5 +52,24 @@ TEST(Affinity, AConversationStaysWithItsBusyReplicaBesideUntriedOnes) {
   EXPECT_EQ(chosen(options), 0);
 }
 
+TEST(Affinity, ASharedOpeningAloneIsNotWorthWaitingAtAnUntriedReplica) {
+  std::vector<Option> options{
+      {.index = 0, .likely = true, .in_flight = 1, .draw = 9, .held_tokens = 100, .uses = 1},
+      {.index = 1, .likely = true, .draw = 2},
+      {.index = 2, .likely = true, .draw = 1}};
+  options[0].tokens = 500;
+  EXPECT_EQ(chosen(options), 1);
+  options[0].tokens = 120;
+  EXPECT_EQ(chosen(options), 0);
+}
+
+TEST(Affinity, ANewConversationAvoidsAReplicaThatIsBetweenTurns) {
+  std::vector<Option> options{{.index = 0, .likely = true, .draw = 9},
+                              {.index = 1, .likely = true, .neglected = true, .draw = 2}};
+  EXPECT_EQ(chosen(options), 1);
+  options[0].neglected = true;
+  EXPECT_EQ(chosen(options), 0);
+}
+
 }  // namespace
 }  // namespace tokenpace::routing
