@@ -115,14 +115,14 @@ def simulated(folder: Path) -> list[bool]:
 
 def for_real(folder: Path) -> list[bool]:
     print("Together (llama.cpp, 1.7B and 135M, which cache prefixes unasked): a 1,000-token prompt")
-    questions = workload(36, 30)
+    questions = workload(36, 10)  # few, since two cores give the 1.7B three tokens a second
 
     def run(url: str) -> list[tuple[Question, Answer]]:
         client = Client(url)
         for number in range(24):  # so that it has seen both models, as it would have in service
             text = f"{('Name', 'Explain')[number % 2]} {number}"
             client.ask([questions[0].messages[0], said("user", text)], max_tokens=4)
-        return [(each, client.ask(each.messages, max_tokens=400)) for each in questions]
+        return [(each, client.ask(each.messages, max_tokens=200)) for each in questions]
 
     with llama(engine.LARGE) as strong, llama() as fast:
         found = steps(folder, lambda _: [strong, fast], "", "5s", run)
