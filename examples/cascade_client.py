@@ -34,6 +34,8 @@ def ask(gateway: str, route: str, question: str) -> None:
             found = json.load(reply)
         if found["status"] == "refined":
             print(f"\nRefined by {found['target']}:\n{found['text']}")
+        if found["status"] == "failed":
+            print("The strong model gave no answer, so this one is unchecked.", file=sys.stderr)
         if found["status"] != "pending":
             return
 

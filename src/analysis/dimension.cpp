@@ -205,6 +205,7 @@ std::string standard_name(std::string_view typed, Use use) {
 }  // namespace
 
 std::string Dimension::label(const Value& of) const {
+  if (name == "applied" && std::holds_alternative<std::monostate>(of)) return "nothing applied";
   if (std::holds_alternative<std::monostate>(of) || of == Value{std::string("unknown")})
     return name + " unknown";
   if (name == "length" || name == "quartile") return text(of) + " tokens in";

@@ -40,6 +40,8 @@ void count_effects(Tally& tally, const Entry& entry, const Record& record) {
     TechniqueTally& own = tally.techniques[technique];
     own.requests += applied ? 1 : 0;
     own.cut_short += technique == Technique::output_limit && hit_its_cap(record) ? 1 : 0;
+    if (applied && !saved_usd && record.status == Status::ok && record.cost_usd.value_or(0) == 0)
+      ++own.unpriced;
     add(own.saved_ms, saved_ms);
     add(own.saved_usd, saved_usd);
   }

@@ -19,6 +19,7 @@ namespace tokenpace::ledger {
 struct TechniqueTally {
   std::int64_t requests = 0;
   std::int64_t cut_short = 0;
+  std::int64_t unpriced = 0;  // answers that `saved_usd` leaves out, since their cost is unknown
   std::optional<double> saved_ms, saved_usd;
 };
 

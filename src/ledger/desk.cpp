@@ -27,6 +27,7 @@ std::string live_json(const Standing& standing, const Ledger::Totals& totals) {
     for (const auto& [technique, own] : tally.techniques) {
       json.begin_object().field("technique", technique).field("requests", own.requests);
       json.field("cut_short", own.cut_short)
+          .field("unpriced", own.unpriced)
           .field("saved_ms", own.saved_ms)
           .field("saved_usd", own.saved_usd)
           .end_object();

@@ -60,7 +60,8 @@ std::string place_of(const Sentence& sentence) {
   std::string name = fmt::format("message {}", block.message + 1);
   if (block.role == Role::system)
     name = block.kind == Block::Kind::tools ? "the tools" : "the system prompt";
-  return fmt::format("{}, from byte {}", name, sentence.text.data() - text_of(block).data());
+  return fmt::format("{}, in the sentence at byte {}", name,
+                     sentence.text.data() - text_of(block).data());
 }
 
 }  // namespace

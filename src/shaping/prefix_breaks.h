@@ -13,7 +13,7 @@ namespace tokenpace::shaping {
 
 // Where a prompt parted from an earlier one that it otherwise repeats. It quotes nothing.
 struct PrefixBreak {
-  std::string place;  // "the system prompt, from byte 24"
+  std::string place;  // "the system prompt, in the sentence at byte 24"
   std::string cause;  // "a time or date"
   std::int64_t lost_tokens = 0;
 

@@ -252,3 +252,8 @@ def test_a_gateways_page_shows_what_each_technique_saved(browser, serve, upstrea
         row = page.locator("#now tr", has_text="exact cache")
         expect(row).to_contain_text("$0.30")
         assert row.locator("td, th").all_inner_texts()[:3] == ["m", "exact cache", "3"]
+        assert "unknown" not in row.inner_text()
+        for _ in range(3):  # these streams report no usage
+            gateway.ask("Another question", stream=True)
+        expect(row).to_contain_text("2 unknown")
+        expect(row).to_contain_text("$0.30")

@@ -16,7 +16,7 @@ PRICE = "price = { input = 1, output = 4 }"
 LOST, MISLAID = "How do I replace my lost card?", "My card is lost, so can I get it replaced?"
 
 
-def test_a_repeat_is_answered_from_the_cache_and_shows_everywhere(serve, upstream):
+def test_a_repeat_is_answered_from_the_cache_and_shows_everywhere(tokenpace, serve, upstream):
     model = upstream(saying("Paris."))
     gateway = serve(config=route([model], EXACT, a=PRICE))
     first, second = gateway.chat(stream=False), gateway.chat(stream=False)
@@ -34,6 +34,7 @@ def test_a_repeat_is_answered_from_the_cache_and_shows_everywhere(serve, upstrea
         "exact_cache",
     )
     assert (hit["cost_usd"], hit["saved_usd"]) == (0, pytest.approx(miss["cost_usd"]))
+    assert "nothing applied" in tokenpace("report last --by applied").out
 
 
 @pytest.mark.parametrize(

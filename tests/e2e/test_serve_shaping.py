@@ -79,7 +79,7 @@ def test_a_timestamp_that_breaks_the_prefix_is_named_without_its_text(serve, ups
         reply = gateway.chat(messages=with_rules("hi", f"Be brief. It is 12:0{minute}. {RULES}"))
     found = reply.headers["x-tokenpace-prefix-break"]
     assert "a time or date" in found
-    assert "the system prompt, from byte 10" in found
+    assert "the system prompt, in the sentence at byte 10" in found
     assert "12:0" not in found
     gateway.chat(messages=with_rules("one"))
     assert "x-tokenpace-prefix-break" not in gateway.chat(messages=with_rules("two")).headers

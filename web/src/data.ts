@@ -235,6 +235,7 @@ export interface Serving {
       technique: string;
       requests: number;
       cut_short: number;
+      unpriced: number;
       saved_ms: number | null;
       saved_usd: number | null;
     }[];

@@ -56,7 +56,11 @@ function techniques(serving: Serving): Child {
       ],
       count(used.requests),
       or(used.saved_ms, signed(ms)),
-      or(used.saved_usd, signed(usd)),
+      [
+        or(used.saved_usd, signed(usd)),
+        used.saved_usd !== null &&
+          used.unpriced > 0 && [" ", badge("unsure", `${count(used.unpriced)} unknown`)],
+      ],
     ]),
   );
   return (
