@@ -29,7 +29,7 @@ CREATE INDEX open_jobs ON jobs (ended_at);
 )";
 
 // SQLite gives its journals the same permissions.
-const std::string& made_private(const std::string& path) {
+std::string made_private(const std::string& path) {
   if (::access(path.c_str(), F_OK) == 0) return path;
   const int descriptor = ::open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600);
   if (descriptor < 0)

@@ -1,6 +1,7 @@
 #include "gateway/cache_key.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/units.h"
 #include "net/sha256.h"
@@ -35,7 +36,10 @@ std::string key_without(const Order& order, std::string_view hole) {
       append_part(text, lower(header.name) + ":" + header.value);
   }
   std::vector<JsonMember> members = order.body.members;
-  std::ranges::stable_sort(members, {}, [](const JsonMember& member) { return member.name.raw(); });
+  // Members of one name keep their order, which decides the one that a server takes.
+  std::ranges::sort(members, {}, [](const JsonMember& member) {
+    return std::pair{member.name.raw(), member.name.raw().data()};
+  });
   for (const auto& [name, value] : members) {
     if (leaves_the_answer_alone(name)) continue;
     append_part(text, name.raw());

@@ -39,7 +39,7 @@ void limit_output(Manner& manner, const Order& order, const Upstream& upstream,
   if (effort.empty() ? room.reasons : effort != "none") {
     // On Anthropic's API an effort would switch thinking on.
     manner.lower_effort = room.usually_overrun && effort != "low" && effort != "minimal" &&
-                          !(effort.empty() && upstream.target.api == Api::anthropic);
+                          (!effort.empty() || upstream.target.api != Api::anthropic);
     return;
   }
   // Without a cap, a completion ends after 16 tokens.

@@ -93,8 +93,8 @@ std::optional<std::string> respelled(const cache::Answer& answer, const Order& o
   const JsonObject& body = order.body;
   if ((order.endpoint != Endpoint::chat && order.endpoint != Endpoint::messages) ||
       body["n"].count() > 1 || body["logprobs"].is_true() || body["audio"] || body["functions"] ||
-      contains_any(answer.body,
-                   {"\"citations", "\"url_citation\"", "\"refusal\":\"", "\"stop_sequence\":\""}))
+      contains_any(answer.body, {R"("citations)", R"("url_citation")", R"("refusal":")",
+                                 R"("stop_sequence":")"}))
     return std::nullopt;
   std::string out;
   translate::ReplyTranslator translator(order.api, order.api,

@@ -121,7 +121,8 @@ void Books::count_break(Book& book, const Entry& entry, const Record& record) {
   constexpr std::int64_t fewest = 3;
   ++book.tally->prefix_breaks;
   book.lost_prefix_tokens += entry.lost_prefix_tokens;
-  if (++book.broken < fewest || book.broken * 10 < book.records) return;
+  ++book.broken;
+  if (book.broken < fewest || book.broken * 10 < book.records) return;
   std::erase_if(book.info.notes, [](const Warning& note) { return note.code == "prefix_broken"; });
   book.info.notes.push_back(
       {"prefix_broken",
