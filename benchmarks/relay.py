@@ -22,7 +22,7 @@ from scripts.harness import json_lines, simulator
 # Leave out the slow peers with PROXIES=nginx,tokenpace.
 PROXIES = os.environ.get("PROXIES", "nginx,tokenpace,smg,litellm").split(",")
 SLOWNESS = {"litellm": 100, "smg": 4}  # they are sent that many times fewer requests
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
 SOAK_S = 600
 
 
