@@ -10,6 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("TOKENPACE_BINARY") or ROOT / "build" / "release" / "tokenpace")
+TEST_DATA = Path(os.environ.get("TOKENPACE_TEST_DATA") or ROOT.parent / "shared")
 
 
 @contextlib.contextmanager

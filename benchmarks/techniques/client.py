@@ -4,7 +4,6 @@ import contextlib
 import csv
 import http.client
 import json
-import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +14,7 @@ from typing import Any
 from benchmarks.common import QuietHandler, serving
 from benchmarks.proxies import proxy
 from scripts import engine
-from scripts.harness import BINARY, ROOT
+from scripts.harness import BINARY, TEST_DATA
 
 Json = dict[str, Any]
 
@@ -149,7 +148,7 @@ def completion(text: str, name: str = "c") -> Json:
 
 
 def labelled(name: str) -> list[dict[str, str]]:
-    path = Path(os.environ.get("TOKENPACE_TEST_DATA", ROOT.parent / "shared")) / "labelled" / name
+    path = TEST_DATA / "labelled" / name
     if not path.is_file():
         raise SystemExit(f"There is no {path}. docs/performance.md says where to get it.")
     with path.open(newline="", encoding="utf-8") as file:

@@ -2,17 +2,16 @@
 
 import contextlib
 import json
-import os
 import sqlite3
 from pathlib import Path
 
 import pytest
 from made_up import hostile, record, write
 
-from scripts.harness import ROOT, json_lines, simulator
+from scripts.harness import TEST_DATA, json_lines, simulator
 
 FORMAT_1 = Path(__file__).parent / "format_1"
-SAMPLES = Path(os.environ.get("TOKENPACE_TEST_DATA") or ROOT.parent / "shared") / "samples"
+SAMPLES = TEST_DATA / "samples"
 
 
 def rows(db, table):

@@ -16,14 +16,14 @@ from servers import STREAM_HEAD, event
 from test_sdks import typed
 
 from scripts import engine
-from scripts.harness import ROOT, simulator
+from scripts.harness import TEST_DATA, simulator
 
 QUESTION = [{"role": "user", "content": "Answer in 6 words."}]
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 GPT_TOOLS = [{"type": "function", "function": {"name": "search", "parameters": SCHEMA}}]
 CLAUDE_TOOLS = [{"name": "search", "input_schema": SCHEMA}]
 APIS = ["openai-chat", "anthropic", "gemini"]
-STREAMS = Path(os.environ.get("TOKENPACE_TEST_DATA", ROOT.parent / "shared")) / "streams"
+STREAMS = TEST_DATA / "streams"
 EXPECTED = json.loads((STREAMS / "expected.json").read_text()) if STREAMS.is_dir() else {}
 PICTURE = "aGVsbG8="
 
