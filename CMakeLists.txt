@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(tokenpace VERSION 0.1.0 LANGUAGES CXX)
+project(tokenpace VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Measures the latency of LLM endpoints, and keeps it inside a budget")
 
 option(TOKENPACE_TESTS "Build the tests and the C++ benchmarks" OFF)
+option(TOKENPACE_FUZZ "Build the fuzzers, which needs Clang" OFF)
 option(TOKENPACE_WERROR "Treat compiler warnings as errors" OFF)
 set(TOKENPACE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
@@ -45,11 +47,19 @@ find_package(tomlplusplus CONFIG REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 include(cmake/layer.cmake)
 add_subdirectory(src)
+if(NOT TOKENPACE_SANITIZE)
+  include(cmake/package.cmake)
+endif()
+
+if(TOKENPACE_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
 
 if(TOKENPACE_TESTS)
   enable_testing()

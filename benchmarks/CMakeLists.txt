@@ -14,3 +14,7 @@ target_link_libraries(alert_rates PRIVATE tokenpace_analysis)
 
 add_executable(technique_costs technique_costs.cpp)
 target_link_libraries(technique_costs PRIVATE tokenpace_cache tokenpace_shaping)
+
+add_executable(tune_error_rates tune_error_rates.cpp)
+target_include_directories(tune_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(tune_error_rates PRIVATE tokenpace_tune)

@@ -3,7 +3,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
 needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
- nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, xxHash, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
+ nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, xxHash, hiredis, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
 
 say() { echo "==> $*" >&2; }
 
@@ -23,24 +23,32 @@ apt_packages() {
     build)
       echo g++ cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
         libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
-        libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev libxxhash-dev zlib1g-dev pkgconf
+        libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev libxxhash-dev zlib1g-dev pkgconf \
+        libhiredis-dev
       # One from elsewhere is as good, and may not install beside Debian's.
       command -v npm >/dev/null || echo nodejs npm
       ;;
     test) echo libgtest-dev libgmock-dev librapidcheck-dev ccache openssl ;;
+    docs) echo zsh fish man-db procps systemd ;;
+    package) echo dpkg-dev file ;;
+    clean_root) echo mmdebstrap git ccache ;;
+    cluster) echo redis-server openmpi-bin iproute2 ;;
     python) echo python3 python3-venv openssl ;;
     browser)
       # Ubuntu has Chromium only as a snap.
       if grep -qx ID=debian /etc/os-release; then echo chromium fonts-dejavu-core; fi
       ;;
     lint) echo clang-format-19 clang-tidy-19 ;;
+    fuzz) echo clang-19 libclang-rt-19-dev llvm-19 ccache ;;
   esac
 }
 
 brew_packages() {
   case $1 in
-    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash node pkgconf ;;
+    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis node pkgconf ;;
     test) echo googletest rapidcheck ccache ;;
+    docs) echo fish ;;
+    cluster) echo redis open-mpi ;;
     python) echo python@3.12 ;;
     lint) echo llvm@19 ;;
   esac
@@ -87,7 +95,7 @@ install_with_brew() {
   brew install "${missing[@]}" >&2
 }
 
-# install_packages GROUP...: of build, test, python, browser and lint.
+# install_packages GROUP...: each a case of apt_packages.
 install_packages() {
   if command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; then
     install_with_apt "$@"

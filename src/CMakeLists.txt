@@ -9,10 +9,12 @@ tokenpace_layer(dialect USES core)
 tokenpace_layer(net USES core PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2)
 
 tokenpace_layer(config USES dialect PRIVATE tomlplusplus::tomlplusplus)
+include(${PROJECT_SOURCE_DIR}/cmake/recipes.cmake)
 tokenpace_layer(workload USES core PRIVATE Boost::headers)
 tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
 
 tokenpace_layer(call USES dialect net)
+tokenpace_layer(cluster USES net PRIVATE PkgConfig::hiredis)
 tokenpace_layer(translate USES dialect)
 tokenpace_layer(imports USES workload store stats)
 
@@ -32,13 +34,14 @@ tokenpace_layer(load USES call)
 
 tokenpace_layer(experiments USES load workload analysis)
 
+tokenpace_layer(crew USES experiments cluster config)
 tokenpace_layer(watch USES experiments live store)
-
+tokenpace_layer(tune USES experiments config store)
 tokenpace_layer(ledger USES live store)
 
-tokenpace_layer(gateway USES ledger shaping cache batch)
+tokenpace_layer(gateway USES ledger shaping cache batch cluster)
 
-tokenpace_layer(cli USES gateway watch sim imports config PRIVATE CLI11::CLI11)
+tokenpace_layer(cli USES gateway crew watch tune sim imports config PRIVATE CLI11::CLI11)
 
 add_executable(tokenpace main.cpp)
 target_link_libraries(tokenpace PRIVATE tokenpace_cli)

@@ -13,3 +13,9 @@ target_link_libraries(tokenpace_tests PRIVATE tokenpace_cli GTest::gmock_main ra
 target_compile_options(tokenpace_tests PRIVATE -O0)
 gtest_discover_tests(tokenpace_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES ENVIRONMENT TOKENPACE_TEST_DATA=${TOKENPACE_TEST_DATA})
+
+# Never built: it gives clang-tidy the fuzzers' compile commands.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(tokenpace_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_include_directories(tokenpace_fuzz_sources PRIVATE .)
+target_link_libraries(tokenpace_fuzz_sources PRIVATE tokenpace_cli)

@@ -133,7 +133,7 @@ class Adviser {
         conditions_.hosted ? "Use a priority or provisioned tier (OpenAI: service_tier), spread "
                              "the load over deployments, or let urgent requests go first."
                            : "Add a replica, or let urgent requests go first. Find what one can "
-                             "take with tokenpace bench --capacity.";
+                             "take with tokenpace bench --capacity and your --budget.";
     const std::string title = "Add replicas, or a priority queue";
     offer({"raise_cap", "Raise your own concurrency cap", found_.cap_wait_ms, Basis::measured,
            fmt::format("Requests wait {} for {}, before they are sent.",
@@ -186,6 +186,13 @@ class Adviser {
                   fmt::format("Prefill takes {}. This assumes that 90% of a prompt can be shared.",
                               part_of_wait(Part::prefill)),
                   apply + ". Check with --cache warm."};
+    if (conditions_.prompts && conditions_.cache_mode == "cold") {
+      advice.when = "unless your prompts already hit it";
+      advice.apply =
+          "They were salted here, so that none could: tokenpace bench shows how they fare as they "
+          "are. " +
+          advice.apply;
+    }
     if (const auto& warm = found_.warm_prefix) {
       const double gain =
           std::min(warm->cold_ms - warm->warm_ms, mean_.ms(Part::prefill) + mean_.ms(Part::other));
@@ -213,8 +220,10 @@ class Adviser {
         {"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
          fmt::format("Prefill of {} tokens takes {}.", tokens(length - found_.cached_tokens),
                      part_of_wait(Part::prefill)),
-         fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
-                     std::llround(length / 2)),
+         conditions_.input_tokens
+             ? fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
+                           std::llround(length / 2))
+             : "Cut examples and old turns, and check with tokenpace compare.",
          found_.tail.ms(Part::prefill) / 2});
     if (length < long_enough_for_context) return;
     offer_less_work({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),

@@ -9,6 +9,7 @@
 #include "analysis/distribution.h"
 #include "analysis/load_checks.h"
 #include "analysis/verdict.h"
+#include "core/api.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "stats/clustering.h"
@@ -172,6 +173,15 @@ PairComparison compare_pair(const ComparedSide& before, const ComparedSide& afte
   return pair;
 }
 
+// A route's targets and techniques are what a change to a gateway changes.
+bool are_twins(const Conditions& a, const Conditions& b, bool by_target) {
+  if (a.route && b.route) {
+    return a.route == b.route && a.stream == b.stream &&
+           (a.api == embeddings_api) == (b.api == embeddings_api);
+  }
+  return differences(a, b).empty() && (!by_target || a.target == b.target);
+}
+
 bool has_several_targets(const std::vector<ComparedSide>& sides) {
   return std::ranges::any_of(sides, [&](const ComparedSide& side) {
     return side.info.conditions.target != sides.front().info.conditions.target;
@@ -222,8 +232,7 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
       const Conditions& b = other.info.conditions;
       const bool taken =
           std::ranges::any_of(matched, [&](auto& pair) { return pair.second == &other; });
-      return single ||
-             (!taken && differences(a, b).empty() && (!by_target || a.target == b.target));
+      return single || (!taken && are_twins(a, b, by_target));
     });
     if (twin != after.end()) matched.emplace_back(&one, &*twin);
   }

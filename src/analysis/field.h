@@ -18,10 +18,9 @@ class Field {
   [[nodiscard]] std::vector<Candidate> candidates(std::span<const ResultSummary> results) const;
   // What casts doubt on the figures, each kind once.
   [[nodiscard]] std::vector<Warning> warnings(std::span<const ResultSummary> results) const;
-
- private:
   [[nodiscard]] Tally tally_of(const ResultSummary& result) const;
 
+ private:
   std::map<std::int64_t, Tally> tallies_;
   std::vector<Candidate> left_out_;
 };

@@ -55,7 +55,10 @@ ResultInfo pooled(std::span<const Origin> origins, bool all_of_first) {
   std::erase_if(info.conditions.unknown, [](const std::string& name) {
     return name == "simulated" || name == "undated" || name == "sampled";
   });
-  if (!slice.whole) info.probes = {};
+  if (!slice.whole) {
+    info.probes = {};
+    std::erase_if(info.notes, [](const Warning& note) { return note.code == "mixed_regions"; });
+  }
   info.slice = std::move(slice);
   return info;
 }

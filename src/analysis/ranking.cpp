@@ -11,16 +11,6 @@
 namespace tokenpace {
 namespace {
 
-Metric latency_metric_of(const Conditions& conditions) {
-  if (conditions.steps) return Metric::task;
-  const auto clauses = parse_budget(conditions.budget.value_or("batch")).clauses;
-  const auto has = [&](Metric metric) {
-    return std::ranges::count(clauses, metric, &Clause::metric) > 0;
-  };
-  return has(Metric::total) && !has(Metric::ttfo) && !has(Metric::ttft) ? Metric::total
-                                                                        : Metric::ttfo;
-}
-
 Verdict of_quality(const Candidate& candidate, const PickRule& rule) {
   if (candidate.ungraded) return Verdict::undecided;
   if (!rule.min_quality) return Verdict::pass;
@@ -139,6 +129,16 @@ void mark_frontier(std::vector<Candidate>& candidates) {
 }
 
 }  // namespace
+
+Metric latency_metric_of(const Conditions& conditions) {
+  if (conditions.steps) return Metric::task;
+  const auto clauses = parse_budget(conditions.budget.value_or("batch")).clauses;
+  const auto has = [&](Metric metric) {
+    return std::ranges::count(clauses, metric, &Clause::metric) > 0;
+  };
+  return has(Metric::total) && !has(Metric::ttfo) && !has(Metric::ttft) ? Metric::total
+                                                                        : Metric::ttfo;
+}
 
 const Distribution& latency_of(const ResultSummary& result, Metric metric) {
   if (metric == Metric::task) return result.task_ms;

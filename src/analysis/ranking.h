@@ -60,6 +60,7 @@ struct Pick {
 
 Pick pick_among(std::vector<Candidate> candidates, const PickRule& rule);
 
+Metric latency_metric_of(const Conditions& conditions);
 const Distribution& latency_of(const ResultSummary& result, Metric metric);
 
 // Is it out, whatever else may yet be measured?

@@ -30,10 +30,11 @@ void check_ending(Findings& found) {
                "slow ones. Let a run end to see its whole tail.",
                count_of(found.summary.cancelled, "request"));
   } else if (found.summary.info.ending == Ending::max_cost) {
-    found.warn(
-        "max_cost",
-        "Stopped after {}, since one more could have passed --max-cost. Raise it to measure more.",
-        count_of(found.summary.requests, "request"));
+    found.warn("max_cost",
+               "Stopped after {}, since one more could have passed {}--max-cost. Raise it to "
+               "measure more.",
+               count_of(found.summary.requests, "request"),
+               found.conditions.ranks > 1 ? "a rank's equal part of " : "");
   } else if (found.summary.info.ending == Ending::quota) {
     found.warn(
         "quota_exhausted",
@@ -45,6 +46,12 @@ void check_ending(Findings& found) {
         "backlog_full",
         "Stopped early, with more requests open or waiting than tokenpace can hold. Lower the "
         "rate, or raise ulimit -n if the server is keeping up.");
+  } else if (found.summary.info.ending == Ending::partial) {
+    found.warn(
+        "partial",
+        "This result is partial: a rank was lost, so the rest stopped. Its last requests are "
+        "missing, and they may be the slow ones; the load and the throughput fell short. "
+        "Run it again, with a longer --cluster-timeout if the network only stalled.");
   } else if (found.summary.info.ending == Ending::unfinished) {
     found.warn("unfinished",
                "This run is still going, or was killed; its open requests are missing, and they "
@@ -53,8 +60,11 @@ void check_ending(Findings& found) {
 }
 
 void check_client(Findings& found) {
-  constexpr std::string_view remedy =
-      "Free this machine's CPU, add --threads if it has spare cores, or lower the load.";
+  const std::string_view remedy =
+      found.conditions.ranks > 1
+          ? "Find the rank with tokenpace report --by rank, and free its CPU; or add --threads or "
+            "ranks."
+          : "Free this machine's CPU, add --threads if it has spare cores, or lower the load.";
   const ClientStrain strain = client_strain(found.observations);
   if (!found.summary.client_overloaded) {
     if (const auto some = found.replies_with(&ReplyCounts::timing_uncertain, 0.05);

@@ -22,7 +22,7 @@ bool follows_the_outcome(const Dimension& dimension) {
   return !dimension.fields.empty() && dimension.period == 0s && !dimension.given &&
          !contains(
              " target model region api result in_flight prompt step task tenant priority trace_id "
-             "response_cache  ",
+             "response_cache rank ",
              " " + dimension.name + " ");
 }
 

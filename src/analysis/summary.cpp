@@ -218,9 +218,11 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
   if (info.is_own_load()) {
     summary.held_back = held_back(info.conditions, observations);
     summary.full_load = reached_full_load(info.conditions, observations) && !summary.held_back &&
-                        info.ending != Ending::backlog;
+                        info.ending != Ending::backlog &&
+                        std::ranges::count(info.notes, "uneven_ranks", &Warning::code) == 0;
     if (info.conditions.open_loop()) add_open_loop(summary, observations);
   }
+  summary.full_load = summary.full_load && info.ending != Ending::partial;
   add_causes(summary, observations);
   if (info.conditions.budget) {
     add_verdict(summary, parse_budget(*info.conditions.budget), observations);

@@ -37,6 +37,14 @@ void AnswerCache::put(const std::string& key, std::shared_ptr<const Answer> answ
   trim(entry.answer->made_at);
 }
 
+bool AnswerCache::erase(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_key_.find(key);
+  if (found == by_key_.end()) return false;
+  drop(found->second);
+  return true;
+}
+
 void AnswerCache::describe(const std::string& key, Meaning meaning) {
   const std::scoped_lock lock(mutex_);
   const auto found = by_key_.find(key);

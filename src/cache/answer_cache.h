@@ -46,6 +46,8 @@ class AnswerCache {
   std::shared_ptr<const Answer> find(const std::string& key, Instant at);  // or null
   void put(const std::string& key, std::shared_ptr<const Answer> answer);
 
+  bool erase(const std::string& key);  // false where there was none
+
   struct Similar {
     std::shared_ptr<const Answer> answer;  // null for a miss
     std::string key;

@@ -16,6 +16,11 @@ std::string too_large(std::string_view what, std::size_t limit) {
   return fmt::format("{} is over the limit of {} MiB", what, limit >> 20U);
 }
 
+// In milliseconds or dollars. Sums of larger ones would overflow, and none is true.
+std::optional<double> believable(std::optional<double> figure) {
+  return figure <= 1e9 ? figure : std::nullopt;
+}
+
 }  // namespace
 
 void ReplyReader::read_head(int status, const Headers& headers) {
@@ -39,6 +44,8 @@ void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
   if (shape_ == Shape::unknown) {
     const std::string_view start = trim(bytes);
     if (start.empty()) return;
+    // Space that came in a read of its own is dropped too.
+    bytes.remove_prefix(start.data() - bytes.data());
     shape_ = start[0] == '{' || start[0] == '[' || start[0] == '<' ? Shape::whole : Shape::events;
     if (start[0] == '{' && expected_.stream && dialect_of(expected_.api).json_lines)
       shape_ = Shape::lines;
@@ -101,6 +108,7 @@ std::optional<Cut> ReplyReader::failure(const std::optional<Cut>& cut) const {
                fmt::format("HTTP {}{}{}", http_status_, said.empty() ? "" : ": ", said)};
   }
   if (broken_) return Cut{Status::protocol_error, *broken_};
+  if (facts_.error == "") return Cut{Status::stream_error, "the server sent an error with no text"};
   if (facts_.error) return Cut{Status::stream_error, *facts_.error};
   if (cut && !facts_.end_marker) return cut;
   if (clock_.any_token()) {
@@ -138,11 +146,11 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
   record.finish_reason = safe(facts_.finish_reason, max_label_bytes);
   record.model = safe(facts_.model, max_label_bytes);
   record.malformed_events = facts_.malformed_events;
-  record.server_queue_ms = facts_.queue_ms;
-  record.server_prefill_ms = facts_.prefill_ms;
-  record.server_load_ms = facts_.load_ms;
-  record.server_decode_ms = facts_.decode_ms;
-  record.cost_usd = facts_.cost_usd;
+  record.server_queue_ms = believable(facts_.queue_ms);
+  record.server_prefill_ms = believable(facts_.prefill_ms);
+  record.server_load_ms = believable(facts_.load_ms);
+  record.server_decode_ms = believable(facts_.decode_ms);
+  record.cost_usd = believable(facts_.cost_usd);
   clock_.fill(record, facts_, context.start, context.start_slack);
   QuotaReport quota = quota_;
   if (http_status_ / 100 == 4) record.quota = read_refusal(http_status_, whole_, quota);

@@ -1,13 +1,14 @@
 #include "cli/bench.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/live_run.h"
+#include "cli/ranks.h"
 #include "cli/result_printer.h"
+#include "crew/leader.h"
 #include "experiments/capacity_search.h"
 #include "report/overview.h"
 
@@ -36,7 +37,8 @@ Examples:
   tokenpace bench localhost:8000 --input-tokens 1k,8k --cache cold,warm
   tokenpace bench localhost:8000 --prompts questions.csv --rate 5
   tokenpace bench localhost:8000 --trace monday.csv --window 9h..10h --speed 4
-  tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8)";
+  tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8
+  mpirun -n 8 tokenpace bench gpu:8000 --rate 2k --cluster redis://head)";
 
 // A search goes looking for a load at which nothing succeeds.
 bool in_vain(const RunSummary& summary, bool searching) {
@@ -49,6 +51,20 @@ bool in_vain(const RunSummary& summary, bool searching) {
          (!searching && std::ranges::any_of(results, all_failed));
 }
 
+bool lost_a_rank(const RunSummary& summary) {
+  return std::ranges::any_of(summary.results, [](const ResultSummary& result) {
+    return result.info.ending == Ending::partial;
+  });
+}
+
+bool may_go_on(const LiveRun& run) { return !interrupted() && !lost_a_rank(run.summary()); }
+
+ExitStatus status_of(const RunSummary& summary, bool searching) {
+  if (in_vain(summary, searching)) return ExitStatus::no_result;
+  const ExitStatus status = exit_status_of(summary.verdict());
+  return status == ExitStatus::done && lost_a_rank(summary) ? ExitStatus::undecided : status;
+}
+
 void measure_together(LiveRun& run, std::vector<Measurement> points) {
   const bool one_of_many = points.front().one_of_many;
   for (const ResultSummary& result : run.measure(std::move(points))) {
@@ -57,14 +73,10 @@ void measure_together(LiveRun& run, std::vector<Measurement> points) {
 }
 
 void search(LiveRun& run, std::span<const Measurement> starts, std::optional<double> up_to) {
-  constexpr double usual_most = 1'024;
-  while (!interrupted()) {
+  while (may_go_on(run)) {
     std::vector<Measurement> points;
     for (const Measurement& start : starts) {
-      double most = up_to.value_or(usual_most);
-      if (!start.conditions.rate)
-        most = std::floor(std::min(most, static_cast<double>(start.most_open)));
-      if (auto point = next_point(start, most, run.summary().results))
+      if (auto point = next_point(start, most_load(start, up_to), run.summary().results))
         points.push_back(std::move(*point));
     }
     if (points.empty()) return;
@@ -74,24 +86,34 @@ void search(LiveRun& run, std::span<const Measurement> starts, std::optional<dou
 
 }  // namespace
 
-ExitStatus run_bench(const BenchFlags& flags, const std::string& source) {
+ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
+                     const ClusterFlags& cluster) {
   if (flags.targets.empty()) {
     throw Error("bench needs a target.",
                 "Give your endpoint, as in tokenpace bench localhost:8080, or try sim/fast.");
   }
+  const std::optional<crew::Settings> ranks = crew_settings(cluster, flags);
+  if (ranks && ranks->rank.index > 0) return run_follower(flags, *ranks);
   check_flags(flags);
   PageFile page = page_file_for(flags);
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
-  const std::vector<Measurement> plan = plan_measurements(flags, targets);
+  const std::vector<Measurement> plan =
+      plan_measurements(flags, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
+  std::optional<crew::Leader> leader;
   LiveRun run(flags, source, plan);
+  if (ranks && !flags.dry_run) {
+    catch_interrupts();
+    if (!leader.emplace(*ranks).gather(plan)) return ExitStatus::interrupted;
+    run.lead(*leader);
+  }
   if (!run.begin()) return ExitStatus::done;
 
   ResultPrinter printer(flags.json);
   if (plan.size() == 1 && !flags.capacity) {
     run.on_start = [&](const ResultInfo& info) { printer.begin(info.conditions); };
   }
-  for (std::size_t from = 0; from < plan.size() && !interrupted(); from += targets.size()) {
+  for (std::size_t from = 0; from < plan.size() && may_go_on(run); from += targets.size()) {
     const std::span together = std::span(plan).subspan(from, targets.size());
     if (flags.capacity) {
       search(run, together, flags.up_to);
@@ -102,19 +124,20 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source) {
   if (plan.front().one_of_many) print_note("\n");
   const bool printed = printer.finish(run.summary());
   const RunSummary& summary = run.summary();
-  const ExitStatus status = !printed || in_vain(summary, flags.capacity)
-                                ? ExitStatus::no_result
-                                : exit_status_of(summary.verdict());
+  const ExitStatus status = printed ? status_of(summary, flags.capacity) : ExitStatus::no_result;
   return run.finish(page.write([&] { return page_of(summary, "bench"); }, summary, status));
 }
 
 Command bench_command() {
   auto flags = std::make_shared<BenchFlags>();
+  auto cluster = std::make_shared<ClusterFlags>();
+  std::vector<FlagGroup> groups = groups_of(*flags);
+  groups.insert(groups.end() - 1, cluster->for_ranks());
   return {.name = "bench",
           .summary = "Measure an endpoint; with --budget, give a verdict",
           .examples = examples,
-          .groups = groups_of(*flags),
-          .run = [flags] { return run_bench(*flags, "bench"); }};
+          .groups = std::move(groups),
+          .run = [flags, cluster] { return run_bench(*flags, "bench", *cluster); }};
 }
 
 }  // namespace tokenpace::cli

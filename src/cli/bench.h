@@ -2,10 +2,12 @@
 #include <string>
 
 #include "cli/bench_flags.h"
+#include "cli/cluster_flags.h"
 
 namespace tokenpace::cli {
 
 // `source` is the command that the run is stored under.
-ExitStatus run_bench(const BenchFlags& flags, const std::string& source);
+ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
+                     const ClusterFlags& cluster = {});
 
 }  // namespace tokenpace::cli

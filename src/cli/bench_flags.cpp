@@ -7,6 +7,7 @@
 #include <span>
 #include "cli/page_file.h"
 #include "cli/stored_runs.h"
+#include "core/budget.h"
 #include "core/units.h"
 #include "workload/arrivals.h"
 
@@ -256,6 +257,15 @@ void refuse_sweeps(const BenchFlags& flags, std::string_view command) {
   }
   throw Error(fmt::format("{} takes one value for each flag, not a list.", command),
               "Give your own load and lengths; a range such as 200..2k also works. bench sweeps.");
+}
+
+// The preset's output length would be lost with its name.
+void hold_tasks_to_the_budget(BenchFlags& flags) {
+  Conditions& conditions = flags.conditions;
+  if (!conditions.steps || !conditions.budget) return;
+  const Budget budget = parse_budget(*conditions.budget);
+  if (budget.output_tokens) conditions.output_tokens = budget.output_tokens;
+  conditions.budget = for_whole_tasks(budget);
 }
 
 void check_together(const BenchFlags& flags) {

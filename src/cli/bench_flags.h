@@ -54,6 +54,9 @@ void refuse_measuring_flags(const BenchFlags& flags, std::string_view instead,
                             const std::vector<std::string>& but = {});
 void refuse_sweeps(const BenchFlags& flags, std::string_view command);
 
+// With --steps, makes the budget's limit on a whole reply one on a whole task.
+void hold_tasks_to_the_budget(BenchFlags& flags);
+
 // Throws Error where some flags contradict others, or would be ignored.
 void check_together(const BenchFlags& flags);
 

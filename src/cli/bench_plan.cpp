@@ -163,7 +163,8 @@ void share_open_files(std::vector<Measurement>& measurements,
     const Conditions& conditions = measurement.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
     measurement.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
-    const std::int64_t needed = (conditions.callers() * each) + reserve;
+    const std::int64_t callers = measurement.share().dealt(conditions.callers());
+    const std::int64_t needed = (callers * each) + reserve;
     if (needed <= limit) continue;
     throw Error(fmt::format("--concurrency {} needs {} open files, and this process may have {}.",
                             conditions.callers(), format_count(needed), format_count(limit)),
@@ -174,10 +175,15 @@ void share_open_files(std::vector<Measurement>& measurements,
 }  // namespace
 
 std::vector<Measurement> plan_measurements(const BenchFlags& flags,
-                                           const std::vector<OpenTarget>& targets) {
+                                           const std::vector<OpenTarget>& targets,
+                                           const std::optional<cluster::Rank>& rank) {
   check_sweep_size(flags);
   using Text = const std::string&;
   std::vector<Measurement> points{base_of(flags)};
+  if (rank) {
+    points[0].rank = rank->index;
+    points[0].conditions.ranks = rank->count;
+  }
   sweep(points, flags.input_tokens, [](Measurement& point, Text text) {
     set_lengths(text, point.workload.input, point.conditions.input_tokens,
                 point.conditions.input_lengths);

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cli/bench_flags.h"
+#include "cluster/launcher.h"
 #include "experiments/subject.h"
 
 namespace tokenpace::cli {
@@ -9,6 +10,7 @@ namespace tokenpace::cli {
 // Every combination of the swept flags, each on every target: those of one combination stand
 // together. The user's files are read through and checked. Throws Error.
 std::vector<Measurement> plan_measurements(const BenchFlags& flags,
-                                           const std::vector<OpenTarget>& targets);
+                                           const std::vector<OpenTarget>& targets,
+                                           const std::optional<cluster::Rank>& rank = {});
 
 }  // namespace tokenpace::cli

@@ -53,7 +53,8 @@ void declare(CLI::App& app, const Command& command) {
   throw Error(cause, fmt::format("{}See {} --help.", suggest(name, known), usage));
 }
 
-ExitStatus run(CLI::App& app, const Command& command, const std::string& usage) {
+ExitStatus run(CLI::App& app, const Command& command, const std::string& usage,
+               const std::vector<std::string>& passed_on) {
   for (const std::string& word : app.remaining()) {
     if (word != "--") refuse_extra(command, word, usage);
   }
@@ -68,10 +69,12 @@ ExitStatus run(CLI::App& app, const Command& command, const std::string& usage) 
       }
     }
   }
+  for (const std::string& word : passed_on) typed.push_back({"--", word});
+  if (command.pass_on) command.pass_on(passed_on);
   typed_command() = shareable(usage, typed);
   for (const Command& inner : command.commands) {
     CLI::App& inner_app = *app.get_subcommand(inner.name);
-    if (inner_app.parsed()) return run(inner_app, inner, usage + " " + inner.name);
+    if (inner_app.parsed()) return run(inner_app, inner, usage + " " + inner.name, passed_on);
   }
   if (command.run) return command.run();
   print_note(app.help());
@@ -92,8 +95,12 @@ ExitStatus parse_and_run(const Command& program, const std::vector<std::string>&
   app.set_help_flag("-h,--help", "Show this help");
   app.set_version_flag("--version", fmt::format("tokenpace {}", version()), "Show the version");
   declare(app, program);
+  const bool passes_on = std::ranges::any_of(program.commands, [&](const Command& command) {
+    return command.pass_on && !words.empty() && command.name == words.front();
+  });
+  const auto own_end = passes_on ? std::ranges::find(words, "--") : words.end();
   try {
-    app.parse(std::vector(words.rbegin(), words.rend()));
+    app.parse(std::vector(std::make_reverse_iterator(own_end), words.rend()));
   } catch (const CLI::CallForVersion& shown) {
     print_result(std::string(shown.what()) + '\n');
     return ExitStatus::done;
@@ -111,7 +118,7 @@ ExitStatus parse_and_run(const Command& program, const std::vector<std::string>&
     }
     throw Error(cause + ".", "See the command's --help.");
   }
-  return run(app, program, program.name);
+  return run(app, program, program.name, {own_end + (own_end == words.end() ? 0 : 1), words.end()});
 }
 
 Flag::Setter switch_on(bool& setting) {
@@ -171,10 +178,16 @@ Flag::Setter time_into(Duration& setting) {
   return [&setting](const auto& name, const auto& text) { setting = parse_duration(name, text); };
 }
 
-Flag::Setter time_into(std::optional<Duration>& setting) {
+Flag::Setter time_above_zero_into(Duration& setting) {
   return [&setting](const std::string& name, const std::string& text) {
     setting = parse_duration(name, text);
     if (setting < 1ms) throw Error(name + " must be at least 1ms.", "Give a time such as 30s.");
+  };
+}
+
+Flag::Setter time_into(std::optional<Duration>& setting) {
+  return [&setting](const std::string& name, const std::string& text) {
+    time_above_zero_into(setting.emplace())(name, text);
   };
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/value.h"
 
 // Commands and their flags as plain data, so that only command.cpp has to include CLI11.
 namespace tokenpace::cli {
@@ -30,7 +31,8 @@ struct Command {
   std::string name, summary, examples;
   std::vector<FlagGroup> groups;
   std::vector<Command> commands;
-  std::function<ExitStatus()> run;  // where absent, the help is shown
+  std::function<ExitStatus()> run;                        // where absent, the help is shown
+  std::function<void(std::vector<std::string>)> pass_on;  // takes the words after a --
 };
 
 // Throws Error, which never repeats the value of an unknown flag: that may be a key.
@@ -47,9 +49,17 @@ Flag::Setter texts_into(std::vector<std::string>& setting);
 Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most);
 Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
                         std::int64_t most);
+template <class E>
+Flag::Setter choice_into(std::optional<E>& setting) {
+  return [&setting](const std::string& name, const std::string& text) {
+    constexpr auto names = names_of(E{});
+    setting = enum_named<E>(checked_choice(name, text, {names.begin(), names.end()}));
+  };
+}
 Flag::Setter usd_into(std::optional<double>& setting);
 Flag::Setter address_into(std::string& host, std::uint16_t& port);
 Flag::Setter time_into(Duration& setting);
 Flag::Setter time_into(std::optional<Duration>& setting);  // above zero
+Flag::Setter time_above_zero_into(Duration& setting);
 
 }  // namespace tokenpace::cli

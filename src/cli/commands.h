@@ -13,6 +13,11 @@ Command runs_command();
 Command serve_command();
 Command sim_command();
 Command tokens_command();
+Command tune_command();
 Command watch_command();
+
+// These describe `program`, which must outlive them.
+Command completions_command(const Command& program);
+Command manual_command(const Command& program);
 
 }  // namespace tokenpace::cli

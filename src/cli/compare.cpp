@@ -8,6 +8,7 @@
 #include "cli/console.h"
 #include "cli/live_run.h"
 #include "cli/result_printer.h"
+#include "cli/route_traffic.h"
 #include "cli/stored_runs.h"
 #include "core/units.h"
 #include "report/comparison.h"
@@ -50,8 +51,27 @@ void describe(Sides& sides) {
   sides.summary.run = sides.summary.selection->runs.front();
 }
 
+// The warnings of a side that say that its figures are not what they seem, each once.
+void add_doubts(const Sides& sides, std::vector<Warning>& warnings) {
+  constexpr std::string_view doubts =
+      " already_cached prompts_reused cache_hits cache_misses growing_backlog load_not_reached "
+      "uneven_ranks paced short_outputs buffered_stream no_visible_output clients_left ";
+  for (std::size_t i = 0; const ResultSummary& result : sides.summary.results) {
+    const std::string side = i++ < sides.results[0].size() ? "(Before) " : "(After) ";
+    for (const auto& [code, message] : result.warnings) {
+      const bool said = std::ranges::any_of(warnings, [&, &name = code](const Warning& earlier) {
+        return earlier.code == name && earlier.message.starts_with(side);
+      });
+      if (!said && contains(doubts, fmt::format(" {} ", code)))
+        warnings.push_back({code, side + message});
+    }
+  }
+}
+
 ExitStatus show(Sides& sides, const CompareFlags& flags, PageFile& file) {
-  const Comparison comparison = compare_results(sides.results[0], sides.results[1], flags.rule);
+  Comparison comparison = compare_results(sides.results[0], sides.results[1], flags.rule);
+  describe(sides);
+  add_doubts(sides, comparison.warnings);
   const std::string json = render_comparison_json(comparison);
   if (flags.bench.json) {
     print_result(json);
@@ -61,7 +81,6 @@ ExitStatus show(Sides& sides, const CompareFlags& flags, PageFile& file) {
   }
   print_warnings(comparison.warnings);
   const auto page = [&] {
-    describe(sides);
     Page made =
         page_of(sides.summary, "compare").with(headline_of(comparison), comparison.warnings, json);
     made.labels = sides.labels;
@@ -82,8 +101,13 @@ ExitStatus compare_stored(const CompareFlags& flags) {
   for (std::size_t side = 0; side < 2; ++side) {
     for (const StoredRun& stored : open_runs(flags.bench.targets[side], flags.bench.db)) {
       if (std::ranges::count(runs, stored.run.id, &Run::id) == 0) runs.push_back(stored.run);
+      std::vector<ComparedSide>& results = sides.results.at(side);
+      if (stored.run.source == "serve") {
+        std::ranges::move(traffic_by_route(stored), std::back_inserter(results));
+        continue;
+      }
       for (const ResultInfo& info : stored.results)
-        sides.results.at(side).push_back({stored.run.id, info, stored.observe(info)});
+        results.push_back({stored.run.id, info, stored.observe(info)});
     }
   }
   return show(sides, flags, page);

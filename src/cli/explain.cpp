@@ -182,6 +182,12 @@ Command explain_command() {
                   {{"TARGET", "", "As for bench", texts_into(flags->bench.targets), true},
                    {"--run", "RUN", "Explain stored records instead: an id, last or a file",
                     text_into(flags->run)},
+                   {"--budget", "TEXT", "As for bench, for its preset's output length",
+                    [&conditions = flags->bench.conditions](const std::string& /*name*/,
+                                                            const std::string& text) {
+                      if (const auto tokens = parse_budget(text).output_tokens)
+                        conditions.output_tokens = tokens;
+                    }},
                    {"--percentile", "P", "Where the tail begins (95)", set_percentile},
                    {"--metrics-url", "URL", "The engine's /metrics, if not beside the target",
                     text_into(flags->metrics_url)},

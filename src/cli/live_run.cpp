@@ -56,16 +56,25 @@ LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
                        .tags = parse_tags(flags.tags),
                        .command = typed_command()}},
       line_(note_style(), now()),
-      session_{
-          .observer = {
-              .on_start = [this](const ResultInfo& info) { started(info); },
-              .on_records = [this](std::vector<Record> records) { take(std::move(records)); },
-              .on_progress =
-                  [this](const Progress& progress) { print_note(line_.update(progress, now())); },
-              .interrupted = interrupted},
-          .purse = Purse(flags.max_cost)} {}
+      session_{.observer = {
+                   .on_start = [this](const ResultInfo& info) { started(info); },
+                   .on_records = [this](std::vector<Record> records) { take(std::move(records)); },
+                   .on_progress =
+                       [this, terminal = note_style().terminal](const Progress& progress) {
+                         if (terminal || logs_progress) print_note(line_.update(progress, now()));
+                       },
+                   .interrupted = interrupted},
+               .purse = Purse(share_of_cost(
+                   flags.max_cost, plan.empty() ? 1 : plan.front().conditions.ranks.value_or(1)))} {
+}
 
 LiveRun::~LiveRun() { print_note(line_.clear()); }
+
+void LiveRun::take_up(RunSummary stored, std::int64_t last_record_id) {
+  summary_ = std::move(stored);
+  session_.next_result = std::ssize(summary_.results);
+  session_.next_id = last_record_id + 1;
+}
 
 bool LiveRun::begin() {
   if (flags_.dry_run) {
@@ -114,7 +123,8 @@ ExitStatus LiveRun::finish(ExitStatus status) {
       summary_.results, [](const auto& result) { return result.succeeded > 0; });
   if (stored.in_database && stored.errors.empty() &&
       (any_figure || status != ExitStatus::no_result)) {
-    const double cost = session_.purse.account().known_usd;
+    const double cost = session_.crew != nullptr ? summary_.cost_usd().value_or(0)
+                                                 : session_.purse.account().known_usd;
     const std::string spent =
         summary_.cost_usd() ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
                             : "";

@@ -26,6 +26,9 @@ class LiveRun {
   LiveRun(const LiveRun&) = delete;
   LiveRun& operator=(const LiveRun&) = delete;
 
+  // Before begin(): adds to a stored run, and makes none of its own.
+  void take_up(RunSummary stored, std::int64_t last_record_id);
+  void lead(Crew& crew) { session_.crew = &crew; }  // which must outlive this
   // Prints the estimate. False for --dry-run, which stops there; else the store is open.
   bool begin();
   // Interleaves them. The results returned are also in summary().
@@ -36,6 +39,7 @@ class LiveRun {
   [[nodiscard]] const RunSummary& summary() const { return summary_; }
   [[nodiscard]] Purse& purse() { return session_.purse; }
 
+  bool logs_progress = true;                        // where there is no terminal to redraw it on
   std::function<void(const ResultInfo&)> on_start;  // once its conditions are settled
   std::function<void(const Record&)> on_record;
   std::function<void(ResultSummary&)> on_end;  // before it is saved

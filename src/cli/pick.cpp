@@ -15,7 +15,6 @@
 #include "cli/stored_runs.h"
 #include "core/technique.h"
 #include "core/units.h"
-#include "experiments/examiner.h"
 #include "experiments/workload_notes.h"
 #include "report/pick.h"
 #include "report/published.h"
@@ -35,11 +34,6 @@ Examples:
   tokenpace pick small large --steps 20 --budget total=60s
   tokenpace pick --run last --budget ttft=400ms --rank cost)";
 
-ExitStatus status_of(bool any_fits, bool any_undecided) {
-  if (any_fits) return ExitStatus::done;
-  return any_undecided ? ExitStatus::undecided : ExitStatus::missed;
-}
-
 ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& flags,
                 PageFile& file, const RouterFile* router = nullptr) {
   Pick pick = pick_among(field.candidates(summary.results), flags.rule);
@@ -55,19 +49,10 @@ ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& 
       summary.results, [](const ResultSummary& result) { return result.succeeded == 0; });
   const ExitStatus status = in_vain && print_stillborn(summary.results)
                                 ? ExitStatus::no_result
-                                : status_of(!pick.ranked.empty(), !pick.undecided.empty());
+                                : status_of_a_choice(!pick.ranked.empty(), !pick.undecided.empty());
   return file.write(
       [&] { return page_of(summary, "pick").with(headline_of(pick), pick.warnings, json); },
       summary, status);
-}
-
-// The preset's output length would be lost with its name.
-void hold_tasks_to_the_budget(BenchFlags& bench) {
-  Conditions& conditions = bench.conditions;
-  if (!conditions.steps || !conditions.budget) return;
-  const Budget budget = parse_budget(*conditions.budget);
-  if (budget.output_tokens) conditions.output_tokens = budget.output_tokens;
-  conditions.budget = for_whole_tasks(budget);
 }
 
 ExitStatus pick_published(const PickFlags& flags) {
@@ -98,8 +83,8 @@ ExitStatus pick_published(const PickFlags& flags) {
   const std::vector<PublishedEstimate> estimates = estimate_from_published(question);
   print_result(bench.json ? render_published_json(estimates)
                           : render_published(question, estimates, result_style()));
-  return status_of(estimates.front().verdict == Verdict::pass,
-                   estimates.front().verdict == Verdict::undecided);
+  return status_of_a_choice(estimates.front().verdict == Verdict::pass,
+                            estimates.front().verdict == Verdict::undecided);
 }
 
 // Targets can be ranked only on one kind of call, under one budget.
@@ -175,16 +160,6 @@ void teach(RouterFile& router, Examiner& examiner, const std::vector<Measurement
   }
 }
 
-std::optional<Examiner> examiner_for(const PickFlags& flags, Subject* judge) {
-  constexpr std::int64_t usual_answer_tokens = 512;
-  if (!flags.bench.eval) return std::nullopt;
-  return std::optional<Examiner>(
-      std::in_place,
-      read_eval_file(*flags.bench.eval, flags.column,
-                     flags.judge && !flags.grader ? Grader::judge : flags.grader),
-      judge, flags.answer_tokens.value_or(usual_answer_tokens));
-}
-
 void check_router(const PickFlags& flags) {
   const BenchFlags& bench = flags.bench;
   if (!bench.eval || bench.targets.size() != 2)
@@ -205,14 +180,8 @@ ExitStatus pick_live(PickFlags& flags) {
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  // The flags that name a model or its price are the candidates'.
-  const TargetFlags judge_flags{
-      .config = bench.target.config, .prices = bench.target.prices, .trust = bench.target.trust};
-  const auto judges =
-      open_targets(flags.judge ? std::vector{*flags.judge} : std::vector<std::string>{},
-                   judge_flags, {}, !bench.dry_run);
-  std::optional<Examiner> examiner =
-      examiner_for(flags, judges.empty() ? nullptr : judges.front().subject.get());
+  Exams exams(flags.exam, bench);
+  std::optional<Examiner>& examiner = exams.examiner;
   std::optional<RouterFile> router;
   if (flags.router) router.emplace(*flags.router, examiner->file());
 
@@ -250,36 +219,25 @@ ExitStatus pick_live(PickFlags& flags) {
 
 std::vector<Flag> own_flags(PickFlags& flags) {
   using Text = const std::string&;
-  const auto choice_into = []<class E>(std::optional<E>& setting) -> Flag::Setter {
-    return [&setting](Text name, Text text) {
-      constexpr auto names = names_of(E{});
-      setting = enum_named<E>(checked_choice(name, text, {names.begin(), names.end()}));
-    };
-  };
-  return {
+  std::vector<Flag> own{
       {"TARGET", "", "The candidates, as for bench", texts_into(flags.bench.targets), true},
       {"--budget", "TEXT", "Drop those that miss it; with --steps, its\ntotal is for a whole task",
        text_into(flags.bench.conditions.budget)},
       {"--min-quality", "SHARE", "Drop those below it",
        [&flags](Text name, Text text) { flags.rule.min_quality = parse_share(name, text); }},
-      {"--rank", "BY", "quality, cost, latency or throughput", choice_into(flags.rule.rank)},
-      {"--eval", "FILE", "Your cases: a prompt and its expected answer",
-       text_into(flags.bench.eval)},
-      {"--grader", "NAME",
-       "exact, contains, regex, number, choice, json or\njudge (by the look of each expected "
-       "answer)",
-       choice_into(flags.grader)},
-      {"--judge", "TARGET", "The model that grades", text_into(flags.judge)},
-      {"--eval-tokens", "N", "The cap on each answer (512)",
-       count_into(flags.answer_tokens, 1, Lengths::most_tokens)},
-      {"--router", "FILE",
-       "Also learn which cases need the second of two\ntargets, for the gateway's complexity "
-       "routing",
-       text_into(flags.router)},
-      {"--run", "RUN", "Rank stored results instead; may be repeated", texts_into(flags.runs),
-       true},
-      {"--published", "", "A shortlist from unverified figures; no key needed",
-       switch_on(flags.published)}};
+      {"--rank", "BY", "quality, cost, latency or throughput", choice_into(flags.rule.rank)}};
+  std::ranges::move(flags.exam.flags(flags.bench), std::back_inserter(own));
+  own.insert(
+      own.end(),
+      {{"--router", "FILE",
+        "Also learn which cases need the second of two\ntargets, for the gateway's complexity "
+        "routing",
+        text_into(flags.router)},
+       {"--run", "RUN", "Rank stored results instead; may be repeated", texts_into(flags.runs),
+        true},
+       {"--published", "", "A shortlist from unverified figures; no key needed",
+        switch_on(flags.published)}});
+  return own;
 }
 
 }  // namespace
@@ -287,13 +245,8 @@ std::vector<Flag> own_flags(PickFlags& flags) {
 ExitStatus run_pick(PickFlags flags) {
   BenchFlags& bench = flags.bench;
   refuse_sweeps(bench, "pick");
-  if (!bench.eval && (flags.grader || flags.judge || flags.answer_tokens)) {
-    throw Error("--grader, --judge and --eval-tokens have no meaning without --eval.",
-                "Add that, or leave them out.");
-  }
+  flags.exam.settle(bench);
   if (flags.router) check_router(flags);
-  if (bench.eval && !bench.prompts)
-    flags.column = std::exchange(bench.conditions.prompt_column, std::nullopt);
   hold_tasks_to_the_budget(bench);
   if (flags.published) return pick_published(flags);
   std::ranges::copy_if(bench.targets, std::back_inserter(flags.runs), names_a_run);

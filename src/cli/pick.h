@@ -5,7 +5,7 @@
 
 #include "analysis/ranking.h"
 #include "cli/bench_flags.h"
-#include "workload/grading.h"
+#include "cli/exam_flags.h"
 
 namespace tokenpace::cli {
 
@@ -13,9 +13,8 @@ struct PickFlags {
   BenchFlags bench;
   PickRule rule;
   std::vector<std::string> runs;
-  std::optional<Grader> grader;
-  std::optional<std::string> judge, column, router;
-  std::optional<std::int64_t> answer_tokens;
+  ExamFlags exam;
+  std::optional<std::string> router;
   bool published = false;
 };
 

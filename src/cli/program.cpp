@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "tune/keeper.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -13,20 +14,23 @@ constexpr const char* examples = R"(Examples:
   tokenpace explain localhost:8080               where does the wait come from?
   tokenpace pick small large --budget chat       which model fits?
   tokenpace compare main.jsonl last              was that change real?
+  tokenpace tune llama.cpp --model m.gguf        which engine settings?
   tokenpace report last --html run.html          a page to look at and share
   tokenpace watch localhost:8080 --budget voice  does it hold, day and night?
   tokenpace serve localhost:8080 --budget voice  and for live traffic?)";
 
 ExitStatus run_command(const std::vector<std::string>& words) {
   try {
-    return parse_and_run(
-        {.name = "tokenpace",
-         .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
-         .examples = examples,
-         .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
-                      tokens_command(), report_command(), watch_command(), serve_command(),
-                      runs_command(), sim_command(), demo_command()}},
-        words);
+    Command program{
+        .name = "tokenpace",
+        .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
+        .examples = examples,
+        .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
+                     tokens_command(), report_command(), watch_command(), tune_command(),
+                     serve_command(), runs_command(), sim_command(), demo_command()}};
+    program.commands.push_back(completions_command(program));
+    program.commands.push_back(manual_command(program));
+    return parse_and_run(program, words);
   } catch (const Error& error) {
     print_error(error);
     return error.status();
@@ -42,6 +46,8 @@ ExitStatus run_command(const std::vector<std::string>& words) {
 
 int run_program(const std::vector<std::string>& words) {
   survive_failed_writes();
+  if (!words.empty() && words.front() == tune::keeper_word)
+    tune::run_keeper({words.begin() + 1, words.end()});
   return static_cast<int>(run_command(words));
 }
 

@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/page_file.h"
 #include "cli/result_printer.h"
+#include "cli/route_traffic.h"
 #include "cli/stored_runs.h"
 #include "core/dates.h"
 #include "core/target.h"
@@ -123,10 +124,18 @@ std::vector<Waterfall> latest_tasks(const StoredRun& stored) {
   return tasks.latest();
 }
 
-RunSummary summary_of(const ReportFlags& flags) {
-  const std::vector<StoredRun> runs = open_runs(
-      flags.runs.empty() ? std::vector<std::string>{flags.selects() ? "all" : "last"} : flags.runs,
-      flags.db);
+// A report shows measurements, which are not the findings of the command that made them.
+void point_to_findings(const Run& run) {
+  const std::map<std::string, std::string> commands{
+      {"pick", "pick --run " + run.id + ", with the same constraints"},
+      {"explain", "explain --run " + run.id},
+      {"tune", "tune, with the same flags and --resume"}};
+  if (!commands.contains(run.source)) return;
+  print_note(fmt::format("\nThese are the measurements of {}. For its findings: tokenpace {}.\n",
+                         run.source, commands.at(run.source)));
+}
+
+RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
   RunSummary summary{.run = runs.front().run, .tasks = latest_tasks(runs.front())};
   for (const ResultInfo& info : runs.front().results)
@@ -153,15 +162,21 @@ ExitStatus run_report(ReportFlags& flags) {
   if (flags.budget) parse_budget(checked_label("--budget", *flags.budget));
   PageFile page(flags.html, flags.runs, flags.db);
 
-  const RunSummary summary = summary_of(flags);
+  const std::vector<StoredRun> runs = open_runs(
+      flags.runs.empty() ? std::vector<std::string>{flags.selects() ? "all" : "last"} : flags.runs,
+      flags.db);
+  const RunSummary summary = summary_of(runs, flags);
   bool printed = true;
   if (flags.csv || flags.markdown) {
     print_result(flags.csv ? render_csv(summary) : render_markdown(summary));
     if (flags.csv) print_warnings(warnings_of(summary));
   } else {
     printed = ResultPrinter(flags.json).finish(summary);
-    if (printed && !flags.json) print_result(render_tasks(summary.tasks, result_style()));
+    if (printed && !flags.json && !summary.selection && summary.run.source == "serve")
+      print_result(render_savings(runs.front(), result_style()) +
+                   render_tasks(summary.tasks, result_style()));
   }
+  if (!summary.selection && !flags.json && !flags.csv) point_to_findings(summary.run);
   return page.write([&] { return page_of(summary, "report"); }, summary,
                     printed ? status_of(summary, flags) : ExitStatus::no_result);
 }

@@ -20,6 +20,11 @@ ExitStatus exit_status_of(std::optional<Verdict> verdict) {
   return verdict == Verdict::undecided ? ExitStatus::undecided : ExitStatus::done;
 }
 
+ExitStatus status_of_a_choice(bool any_fits, bool any_undecided) {
+  if (any_fits) return ExitStatus::done;
+  return any_undecided ? ExitStatus::undecided : ExitStatus::missed;
+}
+
 void print_warnings(const std::vector<Warning>& warnings) {
   if (!warnings.empty()) print_note("\n" + render_warnings({.warnings = warnings}, note_style()));
 }

@@ -9,6 +9,7 @@
 namespace tokenpace::cli {
 
 ExitStatus exit_status_of(std::optional<Verdict> verdict);
+ExitStatus status_of_a_choice(bool any_fits, bool any_undecided);
 
 void print_warnings(const std::vector<Warning>& warnings);
 // Prints the cause for each result in which every request failed, and returns whether there was

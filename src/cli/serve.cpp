@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "cli/bench_flags.h"
+#include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/serve_setup.h"
@@ -19,6 +20,8 @@ using ledger::Log;
 constexpr const char* examples =
     R"(It prints its address: give that, with /v1 for OpenAI's SDKs, as your base URL.
 Logs go to standard error as JSON. SIGHUP reloads, and SIGTERM drains.
+A route in tokenpace.toml can add hedge, cache, prompt_cache, keep_warm,
+compress, complexity, cascade, output_limit, batch and disaggregate.
 
 Examples:
   tokenpace serve localhost:8080           time every request to your engine
@@ -32,6 +35,7 @@ struct Flags : ServeFlags {
   std::optional<Duration> retention = 7 * 24h;
   Duration drain_timeout = 10min;
   Log::Detail log = Log::Detail::failures;
+  ClusterFlags cluster;
   bool check = false;
 };
 
@@ -132,6 +136,7 @@ ExitStatus run_serve(Flags& flags) {
                              .command = typed_command()},
                      .retention = flags.retention,
                      .collector = collector_of(flags)};
+  settings.cluster = flags.cluster.address();
   SetupReader reader(flags);
   gateway::Setup setup = reader.read();
   if (flags.check) {
@@ -183,13 +188,6 @@ std::vector<FlagGroup> groups_of(Flags& flags) {
     constexpr auto names = names_of(Log::Detail{});
     flags.log = *enum_named<Log::Detail>(checked_choice(name, text, {names.begin(), names.end()}));
   };
-  const auto time_above_zero = [](Duration& setting) {
-    return [&setting](Text name, Text text) {
-      std::optional<Duration> time;
-      time_into(time)(name, text);
-      setting = time.value_or(setting);
-    };
-  };
   FlagGroup target = flags.target.group();
   std::ranges::copy(flags.target.price_flags(), std::back_inserter(target.flags));
   std::vector<FlagGroup> groups{
@@ -224,7 +222,8 @@ std::vector<FlagGroup> groups_of(Flags& flags) {
         {"--max-connections", "N", "From clients (10,000)",
          count_into(settings.max_connections, 1, 1'000'000)},
         {"--client-timeout", "TIME", "For a request to arrive (30s)",
-         time_above_zero(settings.client_timeout)}}},
+         time_above_zero_into(settings.client_timeout)}}},
+      flags.cluster.for_replicas(),
       std::move(target)};
   reword(groups, "--model", "Send this model, whatever clients ask for");
   reword(groups, "--config", "Targets, routes and keys (./tokenpace.toml)");

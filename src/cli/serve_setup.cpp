@@ -127,15 +127,7 @@ gateway::TargetSetup SetupReader::open(const std::string& name, const Config& co
                                        bool from_the_command_line) {
   TargetSettings settings =
       settings_for(name, config, from_the_command_line ? flags_.target.settings : TargetSettings{});
-  const bool simulated = !settings.url && !settings.provider;
-  if (simulated) {
-    sim::Settings model = sim::profile(name);
-    model.seed = fresh_seed();
-    auto& simulator = simulators_[name];
-    if (!simulator) simulator = std::make_unique<sim::Endpoint>(model, sim::Listening{});
-    settings.url = simulator->url();
-    settings.model = model.model;
-  }
+  const bool simulated = simulate(name, settings, std::nullopt, simulators_[name]);
   gateway::TargetSetup setup{
       .target = make_upstream(name, settings, system_environment, config.keys.empty()),
       .limits = {settings.max_concurrency, settings.rpm, settings.tpm},

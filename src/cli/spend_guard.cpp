@@ -11,6 +11,24 @@
 
 namespace tokenpace::cli {
 
+namespace {
+
+void check_shared_quota(const Measurement& measurement, std::int64_t tokens) {
+  Share least = measurement.share();
+  least.rank = least.ranks - 1;
+  const auto covers = [&](std::optional<std::int64_t> limit, std::int64_t amount) {
+    return !limit || *limit * least.dealt(least.seats) >= amount * least.seats;
+  };
+  const RateLimits& limits = measurement.subject->target.limits;
+  if (least.ranks == 1 || (covers(limits.rpm, 1) && covers(limits.tpm, tokens))) return;
+  throw Error(
+      fmt::format("divided among {} ranks, the quota does not cover a request a minute for each.",
+                  least.ranks),
+      "Use fewer ranks, or raise --rpm or --tpm.");
+}
+
+}  // namespace
+
 SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const Measurement> measurements)
     : flags_(flags), measurements_(measurements) {
   if (flags.max_cost) check_limit();
@@ -19,6 +37,7 @@ SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const Measurement> mea
     const Conditions& conditions = measurement.conditions;
     const std::int64_t each =
         conditions.input_tokens.value_or(0) + conditions.output_tokens.value_or(0);
+    check_shared_quota(measurement, each);
     if (!tpm || each <= *tpm) continue;
     throw Error(fmt::format("a quota of {} a minute does not cover one request of {}.",
                             count_of(*tpm, "token"), format_count(each)),

@@ -29,17 +29,13 @@ net::Route route_to(Target& target, const TargetFlags& flags, bool simulated) {
 }
 
 FlagGroup TargetFlags::group() {
-  const auto set_api = [this](Text name, Text text) {
-    constexpr auto apis = names_of(Api{});
-    settings.api = enum_named<Api>(checked_choice(name, text, {apis.begin(), apis.end()}));
-  };
   return {
       "Target",
       {{"--model", "NAME", "Needed unless the server lists exactly one",
         label_into(settings.model)},
        {"--api", "API",
         "openai-chat (default), openai-completions,\nopenai-responses, anthropic, gemini or ollama",
-        set_api},
+        choice_into(settings.api)},
        {"--api-key-env", "VARIABLE",
         "Where the key is (the provider's variable;\nfor a URL, TOKENPACE_API_KEY)",
         text_into(settings.api_key_env)},
@@ -92,6 +88,17 @@ void describe_target(Conditions& conditions, const Target& target, const net::Ro
   if (route.proxy) conditions.proxy = route.proxy->host_and_port();
 }
 
+bool simulate(const std::string& name, TargetSettings& settings, std::optional<std::int64_t> seed,
+              std::unique_ptr<sim::Endpoint>& simulator) {
+  if (settings.url || settings.provider) return false;
+  sim::Settings model = sim::profile(name);
+  model.seed = seed ? *seed : fresh_seed();
+  if (!simulator) simulator = std::make_unique<sim::Endpoint>(model, sim::Listening{});
+  settings.url = simulator->url();
+  settings.model = model.model;
+  return true;
+}
+
 std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
                                      const TargetFlags& flags, std::optional<std::int64_t> seed,
                                      bool need_keys) {
@@ -102,13 +109,7 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
   for (const std::string& name : names) {
     OpenTarget& open = targets.emplace_back();
     TargetSettings settings = settings_for(name, config, flags.settings);
-    if (!settings.url && !settings.provider) {
-      sim::Settings model = sim::profile(name);
-      model.seed = seed ? *seed : fresh_seed();
-      open.simulator = std::make_unique<sim::Endpoint>(model, sim::Listening{});
-      settings.url = open.simulator->url();
-      settings.model = model.model;
-    }
+    simulate(name, settings, seed, open.simulator);
     Target target = make_target(name, settings, system_environment, need_keys);
     if (prices && !target.price) target.price = prices->find(target);
     net::Route route = route_to(target, flags, open.simulator != nullptr);

@@ -27,6 +27,11 @@ net::Route route_to(Target& target, const TargetFlags& flags, bool simulated);
 void describe_target(Conditions& conditions, const Target& target, const net::Route& route,
                      const TargetFlags& flags);
 
+// For a sim/… target: starts `simulator` unless that runs, and points `settings` at it. False for
+// any other. Throws Error.
+bool simulate(const std::string& name, TargetSettings& settings, std::optional<std::int64_t> seed,
+              std::unique_ptr<sim::Endpoint>& simulator);
+
 struct OpenTarget {
   std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
   std::unique_ptr<Subject> subject;

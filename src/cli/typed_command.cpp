@@ -3,21 +3,12 @@
 #include <algorithm>
 
 #include "core/json.h"
+#include "core/shell.h"
 #include "core/target.h"
 #include "core/text.h"
 
 namespace tokenpace::cli {
 namespace {
-
-std::string quoted(const std::string& word) {
-  const auto plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("@%+=:,./-_", {&c, 1});
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
-  std::string out = "'";
-  for (const char c : printable(word)) out += c == '\'' ? R"('\'')" : std::string(1, c);
-  return out + "'";
-}
 
 bool holds_text(Json json) {
   bool found = json.is_string();
@@ -29,13 +20,14 @@ bool holds_text(Json json) {
 
 std::string masked(const std::string& flag, const std::string& value) {
   if (flag == "--header") return value.substr(0, value.find(':')) + ": ***";
+  if (flag == "--set") return with_secrets_masked({value}).front();
   if (flag == "--webhook") return "***";
   if (JsonParser parser; flag == "--extra-body") {
     const Json body = parser.parse(value);
     return !body || holds_text(body) ? "***" : value;
   }
-  const bool may_be_a_url =
-      flag.empty() || flag == "--direct" || flag == "--judge" || flag == "--metrics-url";
+  const bool may_be_a_url = flag.empty() || flag == "--direct" || flag == "--judge" ||
+                            flag == "--metrics-url" || flag == "--cluster";
   // A name or a provider's model may end in @EFFORT.
   const bool bare =
       !contains_any(value, {":", "?", "#"}) && !contains(value.substr(value.rfind('@') + 1), ".");
@@ -51,13 +43,20 @@ std::string masked(const std::string& flag, const std::string& value) {
 
 std::string shareable(const std::string& command, const std::vector<TypedWord>& words) {
   std::string text = command;
+  std::vector<std::string> passed_on;
   for (const auto& [flag, value] : words) {
-    if (!flag.empty() &&
-        contains(" --html --records --db --json --csv --markdown --yes ", " " + flag + " "))
+    if (flag == "--") {
+      passed_on.push_back(value.value_or(""));
+      continue;
+    }
+    if (!flag.empty() && contains(" --html --records --db --json --csv --markdown --yes --resume ",
+                                  " " + flag + " "))
       continue;
     if (!flag.empty()) text += " " + flag;
-    if (value) text += " " + quoted(masked(flag, *value));
+    if (value) text += " " + shell_quoted(masked(flag, *value));
   }
+  if (!passed_on.empty()) text += " --";
+  for (const std::string& word : with_secrets_masked(passed_on)) text += " " + shell_quoted(word);
   return text;
 }
 

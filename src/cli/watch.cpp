@@ -209,11 +209,6 @@ ExitStatus run_watch(WatchFlags& flags) {
 std::vector<Flag> own_flags(WatchFlags& flags) {
   using Text = const std::string&;
   WatchSettings& settings = flags.settings;
-  const auto set_every = [&settings](Text name, Text text) {
-    std::optional<Duration> every;
-    time_into(every)(name, text);
-    settings.every = every.value_or(settings.every);
-  };
   const auto set_cap = [&flags](Text name, Text text) {
     usd_into(flags.settings.daily_usd)(name, text);
     flags.daily_given = true;
@@ -234,7 +229,8 @@ std::vector<Flag> own_flags(WatchFlags& flags) {
       {"TARGET", "", "As for bench", texts_into(flags.bench.targets), true},
       {"--budget", "TEXT", "Alert when it breaks: voice, or ttft=300ms",
        text_into(flags.bench.conditions.budget)},
-      {"--every", "TIME", "The mean time between a target's probes (1m)", set_every},
+      {"--every", "TIME", "The mean time between a target's probes (1m)",
+       time_above_zero_into(settings.every)},
       {"--max-daily-cost", "USD", "The cap for each UTC day (1, for hosted targets)", set_cap},
       {"--webhook", "URL", "Post each alert here (or TOKENPACE_WEBHOOK)", text_into(flags.webhook)},
       {"--shift", "SHARE", "Alert when median latency rises this much (25%)", set_shift},

@@ -110,19 +110,6 @@ TargetSettings read_target(const Setting& table) {
                     R"(Add url = "http://127.0.0.1:8001" or provider = "groq".)");
 }
 
-// The parser and its tables recurse on each part of a dotted name, with no limit of their own.
-void check_depth(std::string_view text, const std::string& path) {
-  constexpr std::int64_t most_dots = 128;
-  for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
-    if (!line.starts_with('#') && std::ranges::count(line, '.') > most_dots) {
-      throw Error(fmt::format("{}:{}: this line has over {} dots, which is the limit.", path,
-                              number, most_dots),
-                  "Nest less deeply, or spread a long value over several lines.");
-    }
-    ++number;
-  }
-}
-
 }  // namespace
 
 std::string checked_effort(std::string_view name, std::string_view text) {
@@ -134,17 +121,7 @@ std::string checked_effort(std::string_view name, std::string_view text) {
 }
 
 Config parse_config(std::string_view text, const std::string& path, Sections sections) {
-  check_depth(text, path);
-  toml::table root;
-  try {
-    root = toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    // What follows "saw" is the file's own text.
-    const std::string_view cause = error.description().substr(0, error.description().find(", saw"));
-    throw Error(
-        fmt::format("{}:{}: this is not TOML: {}.", path, error.source().begin.line, lower(cause)),
-        "Put text in double quotes, and give each setting once.");
-  }
+  const toml::table root = parse_toml(text, path);
   Config config;
   for (const Setting& section :
        Setting{path, "the file", root}.members({"targets", "routes", "keys"})) {

@@ -18,7 +18,9 @@ constexpr std::size_t max_list_bytes = std::size_t{64} << 20U;
 std::optional<double> per_million(Json entry, std::string_view name, std::string_view suffix) {
   auto amount = entry[fmt::format("{}{}", name, suffix)].amount();
   if (!amount) amount = entry[name].amount();
-  return amount ? std::optional(std::round(*amount * 1e15) / 1e9) : std::nullopt;
+  constexpr double dearest = 1e3;  // as in the configuration, so that every cost is finite
+  if (!amount || *amount > dearest) return std::nullopt;
+  return std::round(*amount * 1e15) / 1e9;
 }
 
 std::optional<Rates> rates_of(Json entry, std::string_view suffix) {

@@ -3,11 +3,41 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.h"
 #include "core/units.h"
 
 namespace tokenpace {
+namespace {
+
+// The parser and its tables recurse on each part of a dotted name, with no limit of their own.
+void check_depth(std::string_view text, const std::string& path) {
+  constexpr std::int64_t most_dots = 128;
+  for (std::int64_t number = 1; const std::string_view line : split(text, '\n')) {
+    if (!line.starts_with('#') && std::ranges::count(line, '.') > most_dots) {
+      throw Error(fmt::format("{}:{}: this line has over {} dots, which is the limit.", path,
+                              number, most_dots),
+                  "Nest less deeply, or spread a long value over several lines.");
+    }
+    ++number;
+  }
+}
+
+}  // namespace
+
+toml::table parse_toml(std::string_view text, const std::string& path) {
+  check_depth(text, path);
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    // What follows "saw" is the file's own text.
+    const std::string_view cause = error.description().substr(0, error.description().find(", saw"));
+    throw Error(
+        fmt::format("{}:{}: this is not TOML: {}.", path, error.source().begin.line, lower(cause)),
+        "Put text in double quotes, and give each setting once.");
+  }
+}
 
 std::string Setting::origin() const { return fmt::format("{}:{}", path, node.source().begin.line); }
 
@@ -36,11 +66,12 @@ std::string Setting::choice(const std::vector<std::string>& known) const {
 }
 
 std::int64_t Setting::count(std::int64_t least) const {
-  const auto value = node.is_number() ? node.value<std::int64_t>() : std::nullopt;
-  if (!(value >= least && value <= 1'000'000'000'000))
+  // toml++ would cast a float such as 1e308 or nan to an integer, which is undefined.
+  const auto value = node.is_number() ? node.value<double>() : std::nullopt;
+  if (!(value >= static_cast<double>(least) && value <= 1e12) || *value != std::floor(*value))
     throw mistyped(least > 0 ? "a whole number above zero" : "a whole number that is not negative",
                    "500");
-  return *value;
+  return std::llround(*value);
 }
 
 double Setting::amount() const {

@@ -13,6 +13,8 @@
 
 namespace tokenpace {
 
+toml::table parse_toml(std::string_view text, const std::string& path);  // Throws Error.
+
 // A setting, and where it stands. Values never appear in its messages: they may be keys.
 // Each reader throws Error for a value of another kind.
 struct Setting {

@@ -119,10 +119,7 @@ std::optional<std::string> find_key(const Target& target, const TargetSettings& 
         *settings.api_key_env, environment,
         settings.origin.empty() ? "--api-key-env" : settings.origin + ": api_key_env");
   }
-  const auto is_credential = [](const Header& header) {
-    return contains_any(lower(header.name), {"authorization", "api-key"});
-  };
-  if (std::ranges::any_of(target.headers, is_credential)) return std::nullopt;
+  if (has_credential_header(target)) return std::nullopt;
   if (provider == nullptr) return environment("TOKENPACE_API_KEY");
   for (const std::string_view variable : {provider->key_variable, provider->other_key_variable}) {
     if (auto key = environment(std::string(variable))) return key;
@@ -182,6 +179,22 @@ Target build_target(const std::string& name, const TargetSettings& settings,
 }
 
 }  // namespace
+
+bool has_credential_header(const Target& target) {
+  return std::ranges::any_of(target.headers, [](const Header& header) {
+    return contains_any(lower(header.name), {"authorization", "api-key"});
+  });
+}
+
+std::string additions_of(const Target& target) {
+  std::string text;
+  for (const auto& [name, value] : target.headers) {
+    if (!contains_any(lower(name), {"auth", "key", "token", "secret", "cookie"}))
+      text += fmt::format("{}: {}\n", lower(name), value);
+  }
+  for (const auto& [name, json] : target.extra_body) text += fmt::format("{}={}\n", name, json);
+  return text;
+}
 
 std::string key_from_variable(const std::string& variable, const Environment& environment,
                               std::string_view named_by) {

@@ -25,4 +25,9 @@ Target make_upstream(const std::string& name, const TargetSettings& settings,
 std::string key_from_variable(const std::string& variable, const Environment& environment,
                               std::string_view named_by = "--api-key-env");
 
+bool has_credential_header(const Target& target);
+// Its headers, less credentials, and its extra body: the user's additions that may change an
+// answer.
+std::string additions_of(const Target& target);
+
 }  // namespace tokenpace

@@ -11,13 +11,14 @@
 namespace tokenpace {
 namespace {
 
+constexpr double a_day_ms = 86'400'000;
+
 bool is_label(std::string_view text) {
   return text.size() <= longest_annotation && printable(text) == text;
 }
 
 // A bare number is milliseconds, as in Server-Timing.
 std::optional<double> time_in(std::string_view text) {
-  constexpr double a_day_ms = 86'400'000;
   std::optional<double> ms = parse_decimal(text);
   try {
     if (!ms) ms = to_ms(parse_duration("", text));
@@ -43,7 +44,7 @@ std::optional<AppSpan> parse_span(std::string_view text, double next_began_ago) 
     if (key == "dur") ms = time_in(value);
     if (key == "ago") ago = time_in(value);
   }
-  if (name.empty() || !is_label(name) || !ms || !ago) return std::nullopt;
+  if (name.empty() || !is_label(name) || !ms || !ago || *ago > a_day_ms) return std::nullopt;
   return AppSpan{std::string(name), *ms, *ago};
 }
 

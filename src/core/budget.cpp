@@ -94,7 +94,8 @@ Clause parse_clause(std::string_view text, std::size_t sign_at) {
                 fmt::format("Write {}={}.", name, limit));
   }
   const std::string label = fmt::format("the budget's {}", name);
-  clause.limit = floor ? parse_number(label, limit, 1e6) : to_ms(parse_duration(label, limit));
+  clause.limit =
+      floor ? to_millionths(parse_number(label, limit, 1e6)) : to_ms(parse_duration(label, limit));
   if (clause.limit <= 0) {
     throw Error(fmt::format("the budget's \"{}\" has a limit of zero.", text),
                 "Give a limit above zero, such as ttft=300ms or tps=100.");
@@ -126,8 +127,11 @@ Budget parse_budget(std::string_view text) {
 std::string clause_text(const Clause& clause) {
   if (clause.metric == Metric::success) return fmt::format("success>={}%", clause.percentile);
   const bool floor = clause.metric == Metric::tps;
+  // The shortest form of a smaller one has an exponent, which a budget cannot.
+  const std::string limit =
+      clause.limit < 1e-4 ? fmt::format("{:.6f}", clause.limit) : fmt::to_string(clause.limit);
   return fmt::format("{}.p{}{}{}{}", name_of(clause.metric), clause.percentile,
-                     floor ? ">=" : "<=", clause.limit, floor ? "" : "ms");
+                     floor ? ">=" : "<=", limit, floor ? "" : "ms");
 }
 
 std::string for_whole_tasks(const Budget& budget) {

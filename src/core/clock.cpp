@@ -52,7 +52,8 @@ std::optional<WallTime> parse_time(std::string_view text) {
     return value;
   };
   const auto date = chrono::year{number(0, 4)} / number(5, 2) / number(8, 2);
-  if (!date.ok()) return std::nullopt;
+  if (!date.ok() || number(11, 2) > 23 || number(14, 2) > 59 || number(17, 2) > 59)
+    return std::nullopt;
   return chrono::sys_days{date} + chrono::hours{number(11, 2)} + chrono::minutes{number(14, 2)} +
          chrono::seconds{number(17, 2)} + chrono::microseconds{number(20, 6)};
 }

@@ -171,6 +171,9 @@ std::optional<Moment> parse_date(std::string_view text, DateOrder order) {
   const auto time = read_time_of_day(in);
   if (!time || !in.done()) return std::nullopt;
   moment->time += *time;
+  // An offset can carry it past the years that four digits can write.
+  constexpr chrono::sys_days first = chrono::year{0} / 1 / 1, end = chrono::year{10'000} / 1 / 1;
+  if (moment->time < first || moment->time >= end) return std::nullopt;
   return moment;
 }
 

@@ -1,6 +1,7 @@
 #include "core/json_span.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <ranges>
 #include <utility>
@@ -14,6 +15,8 @@ namespace tokenpace {
 namespace {
 
 using Problem = JsonObject::Problem;
+
+constexpr bool is_json_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
 class Scanner {
  public:
@@ -50,7 +53,7 @@ class Scanner {
 
  private:
   char peek() {
-    while (at_ < text_.size() && is_space(text_[at_])) ++at_;
+    while (at_ < text_.size() && is_json_space(text_[at_])) ++at_;
     return at_ < text_.size() ? text_[at_] : '\0';
   }
 
@@ -95,7 +98,7 @@ class Scanner {
       return true;
     }
     skip("-");
-    if (!digits() || (skip(".") && !digits())) return false;
+    if ((!skip("0") && !digits()) || (skip(".") && !digits())) return false;
     if (!skip("eE")) return true;
     skip("+-");
     return digits();
@@ -133,11 +136,15 @@ void append_utf8(std::string& out, char32_t code) {
     out += static_cast<char>(0x80U | ((code >> (6 * (left - 1))) & 0x3FU));
 }
 
-// Takes the four digits after a \u.
-char32_t take_code(std::string_view& rest) {
-  const std::string digits(rest.substr(0, 4));
-  rest.remove_prefix(digits.size());
-  return static_cast<char32_t>(std::strtoul(digits.c_str(), nullptr, 16) & 0xFFFFU);
+// Takes the four digits after a \u, if they are there.
+std::optional<char32_t> take_code(std::string_view& rest) {
+  constexpr std::size_t digits = 4;
+  if (rest.size() < digits) return std::nullopt;
+  std::uint16_t code = 0;
+  const char* from = rest.data();
+  if (std::from_chars(from, from + digits, code, 16).ptr != from + digits) return std::nullopt;
+  rest.remove_prefix(digits);
+  return code;
 }
 
 }  // namespace
@@ -148,7 +155,7 @@ std::string_view JsonSpan::escaped() const {
 
 bool JsonSpan::is(std::string_view wanted) const {
   if (!is_string() || raw_.size() < wanted.size() + 2) return false;
-  if (raw_.size() == wanted.size() + 2) return escaped() == wanted;
+  if (raw_.size() == wanted.size() + 2) return escaped() == wanted && !contains(wanted, "\\");
   // An escape takes at most six bytes for one.
   return raw_.size() <= (wanted.size() * 6) + 2 && (raw_[1] == wanted[0] || raw_[1] == '\\') &&
          contains(raw_, "\\") && text() == wanted;
@@ -162,15 +169,16 @@ std::string JsonSpan::text() const {
     if (slash == std::string_view::npos || slash + 1 == rest.size()) return out;
     const char kind = rest[slash + 1];
     rest.remove_prefix(slash + 2);
-    if (kind != 'u') {
+    const std::optional<char32_t> high = kind == 'u' ? take_code(rest) : std::nullopt;
+    if (!high) {
       const std::size_t known = std::string_view("bfnrt").find(kind);
       out += known == std::string_view::npos ? kind : "\b\f\n\r\t"[known];
       continue;
     }
-    char32_t code = take_code(rest);
+    char32_t code = *high;
     if ((code & 0xFC00U) == 0xD800 && rest.starts_with("\\u")) {
       std::string_view after = rest.substr(2);
-      if (const char32_t low = take_code(after); (low & 0xFC00U) == 0xDC00) {
+      if (const char32_t low = take_code(after).value_or(0); (low & 0xFC00U) == 0xDC00) {
         code = 0x10000 + ((code & 0x3FFU) << 10U) + (low & 0x3FFU);
         rest = after;
       }

@@ -119,6 +119,8 @@ struct Record {
   std::optional<double> saved_ms, saved_usd, complexity;
   std::optional<std::string> prefix_break, prefill_target;
 
+  std::optional<std::int64_t> rank;  // of the process that sent it, in a run from several
+
   // These are never stored.
   std::string answer;  // held until it is graded
   std::vector<TokenMark> marks;
@@ -208,6 +210,7 @@ struct Record {
     visit("complexity", self.complexity);
     visit("prefix_break", self.prefix_break);
     visit("prefill_target", self.prefill_target);
+    visit("rank", self.rank);
   }
 };
 

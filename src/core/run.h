@@ -33,10 +33,11 @@ enum class Ending : std::uint8_t {
   max_cost,
   quota,    // the provider has no more to give
   backlog,  // an open loop had more waiting than it can hold
+  partial,  // a rank was lost
 };
-constexpr std::array<std::string_view, 9> names_of(Ending /*tag*/) {
+constexpr std::array<std::string_view, 10> names_of(Ending /*tag*/) {
   return {"unfinished",  "limit",    "decided", "undecidable", "failing",
-          "interrupted", "max_cost", "quota",   "backlog"};
+          "interrupted", "max_cost", "quota",   "backlog",     "partial"};
 }
 
 // What a result is to a search for the capacity.
@@ -123,7 +124,8 @@ struct Conditions {
   bool sampled = false;              // the tool kept only some of them
   std::vector<std::string> unknown;  // fields that have no null of their own, and no value
 
-  std::optional<std::string> route;  // of the gateway, whose clients sent the requests
+  std::optional<std::string> route;   // of the gateway, whose clients sent the requests
+  std::optional<std::int64_t> ranks;  // the processes that shared the load, under --cluster
 
   // Did its requests come for as long as it was left running, with no plan?
   [[nodiscard]] bool continuous() const { return every_ms || route; }
@@ -200,6 +202,7 @@ struct Conditions {
     visit("undated", self.undated);
     visit("sampled", self.sampled);
     visit("route", self.route);
+    visit("ranks", self.ranks);
   }
 };
 

@@ -39,10 +39,10 @@ void add_secret(Target& target, std::string_view secret) {
 
 std::string without_credentials(std::string_view text) {
   text = trim(text);
+  text = text.substr(0, text.find_first_of("?#"));
   const std::size_t scheme = text.find("://");
   const std::size_t start = scheme == std::string_view::npos ? 0 : scheme + 3;
   std::string_view rest = text.substr(start);
-  rest = rest.substr(0, rest.find_first_of("?#"));
   const std::size_t at = rest.substr(0, rest.find('/')).rfind('@');
   if (at != std::string_view::npos) rest.remove_prefix(at + 1);
   return fmt::format("{}{}", text.substr(0, start), rest);

@@ -55,6 +55,8 @@ std::optional<Url> parse_url(std::string_view text) {
     return is_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '_' || c == ':';
   };
   if (url.host.empty() || !std::ranges::all_of(url.host, fits_a_host)) return std::nullopt;
+  // Boost 1.81 takes whatever follows a port's digits for the path.
+  if (!url.path.empty() && !url.path.starts_with('/')) return std::nullopt;
   if (parsed->has_port()) {
     // Boost 1.81's port_number() wraps a port that is too large round to another.
     const std::string digits(parsed->port());

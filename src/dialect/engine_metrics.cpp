@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdlib>
 
 #include "core/text.h"
 
 namespace tokenpace {
 namespace {
+
+constexpr double largest_count = 1e15;
 
 struct Counter {
   std::string_view name;
@@ -45,14 +46,15 @@ EngineTotals read_engine_metrics(std::string_view page) {
     if (counter == counters.end()) continue;
     const std::string text(line.substr(contains(line, "}") ? line.rfind('}') + 1 : name.size()));
     const double value = std::strtod(text.c_str(), nullptr);
-    if (std::isfinite(value)) totals.*counter->total = (totals.*counter->total).value_or(0) + value;
+    if (value >= 0 && value <= largest_count)
+      totals.*counter->total = (totals.*counter->total).value_or(0) + value;
   }
   return totals;
 }
 
 EngineMeans means_between(const EngineTotals& before, const EngineTotals& after, double requests) {
   const auto mean_ms = [](std::optional<double> seconds, std::optional<double> count) {
-    return seconds && count > 0 ? std::optional(1e3 * *seconds / *count) : std::nullopt;
+    return seconds && count >= 1 ? std::optional(1e3 * *seconds / *count) : std::nullopt;
   };
   if (!before.engine) return {};
   return {mean_ms(rise(before.queue_s, after.queue_s), rise(before.queued, after.queued)),

@@ -38,7 +38,9 @@ std::optional<Duration> parse_span(std::string_view text) {
 std::optional<Duration> parse_wait(std::string_view text, WallTime date) {
   if (const auto number = parse_decimal(text)) {
     if (*number < 1e9) return bounded(*number * 1e3);
-    return bounded((*number < 1e12 ? *number * 1e3 : *number) - to_ms(date.time_since_epoch()));
+    // The server's date may be further from 1970 than a Duration reaches.
+    const double date_ms = static_cast<double>(date.time_since_epoch().count()) / 1e3;
+    return bounded((*number < 1e12 ? *number * 1e3 : *number) - date_ms);
   }
   if (const auto span = parse_span(text)) return span;
   const auto moment = parse_date(text, DateOrder::day_first);

@@ -79,6 +79,13 @@ std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& ran
   return SearchStep{*known.passed, true};
 }
 
+double most_load(const Measurement& first, std::optional<double> up_to) {
+  const double most = up_to.value_or(1'024);
+  if (first.conditions.rate) return most;
+  return std::floor(
+      std::min(most, static_cast<double>(first.most_open * first.conditions.ranks.value_or(1))));
+}
+
 std::optional<Measurement> next_point(const Measurement& first, double most,
                                       std::span<const ResultSummary> results) {
   const double start = load_of(first.conditions);

@@ -24,6 +24,9 @@ struct SearchStep {
 // pass once more. Nothing once that is done.
 std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& range);
 
+// Where the search that `first` begins must stop, given any limit of the user's.
+double most_load(const Measurement& first, std::optional<double> up_to);
+
 // The next point of the search that `first` begins, given the run's results so far: first for the
 // budget as it stands, then with its clauses at p99.
 std::optional<Measurement> next_point(const Measurement& first, double most,

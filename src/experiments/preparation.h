@@ -2,9 +2,11 @@
 #pragma once
 #include <optional>
 
+#include "analysis/slowest.h"
 #include "call/call.h"
 #include "experiments/prober.h"
 #include "experiments/requests.h"
+#include "load/plan.h"
 
 namespace tokenpace {
 
@@ -15,6 +17,13 @@ CallSettings call_settings_for(Measurement& measurement);
 // ready. Returns why there is no point in measuring, if so. Throws Error.
 std::optional<Record> prepare(Measurement& measurement, Prober& prober, bool cost_limited,
                               ResultInfo& info, std::optional<RequestMaker>& requests);
+
+// This process's part of the load. `requests` must outlive it.
+LoadPlan load_plan(const Measurement& measurement, const CallSettings& call,
+                   RequestMaker& requests);
+
+// Drops a record's marks, and keeps them as text where it is among the slowest.
+void keep_timeline(Record& record, const Slowest& slowest);
 
 // Says in a record which result it is of.
 void assign(Record& record, const ResultInfo& info);

@@ -38,8 +38,12 @@ Call::Outcome Prober::ask(Request request, bool stream) {
 
   CallSettings call = call_;
   call.stream = stream;
+  const Instant sent_at = now();
   Call::Outcome outcome = probe_.call(std::move(request.wire), call);
   Record& record = outcome.record;
+  if (!subject_.first_token_at && (record.status == Status::ok || record.status == Status::empty))
+    subject_.first_token_at =
+        record.ttft_ms ? sent_at + from_ms(*record.ttft_ms) : outcome.ended_at;
   purse_.settle(*reserved, price, record, Purse::Bound::guessed);
   if (record.cost_usd) spent_usd_ = spent_usd_.value_or(0) + *record.cost_usd;
   subject_.pacer.settle(*pass, outcome.quota, record.quota, outcome.replied_at);

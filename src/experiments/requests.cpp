@@ -143,12 +143,15 @@ RequestMaker::RequestMaker(const Measurement& measurement, std::uint64_t prefix)
                                               .allowance = measurement.allowance()})),
       prefix_(prefix),
       lengths_(conditions_.seed ? *conditions_.seed : fresh_seed()),
+      share_(measurement.share()),
       prompts_used_(measurement.subject->prompts_used) {
   // A search's points would otherwise share one lucky or unlucky schedule.
   if (conditions_.capacity_role) {
     lengths_ = Random(lengths_.next() + static_cast<std::uint64_t>(*conditions_.capacity_role));
   }
-  const std::uint64_t schedule = lengths_.next();
+  std::uint64_t schedule = lengths_.next();
+  if (!conditions_.seed && measurement.schedule) schedule = *measurement.schedule;
+  if (share_.rank > 0) lengths_ = Random(Random(lengths_.next() + share_.rank).next());
   if (conditions_.rate) {
     arrivals_.emplace(*conditions_.rate, parse_arrivals(conditions_.arrivals.value_or("poisson")),
                       from_ms(conditions_.ramp_ms), schedule);
@@ -236,28 +239,47 @@ RequestMaker::Draft RequestMaker::from_file(UserPrompt prompt, bool salted) {
   return draft;
 }
 
+std::optional<TraceRow> RequestMaker::next_row() {
+  if (!trace_) trace_ = std::make_shared<TraceReader>(*workload_.trace);
+  return trace_->next();
+}
+
+UserPrompt RequestMaker::next_prompt(Task& task) {
+  const PromptFile& file = *workload_.prompts;
+  task.prompt = prompts_used_ % file.count;
+  task.repeated = prompts_used_++ >= file.count;
+  if (!prompts_ || task.prompt == 0) {
+    prompts_ = std::make_shared<PromptReader>(file);
+    for (std::int64_t skipped = 0; skipped < *task.prompt; ++skipped) prompts_->next();
+  }
+  std::optional<UserPrompt> prompt = prompts_->next();
+  if (!prompt) throw Error(file.path + " was cut short during the run.", "Run again.");
+  return std::move(*prompt);
+}
+
+// Every rank goes through the one schedule and file, so together they send what one process would.
+void RequestMaker::skip_others() {
+  for (Task unsent; !share_.owns(tasks_++);) {
+    if (workload_.trace) next_row();
+    if (workload_.prompts) next_prompt(unsent);
+    if (arrivals_) arrivals_->next();
+  }
+}
+
 std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
   if (const auto& trace = workload_.trace) {
-    if (!trace_) trace_ = std::make_shared<TraceReader>(*trace);
-    const std::optional<TraceRow> row = trace_->next();
+    const std::optional<TraceRow> row = next_row();
     if (!row) return std::nullopt;
     task.at = from_ms(to_ms(row->at - trace->first) / conditions_.speed.value_or(1));
     return from_trace(*row);
   }
-  if (const auto& file = workload_.prompts) {
-    task.prompt = prompts_used_ % file->count;
-    task.repeated = prompts_used_++ >= file->count;
-    if (!prompts_ || task.prompt == 0) {
-      prompts_ = std::make_shared<PromptReader>(*file);
-      for (std::int64_t skipped = 0; skipped < *task.prompt; ++skipped) prompts_->next();
-    }
-    std::optional<UserPrompt> prompt = prompts_->next();
-    if (!prompt) throw Error(file->path + " was cut short during the run.", "Run again.");
-    if (prompt->conversation && !conditions_.steps) {
+  if (workload_.prompts) {
+    UserPrompt prompt = next_prompt(task);
+    if (prompt.conversation && !conditions_.steps) {
       task.steps =
-          std::min(1 + std::ssize(prompt->later_turns), conditions_.turns.value_or(INT64_MAX));
+          std::min(1 + std::ssize(prompt.later_turns), conditions_.turns.value_or(INT64_MAX));
     }
-    return from_file(std::move(*prompt), conditions_.cache_mode == "cold");
+    return from_file(std::move(prompt), conditions_.cache_mode == "cold");
   }
   const std::int64_t input = workload_.input.draw(lengths_);
   Draft draft = made_up(sender_->sizer.words_for(input), workload_.output.draw(lengths_), true);
@@ -269,6 +291,7 @@ std::optional<Task> RequestMaker::next_task() {
   Task task{
       .steps = conditions_.steps.value_or(conditions_.turns.value_or(1)),
       .pause = from_ms(conditions_.tool_time_ms.value_or(conditions_.think_time_ms.value_or(0)))};
+  skip_others();
   std::optional<Draft> draft = next_draft(task);
   if (!draft) return std::nullopt;
   if (arrivals_) task.at = arrivals_->next();

@@ -38,6 +38,9 @@ class RequestMaker {
   Draft from_trace(const TraceRow& row);
   Draft from_file(UserPrompt prompt, bool salted);
   std::optional<Draft> next_draft(Task& task);
+  UserPrompt next_prompt(Task& task);
+  std::optional<TraceRow> next_row();
+  void skip_others();
 
   Conditions conditions_;
   Workload workload_;
@@ -45,6 +48,8 @@ class RequestMaker {
   std::uint64_t prefix_;
   Random salts_{fresh_seed()};
   Random lengths_;
+  Share share_;
+  std::int64_t tasks_ = 0;  // of every rank
   std::optional<Arrivals> arrivals_;
   std::shared_ptr<PromptReader> prompts_;
   std::int64_t prompts_used_;

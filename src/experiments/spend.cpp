@@ -115,7 +115,7 @@ Estimate estimate_for(const Subject& subject, std::span<const Measurement> measu
     estimate.exact_count = estimate.exact_count && conditions.stop == StopRule::fixed &&
                            !conditions.purpose && !conditions.stop_on_fail &&
                            (conditions.rate || !conditions.max_duration_ms);
-    add(estimate, measurement, *requests, sizing_requests + priming_requests(conditions));
+    add(estimate, measurement, *requests, sizing_requests + priming_requests(measurement));
   }
   return estimate;
 }

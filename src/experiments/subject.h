@@ -10,6 +10,7 @@
 #include "core/run.h"
 #include "core/target.h"
 #include "load/pacer.h"
+#include "load/share.h"
 #include "net/route.h"
 #include "workload/lengths.h"
 #include "workload/prompt_file.h"
@@ -31,6 +32,7 @@ struct Subject {
   bool reasons = target.reasoning && target.reasoning != "none";
   std::optional<std::string> answers_as, engine;
   std::optional<double> listing_ms, cold_start_ms;
+  std::optional<Instant> first_token_at;  // of the first request that it accepted
   std::vector<Warning> notes;
   // By whether a system message holds the prefix, and by the digits in the length asked for.
   std::map<std::pair<bool, std::size_t>, PromptSizer> sizers;
@@ -53,10 +55,22 @@ struct Measurement {
   Workload workload;
   std::optional<Duration> timeout;
   std::optional<std::int64_t> reasoning_allowance;
-  bool one_of_many = false;  // so a server that has gone silent must not hold up the rest
+  bool one_of_many = false;   // so a server that has gone silent must not hold up the rest
+  bool times_priming = true;  // for the gain from a cache or a stream, where that is reported
   std::int64_t most_open = 1'000'000;
   // Sets `correct` from the record's answer. It returns false once no more cases are needed.
   std::function<bool(Record&)> grade;
+
+  // Under --cluster: this process, and the seeds of what all ranks must draw alike.
+  std::int64_t rank = 0;
+  std::optional<std::int64_t> prefix, schedule;
+
+  // A rank that no caller falls to takes no part.
+  [[nodiscard]] Share share() const {
+    const std::int64_t all = conditions.ranks.value_or(1);
+    const std::int64_t ranks = std::min(all, conditions.concurrency.value_or(all));
+    return {rank, ranks, conditions.open_loop() ? ranks : conditions.callers()};
+  }
 
   // The user's, else the usual one for a model that is known to reason.
   [[nodiscard]] std::int64_t allowance() const {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "experiments/preparation.h"
+#include "load/generator.h"
 
 namespace tokenpace {
 namespace {
@@ -38,6 +39,10 @@ Trial::Trial(Measurement measurement, Session& session)
     call_.silence_timeout = longest_silence;
     conditions.silence_timeout_ms = to_ms(longest_silence);
   }
+  if (session.crew != nullptr) {
+    measurement_.prefix = static_cast<std::int64_t>(fresh_seed());
+    measurement_.schedule = static_cast<std::int64_t>(fresh_seed());
+  }
   info_.index = session.next_result++;
   prepare();
   preparation_ = now() - call_.epoch.instant;
@@ -51,6 +56,12 @@ void Trial::prepare() {
   });
   std::optional<Record> failure =
       tokenpace::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
+  if (session_.crew != nullptr && requests_ && !prober.stopped()) {
+    Crew::Enlisted others = session_.crew->enlist(
+        measurement_, info_, load_plan(measurement_, call_, *requests_), ledger());
+    load_ = std::move(others.load);
+    failure = std::move(others.failure);
+  }
   observer.on_start(info_);
 
   if (failure) {
@@ -61,34 +72,11 @@ void Trial::prepare() {
   info_.ending = prober.stopped().value_or(info_.ending);
 }
 
-LoadPlan Trial::plan() {
-  const Conditions& conditions = info_.conditions;
-  std::optional<double> rate = conditions.rate;
-  if (const auto& trace = measurement_.workload.trace) {
-    const double seconds = to_ms(trace->last - trace->first) / 1e3 / conditions.speed.value_or(1);
-    rate = ratio(trace->count, std::max(seconds, 0.25));
-  }
-  SendLimits limits{.warmup = conditions.warmup,
-                    .requests = conditions.max_requests,
-                    .tasks = conditions.max_tasks};
-  if (conditions.max_duration_ms) limits.duration = from_ms(*conditions.max_duration_ms);
-  return {.route = subject_.route,
-          .call = call_,
-          .price = subject_.target.price,
-          .tasks = [this] { return requests_->next_task(); },
-          .limits = limits,
-          .threads = conditions.threads,
-          .warm_connections = conditions.connections == "warm",
-          .concurrency = conditions.concurrency,
-          .open_rate = rate,
-          .most_open = measurement_.most_open,
-          .ramp = from_ms(conditions.ramp_ms),
-          .idle = from_ms(conditions.idle_ms.value_or(0)),
-          .keep_answers = measurement_.grade != nullptr};
-}
+Ledger Trial::ledger() const { return {subject_.pacer, session_.purse, session_.next_id}; }
 
 void Trial::start_round(std::optional<std::int64_t> tasks) {
-  if (!load_) load_.emplace(plan(), Ledger{subject_.pacer, session_.purse, session_.next_id});
+  if (!load_ && requests_)
+    load_ = std::make_unique<Generator>(load_plan(measurement_, call_, *requests_), ledger());
   stopping_ = false;
   load_->start_round(tasks);
 }
@@ -96,11 +84,12 @@ void Trial::start_round(std::optional<std::int64_t> tasks) {
 bool Trial::attend(Duration patience) {
   if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
   const Instant before = now();
-  Generator::Harvest harvest = load_->harvest(patience);
+  Harvest harvest = load_->harvest(patience);
   if (!harvest.elapsed) preparation_ += now() - before;
   elapsed_ = harvest.elapsed;
   in_flight_ = harvest.in_flight;
   tasks_begun_ = harvest.tasks_begun;
+  reach_ = harvest.reach;
   held_ = harvest.held;
   take(std::move(harvest.records));
 
@@ -121,7 +110,7 @@ bool Trial::attend(Duration patience) {
 }
 
 // The requests that were open when sending stopped can unsettle a verdict; then it goes on.
-void Trial::settle_ending(const Generator::Harvest& harvest) {
+void Trial::settle_ending(const Harvest& harvest) {
   if (harvest.ending && harvest.ending != Ending::limit) {
     info_.ending = *harvest.ending;
   } else if (ahead_.stop) {
@@ -129,7 +118,9 @@ void Trial::settle_ending(const Generator::Harvest& harvest) {
   } else if (harvest.ending || (stopping_ && conditions().stop == StopRule::quick)) {
     info_.ending = Ending::limit;
   }
-  if (ended()) load_.reset();
+  if (!ended()) return;
+  info_.notes.insert(info_.notes.begin(), harvest.notes.begin(), harvest.notes.end());
+  load_.reset();
 }
 
 void Trial::take(std::vector<Record> records) {
@@ -137,9 +128,7 @@ void Trial::take(std::vector<Record> records) {
     assign(record, info_);
     if (measurement_.grade && !measurement_.grade(record)) graded_enough_ = true;
     record.answer = {};
-    if (!record.marks.empty() && observations_.slowest().would_take(record))
-      record.timeline = timeline_text(record.marks);
-    record.marks = std::vector<TokenMark>();
+    keep_timeline(record, observations_.slowest());
     observations_.add(record);
     silent_in_a_row_ =
         record.status == Status::timeout && !record.ttft_ms ? silent_in_a_row_ + 1 : 0;
@@ -200,7 +189,7 @@ Progress Trial::progress() const {
 ResultSummary Trial::finish() {
   load_.reset();
   if (!ended()) info_.ending = Ending::interrupted;
-  subject_.prompts_used += tasks_begun_;
+  subject_.prompts_used += reach_;
   observations_.close();
   return summarise(info_, observations_);
 }

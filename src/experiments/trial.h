@@ -7,9 +7,9 @@
 
 #include "analysis/progress.h"
 #include "analysis/summary.h"
+#include "experiments/crew.h"
 #include "experiments/requests.h"
 #include "experiments/stopping.h"
-#include "load/generator.h"
 
 namespace tokenpace {
 
@@ -27,6 +27,7 @@ struct Session {
   Purse purse{std::nullopt};
   std::atomic<std::int64_t> next_id = 0;
   std::int64_t next_result = 0;
+  Crew* crew = nullptr;  // under --cluster
 };
 
 // One result, from its calibration to its summary. Its load runs in rounds, so that several can
@@ -51,9 +52,9 @@ class Trial {
 
  private:
   void prepare();
-  [[nodiscard]] LoadPlan plan();
+  [[nodiscard]] Ledger ledger() const;
   void take(std::vector<Record> records);
-  void settle_ending(const Generator::Harvest& harvest);
+  void settle_ending(const Harvest& harvest);
 
   Measurement measurement_;
   Subject& subject_;
@@ -62,13 +63,13 @@ class Trial {
   std::optional<Budget> budget_;
   CallSettings call_;
   std::optional<RequestMaker> requests_;
-  std::optional<Generator> load_;
+  std::unique_ptr<Load> load_;
   Observations observations_;
   Outlook ahead_;
   Duration preparation_{};
   Instant look_at_;
   std::optional<Duration> elapsed_;
-  std::int64_t in_flight_ = 0, tasks_begun_ = 0, recorded_ = 0, silent_in_a_row_ = 0;
+  std::int64_t in_flight_ = 0, tasks_begun_ = 0, reach_ = 0, recorded_ = 0, silent_in_a_row_ = 0;
   bool held_ = false;
   bool graded_enough_ = false;
   bool stopping_ = false;

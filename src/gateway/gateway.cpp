@@ -50,6 +50,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
                .ledger = ledger_} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
   adopt(std::move(setup));
+  if (settings.cluster) commons_.replica = &replica_.emplace(*settings.cluster, commons_, plan_);
   for (std::int64_t i = 0; i < settings.threads; ++i)
     workers_.push_back(std::make_unique<Worker>(commons_, share_of(settings), plan_));
   acceptor_.emplace(
@@ -122,6 +123,7 @@ void Gateway::adopt(Setup setup) {
 
 void Gateway::reload(Setup setup) {
   adopt(std::move(setup));
+  if (replica_) replica_->follow(plan_);
   const auto following = std::make_shared<std::latch>(std::ssize(workers_));
   for (const auto& worker : workers_) {
     worker->post([&each = *worker, plan = plan_, following] {
@@ -176,6 +178,7 @@ void Gateway::stop() {
   if (runner_) runner_->stop();
   workers_.front()->post([this] { acceptor_.reset(); });
   for (const auto& worker : workers_) worker->stop();
+  if (replica_) replica_->stop();
   office_.reset();
   desk_.reset();
   ledger_.close();
@@ -184,6 +187,7 @@ void Gateway::stop() {
 ledger::Standing Gateway::standing() {
   const std::shared_ptr<const Plan> plan = this->plan();
   ledger::Standing found;
+  if (replica_) found.cluster = replica_->standing();
   commons_.dispatcher.exclusively([&] {
     for (const auto& [name, route] : plan->routes) {
       const auto& queued = route.policy.funds->queued;
@@ -213,6 +217,12 @@ std::string Gateway::render_metrics(live::Metrics& metrics) {
                 static_cast<double>(target.in_flight));
     present.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,
                 target.ejected ? 1 : 0);
+  }
+  if (const auto& cluster = found.cluster) {
+    present.set("tokenpace_cluster_up", "1 while state is shared through Redis.", {},
+                cluster->up ? 1 : 0);
+    present.set("tokenpace_cluster_replicas", "Replicas that this one hears, itself included.", {},
+                static_cast<double>(cluster->replicas));
   }
   const std::shared_ptr<const Plan> current = plan();
   for (const auto& [name, route] : current->routes) {

@@ -12,6 +12,7 @@
 #include "gateway/batch_office.h"
 #include "gateway/batch_runner.h"
 #include "gateway/keep_warm.h"
+#include "gateway/replica.h"
 #include "gateway/worker.h"
 #include "net/acceptor.h"
 
@@ -26,6 +27,7 @@ struct GatewaySettings {
   std::int64_t max_connections = 10'000;
   Duration client_timeout = 30s;
   ledger::LedgerSettings ledger;
+  std::optional<cluster::Address> cluster;
 
   [[nodiscard]] bool on_loopback() const {
     return Url{.host = host}.is_loopback() && host != "0.0.0.0";
@@ -70,6 +72,7 @@ class Gateway {
   std::condition_variable changed_;
   std::shared_ptr<const Plan> plan_;  // under the mutex
   std::size_t draining_ = 0;          // likewise
+  std::optional<Replica> replica_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<Warmer> warmer_;  // on the first worker
   std::optional<BatchOffice> office_;

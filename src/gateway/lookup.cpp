@@ -5,6 +5,7 @@
 #include "gateway/outcomes.h"
 #include "gateway/phases.h"
 #include "gateway/playback.h"
+#include "gateway/replica.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -29,7 +30,7 @@ class Lookup final : public net::Session {
     } else {
       key_ = exact_key_of(*order_);
       if (!use_.reads || !play(cache_->answers.find(key_, now()), Technique::exact_cache))
-        ask_by_meaning();
+        ask_the_others();
     }
   }
   ~Lookup() override { stop_waiting(); }
@@ -55,23 +56,18 @@ class Lookup final : public net::Session {
   }
 
   void give_up(Loss why) {
-    const Problem shut{503, "shutting_down", "The gateway was shut down before the reply ended."};
-    if (playback_) {
-      if (why == Loss::shutting_down) break_off(shut);
-      playback_->end(cut_for(why, *order_, true));
-    } else if (why == Loss::shutting_down) {
-      refuse(worker_, *order_, responder_, shut);
-    } else {
-      const Cut cut = cut_for(why, *order_, false);
-      worker_.commons().dispatcher.leave(order_->ticket, 0, now());
-      enter_in_ledger(worker_.commons(), {*order_}, {.status = cut.status, .error = cut.message},
-                      now());
+    if (!playback_) {
+      give_up_unsent(worker_, *order_, responder_, why);
+      return;
     }
+    if (why == Loss::shutting_down) break_off(shut_down());
+    playback_->end(cut_for(why, *order_, true));
   }
 
   void stop_waiting() {
     timer_.reset();
     if (deposit_) deposit_->stop_waiting();
+    worker_.forget(fetch_number_);
     if (!seat_.flight) return;
     worker_.forget(number_);
     cache_->flights.leave(std::exchange(seat_, {}));
@@ -86,6 +82,27 @@ class Lookup final : public net::Session {
     Playback(worker_, *order_, responder_, technique)
         .play(*answer, other_form ? *other_form : answer->body);
     return true;
+  }
+
+  void ask_the_others() {
+    Replica* replica = worker_.commons().replica;
+    const auto patience = replica != nullptr && use_.reads ? replica->patience() : std::nullopt;
+    if (!patience) {
+      ask_by_meaning();
+      return;
+    }
+    // A number of its own, so that a late answer wakes nothing else.
+    fetch_number_ = worker_.new_number();
+    worker_.expect(fetch_number_, [this](const std::string& /*nothing*/) { after_fetching(); });
+    replica->fetch(cache_, key_,
+                   [&worker = worker_, number = fetch_number_] { worker.answer(number, {}); });
+    timer_.emplace(worker_.loop(), [this] { after_fetching(); });
+    timer_->set(now() + *patience);
+  }
+
+  void after_fetching() {
+    stop_waiting();
+    if (!play(cache_->answers.find(key_, now()), Technique::exact_cache)) ask_by_meaning();
   }
 
   void ask_by_meaning() {
@@ -183,7 +200,7 @@ class Lookup final : public net::Session {
   std::unique_ptr<Order> order_;  // until it is sent on
   std::shared_ptr<RouteCache> cache_;
   CacheUse use_;
-  std::uint64_t number_;
+  std::uint64_t number_, fetch_number_ = 0;
   std::string key_;
   std::shared_ptr<Deposit> deposit_;
   std::optional<net::Timer> timer_;

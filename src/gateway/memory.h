@@ -14,9 +14,10 @@
 namespace tokenpace::gateway {
 
 struct RouteCache {
-  explicit RouteCache(const CacheSettings& settings)
-      : answers(settings), flights(answers.most_bytes()), audit(settings.max_error) {}
+  RouteCache(const CacheSettings& settings, std::uint64_t of)
+      : identity(of), answers(settings), flights(answers.most_bytes()), audit(settings.max_error) {}
 
+  const std::uint64_t identity;  // the same in every gateway whose route would answer alike
   cache::AnswerCache answers;
   cache::Flights flights;
   cache::Audit audit;

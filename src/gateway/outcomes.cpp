@@ -94,6 +94,10 @@ Problem problem_of(const routing::Refusal& refusal, const Order& order) {
   }
 }
 
+Problem shut_down() {
+  return {503, "shutting_down", "The gateway was shut down before the reply ended."};
+}
+
 // A client that gave up on a reply that was already late is a miss, not an unknown.
 Cut cut_for(net::Session::Loss why, const Order& order, bool answered) {
   const auto limit = routing::first_limit_ms(order.demand);

@@ -17,6 +17,7 @@ routing::Report report_of(const Leg& leg, const Order& order);
 std::string outcome_of(const Leg& leg);  // "HTTP 500", "timeout"
 
 Problem problem_of(const routing::Refusal& refusal, const Order& order);
+Problem shut_down();
 Cut cut_for(net::Session::Loss why, const Order& order, bool answered);
 
 }  // namespace tokenpace::gateway

@@ -5,6 +5,7 @@
 #include "gateway/lookup.h"
 #include "gateway/relay.h"
 #include "gateway/split.h"
+#include "gateway/turnstile.h"
 #include "routing/outlook.h"
 #include "shaping/complexity.h"
 #include "shaping/compression.h"
@@ -53,6 +54,14 @@ std::optional<routing::PrefixMark> opening_of(const shaping::PrefixChain& chain)
   return found;
 }
 
+std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<Order> order,
+                                        net::Responder& responder) {
+  if (order->route->memory.cache) return look_up(worker, std::move(order), responder);
+  shape(worker, *order);
+  if (will_cascade(worker, *order)) return cascade(worker, std::move(order), responder, nullptr);
+  return std::make_unique<Relay>(worker, std::move(order), responder);
+}
+
 }  // namespace
 
 void shape(Worker& worker, Order& order) {
@@ -96,10 +105,8 @@ std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& 
     refuse(worker, *order, responder, *problem);
     return nullptr;
   }
-  if (order->route->memory.cache) return look_up(worker, std::move(order), responder);
-  shape(worker, *order);
-  if (will_cascade(worker, *order)) return cascade(worker, std::move(order), responder, nullptr);
-  return std::make_unique<Relay>(worker, std::move(order), responder);
+  return commons.replica != nullptr ? pass_turnstile(worker, std::move(order), responder, carry_out)
+                                    : carry_out(worker, std::move(order), responder);
 }
 
 }  // namespace tokenpace::gateway

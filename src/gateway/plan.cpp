@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/targets.h"
 #include "core/hash.h"
 #include "dialect/dialect.h"
 
@@ -72,10 +73,16 @@ std::shared_ptr<const ledger::Account> account_of(const Route& route, const Upst
   return std::make_shared<const ledger::Account>(std::move(account));
 }
 
+// Each replica runs a simulator of its own, on a port of its own.
+std::uint64_t number_of(const Upstream& upstream) {
+  return hash_of(upstream.conditions.simulated ? upstream.target.name : upstream.identity);
+}
+
 void fill_route(Route& route, const Plan& plan) {
   const RouteSettings& settings = route.settings;
   if (settings.budget) route.clauses = parse_budget(*settings.budget).clauses;
   route.policy.hedge_spend = settings.hedge_spend;
+  route.policy.identity = hash_of(route.name);
   route.policy.max_queue = settings.max_queue;
   route.policy.affinity = settings.techniques.affinity;
   route.policy.limits_output = settings.techniques.output_floor.has_value();
@@ -97,7 +104,7 @@ void fill_route(Route& route, const Plan& plan) {
          .quality = target.quality.value_or(0),
          .input_price = priced ? target.price->rates.input : 1,
          .model = one_model ? std::optional(hash_of(target.model.value_or(""))) : std::nullopt,
-         .identity = hash_of(upstream->identity)});
+         .identity = number_of(*upstream)});
     route.accounts.push_back(account_of(route, upstream));
   }
 }
@@ -130,6 +137,7 @@ std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targ
             .settings = {.targets = std::move(targets), .regions = route.settings.regions}});
   side->settings.techniques.affinity = route.settings.techniques.affinity;
   fill_route(*side, plan);
+  side->policy.identity = hash_of(join(side->settings.targets, ","), side->policy.identity);
   return side;
 }
 
@@ -152,26 +160,38 @@ void add_techniques(Route& route, Plan& plan) {
   }
 }
 
-// Would it give the answers that the other gave?
-bool answers_alike(const Route& one, const Route& other) {
-  const auto facts = [](const Upstream* each) {
-    return std::tie(each->identity, each->target.model, each->target.reasoning,
-                    each->target.extra_body, each->target.region);
-  };
-  return one.settings.techniques == other.settings.techniques &&
-         one.settings.regions == other.settings.regions &&
-         std::ranges::equal(one.upstreams, other.upstreams, {}, facts, facts) &&
-         (!one.embedder || answers_alike(*one.embedder, *other.embedder));
+// All that decides what it answers, as a number.
+std::uint64_t answers_of(const Route& route) {
+  const TechniqueSettings& settings = route.settings.techniques;
+  const CompressSettings compress = settings.compress.value_or(CompressSettings{.level = 0});
+  std::string text =
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {}", route.name, join(route.settings.regions, ","),
+                  compress.level, compress.min_tokens, compress.keep,
+                  settings.output_floor.value_or(0), route.complexity.fast, route.complexity.strong,
+                  settings.complexity ? settings.complexity->strong_share : 0, route.cascade.fast,
+                  route.cascade.strong);
+  for (const Route* each : std::array<const Route*, 2>{&route, route.embedder.get()}) {
+    for (std::size_t i = 0; each != nullptr && i < each->upstreams.size(); ++i) {
+      const Target& target = each->upstreams[i]->target;
+      text +=
+          fmt::format("\n{} {} {} {}", number_of(*each->upstreams[i]), target.model.value_or(""),
+                      target.reasoning.value_or(""), target.region.value_or(""));
+      text += additions_of(target);
+    }
+  }
+  return hash_of(text);
 }
 
 Memory memory_for(const Route& route, const Route* earlier) {
   const TechniqueSettings& settings = route.settings.techniques;
   const Memory old = earlier != nullptr ? earlier->memory : Memory();
   Memory memory;
-  if (settings.cache)
-    memory.cache = old.cache && answers_alike(route, *earlier)
-                       ? old.cache
-                       : std::make_shared<RouteCache>(*settings.cache);
+  if (settings.cache) {
+    const std::uint64_t identity = answers_of(route);
+    const bool alike =
+        old.cache && old.cache->identity == identity && earlier->settings.techniques == settings;
+    memory.cache = alike ? old.cache : std::make_shared<RouteCache>(*settings.cache, identity);
+  }
   if (settings.prompt_cache && settings.prompt_cache->diagnose)
     memory.breaks = std::make_shared<shaping::PrefixBreaks>();
   if (settings.keep_warm) memory.warm = old.warm ? old.warm : std::make_shared<WarmList>();
@@ -181,10 +201,7 @@ Memory memory_for(const Route& route, const Route* earlier) {
 }  // namespace
 
 bool has_credential(const Target& target) {
-  return contains(target.url.query, "key=") ||
-         std::ranges::any_of(target.headers, [](const Header& header) {
-           return contains_any(lower(header.name), {"authorization", "api-key"});
-         });
+  return contains(target.url.query, "key=") || has_credential_header(target);
 }
 
 const Route* Plan::route_for(std::string_view model) const {

@@ -185,4 +185,15 @@ void refuse(Worker& worker, Order& order, net::Responder& responder, const Probl
   enter_in_ledger(worker.commons(), {order}, record_of(problem), at);
 }
 
+void give_up_unsent(Worker& worker, Order& order, net::Responder& responder,
+                    net::Session::Loss why) {
+  if (why == net::Session::Loss::shutting_down) {
+    refuse(worker, order, responder, shut_down());
+    return;
+  }
+  const Cut cut = cut_for(why, order, false);
+  worker.commons().dispatcher.leave(order.ticket, 0, now());
+  enter_in_ledger(worker.commons(), {order}, {.status = cut.status, .error = cut.message}, now());
+}
+
 }  // namespace tokenpace::gateway

@@ -29,5 +29,8 @@ Record record_of(const Problem& refusal);
 // Answers and records an order that goes no further.
 void refuse(Worker& worker, Order& order, net::Responder& responder, const Problem& problem,
             std::optional<Duration> retry_after = std::nullopt);
+// The same for one whose connection ends before it has been sent anywhere.
+void give_up_unsent(Worker& worker, Order& order, net::Responder& responder,
+                    net::Session::Loss why);
 
 }  // namespace tokenpace::gateway

@@ -7,6 +7,7 @@
 #include "gateway/keep_warm.h"
 #include "gateway/outcomes.h"
 #include "gateway/output_limit.h"
+#include "gateway/replica.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -211,7 +212,11 @@ void Relay::pin(const Leg& leg) {
   if (order_.endpoint != Endpoint::responses || pinned_) return;
   const std::string id = leg.record.response_id.value_or(leg.response_id());
   pinned_ = !id.empty();
-  if (pinned_) worker_.commons().pins.add(id, leg.upstream().target.name);
+  if (!pinned_) return;
+  Commons& commons = worker_.commons();
+  const std::uint64_t target = hash_of(leg.upstream().target.name);
+  commons.pins.add(hash_of(id), target);
+  if (commons.replica != nullptr) commons.replica->tell_pin(hash_of(id), target);
 }
 
 void Relay::on_done(Leg& leg) {
@@ -306,7 +311,7 @@ void Relay::on_lost(Loss why) {
   }
   if (why == Loss::shutting_down && (committed_ == nullptr || committed_->in_events()) &&
       (last == nullptr || last->leg->record.status != Status::ok))
-    answer_with({503, "shutting_down", "The gateway was shut down before the reply ended."}, last);
+    answer_with(shut_down(), last);
   if (last != nullptr) {
     close(last, std::move(last->leg->record));
   } else {

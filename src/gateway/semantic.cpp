@@ -5,6 +5,7 @@
 #include "core/json_writer.h"
 #include "gateway/phases.h"
 #include "gateway/playback.h"
+#include "gateway/replica.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -111,7 +112,9 @@ void Deposit::keep(InnerReply reply) {
 void Deposit::keep(cache::Answer answer) {
   const std::string text = meaning_ ? text_of(api_, answer.body, answer.stream) : "";
   answer.body.shrink_to_fit();
-  cache_.answers.put(key_, std::make_shared<const cache::Answer>(std::move(answer)));
+  const auto kept = std::make_shared<const cache::Answer>(std::move(answer));
+  cache_.answers.put(key_, kept);
+  if (Replica* replica = worker_.commons().replica) replica->store(route_, key_, kept);
   if (similar_.answer) judge(text);
   if (text.empty()) return;
   answered_ = true;
@@ -120,7 +123,10 @@ void Deposit::keep(cache::Answer answer) {
 }
 
 void Deposit::describe() {
-  if (embedded_ && answered_) cache_.answers.describe(key_, *meaning_);
+  if (!embedded_ || !answered_) return;
+  cache_.answers.describe(key_, *meaning_);
+  if (Replica* replica = worker_.commons().replica)
+    replica->tell({cache_.identity, key_, meaning_});
 }
 
 // Two answers to one question are seldom worded alike, so the embedder has the last word.
@@ -147,6 +153,8 @@ void Deposit::conclude(bool wrong) {
   const bool was_serving = cache_.audit.standing().serving;
   cache_.audit.add(wrong);
   if (wrong) cache_.answers.forget_meaning(similar_.key);
+  if (Replica* replica = worker_.commons().replica; replica != nullptr && wrong)
+    replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
   const cache::Audit::Standing standing = cache_.audit.standing();
   if (standing.serving == was_serving) return;
   using Level = ledger::Log::Level;

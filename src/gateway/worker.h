@@ -22,6 +22,7 @@
 namespace tokenpace::gateway {
 
 class BatchOffice;
+class Replica;
 
 // What all of a gateway's threads share.
 struct Commons {
@@ -33,6 +34,7 @@ struct Commons {
   Pins pins;
   Refinements refinements;
   BatchOffice* batches = nullptr;  // before any plan takes batches
+  Replica* replica = nullptr;      // under --cluster
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0, held_bytes = 0;
   // These two answer on another thread.
   std::function<void(bool data_only, std::function<void(std::string)>)> page;

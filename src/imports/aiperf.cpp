@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "imports/foreign.h"
+#include "imports/ranges.h"
 #include "workload/table.h"
 
 namespace tokenpace {
@@ -42,6 +43,7 @@ class Line {
         throw read_.error("this request has a first token and no error, but no request_latency.");
       set_failure(record, "");
     }
+    read_.check(record);
     return record;
   }
 
@@ -75,8 +77,10 @@ class Line {
   // Whole, since a double cannot hold these to the microsecond.
   [[nodiscard]] std::optional<WallTime> time(std::string_view name) const {
     const Json ns = member(metadata_, name);
-    if (std::int64_t whole = 0; from_value(ns.value(), whole) && whole >= 0)
-      return WallTime(WallTime::duration(whole / 1'000));
+    if (std::int64_t whole = 0; from_value(ns.value(), whole) && whole >= 0) {
+      const WallTime exact(WallTime::duration(whole / 1'000));
+      if (in_range(name, exact)) return exact;
+    }
     const auto unix_ms = read_.amount(ns, name, 1e-6);
     return unix_ms ? std::optional(time_at(*unix_ms)) : std::nullopt;
   }

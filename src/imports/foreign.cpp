@@ -10,6 +10,7 @@
 #include "core/digest.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "imports/ranges.h"
 
 namespace tokenpace {
 namespace {
@@ -85,7 +86,7 @@ Error Numbers::error(std::string_view cause) const {
 
 std::optional<double> Numbers::amount(Json value, std::string_view name, double times) const {
   if (!value || (value.is_string() && trim(value.text()).empty())) return std::nullopt;
-  constexpr double most = 1e14;  // in milliseconds, past the year 5000
+  constexpr double most = latest_date.time_since_epoch() / 1.0ms;
   const auto number = value.is_string() ? parse_decimal(trim(value.text())) : value.amount();
   if (number && *number * times < most) return to_millionths(*number * times);
   throw error(fmt::format("{} cannot be {}.", name, printable(value.dump(), 60)));
@@ -101,6 +102,12 @@ std::vector<double> Numbers::amounts(Json list, std::string_view name, double ti
   std::vector<double> all;
   list.for_each_item([&](Json item) { all.push_back(amount(item, name, times).value_or(0)); });
   return all;
+}
+
+void Numbers::check(const Record& record) const {
+  Record::fields(record, [&](std::string_view name, const auto& field) {
+    if (!in_range(name, field)) throw error(fmt::format("its {} is out of range.", name));
+  });
 }
 
 std::optional<std::string> label_in(Json value) {

@@ -46,6 +46,7 @@ struct Numbers {
                                              double times = 1) const;
   [[nodiscard]] std::optional<std::int64_t> count(Json value, std::string_view name) const;
   [[nodiscard]] std::vector<double> amounts(Json list, std::string_view name, double times) const;
+  void check(const Record& record) const;  // what was worked out from them
   [[nodiscard]] Error error(std::string_view cause) const;
 };
 

@@ -74,6 +74,7 @@ std::optional<Record> record_of(Json request, std::string_view list, const Numbe
   if (!record.ttfo_ms && !tells_reasoning) record.ttfo_ms = record.ttft_ms;
   // Its own time_per_output_token_ms includes the wait for the first.
   set_rate(record, amount("inter_token_latency_ms"));
+  read.check(record);
   return record;
 }
 

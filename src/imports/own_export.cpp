@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "core/dates.h"
 #include "core/text.h"
 #include "core/units.h"
+#include "imports/ranges.h"
 #include "workload/table.h"
 
 namespace tokenpace {
@@ -92,6 +94,10 @@ Record read_record(const Table& table) {
       throw table.error(fmt::format("this record has no {}.", name), fix);
     }
     if (!read_field(cell, table.number(place++), field)) throw misfit(table, name, cell);
+    if (in_range(name, field)) return;
+    // Earlier releases kept whatever a server claimed.
+    if (!name.starts_with("server_") && name != "cost_usd") throw misfit(table, name, cell);
+    field = {};
   });
   if (record.status == Status::ok && (!record.ttft_ms || !record.total_ms))
     throw table.error("this record is ok, but has no ttft_ms or no total_ms.", fix);
@@ -105,7 +111,8 @@ Conditions read_conditions(const Table& table, Json json) {
   Conditions::fields(read, [&](std::string_view name, auto& field) {
     const Table::Field own{.text = json[name].text(), .json = json[name]};
     if (json.has(name) && !own.json) read.forget(name);
-    if (!read_field(own, own.text.empty() ? own.json.amount() : parse_decimal(own.text), field))
+    if (!read_field(own, own.text.empty() ? own.json.amount() : parse_decimal(own.text), field) ||
+        !in_range(name, field))
       throw misfit(table, name, own);
   });
   make_safe(read);
@@ -117,11 +124,15 @@ Conditions read_conditions(const Table& table, Json json) {
   return read;
 }
 
+// In blocks, so that one large number costs no more memory than a small one.
+constexpr std::int64_t numbers_in_a_block = 1'024;
+using Seen = std::map<std::int64_t, std::bitset<numbers_in_a_block>>;
+
 // A result, and what its records have shown so far.
 struct Part {
   ResultInfo info;
   bool ending_stated = false, any_cancelled = false;
-  std::vector<bool> positions, ids;
+  Seen positions, ids;
   std::int64_t requests = 0;
 };
 
@@ -130,6 +141,9 @@ Part part_of(const Table& table, std::int64_t index, Json its_conditions, Json a
                      .conditions = read_conditions(table, its_conditions),
                      .notes = warnings_in(about["notes"])}};
   about["probes"].read_fields(part.info.probes);
+  Probes::fields(part.info.probes, [](std::string_view name, auto& field) {
+    if (!in_range(name, field)) field.reset();
+  });
   for (Warning& note : part.info.notes) make_safe(note);
   part.ending_stated = from_value(about["ending"].value(), part.info.ending);
   return part;
@@ -205,6 +219,7 @@ class Reader {
       run.tags[safe(key)] = safe(value);
     read_field({.text = about["started_at"].text(), .json = about["started_at"]}, {},
                run.started_at);
+    if (!in_range("started_at", run.started_at)) run.started_at = first.started_at;
     if (about["command"].is_string()) run.command = safe(about["command"].text());
     about["empty_results"].for_each_item([&](Json empty) {
       const std::int64_t index = empty["result"].count().value_or(0);
@@ -219,13 +234,13 @@ class Reader {
     return present_->parts[index] = part_of(table_, index, object(conditions), object(context));
   }
 
-  void check_new(std::vector<bool>& seen, std::int64_t number) const {
+  void check_new(Seen& seen, std::int64_t number) const {
     constexpr std::int64_t most_requests = 2'000'000'000;
     if (number > most_requests)
       throw table_.error("this record's id or position is too large.", fix);
-    seen.resize(std::max<std::size_t>(seen.size(), number + 1));
-    if (seen[number]) throw table_.error("this record is in the file twice.", "Remove the copy.");
-    seen[number] = true;
+    auto bit = seen[number / numbers_in_a_block][number % numbers_in_a_block];
+    if (bit) throw table_.error("this record is in the file twice.", "Remove the copy.");
+    bit = true;
   }
 
   void flush() {

@@ -37,12 +37,14 @@ bool read_foreign(const InputFile& file, Database& into) {
 
 }  // namespace
 
+void read_results(const InputFile& file, Database& into) {
+  if (!read_foreign(file, into)) read_own_export(file, into);
+}
+
 Database read_results_file(const std::string& path) {
   const InputFile file(path);
   Database store = Database::temporary();
-  store.connection().write([&] {
-    if (!read_foreign(file, store)) read_own_export(file, store);
-  });
+  store.connection().write([&] { read_results(file, store); });
   return store;
 }
 

@@ -177,8 +177,9 @@ ForeignRun read_vllm(Json document, const RowReader& rows) {
   const auto duration_ms = read.amount(member(document, "duration"), "duration", 1e3);
   conditions.undated = !first_ms;
   if (conditions.undated) result.info.probes.reported_duration_ms = duration_ms;
-  const double began_ms =
-      std::max(to_ms(end_of(document).time_since_epoch()) - duration_ms.value_or(0), 0.0);
+  const double began_ms = std::max(
+      static_cast<double>(end_of(document).time_since_epoch() / 1ms) - duration_ms.value_or(0),
+      0.0);
   const auto role_wait_ms =
       conditions.api == "openai-completions" ? std::nullopt : wait_behind_role(requests);
 
@@ -196,6 +197,7 @@ ForeignRun read_vllm(Json document, const RowReader& rows) {
     record.ttfo_ms = record.ttft_ms;
     set_gaps(record, request.gaps_ms);
     set_rate(record, tpot_over(record, record.output_tokens));
+    Numbers{rows, fmt::format("request {}", result.records.size() + 1)}.check(record);
     result.records.push_back(std::move(record));
   }
   add_notes(result, role_wait_ms, requests.front().queue_ms.has_value());

@@ -39,7 +39,12 @@ std::string live_json(const Standing& standing, const Ledger::Totals& totals) {
     json.begin_object().text("target", name).field("in_flight", in_flight);
     json.field("ejected", ejected).field("paused", paused).end_object();
   }
-  json.end_array().field("dropped_records", totals.dropped_records).end_object();
+  json.end_array();
+  if (const auto& cluster = standing.cluster) {
+    json.key("cluster").begin_object().field("up", cluster->up);
+    json.field("replicas", cluster->replicas).end_object();
+  }
+  json.field("dropped_records", totals.dropped_records).end_object();
   return out;
 }
 

@@ -27,9 +27,14 @@ struct Standing {
     std::int64_t in_flight = 0;
     bool ejected = false, paused = false;
   };
+  struct Cluster {
+    bool up = false;
+    std::int64_t replicas = 1;
+  };
 
   std::vector<Route> routes;
   std::vector<Target> targets;
+  std::optional<Cluster> cluster;
 };
 
 // Makes the live page from the store, on a thread of its own, and at most once a second.

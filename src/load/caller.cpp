@@ -63,6 +63,7 @@ void Caller::send() {
   }
   id_ = floor_.ledger.next_id++;
   position_ = floor_.next_position++;
+  if (floor_.joined) floor_.starts.push_back(plan_.call.epoch.date(now()));
   others_in_flight_ = floor_.in_flight++;
   lock.unlock();
 
@@ -83,6 +84,7 @@ void Caller::label(Record& record) {
   Job& job = *job_;
   record.id = id_;
   record.position = position_;
+  record.region = plan_.region;
   record.in_flight = others_in_flight_;
   record.round = job.claim.round;
   record.warmup = job.claim.warmup;

@@ -40,6 +40,8 @@ struct Floor {
   std::condition_variable changed;
   Gate gate;
   std::vector<Record> records;
+  std::vector<WallTime> starts;  // of a round that others share
+  bool joined = false;
   std::int64_t next_position = 0;
   std::int64_t in_flight = 0;
   std::int64_t seated = 0;  // an open loop's tasks that are past its cap

@@ -4,9 +4,10 @@
 
 namespace tokenpace {
 
-void Gate::open_round(std::optional<std::int64_t> tasks) {
+void Gate::open_round(std::optional<std::int64_t> tasks, std::optional<Instant> together) {
   if (round_began_) earlier_rounds_ += last_end_ - *round_began_;
-  round_began_.reset();
+  round_began_ = warmup_left_ == 0 ? together : std::nullopt;
+  if (round_began_) last_end_ = *round_began_;
   round_left_ = tasks;
   ++round_;
 }
@@ -42,10 +43,10 @@ bool Gate::spent(Instant at) const {
 }
 
 std::optional<Duration> Gate::elapsed(Instant at) const {
-  if (tasks_ == 0) return std::nullopt;
+  if (tasks_ == 0 && !round_began_) return std::nullopt;
   if (!round_began_) return earlier_rounds_;
   const bool resting = round_left_ == 0 && active_ == 0;
-  return earlier_rounds_ + ((resting ? last_end_ : at) - *round_began_);
+  return earlier_rounds_ + std::max((resting ? last_end_ : at) - *round_began_, Duration{});
 }
 
 }  // namespace tokenpace

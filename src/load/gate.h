@@ -19,7 +19,9 @@ class Gate {
  public:
   explicit Gate(const SendLimits& limits) : limits_(limits), warmup_left_(limits.warmup) {}
 
-  void open_round(std::optional<std::int64_t> tasks);
+  // Its time runs from its first task after the warm-up. One that others share runs from
+  // `together`, so that all end at one moment.
+  void open_round(std::optional<std::int64_t> tasks, std::optional<Instant> together = {});
   void close_round() { round_left_ = 0; }
 
   struct Claim {

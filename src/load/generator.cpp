@@ -23,6 +23,31 @@ void Generator::start_round(std::optional<std::int64_t> tasks) {
   round_to_start_ = true;
 }
 
+bool Generator::connected() const {
+  const std::scoped_lock lock(floor_->mutex);
+  return floor_->warming == 0 || floor_->failure;
+}
+
+void Generator::join_round(std::optional<std::int64_t> tasks, Instant at) {
+  const LoadPlan& plan = floor_->plan;
+  const Share& share = plan.share;
+  const std::scoped_lock lock(floor_->mutex);
+  floor_->joined = true;
+  floor_->gate.open_round(tasks ? std::optional(share.of(*tasks)) : tasks, at);
+  // Ranks take their turns in a ramp, and in a schedule that is taken up again.
+  const bool first = floor_->gate.tasks_begun() == 0;
+  Duration turn{};
+  if (first && !plan.open_rate) turn = plan.ramp / plan.concurrency.value_or(1);
+  if (!first && plan.open_rate) turn = from_ms(1e3 / *plan.open_rate);
+  wake_workers(at + (turn / share.ranks * share.rank));
+}
+
+void Generator::wake_workers(Instant at) {
+  floor_->round_start = at;
+  floor_->origin = floor_->gate.tasks_begun() == 0 ? std::optional(at) : std::nullopt;
+  for (const auto& worker : workers_) worker->start_round(at);
+}
+
 void Generator::end_round() {
   const std::scoped_lock lock(floor_->mutex);
   floor_->gate.close_round();
@@ -33,7 +58,7 @@ void Generator::cancel() {
   for (const auto& worker : workers_) worker->cancel();
 }
 
-Generator::Harvest Generator::harvest(Duration patience) {
+Harvest Generator::harvest(Duration patience) {
   Floor& floor = *floor_;
   floor.feed.check();
   const Instant deadline = now() + patience;
@@ -42,10 +67,7 @@ Generator::Harvest Generator::harvest(Duration patience) {
       floor.changed.wait_until(lock, deadline, [&] { return floor.warming == 0; })) {
     round_to_start_ = false;
     // Time for every thread to hear of it.
-    const Instant at = now() + (floor.plan.threads > 1 || floor.plan.open_rate ? 20ms : 0ms);
-    floor.round_start = at;
-    floor.origin = floor.gate.tasks_begun() == 0 ? std::optional(at) : std::nullopt;
-    for (const auto& worker : workers_) worker->start_round(at);
+    wake_workers(now() + (floor.plan.threads > 1 || floor.plan.open_rate ? 20ms : 0ms));
   }
   const bool at_rest =
       floor.changed.wait_until(lock, deadline, [&] { return floor.failure || floor.at_rest(); });
@@ -55,10 +77,13 @@ Generator::Harvest Generator::harvest(Duration patience) {
   Harvest harvest{.records = std::exchange(floor.records, {}),
                   .in_flight = floor.in_flight + std::ssize(floor.queue),
                   .tasks_begun = floor.gate.tasks_begun(),
+                  .reach = floor.plan.share.reach(floor.gate.tasks_begun()),
                   .elapsed = floor.gate.elapsed(at),
                   .held = floor.held_until > at + 500ms,
                   .at_rest = at_rest,
-                  .ending = floor.halted};
+                  .ending = floor.halted,
+                  .starts = std::exchange(floor.starts, {}),
+                  .as_of = floor.plan.call.epoch.date(at)};
   if (!harvest.ending && (floor.gate.spent(at) || floor.dry == floor.plan.threads)) {
     harvest.ending = Ending::limit;
   }

@@ -32,7 +32,8 @@ class Pacer {
   void settle(const Pass& pass, const QuotaReport& report, std::optional<QuotaHit> hit,
               Instant replied_at);
 
-  void forget();  // all that replies have said; only while no pass is out
+  void keep_to(double share);  // of the quota, where other processes have the rest
+  void forget();               // all that replies have said; only while no pass is out
 
  private:
   struct Window {
@@ -43,6 +44,7 @@ class Pacer {
 
   RateLimits stated_;
   std::mutex mutex_;
+  double share_ = 1;
   Instant next_at_;
   Usage sent_{}, ended_{};
   std::array<std::optional<Window>, 4> windows_;

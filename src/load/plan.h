@@ -7,6 +7,7 @@
 #include "load/gate.h"
 #include "load/pacer.h"
 #include "load/purse.h"
+#include "load/share.h"
 #include "load/task_feed.h"
 
 namespace tokenpace {
@@ -35,6 +36,10 @@ struct LoadPlan {
   Duration ramp{};  // of a closed loop
   Duration idle{};  // before each of a closed loop's tasks
   bool keep_answers = false;
+
+  // Where other processes send the rest. All of the above is this one's part.
+  Share share;
+  std::optional<std::string> region;
 };
 
 }  // namespace tokenpace

@@ -7,6 +7,11 @@
 
 namespace tokenpace {
 
+// Each rank of a run keeps to an equal part of --max-cost.
+inline std::optional<double> share_of_cost(std::optional<double> limit_usd, std::int64_t ranks) {
+  return limit_usd ? std::optional(*limit_usd / static_cast<double>(ranks)) : std::nullopt;
+}
+
 // What one command has spent, under --max-cost. Before a request goes, the most that it could cost
 // is set aside, so requests in flight cannot take the total past the limit. Any thread may use it.
 class Purse {

@@ -13,7 +13,7 @@ constexpr Duration pause_after_repeated_failure = 50ms;
 constexpr std::size_t most_queued_bytes = std::size_t{512} << 20U;
 
 std::int64_t share_of(std::int64_t whole, std::int64_t index, const LoadPlan& plan) {
-  return (whole - index + plan.threads - 1) / plan.threads;
+  return Share{.rank = index, .ranks = plan.threads}.dealt(whole);
 }
 
 // An open loop keeps spares for a burst, and for the arrivals during a slow handshake.

@@ -4,6 +4,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <unistd.h>
 
 #include <array>
 #include <new>
@@ -69,17 +70,33 @@ void expect_host(SSL* ssl, std::string host) {
   SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
 }
 
+// A wheel's OpenSSL looks where the system that built it keeps its authorities.
+void trust_the_system(SSL_CTX* context) {
+  SSL_CTX_set_default_verify_paths(context);
+  const auto exists = [](const char* path) { return ::access(path, F_OK) == 0; };
+  if (system_environment("SSL_CERT_FILE") || system_environment("SSL_CERT_DIR") ||
+      exists(X509_get_default_cert_file()) || exists(X509_get_default_cert_dir()))
+    return;
+  for (const char* bundle : {"/etc/ssl/certs/ca-certificates.crt",                 // Debian, Arch
+                             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL
+                             "/etc/ssl/ca-bundle.pem",                             // openSUSE
+                             "/etc/ssl/cert.pem"}) {
+    if (exists(bundle) && SSL_CTX_load_verify_file(context, bundle) == 1) break;
+  }
+  ERR_clear_error();
+}
+
 }  // namespace
 
 TlsContext client_tls(const TlsTrust& trust) {
   TlsContext context = new_context(TLS_client_method());
   SSL_CTX_set_verify(context.get(), trust.insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, nullptr);
   if (!trust.ca_file) {
-    SSL_CTX_set_default_verify_paths(context.get());
+    trust_the_system(context.get());
     return context;
   }
   if (SSL_CTX_load_verify_file(context.get(), trust.ca_file->c_str()) != 1) {
-    throw Error(fmt::format("cannot read --ca-file {}: {}.", *trust.ca_file, take_error()),
+    throw Error(fmt::format("cannot read the authorities in {}: {}.", *trust.ca_file, take_error()),
                 "Name a PEM file: text that holds -----BEGIN CERTIFICATE-----.");
   }
   // Whatever the user names is trusted, be it a root, an intermediate or the server's own.

@@ -7,95 +7,13 @@
 
 #include "core/price.h"
 #include "core/units.h"
+#include "report/candidates.h"
 #include "report/json_parts.h"
 #include "report/terminal.h"
 #include "report/wording.h"
 
 namespace tokenpace {
 namespace {
-
-std::string percent(std::optional<double> share) {
-  return fmt::format("{:.0f}%", 100 * share.value_or(0));
-}
-
-std::string quality_text(const std::optional<Quality>& quality) {
-  if (!quality) return "unknown";
-  if (quality->grades.empty()) return fmt::format("{:g} (given)", quality->value);
-  return fmt::format("{:.2f} ({:.2f} to {:.2f})", quality->value,
-                     quality->interval().low.value_or(0), quality->interval().high.value_or(1));
-}
-
-std::string quality_reason(const Candidate& candidate, double least) {
-  if (candidate.ungraded) return "None of its answers could be graded.";
-  if (!candidate.quality)
-    return "Its quality is unknown: give --eval, or a quality in tokenpace.toml.";
-  const Quality& quality = *candidate.quality;
-  const std::string graded =
-      quality.grades.empty() ? ""
-                             : fmt::format(" ({} right of {} graded, of {})", quality.right(),
-                                           quality.grades.size(), count_of(quality.cases, "case"));
-  if (candidate.of_quality == Verdict::fail) {
-    return fmt::format("Its quality of {:.2f}{} is {:.2f} under --min-quality {:g}.", quality.value,
-                       graded, least - quality.value, least);
-  }
-  return fmt::format("Its quality of {:.2f}{} cannot be told from --min-quality {:g}: add cases.",
-                     quality.value, graded, least);
-}
-
-std::vector<std::string> budget_reasons(const ResultSummary& result) {
-  if (result.succeeded == 0) {
-    return {result.failures.empty()
-                ? "It was not measured."
-                : fmt::format("No request succeeded: {}.",
-                              without_full_stop(result.failures.front().message))};
-  }
-  if (!result.judgement) {
-    if (result.failed == 0) return {};
-    return {fmt::format("{} of {} failed.", format_count(result.failed),
-                        count_of(result.requests, "request"))};
-  }
-  if (result.judgement->verdict == Verdict::undecided) return {verdict_sentence(result)};
-  std::vector<std::string> reasons;
-  if (result.judgement->clauses.back().verdict == Verdict::fail) {
-    return {fmt::format("{} of {} failed, most often with: {}.", format_count(result.failed),
-                        count_of(result.requests, "request"),
-                        without_full_stop(result.failures.front().message))};
-  }
-  for (std::size_t i = 0; i < result.observed.size(); ++i) {
-    const ClauseVerdict& judged = result.judgement->clauses[i];
-    const Clause& clause = judged.clause;
-    const std::optional<double>& observed = result.observed[i];
-    if (judged.verdict != Verdict::fail) continue;
-    if (!observed) {
-      reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
-                                    count_of(judged.requests, "request"), clause_text(clause)));
-      continue;
-    }
-    const double by = std::abs(*observed - clause.limit);
-    reasons.push_back(fmt::format("{} at p{:g} is {}, which misses {} by {} ({}).",
-                                  metric_title(clause.metric), clause.percentile,
-                                  metric_figure(clause.metric, *observed),
-                                  metric_figure(clause.metric, clause.limit),
-                                  metric_figure(clause.metric, by), percent(by / clause.limit)));
-  }
-  return reasons;
-}
-
-std::vector<std::string> reasons_for(const Candidate& candidate, const PickRule& rule) {
-  std::vector<std::string> reasons;
-  if (candidate.verdict == Verdict::pass) return reasons;
-  if (candidate.measured) reasons = budget_reasons(*candidate.measured);
-  if (candidate.of_quality == candidate.verdict)
-    reasons.push_back(quality_reason(candidate, rule.min_quality.value_or(0)));
-  if (reasons.empty()) reasons.emplace_back("It was not measured.");
-  return reasons;
-}
-
-std::string quoted(std::string_view text) {
-  std::string out;
-  append_json_string(out, text);
-  return out;
-}
 
 // A URL or a provider's model needs a table of its own; a configured name has one.
 std::string routes_block(const Candidate& winner) {
@@ -107,20 +25,21 @@ std::string routes_block(const Candidate& winner) {
   std::string out;
   if (by_provider || by_url) {
     out = "[targets.winner]\n" +
-          (by_url ? "url = " + quoted(target) : "provider = " + quoted(*conditions.provider)) +
+          (by_url ? "url = " + json_string(target)
+                  : "provider = " + json_string(*conditions.provider)) +
           "\n";
-    if (conditions.model) out += "model = " + quoted(*conditions.model) + "\n";
-    out += "api = " + quoted(conditions.api) + "\n";
-    if (conditions.region) out += "region = " + quoted(*conditions.region) + "\n";
-    if (conditions.reasoning) out += "reasoning = " + quoted(*conditions.reasoning) + "\n";
+    if (conditions.model) out += "model = " + json_string(*conditions.model) + "\n";
+    out += "api = " + json_string(conditions.api) + "\n";
+    if (conditions.region) out += "region = " + json_string(*conditions.region) + "\n";
+    if (conditions.reasoning) out += "reasoning = " + json_string(*conditions.reasoning) + "\n";
     if (winner.quality) out += fmt::format("quality = {:.3f}\n", winner.quality->value);
     out += "\n";
   }
   out += fmt::format("[routes.default]\ntargets = [{}]\n",
-                     quoted(by_provider || by_url ? "winner" : target));
+                     json_string(by_provider || by_url ? "winner" : target));
   if (conditions.steps)
     return out + "# A route's budget is for one call, so the task's is left out.\n";
-  return conditions.budget ? out + "budget = " + quoted(*conditions.budget) + "\n" : out;
+  return conditions.budget ? out + "budget = " + json_string(*conditions.budget) + "\n" : out;
 }
 
 std::string sentence(const Pick& pick) {
@@ -196,11 +115,7 @@ void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates
         .value(tidy_usd(each.cost_usd));
     json.key("answers_per_hour").value(tidy(each.answers_per_hour));
     json.key("answers_per_usd").value(each.cost_usd > 0 ? tidy(1 / *each.cost_usd) : Value{});
-    const Quality quality = each.quality.value_or(Quality{});
-    json.key("quality")
-        .value(each.quality ? tidy(quality.value) : Value{})
-        .field("graded", std::ssize(quality.grades));
-    write_interval(json.key("quality_interval"), quality.interval());
+    write_quality(json, each.quality);
     json.field("frontier", each.on_frontier).key("reasons").begin_array();
     for (const std::string& reason : reasons_for(each, rule)) json.string(reason);
     json.end_array().end_object();
@@ -224,10 +139,7 @@ std::string render_pick(const Pick& pick, const Style& style) {
   Conditions conditions = best_described(pick).conditions;
   conditions.reasoning_allowance = 0;
   conditions.reasoning.reset();
-  std::string must = conditions.budget ? "meet the budget " + *conditions.budget
-                                       : "answer (no --budget was given)";
-  if (pick.rule.min_quality)
-    must += fmt::format(", with a quality of at least {:g}", *pick.rule.min_quality);
+  const std::string must = demands_text(conditions, pick.rule.min_quality);
   std::string out = style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
                     style.paragraph(Ink::dim, "  Load      ", describe_load(conditions)) +
                     style.paragraph(Ink::dim, "  Must      ", must) +

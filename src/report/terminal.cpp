@@ -60,9 +60,12 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
   };
   const Conditions& conditions = summary.info.conditions;
   rows.push_back(figures_row(Metric::ttft, summary.ttft_ms));
-  if (summary.hit_ttft_ms.n > 0 &&
+  // The wait for a whole reply follows its length far more than the cache.
+  if (summary.hit_ttft_ms.n > 0 && (conditions.stream || !conditions.route) &&
       (summary.miss_ttft_ms.n > 0 || conditions.cache_mode != "cold")) {
-    add_titled("  " + count_of(summary.hit_ttft_ms.n, "cache hit"), summary.hit_ttft_ms);
+    add_titled(
+        "  " + count_of(summary.hit_ttft_ms.n, conditions.route ? "prefix hit" : "cache hit"),
+        summary.hit_ttft_ms);
     add_titled(fmt::format("  {} not cached", format_count(summary.miss_ttft_ms.n)),
                summary.miss_ttft_ms);
   }
@@ -172,6 +175,7 @@ std::string totals(const ResultSummary& summary) {
                                 : std::string(name_of(failure.status)));
   }
   if (summary.cancelled > 0) text += fmt::format(", {} cancelled", format_count(summary.cancelled));
+  if (summary.info.ending == Ending::partial) text += " (PARTIAL)";
   if (summary.succeeded == 0 || !summary.duration_s || summary.info.conditions.every_ms)
     return text;
   return text + fmt::format("; {} replies and {} tokens a second",

@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "core/units.h"
+#include "stats/percentile.h"
 
 namespace tokenpace {
 namespace {
@@ -52,6 +53,11 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
                                      format_ms(task.total_ms), format_ms(task.model_ms),
                                      count_of(task.calls, "model call"), format_ms(task.span_ms),
                                      format_ms(task.tool_ms)));
+  if (tasks.size() > 1) {
+    std::vector<double> totals;
+    std::ranges::transform(tasks, std::back_inserter(totals), &Waterfall::total_ms);
+    out += style.paragraph(Ink::dim, "  Median    ", format_ms(stats::median(totals).value_or(0)));
+  }
   for (const Stage& stage : std::span(task.stages).first(std::min(task.stages.size(), most_rows)))
     out += fmt::format("  {} {:>9}  {}\n", bar_of(stage, task.total_ms), format_ms(stage.ms),
                        printable(stage.name, 24));

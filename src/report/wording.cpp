@@ -58,6 +58,7 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (summary.records_missing) return "Some of the run's records are missing.";
   if (summary.chosen_by_outcome)
     return "These requests were chosen for how they went, so they cannot be judged by it.";
+  if (summary.info.ending == Ending::partial) return "A rank was lost, so this result is partial.";
   if (summary.held_back) return "Your quota held the load below what was asked for.";
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";
@@ -209,6 +210,7 @@ std::string describe_load(const Conditions& conditions) {
   if (conditions.http) parts.push_back("HTTP/" + *conditions.http);
   if (conditions.ramp_ms > 0)
     parts.push_back(format_duration(from_ms(conditions.ramp_ms)) + " ramp");
+  if (conditions.ranks) parts.push_back("from " + count_of(*conditions.ranks, "rank"));
   if (conditions.threads > 1) parts.push_back(count_of(conditions.threads, "thread"));
   if (conditions.knows("connections") && !conditions.route)
     parts.push_back(conditions.connections + " connections");

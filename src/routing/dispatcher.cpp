@@ -26,24 +26,11 @@ double input_cost(const Demand& demand, std::size_t index) {
   return demand.tokens * demand.route->candidates[index].input_price;
 }
 
-void earn(const Demand& demand, std::size_t index) {
-  RouteFunds& funds = *demand.route->funds;
-  funds.retries = std::min(funds.retries + RouteFunds::retries_earned, RouteFunds::most_retries);
-  if (!demand.route->hedge_spend) return;
-  const double cost = input_cost(demand, index);
-  funds.usual_cost += (cost - funds.usual_cost) * (funds.usual_cost == 0 ? 1 : 0.02);
-  funds.hedging = std::min(funds.hedging + (cost * *demand.route->hedge_spend),
-                           funds.usual_cost * RouteFunds::most_hedges);
-}
-
 // At dispatch, so that a request on its heels follows it.
 void place_prefix(const Demand& demand, Grant& grant) {
-  constexpr double kept_share = 0.99;
   double others = 0;
   double held = 0;
   for (std::size_t i = 0; i < demand.route->candidates.size(); ++i) {
-    Lane& lane = lane_for(demand, i);
-    lane.placed = lane.placed < 1e-6 ? 0 : lane.placed * kept_share;
     if (((demand.preferred != 0 ? demand.preferred : demand.allowed) & bit(i)) == 0) continue;
     ++others;
     held += held_tokens(demand, i, grant.at);
@@ -51,10 +38,8 @@ void place_prefix(const Demand& demand, Grant& grant) {
   if (demand.route->affinity)
     grant.gained_tokens =
         std::max(std::floor(grant.circumstances.cached_tokens - (held / others)), 0.0);
-  Lane& lane = lane_for(demand, grant.index);
-  ++lane.placed;
-  grant.match = lane.prefixes.longest(demand.prefix, grant.at);
-  lane.prefixes.add(demand.prefix, grant.at);
+  grant.match = lane_for(demand, grant.index).prefixes.longest(demand.prefix, grant.at);
+  demand.route->place(grant.index, demand.prefix, grant.at);
 }
 
 void settle_prefix(const Demand& demand, const Grant& grant, const Report& report) {
@@ -87,21 +72,58 @@ std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
 
 }  // namespace
 
-std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
-  const Demand& demand = ticket.demand;
-  if (!has_limits(demand) || ticket.admitted) return std::nullopt;
-  const std::scoped_lock lock(mutex_);
-  Tenant& tenant = tenants_[demand.tenant];
+void Dispatcher::charge_tenant(const Demand& demand, Use use, Instant at) {
+  charge(tenants_[demand.tenant].quota, demand.limits, use, {&Tidings::tenants, demand.tenant}, at);
+}
+
+void Dispatcher::charge_target(const Demand& demand, std::size_t index, Use use, Instant at) {
+  const Candidate& target = demand.route->candidates[index];
+  charge(target.lane->quota, target.lane->limits, use, {&Tidings::targets, target.identity}, at);
+}
+
+void Dispatcher::earn(const Demand& demand, std::size_t index) {
+  RouteFunds& funds = *demand.route->funds;
+  funds.retries = std::min(funds.retries + RouteFunds::retries_earned, RouteFunds::most_retries);
+  if (!demand.route->hedge_spend) return;
+  const double cost = input_cost(demand, index);
+  funds.usual_cost += (cost - funds.usual_cost) * (funds.usual_cost == 0 ? 1 : 0.02);
+  add_to_hedging(*demand.route, cost * *demand.route->hedge_spend);
+}
+
+std::optional<Refusal> Dispatcher::refusal_for(const Demand& demand) {
+  const Tenant& tenant = tenants_[demand.tenant];
   if (demand.limits.max_concurrency && tenant.open >= *demand.limits.max_concurrency)
     return Refusal{Why::tenant_concurrency};
   if (const Duration wait = tenant.quota.wait_for(demand.tokens, demand.limits, demand.at);
       wait > Duration{})
     return Refusal{Why::tenant_rate, wait};
-  tenant.quota.take(demand.tokens, demand.limits, demand.at);
-  ++tenant.open;
+  return std::nullopt;
+}
+
+void Dispatcher::let_in(Ticket& ticket) {
+  const Demand& demand = ticket.demand;
+  charge_tenant(demand, {1, demand.tokens}, demand.at);
+  ++tenants_[demand.tenant].open;
   ticket.admitted = true;
   ticket.charged_tokens = demand.tokens;
-  return std::nullopt;
+}
+
+std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
+  if (!has_limits(ticket.demand) || ticket.admitted) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  const std::optional<Refusal> refusal = refusal_for(ticket.demand);
+  if (!refusal) let_in(ticket);
+  return refusal;
+}
+
+bool Dispatcher::enter_if_sure(Ticket& ticket) {
+  const Demand& demand = ticket.demand;
+  if (!has_limits(demand) || ticket.admitted) return true;
+  const std::scoped_lock lock(mutex_);
+  if (refusal_for(demand)) return true;
+  if (tenants_[demand.tenant].quota.is_in_doubt(demand.tokens, demand.limits)) return false;
+  let_in(ticket);
+  return true;
 }
 
 Decision Dispatcher::admit(Ticket& ticket) {
@@ -174,10 +196,16 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   if (const Forecaster* forecaster = forecaster_at(demand, index)) {
     grant.predicted_ms = forecaster->wait_ms(grant.circumstances, 0.5);
     grant.predicted_p95_ms = forecaster->p95_ms(grant.circumstances);
-    grant.ms_per_token = forecaster->ms_per_token();
   }
+  // The wait for a whole reply holds its output too, and so cannot tell what a prompt costs.
+  const Forecaster* streams = lane.forecaster(Kind::streamed, model_at(demand, index));
+  if (streams != nullptr && streams->seen() >= Forecaster::fewest_to_trust)
+    grant.ms_per_token = streams->ms_per_token();
   if (demand.route->limits_output) grant.output_room = output_room(demand, grant);
-  if (!demand.prefix.empty()) place_prefix(demand, grant);
+  if (!demand.prefix.empty()) {
+    place_prefix(demand, grant);
+    tell_placement(demand, index, false);
+  }
   if (ticket.tried == 0) earn(demand, index);
   ticket.tried |= bit(index);
   const Mask backups = usable(ticket, at);
@@ -189,7 +217,7 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   lane.interactive_in_flight += demand.priority == Priority::interactive ? 1 : 0;
   lane.batch_in_flight += demand.priority == Priority::batch ? 1 : 0;
   lane.used_at = at;
-  lane.quota.take(demand.tokens, lane.limits, at);
+  charge_target(demand, index, {1, demand.tokens}, at);
   if (demand.kind == Kind::streamed) {
     if (lane.awaiting++ == 0) lane.token_due = at + from_ms(1.5 * grant.predicted_ms.value_or(0));
     lane.prefilling_tokens += grant.circumstances.tokens;
@@ -200,11 +228,10 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
 std::optional<Grant> Dispatcher::hedge(Ticket& ticket, Instant at) {
   const std::scoped_lock lock(mutex_);
   const Demand& demand = ticket.demand;
-  RouteFunds& funds = *demand.route->funds;
   const Mask free = with_room(demand, usable(ticket, at), at);
-  if (free == 0 || funds.hedging < 0) return std::nullopt;
+  if (free == 0 || demand.route->funds->hedging < 0) return std::nullopt;
   const std::size_t index = pick(ticket, free, false, at);
-  funds.hedging -= input_cost(demand, index);
+  add_to_hedging(*demand.route, -input_cost(demand, index));
   return occupy(ticket, index, at);
 }
 
@@ -254,9 +281,11 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
   lane.used_at = at;
   if (!grant.answered) stop_awaiting(demand, grant, lane);
   if (!demand.prefix.empty()) settle_prefix(demand, grant, report);
+  if (!demand.prefix.empty() && !grant.answered) tell_placement(demand, grant.index, true);
   if (grant.is_probe) lane.health.end_probe();
-  if (report.tokens) lane.quota.tokens.take(*report.tokens - demand.tokens, lane.limits.tpm, at);
-  if (report.unsent) lane.quota.requests.take(-1, lane.limits.rpm, at);
+  charge_target(demand, grant.index,
+                {report.unsent ? -1.0 : 0, report.tokens.value_or(demand.tokens) - demand.tokens},
+                at);
   if (report.lacks_model) {
     if (lane.lacking.size() >= Lane::most_models) lane.lacking.erase(lane.lacking.begin());
     lane.lacking[model_at(demand, grant.index)] = at + Lane::denial_believed_for;
@@ -301,10 +330,9 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
     pump(at);
   }
   if (!std::exchange(ticket.admitted, false)) return;
-  Tenant& tenant = tenants_[demand.tenant];
-  --tenant.open;
+  --tenants_[demand.tenant].open;
   if (ticket.tried == 0) tokens = 0;
-  if (tokens) tenant.quota.tokens.take(*tokens - ticket.charged_tokens, demand.limits.tpm, at);
+  if (tokens) charge_tenant(demand, {0, *tokens - ticket.charged_tokens}, at);
 }
 
 // A quota refills bit by bit, and smaller requests further back would take it as it came.

@@ -10,6 +10,7 @@
 #include "routing/choice.h"
 #include "routing/queue.h"
 #include "routing/ticket.h"
+#include "routing/tidings.h"
 
 namespace tokenpace::routing {
 
@@ -23,6 +24,8 @@ class Dispatcher {
 
   Decision admit(Ticket& ticket);
   std::optional<Refusal> enter(Ticket& ticket);  // before it, or in its place: the tenant's limits
+  // The same, but it leaves a refusal to them. False where it must hear from other replicas first.
+  bool enter_if_sure(Ticket& ticket);
   // After a failure. One that cost the target nothing does not count against the route's retries.
   Decision retry(Ticket& ticket, bool free, Instant at);
   std::optional<Grant> hedge(Ticket& ticket, Instant at);
@@ -42,12 +45,41 @@ class Dispatcher {
   // Runs `work`, which may read and change lanes and funds, while nothing else does.
   void exclusively(const std::function<void()>& work);
 
+  // For one of several replicas. `on_tidings` is called, under the lock, when there come to be
+  // some.
+  void share(std::function<void()> on_tidings);
+  std::optional<Tidings> take_tidings();
+  void learn(const Tidings& tidings, const Directory& directory, Instant at);    // another's
+  void confirm(const Tidings& tidings, const Directory& directory, Instant at);  // its own
+  // `afresh`: nothing that it has told will be confirmed.
+  void count_others(std::int64_t others, bool afresh, const Directory& directory);
+  // How much of each quota is spent, for a replica that has been out of touch.
+  Tidings levels(const Directory& directory, Instant at);
+  void rise_to(const Tidings& levels, const Directory& directory, Instant at);
+
  private:
   struct Tenant {
     std::int64_t open = 0;
     Quota quota;
   };
 
+  struct Payer {
+    std::map<std::uint64_t, Use> Tidings::* kind;
+    std::uint64_t number;
+  };
+  using QuotaVisitor = std::function<void(Quota&, const Allowances&, Use)>;
+
+  Tidings* tidings();  // null unless it shares
+  void charge(Quota& quota, const Allowances& limits, Use use, Payer payer, Instant at);
+  void charge_tenant(const Demand& demand, Use use, Instant at);
+  void charge_target(const Demand& demand, std::size_t index, Use use, Instant at);
+  void add_to_hedging(const RoutePolicy& route, double change);
+  void tell_placement(const Demand& demand, std::size_t index, bool undone);
+  void visit_quotas(const Tidings& tidings, const Directory& directory, const QuotaVisitor& visit);
+
+  std::optional<Refusal> refusal_for(const Demand& demand);
+  void let_in(Ticket& ticket);
+  void earn(const Demand& demand, std::size_t index);
   Decision place(Ticket& ticket, Instant at);
   Decision enqueue(Ticket& ticket, Mask choices, Instant at);
   std::size_t pick(const Ticket& ticket, Mask among, bool adventurous, Instant at);
@@ -62,6 +94,9 @@ class Dispatcher {
   std::unordered_map<std::uint64_t, Tenant> tenants_;  // those with limits
   std::vector<Option> options_;
   std::vector<std::shared_ptr<Lane>> claimed_;
+  std::function<void()> on_tidings_;
+  std::optional<Tidings> tidings_;
+  std::optional<double> leeway_;  // as in Quota
 };
 
 }  // namespace tokenpace::routing

@@ -14,7 +14,7 @@ std::int64_t Lane::slots_for(Priority priority, Instant at) const {
 
 bool Lane::has_room(Priority priority, double tokens, Instant at) const {
   if (at < cooling_until || (claimed_by && priority >= *claimed_by) ||
-      quota.wait_for(tokens, limits, at) > Duration{})
+      quota.wait_for(tokens, limits, at) > Duration{} || quota.is_in_doubt(tokens, limits))
     return false;
   return !limits.max_concurrency || (in_flight < *limits.max_concurrency &&
                                      in_flight - interactive_in_flight < slots_for(priority, at));

@@ -49,6 +49,7 @@ void PrefixIndex::add(std::span<const PrefixMark> marks, Instant at) {
 }
 
 void PrefixIndex::take_back(std::span<const PrefixMark> marks) {
+  if (slots_.empty()) return;
   for (const PrefixMark& mark : marks) {
     Slot& slot = slots_[place_of(mark.hash)];
     if (slot.hash == mark.hash && slot.uses > 0) --slot.uses;

@@ -27,29 +27,59 @@ class MinuteBucket {
     at_ = std::max(at_, at);
   }
 
- private:
-  static constexpr double minute_ms = 60'000;
-
   [[nodiscard]] double spent(double whole, Instant at) const {
     return std::max(spent_ - (std::max(to_ms(at - at_), 0.0) / minute_ms * whole), 0.0);
   }
+
+ private:
+  static constexpr double minute_ms = 60'000;
 
   double spent_ = 0;
   Instant at_;
 };
 
+struct Use {
+  double requests = 0, tokens = 0;
+
+  Use& operator+=(const Use& more) {
+    requests += more.requests;
+    tokens += more.tokens;
+    return *this;
+  }
+  bool operator==(const Use&) const = default;
+};
+
 // Requests and tokens a minute.
 struct Quota {
   MinuteBucket requests, tokens;
+  // Among replicas: what this one has taken that the others may not have heard of, and the share of
+  // an allowance that this may come to.
+  Use unheard;
+  std::optional<double> leeway;
 
   [[nodiscard]] Duration wait_for(double input_tokens, const Allowances& limits, Instant at) const {
     return std::max(requests.wait_for(1, limits.rpm, at),
                     tokens.wait_for(input_tokens, limits.tpm, at));
   }
 
-  void take(double input_tokens, const Allowances& limits, Instant at) {
-    requests.take(1, limits.rpm, at);
-    tokens.take(input_tokens, limits.tpm, at);
+  // Must it hear from the others before it takes more?
+  [[nodiscard]] bool is_in_doubt(double input_tokens, const Allowances& limits) const {
+    if (!leeway || unheard.requests < 1) return false;
+    const auto passes = [share = *leeway](double amount, std::optional<std::int64_t> limit) {
+      return limit && amount > share * static_cast<double>(*limit);
+    };
+    return passes(unheard.requests + 1, limits.rpm) ||
+           passes(unheard.tokens + input_tokens, limits.tpm);
+  }
+
+  void take(Use use, const Allowances& limits, Instant at) {  // or give back
+    requests.take(use.requests, limits.rpm, at);
+    tokens.take(use.tokens, limits.tpm, at);
+  }
+
+  [[nodiscard]] Use spent(const Allowances& limits, Instant at) const {
+    return {requests.spent(static_cast<double>(limits.rpm.value_or(0)), at),
+            tokens.spent(static_cast<double>(limits.tpm.value_or(0)), at)};
   }
 };
 

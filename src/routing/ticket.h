@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -31,6 +32,10 @@ struct RouteFunds {
   double retries = most_retries;
   double hedging = 0, usual_cost = 0;
   std::array<std::int64_t, 3> queued{};  // by Priority
+
+  void add_to_hedging(double change) {
+    hedging = std::min(hedging + change, usual_cost * most_hedges);
+  }
 };
 
 struct RoutePolicy {
@@ -41,6 +46,16 @@ struct RoutePolicy {
   std::int64_t max_queue = 1'000;
   bool affinity = true, limits_output = false;
   std::shared_ptr<RouteFunds> funds = std::make_shared<RouteFunds>();
+  std::uint64_t identity = 0;  // the same in every gateway
+
+  // Notes that a prompt has gone to a candidate.
+  void place(std::size_t index, std::span<const PrefixMark> prefix, Instant at) const {
+    constexpr double kept_share = 0.99;
+    for (const Candidate& each : candidates)
+      each.lane->placed = each.lane->placed < 1e-6 ? 0 : each.lane->placed * kept_share;
+    ++candidates[index].lane->placed;
+    candidates[index].lane->prefixes.add(prefix, at);
+  }
 };
 
 using Mask = std::uint64_t;  // a bit for each of a route's candidates

@@ -26,10 +26,13 @@ double chi_squared_tail(double value, double degrees) {
   return boost::math::gamma_q(degrees / 2, value / 2, InDouble{});
 }
 
-double risk_with_estimated_spread(double risk, double degrees) {
+double student_t(double risk, double degrees) {
   const double share = boost::math::ibeta_inv(degrees / 2, 0.5, 2 * risk, InDouble{});
-  const double t = std::sqrt(degrees * (1 - share) / share);
-  return std::erfc(t / std::numbers::sqrt2) / 2;
+  return std::sqrt(degrees * (1 - share) / share);
+}
+
+double risk_with_estimated_spread(double risk, double degrees) {
+  return std::erfc(student_t(risk, degrees) / std::numbers::sqrt2) / 2;
 }
 
 }  // namespace tokenpace::stats

@@ -10,6 +10,9 @@ double chance_of_at_least(double events, double trials, double rate);
 // The chance that a chi-squared variable exceeds `value`.
 double chi_squared_tail(double value, double degrees);
 
+// The value that Student's t exceeds with this chance.
+double student_t(double risk, double degrees);
+
 // The one-sided risk that a normal interval must be built for, so that it has `risk` when its
 // spread was itself estimated with these degrees of freedom.
 double risk_with_estimated_spread(double risk, double degrees);

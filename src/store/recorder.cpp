@@ -42,6 +42,7 @@ Recorder::Recorder(Run run, const std::string& database_path,
     errors_.push_back(error);
     database_.reset();
   }
+  if (file_ && database_) write_stored();
   thread_ = std::thread([this] { this->run(); });
 }
 
@@ -88,6 +89,15 @@ void Recorder::write_file(const Batch& batch) {
     file_->add(record);
   }
   file_->flush();
+}
+
+void Recorder::write_stored() {
+  for (const ResultInfo& result : database_->results(run_.id)) {
+    Batch batch{.results = {result}};
+    database_->for_each_record(run_.id, result.index,
+                               [&](const Record& record) { batch.records.push_back(record); });
+    write_file(batch);
+  }
 }
 
 void Recorder::stop() {

@@ -16,7 +16,8 @@ namespace tokenpace {
 // fails is given up and reported by finish(); the measurement and the other output go on.
 class Recorder {
  public:
-  // Throws Error where an output cannot be written for any reason but a full or locked disk.
+  // Throws Error where an output cannot be written for any reason but a full or locked disk. The
+  // records file begins with whatever is stored of the run already.
   Recorder(Run run, const std::string& database_path,
            const std::optional<std::string>& records_path);
   ~Recorder();
@@ -41,6 +42,7 @@ class Recorder {
 
   void run();
   void write_file(const Batch& batch);
+  void write_stored();
   void stop();
 
   Run run_;

@@ -94,7 +94,8 @@ ALTER TABLE records ADD COLUMN saved_usd REAL;
 ALTER TABLE records ADD COLUMN complexity REAL;
 ALTER TABLE records ADD COLUMN prefix_break TEXT;
 ALTER TABLE records ADD COLUMN prefill_target TEXT;
-)sql"};
+)sql",
+                           "ALTER TABLE records ADD COLUMN rank INTEGER;"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 
 std::int64_t checked_version(const sqlite::Connection& connection) {

@@ -1,10 +1,6 @@
 #include "store/watch_store.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <filesystem>
 
 #include "store/record_rows.h"
 
@@ -22,36 +18,10 @@ std::vector<std::string> texts_of(Statement rows) {
 
 }  // namespace
 
-// Each run has a byte of one file to lock, which the system frees however its process ends.
-WatchStore::WatchStore(const std::string& path, std::string run_id)
-    : database_(path), run_id_(std::move(run_id)) {
-  database_.check_writable();
-  std::error_code ignored;
-  const std::string lock_path =
-      std::filesystem::weakly_canonical(path, ignored).string() + "-watch";
-  lock_ = ::open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (lock_ < 0) {
-    throw Error(fmt::format("cannot write {}: {}.", lock_path, errno_text(errno)),
-                "Name a store in a folder that you may write to, with --db.");
-  }
-  struct flock byte{};
-  byte.l_type = F_WRLCK;
-  byte.l_start = std::stoll(run_id_, nullptr, 16);
-  byte.l_len = 1;
-  if (::fcntl(lock_, F_SETLK, &byte) == 0) return;
-  ::close(lock_);
-  throw Error(fmt::format("this watch is already running, as run {}.", run_id_),
-              "Stop that one, or give this one a --name of its own.");
-}
-
-WatchStore::~WatchStore() { ::close(lock_); }
-
-std::string WatchStore::state(const std::string& name) const {
-  Statement row(database_.connection(),
-                fmt::format("SELECT value FROM watch_state WHERE {} AND name = ?", of_run),
-                {run_id_, name});
-  return row.step() ? row.text(0) : "";
-}
+WatchStore::WatchStore(const std::string& path, const std::string& run_id)
+    : RunState(path, run_id,
+               Error(fmt::format("this watch is already running, as run {}.", run_id),
+                     "Stop that one, or give this one a --name of its own.")) {}
 
 std::vector<std::string> WatchStore::state_names() const {
   return texts_of({database_.connection(),
@@ -64,12 +34,6 @@ std::vector<std::string> WatchStore::others_states(const std::string& name) cons
       {database_.connection(),
        "SELECT value FROM watch_state JOIN runs ON run = key WHERE id != ? AND name = ?",
        {run_id_, name}});
-}
-
-void WatchStore::save_state(const std::string& name, const std::string& json) {
-  database_.connection().run(
-      "INSERT OR REPLACE INTO watch_state SELECT key, ?, ? FROM runs WHERE id = ?",
-      {name, json, run_id_});
 }
 
 void WatchStore::save_command(const std::optional<std::string>& command) {

@@ -2,27 +2,19 @@
 #include <string>
 #include <vector>
 
-#include "store/database.h"
+#include "store/run_state.h"
 
 namespace tokenpace {
 
-// What a watch keeps beside its records. Only one process at a time can hold a run's. Everything
-// here throws Error.
-class WatchStore {
+// What a watch keeps beside its records. Everything here throws Error.
+class WatchStore : public RunState {
  public:
-  WatchStore(const std::string& path, std::string run_id);
-  ~WatchStore();
-  WatchStore(const WatchStore&) = delete;
-  WatchStore& operator=(const WatchStore&) = delete;
+  WatchStore(const std::string& path, const std::string& run_id);
 
-  [[nodiscard]] Database& database() { return database_; }
-
-  [[nodiscard]] std::string state(const std::string& name) const;  // empty where there is none
   [[nodiscard]] std::vector<std::string> state_names() const;
   [[nodiscard]] std::vector<std::string> others_states(
       const std::string& name) const;  // of other runs
   // These need the run to have been saved.
-  void save_state(const std::string& name, const std::string& json);
   void save_command(const std::optional<std::string>& command);
 
   struct StoredAlert {
@@ -37,11 +29,6 @@ class WatchStore {
 
   // Of this run alone. Returns how many records went.
   std::int64_t prune(WallTime before);
-
- private:
-  Database database_;
-  std::string run_id_;
-  int lock_ = -1;
 };
 
 }  // namespace tokenpace

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/text.h"
+#include "translate/arguments.h"
 #include "translate/ask.h"
 #include "translate/reply.h"
 
@@ -43,7 +44,7 @@ void write_block(JsonWriter& json, const Piece& block, const std::string& text) 
     put_text(json, "name", block.name);
     // Arguments that a cap cut short are no object; the stop reason says so.
     const std::string input = JsonSpan('"' + text + '"').text();
-    json.key("input").raw(scan_object(input) ? trim(input) : "{}");
+    json.key("input").raw(is_sound_object(input) ? trim(input) : "{}");
   } else if (block.kind == Kind::text) {
     put_text(json.text("type", "text"), "text", text);
   } else {

@@ -33,8 +33,10 @@ void allow_only(std::span<const JsonMember> members, std::string_view where,
     if (!member.value || member.value.raw() == "[]" || member.value.raw() == "{}") continue;
     if (std::ranges::any_of(names, [&](std::string_view name) { return member.name.is(name); }))
       continue;
-    throw Untranslatable(fmt::format("{}{}{}", where, where.empty() ? "" : ".",
-                                     printable(member.name.text(), longest_name)));
+    // An empty refusal would read as none.
+    const std::string name = printable(member.name.text(), longest_name);
+    throw Untranslatable(
+        fmt::format("{}{}{}", where, where.empty() ? "" : ".", name.empty() ? R"("")" : name));
   }
 }
 

@@ -1,4 +1,5 @@
 #include "core/text.h"
+#include "translate/arguments.h"
 #include "translate/ask.h"
 
 namespace tokenpace::translate {
@@ -51,7 +52,7 @@ Part read_call(JsonSpan call) {
   const std::string text = given.text();
   std::string arguments(given.is_object() ? given.raw() : trim(text));
   if (arguments.empty()) arguments = "{}";
-  if (!scan_object(arguments))
+  if (!is_sound_object(arguments))
     throw Untranslatable("tool_calls[].function.arguments that are not a JSON object");
   return {.kind = Kind::call,
           .id = text_of(call["id"], "tool_calls[].id"),

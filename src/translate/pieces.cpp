@@ -80,7 +80,7 @@ void PieceReader::read_openai_call(JsonSpan call) {
   }
 }
 
-void PieceReader::read_openai(JsonSpan message) {
+void PieceReader::read_openai(JsonSpan message, bool whole) {
   const JsonSpan reasoning = message["reasoning_content"];
   add_text(Kind::thinking, reasoning.escaped().empty() ? message["reasoning"] : reasoning);
   add_text(Kind::text, message["content"]);
@@ -90,7 +90,13 @@ void PieceReader::read_openai(JsonSpan message) {
     add_text(Kind::text, part["text"]);
   }
   add_text(Kind::text, message["refusal"]);
-  for (const JsonSpan call : message["tool_calls"].items()) read_openai_call(call);
+  for (const JsonSpan call : message["tool_calls"].items()) {
+    if (whole) {
+      begin_call(call["id"], call["function"]["name"], call["function"]["arguments"]);
+    } else {
+      read_openai_call(call);
+    }
+  }
 }
 
 void PieceReader::read_anthropic_block(JsonSpan block, bool whole) {
@@ -134,7 +140,8 @@ std::vector<Piece> PieceReader::read(const JsonObject& event) {
       read_gemini(part);
   } else {
     const JsonSpan choice = first_of(event["choices"]);
-    read_openai(choice["delta"] ? choice["delta"] : choice["message"]);
+    const JsonSpan delta = choice["delta"];
+    read_openai(delta ? delta : choice["message"], !delta);
     if (pieces_.empty()) add_text(Kind::text, choice["text"]);
   }
   return std::exchange(pieces_, {});

@@ -35,7 +35,7 @@ class PieceReader {
  private:
   void add_text(Piece::Kind kind, JsonSpan text, JsonSpan signature = {});
   Piece& begin_call(JsonSpan id, JsonSpan name, JsonSpan arguments);
-  void read_openai(JsonSpan message);
+  void read_openai(JsonSpan message, bool whole);
   void read_openai_call(JsonSpan call);
   void read_anthropic_block(JsonSpan block, bool whole);
   void read_anthropic(const JsonObject& event);

@@ -69,7 +69,7 @@ std::optional<Record> Sender::probe(Purse& purse, const std::function<bool()>& i
   std::optional<Record> record;
   for (bool cancelled = false, over = false; !over;) {
     if (interrupted() && !std::exchange(cancelled, true)) load.cancel();
-    Generator::Harvest harvest = load.harvest(50ms);
+    Harvest harvest = load.harvest(50ms);
     if (!harvest.records.empty()) record = std::move(harvest.records.front());
     over = harvest.at_rest;
   }

@@ -46,7 +46,7 @@ std::string lower_in_any_script(const std::string& text) {
 
 // Models dress an answer in quotes, emphasis and a full stop.
 std::string bare(std::string_view original) {
-  constexpr std::string_view dressing = " \t\r\n\"'`*_";
+  constexpr std::string_view dressing = " \t\n\v\f\r\"'`*_";
   std::string text = lower_in_any_script(typed(original));
   text.erase(0, text.find_first_not_of(dressing));
   text.erase(text.find_last_not_of(std::string(dressing) + ".!") + 1);
@@ -98,7 +98,8 @@ std::optional<std::string> last_number(std::string_view text) {
 }
 
 bool same_number(double a, double b) {
-  return std::abs(a - b) <= 1e-9 * std::max(std::abs(a), std::abs(b));
+  // Infinity is within any share of itself from every number.
+  return std::isfinite(a - b) && std::abs(a - b) <= 1e-9 * std::max(std::abs(a), std::abs(b));
 }
 
 bool same_number(const std::string& a, const std::string& b) {
@@ -110,7 +111,8 @@ bool same_number(const std::string& a, const std::string& b) {
   const auto long_and_whole = [](const std::string& text) {
     return text.size() > 8 && std::ranges::all_of(text, is_digit);
   };
-  return long_and_whole(a) && long_and_whole(b) ? a == b : same_number(value_of(a), value_of(b));
+  if (a == b) return true;
+  return !(long_and_whole(a) && long_and_whole(b)) && same_number(value_of(a), value_of(b));
 }
 
 // "A" and "I" are words too, so a letter counts only where it is plainly offered as the answer.
@@ -132,9 +134,17 @@ bool has_fields(Json expected, Json given) {
   if (expected.amount() && given.amount()) return same_number(*expected.amount(), *given.amount());
   if (!expected.is_object()) return !expected ? !given : given && expected.dump() == given.dump();
   bool all = given.is_object();
-  expected.for_each_member(
-      [&](std::string_view name, Json value) { all = all && has_fields(value, given[name]); });
+  // Of two members with one name, the first counts on both sides.
+  expected.for_each_member([&](std::string_view name, Json /*value*/) {
+    all = all && has_fields(expected[name], given[name]);
+  });
   return all;
+}
+
+// A spreadsheet may have curled its quotes. Those inside a string must stay as they are.
+Json expected_object(JsonParser& parser, std::string_view expected) {
+  const Json as_given = parser.parse(trim(expected));
+  return as_given ? as_given : parser.parse(typed(trim(expected)));
 }
 
 bool json_matches(const std::string& expected, std::string_view answer) {
@@ -144,7 +154,8 @@ bool json_matches(const std::string& expected, std::string_view answer) {
     return false;
   JsonParser ours;
   JsonParser theirs;
-  return has_fields(ours.parse(expected), theirs.parse(answer.substr(open, close - open + 1)));
+  return has_fields(expected_object(ours, expected),
+                    theirs.parse(answer.substr(open, close - open + 1)));
 }
 
 bool is_letter_alone(std::string_view text) {
@@ -156,7 +167,7 @@ bool is_letter_alone(std::string_view text) {
 
 Grader grader_for(std::string_view expected) {
   const std::string text = typed(trim(expected));
-  if (JsonParser().parse(text).is_object()) return Grader::json;
+  if (JsonParser parser; expected_object(parser, expected).is_object()) return Grader::json;
   if (boost::regex_match(text, number_pattern())) return Grader::number;
   return text.size() == 1 && text[0] >= 'A' && text[0] <= 'J' ? Grader::choice : Grader::contains;
 }

@@ -100,6 +100,7 @@ bool RowReader::skip_to_json_value() {
   while (!rest().empty() || read_more()) {
     if (rest().empty()) continue;
     const char c = text_[at_];
+    if (c == mark[0] && rest().size() < mark.size() && read_more()) continue;
     if (c == (in_array_ ? ']' : '[')) {
       in_array_ = !in_array_;
     } else if (rest().starts_with(mark)) {

@@ -135,7 +135,7 @@ Duration TraceReader::read_time(std::size_t input_name) {
                               : std::nullopt) {
     if (moment->order_mattered && !unclear_line_) unclear_line_ = table_.rows().line();
     us = static_cast<double>(moment->time.time_since_epoch().count());
-  } else if (const auto number = table_.number(name)) {
+  } else if (const auto number = table_.number(name); number && std::isfinite(*number * 1e6)) {
     const bool named = name == time_in_ms || name == time_in_s;
     const bool like_unix_seconds = !first_us_ && *number > 1e9 && *number < 1e10;
     if (!named && (input_name != mooncake_input || like_unix_seconds) &&

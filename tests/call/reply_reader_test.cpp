@@ -298,5 +298,26 @@ TEST(Decoding, AnySplitGivesTheSameRecord) {
   }));
 }
 
+TEST(Decoding, SpaceBeforeAnUnlabelledStreamIsDroppedWhereverItIsSplit) {
+  EXPECT_EQ(Reply(200, {}).at(1ms, " ").at(5ms, text("a")).end(done).ttft_ms, 5);
+  EXPECT_EQ(Reply(200, {}).at(5ms, " " + text("a")).end(done).ttft_ms, 5);
+}
+
+TEST(Counts, AServersTimeOrCostThatCannotBeTrueIsUnknown) {
+  const Record record =
+      Reply()
+          .at(1ms, text("a") + usage(R"("queue_time":1e308,"prompt_time":2,"cost":1e300)"))
+          .end(done);
+  EXPECT_EQ(record.server_queue_ms, std::nullopt);
+  EXPECT_EQ(record.server_prefill_ms, 2'000);
+  EXPECT_EQ(record.cost_usd, std::nullopt);
+}
+
+TEST(Outcome, AnErrorEventWithNoTextStillHasAMessage) {
+  const Record record = Reply().at(1ms, text("a")).end("event: error\ndata:\n\n");
+  EXPECT_EQ(record.status, Status::stream_error);
+  EXPECT_EQ(record.error, "the server sent an error with no text");
+}
+
 }  // namespace
 }  // namespace tokenpace

@@ -136,6 +136,7 @@ TEST(PriceList, GivesOnlyThisProvidersPriceForThisModel) {
     "m": {"litellm_provider": "openai", "input_cost_per_token": 1.5e-07, "output_cost_per_token": 6e-07,
           "input_cost_per_token_above_200k_tokens": 3e-07},
     "together_ai/m": {"input_cost_per_token": 2e-06, "output_cost_per_token": 2e-06},
+    "vast": {"input_cost_per_token": 1e308, "output_cost_per_token": 0},
     "half": {"input_cost_per_token": 1e-06}})"));
   EXPECT_EQ(list.find({.provider = "openai", .model = "m"}),
             (Price{.rates = {.input = 0.15, .output = 0.6},
@@ -143,6 +144,19 @@ TEST(PriceList, GivesOnlyThisProvidersPriceForThisModel) {
   EXPECT_EQ(list.find({.provider = "together", .model = "m"}), parse_price("2,2"));
   EXPECT_EQ(list.find({.provider = "groq", .model = "m"}), std::nullopt);
   EXPECT_EQ(list.find({.model = "half"}), std::nullopt);
+  EXPECT_EQ(list.find({.model = "vast"}), std::nullopt);
+}
+
+TEST(Config, ACountMayBeWrittenAsAFloatOnlyIfItIsWholeAndInRange) {
+  const auto rpm = [](const std::string& text) {
+    return parse_config("[targets.a]\nprovider = \"groq\"\nrpm = " + text, "t.toml")
+        .targets.at("a")
+        .rpm;
+  };
+  EXPECT_EQ(rpm("2e3"), 2'000);
+  EXPECT_EQ(rpm("1_000_000_000_000"), 1'000'000'000'000);
+  for (const char* text : {"1.5", "1e308", "inf", "nan", "9223372036854775807"})
+    EXPECT_THAT(error_from([&] { rpm(text); }), HasSubstr("t.toml:3: rpm must be a whole number"));
 }
 
 }  // namespace

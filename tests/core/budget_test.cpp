@@ -61,5 +61,11 @@ TEST(Budget, NamesWhatIsWrongAndTheFix) {
   }
 }
 
+TEST(Budget, EvenTheSmallestLimitIsPrintedSoThatItReadsBack) {
+  EXPECT_EQ(clause_text(parse_budget("tps=0.00001").clauses[0]), "tps.p95>=0.000010");
+  EXPECT_EQ(parse_budget("tps.p95>=0.000010").clauses, parse_budget("tps=0.00001").clauses);
+  EXPECT_THAT(error_from([] { parse_budget("tps=0.0000001"); }), HasSubstr("a limit of zero"));
+}
+
 }  // namespace
 }  // namespace tokenpace

@@ -76,5 +76,26 @@ TEST(Annotations, AnInvalidTraceparentIsIgnored) {
     EXPECT_FALSE(parse_traceparent(bad)) << bad;
 }
 
+TEST(JsonSpan, AStringIsItsTextAndNotItsSpelling) {
+  EXPECT_TRUE(JsonSpan(R"("a\n")").is("a\n"));
+  EXPECT_FALSE(JsonSpan(R"("a\n")").is(R"(a\n)"));
+}
+
+TEST(JsonSpan, ABrokenEscapeSwallowsNothing) {
+  EXPECT_EQ(JsonSpan(R"("\u1éé")").text(), "u1éé");
+  EXPECT_EQ(JsonSpan(R"("\ud800\u-1")").text(), "\uFFFDu-1");
+}
+
+TEST(JsonSpan, RefusesTheSpacesAndNumbersThatJsonLacks) {
+  EXPECT_TRUE(scan_object("{\t\"a\":\r\n[0,-0.5,0e01,10] }"));
+  for (const char* text : {"{\f}", "\v{}", R"({"a":01})", R"({"a":-00.5})"})
+    EXPECT_FALSE(scan_object(text)) << text;
+}
+
+TEST(Annotations, NoSpanEndsOverADayAgoEvenByAddingUp) {
+  EXPECT_EQ(parse_spans("a=1s,b=12h,c=12h").value().front().ago_ms, 86'400'000);
+  EXPECT_EQ(parse_spans("a=1s,b=13h,c=12h"), std::nullopt);
+}
+
 }  // namespace
 }  // namespace tokenpace

@@ -71,5 +71,14 @@ TEST(Target, ExtraBodyOverridesOurOptionalFieldsButNotTheConditions) {
   EXPECT_THAT(error_from([&] { add_extra_body(target, "[1]"); }), HasSubstr("JSON object"));
 }
 
+TEST(Target, WhatFollowsAPortIsNoPath) {
+  for (const char* text : {"localhost:8080v1", "http://localhost:80:90/v1"})
+    EXPECT_THAT(error_from([&] { target_from_url(text); }), HasSubstr("not a valid URL")) << text;
+}
+
+TEST(Target, AUrlInItsQueryDoesNotBringTheQueryIntoItsName) {
+  EXPECT_EQ(target_from_url("me:pass@host/v1?key=abcd&next=http://other").name, "host/v1");
+}
+
 }  // namespace
 }  // namespace tokenpace

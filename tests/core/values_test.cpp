@@ -1,4 +1,5 @@
 #include "core/clock.h"
+#include "core/dates.h"
 #include "core/json.h"
 #include "core/json_writer.h"
 #include "core/text.h"
@@ -84,6 +85,15 @@ TEST(Clock, AStampThatFitsNoOffsetGivesWayToTheReadersTime) {
   const Arrival arrival = StampConverter().convert(9000s, 5000s, t, t + 3ms);
   EXPECT_EQ(arrival.at, t + 3ms);
   EXPECT_FALSE(arrival.stamped);
+}
+
+TEST(Clock, NoTextGivesATimeThatCannotBeWritten) {
+  EXPECT_EQ(parse_time("9999-12-31T24:00:00.000000Z"), std::nullopt);
+  EXPECT_EQ(parse_time("2026-01-02T03:60:00.000000Z"), std::nullopt);
+  EXPECT_EQ(format_time(parse_date("9999-12-31 22:59-01:00", DateOrder::day_first).value().time),
+            "9999-12-31T23:59:00.000000Z");
+  EXPECT_FALSE(parse_date("9999-12-31 23:00-01:00", DateOrder::day_first));
+  EXPECT_FALSE(parse_date("0000-01-01 00:00+01:00", DateOrder::day_first));
 }
 
 }  // namespace

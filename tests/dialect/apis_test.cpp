@@ -1,5 +1,6 @@
 #include "call/reply_reader.h"
 #include "dialect/dialect.h"
+#include "dialect/engine_metrics.h"
 #include "dialect/rate_limits.h"
 #include "support/expect.h"
 
@@ -136,6 +137,25 @@ TEST(RateLimits, TellsTheUsersQuotaFromTheServersState) {
   EXPECT_EQ(read_refusal(429, R"({"error":{"details":[{"retryDelay":"12s"}]}})", report),
             QuotaHit::rate);
   EXPECT_EQ(report.retry_after, 12s);
+}
+
+TEST(RateLimits, AServersDateMayBeCenturiesOut) {
+  const auto wait = [](const char* date) {
+    return read_quota({{"Retry-After", "1800000000"}, {"Date", date}}, {}).retry_after;
+  };
+  EXPECT_EQ(wait("Fri, 15 Jan 0887 08:00:00 GMT"), 365 * 24h);
+  EXPECT_EQ(wait("Fri, 15 Jan 9999 08:00:00 GMT"), 0s);
+}
+
+TEST(EngineMetrics, CountersThatCannotBeTrueGiveNoMean) {
+  const auto mean_ms = [](const std::string& sum, const std::string& count) {
+    const std::string page =
+        "sglang:queue_time_seconds_sum " + sum + "\nsglang:queue_time_seconds_count " + count;
+    return means_between({.engine = "sglang"}, read_engine_metrics(page), 1).queue_ms;
+  };
+  EXPECT_EQ(mean_ms("3", "2"), 1'500);
+  EXPECT_EQ(mean_ms("1e308", "2"), std::nullopt);
+  EXPECT_EQ(mean_ms("3", "1e-320"), std::nullopt);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ import pytest
 from gateways import Gateway, upstreams
 
 from scripts.harness import BINARY, json_lines, simulator
+from scripts.redis_server import Redis
 
 # A sanitizer's default status of 1 would pass for a missed budget.
 SANITIZERS = {
@@ -121,3 +122,10 @@ def required():
         return found
 
     return check
+
+
+@pytest.fixture
+def redis(required):
+    required(Redis.find(), "redis-server")
+    with Redis() as server:
+        yield server

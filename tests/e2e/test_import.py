@@ -3,14 +3,12 @@
 import contextlib
 import json
 import sqlite3
-from pathlib import Path
 
 import pytest
 from made_up import hostile, record, write
 
 from scripts.harness import TEST_DATA, json_lines, simulator
 
-FORMAT_1 = Path(__file__).parent / "format_1"
 SAMPLES = TEST_DATA / "samples"
 
 
@@ -67,27 +65,25 @@ def test_one_bad_file_imports_none(tokenpace):
     assert tokenpace("runs --json").json["runs"] == []
 
 
-def holds(now, then):
-    if isinstance(then, dict):
-        return all(holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == (pytest.approx(then) if isinstance(then, float) else then)
+def test_an_aside_that_cannot_be_true_is_left_out_and_its_record_kept(tokenpace):
+    context = {"started_at": "9999-01-01T00:00:00Z", "probes": {"listing_ms": -1}}
+    line = record(0, server_queue_ms=1e300, server_prefill_ms=7, context=context)
+    tokenpace("runs import", write(tokenpace.folder / "r.jsonl", [line]))
+    (kept,) = tokenpace.records()
+    assert (kept["server_queue_ms"], kept["server_prefill_ms"]) == (None, 7)
+    assert kept["context"]["started_at"] == line["started_at"]
+    assert kept["context"]["probes"]["listing_ms"] is None
 
 
-def test_a_store_and_an_export_of_format_1_open_whole(tokenpace):
-    with contextlib.closing(sqlite3.connect(tokenpace.db)) as connection:
-        connection.executescript((FORMAT_1 / "store.sql").read_text())
-    before = everything(tokenpace.db)
-    then = json.loads((FORMAT_1 / "report.json").read_text())
-    assert holds(tokenpace("report last --json").json, then)
-    for old, new in zip(before, everything(tokenpace.db), strict=True):
-        assert [row[: len(old[0])] for row in new] == old
-    assert (
-        tokenpace("report --json", FORMAT_1 / "export.csv").result["ttft_ms"]
-        == then["results"][0]["ttft_ms"]
-    )
-    assert "already stored" in tokenpace("runs import", FORMAT_1 / "export.csv").out
+def test_a_copy_is_told_from_its_neighbours_however_large_its_id(tokenpace):
+    def write_ids(*ids):
+        lines = [record(place, id=number) for place, number in enumerate(ids)]
+        return write(tokenpace.folder / "r.jsonl", lines)
+
+    large = 2_000_000_000
+    tokenpace("runs import", write_ids(0, large, large - 1, large - 1024))
+    refusal = tokenpace("runs import", write_ids(large, 0, large), status=2).err
+    assert "r.jsonl:3: this record is in the file twice" in refusal
 
 
 def vllm(**more):
@@ -222,6 +218,20 @@ def test_guidellm_gives_its_inter_token_latency_and_no_verdict_on_a_sample(token
         (vllm(ttfts=None, total_input_tokens=5), "--save-detailed"),
         (vllm(itls=[[]]), "itls has 1 entries"),
         (vllm(ttfts=[-1, 0]), "request 1: ttfts"),
+        (vllm(date="99990101-000000"), "request 1: its started_at is out of range"),
+        (vllm(itls=[[9e8, 9e8], []]), "request 1: its total_ms is out of range"),
+        (vllm(latencies=[9e10, 0]), "request 1: latencies cannot be"),
+        ({"metadata": {"request_start_ns": 2**63 - 1}}, "request_start_ns cannot be"),
+        ({"metadata": {"request_start_ns": 1, "request_end_ns": 2**63 - 1}}, "end_ns cannot be"),
+        ({"metadata": {"request_start_ns": 1, "request_end_ns": 2**62}}, "duration_ms is out of"),
+        (
+            {"benchmarks": [{"requests": {"errored": [{"start_time": 9e10}]}}]},
+            "its start cannot be",
+        ),
+        (record(0, started_at="0001-01-01T00:00:00Z"), "started_at cannot be"),
+        (record(0, total_ms=1e308), "total_ms cannot be"),
+        (record(0, input_tokens=2**63 - 1), "input_tokens cannot be"),
+        (record(0, conditions={"timeout_ms": 1e308}), "timeout_ms cannot be"),
         ({"benchmarks": []}, "lists no requests"),
         ({"schema": 1, "results": []}, "--json printed"),
         ({"a": 1}, "AIPerf or GuideLLM"),

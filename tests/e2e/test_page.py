@@ -13,6 +13,7 @@ from gateways import route, saying
 from made_up import HOSTILE, MONDAY, hostile, record, write
 from playwright.sync_api import expect
 
+from recipes import QUICK, recipe
 from scripts.browser import chromium, find_chromium
 from scripts.harness import simulator
 
@@ -60,7 +61,9 @@ def assert_figures_equal(page, summary, fewest):
         if value is None:
             assert text == "–", path
             continue
-        digits, unit = re.fullmatch(r"([\d,.]+) ?(.*)", text).groups()
+        digits, unit = re.fullmatch(r"([-+]?[\d,.]+) ?(.*)", text).groups()
+        if unit == "%" and path.endswith(".ratio"):
+            value = 100 * (value - 1)
         scale = 1000 if unit == "s" else 1
         half_a_step = 0.5001 * 10 ** -len(digits.partition(".")[2])
         assert float(digits.replace(",", "")) == pytest.approx(value / scale, abs=half_a_step), path
@@ -257,3 +260,23 @@ def test_a_gateways_page_shows_what_each_technique_saved(browser, serve, upstrea
             gateway.ask("Another question", stream=True)
         expect(row).to_contain_text("2 unknown")
         expect(row).to_contain_text("$0.30")
+
+
+@pytest.mark.parametrize("options", [{}, PHONE], ids=["desk", "phone"])
+def test_a_search_shows_its_effects_winner_and_failures(tokenpace, browser, options):
+    vary = "mood = ['well', 'crash']\nspeed = { slow = ['--base-delay', '200ms'], quick = [] }"
+    recipe(tokenpace, vary)
+    url, summary = page_of(tokenpace, f"tune r.toml {QUICK}")
+    with opened(browser, url, **options) as page:
+        assert drawn(page) >= {"effects", "confirmed", "curves"}
+        assert_figures_equal(page, summary, 20)
+        assert page.inner_text("#winner code") == summary["command"]
+        page.click("#variants summary")
+        expect(page.locator("#variants")).to_contain_text("bad weights")
+        every_choice_draws(page)
+
+
+def test_a_search_in_which_nothing_started_has_a_page(tokenpace, browser):
+    recipe(tokenpace, "mood = ['crash', 'killed']")
+    with opened(browser, page_of(tokenpace, "tune r.toml")[0]) as page:
+        expect(page.locator("#variants")).to_contain_text("out of memory")

@@ -262,3 +262,19 @@ def test_a_check_that_fails_pauses_semantic_hits_but_not_exact_ones(serve, upstr
     assert gateway.ask(MISLAID).text == "It costs 2 pounds."
     assert gateway.ask("A replacement for the card that I lost, please").cache == "miss"
     assert gateway.ask(LOST).cache == "hit"
+
+
+def test_what_a_cache_gained_shows_in_compare_and_report(tokenpace, serve, upstream):
+    model = upstream(saying("Paris"))
+    runs = []
+    for settings in ("", "cache = {}"):
+        gateway = serve(config=route([model], settings, a="price = { input = 1, output = 4 }"))
+        for _ in range(30):
+            gateway.ask("The capital?", stream=False)
+        runs.append(gateway.stop()[0]["run"])
+    process = tokenpace.start("compare --json", *runs)
+    done = json.loads(process.communicate()[0])
+    assert (done["before"]["requests"], done["after"]["requests"]) == (30, 30)
+    assert "unmatched_results" not in [each["code"] for each in done["warnings"]]
+    row = tokenpace("report last").out.partition("Saved, by estimate")[2].splitlines()[2].split()
+    assert [*row[:3], row[-1]] == ["m", "exact_cache", "29", "$0.030"]

@@ -60,6 +60,20 @@ struct Routing : testing::Test {
   Instant at{1h};
 };
 
+TEST_F(Routing, OnlyStreamsSayWhatATokenOfInputCosts) {
+  add_target();
+  const auto whole_reply = [&] {
+    Ticket& one = ticket();
+    one.demand.kind = Kind::whole;
+    const Grant grant = granted(one);
+    finish(one, grant, 3'000);
+    return grant;
+  };
+  for (int i = 0; i < 30; ++i) EXPECT_FALSE(whole_reply().ms_per_token);
+  send(30, {50});
+  EXPECT_LE(whole_reply().ms_per_token.value().first, 0.6);
+}
+
 TEST_F(Routing, TakesTheBestThatFitsAndGoesBackToItWhenItRecovers) {
   for (const double quality : {0.9, 0.7, 0.5}) add_target(quality);
   clauses = parse_budget("ttft=300ms").clauses;

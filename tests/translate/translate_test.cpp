@@ -27,6 +27,7 @@ std::string streamed(Api from, Api to, std::initializer_list<std::string_view> e
 TEST(Translation, RefusesByName) {
   const std::vector<std::tuple<Api, Api, const char*, const char*>> cases{
       {Api::openai_chat, Api::anthropic, R"("n":2)", "n 2"},
+      {Api::openai_chat, Api::anthropic, R"("":1)", R"("")"},
       {Api::openai_chat, Api::anthropic, R"("seed":1)", "seed"},
       {Api::openai_chat, Api::anthropic, R"("temperature":1.5)", "a temperature above 1"},
       {Api::openai_chat, Api::gemini, R"("logprobs":true)", "logprobs"},
@@ -94,6 +95,41 @@ TEST(Translation, SignedThinkingGoesOutAndComesBack) {
                    R"("messages":[{"role":"assistant","thinking_blocks":)" + blocks + "}]")
                   .body,
               HasSubstr(R"("content":)" + blocks));
+}
+
+std::string whole_for_anthropic(std::string_view calls) {
+  ReplyTranslator translator(Api::openai_chat, Api::anthropic, {});
+  std::string out;
+  translator.read(fmt::format(R"({{"choices":[{{"message":{{"tool_calls":[{}]}}}}]}})", calls), {},
+                  out);
+  translator.end({}, {}, out);
+  return out;
+}
+
+std::string call_with(std::string_view arguments) {
+  return fmt::format(R"({{"id":"c","function":{{"name":"f","arguments":"{}"}}}})", arguments);
+}
+
+TEST(Translation, ArgumentsWithABrokenStringNeverBreakTheBodyRoundThem) {
+  const auto refusal = [](std::string_view arguments) {
+    const std::string members = fmt::format(
+        R"("messages":[{{"role":"assistant","tool_calls":[{}]}}])", call_with(arguments));
+    return sent(Api::openai_chat, Api::anthropic, members).refused;
+  };
+  const char* sound = R"({\n\"a\":\"\\\"\\n\\u00e9\\\\\"})";
+  EXPECT_EQ(refusal(sound), "");
+  EXPECT_THAT(whole_for_anthropic(call_with(sound)), HasSubstr(R"("a":"\"\n\u00e9\\"})"));
+  for (const char* broken : {R"({\"a\":\"\n\"})", R"({\"a\":\"\\d\"})", R"({\"a\":\"\\u00e\"})"}) {
+    EXPECT_THAT(refusal(broken), HasSubstr("not a JSON object")) << broken;
+    EXPECT_THAT(whole_for_anthropic(call_with(broken)), HasSubstr(R"("input":{})")) << broken;
+  }
+}
+
+TEST(Translation, EachCallOfAWholeReplyStandsAloneWhateverItsId) {
+  const std::string out =
+      whole_for_anthropic(call_with(R"({\"a\":1})") + "," + call_with(R"({\"b\":2})"));
+  EXPECT_THAT(out, HasSubstr(R"("input":{"a":1})"));
+  EXPECT_THAT(out, HasSubstr(R"("input":{"b":2})"));
 }
 
 }  // namespace

@@ -84,5 +84,26 @@ TEST(EvalFile, AFaultIsNamedWithItsLine) {
   }
 }
 
+TEST(Grading, ANumberTooLargeToHoldEqualsOnlyItself) {
+  EXPECT_EQ(grade(Grader::number, "42", "1e999"), false);
+  EXPECT_EQ(grade(Grader::number, "1e999", "42"), false);
+  EXPECT_EQ(grade(Grader::number, "1e999", "It is 1e999."), true);
+}
+
+TEST(Grading, EveryKindOfSpaceIsDressing) {
+  EXPECT_EQ(fault_in(Grader::contains, "\"\f\""), "is empty");
+  EXPECT_EQ(grade(Grader::contains, "\"\vyes\"", "yes"), true);
+}
+
+TEST(Grading, OfTwoMembersWithOneNameTheFirstCounts) {
+  EXPECT_EQ(grade(Grader::json, R"({"a":1,"a":2})", R"({"a":1,"a":2})"), true);
+  EXPECT_EQ(grade(Grader::json, R"({"a":1,"a":2})", R"({"a":2})"), false);
+}
+
+TEST(Grading, ExpectedJsonMayHaveCurledQuotesRoundItsStringsOrInThem) {
+  EXPECT_EQ(grade(Grader::json, "\u00A0{“a”: 1}", R"({"a":1})"), true);
+  EXPECT_EQ(grader_for(R"({"a":"“b” c"})"), Grader::json);
+}
+
 }  // namespace
 }  // namespace tokenpace

@@ -144,5 +144,15 @@ TEST(Prompts, TheShareGptSampleLoads) {
   EXPECT_EQ(std::tuple(file.count, file.turns, file.conversations), std::tuple(500, 1'000, true));
 }
 
+TEST(Prompts, TheMarkOfAnAppendedFileMayStraddleABlock) {
+  const Scratch scratch;
+  for (const std::size_t in_first_block : {1, 2, 3}) {
+    std::string bytes = R"({"prompt":"a"})";
+    bytes.resize((std::size_t{256} << 10U) - in_first_block, '\n');
+    bytes += "\xEF\xBB\xBF{\"prompt\":\"b\"}\n";
+    EXPECT_EQ(survey_prompts(scratch.file("p.jsonl", bytes), {}).count, 2);
+  }
+}
+
 }  // namespace
 }  // namespace tokenpace

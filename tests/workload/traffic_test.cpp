@@ -120,5 +120,10 @@ TEST(Lengths, DrawsStayInRangeAroundTheirMedian) {
   }
 }
 
+TEST(Trace, ATimestampTooLargeToHoldIsNoTime) {
+  EXPECT_THAT(error_from([] { read("timestamp_s,input_tokens,output_tokens\n1e308,1,1\n"); }),
+              HasSubstr(R"(:2: the timestamp "1e308" is not a time)"));
+}
+
 }  // namespace
 }  // namespace tokenpace

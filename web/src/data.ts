@@ -185,6 +185,40 @@ export interface Pick extends Run {
   routes: string | null;
 }
 
+export type Gauge = "ttfo_ms" | "tpot_ms" | "total_ms" | "task_ms" | "requests_per_s" | "capacity";
+export type Effects = Partial<Record<Gauge, { ratio: number; interval: Interval }>>;
+
+export interface Variant {
+  target: string;
+  place: number;
+  command: string;
+  fate: string;
+  state: string;
+  verdict: Verdict | null;
+  reasons: string[];
+  log: string | null;
+  launches: number;
+  result: number | null;
+  latency_ms: number | null;
+  capacity: number | null;
+  cold_start_ms: number | null;
+  peak_mb: number | null;
+  quality: number | null;
+  quality_interval: Interval;
+  effects: Effects;
+  confirmed: Effects;
+}
+
+export interface Tuning extends Run {
+  reference: string | null;
+  command: string | null;
+  goal: Gauge;
+  latency_metric: string;
+  ranked: Variant[];
+  undecided: Variant[];
+  excluded: Variant[];
+}
+
 export interface Change {
   before: number;
   after: number;
@@ -244,6 +278,7 @@ export interface Serving {
     number
   >)[];
   targets: { target: string; in_flight: number; ejected: boolean; paused: boolean }[];
+  cluster?: { up: boolean; replicas: number };
 }
 
 interface Common {
@@ -262,5 +297,6 @@ export type Page = Common &
     | { kind: "bench" | "report" | "watch" | "serve"; summary: Run }
     | { kind: "explain"; summary: Explanation }
     | { kind: "pick"; summary: Pick }
+    | { kind: "tune"; summary: Tuning }
     | { kind: "compare"; summary: Comparison; results: Result[] }
   );

@@ -15,6 +15,7 @@ import { ranking } from "./sections/pick";
 import { routes } from "./sections/routes";
 import { slowest } from "./sections/slowest";
 import { tasks } from "./sections/tasks";
+import { tuning } from "./sections/tune";
 import { commands, verdict, warnings } from "./sections/verdict";
 import { week } from "./sections/week";
 import { choose, type Context, contextOf } from "./state";
@@ -28,6 +29,7 @@ function findings(context: Context): Child {
   const { page: shown } = context;
   if (shown.kind === "explain") return explanation(shown.summary);
   if (shown.kind === "pick") return ranking(context, shown.summary);
+  if (shown.kind === "tune") return tuning(context, shown.summary);
   if (shown.kind === "compare") return comparison(context, shown.summary);
   if (!shown.live) return null;
   return "routes" in shown.live ? routes(shown.live) : live(shown.live);
@@ -83,7 +85,9 @@ function draw(): void {
     verdict(context),
     warnings(context),
     findings(context),
-    alone && !page.live ? one : page.kind !== "explain" && overview(context),
+    alone && !page.live
+      ? one
+      : page.kind !== "explain" && page.kind !== "tune" && overview(context),
     page.live
       ? [history(context), weekly, curves(context), lengths(context)]
       : [curves(context), lengths(context), load(context), history(context), weekly],

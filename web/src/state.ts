@@ -23,6 +23,14 @@ const choices = new Map<string, string>();
 let slots: (number | undefined)[] | undefined;
 
 function shownAtFirst(page: Page, results: Result[]): number[] {
+  if (page.kind === "tune") {
+    const { ranked, undecided, excluded } = page.summary;
+    const finalists = [...ranked, ...undecided, ...excluded].filter(({ verdict }) => verdict);
+    const places = finalists.map((each) =>
+      results.findIndex(({ result }) => result === each.result),
+    );
+    if (places.length > 0) return places.filter((place) => place >= 0).slice(0, mostShown);
+  }
   const wanted = [...results.entries()].filter(([, result]) =>
     page.kind === "explain"
       ? page.summary.explained_results.includes(result.result)

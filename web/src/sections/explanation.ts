@@ -152,7 +152,11 @@ function advice(found: Explanation): Child {
           h("p", { class: "soft" }, each.evidence),
           h("p", {}, each.apply),
           each.route.length > 0 && [
-            h("p", { class: "soft" }, "Or add to a route of tokenpace serve:"),
+            h(
+              "p",
+              { class: "soft" },
+              "Or, for tokenpace serve, under [routes.default] or another route:",
+            ),
             code(`route-${i}`, each.route.map(({ line, note }) => `${line}  # ${note}`).join("\n")),
           ],
         );

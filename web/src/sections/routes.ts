@@ -82,12 +82,27 @@ function techniques(serving: Serving): Child {
   );
 }
 
+function replicas({ cluster }: Serving): Child {
+  if (!cluster) return null;
+  return h(
+    "p",
+    { "data-cluster": cluster.up ? "up" : "down" },
+    cluster.up
+      ? [badge("plain", countOf(cluster.replicas, "replica")), " These figures are this one's."]
+      : [
+          badge("bad", "Redis is down"),
+          " This replica goes on with its own cache, and allows each limit in full.",
+        ],
+  );
+}
+
 export function routes(serving: Serving): Child {
   return section(
     "now",
     "Routes",
     "Since the gateway started. A request is inside its budget if it met every clause.",
     null,
+    replicas(serving),
     h("dl", { class: "tiles" }, serving.routes.map(route)),
     techniques(serving),
     h("h3", {}, "Targets"),

@@ -1,0 +1,43 @@
+#include "cli/cluster_flags.h"
+
+namespace tokenpace::cli {
+namespace {
+
+FlagGroup group_of(ClusterFlags& flags, std::string title, const std::string& purpose) {
+  return {std::move(title),
+          {{"--cluster", "URL",
+            purpose + ":\nredis://HOST:PORT, or rediss:// for TLS. A password\ngoes there or in "
+                      "TOKENPACE_CLUSTER_PASSWORD",
+            text_into(flags.url)},
+           {"--cluster-ca-file", "FILE", "Trust these PEM certificates for Redis",
+            text_into(flags.ca_file)}}};
+}
+
+}  // namespace
+
+FlagGroup ClusterFlags::for_ranks() {
+  FlagGroup group = group_of(*this, "Many machines (under mpirun, srun or an Indexed Job)",
+                             "Split the load among the ranks that meet here");
+  group.flags.push_back(
+      {"--cluster-wait", "TIME", "For every rank to start (5m)", time_into(wait)});
+  group.flags.push_back(
+      {"--cluster-timeout", "TIME", "Of silence, before a rank is lost (10s)", time_into(timeout)});
+  return group;
+}
+
+FlagGroup ClusterFlags::for_replicas() {
+  return group_of(*this, "Replicas", "Share the cache, limits and prefixes here");
+}
+
+std::optional<cluster::Address> ClusterFlags::address() const {
+  if (timeout && *timeout < 1s)
+    throw Error("--cluster-timeout is so short that it would lose sound ranks.",
+                "Give 1s or more.");
+  if (url) return cluster::parse_address(*url, ca_file, system_environment);
+  if (!ca_file && !wait && !timeout) return std::nullopt;
+  std::string flag = wait ? "--cluster-wait" : "--cluster-timeout";
+  if (ca_file) flag = "--cluster-ca-file";
+  throw Error(flag + " has no meaning without --cluster.", "Add that, or leave out " + flag + ".");
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,20 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "cli/command.h"
+#include "cluster/address.h"
+
+namespace tokenpace::cli {
+
+struct ClusterFlags {
+  std::optional<std::string> url, ca_file;
+  std::optional<Duration> wait, timeout;
+
+  FlagGroup for_ranks();
+  FlagGroup for_replicas();
+  // Nothing without --cluster. Throws Error.
+  [[nodiscard]] std::optional<cluster::Address> address() const;
+};
+
+}  // namespace tokenpace::cli

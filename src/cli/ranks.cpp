@@ -1,0 +1,81 @@
+#include "cli/ranks.h"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "cli/bench_plan.h"
+#include "cli/console.h"
+#include "cli/stored_runs.h"
+#include "cli/typed_command.h"
+#include "core/units.h"
+#include "crew/follower.h"
+#include "store/recorder.h"
+
+namespace tokenpace::cli {
+namespace {
+
+void save_undelivered(const BenchFlags& flags, std::int64_t rank, crew::Departure departure) {
+  const Run run{.id = new_run_id(),
+                .source = "bench",
+                .started_at = wall_now(),
+                .tags = parse_tags(flags.tags),
+                .command = typed_command()};
+  const std::int64_t count = std::ssize(departure.records);
+  Recorder recorder(run, database_path(flags.db), std::nullopt);
+  for (const ResultInfo& result : departure.results) recorder.save(result);
+  recorder.save(std::move(departure.records));
+  const Recorder::Outcome outcome = recorder.finish();
+  if (!outcome.errors.empty()) throw Error(outcome.errors.front());
+  print_note(fmt::format("Rank {} saved {} that may not have reached rank 0 as run {}, on {}.\n",
+                         rank, count_of(count, "record"), run.id, crew::host_name()));
+}
+
+}  // namespace
+
+std::optional<crew::Settings> crew_settings(const ClusterFlags& cluster, const BenchFlags& flags) {
+  std::optional<cluster::Address> address = cluster.address();
+  if (!address) return std::nullopt;
+  crew::Settings settings{.address = std::move(*address),
+                          .rank = cluster::rank_from(system_environment),
+                          .max_cost = flags.max_cost,
+                          .interrupted = interrupted,
+                          .say = [](const std::string& line) { print_note(line + "\n"); }};
+  if (settings.rank.count > 1 && !flags.concurrency.empty() &&
+      (!flags.rate.empty() || flags.trace)) {
+    throw Error(
+        "ranks cannot share the cap that --concurrency puts on --rate or --trace: a queue for each "
+        "would wait longer than one for all.",
+        "Leave out --concurrency, or send from one machine.");
+  }
+  settings.wait = cluster.wait.value_or(settings.wait);
+  settings.timeout = cluster.timeout.value_or(settings.timeout);
+  return settings;
+}
+
+ExitStatus run_follower(const BenchFlags& flags, const crew::Settings& settings) {
+  if (flags.dry_run) return ExitStatus::done;
+  check_together(flags);
+  const cluster::Rank& rank = settings.rank;
+  const std::vector<OpenTarget> targets =
+      open_targets(flags.targets, flags.target, flags.conditions.seed, true);
+  const std::vector<Measurement> plan = plan_measurements(flags, targets, rank);
+  catch_interrupts();
+  if (rank.own_output)
+    settings.say(fmt::format("This is rank {} of {}. Rank 0 prints the result.", rank.index,
+                             count_of(rank.count, "rank")));
+
+  crew::Departure departure = crew::follow(settings, plan);
+  const std::optional<Error> error = departure.error;
+  const bool joined = departure.joined;
+  if (error)
+    print_error(Error(fmt::format("rank {} stopped: {}", rank.index, error->what()), error->fix()));
+  if (!departure.records.empty()) save_undelivered(flags, rank.index, std::move(departure));
+  // Once one process fails, mpirun ends the job, and once another exits it kills the rest at once.
+  // Neither may cost rank 0 its result.
+  if (interrupted() && !rank.own_output) std::this_thread::sleep_for(1s);
+  if (interrupted()) return ExitStatus::interrupted;
+  return error && (rank.own_output || !joined) ? error->status() : ExitStatus::done;
+}
+
+}  // namespace tokenpace::cli

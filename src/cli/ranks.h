@@ -1,0 +1,17 @@
+#pragma once
+#include <optional>
+
+#include "cli/bench_flags.h"
+#include "cli/cluster_flags.h"
+#include "crew/settings.h"
+
+// bench under --cluster.
+namespace tokenpace::cli {
+
+// Nothing without that flag. Throws Error.
+std::optional<crew::Settings> crew_settings(const ClusterFlags& cluster, const BenchFlags& flags);
+
+// For every rank but 0, which has the result and its exit status. Throws Error.
+ExitStatus run_follower(const BenchFlags& flags, const crew::Settings& settings);
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,26 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/exam_flags.h"
+#include "tune/variants.h"
+
+namespace tokenpace::cli {
+
+struct TuneFlags {
+  BenchFlags bench;
+  ExamFlags exam;
+  std::optional<std::string> recipe, folder;
+  tune::Given given;
+  std::optional<Aim> aim;
+  std::optional<double> min_quality;
+  std::optional<std::int64_t> rounds, leaders;
+  std::optional<Duration> start_timeout;
+  bool grid = false, resume = false, print = false;
+};
+
+// Runs the search that the flags ask for, and shows what it found. Throws Error.
+ExitStatus run_search(const TuneFlags& flags, tune::Variants variants);
+
+}  // namespace tokenpace::cli

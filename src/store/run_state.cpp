@@ -1,0 +1,49 @@
+#include "store/run_state.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "store/record_rows.h"
+
+namespace tokenpace {
+
+// Each run has a byte of one file to lock, which the system frees however its process ends.
+RunState::RunState(const std::string& path, std::string run_id, const Error& taken)
+    : database_(path), run_id_(std::move(run_id)) {
+  database_.check_writable();
+  std::error_code ignored;
+  const std::string lock_path =
+      std::filesystem::weakly_canonical(path, ignored).string() + "-watch";
+  lock_ = ::open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ < 0) {
+    throw Error(fmt::format("cannot write {}: {}.", lock_path, errno_text(errno)),
+                "Name a store in a folder that you may write to, with --db.");
+  }
+  struct flock byte{};
+  byte.l_type = F_WRLCK;
+  byte.l_start = std::stoll(run_id_, nullptr, 16);
+  byte.l_len = 1;
+  if (::fcntl(lock_, F_SETLK, &byte) == 0) return;
+  ::close(lock_);
+  throw Error(taken);
+}
+
+RunState::~RunState() { ::close(lock_); }
+
+std::string state_of(const Database& database, const std::string& run_id, const std::string& name) {
+  sqlite::Statement row(database.connection(),
+                        fmt::format("SELECT value FROM watch_state WHERE {} AND name = ?", of_run),
+                        {run_id, name});
+  return row.step() ? row.text(0) : "";
+}
+
+void RunState::save_state(const std::string& name, const std::string& json) {
+  database_.connection().run(
+      "INSERT OR REPLACE INTO watch_state SELECT key, ?, ? FROM runs WHERE id = ?",
+      {name, json, run_id_});
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,37 @@
+#pragma once
+#include <string>
+
+#include "core/error.h"
+#include "store/database.h"
+
+// Everything here throws Error.
+namespace tokenpace {
+
+// Empty where there is none.
+std::string state_of(const Database& database, const std::string& run_id, const std::string& name);
+
+// What a run that can be taken up again keeps beside its records. Only one process at a time can
+// hold a run's: a second is thrown `taken`.
+class RunState {
+ public:
+  RunState(const std::string& path, std::string run_id, const Error& taken);
+  ~RunState();
+  RunState(const RunState&) = delete;
+  RunState& operator=(const RunState&) = delete;
+
+  [[nodiscard]] Database& database() { return database_; }
+
+  [[nodiscard]] std::string state(const std::string& name) const {
+    return state_of(database_, run_id_, name);
+  }
+  void save_state(const std::string& name, const std::string& json);  // once the run is saved
+
+ protected:
+  Database database_;
+  std::string run_id_;
+
+ private:
+  int lock_ = -1;
+};
+
+}  // namespace tokenpace

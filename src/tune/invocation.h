@@ -1,0 +1,29 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "config/recipe.h"
+
+namespace tokenpace::tune {
+
+// A program to run: each word is one argument, and no shell ever sees it.
+struct Invocation {
+  Words words;
+  NamedTexts env;  // on top of ours
+};
+
+// The values of flags such as --api-key and variables such as HF_TOKEN, inherited ones too.
+Words secrets_in(const Invocation& invocation);
+
+// As a user would type it, with *** for each secret.
+std::string command_line(const Invocation& invocation);
+
+// Could it be run, by its path or from the PATH?
+bool can_run(const Invocation& invocation);
+
+std::string without_colours(std::string_view text);
+
+// The flags among `words` that a program's help text does not name.
+Words flags_missing_from(std::string_view help, const Words& words);
+
+}  // namespace tokenpace::tune

@@ -1,0 +1,31 @@
+#pragma once
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A second copy of this program stands between it and each program that it starts. When the socket
+// between the two closes, as it does however we end, the keeper ends all that is below it.
+namespace tokenpace::tune {
+
+constexpr std::string_view keeper_word = "--keep-engine";  // its first argument
+// Variables meant for the engine carry this, so that an LD_LIBRARY_PATH cannot break the keeper.
+constexpr std::string_view engine_variable_prefix = "TOKENPACE_ENGINE_";
+constexpr int keeper_socket = 3;
+
+// What a keeper writes to the socket, each time that it knows more. A byte written to the keeper
+// asks for an unhurried stop.
+struct KeeperReport {
+  std::int64_t process = 0;
+  std::int64_t ended_by_itself = 0;
+  std::int64_t wait_status = 0;
+  std::int64_t peak_bytes = 0;  // of the largest process
+};
+
+[[noreturn]] void run_keeper(std::vector<std::string> command);
+
+// The words as exec wants them. They must outlive the result.
+std::vector<char*> pointers_to(std::vector<std::string>& words);
+std::vector<std::string> own_environment();
+
+}  // namespace tokenpace::tune
