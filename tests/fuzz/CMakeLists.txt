@@ -1,0 +1,29 @@
+# The upper layers hold few parsers among many files, so only those are built.
+set(upper_parsers
+    analysis/dimension.cpp analysis/filter.cpp
+    batch/input.cpp
+    call/reply_reader.cpp call/token_clock.cpp
+    net/http_parser.cpp net/route.cpp
+    routing/prefix_index.cpp
+    shaping/compression.cpp shaping/excerpt.cpp shaping/markers.cpp shaping/prefix_chain.cpp
+    shaping/prompt_view.cpp shaping/router.cpp shaping/tidy.cpp)
+list(TRANSFORM upper_parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
+add_library(fuzzed STATIC ${upper_parsers})
+target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/src ..)
+target_link_libraries(fuzzed PUBLIC tokenpace_config tokenpace_imports tokenpace_translate
+                      PRIVATE Boost::headers)
+
+# Coverage of the harness would only distract the search.
+add_compile_options(-fno-sanitize=fuzzer-no-link)
+add_library(fuzz_harness OBJECT harness.cpp json_grammar.cpp mutator.cpp)
+target_link_libraries(fuzz_harness PUBLIC fuzzed)
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_harness)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()

@@ -1,0 +1,140 @@
+// Events, lines, think tags and HTTP/1.1 messages must be the same wherever the input is split.
+#include <fmt/format.h>
+
+#include "core/text.h"
+#include "dialect/ndjson.h"
+#include "dialect/sse.h"
+#include "dialect/think_tags.h"
+#include "net/http_parser.h"
+#include "support/fuzzing.h"
+
+namespace tokenpace::fuzz {
+namespace {
+
+using net::HttpParser;
+
+constexpr std::size_t tight_limit = 40, ample_limit = 1U << 20U;
+constexpr std::string_view same_when_split = "the same is read wherever the input is split";
+
+std::string entry_for(const sse::Event& event) {
+  return fmt::format("{}:{} {}:{}\n", event.type.size(), event.type, event.data.size(), event.data);
+}
+
+template <class Decoder>
+std::string events_in(const Pieces& pieces, std::size_t limit) {
+  Decoder decoder(limit);
+  std::string log;
+  for (const auto& piece : pieces) {
+    std::string_view rest = view_of(piece);
+    sse::Step step;
+    while (std::holds_alternative<sse::Event>(step = decoder.next(rest))) {
+      const sse::Event& event = std::get<sse::Event>(step);
+      require(event.data.size() <= limit, "no event is over the limit");
+      log += entry_for(event);
+    }
+    if (std::holds_alternative<sse::TooLarge>(step)) return log + "too large";
+    require(rest.empty(), "a decoder that needs more has used what it had");
+  }
+  const bool partial = decoder.has_partial_event();
+  if (const sse::Step last = decoder.finish(); std::holds_alternative<sse::Event>(last)) {
+    require(partial, "an event that only the end completes was known to be partial");
+    log += entry_for(std::get<sse::Event>(last));
+  }
+  if constexpr (std::is_same_v<Decoder, sse::Decoder>) log += decoder.stray_text();
+  return log;
+}
+
+template <class Decoder>
+void check_splits(std::string_view input) {
+  const Pieces pieces = cut_up(input);
+  for (const std::size_t limit : {tight_limit, ample_limit}) {
+    require_same(events_in<Decoder>(uncut(input), limit), events_in<Decoder>(pieces, limit),
+                 same_when_split);
+  }
+}
+
+void check_ndjson(std::string_view input) {
+  check_splits<ndjson::Decoder>(input);
+  std::string lines;
+  for (std::string_view rest = input; !rest.empty();) {
+    if (const std::string_view line = take_line(rest); !trim(line).empty())
+      lines += entry_for({.data = line});
+  }
+  require_same(events_in<ndjson::Decoder>(uncut(input), ample_limit), lines,
+               "the events are the lines that are not blank");
+}
+
+ThinkTags::Finding tags_in(const Pieces& pieces) {
+  ThinkTags tags;
+  ThinkTags::Finding all;
+  for (const auto& piece : pieces) {
+    const ThinkTags::Finding found = tags.read(view_of(piece));
+    if (found.reasoning) all = found;
+    all.answer = all.answer || found.answer;
+  }
+  return all;
+}
+
+void check_think_tags(std::string_view input) {
+  const ThinkTags::Finding whole = tags_in(uncut(input));
+  const ThinkTags::Finding cut = tags_in(cut_up(input));
+  require(whole.reasoning == cut.reasoning && whole.answer == cut.answer, same_when_split);
+}
+
+struct Transcript final : HttpParser::Listener {
+  std::string head, body;
+  std::optional<std::uint64_t> length;
+
+  void on_head(net::HttpHead& given) override {
+    require(head.empty(), "a message has one head");
+    head =
+        fmt::format("{} {} {} {}\n", given.status, given.method, given.target, given.old_version);
+    length = given.content_length;
+    for (const Header& header : given.headers) {
+      require(!contains_any(header.name + header.value, {"\r", "\n"}), "a header is one line");
+      head += fmt::format("{}: {}\n", header.name, header.value);
+    }
+  }
+
+  void on_body(std::string_view bytes) override {
+    require(!head.empty(), "the head comes before the body");
+    body += bytes;
+    require(!length || body.size() <= length, "a body is no longer than was announced");
+  }
+};
+
+// How soon a broken message is known to be one does depend on the split.
+std::string message_in(const Pieces& pieces, HttpParser::Kind kind, bool answers_head) {
+  using Progress = HttpParser::Progress;
+  Transcript transcript;
+  HttpParser parser(kind, transcript);
+  parser.reset(answers_head);
+  Progress progress = Progress::incomplete;
+  std::size_t fed = 0;
+  while (fed < pieces.size() && progress == Progress::incomplete)
+    progress = parser.feed(view_of(pieces[fed++]));
+  if (progress == Progress::incomplete) progress = parser.finish();
+  require(parser.error().empty() == (progress != Progress::malformed), "a refusal has a reason");
+  if (progress != Progress::complete) return "no whole message";
+  const bool reusable = parser.reusable() && fed == pieces.size();
+  return fmt::format("{}\n{}\nreusable: {}", transcript.head, transcript.body, reusable);
+}
+
+template <HttpParser::Kind kind, bool answers_head = false>
+void check_http(std::string_view input) {
+  require_same(message_in(uncut(input), kind, answers_head),
+               message_in(cut_up(input), kind, answers_head), same_when_split);
+}
+
+}  // namespace
+
+std::vector<Check> checks() {
+  return {{"sse", check_splits<sse::Decoder>},
+          {"ndjson", check_ndjson},
+          {"think", check_think_tags},
+          {"request", check_http<HttpParser::Kind::request>},
+          {"response", check_http<HttpParser::Kind::response>},
+          {"response_to_head", check_http<HttpParser::Kind::response, true>}};
+}
+
+}  // namespace tokenpace::fuzz

@@ -1,0 +1,118 @@
+// What a server sends: replies in each API, refusals, quota headers, model lists and metrics.
+#include <algorithm>
+#include <cmath>
+
+#include "call/reply_reader.h"
+#include "core/json_writer.h"
+#include "core/text.h"
+#include "core/units.h"
+#include "dialect/dialect.h"
+#include "dialect/engine_metrics.h"
+#include "support/fuzzing.h"
+
+namespace tokenpace::fuzz {
+namespace {
+
+// Lines of "name: value", up to a blank one.
+Headers take_headers(std::string_view& input) {
+  Headers headers;
+  for (std::string_view line; !(line = take_line(input)).empty();) {
+    const std::size_t colon = line.find(':');
+    headers.push_back(
+        {std::string(line.substr(0, colon)), std::string(trim(line.substr(colon + 1)))});
+  }
+  return headers;
+}
+
+void check_figure(std::optional<double> figure, std::string_view name) {
+  require(!figure || (std::isfinite(*figure) && *figure >= 0),
+          "a figure is finite, and not negative", name);
+}
+
+void check_record(const Record& record, std::string_view secret) {
+  Record::fields(record, [&](std::string_view name, const auto& field) {
+    const Value value = to_value(field);
+    if (const auto* text = std::get_if<std::string>(&value)) {
+      require_same(printable(*text), *text, "a record's text is safe to show");
+      require(!contains(*text, secret), "a record holds no secret", name);
+    } else if (double number = 0; from_value(value, number)) {
+      check_figure(number, name);
+    }
+  });
+  require((record.status == Status::ok) == !record.error, "a failure has a message");
+  require(record.status != Status::ok || record.ttft_ms, "a success has a first token");
+}
+
+// Every piece comes at one instant, so that not even the times may depend on the split.
+std::string outcome_of(const ReplyReader::Expected& expected, int status, const Headers& headers,
+                       const Pieces& body) {
+  const std::vector<std::string> secrets{"sk-secret"};
+  ReplyReader reader(expected);
+  reader.read_head(status, headers);
+  for (const auto& piece : body) reader.read_body(view_of(piece), Arrival::exactly(Instant{1s}));
+  reader.read_end();
+  Record record;
+  reader.fill(record, {.secrets = secrets});
+  check_record(record, secrets[0]);
+  std::string outcome = reader.text();
+  JsonWriter(outcome).fields(record);
+  return outcome;
+}
+
+// A status, headers, a blank line and a body. "whole" after the status asks for no stream.
+template <Api api>
+void check_reply(std::string_view input) {
+  const std::string_view first = take_line(input);
+  const auto status = static_cast<int>(parse_decimal(first.substr(0, 3)).value_or(200));
+  const Headers headers = take_headers(input);
+  const ReplyReader::Expected expected{
+      .api = api, .stream = !contains(first, "whole"), .keep_text = true, .with_quota = false};
+  require_same(outcome_of(expected, status, headers, uncut(input)),
+               outcome_of(expected, status, headers, cut_up(input)),
+               "a reply has the same record wherever it is split");
+}
+
+void check_wait(Duration wait) { require(wait >= 0s && wait <= 365 * 24h, "a wait is bounded"); }
+
+void check_quota(std::string_view input) {
+  QuotaReport report = read_quota(take_headers(input), WallTime{1'800'000'000s});
+  read_refusal(429, input, report);
+  check_wait(report.retry_after.value_or(0s));
+  for (const auto& allowance :
+       {report.requests, report.tokens, report.input_tokens, report.output_tokens}) {
+    if (!allowance) continue;
+    check_wait(allowance->reset);
+    require(allowance->remaining >= 0 && allowance->limit.value_or(0) >= 0,
+            "an allowance is not negative");
+  }
+}
+
+void check_models(std::string_view input) {
+  for (const ListedModel& model : decode_models(input))
+    require(is_utf8(model.id) && is_utf8(model.owner), "a model's name is UTF-8");
+}
+
+// Two readings, with a blank line between them.
+void check_metrics(std::string_view input) {
+  const std::size_t blank = std::min(input.find("\n\n"), input.size());
+  const EngineMeans means = means_between(read_engine_metrics(input.substr(0, blank)),
+                                          read_engine_metrics(input.substr(blank)), 3);
+  check_figure(means.queue_ms, "queue_ms");
+  check_figure(means.prefill_ms, "prefill_ms");
+}
+
+}  // namespace
+
+std::vector<Check> checks() {
+  return {{"openai-chat", check_reply<Api::openai_chat>},
+          {"openai-completions", check_reply<Api::openai_completions>},
+          {"openai-responses", check_reply<Api::openai_responses>},
+          {"anthropic", check_reply<Api::anthropic>},
+          {"gemini", check_reply<Api::gemini>},
+          {"ollama", check_reply<Api::ollama>},
+          {"quota", check_quota},
+          {"models", check_models},
+          {"metrics", check_metrics}};
+}
+
+}  // namespace tokenpace::fuzz

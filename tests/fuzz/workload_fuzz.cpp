@@ -1,0 +1,156 @@
+// The user's own files: encodings, CSV, prompts, traces and evaluations, and the graders.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "core/cells.h"
+#include "core/text.h"
+#include "dialect/dialect.h"
+#include "support/fuzzing.h"
+#include "workload/eval_file.h"
+#include "workload/lengths.h"
+#include "workload/trace_file.h"
+
+namespace tokenpace::fuzz {
+namespace {
+
+// The ending of a file's name is a hint to its readers, so the input's first line chooses one.
+std::string take_file(std::string_view& input) {
+  const std::string_view ending = take_line(input);
+  return file_with(ending == "csv" || ending == "json" ? fmt::format("in.{}", ending) : "in",
+                   input);
+}
+
+void check_text(std::string_view input) {
+  const std::string path = file_with("in", input);
+  if (const auto text = unless_refused([&] { return read_text_file(path, 1U << 20U); }))
+    require(is_utf8(*text) && !contains(*text, "\r"), "a file's text is UTF-8, with LF alone");
+}
+
+void check_csv(std::string_view input) {
+  CsvRow row;
+  if (row.split(input, ',', true) != CsvRow::Outcome::row) return;
+  CsvRow early;
+  if (early.split(input.substr(0, input.size() / 2), ',', false) == CsvRow::Outcome::row)
+    require(early.cells == row.cells && early.bytes == row.bytes, "more text changes no row");
+
+  std::string written;
+  for (const std::string_view cell : row.cells) append_cell(written, std::string(cell));
+  written.back() = '\n';
+  CsvRow again;
+  require(again.split(written, ',', true) == CsvRow::Outcome::row &&
+              std::ranges::equal(again.cells, row.cells, {}, undefused),
+          "written cells read back", written);
+}
+
+std::optional<std::string> next_row(RowReader& rows, bool json) {
+  if (json) {
+    const std::optional<Json> value = rows.next_json();
+    return value ? std::optional(value->dump()) : std::nullopt;
+  }
+  const CsvRow* row = rows.next_row(',');
+  if (row == nullptr) return std::nullopt;
+  return fmt::format("{}", fmt::join(row->cells, "\x1F"));
+}
+
+std::string rows_after(std::size_t first_line_bytes, std::string_view input, bool json) {
+  const std::string text = std::string(first_line_bytes - 1, 'x').append("\n").append(input);
+  RowReader rows{InputFile(file_with("in", text))};
+  rows.next_line();
+  std::string log;
+  const auto whole = unless_refused([&] {
+    while (const auto row = next_row(rows, json)) log += fmt::format("{}: {}\n", rows.line(), *row);
+    return true;
+  });
+  return whole ? log : log + "refused";
+}
+
+// A file is read in blocks, whose ends no short input would meet.
+template <bool json>
+void check_blocks(std::string_view input) {
+  constexpr std::size_t block_bytes = std::size_t{256} << 10U, sniffed_bytes = 4'096;
+  const std::size_t cut = std::hash<std::string_view>{}(input) % (input.size() + 1);
+  require_same(rows_after(sniffed_bytes, input, json), rows_after(block_bytes - cut, input, json),
+               "the rows are the same wherever a block ends");
+}
+
+void check_requests(const Chat& chat) {
+  for (std::size_t api = 0; api < names_of(Api{}).size(); ++api) {
+    const Target target{.api = static_cast<Api>(api), .model = "model"};
+    const std::string body = dialect_of(target.api).body(target, chat);
+    require(is_json(body), "a prompt makes a request that is JSON", body);
+  }
+}
+
+template <bool by_column>
+void check_prompts(std::string_view input) {
+  const std::string path = take_file(input);
+  const auto column = by_column ? std::optional<std::string>("ask") : std::nullopt;
+  const auto file = unless_refused([&] { return survey_prompts(path, column); });
+  if (!file) return;
+  PromptReader reader(*file);
+  std::int64_t count = 0;
+  while (const auto prompt = reader.next()) {
+    if (++count <= 4) check_requests(prompt->chat);
+    require(std::ranges::count(prompt->chat.messages, Role::user, &Message::role) > 0,
+            "the user speaks in each prompt");
+  }
+  require(count == file->count, "the survey counts the prompts that are then read");
+}
+
+void check_trace(std::string_view input) {
+  const std::string path = take_file(input);
+  const auto file = unless_refused([&] { return survey_trace(path, {}); });
+  if (!file) return;
+  TraceReader reader(*file);
+  std::int64_t count = 0;
+  Duration last{};
+  while (const auto row = reader.next()) {
+    ++count;
+    require(std::exchange(last, row->at) <= row->at, "a trace is replayed in order");
+    require(row->input_tokens >= 0 && row->output_tokens > 0 &&
+                std::max(row->input_tokens, row->output_tokens) <= Lengths::most_tokens,
+            "a row's lengths are in range");
+  }
+  require(count == file->count && last == file->last, "the survey sees the rows that are replayed");
+}
+
+void check_eval(std::string_view input) {
+  const std::string path = take_file(input);
+  const auto eval = unless_refused([&] { return read_eval_file(path, {}, {}); });
+  if (!eval) return;
+  require(std::ssize(eval->cases) == eval->prompts->count, "each prompt has one case");
+  for (const EvalCase& each : eval->cases)
+    require(is_utf8(each.expected) && !each.expected.empty(), "each case expects some text");
+}
+
+// The expected answer, and then a model's. Patterns are Boost's to read.
+void check_grading(std::string_view input) {
+  const std::string expected(trim(take_line(input)));
+  for (const Grader grader :
+       {Grader::exact, Grader::contains, Grader::number, Grader::choice, Grader::json}) {
+    if (fault_in(grader, expected)) continue;
+    grade(grader, expected, input);
+    // The user's JSON may have typographic quotes, and a model's may not.
+    if (grader == Grader::json && !is_json(expected)) continue;
+    require(grade(grader, expected, expected) != false, "the expected answer itself is right",
+            name_of(grader));
+  }
+}
+
+}  // namespace
+
+std::vector<Check> checks() {
+  return {{"text", check_text},
+          {"csv", check_csv},
+          {"csv_blocks", check_blocks<false>},
+          {"json_blocks", check_blocks<true>},
+          {"prompts", check_prompts<false>},
+          {"prompt_column", check_prompts<true>},
+          {"trace", check_trace},
+          {"eval", check_eval},
+          {"grading", check_grading}};
+}
+
+}  // namespace tokenpace::fuzz
