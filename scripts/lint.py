@@ -29,6 +29,12 @@ def cpp_files() -> list[Path]:
     return sorted(path for path in found if path.suffix in (".cpp", ".h"))
 
 
+def shell_files() -> list[Path]:
+    return sorted(
+        path for top in ("scripts", "tests", "examples") for path in (ROOT / top).rglob("*.sh")
+    )
+
+
 @functools.cache
 def with_includes(path: Path) -> frozenset[Path]:
     names = INCLUDE.findall(path.read_text())
@@ -94,14 +100,7 @@ def main() -> int:
         check(tools / "ruff", "format", *([] if fix else ["--diff"])),
         check(tools / "ruff", "check", *(["--fix"] if fix else [])),
         check(tools / "mypy"),
-        check(
-            tools / "shellcheck",
-            "--external-sources",
-            "run",
-            ".ci/run",
-            "scripts/install.sh",
-            "examples/latency-gate.sh",
-        ),
+        check(tools / "shellcheck", "--external-sources", "run", ".ci/run", *shell_files()),
         check_page(fix),
         tidy_all(),
     ]
