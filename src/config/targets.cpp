@@ -6,6 +6,7 @@
 
 #include "config/providers.h"
 #include "core/error.h"
+#include "core/shell.h"
 #include "dialect/dialect.h"
 
 namespace tokenpace {
@@ -189,7 +190,7 @@ bool has_credential_header(const Target& target) {
 std::string additions_of(const Target& target) {
   std::string text;
   for (const auto& [name, value] : target.headers) {
-    if (!contains_any(lower(name), {"auth", "key", "token", "secret", "cookie"}))
+    if (!names_a_secret(name) && !contains_any(lower(name), {"auth", "cookie"}))
       text += fmt::format("{}: {}\n", lower(name), value);
   }
   for (const auto& [name, json] : target.extra_body) text += fmt::format("{}={}\n", name, json);

@@ -12,7 +12,8 @@ namespace tokenpace {
 namespace {
 
 bool names_a_credential(std::string_view name) {
-  return contains_any(lower(name), {"auth", "key", "token", "secret", "pass", "cookie", "sig"});
+  return !begins_ignoring_case(name, "x-tokenpace-") &&
+         contains_any(lower(name), {"auth", "key", "token", "secret", "pass", "cookie", "sig"});
 }
 
 bool has_control_character(std::string_view text) {

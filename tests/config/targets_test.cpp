@@ -159,5 +159,14 @@ TEST(Config, ACountMayBeWrittenAsAFloatOnlyIfItIsWholeAndInRange) {
     EXPECT_THAT(error_from([&] { rpm(text); }), HasSubstr("t.toml:3: rpm must be a whole number"));
 }
 
+TEST(Targets, OnlyCredentialsAreLeftOutOfWhatMayChangeAnAnswer) {
+  Target target;
+  for (const char* header : {"Authorization: Bearer abcd", "X-Api-Key: efgh", "Cookie: ijkl",
+                             "x-tokenpace-priority: batch", "X-Max-Tokens: 5"})
+    add_header(target, header);
+  EXPECT_EQ(additions_of(target), "x-tokenpace-priority: batch\nx-max-tokens: 5\n");
+  EXPECT_THAT(target.secrets, testing::UnorderedElementsAre("abcd", "efgh", "ijkl"));
+}
+
 }  // namespace
 }  // namespace tokenpace
