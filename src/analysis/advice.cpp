@@ -43,7 +43,7 @@ class Adviser {
   std::vector<Advice> all() && {
     on_network();
     on_queue();
-    on_caching();
+    if (!on_prefix_break()) on_caching();
     on_prompt();
     on_cold_start();
     on_model();
@@ -170,6 +170,32 @@ class Adviser {
                                  format_ms(step->wait_ms.value_or(0)), when),
          .apply = apply,
          .when = when});
+  }
+
+  // No cache can help until this is mended, so it takes the place of the advice to use one.
+  bool on_prefix_break() {
+    constexpr double least_share = 0.1;
+    const auto& broken = found_.prefix_break;
+    if (!broken || broken->share < least_share) return false;
+    Advice advice{
+        .code = "steady_prefix",
+        .title = "Move what changes to the end of the prompt",
+        .evidence = fmt::format(
+            "{:.0f}% of prompts repeat an earlier one, but only after a change, most often in {}.",
+            100 * broken->share, broken->commonest),
+        .apply =
+            "Keep all that comes before the new turn byte for byte the same, and check that the "
+            "cached tokens rise."};
+    if (!mean_.knows(Part::prefill)) {
+      advice_.push_back(std::move(advice));
+      return true;
+    }
+    advice.saved_ms = broken->share * (saved_at_length(0) - saved_at_length(0.9));
+    advice.evidence +=
+        fmt::format(" Prefill takes {}. This assumes that 90% of such a prompt can be shared.",
+                    part_of_wait(Part::prefill));
+    offer_less_work(std::move(advice));
+    return true;
   }
 
   void on_caching() {

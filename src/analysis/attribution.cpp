@@ -165,12 +165,36 @@ double WaitModel::rest_ms(const Wait& wait) const {
          parts.thinking;
 }
 
-stats::Moments WaitModel::rests(std::span<const Wait> waits, bool Wait::* kind) const {
+stats::Moments WaitModel::rests(std::span<const Wait> waits, bool Wait::* kind,
+                                double up_to_ms) const {
   stats::Moments moments;
   for (const Wait& wait : waits) {
-    if (wait.*kind) moments.add(rest_ms(wait));
+    if (wait.*kind && rest_ms(wait) <= up_to_ms) moments.add(rest_ms(wait));
   }
   return moments;
+}
+
+std::optional<double> WaitModel::doubtful_above_ms(std::span<const Wait> waits) const {
+  constexpr double rare = 0.2, risk = 0.05;
+  const stats::Moments loaded = rests(waits, &Wait::loaded);
+  if (!stats::clearly_above(loaded, baseline_)) return std::nullopt;
+  // A standard deviation up, so that the usual requests' noise stays below it.
+  const double level = loaded.mean + std::sqrt(loaded.variance());
+  stats::Moments slow_in_flight;
+  stats::Moments usual_in_flight;
+  for (const Wait& wait : waits) {
+    if (wait.loaded)
+      (rest_ms(wait) > level ? slow_in_flight : usual_in_flight)
+          .add(static_cast<double>(wait.in_flight));
+  }
+  const double share = slow_in_flight.n / loaded.n;
+  const double usual_excess = rests(waits, &Wait::loaded, level).mean - baseline_.mean;
+  const bool few_carry_it = share < rare && usual_excess < (loaded.mean - baseline_.mean) / 4;
+  const bool idle_may_have_missed_them = std::pow(1 - share, baseline_.n) > risk;
+  if (!few_carry_it || !idle_may_have_missed_them ||
+      stats::clearly_above(slow_in_flight, usual_in_flight))
+    return std::nullopt;
+  return level;
 }
 
 Split WaitModel::with_known_parts(std::span<const Wait> waits) const {
@@ -216,12 +240,14 @@ void WaitModel::add_excess(Split& split, std::span<const Wait> some, std::span<c
                            double usual_rest_ms) const {
   for (const auto& [kind, part] :
        {std::pair{&Wait::loaded, Part::queue}, {&Wait::rested, Part::cold_start}}) {
-    const stats::Moments overall = rests(all, kind);
+    const double up_to_ms =
+        part == Part::queue ? doubtful_above_ms(all).value_or(HUGE_VAL) : HUGE_VAL;
+    const stats::Moments overall = rests(all, kind, up_to_ms);
     if (overall.n > 0 && split.ms(part) == 0 && split.knows(part) &&
         split.basis(part) == Basis::measured)
       set(split, part, 0, Basis::inferred);
     if (!stats::clearly_above(overall, baseline_)) continue;
-    const stats::Moments own = rests(some, kind);
+    const stats::Moments own = rests(some, kind, up_to_ms);
     const double at_least = std::min(overall.mean, own.mean) - baseline_.mean;
     const double excess = std::max({own.mean - usual_rest_ms, at_least, 0.0}) * own.n /
                           static_cast<double>(some.size());

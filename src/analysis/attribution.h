@@ -1,5 +1,6 @@
 #pragma once
 #include <array>
+#include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
@@ -51,6 +52,9 @@ class WaitModel {
   [[nodiscard]] double service_ms(const Wait& wait) const;
   // What is left of the wait when all that can be said of this one request is taken out.
   [[nodiscard]] double rest_ms(const Wait& wait) const;
+  // Where a few slow requests make up what load seems to add, met no more load than the others, and
+  // could have spared so few idle ones by chance: the rest_ms above which load is not blamed.
+  [[nodiscard]] std::optional<double> doubtful_above_ms(std::span<const Wait> waits) const;
 
   [[nodiscard]] const std::optional<stats::LengthCurve>& curve() const { return curve_; }
   [[nodiscard]] bool curve_is_loaded() const { return curve_is_loaded_; }
@@ -68,7 +72,8 @@ class WaitModel {
   [[nodiscard]] double hidden_ms(const Wait& wait) const;
   [[nodiscard]] Known known(const Wait& wait) const;
   [[nodiscard]] Split with_known_parts(std::span<const Wait> waits) const;
-  [[nodiscard]] stats::Moments rests(std::span<const Wait> waits, bool Wait::* kind) const;
+  [[nodiscard]] stats::Moments rests(std::span<const Wait> waits, bool Wait::* kind,
+                                     double up_to_ms = HUGE_VAL) const;
   void add_excess(Split& split, std::span<const Wait> some, std::span<const Wait> all,
                   double usual_rest_ms) const;
 

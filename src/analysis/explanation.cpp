@@ -65,6 +65,15 @@ double failed_share_of(std::span<const Arm> arms, auto counts) {
   return failed.mean;
 }
 
+std::optional<Explanation::PrefixBreak> commonest_break(const Arm& arm) {
+  if (arm.prefix_breaks.empty()) return std::nullopt;
+  double all = 0;
+  for (const auto& [place, count] : arm.prefix_breaks) all += static_cast<double>(count);
+  const auto commonest =
+      std::ranges::max_element(arm.prefix_breaks, {}, [](const auto& each) { return each.second; });
+  return Explanation::PrefixBreak{commonest->first, all / static_cast<double>(arm.waits.size())};
+}
+
 // The wait has grown by half, or far more requests fail than on an idle server.
 bool is_strained(const LoadStep& step, const Explanation& found) {
   constexpr double least_ms = 20;
@@ -160,6 +169,10 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   say(mean.basis(Part::queue) == Basis::inferred && mean.ms(Part::queue) > 0.05 * mean.wait_ms,
       "The queue is all that load added: waiting for a slot and sharing a batch look alike from "
       "outside.");
+  say(model.doubtful_above_ms(waits).has_value(),
+      "A few requests were far slower than the rest. Too few met an idle server to show whether "
+      "load "
+      "caused that, so it is in other. Measure with one caller, for longer, to see if they stay.");
   say(!mean.knows(Part::prefill),
       "The prompts were too few or too alike in length, so prefill cannot be told from other. " +
           remedy);
@@ -219,6 +232,7 @@ std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percen
         found.curve ? found.curve->growth_ms(found.input_tokens, found.cached_tokens) : HUGE_VAL;
     found.prefill_us_per_token = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
   }
+  found.prefix_break = commonest_break(first);
   add_side_arms(found, arms, model);
   add_limits(found, waits, model, arms.size());
   found.advice = advise(found, waits, model);

@@ -44,6 +44,13 @@ struct Explanation {
   std::optional<double> prefill_us_per_token;
   double round_trip_ms = 0;
 
+  // Of prompts that a gateway saw repeat an earlier one, but only after a change.
+  struct PrefixBreak {
+    std::string commonest;
+    double share = 0;
+  };
+  std::optional<PrefixBreak> prefix_break;
+
   // What the other arms of an experiment showed.
   struct WarmPrefix {
     double cold_ms = 0, warm_ms = 0;

@@ -52,6 +52,7 @@ void WaitLog::add(std::int64_t result, const Record& record) {
     ++arm.failed;
     return;
   }
+  if (record.prefix_break) ++arm.prefix_breaks[*record.prefix_break];
   const double unstreamed = real(record.output_tokens) - real(record.streamed_tokens);
   arm.waits.push_back(
       {.began = record.started_at,

@@ -1,6 +1,7 @@
 #pragma once
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/record.h"
@@ -32,6 +33,7 @@ struct Arm {
   ResultInfo info;
   std::vector<Wait> waits;
   std::int64_t failed = 0;
+  std::map<std::string, std::int64_t> prefix_breaks;  // how many of the waits had each
 
   [[nodiscard]] bool is(Purpose purpose) const { return info.conditions.purpose == purpose; }
 };

@@ -117,6 +117,39 @@ TEST_F(Explain, AStallIsNeitherQueueNorPrefillAndCallsForHedging) {
   EXPECT_EQ(found.advice.front().code, "hedging");
 }
 
+TEST_F(Explain, RareStallsThatAFewIdleRequestsMissedAreNoQueue) {
+  add({.rate = 20}, 1'000, 400, [](Record& record) {
+    record.in_flight = record.id < 6 ? 0 : 1 + (record.id % 7);
+    delay(record, record.id % 20 == 19 ? 2'000 : 0);
+  });
+  const Explanation found = explained();
+  EXPECT_EQ(found.mean.ms(Part::queue), 0);
+  EXPECT_EQ(found.tail.ms(Part::queue), 0);
+  EXPECT_EQ(found.advice.front().code, "hedging");
+  EXPECT_THAT(found.limits, testing::Contains(testing::HasSubstr("far slower than the rest")));
+}
+
+TEST_F(Explain, RareDelaysThatComeWithLoadAreAQueue) {
+  add({.rate = 20}, 1'000, 400, [](Record& record) {
+    record.in_flight = record.id < 6 ? 0 : 1 + (record.id % 20);
+    delay(record, record.in_flight == 20 ? 2'000 : 0);
+  });
+  EXPECT_NEAR(explained().mean.ms(Part::queue), 100, 10);
+}
+
+TEST_F(Explain, ABrokenPrefixIsNamedInPlaceOfCaching) {
+  add({}, 0, 100, [](Record& record) {
+    if (record.id % 2 == 0) record.prefix_break = record.id % 10 == 0 ? "a tool" : "the date";
+  });
+  const Explanation found = explained();
+  const auto advice = std::ranges::find(found.advice, "steady_prefix", &Advice::code);
+  ASSERT_NE(advice, found.advice.end());
+  EXPECT_THAT(advice->evidence,
+              testing::AllOf(testing::StartsWith("50%"), testing::HasSubstr("in the date")));
+  EXPECT_NEAR(advice->saved_ms.value_or(0), 0.5 * 0.9 * found.mean.ms(Part::prefill), 3);
+  EXPECT_THAT(codes(found.advice), testing::Not(testing::Contains("prompt_caching")));
+}
+
 TEST_F(Explain, HiddenReasoningIsItsCountAtTheAnswersRate) {
   add({}, 1'000, 20, [](Record& record) {
     record.reasoning_tokens = 200;
