@@ -9,6 +9,7 @@
 #include "analysis/charts.h"
 #include "analysis/distribution.h"
 #include "analysis/observations.h"
+#include "analysis/savings.h"
 #include "analysis/verdict.h"
 #include "analysis/waterfall.h"
 #include "core/run.h"
@@ -74,6 +75,7 @@ struct RunSummary {
   Run run;  // of a report over several, the first
   std::vector<ResultSummary> results;
   std::vector<Waterfall> tasks;  // the latest of a gateway's run
+  std::vector<Saving> savings;   // by its techniques
 
   // What a report drew its results from, where that was not just one run as it stands.
   struct Selection {

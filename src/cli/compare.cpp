@@ -103,7 +103,10 @@ ExitStatus compare_stored(const CompareFlags& flags) {
       if (std::ranges::count(runs, stored.run.id, &Run::id) == 0) runs.push_back(stored.run);
       std::vector<ComparedSide>& results = sides.results.at(side);
       if (stored.run.source == "serve") {
-        std::ranges::move(traffic_by_route(stored), std::back_inserter(results));
+        // A chat's time holds its user's pauses, so it gates only where it is asked to.
+        const bool timed = std::ranges::count(flags.rule.gates, Metric::task, &Figure::metric) > 0;
+        std::ranges::move(traffic_by_route(stored, timed ? stored.task_times() : TaskTimes{}),
+                          std::back_inserter(results));
         continue;
       }
       for (const ResultInfo& info : stored.results)

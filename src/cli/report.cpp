@@ -9,11 +9,11 @@
 #include "cli/console.h"
 #include "cli/page_file.h"
 #include "cli/result_printer.h"
-#include "cli/route_traffic.h"
 #include "cli/stored_runs.h"
 #include "core/dates.h"
 #include "core/target.h"
 #include "core/units.h"
+#include "report/savings.h"
 #include "report/tables.h"
 #include "report/waterfalls.h"
 
@@ -96,20 +96,33 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
       selection.request_tags.merge(stored.store->request_tag_names(stored.run.id));
   }
   Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
-  const auto pass = [&](const Scan& scan, const std::function<void(const Record&)>& take) {
-    for (const StoredRun& stored : runs) {
-      for (const ResultInfo& info : stored.results) {
-        if (selection.since && is_all_before(stored, info, *selection.since)) continue;
-        if (slicer.begin({&stored.run, &info}))
-          stored.store->for_each_record(stored.run.id, info.index, take, scan);
-      }
+  const auto pass = [&](const StoredRun& stored, const Scan& scan,
+                        const std::function<void(const Record&)>& take) {
+    for (const ResultInfo& info : stored.results) {
+      if (selection.since && is_all_before(stored, info, *selection.since)) continue;
+      if (slicer.begin({&stored.run, &info}))
+        stored.store->for_each_record(stored.run.id, info.index, take, scan);
     }
   };
   if (const Scan survey{slicer.survey_fields()}; !survey.only.empty()) {
-    pass(survey, [&](const Record& record) { slicer.survey(record); });
+    for (const StoredRun& stored : runs)
+      pass(stored, survey, [&](const Record& record) { slicer.survey(record); });
     slicer.end_survey();
   }
-  pass({slicer.fields()}, [&](const Record& record) { slicer.add(record); });
+  const bool judges_tasks = flags.budget && std::ranges::count(parse_budget(*flags.budget).clauses,
+                                                               Metric::task, &Clause::metric) > 0;
+  for (const StoredRun& stored : runs) {
+    Scan scan{slicer.fields()};
+    if (!judges_tasks || stored.run.source != "serve") {
+      pass(stored, scan, [&](const Record& record) { slicer.add(record); });
+      continue;
+    }
+    scan.only.emplace_back("task");
+    pass(stored, scan, [&, times = stored.task_times()](Record record) {
+      times.fill(record);
+      slicer.add(record);
+    });
+  }
   return std::move(slicer).finish();
 }
 
@@ -138,8 +151,15 @@ void point_to_findings(const Run& run) {
 RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
   RunSummary summary{.run = runs.front().run, .tasks = latest_tasks(runs.front())};
-  for (const ResultInfo& info : runs.front().results)
-    summary.results.push_back(summarise(info, runs.front().observe(info)));
+  SavingsLog savings;
+  for (const ResultInfo& info : runs.front().results) {
+    const std::optional<std::string>& route = info.conditions.route;
+    const auto add = [&](const Record& record) { savings.add(*route, record); };
+    summary.results.push_back(
+        summarise(info, route ? runs.front().observe(info, add, SavingsLog::fields())
+                              : runs.front().observe(info)));
+  }
+  summary.savings = savings.totals();
   return summary;
 }
 
@@ -173,7 +193,7 @@ ExitStatus run_report(ReportFlags& flags) {
   } else {
     printed = ResultPrinter(flags.json).finish(summary);
     if (printed && !flags.json && !summary.selection && summary.run.source == "serve")
-      print_result(render_savings(runs.front(), result_style()) +
+      print_result(render_savings(summary.savings, result_style()) +
                    render_tasks(summary.tasks, result_style()));
   }
   if (!summary.selection && !flags.json && !flags.csv) point_to_findings(summary.run);

@@ -6,10 +6,7 @@
 
 #include "analysis/pooling.h"
 #include "core/api.h"
-#include "core/price.h"
 #include "core/technique.h"
-#include "core/text.h"
-#include "core/units.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -21,7 +18,8 @@ bool is_a_clients(Conditions conditions) {
 }
 
 // The interval allows for bursts, so the targets' requests are put back in the order of time.
-Observations observe_together(const StoredRun& stored, std::span<const Origin> origins) {
+Observations observe_together(const StoredRun& stored, std::span<const Origin> origins,
+                              const TaskTimes& times) {
   const auto for_each = [&](const Scan& scan, const std::function<void(const Record&)>& take) {
     for (const Origin& origin : origins)
       stored.store->for_each_record(stored.run.id, origin.info->index, take, scan);
@@ -35,10 +33,13 @@ Observations observe_together(const StoredRun& stored, std::span<const Origin> o
            [&](const Record& record) { order.push_back(place_of(record)); });
   std::ranges::sort(order);
   Observations observations;
-  for_each({Observations::fields()}, [&](Record record) {
+  Scan scan{Observations::fields()};
+  scan.only.emplace_back("task");
+  for_each(scan, [&](Record record) {
     const auto found = std::ranges::lower_bound(order, place_of(record));
     if (found == order.end() || *found != place_of(record)) return;  // the gateway still runs
     record.position = found - order.begin();
+    times.fill(record);
     observations.add(record);
   });
   observations.close();
@@ -47,7 +48,7 @@ Observations observe_together(const StoredRun& stored, std::span<const Origin> o
 
 }  // namespace
 
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored) {
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored, const TaskTimes& times) {
   std::map<std::tuple<std::string, bool, bool>, std::vector<Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
@@ -62,41 +63,9 @@ std::vector<ComparedSide> traffic_by_route(const StoredRun& stored) {
     if (!conditions.knows("target")) conditions.target = "route " + std::get<0>(key);
     std::erase(conditions.unknown, "target");
     std::erase_if(info.notes, [](const Warning& note) { return note.code == "routed"; });
-    sides.push_back({stored.run.id, info, observe_together(stored, origins)});
+    sides.push_back({stored.run.id, info, observe_together(stored, origins, times)});
   }
   return sides;
-}
-
-std::string render_savings(const StoredRun& stored, const Style& style) {
-  struct Sum {
-    std::int64_t requests = 0;
-    std::optional<double> ms, usd;
-  };
-  std::map<std::pair<std::string, std::string>, Sum> sums;
-  for (const ResultInfo& info : stored.results) {
-    const auto add = [&](const Record& record) {
-      if (!record.saved_ms && !record.saved_usd) return;
-      Sum& sum = sums[{info.conditions.route.value_or(""), record.applied.value_or("")}];
-      ++sum.requests;
-      if (record.saved_ms) sum.ms = sum.ms.value_or(0) + *record.saved_ms;
-      if (record.saved_usd) sum.usd = sum.usd.value_or(0) + *record.saved_usd;
-    };
-    stored.store->for_each_record(stored.run.id, info.index, add,
-                                  {{"applied", "saved_ms", "saved_usd"}});
-  }
-  if (sums.empty()) return {};
-  const auto with_sign = [](std::optional<double> value, std::string (*format)(double)) {
-    return value ? (*value < 0 ? "−" : "") + format(std::abs(*value)) : "unknown";
-  };
-  std::vector<Row> rows{{dim("Route"), dim("Applied"), dim("Requests"), dim("Time"), dim("Money")}};
-  for (const auto& [key, sum] : sums) {
-    rows.push_back({{printable(key.first)},
-                    {printable(key.second)},
-                    {format_count(sum.requests)},
-                    {with_sign(sum.ms, format_ms)},
-                    {with_sign(sum.usd, format_usd)}});
-  }
-  return '\n' + style.paint(Ink::bold, "Saved, by estimate") + '\n' + table(style, rows, "llrrr");
 }
 
 }  // namespace tokenpace::cli

@@ -107,15 +107,28 @@ void check_output(std::string_view flag, const std::optional<std::string>& outpu
 }
 
 Observations StoredRun::observe(const ResultInfo& result,
-                                const std::function<void(const Record&)>& also) const {
+                                const std::function<void(const Record&)>& also,
+                                const std::vector<std::string_view>& needs) const {
   Observations observations;
   SendOrder order(result.conditions);
   const auto take = [&](const Record& record) {
     observations.append(record, order.place(record));
     if (also) also(record);
   };
-  store->for_each_record(run.id, result.index, take, also ? Scan{} : Scan{Observations::fields()});
+  Scan scan{Observations::fields()};
+  scan.only.insert(scan.only.end(), needs.begin(), needs.end());
+  store->for_each_record(run.id, result.index, take, also && needs.empty() ? Scan{} : scan);
   return observations;
+}
+
+TaskTimes StoredRun::task_times() const {
+  TaskTimes times;
+  if (run.source != "serve") return times;
+  for (const ResultInfo& info : store->results(run.id)) {
+    store->for_each_record(run.id, info.index, [&](const Record& record) { times.add(record); },
+                           {TaskTimes::fields()});
+  }
+  return times;
 }
 
 std::vector<StoredRun> open_runs(const std::string& name,

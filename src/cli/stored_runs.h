@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/observations.h"
+#include "analysis/task_times.h"
 #include "cli/command.h"
 #include "store/database.h"
 
@@ -37,9 +38,12 @@ struct StoredRun {
   Run run;
   std::vector<ResultInfo> results;
 
-  // `also` sees each record in the same pass.
+  // `also` sees each record in the same pass: whole, unless it names the fields that it needs.
   [[nodiscard]] Observations observe(const ResultInfo& result,
-                                     const std::function<void(const Record&)>& also = {}) const;
+                                     const std::function<void(const Record&)>& also = {},
+                                     const std::vector<std::string_view>& needs = {}) const;
+  // Reads every record of a gateway's run, whichever of its results were chosen.
+  [[nodiscard]] TaskTimes task_times() const;
 };
 
 // A RUN: an id, "last", "all" or a file, and optionally ":TARGET". Oldest first, and never empty.

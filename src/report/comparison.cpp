@@ -134,6 +134,22 @@ std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
   return rows;
 }
 
+// One figure alone gets all of the risk, and so needs fewer requests for an interval.
+std::string hint_for(const PairComparison& pair, const CompareRule& rule, const Style& style) {
+  const auto blank = std::ranges::find_if(pair.changes, [](const Change& change) {
+    return change.figure.percent == 95 && !change.ratio.interval.low && !change.ratio.interval.high;
+  });
+  // Fewer cannot bound a p95 at any share of the risk.
+  constexpr std::int64_t fewest = 100;
+  if (!rule.gates.empty() || blank == pair.changes.end() ||
+      std::min(pair.before.requests, pair.after.requests) < fewest)
+    return {};
+  return style.paragraph(
+      Ink::dim, "Hint  ",
+      fmt::format("A tail needs fewer requests if it alone decides: --metric {}.",
+                  figure_text(blank->figure)));
+}
+
 void write_pair(JsonWriter& json, const PairComparison& pair, const CompareRule& rule) {
   json.field("verdict", pair.verdict).field("regression", pair.verdict == Shift::slower);
   json.text("sentence", sentence(pair, rule)).field("requests_needed", pair.requests_needed);
@@ -204,7 +220,8 @@ std::string render_comparison(const Comparison& comparison, const Style& style) 
            style.paragraph(Ink::bold, "After   ", describe(pair.after)) + "\n" +
            table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
            style.paragraph(ink_of(pair.verdict), word_for(pair.verdict) + "  ",
-                           sentence(pair, comparison.rule));
+                           sentence(pair, comparison.rule)) +
+           hint_for(pair, comparison.rule, style);
   }
   if (comparison.pairs.size() == 1) return out;
   const Shift verdict = comparison.deciding().verdict;

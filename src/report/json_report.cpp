@@ -8,6 +8,7 @@
 #include "analysis/warm_gain.h"
 #include "core/json_writer.h"
 #include "report/json_parts.h"
+#include "report/savings.h"
 #include "report/waterfalls.h"
 #include "report/wording.h"
 
@@ -189,6 +190,7 @@ std::string render_json(const RunSummary& summary) {
   write_comparisons(json, summary);
   write_results(json, summary.results);
   if (summary.run.source == "serve") write_tasks(json, summary.tasks);
+  if (summary.run.source == "serve" && !summary.selection) write_savings(json, summary.savings);
   json.end_object();
   return out + '\n';
 }

@@ -82,7 +82,8 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
     rows.push_back(figures_row(Metric::tpot, summary.tpot_ms));
     rows.push_back(figures_row(Metric::gap, summary.max_gap_ms));
   }
-  if (conditions.has_tasks()) rows.push_back(figures_row(Metric::task, summary.task_ms));
+  if (conditions.has_tasks() || summary.task_ms.n > 0)
+    rows.push_back(figures_row(Metric::task, summary.task_ms));
   if (conditions.think_time_ms) rows.back().front().text = "Conversation";
   return table(style, rows, "lrrlrr") + (has_rough_tail(rows) ? rough_tail_note(style) : "");
 }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "analysis/task_times.h"
+
 namespace tokenpace {
 namespace {
 
@@ -25,6 +27,21 @@ TEST(Waterfall, CountsEachMomentOnceWhereCallsAndSpansOverlap) {
             std::tuple(740, 500, 190, 50));
   EXPECT_EQ(task.stages.at(3).kind, Stage::Kind::tool);
   EXPECT_EQ(task.stages.at(3).start_ms, 340);
+}
+
+TEST(TaskTimes, TheLastCallOfATaskWithAWaterfallGetsItsTotal) {
+  std::vector<Record> calls{call(2, 0, 1500ms, 200, "search;dur=150"),
+                            call(0, 0, 1000ms, 300, "embed;dur=40"),
+                            call(1, 0, 1100ms, 100),
+                            call(7, 7, 0ms, 1),
+                            call(8, 3, 0ms, 1),
+                            call(9, 3, 5ms, 1)};
+  TaskTimes times;
+  for (const Record& record : calls) times.add(record);
+  for (Record& record : calls) {
+    times.fill(record);
+    EXPECT_EQ(record.task_ms, record.id == 2 ? std::optional(740.0) : std::nullopt);
+  }
 }
 
 TEST(Waterfall, LeavesOutALoneCallAndATaskWhoseStartIsGone) {

@@ -278,3 +278,6 @@ def test_what_a_cache_gained_shows_in_compare_and_report(tokenpace, serve, upstr
     assert "unmatched_results" not in [each["code"] for each in done["warnings"]]
     row = tokenpace("report last").out.partition("Saved, by estimate")[2].splitlines()[2].split()
     assert [*row[:3], row[-1]] == ["m", "exact_cache", "29", "$0.030"]
+    (saving,) = tokenpace("report last --json").json["savings"]
+    assert (saving["applied"], saving["requests"]) == ("exact_cache", 29)
+    assert saving["saved_usd"] == pytest.approx(0.030, abs=5e-4)

@@ -192,6 +192,27 @@ def test_a_trace_or_a_conversation_makes_a_task(tokenpace, serve, upstream):
     assert "search" in tokenpace("report").out
 
 
+def test_tasks_are_judged_and_compared_by_their_whole_time(tokenpace, serve, upstream):
+    model, runs = upstream().address, []
+    for search_ms in (60_000, 120_000):
+        gateway = serve(model)
+        for task in range(1, 61):
+            trace = {"traceparent": f"00-{task:032x}-0123456789abcdef-01"}
+            gateway.chat(headers=trace | {"x-tokenpace-spans": f"search;dur={search_ms}"})
+            gateway.chat(headers=trace)
+        gateway.chat(messages=[{"role": "user", "content": "no task"}])
+        runs.append(gateway.stop()[0]["run"])
+
+    def printed(words):  # whatever the verdict, which a starved machine withholds
+        return json.loads(tokenpace.start(words + " --json").communicate()[0])
+
+    for run, misses in zip(runs, (0, 60), strict=True):
+        clause = printed(f"report {run} --budget task=100s")["results"][0]["clauses"][0]
+        assert (clause["requests"], clause["misses"]) == (60, misses)
+    done = printed(f"compare {runs[0]} {runs[1]} --metric task.p50")
+    assert done["changes"]["task_ms"]["p50"]["ratio"] == pytest.approx(2, abs=0.1)
+
+
 def test_spans_reach_a_collector_under_the_genai_conventions(serve, upstream, fast):
     collector = upstream(closing(200, {}))
     env = {"OTEL_EXPORTER_OTLP_HEADERS": "x-team=a%20b"}

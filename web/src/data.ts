@@ -117,6 +117,14 @@ export interface Stage {
   status: string | null;
 }
 
+export interface Saving {
+  route: string;
+  applied: string;
+  requests: number;
+  saved_ms: number | null;
+  saved_usd: number | null;
+}
+
 export interface Task {
   task: number;
   trace_id: string | null;
@@ -132,6 +140,7 @@ export interface Task {
 export interface Run {
   results: Result[];
   tasks?: Task[];
+  savings?: Saving[];
   capacities?: { target: string; passed: number | null; confirmed: boolean }[];
 }
 

@@ -70,3 +70,6 @@ export function tailOf(metric: Metric, tail: 50 | 95 | 99): { key: Percentile; s
 
 export const tones: Record<Verdict, Tone> = { pass: "good", fail: "bad", undecided: "unsure" };
 export const marks: Record<Tone, string> = { good: "✓", bad: "✗", unsure: "?", plain: "" };
+
+export const signed = (format: (known: number) => string) => (value: number) =>
+  value < 0 ? `−${format(-value)}` : format(value);

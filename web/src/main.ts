@@ -13,6 +13,7 @@ import { live } from "./sections/live";
 import { load } from "./sections/load";
 import { ranking } from "./sections/pick";
 import { routes } from "./sections/routes";
+import { savings } from "./sections/savings";
 import { slowest } from "./sections/slowest";
 import { tasks } from "./sections/tasks";
 import { tuning } from "./sections/tune";
@@ -91,6 +92,7 @@ function draw(): void {
     page.live
       ? [history(context), weekly, curves(context), lengths(context)]
       : [curves(context), lengths(context), load(context), history(context), weekly],
+    page.kind === "report" && savings(page.summary.savings ?? []),
     page.kind !== "compare" && tasks(context, page.summary.tasks ?? []),
     slowest(context),
     failures(context),

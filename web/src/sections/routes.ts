@@ -1,6 +1,6 @@
 import type { Serving } from "../data";
 import { badge, type Child, h, section, table } from "../dom";
-import { count, countOf, ms, or, usd } from "../format";
+import { count, countOf, ms, or, signed, usd } from "../format";
 
 function route(one: Serving["routes"][number]): Child {
   const judged = one.met + one.missed;
@@ -41,9 +41,6 @@ function target({ target: name, in_flight, ejected, paused }: Serving["targets"]
     h("dd", {}, h("strong", {}, count(in_flight)), h("small", {}, "open now")),
   );
 }
-
-const signed = (format: (known: number) => string) => (value: number) =>
-  value < 0 ? `−${format(-value)}` : format(value);
 
 function techniques(serving: Serving): Child {
   const rows = serving.routes.flatMap((one) =>

@@ -1,0 +1,25 @@
+import type { Saving } from "../data";
+import { type Child, section, table } from "../dom";
+import { count, ms, or, signed, usd } from "../format";
+
+export function savings(all: Saving[]): Child {
+  if (all.length === 0) return null;
+  return section(
+    "savings",
+    "What the techniques saved",
+    "The gateway's estimates, in all. Money is less what a technique cost.",
+    null,
+    table(
+      "Savings",
+      "llrrr",
+      ["Route", "Applied", "Requests", "Time saved", "Money saved"],
+      all.map((one) => [
+        one.route,
+        one.applied.replaceAll("_", " "),
+        count(one.requests),
+        or(one.saved_ms, signed(ms)),
+        or(one.saved_usd, signed(usd)),
+      ]),
+    ),
+  );
+}
