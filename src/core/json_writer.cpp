@@ -7,12 +7,30 @@
 
 namespace tokenpace {
 
+namespace {
+
+bool needs_escape(unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; }
+
+// Prompts are long and have few. The inner loop has no exit, so the compiler vectorises it.
+std::size_t next_escape(std::string_view text, std::size_t from) {
+  constexpr std::size_t block = 16;
+  for (; from + block <= text.size(); from += block) {
+    unsigned char found = 0;
+    for (std::size_t i = 0; i < block; ++i)
+      found |= static_cast<unsigned char>(needs_escape(text[from + i]));
+    if (found != 0) break;
+  }
+  while (from < text.size() && !needs_escape(text[from])) ++from;
+  return from;
+}
+
+}  // namespace
+
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   std::size_t copied = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
+  for (std::size_t i = next_escape(text, 0); i < text.size(); i = next_escape(text, copied)) {
     const auto c = static_cast<unsigned char>(text[i]);
-    if (c >= 0x20 && c != '"' && c != '\\') continue;
     out += text.substr(copied, i - copied);
     copied = i + 1;
     if (c == '\n') {

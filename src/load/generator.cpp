@@ -84,6 +84,7 @@ Harvest Generator::harvest(Duration patience) {
                   .ending = floor.halted,
                   .starts = std::exchange(floor.starts, {}),
                   .as_of = floor.plan.call.epoch.date(at)};
+  floor.records.reserve(harvest.records.size());  // growing would move them, on a sender's time
   if (!harvest.ending && (floor.gate.spent(at) || floor.dry == floor.plan.threads)) {
     harvest.ending = Ending::limit;
   }

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
 #include <string_view>
 #include <vector>
 
-#include <algorithm>
-#include <array>
 #include "core/random.h"
 #include "core/text.h"
 
@@ -34,6 +35,19 @@ const std::vector<std::string_view>& vocabulary() {
   return words;
 }
 
+// A space and a word, in a size that one instruction copies.
+struct Slot {
+  std::array<char, 15> text{' '};
+  std::uint8_t size = 1;
+};
+
+std::vector<Slot> slots_of(const std::vector<std::string_view>& words) {
+  std::vector<Slot> slots(words.size());
+  for (std::size_t i = 0; Slot & slot : slots)
+    slot.size += static_cast<std::uint8_t>(words[i++].copy(&slot.text[1], slot.text.size() - 1));
+  return slots;
+}
+
 }  // namespace
 
 std::string salt_text(std::uint64_t salt) {
@@ -43,20 +57,27 @@ std::string salt_text(std::uint64_t salt) {
 
 void append_words(std::string& out, std::int64_t from, std::int64_t to, std::uint64_t seed) {
   constexpr std::int64_t group_words = 16;
-  const auto& words = vocabulary();
-  std::array<std::string_view, group_words> group;
+  static const std::vector<Slot> words = slots_of(vocabulary());
+  // A stride that shares no factor with the list's length spreads each group over the alphabet.
+  const std::size_t stride = 1'009 % words.size();
+  std::size_t next = from * stride % words.size();
+  std::array<const Slot*, group_words> group{};
+  std::array<char, group_words * sizeof(Slot)> text{};
   while (from < to) {
     const auto size =
         static_cast<std::size_t>(std::min(group_words - (from % group_words), to - from));
     Random random(Random(seed).next() + from);
-    for (std::size_t i = 0; i < size; ++i) {
-      // A stride that shares no factor with the list's length spreads each group over the alphabet.
-      constexpr std::size_t stride = 1'009;
-      group.at(i) = words[from++ * stride % words.size()];
-      std::swap(group.at(i), group.at(random.next() % (i + 1)));
+    for (std::size_t i = 0; i < size; ++i, ++from) {
+      group[i] = &words[next];
+      std::swap(group[i], group[random.next() % (i + 1)]);
+      next += next + stride < words.size() ? stride : stride - words.size();
     }
-    for (const std::string_view word : std::span(group).first(size))
-      out.append(1, ' ').append(word);
+    std::size_t end = 0;
+    for (const Slot* word : std::span(group).first(size)) {
+      std::memcpy(&text[end], word, sizeof(Slot));
+      end += word->size;
+    }
+    out.append(text.data(), end);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/annotations.h"
 #include "core/json.h"
+#include "core/json_writer.h"
 #include "core/random.h"
 
 namespace tokenpace {
@@ -95,6 +96,17 @@ TEST(JsonSpan, RefusesTheSpacesAndNumbersThatJsonLacks) {
 TEST(Annotations, NoSpanEndsOverADayAgoEvenByAddingUp) {
   EXPECT_EQ(parse_spans("a=1s,b=12h,c=12h").value().front().ago_ms, 86'400'000);
   EXPECT_EQ(parse_spans("a=1s,b=13h,c=12h"), std::nullopt);
+}
+
+TEST(JsonString, EscapesWhereverInALongTextItMust) {
+  const std::string plain(50, '\xC3');
+  for (const auto& [raw, escaped] :
+       {std::pair{"\"", R"(\")"}, {"\\", R"(\\)"}, {"\n", R"(\n)"}, {"\x1F", R"(\u001f)"}}) {
+    for (std::size_t at = 0; at <= plain.size(); ++at) {
+      EXPECT_EQ(json_string(std::string(plain).insert(at, raw)),
+                '"' + std::string(plain).insert(at, escaped) + '"');
+    }
+  }
 }
 
 }  // namespace

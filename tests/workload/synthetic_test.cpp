@@ -49,6 +49,12 @@ TEST(PromptSizer, ReachesTheWantedCountWhateverTheTokenizer) {
   }
 }
 
+TEST(Synthetic, ASeedAlwaysGivesTheSameWords) {
+  std::string text = "So";
+  append_words(text, 13, 19, 7);
+  EXPECT_EQ(text, "So round hold area letter car snow");
+}
+
 TEST(PromptSizer, DoesNotRunAwayWhenTheCountNeverGrows) {
   PromptSizer sizer;
   while (const auto words = sizer.next_try(500)) sizer.learn(*words, 20);
