@@ -26,11 +26,13 @@ SOURCES = ROOT / "tests" / "fuzz"
 BUILD = ROOT / "build" / "fuzz"
 # Several seconds of each.
 QUICK_RUNS = {
+    "cluster": 20_000,
     "config": 4_000,
     "flags": 20_000,
     "framing": 50_000,
     "imports": 2_000,
     "replies": 20_000,
+    "requests": 20_000,
     "splicing": 20_000,
     "translation": 20_000,
     "workload": 5_000,

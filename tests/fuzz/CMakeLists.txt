@@ -3,15 +3,18 @@ set(upper_parsers
     analysis/dimension.cpp analysis/filter.cpp
     batch/input.cpp
     call/reply_reader.cpp call/token_clock.cpp
-    net/http_parser.cpp net/route.cpp
-    routing/prefix_index.cpp
-    shaping/compression.cpp shaping/excerpt.cpp shaping/markers.cpp shaping/prefix_chain.cpp
-    shaping/prompt_view.cpp shaping/router.cpp shaping/tidy.cpp)
+    cli/typed_command.cpp
+    cluster/address.cpp cluster/launcher.cpp cluster/line.cpp
+    crew/messages.cpp
+    gateway/access.cpp gateway/bulletin.cpp gateway/order.cpp gateway/plan.cpp
+    gateway/prompt_survey.cpp
+    net/http_parser.cpp net/route.cpp net/sha256.cpp net/tls.cpp
+    sim/job.cpp sim/prompt.cpp)
 list(TRANSFORM upper_parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed STATIC ${upper_parsers})
 target_include_directories(fuzzed PUBLIC ${PROJECT_SOURCE_DIR}/src ..)
-target_link_libraries(fuzzed PUBLIC tokenpace_config tokenpace_imports tokenpace_translate
-                      PRIVATE Boost::headers)
+target_link_libraries(fuzzed PUBLIC tokenpace_cache tokenpace_imports tokenpace_shaping
+                      tokenpace_translate PRIVATE Boost::headers OpenSSL::SSL)
 
 # Coverage of the harness would only distract the search.
 add_compile_options(-fno-sanitize=fuzzer-no-link)

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/filter.h"
+#include "cli/typed_command.h"
 #include "config/targets.h"
 #include "core/annotations.h"
 #include "core/budget.h"
@@ -178,6 +179,17 @@ void check_command(std::string_view input) {
   while (next < secrets.size()) require_same(secrets[next++], "***", "each secret is masked");
 }
 
+// A flag, and then its value.
+void check_typed(std::string_view input) {
+  const std::string flag(take_line(input));
+  const std::string shown = cli::shareable("bench", {{flag, std::string(input)}});
+  if (flag == "--header" && contains(input, ":"))
+    require(shown.ends_with(": ***'"), "a header's value is masked", shown);
+  const auto url = flag.empty() && contains(input, "://") ? parse_url(input) : std::nullopt;
+  if (!url || url->password.empty()) return;
+  require(contains(shown, "://***@"), "a URL's password is masked", shown);
+}
+
 void check_annotations(std::string_view input) {
   if (const auto spans = parse_spans(input)) {
     const std::string stored = spans_text(*spans);
@@ -196,11 +208,11 @@ void check_annotations(std::string_view input) {
 }  // namespace
 
 std::vector<Check> checks() {
-  return {{"budget", check_budget},  {"quantity", check_quantity},
-          {"date", check_date},      {"distribution", check_distribution},
-          {"target", check_target},  {"proxy", check_proxy},
-          {"filter", check_filter},  {"annotations", check_annotations},
-          {"command", check_command}};
+  return {{"budget", check_budget},   {"quantity", check_quantity},
+          {"date", check_date},       {"distribution", check_distribution},
+          {"target", check_target},   {"proxy", check_proxy},
+          {"filter", check_filter},   {"annotations", check_annotations},
+          {"command", check_command}, {"typed", check_typed}};
 }
 
 }  // namespace tokenpace::fuzz

@@ -1,0 +1,85 @@
+// What the gateway and the simulator make of a client's request.
+#include <bit>
+
+#include "gateway/order.h"
+#include "sim/job.h"
+#include "support/fuzzing.h"
+
+namespace tokenpace::fuzz {
+namespace {
+
+// The route "m" has a target of each API, and the route "claude" only Anthropic's.
+std::shared_ptr<const gateway::Posting> posting() {
+  gateway::Setup setup;
+  for (const auto& [name, api] : {std::pair{"a", Api::openai_chat}, {"b", Api::anthropic}}) {
+    Target target = target_from_url("localhost:1");
+    target.name = name;
+    target.api = api;
+    setup.targets.push_back({.target = target, .route = {.origin = target.url}});
+  }
+  setup.routes["m"].targets = {"a", "b"};
+  setup.routes["claude"].targets = {"b"};
+  return std::make_shared<gateway::Posting>(
+      gateway::Posting{.plan = gateway::make_plan(std::move(setup), nullptr)});
+}
+
+// A path, headers as NAME:VALUE, an empty line and a body.
+net::ReceivedRequest request_in(std::string_view input) {
+  net::ReceivedRequest request;
+  request.head.method = "POST";
+  request.head.target = take_line(input);
+  for (std::string_view line = take_line(input); !line.empty(); line = take_line(input)) {
+    const std::size_t colon = std::min(line.find(':'), line.size() - 1);
+    request.head.headers.push_back(
+        {std::string(line.substr(0, colon)), std::string(line.substr(colon + 1))});
+  }
+  request.body = input;
+  return request;
+}
+
+void check_order(std::string_view input) {
+  static const auto under = posting();
+  gateway::Pins pins;
+  pins.add(hash_of("resp_1"), hash_of("a"));
+  std::atomic<std::int64_t> held = 0;
+  gateway::Order order(under, held, request_in(input), nullptr);
+  const bool passes = order.endpoint == gateway::Endpoint::other;
+  const auto problem = passes ? read_passage(order, pins, [](const auto& /*any*/) { return true; })
+                              : read_call(order, pins);
+  if (problem) {
+    require(problem->status >= 400 && problem->status < 500 && !problem->message.empty(),
+            "a refusal is the client's error, and says why");
+    return;
+  }
+  const routing::Demand& demand = order.demand;
+  require(demand.allowed != 0 && demand.allowed < routing::bit(order.route->upstreams.size()),
+          "an accepted request has a target of its route");
+  require(!(passes || order.is_stateful()) || std::has_single_bit(demand.allowed),
+          "what builds on stored state goes to one target");
+  require(passes || (demand.tokens >= 0 && is_json(order.request.body, Strings::unchecked)),
+          "an accepted call is JSON");
+  for (const std::string& label : {order.model, order.budget.value_or("")})
+    require_same(printable(label), label, "what is stored of it is plain text");
+}
+
+void check_job(std::string_view input) {
+  const sim::Settings settings;
+  for (std::size_t place = 0; place < names_of(Api{}).size(); ++place) {
+    const auto api = static_cast<Api>(place);
+    const auto read = sim::read_job({.api = api}, input, settings, {});
+    const std::int64_t counted = sim::count_tokens(api, input);
+    const auto* job = std::get_if<sim::Job>(&read);
+    if (job == nullptr) continue;
+    require(job->output_tokens >= job->reasoning_tokens && job->reasoning_tokens >= 0 &&
+                job->prompt.tokens() <= job->quota_tokens && job->quota_tokens <= settings.context,
+            "a job fits the model");
+    require(counted == job->prompt.tokens() || contains(input, "generateContentRequest"),
+            "the counting endpoint agrees with the model");
+  }
+}
+
+}  // namespace
+
+std::vector<Check> checks() { return {{"order", check_order}, {"job", check_job}}; }
+
+}  // namespace tokenpace::fuzz
