@@ -11,12 +11,6 @@
 namespace tokenpace::cli {
 namespace {
 
-// A refusal or a cache hit is a client's request too.
-bool is_a_clients(Conditions conditions) {
-  conditions.target.clear();
-  return is_a_targets_traffic(conditions);
-}
-
 // The interval allows for bursts, so the targets' requests are put back in the order of time.
 Observations observe_together(const StoredRun& stored, std::span<const Origin> origins,
                               const TaskTimes& times) {
@@ -52,7 +46,7 @@ std::vector<ComparedSide> traffic_by_route(const StoredRun& stored, const TaskTi
   std::map<std::tuple<std::string, bool, bool>, std::vector<Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
-    if (!is_a_clients(conditions)) continue;
+    if (is_an_errand(conditions)) continue;
     groups[{conditions.route.value_or(""), conditions.stream, conditions.api == embeddings_api}]
         .push_back({&stored.run, &info});
   }

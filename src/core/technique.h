@@ -64,8 +64,9 @@ constexpr std::array<std::string_view, 6> names_of(Errand /*tag*/) {
 // Errands are recorded under a route of their own: "chat (embedding)".
 std::string errands_route(std::string_view route, Errand errand);
 
-// Did a target answer these for the user, or for a client of the gateway?
 struct Conditions;
+bool is_an_errand(const Conditions& conditions);
+// Did a target answer these for the user, or for a client of the gateway?
 bool is_a_targets_traffic(const Conditions& conditions);
 
 }  // namespace tokenpace

@@ -7,6 +7,7 @@
 #include "analysis/capacity.h"
 #include "analysis/diagnosis.h"
 #include "analysis/differences.h"
+#include "core/technique.h"
 #include "core/text.h"
 #include "core/units.h"
 #include "report/labels.h"
@@ -78,19 +79,20 @@ Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
   const std::vector<std::string> labels = labels_of(summary);
   std::array<std::vector<std::string>, 3> with;
   const ResultSummary* example = nullptr;
+  std::int64_t count = 0;
   for (std::size_t i = 0; i < labels.size(); ++i) {
     const ResultSummary& result = summary.results[i];
+    count += result.judgement || !is_an_errand(result.info.conditions) ? 1 : 0;
     if (!result.judgement) continue;
     with.at(static_cast<std::size_t>(result.judgement->verdict)).push_back(labels[i]);
     if (example == nullptr && result.judgement->verdict == verdict) example = &result;
   }
   const auto& [passed, undecided, failed] = with;
-  if (summary.results.size() == 1)
-    return {headline.word, headline.ink, {verdict_sentence(*example)}};
+  if (count == 1) return {headline.word, headline.ink, {verdict_sentence(*example)}};
 
-  const std::string all = count_of(std::ssize(labels), noun_for(summary));
+  const std::string all = count_of(count, noun_for(summary));
   const bool one_budget = std::ranges::all_of(summary.results, [&](const ResultSummary& result) {
-    return result.info.conditions.budget == example->info.conditions.budget;
+    return !result.judgement || result.info.conditions.budget == example->info.conditions.budget;
   });
   const auto say = [&](const std::vector<std::string>& names, std::string_view one,
                        std::string_view several) {
@@ -99,7 +101,7 @@ Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
                                    ? "the budget " + example->info.conditions.budget.value_or("")
                                    : (names.size() == 1 ? "its budget" : "their budgets");
     headline.sentences.push_back(
-        names.size() == labels.size()
+        std::ssize(names) == count
             ? fmt::format(
                   "{} {} {}.",
                   names.size() == 2 ? fmt::format("Both {}s", noun_for(summary)) : "All " + all,
@@ -110,8 +112,7 @@ Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
   say(failed, "misses", "miss");
   say(undecided, "is undecided on", "are undecided on");
   say(passed, "meets", "meet");
-  if (const auto unjudged =
-          std::ssize(labels) - std::ssize(passed) - std::ssize(undecided) - std::ssize(failed);
+  if (const auto unjudged = count - std::ssize(passed) - std::ssize(undecided) - std::ssize(failed);
       unjudged > 0)
     headline.sentences.push_back(
         fmt::format("There is no budget for {}.", count_of(unjudged, noun_for(summary))));

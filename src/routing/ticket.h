@@ -39,8 +39,6 @@ struct RouteFunds {
 };
 
 struct RoutePolicy {
-  static constexpr std::size_t most_candidates = 64;
-
   std::vector<Candidate> candidates;
   std::optional<double> hedge_spend;
   std::int64_t max_queue = 1'000;

@@ -9,8 +9,6 @@
 // A client's request in another API's words. docs/translation.md lists what carries over.
 namespace tokenpace::translate {
 
-bool can_translate(Api from, Api to);
-
 struct Destination {
   Api api = Api::openai_chat;
   std::optional<std::string> model, provider;

@@ -246,7 +246,7 @@ def test_a_gateways_page_shows_attainment_and_tasks_as_they_come(tokenpace, brow
         expect(page.locator("#tasks")).to_contain_text("<b>search</b>")
 
 
-def test_a_gateways_page_shows_what_each_technique_saved(browser, serve, upstream):
+def test_a_gateways_page_shows_what_each_technique_saved(tokenpace, browser, serve, upstream):
     price = "price = { input = 100, output = 0 }"
     gateway = serve(config=route([upstream(saying("yes"))], "cache = {}", a=price))
     with opened(browser, gateway.url, **PHONE) as page:
@@ -260,6 +260,17 @@ def test_a_gateways_page_shows_what_each_technique_saved(browser, serve, upstrea
             gateway.ask("Another question", stream=True)
         expect(row).to_contain_text("2 unknown")
         expect(row).to_contain_text("$0.30")
+    gateway.stop()
+    with opened(browser, page_of(tokenpace, "report last")[0], **PHONE) as page:
+        expect(page.locator("#savings tr", has_text="exact cache")).to_contain_text("$0.30")
+
+
+def test_a_replicas_page_says_when_redis_is_down(browser, serve, redis, fast):
+    gateway = serve(f"{fast} --cluster {redis.url}")
+    with opened(browser, gateway.url, **PHONE) as page:
+        expect(page.locator("[data-cluster=up]")).to_contain_text("1 replica")
+        redis.kill()
+        expect(page.locator("[data-cluster=down]")).to_contain_text("Redis is down")
 
 
 @pytest.mark.parametrize("options", [{}, PHONE], ids=["desk", "phone"])

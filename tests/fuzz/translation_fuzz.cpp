@@ -27,7 +27,7 @@ void check_request(std::string_view input) {
   if (!body) return;
   const bool older = input.size() % 2 == 0;
   for (const Api api : {Api::openai_chat, Api::anthropic, Api::gemini}) {
-    if (!can_translate(from, api)) continue;
+    if (api == from) continue;
     const Destination to{.api = api,
                          .model = "model",
                          .provider = older ? "openai" : "deepseek",
