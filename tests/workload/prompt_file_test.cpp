@@ -34,6 +34,15 @@ std::string utf16(std::u16string_view text, bool little) {
   return bytes;
 }
 
+TEST(Prompts, JsonUnderACommentOrAFenceIsNotSentAsText) {
+  for (const std::string above : {"# ours\n", "```json\n"}) {
+    const std::string bytes = above + R"({"prompt": "Hi"})";
+    EXPECT_THAT([&] { read("a.jsonl", bytes); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("a.jsonl:2: this is JSON")));
+    EXPECT_EQ(texts("a.txt", bytes).size(), 2);
+  }
+}
+
 TEST(Prompts, FilesAsPeopleSaveThemGiveTheSamePrompts) {
   const Texts wanted{"Café, \"please\"?", "Two\nlines"};
   const std::string csv = "1,\"Café, \"\"please\"\"?\"\n2,\"Two\nlines\"\n";
