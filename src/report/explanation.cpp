@@ -155,10 +155,12 @@ std::string render_advice(const Explanation& found, const Style& style) {
     out += style.paragraph(Ink::plain, "     ", advice.evidence) +
            style.paragraph(Ink::cyan, "     → ", advice.apply);
     if (!advice.route.empty())
-      out +=
-          style.paint(Ink::dim,
-                      "       Or, for tokenpace serve, under [routes.default] or another route:") +
-          "\n";
+      out += style.paint(
+                 Ink::dim,
+                 found.conditions.route
+                     ? "       Or, in this route's settings:"
+                     : "       Or, for tokenpace serve, under [routes.default] or another route:") +
+             "\n";
     for (const auto& [line, note] : advice.route)
       out += "         " + line + style.paint(Ink::dim, "  # " + note) + "\n";
   }

@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 
+#include "report/headline.h"
 #include "report/json_report.h"
 #include "report/progress_line.h"
 #include "report/terminal.h"
@@ -165,6 +166,18 @@ TEST(Report, ProgressIsAPlainLineEveryFewSecondsOffATerminal) {
   const std::string line = narrow.update(progress, start + 1s);
   EXPECT_THAT(line, AllOf(testing::StartsWith("\r"), HasSubstr("12 done"), Not(HasSubstr("\x1b"))));
   EXPECT_LE(display_width(line), 30);
+}
+
+TEST(Headline, AGatewaysOwnCallsAreNoRouteThatLacksABudget) {
+  RunSummary summary{.run = {.source = "serve"}};
+  for (const std::string route : {"a", "b", "b (embedding)"}) {
+    ResultInfo info = voice();
+    info.conditions.route = route;
+    if (route.size() > 1) info.conditions.budget.reset();
+    summary.results.push_back(summary_of([](Record&) {}, info));
+  }
+  EXPECT_THAT(headline_of(summary).sentences,
+              testing::ElementsAre("Both results meet the budget voice."));
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ export interface Conditions {
   rate: number | null;
   cache_mode: string | null;
   purpose: string | null;
+  route: string | null;
   budget: string | null;
   simulated: boolean;
 }
@@ -147,6 +148,7 @@ export interface Run {
 export type Part = "network" | "queue" | "prefill" | "cold_start" | "thinking" | "other";
 
 export interface Explanation extends Run {
+  conditions: Conditions;
   mean_ttfo_ms: number;
   tail_ttfo_ms: number;
   percentile: number;

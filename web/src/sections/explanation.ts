@@ -155,7 +155,9 @@ function advice(found: Explanation): Child {
             h(
               "p",
               { class: "soft" },
-              "Or, for tokenpace serve, under [routes.default] or another route:",
+              found.conditions.route
+                ? "Or, in this route's settings:"
+                : "Or, for tokenpace serve, under [routes.default] or another route:",
             ),
             code(`route-${i}`, each.route.map(({ line, note }) => `${line}  # ${note}`).join("\n")),
           ],
