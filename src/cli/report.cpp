@@ -131,9 +131,7 @@ std::vector<Waterfall> latest_tasks(const StoredRun& stored) {
   if (stored.run.source != "serve") return {};
   const Scan scan{TaskLog::fields(), stored.store->last_id(stored.run.id) - most_requests};
   TaskLog tasks;
-  for (const ResultInfo& info : stored.store->results(stored.run.id))
-    stored.store->for_each_record(
-        stored.run.id, info.index, [&](const Record& record) { tasks.add(record); }, scan);
+  stored.for_each_clients_call([&](const Record& record) { tasks.add(record); }, scan);
   return tasks.latest();
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 #include "core/random.h"
 #include "core/target.h"
+#include "core/technique.h"
 #include "imports/results_file.h"
 
 namespace tokenpace::cli {
@@ -121,13 +122,17 @@ Observations StoredRun::observe(const ResultInfo& result,
   return observations;
 }
 
+void StoredRun::for_each_clients_call(const std::function<void(const Record&)>& take,
+                                      const Scan& scan) const {
+  if (run.source != "serve") return;
+  for (const ResultInfo& info : store->results(run.id)) {
+    if (!is_an_errand(info.conditions)) store->for_each_record(run.id, info.index, take, scan);
+  }
+}
+
 TaskTimes StoredRun::task_times() const {
   TaskTimes times;
-  if (run.source != "serve") return times;
-  for (const ResultInfo& info : store->results(run.id)) {
-    store->for_each_record(run.id, info.index, [&](const Record& record) { times.add(record); },
-                           {TaskTimes::fields()});
-  }
+  for_each_clients_call([&](const Record& record) { times.add(record); }, {TaskTimes::fields()});
   return times;
 }
 

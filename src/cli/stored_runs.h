@@ -42,7 +42,9 @@ struct StoredRun {
   [[nodiscard]] Observations observe(const ResultInfo& result,
                                      const std::function<void(const Record&)>& also = {},
                                      const std::vector<std::string_view>& needs = {}) const;
-  // Reads every record of a gateway's run, whichever of its results were chosen.
+  // These two read all of a gateway's run, whichever of its results were chosen.
+  void for_each_clients_call(const std::function<void(const Record&)>& take,
+                             const Scan& scan) const;
   [[nodiscard]] TaskTimes task_times() const;
 };
 

@@ -22,8 +22,11 @@ void TaskLinks::keep(std::uint64_t key, const Record& record) {
 }
 
 void TaskLinks::link(const Entry& entry, Record& record) {
+  // An errand carries the trace of the request that caused it, but its client does not wait for it.
   const std::uint64_t trace =
-      entry.trace ? hash_of(entry.trace->trace_id, hash_of(record.tenant.value_or(""))) : 0;
+      entry.trace && entry.errand == Errand::none
+          ? hash_of(entry.trace->trace_id, hash_of(record.tenant.value_or("")))
+          : 0;
   const Link* before = find(trace, record.started_at);
   if (before == nullptr) before = find(entry.continues, record.started_at);
   record.task = before != nullptr ? before->task : record.id;

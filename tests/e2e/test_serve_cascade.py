@@ -41,6 +41,24 @@ def test_the_fast_answer_does_not_wait_and_the_strong_one_is_fetched(cascade, st
     assert [each["target"] for each in gateway.stop()] == ["b", "a"]
 
 
+def test_a_refinement_is_no_part_of_its_requests_task(tokenpace, cascade):
+    gateway = cascade("It is Canberra.")
+    trace = {"traceparent": f"00-{1:032x}-0123456789abcdef-01"}
+    for refined in (1, 2):
+        gateway.chat(headers=trace)
+        until(
+            lambda n=refined: (
+                gateway.metric("tokenpace_requests_total", route="m (refinement)") == n
+            )
+        )
+    records = gateway.stop()
+    assert [each["step"] for each in records if each["target"] == "b"] == [0, 1]
+    assert [task["calls"] for task in tokenpace("report --json").json["tasks"]] == [2]
+    judged = json.loads(tokenpace.start("report --budget task=1h --json").communicate()[0])
+    timed = {each["route"]: each["task_ms"]["n"] for each in judged["results"]}
+    assert timed["m"] == 1
+
+
 @pytest.mark.parametrize(
     ("strong", "status"), [("Sydney", "same"), (closing(400, {"error": {}}), "failed")]
 )
