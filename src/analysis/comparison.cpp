@@ -60,22 +60,33 @@ std::optional<std::int64_t> requests_needed(const Change& change, double have, d
   return needed < 1e7 ? std::optional(10 * std::llround(std::ceil(needed / 10))) : std::nullopt;
 }
 
-void add_changes(PairComparison& pair, const Observations& before, const Observations& after,
-                 const CompareRule& rule, double share_of_risk) {
-  struct Series {
-    Metric metric;
-    std::vector<double> before, after;
-  };
+bool is_bounded(const std::optional<stats::Ratio>& ratio) {
+  return ratio && ratio->interval.low && ratio->interval.high;
+}
+
+struct Series {
+  Metric metric;
+  std::vector<double> before, after;
+  bool is_distinct = false;  // from the others, so that it takes a share of the risk
+};
+
+std::vector<Series> series_in_both(const Observations& before, const Observations& after) {
   std::vector<Series> all;
-  double distinct = 0;
   for (const Metric metric : metrics) {
     Series series{metric, series_of(before, metric), series_of(after, metric)};
     if (series.before.empty() || series.after.empty()) continue;
     const bool repeats =
         !all.empty() && all.back().before == series.before && all.back().after == series.after;
-    distinct += repeats || metric == Metric::tps ? 0 : 1;
+    series.is_distinct = !repeats && metric != Metric::tps;
     all.push_back(std::move(series));
   }
+  return all;
+}
+
+void add_changes(PairComparison& pair, const Observations& before, const Observations& after,
+                 const CompareRule& rule, double share_of_risk) {
+  const std::vector<Series> all = series_in_both(before, after);
+  const auto distinct = static_cast<double>(std::ranges::count_if(all, &Series::is_distinct));
   for (const Series& series : all) {
     const bool rate = series.metric == Metric::tps;
     for (const int percent : percents) {
@@ -83,8 +94,11 @@ void add_changes(PairComparison& pair, const Observations& before, const Observa
       const bool chosen = std::ranges::count(rule.gates, figure) > 0;
       double risk = (percent == 50 ? medians_risk : tails_risk / 2) / distinct;
       if (chosen) risk = (medians_risk + tails_risk) / static_cast<double>(rule.gates.size());
-      const auto ratio = stats::percentile_ratio(
-          series.before, series.after, rate ? 100 - percent : percent, risk * share_of_risk);
+      const auto ratio_at = [&](double own_risk) {
+        return stats::percentile_ratio(series.before, series.after, rate ? 100 - percent : percent,
+                                       own_risk * share_of_risk);
+      };
+      const auto ratio = ratio_at(risk);
       if (!ratio) continue;
       Change& change = pair.changes.emplace_back(
           Change{figure, *ratio, shift_of(*ratio, series.metric, rule.tolerance),
@@ -92,6 +106,8 @@ void add_changes(PairComparison& pair, const Observations& before, const Observa
       if (change.verdict != Shift::undecided) continue;
       const auto have = static_cast<double>(std::min(pair.before.requests, pair.after.requests));
       change.requests_needed = requests_needed(change, have, rule.tolerance);
+      change.bounded_only_alone =
+          !is_bounded(ratio) && is_bounded(ratio_at(medians_risk + tails_risk));
     }
   }
 }

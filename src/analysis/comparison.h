@@ -41,6 +41,7 @@ struct Change {
   Shift verdict = Shift::undecided;
   bool gates = false;
   std::optional<std::int64_t> requests_needed;  // on each side
+  bool bounded_only_alone = false;  // it has no interval, but would have as the one gate
 };
 
 struct ComparedSide {

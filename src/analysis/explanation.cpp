@@ -171,8 +171,8 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
       "outside.");
   say(model.doubtful_above_ms(waits).has_value(),
       "A few requests were far slower than the rest. Too few met an idle server to show whether "
-      "load "
-      "caused that, so it is in other. Measure with one caller, for longer, to see if they stay.");
+      "load caused that, so it is in other. Measure with one caller, for longer, to see if they "
+      "stay.");
   say(!mean.knows(Part::prefill),
       "The prompts were too few or too alike in length, so prefill cannot be told from other. " +
           remedy);

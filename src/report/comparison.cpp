@@ -137,13 +137,9 @@ std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
 // One figure alone gets all of the risk, and so needs fewer requests for an interval.
 std::string hint_for(const PairComparison& pair, const CompareRule& rule, const Style& style) {
   const auto blank = std::ranges::find_if(pair.changes, [](const Change& change) {
-    return change.figure.percent == 95 && !change.ratio.interval.low && !change.ratio.interval.high;
+    return change.figure.percent > 50 && change.bounded_only_alone;
   });
-  // Fewer cannot bound a p95 at any share of the risk.
-  constexpr std::int64_t fewest = 100;
-  if (!rule.gates.empty() || blank == pair.changes.end() ||
-      std::min(pair.before.requests, pair.after.requests) < fewest)
-    return {};
+  if (!rule.gates.empty() || blank == pair.changes.end()) return {};
   return style.paragraph(
       Ink::dim, "Hint  ",
       fmt::format("A tail needs fewer requests if it alone decides: --metric {}.",

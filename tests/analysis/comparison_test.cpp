@@ -90,6 +90,23 @@ TEST(Compare, SameTakesEvidenceAndUndecidedSaysHowMuch) {
   EXPECT_EQ(compared({}, 3'000).verdict, Shift::same);
 }
 
+TEST(Compare, KnowsWhichTailWouldHaveAnIntervalAsTheOneGate) {
+  const Figure tail{Metric::ttft, 95};
+  int hints = 0;
+  for (const std::int64_t requests : {40, 90, 110, 130, 160, 1'000}) {
+    const auto change_under = [&](const CompareRule& rule) {
+      const PairComparison pair = compared({}, requests, rule);
+      return *std::ranges::find(pair.changes, tail, &Change::figure);
+    };
+    const Change shared = change_under({});
+    const Change alone = change_under({.gates = {tail}});
+    EXPECT_EQ(shared.bounded_only_alone, !shared.ratio.interval.high && alone.ratio.interval.high)
+        << requests;
+    hints += shared.bounded_only_alone ? 1 : 0;
+  }
+  EXPECT_GT(hints, 0);
+}
+
 TEST(Compare, ACertainShiftInsideTheToleranceIsNoRegression) {
   EXPECT_EQ(compared({.scale = 1.03}, 10'000).verdict, Shift::same);
   EXPECT_EQ(compared({.scale = 1.03}, 10'000, {.tolerance = 0.01}).verdict, Shift::slower);
