@@ -20,7 +20,7 @@ void show(const TrialPlan& plan) {
 
 }  // namespace
 
-int main() {
+int main() try {
   fmt::print("{} simulated runs a row. At a true 5%, count a pass and a fail each as wrong.\n",
              trials);
   fmt::print("true misses  bursts clauses       requests     pass     fail  undecided  mean run\n");
@@ -34,4 +34,6 @@ int main() {
       }
     }
   }
+} catch (const std::exception&) {
+  return 1;
 }

@@ -13,10 +13,11 @@ fail() {
 }
 
 apt_packages() {
-  local boost=
+  # clang-tidy 22 leaves the system's headers out, which makes it three times as fast as 19.
+  local boost='' tidy=19
   # shellcheck disable=SC1091
   case $(source /etc/os-release && echo "${VERSION_CODENAME:-} ${UBUNTU_CODENAME:-}") in
-    *bookworm*) boost=1.81 ;;
+    *bookworm*) boost=1.81 tidy=22 ;;
     *noble* | *trixie*) boost=1.83 ;;
   esac
   case $1 in
@@ -38,7 +39,7 @@ apt_packages() {
       # Ubuntu has Chromium only as a snap.
       if grep -qx ID=debian /etc/os-release; then echo chromium fonts-dejavu-core; fi
       ;;
-    lint) echo clang-format-19 clang-tidy-19 ;;
+    lint) echo clang-format-19 "clang-tidy-$tidy" ;;
     fuzz) echo clang-19 libclang-rt-19-dev llvm-19 ccache ;;
   esac
 }

@@ -18,10 +18,8 @@ from scripts.harness import ROOT
 BUILD = ROOT / "build" / "lint"
 PASSED = CACHE / "clang-tidy-passed"
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
-
-
-def llvm(tool: str) -> str:
-    return shutil.which(f"{tool}-19") or tool
+FORMAT = shutil.which("clang-format-19") or "clang-format"
+TIDY = shutil.which("clang-tidy-22") or shutil.which("clang-tidy-19") or "clang-tidy"
 
 
 def cpp_files() -> list[Path]:
@@ -49,9 +47,7 @@ def tidy(path: Path, command: str, version: str) -> bool:
     stamp = PASSED / hashlib.sha256(text.encode()).hexdigest()
     if stamp.exists():
         return True
-    done = subprocess.run(
-        [llvm("clang-tidy"), "--quiet", "-p", BUILD, path], capture_output=True, text=True
-    )
+    done = subprocess.run([TIDY, "--quiet", "-p", BUILD, path], capture_output=True, text=True)
     if done.returncode == 0:
         stamp.touch()
     else:
@@ -62,7 +58,7 @@ def tidy(path: Path, command: str, version: str) -> bool:
 def tidy_all() -> bool:
     print("==> clang-tidy (several minutes the first time)", flush=True)
     PASSED.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output([llvm("clang-tidy"), "--version"], text=True)
+    version = subprocess.check_output([TIDY, "--version"], text=True)
     entries = json.loads((BUILD / "compile_commands.json").read_bytes())
     entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -96,7 +92,7 @@ def main() -> int:
     fix = parser.parse_args().fix
     tools = Path(sys.executable).parent
     passed = [
-        check(llvm("clang-format"), *(["-i"] if fix else ["--dry-run", "--Werror"]), *cpp_files()),
+        check(FORMAT, *(["-i"] if fix else ["--dry-run", "--Werror"]), *cpp_files()),
         check(tools / "ruff", "format", *([] if fix else ["--diff"])),
         check(tools / "ruff", "check", *(["--fix"] if fix else [])),
         check(tools / "mypy"),

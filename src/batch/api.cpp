@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "batch/input.h"
 #include "core/json_writer.h"
@@ -53,7 +54,7 @@ Reply upload(Shelf& shelf, const Call& call) {
   if (!form.contains("file"))
     return refusal(400, "missing_file", "The form has no part named file.");
   const FormPart& part = form["file"];
-  if (static_cast<std::size_t>(std::ranges::count(part.content, '\n')) > most_lines)
+  if (std::cmp_greater(std::ranges::count(part.content, '\n'), most_lines))
     return refusal(400, "too_many_requests",
                    fmt::format("A batch takes at most {} requests.", InputCheck::most_requests));
   File file{new_id(file_prefix),      call.owner,   part.file_name, "batch",

@@ -8,7 +8,7 @@
 namespace tokenpace {
 namespace {
 
-const Instant start{1000s};
+constexpr Instant start{1000s};
 
 std::string delta(std::string_view members) {
   return fmt::format("data: {{\"id\":\"r1\",\"choices\":[{{\"delta\":{{{}}}}}]}}\n\n", members);

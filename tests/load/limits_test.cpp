@@ -7,7 +7,7 @@
 namespace tokenpace {
 namespace {
 
-const Instant start = Instant{} + 1h;
+constexpr Instant start = Instant{} + 1h;
 
 TEST(Gate, TheDurationRunsFromTheFirstRequestAfterTheWarmUp) {
   Gate gate({.warmup = 1, .duration = 10s});

@@ -7,7 +7,7 @@
 namespace tokenpace::sim {
 namespace {
 
-const Instant start{100s};
+constexpr Instant start{100s};
 
 Prompt prompt_of(std::string_view text) {
   Prompt prompt;

@@ -21,7 +21,7 @@ struct PaperEngine {
   double drift = 0;                                 // with each launch
   double spikes = 0;  // the share of launches that are half as slow again
   std::optional<std::string> budget;
-  std::mt19937_64 chance{1};
+  std::mt19937_64 chance{1};  // NOLINT(bugprone-random-generator-seed): trials must repeat
   std::function<bool(const Launch&)> also_crashes;
 
   [[nodiscard]] Traits traits_of(const std::string& variant) const {
