@@ -6,6 +6,7 @@
 
 #include "analysis/pooling.h"
 #include "core/error.h"
+#include "core/technique.h"
 #include "core/text.h"
 #include "core/units.h"
 
@@ -107,6 +108,12 @@ bool Slicer::begin(const Origin& origin) {
   order_ = SendOrder(origin.info->conditions);
   ++origins_;
   ++stretches_;
+  const auto is_route = [](const Dimension& dimension) { return dimension.name == "route"; };
+  stray_errand_ = is_an_errand(origin.info->conditions) && !by_.empty() &&
+                  std::ranges::none_of(by_, is_route) &&
+                  std::ranges::none_of(filters_, [&](const Filter& filter) {
+                    return is_route(filter.dimension) && filter.test == Filter::Test::is;
+                  });
   const Record any;
   const bool wanted = std::ranges::all_of(filters_, [&](const Filter& filter) {
     return !filter.dimension.fields.empty() || filter.accepts(filter.dimension.value(origin, any));
@@ -142,7 +149,8 @@ Slicer::Choice Slicer::choose(const Record& record) const {
       return Choice::unwanted;
     choice = Choice::unknown;
   }
-  return choice;
+  if (!stray_errand_) return choice;
+  return choice == Choice::wanted ? Choice::errand : Choice::unwanted;
 }
 
 Slicer::Group& Slicer::group_for(const Record& record) {
@@ -165,6 +173,7 @@ void Slicer::add(const Record& record) {
   if (const Choice choice = choose(record); choice != Choice::wanted) {
     const bool failed = record.status != Status::ok && record.status != Status::cancelled;
     failures_left_out_ += choice == Choice::unknown && failed && !record.warmup ? 1 : 0;
+    errands_left_out_ += choice == Choice::errand ? 1 : 0;
     return;
   }
   // A slice's time is the sum of its stretches, so 09:00 on two days is two hours and not a day.
@@ -180,7 +189,7 @@ void Slicer::add(const Record& record) {
   group_for(record).observations.append(record, place);
 }
 
-ResultInfo Slicer::info_of(const Key& key, const Group& group) const {
+ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) const {
   ResultInfo info = pooled(group.origins, group.observations.requests() == group.origin_requests);
   std::vector<std::string> labels;
   for (std::size_t i = 0; i < by_.size(); ++i) {
@@ -194,7 +203,7 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group) const {
     std::erase_if(info.notes, [](const Warning& note) { return note.code == "routed"; });
   // A search is its points, all of them, under the budget that chose them.
   info.conditions.capacity_role.reset();
-  if (budget_ && info.conditions.purpose != Purpose::eval) {
+  if (budget_ && judged && info.conditions.purpose != Purpose::eval) {
     info.conditions.budget = budget_;
     std::erase(info.slice->mixed, "budget");
   }
@@ -209,6 +218,13 @@ void Slicer::warn(const std::vector<ResultSummary>& results) {
          fmt::format("--where left out {} for having failed, so these figures and any verdict "
                      "flatter the whole. Leave out that condition to count them.",
                      count_of(failures_left_out_, "request"))});
+  }
+  if (errands_left_out_ > 0) {
+    warnings.push_back(
+        {"own_calls_left_out",
+         fmt::format("No slice holds the gateway's {}, such as refinements, or their cost, since "
+                     "they are no client's requests. To see them, add route to --by.",
+                     count_of(errands_left_out_, "own call"))});
   }
   for (std::size_t i = 0; i < by_.size(); ++i) {
     std::int64_t failed = 0;
@@ -240,9 +256,14 @@ RunSummary Slicer::finish() && {
   std::set<std::string> used;
   const bool by_outcome = std::ranges::any_of(by_, is_an_outcome) ||
                           std::ranges::any_of(filters_, is_an_outcome, &Filter::dimension);
+  const auto of_errands = [&](const Key& key) {
+    return is_an_errand(groups_.at(key).origins.front().info->conditions);
+  };
+  const bool only_errands = std::ranges::all_of(keys, of_errands);
   for (const Key& key : keys) {
+    const bool judged = only_errands || !of_errands(key);
     const auto node = groups_.extract(key);
-    ResultInfo info = info_of(key, node.mapped());
+    ResultInfo info = info_of(key, node.mapped(), judged);
     if (!by_.empty() || selection_.runs.size() > 1) info.index = std::ssize(summary.results);
     used.insert(info.slice->runs.begin(), info.slice->runs.end());
     summary.results.push_back(summarise(info, node.mapped().observations, by_outcome));

@@ -122,6 +122,30 @@ TEST(Slicing, SinceIncludesItsMomentAndUntilDoesNot) {
   EXPECT_EQ(summary.results.at(0).requests, 3);
 }
 
+TEST(Slicing, AGatewaysOwnCallsAreNeitherPooledNorJudgedWithItsClients) {
+  Stored clients = stored(100, [](Record& record) { record.ttft_ms = 100; });
+  Stored own = stored(50, [](Record& record) { record.ttft_ms = 9'000; });
+  clients.info.conditions.route = "chat";
+  own.info.conditions.route = "chat (refinement)";
+  const auto judge = [&](const RunSummary::Selection& selection) {
+    return slice({clients, own}, selection, "ttft=1s");
+  };
+  for (const RunSummary& apart : {judge({}), judge({.by = {"route"}})}) {
+    EXPECT_EQ(apart.results.size(), 2);
+    EXPECT_EQ(apart.verdict(), Verdict::pass);
+    EXPECT_THAT(apart.selection->warnings, testing::Not(has_warning("own_calls_left_out")));
+  }
+  for (const RunSummary& pooled :
+       {judge({.by = {"target"}}), judge({.by = {"target"}, .where = {"route!=other"}})}) {
+    EXPECT_EQ(pooled.results.at(0).requests, 100);
+    EXPECT_EQ(pooled.verdict(), Verdict::pass);
+    EXPECT_THAT(pooled.selection->warnings, has_warning("own_calls_left_out"));
+  }
+  const RunSummary asked_for = judge({.by = {"target"}, .where = {"route=chat (refinement)"}});
+  EXPECT_EQ(asked_for.results.at(0).requests, 50);
+  EXPECT_EQ(asked_for.verdict(), Verdict::fail);
+}
+
 TEST(Slicing, SaysWhereFailuresCannotCountAgainstASlice) {
   const Stored run = stored(100, [](Record& record) {
     record.cache = CacheState::hit;
