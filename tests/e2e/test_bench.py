@@ -69,7 +69,7 @@ def test_too_few_requests_are_undecided_with_an_estimate(tokenpace, fast):
 
 
 def test_quick_failures_fail_the_budget(tokenpace):
-    with simulator("--base-delay", "10ms", "--fault", "http-error=50%") as url:
+    with simulator("--base-delay", "300ms", "--tpot", "30ms", "--fault", "http-error=50%") as url:
         done = tokenpace(f"bench {url} {SHORT} --budget ttft=30s --requests 40 --json", status=1)
     assert done.result["deciding_clause"] == "success>=95%"
 

@@ -20,8 +20,8 @@ def query(db, sql):
         return connection.execute(sql).fetchone()[0]
 
 
-def test_a_report_repeats_what_bench_printed(tokenpace, fast):
-    words = f"bench {fast} {SHORT} --requests 12 --concurrency 3 --warmup 2 --budget ttft=1ms"
+def test_a_report_repeats_what_bench_printed(tokenpace, quick):
+    words = f"bench {quick} {SHORT} --requests 12 --concurrency 3 --warmup 2 --budget ttft=1ms"
     shown = tokenpace(words, status=1)
     assert tokenpace("report last").out == shown.out
     done = tokenpace(f"{words} --json", status=1)
