@@ -14,10 +14,12 @@ namespace {
 
 constexpr std::string_view marker = R"({"type":"ephemeral"})";
 
-// Neither reasoning nor an empty text can carry one.
+// Neither reasoning nor an empty text can carry one, nor a list's item that is no object.
 bool can_carry_one(const Block* block) {
-  return block != nullptr && block->whole && block->value.raw() != R"("")" &&
-         (block->kind != Block::Kind::other || block->role == Role::user);
+  if (block == nullptr || block->value.raw() == R"("")") return false;
+  if (!block->whole.is_object())
+    return block->whole.is_string() && block->kind == Block::Kind::text;
+  return block->kind != Block::Kind::other || block->role == Role::user;
 }
 
 Edit marked(JsonSpan whole) {

@@ -31,6 +31,17 @@ TEST_F(Marking, AShortPrefixIsNot) {
   EXPECT_EQ(ask(1'000), "");
 }
 
+TEST_F(Marking, AnItemThatIsNoObjectIsLeftAsItIs) {
+  const std::string text = '"' + std::string(4'000, 's') + '"';
+  for (const std::string& item : {text, '[' + text + ']', std::string(4'000, '1')}) {
+    for (const std::string& body : {R"({"messages":[{"role":"user","content":[)" + item + "]}]}",
+                                    R"({"tools":[)" + item + "]}"}) {
+      markers.for_anthropic(scan_object(body), 1, at);
+      EXPECT_EQ(markers.for_anthropic(scan_object(body), 1, at), std::nullopt);
+    }
+  }
+}
+
 TEST_F(Marking, PausesWhereWritesGoUnread) {
   ask();
   for (int i = 0; i < 100; ++i) markers.settle(i % 2 * 1'000L, (i + 1) % 2 * 1'000L, at);
