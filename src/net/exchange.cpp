@@ -160,8 +160,10 @@ void Exchange::on_stream_end(Http2Connection::End end, const std::string& messag
   using End = Http2Connection::End;
   constexpr int most_refusals = 5;
   shared_ = nullptr;
-  const bool refused = end == End::refused && !request_.empty() && ++refusals_ <= most_refusals;
-  if (refused || (end == End::lost && opened_.alone && died_at_once(arrival))) {
+  const bool never_begun =
+      end == End::left_over || (end == End::refused && ++refusals_ <= most_refusals);
+  if ((never_begun && !request_.empty()) ||
+      (end == End::lost && opened_.alone && died_at_once(arrival))) {
     redial();
   } else if (end == End::complete) {
     release(false);

@@ -109,6 +109,7 @@ struct Http2Connection::Callbacks {
       self.greeting_.cancel();
       self.changed_.set({});
     }
+    if (header.type == NGHTTP2_GOAWAY) self.last_taken_ = frame->goaway.last_stream_id;
     Request* request = self.find(header.stream_id);
     if (request == nullptr || (header.type != NGHTTP2_HEADERS && header.type != NGHTTP2_DATA)) {
       return 0;
@@ -124,8 +125,11 @@ struct Http2Connection::Callbacks {
   }
 
   static int closed(nghttp2_session* /*session*/, std::int32_t id, std::uint32_t code, void* user) {
-    of(user).end(id, code == NGHTTP2_REFUSED_STREAM ? End::refused : End::reset,
-                 nghttp2_http2_strerror(code));
+    Http2Connection& self = of(user);
+    const End refusal =
+        self.last_taken_ > 0 && id > self.last_taken_ ? End::left_over : End::refused;
+    self.end(id, code == NGHTTP2_REFUSED_STREAM ? refusal : End::reset,
+             nghttp2_http2_strerror(code));
     return 0;
   }
 

@@ -26,7 +26,8 @@ class Http2Connection : Stream::Listener {
 
   enum class End : std::uint8_t {
     complete,
-    refused,  // the server vouches that it did not act on the request
+    refused,    // the server vouches that it did not act on the request
+    left_over,  // the same, but only because it took others and then ended the connection
     reset,
     lost,  // with the whole connection
     malformed,
@@ -99,6 +100,7 @@ class Http2Connection : Stream::Listener {
   std::unordered_map<std::int32_t, Request> requests_;
   std::size_t urgent_ = 0;
   std::optional<std::size_t> limit_;
+  std::int32_t last_taken_ = 0;  // by a GOAWAY
   std::string_view reading_;
   Arrival arrival_;
   bool single_use_;

@@ -89,7 +89,9 @@ def test_no_request_waits_for_the_servers_stream_limit(tokenpace, nginx):
     assert {(r["connection"], r["redialed"]) for r in tokenpace.records()} == {("reused", False)}
 
 
-@pytest.mark.parametrize("load", ["--concurrency 1", "--concurrency 16", "--rate 200"])
+@pytest.mark.parametrize(
+    "load", ["--concurrency 1", "--concurrency 16", "--concurrency 80 --ramp 0", "--rate 200"]
+)
 def test_goaway_loses_no_request_and_repeats_none(tokenpace, nginx, fast, load):
     target = nginx(fast, "keepalive_requests 7;")
     done = tokenpace(f"bench {target} {load} --requests 100 --output-tokens 3 --json")
