@@ -10,6 +10,7 @@
 #include "cli/serve_setup.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
+#include "core/allocator.h"
 #include "core/units.h"
 
 namespace tokenpace::cli {
@@ -149,6 +150,7 @@ ExitStatus run_serve(Flags& flags) {
   settings.max_connections =
       std::clamp<std::int64_t>((files - 128) * 2 / 5, 1, settings.max_connections);
 
+  keep_freed_memory();
   catch_server_signals();
   Log log(STDERR_FILENO, flags.log);
   const std::string routes = describe(setup, note_style());

@@ -8,9 +8,10 @@ import socket
 import sqlite3
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
-from gateways import DONE, HI, Upstream, closing, read, route, until
+from gateways import DONE, HI, Upstream, closing, read, route, said, saying, until
 from google.protobuf.json_format import Parse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from servers import STREAM_HEAD, event
@@ -243,3 +244,21 @@ def test_promtool_accepts_the_metrics_and_clients_cannot_flood_them(serve, upstr
     subprocess.run([promtool, "check", "metrics"], input=text, check=True)
     assert text.count(b"gen_ai_server_time_to_first_token_seconds_count") == 201
     assert gateway.metric("tokenpace_budget_requests_total", route="default", outcome="met") == 260
+
+
+def test_long_prompts_reuse_the_memory_of_those_before(serve, upstream):
+    server = upstream(saying("hi", threading.Barrier(4)))
+    gateway = serve(f"{server.address} --threads 1")
+    process = Path(f"/proc/{gateway.process.pid}")
+    if not process.exists() or "san.so" in (process / "maps").read_text():
+        pytest.skip("this needs Linux and its own allocator")
+
+    def page_faults_after(waves):
+        for _ in range(waves):
+            links = [gateway.begin(messages=[said("user", "word " * 160_000)]) for _ in range(4)]
+            assert [read(link).text for link in links] == ["hi"] * 4
+        return int((process / "stat").read_text().rpartition(")")[2].split()[7])
+
+    warm = page_faults_after(5)
+    # Each of the 80 prompts fills 200 pages.
+    assert page_faults_after(20) - warm < 80 * 25
