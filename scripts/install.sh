@@ -22,17 +22,18 @@ apt_packages() {
   esac
   case $1 in
     build)
-      echo g++ cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
+      # ccache from the start: a build that gains it later compiles everything again.
+      echo g++ ccache cmake ninja-build ca-certificates "libboost$boost-dev" "libboost-url$boost-dev" \
         libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
         libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev libxxhash-dev zlib1g-dev pkgconf \
         libhiredis-dev
       # One from elsewhere is as good, and may not install beside Debian's.
       command -v npm >/dev/null || echo nodejs npm
       ;;
-    test) echo libgtest-dev libgmock-dev librapidcheck-dev ccache openssl ;;
+    test) echo libgtest-dev libgmock-dev librapidcheck-dev openssl ;;
     docs) echo zsh fish man-db procps systemd ;;
     package) echo dpkg-dev file ;;
-    clean_root) echo mmdebstrap git ccache ;;
+    clean_root) echo mmdebstrap git ;;
     cluster) echo redis-server openmpi-bin iproute2 ;;
     python) echo python3 python3-venv openssl ;;
     browser)
@@ -40,14 +41,14 @@ apt_packages() {
       if grep -qx ID=debian /etc/os-release; then echo chromium fonts-dejavu-core; fi
       ;;
     lint) echo clang-format-19 "clang-tidy-$tidy" ;;
-    fuzz) echo clang-19 libclang-rt-19-dev llvm-19 ccache ;;
+    fuzz) echo clang-19 libclang-rt-19-dev llvm-19 ;;
   esac
 }
 
 brew_packages() {
   case $1 in
-    build) echo cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis node pkgconf ;;
-    test) echo googletest rapidcheck ccache ;;
+    build) echo ccache cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis node pkgconf ;;
+    test) echo googletest rapidcheck ;;
     docs) echo fish ;;
     cluster) echo redis open-mpi ;;
     python) echo python@3.12 ;;
