@@ -109,6 +109,12 @@ def llama(model: engine.Model = engine.SMALL, threads: int = 2) -> Iterator[str]
         yield f"http://{address}"
 
 
+def cache_only(system: Json, engines: list[str]) -> None:
+    """Leaves each llama.cpp with the system prompt in its cache, and no earlier question."""
+    for url in engines:
+        Client(url).ask([system, said("user", "Hello")], max_tokens=1)
+
+
 @contextlib.contextmanager
 def answering(answer: Callable[[Json], Json]) -> Iterator[str]:
     """A server whose whole replies are answer(request). A chat's may be streamed."""

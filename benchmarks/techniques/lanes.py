@@ -8,7 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import percentile, report
-from benchmarks.techniques.client import Client, Json, change, gateway, llama, routes, said
+from benchmarks.techniques.client import (
+    Client,
+    Json,
+    cache_only,
+    change,
+    gateway,
+    llama,
+    routes,
+    said,
+)
 from benchmarks.techniques.handbook import handbook, shops
 from scripts import engine
 from scripts.harness import simulator
@@ -24,25 +33,31 @@ def get(url: str) -> Json:
 def cascade(folder: Path) -> list[bool]:
     print("Cascade (llama.cpp, 135M before 1.7B, a core each): 20 questions about a handbook")
     system, listed = said("system", handbook(20, 1)), shops(20, 1)
-    found = []
-    with llama(threads=1) as fast, llama(engine.LARGE, threads=1) as strong:
-        for url in (fast, strong):
-            Client(url).ask([system, said("user", "Hello")], max_tokens=1)
-        for config in (routes([strong], ""), routes([fast, strong], 'cascade = { fast = "t0" }')):
-            with gateway(folder, config) as client:
-                totals, first, last, refined = [], 0, 0, 0
-                for shop in listed:
-                    question = f"What is the phone extension of the {shop.town} shop?"
-                    answer = client.ask([system, said("user", question)], max_tokens=24)
-                    name = answer.headers["x-tokenpace-refinement"]
-                    later = get(f"{client.url}/v1/refinements/{name}") if name else {}
-                    totals.append(answer.total_ms)
-                    first += str(shop.phone) in answer.text
-                    last += str(shop.phone) in later.get("text", answer.text)
-                    refined += "text" in later
-            found.append((statistics.median(totals), first))
-    report("median time to a whole answer", change(found[0][0], found[1][0]))
-    report("right: the strong alone; at once; in the end", f"{found[0][1]}; {first}; {last}")
+    before, after, alone, first, last, refined = [], [], 0, 0, 0, 0
+    (folder / "off").mkdir()
+    with (
+        llama(threads=1) as fast,
+        llama(engine.LARGE, threads=1) as strong,
+        gateway(folder / "off", routes([strong], "")) as off,
+        gateway(folder, routes([fast, strong], 'cascade = { fast = "t0" }')) as on,
+    ):
+        for shop in listed:  # Off and on take turns, since a machine's speed drifts.
+            asked = [system, said("user", f"What is the phone extension of the {shop.town} shop?")]
+            cache_only(system, [strong])
+            plain = off.ask(asked, max_tokens=24)
+            cache_only(system, [fast, strong])
+            answer = on.ask(asked, max_tokens=24)
+            name = answer.headers["x-tokenpace-refinement"]
+            later = get(f"{on.url}/v1/refinements/{name}") if name else {}
+            before.append(plain.total_ms)
+            after.append(answer.total_ms)
+            alone += str(shop.phone) in plain.text
+            first += str(shop.phone) in answer.text
+            last += str(shop.phone) in later.get("text", answer.text)
+            refined += "text" in later
+    medians = statistics.median(before), statistics.median(after)
+    report("median time to a whole answer", change(*medians))
+    report("right: the strong alone; at once; in the end", f"{alone}; {first}; {last}")
     return [report("refinements sent", str(refined))]
 
 

@@ -4,13 +4,23 @@ import contextlib
 import itertools
 import random
 import statistics
-from collections.abc import Callable
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import report
-from benchmarks.techniques.client import Answer, Client, Json, change, gateway, llama, routes, said
+from benchmarks.techniques.client import (
+    Answer,
+    Client,
+    Json,
+    cache_only,
+    change,
+    gateway,
+    llama,
+    routes,
+    said,
+)
 from benchmarks.techniques.handbook import handbook, shops
 from scripts import engine
 from scripts.harness import simulator
@@ -46,44 +56,40 @@ def workload(size: int, count: int) -> list[Question]:
     return questions
 
 
-def steps(
-    folder: Path,
-    servers: Callable[[contextlib.ExitStack], list[str]],
-    target: str,
-    total: str,
-    run: Callable[[str], list[tuple[Question, Answer]]],
-) -> list[list[tuple[Question, Answer]]]:
+def steps(total: str) -> dict[str, str]:
+    """The settings of the route, each of which adds to the one before."""
     routing = 'prompt_cache = {}\ncomplexity = { strong = "t0" }'
-    settings = {
-        "direct": (1, ""),
-        "with prompt caching": (1, "prompt_cache = {}"),
-        "and complexity routing": (2, routing),
-        f"and limits for {total}": (2, f'{routing}\nbudget = "total={total}"\noutput_limit = {{}}'),
+    return {
+        "direct": "",
+        "with prompt caching": "prompt_cache = {}",
+        "and complexity routing": routing,
+        f"and limits for {total}": f'{routing}\nbudget = "total={total}"\noutput_limit = {{}}',
     }
-    found = []
-    for name, (used, route) in settings.items():
-        with contextlib.ExitStack() as stack:
-            urls = servers(stack)[:used]
-            # Anthropic's API is reached through a gateway that only translates.
-            if route or target:
-                config = routes(urls, route, *[target] * used)
-                urls = [stack.enter_context(gateway(folder, config)).url]
-            found.append(run(urls[0]))
-        answers = [answer for _, answer in found[-1]]
-        waits, totals = ([getattr(each, of) for each in answers] for of in ("ttft_ms", "total_ms"))
-        report(
-            name,
-            f"TTFT mean {statistics.mean(waits):,.0f}, p50 {statistics.median(waits):,.0f};"
-            f" total mean {statistics.mean(totals):,.0f}, p50 {statistics.median(totals):,.0f} ms;"
-            f" {sum(each.cut_short for each in answers)} of {len(answers)} cut short",
-        )
-    return found
 
 
-def judge(found: list[list[tuple[Question, Answer]]]) -> list[bool]:
+def through(
+    stack: contextlib.ExitStack, folder: Path, urls: list[str], route: str, target: str = ""
+) -> str:
+    """The address of a new gateway. Until it routes, it knows the first server alone."""
+    used = urls if "complexity" in route else urls[:1]
+    config = routes(used, route, *[target] * len(used))
+    return stack.enter_context(gateway(Path(tempfile.mkdtemp(dir=folder)), config)).url
+
+
+def summarize(name: str, answers: list[Answer]) -> None:
+    waits, totals = ([getattr(each, of) for each in answers] for of in ("ttft_ms", "total_ms"))
+    report(
+        name,
+        f"TTFT mean {statistics.mean(waits):,.0f}, p50 {statistics.median(waits):,.0f};"
+        f" total mean {statistics.mean(totals):,.0f}, p50 {statistics.median(totals):,.0f} ms;"
+        f" {sum(each.cut_short for each in answers)} of {len(answers)} cut short",
+    )
+
+
+def judge(found: list[list[Answer]]) -> list[bool]:
     met = []
     for name, of in (("TTFT", "ttft_ms"), ("total time", "total_ms")):
-        means = [statistics.mean(getattr(answer, of) for _, answer in step) for step in found]
+        means = [statistics.mean(getattr(answer, of) for answer in step) for step in found]
         shares = "; ".join(f"{(a - b) / means[0]:.0%}" for a, b in itertools.pairwise(means))
         enough = means[-1] <= 0.2 * means[0]
         met.append(report(f"mean {name}", change(means[0], means[-1]), "80% lower", enough))
@@ -95,41 +101,57 @@ def simulated(folder: Path) -> list[bool]:
     print("Together (simulated frontier and fast models, Anthropic's API): a 3,000-token prompt")
     questions = workload(130, 240)
 
-    def servers(stack: contextlib.ExitStack) -> list[str]:
-        return [
-            stack.enter_context(simulator(name, "--model", "m")) for name in ("frontier", "fast")
-        ]
+    def ask(url: str, question: Question) -> Answer:
+        system, asked = question.messages
+        length = f" Answer in {60 if question.fact else 375} words."
+        return Client(url).ask([system, said("user", asked["content"] + length)], max_tokens=1000)
 
-    def run(url: str) -> list[tuple[Question, Answer]]:
-        def ask(question: Question) -> tuple[Question, Answer]:
-            system, asked = question.messages
-            length = f" Answer in {60 if question.fact else 375} words."
-            messages = [system, said("user", asked["content"] + length)]
-            return question, Client(url).ask(messages, max_tokens=1000)
-
-        with ThreadPoolExecutor(24) as pool:
-            return list(pool.map(ask, questions))[120:]
-
-    return judge(steps(folder, servers, 'api = "anthropic"', "2.5s", run))
+    found = []
+    for name, route in steps("2.5s").items():
+        with contextlib.ExitStack() as stack, ThreadPoolExecutor(24) as pool:
+            urls = [
+                stack.enter_context(simulator(model, "--model", "m"))
+                for model in ("frontier", "fast")
+            ]
+            # Even "direct" needs a gateway to reach Anthropic's API. That one only translates.
+            url = through(stack, folder, urls, route, 'api = "anthropic"')
+            found.append(list(pool.map(ask, itertools.repeat(url), questions))[120:])
+        summarize(name, found[-1])
+    return judge(found)
 
 
 def for_real(folder: Path) -> list[bool]:
     print("Together (llama.cpp, 1.7B and 135M, which cache prefixes unasked): a 1,000-token prompt")
     questions = workload(36, 10)  # few, since two cores give the 1.7B three tokens a second
+    system, settings = questions[0].messages[0], steps("5s")
+    lower_floor = [*settings.values()][-1].replace("limit = {}", "limit = { floor = 16 }")
 
-    def run(url: str) -> list[tuple[Question, Answer]]:
-        client = Client(url)
-        for number in range(24):  # so that it has seen both models, as it would have in service
+    with contextlib.ExitStack() as stack:
+        engines = [stack.enter_context(llama(model)) for model in (engine.LARGE, engine.SMALL)]
+        urls = {
+            name: through(stack, folder, engines, route) if route else engines[0]
+            for name, route in (settings | {"the same with floor = 16": lower_floor}).items()
+        } | {"the 135M alone": engines[1]}
+        # So that each gateway has seen its models, as it would have in service.
+        for url, number in itertools.product(urls.values(), range(24)):
             text = f"{('Name', 'Explain')[number % 2]} {number}"
-            client.ask([questions[0].messages[0], said("user", text)], max_tokens=4)
-        return [(each, client.ask(each.messages, max_tokens=200)) for each in questions]
+            Client(url).ask([system, said("user", text)], max_tokens=4)
+        # The steps take turns, since a machine's speed drifts.
+        found: dict[str, list[Answer]] = {name: [] for name in urls}
+        for question, (name, url) in itertools.product(questions, urls.items()):
+            cache_only(system, engines)
+            found[name].append(Client(url).ask(question.messages, max_tokens=200))
 
-    with llama(engine.LARGE) as strong, llama() as fast:
-        found = steps(folder, lambda _: [strong, fast], "", "5s", run)
+    for name, answers in found.items():
+        summarize(name, answers)
+    cached = sum(each.cached_tokens for each in found["direct"])
+    prompted = sum(each.usage["prompt_tokens"] for each in found["direct"])
+    report("cached, going direct", f"{cached / prompted:.0%}")
+    facts = [each.fact for each in questions]
     right = [
-        sum(bool(asked.fact and asked.fact in answer.text) for asked, answer in step)
-        for step in found
+        sum(bool(fact and fact in each.text) for fact, each in zip(facts, found[name], strict=True))
+        for name in settings
     ]
-    graded = sum(each.fact is not None for each in questions)
+    graded = sum(fact is not None for fact in facts)
     report(f"right of {graded} lookups, at each step", "; ".join(map(str, right)))
-    return judge(found)
+    return judge([found[name] for name in settings])
