@@ -56,14 +56,15 @@ def workload(size: int, count: int) -> list[Question]:
     return questions
 
 
-def steps(total: str) -> dict[str, str]:
+def steps(total: str, limit: str = "{}") -> dict[str, str]:
     """The settings of the route, each of which adds to the one before."""
     routing = 'prompt_cache = {}\ncomplexity = { strong = "t0" }'
+    limits = f'budget = "total={total}"\noutput_limit = {limit}'
     return {
         "direct": "",
         "with prompt caching": "prompt_cache = {}",
         "and complexity routing": routing,
-        f"and limits for {total}": f'{routing}\nbudget = "total={total}"\noutput_limit = {{}}',
+        f"and limits for {total}": f"{routing}\n{limits}",
     }
 
 
@@ -124,7 +125,7 @@ def for_real(folder: Path) -> list[bool]:
     print("Together (llama.cpp, 1.7B and 135M, which cache prefixes unasked): a 1,000-token prompt")
     questions = workload(36, 10)  # few, since two cores give the 1.7B three tokens a second
     system, settings = questions[0].messages[0], steps("5s")
-    lower_floor = [*settings.values()][-1].replace("limit = {}", "limit = { floor = 16 }")
+    *_, lower_floor = steps("5s", "{ floor = 16 }").values()
 
     with contextlib.ExitStack() as stack:
         engines = [stack.enter_context(llama(model)) for model in (engine.LARGE, engine.SMALL)]
