@@ -31,6 +31,7 @@ struct KeySettings {
   Priority priority = Priority::standard;
   Allowances limits;
   std::vector<std::string> regions;
+  bool admin = false;  // sees every tenant's figures, and may use any path of a target
 };
 
 // These throw Error.
