@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/hash.h"
 #include "core/json_writer.h"
 #include "dialect/dialect.h"
 #include "gateway/batch_office.h"
@@ -27,7 +28,7 @@ bool is_for_the_page(const net::HttpHead& head) {
 // Waits for a text that another thread makes.
 class OwnPage final : public net::Session {
  public:
-  OwnPage(Worker& worker, net::Responder& responder, std::string_view path)
+  OwnPage(Worker& worker, net::Responder& responder, std::string_view path, const Key* key)
       : worker_(worker), number_(worker.new_number()) {
     const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
     if (path == "/metrics") type = "text/plain; version=0.0.4; charset=utf-8";
@@ -37,10 +38,12 @@ class OwnPage final : public net::Session {
     const auto answer = [&worker, number = number_](std::string text) {
       worker.answer(number, std::move(text));
     };
+    const ledger::TenantId viewer =
+        key == nullptr || key->settings.admin ? ledger::everyone : hash_of(key->name);
     if (path == "/metrics") {
-      worker.commons().metrics(answer);
+      worker.commons().metrics(viewer, answer);
     } else {
-      worker.commons().page(path != "/", answer);
+      worker.commons().page(viewer, path != "/", answer);
     }
   }
   ~OwnPage() override { worker_.forget(number_); }
@@ -154,7 +157,8 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
   }
   if (endpoint_of(head) != Endpoint::other)
     return serve_call(worker, std::move(request), caller.key, responder);
-  if (is_for_the_page(head)) return std::make_unique<OwnPage>(worker, responder, address.path);
+  if (is_for_the_page(head))
+    return std::make_unique<OwnPage>(worker, responder, address.path, caller.key);
   if (auto models = is_a_read(head)
                         ? models_for(address, *worker.posting()->plan, worker.commons().epoch.wall)
                         : std::nullopt) {

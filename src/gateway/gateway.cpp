@@ -68,10 +68,11 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
   url_ = address.scheme + "://" + address.host_and_port();
 
   desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
-  commons_.page = [this](bool data_only, std::function<void(std::string)> answer) {
+  commons_.page = [this](ledger::TenantId /*viewer*/, bool data_only,
+                         std::function<void(std::string)> answer) {
     desk_->ask(data_only, std::move(answer));
   };
-  commons_.metrics = [this](std::function<void(std::string)> answer) {
+  commons_.metrics = [this](ledger::TenantId /*viewer*/, std::function<void(std::string)> answer) {
     ledger_.with_metrics([this, answer = std::move(answer)](live::Metrics& metrics) {
       answer(render_metrics(metrics));
     });

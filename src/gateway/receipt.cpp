@@ -119,7 +119,8 @@ void append_receipt(std::string& lines, const Handling& handling, Instant at) {
 
 void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record, Instant at) {
   const Order& order = handling.order;
-  ledger::Entry entry{.budget = order.budget,
+  ledger::Entry entry{.tenant = order.plan().keys.empty() ? ledger::everyone : order.demand.tenant,
+                      .budget = order.budget,
                       .stream = order.stream,
                       .conversation = order.survey.conversation,
                       .continues = order.survey.continues,

@@ -37,8 +37,9 @@ struct Commons {
   Replica* replica = nullptr;      // under --cluster
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0, held_bytes = 0;
   // These two answer on another thread.
-  std::function<void(bool data_only, std::function<void(std::string)>)> page;
-  std::function<void(std::function<void(std::string)>)> metrics;
+  std::function<void(ledger::TenantId viewer, bool data_only, std::function<void(std::string)>)>
+      page;
+  std::function<void(ledger::TenantId viewer, std::function<void(std::string)>)> metrics;
 };
 
 // One thread that relays. Only post() may be called from another.

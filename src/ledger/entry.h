@@ -11,6 +11,7 @@
 #include "core/run.h"
 #include "core/target.h"
 #include "core/technique.h"
+#include "ledger/tenant.h"
 
 // What the gateway hands over, beside the record, when a request has ended.
 namespace tokenpace::ledger {
@@ -33,6 +34,7 @@ struct Detour {
 
 struct Entry {
   std::shared_ptr<const Account> account;
+  TenantId tenant = everyone;
   std::string model;                  // as asked of the target
   std::optional<std::string> budget;  // the request's own, which may be empty
   bool stream = true;

@@ -1,0 +1,14 @@
+// Whose traffic a request is, and whose a page or a scrape shows.
+#pragma once
+
+#include <cstdint>
+
+namespace tokenpace::ledger {
+
+using TenantId = std::uint64_t;  // the hash of a key's name
+
+// As a viewer it sees all traffic: an admin, or anyone where there are no keys. As a sender it
+// stands for all the traffic of a gateway with no keys.
+constexpr TenantId everyone = 0;
+
+}  // namespace tokenpace::ledger
