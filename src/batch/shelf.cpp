@@ -1,10 +1,6 @@
 #include "batch/shelf.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <cerrno>
 
 #include "batch/input.h"
 #include "core/error.h"
@@ -29,20 +25,9 @@ CREATE TABLE jobs (id TEXT PRIMARY KEY, owner TEXT NOT NULL, input_file TEXT, en
 CREATE INDEX open_jobs ON jobs (ended_at);
 )";
 
-// SQLite gives its journals the same permissions.
-std::string made_private(const std::string& path) {
-  if (::access(path.c_str(), F_OK) == 0) return path;
-  const int descriptor = ::open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600);
-  if (descriptor < 0)
-    throw Error(fmt::format("cannot create {}: {}.", path, errno_text(errno)),
-                "Choose another place with --db.");
-  ::close(descriptor);
-  return path;
-}
-
 }  // namespace
 
-Shelf::Shelf(const std::string& path) : connection_(made_private(path)) {
+Shelf::Shelf(const std::string& path) : connection_(path) {
   if (connection_.number("PRAGMA user_version") > version)
     throw Error(path + " was written by a newer tokenpace.",
                 "Upgrade, or choose another place with --db.");

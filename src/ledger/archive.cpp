@@ -41,7 +41,7 @@ void Archive::close() {
 void Archive::run() {
   give_way();
   for (std::vector<Batch> batches; batches_.take(batches, 100ms, 1s);) {
-    if (!batches.empty()) save(batches, false);
+    save(batches, false);
     if (now() >= prune_at_) prune();
     if (dropped() == reported_dropped_ || now() < report_at_) continue;
     log_.event(
@@ -71,8 +71,9 @@ void Archive::save(const std::vector<Batch>& batches, bool last) {
         results.emplace_back(result).ending = last ? Ending::limit : Ending::unfinished;
     }
   }
-  if (results.empty()) return;
   try {
+    reopen_if_replaced();
+    if (results.empty()) return;
     if (!database_) database_.emplace(path_);
     database_->connection().write([&] {
       database_->save(run_, results, {});
@@ -85,6 +86,17 @@ void Archive::save(const std::vector<Batch>& batches, bool last) {
     batches_.count_dropped(count);
     problem_ = std::string("The cause: ") + error.what();
   }
+}
+
+void Archive::reopen_if_replaced() {
+  const auto old = database_ ? database_->reopen_if_replaced() : std::nullopt;
+  if (!old) return;
+  const std::int64_t left = old->counts(run_.id).requests;
+  log_.event(Log::Level::warning, "store_replaced",
+             fmt::format("The store's file was deleted or replaced, with {} of this run in it. "
+                         "The run goes on in {}.",
+                         count_of(left, "record"), path_),
+             {{"records_in_old_file", left}});
 }
 
 void Archive::prune() {

@@ -38,6 +38,7 @@ class Archive {
  private:
   void run();
   void save(const std::vector<Batch>& batches, bool last);
+  void reopen_if_replaced();
   void prune();
 
   std::string path_;

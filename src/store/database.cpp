@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include <algorithm>
+#include <utility>
 #include "core/annotations.h"
 #include "core/error.h"
 #include "core/json.h"
@@ -17,22 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 using sqlite::Statement;
 
-// An absolute path is never one of SQLite's special names, such as ":memory:" or "file:…".
-std::string with_folder_made(const std::string& path) {
-  std::error_code error;
-  const fs::path file = fs::absolute(path, error);
-  if (!error) fs::create_directories(file.parent_path(), error);
-  if (!error) return file;
-  throw Error(
-      fmt::format("cannot make the folder of the database {}: {}.", path,
-                  errno_text(error.value())),
-      "Name a file that you may write to, with --db or TOKENPACE_DB.",
-      error == std::errc::no_space_on_device ? ExitStatus::no_result : ExitStatus::bad_input);
-}
-
 template <class T>
 void read_column(const sqlite::Connection& connection, const Statement& row, int index, T& field) {
   if (!from_value(row.column(index), field)) throw senseless(connection);
+}
+
+sqlite::Connection with_schema(sqlite::Connection connection) {
+  prepare_schema(connection);
+  return connection;
 }
 
 // Returns its key.
@@ -80,25 +73,32 @@ void check_apart(const std::string& output_path, const std::string& database_pat
   }
 }
 
-Database::Database(sqlite::Connection connection) : connection_(std::move(connection)) {
-  prepare_schema(connection_);
-}
+Database::Database(sqlite::Connection connection)
+    : connection_(with_schema(std::move(connection))), files_(connection_.path()) {}
 
 Database::Database(const std::string& path)
-    : Database(sqlite::Connection(with_folder_made(path))) {}
+    : Database(sqlite::Connection(path.empty() ? "." : path)) {}
 
 Database Database::temporary() { return Database(sqlite::Connection("")); }
 
 std::optional<Database> Database::open_existing(const std::string& path) {
   std::error_code error;
   if (!fs::exists(path, error) && !error) return std::nullopt;
-  auto file = sqlite::Connection::to_existing(with_folder_made(path));
+  auto file = sqlite::Connection::to_existing(fs::absolute(path, error));
   if (!file.read_only() || !needs_migration(file)) return Database(std::move(file));
   sqlite::Connection scratch("");
   file.copy_to(scratch);
   Database copy(std::move(scratch));
   copy.connection_.run_script("PRAGMA query_only=ON");
   return copy;
+}
+
+std::optional<Database> Database::reopen_if_replaced() {
+  if (!replaced()) return std::nullopt;
+  // A file that was renamed keeps what was written to it.
+  connection_.try_checkpoint();
+  files_.remove_orphaned_log();
+  return std::exchange(*this, Database(connection_.path()));
 }
 
 void Database::check_writable() const {

@@ -9,6 +9,7 @@
 #include "core/record.h"
 #include "core/run.h"
 #include "core/text.h"
+#include "store/database_file.h"
 #include "store/sqlite.h"
 
 namespace tokenpace {
@@ -27,11 +28,16 @@ struct Scan {
 // The stored runs. Several processes may use one file at once. Everything here throws Error.
 class Database {
  public:
-  // Creates the file and its folder where they are missing.
+  // Creates the file and its folder where they are missing, for their owner alone.
   explicit Database(const std::string& path);
   // Nothing where there is no such file. An older one that may not be written is read from a copy.
   static std::optional<Database> open_existing(const std::string& path);
   static Database temporary();  // on disk, and gone when it is closed
+
+  // Its file has been deleted, renamed or replaced, so nobody would find what is written to it.
+  [[nodiscard]] bool replaced() const { return files_.replaced(); }
+  // Then opens or creates the file at its path, and returns the old one, which can still be read.
+  std::optional<Database> reopen_if_replaced();
 
   void check_writable() const;
   // Adds the run and updates the results, all or nothing. `breathe` is called every few records.
@@ -70,6 +76,7 @@ class Database {
                                              std::initializer_list<Value> parameters) const;
 
   sqlite::Connection connection_;
+  DatabaseFiles files_;
 };
 
 }  // namespace tokenpace

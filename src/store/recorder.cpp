@@ -67,6 +67,11 @@ void Recorder::run() {
     last = wake_.wait_until(lock, due, [this] { return finishing_; });
     const Batch batch = std::exchange(waiting_, {});
     lock.unlock();
+    write_or_give_up(database_, errors_, [this] {
+      // A part of a run would be reported as if it were the whole.
+      if (const auto old = database_->reopen_if_replaced(); old && old->find(run_.id))
+        database_->take_in(*old, run_, old->results(run_.id));
+    });
     if (batch.results.empty() && batch.records.empty()) continue;
     const bool keeping_up = batch.records.size() < most_records_at_leisure;
     write_or_give_up(file_, errors_, [&] { write_file(batch); });

@@ -14,12 +14,13 @@ std::string state_of(const Database& database, const std::string& run_id, const 
 // hold a run's: a second is thrown `taken`.
 class RunState {
  public:
-  RunState(const std::string& path, std::string run_id, const Error& taken);
+  RunState(const std::string& path, std::string run_id, Error taken);
   ~RunState();
   RunState(const RunState&) = delete;
   RunState& operator=(const RunState&) = delete;
 
   [[nodiscard]] Database& database() { return database_; }
+  bool reopen_if_replaced();  // as the database's, and says whether it did
 
   [[nodiscard]] std::string state(const std::string& name) const {
     return state_of(database_, run_id_, name);
@@ -31,6 +32,9 @@ class RunState {
   std::string run_id_;
 
  private:
+  void lock();
+
+  Error taken_;
   int lock_ = -1;
 };
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "store/database_file.h"
 
 namespace tokenpace::sqlite {
 namespace {
@@ -140,7 +141,7 @@ std::string Statement::text(int index) const {
 }
 
 Connection::Connection(const std::string& path)
-    : Connection(path, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {}
+    : Connection(path.empty() ? path : make_private_database(path), "", SQLITE_OPEN_READWRITE) {}
 
 // Even a reader makes a write-ahead log and its index beside the file, unless a writer has them
 // open.
@@ -152,7 +153,7 @@ Connection Connection::to_existing(const std::string& path) {
   };
   if (error || ::faccessat(AT_FDCWD, file.parent_path().c_str(), W_OK, AT_EACCESS) == 0 ||
       beside("-shm") || beside("-journal"))
-    return Connection(path);
+    return {path, "", SQLITE_OPEN_READWRITE};
   std::string uri = "file:";
   for (const unsigned char c : file.string()) uri += fmt::format("%{:02X}", c);
   const bool has_log = beside("-wal");
@@ -163,12 +164,13 @@ Connection Connection::to_existing(const std::string& path) {
   return reader;
 }
 
-Connection::Connection(std::string path, const std::string& name, int flags)
+Connection::Connection(std::string path, const std::string& uri, int flags)
     : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
   // Its count of memory in use would take a lock at every allocation.
   [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* opened = nullptr;
-  const int code = sqlite3_open_v2(name.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int code = sqlite3_open_v2((uri.empty() ? path_ : uri).c_str(), &opened,
+                                   flags | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(opened);
   check(code);
   sqlite3_busy_timeout(opened, lock_wait_ms);
@@ -217,6 +219,10 @@ void Connection::write(const std::function<void()>& work) const {
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;
   }
+}
+
+void Connection::try_checkpoint() const {
+  sqlite3_wal_checkpoint_v2(handle_.get(), "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
 }
 
 void Connection::choose_journal(bool on_network) const {

@@ -56,8 +56,10 @@ class Statement {
 
 class Connection {
  public:
-  explicit Connection(const std::string& path);  // with an empty one, a temporary file of its own
-  // The same for a file that exists, and which may lie in a folder that cannot be written.
+  // To write. The file and its folders are made for their owner alone where they are missing. With
+  // an empty path, it is a temporary file of its own.
+  explicit Connection(const std::string& path);
+  // To a file that exists, and which may lie in a folder that cannot be written.
   static Connection to_existing(const std::string& path);
 
   [[nodiscard]] bool read_only() const;
@@ -73,12 +75,13 @@ class Connection {
   // A write-ahead log, or a rollback journal where the file is on a network: the log's index is in
   // shared memory, which other machines do not see.
   void choose_journal(bool on_network) const;
+  void try_checkpoint() const;  // moves what the log holds into the file itself, if it can
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   friend class Statement;
-  Connection(std::string path, const std::string& name, int flags);
+  Connection(std::string path, const std::string& uri, int flags);  // the URI may be empty
   void check(int code) const;
 
   std::string path_;

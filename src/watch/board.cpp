@@ -88,10 +88,10 @@ void Board::refresh() {
   const std::optional<WatchStatus> status = std::exchange(fresh_, std::nullopt);
   lock.unlock();
   if (!status) return;
-  if (!database_) database_.emplace(path_);
+  database_.reopen_if_replaced();
   RunSummary summary{.run = status->run};
   for (const WatchStatus::Station& station : status->stations)
-    summary.results.push_back(summary_of(*database_, status->run, station.info));
+    summary.results.push_back(summary_of(database_, status->run, station.info));
 
   summary_ = std::move(summary);
   page_ = page_of(summary_, "watch");

@@ -35,7 +35,7 @@ class Board {
  public:
   static constexpr std::int64_t most_probes = 20'160;  // of each target: two weeks, at one a minute
 
-  explicit Board(std::string database_path) : path_(std::move(database_path)) {}
+  explicit Board(const std::string& database_path) : database_(database_path) {}
 
   void show(WatchStatus status);  // from any thread
 
@@ -46,10 +46,9 @@ class Board {
  private:
   void refresh();
 
-  std::string path_;
   std::mutex mutex_;
   std::optional<WatchStatus> fresh_;
-  std::optional<Database> database_;
+  Database database_;
   RunSummary summary_;
   Page page_;
 };

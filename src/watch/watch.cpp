@@ -171,6 +171,10 @@ bool Watch::run() {
       count_overdue(station);
     }
     hear_from_webhook();
+    if (store_.database().replaced()) {
+      save();
+      publish();
+    }
     const WallTime at = world_.now();
     ending_ = ending_ || at >= end || world_.interrupted() ||
               std::ranges::all_of(stations_,
@@ -397,6 +401,21 @@ void Watch::set_warning(const std::string& code, const std::optional<std::string
   world_.log(Kind::warning, *message);
 }
 
+std::optional<Error> Watch::flush() {
+  try {
+    if (store_.reopen_if_replaced()) {
+      for (const WatchStore::StoredAlert& alert : alerts_) journal_.add(alert);
+      world_.log(Kind::warning,
+                 fmt::format("The store's file was deleted or replaced, with this watch's earlier "
+                             "records in it. The run goes on in {}.",
+                             settings_.database_path));
+    }
+  } catch (const Error& error) {
+    return error;
+  }
+  return journal_.flush(store_, run_);
+}
+
 void Watch::save() {
   std::string state;
   JsonWriter(state)
@@ -412,7 +431,7 @@ void Watch::save() {
     journal_.add(station.info);
     journal_.set_state(station.key, station.state());
   }
-  const std::optional<Error> error = journal_.flush(store_, run_);
+  const std::optional<Error> error = flush();
   set_warning("not_stored",
               error ? std::optional(fmt::format("Probes go on, but are not being stored: {} {}",
                                                 error->what(), error->fix()))

@@ -82,6 +82,7 @@ class Watch {
   void hear_from_webhook();
   void prune(WallTime at);
   void set_warning(const std::string& code, const std::optional<std::string>& message);
+  std::optional<Error> flush();
   void save();
   void publish();
 

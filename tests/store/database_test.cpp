@@ -87,6 +87,9 @@ TEST_F(Store, IsReadInAFolderThatCannotBeWritten) {
   {
     Database database(path);
     database.save(run, std::vector{ResultInfo{}}, std::vector{Record{}});
+    // Root reads it as another user.
+    for (const char* name : {"runs.db", "runs.db-wal"})
+      fs::permissions(folder / name, fs::perms{0644});
     // As a backup of a store in use has it: the run is only in the log, and there is no index.
     for (const char* name : {"runs.db", "runs.db-wal"}) fs::copy(folder / name, copy / name);
   }

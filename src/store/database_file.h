@@ -1,0 +1,36 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+// An SQLite database as files on disk: who may read them, and whether they are still in place.
+namespace tokenpace {
+
+// Makes the file and its folders, where they are missing, for their owner alone. SQLite gives its
+// journals the file's mode. One that exists loses the access that it gives to everyone, and keeps
+// what a group was given beyond that. Returns the absolute path, which is never one of SQLite's
+// special names, such as ":memory:". Throws Error.
+std::string make_private_database(const std::string& path);
+
+// The files that a connection has open. It goes on using them when they are deleted or renamed.
+class DatabaseFiles {
+ public:
+  explicit DatabaseFiles(std::string path);
+
+  // The path leads to another file, or to none.
+  [[nodiscard]] bool replaced() const;
+  // Unlinks a log that the database has left behind, which SQLite would apply to its successor.
+  void remove_orphaned_log() const;
+
+ private:
+  using Inode = std::optional<std::pair<std::uint64_t, std::uint64_t>>;  // with its device
+  static Inode inode_of(const std::string& path);
+
+  std::string path_, resolved_;
+  Inode database_;
+  std::array<Inode, 2> log_;
+};
+
+}  // namespace tokenpace
