@@ -39,9 +39,34 @@ double covered_ms(const std::vector<Stage>& stages, bool models_only,
 
 }  // namespace
 
+std::vector<std::string_view> LatestTasks::fields() { return {"id", "task", "spans", "tenant"}; }
+
+void LatestTasks::add(const Record& record) {
+  if (record.task && (record.task != record.id || record.spans)) add(record.tenant, *record.task);
+}
+
+void LatestTasks::add(const std::optional<std::string>& tenant, std::int64_t task) {
+  auto& tasks = by_tenant_[tenant];
+  tasks.insert(task);
+  if (tasks.size() > most_shown) tasks.erase(std::prev(tasks.end()));
+}
+
+std::set<std::int64_t> LatestTasks::chosen() const {
+  std::vector<std::pair<std::int64_t, std::int64_t>> ranked;  // each tenant's newest comes first
+  for (const auto& [tenant, tasks] : by_tenant_) {
+    for (std::int64_t turn = 0; const std::int64_t task : tasks) ranked.emplace_back(turn--, task);
+  }
+  std::ranges::sort(ranked, std::greater());
+  ranked.resize(std::min(ranked.size(), most_shown));
+  std::set<std::int64_t> found;
+  for (const auto& [turn, task] : ranked) found.insert(task);
+  return found;
+}
+
 std::vector<std::string_view> TaskLog::fields() {
   return split(
-      "id task started_at target status duration_ms ttft_ms gateway_queue_ms trace_id spans", ' ');
+      "id task started_at target status duration_ms ttft_ms gateway_queue_ms trace_id spans tenant",
+      ' ');
 }
 
 void TaskLog::add(const Record& record) {
@@ -54,7 +79,8 @@ void TaskLog::add(const Record& record) {
                                    .status = record.status,
                                    .request = record.id},
                                   record.trace_id,
-                                  record.spans});
+                                  record.spans,
+                                  record.tenant});
 }
 
 Waterfall TaskLog::waterfall_of(std::int64_t task, const std::vector<Call>& calls) {
@@ -89,14 +115,16 @@ Waterfall TaskLog::waterfall_of(std::int64_t task, const std::vector<Call>& call
 }
 
 std::vector<Waterfall> TaskLog::latest() const {
-  std::vector<Waterfall> found;
-  for (auto each = tasks_.rbegin(); each != tasks_.rend() && found.size() < most_shown; ++each) {
-    const auto& [task, calls] = *each;
+  LatestTasks latest;
+  for (const auto& [task, calls] : tasks_) {
     const bool whole = std::ranges::any_of(
         calls, [first = task](const Call& call) { return call.stage.request == first; });
-    if (whole && (calls.size() > 1 || calls.front().spans))
-      found.push_back(waterfall_of(task, calls));
+    if (whole && (calls.size() > 1 || calls.front().spans)) latest.add(calls.front().tenant, task);
   }
+  std::vector<Waterfall> found;
+  for (const std::int64_t task : latest.chosen())
+    found.push_back(waterfall_of(task, tasks_.at(task)));
+  std::ranges::reverse(found);
   return found;
 }
 

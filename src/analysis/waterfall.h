@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,22 +61,37 @@ struct Waterfall {
   }
 };
 
-class TaskLog {
+// Chooses the tasks to show: the latest that have more to them than one call. Tenants take turns,
+// so that a busy one does not fill the list.
+class LatestTasks {
  public:
-  static constexpr std::size_t most_shown = 20, most_stages = 200;
+  static constexpr std::size_t most_shown = 20;
 
   static std::vector<std::string_view> fields();
 
   void add(const Record& record);  // in any order
-  // The latest that have more to them than one call, newest first. One whose first call was not
-  // added is left out.
+  void add(const std::optional<std::string>& tenant, std::int64_t task);
+  [[nodiscard]] std::set<std::int64_t> chosen() const;
+
+ private:
+  std::map<std::optional<std::string>, std::set<std::int64_t, std::greater<>>> by_tenant_;
+};
+
+class TaskLog {
+ public:
+  static constexpr std::size_t most_stages = 200;
+
+  static std::vector<std::string_view> fields();
+
+  void add(const Record& record);  // in any order
+  // Those that LatestTasks chooses, newest first. One whose first call was not added is left out.
   [[nodiscard]] std::vector<Waterfall> latest() const;
 
  private:
   struct Call {
     WallTime started_at;
     Stage stage;
-    std::optional<std::string> trace_id, spans;
+    std::optional<std::string> trace_id, spans, tenant;
   };
 
   static Waterfall waterfall_of(std::int64_t task, const std::vector<Call>& calls);

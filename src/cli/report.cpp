@@ -89,11 +89,12 @@ bool is_all_before(const StoredRun& stored, const ResultInfo& info, WallTime sin
 
 RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   RunSummary::Selection selection = flags.selection;
+  const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
   for (const StoredRun& stored : runs) {
     if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
       selection.runs.push_back(stored.run);
     if (stored.run.source == "serve" && flags.selects())
-      selection.request_tags.merge(stored.store->request_tag_names(stored.run.id));
+      selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
   }
   Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
   const auto pass = [&](const StoredRun& stored, const Scan& scan,
@@ -126,12 +127,14 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   return std::move(slicer).finish();
 }
 
-std::vector<Waterfall> latest_tasks(const StoredRun& stored) {
-  constexpr std::int64_t most_requests = 50'000;
-  if (stored.run.source != "serve") return {};
-  const Scan scan{TaskLog::fields(), stored.store->last_id(stored.run.id) - most_requests};
+std::vector<Waterfall> waterfalls_of(const StoredRun& stored,
+                                     const std::set<std::int64_t>& chosen) {
+  if (chosen.empty()) return {};
   TaskLog tasks;
-  stored.for_each_clients_call([&](const Record& record) { tasks.add(record); }, scan);
+  const auto take = [&](const Record& record) {
+    if (record.task && chosen.contains(*record.task)) tasks.add(record);
+  };
+  stored.for_each_clients_call(take, {TaskLog::fields(), *chosen.begin()});
   return tasks.latest();
 }
 
@@ -148,16 +151,22 @@ void point_to_findings(const Run& run) {
 
 RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
-  RunSummary summary{.run = runs.front().run, .tasks = latest_tasks(runs.front())};
+  RunSummary summary{.run = runs.front().run};
   SavingsLog savings;
+  LatestTasks latest;
+  std::vector<std::string_view> needs = SavingsLog::fields();
+  std::ranges::copy(LatestTasks::fields(), std::back_inserter(needs));
   for (const ResultInfo& info : runs.front().results) {
     const std::optional<std::string>& route = info.conditions.route;
-    const auto add = [&](const Record& record) { savings.add(*route, record); };
-    summary.results.push_back(
-        summarise(info, route ? runs.front().observe(info, add, SavingsLog::fields())
-                              : runs.front().observe(info)));
+    const auto add = [&](const Record& record) {
+      savings.add(*route, record);
+      latest.add(record);
+    };
+    summary.results.push_back(summarise(
+        info, route ? runs.front().observe(info, add, needs) : runs.front().observe(info)));
   }
   summary.savings = savings.totals();
+  summary.tasks = waterfalls_of(runs.front(), latest.chosen());
   return summary;
 }
 

@@ -1,6 +1,7 @@
 #include "store/database.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 
@@ -205,15 +206,18 @@ std::int64_t Database::last_id(const std::string& run_id) const {
   return row.integer(0);
 }
 
-std::set<std::string> Database::request_tag_names(const std::string& run_id) const {
+std::set<std::string> Database::request_tag_names(const std::string& run_id,
+                                                  std::string_view wanted) const {
   constexpr std::size_t most = 1'000;
   Statement row(
       connection_,
       fmt::format("SELECT request_tags FROM records WHERE {} AND request_tags NOT NULL", of_run),
       {run_id});
   std::set<std::string> names;
-  while (names.size() < most && row.step()) {
-    for (const auto& [name, value] : with_request_tags({}, row.text(0))) names.insert(name);
+  while (row.step()) {
+    for (const auto& [name, value] : with_request_tags({}, row.text(0))) {
+      if (names.size() < most || contains(wanted, name)) names.insert(name);
+    }
   }
   return names;
 }
@@ -221,6 +225,13 @@ std::set<std::string> Database::request_tag_names(const std::string& run_id) con
 void Database::for_each_record(const std::string& run_id, std::int64_t result,
                                const std::function<void(const Record&)>& visit,
                                const Scan& scan) const {
+  if (!scan.ids.empty()) {
+    select_records(connection_, scan.only,
+                   "AND id IN (SELECT value FROM json_each(?) WHERE value >= ?) ORDER BY id",
+                   {run_id, result, fmt::format("[{}]", fmt::join(scan.ids, ",")), scan.from_id},
+                   visit);
+    return;
+  }
   select_records(connection_, scan.only, "AND id >= ? ORDER BY id", {run_id, result, scan.from_id},
                  visit);
 }

@@ -23,6 +23,7 @@ void check_apart(const std::string& output_path, const std::string& database_pat
 struct Scan {
   std::vector<std::string_view> only;  // fields; with none, all. The others keep their defaults.
   std::int64_t from_id = 0;
+  std::span<const std::int64_t> ids;  // where there are any, only these
 };
 
 // The stored runs. Several processes may use one file at once. Everything here throws Error.
@@ -58,7 +59,9 @@ class Database {
   };
   [[nodiscard]] Counts counts(const std::string& run_id) const;
   [[nodiscard]] std::int64_t last_id(const std::string& run_id) const;  // in any result; 0 for none
-  [[nodiscard]] std::set<std::string> request_tag_names(const std::string& run_id) const;
+  // Clients choose them, so past the first 1,000 it gives only those that occur in `wanted`.
+  [[nodiscard]] std::set<std::string> request_tag_names(const std::string& run_id,
+                                                        std::string_view wanted) const;
 
   // In send order. `visit` must not use this store.
   void for_each_record(const std::string& run_id, std::int64_t result,

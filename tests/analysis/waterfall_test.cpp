@@ -52,5 +52,18 @@ TEST(Waterfall, LeavesOutALoneCallAndATaskWhoseStartIsGone) {
   EXPECT_TRUE(log.latest().empty());
 }
 
+TEST(Waterfall, ABusyTenantLeavesRoomForAnothersTasks) {
+  TaskLog log;
+  for (std::int64_t id = 0; id < 100; ++id) {
+    Record record = call(id, id, 0ms, 1, "search;dur=1");
+    record.tenant = id < 3 ? "quiet" : "busy";
+    log.add(record);
+  }
+  std::vector<std::int64_t> shown;
+  for (const Waterfall& each : log.latest()) shown.push_back(each.task);
+  EXPECT_EQ(shown, (std::vector<std::int64_t>{99, 98, 97, 96, 95, 94, 93, 92, 91, 90,
+                                              89, 88, 87, 86, 85, 84, 83, 2,  1,  0}));
+}
+
 }  // namespace
 }  // namespace tokenpace
