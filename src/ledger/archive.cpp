@@ -30,7 +30,8 @@ void Archive::add(Batch batch) {
       results_[result.index] = std::move(result);
   }
   const std::int64_t weight = std::ssize(batch.records);
-  batches_.put(std::move(batch), weight);
+  const TenantId tenant = batch.tenant;
+  batches_.put(std::move(batch), weight, tenant);
 }
 
 void Archive::close() {
@@ -57,10 +58,8 @@ void Archive::run() {
 
 // The run is written with every batch, since a user or another gateway may have deleted it.
 void Archive::save(const std::vector<Batch>& batches, bool last) {
-  std::int64_t count = 0;
   std::set<std::int64_t> used;
   for (const Batch& batch : batches) {
-    count += std::ssize(batch.records);
     for (const Record& record : batch.records) used.insert(record.result);
   }
   std::vector<ResultInfo> results;
@@ -83,7 +82,8 @@ void Archive::save(const std::vector<Batch>& batches, bool last) {
     });
     problem_.clear();
   } catch (const Error& error) {
-    batches_.count_dropped(count);
+    for (const Batch& batch : batches)
+      batches_.count_dropped(std::ssize(batch.records), batch.tenant);
     problem_ = std::string("The cause: ") + error.what();
   }
 }

@@ -23,6 +23,7 @@ class Archive {
   struct Batch {
     std::vector<ResultInfo> results;  // those that are new or have changed
     std::vector<Record> records;
+    TenantId tenant = everyone;  // of the records
   };
 
   // Throws Error, unless the disk is merely full or busy.
@@ -33,7 +34,9 @@ class Archive {
 
   void add(Batch batch);
   void close();  // after writing what waits
-  [[nodiscard]] std::int64_t dropped() const { return batches_.dropped(); }
+  [[nodiscard]] std::int64_t dropped(TenantId viewer = everyone) const {
+    return batches_.dropped(viewer);
+  }
 
  private:
   void run();
