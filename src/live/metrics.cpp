@@ -51,31 +51,12 @@ prometheus::Counter& counter(prometheus::Registry& registry, const std::string& 
 
 class RequestMeter final : public Metrics::Meter {
  public:
-  // Its counters start at zero, so that the first failure shows as an increase.
   RequestMeter(prometheus::Registry& registry, const Target& target, const Conditions& conditions,
                std::span<const Clause> clauses)
-      : registry_(registry), labels_{{"target", target.name}} {
-    if (conditions.route) labels_["route"] = *conditions.route;
-    for (const std::string_view status : names_of(Status{})) {
-      by_status_.push_back(&counter(registry, "tokenpace_requests_total",
-                                    "Requests that have ended, by how.",
-                                    with(labels_, "status", std::string(status))));
-    }
-    for (const Clause& clause : clauses) {
-      const Metrics::Labels labels = with(labels_, "clause", clause_text(clause));
-      const auto judged = [&](const char* outcome) {
-        return &counter(registry, "tokenpace_clause_requests_total",
-                        "Requests judged against a clause of the budget.",
-                        with(labels, "outcome", outcome));
-      };
-      judged_.push_back({clause, judged("met"), judged("missed")});
-      prometheus::BuildGauge()
-          .Name("tokenpace_clause_allowed_miss_ratio")
-          .Help("The share of requests that may miss a clause.")
-          .Register(registry)
-          .Add(labels)
-          .Set(clause.allowed_miss_rate());
-    }
+      : registry_(registry), counter_labels_{{"target", target.name}} {
+    if (conditions.route) counter_labels_["route"] = *conditions.route;
+    for (const Clause& clause : clauses) judged_.push_back({clause});
+    labels_ = counter_labels_;
     labels_.insert({{"gen_ai_operation_name", operation_of(conditions.api)},
                     {"gen_ai_provider_name", provider_of(target)}});
     if (!target.url.host.empty())
@@ -86,9 +67,16 @@ class RequestMeter final : public Metrics::Meter {
     own_limits_ = refusals_are_own(conditions);
   }
 
+  void start_at_zero() {
+    for (std::size_t status = 0; status < by_status_.size(); ++status) requests(status);
+    for (Judged& judged : judged_) {
+      for (const bool missed : {false, true}) outcomes(judged, missed);
+    }
+  }
+
   void observe(const Record& record) override {
     static const Histograms all;
-    by_status_.at(static_cast<std::size_t>(record.status))->Increment();
+    requests(static_cast<std::size_t>(record.status)).Increment();
     if (record.status == Status::cancelled) return;
     if (!judged_.empty() && !(own_limits_ && record.quota == QuotaHit::rate))
       judge(sample_of(record));
@@ -114,12 +102,37 @@ class RequestMeter final : public Metrics::Meter {
  private:
   struct Judged {
     Clause clause;
-    prometheus::Counter *met, *missed;
+    prometheus::Counter *met{}, *missed{};
   };
 
   static Metrics::Labels with(Metrics::Labels labels, const char* name, std::string value) {
     labels[name] = std::move(value);
     return labels;
+  }
+
+  prometheus::Counter& requests(std::size_t status) {
+    prometheus::Counter*& kept = by_status_.at(status);
+    if (kept == nullptr) {
+      kept = &counter(registry_, "tokenpace_requests_total", "Requests that have ended, by how.",
+                      with(counter_labels_, "status", std::string(names_of(Status{}).at(status))));
+    }
+    return *kept;
+  }
+
+  prometheus::Counter& outcomes(Judged& judged, bool missed) {
+    prometheus::Counter*& kept = missed ? judged.missed : judged.met;
+    if (kept != nullptr) return *kept;
+    const Metrics::Labels labels = with(counter_labels_, "clause", clause_text(judged.clause));
+    prometheus::BuildGauge()
+        .Name("tokenpace_clause_allowed_miss_ratio")
+        .Help("The share of requests that may miss a clause.")
+        .Register(registry_)
+        .Add(labels)
+        .Set(judged.clause.allowed_miss_rate());
+    kept = &counter(registry_, "tokenpace_clause_requests_total",
+                    "Requests judged against a clause of the budget.",
+                    with(labels, "outcome", missed ? "missed" : "met"));
+    return *kept;
   }
 
   prometheus::Histogram& series(const Histogram& histogram, const Metrics::Labels& labels) {
@@ -137,16 +150,16 @@ class RequestMeter final : public Metrics::Meter {
   }
 
   void judge(const Sample& sample) {
-    for (const auto& [clause, met, missed] : judged_) {
-      if (outcome_of(sample, clause) != Outcome::left_out)
-        (misses(sample, clause) ? missed : met)->Increment();
+    for (Judged& judged : judged_) {
+      if (outcome_of(sample, judged.clause) != Outcome::left_out)
+        outcomes(judged, misses(sample, judged.clause)).Increment();
     }
   }
 
   prometheus::Registry& registry_;
-  Metrics::Labels labels_;
+  Metrics::Labels counter_labels_, labels_;
   bool own_limits_ = false;
-  std::vector<prometheus::Counter*> by_status_;
+  std::array<prometheus::Counter*, names_of(Status{}).size()> by_status_{};
   std::vector<Judged> judged_;
   prometheus::Histogram *duration_{}, *ttft_{}, *ttfo_{}, *tpot_{}, *input_{}, *output_{},
       *queue_{};
@@ -201,7 +214,7 @@ std::unique_ptr<Metrics::Meter> Metrics::meter(const Target& target, const Condi
 }
 
 void Metrics::introduce(const Target& target, std::span<const Clause> clauses) {
-  meter(target, {}, clauses);
+  RequestMeter(state_->registry, target, {}, clauses).start_at_zero();
 }
 
 void Metrics::observe(const Record& record, const Target& target, std::span<const Clause> clauses) {

@@ -30,7 +30,8 @@ class Metrics {
   void introduce(const Target& target, std::span<const Clause> clauses);
   void observe(const Record& record, const Target& target, std::span<const Clause> clauses);
 
-  // For many records of one kind: it looks each series up once. It must not outlive the metrics.
+  // For many records of one kind: it looks each series up once, and makes it when it is first used,
+  // since a gateway has many kinds. It must not outlive the metrics.
   class Meter {
    public:
     virtual ~Meter() = default;
