@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "gateway/gauges.h"
 #include "gateway/seeding.h"
 
 namespace tokenpace::gateway {
@@ -21,22 +22,6 @@ net::ServerSettings share_of(const GatewaySettings& settings) {
           .max_connections = static_cast<std::size_t>(
               (settings.max_connections + settings.threads - 1) / settings.threads),
           .patience = settings.client_timeout};
-}
-
-void set_cache_metrics(live::Metrics& metrics, const Route& route) {
-  RouteCache& cache = *route.memory.cache;
-  const auto size = cache.answers.size();
-  metrics.set("tokenpace_cache_answers", "Answers in a route's cache.", {{"route", route.name}},
-              static_cast<double>(size.answers));
-  metrics.set("tokenpace_cache_bytes", "Their size.", {{"route", route.name}},
-              static_cast<double>(size.bytes));
-  if (!route.embedder) return;
-  const cache::Audit::Standing audit = cache.audit.standing();
-  metrics.set("tokenpace_semantic_paused", "1 while too many checks of semantic hits fail.",
-              {{"route", route.name}}, audit.serving ? 0 : 1);
-  for (const auto& [outcome, total] : {std::pair{"right", audit.right}, {"wrong", audit.wrong}})
-    metrics.raise_to("tokenpace_semantic_checks_total", "Semantic hits that were asked again.",
-                     {{"route", route.name}, {"outcome", outcome}}, static_cast<double>(total));
 }
 
 }  // namespace
@@ -68,14 +53,15 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
   url_ = address.scheme + "://" + address.host_and_port();
 
   desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
-  commons_.page = [this](ledger::TenantId /*viewer*/, bool data_only,
-                         std::function<void(std::string)> answer) {
-    desk_->ask(data_only, std::move(answer));
-  };
-  commons_.metrics = [this](ledger::TenantId /*viewer*/, std::function<void(std::string)> answer) {
-    ledger_.with_metrics([this, answer = std::move(answer)](live::Metrics& metrics) {
-      answer(render_metrics(metrics));
-    });
+  commons_.page = std::bind_front(&ledger::Desk::ask, &*desk_);
+  commons_.metrics = [this](ledger::TenantId viewer, std::function<void(std::string)> answer) {
+    const auto add_gauges = [this, viewer](live::Metrics& metrics,
+                                           const ledger::TrafficStats& traffic) {
+      if (replica_) add_cluster_gauges(metrics, replica_->standing());
+      if (viewer == ledger::everyone)
+        add_shared_gauges(metrics, traffic, standing(), *plan(), commons_);
+    };
+    ledger_.scrape({viewer, add_gauges, std::move(answer)});
   };
   warmer_.emplace(*workers_.front());
   run_batches();
@@ -203,40 +189,6 @@ ledger::Standing Gateway::standing() {
     }
   });
   return found;
-}
-
-std::string Gateway::render_metrics(live::Metrics& metrics) {
-  const ledger::Standing found = standing();
-  // In a registry of their own, so that what a reload removed is gone.
-  live::Metrics present;
-  for (const auto& route : found.routes)
-    present.set("tokenpace_queued", "Requests that wait for a slot.", {{"route", route.name}},
-                static_cast<double>(route.queued));
-  for (const auto& target : found.targets) {
-    const live::Metrics::Labels labels{{"target", target.name}};
-    present.set("tokenpace_in_flight", "Requests that are open at a target.", labels,
-                static_cast<double>(target.in_flight));
-    present.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,
-                target.ejected ? 1 : 0);
-  }
-  if (const auto& cluster = found.cluster) {
-    present.set("tokenpace_cluster_up", "1 while state is shared through Redis.", {},
-                cluster->up ? 1 : 0);
-    present.set("tokenpace_cluster_replicas", "Replicas that this one hears, itself included.", {},
-                static_cast<double>(cluster->replicas));
-  }
-  const std::shared_ptr<const Plan> current = plan();
-  for (const auto& [name, route] : current->routes) {
-    if (route.memory.cache) set_cache_metrics(present, route);
-  }
-  metrics.raise_to("tokenpace_passed_through_total",
-                   "Requests that call no model, which leave no record.", {},
-                   static_cast<double>(commons_.passed_through));
-  metrics.raise_to(
-      "tokenpace_turned_away_total",
-      "Requests refused for their key, origin, size or framing, which leave no record.", {},
-      static_cast<double>(commons_.turned_away));
-  return metrics.render() + present.render();
 }
 
 }  // namespace tokenpace::gateway

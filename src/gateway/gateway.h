@@ -56,14 +56,16 @@ class Gateway {
   void stop();  // ends what is still open, and stores every record
 
   [[nodiscard]] ledger::Standing standing();
-  [[nodiscard]] ledger::Ledger::Totals totals() { return ledger_.totals(); }
+  struct Totals {
+    std::int64_t dropped_records = 0;
+  };
+  [[nodiscard]] Totals totals() const { return {ledger_.dropped_records()}; }
 
  private:
   void adopt(Setup setup);
   void run_batches();
   [[nodiscard]] std::shared_ptr<const Plan> plan();
   void seed(const Plan& plan, const Plan* earlier);
-  std::string render_metrics(live::Metrics& metrics);
 
   std::string database_path_, shelf_path_;
   ledger::Ledger ledger_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "analysis/slicer.h"
 #include "core/error.h"
 #include "core/json_writer.h"
@@ -11,19 +13,26 @@
 namespace tokenpace::ledger {
 namespace {
 
-std::string live_json(const Standing& standing, const Ledger::Totals& totals) {
+// Queues, open requests and health move with everyone's traffic, so a key is shown none of them.
+std::string live_json(const Standing& standing, const std::map<std::string, Tally>& tallies,
+                      std::int64_t dropped_records, TenantId viewer) {
+  const auto if_sees_all = [&](Value value) {
+    return viewer == everyone ? std::move(value) : Value{};
+  };
   std::string out;
   JsonWriter json(out);
   json.begin_object().field("at", wall_now()).key("routes").begin_array();
   for (const auto& [name, budget, queued, semantic_paused] : standing.routes) {
-    const Tally tally = totals.routes.contains(name) ? totals.routes.at(name) : Tally{};
-    json.begin_object().text("route", name).field("budget", budget).field("queued", queued);
+    if (viewer != everyone && !tallies.contains(name)) continue;
+    const Tally tally = tallies.contains(name) ? tallies.at(name) : Tally{};
+    json.begin_object().text("route", name).field("budget", budget);
+    json.key("queued").value(if_sees_all(queued));
     json.field("requests", tally.requests)
         .field("failed", tally.failed)
         .field("met", tally.met)
         .field("missed", tally.missed);
     json.field("hedged", tally.hedged).field("failed_over", tally.failed_over);
-    json.field("semantic_paused", semantic_paused).key("techniques").begin_array();
+    json.key("semantic_paused").value(if_sees_all(semantic_paused)).key("techniques").begin_array();
     for (const auto& [technique, own] : tally.techniques) {
       json.begin_object().field("technique", technique).field("requests", own.requests);
       json.field("cut_short", own.cut_short)
@@ -36,6 +45,7 @@ std::string live_json(const Standing& standing, const Ledger::Totals& totals) {
   }
   json.end_array().key("targets").begin_array();
   for (const auto& [name, in_flight, ejected, paused] : standing.targets) {
+    if (viewer != everyone) break;
     json.begin_object().text("target", name).field("in_flight", in_flight);
     json.field("ejected", ejected).field("paused", paused).end_object();
   }
@@ -44,7 +54,7 @@ std::string live_json(const Standing& standing, const Ledger::Totals& totals) {
     json.key("cluster").begin_object().field("up", cluster->up);
     json.field("replicas", cluster->replicas).end_object();
   }
-  json.field("dropped_records", totals.dropped_records).end_object();
+  json.field("dropped_records", dropped_records).end_object();
   return out;
 }
 
@@ -61,6 +71,23 @@ void label_by_route(RunSummary& summary) {
   }
 }
 
+// The run's ids count everyone's requests, so a key's page numbers its own.
+class OwnIds {
+ public:
+  explicit OwnIds(const RecentRequests::Selection& recent) : first_(recent.missing) {
+    for (const auto& [result, ids] : recent.ids) ids_.insert(ids_.end(), ids.begin(), ids.end());
+    std::ranges::sort(ids_);
+  }
+
+  [[nodiscard]] std::int64_t of(std::int64_t id) const {
+    return first_ + (std::ranges::lower_bound(ids_, id) - ids_.begin());
+  }
+
+ private:
+  std::int64_t first_;
+  std::vector<std::int64_t> ids_;
+};
+
 }  // namespace
 
 Desk::Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing)
@@ -76,38 +103,53 @@ Desk::~Desk() {
   thread_.join();
 }
 
-void Desk::ask(bool data_only, std::function<void(std::string)> answer) {
-  questions_.put({data_only, std::move(answer)});
+void Desk::ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer) {
+  questions_.put({viewer, data_only, std::move(answer)}, 1, viewer);
 }
 
 void Desk::run() {
   give_way();
-  for (std::vector<Question> questions; questions_.take(questions, {});) {
-    if (questions.empty()) continue;
-    if (const Instant began = now(); began >= stale_at_) {
-      refresh();
-      // However many watch, and however slow the disk, this takes at most a tenth of one core.
-      stale_at_ = began + std::max<Duration>(10 * (now() - began), 1s);
-    }
-    for (const auto& [data_only, answer] : questions)
-      answer(data_only ? render_page_data(page_, summary_) : render_page(page_, summary_));
+  for (std::vector<Question> questions; questions_.take(questions, {}, 1min);) {
+    std::erase_if(views_,
+                  [at = now()](const auto& each) { return at > each.second.stale_at + 1min; });
+    for (const Question& question : questions) question.answer(text_for(question));
   }
 }
 
-RunSummary Desk::read() {
-  if (!database_) database_.emplace(path_);
-  const std::vector<ResultInfo> results = database_->results(run_.id);
-  Slicer slicer({.runs = {run_}, .by = {"route", "budget"}}, std::nullopt);
-  Scan scan{slicer.fields(), database_->last_id(run_.id) - most_requests + 1};
+const std::string& Desk::text_for(const Question& question) {
+  View& view = views_[question.viewer];
+  if (const Instant began = now(); began >= view.stale_at) {
+    refresh(view, question.viewer);
+    // However many watch, and however slow the disk, this takes at most a tenth of one core.
+    view.stale_at = began + std::max<Duration>(10 * std::ssize(views_) * (now() - began), 1s);
+  }
+  std::string& text = question.data_only ? view.data : view.html;
+  if (text.empty())
+    text = (question.data_only ? render_page_data : render_page)(view.page, view.summary);
+  return text;
+}
+
+RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
+  if (!database_ || database_->replaced()) database_.emplace(path_);
+  // The command line and its tags are the operator's, and may name other tenants.
+  const Run run = viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
+  Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
+  Scan scan{slicer.fields()};
   std::ranges::copy(TaskLog::fields(), std::back_inserter(scan.only));
+  const auto own_ids = viewer == everyone ? std::nullopt : std::optional(OwnIds(traffic.recent));
   TaskLog tasks;
-  for (const ResultInfo& info : results) {
-    slicer.begin({&run_, &info});
-    const auto take = [&](const Record& record) {
-      slicer.add(record);
-      tasks.add(record);
-    };
-    database_->for_each_record(run_.id, info.index, take, scan);
+  const auto take = [&](Record record) {
+    // An earlier task may lack some of its calls.
+    if (record.task < traffic.recent.complete_from) record.task.reset();
+    if (own_ids) record.id = own_ids->of(record.id);
+    if (own_ids && record.task) record.task = own_ids->of(*record.task);
+    slicer.add(record);
+    tasks.add(record);
+  };
+  for (const ResultInfo& info : traffic.results) {
+    slicer.begin({&run, &info});
+    scan.ids = traffic.recent.ids.at(info.index);
+    database_->for_each_record(run.id, info.index, take, scan);
   }
   RunSummary summary = std::move(slicer).finish();
   summary.selection.reset();
@@ -116,28 +158,44 @@ RunSummary Desk::read() {
   return summary;
 }
 
-void Desk::refresh() {
+void Desk::refresh(View& view, TenantId viewer) {
+  const TrafficStats::Snapshot traffic = ledger_.snapshot(viewer);
   std::vector<Warning> warnings;
   try {
-    summary_ = read();
+    view.summary = read(traffic, viewer);
   } catch (const Error& error) {
     warnings.push_back(
-        {"store_failed", std::string("The charts are out of date: ") + error.what()});
+        {"store_failed",
+         std::string("The charts are out of date: ") +
+             (viewer == everyone ? error.what() : "the gateway cannot read its store.")});
   }
-  const Ledger::Totals totals = ledger_.totals();
-  if (totals.dropped_records > 0) {
+  const std::int64_t dropped = ledger_.dropped_records(viewer);
+  if (dropped > 0) {
     warnings.push_back({"records_dropped",
                         fmt::format("The store could not take {}, which the charts therefore lack.",
-                                    count_of(totals.dropped_records, "record"))});
+                                    count_of(dropped, "record"))});
   }
-  page_ = page_of(summary_, "serve");
-  if (summary_.results.empty())
-    page_.headline = {"READY", Ink::bold, {"No request has been stored yet."}};
-  page_.live = live_json(standing_(), totals);
-  page_.warnings.insert(page_.warnings.begin(), warnings.begin(), warnings.end());
-  page_.facts.push_back(
-      {"Shown", fmt::format("up to the last {} requests", format_count(most_requests))});
-  page_.facts.push_back({"Kept", retention_ ? "for " + format_duration(*retention_) : "for ever"});
+  if (const auto rows = static_cast<std::int64_t>(traffic.recent.groups_left_out); rows > 0) {
+    warnings.push_back(
+        {"rows_left_out",
+         fmt::format("The page has no room for {}. To see them, use tokenpace report with --where.",
+                     count_of(rows, "more row"))});
+  }
+  Page& page = view.page = page_of(view.summary, "serve");
+  if (view.summary.results.empty())
+    page.headline = {"READY",
+                     Ink::bold,
+                     {viewer == everyone ? "No request has been stored yet."
+                                         : "No request of this key has been stored yet."}};
+  page.live = live_json(standing_(), traffic.routes, dropped, viewer);
+  page.warnings.insert(page.warnings.begin(), warnings.begin(), warnings.end());
+  page.facts.push_back(
+      {"Shown", fmt::format("up to the last {} requests{}",
+                            format_count(std::int64_t{RecentRequests::default_capacity}),
+                            viewer == everyone ? "" : " of this key")});
+  page.facts.push_back({"Kept", retention_ ? "for " + format_duration(*retention_) : "for ever"});
+  view.data.clear();
+  view.html.clear();
 }
 
 }  // namespace tokenpace::ledger

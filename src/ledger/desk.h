@@ -37,28 +37,35 @@ struct Standing {
   std::optional<Cluster> cluster;
 };
 
-// Makes the live page from the store, on a thread of its own, and at most once a second.
+// Makes each viewer's live page from the store, on a thread of its own, and at most once a second.
 class Desk {
  public:
-  static constexpr std::int64_t most_requests = 50'000;
-
   Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing);
   ~Desk();
   Desk(const Desk&) = delete;
   Desk& operator=(const Desk&) = delete;
 
   // From any thread. The answer comes on the desk's.
-  void ask(bool data_only, std::function<void(std::string)> answer);
+  void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer);
 
  private:
   struct Question {
+    TenantId viewer = everyone;
     bool data_only = false;
     std::function<void(std::string)> answer;
   };
 
+  struct View {
+    RunSummary summary;
+    Page page;
+    std::string data, html;  // each made when it is first asked for
+    Instant stale_at;
+  };
+
   void run();
-  void refresh();
-  RunSummary read();
+  const std::string& text_for(const Question& question);
+  void refresh(View& view, TenantId viewer);
+  RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer);
 
   std::string path_;
   Run run_;
@@ -66,9 +73,7 @@ class Desk {
   Ledger& ledger_;
   std::function<Standing()> standing_;
   std::optional<Database> database_;
-  RunSummary summary_;
-  Page page_;
-  Instant stale_at_;
+  std::map<TenantId, View> views_;  // of those who have asked lately
   Mailbox<Question> questions_{100'000};
   std::thread thread_;
 };

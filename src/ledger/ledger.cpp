@@ -1,42 +1,11 @@
 #include "ledger/ledger.h"
 
+#include <map>
+
 #include "core/hash.h"
 #include "core/scheduling.h"
 
 namespace tokenpace::ledger {
-
-namespace {
-
-void publish_techniques(live::Metrics& metrics, const std::string& route, const Tally& tally) {
-  const auto count = [&](const char* name, const char* help, live::Metrics::Labels labels,
-                         std::int64_t total) {
-    labels["route"] = route;
-    if (total > 0) metrics.raise_to(name, help, labels, static_cast<double>(total));
-  };
-  for (const auto& [technique, own] : tally.techniques) {
-    const live::Metrics::Labels labels{{"route", route},
-                                       {"technique", std::string(name_of(technique))}};
-    count("tokenpace_applied_total", "Requests that a technique was applied to.", labels,
-          own.requests);
-    count("tokenpace_cut_short_total", "Answers that ended at the gateway's output limit.", {},
-          own.cut_short);
-    if (own.saved_ms)
-      metrics.set("tokenpace_saved_seconds",
-                  "The waiting that a technique has saved, less what it added: an estimate.",
-                  labels, *own.saved_ms / 1e3);
-    if (own.saved_usd)
-      metrics.set("tokenpace_saved_usd",
-                  "The money that a technique has saved, less what it spent: an estimate.", labels,
-                  *own.saved_usd);
-  }
-  for (const auto& [outcome, total] :
-       {std::pair{"hit", tally.cache_hits}, {"miss", tally.cache_misses}})
-    count("tokenpace_cache_lookups_total", "In the response cache.", {{"outcome", outcome}}, total);
-  count("tokenpace_prefix_breaks_total",
-        "Prompts that repeated an earlier one, but only after a change.", {}, tally.prefix_breaks);
-}
-
-}  // namespace
 
 Ledger::Ledger(const LedgerSettings& settings, Log& log)
     : log_(log),
@@ -47,18 +16,23 @@ Ledger::Ledger(const LedgerSettings& settings, Log& log)
 }
 
 void Ledger::add(Entry&& entry, Record&& record) {
-  ended_.put({std::move(entry), std::move(record)});
+  const TenantId tenant = entry.tenant;
+  ended_.put({std::move(entry), std::move(record)}, 1, tenant);
 }
 
-Ledger::Totals Ledger::totals() {
-  const std::scoped_lock lock(mutex_);
-  return {tallies_, ended_.dropped() + archive_.dropped()};
+TrafficStats::Snapshot Ledger::snapshot(TenantId viewer) {
+  const std::scoped_lock lock(books_mutex_);
+  return books_.stats(viewer).snapshot();
 }
 
-void Ledger::with_metrics(std::function<void(live::Metrics&)> work) {
+std::int64_t Ledger::dropped_records(TenantId viewer) const {
+  return ended_.dropped(viewer) + archive_.dropped(viewer);
+}
+
+void Ledger::scrape(Scrape scrape) {
   {
-    const std::scoped_lock lock(mutex_);
-    asked_.push_back(std::move(work));
+    const std::scoped_lock lock(scrapes_mutex_);
+    scrapes_.push_back(std::move(scrape));
   }
   ended_.hurry();
 }
@@ -72,53 +46,61 @@ void Ledger::close() {
 
 void Ledger::run() {
   give_way();
-  std::vector<std::function<void(live::Metrics&)>> asked;
+  std::vector<Scrape> scrapes;
   for (std::vector<std::pair<Entry, Record>> ended; ended_.take(ended, 20ms);) {
-    Archive::Batch batch;
-    batch.records.reserve(ended.size());
-    for (auto& [entry, record] : ended) {
-      books_.enter(entry, record);
-      log_.request(record, *entry.account->conditions.route);
-      if (traces_ && (!entry.trace || entry.trace->sampled))
-        traces_->add(otlp_spans(entry, record, run_seed_));
-      batch.records.push_back(std::move(record));
+    enter(ended);
+    std::map<TenantId, std::string> texts;
+    for (const Scrape& scrape : std::exchange(scrapes, {})) {
+      if (!texts.contains(scrape.viewer)) texts[scrape.viewer] = render_metrics(scrape);
+      scrape.answer(texts[scrape.viewer]);
     }
-    batch.results = books_.take_changed();
-    if (!ended.empty()) archive_.add(std::move(batch));
-    if (!asked.empty()) publish();
-    for (const auto& work : std::exchange(asked, {})) work(metrics_);
-    // A question that came during this batch waits for the next, which holds all that preceded it.
-    const std::scoped_lock lock(mutex_);
-    tallies_ = books_.tallies();
-    asked.swap(asked_);
-    if (!asked.empty()) ended_.hurry();
+    // A scrape that came during this batch waits for the next, which holds all that preceded it.
+    const std::scoped_lock lock(scrapes_mutex_);
+    scrapes.swap(scrapes_);
+    if (!scrapes.empty()) ended_.hurry();
   }
 }
 
-void Ledger::publish() {
-  const auto count = [&](const char* name, const char* help, const live::Metrics::Labels& labels,
-                         std::int64_t total) {
-    metrics_.raise_to(name, help, labels, static_cast<double>(total));
-  };
-  for (const auto& [route, tally] : books_.tallies()) {
-    for (const auto& [outcome, total] : {std::pair{"met", tally.met}, {"missed", tally.missed}}) {
-      count("tokenpace_budget_requests_total",
-            "Requests that had a budget, by whether they met its every clause.",
-            {{"route", route}, {"outcome", outcome}}, total);
-    }
-    count("tokenpace_hedges_total", "Requests of which a copy went to a second target.",
-          {{"route", route}}, tally.hedged);
-    count("tokenpace_failovers_total", "Requests that were tried again after a failure.",
-          {{"route", route}}, tally.failed_over);
-    publish_techniques(metrics_, route, tally);
+void Ledger::enter(std::vector<std::pair<Entry, Record>>& ended) {
+  const std::scoped_lock lock(books_mutex_);
+  // Each tenant's go apart, so that a store which falls behind drops those of the busiest.
+  std::map<TenantId, Archive::Batch> batches;
+  std::map<TenantId, std::size_t> counts;
+  for (const auto& [entry, record] : ended) ++counts[entry.tenant];
+  for (const auto& [tenant, count] : counts) batches[tenant].records.reserve(count);
+  for (auto& [entry, record] : ended) {
+    books_.enter(entry, record);
+    log_.request(record, *entry.account->conditions.route, entry.tenant);
+    if (traces_ && (!entry.trace || entry.trace->sampled))
+      traces_->add(otlp_spans(entry, record, run_seed_));
+    batches[entry.tenant].records.push_back(std::move(record));
   }
-  count("tokenpace_records_dropped_total", "Records that the store could not take.", {},
-        ended_.dropped() + archive_.dropped());
-  count("tokenpace_log_lines_dropped_total", "Lines that the log's reader was too slow for.", {},
-        log_.dropped());
-  if (traces_)
-    count("tokenpace_traces_dropped_total", "Requests whose spans the collector did not take.", {},
-          traces_->dropped());
+  for (auto& [tenant, batch] : batches) {
+    batch.tenant = tenant;
+    batch.results = books_.take_changed();
+    archive_.add(std::move(batch));
+  }
+}
+
+std::string Ledger::render_metrics(const Scrape& scrape) {
+  // In a registry of their own, so that what a reload removed is gone.
+  live::Metrics present;
+  const auto count = [&](const char* name, const char* help, std::int64_t total) {
+    present.raise_to(name, help, {}, static_cast<double>(total));
+  };
+  count("tokenpace_records_dropped_total", "Records that the store could not take.",
+        dropped_records(scrape.viewer));
+  if (scrape.viewer == everyone) {
+    count("tokenpace_log_lines_dropped_total", "Lines that the log's reader was too slow for.",
+          log_.dropped());
+    if (traces_)
+      count("tokenpace_traces_dropped_total", "Requests whose spans the collector did not take.",
+            traces_->dropped());
+  }
+  const std::scoped_lock lock(books_mutex_);
+  TrafficStats& traffic = books_.stats(scrape.viewer);
+  scrape.add_gauges(present, traffic);
+  return traffic.render_metrics() + present.render();
 }
 
 }  // namespace tokenpace::ledger

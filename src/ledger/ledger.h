@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -35,32 +34,35 @@ class Ledger {
 
   void add(Entry&& entry, Record&& record);
 
-  struct Totals {
-    std::map<std::string, Tally> routes;
-    std::int64_t dropped_records = 0;
-  };
-  [[nodiscard]] Totals totals();
+  [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
+  [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
 
-  // Calls back on the ledger's thread, once all that was added before is counted.
-  void with_metrics(std::function<void(live::Metrics&)> work);
+  // Both functions are called on the ledger's thread, once all that was added before is counted.
+  // Scrapes by one viewer that wait together get one text.
+  struct Scrape {
+    TenantId viewer = everyone;
+    std::function<void(live::Metrics&, const TrafficStats&)> add_gauges;
+    std::function<void(std::string)> answer;
+  };
+  void scrape(Scrape scrape);
 
   void close();  // after storing what waits
 
  private:
   void run();
-  void publish();
+  void enter(std::vector<std::pair<Entry, Record>>& ended);
+  std::string render_metrics(const Scrape& scrape);
 
   Log& log_;
-  live::Metrics metrics_;
-  Books books_{metrics_};
+  std::mutex books_mutex_;
+  Books books_;
   Archive archive_;
   std::optional<Traces> traces_;
   std::uint64_t run_seed_;
   Mailbox<std::pair<Entry, Record>> ended_{most_waiting};
 
-  std::mutex mutex_;
-  std::map<std::string, Tally> tallies_;
-  std::vector<std::function<void(live::Metrics&)>> asked_;
+  std::mutex scrapes_mutex_;
+  std::vector<Scrape> scrapes_;
   std::thread thread_;
 };
 

@@ -37,7 +37,7 @@ void Log::event(Level level, std::string_view name, std::string_view message,
   lines_.put(std::move(line));
 }
 
-void Log::request(const Record& record, std::string_view route) {
+void Log::request(const Record& record, std::string_view route, TenantId tenant) {
   const bool failed = record.status != Status::ok && record.status != Status::cancelled;
   if (detail_ < (failed ? Detail::failures : Detail::requests)) return;
   std::string line;
@@ -52,7 +52,7 @@ void Log::request(const Record& record, std::string_view route) {
     if (contains(logged, " " + std::string(name) + " ")) json.field(name, field);
   });
   json.end_object();
-  lines_.put(std::move(line));
+  lines_.put(std::move(line), 1, tenant);
 }
 
 void Log::run() {

@@ -26,7 +26,7 @@ class Log {
   // From any thread.
   void event(Level level, std::string_view name, std::string_view message,
              std::initializer_list<std::pair<std::string_view, Value>> fields = {});
-  void request(const Record& record, std::string_view route);
+  void request(const Record& record, std::string_view route, TenantId tenant);
   [[nodiscard]] std::int64_t dropped() const { return lines_.dropped(); }
 
  private:

@@ -291,7 +291,9 @@ export interface Serving {
   routes: ({
     route: string;
     budget: string | null;
-    semantic_paused: boolean;
+    // These two are null for a key that sees only its own traffic, which also gets no targets.
+    queued: number | null;
+    semantic_paused: boolean | null;
     techniques: {
       technique: string;
       requests: number;
@@ -300,10 +302,7 @@ export interface Serving {
       saved_ms: number | null;
       saved_usd: number | null;
     }[];
-  } & Record<
-    "requests" | "failed" | "met" | "missed" | "hedged" | "failed_over" | "queued",
-    number
-  >)[];
+  } & Record<"requests" | "failed" | "met" | "missed" | "hedged" | "failed_over", number>)[];
   targets: { target: string; in_flight: number; ejected: boolean; paused: boolean }[];
   cluster?: { up: boolean; replicas: number };
 }

@@ -9,7 +9,7 @@ function route(one: Serving["routes"][number]): Child {
     [one.failed, "failed"],
     [one.hedged, "hedged"],
     [one.failed_over, "failed over"],
-    [one.queued, "queued now"],
+    [one.queued ?? 0, "queued now"],
   ] as const;
   // Rounded down, so that one miss never reads as 100%.
   const inside = `${Math.floor((1000 * one.met) / judged) / 10}%`;
@@ -89,12 +89,13 @@ function replicas({ cluster }: Serving): Child {
       ? [badge("plain", countOf(cluster.replicas, "replica")), " These figures are this one's."]
       : [
           badge("bad", "Redis is down"),
-          " This replica goes on with its own cache, and allows each limit in full.",
+          " This replica goes on with its own cache, and keeps to its share of each limit.",
         ],
   );
 }
 
 export function routes(serving: Serving): Child {
+  if (serving.routes.length === 0) return null;
   return section(
     "now",
     "Routes",
@@ -103,7 +104,9 @@ export function routes(serving: Serving): Child {
     replicas(serving),
     h("dl", { class: "tiles" }, serving.routes.map(route)),
     techniques(serving),
-    h("h3", {}, "Targets"),
-    h("dl", { class: "tiles" }, serving.targets.map(target)),
+    serving.targets.length > 0 && [
+      h("h3", {}, "Targets"),
+      h("dl", { class: "tiles" }, serving.targets.map(target)),
+    ],
   );
 }
