@@ -1,4 +1,5 @@
 # Scrapes a watch on this machine: prometheus --config.file=deploy/prometheus.yml
+# A gateway needs an admin key: see prometheus-gateway.yml.
 global:
   scrape_interval: 30s
   evaluation_interval: 30s

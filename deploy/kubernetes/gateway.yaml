@@ -15,6 +15,12 @@ data:
 
     [keys.app]
     key_env = "APP_KEY"
+
+    # For Prometheus, which should scrape each pod, and the operator's page.
+    # Any other key is shown only its own requests.
+    [keys.admin]
+    key_env = "ADMIN_KEY"
+    admin = true
 ---
 apiVersion: apps/v1
 kind: Deployment
