@@ -172,7 +172,8 @@ Slicer::Group& Slicer::group_for(const Record& record) {
     if (!by_[i].fields.empty()) key_[i] = by_[i].value(origin_, record);
   }
   Group& group = groups_[key_];
-  if (groups_.size() > most_slices) {
+  // A run's own results are all shown, however many a gateway's tenants have made.
+  if (groups_.size() > most_slices && (!by_.empty() || selection_.runs.size() > 1)) {
     throw Error(fmt::format("that makes over {} slices.", format_count(most_slices)),
                 "Slice by fewer things or by coarser ones, or narrow it with --where or --since.");
   }

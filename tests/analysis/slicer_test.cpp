@@ -58,6 +58,17 @@ TEST(Slicing, PoolsRequestsAndNeverTheirPercentiles) {
   EXPECT_EQ(slice({quick, slow}, {}).results.size(), 2);
 }
 
+TEST(Slicing, JudgesEveryResultOfOneRunHoweverManyItHas) {
+  const tokenpace::Run run{.id = "a"};
+  const std::vector<ResultInfo> results(Slicer::most_slices + 1);
+  Slicer slicer({.runs = {run}}, "ttft=1s");
+  for (const ResultInfo& info : results) {
+    slicer.begin({&run, &info});
+    slicer.add(good_record(0));
+  }
+  EXPECT_EQ(std::move(slicer).finish().results.size(), results.size());
+}
+
 TEST(Slicing, LengthsFallInBucketsThatDouble) {
   const Stored run = stored(4, [](Record& record) {
     record.input_tokens = std::array{127, 128, 255, 1'024}.at(record.id);
