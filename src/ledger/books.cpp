@@ -88,4 +88,15 @@ TrafficStats& Books::stats(TenantId viewer) {
   return viewer == everyone ? all_ : tenants_[viewer].stats;
 }
 
+TrafficStats::Snapshot Books::snapshot(TenantId viewer) {
+  TrafficStats::Snapshot found = stats(viewer).snapshot();
+  if (viewer != everyone || found.recent.missing == 0) return found;
+  for (const auto& [id, tenant] : tenants_) {
+    if (id != everyone)
+      found.by_key.push_back(
+          tenant.stats.latest(RecentRequests::default_capacity / tenants_.size()));
+  }
+  return found;
+}
+
 }  // namespace tokenpace::ledger

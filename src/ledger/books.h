@@ -21,6 +21,7 @@ class Books {
   void enter(const Entry& entry, Record& record);
   std::vector<ResultInfo> take_changed();
   TrafficStats& stats(TenantId viewer);
+  TrafficStats::Snapshot snapshot(TenantId viewer);
 
  private:
   using Result = TrafficStats::Result;

@@ -71,6 +71,15 @@ void label_by_route(RunSummary& summary) {
   }
 }
 
+void add_tasks(TaskLog& tasks, const Database& database, const std::string& run_id,
+               const RecentRequests::Selection& recent) {
+  const auto take = [&](const Record& record) {
+    if (record.task >= recent.complete_from) tasks.add(record);
+  };
+  for (const auto& [result, ids] : recent.ids)
+    database.for_each_record(run_id, result, take, {.only = TaskLog::fields(), .ids = ids});
+}
+
 // The run's ids count everyone's requests, so a key's page numbers its own.
 class OwnIds {
  public:
@@ -144,13 +153,15 @@ RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
     if (own_ids) record.id = own_ids->of(record.id);
     if (own_ids && record.task) record.task = own_ids->of(*record.task);
     slicer.add(record);
-    tasks.add(record);
+    if (traffic.by_key.empty()) tasks.add(record);
   };
   for (const ResultInfo& info : traffic.results) {
     slicer.begin({&run, &info});
     scan.ids = traffic.recent.ids.at(info.index);
     database_->for_each_record(run.id, info.index, take, scan);
   }
+  for (const RecentRequests::Selection& recent : traffic.by_key)
+    add_tasks(tasks, *database_, run.id, recent);
   RunSummary summary = std::move(slicer).finish();
   summary.selection.reset();
   summary.tasks = tasks.latest();

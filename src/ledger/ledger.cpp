@@ -22,7 +22,7 @@ void Ledger::add(Entry&& entry, Record&& record) {
 
 TrafficStats::Snapshot Ledger::snapshot(TenantId viewer) {
   const std::scoped_lock lock(books_mutex_);
-  return books_.stats(viewer).snapshot();
+  return books_.snapshot(viewer);
 }
 
 std::int64_t Ledger::dropped_records(TenantId viewer) const {

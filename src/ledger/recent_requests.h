@@ -27,7 +27,7 @@ class RecentRequests {
   // Returns its number. Where not all groups can be selected, the lowest ranks are.
   std::size_t add_group(std::size_t rank);
   void add(std::size_t group, std::int64_t result, std::int64_t id);  // in order of id
-  [[nodiscard]] Selection select(std::size_t most_groups) const;
+  [[nodiscard]] Selection select(std::size_t most_groups, std::size_t most_requests) const;
 
  private:
   struct Group {
@@ -36,7 +36,7 @@ class RecentRequests {
     std::int64_t complete_from = 0;
   };
 
-  [[nodiscard]] std::size_t share() const;
+  [[nodiscard]] std::size_t share(std::size_t total) const;
 
   std::size_t capacity_;
   std::vector<Group> groups_;

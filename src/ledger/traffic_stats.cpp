@@ -183,8 +183,12 @@ void TrafficStats::add(Result& result, const Entry& entry, const Record& record)
   count_detours(result, entry, record);
 }
 
+RecentRequests::Selection TrafficStats::latest(std::size_t most) const {
+  return recent_.select(Slicer::most_slices, most);
+}
+
 TrafficStats::Snapshot TrafficStats::snapshot() const {
-  Snapshot found{.routes = tallies_, .recent = recent_.select(Slicer::most_slices)};
+  Snapshot found{.routes = tallies_, .recent = latest(RecentRequests::default_capacity)};
   for (const Result& result : results_) {
     if (found.recent.ids.contains(result.info.index)) found.results.push_back(result.info);
   }

@@ -59,6 +59,9 @@ class TrafficStats {
     std::map<std::string, Tally> routes;
     std::vector<ResultInfo> results;  // those with a recent request, in order of first use
     RecentRequests::Selection recent;
+    // In everyone's, each key's latest requests: one key's flood may have pushed another's tasks
+    // out of `recent`.
+    std::vector<RecentRequests::Selection> by_key;
   };
 
   // The result lasts as long as this does. `rank` orders the page's rows, where not all fit.
@@ -66,6 +69,7 @@ class TrafficStats {
   void add(Result& result, const Entry& entry, const Record& record);
 
   [[nodiscard]] Snapshot snapshot() const;
+  [[nodiscard]] RecentRequests::Selection latest(std::size_t most) const;
   [[nodiscard]] bool used_route(const std::string& name) const { return tallies_.contains(name); }
   [[nodiscard]] bool used_target(const std::string& name) const { return targets_.contains(name); }
   [[nodiscard]] std::string render_metrics();

@@ -103,6 +103,18 @@ TEST(Books, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
   EXPECT_TRUE(streamed(alice, 100));
 }
 
+TEST(Books, AFloodLeavesAnotherTenantsRequestsOnItsPageAndAmongTheAdminsTasks) {
+  Books books;
+  const Record first = enter(books, entry_of(alice));
+  for (int i = 0; i < 60'000; ++i) enter(books, entry_of(bob));
+  const auto holds_only_the_first = [&](const RecentRequests::Selection& recent) {
+    return recent.ids.at(first.result) == std::vector{first.id} && recent.complete_from == 0;
+  };
+  EXPECT_TRUE(holds_only_the_first(books.snapshot(alice).recent));
+  EXPECT_TRUE(books.snapshot(alice).by_key.empty());
+  EXPECT_EQ(std::ranges::count_if(books.snapshot(everyone).by_key, holds_only_the_first), 1);
+}
+
 TEST(TaskLinks, AFloodOfConversationsBreaksNoTaskOfAnotherTenant) {
   TaskLinks links(64);
   std::int64_t next_id = 0;
@@ -129,7 +141,7 @@ TEST(RecentRequests, ABusyGroupGetsWhatTheQuietOnesLeave) {
   const std::size_t busy = recent.add_group(0);
   for (std::int64_t id = 0; id < 1'000; ++id)
     recent.add(id < 10 ? quiet : busy, id < 10 ? 3 : 4, id);
-  const RecentRequests::Selection found = recent.select(2);
+  const RecentRequests::Selection found = recent.select(2, 100);
   EXPECT_THAT(found.ids.at(3), testing::ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
   EXPECT_EQ(found.ids.at(4).size(), 90);
   EXPECT_EQ(found.ids.at(4).front(), 910);
@@ -143,7 +155,7 @@ TEST(RecentRequests, LeavesOutTheHighestRanksWhereNotAllGroupsFit) {
     recent.add(recent.add_group(rank), id, id);
     ++id;
   }
-  const RecentRequests::Selection found = recent.select(2);
+  const RecentRequests::Selection found = recent.select(2, 100);
   EXPECT_THAT(found.ids, testing::ElementsAre(testing::Key(0), testing::Key(2)));
   EXPECT_EQ(found.groups_left_out, 1);
 }
