@@ -1,5 +1,6 @@
 #include "analysis/diagnosis.h"
 
+#include "core/error_phrases.h"
 #include "core/text.h"
 
 namespace tokenpace {
@@ -15,21 +16,6 @@ Cause of_connection(std::string_view message) {
   return contains(message, "refused") ? Cause::refused : Cause::unreachable;
 }
 
-bool about_context(std::string_view message) {
-  return contains_any(
-      message, {"context length", "context size", "context window", "context holds",
-                "context_length", "exceeds the maximum number of tokens", "maximum context",
-                "prompt is too long", "input is too long", "prompt too long", "input too long",
-                "too many tokens", "max_model_len", "maximum model length", "tokens is too large"});
-}
-
-bool about_model(std::string_view message) {
-  return contains(message, "model") &&
-         contains_any(message, {"not exist", "not found", "not_found", "unknown model",
-                                "invalid model", "no such model", "valid model",
-                                "model is required", "provide a model", "model name"});
-}
-
 // The status decides. Words only tell apart the requests that it says were wrong, except that some
 // engines answer a prompt that does not fit with a plain 500.
 Cause of_status(std::int64_t status, std::string_view message) {
@@ -42,8 +28,8 @@ Cause of_status(std::int64_t status, std::string_view message) {
   if (status == 401 || status == 403 || status == 402) return Cause::key;
   if (status == 413 || about_context(message)) return Cause::context;
   if (about_model(message)) return Cause::unknown_model;
-  if (contains(message, "api key")) return Cause::key;
-  if (contains(message, "https") && contains(message, "plain http")) return Cause::not_the_api;
+  if (about_key(message)) return Cause::key;
+  if (about_missing_tls(message)) return Cause::not_the_api;
   return status == 404 || status == 405 ? Cause::wrong_path : Cause::bad_request;
 }
 

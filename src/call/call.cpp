@@ -10,6 +10,7 @@ namespace {
 
 // After its end marker, a reply gets this long to end in good order and free its connection.
 constexpr Duration closing_grace = 250ms;
+constexpr std::size_t max_stored_error_bytes = 500;
 
 std::optional<double> to_optional_ms(std::optional<Duration> duration) {
   return duration ? std::optional(to_ms(*duration)) : std::nullopt;
@@ -164,7 +165,8 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
       reader_.fill(record, {.start = began(),
                             .start_slack = start_.waiting_since ? Duration{} : departure.at_slack,
                             .cut = std::move(cut),
-                            .secrets = settings_.secrets});
+                            .secrets = settings_.secrets,
+                            .max_message_bytes = max_stored_error_bytes});
   outcome.reasoned = reader_.clock().saw_reasoning() || reader_.facts().reasons_unseen ||
                      record.reasoning_tokens > 0;
   on_done_(std::move(outcome));

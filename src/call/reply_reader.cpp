@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "call/redaction.h"
 #include "core/text.h"
 #include "dialect/dialect.h"
 #include "dialect/server_error.h"
@@ -9,7 +10,6 @@
 namespace tokenpace {
 namespace {
 
-constexpr std::size_t max_message_bytes = 500;
 constexpr std::size_t max_label_bytes = 200;
 
 std::string too_large(std::string_view what, std::size_t limit) {
@@ -32,7 +32,8 @@ void ReplyReader::read_head(int status, const Headers& headers) {
   if (status / 100 != 2) {
     shape_ = Shape::whole;
   } else if (!encoding.empty() && encoding != "identity") {
-    broken_ = "the reply is compressed (" + encoding + "), although that was declined";
+    encoding_ = encoding;
+    broken_ = "the reply is compressed, although that was declined";
   } else if (contains(lower(find_header(headers, "content-type")), "event-stream")) {
     shape_ = Shape::events;
   }
@@ -80,6 +81,7 @@ void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
 
 void ReplyReader::read_event(const sse::Event& event) {
   decode(expected_.api, event, facts_, delta_);
+  if (facts_.error && error_event_.empty()) error_event_ = event.data;
   if (expected_.keep_text && text_.size() < max_event_bytes) text_ += delta_.text;
   clock_.observe(delta_, arrival_);
   if (!facts_.finish_reason.empty()) clock_.finish();
@@ -102,29 +104,42 @@ void ReplyReader::read_end() {
   facts_.malformed_events = malformed;
 }
 
-std::optional<Cut> ReplyReader::failure(const std::optional<Cut>& cut) const {
+std::optional<ReplyReader::Failure> ReplyReader::failure(const std::optional<Cut>& cut) const {
   if (http_status_ != 0 && http_status_ / 100 != 2) {
     const std::string said = location_.empty() ? error_message(whole_) : "moved to " + location_;
-    return Cut{http_status_ == 429 ? Status::rate_limited : Status::http_error,
-               fmt::format("HTTP {}{}{}", http_status_, said.empty() ? "" : ": ", said)};
+    const std::string status = fmt::format("HTTP {}", http_status_);
+    return Failure{http_status_ == 429 ? Status::rate_limited : Status::http_error,
+                   said.empty() ? status : status + ": " + said,
+                   status + safe_details(whole_, said)};
   }
-  if (broken_) return Cut{Status::protocol_error, *broken_};
-  if (facts_.error == "") return Cut{Status::stream_error, "the server sent an error with no text"};
-  if (facts_.error) return Cut{Status::stream_error, *facts_.error};
-  if (cut && !facts_.end_marker) return cut;
+  if (!encoding_.empty()) {
+    return Failure{Status::protocol_error,
+                   "the reply is compressed (" + encoding_ + "), although that was declined",
+                   broken_};
+  }
+  if (broken_) return Failure{Status::protocol_error, *broken_};
+  if (facts_.error == "")
+    return Failure{Status::stream_error, "the server sent an error with no text"};
+  if (facts_.error) {
+    return Failure{Status::stream_error, *facts_.error,
+                   "the server sent an error" + safe_details(error_event_, *facts_.error)};
+  }
+  if (cut && !facts_.end_marker) return Failure{cut->status, cut->message};
   if (clock_.any_token()) {
     if (facts_.end_marker || !facts_.finish_reason.empty()) return std::nullopt;
-    return Cut{Status::truncated, "the stream ended with no finish reason or end marker"};
+    return Failure{Status::truncated, "the stream ended with no finish reason or end marker"};
   }
   const std::string not_the_api =
-      fmt::format("the reply is not one of the {} API: ", name_of(expected_.api));
+      fmt::format("the reply is not one of the {} API", name_of(expected_.api));
   if (shape_ == Shape::whole && facts_.finish_reason.empty() && !facts_.output_tokens) {
-    return Cut{Status::protocol_error, not_the_api + error_message(whole_)};
+    const std::string said = error_message(whole_);
+    return Failure{Status::protocol_error, not_the_api + ": " + said,
+                   not_the_api + safe_details(whole_, said)};
   }
   if (facts_.malformed_events > 0 || (!events_.stray_text().empty() && !facts_.end_marker)) {
-    return Cut{Status::protocol_error, not_the_api + "it holds no JSON events"};
+    return Failure{Status::protocol_error, not_the_api + ": it holds no JSON events"};
   }
-  return Cut{Status::empty, "the reply held no token"};
+  return Failure{Status::empty, "the reply held no token"};
 }
 
 std::string ReplyReader::text() const {
@@ -140,7 +155,8 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
   };
   if (const auto failed = failure(context.cut)) {
     record.status = failed->status;
-    record.error = safe(failed->message, max_message_bytes);
+    record.error = safe(failed->message, context.max_message_bytes);
+    record.safe_error = safe(failed->safe_message.value_or(""), context.max_message_bytes);
   }
   if (http_status_ != 0) record.http_status = http_status_;
   record.response_id = safe(facts_.id, max_label_bytes);

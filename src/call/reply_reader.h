@@ -59,6 +59,7 @@ class ReplyReader {
     Duration start_slack{};
     std::optional<Cut> cut;
     std::span<const std::string> secrets;
+    std::size_t max_message_bytes = max_error_bytes;
   };
   // Returns what the reply said about the user's quota.
   QuotaReport fill(Record& record, const Context& context) const;
@@ -68,7 +69,12 @@ class ReplyReader {
 
   void read_events(std::string_view bytes, const Arrival& arrival);
   void read_event(const sse::Event& event);
-  [[nodiscard]] std::optional<Cut> failure(const std::optional<Cut>& cut) const;
+  struct Failure {
+    Status status;
+    std::string message;
+    std::optional<std::string> safe_message;  // where the first quotes the server
+  };
+  [[nodiscard]] std::optional<Failure> failure(const std::optional<Cut>& cut) const;
 
   Expected expected_;
   int http_status_ = 0;
@@ -77,7 +83,8 @@ class ReplyReader {
   Shape shape_ = Shape::unknown;
   std::size_t body_bytes_ = 0;
   std::string whole_;
-  std::string location_;
+  std::string location_, encoding_;
+  std::string error_event_;  // the first
   std::optional<std::string> broken_;
   sse::Decoder events_{max_event_bytes};
   ndjson::Decoder lines_{max_event_bytes};

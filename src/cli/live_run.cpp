@@ -103,9 +103,18 @@ void LiveRun::started(const ResultInfo& info) {
   if (on_start) on_start(info);
 }
 
+// It may quote the user's prompt, so it goes to no pipe or file, such as a CI job's log.
+void LiveRun::show_error(const Record& record) {
+  if (std::exchange(error_shown_, true) || !note_style().terminal) return;
+  print_note(line_.clear() +
+             note_style().paragraph(Ink::yellow, "The first error, which is not stored in full: ",
+                                    record.original_error.value_or("")));
+}
+
 void LiveRun::take(std::vector<Record> records) {
   for (const Record& record : records) {
     if (on_record) on_record(record);
+    if (record.original_error && record.original_error != record.error) show_error(record);
   }
   recorder_->save(std::move(records));
 }

@@ -47,6 +47,7 @@ class LiveRun {
 
  private:
   void started(const ResultInfo& info);
+  void show_error(const Record& record);
   void take(std::vector<Record> records);
 
   const BenchFlags& flags_;
@@ -55,6 +56,7 @@ class LiveRun {
   std::optional<Recorder> recorder_;
   ProgressLine line_;
   Session session_;
+  bool error_shown_ = false;
 };
 
 }  // namespace tokenpace::cli

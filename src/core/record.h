@@ -124,6 +124,9 @@ struct Record {
 
   // These are never stored.
   std::string answer;  // held until it is graded
+  // Where `error` quotes the server: the same without its words, and once that has taken its
+  // place, the original. See call/redaction.h.
+  std::optional<std::string> safe_error, original_error;
   std::vector<TokenMark> marks;
   Billing billing;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "call/redaction.h"
 #include "core/hash.h"
 #include "gateway/front.h"
 #include "gateway/outcomes.h"
@@ -97,6 +98,25 @@ void add_techniques(Record& record, ledger::Entry& entry, const Handling& handli
   }
 }
 
+// A client may put anything in `model`. The hash keeps the figures of such models apart.
+void hide_unless_a_name(std::string& model, const Order& order) {
+  if (is_plain_name(model)) return;
+  const auto is_its_model = [&](const Upstream* each) { return each->target.model == model; };
+  if (order.route != nullptr &&
+      (order.route->name == model || std::ranges::any_of(order.route->upstreams, is_its_model)))
+    return;
+  model = fmt::format("model-{:08x}", hash_of(model) >> 32U);
+}
+
+// All that is stored, logged, traced or shown of a request comes from these two.
+void remove_content(Record& record, ledger::Entry& entry, const Order& order) {
+  strip_content(record);
+  hide_unless_a_name(entry.model, order);
+  if (record.model || order.model.empty()) return;
+  record.model = entry.model.empty() ? order.model : entry.model;
+  if (entry.model.empty()) hide_unless_a_name(*record.model, order);
+}
+
 }  // namespace
 
 void append_receipt(std::string& lines, const Handling& handling, Instant at) {
@@ -145,8 +165,6 @@ void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record
   record.scheduled_at = record.started_at = commons.epoch.date(order.request.at);
   record.duration_ms = to_ms(at - order.request.at);
   record.api = order.endpoint == Endpoint::embeddings ? embeddings_api : name_of(order.api);
-  if (!record.model && !order.model.empty())
-    record.model = entry.model.empty() ? order.model : entry.model;
   record.gateway_queue_ms = to_ms(handling.queued);
   record.attempts = std::ssize(handling.attempts);
   record.hedged = was_hedged(handling);
@@ -158,6 +176,7 @@ void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record
   if (order.survey.bytes > 0) record.request_bytes = order.survey.bytes;
   if (order.on_end) tell_owner(handling, record);
   add_techniques(record, entry, handling);
+  remove_content(record, entry, order);
   commons.ledger.add(std::move(entry), std::move(record));
 }
 
@@ -173,10 +192,15 @@ void respond_with(net::Responder& responder, const Handling& handling, const Pro
 }
 
 Record record_of(const Problem& refusal) {
+  // A refusal of the request itself may quote it. One for want of room has no reason to.
+  const bool may_quote = refusal.status < 500 && refusal.status != 429;
   return {.status = refusal.status == 429 ? Status::rate_limited : Status::http_error,
           .http_status = refusal.status,
           .error = printable(fmt::format("HTTP {}: {}", refusal.status, refusal.message), 500),
-          .quota = is_a_keys_own_limit(refusal) ? std::optional(QuotaHit::rate) : std::nullopt};
+          .quota = is_a_keys_own_limit(refusal) ? std::optional(QuotaHit::rate) : std::nullopt,
+          .safe_error =
+              may_quote ? std::optional(fmt::format("HTTP {} ({})", refusal.status, refusal.code))
+                        : std::nullopt};
 }
 
 void refuse(Worker& worker, Order& order, net::Responder& responder, const Problem& problem,

@@ -41,8 +41,8 @@ void Relay::after_prefill(Attempt& attempt) {
     return;
   }
   const Record& failure = side.leg().record;
-  attempt.leg->cut({failure.status,
-                    fmt::format("prefill at {}: {}", failure.target, failure.error.value_or(""))});
+  const std::string cause = failure.safe_error.value_or(failure.error.value_or(""));
+  attempt.leg->cut({failure.status, fmt::format("prefill at {}: {}", failure.target, cause)});
   attempt.leg->record.http_status = failure.http_status;
   attempt.leg->problem = problem_of(failure);
   release(attempt, {});

@@ -229,7 +229,9 @@ void Replica::store(const Route& route, std::string key,
                  complained_at_ = now();
                  commons_.log.event(
                      ledger::Log::Level::warning, "cluster_cache_refused",
-                     "Redis would not store an answer: " + printable(reply.text, 200));
+                     // The rest of its error may repeat the command, and so the answer.
+                     "Redis would not store an answer: " +
+                         printable(reply.text.substr(0, reply.text.find(' ')), 20));
                });
   });
   tell({.cache = cache.identity, .key = std::move(key)});

@@ -1,5 +1,7 @@
 #include "load/caller.h"
 
+#include "call/redaction.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -123,6 +125,7 @@ void Caller::ended(Call::Outcome outcome) {
   Record& record = outcome.record;
   Job& job = *job_;
   label(record);
+  if (record.prompt) record.original_error = strip_content(record);
   if (plan_.keep_answers) record.answer = outcome.text;
   floor_.ledger.purse.settle(reserved_usd_, plan_.price, record);
   floor_.ledger.pacer.settle(job.pass, outcome.quota, record.quota, outcome.replied_at);
