@@ -10,6 +10,7 @@
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/keys.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
 #include "core/file.h"
@@ -37,6 +38,7 @@ struct WatchFlags {
   WatchSettings settings;
   std::optional<std::string> webhook;
   bool daily_given = false;
+  bool no_keys = false;
 };
 
 std::vector<Measurement> plan_of(const WatchFlags& flags, const std::vector<OpenTarget>& targets) {
@@ -125,6 +127,11 @@ void introduce(const Watch& watch, const WatchFlags& flags, const Conditions& co
   const std::string& id = watch.stored_run().id;
   print_result(watch.server().url() + "\n");
   say("Page", "at that address, with Prometheus metrics at /metrics");
+  if (!net::listens_on_loopback(flags.settings.host)) {
+    say("Keys", flags.settings.access.keys.empty()
+                    ? "none: whoever can reach it may read it"
+                    : "one is needed, as the page's password or a bearer token");
+  }
   say("Probes", fmt::format("about every {} to each target: {}",
                             format_duration(flags.settings.every), describe_requests(conditions)));
   say("Alerts",
@@ -142,11 +149,20 @@ void introduce(const Watch& watch, const WatchFlags& flags, const Conditions& co
                             watch.retention() == WatchSettings::for_ever
                                 ? "for ever"
                                 : "for " + format_duration(watch.retention()) + " (--retention)"));
-  if (!watch.server().is_loopback())
-    print_note(style.paragraph(
-        Ink::yellow, "warning: ",
-        "Whoever can reach that address can read the page and the metrics: there is no password."));
   print_note("\n");
+}
+
+// On loopback the keys are not read: they may be a gateway's, whose file this watch shares.
+std::vector<std::string> page_keys(const WatchFlags& flags) {
+  const std::string& host = flags.settings.host;
+  if (net::listens_on_loopback(host)) return {};
+  std::vector<std::string> secrets;
+  for (gateway::Key& key : read_keys(load_config(flags.bench.target.config, Sections::all)))
+    secrets.push_back(std::move(key.secret));
+  if (!secrets.empty() || flags.no_keys) return secrets;
+  throw Error(
+      fmt::format("with no keys, whoever can reach {} could read the page and the metrics.", host),
+      "Add a [keys.NAME] table to the configuration, or accept that with --no-keys.");
 }
 
 ExitStatus run_watch(WatchFlags& flags) {
@@ -157,6 +173,7 @@ ExitStatus run_watch(WatchFlags& flags) {
                 "Give your endpoint, as in tokenpace watch localhost:8080, or try sim/fast.");
   refuse_sweeps(bench, "watch");
   check_together(bench);
+  settings.access.keys = page_keys(flags);
   settings.tags = parse_tags(bench.tags);
   settings.command = typed_command();
   settings.max_usd = bench.max_cost;
@@ -236,6 +253,12 @@ std::vector<Flag> own_flags(WatchFlags& flags) {
       {"--retention", "TIME", "Prune its older records (30d), or forever", set_retention},
       {"--listen", "HOST:PORT", "The page and /metrics (127.0.0.1:4001)",
        address_into(settings.host, settings.port)},
+      {"--no-keys", "", "Listen beyond loopback with no keys", switch_on(flags.no_keys)},
+      {"--allow-host", "NAME", "With no keys, answer to this name too",
+       [&settings](Text /*name*/, Text text) {
+         settings.access.allowed_hosts.push_back(lower(text));
+       },
+       true},
       {"--name", "NAME", "Carry on the watch of this name, even with\nother targets",
        text_into(settings.name)}};
 }
@@ -250,6 +273,7 @@ Command watch_command() {
        "--tool-time", "--step-tokens", "--concurrency", "--rate",    "--arrivals",   "--capacity",
        "--up-to",     "--ramp",        "--idle",        "--threads", "--tasks",      "--warmup",
        "--dry-run",   "--rpm",         "--tpm",         "--json",    "--records",    "--html"});
+  reword(groups, "--config", "Named targets and keys (./tokenpace.toml)");
   reword(groups, "--requests", "Stop after this many probes of each target");
   reword(groups, "--duration", "Stop after this long");
   reword(groups, "--yes", "Probe a hosted target whose price is unknown");

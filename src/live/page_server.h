@@ -2,8 +2,10 @@
 #include <functional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "core/url.h"
+#include "net/access.h"
 #include "net/server.h"
 
 namespace tokenpace::live {
@@ -16,17 +18,25 @@ class PageServer {
     std::function<std::string()> page, data, metrics;
   };
 
-  PageServer(const std::string& host, std::uint16_t port, Content content);  // Throws Error.
+  // With keys, everything but /healthz needs one. Without, the Host header is checked.
+  struct Access {
+    std::vector<std::string> keys, allowed_hosts;
+  };
+
+  // Throws Error.
+  PageServer(const std::string& host, std::uint16_t port, Access access, Content content);
   ~PageServer();
   PageServer(const PageServer&) = delete;
   PageServer& operator=(const PageServer&) = delete;
 
   [[nodiscard]] std::string url() const;
-  [[nodiscard]] bool is_loopback() const { return address_.is_loopback(); }
 
  private:
   void answer(const net::HttpHead& head, net::Responder& responder) const;
+  [[nodiscard]] bool has_key(const Headers& headers) const;
 
+  std::vector<std::string> keys_;
+  net::HostPolicy hosts_;
   Content content_;
   Url address_;
   net::Loop loop_;

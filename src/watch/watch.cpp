@@ -48,7 +48,7 @@ Watch::Watch(WatchSettings settings, const std::vector<Measurement>& measurement
     stations_.emplace_back(measurement, settings_.shift_share);
   restore();
   publish();
-  server_.emplace(settings_.host, settings_.port,
+  server_.emplace(settings_.host, settings_.port, settings_.access,
                   live::PageServer::Content{.page = [this] { return board_.page(); },
                                             .data = [this] { return board_.data(); },
                                             .metrics = [this] { return metrics_.render(); }});

@@ -31,6 +31,7 @@ struct WatchSettings {
   std::string database_path;
   std::string host = "127.0.0.1";
   std::uint16_t port = 4001;
+  live::PageServer::Access access;
   std::optional<std::pair<Target, net::Route>> webhook;
 };
 

@@ -1,0 +1,13 @@
+#pragma once
+#include <vector>
+
+#include "config/config_file.h"
+#include "gateway/plan.h"
+
+// The keys that clients of `serve` and `watch` must give.
+namespace tokenpace::cli {
+
+// Those of the configuration, each with the secret that its variable holds. Throws Error.
+std::vector<gateway::Key> read_keys(const Config& config);
+
+}  // namespace tokenpace::cli
