@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+// Who owns each thing that was made at a target, such as a stored response or a file, and where it
+// is.
+namespace tokenpace::gateway {
+
+struct Resource {
+  static constexpr std::uint64_t no_owner = 0;  // made through a gateway that had no keys
+
+  std::uint64_t id = 0, owner = 0, target = 0;  // hashes of the id and of two names
+  std::int64_t created_us = 0;                  // since 1970
+  bool lasting = false;  // such as a file, which a flood of responses must not push out
+
+  bool operator==(const Resource&) const = default;
+};
+
+struct ResourceChanges {
+  std::vector<Resource> added, removed;
+};
+
+struct Ownership {
+  enum class Kind : std::uint8_t {
+    unknown,
+    unowned,
+    own,
+    replaced,  // it was the caller's, until its target gave the same id to another key
+    foreign,
+  };
+  Kind kind = Kind::unknown;
+  std::uint64_t target = 0;  // the caller's own if it has one, or else the newest
+};
+
+// When it is full, the key that has most loses its oldest. Any thread may call it.
+class ResourceTable {
+ public:
+  static constexpr std::size_t default_capacity = 500'000;
+
+  explicit ResourceTable(std::size_t capacity = default_capacity) : capacity_(capacity) {}
+
+  ResourceChanges add(std::span<const Resource> resources);  // the oldest first
+  [[nodiscard]] Ownership find(std::uint64_t id, std::uint64_t owner) const;
+  [[nodiscard]] std::vector<Resource> all() const;
+
+ private:
+  struct Entry {
+    std::uint64_t owner, target;
+    std::int64_t created_us;
+    bool lasting;
+
+    [[nodiscard]] Resource with(std::uint64_t id) const {
+      return {id, owner, target, created_us, lasting};
+    }
+  };
+  using Entries = std::unordered_multimap<std::uint64_t, Entry>;
+
+  Entries::iterator entry_of(std::uint64_t id, std::uint64_t owner);
+  Resource evict();
+
+  std::size_t capacity_;
+  mutable std::mutex mutex_;
+  Entries entries_;
+  // Ids in the order they came, by owner and by whether they are lasting.
+  std::map<std::pair<std::uint64_t, bool>, std::deque<std::uint64_t>> arrivals_;
+};
+
+}  // namespace tokenpace::gateway
