@@ -67,8 +67,9 @@ KeySettings read_key(const Setting& table) {
   constexpr auto priorities = names_of(Priority{});
   table.placed([&] { checked_label("a key's name", table.name); });
   KeySettings key{.origin = table.origin()};
-  for (const Setting& setting : table.members(
-           {"key_env", "priority", "rpm", "tpm", "max_concurrency", "regions", "admin"})) {
+  for (const Setting& setting :
+       table.members({"key_env", "priority", "rpm", "tpm", "max_concurrency", "regions",
+                      "shared_ids", "admin"})) {
     const std::string& name = setting.name;
     if (name == "key_env") key.key_env = setting.text("WEB_KEY");
     if (name == "priority")
@@ -77,6 +78,7 @@ KeySettings read_key(const Setting& table) {
     if (name == "tpm") key.limits.tpm = setting.count();
     if (name == "max_concurrency") key.limits.max_concurrency = setting.count();
     if (name == "regions") key.regions = setting.texts("eu");
+    if (name == "shared_ids") key.shared_ids = setting.texts("vs_abc123");
     if (name == "admin") key.admin = setting.flag();
   }
   if (!key.key_env.empty()) return key;

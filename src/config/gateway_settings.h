@@ -31,6 +31,7 @@ struct KeySettings {
   Priority priority = Priority::standard;
   Allowances limits;
   std::vector<std::string> regions;
+  std::vector<std::string> shared_ids;  // that it may use although it did not make them
   bool admin = false;  // sees every tenant's figures, and may use any path of a target
 };
 

@@ -10,6 +10,7 @@
 #include "core/json.h"
 #include "core/json_writer.h"
 #include "core/text.h"
+#include "gateway/resource_sync.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -107,7 +108,6 @@ std::string to_text(const Bulletin& bulletin) {
   json.begin_object().field("from", as_json(bulletin.from));
   json.field("age_s", bulletin.age_s);
   if (bulletin.asks_for_levels) json.field("asks_for_levels", true);
-  if (bulletin.asks_for_pins) json.field("asks_for_pins", true);
   write_uses(json, "tenants", tidings.tenants);
   write_uses(json, "targets", tidings.targets);
   write_uses(json, "tenant_levels", bulletin.levels.tenants);
@@ -128,9 +128,8 @@ std::string to_text(const Bulletin& bulletin) {
     if (each.retracts_meaning) json.field("retracts_meaning", true);
     if (each.meaning) write_meaning(json, *each.meaning);
   });
-  write_list(json, "pins", bulletin.pins, [&](const auto& each) {
-    json.field("response", as_json(each.first)).field("target", as_json(each.second));
-  });
+  write_list(json, "ids", bulletin.resources,
+             [&](const Resource& each) { json.text("member", to_text(each)); });
   json.end_object();
   return text;
 }
@@ -142,7 +141,6 @@ std::optional<Bulletin> bulletin_in(std::string_view text) {
       .from = number_in(json["from"]),
       .age_s = json["age_s"].count().value_or(0),
       .asks_for_levels = json["asks_for_levels"].is_true(),
-      .asks_for_pins = json["asks_for_pins"].is_true(),
       .tidings = {.tenants = uses_in(json["tenants"]), .targets = uses_in(json["targets"])},
       .levels = {.tenants = uses_in(json["tenant_levels"]),
                  .targets = uses_in(json["target_levels"])}};
@@ -162,8 +160,9 @@ std::optional<Bulletin> bulletin_in(std::string_view text) {
     bulletin.cache.push_back({number_in(item["cache"]), bytes_in(item["key"]), meaning_in(item),
                               item["retracts_meaning"].is_true()});
   });
-  json["pins"].for_each_item([&](Json item) {
-    bulletin.pins.emplace_back(number_in(item["response"]), number_in(item["target"]));
+  json["ids"].for_each_item([&](Json item) {
+    if (const auto resource = resource_in(item["member"].text()))
+      bulletin.resources.push_back(*resource);
   });
   return bulletin;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cache/answer_cache.h"
+#include "gateway/resource_table.h"
 #include "routing/tidings.h"
 
 // What replicas publish and store in Redis. Two versions may run side by side, so these formats are
@@ -23,10 +24,10 @@ struct CacheNews {
 struct Bulletin {
   std::uint64_t from = 0;
   std::int64_t age_s = 0;  // of its sender
-  bool asks_for_levels = false, asks_for_pins = false;
+  bool asks_for_levels = false;
   routing::Tidings tidings, levels;
   std::vector<CacheNews> cache;
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> pins;  // as in Pins
+  std::vector<Resource> resources;
 };
 
 std::string to_text(const Bulletin& bulletin);

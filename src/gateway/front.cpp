@@ -11,6 +11,7 @@
 #include "gateway/cascade.h"
 #include "gateway/passage.h"
 #include "gateway/phases.h"
+#include "gateway/resource_wait.h"
 #include "gateway/worker.h"
 
 namespace tokenpace::gateway {
@@ -142,6 +143,13 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
   return response;
 }
 
+std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedRequest& request,
+                                             const Key* key, net::Responder& responder) {
+  return endpoint_of(request.head) != Endpoint::other
+             ? serve_call(worker, std::move(request), key, responder)
+             : pass_through(worker, std::move(request), key, responder);
+}
+
 std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& request,
                                      net::Responder& responder) {
   const net::HttpHead& head = request.head;
@@ -156,7 +164,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     return nullptr;
   }
   if (endpoint_of(head) != Endpoint::other)
-    return serve_call(worker, std::move(request), caller.key, responder);
+    return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
   if (is_for_the_page(head))
     return std::make_unique<OwnPage>(worker, responder, address.path, caller.key);
   if (auto models = is_a_read(head)
@@ -170,7 +178,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     return fetch_refinement(worker, head, caller.key, responder);
   if (plan.takes_batches && is_batch_business(request))
     return worker.commons().batches->serve(worker, std::move(request), caller.key, responder);
-  return std::make_unique<Passage>(worker, std::move(request), caller.key, responder);
+  return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
 }
 
 }  // namespace

@@ -35,6 +35,8 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
                .ledger = ledger_} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
   adopt(std::move(setup));
+  commons_.resource_store =
+      &resource_store_.emplace(database_path_ + "-ids", commons_.resources, log);
   if (settings.cluster) commons_.replica = &replica_.emplace(*settings.cluster, commons_, plan_);
   for (std::int64_t i = 0; i < settings.threads; ++i)
     workers_.push_back(std::make_unique<Worker>(commons_, share_of(settings), plan_));

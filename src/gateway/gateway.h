@@ -13,6 +13,7 @@
 #include "gateway/batch_runner.h"
 #include "gateway/keep_warm.h"
 #include "gateway/replica.h"
+#include "gateway/resource_store.h"
 #include "gateway/worker.h"
 #include "net/acceptor.h"
 
@@ -74,6 +75,7 @@ class Gateway {
   std::condition_variable changed_;
   std::shared_ptr<const Plan> plan_;  // under the mutex
   std::size_t draining_ = 0;          // likewise
+  std::optional<ResourceStore> resource_store_;
   std::optional<Replica> replica_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<Warmer> warmer_;  // on the first worker

@@ -28,29 +28,6 @@ Mask where(const Route& route, const auto& holds) {
   return mask;
 }
 
-Mask first_of(Mask mask) { return mask & (~mask + 1); }
-
-// An id that it does not know, as after a restart, is taken to be the first target's.
-Mask pinned(const Route& route, Mask among, std::uint64_t target) {
-  const Mask holder =
-      where(route, [&](const Upstream& each) { return hash_of(each.target.name) == target; });
-  return target != 0 ? holder & among : first_of(among);
-}
-
-void read_tenant(Order& order) {
-  routing::Demand& demand = order.demand;
-  if (order.key != nullptr) {
-    order.tenant = order.key->name;
-    demand.tenant = hash_of(order.key->name);
-    demand.limits = order.key->settings.limits;
-    demand.priority = order.key->settings.priority;
-  } else if (const std::string_view credential = credential_in(order.request.head.headers);
-             !credential.empty()) {
-    demand.tenant = hash_of(credential);
-    order.tenant = fmt::format("client-{:08x}", demand.tenant >> 32U);
-  }
-}
-
 std::optional<Problem> read_own_header(Order& order, std::string_view name,
                                        const std::string& value) {
   if (equals_ignoring_case(name, "priority")) {
@@ -103,45 +80,53 @@ std::optional<Problem> read_headers(Order& order) {
 }
 
 std::optional<Problem> read_body(Order& order) {
-  if (const auto coding = find_header(order.request.head.headers, "content-encoding");
-      !coding.empty() && coding != "identity")
-    return Problem{415, "compressed_body",
-                   "The gateway cannot route a compressed body. Send it plain."};
+  if (auto problem = refusal_of_coding(order.request.head)) return problem;
   order.body = scan_object(order.request.body);
   if (order.body.problem == JsonObject::Problem::too_deep)
     return bad_request(
         "body_too_deep",
         fmt::format("The body is nested deeper than the limit of {}.", JsonObject::max_depth));
   if (!order.body) return bad_request("invalid_json", "The body is not a JSON object.");
-  order.model = printable(order.body["model"].text(), longest_label);
+  order.model = model_label(order.body["model"].text());
   order.stream = order.body["stream"].is_true();
   return std::nullopt;
 }
 
-Problem no_route(const Order& order, const Plan& plan) {
-  std::vector<std::string> names;
-  names.reserve(plan.routes.size());
-  for (const auto& [name, route] : plan.routes) names.push_back(name);
-  return {
-      404, "model_not_found",
-      fmt::format("The gateway has no route \"{}\". It has {}.", order.model, join(names, ", "))};
+void track_created_by_call(Order& order, bool has_hosted_tools, std::vector<std::uint64_t> named) {
+  using Subject = ResourceTracker::Subject;
+  const JsonSpan store = order.body["store"];
+  const bool stored = order.endpoint == Endpoint::responses ? !store.is_false() : store.is_true();
+  if (stored || has_hosted_tools || order.body["audio"] || order.body["container"])
+    order.created = std::make_unique<ResourceTracker>(
+        order.key, stored ? Subject::transient : Subject::none, std::move(named));
 }
 
-Problem out_of_region() {
-  return {403, "region_not_allowed",
-          "No target of this route is in a region that your key may use."};
-}
-
-void heed_stored_state(Order& order, Pins& pins) {
+std::optional<Problem> heed_stored_state(Order& order, const ResourceTable& resources) {
   routing::Demand& demand = order.demand;
   const JsonObject& body = order.body;
   const std::string earlier = body["previous_response_id"].text();
   if (!earlier.empty()) order.survey.continues = hash_of(earlier, demand.tenant);
+
   const bool has_a_choice = !std::has_single_bit(demand.allowed);
-  if (order.is_stateful() || (has_a_choice && contains(body.text, "\"file_id\"")))
-    demand.allowed = pinned(*order.route, demand.allowed, pins.find(earlier));
-  order.runs_once = has_a_choice && order.has_hosted_tools();
+  const bool stateful = order.is_stateful();
+  ResourceCheck ids(resources, order.key);
+  if (order.key != nullptr || stateful ||
+      (has_a_choice &&
+       (order.endpoint == Endpoint::responses || contains(body.text, "\"file_id\""))))
+    ids.check_request(order.request);
+  if (ids.problem) return ids.problem;
+  if (ids.refers || stateful)
+    demand.allowed = holder_among(order.plan(), *order.route, demand.allowed, ids.targets);
+  if (demand.allowed == 0)
+    return bad_request(earlier.empty() ? "stored_elsewhere" : "previous_response_not_found",
+                       "It refers to something that is stored at a target which this route, or "
+                       "your key, cannot use.");
+
+  const bool hosted = (has_a_choice || order.key != nullptr) && order.has_hosted_tools();
+  order.runs_once = has_a_choice && hosted;
   demand.may_hedge = !order.runs_once && !body["store"].is_true();
+  track_created_by_call(order, hosted, std::move(ids.all_ids));
+  return std::nullopt;
 }
 
 void fill_demand(Order& order) {
@@ -176,13 +161,6 @@ Api api_at(const net::HttpHead& head, Endpoint endpoint) {
     default:
       return Api::openai_chat;
   }
-}
-
-std::string_view response_id_in(std::string_view rest) {
-  constexpr std::string_view stored = "/responses/";
-  if (!rest.starts_with(stored)) return {};
-  rest.remove_prefix(stored.size());
-  return rest.substr(0, rest.find('/'));
 }
 
 }  // namespace
@@ -247,6 +225,13 @@ void Order::replace_body(std::string json) {
   body = scan_object(request.body);
 }
 
+void Order::replace_in_body(std::string_view part, std::string_view text) {
+  held_bytes += std::ssize(text) - std::ssize(part);
+  request.body.replace(static_cast<std::size_t>(part.data() - request.body.data()), part.size(),
+                       text);
+  body = {.problem = JsonObject::Problem::malformed};
+}
+
 void Order::drop_body() {
   if (request.body.empty()) return;
   held_bytes -= std::ssize(request.body);
@@ -267,11 +252,58 @@ bool Order::is_stateful() const {
          body["container"] || body["background"].is_true();
 }
 
-std::optional<Problem> read_call(Order& order, Pins& pins) {
+void read_tenant(Order& order) {
+  routing::Demand& demand = order.demand;
+  if (order.key != nullptr) {
+    order.tenant = order.key->name;
+    demand.tenant = hash_of(order.key->name);
+    demand.limits = order.key->settings.limits;
+    demand.priority = order.key->settings.priority;
+    // With these a target could take it for another request than the one that was checked.
+    std::erase_if(order.request.head.headers, [](const Header& header) {
+      return begins_ignoring_case(header.name, "x-http-method") ||
+             equals_ignoring_case(header.name, "x-method-override") ||
+             equals_ignoring_case(header.name, "x-original-url") ||
+             equals_ignoring_case(header.name, "x-rewrite-url");
+    });
+  } else if (const std::string_view credential = credential_in(order.request.head.headers);
+             !credential.empty()) {
+    demand.tenant = hash_of(credential);
+    order.tenant = fmt::format("client-{:08x}", demand.tenant >> 32U);
+  }
+}
+
+std::string model_label(std::string_view name) { return printable(name, longest_label); }
+
+std::optional<Problem> refusal_of_coding(const net::HttpHead& head) {
+  for (const auto& [name, value] : head.headers) {
+    if (equals_ignoring_case(name, "content-encoding") && !value.empty() && value != "identity")
+      return Problem{415, "compressed_body",
+                     "The gateway cannot read a compressed body. Send it plain."};
+  }
+  return std::nullopt;
+}
+
+Problem no_route(const Order& order) {
+  const Plan& plan = order.plan();
+  std::vector<std::string> names;
+  names.reserve(plan.routes.size());
+  for (const auto& [name, route] : plan.routes) names.push_back(name);
+  return {
+      404, "model_not_found",
+      fmt::format("The gateway has no route \"{}\". It has {}.", order.model, join(names, ", "))};
+}
+
+Problem out_of_region() {
+  return {403, "region_not_allowed",
+          "No target of this route is in a region that your key may use."};
+}
+
+std::optional<Problem> read_call(Order& order, const ResourceTable& resources) {
   read_tenant(order);
   if (auto problem = read_body(order)) return problem;
   if (order.route == nullptr) order.route = order.plan().route_for(order.model);
-  if (order.route == nullptr) return no_route(order, order.plan());
+  if (order.route == nullptr) return no_route(order);
   if (auto problem = read_headers(order)) return problem;
   order.survey = survey_prompt(order.body, order.demand.tenant);
   fill_demand(order);
@@ -288,49 +320,7 @@ std::optional<Problem> read_call(Order& order, Pins& pins) {
                                    "and messages are translated.",
                                    order.route->name, order.address.path));
   }
-  heed_stored_state(order, pins);
-  if (order.demand.allowed != 0) return std::nullopt;
-  return bad_request(
-      "previous_response_not_found",
-      "That response is stored at a target which this route, or your key, cannot use.");
-}
-
-std::optional<Problem> read_passage(Order& order, Pins& pins,
-                                    const std::function<bool(const Upstream&)>& is_healthy) {
-  const Plan& plan = order.plan();
-  read_tenant(order);
-  order.body = scan_object(order.request.body);
-  order.model = printable(order.body["model"].text(), longest_label);
-  const std::uint64_t holder = pins.find(response_id_in(order.address.rest));
-  // The route that it names comes first, then the one for all other names.
-  std::vector<const Route*> routes{plan.route_for(order.model)};
-  if (routes[0] == nullptr && !order.model.empty()) return no_route(order, plan);
-  if (routes[0] == nullptr || holder != 0) {
-    for (const auto& [name, route] : plan.routes) routes.push_back(&route);
-  }
-  std::erase(routes, nullptr);
-  const auto take = [&](const auto& fits) {
-    for (const Route* route : routes) {
-      order.route = route;
-      order.demand.allowed = first_of(permitted(*route, order.key) & where(*route, fits));
-      if (order.demand.allowed != 0) return true;
-    }
-    return false;
-  };
-  if (holder != 0 &&
-      take([&](const Upstream& each) { return hash_of(each.target.name) == holder; }))
-    return std::nullopt;
-  const bool stateless = contains_any(order.address.rest, {"/models", "_tokens", "tokenize"});
-  if ((stateless &&
-       take([&](const Upstream& each) { return speaks(each, order.api) && is_healthy(each); })) ||
-      take([&](const Upstream& each) { return speaks(each, order.api); }))
-    return std::nullopt;
-  if (order.address.rest == "/messages/count_tokens")
-    return Problem{
-        404, "untranslatable",
-        "Token counting is not translated, and no target of this route speaks Anthropic's API."};
-  return take([](const Upstream& /*any*/) { return true; }) ? std::nullopt
-                                                            : std::optional(out_of_region());
+  return heed_stored_state(order, resources);
 }
 
 }  // namespace tokenpace::gateway

@@ -11,9 +11,9 @@
 #include "core/hash.h"
 #include "core/json_span.h"
 #include "gateway/access.h"
-#include "gateway/pins.h"
 #include "gateway/plan.h"
 #include "gateway/prompt_survey.h"
+#include "gateway/resource_access.h"
 #include "net/server.h"
 
 namespace tokenpace::gateway {
@@ -68,7 +68,8 @@ struct Order {
   Order(const Order&) = delete;
   Order& operator=(const Order&) = delete;
 
-  void replace_body(std::string json);  // with another that is valid
+  void replace_body(std::string json);                                 // with another that is valid
+  void replace_in_body(std::string_view part, std::string_view text);  // of one that is not JSON
   void drop_body();
 
   [[nodiscard]] const Plan& plan() const { return *posting->plan; }
@@ -104,16 +105,21 @@ struct Order {
   CascadeUse cascade = CascadeUse::id;
 
   Treatment treatment;
+  std::unique_ptr<ResourceTracker> created;  // null where it can make nothing at a target
   Errand errand = Errand::none;
   std::optional<Duration> patience;                   // in place of a route's timeout
   std::function<void(Order&, const Ending&)> on_end;  // just before it is recorded
 };
 
 // Reads a call of a model as far as it can, and says what stopped it. Its route may be given.
-std::optional<Problem> read_call(Order& order, Pins& pins);
-// Any other request goes to one target, which is then the only bit in its demand's mask.
-std::optional<Problem> read_passage(Order& order, Pins& pins,
-                                    const std::function<bool(const Upstream&)>& is_healthy);
+std::optional<Problem> read_call(Order& order, const ResourceTable& resources);
+
+// The parts of that which any other request needs too.
+void read_tenant(Order& order);
+std::string model_label(std::string_view name);
+std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
+Problem no_route(const Order& order);
+Problem out_of_region();
 
 bool speaks(const Upstream& upstream, Api api);  // or might
 

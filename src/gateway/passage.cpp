@@ -3,72 +3,222 @@
 #include <bit>
 
 #include "gateway/front.h"
+#include "gateway/leg.h"
+#include "gateway/list_filter.h"
 #include "gateway/outcomes.h"
+#include "gateway/passage_request.h"
+#include "gateway/turnstile.h"
 
 namespace tokenpace::gateway {
+namespace {
 
-Passage::Passage(Worker& worker, net::ReceivedRequest&& request, const Key* key,
-                 net::Responder& responder)
-    : dispatcher_(worker.commons().dispatcher),
+// Every API puts its counts near the reply's end, streamed or not.
+constexpr std::size_t tail_with_counts = 2'048;
 
-      responder_(responder),
-      order_(worker.posting(), worker.commons().held_bytes, std::move(request), key) {
+std::optional<double> tokens_reported_in(std::string_view tail) {
+  const auto count = [&](std::string_view quoted_name) -> std::optional<double> {
+    const std::size_t name = tail.rfind(quoted_name);
+    if (name == std::string_view::npos) return std::nullopt;
+    const std::size_t digits = tail.find_first_not_of(": ", name + quoted_name.size());
+    return JsonSpan(tail.substr(std::min(digits, tail.size()), 12)).number();
+  };
+  for (const std::string_view total : {"\"total_tokens\"", "\"totalTokenCount\""}) {
+    if (const auto tokens = count(total); tokens >= 0) return tokens;
+  }
+  for (const auto& [input, output] : {std::pair{"\"prompt_eval_count\"", "\"eval_count\""},
+                                      {"\"tokens_evaluated\"", "\"tokens_predicted\""},
+                                      {"\"prompt_tokens\"", "\"completion_tokens\""}}) {
+    if (const auto tokens = count(input); tokens >= 0)
+      return *tokens + std::max(count(output).value_or(0), 0.0);
+  }
+  return std::nullopt;
+}
+
+class Passage final : public net::Session, Leg::Owner {
+ public:
+  Passage(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder)
+      : worker_(worker),
+        dispatcher_(worker.commons().dispatcher),
+        responder_(responder),
+        order_(std::move(order)),
+        upstream_(*order_->route->upstreams[std::countr_zero(order_->demand.allowed)]),
+        policy_(policy_of(order_->request.head.method, order_->address.rest)),
+        number_(worker.new_number()) {
+    if (runs_a_model(*order_, policy_)) {
+      order_->ticket.wake = [this] { worker_.answer(number_, {}); };
+      act(dispatcher_.admit(order_->ticket));
+    } else if (const auto refusal = dispatcher_.enter(order_->ticket)) {
+      act(*refusal);
+    } else {
+      begin();
+    }
+  }
+
+  ~Passage() override {
+    worker_.forget(number_);
+    leave();
+  }
+  Passage(const Passage&) = delete;
+  Passage& operator=(const Passage&) = delete;
+
+ private:
+  void act(const routing::Decision& decision) {
+    if (const auto* grant = std::get_if<routing::Grant>(&decision)) {
+      grant_ = *grant;
+      begin();
+    } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
+      ++worker_.commons().turned_away;
+      answer_with(problem_of(*refusal, *order_), refusal->retry_after);
+    } else {
+      worker_.expect(number_, [this](const std::string& /*nothing*/) {
+        act(*dispatcher_.collect(order_->ticket));
+      });
+      worker_.keep_ticking();
+    }
+  }
+
+  void begin() {
+    ++worker_.commons().passed_through;
+    if (policy_.kind == PathPolicy::Kind::list && order_->key != nullptr) {
+      list_.emplace(order_->api, order_->address.rest, order_->address.query,
+                    [this](std::string_view id) {
+                      return may_list(worker_.commons().resources, *order_->key, id);
+                    });
+    }
+    ask();
+    if (!list_) order_->drop_body();
+  }
+
+  void ask() {
+    if (list_) order_->address.query = query_ = list_->query();
+    if (leg_) worker_.loop().dispose(std::move(leg_));
+    leg_ = std::make_unique<Leg>(*order_->posting->pools[upstream_.index],
+                                 static_cast<Leg::Owner&>(*this), *order_, upstream_,
+                                 outbound_for(*order_, upstream_, {}));
+  }
+
+  void leave() {
+    const std::optional<double> tokens = tokens_reported_in(tail_);
+    if (const auto grant = std::exchange(grant_, std::nullopt))
+      dispatcher_.release(order_->ticket, *grant, {.tokens = tokens}, now());
+    dispatcher_.leave(order_->ticket, tokens, now());
+  }
+
+  void answer_with(const Problem& problem, std::optional<Duration> retry_after = std::nullopt) {
+    send(responder_, response_for(order_->api, problem, retry_after));
+  }
+
+  void on_drained() override {
+    if (leg_) leg_->pause(false);
+  }
+
+  void on_lost(Loss /*why*/) override {
+    worker_.forget(number_);
+    if (leg_) leg_->cut({Status::cancelled, ""});
+  }
+
+  void forward(Leg& leg) {
+    worker_.commons().note_created(*order_, leg.status, leg.output, upstream_);
+    if (grant_) {
+      const std::string_view output = leg.output;
+      tail_ += output.substr(output.size() - std::min(output.size(), tail_with_counts));
+      tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_with_counts));
+    }
+    if (!std::exchange(begun_, true)) {
+      net::append_header(leg.lines, "x-tokenpace-target", upstream_.label);
+      responder_.begin(leg.status, leg.lines, leg.flowing() ? leg.length : leg.output.size());
+    }
+    responder_.chunk(leg.output);
+    leg.output.clear();
+  }
+
+  void on_progress(Leg& leg) override {
+    if (list_) {
+      if (leg.output.size() <= Leg::most_held_bytes) return;
+      leg.cut({Status::cancelled, ""});
+      answer_with(list_problem(ListFilter::Step::too_long));
+      return;
+    }
+    forward(leg);
+    responder_.flush(false);
+    if (responder_.unsent_bytes() > 0) leg.pause(true);
+  }
+
+  void on_done(Leg& leg) override {
+    if (!leg.problem && list_ && leg.status / 100 == 2) {
+      take_page(leg.output);
+    } else if (!leg.problem && (!list_ || !asked_again_)) {
+      forward(leg);
+      leave();
+      responder_.end(false);
+    } else if (begun_) {
+      responder_.hang_up();
+    } else {
+      // An error about a later page may quote its cursor, which is another tenant's id.
+      answer_with(list_ ? list_problem(ListFilter::Step::unreadable) : *leg.problem);
+    }
+  }
+
+  void take_page(std::string_view json) {
+    const ListFilter::Step step = list_->read_page(json);
+    if (step == ListFilter::Step::ask_again) {
+      asked_again_ = true;
+      ask();
+    } else if (step == ListFilter::Step::done) {
+      net::Response response = own_page("application/json", list_->page());
+      response.headers.push_back({"x-tokenpace-target", upstream_.label});
+      send(responder_, response);
+    } else {
+      answer_with(list_problem(step));
+    }
+  }
+
+  static Problem list_problem(ListFilter::Step step) {
+    if (step == ListFilter::Step::too_long)
+      return {502, "list_too_long",
+              "The target's list is too long to search for your key's items. Fetch them by id."};
+    return {502, "list_unreadable", "The target did not give a list that the gateway can read."};
+  }
+
+  Worker& worker_;
+  routing::Dispatcher& dispatcher_;
+  net::Responder& responder_;
+  std::unique_ptr<Order> order_;
+  const Upstream& upstream_;
+  PathPolicy policy_;
+  std::uint64_t number_;
+  std::optional<routing::Grant> grant_;
+  std::optional<ListFilter> list_;
+  std::string query_, tail_;
+  std::unique_ptr<Leg> leg_;
+  bool begun_ = false, asked_again_ = false;
+};
+
+std::unique_ptr<net::Session> start_passage(Worker& worker, std::unique_ptr<Order> order,
+                                            net::Responder& responder) {
+  return std::make_unique<Passage>(worker, std::move(order), responder);
+}
+
+}  // namespace
+
+std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
+                                           const Key* key, net::Responder& responder) {
+  Commons& commons = worker.commons();
+  auto order =
+      std::make_unique<Order>(worker.posting(), commons.held_bytes, std::move(request), key);
   const auto is_healthy = [&](const Upstream& upstream) {
     bool ejected = false;
-    dispatcher_.exclusively([&] { ejected = upstream.lane->health.ejected(); });
+    commons.dispatcher.exclusively([&] { ejected = upstream.lane->health.ejected(); });
     return !ejected;
   };
-  if (const auto problem = read_passage(order_, worker.commons().pins, is_healthy)) {
-    answer_with(*problem);
-    return;
+  if (const auto problem = read_passage(*order, commons.resources, is_healthy)) {
+    ++commons.turned_away;
+    send(responder, response_for(order->api, *problem));
+    return nullptr;
   }
-  // It may be a call of a model that the gateway does not know as one.
-
-  if (const auto refusal =
-          order_.request.head.method == "POST" ? dispatcher_.enter(order_.ticket) : std::nullopt) {
-    answer_with(problem_of(*refusal, order_), refusal->retry_after);
-    return;
-  }
-  ++worker.commons().passed_through;
-  const Upstream& upstream = *order_.route->upstreams[std::countr_zero(order_.demand.allowed)];
-  leg_.emplace(*order_.posting->pools[upstream.index], static_cast<Leg::Owner&>(*this), order_,
-               upstream, outbound_for(order_, upstream, {}));
-}
-
-Passage::~Passage() { dispatcher_.leave(order_.ticket, std::nullopt, now()); }
-
-void Passage::answer_with(const Problem& problem, std::optional<Duration> retry_after) {
-  gateway::send(responder_, response_for(order_.api, problem, retry_after));
-}
-
-void Passage::on_drained() { leg_->pause(false); }
-
-void Passage::on_lost(Loss /*why*/) { leg_->cut({Status::cancelled, ""}); }
-
-void Passage::send(Leg& leg) {
-  if (!std::exchange(begun_, true)) {
-    net::append_header(leg.lines, "x-tokenpace-target", leg.upstream().label);
-    responder_.begin(leg.status, leg.lines, leg.flowing() ? leg.length : leg.output.size());
-  }
-  responder_.chunk(leg.output);
-  leg.output.clear();
-}
-
-void Passage::on_progress(Leg& leg) {
-  send(leg);
-  responder_.flush(false);
-  if (responder_.unsent_bytes() > 0) leg.pause(true);
-}
-
-void Passage::on_done(Leg& leg) {
-  if (!leg.problem) {
-    send(leg);
-    responder_.end(false);
-  } else if (begun_) {
-    responder_.hang_up();
-  } else {
-    answer_with(*leg.problem);
-  }
+  return commons.replica != nullptr
+             ? pass_turnstile(worker, std::move(order), responder, start_passage)
+             : start_passage(worker, std::move(order), responder);
 }
 
 }  // namespace tokenpace::gateway

@@ -7,7 +7,6 @@
 #include "gateway/keep_warm.h"
 #include "gateway/outcomes.h"
 #include "gateway/output_limit.h"
-#include "gateway/replica.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -163,7 +162,7 @@ void Relay::on_progress(Leg& leg) {
     }
     commit(attempt);
   }
-  pin(leg);
+  worker_.commons().note_created(order_, leg.status, leg.output, leg.upstream());
   responder_.chunk(leg.output);
   responder_.flush(false);
   leg.output.clear();
@@ -205,18 +204,6 @@ void Relay::commit(Attempt& attempt) {
   std::string().swap(leg.lines);
   // No other attempt will need it, and a stream may stay open for minutes.
   order_.drop_body();
-}
-
-// Before the client can have seen the id.
-void Relay::pin(const Leg& leg) {
-  if (order_.endpoint != Endpoint::responses || pinned_) return;
-  const std::string id = leg.record.response_id.value_or(leg.response_id());
-  pinned_ = !id.empty();
-  if (!pinned_) return;
-  Commons& commons = worker_.commons();
-  const std::uint64_t target = hash_of(leg.upstream().target.name);
-  commons.pins.add(hash_of(id), target);
-  if (commons.replica != nullptr) commons.replica->tell_pin(hash_of(id), target);
 }
 
 void Relay::on_done(Leg& leg) {
@@ -263,7 +250,7 @@ void Relay::deliver(Attempt& attempt) {
     }
     commit(attempt);
   }
-  pin(leg);
+  worker_.commons().note_created(order_, leg.status, leg.output, leg.upstream());
   responder_.chunk(leg.output);
   if (leg.problem && !leg.in_events()) {
     responder_.hang_up();

@@ -44,7 +44,6 @@ class Relay final : public net::Session, Leg::Owner {
   [[nodiscard]] bool holds(const Attempt& attempt) const;
   void commit(Attempt& attempt);
 
-  void pin(const Leg& leg);
   void note_answer(Attempt& attempt);
   void deliver(Attempt& attempt);
   void answer_with(const Problem& problem, const Attempt* attempt,
@@ -83,7 +82,7 @@ class Relay final : public net::Session, Leg::Owner {
   Instant resumed_at_;
   Duration queued_{};
   std::string untranslatable_;
-  bool head_sent_ = false, pinned_ = false, paused_ = false, was_paused_ = false, closed_ = false;
+  bool head_sent_ = false, paused_ = false, was_paused_ = false, closed_ = false;
 };
 
 }  // namespace tokenpace::gateway

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/hash.h"
+#include "gateway/resource_store.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -22,6 +23,9 @@ Replica::Replica(const cluster::Address& address, Commons& commons,
              {.on_up = [this] { came_up(); },
               .on_down = [this](const cluster::Fault& fault) { went_down(fault); },
               .on_message = [this](std::string_view text) { take(text); }}),
+      resource_sync_(
+          redis_, commons.resources,
+          [this](const ResourceChanges& changes) { commons_.resource_store->save_later(changes); }),
       publisher_(loop_, [this] { publish(); }),
       ticker_(loop_, [this] { tick(); }) {
   adopt(std::move(plan));
@@ -81,10 +85,10 @@ void Replica::came_up() {
   take_stock(true);
   commons_.log.event(ledger::Log::Level::info, "cluster_up", "State is shared through Redis.",
                      {{"redis", redis_.address().name()}});
-  next_ = {.asks_for_levels = true, .asks_for_pins = true};
+  next_ = {.asks_for_levels = true};
   owes_levels_ = true;
   publish();
-  settle_start(std::nullopt);
+  resource_sync_.reconcile([this] { settle_start(std::nullopt); });
 }
 
 void Replica::went_down(const cluster::Fault& fault) {
@@ -126,6 +130,12 @@ std::optional<Duration> Replica::patience() const {
 void Replica::tick() {
   ticker_.set(now() + tick_interval);
   take_stock(false);
+  if (redis_.up()) {
+    for (const Resource& resource : resource_sync_.send_some_queued()) {
+      next_.resources.push_back(resource);
+      publish_soon();
+    }
+  }
   if (now() - published_at_ >= heartbeat) publish();
 }
 
@@ -147,13 +157,6 @@ void Replica::publish() {
   redis_.publish(channel_, to_text(bulletin));
 }
 
-// The pins can come to megabytes, so two send them, in case one has just gone.
-bool Replica::is_among_the_oldest(std::uint64_t but) const {
-  return std::ranges::count_if(others_, [&](const auto& each) {
-           return each.first != but && each.second.started_at < started_at_;
-         }) < 2;
-}
-
 // Redis gives all the same order, so by the time that its own comes back, a replica has had every
 // bulletin before it.
 void Replica::take(std::string_view text) {
@@ -169,12 +172,10 @@ void Replica::take(std::string_view text) {
   dispatcher.rise_to(bulletin->levels, directory_, at);
   dispatcher.learn(bulletin->tidings, directory_, at);
   for (const CacheNews& news : bulletin->cache) take(news);
-  for (const auto& [response, target] : bulletin->pins) commons_.pins.add(response, target);
+  resource_sync_.receive(bulletin->resources);
   const Other sender{
       at, at - std::chrono::seconds(std::min<std::int64_t>(bulletin->age_s, 1'000'000'000))};
   if (others_.insert_or_assign(bulletin->from, sender).second) take_stock(false);
-  if (bulletin->asks_for_pins && is_among_the_oldest(bulletin->from))
-    next_.pins = commons_.pins.all();
   if (!bulletin->asks_for_levels) return;
   owes_levels_ = true;
   publish_soon();
@@ -244,9 +245,10 @@ void Replica::tell(CacheNews news) {
   });
 }
 
-void Replica::tell_pin(std::uint64_t response, std::uint64_t target) {
-  loop_.post([this, response, target] {
-    next_.pins.emplace_back(response, target);
+void Replica::tell(ResourceChanges changes) {
+  loop_.post([this, changes = std::move(changes)] {
+    resource_sync_.send(changes);
+    next_.resources.insert(next_.resources.end(), changes.added.begin(), changes.added.end());
     publish_soon();
   });
 }

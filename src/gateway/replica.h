@@ -13,6 +13,7 @@
 
 #include "cluster/redis.h"
 #include "gateway/bulletin.h"
+#include "gateway/resource_sync.h"
 #include "gateway/worker.h"
 
 namespace tokenpace::gateway {
@@ -38,14 +39,13 @@ class Replica {
   void fetch(std::shared_ptr<RouteCache> cache, std::string key, std::function<void()> then);
   void store(const Route& route, std::string key, std::shared_ptr<const cache::Answer> answer);
   void tell(CacheNews news);
-  void tell_pin(std::uint64_t response, std::uint64_t target);
+  void tell(ResourceChanges changes);
 
  private:
   struct Other {
     Instant heard_at, started_at;
   };
 
-  [[nodiscard]] bool is_among_the_oldest(std::uint64_t but) const;
   void adopt(std::shared_ptr<const Plan> plan);
   void came_up();
   void went_down(const cluster::Fault& fault);
@@ -82,6 +82,7 @@ class Replica {
 
   net::Loop loop_;
   cluster::Redis redis_;
+  ResourceSync resource_sync_;
   net::Timer publisher_, ticker_;
   std::thread thread_;
 };

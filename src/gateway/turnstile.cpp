@@ -35,7 +35,8 @@ class Turnstile final : public net::Session {
   void on_lost(Loss why) override {
     timer_.cancel();
     if (next_) next_->on_lost(why);
-    if (const std::unique_ptr<Order> order = std::move(order_))
+    if (const std::unique_ptr<Order> order = std::move(order_);
+        order && order->endpoint != Endpoint::other)
       give_up_unsent(worker_, *order, responder_, why);
   }
 

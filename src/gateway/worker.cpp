@@ -2,6 +2,9 @@
 
 #include "core/scheduling.h"
 #include "gateway/front.h"
+#include "gateway/order.h"
+#include "gateway/replica.h"
+#include "gateway/resource_store.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -10,6 +13,15 @@ namespace {
 constexpr net::Warmth warmth{.requests = 2, .beyond_use = true, .retire_after = 50s};
 
 }  // namespace
+
+void Commons::note_created(Order& order, int status, std::string_view bytes, const Upstream& from) {
+  if (!order.created || status / 100 != 2) return;
+  const std::vector<Resource> created = order.created->read(bytes, from);
+  if (created.empty()) return;
+  ResourceChanges changes = resources.add(created);
+  resource_store->save(changes);
+  if (replica != nullptr) replica->tell(std::move(changes));
+}
 
 Worker::Worker(Commons& commons, net::ServerSettings settings,
                const std::shared_ptr<const Plan>& plan)

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "gateway/access.h"
-#include "gateway/pins.h"
 #include "gateway/plan.h"
 #include "gateway/refinements.h"
+#include "gateway/resource_table.h"
 #include "ledger/desk.h"
 #include "ledger/ledger.h"
 #include "net/pool.h"
@@ -23,6 +23,8 @@ namespace tokenpace::gateway {
 
 class BatchOffice;
 class Replica;
+class ResourceStore;
+struct Order;
 
 // What all of a gateway's threads share.
 struct Commons {
@@ -31,7 +33,9 @@ struct Commons {
   ledger::Log& log;
   ledger::Ledger& ledger;
   routing::Dispatcher dispatcher{fresh_seed()};
-  Pins pins;
+  ResourceTable resources{ResourceTable::default_capacity};
+  const ResourceTable& pins = resources;
+  ResourceStore* resource_store = nullptr;
   Refinements refinements;
   BatchOffice* batches = nullptr;  // before any plan takes batches
   Replica* replica = nullptr;      // under --cluster
@@ -40,6 +44,9 @@ struct Commons {
   std::function<void(ledger::TenantId viewer, bool data_only, std::function<void(std::string)>)>
       page;
   std::function<void(ledger::TenantId viewer, std::function<void(std::string)>)> metrics;
+
+  // Notes the ids in a piece of a reply. Call it before the client can have seen them.
+  void note_created(Order& order, int status, std::string_view bytes, const Upstream& from);
 };
 
 // One thread that relays. Only post() may be called from another.

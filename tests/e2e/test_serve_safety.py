@@ -46,7 +46,7 @@ def test_keys_guard_everything_but_the_health_check(serve, upstream):
 
 @pytest.mark.parametrize(("settings", "sent"), [(OWN_KEY, f"Bearer {THEIRS}"), ("", None)])
 def test_a_gateway_key_never_goes_upstream(serve, upstream, settings, sent):
-    server = upstream()
+    server = upstream(lambda head, _: closing(200, {"data": []}) if "/files" in head else None)
     gateway = serve(config=route([server], a=settings) + KEYS, env=ENV)
     headers = bearer(WEB) | {"x-api-key": WEB, "X-Other": WEB, "Cookie": "a=b"}
     assert gateway.chat(headers=headers).status == 200

@@ -42,7 +42,7 @@ void check_bulletin(std::string_view input) {
   if (!bulletin) return;
   const std::string text = to_text(*bulletin);
   const auto again = gateway::bulletin_in(text);
-  require(again && again->from == bulletin->from && again->pins == bulletin->pins &&
+  require(again && again->from == bulletin->from && again->resources == bulletin->resources &&
               again->cache.size() == bulletin->cache.size(),
           "a bulletin reads back", text);
 }

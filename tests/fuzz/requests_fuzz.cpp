@@ -1,7 +1,7 @@
 // What the gateway and the simulator make of a client's request.
 #include <bit>
 
-#include "gateway/order.h"
+#include "gateway/passage_request.h"
 #include "sim/job.h"
 #include "support/fuzzing.h"
 
@@ -39,13 +39,14 @@ net::ReceivedRequest request_in(std::string_view input) {
 
 void check_order(std::string_view input) {
   static const auto under = posting();
-  gateway::Pins pins;
-  pins.add(hash_of("resp_1"), hash_of("a"));
+  gateway::ResourceTable resources;
+  resources.add(std::array{gateway::Resource{.id = hash_of("resp_1"), .target = hash_of("a")}});
   std::atomic<std::int64_t> held = 0;
   gateway::Order order(under, held, request_in(input), nullptr);
   const bool passes = order.endpoint == gateway::Endpoint::other;
-  const auto problem = passes ? read_passage(order, pins, [](const auto& /*any*/) { return true; })
-                              : read_call(order, pins);
+  const auto problem =
+      passes ? read_passage(order, resources, [](const auto& /*any*/) { return true; })
+             : read_call(order, resources);
   if (problem) {
     require(problem->status >= 400 && problem->status < 500 && !problem->message.empty(),
             "a refusal is the client's error, and says why");

@@ -8,7 +8,7 @@ namespace {
 
 TEST(Bulletin, OneOfTheFirstFormatIsReadWhole) {
   const std::string text =
-      R"({"from":-3,"age_s":4,"asks_for_levels":true,"asks_for_pins":true,)"
+      R"({"from":-3,"age_s":4,"asks_for_levels":true,)"
       R"("tenants":[{"id":1,"requests":2,"tokens":-30.5}],)"
       R"("targets":[{"id":2,"requests":1,"tokens":0}],)"
       R"("tenant_levels":[{"id":1,"requests":7.5,"tokens":0}],)"
@@ -17,7 +17,7 @@ TEST(Bulletin, OneOfTheFirstFormatIsReadWhole) {
       R"("placements":[{"route":4,"target":2,"undone":true,"marks":[5,-6]}],)"
       R"("answers":[{"cache":8,"key":"00ff","retracts_meaning":true},{"cache":8,"key":"01",)"
       R"("partition":"02","question":"6869","vector":"7f81","facts":3,"is_short":true,"terms":[1,2]}],)"
-      R"("pins":[{"response":9,"target":10}]})";
+      R"("ids":[{"member":"9:a:ffffffffffffffff:10:1"}]})";
   const Bulletin bulletin = bulletin_in(text).value();
   EXPECT_EQ(to_text(bulletin), text);
   EXPECT_EQ(bulletin.cache.at(1).meaning.value().question, "hi");
