@@ -10,7 +10,7 @@ from provider import Provider, form
 
 SEED = int(os.environ.get("TOKENPACE_SEED", "1"))
 STEPS = 1_500
-NAMES = ["alice", "bruno", "carla"]
+NAMES = ["team_one", "team_two", "team_six"]
 METHODS = ["GET", "POST", "DELETE", "PUT", "PATCH", "HEAD"]
 API_HEADERS = [
     {},
@@ -92,7 +92,8 @@ class Tenant:
     def use_own(self):
         name, kind = self.draw.choice(list(self.made.items()))
         if kind == "items":
-            reply = self.send("/v1/responses", {"model": "m", "input": [{"id": name}]})
+            items = [{"id": name}, said("user", f"more words of {self.name}")]
+            reply = self.send("/v1/responses", {"model": "m", "input": items})
         else:
             reply = self.send(f"/v1/{kind}/{name}", headers=self.draw.choice(API_HEADERS))
         assert reply.status == 200, reply.body
