@@ -14,10 +14,13 @@ void append_part(std::string& text, std::string_view part) {
   text.append(std::to_string(part.size())).append(":").append(part);
 }
 
-bool leaves_the_answer_alone(JsonSpan name) {
-  return std::ranges::any_of(std::array{"stream", "stream_options", "user", "metadata",
-                                        "safety_identifier", "prompt_cache_key"},
-                             [&](const char* known) { return name.is(known); });
+// The Responses API repeats a request's labels in its reply.
+bool leaves_the_answer_alone(JsonSpan name, Endpoint endpoint) {
+  if (name.is("stream") || name.is("stream_options")) return true;
+  return endpoint != Endpoint::responses &&
+         std::ranges::any_of(
+             std::array{"user", "metadata", "safety_identifier", "prompt_cache_key"},
+             [&](const char* known) { return name.is(known); });
 }
 
 // `hole` is a part of the body that does not count.
@@ -29,7 +32,9 @@ std::string key_without(const Order& order, std::string_view hole) {
   append_part(text, name_of(order.api));
   append_part(text, order.address.query);
   for (const Header& header : headers) {
-    if (begins_ignoring_case(header.name, "anthropic-") ||
+    // Without keys, any of a client's credentials may be the one that its target goes by.
+    if ((order.key == nullptr && is_credential_header(header.name)) ||
+        begins_ignoring_case(header.name, "anthropic-") ||
         begins_ignoring_case(header.name, "openai-") ||
         equals_ignoring_case(header.name, "x-tokenpace-budget") ||
         equals_ignoring_case(header.name, "x-tokenpace-cascade"))
@@ -41,7 +46,7 @@ std::string key_without(const Order& order, std::string_view hole) {
     return std::pair{member.name.raw(), member.name.raw().data()};
   });
   for (const auto& [name, value] : members) {
-    if (leaves_the_answer_alone(name)) continue;
+    if (leaves_the_answer_alone(name, order.endpoint)) continue;
     append_part(text, name.raw());
     std::string_view rest = value.raw();
     if (!hole.empty() && hole.data() >= rest.data() && hole.data() < rest.data() + rest.size()) {

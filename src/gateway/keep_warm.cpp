@@ -40,7 +40,8 @@ WarmList::Ping ping_for(const Order& order, const Upstream& upstream) {
   json.begin_object();
   for (const std::string_view name :
        {"model", "tools", "system", "instructions", "prompt_cache_key", "prompt_cache_retention",
-        "cache_salt", "chat_template_kwargs"}) {
+        "prompt_cache_options", "cache_control", "cache_salt", "inference_geo", "speed",
+        "chat_template_kwargs"}) {
     if (order.body[name]) json.key(name).raw(order.body[name].raw());
   }
   const std::string_view list = order.endpoint == Endpoint::responses ? "input" : "messages";

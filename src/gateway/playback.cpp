@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "cache/reply_conversion.h"
+#include "dialect/sse.h"
 #include "gateway/outcomes.h"
 #include "gateway/receipt.h"
-#include "translate/reply.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -15,6 +16,18 @@ void read_whole(ReplyReader& reader, std::string_view reply, bool stream) {
   reader.read_head(200, {{"Content-Type", type_of(stream)}});
   reader.read_body(reply, Arrival::exactly(now()));
   reader.read_end();
+}
+
+std::optional<std::string> as_whole(Api api, std::string_view stream) {
+  sse::Decoder decoder(stream.size());
+  std::vector<std::string> events;
+  for (bool more = true; more;) {
+    more = !stream.empty();
+    const sse::Step step = more ? decoder.next(stream) : decoder.finish();
+    if (const auto* event = std::get_if<sse::Event>(&step)) events.emplace_back(event->data);
+    if (std::holds_alternative<sse::TooLarge>(step)) return std::nullopt;
+  }
+  return api == Api::anthropic ? cache::message_as_whole(events) : cache::chat_as_whole(events);
 }
 
 }  // namespace
@@ -90,30 +103,17 @@ bool has_the_form(const cache::Answer& answer, const Order& order) {
 }
 
 std::optional<std::string> respelled(const cache::Answer& answer, const Order& order) {
-  const JsonObject& body = order.body;
+  // A request for audio names another encoding when it streams.
   if ((order.endpoint != Endpoint::chat && order.endpoint != Endpoint::messages) ||
-      body["n"].count() > 1 || body["logprobs"].is_true() || body["audio"] || body["functions"] ||
-      contains_any(answer.body, {R"("citations)", R"("url_citation")", R"("refusal":")",
-                                 R"("stop_sequence":")"}))
+      order.body["audio"])
     return std::nullopt;
-  std::string out;
-  translate::ReplyTranslator translator(order.api, order.api,
-                                        {.id = "tokenpace-cached",
-                                         .model = order.model,
-                                         .created = wall_now().time_since_epoch() / 1s,
-                                         .stream = order.stream,
-                                         .with_usage = order.wants_usage()});
-  ReplyReader reader;
-  reader = ReplyReader(
-      {.api = order.api,
-       .stream = answer.stream,
-       .with_quota = false,
-       .on_event = [&](std::string_view event) { translator.read(event, reader.facts(), out); }});
-  read_whole(reader, answer.body, answer.stream);
+  std::optional<std::string> whole = answer.stream ? as_whole(order.api, answer.body) : answer.body;
+  if (!whole || !scan_object(*whole)) return std::nullopt;
+  const JsonSpan reply(trim(*whole));
   // Counts that the target never gave are not made up for a client that may bill by them.
-  if (!reader.facts().output_tokens && (!order.stream || order.wants_usage())) return std::nullopt;
-  translator.end(reader.facts(), {}, out);
-  return out;
+  if (!order.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
+  return order.api == Api::anthropic ? cache::message_as_stream(reply)
+                                     : cache::chat_as_stream(reply, order.wants_usage());
 }
 
 std::string text_of(Api api, std::string_view reply, bool stream) {

@@ -1,4 +1,5 @@
 // Requests and replies from one API to another. What is JSON going in must be JSON coming out.
+#include "cache/reply_conversion.h"
 #include "core/text.h"
 #include "dialect/dialect.h"
 #include "support/fuzzing.h"
@@ -87,6 +88,25 @@ Events translated(Api from, Api to, bool stream, const Events& events) {
   return written;
 }
 
+// As the cache replays it: whole, and from that as a stream.
+void check_replay(Api api, const Events& events) {
+  const bool is_message = api == Api::anthropic;
+  const auto whole = is_message ? cache::message_as_whole(events) : cache::chat_as_whole(events);
+  if (!whole || scan_object(*whole).problem == JsonObject::Problem::too_deep) return;
+  require(static_cast<bool>(scan_object(*whole)), "a joined stream is an object", *whole);
+  const JsonSpan reply(*whole);
+  const std::string stream =
+      (is_message ? cache::message_as_stream(reply) : cache::chat_as_stream(reply, false))
+          .value_or("");
+  sse::Decoder decoder(stream.size());
+  std::string_view rest = stream;
+  for (sse::Step step; std::holds_alternative<sse::Event>(step = decoder.next(rest));) {
+    const std::string_view data = std::get<sse::Event>(step).data;
+    require(data == "[DONE]" || scan_object(data).problem != JsonObject::Problem::malformed,
+            "a replayed event is an object", data);
+  }
+}
+
 // An event on each line.
 template <Api from>
 void check_reply(std::string_view input) {
@@ -94,6 +114,7 @@ void check_reply(std::string_view input) {
   while (!input.empty()) {
     if (const std::string_view line = take_line(input); is_json(line)) events.emplace_back(line);
   }
+  if (from != Api::gemini) check_replay(from, events);
   const Content sent = content_of(from, events);
   for (const Api to : {Api::openai_chat, Api::anthropic}) {
     if (to == from) continue;
