@@ -11,6 +11,7 @@ void Exchange::start(std::string request) {
   request_ = std::move(request);
   parser_.reset(request_.starts_with("HEAD "));
   active_ = true;
+  replied_ = false;
   refusals_ = 0;
   Pool::Lease lease = pool_.begin_use();
   used_before_ = lease.used_before;
@@ -58,10 +59,34 @@ Instant Exchange::send(Pool::Lease lease) {
     opened_.round_trip = stream_->begin_timing();
     stream_->set_listener(*this);
     stream_->set_attention(Attention::urgent);
-    opened_.at = stream_->write(request_);
+    written_ = 0;
+    opened_.at = write_on();
   }
   if (!pool_.route().proxy) departure_.round_trip = opened_.round_trip;
   return opened_.at;
+}
+
+// In slices, so that the stream never keeps a second copy of a large request.
+Instant Exchange::write_on() {
+  constexpr std::size_t slice_bytes = std::size_t{1} << 18U;
+  const auto write_slice = [&] {
+    const std::string_view slice = std::string_view(request_).substr(written_, slice_bytes);
+    written_ += slice.size();
+    return stream_->write(slice);
+  };
+  const Instant at = write_slice();
+  while (written_ < request_.size() && stream_->unsent_bytes() == 0) write_slice();
+  return at;
+}
+
+void Exchange::on_drained() {
+  if (stream_ && written_ < request_.size()) write_on();
+}
+
+void Exchange::note_reply() {
+  replied_ = true;
+  if (shared_ != nullptr ? shared_->has_sent(opened_.id) : written_ == request_.size())
+    std::string().swap(request_);
 }
 
 void Exchange::relax() {
@@ -89,6 +114,7 @@ void Exchange::release(bool reusable) {
   if (shared_ != nullptr) std::exchange(shared_, nullptr)->cancel(opened_.id);
   if (!reusable) Stream::discard(std::move(stream_));
   if (stream_) stream_->resume();
+  std::string().swap(request_);
   pool_.end_use(std::move(stream_));
 }
 
@@ -98,8 +124,8 @@ void Exchange::fail(Fault fault, const std::string& message) {
 }
 
 void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
-  if (!request_.empty()) {
-    std::string().swap(request_);
+  if (!replied_) {
+    note_reply();
     if (used_before_) pool_.note(Pool::Sign::served_again);
   }
   arrival_ = arrival;
@@ -109,7 +135,7 @@ void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
     fail(Fault::malformed, "the reply is unreadable: " + parser_.error());
   } else if (progress == HttpParser::Progress::complete) {
     pool_.note(parser_.reusable() ? Pool::Sign::said_keep : Pool::Sign::said_close);
-    release(parser_.reusable() && stream_->unsent_bytes() == 0);
+    release(parser_.reusable() && stream_->unsent_bytes() == 0 && written_ >= request_.size());
     listener_.on_end(arrival);
   } else {
     listener_.on_lull();
@@ -117,8 +143,7 @@ void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
 }
 
 void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
-  const bool replied = request_.empty();
-  if (replied && error.empty() && parser_.finish() == HttpParser::Progress::complete) {
+  if (replied_ && error.empty() && parser_.finish() == HttpParser::Progress::complete) {
     pool_.note(Pool::Sign::said_close);
     release(false);
     listener_.on_end(arrival);
@@ -135,17 +160,17 @@ void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
 bool Exchange::died_at_once(const Arrival& arrival) const {
   const Duration at_once =
       100ms + (pool_.route().proxy ? 900ms : 0ms) + (3 * departure_.round_trip.value_or(100ms));
-  return !request_.empty() && departure_.reused && arrival.earliest - departure_.at < at_once;
+  return !replied_ && departure_.reused && arrival.earliest - departure_.at < at_once;
 }
 
 void Exchange::report_closed(const std::string& error) {
   fail(Fault::closed, std::string("the server closed the connection ") +
-                          (request_.empty() ? "in the middle of its reply" : "without replying") +
+                          (replied_ ? "in the middle of its reply" : "without replying") +
                           (error.empty() ? "" : " (" + error + ")"));
 }
 
 void Exchange::on_stream_head(const HttpHead& head, const Arrival& arrival) {
-  std::string().swap(request_);
+  note_reply();
   listener_.on_head(head, arrival);
   if (active_) listener_.on_lull();
 }
@@ -162,8 +187,7 @@ void Exchange::on_stream_end(Http2Connection::End end, const std::string& messag
   shared_ = nullptr;
   const bool never_begun =
       end == End::left_over || (end == End::refused && ++refusals_ <= most_refusals);
-  if ((never_begun && !request_.empty()) ||
-      (end == End::lost && opened_.alone && died_at_once(arrival))) {
+  if ((never_begun && !replied_) || (end == End::lost && opened_.alone && died_at_once(arrival))) {
     redial();
   } else if (end == End::complete) {
     release(false);

@@ -53,12 +53,15 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   void pause(bool paused);  // holds the server back; a little more may still come
   void cancel();
 
+  [[nodiscard]] std::size_t held_bytes() const { return request_.size(); }
   [[nodiscard]] const Departure& departure() const { return departure_; }
 
  private:
   void wait_for_connection();
   void redial();
   Instant send(Pool::Lease lease);
+  Instant write_on();
+  void note_reply();
   [[nodiscard]] bool died_at_once(const Arrival& arrival) const;
   void report_closed(const std::string& error);
   void release(bool reusable);
@@ -66,6 +69,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
 
   void on_bytes(std::string_view bytes, const Arrival& arrival) override;
   void on_closed(const std::string& error, const Arrival& arrival) override;
+  void on_drained() override;
   void on_head(HttpHead& head) override;
   void on_body(std::string_view bytes) override;
   void on_stream_head(const HttpHead& head, const Arrival& arrival) override;
@@ -81,10 +85,11 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   Http2Connection* shared_ = nullptr;
   Http2Connection::Opened opened_;
   int refusals_ = 0;
-  std::string request_;  // kept until the reply begins
+  std::string request_;  // kept until it has been sent and the reply has begun
+  std::size_t written_ = 0;
   Departure departure_;
   Arrival arrival_;
-  bool active_ = false;
+  bool active_ = false, replied_ = false;
   bool used_before_ = false;
 };
 

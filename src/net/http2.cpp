@@ -52,13 +52,9 @@ struct Http2Connection::Callbacks {
                       void* user) {
     Request* request = of(user).find(id);
     if (request == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    const std::size_t copied =
-        request->body.copy(reinterpret_cast<char*>(buffer), size, request->body_sent);
-    request->body_sent += copied;
-    if (request->body_sent == request->body.size()) {
-      *flags |= NGHTTP2_DATA_FLAG_EOF;
-      std::string().swap(request->body);
-    }
+    const std::size_t copied = request->body.copy(reinterpret_cast<char*>(buffer), size);
+    request->body.remove_prefix(copied);
+    if (request->body.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return static_cast<ssize_t>(copied);
   }
 
@@ -203,7 +199,7 @@ Http2Connection::Opened Http2Connection::open(std::string_view request, Receiver
   constexpr std::int32_t last_id_to_use = 1U << 30U;
   draining_ = single_use_ || opened.id > last_id_to_use;
 
-  requests_.emplace(opened.id, Request{.receiver = &receiver, .body = std::string(body)});
+  requests_.emplace(opened.id, Request{.receiver = &receiver, .body = body});
   ++urgent_;
   attend();
   opened.round_trip = stream_->begin_timing();
@@ -214,6 +210,11 @@ Http2Connection::Opened Http2Connection::open(std::string_view request, Receiver
 Http2Connection::Request* Http2Connection::find(std::int32_t id) {
   const auto found = requests_.find(id);
   return found == requests_.end() ? nullptr : &found->second;
+}
+
+bool Http2Connection::has_sent(std::int32_t id) {
+  const Request* request = find(id);
+  return request == nullptr || request->body.empty();
 }
 
 void Http2Connection::relax(std::int32_t id) {
@@ -277,14 +278,24 @@ void Http2Connection::close(End how, const std::string& message) {
 
 Instant Http2Connection::flush() {
   if (in_library_ || !stream_) return now();
-  std::string out;
-  const std::uint8_t* bytes = nullptr;
-  in_library_ = true;
-  for (ssize_t size = 0; (size = nghttp2_session_mem_send(session_, &bytes)) > 0;) {
-    out += text_of(bytes, size);
+  // A server's window may take a whole large body, which the stream would then hold a second time.
+  constexpr std::size_t slice_bytes = std::size_t{1} << 18U;
+  std::optional<Instant> first_at;
+  for (bool more = true; more && stream_->unsent_bytes() < slice_bytes;) {
+    std::string out;
+    in_library_ = true;
+    while (more && out.size() < slice_bytes) {
+      const std::uint8_t* bytes = nullptr;
+      const ssize_t size = nghttp2_session_mem_send(session_, &bytes);
+      more = size > 0;
+      if (more) out += text_of(bytes, size);
+    }
+    in_library_ = false;
+    if (out.empty()) break;
+    const Instant at = stream_->write(out);
+    first_at = first_at.value_or(at);
   }
-  in_library_ = false;
-  return out.empty() ? now() : stream_->write(out);
+  return first_at ? *first_at : now();
 }
 
 void Http2Connection::on_bytes(std::string_view bytes, const Arrival& arrival) {

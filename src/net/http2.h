@@ -61,8 +61,10 @@ class Http2Connection : Stream::Listener {
     std::optional<Duration> round_trip;
     bool alone = false;
   };
-  // `request` comes from render(), which runs before it is known what the server speaks.
+  // `request` comes from render(), which runs before it is known what the server speaks. It must
+  // last until it has been sent, or has ended.
   Opened open(std::string_view request, Receiver& receiver);
+  [[nodiscard]] bool has_sent(std::int32_t id);
   void relax(std::int32_t id);
   void pause(std::int32_t id, bool paused);
   void cancel(std::int32_t id);
@@ -71,8 +73,7 @@ class Http2Connection : Stream::Listener {
  private:
   struct Request {
     Receiver* receiver = nullptr;
-    std::string body;
-    std::size_t body_sent = 0;
+    std::string_view body;  // what is still to be sent
     HttpHead head;
     std::size_t head_bytes = 0;
     bool replied = false;
@@ -90,6 +91,7 @@ class Http2Connection : Stream::Listener {
   Instant flush();
 
   void on_bytes(std::string_view bytes, const Arrival& arrival) override;
+  void on_drained() override { flush(); }
   void on_closed(const std::string& error, const Arrival& arrival) override;
 
   const Route& route_;
