@@ -68,8 +68,10 @@ class Message final : public http::basic_parser<is_request> {
                         ErrorCode& /*error*/) override {
     head_.status = status;
   }
-  void on_field_impl(http::field /*field*/, Text name, Text value, ErrorCode& /*error*/) override {
-    constexpr std::size_t usual = 12;
+  void on_field_impl(http::field /*field*/, Text name, Text value, ErrorCode& error) override {
+    // A field takes many times its size in memory, if it is short.
+    constexpr std::size_t usual = 12, most = 1'000;
+    if (is_request && head_.headers.size() == most) error = http::error::header_limit;
     if (head_.headers.empty()) head_.headers.reserve(usual);
     head_.headers.push_back({.name = name, .value = value});
   }
@@ -120,6 +122,7 @@ class BeastEngine final : public HttpParser::Engine {
     if (code == http::error::header_limit ||
         (code == http::error::need_more && bytes.size() > HttpParser::max_head_bytes)) {
       error = "headers over the limit of 64 KiB";
+      if (is_request) error += " or 1,000 fields";
     } else if (code && code != http::error::need_more) {
       error = "not HTTP/1.1 (" + code.message() + ")";
     }
