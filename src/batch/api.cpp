@@ -13,6 +13,7 @@ namespace tokenpace::batch {
 namespace {
 
 constexpr std::size_t most_lines = 1'000'000, most_metadata_bytes = 16'384;
+constexpr std::int64_t most_open_jobs = 1'000;
 
 Reply refusal(int status, std::string code, std::string message) {
   return {.problem = translate::Problem{status, std::move(code), std::move(message)}};
@@ -21,6 +22,11 @@ Reply refusal(int status, std::string code, std::string message) {
 Reply not_found(std::string_view what, std::string_view id) {
   return refusal(404, fmt::format("{}_not_found", what),
                  fmt::format("You have no {} {}.", what, printable(id, 100)));
+}
+
+Reply no_disk_space() {
+  return refusal(400, "storage_full",
+                 "Your files would take more than your share of the gateway's disk. Delete some.");
 }
 
 std::string parameter(const Call& call, std::string_view name) {
@@ -65,19 +71,18 @@ Reply upload(Shelf& shelf, const Call& call) {
       return refusal(400, "invalid_expiry", "expires_after needs a number of seconds.");
     file.expires_at = file.created_at + *seconds;
   }
+  if (!shelf.has_space(call.owner, file.bytes)) return no_disk_space();
   shelf.add_file(file, part.content);
   return {to_json(file)};
 }
 
 Reply list_files(const Shelf& shelf, const Call& call) {
-  std::vector<File> files = shelf.files(call.owner);
-  if (parameter(call, "order") == "asc") std::ranges::reverse(files);
-  const auto after = std::ranges::find(files, parameter(call, "after"), &File::id);
-  if (after != files.end()) files.erase(files.begin(), after + 1);
-  const std::string purpose = parameter(call, "purpose");
-  std::erase_if(files,
-                [&](const File& file) { return !purpose.empty() && file.purpose != purpose; });
-  return page_of<File>(files, limit_of(call, 10'000, 10'000));
+  const std::int64_t limit = limit_of(call, 10'000, 10'000);
+  return page_of<File>(shelf.files(call.owner, {.purpose = parameter(call, "purpose"),
+                                                .after = parameter(call, "after"),
+                                                .oldest_first = parameter(call, "order") == "asc",
+                                                .most = limit + 1}),
+                       limit);
 }
 
 Reply create(Shelf& shelf, const Call& call, const Lanes& lanes) {
@@ -104,6 +109,13 @@ Reply create(Shelf& shelf, const Call& call, const Lanes& lanes) {
     if (!metadata.is_object() || job.metadata->size() > most_metadata_bytes)
       return refusal(400, "invalid_metadata", "The metadata must be an object of at most 16 KB.");
   }
+  if (body["output_expires_after"] && !(job.outputs_kept_s > 0))
+    return refusal(400, "invalid_expiry", "output_expires_after needs a number of seconds.");
+  if (shelf.count_open_jobs(call.owner) >= most_open_jobs)
+    return refusal(429, "too_many_batches",
+                   fmt::format("You have {} batches under way. Wait for one to end, or cancel one.",
+                               most_open_jobs));
+  if (!shelf.has_space(call.owner, file->bytes)) return no_disk_space();
   InputCheck check(job.endpoint, [&](const std::string& model) {
     const std::optional<Lane> lane = lanes(model);
     if (lane) job.via_provider = lane->via_provider;

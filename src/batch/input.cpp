@@ -42,9 +42,10 @@ std::optional<std::map<std::string, FormPart>> parse_form(std::string_view conte
   if (fence.size() == 4 || at == std::string_view::npos) return std::nullopt;
   body.remove_prefix(at + fence.size() - 2);
   std::map<std::string, FormPart> parts;
+  constexpr std::size_t most_parts = 1'000, most_header_bytes = 16'384;
   while (!body.starts_with("--")) {
     const std::size_t blank = body.find("\r\n\r\n");
-    if (blank == std::string_view::npos) return std::nullopt;
+    if (blank > most_header_bytes || parts.size() >= most_parts) return std::nullopt;
     at = body.find(fence, blank + 4);
     if (at == std::string_view::npos) return std::nullopt;
     for (const std::string_view header : split(body.substr(0, blank), '\n')) {

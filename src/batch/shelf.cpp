@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+#include <utility>
+
 #include "batch/input.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -80,8 +83,26 @@ std::optional<File> Shelf::file(const std::string& id, const std::string& owner)
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-std::vector<File> Shelf::files(const std::string& owner) const {
-  return files_where("owner = ? ORDER BY rowid DESC", {owner});
+std::vector<File> Shelf::files(const std::string& owner, const Listing& listing) const {
+  return files_where(
+      fmt::format("owner = ?1 AND ?2 IN ('', purpose) AND coalesce(rowid {} (SELECT rowid FROM "
+                  "files WHERE id = ?3 AND owner = ?1), 1) ORDER BY rowid {} LIMIT ?4",
+                  listing.oldest_first ? ">" : "<", listing.oldest_first ? "ASC" : "DESC"),
+      {owner, listing.purpose, listing.after, listing.most});
+}
+
+std::int64_t Shelf::number(std::string_view sql, const std::string& owner) const {
+  Statement row(connection_, sql, {owner});
+  return row.step() ? row.integer(0) : 0;
+}
+
+bool Shelf::has_space(const std::string& owner, std::int64_t more_bytes) const {
+  std::error_code unknown;
+  const std::uintmax_t on_disk = std::filesystem::space(connection_.path(), unknown).available;
+  const std::int64_t in_the_file =
+      connection_.number("PRAGMA freelist_count") * connection_.number("PRAGMA page_size");
+  const std::int64_t stored = number("SELECT sum(bytes) FROM files WHERE owner = ?", owner);
+  return unknown || std::cmp_less_equal(stored + (2 * more_bytes) - in_the_file, on_disk);
 }
 
 std::vector<Line> Shelf::lines(const std::string& file, std::int64_t place,
@@ -149,13 +170,18 @@ std::optional<Job> Shelf::job(const std::string& id) const {
 std::vector<Job> Shelf::jobs(const std::string& owner, const std::string& after,
                              std::int64_t most) const {
   return jobs_where(
-      "owner = ?1 AND (?2 = '' OR rowid < (SELECT rowid FROM jobs WHERE id = ?2)) ORDER BY rowid "
+      "owner = ?1 AND (?2 = '' OR rowid < (SELECT rowid FROM jobs WHERE id = ?2 AND owner = ?1)) "
+      "ORDER BY rowid "
       "DESC LIMIT ?3",
       {owner, after, most});
 }
 
 std::vector<Job> Shelf::open_jobs() const {
   return jobs_where("ended_at IS NULL ORDER BY rowid", {});
+}
+
+std::int64_t Shelf::count_open_jobs(const std::string& owner) const {
+  return number("SELECT count(*) FROM jobs WHERE ended_at IS NULL AND owner = ?", owner);
 }
 
 void Shelf::cancel(const std::string& id, std::int64_t at) {
@@ -173,19 +199,27 @@ void Shelf::note_handover(const Job& job) {
        job.failed, job.id});
 }
 
-std::vector<Line> Shelf::pending(const Job& job, std::int64_t place, std::size_t most) const {
+std::vector<Line> Shelf::pending(const Job& job, std::int64_t place, std::size_t most,
+                                 std::size_t bytes) const {
   Statement rows(
       connection_,
       "SELECT place, text FROM lines AS asked WHERE file = ? AND place > ? AND NOT EXISTS "
       "(SELECT 1 FROM lines WHERE file = ? AND place = asked.place) ORDER BY place",
       {job.input_file, place, job.id});
   std::vector<Line> found;
-  while (found.size() < most && rows.step()) {
+  for (std::size_t taken = 0; found.size() < most && taken < bytes && rows.step();) {
     const std::string text = rows.text(1);
     if (const std::string_view request = request_in(text); !request.empty())
-      found.push_back({rows.integer(0), std::string(request)});
+      taken += found.emplace_back(Line{rows.integer(0), std::string(request)}).text.size();
   }
   return found;
+}
+
+std::optional<Line> Shelf::request(const Job& job, std::int64_t place) const {
+  Statement row(connection_, "SELECT text FROM lines WHERE file = ? AND place = ?",
+                {job.input_file, place});
+  Line line{place, row.step() ? std::string(request_in(row.text(0))) : ""};
+  return line.text.empty() ? std::nullopt : std::optional(std::move(line));
 }
 
 void Shelf::add_results(const std::string& job, std::span<const Result> results) {

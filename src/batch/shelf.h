@@ -23,7 +23,14 @@ class Shelf {
 
   void add_file(const File& file, std::string_view content);
   [[nodiscard]] std::optional<File> file(const std::string& id, const std::string& owner) const;
-  [[nodiscard]] std::vector<File> files(const std::string& owner) const;  // the newest first
+  struct Listing {
+    std::string purpose, after;  // where they are not empty
+    bool oldest_first = false;
+    std::int64_t most = 0;
+  };
+  [[nodiscard]] std::vector<File> files(const std::string& owner, const Listing& listing) const;
+  // An owner may store as much as it leaves free on the disk, so none can fill it.
+  [[nodiscard]] bool has_space(const std::string& owner, std::int64_t more_bytes) const;
   // Those after `place`, up to about that many bytes.
   [[nodiscard]] std::vector<Line> lines(const std::string& file, std::int64_t place,
                                         std::size_t bytes) const;
@@ -37,12 +44,14 @@ class Shelf {
   [[nodiscard]] std::vector<Job> jobs(const std::string& owner, const std::string& after,
                                       std::int64_t most) const;
   [[nodiscard]] std::vector<Job> open_jobs() const;  // the oldest first
+  [[nodiscard]] std::int64_t count_open_jobs(const std::string& owner) const;
   void cancel(const std::string& id, std::int64_t at);
   void note_handover(const Job& job);  // its target, its remote ids and its counts
 
-  // Requests after `place` that have no result, without their line breaks.
-  [[nodiscard]] std::vector<Line> pending(const Job& job, std::int64_t place,
-                                          std::size_t most) const;
+  // Requests after `place` that have no result, without their line breaks; up to about `bytes`.
+  [[nodiscard]] std::vector<Line> pending(const Job& job, std::int64_t place, std::size_t most,
+                                          std::size_t bytes = SIZE_MAX) const;
+  [[nodiscard]] std::optional<Line> request(const Job& job, std::int64_t place) const;
   void add_results(const std::string& job, std::span<const Result> results);
   // Whatever has no result gets an error. `errors` is JSON.
   void end(const std::string& id, Stage stage, std::int64_t at,
@@ -53,6 +62,7 @@ class Shelf {
                                             std::initializer_list<Value> parameters) const;
   [[nodiscard]] std::vector<File> files_where(std::string_view rest,
                                               std::initializer_list<Value> parameters) const;
+  [[nodiscard]] std::int64_t number(std::string_view sql, const std::string& owner) const;
   void insert(const File& file);
   std::optional<std::string> publish(const Job& job, bool failed, std::int64_t at);
 
