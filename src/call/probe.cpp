@@ -7,8 +7,11 @@ namespace {
 
 class PageReader : public net::Exchange::Listener {
  public:
-  PageReader(net::Pool& pool, std::size_t most_bytes)
-      : loop_(pool.loop()), most_bytes_(most_bytes), exchange(pool, *this) {}
+  PageReader(net::Pool& pool, std::size_t most_bytes, Probe::Sink sink)
+      : loop_(pool.loop()),
+        most_bytes_(most_bytes),
+        sink_(std::move(sink)),
+        exchange(pool, *this) {}
 
   void give_up() {
     exchange.cancel();
@@ -21,6 +24,10 @@ class PageReader : public net::Exchange::Listener {
     page.status = head.status;
   }
   void on_body(std::string_view bytes, const Arrival& /*arrival*/) override {
+    if (sink_ && page.status / 100 == 2) {
+      sink_(bytes);
+      return;
+    }
     page.body += bytes;
     if (page.body.size() > most_bytes_) give_up();
   }
@@ -36,6 +43,7 @@ class PageReader : public net::Exchange::Listener {
 
   net::Loop& loop_;
   std::size_t most_bytes_;
+  Probe::Sink sink_;
 
  public:
   net::Exchange exchange;
@@ -58,7 +66,16 @@ void Probe::run_until_stopped(Instant deadline, const std::function<void()>& giv
 }
 
 Probe::Page Probe::get(const net::HttpRequest& request, Duration timeout, std::size_t most_bytes) {
-  PageReader reader(pool_, most_bytes);
+  return fetch(request, timeout, most_bytes, nullptr);
+}
+
+Probe::Page Probe::download(const net::HttpRequest& request, Duration timeout, Sink sink) {
+  return fetch(request, timeout, ReplyReader::max_error_bytes, std::move(sink));
+}
+
+Probe::Page Probe::fetch(const net::HttpRequest& request, Duration timeout, std::size_t most_bytes,
+                         Sink sink) {
+  PageReader reader(pool_, most_bytes, std::move(sink));
   reader.exchange.start(render(pool_.route(), request));
   run_until_stopped(now() + timeout, [&] { reader.give_up(); });
   return std::move(reader.page);

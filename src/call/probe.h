@@ -23,6 +23,9 @@ class Probe {
   };
   Page get(const net::HttpRequest& request, Duration timeout,
            std::size_t most_bytes = std::size_t{16} << 20U);
+  // The same, but the body of a success goes to `sink` as it comes, which must not throw.
+  using Sink = std::function<void(std::string_view)>;
+  Page download(const net::HttpRequest& request, Duration timeout, Sink sink);
 
   Call::Outcome call(std::string request, const CallSettings& settings);
 
@@ -30,6 +33,7 @@ class Probe {
   bool wait_until(Instant at);
 
  private:
+  Page fetch(const net::HttpRequest& request, Duration timeout, std::size_t most_bytes, Sink sink);
   void run_until_stopped(Instant deadline, const std::function<void()>& give_up);
 
   net::Loop loop_;

@@ -26,6 +26,9 @@ class Dispatcher {
   std::optional<Refusal> enter(Ticket& ticket);  // before it, or in its place: the tenant's limits
   // The same, but it leaves a refusal to them. False where it must hear from other replicas first.
   bool enter_if_sure(Ticket& ticket);
+  // For a batch's request: only while half of each of its tenant's limits stays free.
+  std::optional<Refusal> enter_if_spare(Ticket& ticket);
+  bool charge_if_spare(const Demand& demand);  // the same, for one that will take no slot
   // After a failure. One that cost the target nothing does not count against the route's retries.
   Decision retry(Ticket& ticket, bool free, Instant at);
   std::optional<Grant> hedge(Ticket& ticket, Instant at);
@@ -78,6 +81,7 @@ class Dispatcher {
   void visit_quotas(const Tidings& tidings, const Directory& directory, const QuotaVisitor& visit);
 
   std::optional<Refusal> refusal_for(const Demand& demand);
+  std::optional<Refusal> wait_for_spare_quota(const Demand& demand);
   void let_in(Ticket& ticket);
   void earn(const Demand& demand, std::size_t index);
   Decision place(Ticket& ticket, Instant at);
