@@ -1,12 +1,15 @@
 #include "cache/flights.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace tokenpace::cache {
 
 Flights::Seat Flights::join(const std::string& key, Wake wake) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Flight>& flight = open_[key];
   if (flight) {
-    flight->followers_[++followers_] = std::move(wake);
+    flight->followers_[++followers_].wake = std::move(wake);
     return {flight, followers_};
   }
   flight = std::make_shared<Flight>();
@@ -15,7 +18,7 @@ Flights::Seat Flights::join(const std::string& key, Wake wake) {
 }
 
 void Flights::wake_all(const Flight& flight) {
-  for (const auto& [number, wake] : flight.followers_) wake();
+  for (const auto& [number, follower] : flight.followers_) follower.wake();
 }
 
 void Flights::close(Flight& flight) {
@@ -29,24 +32,54 @@ void Flights::begin(Flight& flight, std::string_view target) {
   flight.target_ = target;
 }
 
+void Flights::stop_keeping(Flight& flight) {
+  flight.kept_ = false;
+  close(flight);
+}
+
+void Flights::trim(Flight& flight) {
+  if (flight.kept_) return;
+  std::size_t done = flight.bytes_.size();
+  for (const auto& [number, follower] : flight.followers_)
+    done = std::min(done, follower.offset - flight.dropped_);
+  // By halves, so that no byte is moved often.
+  if (done * 2 < flight.bytes_.size()) return;
+  flight.bytes_.erase(0, done);
+  flight.bytes_.shrink_to_fit();
+  flight.dropped_ += done;
+  bytes_ -= done;
+  if (flight.bytes_.size() < window_bytes && flight.on_caught_up_)
+    std::exchange(flight.on_caught_up_, nullptr)();
+}
+
 bool Flights::add(Flight& flight, std::string_view bytes) {
   const std::scoped_lock lock(mutex_);
-  if (flight.followers_.empty() && bytes_ + bytes.size() > most_bytes_) {
-    close(flight);
-    return false;
+  const bool full = bytes_ + bytes.size() > most_bytes_;
+  if (full || flight.bytes_.size() + bytes.size() > largest_reply_) stop_keeping(flight);
+  // Followers that have been sent nothing can still ask for themselves.
+  if (full && flight.dropped_ + flight.bytes_.size() == 0) flight.stage_ = Stage::broken_off;
+  if (flight.kept_ || (!flight.followers_.empty() && flight.stage_ != Stage::broken_off)) {
+    flight.bytes_ += bytes;
+    bytes_ += bytes.size();
   }
-  bytes_ += bytes.size();
-  flight.bytes_ += bytes;
+  trim(flight);
   wake_all(flight);
+  return flight.kept_;
+}
+
+bool Flights::is_ahead(Flight& flight, Wake then) {
+  const std::scoped_lock lock(mutex_);
+  if (flight.kept_ || flight.bytes_.size() < window_bytes) return false;
+  flight.on_caught_up_ = std::move(then);
   return true;
 }
 
 void Flights::end(Flight& flight, Stage stage) {
   const std::scoped_lock lock(mutex_);
-  close(flight);
-  bytes_ -= flight.bytes_.size();
+  stop_keeping(flight);
   flight.stage_ = stage;
-  flight.on_deserted_ = nullptr;
+  flight.on_deserted_ = flight.on_caught_up_ = nullptr;
+  trim(flight);
   wake_all(flight);
 }
 
@@ -60,17 +93,24 @@ bool Flights::is_followed(Flight& flight, Wake then) {
   return true;
 }
 
-Flights::News Flights::since(const Flight& flight, std::size_t offset) {
+Flights::News Flights::read(const Seat& seat) {
+  constexpr std::size_t most = 65'536;
   const std::scoped_lock lock(mutex_);
-  return {flight.stage_, flight.bytes_.substr(offset), flight.target_};
+  Flight& flight = *seat.flight;
+  std::size_t& offset = flight.followers_.at(seat.follower).offset;
+  News news{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most), flight.target_};
+  offset += news.bytes.size();
+  news.more = offset < flight.dropped_ + flight.bytes_.size();
+  trim(flight);
+  return news;
 }
 
 void Flights::leave(const Seat& seat) {
   const std::scoped_lock lock(mutex_);
   Flight& flight = *seat.flight;
-  if (flight.followers_.erase(seat.follower) == 0 || !flight.followers_.empty() ||
-      !flight.on_deserted_)
-    return;
+  if (flight.followers_.erase(seat.follower) == 0) return;
+  trim(flight);
+  if (!flight.followers_.empty() || !flight.on_deserted_) return;
   close(flight);
   flight.on_deserted_();
 }

@@ -18,15 +18,26 @@ class Flights {
   enum class Stage : std::uint8_t { waiting, flowing, ended, broken_off };
   using Wake = std::function<void()>;
 
+  // A reply that is not kept is held only until its followers have it, and this much at most.
+  static constexpr std::size_t window_bytes = std::size_t{1} << 18U;
+
   class Flight {
     friend class Flights;
+    struct Follower {
+      Wake wake;
+      std::size_t offset = 0;  // of the next byte for it
+    };
     std::string key_, bytes_, target_;
+    std::size_t dropped_ = 0;  // bytes before those
+    bool kept_ = true;
     Stage stage_ = Stage::waiting;
-    std::map<std::uint64_t, Wake> followers_;
-    Wake on_deserted_;
+    std::map<std::uint64_t, Follower> followers_;
+    Wake on_deserted_, on_caught_up_;
   };
 
-  explicit Flights(std::size_t most_bytes) : most_bytes_(most_bytes) {}
+  // Replies are kept whole while each is within `largest_reply`, and all within `most_bytes`.
+  Flights(std::size_t most_bytes, std::size_t largest_reply)
+      : most_bytes_(most_bytes), largest_reply_(largest_reply) {}
 
   struct Seat {
     std::shared_ptr<Flight> flight;
@@ -36,9 +47,14 @@ class Flights {
 
   // For the leader, who calls end() once, however it goes.
   void begin(Flight& flight, std::string_view target);
-  bool add(Flight& flight, std::string_view bytes);  // false where it is not worth its room
+  // False once the reply is too large to keep. Then it takes no new followers.
+  bool add(Flight& flight, std::string_view bytes);
+  // Must the leader wait for its followers? If so, `then` is called when it need not.
+  bool is_ahead(Flight& flight, Wake then);
   void end(Flight& flight, Stage stage);
-  [[nodiscard]] static const std::string& bytes_of(const Flight& flight) { return flight.bytes_; }
+  [[nodiscard]] static const std::string& bytes_of(const Flight& flight) {
+    return flight.bytes_;
+  }  // if kept
   // False where nobody follows, and then nobody will. Else `then` is called when the last has left.
   bool is_followed(Flight& flight, Wake then);
 
@@ -46,15 +62,18 @@ class Flights {
   struct News {
     Stage stage = Stage::waiting;
     std::string bytes, target;
+    bool more = false;  // is there to be read at once
   };
-  News since(const Flight& flight, std::size_t offset);
+  News read(const Seat& seat);
   void leave(const Seat& seat);
 
  private:
   void close(Flight& flight);
+  void stop_keeping(Flight& flight);
+  void trim(Flight& flight);
   static void wake_all(const Flight& flight);
 
-  std::size_t most_bytes_, bytes_ = 0;
+  std::size_t most_bytes_, largest_reply_, bytes_ = 0;
   std::uint64_t followers_ = 0;
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Flight>> open_;

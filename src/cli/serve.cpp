@@ -119,6 +119,7 @@ void introduce(const gateway::Gateway& gateway, const Flags& flags, const std::s
 void reload(gateway::Gateway& gateway, SetupReader& reader, Log& log) {
   try {
     gateway.reload(reader.read());
+    reader.note_in_use();
     log.event(Log::Level::info, "reloaded", "New requests follow the new configuration.");
   } catch (const Error& error) {
     log.event(Log::Level::error, "reload_failed",
@@ -138,6 +139,10 @@ ExitStatus run_serve(Flags& flags) {
                      .retention = flags.retention,
                      .collector = collector_of(flags)};
   settings.cluster = flags.cluster.address();
+  if (settings.buffer_limit() < settings.least_buffer_limit())
+    throw Error(
+        "--max-buffered leaves no room for a request of --max-body.",
+        fmt::format("Give at least {}, or lower --max-body.", settings.least_buffer_limit()));
   SetupReader reader(flags);
   gateway::Setup setup = reader.read();
   if (flags.check) {
@@ -155,6 +160,7 @@ ExitStatus run_serve(Flags& flags) {
   Log log(STDERR_FILENO, flags.log);
   const std::string routes = describe(setup, note_style());
   gateway::Gateway gateway(settings, std::move(setup), log);
+  reader.note_in_use();
   introduce(gateway, flags, routes, log);
   while (!interrupted()) {
     if (take_hang_up()) reload(gateway, reader, log);
@@ -220,6 +226,8 @@ std::vector<FlagGroup> groups_of(Flags& flags) {
          true},
         {"--max-body", "BYTES", "The largest request (32 MiB)",
          count_into(settings.max_body_bytes, 1, 4'000'000'000)},
+        {"--max-buffered", "BYTES", "For all requests and replies at once (1 GiB)",
+         count_into(settings.max_buffered_bytes, 1, 1'000'000'000'000)},
         {"--max-connections", "N", "From clients (10,000)",
          count_into(settings.max_connections, 1, 1'000'000)},
         {"--client-timeout", "TIME", "For a request to arrive (30s)",

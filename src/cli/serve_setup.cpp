@@ -166,7 +166,7 @@ gateway::Setup SetupReader::read() {
   if (flags_.certificate.has_value() != flags_.private_key.has_value())
     throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
   if (flags_.certificate) setup.tls = net::server_tls(*flags_.certificate, *flags_.private_key);
-  had_keys_ = !setup.keys.empty();
+  has_keys_ = !setup.keys.empty();
   return setup;
 }
 

@@ -26,14 +26,15 @@ class SetupReader {
  public:
   explicit SetupReader(const ServeFlags& flags) : flags_(flags) {}
 
-  gateway::Setup read();  // Throws Error.
+  gateway::Setup read();                         // Throws Error.
+  void note_in_use() { had_keys_ = has_keys_; }  // of the setup that was read last
 
  private:
   gateway::TargetSetup open(const std::string& name, const Config& config,
                             bool from_the_command_line);
 
   const ServeFlags& flags_;
-  bool had_keys_ = false;
+  bool had_keys_ = false, has_keys_ = false;
   std::optional<PriceList> prices_;
   std::map<std::string, std::unique_ptr<sim::Endpoint>> simulators_;
 };

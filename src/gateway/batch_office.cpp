@@ -1,5 +1,8 @@
 #include "gateway/batch_office.h"
 
+#include <deque>
+#include <map>
+
 #include "batch/api.h"
 #include "core/error.h"
 #include "gateway/front.h"
@@ -9,7 +12,6 @@ namespace tokenpace::gateway {
 namespace {
 
 constexpr std::size_t bytes_at_a_time = std::size_t{1} << 18U;
-constexpr std::int64_t most_held_batch_bytes = std::int64_t{1} << 29U;
 
 batch::Call call_of(const net::ReceivedRequest& request) {
   const Address address = address_of(request.head);
@@ -24,6 +26,7 @@ struct Papers {
   std::shared_ptr<const Plan> plan;
   batch::Reply reply;
   std::int64_t place = 0;  // of a download
+  bool lacks_memory = false;
 
   void answer(batch::Shelf& shelf) {
     batch::Call call = call_of(request);
@@ -33,14 +36,18 @@ struct Papers {
       if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
       return batch::Lane{route->name, route->settings.techniques.batch->via_provider};
     });
+    std::string().swap(request.body);
+    request.memory.resize(0);
   }
 
+  // A line may be a whole large answer. Where there is no memory for it, nothing is read.
   std::string read_on(const batch::Shelf& shelf) {
     std::string text;
-    for (const batch::Line& line : shelf.lines(reply.download->id, place, bytes_at_a_time)) {
-      text += line.text;
-      place = line.place;
-    }
+    const std::vector<batch::Line> lines = shelf.lines(reply.download->id, place, bytes_at_a_time);
+    for (const batch::Line& line : lines) text += line.text;
+    lacks_memory = !request.memory.try_resize(2 * text.size(), net::MemoryBudget::Use::reply);
+    if (lacks_memory || lines.empty()) return {};
+    place = lines.back().place;
     return text;
   }
 };
@@ -53,13 +60,10 @@ class Visit final : public net::Session {
         tasks_(tasks),
         responder_(responder),
         papers_(std::make_shared<Papers>(std::move(papers))),
-        number_(worker.new_number()) {
-    std::atomic<std::int64_t>& held = worker.commons().held_bytes;
-    const std::int64_t bytes = std::ssize(papers_->request.body);
-    held += bytes;
+        number_(worker.new_number()),
+        retry_(worker.loop(), [this] { go_on(); }) {
     ask(
-        [&held, bytes](Papers& own, batch::Shelf& shelf) {
-          held -= bytes;
+        [](Papers& own, batch::Shelf& shelf) {
           own.answer(shelf);
           return std::string();
         },
@@ -73,7 +77,7 @@ class Visit final : public net::Session {
   void ask(std::function<std::string(Papers&, batch::Shelf&)> work,
            std::function<void(std::string)> then) {
     worker_.expect(number_, std::move(then));
-    tasks_.put([&worker = worker_, number = number_, papers = papers_,
+    auto run = [&worker = worker_, number = number_, papers = papers_,
                 work = std::move(work)](batch::Shelf& shelf) {
       std::string text;
       try {
@@ -84,7 +88,8 @@ class Visit final : public net::Session {
                                  "The gateway cannot use its store of batches. Its log says why."};
       }
       worker.answer(number, std::move(text));
-    });
+    };
+    tasks_.put({papers_->owner, std::move(run)});
   }
 
   void reply() {
@@ -106,6 +111,10 @@ class Visit final : public net::Session {
       return;
     }
     ask(&Papers::read_on, [this](const std::string& text) {
+      if (papers_->lacks_memory) {
+        retry_.set(now() + 1s);
+        return;
+      }
       if (text.empty()) {
         responder_.hang_up();
         return;
@@ -113,6 +122,7 @@ class Visit final : public net::Session {
       left_ -= std::ssize(text);
       responder_.chunk(text);
       responder_.flush(false);
+      papers_->request.memory.resize(0);
       paused_ = responder_.unsent_bytes() > 0;
       if (!paused_) go_on();
     });
@@ -127,6 +137,7 @@ class Visit final : public net::Session {
   net::Responder& responder_;
   std::shared_ptr<Papers> papers_;
   std::uint64_t number_;
+  net::Timer retry_;
   std::int64_t left_ = 0;
   bool paused_ = false;
 };
@@ -134,15 +145,27 @@ class Visit final : public net::Session {
 }  // namespace
 
 bool is_batch_business(const net::ReceivedRequest& request) {
-  return api_of(request.head) != Api::anthropic && batch::is_ours(call_of(request));
+  return batch::is_ours(call_of(request));
 }
 
-BatchOffice::BatchOffice(const std::string& path)
-    : shelf_(path), thread_([this] {
-        for (std::vector<Task> tasks; tasks_.take(tasks, 0s);) {
-          for (const Task& task : tasks) task(shelf_);
-        }
-      }) {}
+BatchOffice::BatchOffice(const std::string& path) : shelf_(path), thread_([this] { run(); }) {}
+
+// Owners take turns, so that one with many calls waiting delays another by one at most.
+void BatchOffice::run() {
+  std::map<std::string, std::deque<Task>> waiting;
+  std::string last;
+  for (std::vector<Task> tasks;
+       tasks_.take(tasks, 0s, waiting.empty() ? Duration(1h) : Duration(0s));) {
+    for (Task& task : tasks) waiting[task.owner].push_back(std::move(task));
+    if (waiting.empty()) continue;
+    auto next = waiting.upper_bound(last);
+    if (next == waiting.end()) next = waiting.begin();
+    last = next->first;
+    next->second.front().run(shelf_);
+    next->second.pop_front();
+    if (next->second.empty()) waiting.erase(next);
+  }
+}
 
 BatchOffice::~BatchOffice() {
   tasks_.close();
@@ -151,12 +174,6 @@ BatchOffice::~BatchOffice() {
 
 std::unique_ptr<net::Session> BatchOffice::serve(Worker& worker, net::ReceivedRequest&& request,
                                                  const Key* key, net::Responder& responder) {
-  if (!request.body.empty() && worker.commons().held_bytes > most_held_batch_bytes) {
-    send(responder,
-         response_for(Api::openai_chat, {503, "too_much_waiting",
-                                         "Too many large requests are waiting for an answer."}));
-    return nullptr;
-  }
   std::string owner = owner_of(request.head, key);
   return std::make_unique<Visit>(
       worker, tasks_, Papers{std::move(request), std::move(owner), worker.posting()->plan},

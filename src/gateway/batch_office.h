@@ -11,12 +11,16 @@
 
 namespace tokenpace::gateway {
 
+// By its path and body alone: no header can take a call past the lane.
 bool is_batch_business(const net::ReceivedRequest& request);
 
 // Answers the files and batches calls, with a thread of its own to wait for the disk.
 class BatchOffice {
  public:
-  using Task = std::function<void(batch::Shelf&)>;
+  struct Task {
+    std::string owner;
+    std::function<void(batch::Shelf&)> run;
+  };
 
   explicit BatchOffice(const std::string& path);  // Throws Error.
   ~BatchOffice();
@@ -27,6 +31,8 @@ class BatchOffice {
                                       const Key* key, net::Responder& responder);
 
  private:
+  void run();
+
   batch::Shelf shelf_;
   ledger::Mailbox<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
   std::thread thread_;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
 #include <future>
 
 #include "core/error.h"
@@ -15,7 +16,9 @@
 namespace tokenpace::gateway {
 namespace {
 
-constexpr std::size_t window_size = 256;
+constexpr std::size_t window_size = 256, window_bytes = std::size_t{16} << 20U;
+// A line, the request that is made of it, and that on its way to a target.
+constexpr std::size_t copies_of_a_line = 3;
 constexpr int most_faults = 3;
 
 // A target that is down or busy is waited for, for as long as the batch lasts.
@@ -24,6 +27,16 @@ bool is_passing(const InnerReply& reply) {
 }
 
 }  // namespace
+
+std::size_t BatchRunner::Window::bytes() const {
+  std::size_t total = 0;
+  for (const auto& [place, request] : requests) total += request.line.text.size();
+  return total;
+}
+
+std::int64_t BatchRunner::Window::sent() const {
+  return std::ranges::count_if(requests, [](const auto& each) { return each.second.sent; });
+}
 
 BatchRunner::BatchRunner(const std::string& path, Worker& worker, PlanSource plans)
     : path_(path),
@@ -34,7 +47,10 @@ BatchRunner::BatchRunner(const std::string& path, Worker& worker, PlanSource pla
   if (lock_ < 0)
     throw Error(fmt::format("cannot create {}-lock: {}.", path, errno_text(errno)),
                 "Choose another place with --db.");
-  thread_ = std::thread([this] { run(); });
+}
+
+void BatchRunner::start() {
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
 }
 
 BatchRunner::~BatchRunner() {
@@ -63,9 +79,11 @@ void BatchRunner::run() {
     try {
       const std::vector<batch::Job> jobs =
           has_the_lock() ? shelf_.open_jobs() : std::vector<batch::Job>();
+      std::vector<const batch::Job*> running;
       for (const batch::Job& job : jobs) {
-        if (!job.via_provider) tend(job);
+        if (!job.via_provider && tend(job)) running.push_back(&job);
       }
+      feed(running);
       patience = windows_.empty() ? 250ms : 20ms;
       if (!handover_ || now() - swept_at < 1min) continue;
       swept_at = now();
@@ -102,42 +120,84 @@ void BatchRunner::store(const batch::Job& job, Window& window) {
   if (results.empty()) return;
   shelf_.add_results(job.id, results);
   for (const batch::Result& result : results) window.requests.erase(result.line.place);
+  window.memory.resize(copies_of_a_line * window.bytes());
   under_way_ -= std::ssize(results);
 }
 
-void BatchRunner::tend(const batch::Job& job) {
+void BatchRunner::read_on(const batch::Job& job, Window& window) {
+  if (window.exhausted || window.requests.size() > window_size / 2) return;
+  std::size_t bytes = window.bytes();
+  if (bytes > window_bytes / 2 || now() < window.read_again_at) return;
+  std::vector<batch::Line> more =
+      shelf_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
+  window.exhausted = more.empty();
+  if (window.requests.empty()) window.memory = reservation_for(job, *plans_(), worker_.commons());
+  for (batch::Line& line : more) {
+    bytes += line.text.size();
+    if (!window.memory.try_resize(copies_of_a_line * bytes, net::MemoryBudget::Use::request)) {
+      window.read_again_at = now() + 1s;
+      return;
+    }
+    window.read_to = line.place;
+    window.requests[window.read_to].line = std::move(line);
+  }
+}
+
+bool BatchRunner::tend(const batch::Job& job) {
   Window& window = windows_[job.id];
   store(job, window);
-  if (!window.exhausted && window.requests.size() <= window_size / 2) {
-    std::vector<batch::Line> more = shelf_.pending(job, window.read_to, window_size / 2);
-    window.exhausted = more.empty();
-    for (batch::Line& line : more) {
-      window.read_to = line.place;
-      window.requests[window.read_to].line = std::move(line);
-    }
-  }
+  // A job that has not had its turn holds no lines.
+  if (window.read_to > 0 && window.requests.empty()) read_on(job, window);
   std::optional<batch::Stage> end;
   if (batch::seconds_now() >= job.expires_at()) end = batch::Stage::expired;
   if (window.exhausted && window.requests.empty()) end = batch::Stage::completed;
   if (job.stage == batch::Stage::cancelling) end = batch::Stage::cancelled;
-  if (!end) {
-    feed(job, window);
-  } else if (std::ranges::none_of(window.requests,
-                                  [](const auto& each) { return each.second.sent; })) {
+  if (end && window.sent() == 0) {
     shelf_.end(job.id, *end, batch::seconds_now());
     windows_.erase(job.id);
   }
+  return !end;
 }
 
-void BatchRunner::feed(const batch::Job& job, Window& window) {
-  for (auto& [place, request] : window.requests) {
-    if (request.sent || now() < request.not_before) continue;
-    ++under_way_;
-    request.sent = !draining_ && send(job, request.line);
-    if (request.sent) continue;
-    --under_way_;
-    return;
+// Each free slot goes to the tenant that has the fewest, and there to its oldest job.
+void BatchRunner::feed(const std::vector<const batch::Job*>& jobs) {
+  using OwnerAndRoute = std::pair<std::string, std::string>;
+  std::map<OwnerAndRoute, std::deque<const batch::Job*>> queues;
+  if (jobs.empty()) tenants_.clear();
+  for (auto& [owner, tenant] : tenants_) tenant.sent = 0;
+  for (const batch::Job* job : jobs) {
+    tenants_[job->owner].sent += windows_.at(job->id).sent();
+    queues[{job->owner, job->route}].push_back(job);
   }
+  while (!queues.empty() && !draining_) {
+    const auto next = std::ranges::min_element(queues, {}, [&](const auto& queue) {
+      const Tenant& tenant = tenants_.at(queue.first.first);
+      return std::pair{tenant.sent, tenant.last_turn};
+    });
+    const Outcome outcome = send_next(*next->second.front());
+    if (outcome == Outcome::nothing_ready) next->second.pop_front();
+    if (outcome == Outcome::no_room || next->second.empty()) queues.erase(next);
+  }
+}
+
+BatchRunner::Outcome BatchRunner::send_next(const batch::Job& job) {
+  Tenant& tenant = tenants_.at(job.owner);
+  if (now() < tenant.not_before) return Outcome::no_room;
+  Window& window = windows_.at(job.id);
+  read_on(job, window);
+  const auto ready = std::ranges::find_if(window.requests, [at = now()](const auto& each) {
+    return !each.second.sent && at >= each.second.not_before;
+  });
+  if (ready == window.requests.end()) return Outcome::nothing_ready;
+  ++under_way_;
+  ready->second.sent = !draining_ && send(job, ready->second.line);
+  if (!ready->second.sent) {
+    --under_way_;
+    return Outcome::no_room;
+  }
+  ++tenant.sent;
+  tenant.last_turn = ++turns_;
+  return Outcome::sent;
 }
 
 bool BatchRunner::send(const batch::Job& job, const batch::Line& line) {
@@ -159,6 +219,10 @@ bool BatchRunner::send(const batch::Job& job, const batch::Line& line) {
         order->demand, route->second.settings.techniques.batch->concurrency);
     order->demand.allowed = order->demand.preferred;
     if (order->demand.allowed == 0) return false;
+    if (const auto refusal = worker_.commons().dispatcher.enter_if_spare(order->ticket)) {
+      tenants_.at(job.owner).not_before = now() + std::min<Duration>(refusal->retry_after, 1s);
+      return false;
+    }
     shape(worker_, *order);
     call_within(worker_, std::move(order), come_back);
     return true;

@@ -23,6 +23,7 @@ class BatchRunner {
   BatchRunner(const BatchRunner&) = delete;
   BatchRunner& operator=(const BatchRunner&) = delete;
 
+  void start();  // once its worker follows a plan that takes batches
   void begin_drain() { draining_ = true; }
   [[nodiscard]] bool idle() const { return under_way_ == 0; }
   void stop();
@@ -40,7 +41,19 @@ class BatchRunner {
     std::map<std::int64_t, Request> requests;
     std::int64_t read_to = 0;
     bool exhausted = false;
+    Instant read_again_at;  // where there was no memory for more
+    net::Reservation memory;
+
+    [[nodiscard]] std::size_t bytes() const;
+    [[nodiscard]] std::int64_t sent() const;
   };
+  // An owner of open jobs.
+  struct Tenant {
+    std::int64_t sent = 0;
+    std::uint64_t last_turn = 0;
+    Instant not_before;  // for its key's limits
+  };
+  enum class Outcome : std::uint8_t { sent, nothing_ready, no_room };
   struct Return {
     std::string job;
     std::int64_t place = 0;
@@ -50,9 +63,11 @@ class BatchRunner {
   void run();
   bool has_the_lock();
   void take_in(const Return& back);
-  void tend(const batch::Job& job);
+  bool tend(const batch::Job& job);  // false where it is to send no more
+  void read_on(const batch::Job& job, Window& window);
   void store(const batch::Job& job, Window& window);
-  void feed(const batch::Job& job, Window& window);
+  void feed(const std::vector<const batch::Job*>& jobs);
+  Outcome send_next(const batch::Job& job);
   bool send(const batch::Job& job, const batch::Line& line);  // false where there is no room
 
   std::string path_;
@@ -62,6 +77,8 @@ class BatchRunner {
   int lock_ = -1;
   std::optional<Handover> handover_;  // once it has the lock
   std::map<std::string, Window> windows_;
+  std::map<std::string, Tenant> tenants_;
+  std::uint64_t turns_ = 0;
   ledger::Mailbox<Return> returns_{std::numeric_limits<std::int64_t>::max()};
   std::atomic<bool> draining_ = false;
   std::atomic<std::int64_t> under_way_ = 0;  // sent, and not yet stored

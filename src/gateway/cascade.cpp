@@ -100,7 +100,8 @@ class Cascade final : public net::Session, net::Responder {
         in_band_(order->stream && order->cascade == CascadeUse::event),
         reader_(
             {.api = order->api, .stream = order->stream, .keep_text = true, .with_quota = false}),
-        heartbeat_(worker.loop(), [this] { beat(); }) {
+        heartbeat_(worker.loop(), [this] { beat(); }),
+        memory_(order->request.memory.another()) {
     auto strong = asked_again(worker, *order, Errand::refinement);
     const routing::Mask fast = order->demand.preferred = order->route->cascade.fast;
     order->treatment.applied.add(Technique::cascade);
@@ -187,7 +188,10 @@ class Cascade final : public net::Session, net::Responder {
   }
   void chunk(std::string_view bytes) override {
     client_.chunk(bytes);
+    if (pair_->settled()) return;
     reader_.read_body(bytes, Arrival::exactly(now()));
+    read_bytes_ = std::min(read_bytes_ + bytes.size(), ReplyReader::max_event_bytes);
+    if (!memory_.try_resize(2 * read_bytes_, net::MemoryBudget::Use::reply)) pair_->drop("failed");
   }
   Instant flush(bool stamped) override { return client_.flush(stamped); }
   void end(bool then_close) override {
@@ -206,6 +210,8 @@ class Cascade final : public net::Session, net::Responder {
   bool in_band_, held_open_ = false;
   ReplyReader reader_;
   net::Timer heartbeat_;
+  net::Reservation memory_;  // for what the reader keeps
+  std::size_t read_bytes_ = 0;
   std::optional<Relay> relay_;
 };
 

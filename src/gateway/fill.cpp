@@ -28,7 +28,20 @@ Fill::Fill(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
   relay_.emplace(worker, std::move(order), static_cast<net::Responder&>(*this));
 }
 
-Fill::~Fill() { land(Stage::broken_off); }
+Fill::~Fill() {
+  worker_.forget(number_);
+  land(Stage::broken_off);
+}
+
+void Fill::on_drained() {
+  if (concluded_) return;
+  if (!keeps_) await_followers();
+  if (unsent_bytes() == 0) relay_->on_drained();
+}
+
+void Fill::await_followers() {
+  worker_.expect(number_, [this](const std::string& /*nothing*/) { on_drained(); });
+}
 
 void Fill::lose_client(std::unique_ptr<Fill>& fill, Loss why) {
   Worker& worker = fill->worker_;
@@ -42,7 +55,9 @@ void Fill::lose_client(std::unique_ptr<Fill>& fill, Loss why) {
     return;
   }
   fill->client_ = nullptr;
+  Fill& kept = *fill;
   worker.keep(number, std::move(fill));
+  kept.on_drained();
 }
 
 void Fill::land(Stage stage) {
@@ -63,7 +78,8 @@ void Fill::begin(int status, std::string_view lines, std::optional<std::uint64_t
 
 void Fill::chunk(std::string_view bytes) {
   if (client_ != nullptr) client_->chunk(bytes);
-  if (flight_ && !cache_->flights.add(*flight_, bytes)) land(Stage::broken_off);
+  if (flight_ && !cache_->flights.add(*flight_, bytes) && std::exchange(keeps_, false))
+    await_followers();
 }
 
 Instant Fill::flush(bool stamped) { return client_ != nullptr ? client_->flush(stamped) : now(); }
@@ -77,19 +93,26 @@ void Fill::hang_up() {
   if (client_ != nullptr) client_->hang_up();
 }
 
-// A reply that is held whole anyway need not wait for a slow client.
+// While a reply is kept, others need not wait for a slow client. After that its target is held to
+// the pace of the slowest reader.
 std::size_t Fill::unsent_bytes() const {
-  return flight_ || client_ == nullptr ? 0 : client_->unsent_bytes();
+  const std::size_t own = client_ != nullptr ? client_->unsent_bytes() : 0;
+  if (!flight_) return own;
+  if (keeps_) return 0;
+  const bool ahead = cache_->flights.is_ahead(
+      *flight_, [&worker = worker_, number = number_] { worker.answer(number, {}); });
+  return ahead ? cache::Flights::window_bytes : own;
 }
 
 void Fill::conclude(const Order& /*order*/, const Ending& ending) {
-  if (flight_ && ended_ && ending.may_be_kept) {
+  if (flight_ && keeps_ && ended_ && ending.may_be_kept) {
     deposit_->keep(cache::Answer{
         cache::Flights::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
         ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
         ending.record.cost_usd});
   }
   land(ended_ ? Stage::ended : Stage::broken_off);
+  concluded_ = true;
   worker_.let_go(number_);
 }
 

@@ -20,7 +20,7 @@ class Fill final : public net::Session, net::Responder {
 
   static void lose_client(std::unique_ptr<Fill>& fill, Loss why);
 
-  void on_drained() override { relay_->on_drained(); }
+  void on_drained() override;
   void on_lost(Loss why) override { relay_->on_lost(why); }
 
  private:
@@ -32,15 +32,17 @@ class Fill final : public net::Session, net::Responder {
   [[nodiscard]] std::size_t unsent_bytes() const override;
 
   void conclude(const Order& order, const Ending& ending);
+  void await_followers();
   void land(cache::Flights::Stage stage);
 
   Worker& worker_;
   std::shared_ptr<RouteCache> cache_;
   net::Responder* client_;
   std::shared_ptr<Deposit> deposit_;
-  std::shared_ptr<cache::Flights::Flight> flight_;  // null once nothing more is collected
+  std::shared_ptr<cache::Flights::Flight> flight_;  // null once it has no more for others
   std::uint64_t number_;
-  bool stream_, with_usage_, ended_ = false;
+  bool stream_, with_usage_, ended_ = false, concluded_ = false;
+  bool keeps_ = true;  // until the reply is too large for the cache
   std::optional<Relay> relay_;
 };
 

@@ -11,6 +11,7 @@
 #include "gateway/cascade.h"
 #include "gateway/passage.h"
 #include "gateway/phases.h"
+#include "gateway/request_memory.h"
 #include "gateway/resource_wait.h"
 #include "gateway/worker.h"
 
@@ -163,6 +164,9 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     send(responder, refusal_of(head, *caller.problem));
     return nullptr;
   }
+  net::Reservation memory = reservation_for(worker.commons(), head, caller.key);
+  if (request.memory.empty()) request.memory = memory.another();
+  responder.count_unsent_in(std::move(memory));
   if (endpoint_of(head) != Endpoint::other)
     return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
   if (is_for_the_page(head))
@@ -224,6 +228,14 @@ net::Server::Service service_of(Worker& worker) {
             return response_for(api_of(head),
                                 {status, status == 413 ? "request_too_large" : "refused",
                                  "The gateway refused it: " + reason + "."});
+          },
+      .reservation_for =
+          [&worker](const net::HttpHead& head) {
+            const Caller caller = identify(head, *worker.posting()->plan, worker.commons().door,
+                                           is_for_the_page(head));
+            // Whoever has no valid key counts as one tenant.
+            return caller.problem ? net::Reservation(&worker.commons().memory, 0)
+                                  : reservation_for(worker.commons(), head, caller.key);
           }};
 }
 

@@ -11,13 +11,10 @@
 namespace tokenpace::gateway {
 namespace {
 
-constexpr std::size_t bodies_arriving_at_once = 16;
-
 net::ServerSettings share_of(const GatewaySettings& settings) {
   const auto body = static_cast<std::size_t>(settings.max_body_bytes);
   return {.timed = false,
           .max_body_bytes = body,
-          .max_arriving_bytes = std::max(bodies_arriving_at_once * body, std::size_t{256} << 20U),
           .max_unsent_bytes = net::ServerSettings::unlimited,
           .max_connections = static_cast<std::size_t>(
               (settings.max_connections + settings.threads - 1) / settings.threads),
@@ -32,9 +29,10 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
       ledger_(settings.ledger, log),
       commons_{.door = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
                .log = log,
-               .ledger = ledger_} {
+               .ledger = ledger_,
+               .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
-  adopt(std::move(setup));
+  adopt(make_plan(std::move(setup), nullptr));
   commons_.resource_store =
       &resource_store_.emplace(database_path_ + "-ids", commons_.resources, log);
   if (settings.cluster) commons_.replica = &replica_.emplace(*settings.cluster, commons_, plan_);
@@ -66,8 +64,9 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
     ledger_.scrape({viewer, add_gauges, std::move(answer)});
   };
   warmer_.emplace(*workers_.front());
-  run_batches();
+  open_batch_lane(*plan_);
   for (const auto& worker : workers_) worker->start();
+  if (runner_) runner_->start();
 }
 
 std::shared_ptr<const Plan> Gateway::plan() {
@@ -75,9 +74,13 @@ std::shared_ptr<const Plan> Gateway::plan() {
   return plan_;
 }
 
-void Gateway::run_batches() {
-  if (office_ && !runner_)
-    runner_.emplace(shelf_path_, *workers_.front(), [this] { return plan(); });
+void Gateway::open_batch_lane(const Plan& plan) {
+  if (!plan.takes_batches || office_) return;
+  auto runner = std::make_unique<BatchRunner>(shelf_path_, *workers_.front(),
+                                              [this] { return this->plan(); });
+  office_ = std::make_unique<BatchOffice>(shelf_path_);
+  runner_ = std::move(runner);
+  commons_.batches = office_.get();
 }
 
 void Gateway::seed(const Plan& plan, const Plan* earlier) {
@@ -96,9 +99,7 @@ void Gateway::seed(const Plan& plan, const Plan* earlier) {
   }
 }
 
-void Gateway::adopt(Setup setup) {
-  const std::shared_ptr<const Plan> plan = make_plan(std::move(setup), plan_.get());
-  if (plan->takes_batches && !office_) commons_.batches = &office_.emplace(shelf_path_);
+void Gateway::adopt(const std::shared_ptr<const Plan>& plan) {
   seed(*plan, plan_.get());
   commons_.dispatcher.exclusively([&] {
     for (const auto& upstream : plan->upstreams) {
@@ -111,7 +112,10 @@ void Gateway::adopt(Setup setup) {
 }
 
 void Gateway::reload(Setup setup) {
-  adopt(std::move(setup));
+  const std::shared_ptr<const Plan> next = make_plan(std::move(setup), plan_.get());
+  open_batch_lane(*next);
+  // Whatever can fail belongs above this line.
+  adopt(next);
   if (replica_) replica_->follow(plan_);
   const auto following = std::make_shared<std::latch>(std::ssize(workers_));
   for (const auto& worker : workers_) {
@@ -122,7 +126,7 @@ void Gateway::reload(Setup setup) {
   }
   following->wait();
   workers_.front()->post([this] { warmer_->follow(); });
-  run_batches();
+  if (runner_) runner_->start();
 }
 
 void Gateway::log_health() {

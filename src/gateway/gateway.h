@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
@@ -25,11 +26,17 @@ struct GatewaySettings {
   std::vector<std::string> allowed_hosts;
   std::int64_t threads = 1;
   std::int64_t max_body_bytes = std::int64_t{32} << 20U;
+  std::optional<std::int64_t> max_buffered_bytes;
   std::int64_t max_connections = 10'000;
   Duration client_timeout = 30s;
   ledger::LedgerSettings ledger;
   std::optional<cluster::Address> cluster;
 
+  // A batch's line is held three times, and no tenant may take the whole budget.
+  [[nodiscard]] std::int64_t least_buffer_limit() const { return 4 * max_body_bytes; }
+  [[nodiscard]] std::int64_t buffer_limit() const {
+    return max_buffered_bytes.value_or(std::max(std::int64_t{1} << 30U, least_buffer_limit()));
+  }
   [[nodiscard]] bool on_loopback() const {
     return Url{.host = host}.is_loopback() && host != "0.0.0.0";
   }
@@ -48,7 +55,8 @@ class Gateway {
     return seeds_;
   }  // stored requests that it has learnt from
 
-  void reload(Setup setup);  // returns when every thread follows it. Throws Error.
+  // Returns when every thread follows it. Throws Error, and has then changed nothing.
+  void reload(Setup setup);
 
   void log_health();  // what has changed since the last call
 
@@ -63,8 +71,8 @@ class Gateway {
   [[nodiscard]] Totals totals() const { return {ledger_.dropped_records()}; }
 
  private:
-  void adopt(Setup setup);
-  void run_batches();
+  void open_batch_lane(const Plan& plan);
+  void adopt(const std::shared_ptr<const Plan>& plan);
   [[nodiscard]] std::shared_ptr<const Plan> plan();
   void seed(const Plan& plan, const Plan* earlier);
 
@@ -79,8 +87,8 @@ class Gateway {
   std::optional<Replica> replica_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<Warmer> warmer_;  // on the first worker
-  std::optional<BatchOffice> office_;
-  std::optional<BatchRunner> runner_;
+  std::unique_ptr<BatchOffice> office_;
+  std::unique_ptr<BatchRunner> runner_;
   std::optional<ledger::Desk> desk_;
   std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
   std::set<std::string> ejected_;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <thread>
 
 #include "batch/shelf.h"
+#include "gateway/provider_batch.h"
 #include "gateway/worker.h"
 #include "ledger/mailbox.h"
 
@@ -23,12 +25,21 @@ class Handover {
   Handover& operator=(const Handover&) = delete;
 
  private:
+  struct Poll {
+    Instant due;
+    ProviderProgress progress;
+  };
+
   void run();
+  bool advance_some();  // false where none was due
+  void advance(const batch::Job& job);
 
   batch::Shelf shelf_;
   Commons& commons_;
   PlanSource plans_;
-  ledger::Mailbox<bool> bell_{1};  // which is only ever closed
+  std::map<std::string, Poll> polls_;            // by job
+  std::map<std::string, double> unpaid_tokens_;  // by owner
+  ledger::Mailbox<bool> bell_{1};                // which is only ever closed
   std::thread thread_;
 };
 

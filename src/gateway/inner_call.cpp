@@ -1,6 +1,7 @@
 #include "gateway/inner_call.h"
 
 #include "gateway/relay.h"
+#include "gateway/request_memory.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -15,10 +16,12 @@ class InnerCall final : public net::Session, net::Responder {
  public:
   InnerCall(Worker& worker, std::uint64_t number, std::unique_ptr<Order> order,
             std::function<void(InnerReply)> done)
-      : later_(worker.loop(), [this, &worker, number, done = std::move(done)] {
-          worker.let_go(number);
-          done(std::move(reply_));
-        }) {
+      : later_(worker.loop(),
+               [this, &worker, number, done = std::move(done)] {
+                 worker.let_go(number);
+                 done(std::move(reply_));
+               }),
+        memory_(order->request.memory.another()) {
     order->on_end = [this, earlier = std::move(order->on_end)](Order& ended, const Ending& ending) {
       if (earlier) earlier(ended, ending);
       reply_.record = ending.record;
@@ -37,7 +40,10 @@ class InnerCall final : public net::Session, net::Responder {
     reply_.status = status;
   }
   void chunk(std::string_view bytes) override {
-    if (reply_.body.size() + bytes.size() > ReplyReader::max_reply_bytes) hang_up();
+    const std::size_t size = reply_.body.size() + bytes.size();
+    if (size > ReplyReader::max_reply_bytes ||
+        !memory_.try_resize(2 * size, net::MemoryBudget::Use::finished_reply))
+      hang_up();
     if (reply_.status != 0) reply_.body += bytes;
   }
   Instant flush(bool /*stamped*/) override { return now(); }
@@ -47,6 +53,7 @@ class InnerCall final : public net::Session, net::Responder {
 
   InnerReply reply_;
   net::Timer later_;
+  net::Reservation memory_;
   std::optional<Relay> relay_;
 };
 
@@ -64,10 +71,13 @@ std::unique_ptr<Order> errand_for(Worker& worker, std::shared_ptr<const Posting>
                                   const Route& route, Errand errand, net::ReceivedRequest request,
                                   const Key* key) {
   Commons& commons = worker.commons();
-  auto order =
-      std::make_unique<Order>(std::move(posting), commons.held_bytes, std::move(request), key);
+  request.memory = reservation_for(commons, request.head, key);
+  if (!request.memory.try_resize(net::bytes_to_reserve(request.head, request.body.size()),
+                                 net::MemoryBudget::Use::request))
+    return nullptr;
+  auto order = std::make_unique<Order>(std::move(posting), std::move(request), key);
   order->route = &route;
-  if (read_call(*order, commons.pins)) return nullptr;
+  if (read_call(*order, commons.resources)) return nullptr;
   order->errand = errand;
   order->patience = patience_for(errand);
   order->spans.reset();

@@ -26,7 +26,7 @@ struct InnerReply {
 std::uint64_t call_within(Worker& worker, std::unique_ptr<Order> order,
                           std::function<void(InnerReply)> done);
 
-// Both give null where the route cannot take it.
+// Both give null where the route cannot take it, or there is no memory for it.
 std::unique_ptr<Order> errand_for(Worker& worker, std::shared_ptr<const Posting> posting,
                                   const Route& route, Errand errand, net::ReceivedRequest request,
                                   const Key* key = nullptr);

@@ -91,6 +91,8 @@ Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upst
       outbound_(std::move(outbound)),
       reader_({.api = outbound_.api, .stream = outbound_.stream, .with_quota = false}),
       exchange_(pool, *this),
+      memory_(order.request.memory.another()),
+      unsent_request_(memory_.another()),
       opaque_(order.endpoint >= Endpoint::embeddings ||
               (!outbound_.stream && order.body["background"].is_true())) {
   if (outbound_.api != order.api && !outbound_.as_it_comes) {
@@ -118,6 +120,8 @@ Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upst
 void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
   heard_at_ = arrival.at;
   status = head.status;
+  // A target may answer before it has read the request, whose own reservation is about to end.
+  unsent_request_.resize(exchange_.held_bytes());
   const std::string_view coding = find_header(head.headers, "content-encoding");
   compressed_ = !coding.empty() && !equals_ignoring_case(coding, "identity");
   lines =
@@ -135,12 +139,29 @@ void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
                                           : "Content-Type: application/json\r\n";
 }
 
+// What has come and cannot be passed on yet is held as it came, as read, and as it will be sent.
+// The reader's buffers do not shrink.
+bool Leg::reserve_for(std::size_t more_bytes) {
+  if (opaque_ && flowing_) return true;
+  if (flowing_ && !translator_) unpassed_bytes_ = held_.size() + output.size();
+  if (flowing_ && translator_ && !reader_.mid_event()) unpassed_bytes_ = output.size();
+  unpassed_bytes_ = std::min(unpassed_bytes_ + more_bytes, most_held_bytes);
+  most_unpassed_bytes_ = std::max(most_unpassed_bytes_, unpassed_bytes_);
+  return memory_.try_resize(3 * most_unpassed_bytes_, net::MemoryBudget::Use::reply);
+}
+
 void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
   if (done_) return;
   heard_at_ = arrival.at;
-  if (accepted() && !flowing_ && !translator_ && held_.size() + bytes.size() > most_held_bytes) {
+  const bool fits = reserve_for(bytes.size());
+  if (accepted() && !flowing_ && !translator_ &&
+      (!fits || held_.size() + bytes.size() > most_held_bytes)) {
     opaque_ = flowing_ = true;
     pass(std::exchange(held_, {}));
+  } else if (!fits) {
+    conclude(Cut{Status::cancelled, "the gateway has no memory to spare for this reply"});
+    owner_.on_done(*this);
+    return;
   }
   if (!opaque_) {
     reader_.read_body(bytes, arrival);

@@ -65,6 +65,7 @@ class Leg final : net::Exchange::Listener {
   void on_fault(net::Fault fault, const std::string& message) override;
 
   [[nodiscard]] bool accepted() const { return status / 100 == 2; }
+  [[nodiscard]] bool reserve_for(std::size_t more_bytes);
   void pass_events(std::string_view bytes);
   void pass(std::string_view bytes);
   [[nodiscard]] ReplyFacts facts_to_tell() const;
@@ -82,6 +83,8 @@ class Leg final : net::Exchange::Listener {
   ReplyReader reader_;
   net::Exchange exchange_;
   std::string held_;  // part of an event, or a reply that does not stream
+  net::Reservation memory_, unsent_request_;
+  std::size_t unpassed_bytes_ = 0, most_unpassed_bytes_ = 0;
   Instant heard_at_;
   bool opaque_;  // it is not read, only passed on
   bool compressed_ = false, flowing_ = false, done_ = false;

@@ -75,10 +75,14 @@ class Lookup final : public net::Session {
 
   bool play(const std::shared_ptr<const cache::Answer>& answer, Technique technique) {
     if (!answer || now() - answer->made_at > use_.max_age) return false;
+    // A hit is written at once, and a client may be slow to read it. A miss goes at its pace.
+    net::Reservation memory = order_->request.memory.another();
+    if (!memory.try_resize(2 * answer->body.size(), net::MemoryBudget::Use::reply)) return false;
     const auto other_form =
         has_the_form(*answer, *order_) ? std::nullopt : respelled(*answer, *order_);
     if (!other_form && !has_the_form(*answer, *order_)) return false;
     done_ = true;
+    memory.resize(0);
     Playback(worker_, *order_, responder_, technique)
         .play(*answer, other_form ? *other_form : answer->body);
     return true;
@@ -160,7 +164,7 @@ class Lookup final : public net::Session {
   void catch_up() {
     worker_.expect(number_, [this](const std::string& /*nothing*/) { catch_up(); });
     if (responder_.unsent_bytes() > 0) return;
-    const cache::Flights::News news = cache_->flights.since(*seat_.flight, offset_);
+    const cache::Flights::News news = cache_->flights.read(seat_);
     if (news.stage == Stage::broken_off && !playback_) {
       stop_waiting();
       miss(false);
@@ -170,10 +174,10 @@ class Lookup final : public net::Session {
       if (!playback_)
         playback_.emplace(worker_, *order_, responder_, Technique::coalesced)
             .begin(news.target, std::nullopt, std::nullopt);
-      offset_ += news.bytes.size();
       playback_->send(news.bytes);
     }
-    if (news.stage < Stage::ended) return;
+    if (news.more) worker_.answer(number_, {});
+    if (news.more || news.stage < Stage::ended) return;
     stop_waiting();
     if (!playback_) {
       miss(false);
@@ -205,7 +209,6 @@ class Lookup final : public net::Session {
   std::shared_ptr<Deposit> deposit_;
   std::optional<net::Timer> timer_;
   cache::Flights::Seat seat_;  // while it follows another
-  std::size_t offset_ = 0;
   std::optional<Playback> playback_;
   std::unique_ptr<Fill> fill_;
   std::unique_ptr<net::Session> next_;

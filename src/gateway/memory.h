@@ -15,7 +15,10 @@ namespace tokenpace::gateway {
 
 struct RouteCache {
   RouteCache(const CacheSettings& settings, std::uint64_t of)
-      : identity(of), answers(settings), flights(answers.most_bytes()), audit(settings.max_error) {}
+      : identity(of),
+        answers(settings),
+        flights(answers.most_bytes(), answers.largest_answer()),
+        audit(settings.max_error) {}
 
   const std::uint64_t identity;  // the same in every gateway whose route would answer alike
   cache::AnswerCache answers;

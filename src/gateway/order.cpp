@@ -203,22 +203,18 @@ std::string owner_of(const net::HttpHead& head, const Key* key) {
   return owner;
 }
 
-Order::Order(std::shared_ptr<const Posting> under, std::atomic<std::int64_t>& held,
-             net::ReceivedRequest&& received, const Key* caller)
+Order::Order(std::shared_ptr<const Posting> under, net::ReceivedRequest&& received,
+             const Key* caller)
     : posting(std::move(under)),
-      held_bytes(held),
       request(std::move(received)),
       key(caller),
       address(address_of(request.head)),
       endpoint(endpoint_of(request.head)),
       api(api_at(request.head, endpoint)),
-      ticket{.demand = {.at = request.at}} {
-  held_bytes += std::ssize(request.body);
-}
+      ticket{.demand = {.at = request.at}} {}
 
 void Order::replace_body(std::string json) {
   const std::int64_t growth = std::ssize(json) - std::ssize(request.body);
-  held_bytes += growth;
   survey.bytes = std::max<std::int64_t>(survey.bytes + growth, 1);
   demand.tokens = static_cast<double>(tokens_in(survey.bytes));
   request.body = std::move(json);
@@ -226,7 +222,6 @@ void Order::replace_body(std::string json) {
 }
 
 void Order::replace_in_body(std::string_view part, std::string_view text) {
-  held_bytes += std::ssize(text) - std::ssize(part);
   request.body.replace(static_cast<std::size_t>(part.data() - request.body.data()), part.size(),
                        text);
   body = {.problem = JsonObject::Problem::malformed};
@@ -234,9 +229,9 @@ void Order::replace_in_body(std::string_view part, std::string_view text) {
 
 void Order::drop_body() {
   if (request.body.empty()) return;
-  held_bytes -= std::ssize(request.body);
   body = {};
   std::string().swap(request.body);
+  request.memory.resize(net::bytes_to_reserve(request.head, 0));
 }
 
 bool Order::has_hosted_tools() const {

@@ -61,10 +61,7 @@ struct Ending {
 
 // A request, and all that has been read from it. It points into itself, so it stays where it is.
 struct Order {
-  // `held` counts its body's bytes for as long as it has them.
-  Order(std::shared_ptr<const Posting> under, std::atomic<std::int64_t>& held,
-        net::ReceivedRequest&& received, const Key* caller);
-  ~Order() { drop_body(); }
+  Order(std::shared_ptr<const Posting> under, net::ReceivedRequest&& received, const Key* caller);
   Order(const Order&) = delete;
   Order& operator=(const Order&) = delete;
 
@@ -83,7 +80,6 @@ struct Order {
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
 
   std::shared_ptr<const Posting> posting;
-  std::atomic<std::int64_t>& held_bytes;
   net::ReceivedRequest request;
   const Key* key;
   Address address;

@@ -7,6 +7,7 @@
 #include "gateway/list_filter.h"
 #include "gateway/outcomes.h"
 #include "gateway/passage_request.h"
+#include "gateway/request_memory.h"
 #include "gateway/turnstile.h"
 
 namespace tokenpace::gateway {
@@ -86,7 +87,6 @@ class Passage final : public net::Session, Leg::Owner {
                     });
     }
     ask();
-    if (!list_) order_->drop_body();
   }
 
   void ask() {
@@ -127,6 +127,7 @@ class Passage final : public net::Session, Leg::Owner {
     if (!std::exchange(begun_, true)) {
       net::append_header(leg.lines, "x-tokenpace-target", upstream_.label);
       responder_.begin(leg.status, leg.lines, leg.flowing() ? leg.length : leg.output.size());
+      order_->drop_body();
     }
     responder_.chunk(leg.output);
     leg.output.clear();
@@ -204,14 +205,16 @@ std::unique_ptr<net::Session> start_passage(Worker& worker, std::unique_ptr<Orde
 std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
                                            const Key* key, net::Responder& responder) {
   Commons& commons = worker.commons();
-  auto order =
-      std::make_unique<Order>(worker.posting(), commons.held_bytes, std::move(request), key);
+  const auto lock = lock_if_large(request.body);
+  auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
   const auto is_healthy = [&](const Upstream& upstream) {
     bool ejected = false;
     commons.dispatcher.exclusively([&] { ejected = upstream.lane->health.ejected(); });
     return !ejected;
   };
-  if (const auto problem = read_passage(*order, commons.resources, is_healthy)) {
+  std::optional<Problem> problem = read_passage(*order, commons.resources, is_healthy);
+  if (!problem && !reserve_for_attempts(*order, 1)) problem = out_of_memory();
+  if (problem) {
     ++commons.turned_away;
     send(responder, response_for(order->api, *problem));
     return nullptr;

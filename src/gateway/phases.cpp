@@ -4,6 +4,7 @@
 #include "gateway/cascade.h"
 #include "gateway/lookup.h"
 #include "gateway/relay.h"
+#include "gateway/request_memory.h"
 #include "gateway/split.h"
 #include "gateway/turnstile.h"
 #include "routing/outlook.h"
@@ -14,7 +15,6 @@
 namespace tokenpace::gateway {
 namespace {
 
-constexpr std::int64_t most_held_bytes = std::int64_t{1} << 30U;  // of all waiting requests
 constexpr double fewest_tokens_to_keep_warm = 256;
 
 void compress(Order& order, const CompressSettings& settings) {
@@ -95,12 +95,11 @@ void shape(Worker& worker, Order& order) {
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
                                          const Key* key, net::Responder& responder) {
   Commons& commons = worker.commons();
-  const bool overloaded = commons.held_bytes > most_held_bytes;
-  auto order =
-      std::make_unique<Order>(worker.posting(), commons.held_bytes, std::move(request), key);
-  std::optional<Problem> problem = read_call(*order, commons.pins);
-  if (!problem && overloaded)
-    problem = {503, "too_much_waiting", "Too many large requests are waiting for an answer."};
+  const auto lock = lock_if_large(request.body);
+  auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
+  std::optional<Problem> problem = read_call(*order, commons.resources);
+  if (!problem && !reserve_for_attempts(*order, order->route->prefill ? 2 : 1))
+    problem = out_of_memory();
   if (problem) {
     refuse(worker, *order, responder, *problem);
     return nullptr;

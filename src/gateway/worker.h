@@ -32,14 +32,14 @@ struct Commons {
   Epoch epoch;
   ledger::Log& log;
   ledger::Ledger& ledger;
+  net::MemoryBudget memory;
   routing::Dispatcher dispatcher{fresh_seed()};
   ResourceTable resources{ResourceTable::default_capacity};
-  const ResourceTable& pins = resources;
   ResourceStore* resource_store = nullptr;
   Refinements refinements;
   BatchOffice* batches = nullptr;  // before any plan takes batches
   Replica* replica = nullptr;      // under --cluster
-  std::atomic<std::int64_t> passed_through = 0, turned_away = 0, held_bytes = 0;
+  std::atomic<std::int64_t> passed_through = 0, turned_away = 0;
   // These two answer on another thread.
   std::function<void(ledger::TenantId viewer, bool data_only, std::function<void(std::string)>)>
       page;

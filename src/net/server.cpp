@@ -50,6 +50,12 @@ bool is_ambiguous(const HttpHead& head) {
 
 }  // namespace
 
+std::size_t bytes_to_reserve(const HttpHead& head, std::size_t body_bytes) {
+  std::size_t bytes = head.target.size() + body_bytes;
+  for (const auto& [name, value] : head.headers) bytes += name.size() + value.size();
+  return (2 * bytes) + (head.headers.capacity() * sizeof(Header));
+}
+
 void Responder::head(int status, const Headers& headers) {
   begin(status, lines_of(headers), std::nullopt);
 }
@@ -151,7 +157,8 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   }
 
   ReceivedRequest take_request() {
-    server_.arriving_bytes_ -= request_.body.size();
+    reserved_body_bytes_ = 0;
+    has_reservation_ = false;
     return std::exchange(request_, {});
   }
 
@@ -160,6 +167,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   }
 
   void on_drained() override {
+    unsent_memory_.resize(0);
     if (phase_ == Phase::closing) {
       hang_up();
     } else if (session_) {
@@ -179,9 +187,8 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     if (surplus_) refuse(503, "there are too many connections");
     if (!refusal_ && server_.service_.screen) refusal_ = server_.service_.screen(kept);
     check_size(kept.content_length.value_or(0));
+    if (!refusal_) reserve(kept.content_length.value_or(0));
     if (refusal_) return;
-    constexpr std::uint64_t taken_on_trust = 1U << 20U;
-    request_.body.reserve(std::min(kept.content_length.value_or(0), taken_on_trust));
     if (equals_ignoring_case(find_header(kept.headers, "expect"), "100-continue")) {
       stream_->write("HTTP/1.1 100 Continue\r\n\r\n");
     }
@@ -189,11 +196,26 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
 
   void on_body(std::string_view bytes) override {
     check_size(request_.body.size() + bytes.size());
-    if (server_.arriving_bytes_ + bytes.size() > server_.settings_.max_arriving_bytes)
-      refuse(503, "too many large requests are arriving at once");
-    if (refusal_) return;
-    request_.body += bytes;
-    server_.arriving_bytes_ += bytes.size();
+    const std::size_t size = request_.body.size() + bytes.size();
+    if (!refusal_ && size > reserved_body_bytes_)
+      reserve(std::min(size + (size / 4), server_.settings_.max_body_bytes));
+    if (!refusal_) request_.body += bytes;
+  }
+
+  // A body of known length is admitted whole or not at all: bodies that grew side by side could
+  // all be refused half way.
+  void reserve(std::size_t body_bytes) {
+    const std::size_t bytes = bytes_to_reserve(request_.head, body_bytes);
+    const auto& reservation_for = server_.service_.reservation_for;
+    if (bytes >= MemoryBudget::uncounted_bytes && reservation_for &&
+        !std::exchange(has_reservation_, true))
+      request_.memory = reservation_for(request_.head);
+    if (!request_.memory.try_resize(bytes, MemoryBudget::Use::request)) {
+      refuse(503, "too many large requests are waiting for an answer");
+      return;
+    }
+    reserved_body_bytes_ = body_bytes;
+    request_.body.reserve(body_bytes);
   }
 
   void check_size(std::uint64_t bytes) {
@@ -255,8 +277,19 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     const Instant at = stream_ ? stream_->write(out_, stamped) : now();
     out_.clear();
     if (out_.capacity() > worth_keeping) std::string().swap(out_);
+    unsent_memory_.resize(unsent_bytes());
     if (unsent_bytes() > server_.settings_.max_unsent_bytes) hang_up();
     return at;
+  }
+
+  void count_unsent_in(Reservation memory) override { unsent_memory_ = std::move(memory); }
+
+  // No session can hold back what it has already written.
+  bool can_keep_the_rest() {
+    constexpr std::size_t kept_anyway = std::size_t{1} << 19U;
+    if (unsent_bytes() <= kept_anyway) return true;
+    unsent_memory_.resize(0);
+    return unsent_memory_.try_resize(unsent_bytes(), MemoryBudget::Use::finished_reply);
   }
 
   [[nodiscard]] std::size_t unsent_bytes() const override {
@@ -268,7 +301,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     since_ = flush(false);
     end_session();
     phase_ = keep_alive_ && !then_close && !server_.draining_ ? Phase::idle : Phase::closing;
-    if (phase_ == Phase::closing && unsent_bytes() == 0) hang_up();
+    if ((phase_ == Phase::closing && unsent_bytes() == 0) || !can_keep_the_rest()) hang_up();
   }
 
   void end_session() {
@@ -290,14 +323,16 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   std::unique_ptr<Stream> stream_;
   ReceivedRequest request_;
   std::optional<Response> refusal_;
+  std::size_t reserved_body_bytes_ = 0;
   std::string out_;
+  Reservation unsent_memory_;
   std::unique_ptr<Session> session_;
   Instant since_ = now();  // the start of this phase
   Instant heard_at_ = since_, read_at_ = since_;
   std::uint64_t sent_ = 0;
   Phase phase_ = Phase::idle;
   Framing framing_ = Framing::chunked;
-  bool surplus_;
+  bool surplus_, has_reservation_ = false;
   bool used_ = false, keep_alive_ = true, old_version_ = false, head_only_ = false;
 };
 

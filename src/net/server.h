@@ -13,6 +13,7 @@
 #include "net/acceptor.h"
 #include "net/http_parser.h"
 #include "net/loop.h"
+#include "net/memory_budget.h"
 #include "net/socket.h"
 #include "net/tls.h"
 
@@ -22,7 +23,11 @@ struct ReceivedRequest {
   HttpHead head;
   std::string body;
   Instant at;  // when its last byte arrived
+  Reservation memory;
 };
+
+// The memory for a request with a body of that size, and for the copy of it that a relay sends on.
+std::size_t bytes_to_reserve(const HttpHead& head, std::size_t body_bytes);
 
 // The answer to one request: head() or begin(), any number of chunk(), then end() or hang_up().
 // What is written goes out at the next flush() or end(), so that the caller decides what shares a
@@ -38,6 +43,7 @@ class Responder {
   virtual void end(bool then_close) = 0;
   virtual void hang_up() = 0;
   [[nodiscard]] virtual std::size_t unsent_bytes() const = 0;
+  virtual void count_unsent_in(Reservation /*memory*/) {}
 
   void head(int status, const Headers& headers);
   // A whole response in place of all that.
@@ -69,7 +75,6 @@ struct ServerSettings {
   TlsContext tls;     // may be null
   bool timed = true;  // requests carry the kernel's times
   std::size_t max_body_bytes = std::size_t{64} << 20U;
-  std::size_t max_arriving_bytes = unlimited;  // of all the bodies that are not yet whole
   std::size_t max_unsent_bytes = std::size_t{64} << 20U;
   std::size_t max_connections = unlimited;
   // A request must arrive within this, plus its size at the slowest rate. A client may leave its
@@ -89,6 +94,8 @@ class Server {
     std::function<std::optional<Response>(const HttpHead&)> screen;
     // Words a refusal of the server's own. The head may be empty.
     std::function<Response(const HttpHead&, int status, const std::string& reason)> refuse;
+    // An empty reservation in the name of a request's tenant.
+    std::function<Reservation(const HttpHead&)> reservation_for;
   };
 
   // For connections that are accepted elsewhere.
@@ -118,7 +125,6 @@ class Server {
   Service service_;
   std::optional<Acceptor> acceptor_;
   Timer sweeper_;
-  std::size_t arriving_bytes_ = 0;
   bool draining_ = false;
   std::function<void()> on_empty_;
   std::list<std::unique_ptr<Connection>> connections_;

@@ -41,8 +41,7 @@ void check_order(std::string_view input) {
   static const auto under = posting();
   gateway::ResourceTable resources;
   resources.add(std::array{gateway::Resource{.id = hash_of("resp_1"), .target = hash_of("a")}});
-  std::atomic<std::int64_t> held = 0;
-  gateway::Order order(under, held, request_in(input), nullptr);
+  gateway::Order order(under, request_in(input), nullptr);
   const bool passes = order.endpoint == gateway::Endpoint::other;
   const auto problem =
       passes ? read_passage(order, resources, [](const auto& /*any*/) { return true; })
