@@ -2,14 +2,17 @@
 
 import contextlib
 import json
+import socketserver
 import sqlite3
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import openai
 import pytest
 from gateways import closing, route, said, saying, until
+from servers import listening, read_request, response
 
 CHAT = "/v1/chat/completions"
 echo = saying(lambda request: request["messages"][-1]["content"])
@@ -32,11 +35,11 @@ def line(number, **changes):
     return json.dumps(request | changes) + "\n"
 
 
-def submit(client, lines, **more):
+def submit(client, lines, endpoint=CHAT, **more):
     text = "".join(map(line, range(lines)) if isinstance(lines, int) else lines)
     file = client.files.create(file=("in.jsonl", text.encode()), purpose="batch")
     return client.batches.create(
-        input_file_id=file.id, endpoint=CHAT, completion_window="24h", **more
+        input_file_id=file.id, endpoint=endpoint, completion_window="24h", **more
     )
 
 
@@ -193,3 +196,220 @@ def test_a_job_is_handed_to_the_provider_once_whatever_kills_the_gateway(
     until(lambda: not sdk(provider, "theirs").files.list().data)
     (record,) = gateway.stop()
     assert record["cost_usd"] == record["saved_usd"] == pytest.approx(5 * 0.00104 / 2)
+
+
+KEYS = {"A": "a" * 32, "B": "b" * 32}
+AT_PROVIDER = 'batch = { via = "provider" }'
+
+
+def keys(a="", b=""):
+    return f'[keys.a]\nkey_env = "A"\n{a}\n[keys.b]\nkey_env = "B"\n{b}\n'
+
+
+class Provider:
+    """A batch API whose jobs end at once, unless `status` says otherwise."""
+
+    def __init__(self):
+        self.uploads, self.jobs, self.cancelled = [], [], []
+        self.status = "completed"
+        self.on_creation = lambda reply: reply
+
+    def __call__(self, head, body):
+        method, target, _ = head.split(" ", 2)
+        path, _, query = target.removeprefix("/v1").partition("?")
+        if (method, path) == ("POST", "/files"):
+            lines = [each for each in body.splitlines() if each.startswith(b"{")]
+            self.uploads.append([json.loads(each) for each in lines])
+            return self.reply({"id": f"file-{len(self.uploads)}"})
+        if (method, path) == ("POST", "/batches"):
+            return self.on_creation(self.reply(self.add(json.loads(body)["input_file_id"])))
+        if path == "/batches":
+            after = query.partition("after=batch_")[2]
+            left = self.jobs[: int(after or len(self.jobs))][::-1]
+            return self.reply({"data": left[:100], "has_more": len(left) > 100})
+        if path.endswith("/cancel"):
+            self.cancelled.append(path)
+        if path.endswith("/content"):
+            return self.reply("".join(map(self.result, self.uploads[-1])).encode())
+        return self.reply({"status": self.status, "output_file_id": "file-out"})
+
+    def add(self, file):
+        made = {"id": f"batch_{len(self.jobs)}", "created_at": int(time.time())}
+        self.jobs.append(made | {"input_file_id": file})
+        return made
+
+    @staticmethod
+    def reply(body):
+        return response(200, body)
+
+    @staticmethod
+    def result(request, **more):
+        choices = [{"message": each} for each in request["body"].get("messages", [])]
+        body = more | {"choices": choices, "pad": "x" * 1000}
+        answer = {"status_code": 200, "body": body}
+        return json.dumps({"custom_id": request["custom_id"], "response": answer}) + "\n"
+
+
+@contextlib.contextmanager
+def keeping_alive(provider):
+    """Serves it on connections that stay open until it has no reply."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            with contextlib.suppress(OSError):
+                while (request := read_request(self.rfile))[0] and (reply := provider(*request)):
+                    self.wfile.write(reply)
+
+    with listening(Handler) as address:
+        yield address
+
+
+@pytest.fixture
+def provider():
+    made = Provider()
+    with keeping_alive(made) as made.address:
+        yield made
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_creation_whose_reply_is_lost_is_found_behind_newer_batches(serve, provider, crash):
+    config = route([provider], AT_PROVIDER)
+    gateway = first = serve(config=config)
+
+    def lose(_):
+        for _ in range(250):
+            provider.add("file-other")
+        if crash:
+            first.process.kill()
+
+    provider.on_creation = lose
+    with contextlib.suppress(openai.APIConnectionError):
+        submit(sdk(gateway), 1500)
+    if crash:
+        first.process.wait(120)
+        gateway = serve(config=config)
+    (job,) = sdk(gateway).batches.list().data
+    assert answers(sdk(gateway), ended(sdk(gateway), job)) == expected(1500)
+    assert [each["input_file_id"] for each in provider.jobs].count("file-1") == 1
+
+
+def test_a_creation_that_is_listed_late_is_not_repeated(serve, provider):
+    late = []
+    provider.on_creation = lambda _: late.append(provider.jobs.pop())
+    client = sdk(serve(config=route([provider], AT_PROVIDER)))
+    job = submit(client, 2)
+    until(lambda: late)
+    time.sleep(1.5)
+    provider.jobs += late
+    assert (answers(client, ended(client, job)), len(late)) == (expected(2), 1)
+
+
+@pytest.mark.parametrize("limit", ["rpm = 2", "tpm = 20"])
+def test_lines_wait_for_their_keys_limits_and_hold_up_no_other_key(serve, upstream, limit):
+    model = upstream(echo)
+    gateway = serve(config=route([model], "batch = {}") + keys(limit), env=KEYS)
+    slow, quick = sdk(gateway, KEYS["A"]), sdk(gateway, KEYS["B"])
+    job = submit(slow, 300)
+    until(lambda: slow.batches.retrieve(job.id).request_counts.completed)
+    assert answers(quick, ended(quick, submit(quick, 20))) == expected(20)
+    counts = slow.batches.retrieve(job.id).request_counts
+    assert (counts.completed < 6, counts.failed) == (True, 0)
+    gateway.reload(route([model], "batch = {}") + keys())
+    assert answers(slow, ended(slow, job)) == expected(300)
+
+
+def test_a_batch_leaves_its_key_room_for_live_requests(serve, upstream):
+    gate = threading.Event()
+    model = upstream(lambda head, body: [gate] * (b'"q' in body) + echo(head, body))
+    config = route([model], "batch = {}") + keys("rpm = 10\nmax_concurrency = 2")
+    gateway = serve(config=config, env=KEYS)
+    submit(sdk(gateway, KEYS["A"]), 300)
+    until(lambda: model.seen)
+    live = {"Authorization": f"Bearer {KEYS['A']}"}
+    assert gateway.chat(headers=live).status == 200
+    gate.set()
+    until(lambda: len(model.seen) >= 5)
+    assert gateway.chat(headers=live).status == 200
+
+
+def test_a_job_goes_to_the_provider_only_within_its_keys_limits(serve, provider):
+    gateway = serve(config=route([provider], AT_PROVIDER) + keys("rpm = 2"), env=KEYS)
+    slow, quick = sdk(gateway, KEYS["A"]), sdk(gateway, KEYS["B"])
+    job = submit(slow, 300)
+    ended(quick, submit(quick, 3))
+    assert [len(each) for each in provider.uploads] == [3]
+    gateway.reload(route([provider], AT_PROVIDER) + keys())
+    assert answers(slow, ended(slow, job)) == expected(300)
+
+
+def test_a_removed_keys_job_is_cancelled_at_the_provider(serve, provider):
+    provider.status = "in_progress"
+    config = route([provider], AT_PROVIDER)
+    gateway = serve(config=config + keys(), env=KEYS)
+    submit(sdk(gateway, KEYS["A"]), 3)
+    until(lambda: provider.jobs)
+    gateway.reload(config + '[keys.b]\nkey_env = "B"\n')
+    assert until(lambda: provider.cancelled)[0] == "/batches/batch_0/cancel"
+
+
+def test_a_later_tenant_shares_the_slots_with_a_long_batch(serve, upstream):
+    turns = threading.Semaphore(0)
+
+    def script(head, body):
+        turns.acquire(timeout=120)
+        return echo(head, body)
+
+    model = upstream(script)
+    gateway = serve(config=route([model], "batch = { concurrency = 1 }") + keys(), env=KEYS)
+    first, second = sdk(gateway, KEYS["A"]), sdk(gateway, KEYS["B"])
+    for _ in range(3):
+        submit(first, 100)
+    until(lambda: model.seen)
+    job = submit(second, 5)
+    turns.release(12)
+    assert answers(second, ended(second, job)) == expected(5)
+    turns.release(300)
+
+
+def test_no_header_takes_a_call_past_the_lane(serve, upstream):
+    model = upstream(echo)
+    gateway = serve(config=route([model], "batch = {}") + keys(b="admin = true"), env=KEYS)
+    job = submit(sdk(gateway, KEYS["A"]), 1)
+    headers = {"x-api-key": KEYS["B"], "anthropic-version": "2023-06-01"}
+    for path in ("/v1/batches", "/v1/files"):
+        assert gateway.send(path=path, headers=headers).json["data"] == []
+    assert gateway.send(b"", f"/v1/batches/{job.id}/cancel", headers).status == 404
+    assert all(CHAT in head for head, _ in model.seen)
+
+
+def test_a_reload_that_cannot_start_the_lane_changes_nothing(serve, upstream, tokenpace):
+    old, new = upstream(saying("old")), upstream(saying("new"))
+    gateway = serve(config=route([old]), env=KEYS)
+    lock = Path(f"{tokenpace.db}-batches-lock")
+    lock.mkdir()
+    gateway.reload(route([new], "batch = {}") + keys(), "reload_failed")
+    assert gateway.chat().text == "old"
+    lock.rmdir()
+    gateway.reload(route([new], "batch = {}"))
+    assert ended(sdk(gateway), submit(sdk(gateway), 1)).request_counts.completed == 1
+
+
+def test_a_line_that_names_another_keys_id_is_not_sent_to_the_provider(serve, provider):
+    provider.result = lambda request: Provider.result(request, id="resp_0123456789abcdef")
+    client = partial(sdk, serve(config=route([provider], AT_PROVIDER) + keys(), env=KEYS))
+
+    def run(key, *bodies):
+        lines = [
+            line(number, url="/v1/responses", body={"model": "m", "input": "hi"} | body)
+            for number, body in enumerate(bodies)
+        ]
+        job = ended(client(key), submit(client(key), lines, endpoint="/v1/responses"))
+        errors = results(client(key), job.error_file_id) if job.error_file_id else []
+        return job.request_counts.completed, [each["response"]["status_code"] for each in errors]
+
+    follow_up = {"previous_response_id": "resp_0123456789abcdef"}
+    assert run(KEYS["A"], {}) == (1, [])
+    assert run(KEYS["A"], follow_up) == (1, [])
+    assert run(KEYS["B"], follow_up) == (0, [404])
+    assert run(KEYS["B"], follow_up, {}) == (1, [404])
+    assert [len(each) for each in provider.uploads] == [1, 1, 1]
