@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/keys.h"
 #include "cli/serve_techniques.h"
 #include "config/providers.h"
 #include "config/targets.h"
@@ -85,25 +86,6 @@ void check_route(const std::string& name, const RouteSettings& route, const gate
   }
 }
 
-std::vector<gateway::Key> keys_of(const Config& config) {
-  std::vector<gateway::Key> keys;
-  for (const auto& [name, settings] : config.keys) {
-    const std::string secret(trim(
-        key_from_variable(settings.key_env, system_environment, settings.origin + ": key_env")));
-    if (secret.empty() || printable(secret) != secret)
-      throw Error(placed(settings.origin,
-                         fmt::format("the key {} is blank, or not one line of text.", name)),
-                  "Set its variable to the key alone.");
-    if (const auto same = std::ranges::find(keys, secret, &gateway::Key::secret);
-        same != keys.end())
-      throw Error(placed(settings.origin,
-                         fmt::format("the keys {} and {} are the same.", same->name, name)),
-                  "Give each tenant its own.");
-    keys.push_back({name, secret, settings});
-  }
-  return keys;
-}
-
 void check_exposure(const ServeFlags& flags, const gateway::Setup& setup) {
   const gateway::GatewaySettings& settings = flags.settings;
   if (setup.keys.empty() && !flags.no_keys && !settings.on_loopback()) {
@@ -145,7 +127,7 @@ gateway::TargetSetup SetupReader::open(const std::string& name, const Config& co
 gateway::Setup SetupReader::read() {
   const Config config = load_config(flags_.target.config, Sections::all);
   if (flags_.target.prices) prices_.emplace(*flags_.target.prices);
-  gateway::Setup setup{.routes = routes_of(config, flags_), .keys = keys_of(config)};
+  gateway::Setup setup{.routes = routes_of(config, flags_), .keys = read_keys(config)};
   std::map<std::string, std::string> shown;  // by the name as given, which may hold a password
   for (auto& [name, route] : setup.routes) {
     const auto open_once = [&, &own = route](const std::string& each) {

@@ -3,23 +3,21 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "gateway/plan.h"
+#include "net/access.h"
 #include "net/http_parser.h"
 #include "translate/errors.h"
 
 // Who may come in. docs/gateway.md gives the rules.
 namespace tokenpace::gateway {
 
+using net::is_credential_header;
 using translate::Problem;
 
 constexpr std::size_t shortest_real_key = 8;
 
-struct Door {
-  bool loopback = true;
-  std::vector<std::string> hosts;  // more names to answer to, where there are no keys
-};
+using Door = net::HostPolicy;  // where there are no keys
 
 struct Caller {
   const Key* key = nullptr;
@@ -29,7 +27,6 @@ struct Caller {
 // A browser's password prompt is honoured only `for_the_page`: it would send that anywhere.
 Caller identify(const net::HttpHead& head, const Plan& plan, const Door& door, bool for_the_page);
 
-bool is_credential_header(std::string_view name);
 std::string_view credential_in(const Headers& headers);  // less any "Bearer"
 
 }  // namespace tokenpace::gateway

@@ -37,9 +37,7 @@ struct GatewaySettings {
   [[nodiscard]] std::int64_t buffer_limit() const {
     return max_buffered_bytes.value_or(std::max(std::int64_t{1} << 30U, least_buffer_limit()));
   }
-  [[nodiscard]] bool on_loopback() const {
-    return Url{.host = host}.is_loopback() && host != "0.0.0.0";
-  }
+  [[nodiscard]] bool on_loopback() const { return net::listens_on_loopback(host); }
 };
 
 // Serves from its own threads for as long as it lives. Its methods are for the thread that made it.
