@@ -7,6 +7,7 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/otlp_setup.h"
 #include "cli/serve_setup.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
@@ -39,34 +40,6 @@ struct Flags : ServeFlags {
   ClusterFlags cluster;
   bool check = false;
 };
-
-std::optional<ledger::Collector> collector_of(const Flags& flags) {
-  const auto full = system_environment("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
-  const auto url = flags.otlp || full ? (flags.otlp ? flags.otlp : full)
-                                      : system_environment("OTEL_EXPORTER_OTLP_ENDPOINT");
-  if (!url) return std::nullopt;
-  if (!parse_url(*url))
-    throw Error("the OTLP endpoint is not a URL.", "Write it like --otlp http://localhost:4318.");
-  ledger::Collector collector{
-      .address = target_from_url(*url),
-      .service = system_environment("OTEL_SERVICE_NAME").value_or("tokenpace")};
-  std::string& path = collector.address.url.path;
-  while (path.ends_with('/')) path.pop_back();
-  if (!path.ends_with("/v1/traces") && (flags.otlp || !full || path.empty())) path += "/v1/traces";
-  const std::string headers = system_environment("OTEL_EXPORTER_OTLP_HEADERS").value_or("");
-  for (const std::string_view pair : split(headers, ',')) {
-    // They are escaped as in a query.
-    const auto decoded = parse_url("localhost?" + std::string(pair));
-    if (decoded && !decoded->parameters.empty()) {
-      add_header(collector.address,
-                 decoded->parameters[0].first + ": " + decoded->parameters[0].second);
-    } else if (const std::size_t equals = pair.find('='); equals != std::string_view::npos) {
-      add_header(collector.address, std::string(pair).replace(equals, 1, ": "));
-    }
-  }
-  collector.route = route_to(collector.address, {}, false);
-  return collector;
-}
 
 std::string describe(const gateway::Setup& setup, const Style& style) {
   std::string out;
@@ -137,7 +110,7 @@ ExitStatus run_serve(Flags& flags) {
                              .tags = parse_tags(flags.tags),
                              .command = typed_command()},
                      .retention = flags.retention,
-                     .collector = collector_of(flags)};
+                     .collector = collector_of(flags.otlp)};
   settings.cluster = flags.cluster.address();
   if (settings.buffer_limit() < settings.least_buffer_limit())
     throw Error(

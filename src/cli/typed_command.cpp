@@ -27,7 +27,7 @@ std::string masked(const std::string& flag, const std::string& value) {
     return !body || holds_text(body) ? "***" : value;
   }
   const bool may_be_a_url = flag.empty() || flag == "--direct" || flag == "--judge" ||
-                            flag == "--metrics-url" || flag == "--cluster";
+                            flag == "--metrics-url" || flag == "--cluster" || flag == "--otlp";
   // A name or a provider's model may end in @EFFORT.
   const bool bare =
       !contains_any(value, {":", "?", "#"}) && !contains(value.substr(value.rfind('@') + 1), ".");

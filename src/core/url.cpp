@@ -4,6 +4,7 @@
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 #include <boost/url/parse.hpp>
+#include <boost/url/pct_string_view.hpp>
 #include <boost/url/url_view.hpp>
 #include <charconv>
 
@@ -68,6 +69,11 @@ std::optional<Url> parse_url(std::string_view text) {
     url.parameters.emplace_back(parameter.key, parameter.value);
   }
   return url;
+}
+
+std::string percent_decoded(std::string_view text) {
+  const auto escaped = boost::urls::make_pct_string_view(text);
+  return escaped ? escaped->decode() : std::string(text);
 }
 
 std::string basic_credentials(const Url& url) {

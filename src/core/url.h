@@ -27,6 +27,9 @@ struct Url {
 // Accepts a missing scheme. Nothing where the text is not a URL with a host.
 std::optional<Url> parse_url(std::string_view text);
 
+// A plus sign stays one. Text with a malformed escape is returned as it is.
+std::string percent_decoded(std::string_view text);
+
 // "Basic …" for the URL's user and password.
 std::string basic_credentials(const Url& url);
 

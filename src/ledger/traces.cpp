@@ -126,6 +126,7 @@ std::string request_body(const Collector& collector, std::span<const std::string
       .key("resource")
       .begin_object();
   attribute(json.key("attributes").begin_array(), "service.name", collector.service);
+  for (const auto& [name, value] : collector.attributes) attribute(json, name, value);
   json.end_array().end_object().key("scopeSpans").begin_array().begin_object();
   json.key("scope")
       .begin_object()
@@ -177,6 +178,8 @@ Traces::~Traces() {
 void Traces::run() {
   constexpr std::size_t most_at_once = 512;
   give_way();
+  for (const std::string& warning : collector_.warnings)
+    log_.event(Log::Level::warning, "otel_setting_ignored", warning);
   Probe probe(collector_.route, [] { return false; });
   const Url& url = collector_.address.url;
   bool failing = false;
@@ -186,7 +189,7 @@ void Traces::run() {
       const Probe::Page reply =
           probe.get({"POST", url.path + (url.query.empty() ? "" : "?" + url.query),
                      collector_.address.headers, request_body(collector_, some)},
-                    3s);
+                    collector_.timeout);
       const bool was_failing = std::exchange(failing, reply.status / 100 != 2);
       left = left.subspan(some.size());
       if (!failing) continue;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "core/target.h"
 #include "ledger/entry.h"
@@ -20,6 +22,9 @@ struct Collector {
   Target address;
   net::Route route;
   std::string service = "tokenpace";
+  std::map<std::string, std::string> attributes;  // the resource's others
+  Duration timeout = 3s;
+  std::vector<std::string> warnings;  // about settings that were ignored
 };
 
 // Posts spans to a collector, from a thread of its own. What it does not take is dropped and

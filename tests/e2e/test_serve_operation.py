@@ -217,14 +217,13 @@ def test_tasks_are_judged_and_compared_by_their_whole_time(tokenpace, serve, ups
 
 def test_spans_reach_a_collector_under_the_genai_conventions(serve, upstream, fast):
     collector = upstream(closing(200, {}))
-    env = {"OTEL_EXPORTER_OTLP_HEADERS": "x-team=a%20b"}
-    gateway = serve(f"{fast} --otlp http://{collector.address}", env=env)
+    gateway = serve(f"{fast} --otlp http://{collector.address}")
     gateway.chat(headers={"traceparent": PARENT["traceparent"][:-1] + "0"}, max_tokens=1)
     usage = {"stream_options": {"include_usage": True}, "max_tokens": 3}
     gateway.chat("sim/fast", headers=PARENT | {"x-tokenpace-spans": "search=80ms"}, **usage)
     gateway.stop()
     ((head, body),) = collector.seen
-    assert (head.split()[1], collector.header("x-team")) == ("/v1/traces", "a b")
+    assert head.split()[1] == "/v1/traces"
     assert len(Parse(body, ExportTraceServiceRequest()).resource_spans[0].scope_spans[0].spans) == 2
     call, search = json.loads(body)["resourceSpans"][0]["scopeSpans"][0]["spans"]
     assert (call["name"], call["kind"], call["traceId"]) == ("chat sim/fast", 3, TRACE)

@@ -1,0 +1,13 @@
+#pragma once
+#include <optional>
+#include <string>
+
+#include "ledger/traces.h"
+
+// Where spans go, from --otlp and OpenTelemetry's environment variables.
+namespace tokenpace::cli {
+
+// Nothing where tracing is off. Throws Error.
+std::optional<ledger::Collector> collector_of(const std::optional<std::string>& flag);
+
+}  // namespace tokenpace::cli
