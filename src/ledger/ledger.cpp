@@ -72,7 +72,7 @@ void Ledger::enter(std::vector<std::pair<Entry, Record>>& ended) {
     books_.enter(entry, record);
     log_.request(record, *entry.account->conditions.route, entry.tenant);
     if (traces_ && (!entry.trace || entry.trace->sampled))
-      traces_->add(otlp_spans(entry, record, run_seed_));
+      traces_->add(otlp_spans(entry, record, run_seed_), entry.tenant);
     batches[entry.tenant].records.push_back(std::move(record));
   }
   for (auto& [tenant, batch] : batches) {

@@ -36,7 +36,7 @@ class Traces {
   Traces(const Traces&) = delete;
   Traces& operator=(const Traces&) = delete;
 
-  void add(std::string spans) { requests_.put(std::move(spans)); }
+  void add(std::string spans, TenantId tenant) { requests_.put(std::move(spans), 1, tenant); }
   [[nodiscard]] std::int64_t dropped() const { return requests_.dropped(); }
 
  private:
