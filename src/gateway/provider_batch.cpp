@@ -8,6 +8,7 @@
 
 #include "batch/input.h"
 #include "call/probe.h"
+#include "core/hash.h"
 #include "core/json_writer.h"
 #include "gateway/batch_line.h"
 #include "gateway/outbound.h"
@@ -360,6 +361,7 @@ class ProviderBatch {
       record.saved_usd = *full_price_ - *record.cost_usd;
     }
     ledger::Entry entry{.account = route_->accounts[place_],
+                        .tenant = record.tenant ? hash_of(*record.tenant) : ledger::everyone,
                         .budget = "",
                         .errand = Errand::handover,
                         .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};

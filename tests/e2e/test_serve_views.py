@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from gateways import closing, route, saying, until
+from test_serve_batch import AT_PROVIDER, Provider, ended, sdk, submit
 
 from scripts import engine
 
@@ -132,6 +133,14 @@ def test_one_keys_odd_names_crowd_out_nothing_of_anothers(tokenpace, serve, upst
     assert "alices-span" in json.dumps(report["tasks"])
     (tagged,) = tokenpace("report last --where team=search --json").json["results"]
     assert tagged["requests"] == 1
+
+
+def test_a_providers_batch_counts_for_the_key_that_made_it(serve, upstream):
+    gateway = serve(config=route([upstream(Provider())], AT_PROVIDER) + KEYS, env=ENV)
+    client = sdk(gateway, ENV["ALICE"])
+    ended(client, submit(client, 2))
+    until(lambda: gateway.metric("tokenpace_applied_total", OPS, technique="batch"))
+    assert [gateway.metric("tokenpace_applied_total", key) for key in (ALICE, BOB)] == [1, 0]
 
 
 def test_unused_routes_and_targets_have_no_series(serve, upstream):
