@@ -14,8 +14,11 @@ struct Attempt {
   Manner manner;
   std::unique_ptr<Leg> leg;
   std::unique_ptr<Split> split;  // where another target does its prefill
+  bool began_translated = false, began_without_model = false;  // before any refusal
   bool is_hedge = false;
-  bool released = false;  // its slot has gone back
+  bool is_backup = false;   // it began beside one that seemed to have hung
+  bool seems_hung = false;  // so a backup was sent
+  bool released = false;    // its slot has gone back
   bool outrun = false;
   Instant ended_at;
 };

@@ -285,8 +285,13 @@ void Leg::fill_record(const std::optional<Cut>& cut) {
     record.error = printable(redact(cut->message, upstream_.target.secrets));
     return;
   }
-  time_as_a_whole();
   const JsonObject reply = scan_object(held_);
+  if (order_.endpoint == Endpoint::embeddings && reply["error"]) {
+    record.status = Status::stream_error;
+    record.error = "the server sent an error in place of embeddings";
+    return;
+  }
+  time_as_a_whole();
   record.input_tokens = reply["usage"]["prompt_tokens"].count();
   if (record.input_tokens && order_.endpoint == Endpoint::embeddings) record.output_tokens = 0;
   if (reply["id"].is_string()) record.response_id = printable(reply["id"].text(), 200);
@@ -298,6 +303,8 @@ void Leg::time_as_a_whole() {
 }
 
 void Leg::finish_refusal() {
+  error_cause = cause_of_error(status, held_, order_.request.body);
+  if (error_cause == ErrorCause::request) record.quota.reset();
   if (!translator_ && !compressed_) {
     output = redact(held_, upstream_.target.secrets);
     return;
@@ -310,6 +317,9 @@ void Leg::finish_refusal() {
 
 void Leg::finish_reply(bool was_cut) {
   const ReplyFacts& facts = reader_.facts();
+  // Gemini blocks a prompt inside a 200.
+  if (outbound_.api == Api::gemini && facts.error && !facts.finish_reason.empty() && !has_token())
+    error_cause = ErrorCause::declined;
   const bool whole =
       record.status == Status::ok ||
       (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));

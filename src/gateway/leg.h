@@ -7,6 +7,7 @@
 
 #include "call/reply_reader.h"
 #include "gateway/outbound.h"
+#include "gateway/provider_errors.h"
 #include "net/exchange.h"
 #include "translate/reply.h"
 
@@ -40,10 +41,10 @@ class Leg final : net::Exchange::Listener {
   [[nodiscard]] bool in_events() const { return flowing_ && !opaque_; }
   [[nodiscard]] bool has_token() const { return opaque_ ? flowing_ : reader_.clock().any_token(); }
   [[nodiscard]] bool reports_error() const { return reader_.facts().error.has_value(); }
+  [[nodiscard]] bool announced_reasoning() const { return reader_.facts().reasons_unseen; }
   [[nodiscard]] Instant last_token_at() const {
     return opaque_ ? heard_at_ : reader_.clock().last_token_at();
   }
-  [[nodiscard]] const std::string& response_id() const { return reader_.facts().id; }
 
   // For the client. The owner takes from `output` what it sends.
   int status = 0;
@@ -55,7 +56,8 @@ class Leg final : net::Exchange::Listener {
   // Once it is done.
   Record record;
   std::optional<Duration> retry_after;
-  std::optional<Problem> problem;  // the reply is broken, and does not say so itself
+  std::optional<ErrorCause> error_cause;  // where the target refused it
+  std::optional<Problem> problem;         // the reply is broken, and does not say so itself
 
  private:
   void on_head(const net::HttpHead& head, const Arrival& arrival) override;

@@ -187,10 +187,11 @@ Endpoint endpoint_of(const net::HttpHead& head) {
 
 Api api_of(const net::HttpHead& head) { return api_at(head, endpoint_of(head)); }
 
-bool speaks(const Upstream& upstream, Api api) {
+bool speaks(const Upstream& upstream, Api api, std::uint64_t tenant) {
   const Api own = upstream.target.api;
   if (api == Api::anthropic)
-    return own == api || (upstream.api_unknown && !upstream.lacks_messages);
+    return own == api ||
+           (upstream.api_unknown && !upstream.lacks_messages.holds_for(tenant, now()));
   return own != Api::anthropic && own != Api::gemini;
 }
 

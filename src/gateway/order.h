@@ -117,6 +117,7 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
 Problem no_route(const Order& order);
 Problem out_of_region();
 
-bool speaks(const Upstream& upstream, Api api);  // or might
+// Or might, as far as that tenant has seen.
+bool speaks(const Upstream& upstream, Api api, std::uint64_t tenant = 0);
 
 }  // namespace tokenpace::gateway

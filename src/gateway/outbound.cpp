@@ -234,8 +234,10 @@ std::string_view model_for(const Order& order, const Upstream& upstream) {
 }
 
 Manner usual_manner(const Order& order, const Upstream& upstream) {
-  return {.translated = !speaks(upstream, order.api),
-          .without_model = upstream.wants_no_model && order.route->name == order.model};
+  const std::uint64_t tenant = order.demand.tenant;
+  return {.translated = !speaks(upstream, order.api, tenant),
+          .without_model = order.route->name == order.model &&
+                           upstream.wants_no_model.holds_for(tenant, order.request.at)};
 }
 
 std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, Manner manner) {

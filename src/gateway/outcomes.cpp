@@ -1,6 +1,8 @@
 #include "gateway/outcomes.h"
 
 #include <fmt/format.h>
+
+#include "routing/hangs.h"
 #include "routing/outlook.h"
 
 namespace tokenpace::gateway {
@@ -13,13 +15,27 @@ using Verdict = routing::Report::Verdict;
 
 constexpr Duration longest_pause = 2min;
 
-// With the client's own credential, a refusal is about that client.
-bool is_the_targets_fault(const Leg& leg) {
-  if (leg.status == 408 || leg.status >= 500) return true;
-  if (leg.status == 429 || (leg.status >= 401 && leg.status <= 403))
+// A 404 for a request that names something stored is about that thing.
+bool names_stored_state(const Order& order) {
+  return order.is_stateful() || contains_any(order.body.text, {"\"file_id\"", "\"item_reference\"",
+                                                               "\"vector_store_ids\""});
+}
+
+bool lacks_the_model(const Leg& leg, const Order& order) {
+  return leg.error_cause == ErrorCause::model && !(leg.status == 404 && names_stored_state(order));
+}
+
+// Was it asked for a model that the client chose?
+bool clients_model(const Leg& leg, const Order& order) {
+  return !leg.upstream().target.model || (!order.generates() && order.route->name != order.model);
+}
+
+bool is_the_targets_fault(const Leg& leg, const Order& order) {
+  if (leg.error_cause == ErrorCause::server) return true;
+  // With the client's own credential, a refusal is about that client.
+  if (leg.error_cause == ErrorCause::account || leg.error_cause == ErrorCause::rate)
     return !leg.outbound().client_credential;
-  if (leg.status == 404) return leg.upstream().target.model.has_value();
-  if (leg.status >= 300) return leg.status < 400;
+  if (leg.error_cause) return lacks_the_model(leg, order) && !clients_model(leg, order);
   const Record& record = leg.record;
   // A model may have had nothing to say, or have spent its cap on hidden reasoning.
   if (record.status == Status::empty) return !record.finish_reason;
@@ -35,14 +51,17 @@ std::optional<double> tokens_used(const Record& record, const Order& order) {
 }
 
 bool cost_nothing(const Leg& leg) {
-  return leg.status == 404 || leg.record.status == Status::connect_error ||
+  return leg.error_cause == ErrorCause::model || leg.error_cause == ErrorCause::account ||
+         leg.error_cause == ErrorCause::declined || leg.record.status == Status::connect_error ||
          leg.record.status == Status::truncated;
 }
 
 bool deserves_another_try(const Leg& leg, const Order& order) {
   const Record& record = leg.record;
   if (order.runs_once && leg.status < 300 && record.connection) return false;
-  return is_the_targets_fault(leg) || leg.status == 429 || leg.status == 404 ||
+  return is_the_targets_fault(leg, order) || leg.status == 429 ||
+         leg.error_cause == ErrorCause::rate || leg.error_cause == ErrorCause::model ||
+         leg.error_cause == ErrorCause::declined ||
          (record.status == Status::empty &&
           (record.finish_reason == "stop" || record.finish_reason == "end_turn"));
 }
@@ -54,19 +73,31 @@ routing::Report report_of(const Leg& leg, const Order& order) {
   if (record.cached_tokens && record.input_tokens > 0 && !leg.cached_at_prefill)
     report.cached_share =
         static_cast<double>(*record.cached_tokens) / static_cast<double>(*record.input_tokens);
-  report.lacks_model = leg.status == 404 && !leg.upstream().target.model &&
+  report.lacks_model = lacks_the_model(leg, order) && clients_model(leg, order) &&
                        order.route->name != order.model && order.endpoint != Endpoint::responses;
+  report.unreachable = record.status == Status::connect_error;
   if (record.status == Status::ok) report.verdict = Verdict::served;
-  if (is_the_targets_fault(leg))
+  if (is_the_targets_fault(leg, order))
     report.verdict = record.status == Status::timeout ? Verdict::timed_out : Verdict::failed;
   // A provider's limits are for each key and model, so one refusal does not speak for them all.
-  const bool for_everyone = !leg.outbound().client_credential &&
-                            (leg.upstream().target.model || order.route->upstreams.size() > 1);
-  if (leg.retry_after && (leg.status == 429 || leg.status >= 500) && for_everyone) {
+  const bool for_all_calls = !leg.outbound().client_credential &&
+                             (leg.upstream().target.model || order.route->upstreams.size() > 1);
+  const bool is_busy = leg.error_cause == ErrorCause::rate || leg.error_cause == ErrorCause::server;
+  if (leg.retry_after && is_busy && for_all_calls) {
     report.retry_after = std::min(*leg.retry_after, longest_pause);
     report.verdict = Verdict::blameless;
   }
   return report;
+}
+
+Verdict verdict_on_abandoned(const Leg& leg, const routing::Grant& grant, Instant at) {
+  if (leg.record.status == Status::ok) return Verdict::served;
+  // People often stop an answer between its tokens.
+  constexpr Duration longest_ordinary_gap = 500ms;
+  const Duration silence = at - (leg.has_token() ? leg.last_token_at() : grant.at);
+  const bool hung =
+      is_overdue(grant, silence) && (!leg.has_token() || silence > longest_ordinary_gap);
+  return hung ? Verdict::hung : Verdict::blameless;
 }
 
 std::string outcome_of(const Leg& leg) {

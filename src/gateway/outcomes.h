@@ -14,6 +14,9 @@ bool deserves_another_try(const Leg& leg, const Order& order);
 bool cost_nothing(const Leg& leg);  // so that another try adds no load
 std::optional<double> tokens_used(const Record& record, const Order& order);
 routing::Report report_of(const Leg& leg, const Order& order);
+// Of one that was open when its client left or the gateway shut down.
+routing::Report::Verdict verdict_on_abandoned(const Leg& leg, const routing::Grant& grant,
+                                              Instant at);
 std::string outcome_of(const Leg& leg);  // "HTTP 500", "timeout"
 
 Problem problem_of(const routing::Refusal& refusal, const Order& order);

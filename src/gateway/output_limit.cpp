@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gateway/thinking.h"
+
 namespace tokenpace::gateway {
 namespace {
 
@@ -18,17 +20,6 @@ bool must_be_whole(const JsonObject& body) {
                                         "guided_json", "guided_regex", "guided_choice",
                                         "guided_grammar", "json_schema", "grammar", "audio"},
                              [&](const char* name) { return static_cast<bool>(body[name]); });
-}
-
-// Empty where none is asked for.
-std::string effort_of(const JsonObject& body, const Target& target) {
-  if (target.reasoning) return *target.reasoning;
-  for (const JsonSpan asked :
-       {body["reasoning_effort"], body["reasoning"]["effort"], body["output_config"]["effort"]}) {
-    if (asked.is_string()) return asked.text();
-  }
-  if (!body["thinking"]) return "";
-  return body["thinking"]["type"].is("disabled") ? "none" : "high";
 }
 
 }  // namespace

@@ -209,7 +209,8 @@ std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&
   auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
   const auto is_healthy = [&](const Upstream& upstream) {
     bool ejected = false;
-    commons.dispatcher.exclusively([&] { ejected = upstream.lane->health.ejected(); });
+    commons.dispatcher.exclusively(
+        [&] { ejected = upstream.lane->health.seen_by(order->demand.tenant, now()).ejected; });
     return !ejected;
   };
   std::optional<Problem> problem = read_passage(*order, commons.resources, is_healthy);

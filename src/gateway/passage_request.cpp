@@ -51,7 +51,9 @@ std::optional<Problem> choose_target(Order& order, const PathPolicy& policy,
   if (located)
     return take_target(order, routes, holds) ? std::nullopt : std::optional(out_of_region());
 
-  const auto speaks_it = [&](const Upstream& each) { return speaks(each, order.api); };
+  const auto speaks_it = [&](const Upstream& each) {
+    return speaks(each, order.api, order.demand.tenant);
+  };
   const auto is_ready = [&](const Upstream& each) { return speaks_it(each) && is_healthy(each); };
   const bool stateless = policy.kind <= PathPolicy::Kind::model_call && !ids.refers;
   if ((stateless && take_target(order, routes, is_ready)) || take_target(order, routes, speaks_it))

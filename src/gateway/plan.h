@@ -11,6 +11,7 @@
 #include "config/gateway_settings.h"
 #include "core/budget.h"
 #include "core/target.h"
+#include "gateway/learnt_quirk.h"
 #include "gateway/memory.h"
 #include "ledger/entry.h"
 #include "net/pool.h"
@@ -62,7 +63,7 @@ struct Upstream : TargetSetup {
   std::string label;                      // its name, as a header can carry it
 
   // What its refusals have shown.
-  mutable std::atomic<bool> lacks_messages = false, wants_no_model = false;
+  mutable LearntQuirk lacks_messages, wants_no_model;
 };
 
 struct TierMasks {

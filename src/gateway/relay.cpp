@@ -75,12 +75,15 @@ bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   }
   Attempt& attempt = attempts_.emplace_back(
       Attempt{.grant = grant, .manner = std::move(manner), .is_hedge = is_hedge});
+  attempt.began_translated = attempt.manner.translated;
+  attempt.began_without_model = attempt.manner.without_model;
   if (splits) split(attempt);
   if (!attempt.split) send_leg(attempt, std::move(outbound));
   if (order_.treatment.opening) note_opening(order_, upstream);
   // One copy at most.
   const bool hedges = grant.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
   hedge_at_ = hedges ? std::optional(grant.at + *grant.hedge_after) : std::nullopt;
+  plan_failover(grant);
   set_timer();
   return true;
 }
@@ -97,8 +100,10 @@ bool Relay::try_another_manner(Attempt& attempt) {
   const Upstream& upstream = attempt.leg->upstream();
   const int status = attempt.leg->status;
   if (status / 100 == 2) {
-    if (attempt.manner.translated && !upstream.lacks_messages) upstream.lacks_messages = true;
-    if (attempt.manner.without_model) upstream.wants_no_model = true;
+    if (attempt.manner.translated && !attempt.began_translated)
+      upstream.lacks_messages.learn(order_.demand.tenant, now());
+    if (attempt.manner.without_model && !attempt.began_without_model)
+      upstream.wants_no_model.learn(order_.demand.tenant, now());
   }
   const auto manner = status == 404 || status == 405 || status == 501
                           ? next_manner(order_, upstream, attempt.manner)
@@ -156,8 +161,7 @@ void Relay::on_progress(Leg& leg) {
       return;
     }
     if (holds(attempt) && !leg.has_token() && leg.output.size() < most_preamble_bytes) {
-      if (!beat_at_) beat_at_ = now() + heartbeat_interval;
-      set_timer();
+      plan_beat();
       return;
     }
     commit(attempt);
@@ -185,17 +189,23 @@ void Relay::note_answer(Attempt& attempt) {
   set_timer();
 }
 
-void Relay::commit(Attempt& attempt) {
-  Leg& leg = *attempt.leg;
-  committed_ = &leg;
-  hedge_at_ = beat_at_ = std::nullopt;
+void Relay::cancel_all_but(const Attempt& winner) {
   for (Attempt& other : attempts_) {
-    if (other.released || &other == &attempt) continue;
+    if (other.released || &other == &winner) continue;
     other.leg->cut({Status::cancelled, ""});
     other.outrun = true;
     // That a later copy lost says nothing about its target.
-    release(other, {.verdict = other.is_hedge ? Verdict::blameless : Verdict::outrun});
+    Verdict verdict = other.seems_hung ? Verdict::hung : Verdict::outrun;
+    if (&other > &winner) verdict = Verdict::blameless;
+    release(other, {.verdict = verdict});
   }
+}
+
+void Relay::commit(Attempt& attempt) {
+  Leg& leg = *attempt.leg;
+  committed_ = &leg;
+  hedge_at_ = failover_at_ = beat_at_ = std::nullopt;
+  cancel_all_but(attempt);
   if (!std::exchange(head_sent_, true)) {
     append_receipt(leg.lines, handling(&attempt), now());
     const bool sized = leg.done() && !leg.in_events();
@@ -204,6 +214,12 @@ void Relay::commit(Attempt& attempt) {
   std::string().swap(leg.lines);
   // No other attempt will need it, and a stream may stay open for minutes.
   order_.drop_body();
+}
+
+// A refusal that would have been final is not kept waiting for a backup.
+bool Relay::waits_for_others(const Attempt& failed) const {
+  return any_running() &&
+         (!failed.seems_hung || failed.is_backup || deserves_another_try(*failed.leg, order_));
 }
 
 void Relay::on_done(Leg& leg) {
@@ -219,15 +235,16 @@ void Relay::on_done(Leg& leg) {
   if (was_paused_) report.pace = {};
   if (served && leg.outbound().techniques.has(Technique::cache_markers) &&
       leg.outbound().api == Api::anthropic)
-    leg.upstream().markers->settle(leg.record.cached_tokens.value_or(0),
+    leg.upstream().markers->settle(order_.prompt_seed(), leg.record.cached_tokens.value_or(0),
                                    leg.record.cache_write_tokens.value_or(0), now());
   release(attempt, report);
 
   const bool settled = committed_ != nullptr || served;
-  if (!settled && any_running()) {
+  if (!settled && waits_for_others(attempt)) {
+    if (attempt.is_backup) failover_at_ = now();
     set_timer();
   } else if (!settled && deserves_another_try(leg, order_)) {
-    hedge_at_.reset();
+    hedge_at_ = failover_at_ = std::nullopt;
     act(dispatcher_.retry(ticket_, cost_nothing(leg), now()));
   } else {
     deliver(attempt);
@@ -244,6 +261,7 @@ void Relay::deliver(Attempt& attempt) {
         leg.in_events() && !leg.has_token() && leg.reports_error() && holds(attempt);
     const bool has_a_reply = leg.in_events() && leg.has_token();
     if ((leg.problem && !has_a_reply) || stillborn || (head_sent_ && !leg.in_events())) {
+      cancel_all_but(attempt);
       answer_with(leg.problem.value_or(problem_of(leg.record)), &attempt);
       close(&attempt, std::move(leg.record));
       return;
@@ -283,16 +301,14 @@ void Relay::on_lost(Loss why) {
   const Cut cut = cut_for(why, order_, std::ranges::any_of(attempts_, [](const Attempt& attempt) {
                             return attempt.grant.answered;
                           }));
-  const bool late = cut.status == Status::timeout;
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;
     attempt.leg->cut(cut);
     routing::Report report = report_of(*attempt.leg, order_);
-    const bool overdue =
-        late || to_ms(at - attempt.grant.at) > attempt.grant.predicted_p95_ms.value_or(1e18);
-    if (report.verdict != Verdict::served)
-      report.verdict = overdue && !attempt.is_hedge ? Verdict::outrun : Verdict::blameless;
+    report.verdict = verdict_on_abandoned(*attempt.leg, attempt.grant, at);
+    // A client that held the stream back made the silence itself.
+    if (report.verdict == Verdict::hung && was_paused_) report.verdict = Verdict::blameless;
     release(attempt, report);
     if (last == nullptr) last = &attempt;
   }

@@ -42,6 +42,7 @@ class Relay final : public net::Session, Leg::Owner {
   void give_up(const routing::Refusal& refusal);
 
   [[nodiscard]] bool holds(const Attempt& attempt) const;
+  void cancel_all_but(const Attempt& winner);
   void commit(Attempt& attempt);
 
   void note_answer(Attempt& attempt);
@@ -60,10 +61,14 @@ class Relay final : public net::Session, Leg::Owner {
   void set_timer();
   void check_time();
   void hedge();
+  void plan_failover(const routing::Grant& grant);
+  void fail_over();
+  void plan_beat();
   void beat();
 
   Attempt& attempt_of(const Leg& leg);
   [[nodiscard]] bool any_running() const;
+  [[nodiscard]] bool waits_for_others(const Attempt& failed) const;
   [[nodiscard]] Handling handling(const Attempt* answering) const;
   void stop_waiting(Instant at);
 
@@ -78,7 +83,7 @@ class Relay final : public net::Session, Leg::Owner {
   std::vector<Attempt> attempts_;
   const Leg* committed_ = nullptr;
   std::optional<net::Timer> timer_;
-  std::optional<Instant> waiting_since_, hedge_at_, beat_at_;
+  std::optional<Instant> waiting_since_, hedge_at_, failover_at_, beat_at_;
   Instant resumed_at_;
   Duration queued_{};
   std::string untranslatable_;

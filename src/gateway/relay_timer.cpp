@@ -1,4 +1,4 @@
-// What a relay does when time passes: timeouts, hedges and heartbeats.
+// What a relay does when time passes: timeouts, hedges, failover and heartbeats.
 
 #include <fmt/format.h>
 
@@ -6,6 +6,9 @@
 
 #include "core/units.h"
 #include "gateway/relay.h"
+#include "gateway/thinking.h"
+#include "routing/hangs.h"
+#include "routing/outlook.h"
 
 namespace tokenpace::gateway {
 
@@ -27,7 +30,8 @@ Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
 }
 
 void Relay::set_timer() {
-  Instant due = std::min(hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()));
+  Instant due = std::min({hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()),
+                          failover_at_.value_or(Instant::max())});
   for (const Attempt& attempt : attempts_) {
     if (!attempt.released) due = std::min(due, deadline_of(attempt).at);
   }
@@ -42,6 +46,7 @@ void Relay::set_timer() {
 void Relay::check_time() {
   const Instant at = now();
   if (hedge_at_ && at >= *hedge_at_) hedge();
+  if (failover_at_ && at >= *failover_at_) fail_over();
   if (beat_at_ && at >= *beat_at_) beat();
   const auto late = std::ranges::find_if(attempts_, [&](const Attempt& attempt) {
     return !attempt.released && at >= deadline_of(attempt).at;
@@ -62,9 +67,57 @@ void Relay::hedge() {
   }
 }
 
-// Whatever lies between here and the client may close a connection that stays silent.
+// Only the soonest time is worked out for every request. The rest waits until that has passed.
+void Relay::plan_failover(const routing::Grant& grant) {
+  constexpr double far_past = 3;
+  const routing::Demand& demand = order_.demand;
+  failover_at_.reset();
+  if (!grant.has_backup || !demand.may_hedge || demand.clauses.empty()) return;
+  const double budget_ms = std::max(routing::first_limit_ms(demand).value_or(0),
+                                    routing::first_limit_ms(order_.route->clauses).value_or(0));
+  failover_at_ = grant.at + std::max(from_ms(far_past * budget_ms), routing::shortest_hang);
+}
+
+// The silent attempt runs on beside the new one, so this cannot fail a request or slow it.
+void Relay::fail_over() {
+  failover_at_.reset();
+  const auto running =
+      std::ranges::find(attempts_.rbegin(), attempts_.rend(), false, &Attempt::released);
+  if (running == attempts_.rend()) return;
+  const routing::Grant silent = running->grant;
+  const Duration thinking = running->leg->announced_reasoning()
+                                ? longest_thinking
+                                : thinking_time(order_.body, running->leg->upstream().target);
+  if (now() < silent.at + thinking) {
+    failover_at_ = silent.at + thinking;
+    return;
+  }
+  while (true) {
+    const auto next = dispatcher_.fail_over(ticket_, silent, now());
+    const auto* grant = std::get_if<routing::Grant>(&next);
+    if (grant == nullptr) {
+      failover_at_ = std::get<std::optional<Instant>>(next);
+      return;
+    }
+    if (launch(*grant, false)) break;
+  }
+  for (Attempt& attempt : attempts_) attempt.seems_hung = &attempt != &attempts_.back();
+  attempts_.back().is_backup = true;
+}
+
+// A comment stands in for what the target has just sent and the client may not yet see. There is
+// none while the target is silent, so that the client's read timeout works as it would directly.
+void Relay::plan_beat() {
+  // The first one settles the status and headers, which is a pity with a token close behind.
+  constexpr Duration longest_hold = 5s, wait_for_a_token = 500ms;
+  const Instant at = now();
+  if (beat_at_ || (!head_sent_ && at - order_.request.at < longest_hold)) return;
+  beat_at_ = head_sent_ ? at : at + wait_for_a_token;
+  set_timer();
+}
+
 void Relay::beat() {
-  beat_at_ = now() + heartbeat_interval;
+  beat_at_.reset();
   if (!std::exchange(head_sent_, true)) {
     std::string lines = "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n";
     append_receipt(lines, handling(nullptr), now());

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "routing/hangs.h"
 #include "routing/outlook.h"
 
 namespace tokenpace::routing {
@@ -66,8 +67,44 @@ void answer(Ticket& ticket, const Decision& decision) {
 std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
   Instant soonest = Instant::max();
   for (; among != 0; among &= among - 1)
-    soonest = std::min(soonest, lane_of(demand, std::countr_zero(among)).cooling_until);
+    soonest = std::min(
+        soonest,
+        lane_of(demand, std::countr_zero(among)).health.seen_by(demand.tenant, at).paused_until);
   return soonest > at ? std::optional(soonest - at) : std::nullopt;
+}
+
+void notice_hangs(Lane& lane, Instant at) {
+  lane.unanswered.take_late(at, [&](const Unanswered::Request& request) {
+    lane.health.is_late(request.tenant, request.sent_at, at);
+  });
+}
+
+std::optional<Failure> failure_in(const Report& report) {
+  if (report.verdict == Verdict::timed_out || report.verdict == Verdict::hung) return Failure::hang;
+  if (report.verdict != Verdict::failed) return std::nullopt;
+  return report.unreachable ? Failure::unreachable : Failure::error;
+}
+
+void update_health(const Demand& demand, const Grant& grant, const Report& report, Instant at) {
+  Lane& lane = lane_for(demand, grant.index);
+  Health& health = lane.health;
+  if (report.lacks_model) health.deny(demand.tenant, asked_model(demand), at);
+  if (report.retry_after) {
+    health.pause(demand.tenant, at + *report.retry_after, at);
+    if (!health.serves_another(demand.tenant, at))
+      lane.cooling_until = std::max(lane.cooling_until, at + *report.retry_after);
+  }
+  if (const auto failure = demand.typical ? failure_in(report) : std::nullopt) {
+    // One that broke off after its first token may itself have ended an ejection.
+    health.failed(demand.tenant, *failure, grant.answered ? at : grant.at, at);
+    health.probe_failed(demand.tenant, grant.probe, *failure, at);
+  } else if (report.verdict == Verdict::served) {
+    health.succeeded(demand.tenant);
+  } else if (report.verdict == Verdict::outrun) {
+    health.probe_failed(demand.tenant, grant.probe, Failure::hang, at);
+  } else if (!grant.answered) {
+    health.probe_told_nothing(demand.tenant, grant.probe, at);
+  }
 }
 
 }  // namespace
@@ -82,12 +119,10 @@ void Dispatcher::charge_target(const Demand& demand, std::size_t index, Use use,
 }
 
 void Dispatcher::earn(const Demand& demand, std::size_t index) {
-  RouteFunds& funds = *demand.route->funds;
-  funds.retries = std::min(funds.retries + RouteFunds::retries_earned, RouteFunds::most_retries);
+  demand.route->funds->retries.earn(demand.tenant);
   if (!demand.route->hedge_spend) return;
   const double cost = input_cost(demand, index);
-  funds.usual_cost += (cost - funds.usual_cost) * (funds.usual_cost == 0 ? 1 : 0.02);
-  add_to_hedging(*demand.route, cost * *demand.route->hedge_spend);
+  add_to_hedging(demand, cost * *demand.route->hedge_spend, cost);
 }
 
 std::optional<Refusal> Dispatcher::refusal_for(const Demand& demand) {
@@ -130,18 +165,20 @@ Decision Dispatcher::admit(Ticket& ticket) {
   if (const auto refusal = enter(ticket)) return *refusal;
   const std::scoped_lock lock(mutex_);
   const Demand& demand = ticket.demand;
-  if (demand.priority == Priority::interactive) {
-    for (const Candidate& candidate : demand.route->candidates)
-      candidate.lane->interactive_at = demand.at;
+  for (const Candidate& candidate : demand.route->candidates) {
+    Lane& lane = *candidate.lane;
+    if (demand.priority == Priority::interactive) lane.interactive_at = demand.at;
+    notice_hangs(lane, demand.at);
+    lane.health.count_call(demand.tenant);
   }
   return place(ticket, demand.at);
 }
 
 Decision Dispatcher::retry(Ticket& ticket, bool free, Instant at) {
   const std::scoped_lock lock(mutex_);
-  double& retries = ticket.demand.route->funds->retries;
-  if (usable(ticket, at) == 0 || (!free && retries < 1)) return Refusal{Why::exhausted};
-  retries -= free ? 0 : 1;
+  const Demand& demand = ticket.demand;
+  if (usable(ticket, at) == 0 || (!free && !demand.route->funds->retries.take(demand.tenant)))
+    return Refusal{Why::exhausted};
   return place(ticket, at);
 }
 
@@ -192,7 +229,7 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   Grant grant{.index = index,
               .at = at,
               .circumstances = circumstances_at(demand, index, at),
-              .is_probe = lane.health.wants_probe(at)};
+              .probe = lane.health.seen_by(demand.tenant, at).probe};
   if (const Forecaster* forecaster = forecaster_at(demand, index)) {
     grant.predicted_ms = forecaster->wait_ms(grant.circumstances, 0.5);
     grant.predicted_p95_ms = forecaster->p95_ms(grant.circumstances);
@@ -212,14 +249,19 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   grant.has_backup = backups != 0;
   grant.hedge_after = hedge_delay(demand, grant, backups);
 
-  if (grant.is_probe) lane.health.begin_probe();
+  // Where there is no other target, a silence decides nothing.
+  if (demand.route->candidates.size() > 1 || grant.probe != Probe::none) {
+    const Unanswered::Request expected = expectation_of(demand, grant);
+    if (demand.typical) grant.watched_as = lane.unanswered.add(expected);
+    lane.health.begin_probe(demand.tenant, grant.probe, expected.late_at);
+  }
   ++lane.in_flight;
   lane.interactive_in_flight += demand.priority == Priority::interactive ? 1 : 0;
   lane.batch_in_flight += demand.priority == Priority::batch ? 1 : 0;
   lane.used_at = at;
   charge_target(demand, index, {1, demand.tokens}, at);
   if (demand.kind == Kind::streamed) {
-    if (lane.awaiting++ == 0) lane.token_due = at + from_ms(1.5 * grant.predicted_ms.value_or(0));
+    ++lane.awaiting;
     lane.prefilling_tokens += grant.circumstances.tokens;
   }
   return grant;
@@ -229,10 +271,28 @@ std::optional<Grant> Dispatcher::hedge(Ticket& ticket, Instant at) {
   const std::scoped_lock lock(mutex_);
   const Demand& demand = ticket.demand;
   const Mask free = with_room(demand, usable(ticket, at), at);
-  if (free == 0 || demand.route->funds->hedging < 0) return std::nullopt;
+  if (free == 0) return std::nullopt;
   const std::size_t index = pick(ticket, free, false, at);
-  add_to_hedging(*demand.route, -input_cost(demand, index));
+  if (!can_pay_for_hedge(demand, input_cost(demand, index))) return std::nullopt;
+  add_to_hedging(demand, -input_cost(demand, index));
   return occupy(ticket, index, at);
+}
+
+std::variant<Grant, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket,
+                                                                  const Grant& silent, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const Demand& demand = ticket.demand;
+  const Mask choices = usable(ticket, at);
+  if (choices == 0) return std::nullopt;
+  if (const Instant due = silent.at + failover_delay(demand, silent); at < due) return due;
+  Lane& lane = lane_for(demand, silent.index);
+  notice_hangs(lane, at);
+  const Mask free = with_room(demand, choices, at);
+  // Leaving a target that answers nothing adds no load.
+  if (free == 0 || !(lane.health.seen_by(demand.tenant, at).ejected ||
+                     demand.route->funds->retries.take(demand.tenant)))
+    return at + shortest_hang;
+  return occupy(ticket, pick(ticket, free, false, at), at);
 }
 
 std::optional<Grant> Dispatcher::seize(Ticket& ticket, Instant at) {
@@ -246,7 +306,8 @@ std::optional<Grant> Dispatcher::seize(Ticket& ticket, Instant at) {
 Mask Dispatcher::spare(const Demand& demand, std::int64_t most_without_a_cap) {
   const std::scoped_lock lock(mutex_);
   Mask found = 0;
-  for (Mask left = usable({.demand = demand}, demand.at); left != 0; left &= left - 1) {
+  for (Mask left = with_room(demand, usable({.demand = demand}, demand.at), demand.at); left != 0;
+       left &= left - 1) {
     const std::size_t index = std::countr_zero(left);
     if (lane_of(demand, index).has_spare(most_without_a_cap, demand.tokens, demand.at))
       found |= bit(index);
@@ -265,11 +326,11 @@ void Dispatcher::answered(const Ticket& ticket, Grant& grant, Instant at) {
   Lane& lane = lane_for(demand, grant.index);
   grant.answered = true;
   stop_awaiting(demand, grant, lane);
-  lane.token_due = std::max(lane.token_due, at + (at - grant.at));
-  if (lane.health.ejected()) lane.health.succeeded();
+  lane.unanswered.clear();
+  lane.health.answered(demand.tenant, at);
   if (!demand.typical) return;
-  if (Forecaster* learner = lane.learner(demand.kind, model_at(demand, grant.index)))
-    learner->learn_wait(grant.circumstances, to_ms(at - grant.at));
+  lane.learner(demand.kind, model_at(demand, grant.index), demand.tenant)
+      ->learn_wait(grant.circumstances, to_ms(at - grant.at));
 }
 
 void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& report,
@@ -282,33 +343,31 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
   if (!grant.answered) stop_awaiting(demand, grant, lane);
   if (!demand.prefix.empty()) settle_prefix(demand, grant, report);
   if (!demand.prefix.empty() && !grant.answered) tell_placement(demand, grant.index, true);
-  if (grant.is_probe) lane.health.end_probe();
+  if (!grant.answered) lane.unanswered.remove(grant.watched_as);
   charge_target(demand, grant.index,
                 {report.unsent ? -1.0 : 0, report.tokens.value_or(demand.tokens) - demand.tokens},
                 at);
-  if (report.lacks_model) {
-    if (lane.lacking.size() >= Lane::most_models) lane.lacking.erase(lane.lacking.begin());
-    lane.lacking[model_at(demand, grant.index)] = at + Lane::denial_believed_for;
-  }
-  if (report.retry_after)
-    lane.cooling_until = std::max(lane.cooling_until, at + *report.retry_after);
-  if (!demand.typical) return;
-  if (report.verdict == Verdict::failed || report.verdict == Verdict::timed_out)
-    lane.health.failed(grant.is_probe, at);
+  if (demand.typical) learn_from(demand, grant, report, at);
+  update_health(demand, grant, report, at);
+}
 
-  const double ms = to_ms(at - grant.at);
-  const bool cut_short = !grant.answered && (report.verdict == Verdict::timed_out ||
-                                             report.verdict == Verdict::outrun);
+void Dispatcher::learn_from(const Demand& demand, const Grant& grant, const Report& report,
+                            Instant at) {
+  Lane& lane = lane_for(demand, grant.index);
+  // All tenants share the forecast, so a run of timeouts is left to the tenant's circuit breaker.
+  const bool cut_short =
+      !grant.answered &&
+      (report.verdict == Verdict::outrun ||
+       (report.verdict == Verdict::timed_out && !lane.health.seen_by(demand.tenant, at).failing));
   if (report.verdict != Verdict::served && !cut_short) return;
-  Forecaster* learner = lane.learner(demand.kind, model_at(demand, grant.index));
+  const double ms = to_ms(at - grant.at);
+  Forecaster& learner = *lane.learner(demand.kind, model_at(demand, grant.index), demand.tenant);
   if (cut_short) {
-    if (learner != nullptr) learner->learn_wait_over(grant.circumstances, ms, random_);
+    learner.learn_wait_over(grant.circumstances, ms, random_);
     return;
   }
-  if (learner != nullptr && demand.kind == Kind::streamed) learner->learn_pace(report.pace);
-  if (learner != nullptr && demand.kind == Kind::whole && demand.route->limits_output)
-    learner->learn_whole(report.pace, ms);
-  lane.health.succeeded();
+  if (demand.kind == Kind::streamed) learner.learn_pace(report.pace);
+  if (demand.kind == Kind::whole) learner.learn_whole(report.pace, ms);
   const double weight = std::max(1 / static_cast<double>(++lane.served), 0.1);
   lane.hold_ms += weight * (ms - lane.hold_ms);
 }

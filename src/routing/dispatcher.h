@@ -32,6 +32,9 @@ class Dispatcher {
   // After a failure. One that cost the target nothing does not count against the route's retries.
   Decision retry(Ticket& ticket, bool free, Instant at);
   std::optional<Grant> hedge(Ticket& ticket, Instant at);
+  // A second attempt beside one that seems to have hung; else when to ask again, if ever.
+  std::variant<Grant, std::optional<Instant>> fail_over(Ticket& ticket, const Grant& silent,
+                                                        Instant at);
   // A slot at once, past the caps if need be, for work that another slot is waiting on.
   std::optional<Grant> seize(Ticket& ticket, Instant at);
   Mask spare(const Demand& demand, std::int64_t most_without_a_cap);  // see Lane::has_spare
@@ -56,6 +59,8 @@ class Dispatcher {
   void confirm(const Tidings& tidings, const Directory& directory, Instant at);  // its own
   // `afresh`: nothing that it has told will be confirmed.
   void count_others(std::int64_t others, bool afresh, const Directory& directory);
+  // Replicas that may be serving, but cannot be heard. It leaves them their share of each quota.
+  void count_absent(std::int64_t absent, const Directory& directory, Instant at);
   // How much of each quota is spent, for a replica that has been out of touch.
   Tidings levels(const Directory& directory, Instant at);
   void rise_to(const Tidings& levels, const Directory& directory, Instant at);
@@ -76,7 +81,9 @@ class Dispatcher {
   void charge(Quota& quota, const Allowances& limits, Use use, Payer payer, Instant at);
   void charge_tenant(const Demand& demand, Use use, Instant at);
   void charge_target(const Demand& demand, std::size_t index, Use use, Instant at);
-  void add_to_hedging(const RoutePolicy& route, double change);
+  HedgeFund& tenants_hedge_fund(std::uint64_t number);
+  void add_to_hedging(const Demand& demand, double change, std::optional<double> cost = {});
+  bool can_pay_for_hedge(const Demand& demand, double cost);
   void tell_placement(const Demand& demand, std::size_t index, bool undone);
   void visit_quotas(const Tidings& tidings, const Directory& directory, const QuotaVisitor& visit);
 
@@ -89,13 +96,15 @@ class Dispatcher {
   std::size_t pick(const Ticket& ticket, Mask among, bool adventurous, Instant at);
   Grant occupy(Ticket& ticket, std::size_t index, Instant at);
   void vacate(const Demand& demand, const Grant& grant, const Report& report, Instant at);
+  void learn_from(const Demand& demand, const Grant& grant, const Report& report, Instant at);
   bool can_go_or_claims(const Ticket& ticket, Instant at);
   void pump(Instant at);
 
   std::mutex mutex_;
   Random random_;
   Queue queue_;
-  std::unordered_map<std::uint64_t, Tenant> tenants_;  // those with limits
+  std::unordered_map<std::uint64_t, Tenant> tenants_;         // those with limits
+  std::unordered_map<std::uint64_t, HedgeFund> hedge_funds_;  // of each tenant on each route
   std::vector<Option> options_;
   std::vector<std::shared_ptr<Lane>> claimed_;
   std::function<void()> on_tidings_;

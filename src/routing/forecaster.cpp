@@ -33,7 +33,8 @@ Pace pace_of(const Record& record) {
           ? static_cast<double>(record.streamed_tokens.value_or(record.output_tokens.value_or(1)))
           : 1;
   if (record.output_tokens) pace.output_tokens = static_cast<double>(*record.output_tokens);
-  pace.reasoned = record.reasoning_tokens > 0 || pace.thinking_ms > 10 * record.tpot_ms.value_or(0);
+  pace.counted_reasoning = record.reasoning_tokens > 0;
+  pace.reasoned = pace.counted_reasoning || pace.thinking_ms > 10 * record.tpot_ms.value_or(0);
   return pace;
 }
 
@@ -102,6 +103,12 @@ void Forecaster::learn_output(const Pace& pace) {
   if (!pace.output_tokens) return;
   output_tokens_.add(*pace.output_tokens);
   since_reasoning_ = pace.reasoned ? 0 : since_reasoning_ + 1;
+  since_counted_reasoning_ = pace.counted_reasoning ? 0 : since_counted_reasoning_ + 1;
+}
+
+std::optional<double> Forecaster::slow_ms_per_output_token() const {
+  const Window& paces = tpot_ms_.empty() ? whole_ms_per_token_ : tpot_ms_;
+  return paces.empty() ? std::nullopt : std::optional(paces.quantile(0.95));
 }
 
 std::optional<double> Forecaster::tokens_within(double ms, double share,

@@ -18,6 +18,7 @@ struct Pace {
   std::optional<double> thinking_ms, tpot_ms, gap_ms, tokens;
   std::optional<double> output_tokens;  // reasoning included
   bool reasoned = false;
+  bool counted_reasoning = false;  // its usage says that it did
 };
 
 Pace pace_of(const Record& record);
@@ -49,6 +50,9 @@ class Forecaster {
                                                     const Circumstances& circumstances) const;
   [[nodiscard]] double usual_tokens(double share) const { return output_tokens_.quantile(share); }
   [[nodiscard]] bool reasons() const { return since_reasoning_ < paces_kept; }
+  // Whether its usage has counted reasoning of late, which may all come before the first token.
+  [[nodiscard]] bool thinks_unseen() const { return since_counted_reasoning_ < paces_kept; }
+  [[nodiscard]] std::optional<double> slow_ms_per_output_token() const;
 
   struct Question {
     Circumstances circumstances;
@@ -75,7 +79,7 @@ class Forecaster {
   std::vector<Window> ratios_by_length_{bands, Window(ratios_kept)};
   Window thinking_ms_{paces_kept}, tpot_ms_{paces_kept}, gap_ms_{paces_kept}, tokens_{paces_kept};
   Window output_tokens_{paces_kept}, whole_ms_per_token_{paces_kept};
-  std::size_t since_reasoning_ = paces_kept;
+  std::size_t since_reasoning_ = paces_kept, since_counted_reasoning_ = paces_kept;
 };
 
 }  // namespace tokenpace::routing

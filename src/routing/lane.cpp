@@ -13,8 +13,8 @@ std::int64_t Lane::slots_for(Priority priority, Instant at) const {
 }
 
 bool Lane::has_room(Priority priority, double tokens, Instant at) const {
-  if (at < cooling_until || (claimed_by && priority >= *claimed_by) ||
-      quota.wait_for(tokens, limits, at) > Duration{} || quota.is_in_doubt(tokens, limits))
+  if ((claimed_by && priority >= *claimed_by) || quota.wait_for(tokens, limits, at) > Duration{} ||
+      quota.is_in_doubt(tokens, limits))
     return false;
   return !limits.max_concurrency || (in_flight < *limits.max_concurrency &&
                                      in_flight - interactive_in_flight < slots_for(priority, at));
@@ -35,24 +35,23 @@ bool Lane::has_spare(std::int64_t most_without_a_cap, double tokens, Instant at)
          std::max<std::int64_t>(cap - reserve.value_or(std::max<std::int64_t>(cap / 4, 1)), 1);
 }
 
-bool Lane::lacks(std::uint64_t model, Instant at) const {
-  const auto found = lacking.find(model);
-  return found != lacking.end() && at < found->second;
-}
-
-double Lane::overdue_ms(Instant at) const {
-  return awaiting > 0 ? std::max(to_ms(at - token_due), 0.0) : 0;
-}
-
 const Forecaster* Lane::forecaster(Kind kind, std::uint64_t model) const {
-  const auto found = forecasters.find({kind, model});
-  return found == forecasters.end() ? nullptr : &found->second;
+  const auto found = models.find({kind, model});
+  return found == models.end() ? nullptr : &found->second.forecaster;
 }
 
-Forecaster* Lane::learner(Kind kind, std::uint64_t model) {
-  if (const auto found = forecasters.find({kind, model}); found != forecasters.end())
-    return &found->second;
-  return forecasters.size() < most_models ? &forecasters[{kind, model}] : nullptr;
+Forecaster* Lane::learner(Kind kind, std::uint64_t model, std::optional<std::uint64_t> tenant) {
+  const auto [found, is_new] = models.try_emplace({kind, model});
+  Model& known = found->second;
+  known.tenant = is_new || known.tenant == tenant ? tenant : std::nullopt;
+  known.last_lesson = ++lessons;
+  if (models.size() <= most_models) return &known.forecaster;
+  std::map<std::optional<std::uint64_t>, std::int64_t> brought;
+  for (const auto& [key, each] : models) ++brought[each.tenant];
+  models.erase(std::ranges::min_element(models, {}, [&](const auto& each) {
+    return std::pair(-brought[each.second.tenant], each.second.last_lesson);
+  }));
+  return &known.forecaster;
 }
 
 }  // namespace tokenpace::routing

@@ -35,7 +35,8 @@ void add_affinity(Option& option, const Demand& demand, Instant at) {
   option.awaiting = lane.awaiting;
   cold.tokens = demand.tokens;
   if (const Forecaster* forecaster = forecaster_at(demand, option.index))
-    option.cold_wait_ms = forecaster->wait_ms(cold, 0.5) + lane.overdue_ms(at);
+    option.cold_wait_ms =
+        forecaster->wait_ms(cold, 0.5) + lane.unanswered.overdue_ms(demand.tenant, at);
 }
 
 }  // namespace
@@ -46,6 +47,10 @@ const Lane& lane_of(const Demand& demand, std::size_t index) {
 
 std::uint64_t model_at(const Demand& demand, std::size_t index) {
   return demand.route->candidates[index].model.value_or(demand.model);
+}
+
+std::uint64_t asked_model(const Demand& demand) {
+  return demand.kind == Kind::embedding ? ~demand.model : demand.model;
 }
 
 double held_tokens(const Demand& demand, std::size_t index, Instant at) {
@@ -80,10 +85,11 @@ Mask usable(const Ticket& ticket, Instant at) {
   for_each(ticket.demand, ticket.demand.allowed & ~ticket.tried,
            [&](std::size_t index, const Lane& lane) {
              all |= bit(index);
-             if (at < lane.cooling_until) paused |= bit(index);
-             if (lane.lacks(model_at(ticket.demand, index), at)) return;
-             if (!lane.health.ejected()) healthy |= bit(index);
-             if (lane.health.wants_probe(at) && ticket.tried == 0) to_probe |= bit(index);
+             const Health::View health = lane.health.seen_by(ticket.demand.tenant, at);
+             if (at < health.paused_until) paused |= bit(index);
+             if (lane.health.lacks(ticket.demand.tenant, asked_model(ticket.demand), at)) return;
+             if (!health.ejected) healthy |= bit(index);
+             if (health.probe != Probe::none && ticket.tried == 0) to_probe |= bit(index);
            });
   const Mask found = healthy == 0 ? all : healthy | to_probe;
   const Mask preferred = found & ticket.demand.preferred & ~paused;
@@ -93,7 +99,9 @@ Mask usable(const Ticket& ticket, Instant at) {
 Mask with_room(const Demand& demand, Mask among, Instant at) {
   Mask found = 0;
   for_each(demand, among, [&](std::size_t index, const Lane& lane) {
-    if (lane.has_room(demand.priority, demand.tokens, at)) found |= bit(index);
+    if (at >= lane.health.seen_by(demand.tenant, at).paused_until &&
+        lane.has_room(demand.priority, demand.tokens, at))
+      found |= bit(index);
   });
   return found;
 }
@@ -101,31 +109,36 @@ Mask with_room(const Demand& demand, Mask among, Instant at) {
 void list_options(const Demand& demand, Mask among, Instant at, std::vector<Option>& options) {
   options.clear();
   for_each(demand, among, [&](std::size_t index, const Lane& lane) {
-    Option& option = options.emplace_back(
-        Option{.index = index,
-               .quality = demand.route->candidates[index].quality,
-               .likely = demand.clauses.empty(),
-               .in_flight = lane.in_flight,
-               .quiet = (demand.kind == Kind::streamed ? lane.awaiting : lane.in_flight) == 0,
-               .neglected = !lane.used_at || at - *lane.used_at > neglect,
-               .wants_probe = lane.health.wants_probe(at)});
+    const Health::View health = lane.health.seen_by(demand.tenant, at);
+    const bool neglected = !lane.used_at || at - *lane.used_at > neglect;
+    // A request that will never be answered must not keep a target from being tried for ever.
+    const bool quiet = (demand.kind == Kind::streamed ? lane.awaiting : lane.in_flight) == 0 ||
+                       (neglected && lane.unanswered.empty());
+    Option& option = options.emplace_back(Option{.index = index,
+                                                 .quality = demand.route->candidates[index].quality,
+                                                 .likely = demand.clauses.empty(),
+                                                 .in_flight = lane.in_flight,
+                                                 .quiet = quiet,
+                                                 .neglected = neglected,
+                                                 .wants_probe = health.probe != Probe::none});
     const Forecaster* forecaster = forecaster_at(demand, index);
     if (demand.route->affinity && !demand.prefix.empty()) add_affinity(option, demand, at);
     if (forecaster == nullptr) return;
+    const double overdue_ms = lane.unanswered.overdue_ms(demand.tenant, at);
     Forecaster::Question question{.circumstances = circumstances_at(demand, index, at),
-                                  .waited_ms = to_ms(at - demand.at) + lane.overdue_ms(at),
+                                  .waited_ms = to_ms(at - demand.at) + overdue_ms,
                                   .output_cap = demand.output_cap};
     option.known = true;
-    option.wait_ms = forecaster->wait_ms(question.circumstances, 0.5) + lane.overdue_ms(at);
-    option.likely = meets_all(demand, *forecaster, question, 1 - lane.health.failure_share());
+    option.wait_ms = forecaster->wait_ms(question.circumstances, 0.5) + overdue_ms;
+    option.likely = meets_all(demand, *forecaster, question, 1 - health.failure_share);
     question.lately = true;
     option.promising = !option.likely && meets_all(demand, *forecaster, question, 1);
   });
 }
 
-std::optional<double> first_limit_ms(const Demand& demand) {
+std::optional<double> first_limit_ms(std::span<const Clause> clauses) {
   std::optional<double> soonest;
-  for (const Clause& clause : demand.clauses) {
+  for (const Clause& clause : clauses) {
     if (clause.metric == Metric::ttft || clause.metric == Metric::ttfo ||
         clause.metric == Metric::total)
       soonest = std::min(soonest.value_or(clause.limit), clause.limit);

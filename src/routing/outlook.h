@@ -11,6 +11,7 @@ namespace tokenpace::routing {
 
 const Lane& lane_of(const Demand& demand, std::size_t index);
 std::uint64_t model_at(const Demand& demand, std::size_t index);
+std::uint64_t asked_model(const Demand& demand);  // with the kind of call that it is asked for
 Circumstances circumstances_at(const Demand& demand, std::size_t index, Instant at);
 double held_tokens(const Demand& demand, std::size_t index,
                    Instant at);  // in its cache, it is thought
@@ -24,7 +25,10 @@ Mask with_room(const Demand& demand, Mask among, Instant at);
 void list_options(const Demand& demand, Mask among, Instant at, std::vector<Option>& options);
 
 // The soonest limit that its budget puts on any wait.
-std::optional<double> first_limit_ms(const Demand& demand);
+std::optional<double> first_limit_ms(std::span<const Clause> clauses);
+inline std::optional<double> first_limit_ms(const Demand& demand) {
+  return first_limit_ms(demand.clauses);
+}
 double curiosity_of(const Demand& demand);
 double soonest_ms(const Demand& demand, Mask among, double share, Instant at);  // 0 where unknown
 

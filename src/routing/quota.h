@@ -56,10 +56,14 @@ struct Quota {
   // an allowance that this may come to.
   Use unheard;
   std::optional<double> leeway;
+  // Each replica that is out of touch is taken to use as much as this one, which so keeps to its
+  // share. `assumed` is what has been charged for them.
+  double absent = 0;
+  Use assumed;
 
   [[nodiscard]] Duration wait_for(double input_tokens, const Allowances& limits, Instant at) const {
-    return std::max(requests.wait_for(1, limits.rpm, at),
-                    tokens.wait_for(input_tokens, limits.tpm, at));
+    return std::max(requests.wait_for(1 + absent, limits.rpm, at),
+                    tokens.wait_for(input_tokens * (1 + absent), limits.tpm, at));
   }
 
   // Must it hear from the others before it takes more?
@@ -75,6 +79,22 @@ struct Quota {
   void take(Use use, const Allowances& limits, Instant at) {  // or give back
     requests.take(use.requests, limits.rpm, at);
     tokens.take(use.tokens, limits.tpm, at);
+  }
+
+  void take_for_the_absent(Use own, const Allowances& limits, Instant at) {
+    const Use theirs{own.requests * absent, own.tokens * absent};
+    take(theirs, limits, at);
+    assumed += theirs;
+  }
+
+  // For when they are back, and say what they really used. Some of it may have refilled already.
+  void refund_assumed(const Allowances& limits, Instant at) {
+    const Use now_spent = spent(limits, at);
+    const double theirs = absent / (1 + absent);
+    take({-std::min(assumed.requests, now_spent.requests * theirs),
+          -std::min(assumed.tokens, now_spent.tokens * theirs)},
+         limits, at);
+    assumed = {};
   }
 
   [[nodiscard]] Use spent(const Allowances& limits, Instant at) const {

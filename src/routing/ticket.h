@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
@@ -25,17 +26,45 @@ struct Candidate {
   std::uint64_t identity = 0;          // the same in every gateway
 };
 
+// What has been earned for hedges, and not spent.
+struct HedgeFund {
+  static constexpr double most_hedges = 20;
+
+  double balance = 0, usual_cost = 0;
+
+  void add(double change) { balance = std::min(balance + change, usual_cost * most_hedges); }
+};
+
+// The retries that each tenant may make on one route.
+class RetryBudget {
+ public:
+  static constexpr double most_retries = 20, earned_by_a_request = 0.2;
+  static constexpr std::size_t most_tenants = 1'024;
+
+  void earn(std::uint64_t tenant) {
+    const auto found = spent_.find(tenant);
+    if (found != spent_.end() && (found->second -= earned_by_a_request) <= 0) spent_.erase(found);
+  }
+
+  bool take(std::uint64_t tenant) {
+    if (spent_.size() >= most_tenants && !spent_.contains(tenant))
+      spent_.erase(
+          std::ranges::min_element(spent_, {}, [](const auto& each) { return each.second; }));
+    double& spent = spent_[tenant];
+    if (spent + 1 > most_retries) return false;
+    ++spent;
+    return true;
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, double> spent_;
+};
+
 // What a route has saved up and has waiting. It outlives a reload.
 struct RouteFunds {
-  static constexpr double most_retries = 20, retries_earned = 0.2, most_hedges = 20;
-
-  double retries = most_retries;
-  double hedging = 0, usual_cost = 0;
+  RetryBudget retries;
+  HedgeFund hedging;                     // of all its tenants together
   std::array<std::int64_t, 3> queued{};  // by Priority
-
-  void add_to_hedging(double change) {
-    hedging = std::min(hedging + change, usual_cost * most_hedges);
-  }
 };
 
 struct RoutePolicy {
@@ -96,7 +125,8 @@ struct Grant {
   std::optional<std::pair<double, double>> ms_per_token;  // as the forecaster's
   std::optional<OutputRoom> output_room;
   bool has_backup = false;
-  bool is_probe = false;
+  Probe probe = Probe::none;
+  std::uint64_t watched_as = 0;  // its number among the target's unanswered requests
   bool answered = false;
 };
 
@@ -124,12 +154,13 @@ struct Report {
     served,
     failed,     // by the target's fault
     timed_out,  // likewise, and it was at least this slow
-    outrun,     // by a copy that was sent later, or its client gave up: at least this slow
+    outrun,     // by a hedge: at least this slow
+    hung,       // it was given up for its silence, which says nothing of its usual wait
     blameless,
   };
 
   Verdict verdict = Verdict::blameless;
-  bool unsent = false, lacks_model = false;
+  bool unsent = false, unreachable = false, lacks_model = false;
   Pace pace;
   std::optional<Duration> retry_after;
   std::optional<double> tokens;        // in and out, as counted

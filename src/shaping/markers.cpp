@@ -40,7 +40,10 @@ std::optional<std::string> Markers::for_anthropic(const JsonObject& body, std::u
   std::unique_lock lock(mutex_);
   const routing::PrefixIndex::Match seen = seen_.longest(chain.marks, at);
   seen_.add(chain.marks, at);
-  if (seen.marks == 0 || seen.age > lifetime || at < paused_until_) return std::nullopt;
+  if (seen.marks == 0 || seen.age > lifetime) return std::nullopt;
+  if (const auto own = balances_.find(seed);
+      own != balances_.end() && at < own->second.paused_until)
+    return std::nullopt;
   lock.unlock();
 
   const Block* shared = nullptr;
@@ -89,16 +92,22 @@ std::optional<std::string> Markers::for_openai(const JsonObject& body, std::uint
       body, std::array{BodyField{"prompt_cache_key", fmt::format(R"("tp-{:016x}")", first->hash)}});
 }
 
-void Markers::settle(std::int64_t read_tokens, std::int64_t written_tokens, Instant at) {
+void Markers::settle(std::uint64_t seed, std::int64_t read_tokens, std::int64_t written_tokens,
+                     Instant at) {
   constexpr double saved_by_a_read = 0.9, lost_by_a_write = 0.25, kept = 0.98;
   const std::scoped_lock lock(mutex_);
-  gain_ = (std::abs(gain_) < 1 ? 0 : gain_ * kept) +
-          (saved_by_a_read * static_cast<double>(read_tokens)) -
-          (lost_by_a_write * static_cast<double>(written_tokens));
-  writes_ = gain_ >= 0 ? 0 : writes_ + (written_tokens > 0 ? 1 : 0);
-  if (writes_ < writes_on_trust) return;
-  paused_until_ = at + pause;
-  gain_ = writes_ = 0;
+  if (balances_.size() >= most_balances && !balances_.contains(seed))
+    balances_.erase(std::ranges::min_element(
+        balances_, {}, [](const auto& each) { return each.second.settled_at; }));
+  Balance& own = balances_[seed];
+  own.settled_at = at;
+  own.gain = (std::abs(own.gain) < 1 ? 0 : own.gain * kept) +
+             (saved_by_a_read * static_cast<double>(read_tokens)) -
+             (lost_by_a_write * static_cast<double>(written_tokens));
+  own.writes = own.gain >= 0 ? 0 : own.writes + (written_tokens > 0 ? 1 : 0);
+  if (own.writes < writes_on_trust) return;
+  own.paused_until = at + pause;
+  own.gain = own.writes = 0;
 }
 
 }  // namespace tokenpace::shaping

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -22,15 +23,22 @@ class Markers {
   std::optional<std::string> for_anthropic(const JsonObject& body, std::uint64_t seed, Instant at);
   std::optional<std::string> for_openai(const JsonObject& body, std::uint64_t seed, Instant at);
 
-  // What a marked request read and wrote. Marking pauses where the writes have gone unread.
-  void settle(std::int64_t read_tokens, std::int64_t written_tokens, Instant at);
+  // What a marked request read and wrote. Marking pauses for a seed whose writes go unread.
+  void settle(std::uint64_t seed, std::int64_t read_tokens, std::int64_t written_tokens,
+              Instant at);
 
  private:
+  static constexpr std::size_t most_balances = 4'096;
+
+  struct Balance {
+    double gain = 0;  // of late, in tokens at the plain price
+    int writes = 0;
+    Instant paused_until, settled_at;
+  };
+
   std::mutex mutex_;
   routing::PrefixIndex seen_;
-  double gain_ = 0;  // of late, in tokens at the plain price
-  int writes_ = 0;
-  Instant paused_until_;
+  std::map<std::uint64_t, Balance> balances_;  // by seed
 };
 
 }  // namespace tokenpace::shaping

@@ -86,13 +86,6 @@ def test_timeouts_apply_where_they_are_set(serve, upstream):
     ]
 
 
-def test_a_long_hold_sends_comments_and_then_errors_as_events(serve, upstream):
-    gateway = serve(config=route([upstream(STALL)], 'first_token_timeout = "13s"'))
-    reply = gateway.chat()
-    assert (reply.status, reply.body[:11]) == (200, b": waiting\n\n")
-    assert [each["error"]["code"] for each in reply.events] == ["upstream_timeout"]
-
-
 def test_a_hedge_wins_and_the_stalled_leg_is_closed(serve, upstream):
     stalls, backup = upstream(STALL), upstream(STREAM_HEAD + GOOD)
     config = route([stalls, backup], 'budget = "ttft=200ms"\nhedge = { max_spend = 0.1 }')

@@ -4,61 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
+
+#include "routing/simulated_route.h"
 
 namespace tokenpace::routing {
 namespace {
-
-using Verdict = Report::Verdict;
-using Why = Refusal::Why;
-
-// A route on a simulated clock.
-struct Routing : testing::Test {
-  Lane& add_target(double quality = 0, std::optional<std::int64_t> cap = {}) {
-    Lane& lane = *route.candidates.emplace_back(Candidate{std::make_shared<Lane>(), quality}).lane;
-    lane.limits.max_concurrency = cap;
-    return lane;
-  }
-
-  Ticket& ticket(Priority priority = Priority::standard, std::uint64_t tenant = 0) {
-    return tickets.emplace_back(Ticket{.demand = {.route = &route,
-                                                  .tokens = 100,
-                                                  .clauses = clauses,
-                                                  .priority = priority,
-                                                  .tenant = tenant,
-                                                  .at = at},
-                                       .wake = [] {}});
-  }
-
-  Grant granted(Ticket& one) { return std::get<Grant>(dispatcher.admit(one)); }
-
-  void finish(Ticket& one, Grant grant, double ms, const Pace& pace = {}) {
-    at += from_ms(ms);
-    dispatcher.answered(one, grant, at);
-    dispatcher.release(one, grant, {.verdict = Verdict::served, .pace = pace}, at);
-    dispatcher.leave(one, {}, at);
-  }
-
-  // Sends them one after another, and returns how many each target got.
-  std::vector<int> send(int count, const std::vector<double>& ms,
-                        const std::vector<Pace>& paces = {{}, {}, {}}) {
-    std::vector<int> got(ms.size());
-    for (int i = 0; i < count; ++i) {
-      Ticket& one = ticket();
-      const Grant grant = granted(one);
-      ++got[grant.index];
-      finish(one, grant, ms[grant.index] * std::exp(0.05 * random.normal()), paces[grant.index]);
-    }
-    return got;
-  }
-
-  Dispatcher dispatcher{1};
-  Random random{2};
-  RoutePolicy route;
-  std::vector<Clause> clauses;
-  std::deque<Ticket> tickets;
-  Instant at{1h};
-};
 
 TEST_F(Routing, OnlyStreamsSayWhatATokenOfInputCosts) {
   add_target();
@@ -270,24 +220,52 @@ struct Jostling : Routing {
 
   void jostle(std::size_t index) {
     Open& one = open[index];
-    const std::uint64_t action = random.next() % 5;
+    const std::uint64_t action = random.next() % 6;
     if (action == 0) {
       close(index);
     } else if (one.grants.empty()) {
       if (const auto decision = dispatcher.collect(*one.ticket)) take(one, *decision);
     } else if (action == 1) {
       if (const auto grant = dispatcher.hedge(*one.ticket, at)) take(one, *grant);
+    } else if (action == 3) {
+      const auto next = dispatcher.fail_over(*one.ticket, one.grants.back(), at);
+      if (const auto* grant = std::get_if<Grant>(&next)) {
+        take(one, *grant);
+        ++failovers;
+      }
+    } else if (one.grants.back().index == hung) {
+      return;
     } else if (action == 2 && !one.grants.back().answered) {
       dispatcher.answered(*one.ticket, one.grants.back(), at);
     } else {
       dispatcher.release(*one.ticket, one.grants.back(),
-                         {.verdict = static_cast<Verdict>(random.next() % 5)}, at);
+                         {.verdict = static_cast<Verdict>(random.next() % 6)}, at);
       one.grants.pop_back();
       if (one.grants.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
     }
   }
 
+  // Now and then a target hangs, restarts or recovers, and time leaps.
+  void disturb() {
+    if (random.chance(0.02)) at += 2s;
+    if (random.chance(0.005)) hung = random.next() % 4;
+    if (!random.chance(0.002)) return;
+    for (Open& one : open) {
+      const bool was_running = !one.grants.empty();
+      std::erase_if(one.grants, [&](const Grant& grant) {
+        if (grant.index == hung)
+          dispatcher.release(*one.ticket, grant, {.verdict = Verdict::failed, .unreachable = true},
+                             at);
+        return grant.index == hung;
+      });
+      if (was_running && one.grants.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
+    }
+    hung.reset();
+  }
+
   std::vector<Open> open;
+  std::optional<std::size_t> hung;
+  int failovers = 0;
 };
 
 TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
@@ -297,6 +275,7 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
   clauses = parse_budget("ttft=100ms").clauses;
   for (int step = 0; step < 30'000; ++step) {
     at += 1ms;
+    disturb();
     if (open.empty() || (open.size() < 20 && random.chance(0.3))) {
       Ticket& one = ticket(static_cast<Priority>(random.next() % 3), random.next() % 3);
       one.demand.limits.max_concurrency = 5;
@@ -309,11 +288,13 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
   }
   while (!open.empty()) close(0);
   EXPECT_FALSE(dispatcher.tick(at));
+  EXPECT_GT(failovers, 0);
   for (const Candidate& candidate : route.candidates) {
     const Lane& lane = *candidate.lane;
     EXPECT_EQ(std::tuple(lane.in_flight, lane.interactive_in_flight, lane.awaiting,
                          lane.prefilling_tokens),
               std::tuple(0, 0, 0, 0));
+    EXPECT_TRUE(lane.unanswered.empty());
   }
 }
 

@@ -8,14 +8,14 @@
 namespace tokenpace::routing {
 namespace {
 
-constexpr std::uint64_t tenant = 5;
+constexpr std::uint64_t limited_key = 5;
 
 struct Replica {
   explicit Replica(const Allowances& limits, std::int64_t others = 1) {
     for (const std::uint64_t identity : {11, 22})
       route.candidates.push_back({.lane = std::make_shared<Lane>(), .identity = identity});
     directory.add(route);
-    directory.tenants[tenant] = limits;
+    directory.tenants[limited_key] = limits;
     dispatcher.share([] {});
     dispatcher.count_others(others, true, directory);
   }
@@ -23,8 +23,8 @@ struct Replica {
   Ticket& ticket(Instant at) {
     return tickets.emplace_back(Ticket{.demand = {.route = &route,
                                                   .tokens = 100,
-                                                  .tenant = tenant,
-                                                  .limits = directory.tenants[tenant],
+                                                  .tenant = limited_key,
+                                                  .limits = directory.tenants[limited_key],
                                                   .at = at},
                                        .wake = [] {}});
   }
@@ -91,6 +91,45 @@ TEST(Replicas, ALoneOneNeverWaitsToHear) {
   Replica alone({.rpm = 60}, 0);
   for (int i = 0; i < 60; ++i) EXPECT_TRUE(alone.admits(Instant{1h}));
   EXPECT_FALSE(alone.admits(Instant{1h}));
+}
+
+TEST(Replicas, OutOfTouchEachKeepsToItsShare) {
+  for (const Allowances& limits : {Allowances{.rpm = 60}, Allowances{.tpm = 6'000}}) {
+    for (const int count : {2, 3}) {
+      std::deque<Replica> all = replicas(count, limits);
+      for (Replica& one : all) {
+        one.dispatcher.count_others(0, true, one.directory);
+        one.dispatcher.count_absent(count - 1, one.directory, Instant{1h});
+      }
+      int admitted = 0;
+      for (Instant at{1h}; at < Instant{1h + 2min}; at += 100ms) {
+        for (Replica& one : all) admitted += one.admits(at) ? 1 : 0;
+      }
+      EXPECT_LE(admitted, 60 + 120);
+      EXPECT_GE(admitted, 60 + 120 - count);
+    }
+  }
+}
+
+TEST(Replicas, OutOfTouchEachKeepsToItsShareOfATarget) {
+  Replica one({}, 0);
+  const Instant at{1h};
+  for (const Candidate& each : one.route.candidates) each.lane->limits.rpm = 10;
+  one.dispatcher.count_absent(1, one.directory, at);
+  int granted = 0;
+  while (std::holds_alternative<Grant>(one.dispatcher.admit(one.ticket(at)))) ++granted;
+  EXPECT_EQ(granted, 10);
+}
+
+TEST(Replicas, WhatWasSetAsideForOnesThatWereOnlySlowComesBack) {
+  Replica one({.rpm = 60}, 0);
+  const Instant at{1h};
+  int admitted = 0;
+  for (const int absent : {1, 0}) {
+    one.dispatcher.count_absent(absent, one.directory, at);
+    while (one.admits(at)) ++admitted;
+    EXPECT_EQ(admitted, absent == 1 ? 30 : 60);
+  }
 }
 
 TEST(Replicas, ARequestForATargetsQuotaQueuesUntilItsNewsIsOut) {

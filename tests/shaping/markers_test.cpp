@@ -44,12 +44,14 @@ TEST_F(Marking, AnItemThatIsNoObjectIsLeftAsItIs) {
 
 TEST_F(Marking, PausesWhereWritesGoUnread) {
   ask();
-  for (int i = 0; i < 100; ++i) markers.settle(i % 2 * 1'000L, (i + 1) % 2 * 1'000L, at);
+  for (int i = 0; i < 100; ++i) markers.settle(1, i % 2 * 1'000L, (i + 1) % 2 * 1'000L, at);
   EXPECT_NE(ask(), "");
-  for (int i = 0; i < 100; ++i) markers.settle(0, 1'000, at);
+  for (int i = 0; i < 100; ++i) markers.settle(1, 0, 1'000, at);
   at += Markers::pause - 1s;
   ask();
   EXPECT_EQ(ask(), "");
+  ask(4'000, 2);
+  EXPECT_NE(ask(4'000, 2), "") << "another tenant";
   at += 1s;
   EXPECT_NE(ask(), "");
 }

@@ -1,0 +1,164 @@
+#include "routing/hangs.h"
+
+#include "routing/simulated_route.h"
+
+namespace tokenpace::routing {
+namespace {
+
+struct Traffic {
+  Kind kind = Kind::streamed;
+  bool budget = false, preferred = false, affinity = false;
+  std::uint64_t tenants = 1;
+  std::optional<Duration> between;  // calls; else each follows the last
+  Duration patience = 2s;           // of the clients
+};
+
+// The first target takes 50 ms, until it hangs, and the second 100 ms.
+class TwoTargets {
+ public:
+  explicit TwoTargets(const Traffic& traffic) : traffic_(traffic) {
+    route_.candidates = {
+        {.lane = std::make_shared<Lane>(), .quality = traffic.preferred ? 1.0 : 0, .identity = 1},
+        {.lane = std::make_shared<Lane>(), .identity = 2}};
+    if (traffic.budget) clauses_ = parse_budget("ttft=300ms").clauses;
+  }
+
+  // Returns how many went to the first.
+  int send(int count, bool hung) {
+    int got = 0;
+    for (int i = 0; i < count; ++i) {
+      Ticket& ticket =
+          tickets_.emplace_back(Ticket{.demand = {.route = &route_,
+                                                  .kind = traffic_.kind,
+                                                  .tokens = 100,
+                                                  .clauses = clauses_,
+                                                  .tenant = tickets_.size() % traffic_.tenants,
+                                                  .at = at_}});
+      if (traffic_.affinity) ticket.demand.prefix = prefix_;
+      const Grant grant = std::get<Grant>(dispatcher_.admit(ticket));
+      got += grant.index == 0 ? 1 : 0;
+      const bool hangs = hung && grant.index == 0;
+      const Duration wait = hangs ? traffic_.patience : Duration(grant.index == 0 ? 50ms : 100ms);
+      open_.emplace(at_ + wait, Call{&ticket, grant, hangs});
+      advance(traffic_.between.value_or(wait));
+    }
+    return got;
+  }
+
+ private:
+  struct Call {
+    Ticket* ticket;
+    Grant grant;
+    bool hangs;
+  };
+
+  void advance(Duration time) {
+    at_ += time;
+    for (; !open_.empty() && open_.begin()->first <= at_; open_.erase(open_.begin())) {
+      auto& [end, call] = *open_.begin();
+      if (!call.hangs) dispatcher_.answered(*call.ticket, call.grant, end);
+      dispatcher_.release(*call.ticket, call.grant,
+                          {.verdict = call.hangs ? Verdict::hung : Verdict::served}, end);
+    }
+  }
+
+  Traffic traffic_;
+  Dispatcher dispatcher_{1};
+  RoutePolicy route_;
+  std::vector<Clause> clauses_;
+  std::vector<PrefixMark> prefix_{{7, 80}};
+  std::deque<Ticket> tickets_;
+  std::multimap<Instant, Call> open_;
+  Instant at_{1h};
+};
+
+void expect_to_leave_and_return(const Traffic& traffic) {
+  TwoTargets targets(traffic);
+  targets.send(300, false);
+  ASSERT_GT(targets.send(100, false), 50);
+  EXPECT_LE(targets.send(100, true), 10);
+  targets.send(700, false);
+  EXPECT_GT(targets.send(100, false), 50);
+}
+
+TEST(Hangs, AtMostATenthOfTheNextCallsGoToAHungTargetAndItIsTakenBack) {
+  for (const Kind kind : {Kind::streamed, Kind::whole, Kind::embedding}) {
+    for (unsigned flags = 0; flags < 16; ++flags) {
+      SCOPED_TRACE(testing::Message() << "kind " << static_cast<int>(kind) << ", flags " << flags);
+      Traffic traffic{kind, (flags & 1U) != 0, (flags & 2U) != 0, (flags & 4U) != 0,
+                      (flags & 8U) != 0 ? 20U : 1U};
+      expect_to_leave_and_return(traffic);
+      traffic.between = 100ms;
+      expect_to_leave_and_return(traffic);
+      traffic.patience = 24h;
+      expect_to_leave_and_return(traffic);
+    }
+  }
+}
+
+TEST(Hangs, ATargetThatNeverAnsweredIsLeftToo) {
+  for (const Kind kind : {Kind::streamed, Kind::whole}) {
+    for (const bool preferred : {false, true})
+      EXPECT_LE(TwoTargets({.kind = kind, .preferred = preferred}).send(100, true), 10);
+  }
+}
+
+struct Failover : Routing {
+  Failover() {
+    add_target(1);
+    add_target(0);
+  }
+
+  void teach(Kind kind, double ms, const Pace& pace = {}) {
+    for (int i = 0; i < 30; ++i) {
+      Ticket& one = ticket();
+      one.demand.kind = kind;
+      finish(one, granted(one), ms, pace);
+    }
+  }
+
+  double delay_s(Kind kind, std::optional<double> cap = {}) {
+    Ticket& one = ticket();
+    one.demand.kind = kind;
+    one.demand.output_cap = cap;
+    const Grant grant = granted(one);
+    dispatcher.release(one, grant, {}, at);
+    return to_ms(failover_delay(one.demand, grant)) / 1e3;
+  }
+};
+
+TEST_F(Failover, ComesOnlyFarPastThePrediction) {
+  EXPECT_EQ(delay_s(Kind::streamed), 5);
+  teach(Kind::streamed, 2'000);
+  Ticket& one = ticket();
+  const Grant silent = granted(one);
+  EXPECT_FALSE(std::holds_alternative<Grant>(dispatcher.fail_over(one, silent, at + 7'900ms)));
+  EXPECT_EQ(std::get<Grant>(dispatcher.fail_over(one, silent, at + 8'100ms)).index, 1U);
+  EXPECT_EQ(std::get<1>(dispatcher.fail_over(one, silent, at + 1h)), std::nullopt);
+}
+
+TEST_F(Failover, WaitsForAModelThatIsKnownToThink) {
+  teach(Kind::streamed, 100, {.output_tokens = 50, .counted_reasoning = true});
+  EXPECT_GE(delay_s(Kind::streamed), 60);
+}
+
+TEST_F(Failover, LeavesAWholeReplyTimeToBeWritten) {
+  teach(Kind::whole, 400, {.output_tokens = 20});
+  EXPECT_GT(delay_s(Kind::whole, 4'000), 4'000 * 0.02);
+  EXPECT_GT(delay_s(Kind::whole), 2'000 * 0.02);
+  EXPECT_LT(delay_s(Kind::whole, 20), 3);
+}
+
+TEST_F(Failover, ReachesEveryCallAtAHungTargetHoweverFewRetriesAreSaved) {
+  teach(Kind::streamed, 100);
+  std::vector<std::pair<Ticket*, Grant>> calls;
+  for (int i = 0; i < 100; ++i) {
+    Ticket& one = ticket();
+    calls.emplace_back(&one, granted(one));
+  }
+  for (const auto& [one, grant] : calls)
+    EXPECT_TRUE(std::holds_alternative<Grant>(dispatcher.fail_over(*one, grant, at + 2s)));
+}
+
+}  // namespace
+}  // namespace tokenpace::routing
