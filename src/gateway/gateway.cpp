@@ -35,7 +35,9 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
   adopt(make_plan(std::move(setup), nullptr));
   commons_.resource_store =
       &resource_store_.emplace(database_path_ + "-ids", commons_.resources, log);
-  if (settings.cluster) commons_.replica = &replica_.emplace(*settings.cluster, commons_, plan_);
+  if (settings.cluster)
+    commons_.replica =
+        &replica_.emplace(*settings.cluster, commons_, plan_, database_path_ + "-replicas");
   for (std::int64_t i = 0; i < settings.threads; ++i)
     workers_.push_back(std::make_unique<Worker>(commons_, share_of(settings), plan_));
   acceptor_.emplace(

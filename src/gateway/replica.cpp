@@ -16,9 +16,10 @@ constexpr Duration least_between_bulletins = 1ms, least_patience = 100ms;
 }  // namespace
 
 Replica::Replica(const cluster::Address& address, Commons& commons,
-                 std::shared_ptr<const Plan> plan)
+                 std::shared_ptr<const Plan> plan, std::string count_path)
     : commons_(commons),
       channel_(address.channel("gateway")),
+      count_(std::move(count_path), forgotten_after),
       redis_(loop_, address, channel_,
              {.on_up = [this] { came_up(); },
               .on_down = [this](const cluster::Fault& fault) { went_down(fault); },
@@ -55,6 +56,7 @@ void Replica::follow(std::shared_ptr<const Plan> plan) {
   loop_.post([this, plan = std::move(plan)] {
     adopt(plan);
     commons_.dispatcher.count_others(counted_, false, directory_);
+    commons_.dispatcher.count_absent(absent_, directory_, now());
     next_.asks_for_levels = true;
     publish_soon();
   });
@@ -95,13 +97,16 @@ void Replica::went_down(const cluster::Fault& fault) {
   in_touch_ = false;
   unechoed_.clear();
   others_.clear();
+  if (started_) count_.recall();
   take_stock(true);
   if (!(started_ && fault.lasting) && !std::exchange(said_down_, true)) {
     commons_.log.event(
         ledger::Log::Level::warning, "cluster_down",
         fmt::format("Redis cannot be used: {}. Until it is back, this replica goes on "
-                    "with its own cache, and allows each limit in full.",
-                    fault.text),
+                    "with its own cache, and allows {}.",
+                    fault.text,
+                    absent_ > 0 ? fmt::format("1/{} of each limit", absent_ + 1)
+                                : "each limit in full, since it knows of no other replica"),
         {{"redis", redis_.address().name()}});
   }
   settle_start(fault);
@@ -120,6 +125,9 @@ void Replica::take_stock(bool afresh) {
   const std::int64_t others = patience > 0s ? std::ssize(others_) : 0;
   if (std::exchange(counted_, others) != others || afresh)
     commons_.dispatcher.count_others(others, afresh, directory_);
+  const std::int64_t absent = count_.update(std::ssize(others_), patience > 0s, at);
+  if (std::exchange(absent_, absent) != absent)
+    commons_.dispatcher.count_absent(absent, directory_, at);
 }
 
 std::optional<Duration> Replica::patience() const {

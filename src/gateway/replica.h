@@ -13,6 +13,7 @@
 
 #include "cluster/redis.h"
 #include "gateway/bulletin.h"
+#include "gateway/replica_count.h"
 #include "gateway/resource_sync.h"
 #include "gateway/worker.h"
 
@@ -23,7 +24,8 @@ namespace tokenpace::gateway {
 class Replica {
  public:
   // Returns once Redis has been tried. Throws Error where no retry could get in.
-  Replica(const cluster::Address& address, Commons& commons, std::shared_ptr<const Plan> plan);
+  Replica(const cluster::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
+          std::string count_path);
   ~Replica() { stop(); }
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
@@ -73,6 +75,8 @@ class Replica {
   std::deque<Instant> unechoed_;  // when each was published
   std::map<std::uint64_t, Other> others_;
   std::int64_t counted_ = 0;  // of those, by the dispatcher
+  ReplicaCount count_;
+  std::int64_t absent_ = 0;
   std::optional<std::promise<std::optional<cluster::Fault>>> started_;
   bool said_down_ = false;
 

@@ -165,6 +165,19 @@ def test_without_redis_they_go_on_and_say_so(replicas, redis, upstream, fault):
     assert is_shared(one, other)
 
 
+def test_without_redis_each_keeps_to_its_share(replicas, serve, redis, upstream):
+    pair = replicas(route([upstream()]) + key_with("rpm = 60"))
+    redis.kill()
+    until(lambda: all(each.logged("cluster_down") for each in pair))
+    assert "1/2 of each limit" in pair[0].logged("cluster_down")[0]["message"]
+    pair[1].stop()
+    pair[1] = serve(f"--cluster {redis.url}", env=KEYS)
+    began = time.monotonic()
+    admitted = sum(pair[i % 2].chat(headers=KEY).status == 200 for i in range(140))
+    print(f"admitted {admitted}")
+    assert 60 <= admitted <= 60 + (time.monotonic() - began)
+
+
 def test_it_starts_without_redis_but_not_with_a_wrong_password(tokenpace, serve, required):
     required(Redis.find(), "redis-server")
     alone = serve(f"sim/fast --cluster redis://127.0.0.1:{free_port()}")
