@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import socket
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,7 @@ http {{
 """
 KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM wants one, and all are sent it
 QUIET = {
+    "GATEWAY_KEY": KEY,
     "LITELLM_MASTER_KEY": KEY,
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOG": "ERROR",
@@ -52,15 +54,20 @@ class Proxy:
         return sum(cpu_by_process(self.pid).values())
 
     def metric(self, name: str) -> float:
-        lines = engine.DIRECT.open(f"{self.url}/metrics").read().decode().splitlines()
+        scrape = urllib.request.Request(f"{self.url}/metrics", headers={"x-api-key": KEY})
+        lines = engine.DIRECT.open(scrape).read().decode().splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
 
 
 def command_of(name: str, upstream: str, port: int, folder: Path) -> list[str]:
-    if name == "tokenpace":
-        return (
-            f"{BINARY} serve {upstream} --listen 127.0.0.1:{port} --db {folder}/gateway.db".split()
+    if name in ("tokenpace", "baseline"):
+        binary = BINARY if name == "tokenpace" else os.environ["BASELINE"]
+        flags = (
+            f"--listen 127.0.0.1:{port} --db {folder}/{'gateway' if binary == BINARY else name}.db"
         )
+        if (folder / "keys.toml").exists():
+            flags += f" --config {folder}/keys.toml"
+        return f"{binary} serve {upstream} {flags}".split()
     if name == "nginx":
         found = engine.find_program("nginx", "nginx") or engine.install("nginx", "nginx")
         owner = {"user": folder.owner(), "group": folder.group()}

@@ -19,7 +19,8 @@ from benchmarks.peers import install
 from benchmarks.proxies import KEY, Proxy, apart, proxy
 from scripts.harness import json_lines, simulator
 
-# Leave out the slow peers with PROXIES=nginx,tokenpace.
+# Leave out the slow peers with PROXIES=nginx,tokenpace. To judge a change, use
+# PROXIES=baseline,tokenpace and --only cpu, with BASELINE naming the earlier program.
 PROXIES = os.environ.get("PROXIES", "nginx,tokenpace,smg,litellm").split(",")
 SLOWNESS = {"litellm": 100, "smg": 4}  # they are sent that many times fewer requests
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
@@ -73,15 +74,16 @@ def cpu_us(
         return in_turns(upstream, folder, core, measure)
 
 
-def against_nginx(title: str, found: dict[str, list[float]], most: float | None = None) -> bool:
+def against_peer(title: str, found: dict[str, list[float]], most: float | None = None) -> bool:
     print(title)
     for name, figures in found.items():
         report(f"{name} ({min(figures):,.1f} to {max(figures):,.1f})", f"{median(figures):,.1f} µs")
+    peer, most = ("baseline", 1.05) if "baseline" in found else ("nginx", most)
     ratio = median(
-        ours / theirs for ours, theirs in zip(found["tokenpace"], found["nginx"], strict=True)
+        ours / theirs for ours, theirs in zip(found["tokenpace"], found[peer], strict=True)
     )
     return report(
-        "tokenpace over nginx",
+        f"tokenpace over {peer}",
         f"{ratio:.2f}",
         f"at most {most}" if most else "",
         not most or ratio <= most,
@@ -93,23 +95,30 @@ def cpu(folder: Path) -> list[bool]:
     short = ["--concurrency", "32", "--output-tokens", "1"]
     small, large = prompts(folder, 1_000), prompts(folder, 400_000)
     streams = [*small, "--concurrency", "200", "--output-tokens", "200", "--ramp", "200ms"]
+    keyed = folder / "keyed"
+    keyed.mkdir()
+    (keyed / "keys.toml").write_text('[keys.web]\nkey_env = "GATEWAY_KEY"\n')
     return [
-        against_nginx(
+        against_peer(
+            "CPU a request: 1 KB, not streamed, with keys",
+            cpu_us(keyed, at_once, [*small, *short, "--no-stream"], 40_000),
+        ),
+        against_peer(
             "CPU a request: 1 KB, not streamed",
             cpu_us(folder, at_once, [*small, *short, "--no-stream"], 40_000),
             1.5,
         ),
-        against_nginx(
+        against_peer(
             "CPU a request: 1 KB, one token streamed",
             cpu_us(folder, at_once, [*small, *short], 40_000),
             1.5,
         ),
-        against_nginx(
+        against_peer(
             "CPU a token: 200 streams at 100 a second",
             cpu_us(folder, steady_model("10ms", "10ms"), streams, 400, 200),
             1.1,
         ),
-        against_nginx(
+        against_peer(
             "CPU a request: 400 KB",
             cpu_us(folder, at_once, [*large, "--concurrency", "4", "--output-tokens", "1"], 1_000),
         ),

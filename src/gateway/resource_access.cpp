@@ -78,7 +78,7 @@ void ResourceCheck::check_head(const net::HttpHead& head) {
   if (key_ == nullptr) return;
   if (!address.query.empty()) {
     for (const std::string_view parameter : split(address.query, '&')) {
-      const std::string_view value = parameter.substr(parameter.find('=') + 1);
+      const std::string value = percent_decoded(parameter.substr(parameter.find('=') + 1));
       if (looks_like_id(value)) check(value, IdUse::mention, "the query");
     }
   }

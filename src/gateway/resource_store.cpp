@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <filesystem>
 #include <utility>
 
 #include "core/error.h"
@@ -75,6 +74,7 @@ ResourceStore::~ResourceStore() {
 }
 
 void ResourceStore::open() {
+  if (files_) files_->remove_orphaned_log();
   {
     const std::scoped_lock lock(mutex_);
     prompt_.reset();
@@ -92,6 +92,7 @@ void ResourceStore::open() {
     patient->run_script(fmt::format("PRAGMA user_version={}", version).c_str());
   });
   patient_ = std::move(patient);
+  files_.emplace(path_);
   last_row_ = 0;
   if (on_network) return;
 
@@ -149,7 +150,7 @@ void ResourceStore::write_pending() {
     everything = std::exchange(overflowed_, false);
   }
   try {
-    if (std::error_code ignored; !patient_ || !std::filesystem::exists(path_, ignored)) {
+    if (!patient_ || files_->replaced()) {
       everything = true;
       open();
     }

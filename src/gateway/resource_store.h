@@ -3,11 +3,13 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
 #include "gateway/resource_table.h"
 #include "ledger/log.h"
+#include "store/database_file.h"
 #include "store/sqlite.h"
 
 // Keeps a resource table in an SQLite file, through restarts and crashes.
@@ -48,6 +50,7 @@ class ResourceStore {
 
   // These are the thread's.
   std::unique_ptr<sqlite::Connection> patient_;
+  std::optional<DatabaseFiles> files_;
   std::int64_t last_row_ = 0;
   bool failing_ = false;
   std::thread thread_;
