@@ -56,6 +56,9 @@ WarmList::Ping ping_for(const Order& order, const Upstream& upstream) {
 
 void note_opening(const Order& order, const Upstream& upstream) {
   const routing::PrefixMark& opening = *order.treatment.opening;
+  // No model takes more, and its ping would be held outside the memory budget.
+  constexpr double most_tokens = 1e6;
+  if (opening.tokens > most_tokens) return;
   order.route->memory.warm->note(
       hash_of(upstream.identity, opening.hash), opening.tokens,
       static_cast<std::size_t>(order.route->settings.techniques.keep_warm->prefixes), now(),

@@ -6,6 +6,7 @@
 
 #include "core/json_writer.h"
 #include "dialect/dialect.h"
+#include "gateway/request_memory.h"
 #include "translate/request.h"
 
 namespace tokenpace::gateway {
@@ -255,6 +256,7 @@ std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, 
 }
 
 Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner& manner) {
+  const auto lock = lock_if_large(order.request.body);
   const Api own = upstream.target.api;
   Outbound out{.api = order.api, .stream = order.stream};
   if (manner.translated)

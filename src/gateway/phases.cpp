@@ -98,8 +98,7 @@ std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& 
   const auto lock = lock_if_large(request.body);
   auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
   std::optional<Problem> problem = read_call(*order, commons.resources);
-  if (!problem && !reserve_for_attempts(*order, order->route->prefill ? 2 : 1))
-    problem = out_of_memory();
+  if (!problem && !reserve_for_attempts(*order, 1)) problem = out_of_memory();
   if (problem) {
     refuse(worker, *order, responder, *problem);
     return nullptr;

@@ -6,11 +6,21 @@
 
 #include "core/units.h"
 #include "gateway/relay.h"
+#include "gateway/request_memory.h"
 #include "gateway/thinking.h"
 #include "routing/hangs.h"
 #include "routing/outlook.h"
 
 namespace tokenpace::gateway {
+namespace {
+
+// Each attempt that runs holds a copy of the body.
+bool reserve_for_another(Order& order, std::span<const Attempt> attempts) {
+  const auto running = std::ranges::count(attempts, false, &Attempt::released);
+  return reserve_for_attempts(order, static_cast<std::size_t>(running) + 1);
+}
+
+}  // namespace
 
 Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
   const RouteSettings& settings = order_.route->settings;
@@ -62,6 +72,7 @@ void Relay::check_time() {
 
 void Relay::hedge() {
   hedge_at_.reset();
+  if (!reserve_for_another(order_, attempts_)) return;
   while (const auto grant = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
     if (launch(*grant, true)) return;
   }
@@ -90,6 +101,10 @@ void Relay::fail_over() {
                                 : thinking_time(order_.body, running->leg->upstream().target);
   if (now() < silent.at + thinking) {
     failover_at_ = silent.at + thinking;
+    return;
+  }
+  if (!reserve_for_another(order_, attempts_)) {
+    failover_at_ = now() + 1s;
     return;
   }
   while (true) {

@@ -9,8 +9,9 @@ net::Reservation reservation_for(Commons& commons, const net::HttpHead& head, co
 
 bool reserve_for_attempts(Order& order, std::size_t attempts) {
   net::ReceivedRequest& request = order.request;
+  const std::size_t copies = order.route->prefill ? 2 * attempts : attempts;
   const std::size_t bytes = net::bytes_to_reserve(request.head, request.body.size()) +
-                            ((attempts - 1) * request.body.size()) +
+                            ((copies - 1) * request.body.size()) +
                             (order.body.members.capacity() * sizeof(JsonMember));
   return request.memory.try_resize(bytes, net::MemoryBudget::Use::request);
 }

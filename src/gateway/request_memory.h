@@ -12,7 +12,7 @@ namespace tokenpace::gateway {
 // An empty one, in the name of the request's tenant. `key` may be null.
 net::Reservation reservation_for(Commons& commons, const net::HttpHead& head, const Key* key);
 
-// For an order that has been read, and that so many targets are to be sent at once.
+// For an order that has been read, and is to have so many attempts at once.
 [[nodiscard]] bool reserve_for_attempts(Order& order, std::size_t attempts);
 Problem out_of_memory();
 
