@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import re
+import resource
 import socket
 import socketserver
 import ssl
@@ -219,7 +220,32 @@ def whole_replies(folder: Path) -> list[bool]:
     return [run("routed", CHAT), run("translated", "/v1/messages"), run("hits", CHAT, "cache = {}")]
 
 
+def connections(folder: Path) -> list[bool]:
+    print("What each connection adds to the peak, outside the budget")
+    count, most_kb = 2000, 256
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    start = f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\n".encode()
+    body = chat("x" * 15_000)
+
+    def run(name: str, data: bytes) -> bool:
+        with (
+            socket.create_server(("127.0.0.1", 0), backlog=4096) as silent,
+            gateway(folder, f"http://127.0.0.1:{silent.getsockname()[1]}") as (port, peak_mb),
+            contextlib.ExitStack() as stack,
+        ):
+            idle = settled(peak_mb)
+            for _ in range(count):
+                stack.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(data)
+            each_kb = (settled(peak_mb) - idle) * 1000 / count
+        return report(name, f"{each_kb:.0f} KB", f"under {most_kb}", each_kb < most_kb)
+
+    return [
+        run("a waiting call of 15 KB", start + b"Content-Length: %d\r\n\r\n" % len(body) + body),
+        run("an unfinished head of 64 KB", start + (b"h" * 30 + b":" + b"v" * 32 + b"\r\n") * 990),
+    ]
+
+
 if __name__ == "__main__":
-    sys.exit(
-        run_parts(__doc__, {"bodies": bodies, "stream": long_stream, "replies": whole_replies})
-    )
+    parts = {"bodies": bodies, "stream": long_stream, "replies": whole_replies}
+    sys.exit(run_parts(__doc__, parts | {"connections": connections}))

@@ -52,6 +52,7 @@ spec:
             - --listen=0.0.0.0:4000
             - --cluster=redis://redis:6379
             - --drain-timeout=2m
+            - --max-connections=4000
           envFrom:
             - secretRef: { name: tokenpace }
           ports:
@@ -69,7 +70,9 @@ spec:
           # No CPU limit: throttling would add to every latency.
           resources:
             requests: { cpu: "1", memory: 256Mi }
-            limits: { memory: 2Gi }
+            # At worst: 1 GiB of requests and replies (--max-buffered), 256 KB for each connection,
+            # and 768 MiB for the rest. Add twice the max_mb of each route's cache.
+            limits: { memory: 3Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

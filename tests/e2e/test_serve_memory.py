@@ -1,12 +1,16 @@
 """What the gateway refuses, and what it still serves, when its memory budget is used up."""
 
+import contextlib
 import json
+import re
 import socket
 import threading
 
 import pytest
 from gateways import DONE, read, route, said, saying, until
 from servers import STREAM_HEAD, event
+
+from scripts.harness import ROOT
 
 MB = 1_000_000
 # A body counts twice, and one tenant's large ones may take seven eighths: four of 2 MB.
@@ -19,6 +23,16 @@ CHAT = "/v1/chat/completions"
 
 def sized(size, letter="x"):
     return {"model": "m", "max_tokens": 9, "messages": [said("user", letter * size)]}
+
+
+@contextlib.contextmanager
+def arriving(gateway, size):
+    """A request that has been admitted, and whose body does not come."""
+    head = f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+    with socket.create_connection(("127.0.0.1", gateway.port)) as link:
+        link.sendall(f"{head}Content-Length: {size}\r\n\r\n".encode())
+        assert link.recv(100).startswith(b"HTTP/1.1 100")
+        yield
 
 
 def holding_large(gate):
@@ -43,16 +57,28 @@ def test_large_bodies_are_refused_past_the_budget_and_others_still_served(serve,
     assert gateway.send(sized(3 * MB - 100), path, A).status == 200
 
 
+def test_a_request_is_not_copied_to_a_second_target_without_memory_for_it(serve, upstream):
+    gate = threading.Event()
+    first, second = (upstream(saying("hi", gate)) for _ in range(2))
+    gateway = serve(SMALL, config=route([first, second], 'budget = "ttft=50ms"\nhedge = {}'))
+
+    def sent():
+        return sum(len(body) > MB for _, body in first.seen + second.seen)
+
+    with arriving(gateway, 3 * MB), arriving(gateway, 3 * MB):
+        large = gateway.open(sized(2_500_000) | {"stream": True})
+        until(lambda: sent() == 1)
+        small = gateway.begin()
+        until(lambda: len(first.seen + second.seen) == 3)
+        assert sent() == 1
+        gate.set()
+        assert [read(each).status for each in (small, large)] == [200, 200]
+
+
 def test_a_client_that_leaves_half_way_gives_its_share_back(serve, upstream):
     gateway = serve(SMALL, config=route([upstream()]))
-    head = f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
-    links = [socket.create_connection(("127.0.0.1", gateway.port)) for _ in range(4)]
-    for link in links:
-        link.sendall(f"{head}Content-Length: {2 * MB}\r\n\r\n".encode())
-        assert link.recv(100).startswith(b"HTTP/1.1 100")
-    assert gateway.send(sized(2 * MB)).status == 503
-    for link in links:
-        link.close()
+    with arriving(gateway, 3 * MB), arriving(gateway, 3 * MB), arriving(gateway, 2 * MB):
+        assert gateway.send(sized(2 * MB)).status == 503
     until(lambda: gateway.send(sized(2 * MB)).status == 200)
 
 
@@ -90,6 +116,16 @@ def test_a_head_of_thousands_of_fields_is_refused(serve, upstream):
     gateway = serve(config=route([upstream()]))
     many = [{f"h{number}": "v" for number in range(count)} for count in (900, 1100)]
     assert [gateway.chat(headers=each).status for each in many] == [200, 431]
+
+
+def test_the_manifests_memory_limit_covers_its_gateways_limits():
+    text = (ROOT / "deploy" / "kubernetes" / "gateway.yaml").read_text()
+    flags = dict(re.findall(r"- --([a-z-]+)=(\S+)", text))
+    buffered = int(flags.get("max-buffered", 2**30))
+    connections = int(flags.get("max-connections", 10_000))
+    (limit,) = re.findall(r"limits: { memory: (\d+)Gi }", text)
+    assert "max-body" not in flags
+    assert buffered + connections * 256_000 + 768 * 2**20 <= int(limit) * 2**30
 
 
 def test_a_budget_without_room_for_one_body_is_an_error(tokenpace):
