@@ -32,6 +32,9 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-subobject-linkage) # it takes the files of a unity build for headers
 endif()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_compile_options(-fno-plt) # one jump fewer in every call to a shared library
+endif()
 if(TOKENPACE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -53,6 +53,14 @@ if(TOKENPACE_SANITIZE)
   endforeach()
 endif()
 
+# GCC stops inlining once a unit has grown by a set share, which a unity build soon reaches. Every
+# request that the gateway relays runs through these.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  foreach(layer gateway net)
+    target_compile_options(tokenpace_${layer} PRIVATE --param=inline-unit-growth=150)
+  endforeach()
+endif()
+
 add_executable(tokenpace main.cpp)
 target_link_libraries(tokenpace PRIVATE tokenpace_cli)
 install(TARGETS tokenpace)

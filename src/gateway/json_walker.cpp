@@ -1,11 +1,17 @@
 #include "gateway/json_walker.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/json_span.h"
 #include "core/text.h"
 
 namespace tokenpace::gateway {
+
+JsonWalker::JsonWalker() {
+  levels_.reserve(16);
+  path_.reserve(127);
+}
 
 void JsonWalker::feed(std::string_view bytes, Visitor& visitor) {
   for (std::size_t at = 0; at < bytes.size();) {
@@ -68,17 +74,21 @@ std::size_t JsonWalker::read_string(std::string_view bytes, std::size_t from, Vi
 
 void JsonWalker::end_string(std::string_view escaped, Visitor& visitor) {
   // Prose is of no interest to a visitor, so it is not worth decoding.
+  const auto special = std::ranges::find_if(escaped, [](char c) { return c == ' ' || c == '\\'; });
   std::string decoded;
-  if (!contains(escaped, " ") && contains(escaped, "\\"))
+  if (special != escaped.end() && *special == '\\')
     escaped = decoded = JsonSpan('"' + std::string(escaped) + '"').text();
   if (!std::exchange(expects_name_, false)) {
     visitor.on_string(path_, escaped);
     return;
   }
   constexpr std::size_t longest_name = 64;
-  path_.resize(levels_.back().path_size);
-  path_ += '.';
-  for (const char c : escaped.substr(0, longest_name)) path_ += c == '.' ? '_' : to_lower(c);
+  const std::string_view name = escaped.substr(0, longest_name);
+  const std::size_t dot = levels_.back().path_size;
+  path_.resize(dot + 1 + name.size());
+  path_[dot] = '.';
+  std::ranges::transform(name, &path_[dot + 1],
+                         [](char c) { return c == '.' ? '_' : to_lower(c); });
 }
 
 }  // namespace tokenpace::gateway

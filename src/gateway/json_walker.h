@@ -20,10 +20,12 @@ class JsonWalker {
   class Visitor {
    public:
     virtual ~Visitor() = default;
-    // A text with a space in it keeps its escapes.
+    // A text with a space before its first escape is not decoded.
     virtual void on_string(std::string_view path, std::string_view text) = 0;
     virtual void on_object_end(std::string_view /*path*/) {}
   };
+
+  JsonWalker();
 
   void feed(std::string_view bytes, Visitor& visitor);
 

@@ -257,6 +257,7 @@ void read_tenant(Order& order) {
     demand.priority = order.key->settings.priority;
     // With these a target could take it for another request than the one that was checked.
     std::erase_if(order.request.head.headers, [](const Header& header) {
+      if (!begins_ignoring_case(header.name, "x-")) return false;
       return begins_ignoring_case(header.name, "x-http-method") ||
              equals_ignoring_case(header.name, "x-method-override") ||
              equals_ignoring_case(header.name, "x-original-url") ||

@@ -103,7 +103,7 @@ class RequestIdFinder final : public JsonWalker::Visitor {
 
   // Spares most strings the whole test.
   static bool may_refer(std::string_view path) {
-    return !ends_in_any(path, {".role", ".type", ".text", ".content", ".description"});
+    return !ends_in_any(path, {".model", ".role", ".type", ".text", ".content", ".description"});
   }
 
   // OpenAI's batches and Anthropic's wrap each request. Empty for what is part of none.

@@ -21,7 +21,7 @@ class Mailbox {
  public:
   explicit Mailbox(std::int64_t capacity) : capacity_(capacity) {}
 
-  void put(Item item, std::int64_t weight = 1, TenantId tenant = everyone) {
+  void put(Item&& item, std::int64_t weight = 1, TenantId tenant = everyone) {
     std::unique_lock lock(mutex_);
     Share& share = shares_[tenant];
     if (weight_ > 0 && share.weight + weight > capacity_ - ((weight_ - share.weight) / 2)) {

@@ -1,7 +1,6 @@
 #include "net/access.h"
 
 #include <algorithm>
-#include <array>
 
 #include "core/text.h"
 #include "core/url.h"
@@ -14,9 +13,8 @@ bool listens_on_loopback(const std::string& host) {
 }
 
 bool is_credential_header(std::string_view name) {
-  return std::ranges::any_of(
-      std::array<std::string_view, 4>{"authorization", "x-api-key", "api-key", "x-goog-api-key"},
-      [&](std::string_view known) { return equals_ignoring_case(name, known); });
+  return equals_ignoring_case(name, "authorization") || equals_ignoring_case(name, "x-api-key") ||
+         equals_ignoring_case(name, "api-key") || equals_ignoring_case(name, "x-goog-api-key");
 }
 
 bool same_secret(std::string_view given, std::string_view secret) {
