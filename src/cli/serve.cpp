@@ -197,7 +197,7 @@ std::vector<FlagGroup> groups_of(Flags& flags) {
         {"--allow-host", "NAME", "With no keys, answer to this name too",
          [&settings](Text /*name*/, Text text) { settings.allowed_hosts.push_back(lower(text)); },
          true},
-        {"--max-body", "BYTES", "The largest request (32 MiB)",
+        {"--max-body", "BYTES", "The largest request, in bytes (33554432)",
          count_into(settings.max_body_bytes, 1, 4'000'000'000)},
         {"--max-buffered", "BYTES", "For all requests and replies at once (1 GiB)",
          count_into(settings.max_buffered_bytes, 1, 1'000'000'000'000)},

@@ -11,6 +11,8 @@
 namespace tokenpace::gateway {
 namespace {
 
+constexpr Duration refinement_heartbeat = 10s;
+
 constexpr Duration longest_poll = 50s;
 
 JsonWriter& begin_verdict(JsonWriter& json, const std::string& id, std::string_view status) {
@@ -156,7 +158,7 @@ class Cascade final : public net::Session, net::Responder {
       finish();
     } else {
       pair_->on_settled = [this] { finish(); };
-      heartbeat_.set(now() + Relay::heartbeat_interval);
+      heartbeat_.set(now() + refinement_heartbeat);
     }
   }
 
@@ -169,7 +171,7 @@ class Cascade final : public net::Session, net::Responder {
   void beat() {
     client_.chunk(": waiting\n\n");
     client_.flush(false);
-    heartbeat_.set(now() + Relay::heartbeat_interval);
+    heartbeat_.set(now() + refinement_heartbeat);
   }
 
   void on_drained() override { relay_->on_drained(); }

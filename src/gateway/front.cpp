@@ -144,6 +144,13 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
   return response;
 }
 
+// Anthropic's files are never a batch lane's, although their list has the same path.
+bool lists_anthropic_files(const net::HttpHead& head, const Plan& plan) {
+  return is_a_read(head) && address_of(head).rest == "/files" && api_of(head) == Api::anthropic &&
+         std::ranges::any_of(plan.upstreams,
+                             [](const auto& each) { return each->target.api == Api::anthropic; });
+}
+
 std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedRequest& request,
                                              const Key* key, net::Responder& responder) {
   return endpoint_of(request.head) != Endpoint::other
@@ -180,7 +187,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
   const Plan& plan = *worker.posting()->plan;
   if (plan.cascades && is_a_read(head) && address.rest.starts_with(refinements_path))
     return fetch_refinement(worker, head, caller.key, responder);
-  if (plan.takes_batches && is_batch_business(request))
+  if (plan.takes_batches && is_batch_business(request) && !lists_anthropic_files(head, plan))
     return worker.commons().batches->serve(worker, std::move(request), caller.key, responder);
   return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
 }

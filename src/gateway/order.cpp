@@ -21,6 +21,21 @@ Problem bad_request(std::string code, std::string message) {
   return {400, std::move(code), std::move(message)};
 }
 
+// With these a target could take it for another request than the one that was checked.
+bool overrides_request(std::string_view header) {
+  return begins_ignoring_case(header, "x-http-method") ||
+         equals_ignoring_case(header, "x-method-override") ||
+         equals_ignoring_case(header, "x-original-url") ||
+         equals_ignoring_case(header, "x-rewrite-url");
+}
+
+// Among those that the target's own key can reach.
+bool chooses_account(std::string_view header) {
+  return equals_ignoring_case(header, "openai-organization") ||
+         equals_ignoring_case(header, "openai-project") ||
+         equals_ignoring_case(header, "anthropic-workspace-id");
+}
+
 Mask where(const Route& route, const auto& holds) {
   Mask mask = 0;
   for (std::size_t i = 0; i < route.upstreams.size(); ++i)
@@ -118,9 +133,10 @@ std::optional<Problem> heed_stored_state(Order& order, const ResourceTable& reso
   if (ids.refers || stateful)
     demand.allowed = holder_among(order.plan(), *order.route, demand.allowed, ids.targets);
   if (demand.allowed == 0)
-    return bad_request(earlier.empty() ? "stored_elsewhere" : "previous_response_not_found",
-                       "It refers to something that is stored at a target which this route, or "
-                       "your key, cannot use.");
+    return bad_request(
+        earlier.empty() ? "stored_elsewhere" : "previous_response_not_found",
+        "It refers to something that is stored at a target which this route, or your key, cannot "
+        "use. For a file, name this route as `model` in the upload's form.");
 
   const bool hosted = (has_a_choice || order.key != nullptr) && order.has_hosted_tools();
   order.runs_once = has_a_choice && hosted;
@@ -255,13 +271,9 @@ void read_tenant(Order& order) {
     demand.tenant = hash_of(order.key->name);
     demand.limits = order.key->settings.limits;
     demand.priority = order.key->settings.priority;
-    // With these a target could take it for another request than the one that was checked.
-    std::erase_if(order.request.head.headers, [](const Header& header) {
-      if (!begins_ignoring_case(header.name, "x-")) return false;
-      return begins_ignoring_case(header.name, "x-http-method") ||
-             equals_ignoring_case(header.name, "x-method-override") ||
-             equals_ignoring_case(header.name, "x-original-url") ||
-             equals_ignoring_case(header.name, "x-rewrite-url");
+    std::erase_if(order.request.head.headers, [&](const Header& header) {
+      return overrides_request(header.name) ||
+             (!order.key->settings.admin && chooses_account(header.name));
     });
   } else if (const std::string_view credential = credential_in(order.request.head.headers);
              !credential.empty()) {

@@ -6,6 +6,7 @@
 #include "gateway/leg.h"
 #include "gateway/list_filter.h"
 #include "gateway/outcomes.h"
+#include "gateway/passage_reply.h"
 #include "gateway/passage_request.h"
 #include "gateway/request_memory.h"
 #include "gateway/turnstile.h"
@@ -15,25 +16,6 @@ namespace {
 
 // Every API puts its counts near the reply's end, streamed or not.
 constexpr std::size_t tail_with_counts = 2'048;
-
-std::optional<double> tokens_reported_in(std::string_view tail) {
-  const auto count = [&](std::string_view quoted_name) -> std::optional<double> {
-    const std::size_t name = tail.rfind(quoted_name);
-    if (name == std::string_view::npos) return std::nullopt;
-    const std::size_t digits = tail.find_first_not_of(": ", name + quoted_name.size());
-    return JsonSpan(tail.substr(std::min(digits, tail.size()), 12)).number();
-  };
-  for (const std::string_view total : {"\"total_tokens\"", "\"totalTokenCount\""}) {
-    if (const auto tokens = count(total); tokens >= 0) return tokens;
-  }
-  for (const auto& [input, output] : {std::pair{"\"prompt_eval_count\"", "\"eval_count\""},
-                                      {"\"tokens_evaluated\"", "\"tokens_predicted\""},
-                                      {"\"prompt_tokens\"", "\"completion_tokens\""}}) {
-    if (const auto tokens = count(input); tokens >= 0)
-      return *tokens + std::max(count(output).value_or(0), 0.0);
-  }
-  return std::nullopt;
-}
 
 class Passage final : public net::Session, Leg::Owner {
  public:
@@ -117,6 +99,13 @@ class Passage final : public net::Session, Leg::Owner {
     if (leg_) leg_->cut({Status::cancelled, ""});
   }
 
+  // A client that has the provider's own key can follow the provider's URLs.
+  [[nodiscard]] bool describes_message_batches(const Leg& leg) const {
+    const std::string_view path = order_->address.rest;
+    return path.starts_with("/messages/batches") && !contains(path, "/results") &&
+           order_->request.head.method != "HEAD" && !leg.outbound().client_credential;
+  }
+
   void forward(Leg& leg) {
     worker_.commons().note_created(*order_, leg.status, leg.output, upstream_);
     if (grant_) {
@@ -126,7 +115,8 @@ class Passage final : public net::Session, Leg::Owner {
     }
     if (!std::exchange(begun_, true)) {
       net::append_header(leg.lines, "x-tokenpace-target", upstream_.label);
-      responder_.begin(leg.status, leg.lines, leg.flowing() ? leg.length : leg.output.size());
+      const bool whole = !leg.flowing() || describes_message_batches(leg);
+      responder_.begin(leg.status, leg.lines, whole ? leg.output.size() : leg.length);
       order_->drop_body();
     }
     responder_.chunk(leg.output);
@@ -134,7 +124,7 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   void on_progress(Leg& leg) override {
-    if (list_) {
+    if (list_ || describes_message_batches(leg)) {
       if (leg.output.size() <= Leg::most_held_bytes) return;
       leg.cut({Status::cancelled, ""});
       answer_with(list_problem(ListFilter::Step::too_long));
@@ -146,6 +136,7 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   void on_done(Leg& leg) override {
+    if (describes_message_batches(leg)) make_results_urls_relative(leg.output);
     if (!leg.problem && list_ && leg.status / 100 == 2) {
       take_page(leg.output);
     } else if (!leg.problem && (!list_ || !asked_again_)) {

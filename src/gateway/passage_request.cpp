@@ -85,15 +85,18 @@ std::optional<Problem> refusal_for_key(const Order& order, const Upstream& upstr
 }
 
 // Only from replies that the target words itself. A file's content, for one, could claim any id.
-void track_created(Order& order, const PathPolicy& policy, ResourceCheck& ids) {
+void track_created(Order& order, const PathPolicy& policy, const ResourceTable& resources,
+                   ResourceCheck& ids) {
   using Kind = PathPolicy::Kind;
   using Subject = ResourceTracker::Subject;
   const std::string_view path = order.address.rest;
   const bool creates = policy.kind == Kind::create ||
                        (policy.kind == Kind::admin && order.request.head.method == "POST");
-  // A batch's files and a background response's items appear later.
-  const bool grows = policy.kind == Kind::by_id && ids.owns_subject &&
-                     (path.starts_with("/batches/") || path.starts_with("/responses/"));
+  // A batch's files and results, and a background response's items, appear later.
+  const bool grows =
+      policy.kind == Kind::by_id && ids.owns_subject &&
+      (path.starts_with("/files/") ? holds_batch_results(resources, order.key, policy.id)
+                                   : !path.starts_with("/containers/"));
   if (creates || grows)
     order.created = std::make_unique<ResourceTracker>(
         order.key, creates ? Subject::lasting : Subject::none, std::move(ids.all_ids));
@@ -122,7 +125,7 @@ std::optional<Problem> read_passage(Order& order, const ResourceTable& resources
   if (auto problem = choose_target(order, policy, ids, is_healthy)) return problem;
   const Upstream& upstream = *order.route->upstreams[std::countr_zero(order.demand.allowed)];
   if (auto problem = refusal_for_key(order, upstream, policy)) return problem;
-  track_created(order, policy, ids);
+  track_created(order, policy, resources, ids);
 
   routing::Demand& demand = order.demand;
   demand.route = &order.route->policy;

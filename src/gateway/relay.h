@@ -18,8 +18,6 @@ namespace tokenpace::gateway {
 // However it ends, it ends in close(), once.
 class Relay final : public net::Session, Leg::Owner {
  public:
-  static constexpr Duration heartbeat_interval = 10s;
-
   static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
 
   Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder);

@@ -17,6 +17,9 @@ std::uint64_t resource_owner(const Key* key) {
   return key != nullptr ? hash_of(key->name) : Resource::no_owner;
 }
 
+// A second entry marks a file that holds a batch's results.
+std::uint64_t results_mark(std::string_view file) { return hash_of(file, 1); }
+
 bool is_shared_with(const Key& key, std::string_view id) {
   return std::ranges::count(key.settings.shared_ids, id) > 0;
 }
@@ -24,9 +27,7 @@ bool is_shared_with(const Key& key, std::string_view id) {
 // The same whether the id is another key's or nobody's.
 Problem no_such_id(std::string_view field) {
   const bool continues = field == ".previous_response_id";
-  const std::string place = field.starts_with('.')
-                                ? printable(field.substr(field.rfind('.') + 1), 40)
-                                : std::string(field);
+  const std::string place = printable(field.substr(field.starts_with('.') ? 1 : 0), 80);
   return {404, continues ? "previous_response_not_found" : "not_found",
           fmt::format("Your key has nothing with the id that is given in {}. A key can use what it "
                       "made through this gateway, and the ids in its shared_ids setting.",
@@ -118,6 +119,10 @@ void ResourceCheck::check_request(const net::ReceivedRequest& request) {
   }
 }
 
+bool holds_batch_results(const ResourceTable& table, const Key* key, std::string_view file) {
+  return table.find(results_mark(file), resource_owner(key)).kind == Ownership::Kind::own;
+}
+
 bool may_list(const ResourceTable& table, const Key& key, std::string_view id) {
   using Kind = Ownership::Kind;
   const Kind kind = table.find(hash_of(id), resource_owner(&key)).kind;
@@ -137,6 +142,7 @@ std::vector<Resource> ResourceTracker::read(std::string_view bytes, const Upstre
       continue;
     made.push_back({id, owner_, hash_of(from.target.name), wall_now().time_since_epoch() / 1us,
                     found.is_subject ? subject_ == Subject::lasting : found.lasting});
+    if (found.holds_results) made.emplace_back(Resource(made.back())).id = results_mark(found.id);
   }
   return made;
 }

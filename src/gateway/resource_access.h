@@ -40,6 +40,9 @@ class ResourceCheck {
   std::uint64_t owner_;
 };
 
+// Is it the key's, and the output of a batch? Any other file holds whatever was uploaded.
+bool holds_batch_results(const ResourceTable& table, const Key* key, std::string_view file);
+
 bool may_list(const ResourceTable& table, const Key& key, std::string_view id);
 
 // Finds in a reply what the request made, so that it can be noted before the client hears of it.
@@ -53,7 +56,7 @@ class ResourceTracker {
   std::vector<Resource> read(std::string_view bytes, const Upstream& from);
 
  private:
-  static constexpr std::size_t most_ids = 1'000;
+  static constexpr std::size_t most_ids = 200'000;  // for the results of the largest batch
 
   std::uint64_t owner_;
   Subject subject_;

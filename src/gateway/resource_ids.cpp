@@ -51,6 +51,11 @@ bool is_reference(std::string_view path, std::string_view text) {
   return refers && !is_application_data(path);
 }
 
+// A client can choose the id of an item that it adds, but so it cannot claim a file or a response.
+bool names_an_item(std::string_view id) {
+  return is_any(id.substr(0, id.find('_')), {"msg", "rs", "fc", "fco", "ctc", "ctco", "ig"});
+}
+
 // An item of a Responses input stands for a stored one unless it carries its own content.
 struct InputItem {
   std::vector<std::string> ids;
@@ -154,18 +159,25 @@ std::vector<CreatedId> CreatedIdReader::read(std::string_view bytes) {
 
 void CreatedIdReader::on_string(std::string_view path, std::string_view text) {
   if (!path.ends_with("id") || text.empty()) return;
-  // The events of a stream wrap the parts of a whole reply.
+  // A line of a batch's results wraps a whole reply, and the events of a stream wrap its parts.
+  const bool in_results =
+      path.starts_with(".response.body.") || path.starts_with(".result.message.");
+  if (in_results) path.remove_prefix(path.find('.', path.find('.', 1) + 1));
   if (path.starts_with(".response.")) path.remove_prefix(path.find('.', 1));
+
   if (path == ".id") {
-    found_.push_back({.id = std::string(text), .is_subject = true});
+    if (!in_results || text.starts_with("resp_"))
+      found_.push_back({.id = std::string(text), .is_subject = !in_results});
   } else if (is_any(path, {".output.id", ".item.id", ".output.container_id", ".item.container_id",
                            ".output.environment.container_id", ".item.environment.container_id",
                            ".container.id", ".message.container.id", ".delta.container.id",
-                           ".choices.message.audio.id", ".choices.delta.audio.id"})) {
+                           ".choices.message.audio.id", ".choices.delta.audio.id"}) ||
+             (path == ".data.id" && names_an_item(text))) {
     found_.push_back({.id = std::string(text)});
   } else if (is_any(path, {".output_file_id", ".error_file_id", ".content.content.content.file_id",
                            ".content_block.content.content.file_id"})) {
-    found_.push_back({.id = std::string(text), .lasting = true});
+    found_.push_back(
+        {.id = std::string(text), .lasting = true, .holds_results = path == ".output_file_id"});
   }
 }
 

@@ -30,7 +30,8 @@ void find_ids_in_file(std::string_view content, const IdVisitor& visit);
 struct CreatedId {
   std::string id;
   bool lasting = false;
-  bool is_subject = false;  // the reply is about it, rather than holding it
+  bool is_subject = false;     // the reply is about it, rather than holding it
+  bool holds_results = false;  // a file that the target wrote
 };
 
 // Reads a reply, whole or streamed, for the ids that the target chose. It passes over any place

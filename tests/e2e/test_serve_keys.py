@@ -1,5 +1,6 @@
 """What a key owns, which paths it may use, and that its limits hold on all of them."""
 
+import anthropic
 import openai
 import pytest
 from gateways import closing, route, until
@@ -157,3 +158,41 @@ def test_an_upload_goes_to_the_route_that_its_form_names(serve, upstream):
     body, headers = form(file="RIFF", model="stt")
     assert gateway.send(body, "/v1/audio/transcriptions", headers).json == {"text": "hello"}
     assert (chat.seen, speech.seen[0][1]) == ([], form(file="RIFF", model="whisper")[0])
+
+
+def test_what_a_providers_batch_makes_belongs_to_its_key(serve, upstream):
+    replies = {
+        "POST /v1/batches": {"id": "batch_1"},
+        "GET /v1/batches/batch_1": {"id": "batch_1", "output_file_id": "file-out"},
+        "GET /v1/files/file-out/content": {"response": {"body": {"id": "resp_1"}}},
+        "GET /v1/responses/resp_1/input_items": {"data": [{"id": "msg_1"}, {"id": "file-old"}]},
+    }
+    server = upstream(lambda head, _: closing(200, replies.get(head.split(" HTTP")[0], {})))
+    gateway = serve(config=route([server], a=OWN_KEY) + KEYS, env=ENV)
+    for method, path in map(str.split, replies):
+        assert gateway.send(b"", path, WEB | {"OpenAI-Project": "other"}, method).status == 200
+    assert server.header("openai-project") is None
+    assert gateway.send({"input": [{"id": "msg_1"}]}, "/v1/responses/compact", WEB).status == 200
+    assert gateway.send(path="/v1/files/file-old", headers=WEB).status == 404
+    assert gateway.send(path="/v1/responses/resp_1", headers=OPS).status == 404
+
+
+def test_anthropics_sdk_fetches_results_and_lists_files_through_the_gateway(serve, upstream):
+    elsewhere = upstream()
+    url = f"http://{elsewhere.address}/v1/messages/batches/msgbatch_1/results"
+    made = {"id": "msgbatch_1", "results_url": url}
+    replies = {"/results": {"custom_id": "a"}, "GET /v1/files": {"data": [{"id": "file_1"}]}}
+    replies["POST /v1/files"] = {"id": "file_1"}
+
+    def answer(head, _):
+        return closing(200, next((v for k, v in replies.items() if k in head), made))
+
+    config = route([upstream(answer)], a=f'{OWN_KEY}\napi = "anthropic"')
+    config += f'[routes.bulk]\ntargets = ["{elsewhere.address}"]\nbatch = {{}}\n'
+    gateway = serve(config=config.replace("routes.m]", "routes.default]") + KEYS, env=ENV)
+    client = anthropic.Anthropic(base_url=gateway.url, api_key=ENV["WEB_KEY"], max_retries=0)
+    batch = client.messages.batches.create(requests=[])
+    assert [line.custom_id for line in client.messages.batches.results(batch.id)] == ["a"]
+    client.files.upload(file=b"x")
+    assert [file.id for file in client.files.list()] == ["file_1"]
+    assert elsewhere.seen == []
