@@ -17,7 +17,9 @@ bool reserve_for_attempts(Order& order, std::size_t attempts) {
 }
 
 Problem out_of_memory() {
-  return {503, "too_much_waiting", "Too many large requests are waiting for an answer."};
+  return {503, "too_much_waiting",
+          "Too many large requests are waiting for an answer. The gateway's --max-buffered sets "
+          "the limit."};
 }
 
 std::unique_lock<std::recursive_mutex> lock_if_large(std::string_view body) {

@@ -1,5 +1,6 @@
 #include "gateway/resource_wait.h"
 
+#include "gateway/front.h"
 #include "gateway/order.h"
 #include "gateway/replica.h"
 
@@ -65,13 +66,12 @@ class ResourceWait final : public net::Session {
 std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRequest& request,
                                                  const Key* key, net::Responder& responder,
                                                  RequestHandler next) {
-  const Commons& commons = worker.commons();
-  const std::optional<Duration> patience =
-      commons.replica != nullptr ? commons.replica->patience() : std::nullopt;
+  Commons& commons = worker.commons();
+  if (commons.replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);
-  const bool may_refer = endpoint == Endpoint::responses || endpoint == Endpoint::other ||
-                         (patience && contains_any(request.body, {"\"file_id\"", "\"container\""}));
-  if (!patience || !may_refer) return next(worker, request, key, responder);
+  if (endpoint != Endpoint::responses && endpoint != Endpoint::other &&
+      !contains_any(request.body, {"\"file_id\"", "\"container\""}))
+    return next(worker, request, key, responder);
 
   ResourceCheck ids(commons.resources, key);
   ids.check_request(request);
@@ -79,6 +79,17 @@ std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRe
   const bool matters = ids.problem || contains(request.body, "\"previous_response_id\"") ||
                        endpoint == Endpoint::other;
   if (!ids.unknown_id || !matters) return next(worker, request, key, responder);
+  const std::optional<Duration> patience = commons.replica->patience();
+  if (!patience && !ids.problem) return next(worker, request, key, responder);
+  if (!patience) {
+    ++commons.turned_away;
+    send(responder,
+         response_for(
+             api_of(request.head),
+             {503, "id_not_known_yet",
+              "This replica does not know that id, and cannot reach the others. Try again."}));
+    return nullptr;
+  }
   return std::make_unique<ResourceWait>(worker, std::move(request), key, responder, next,
                                         *ids.unknown_id, now() + *patience);
 }

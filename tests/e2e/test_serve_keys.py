@@ -6,6 +6,8 @@ import pytest
 from gateways import closing, route, until
 from provider import Provider, form
 
+from scripts.engine import free_port
+
 KEYS = """
 [keys.ops]
 key_env = "OPS_KEY"
@@ -196,3 +198,10 @@ def test_anthropics_sdk_fetches_results_and_lists_files_through_the_gateway(serv
     client.files.upload(file=b"x")
     assert [file.id for file in client.files.list()] == ["file_1"]
     assert elsewhere.seen == []
+
+
+def test_without_redis_an_unknown_id_may_be_asked_for_again(serve, upstream):
+    config = route([upstream(Provider())]) + KEYS
+    gateway = serve(f"--cluster redis://127.0.0.1:{free_port()}", config, ENV)
+    assert respond(gateway, previous_response_id=respond(gateway).json["id"]).status == 200
+    assert respond(gateway, previous_response_id="resp_of_another_replica").status == 503

@@ -162,19 +162,19 @@ TEST(RecentRequests, LeavesOutTheHighestRanksWhereNotAllGroupsFit) {
 
 TEST(Mailbox, ATenantThatFloodsItLosesOnlyItsOwnItems) {
   Mailbox<TenantId> mailbox(100);
-  for (int i = 0; i < 1'000; ++i) mailbox.put(bob, 1, bob);
-  for (int i = 0; i < 50; ++i) mailbox.put(alice, 1, alice);
+  for (int i = 0; i < 1'000; ++i) mailbox.put(TenantId{bob}, 1, bob);
+  for (int i = 0; i < 50; ++i) mailbox.put(TenantId{alice}, 1, alice);
   EXPECT_EQ(mailbox.dropped(alice), 0);
   EXPECT_EQ(mailbox.dropped(bob), 900);
   EXPECT_EQ(mailbox.dropped(), 900);
 
   for (TenantId tenant = 3; tenant < 100; ++tenant) {
-    for (int i = 0; i < 100; ++i) mailbox.put(tenant, 1, tenant);
+    for (int i = 0; i < 100; ++i) mailbox.put(TenantId{tenant}, 1, tenant);
   }
   std::vector<TenantId> items;
   ASSERT_TRUE(mailbox.take(items, {}));
   EXPECT_LE(items.size(), 200);
-  for (int i = 0; i < 100; ++i) mailbox.put(bob, 1, bob);
+  for (int i = 0; i < 100; ++i) mailbox.put(TenantId{bob}, 1, bob);
   EXPECT_EQ(mailbox.dropped(bob), 900);
 }
 
