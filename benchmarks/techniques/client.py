@@ -156,7 +156,7 @@ def completion(text: str, name: str = "c") -> Json:
 def labelled(name: str) -> list[dict[str, str]]:
     path = TEST_DATA / "labelled" / name
     if not path.is_file():
-        raise SystemExit(f"There is no {path}. docs/performance.md says where to get it.")
+        raise SystemExit(f"There is no {path}. docs/design/performance.md says where to get it.")
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 

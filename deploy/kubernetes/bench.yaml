@@ -1,4 +1,4 @@
-# One bench from four pods, which meet in Redis: see docs/scaling.md. Kubernetes 1.29 or later.
+# One bench from four pods, which meet in Redis: see docs/reference/scaling.md. Kubernetes 1.29 or later.
 # Rank 0 prints the result and exits with the verdict, so the Job succeeds only on a pass.
 apiVersion: batch/v1
 kind: Job

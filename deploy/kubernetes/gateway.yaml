@@ -1,5 +1,5 @@
-# Replicas of the gateway, which share their state through Redis: see docs/scaling.md.
-# Set the image, the targets and Redis's address, and make the Secret as docs/install.md shows.
+# Replicas of the gateway, which share their state through Redis: see docs/reference/scaling.md.
+# Set the image, the targets and Redis's address, and make the Secret as docs/guides/install.md shows.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -6,7 +6,8 @@
 
 namespace tokenpace {
 
-// What would help these waits, the most first. docs/explain.md says how each saving is reached.
+// What would help these waits, the most first. docs/reference/explain.md says how each saving is
+// reached.
 std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
                            const WaitModel& model);
 

@@ -1,4 +1,4 @@
-// The two things that a watch looks out for. docs/watch.md gives the method.
+// The two things that a watch looks out for. docs/reference/watch.md gives the method.
 #pragma once
 #include <optional>
 #include <vector>

@@ -9,7 +9,7 @@
 #include "stats/length_curve.h"
 #include "stats/moments.h"
 
-// Splits the wait for a first output into its causes. docs/explain.md gives the method.
+// Splits the wait for a first output into its causes. docs/reference/explain.md gives the method.
 namespace tokenpace {
 
 enum class Part : std::uint8_t { network, queue, prefill, cold_start, thinking, other };

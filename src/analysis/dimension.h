@@ -1,4 +1,4 @@
-// What requests can be told apart by: docs/report.md lists the names.
+// What requests can be told apart by: docs/reference/report.md lists the names.
 #pragma once
 #include <functional>
 #include <map>

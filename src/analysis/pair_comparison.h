@@ -1,4 +1,4 @@
-// Do two sets of requests really differ? docs/compare.md gives the method.
+// Do two sets of requests really differ? docs/reference/compare.md gives the method.
 #pragma once
 #include <array>
 #include <optional>

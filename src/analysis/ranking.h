@@ -8,7 +8,7 @@
 #include "analysis/quality.h"
 #include "analysis/summary.h"
 
-// A constraint, and then a ranking. docs/pick.md gives the rules.
+// A constraint, and then a ranking. docs/reference/pick.md gives the rules.
 namespace tokenpace {
 
 enum class Rank : std::uint8_t { quality, cost, latency, throughput };

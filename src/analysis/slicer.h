@@ -1,4 +1,4 @@
-// Regroups stored records into the results of a report. docs/report.md gives the rules.
+// Regroups stored records into the results of a report. docs/reference/report.md gives the rules.
 #pragma once
 #include <map>
 #include <vector>

@@ -7,7 +7,7 @@
 
 #include "analysis/logbook.h"
 
-// What a search of an engine's settings comes to. docs/tune.md gives the rules.
+// What a search of an engine's settings comes to. docs/reference/tune.md gives the rules.
 namespace tokenpace {
 
 enum class Aim : std::uint8_t { latency, throughput, capacity, quality };

@@ -69,7 +69,7 @@ struct Judgement {
   }
 };
 
-// docs/verdicts.md gives the method.
+// docs/reference/verdicts.md gives the method.
 Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks,
                 const Conditions& conditions);
 

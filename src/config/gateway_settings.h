@@ -9,7 +9,7 @@
 #include "core/clock.h"
 #include "core/policy.h"
 
-// The configuration's routes and keys. docs/gateway.md says what each setting does.
+// The configuration's routes and keys. docs/reference/gateway.md says what each setting does.
 namespace tokenpace {
 
 struct RouteSettings {

@@ -9,7 +9,7 @@
 #include "core/api.h"
 #include "core/clock.h"
 
-// How to start an engine, and what to vary. docs/tune.md gives the format.
+// How to start an engine, and what to vary. docs/reference/tune.md gives the format.
 namespace tokenpace {
 
 using Words = std::vector<std::string>;

@@ -7,7 +7,7 @@
 
 #include "core/clock.h"
 
-// A route's techniques. docs/techniques.md says what each setting does.
+// A route's techniques. docs/reference/techniques.md says what each setting does.
 namespace tokenpace {
 
 struct PromptCacheSettings {

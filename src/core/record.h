@@ -54,8 +54,8 @@ constexpr std::array<std::string_view, 2> names_of(QuotaHit /*tag*/) {
   return {"rate", "exhausted"};
 }
 
-// One request, however it ended. docs/metrics.md defines each field. What all the requests of a
-// result share (run, source, conditions, tags) is in Run and ResultInfo.
+// One request, however it ended. docs/reference/metrics.md defines each field. What all the
+// requests of a result share (run, source, conditions, tags) is in Run and ResultInfo.
 struct Record {
   std::int64_t result = 0;
   std::int64_t id = 0;

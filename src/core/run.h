@@ -46,7 +46,7 @@ constexpr std::array<std::string_view, 4> names_of(CapacityRole /*tag*/) {
   return {"search", "confirm", "search_p99", "confirm_p99"};
 }
 
-// What a result is to `explain` or `pick`. docs/explain.md describes the former's.
+// What a result is to `explain` or `pick`. docs/reference/explain.md describes the former's.
 enum class Purpose : std::uint8_t {
   alone,
   usual,

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// The ways in which the gateway makes traffic faster. docs/techniques.md describes each.
+// The ways in which the gateway makes traffic faster. docs/reference/techniques.md describes each.
 namespace tokenpace {
 
 enum class Technique : std::uint8_t {

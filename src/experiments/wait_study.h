@@ -8,7 +8,7 @@
 #include "analysis/waits.h"
 #include "experiments/subject.h"
 
-// The experiment behind `explain`. docs/explain.md describes its arms.
+// The experiment behind `explain`. docs/reference/explain.md describes its arms.
 namespace tokenpace {
 
 struct WaitStudy {

@@ -9,7 +9,7 @@
 #include "net/http_parser.h"
 #include "translate/errors.h"
 
-// Who may come in. docs/gateway.md gives the rules.
+// Who may come in. docs/reference/gateway.md gives the rules.
 namespace tokenpace::gateway {
 
 using net::is_credential_header;

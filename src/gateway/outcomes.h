@@ -6,7 +6,7 @@
 #include "gateway/leg.h"
 #include "routing/ticket.h"
 
-// What the end of an attempt, or a refusal, means. docs/routing.md has the table.
+// What the end of an attempt, or a refusal, means. docs/reference/routing.md has the table.
 namespace tokenpace::gateway {
 
 // Might another target do better?

@@ -11,7 +11,7 @@
 #include "gateway/resource_table.h"
 #include "net/server.h"
 
-// Keeps each key to the ids that it made. docs/keys.md gives the rules.
+// Keeps each key to the ids that it made. docs/reference/keys.md gives the rules.
 namespace tokenpace::gateway {
 
 // Judges the ids in one request.

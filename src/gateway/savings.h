@@ -8,7 +8,8 @@ namespace tokenpace::gateway {
 
 Techniques techniques_of(const Handling& handling);
 
-// What each bought, by the estimates in docs/techniques.md. `record` has its counts and its cost.
+// What each bought, by the estimates in docs/reference/techniques.md. `record` has its counts and
+// its cost.
 std::vector<Effect> effects_of(const Handling& handling, const Record& record);
 
 }  // namespace tokenpace::gateway

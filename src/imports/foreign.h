@@ -1,4 +1,4 @@
-// Other tools' results in our terms. docs/import.md gives each conversion.
+// Other tools' results in our terms. docs/reference/import.md gives each conversion.
 #pragma once
 #include <optional>
 #include <string>

@@ -7,7 +7,7 @@
 namespace tokenpace {
 
 std::string alert_message(const Alert& alert, const Conditions& conditions);
-// What a webhook is sent; docs/watch.md lists its fields.
+// What a webhook is sent; docs/reference/watch.md lists its fields.
 std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
                        const Conditions& conditions);
 

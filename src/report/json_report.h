@@ -5,7 +5,7 @@
 
 namespace tokenpace {
 
-// One line of JSON; docs/output.md lists its fields.
+// One line of JSON; docs/reference/output.md lists its fields.
 std::string render_json(const RunSummary& summary);
 
 }  // namespace tokenpace

@@ -4,7 +4,7 @@
 
 #include "routing/choice.h"
 
-// Where a prompt's prefix says that it should go. docs/routing.md gives the rules.
+// Where a prompt's prefix says that it should go. docs/reference/routing.md gives the rules.
 namespace tokenpace::routing {
 
 // The one target that holds this conversation, while staying there is worth it; else null.

@@ -23,7 +23,7 @@ struct Pace {
 
 Pace pace_of(const Record& record);
 
-// Learns how long one model at one target takes. docs/routing.md gives the method.
+// Learns how long one model at one target takes. docs/reference/routing.md gives the method.
 //
 // "The wait" is to the first token, or to the whole reply for calls that do not stream, which
 // have a forecaster of their own.

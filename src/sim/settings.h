@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 3> names_of(ReasoningStyle /*tag*/) {
   return {"field", "tags", "hidden"};
 }
 
-// docs/sim.md says what each does.
+// docs/reference/sim.md says what each does.
 enum class Fault : std::uint8_t {
   http_error,
   rate_limit,

@@ -6,7 +6,7 @@
 #include "core/api.h"
 #include "core/json_span.h"
 
-// A client's request in another API's words. docs/translation.md lists what carries over.
+// A client's request in another API's words. docs/reference/translation.md lists what carries over.
 namespace tokenpace::translate {
 
 struct Destination {

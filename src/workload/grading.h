@@ -10,7 +10,7 @@
 #include "workload/final_answer.h"
 #include "workload/promptfoo.h"
 
-// Is an answer right? docs/pick.md gives each rule.
+// Is an answer right? docs/reference/pick.md gives each rule.
 namespace tokenpace {
 
 enum class Grader : std::uint8_t {

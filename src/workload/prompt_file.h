@@ -8,8 +8,8 @@
 
 #include "workload/prompt_row.h"
 
-// The user's own prompts: a file in any of the formats in docs/traffic.md, or a folder of files.
-// Everything here throws Error.
+// The user's own prompts: a file in any of the formats in docs/reference/traffic.md, or a folder of
+// files. Everything here throws Error.
 namespace tokenpace {
 
 struct PromptFile {

@@ -8,7 +8,7 @@
 #include "core/dates.h"
 #include "workload/table.h"
 
-// Recorded traffic, in the formats of docs/traffic.md. Everything here throws Error.
+// Recorded traffic, in the formats of docs/reference/traffic.md. Everything here throws Error.
 namespace tokenpace {
 
 struct TraceRow {
