@@ -137,7 +137,7 @@ void Gateway::log_health() {
     if (target.ejected && ejected_.insert(target.name).second)
       commons_.log.event(Level::warning, "target_ejected",
                          "It keeps failing, and is left out where there is another.",
-                         {{"target", target.name}});
+                         {{"target", target.name}, {"cause", std::string(target.cause)}});
     if (!target.ejected && ejected_.erase(target.name) > 0)
       commons_.log.event(Level::info, "target_recovered", "It answers again.",
                          {{"target", target.name}});
@@ -193,7 +193,7 @@ ledger::Standing Gateway::standing() {
     for (const auto& upstream : plan->upstreams) {
       const routing::Lane& lane = *upstream->lane;
       found.targets.push_back({upstream->target.name, lane.in_flight, lane.health.ejected(),
-                               now() < lane.cooling_until});
+                               now() < lane.cooling_until, name_of(lane.health.cause())});
     }
   });
   return found;

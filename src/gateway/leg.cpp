@@ -153,6 +153,7 @@ bool Leg::reserve_for(std::size_t more_bytes) {
 void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
   if (done_) return;
   heard_at_ = arrival.at;
+  has_content_ = has_content_ || bytes.find_first_not_of(" \t\r\n") != std::string_view::npos;
   const bool fits = reserve_for(bytes.size());
   if (accepted() && !flowing_ && !translator_ &&
       (!fits || held_.size() + bytes.size() > most_held_bytes)) {
@@ -213,6 +214,8 @@ void Leg::on_lull() {
     owner_.on_done(*this);
   } else if (flowing_) {
     owner_.on_progress(*this);
+  } else if (accepted() && !has_content_ && !compressed_) {
+    owner_.on_keepalive(*this);
   }
 }
 

@@ -24,6 +24,7 @@ class Leg final : net::Exchange::Listener {
    public:
     virtual ~Owner() = default;
     virtual void on_progress(Leg& leg) = 0;
+    virtual void on_keepalive(Leg& /*leg*/) {}  // headers or white space, before a whole reply
     virtual void on_done(Leg& leg) = 0;
   };
 
@@ -42,6 +43,11 @@ class Leg final : net::Exchange::Listener {
   [[nodiscard]] bool has_token() const { return opaque_ ? flowing_ : reader_.clock().any_token(); }
   [[nodiscard]] bool reports_error() const { return reader_.facts().error.has_value(); }
   [[nodiscard]] bool announced_reasoning() const { return reader_.facts().reasons_unseen; }
+  // It has said that it is thinking, or that it runs a tool.
+  [[nodiscard]] bool may_pause() const {
+    return announced_reasoning() || reader_.facts().in_server_tool ||
+           reader_.clock().saw_reasoning();
+  }
   [[nodiscard]] Instant last_token_at() const {
     return opaque_ ? heard_at_ : reader_.clock().last_token_at();
   }
@@ -88,7 +94,8 @@ class Leg final : net::Exchange::Listener {
   net::Reservation memory_, unsent_request_;
   std::size_t unpassed_bytes_ = 0, most_unpassed_bytes_ = 0;
   Instant heard_at_;
-  bool opaque_;  // it is not read, only passed on
+  bool opaque_;               // it is not read, only passed on
+  bool has_content_ = false;  // more than white space
   bool compressed_ = false, flowing_ = false, done_ = false;
 };
 

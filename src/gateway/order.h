@@ -100,6 +100,10 @@ struct Order {
   std::optional<TraceParent> trace;
   CascadeUse cascade = CascadeUse::id;
 
+  // Of one that is passed through: whether another target could take it, and whom it has left.
+  bool may_move = false;
+  routing::Mask moved_from = 0;
+
   Treatment treatment;
   std::unique_ptr<ResourceTracker> created;  // null where it can make nothing at a target
   Errand errand = Errand::none;

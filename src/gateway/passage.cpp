@@ -17,6 +17,28 @@ namespace {
 // Every API puts its counts near the reply's end, streamed or not.
 constexpr std::size_t tail_with_counts = 2'048;
 
+using PathOutcome = routing::PathHealth::Outcome;
+
+const Upstream& target_of(const Order& order) {
+  return *order.route->upstreams[std::countr_zero(order.demand.allowed)];
+}
+
+// Only under the dispatcher's lock.
+routing::PathHealth& path_health(const Order& order, const Upstream& upstream) {
+  return upstream.lane->path(hash_of(order.address.rest));
+}
+
+PathOutcome path_outcome(const Leg& leg, const Order& order) {
+  if (order.moved_from != 0 && (leg.status == 404 || leg.status == 405 || leg.status == 501))
+    return PathOutcome::missing;
+  const routing::Report report = report_of(leg, order);
+  if (report.unreachable) return PathOutcome::unreachable;
+  if (report.verdict == routing::Report::Verdict::served) return PathOutcome::answered;
+  const bool failed = report.verdict != routing::Report::Verdict::blameless || report.retry_after;
+  return failed && leg.error_cause != ErrorCause::model ? PathOutcome::failed
+                                                        : PathOutcome::refused;
+}
+
 class Passage final : public net::Session, Leg::Owner {
  public:
   Passage(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder)
@@ -24,7 +46,7 @@ class Passage final : public net::Session, Leg::Owner {
         dispatcher_(worker.commons().dispatcher),
         responder_(responder),
         order_(std::move(order)),
-        upstream_(*order_->route->upstreams[std::countr_zero(order_->demand.allowed)]),
+        upstream_(&target_of(*order_)),
         policy_(policy_of(order_->request.head.method, order_->address.rest)),
         number_(worker.new_number()) {
     if (runs_a_model(*order_, policy_)) {
@@ -48,6 +70,7 @@ class Passage final : public net::Session, Leg::Owner {
   void act(const routing::Decision& decision) {
     if (const auto* grant = std::get_if<routing::Grant>(&decision)) {
       grant_ = *grant;
+      begin_wait();
       begin();
     } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
       ++worker_.commons().turned_away;
@@ -61,7 +84,7 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   void begin() {
-    ++worker_.commons().passed_through;
+    if (!leg_) ++worker_.commons().passed_through;
     if (policy_.kind == PathPolicy::Kind::list && order_->key != nullptr) {
       list_.emplace(order_->api, order_->address.rest, order_->address.query,
                     [this](std::string_view id) {
@@ -74,12 +97,37 @@ class Passage final : public net::Session, Leg::Owner {
   void ask() {
     if (list_) order_->address.query = query_ = list_->query();
     if (leg_) worker_.loop().dispose(std::move(leg_));
-    leg_ = std::make_unique<Leg>(*order_->posting->pools[upstream_.index],
-                                 static_cast<Leg::Owner&>(*this), *order_, upstream_,
-                                 outbound_for(*order_, upstream_, {}));
+    leg_ = std::make_unique<Leg>(*order_->posting->pools[upstream_->index],
+                                 static_cast<Leg::Owner&>(*this), *order_, *upstream_,
+                                 outbound_for(*order_, *upstream_, {}));
+  }
+
+  void begin_wait() {
+    if (!order_->may_move) return;
+    dispatcher_.exclusively([&] {
+      call_ = path_health(*order_, *upstream_)
+                  .begin(order_->demand.tenant, hash_of(order_->model), now());
+    });
+  }
+
+  void end_wait(PathOutcome outcome) {
+    if (const auto call = std::exchange(call_, std::nullopt))
+      dispatcher_.exclusively([&] { path_health(*order_, *upstream_).end(*call, outcome, now()); });
+  }
+
+  // Its usual target may yet answer, which is better than another's 404. A form is left alone,
+  // since it may have been given this target's model.
+  bool move_back() {
+    if (!grant_ || !order_->body) return false;
+    dispatcher_.release(order_->ticket, *std::exchange(grant_, std::nullopt), {.tokens = 0}, now());
+    order_->demand.allowed = std::exchange(order_->moved_from, 0);
+    upstream_ = &target_of(*order_);
+    act(dispatcher_.retry(order_->ticket, true, now()));
+    return true;
   }
 
   void leave() {
+    end_wait(PathOutcome::refused);
     const std::optional<double> tokens = tokens_reported_in(tail_);
     if (const auto grant = std::exchange(grant_, std::nullopt))
       dispatcher_.release(order_->ticket, *grant, {.tokens = tokens}, now());
@@ -94,7 +142,8 @@ class Passage final : public net::Session, Leg::Owner {
     if (leg_) leg_->pause(false);
   }
 
-  void on_lost(Loss /*why*/) override {
+  void on_lost(Loss why) override {
+    if (why == Loss::client_left) end_wait(PathOutcome::abandoned);
     worker_.forget(number_);
     if (leg_) leg_->cut({Status::cancelled, ""});
   }
@@ -107,14 +156,14 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   void forward(Leg& leg) {
-    worker_.commons().note_created(*order_, leg.status, leg.output, upstream_);
+    worker_.commons().note_created(*order_, leg.status, leg.output, *upstream_);
     if (grant_) {
       const std::string_view output = leg.output;
       tail_ += output.substr(output.size() - std::min(output.size(), tail_with_counts));
       tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_with_counts));
     }
     if (!std::exchange(begun_, true)) {
-      net::append_header(leg.lines, "x-tokenpace-target", upstream_.label);
+      net::append_header(leg.lines, "x-tokenpace-target", upstream_->label);
       const bool whole = !leg.flowing() || describes_message_batches(leg);
       responder_.begin(leg.status, leg.lines, whole ? leg.output.size() : leg.length);
       order_->drop_body();
@@ -124,6 +173,7 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   void on_progress(Leg& leg) override {
+    if (!leg.output.empty()) end_wait(PathOutcome::answered);
     if (list_ || describes_message_batches(leg)) {
       if (leg.output.size() <= Leg::most_held_bytes) return;
       leg.cut({Status::cancelled, ""});
@@ -136,6 +186,11 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   void on_done(Leg& leg) override {
+    if (call_) {
+      const PathOutcome outcome = path_outcome(leg, *order_);
+      end_wait(outcome);
+      if (outcome == PathOutcome::missing && move_back()) return;
+    }
     if (describes_message_batches(leg)) make_results_urls_relative(leg.output);
     if (!leg.problem && list_ && leg.status / 100 == 2) {
       take_page(leg.output);
@@ -158,7 +213,7 @@ class Passage final : public net::Session, Leg::Owner {
       ask();
     } else if (step == ListFilter::Step::done) {
       net::Response response = own_page("application/json", list_->page());
-      response.headers.push_back({"x-tokenpace-target", upstream_.label});
+      response.headers.push_back({"x-tokenpace-target", upstream_->label});
       send(responder_, response);
     } else {
       answer_with(list_problem(step));
@@ -176,10 +231,11 @@ class Passage final : public net::Session, Leg::Owner {
   routing::Dispatcher& dispatcher_;
   net::Responder& responder_;
   std::unique_ptr<Order> order_;
-  const Upstream& upstream_;
+  const Upstream* upstream_;
   PathPolicy policy_;
   std::uint64_t number_;
   std::optional<routing::Grant> grant_;
+  std::optional<routing::PathHealth::Call> call_;
   std::optional<ListFilter> list_;
   std::string query_, tail_;
   std::unique_ptr<Leg> leg_;
@@ -199,10 +255,16 @@ std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&
   const auto lock = lock_if_large(request.body);
   auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
   const auto is_healthy = [&](const Upstream& upstream) {
-    bool ejected = false;
-    commons.dispatcher.exclusively(
-        [&] { ejected = upstream.lane->health.seen_by(order->demand.tenant, now()).ejected; });
-    return !ejected;
+    const std::uint64_t tenant = order->demand.tenant;
+    const bool runs =
+        runs_a_model(*order, policy_of(order->request.head.method, order->address.rest));
+    bool healthy = false;
+    commons.dispatcher.exclusively([&] {
+      healthy =
+          !upstream.lane->health.seen_by(tenant, now()).ejected &&
+          (!runs || path_health(*order, upstream).admits(tenant, hash_of(order->model), now()));
+    });
+    return healthy;
   };
   std::optional<Problem> problem = read_passage(*order, commons.resources, is_healthy);
   if (!problem && !reserve_for_attempts(*order, 1)) problem = out_of_memory();

@@ -39,33 +39,6 @@ bool take_target(Order& order, std::span<const Route* const> routes, const auto&
   return false;
 }
 
-std::optional<Problem> choose_target(Order& order, const PathPolicy& policy,
-                                     const ResourceCheck& ids,
-                                     const std::function<bool(const Upstream&)>& is_healthy) {
-  const auto holds = [&](const Upstream& each) {
-    return std::ranges::count(ids.targets, hash_of(each.target.name)) > 0;
-  };
-  const bool located =
-      std::ranges::any_of(order.plan().upstreams, [&](const auto& each) { return holds(*each); });
-  const std::vector<const Route*> routes = routes_to_search(order, located);
-  if (located)
-    return take_target(order, routes, holds) ? std::nullopt : std::optional(out_of_region());
-
-  const auto speaks_it = [&](const Upstream& each) {
-    return speaks(each, order.api, order.demand.tenant);
-  };
-  const auto is_ready = [&](const Upstream& each) { return speaks_it(each) && is_healthy(each); };
-  const bool stateless = policy.kind <= PathPolicy::Kind::model_call && !ids.refers;
-  if ((stateless && take_target(order, routes, is_ready)) || take_target(order, routes, speaks_it))
-    return std::nullopt;
-  if (order.address.rest == "/messages/count_tokens")
-    return Problem{
-        404, "untranslatable",
-        "Token counting is not translated, and no target of this route speaks Anthropic's API."};
-  const auto any = [](const Upstream& /*each*/) { return true; };
-  return take_target(order, routes, any) ? std::nullopt : std::optional(out_of_region());
-}
-
 // What the gateway cannot read could name any tenant's ids.
 std::optional<Problem> refusal_for_key(const Order& order, const Upstream& upstream,
                                        const PathPolicy& policy) {
@@ -82,6 +55,41 @@ std::optional<Problem> refusal_for_key(const Order& order, const Upstream& upstr
   if (policy.understood() && !order.body && !is_form)
     return Problem{400, "invalid_json", "The body is neither a JSON object nor a multipart form."};
   return std::nullopt;
+}
+
+std::optional<Problem> choose_target(Order& order, const PathPolicy& policy,
+                                     const ResourceCheck& ids,
+                                     const std::function<bool(const Upstream&)>& is_healthy) {
+  const auto holds = [&](const Upstream& each) {
+    return std::ranges::count(ids.targets, hash_of(each.target.name)) > 0;
+  };
+  const bool located =
+      std::ranges::any_of(order.plan().upstreams, [&](const auto& each) { return holds(*each); });
+  const std::vector<const Route*> routes = routes_to_search(order, located);
+  if (located)
+    return take_target(order, routes, holds) ? std::nullopt : std::optional(out_of_region());
+
+  const auto speaks_it = [&](const Upstream& each) {
+    return speaks(each, order.api, order.demand.tenant);
+  };
+  const auto is_ready = [&](const Upstream& each) {
+    return speaks_it(each) && !refusal_for_key(order, each, policy) && is_healthy(each);
+  };
+  if (take_target(order, routes, speaks_it)) {
+    const Route* route = order.route;
+    const routing::Mask usual = order.demand.allowed;
+    order.may_move = policy.kind <= PathPolicy::Kind::model_call && !ids.refers &&
+                     !refusal_for_key(order, *route->upstreams[std::countr_zero(usual)], policy);
+    if (order.may_move && take_target(order, routes, is_ready) && order.route == route)
+      order.moved_from = usual & ~order.demand.allowed;
+    return std::nullopt;
+  }
+  if (order.address.rest == "/messages/count_tokens")
+    return Problem{
+        404, "untranslatable",
+        "Token counting is not translated, and no target of this route speaks Anthropic's API."};
+  const auto any = [](const Upstream& /*each*/) { return true; };
+  return take_target(order, routes, any) ? std::nullopt : std::optional(out_of_region());
 }
 
 // Only from replies that the target words itself. A file's content, for one, could claim any id.

@@ -7,6 +7,7 @@
 #include "gateway/keep_warm.h"
 #include "gateway/outcomes.h"
 #include "gateway/output_limit.h"
+#include "gateway/thinking.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -22,9 +23,26 @@ Relay::Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& respo
       owned_(std::move(order)),
       order_(*owned_),
       ticket_(order_.ticket),
-      number_(worker.new_number()) {
+      number_(worker.new_number()),
+      heard_at_(order_.request.at) {
   ticket_.wake = [this] { worker_.answer(number_, {}); };
+  if (order_.route->upstreams.size() > 1) watch_for_hangs();
   act(dispatcher_.admit(ticket_));
+}
+
+void Relay::watch_for_hangs() {
+  order_.demand.thinking = thinking_time(order_.body);
+  if (!order_.stream || order_.runs_once) return;
+  ticket_.activity = &activity_;
+  // Some servers hold a tool call back until all of it is written.
+  if (order_.body["tools"]) tool_pause_ = 30s;
+}
+
+void Relay::note_activity(const Leg& leg) {
+  if (ticket_.activity == nullptr || !leg.has_token()) return;
+  activity_.note(paused_ || leg.may_pause()
+                     ? routing::StreamActivity::excused
+                     : std::max(leg.last_token_at(), resumed_at_) + tool_pause_);
 }
 
 Attempt& Relay::attempt_of(const Leg& leg) {
@@ -172,14 +190,21 @@ void Relay::on_progress(Leg& leg) {
   leg.output.clear();
   if (leg.output.capacity() > 4'096) std::string().swap(leg.output);
   if (!attempt.grant.answered && leg.has_token()) note_answer(attempt);
-  if (responder_.unsent_bytes() == 0) return;
-  paused_ = was_paused_ = true;
-  leg.pause(true);
+  if (responder_.unsent_bytes() > 0) {
+    paused_ = was_paused_ = true;
+    leg.pause(true);
+  }
+  note_activity(leg);
+}
+
+void Relay::on_keepalive(Leg& /*leg*/) {
+  if (!order_.stream) plan_beat();
 }
 
 void Relay::on_drained() {
   if (!std::exchange(paused_, false)) return;
   resumed_at_ = now();
+  note_activity(*committed_);
   attempt_of(*committed_).leg->pause(false);
   set_timer();
 }
@@ -260,7 +285,8 @@ void Relay::deliver(Attempt& attempt) {
     const bool stillborn =
         leg.in_events() && !leg.has_token() && leg.reports_error() && holds(attempt);
     const bool has_a_reply = leg.in_events() && leg.has_token();
-    if ((leg.problem && !has_a_reply) || stillborn || (head_sent_ && !leg.in_events())) {
+    const bool fits_head = order_.stream ? leg.in_events() : leg.status / 100 == 2;
+    if ((leg.problem && !has_a_reply) || stillborn || (head_sent_ && !fits_head)) {
       cancel_all_but(attempt);
       answer_with(leg.problem.value_or(problem_of(leg.record)), &attempt);
       close(&attempt, std::move(leg.record));
@@ -283,6 +309,11 @@ void Relay::answer_with(const Problem& problem, const Attempt* attempt,
                         std::optional<Duration> retry_after) {
   if (!std::exchange(head_sent_, true)) {
     respond_with(responder_, handling(attempt), problem, retry_after);
+    return;
+  }
+  // An error in a 200 would pass for a whole reply.
+  if (!order_.stream) {
+    responder_.hang_up();
     return;
   }
   responder_.chunk(translate::error_event(order_.api, problem));

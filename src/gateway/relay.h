@@ -27,6 +27,7 @@ class Relay final : public net::Session, Leg::Owner {
 
  private:
   void on_progress(Leg& leg) override;
+  void on_keepalive(Leg& leg) override;
   void on_done(Leg& leg) override;
 
   void act(const routing::Decision& decision);
@@ -43,6 +44,8 @@ class Relay final : public net::Session, Leg::Owner {
   void cancel_all_but(const Attempt& winner);
   void commit(Attempt& attempt);
 
+  void watch_for_hangs();
+  void note_activity(const Leg& leg);
   void note_answer(Attempt& attempt);
   void deliver(Attempt& attempt);
   void answer_with(const Problem& problem, const Attempt* attempt,
@@ -82,8 +85,10 @@ class Relay final : public net::Session, Leg::Owner {
   const Leg* committed_ = nullptr;
   std::optional<net::Timer> timer_;
   std::optional<Instant> waiting_since_, hedge_at_, failover_at_, beat_at_;
-  Instant resumed_at_;
-  Duration queued_{};
+  Instant resumed_at_, heard_at_;
+  Duration queued_{}, longest_silence_{};  // the latter of its targets, while they are held
+  Duration tool_pause_{};
+  routing::StreamActivity activity_;
   std::string untranslatable_;
   bool head_sent_ = false, paused_ = false, was_paused_ = false, closed_ = false;
 };

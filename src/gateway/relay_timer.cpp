@@ -123,22 +123,26 @@ void Relay::fail_over() {
 // A comment stands in for what the target has just sent and the client may not yet see. There is
 // none while the target is silent, so that the client's read timeout works as it would directly.
 void Relay::plan_beat() {
-  // The first one settles the status and headers, which is a pity with a token close behind.
-  constexpr Duration longest_hold = 5s, wait_for_a_token = 500ms;
+  // The first one settles the status and headers, which is a pity with a token or an error close
+  // behind. So the client's first silence may be this much longer than the target's longest.
+  constexpr Duration grace = 500ms;
   const Instant at = now();
-  if (beat_at_ || (!head_sent_ && at - order_.request.at < longest_hold)) return;
-  beat_at_ = head_sent_ ? at : at + wait_for_a_token;
+  longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));
+  if (beat_at_ || (!head_sent_ && at - order_.request.at < grace)) return;
+  beat_at_ = head_sent_ ? at : order_.request.at + longest_silence_ + grace;
   set_timer();
 }
 
 void Relay::beat() {
   beat_at_.reset();
   if (!std::exchange(head_sent_, true)) {
-    std::string lines = "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n";
+    std::string lines = order_.stream
+                            ? "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n"
+                            : "Content-Type: application/json\r\n";
     append_receipt(lines, handling(nullptr), now());
     responder_.begin(200, lines, std::nullopt);
   }
-  responder_.chunk(": waiting\n\n");
+  responder_.chunk(order_.stream ? ": waiting\n\n" : "\n");
   responder_.flush(false);
 }
 

@@ -21,4 +21,9 @@ Duration thinking_time(const JsonObject& body, const Target& target) {
   return asked ? longest_thinking : Duration{};
 }
 
+Duration thinking_time(const JsonObject& body) {
+  static const Target plain;
+  return thinking_time(body, plain);
+}
+
 }  // namespace tokenpace::gateway

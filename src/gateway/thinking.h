@@ -15,5 +15,6 @@ constexpr Duration longest_thinking = 10min;
 
 // For how long a model that is asked this may well say nothing.
 Duration thinking_time(const JsonObject& body, const Target& target);
+Duration thinking_time(const JsonObject& body);  // whichever target gets it
 
 }  // namespace tokenpace::gateway

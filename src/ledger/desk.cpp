@@ -44,7 +44,7 @@ std::string live_json(const Standing& standing, const std::map<std::string, Tall
     json.end_array().end_object();
   }
   json.end_array().key("targets").begin_array();
-  for (const auto& [name, in_flight, ejected, paused] : standing.targets) {
+  for (const auto& [name, in_flight, ejected, paused, cause] : standing.targets) {
     if (viewer != everyone) break;
     json.begin_object().text("target", name).field("in_flight", in_flight);
     json.field("ejected", ejected).field("paused", paused).end_object();

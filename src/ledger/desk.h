@@ -26,6 +26,7 @@ struct Standing {
     std::string name;
     std::int64_t in_flight = 0;
     bool ejected = false, paused = false;
+    std::string_view cause;  // of its ejection
   };
   struct Cluster {
     bool up = false;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "core/clock.h"
 
@@ -13,6 +15,10 @@ enum class Failure : std::uint8_t {
   hang,
   unreachable,  // no connection, which nothing in a request can bring about
 };
+
+constexpr std::array<std::string_view, 3> names_of(Failure /*tag*/) {
+  return {"errors", "silence", "no_connection"};
+}
 
 // Opens after three failures running, and then lets one request at a time probe.
 class CircuitBreaker {

@@ -74,9 +74,23 @@ std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
 }
 
 void notice_hangs(Lane& lane, Instant at) {
-  lane.unanswered.take_late(at, [&](const Unanswered::Request& request) {
-    lane.health.is_late(request.tenant, request.sent_at, at);
-  });
+  for (Unanswered* watched : {&lane.unanswered, &lane.unfinished}) {
+    for (const Unanswered::Request& request : watched->take_hung(at)) {
+      lane.health.is_late(request.tenant, request.sent_at, at);
+      lane.stalls = request.stream != nullptr;
+    }
+  }
+}
+
+void watch(const Ticket& ticket, Grant& grant) {
+  const Demand& demand = ticket.demand;
+  Lane& lane = lane_for(demand, grant.index);
+  const Unanswered::Request expected = expectation_of(demand, grant);
+  lane.health.begin_probe(demand.tenant, grant.probe, expected.late_at - demand.thinking);
+  if (!demand.typical) return;
+  grant.watched_as = lane.unanswered.add(expected, [&] { return failover_delay(demand, grant); });
+  if (const auto stream = expectation_of_stream(ticket, grant))
+    grant.stream_watched_as = lane.unfinished.add(*stream, [] { return shortest_stall; });
 }
 
 std::optional<Failure> failure_in(const Report& report) {
@@ -98,7 +112,9 @@ void update_health(const Demand& demand, const Grant& grant, const Report& repor
     // One that broke off after its first token may itself have ended an ejection.
     health.failed(demand.tenant, *failure, grant.answered ? at : grant.at, at);
     health.probe_failed(demand.tenant, grant.probe, *failure, at);
+    if (failure == Failure::hang) lane.stalls = grant.answered;
   } else if (report.verdict == Verdict::served) {
+    if (std::exchange(lane.stalls, false)) health.answered(demand.tenant, at);
     health.succeeded(demand.tenant);
   } else if (report.verdict == Verdict::outrun) {
     health.probe_failed(demand.tenant, grant.probe, Failure::hang, at);
@@ -250,11 +266,7 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   grant.hedge_after = hedge_delay(demand, grant, backups);
 
   // Where there is no other target, a silence decides nothing.
-  if (demand.route->candidates.size() > 1 || grant.probe != Probe::none) {
-    const Unanswered::Request expected = expectation_of(demand, grant);
-    if (demand.typical) grant.watched_as = lane.unanswered.add(expected);
-    lane.health.begin_probe(demand.tenant, grant.probe, expected.late_at);
-  }
+  if (demand.route->candidates.size() > 1 || grant.probe != Probe::none) watch(ticket, grant);
   ++lane.in_flight;
   lane.interactive_in_flight += demand.priority == Priority::interactive ? 1 : 0;
   lane.batch_in_flight += demand.priority == Priority::batch ? 1 : 0;
@@ -290,6 +302,7 @@ std::variant<Grant, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket
   const Mask free = with_room(demand, choices, at);
   // Leaving a target that answers nothing adds no load.
   if (free == 0 || !(lane.health.seen_by(demand.tenant, at).ejected ||
+                     lane.unanswered.suspects(demand.tenant, at) ||
                      demand.route->funds->retries.take(demand.tenant)))
     return at + shortest_hang;
   return occupy(ticket, pick(ticket, free, false, at), at);
@@ -326,10 +339,11 @@ void Dispatcher::answered(const Ticket& ticket, Grant& grant, Instant at) {
   Lane& lane = lane_for(demand, grant.index);
   grant.answered = true;
   stop_awaiting(demand, grant, lane);
-  lane.unanswered.clear();
-  lane.health.answered(demand.tenant, at);
+  lane.unanswered.answered(grant.at, at);
+  if (!lane.stalls || !lane.health.seen_by(demand.tenant, at).ejected)
+    lane.health.answered(demand.tenant, at);
   if (!demand.typical) return;
-  lane.learner(demand.kind, model_at(demand, grant.index), demand.tenant)
+  lane.learner(demand.kind, model_to_teach(demand, grant.index), demand.tenant)
       ->learn_wait(grant.circumstances, to_ms(at - grant.at));
 }
 
@@ -344,6 +358,11 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
   if (!demand.prefix.empty()) settle_prefix(demand, grant, report);
   if (!demand.prefix.empty() && !grant.answered) tell_placement(demand, grant.index, true);
   if (!grant.answered) lane.unanswered.remove(grant.watched_as);
+  if (demand.kind == Kind::streamed && report.verdict == Verdict::served) {
+    lane.unfinished.answered(grant.at, at);
+  } else if (grant.stream_watched_as != 0) {
+    lane.unfinished.remove(grant.stream_watched_as);
+  }
   charge_target(demand, grant.index,
                 {report.unsent ? -1.0 : 0, report.tokens.value_or(demand.tokens) - demand.tokens},
                 at);
@@ -361,7 +380,8 @@ void Dispatcher::learn_from(const Demand& demand, const Grant& grant, const Repo
        (report.verdict == Verdict::timed_out && !lane.health.seen_by(demand.tenant, at).failing));
   if (report.verdict != Verdict::served && !cut_short) return;
   const double ms = to_ms(at - grant.at);
-  Forecaster& learner = *lane.learner(demand.kind, model_at(demand, grant.index), demand.tenant);
+  Forecaster& learner =
+      *lane.learner(demand.kind, model_to_teach(demand, grant.index), demand.tenant);
   if (cut_short) {
     learner.learn_wait_over(grant.circumstances, ms, random_);
     return;

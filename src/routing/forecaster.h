@@ -49,6 +49,7 @@ class Forecaster {
   [[nodiscard]] std::optional<double> tokens_within(double ms, double share,
                                                     const Circumstances& circumstances) const;
   [[nodiscard]] double usual_tokens(double share) const { return output_tokens_.quantile(share); }
+  [[nodiscard]] double long_gap_ms() const { return gap_ms_.quantile(0.95); }
   [[nodiscard]] bool reasons() const { return since_reasoning_ < paces_kept; }
   // Whether its usage has counted reasoning of late, which may all come before the first token.
   [[nodiscard]] bool thinks_unseen() const { return since_counted_reasoning_ < paces_kept; }

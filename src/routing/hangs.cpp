@@ -36,20 +36,43 @@ bool is_overdue(const Grant& grant, Duration waited) {
 }
 
 Unanswered::Request expectation_of(const Demand& demand, const Grant& grant) {
-  constexpr Duration least = 250ms;
-  const bool streams = demand.kind == Kind::streamed;
-  Unanswered::Request request{.tenant = demand.tenant, .sent_at = grant.at};
+  constexpr Duration least = 125ms;
+  Unanswered::Request request{.tenant = demand.tenant,
+                              .sent_at = grant.at,
+                              .thinks = demand.thinking > Duration{},
+                              .varies = demand.kind == Kind::whole};
+  const Instant from = grant.at + demand.thinking;
   if (const auto slow_ms = slow_wait_ms(grant)) {
+    const Duration slow = std::max(from_ms(*slow_ms), least);
     // Whole replies vary with their length, so only the tail says that one is overdue.
-    request.due_at = grant.at + from_ms(streams ? 1.5 * *grant.predicted_ms : *slow_ms);
-    request.late_at = grant.at + std::max(from_ms(2 * *slow_ms), least);
+    request.due_at =
+        from + from_ms(demand.kind == Kind::streamed ? 1.5 * *grant.predicted_ms : *slow_ms);
+    request.slow_at = from + slow;
+    request.late_at = from + (2 * slow);
     return request;
   }
   Duration patience = demand.kind == Kind::whole ? untried_whole_patience : untried_patience;
   if (const auto limit = first_limit_ms(demand))
     patience = std::max(from_ms(2 * *limit), shortest_hang);
-  request.due_at = request.late_at = grant.at + patience;
+  request.due_at = request.slow_at = request.late_at = from + patience;
   return request;
+}
+
+std::optional<Unanswered::Request> expectation_of_stream(const Ticket& ticket, const Grant& grant) {
+  constexpr Duration least = 500ms;
+  const Demand& demand = ticket.demand;
+  if (ticket.activity == nullptr || demand.thinking > Duration{}) return std::nullopt;
+  const Forecaster* known = forecaster_at(demand, grant.index);
+  if (known != nullptr && known->thinks_unseen()) return std::nullopt;
+  const Instant slow_at =
+      grant.at +
+      (known != nullptr ? std::max(from_ms(2 * known->long_gap_ms()), least) : untried_patience);
+  return Unanswered::Request{.tenant = demand.tenant,
+                             .sent_at = grant.at,
+                             .due_at = slow_at,
+                             .slow_at = slow_at,
+                             .late_at = slow_at,
+                             .stream = ticket.activity};
 }
 
 Duration failover_delay(const Demand& demand, const Grant& grant) {

@@ -94,6 +94,7 @@ bool Health::confirms(std::uint64_t tenant) {
 }
 
 void Health::strike(std::uint64_t tenant, Failure how, Instant sent_at, Instant at) {
+  if (!ejected()) cause_ = how;
   CircuitBreaker& own = find_or_add(tenant, at).breaker;
   const bool counted = own.failed(how, sent_at, at);
   if (counted && sent_at >= answers_[0].at && confirms(tenant) && !shared_.open())
@@ -103,6 +104,7 @@ void Health::strike(std::uint64_t tenant, Failure how, Instant sent_at, Instant 
 
 void Health::failed(std::uint64_t tenant, Failure how, Instant sent_at, Instant at) {
   if (how == Failure::unreachable) {
+    if (!ejected()) cause_ = how;
     shared_.count_failure();
     shared_.failed(how, sent_at, at);
     return;

@@ -33,6 +33,7 @@ class Health {
 
   // For the operator: is it ejected, or paused, for every tenant that has used it of late?
   [[nodiscard]] bool ejected() const { return shared_.open() || ejected_for_its_users_; }
+  [[nodiscard]] Failure cause() const { return cause_; }  // of that
   [[nodiscard]] bool serves_another(std::uint64_t tenant, Instant at) const;
 
   void count_call(std::uint64_t tenant);
@@ -70,6 +71,7 @@ class Health {
   std::vector<std::uint64_t> failing_;                 // since the last answer
   std::array<Answer, 2> answers_;                      // the latest, to two different tenants
   bool ejected_for_its_users_ = false;
+  Failure cause_ = Failure::error;
 };
 
 }  // namespace tokenpace::routing

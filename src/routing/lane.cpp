@@ -35,6 +35,13 @@ bool Lane::has_spare(std::int64_t most_without_a_cap, double tokens, Instant at)
          std::max<std::int64_t>(cap - reserve.value_or(std::max<std::int64_t>(cap / 4, 1)), 1);
 }
 
+PathHealth& Lane::path(std::uint64_t hash) {
+  if (paths.size() >= most_paths && !paths.contains(hash))
+    paths.erase(std::ranges::min_element(paths, {},
+                                         [](const auto& each) { return each.second.used_at(); }));
+  return paths[hash];
+}
+
 const Forecaster* Lane::forecaster(Kind kind, std::uint64_t model) const {
   const auto found = models.find({kind, model});
   return found == models.end() ? nullptr : &found->second.forecaster;

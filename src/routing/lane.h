@@ -10,6 +10,7 @@
 #include "core/policy.h"
 #include "routing/forecaster.h"
 #include "routing/health.h"
+#include "routing/path_health.h"
 #include "routing/prefix_index.h"
 #include "routing/quota.h"
 #include "routing/unanswered.h"
@@ -21,7 +22,7 @@ enum class Kind : std::uint8_t { streamed, whole, embedding };
 
 // What is known of one target, and what it is busy with. It outlives a reload.
 struct Lane {
-  static constexpr std::size_t most_models = 64;
+  static constexpr std::size_t most_models = 64, most_paths = 32;
   static constexpr Duration cold_after = 5min, reserve_held_for = 1min;
 
   Allowances limits;
@@ -30,7 +31,9 @@ struct Lane {
   std::int64_t in_flight = 0, interactive_in_flight = 0, batch_in_flight = 0;
   std::int64_t awaiting = 0;  // streams that have had no token yet
   double prefilling_tokens = 0;
-  Unanswered unanswered;
+  Unanswered unanswered, unfinished;  // before a first token, and streams after it
+  bool stalls = false;                // its last hang came after a token, so a token proves nothing
+  std::map<std::uint64_t, PathHealth> paths;  // by the hash of each
   std::optional<Instant> used_at, interactive_at;
   Instant cooling_until;  // of a pause that it asked for while it served no other tenant
   double hold_ms = 0;     // how long a request keeps its slot, of late
@@ -53,6 +56,8 @@ struct Lane {
   [[nodiscard]] bool has_room(Priority priority, double tokens, Instant at) const;
   // For work that must be in nobody's way. With no cap, only a target that is otherwise idle has.
   [[nodiscard]] bool has_spare(std::int64_t most_without_a_cap, double tokens, Instant at) const;
+
+  PathHealth& path(std::uint64_t hash);  // where it knows too many, the stalest is forgotten
 
   [[nodiscard]] const Forecaster* forecaster(Kind kind, std::uint64_t model) const;
   // Never null. Where it knows too many, the tenant that has brought the most loses its stalest.

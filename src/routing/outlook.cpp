@@ -45,7 +45,17 @@ const Lane& lane_of(const Demand& demand, std::size_t index) {
   return *demand.route->candidates[index].lane;
 }
 
+std::uint64_t model_to_teach(const Demand& demand, std::size_t index) {
+  return demand.route->candidates[index].model.value_or(demand.model) +
+         static_cast<std::uint64_t>(demand.thinking.count());
+}
+
 std::uint64_t model_at(const Demand& demand, std::size_t index) {
+  if (demand.thinking > Duration{}) {
+    const std::uint64_t own = model_to_teach(demand, index);
+    const Forecaster* found = lane_of(demand, index).forecaster(demand.kind, own);
+    if (found != nullptr && found->seen() >= Forecaster::fewest_to_trust) return own;
+  }
   return demand.route->candidates[index].model.value_or(demand.model);
 }
 
@@ -80,6 +90,7 @@ const Forecaster* forecaster_at(const Demand& demand, std::size_t index) {
 Mask usable(const Ticket& ticket, Instant at) {
   Mask all = 0;
   Mask healthy = 0;
+  Mask suspect = 0;
   Mask to_probe = 0;
   Mask paused = 0;
   for_each(ticket.demand, ticket.demand.allowed & ~ticket.tried,
@@ -89,8 +100,12 @@ Mask usable(const Ticket& ticket, Instant at) {
              if (at < health.paused_until) paused |= bit(index);
              if (lane.health.lacks(ticket.demand.tenant, asked_model(ticket.demand), at)) return;
              if (!health.ejected) healthy |= bit(index);
+             if (lane.unanswered.turns_away(ticket.demand.tenant, at) ||
+                 lane.unfinished.turns_away(ticket.demand.tenant, at))
+               suspect |= bit(index);
              if (health.probe != Probe::none && ticket.tried == 0) to_probe |= bit(index);
            });
+  if ((healthy & ~suspect) != 0) healthy &= ~suspect;
   const Mask found = healthy == 0 ? all : healthy | to_probe;
   const Mask preferred = found & ticket.demand.preferred & ~paused;
   return preferred != 0 ? preferred : found;
@@ -113,7 +128,7 @@ void list_options(const Demand& demand, Mask among, Instant at, std::vector<Opti
     const bool neglected = !lane.used_at || at - *lane.used_at > neglect;
     // A request that will never be answered must not keep a target from being tried for ever.
     const bool quiet = (demand.kind == Kind::streamed ? lane.awaiting : lane.in_flight) == 0 ||
-                       (neglected && lane.unanswered.empty());
+                       (neglected && !lane.unanswered.expects_any(at));
     Option& option = options.emplace_back(Option{.index = index,
                                                  .quality = demand.route->candidates[index].quality,
                                                  .likely = demand.clauses.empty(),

@@ -10,6 +10,8 @@
 namespace tokenpace::routing {
 
 const Lane& lane_of(const Demand& demand, std::size_t index);
+// Calls that ask for thinking teach a forecast of their own, and go by it once it can be trusted.
+std::uint64_t model_to_teach(const Demand& demand, std::size_t index);
 std::uint64_t model_at(const Demand& demand, std::size_t index);
 std::uint64_t asked_model(const Demand& demand);  // with the kind of call that it is asked for
 Circumstances circumstances_at(const Demand& demand, std::size_t index, Instant at);
@@ -18,8 +20,8 @@ double held_tokens(const Demand& demand, std::size_t index,
 // Null until it can be trusted.
 const Forecaster* forecaster_at(const Demand& demand, std::size_t index);
 
-// Those that it may use and has not tried, less the ejected and those that lack its model, unless
-// that leaves none; and of those, any that it prefers.
+// Those that it may use and has not tried, less the ejected, the suspected and those that lack its
+// model, unless that leaves none; and of those, any that it prefers.
 Mask usable(const Ticket& ticket, Instant at);
 Mask with_room(const Demand& demand, Mask among, Instant at);
 void list_options(const Demand& demand, Mask among, Instant at, std::vector<Option>& options);

@@ -97,6 +97,7 @@ struct Demand {
   std::uint64_t model = 0;
   double tokens = 0;
   std::optional<double> output_cap;
+  Duration thinking{};  // for how long the effort that it asks for may keep a model silent
   std::span<const Clause> clauses;
   Priority priority = Priority::standard;
   std::uint64_t tenant = 0;
@@ -126,7 +127,7 @@ struct Grant {
   std::optional<OutputRoom> output_room;
   bool has_backup = false;
   Probe probe = Probe::none;
-  std::uint64_t watched_as = 0;  // its number among the target's unanswered requests
+  std::uint64_t watched_as = 0, stream_watched_as = 0;  // in the target's two lists
   bool answered = false;
 };
 
@@ -173,6 +174,7 @@ struct Ticket {
   // Called for one that was queued, when collect() has an answer: from any thread, and under the
   // dispatcher's lock.
   std::function<void()> wake;
+  const StreamActivity* activity = nullptr;  // where its silences after a token are to be watched
 
   // The rest is the dispatcher's.
   Mask tried = 0;

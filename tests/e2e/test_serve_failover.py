@@ -14,6 +14,7 @@ VECTORS = closing(200, {"data": [{"embedding": [1.0]}]})
 CALLS = {
     "streamed": ("/v1/chat/completions", {"model": "m", "messages": HI, "stream": True}),
     "whole": ("/v1/chat/completions", {"model": "m", "messages": HI, "max_tokens": 5}),
+    "speech": ("/v1/audio/speech", {"model": "m", "input": "hi"}),
     "embedding": ("/v1/embeddings", {"model": "m", "input": "hi"}),
 }
 NO_CREDIT = "Your credit balance is too low to access the Anthropic API."
@@ -44,7 +45,7 @@ def target_of(gateway, kind, patience=120):
 
 
 def warmed(serve, upstream, kind, settings=""):
-    usual = VECTORS if kind == "embedding" else None
+    usual = VECTORS if kind in ("embedding", "speech") else None
     first, second = upstream(usual), upstream(usual)
     gateway = serve(config=route([first, second], settings))
     until(lambda: target_of(gateway, kind) and len(first.seen) >= 25)
@@ -52,7 +53,7 @@ def warmed(serve, upstream, kind, settings=""):
     return gateway, first, second
 
 
-@pytest.mark.parametrize("kind", CALLS)
+@pytest.mark.parametrize("kind", ["streamed", "whole", "embedding"])
 def test_calls_leave_a_hung_target_and_come_back(serve, upstream, kind):
     gateway, first, _ = warmed(serve, upstream, kind)
     usual, first.script = first.script, [Upstream.HANG]
@@ -60,8 +61,54 @@ def test_calls_leave_a_hung_target_and_come_back(serve, upstream, kind):
         target_of(gateway, kind, patience=1)
     assert len(first.seen) <= 10
     assert gateway.metric("tokenpace_target_ejected", target="a") == 1
+    assert until(lambda: gateway.logged("target_ejected"))[0]["cause"] == "silence"
     first.script = usual
     until(lambda: target_of(gateway, kind) == "a")
+
+
+@pytest.mark.parametrize("fault", [[Upstream.HANG], closing(503, {})], ids=["hung", "503"])
+def test_passed_through_calls_leave_a_bad_target_and_chat_stays(serve, upstream, fault):
+    gateway, first, _ = warmed(serve, upstream, "speech")
+    first.script = lambda head, _: fault if "/speech" in head else None
+    for _ in range(30):
+        target_of(gateway, "speech", patience=1)
+    assert len(first.seen) <= 5
+    assert gateway.chat().target == "a"
+    first.script = VECTORS
+    until(lambda: target_of(gateway, "speech") == "a")
+
+
+def test_a_passed_through_call_goes_back_from_a_target_that_lacks_its_path(serve, upstream):
+    first, second = upstream(closing(503, {})), upstream(closing(404, {}))
+    gateway = serve(config=route([first, second]))
+    path, body = CALLS["speech"]
+    assert {gateway.send(body, path).status for _ in range(8)} == {503}
+    assert len(second.seen) == 1
+
+
+def test_new_calls_leave_a_target_whose_open_streams_are_all_silent(serve, upstream):
+    gateway, first, _ = warmed(serve, upstream, "streamed")
+    first.script = [STREAM_HEAD + event(content="hi"), Upstream.HANG]
+    replies = []
+    for _ in range(20):
+        replies.append(gateway.begin().getresponse())
+        time.sleep(0.1)
+    assert len(first.seen) <= 10
+
+
+def test_white_space_before_a_whole_reply_is_passed_on(serve, upstream):
+    padded, finished = threading.Event(), threading.Event()
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
+    whole = b'{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}]}'
+    server = upstream([head, padded, b" ", finished, whole])
+    link = serve(server.address).begin(stream=False)
+    until(lambda: server.seen)
+    time.sleep(0.6)
+    padded.set()
+    reply = link.getresponse()
+    assert (reply.status, reply.read(1)) == (200, b"\n")
+    finished.set()
+    assert reply.read().strip() == whole
 
 
 @pytest.mark.parametrize("kind", ["streamed", "whole"])
@@ -124,7 +171,7 @@ def test_comments_are_sent_only_for_a_target_that_sends_something(serve, upstrea
     gateway = serve(config=route([server], 'timeout = "1h"'))
     silent, link = gateway.begin(), gateway.begin(user="alive")
     until(lambda: len(server.seen) == 2)
-    time.sleep(5)
+    time.sleep(0.6)
     pinged.set()
     reply = link.getresponse()
     assert (reply.status, reply.read(11)) == (200, b": waiting\n\n")
@@ -151,6 +198,7 @@ def test_a_target_that_cannot_serve_is_failed_over_and_ejected(serve, upstream, 
     gateway = serve(config=route([upstream(refusal), upstream(VECTORS)]))
     assert [target_of(gateway, "embedding") for _ in range(5)] == ["b"] * 5
     assert gateway.metric("tokenpace_target_ejected", target="a") == 1
+    assert until(lambda: gateway.logged("target_ejected"))[0]["cause"] == "errors"
 
 
 def test_a_client_cannot_have_a_refusal_quoted_back(serve, upstream):

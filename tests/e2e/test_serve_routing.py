@@ -126,6 +126,7 @@ def test_a_dead_target_is_ejected_and_taken_back(serve, upstream):
     assert gateway.metric("tokenpace_target_ejected", target="a") == 1
     assert gateway.send({"model": "m"}, "/tokenize").target == "b"
     assert until(lambda: gateway.logged("target_ejected"))[0]["target"] == "a"
+    assert gateway.logged("target_ejected")[0]["cause"] == "no_connection"
     with simulator("--base-delay", "1ms", "--tpot", "0", "--model", "m", listen=address):
         until(lambda: gateway.chat().target == "a")
     assert gateway.metric("tokenpace_target_ejected", target="a") == 0

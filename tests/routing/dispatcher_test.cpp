@@ -276,7 +276,9 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
   for (int step = 0; step < 30'000; ++step) {
     at += 1ms;
     disturb();
-    if (open.empty() || (open.size() < 20 && random.chance(0.3))) {
+    // Failover needs a free slot, which only the quiet spells have.
+    const std::size_t most_open = (step / 3'000) % 2 == 0 ? 20 : 4;
+    if (open.empty() || (open.size() < most_open && random.chance(0.3))) {
       Ticket& one = ticket(static_cast<Priority>(random.next() % 3), random.next() % 3);
       one.demand.limits.max_concurrency = 5;
       take(open.emplace_back(Open{&one}), dispatcher.admit(one));
@@ -294,7 +296,7 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
     EXPECT_EQ(std::tuple(lane.in_flight, lane.interactive_in_flight, lane.awaiting,
                          lane.prefilling_tokens),
               std::tuple(0, 0, 0, 0));
-    EXPECT_TRUE(lane.unanswered.empty());
+    EXPECT_FALSE(lane.unanswered.expects_any(Instant::min()));
   }
 }
 

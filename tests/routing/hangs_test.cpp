@@ -11,9 +11,11 @@ struct Traffic {
   std::uint64_t tenants = 1;
   std::optional<Duration> between;  // calls; else each follows the last
   Duration patience = 2s;           // of the clients
+  Duration usual = 50ms;            // the first target's wait
+  bool after_a_token = false;       // is when it hangs
 };
 
-// The first target takes 50 ms, until it hangs, and the second 100 ms.
+// The second target takes twice as long as the first, until that hangs.
 class TwoTargets {
  public:
   explicit TwoTargets(const Traffic& traffic) : traffic_(traffic) {
@@ -35,10 +37,16 @@ class TwoTargets {
                                                   .tenant = tickets_.size() % traffic_.tenants,
                                                   .at = at_}});
       if (traffic_.affinity) ticket.demand.prefix = prefix_;
-      const Grant grant = std::get<Grant>(dispatcher_.admit(ticket));
+      StreamActivity& activity = activities_.emplace_back();
+      if (traffic_.kind == Kind::streamed) ticket.activity = &activity;
+      Grant grant = std::get<Grant>(dispatcher_.admit(ticket));
       got += grant.index == 0 ? 1 : 0;
       const bool hangs = hung && grant.index == 0;
-      const Duration wait = hangs ? traffic_.patience : Duration(grant.index == 0 ? 50ms : 100ms);
+      const Duration wait = hangs ? traffic_.patience : traffic_.usual * (grant.index == 0 ? 1 : 2);
+      if (hangs && traffic_.after_a_token) {
+        dispatcher_.answered(ticket, grant, at_ + traffic_.usual);
+        activity.note(at_ + traffic_.usual);
+      }
       open_.emplace(at_ + wait, Call{&ticket, grant, hangs});
       advance(traffic_.between.value_or(wait));
     }
@@ -68,6 +76,7 @@ class TwoTargets {
   std::vector<Clause> clauses_;
   std::vector<PrefixMark> prefix_{{7, 80}};
   std::deque<Ticket> tickets_;
+  std::deque<StreamActivity> activities_;
   std::multimap<Instant, Call> open_;
   Instant at_{1h};
 };
@@ -94,6 +103,24 @@ TEST(Hangs, AtMostATenthOfTheNextCallsGoToAHungTargetAndItIsTakenBack) {
       expect_to_leave_and_return(traffic);
     }
   }
+}
+
+TEST(Hangs, ATargetIsLeftAsSoonWhenItsAnswersTakeFiveCallsTime) {
+  for (const Kind kind : {Kind::streamed, Kind::whole, Kind::embedding}) {
+    for (const Duration patience : {Duration(4s), Duration(24h)})
+      expect_to_leave_and_return({.kind = kind,
+                                  .preferred = true,
+                                  .between = 101ms,
+                                  .patience = patience,
+                                  .usual = 500ms});
+  }
+}
+
+TEST(Hangs, ATargetThatStopsAfterItsFirstTokenIsLeftToo) {
+  for (const Duration patience : {Duration(4s), Duration(24h)})
+    expect_to_leave_and_return(
+        {.preferred = true, .between = 100ms, .patience = patience, .after_a_token = true});
+  expect_to_leave_and_return({.preferred = true, .after_a_token = true});
 }
 
 TEST(Hangs, ATargetThatNeverAnsweredIsLeftToo) {
@@ -126,6 +153,59 @@ struct Failover : Routing {
     return to_ms(failover_delay(one.demand, grant)) / 1e3;
   }
 };
+
+TEST_F(Failover, LongAnswersDoNotTurnShortOnesAway) {
+  teach(Kind::whole, 200);
+  for (int i = 0; i < 3; ++i, at += 100ms) {
+    Ticket& essay = ticket();
+    essay.demand.kind = Kind::whole;
+    ASSERT_EQ(granted(essay).index, 0U);
+  }
+  at += 2s;
+  const std::int64_t before = route.candidates[0].lane->served;
+  teach(Kind::whole, 200);
+  EXPECT_EQ(route.candidates[0].lane->served - before, 30);
+}
+
+TEST_F(Failover, CallsThatThinkAreNotOverdue) {
+  teach(Kind::streamed, 200);
+  for (int i = 0; i < 10; ++i, at += 1s) {
+    Ticket& hard = ticket();
+    hard.demand.thinking = 10min;
+    EXPECT_EQ(granted(hard).index, 0U);
+  }
+  EXPECT_EQ(send(8, {200, 200})[0], 8);
+}
+
+TEST_F(Failover, CallsThatThinkDoNotMakeATargetLookSlowToThoseThatDoNot) {
+  clauses = parse_budget("ttft=1s").clauses;
+  send(100, {200, 200});
+  for (int i = 0; i < 3; ++i) {
+    Ticket& hard = ticket();
+    hard.demand.thinking = 10min;
+    finish(hard, granted(hard), 9'000);
+  }
+  EXPECT_EQ(send(8, {200, 200})[0], 8);
+}
+
+TEST_F(Failover, SilentStreamsAreNoHangWhileTheyAreExcusedOrAnotherFlows) {
+  teach(Kind::streamed, 100);
+  std::array<StreamActivity, 3> streams;
+  for (StreamActivity& stream : streams) {
+    Ticket& one = ticket();
+    one.activity = &stream;
+    Grant grant = granted(one);
+    dispatcher.answered(one, grant, at += 100ms);
+    stream.note(at);
+  }
+  const Unanswered& watched = route.candidates[0].lane->unfinished;
+  EXPECT_TRUE(watched.suspects(0, at += 2s));
+  streams[0].note(at);
+  EXPECT_FALSE(watched.suspects(0, at));
+  streams[1].note(StreamActivity::excused);
+  streams[2].note(StreamActivity::excused);
+  EXPECT_FALSE(watched.suspects(0, at + 1min));
+}
 
 TEST_F(Failover, ComesOnlyFarPastThePrediction) {
   EXPECT_EQ(delay_s(Kind::streamed), 5);

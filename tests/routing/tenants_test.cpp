@@ -42,6 +42,8 @@ TEST_F(Tenants, OnesOpenRequestsThatHangDoNotMakeATargetLookSlowToAnother) {
   for (int i = 0; i < 30; ++i) call(0);
   for (int i = 0; i < 10; ++i) granted(from(1));
   at += 10s;
+  EXPECT_EQ(granted(from(1)).index, 0U);  // which tests it
+  at += 2s;
   EXPECT_EQ(call(1), 1U);
   EXPECT_EQ(call(0), 0U);
   EXPECT_FALSE(best.health.ejected());
