@@ -1,15 +1,19 @@
-"""The gateway against stalls, a dead replica and a flood, and how well it predicts."""
+"""The gateway against stalls, a dead or hung replica and a flood, and how well it predicts."""
 
 import contextlib
+import http.client
+import json
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import bench, report, run_parts
+from benchmarks.common import QuietHandler, bench, report, run_parts, serving
 from benchmarks.proxies import Proxy, listens, proxy
 from scripts import engine
 from scripts.harness import BINARY, json_lines, simulator
@@ -19,12 +23,15 @@ PRICE = "price = { input = 1, output = 4 }"
 
 
 @contextlib.contextmanager
-def gateway(folder: Path, urls: list[str], route: str = "", target: str = "") -> Iterator[Proxy]:
+def gateway(
+    folder: Path, urls: list[str], route: str = "", target: str = "", first_target: str = ""
+) -> Iterator[Proxy]:
     names = [f"t{index}" for index in range(len(urls))]
     tables = [
         f'[targets.{name}]\nurl = "{url}"\n{target}\n'
         for name, url in zip(names, urls, strict=True)
     ]
+    tables[0] += f"{first_target}\n"
     (folder / "gateway.toml").write_text(
         "".join(tables) + f"[routes.m]\ntargets = {names}\n{route}\n"
     )
@@ -123,6 +130,86 @@ def kill(folder: Path) -> list[bool]:
     return [report("failed before a first token", str(early), "none", early == 0)]
 
 
+@dataclass
+class Script:
+    """What a scripted target does, and how many calls it has left hanging."""
+
+    wait: float
+    hangs: str = ""  # "before" or "after" its first token
+    hung: int = 0
+    over: threading.Event = field(default_factory=threading.Event)
+
+
+def scripted(script: Script) -> type[QuietHandler]:
+    class Handler(QuietHandler):
+        def handle(self) -> None:
+            with contextlib.suppress(ConnectionError):  # its client has given up
+                super().handle()
+
+        def do_POST(self) -> None:
+            stream = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["stream"]
+            fault = script.hangs
+            script.hung += bool(fault)
+            if fault != "before":
+                time.sleep(script.wait)
+                self.send_response(200)
+                self.send_header(
+                    "Content-Type", "text/event-stream" if stream else "application/json"
+                )
+                self.end_headers()
+                choice = {
+                    "delta" if stream else "message": {"content": "hi"},
+                    "finish_reason": None if fault else "stop",
+                }
+                text = json.dumps({"choices": [choice]})
+                self.wfile.write((f"data: {text}\n\n" if stream else text).encode())
+            if fault:
+                script.over.wait()
+            elif stream:
+                self.wfile.write(b"data: [DONE]\n\n")
+
+    return Handler
+
+
+def call(url: str, stream: bool) -> None:
+    body = {"model": "m", "messages": [{"role": "user", "content": "hi"}], "stream": stream}
+    link = http.client.HTTPConnection(url.removeprefix("http://").partition("/")[0], timeout=4)
+    with contextlib.closing(link), contextlib.suppress(TimeoutError):
+        link.request("POST", "/v1/chat/completions", json.dumps(body))
+        link.getresponse().read()
+
+
+def calls_to_hung(folder: Path, stream: bool, paced: bool, wait: float, fault: str) -> int:
+    first = Script(wait)
+    with (
+        serving(scripted(first)) as one,
+        serving(scripted(Script(2 * wait))) as two,
+        gateway(folder, [one, two], first_target="quality = 1") as running,
+        ThreadPoolExecutor(100) as pool,
+    ):
+        for number in range(140):
+            first.hangs = fault if number >= 40 else ""
+            pending = pool.submit(call, running.url, stream)
+            if paced:
+                time.sleep(0.1)
+            else:
+                pending.result()
+        first.over.set()
+    return first.hung
+
+
+def hangs(folder: Path) -> list[bool]:
+    print("The better of two scripted targets hangs: how many of the next 100 calls go to it")
+    met = []
+    for paced, wait in ((False, 0.02), (True, 0.02), (True, 0.5)):
+        for stream, fault in ((False, "before"), (True, "before"), (True, "after")):
+            count = calls_to_hung(folder, stream, paced, wait, fault)
+            kind = f"{fault} a token" if stream else "whole"
+            name = f"{kind}, {wait * 1000:.0f} ms, {'10 a second' if paced else 'one at a time'}"
+            met.append(report(name, str(count), "at most 10", count <= 10))
+    return met
+
+
 def flood(folder: Path) -> list[bool]:
     print("A target of 16 slots: 4 interactive requests a second, and 200 batch callers")
 
@@ -206,6 +293,13 @@ def prediction(folder: Path) -> list[bool]:
 if __name__ == "__main__":
     sys.exit(
         run_parts(
-            __doc__, {"stalls": stalls, "kill": kill, "flood": flood, "prediction": prediction}
+            __doc__,
+            {
+                "stalls": stalls,
+                "kill": kill,
+                "hangs": hangs,
+                "flood": flood,
+                "prediction": prediction,
+            },
         )
     )
