@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/comparison_warnings.h"
 #include "analysis/differences.h"
 #include "core/api.h"
 #include "core/error.h"

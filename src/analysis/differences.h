@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/comparison.h"
+#include "core/run.h"
 
 // What makes two results unfair to compare.
 namespace tokenpace {
@@ -11,8 +11,5 @@ bool is_of_the_workload(std::string_view condition);
 
 // In what was sent and how, as in "concurrency 1 and 8". The target and its model may differ.
 std::vector<std::string> differences(const Conditions& a, const Conditions& b);
-
-void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
-                         std::vector<Warning>& warnings);
 
 }  // namespace tokenpace

@@ -29,11 +29,11 @@ class Audit {
                                                    {.allowed = max_error_}));
   }
 
-  struct Standing {
+  struct Summary {
     std::int64_t right = 0, wrong = 0;  // in all
     bool serving = true;
   };
-  [[nodiscard]] Standing standing() {
+  [[nodiscard]] Summary summary() {
     const std::scoped_lock lock(mutex_);
     return standing_;
   }
@@ -42,7 +42,7 @@ class Audit {
   double max_error_;
   std::mutex mutex_;
   std::deque<bool> latest_;
-  Standing standing_;
+  Summary standing_;
 };
 
 }  // namespace tokenpace::cache

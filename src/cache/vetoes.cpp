@@ -47,7 +47,7 @@ constexpr std::string_view opposites =
     "ascending|descending,login|logout,arrive arrival|depart departure,domestic|international,"
     "physical|virtual,pros advantages|cons disadvantages,love|hate,always|sometimes,and|or";
 
-struct Question {
+struct ParsedQuestion {
   Words words;  // in lower case, without punctuation
   Words terms;  // the stems of those that carry meaning
   Words numbers, units;
@@ -63,7 +63,7 @@ std::string with_plain_apostrophes(std::string_view text) {
   return plain;
 }
 
-void add_word(Question& question, const std::string& word, bool after_a_minus) {
+void add_word(ParsedQuestion& question, const std::string& word, bool after_a_minus) {
   const std::string_view singular = word.size() > 2 && word.ends_with('s')
                                         ? std::string_view(word).substr(0, word.size() - 1)
                                         : word;
@@ -80,9 +80,9 @@ void add_word(Question& question, const std::string& word, bool after_a_minus) {
   if (!is_filler(word)) question.terms.push_back(stem);
 }
 
-Question read(std::string_view given) {
+ParsedQuestion read(std::string_view given) {
   const std::string text = with_plain_apostrophes(given);
-  Question question;
+  ParsedQuestion question;
   std::string_view earlier = ".";
   std::string direction;
   for (const std::string_view written : words_of(text)) {
@@ -115,7 +115,7 @@ const std::multimap<std::string, std::size_t>& sides() {
   return table;
 }
 
-std::set<std::size_t> sides_only_in(const Question& one, const Question& other) {
+std::set<std::size_t> sides_only_in(const ParsedQuestion& one, const ParsedQuestion& other) {
   std::set<std::size_t> found;
   for (const std::string& stem : one.stems) {
     if (other.stems.contains(stem)) continue;
@@ -125,7 +125,7 @@ std::set<std::size_t> sides_only_in(const Question& one, const Question& other) 
   return found;
 }
 
-bool undoes(const Question& one, const Question& other) {
+bool undoes(const ParsedQuestion& one, const ParsedQuestion& other) {
   for (const std::string& stem : one.stems) {
     for (const std::string_view prefix :
          {"un", "dis", "de", "non", "in", "im", "ir", "il", "anti"}) {
@@ -137,7 +137,7 @@ bool undoes(const Question& one, const Question& other) {
   return false;
 }
 
-bool are_opposed(const Question& one, const Question& other) {
+bool are_opposed(const ParsedQuestion& one, const ParsedQuestion& other) {
   const std::set<std::size_t> theirs = sides_only_in(other, one);
   return undoes(one, other) || undoes(other, one) ||
          std::ranges::any_of(sides_only_in(one, other),
@@ -156,7 +156,7 @@ bool is_reordered(const Words& one, const Words& other) {
   return one != other && std::ranges::is_permutation(one, other);
 }
 
-bool differ_in_order(const Question& one, const Question& other) {
+bool differ_in_order(const ParsedQuestion& one, const ParsedQuestion& other) {
   return is_reordered(one.words, other.words) || is_reordered(one.terms, other.terms) ||
          those_in(one.terms, one.names) != those_in(other.terms, one.names) ||
          std::ranges::any_of(one.directions, [&](const auto& each) {
@@ -167,7 +167,7 @@ bool differ_in_order(const Question& one, const Question& other) {
 
 // No list knows every name and opposite. Where two questions share their frame, the few words that
 // differ are what each is about.
-bool differ_in_one_place(const Question& one, const Question& other) {
+bool differ_in_one_place(const ParsedQuestion& one, const ParsedQuestion& other) {
   constexpr std::size_t most_terms = 2;
   std::span<const std::string> ours = one.words;
   std::span<const std::string> theirs = other.words;
@@ -176,7 +176,7 @@ bool differ_in_one_place(const Question& one, const Question& other) {
   for (; !ours.empty() && !theirs.empty() && ours.back() == theirs.back();
        ours = ours.first(ours.size() - 1))
     theirs = theirs.first(theirs.size() - 1);
-  const auto says_more = [](std::span<const std::string> words, const Question& than) {
+  const auto says_more = [](std::span<const std::string> words, const ParsedQuestion& than) {
     return std::ranges::any_of(words, [&](const std::string& word) {
       return (!is_filler(word) || is_listed(word, " from to ")) &&
              !than.stems.contains(stem_of(word));
@@ -189,8 +189,8 @@ bool differ_in_one_place(const Question& one, const Question& other) {
 }  // namespace
 
 std::optional<Veto> veto_between(std::string_view one, std::string_view other) {
-  const Question a = read(one);
-  const Question b = read(other);
+  const ParsedQuestion a = read(one);
+  const ParsedQuestion b = read(other);
   if (a.numbers != b.numbers) return Veto::number;
   if (a.units != b.units) return Veto::unit_or_date;
   if (a.negated != b.negated) return Veto::negation;

@@ -7,19 +7,14 @@
 #include <vector>
 
 // What is asked of a model, in terms that are the same for every API.
+#include "core/json_span.h"
+
 namespace tokenpace {
 
 enum class Role : std::uint8_t { system, user, assistant, tool };
 constexpr std::array<std::string_view, 4> names_of(Role /*tag*/) {
   return {"system", "user", "assistant", "tool"};
 }
-
-// A member of a request body that the user supplies.
-struct BodyField {
-  std::string name, json;
-
-  bool operator==(const BodyField&) const = default;
-};
 
 struct ToolCall {
   std::string id, name;

@@ -7,11 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "core/chat.h"
-
 namespace tokenpace {
 
 struct JsonMember;
+
+// A member to set in an object, such as one of a request body that the user supplies.
+struct BodyField {
+  std::string name, json;
+
+  bool operator==(const BodyField&) const = default;
+};
 
 // A JSON value as the bytes that spell it, so that it can be passed on exactly: no key moves, and
 // no number goes through a double. Asking for what is absent gives an absent value.

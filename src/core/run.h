@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/clock.h"
+#include "core/json.h"
 #include "core/json_writer.h"
 
 namespace tokenpace {
@@ -306,7 +307,6 @@ std::string to_json(const std::vector<Warning>& warnings);
 std::string to_json(const Probes& probes);
 std::string to_json(const Tags& tags);
 
-class Json;
 Conditions conditions_in(const Json& json);
 std::vector<Warning> warnings_in(const Json& json);
 Tags tags_in(const Json& json);

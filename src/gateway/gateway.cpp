@@ -188,7 +188,7 @@ ledger::Standing Gateway::standing() {
       const auto& queued = route.policy.funds->queued;
       found.routes.push_back({name, route.settings.budget,
                               std::reduce(queued.begin(), queued.end()),
-                              route.memory.cache && !route.memory.cache->audit.standing().serving});
+                              route.memory.cache && !route.memory.cache->audit.summary().serving});
     }
     for (const auto& upstream : plan->upstreams) {
       const routing::Lane& lane = *upstream->lane;

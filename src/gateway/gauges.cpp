@@ -12,7 +12,7 @@ void set_cache_metrics(live::Metrics& metrics, const Route& route, bool used) {
   metrics.set("tokenpace_cache_bytes", "Their size.", {{"route", route.name}},
               static_cast<double>(size.bytes));
   if (!route.embedder) return;
-  const cache::Audit::Standing audit = cache.audit.standing();
+  const cache::Audit::Summary audit = cache.audit.summary();
   metrics.set("tokenpace_semantic_paused", "1 while too many checks of semantic hits fail.",
               {{"route", route.name}}, audit.serving ? 0 : 1);
   for (const auto& [outcome, total] : {std::pair{"right", audit.right}, {"wrong", audit.wrong}}) {

@@ -28,7 +28,7 @@ constexpr std::string_view gemini_model_calls =
     " generateContent streamGenerateContent embedContent batchEmbedContents ";
 
 // A path with one of these in it is for admins, even at a target that asks for no key.
-constexpr std::string_view shared_state =
+constexpr std::string_view admin_words =
     " responses conversations files batches containers uploads vector_stores assistants threads"
     " videos skills agents evals fine_tuning organization cachedcontents interactions"
     " slots metrics lora-adapters load_lora_adapter unload_lora_adapter sleep wake_up pause"
@@ -85,7 +85,7 @@ PathPolicy policy_of(std::string_view method, std::string_view path) {
     words.replace(at, 3, "/");
   const bool shared = method == "DELETE" || contains(words, "chat/completions") ||
                       std::ranges::any_of(split(words, '/'), [](std::string_view word) {
-                        return is_listed(shared_state, word);
+                        return is_listed(admin_words, word);
                       });
   return {shared ? PathKind::admin : PathKind::unknown};
 }

@@ -83,7 +83,7 @@ std::shared_ptr<const cache::Answer> Deposit::find_similar() {
   if (!embedded_) return nullptr;
   similar_ = cache_.answers.find_similar(*meaning_, now());
   // While it is paused each would-be hit is a free check, so it can earn its way back.
-  return cache_.audit.standing().serving ? similar_.answer : nullptr;
+  return cache_.audit.summary().serving ? similar_.answer : nullptr;
 }
 
 void Deposit::check_now_and_then(const Order& order) {
@@ -150,12 +150,12 @@ void Deposit::judge(const std::string& text) {
 }
 
 void Deposit::conclude(bool wrong) {
-  const bool was_serving = cache_.audit.standing().serving;
+  const bool was_serving = cache_.audit.summary().serving;
   cache_.audit.add(wrong);
   if (wrong) cache_.answers.forget_meaning(similar_.key);
   if (Replica* replica = worker_.commons().replica; replica != nullptr && wrong)
     replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
-  const cache::Audit::Standing standing = cache_.audit.standing();
+  const cache::Audit::Summary standing = cache_.audit.summary();
   if (standing.serving == was_serving) return;
   using Level = ledger::Log::Level;
   worker_.commons().log.event(

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/chat.h"
 #include "core/json_span.h"
 
 namespace tokenpace::shaping {

@@ -58,20 +58,20 @@ TEST(Gist, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
 TEST(Audit, PausesAtAWrongHitUntilTheErrorIsBoundedAgain) {
   Audit audit(0.05);
   audit.add(false);
-  EXPECT_TRUE(audit.standing().serving);
+  EXPECT_TRUE(audit.summary().serving);
   audit.add(true);
-  EXPECT_FALSE(audit.standing().serving);
-  for (int i = 0; i < 1'000 && !audit.standing().serving; ++i) audit.add(false);
+  EXPECT_FALSE(audit.summary().serving);
+  for (int i = 0; i < 1'000 && !audit.summary().serving; ++i) audit.add(false);
   // One miss in 93 is the first that a rate of 5% explains less than 5% of the time.
-  EXPECT_EQ(audit.standing().right, 92);
-  EXPECT_EQ(audit.standing().wrong, 1);
+  EXPECT_EQ(audit.summary().right, 92);
+  EXPECT_EQ(audit.summary().wrong, 1);
 }
 
 TEST(Audit, OneWrongHitAmongManyRightOnesPausesNothing) {
   Audit audit(0.05);
   for (int i = 0; i < 200; ++i) audit.add(false);
   audit.add(true);
-  EXPECT_TRUE(audit.standing().serving);
+  EXPECT_TRUE(audit.summary().serving);
 }
 
 }  // namespace
