@@ -1,14 +1,14 @@
 add_executable(verdict_error_rates verdict_error_rates.cpp)
 target_include_directories(verdict_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(verdict_error_rates PRIVATE tokenpace_experiments)
+target_link_libraries(verdict_error_rates PRIVATE tokenpace_runner)
 
 add_executable(stall_error_rates stall_error_rates.cpp)
 target_include_directories(stall_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(stall_error_rates PRIVATE tokenpace_experiments)
+target_link_libraries(stall_error_rates PRIVATE tokenpace_runner)
 
 add_executable(compare_error_rates compare_error_rates.cpp)
 target_include_directories(compare_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(compare_error_rates PRIVATE tokenpace_analysis)
+target_link_libraries(compare_error_rates PRIVATE tokenpace_compare)
 
 add_executable(made_up_store made_up_store.cpp)
 target_link_libraries(made_up_store PRIVATE tokenpace_store)
@@ -18,10 +18,10 @@ target_link_libraries(hastened_watch PRIVATE tokenpace_cli)
 
 add_executable(alert_rates alert_rates.cpp)
 target_include_directories(alert_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(alert_rates PRIVATE tokenpace_analysis)
+target_link_libraries(alert_rates PRIVATE tokenpace_watch)
 
 add_executable(technique_costs technique_costs.cpp)
-target_link_libraries(technique_costs PRIVATE tokenpace_cache tokenpace_shaping)
+target_link_libraries(technique_costs PRIVATE tokenpace_gateway)
 
 add_executable(tune_error_rates tune_error_rates.cpp)
 target_include_directories(tune_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "cli/bench_plan.h"
-#include "watch/watch.h"
+#include "commands/watch/watch.h"
 
 namespace tokenpace {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include <utility>
-#include "core/random.h"
-#include "core/units.h"
+#include "base/random.h"
+#include "base/units.h"
 #include "store/database.h"
 
 namespace tokenpace {

@@ -10,9 +10,9 @@
 #include <iostream>
 #include <random>
 
-#include "cache/answer_cache.h"
-#include "core/json_span.h"
-#include "shaping/router.h"
+#include "base/json_span.h"
+#include "gateway/techniques/cache/answer_cache.h"
+#include "gateway/techniques/complexity/router.h"
 #include "stats/percentile.h"
 
 namespace {

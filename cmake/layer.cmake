@@ -1,25 +1,39 @@
-# tokenpace_layer(NAME USES layer... PUBLIC library... PRIVATE library... SEPARATE file...)
+# tokenpace_layer(NAME FOLDERS folder... USES layer... PUBLIC library... PRIVATE library...
+#                 SEPARATE file...)
 #
-# Builds src/NAME as a library. Its headers are reached through a link in a folder of their
-# own, so including "other/file.h" compiles only where `other` is among the layers in use.
+# Builds folders of src/ as a library; without FOLDERS, src/NAME. Its headers are reached through
+# links in a folder of their own, so including "other/file.h" compiles only where that file's layer
+# is among those in use.
 #
 # A layer is compiled as one unit, but for its SEPARATE files: those that include a slow header,
 # or whose private names would clash.
 function(tokenpace_layer name)
-  cmake_parse_arguments(ARG "" "" "USES;PUBLIC;PRIVATE;SEPARATE" ${ARGN})
-  set(folder ${PROJECT_SOURCE_DIR}/src/${name})
-  set(headers ${PROJECT_BINARY_DIR}/include/${name})
-  file(MAKE_DIRECTORY ${headers})
-  file(CREATE_LINK ${folder} ${headers}/${name} SYMBOLIC)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;USES;PUBLIC;PRIVATE;SEPARATE" ${ARGN})
+  if(NOT ARG_FOLDERS)
+    set(ARG_FOLDERS ${name})
+  endif()
+  set(root ${PROJECT_SOURCE_DIR}/src)
+  set(links ${PROJECT_BINARY_DIR}/include/${name})
+  set(sources "")
+  file(REMOVE_RECURSE ${links})
+  foreach(folder IN LISTS ARG_FOLDERS)
+    file(GLOB found CONFIGURE_DEPENDS ${root}/${folder}/*.cpp)
+    list(APPEND sources ${found})
+    file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${root} ${root}/${folder}/*.h)
+    file(MAKE_DIRECTORY ${links}/${folder})
+    foreach(header IN LISTS headers)
+      file(CREATE_LINK ${root}/${header} ${links}/${header} SYMBOLIC)
+    endforeach()
+    foreach(file IN LISTS ARG_SEPARATE)
+      set_source_files_properties(${root}/${folder}/${file} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endforeach()
+  endforeach()
   list(TRANSFORM ARG_USES PREPEND tokenpace_)
-  list(TRANSFORM ARG_SEPARATE PREPEND ${folder}/)
-  set_source_files_properties(${ARG_SEPARATE} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
   add_library(tokenpace_${name} STATIC ${sources})
   if(TOKENPACE_FUZZ)
     target_compile_options(tokenpace_${name} PRIVATE -fsanitize=fuzzer-no-link)
   endif()
-  target_include_directories(tokenpace_${name} PUBLIC ${headers})
+  target_include_directories(tokenpace_${name} PUBLIC ${links})
   target_link_libraries(tokenpace_${name} PUBLIC ${ARG_USES} ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()

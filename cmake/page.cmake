@@ -1,4 +1,4 @@
-# Bundles web/ with esbuild, and links the result into the report layer.
+# Bundles web/ with esbuild, and links the result into the render layer.
 find_program(NODE NAMES node nodejs REQUIRED)
 find_program(NPM npm REQUIRED)
 
@@ -23,5 +23,5 @@ add_custom_command(
   DEPENDS ${made}/installed ${web}/build.mjs ${web}/tsconfig.json ${web_sources}
   COMMENT "Bundling the page"
   VERBATIM)
-target_sources(tokenpace_report PRIVATE ${made}/page_assets.cpp)
+target_sources(tokenpace_render PRIVATE ${made}/page_assets.cpp)
 set_source_files_properties(${made}/page_assets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

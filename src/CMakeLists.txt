@@ -1,54 +1,65 @@
-# A layer may use only layers in the groups above its own.
-tokenpace_layer(core PUBLIC fmt::fmt simdjson::simdjson Threads::Threads
+# A layer may use only layers that come before it.
+tokenpace_layer(base PUBLIC fmt::fmt simdjson::simdjson Threads::Threads
                 PRIVATE Boost::url Iconv::Iconv PkgConfig::xxhash SEPARATE json.cpp url.cpp)
-set_source_files_properties(core/version.cpp PROPERTIES
+set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
+tokenpace_layer(model USES base)
+tokenpace_layer(stats USES base PRIVATE Boost::headers SEPARATE tails.cpp)
 
-tokenpace_layer(stats USES core PRIVATE Boost::headers SEPARATE tails.cpp)
-tokenpace_layer(dialect USES core)
-tokenpace_layer(net USES core PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2
+tokenpace_layer(net USES base PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2
                 SEPARATE http_parser.cpp)
+tokenpace_layer(redis FOLDERS net/redis USES net PRIVATE PkgConfig::hiredis)
+
+tokenpace_layer(dialect FOLDERS llm/dialect USES model)
+tokenpace_layer(client FOLDERS llm/client USES dialect net)
+tokenpace_layer(translate FOLDERS llm/translate USES dialect)
 
 tokenpace_layer(config USES dialect PRIVATE tomlplusplus::tomlplusplus)
 include(${PROJECT_SOURCE_DIR}/cmake/recipes.cmake)
-tokenpace_layer(workload USES core PRIVATE Boost::headers PkgConfig::utf8proc
-                SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
-tokenpace_layer(store USES core PRIVATE SQLite::SQLite3)
-
-tokenpace_layer(call USES dialect net)
-tokenpace_layer(cluster USES net PRIVATE PkgConfig::hiredis)
-tokenpace_layer(translate USES dialect)
-tokenpace_layer(imports USES workload store stats)
-
-tokenpace_layer(analysis USES stats)
-
-tokenpace_layer(routing USES core)
-tokenpace_layer(shaping USES routing config)
-tokenpace_layer(cache USES config stats)
-tokenpace_layer(batch USES store translate)
-tokenpace_layer(report USES analysis)
-include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
-
-tokenpace_layer(live USES report call PRIVATE PkgConfig::prometheus)
-
 tokenpace_layer(sim USES dialect net)
-tokenpace_layer(load USES call)
 
-tokenpace_layer(experiments USES load workload analysis)
+tokenpace_layer(workload FOLDERS loadgen/workload USES model
+                PRIVATE Boost::headers PkgConfig::utf8proc
+                SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
+tokenpace_layer(store USES model PRIVATE SQLite::SQLite3)
+tokenpace_layer(import FOLDERS store/import USES workload store stats)
 
-tokenpace_layer(crew USES experiments cluster config)
-tokenpace_layer(watch USES experiments live store)
-tokenpace_layer(tune USES experiments config store)
-tokenpace_layer(ledger USES live store)
+tokenpace_layer(summary FOLDERS results/summary USES model stats)
+tokenpace_layer(query FOLDERS results/query USES summary)
+tokenpace_layer(render FOLDERS results/render USES query)
+include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
+tokenpace_layer(export FOLDERS results/export USES render client PRIVATE PkgConfig::prometheus)
 
-tokenpace_layer(gateway USES ledger shaping cache batch cluster)
+tokenpace_layer(generator FOLDERS loadgen/generator USES client)
+tokenpace_layer(runner FOLDERS loadgen/runner USES generator workload summary)
+tokenpace_layer(distributed FOLDERS loadgen/distributed USES runner redis config)
 
-tokenpace_layer(cli USES gateway crew watch tune sim imports config PRIVATE CLI11::CLI11
-                SEPARATE command.cpp)
+tokenpace_layer(explain FOLDERS commands/explain USES runner render)
+tokenpace_layer(tokens FOLDERS commands/tokens USES explain)
+tokenpace_layer(compare FOLDERS commands/compare USES render store)
+tokenpace_layer(pick FOLDERS commands/pick USES render)
+tokenpace_layer(tune FOLDERS commands/tune USES pick runner config store)
+tokenpace_layer(watch FOLDERS commands/watch USES runner export store)
+
+tokenpace_layer(routing FOLDERS gateway/routing USES model)
+tokenpace_layer(prompt FOLDERS gateway/prompt USES routing)
+tokenpace_layer(telemetry FOLDERS gateway/telemetry USES export store)
+tokenpace_layer(compression FOLDERS gateway/techniques/compression USES prompt config)
+tokenpace_layer(complexity FOLDERS gateway/techniques/complexity USES prompt)
+tokenpace_layer(prompt_cache FOLDERS gateway/techniques/prompt_cache USES prompt)
+tokenpace_layer(gateway
+                FOLDERS gateway/ownership gateway/proxy gateway/cluster gateway/techniques/cache
+                        gateway/techniques/batch gateway/techniques/cascade
+                        gateway/techniques/keep_warm gateway/techniques/output_limit
+                        gateway/techniques/disaggregation gateway/server
+                USES telemetry compression complexity prompt_cache translate redis)
+
+tokenpace_layer(cli USES gateway distributed tokens compare tune watch sim import
+                PRIVATE CLI11::CLI11 SEPARATE command.cpp)
 
 # Optimising doubles the time of a sanitized build. It pays only where every byte is handled.
 if(TOKENPACE_SANITIZE)
-  foreach(layer core stats dialect net call)
+  foreach(layer base stats dialect net client)
     target_compile_options(tokenpace_${layer} PRIVATE -O1)
   endforeach()
 endif()

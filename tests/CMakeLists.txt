@@ -7,11 +7,11 @@ set(TOKENPACE_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(tokenpace_tests ${sources})
-# One unit for each folder of tests.
+# One unit for each top folder of tests.
 set_target_properties(tokenpace_tests PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME group)
+  cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE path)
+  string(REGEX MATCH "^[^/]+" group ${path})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 target_include_directories(tokenpace_tests PRIVATE .)

@@ -8,10 +8,10 @@
 #include "cli/live_run.h"
 #include "cli/ranks.h"
 #include "cli/result_printer.h"
-#include "crew/leader.h"
-#include "experiments/capacity_search.h"
-#include "report/labels.h"
-#include "report/overview.h"
+#include "loadgen/distributed/leader.h"
+#include "loadgen/runner/capacity_search.h"
+#include "results/render/labels.h"
+#include "results/render/overview.h"
 
 namespace tokenpace::cli {
 namespace {

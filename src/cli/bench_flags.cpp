@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include <span>
+#include "base/units.h"
 #include "cli/page_file.h"
 #include "cli/stored_runs.h"
-#include "core/budget.h"
-#include "core/units.h"
-#include "workload/arrivals.h"
+#include "loadgen/workload/arrivals.h"
+#include "model/budget.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/target_flags.h"
-#include "core/run.h"
+#include "model/run.h"
 
 namespace tokenpace::cli {
 

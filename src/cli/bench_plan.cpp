@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/budget.h"
-#include "core/units.h"
-#include "experiments/workload_notes.h"
+#include "base/units.h"
+#include "loadgen/runner/workload_notes.h"
+#include "model/budget.h"
 #include "net/socket.h"
 
 namespace tokenpace::cli {

@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "cli/bench_flags.h"
-#include "cluster/launcher.h"
-#include "experiments/subject.h"
+#include "loadgen/distributed/launcher.h"
+#include "loadgen/runner/benchmark_spec.h"
 
 namespace tokenpace::cli {
 

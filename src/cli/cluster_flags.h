@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/command.h"
-#include "cluster/address.h"
+#include "net/redis/address.h"
 
 namespace tokenpace::cli {
 

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.h"
+#include "base/units.h"
+#include "base/url.h"
+#include "base/version.h"
 #include "cli/console.h"
 #include "cli/typed_command.h"
-#include "core/text.h"
-#include "core/units.h"
-#include "core/url.h"
-#include "core/version.h"
 
 namespace tokenpace::cli {
 namespace {

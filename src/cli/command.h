@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/error.h"
-#include "core/value.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/value.h"
 
 // Commands and their flags as plain data, so that only command.cpp has to include CLI11.
 namespace tokenpace::cli {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/comparison_stop.h"
+#include "base/units.h"
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/live_run.h"
 #include "cli/result_printer.h"
 #include "cli/route_traffic.h"
-#include "cli/run_history.h"
 #include "cli/stored_runs.h"
-#include "core/units.h"
-#include "report/comparison.h"
-#include "report/labels.h"
+#include "commands/compare/comparison_stop.h"
+#include "commands/compare/render.h"
+#include "commands/compare/run_history.h"
+#include "results/render/labels.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "cli/outline.h"
-#include "core/text.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <poll.h>
 #include <array>
-#include "core/file.h"
-#include "report/terminal.h"
+#include "base/file.h"
+#include "results/render/terminal.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 #include <string_view>
 
-#include "core/error.h"
-#include "report/style.h"
+#include "base/error.h"
+#include "results/render/style.h"
 
 // The process's own streams and signals.
 namespace tokenpace::cli {

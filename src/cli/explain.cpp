@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "analysis/findings.h"
+#include "base/units.h"
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -12,11 +12,11 @@
 #include "cli/live_run.h"
 #include "cli/result_printer.h"
 #include "cli/stored_runs.h"
-#include "core/technique.h"
-#include "core/units.h"
-#include "experiments/metrics_reader.h"
-#include "experiments/wait_study.h"
-#include "report/explanation.h"
+#include "commands/explain/render.h"
+#include "commands/explain/study.h"
+#include "loadgen/runner/metrics_reader.h"
+#include "model/technique.h"
+#include "results/summary/findings.h"
 
 namespace tokenpace::cli {
 namespace {

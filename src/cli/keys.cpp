@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "config/targets.h"
-#include "core/error.h"
 
 namespace tokenpace::cli {
 

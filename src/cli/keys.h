@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "config/config_file.h"
-#include "gateway/plan.h"
+#include "gateway/proxy/config_snapshot.h"
 
 // The keys that clients of `serve` and `watch` must give.
 namespace tokenpace::cli {

@@ -5,12 +5,12 @@
 #include <filesystem>
 
 #include <algorithm>
-#include "analysis/unrun_points.h"
+#include "base/random.h"
 #include "cli/console.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
-#include "core/random.h"
-#include "experiments/measurement.h"
+#include "loadgen/runner/measurement.h"
+#include "results/summary/unrun_points.h"
 
 namespace tokenpace::cli {
 

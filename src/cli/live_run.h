@@ -6,8 +6,8 @@
 #include "cli/bench_flags.h"
 #include "cli/page_file.h"
 #include "cli/spend_guard.h"
-#include "experiments/trial.h"
-#include "report/progress_line.h"
+#include "loadgen/runner/benchmark_runner.h"
+#include "results/render/progress_line.h"
 #include "store/recorder.h"
 
 namespace tokenpace::cli {

@@ -4,9 +4,9 @@
 
 #include <span>
 
+#include "base/text.h"
+#include "base/version.h"
 #include "cli/outline.h"
-#include "core/text.h"
-#include "core/version.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/units.h"
 #include "cli/target_flags.h"
-#include "core/units.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include <optional>
 #include <string>
 
-#include "ledger/traces.h"
+#include "gateway/telemetry/traces.h"
 
 // Where spans go, from --otlp and OpenTelemetry's environment variables.
 namespace tokenpace::cli {

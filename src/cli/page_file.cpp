@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/console.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
-#include "core/text.h"
 
 namespace tokenpace::cli {
 

@@ -2,9 +2,9 @@
 #include <optional>
 #include <string>
 
+#include "base/file.h"
 #include "cli/command.h"
-#include "core/file.h"
-#include "report/page.h"
+#include "results/render/page.h"
 
 namespace tokenpace::cli {
 

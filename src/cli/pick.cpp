@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/field.h"
+#include "base/units.h"
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -13,12 +13,12 @@
 #include "cli/result_printer.h"
 #include "cli/router_file.h"
 #include "cli/stored_runs.h"
+#include "commands/pick/candidate_set.h"
+#include "commands/pick/render.h"
+#include "commands/pick/render_published.h"
 #include "config/config_file.h"
-#include "core/technique.h"
-#include "core/units.h"
-#include "experiments/workload_notes.h"
-#include "report/pick.h"
-#include "report/published.h"
+#include "loadgen/runner/workload_notes.h"
+#include "model/technique.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/ranking.h"
 #include "cli/bench_flags.h"
-#include "cli/exam_flags.h"
+#include "cli/evaluation_flags.h"
+#include "commands/pick/ranking.h"
 
 namespace tokenpace::cli {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "core/text_file.h"
-#include "tune/keeper.h"
+#include "commands/tune/process_supervisor.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <thread>
 
+#include "base/units.h"
 #include "cli/bench_plan.h"
 #include "cli/console.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
-#include "core/units.h"
-#include "crew/follower.h"
+#include "loadgen/distributed/follower.h"
 #include "store/recorder.h"
 
 namespace tokenpace::cli {

@@ -3,7 +3,7 @@
 
 #include "cli/bench_flags.h"
 #include "cli/cluster_flags.h"
-#include "crew/settings.h"
+#include "loadgen/distributed/settings.h"
 
 // bench under --cluster.
 namespace tokenpace::cli {

@@ -4,18 +4,18 @@
 #include <ctime>
 #include <memory>
 
-#include "analysis/slicer.h"
+#include "base/dates.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/page_file.h"
 #include "cli/result_printer.h"
 #include "cli/stored_runs.h"
-#include "core/dates.h"
-#include "core/target.h"
-#include "core/units.h"
-#include "report/savings.h"
-#include "report/tables.h"
-#include "report/waterfalls.h"
+#include "model/target.h"
+#include "results/query/slicer.h"
+#include "results/render/savings.h"
+#include "results/render/tables.h"
+#include "results/render/waterfalls.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <utility>
 
-#include "analysis/diagnosis.h"
 #include "cli/console.h"
-#include "report/headline.h"
-#include "report/json_report.h"
-#include "report/labels.h"
-#include "report/overview.h"
-#include "report/tables.h"
-#include "report/terminal.h"
+#include "results/render/headline.h"
+#include "results/render/json_report.h"
+#include "results/render/labels.h"
+#include "results/render/overview.h"
+#include "results/render/tables.h"
+#include "results/render/terminal.h"
+#include "results/summary/diagnosis.h"
 
 namespace tokenpace::cli {
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include <span>
-#include "analysis/summary.h"
-#include "core/error.h"
+#include "base/error.h"
+#include "results/summary/summary.h"
 
 namespace tokenpace::cli {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/pooling.h"
-#include "core/api.h"
-#include "core/technique.h"
+#include "model/api.h"
+#include "model/technique.h"
+#include "results/query/pooling.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 #include <vector>
 
-#include "analysis/comparison.h"
 #include "cli/stored_runs.h"
+#include "commands/compare/comparison.h"
 
 // A gateway's run as its clients saw it, whichever target answered them.
 namespace tokenpace::cli {

@@ -6,9 +6,9 @@
 #include <ranges>
 #include <utility>
 
-#include "core/error.h"
-#include "core/json_writer.h"
-#include "core/units.h"
+#include "base/error.h"
+#include "base/json_writer.h"
+#include "base/units.h"
 
 namespace tokenpace::cli {
 namespace {

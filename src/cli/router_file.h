@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "core/file.h"
-#include "core/record.h"
-#include "core/run.h"
-#include "report/style.h"
-#include "shaping/router_training.h"
-#include "workload/eval_file.h"
+#include "base/file.h"
+#include "gateway/techniques/complexity/router_training.h"
+#include "loadgen/workload/eval_file.h"
+#include "model/record.h"
+#include "model/run.h"
+#include "results/render/style.h"
 
 namespace tokenpace::cli {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/result_printer.h"
 #include "cli/stored_runs.h"
-#include "core/units.h"
-#include "imports/results_file.h"
+#include "store/import/results_file.h"
 #include "store/record_file.h"
 
 namespace tokenpace::cli {

@@ -3,6 +3,8 @@
 
 #include <thread>
 
+#include "base/allocator.h"
+#include "base/units.h"
 #include "cli/bench_flags.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
@@ -11,8 +13,6 @@
 #include "cli/serve_setup.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
-#include "core/allocator.h"
-#include "core/units.h"
 
 namespace tokenpace::cli {
 namespace {

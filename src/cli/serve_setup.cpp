@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "cli/keys.h"
 #include "cli/serve_techniques.h"
 #include "config/providers.h"
 #include "config/targets.h"
-#include "core/error.h"
-#include "dialect/dialect.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "cli/target_flags.h"
 #include "config/price_list.h"
-#include "gateway/gateway.h"
+#include "gateway/server/gateway.h"
 
 namespace tokenpace::cli {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "gateway/plan.h"
+#include "gateway/proxy/config_snapshot.h"
 
 namespace tokenpace::cli {
 

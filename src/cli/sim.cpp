@@ -2,11 +2,11 @@
 
 #include <memory>
 
+#include "base/units.h"
+#include "base/value.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "config/targets.h"
-#include "core/units.h"
-#include "core/value.h"
 #include "net/socket.h"
 #include "sim/endpoint.h"
 

@@ -4,10 +4,10 @@
 
 #include <utility>
 
+#include "base/units.h"
 #include "cli/console.h"
-#include "core/units.h"
-#include "experiments/requests.h"
-#include "report/spend.h"
+#include "loadgen/runner/requests.h"
+#include "results/render/spend.h"
 
 namespace tokenpace::cli {
 

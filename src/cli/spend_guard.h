@@ -3,7 +3,7 @@
 #include <span>
 
 #include "cli/bench_flags.h"
-#include "experiments/spend.h"
+#include "loadgen/runner/spend.h"
 
 namespace tokenpace::cli {
 

@@ -5,11 +5,11 @@
 #include <array>
 #include <filesystem>
 #include <set>
-#include "analysis/unrun_points.h"
-#include "core/random.h"
-#include "core/target.h"
-#include "core/technique.h"
-#include "imports/results_file.h"
+#include "base/random.h"
+#include "model/target.h"
+#include "model/technique.h"
+#include "results/summary/unrun_points.h"
+#include "store/import/results_file.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/observations.h"
-#include "analysis/task_times.h"
 #include "cli/command.h"
+#include "results/summary/observations.h"
+#include "results/summary/task_times.h"
 #include "store/database.h"
 
 namespace tokenpace::cli {

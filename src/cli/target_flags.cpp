@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/random.h"
 #include "config/price_list.h"
 #include "config/targets.h"
-#include "core/random.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "cli/command.h"
 #include "config/config_file.h"
-#include "experiments/subject.h"
+#include "loadgen/runner/benchmark_spec.h"
 #include "sim/endpoint.h"
 
 namespace tokenpace::cli {

@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/prediction.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/stored_runs.h"
 #include "cli/target_flags.h"
-#include "core/units.h"
-#include "experiments/token_count.h"
-#include "report/json_parts.h"
+#include "commands/tokens/prediction.h"
+#include "commands/tokens/token_count.h"
+#include "results/render/json_parts.h"
 
 namespace tokenpace::cli {
 namespace {

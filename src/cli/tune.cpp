@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/live_run.h"
-#include "core/units.h"
 
 namespace tokenpace::cli {
 namespace {

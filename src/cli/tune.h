@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/exam_flags.h"
-#include "tune/variants.h"
+#include "cli/evaluation_flags.h"
+#include "commands/tune/variants.h"
 
 namespace tokenpace::cli {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/json.h"
-#include "core/shell.h"
-#include "core/target.h"
-#include "core/text.h"
+#include "base/json.h"
+#include "base/shell.h"
+#include "base/text.h"
+#include "model/target.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "watch/watch.h"
+#include "commands/watch/watch.h"
 
 #include <fmt/format.h>
 
@@ -7,16 +7,16 @@
 #include <thread>
 
 #include <unistd.h>
+#include "base/file.h"
+#include "base/units.h"
 #include "cli/bench_plan.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/keys.h"
 #include "cli/stored_runs.h"
 #include "cli/typed_command.h"
-#include "core/file.h"
-#include "core/units.h"
-#include "experiments/spend.h"
-#include "report/wording.h"
+#include "loadgen/runner/spend.h"
+#include "results/render/wording.h"
 
 namespace tokenpace::cli {
 namespace {

@@ -7,12 +7,12 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/json_writer.h"
+#include "base/text_file.h"
+#include "base/units.h"
 #include "config/providers.h"
 #include "config/setting.h"
-#include "core/json_writer.h"
-#include "core/target.h"
-#include "core/text_file.h"
-#include "core/units.h"
+#include "model/target.h"
 
 namespace tokenpace {
 namespace {

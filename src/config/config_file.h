@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "config/gateway_settings.h"
-#include "core/api.h"
-#include "core/price.h"
+#include "model/api.h"
+#include "model/price.h"
 
 namespace tokenpace {
 

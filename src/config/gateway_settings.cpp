@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/value.h"
 #include "config/setting.h"
-#include "core/budget.h"
-#include "core/target.h"
-#include "core/value.h"
+#include "model/budget.h"
+#include "model/target.h"
 
 namespace tokenpace {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "config/technique_settings.h"
-#include "core/clock.h"
-#include "core/policy.h"
+#include "model/policy.h"
 
 // The configuration's routes and keys. docs/reference/gateway.md says what each setting does.
 namespace tokenpace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/units.h"
 #include "config/providers.h"
-#include "core/text.h"
-#include "core/text_file.h"
-#include "core/units.h"
 
 namespace tokenpace {
 namespace {

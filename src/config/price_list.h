@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "core/json.h"
-#include "core/target.h"
+#include "base/json.h"
+#include "model/target.h"
 
 namespace tokenpace {
 

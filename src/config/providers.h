@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "core/api.h"
-#include "core/url.h"
+#include "base/url.h"
+#include "model/api.h"
 
 namespace tokenpace {
 

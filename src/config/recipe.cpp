@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/value.h"
 #include "config/placeholders.h"
 #include "config/setting.h"
-#include "core/text.h"
-#include "core/text_file.h"
-#include "core/value.h"
 
 namespace tokenpace {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/api.h"
-#include "core/clock.h"
+#include "base/clock.h"
+#include "model/api.h"
 
 // How to start an engine, and what to vary. docs/reference/tune.md gives the format.
 namespace tokenpace {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/shell.h"
 #include "config/providers.h"
-#include "core/error.h"
-#include "core/shell.h"
-#include "dialect/dialect.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace {
 namespace {

@@ -2,9 +2,9 @@
 #include <optional>
 #include <string>
 
+#include "base/text.h"
 #include "config/config_file.h"
-#include "core/target.h"
-#include "core/text.h"
+#include "model/target.h"
 
 // From a TARGET on the command line to an endpoint. Everything here throws Error.
 namespace tokenpace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 // A route's techniques. docs/reference/techniques.md says what each setting does.
 namespace tokenpace {

@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "net/resolver.h"
 
 namespace tokenpace::net {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/text.h"
-#include "core/url.h"
+#include "base/text.h"
+#include "base/url.h"
 
 namespace tokenpace::net {
 

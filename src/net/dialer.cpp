@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/units.h"
+#include "base/units.h"
 
 namespace tokenpace::net {
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/units.h"
+#include "base/units.h"
 
 namespace tokenpace::net {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/headers.h"
+#include "base/headers.h"
 
 namespace tokenpace::net {
 

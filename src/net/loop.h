@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace tokenpace::net {
 

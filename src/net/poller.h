@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace tokenpace::net {
 

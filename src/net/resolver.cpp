@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tokenpace::net {
 namespace {

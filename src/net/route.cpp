@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/error.h"
-#include "core/units.h"
-#include "core/version.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "base/version.h"
 
 namespace tokenpace::net {
 namespace {

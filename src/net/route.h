@@ -2,10 +2,10 @@
 #include <optional>
 #include <string>
 
-#include "core/clock.h"
-#include "core/headers.h"
-#include "core/text.h"
-#include "core/url.h"
+#include "base/clock.h"
+#include "base/headers.h"
+#include "base/text.h"
+#include "base/url.h"
 #include "net/tls.h"
 
 namespace tokenpace::net {

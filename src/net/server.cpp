@@ -7,8 +7,8 @@
 #include <charconv>
 #include <utility>
 
-#include "core/text.h"
-#include "core/units.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "net/route.h"
 #include "net/stream.h"
 

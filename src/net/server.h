@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/headers.h"
+#include "base/headers.h"
 #include "net/acceptor.h"
 #include "net/http_parser.h"
 #include "net/loop.h"

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 // Non-blocking TCP sockets. What only Linux has is in socket.cpp, with a fallback.
 namespace tokenpace::net {

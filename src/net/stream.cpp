@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tokenpace::net {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "net/loop.h"
 #include "net/socket.h"
 #include "net/tls.h"

@@ -9,8 +9,8 @@
 #include <array>
 #include <new>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tokenpace::net {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "core/scheduling.h"
-#include "core/url.h"
-#include "dialect/dialect.h"
+#include "base/scheduling.h"
+#include "base/url.h"
+#include "llm/dialect/dialect.h"
 #include "sim/generation.h"
 #include "sim/quota.h"
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <optional>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "sim/prompt.h"
 #include "sim/settings.h"
 

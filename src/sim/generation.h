@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/random.h"
+#include "base/random.h"
 #include "net/server.h"
 #include "sim/engine.h"
 #include "sim/send_log.h"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/json.h"
-#include "core/text.h"
-#include "core/units.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "base/units.h"
 
 namespace tokenpace::sim {
 namespace {

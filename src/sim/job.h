@@ -5,10 +5,10 @@
 #include <string_view>
 #include <variant>
 
-#include "core/api.h"
-#include "core/headers.h"
-#include "core/random.h"
-#include "core/value.h"
+#include "base/headers.h"
+#include "base/random.h"
+#include "base/value.h"
+#include "model/api.h"
 #include "sim/prompt.h"
 #include "sim/settings.h"
 

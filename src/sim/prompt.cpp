@@ -3,7 +3,7 @@
 #include <functional>
 #include <utility>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tokenpace::sim {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 #include <cstdint>
 
-#include "core/api.h"
-#include "core/clock.h"
-#include "core/headers.h"
+#include "base/clock.h"
+#include "base/headers.h"
+#include "model/api.h"
 #include "sim/settings.h"
 
 namespace tokenpace::sim {

@@ -2,8 +2,8 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
-#include "core/file.h"
+#include "base/clock.h"
+#include "base/file.h"
 
 namespace tokenpace::sim {
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "core/error.h"
-#include "core/text.h"
-#include "core/units.h"
-#include "core/value.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/value.h"
 
 namespace tokenpace::sim {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/json_writer.h"
-#include "dialect/dialect.h"
+#include "base/json_writer.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::sim {
 namespace {

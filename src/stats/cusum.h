@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace tokenpace::stats {
 

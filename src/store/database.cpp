@@ -7,9 +7,9 @@
 
 #include <algorithm>
 #include <utility>
-#include "core/annotations.h"
-#include "core/error.h"
-#include "core/json.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "model/annotations.h"
 #include "store/record_rows.h"
 #include "store/schema.h"
 

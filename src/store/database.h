@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/record.h"
-#include "core/run.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "model/record.h"
+#include "model/run.h"
 #include "store/database_file.h"
 #include "store/sqlite.h"
 

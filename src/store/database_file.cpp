@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <mutex>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tokenpace {
 namespace {

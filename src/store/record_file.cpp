@@ -1,9 +1,9 @@
 #include "store/record_file.h"
 
-#include "core/annotations.h"
-#include "core/cells.h"
-#include "core/json_writer.h"
-#include "core/text.h"
+#include "base/cells.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "model/annotations.h"
 
 namespace tokenpace {
 namespace {

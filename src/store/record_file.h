@@ -2,9 +2,9 @@
 #include <span>
 #include <string>
 
-#include "core/file.h"
-#include "core/record.h"
-#include "core/run.h"
+#include "base/file.h"
+#include "model/record.h"
+#include "model/run.h"
 
 namespace tokenpace {
 

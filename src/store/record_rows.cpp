@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include <future>
-#include "core/text.h"
+#include "base/text.h"
 
 namespace tokenpace {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/error.h"
-#include "core/record.h"
+#include "base/error.h"
+#include "model/record.h"
 #include "store/sqlite.h"
 
 namespace tokenpace {

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <utility>
 
-#include "core/scheduling.h"
+#include "base/scheduling.h"
 
 namespace tokenpace {
 namespace {

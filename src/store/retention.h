@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "store/database.h"
 
 // A gateway's run carries its own retention, which any gateway that uses the store then applies.

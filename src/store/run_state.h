@@ -1,7 +1,7 @@
 #pragma once
 #include <string>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "store/database.h"
 
 // Everything here throws Error.

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "store/network_disk.h"
 
 namespace tokenpace {

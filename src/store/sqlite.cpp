@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "store/database_file.h"
 
 namespace tokenpace::sqlite {

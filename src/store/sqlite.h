@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include <vector>
-#include "core/value.h"
+#include "base/value.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

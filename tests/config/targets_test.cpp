@@ -4,7 +4,7 @@
 
 #include "config/price_list.h"
 #include "config/providers.h"
-#include "dialect/dialect.h"
+#include "llm/dialect/dialect.h"
 #include "support/expect.h"
 
 namespace tokenpace {

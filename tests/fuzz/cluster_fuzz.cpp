@@ -1,10 +1,10 @@
 // What ranks and replicas read from Redis and from their launcher. Writing what was read, and
 // reading that again, must change nothing.
-#include "cluster/address.h"
-#include "cluster/launcher.h"
-#include "cluster/line.h"
-#include "crew/messages.h"
-#include "gateway/bulletin.h"
+#include "gateway/cluster/sync_message.h"
+#include "loadgen/distributed/launcher.h"
+#include "loadgen/distributed/messages.h"
+#include "loadgen/distributed/reliable_channel.h"
+#include "net/redis/address.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

@@ -6,9 +6,9 @@
 #include "config/price_list.h"
 #include "config/recipe.h"
 #include "config/targets.h"
-#include "core/budget.h"
-#include "dialect/dialect.h"
-#include "shaping/router.h"
+#include "gateway/techniques/complexity/router.h"
+#include "llm/dialect/dialect.h"
+#include "model/budget.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

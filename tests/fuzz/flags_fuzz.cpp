@@ -2,20 +2,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/filter.h"
+#include "base/dates.h"
+#include "base/shell.h"
+#include "base/units.h"
 #include "cli/typed_command.h"
 #include "config/targets.h"
-#include "core/annotations.h"
-#include "core/budget.h"
-#include "core/dates.h"
-#include "core/shell.h"
-#include "core/timeline.h"
-#include "core/units.h"
-#include "dialect/dialect.h"
+#include "llm/dialect/dialect.h"
+#include "loadgen/workload/arrivals.h"
+#include "loadgen/workload/lengths.h"
+#include "model/annotations.h"
+#include "model/budget.h"
+#include "model/timeline.h"
 #include "net/route.h"
+#include "results/query/filter.h"
 #include "support/fuzzing.h"
-#include "workload/arrivals.h"
-#include "workload/lengths.h"
 
 namespace tokenpace::fuzz {
 namespace {

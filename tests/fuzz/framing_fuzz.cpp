@@ -1,10 +1,10 @@
 // Events, lines, think tags and HTTP/1.1 messages must be the same wherever the input is split.
 #include <fmt/format.h>
 
-#include "core/text.h"
-#include "dialect/ndjson.h"
-#include "dialect/sse.h"
-#include "dialect/think_tags.h"
+#include "base/text.h"
+#include "llm/dialect/ndjson.h"
+#include "llm/dialect/sse.h"
+#include "llm/dialect/think_tags.h"
 #include "net/http_parser.h"
 #include "support/fuzzing.h"
 

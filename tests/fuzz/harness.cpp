@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <random>
 
-#include "core/file.h"
-#include "core/json_writer.h"
+#include "base/file.h"
+#include "base/json_writer.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

@@ -1,8 +1,8 @@
 // Files of results: our own exports, and those of vLLM's benchmark, AIPerf and GuideLLM.
 #include <cmath>
 
-#include "core/text.h"
-#include "imports/results_file.h"
+#include "base/text.h"
+#include "store/import/results_file.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

@@ -1,7 +1,7 @@
 // A judge of what is JSON that shares no code with what it judges.
 #include <algorithm>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

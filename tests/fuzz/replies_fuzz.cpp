@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "call/reply_reader.h"
-#include "core/json_writer.h"
-#include "core/text.h"
-#include "core/units.h"
-#include "dialect/dialect.h"
-#include "dialect/engine_metrics.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "llm/client/reply_reader.h"
+#include "llm/dialect/dialect.h"
+#include "llm/dialect/engine_metrics.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

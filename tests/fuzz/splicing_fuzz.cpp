@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <array>
 
-#include "batch/input.h"
-#include "core/json.h"
-#include "core/json_span.h"
-#include "core/json_writer.h"
-#include "core/text.h"
-#include "shaping/compression.h"
-#include "shaping/excerpt.h"
-#include "shaping/markers.h"
-#include "shaping/tidy.h"
+#include "base/json.h"
+#include "base/json_span.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "gateway/techniques/batch/input.h"
+#include "gateway/techniques/compression/compression.h"
+#include "gateway/techniques/compression/excerpt.h"
+#include "gateway/techniques/compression/tidy.h"
+#include "gateway/techniques/prompt_cache/markers.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {

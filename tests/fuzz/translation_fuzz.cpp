@@ -1,11 +1,11 @@
 // Requests and replies from one API to another. What is JSON going in must be JSON coming out.
-#include "cache/reply_conversion.h"
-#include "core/text.h"
-#include "dialect/dialect.h"
+#include "base/text.h"
+#include "gateway/techniques/cache/reply_conversion.h"
+#include "llm/dialect/dialect.h"
+#include "llm/translate/canonical_request.h"
+#include "llm/translate/reply.h"
+#include "llm/translate/request.h"
 #include "support/fuzzing.h"
-#include "translate/ask.h"
-#include "translate/reply.h"
-#include "translate/request.h"
 
 namespace tokenpace::fuzz {
 namespace {

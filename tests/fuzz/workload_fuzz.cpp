@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "core/cells.h"
-#include "core/text.h"
-#include "dialect/dialect.h"
+#include "base/cells.h"
+#include "base/text.h"
+#include "llm/dialect/dialect.h"
+#include "loadgen/workload/eval_file.h"
+#include "loadgen/workload/lengths.h"
+#include "loadgen/workload/trace_file.h"
+#include "loadgen/workload/unicode.h"
 #include "support/fuzzing.h"
-#include "workload/eval_file.h"
-#include "workload/lengths.h"
-#include "workload/trace_file.h"
-#include "workload/unicode.h"
 
 namespace tokenpace::fuzz {
 namespace {

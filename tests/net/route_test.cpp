@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/target.h"
+#include "model/target.h"
 #include "support/expect.h"
 
 namespace tokenpace::net {

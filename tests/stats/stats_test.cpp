@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/random.h"
+#include "base/random.h"
 #include "stats/clustering.h"
 #include "stats/miss_rate.h"
 #include "stats/percentile.h"

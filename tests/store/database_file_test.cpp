@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/random.h"
+#include "base/random.h"
 #include "store/recorder.h"
 #include "store/watch_store.h"
 #include "support/expect.h"

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/random.h"
+#include "base/random.h"
 #include "store/network_disk.h"
 #include "support/expect.h"
 #include "support/records.h"

@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "analysis/comparison_stop.h"
-#include "core/random.h"
+#include "base/random.h"
+#include "commands/compare/comparison_stop.h"
 #include "support/records.h"
 
 namespace tokenpace {

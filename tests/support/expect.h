@@ -6,9 +6,9 @@
 #include <fstream>
 #include <string>
 
-#include "core/error.h"
-#include "core/random.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "base/text.h"
 
 namespace tokenpace {
 

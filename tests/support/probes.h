@@ -2,8 +2,8 @@
 #include <cmath>
 #include <vector>
 
-#include "analysis/monitor.h"
-#include "core/random.h"
+#include "base/random.h"
+#include "commands/watch/monitor.h"
 #include "support/records.h"
 
 namespace tokenpace {

@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/observations.h"
+#include "results/summary/observations.h"
 
 namespace tokenpace {
 

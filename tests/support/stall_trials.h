@@ -5,9 +5,9 @@
 #include <cmath>
 #include <vector>
 
-#include "analysis/summary.h"
-#include "experiments/stopping.h"
-#include "load/schedule.h"
+#include "loadgen/generator/schedule.h"
+#include "loadgen/runner/stopping.h"
+#include "results/summary/summary.h"
 #include "support/verdict_trials.h"
 
 namespace tokenpace {

@@ -4,9 +4,9 @@
 #include <random>
 #include <string>
 
+#include "commands/tune/search.h"
 #include "stats/moments.h"
 #include "support/records.h"
-#include "tune/search.h"
 
 namespace tokenpace {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "analysis/verdict.h"
-#include "core/random.h"
-#include "experiments/stopping.h"
+#include "base/random.h"
+#include "loadgen/runner/stopping.h"
+#include "results/summary/verdict.h"
 #include "support/records.h"
 
 // Runs of the real verdict and stop rule on made-up endpoints whose true miss rate is known.

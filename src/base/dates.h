@@ -1,0 +1,23 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/clock.h"
+
+namespace tokenpace {
+
+// How to read 01/02/2024.
+enum class DateOrder : std::uint8_t { day_first, month_first };
+
+struct Moment {
+  WallTime time;                // in UTC where the text names no zone
+  bool order_mattered = false;  // the text has the day and month in digits, before the year
+};
+
+// A date and a time of day as logs, spreadsheets and HTTP spell them:
+// 2024-05-12T00:00:00.001+02:00, 2024/5/12 0:00:01,5, 12.05.2024 00:00, 5/12/24 1:00:00 PM, Sun, 12
+// May 2024 00:00:00 GMT.
+std::optional<Moment> parse_date(std::string_view text, DateOrder order);
+
+}  // namespace tokenpace

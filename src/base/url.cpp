@@ -1,0 +1,88 @@
+#include "base/url.h"
+
+#include <algorithm>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <boost/url/parse.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <boost/url/url_view.hpp>
+#include <charconv>
+
+#include <array>
+#include "base/text.h"
+
+namespace tokenpace {
+namespace {
+
+std::string bracketed(const std::string& host) {
+  return contains(host, ":") ? "[" + host + "]" : host;
+}
+
+}  // namespace
+
+std::string Url::authority() const { return port ? host_and_port() : bracketed(host); }
+
+std::string Url::host_and_port() const {
+  return bracketed(host) + ":" + std::to_string(port_or_default());
+}
+
+bool Url::is_loopback() const {
+  const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  return host == "localhost" || host.ends_with(".localhost") || host == "::1" ||
+         host == "0.0.0.0" || (numeric && host.starts_with("127."));
+}
+
+bool Url::is_private() const {
+  if (is_loopback() || !contains(host, ".") || is_digit(host.back())) return true;
+  return std::ranges::any_of(
+      std::array{".local", ".internal", ".lan", ".svc", ".home.arpa", ".test", ".ts.net"},
+      [&](const char* ending) { return host.ends_with(ending); });
+}
+
+std::optional<Url> parse_url(std::string_view text) {
+  text = trim(text);
+  const bool has_scheme = contains(text.substr(0, text.find('?')), "://");
+  const std::string full = (has_scheme ? "" : "none://") + std::string(text);
+  const auto parsed = boost::urls::parse_uri(full);
+  if (!parsed) return std::nullopt;
+
+  Url url{.scheme = has_scheme ? lower(std::string(parsed->scheme())) : "",
+          .host = lower(parsed->host_address()),
+          .path = std::string(parsed->encoded_path()),
+          .query = std::string(parsed->encoded_query()),
+          .user = parsed->user(),
+          .password = parsed->password()};
+  const auto fits_a_host = [](char c) {
+    return is_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '_' || c == ':';
+  };
+  if (url.host.empty() || !std::ranges::all_of(url.host, fits_a_host)) return std::nullopt;
+  // Boost 1.81 takes whatever follows a port's digits for the path.
+  if (!url.path.empty() && !url.path.starts_with('/')) return std::nullopt;
+  if (parsed->has_port()) {
+    // Boost 1.81's port_number() wraps a port that is too large round to another.
+    const std::string digits(parsed->port());
+    const char* end = digits.data() + digits.size();
+    if (std::from_chars(digits.data(), end, url.port.emplace()).ec != std::errc{})
+      return std::nullopt;
+  }
+  for (const auto& parameter : parsed->params()) {
+    url.parameters.emplace_back(parameter.key, parameter.value);
+  }
+  return url;
+}
+
+std::string percent_decoded(std::string_view text) {
+  const auto escaped = boost::urls::make_pct_string_view(text);
+  return escaped ? escaped->decode() : std::string(text);
+}
+
+std::string basic_credentials(const Url& url) {
+  namespace it = boost::archive::iterators;
+  using Base64 = it::base64_from_binary<it::transform_width<std::string::const_iterator, 6, 8>>;
+  const std::string plain = url.user + ":" + url.password;
+  std::string encoded(Base64(plain.begin()), Base64(plain.end()));
+  encoded.append((3 - (plain.size() % 3)) % 3, '=');
+  return "Basic " + encoded;
+}
+
+}  // namespace tokenpace

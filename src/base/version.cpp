@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace tokenpace {
+
+std::string_view version() { return TOKENPACE_VERSION; }
+
+}  // namespace tokenpace

@@ -1,0 +1,40 @@
+#include "cli/evaluation_flags.h"
+
+#include <utility>
+
+namespace tokenpace::cli {
+
+std::vector<Flag> ExamFlags::flags(BenchFlags& bench) {
+  return {{"--eval", "FILE", "Your cases: a prompt and its expected answer", text_into(bench.eval)},
+          {"--grader", "NAME",
+           "exact, contains, regex, number, choice, label,\njson, promptfoo or judge (by the look "
+           "of the\nexpected answers)",
+           choice_into(grader)},
+          {"--judge", "TARGET", "The model that grades", text_into(judge)},
+          {"--eval-tokens", "N", "The cap on each answer (512)",
+           count_into(answer_tokens, 1, Lengths::most_tokens)}};
+}
+
+void ExamFlags::settle(BenchFlags& bench) {
+  if (!bench.eval && (grader || judge || answer_tokens)) {
+    throw Error("--grader, --judge and --eval-tokens have no meaning without --eval.",
+                "Add that, or leave them out.");
+  }
+  if (bench.eval && !bench.prompts)
+    column = std::exchange(bench.conditions.prompt_column, std::nullopt);
+}
+
+Exams::Exams(const ExamFlags& flags, const BenchFlags& bench) {
+  constexpr std::int64_t usual_answer_tokens = 512;
+  if (!bench.eval) return;
+  // The flags that name a model or its price are the candidates'.
+  const TargetFlags judge_flags{
+      .config = bench.target.config, .prices = bench.target.prices, .trust = bench.target.trust};
+  if (flags.judge) judges = open_targets({*flags.judge}, judge_flags, {}, !bench.dry_run);
+  examiner.emplace(read_eval_file(*bench.eval, flags.column,
+                                  flags.judge && !flags.grader ? Grader::judge : flags.grader),
+                   judges.empty() ? nullptr : judges.front().subject.get(),
+                   flags.answer_tokens.value_or(usual_answer_tokens));
+}
+
+}  // namespace tokenpace::cli

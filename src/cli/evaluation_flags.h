@@ -1,0 +1,30 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/bench_flags.h"
+#include "loadgen/runner/evaluator.h"
+#include "loadgen/workload/grading.h"
+
+// --eval and its flags, for the commands that grade answers. Throws Error.
+namespace tokenpace::cli {
+
+struct ExamFlags {
+  std::optional<Grader> grader;
+  std::optional<std::string> judge, column;
+  std::optional<std::int64_t> answer_tokens;
+
+  std::vector<Flag> flags(BenchFlags& bench);
+  // Once all are parsed. With no --prompts, --prompt-column is for the cases.
+  void settle(BenchFlags& bench);
+};
+
+struct Exams {
+  Exams(const ExamFlags& flags, const BenchFlags& bench);
+
+  std::vector<OpenTarget> judges;
+  std::optional<Examiner> examiner;  // absent without --eval
+};
+
+}  // namespace tokenpace::cli

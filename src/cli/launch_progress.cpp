@@ -1,0 +1,119 @@
+#include "cli/launch_progress.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <filesystem>
+#include <utility>
+
+#include "base/units.h"
+#include "cli/console.h"
+#include "cli/result_printer.h"
+#include "commands/tune/engine.h"
+#include "commands/tune/render.h"
+
+namespace tokenpace::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string describe(const tune::Variants& variants, const tune::SearchPlan& plan) {
+  const tune::WorkLeft work = tune::most_work(variants.recipe(), plan);
+  std::string text = fmt::format(
+      "{}, in at most {} launches of the engine.\n",
+      count_of(std::ssize(tune::default_and_variants(variants.recipe(), plan.grid)), "variant"),
+      work.launches());
+  std::vector<tune::Making> to_make = variants.all_makings();
+  std::erase_if(to_make, [](const tune::Making& each) {
+    std::error_code error;
+    return fs::exists(each.path, error);
+  });
+  if (to_make.empty()) return text;
+  return text + fmt::format("It makes {} in {}.\n", count_of(std::ssize(to_make), "file"),
+                            printable(fs::path(to_make.front().path).parent_path().string()));
+}
+
+std::string roughly(Duration time) {
+  const double seconds = to_ms(time) / 1e3;
+  const double step = seconds < 100 ? 5 : 60;
+  return format_duration(from_ms(1e3 * step * std::max(std::ceil(seconds / step), 1.0)));
+}
+
+}  // namespace
+
+std::vector<Warning> check_recipe(tune::Variants& variants) {
+  if (variants.help()) print_note("Checking the flags against the engine's help.\n");
+  const std::optional<Warning> unchecked = tune::check_against_help(variants, interrupted);
+  variants.check_any_left();
+  std::vector<Warning> warnings = variants.left_out();
+  if (unchecked) warnings.push_back(*unchecked);
+  return warnings;
+}
+
+void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
+                   const std::vector<Warning>& warnings, bool as_json) {
+  std::string text;
+  std::string object;
+  JsonWriter json(object);
+  json.begin_object().key("schema").raw("1").key("variants").begin_array();
+  for (const tune::Choices& choices : tune::default_and_variants(variants.recipe(), plan.grid)) {
+    const std::string name = tune::variant_name(variants.recipe(), choices);
+    const std::string command = command_line(variants.command(choices));
+    text += fmt::format("{}\n  {}\n", result_style().paint(Ink::bold, name), command);
+    json.begin_object().text("target", name).text("command", command).end_object();
+  }
+  json.end_array().field("most_launches", tune::most_work(variants.recipe(), plan).launches());
+  json.key("warnings").raw(to_json(warnings)).end_object();
+  print_result(as_json ? object + "\n" : text + "\n" + describe(variants, plan));
+  print_warnings(warnings);
+}
+
+void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
+                const std::vector<Warning>& warnings) {
+  for (const Warning& warning : warnings)
+    print_note(note_style().paragraph(Ink::plain, "", warning.message));
+  print_note(describe(variants, plan));
+}
+
+void print_files_made(const tune::Variants& variants) {
+  double bytes = 0;
+  fs::path folder;
+  for (const tune::Making& making : variants.all_makings()) {
+    std::error_code error;
+    const auto size = fs::file_size(making.path, error);
+    bytes += error ? 0 : static_cast<double>(size);
+    folder = fs::path(making.path).parent_path();
+  }
+  if (bytes == 0) return;
+  print_note("\n" +
+             note_style().paint(
+                 Ink::dim, fmt::format("The files made for variants are kept in {} ({} MB).",
+                                       printable(folder.string()), format_number(bytes / 1e6))) +
+             "\n");
+}
+
+std::string LaunchNotes::before(const tune::Order& order, const tune::Turns& turns) {
+  const Launch& launch = order.launch;
+  const std::pair round(launch.stage, launch.round);
+  std::string name = note_style().terminal ? fmt::format("  {} …\n", launch.variant) : "";
+  if (std::exchange(round_, round) == round) return name;
+  const std::array<std::string, 5> titles{
+      "A first launch, to see how long one takes", fmt::format("Screening, round {}", launch.round),
+      "Combining what helped", fmt::format("Finals, round {}", launch.round),
+      "Confirming the winner, for a minute or more"};
+  const Style style = note_style();
+  const std::optional<Duration> left = turns.time_for(order.left);
+  return "\n" + style.paint(Ink::bold, titles.at(static_cast<std::size_t>(launch.stage))) +
+         (left ? fmt::format(": up to {} launches and about {} to go", order.left.launches(),
+                             roughly(*left))
+               : "") +
+         "\n" + name;
+}
+
+std::string LaunchNotes::after(const Launch& launch) {
+  const Style style = note_style();
+  const char* over_the_name = style.terminal && style.colour ? "\x1b[A\x1b[2K" : "";
+  return fmt::format("{}  {:<26} {}", over_the_name, launch.variant, render_launch(launch, style));
+}
+
+}  // namespace tokenpace::cli

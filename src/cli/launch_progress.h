@@ -1,0 +1,30 @@
+#pragma once
+#include <string>
+#include <vector>
+
+#include "commands/tune/launch_workload.h"
+#include "commands/tune/variants.h"
+
+// What `tune` says before and while it searches.
+namespace tokenpace::cli {
+
+// Against the engine's help. Returns what will not be tried, or could not be checked. Throws Error.
+std::vector<Warning> check_recipe(tune::Variants& variants);
+
+void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
+                   const std::vector<Warning>& warnings, bool as_json);
+void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
+                const std::vector<Warning>& warnings);
+void print_files_made(const tune::Variants& variants);
+
+class LaunchNotes {
+ public:
+  // A heading, where the launch opens a round; and on a terminal its name, until it has ended.
+  std::string before(const tune::Order& order, const tune::Turns& turns);
+  static std::string after(const Launch& launch);
+
+ private:
+  std::optional<std::pair<SearchStage, std::int64_t>> round_;
+};
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,216 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <set>
+
+#include "base/hash.h"
+#include "cli/bench_plan.h"
+#include "cli/console.h"
+#include "cli/launch_progress.h"
+#include "cli/live_run.h"
+#include "cli/result_printer.h"
+#include "cli/stored_runs.h"
+#include "cli/tune.h"
+#include "cli/typed_command.h"
+#include "commands/tune/journal.h"
+#include "commands/tune/launcher.h"
+#include "commands/tune/render.h"
+#include "commands/tune/wording.h"
+#include "config/targets.h"
+#include "loadgen/runner/workload_notes.h"
+
+namespace tokenpace::cli {
+namespace {
+
+std::unique_ptr<Subject> subject_at(const tune::Address& address, const BenchFlags& bench) {
+  TargetSettings settings = bench.target.settings;
+  settings.url = fmt::format("http://127.0.0.1:{}", address.port);
+  settings.model = address.model;
+  if (bench.max_cost) settings.price = Price{};
+  if (address.greedy && settings.api != Api::gemini && settings.api != Api::ollama)
+    settings.extra_bodies.insert(settings.extra_bodies.begin(), R"({"temperature":0})");
+  Target target = make_target(address.variant, settings, system_environment);
+  net::Route route{.origin = target.url};
+  return std::make_unique<Subject>(std::move(target), std::move(route));
+}
+
+std::string fingerprint_of(const BenchFlags& bench, const tune::Variants& variants) {
+  std::string text = typed_command().value_or("") + variants.fingerprint() +
+                     join(bench.target.settings.extra_bodies, "");
+  for (const auto& file : {bench.prompts, bench.trace, bench.eval})
+    text += tune::stamped(file.value_or(""));
+  std::error_code error;
+  std::set<std::string> in_a_folder;
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(bench.prompts.value_or(""), error))
+    in_a_folder.insert(tune::stamped(entry.path()));
+  for (const std::string& file : in_a_folder) text += file;
+  return fmt::format("{:016x}", hash_of(text));
+}
+
+std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fingerprint) {
+  const auto database = Database::open_existing(database_path(flags.bench.db));
+  const auto earlier = database ? tune::find_search(*database, fingerprint) : std::nullopt;
+  if (flags.resume && !earlier) {
+    throw Error("no search is stored for this command, with these files as they are now.",
+                "Give the same flags as before, or leave out --resume to start afresh.");
+  }
+  if (flags.resume) return earlier->run;
+  if (earlier && !earlier->finished) {
+    print_note(
+        fmt::format("Starting afresh. With --resume, this command would go on with run {}.\n",
+                    earlier->run.id));
+  }
+  return std::nullopt;
+}
+
+// Launches what a search orders, and keeps what comes of it.
+class Pit {
+ public:
+  Pit(LiveRun& run, tune::Journal& journal, Logbook& logbook, const tune::Rig& rig)
+      : run_(run), journal_(journal), logbook_(logbook), rig_(rig) {
+    run_.logs_progress = false;
+    run_.on_record = [this](const Record& record) { records_.push_back(record); };
+  }
+
+  bool launch(const tune::Order& order) {
+    if (interrupted()) return false;
+    print_note(notes_.before(order, rig_.turns));
+    const std::size_t before = run_.summary().results.size();
+    records_.clear();
+    Launch done = tune::launch(order, rig_);
+    if (interrupted()) return false;
+    const auto results = std::span(run_.summary().results).subspan(before);
+    done.first_result = static_cast<std::int64_t>(before);
+    done.results = std::ssize(results);
+    keep([&] { journal_.note(done, logbook_.launches().size()); });
+    logbook_.add(std::move(done), results, records_);
+    print_note(LaunchNotes::after(logbook_.launches().back()));
+    return true;
+  }
+
+  // A store that has filled up must not cost the user the search.
+  void keep(const std::function<void()>& save) {
+    try {
+      if (!unsaved) save();
+    } catch (const Error& error) {
+      print_error(error);
+      unsaved = true;
+    }
+  }
+
+  bool unsaved = false;
+
+ private:
+  LiveRun& run_;
+  tune::Journal& journal_;
+  Logbook& logbook_;
+  const tune::Rig& rig_;
+  LaunchNotes notes_;
+  std::vector<Record> records_;
+};
+
+ExitStatus status_of(const Tuning& tuning) {
+  if (!tuning.reference) return ExitStatus::no_result;
+  return status_of_a_choice(!tuning.ranked.empty(), !tuning.undecided.empty());
+}
+
+ExitStatus show(const Tuning& tuning, const Run& run, bool as_json, PageFile& file) {
+  const RunSummary summary = summary_of(tuning, run);
+  const std::string json = render_tuning_json(tuning, summary);
+  if (!as_json) print_note("\n");
+  print_result(as_json ? json : render_tuning(tuning, result_style()));
+  print_warnings(tuning.warnings);
+  std::vector<std::string> labels;
+  labels.reserve(summary.results.size());
+  for (const ResultSummary& result : summary.results)
+    labels.push_back(result.info.conditions.target);
+  const auto page = [&] {
+    return Page{.kind = "tune",
+                .headline = headline_of(tuning),
+                .facts = facts_of(tuning),
+                .warnings = tuning.warnings,
+                .json = json,
+                .labels = labels};
+  };
+  return file.write(page, summary, status_of(tuning));
+}
+
+}  // namespace
+
+ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
+  const BenchFlags& bench = flags.bench;
+  check_output("--records", bench.records, {*flags.recipe}, bench.db);
+  PageFile page = page_file_for(bench, {*flags.recipe});
+  std::vector<OpenTarget> stand_in(1);
+  stand_in[0].subject = subject_at({.variant = "the engine", .port = 1}, bench);
+  Measurement usual = plan_measurements(bench, stand_in).front();
+  Exams exams(flags.exam, bench);
+  std::optional<Examiner>& examiner = exams.examiner;
+  if (examiner) check_workload(examiner->exam_for(usual, {}).workload, usual.subject->target);
+
+  catch_interrupts();
+  std::vector<Warning> warnings = check_recipe(variants);
+  if (interrupted()) return ExitStatus::interrupted;
+  const Conditions& given = usual.conditions;
+  const tune::SearchPlan plan{
+      .rule = {*flags.aim, latency_metric_of(usual.conditions), flags.min_quality},
+      .exams = examiner.has_value(),
+      .grid = flags.grid,
+      .rounds = flags.rounds.value_or(4),
+      .leaders = flags.leaders.value_or(2),
+      .confirms =
+          given.budget && !given.max_requests && !given.max_tasks && !given.max_duration_ms};
+  if (const auto warning = tune::too_few_to_pass(usual.conditions, plan))
+    warnings.push_back(*warning);
+  if (bench.dry_run) {
+    print_dry_run(variants, plan, warnings, bench.json);
+    return ExitStatus::done;
+  }
+
+  const std::string fingerprint = fingerprint_of(bench, variants);
+  // A value of --set is known to be a key only from the flag that it fills.
+  typed_command() = redact(typed_command().value_or(""), variants.secrets());
+  const std::optional<Run> resumed = run_to_resume(flags, fingerprint);
+  print_plan(variants, plan, warnings);
+  std::vector<Measurement> judging;
+  if (auto all =
+          examiner ? examiner->judging(most_work(variants.recipe(), plan).exams) : std::nullopt)
+    judging.push_back(std::move(*all));
+  LiveRun run(bench, "tune", judging);
+  const Run identity = resumed.value_or(run.summary().run);
+  tune::Journal journal(database_path(bench.db), identity, fingerprint);
+  Logbook logbook;
+  if (resumed) {
+    run.take_up({.run = identity, .results = journal.read_into(logbook)}, journal.last_record_id());
+    print_note(fmt::format("Going on with run {}, after {} of them.\n", identity.id,
+                           logbook.launches().size()));
+  }
+  run.begin();
+  if (examiner) examiner->meet_judge(run.purse(), interrupted);
+
+  if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
+  const tune::Turns turns(usual, bench.up_to, plan, logbook);
+  const tune::Rig rig{
+      .variants = variants,
+      .turns = turns,
+      .examiner = examiner ? &*examiner : nullptr,
+      .min_quality = flags.min_quality,
+
+      .subject_at = [&](const tune::Address& address) { return subject_at(address, bench); },
+      .measure = [&](Measurement one) { return run.measure({std::move(one)}).front(); },
+      .interrupted = interrupted};
+  Pit pit(run, journal, logbook, rig);
+  const Course course = tune::search(
+      variants.recipe(), plan, logbook, [&](const tune::Order& order) { return pit.launch(order); },
+      [&](const tune::Choices& choices) { return command_line(variants.command(choices)); });
+  if (course.finished) pit.keep([&] { journal.note_the_end(); });
+
+  Tuning tuning = tuning_of(logbook, course, plan.rule);
+  std::ranges::copy(warnings, std::back_inserter(tuning.warnings));
+  const ExitStatus status = show(tuning, identity, bench.json, page);
+  print_files_made(variants);
+  return run.finish(pit.unsaved ? ExitStatus::no_result : status);
+}
+
+}  // namespace tokenpace::cli

@@ -1,0 +1,136 @@
+#include "commands/compare/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "commands/compare/comparison_warnings.h"
+#include "model/api.h"
+#include "results/summary/differences.h"
+
+namespace tokenpace {
+namespace {
+
+// A route's targets and techniques are what a change to a gateway changes.
+bool are_twins(const Conditions& a, const Conditions& b, bool by_target) {
+  if (a.route && b.route) {
+    return a.route == b.route && a.stream == b.stream &&
+           (a.api == embeddings_api) == (b.api == embeddings_api);
+  }
+  return differences(a, b).empty() && (!by_target || a.target == b.target);
+}
+
+bool has_several_targets(const std::vector<ComparedSide>& sides) {
+  return std::ranges::any_of(sides, [&](const ComparedSide& side) {
+    return side.info.conditions.target != sides.front().info.conditions.target;
+  });
+}
+
+void add_pair(Comparison& whole, const ComparedSide& before, const ComparedSide& after,
+              double share_of_risk) {
+  const PairComparison& pair =
+      whole.pairs.emplace_back(compare_pair(before, after, whole.rule, share_of_risk));
+  if (const std::optional<Figure> gate = pair.missing_gate(whole.rule)) {
+    throw Error(fmt::format("--metric {} cannot gate: one side has no request with that figure.",
+                            figure_text(*gate)),
+                "Choose another, or leave it out.");
+  }
+  warn_of_differences(before, after, whole.warnings);
+  if (pair.withheld != Withheld::client_overloaded) return;
+  whole.warnings.push_back({"client_overloaded",
+                            "tokenpace itself fell behind on one side, so no verdict is given. "
+                            "Free the machine's CPU or lower the load, and measure again."});
+}
+
+// Among pairs with one verdict, lost requests are worse than slow ones.
+auto severity_of(const PairComparison& pair) {
+  const auto failing = [](const PairComparison::Side& side) {
+    return static_cast<double>(side.failed) / static_cast<double>(side.requests);
+  };
+  const double more_failures =
+      pair.failures == Shift::slower ? failing(pair.after) - failing(pair.before) : 0;
+  double slowdown = 0;
+  for (const Change& change : pair.changes) {
+    const bool telling =
+        change.verdict == Shift::slower || change.looks_worse || change.figure.percent == 50;
+    if (change.gates && telling) slowdown = std::max(slowdown, change.slowdown());
+  }
+  return std::tuple(pair.verdict, more_failures,
+                    pair.verdict == Shift::undecided && pair.looks_worse(), slowdown);
+}
+
+}  // namespace
+
+std::vector<Figure> parse_figures(std::string_view text) {
+  std::vector<Figure> figures;
+  for (const std::string_view part : split(text, ',')) {
+    std::string name = lower(part);
+    for (const char* extra : {"_ms", "max_"}) {
+      if (const std::size_t at = name.find(extra); at != std::string::npos)
+        name.erase(at, std::string_view(extra).size());
+    }
+    const std::size_t before = figures.size();
+    for (const Metric metric : compared_metrics) {
+      for (const int percent : compared_percents) {
+        if (name == name_of(metric) || name == figure_text({metric, percent}))
+          figures.push_back({metric, percent});
+      }
+    }
+    if (figures.size() > before) continue;
+    throw Error(
+        fmt::format("--metric cannot be \"{}\".", part),
+        "Give ttft, ttfo, total, tpot, tps, gap or task, alone or with .p50, .p95 or .p99.");
+  }
+  return figures;
+}
+
+std::string figure_text(const Figure& figure) {
+  return fmt::format("{}.p{}", name_of(figure.metric), figure.percent);
+}
+
+const PairComparison& Comparison::deciding() const {
+  return *std::ranges::max_element(pairs, {}, severity_of);
+}
+
+Comparison compare_results(const std::vector<ComparedSide>& before,
+                           const std::vector<ComparedSide>& after, const CompareRule& rule) {
+  const bool single = before.size() == 1 && after.size() == 1;
+  const bool by_target = has_several_targets(before) || has_several_targets(after);
+  std::vector<std::pair<const ComparedSide*, const ComparedSide*>> matched;
+  for (const ComparedSide& one : before) {
+    const auto twin = std::ranges::find_if(after, [&](const ComparedSide& other) {
+      const Conditions& a = one.info.conditions;
+      const Conditions& b = other.info.conditions;
+      const bool taken =
+          std::ranges::any_of(matched, [&](auto& pair) { return pair.second == &other; });
+      return single || (!taken && are_twins(a, b, by_target));
+    });
+    if (twin != after.end()) matched.emplace_back(&one, &*twin);
+  }
+  if (matched.empty()) {
+    throw Error(fmt::format("the runs have {} and {} results, and no two share their conditions.",
+                            before.size(), after.size()),
+                "Choose one target of each with RUN:TARGET, or measure both with the same flags.");
+  }
+  Comparison comparison{.rule = rule};
+  for (const auto& [a, b] : matched) {
+    add_pair(comparison, *a, *b, 1 / static_cast<double>(matched.size()));
+  }
+  if (const std::size_t left = before.size() + after.size() - (2 * matched.size()); left > 0) {
+    comparison.warnings.push_back(
+        {"unmatched_results", fmt::format("Results with no twin in the other run were left out: "
+                                          "{}. Measure both with the same flags.",
+                                          left)});
+  }
+  std::vector<Warning> once;
+  for (const Warning& warning : comparison.warnings) {
+    if (std::ranges::count(once, warning) == 0) once.push_back(warning);
+  }
+  comparison.warnings = std::move(once);
+  return comparison;
+}
+
+}  // namespace tokenpace

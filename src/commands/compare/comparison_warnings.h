@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "commands/compare/comparison.h"
+
+// Warns where the two sides of a comparison were not measured alike.
+namespace tokenpace {
+
+void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
+                         std::vector<Warning>& warnings);
+
+}  // namespace tokenpace

@@ -1,0 +1,265 @@
+#include "commands/compare/render.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/cells.h"
+#include "base/units.h"
+#include "commands/compare/wording.h"
+#include "results/render/json_parts.h"
+#include "results/render/tables.h"
+#include "results/render/wording.h"
+
+namespace tokenpace {
+namespace {
+
+Ink ink_of(Shift shift) {
+  constexpr std::array inks{Ink::green, Ink::green, Ink::yellow, Ink::red};
+  return inks.at(static_cast<std::size_t>(shift));
+}
+
+std::string word_for(Shift shift) {
+  constexpr std::array words{"SAME", "FASTER", "UNDECIDED", "REGRESSION"};
+  return words.at(static_cast<std::size_t>(shift));
+}
+
+std::string describe(const PairComparison::Side& side) {
+  const Conditions& conditions = side.conditions;
+  return fmt::format("{}{}, run {}: {}; {}", conditions.target,
+                     conditions.simulated ? " (simulated)" : "", side.run,
+                     describe_requests(conditions), describe_load(conditions));
+}
+
+std::string ratio_text(double ratio) { return fmt::format("{:.3f}", ratio); }
+
+std::string interval_text(const stats::Interval& interval) {
+  const auto& [low, high] = interval;
+  if (low && high) return ratio_text(*low) + " to " + ratio_text(*high);
+  if (low) return "at least " + ratio_text(*low);
+  return high ? "at most " + ratio_text(*high) : "too few requests";
+}
+
+// A row that counts requests, where the others give a ratio.
+struct CountRow {
+  std::string title, before, after;
+  Shift verdict;
+
+  [[nodiscard]] std::string word() const {
+    constexpr std::array words{"not higher", "lower", "undecided", "higher"};
+    return words.at(static_cast<std::size_t>(verdict));
+  }
+};
+
+std::vector<CountRow> count_rows(const PairComparison& pair) {
+  const auto part = [](std::int64_t count, std::int64_t of) {
+    return format_count(count) + "/" + format_count(of);
+  };
+  std::vector<CountRow> rows;
+  if (const auto& slow = pair.slow) {
+    rows.push_back({title_of(*slow), part(slow->before.slow, slow->before.of),
+                    part(slow->after.slow, slow->after.of), pair.slow_requests});
+  }
+  rows.push_back({"Failed", part(pair.before.failed, pair.before.requests),
+                  part(pair.after.failed, pair.after.requests), pair.failures});
+  return rows;
+}
+
+bool worth_a_row(const Change& change, const PairComparison& pair, const CompareRule& rule) {
+  if (std::ranges::count(rule.gates, change.figure) > 0) return true;
+  const bool blank =
+      change.figure.percent == 99 && !change.ratio.interval.low && !change.ratio.interval.high;
+  return !repeats_first_token(change, pair) && !blank && change.figure.metric != Metric::tps;
+}
+
+std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
+  std::vector<Row> rows{{{""},
+                         {"before", Ink::dim},
+                         {"after", Ink::dim},
+                         {"ratio", Ink::dim},
+                         {"interval", Ink::dim},
+                         {"verdict", Ink::dim}}};
+  for (const Change& change : pair.changes) {
+    if (!worth_a_row(change, pair, rule)) continue;
+    const stats::Ratio& ratio = change.ratio;
+    const Metric metric = change.figure.metric;
+    const bool stands_out = change.gates && change.verdict != Shift::undecided;
+    rows.push_back({{title_of(change.figure)},
+                    {metric_figure(metric, ratio.before)},
+                    {metric_figure(metric, ratio.after)},
+                    {ratio_text(ratio.value())},
+                    {interval_text(ratio.interval)},
+                    {fmt::format("{}{}", name_of(change.verdict),
+                                 change.gates && !rule.gates.empty() ? " (gates)" : ""),
+                     stands_out ? ink_of(change.verdict) : Ink::dim}});
+  }
+  for (const CountRow& row : count_rows(pair)) {
+    rows.push_back(
+        {{row.title}, {row.before}, {row.after}, {""}, {""}, {row.word(), ink_of(row.verdict)}});
+  }
+  return rows;
+}
+
+// One figure alone gets all of the risk, and so needs fewer requests for an interval.
+std::string hint_for(const PairComparison& pair, const CompareRule& rule, const Style& style) {
+  const auto blank = std::ranges::find_if(pair.changes, [](const Change& change) {
+    return change.figure.percent > 50 && change.bounded_only_alone;
+  });
+  if (!rule.gates.empty() || pair.verdict == Shift::slower || blank == pair.changes.end())
+    return {};
+  return style.paragraph(
+      Ink::dim, "Hint  ",
+      fmt::format("A tail needs fewer requests if it alone decides: --metric {}.",
+                  figure_text(blank->figure)));
+}
+
+std::string json_name_of(Metric metric) {
+  return fmt::format("{}{}{}", metric == Metric::gap ? "max_" : "", name_of(metric),
+                     metric == Metric::tps ? "" : "_ms");
+}
+
+void write_counts(JsonWriter& json, const PairComparison& pair) {
+  const auto word = [](Shift shift) {
+    return std::array{"same", "lower", "undecided", "higher"}.at(static_cast<std::size_t>(shift));
+  };
+  json.text("failure_rate", word(pair.failures)).key("slow_requests");
+  if (const auto& slow = pair.slow) {
+    json.begin_object().text("metric", json_name_of(slow->metric));
+    json.key("limit_ms").value(tidy(slow->limit_ms));
+    json.field("before", slow->before.slow).field("after", slow->after.slow);
+    json.text("rate", word(pair.slow_requests)).end_object();
+  } else {
+    json.value({});
+  }
+  json.key("count_rows").begin_array();
+  for (const CountRow& row : count_rows(pair)) {
+    json.begin_object().text("title", row.title).text("before", row.before);
+    json.text("after", row.after).field("verdict", row.verdict).text("word", row.word());
+    json.end_object();
+  }
+  json.end_array();
+}
+
+void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& comparison) {
+  const CompareRule& rule = comparison.rule;
+  json.field("verdict", pair.verdict).field("regression", pair.verdict == Shift::slower);
+  json.text("sentence", pair_sentence(pair, rule)).field("requests_needed", pair.requests_needed);
+  json.field("tail_in_doubt", pair.tail_in_doubt()).text("label", pair_label(pair, comparison));
+  json.text("drift_sentence", drift_sentence(pair, rule)).field("drift_runs", pair.drift_runs);
+  for (const auto& [name, side] : {std::pair{"before", &pair.before}, {"after", &pair.after}}) {
+    json.key(name)
+        .begin_object()
+        .text("run", side->run)
+        .text("description", describe(*side))
+        .key("conditions")
+        .raw(to_json(side->conditions));
+    json.field("requests", side->requests).field("failed", side->failed).end_object();
+  }
+  write_counts(json, pair);
+  json.key("changes").begin_object();
+  std::optional<Metric> open;
+  for (const Change& change : pair.changes) {
+    const Metric metric = change.figure.metric;
+    const bool rate = metric == Metric::tps;
+    if (open != metric) {
+      if (open) json.end_object();
+      json.key(json_name_of(metric)).begin_object();
+      open = metric;
+    }
+    json.key(fmt::format("p{}", rate ? 100 - change.figure.percent : change.figure.percent))
+        .begin_object();
+    json.key("before")
+        .value(tidy(change.ratio.before))
+        .key("after")
+        .value(tidy(change.ratio.after));
+    json.key("ratio").value(tidy(change.ratio.value()));
+    write_interval(json.key("interval"), change.ratio.interval);
+    json.text("interval_text", interval_text(change.ratio.interval));
+    json.key("drift").value(tidy(change.drift));
+    json.field("verdict", change.verdict).field("gates", change.gates);
+    json.field("requests_needed", change.requests_needed).end_object();
+  }
+  if (open) json.end_object();
+  json.end_object();
+}
+
+}  // namespace
+
+Headline headline_of(const Comparison& comparison) {
+  const PairComparison& pair = comparison.deciding();
+  const bool one_target = pair.before.conditions.target == pair.after.conditions.target;
+  const auto name = [&](const PairComparison::Side& side) {
+    return one_target ? "run " + side.run : side.conditions.target;
+  };
+  constexpr std::array relations{"is as fast as", "is faster than", "cannot yet be told from",
+                                 "is worse than"};
+  std::string plainly =
+      fmt::format("{} {} {}.", name(pair.after),
+                  relations.at(static_cast<std::size_t>(pair.verdict)), name(pair.before));
+  if (one_target) plainly.front() = 'R';
+  Headline headline{word_for(pair.verdict),
+                    ink_of(pair.verdict),
+                    {plainly, pair_sentence(pair, comparison.rule)}};
+  if (comparison.pairs.size() > 1) headline.sentences.push_back(overall_sentence(comparison));
+  return headline;
+}
+
+std::string render_comparison(const Comparison& comparison, const Style& style) {
+  std::string out;
+  for (const PairComparison& pair : comparison.pairs) {
+    const std::string drift = drift_sentence(pair, comparison.rule);
+    out += (out.empty() ? "" : "\n") +
+           style.paragraph(Ink::bold, "Before  ", describe(pair.before)) +
+           style.paragraph(Ink::bold, "After   ", describe(pair.after)) +
+           (drift.empty() ? "" : style.paragraph(Ink::bold, "Drift   ", drift)) + "\n" +
+           table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
+           style.paragraph(ink_of(pair.verdict), word_for(pair.verdict) + "  ",
+                           pair_sentence(pair, comparison.rule)) +
+           hint_for(pair, comparison.rule, style);
+  }
+  if (comparison.pairs.size() == 1) return out;
+  const PairComparison& worst = comparison.deciding();
+  const bool passes = worst.verdict == Shift::same || worst.verdict == Shift::faster;
+  return out + "\n" +
+         style.paragraph(ink_of(worst.verdict), word_for(worst.verdict) + "  ",
+                         overall_sentence(comparison) +
+                             (passes ? "" : " " + pair_sentence(worst, comparison.rule)));
+}
+
+std::string render_comparison_markdown(const Comparison& comparison) {
+  const Shift verdict = comparison.deciding().verdict;
+  const bool doubt = verdict == Shift::undecided &&
+                     std::ranges::any_of(comparison.pairs, &PairComparison::tail_in_doubt);
+  std::string out = fmt::format("### Latency: {}{}\n", lower(word_for(verdict)),
+                                doubt ? ", and the tail looks worse" : "");
+  if (comparison.pairs.size() > 1)
+    out += fmt::format("\n{}\n", markdown_text(overall_sentence(comparison)));
+  for (const PairComparison& pair : comparison.pairs) {
+    const std::string drift = drift_sentence(pair, comparison.rule);
+    out += fmt::format("\n{}\n\n- Before: {}\n- After: {}\n{}\n",
+                       markdown_text(pair_sentence(pair, comparison.rule)),
+                       markdown_text(describe(pair.before)), markdown_text(describe(pair.after)),
+                       drift.empty() ? "" : "- " + markdown_text(drift) + "\n");
+    out += markdown_table(rows_of(pair, comparison.rule), "lrrrrl");
+  }
+  out += markdown_warnings(comparison.warnings);
+  return out;
+}
+
+std::string render_comparison_json(const Comparison& comparison) {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().key("schema").raw("1").field("tolerance", comparison.rule.tolerance);
+  write_pair(json, comparison.deciding(), comparison);
+  json.field("deciding_pair", std::int64_t{&comparison.deciding() - comparison.pairs.data()});
+  json.key("warnings").raw(to_json(comparison.warnings)).key("pairs").begin_array();
+  for (const PairComparison& pair : comparison.pairs) {
+    write_pair(json.begin_object(), pair, comparison);
+    json.end_object();
+  }
+  json.end_array().end_object();
+  return out + '\n';
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,15 @@
+#pragma once
+#include <string>
+
+#include "commands/compare/comparison.h"
+#include "results/render/headline.h"
+#include "results/render/style.h"
+
+namespace tokenpace {
+
+Headline headline_of(const Comparison& comparison);
+std::string render_comparison(const Comparison& comparison, const Style& style);
+std::string render_comparison_markdown(const Comparison& comparison);
+std::string render_comparison_json(const Comparison& comparison);
+
+}  // namespace tokenpace

@@ -1,0 +1,184 @@
+#include "commands/compare/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "results/render/labels.h"
+#include "results/render/wording.h"
+
+namespace tokenpace {
+namespace {
+
+std::string list_of(const PairComparison& pair, const auto& wanted) {
+  std::vector<std::string> names;
+  for (const Change& change : pair.changes) {
+    if (!change.gates || !wanted(change) || repeats_first_token(change, pair)) continue;
+    const double percent = (change.ratio.value() - 1) * 100;
+    names.push_back(fmt::format(
+        "{} ({}%)", lower(title_of(change.figure)),
+        percent < 100 ? fmt::format("{:+.1f}", percent) : "+" + format_number(percent)));
+  }
+  return join(names, ", ");
+}
+
+std::string list_with(const PairComparison& pair, Shift verdict) {
+  return list_of(pair, [verdict](const Change& change) { return change.verdict == verdict; });
+}
+
+std::string slow_sentence(const SlowRequests& slow) {
+  return fmt::format("{} in {} of {}, against {} of {} before.", title_of(slow),
+                     format_count(slow.after.slow), count_of(slow.after.of, "request"),
+                     format_count(slow.before.slow), format_count(slow.before.of));
+}
+
+std::string failures_sentence(const PairComparison& pair) {
+  const std::string before =
+      fmt::format("against {} of {} before", format_count(pair.before.failed),
+                  format_count(pair.before.requests));
+  if (pair.after.failed == pair.after.requests)
+    return fmt::format("Every request to {} failed, {}.", pair.after.conditions.target, before);
+  return fmt::format("{} of {} failed, {}.", format_count(pair.after.failed),
+                     count_of(pair.after.requests, "request"), before);
+}
+
+std::string regression_sentence(const PairComparison& pair) {
+  std::vector<std::string> parts;
+  if (const std::string slower = list_with(pair, Shift::slower); !slower.empty())
+    parts.push_back(fmt::format("Slower in {}.", slower));
+  if (pair.slow && pair.slow_requests == Shift::slower) parts.push_back(slow_sentence(*pair.slow));
+  if (pair.failures == Shift::slower) parts.push_back(failures_sentence(pair));
+  return join(parts, " ");
+}
+
+std::string withheld_sentence(Withheld reason) {
+  switch (reason) {
+    case Withheld::too_few:
+      return fmt::format(
+          "Nothing is shown to be slower, but so few requests can miss a slow tail. Measure more, "
+          "with --requests {}.",
+          2 * CompareRule::least_requests);
+    case Withheld::too_brief:
+      return "Nothing is shown to be slower, but so short a time can miss a stall that recurs. "
+             "Measure for longer, with --duration 1m.";
+    case Withheld::cut_short:
+      return "Nothing is shown to be slower, but the measurement was cut short, which drops its "
+             "slowest requests. Measure again.";
+    case Withheld::stalls_overlap:
+      return "Both targets stall at about the same times, and in turns each hides a part of the "
+             "other's stalls. Load both at once, with --rate.";
+    case Withheld::client_overloaded:
+      break;
+  }
+  return "These requests cannot settle it: tokenpace itself fell behind.";
+}
+
+bool is_open(const Change& change, const CompareRule& rule) {
+  return change.verdict == Shift::undecided && (!rule.gates.empty() || change.figure.percent == 50);
+}
+
+std::string undecided_sentence(const PairComparison& pair, const CompareRule& rule) {
+  if (pair.withheld) return withheld_sentence(*pair.withheld);
+  if (pair.failures == Shift::undecided)
+    return failures_sentence(pair) + " That may be chance: measure more requests.";
+  if (pair.slow && pair.slow_requests == Shift::undecided) {
+    return fmt::format(
+        "{} That took {:.0f}% of the time measured, so the target may have frozen: measure for "
+        "longer.",
+        slow_sentence(*pair.slow), 100 * pair.slow->after.time_share);
+  }
+  const std::string worse = list_of(
+      pair, [](const Change& change) { return change.looks_worse && !change.may_be_drift; });
+  const std::string drifted = list_of(pair, [&](const Change& change) {
+    return change.may_be_drift && (change.looks_worse || is_open(change, rule));
+  });
+  const std::string open = list_of(pair, [&](const Change& change) {
+    return is_open(change, rule) && !change.looks_worse && !change.may_be_drift;
+  });
+  std::vector<std::string> parts;
+  if (!worse.empty()) parts.push_back(fmt::format("Worse, though it may be chance: {}.", worse));
+  if (!drifted.empty())
+    parts.push_back(fmt::format("Different, though it may be drift between runs: {}.", drifted));
+  if (!open.empty()) {
+    parts.push_back(fmt::format("Neither shown to differ nor to be within {:g}%: {}.",
+                                rule.tolerance * 100, open));
+  }
+  if (parts.empty()) return "These requests cannot settle it.";
+  const bool apart =
+      std::ranges::any_of(pair.changes, [](auto& change) { return change.drift > 0; });
+  if (apart && (!drifted.empty() || !pair.requests_needed)) {
+    parts.emplace_back("To rule out drift, give compare two targets to measure in turns.");
+  } else if (pair.requests_needed) {
+    parts.push_back(fmt::format("About {} on each side would settle it, if the ratios hold.",
+                                count_of(*pair.requests_needed, "request")));
+  } else {
+    parts.emplace_back("It lies too near the tolerance to settle: widen --tolerance.");
+  }
+  return join(parts, " ");
+}
+
+}  // namespace
+
+std::string title_of(const Figure& figure) {
+  return fmt::format("{} {}", metric_title(figure.metric),
+                     figure.percent == 50 ? "median" : fmt::format("p{}", figure.percent));
+}
+
+std::string title_of(const SlowRequests& slow) {
+  return fmt::format("{} over {}", metric_title(slow.metric), format_ms(slow.limit_ms));
+}
+
+bool repeats_first_token(const Change& change, const PairComparison& pair) {
+  const auto first =
+      std::ranges::find(pair.changes, Figure{Metric::ttft, change.figure.percent}, &Change::figure);
+  return change.figure.metric == Metric::ttfo && first != pair.changes.end() &&
+         (first->gates || !change.gates) && first->ratio.before == change.ratio.before &&
+         first->ratio.after == change.ratio.after;
+}
+
+std::string pair_sentence(const PairComparison& pair, const CompareRule& rule) {
+  if (pair.verdict == Shift::slower) return regression_sentence(pair);
+  if (pair.verdict == Shift::undecided) return undecided_sentence(pair, rule);
+  if (pair.verdict == Shift::same) {
+    return fmt::format("{} within {:g}%, and nothing is shown to be slower.",
+                       rule.gates.empty() ? "The medians are" : "What gates is",
+                       rule.tolerance * 100);
+  }
+  const std::string open =
+      list_of(pair, [&](const Change& change) { return is_open(change, rule); });
+  return fmt::format("Faster in {}, and nothing is shown to be slower.{}",
+                     list_with(pair, Shift::faster),
+                     open.empty() ? "" : " Undecided: " + open + ".");
+}
+
+std::string drift_sentence(const PairComparison& pair, const CompareRule& rule) {
+  if (pair.changes.empty()) return {};
+  const auto [least, most] = std::ranges::minmax(pair.changes, {}, &Change::drift);
+  if (most.drift == 0) return {};
+  const auto shown = [](const Change& change) {
+    return fmt::format("{:.0f}%", 100 * change.drift);
+  };
+  std::string basis = rule.drift ? "as --drift says" : "by default";
+  if (pair.drift_runs > 0) basis = "going by " + count_of(pair.drift_runs, "earlier run");
+  return fmt::format("Runs made at different times may differ by {}{} with nothing changed, {}.",
+                     shown(least) == shown(most) ? "" : shown(least) + " to ", shown(most), basis);
+}
+
+std::string pair_label(const PairComparison& pair, const Comparison& comparison) {
+  std::vector<ResultSummary> all;
+  all.reserve(comparison.pairs.size());
+  for (const PairComparison& each : comparison.pairs)
+    all.push_back({.info = {.conditions = each.after.conditions}});
+  return label_of({.conditions = pair.after.conditions}, varying_traits(all));
+}
+
+std::string overall_sentence(const Comparison& comparison) {
+  const PairComparison& pair = comparison.deciding();
+  if (pair.verdict == Shift::same || pair.verdict == Shift::faster)
+    return fmt::format("None of the {} pairs is slower.", comparison.pairs.size());
+  return fmt::format("The worst of {} pairs is at {}.", comparison.pairs.size(),
+                     pair_label(pair, comparison));
+}
+
+}  // namespace tokenpace

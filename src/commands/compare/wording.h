@@ -1,0 +1,20 @@
+// A comparison's findings in words, the same in every format.
+#pragma once
+#include <string>
+
+#include "commands/compare/comparison.h"
+
+namespace tokenpace {
+
+std::string title_of(const Figure& figure);      // "First token p95"
+std::string title_of(const SlowRequests& slow);  // "First token over 384 ms"
+// Is it a figure of the first output that only says again what the first token's does?
+bool repeats_first_token(const Change& change, const PairComparison& pair);
+
+// What sets a pair apart from the others, such as "8 at a time".
+std::string pair_label(const PairComparison& pair, const Comparison& comparison);
+std::string pair_sentence(const PairComparison& pair, const CompareRule& rule);
+std::string drift_sentence(const PairComparison& pair, const CompareRule& rule);  // or empty
+std::string overall_sentence(const Comparison& comparison);  // of several pairs
+
+}  // namespace tokenpace

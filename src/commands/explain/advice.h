@@ -1,0 +1,14 @@
+#pragma once
+#include <span>
+#include <vector>
+
+#include "commands/explain/explanation.h"
+
+namespace tokenpace {
+
+// What would help these waits, the most first. docs/reference/explain.md says how each saving is
+// reached.
+std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
+                           const WaitModel& model);
+
+}  // namespace tokenpace

@@ -1,0 +1,250 @@
+#include "commands/explain/explanation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <cmath>
+#include <functional>
+#include "base/units.h"
+#include "commands/explain/advice.h"
+#include "model/api.h"
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+double mean_of(std::span<const Wait> waits, auto figure) {
+  stats::Moments moments;
+  for (const Wait& wait : waits) moments.add(std::invoke(figure, wait));
+  return moments.mean;
+}
+
+double median_service_ms(const Arm& arm, const WaitModel& model) {
+  std::vector<double> values;
+  values.reserve(arm.waits.size());
+  for (const Wait& wait : arm.waits) values.push_back(model.service_ms(wait));
+  return stats::median(std::move(values)).value_or(0);
+}
+
+const Arm* arm_for(std::span<const Arm> arms, Purpose purpose) {
+  const auto found = std::ranges::find_if(
+      arms, [&](const Arm& arm) { return arm.is(purpose) && !arm.waits.empty(); });
+  return found == arms.end() ? nullptr : &*found;
+}
+
+std::vector<const Arm*> focus_of(std::span<const Arm> arms) {
+  for (const Arm& arm : arms) {
+    if (arm.is(Purpose::loaded) || arm.is(Purpose::after_idle)) return {&arm};
+  }
+  if (const Arm* alone = arm_for(arms, Purpose::alone)) {
+    const Arm* usual = arm_for(arms, Purpose::usual);
+    return usual == nullptr ? std::vector{alone} : std::vector{alone, usual};
+  }
+  if (arms.empty()) return {};
+  return {&*std::ranges::max_element(arms, {}, [](const Arm& arm) {
+    if (arm.info.conditions.route) return static_cast<double>(arm.waits.size());
+    return arm.is(Purpose::eval) ? 0 : mean_of(arm.waits, &Wait::wait_ms);
+  })};
+}
+
+// As for `ttfo_ms`, a reply with no output is left out, unless none had any.
+std::vector<Wait> waits_of(const std::vector<const Arm*>& arms) {
+  std::vector<Wait> waits;
+  for (const Arm* arm : arms) std::ranges::copy(arm->waits, std::back_inserter(waits));
+  const auto silent = [](const Wait& wait) { return !wait.ttfo_ms; };
+  if (!std::ranges::all_of(waits, silent)) std::erase_if(waits, silent);
+  return waits;
+}
+
+double failed_share_of(std::span<const Arm> arms, auto counts) {
+  stats::Moments failed;
+  for (const Arm& arm : arms) {
+    for (std::int64_t i = 0; counts(arm) && i < std::ssize(arm.waits) + arm.failed; ++i)
+      failed.add(i < arm.failed ? 1 : 0);
+  }
+  return failed.mean;
+}
+
+std::optional<Explanation::PrefixBreak> commonest_break(const Arm& arm) {
+  if (arm.prefix_breaks.empty()) return std::nullopt;
+  double all = 0;
+  for (const auto& [place, count] : arm.prefix_breaks) all += static_cast<double>(count);
+  const auto commonest =
+      std::ranges::max_element(arm.prefix_breaks, {}, [](const auto& each) { return each.second; });
+  return Explanation::PrefixBreak{commonest->first, all / static_cast<double>(arm.waits.size())};
+}
+
+// The wait has grown by half, or far more requests fail than on an idle server.
+bool is_strained(const LoadStep& step, const Explanation& found) {
+  constexpr double least_ms = 20;
+  const double failed = static_cast<double>(step.failed) / static_cast<double>(step.requests);
+  return step.queue_ms > std::max(found.mean.wait_ms / 2, least_ms) ||
+         failed > 0.2 + (2 * found.idle_failed_share);
+}
+
+void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
+  for (const Arm& arm : arms) {
+    if (!arm.is(Purpose::step) || (arm.waits.empty() && arm.failed == 0)) continue;
+    LoadStep step{arm.info.conditions.callers(), std::ssize(arm.waits) + arm.failed, arm.failed};
+    if (!arm.waits.empty()) {
+      const Split split = model.split(arm.waits);
+      step.wait_ms = split.wait_ms;
+      step.queue_ms = split.ms(Part::queue);
+    }
+    step.strained = is_strained(step, found);
+    found.steps.push_back(step);
+  }
+}
+
+// The curve is the steadier where prefill is small. Where it is most of the wait, the requests at
+// this very length are the nearer.
+double cold_service_ms(const Explanation& found, const Arm* usual, double tokens,
+                       const WaitModel& model) {
+  const double growth = found.curve->growth_ms(tokens, found.cached_tokens);
+  const bool alike = usual != nullptr && usual->info.conditions.input_tokens &&
+                     !usual->info.conditions.input_lengths && found.conditions.stream &&
+                     !found.buffered && !found.whole_tool_calls;
+  return alike && growth > 2 * found.curve->fixed_ms ? median_service_ms(*usual, model)
+                                                     : found.curve->fixed_ms + growth;
+}
+
+void add_side_arms(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
+  if (const Arm* warm = arm_for(arms, Purpose::warm_prefix); warm != nullptr && found.curve) {
+    const auto hits = std::ranges::count(warm->waits, CacheState::hit, &Wait::cache);
+    found.warm_prefix = {
+        .cold_ms = cold_service_ms(found, arm_for(arms, Purpose::usual),
+                                   mean_of(warm->waits, &Wait::input_tokens), model),
+        .warm_ms = median_service_ms(*warm, model),
+        .hits = 2 * hits > std::ssize(warm->waits)};
+  }
+  if (const Arm* opened = arm_for(arms, Purpose::new_connection))
+    found.new_connection_ms = mean_of(opened->waits, &Wait::setup_ms);
+  const Arm* direct = arm_for(arms, Purpose::direct);
+  const Arm* usual = arm_for(arms, Purpose::usual);
+  if (direct != nullptr && usual != nullptr) {
+    std::array<stats::Moments, 2> waits;
+    for (const Wait& wait : usual->waits) waits[0].add(wait.ttft_ms);
+    for (const Wait& wait : direct->waits) waits[1].add(wait.ttft_ms);
+    found.proxy_ms =
+        stats::clearly_above(waits[0], waits[1], 2.5) ? waits[0].mean - waits[1].mean : 0;
+  }
+  found.first_request_extra_ms = arms.front().info.probes.cold_start_ms;
+  add_steps(found, arms, model);
+}
+
+void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel& model,
+                std::size_t results) {
+  const auto say = [&](bool applies, std::string text) {
+    if (applies) found.limits.push_back(std::move(text));
+  };
+  const Split& mean = found.mean;
+  const Conditions& conditions = found.conditions;
+  say(!conditions.purpose && results > 1,
+      fmt::format("This is the {} {} results; the others served as evidence.",
+                  conditions.route ? "busiest of this target's" : "slowest of the run's", results));
+  const std::string remedy =
+      conditions.purpose ? "Let the experiment run to its end." : "Run explain on the target.";
+  stats::Moments spread;
+  for (const Wait& wait : waits) spread.add(wait.wait_ms());
+  const double mean_doubt = 2 * std::sqrt(spread.variance() / spread.n);
+  say(mean_doubt > 0.25 * mean.wait_ms,
+      fmt::format("The waits vary so much that their mean is uncertain by {} either way; more "
+                  "--requests narrow that.",
+                  format_ms(mean_doubt)));
+  say(conditions.prompts && conditions.cache_mode == "cold",
+      "Each prompt was salted, so that none met the cache. To keep its hits, give --cache natural "
+      "and some hundreds of prompts.");
+  say(found.buffered, "Something holds each stream back until its end, so generation is in other.");
+  say(found.whole_tool_calls, "Tool calls come whole, so the time to generate them is in other.");
+  say(model.round_trip_from_listing(),
+      "The round trip is the model list's, which also holds any proxy's delay and a little of the "
+      "server's own work.");
+  say(conditions.hosted && !model.round_trip_from_listing(),
+      "The round trip reaches only the provider's nearest edge; the rest of the way is in other.");
+  say(!mean.knows(Part::queue),
+      "No request met an idle server, so the queue cannot be told from other. " + remedy);
+  say(mean.knows(Part::queue) && mean.basis(Part::queue) != Basis::reported &&
+          mean.ms(Part::other) > 0.2 * mean.wait_ms,
+      "Other holds the server's fixed delay and any wait behind other people's requests, which "
+      "look alike from outside.");
+  say(mean.basis(Part::queue) == Basis::inferred && mean.ms(Part::queue) > 0.05 * mean.wait_ms,
+      "The queue is all that load added: waiting for a slot and sharing a batch look alike from "
+      "outside.");
+  say(model.doubtful_above_ms(waits).has_value(),
+      "A few requests were far slower than the rest. Too few met an idle server to show whether "
+      "load caused that, so it is in other. Measure with one caller, for longer, to see if they "
+      "stay.");
+  say(!mean.knows(Part::prefill) && model.chunk_in_doubt(),
+      "The wait grows in steps, as where an engine prefills in whole chunks. These lengths do not "
+      "show their size, so prefill cannot be told from other. More varied lengths would.");
+  say(!mean.knows(Part::prefill) && !model.chunk_in_doubt(),
+      "The prompts were too few or too alike in length, so prefill cannot be told from other. " +
+          remedy);
+  say(model.curve_is_loaded(), "Prefill was fitted under load, so it holds some of the queue.");
+  if (found.curve && mean.basis(Part::prefill) == Basis::inferred) {
+    const double doubt = 2 * found.curve->slope_error * (found.input_tokens - found.cached_tokens);
+    say(doubt > 0.1 * mean.ms(Part::prefill) && doubt > 0.02 * mean.wait_ms,
+        fmt::format(
+            "Noise leaves prefill uncertain by {} either way; more --duration narrows that.",
+            format_ms(doubt)));
+  }
+  say(mean.ms(Part::thinking) > 0 && mean.basis(Part::thinking) == Basis::inferred,
+      "The reasoning was hidden, so its time is its token count at the rate of the answer.");
+  say(!conditions.stream && conditions.api != embeddings_api,
+      "Without streaming, generation and any reasoning are in other.");
+  say(!mean.knows(Part::cold_start) && conditions.purpose,
+      "Cold starts were not looked for; add --idle 10m, or however long your users stay away.");
+  constexpr std::int64_t fewest_for_a_tail = 3;
+  say(found.tail.requests < fewest_for_a_tail,
+      fmt::format("The tail is only {}; more --requests would steady it.",
+                  count_of(found.tail.requests, "request")));
+}
+
+}  // namespace
+
+std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent) {
+  const std::vector<const Arm*> focus = focus_of(arms);
+  const std::vector<Wait> waits = waits_of(focus);
+  if (waits.empty()) return std::nullopt;
+  const Arm& first = *focus.front();
+  const WaitModel model(arms, first.info.conditions.stream);
+  Explanation found{.conditions = first.info.conditions,
+                    .percent = percent,
+                    .mean = model.split(waits),
+                    .tail = model.split_tail(waits, percent),
+                    .input_tokens = mean_of(waits, &Wait::input_tokens),
+                    .cached_tokens = mean_of(waits, &Wait::cached_tokens),
+                    .output_tokens = mean_of(first.waits, &Wait::output_tokens),
+                    .curve = model.curve(),
+                    .round_trip_ms = model.round_trip_ms(),
+                    .drivers = tail_drivers(waits, percent)};
+  found.reasoning_tokens = mean_of(waits, &Wait::reasoning_tokens);
+  found.cap_wait_ms = mean_of(waits, &Wait::cap_wait_ms);
+  found.buffered = found.conditions.stream &&
+                   2 * std::ranges::count(waits, true, &Wait::buffered) > std::ssize(waits);
+  found.whole_tool_calls = found.conditions.stream && !found.buffered &&
+                           2 * std::ranges::count(waits, true, &Wait::whole) > std::ssize(waits);
+  found.failed_share = failed_share_of(arms, [&](const Arm& arm) { return &arm == &first; });
+  found.idle_failed_share = failed_share_of(
+      arms, [](const Arm& arm) { return arm.is(Purpose::alone) || arm.is(Purpose::usual); });
+  for (const Arm* arm : focus) found.results.push_back(arm->info.index);
+  if (found.conditions.stream) {
+    found.generation_ms =
+        mean_of(first.waits, [](const Wait& wait) { return wait.total_ms - wait.wait_ms(); });
+  }
+  if (const double fresh = found.input_tokens - found.cached_tokens;
+      found.mean.knows(Part::prefill) && fresh > 0) {
+    // A server's own figure may hold a fixed delay too.
+    const double grows =
+        found.curve ? found.curve->growth_ms(found.input_tokens, found.cached_tokens) : HUGE_VAL;
+    found.prefill_us_per_token = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
+  }
+  found.prefix_break = commonest_break(first);
+  add_side_arms(found, arms, model);
+  add_limits(found, waits, model, arms.size());
+  found.advice = advise(found, waits, model);
+  return found;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+
+#include "commands/explain/explanation.h"
+#include "results/render/headline.h"
+#include "results/render/style.h"
+#include "results/summary/summary.h"
+
+namespace tokenpace {
+
+Headline headline_of(const Explanation& found);
+std::string render_explanation(const Explanation& found, const Style& style);
+std::string render_explanation_json(const Explanation& found, const RunSummary& summary,
+                                    const std::vector<Warning>& warnings);
+
+}  // namespace tokenpace

@@ -1,0 +1,308 @@
+#include "commands/explain/study.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "commands/explain/explanation.h"
+#include "model/sizes.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr std::int64_t short_prompt = 48, short_reply = 4;
+constexpr std::array<std::int64_t, 3> load_steps{2, 8, 32};
+
+// What the first arm showed. The defaults are for an estimate, before there is one.
+struct Pilot {
+  std::int64_t length = 0, longest = 0;
+  double first_ms = 0.1, output_ms = 0.1, whole_ms = 0.1;
+  bool hides_reasoning = false;
+  bool whole_replies = false;  // unstreamed, or held back by something on the way
+};
+
+Lengths up_to(std::int64_t top) {
+  return {Lengths::Shape::uniform, static_cast<double>(top + short_prompt) / 2,
+          static_cast<double>(top - short_prompt) / 2};
+}
+
+class Design {
+ public:
+  Design(const WaitStudy& study, const Pilot& pilot)
+      : study_(study), user_(study.user), pilot_(pilot) {}
+
+  [[nodiscard]] Measurement alone() const {
+    Measurement arm = one_at_a_time(user_, Purpose::alone, 10);
+    arm.conditions.max_duration_ms = share_ms(0.1);
+    return arm;
+  }
+
+  // Interleaved, unless that would push the user's own prefix out of the cache.
+  [[nodiscard]] std::vector<Measurement> lengths() const {
+    const bool focus = !study_.load_given && !user_.conditions.idle_ms;
+    const std::int64_t top = std::max(pilot_.longest, 5 * short_prompt);
+    const double usual_ms = pilot_.whole_replies ? pilot_.whole_ms : pilot_.output_ms;
+    const std::int64_t usual_count = focus && user_.conditions.max_requests
+                                         ? *user_.conditions.max_requests
+                                         : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
+    const auto like_usual = [&](const Measurement& of, Purpose purpose) {
+      Measurement arm = one_at_a_time(of, purpose, usual_count);
+      return pilot_.whole_replies ? arm : brief(std::move(arm));
+    };
+    std::vector arms{synthetic(Purpose::lengths, Lengths::exactly(short_prompt),
+                               fitting(0.1, pilot_.first_ms, 60)),
+                     synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40)),
+                     like_usual(user_, Purpose::usual)};
+    if (study_.direct) arms.push_back(like_usual(*study_.direct, Purpose::direct));
+    return arms;
+  }
+
+  [[nodiscard]] std::optional<Measurement> longer() const {
+    constexpr std::int64_t longest = 16'000;
+    if (4 * pilot_.length > longest) return std::nullopt;
+    return synthetic(Purpose::lengths,
+                     Lengths::exactly(std::max<std::int64_t>(4 * pilot_.length, 1'000)),
+                     fitting(0.15, 2 * pilot_.first_ms, 40));
+  }
+
+  // Where the wait grows in steps, lengths between the others show where each step is.
+  [[nodiscard]] std::optional<Measurement> between() const {
+    const std::optional<Measurement> top = longer();
+    if (!top) return std::nullopt;
+    return synthetic(Purpose::lengths, up_to(top->workload.input.longest()),
+                     std::max<std::int64_t>(fitting(0.15, 2 * pilot_.first_ms, 40), 12));
+  }
+
+  [[nodiscard]] std::vector<Measurement> side_arms() const {
+    std::vector<Measurement> arms;
+    if (user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
+      Conditions& warm =
+          arms.emplace_back(synthetic(Purpose::warm_prefix, Lengths::exactly(pilot_.length),
+                                      fitting(0.06, pilot_.first_ms, 30)))
+              .conditions;
+      warm.cache_mode = "warm";
+      warm.cache_share = 0.9;
+    }
+    arms.push_back(synthetic(Purpose::new_connection, Lengths::exactly(short_prompt), 3));
+    arms.back().conditions.connections = "cold";
+    return arms;
+  }
+
+  // The first round meets an emptier server, so it is a warm-up.
+  [[nodiscard]] Measurement step(std::int64_t callers) const {
+    Measurement arm = one_at_a_time(user_, Purpose::step,
+                                    slow() ? 2 * callers : std::max<std::int64_t>(2 * callers, 8));
+    arm.conditions.concurrency = callers;
+    arm.conditions.warmup = slow() ? 0 : callers;
+    return arm;
+  }
+
+  [[nodiscard]] Measurement users_own() const {
+    Measurement arm = user_;
+    Conditions& conditions = arm.conditions;
+    conditions.purpose = conditions.idle_ms ? Purpose::after_idle : Purpose::loaded;
+    conditions.max_duration_ms.reset();
+    if (conditions.idle_ms) {
+      conditions.max_requests = conditions.max_requests.value_or(
+          std::max<std::int64_t>(fitting(0.3, *conditions.idle_ms + pilot_.whole_ms, 20) - 1, 3));
+      return arm;
+    }
+    const std::int64_t callers = conditions.callers();
+    conditions.warmup = std::max<std::int64_t>(
+        conditions.warmup,
+        conditions.rate ? std::llround(*conditions.rate * pilot_.whole_ms / 1e3) : callers);
+    if (conditions.max_requests) return arm;
+    if (slow() && !conditions.rate) {
+      conditions.max_requests = std::max<std::int64_t>(2 * callers, 6);
+    } else {
+      constexpr double fewest_arrivals = 8;
+      conditions.max_duration_ms =
+          std::max({share_ms(0.35), 3 * pilot_.whole_ms,
+                    conditions.rate ? 1e3 * fewest_arrivals / *conditions.rate : 0});
+      if (!conditions.rate) conditions.max_requests = std::max<std::int64_t>(200, 10 * callers);
+    }
+    return arm;
+  }
+
+  [[nodiscard]] bool runs_users_own() const {
+    return user_.conditions.idle_ms || user_.conditions.rate || user_.conditions.callers() > 1;
+  }
+  [[nodiscard]] bool steps_up() const { return !study_.load_given && !user_.conditions.idle_ms; }
+
+ private:
+  [[nodiscard]] double share_ms(double share) const { return share * to_ms(study_.time); }
+  [[nodiscard]] bool slow() const { return pilot_.whole_ms > share_ms(0.15); }
+
+  // The caps are for the usual time, and lower where each request is paid for.
+  [[nodiscard]] std::int64_t fitting(double share, double each_ms, double most) const {
+    constexpr double fewest = 4;
+    const double cap =
+        most * to_ms(study_.time) / to_ms(WaitStudy{}.time) / (user_.conditions.hosted ? 3 : 1);
+    return std::llround(std::max(std::min(share_ms(share) / each_ms, cap), fewest));
+  }
+
+  static Measurement one_at_a_time(Measurement arm, Purpose purpose, std::int64_t requests) {
+    Conditions& conditions = arm.conditions;
+    conditions.purpose = purpose;
+    conditions.concurrency = conditions.threads = 1;
+    conditions.rate = conditions.idle_ms = conditions.max_duration_ms = std::nullopt;
+    conditions.arrivals.reset();
+    conditions.ramp_ms = 0;
+    conditions.warmup = 0;
+    conditions.max_requests = requests;
+    arm.one_of_many = true;
+    return arm;
+  }
+
+  // The wait for a first output does not depend on how much follows.
+  static Measurement brief(Measurement arm) {
+    arm.workload.output = Lengths::exactly(short_reply);
+    arm.workload.output_chosen = true;
+    arm.conditions.output_tokens = short_reply;
+    arm.conditions.output_lengths.reset();
+    return arm;
+  }
+
+  [[nodiscard]] Measurement synthetic(Purpose purpose, const Lengths& input,
+                                      std::int64_t requests) const {
+    Measurement arm = one_at_a_time(user_, purpose, requests);
+    Conditions& conditions = arm.conditions;
+    arm.workload = {.input = input};
+    conditions.prompts = conditions.prompt_column = conditions.input_lengths = std::nullopt;
+    conditions.prompt_count.reset();
+    conditions.cache_share = conditions.think_time_ms = std::nullopt;
+    conditions.input_tokens = input.median();
+    if (input.varies())
+      conditions.input_lengths =
+          std::to_string(short_prompt) + ".." + std::to_string(input.longest());
+    conditions.cache_mode = "cold";
+    conditions.connections = "warm";
+    conditions.stream = true;
+    // Reasoning that is streamed gives a first token like any other.
+    if (!pilot_.hides_reasoning) arm.reasoning_allowance = 0;
+    return brief(std::move(arm));
+  }
+
+  const WaitStudy& study_;
+  const Measurement& user_;
+  Pilot pilot_;
+};
+
+Pilot expected_of(const Measurement& user) {
+  const Workload& workload = user.workload;
+  const auto& file = workload.prompts;
+  const std::int64_t length =
+      file ? std::llround(file->input_bytes / bytes_per_token / static_cast<double>(file->turns))
+           : workload.input.median();
+  return {.length = length,
+          .longest = file ? length : std::min(workload.input.longest(), 4 * length),
+          .whole_replies = !user.conditions.stream};
+}
+
+Pilot pilot_of(const Measurement& user, const ResultSummary& alone, const Arm& arm) {
+  Pilot pilot = expected_of(user);
+  if (user.workload.prompts && alone.input_tokens.n > 0) {
+    pilot.length = std::llround(alone.input_tokens.mean);
+    pilot.longest = std::llround(alone.input_tokens.max);
+  }
+  // The quickest, since one stall among so few would shrink every later arm.
+  pilot.first_ms = std::max(alone.ttft_ms.min, 0.1);
+  pilot.output_ms = std::max(alone.ttfo_ms.n > 0 ? alone.ttfo_ms.min : 0, pilot.first_ms);
+  pilot.whole_ms = std::max(alone.total_ms.min, 0.1);
+  pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(arm.waits, &Wait::whole);
+  pilot.hides_reasoning =
+      std::ranges::any_of(arm.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
+  return pilot;
+}
+
+bool prefill_is_vague(const std::vector<Arm>& arms, const Pilot& pilot) {
+  const WaitModel model(arms, true);
+  if (!model.curve() || arms.front().waits.front().prefill_ms) return false;
+  const auto length = static_cast<double>(pilot.length);
+  const double error_ms = model.curve()->slope_error * length;
+  const double prefill_ms = model.curve()->growth_ms(length);
+  // A wait that has not grown at all may lie within an engine's first chunk.
+  if (prefill_ms < 0.02 * pilot.first_ms) return true;
+  // Where prefill is most of the wait, a longer prompt costs much time and adds little.
+  return error_ms > 0.025 * prefill_ms && error_ms > 0.002 * pilot.output_ms &&
+         prefill_ms < 0.7 * pilot.first_ms;
+}
+
+// Attention bends the curve, but never so far that the straight part is next to nothing.
+bool may_grow_in_steps(const std::vector<Arm>& arms) {
+  const WaitModel model(arms, true);
+  if (arms.front().waits.front().prefill_ms) return false;
+  const auto& curve = model.curve();
+  if (!curve) return model.chunk_in_doubt();
+  return curve->chunk > 0 || curve->ms_per_token_squared * curve->longest > 5 * curve->ms_per_token;
+}
+
+}  // namespace
+
+std::vector<Measurement> most_of(const WaitStudy& study) {
+  const Design design(study, expected_of(study.user));
+  std::vector arms{design.alone()};
+  std::ranges::move(design.lengths(), std::back_inserter(arms));
+  if (auto longer = design.longer()) arms.push_back(std::move(*longer));
+  if (auto between = design.between()) arms.push_back(std::move(*between));
+  std::ranges::move(design.side_arms(), std::back_inserter(arms));
+  if (design.runs_users_own()) arms.push_back(design.users_own());
+  for (const std::int64_t callers : load_steps) {
+    if (design.steps_up()) arms.push_back(design.step(callers));
+  }
+  return arms;
+}
+
+bool would_repeat_prompts(const WaitStudy& study) {
+  const auto& file = study.user.workload.prompts;
+  double needed = 0;
+  for (const Measurement& arm : file ? most_of(study) : std::vector<Measurement>{}) {
+    const Conditions& limits = arm.conditions;
+    const double by_rate = limits.rate.value_or(0) * limits.max_duration_ms.value_or(0) / 1e3;
+    if (arm.workload.prompts)
+      needed += by_rate + static_cast<double>(limits.max_requests.value_or(0) + limits.warmup);
+  }
+  return file && needed > static_cast<double>(file->count);
+}
+
+void run_study(const WaitStudy& study, const Laboratory& laboratory) {
+  const Instant deadline = now() + study.time;
+  bool stopped = false;
+  const auto run = [&](std::vector<Measurement> arms) -> std::optional<ResultSummary> {
+    if (stopped) return std::nullopt;
+    const std::span results = laboratory.measure(std::move(arms));
+    stopped = std::ranges::any_of(results, [](const ResultSummary& result) {
+      const Ending ending = result.info.ending;
+      return ending == Ending::interrupted || ending == Ending::max_cost || ending == Ending::quota;
+    });
+    return results.front();
+  };
+
+  const auto alone = run({Design(study, {}).alone()});
+  if (!alone || alone->succeeded == 0) return;
+  const Pilot pilot = pilot_of(study.user, *alone, laboratory.arms().front());
+  const Design design(study, pilot);
+
+  std::vector<Measurement> lengths = design.lengths();
+  if (study.user.conditions.cache_mode != "cold") {
+    run({lengths.begin(), lengths.begin() + 2});
+    lengths.erase(lengths.begin(), lengths.begin() + 2);
+  }
+  run(std::move(lengths));
+  if (auto longer = design.longer(); longer && prefill_is_vague(laboratory.arms(), pilot))
+    run({std::move(*longer)});
+  if (auto between = design.between(); between && may_grow_in_steps(laboratory.arms()))
+    run({std::move(*between)});
+  for (Measurement& arm : design.side_arms()) run({std::move(arm)});
+  if (design.runs_users_own()) run({design.users_own()});
+  if (!design.steps_up()) return;
+
+  for (const std::int64_t callers : load_steps) {
+    const auto step = run({design.step(callers)});
+    const auto found = explain_wait(laboratory.arms(), 95);
+    if (!step || !found || found->steps.empty() || found->steps.back().strained) return;
+    if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) return;
+  }
+}
+
+}  // namespace tokenpace

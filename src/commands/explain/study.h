@@ -1,0 +1,34 @@
+#pragma once
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "commands/explain/waits.h"
+#include "loadgen/runner/benchmark_spec.h"
+#include "results/summary/summary.h"
+
+// The experiment behind `explain`. docs/reference/explain.md describes its arms.
+namespace tokenpace {
+
+struct WaitStudy {
+  Measurement user;  // their prompts and load
+  bool load_given = false;
+  std::optional<Measurement> direct;  // the same, past a proxy
+  Duration time = 45s;                // to aim for in all
+};
+
+// Every arm that may be run, at its largest, for an estimate of the spend.
+std::vector<Measurement> most_of(const WaitStudy& study);
+
+// A prompt that is sent again would be explained as the cache hit that the experiment made it.
+bool would_repeat_prompts(const WaitStudy& study);
+
+struct Laboratory {
+  std::function<std::span<const ResultSummary>(std::vector<Measurement>)> measure;
+  std::function<std::vector<Arm>()> arms;  // so far
+};
+
+void run_study(const WaitStudy& study, const Laboratory& laboratory);
+
+}  // namespace tokenpace

@@ -1,0 +1,82 @@
+#include "commands/pick/candidate_set.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "results/summary/findings.h"
+
+namespace tokenpace {
+namespace {
+
+bool is_exam(const ResultSummary& result) {
+  return result.info.conditions.purpose == Purpose::eval;
+}
+
+}  // namespace
+
+bool Field::leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule) {
+  Candidate candidate = candidate_of(conditions, nullptr, {}, nullptr, {});
+  if (!is_out(candidate, rule)) return false;
+  left_out_.push_back(std::move(candidate));
+  return true;
+}
+
+Tally Field::tally_of(const ResultSummary& result) const {
+  const auto found = tallies_.find(result.info.index);
+  return found == tallies_.end() ? Tally{} : found->second;
+}
+
+std::vector<Candidate> Field::candidates(std::span<const ResultSummary> results) const {
+  std::vector<Candidate> all;
+  for (const ResultSummary& result : results) {
+    if (is_exam(result)) continue;
+    const Conditions& conditions = result.info.conditions;
+    const ResultSummary* exam = nullptr;
+    std::int64_t namesakes = 0;
+    for (const ResultSummary& other : results) {
+      if (other.info.conditions.target != conditions.target) continue;
+      if (is_exam(other) && other.info.conditions.model == conditions.model) exam = &other;
+      namesakes += is_exam(other) ? 0 : 1;
+    }
+    all.push_back(candidate_of(conditions, &result, tally_of(result), exam,
+                               exam == nullptr ? Tally{} : tally_of(*exam)));
+    if (namesakes > 1) all.back().name += fmt::format(" (result {})", result.info.index);
+  }
+  std::ranges::copy(left_out_, std::back_inserter(all));
+  return all;
+}
+
+std::vector<Warning> Field::warnings(std::span<const ResultSummary> results) const {
+  std::vector<Warning> all;
+  const auto add = [&](const ResultSummary& result, const Warning& warning) {
+    if (std::ranges::count(all, warning.code, &Warning::code) > 0) return;
+    all.push_back(
+        {warning.code, fmt::format("({}) {}", result.info.conditions.target, warning.message)});
+  };
+  for (const ResultSummary& result : results) {
+    const bool out =
+        result.succeeded == 0 || (result.judgement && result.judgement->verdict == Verdict::fail);
+    for (const Warning& warning : result.warnings) {
+      if (ends_a_run(warning) || (!is_exam(result) && !out && warning.code != "few_samples"))
+        add(result, warning);
+      if (!is_exam(result) ||
+          (warning.code != "capped_outputs" && warning.code != "no_visible_output"))
+        continue;
+      add(result, {"capped_answers",
+                   "Some answers were cut off at their cap, and graded as they stood. Raise "
+                   "--eval-tokens or --reasoning-allowance."});
+    }
+    const std::int64_t ungraded =
+        result.requests - result.cancelled - std::ssize(tally_of(result).grades);
+    if (!is_exam(result) || ungraded == 0) continue;
+    add(result, {"ungraded", fmt::format("{} could not be graded, because the request or its judge "
+                                         "failed. Run it again, or check the judge.",
+                                         count_of(ungraded, "case"))});
+  }
+  return all;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,28 @@
+#pragma once
+#include <map>
+#include <span>
+#include <vector>
+
+#include "commands/pick/ranking.h"
+
+namespace tokenpace {
+
+// The candidates of a pick, as their results and exams come in.
+class Field {
+ public:
+  void add(std::int64_t result, const Record& record) { tallies_[result].add(record); }
+  // True for one whose stated quality already rules it out. It is still listed.
+  bool leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule);
+
+  // One for each result that is not an exam, in order, and then those left out.
+  [[nodiscard]] std::vector<Candidate> candidates(std::span<const ResultSummary> results) const;
+  // What casts doubt on the figures, each kind once.
+  [[nodiscard]] std::vector<Warning> warnings(std::span<const ResultSummary> results) const;
+  [[nodiscard]] Tally tally_of(const ResultSummary& result) const;
+
+ private:
+  std::map<std::int64_t, Tally> tallies_;
+  std::vector<Candidate> left_out_;
+};
+
+}  // namespace tokenpace

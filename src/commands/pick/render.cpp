@@ -1,0 +1,196 @@
+#include "commands/pick/render.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/units.h"
+#include "commands/pick/render_candidates.h"
+#include "model/price.h"
+#include "results/render/json_parts.h"
+#include "results/render/terminal.h"
+#include "results/render/wording.h"
+
+namespace tokenpace {
+namespace {
+
+// A URL or a provider's model needs a table of its own; a configured name has one.
+std::string routes_block(const Pick& pick) {
+  const Candidate& winner = pick.ranked.front();
+  const Conditions& conditions = winner.conditions;
+  const std::string& target = conditions.target;
+  const bool by_provider = !pick.winner_is_configured && conditions.provider &&
+                           lower(target).starts_with(*conditions.provider + "/");
+  const bool by_url =
+      !pick.winner_is_configured && !by_provider && contains_any(target, {":", "."});
+  std::string out;
+  if (by_provider || by_url) {
+    out = "[targets.winner]\n" +
+          (by_url ? "url = " + json_string(target)
+                  : "provider = " + json_string(*conditions.provider)) +
+          "\n";
+    if (conditions.model) out += "model = " + json_string(*conditions.model) + "\n";
+    out += "api = " + json_string(conditions.api) + "\n";
+    if (conditions.region) out += "region = " + json_string(*conditions.region) + "\n";
+    if (conditions.reasoning) out += "reasoning = " + json_string(*conditions.reasoning) + "\n";
+    if (winner.quality) out += fmt::format("quality = {:.3f}\n", winner.quality->value);
+    out += "\n";
+  }
+  out += fmt::format("[routes.default]\ntargets = [{}]\n",
+                     json_string(by_provider || by_url ? "winner" : target));
+  if (conditions.steps)
+    return out + "# A route's budget is for one call, so the task's is left out.\n";
+  return conditions.budget ? out + "budget = " + json_string(*conditions.budget) + "\n" : out;
+}
+
+std::string sentence(const Pick& pick) {
+  if (pick.ranked.empty()) {
+    return pick.undecided.empty()
+               ? "No candidate fits."
+               : "No candidate is shown to fit, and " +
+                     count_of(std::ssize(pick.undecided), "candidate") + " may yet.";
+  }
+  const Candidate& winner = pick.ranked.front();
+  std::string text = pick.ranked.size() == 1
+                         ? winner.name + " is the only one shown to fit."
+                         : fmt::format("{} is the best by {} of the {} that fit.", winner.name,
+                                       name_of(pick.rank), pick.ranked.size());
+  if (!pick.tied.empty())
+    text += fmt::format(" It cannot be told apart from {} on that.", join(pick.tied, ", "));
+  if (!pick.undecided.empty()) text += " One that is undecided could still beat it.";
+  if (const std::string covered = winner.measured ? coverage_sentence(*winner.measured) : "";
+      !covered.empty())
+    text += " " + covered;
+  return text;
+}
+
+Row row_of(const Candidate& candidate, const std::string& place, const Pick& pick) {
+  const auto& result = candidate.measured;
+  const Metric metric = pick.latency_metric;
+  Row row{
+      {place, verdict_ink(candidate.verdict)},
+      {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
+      {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
+      result ? p95_cell(metric, latency_of(*result, metric)) : Cell{"–"},
+      {quality_text(candidate.quality), candidate.quality ? Ink::plain : Ink::dim},
+      {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : (result ? "unknown" : "–"),
+       candidate.cost_usd ? Ink::plain : Ink::dim}};
+  if (pick.rank == Rank::throughput) {
+    row.push_back({candidate.answers_per_hour ? format_number(*candidate.answers_per_hour) : "–"});
+    row.push_back({candidate.cost_usd > 0 ? format_number(1 / *candidate.cost_usd) : "–"});
+  }
+  row.push_back({candidate.on_frontier ? "◆" : "", Ink::cyan});
+  return row;
+}
+
+std::string render_table(const Pick& pick, const Style& style) {
+  std::vector<Row> rows{
+      {{}, {}, dim(metric_title(pick.latency_metric)), {}, dim("Quality"), dim("Cost of")},
+      {{},
+       {},
+       dim("median"),
+       dim("p95"),
+       {},
+       dim(pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers")}};
+  if (pick.rank == Rank::throughput) {
+    rows[0].push_back(dim("Answers"));
+    rows[1].insert(rows[1].end(), {dim("an hour"), dim("a dollar")});
+  }
+  for (int place = 0; const Candidate& each : pick.ranked)
+    rows.push_back(row_of(each, std::to_string(++place), pick));
+  for (const Candidate& each : pick.undecided) rows.push_back(row_of(each, "?", pick));
+  for (const Candidate& each : pick.excluded) rows.push_back(row_of(each, "✗", pick));
+  return table(style, rows, "llrrlrrrr") +
+         style.paint(
+             Ink::dim,
+             "  ◆ on the frontier: no other is as good in latency, quality and cost at once") +
+         "\n" + (has_rough_tail(rows) ? rough_tail_note(style) : "");
+}
+
+void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates,
+                      const PickRule& rule) {
+  json.begin_array();
+  for (const Candidate& each : candidates) {
+    json.begin_object().text("target", each.name).field("verdict", each.verdict);
+    json.key("result").value(each.measured ? Value{each.measured->info.index} : Value{});
+    json.key("latency_ms")
+        .value(tidy(each.latency_ms))
+        .key("cost_usd")
+        .value(tidy_usd(each.cost_usd));
+    json.key("answers_per_hour").value(tidy(each.answers_per_hour));
+    json.key("answers_per_usd").value(each.cost_usd > 0 ? tidy(1 / *each.cost_usd) : Value{});
+    write_quality(json, each.quality);
+    json.field("frontier", each.on_frontier).key("reasons").begin_array();
+    for (const std::string& reason : reasons_for(each, rule)) json.string(reason);
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+const Candidate& best_described(const Pick& pick) {
+  const Candidate* any = nullptr;
+  for (const auto* group : {&pick.ranked, &pick.undecided, &pick.excluded}) {
+    for (const Candidate& each : *group) {
+      if (any == nullptr || (!any->measured && each.measured)) any = &each;
+    }
+  }
+  return *any;
+}
+
+}  // namespace
+
+std::string render_pick(const Pick& pick, const Style& style) {
+  Conditions conditions = best_described(pick).conditions;
+  conditions.reasoning_allowance = 0;
+  conditions.reasoning.reset();
+  const std::string must = demands_text(conditions, pick.rule.min_quality);
+  std::string out = style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
+                    style.paragraph(Ink::dim, "  Load      ", describe_load(conditions)) +
+                    style.paragraph(Ink::dim, "  Must      ", must) +
+                    style.paragraph(Ink::dim, "  Ranked    ",
+                                    fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)) +
+                    "\n" + render_table(pick, style);
+  for (const auto& [title, group] :
+       {std::pair{"Undecided", &pick.undecided}, {"Out", &pick.excluded}}) {
+    if (!group->empty()) out += "\n" + style.paint(Ink::bold, title) + "\n";
+    for (const Candidate& each : *group)
+      out += style.paragraph(Ink::plain, "  ",
+                             each.name + ": " + join(reasons_for(each, pick.rule), " "));
+  }
+  const Headline headline = headline_of(pick);
+  out += "\n" + style.paragraph(headline.ink, headline.word + "  ", headline.sentences.front());
+  if (pick.ranked.empty()) return out;
+  return out + "\n" + style.paint(Ink::dim, "# for tokenpace.toml") + "\n" + routes_block(pick);
+}
+
+Headline headline_of(const Pick& pick) {
+  if (!pick.ranked.empty()) return {"PICK", Ink::green, {sentence(pick)}};
+  const Verdict verdict = pick.undecided.empty() ? Verdict::fail : Verdict::undecided;
+  return {verdict_word(verdict), verdict_ink(verdict), {sentence(pick)}};
+}
+
+std::string render_pick_json(const Pick& pick, const RunSummary& summary, std::string_view router) {
+  std::string out;
+  JsonWriter json(out);
+  const bool won = !pick.ranked.empty();
+  json.begin_object().key("schema").raw("1").text("run", summary.run.id).field("published", false);
+  json.key("winner")
+      .value(won ? Value{pick.ranked.front().name} : Value{})
+      .text("sentence", sentence(pick));
+  json.field("rank", pick.rank)
+      .text("rank_reason", pick.why_rank)
+      .field("latency_metric", pick.latency_metric);
+  json.field("min_quality", pick.rule.min_quality).key("tied").begin_array();
+  for (const std::string& name : pick.tied) json.string(name);
+  write_candidates(json.end_array().key("ranked"), pick.ranked, pick.rule);
+  write_candidates(json.key("undecided"), pick.undecided, pick.rule);
+  write_candidates(json.key("excluded"), pick.excluded, pick.rule);
+  json.key("routes").value(won ? Value{routes_block(pick)} : Value{});
+  json.key("router").raw(router).key("warnings").raw(to_json(pick.warnings));
+  write_results(json, summary.results);
+  json.end_object();
+  return out + '\n';
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+
+#include "commands/pick/ranking.h"
+#include "results/render/headline.h"
+#include "results/render/style.h"
+
+namespace tokenpace {
+
+Headline headline_of(const Pick& pick);
+std::string render_pick(const Pick& pick, const Style& style);
+// `router` is JSON.
+std::string render_pick_json(const Pick& pick, const RunSummary& summary,
+                             std::string_view router = "null");
+
+}  // namespace tokenpace

@@ -1,0 +1,14 @@
+#pragma once
+#include <span>
+#include <string>
+
+#include "commands/pick/published.h"
+#include "results/render/style.h"
+
+namespace tokenpace {
+
+std::string render_published(const PublishedQuestion& question,
+                             std::span<const PublishedEstimate> estimates, const Style& style);
+std::string render_published_json(std::span<const PublishedEstimate> estimates);
+
+}  // namespace tokenpace

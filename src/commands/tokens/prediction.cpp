@@ -1,0 +1,84 @@
+#include "commands/tokens/prediction.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/units.h"
+#include "stats/length_curve.h"
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+std::vector<Wait> usable(std::span<const Arm> arms, bool loaded) {
+  std::vector<Wait> waits;
+  for (const Arm& arm : arms) {
+    const Conditions& conditions = arm.info.conditions;
+    if (!conditions.stream || conditions.idle_ms || conditions.cache_mode == "warm") continue;
+    std::ranges::copy_if(arm.waits, std::back_inserter(waits), [&](const Wait& wait) {
+      return wait.loaded == loaded && wait.cache != CacheState::hit && wait.input_tokens > 0;
+    });
+  }
+  return waits;
+}
+
+std::optional<double> median_over(std::span<const Wait> waits, auto figure) {
+  std::vector<double> values;
+  for (const Wait& wait : waits) {
+    if (const std::optional<double> value = figure(wait)) values.push_back(*value);
+  }
+  return stats::median(std::move(values));
+}
+
+}  // namespace
+
+Prediction predict(std::span<const Arm> arms, double input_tokens, double output_tokens) {
+  std::vector<Wait> waits = usable(arms, false);
+  const bool loaded = waits.empty();
+  if (loaded) waits = usable(arms, true);
+  Prediction found{.requests = std::ssize(waits)};
+  if (waits.empty()) return found;
+
+  const auto first_token = [](const Wait& wait) {
+    return wait.ttft_ms - wait.setup_ms - wait.cap_wait_ms - wait.detour_ms;
+  };
+  std::vector<stats::LengthPoint> points;
+  points.reserve(waits.size());
+  for (const Wait& wait : waits)
+    points.push_back({wait.input_tokens, wait.cached_tokens, first_token(wait)});
+  const auto curve = stats::fit_length_curve(points);
+  const double longest = std::ranges::max(waits, {}, &Wait::input_tokens).input_tokens;
+  constexpr double furthest = 4;
+  if (curve && input_tokens <= furthest * longest) {
+    found.ttft_ms = curve->fixed_ms + curve->growth_ms(input_tokens);
+    if (input_tokens > 1.25 * longest)
+      found.caveat = fmt::format("That reaches beyond the longest prompt measured, of {} tokens.",
+                                 format_number(longest));
+  } else {
+    found.ttft_ms = median_over(waits, [&](const Wait& wait) {
+      return std::abs(wait.input_tokens - input_tokens) <= 0.25 * input_tokens
+                 ? std::optional(first_token(wait))
+                 : std::nullopt;
+    });
+  }
+  if (!found.ttft_ms) {
+    found.caveat =
+        fmt::format("The stored prompts, of up to {} tokens, do not show what this length takes.",
+                    format_count(std::llround(longest)));
+    return found;
+  }
+  if (loaded) found.caveat = "Every stored request met other load, and so do these times.";
+  const auto thinking = median_over(waits, [](const Wait& wait) {
+    return wait.ttfo_ms ? std::optional(*wait.ttfo_ms - wait.ttft_ms) : std::nullopt;
+  });
+  const auto tpot = median_over(waits, [](const Wait& wait) { return wait.tpot_ms; });
+  if (thinking) found.ttfo_ms = *found.ttft_ms + *thinking;
+  if (thinking && tpot) found.total_ms = *found.ttfo_ms + ((output_tokens - 1) * *tpot);
+  if (!found.total_ms)
+    found.caveat = "No stored reply was streamed for long enough to give a token rate.";
+  return found;
+}
+
+}  // namespace tokenpace

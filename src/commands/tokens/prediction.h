@@ -1,0 +1,19 @@
+#pragma once
+#include <optional>
+#include <span>
+#include <string>
+
+#include "commands/explain/waits.h"
+
+namespace tokenpace {
+
+// Typical times for one request with a cold cache, from a target's stored requests.
+struct Prediction {
+  std::optional<double> ttft_ms, ttfo_ms, total_ms;
+  std::int64_t requests = 0;
+  std::optional<std::string> caveat;
+};
+
+Prediction predict(std::span<const Arm> arms, double input_tokens, double output_tokens);
+
+}  // namespace tokenpace

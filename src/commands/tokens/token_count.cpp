@@ -1,0 +1,149 @@
+#include "commands/tokens/token_count.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "llm/client/probe.h"
+#include "llm/dialect/dialect.h"
+#include "llm/dialect/server_error.h"
+#include "loadgen/runner/discovery.h"
+
+namespace tokenpace {
+namespace {
+
+class Counter {
+ public:
+  Counter(Subject& subject, const Chat& chat, Probe& probe)
+      : target_(subject.target), chat_(chat), probe_(probe) {}
+
+  std::optional<TokenCount> count() {
+    if (target_.api == Api::anthropic)
+      return ask(path_under_base(target_, "/messages/count_tokens"), body_as(Api::anthropic),
+                 "input_tokens");
+    if (target_.api == Api::gemini) return count_on_gemini();
+    if (target_.api == Api::ollama) return std::nullopt;
+    if (target_.api == Api::openai_responses || target_.provider == "openai") {
+      auto counted = ask(path_under_base(target_, "/responses/input_tokens"),
+                         body_as(Api::openai_responses), "input_tokens");
+      if (counted) return counted;
+    }
+    return target_.provider ? std::nullopt : count_on_an_engine();
+  }
+
+  std::optional<std::string> refusal;  // the first that was more than an unknown path
+
+ private:
+  // A counting endpoint refuses the members that steer generation.
+  [[nodiscard]] std::string body_as(Api api, std::string_view model_prefix = {}) const {
+    Target as = target_;
+    as.api = api;
+    JsonParser parser;
+    std::string out;
+    JsonWriter json(out);
+    json.begin_object();
+    if (target_.model)
+      json.text("model",
+                (target_.model->starts_with(model_prefix) ? "" : std::string(model_prefix)) +
+                    *target_.model);
+    parser.parse(dialect_of(api).body(as, chat_))
+        .for_each_member([&](std::string_view name, Json value) {
+          for (const char* kept : {"messages", "system", "tools", "input", "instructions",
+                                   "contents", "systemInstruction"}) {
+            if (name == kept) json.key(name).raw(value.dump());
+          }
+        });
+    json.end_object();
+    return out;
+  }
+
+  Json post(const std::string& path, const std::string& body) {
+    const Probe::Page page = probe_.get(
+        {.method = "POST", .path = path, .headers = request_headers(target_), .body = body}, 30s);
+    if (page.status == 200) return parser_.parse(page.body);
+    if (!refusal && page.status != 404 && page.status != 405) {
+      refusal =
+          page.status == 0
+              ? "it did not answer"
+              : printable(redact(fmt::format("HTTP {}: {}", page.status, error_message(page.body)),
+                                 target_.secrets),
+                          300);
+    }
+    return {};
+  }
+
+  std::optional<TokenCount> ask(const std::string& path, const std::string& body,
+                                std::string_view member) {
+    const Json reply = post(path, body);
+    std::optional<std::int64_t> tokens = reply[member].count();
+    if (!tokens && reply["tokens"].first()) {
+      tokens = 0;
+      reply["tokens"].for_each_item([&](Json /*token*/) { ++*tokens; });
+    }
+    if (tokens.value_or(0) == 0) return std::nullopt;
+    return TokenCount{*tokens, path.substr(0, path.find('?'))};
+  }
+
+  std::optional<TokenCount> count_on_gemini() {
+    std::string path = request_path(target_, false);
+    constexpr std::string_view method = ":generateContent";
+    path.replace(path.find(method), method.size(), ":countTokens");
+    return ask(path, R"({"generateContentRequest":)" + body_as(Api::gemini, "models/") + "}",
+               "totalTokens");
+  }
+
+  // llama.cpp applies its template in a step of its own, vLLM takes messages, and SGLang only text.
+  std::optional<TokenCount> count_on_an_engine() {
+    const std::string base = path_under_base(target_, "");
+    const std::string root = base.substr(0, base.rfind("/v1"));
+    const std::string messages = body_as(Api::openai_chat);
+    std::string body;
+    if (const Json rendered = post(root + "/apply-template", messages)["prompt"];
+        rendered.is_string()) {
+      JsonWriter(body)
+          .begin_object()
+          .text("content", rendered.text())
+          .field("add_special", true)
+          .end_object();
+      return ask(root + "/tokenize", body, "count");
+    }
+    if (auto counted = ask(root + "/tokenize", messages, "count")) return counted;
+    std::string text;
+    for (const Message& message : chat_.messages) text += message.text;
+    JsonWriter(body).begin_object().field("model", target_.model).text("prompt", text).end_object();
+    auto counted = ask(root + "/v1/tokenize", body, "count");
+    if (counted) counted->with_template = false;
+    return counted;
+  }
+
+  const Target& target_;
+  const Chat& chat_;
+  Probe& probe_;
+  JsonParser parser_;
+};
+
+}  // namespace
+
+TokenCount estimate_tokens(const Chat& chat) {
+  const auto starts_long_character = [](char c) { return static_cast<unsigned char>(c) >= 0xE0; };
+  std::int64_t bytes = text_bytes(chat);
+  for (const Message& message : chat.messages)
+    bytes += std::ranges::count_if(message.text, starts_long_character);
+  return {.tokens = (bytes + 3) / 4, .with_template = false};
+}
+
+TokenCount count_tokens(Subject& subject, const Chat& chat,
+                        const std::function<bool()>& interrupted) {
+  Probe probe(subject.route, interrupted);
+  TokenCount estimate = estimate_tokens(chat);
+  const Discovery discovery = discover(probe, subject.target, subject.route);
+  estimate.why_estimated = discovery.connect_error;
+  if (discovery.connect_error) return estimate;
+  subject.target.model = choose_model(discovery, subject.target);
+  Counter counter(subject, chat, probe);
+  if (auto counted = counter.count()) return *counted;
+  estimate.why_estimated = counter.refusal.value_or("it has no counting endpoint");
+  return estimate;
+}
+
+}  // namespace tokenpace

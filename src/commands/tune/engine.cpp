@@ -1,0 +1,107 @@
+#include "commands/tune/engine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "llm/client/probe.h"
+#include "llm/dialect/dialect.h"
+#include "net/acceptor.h"
+
+namespace tokenpace::tune {
+namespace {
+
+namespace fs = std::filesystem;
+
+int status_at(const std::string& path, const Target& target, const net::Route& route,
+              Duration patience, const Interrupted& interrupted) {
+  const net::HttpRequest request{.method = "GET", .path = path, .headers = request_headers(target)};
+  return Probe(route, interrupted).get(request, patience).status;
+}
+
+std::string ending_of(const std::optional<Child::Exit>& exit) {
+  return exit ? exit->text() : "did not end in time";
+}
+
+}  // namespace
+
+std::uint16_t free_port() {
+  net::Loop loop;
+  return net::Acceptor(loop, "127.0.0.1", 0, [](net::Socket /*socket*/) {}).port();
+}
+
+std::optional<std::string> await_ready(Child& engine, const Recipe& recipe, const Target& target,
+                                       const net::Route& route, const Interrupted& interrupted) {
+  const Instant start = now();
+  const Instant deadline = start + recipe.start_timeout;
+  const Interrupted pointless = [&] { return interrupted() || engine.exit().has_value(); };
+  std::string lack = "it was never asked";
+  while (now() < deadline && !pointless()) {
+    if (recipe.ready_log && !engine.has_said(*recipe.ready_log)) {
+      lack = fmt::format("it never wrote \"{}\"", *recipe.ready_log);
+    } else {
+      const int status = recipe.ready_path ? status_at(*recipe.ready_path, target, route,
+                                                       deadline - now(), pointless)
+                                           : 200;
+      if (status / 100 == 2) return std::nullopt;
+      if (status != 0) lack = fmt::format("{} answered {}", *recipe.ready_path, status);
+      if (!contains(lack, " answered ")) lack = target.url.host_and_port() + " gave no reply";
+    }
+    // The wait between looks is part of the cold start, so it is kept to a hundredth of that.
+    engine.exit(std::clamp<Duration>((now() - start) / 100, 5ms, 250ms));
+  }
+  return lack;
+}
+
+void blame(Launch& launch, const Child& child, Mishap mishap, const std::string& cause) {
+  launch.log = child.log_tail();
+  const bool short_of_memory =
+      contains_any(lower(*launch.log), {"out of memory", "outofmemory", "memoryerror", "bad_alloc",
+                                        "failed to allocate", "cannot allocate memory",
+                                        "no available memory", "not enough memory"});
+  launch.mishap = short_of_memory && mishap != Mishap::not_made ? Mishap::out_of_memory : mishap;
+  launch.cause = printable(cause);
+}
+
+bool make(const Making& making, Launch& launch, const Interrupted& interrupted) {
+  constexpr Duration longest = 2h;
+  std::error_code error;
+  if (fs::exists(making.path, error)) return true;
+  const fs::path folder = fs::path(making.path).parent_path();
+  if (fs::create_directories(folder, error); error) {
+    throw Error(fmt::format("cannot make the folder {}: {}.", folder.string(), error.message()),
+                "Name another with --files.");
+  }
+  fs::remove_all(making.partial_path, error);
+  Child maker(making.command);
+  const std::optional<Child::Exit> exit = maker.wait(longest, interrupted);
+  const bool clean = exit && exit->clean();
+  if (clean) fs::rename(making.partial_path, making.path, error);
+  if (clean && !error) return true;
+  fs::remove_all(making.partial_path, error);
+  blame(launch, maker, Mishap::not_made,
+        fmt::format("{} {}.", making.command.words.front(),
+                    clean ? "wrote no file" : ending_of(exit)));
+  return false;
+}
+
+std::optional<Warning> check_against_help(Variants& variants, const Interrupted& interrupted) {
+  const std::optional<Invocation> command = variants.help();
+  if (!command) return std::nullopt;
+  Child helper(*command);
+  const std::optional<Child::Exit> exit = helper.wait(variants.recipe().start_timeout, interrupted);
+  if (const std::string help = helper.output(); exit && exit->clean() && contains(help, "--")) {
+    variants.keep_those_named_in(help);
+    return std::nullopt;
+  }
+  const std::string tail = helper.log_tail();
+  return Warning{
+      "unchecked_flags",
+      fmt::format("The flags are not checked, since {} {}. Its last words: {}",
+                  command_line(*command), exit && exit->clean() ? "listed none" : ending_of(exit),
+                  tail.empty() ? "none." : tail.substr(tail.rfind('\n') + 1))};
+}
+
+}  // namespace tokenpace::tune

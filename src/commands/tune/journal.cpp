@@ -1,0 +1,83 @@
+#include "commands/tune/journal.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/json.h"
+
+namespace tokenpace::tune {
+namespace {
+
+constexpr const char* fingerprint_name = "tune";
+constexpr const char* end_name = "tune finished";
+
+std::string name_of_launch(std::size_t place) { return fmt::format("launch {}", place); }
+
+// A result's ending is saved after its last record.
+bool is_whole(const Launch& launch, std::span<const ResultInfo> results) {
+  return launch.first_result >= 0 && launch.results >= 0 &&
+         launch.first_result + launch.results <= std::ssize(results) &&
+         std::ranges::none_of(
+             results.subspan(launch.first_result, launch.results),
+             [](const ResultInfo& info) { return info.ending == Ending::unfinished; });
+}
+
+}  // namespace
+
+std::optional<EarlierSearch> find_search(const Database& database, const std::string& fingerprint) {
+  for (const Run& run : database.runs()) {
+    if (run.source == "tune" && state_of(database, run.id, fingerprint_name) == fingerprint)
+      return EarlierSearch{run, !state_of(database, run.id, end_name).empty()};
+  }
+  return std::nullopt;
+}
+
+Journal::Journal(const std::string& database_path, const Run& run, const std::string& fingerprint)
+    : state_(database_path, run.id,
+             Error(fmt::format("this search is still running, as run {}.", run.id),
+                   "Wait for it, or stop it first.")),
+      run_id_(run.id) {
+  state_.database().save(run, {}, {});
+  state_.save_state(fingerprint_name, fingerprint);
+}
+
+std::vector<ResultSummary> Journal::read_into(Logbook& logbook) {
+  const Database& database = state_.database();
+  const std::vector<ResultInfo> infos = database.results(run_id_);
+  std::vector<ResultSummary> results;
+  for (const ResultInfo& info : infos) {
+    Observations observations;
+    database.for_each_record(run_id_, info.index,
+                             [&](const Record& record) { observations.add(record); });
+    observations.close();
+    results.push_back(summarise(info, observations));
+  }
+  JsonParser parser;
+  while (const Json json = parser.parse(state_.state(name_of_launch(logbook.launches().size())))) {
+    Launch launch;
+    json.read_fields(launch);
+    if (!is_whole(launch, infos)) break;
+    const auto own = std::span(results).subspan(launch.first_result, launch.results);
+    std::vector<Record> records;
+    for (const ResultSummary& result : own) {
+      database.for_each_record(run_id_, result.info.index,
+                               [&](const Record& record) { records.push_back(record); });
+    }
+    logbook.add(std::move(launch), own, records);
+  }
+  // The results to come will take the numbers that any later launch speaks of.
+  for (std::size_t place = logbook.launches().size(); !state_.state(name_of_launch(place)).empty();)
+    state_.save_state(name_of_launch(place++), "");
+  return results;
+}
+
+void Journal::note(const Launch& launch, std::size_t place) {
+  std::string json;
+  JsonWriter(json).begin_object().fields(launch).end_object();
+  state_.save_state(name_of_launch(place), json);
+}
+
+void Journal::note_the_end() { state_.save_state(end_name, "true"); }
+
+}  // namespace tokenpace::tune

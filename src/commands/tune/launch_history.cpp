@@ -1,0 +1,161 @@
+#include "commands/tune/launch_history.h"
+
+#include <algorithm>
+
+namespace tokenpace {
+namespace {
+
+// A clause whose percentile falls among failed requests has no figure to be over by.
+constexpr double strain_of_failure = 10;
+constexpr double strain_of_a_backlog = 2;
+
+std::vector<double> strains_of(const ResultSummary& result) {
+  std::vector<double> strains;
+  for (std::size_t i = 0; result.judgement && i < result.observed.size(); ++i) {
+    const ClauseVerdict& judged = result.judgement->clauses[i];
+    const Clause& clause = judged.clause;
+    const std::optional<double>& observed = result.observed[i];
+    if (clause.metric == Metric::success || judged.requests == 0) continue;
+    const double share = observed.value_or(0) / clause.limit;
+    if (share > 0) strains.push_back(clause.metric == Metric::tps ? 1 / share : share);
+    if (!observed) strains.push_back(strain_of_failure);
+  }
+  if (result.failed * 20 > result.requests) strains.push_back(strain_of_failure);
+  if (result.backlog_ms_per_s) strains.push_back(strain_of_a_backlog);
+  return strains;
+}
+
+void read_gauges(Launch& launch, const ResultSummary& result) {
+  const auto put = [&](Gauge gauge, double value) {
+    if (value > 0) launch.gauges[gauge] = value;
+  };
+  put(Gauge::ttfo, result.ttfo_ms.median());
+  put(Gauge::tpot, result.tpot_ms.median());
+  put(Gauge::total, result.total_ms.median());
+  put(Gauge::task, result.task_ms.median());
+  put(Gauge::throughput, result.requests_per_s.value_or(0));
+  double tightest = 0;
+  double overrun = 1;
+  for (const double strain : strains_of(result)) {
+    tightest = std::max(tightest, strain);
+    overrun *= std::max(strain, 1.0);
+  }
+  put(Gauge::strain, tightest);
+  put(Gauge::overrun, overrun);
+  launch.backlog = result.backlog_ms_per_s.has_value();
+}
+
+}  // namespace
+
+// The reference is launched most often, and every effect needs it, so it is forgiven once.
+bool has_failed(std::span<const Launch> launches, const std::string& variant) {
+  int lives = 1;
+  for (const Launch& launch : launches) {
+    if (launch.variant != variant) continue;
+    if (launch.mishap) --lives;
+    if (!launch.mishap && launch.stage == SearchStage::pilot) ++lives;
+  }
+  return lives <= 0;
+}
+
+stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool finals) {
+  // A search for the capacity ends within a tenth of it, so equal answers do not mean no noise.
+  constexpr double grain_of_capacity = 0.03;
+  std::vector<stats::Reading> readings;
+  for (const Launch& launch : launches) {
+    if (launch.stage != SearchStage::pilot && (launch.stage == SearchStage::finals) == finals &&
+        launch.gauges.contains(gauge))
+      readings.push_back({launch.variant, launch.round, launch.gauges.at(gauge)});
+  }
+  return stats::Rounds(std::move(readings), gauge == Gauge::capacity ? grain_of_capacity : 0);
+}
+
+void Logbook::add(Launch launch, std::span<const ResultSummary> results,
+                  std::span<const Record> records) {
+  for (const ResultSummary& result : launch.mishap ? results.first(0) : results) {
+    const Conditions& conditions = result.info.conditions;
+    if (conditions.purpose == Purpose::eval) {
+      exams_[launch.variant] = result;
+      for (const Record& record : records) {
+        if (record.result == result.info.index) field_.add(record.result, record);
+      }
+      continue;
+    }
+    launch.turn_ms += 1e3 * result.duration_s.value_or(0);
+    launch.slowest_ms = std::max(launch.slowest_ms, result.total_ms.max);
+    launch.requests += result.requests;
+    launch.failed += result.failed;
+    launch.tasks += result.task_ms.n;
+    if (launch.stage == SearchStage::confirm) launch.confirmation = result;
+    if (conditions.capacity_role || launch.confirmation) continue;
+    read_gauges(launch, result);
+    pool(launch, result, records);
+  }
+  if (const auto found = capacities_in(results); !found.empty() && !launch.mishap) {
+    launch.capacity = found.front();
+    if (const auto& passed = found.front().as_budgeted.passed)
+      launch.gauges[Gauge::capacity] = *passed;
+  }
+  launches_.push_back(std::move(launch));
+}
+
+void Logbook::pool(const Launch& launch, const ResultSummary& turn,
+                   std::span<const Record> records) {
+  const ResultInfo& info = turn.info;
+  const SearchStage stage =
+      launch.stage == SearchStage::combine ? SearchStage::screen : launch.stage;
+  Pool& pool = pools_[{launch.variant, stage}];
+  if (pool.turns == 0) pool.info = info;
+  if (info.ending != Ending::limit) pool.info.ending = info.ending;
+  pool.full_load = pool.full_load && turn.full_load;
+  const std::int64_t before = pool.records;
+  for (Record record : records) {
+    if (record.result != info.index) continue;
+    record.position += before;
+    record.round = pool.turns;
+    pool.observations.add(record);
+    ++pool.records;
+  }
+  ++pool.turns;
+  Conditions& conditions = pool.info.conditions;
+  conditions.interleaved = true;
+  conditions.max_duration_ms.reset();
+  conditions.max_tasks.reset();
+  conditions.max_requests = pool.observations.requests();
+}
+
+std::optional<Quality> Logbook::quality_of(const std::string& variant) const {
+  if (!examined(variant)) return std::nullopt;
+  const ResultSummary& exam = exams_.at(variant);
+  return candidate_of(exam.info.conditions, nullptr, {}, &exam, field_.tally_of(exam)).quality;
+}
+
+Candidate Logbook::candidate(const std::string& variant) const {
+  const auto exam = exams_.find(variant);
+  for (const SearchStage stage : {SearchStage::finals, SearchStage::screen, SearchStage::pilot}) {
+    const auto found = pools_.find({variant, stage});
+    if (found == pools_.end()) continue;
+    Observations observations = found->second.observations;
+    observations.close();
+    ResultSummary result = summarise(found->second.info, observations);
+    // Each turn has its own ramp, which the turns together do not show.
+    result.full_load = found->second.full_load;
+    if (!result.full_load && result.judgement && result.judgement->verdict == Verdict::pass)
+      result.judgement->verdict = Verdict::undecided;
+    return candidate_of(result.info.conditions, &result, {.cost_known = false},
+                        exam == exams_.end() ? nullptr : &exam->second,
+                        exam == exams_.end() ? Tally{} : field_.tally_of(exam->second));
+  }
+  return {.name = variant, .quality = quality_of(variant)};
+}
+
+std::vector<Warning> Logbook::warnings(std::span<const Candidate> candidates) const {
+  std::vector<ResultSummary> results;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.measured) results.push_back(*candidate.measured);
+    if (examined(candidate.name)) results.push_back(exams_.at(candidate.name));
+  }
+  return field_.warnings(results);
+}
+
+}  // namespace tokenpace

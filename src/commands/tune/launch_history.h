@@ -1,0 +1,115 @@
+#pragma once
+#include <array>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "commands/pick/candidate_set.h"
+#include "results/summary/capacity.h"
+#include "stats/rounds.h"
+
+// What `tune` has seen, one launch of an engine at a time.
+namespace tokenpace {
+
+enum class SearchStage : std::uint8_t { pilot, screen, combine, finals, confirm };
+constexpr std::array<std::string_view, 5> names_of(SearchStage /*tag*/) {
+  return {"pilot", "screen", "combine", "finals", "confirm"};
+}
+
+enum class Mishap : std::uint8_t { crashed, out_of_memory, hung, failing, not_made };
+constexpr std::array<std::string_view, 5> names_of(Mishap /*tag*/) {
+  return {"crashed", "out_of_memory", "hung", "failing", "not_made"};
+}
+
+// One figure for a whole turn. The times are medians.
+enum class Gauge : std::uint8_t {
+  ttfo,
+  tpot,
+  total,
+  task,
+  throughput,
+  capacity,
+  strain,   // the tightest clause's figure over its limit
+  overrun,  // the same for each clause that was missed, multiplied: 1 where none was
+};
+constexpr std::array<std::string_view, 8> names_of(Gauge /*tag*/) {
+  return {"ttfo_ms",        "tpot_ms",  "total_ms", "task_ms",
+          "requests_per_s", "capacity", "strain",   "overrun"};
+}
+constexpr bool more_is_better(Gauge gauge) {
+  return gauge == Gauge::throughput || gauge == Gauge::capacity;
+}
+
+struct Launch {
+  std::string variant;
+  SearchStage stage = SearchStage::pilot;
+  std::int64_t round = 0;
+  std::int64_t repeat = 0;  // the reference has several turns in a round; below 0, a second try
+
+  std::optional<Mishap> mishap;
+  std::optional<std::string> cause, log;
+  std::optional<double> ready_ms, cold_start_ms, peak_mb;
+  double took_ms = 0, exam_ms = 0;
+  std::int64_t first_result = 0, results = 0;  // of the stored run
+
+  // The logbook works these out from its results.
+  std::map<Gauge, double> gauges;
+  std::optional<Capacity> capacity;
+  double turn_ms = 0, slowest_ms = 0;
+  std::int64_t requests = 0, tasks = 0, failed = 0;
+  bool backlog = false;
+  std::optional<ResultSummary> confirmation;  // the one result of a launch at that stage
+
+  static void fields(auto& self, auto&& visit) {
+    visit("variant", self.variant);
+    visit("stage", self.stage);
+    visit("round", self.round);
+    visit("repeat", self.repeat);
+    visit("mishap", self.mishap);
+    visit("cause", self.cause);
+    visit("log", self.log);
+    visit("ready_ms", self.ready_ms);
+    visit("cold_start_ms", self.cold_start_ms);
+    visit("peak_mb", self.peak_mb);
+    visit("took_ms", self.took_ms);
+    visit("exam_ms", self.exam_ms);
+    visit("first_result", self.first_result);
+    visit("results", self.results);
+  }
+};
+
+bool has_failed(std::span<const Launch> launches, const std::string& variant);
+// Of the finals, or of the rounds that chose who is in them.
+stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool finals);
+
+class Logbook {
+ public:
+  // With all its results and their records.
+  void add(Launch launch, std::span<const ResultSummary> results, std::span<const Record> records);
+
+  [[nodiscard]] const std::vector<Launch>& launches() const { return launches_; }
+  [[nodiscard]] bool examined(const std::string& variant) const { return exams_.contains(variant); }
+  [[nodiscard]] std::optional<Quality> quality_of(const std::string& variant) const;
+
+  // Its turns in the finals as one result, else its earlier ones; and its exam.
+  [[nodiscard]] Candidate candidate(const std::string& variant) const;
+  [[nodiscard]] std::vector<Warning> warnings(std::span<const Candidate> candidates) const;
+
+ private:
+  struct Pool {
+    ResultInfo info;
+    Observations observations;
+    std::int64_t records = 0, turns = 0;
+    bool full_load = true;
+  };
+  void pool(const Launch& launch, const ResultSummary& turn, std::span<const Record> records);
+
+  std::vector<Launch> launches_;
+  std::map<std::pair<std::string, SearchStage>, Pool> pools_;
+  std::map<std::string, ResultSummary> exams_;
+  Field field_;
+};
+
+}  // namespace tokenpace

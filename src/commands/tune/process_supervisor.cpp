@@ -1,0 +1,181 @@
+#include "commands/tune/process_supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#else
+extern char** environ;
+#endif
+
+namespace tokenpace::tune {
+namespace {
+
+constexpr Duration unhurried = 5s, hurried = 500ms, longest_wait_for_the_killed = 1min;
+
+std::atomic<bool> signalled = false;
+
+#ifdef __linux__
+constexpr std::int64_t bytes_in_rusage = 1'024;
+
+// An orphan below it becomes its child, whichever session it has moved to. Under a name of its own
+// it survives pkill tokenpace.
+void become_keeper() {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  ::prctl(PR_SET_NAME, "engine-keeper");
+  ::closefrom(keeper_socket + 1);
+}
+
+void become_engine() {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // Short of memory, the kernel is to end the variant and not the search.
+  std::ofstream("/proc/self/oom_score_adj") << 1'000;
+}
+
+void kill_children() {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", error)) {
+    const std::string process = entry.path().filename();
+    if (!is_digit(process.front())) continue;
+    std::string stat;
+    std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
+    // "812 (any name) S 790 …"
+    const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+    if (fields.size() > 2 && fields[2] == std::to_string(::getpid()))
+      ::kill(std::stoi(process), SIGKILL);
+  }
+}
+#else
+constexpr std::int64_t bytes_in_rusage = 1;
+void become_keeper() {}
+void become_engine() {}
+void kill_children() {}
+#endif
+
+[[noreturn]] void run_engine(std::vector<std::string>& command, pid_t keeper) {
+  ::setpgid(0, 0);
+  become_engine();
+  if (::getppid() != keeper) ::_exit(1);
+  for (const int signal : {SIGPIPE, SIGXFSZ, SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_DFL);
+  for (const std::string& entry : own_environment()) {
+    if (!entry.starts_with(engine_variable_prefix)) continue;
+    const std::string variable = entry.substr(0, entry.find('='));
+    ::unsetenv(variable.c_str());
+    ::setenv(variable.substr(engine_variable_prefix.size()).c_str(),
+             entry.substr(variable.size() + 1).c_str(), 1);
+  }
+  ::execvp(command.front().c_str(), pointers_to(command).data());
+  write_all(STDERR_FILENO, "cannot run " + command.front() + ": " + errno_text(errno) + "\n");
+  ::_exit(127);
+}
+
+class Keeper {
+ public:
+  explicit Keeper(pid_t engine) : engine_(engine), report_{.process = engine} {}
+
+  void run() {
+    tell();
+    while (reap() && !ended_ && !stop_by_) listen(200ms);
+    report_.ended_by_itself = ended_ ? 1 : 0;
+    tell();
+
+    ::kill(-engine_, SIGTERM);
+    // A wrapper script ends at once, while the engine that it started is still clearing up.
+    stop_within(unhurried);
+    for (reap(); ::kill(-engine_, 0) == 0 && now() < stop_by_; reap()) listen(10ms);
+    ::kill(-engine_, SIGKILL);
+    for (const Instant limit = now() + longest_wait_for_the_killed; reap() && now() < limit;) {
+      kill_children();
+      ::poll(nullptr, 0, 5);
+    }
+    rusage used{};
+    ::getrusage(RUSAGE_CHILDREN, &used);
+    report_.peak_bytes = used.ru_maxrss * bytes_in_rusage;
+    tell();
+  }
+
+ private:
+  void tell() const {
+    write_all(keeper_socket, {reinterpret_cast<const char*>(&report_), sizeof report_});
+  }
+
+  // False once it has no child left.
+  bool reap() {
+    for (int status = 0; const pid_t child = ::waitpid(-1, &status, WNOHANG);) {
+      if (child < 0) return false;
+      if (child != engine_) continue;
+      ended_ = true;
+      report_.wait_status = status;
+    }
+    return true;
+  }
+
+  void listen(Duration patience) {
+    pollfd socket{.fd = closed_ ? -1 : keeper_socket, .events = POLLIN};
+    if (::poll(&socket, 1, static_cast<int>(to_ms(patience))) == 1) {
+      char byte = 0;
+      closed_ = ::read(keeper_socket, &byte, 1) != 1;
+      stop_within(unhurried);
+    }
+    if (closed_ || signalled) stop_within(hurried);
+  }
+
+  void stop_within(Duration grace) {
+    stop_by_ = std::min(stop_by_.value_or(Instant::max()), now() + grace);
+  }
+
+  pid_t engine_;
+  KeeperReport report_;
+  bool ended_ = false, closed_ = false;
+  std::optional<Instant> stop_by_;
+};
+
+}  // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> own_environment() {
+  std::vector<std::string> entries;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+void run_keeper(std::vector<std::string> command) {
+  if (command.empty() || ::fcntl(keeper_socket, F_SETFD, FD_CLOEXEC) != 0) ::_exit(2);
+  become_keeper();
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+    std::signal(signal, [](int /*signal*/) { signalled = true; });
+  std::signal(SIGCHLD, [](int /*signal*/) {});  // so that it cuts a poll short
+
+  const pid_t keeper = ::getpid();
+  const pid_t engine = ::fork();
+  if (engine == 0) run_engine(command, keeper);
+  if (engine < 0) {
+    write_all(STDERR_FILENO, "cannot start a process: " + errno_text(errno) + "\n");
+    ::_exit(1);
+  }
+  ::setpgid(engine, engine);
+  Keeper(engine).run();
+  ::_exit(0);
+}
+
+}  // namespace tokenpace::tune

@@ -1,0 +1,52 @@
+#pragma once
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "commands/tune/tuning.h"
+#include "config/recipe.h"
+
+// Which variant to launch next. It has no I/O, and goes by the logbook alone, so a search that is
+// given an earlier one's logbook passes over what that has done.
+namespace tokenpace::tune {
+
+using Choices = std::vector<std::size_t>;  // for each setting, the place of its option
+
+// "default", or what differs from it: "weights=Q4_0 slots=1".
+std::string variant_name(const Recipe& recipe, const Choices& choices);
+
+struct SearchPlan {
+  TuneRule rule;
+  bool exams = false;
+  bool grid = false;
+  std::int64_t rounds = 4;  // of the finals
+  std::int64_t leaders = 2;
+  bool confirms = false;  // the winner must pass once more, for as long as a pass of bench takes
+};
+
+// The most that is still to do.
+struct WorkLeft {
+  std::int64_t turns = 0, finals = 0, exams = 0, confirmations = 0;
+
+  [[nodiscard]] std::int64_t launches() const { return turns + finals + confirmations; }
+};
+
+struct Order {
+  Choices choices;
+  Launch launch;  // so far only its variant, stage, round and repeat
+  bool exam = false;
+  WorkLeft left;  // this one included
+};
+
+// Those that are screened against `base`, which is not among them. Throws Error for too large a
+// grid.
+std::vector<Choices> variants_around(const Recipe& recipe, const Choices& base, bool grid);
+std::vector<Choices> default_and_variants(const Recipe& recipe, bool grid);
+WorkLeft most_work(const Recipe& recipe, const SearchPlan& plan);
+
+// `launch` must add to the logbook, or return false to stop. `command_of` is for the reader.
+Course search(const Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
+              const std::function<bool(const Order&)>& launch,
+              const std::function<std::string(const Choices&)>& command_of);
+
+}  // namespace tokenpace::tune

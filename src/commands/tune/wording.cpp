@@ -1,0 +1,208 @@
+#include "commands/tune/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/units.h"
+#include "commands/pick/render_candidates.h"
+#include "results/render/terminal.h"
+#include "results/render/wording.h"
+
+namespace tokenpace {
+namespace {
+
+std::string signed_percent(double ratio) {
+  const std::int64_t percent = std::llround(100 * (ratio - 1));
+  return percent == 0 ? "0" : fmt::format("{:+}", percent);
+}
+
+std::string gain_of(const Standing& standing, const Tuning& tuning) {
+  const Gauge goal = tuning.rule.goal();
+  if (!standing.confirmed.contains(goal)) return "";
+  return fmt::format("{} {}", lower(gauge_title(goal)), change_text(standing.confirmed.at(goal)));
+}
+
+std::string the(const std::string& name) { return name == "default" ? "the default" : name; }
+
+std::vector<std::string> of_a_winner(const Standing& winner, const Standing& reference,
+                                     const Tuning& tuning) {
+  const bool constrained = winner.candidate.conditions.budget || tuning.rule.min_quality;
+  const std::string gain = gain_of(winner, tuning);
+  if (&winner == &reference) {
+    std::vector<std::string> sentences{fmt::format(
+        "Nothing was shown to beat {}{}.", the(winner.name()), constrained ? ", which fits" : "")};
+    const Gauge goal = tuning.rule.goal();
+    if (const Standing* next = tuning.tied.empty() ? nullptr : tuning.find(tuning.tied.front());
+        next != nullptr && next->confirmed.contains(goal) &&
+        is_worth_settling(next->confirmed.at(goal), goal)) {
+      sentences.push_back(fmt::format(
+          "{} looks better, with {}: more --rounds, or a quieter machine, could show it.",
+          next->name(), gain_of(*next, tuning)));
+    }
+    return sentences;
+  }
+  const auto quality = [](const Standing& each) {
+    return each.candidate.quality.value_or(Quality{});
+  };
+  std::string first;
+  if (reference.mishap) {
+    first = fmt::format("{} is the best, and {} failed.", winner.name(), the(reference.name()));
+  } else if (reference.candidate.verdict != Verdict::pass) {
+    first =
+        fmt::format("{} fits, and {} {}.", winner.name(), the(reference.name()),
+                    reference.candidate.verdict == Verdict::fail ? "does not" : "is not shown to");
+  } else if (tuning.rule.aim == Aim::quality &&
+             differ_clearly(quality(winner), quality(reference))) {
+    first = fmt::format("{} answers better than {}.", winner.name(), the(reference.name()));
+  } else {
+    return {fmt::format("{} beats {}: {}.", winner.name(), the(reference.name()), gain)};
+  }
+  if (gain.empty()) return {first};
+  return {first, fmt::format("Beside it: {}.", gain)};
+}
+
+std::string what_would_settle(const Candidate& candidate) {
+  if (candidate.of_quality == Verdict::undecided)
+    return "Its quality is in doubt: add cases, or check that they can be graded.";
+  if (candidate.measured && candidate.measured->info.conditions.min_period_ms > 0)
+    return "It could not be confirmed. " + verdict_sentence(*candidate.measured);
+  return "Give the finals more requests, with --rounds or --requests.";
+}
+
+Headline without_a_winner(const Tuning& tuning) {
+  if (!tuning.undecided.empty()) {
+    return {verdict_word(Verdict::undecided),
+            verdict_ink(Verdict::undecided),
+            {fmt::format("No variant is shown to fit, and {} may yet.",
+                         the(tuning.undecided.front().name())),
+             what_would_settle(tuning.undecided.front().candidate)}};
+  }
+  Headline headline{verdict_word(Verdict::fail), verdict_ink(Verdict::fail), {"No finalist fits."}};
+  const Standing& best = tuning.excluded.front();
+  if (const std::string gain = gain_of(best, tuning); !gain.empty()) {
+    headline.sentences.push_back(fmt::format("The best of the finalists was {}: {} beside {}.",
+                                             best.name(), gain,
+                                             the(tuning.reference.value_or(""))));
+  }
+  return headline;
+}
+
+std::string aim_text(const TuneRule& rule) {
+  const std::string figure = "the median " + lower(gauge_title(rule.goal()));
+  if (rule.aim == Aim::throughput) return "by requests a second, at this load";
+  if (rule.aim == Aim::capacity) return "by the highest load that passes the budget";
+  return rule.aim == Aim::quality ? "by quality; where that cannot part them, by " + figure
+                                  : "by " + figure;
+}
+
+}  // namespace
+
+std::string gauge_title(Gauge gauge) {
+  if (gauge == Gauge::throughput) return "Throughput";
+  if (gauge == Gauge::capacity) return "Capacity";
+  return metric_title(std::array{Metric::ttfo, Metric::tpot, Metric::total, Metric::task}.at(
+      static_cast<std::size_t>(gauge)));
+}
+
+std::string change_text(const stats::Ratio& ratio) {
+  const auto& [low, high] = ratio.interval;
+  return fmt::format(
+      "{}% ({})", signed_percent(ratio.value()),
+      low && high ? signed_percent(*low) + " to " + signed_percent(*high) : "no bound");
+}
+
+std::string state_text(const Standing& standing) {
+  if (standing.mishap) {
+    return std::array{"crashed", "out of memory", "hung", "no answers", "not made"}.at(
+        static_cast<std::size_t>(*standing.mishap->mishap));
+  }
+  if (standing.entrant.fate == Fate::finalist) {
+    return std::array{"fits", "undecided", "misses"}.at(
+        static_cast<std::size_t>(standing.candidate.verdict));
+  }
+  if (standing.entrant.fate == Fate::unfinished)
+    return standing.launches > 0 ? "unfinished" : "not tried";
+  return standing.entrant.fate == Fate::dropped ? "dropped early" : "not a leader";
+}
+
+std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tuning) {
+  if (standing.mishap) return {standing.mishap->cause.value_or("")};
+  const Candidate& candidate = standing.candidate;
+  const double least = tuning.rule.min_quality.value_or(0);
+  const auto& result = candidate.measured;
+  std::vector<std::string> reasons;
+  if (standing.entrant.fate != Fate::finalist) {
+    if (candidate.of_quality == Verdict::fail) reasons.push_back(quality_reason(candidate, least));
+    if (result && result->failed > 0) reasons.push_back(failures_reason(*result));
+    return reasons;
+  }
+  if (candidate.verdict == Verdict::pass) return reasons;
+  if (standing.backlog) {
+    reasons.emplace_back("Its wait kept growing: it does not keep up with this rate.");
+  } else if (tuning.rule.aim != Aim::capacity) {
+    return reasons_for(candidate, {.min_quality = tuning.rule.min_quality});
+  } else if (!standing.capacity) {
+    reasons.emplace_back("Not every round found a load at which it passes the budget.");
+  }
+  if (candidate.of_quality != Verdict::pass) reasons.push_back(quality_reason(candidate, least));
+  return reasons;
+}
+
+std::vector<Fact> facts_of(const Tuning& tuning) {
+  const Standing* reference = tuning.find(tuning.reference);
+  if (reference == nullptr || !reference->candidate.measured) return {};
+  const Conditions& conditions = reference->candidate.conditions;
+
+  Conditions load = conditions;
+  load.interleaved = false;
+  load.seed.reset();
+  double took_ms = 0;
+  for (const Launch& launch : tuning.launches) took_ms += launch.took_ms;
+  return {{"Requests", describe_requests(conditions)},
+          {"Load", describe_load(load) + (tuning.rule.aim == Aim::capacity
+                                              ? "; the times are from screening at this load"
+                                              : "")},
+          {"Must", demands_text(conditions, tuning.rule.min_quality)},
+          {"Ranked", aim_text(tuning.rule)},
+          {"Searched",
+           fmt::format("{} in {} launches and {}", count_of(std::ssize(tuning.all()), "variant"),
+                       tuning.launches.size(),
+                       format_duration(from_ms(1e3 * std::ceil(took_ms / 1e3))))}};
+}
+
+Headline headline_of(const Tuning& tuning) {
+  if (!tuning.finished) {
+    return {"UNFINISHED",
+            Ink::yellow,
+            {"The search was stopped before it had a winner.",
+             "Add --resume to the same command to go on."}};
+  }
+  const Standing* reference = tuning.find(tuning.reference);
+  if (reference == nullptr)
+    return {verdict_word(Verdict::fail), Ink::red, {"No variant could be measured."}};
+  const Standing* winner = tuning.winner();
+  Headline headline = winner == nullptr
+                          ? without_a_winner(tuning)
+                          : Headline{"BEST", Ink::green, of_a_winner(*winner, *reference, tuning)};
+  std::vector<std::string>& sentences = headline.sentences;
+  if (reference->name() != "default")
+    sentences.push_back(
+        fmt::format("The default did not run, so all is measured against {}.", reference->name()));
+  if (winner == nullptr) return headline;
+  for (const Launch& launch : tuning.launches) {
+    if (launch.variant == winner->name() && launch.confirmation)
+      sentences.push_back("It passed once more. " + coverage_sentence(*launch.confirmation));
+  }
+  std::vector<std::string> tied;
+  std::ranges::transform(tuning.tied, std::back_inserter(tied), the);
+  if (!tied.empty())
+    sentences.push_back(fmt::format("It cannot be told apart from {}.", join(tied, ", or from ")));
+  if (std::ranges::any_of(tuning.undecided,
+                          [&](const Standing& each) { return &each != reference; }))
+    sentences.emplace_back("One that is undecided could still beat it.");
+  return headline;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,20 @@
+#pragma once
+#include <string>
+#include <vector>
+
+#include "commands/tune/tuning.h"
+#include "results/render/headline.h"
+
+// A search's findings in words, the same in every format.
+namespace tokenpace {
+
+std::string gauge_title(Gauge gauge);
+std::string change_text(const stats::Ratio& ratio);  // "-12% (-18 to -6)"
+std::string state_text(const Standing& standing);    // "dropped early", "out of memory"
+
+// Why it did not come to be ranked.
+std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tuning);
+std::vector<Fact> facts_of(const Tuning& tuning);
+Headline headline_of(const Tuning& tuning);
+
+}  // namespace tokenpace

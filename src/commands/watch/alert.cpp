@@ -1,0 +1,94 @@
+#include "commands/watch/alert.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "results/render/json_parts.h"
+#include "results/render/wording.h"
+
+namespace tokenpace {
+namespace {
+
+// Slack reads `text` as markup, in which <!channel> would call everyone.
+std::string for_chat(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    const std::size_t special = std::string_view("&<>").find(c);
+    out += special == std::string_view::npos ? std::string(1, c)
+                                             : std::array{"&amp;", "&lt;", "&gt;"}.at(special);
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string alert_message(const Alert& alert, const Conditions& conditions) {
+  const std::string who = conditions.target + (conditions.simulated ? " (simulated)" : "");
+  const std::string what =
+      alert.metric == Metric::tpot ? "time per token" : "wait for a first output";
+  const std::string now = format_ms(alert.now_ms.value_or(0));
+  const std::string levels = fmt::format("its median {} is {}, where {} was usual", what, now,
+                                         format_ms(alert.usual_ms.value_or(0)));
+  const std::string began = fmt::format("It began at {}Z.", format_time(alert.since).substr(0, 19));
+  if (alert.event == Event::latency_shifted)
+    return fmt::format("{} has slowed: {}. {}", who, levels, began);
+  if (alert.event == Event::latency_settled)
+    return fmt::format("{} has stayed slower, so a {} of about {} now counts as usual.", who, what,
+                       now);
+  if (alert.event == Event::no_longer_watched)
+    return fmt::format("{} is no longer watched with those requests, so its alert is closed.", who);
+  if (alert.event == Event::recovered) {
+    return fmt::format(
+        "{} has recovered, {} after it began.{}", who,
+        format_duration(std::chrono::ceil<std::chrono::seconds>(alert.at - alert.since)),
+        alert.metric ? " It is still slower than it was." : "");
+  }
+  const Clause clause = alert.clause.value_or(Clause{});
+  const std::string tally =
+      fmt::format("{} of the last {}", format_count(alert.misses), count_of(alert.probes, "probe"));
+  if (clause.metric == Metric::success) {
+    return fmt::format(
+        "{} is failing: {} failed{}. {}", who, tally,
+        alert.error ? fmt::format(", most lately with: {}", without_full_stop(*alert.error)) : "",
+        began);
+  }
+  return fmt::format("{} has broken the budget {}: {} missed {}, where {:g}% may. {}", who,
+                     conditions.budget.value_or(""), tally, clause_text(clause),
+                     100 - clause.percentile, began);
+}
+
+std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
+                       const Conditions& conditions) {
+  const std::string message = alert_message(alert, conditions);
+  const auto if_broken = [&](Value value) { return alert.clause ? std::move(value) : Value{}; };
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().key("schema").raw("1").text("id", id).field("event", alert.event);
+  json.text("status", alert.firing() ? "firing" : "resolved")
+      .field("at", alert.at)
+      .field("since", alert.since);
+  json.text("run", run.id).key("tags").raw(to_json(run.tags)).text("target", conditions.target);
+  json.field("model", conditions.model)
+      .field("region", conditions.region)
+      .field("budget", conditions.budget);
+  json.key("clause").value(if_broken(clause_text(alert.clause.value_or(Clause{}))));
+  json.key("probes").value(if_broken(alert.probes)).key("misses").value(if_broken(alert.misses));
+  json.field("error", alert.error).field("metric", alert.metric);
+  json.key("usual_ms").value(tidy(alert.usual_ms)).key("now_ms").value(tidy(alert.now_ms));
+  json.text("message", message).text("text", for_chat(message)).end_object();
+  return out;
+}
+
+std::string probe_line(const Record& record) {
+  if (record.status != Status::ok)
+    return fmt::format("{}: {}: {}", record.target, name_of(record.status),
+                       record.error.value_or(""));
+  return fmt::format("{}: first {} {}{}, whole reply {}", record.target,
+                     record.ttfo_ms ? "output" : "token",
+                     format_ms(record.ttfo_ms.value_or(record.ttft_ms.value_or(0))),
+                     record.tps ? ", " + format_number(*record.tps) + " tokens a second" : "",
+                     format_ms(record.total_ms.value_or(0)));
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,16 @@
+#pragma once
+#include <string>
+
+#include "commands/watch/monitor.h"
+#include "model/run.h"
+
+namespace tokenpace {
+
+std::string alert_message(const Alert& alert, const Conditions& conditions);
+// What a webhook is sent; docs/reference/watch.md lists its fields.
+std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
+                       const Conditions& conditions);
+
+std::string probe_line(const Record& record);  // for the log
+
+}  // namespace tokenpace

@@ -1,0 +1,37 @@
+#include "commands/watch/journal.h"
+
+namespace tokenpace {
+
+bool Journal::add(Record record) {
+  const bool full = records_.size() == most_records;
+  if (full) records_.pop_front();
+  records_.push_back(std::move(record));
+  return !full;
+}
+
+void Journal::add(const WatchStore::StoredAlert& alert) { alerts_.push_back(alert); }
+
+void Journal::set_state(const std::string& name, std::string json) {
+  states_[name] = std::move(json);
+}
+
+std::optional<Error> Journal::flush(WatchStore& store, const Run& run) {
+  try {
+    store.database().connection().write([&] {
+      std::vector<ResultInfo> results;
+      results.reserve(results_.size());
+      for (const auto& [index, info] : results_) results.push_back(info);
+      store.database().save(run, results, std::vector(records_.begin(), records_.end()));
+      store.save_command(run.command);
+      for (const auto& [name, json] : states_) store.save_state(name, json);
+      for (const WatchStore::StoredAlert& alert : alerts_) store.save_alert(alert);
+    });
+  } catch (const Error& error) {
+    return error;
+  }
+  records_.clear();
+  alerts_.clear();
+  return std::nullopt;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,90 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/json_writer.h"
+#include "commands/watch/alarms.h"
+
+namespace tokenpace {
+
+enum class Event : std::uint8_t {
+  budget_broken,
+  latency_shifted,
+  recovered,
+  latency_settled,
+  no_longer_watched
+};
+constexpr std::array<std::string_view, 5> names_of(Event /*tag*/) {
+  return {"budget_broken", "latency_shifted", "recovered", "latency_settled", "no_longer_watched"};
+}
+
+struct Alert {
+  Event event = Event::recovered;
+  WallTime at, since;  // when it was decided; when its incident's first bad probe was sent
+  std::optional<Clause> clause;
+  std::int64_t probes = 0, misses = 0;
+  std::optional<std::string> error;  // the last probe's
+  std::optional<Metric> metric;      // that shifted, or is still slow
+  std::optional<double> usual_ms, now_ms;
+
+  [[nodiscard]] bool firing() const {
+    return event == Event::budget_broken || event == Event::latency_shifted;
+  }
+};
+
+// A request that has been sent and has not ended.
+struct OpenRequest {
+  WallTime sent_at;
+  double elapsed_ms = 0;
+  double silent_ms = 0;  // since its last token, or since it was sent
+  bool any_token = false, any_output = false;
+  bool calibrating = false;  // so it is not of the size that the budget is for
+};
+
+// For each clause, whether a probe was counted as missing it while it was still open.
+// Empty until it is overdue.
+using CountedMisses = std::vector<bool>;
+
+// Follows one target's probes, and says once when trouble begins and once when it ends.
+class Monitor {
+ public:
+  enum class Told : std::uint8_t { nothing, shift, budget };
+
+  Monitor(std::optional<Budget> budget, double shift_share);
+
+  std::optional<Alert> add(const Record& record, const CountedMisses& counted = {});
+  // Counts the clauses that it can no longer meet, each once however often it is shown.
+  std::optional<Alert> add_open(const OpenRequest& request, CountedMisses& counted);
+
+  [[nodiscard]] Told told() const { return told_; }
+  [[nodiscard]] bool shifted() const;
+  [[nodiscard]] const std::vector<Clause>& clauses() const { return clauses_; }
+
+  void write(JsonWriter& json) const;
+  void read(Json json);  // An incident outlasts a change of budget.
+  // Ends what has been announced, since no more probes will come.
+  std::optional<Alert> close(WallTime at);
+
+ private:
+  [[nodiscard]] bool is_overdue(const OpenRequest& request, const Clause& clause) const;
+  [[nodiscard]] WallTime start_of_trouble(WallTime at) const;
+  std::optional<Alert> tell(WallTime at, const std::optional<std::string>& error, bool settled);
+  [[nodiscard]] Alert alert(Event event, WallTime at,
+                            const std::optional<std::string>& error) const;
+
+  std::vector<Clause> clauses_;
+  std::vector<ClauseAlarm> alarms_;
+  std::array<ShiftAlarm, 2> shifts_;
+  double shift_share_;
+  Told told_ = Told::nothing;
+  bool shift_told_ = false;
+  WallTime since_;
+  double last_wait_ms_ = 3'000;  // of the last probe that succeeded; a guess until one has
+};
+constexpr std::array<std::string_view, 3> names_of(Monitor::Told /*tag*/) {
+  return {"nothing", "shift", "budget"};
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,105 @@
+#include "commands/watch/probe_sender.h"
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "loadgen/generator/generator.h"
+#include "loadgen/runner/preparation.h"
+#include "loadgen/runner/spend.h"
+
+namespace tokenpace {
+
+Sender::Sender(Measurement measurement)
+    : measurement_(std::move(measurement)),
+      subject_(*measurement_.subject),
+      call_(call_settings_for(measurement_)) {}
+
+Sender::Need Sender::need() {
+  const std::optional<Price>& price = subject_.target.price;
+  if (requests_ && !next_) next_ = requests_->next_task();
+  if (!price) return {};
+  if (next_) {
+    // A little over, so that rounding cannot refuse it.
+    const double most = highest_cost(*price, next_->request.most) * margin_ * (1 + 1e-9);
+    return {most, most};
+  }
+  Measurement one = measurement_;
+  one.conditions.max_requests = 1;
+  const double likely = estimate_spend({&one, 1}, false).front().cost_usd.value_or(0) * margin_;
+  return {likely, likely * calibration_room_};
+}
+
+Sender::Outcome Sender::calibrate(Purse& purse, const CallSettings& call, const Order& order) {
+  Prober prober(subject_, purse, call, order.interrupted);
+  Outcome outcome{.info = ResultInfo{.conditions = measurement_.conditions}};
+  subject_.notes.clear();
+  try {
+    outcome.record = prepare(measurement_, prober, purse.limited(), *outcome.info, requests_);
+  } catch (const Error& error) {
+    if (order.fussy) throw;
+    outcome.record = {.scheduled_at = order.wall,
+                      .started_at = order.wall,
+                      .status = Status::protocol_error,
+                      .error = printable(fmt::format("{} {}", error.what(), error.fix()))};
+  }
+  if (prober.stopped()) requests_.reset();
+  if (prober.stopped() == Ending::max_cost)
+    calibration_room_ = std::min(calibration_room_ * 4, 1e6);
+  if (prober.stopped() == Ending::quota && !outcome.record) {
+    outcome.record = {.scheduled_at = order.wall,
+                      .started_at = order.wall,
+                      .status = Status::rate_limited,
+                      .error = "your quota or credit at this provider is used up",
+                      .quota = QuotaHit::exhausted};
+  }
+  return outcome;
+}
+
+std::optional<Record> Sender::probe(Task task, Purse& purse, const CallSettings& call,
+                                    const Order& order) const {
+  std::optional<Task> only(std::move(task));
+  std::atomic<std::int64_t> id = 0;
+  Generator load({.route = subject_.route,
+                  .call = call,
+                  .price = subject_.target.price,
+                  .tasks = [&only] { return std::exchange(only, std::nullopt); },
+                  .limits = {.requests = 1},
+                  .warm_connections = measurement_.conditions.connections == "warm"},
+                 {subject_.pacer, purse, id});
+  load.start_round(1);
+  std::optional<Record> record;
+  for (bool cancelled = false, over = false; !over;) {
+    if (order.interrupted() && !std::exchange(cancelled, true)) load.cancel();
+    Harvest harvest = load.harvest(50ms);
+    if (!harvest.records.empty()) record = std::move(harvest.records.front());
+    over = harvest.at_rest;
+  }
+  if (record && !record->marks.empty())
+    record->timeline = timeline_text(std::exchange(record->marks, {}));
+  return record;
+}
+
+std::future<Sender::Outcome> Sender::start(Order order) {
+  if (order.alone) subject_.pacer.forget();
+  auto work = [this, order = std::move(order), task = std::exchange(next_, std::nullopt)] {
+    CallSettings call = call_;
+    call.epoch = {.wall = order.wall};
+    call.on_progress = order.on_progress;
+    Purse purse(order.grant_usd);
+    Outcome outcome =
+        task ? Outcome{.record = probe(*task, purse, call, order)} : calibrate(purse, call, order);
+    const Purse::Account account = purse.account();
+    outcome.spent_usd = account.known_usd + account.assumed_usd;
+    outcome.refused = account.refused;
+    return outcome;
+  };
+  return std::async(std::launch::async, std::move(work));
+}
+
+void Sender::settle(const Outcome& outcome, double set_aside_usd) {
+  if (!outcome.info && !subject_.met) requests_.reset();
+  if (set_aside_usd > 0 && outcome.spent_usd > set_aside_usd)
+    margin_ *= 1.25 * outcome.spent_usd / set_aside_usd;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,61 @@
+#pragma once
+#include <functional>
+#include <future>
+#include <optional>
+
+#include "llm/client/call.h"
+#include "loadgen/generator/cost_limiter.h"
+#include "loadgen/runner/benchmark_spec.h"
+#include "loadgen/runner/requests.h"
+
+namespace tokenpace {
+
+// Sends one target's probes, each on a connection that is opened for it beforehand. While it
+// calibrates, it must be left alone.
+class Sender {
+ public:
+  explicit Sender(Measurement measurement);
+
+  // In USD, for the next step: what it is likely to need, and the most that it should be given.
+  struct Need {
+    double likely = 0, most = 0;
+  };
+  Need need();  // Throws Error.
+
+  struct Outcome {
+    std::optional<Record> record;    // absent after calibration, or where the money did not suffice
+    std::optional<ResultInfo> info;  // where calibration has settled it afresh
+    double spent_usd = 0;            // at most
+    bool refused = false;            // for want of money
+  };
+  struct Order {
+    std::optional<double> grant_usd;
+    WallTime wall;
+    std::function<bool()> interrupted;
+    std::function<void(const CallProgress&)> on_progress;
+    bool fussy = false;  // what calibration finds wrong is an Error, and no record
+    bool alone = true;   // no probe is open
+  };
+  // After need(). It calibrates until the target has once answered.
+  [[nodiscard]] bool calibrates_next() const { return !next_; }
+  // May a probe be sent while another is open?
+  [[nodiscard]] bool can_overlap() const { return subject_.met; }
+  // On a thread of its own. Its outcome goes to settle().
+  std::future<Outcome> start(Order order);
+  void settle(const Outcome& outcome, double set_aside_usd);
+
+ private:
+  Outcome calibrate(Purse& purse, const CallSettings& call, const Order& order);
+  std::optional<Record> probe(Task task, Purse& purse, const CallSettings& call,
+                              const Order& order) const;
+
+  Measurement measurement_;
+  Subject& subject_;
+  CallSettings call_;
+  std::optional<RequestMaker> requests_;
+  std::optional<Task> next_;
+  double calibration_room_ = 4;  // for retries, as a multiple of its likely cost
+  double margin_ = 1;            // by which its needs have proved greater than their bounds
+};
+
+}  // namespace tokenpace

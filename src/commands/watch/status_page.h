@@ -1,0 +1,56 @@
+#pragma once
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands/watch/monitor.h"
+#include "results/render/page.h"
+#include "store/watch_store.h"
+
+namespace tokenpace {
+
+// How a watch stands at one moment.
+struct WatchStatus {
+  struct Station {
+    ResultInfo info;
+    Monitor::Told told = Monitor::Told::nothing;
+    bool shifted = false;
+    std::string message;  // of the alert that is firing
+    std::optional<Record> last;
+    bool unmeasured = false;
+  };
+  Run run;
+  WallTime at;
+  std::vector<Station> stations;
+  std::vector<WatchStore::StoredAlert> alerts;  // oldest first
+  std::optional<double> today_usd, daily_usd;
+  Duration every{};
+  std::optional<Duration> retention;
+  std::vector<Warning> warnings;
+};
+
+// The live page. Its figures are read from the store, as a report's are.
+class Board {
+ public:
+  static constexpr std::int64_t most_probes = 20'160;  // of each target: two weeks, at one a minute
+
+  explicit Board(const std::string& database_path) : database_(database_path) {}
+
+  void show(WatchStatus status);  // from any thread
+
+  // From one thread. These throw Error.
+  std::string page();
+  std::string data();
+
+ private:
+  void refresh();
+
+  std::mutex mutex_;
+  std::optional<WatchStatus> fresh_;
+  Database database_;
+  RunSummary summary_;
+  Page page_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,52 @@
+#include "commands/watch/step.h"
+
+#include <utility>
+
+#include "base/units.h"
+
+namespace tokenpace {
+
+Step::Step(Sender& sender, Sender::Order order, std::int64_t its_day, double its_set_aside_usd)
+    : at(order.wall),
+      day(its_day),
+      set_aside_usd(its_set_aside_usd),
+      calibrating(sender.calibrates_next()),
+      epoch_{.wall = at} {
+  order.interrupted = [this, interrupted = std::move(order.interrupted)] {
+    return given_up_ || interrupted();
+  };
+  order.on_progress = [this](const CallProgress& progress) {
+    const std::scoped_lock lock(mutex_);
+    progress_ = progress;
+  };
+  outcome_ = sender.start(std::move(order));
+}
+
+bool Step::wait_for(Duration patience) const {
+  return outcome_.wait_for(patience) == std::future_status::ready;
+}
+
+Sender::Outcome Step::outcome() {
+  Sender::Outcome outcome = outcome_.get();
+  if (given_up_ && outcome.record && outcome.record->status == Status::cancelled) {
+    outcome.record->status = Status::timeout;
+    outcome.record->error = "given up after " + format_ms(outcome.record->duration_ms.value_or(0)) +
+                            ", to make room for the next probe";
+  }
+  return outcome;
+}
+
+std::optional<OpenRequest> Step::open_request() const {
+  const std::scoped_lock lock(mutex_);
+  if (!progress_ || progress_->over) return std::nullopt;
+  const Instant instant = now();
+  return OpenRequest{
+      .sent_at = epoch_.date(progress_->sent_at),
+      .elapsed_ms = to_ms(instant - progress_->sent_at),
+      .silent_ms = to_ms(instant - progress_->last_token_at.value_or(progress_->sent_at)),
+      .any_token = progress_->last_token_at.has_value(),
+      .any_output = progress_->any_output,
+      .calibrating = calibrating};
+}
+
+}  // namespace tokenpace

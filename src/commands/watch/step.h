@@ -1,0 +1,39 @@
+// A probe or a calibration that is under way on a thread of its own.
+#pragma once
+#include <atomic>
+#include <future>
+#include <mutex>
+#include <optional>
+
+#include "commands/watch/monitor.h"
+#include "commands/watch/probe_sender.h"
+
+namespace tokenpace {
+
+class Step {
+ public:
+  // Starts the sender's next one.
+  Step(Sender& sender, Sender::Order order, std::int64_t its_day, double its_set_aside_usd);
+
+  bool wait_for(Duration patience) const;  // true once it has ended
+  Sender::Outcome outcome();               // once, after that. Throws Error.
+  // Nothing while it connects, or waits for the user's quota.
+  [[nodiscard]] std::optional<OpenRequest> open_request() const;
+  [[nodiscard]] bool overdue() const { return !counted.empty(); }
+  void give_up() { given_up_ = true; }  // it ends as a timeout
+
+  const WallTime at;
+  const std::int64_t day;
+  const double set_aside_usd;
+  const bool calibrating;
+  CountedMisses counted;
+
+ private:
+  Epoch epoch_;
+  mutable std::mutex mutex_;
+  std::optional<CallProgress> progress_;
+  std::atomic<bool> given_up_ = false;
+  std::future<Sender::Outcome> outcome_;  // last, so that it has ended before what it uses goes
+};
+
+}  // namespace tokenpace

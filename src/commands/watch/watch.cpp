@@ -1,0 +1,462 @@
+#include "commands/watch/watch.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/digest.h"
+#include "base/units.h"
+#include "commands/watch/alert.h"
+#include "commands/watch/gauges.h"
+#include "loadgen/runner/preparation.h"
+
+namespace tokenpace {
+namespace {
+
+using Kind = WatchWorld::Kind;
+constexpr std::int64_t alerts_shown = 50;
+
+std::string run_id_of(const WatchSettings& settings, const std::vector<Measurement>& measurements) {
+  if (settings.name) return Digest().add("watch named").add(*settings.name).id();
+  std::set<std::string> keys;
+  for (const Measurement& measurement : measurements) keys.insert(station_key(measurement));
+  Digest digest;
+  for (const std::string& key : keys) digest.add(key);
+  return digest.add(to_json(settings.tags)).id();
+}
+
+WallTime::duration on_the_wall(Duration duration) {
+  return std::chrono::ceil<WallTime::duration>(duration);
+}
+
+}  // namespace
+
+Watch::Watch(WatchSettings settings, const std::vector<Measurement>& measurements, WatchWorld world)
+    : settings_(std::move(settings)),
+      world_(std::move(world)),
+      run_{.id = run_id_of(settings_, measurements),
+           .source = "watch",
+           .started_at = world_.now(),
+           .tags = settings_.tags},
+      store_(settings_.database_path, run_.id),
+      spend_{.daily_usd = settings_.daily_usd},
+      retention_(WatchSettings::usual_retention),
+      random_(settings_.seed ? *settings_.seed : fresh_seed()),
+      board_(settings_.database_path) {
+  for (const Measurement& measurement : measurements)
+    stations_.emplace_back(measurement, settings_.shift_share);
+  restore();
+  publish();
+  server_.emplace(settings_.host, settings_.port, settings_.access,
+                  live::PageServer::Content{.page = [this] { return board_.page(); },
+                                            .data = [this] { return board_.data(); },
+                                            .metrics = [this] { return metrics_.render(); }});
+  if (!settings_.webhook) return;
+  webhook_.emplace(settings_.webhook->first, settings_.webhook->second);
+  if (!unsent_.empty()) {
+    // They are among those below.
+    unsent_.clear();
+    save();
+  }
+  for (const WatchStore::StoredAlert& alert : alerts_) {
+    if (alert.pending) webhook_->send(alert.id, alert.json);
+  }
+}
+
+Watch::~Watch() { halting_ = true; }
+
+bool Watch::at_work() const { return std::ranges::any_of(stations_, &Station::at_work); }
+
+bool Watch::has_had_enough(const Station& station) const {
+  return settings_.max_probes && station.probes >= settings_.max_probes;
+}
+
+void Watch::restore() {
+  const Database& database = store_.database();
+  run_ = database.find(run_.id).value_or(run_);
+  run_.command = settings_.command;
+  JsonParser parser;
+  const Json state = parser.parse(store_.state("watch"));
+  from_value(state["next_id"].value(), next_id_);
+  from_value(state["day"].value(), spend_.day);
+  from_value(state["today_usd"].value(), spend_.today_usd);
+  if (std::int64_t ns = 0; from_value(state["retention_ns"].value(), ns)) retention_ = Duration(ns);
+  retention_ = settings_.retention.value_or(retention_);
+  alerts_ = store_.alerts(alerts_shown);
+  const bool new_webhook = settings_.webhook && !state["webhook"].is_true();
+  const bool new_run = !state;
+
+  // An imported watch has records, but no state.
+  const std::vector<ResultInfo> stored = database.results(run_.id);
+  for (const ResultInfo& info : stored) {
+    if (const auto last = database.last_record(run_.id, info.index))
+      next_id_ = std::max(next_id_, last->id + 1);
+  }
+  std::int64_t next_result = stored.empty() ? 0 : stored.back().index + 1;
+  const WallTime at = world_.now();
+  spend_.turn_to(at);
+  for (Station& station : stations_) {
+    station.due = station.planned_at = at;
+    metrics_.introduce(station.target, station.monitor.clauses());
+    const Json own = parser.parse(store_.state(station.key));
+    if (!own) {
+      station.info.index = next_result++;
+      continue;
+    }
+    station.restore(own);
+    earlier_probes_ += station.position;
+    const auto info = std::ranges::find(stored, station.info.index, &ResultInfo::index);
+    if (info != stored.end()) station.remember(*info);
+    // One that is restarted again and again probes no more often for that.
+    station.last = database.last_record(run_.id, station.info.index);
+    if (station.last)
+      station.due = std::min(station.last->started_at, at) + jittered(settings_.every, random_);
+  }
+  if (new_webhook) resend_open_alerts();
+  if (new_run) warn_of_other_watches();
+  close_what_was_dropped(stored);
+}
+
+void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
+  JsonParser parser;
+  for (const std::string& key : store_.state_names()) {
+    if (key == "watch" || std::ranges::count(stations_, key, &Station::key) > 0) continue;
+    StationState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
+    dropped.restore(parser.parse(store_.state(key)));
+    const auto info = std::ranges::find(stored, dropped.info.index, &ResultInfo::index);
+    const std::optional<Alert> alert = dropped.monitor.close(world_.now());
+    if (!alert || info == stored.end()) continue;
+    announce(info->conditions, *alert, -1 - info->index);
+    journal_.set_state(key, dropped.state());
+  }
+}
+
+// A webhook that is new must not hear of an end without its beginning.
+void Watch::resend_open_alerts() {
+  JsonParser parser;
+  for (const Station& station : stations_) {
+    if (station.monitor.told() == Monitor::Told::nothing) continue;
+    const auto alert = std::ranges::find_if(
+        alerts_.rbegin(), alerts_.rend(), [&](const WatchStore::StoredAlert& each) {
+          return parser.parse(each.json)["message"].text() == station.message;
+        });
+    if (alert == alerts_.rend()) continue;
+    alert->pending = true;
+    journal_.add(*alert);
+  }
+}
+
+void Watch::warn_of_other_watches() {
+  JsonParser parser;
+  double usd = 0;
+  for (const std::string& text : store_.others_states("watch")) {
+    const Json other = parser.parse(text);
+    if (other["day"].count() == spend_.day) usd += other["today_usd"].amount().value_or(0);
+  }
+  if (usd == 0 || !settings_.daily_usd) return;
+  world_.log(
+      Kind::warning,
+      fmt::format("This is a new watch, so its daily cap does not count the {} that others have "
+                  "spent today. With --name, one watch and its cap carry on through any change.",
+                  format_usd(usd)));
+}
+
+bool Watch::run() {
+  const WallTime end =
+      settings_.duration ? world_.now() + on_the_wall(*settings_.duration) : WallTime::max();
+  while (true) {
+    for (Station& station : stations_) {
+      collect(station);
+      count_overdue(station);
+    }
+    hear_from_webhook();
+    if (store_.database().replaced()) {
+      save();
+      publish();
+    }
+    const WallTime at = world_.now();
+    ending_ = ending_ || at >= end || world_.interrupted() ||
+              std::ranges::all_of(stations_,
+                                  [&](const Station& station) { return has_had_enough(station); });
+    if (!ending_ && (at >= prune_at_ || at + 2h < prune_at_)) prune(at);
+    const WallTime next = ending_ ? at : launch_what_is_due(at);
+    if (const auto working = std::ranges::find_if(stations_, &Station::at_work);
+        working != stations_.end()) {
+      working->steps.back().wait_for(10ms);
+    } else if (ending_) {
+      break;
+    } else {
+      world_.sleep_until(std::min({next, end, prune_at_}));
+    }
+  }
+  if (webhook_) webhook_->finish();
+  hear_from_webhook();
+  for (Station& station : stations_)
+    station.info.ending = world_.interrupted() ? Ending::interrupted : Ending::limit;
+  save();
+  return !lost_any_ && std::ranges::count(warnings_, "not_stored", &Warning::code) == 0;
+}
+
+// Returns when to look again.
+WallTime Watch::launch_what_is_due(WallTime at) {
+  spend_.turn_to(at);
+  std::vector<Station*> idle;
+  for (Station& station : stations_) {
+    // The clock has been put back.
+    if (at < station.planned_at) station.due = station.planned_at = at;
+    if (station.probes + std::ssize(station.steps) >= settings_.max_probes.value_or(INT64_MAX))
+      continue;
+    if (station.due <= at) station.make_room();
+    if (station.free()) idle.push_back(&station);
+  }
+  // The money goes to the one that has waited longest, however dear it is.
+  std::ranges::sort(idle, {}, &Station::due);
+  WallTime next = WallTime::max();
+  std::optional<WallTime> held_until;
+  for (Station* station : idle) {
+    if (station->due > at) return std::min(next, station->due);
+    const Sender::Need need = station->sender.need();
+    if (station->at_work() && station->sender.calibrates_next()) continue;
+    if (settings_.max_usd && spent_usd_ + need.likely > *settings_.max_usd) {
+      if (at_work()) break;
+      world_.log(Kind::warning, "Stopping, since one more probe could pass --max-cost.");
+      ending_ = true;
+      break;
+    }
+    if (settings_.daily_usd && need.likely > *settings_.daily_usd) {
+      throw Error(
+          fmt::format("a daily cap of {} does not cover one probe of {}, which may cost {}.",
+                      format_usd(*settings_.daily_usd), station->target.name,
+                      format_usd(need.likely)),
+          "Raise --max-daily-cost, or lower --input-tokens and --output-tokens.");
+    }
+    const WallTime affordable =
+        need.likely > 0 ? held_until.value_or(spend_.when_affordable(need.likely, at)) : at;
+    if (affordable <= at) {
+      launch(*station, need, at);
+      continue;
+    }
+    held_until = next = affordable;
+    // What is set aside for an open probe mostly comes back.
+    if (!at_work()) hold(*station);
+  }
+  return next;
+}
+
+void Watch::hold(Station& station) {
+  if (std::exchange(station.held, true)) return;
+  set_warning("daily_cap", fmt::format("The daily cap of {} is holding probes back, so they are "
+                                       "further apart than --every asks. "
+                                       "Raise --max-daily-cost, or probe less often.",
+                                       format_usd(settings_.daily_usd.value_or(0))));
+  held_at_ = world_.now();
+  publish();
+}
+
+void Watch::launch(Station& station, const Sender::Need& need, WallTime at) {
+  const double left =
+      std::min(spend_.left_usd(), settings_.max_usd.value_or(HUGE_VAL) - spent_usd_);
+  const double set_aside = std::min(need.most, left);
+  spend_.today_usd += set_aside;
+  spent_usd_ += set_aside;
+  // Before it is sent, so that no kill -9 can lose the count of it.
+  if (set_aside > 0) save();
+  if (at > held_at_ + 24h) set_warning("daily_cap", std::nullopt);
+  station.held = false;
+
+  plan_next_probe(station, at);
+  station.steps.emplace_back(
+      station.sender,
+      Sender::Order{.grant_usd = std::isinf(left) ? std::nullopt : std::optional(set_aside),
+                    .wall = world_.now(),
+                    .interrupted = [this] { return halting_ || world_.interrupted(); },
+                    .fussy = station.position == 0,
+                    .alone = !station.at_work()},
+      spend_.day, set_aside);
+}
+
+void Watch::plan_next_probe(Station& station, WallTime at) {
+  const std::optional<std::int64_t>& rpm = station.target.limits.rpm;
+  station.planned_at = at;
+  station.due = at + std::max(jittered(settings_.every, random_),
+                              on_the_wall(rpm ? Duration(1min) / *rpm : 0s));
+}
+
+void Watch::count_overdue(Station& station) {
+  const auto count = [&](const Step& step, CountedMisses& counted) {
+    const std::optional<OpenRequest> request = step.open_request();
+    const auto alert = request ? station.monitor.add_open(*request, counted) : std::nullopt;
+    if (!alert) return;
+    station.message = announce(station.info.conditions, *alert, next_id_++);
+    save();
+    publish();
+  };
+  for (Step& step : station.steps) count(step, step.counted);
+
+  // No probe can be made until the target has been calibrated. Each that falls due while that
+  // hangs would have met the same silence.
+  const WallTime at = world_.now();
+  if (!station.at_work() || station.can_overlap() || at < station.due || !station.hangs()) return;
+  CountedMisses afresh;
+  count(station.steps.front(), afresh);
+  plan_next_probe(station, at);
+}
+
+void Watch::collect(Station& station) {
+  while (true) {
+    const auto step =
+        std::ranges::find_if(station.steps, [](const Step& each) { return each.wait_for(0s); });
+    if (step == station.steps.end()) return;
+    Sender::Outcome outcome = step->outcome();
+    station.sender.settle(outcome, step->set_aside_usd);
+    spend_.settle(step->day, step->set_aside_usd, outcome.spent_usd);
+    spent_usd_ += outcome.spent_usd - step->set_aside_usd;
+    if (station.target.price) count_spend(metrics_, station.target, outcome.spent_usd);
+    if (outcome.info) station.adopt(*outcome.info);
+    // Only a calibration that has succeeded is followed by its probe at once.
+    if (outcome.info && !outcome.record && !outcome.refused) station.due = step->at;
+    if (outcome.record) take(station, std::move(*outcome.record), step->counted);
+    station.steps.erase(step);
+    save();
+    publish();
+  }
+}
+
+void Watch::take(Station& station, Record record, const CountedMisses& counted) {
+  assign(record, station.info);
+  record.id = next_id_++;
+  record.position = station.position++;
+  record.round = station.round;
+  ++station.probes;
+  any_succeeded_ = any_succeeded_ || record.status == Status::ok;
+  metrics_.observe(record, station.target, station.monitor.clauses());
+  world_.log(Kind::probe, probe_line(record));
+  if (const std::optional<Alert> alert = station.monitor.add(record, counted))
+    station.message = announce(station.info.conditions, *alert, record.id);
+  station.refusals = record.quota == QuotaHit::rate ? station.refusals + 1 : 0;
+  set_warning("refused:" + station.key,
+              station.unmeasured() ? std::optional(fmt::format(
+                                         "{} is not being measured: your rate limit turns every "
+                                         "probe away. Raise the limit, or probe less often.",
+                                         station.target.name))
+                                   : std::nullopt);
+  station.note_ended(record, world_.now());
+  const bool kept = journal_.add(std::move(record));
+  count_dropped(metrics_, kept ? 0 : 1);
+  lost_any_ = lost_any_ || !kept;
+}
+
+std::string Watch::announce(const Conditions& conditions, const Alert& alert, std::int64_t number) {
+  const std::string id = fmt::format("{}-{}-{}", run_.id, alert.at.time_since_epoch() / 1s, number);
+  std::string message = alert_message(alert, conditions);
+  world_.log(alert.firing() ? Kind::firing : Kind::resolved, message);
+  alerts_.push_back(
+      {id, alert.at, alert_json(alert, id, run_, conditions), settings_.webhook.has_value()});
+  journal_.add(alerts_.back());
+  unsent_.push_back(alerts_.back());
+  while (std::ssize(alerts_) > alerts_shown && !alerts_.front().pending)
+    alerts_.erase(alerts_.begin());
+  return message;
+}
+
+void Watch::hear_from_webhook() {
+  if (!webhook_) return;
+  const std::vector<live::Webhook::Attempt> attempts = webhook_->take_attempts();
+  for (const auto& [id, last, problem] : attempts) {
+    const std::string message =
+        fmt::format("The webhook did not take an alert ({}). {}", problem,
+                    last ? "It is given up: check the URL." : "It will be tried again.");
+    set_warning("webhook", problem.empty() ? std::nullopt : std::optional(message));
+    const auto alert = std::ranges::find(alerts_, id, &WatchStore::StoredAlert::id);
+    if (!last || alert == alerts_.end()) continue;
+    alert->pending = false;
+    journal_.add(*alert);
+  }
+  if (attempts.empty()) return;
+  save();
+  publish();
+}
+
+void Watch::prune(WallTime at) {
+  prune_at_ = at + on_the_wall(std::clamp<Duration>(retention_ / 10, 100ms, 1h));
+  if (retention_ == WatchSettings::for_ever) return;
+  try {
+    const WallTime before = at - on_the_wall(retention_);
+    store_.prune(before);
+    std::erase_if(alerts_, [&](const WatchStore::StoredAlert& alert) {
+      return alert.at < before && !alert.pending;
+    });
+  } catch (const Error& error) {
+    world_.log(Kind::warning, std::string("Old records could not be pruned: ") + error.what());
+  }
+}
+
+// Logs it only when it changes.
+void Watch::set_warning(const std::string& code, const std::optional<std::string>& message) {
+  if (message && std::ranges::count(warnings_, Warning{code, *message}) > 0) return;
+  std::erase_if(warnings_, [&](const Warning& warning) { return warning.code == code; });
+  if (!message) return;
+  warnings_.push_back({code, *message});
+  world_.log(Kind::warning, *message);
+}
+
+std::optional<Error> Watch::flush() {
+  try {
+    if (store_.reopen_if_replaced()) {
+      for (const WatchStore::StoredAlert& alert : alerts_) journal_.add(alert);
+      world_.log(Kind::warning,
+                 fmt::format("The store's file was deleted or replaced, with this watch's earlier "
+                             "records in it. The run goes on in {}.",
+                             settings_.database_path));
+    }
+  } catch (const Error& error) {
+    return error;
+  }
+  return journal_.flush(store_, run_);
+}
+
+void Watch::save() {
+  std::string state;
+  JsonWriter(state)
+      .begin_object()
+      .field("next_id", next_id_)
+      .field("day", spend_.day)
+      .field("today_usd", spend_.today_usd)
+      .field("webhook", settings_.webhook.has_value())
+      .field("retention_ns", std::int64_t{retention_.count()})
+      .end_object();
+  journal_.set_state("watch", std::move(state));
+  for (const Station& station : stations_) {
+    journal_.add(station.info);
+    journal_.set_state(station.key, station.state());
+  }
+  const std::optional<Error> error = flush();
+  set_warning("not_stored",
+              error ? std::optional(fmt::format("Probes go on, but are not being stored: {} {}",
+                                                error->what(), error->fix()))
+                    : std::nullopt);
+  // Only now, so that a restart cannot raise again an alert that has already gone out.
+  for (const WatchStore::StoredAlert& alert : std::exchange(unsent_, {})) {
+    if (webhook_) webhook_->send(alert.id, alert.json);
+  }
+}
+
+void Watch::publish() {
+  WatchStatus status{.run = run_,
+                     .at = world_.now(),
+                     .alerts = alerts_,
+                     .daily_usd = settings_.daily_usd,
+                     .every = settings_.every,
+                     .warnings = warnings_};
+  if (retention_ != WatchSettings::for_ever) status.retention = retention_;
+  for (const Station& station : stations_) {
+    status.stations.push_back({station.info, station.monitor.told(), station.monitor.shifted(),
+                               station.message, station.last, station.unmeasured()});
+    if (station.info.conditions.input_price) status.today_usd = spend_.today_usd;
+  }
+  set_gauges(metrics_, status);
+  board_.show(std::move(status));
+}
+
+}  // namespace tokenpace

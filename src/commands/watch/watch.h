@@ -1,0 +1,115 @@
+#pragma once
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands/watch/daily_spend.h"
+#include "commands/watch/journal.h"
+#include "commands/watch/status_page.h"
+#include "commands/watch/watched_target.h"
+#include "results/export/metrics.h"
+#include "results/export/page_server.h"
+#include "results/export/webhook.h"
+
+namespace tokenpace {
+
+struct WatchSettings {
+  static constexpr Duration usual_retention = 30 * 24h;
+  static constexpr Duration for_ever = Duration::max();
+
+  std::optional<std::string> name, command;
+  Tags tags;
+  Duration every = 1min;
+  double shift_share = 0.25;
+  std::optional<double> daily_usd, max_usd;
+  std::optional<Duration> retention;       // absent: as this watch last had it
+  std::optional<std::int64_t> max_probes;  // to each target
+  std::optional<Duration> duration;
+  std::optional<std::int64_t> seed;
+  std::string database_path;
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 4001;
+  live::PageServer::Access access;
+  std::optional<std::pair<Target, net::Route>> webhook;
+};
+
+// The world around a watch. `interrupted` is called from several threads.
+struct WatchWorld {
+  enum class Kind : std::uint8_t { probe, warning, firing, resolved };
+
+  std::function<WallTime()> now;
+  std::function<void(WallTime)> sleep_until;  // or for less
+  std::function<bool()> interrupted;
+  std::function<void(Kind, const std::string&)> log;
+};
+
+// Probes targets for as long as it is left to. The same targets, requests and tags, or the same
+// name, carry on the same stored run.
+class Watch {
+ public:
+  Watch(WatchSettings settings, const std::vector<Measurement>& measurements,
+        WatchWorld world);  // Throws Error.
+  ~Watch();
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  [[nodiscard]] const live::PageServer& server() const { return *server_; }
+  [[nodiscard]] const Run& stored_run() const { return run_; }
+  [[nodiscard]] std::int64_t earlier_probes() const { return earlier_probes_; }
+  [[nodiscard]] bool any_succeeded() const { return any_succeeded_; }
+  [[nodiscard]] Duration retention() const { return retention_; }
+
+  // Until a limit or an interrupt. False where something could not be stored. Throws Error.
+  bool run();
+
+ private:
+  [[nodiscard]] bool at_work() const;
+  [[nodiscard]] bool has_had_enough(const Station& station) const;
+  void restore();
+  void close_what_was_dropped(const std::vector<ResultInfo>& stored);
+  void resend_open_alerts();
+  void warn_of_other_watches();
+  WallTime launch_what_is_due(WallTime at);
+  void hold(Station& station);
+  void launch(Station& station, const Sender::Need& need, WallTime at);
+  void plan_next_probe(Station& station, WallTime at);
+  void count_overdue(Station& station);
+  void collect(Station& station);
+  void take(Station& station, Record record, const CountedMisses& counted);
+  std::string announce(const Conditions& conditions, const Alert& alert,
+                       std::int64_t number);  // gives its message
+  void hear_from_webhook();
+  void prune(WallTime at);
+  void set_warning(const std::string& code, const std::optional<std::string>& message);
+  std::optional<Error> flush();
+  void save();
+  void publish();
+
+  WatchSettings settings_;
+  WatchWorld world_;
+  Run run_;
+  WatchStore store_;
+  Journal journal_;
+  DailySpend spend_;
+  Duration retention_;
+  Random random_;
+  std::int64_t next_id_ = 0, earlier_probes_ = 0;
+  double spent_usd_ = 0;  // by this process
+  std::vector<WatchStore::StoredAlert> alerts_, unsent_;
+  std::vector<Warning> warnings_;
+  WallTime prune_at_, held_at_;
+  std::atomic<bool> halting_ = false;
+  bool ending_ = false;
+  bool lost_any_ = false;
+  bool any_succeeded_ = false;
+
+  live::Metrics metrics_;
+  Board board_;
+  std::list<Station> stations_;
+  std::optional<live::Webhook> webhook_;
+  std::optional<live::PageServer> server_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,112 @@
+#include "commands/watch/watched_target.h"
+
+#include <algorithm>
+
+#include "base/digest.h"
+
+namespace tokenpace {
+
+std::string station_key(const Measurement& measurement) {
+  Digest digest;
+  digest.add(measurement.subject->target.model.value_or(""));
+  // Stored watches are found by this: a field added to the list would start them all afresh.
+  constexpr std::string_view that_count =
+      " target region api input_tokens output_tokens cache_mode connections reasoning stream "
+      "input_lengths output_lengths cache_share prompts prompt_column ";
+  Conditions::fields(measurement.conditions, [&](std::string_view name, const auto& field) {
+    if (!contains(that_count, " " + std::string(name) + " ")) return;
+    std::string text;
+    JsonWriter(text).value(to_value(field));
+    digest.add(text);
+  });
+  return digest.id();
+}
+
+WallTime::duration jittered(Duration every, Random& random) {
+  return std::chrono::ceil<WallTime::duration>(every * (0.5 + random.uniform()));
+}
+
+Station::Station(const Measurement& measurement, double shift_share)
+    : StationState{.monitor =
+                       Monitor(measurement.conditions.budget
+                                   ? std::optional(parse_budget(*measurement.conditions.budget))
+                                   : std::nullopt,
+                               shift_share),
+                   .info = {.conditions = measurement.conditions}},
+      key(station_key(measurement)),
+      target(measurement.subject->target),
+      sender(measurement) {}
+
+std::string StationState::state() const {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object()
+      .field("result", info.index)
+      .field("position", position)
+      .field("round", round)
+      .text("message", message);
+  monitor.write(json.key("monitor"));
+  json.end_object();
+  return out;
+}
+
+void Station::remember(const ResultInfo& stored) {
+  info.conditions.model = stored.conditions.model;
+  info.conditions.simulated = stored.conditions.simulated;
+  info.probes = stored.probes;
+  info.notes = stored.notes;
+}
+
+// A target that is down cannot say what it is.
+void Station::adopt(ResultInfo calibrated) {
+  calibrated.index = info.index;
+  if (!calibrated.conditions.model) calibrated.conditions.model = info.conditions.model;
+  calibrated.conditions.simulated = calibrated.conditions.simulated || info.conditions.simulated;
+  info = std::move(calibrated);
+}
+
+// Being overdue is not enough: probes sent to an engine that is only slow would queue behind each
+// other, and the watch would measure a load of its own making.
+bool Station::hangs() const {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    const std::optional<OpenRequest> request = step.open_request();
+    if (!request || !step.overdue()) return false;
+    constexpr double long_silence_ms = 10'000;
+    if (!last_success) return request->silent_ms > long_silence_ms;
+    return step.at > last_success->started_at &&
+           request->elapsed_ms > 2 * last_success->duration_ms.value_or(0);
+  });
+}
+
+bool Station::free() const {
+  if (steps.empty()) return true;
+  if (!can_overlap() || steps.size() == most_open) return false;
+  // Those that a later probe has overtaken are stuck by themselves, and hold up nothing.
+  return (last_success && steps.back().at < last_success->started_at) || hangs();
+}
+
+// The oldest stays, to show how long the target really takes.
+void Station::make_room() {
+  if (steps.size() < most_open) return;
+  if (Step& second = *std::next(steps.begin()); second.overdue()) second.give_up();
+}
+
+void Station::note_ended(const Record& record, WallTime at) {
+  const auto is_later_than = [&](const std::optional<Record>& other) {
+    // A clock that has been put back must not leave an old one standing.
+    return !other || record.started_at > other->started_at || other->started_at > at;
+  };
+  if (is_later_than(last)) last = record;
+  if (record.status == Status::ok && is_later_than(last_success)) last_success = record;
+}
+
+void StationState::restore(Json state) {
+  from_value(state["result"].value(), info.index);
+  from_value(state["position"].value(), position);
+  // Time for which the watch was down is no part of its result.
+  round = state["round"].count().value_or(0) + 1;
+  message = state["message"].text();
+  monitor.read(state["monitor"]);
+}
+
+}  // namespace tokenpace

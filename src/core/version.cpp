@@ -1,7 +1,0 @@
-#include "core/version.h"
-
-namespace tokenpace {
-
-std::string_view version() { return TOKENPACE_VERSION; }
-
-}  // namespace tokenpace

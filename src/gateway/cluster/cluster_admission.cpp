@@ -1,0 +1,60 @@
+#include "gateway/cluster/cluster_admission.h"
+
+#include "gateway/proxy/outcomes.h"
+#include "gateway/proxy/request_outcome.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+class Turnstile final : public net::Session {
+ public:
+  Turnstile(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder, NextPhase next)
+      : worker_(worker),
+        responder_(responder),
+        order_(std::move(order)),
+        next_phase_(next),
+        timer_(worker.loop(), [this] { try_again(); }) {
+    timer_.set(now() + pause);
+  }
+
+ private:
+  static constexpr Duration pause = 1ms;
+
+  void try_again() {
+    if (worker_.commons().dispatcher.enter_if_sure(order_->ticket)) {
+      next_ = next_phase_(worker_, std::move(order_), responder_);
+    } else {
+      timer_.set(now() + pause);
+    }
+  }
+
+  void on_drained() override {
+    if (next_) next_->on_drained();
+  }
+
+  void on_lost(Loss why) override {
+    timer_.cancel();
+    if (next_) next_->on_lost(why);
+    if (const std::unique_ptr<Order> order = std::move(order_);
+        order && order->endpoint != Endpoint::other)
+      give_up_unsent(worker_, *order, responder_, why);
+  }
+
+  Worker& worker_;
+  net::Responder& responder_;
+  std::unique_ptr<Order> order_;  // until it is let in
+  NextPhase next_phase_;
+  net::Timer timer_;
+  std::unique_ptr<net::Session> next_;
+};
+
+}  // namespace
+
+std::unique_ptr<net::Session> pass_turnstile(Worker& worker, std::unique_ptr<Order> order,
+                                             net::Responder& responder, NextPhase next) {
+  if (worker.commons().dispatcher.enter_if_sure(order->ticket))
+    return next(worker, std::move(order), responder);
+  return std::make_unique<Turnstile>(worker, std::move(order), responder, next);
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,264 @@
+#include "gateway/cluster/replica.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/hash.h"
+#include "gateway/ownership/resource_store.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr Duration heartbeat = 1s, forgotten_after = 3'500ms, tick_interval = 25ms;
+constexpr Duration least_between_bulletins = 1ms, least_patience = 100ms;
+
+}  // namespace
+
+Replica::Replica(const cluster::Address& address, Commons& commons,
+                 std::shared_ptr<const Plan> plan, std::string count_path)
+    : commons_(commons),
+      channel_(address.channel("gateway")),
+      count_(std::move(count_path), forgotten_after),
+      redis_(loop_, address, channel_,
+             {.on_up = [this] { came_up(); },
+              .on_down = [this](const cluster::Fault& fault) { went_down(fault); },
+              .on_message = [this](std::string_view text) { take(text); }}),
+      resource_sync_(
+          redis_, commons.resources,
+          [this](const ResourceChanges& changes) { commons_.resource_store->save_later(changes); }),
+      publisher_(loop_, [this] { publish(); }),
+      ticker_(loop_, [this] { tick(); }) {
+  adopt(std::move(plan));
+  ticker_.set(now());
+  auto outcome = started_.emplace().get_future();
+  thread_ = std::thread([this] { loop_.run(); });
+  const std::optional<cluster::Fault> fault = outcome.get();
+  if (fault && fault->lasting) {
+    stop();
+    throw cluster::error_of(*fault);
+  }
+  // For the others to say what is left of each quota.
+  std::this_thread::sleep_for(patience_.load());
+  commons.dispatcher.share([this] { loop_.post([this] { publish_soon(); }); });
+}
+
+void Replica::stop() {
+  if (!thread_.joinable()) return;
+  loop_.post([this] {
+    publish();
+    loop_.stop();
+  });
+  thread_.join();
+}
+
+void Replica::follow(std::shared_ptr<const Plan> plan) {
+  loop_.post([this, plan = std::move(plan)] {
+    adopt(plan);
+    commons_.dispatcher.count_others(counted_, false, directory_);
+    commons_.dispatcher.count_absent(absent_, directory_, now());
+    next_.asks_for_levels = true;
+    publish_soon();
+  });
+}
+
+void Replica::adopt(std::shared_ptr<const Plan> plan) {
+  plan_ = std::move(plan);
+  directory_ = {};
+  caches_.clear();
+  for (const Key& key : plan_->keys) directory_.tenants[hash_of(key.name)] = key.settings.limits;
+  for (const auto& [name, route] : plan_->routes) {
+    for (const Route* each :
+         std::array<const Route*, 3>{&route, route.embedder.get(), route.prefill.get()}) {
+      if (each != nullptr) directory_.add(each->policy);
+    }
+    if (route.memory.cache) caches_[route.memory.cache->identity] = route.memory.cache;
+  }
+}
+
+void Replica::settle_start(const std::optional<cluster::Fault>& fault) {
+  if (started_) started_->set_value(fault);
+  started_.reset();
+}
+
+void Replica::came_up() {
+  in_touch_ = true;
+  said_down_ = false;
+  take_stock(true);
+  commons_.log.event(ledger::Log::Level::info, "cluster_up", "State is shared through Redis.",
+                     {{"redis", redis_.address().name()}});
+  next_ = {.asks_for_levels = true};
+  owes_levels_ = true;
+  publish();
+  resource_sync_.reconcile([this] { settle_start(std::nullopt); });
+}
+
+void Replica::went_down(const cluster::Fault& fault) {
+  in_touch_ = false;
+  unechoed_.clear();
+  others_.clear();
+  if (started_) count_.recall();
+  take_stock(true);
+  if (!(started_ && fault.lasting) && !std::exchange(said_down_, true)) {
+    commons_.log.event(
+        ledger::Log::Level::warning, "cluster_down",
+        fmt::format("Redis cannot be used: {}. Until it is back, this replica goes on "
+                    "with its own cache, and allows {}.",
+                    fault.text,
+                    absent_ > 0 ? fmt::format("1/{} of each limit", absent_ + 1)
+                                : "each limit in full, since it knows of no other replica"),
+        {{"redis", redis_.address().name()}});
+  }
+  settle_start(fault);
+}
+
+// Nobody waits for a Redis that is late with this replica's own bulletins.
+void Replica::take_stock(bool afresh) {
+  const Instant at = now();
+  std::erase_if(others_,
+                [&](const auto& each) { return at - each.second.heard_at > forgotten_after; });
+  Duration patience{};
+  if (redis_.up()) patience = least_patience + (2 * redis_.clock().round_trip);
+  if (!unechoed_.empty() && at - unechoed_.front() > patience) patience = {};
+  patience_ = patience;
+  replicas_ = std::ssize(others_) + 1;
+  const std::int64_t others = patience > 0s ? std::ssize(others_) : 0;
+  if (std::exchange(counted_, others) != others || afresh)
+    commons_.dispatcher.count_others(others, afresh, directory_);
+  const std::int64_t absent = count_.update(std::ssize(others_), patience > 0s, at);
+  if (std::exchange(absent_, absent) != absent)
+    commons_.dispatcher.count_absent(absent, directory_, at);
+}
+
+std::optional<Duration> Replica::patience() const {
+  const Duration patience = patience_;
+  return patience > 0s ? std::optional(patience) : std::nullopt;
+}
+
+void Replica::tick() {
+  ticker_.set(now() + tick_interval);
+  take_stock(false);
+  if (redis_.up()) {
+    for (const Resource& resource : resource_sync_.send_some_queued()) {
+      next_.resources.push_back(resource);
+      publish_soon();
+    }
+  }
+  if (now() - published_at_ >= heartbeat) publish();
+}
+
+void Replica::publish_soon() {
+  if (!std::exchange(publishing_, true)) publisher_.set(published_at_ + least_between_bulletins);
+}
+
+void Replica::publish() {
+  publishing_ = false;
+  published_at_ = now();
+  Bulletin bulletin = std::exchange(next_, {});
+  bulletin.from = number_;
+  bulletin.age_s = (published_at_ - started_at_) / 1s;
+  if (std::exchange(owes_levels_, false))
+    bulletin.levels = commons_.dispatcher.levels(directory_, published_at_);
+  if (auto tidings = commons_.dispatcher.take_tidings()) bulletin.tidings = std::move(*tidings);
+  if (!redis_.up()) return;
+  unechoed_.push_back(published_at_);
+  redis_.publish(channel_, to_text(bulletin));
+}
+
+// Redis gives all the same order, so by the time that its own comes back, a replica has had every
+// bulletin before it.
+void Replica::take(std::string_view text) {
+  const std::optional<Bulletin> bulletin = bulletin_in(text);
+  if (!bulletin) return;
+  const Instant at = now();
+  routing::Dispatcher& dispatcher = commons_.dispatcher;
+  if (bulletin->from == number_) {
+    if (!unechoed_.empty()) unechoed_.pop_front();
+    dispatcher.confirm(bulletin->tidings, directory_, at);
+    return;
+  }
+  dispatcher.rise_to(bulletin->levels, directory_, at);
+  dispatcher.learn(bulletin->tidings, directory_, at);
+  for (const CacheNews& news : bulletin->cache) take(news);
+  resource_sync_.receive(bulletin->resources);
+  const Other sender{
+      at, at - std::chrono::seconds(std::min<std::int64_t>(bulletin->age_s, 1'000'000'000))};
+  if (others_.insert_or_assign(bulletin->from, sender).second) take_stock(false);
+  if (!bulletin->asks_for_levels) return;
+  owes_levels_ = true;
+  publish_soon();
+}
+
+// An answer is fetched when it is asked for, unless it replaces one here or is found by meaning.
+void Replica::take(const CacheNews& news) {
+  const auto found = caches_.find(news.cache);
+  if (found == caches_.end()) return;
+  const std::shared_ptr<RouteCache>& cache = found->second;
+  if (news.retracts_meaning) {
+    cache->answers.forget_meaning(news.key);
+  } else if (news.meaning || cache->answers.erase(news.key)) {
+    get(cache, news.key, [cache, news] {
+      if (news.meaning) cache->answers.describe(news.key, *news.meaning);
+    });
+  }
+}
+
+void Replica::get(const std::shared_ptr<RouteCache>& cache, const std::string& key,
+                  const std::function<void()>& then) {
+  redis_.ask({"GET", redis_key_of(cache->identity, key)},
+             [this, cache, key, then](const cluster::Reply& reply) {
+               auto answer = answer_in(reply.text, redis_.clock().epoch, now());
+               const auto held = cache->answers.find(key, now());
+               if (answer && (!held || held->made_at < answer->made_at))
+                 cache->answers.put(key, std::make_shared<const cache::Answer>(std::move(*answer)));
+               then();
+             });
+}
+
+void Replica::fetch(std::shared_ptr<RouteCache> cache, std::string key,
+                    std::function<void()> then) {
+  loop_.post([this, cache = std::move(cache), key = std::move(key), then = std::move(then)] {
+    get(cache, key, then);
+  });
+}
+
+void Replica::store(const Route& route, std::string key,
+                    std::shared_ptr<const cache::Answer> answer) {
+  const RouteCache& cache = *route.memory.cache;
+  if (answer->body.size() > cache.answers.largest_answer()) return;
+  const auto ms = std::max<std::int64_t>(route.settings.techniques.cache->ttl / 1ms, 1);
+  loop_.post([this, identity = cache.identity, key, answer = std::move(answer), ms] {
+    // So that a Redis with no room for the new answer does not go on serving the old.
+    redis_.ask({"DEL", redis_key_of(identity, key)}, [](const cluster::Reply& /*reply*/) {});
+    redis_.ask({"SET", redis_key_of(identity, key), to_text(*answer, redis_.clock().epoch), "PX",
+                std::to_string(ms)},
+               [this](const cluster::Reply& reply) {
+                 if (reply.kind != cluster::Reply::Kind::error || now() < complained_at_ + 1min)
+                   return;
+                 complained_at_ = now();
+                 commons_.log.event(
+                     ledger::Log::Level::warning, "cluster_cache_refused",
+                     // The rest of its error may repeat the command, and so the answer.
+                     "Redis would not store an answer: " +
+                         printable(reply.text.substr(0, reply.text.find(' ')), 20));
+               });
+  });
+  tell({.cache = cache.identity, .key = std::move(key)});
+}
+
+void Replica::tell(CacheNews news) {
+  loop_.post([this, news = std::move(news)] {
+    next_.cache.push_back(news);
+    publish_soon();
+  });
+}
+
+void Replica::tell(ResourceChanges changes) {
+  loop_.post([this, changes = std::move(changes)] {
+    resource_sync_.send(changes);
+    next_.resources.insert(next_.resources.end(), changes.added.begin(), changes.added.end());
+    publish_soon();
+  });
+}
+
+}  // namespace tokenpace::gateway

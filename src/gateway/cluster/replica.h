@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <future>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "gateway/cluster/replica_count.h"
+#include "gateway/cluster/resource_sync.h"
+#include "gateway/cluster/sync_message.h"
+#include "gateway/proxy/worker.h"
+#include "net/redis/client.h"
+
+namespace tokenpace::gateway {
+
+// This gateway as one of several, on a thread of its own. Every decision is made on local state,
+// which the replicas keep alike by publishing each change. Any thread may call it.
+class Replica {
+ public:
+  // Returns once Redis has been tried. Throws Error where no retry could get in.
+  Replica(const cluster::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
+          std::string count_path);
+  ~Replica() { stop(); }
+  Replica(const Replica&) = delete;
+  Replica& operator=(const Replica&) = delete;
+
+  void follow(std::shared_ptr<const Plan> plan);
+  void stop();
+
+  // How long a request may wait for Redis. Nothing while that is down or slow.
+  [[nodiscard]] std::optional<Duration> patience() const;
+  [[nodiscard]] ledger::Standing::Cluster standing() const { return {in_touch_, replicas_}; }
+
+  // Brings an answer into the local cache. `then` runs on this thread, or never.
+  void fetch(std::shared_ptr<RouteCache> cache, std::string key, std::function<void()> then);
+  void store(const Route& route, std::string key, std::shared_ptr<const cache::Answer> answer);
+  void tell(CacheNews news);
+  void tell(ResourceChanges changes);
+
+ private:
+  struct Other {
+    Instant heard_at, started_at;
+  };
+
+  void adopt(std::shared_ptr<const Plan> plan);
+  void came_up();
+  void went_down(const cluster::Fault& fault);
+  void settle_start(const std::optional<cluster::Fault>& fault);
+  void get(const std::shared_ptr<RouteCache>& cache, const std::string& key,
+           const std::function<void()>& then);
+  void publish_soon();
+  void publish();
+  void take(std::string_view text);
+  void take(const CacheNews& news);
+  void tick();
+  void take_stock(bool afresh);
+
+  Commons& commons_;
+  const std::string channel_;
+  const std::uint64_t number_ = fresh_seed() | 1U;
+  const Instant started_at_ = now();
+  std::shared_ptr<const Plan> plan_;
+  routing::Directory directory_;
+  std::map<std::uint64_t, std::shared_ptr<RouteCache>> caches_;
+
+  Bulletin next_;
+  bool owes_levels_ = false, publishing_ = false;
+  Instant published_at_, complained_at_ = Instant::min();
+  std::deque<Instant> unechoed_;  // when each was published
+  std::map<std::uint64_t, Other> others_;
+  std::int64_t counted_ = 0;  // of those, by the dispatcher
+  ReplicaCount count_;
+  std::int64_t absent_ = 0;
+  std::optional<std::promise<std::optional<cluster::Fault>>> started_;
+  bool said_down_ = false;
+
+  std::atomic<bool> in_touch_ = false;
+  std::atomic<std::int64_t> replicas_ = 1;
+  std::atomic<Duration> patience_{};  // zero for none
+
+  net::Loop loop_;
+  cluster::Redis redis_;
+  ResourceSync resource_sync_;
+  net::Timer publisher_, ticker_;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,97 @@
+#include "gateway/cluster/resource_wait.h"
+
+#include "gateway/cluster/replica.h"
+#include "gateway/proxy/request_context.h"
+#include "gateway/server/request_router.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+class ResourceWait final : public net::Session {
+ public:
+  ResourceWait(Worker& worker, net::ReceivedRequest request, const Key* key,
+               net::Responder& responder, RequestHandler next, std::uint64_t id, Instant until)
+      : worker_(worker),
+        posting_(worker.posting()),
+        request_(std::move(request)),
+        key_(key),
+        responder_(responder),
+        handler_(next),
+        id_(id),
+        until_(until),
+        timer_(worker.loop(), [this] { look_again(); }) {
+    timer_.set(now() + interval);
+  }
+
+ private:
+  static constexpr Duration interval = 1ms;
+
+  void look_again() {
+    const Ownership found = worker_.commons().resources.find(id_, Resource::no_owner);
+    if (found.kind == Ownership::Kind::unknown && now() < until_) {
+      timer_.set(now() + interval);
+      return;
+    }
+    handed_on_ = true;
+    next_ = handler_(worker_, request_, key_, responder_);
+  }
+
+  void on_drained() override {
+    if (next_) next_->on_drained();
+  }
+
+  // The next phase is begun even so, since it makes the request's record.
+  void on_lost(Loss why) override {
+    timer_.cancel();
+    until_ = Instant::min();
+    if (!handed_on_) look_again();
+    if (next_) next_->on_lost(why);
+  }
+
+  Worker& worker_;
+  std::shared_ptr<const Posting> posting_;  // holds the key through a reload
+  net::ReceivedRequest request_;
+  const Key* key_;
+  net::Responder& responder_;
+  RequestHandler handler_;
+  std::uint64_t id_;
+  Instant until_;
+  net::Timer timer_;
+  bool handed_on_ = false;
+  std::unique_ptr<net::Session> next_;
+};
+
+}  // namespace
+
+std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRequest& request,
+                                                 const Key* key, net::Responder& responder,
+                                                 RequestHandler next) {
+  Commons& commons = worker.commons();
+  if (commons.replica == nullptr) return next(worker, request, key, responder);
+  const Endpoint endpoint = endpoint_of(request.head);
+  if (endpoint != Endpoint::responses && endpoint != Endpoint::other &&
+      !contains_any(request.body, {"\"file_id\"", "\"container\""}))
+    return next(worker, request, key, responder);
+
+  ResourceCheck ids(commons.resources, key);
+  ids.check_request(request);
+  // Without keys, a file that was made elsewhere would make each call that uses it wait.
+  const bool matters = ids.problem || contains(request.body, "\"previous_response_id\"") ||
+                       endpoint == Endpoint::other;
+  if (!ids.unknown_id || !matters) return next(worker, request, key, responder);
+  const std::optional<Duration> patience = commons.replica->patience();
+  if (!patience && !ids.problem) return next(worker, request, key, responder);
+  if (!patience) {
+    ++commons.turned_away;
+    send(responder,
+         response_for(
+             api_of(request.head),
+             {503, "id_not_known_yet",
+              "This replica does not know that id, and cannot reach the others. Try again."}));
+    return nullptr;
+  }
+  return std::make_unique<ResourceWait>(worker, std::move(request), key, responder, next,
+                                        *ids.unknown_id, now() + *patience);
+}
+
+}  // namespace tokenpace::gateway

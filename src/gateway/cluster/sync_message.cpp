@@ -1,0 +1,203 @@
+#include "gateway/cluster/sync_message.h"
+
+#include <algorithm>
+#include <bit>
+#include <boost/algorithm/hex.hpp>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/json.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "gateway/cluster/resource_sync.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+using routing::Tidings;
+using Uses = std::map<std::uint64_t, routing::Use>;
+
+std::int64_t as_json(std::uint64_t number) { return std::bit_cast<std::int64_t>(number); }
+
+std::uint64_t number_in(Json json) {
+  const Value value = json.value();
+  const auto* whole = std::get_if<std::int64_t>(&value);
+  return whole != nullptr ? std::bit_cast<std::uint64_t>(*whole) : 0;
+}
+
+double amount_in(Json json) {
+  double amount = 0;
+  from_value(json.value(), amount);
+  return std::clamp(amount, -1e15, 1e15);
+}
+
+std::string hex(std::string_view bytes) { return boost::algorithm::hex_lower(std::string(bytes)); }
+
+std::string bytes_in(Json json) {
+  try {
+    return boost::algorithm::unhex(std::string(json.text()));
+  } catch (const boost::algorithm::hex_decode_error&) {
+    return {};
+  }
+}
+
+void write_list(JsonWriter& json, std::string_view name, const auto& list, const auto& write) {
+  if (list.empty()) return;
+  json.key(name).begin_array();
+  for (const auto& item : list) {
+    json.begin_object();
+    write(item);
+    json.end_object();
+  }
+  json.end_array();
+}
+
+void write_uses(JsonWriter& json, std::string_view name, const Uses& uses) {
+  write_list(json, name, uses, [&](const Uses::value_type& each) {
+    json.field("id", as_json(each.first))
+        .field("requests", each.second.requests)
+        .field("tokens", each.second.tokens);
+  });
+}
+
+Uses uses_in(Json json) {
+  Uses uses;
+  json.for_each_item([&](Json item) {
+    uses[number_in(item["id"])] = {amount_in(item["requests"]), amount_in(item["tokens"])};
+  });
+  return uses;
+}
+
+void write_meaning(JsonWriter& json, const cache::Meaning& meaning) {
+  const auto& parts = meaning.vector.parts;
+  json.text("partition", hex(meaning.partition))
+      .text("question", hex(meaning.question))
+      .text("vector", hex(std::string(parts.begin(), parts.end())))
+      .field("facts", as_json(meaning.gist.facts))
+      .field("is_short", meaning.gist.is_short);
+  json.key("terms").begin_array();
+  for (const std::uint32_t term : meaning.gist.terms) json.value(std::int64_t{term});
+  json.end_array();
+}
+
+std::optional<cache::Meaning> meaning_in(Json json) {
+  std::vector<float> parts;
+  for (const char part : bytes_in(json["vector"]))
+    parts.push_back(std::bit_cast<std::int8_t>(part));
+  std::optional<cache::Vector> vector = parts.empty() ? std::nullopt : cache::vector_of(parts);
+  if (!vector) return std::nullopt;
+  cache::Meaning meaning{
+      .partition = bytes_in(json["partition"]),
+      .question = bytes_in(json["question"]),
+      .vector = std::move(*vector),
+      .gist = {.facts = number_in(json["facts"]), .is_short = json["is_short"].is_true()}};
+  json["terms"].for_each_item([&](Json term) {
+    meaning.gist.terms.push_back(static_cast<std::uint32_t>(number_in(term)));
+  });
+  std::ranges::sort(meaning.gist.terms);
+  return meaning;
+}
+
+}  // namespace
+
+std::string to_text(const Bulletin& bulletin) {
+  const Tidings& tidings = bulletin.tidings;
+  std::string text;
+  JsonWriter json(text);
+  json.begin_object().field("from", as_json(bulletin.from));
+  json.field("age_s", bulletin.age_s);
+  if (bulletin.asks_for_levels) json.field("asks_for_levels", true);
+  write_uses(json, "tenants", tidings.tenants);
+  write_uses(json, "targets", tidings.targets);
+  write_uses(json, "tenant_levels", bulletin.levels.tenants);
+  write_uses(json, "target_levels", bulletin.levels.targets);
+  write_list(json, "hedging", tidings.routes, [&](const auto& each) {
+    json.field("route", as_json(each.first))
+        .field("change", each.second.change)
+        .field("usual_cost", each.second.usual_cost);
+  });
+  write_list(json, "placements", tidings.placements, [&](const Tidings::Placement& each) {
+    json.field("route", as_json(each.route)).field("target", as_json(each.target));
+    json.field("undone", each.undone).key("marks").begin_array();
+    for (const routing::PrefixMark& mark : each.marks) json.value(as_json(mark.hash));
+    json.end_array();
+  });
+  write_list(json, "answers", bulletin.cache, [&](const CacheNews& each) {
+    json.field("cache", as_json(each.cache)).text("key", hex(each.key));
+    if (each.retracts_meaning) json.field("retracts_meaning", true);
+    if (each.meaning) write_meaning(json, *each.meaning);
+  });
+  write_list(json, "ids", bulletin.resources,
+             [&](const Resource& each) { json.text("member", to_text(each)); });
+  json.end_object();
+  return text;
+}
+
+std::optional<Bulletin> bulletin_in(std::string_view text) {
+  thread_local JsonParser parser;
+  const Json json = parser.parse(text);
+  Bulletin bulletin{
+      .from = number_in(json["from"]),
+      .age_s = json["age_s"].count().value_or(0),
+      .asks_for_levels = json["asks_for_levels"].is_true(),
+      .tidings = {.tenants = uses_in(json["tenants"]), .targets = uses_in(json["targets"])},
+      .levels = {.tenants = uses_in(json["tenant_levels"]),
+                 .targets = uses_in(json["target_levels"])}};
+  if (bulletin.from == 0) return std::nullopt;
+  json["hedging"].for_each_item([&](Json item) {
+    bulletin.tidings.routes[number_in(item["route"])] = {amount_in(item["change"]),
+                                                         amount_in(item["usual_cost"])};
+  });
+  json["placements"].for_each_item([&](Json item) {
+    Tidings::Placement placement{.route = number_in(item["route"]),
+                                 .target = number_in(item["target"]),
+                                 .undone = item["undone"].is_true()};
+    item["marks"].for_each_item([&](Json mark) { placement.marks.push_back({number_in(mark)}); });
+    bulletin.tidings.placements.push_back(std::move(placement));
+  });
+  json["answers"].for_each_item([&](Json item) {
+    bulletin.cache.push_back({number_in(item["cache"]), bytes_in(item["key"]), meaning_in(item),
+                              item["retracts_meaning"].is_true()});
+  });
+  json["ids"].for_each_item([&](Json item) {
+    if (const auto resource = resource_in(item["member"].text()))
+      bulletin.resources.push_back(*resource);
+  });
+  return bulletin;
+}
+
+std::string redis_key_of(std::uint64_t cache, std::string_view key) {
+  return fmt::format("tokenpace:answer:{:016x}:{}", cache, hex(key));
+}
+
+std::string to_text(const cache::Answer& answer, const Epoch& clock) {
+  std::string text;
+  JsonWriter json(text);
+  json.begin_object().field("stream", answer.stream).field("with_usage", answer.with_usage);
+  json.text("target", answer.target).field("made_at", clock.date(answer.made_at));
+  json.field("took_ms", answer.took_ms).field("cost_usd", answer.cost_usd).end_object();
+  return text + '\n' + answer.body;
+}
+
+std::optional<cache::Answer> answer_in(std::string_view text, const Epoch& clock, Instant at) {
+  const std::size_t end = text.find('\n');
+  if (end == std::string_view::npos) return std::nullopt;
+  thread_local JsonParser parser;
+  const Json json = parser.parse(text.substr(0, end));
+  const std::optional<WallTime> made_at = parse_time(json["made_at"].text());
+  const std::string_view target = json["target"].text();
+  // It goes into a header.
+  const bool plain = std::ranges::all_of(target, [](char c) { return c >= ' ' && c <= '~'; });
+  if (!made_at || !plain) return std::nullopt;
+  const auto age = std::clamp<WallTime::duration>(clock.date(at) - *made_at, 0s, 100 * 365 * 24h);
+  return cache::Answer{.body = std::string(text.substr(end + 1)),
+                       .stream = json["stream"].is_true(),
+                       .with_usage = json["with_usage"].is_true(),
+                       .target = std::string(target),
+                       .made_at = at - age,
+                       .took_ms = json["took_ms"].amount().value_or(0),
+                       .cost_usd = json["cost_usd"].amount()};
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gateway/ownership/resource_table.h"
+#include "gateway/routing/state_delta.h"
+#include "gateway/techniques/cache/answer_cache.h"
+
+// What replicas publish and store in Redis. Two versions may run side by side, so these formats are
+// only ever added to.
+namespace tokenpace::gateway {
+
+struct CacheNews {
+  std::uint64_t cache = 0;
+  std::string key;                        // whose answer is new, unless it is a retraction
+  std::optional<cache::Meaning> meaning;  // that now finds it
+  bool retracts_meaning = false;
+};
+
+struct Bulletin {
+  std::uint64_t from = 0;
+  std::int64_t age_s = 0;  // of its sender
+  bool asks_for_levels = false;
+  routing::Tidings tidings, levels;
+  std::vector<CacheNews> cache;
+  std::vector<Resource> resources;
+};
+
+std::string to_text(const Bulletin& bulletin);
+std::optional<Bulletin> bulletin_in(std::string_view text);
+
+// `clock` is Redis's.
+std::string redis_key_of(std::uint64_t cache, std::string_view key);
+std::string to_text(const cache::Answer& answer, const Epoch& clock);
+std::optional<cache::Answer> answer_in(std::string_view text, const Epoch& clock, Instant at);
+
+}  // namespace tokenpace::gateway

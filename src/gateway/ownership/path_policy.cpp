@@ -1,0 +1,93 @@
+#include "gateway/ownership/path_policy.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+using PathKind = PathPolicy::Kind;
+
+// Each list of paths or words has a space before and after every entry.
+constexpr std::string_view lookups_by_get =
+    " /models /v1beta/models /api/tags /api/version /health /version ";
+
+constexpr std::string_view lookups_by_post =
+    " /messages/count_tokens /responses/input_tokens /tokenize /detokenize /apply-template"
+    " /api/show ";
+
+constexpr std::string_view model_calls =
+    " /responses/compact /moderations /audio/speech /audio/transcriptions /audio/translations"
+    " /images/generations /images/edits /images/variations /rerank /v2/rerank /reranking /score"
+    " /classify /pooling /completion /infill /embedding /embed /generate /generate_stream"
+    " /api/chat /api/generate /api/embed /api/embeddings ";
+
+constexpr std::string_view gemini_model_calls =
+    " generateContent streamGenerateContent embedContent batchEmbedContents ";
+
+// A path with one of these in it is for admins, even at a target that asks for no key.
+constexpr std::string_view admin_words =
+    " responses conversations files batches containers uploads vector_stores assistants threads"
+    " videos skills agents evals fine_tuning organization cachedcontents interactions"
+    " slots metrics lora-adapters load_lora_adapter unload_lora_adapter sleep wake_up pause"
+    " pause_generation reset_prefix_cache flush_cache abort_request collective_rpc"
+    " update_weights_from_disk release_memory_occupation configure_logging start_profile"
+    " pull push create copy delete blobs load unload ";
+
+struct Collection {
+  std::string_view path;
+  bool creates, lists;
+};
+
+constexpr std::array<Collection, 7> collections{{{"/responses", false, false},
+                                                 {"/conversations", true, false},
+                                                 {"/files", true, true},
+                                                 {"/batches", true, true},
+                                                 {"/messages/batches", true, true},
+                                                 {"/chat/completions", false, true},
+                                                 {"/containers", true, true}}};
+
+bool is_listed(std::string_view list, std::string_view entry) {
+  return !entry.empty() && contains(list, " " + std::string(entry) + " ");
+}
+
+PathKind stateless_kind(bool reads, std::string_view path) {
+  const bool names_a_model = path.starts_with("/models/") || path.starts_with("/v1beta/models/");
+  if (reads)
+    return names_a_model || is_listed(lookups_by_get, path) ? PathKind::lookup : PathKind::unknown;
+  const std::string_view verb = names_a_model ? path.substr(path.rfind(':') + 1) : "";
+  if (is_listed(lookups_by_post, path) || verb == "countTokens") return PathKind::lookup;
+  return is_listed(model_calls, path) || is_listed(gemini_model_calls, verb) ? PathKind::model_call
+                                                                             : PathKind::unknown;
+}
+
+}  // namespace
+
+PathPolicy policy_of(std::string_view method, std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  const bool reads = method == "GET" || method == "HEAD";
+  if (reads || method == "POST") {
+    if (const PathKind kind = stateless_kind(reads, path); kind != PathKind::unknown) return {kind};
+  }
+  for (const Collection& collection : collections) {
+    if (!path.starts_with(collection.path)) continue;
+    const std::string_view rest = path.substr(collection.path.size());
+    if (rest.starts_with('/')) return {PathKind::by_id, rest.substr(1, rest.find('/', 1) - 1)};
+    if (!rest.empty()) continue;
+    if (method == "POST" && collection.creates) return {PathKind::create};
+    return {method == "GET" && collection.lists ? PathKind::list : PathKind::admin};
+  }
+  // Another spelling of a path above may well reach the same handler.
+  std::string words = lower(path);
+  for (std::size_t at = 0; (at = words.find("%2f", at)) != std::string::npos;)
+    words.replace(at, 3, "/");
+  const bool shared = method == "DELETE" || contains(words, "chat/completions") ||
+                      std::ranges::any_of(split(words, '/'), [](std::string_view word) {
+                        return is_listed(admin_words, word);
+                      });
+  return {shared ? PathKind::admin : PathKind::unknown};
+}
+
+}  // namespace tokenpace::gateway

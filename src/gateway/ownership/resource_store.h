@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "gateway/ownership/resource_table.h"
+#include "gateway/telemetry/log.h"
+#include "store/database_file.h"
+#include "store/sqlite.h"
+
+// Keeps a resource table in an SQLite file, through restarts and crashes.
+namespace tokenpace::gateway {
+
+// It also brings in what other gateways add to the same file, as an old one does while it drains.
+// Any thread may call it.
+class ResourceStore {
+ public:
+  static constexpr std::int64_t version = 1;
+
+  // Fills the table from the file. Throws Error.
+  ResourceStore(std::string path, ResourceTable& table, ledger::Log& log);
+  ~ResourceStore();
+  ResourceStore(const ResourceStore&) = delete;
+  ResourceStore& operator=(const ResourceStore&) = delete;
+
+  // A new id is in the file when this returns, unless that would have meant waiting for a lock or a
+  // network. Then it is written later, as all else is.
+  void save(const ResourceChanges& changes);
+  void save_later(const ResourceChanges& changes);
+
+ private:
+  void open();
+  void load_new_rows();
+  void write_pending();
+  void maintain();
+
+  std::string path_;
+  ResourceTable& table_;
+  ledger::Log& log_;
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  std::unique_ptr<sqlite::Connection> prompt_;  // never waits for a lock or the disk; may be null
+  ResourceChanges pending_;
+  bool overflowed_ = false, stopping_ = false;
+
+  // These are the thread's.
+  std::unique_ptr<sqlite::Connection> patient_;
+  std::optional<DatabaseFiles> files_;
+  std::int64_t last_row_ = 0;
+  bool failing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,97 @@
+#include "gateway/prompt/prompt_view.h"
+
+#include <algorithm>
+
+namespace tokenpace::shaping {
+namespace {
+
+using Kind = Block::Kind;
+
+// The member that says most, which is never the mark that clients move from turn to turn.
+JsonSpan substance_of(const JsonObject& part) {
+  JsonSpan largest;
+  for (const auto& [name, value] : part.members) {
+    if (!name.is("cache_control") && value.raw().size() > largest.raw().size()) largest = value;
+  }
+  return largest;
+}
+
+void add_content(std::vector<Block>& blocks, JsonSpan content, Block like) {
+  const bool inner = static_cast<bool>(like.whole);
+  if (content.is_string()) {
+    blocks.push_back({like.kind, like.role, like.message, content, inner ? like.whole : content});
+    return;
+  }
+  for (const JsonSpan item : content.items()) {
+    const JsonObject part{.members = item.members()};
+    Block block = like;
+    if (!inner) block.whole = item;
+    if (part["type"].is("tool_result") && !inner) {
+      block.kind = Kind::result;
+      add_content(blocks, part["content"], block);
+      continue;
+    }
+    block.value = part["text"];
+    if (part["type"].is("tool_use")) {
+      block.kind = Kind::call;
+      block.value = part["input"];
+    } else if (!block.value.is_string()) {
+      block.kind = Kind::other;
+      block.value = item.is_object() ? substance_of(part) : item;
+    }
+    blocks.push_back(block);
+  }
+}
+
+Role role_of(JsonSpan role) {
+  if (role.is("system") || role.is("developer")) return Role::system;
+  if (role.is("user")) return Role::user;
+  return role.is("tool") || role.is("function") ? Role::tool : Role::assistant;
+}
+
+void add_message(std::vector<Block>& blocks, JsonSpan item, std::int64_t index) {
+  const JsonObject message{.members = item.members()};
+  const Role role = role_of(message["role"]);
+  const std::size_t before = blocks.size();
+  add_content(blocks, message["content"],
+              {role == Role::tool ? Kind::result : Kind::text, role, index});
+  if (message["type"].is("function_call_output"))
+    add_content(blocks, message["output"], {Kind::result, Role::tool, index});
+  if (const JsonSpan arguments = message["arguments"])
+    blocks.push_back({Kind::call, role, index, arguments});
+  for (const JsonSpan call : message["tool_calls"].items())
+    blocks.push_back({Kind::call, role, index, call["function"]["arguments"]});
+  if (blocks.size() == before) blocks.push_back({Kind::other, role, index, item});
+}
+
+}  // namespace
+
+std::vector<Block> blocks_of(const JsonObject& body) {
+  std::vector<Block> blocks;
+  if (const std::vector<JsonSpan> tools = body["tools"].items(); !tools.empty())
+    blocks.push_back({.kind = Kind::tools, .value = body["tools"], .whole = tools.back()});
+  for (const std::string_view name : {"system", "instructions"})
+    add_content(blocks, body[name], {});
+  for (const std::string_view name : {"messages", "input", "prompt"}) {
+    const JsonSpan messages = body[name];
+    if (messages.is_string()) add_content(blocks, messages, {Kind::text, Role::user, 0});
+    if (name == "prompt") continue;
+    for (std::int64_t index = 0; const JsonSpan message : messages.items())
+      add_message(blocks, message, index++);
+  }
+  return blocks;
+}
+
+std::string edited(std::string_view text, std::vector<Edit> edits) {
+  std::ranges::sort(edits, {}, [](const Edit& edit) { return edit.at.raw().data(); });
+  std::string out;
+  std::size_t done = 0;
+  for (const auto& [at, json] : edits) {
+    const auto from = static_cast<std::size_t>(at.raw().data() - text.data());
+    out.append(text.substr(done, from - done)).append(json);
+    done = from + at.raw().size();
+  }
+  return out.append(text.substr(done));
+}
+
+}  // namespace tokenpace::shaping

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "gateway/proxy/upstream_request.h"
+#include "gateway/routing/ticket.h"
+#include "gateway/techniques/disaggregation/prefill.h"
+
+namespace tokenpace::gateway {
+
+struct Attempt {
+  routing::Grant grant;
+  Manner manner;
+  std::unique_ptr<Leg> leg;
+  std::unique_ptr<Split> split;  // where another target does its prefill
+  bool began_translated = false, began_without_model = false;  // before any refusal
+  bool is_hedge = false;
+  bool is_backup = false;   // it began beside one that seemed to have hung
+  bool seems_hung = false;  // so a backup was sent
+  bool released = false;    // its slot has gone back
+  bool outrun = false;
+  Instant ended_at;
+};
+
+}  // namespace tokenpace::gateway

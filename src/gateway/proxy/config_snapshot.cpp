@@ -1,0 +1,237 @@
+#include "gateway/proxy/config_snapshot.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "config/targets.h"
+#include "llm/dialect/dialect.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr std::size_t shortest_unmistakable = 16;
+
+// Ollama's own API is nobody's SDK's, and it serves OpenAI's too.
+void prefer_openai(Target& target) {
+  if (target.api != Api::ollama) return;
+  const std::string path = path_under_base(target, "");
+  target.url.path = path.substr(0, path.substr(0, path.find('?')).rfind("/api")) + "/v1";
+  target.api = Api::openai_chat;
+}
+
+std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, const Plan* earlier) {
+  auto made = std::make_unique<Upstream>();
+  Upstream& upstream = *made;
+  static_cast<TargetSetup&>(upstream) = std::move(setup);
+  Target& target = upstream.target;
+  prefer_openai(target);
+  upstream.route.timed = false;
+  upstream.index = index;
+  upstream.identity = fmt::format("{} {}://{}{}", target.name, target.url.scheme,
+                                  target.url.host_and_port(), target.url.path);
+  upstream.own_key = has_credential(target);
+
+  if (find_header(target.headers, "host").empty())
+    net::append_header(upstream.lines, "Host", target.url.authority());
+  for (const auto& [name, value] : target.headers) net::append_header(upstream.lines, name, value);
+  upstream.base = path_under_base(target, "");
+  upstream.base.resize(std::min(upstream.base.find('?'), upstream.base.size()));
+  const std::size_t last = upstream.base.rfind("/v");
+  const bool versioned = last != std::string::npos && is_digit(upstream.base[last + 2]) &&
+                         upstream.base.find('/', last + 1) == std::string::npos;
+  upstream.root = upstream.base.substr(0, versioned ? last : upstream.base.size());
+  std::ranges::copy_if(
+      target.secrets, std::back_inserter(upstream.long_secrets),
+      [](const std::string& secret) { return secret.size() >= shortest_unmistakable; });
+  for (const unsigned char c : target.name)
+    upstream.label += c < 0x7F ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+
+  upstream.lane = std::make_shared<routing::Lane>();
+  upstream.markers = std::make_shared<shaping::Markers>();
+  for (std::size_t i = 0; earlier != nullptr && i < earlier->upstreams.size(); ++i) {
+    if (earlier->upstreams[i]->identity != upstream.identity) continue;
+    upstream.lane = earlier->upstreams[i]->lane;
+    upstream.markers = earlier->upstreams[i]->markers;
+  }
+  return made;
+}
+
+std::shared_ptr<const ledger::Account> account_of(const Route& route, const Upstream* upstream,
+                                                  std::string_view otherwise = no_target) {
+  ledger::Account account{.target = {.name = std::string(otherwise)},
+                          .conditions = {.target = std::string(otherwise)}};
+  if (upstream != nullptr)
+    account = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
+  Conditions& conditions = account.conditions;
+  conditions.route = route.name;
+  conditions.budget = route.settings.budget;
+  conditions.concurrency = conditions.input_tokens = conditions.output_tokens = std::nullopt;
+  conditions.cache_mode = "natural";
+  account.key = hash_of(to_json(conditions));
+  return std::make_shared<const ledger::Account>(std::move(account));
+}
+
+// Each replica runs a simulator of its own, on a port of its own.
+std::uint64_t number_of(const Upstream& upstream) {
+  return hash_of(upstream.conditions.simulated ? upstream.target.name : upstream.identity);
+}
+
+void fill_route(Route& route, const Plan& plan) {
+  const RouteSettings& settings = route.settings;
+  if (settings.budget) route.clauses = parse_budget(*settings.budget).clauses;
+  route.policy.hedge_spend = settings.hedge_spend;
+  route.policy.identity = hash_of(route.name);
+  route.policy.max_queue = settings.max_queue;
+  route.policy.affinity = settings.techniques.affinity;
+  route.policy.limits_output = settings.techniques.output_floor.has_value();
+  route.refusals = account_of(route, nullptr);
+  route.hits = account_of(route, nullptr, cache_target);
+  for (const std::string& name : settings.targets) {
+    route.upstreams.push_back(std::ranges::find(plan.upstreams, name, [](const auto& each) {
+                                return each->target.name;
+                              })->get());
+  }
+  const bool priced = std::ranges::all_of(route.upstreams, [](const Upstream* each) {
+    return each->target.price && each->target.price->rates.input > 0;
+  });
+  for (const Upstream* upstream : route.upstreams) {
+    const Target& target = upstream->target;
+    const bool one_model = target.model || route.name != default_route;
+    route.policy.candidates.push_back(
+        {.lane = upstream->lane,
+         .quality = target.quality.value_or(0),
+         .input_price = priced ? target.price->rates.input : 1,
+         .model = one_model ? std::optional(hash_of(target.model.value_or(""))) : std::nullopt,
+         .identity = number_of(*upstream)});
+    route.accounts.push_back(account_of(route, upstream));
+  }
+}
+
+// All of them where there are no regions.
+routing::Mask in_regions(const Route& route, const std::vector<std::string>& regions) {
+  routing::Mask mask = 0;
+  for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
+    if (regions.empty() || std::ranges::count(regions, route.upstreams[i]->target.region) > 0)
+      mask |= routing::bit(i);
+  }
+  return mask;
+}
+
+TierMasks masks_of(const Route& route, const Tiers& tiers) {
+  TierMasks masks;
+  for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
+    if (std::ranges::count(tiers.fast, route.settings.targets[i]) > 0)
+      masks.fast |= routing::bit(i);
+    if (std::ranges::count(tiers.strong, route.settings.targets[i]) > 0)
+      masks.strong |= routing::bit(i);
+  }
+  return masks;
+}
+
+std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targets,
+                               const Plan& plan) {
+  auto side = std::make_unique<Route>(
+      Route{.name = route.name,
+            .settings = {.targets = std::move(targets), .regions = route.settings.regions}});
+  side->settings.techniques.affinity = route.settings.techniques.affinity;
+  fill_route(*side, plan);
+  side->policy.identity = hash_of(join(side->settings.targets, ","), side->policy.identity);
+  return side;
+}
+
+void add_techniques(Route& route, Plan& plan) {
+  const TechniqueSettings& settings = route.settings.techniques;
+  route.follows_prefixes = (settings.affinity && route.upstreams.size() > 1) ||
+                           settings.prompt_cache || settings.keep_warm || settings.compress ||
+                           settings.output_floor || settings.disaggregate;
+  if (settings.complexity) route.complexity = masks_of(route, settings.complexity->tiers);
+  if (settings.cascade) route.cascade = masks_of(route, *settings.cascade);
+  if (settings.cache && settings.cache->embedder)
+    route.embedder = side_of(route, {*settings.cache->embedder}, plan);
+  if (settings.disaggregate) route.prefill = side_of(route, settings.disaggregate->prefill, plan);
+  plan.cascades = plan.cascades || settings.cascade;
+  plan.takes_batches = plan.takes_batches || settings.batch;
+  if (!settings.keep_warm) return;
+  for (const Upstream* upstream : route.upstreams) {
+    std::size_t& wanted = plan.upstreams[upstream->index]->warm_connections;
+    wanted = std::max(wanted, static_cast<std::size_t>(settings.keep_warm->connections));
+  }
+}
+
+// All that decides what it answers, as a number.
+std::uint64_t answers_of(const Route& route) {
+  const TechniqueSettings& settings = route.settings.techniques;
+  const CompressSettings compress = settings.compress.value_or(CompressSettings{.level = 0});
+  std::string text =
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {}", route.name, join(route.settings.regions, ","),
+                  compress.level, compress.min_tokens, compress.keep,
+                  settings.output_floor.value_or(0), route.complexity.fast, route.complexity.strong,
+                  settings.complexity ? settings.complexity->strong_share : 0, route.cascade.fast,
+                  route.cascade.strong);
+  for (const Route* each : std::array<const Route*, 2>{&route, route.embedder.get()}) {
+    for (std::size_t i = 0; each != nullptr && i < each->upstreams.size(); ++i) {
+      const Target& target = each->upstreams[i]->target;
+      text +=
+          fmt::format("\n{} {} {} {}", number_of(*each->upstreams[i]), target.model.value_or(""),
+                      target.reasoning.value_or(""), target.region.value_or(""));
+      text += additions_of(target);
+    }
+  }
+  return hash_of(text);
+}
+
+Memory memory_for(const Route& route, const Route* earlier) {
+  const TechniqueSettings& settings = route.settings.techniques;
+  const Memory old = earlier != nullptr ? earlier->memory : Memory();
+  Memory memory;
+  if (settings.cache) {
+    const std::uint64_t identity = answers_of(route);
+    const bool alike =
+        old.cache && old.cache->identity == identity && earlier->settings.techniques == settings;
+    memory.cache = alike ? old.cache : std::make_shared<RouteCache>(*settings.cache, identity);
+  }
+  if (settings.prompt_cache && settings.prompt_cache->diagnose)
+    memory.breaks = std::make_shared<shaping::PrefixBreaks>();
+  if (settings.keep_warm) memory.warm = old.warm ? old.warm : std::make_shared<WarmList>();
+  return memory;
+}
+
+}  // namespace
+
+bool has_credential(const Target& target) {
+  return contains(target.url.query, "key=") || has_credential_header(target);
+}
+
+const Route* Plan::route_for(std::string_view model) const {
+  const auto found = routes.find(model);
+  return found != routes.end() ? &found->second : fallback;
+}
+
+std::shared_ptr<const Plan> make_plan(Setup setup, const Plan* earlier) {
+  auto plan =
+      std::make_shared<Plan>(Plan{.keys = std::move(setup.keys), .tls = std::move(setup.tls)});
+  for (TargetSetup& target : setup.targets)
+    plan->upstreams.push_back(make_upstream(std::move(target), plan->upstreams.size(), earlier));
+  for (const auto& [name, settings] : setup.routes) {
+    Route& route = plan->routes[name] = {.name = name, .settings = settings};
+    fill_route(route, *plan);
+    add_techniques(route, *plan);
+    const Route* old =
+        earlier != nullptr && earlier->routes.contains(name) ? &earlier->routes.at(name) : nullptr;
+    if (old != nullptr) route.policy.funds = old->policy.funds;
+    route.memory = memory_for(route, old);
+    route.router = setup.routers[name];
+    if (name == default_route) plan->fallback = &route;
+  }
+  plan->unrouted = account_of({.name = "(none)"}, nullptr);
+  return plan;
+}
+
+routing::Mask permitted(const Route& route, const Key* key) {
+  const routing::Mask mask = in_regions(route, route.settings.regions);
+  return key != nullptr ? mask & in_regions(route, key->settings.regions) : mask;
+}
+
+}  // namespace tokenpace::gateway

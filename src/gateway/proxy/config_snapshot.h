@@ -1,0 +1,114 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/gateway_settings.h"
+#include "gateway/proxy/learnt_quirk.h"
+#include "gateway/proxy/technique_state.h"
+#include "gateway/routing/ticket.h"
+#include "gateway/techniques/complexity/router.h"
+#include "gateway/techniques/prompt_cache/markers.h"
+#include "gateway/telemetry/entry.h"
+#include "model/budget.h"
+#include "model/target.h"
+#include "net/pool.h"
+#include "net/route.h"
+
+// What the gateway has been told to do. A reload makes a new plan, and a request keeps the one that
+// it began with.
+namespace tokenpace::gateway {
+
+constexpr std::string_view default_route = "default";  // takes the models that name no other
+
+struct TargetSetup {
+  Target target;
+  net::Route route;
+  Conditions conditions;
+  Allowances limits;
+  std::optional<std::int64_t> reserve;
+  bool api_unknown = false;  // a bare URL, which may well speak Anthropic's API too
+};
+
+struct Key {
+  std::string name, secret;
+  KeySettings settings;
+};
+
+struct Setup {
+  std::vector<TargetSetup> targets;
+  std::map<std::string, RouteSettings> routes;  // each names some of those
+  std::map<std::string, std::shared_ptr<const shaping::Router>> routers;  // by route
+  std::vector<Key> keys;
+  net::TlsContext tls;
+};
+
+bool has_credential(const Target& target);
+
+struct Upstream : TargetSetup {
+  std::size_t index = 0;
+  std::string identity;  // of what a reload may keep: its connections, and what is known of it
+  std::shared_ptr<routing::Lane> lane;
+  std::shared_ptr<shaping::Markers> markers;
+  std::size_t warm_connections = 2;
+  bool own_key = false;
+  std::string lines;                      // Host, and its own headers
+  std::string root, base;                 // its path before "/v1", and with it
+  std::vector<std::string> long_secrets;  // those that no answer could hold by chance
+  std::string label;                      // its name, as a header can carry it
+
+  // What its refusals have shown.
+  mutable LearntQuirk lacks_messages, wants_no_model;
+};
+
+struct TierMasks {
+  routing::Mask fast = 0, strong = 0;
+};
+
+struct Route {
+  std::string name;
+  RouteSettings settings;
+  std::vector<Clause> clauses;
+  routing::RoutePolicy policy;
+  // These two run beside the policy's candidates.
+  std::vector<const Upstream*> upstreams;
+  std::vector<std::shared_ptr<const ledger::Account>> accounts;
+  std::shared_ptr<const ledger::Account> refusals, hits;
+
+  bool follows_prefixes = false;
+  TierMasks complexity, cascade;
+  std::shared_ptr<const shaping::Router> router;
+  std::unique_ptr<Route> embedder, prefill;  // under this one's name
+  Memory memory;
+};
+
+struct Plan {
+  std::vector<std::unique_ptr<Upstream>> upstreams;
+  std::map<std::string, Route, std::less<>> routes;
+  std::vector<Key> keys;
+  net::TlsContext tls;
+  const Route* fallback = nullptr;
+  bool cascades = false, takes_batches = false;  // on any route
+  std::shared_ptr<const ledger::Account> unrouted;
+
+  [[nodiscard]] const Route* route_for(std::string_view model) const;  // null where there is none
+};
+
+// Shares with `earlier`, which may be null, the lanes and funds that still apply; it changes none.
+std::shared_ptr<const Plan> make_plan(Setup setup, const Plan* earlier);
+
+// A plan, with one thread's connections to its targets.
+struct Posting {
+  std::shared_ptr<const Plan> plan;
+  std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
+};
+
+// The route's targets in the regions that it and the key, which may be null, allow.
+routing::Mask permitted(const Route& route, const Key* key);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/proxy/request_context.h"
+
+// An order as the bytes that one target gets.
+namespace tokenpace::gateway {
+
+struct Manner {
+  bool translated = false;
+  bool without_model = false;
+  std::optional<std::int64_t> output_cap;
+  bool lower_effort = false;
+  std::vector<BodyField> fields;  // set last, in the target's own API
+  std::string request_id;
+};
+
+Manner usual_manner(const Order& order, const Upstream& upstream);
+// Another to try where the target knew no such path or model; nothing where there is none.
+std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, Manner manner);
+
+struct Outbound {
+  std::string request;
+  std::string refused;  // what could not be translated; then there is no request
+  Api api = Api::openai_chat;
+  std::string applied;       // for x-tokenpace-applied
+  bool added_usage = false;  // which the client must not see
+  bool client_credential = false;
+  Techniques techniques;
+  bool stream = false;
+  bool as_it_comes = false;  // the reply is not for the client, and is not translated
+};
+
+Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner& manner);
+std::string body_for(const Order& order, const Upstream& upstream);  // of one that speaks its API
+
+const char* cap_field(Api api, const Target& target);
+
+std::string_view model_for(const Order& order, const Upstream& upstream);
+bool is_hop_by_hop(std::string_view name, std::string_view connection_header);
+void append_to_list(std::string& list, std::string_view item);
+
+}  // namespace tokenpace::gateway

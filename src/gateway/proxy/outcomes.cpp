@@ -1,0 +1,150 @@
+#include "gateway/proxy/outcomes.h"
+
+#include <fmt/format.h>
+
+#include "gateway/routing/eligibility.h"
+#include "gateway/routing/hangs.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr const char* over_key_rate = "rate_limit_exceeded";
+constexpr const char* over_key_concurrency = "concurrency_limit_exceeded";
+
+using Verdict = routing::Report::Verdict;
+
+constexpr Duration longest_pause = 2min;
+
+// A 404 for a request that names something stored is about that thing.
+bool names_stored_state(const Order& order) {
+  return order.is_stateful() || contains_any(order.body.text, {"\"file_id\"", "\"item_reference\"",
+                                                               "\"vector_store_ids\""});
+}
+
+bool lacks_the_model(const Leg& leg, const Order& order) {
+  return leg.error_cause == ErrorCause::model && !(leg.status == 404 && names_stored_state(order));
+}
+
+// Was it asked for a model that the client chose?
+bool clients_model(const Leg& leg, const Order& order) {
+  return !leg.upstream().target.model || (!order.generates() && order.route->name != order.model);
+}
+
+bool is_the_targets_fault(const Leg& leg, const Order& order) {
+  if (leg.error_cause == ErrorCause::server) return true;
+  // With the client's own credential, a refusal is about that client.
+  if (leg.error_cause == ErrorCause::account || leg.error_cause == ErrorCause::rate)
+    return !leg.outbound().client_credential;
+  if (leg.error_cause) return lacks_the_model(leg, order) && !clients_model(leg, order);
+  const Record& record = leg.record;
+  // A model may have had nothing to say, or have spent its cap on hidden reasoning.
+  if (record.status == Status::empty) return !record.finish_reason;
+  return record.status != Status::ok && record.status != Status::cancelled;
+}
+
+}  // namespace
+
+std::optional<double> tokens_used(const Record& record, const Order& order) {
+  if (!record.output_tokens) return std::nullopt;
+  return static_cast<double>(record.input_tokens.value_or(tokens_in(order.survey.bytes)) +
+                             *record.output_tokens);
+}
+
+bool cost_nothing(const Leg& leg) {
+  return leg.error_cause == ErrorCause::model || leg.error_cause == ErrorCause::account ||
+         leg.error_cause == ErrorCause::declined || leg.record.status == Status::connect_error ||
+         leg.record.status == Status::truncated;
+}
+
+bool deserves_another_try(const Leg& leg, const Order& order) {
+  const Record& record = leg.record;
+  if (order.runs_once && leg.status < 300 && record.connection) return false;
+  return is_the_targets_fault(leg, order) || leg.status == 429 ||
+         leg.error_cause == ErrorCause::rate || leg.error_cause == ErrorCause::model ||
+         leg.error_cause == ErrorCause::declined ||
+         (record.status == Status::empty &&
+          (record.finish_reason == "stop" || record.finish_reason == "end_turn"));
+}
+
+routing::Report report_of(const Leg& leg, const Order& order) {
+  const Record& record = leg.record;
+  routing::Report report{.pace = routing::pace_of(record)};
+  report.tokens = tokens_used(record, order);
+  if (record.cached_tokens && record.input_tokens > 0 && !leg.cached_at_prefill)
+    report.cached_share =
+        static_cast<double>(*record.cached_tokens) / static_cast<double>(*record.input_tokens);
+  report.lacks_model = lacks_the_model(leg, order) && clients_model(leg, order) &&
+                       order.route->name != order.model && order.endpoint != Endpoint::responses;
+  report.unreachable = record.status == Status::connect_error;
+  if (record.status == Status::ok) report.verdict = Verdict::served;
+  if (is_the_targets_fault(leg, order))
+    report.verdict = record.status == Status::timeout ? Verdict::timed_out : Verdict::failed;
+  // A provider's limits are for each key and model, so one refusal does not speak for them all.
+  const bool for_all_calls = !leg.outbound().client_credential &&
+                             (leg.upstream().target.model || order.route->upstreams.size() > 1);
+  const bool is_busy = leg.error_cause == ErrorCause::rate || leg.error_cause == ErrorCause::server;
+  if (leg.retry_after && is_busy && for_all_calls) {
+    report.retry_after = std::min(*leg.retry_after, longest_pause);
+    report.verdict = Verdict::blameless;
+  }
+  return report;
+}
+
+Verdict verdict_on_abandoned(const Leg& leg, const routing::Grant& grant, Instant at) {
+  if (leg.record.status == Status::ok) return Verdict::served;
+  // People often stop an answer between its tokens.
+  constexpr Duration longest_ordinary_gap = 500ms;
+  const Duration silence = at - (leg.has_token() ? leg.last_token_at() : grant.at);
+  const bool hung =
+      is_overdue(grant, silence) && (!leg.has_token() || silence > longest_ordinary_gap);
+  return hung ? Verdict::hung : Verdict::blameless;
+}
+
+std::string outcome_of(const Leg& leg) {
+  return leg.status >= 300 ? fmt::format("HTTP {}", leg.status)
+                           : std::string(name_of(leg.record.status));
+}
+
+Problem problem_of(const routing::Refusal& refusal, const Order& order) {
+  using Why = routing::Refusal::Why;
+  const std::string& route = order.route->name;
+  switch (refusal.why) {
+    case Why::tenant_rate:
+      return {429, over_key_rate, "Your key is over its limit of requests or tokens a minute."};
+    case Why::tenant_concurrency:
+      return {429, over_key_concurrency, "Your key has as many requests open as it may."};
+    case Why::queue_full:
+      return {503, "queue_full", fmt::format("The queue of the route {} is full.", route)};
+    case Why::too_late:
+      return {
+          503, "budget_unreachable",
+          fmt::format("The queue of the route {} is too long for this request's budget.", route)};
+    case Why::cooling:
+      return {429, "targets_rate_limited",
+              fmt::format("Every target of the route {} has asked for a pause.", route)};
+    default:
+      return {503, "no_target", fmt::format("The route {} has no target left to try.", route)};
+  }
+}
+
+bool is_a_keys_own_limit(const Problem& refusal) {
+  return refusal.code == over_key_rate || refusal.code == over_key_concurrency;
+}
+
+Problem shut_down() {
+  return {503, "shutting_down", "The gateway was shut down before the reply ended."};
+}
+
+// A client that gave up on a reply that was already late is a miss, not an unknown.
+Cut cut_for(net::Session::Loss why, const Order& order, bool answered) {
+  const auto limit = routing::first_limit_ms(order.demand);
+  const bool late = why == net::Session::Loss::client_left && !answered && limit &&
+                    to_ms(now() - order.request.at) > *limit;
+  constexpr std::array causes{"the client left", "the client stopped reading",
+                              "the gateway was shut down"};
+  return {late ? Status::timeout : Status::cancelled,
+          std::string(causes.at(static_cast<std::size_t>(why))) +
+              (late ? ", having waited longer than the budget" : "")};
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/proxy/upstream_request.h"
+#include "gateway/routing/ticket.h"
+
+// What the end of an attempt, or a refusal, means. docs/reference/routing.md has the table.
+namespace tokenpace::gateway {
+
+// Might another target do better?
+bool deserves_another_try(const Leg& leg, const Order& order);
+bool cost_nothing(const Leg& leg);  // so that another try adds no load
+std::optional<double> tokens_used(const Record& record, const Order& order);
+routing::Report report_of(const Leg& leg, const Order& order);
+// Of one that was open when its client left or the gateway shut down.
+routing::Report::Verdict verdict_on_abandoned(const Leg& leg, const routing::Grant& grant,
+                                              Instant at);
+std::string outcome_of(const Leg& leg);  // "HTTP 500", "timeout"
+
+Problem problem_of(const routing::Refusal& refusal, const Order& order);
+bool is_a_keys_own_limit(const Problem& refusal);
+Problem shut_down();
+Cut cut_for(net::Session::Loss why, const Order& order, bool answered);
+
+}  // namespace tokenpace::gateway

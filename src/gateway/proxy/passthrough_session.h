@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "gateway/proxy/request_context.h"
+#include "gateway/proxy/worker.h"
+
+// A request that the gateway does not record, such as for a file. It goes to one target, under its
+// key's limits.
+namespace tokenpace::gateway {
+
+std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
+                                           const Key* key, net::Responder& responder);
+
+}  // namespace tokenpace::gateway

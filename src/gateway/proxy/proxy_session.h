@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gateway/proxy/attempt.h"
+#include "gateway/proxy/request_outcome.h"
+#include "gateway/proxy/worker.h"
+
+namespace tokenpace::gateway {
+
+// One call of a model, from its admission to its record.
+//
+// Until it commits to an attempt, it may start others, and the client has seen none of them.
+// However it ends, it ends in close(), once.
+class Relay final : public net::Session, Leg::Owner {
+ public:
+  static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
+
+  Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder);
+
+  void on_drained() override;
+  void on_lost(Loss why) override;
+
+ private:
+  void on_progress(Leg& leg) override;
+  void on_keepalive(Leg& leg) override;
+  void on_done(Leg& leg) override;
+
+  void act(const routing::Decision& decision);
+  bool launch(const routing::Grant& grant, bool is_hedge);
+  void split(Attempt& attempt);
+  void after_prefill(Attempt& attempt);
+  void send_leg(Attempt& attempt, Outbound outbound);
+  void send_decode(Attempt& attempt);
+  bool try_another_manner(Attempt& attempt);
+  void release(Attempt& attempt, routing::Report report);
+  void give_up(const routing::Refusal& refusal);
+
+  [[nodiscard]] bool holds(const Attempt& attempt) const;
+  void cancel_all_but(const Attempt& winner);
+  void commit(Attempt& attempt);
+
+  void watch_for_hangs();
+  void note_activity(const Leg& leg);
+  void note_answer(Attempt& attempt);
+  void deliver(Attempt& attempt);
+  void answer_with(const Problem& problem, const Attempt* attempt,
+                   std::optional<Duration> retry_after = std::nullopt);
+  void refuse(const Problem& problem, std::optional<Duration> retry_after = std::nullopt);
+  void close(Attempt* answering, Record&& record);
+
+  struct Deadline {
+    Instant at = Instant::max();
+    const char* what = "";
+    Duration limit{};
+  };
+  [[nodiscard]] Deadline deadline_of(const Attempt& attempt) const;
+  void set_timer();
+  void check_time();
+  void hedge();
+  void plan_failover(const routing::Grant& grant);
+  void fail_over();
+  void plan_beat();
+  void beat();
+
+  Attempt& attempt_of(const Leg& leg);
+  [[nodiscard]] bool any_running() const;
+  [[nodiscard]] bool waits_for_others(const Attempt& failed) const;
+  [[nodiscard]] Handling handling(const Attempt* answering) const;
+  void stop_waiting(Instant at);
+
+  Worker& worker_;
+  routing::Dispatcher& dispatcher_;
+
+  net::Responder& responder_;
+  std::unique_ptr<Order> owned_;
+  Order& order_;
+  routing::Ticket& ticket_;
+  std::uint64_t number_;
+  std::vector<Attempt> attempts_;
+  const Leg* committed_ = nullptr;
+  std::optional<net::Timer> timer_;
+  std::optional<Instant> waiting_since_, hedge_at_, failover_at_, beat_at_;
+  Instant resumed_at_, heard_at_;
+  Duration queued_{}, longest_silence_{};  // the latter of its targets, while they are held
+  Duration tool_pause_{};
+  routing::StreamActivity activity_;
+  std::string untranslatable_;
+  bool head_sent_ = false, paused_ = false, was_paused_ = false, closed_ = false;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,149 @@
+// What a relay does when time passes: timeouts, hedges, failover and heartbeats.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "gateway/proxy/proxy_session.h"
+#include "gateway/proxy/request_memory.h"
+#include "gateway/proxy/thinking.h"
+#include "gateway/routing/eligibility.h"
+#include "gateway/routing/hangs.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+// Each attempt that runs holds a copy of the body.
+bool reserve_for_another(Order& order, std::span<const Attempt> attempts) {
+  const auto running = std::ranges::count(attempts, false, &Attempt::released);
+  return reserve_for_attempts(order, static_cast<std::size_t>(running) + 1);
+}
+
+}  // namespace
+
+Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
+  const RouteSettings& settings = order_.route->settings;
+  const Leg& leg = *attempt.leg;
+  Deadline soonest;
+  const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {
+    if (limit && from + *limit < soonest.at) soonest = {from + *limit, what, *limit};
+  };
+  consider(settings.timeout ? settings.timeout : order_.patience, attempt.grant.at,
+           "no end to the reply within");
+  if (order_.stream && !leg.has_token())
+    consider(settings.first_token_timeout, attempt.grant.at, "no token within");
+  if (leg.has_token() && !paused_)
+    consider(settings.stall_timeout, std::max(leg.last_token_at(), resumed_at_),
+             "no further token for");
+  return soonest;
+}
+
+void Relay::set_timer() {
+  Instant due = std::min({hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()),
+                          failover_at_.value_or(Instant::max())});
+  for (const Attempt& attempt : attempts_) {
+    if (!attempt.released) due = std::min(due, deadline_of(attempt).at);
+  }
+  if (due == Instant::max()) {
+    if (timer_) timer_->cancel();
+    return;
+  }
+  if (!timer_) timer_.emplace(worker_.loop(), [this] { check_time(); });
+  timer_->set(due);
+}
+
+void Relay::check_time() {
+  const Instant at = now();
+  if (hedge_at_ && at >= *hedge_at_) hedge();
+  if (failover_at_ && at >= *failover_at_) fail_over();
+  if (beat_at_ && at >= *beat_at_) beat();
+  const auto late = std::ranges::find_if(attempts_, [&](const Attempt& attempt) {
+    return !attempt.released && at >= deadline_of(attempt).at;
+  });
+  if (late != attempts_.end()) {
+    const Deadline deadline = deadline_of(*late);
+    late->leg->cut(
+        {Status::timeout, fmt::format("{} {}", deadline.what, format_duration(deadline.limit))});
+    on_done(*late->leg);
+  }
+  if (!closed_) set_timer();
+}
+
+void Relay::hedge() {
+  hedge_at_.reset();
+  if (!reserve_for_another(order_, attempts_)) return;
+  while (const auto grant = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
+    if (launch(*grant, true)) return;
+  }
+}
+
+// Only the soonest time is worked out for every request. The rest waits until that has passed.
+void Relay::plan_failover(const routing::Grant& grant) {
+  constexpr double far_past = 3;
+  const routing::Demand& demand = order_.demand;
+  failover_at_.reset();
+  if (!grant.has_backup || !demand.may_hedge || demand.clauses.empty()) return;
+  const double budget_ms = std::max(routing::first_limit_ms(demand).value_or(0),
+                                    routing::first_limit_ms(order_.route->clauses).value_or(0));
+  failover_at_ = grant.at + std::max(from_ms(far_past * budget_ms), routing::shortest_hang);
+}
+
+// The silent attempt runs on beside the new one, so this cannot fail a request or slow it.
+void Relay::fail_over() {
+  failover_at_.reset();
+  const auto running =
+      std::ranges::find(attempts_.rbegin(), attempts_.rend(), false, &Attempt::released);
+  if (running == attempts_.rend()) return;
+  const routing::Grant silent = running->grant;
+  const Duration thinking = running->leg->announced_reasoning()
+                                ? longest_thinking
+                                : thinking_time(order_.body, running->leg->upstream().target);
+  if (now() < silent.at + thinking) {
+    failover_at_ = silent.at + thinking;
+    return;
+  }
+  if (!reserve_for_another(order_, attempts_)) {
+    failover_at_ = now() + 1s;
+    return;
+  }
+  while (true) {
+    const auto next = dispatcher_.fail_over(ticket_, silent, now());
+    const auto* grant = std::get_if<routing::Grant>(&next);
+    if (grant == nullptr) {
+      failover_at_ = std::get<std::optional<Instant>>(next);
+      return;
+    }
+    if (launch(*grant, false)) break;
+  }
+  for (Attempt& attempt : attempts_) attempt.seems_hung = &attempt != &attempts_.back();
+  attempts_.back().is_backup = true;
+}
+
+// A comment stands in for what the target has just sent and the client may not yet see. There is
+// none while the target is silent, so that the client's read timeout works as it would directly.
+void Relay::plan_beat() {
+  // The first one settles the status and headers, which is a pity with a token or an error close
+  // behind. So the client's first silence may be this much longer than the target's longest.
+  constexpr Duration grace = 500ms;
+  const Instant at = now();
+  longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));
+  if (beat_at_ || (!head_sent_ && at - order_.request.at < grace)) return;
+  beat_at_ = head_sent_ ? at : order_.request.at + longest_silence_ + grace;
+  set_timer();
+}
+
+void Relay::beat() {
+  beat_at_.reset();
+  if (!std::exchange(head_sent_, true)) {
+    std::string lines = order_.stream
+                            ? "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n"
+                            : "Content-Type: application/json\r\n";
+    append_receipt(lines, handling(nullptr), now());
+    responder_.begin(200, lines, std::nullopt);
+  }
+  responder_.chunk(order_.stream ? ": waiting\n\n" : "\n");
+  responder_.flush(false);
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/json_span.h"
+#include "gateway/ownership/resource_access.h"
+#include "gateway/proxy/access.h"
+#include "gateway/proxy/config_snapshot.h"
+#include "gateway/proxy/prompt_survey.h"
+#include "model/annotations.h"
+#include "net/server.h"
+
+namespace tokenpace::gateway {
+
+enum class Endpoint : std::uint8_t { chat, completions, responses, messages, embeddings, other };
+
+struct Address {
+  std::string_view path, query;
+  std::string_view rest;  // the path less any "/v1"
+  bool versioned = false;
+};
+
+Address address_of(const net::HttpHead& head);
+Endpoint endpoint_of(const net::HttpHead& head);
+Api api_of(const net::HttpHead& head);  // whose errors its client understands
+
+// Whose caches, files and refinements a request may see. It reveals no credential.
+std::string owner_of(const net::HttpHead& head, const Key* key);
+
+enum class CascadeUse : std::uint8_t { id, event, off };
+constexpr std::array<std::string_view, 3> names_of(CascadeUse /*tag*/) {
+  return {"id", "event", "off"};
+}
+
+// What the techniques have done with a request, and found in it.
+struct Treatment {
+  Techniques applied;
+  std::vector<Effect> effects;  // those that need no estimate at its end
+  std::string_view cache = "off";
+  std::string lines;  // more headers for the client
+  std::vector<routing::PrefixMark> prefix;
+  std::optional<routing::PrefixMark> opening;  // worth keeping warm
+  std::optional<shaping::PrefixBreak> prefix_break;
+  std::optional<double> complexity, strong_wait_ms;
+  bool is_simple = false;
+  std::int64_t removed_tokens = 0;
+};
+
+struct Ending {
+  const Record& record;
+  const Upstream* upstream = nullptr;  // that answered, or failed last
+  routing::Mask place = 0;             // its bit
+  bool may_be_kept = false;            // a success that the gateway did not cut short
+};
+
+// A request, and all that has been read from it. It points into itself, so it stays where it is.
+struct Order {
+  Order(std::shared_ptr<const Posting> under, net::ReceivedRequest&& received, const Key* caller);
+  Order(const Order&) = delete;
+  Order& operator=(const Order&) = delete;
+
+  void replace_body(std::string json);                                 // with another that is valid
+  void replace_in_body(std::string_view part, std::string_view text);  // of one that is not JSON
+  void drop_body();
+
+  [[nodiscard]] const Plan& plan() const { return *posting->plan; }
+  [[nodiscard]] std::string owner() const { return owner_of(request.head, key); }
+  [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, demand.tenant); }
+  [[nodiscard]] bool generates() const { return endpoint < Endpoint::embeddings; }
+  [[nodiscard]] bool wants_usage() const {
+    return stream && body["stream_options"]["include_usage"].is_true();
+  }
+  [[nodiscard]] bool has_hosted_tools() const;  // which may act on the world
+  [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
+
+  std::shared_ptr<const Posting> posting;
+  net::ReceivedRequest request;
+  const Key* key;
+  Address address;
+  Endpoint endpoint;
+  Api api;
+
+  JsonObject body;
+  std::string model;
+  bool stream = false;
+  bool runs_once = false;  // a target that has taken it may have acted on the world
+  const Route* route = nullptr;
+  routing::Ticket ticket;
+  routing::Demand& demand = ticket.demand;
+  PromptSurvey survey;
+
+  std::optional<std::string> tenant, budget, tags, spans;
+  std::vector<Clause> own_clauses;
+  std::optional<TraceParent> trace;
+  CascadeUse cascade = CascadeUse::id;
+
+  // Of one that is passed through: whether another target could take it, and whom it has left.
+  bool may_move = false;
+  routing::Mask moved_from = 0;
+
+  Treatment treatment;
+  std::unique_ptr<ResourceTracker> created;  // null where it can make nothing at a target
+  Errand errand = Errand::none;
+  std::optional<Duration> patience;                   // in place of a route's timeout
+  std::function<void(Order&, const Ending&)> on_end;  // just before it is recorded
+};
+
+// Reads a call of a model as far as it can, and says what stopped it. Its route may be given.
+std::optional<Problem> read_call(Order& order, const ResourceTable& resources);
+
+// The parts of that which any other request needs too.
+void read_tenant(Order& order);
+std::string model_label(std::string_view name);
+std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
+Problem no_route(const Order& order);
+Problem out_of_region();
+
+// Or might, as far as that tenant has seen.
+bool speaks(const Upstream& upstream, Api api, std::uint64_t tenant = 0);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "gateway/proxy/request_context.h"
+#include "gateway/proxy/worker.h"
+
+// How requests draw on the gateway's memory budget. The server reserves a body and one copy of it.
+namespace tokenpace::gateway {
+
+// An empty one, in the name of the request's tenant. `key` may be null.
+net::Reservation reservation_for(Commons& commons, const net::HttpHead& head, const Key* key);
+
+// For an order that has been read, and is to have so many attempts at once.
+[[nodiscard]] bool reserve_for_attempts(Order& order, std::size_t attempts);
+Problem out_of_memory();
+
+// Reading and editing a body makes several short-lived copies. With large bodies one thread does so
+// at a time, so that the peak does not grow with the number of threads.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_if_large(std::string_view body);
+
+}  // namespace tokenpace::gateway

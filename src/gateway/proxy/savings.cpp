@@ -1,0 +1,130 @@
+#include "gateway/proxy/savings.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tokenpace::gateway {
+namespace {
+
+// Of tokens that came from the target's cache.
+Effect of_cached(Technique technique, double tokens, const Attempt& attempt, const Record& record) {
+  Effect effect{technique};
+  if (const auto& ms = attempt.grant.ms_per_token)
+    effect.saved_ms = tokens * std::max(ms->first - ms->second, 0.0);
+  const auto& price = attempt.leg->upstream().target.price;
+  if (const auto rates = price && record.cached_tokens ? price->for_reply(record) : std::nullopt)
+    effect.saved_usd = tokens * (rates->input - rates->cached.value_or(rates->input)) / 1e6;
+  return effect;
+}
+
+Effect of_markers(const Attempt& attempt, const Record& record) {
+  // OpenAI caches without being asked, so nobody knows what its key added.
+  if (attempt.leg->outbound().api != Api::anthropic || !record.input_tokens)
+    return {Technique::cache_markers};
+  Effect effect = of_cached(Technique::cache_markers,
+                            static_cast<double>(record.cached_tokens.value_or(0)), attempt, record);
+  const auto& price = attempt.leg->upstream().target.price;
+  if (const auto cost = price ? cost_of(*price, record) : std::nullopt) {
+    const Record unmarked{.input_tokens = record.input_tokens,
+                          .output_tokens = record.output_tokens,
+                          .reasoning_tokens = record.reasoning_tokens,
+                          .billing = record.billing};
+    effect.saved_usd = cost_of(*price, unmarked).value_or(*cost) - *cost;
+  }
+  return effect;
+}
+
+Effect of_affinity(const Attempt& attempt, const Record& record) {
+  const routing::Grant& grant = attempt.grant;
+  const double share = grant.gained_tokens / grant.circumstances.cached_tokens;
+  return of_cached(Technique::affinity,
+                   record.cached_tokens ? share * static_cast<double>(*record.cached_tokens)
+                                        : grant.gained_tokens,
+                   attempt, record);
+}
+
+Effect of_compression(const Order& order, const Attempt& attempt) {
+  Effect effect{Technique::compression};
+  const std::int64_t tokens = order.treatment.removed_tokens;
+  if (const auto& ms = attempt.grant.ms_per_token)
+    effect.saved_ms = static_cast<double>(tokens) * ms->first;
+  if (const auto& price = attempt.leg->upstream().target.price)
+    effect.saved_usd = plain_cost(*price, {.input = tokens});
+  return effect;
+}
+
+Effect of_complexity(const Order& order, const Attempt& attempt, const Record& record) {
+  Effect effect{Technique::complexity};
+  const Route& route = *order.route;
+  if (!order.treatment.is_simple ||
+      (route.complexity.fast & routing::bit(attempt.grant.index)) == 0)
+    return effect;
+  if (order.treatment.strong_wait_ms && record.ttft_ms)
+    effect.saved_ms = *order.treatment.strong_wait_ms -
+                      (*record.ttft_ms - to_ms(attempt.grant.at - order.request.at));
+  const auto& strong = route.upstreams[std::countr_zero(route.complexity.strong)]->target.price;
+  const auto& own = attempt.leg->upstream().target.price;
+  const auto would = strong ? cost_of(*strong, record) : std::nullopt;
+  if (would && own) effect.saved_usd = *would - cost_of(*own, record).value_or(0);
+  return effect;
+}
+
+Effect effect_of(Technique technique, const Handling& handling, const Record& record) {
+  if (handling.answering == nullptr || record.status != Status::ok) return {technique};
+  const Attempt& attempt = *handling.answering;
+  switch (technique) {
+    case Technique::affinity:
+      // The same tokens are not credited twice.
+      return attempt.leg->outbound().techniques.has(Technique::cache_markers) &&
+                     attempt.leg->outbound().api == Api::anthropic
+                 ? Effect{technique}
+                 : of_affinity(attempt, record);
+    case Technique::cache_markers:
+      return of_markers(attempt, record);
+    case Technique::compression:
+      return of_compression(handling.order, attempt);
+    case Technique::complexity:
+      return of_complexity(handling.order, attempt, record);
+    default:
+      return {technique};
+  }
+}
+
+// All that an errand costs is set against the technique that sent it.
+Effect of_errand(Errand errand, const Record& record) {
+  Effect effect{Technique::semantic_cache, errand == Errand::keep_warm};
+  if (errand == Errand::keep_warm) effect.technique = Technique::keep_warm;
+  if (errand == Errand::refinement) effect.technique = Technique::cascade;
+  if (errand != Errand::refinement && record.cost_usd) effect.saved_usd = -*record.cost_usd;
+  return effect;
+}
+
+}  // namespace
+
+Techniques techniques_of(const Handling& handling) {
+  Techniques all = handling.order.treatment.applied;
+  if (handling.order.errand == Errand::keep_warm) all.add(Technique::keep_warm);
+  if (handling.answering == nullptr) return all;
+  all.add(handling.answering->leg->outbound().techniques);
+  if (handling.answering->grant.gained_tokens > 0) all.add(Technique::affinity);
+  if (handling.answering->split) all.add(Technique::disaggregation);
+  return all;
+}
+
+std::vector<Effect> effects_of(const Handling& handling, const Record& record) {
+  const Order& order = handling.order;
+  std::vector<Effect> effects = order.treatment.effects;
+  if (order.errand != Errand::none) {
+    if (order.errand != Errand::handover) effects.push_back(of_errand(order.errand, record));
+    return effects;
+  }
+  techniques_of(handling).for_each([&](Technique technique) {
+    if (std::ranges::none_of(order.treatment.effects, [&](const Effect& known) {
+          return known.technique == technique && known.applied;
+        }))
+      effects.push_back(effect_of(technique, handling, record));
+  });
+  return effects;
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "gateway/proxy/request_context.h"
+#include "gateway/proxy/worker.h"
+
+// Calls with no client at the other end. They are routed, retried and recorded like any other.
+namespace tokenpace::gateway {
+
+struct InnerReply {
+  int status = 0;  // 0 where it broke off
+  std::string body;
+  Record record;
+  std::string label;  // of the target
+  bool may_be_kept = false;
+
+  [[nodiscard]] bool ok() const { return status == 200 && record.status == Status::ok; }
+};
+
+// `done` is called later, on the worker's thread, unless that stops first. Returns a number for
+// Worker::cancel().
+std::uint64_t call_within(Worker& worker, std::unique_ptr<Order> order,
+                          std::function<void(InnerReply)> done);
+
+// Both give null where the route cannot take it, or there is no memory for it.
+std::unique_ptr<Order> errand_for(Worker& worker, std::shared_ptr<const Posting> posting,
+                                  const Route& route, Errand errand, net::ReceivedRequest request,
+                                  const Key* key = nullptr);
+// The same question again, for an answer that comes whole, from the strong tier where there is one.
+std::unique_ptr<Order> asked_again(Worker& worker, const Order& first, Errand errand);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "gateway/techniques/cache/answer_cache.h"
+#include "gateway/techniques/cache/audit.h"
+#include "gateway/techniques/cache/single_flight.h"
+#include "gateway/techniques/keep_warm/warm_list.h"
+#include "gateway/techniques/prompt_cache/prefix_breaks.h"
+
+namespace tokenpace::gateway {
+
+struct RouteCache {
+  RouteCache(const CacheSettings& settings, std::uint64_t of)
+      : identity(of),
+        answers(settings),
+        flights(answers.most_bytes(), answers.largest_answer()),
+        audit(settings.max_error) {}
+
+  const std::uint64_t identity;  // the same in every gateway whose route would answer alike
+  cache::AnswerCache answers;
+  cache::Flights flights;
+  cache::Audit audit;
+  std::atomic<int> embedding = 0, checking = 0;  // calls under way
+  std::atomic<int> late_in_a_row = 0;            // of the embedder's
+};
+
+// What a route's techniques remember, for any thread. A reload keeps what still holds.
+struct Memory {
+  std::shared_ptr<RouteCache> cache;
+  std::shared_ptr<shaping::PrefixBreaks> breaks;
+  std::shared_ptr<WarmList> warm;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,342 @@
+#include "gateway/proxy/upstream_request.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "llm/client/call.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+// With as many stars as it has bytes, so that a length that has been sent still holds.
+void mask(std::string& text, std::size_t from, std::span<const std::string> secrets) {
+  for (const std::string& secret : secrets) {
+    for (std::size_t at = from; (at = text.find(secret, at)) != std::string::npos;
+         at += secret.size())
+      text.replace(at, secret.size(), secret.size(), '*');
+  }
+}
+
+// What speaks of the target's own address or session would be wrong about the gateway's.
+bool is_kept_back(std::string_view name, bool rewritten) {
+  constexpr std::array<std::string_view, 6> starts{
+      ":", "set-cookie", "alt-svc", "strict-transport", "access-control-", "x-tokenpace-"};
+  return std::ranges::any_of(
+             starts, [&](std::string_view start) { return begins_ignoring_case(name, start); }) ||
+         is_credential_header(name) || (rewritten && begins_ignoring_case(name, "content-"));
+}
+
+std::string lines_of(const Headers& headers, const Upstream& upstream, bool rewritten,
+                     bool accepted) {
+  const std::string_view connection = find_header(headers, "connection");
+  std::string lines;
+  lines.reserve(384);
+  for (const auto& [name, value] : headers) {
+    if (!is_hop_by_hop(name, connection) && !is_kept_back(name, rewritten))
+      net::append_header(lines, name, value);
+  }
+  mask(lines, 0, accepted ? upstream.long_secrets : upstream.target.secrets);
+  return lines;
+}
+
+// Just past the last blank line at or after `from`; 0 where there is none.
+std::size_t end_of_events(std::string_view text, std::size_t from) {
+  std::size_t end = 0;
+  for (const std::string_view blank : {"\n\n", "\n\r\n", "\r\r"}) {
+    const std::size_t at = text.substr(from).rfind(blank);
+    if (at != std::string_view::npos) end = std::max(end, from + at + blank.size());
+  }
+  return end;
+}
+
+// Inside a string the quotes would be escaped.
+void set_cached_tokens(std::string& text, std::size_t from, std::int64_t tokens) {
+  constexpr std::string_view name = "\"cached_tokens\":";
+  for (std::size_t at = from; (at = text.find(name, at)) != std::string::npos;) {
+    at = std::min(text.find_first_not_of(' ', at + name.size()), text.size());
+    const std::size_t end = std::min(text.find_first_not_of("0123456789", at), text.size());
+    if (end > at) text.replace(at, end - at, std::to_string(tokens));
+  }
+}
+
+std::string without_usage_event(std::string_view events) {
+  const std::size_t usage = events.rfind("\"usage\"");
+  if (usage == std::string_view::npos) return std::string(events);
+  const std::size_t start = end_of_events(events.substr(0, usage), 0);
+  const std::size_t line_end = std::min(events.find_first_of("\r\n", usage), events.size());
+  const std::string_view line = events.substr(start, line_end - start);
+  const JsonObject event = scan_object(line.substr(std::min(line.find('{'), line.size())));
+  if (!event["usage"] || !event["choices"].items().empty()) return std::string(events);
+  return std::string(events.substr(0, start))
+      .append(events.substr(std::min(events.find_first_not_of("\r\n", line_end), events.size())));
+}
+
+}  // namespace
+
+Problem problem_of(const Record& record) {
+  const std::string said = record.error.value_or("");
+  int status = record.status == Status::timeout ? 504 : 502;
+  if (record.http_status >= 400) status = static_cast<int>(*record.http_status);
+  if (record.status == Status::cancelled || contains(lower(said), "overloaded")) status = 503;
+  return {status, "upstream_" + std::string(name_of(record.status)),
+          fmt::format("{}: {}", record.target, said)};
+}
+
+Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upstream,
+         Outbound outbound)
+    : owner_(owner),
+      order_(order),
+      upstream_(upstream),
+      outbound_(std::move(outbound)),
+      reader_({.api = outbound_.api, .stream = outbound_.stream, .with_quota = false}),
+      exchange_(pool, *this),
+      memory_(order.request.memory.another()),
+      unsent_request_(memory_.another()),
+      opaque_(order.endpoint >= Endpoint::embeddings ||
+              (!outbound_.stream && order.body["background"].is_true())) {
+  if (outbound_.api != order.api && !outbound_.as_it_comes) {
+    const std::int64_t created = wall_now().time_since_epoch() / 1s;
+    translator_ = std::make_unique<translate::ReplyTranslator>(
+        outbound_.api, order.api,
+        translate::Envelope{.id = fmt::format("tokenpace-{:x}", fresh_seed()),
+                            .model = std::string(model_for(order, upstream)),
+                            .created = created,
+                            .stream = outbound_.stream,
+                            .with_usage = order.wants_usage()});
+    const auto translate = [this](std::string_view event) {
+      const std::size_t from = output.size();
+      translator_->read(event, reader_.facts(), output);
+      mask(output, from, upstream_.long_secrets);
+    };
+    reader_ = ReplyReader({.api = outbound_.api,
+                           .stream = outbound_.stream,
+                           .with_quota = false,
+                           .on_event = translate});
+  }
+  if (!outbound_.request.empty()) exchange_.start(std::exchange(outbound_.request, {}));
+}
+
+void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
+  heard_at_ = arrival.at;
+  status = head.status;
+  // A target may answer before it has read the request, whose own reservation is about to end.
+  unsent_request_.resize(exchange_.held_bytes());
+  const std::string_view coding = find_header(head.headers, "content-encoding");
+  compressed_ = !coding.empty() && !equals_ignoring_case(coding, "identity");
+  lines =
+      lines_of(head.headers, upstream_, translator_ || (compressed_ && !accepted()), accepted());
+  opaque_ = accepted() && !translator_ && (opaque_ || compressed_);
+  if (opaque_) {
+    length = head.content_length;
+    flowing_ = order_.endpoint == Endpoint::other || outbound_.stream;
+    return;
+  }
+  reader_.read_head(status, head.headers);
+  flowing_ = reader_.in_events() && outbound_.stream;
+  if (!translator_) return;
+  lines += accepted() && outbound_.stream ? "Content-Type: text/event-stream\r\n"
+                                          : "Content-Type: application/json\r\n";
+}
+
+// What has come and cannot be passed on yet is held as it came, as read, and as it will be sent.
+// The reader's buffers do not shrink.
+bool Leg::reserve_for(std::size_t more_bytes) {
+  if (opaque_ && flowing_) return true;
+  if (flowing_ && !translator_) unpassed_bytes_ = held_.size() + output.size();
+  if (flowing_ && translator_ && !reader_.mid_event()) unpassed_bytes_ = output.size();
+  unpassed_bytes_ = std::min(unpassed_bytes_ + more_bytes, most_held_bytes);
+  most_unpassed_bytes_ = std::max(most_unpassed_bytes_, unpassed_bytes_);
+  return memory_.try_resize(3 * most_unpassed_bytes_, net::MemoryBudget::Use::reply);
+}
+
+void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
+  if (done_) return;
+  heard_at_ = arrival.at;
+  has_content_ = has_content_ || bytes.find_first_not_of(" \t\r\n") != std::string_view::npos;
+  const bool fits = reserve_for(bytes.size());
+  if (accepted() && !flowing_ && !translator_ &&
+      (!fits || held_.size() + bytes.size() > most_held_bytes)) {
+    opaque_ = flowing_ = true;
+    pass(std::exchange(held_, {}));
+  } else if (!fits) {
+    conclude(Cut{Status::cancelled, "the gateway has no memory to spare for this reply"});
+    owner_.on_done(*this);
+    return;
+  }
+  if (!opaque_) {
+    reader_.read_body(bytes, arrival);
+    flowing_ = reader_.in_events() && outbound_.stream;
+  }
+  if (translator_ && accepted()) return;
+  if (in_events()) {
+    pass_events(bytes);
+  } else if (flowing_) {
+    pass(bytes);
+  } else if (held_.size() <= most_held_bytes) {
+    held_ += bytes;
+  }
+}
+
+// Only whole events go on, so that an error can always follow them.
+void Leg::pass_events(std::string_view bytes) {
+  if (held_.empty() && !reader_.mid_event()) {
+    pass(bytes);
+    return;
+  }
+  const std::size_t searched = held_.size() - std::min<std::size_t>(held_.size(), 2);
+  held_ += bytes;
+  const std::size_t end = reader_.mid_event() ? end_of_events(held_, searched) : held_.size();
+  pass(std::string_view(held_).substr(0, end));
+  held_.erase(0, end);
+}
+
+void Leg::pass(std::string_view bytes) {
+  const std::size_t from = output.size();
+  if (outbound_.added_usage && reader_.facts().input_tokens) {
+    output += without_usage_event(bytes);
+  } else {
+    output += bytes;
+  }
+  if (cached_at_prefill && !opaque_) set_cached_tokens(output, from, *cached_at_prefill);
+  mask(output, from, reports_error() ? upstream_.target.secrets : upstream_.long_secrets);
+}
+
+ReplyFacts Leg::facts_to_tell() const {
+  ReplyFacts facts = reader_.facts();
+  if (cached_at_prefill) facts.cached_tokens = cached_at_prefill;
+  return facts;
+}
+
+void Leg::on_lull() {
+  if (reader_.broken() && accepted() && !opaque_) {
+    conclude(std::nullopt);
+    owner_.on_done(*this);
+  } else if (flowing_) {
+    owner_.on_progress(*this);
+  } else if (accepted() && !has_content_ && !compressed_) {
+    owner_.on_keepalive(*this);
+  }
+}
+
+void Leg::on_end(const Arrival& arrival) {
+  heard_at_ = arrival.at;
+  if (!opaque_) reader_.read_end();
+  conclude(std::nullopt);
+  owner_.on_done(*this);
+}
+
+void Leg::on_fault(net::Fault fault, const std::string& message) {
+  conclude(Cut{status_of(fault, status != 0), message});
+  owner_.on_done(*this);
+}
+
+void Leg::cut(Cut why) {
+  if (!done_) conclude(std::move(why));
+}
+
+void Leg::conclude(const std::optional<Cut>& cut) {
+  done_ = true;
+  exchange_.cancel();
+  fill_record(cut);
+  if (status == 0) {
+    problem = problem_of(record);
+  } else if (accepted()) {
+    finish_reply(cut.has_value());
+  } else {
+    finish_refusal();
+  }
+}
+
+void Leg::fill_record(const std::optional<Cut>& cut) {
+  const Instant start = order_.request.at;
+  record.target = upstream_.target.name;
+  record.region = upstream_.target.region;
+  fill_connection(record, exchange_.departure());
+  if (!opaque_) {
+    std::vector<std::string> secrets;
+    if (outbound_.client_credential && (!accepted() || reports_error())) {
+      // Removing a placeholder such as "none" would garble ordinary words.
+      const std::string_view credential = credential_in(order_.request.head.headers);
+      if (credential.size() >= shortest_real_key) secrets.emplace_back(credential);
+    }
+    if (!secrets.empty()) std::ranges::copy(upstream_.target.secrets, std::back_inserter(secrets));
+    retry_after =
+        reader_
+            .fill(record, {.start = start,
+                           .cut = cut,
+                           .secrets = secrets.empty() ? upstream_.target.secrets : secrets})
+            .retry_after;
+    record.read_lag_ms.reset();
+    if (cached_at_prefill) {
+      record.cached_tokens = cached_at_prefill;
+      record.cache = cache_state(record.input_tokens, record.cached_tokens);
+    }
+    // Audio or a picture is an answer, although it holds no token that can be timed.
+    const bool answered =
+        record.output_tokens.value_or(0) > record.reasoning_tokens.value_or(0) + 1 &&
+        (record.finish_reason == "stop" || record.finish_reason == "completed");
+    if (record.status != Status::empty || !answered) return;
+    record.status = Status::ok;
+    record.error.reset();
+    time_as_a_whole();
+    return;
+  }
+  if (status != 0) record.http_status = status;
+  if (cut) {
+    record.status = cut->status;
+    record.error = printable(redact(cut->message, upstream_.target.secrets));
+    return;
+  }
+  const JsonObject reply = scan_object(held_);
+  if (order_.endpoint == Endpoint::embeddings && reply["error"]) {
+    record.status = Status::stream_error;
+    record.error = "the server sent an error in place of embeddings";
+    return;
+  }
+  time_as_a_whole();
+  record.input_tokens = reply["usage"]["prompt_tokens"].count();
+  if (record.input_tokens && order_.endpoint == Endpoint::embeddings) record.output_tokens = 0;
+  if (reply["id"].is_string()) record.response_id = printable(reply["id"].text(), 200);
+}
+
+void Leg::time_as_a_whole() {
+  record.total_ms = to_ms(heard_at_ - order_.request.at);
+  if (!outbound_.stream) record.ttft_ms = record.ttfo_ms = record.total_ms;
+}
+
+void Leg::finish_refusal() {
+  error_cause = cause_of_error(status, held_, order_.request.body);
+  if (error_cause == ErrorCause::request) record.quota.reset();
+  if (!translator_ && !compressed_) {
+    output = redact(held_, upstream_.target.secrets);
+    return;
+  }
+  if (!translator_) lines += "Content-Type: application/json\r\n";
+  output = translate::error_body(
+      order_.api, {status, "upstream_error",
+                   compressed_ ? fmt::format("HTTP {}", status) : record.error.value_or("")});
+}
+
+void Leg::finish_reply(bool was_cut) {
+  const ReplyFacts& facts = reader_.facts();
+  // Gemini blocks a prompt inside a 200.
+  if (outbound_.api == Api::gemini && facts.error && !facts.finish_reason.empty() && !has_token())
+    error_cause = ErrorCause::declined;
+  const bool whole =
+      record.status == Status::ok ||
+      (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));
+  if (translator_ && whole) {
+    translator_->end(facts_to_tell(),
+                     {tokens_in(order_.survey.bytes), reader_.clock().estimated_tokens()}, output);
+    mask(output, 0, upstream_.long_secrets);
+  } else if (translator_ ||
+             (!whole && (in_events() ? !facts.error : was_cut || reader_.broken()))) {
+    problem = problem_of(record);
+  } else {
+    pass(held_);
+  }
+  std::string().swap(held_);
+}
+
+}  // namespace tokenpace::gateway

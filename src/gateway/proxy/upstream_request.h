@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "gateway/proxy/outbound.h"
+#include "gateway/proxy/provider_errors.h"
+#include "llm/client/reply_reader.h"
+#include "llm/translate/reply.h"
+#include "net/exchange.h"
+
+namespace tokenpace::gateway {
+
+// One attempt at one target: it times the reply, and turns it into what the client would be sent.
+// Whether that is sent is for its owner to say.
+class Leg final : net::Exchange::Listener {
+ public:
+  static constexpr std::size_t most_held_bytes = ReplyReader::max_event_bytes;
+
+  // It may cancel or cut the leg from either call, but not destroy it.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual void on_progress(Leg& leg) = 0;
+    virtual void on_keepalive(Leg& /*leg*/) {}  // headers or white space, before a whole reply
+    virtual void on_done(Leg& leg) = 0;
+  };
+
+  // With no request in `outbound`, it only stands in for one that is to come.
+  Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upstream,
+      Outbound outbound);
+
+  void cut(Cut why);  // ends it without a call to its owner
+  void pause(bool paused) { exchange_.pause(paused); }
+
+  [[nodiscard]] const Upstream& upstream() const { return upstream_; }
+  [[nodiscard]] const Outbound& outbound() const { return outbound_; }
+  [[nodiscard]] bool done() const { return done_; }
+  [[nodiscard]] bool flowing() const { return flowing_; }  // its output can be sent as it comes
+  [[nodiscard]] bool in_events() const { return flowing_ && !opaque_; }
+  [[nodiscard]] bool has_token() const { return opaque_ ? flowing_ : reader_.clock().any_token(); }
+  [[nodiscard]] bool reports_error() const { return reader_.facts().error.has_value(); }
+  [[nodiscard]] bool announced_reasoning() const { return reader_.facts().reasons_unseen; }
+  // It has said that it is thinking, or that it runs a tool.
+  [[nodiscard]] bool may_pause() const {
+    return announced_reasoning() || reader_.facts().in_server_tool ||
+           reader_.clock().saw_reasoning();
+  }
+  [[nodiscard]] Instant last_token_at() const {
+    return opaque_ ? heard_at_ : reader_.clock().last_token_at();
+  }
+
+  // For the client. The owner takes from `output` what it sends.
+  int status = 0;
+  std::string lines, output;
+  std::optional<std::uint64_t> length;
+
+  std::optional<std::int64_t> cached_at_prefill;  // stands in for the target's own count
+
+  // Once it is done.
+  Record record;
+  std::optional<Duration> retry_after;
+  std::optional<ErrorCause> error_cause;  // where the target refused it
+  std::optional<Problem> problem;         // the reply is broken, and does not say so itself
+
+ private:
+  void on_head(const net::HttpHead& head, const Arrival& arrival) override;
+  void on_body(std::string_view bytes, const Arrival& arrival) override;
+  void on_lull() override;
+  void on_end(const Arrival& arrival) override;
+  void on_fault(net::Fault fault, const std::string& message) override;
+
+  [[nodiscard]] bool accepted() const { return status / 100 == 2; }
+  [[nodiscard]] bool reserve_for(std::size_t more_bytes);
+  void pass_events(std::string_view bytes);
+  void pass(std::string_view bytes);
+  [[nodiscard]] ReplyFacts facts_to_tell() const;
+  void conclude(const std::optional<Cut>& cut);
+  void fill_record(const std::optional<Cut>& cut);
+  void time_as_a_whole();
+  void finish_refusal();
+  void finish_reply(bool was_cut);
+
+  Owner& owner_;
+  const Order& order_;
+  const Upstream& upstream_;
+  Outbound outbound_;
+  std::unique_ptr<translate::ReplyTranslator> translator_;
+  ReplyReader reader_;
+  net::Exchange exchange_;
+  std::string held_;  // part of an event, or a reply that does not stream
+  net::Reservation memory_, unsent_request_;
+  std::size_t unpassed_bytes_ = 0, most_unpassed_bytes_ = 0;
+  Instant heard_at_;
+  bool opaque_;               // it is not read, only passed on
+  bool has_content_ = false;  // more than white space
+  bool compressed_ = false, flowing_ = false, done_ = false;
+};
+
+Problem problem_of(const Record& record);  // of one that failed
+
+}  // namespace tokenpace::gateway

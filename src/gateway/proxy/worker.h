@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "gateway/ownership/resource_table.h"
+#include "gateway/proxy/access.h"
+#include "gateway/proxy/config_snapshot.h"
+#include "gateway/routing/dispatcher.h"
+#include "gateway/techniques/cascade/refinements.h"
+#include "gateway/telemetry/status_page.h"
+#include "gateway/telemetry/telemetry.h"
+#include "net/pool.h"
+#include "net/server.h"
+
+namespace tokenpace::gateway {
+
+class BatchOffice;
+class Replica;
+class ResourceStore;
+struct Order;
+
+// What all of a gateway's threads share.
+struct Commons {
+  Door door;
+  Epoch epoch;
+  ledger::Log& log;
+  ledger::Ledger& ledger;
+  net::MemoryBudget memory;
+  routing::Dispatcher dispatcher{fresh_seed()};
+  ResourceTable resources{ResourceTable::default_capacity};
+  ResourceStore* resource_store = nullptr;
+  Refinements refinements;
+  BatchOffice* batches = nullptr;  // before any plan takes batches
+  Replica* replica = nullptr;      // under --cluster
+  std::atomic<std::int64_t> passed_through = 0, turned_away = 0;
+  // These two answer on another thread.
+  std::function<void(ledger::TenantId viewer, bool data_only, std::function<void(std::string)>)>
+      page;
+  std::function<void(ledger::TenantId viewer, std::function<void(std::string)>)> metrics;
+
+  // Notes the ids in a piece of a reply. Call it before the client can have seen them.
+  void note_created(Order& order, int status, std::string_view bytes, const Upstream& from);
+};
+
+// One thread that relays. Only post() may be called from another.
+class Worker {
+ public:
+  Worker(Commons& commons, net::ServerSettings settings, const std::shared_ptr<const Plan>& plan);
+  ~Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  void start();
+  void stop();  // waits for the thread
+  void post(std::function<void()> task) { loop_.post(std::move(task)); }
+
+  void follow(const std::shared_ptr<const Plan>& plan);
+
+  // A session that waits for another thread leaves its callback here under a number, and takes it
+  // back if it ends first.
+  std::uint64_t new_number() { return ++numbers_; }
+  void expect(std::uint64_t number, std::function<void(std::string)> callback) {
+    expected_[number] = std::move(callback);
+  }
+  void forget(std::uint64_t number) { expected_.erase(number); }
+  void answer(std::uint64_t number, std::string text);  // from any thread
+
+  // A session with no client lives here until it lets go, or is cancelled as if its client had
+  // left.
+  void keep(std::uint64_t number, std::unique_ptr<net::Session> session) {
+    chores_[number] = std::move(session);
+  }
+  void let_go(std::uint64_t number);
+  void cancel(std::uint64_t number, net::Session::Loss why = net::Session::Loss::client_left);
+
+  void keep_ticking();  // for as long as any request is queued
+
+  [[nodiscard]] Commons& commons() const { return commons_; }
+  [[nodiscard]] net::Loop& loop() { return loop_; }
+  [[nodiscard]] Random& random() { return random_; }
+  [[nodiscard]] net::Server& server() { return server_; }
+  [[nodiscard]] const std::shared_ptr<const Posting>& posting() const { return posting_; }
+
+ private:
+  Commons& commons_;
+  net::Loop loop_;
+  std::shared_ptr<const Posting> posting_;
+  std::unordered_map<std::uint64_t, std::function<void(std::string)>> expected_;
+  std::unordered_map<std::uint64_t, std::unique_ptr<net::Session>> chores_;
+  std::uint64_t numbers_ = 0;
+  Random random_{fresh_seed()};
+  net::Timer ticker_;
+  bool ticking_ = false;
+  net::Server server_;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

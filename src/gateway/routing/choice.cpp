@@ -1,0 +1,73 @@
+#include "gateway/routing/choice.h"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+#include "gateway/routing/affinity.h"
+
+namespace tokenpace::routing {
+namespace {
+
+constexpr double trial_share = 0.25;
+
+// One of those that `fits`, each with the same chance; null where none does.
+const Option* any_of(std::span<const Option> options, Random& random, const auto& fits) {
+  const Option* found = nullptr;
+  std::uint64_t count = 0;
+  for (const Option& option : options) {
+    if (fits(option) && random.next() % ++count == 0) found = &option;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::tuple<int, double> standing(const Option& option) {
+  if (option.likely) return {2, option.quality};
+  return option.known ? std::tuple(0, 0.0) : std::tuple(1, option.quality);
+}
+
+const Option& best_of(std::span<const Option> options, Random& random) {
+  if (options.front().draw != 0) {
+    if (const Option* home = home_among(options)) return *home;
+    if (const Option* place = place_among(options)) return *place;
+  }
+  const auto best = standing(std::ranges::max(options, {}, standing));
+  double soonest = std::numeric_limits<double>::infinity();
+  for (const Option& option : options) {
+    if (standing(option) == best && option.known) soonest = std::min(soonest, option.wait_ms);
+  }
+  const auto is_level = [&](const Option& option) {
+    const double wait_ms = option.known ? option.wait_ms : std::numeric_limits<double>::infinity();
+    return standing(option) == best && ties(wait_ms, soonest);
+  };
+  std::int64_t fewest = std::numeric_limits<std::int64_t>::max();
+  for (const Option& option : options) {
+    if (is_level(option)) fewest = std::min(fewest, option.in_flight);
+  }
+  return *any_of(options, random, [&](const Option& option) {
+    return is_level(option) && option.in_flight == fewest;
+  });
+}
+
+const Option& choose(std::span<const Option> options, double curiosity, Random& random) {
+  // A conversation is not spent on finding out.
+  if (const Option* home = home_among(options)) return *home;
+  if (const auto probe = std::ranges::find_if(options, &Option::wants_probe);
+      probe != options.end())
+    return *probe;
+  const Option& best = best_of(options, random);
+  const auto could_win = [&](const Option& option) {
+    return &option != &best && option.quiet && (!best.likely || option.quality >= best.quality);
+  };
+  const double draw = random.uniform();
+  const Option* other = any_of(options, random, [&](const Option& option) {
+    const bool worth_a_trial = !option.known || (option.promising && !option.likely);
+    return could_win(option) &&
+           (worth_a_trial ? draw < trial_share : option.neglected && draw < curiosity);
+  });
+  return other != nullptr ? *other : best;
+}
+
+}  // namespace tokenpace::routing

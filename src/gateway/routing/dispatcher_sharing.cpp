@@ -1,0 +1,189 @@
+// The dispatcher's dealings with those of other replicas.
+#include <algorithm>
+#include <utility>
+
+#include "gateway/routing/dispatcher.h"
+
+namespace tokenpace::routing {
+namespace {
+
+// Of a minute's allowance, the most that all the other replicas may have used unheard of.
+constexpr double most_unheard = 0.025;
+
+constexpr std::size_t most_hedge_funds = 16'384;
+
+// Among the tidings it stands beside the routes' own numbers.
+std::uint64_t hedge_fund_number(const Demand& demand) {
+  return Random(demand.route->identity ^ demand.tenant).next();
+}
+
+void learn_placement(const Tidings::Placement& placement, const RoutePolicy& route, Instant at) {
+  const auto found = std::ranges::find(route.candidates, placement.target, &Candidate::identity);
+  if (found == route.candidates.end()) return;
+  if (placement.undone) {
+    found->lane->prefixes.take_back(placement.marks);
+  } else {
+    route.place(found - route.candidates.begin(), placement.marks, at);
+  }
+}
+
+}  // namespace
+
+void Directory::add(const RoutePolicy& route) {
+  routes[route.identity] = &route;
+  for (const Candidate& candidate : route.candidates)
+    targets[candidate.identity] = candidate.lane.get();
+}
+
+void Dispatcher::share(std::function<void()> on_tidings) {
+  const std::scoped_lock lock(mutex_);
+  on_tidings_ = std::move(on_tidings);
+}
+
+Tidings* Dispatcher::tidings() {
+  if (!on_tidings_) return nullptr;
+  if (!tidings_) {
+    tidings_.emplace();
+    on_tidings_();
+  }
+  return &*tidings_;
+}
+
+void Dispatcher::charge(Quota& quota, const Allowances& limits, Use use, Payer payer, Instant at) {
+  if (!limits.tpm) use.tokens = 0;
+  if ((!limits.rpm && !limits.tpm) || use == Use{}) return;
+  quota.take(use, limits, at);
+  if (!on_tidings_) return;
+  if (quota.absent > 0) quota.take_for_the_absent(use, limits, at);
+  (tidings()->*payer.kind)[payer.number] += use;
+  quota.unheard += use;
+  quota.leeway = leeway_;
+}
+
+HedgeFund& Dispatcher::tenants_hedge_fund(std::uint64_t number) {
+  if (hedge_funds_.size() >= most_hedge_funds && !hedge_funds_.contains(number))
+    hedge_funds_.erase(hedge_funds_.begin());
+  return hedge_funds_[number];
+}
+
+// `cost` is that of the request which earns it.
+void Dispatcher::add_to_hedging(const Demand& demand, double change, std::optional<double> cost) {
+  const auto add = [&](HedgeFund& fund, std::uint64_t number) {
+    if (cost) fund.usual_cost += (*cost - fund.usual_cost) * (fund.usual_cost == 0 ? 1 : 0.02);
+    fund.add(change);
+    if (Tidings* told = tidings()) {
+      told->routes[number].change += change;
+      told->routes[number].usual_cost = fund.usual_cost;
+    }
+  };
+  add(demand.route->funds->hedging, demand.route->identity);
+  const std::uint64_t number = hedge_fund_number(demand);
+  add(tenants_hedge_fund(number), number);
+}
+
+// A tenant spends what it has earned itself. It may owe one copy, while the route owes none.
+bool Dispatcher::can_pay_for_hedge(const Demand& demand, double cost) {
+  const double own = tenants_hedge_fund(hedge_fund_number(demand)).balance;
+  return own >= cost || (own >= 0 && demand.route->funds->hedging.balance >= 0);
+}
+
+void Dispatcher::tell_placement(const Demand& demand, std::size_t index, bool undone) {
+  const RoutePolicy& route = *demand.route;
+  if (!on_tidings_ || !route.affinity || route.candidates.size() == 1) return;
+  tidings()->placements.push_back({route.identity,
+                                   route.candidates[index].identity,
+                                   {demand.prefix.begin(), demand.prefix.end()},
+                                   undone});
+}
+
+std::optional<Tidings> Dispatcher::take_tidings() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(tidings_, std::nullopt);
+}
+
+void Dispatcher::visit_quotas(const Tidings& tidings, const Directory& directory,
+                              const QuotaVisitor& visit) {
+  for (const auto& [number, use] : tidings.tenants) {
+    if (const auto found = directory.tenants.find(number); found != directory.tenants.end())
+      visit(tenants_[number].quota, found->second, use);
+  }
+  for (const auto& [number, use] : tidings.targets) {
+    if (const auto found = directory.targets.find(number); found != directory.targets.end())
+      visit(found->second->quota, found->second->limits, use);
+  }
+}
+
+void Dispatcher::learn(const Tidings& tidings, const Directory& directory, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  visit_quotas(tidings, directory, [&](Quota& quota, const Allowances& limits, Use use) {
+    quota.take(use, limits, at);
+  });
+  for (const auto& [number, hedging] : tidings.routes) {
+    HedgeFund& fund = directory.routes.contains(number)
+                          ? directory.routes.at(number)->funds->hedging
+                          : tenants_hedge_fund(number);
+    if (hedging.usual_cost > 0) fund.usual_cost = hedging.usual_cost;
+    fund.add(hedging.change);
+  }
+  for (const Tidings::Placement& placement : tidings.placements) {
+    if (directory.routes.contains(placement.route))
+      learn_placement(placement, *directory.routes.at(placement.route), at);
+  }
+}
+
+void Dispatcher::confirm(const Tidings& tidings, const Directory& directory, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  visit_quotas(tidings, directory, [](Quota& quota, const Allowances& /*limits*/, Use use) {
+    quota.unheard += {-use.requests, -use.tokens};
+  });
+  pump(at);
+}
+
+void Dispatcher::count_others(std::int64_t others, bool afresh, const Directory& directory) {
+  const std::scoped_lock lock(mutex_);
+  leeway_ = others > 0 ? std::optional(most_unheard / static_cast<double>(others)) : std::nullopt;
+  const auto set = [&](Quota& quota) {
+    quota.leeway = leeway_;
+    if (afresh) quota.unheard = quota.assumed = {};
+  };
+  for (auto& [number, tenant] : tenants_) set(tenant.quota);
+  for (const auto& [number, lane] : directory.targets) set(lane->quota);
+  if (afresh) tidings_.reset();
+}
+
+void Dispatcher::count_absent(std::int64_t absent, const Directory& directory, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const auto set = [&](Quota& quota, const Allowances& limits) {
+    if (absent == 0) quota.refund_assumed(limits, at);
+    quota.absent = static_cast<double>(absent);
+  };
+  for (const auto& [number, limits] : directory.tenants) set(tenants_[number].quota, limits);
+  for (const auto& [number, lane] : directory.targets) set(lane->quota, lane->limits);
+}
+
+Tidings Dispatcher::levels(const Directory& directory, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  // What is unheard will follow as news.
+  const auto heard = [&](const Quota& quota, const Allowances& limits) {
+    Use use = quota.spent(limits, at);
+    return use += {-quota.unheard.requests, -quota.unheard.tokens};
+  };
+  Tidings found;
+  for (const auto& [number, limits] : directory.tenants)
+    found.tenants[number] = heard(tenants_[number].quota, limits);
+  for (const auto& [number, lane] : directory.targets)
+    found.targets[number] = heard(lane->quota, lane->limits);
+  return found;
+}
+
+void Dispatcher::rise_to(const Tidings& levels, const Directory& directory, Instant at) {
+  const std::scoped_lock lock(mutex_);
+  visit_quotas(levels, directory, [&](Quota& quota, const Allowances& limits, Use level) {
+    const Use own = quota.spent(limits, at);
+    quota.take(
+        {std::max(level.requests - own.requests, 0.0), std::max(level.tokens - own.tokens, 0.0)},
+        limits, at);
+  });
+}
+
+}  // namespace tokenpace::routing

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "gateway/routing/ticket.h"
+
+// What the dispatchers of a gateway's replicas tell each other. Each thing goes by a number that
+// is the same in all of them.
+namespace tokenpace::routing {
+
+struct Tidings {
+  struct Hedging {
+    double change = 0, usual_cost = 0;
+  };
+  struct Placement {
+    std::uint64_t route = 0, target = 0;
+    std::vector<PrefixMark> marks;  // less their tokens
+    bool undone = false;
+  };
+
+  std::map<std::uint64_t, Use> tenants, targets;  // of their quotas
+  std::map<std::uint64_t, Hedging> routes;
+  std::vector<Placement> placements;
+};
+
+// What those numbers stand for in one replica.
+struct Directory {
+  std::map<std::uint64_t, Allowances> tenants;
+  std::map<std::uint64_t, Lane*> targets;
+  std::map<std::uint64_t, const RoutePolicy*> routes;
+
+  void add(const RoutePolicy& route);
+};
+
+}  // namespace tokenpace::routing

@@ -1,0 +1,188 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "gateway/routing/upstream_state.h"
+#include "model/budget.h"
+#include "model/policy.h"
+
+// What a request asks of the dispatcher, and what it is told.
+namespace tokenpace::routing {
+
+struct Candidate {
+  std::shared_ptr<Lane> lane;
+  double quality = 0;
+  double input_price = 1;              // 1 for all, unless all have one
+  std::optional<std::uint64_t> model;  // the hash of the one that it always serves
+  std::uint64_t identity = 0;          // the same in every gateway
+};
+
+// What has been earned for hedges, and not spent.
+struct HedgeFund {
+  static constexpr double most_hedges = 20;
+
+  double balance = 0, usual_cost = 0;
+
+  void add(double change) { balance = std::min(balance + change, usual_cost * most_hedges); }
+};
+
+// The retries that each tenant may make on one route.
+class RetryBudget {
+ public:
+  static constexpr double most_retries = 20, earned_by_a_request = 0.2;
+  static constexpr std::size_t most_tenants = 1'024;
+
+  void earn(std::uint64_t tenant) {
+    const auto found = spent_.find(tenant);
+    if (found != spent_.end() && (found->second -= earned_by_a_request) <= 0) spent_.erase(found);
+  }
+
+  bool take(std::uint64_t tenant) {
+    if (spent_.size() >= most_tenants && !spent_.contains(tenant))
+      spent_.erase(
+          std::ranges::min_element(spent_, {}, [](const auto& each) { return each.second; }));
+    double& spent = spent_[tenant];
+    if (spent + 1 > most_retries) return false;
+    ++spent;
+    return true;
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, double> spent_;
+};
+
+// What a route has saved up and has waiting. It outlives a reload.
+struct RouteFunds {
+  RetryBudget retries;
+  HedgeFund hedging;                     // of all its tenants together
+  std::array<std::int64_t, 3> queued{};  // by Priority
+};
+
+struct RoutePolicy {
+  std::vector<Candidate> candidates;
+  std::optional<double> hedge_spend;
+  std::int64_t max_queue = 1'000;
+  bool affinity = true, limits_output = false;
+  std::shared_ptr<RouteFunds> funds = std::make_shared<RouteFunds>();
+  std::uint64_t identity = 0;  // the same in every gateway
+
+  // Notes that a prompt has gone to a candidate.
+  void place(std::size_t index, std::span<const PrefixMark> prefix, Instant at) const {
+    constexpr double kept_share = 0.99;
+    for (const Candidate& each : candidates)
+      each.lane->placed = each.lane->placed < 1e-6 ? 0 : each.lane->placed * kept_share;
+    ++candidates[index].lane->placed;
+    candidates[index].lane->prefixes.add(prefix, at);
+  }
+};
+
+using Mask = std::uint64_t;  // a bit for each of a route's candidates
+
+constexpr Mask bit(std::size_t index) { return Mask{1} << index; }
+
+struct Demand {
+  const RoutePolicy* route = nullptr;
+  Mask allowed = ~Mask{0};
+  Mask preferred = 0;  // the others only stand in for these
+  Kind kind = Kind::streamed;
+  std::uint64_t model = 0;
+  double tokens = 0;
+  std::optional<double> output_cap;
+  Duration thinking{};  // for how long the effort that it asks for may keep a model silent
+  std::span<const Clause> clauses;
+  Priority priority = Priority::standard;
+  std::uint64_t tenant = 0;
+  Allowances limits;  // the tenant's
+  bool may_hedge = true;
+  bool typical = true;  // else nothing is learnt from it
+  std::span<const PrefixMark> prefix;
+  Instant at;
+};
+
+// What a budget's total leaves for a reply.
+struct OutputRoom {
+  double tokens = 0;
+  bool reasons = false, usually_overrun = false;
+};
+
+// A slot at one candidate, which must be given back.
+struct Grant {
+  std::size_t index = 0;
+  Instant at;
+  Circumstances circumstances;
+  std::optional<double> predicted_ms, predicted_p95_ms;  // of the wait from `at`
+  std::optional<Duration> hedge_after;
+  PrefixIndex::Match match;
+  double gained_tokens = 0;  // cached there, beyond the mean of the targets that it could have had
+  std::optional<std::pair<double, double>> ms_per_token;  // as the forecaster's
+  std::optional<OutputRoom> output_room;
+  bool has_backup = false;
+  Probe probe = Probe::none;
+  std::uint64_t watched_as = 0, stream_watched_as = 0;  // in the target's two lists
+  bool answered = false;
+};
+
+struct Queued {};
+
+struct Refusal {
+  enum class Why : std::uint8_t {
+    tenant_rate,
+    tenant_concurrency,
+    queue_full,
+    too_late,
+    cooling,    // every target has asked for a pause
+    exhausted,  // none is left to try, or the route is out of retries
+  };
+
+  Why why = Why::exhausted;
+  Duration retry_after = 1s;
+};
+
+using Decision = std::variant<Grant, Queued, Refusal>;
+
+// How an attempt ended.
+struct Report {
+  enum class Verdict : std::uint8_t {
+    served,
+    failed,     // by the target's fault
+    timed_out,  // likewise, and it was at least this slow
+    outrun,     // by a hedge: at least this slow
+    hung,       // it was given up for its silence, which says nothing of its usual wait
+    blameless,
+  };
+
+  Verdict verdict = Verdict::blameless;
+  bool unsent = false, unreachable = false, lacks_model = false;
+  Pace pace;
+  std::optional<Duration> retry_after;
+  std::optional<double> tokens;        // in and out, as counted
+  std::optional<double> cached_share;  // of the input
+};
+
+// One request's dealings with the dispatcher, from admit() to leave(). It must not move.
+struct Ticket {
+  Demand demand;
+  // Called for one that was queued, when collect() has an answer: from any thread, and under the
+  // dispatcher's lock.
+  std::function<void()> wake;
+  const StreamActivity* activity = nullptr;  // where its silences after a token are to be watched
+
+  // The rest is the dispatcher's.
+  Mask tried = 0;
+  bool admitted = false, queued = false;
+  double charged_tokens = 0;
+  Instant deadline = Instant::max();
+  std::uint64_t number = 0;
+  std::optional<Decision> answer;
+};
+
+}  // namespace tokenpace::routing

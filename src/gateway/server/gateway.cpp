@@ -1,0 +1,202 @@
+#include "gateway/server/gateway.h"
+
+#include <algorithm>
+#include <latch>
+#include <numeric>
+
+#include "base/error.h"
+#include "gateway/server/gauges.h"
+#include "gateway/server/seeding.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+net::ServerSettings share_of(const GatewaySettings& settings) {
+  const auto body = static_cast<std::size_t>(settings.max_body_bytes);
+  return {.timed = false,
+          .max_body_bytes = body,
+          .max_unsent_bytes = net::ServerSettings::unlimited,
+          .max_connections = static_cast<std::size_t>(
+              (settings.max_connections + settings.threads - 1) / settings.threads),
+          .patience = settings.client_timeout};
+}
+
+}  // namespace
+
+Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
+    : database_path_(settings.ledger.database_path),
+      shelf_path_(database_path_ + "-batches"),
+      ledger_(settings.ledger, log),
+      commons_{.door = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
+               .log = log,
+               .ledger = ledger_,
+               .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
+  Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
+  adopt(make_plan(std::move(setup), nullptr));
+  commons_.resource_store =
+      &resource_store_.emplace(database_path_ + "-ids", commons_.resources, log);
+  if (settings.cluster)
+    commons_.replica =
+        &replica_.emplace(*settings.cluster, commons_, plan_, database_path_ + "-replicas");
+  for (std::int64_t i = 0; i < settings.threads; ++i)
+    workers_.push_back(std::make_unique<Worker>(commons_, share_of(settings), plan_));
+  acceptor_.emplace(
+      workers_.front()->loop(), settings.host, settings.port, [this](net::Socket socket) {
+        Worker& worker = *workers_[turn_++ % workers_.size()];
+        if (&worker == workers_.front().get()) {
+          worker.server().adopt(std::move(socket));
+          return;
+        }
+        worker.post([&worker, held = std::make_shared<net::Socket>(std::move(socket))] {
+          worker.server().adopt(std::move(*held));
+        });
+      });
+  address.port = acceptor_->port();
+  url_ = address.scheme + "://" + address.host_and_port();
+
+  desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
+  commons_.page = std::bind_front(&ledger::Desk::ask, &*desk_);
+  commons_.metrics = [this](ledger::TenantId viewer, std::function<void(std::string)> answer) {
+    const auto add_gauges = [this, viewer](live::Metrics& metrics,
+                                           const ledger::TrafficStats& traffic) {
+      if (replica_) add_cluster_gauges(metrics, replica_->standing());
+      if (viewer == ledger::everyone)
+        add_shared_gauges(metrics, traffic, standing(), *plan(), commons_);
+    };
+    ledger_.scrape({viewer, add_gauges, std::move(answer)});
+  };
+  warmer_.emplace(*workers_.front());
+  open_batch_lane(*plan_);
+  for (const auto& worker : workers_) worker->start();
+  if (runner_) runner_->start();
+}
+
+std::shared_ptr<const Plan> Gateway::plan() {
+  const std::scoped_lock lock(mutex_);
+  return plan_;
+}
+
+void Gateway::open_batch_lane(const Plan& plan) {
+  if (!plan.takes_batches || office_) return;
+  auto runner = std::make_unique<BatchRunner>(shelf_path_, *workers_.front(),
+                                              [this] { return this->plan(); });
+  office_ = std::make_unique<BatchOffice>(shelf_path_);
+  runner_ = std::move(runner);
+  commons_.batches = office_.get();
+}
+
+void Gateway::seed(const Plan& plan, const Plan* earlier) {
+  const auto is_new = [&](const Upstream& upstream) {
+    return earlier == nullptr || std::ranges::none_of(earlier->upstreams, [&](const auto& old) {
+             return old->lane == upstream.lane;
+           });
+  };
+  try {
+    const auto database = Database::open_existing(database_path_);
+    for (const auto& upstream : plan.upstreams) {
+      if (database && is_new(*upstream)) seeds_ += seed_from(*database, *upstream, wall_now());
+    }
+  } catch (const Error& error) {
+    commons_.log.event(ledger::Log::Level::warning, "seeding_failed", error.what());
+  }
+}
+
+void Gateway::adopt(const std::shared_ptr<const Plan>& plan) {
+  seed(*plan, plan_.get());
+  commons_.dispatcher.exclusively([&] {
+    for (const auto& upstream : plan->upstreams) {
+      upstream->lane->limits = upstream->limits;
+      upstream->lane->reserve = upstream->reserve;
+    }
+  });
+  const std::scoped_lock lock(mutex_);
+  plan_ = plan;
+}
+
+void Gateway::reload(Setup setup) {
+  const std::shared_ptr<const Plan> next = make_plan(std::move(setup), plan_.get());
+  open_batch_lane(*next);
+  // Whatever can fail belongs above this line.
+  adopt(next);
+  if (replica_) replica_->follow(plan_);
+  const auto following = std::make_shared<std::latch>(std::ssize(workers_));
+  for (const auto& worker : workers_) {
+    worker->post([&each = *worker, plan = plan_, following] {
+      each.follow(plan);
+      following->count_down();
+    });
+  }
+  following->wait();
+  workers_.front()->post([this] { warmer_->follow(); });
+  if (runner_) runner_->start();
+}
+
+void Gateway::log_health() {
+  using Level = ledger::Log::Level;
+  for (const auto& target : standing().targets) {
+    if (target.ejected && ejected_.insert(target.name).second)
+      commons_.log.event(Level::warning, "target_ejected",
+                         "It keeps failing, and is left out where there is another.",
+                         {{"target", target.name}, {"cause", std::string(target.cause)}});
+    if (!target.ejected && ejected_.erase(target.name) > 0)
+      commons_.log.event(Level::info, "target_recovered", "It answers again.",
+                         {{"target", target.name}});
+  }
+}
+
+void Gateway::begin_drain() {
+  if (runner_) runner_->begin_drain();
+  const auto on_empty = [this] {
+    const std::scoped_lock lock(mutex_);
+    --draining_;
+    changed_.notify_all();
+  };
+  {
+    const std::scoped_lock lock(mutex_);
+    draining_ = workers_.size();
+  }
+  // Through the first, so that each has been handed its last connection.
+  workers_.front()->post([this, on_empty] {
+    acceptor_.reset();
+    for (const auto& worker : workers_)
+      worker->post([&each = *worker, on_empty] { each.server().drain(on_empty); });
+  });
+}
+
+bool Gateway::drained(Duration patience) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, patience,
+                           [&] { return draining_ == 0 && (!runner_ || runner_->idle()); });
+}
+
+void Gateway::stop() {
+  if (runner_) runner_->stop();
+  workers_.front()->post([this] { acceptor_.reset(); });
+  for (const auto& worker : workers_) worker->stop();
+  if (replica_) replica_->stop();
+  office_.reset();
+  desk_.reset();
+  ledger_.close();
+}
+
+ledger::Standing Gateway::standing() {
+  const std::shared_ptr<const Plan> plan = this->plan();
+  ledger::Standing found;
+  if (replica_) found.cluster = replica_->standing();
+  commons_.dispatcher.exclusively([&] {
+    for (const auto& [name, route] : plan->routes) {
+      const auto& queued = route.policy.funds->queued;
+      found.routes.push_back({name, route.settings.budget,
+                              std::reduce(queued.begin(), queued.end()),
+                              route.memory.cache && !route.memory.cache->audit.summary().serving});
+    }
+    for (const auto& upstream : plan->upstreams) {
+      const routing::Lane& lane = *upstream->lane;
+      found.targets.push_back({upstream->target.name, lane.in_flight, lane.health.ejected(),
+                               now() < lane.cooling_until, name_of(lane.health.cause())});
+    }
+  });
+  return found;
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gateway/cluster/replica.h"
+#include "gateway/ownership/resource_store.h"
+#include "gateway/proxy/worker.h"
+#include "gateway/techniques/batch/api_server.h"
+#include "gateway/techniques/batch/runner.h"
+#include "gateway/techniques/keep_warm/keep_warm.h"
+#include "net/acceptor.h"
+
+namespace tokenpace::gateway {
+
+struct GatewaySettings {
+  std::string host = "127.0.0.1";
+  std::uint16_t port = 4000;
+  std::vector<std::string> allowed_hosts;
+  std::int64_t threads = 1;
+  std::int64_t max_body_bytes = std::int64_t{32} << 20U;
+  std::optional<std::int64_t> max_buffered_bytes;
+  std::int64_t max_connections = 10'000;
+  Duration client_timeout = 30s;
+  ledger::LedgerSettings ledger;
+  std::optional<cluster::Address> cluster;
+
+  // A batch's line is held three times, and no tenant may take the whole budget.
+  [[nodiscard]] std::int64_t least_buffer_limit() const { return 4 * max_body_bytes; }
+  [[nodiscard]] std::int64_t buffer_limit() const {
+    return max_buffered_bytes.value_or(std::max(std::int64_t{1} << 30U, least_buffer_limit()));
+  }
+  [[nodiscard]] bool on_loopback() const { return net::listens_on_loopback(host); }
+};
+
+// Serves from its own threads for as long as it lives. Its methods are for the thread that made it.
+class Gateway {
+ public:
+  Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log);  // Throws Error.
+  ~Gateway() { stop(); }
+  Gateway(const Gateway&) = delete;
+  Gateway& operator=(const Gateway&) = delete;
+
+  [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] std::int64_t seeds() const {
+    return seeds_;
+  }  // stored requests that it has learnt from
+
+  // Returns when every thread follows it. Throws Error, and has then changed nothing.
+  void reload(Setup setup);
+
+  void log_health();  // what has changed since the last call
+
+  void begin_drain();  // takes no more connections
+  bool drained(Duration patience);
+  void stop();  // ends what is still open, and stores every record
+
+  [[nodiscard]] ledger::Standing standing();
+  struct Totals {
+    std::int64_t dropped_records = 0;
+  };
+  [[nodiscard]] Totals totals() const { return {ledger_.dropped_records()}; }
+
+ private:
+  void open_batch_lane(const Plan& plan);
+  void adopt(const std::shared_ptr<const Plan>& plan);
+  [[nodiscard]] std::shared_ptr<const Plan> plan();
+  void seed(const Plan& plan, const Plan* earlier);
+
+  std::string database_path_, shelf_path_;
+  ledger::Ledger ledger_;
+  Commons commons_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<const Plan> plan_;  // under the mutex
+  std::size_t draining_ = 0;          // likewise
+  std::optional<ResourceStore> resource_store_;
+  std::optional<Replica> replica_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::optional<Warmer> warmer_;  // on the first worker
+  std::unique_ptr<BatchOffice> office_;
+  std::unique_ptr<BatchRunner> runner_;
+  std::optional<ledger::Desk> desk_;
+  std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
+  std::set<std::string> ejected_;
+  std::size_t turn_ = 0;
+  std::int64_t seeds_ = 0;
+  std::string url_;
+};
+
+}  // namespace tokenpace::gateway

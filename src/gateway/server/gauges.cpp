@@ -1,0 +1,61 @@
+#include "gateway/server/gauges.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+void set_cache_metrics(live::Metrics& metrics, const Route& route, bool used) {
+  RouteCache& cache = *route.memory.cache;
+  const auto size = cache.answers.size();
+  if (!used && size.answers == 0) return;  // another replica may have filled it
+  metrics.set("tokenpace_cache_answers", "Answers in a route's cache.", {{"route", route.name}},
+              static_cast<double>(size.answers));
+  metrics.set("tokenpace_cache_bytes", "Their size.", {{"route", route.name}},
+              static_cast<double>(size.bytes));
+  if (!route.embedder) return;
+  const cache::Audit::Summary audit = cache.audit.summary();
+  metrics.set("tokenpace_semantic_paused", "1 while too many checks of semantic hits fail.",
+              {{"route", route.name}}, audit.serving ? 0 : 1);
+  for (const auto& [outcome, total] : {std::pair{"right", audit.right}, {"wrong", audit.wrong}}) {
+    if (total > 0)
+      metrics.raise_to("tokenpace_semantic_checks_total", "Semantic hits that were asked again.",
+                       {{"route", route.name}, {"outcome", outcome}}, static_cast<double>(total));
+  }
+}
+
+}  // namespace
+
+void add_cluster_gauges(live::Metrics& metrics, const ledger::Standing::Cluster& cluster) {
+  metrics.set("tokenpace_cluster_up", "1 while state is shared through Redis.", {},
+              cluster.up ? 1 : 0);
+  metrics.set("tokenpace_cluster_replicas", "Replicas that this one hears, itself included.", {},
+              static_cast<double>(cluster.replicas));
+}
+
+void add_shared_gauges(live::Metrics& metrics, const ledger::TrafficStats& traffic,
+                       const ledger::Standing& standing, const Plan& plan, const Commons& commons) {
+  for (const auto& route : standing.routes) {
+    if (route.queued == 0 && !traffic.used_route(route.name)) continue;
+    metrics.set("tokenpace_queued", "Requests that wait for a slot.", {{"route", route.name}},
+                static_cast<double>(route.queued));
+  }
+  for (const auto& target : standing.targets) {
+    if (target.in_flight == 0 && !target.ejected && !traffic.used_target(target.name)) continue;
+    const live::Metrics::Labels labels{{"target", target.name}};
+    metrics.set("tokenpace_in_flight", "Requests that are open at a target.", labels,
+                static_cast<double>(target.in_flight));
+    metrics.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,
+                target.ejected ? 1 : 0);
+  }
+  for (const auto& [name, route] : plan.routes) {
+    if (route.memory.cache) set_cache_metrics(metrics, route, traffic.used_route(name));
+  }
+  metrics.raise_to("tokenpace_passed_through_total",
+                   "Requests that call no model, which leave no record.", {},
+                   static_cast<double>(commons.passed_through));
+  metrics.raise_to(
+      "tokenpace_turned_away_total",
+      "Requests refused for their key, origin, size or framing, which leave no record.", {},
+      static_cast<double>(commons.turned_away));
+}
+
+}  // namespace tokenpace::gateway

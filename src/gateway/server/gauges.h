@@ -1,0 +1,16 @@
+// The metrics that describe the gateway as it stands, and not the requests that have ended.
+#pragma once
+
+#include "gateway/proxy/worker.h"
+
+namespace tokenpace::gateway {
+
+// These do not move with traffic, so any key may see them.
+void add_cluster_gauges(live::Metrics& metrics, const ledger::Standing::Cluster& cluster);
+
+// These move with every tenant's traffic. Routes and targets that `traffic` has not used are left
+// out.
+void add_shared_gauges(live::Metrics& metrics, const ledger::TrafficStats& traffic,
+                       const ledger::Standing& standing, const Plan& plan, const Commons& commons);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,249 @@
+#include "gateway/server/request_router.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/hash.h"
+#include "base/json_writer.h"
+#include "gateway/cluster/resource_wait.h"
+#include "gateway/proxy/passthrough_session.h"
+#include "gateway/proxy/phases.h"
+#include "gateway/proxy/request_memory.h"
+#include "gateway/proxy/worker.h"
+#include "gateway/techniques/batch/api_server.h"
+#include "gateway/techniques/cascade/cascade.h"
+#include "llm/dialect/dialect.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr std::uint64_t read_before_the_guard = 65'536;
+
+bool is_a_read(const net::HttpHead& head) { return head.method == "GET" || head.method == "HEAD"; }
+
+bool is_for_the_page(const net::HttpHead& head) {
+  const std::string_view path = address_of(head).path;
+  return is_a_read(head) && (path == "/" || path == "/data.json" || path == "/metrics");
+}
+
+// Waits for a text that another thread makes.
+class OwnPage final : public net::Session {
+ public:
+  OwnPage(Worker& worker, net::Responder& responder, std::string_view path, const Key* key)
+      : worker_(worker), number_(worker.new_number()) {
+    const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
+    if (path == "/metrics") type = "text/plain; version=0.0.4; charset=utf-8";
+    worker.expect(number_, [&responder, type](std::string text) {
+      send(responder, own_page(type, std::move(text)));
+    });
+    const auto answer = [&worker, number = number_](std::string text) {
+      worker.answer(number, std::move(text));
+    };
+    const ledger::TenantId viewer =
+        key == nullptr || key->settings.admin ? ledger::everyone : hash_of(key->name);
+    if (path == "/metrics") {
+      worker.commons().metrics(viewer, answer);
+    } else {
+      worker.commons().page(viewer, path != "/", answer);
+    }
+  }
+  ~OwnPage() override { worker_.forget(number_); }
+  OwnPage(const OwnPage&) = delete;
+  OwnPage& operator=(const OwnPage&) = delete;
+
+ private:
+  Worker& worker_;
+  std::uint64_t number_;
+};
+
+// With the fields of both OpenAI's list and Anthropic's.
+void write_model(JsonWriter& json, std::string_view name, const Plan& plan, WallTime since) {
+  const bool simulated =
+      std::ranges::all_of(plan.route_for(name)->upstreams,
+                          [](const Upstream* each) { return each->conditions.simulated; });
+  json.begin_object()
+      .text("id", name)
+      .text("object", "model")
+      .text("type", "model")
+      .text("display_name", name);
+  json.field("created", std::int64_t{since.time_since_epoch() / 1s})
+      .field("created_at", since)
+      .text("lifecycle", "active")
+      .text("owned_by", simulated ? simulators_owner : "tokenpace")
+      .end_object();
+}
+
+// Nothing where the target's own list is the answer.
+std::optional<std::string> models_for(const Address& address, const Plan& plan, WallTime since) {
+  constexpr std::string_view one = "/models/";
+  if (address.rest != "/models" && !address.rest.starts_with(one)) return std::nullopt;
+  std::vector<std::string> names;
+  for (const auto& [name, route] : plan.routes) {
+    if (name != default_route) names.push_back(name);
+  }
+  for (std::size_t i = 0; plan.fallback != nullptr && i < plan.fallback->upstreams.size(); ++i) {
+    const std::optional<std::string>& model = plan.fallback->upstreams[i]->target.model;
+    if (model && std::ranges::count(names, *model) == 0) names.push_back(*model);
+  }
+  std::string out;
+  JsonWriter json(out);
+  if (address.rest.starts_with(one)) {
+    const auto found = std::ranges::find(names, address.rest.substr(one.size()));
+    if (found == names.end()) return std::nullopt;
+    write_model(json, *found, plan, since);
+    return out;
+  }
+  if (names.empty()) return std::nullopt;
+  json.begin_object().text("object", "list").key("data").begin_array();
+  for (const std::string& name : names) write_model(json, name, plan, since);
+  json.end_array()
+      .field("has_more", false)
+      .text("first_id", names.front())
+      .text("last_id", names.back())
+      .end_object();
+  return out;
+}
+
+// A path is added to the target's own, and must not climb out of it or name another server. Nor
+// may it be a second spelling of one that is routed.
+bool is_plain(const net::HttpHead& head) {
+  const std::string_view path = address_of(head).path;
+  if (!path.starts_with('/') || contains(path, "//") || head.method == "CONNECT" ||
+      head.method == "TRACE")
+    return false;
+  if (path.find_first_of(".%;#\\") == std::string_view::npos) return true;
+  const std::string text = lower(path);
+  for (std::size_t at = 0; (at = text.find('%', at)) != std::string::npos; ++at) {
+    // A model's name may hold a slash, a colon and the like.
+    if (head.method == "POST" ||
+        !contains(" 2f 3a 40 20 2b 3d ", " " + text.substr(at + 1, 2) + " "))
+      return false;
+  }
+  return !contains_any(text, {"..", "/./", "\\", ";", "#"}) && !text.ends_with("/.");
+}
+
+Caller admit(const net::HttpHead& head, Worker& worker) {
+  Caller caller =
+      identify(head, *worker.posting()->plan, worker.commons().door, is_for_the_page(head));
+  if (!caller.problem && !is_plain(head))
+    caller.problem = {400, "invalid_path", "Ask for a plain path, such as /v1/chat/completions."};
+  if (!caller.problem && caller.key != nullptr && contains(head.target, caller.key->secret) &&
+      caller.key->secret.size() >= shortest_real_key)
+    caller.problem = {400, "key_in_url",
+                      "The gateway's key must not be in the URL, which goes to the target."};
+  if (caller.problem) ++worker.commons().turned_away;
+  return caller;
+}
+
+net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
+  net::Response response = response_for(api_of(head), problem);
+  if (problem.status == 401)
+    response.headers.push_back(
+        {"WWW-Authenticate", is_for_the_page(head) ? "Basic realm=\"tokenpace\"" : "Bearer"});
+  return response;
+}
+
+// Anthropic's files are never a batch lane's, although their list has the same path.
+bool lists_anthropic_files(const net::HttpHead& head, const Plan& plan) {
+  return is_a_read(head) && address_of(head).rest == "/files" && api_of(head) == Api::anthropic &&
+         std::ranges::any_of(plan.upstreams,
+                             [](const auto& each) { return each->target.api == Api::anthropic; });
+}
+
+std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedRequest& request,
+                                             const Key* key, net::Responder& responder) {
+  return endpoint_of(request.head) != Endpoint::other
+             ? serve_call(worker, std::move(request), key, responder)
+             : pass_through(worker, std::move(request), key, responder);
+}
+
+std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& request,
+                                     net::Responder& responder) {
+  const net::HttpHead& head = request.head;
+  const Address address = address_of(head);
+  if (is_a_read(head) && address.path == "/healthz") {
+    send(responder, own_page("text/plain; charset=utf-8", "ok\n"));
+    return nullptr;
+  }
+  const Caller caller = admit(head, worker);
+  if (caller.problem) {
+    send(responder, refusal_of(head, *caller.problem));
+    return nullptr;
+  }
+  net::Reservation memory = reservation_for(worker.commons(), head, caller.key);
+  if (request.memory.empty()) request.memory = memory.another();
+  responder.count_unsent_in(std::move(memory));
+  if (endpoint_of(head) != Endpoint::other)
+    return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
+  if (is_for_the_page(head))
+    return std::make_unique<OwnPage>(worker, responder, address.path, caller.key);
+  if (auto models = is_a_read(head)
+                        ? models_for(address, *worker.posting()->plan, worker.commons().epoch.wall)
+                        : std::nullopt) {
+    send(responder, own_page("application/json", std::move(*models)));
+    return nullptr;
+  }
+  const Plan& plan = *worker.posting()->plan;
+  if (plan.cascades && is_a_read(head) && address.rest.starts_with(refinements_path))
+    return fetch_refinement(worker, head, caller.key, responder);
+  if (plan.takes_batches && is_batch_business(request) && !lists_anthropic_files(head, plan))
+    return worker.commons().batches->serve(worker, std::move(request), caller.key, responder);
+  return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
+}
+
+}  // namespace
+
+void send(net::Responder& responder, const net::Response& response) {
+  responder.respond(response.status, response.headers, response.body);
+}
+
+net::Response own_page(std::string type, std::string body) {
+  return {.headers = {{"Content-Type", std::move(type)},
+                      {"Cache-Control", "no-store"},
+                      {"X-Content-Type-Options", "nosniff"}},
+          .body = std::move(body)};
+}
+
+net::Response response_for(Api api, const Problem& problem, std::optional<Duration> retry_after) {
+  net::Response response{
+      problem.status, {{"Content-Type", "application/json"}}, translate::error_body(api, problem)};
+  if (problem.status == 429 || problem.status == 503) {
+    const auto seconds =
+        std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after.value_or(1s), 1s));
+    response.headers.push_back({"Retry-After", std::to_string(seconds.count())});
+  }
+  return response;
+}
+
+net::Server::Service service_of(Worker& worker) {
+  return {
+      .answer = [&worker](net::ReceivedRequest& request,
+                          net::Responder& responder) { return answer(worker, request, responder); },
+      .screen = [&worker](const net::HttpHead& head) -> std::optional<net::Response> {
+        if (is_a_read(head)
+                ? head.content_length.value_or(0) == 0 &&
+                      find_header(head.headers, "transfer-encoding").empty()
+                : head.content_length.value_or(read_before_the_guard) < read_before_the_guard)
+          return std::nullopt;
+        const Caller caller = admit(head, worker);
+        return caller.problem ? std::optional(refusal_of(head, *caller.problem)) : std::nullopt;
+      },
+      .refuse =
+          [&worker](const net::HttpHead& head, int status, const std::string& reason) {
+            ++worker.commons().turned_away;
+            return response_for(api_of(head),
+                                {status, status == 413 ? "request_too_large" : "refused",
+                                 "The gateway refused it: " + reason + "."});
+          },
+      .reservation_for =
+          [&worker](const net::HttpHead& head) {
+            const Caller caller = identify(head, *worker.posting()->plan, worker.commons().door,
+                                           is_for_the_page(head));
+            // Whoever has no valid key counts as one tenant.
+            return caller.problem ? net::Reservation(&worker.commons().memory, 0)
+                                  : reservation_for(worker.commons(), head, caller.key);
+          }};
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,183 @@
+#include "gateway/techniques/batch/api_server.h"
+
+#include <deque>
+#include <map>
+
+#include "base/error.h"
+#include "gateway/proxy/request_context.h"
+#include "gateway/server/request_router.h"
+#include "gateway/techniques/batch/api.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr std::size_t bytes_at_a_time = std::size_t{1} << 18U;
+
+batch::Call call_of(const net::ReceivedRequest& request) {
+  const Address address = address_of(request.head);
+  return {request.head.method, address.rest, address.query,
+          find_header(request.head.headers, "content-type"), request.body};
+}
+
+// What the office's thread works on. The worker's looks at it only between tasks.
+struct Papers {
+  net::ReceivedRequest request;
+  std::string owner;
+  std::shared_ptr<const Plan> plan;
+  batch::Reply reply;
+  std::int64_t place = 0;  // of a download
+  bool lacks_memory = false;
+
+  void answer(batch::Shelf& shelf) {
+    batch::Call call = call_of(request);
+    call.owner = owner;
+    reply = batch::answer(shelf, call, [&](const std::string& model) -> std::optional<batch::Lane> {
+      const Route* route = plan->route_for(model);
+      if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
+      return batch::Lane{route->name, route->settings.techniques.batch->via_provider};
+    });
+    std::string().swap(request.body);
+    request.memory.resize(0);
+  }
+
+  // A line may be a whole large answer. Where there is no memory for it, nothing is read.
+  std::string read_on(const batch::Shelf& shelf) {
+    std::string text;
+    const std::vector<batch::Line> lines = shelf.lines(reply.download->id, place, bytes_at_a_time);
+    for (const batch::Line& line : lines) text += line.text;
+    lacks_memory = !request.memory.try_resize(2 * text.size(), net::MemoryBudget::Use::reply);
+    if (lacks_memory || lines.empty()) return {};
+    place = lines.back().place;
+    return text;
+  }
+};
+
+class Visit final : public net::Session {
+ public:
+  Visit(Worker& worker, ledger::Mailbox<BatchOffice::Task>& tasks, Papers papers,
+        net::Responder& responder)
+      : worker_(worker),
+        tasks_(tasks),
+        responder_(responder),
+        papers_(std::make_shared<Papers>(std::move(papers))),
+        number_(worker.new_number()),
+        retry_(worker.loop(), [this] { go_on(); }) {
+    ask(
+        [](Papers& own, batch::Shelf& shelf) {
+          own.answer(shelf);
+          return std::string();
+        },
+        [this](const std::string& /*nothing*/) { reply(); });
+  }
+  ~Visit() override { worker_.forget(number_); }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+ private:
+  void ask(std::function<std::string(Papers&, batch::Shelf&)> work,
+           std::function<void(std::string)> then) {
+    worker_.expect(number_, std::move(then));
+    auto run = [&worker = worker_, number = number_, papers = papers_,
+                work = std::move(work)](batch::Shelf& shelf) {
+      std::string text;
+      try {
+        text = work(*papers, shelf);
+      } catch (const Error& error) {
+        worker.commons().log.event(ledger::Log::Level::error, "batch_store_failed", error.what());
+        papers->reply.problem = {503, "batch_store_failed",
+                                 "The gateway cannot use its store of batches. Its log says why."};
+      }
+      worker.answer(number, std::move(text));
+    };
+    tasks_.put({papers_->owner, std::move(run)});
+  }
+
+  void reply() {
+    const batch::Reply& reply = papers_->reply;
+    if (reply.problem) {
+      send(responder_, response_for(Api::openai_chat, *reply.problem));
+    } else if (!reply.download) {
+      send(responder_, own_page("application/json", reply.json));
+    } else {
+      left_ = reply.download->bytes;
+      responder_.begin(200, "Content-Type: application/octet-stream\r\n", left_);
+      go_on();
+    }
+  }
+
+  void go_on() {
+    if (left_ == 0) {
+      responder_.end(false);
+      return;
+    }
+    ask(&Papers::read_on, [this](const std::string& text) {
+      if (papers_->lacks_memory) {
+        retry_.set(now() + 1s);
+        return;
+      }
+      if (text.empty()) {
+        responder_.hang_up();
+        return;
+      }
+      left_ -= std::ssize(text);
+      responder_.chunk(text);
+      responder_.flush(false);
+      papers_->request.memory.resize(0);
+      paused_ = responder_.unsent_bytes() > 0;
+      if (!paused_) go_on();
+    });
+  }
+
+  void on_drained() override {
+    if (std::exchange(paused_, false)) go_on();
+  }
+
+  Worker& worker_;
+  ledger::Mailbox<BatchOffice::Task>& tasks_;
+  net::Responder& responder_;
+  std::shared_ptr<Papers> papers_;
+  std::uint64_t number_;
+  net::Timer retry_;
+  std::int64_t left_ = 0;
+  bool paused_ = false;
+};
+
+}  // namespace
+
+bool is_batch_business(const net::ReceivedRequest& request) {
+  return batch::is_ours(call_of(request));
+}
+
+BatchOffice::BatchOffice(const std::string& path) : shelf_(path), thread_([this] { run(); }) {}
+
+// Owners take turns, so that one with many calls waiting delays another by one at most.
+void BatchOffice::run() {
+  std::map<std::string, std::deque<Task>> waiting;
+  std::string last;
+  for (std::vector<Task> tasks;
+       tasks_.take(tasks, 0s, waiting.empty() ? Duration(1h) : Duration(0s));) {
+    for (Task& task : tasks) waiting[task.owner].push_back(std::move(task));
+    if (waiting.empty()) continue;
+    auto next = waiting.upper_bound(last);
+    if (next == waiting.end()) next = waiting.begin();
+    last = next->first;
+    next->second.front().run(shelf_);
+    next->second.pop_front();
+    if (next->second.empty()) waiting.erase(next);
+  }
+}
+
+BatchOffice::~BatchOffice() {
+  tasks_.close();
+  thread_.join();
+}
+
+std::unique_ptr<net::Session> BatchOffice::serve(Worker& worker, net::ReceivedRequest&& request,
+                                                 const Key* key, net::Responder& responder) {
+  std::string owner = owner_of(request.head, key);
+  return std::make_unique<Visit>(
+      worker, tasks_, Papers{std::move(request), std::move(owner), worker.posting()->plan},
+      responder);
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "base/json_span.h"
+#include "gateway/techniques/batch/job.h"
+
+// What a client uploads.
+namespace tokenpace::batch {
+
+struct FormPart {
+  std::string file_name;
+  std::string_view content;
+};
+
+// multipart/form-data, by name. Nothing where it is malformed.
+std::optional<std::map<std::string, FormPart>> parse_form(std::string_view content_type,
+                                                          std::string_view body);
+
+std::vector<std::string_view> lines_of(std::string_view text);  // which make it up exactly
+std::string_view request_in(std::string_view line);             // empty for a blank one
+
+// Checks a file's lines, in order, against what a batch needs.
+class InputCheck {
+ public:
+  static constexpr std::int64_t most_requests = 50'000, most_errors = 100;
+
+  // Gives the route that takes batches for a model, or nothing.
+  using Routes = std::function<std::optional<std::string>(const std::string& model)>;
+  InputCheck(std::string endpoint, Routes routes)
+      : endpoint_(std::move(endpoint)), routes_(std::move(routes)) {}
+
+  void read(const Line& line);
+  void conclude(Job& job);  // sets its total and route, or fails it
+
+ private:
+  void fault(std::optional<std::int64_t> line, std::string_view code, const std::string& message);
+
+  std::string endpoint_;
+  Routes routes_;
+  std::optional<std::string> route_;
+  std::unordered_set<std::string> ids_;
+  std::vector<std::string> errors_;
+  std::int64_t total_ = 0;
+};
+
+std::string errors_json(std::string_view code, std::string_view message);  // a list of one
+
+}  // namespace tokenpace::batch

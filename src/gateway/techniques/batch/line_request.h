@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "gateway/proxy/request_context.h"
+#include "gateway/proxy/worker.h"
+#include "gateway/techniques/batch/job.h"
+
+// A batch's lines as requests of the key that made it.
+namespace tokenpace::gateway {
+
+const Key* key_of(const batch::Job& job, const Plan& plan);  // null where it has none
+bool has_lost_its_key(const batch::Job& job, const Plan& plan);
+net::Reservation reservation_for(const batch::Job& job, const Plan& plan, Commons& commons);
+
+// A batch's request as an order under the present plan, or why it can be none. Its bytes are for
+// the caller to reserve.
+std::variant<std::unique_ptr<Order>, Problem> order_of(Commons& commons,
+                                                       std::shared_ptr<const Posting> posting,
+                                                       const batch::Job& job,
+                                                       const batch::Line& line);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "gateway/proxy/worker.h"
+#include "gateway/techniques/batch/batch_store.h"
+
+// One job's way through a provider's batch API: admit, upload, create, poll, download.
+namespace tokenpace::gateway {
+
+// A step that came to nothing. Only a refusal of the batch itself is final.
+struct ProviderError : std::runtime_error {
+  ProviderError(const std::string& message, bool is_final, std::string providers_words = {})
+      : std::runtime_error(message), final(is_final), quoted(std::move(providers_words)) {}
+  bool final;
+  std::string quoted;  // may repeat a prompt, so it is for the job's owner alone
+};
+
+// What is kept between a job's steps. A restart may lose it: lines are then counted against their
+// key once more, and a creation is taken to be in doubt.
+struct ProviderProgress {
+  std::int64_t admitted_to = 0;      // the last line that its key's limits have let through
+  std::optional<Instant> create_at;  // from when it is sure that no earlier creation took effect
+};
+
+struct ProviderStep {
+  batch::Shelf& shelf;
+  Commons& commons;
+  std::shared_ptr<const Plan> plan;
+  ProviderProgress& progress;
+  double& unpaid_tokens;  // that its owner's earlier jobs produced, and its tpm has yet to cover
+  std::function<bool()> stopping;
+};
+
+// Takes the job as far as it can go for now. Throws ProviderError, and Error for the shelf.
+void advance_at_provider(batch::Job job, ProviderStep step);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,68 @@
+#include "gateway/techniques/batch/provider_poller.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "gateway/techniques/batch/input.h"
+
+namespace tokenpace::gateway {
+
+Handover::Handover(const std::string& path, Commons& commons, PlanSource plans)
+    : shelf_(path), commons_(commons), plans_(std::move(plans)), thread_([this] { run(); }) {}
+
+Handover::~Handover() {
+  bell_.close();
+  thread_.join();
+}
+
+void Handover::advance(const batch::Job& job) {
+  const Duration age = std::chrono::seconds(batch::seconds_now() - job.created_at);
+  Poll& poll = polls_[job.id];
+  poll.due = now() + std::clamp<Duration>(age / 10, 500ms, 30s);
+  try {
+    advance_at_provider(job, {shelf_, commons_, plans_(), poll.progress, unpaid_tokens_[job.owner],
+                              [this] { return bell_.closed(); }});
+  } catch (const ProviderError& error) {
+    commons_.log.event(ledger::Log::Level::warning, "handover_failed", error.what(),
+                       {{"batch", job.id}, {"final", error.final}});
+    if (error.final)
+      shelf_.end(
+          job.id, batch::Stage::failed, batch::seconds_now(),
+          batch::errors_json("provider_refused",
+                             error.what() + (error.quoted.empty() ? "" : ": " + error.quoted)));
+  }
+}
+
+// One job of each owner, so that an owner with many does not hold up the others.
+bool Handover::advance_some() {
+  const std::vector<batch::Job> jobs = shelf_.open_jobs();
+  std::map<std::string, Poll> open;
+  std::map<std::string, const batch::Job*> chosen;
+  for (const batch::Job& job : jobs) {
+    if (!job.via_provider) continue;
+    const Instant due = (open[job.id] = polls_[job.id]).due;
+    if (now() < due) continue;
+    const batch::Job*& longest_due = chosen[job.owner];
+    if (longest_due == nullptr || due < open[longest_due->id].due) longest_due = &job;
+  }
+  polls_ = std::move(open);
+  std::erase_if(unpaid_tokens_, [](const auto& each) { return each.second <= 0; });
+  for (const auto& [owner, job] : chosen) {
+    if (!bell_.closed()) advance(*job);
+  }
+  return !chosen.empty();
+}
+
+void Handover::run() {
+  Duration patience = 0s;
+  for (std::vector<bool> none; bell_.take(none, 0s, patience);) {
+    try {
+      patience = advance_some() ? 0ms : 250ms;
+    } catch (const Error& error) {
+      commons_.log.event(ledger::Log::Level::error, "batch_store_failed", error.what());
+      patience = 5s;
+    }
+  }
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "gateway/proxy/worker.h"
+#include "gateway/techniques/batch/batch_store.h"
+#include "gateway/techniques/batch/provider_job.h"
+#include "gateway/telemetry/bounded_queue.h"
+
+namespace tokenpace::gateway {
+
+using PlanSource = std::function<std::shared_ptr<const Plan>()>;  // for any thread
+
+// Takes batches to a provider's own batch API, and brings their results back. Each step can be
+// repeated after a crash without a second batch being made.
+class Handover {
+ public:
+  Handover(const std::string& path, Commons& commons, PlanSource plans);  // Throws Error.
+  ~Handover();
+  Handover(const Handover&) = delete;
+  Handover& operator=(const Handover&) = delete;
+
+ private:
+  struct Poll {
+    Instant due;
+    ProviderProgress progress;
+  };
+
+  void run();
+  bool advance_some();  // false where none was due
+  void advance(const batch::Job& job);
+
+  batch::Shelf shelf_;
+  Commons& commons_;
+  PlanSource plans_;
+  std::map<std::string, Poll> polls_;            // by job
+  std::map<std::string, double> unpaid_tokens_;  // by owner
+  ledger::Mailbox<bool> bell_{1};                // which is only ever closed
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,236 @@
+#include "gateway/techniques/batch/runner.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+#include <future>
+
+#include "base/error.h"
+#include "gateway/proxy/phases.h"
+#include "gateway/techniques/batch/line_request.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr std::size_t window_size = 256, window_bytes = std::size_t{16} << 20U;
+// A line, the request that is made of it, and that on its way to a target.
+constexpr std::size_t copies_of_a_line = 3;
+constexpr int most_faults = 3;
+
+// A target that is down or busy is waited for, for as long as the batch lasts.
+bool is_passing(const InnerReply& reply) {
+  return reply.status == 429 || reply.status == 503 || reply.record.status == Status::connect_error;
+}
+
+}  // namespace
+
+std::size_t BatchRunner::Window::bytes() const {
+  std::size_t total = 0;
+  for (const auto& [place, request] : requests) total += request.line.text.size();
+  return total;
+}
+
+std::int64_t BatchRunner::Window::sent() const {
+  return std::ranges::count_if(requests, [](const auto& each) { return each.second.sent; });
+}
+
+BatchRunner::BatchRunner(const std::string& path, Worker& worker, PlanSource plans)
+    : path_(path),
+      worker_(worker),
+      plans_(std::move(plans)),
+      shelf_(path),
+      lock_(::open((path + "-lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600)) {
+  if (lock_ < 0)
+    throw Error(fmt::format("cannot create {}-lock: {}.", path, errno_text(errno)),
+                "Choose another place with --db.");
+}
+
+void BatchRunner::start() {
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+}
+
+BatchRunner::~BatchRunner() {
+  stop();
+  ::close(lock_);
+}
+
+void BatchRunner::stop() {
+  draining_ = true;
+  returns_.close();
+  if (thread_.joinable()) thread_.join();
+  handover_.reset();
+}
+
+bool BatchRunner::has_the_lock() {
+  if (!handover_ && ::flock(lock_, LOCK_EX | LOCK_NB) == 0)
+    handover_.emplace(path_, worker_.commons(), plans_);
+  return handover_.has_value();
+}
+
+void BatchRunner::run() {
+  Instant swept_at;
+  Duration patience = 0s;
+  for (std::vector<Return> returns; returns_.take(returns, 0s, patience);) {
+    for (const Return& back : returns) take_in(back);
+    try {
+      const std::vector<batch::Job> jobs =
+          has_the_lock() ? shelf_.open_jobs() : std::vector<batch::Job>();
+      std::vector<const batch::Job*> running;
+      for (const batch::Job& job : jobs) {
+        if (!job.via_provider && tend(job)) running.push_back(&job);
+      }
+      feed(running);
+      patience = windows_.empty() ? 250ms : 20ms;
+      if (!handover_ || now() - swept_at < 1min) continue;
+      swept_at = now();
+      shelf_.sweep(batch::seconds_now());
+    } catch (const Error& error) {
+      worker_.commons().log.event(ledger::Log::Level::error, "batch_store_failed", error.what());
+      patience = 5s;
+    }
+  }
+}
+
+void BatchRunner::take_in(const Return& back) {
+  Request& request = windows_.at(back.job).requests.at(back.place);
+  const InnerReply& reply = back.reply;
+  const bool broke = reply.status == 0 || reply.status == 408 || reply.status >= 500;
+  request.sent = false;
+  if (is_passing(reply) || (broke && ++request.faults < most_faults)) {
+    request.not_before =
+        now() + std::min<Duration>(500ms * (1 << std::min(request.tries++, 7)), 1min);
+    --under_way_;
+  } else if (reply.status == 0) {
+    request.result = batch::unanswered(request.line, "upstream_error",
+                                       reply.record.error.value_or("The reply broke off."));
+  } else {
+    request.result = batch::answered(request.line, reply.status, reply.body);
+  }
+}
+
+void BatchRunner::store(const batch::Job& job, Window& window) {
+  std::vector<batch::Result> results;
+  for (const auto& [place, request] : window.requests) {
+    if (request.result) results.push_back(*request.result);
+  }
+  if (results.empty()) return;
+  shelf_.add_results(job.id, results);
+  for (const batch::Result& result : results) window.requests.erase(result.line.place);
+  window.memory.resize(copies_of_a_line * window.bytes());
+  under_way_ -= std::ssize(results);
+}
+
+void BatchRunner::read_on(const batch::Job& job, Window& window) {
+  if (window.exhausted || window.requests.size() > window_size / 2) return;
+  std::size_t bytes = window.bytes();
+  if (bytes > window_bytes / 2 || now() < window.read_again_at) return;
+  std::vector<batch::Line> more =
+      shelf_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
+  window.exhausted = more.empty();
+  if (window.requests.empty()) window.memory = reservation_for(job, *plans_(), worker_.commons());
+  for (batch::Line& line : more) {
+    bytes += line.text.size();
+    if (!window.memory.try_resize(copies_of_a_line * bytes, net::MemoryBudget::Use::request)) {
+      window.read_again_at = now() + 1s;
+      return;
+    }
+    window.read_to = line.place;
+    window.requests[window.read_to].line = std::move(line);
+  }
+}
+
+bool BatchRunner::tend(const batch::Job& job) {
+  Window& window = windows_[job.id];
+  store(job, window);
+  // A job that has not had its turn holds no lines.
+  if (window.read_to > 0 && window.requests.empty()) read_on(job, window);
+  std::optional<batch::Stage> end;
+  if (batch::seconds_now() >= job.expires_at()) end = batch::Stage::expired;
+  if (window.exhausted && window.requests.empty()) end = batch::Stage::completed;
+  if (job.stage == batch::Stage::cancelling) end = batch::Stage::cancelled;
+  if (end && window.sent() == 0) {
+    shelf_.end(job.id, *end, batch::seconds_now());
+    windows_.erase(job.id);
+  }
+  return !end;
+}
+
+// Each free slot goes to the tenant that has the fewest, and there to its oldest job.
+void BatchRunner::feed(const std::vector<const batch::Job*>& jobs) {
+  using OwnerAndRoute = std::pair<std::string, std::string>;
+  std::map<OwnerAndRoute, std::deque<const batch::Job*>> queues;
+  if (jobs.empty()) tenants_.clear();
+  for (auto& [owner, tenant] : tenants_) tenant.sent = 0;
+  for (const batch::Job* job : jobs) {
+    tenants_[job->owner].sent += windows_.at(job->id).sent();
+    queues[{job->owner, job->route}].push_back(job);
+  }
+  while (!queues.empty() && !draining_) {
+    const auto next = std::ranges::min_element(queues, {}, [&](const auto& queue) {
+      const Tenant& tenant = tenants_.at(queue.first.first);
+      return std::pair{tenant.sent, tenant.last_turn};
+    });
+    const Outcome outcome = send_next(*next->second.front());
+    if (outcome == Outcome::nothing_ready) next->second.pop_front();
+    if (outcome == Outcome::no_room || next->second.empty()) queues.erase(next);
+  }
+}
+
+BatchRunner::Outcome BatchRunner::send_next(const batch::Job& job) {
+  Tenant& tenant = tenants_.at(job.owner);
+  if (now() < tenant.not_before) return Outcome::no_room;
+  Window& window = windows_.at(job.id);
+  read_on(job, window);
+  const auto ready = std::ranges::find_if(window.requests, [at = now()](const auto& each) {
+    return !each.second.sent && at >= each.second.not_before;
+  });
+  if (ready == window.requests.end()) return Outcome::nothing_ready;
+  ++under_way_;
+  ready->second.sent = !draining_ && send(job, ready->second.line);
+  if (!ready->second.sent) {
+    --under_way_;
+    return Outcome::no_room;
+  }
+  ++tenant.sent;
+  tenant.last_turn = ++turns_;
+  return Outcome::sent;
+}
+
+bool BatchRunner::send(const batch::Job& job, const batch::Line& line) {
+  const auto come_back = [this, id = job.id, place = line.place](InnerReply reply) {
+    returns_.put({id, place, std::move(reply)});
+  };
+  const auto start = [&] {
+    // A job waits out a reload that has left it no route.
+    const auto& routes = worker_.posting()->plan->routes;
+    const auto route = routes.find(job.route);
+    if (route == routes.end() || !route->second.settings.techniques.batch) return false;
+    auto made = order_of(worker_.commons(), worker_.posting(), job, line);
+    if (const auto* problem = std::get_if<Problem>(&made)) {
+      come_back({problem->status, translate::error_body(Api::openai_chat, *problem)});
+      return true;
+    }
+    auto& order = std::get<std::unique_ptr<Order>>(made);
+    order->demand.preferred = worker_.commons().dispatcher.spare(
+        order->demand, route->second.settings.techniques.batch->concurrency);
+    order->demand.allowed = order->demand.preferred;
+    if (order->demand.allowed == 0) return false;
+    if (const auto refusal = worker_.commons().dispatcher.enter_if_spare(order->ticket)) {
+      tenants_.at(job.owner).not_before = now() + std::min<Duration>(refusal->retry_after, 1s);
+      return false;
+    }
+    shape(worker_, *order);
+    call_within(worker_, std::move(order), come_back);
+    return true;
+  };
+  const auto started = std::make_shared<std::promise<bool>>();
+  std::future<bool> outcome = started->get_future();
+  worker_.post([&start, started] { started->set_value(start()); });
+  return outcome.get();
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,101 @@
+#include "gateway/techniques/cache/cache_key.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/units.h"
+#include "gateway/prompt/prompt_view.h"
+#include "net/sha256.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+void append_part(std::string& text, std::string_view part) {
+  text.append(std::to_string(part.size())).append(":").append(part);
+}
+
+// The Responses API repeats a request's labels in its reply.
+bool leaves_the_answer_alone(JsonSpan name, Endpoint endpoint) {
+  if (name.is("stream") || name.is("stream_options")) return true;
+  return endpoint != Endpoint::responses &&
+         std::ranges::any_of(
+             std::array{"user", "metadata", "safety_identifier", "prompt_cache_key"},
+             [&](const char* known) { return name.is(known); });
+}
+
+// `hole` is a part of the body that does not count.
+std::string key_without(const Order& order, std::string_view hole) {
+  const Headers& headers = order.request.head.headers;
+  std::string text;
+  text.reserve(order.body.text.size() + 256);
+  append_part(text, order.owner());
+  append_part(text, name_of(order.api));
+  append_part(text, order.address.query);
+  for (const Header& header : headers) {
+    // Without keys, any of a client's credentials may be the one that its target goes by.
+    if ((order.key == nullptr && is_credential_header(header.name)) ||
+        begins_ignoring_case(header.name, "anthropic-") ||
+        begins_ignoring_case(header.name, "openai-") ||
+        equals_ignoring_case(header.name, "x-tokenpace-budget") ||
+        equals_ignoring_case(header.name, "x-tokenpace-cascade"))
+      append_part(text, lower(header.name) + ":" + header.value);
+  }
+  std::vector<JsonMember> members = order.body.members;
+  // Members of one name keep their order, which decides the one that a server takes.
+  std::ranges::sort(members, {}, [](const JsonMember& member) {
+    return std::pair{member.name.raw(), member.name.raw().data()};
+  });
+  for (const auto& [name, value] : members) {
+    if (leaves_the_answer_alone(name, order.endpoint)) continue;
+    append_part(text, name.raw());
+    std::string_view rest = value.raw();
+    if (!hole.empty() && hole.data() >= rest.data() && hole.data() < rest.data() + rest.size()) {
+      const auto before = static_cast<std::size_t>(hole.data() - rest.data());
+      append_part(text, rest.substr(0, before));
+      rest.remove_prefix(before + hole.size());
+    }
+    append_part(text, rest);
+  }
+  return net::sha256(text);
+}
+
+// One that cannot be read counts as 0, so that nothing stale is served.
+Duration max_age_in(std::string_view directives) {
+  constexpr std::string_view name = "max-age=";
+  const std::size_t at = directives.find(name);
+  if (at == std::string_view::npos) return Duration::max();
+  directives.remove_prefix(at + name.size());
+  const auto seconds = parse_decimal(trim(directives.substr(0, directives.find(','))));
+  return from_ms(std::clamp(seconds.value_or(0), 0.0, 1e9) * 1e3);
+}
+
+}  // namespace
+
+CacheUse cache_use_of(const Order& order) {
+  if (!order.generates() || order.is_stateful() || order.body["store"].is_true() ||
+      order.has_hosted_tools())
+    return {};
+  std::string asked;
+  for (const auto& [name, value] : order.request.head.headers) {
+    if (equals_ignoring_case(name, "cache-control")) asked += lower(value) + ",";
+  }
+  if (contains(asked, "no-store")) return {};
+  const Duration max_age = max_age_in(asked);
+  return {
+      .reads = !contains(asked, "no-cache") && max_age > 0s, .writes = true, .max_age = max_age};
+}
+
+std::string exact_key_of(const Order& order) { return key_without(order, {}); }
+
+std::optional<Question> question_of(const Order& order) {
+  if (order.endpoint == Endpoint::completions) return std::nullopt;
+  const std::vector<shaping::Block> blocks = shaping::blocks_of(order.body);
+  if (blocks.empty() || !blocks.back().is_users_text()) return std::nullopt;
+  const shaping::Block& last = blocks.back();
+  if (last.value.raw().size() > Question::most_bytes * 6) return std::nullopt;
+  std::string text = last.value.text();
+  if (trim(text).empty() || text.size() > Question::most_bytes) return std::nullopt;
+  return Question{std::move(text), key_without(order, last.value.raw())};
+}
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/proxy/request_context.h"
+
+// Which requests count as the same.
+namespace tokenpace::gateway {
+
+struct CacheUse {
+  bool reads = false, writes = false;
+  Duration max_age = Duration::max();
+};
+CacheUse cache_use_of(const Order& order);
+
+std::string exact_key_of(const Order& order);
+
+// The last turn, where it is the user's and is short plain text, and a hash of all the rest.
+struct Question {
+  static constexpr std::size_t most_bytes = 1'000;  // small embedders read no further
+
+  std::string text, partition;
+};
+std::optional<Question> question_of(const Order& order);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "gateway/proxy/request_context.h"
+#include "gateway/proxy/worker.h"
+
+namespace tokenpace::gateway {
+
+// Answers from the route's cache, or from an identical request's reply; else sends the order on.
+std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<Order> order,
+                                      net::Responder& responder);
+
+}  // namespace tokenpace::gateway

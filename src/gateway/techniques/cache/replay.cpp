@@ -1,0 +1,126 @@
+#include "gateway/techniques/cache/replay.h"
+
+#include <algorithm>
+
+#include "gateway/proxy/outcomes.h"
+#include "gateway/proxy/request_outcome.h"
+#include "gateway/techniques/cache/reply_conversion.h"
+#include "llm/dialect/sse.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+const char* type_of(bool stream) { return stream ? "text/event-stream" : "application/json"; }
+
+void read_whole(ReplyReader& reader, std::string_view reply, bool stream) {
+  reader.read_head(200, {{"Content-Type", type_of(stream)}});
+  reader.read_body(reply, Arrival::exactly(now()));
+  reader.read_end();
+}
+
+std::optional<std::string> as_whole(Api api, std::string_view stream) {
+  sse::Decoder decoder(stream.size());
+  std::vector<std::string> events;
+  for (bool more = true; more;) {
+    more = !stream.empty();
+    const sse::Step step = more ? decoder.next(stream) : decoder.finish();
+    if (const auto* event = std::get_if<sse::Event>(&step)) events.emplace_back(event->data);
+    if (std::holds_alternative<sse::TooLarge>(step)) return std::nullopt;
+  }
+  return api == Api::anthropic ? cache::message_as_whole(events) : cache::chat_as_whole(events);
+}
+
+}  // namespace
+
+Playback::Playback(Worker& worker, Order& order, net::Responder& responder, Technique technique)
+    : worker_(worker),
+      order_(order),
+      responder_(responder),
+      technique_(technique),
+      reader_({.api = order.api, .stream = order.stream, .with_quota = false}) {
+  order.treatment.cache = "hit";
+  order.treatment.applied.add(technique);
+}
+
+void Playback::play(const cache::Answer& answer, std::string_view body) {
+  begin(answer.target, now() - answer.made_at, body.size());
+  send(body);
+  end(std::nullopt, &answer);
+}
+
+void Playback::begin(std::string_view target, std::optional<Duration> age,
+                     std::optional<std::uint64_t> length) {
+  target_ = target;
+  std::string lines;
+  net::append_header(lines, "Content-Type", type_of(order_.stream));
+  net::append_header(lines, "x-tokenpace-target", target);
+  if (age) net::append_header(lines, "Age", std::to_string(*age / 1s));
+  append_receipt(lines, {order_}, now());
+  responder_.begin(200, lines, length);
+  reader_.read_head(200, {{"Content-Type", type_of(order_.stream)}});
+}
+
+void Playback::send(std::string_view bytes) {
+  responder_.chunk(bytes);
+  responder_.flush(false);
+  reader_.read_body(bytes, Arrival::exactly(now()));
+}
+
+void Playback::end(const std::optional<Cut>& cut, const cache::Answer* original) {
+  if (!cut) {
+    responder_.end(false);
+    reader_.read_end();
+  }
+  Record record;
+  reader_.fill(record, {.start = order_.request.at, .cut = cut});
+  // The pace is nobody's, and no prompt was read.
+  record.tpot_ms = record.tps = record.max_gap_ms = record.read_lag_ms = std::nullopt;
+  record.server_queue_ms = record.server_prefill_ms = record.server_load_ms =
+      record.server_decode_ms = std::nullopt;
+  record.deliveries = record.cached_tokens = record.cache_write_tokens = std::nullopt;
+  record.cache = CacheState::unknown;
+  record.marks.clear();
+  record.cost_usd.reset();
+
+  Effect effect{technique_};
+  if (original != nullptr && record.total_ms)
+    effect.saved_ms = original->took_ms - *record.total_ms;
+  const auto& upstreams = order_.route->upstreams;
+  const auto source = std::ranges::find(upstreams, target_, &Upstream::label);
+  if (source != upstreams.end() && (*source)->target.price) {
+    effect.saved_usd =
+        original != nullptr ? original->cost_usd : cost_of(*(*source)->target.price, record);
+    record.cost_usd = 0;
+  }
+  order_.treatment.effects.push_back(effect);
+  const Instant at = now();
+  worker_.commons().dispatcher.leave(order_.ticket, 0, at);
+  enter_in_ledger(worker_.commons(), {order_}, std::move(record), at);
+}
+
+bool has_the_form(const cache::Answer& answer, const Order& order) {
+  return answer.stream == order.stream && answer.with_usage == order.wants_usage();
+}
+
+std::optional<std::string> respelled(const cache::Answer& answer, const Order& order) {
+  // A request for audio names another encoding when it streams.
+  if ((order.endpoint != Endpoint::chat && order.endpoint != Endpoint::messages) ||
+      order.body["audio"])
+    return std::nullopt;
+  std::optional<std::string> whole = answer.stream ? as_whole(order.api, answer.body) : answer.body;
+  if (!whole || !scan_object(*whole)) return std::nullopt;
+  const JsonSpan reply(trim(*whole));
+  // Counts that the target never gave are not made up for a client that may bill by them.
+  if (!order.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
+  return order.api == Api::anthropic ? cache::message_as_stream(reply)
+                                     : cache::chat_as_stream(reply, order.wants_usage());
+}
+
+std::string text_of(Api api, std::string_view reply, bool stream) {
+  if (contains_any(reply, {"\"tool_use\"", "\"arguments\""})) return {};
+  ReplyReader reader({.api = api, .stream = stream, .keep_text = true, .with_quota = false});
+  read_whole(reader, reply, stream);
+  return reader.text();
+}
+
+}  // namespace tokenpace::gateway

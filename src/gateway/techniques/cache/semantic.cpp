@@ -1,0 +1,169 @@
+#include "gateway/techniques/cache/semantic.h"
+
+#include <fmt/format.h>
+
+#include "base/json_writer.h"
+#include "gateway/cluster/replica.h"
+#include "gateway/proxy/phases.h"
+#include "gateway/techniques/cache/replay.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr double answers_alike = 0.85;
+
+// Empty unless all make sense.
+std::vector<cache::Vector> vectors_in(std::string_view reply) {
+  std::vector<cache::Vector> vectors;
+  for (const JsonSpan item : scan_object(reply)["data"].items()) {
+    std::vector<float> parts;
+    for (const JsonSpan part : item["embedding"].items())
+      parts.push_back(static_cast<float>(part.number().value_or(NAN)));
+    auto vector = cache::vector_of(parts);
+    if (!vector) return {};
+    vectors.push_back(std::move(*vector));
+  }
+  return vectors;
+}
+
+}  // namespace
+
+Deposit::Deposit(Worker& worker, const Order& order, std::string key)
+    : worker_(worker),
+      posting_(order.posting),
+      route_(*order.route),
+      cache_(*order.route->memory.cache),
+      caller_(order.key),
+      tenant_(order.tenant),
+      api_(order.api),
+      key_(std::move(key)) {}
+
+void Deposit::call_embedder(std::string input,
+                            std::function<void(std::vector<cache::Vector>)> done) {
+  const Route& side = *route_.embedder;
+  const auto& model = side.upstreams.front()->target.model;
+  std::string body = fmt::format(R"({{{}"input":{}}})",
+                                 model ? "\"model\":" + json_string(*model) + "," : "", input);
+  auto order =
+      errand_for(worker_, posting_, side, Errand::embedding,
+                 {{.method = "POST", .target = "/v1/embeddings"}, std::move(body), now()}, caller_);
+  if (!order) return;
+  order->tenant = tenant_;
+  ++cache_.embedding;
+  call_within(worker_, std::move(order),
+              [self = shared_from_this(), done = std::move(done)](const InnerReply& reply) {
+                --self->cache_.embedding;
+                done(reply.ok() ? vectors_in(reply.body) : std::vector<cache::Vector>());
+              });
+}
+
+bool Deposit::embed(const Order& order, bool may_wait, std::function<void()> then) {
+  if (!route_.embedder || permitted(*route_.embedder, caller_) == 0 ||
+      cache_.embedding >= most_embedding)
+    return false;
+  auto question = question_of(order);
+  if (!question) return false;
+  meaning_ = {.partition = std::move(question->partition), .question = std::move(question->text)};
+  const bool waits = may_wait && cache_.late_in_a_row < late_before_skipping &&
+                     cache_.answers.has_partition(meaning_->partition);
+  if (waits) then_ = std::move(then);
+  const Instant due = now() + route_.settings.techniques.cache->deadline;
+  call_embedder(json_string(meaning_->question), [this, due](std::vector<cache::Vector> vectors) {
+    embedded_ = vectors.size() == 1;
+    cache_.late_in_a_row =
+        embedded_ && now() <= due ? 0 : std::min(cache_.late_in_a_row + 1, late_before_skipping);
+    if (embedded_) meaning_->vector = std::move(vectors.front());
+    describe();
+    if (then_) std::exchange(then_, nullptr)();
+  });
+  return waits;
+}
+
+std::shared_ptr<const cache::Answer> Deposit::find_similar() {
+  if (!embedded_) return nullptr;
+  similar_ = cache_.answers.find_similar(*meaning_, now());
+  // While it is paused each would-be hit is a free check, so it can earn its way back.
+  return cache_.audit.summary().serving ? similar_.answer : nullptr;
+}
+
+void Deposit::check_now_and_then(const Order& order) {
+  if (cache_.checking >= most_checking ||
+      !worker_.random().chance(route_.settings.techniques.cache->check))
+    return;
+  auto again = asked_again(worker_, order, Errand::check);
+  if (!again) return;
+  shape(worker_, *again);
+  ++cache_.checking;
+  call_within(worker_, std::move(again), [self = shared_from_this()](InnerReply reply) {
+    --self->cache_.checking;
+    self->keep(std::move(reply));
+  });
+}
+
+void Deposit::keep(InnerReply reply) {
+  if (!reply.ok() || !reply.may_be_kept) return;
+  keep(cache::Answer{.body = std::move(reply.body),
+                     .target = reply.label,
+                     .made_at = now(),
+                     .took_ms = reply.record.total_ms.value_or(0),
+                     .cost_usd = reply.record.cost_usd});
+}
+
+void Deposit::keep(cache::Answer answer) {
+  const std::string text = meaning_ ? text_of(api_, answer.body, answer.stream) : "";
+  answer.body.shrink_to_fit();
+  const auto kept = std::make_shared<const cache::Answer>(std::move(answer));
+  cache_.answers.put(key_, kept);
+  if (Replica* replica = worker_.commons().replica) replica->store(route_, key_, kept);
+  if (similar_.answer) judge(text);
+  if (text.empty()) return;
+  answered_ = true;
+  meaning_->gist = cache::gist_of(text);
+  describe();
+}
+
+void Deposit::describe() {
+  if (!embedded_ || !answered_) return;
+  cache_.answers.describe(key_, *meaning_);
+  if (Replica* replica = worker_.commons().replica)
+    replica->tell({cache_.identity, key_, meaning_});
+}
+
+// Two answers to one question are seldom worded alike, so the embedder has the last word.
+void Deposit::judge(const std::string& text) {
+  const std::string served = text_of(api_, similar_.answer->body, similar_.answer->stream);
+  const cache::Gist one = cache::gist_of(served);
+  const cache::Gist other = cache::gist_of(text);
+  if (text.empty() || cache::agree(one, other) || one.facts != other.facts || one.is_short ||
+      other.is_short) {
+    conclude(text.empty() || !cache::agree(one, other));
+    return;
+  }
+  const auto start_of = [](const std::string& whole) {
+    return json_string(printable(whole, Question::most_bytes));
+  };
+  call_embedder(fmt::format("[{},{}]", start_of(served), start_of(text)),
+                [this](const std::vector<cache::Vector>& both) {
+                  if (both.size() == 2)
+                    conclude(cache::similarity(both[0], both[1]) < answers_alike);
+                });
+}
+
+void Deposit::conclude(bool wrong) {
+  const bool was_serving = cache_.audit.summary().serving;
+  cache_.audit.add(wrong);
+  if (wrong) cache_.answers.forget_meaning(similar_.key);
+  if (Replica* replica = worker_.commons().replica; replica != nullptr && wrong)
+    replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
+  const cache::Audit::Summary standing = cache_.audit.summary();
+  if (standing.serving == was_serving) return;
+  using Level = ledger::Log::Level;
+  worker_.commons().log.event(
+      was_serving ? Level::warning : Level::info,
+      was_serving ? "semantic_cache_paused" : "semantic_cache_resumed",
+      was_serving ? "Its checks no longer show fewer wrong hits than max_error. Exact hits go on."
+                  : "Its checks show fewer wrong hits than max_error.",
+      {{"route", route_.name}, {"right", standing.right}, {"wrong", standing.wrong}});
+}
+
+}  // namespace tokenpace::gateway

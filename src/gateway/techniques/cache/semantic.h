@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "gateway/proxy/subrequest.h"
+#include "gateway/techniques/cache/cache_key.h"
+
+namespace tokenpace::gateway {
+
+// One request's dealings with the cache, which may outlast it: its answer and its question's
+// embedding arrive in either order, and it holds the one until the other has come.
+class Deposit : public std::enable_shared_from_this<Deposit> {
+ public:
+  static constexpr int most_embedding = 64, most_checking = 16, late_before_skipping = 3;
+
+  Deposit(Worker& worker, const Order& order, std::string key);
+
+  // Asks for the embedding. False where the request should not wait for it; else `then` is called
+  // when it has come or failed.
+  bool embed(const Order& order, bool may_wait, std::function<void()> then);
+  void stop_waiting() { then_ = nullptr; }
+
+  // An answer to a question that means the same, if such are being served; else null.
+  std::shared_ptr<const cache::Answer> find_similar();
+  void check_now_and_then(const Order& order);  // that which it found
+
+  void keep(cache::Answer answer);
+  void keep(InnerReply reply);
+
+ private:
+  void call_embedder(std::string input, std::function<void(std::vector<cache::Vector>)> done);
+  void describe();
+  void judge(const std::string& text);
+  void conclude(bool wrong);
+
+  Worker& worker_;
+  std::shared_ptr<const Posting> posting_;
+  const Route& route_;
+  RouteCache& cache_;
+  const Key* caller_;
+  std::optional<std::string> tenant_;
+  Api api_;
+  std::string key_;
+  std::optional<cache::Meaning> meaning_;
+  bool embedded_ = false, answered_ = false;
+  cache::AnswerCache::Similar similar_;  // to be judged by this request's own answer
+  std::function<void()> then_;
+};
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,292 @@
+#include "gateway/techniques/cascade/cascade.h"
+
+#include <fmt/format.h>
+
+#include "base/json_writer.h"
+#include "gateway/proxy/phases.h"
+#include "gateway/proxy/proxy_session.h"
+#include "gateway/server/request_router.h"
+#include "gateway/techniques/cache/replay.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+constexpr Duration refinement_heartbeat = 10s;
+
+constexpr Duration longest_poll = 50s;
+
+JsonWriter& begin_verdict(JsonWriter& json, const std::string& id, std::string_view status) {
+  return json.begin_object()
+      .text("id", id)
+      .text("object", "tokenpace.refinement")
+      .text("status", status);
+}
+
+// The two answers, which end in either order. It outlives its client.
+class Pair {
+ public:
+  Pair(Worker& worker, const Order& order)
+      : worker_(worker),
+        api_(order.api),
+        id_(fmt::format("ref-{:016x}{:016x}", fresh_seed(), fresh_seed())) {
+    worker.commons().refinements.open(id_, order.owner());
+  }
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] bool settled() const { return settled_; }
+  [[nodiscard]] const std::string& event() const { return event_; }  // empty for no news
+
+  std::uint64_t strong_call = 0;
+  std::optional<double> fast_ms;
+  std::function<void()> on_settled;
+
+  void take_fast(std::string text) {
+    fast_ = std::move(text);
+    compare();
+  }
+  void take_strong(InnerReply reply) {
+    strong_ = std::move(reply);
+    compare();
+  }
+  // There is nothing to refine.
+  void drop(std::string_view status) {
+    worker_.cancel(strong_call);
+    settle(status, [](JsonWriter& /*json*/) {});
+  }
+
+ private:
+  void compare() {
+    if (!fast_ || !strong_) return;
+    const std::string text = strong_->ok() ? text_of(api_, strong_->body, false) : "";
+    if (text.empty()) {
+      settle("failed", [&](JsonWriter& json) {
+        json.text("error", strong_->record.error.value_or("the answer has no text"));
+      });
+    } else if (cache::agree(cache::gist_of(*fast_), cache::gist_of(text))) {
+      settle("same", [&](JsonWriter& json) { json.text("target", strong_->record.target); });
+    } else {
+      settle("refined", [&](JsonWriter& json) {
+        json.text("target", strong_->record.target)
+            .text("text", text)
+            .key("response")
+            .raw(on_one_line(strong_->body));
+      });
+    }
+  }
+
+  void settle(std::string_view status, const std::function<void(JsonWriter&)>& add) {
+    if (std::exchange(settled_, true)) return;
+    std::string out;
+    JsonWriter json(out);
+    add(begin_verdict(json, id_, status));
+    json.end_object();
+    if (status != "same") event_ = fmt::format("event: tokenpace.refinement\ndata: {}\n\n", out);
+    worker_.commons().refinements.settle(id_, std::move(out), now());
+    if (on_settled) on_settled();
+  }
+
+  Worker& worker_;
+  Api api_;
+  std::string id_, event_;
+  std::optional<std::string> fast_;
+  std::optional<InnerReply> strong_;
+  bool settled_ = false;
+};
+
+class Cascade final : public net::Session, net::Responder {
+ public:
+  Cascade(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
+          std::shared_ptr<Deposit> deposit)
+      : client_(client),
+        pair_(std::make_shared<Pair>(worker, *order)),
+        in_band_(order->stream && order->cascade == CascadeUse::event),
+        reader_(
+            {.api = order->api, .stream = order->stream, .keep_text = true, .with_quota = false}),
+        heartbeat_(worker.loop(), [this] { beat(); }),
+        memory_(order->request.memory.another()) {
+    auto strong = asked_again(worker, *order, Errand::refinement);
+    const routing::Mask fast = order->demand.preferred = order->route->cascade.fast;
+    order->treatment.applied.add(Technique::cascade);
+    net::append_header(order->treatment.lines, "x-tokenpace-refinement", pair_->id());
+    order->on_end = [this, fast](Order& ended, const Ending& ending) {
+      conclude(ended, ending, (fast & ending.place) != 0);
+    };
+    reader_.read_head(200,
+                      {{"Content-Type", order->stream ? "text/event-stream" : "application/json"}});
+    relay_.emplace(worker, std::move(order), static_cast<net::Responder&>(*this));
+    if (!strong) pair_->drop("failed");
+    if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(deposit));
+  }
+  ~Cascade() override { pair_->on_settled = nullptr; }
+  Cascade(const Cascade&) = delete;
+  Cascade& operator=(const Cascade&) = delete;
+
+ private:
+  void ask_strong(Worker& worker, std::unique_ptr<Order> order, std::shared_ptr<Deposit> deposit) {
+    order->demand.allowed &= order->demand.preferred;
+    shape(worker, *order);
+    order->on_end = [pair = pair_](Order& ended, const Ending& ending) {
+      if (pair->fast_ms && ending.record.status == Status::ok)
+        ended.treatment.effects.push_back(
+            {Technique::cascade, false, *ending.record.total_ms - *pair->fast_ms});
+    };
+    pair_->strong_call = call_within(
+        worker, std::move(order), [pair = pair_, deposit = std::move(deposit)](InnerReply reply) {
+          if (deposit) deposit->keep(reply);
+          pair->take_strong(std::move(reply));
+        });
+  }
+
+  // It is the fast answer that a client pays for on top.
+  void conclude(Order& order, const Ending& ending, bool was_fast) {
+    const Record& record = ending.record;
+    const bool served = record.status == Status::ok;
+    if (served && was_fast) {
+      if (record.cost_usd)
+        order.treatment.effects.push_back(
+            {Technique::cascade, true, std::nullopt, -*record.cost_usd});
+      reader_.read_end();
+      pair_->fast_ms = record.total_ms;
+      pair_->take_fast(reader_.text());
+    } else {
+      pair_->drop(served ? "same" : "failed");
+    }
+    if (!held_open_) return;
+    if (!served) {
+      client_.end(false);
+    } else if (pair_->settled()) {
+      finish();
+    } else {
+      pair_->on_settled = [this] { finish(); };
+      heartbeat_.set(now() + refinement_heartbeat);
+    }
+  }
+
+  void finish() {
+    heartbeat_.cancel();
+    client_.chunk(pair_->event());
+    client_.end(false);
+  }
+
+  void beat() {
+    client_.chunk(": waiting\n\n");
+    client_.flush(false);
+    heartbeat_.set(now() + refinement_heartbeat);
+  }
+
+  void on_drained() override { relay_->on_drained(); }
+  void on_lost(Loss why) override {
+    heartbeat_.cancel();
+    const bool waiting = std::exchange(pair_->on_settled, nullptr) != nullptr;
+    relay_->on_lost(why);
+    if (!waiting || why != Loss::shutting_down) return;
+    pair_->drop("failed");
+    finish();
+  }
+
+  void begin(int status, std::string_view lines, std::optional<std::uint64_t> length) override {
+    in_band_ = in_band_ && status == 200 && contains(lines, "event-stream");
+    client_.begin(status, lines, in_band_ ? std::nullopt : length);
+  }
+  void chunk(std::string_view bytes) override {
+    client_.chunk(bytes);
+    if (pair_->settled()) return;
+    reader_.read_body(bytes, Arrival::exactly(now()));
+    read_bytes_ = std::min(read_bytes_ + bytes.size(), ReplyReader::max_event_bytes);
+    if (!memory_.try_resize(2 * read_bytes_, net::MemoryBudget::Use::reply)) pair_->drop("failed");
+  }
+  Instant flush(bool stamped) override { return client_.flush(stamped); }
+  void end(bool then_close) override {
+    held_open_ = in_band_;
+    if (in_band_) {
+      client_.flush(false);
+    } else {
+      client_.end(then_close);
+    }
+  }
+  void hang_up() override { client_.hang_up(); }
+  [[nodiscard]] std::size_t unsent_bytes() const override { return client_.unsent_bytes(); }
+
+  net::Responder& client_;
+  std::shared_ptr<Pair> pair_;
+  bool in_band_, held_open_ = false;
+  ReplyReader reader_;
+  net::Timer heartbeat_;
+  net::Reservation memory_;  // for what the reader keeps
+  std::size_t read_bytes_ = 0;
+  std::optional<Relay> relay_;
+};
+
+class Poll final : public net::Session {
+ public:
+  Poll(Worker& worker, const net::HttpHead& head, const Key* key, net::Responder& responder)
+      : worker_(worker),
+        responder_(responder),
+        id_(printable(address_of(head).rest.substr(refinements_path.size()), 100)),
+        number_(worker.new_number()),
+        timer_(worker.loop(), [this] { say_pending(); }) {
+    const auto [known, json] = worker.commons().refinements.find(
+        id_, owner_of(head, key), now(), this,
+        [&worker, number = number_](const std::string& text) { worker.answer(number, text); });
+    if (!known) {
+      send(responder, response_for(api_of(head),
+                                   {404, "refinement_not_found",
+                                    "There is no such refinement. They are kept for 10 minutes."}));
+    } else if (json) {
+      say(*json);
+    } else if (contains(address_of(head).query, "wait=false")) {
+      say_pending();
+    } else {
+      worker.expect(number_, [this](const std::string& text) { say(text); });
+      timer_.set(now() + longest_poll);
+    }
+  }
+  ~Poll() override {
+    worker_.forget(number_);
+    worker_.commons().refinements.take_back(id_, this);
+  }
+  Poll(const Poll&) = delete;
+  Poll& operator=(const Poll&) = delete;
+
+ private:
+  void say(const std::string& json) { send(responder_, own_page("application/json", json)); }
+
+  void say_pending() {
+    std::string out;
+    JsonWriter json(out);
+    begin_verdict(json, id_, "pending").end_object();
+    say(out);
+  }
+
+  Worker& worker_;
+  net::Responder& responder_;
+  std::string id_;
+  std::uint64_t number_;
+  net::Timer timer_;
+};
+
+}  // namespace
+
+bool will_cascade(Worker& worker, const Order& order) {
+  const TierMasks& tiers = order.route->cascade;
+  const routing::Mask allowed = order.demand.allowed;
+  return (tiers.fast & allowed) != 0 && (tiers.strong & allowed) != 0 &&
+         order.cascade != CascadeUse::off &&
+         (order.endpoint == Endpoint::chat || order.endpoint == Endpoint::messages) &&
+         !order.treatment.is_simple && order.demand.priority != Priority::batch &&
+         order.body["tools"].items().empty() && !order.body["functions"] &&
+         !order.has_hosted_tools() && !(order.body["n"].count() > 1) &&
+         worker.commons().refinements.has_room();
+}
+
+std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<Order> order,
+                                      net::Responder& responder, std::shared_ptr<Deposit> deposit) {
+  return std::make_unique<Cascade>(worker, std::move(order), responder, std::move(deposit));
+}
+
+std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,
+                                               const Key* key, net::Responder& responder) {
+  return std::make_unique<Poll>(worker, head, key, responder);
+}
+
+}  // namespace tokenpace::gateway

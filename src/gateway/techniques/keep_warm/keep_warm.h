@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "gateway/proxy/request_context.h"
+#include "gateway/proxy/worker.h"
+
+namespace tokenpace::gateway {
+
+// Of an order that is on its way to that target.
+void note_opening(const Order& order, const Upstream& upstream);
+
+// Sends the pings of every route that keeps warm. It lives on one worker's thread.
+class Warmer {
+ public:
+  explicit Warmer(Worker& worker);
+
+  void follow();  // the worker's plan
+
+ private:
+  void tend(const Route& route, Instant at);
+  void wake_model(const Route& route, const Upstream& upstream, Instant at);
+  void send(const Route& route, WarmList::Ping ping, Instant at);
+
+  Worker& worker_;
+  net::Timer timer_;
+  Instant began_ = now();
+  std::map<std::string, Instant> capped_at_;  // by route: when that was last logged
+};
+
+}  // namespace tokenpace::gateway

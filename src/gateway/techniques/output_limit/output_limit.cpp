@@ -1,0 +1,48 @@
+#include "gateway/techniques/output_limit/output_limit.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gateway/proxy/thinking.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+// Some models refuse a cap above their own.
+constexpr double highest_cap = 4'096;
+
+// Half a tool call or half a JSON object is of no use.
+bool must_be_whole(const JsonObject& body) {
+  const auto is_structured = [](JsonSpan format) { return format && !format["type"].is("text"); };
+  return !body["tools"].items().empty() || is_structured(body["response_format"]) ||
+         is_structured(body["text"]["format"]) || body["output_config"]["format"] ||
+         std::ranges::any_of(std::array{"functions", "output_format", "structured_outputs",
+                                        "guided_json", "guided_regex", "guided_choice",
+                                        "guided_grammar", "json_schema", "grammar", "audio"},
+                             [&](const char* name) { return static_cast<bool>(body[name]); });
+}
+
+}  // namespace
+
+void limit_output(Manner& manner, const Order& order, const Upstream& upstream,
+                  const routing::OutputRoom& room) {
+  const std::string effort = effort_of(order.body, upstream.target);
+  if (effort.empty() ? room.reasons : effort != "none") {
+    // On Anthropic's API an effort would switch thinking on.
+    manner.lower_effort = room.usually_overrun && effort != "low" && effort != "minimal" &&
+                          (!effort.empty() || upstream.target.api != Api::anthropic);
+    return;
+  }
+  // Without a cap, a completion ends after 16 tokens.
+  if (must_be_whole(order.body) ||
+      (order.endpoint == Endpoint::completions && !order.demand.output_cap))
+    return;
+  const bool from_16 = upstream.target.quirks.cap_of_16 || order.endpoint == Endpoint::responses;
+  const double cap = std::max({std::floor(room.tokens),
+                               static_cast<double>(*order.route->settings.techniques.output_floor),
+                               from_16 ? 16.0 : 1.0});
+  if (cap < order.demand.output_cap.value_or(highest_cap))
+    manner.output_cap = static_cast<std::int64_t>(cap);
+}
+
+}  // namespace tokenpace::gateway

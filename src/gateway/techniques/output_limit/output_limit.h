@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gateway/proxy/outbound.h"
+
+namespace tokenpace::gateway {
+
+// Sets the cap or the effort that lets a reply end within the budget's total.
+void limit_output(Manner& manner, const Order& order, const Upstream& upstream,
+                  const routing::OutputRoom& room);
+
+}  // namespace tokenpace::gateway

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "base/clock.h"
+#include "gateway/telemetry/tenant.h"
+
+namespace tokenpace::ledger {
+
+// Passes work to one thread in batches. It never makes a sender wait: what does not fit is counted.
+// A tenant may hold the capacity less half of what the others hold, so one that floods it leaves
+// room for the rest, and together they hold at most twice the capacity.
+template <class Item>
+class Mailbox {
+ public:
+  explicit Mailbox(std::int64_t capacity) : capacity_(capacity) {}
+
+  void put(Item&& item, std::int64_t weight = 1, TenantId tenant = everyone) {
+    std::unique_lock lock(mutex_);
+    Share& share = shares_[tenant];
+    if (weight_ > 0 && share.weight + weight > capacity_ - ((weight_ - share.weight) / 2)) {
+      share.dropped += weight;
+      dropped_ += weight;
+      return;
+    }
+    share.weight += weight;
+    weight_ += weight;
+    items_.push_back(std::move(item));
+    const bool first = items_.size() == 1;
+    lock.unlock();
+    if (first) changed_.notify_one();
+  }
+
+  // Waits up to `patience` for an item, and then `gather` for more. False once closed and empty.
+  bool take(std::vector<Item>& items, Duration gather, Duration patience = 1h) {
+    items.clear();
+    std::unique_lock lock(mutex_);
+    if (changed_.wait_for(lock, patience, [&] { return !items_.empty() || closed_ || hurried_; }))
+      changed_.wait_for(lock, gather, [&] { return closed_ || hurried_; });
+    items.swap(items_);
+    for (auto& [tenant, share] : shares_) share.weight = 0;
+    weight_ = 0;
+    hurried_ = false;
+    return !closed_ || !items.empty();
+  }
+
+  void hurry() { raise(hurried_); }  // ends one wait
+  void close() { raise(closed_); }
+  [[nodiscard]] bool closed() const { return closed_; }
+
+  void count_dropped(std::int64_t weight, TenantId tenant = everyone) {
+    const std::scoped_lock lock(mutex_);
+    shares_[tenant].dropped += weight;
+    dropped_ += weight;
+  }
+  [[nodiscard]] std::int64_t dropped(TenantId viewer = everyone) const {
+    const std::scoped_lock lock(mutex_);
+    if (viewer == everyone) return dropped_;
+    const auto found = shares_.find(viewer);
+    return found != shares_.end() ? found->second.dropped : 0;
+  }
+
+ private:
+  struct Share {
+    std::int64_t weight = 0, dropped = 0;
+  };
+
+  void raise(std::atomic<bool>& flag) {
+    const std::scoped_lock lock(mutex_);
+    flag = true;
+    changed_.notify_one();
+  }
+
+  std::int64_t capacity_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Item> items_;
+  std::unordered_map<TenantId, Share> shares_;
+  std::int64_t weight_ = 0, dropped_ = 0;
+  std::atomic<bool> closed_ = false, hurried_ = false;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gateway/telemetry/tenant.h"
+#include "model/annotations.h"
+#include "model/record.h"
+#include "model/run.h"
+#include "model/target.h"
+#include "model/technique.h"
+
+// What the gateway hands over, beside the record, when a request has ended.
+namespace tokenpace::ledger {
+
+// One target of one route. With no URL, it stands for the gateway's own refusals.
+struct Account {
+  Target target;
+  Conditions conditions;
+  bool one_of_several = false;
+  std::uint64_t key = 0;  // the same after a reload, unless its conditions changed
+};
+
+constexpr std::string_view outrun = "outrun";  // the outcome of one that lost to its copy
+
+// An attempt that did not answer.
+struct Detour {
+  std::string target, outcome;
+  double began_ms = 0, ms = 0;
+};
+
+struct Entry {
+  std::shared_ptr<const Account> account;
+  TenantId tenant = everyone;
+  std::string model;                  // as asked of the target
+  std::optional<std::string> budget;  // the request's own, which may be empty
+  bool stream = true;
+  // Hashes: of the messages and the id by which a later request could continue it, and of what it
+  // continues itself. 0 is none.
+  std::uint64_t conversation = 0, stored_as = 0, continues = 0;
+  std::optional<TraceParent> trace;
+  std::vector<Detour> detours;
+  Errand errand = Errand::none;
+  std::vector<Effect> effects;
+  std::int64_t lost_prefix_tokens = 0;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gateway/telemetry/bounded_queue.h"
+#include "gateway/telemetry/log.h"
+#include "model/run.h"
+#include "store/database.h"
+
+namespace tokenpace::ledger {
+
+// Writes a gateway's records to the store, and prunes it, from a thread of its own. What a slow or
+// full disk cannot take is dropped and counted.
+class Archive {
+ public:
+  static constexpr std::int64_t most_waiting = 30'000;
+
+  struct Batch {
+    std::vector<ResultInfo> results;  // those that are new or have changed
+    std::vector<Record> records;
+    TenantId tenant = everyone;  // of the records
+  };
+
+  // Throws Error, unless the disk is merely full or busy.
+  Archive(std::string path, Run run, std::optional<Duration> retention, Log& log);
+  ~Archive() { close(); }
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
+
+  void add(Batch batch);
+  void close();  // after writing what waits
+  [[nodiscard]] std::int64_t dropped(TenantId viewer = everyone) const {
+    return batches_.dropped(viewer);
+  }
+
+ private:
+  void run();
+  void save(const std::vector<Batch>& batches, bool last);
+  void reopen_if_replaced();
+  void prune();
+
+  std::string path_;
+  Run run_;
+  std::optional<Duration> retention_;
+  Log& log_;
+  std::optional<Database> database_;
+  Mailbox<Batch> batches_{most_waiting};
+  std::mutex mutex_;
+  std::map<std::int64_t, ResultInfo>
+      results_;  // under the mutex: they must outlast a dropped batch
+  Instant prune_at_;
+  std::int64_t reported_dropped_ = 0;
+  Instant report_at_;
+  std::string problem_;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/task_links.h"
+#include "gateway/telemetry/traffic_stats.h"
+
+namespace tokenpace::ledger {
+
+// Gives each record its id, result and task, and counts it for its tenant and for everyone.
+class Books {
+ public:
+  // Clients choose models and budgets. A tenant may have this many results that name a model, and
+  // as many more that name only a budget.
+  static constexpr std::size_t most_results = 200;
+
+  void enter(const Entry& entry, Record& record);
+  std::vector<ResultInfo> take_changed();
+  TrafficStats& stats(TenantId viewer);
+  TrafficStats::Snapshot snapshot(TenantId viewer);
+
+ private:
+  using Result = TrafficStats::Result;
+  // One stored result, in everyone's figures and in a tenant's own.
+  struct Counted {
+    Result *all = nullptr, *own = nullptr;
+  };
+  struct Tenant {
+    std::unordered_map<std::uint64_t, Counted> results;
+    std::size_t with_model = 0, with_budget = 0;
+    TrafficStats stats;
+  };
+
+  Counted result_for(const Entry& entry, const Record& record);
+  Counted open(Tenant& tenant, const Entry& entry, const Record& record);
+
+  TrafficStats all_;
+  std::unordered_map<std::uint64_t, Result*> results_;  // tenants share them
+  std::unordered_map<TenantId, Tenant> tenants_;
+  std::set<const Result*> changed_;
+  TaskLinks links_;
+  std::int64_t next_id_ = 0;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,212 @@
+#include "gateway/telemetry/status_page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/json_writer.h"
+#include "base/scheduling.h"
+#include "base/units.h"
+#include "results/query/slicer.h"
+
+namespace tokenpace::ledger {
+namespace {
+
+// Queues, open requests and health move with everyone's traffic, so a key is shown none of them.
+std::string live_json(const Standing& standing, const std::map<std::string, Tally>& tallies,
+                      std::int64_t dropped_records, TenantId viewer) {
+  const auto if_sees_all = [&](Value value) {
+    return viewer == everyone ? std::move(value) : Value{};
+  };
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().field("at", wall_now()).key("routes").begin_array();
+  for (const auto& [name, budget, queued, semantic_paused] : standing.routes) {
+    if (viewer != everyone && !tallies.contains(name)) continue;
+    const Tally tally = tallies.contains(name) ? tallies.at(name) : Tally{};
+    json.begin_object().text("route", name).field("budget", budget);
+    json.key("queued").value(if_sees_all(queued));
+    json.field("requests", tally.requests)
+        .field("failed", tally.failed)
+        .field("met", tally.met)
+        .field("missed", tally.missed);
+    json.field("hedged", tally.hedged).field("failed_over", tally.failed_over);
+    json.key("semantic_paused").value(if_sees_all(semantic_paused)).key("techniques").begin_array();
+    for (const auto& [technique, own] : tally.techniques) {
+      json.begin_object().field("technique", technique).field("requests", own.requests);
+      json.field("cut_short", own.cut_short)
+          .field("unpriced", own.unpriced)
+          .field("saved_ms", own.saved_ms)
+          .field("saved_usd", own.saved_usd)
+          .end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array().key("targets").begin_array();
+  for (const auto& [name, in_flight, ejected, paused, cause] : standing.targets) {
+    if (viewer != everyone) break;
+    json.begin_object().text("target", name).field("in_flight", in_flight);
+    json.field("ejected", ejected).field("paused", paused).end_object();
+  }
+  json.end_array();
+  if (const auto& cluster = standing.cluster) {
+    json.key("cluster").begin_object().field("up", cluster->up);
+    json.field("replicas", cluster->replicas).end_object();
+  }
+  json.field("dropped_records", dropped_records).end_object();
+  return out;
+}
+
+// A route goes by its name, and by its budget too where its requests have had several.
+void label_by_route(RunSummary& summary) {
+  std::map<std::optional<std::string>, int> slices;
+  for (const ResultSummary& result : summary.results) ++slices[result.info.conditions.route];
+  for (ResultSummary& result : summary.results) {
+    const Conditions& conditions = result.info.conditions;
+    result.info.slice->label = conditions.route.value_or("");
+    if (slices[conditions.route] > 1)
+      result.info.slice->label += " (" + conditions.budget.value_or("no budget") + ")";
+    if (slices[conditions.route] == 1) result.info.slice->keys.pop_back();
+  }
+}
+
+void add_tasks(TaskLog& tasks, const Database& database, const std::string& run_id,
+               const RecentRequests::Selection& recent) {
+  const auto take = [&](const Record& record) {
+    if (record.task >= recent.complete_from) tasks.add(record);
+  };
+  for (const auto& [result, ids] : recent.ids)
+    database.for_each_record(run_id, result, take, {.only = TaskLog::fields(), .ids = ids});
+}
+
+// The run's ids count everyone's requests, so a key's page numbers its own.
+class OwnIds {
+ public:
+  explicit OwnIds(const RecentRequests::Selection& recent) : first_(recent.missing) {
+    for (const auto& [result, ids] : recent.ids) ids_.insert(ids_.end(), ids.begin(), ids.end());
+    std::ranges::sort(ids_);
+  }
+
+  [[nodiscard]] std::int64_t of(std::int64_t id) const {
+    return first_ + (std::ranges::lower_bound(ids_, id) - ids_.begin());
+  }
+
+ private:
+  std::int64_t first_;
+  std::vector<std::int64_t> ids_;
+};
+
+}  // namespace
+
+Desk::Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing)
+    : path_(settings.database_path),
+      run_(settings.run),
+      retention_(settings.retention),
+      ledger_(ledger),
+      standing_(std::move(standing)),
+      thread_([this] { run(); }) {}
+
+Desk::~Desk() {
+  questions_.close();
+  thread_.join();
+}
+
+void Desk::ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer) {
+  questions_.put({viewer, data_only, std::move(answer)}, 1, viewer);
+}
+
+void Desk::run() {
+  give_way();
+  for (std::vector<Question> questions; questions_.take(questions, {}, 1min);) {
+    std::erase_if(views_,
+                  [at = now()](const auto& each) { return at > each.second.stale_at + 1min; });
+    for (const Question& question : questions) question.answer(text_for(question));
+  }
+}
+
+const std::string& Desk::text_for(const Question& question) {
+  View& view = views_[question.viewer];
+  if (const Instant began = now(); began >= view.stale_at) {
+    refresh(view, question.viewer);
+    // However many watch, and however slow the disk, this takes at most a tenth of one core.
+    view.stale_at = began + std::max<Duration>(10 * std::ssize(views_) * (now() - began), 1s);
+  }
+  std::string& text = question.data_only ? view.data : view.html;
+  if (text.empty())
+    text = (question.data_only ? render_page_data : render_page)(view.page, view.summary);
+  return text;
+}
+
+RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
+  if (!database_ || database_->replaced()) database_.emplace(path_);
+  // The command line and its tags are the operator's, and may name other tenants.
+  const Run run = viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
+  Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
+  Scan scan{slicer.fields()};
+  std::ranges::copy(TaskLog::fields(), std::back_inserter(scan.only));
+  const auto own_ids = viewer == everyone ? std::nullopt : std::optional(OwnIds(traffic.recent));
+  TaskLog tasks;
+  const auto take = [&](Record record) {
+    // An earlier task may lack some of its calls.
+    if (record.task < traffic.recent.complete_from) record.task.reset();
+    if (own_ids) record.id = own_ids->of(record.id);
+    if (own_ids && record.task) record.task = own_ids->of(*record.task);
+    slicer.add(record);
+    if (traffic.by_key.empty()) tasks.add(record);
+  };
+  for (const ResultInfo& info : traffic.results) {
+    slicer.begin({&run, &info});
+    scan.ids = traffic.recent.ids.at(info.index);
+    database_->for_each_record(run.id, info.index, take, scan);
+  }
+  for (const RecentRequests::Selection& recent : traffic.by_key)
+    add_tasks(tasks, *database_, run.id, recent);
+  RunSummary summary = std::move(slicer).finish();
+  summary.selection.reset();
+  summary.tasks = tasks.latest();
+  label_by_route(summary);
+  return summary;
+}
+
+void Desk::refresh(View& view, TenantId viewer) {
+  const TrafficStats::Snapshot traffic = ledger_.snapshot(viewer);
+  std::vector<Warning> warnings;
+  try {
+    view.summary = read(traffic, viewer);
+  } catch (const Error& error) {
+    warnings.push_back(
+        {"store_failed",
+         std::string("The charts are out of date: ") +
+             (viewer == everyone ? error.what() : "the gateway cannot read its store.")});
+  }
+  const std::int64_t dropped = ledger_.dropped_records(viewer);
+  if (dropped > 0) {
+    warnings.push_back({"records_dropped",
+                        fmt::format("The store could not take {}, which the charts therefore lack.",
+                                    count_of(dropped, "record"))});
+  }
+  if (const auto rows = static_cast<std::int64_t>(traffic.recent.groups_left_out); rows > 0) {
+    warnings.push_back(
+        {"rows_left_out",
+         fmt::format("The page has no room for {}. To see them, use tokenpace report with --where.",
+                     count_of(rows, "more row"))});
+  }
+  Page& page = view.page = page_of(view.summary, "serve");
+  if (view.summary.results.empty())
+    page.headline = {"READY",
+                     Ink::bold,
+                     {viewer == everyone ? "No request has been stored yet."
+                                         : "No request of this key has been stored yet."}};
+  page.live = live_json(standing_(), traffic.routes, dropped, viewer);
+  page.warnings.insert(page.warnings.begin(), warnings.begin(), warnings.end());
+  page.facts.push_back(
+      {"Shown", fmt::format("up to the last {} requests{}",
+                            format_count(std::int64_t{RecentRequests::default_capacity}),
+                            viewer == everyone ? "" : " of this key")});
+  page.facts.push_back({"Kept", retention_ ? "for " + format_duration(*retention_) : "for ever"});
+  view.data.clear();
+  view.html.clear();
+}
+
+}  // namespace tokenpace::ledger

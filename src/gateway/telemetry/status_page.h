@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gateway/telemetry/telemetry.h"
+#include "results/render/page.h"
+#include "store/database.h"
+
+namespace tokenpace::ledger {
+
+// How the gateway stands at one moment.
+struct Standing {
+  struct Route {
+    std::string name;
+    std::optional<std::string> budget;
+    std::int64_t queued = 0;
+    bool semantic_paused = false;
+  };
+  struct Target {
+    std::string name;
+    std::int64_t in_flight = 0;
+    bool ejected = false, paused = false;
+    std::string_view cause;  // of its ejection
+  };
+  struct Cluster {
+    bool up = false;
+    std::int64_t replicas = 1;
+  };
+
+  std::vector<Route> routes;
+  std::vector<Target> targets;
+  std::optional<Cluster> cluster;
+};
+
+// Makes each viewer's live page from the store, on a thread of its own, and at most once a second.
+class Desk {
+ public:
+  Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing);
+  ~Desk();
+  Desk(const Desk&) = delete;
+  Desk& operator=(const Desk&) = delete;
+
+  // From any thread. The answer comes on the desk's.
+  void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer);
+
+ private:
+  struct Question {
+    TenantId viewer = everyone;
+    bool data_only = false;
+    std::function<void(std::string)> answer;
+  };
+
+  struct View {
+    RunSummary summary;
+    Page page;
+    std::string data, html;  // each made when it is first asked for
+    Instant stale_at;
+  };
+
+  void run();
+  const std::string& text_for(const Question& question);
+  void refresh(View& view, TenantId viewer);
+  RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer);
+
+  std::string path_;
+  Run run_;
+  std::optional<Duration> retention_;
+  Ledger& ledger_;
+  std::function<Standing()> standing_;
+  std::optional<Database> database_;
+  std::map<TenantId, View> views_;  // of those who have asked lately
+  Mailbox<Question> questions_{100'000};
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::ledger

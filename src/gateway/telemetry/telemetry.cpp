@@ -1,0 +1,106 @@
+#include "gateway/telemetry/telemetry.h"
+
+#include <map>
+
+#include "base/hash.h"
+#include "base/scheduling.h"
+
+namespace tokenpace::ledger {
+
+Ledger::Ledger(const LedgerSettings& settings, Log& log)
+    : log_(log),
+      archive_(settings.database_path, settings.run, settings.retention, log),
+      run_seed_(hash_of(settings.run.id)) {
+  if (settings.collector) traces_.emplace(*settings.collector, log);
+  thread_ = std::thread([this] { run(); });
+}
+
+void Ledger::add(Entry&& entry, Record&& record) {
+  const TenantId tenant = entry.tenant;
+  ended_.put({std::move(entry), std::move(record)}, 1, tenant);
+}
+
+TrafficStats::Snapshot Ledger::snapshot(TenantId viewer) {
+  const std::scoped_lock lock(books_mutex_);
+  return books_.snapshot(viewer);
+}
+
+std::int64_t Ledger::dropped_records(TenantId viewer) const {
+  return ended_.dropped(viewer) + archive_.dropped(viewer);
+}
+
+void Ledger::scrape(Scrape scrape) {
+  {
+    const std::scoped_lock lock(scrapes_mutex_);
+    scrapes_.push_back(std::move(scrape));
+  }
+  ended_.hurry();
+}
+
+void Ledger::close() {
+  ended_.close();
+  if (thread_.joinable()) thread_.join();
+  archive_.close();
+  traces_.reset();
+}
+
+void Ledger::run() {
+  give_way();
+  std::vector<Scrape> scrapes;
+  for (std::vector<std::pair<Entry, Record>> ended; ended_.take(ended, 20ms);) {
+    enter(ended);
+    std::map<TenantId, std::string> texts;
+    for (const Scrape& scrape : std::exchange(scrapes, {})) {
+      if (!texts.contains(scrape.viewer)) texts[scrape.viewer] = render_metrics(scrape);
+      scrape.answer(texts[scrape.viewer]);
+    }
+    // A scrape that came during this batch waits for the next, which holds all that preceded it.
+    const std::scoped_lock lock(scrapes_mutex_);
+    scrapes.swap(scrapes_);
+    if (!scrapes.empty()) ended_.hurry();
+  }
+}
+
+void Ledger::enter(std::vector<std::pair<Entry, Record>>& ended) {
+  const std::scoped_lock lock(books_mutex_);
+  // Each tenant's go apart, so that a store which falls behind drops those of the busiest.
+  std::map<TenantId, Archive::Batch> batches;
+  std::map<TenantId, std::size_t> counts;
+  for (const auto& [entry, record] : ended) ++counts[entry.tenant];
+  for (const auto& [tenant, count] : counts) batches[tenant].records.reserve(count);
+  for (auto& [entry, record] : ended) {
+    books_.enter(entry, record);
+    log_.request(record, *entry.account->conditions.route, entry.tenant);
+    if (traces_ && (!entry.trace || entry.trace->sampled))
+      traces_->add(otlp_spans(entry, record, run_seed_), entry.tenant);
+    batches[entry.tenant].records.push_back(std::move(record));
+  }
+  for (auto& [tenant, batch] : batches) {
+    batch.tenant = tenant;
+    batch.results = books_.take_changed();
+    archive_.add(std::move(batch));
+  }
+}
+
+std::string Ledger::render_metrics(const Scrape& scrape) {
+  // In a registry of their own, so that what a reload removed is gone.
+  live::Metrics present;
+  const auto count = [&](const char* name, const char* help, std::int64_t total) {
+    present.raise_to(name, help, {}, static_cast<double>(total));
+  };
+  count("tokenpace_records_dropped_total", "Records that the store could not take.",
+        dropped_records(scrape.viewer));
+  if (scrape.viewer == everyone) {
+    count("tokenpace_log_lines_dropped_total", "Lines that the log's reader was too slow for.",
+          log_.dropped());
+    if (traces_)
+      count("tokenpace_traces_dropped_total", "Requests whose spans the collector did not take.",
+            traces_->dropped());
+  }
+  const std::scoped_lock lock(books_mutex_);
+  TrafficStats& traffic = books_.stats(scrape.viewer);
+  scrape.add_gauges(present, traffic);
+  return traffic.render_metrics() + present.render();
+}
+
+}  // namespace tokenpace::ledger

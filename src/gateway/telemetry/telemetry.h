@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gateway/telemetry/record_writer.h"
+#include "gateway/telemetry/route_stats.h"
+#include "gateway/telemetry/traces.h"
+
+namespace tokenpace::ledger {
+
+struct LedgerSettings {
+  std::string database_path;
+  Run run;
+  std::optional<Duration> retention;
+  std::optional<Collector> collector;
+};
+
+// All that happens to a request after its end, off the threads that relay: its record, metrics,
+// spans and line in the log. Any thread may call it, and none is made to wait.
+class Ledger {
+ public:
+  static constexpr std::int64_t most_waiting = 20'000;
+
+  Ledger(const LedgerSettings& settings, Log& log);  // Throws Error.
+  ~Ledger() { close(); }
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
+
+  void add(Entry&& entry, Record&& record);
+
+  [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
+  [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
+
+  // Both functions are called on the ledger's thread, once all that was added before is counted.
+  // Scrapes by one viewer that wait together get one text.
+  struct Scrape {
+    TenantId viewer = everyone;
+    std::function<void(live::Metrics&, const TrafficStats&)> add_gauges;
+    std::function<void(std::string)> answer;
+  };
+  void scrape(Scrape scrape);
+
+  void close();  // after storing what waits
+
+ private:
+  void run();
+  void enter(std::vector<std::pair<Entry, Record>>& ended);
+  std::string render_metrics(const Scrape& scrape);
+
+  Log& log_;
+  std::mutex books_mutex_;
+  Books books_;
+  Archive archive_;
+  std::optional<Traces> traces_;
+  std::uint64_t run_seed_;
+  Mailbox<std::pair<Entry, Record>> ended_{most_waiting};
+
+  std::mutex scrapes_mutex_;
+  std::vector<Scrape> scrapes_;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::ledger

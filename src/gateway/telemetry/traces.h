@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gateway/telemetry/bounded_queue.h"
+#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/log.h"
+#include "model/target.h"
+#include "net/route.h"
+
+namespace tokenpace::ledger {
+
+// A request as OTLP's JSON spans, parted by commas: the call under the GenAI conventions, its wait
+// in the queue and its other attempts beneath it, and the app's spans beside it.
+std::string otlp_spans(const Entry& entry, const Record& record, std::uint64_t run_seed);
+
+struct Collector {
+  Target address;
+  net::Route route;
+  std::string service = "tokenpace";
+  std::map<std::string, std::string> attributes;  // the resource's others
+  Duration timeout = 3s;
+  std::vector<std::string> warnings;  // about settings that were ignored
+};
+
+// Posts spans to a collector, from a thread of its own. What it does not take is dropped and
+// counted.
+class Traces {
+ public:
+  Traces(Collector collector, Log& log);
+  ~Traces();
+  Traces(const Traces&) = delete;
+  Traces& operator=(const Traces&) = delete;
+
+  void add(std::string spans, TenantId tenant) { requests_.put(std::move(spans), 1, tenant); }
+  [[nodiscard]] std::int64_t dropped() const { return requests_.dropped(); }
+
+ private:
+  void run();
+
+  Collector collector_;
+  Log& log_;
+  Mailbox<std::string> requests_{10'000};
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,203 @@
+#include "gateway/telemetry/traffic_stats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "llm/dialect/dialect.h"
+#include "results/query/slicer.h"
+#include "results/summary/verdict.h"
+
+namespace tokenpace::ledger {
+namespace {
+
+// Old records are pruned, so the slowest of each stretch keep their timelines.
+constexpr std::int64_t records_in_a_stretch = 2'000;
+
+void count(Tally& tally, const Record& record, const Conditions& conditions,
+           std::span<const Clause> clauses) {
+  if (record.status == Status::cancelled) return;
+  ++tally.requests;
+  tally.failed += record.status != Status::ok ? 1 : 0;
+  tally.hedged += record.hedged == true ? 1 : 0;
+  tally.failed_over += record.attempts > (record.hedged == true ? 2 : 1) ? 1 : 0;
+  if (clauses.empty() || (record.quota == QuotaHit::rate && refusals_are_own(conditions))) return;
+  ++(misses_any(sample_of(record), clauses) ? tally.missed : tally.met);
+}
+
+void count_effects(Tally& tally, const Entry& entry, const Record& record) {
+  const auto add = [](std::optional<double>& sum, std::optional<double> more) {
+    if (more) sum = sum.value_or(0) + *more;
+  };
+  for (const auto& [technique, applied, saved_ms, saved_usd] : entry.effects) {
+    TechniqueTally& own = tally.techniques[technique];
+    own.requests += applied ? 1 : 0;
+    own.cut_short += technique == Technique::output_limit && hit_its_cap(record) ? 1 : 0;
+    if (applied && !saved_usd && record.status == Status::ok && record.cost_usd.value_or(0) == 0)
+      ++own.unpriced;
+    add(own.saved_ms, saved_ms);
+    add(own.saved_usd, saved_usd);
+  }
+  if (!record.response_cache) return;
+  tally.cache_hits += record.response_cache == "hit" ? 1 : 0;
+  tally.cache_misses += record.response_cache == "miss" ? 1 : 0;
+}
+
+void count_break(TrafficStats::Result& result, const Entry& entry, const Record& record) {
+  constexpr std::int64_t fewest = 3;
+  ++result.tally->prefix_breaks;
+  result.lost_prefix_tokens += entry.lost_prefix_tokens;
+  ++result.broken;
+  if (result.broken < fewest || result.broken * 10 < result.records) return;
+  std::erase_if(result.info.notes,
+                [](const Warning& note) { return note.code == "prefix_broken"; });
+  result.info.notes.push_back(
+      {"prefix_broken",
+       fmt::format("{} at {} repeated about {} tokens of an earlier prompt, which no cache could "
+                   "serve because "
+                   "something before them had changed. The latest was in {}. Move what changes to "
+                   "the end of the prompt.",
+                   count_of(result.broken, "request"), record.target,
+                   format_count(result.lost_prefix_tokens / result.broken), *record.prefix_break)});
+  result.changed = true;
+}
+
+void publish(live::Metrics& metrics, const std::string& route, const Tally& tally) {
+  const auto count = [&](const char* name, const char* help, live::Metrics::Labels labels,
+                         std::int64_t total) {
+    labels["route"] = route;
+    if (total > 0) metrics.raise_to(name, help, labels, static_cast<double>(total));
+  };
+  for (const auto& [outcome, total] : {std::pair{"met", tally.met}, {"missed", tally.missed}}) {
+    count("tokenpace_budget_requests_total",
+          "Requests that had a budget, by whether they met its every clause.",
+          {{"outcome", outcome}}, total);
+  }
+  count("tokenpace_hedges_total", "Requests of which a copy went to a second target.", {},
+        tally.hedged);
+  count("tokenpace_failovers_total", "Requests that were tried again after a failure.", {},
+        tally.failed_over);
+  for (const auto& [technique, own] : tally.techniques) {
+    const live::Metrics::Labels labels{{"route", route},
+                                       {"technique", std::string(name_of(technique))}};
+    count("tokenpace_applied_total", "Requests that a technique was applied to.", labels,
+          own.requests);
+    count("tokenpace_cut_short_total", "Answers that ended at the gateway's output limit.", {},
+          own.cut_short);
+    if (own.saved_ms)
+      metrics.set("tokenpace_saved_seconds",
+                  "The waiting that a technique has saved, less what it added: an estimate.",
+                  labels, *own.saved_ms / 1e3);
+    if (own.saved_usd)
+      metrics.set("tokenpace_saved_usd",
+                  "The money that a technique has saved, less what it spent: an estimate.", labels,
+                  *own.saved_usd);
+  }
+  for (const auto& [outcome, total] :
+       {std::pair{"hit", tally.cache_hits}, {"miss", tally.cache_misses}})
+    count("tokenpace_cache_lookups_total", "In the response cache.", {{"outcome", outcome}}, total);
+  count("tokenpace_prefix_breaks_total",
+        "Prompts that repeated an earlier one, but only after a change.", {}, tally.prefix_breaks);
+}
+
+}  // namespace
+
+bool TrafficStats::Result::keep_if_slow(const Record& record) {
+  if (!slowest.would_take(record)) return false;
+  slowest.add(record);
+  return true;
+}
+
+TrafficStats::Result& TrafficStats::open(std::int64_t index, const Entry& entry,
+                                         const Record& record, std::size_t rank) {
+  const Account& account = *entry.account;
+  Result& result = results_.emplace_back();
+  result.info = {.index = index, .conditions = account.conditions};
+  Conditions& conditions = result.info.conditions;
+  conditions.route = errands_route(*conditions.route, entry.errand);
+  conditions.api = record.api;
+  conditions.stream = entry.stream;
+  if (!entry.model.empty()) conditions.model = entry.model;
+  if (entry.budget) conditions.budget = entry.budget->empty() ? std::nullopt : entry.budget;
+  if (conditions.budget) result.clauses = parse_budget(*conditions.budget).clauses;
+  if (account.one_of_several) {
+    result.info.notes.push_back(
+        {"routed",
+         "The gateway chose each request's target, and a request counts for the one that answered. "
+         "So these figures hold for that share of the route's traffic, not for the target alone. "
+         "For the "
+         "whole route, use --by route."});
+  }
+  result.meter = metrics_.meter(account.target, conditions, result.clauses);
+  result.tally = &tallies_[*account.conditions.route];
+  targets_.insert(account.target.name);
+  const auto [group, is_new] = groups_.try_emplace({*conditions.route, conditions.budget});
+  if (is_new) group->second = recent_.add_group(rank);
+  result.group = group->second;
+  return result;
+}
+
+// A request counts for the target that answered, which would hide the one that keeps failing.
+void TrafficStats::count_detours(Result& result, const Entry& entry, const Record& record) {
+  bool any_failed = false;
+  for (const Detour& detour : entry.detours) {
+    targets_.insert(detour.target);
+    metrics_.add("tokenpace_other_attempts_total",
+                 "Attempts that did not answer, by how they ended.",
+                 {{"route", *result.info.conditions.route},
+                  {"target", detour.target},
+                  {"outcome", detour.outcome}},
+                 1);
+    if (detour.outcome == outrun || detour.outcome == name_of(Status::cancelled)) continue;
+    ++result.failed_attempts[detour.target + ": " + detour.outcome];
+    any_failed = true;
+  }
+  if (!any_failed) return;
+  result.lost_ms += record.attempt_began_ms.value_or(0) - record.gateway_queue_ms.value_or(0);
+  ++result.delayed;
+  const auto& [usual, times] = *std::ranges::max_element(
+      result.failed_attempts, {}, [](const auto& each) { return each.second; });
+  std::erase_if(result.info.notes, [](const Warning& note) { return note.code == "failed_over"; });
+  result.info.notes.push_back(
+      {"failed_over",
+       fmt::format("{} of {} had failed at another target first (most often {}), "
+                   "and lost a mean of {} there, which is in "
+                   "these times. Mend that target, or shorten first_token_timeout.",
+                   count_of(result.delayed, "request"), record.target, usual,
+                   format_ms(result.lost_ms / static_cast<double>(result.delayed)))});
+  result.changed = true;
+}
+
+void TrafficStats::add(Result& result, const Entry& entry, const Record& record) {
+  if (++result.records % records_in_a_stretch == 0) result.slowest = {};
+  if (!result.info.conditions.simulated && record.response_id &&
+      record.response_id->starts_with(simulators_ids))
+    result.info.conditions.simulated = result.changed = true;
+  recent_.add(result.group, record.result, record.id);
+  result.meter->observe(record);
+  if (entry.errand == Errand::none)
+    count(*result.tally, record, result.info.conditions, result.clauses);
+  count_effects(*result.tally, entry, record);
+  if (record.prefix_break) count_break(result, entry, record);
+  count_detours(result, entry, record);
+}
+
+RecentRequests::Selection TrafficStats::latest(std::size_t most) const {
+  return recent_.select(Slicer::most_slices, most);
+}
+
+TrafficStats::Snapshot TrafficStats::snapshot() const {
+  Snapshot found{.routes = tallies_, .recent = latest(RecentRequests::default_capacity)};
+  for (const Result& result : results_) {
+    if (found.recent.ids.contains(result.info.index)) found.results.push_back(result.info);
+  }
+  return found;
+}
+
+std::string TrafficStats::render_metrics() {
+  for (const auto& [route, tally] : tallies_) publish(metrics_, route, tally);
+  return metrics_.render();
+}
+
+}  // namespace tokenpace::ledger

@@ -1,0 +1,88 @@
+// The figures of one tenant's traffic, or of everyone's: counts, metrics, notes on each result, and
+// which requests are the latest. A key's page and scrape are made from its own alone, so nothing
+// has to be filtered out of them.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/recent_requests.h"
+#include "model/budget.h"
+#include "results/export/metrics.h"
+#include "results/summary/slowest.h"
+
+namespace tokenpace::ledger {
+
+struct TechniqueTally {
+  std::int64_t requests = 0;
+  std::int64_t cut_short = 0;
+  std::int64_t unpriced = 0;  // answers that `saved_usd` leaves out, since their cost is unknown
+  std::optional<double> saved_ms, saved_usd;
+};
+
+// Of one route, since the gateway started.
+struct Tally {
+  std::int64_t requests = 0, failed = 0, hedged = 0, failed_over = 0;
+  std::int64_t met = 0, missed = 0;  // every clause, of those that had a budget
+  std::map<Technique, TechniqueTally> techniques;
+  std::int64_t cache_hits = 0, cache_misses = 0, prefix_breaks = 0;
+};
+
+class TrafficStats {
+ public:
+  struct Result {
+    ResultInfo info;
+    std::vector<Clause> clauses;
+    std::unique_ptr<live::Metrics::Meter> meter;
+    Tally* tally = nullptr;
+    std::size_t group = 0;  // among the recent requests
+    Slowest slowest;
+    std::int64_t records = 0;
+    std::map<std::string, std::int64_t> failed_attempts;  // "large: timeout"
+    double lost_ms = 0;
+    std::int64_t delayed = 0;
+    std::int64_t broken = 0, lost_prefix_tokens = 0;
+    bool changed = true;
+
+    // Is it among the slowest, whose timelines are stored?
+    bool keep_if_slow(const Record& record);
+  };
+
+  struct Snapshot {
+    std::map<std::string, Tally> routes;
+    std::vector<ResultInfo> results;  // those with a recent request, in order of first use
+    RecentRequests::Selection recent;
+    // In everyone's, each key's latest requests: one key's flood may have pushed another's tasks
+    // out of `recent`.
+    std::vector<RecentRequests::Selection> by_key;
+  };
+
+  // The result lasts as long as this does. `rank` orders the page's rows, where not all fit.
+  Result& open(std::int64_t index, const Entry& entry, const Record& record, std::size_t rank);
+  void add(Result& result, const Entry& entry, const Record& record);
+
+  [[nodiscard]] Snapshot snapshot() const;
+  [[nodiscard]] RecentRequests::Selection latest(std::size_t most) const;
+  [[nodiscard]] bool used_route(const std::string& name) const { return tallies_.contains(name); }
+  [[nodiscard]] bool used_target(const std::string& name) const { return targets_.contains(name); }
+  [[nodiscard]] std::string render_metrics();
+
+ private:
+  void count_detours(Result& result, const Entry& entry, const Record& record);
+
+  live::Metrics metrics_;
+  std::deque<Result> results_;
+  std::map<std::string, Tally> tallies_;
+  std::set<std::string> targets_;
+  std::map<std::pair<std::string, std::optional<std::string>>, std::size_t> groups_;
+  RecentRequests recent_;
+};
+
+}  // namespace tokenpace::ledger

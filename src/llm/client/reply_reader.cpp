@@ -1,0 +1,178 @@
+#include "llm/client/reply_reader.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "llm/client/redaction.h"
+#include "llm/dialect/dialect.h"
+#include "llm/dialect/server_error.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr std::size_t max_label_bytes = 200;
+
+std::string too_large(std::string_view what, std::size_t limit) {
+  return fmt::format("{} is over the limit of {} MiB", what, limit >> 20U);
+}
+
+// In milliseconds or dollars. Sums of larger ones would overflow, and none is true.
+std::optional<double> believable(std::optional<double> figure) {
+  return figure <= 1e9 ? figure : std::nullopt;
+}
+
+}  // namespace
+
+void ReplyReader::read_head(int status, const Headers& headers) {
+  http_status_ = status;
+  if (expected_.with_quota || status / 100 != 2) quota_ = read_quota(headers, wall_now());
+  const std::string_view location = find_header(headers, "location");
+  location_ = location.substr(0, location.find('?'));
+  const std::string encoding = lower(find_header(headers, "content-encoding"));
+  if (status / 100 != 2) {
+    shape_ = Shape::whole;
+  } else if (!encoding.empty() && encoding != "identity") {
+    encoding_ = encoding;
+    broken_ = "the reply is compressed, although that was declined";
+  } else if (contains(lower(find_header(headers, "content-type")), "event-stream")) {
+    shape_ = Shape::events;
+  }
+}
+
+void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
+  if (broken_ || bytes.empty()) return;
+  body_bytes_ += bytes.size();
+  if (shape_ == Shape::unknown) {
+    const std::string_view start = trim(bytes);
+    if (start.empty()) return;
+    // Space that came in a read of its own is dropped too.
+    bytes.remove_prefix(start.data() - bytes.data());
+    shape_ = start[0] == '{' || start[0] == '[' || start[0] == '<' ? Shape::whole : Shape::events;
+    if (start[0] == '{' && expected_.stream && dialect_of(expected_.api).json_lines)
+      shape_ = Shape::lines;
+  }
+  if (body_bytes_ > max_reply_bytes) {
+    broken_ = too_large("the reply", max_reply_bytes);
+  } else if (shape_ != Shape::whole) {
+    read_events(bytes, arrival);
+  } else if (whole_.size() + bytes.size() <=
+             (http_status_ / 100 == 2 ? max_event_bytes : max_error_bytes)) {
+    whole_ += bytes;
+    arrival_ = arrival;
+  } else {
+    broken_ = too_large("a reply that does not stream", max_event_bytes);
+  }
+}
+
+void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
+  arrival_ = arrival;
+  while (!facts_.end_marker) {
+    const sse::Step step = shape_ == Shape::lines ? lines_.next(bytes) : events_.next(bytes);
+    if (const auto* event = std::get_if<sse::Event>(&step)) {
+      read_event(*event);
+      continue;
+    }
+    if (std::holds_alternative<sse::TooLarge>(step))
+      broken_ = too_large("an event", max_event_bytes);
+    break;
+  }
+  if (events_.has_partial_event() || lines_.has_partial_event()) clock_.observe_remainder(arrival);
+}
+
+void ReplyReader::read_event(const sse::Event& event) {
+  decode(expected_.api, event, facts_, delta_);
+  if (facts_.error && error_event_.empty()) error_event_ = event.data;
+  if (expected_.keep_text && text_.size() < max_event_bytes) text_ += delta_.text;
+  clock_.observe(delta_, arrival_);
+  if (!facts_.finish_reason.empty()) clock_.finish();
+  if (expected_.on_event) expected_.on_event(event.data);
+}
+
+void ReplyReader::read_end() {
+  if (broken_ || http_status_ / 100 != 2 || facts_.end_marker) return;
+  if (shape_ == Shape::whole) {
+    read_event({.data = whole_});
+    facts_.end_marker = true;
+    return;
+  }
+  // Half an event is a cut, not a malformed one.
+  const std::int64_t malformed = facts_.malformed_events;
+  const sse::Step last = shape_ == Shape::lines ? lines_.finish() : events_.finish();
+  if (const auto* event = std::get_if<sse::Event>(&last)) read_event(*event);
+  // Some servers end a stream with a bare JSON error.
+  if (contains(events_.stray_text(), "\"error\"")) read_event({.data = events_.stray_text()});
+  facts_.malformed_events = malformed;
+}
+
+std::optional<ReplyReader::Failure> ReplyReader::failure(const std::optional<Cut>& cut) const {
+  if (http_status_ != 0 && http_status_ / 100 != 2) {
+    const std::string said = location_.empty() ? error_message(whole_) : "moved to " + location_;
+    const std::string status = fmt::format("HTTP {}", http_status_);
+    return Failure{http_status_ == 429 ? Status::rate_limited : Status::http_error,
+                   said.empty() ? status : status + ": " + said,
+                   status + safe_details(whole_, said)};
+  }
+  if (!encoding_.empty()) {
+    return Failure{Status::protocol_error,
+                   "the reply is compressed (" + encoding_ + "), although that was declined",
+                   broken_};
+  }
+  if (broken_) return Failure{Status::protocol_error, *broken_};
+  if (facts_.error == "")
+    return Failure{Status::stream_error, "the server sent an error with no text"};
+  if (facts_.error) {
+    return Failure{Status::stream_error, *facts_.error,
+                   "the server sent an error" + safe_details(error_event_, *facts_.error)};
+  }
+  if (cut && !facts_.end_marker) return Failure{cut->status, cut->message};
+  if (clock_.any_token()) {
+    if (facts_.end_marker || !facts_.finish_reason.empty()) return std::nullopt;
+    return Failure{Status::truncated, "the stream ended with no finish reason or end marker"};
+  }
+  const std::string not_the_api =
+      fmt::format("the reply is not one of the {} API", name_of(expected_.api));
+  if (shape_ == Shape::whole && facts_.finish_reason.empty() && !facts_.output_tokens) {
+    const std::string said = error_message(whole_);
+    return Failure{Status::protocol_error, not_the_api + ": " + said,
+                   not_the_api + safe_details(whole_, said)};
+  }
+  if (facts_.malformed_events > 0 || (!events_.stray_text().empty() && !facts_.end_marker)) {
+    return Failure{Status::protocol_error, not_the_api + ": it holds no JSON events"};
+  }
+  return Failure{Status::empty, "the reply held no token"};
+}
+
+std::string ReplyReader::text() const {
+  constexpr std::string_view closing = "</think>";
+  const std::size_t at = text_.find(closing);
+  return at == std::string::npos ? text_ : std::string(trim(text_.substr(at + closing.size())));
+}
+
+QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
+  const auto safe = [&](std::string_view text, std::size_t limit) -> std::optional<std::string> {
+    if (text.empty()) return std::nullopt;
+    return printable(redact(text, context.secrets), limit);
+  };
+  if (const auto failed = failure(context.cut)) {
+    record.status = failed->status;
+    record.error = safe(failed->message, context.max_message_bytes);
+    record.safe_error = safe(failed->safe_message.value_or(""), context.max_message_bytes);
+  }
+  if (http_status_ != 0) record.http_status = http_status_;
+  record.response_id = safe(facts_.id, max_label_bytes);
+  record.finish_reason = safe(facts_.finish_reason, max_label_bytes);
+  record.model = safe(facts_.model, max_label_bytes);
+  record.malformed_events = facts_.malformed_events;
+  record.server_queue_ms = believable(facts_.queue_ms);
+  record.server_prefill_ms = believable(facts_.prefill_ms);
+  record.server_load_ms = believable(facts_.load_ms);
+  record.server_decode_ms = believable(facts_.decode_ms);
+  record.cost_usd = believable(facts_.cost_usd);
+  record.billing = facts_.billing;
+  clock_.fill(record, facts_, context.start, context.start_slack);
+  QuotaReport quota = quota_;
+  if (http_status_ / 100 == 4) record.quota = read_refusal(http_status_, whole_, quota);
+  return quota;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,97 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/headers.h"
+#include "llm/client/token_clock.h"
+#include "llm/dialect/ndjson.h"
+#include "llm/dialect/rate_limits.h"
+#include "llm/dialect/sse.h"
+#include "model/api.h"
+
+namespace tokenpace {
+
+// Why a call stopped before its reply was whole.
+struct Cut {
+  Status status;
+  std::string message;
+};
+
+// Reads one HTTP reply as it arrives, and says how it ended and how long it took. No I/O.
+class ReplyReader {
+ public:
+  static constexpr std::size_t max_event_bytes = std::size_t{8} << 20U;
+  static constexpr std::size_t max_reply_bytes = std::size_t{256} << 20U;
+  static constexpr std::size_t max_error_bytes = std::size_t{64} << 10U;
+
+  struct Expected {
+    Api api = Api::openai_chat;
+    bool stream = true;
+    bool keep_text = false;
+    bool with_quota = true;  // read what a success says about it, too
+    // Gets the data of each event, or the whole of a reply that has none, after facts() has.
+    std::function<void(std::string_view)> on_event;
+  };
+  ReplyReader() = default;
+  explicit ReplyReader(Expected expected) : expected_(std::move(expected)) {}
+
+  void read_head(int status, const Headers& headers);
+  void read_body(std::string_view bytes, const Arrival& arrival);
+  void read_end();
+
+  [[nodiscard]] bool broken() const { return broken_.has_value(); }  // stop reading
+  [[nodiscard]] bool concluded() const { return facts_.end_marker || facts_.error; }
+  [[nodiscard]] bool in_events() const { return shape_ == Shape::events; }
+  [[nodiscard]] bool mid_event() const { return !facts_.end_marker && events_.has_partial_event(); }
+  [[nodiscard]] const TokenClock& clock() const { return clock_; }
+  [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
+
+  // The answer without its reasoning, where it was to be kept.
+  [[nodiscard]] std::string text() const;
+
+  struct Context {
+    Instant start;
+    Duration start_slack{};
+    std::optional<Cut> cut;
+    std::span<const std::string> secrets;
+    std::size_t max_message_bytes = max_error_bytes;
+  };
+  // Returns what the reply said about the user's quota.
+  QuotaReport fill(Record& record, const Context& context) const;
+
+ private:
+  enum class Shape : std::uint8_t { unknown, events, lines, whole };
+
+  void read_events(std::string_view bytes, const Arrival& arrival);
+  void read_event(const sse::Event& event);
+  struct Failure {
+    Status status;
+    std::string message;
+    std::optional<std::string> safe_message;  // where the first quotes the server
+  };
+  [[nodiscard]] std::optional<Failure> failure(const std::optional<Cut>& cut) const;
+
+  Expected expected_;
+  int http_status_ = 0;
+  QuotaReport quota_;
+  std::string text_;
+  Shape shape_ = Shape::unknown;
+  std::size_t body_bytes_ = 0;
+  std::string whole_;
+  std::string location_, encoding_;
+  std::string error_event_;  // the first
+  std::optional<std::string> broken_;
+  sse::Decoder events_{max_event_bytes};
+  ndjson::Decoder lines_{max_event_bytes};
+  Arrival arrival_;
+  Delta delta_;
+  ReplyFacts facts_;
+  TokenClock clock_;
+};
+
+}  // namespace tokenpace

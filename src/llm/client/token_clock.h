@@ -1,0 +1,60 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+
+#include "base/clock.h"
+#include "llm/client/token_rate.h"
+#include "llm/dialect/reply.h"
+#include "llm/dialect/think_tags.h"
+#include "model/record.h"
+
+namespace tokenpace {
+
+// Turns the arrival of a reply's events into its times and counts. No I/O, and no API's details.
+class TokenClock {
+ public:
+  // A time that may be wrong by more than this is uncertain.
+  static constexpr Duration tolerance = 1ms;
+
+  // Call it for every event, even an empty one: what follows a token in one read blurs its time.
+  void observe(const Delta& delta, const Arrival& arrival);
+  // Something that is not a whole event came at the end of the same read.
+  void observe_remainder(const Arrival& arrival);
+  // The last event said why generation ended.
+  void finish();
+
+  [[nodiscard]] bool any_token() const { return first_.has_value(); }
+  [[nodiscard]] Instant last_token_at() const { return last_; }
+  [[nodiscard]] std::int64_t estimated_tokens() const { return all_.size().likely; }
+  [[nodiscard]] bool any_output() const { return first_output_.has_value(); }
+  [[nodiscard]] bool saw_reasoning() const { return saw_reasoning_; }
+
+  // `start_slack` is how much later than `start` the request may really have left.
+  void fill(Record& record, const ReplyFacts& facts, Instant start, Duration start_slack) const;
+
+ private:
+  struct Mark {
+    Instant at;
+    Duration slack{};  // the event may have come this much earlier
+  };
+
+  void blur(const Arrival& arrival);
+  void count(const Delta& delta, bool in_think_tags, Instant at);
+  [[nodiscard]] TokenRate::Finding streamed(const ReplyFacts& facts) const;
+  [[nodiscard]] bool is_whole_tool_calls() const;
+
+  ThinkTags tags_;
+  std::vector<TokenMark> marks_;  // from the first token, by the estimate of their number
+  std::optional<Mark> first_, first_output_;
+  Instant last_;
+  Duration longest_gap_{};
+  Duration largest_slack_{};
+  std::int64_t deliveries_ = 0;
+  TokenRate all_;
+  TokenRate answer_;  // what followed any reasoning
+  std::int64_t estimated_reasoning_ = 0;
+  std::int64_t tool_events_ = 0, tool_bytes_ = 0;
+  bool saw_reasoning_ = false, saw_media_ = false;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,150 @@
+// Google's Gemini API.
+#include <algorithm>
+
+#include "llm/dialect/parts.h"
+#include "llm/dialect/server_error.h"
+
+namespace tokenpace {
+namespace {
+
+void write_parts(JsonWriter& json, const Message& message) {
+  if (message.role == Role::tool) {
+    json.begin_object().key("functionResponse").begin_object().text("name", message.answers.name);
+    json.key("response").begin_object().text("output", message.text).end_object();
+    json.end_object().end_object();
+  } else if (!message.text.empty() || message.calls.empty()) {
+    json.begin_object().text("text", message.text).end_object();
+  }
+  for (const ToolCall& call : message.calls) {
+    json.begin_object().key("functionCall").begin_object().text("name", call.name);
+    json.key("args").raw(call.arguments).end_object();
+    // Gemini 3 refuses a call that it did not sign, unless it carries this placeholder.
+    json.text("thoughtSignature", "skip_thought_signature_validator").end_object();
+  }
+}
+
+void write_contents(JsonWriter& json, const Chat& chat) {
+  std::optional<Role> open;
+  json.key("contents").begin_array();
+  for (const Message& message : chat.messages) {
+    if (message.role == Role::system) continue;
+    if (message.role != open) {
+      if (open) json.end_array().end_object();
+      json.begin_object().text("role", message.role == Role::assistant ? "model" : "user");
+      json.key("parts").begin_array();
+      open = message.role;
+    }
+    write_parts(json, message);
+  }
+  if (open) json.end_array().end_object();
+  json.end_array();
+}
+
+void write_gemini_thinking(JsonWriter& json, const Target& target, const Chat& chat) {
+  if (!target.reasoning) return;
+  json.key("thinkingConfig").begin_object();
+  if (target.reasoning == "none") {
+    json.field("thinkingBudget", std::int64_t{0});
+  } else if (target.quirks.older_thinking) {
+    json.field("thinkingBudget", chat.reasoning_allowance);
+  } else {
+    std::string level = *target.reasoning;
+    std::ranges::transform(level, level.begin(),
+                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+    json.text("thinkingLevel", level);
+  }
+  json.end_object();
+}
+
+std::string gemini_body(const Target& target, const Chat& chat) {
+  Body body(target, chat);
+  JsonWriter& json = body.json;
+  if (const std::string system = system_text(chat); !system.empty()) {
+    json.key("systemInstruction").begin_object().key("parts").begin_array();
+    json.begin_object().text("text", system).end_object().end_array().end_object();
+  }
+  write_contents(json, chat);
+  if (!chat.tools.empty()) {
+    json.key("tools").begin_array().begin_object().key("functionDeclarations").begin_array();
+    for (const Tool& tool : chat.tools) {
+      json.begin_object().text("name", tool.name).text("description", tool.description);
+      json.key("parametersJsonSchema").raw(tool.schema).end_object();
+    }
+    json.end_array().end_object().end_array();
+  }
+  json.key("generationConfig").begin_object().field("maxOutputTokens", chat.output_cap);
+  body.setting("temperature", "temperature");
+  body.setting("top_p", "topP");
+  body.stop_list("stopSequences");
+  write_gemini_thinking(json, target, chat);
+  json.end_object();
+  return body.finish();
+}
+
+// Every event repeats the usage so far, and its output leaves out the thoughts.
+void read_gemini_usage(Json usage, ReplyFacts& facts) {
+  const auto answer = usage["candidatesTokenCount"].count();
+  const auto thoughts = usage["thoughtsTokenCount"].count();
+  update(facts.input_tokens, usage["promptTokenCount"].count());
+  update(facts.cached_tokens, usage["cachedContentTokenCount"].count());
+  update(facts.reasoning_tokens, thoughts);
+  if (answer || thoughts) {
+    facts.output_tokens = answer.value_or(0) + facts.reasoning_tokens.value_or(0);
+  }
+}
+
+void read_tier_and_tools(Json usage, Billing& billing) {
+  const std::string tier =
+      lower((usage["serviceTier"] ? usage["serviceTier"] : usage["trafficType"]).text());
+  for (const char* name : {"priority", "flex"}) {
+    if (tier.ends_with(name)) billing.service_tier = name;
+  }
+  if (tier.ends_with("standard") || tier == "on_demand") billing.service_tier = "standard";
+  billing.extra_input_tokens = usage["toolUsePromptTokenCount"].count().value_or(0);
+}
+
+// As with reasoning, nobody can act on what the provider runs itself.
+void read_part(Json part, Delta& delta) {
+  if (const Json text = part["text"]) {
+    (part["thought"].is_true() ? delta.reasoning : delta.text) += text.text();
+  } else if (const Json call = part["functionCall"]) {
+    delta.tool_call += call["name"].text();
+    for (const Json input : {call["args"], call["partialArgs"]}) {
+      if (input) delta.tool_call += input.dump();
+    }
+  } else if (part["inlineData"] || part["fileData"]) {
+    delta.media = delta.media || !part["thought"].is_true();
+  } else {
+    delta.reasoning.append(part["executableCode"]["code"].text());
+    if (const Json own = part["toolCall"]) delta.reasoning += own.dump();
+  }
+}
+
+void read_gemini(Json event, ReplyFacts& facts, Delta& delta) {
+  keep_first(facts.id, event["responseId"]);
+  keep_first(facts.model, event["modelVersion"]);
+  const Json candidate = event["candidates"].first();
+  candidate["content"]["parts"].for_each_item([&](Json part) { read_part(part, delta); });
+  if (const Json reason = candidate["finishReason"]) facts.finish_reason = reason.text();
+  if (!facts.finish_reason.empty()) read_tier_and_tools(event["usageMetadata"], facts.billing);
+  if (const Json blocked = event["promptFeedback"]["blockReason"]) {
+    facts.finish_reason = blocked.text();
+    facts.error = "the prompt was blocked: " + facts.finish_reason;
+  }
+  if (event["error"]) facts.error = error_message(event);
+  read_gemini_usage(event["usageMetadata"], facts);
+}
+
+}  // namespace
+
+Dialect gemini_dialect() {
+  return {.base = "/v1beta",
+          .endpoint = "/models",
+          .listing = "/models",
+          .key_header = "x-goog-api-key",
+          .quirks = {&Quirks::older_thinking},
+          .body = gemini_body,
+          .read = read_gemini};
+}
+
+}  // namespace tokenpace

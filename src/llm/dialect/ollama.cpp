@@ -1,0 +1,81 @@
+// Ollama's own chat API.
+#include <cmath>
+
+#include "llm/dialect/parts.h"
+#include "llm/dialect/server_error.h"
+
+namespace tokenpace {
+namespace {
+
+void write_message(JsonWriter& json, const Message& message) {
+  json.begin_object().field("role", message.role).text("content", message.text);
+  if (message.role == Role::tool) json.text("tool_name", message.answers.name);
+  if (!message.calls.empty()) {
+    json.key("tool_calls").begin_array();
+    for (const ToolCall& call : message.calls) {
+      json.begin_object().key("function").begin_object().text("name", call.name);
+      json.key("arguments").raw(call.arguments).end_object().end_object();
+    }
+    json.end_array();
+  }
+  json.end_object();
+}
+
+std::string ollama_body(const Target& target, const Chat& chat) {
+  Body body(target, chat);
+  JsonWriter& json = body.json;
+  json.key("messages").begin_array();
+  for (const Message& message : chat.messages) write_message(json, message);
+  json.end_array().field("stream", chat.stream);
+  body.openai_tools();
+  if (target.reasoning == "none" || (target.reasoning && target.quirks.older_thinking)) {
+    json.field("think", target.reasoning != "none");
+  } else if (target.reasoning) {
+    json.text("think", *target.reasoning);
+  }
+  json.key("options").begin_object().field("num_predict", chat.output_cap);
+  for (const char* name : {"temperature", "top_p"}) body.setting(name, name);
+  body.stop_list("stop");
+  json.end_object();
+  return body.finish();
+}
+
+std::optional<double> nanoseconds_as_ms(Json nanoseconds) {
+  const auto amount = nanoseconds.amount();
+  return amount ? std::optional(std::round(*amount / 1e3) / 1e3) : std::nullopt;
+}
+
+void read_ollama(Json line, ReplyFacts& facts, Delta& delta) {
+  keep_first(facts.model, line["model"]);
+  const Json message = line["message"];
+  delta.text = message["content"].text();
+  delta.reasoning = message["thinking"].text();
+  message["tool_calls"].for_each_item([&](Json call) {
+    const Json function = call["function"];
+    delta.tool_call.append(function["name"].text()).append(function["arguments"].dump());
+  });
+  if (line["error"]) facts.error = error_message(line);
+  if (!line["done"].is_true()) return;
+  facts.end_marker = true;
+  facts.finish_reason = line["done_reason"].text();
+  facts.input_tokens = line["prompt_eval_count"].count();
+  facts.cached_tokens = line["prompt_eval_cached_count"].count();
+  facts.output_tokens = line["eval_count"].count();
+  facts.load_ms = nanoseconds_as_ms(line["load_duration"]);
+  facts.prefill_ms = nanoseconds_as_ms(line["prompt_eval_duration"]);
+  facts.decode_ms = nanoseconds_as_ms(line["eval_duration"]);
+}
+
+}  // namespace
+
+Dialect ollama_dialect() {
+  return {.base = "/api",
+          .endpoint = "/chat",
+          .listing = "/tags",
+          .json_lines = true,
+          .quirks = {&Quirks::older_thinking},
+          .body = ollama_body,
+          .read = read_ollama};
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,185 @@
+// OpenAI's chat completions API, and the ways in which compatible servers differ from it.
+#include <algorithm>
+#include <cmath>
+
+#include "llm/dialect/parts.h"
+#include "llm/dialect/server_error.h"
+
+namespace tokenpace {
+namespace {
+
+std::string chat_body(const Target& target, const Chat& chat) {
+  Body body(target, chat);
+  JsonWriter& json = body.json;
+  json.key("messages").begin_array();
+  for (const Message& message : chat.messages) {
+    if (!message.original.empty()) {
+      json.raw(message.original);
+    } else {
+      json.begin_object().field("role", message.role).text("content", message.text).end_object();
+    }
+  }
+  json.end_array();
+  body.openai_limits(target.quirks.modern_cap ? "max_completion_tokens" : "max_tokens");
+  const auto theirs = [&](std::string_view name) {
+    return std::ranges::count(chat.settings, name, &BodyField::name) > 0;
+  };
+  if (chat.cache_key && target.quirks.cache_key && !theirs("prompt_cache_key")) {
+    json.text("prompt_cache_key", *chat.cache_key);
+  }
+  if (target.reasoning) json.text("reasoning_effort", *target.reasoning);
+  for (const BodyField& field : chat.settings) {
+    if (field.name != "reasoning_effort" || !target.reasoning) json.key(field.name).raw(field.json);
+  }
+  return body.finish();
+}
+
+std::optional<double> seconds_as_ms(Json seconds) {
+  const auto amount = seconds.amount();
+  if (!amount) return std::nullopt;
+  return std::round(*amount * 1e6) / 1e3;
+}
+
+// Groq puts these in `usage`, Cerebras in `time_info`.
+void read_times(Json times, ReplyFacts& facts) {
+  update(facts.queue_ms, seconds_as_ms(times["queue_time"]));
+  update(facts.prefill_ms, seconds_as_ms(times["prompt_time"]));
+  update(facts.decode_ms, seconds_as_ms(times["completion_time"]));
+}
+
+void read_chat_usage(Json usage, ReplyFacts& facts) {
+  read_openai_usage(
+      usage,
+      {"prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"},
+      facts);
+  read_times(usage, facts);
+}
+
+// llama.cpp. Its counts stand in where there is no `usage`.
+void read_timings(Json timings, ReplyFacts& facts) {
+  update(facts.prefill_ms, timings["prompt_ms"].amount());
+  update(facts.decode_ms, timings["predicted_ms"].amount());
+  update(facts.cached_tokens, timings["cache_n"].count());
+  update(facts.output_tokens, timings["predicted_n"].count());
+  const auto uncached = timings["prompt_n"].count();
+  if (uncached && !facts.input_tokens) {
+    facts.input_tokens = *uncached + facts.cached_tokens.value_or(0);
+  }
+}
+
+// vLLM, whose time to first token leaves out the queue.
+void read_metrics(Json metrics, ReplyFacts& facts) {
+  update(facts.queue_ms, metrics["queue_time_ms"].amount());
+  update(facts.prefill_ms, metrics["time_to_first_token_ms"].amount());
+  update(facts.decode_ms, metrics["generation_time_ms"].amount());
+}
+
+void read_content(Json content, Delta& delta) {
+  if (const std::string_view text = content.text(); !text.empty()) {
+    delta.text += text;
+    return;
+  }
+  content.for_each_item([&](Json part) {
+    delta.text += part["text"].text();
+    delta.reasoning += part["thinking"].text();
+    part["thinking"].for_each_item([&](Json inner) { delta.reasoning += inner["text"].text(); });
+  });
+}
+
+void read_function(Json function, Delta& delta) {
+  delta.tool_call += function["name"].text();
+  delta.tool_call += function["arguments"].text();
+  delta.tool_call += function["input"].text();
+}
+
+// OpenRouter and MiniMax. An encrypted part has neither field.
+void read_reasoning_details(Json details, Delta& delta) {
+  details.for_each_item([&](Json part) {
+    delta.reasoning.append(part["text"].text()).append(part["summary"].text());
+  });
+}
+
+void read_delta(Json message, Delta& delta) {
+  message.for_each_member([&](std::string_view name, Json value) {
+    if (!value) return;
+    if (name == "content" || name == "refusal") {
+      read_content(value, delta);
+    } else if (name == "reasoning_content" || name == "reasoning") {
+      // Some servers send the same text under both names.
+      if (delta.reasoning.empty()) delta.reasoning = value.text();
+    } else if (name == "reasoning_details") {
+      if (delta.reasoning.empty()) read_reasoning_details(value, delta);
+    } else if (name == "tool_calls") {
+      value.for_each_item([&](Json call) {
+        read_function(call["function"] ? call["function"] : call["custom"], delta);
+      });
+    } else if (name == "audio" || name == "images") {
+      delta.text += value["transcript"].text();
+      delta.media = delta.media || !value["data"].text().empty() || value.first();
+    } else if (name == "function_call") {
+      read_function(value, delta);
+    }
+  });
+}
+
+void read_choice(Json choice, ReplyFacts& facts, Delta& delta) {
+  choice.for_each_member([&](std::string_view name, Json value) {
+    if (!value) return;
+    if (name == "delta" || name == "message") {
+      if (delta.empty()) read_delta(value, delta);
+    } else if (name == "text") {
+      if (delta.empty()) delta.text = value.text();
+    } else if (name == "finish_reason" && !value.text().empty()) {
+      facts.finish_reason = value.text();
+      if (!facts.error && (value.text() == "error" || value.text() == "abort")) {
+        facts.error = "the server ended the reply with finish reason " + facts.finish_reason;
+      }
+    } else if (name == "error") {
+      facts.error = error_message(value);
+    }
+  });
+}
+
+}  // namespace
+
+void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
+  Json usage;
+  chunk.for_each_member([&](std::string_view name, Json value) {
+    if (!value) return;
+    if (name == "choices") {
+      read_choice(value.first(), facts, delta);
+    } else if (name == "id") {
+      keep_first(facts.id, value);
+    } else if (name == "model") {
+      keep_first(facts.model, value);
+    } else if (name == "service_tier") {
+      if (facts.billing.service_tier != value.text()) facts.billing.service_tier = value.text();
+    } else if (name == "usage") {
+      usage = value;
+    } else if (name == "error" || (name == "object" && value.text() == "error")) {
+      facts.error = error_message(chunk);
+    } else if (name == "timings") {
+      read_timings(value, facts);
+    } else if (name == "metrics") {
+      read_metrics(value, facts);
+    } else if (name == "time_info") {
+      read_times(value, facts);
+    } else if (name == "x_groq") {
+      read_chat_usage(value["usage"], facts);
+      if (value["error"]) facts.error = error_message(value);
+    }
+  });
+  if (usage) read_chat_usage(usage, facts);
+}
+
+Dialect openai_chat_dialect() {
+  return {.base = "/v1",
+          .endpoint = "/chat/completions",
+          .listing = "/models",
+          .quirks = {&Quirks::modern_cap, &Quirks::ignore_eos, &Quirks::cache_key,
+                     &Quirks::include_usage},
+          .body = chat_body,
+          .read = read_openai_chunk};
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,66 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/json_writer.h"
+#include "llm/dialect/dialect.h"
+
+// What the files of this folder share.
+namespace tokenpace {
+
+Dialect openai_chat_dialect();
+Dialect openai_completions_dialect();
+Dialect openai_responses_dialect();
+Dialect anthropic_dialect();
+Dialect gemini_dialect();
+Dialect ollama_dialect();
+
+template <class T>
+void update(std::optional<T>& fact, std::optional<T> reported) {
+  if (reported) fact = reported;
+}
+
+inline void keep_first(std::string& fact, Json reported) {
+  if (fact.empty()) fact = reported.text();
+}
+
+// A request's JSON object. The user's extra body is laid over it last, object by object, so that
+// {"options": {"num_ctx": 8192}} adds to our options and does not replace them.
+class Body {
+ public:
+  Body(const Target& target, const Chat& chat);
+
+  // Writes the user's setting `name`, if they gave it, as `as`.
+  void setting(std::string_view name, std::string_view as);
+  void stop_list(std::string_view as);
+  void openai_tools();
+  // The cap, usage and length of OpenAI's chat and completions APIs.
+  void openai_limits(std::string_view cap_name);
+  std::string finish();
+
+ private:
+  const Target& target_;
+  const Chat& chat_;
+  std::string text_;
+
+ public:
+  JsonWriter json{text_};
+};
+
+// The system messages of a chat as one text.
+std::string system_text(const Chat& chat);
+
+// The bill, where a provider or a reseller adds it to a reply's usage.
+void read_cost(Json usage, ReplyFacts& facts);
+
+// The names in a usage object that differ between OpenAI's APIs.
+struct UsageNames {
+  std::string_view input, input_details, output, output_details;
+};
+void read_openai_usage(Json usage, const UsageNames& names, ReplyFacts& facts);
+
+// OpenAI's chat and completions APIs answer in one envelope.
+void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta);
+
+}  // namespace tokenpace

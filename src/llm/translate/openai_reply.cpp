@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <array>
+
+#include "llm/translate/canonical_request.h"
+#include "llm/translate/reply.h"
+
+namespace tokenpace::translate {
+namespace {
+
+using PieceKind = Piece::Kind;
+
+std::string_view reason_for(Finish finish) {
+  return std::array{"stop", "length", "tool_calls", "content_filter"}.at(
+      static_cast<std::size_t>(finish));
+}
+
+bool has_usage(const ReplyFacts& facts) { return facts.input_tokens && facts.output_tokens; }
+
+void write_openai_usage(JsonWriter& json, const ReplyFacts& facts) {
+  json.key("usage")
+      .begin_object()
+      .field("prompt_tokens", facts.input_tokens)
+      .field("completion_tokens", facts.output_tokens);
+  json.field("total_tokens", *facts.input_tokens + *facts.output_tokens);
+  if (facts.cached_tokens) {
+    json.key("prompt_tokens_details").begin_object().field("cached_tokens", facts.cached_tokens);
+    if (facts.cache_write_tokens) json.field("cache_write_tokens", facts.cache_write_tokens);
+    json.end_object();
+  }
+  if (facts.reasoning_tokens)
+    json.key("completion_tokens_details")
+        .begin_object()
+        .field("reasoning_tokens", facts.reasoning_tokens)
+        .end_object();
+  json.end_object();
+}
+
+void write_call(JsonWriter& json, const Piece& call, bool streamed) {
+  json.begin_object();
+  if (streamed) json.field("index", call.call);
+  if (!call.id.empty()) put_text(json.text("type", "function"), "id", call.id);
+  json.key("function").begin_object();
+  if (!call.id.empty()) put_text(json, "name", call.name);
+  put_text(json, "arguments", call.text);
+  json.end_object();
+  if (!call.signature.empty()) {
+    put_text(json.key("extra_content").begin_object().key("google").begin_object(),
+             "thought_signature", call.signature);
+    json.end_object().end_object();
+  }
+  json.end_object();
+}
+
+bool must_go_back(const Piece& block) {
+  return block.kind == PieceKind::redacted_thinking ||
+         (block.kind == PieceKind::thinking && !block.signature.empty());
+}
+
+// Anthropic wants these back, unchanged, with the results of the calls that follow them.
+void write_signed(JsonWriter& json, std::span<const Piece> blocks) {
+  if (std::ranges::none_of(blocks, must_go_back)) return;
+  json.key("thinking_blocks").begin_array();
+  for (const Piece& block : blocks) {
+    if (!must_go_back(block)) continue;
+    const bool redacted = block.kind == PieceKind::redacted_thinking;
+    put_text(json.begin_object().text("type", redacted ? "redacted_thinking" : "thinking"),
+             redacted ? "data" : "thinking", block.text);
+    if (!redacted) put_text(json, "signature", block.signature);
+    json.end_object();
+  }
+  json.end_array();
+}
+
+void begin_envelope(JsonWriter& json, const Envelope& envelope) {
+  json.begin_object()
+      .text("id", envelope.id)
+      .text("object", envelope.stream ? "chat.completion.chunk" : "chat.completion");
+  json.field("created", envelope.created)
+      .text("model", envelope.model)
+      .key("choices")
+      .begin_array();
+}
+
+class OpenAiStreamWriter final : public ReplyWriter {
+ public:
+  OpenAiStreamWriter(Envelope envelope, std::string& out) : envelope_(std::move(envelope)) {
+    chunk(out, {}, [](JsonWriter& json) { json.text("role", "assistant").text("content", ""); });
+  }
+
+  void add(Piece piece, std::string& out) override {
+    if (piece.kind == PieceKind::call) {
+      chunk(out, {}, [&](JsonWriter& json) {
+        write_call(json.key("tool_calls").begin_array(), piece, true);
+        json.end_array();
+      });
+      return;
+    }
+    if (piece.kind != PieceKind::redacted_thinking && !piece.text.empty())
+      chunk(out, {}, [&](JsonWriter& json) {
+        put_text(json, piece.kind == PieceKind::text ? "content" : "reasoning_content", piece.text);
+      });
+    if (piece.kind != PieceKind::text) gather(thinking_, std::move(piece));
+  }
+
+  void end(const Ending& ending, std::string& out) override {
+    chunk(out, reason_for(ending.finish), [&](JsonWriter& json) { write_signed(json, thinking_); });
+    if (envelope_.with_usage && has_usage(ending.facts)) {
+      JsonWriter json(out += "data: ");
+      begin_envelope(json, envelope_);
+      write_openai_usage(json.end_array(), ending.facts);
+      json.end_object();
+      out += "\n\n";
+    }
+    out += "data: [DONE]\n\n";
+  }
+
+ private:
+  void chunk(std::string& out, std::string_view reason, const auto& write_delta) const {
+    JsonWriter json(out += "data: ");
+    begin_envelope(json, envelope_);
+    write_delta(json.begin_object().key("index").raw("0").key("delta").begin_object());
+    json.end_object().key("finish_reason").value(reason.empty() ? Value{} : std::string(reason));
+    json.end_object().end_array().end_object();
+    out += "\n\n";
+  }
+
+  Envelope envelope_;
+  std::vector<Piece> thinking_;
+};
+
+class OpenAiWholeWriter final : public ReplyWriter {
+ public:
+  explicit OpenAiWholeWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
+
+  void add(Piece piece, std::string& /*out*/) override { gather(blocks_, std::move(piece)); }
+
+  void end(const Ending& ending, std::string& out) override {
+    JsonWriter json(out);
+    begin_envelope(json, envelope_);
+    write_message(json.begin_object().key("index").raw("0").key("message").begin_object().text(
+        "role", "assistant"));
+    json.end_object().text("finish_reason", reason_for(ending.finish)).end_object().end_array();
+    if (has_usage(ending.facts)) write_openai_usage(json, ending.facts);
+    json.end_object();
+  }
+
+ private:
+  [[nodiscard]] std::string all_of(PieceKind kind) const {
+    std::string text;
+    for (const Piece& block : blocks_) {
+      if (block.kind == kind) text += block.text;
+    }
+    return text;
+  }
+
+  void write_message(JsonWriter& json) const {
+    const bool called = std::ranges::count(blocks_, PieceKind::call, &Piece::kind) > 0;
+    if (const std::string text = all_of(PieceKind::text); text.empty() && called) {
+      json.key("content").value({});
+    } else {
+      put_text(json, "content", text);
+    }
+    if (const std::string reasoning = all_of(PieceKind::thinking); !reasoning.empty())
+      put_text(json, "reasoning_content", reasoning);
+    write_signed(json, blocks_);
+    if (!called) return;
+    json.key("tool_calls").begin_array();
+    for (const Piece& block : blocks_) {
+      if (block.kind == PieceKind::call) write_call(json, block, false);
+    }
+    json.end_array();
+  }
+
+  Envelope envelope_;
+  std::vector<Piece> blocks_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReplyWriter> openai_writer(const Envelope& envelope, std::string& out) {
+  if (envelope.stream) return std::make_unique<OpenAiStreamWriter>(envelope, out);
+  return std::make_unique<OpenAiWholeWriter>(envelope);
+}
+
+}  // namespace tokenpace::translate

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "llm/dialect/reply.h"
+#include "llm/translate/reply_parts.h"
+#include "model/api.h"
+#include "model/price.h"
+
+namespace tokenpace::translate {
+
+struct Envelope {
+  std::string id, model;  // where the reply names none
+  std::int64_t created = 0;
+  bool stream = false;
+  bool with_usage = false;  // OpenAI's clients ask for it
+};
+
+enum class Finish : std::uint8_t { stop, length, calls, filtered };
+
+struct Ending {
+  Finish finish = Finish::stop;
+  const ReplyFacts& facts;
+  Tokens estimate;  // for an API that must give counts
+};
+
+// Writes a reply in a client's API. Each call appends to `out` what can be sent by now.
+class ReplyWriter {
+ public:
+  virtual ~ReplyWriter() = default;
+
+  virtual void add(Piece piece, std::string& out) = 0;
+  virtual void end(const Ending& ending, std::string& out) = 0;
+};
+
+std::unique_ptr<ReplyWriter> openai_writer(const Envelope& envelope, std::string& out);
+std::unique_ptr<ReplyWriter> anthropic_writer(const Envelope& envelope, std::string& out);
+
+// A target's reply in its client's API, as a stream or whole, whichever way it came.
+class ReplyTranslator {
+ public:
+  ReplyTranslator(Api from, Api to, Envelope envelope)
+      : to_(to), envelope_(std::move(envelope)), reader_(from) {}
+
+  // `facts` have taken in this event already.
+  void read(std::string_view event, const ReplyFacts& facts, std::string& out);
+  void end(const ReplyFacts& facts, const Tokens& estimate,
+           std::string& out);  // of one that succeeded
+
+ private:
+  ReplyWriter& writer(const ReplyFacts& facts, std::string& out);
+
+  Api to_;
+  Envelope envelope_;
+  PieceReader reader_;
+  std::unique_ptr<ReplyWriter> writer_;
+};
+
+}  // namespace tokenpace::translate

@@ -1,0 +1,170 @@
+#include "loadgen/distributed/distributed_load.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "base/units.h"
+
+namespace tokenpace::crew {
+namespace {
+
+std::vector<double> fractions_of(Share share) {
+  std::vector<double> fractions;
+  for (share.rank = 0; share.rank < share.ranks; ++share.rank)
+    fractions.push_back(share.fraction());
+  return fractions;
+}
+
+}  // namespace
+
+JointLoad::JointLoad(Roster& roster, std::int64_t result, LoadPlan own, Ledger ledger)
+    : roster_(roster),
+      result_(result),
+      plan_(std::move(own)),
+      ledger_{ledger.pacer, ledger.purse, own_ids_},
+      hands_(plan_.share.ranks),
+      merge_(fractions_of(plan_.share), ledger.next_id) {}
+
+JointLoad::~JointLoad() { tell(Verb::close); }
+
+void JointLoad::tell(Verb verb) {
+  roster_.tell(std::ssize(hands_), {.verb = verb, .result = result_});
+}
+
+void JointLoad::start_round(std::optional<std::int64_t> tasks) {
+  if (halted_) return;
+  if (!own_) {
+    tell(Verb::connect);
+    own_.emplace(plan_, ledger_);
+  }
+  tasks_ = tasks;
+  stage_ = Stage::connecting;
+}
+
+void JointLoad::start_when_connected() {
+  hands_[0].connected = own_ && own_->connected();
+  if (!own_ || !std::ranges::all_of(hands_, &Hand::connected)) return;
+  const Instant at = now() + (hands_.size() > 1 ? roster_.notice() : 20ms);
+  roster_.tell(
+      std::ssize(hands_),
+      {.verb = Verb::start, .result = result_, .tasks = tasks_, .at = roster_.clock().date(at)});
+  own_->join_round(tasks_, at);
+  merge_.begin_round();
+  for (Hand& hand : hands_) hand.last.at_rest = false;
+  stage_ = Stage::sending;
+}
+
+void JointLoad::end_round() {
+  if (stage_ == Stage::connecting) stage_ = Stage::resting;
+  if (stage_ == Stage::resting || !own_) return;
+  tell(Verb::end_round);
+  own_->end_round();
+}
+
+void JointLoad::cancel() {
+  halt(Ending::interrupted);
+  halted_ = Ending::interrupted;
+  tell(Verb::cancel);
+  if (own_) own_->cancel();
+}
+
+void JointLoad::halt(Ending why) {
+  if (halted_) return;
+  halted_ = why;
+  end_round();
+}
+
+void JointLoad::take(std::int64_t rank, Harvest harvest) {
+  if (harvest.ending && harvest.ending != Ending::limit)
+    halt(harvest.ending == Ending::interrupted ? Ending::partial : *harvest.ending);
+  merge_.add(rank, harvest);
+  hands_.at(rank).last = std::move(harvest);
+}
+
+// One Ctrl-C reaches every rank, and that loses none of them.
+bool JointLoad::is_lost(std::int64_t rank) const {
+  const Roster::Member& member = roster_.member(rank);
+  const Harvest& last = hands_[rank].last;
+  if (member.interrupted || (last.at_rest && last.ending == Ending::interrupted))
+    return !roster_.settings().interrupted();
+  return member.lost && !(last.at_rest && last.ending);
+}
+
+void JointLoad::note_losses() {
+  for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
+    if (!roster_.member(rank).lost) continue;
+    merge_.abandon(rank);
+    if (is_lost(rank)) halt(Ending::partial);
+  }
+}
+
+Harvest JointLoad::harvest(Duration patience) {
+  std::this_thread::sleep_for(patience);
+  roster_.listen(0s);
+  for (auto& [rank, report] : roster_.take_reports(result_)) {
+    if (report.topic == Topic::connected) hands_.at(rank).connected = true;
+    if (report.topic == Topic::harvest) take(rank, std::move(report.harvest));
+  }
+  note_losses();
+  if (stage_ == Stage::connecting) start_when_connected();
+  if (own_ && stage_ == Stage::sending && !hands_[0].last.at_rest) take(0, own_->harvest(0s));
+
+  Harvest all = totals();
+  all.records = merge_.take();
+  if (!all.at_rest) return all;
+  stage_ = Stage::resting;
+  all.notes = notes();
+  if (std::ranges::count(all.notes, "rank_lost", &Warning::code) > 0) all.ending = Ending::partial;
+  return all;
+}
+
+Harvest JointLoad::totals() const {
+  Harvest all{.at_rest = stage_ != Stage::connecting, .ending = Ending::limit};
+  for (std::int64_t rank = 0; const Hand& hand : hands_) {
+    const Harvest& own = hand.last;
+    const bool gone = roster_.member(rank++).lost.has_value();
+    all.in_flight += gone ? 0 : own.in_flight;
+    all.tasks_begun += own.tasks_begun;
+    all.reach = std::max(all.reach, own.reach);
+    all.elapsed = std::max(all.elapsed, own.elapsed);
+    all.held = all.held || own.held;
+    all.at_rest = all.at_rest && (own.at_rest || gone || stage_ == Stage::resting);
+    if (!own.ending) all.ending.reset();
+  }
+  if (plan_.limits.duration && all.elapsed >= plan_.limits.duration) all.ending = Ending::limit;
+  if (halted_) all.ending = halted_;
+  return all;
+}
+
+std::vector<Warning> JointLoad::notes() const {
+  constexpr double shortfall_that_matters = 0.1;
+  std::map<std::string, std::vector<std::int64_t>> lost;  // by why
+  for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
+    if (is_lost(rank))
+      lost[roster_.member(rank).lost.value_or("it was told to stop")].push_back(rank);
+  }
+  std::vector<Warning> notes;
+  for (const auto& [why, ranks] : lost) {
+    std::int64_t missing = 0;
+    for (const std::int64_t rank : ranks) missing += merge_.missing(rank);
+    notes.push_back(
+        {"rank_lost", fmt::format("Lost {}, with {} open when last heard: {}.",
+                                  ranks.size() == 1 ? roster_.name(ranks[0]) : ranks_text(ranks),
+                                  count_of(missing, "request"), why)});
+  }
+  if (!plan_.open_rate && merge_.shortfall() > shortfall_that_matters) {
+    notes.push_back({"uneven_ranks",
+                     fmt::format("Some ranks had ended well before the others, so the load was "
+                                 "{:.0f}% below what you asked for. {}",
+                                 100 * merge_.shortfall(),
+                                 plan_.limits.requests || plan_.limits.tasks
+                                     ? "Limit the run with --duration alone."
+                                     : "See which one stalled with tokenpace report --by rank.")});
+  }
+  return notes;
+}
+
+}  // namespace tokenpace::crew

@@ -1,0 +1,23 @@
+#pragma once
+#include <span>
+#include <vector>
+
+#include "loadgen/distributed/settings.h"
+#include "loadgen/runner/benchmark_spec.h"
+
+namespace tokenpace::crew {
+
+// How a rank other than 0 ended.
+struct Departure {
+  std::optional<Error> error;
+  bool joined = false;  // rank 0 knows of it, and so will miss it
+  // What may never have reached rank 0.
+  std::vector<ResultInfo> results;
+  std::vector<Record> records;
+};
+
+// Sends its share of whatever rank 0 measures, until that lets it go or is lost. Throws Error, but
+// only before it has joined.
+Departure follow(const Settings& settings, std::span<const Measurement> plan);
+
+}  // namespace tokenpace::crew

@@ -1,0 +1,146 @@
+#include "loadgen/distributed/membership.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/units.h"
+
+namespace tokenpace::crew {
+
+std::string ranks_text(const std::vector<std::int64_t>& ranks) {
+  std::vector<std::string> parts;
+  for (std::size_t from = 0, to = 0; from < ranks.size(); from = ++to) {
+    while (to + 1 < ranks.size() && ranks[to + 1] == ranks[to] + 1) ++to;
+    if (to == from + 1) to = from;
+    parts.push_back(to == from ? std::to_string(ranks[to])
+                               : fmt::format("{} to {}", ranks[from], ranks[to]));
+  }
+  const std::string last = parts.back();
+  parts.pop_back();
+  return (ranks.size() == 1 ? "rank " : "ranks ") + join(parts, ", ") +
+         (parts.empty() ? "" : " and ") + last;
+}
+
+Roster::Roster(Settings settings)
+    : settings_(std::move(settings)),
+      post_(settings_.address, settings_.rank),
+      members_(settings_.rank.count) {
+  members_[0] = {.host = host_name(), .joined = true};
+}
+
+Roster::~Roster() {
+  tell(settings_.rank.count, {.verb = Verb::leave});
+  post_.flush(settings_.interrupted() ? 200ms : std::min<Duration>(settings_.timeout, 3s));
+}
+
+std::vector<std::int64_t> Roster::absent() {
+  std::vector<std::int64_t> ranks;
+  for (std::int64_t rank = 0; rank < std::ssize(members_); ++rank) {
+    if (!members_[rank].joined || post_.silence(rank) > 500ms) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+bool Roster::gather(const std::string& terms) {
+  terms_ = terms;
+  const std::optional<cluster::SharedClock> redis = reach_redis(post_, settings_);
+  if (!redis) return false;
+  ahead_us_ = (clock_.wall - redis->epoch.date(clock_.instant)).count();
+  longest_round_trip_ = redis->round_trip;
+  bool said = false;
+  const Instant since = now();
+  for (auto ranks = absent(); !ranks.empty(); ranks = absent()) {
+    if (settings_.interrupted()) return false;
+    if (now() - since > 3s && !std::exchange(said, true))
+      settings_.say(fmt::format("Waiting for {}.", ranks_text(ranks)));
+    listen(report_interval);
+    check_gathering(since);
+  }
+  post_.close_seats();
+  gathered_ = true;
+  return true;
+}
+
+void Roster::check_gathering(Instant since) {
+  const cluster::Post::State state = post_.state();
+  if (state.fault && state.fault->lasting) throw cluster::error_of(*state.fault);
+  if (state.claimed_twice) {
+    throw Error(fmt::format("two processes say that they are rank {}.", *state.claimed_twice),
+                "If two runs share this Redis, give each its own TOKENPACE_JOB.");
+  }
+  if (const auto ranks = absent(); !ranks.empty() && now() - since > settings_.wait) {
+    if (state.fault) throw cluster::error_of(*state.fault);
+    throw Error(fmt::format("{} did not join within {}.", ranks_text(ranks),
+                            format_duration(settings_.wait)),
+                "Check that each rank started, with the same --cluster and TOKENPACE_JOB, or raise "
+                "--cluster-wait.",
+                ExitStatus::no_result);
+  }
+}
+
+void Roster::tell(std::int64_t ranks, const Order& order) {
+  const std::string text = to_text(order);
+  for (std::int64_t rank = 1; rank < ranks; ++rank) post_.send(rank, text);
+}
+
+void Roster::listen(Duration patience) {
+  for (const auto& [rank, text] : post_.receive(patience)) take(rank, report_in(text));
+  if (gathered_) check_silences();
+}
+
+void Roster::take(std::int64_t rank, Report report) {
+  Member& member = members_.at(rank);
+  if (member.lost) return;
+  if (report.topic == Topic::hello) {
+    member = {.host = printable(report.host, 80), .joined = true};
+    longest_round_trip_ = std::max(longest_round_trip_, from_ms(report.round_trip_ms));
+    const std::vector<std::string> differing = differing_terms(terms_, report.terms);
+    if (differing.empty()) return;
+    throw Error(fmt::format("{} differs from rank 0 in {}.", name(rank), join(differing, ", ")),
+                "Give every rank the same version, command and files. Only --region, --threads, "
+                "keys and proxies may differ.");
+  }
+  if (!gathered_) {
+    member.joined = false;  // it has said goodbye
+    return;
+  }
+  if (report.topic == Topic::goodbye) {
+    member.interrupted = report.why.empty();
+    member.lost =
+        member.interrupted ? "it was told to stop" : printable(without_full_stop(report.why), 300);
+    post_.hang_up(rank);
+    return;
+  }
+  reports_[report.result].emplace_back(rank, std::move(report));
+}
+
+void Roster::check_silences() {
+  // A launcher that has lost a process signals the rest, and kills them a second later.
+  const Duration limit =
+      settings_.interrupted() ? std::min<Duration>(600ms, settings_.timeout) : settings_.timeout;
+  for (std::int64_t rank = 1; rank < std::ssize(members_); ++rank) {
+    const Duration silence = post_.silence(rank).value_or(0s);
+    if (silence <= limit) continue;
+    const std::optional<cluster::Fault> fault = post_.state().fault;
+    members_[rank].lost = fault ? "Redis is down: " + fault->text
+                                : "nothing was heard from it for " +
+                                      format_duration(std::chrono::round<std::chrono::milliseconds>(
+                                          silence / 100ms * 100ms));
+    post_.hang_up(rank);
+  }
+}
+
+Roster::Reports Roster::take_reports(std::int64_t result) {
+  auto found = reports_.extract(result);
+  return found ? std::move(found.mapped()) : Reports{};
+}
+
+std::string Roster::name(std::int64_t rank) const {
+  return fmt::format("rank {} ({})", rank, member(rank).host);
+}
+
+Duration Roster::notice() const { return 100ms + (2 * longest_round_trip_); }
+
+}  // namespace tokenpace::crew

@@ -1,0 +1,79 @@
+#pragma once
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "loadgen/distributed/launcher.h"
+#include "loadgen/distributed/reliable_channel.h"
+#include "net/redis/client.h"
+
+namespace tokenpace::cluster {
+
+// Carries messages between rank 0 and each other rank, from a thread of its own, which also shows
+// that this process is alive.
+class Post {
+ public:
+  Post(const Address& address, const Rank& rank);
+  ~Post();
+  Post(const Post&) = delete;
+  Post& operator=(const Post&) = delete;
+
+  void send(std::int64_t rank, std::string message);
+  struct Letter {
+    std::int64_t rank = 0;
+    std::string text;
+  };
+  std::vector<Letter> receive(Duration patience);  // waits for the first
+  void flush(Duration patience);                   // waits until all that was sent has arrived
+
+  // Until then, a rank that has gone silent gives way to a new process.
+  void close_seats();
+  // Ends the line to a rank. Returns what may not have reached it.
+  std::vector<std::string> hang_up(std::int64_t rank);
+  std::optional<Duration> silence(std::int64_t rank);  // nothing until it has been heard
+
+  struct State {
+    std::optional<SharedClock> clock;  // as first read
+    std::optional<Fault> fault;        // while Redis is down
+    std::optional<std::int64_t> claimed_twice;
+  };
+  State state();
+
+ private:
+  struct Peer {
+    Line line;
+    std::int64_t number = 0;
+    std::optional<Instant> heard_at, rival_since;
+  };
+
+  [[nodiscard]] std::string channel_of(std::int64_t rank) const;
+  void came_up();
+  bool seats(std::int64_t rank, Peer& peer, const Packet& packet);
+  void take(std::string_view text);
+  void send_what_is_due(std::int64_t rank, Peer& peer);
+  void tick();
+
+  const Address address_;
+  const Rank rank_;
+  const std::int64_t number_;
+
+  std::mutex mutex_;  // for those that follow it here
+  std::map<std::int64_t, Peer> peers_;
+  std::vector<Letter> letters_;
+  State state_;
+  Instant ticked_at_ = now();
+  bool seats_open_ = true;
+  std::condition_variable changed_;
+
+  net::Loop loop_;
+  Redis redis_;
+  net::Timer ticker_;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace::cluster

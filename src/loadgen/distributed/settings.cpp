@@ -1,0 +1,26 @@
+#include "loadgen/distributed/settings.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+namespace tokenpace::crew {
+
+std::optional<cluster::SharedClock> reach_redis(cluster::Post& post, const Settings& settings) {
+  for (const Instant since = now(); !settings.interrupted(); std::this_thread::sleep_for(5ms)) {
+    const cluster::Post::State state = post.state();
+    if (state.clock) return state.clock;
+    if (state.fault && (state.fault->lasting || now() - since > settings.timeout))
+      throw cluster::error_of(*state.fault);
+  }
+  return std::nullopt;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return printable(name.data());
+}
+
+}  // namespace tokenpace::crew

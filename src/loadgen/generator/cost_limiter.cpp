@@ -1,0 +1,54 @@
+#include "loadgen/generator/cost_limiter.h"
+
+#include <algorithm>
+
+namespace tokenpace {
+
+Purse::Correction& Purse::correction_for(const Price& price) {
+  const auto found = std::ranges::find(corrections_, price, &Correction::price);
+  return found != corrections_.end() ? *found : corrections_.emplace_back(Correction{price});
+}
+
+std::optional<double> Purse::reserve(const std::optional<Price>& price, const Tokens& most) {
+  if (!price) return 0;
+  const std::scoped_lock lock(mutex_);
+  const Correction& correction = correction_for(*price);
+  const double markup =
+      correction.priced_usd > 0 ? std::max(correction.billed_usd / correction.priced_usd, 1.0) : 1;
+  const double amount = std::max(highest_cost(*price, most) * markup, correction.least_usd);
+  if (limit_ && account_.known_usd + account_.assumed_usd + reserved_ + amount > *limit_) {
+    account_.refused = true;
+    return std::nullopt;
+  }
+  reserved_ += amount;
+  return amount;
+}
+
+void Purse::settle(double reserved, const std::optional<Price>& price, Record& record,
+                   Bound bound) {
+  if (!record.cost_usd && price) record.cost_usd = cost_of(*price, record);
+  // Nobody bills for a request that they turned away, or that never reached them.
+  const bool free = !record.connection || record.status == Status::rate_limited ||
+                    (record.status == Status::http_error && record.http_status < 500);
+  const double assumed = record.cost_usd || free ? 0 : reserved;
+  const std::scoped_lock lock(mutex_);
+  reserved_ -= reserved;
+  account_.known_usd += record.cost_usd.value_or(0);
+  account_.assumed_usd += assumed;
+  if (!price || !record.cost_usd) return;
+  Correction& correction = correction_for(*price);
+  if (record.input_tokens && record.output_tokens) {
+    correction.priced_usd += highest_cost(*price, {*record.input_tokens, *record.output_tokens});
+    correction.billed_usd += *record.cost_usd;
+  }
+  constexpr double rounding = 1e-9, headroom = 1.25;
+  if (bound == Bound::calibrated && *record.cost_usd > reserved * (1 + rounding))
+    correction.least_usd = std::max(correction.least_usd, headroom * *record.cost_usd);
+}
+
+Purse::Account Purse::account() const {
+  const std::scoped_lock lock(mutex_);
+  return account_;
+}
+
+}  // namespace tokenpace

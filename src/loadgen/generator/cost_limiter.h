@@ -1,0 +1,55 @@
+#pragma once
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "model/price.h"
+#include "model/record.h"
+
+namespace tokenpace {
+
+// Each rank of a run keeps to an equal part of --max-cost.
+inline std::optional<double> share_of_cost(std::optional<double> limit_usd, std::int64_t ranks) {
+  return limit_usd ? std::optional(*limit_usd / static_cast<double>(ranks)) : std::nullopt;
+}
+
+// What one command has spent, under --max-cost. Before a request goes, the most that it could cost
+// is set aside, so requests in flight cannot take the total past the limit. Any thread may use it.
+class Purse {
+ public:
+  explicit Purse(std::optional<double> limit_usd) : limit_(limit_usd) {}
+
+  // The sum set aside; nothing where it does not fit.
+  std::optional<double> reserve(const std::optional<Price>& price, const Tokens& most);
+
+  // Before calibration, a bound that proves too low says nothing about the later ones.
+  enum class Bound : std::uint8_t { calibrated, guessed };
+  // Fills in the record's cost where that is known.
+  void settle(double reserved, const std::optional<Price>& price, Record& record,
+              Bound bound = Bound::calibrated);
+
+  struct Account {
+    double known_usd = 0;
+    double assumed_usd = 0;  // at most, for requests that reported no usage
+    bool refused = false;
+  };
+  [[nodiscard]] Account account() const;
+  [[nodiscard]] bool limited() const { return limit_.has_value(); }
+
+ private:
+  // How one price has compared with the bills that came.
+  struct Correction {
+    Price price;
+    double priced_usd = 0, billed_usd = 0;  // the price's bound on the tokens used, and their cost
+    double least_usd = 0;  // to reserve, since a reply went past its bounds, say in reasoning
+  };
+  Correction& correction_for(const Price& price);
+
+  std::optional<double> limit_;
+  mutable std::mutex mutex_;
+  Account account_;
+  double reserved_ = 0;
+  std::vector<Correction> corrections_;
+};
+
+}  // namespace tokenpace

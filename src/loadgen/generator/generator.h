@@ -1,0 +1,37 @@
+#pragma once
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "loadgen/generator/load.h"
+#include "loadgen/generator/plan.h"
+
+namespace tokenpace {
+
+struct Floor;
+class Worker;
+
+// Sends a load from threads of its own.
+class Generator final : public Load {
+ public:
+  Generator(LoadPlan plan, Ledger ledger);
+  ~Generator() override;
+
+  void start_round(std::optional<std::int64_t> tasks) override;
+  void end_round() override;
+  void cancel() override;
+  Harvest harvest(Duration patience) override;
+
+  // For its share of a round that other processes start at the same moment.
+  [[nodiscard]] bool connected() const;
+  void join_round(std::optional<std::int64_t> tasks, Instant at);
+
+ private:
+  void wake_workers(Instant at);
+
+  std::unique_ptr<Floor> floor_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  bool round_to_start_ = false;
+};
+
+}  // namespace tokenpace

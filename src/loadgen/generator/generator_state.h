@@ -1,0 +1,59 @@
+#pragma once
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "loadgen/generator/plan.h"
+#include "model/run.h"
+
+namespace tokenpace {
+
+// A task under way.
+struct Job {
+  Task task;
+  Gate::Claim claim;
+  std::int64_t step = 0;
+  std::optional<std::int64_t> first_id;
+  Instant due;       // of the present request
+  Duration paced{};  // how long it was held for the user's quota
+  Pacer::Pass pass;
+  std::optional<Instant> queued_at;  // where it had to wait for the cap
+  WallTime began;
+  double off_the_clock_ms = 0;
+};
+
+// What the threads of one generator share. None of it is touched on the path of a token.
+struct Floor {
+  Floor(LoadPlan load, Ledger books);
+
+  void halt(Ending why);  // Takes the mutex.
+  [[nodiscard]] bool at_rest() const;
+
+  const LoadPlan plan;
+  Ledger ledger;
+  TaskFeed feed;
+
+  std::mutex mutex;  // for all that follows
+  std::condition_variable changed;
+  Gate gate;
+  std::vector<Record> records;
+  std::vector<WallTime> starts;  // of a round that others share
+  bool joined = false;
+  std::int64_t next_position = 0;
+  std::int64_t in_flight = 0;
+  std::int64_t seated = 0;  // an open loop's tasks that are past its cap
+  std::deque<Job> queue;    // and those that wait for it
+  std::size_t queued_bytes = 0;
+  Instant round_start;
+  std::optional<Instant> origin;  // of an open loop's schedule, which pacing moves on
+  Instant held_until;
+  std::int64_t warming;
+  std::int64_t dry = 0;  // threads that the feed has no more for
+  std::optional<Ending> halted;
+  std::exception_ptr failure;
+};
+
+}  // namespace tokenpace

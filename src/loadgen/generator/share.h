@@ -1,0 +1,28 @@
+#pragma once
+#include <cstdint>
+
+#include "loadgen/generator/request_limiter.h"
+
+namespace tokenpace {
+
+// One process's part of a load. Tasks are dealt to seats in turn, and seats to ranks. A closed loop
+// has a seat for each caller, and an open loop one for each rank.
+struct Share {
+  std::int64_t rank = 0, ranks = 1, seats = 1;
+
+  [[nodiscard]] bool owns(std::int64_t task) const { return task % seats % ranks == rank; }
+  [[nodiscard]] std::int64_t dealt(std::int64_t things) const {
+    return (things - rank + ranks - 1) / ranks;
+  }
+  [[nodiscard]] double fraction() const {
+    return static_cast<double>(dealt(seats)) / static_cast<double>(seats);
+  }
+
+  [[nodiscard]] std::int64_t of(std::int64_t tasks) const;  // its own, among the first so many
+  // How far into everyone's tasks it is, once it has begun so many of its own.
+  [[nodiscard]] std::int64_t reach(std::int64_t own) const;
+  // Where each task has `steps` requests, so that only the very last is cut short.
+  [[nodiscard]] SendLimits of(const SendLimits& whole, std::int64_t steps) const;
+};
+
+}  // namespace tokenpace

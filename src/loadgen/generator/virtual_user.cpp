@@ -1,0 +1,186 @@
+#include "loadgen/generator/virtual_user.h"
+
+#include "llm/client/redaction.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/units.h"
+
+namespace tokenpace {
+
+std::optional<Instant> pace(Floor& floor, const Request& request, Pacer::Pass& pass) {
+  const auto answer = floor.ledger.pacer.admit(request.likely, now());
+  if (const auto* granted = std::get_if<Pacer::Pass>(&answer)) {
+    pass = *granted;
+    return std::nullopt;
+  }
+  if (const auto* until = std::get_if<Instant>(&answer)) {
+    const std::scoped_lock lock(floor.mutex);
+    return floor.held_until = *until;
+  }
+  floor.halt(Ending::quota);
+  return Instant::max();
+}
+
+Caller::Caller(Floor& floor, net::Pool& pool, std::function<void(Instant)> on_free)
+    : floor_(floor),
+      plan_(floor.plan),
+      loop_(pool.loop()),
+      on_free_(std::move(on_free)),
+      call_(pool, plan_.call, [this](Call::Outcome outcome) { ended(std::move(outcome)); }),
+      pause_(loop_, [this] { pace_next_step(); }) {}
+
+void Caller::begin(Job job) {
+  job_ = std::move(job);
+  begun_at_ = now();
+  send();
+}
+
+std::optional<PendingRequest> Caller::open_request() const {
+  if (!job_) return std::nullopt;
+  if (!call_.active()) return PendingRequest{begun_at_, now()};
+  const CallProgress progress = call_.progress();
+  if (progress.last_token_at || job_->step == 0)
+    return PendingRequest{begun_at_, progress.last_token_at};
+  return PendingRequest{begun_at_, progress.sent_at};
+}
+
+void Caller::cancel() {
+  if (call_.active()) {
+    call_.cancel();
+  } else if (job_) {
+    pause_.cancel();
+    finish(std::nullopt, now());
+  }
+}
+
+void Caller::send() {
+  Job& job = *job_;
+  const bool overdue = job.queued_at && now() >= *job.queued_at + plan_.call.timeout;
+  const auto reserved = floor_.ledger.purse.reserve(plan_.price, job.task.request.most);
+  if (!reserved) floor_.halt(Ending::max_cost);
+  reserved_usd_ = reserved.value_or(0);
+
+  std::unique_lock lock(floor_.mutex);
+  // A backlog that is full has no other way to drain, but nothing else that halts a run may send.
+  const bool halted = floor_.halted && floor_.halted != Ending::backlog;
+  if (halted && !job.queued_at) {
+    lock.unlock();
+    Record unsent;
+    floor_.ledger.purse.settle(reserved_usd_, plan_.price, unsent);
+    floor_.ledger.pacer.settle(job.pass, {}, std::nullopt, now());
+    finish(std::nullopt, now());
+    return;
+  }
+  id_ = floor_.ledger.next_id++;
+  position_ = floor_.next_position++;
+  if (floor_.joined) floor_.starts.push_back(plan_.call.epoch.date(now()));
+  others_in_flight_ = floor_.in_flight++;
+  lock.unlock();
+
+  const Call::Start start{.scheduled_at = job.due,
+                          .waiting_since = job.queued_at,
+                          .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps};
+  if (halted) {
+    call_.abandon(start, {Status::cancelled, "stopped while waiting for the concurrency cap"});
+  } else if (overdue) {
+    call_.abandon(start, {Status::timeout, "no room under the concurrency cap within " +
+                                               format_duration(plan_.call.timeout)});
+  } else {
+    call_.start(std::move(job.task.request.wire), start);
+  }
+}
+
+void Caller::label(Record& record) {
+  Job& job = *job_;
+  record.id = id_;
+  record.position = position_;
+  record.region = plan_.region;
+  record.in_flight = others_in_flight_;
+  record.round = job.claim.round;
+  record.warmup = job.claim.warmup;
+  record.asked_input_tokens = job.task.request.asked_input_tokens;
+  record.asked_output_tokens = job.task.request.asked_output_tokens;
+  record.prompt = job.task.prompt;
+  record.repeated = job.task.repeated;
+  if (job.paced > 0s) record.paced_ms = to_ms(job.paced);
+  if (!job.task.follow) return;
+
+  if (job.step == 0) {
+    job.first_id = id_;
+    job.began = record.started_at;
+  } else {
+    job.off_the_clock_ms += to_ms(job.paced) + record.send_lag_ms.value_or(0);
+  }
+  record.task = job.first_id;
+  record.step = job.step;
+  if (job.step + 1 == job.task.steps && record.status == Status::ok) {
+    record.task_ms = to_ms(record.started_at - job.began +
+                           from_ms(record.total_ms.value_or(0) - job.off_the_clock_ms));
+  }
+}
+
+void Caller::ended(Call::Outcome outcome) {
+  Record& record = outcome.record;
+  Job& job = *job_;
+  label(record);
+  if (record.prompt) record.original_error = strip_content(record);
+  if (plan_.keep_answers) record.answer = outcome.text;
+  floor_.ledger.purse.settle(reserved_usd_, plan_.price, record);
+  floor_.ledger.pacer.settle(job.pass, outcome.quota, record.quota, outcome.replied_at);
+  if (record.quota == QuotaHit::exhausted) floor_.halt(Ending::quota);
+  failures_in_a_row_ = record.status == Status::ok ? 0 : std::min(failures_in_a_row_ + 1, 2);
+
+  if (++job.step == job.claim.steps || record.status != Status::ok) {
+    finish(std::move(record), outcome.ended_at);
+    return;
+  }
+  {
+    const std::scoped_lock lock(floor_.mutex);
+    --floor_.in_flight;
+    floor_.records.push_back(std::move(record));
+  }
+  job.due = outcome.ended_at + job.task.pause;
+  job.paced = {};
+  job.queued_at.reset();
+  prepare_next_step(std::move(outcome.text));
+}
+
+// After a cancellation no job follows, so a request that comes back late finds none.
+void Caller::prepare_next_step(std::string reply) {
+  floor_.feed.rush([this, follow = job_->task.follow, text = std::move(reply)]() mutable {
+    loop_.post([this, request = follow(std::move(text))]() mutable {
+      if (!job_) return;
+      job_->task.request = std::move(request);
+      pause_.set(job_->due);
+    });
+  });
+}
+
+void Caller::pace_next_step() {
+  Job& job = *job_;
+  const auto until = pace(floor_, job.task.request, job.pass);
+  if (!until) {
+    send();
+  } else if (*until == Instant::max()) {
+    finish(std::nullopt, now());
+  } else {
+    job.paced += *until - std::exchange(job.due, *until);
+    pause_.set(*until);
+  }
+}
+
+void Caller::finish(std::optional<Record> last, Instant at) {
+  const Job job = *std::exchange(job_, std::nullopt);
+  on_free_(at);
+  const std::scoped_lock lock(floor_.mutex);
+  if (last) {
+    --floor_.in_flight;
+    floor_.records.push_back(std::move(*last));
+  }
+  floor_.gate.end(job.claim, job.step, at);
+  if (floor_.at_rest()) floor_.changed.notify_all();
+}
+
+}  // namespace tokenpace

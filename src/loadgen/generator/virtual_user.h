@@ -1,0 +1,50 @@
+#pragma once
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "loadgen/generator/generator_state.h"
+
+namespace tokenpace {
+
+// Takes one task at a time through its requests, and records each.
+class Caller {
+ public:
+  // `on_free` gets the time at which the task ended. It must not begin another before it returns.
+  Caller(Floor& floor, net::Pool& pool, std::function<void(Instant)> on_free);
+
+  // The job holds its claim and its first pass.
+  void begin(Job job);
+  void cancel();
+
+  [[nodiscard]] bool failing() const { return failures_in_a_row_ >= 2; }
+  [[nodiscard]] bool succeeded() const { return failures_in_a_row_ == 0; }
+  // Nothing while it has no task. Between two steps, a task counts as being answered.
+  [[nodiscard]] std::optional<PendingRequest> open_request() const;
+
+ private:
+  void send();
+  void label(Record& record);
+  void ended(Call::Outcome outcome);
+  void prepare_next_step(std::string reply);
+  void pace_next_step();
+  void finish(std::optional<Record> last, Instant at);
+
+  Floor& floor_;
+  const LoadPlan& plan_;
+  net::Loop& loop_;
+  std::function<void(Instant)> on_free_;
+  Call call_;
+  net::Timer pause_;
+  std::optional<Job> job_;
+  Instant begun_at_;
+  std::int64_t id_ = 0, position_ = 0, others_in_flight_ = 0;
+  double reserved_usd_ = 0;
+  int failures_in_a_row_ = 0;
+};
+
+// Asks the pacer for a request. Gives the time to ask again where it must wait, and
+// Instant::max() where the quota is exhausted.
+std::optional<Instant> pace(Floor& floor, const Request& request, Pacer::Pass& pass);
+
+}  // namespace tokenpace

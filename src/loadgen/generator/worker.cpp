@@ -1,0 +1,268 @@
+#include "loadgen/generator/worker.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include "base/scheduling.h"
+
+namespace tokenpace {
+namespace {
+
+// Without a pause, a caller would hammer a server that is down and flood the store.
+constexpr Duration pause_after_repeated_failure = 50ms;
+constexpr std::size_t most_queued_bytes = std::size_t{512} << 20U;
+
+std::int64_t share_of(std::int64_t whole, std::int64_t index, const LoadPlan& plan) {
+  return Share{.rank = index, .ranks = plan.threads}.dealt(whole);
+}
+
+// An open loop keeps spares for a burst, and for the arrivals during a slow handshake.
+net::Warmth warmth_of(const LoadPlan& plan, std::int64_t index) {
+  if (!plan.warm_connections) return {};
+  std::int64_t requests = plan.concurrency.value_or(1);
+  if (plan.open_rate) {
+    const std::int64_t spares = 16 + std::llround(std::min(*plan.open_rate / 4, 1'000.0));
+    requests = std::min({spares, plan.concurrency.value_or(spares),
+                         plan.limits.warmup + plan.limits.requests.value_or(spares)});
+  }
+  return {.requests =
+              static_cast<std::size_t>(std::max<std::int64_t>(share_of(requests, index, plan), 1)),
+          .beyond_use = plan.open_rate && requests != plan.concurrency};
+}
+
+}  // namespace
+
+Worker::Seat::Seat(Worker& worker)
+    : caller(worker.floor_, worker.pool_, [this, &worker](Instant at) { worker.freed(*this, at); }),
+      timer(worker.loop_, [this, &worker] { worker.begin_next(*this); }) {}
+
+void Worker::Seat::wake_at(Instant at) {
+  due = at;
+  timer.set(at);
+}
+
+Worker::Worker(Floor& floor, std::int64_t index)
+    : floor_(floor),
+      plan_(floor.plan),
+      index_(index),
+      pool_(loop_, plan_.route, warmth_of(plan_, index)),
+      arrival_(loop_, [this] { schedule_ ? keep_schedule() : arrive(); }),
+      queue_(loop_, [this] { serve_queue(); }),
+      schedule_(plan_.schedule),
+      thread_([this] { run(); }) {}
+
+Worker::~Worker() {
+  loop_.post([this] { loop_.stop(); });
+  thread_.join();
+}
+
+void Worker::run() {
+  try {
+    wake_promptly();
+    pool_.warm_up([this] {
+      const std::scoped_lock lock(floor_.mutex);
+      --floor_.warming;
+      floor_.changed.notify_all();
+    });
+    loop_.run();
+  } catch (...) {
+    const std::scoped_lock lock(floor_.mutex);
+    floor_.failure = std::current_exception();
+    floor_.changed.notify_all();
+  }
+}
+
+void Worker::start_round(Instant at) {
+  loop_.post([this, at] {
+    if (plan_.open_rate) {
+      arrive();
+    } else if (schedule_) {
+      not_before_ = std::max(not_before_, at);
+      keep_schedule();
+    } else {
+      wake_callers(at);
+    }
+  });
+}
+
+void Worker::cancel() {
+  loop_.post([this] {
+    for (Seat& seat : seats_) seat.caller.cancel();
+    serve_queue();
+  });
+}
+
+bool Worker::have_next(net::Timer& retry) {
+  if (next_ || dry_) return !dry_;
+  TaskFeed::Taken taken = floor_.feed.take();
+  next_ = std::move(taken.task);
+  dry_ = taken.dry;
+  if (dry_) {
+    const std::scoped_lock lock(floor_.mutex);
+    ++floor_.dry;
+    floor_.changed.notify_all();
+  } else if (!next_) {
+    retry.set(now() + 200us);
+  }
+  return next_.has_value();
+}
+
+std::optional<Job> Worker::claim(Instant at, const Pacer::Pass& pass) {
+  std::unique_lock lock(floor_.mutex);
+  const auto claimed = floor_.halted ? std::nullopt : floor_.gate.begin(next_->steps, at);
+  lock.unlock();
+  if (claimed) return Job{.task = *std::exchange(next_, {}), .claim = *claimed, .pass = pass};
+  floor_.ledger.pacer.settle(pass, {}, std::nullopt, at);
+  return std::nullopt;
+}
+
+void Worker::freed(Seat& seat, Instant at) {
+  const Duration pause = seat.caller.failing() ? pause_after_repeated_failure : 0s;
+  if (!plan_.open_rate && !schedule_) {
+    seat.wake_at(at + std::max(plan_.idle, pause));
+    return;
+  }
+  free_.push_back(&seat);
+  if (schedule_) {
+    if (seat.alone && seat.caller.succeeded()) schedule_->answered(at - seat.due);
+    not_before_ = std::max(not_before_, at + pause);
+    arrival_.set({});
+    return;
+  }
+  const std::scoped_lock lock(floor_.mutex);
+  --floor_.seated;
+  if (!floor_.queue.empty()) queue_.set({});
+}
+
+void Worker::wake_callers(Instant at) {
+  for (Seat* seat : std::exchange(free_, {})) seat->wake_at(std::max(at, seat->due));
+  const std::int64_t callers = plan_.concurrency.value_or(1);
+  for (auto i = std::ssize(seats_); i < share_of(callers, index_, plan_); ++i) {
+    const std::int64_t place = index_ + (i * plan_.threads);
+    seats_.emplace_back(*this).wake_at(at + plan_.idle + (plan_.ramp / callers * place));
+  }
+}
+
+void Worker::begin_next(Seat& seat) {
+  {
+    const std::scoped_lock lock(floor_.mutex);
+    if (!floor_.gate.has_room(now())) {
+      seat.paced = {};
+      free_.push_back(&seat);
+      return;
+    }
+  }
+  if (!have_next(seat.timer)) return;
+  Pacer::Pass pass;
+  if (const auto until = pace(floor_, next_->request, pass)) {
+    if (*until == Instant::max()) return;
+    seat.paced += *until - seat.due;
+    seat.wake_at(*until);
+  } else if (auto job = claim(now(), pass)) {
+    job->due = seat.due;
+    job->paced = std::exchange(seat.paced, {});
+    seat.caller.begin(std::move(*job));
+  } else {
+    free_.push_back(&seat);
+  }
+}
+
+void Worker::keep_schedule() {
+  std::vector<PendingRequest> open;
+  for (const Seat& seat : seats_) {
+    if (const auto request = seat.caller.open_request()) open.push_back(*request);
+  }
+  const Instant due = std::max(schedule_->next(open), not_before_);
+  if (due > now()) {
+    arrival_.set(open.empty() ? due : std::min(due, now() + schedule_->recheck_interval()));
+    return;
+  }
+  {
+    const std::scoped_lock lock(floor_.mutex);
+    // Where targets take turns, a turn lasts for as long as its request is late.
+    if (!open.empty()) floor_.gate.extend_round();
+    if (!floor_.gate.has_room(now())) return;
+  }
+  if (!have_next(arrival_)) return;
+  Pacer::Pass pass;
+  if (const auto until = pace(floor_, next_->request, pass)) {
+    if (*until == Instant::max()) return;
+    next_paced_ += *until - due;
+    not_before_ = *until;
+  } else if (auto job = claim(now(), pass)) {
+    Seat& seat = free_seat();
+    seat.due = job->due = due;
+    seat.alone = open.empty();
+    job->paced = std::exchange(next_paced_, {});
+    schedule_->sent(due);
+    seat.caller.begin(std::move(*job));
+  }
+  arrival_.set({});
+}
+
+// A wait for the user's quota moves the whole schedule on, so that no burst follows it.
+void Worker::arrive() {
+  constexpr int most_between_reads = 16;
+  for (int sent = 0; have_next(arrival_); ++sent) {
+    std::unique_lock lock(floor_.mutex);
+    if (!floor_.origin) floor_.origin = floor_.round_start - next_->at;
+    const Instant due = *floor_.origin + next_->at;
+    if (floor_.halted || !floor_.gate.has_room(std::min(due, now()))) return;
+    lock.unlock();
+    if (due > now() || sent == most_between_reads) {
+      arrival_.set(due);
+      return;
+    }
+    Pacer::Pass pass;
+    if (const auto until = pace(floor_, next_->request, pass)) {
+      if (*until == Instant::max()) return;
+      next_paced_ += *until - due;
+      lock.lock();
+      floor_.origin = std::max(*floor_.origin, *until - next_->at);
+      continue;
+    }
+    auto job = claim(due, pass);
+    if (!job) return;
+    job->due = due;
+    job->paced = std::exchange(next_paced_, {});
+    admit(std::move(*job));
+  }
+}
+
+void Worker::admit(Job job) {
+  std::unique_lock lock(floor_.mutex);
+  const bool waits =
+      plan_.concurrency && (!floor_.queue.empty() || floor_.seated >= *plan_.concurrency);
+  if (waits) {
+    job.queued_at = now();
+    floor_.queued_bytes += job.task.request.wire.size() + sizeof job;
+    floor_.queue.push_back(std::move(job));
+  } else {
+    ++floor_.seated;
+  }
+  const bool full = floor_.queued_bytes > most_queued_bytes || floor_.seated >= plan_.most_open;
+  lock.unlock();
+  if (full) floor_.halt(Ending::backlog);
+  if (!waits) free_seat().caller.begin(std::move(job));  // NOLINT(bugprone-use-after-move)
+}
+
+void Worker::serve_queue() {
+  std::unique_lock lock(floor_.mutex);
+  if (floor_.queue.empty() || floor_.seated >= plan_.concurrency) return;
+  Job job = std::move(floor_.queue.front());
+  floor_.queue.pop_front();
+  floor_.queued_bytes -= job.task.request.wire.size() + sizeof job;
+  ++floor_.seated;
+  lock.unlock();
+  queue_.set({});
+  free_seat().caller.begin(std::move(job));
+}
+
+Worker::Seat& Worker::free_seat() {
+  if (free_.empty()) return seats_.emplace_back(*this);
+  Seat& seat = *free_.back();
+  free_.pop_back();
+  return seat;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,67 @@
+#pragma once
+#include <deque>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "loadgen/generator/generator_state.h"
+#include "loadgen/generator/virtual_user.h"
+
+namespace tokenpace {
+
+// One timing thread: its loop, its connections, and when its callers begin their tasks.
+class Worker {
+ public:
+  Worker(Floor& floor, std::int64_t index);
+  ~Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  // From any thread.
+  void start_round(Instant at);
+  void cancel();
+
+ private:
+  struct Seat {
+    explicit Seat(Worker& worker);
+    void wake_at(Instant at);
+
+    Caller caller;
+    net::Timer timer;
+    Instant due;
+    Duration paced{};
+    bool alone = false;  // on a schedule: nothing else was open when its task began
+  };
+
+  void run();
+  bool have_next(net::Timer& retry);
+  std::optional<Job> claim(Instant at, const Pacer::Pass& pass);
+  void freed(Seat& seat, Instant at);
+
+  void wake_callers(Instant at);
+  void begin_next(Seat& seat);
+
+  void keep_schedule();
+
+  void arrive();
+  void admit(Job job);
+  void serve_queue();
+  Seat& free_seat();
+
+  Floor& floor_;
+  const LoadPlan& plan_;
+  std::int64_t index_;
+  net::Loop loop_;
+  net::Pool pool_;
+  net::Timer arrival_, queue_;
+  std::deque<Seat> seats_;
+  std::vector<Seat*> free_;
+  std::optional<Schedule> schedule_;
+  Instant not_before_;  // on that schedule
+  std::optional<Task> next_;
+  Duration next_paced_{};
+  bool dry_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tokenpace

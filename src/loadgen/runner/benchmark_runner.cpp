@@ -1,0 +1,242 @@
+#include "loadgen/runner/benchmark_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "loadgen/generator/generator.h"
+#include "loadgen/runner/preparation.h"
+#include "loadgen/runner/stall_probes.h"
+
+namespace tokenpace {
+namespace {
+
+// A first look with no queue of our own making should not sit silent for the whole timeout.
+constexpr Duration longest_silence = 30s;
+
+std::optional<double> recent_median_ttft(const Observations& observations) {
+  constexpr std::size_t window = 101;
+  std::vector<double> recent;
+  const auto& samples = observations.samples();
+  for (std::size_t i = samples.size() - std::min(window, samples.size()); i < samples.size(); ++i) {
+    if (samples[i].status == Status::ok) recent.push_back(samples[i].ttft_ms);
+  }
+  return stats::median(std::move(recent));
+}
+
+double ratio(auto part, auto whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+Trial::Trial(Measurement measurement, Session& session)
+    : measurement_(std::move(measurement)), subject_(*measurement_.subject), session_(session) {
+  Conditions& conditions = measurement_.conditions;
+  if (conditions.budget) budget_ = parse_budget(*conditions.budget);
+  choose_stop_rule(conditions, budget_);
+  call_ = call_settings_for(measurement_);
+  if (!measurement_.timeout && conditions.stop == StopRule::quick && conditions.callers() == 1 &&
+      !conditions.open_loop() && conditions.stream) {
+    call_.silence_timeout = longest_silence;
+    conditions.silence_timeout_ms = to_ms(longest_silence);
+  }
+  if (session.crew != nullptr) {
+    measurement_.prefix = static_cast<std::int64_t>(fresh_seed());
+    measurement_.schedule = static_cast<std::int64_t>(fresh_seed());
+  }
+  info_.index = session.next_result++;
+  prepare();
+  preparation_ = now() - call_.epoch.instant;
+}
+
+void Trial::prepare() {
+  const Observer& observer = session_.observer;
+  Prober prober(subject_, session_.purse, call_, [&] {
+    observer.on_progress({});
+    return observer.interrupted();
+  });
+  std::optional<Record> failure =
+      tokenpace::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
+  if (session_.crew != nullptr && requests_ && !prober.stopped()) {
+    Crew::Enlisted others = session_.crew->enlist(
+        measurement_, info_, load_plan(measurement_, call_, *requests_), ledger());
+    load_ = std::move(others.load);
+    failure = std::move(others.failure);
+  }
+  observer.on_start(info_);
+
+  if (failure) {
+    failure->id = session_.next_id++;
+    take({*failure});
+    info_.ending = Ending::failing;
+  }
+  info_.ending = prober.stopped().value_or(info_.ending);
+}
+
+Ledger Trial::ledger() const { return {subject_.pacer, session_.purse, session_.next_id}; }
+
+void Trial::start_round(std::optional<std::int64_t> tasks) {
+  if (paused_) {
+    if (!probes_) {
+      probes_ = std::make_unique<Generator>(stall_probe_plan(measurement_, call_, observations_),
+                                            ledger());
+      recorded_before_probes_ = recorded_;
+    }
+    probes_->start_round(std::nullopt);
+    return;
+  }
+  if (!load_ && requests_)
+    load_ = std::make_unique<Generator>(load_plan(measurement_, call_, *requests_), ledger());
+  stopping_ = false;
+  load_->start_round(tasks);
+}
+
+// Each generator numbers its requests from zero, and the result has one order for all.
+bool Trial::attend_probes(Duration patience) {
+  if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
+  Harvest harvest = probes_->harvest(patience);
+  held_ = harvest.held;
+  for (Record& record : harvest.records) {
+    mark_as_probe(record);
+    record.position += recorded_before_probes_;
+  }
+  probes_recorded_ += std::ssize(harvest.records);
+  take(std::move(harvest.records));
+  const bool decided = budget_ && probes_are_decided(info_.conditions, *budget_, observations_);
+  if (decided) probes_->end_round();
+  if (!harvest.at_rest || (!decided && !harvest.ending)) return harvest.at_rest;
+
+  probes_.reset();
+  paused_ = false;
+  if (harvest.ending == Ending::limit) harvest.ending.reset();
+  ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
+  settle_ending(harvest);
+  return true;
+}
+
+bool Trial::attend(Duration patience) {
+  if (probes_) return attend_probes(patience);
+  if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
+  const Instant before = now();
+  Harvest harvest = load_->harvest(patience);
+  if (!harvest.elapsed) preparation_ += now() - before;
+  elapsed_ = harvest.elapsed;
+  in_flight_ = harvest.in_flight;
+  tasks_begun_ = harvest.tasks_begun;
+  reach_ = harvest.reach;
+  held_ = harvest.held;
+  for (Record& record : harvest.records) record.position += probes_recorded_;
+  take(std::move(harvest.records));
+
+  // A look costs time in proportion to the requests so far; keep that to a small share.
+  if (const Instant at = now(); harvest.at_rest || at >= look_at_) {
+    ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
+    look_at_ = at + (20 * (now() - at));
+  }
+  constexpr std::int64_t fewest_silences = 3;
+  if (measurement_.one_of_many &&
+      silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
+    ahead_.stop = Ending::failing;
+  }
+  if (graded_enough_ || (measurement_.enough && measurement_.enough()))
+    ahead_.stop = Ending::decided;
+  if ((ahead_.stop || ahead_.pause) && !std::exchange(stopping_, true)) load_->end_round();
+  if (harvest.at_rest) {
+    settle_ending(harvest);
+    paused_ = ahead_.pause;
+  }
+  return harvest.at_rest;
+}
+
+// The requests that were open when sending stopped can unsettle a verdict; then it goes on.
+void Trial::settle_ending(const Harvest& harvest) {
+  if (harvest.ending && harvest.ending != Ending::limit) {
+    info_.ending = *harvest.ending;
+  } else if (ahead_.stop) {
+    info_.ending = *ahead_.stop;
+  } else if (harvest.ending || (stopping_ && conditions().stop == StopRule::quick)) {
+    info_.ending = Ending::limit;
+  }
+  if (!ended()) return;
+  info_.notes.insert(info_.notes.begin(), harvest.notes.begin(), harvest.notes.end());
+  load_.reset();
+}
+
+void Trial::take(std::vector<Record> records) {
+  for (Record& record : records) {
+    assign(record, info_);
+    if (measurement_.grade && !measurement_.grade(record)) graded_enough_ = true;
+    record.answer = {};
+    keep_timeline(record, observations_.slowest());
+    observations_.add(record);
+    silent_in_a_row_ =
+        record.status == Status::timeout && !record.ttft_ms ? silent_in_a_row_ + 1 : 0;
+  }
+  recorded_ += std::ssize(records);
+  session_.observer.on_records(std::move(records));
+}
+
+double Trial::share_done() const {
+  const Conditions& limits = info_.conditions;
+  double share = 0;
+  if (limits.max_requests) share = ratio(observations_.requests(), *limits.max_requests);
+  if (limits.max_tasks) share = std::max(share, ratio(tasks_begun_, *limits.max_tasks));
+  // A verdict's cap on time is a last resort, and would favour the quicker target with more turns.
+  if (limits.max_duration_ms && (limits.stop != StopRule::decided || share == 0)) {
+    share = std::max(share, to_ms(elapsed_.value_or(0s)) / *limits.max_duration_ms);
+  }
+  return share;
+}
+
+Progress Trial::progress() const {
+  using Phase = Progress::Phase;
+  const Conditions& conditions = info_.conditions;
+  Progress now{.phase = Phase::measuring,
+               .requests = observations_.requests(),
+               .failed = observations_.failed(),
+               .in_flight = in_flight_,
+               .recent_ttft_ms = recent_median_ttft(observations_),
+               .elapsed = elapsed_.value_or(0s)};
+  if (conditions.max_duration_ms)
+    now.most_left = from_ms(*conditions.max_duration_ms) - now.elapsed;
+  if (!elapsed_) now.phase = recorded_ + in_flight_ > 0 ? Phase::warming_up : Phase::connecting;
+
+  const std::int64_t callers = conditions.callers();
+  if (ahead_.requests_expected && now.requests > 0) {
+    const auto to_go =
+        static_cast<double>(std::max<std::int64_t>(*ahead_.requests_expected - now.requests, 0));
+    // Until the callers have been round a few times, requests end in waves.
+    const bool in_waves = callers > 1 && now.requests < 10 * callers;
+    const double each_ms = in_waves ? ratio(to_ms(observations_.mean_duration()), callers)
+                                    : ratio(to_ms(now.elapsed), now.requests);
+    const Duration likely = from_ms(std::min(to_go * each_ms, 1e12));
+    now.likely_left = std::min(likely, now.most_left.value_or(likely));
+  }
+  const std::int64_t overtaking = now.requests - std::ssize(observations_.samples());
+  if (conditions.stop == StopRule::decided && overtaking > 10 * std::max(callers, in_flight_)) {
+    now.phase = Phase::held_up;
+  }
+  if (conditions.scheduled && now.likely_left) {
+    now.likely_left = std::max(
+        *now.likely_left, from_ms(conditions.min_period_ms.value_or(0)) - observations_.period());
+  }
+  if (held_) now.phase = Phase::pacing;
+  if (conditions.idle_ms && in_flight_ == 0 && !held_) now.phase = Phase::idling;
+  if (stopping_ || now.most_left.value_or(1s) <= 0s) {
+    now.phase = Phase::finishing;
+    now.likely_left = Duration{};
+  }
+  if (probes_ && !held_) now.phase = Phase::probing;
+  return now;
+}
+
+ResultSummary Trial::finish() {
+  probes_.reset();
+  load_.reset();
+  if (!ended()) info_.ending = Ending::interrupted;
+  subject_.prompts_used += reach_;
+  observations_.close();
+  return summarise(info_, observations_);
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,84 @@
+#pragma once
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "loadgen/runner/coordinator.h"
+#include "loadgen/runner/requests.h"
+#include "loadgen/runner/stopping.h"
+#include "results/summary/progress.h"
+#include "results/summary/summary.h"
+
+namespace tokenpace {
+
+// All are called on the measuring caller's thread.
+struct Observer {
+  std::function<void(const ResultInfo&)> on_start;  // the conditions are settled
+  std::function<void(std::vector<Record>)> on_records;
+  std::function<void(const Progress&)> on_progress;
+  std::function<bool()> interrupted;
+};
+
+// What the results of one run share.
+struct Session {
+  Observer observer;
+  Purse purse{std::nullopt};
+  std::atomic<std::int64_t> next_id = 0;
+  std::int64_t next_result = 0;
+  Crew* crew = nullptr;  // under --cluster
+};
+
+// One result, from its calibration to its summary. Its load runs in rounds, so that several can
+// take turns. Throws Error.
+class Trial {
+ public:
+  // Calibrates. Where that shows that no request can succeed, its failure is the one record.
+  Trial(Measurement measurement, Session& session);
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+
+  void start_round(std::optional<std::int64_t> tasks);
+  // Takes in what has ended, waiting up to `patience`. True once the round is over.
+  bool attend(Duration patience);
+
+  // Its load has paused, and its next round is one of stall probes.
+  [[nodiscard]] bool paused() const { return paused_ && !ended(); }
+  [[nodiscard]] bool ended() const { return info_.ending != Ending::unfinished; }
+  [[nodiscard]] const Conditions& conditions() const { return info_.conditions; }
+  [[nodiscard]] double share_done() const;  // of its limits
+  [[nodiscard]] Progress progress() const;
+  void note(Warning warning) { info_.notes.push_back(std::move(warning)); }
+  ResultSummary finish();
+
+ private:
+  void prepare();
+  [[nodiscard]] Ledger ledger() const;
+  bool attend_probes(Duration patience);
+  void take(std::vector<Record> records);
+  void settle_ending(const Harvest& harvest);
+
+  Measurement measurement_;
+  Subject& subject_;
+  Session& session_;
+  ResultInfo info_;
+  std::optional<Budget> budget_;
+  CallSettings call_;
+  std::optional<RequestMaker> requests_;
+  std::unique_ptr<Load> load_, probes_;
+  Observations observations_;
+  Outlook ahead_;
+  Duration preparation_{};
+  Instant look_at_;
+  std::optional<Duration> elapsed_;
+  std::int64_t in_flight_ = 0, tasks_begun_ = 0, reach_ = 0, recorded_ = 0, silent_in_a_row_ = 0;
+  std::int64_t recorded_before_probes_ = 0, probes_recorded_ = 0;
+  bool paused_ = false;
+  bool held_ = false;
+  bool graded_enough_ = false;
+  bool stopping_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,83 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <functional>
+#include "loadgen/generator/rate_limiter.h"
+#include "loadgen/generator/share.h"
+#include "loadgen/workload/lengths.h"
+#include "loadgen/workload/prompt_file.h"
+#include "loadgen/workload/sizing.h"
+#include "loadgen/workload/trace_file.h"
+#include "model/record.h"
+#include "model/run.h"
+#include "model/target.h"
+#include "net/route.h"
+
+namespace tokenpace {
+
+// A target, and what one command has learnt about it. Every result of that target shares it.
+struct Subject {
+  Subject(Target endpoint, net::Route way) : target(std::move(endpoint)), route(std::move(way)) {}
+
+  Target target;
+  net::Route route;
+  Pacer pacer{target.limits};
+
+  bool met = false;  // it has accepted a request
+  bool simulated = false;
+  bool reasons = target.reasoning && target.reasoning != "none";
+  std::optional<std::string> answers_as, engine;
+  std::optional<double> listing_ms, cold_start_ms;
+  std::optional<Instant> first_token_at;  // of the first request that it accepted
+  std::vector<Warning> notes;
+  // By whether a system message holds the prefix, and by the digits in the length asked for.
+  std::map<std::pair<bool, std::size_t>, PromptSizer> sizers;
+  std::int64_t prompts_used = 0;
+};
+
+// What is sent: the user's prompts, a trace's lengths, or made-up prompts of these lengths.
+struct Workload {
+  std::shared_ptr<const PromptFile> prompts;
+  std::shared_ptr<const TraceFile> trace;
+  Lengths input = Lengths::exactly(500);
+  Lengths output = Lengths::exactly(200);
+  bool output_chosen = false;  // by the user, so it overrides a file's own
+};
+
+// One result to measure.
+struct Measurement {
+  Subject* subject = nullptr;
+  Conditions conditions;  // the user's, and no limits where they gave none
+  Workload workload;
+  std::optional<Duration> timeout;
+  std::optional<std::int64_t> reasoning_allowance;
+  bool one_of_many = false;   // so a server that has gone silent must not hold up the rest
+  bool times_priming = true;  // for the gain from a cache or a stream, where that is reported
+  std::int64_t most_open = 1'000'000;
+  // Sets `correct` from the record's answer. It returns false once no more cases are needed.
+  std::function<bool(Record&)> grade;
+  // Asked at each look. Once it returns true, the result ends as `decided`.
+  std::function<bool()> enough;
+
+  // Under --cluster: this process, and the seeds of what all ranks must draw alike.
+  std::int64_t rank = 0;
+  std::optional<std::int64_t> prefix, schedule;
+
+  // A rank that no caller falls to takes no part.
+  [[nodiscard]] Share share() const {
+    const std::int64_t all = conditions.ranks.value_or(1);
+    const std::int64_t ranks = std::min(all, conditions.concurrency.value_or(all));
+    return {rank, ranks, conditions.open_loop() ? ranks : conditions.callers()};
+  }
+
+  // The user's, else the usual one for a model that is known to reason.
+  [[nodiscard]] std::int64_t allowance() const {
+    return reasoning_allowance.value_or(subject->reasons ? 2'048 : 0);
+  }
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,35 @@
+#pragma once
+#include <optional>
+#include <span>
+
+#include "loadgen/runner/benchmark_spec.h"
+#include "results/summary/capacity.h"
+
+namespace tokenpace {
+
+struct SearchRange {
+  double start = 1;
+  double most = 1;
+  bool whole = true;  // callers, not requests a second
+};
+
+struct SearchStep {
+  double load = 0;
+  bool confirming = false;
+
+  bool operator==(const SearchStep&) const = default;
+};
+
+// Doubles or halves until a pass and a miss are known, closes the gap to 10%, and has the answer
+// pass once more. Nothing once that is done.
+std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& range);
+
+// Where the search that `first` begins must stop, given any limit of the user's.
+double most_load(const Measurement& first, std::optional<double> up_to);
+
+// The next point of the search that `first` begins, given the run's results so far: first for the
+// budget as it stands, then with its clauses at p99.
+std::optional<Measurement> next_point(const Measurement& first, double most,
+                                      std::span<const ResultSummary> results);
+
+}  // namespace tokenpace

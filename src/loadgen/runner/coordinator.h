@@ -1,0 +1,28 @@
+#pragma once
+#include <memory>
+#include <optional>
+
+#include "loadgen/generator/load.h"
+#include "loadgen/generator/plan.h"
+#include "loadgen/runner/benchmark_spec.h"
+
+namespace tokenpace {
+
+// Other processes, which share the load of each result.
+class Crew {
+ public:
+  Crew() = default;
+  virtual ~Crew() = default;
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  struct Enlisted {
+    std::unique_ptr<Load> load;
+    std::optional<Record> failure;  // in its place: why one of them can send nothing
+  };
+  // Has them calibrate, and adds to `info` what they found. Throws Error.
+  virtual Enlisted enlist(const Measurement& measurement, ResultInfo& info, LoadPlan own,
+                          Ledger ledger) = 0;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,39 @@
+#pragma once
+#include <functional>
+#include <optional>
+
+#include "loadgen/runner/benchmark_spec.h"
+#include "loadgen/runner/prober.h"
+#include "loadgen/workload/eval_file.h"
+
+namespace tokenpace {
+
+// Puts an evaluation's cases to targets, and grades their answers. Throws Error.
+class Examiner {
+ public:
+  // `judge` may be null where no case needs one.
+  Examiner(EvalFile file, Subject* judge, std::int64_t answer_tokens);
+
+  // The exam for the target of `latency`. It ends early once even right answers to all that is left
+  // would be shown to fall short of `least_quality`.
+  Measurement exam_for(const Measurement& latency, std::optional<double> least_quality);
+  // What judging the answers of this many targets may take, for an estimate.
+  [[nodiscard]] std::optional<Measurement> judging(std::int64_t targets) const;
+
+  [[nodiscard]] const EvalFile& file() const { return file_; }
+  // "Grading 40 cases: 30 by contains, 10 by number."
+  [[nodiscard]] std::string describe() const;
+
+  // Makes sure that the judge answers, before anything is spent on the targets.
+  void meet_judge(Purse& purse, std::function<bool()> interrupted);
+
+ private:
+  std::optional<bool> ask_judge(const EvalCase& asked, const std::string& answer);
+
+  EvalFile file_;
+  std::int64_t answer_tokens_;
+  Measurement of_judge_;
+  std::optional<Prober> prober_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,102 @@
+#include "loadgen/runner/measurement.h"
+
+#include <algorithm>
+#include <functional>
+#include <list>
+
+namespace tokenpace {
+namespace {
+
+constexpr Duration look_interval = 25ms;
+
+// Long enough that most of a turn's requests meet the full load, and short enough for four turns.
+std::int64_t tasks_in_a_turn(const Conditions& conditions) {
+  const std::int64_t callers = conditions.callers();
+  if (callers == 1) return 1;
+  if (conditions.has_tasks()) return 2 * callers;
+  if (conditions.stop != StopRule::fixed || !conditions.max_requests) return 5 * callers;
+  return std::clamp((*conditions.max_requests + 3) / 4, 3 * callers, 10 * callers);
+}
+
+void show(const Trial& trial, bool among_others, const Observer& observer) {
+  Progress progress = trial.progress();
+  if (among_others) progress.target = trial.conditions().target;
+  observer.on_progress(progress);
+}
+
+bool is_loading(const Trial* trial) { return !trial->ended() && !trial->paused(); }
+bool is_paused(const Trial* trial) { return trial->paused(); }
+
+// The one that is least far along goes next, and of equals the one that went last: A B B A.
+void take_turns(std::vector<Trial*> trials, const Observer& observer) {
+  const bool several = trials.size() > 1;
+  while (true) {
+    std::erase_if(trials, std::not_fn(is_loading));
+    if (trials.empty() || observer.interrupted()) return;
+    const auto next = std::ranges::min_element(trials, {}, &Trial::share_done);
+    std::rotate(trials.begin(), next, next + 1);
+    Trial& trial = *trials.front();
+    trial.start_round(trials.size() > 1 ? std::optional(tasks_in_a_turn(trial.conditions()))
+                                        : std::nullopt);
+    while (!trial.attend(look_interval)) show(trial, several, observer);
+    if (!trial.ended()) show(trial, several, observer);
+  }
+}
+
+void run_side_by_side(std::vector<Trial*> trials, bool (*takes_part)(const Trial*),
+                      const Observer& observer) {
+  const bool several = trials.size() > 1;
+  if (observer.interrupted()) return;
+  std::erase_if(trials, std::not_fn(takes_part));
+  for (Trial* trial : trials) trial->start_round(std::nullopt);
+  for (; !trials.empty(); std::erase_if(trials, std::not_fn(takes_part))) {
+    for (Trial* trial : trials) {
+      if (trial->attend(look_interval / trials.size()) && takes_part(trial))
+        trial->start_round(std::nullopt);
+    }
+    show(*trials.front(), several, observer);
+  }
+}
+
+bool shares_a_machine(const Measurement& one, const std::vector<Measurement>& all) {
+  const Target& target = one.subject->target;
+  return !target.hosted && !one.conditions.simulated &&
+         std::ranges::any_of(all, [&](const Measurement& other) {
+           const Url& url = other.subject->target.url;
+           return &other != &one && !other.conditions.simulated &&
+                  (url.host == target.url.host || (url.is_loopback() && target.url.is_loopback()));
+         });
+}
+
+}  // namespace
+
+std::vector<ResultSummary> measure(std::vector<Measurement> measurements, Session& session) {
+  std::list<Trial> trials;
+  std::vector<Trial*> all;
+  for (Measurement& measurement : measurements) {
+    if (session.observer.interrupted() && !trials.empty()) break;
+    measurement.conditions.interleaved = measurements.size() > 1;
+    all.push_back(&trials.emplace_back(measurement, session));
+    if (!measurement.conditions.open_loop() || !shares_a_machine(measurement, measurements))
+      continue;
+    all.back()->note(
+        {"shared_machine",
+         "Another target on the same host was under load at the same time. If they share "
+         "a GPU or CPU, measure each in a command of its own."});
+  }
+  if (all.empty()) return {};
+  // Probes wait until no target is under load, which on a shared machine they would feel.
+  while (std::ranges::any_of(all, is_loading) && !session.observer.interrupted()) {
+    if (all.front()->conditions().open_loop()) {
+      run_side_by_side(all, is_loading, session.observer);
+    } else {
+      take_turns(all, session.observer);
+    }
+    run_side_by_side(all, is_paused, session.observer);
+  }
+  std::vector<ResultSummary> results;
+  for (Trial& trial : trials) results.push_back(trial.finish());
+  return results;
+}
+
+}  // namespace tokenpace

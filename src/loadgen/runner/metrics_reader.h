@@ -1,0 +1,34 @@
+#pragma once
+#include <functional>
+#include <optional>
+
+#include "llm/dialect/engine_metrics.h"
+#include "loadgen/runner/benchmark_spec.h"
+#include "results/summary/summary.h"
+
+namespace tokenpace {
+
+// Reads an engine's /metrics around each result that has the server to itself.
+class MetricsReader {
+ public:
+  // A `page` with no path is at /metrics.
+  MetricsReader(const Target& page, net::Route route, std::function<bool()> interrupted);
+  // On the target's own host. A hosted one is not asked.
+  static MetricsReader beside(const Subject& subject, std::function<bool()> interrupted);
+
+  void require();  // Throws Error unless the page is an engine's.
+  void begin(const ResultInfo& info);
+  void end(ResultSummary& result);
+
+ private:
+  EngineTotals read();
+
+  net::HttpRequest request_;
+  net::Route route_;
+  std::function<bool()> interrupted_;
+  bool absent_ = false;
+  std::optional<std::string> engine_;
+  std::optional<EngineTotals> before_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,31 @@
+// What must happen before a result's first request, for a trial and for a watch alike.
+#pragma once
+#include <optional>
+
+#include "llm/client/call.h"
+#include "loadgen/generator/plan.h"
+#include "loadgen/runner/prober.h"
+#include "loadgen/runner/requests.h"
+#include "results/summary/slowest.h"
+
+namespace tokenpace {
+
+// Also notes the timeout in the measurement's conditions.
+CallSettings call_settings_for(Measurement& measurement);
+
+// Calibrates and primes, and settles `info`. Unless that was stopped or failed, `requests` is then
+// ready. Returns why there is no point in measuring, if so. Throws Error.
+std::optional<Record> prepare(Measurement& measurement, Prober& prober, bool cost_limited,
+                              ResultInfo& info, std::optional<RequestMaker>& requests);
+
+// This process's part of the load. `requests` must outlive it.
+LoadPlan load_plan(const Measurement& measurement, const CallSettings& call,
+                   RequestMaker& requests);
+
+// Drops a record's marks, and keeps them as text where it is among the slowest.
+void keep_timeline(Record& record, const Slowest& slowest);
+
+// Says in a record which result it is of.
+void assign(Record& record, const ResultInfo& info);
+
+}  // namespace tokenpace

@@ -1,0 +1,52 @@
+#include "loadgen/runner/priming.h"
+
+#include <utility>
+#include <vector>
+
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr int timed_tries = 3;
+
+// A search reports neither figure, and an explanation measures both itself.
+bool times_them(const Measurement& measurement) {
+  const Conditions& conditions = measurement.conditions;
+  return measurement.times_priming && !conditions.capacity_role && !conditions.purpose;
+}
+
+bool times_a_stream(const Measurement& measurement) {
+  const Conditions& conditions = measurement.conditions;
+  return times_them(measurement) && !conditions.stream && conditions.reasoning_allowance == 0;
+}
+
+}  // namespace
+
+int priming_requests(const Measurement& measurement) {
+  const Conditions& conditions = measurement.conditions;
+  const int warming = times_them(measurement) ? (2 * timed_tries) + 1 : 1;
+  return (conditions.cache_mode == "warm" ? warming : 0) +
+         (times_a_stream(measurement) ? timed_tries : 0);
+}
+
+void prime(const Measurement& measurement, RequestMaker& requests, Prober& prober, Probes& found) {
+  const Conditions& conditions = measurement.conditions;
+  const auto median_wait = [&](bool warm, bool stream) -> std::optional<double> {
+    std::vector<double> waits;
+    for (int i = 0; i < timed_tries; ++i) {
+      const Record record = prober.ask(requests.typical_probe(warm, stream), stream).record;
+      if (record.status != Status::ok && record.status != Status::empty) return std::nullopt;
+      waits.push_back(record.ttft_ms.value_or(record.duration_ms.value_or(0)));
+    }
+    return stats::median(std::move(waits));
+  };
+  const bool warm = conditions.cache_mode == "warm";
+  // Cold ones first: a server with few slots would drop the prefix to make room for them.
+  if (warm && times_them(measurement)) found.cold_ttft_ms = median_wait(false, conditions.stream);
+  if (warm) prober.ask(requests.typical_probe(true, conditions.stream));
+  if (warm && times_them(measurement)) found.warm_ttft_ms = median_wait(true, conditions.stream);
+  if (times_a_stream(measurement)) found.streamed_ttft_ms = median_wait(warm, true);
+}
+
+}  // namespace tokenpace

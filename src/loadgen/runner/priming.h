@@ -1,0 +1,14 @@
+#pragma once
+#include "loadgen/runner/prober.h"
+#include "loadgen/runner/requests.h"
+
+namespace tokenpace {
+
+// How many full-length, one-token requests a result sends before it is measured, at most.
+int priming_requests(const Measurement& measurement);
+
+// Primes a warm run's prefix, timing it cold and warm on the way. For a run that does not stream,
+// finds when a stream would have begun.
+void prime(const Measurement& measurement, RequestMaker& requests, Prober& prober, Probes& found);
+
+}  // namespace tokenpace

@@ -1,0 +1,56 @@
+#include "loadgen/runner/prober.h"
+
+#include <algorithm>
+
+namespace tokenpace {
+namespace {
+
+net::Route impatient(net::Route route) {
+  route.connect_timeout = std::min<Duration>(route.connect_timeout, 5s);
+  return route;
+}
+
+}  // namespace
+
+Prober::Prober(Subject& subject, Purse& purse, CallSettings call, std::function<bool()> interrupted)
+    : subject_(subject),
+      purse_(purse),
+      call_(std::move(call)),
+      route_(impatient(subject.route)),
+      probe_(route_, std::move(interrupted)) {}
+
+Call::Outcome Prober::ask(Request request, bool stream) {
+  std::optional<Pacer::Pass> pass;
+  while (!pass && !stopped_) {
+    const auto answer = subject_.pacer.admit(request.likely, now());
+    if (const auto* granted = std::get_if<Pacer::Pass>(&answer)) {
+      pass = *granted;
+    } else if (const auto* until = std::get_if<Instant>(&answer); until == nullptr) {
+      stopped_ = Ending::quota;
+    } else if (!probe_.wait_until(*until)) {
+      stopped_ = Ending::interrupted;
+    }
+  }
+  const std::optional<Price>& price = subject_.target.price;
+  const auto reserved = pass ? purse_.reserve(price, request.most) : std::nullopt;
+  if (pass && !reserved) stopped_ = Ending::max_cost;
+  if (!pass || !reserved) return {.record = {.status = Status::cancelled}};
+
+  CallSettings call = call_;
+  call.stream = stream;
+  const Instant sent_at = now();
+  Call::Outcome outcome = probe_.call(std::move(request.wire), call);
+  Record& record = outcome.record;
+  if (!subject_.first_token_at && (record.status == Status::ok || record.status == Status::empty))
+    subject_.first_token_at =
+        record.ttft_ms ? sent_at + from_ms(*record.ttft_ms) : outcome.ended_at;
+  purse_.settle(*reserved, price, record, Purse::Bound::guessed);
+  if (record.cost_usd) spent_usd_ = spent_usd_.value_or(0) + *record.cost_usd;
+  subject_.pacer.settle(*pass, outcome.quota, record.quota, outcome.replied_at);
+  rate_limited_ += record.status == Status::rate_limited ? 1 : 0;
+  if (record.quota == QuotaHit::exhausted) stopped_ = Ending::quota;
+  if (record.status == Status::cancelled) stopped_ = Ending::interrupted;
+  return outcome;
+}
+
+}  // namespace tokenpace

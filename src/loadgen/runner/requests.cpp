@@ -1,0 +1,346 @@
+#include "loadgen/runner/requests.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "llm/dialect/dialect.h"
+#include "loadgen/workload/synthetic.h"
+#include "model/sizes.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr std::int64_t most_template_tokens = 16;  // at most, for each message
+
+// More than the cap lets through, unless the cap has room to spare.
+std::int64_t answer_words(std::int64_t output_tokens, std::int64_t allowance) {
+  return allowance > 0 ? ((output_tokens * 3) + 3) / 4
+                       : std::max<std::int64_t>(output_tokens * 2, 100);
+}
+
+// In front of the message, or as a message of its own where that must stay as the user wrote it.
+void add_salt(Chat& chat, std::size_t place, std::uint64_t salt) {
+  Message& message = chat.messages.at(place);
+  if (message.original.empty()) {
+    message.text.insert(0, salt_text(salt) + "\n");
+  } else if (place == 0) {
+    chat.messages.insert(chat.messages.begin(), {.role = Role::system, .text = salt_text(salt)});
+  } else {
+    message = {.text = salt_text(salt) + "\n" + message.text};
+  }
+}
+
+}  // namespace
+
+// A chat, with what is known of its size.
+struct RequestMaker::Draft {
+  Chat chat;
+  std::int64_t likely_input = 0, most_input = 0;
+  std::optional<std::int64_t> asked_input, asked_output;
+  std::vector<std::string> later_turns;
+};
+
+struct RequestMaker::Sender {
+  Target target;
+  net::Route route;
+  PromptSizer sizer;
+  std::int64_t allowance = 0;
+  Headers headers = request_headers(target);
+  std::array<std::string, 2> paths{request_path(target, false), request_path(target, true)};
+
+  [[nodiscard]] Request render(const Draft& draft) const {
+    constexpr std::int64_t least_cap_anywhere = 16;
+    const Chat& chat = draft.chat;
+    return {.wire = net::render(route, {.method = "POST",
+                                        .path = paths.at(chat.stream ? 1 : 0),
+                                        .headers = headers,
+                                        .body = dialect_of(target.api).body(target, chat)}),
+            .likely = {draft.likely_input, chat.output_cap},
+            .most = {draft.most_input + (sizer.calibrated() ? 0 : extra_body_bytes(target)),
+                     std::max(chat.output_cap, least_cap_anywhere)},
+            .asked_input_tokens = draft.asked_input,
+            .asked_output_tokens = draft.asked_output};
+  }
+
+  // A token has a byte at least.
+  static void count_text(Draft& draft, std::int64_t bytes) {
+    draft.likely_input += bytes / bytes_per_token;
+    draft.most_input += bytes + most_template_tokens;
+  }
+
+  void count_words(Draft& draft, std::int64_t tokens) const {
+    constexpr std::int64_t unseen_template = 256;
+    draft.likely_input += tokens;
+    draft.most_input += sizer.calibrated() ? tokens + (tokens / 20) + most_template_tokens
+                                           : (2 * tokens) + unseen_template;
+  }
+};
+
+// A conversation or an agent's task, which grows by each real reply and what follows it.
+struct RequestMaker::Dialogue {
+  std::shared_ptr<const Sender> sender;
+  Draft draft;
+  std::int64_t step_tokens = 0;
+  std::string ending;
+  bool mark_prefix = false;
+  Random random;
+  std::size_t turn = 0;
+
+  Request follow(std::string reply) {
+    std::vector<Message>& messages = draft.chat.messages;
+    if (mark_prefix) messages.back().ends_prefix = false;
+    // APIs refuse an empty turn, which is what a reply of tool calls alone would leave.
+    if (trim(reply).empty()) reply = "Done.";
+    const std::int64_t reply_bytes = std::ssize(reply);
+    draft.likely_input += std::min(reply_bytes / bytes_per_token, draft.chat.output_cap);
+    draft.most_input += std::min(reply_bytes, 2 * draft.chat.output_cap) + most_template_tokens;
+    messages.push_back({.role = Role::assistant, .text = std::move(reply)});
+
+    Message next{.ends_prefix = mark_prefix};
+    if (turn < draft.later_turns.size()) {
+      next.text = std::move(draft.later_turns[turn++]);
+      Sender::count_text(draft, std::ssize(next.text));
+    } else {
+      constexpr std::int64_t ending_tokens = 10;
+      const auto tokens = static_cast<double>(step_tokens - (ending.empty() ? 0 : ending_tokens));
+      next.text = "Next:";
+      append_words(next.text, 2, std::llround(tokens / sender->sizer.tokens_per_word()),
+                   random.next());
+      next.text += ending;
+      sender->count_words(draft, step_tokens);
+    }
+    messages.push_back(std::move(next));
+    draft.asked_input.reset();
+    return sender->render(draft);
+  }
+};
+
+std::optional<std::int64_t> RequestMaker::tokens_to_size(const Measurement& measurement) {
+  const Workload& workload = measurement.workload;
+  if (workload.prompts) return std::nullopt;
+  if (!workload.trace && !workload.input.varies()) return workload.input.median();
+  // Enough to learn what a word costs, and no longer than what will be sent.
+  const std::int64_t longest =
+      workload.trace ? workload.trace->longest_input : workload.input.longest();
+  return std::min<std::int64_t>(longest, 1'000);
+}
+
+PromptSizer& RequestMaker::sizer_for(const Measurement& measurement) {
+  const std::int64_t words =
+      answer_words(measurement.workload.output.median(), measurement.allowance());
+  return measurement.subject
+      ->sizers[{measurement.conditions.cache_mode == "warm", std::to_string(words).size()}];
+}
+
+RequestMaker::RequestMaker(const Measurement& measurement, std::uint64_t prefix)
+    : conditions_(measurement.conditions),
+      workload_(measurement.workload),
+      sender_(std::make_shared<Sender>(Sender{.target = measurement.subject->target,
+                                              .route = measurement.subject->route,
+                                              .sizer = sizer_for(measurement),
+                                              .allowance = measurement.allowance()})),
+      prefix_(prefix),
+      lengths_(conditions_.seed ? *conditions_.seed : fresh_seed()),
+      share_(measurement.share()),
+      prompts_used_(measurement.subject->prompts_used) {
+  // A search's points would otherwise share one lucky or unlucky schedule.
+  if (conditions_.capacity_role) {
+    lengths_ = Random(lengths_.next() + static_cast<std::uint64_t>(*conditions_.capacity_role));
+  }
+  std::uint64_t schedule = lengths_.next();
+  if (!conditions_.seed && measurement.schedule) schedule = *measurement.schedule;
+  if (share_.rank > 0) lengths_ = Random(Random(lengths_.next() + share_.rank).next());
+  if (conditions_.rate) {
+    arrivals_.emplace(*conditions_.rate, parse_arrivals(conditions_.arrivals.value_or("poisson")),
+                      from_ms(conditions_.ramp_ms), schedule);
+  }
+}
+
+RequestMaker::Draft RequestMaker::made_up(std::int64_t words, std::int64_t output_tokens,
+                                          bool share_prefix) {
+  const std::int64_t allowance = sender_->allowance;
+  const PromptSizer& sizer = sender_->sizer;
+  // With room for reasoning, only the model's own end keeps the answer near its length.
+  Draft draft{.chat = {.output_cap = output_tokens + allowance,
+                       .reasoning_allowance = allowance,
+                       .fill_cap = allowance == 0,
+                       .stream = conditions_.stream},
+              .asked_output = output_tokens};
+  sender_->count_words(draft, sizer.tokens_for(words));
+  const std::string ending = story_request(answer_words(output_tokens, allowance));
+  if (conditions_.cache_mode != "warm") {
+    draft.chat.messages = {{.text = filler_text(words, {}, 0, salts_.next()) + ending}};
+    return draft;
+  }
+  // The prefix is the system message, as in an application. The user's own salt ends it.
+  constexpr std::int64_t salt_tokens = 16;
+  const double unshared =
+      (1 - conditions_.cache_share.value_or(0.9)) * static_cast<double>(sizer.tokens_for(words));
+  const std::int64_t own_words = std::clamp<std::int64_t>(
+      std::llround(unshared / sizer.tokens_per_word()) - salt_tokens - (most_template_tokens / 2),
+      0, words);
+  const std::uint64_t prefix = share_prefix ? prefix_ : salts_.next();
+  std::string own = salt_text(salts_.next());
+  append_words(own, words - own_words, words, salts_.next());
+  draft.chat.messages = {{.role = Role::system,
+                          .text = filler_text(words - own_words, {}, 0, prefix),
+                          .ends_prefix = true},
+                         {.text = own + ending}};
+  draft.chat.cache_key = "tokenpace-" + salt_text(prefix);
+  return draft;
+}
+
+RequestMaker::Draft RequestMaker::from_trace(const TraceRow& row) {
+  const PromptSizer& sizer = sender_->sizer;
+  const std::int64_t words = sizer.words_for(row.input_tokens);
+  const std::int64_t output =
+      workload_.output_chosen ? workload_.output.draw(lengths_) : row.output_tokens;
+  const bool shares = conditions_.cache_mode == "natural" && (row.session || !row.blocks.empty());
+  Draft draft = made_up(shares ? 0 : words, output, true);
+  draft.asked_input = row.input_tokens;
+  if (!shares) return draft;
+
+  std::vector<std::uint64_t> seeds = row.blocks;
+  for (std::uint64_t& seed : seeds) seed += prefix_;
+  const double block_words =
+      static_cast<double>(workload_.trace->block_tokens) / sizer.tokens_per_word();
+  draft.chat.messages[0].text =
+      filler_text(words, seeds, block_words, row.session ? *row.session + prefix_ : salts_.next()) +
+      story_request(answer_words(output, sender_->allowance));
+  draft.likely_input = draft.most_input = 0;
+  sender_->count_words(draft, sizer.tokens_for(words));
+  return draft;
+}
+
+RequestMaker::Draft RequestMaker::from_file(UserPrompt prompt, bool salted) {
+  Draft draft{.chat = std::move(prompt.chat), .later_turns = std::move(prompt.later_turns)};
+  Chat& chat = draft.chat;
+  const std::int64_t drawn = workload_.output.draw(lengths_);
+  chat.reasoning_allowance = sender_->allowance;
+  chat.output_cap = prompt.output_cap && !workload_.output_chosen ? *prompt.output_cap
+                                                                  : drawn + sender_->allowance;
+  chat.stream = conditions_.stream;
+  if (conditions_.cache_mode == "warm") {
+    chat.cache_key = "tokenpace-" + salt_text(prefix_);
+    // What comes before the last message is what requests can have in common.
+    if (chat.messages.front().role == Role::system) chat.messages.front().ends_prefix = true;
+    if (chat.messages.size() > 1) chat.messages[chat.messages.size() - 2].ends_prefix = true;
+  }
+  if (salted) add_salt(chat, 0, salts_.next());
+
+  // Providers add a preamble of their own to a request with tools.
+  constexpr std::int64_t tool_preamble = 1'000;
+  draft.most_input = sender_->sizer.tokens_for(0) +
+                     (most_template_tokens * std::ssize(chat.messages)) +
+                     (chat.tools.empty() ? 0 : tool_preamble);
+  Sender::count_text(draft, text_bytes(chat));
+  return draft;
+}
+
+std::optional<TraceRow> RequestMaker::next_row() {
+  if (!trace_) trace_ = std::make_shared<TraceReader>(*workload_.trace);
+  return trace_->next();
+}
+
+UserPrompt RequestMaker::next_prompt(Task& task) {
+  const PromptFile& file = *workload_.prompts;
+  task.prompt = prompts_used_ % file.count;
+  task.repeated = prompts_used_++ >= file.count;
+  if (!prompts_ || task.prompt == 0) {
+    prompts_ = std::make_shared<PromptReader>(file);
+    for (std::int64_t skipped = 0; skipped < *task.prompt; ++skipped) prompts_->next();
+  }
+  std::optional<UserPrompt> prompt = prompts_->next();
+  if (!prompt) throw Error(file.path + " was cut short during the run.", "Run again.");
+  return std::move(*prompt);
+}
+
+// Every rank goes through the one schedule and file, so together they send what one process would.
+void RequestMaker::skip_others() {
+  for (Task unsent; !share_.owns(tasks_++);) {
+    if (workload_.trace) next_row();
+    if (workload_.prompts) next_prompt(unsent);
+    if (arrivals_) arrivals_->next();
+  }
+}
+
+std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
+  if (const auto& trace = workload_.trace) {
+    const std::optional<TraceRow> row = next_row();
+    if (!row) return std::nullopt;
+    task.at = from_ms(to_ms(row->at - trace->first) / conditions_.speed.value_or(1));
+    return from_trace(*row);
+  }
+  if (workload_.prompts) {
+    UserPrompt prompt = next_prompt(task);
+    if (prompt.conversation && !conditions_.steps) {
+      task.steps =
+          std::min(1 + std::ssize(prompt.later_turns), conditions_.turns.value_or(INT64_MAX));
+    }
+    return from_file(std::move(prompt), conditions_.cache_mode == "cold");
+  }
+  const std::int64_t input = workload_.input.draw(lengths_);
+  Draft draft = made_up(sender_->sizer.words_for(input), workload_.output.draw(lengths_), true);
+  draft.asked_input = input;
+  return draft;
+}
+
+std::optional<Task> RequestMaker::next_task() {
+  Task task{
+      .steps = conditions_.steps.value_or(conditions_.turns.value_or(1)),
+      .pause = from_ms(conditions_.tool_time_ms.value_or(conditions_.think_time_ms.value_or(0)))};
+  skip_others();
+  std::optional<Draft> draft = next_draft(task);
+  if (!draft) return std::nullopt;
+  if (arrivals_) task.at = arrivals_->next();
+  const bool mark_prefix = conditions_.has_tasks() && conditions_.cache_mode == "warm";
+  if (mark_prefix) draft->chat.messages.back().ends_prefix = true;
+  task.request = sender_->render(*draft);
+  if (!conditions_.has_tasks()) return task;
+
+  const std::optional<std::int64_t> output = draft->asked_output;
+  task.follow =
+      [dialogue = std::make_shared<Dialogue>(Dialogue{
+           .sender = sender_,
+           .draft = std::move(*draft),
+           .step_tokens = conditions_.step_tokens.value_or(0),
+           .ending = output ? story_request(answer_words(*output, sender_->allowance)) : "",
+           .mark_prefix = mark_prefix,
+           .random = Random(salts_.next())})](std::string reply) {
+        return dialogue->follow(std::move(reply));
+      };
+  return task;
+}
+
+Request RequestMaker::plain(Chat chat, std::int64_t output_cap) {
+  return sender_->render(
+      from_file({.chat = std::move(chat), .output_cap = output_cap + sender_->allowance}, false));
+}
+
+Request RequestMaker::sizing_probe(std::int64_t words) {
+  Draft draft = made_up(words, workload_.output.median(), false);
+  draft.chat.output_cap = 1;
+  draft.chat.fill_cap = true;
+  return sender_->render(draft);
+}
+
+Request RequestMaker::typical_probe(bool warm, bool stream) {
+  Draft draft;
+  if (const auto& file = workload_.prompts) {
+    draft = from_file(PromptReader(*file).next().value_or(UserPrompt{.chat = {.messages = {{}}}}),
+                      !warm);
+    if (warm) add_salt(draft.chat, draft.chat.messages.size() - 1, salts_.next());
+  } else {
+    const auto& trace = workload_.trace;
+    const std::int64_t input =
+        trace ? trace->input_tokens / trace->count : workload_.input.median();
+    draft = made_up(sender_->sizer.words_for(input), workload_.output.median(), warm);
+  }
+  draft.chat.output_cap = 1;
+  draft.chat.stream = stream;
+  return sender_->render(draft);
+}
+
+}  // namespace tokenpace

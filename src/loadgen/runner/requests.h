@@ -1,0 +1,59 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "base/random.h"
+#include "loadgen/generator/task.h"
+#include "loadgen/runner/benchmark_spec.h"
+#include "loadgen/workload/arrivals.h"
+
+namespace tokenpace {
+
+// Turns one measurement's workload into requests, as its target stood when this was made.
+class RequestMaker {
+ public:
+  // `prefix` fixes the text that a warm run shares, and that a trace's blocks stand for. It never
+  // comes from --seed: the same command twice must not find its own prompts cached.
+  RequestMaker(const Measurement& measurement, std::uint64_t prefix);
+
+  std::optional<Task> next_task();  // Throws Error, where a file has changed since it was checked.
+
+  Request plain(Chat chat, std::int64_t output_cap);  // with room for any reasoning on top
+
+  // One-token requests, which are not results.
+  Request sizing_probe(std::int64_t words);
+  Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix
+
+  // What a prompt of this workload is sized to; nothing for the user's own.
+  [[nodiscard]] static std::optional<std::int64_t> tokens_to_size(const Measurement& measurement);
+  [[nodiscard]] static PromptSizer& sizer_for(const Measurement& measurement);
+
+ private:
+  struct Sender;
+  struct Draft;
+  struct Dialogue;
+
+  Draft made_up(std::int64_t words, std::int64_t output_tokens, bool share_prefix);
+  Draft from_trace(const TraceRow& row);
+  Draft from_file(UserPrompt prompt, bool salted);
+  std::optional<Draft> next_draft(Task& task);
+  UserPrompt next_prompt(Task& task);
+  std::optional<TraceRow> next_row();
+  void skip_others();
+
+  Conditions conditions_;
+  Workload workload_;
+  std::shared_ptr<const Sender> sender_;
+  std::uint64_t prefix_;
+  Random salts_{fresh_seed()};
+  Random lengths_;
+  Share share_;
+  std::int64_t tasks_ = 0;  // of every rank
+  std::optional<Arrivals> arrivals_;
+  std::shared_ptr<PromptReader> prompts_;
+  std::int64_t prompts_used_;
+  std::shared_ptr<TraceReader> trace_;
+};
+
+}  // namespace tokenpace

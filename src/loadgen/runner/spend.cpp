@@ -1,0 +1,148 @@
+#include "loadgen/runner/spend.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "loadgen/runner/priming.h"
+#include "loadgen/runner/stopping.h"
+#include "model/sizes.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr double template_tokens = 12;
+
+// A mean task.
+struct TaskSize {
+  double requests = 1;
+  double input = 0, output = 0;  // over all its requests
+};
+
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+// As calibration has found it so far, less the text that a synthetic prompt always has.
+std::int64_t overhead_tokens(const Subject& subject) {
+  const std::int64_t usual = PromptSizer().tokens_for(0);
+  std::int64_t most = 0;
+  for (const auto& [kind, sizer] : subject.sizers)
+    most = std::max(most, sizer.tokens_for(0) - usual);
+  return most;
+}
+
+TaskSize task_size(const Measurement& measurement) {
+  const Workload& workload = measurement.workload;
+  const Conditions& conditions = measurement.conditions;
+  double first = workload.input.mean();
+  double reply = workload.output.mean();
+  double cap = reply + real(measurement.allowance());
+  if (const auto& trace = workload.trace) {
+    first = real(trace->input_tokens) / real(trace->count);
+    if (!workload.output_chosen) cap += (real(trace->output_tokens) / real(trace->count)) - reply;
+  }
+  // A synthetic prompt shrinks to make room for what every request carries; the user's own do not.
+  const double carried = std::max(
+      {template_tokens, real(extra_body_bytes(measurement.subject->target)) / bytes_per_token,
+       real(overhead_tokens(*measurement.subject))});
+  first = std::max(first, carried);
+  if (const auto& file = workload.prompts) {
+    const double count = real(file->count);
+    if (!workload.output_chosen) {
+      cap = (real(file->cap_sum) + (cap * real(file->count - file->with_cap))) / count;
+      reply = std::min(reply, cap);
+    }
+    const double turns = real(file->turns) / count;
+    first = carried + (file->input_bytes / bytes_per_token / real(file->turns));
+    if (file->conversations && !conditions.steps) {
+      const double history = file->earlier_replies * (reply + template_tokens) / count;
+      const double kept = std::min(turns, real(conditions.turns.value_or(INT64_MAX)));
+      return {.requests = kept, .input = (first + (history / turns)) * kept, .output = cap * kept};
+    }
+  }
+  const double steps = real(conditions.steps.value_or(conditions.turns.value_or(1)));
+  const double growth = reply + real(conditions.step_tokens.value_or(0)) + template_tokens;
+  return {.requests = steps,
+          .input = (steps * first) + (growth * steps * (steps - 1) / 2),
+          .output = steps * cap};
+}
+
+std::optional<double> most_requests(const Conditions& conditions, const TaskSize& task) {
+  double most = HUGE_VAL;
+  if (conditions.max_requests) most = real(*conditions.max_requests);
+  if (conditions.max_tasks) most = std::min(most, real(*conditions.max_tasks) * task.requests);
+  if (const auto& ms = conditions.max_duration_ms) {
+    if (conditions.rate)
+      most = std::min(most, std::ceil(*conditions.rate * *ms / 1e3) * task.requests);
+    if (conditions.rpm) most = std::min(most, std::ceil(real(*conditions.rpm) * *ms / 6e4));
+    if (conditions.idle_ms)
+      most = std::min(most, (1 + std::floor(*ms / *conditions.idle_ms)) * task.requests);
+  }
+  return std::isinf(most) ? std::nullopt : std::optional(most + real(conditions.warmup));
+}
+
+void add(Estimate& estimate, const Measurement& measurement, double requests, double probes) {
+  const TaskSize task = task_size(measurement);
+  const double input = task.input / task.requests;
+  const double output = task.output / task.requests;
+  estimate.requests += requests;
+  estimate.input_tokens += (requests + probes) * input;
+  estimate.output_tokens += (requests * output) + probes;
+  const std::optional<Price>& price = measurement.subject->target.price;
+  if (!price) return;
+  const Rates& rates = price->for_input(std::llround(input));
+  const double usd = (((requests + probes) * input * rates.input) +
+                      (((requests * output) + probes) * rates.output)) /
+                     1e6;
+  estimate.cost_usd = estimate.cost_usd.value_or(0) + usd;
+}
+
+Estimate estimate_for(const Subject& subject, std::span<const Measurement> measurements,
+                      bool searching) {
+  constexpr double sizing_requests = 2;
+  const Estimate blank{.target = subject.target.name, .hosted = subject.target.hosted};
+  Estimate estimate = blank;
+  for (const Measurement& measurement : measurements) {
+    if (measurement.subject != &subject) continue;
+    Conditions conditions = measurement.conditions;
+    choose_stop_rule(conditions, conditions.budget ? std::optional(parse_budget(*conditions.budget))
+                                                   : std::nullopt);
+    const auto requests = most_requests(conditions, task_size(measurement));
+    if (!requests || searching) {
+      estimate = blank;
+      estimate.bounded = estimate.exact_count = false;
+      add(estimate, measurement, 1'000, 0);
+      break;
+    }
+    estimate.exact_count = estimate.exact_count && conditions.stop == StopRule::fixed &&
+                           !conditions.purpose && !conditions.stop_on_fail &&
+                           (conditions.rate || !conditions.max_duration_ms);
+    add(estimate, measurement, *requests, sizing_requests + priming_requests(measurement));
+  }
+  return estimate;
+}
+
+}  // namespace
+
+std::vector<Estimate> estimate_spend(std::span<const Measurement> measurements, bool searching) {
+  std::vector<const Subject*> seen;
+  std::vector<Estimate> estimates;
+  for (const Measurement& measurement : measurements) {
+    if (std::ranges::count(seen, measurement.subject) > 0) continue;
+    seen.push_back(measurement.subject);
+    estimates.push_back(estimate_for(*measurement.subject, measurements, searching));
+  }
+  return estimates;
+}
+
+bool needs_consent(std::span<const Estimate> estimates) {
+  double usd = 0;
+  double tokens = 0;
+  for (const Estimate& estimate : estimates) {
+    if (!estimate.hosted) continue;
+    if (!estimate.bounded) return true;
+    usd += estimate.cost_usd.value_or(0);
+    tokens += estimate.input_tokens + estimate.output_tokens;
+  }
+  return usd > 1 || tokens > 1e6;
+}
+
+}  // namespace tokenpace

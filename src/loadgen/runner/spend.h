@@ -1,0 +1,16 @@
+#pragma once
+#include <span>
+#include <vector>
+
+#include "loadgen/runner/benchmark_spec.h"
+#include "results/summary/estimate.h"
+
+namespace tokenpace {
+
+// One for each target. Every reply is taken to fill its cap, and no prompt to be cached.
+std::vector<Estimate> estimate_spend(std::span<const Measurement> measurements, bool searching);
+
+// Would the hosted ones together pass $1 or a million tokens, or could they?
+bool needs_consent(std::span<const Estimate> estimates);
+
+}  // namespace tokenpace

@@ -1,0 +1,16 @@
+#pragma once
+#include <cstdint>
+#include <vector>
+
+#include "loadgen/runner/benchmark_spec.h"
+
+namespace tokenpace {
+
+// Throws Error where the target's API cannot carry the user's prompts.
+void check_workload(const Workload& workload, const Target& target);
+
+// What a result should say about how its requests differ from the user's, or from what they hope.
+void add_workload_notes(const Measurement& measurement, std::int64_t probes_rate_limited,
+                        std::vector<Warning>& notes);
+
+}  // namespace tokenpace

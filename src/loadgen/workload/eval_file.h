@@ -1,0 +1,22 @@
+#pragma once
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "loadgen/workload/grading.h"
+#include "loadgen/workload/prompt_file.h"
+
+namespace tokenpace {
+
+// A file of prompts, each with the answer that it expects.
+struct EvalFile {
+  std::shared_ptr<const PromptFile> prompts;
+  std::vector<EvalCase> cases;  // in the prompts' order
+};
+
+// A row's own grader comes before `grader`, and that before the look of its answer. Throws Error.
+EvalFile read_eval_file(const std::string& path, const std::optional<std::string>& column,
+                        std::optional<Grader> grader);
+
+}  // namespace tokenpace

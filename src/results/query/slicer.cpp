@@ -1,0 +1,340 @@
+#include "results/query/slicer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/technique.h"
+#include "results/query/pooling.h"
+#include "results/summary/unrun_points.h"
+
+namespace tokenpace {
+namespace {
+
+bool is_unknown(const Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  return text != nullptr ? *text == "unknown" : std::holds_alternative<std::monostate>(value);
+}
+
+// What a request that failed may lack, or have because it failed.
+bool follows_the_outcome(const Dimension& dimension) {
+  return !dimension.fields.empty() && dimension.period == 0s && !dimension.given &&
+         !contains(
+             " target model region api result in_flight prompt step task tenant priority trace_id "
+             "response_cache rank ",
+             " " + dimension.name + " ");
+}
+
+// What a budget judges, or a part of that.
+bool is_an_outcome(const Dimension& dimension) {
+  return contains(
+      " ttft_ms ttfo_ms total_ms tpot_ms tps max_gap_ms duration_ms task_ms status http_status "
+      "error quota dns_ms connect_ms tls_ms cap_wait_ms gateway_queue_ms attempt_began_ms "
+      "server_queue_ms server_prefill_ms server_load_ms server_decode_ms ",
+      " " + dimension.name + " ");
+}
+
+// Would it pass with so many more failures?
+bool passes_with(const ResultSummary& result, const Judgement& judgement, double failures) {
+  constexpr double risk = 0.05;
+  const auto looks = result.info.planned() ? stats::Looks::once : stats::Looks::repeated;
+  return std::ranges::all_of(judgement.clauses, [&](const ClauseVerdict& judged) {
+    return stats::shows_rate_below(
+        {.trials = (static_cast<double>(judged.requests) + failures) / judged.cluster_size,
+         .misses = (static_cast<double>(judged.misses) + failures) / judged.cluster_size},
+        {judged.clause.allowed_miss_rate(), risk, looks});
+  });
+}
+
+// Unknown comes last, and a tag's 8 before its 16.
+bool comes_before(const Value& a, const Value& b) {
+  const auto rank = [](const Value& value) {
+    const auto* text = std::get_if<std::string>(&value);
+    return std::pair(is_unknown(value), text != nullptr ? parse_decimal(*text) : std::nullopt);
+  };
+  return rank(a) != rank(b) ? rank(a) < rank(b) : a < b;
+}
+
+}  // namespace
+
+Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budget,
+               std::function<Duration(WallTime)> utc_offset)
+    : selection_(std::move(selection)),
+      budget_(std::move(budget)),
+      vocabulary_{.utc_offset = std::move(utc_offset)} {
+  if (budget_) parse_budget(*budget_);
+  for (const Run& run : selection_.runs) {
+    for (const auto& [key, value] : run.tags) vocabulary_.tags.insert(key);
+  }
+  vocabulary_.request_tags = selection_.request_tags;
+  vocabulary_.tags.insert(selection_.request_tags.begin(), selection_.request_tags.end());
+  const auto note_period = [&](const Dimension& dimension) {
+    if (dimension.period > 0s && (period_ == 0s || dimension.period < period_))
+      period_ = dimension.period;
+  };
+  for (const std::string& name : std::exchange(selection_.by, {})) {
+    Dimension dimension = dimension_named(name, Use::by, vocabulary_);
+    if (std::ranges::count(selection_.by, dimension.name) > 0) continue;
+    selection_.by.push_back(dimension.name);
+    note_period(by_.emplace_back(std::move(dimension)));
+  }
+  for (const std::string& text : selection_.where) {
+    for (Filter& filter : parse_filters(text, vocabulary_))
+      note_period(filters_.emplace_back(std::move(filter)).dimension);
+  }
+}
+
+std::vector<std::string_view> Slicer::fields() const {
+  std::vector<std::string_view> all = Observations::fields();
+  for (const Dimension& dimension : by_)
+    all.insert(all.end(), dimension.fields.begin(), dimension.fields.end());
+  for (const Filter& filter : filters_)
+    all.insert(all.end(), filter.dimension.fields.begin(), filter.dimension.fields.end());
+  return all;
+}
+
+std::vector<std::string_view> Slicer::survey_fields() const {
+  const auto quartile = std::ranges::find(by_, "quartile", &Dimension::name);
+  if (quartile == by_.end()) return {};
+  std::vector<std::string_view> all = quartile->fields;
+  all.emplace_back("warmup");
+  if (selection_.since || selection_.until) all.emplace_back("started_at");
+  for (const Filter& filter : filters_)
+    all.insert(all.end(), filter.dimension.fields.begin(), filter.dimension.fields.end());
+  return all;
+}
+
+void Slicer::survey(const Record& record) {
+  if (choose(record) == Choice::wanted) vocabulary_.quartiles->count(record);
+}
+
+void Slicer::end_survey() {
+  vocabulary_.quartiles->settle();
+  groups_.clear();
+}
+
+bool Slicer::begin(const Origin& origin) {
+  end_origin();
+  origin_ = origin;
+  order_ = SendOrder(origin.info->conditions);
+  ++origins_;
+  ++stretches_;
+  const auto is_route = [](const Dimension& dimension) { return dimension.name == "route"; };
+  stray_errand_ = is_an_errand(origin.info->conditions) && !by_.empty() &&
+                  std::ranges::none_of(by_, is_route) &&
+                  std::ranges::none_of(filters_, [&](const Filter& filter) {
+                    return is_route(filter.dimension) && filter.test == Filter::Test::is;
+                  });
+  const Record any;
+  const bool wanted = std::ranges::all_of(filters_, [&](const Filter& filter) {
+    return !filter.dimension.fields.empty() || filter.accepts(filter.dimension.value(origin, any));
+  });
+  key_ = by_.empty() ? Key{origins_} : Key(by_.size());
+  for (std::size_t i = 0; i < by_.size(); ++i) {
+    if (by_[i].fields.empty()) key_[i] = by_[i].value(origin, any);
+  }
+  // With nothing to choose by, a result that has no request is shown all the same.
+  if (by_.empty() && filters_.empty() && !selection_.since && !selection_.until) group_for(any);
+  return wanted;
+}
+
+void Slicer::end_origin() {
+  for (auto& [key, group] : groups_) {
+    if (group.origins.front().info == origin_.info) group.origin_requests = origin_requests_;
+  }
+  origin_requests_ = 0;
+}
+
+Slicer::Choice Slicer::choose(const Record& record) const {
+  if (record.started_at < selection_.since ||
+      (selection_.until && record.started_at >= selection_.until))
+    return Choice::unwanted;
+  Choice choice = Choice::wanted;
+  for (const Filter& filter : filters_) {
+    const Dimension& dimension = filter.dimension;
+    if (dimension.fields.empty()) continue;
+    const Value value = dimension.value(origin_, record);
+    if (filter.accepts(value)) continue;
+    if (!follows_the_outcome(dimension) ||
+        !(is_unknown(value) || contains(dimension.name, "status")))
+      return Choice::unwanted;
+    choice = Choice::unknown;
+  }
+  if (!stray_errand_) return choice;
+  return choice == Choice::wanted ? Choice::errand : Choice::unwanted;
+}
+
+Slicer::Group& Slicer::group_for(const Record& record) {
+  for (std::size_t i = 0; i < by_.size(); ++i) {
+    if (!by_[i].fields.empty()) key_[i] = by_[i].value(origin_, record);
+  }
+  Group& group = groups_[key_];
+  // A run's own results are all shown, however many a gateway's tenants have made.
+  if (groups_.size() > most_slices && (!by_.empty() || selection_.runs.size() > 1)) {
+    throw Error(fmt::format("that makes over {} slices.", format_count(most_slices)),
+                "Slice by fewer things or by coarser ones, or narrow it with --where or --since.");
+  }
+  if (group.origins.empty() || group.origins.back().info != origin_.info)
+    group.origins.push_back(origin_);
+  return group;
+}
+
+void Slicer::add(const Record& record) {
+  Place place = order_.place(record);
+  origin_requests_ += record.warmup ? 0 : 1;
+  if (const Choice choice = choose(record); choice != Choice::wanted) {
+    const bool failed =
+        record.status != Status::ok && record.status != Status::cancelled && !place.over_own_limit;
+    failures_left_out_ += choice == Choice::unknown && failed && !record.warmup ? 1 : 0;
+    errands_left_out_ += choice == Choice::errand ? 1 : 0;
+    return;
+  }
+  // A slice's time is the sum of its stretches, so 09:00 on two days is two hours and not a day.
+  std::pair<std::int64_t, std::int64_t> stretch{place.round, 0};
+  if (period_ > 0s) {
+    const auto& offset = vocabulary_.utc_offset;
+    const WallTime at = record.started_at + std::chrono::floor<std::chrono::seconds>(
+                                                offset ? offset(record.started_at) : 0s);
+    stretch.second = at.time_since_epoch() / std::chrono::floor<std::chrono::seconds>(period_);
+  }
+  stretches_ += std::exchange(stretch_, stretch) != stretch ? 1 : 0;
+  place.round = stretches_;
+  group_for(record).observations.append(record, place);
+}
+
+ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) const {
+  ResultInfo info = pooled(group.origins, group.observations.requests() == group.origin_requests);
+  std::vector<std::string> labels;
+  for (std::size_t i = 0; i < by_.size(); ++i) {
+    const Dimension& dimension = by_[i];
+    const bool as_text = dimension.text_is_value && !is_unknown(key[i]);
+    info.slice->keys.emplace_back(dimension.name, as_text ? dimension.text(key[i]) : key[i]);
+    labels.push_back(dimension.label(key[i]));
+  }
+  info.slice->label = join(labels, ", ");
+  if (!info.conditions.knows("target"))
+    std::erase_if(info.notes, [](const Warning& note) { return note.code == "routed"; });
+  // Whoever chooses requests by a condition asks about those, and not about the whole sweep.
+  if (!filters_.empty())
+    std::erase_if(info.notes, [](const Warning& note) { return note.code == unrun_points_code; });
+  // A search is its points, all of them, under the budget that chose them.
+  info.conditions.capacity_role.reset();
+  if (budget_ && judged && info.conditions.purpose != Purpose::eval) {
+    info.conditions.budget = budget_;
+    std::erase(info.slice->mixed, "budget");
+  }
+  return info;
+}
+
+bool Slicer::holds_failures_apart(const ResultSummary& result) const {
+  for (std::size_t i = 0; i < by_.size(); ++i) {
+    if (follows_the_outcome(by_[i]) && is_unknown(result.info.slice->keys[i].second)) return true;
+  }
+  return false;
+}
+
+// A failure that lacks what the slices go by may belong to any, so each answers for its share.
+void Slicer::withhold_flattered_passes(std::vector<ResultSummary>& results) const {
+  std::int64_t apart = 0;
+  std::int64_t succeeded = 0;
+  for (const ResultSummary& result : results) {
+    apart += holds_failures_apart(result) ? result.failed - result.over_own_limit : 0;
+    succeeded += result.succeeded;
+  }
+  std::vector<ResultSummary*> passed;
+  bool flattered = false;
+  for (ResultSummary& result : results) {
+    if (!result.judgement || result.judgement->verdict != Verdict::pass) continue;
+    passed.push_back(&result);
+    const std::int64_t strays = failures_left_out_ + (holds_failures_apart(result) ? 0 : apart);
+    const double share = static_cast<double>(result.succeeded) / static_cast<double>(succeeded);
+    flattered = flattered || (strays > 0 && !passes_with(result, *result.judgement,
+                                                         share * static_cast<double>(strays)));
+  }
+  if (!flattered) return;
+  // All of them, or those that were left would pass for the whole.
+  for (ResultSummary* result : passed) {
+    result->judgement.reset();
+    result->chosen_by_outcome = true;
+  }
+}
+
+void Slicer::warn(const std::vector<ResultSummary>& results) {
+  std::vector<Warning>& warnings = selection_.warnings;
+  if (std::ranges::any_of(results, [](const ResultSummary& result) {
+        return result.chosen_by_outcome && result.info.conditions.budget;
+      })) {
+    warnings.push_back({"chosen_by_outcome",
+                        "Requests that were chosen or parted by how they went get no verdict. For "
+                        "one, take out of --by and --where any time, rate or status, and whatever "
+                        "a failed request lacks."});
+  }
+  if (failures_left_out_ > 0) {
+    warnings.push_back(
+        {"failures_left_out",
+         fmt::format("--where left out {} for having failed, so these figures flatter the "
+                     "whole. Leave out that condition to count them.",
+                     count_of(failures_left_out_, "request"))});
+  }
+  if (errands_left_out_ > 0) {
+    warnings.push_back(
+        {"own_calls_left_out",
+         fmt::format("No slice holds the gateway's {}, such as refinements, or their cost, since "
+                     "they are no client's requests. To see them, add route to --by.",
+                     count_of(errands_left_out_, "own call"))});
+  }
+  for (std::size_t i = 0; i < by_.size(); ++i) {
+    std::int64_t failed = 0;
+    for (const ResultSummary& result : results)
+      failed += is_unknown(result.info.slice->keys[i].second) ? result.failed : 0;
+    if (failed == 0 || results.size() == 1 || !follows_the_outcome(by_[i])) continue;
+    warnings.push_back(
+        {"failures_apart",
+         fmt::format("{} that failed stand under \"{}\", so the other slices look more "
+                     "reliable than they were. To count them in, leave out --by {}.",
+                     count_of(failed, "request"), by_[i].label({}), by_[i].name)});
+  }
+  if (auto warning = mixing_warning(results, selection_.by))
+    warnings.push_back(std::move(*warning));
+}
+
+RunSummary Slicer::finish() && {
+  end_origin();
+  std::vector<Key> keys;
+  for (const auto& [key, group] : groups_) {
+    if (group.observations.requests() > 0 || (by_.empty() && group.origin_requests == 0))
+      keys.push_back(key);
+  }
+  std::ranges::sort(keys, [](const Key& a, const Key& b) {
+    return std::ranges::lexicographical_compare(a, b, comes_before);
+  });
+
+  RunSummary summary;
+  std::set<std::string> used;
+  const bool by_outcome = std::ranges::any_of(by_, is_an_outcome) ||
+                          std::ranges::any_of(filters_, is_an_outcome, &Filter::dimension);
+  const auto of_errands = [&](const Key& key) {
+    return is_an_errand(groups_.at(key).origins.front().info->conditions);
+  };
+  const bool only_errands = std::ranges::all_of(keys, of_errands);
+  for (const Key& key : keys) {
+    const bool judged = only_errands || !of_errands(key);
+    const auto node = groups_.extract(key);
+    ResultInfo info = info_of(key, node.mapped(), judged);
+    if (!by_.empty() || selection_.runs.size() > 1) info.index = std::ssize(summary.results);
+    used.insert(info.slice->runs.begin(), info.slice->runs.end());
+    summary.results.push_back(summarise(info, node.mapped().observations, by_outcome));
+  }
+  withhold_flattered_passes(summary.results);
+  warn(summary.results);
+  if (selection_.runs.size() > 1)
+    std::erase_if(selection_.runs, [&](const Run& run) { return !used.contains(run.id); });
+  if (!selection_.runs.empty()) summary.run = selection_.runs.front();
+  summary.selection = std::move(selection_);
+  return summary;
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,66 @@
+// Regroups stored records into the results of a report. docs/reference/report.md gives the rules.
+#pragma once
+#include <map>
+#include <vector>
+
+#include "results/query/filter.h"
+#include "results/summary/summary.h"
+
+namespace tokenpace {
+
+// Give it each result with begin(), and then that result's records in send order.
+class Slicer {
+ public:
+  static constexpr std::size_t most_slices = 1'000;
+
+  // `budget` replaces the results' own. Throws Error.
+  Slicer(RunSummary::Selection selection, std::optional<std::string> budget,
+         std::function<Duration(WallTime)> utc_offset = {});
+
+  [[nodiscard]] std::vector<std::string_view> fields() const;  // of a record, that add() reads
+  bool begin(const Origin& origin);                            // false where none of it is wanted
+  void add(const Record& record);                              // Throws Error.
+  RunSummary finish() &&;
+
+  // Quartiles take a pass of their own first, with survey() in place of add().
+  [[nodiscard]] std::vector<std::string_view> survey_fields() const;  // none where there is no need
+  void survey(const Record& record);
+  void end_survey();
+
+ private:
+  using Key = std::vector<Value>;
+  struct Group {
+    Observations observations;
+    std::vector<Origin> origins;
+    std::int64_t origin_requests = 0;  // in all of the first of them
+  };
+  enum class Choice : std::uint8_t { wanted, unwanted, unknown, errand };
+
+  [[nodiscard]] Choice choose(const Record& record) const;
+  Group& group_for(const Record& record);
+  void end_origin();
+  [[nodiscard]] ResultInfo info_of(const Key& key, const Group& group, bool judged) const;
+  [[nodiscard]] bool holds_failures_apart(const ResultSummary& result) const;
+  void withhold_flattered_passes(std::vector<ResultSummary>& results) const;
+  void warn(const std::vector<ResultSummary>& results);
+
+  RunSummary::Selection selection_;
+  std::optional<std::string> budget_;
+  Vocabulary vocabulary_;
+  std::vector<Dimension> by_;
+  std::vector<Filter> filters_;
+  Duration period_{};  // the shortest of the clock's that parts requests
+
+  std::map<Key, Group> groups_;
+  std::int64_t failures_left_out_ = 0, errands_left_out_ = 0;
+
+  Origin origin_;
+  bool stray_errand_ = false;  // its requests would be pooled with clients'
+  Key key_;
+  SendOrder order_;
+  std::int64_t origins_ = 0, origin_requests_ = 0;
+  std::pair<std::int64_t, std::int64_t> stretch_;  // the round and the period of the last record
+  std::int64_t stretches_ = 0;
+};
+
+}  // namespace tokenpace

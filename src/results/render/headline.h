@@ -1,0 +1,29 @@
+// What a whole run or report comes to, in words that every format shares.
+#pragma once
+#include <string>
+#include <vector>
+
+#include "results/render/style.h"
+#include "results/summary/summary.h"
+
+namespace tokenpace {
+
+struct Headline {
+  std::string word;  // "PASS", "REGRESSION"
+  Ink ink = Ink::bold;
+  std::vector<std::string> sentences;  // the first can stand alone
+};
+
+Headline headline_of(const RunSummary& summary);
+std::string render_headline(const Headline& headline, const Style& style);
+
+struct Fact {
+  std::string label, text;
+};
+std::vector<Fact> facts_of(const ResultInfo& info);     // its requests and its load
+std::vector<Fact> facts_of(const RunSummary& summary);  // its runs, and how they were chosen from
+
+// Each kind once. Where there are several results, a message opens with those that it is about.
+std::vector<Warning> warnings_of(const RunSummary& summary);
+
+}  // namespace tokenpace

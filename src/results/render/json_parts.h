@@ -1,0 +1,27 @@
+#pragma once
+#include <cmath>
+#include <optional>
+
+#include "base/json_writer.h"
+#include "results/summary/summary.h"
+
+// What the commands' JSON has in common.
+namespace tokenpace {
+
+// These drop the digits that only floating point made up.
+inline Value tidy(std::optional<double> number) {
+  return number ? Value{std::round(*number * 1e6) / 1e6} : Value{};
+}
+
+inline Value tidy_usd(std::optional<double> usd) {
+  return usd ? Value{std::round(*usd * 1e12) / 1e12} : Value{};
+}
+
+inline void write_interval(JsonWriter& json, const stats::Interval& interval) {
+  json.begin_array().value(tidy(interval.low)).value(tidy(interval.high)).end_array();
+}
+
+// The `results` member of an open object.
+void write_results(JsonWriter& json, const std::vector<ResultSummary>& results);
+
+}  // namespace tokenpace

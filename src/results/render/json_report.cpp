@@ -1,0 +1,214 @@
+#include "results/render/json_report.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/json_writer.h"
+#include "results/render/json_parts.h"
+#include "results/render/savings.h"
+#include "results/render/waterfalls.h"
+#include "results/render/wording.h"
+#include "results/summary/capacity.h"
+#include "results/summary/warm_gain.h"
+
+namespace tokenpace {
+namespace {
+
+void write_distribution(JsonWriter& json, const Distribution& figures) {
+  const auto figure = [&](std::string_view name, double value) {
+    json.key(name).value(figures.n > 0 ? tidy(value) : Value{});
+  };
+  json.begin_object().field("n", figures.n);
+  for (const int percent : Distribution::percents) {
+    figure(fmt::format("p{}", percent), figures.at(percent).value);
+  }
+  figure("mean", figures.mean);
+  figure("min", figures.min);
+  figure("max", figures.max);
+  json.key("intervals").begin_object();
+  for (const int percent : Distribution::percents) {
+    write_interval(json.key(fmt::format("p{}", percent)), figures.at(percent).interval);
+  }
+  json.end_object().end_object();
+}
+
+void write_clause(JsonWriter& json, const ClauseVerdict& judged, std::optional<double> observed) {
+  const Clause& clause = judged.clause;
+  json.begin_object().text("clause", clause_text(clause)).field("metric", clause.metric);
+  json.field("percentile", clause.percentile);
+  json.key("limit").value(clause.metric == Metric::success ? Value{} : clause.limit);
+  json.key("observed").value(tidy(observed));
+  json.field("verdict", judged.verdict).field("requests", judged.requests);
+  json.field("misses", judged.misses).key("cluster_size").value(tidy(judged.cluster_size));
+  json.field("stalls", judged.stalls.count)
+      .key("hidden_misses")
+      .value(tidy(judged.stalls.hidden_misses));
+  json.field("requests_needed", judged.requests_needed).end_object();
+}
+
+void write_verdict(JsonWriter& json, const ResultSummary& result) {
+  if (!result.judgement) {
+    for (const char* name : {"verdict", "sentence", "deciding_clause", "requests_needed",
+                             "period_s", "stall_probes"}) {
+      json.key(name).value({});
+    }
+    json.key("clauses").raw("[]");
+    return;
+  }
+  const Judgement& judgement = *result.judgement;
+  json.field("verdict", judgement.verdict).text("sentence", verdict_sentence(result));
+  json.text("deciding_clause", clause_text(judgement.clauses[judgement.deciding].clause));
+  json.key("period_s").value(tidy(result.period_s)).key("stall_probes");
+  if (judgement.probes) {
+    const ProbeFindings& found = judgement.probe_findings;
+    json.begin_object().field("verdict", judgement.probes_verdict());
+    json.field("requests", judgement.probes->requests).field("misses", judgement.probes->misses);
+    json.field("stalls", found.stalls)
+        .key("longest_stall_ms")
+        .value(tidy(found.longest_ms))
+        .end_object();
+  } else {
+    json.value({});
+  }
+  json.field("requests_needed", judgement.requests_needed).key("clauses").begin_array();
+  for (std::size_t i = 0; i < judgement.clauses.size(); ++i) {
+    write_clause(json, judgement.clauses[i], result.observed[i]);
+  }
+  json.end_array();
+}
+
+void write_result(JsonWriter& json, const ResultSummary& result) {
+  json.begin_object().field("result", result.info.index);
+  if (const auto& slice = result.info.slice) {
+    json.key("slice").begin_object();
+    for (const auto& [name, value] : slice->keys) json.key(name).value(value);
+    json.end_object().texts("runs", slice->runs).texts("mixed", slice->mixed);
+  }
+  json.key("conditions").raw(to_json(result.info.conditions)).field("ending", result.info.ending);
+  json.field("partial", result.info.ending == Ending::partial);
+  json.field("requests", result.requests).field("failed", result.failed);
+  json.field("cancelled", result.cancelled).key("duration_s").value(tidy(result.duration_s));
+  json.key("requests_per_s").value(tidy(result.requests_per_s));
+  json.key("output_tokens_per_s").value(tidy(result.output_tokens_per_s));
+  json.key("goodput_per_s").value(tidy(result.goodput_per_s));
+  json.field("rtt_ms", result.rtt_ms).field("listing_ms", result.info.probes.listing_ms);
+  json.key("sent_per_s").value(tidy(result.sent_per_s));
+  json.key("backlog_ms_per_s").value(tidy(result.backlog_ms_per_s));
+  json.key("streaming_saves_ms").value(tidy(result.streaming_saves_ms));
+  json.key("cost_usd").value(tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
+  json.key("probes").raw(to_json(result.info.probes));
+  write_verdict(json, result);
+  json.key("warnings").raw(to_json(result.warnings)).key("failures").begin_array();
+  for (const Failure& failure : result.failures) {
+    json.begin_object().field("status", failure.status).field("http_status", failure.http_status);
+    json.field("count", failure.count)
+        .field("quota", failure.quota)
+        .text("message", failure.message)
+        .end_object();
+  }
+  json.end_array();
+  ResultSummary::distributions(
+      result, [&](std::string_view name, const Distribution& figures, auto /*figure*/) {
+        write_distribution(json.key(name), figures);
+      });
+  for (const auto& [name, figures] : {std::pair{"hit_ttft_ms", &result.hit_ttft_ms},
+                                      {"miss_ttft_ms", &result.miss_ttft_ms},
+                                      {"dns_ms", &result.dns_ms},
+                                      {"connect_ms", &result.connect_ms},
+                                      {"tls_ms", &result.tls_ms},
+                                      {"send_lag_ms", &result.send_lag_ms},
+                                      {"cap_wait_ms", &result.cap_wait_ms}}) {
+    write_distribution(json.key(name), *figures);
+  }
+  json.end_object();
+}
+
+void write_bracket(JsonWriter& json, const Bracket& bracket, const RunSummary& summary) {
+  json.field("passed", bracket.passed).field("failed", bracket.failed);
+  json.field("undecided", bracket.undecided).field("confirmed", bracket.confirmed);
+  json.key("points").begin_array();
+  for (const CapacityPoint& point : bracket.points) {
+    const ResultSummary& result = summary.results[point.result];
+    json.begin_object().field("load", point.load).field("verdict", point.verdict);
+    json.field("confirming", point.confirming)
+        .field("result", result.info.index)
+        .field("requests", result.requests);
+    json.key("goodput_per_s").value(tidy(result.goodput_per_s));
+    json.field("backlog", result.backlog_ms_per_s.has_value()).end_object();
+  }
+  json.end_array();
+}
+
+void write_capacity(JsonWriter& json, const Capacity& capacity, const RunSummary& summary) {
+  json.begin_object()
+      .text("target", capacity.conditions.target)
+      .field("series", capacity.conditions.series);
+  json.text("mode", capacity.by_rate() ? "rate" : "concurrency");
+  write_bracket(json, capacity.as_budgeted, summary);
+  write_bracket(json.key("p99").begin_object(), capacity.at_p99, summary);
+  json.end_object().end_object();
+}
+
+void write_comparisons(JsonWriter& json, const RunSummary& summary) {
+  if (const std::vector<Capacity> capacities = capacities_in(summary.results);
+      !capacities.empty()) {
+    write_capacity(json.key("capacity"), capacities.front(), summary);
+    json.key("capacities").begin_array();
+    for (const Capacity& capacity : capacities) write_capacity(json, capacity, summary);
+    json.end_array();
+  }
+  json.key("warm_gains").begin_array();
+  for (const WarmGain& gain : warm_gains_in(summary.results)) {
+    const ResultInfo& info = summary.results[gain.result].info;
+    json.begin_object().field("result", info.index).text("target", info.conditions.target);
+    json.field("input_tokens", info.conditions.input_tokens);
+    json.key("cold_ttft_ms")
+        .value(tidy(gain.cold_ttft_ms))
+        .key("warm_ttft_ms")
+        .value(tidy(gain.warm_ttft_ms));
+    json.key("speedup")
+        .value(tidy(gain.speedup()))
+        .text("from", gain.from_results ? "results" : "priming");
+    json.field("clear", gain.clear).field("hits_confirmed", gain.hits_confirmed).end_object();
+  }
+  json.end_array();
+}
+
+}  // namespace
+
+void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) {
+  json.key("results").begin_array();
+  for (const ResultSummary& result : results) write_result(json, result);
+  json.end_array();
+}
+
+std::string render_json(const RunSummary& summary) {
+  std::string out;
+  JsonWriter json(out);
+  const auto of_run = [&](Value value) {
+    return summary.run.id.empty() ? Value{} : std::move(value);
+  };
+  json.begin_object().key("schema").raw("1").key("run").value(of_run(summary.run.id));
+  json.key("source")
+      .value(of_run(summary.run.source))
+      .key("started_at")
+      .value(of_run(to_value(summary.run.started_at)));
+  if (const auto& selection = summary.selection) {
+    json.key("runs").begin_array();
+    for (const Run& run : selection->runs) json.string(run.id);
+    json.end_array().texts("by", selection->by).texts("where", selection->where);
+    json.field("since", selection->since).field("until", selection->until);
+    json.key("warnings").raw(to_json(selection->warnings));
+  }
+  json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
+  json.key("cost_usd").value(tidy_usd(summary.cost_usd()));
+  write_comparisons(json, summary);
+  write_results(json, summary.results);
+  if (summary.run.source == "serve") write_tasks(json, summary.tasks);
+  if (summary.run.source == "serve" && !summary.selection) write_savings(json, summary.savings);
+  json.end_object();
+  return out + '\n';
+}
+
+}  // namespace tokenpace

@@ -1,0 +1,11 @@
+#pragma once
+#include <string>
+
+#include "results/summary/summary.h"
+
+namespace tokenpace {
+
+// One line of JSON; docs/reference/output.md lists its fields.
+std::string render_json(const RunSummary& summary);
+
+}  // namespace tokenpace

@@ -1,0 +1,223 @@
+#include "results/render/overview.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/units.h"
+#include "results/render/labels.h"
+#include "results/render/terminal.h"
+#include "results/render/wording.h"
+#include "results/summary/capacity.h"
+#include "results/summary/warm_gain.h"
+
+namespace tokenpace {
+namespace {
+
+Cell verdict_cell(const ResultSummary& result) {
+  if (result.chosen_by_outcome) return {};
+  if (result.over_own_limit > 0 && result.over_own_limit == result.requests)
+    return {"OVER OWN LIMIT", Ink::yellow};
+  if (result.succeeded == 0) return {result.requests == 0 ? "NOT RUN" : "ALL FAILED", Ink::red};
+  if (!result.judgement) return {};
+  const Verdict verdict = result.judgement->verdict;
+  const bool backlog = verdict == Verdict::fail && result.backlog_ms_per_s;
+  return {verdict_word(verdict) + (backlog ? " (backlog)" : ""), verdict_ink(verdict)};
+}
+
+// What a line of the table leaves out, and a result's own page would have said.
+std::string notes_on(const ResultSummary& result, const std::string& label, const Style& style) {
+  std::string out;
+  const auto note = [&](const std::string& text) {
+    out += style.paragraph(Ink::dim, "  " + label + ": ", text);
+  };
+  if (result.info.conditions.connections == "cold" && result.connect_ms.n > 0) {
+    const auto median = [](const Distribution& times) {
+      return times.n > 0 ? format_ms(times.median()) : "none";
+    };
+    note(fmt::format("DNS {}, TCP {}, TLS {}", median(result.dns_ms), median(result.connect_ms),
+                     median(result.tls_ms)));
+  }
+  if (result.judgement && result.judgement->verdict != Verdict::pass && result.succeeded > 0 &&
+      !result.info.conditions.capacity_role) {
+    note(verdict_sentence(result));
+  }
+  return out;
+}
+
+std::string load_text(const Capacity& capacity, double load) {
+  return capacity.by_rate() ? fmt::format("{:g} requests a second", load)
+                            : format_count(std::llround(load)) + " at a time";
+}
+
+std::string bounds_text(const Capacity& capacity, const Bracket& bracket) {
+  std::vector<std::string> parts;
+  if (bracket.undecided)
+    parts.push_back(load_text(capacity, *bracket.undecided) + " was undecided");
+  if (bracket.failed) parts.push_back(load_text(capacity, *bracket.failed) + " failed");
+  return parts.empty() ? "No higher load was tried (see --up-to)." : join(parts, ", and ") + ".";
+}
+
+std::string p99_sentence(const Capacity& capacity) {
+  const Bracket& strict = capacity.at_p99;
+  if (strict.passed) {
+    return fmt::format("With every clause at p99: {}{}.", load_text(capacity, *strict.passed),
+                       strict.confirmed ? "" : " (not confirmed)");
+  }
+  if (strict.points.empty() || std::ranges::any_of(strict.points, &CapacityPoint::starved)) {
+    return "The capacity at p99 is not known: that takes some 370 requests at each load. The "
+           "limits of this search did not allow them.";
+  }
+  return "With every clause at p99, no load passed: " + bounds_text(capacity, strict);
+}
+
+}  // namespace
+
+std::string render_sweep_conditions(const RunSummary& summary, const Style& style) {
+  if (summary.run.source == "serve")
+    return style.paint(Ink::bold, "Live traffic through the gateway") +
+           style.paint(Ink::dim, "  run " + summary.run.id) + "\n\n";
+  std::set<std::string> shown;
+  std::string out;
+  for (const ResultSummary& result : summary.results) {
+    if (shown.insert(result.info.conditions.target).second)
+      out += render_conditions(result.info.conditions, style) + '\n';
+  }
+  return out +
+         style.paint(
+             Ink::dim,
+             "Those are the first point's conditions. The others differ as their lines say.") +
+         "\n\n";
+}
+
+std::vector<Row> overview_rows(const RunSummary& summary) {
+  const bool tasks = std::ranges::all_of(summary.results, [](const ResultSummary& result) {
+    return result.info.conditions.has_tasks();
+  });
+  const Metric whole = tasks ? Metric::task : Metric::total;
+  std::vector<Row> rows{
+      {{},
+       dim("First output"),
+       {},
+       dim(metric_title(Metric::tps)),
+       dim(metric_title(whole)),
+       dim("Replies"),
+       {}},
+      {{}, dim("median"), dim("p95"), dim("p95"), dim("p95"), dim("a second"), dim("failed")}};
+  const std::vector<std::string> labels = labels_of(summary);
+  // A sweep and a report say above the table what was simulated, where all was.
+  const bool said = (is_sweep(summary) || summary.selection) &&
+                    std::ranges::all_of(summary.results,
+                                        [](const ResultSummary& result) {
+                                          return result.info.conditions.simulated;
+                                        }) &&
+                    !varying_traits(summary.results)[trait::target];
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const ResultSummary& result = summary.results[i];
+    rows.push_back(
+        {{labels[i] + (result.info.conditions.simulated && !said ? " (simulated)" : "")},
+         {result.ttfo_ms.n > 0 ? format_ms(result.ttfo_ms.median()) : "–"},
+         p95_cell(Metric::ttfo, result.ttfo_ms),
+         p95_cell(Metric::tps, result.tps),
+         p95_cell(whole, tasks ? result.task_ms : result.total_ms),
+         {result.requests_per_s ? format_number(*result.requests_per_s) : "–"},
+         {fmt::format("{}/{}", format_count(result.failed), format_count(result.requests)),
+          result.failed > 0 ? Ink::red : Ink::dim},
+         verdict_cell(result)});
+  }
+  return rows;
+}
+
+std::string render_overview(const RunSummary& summary, const Style& style) {
+  const std::vector<Row> rows = overview_rows(summary);
+  std::string out = table(style, rows, overview_alignment, "") +
+                    (has_rough_tail(rows) ? rough_tail_note(style) : "");
+  if (summary.selection || !is_sweep(summary)) return out;
+  const std::vector<std::string> labels = labels_of(summary);
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    out += notes_on(summary.results[i], labels[i], style);
+  return out;
+}
+
+std::string render_warm_gains(const RunSummary& summary, const Style& style) {
+  const std::vector<WarmGain> gains = warm_gains_in(summary.results);
+  if (gains.empty()) return {};
+  Traits shown = varying_traits(summary.results).reset(trait::cache);
+  shown[trait::input] = summary.results.front().info.conditions.input_tokens.has_value();
+  std::vector<Row> rows{{{"Median first token", Ink::bold},
+                         {"cold", Ink::dim},
+                         {"warm", Ink::dim},
+                         {"speed-up", Ink::dim}}};
+  for (const WarmGain& gain : gains) {
+    std::vector<std::string> doubts;
+    if (!gain.from_results) doubts.emplace_back("3 idle requests each");
+    if (gain.from_results && !gain.clear) doubts.emplace_back("too few or too noisy to be sure");
+    if (!gain.hits_confirmed) doubts.emplace_back("hits not confirmed");
+    rows.push_back({{label_of(summary.results[gain.result].info, shown)},
+                    {format_ms(gain.cold_ttft_ms)},
+                    {format_ms(gain.warm_ttft_ms)},
+                    {format_number(gain.speedup()) + "×", doubts.empty() ? Ink::bold : Ink::plain},
+                    {join(doubts, "; "), Ink::dim}});
+  }
+  return '\n' + table(style, rows, "lrrrl", "");
+}
+
+std::string capacity_sentence(const Capacity& capacity, const RunSummary& summary) {
+  const Traits shown = varying_traits(summary.results)
+                           .set(trait::target)
+                           .reset(trait::role)
+                           .reset(capacity.by_rate() ? trait::rate : trait::callers);
+  const std::string who = label_of({.conditions = capacity.conditions}, shown);
+  const std::string budget = capacity.conditions.budget.value_or("");
+  const Bracket& found = capacity.as_budgeted;
+  if (const auto stalled = std::ranges::find_if(found.points, &CapacityPoint::stalls);
+      stalled != found.points.end()) {
+    return fmt::format(
+        "{} stalls even with no load, so no load was shown to meet the budget {}. {}", who, budget,
+        verdict_sentence(summary.results[stalled->result]));
+  }
+  if (!found.passed)
+    return fmt::format("{} did not pass the budget {} at any load tried: {}", who, budget,
+                       bounds_text(capacity, found));
+  std::string covered;
+  for (const CapacityPoint& point : found.points) {
+    if (point.confirming && point.verdict == Verdict::pass && point.load == found.passed)
+      covered = coverage_sentence(summary.results[point.result]) + " ";
+  }
+  return fmt::format("{} meets the budget {} at {}, {}. {}{} {}", who, budget,
+                     load_text(capacity, *found.passed),
+                     found.confirmed ? "confirmed on fresh requests" : "which was not confirmed",
+                     covered, bounds_text(capacity, found), p99_sentence(capacity));
+}
+
+std::string render_capacities(const RunSummary& summary, const Style& style) {
+  std::string out;
+  for (const Capacity& capacity : capacities_in(summary.results)) {
+    const Verdict verdict = capacity.verdict();
+    out += '\n' +
+           style.paragraph(verdict_ink(verdict),
+                           verdict == Verdict::pass ? "CAPACITY  " : verdict_word(verdict) + "  ",
+                           capacity_sentence(capacity, summary));
+  }
+  return out;
+}
+
+std::string render_point(const ResultSummary& result, const Style& style) {
+  const Conditions& conditions = result.info.conditions;
+  Traits shown = Traits().set().reset(trait::output);
+  shown[trait::input] = conditions.input_tokens.has_value();
+  shown[trait::cache] = conditions.cache_mode == "warm";
+  shown[trait::connections] = conditions.connections == "cold";
+  const Cell verdict = verdict_cell(result);
+  const std::string figure =
+      result.ttfo_ms.n > 0 ? ", p95 first output " + p95_cell(Metric::ttfo, result.ttfo_ms).text
+                           : "";
+  return style.paint(Ink::dim,
+                     printable(fmt::format("{}: {}{}", label_of(result.info, shown),
+                                           count_of(result.requests, "request"), figure))) +
+         (verdict.text.empty() ? "" : "  ") + style.paint(verdict.ink, verdict.text) + '\n';
+}
+
+}  // namespace tokenpace

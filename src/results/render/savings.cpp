@@ -1,0 +1,33 @@
+#include "results/render/savings.h"
+
+#include <cmath>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/price.h"
+
+namespace tokenpace {
+
+void write_savings(JsonWriter& json, std::span<const Saving> savings) {
+  json.key("savings").begin_array();
+  for (const Saving& saving : savings) json.begin_object().fields(saving).end_object();
+  json.end_array();
+}
+
+std::string render_savings(std::span<const Saving> savings, const Style& style) {
+  if (savings.empty()) return {};
+  const auto with_sign = [](std::optional<double> value, std::string (*format)(double)) {
+    return value ? (*value < 0 ? "−" : "") + format(std::abs(*value)) : "unknown";
+  };
+  std::vector<Row> rows{{dim("Route"), dim("Applied"), dim("Requests"), dim("Time"), dim("Money")}};
+  for (const Saving& saving : savings) {
+    rows.push_back({{printable(saving.route)},
+                    {printable(saving.applied)},
+                    {format_count(saving.requests)},
+                    {with_sign(saving.saved_ms, format_ms)},
+                    {with_sign(saving.saved_usd, format_usd)}});
+  }
+  return '\n' + style.paint(Ink::bold, "Saved, by estimate") + '\n' + table(style, rows, "llrrr");
+}
+
+}  // namespace tokenpace

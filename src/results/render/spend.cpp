@@ -1,0 +1,63 @@
+#include "results/render/spend.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/json_writer.h"
+#include "base/units.h"
+#include "model/price.h"
+
+namespace tokenpace {
+namespace {
+
+std::int64_t whole(double amount) { return std::llround(std::min(amount, 9e18)); }
+
+std::string sentence(const Estimate& estimate) {
+  const std::string cost = estimate.cost_usd ? "about " + format_usd(*estimate.cost_usd)
+                                             : "at an unknown price (give --price or --prices)";
+  const std::string tokens =
+      fmt::format("about {} tokens in and {} out, {}", format_count(whole(estimate.input_tokens)),
+                  format_count(whole(estimate.output_tokens)), cost);
+  const std::string requests = count_of(whole(estimate.requests), "request");
+  if (!estimate.bounded) {
+    return fmt::format("{}: the number of requests depends on its speed. Each {} take {}.",
+                       estimate.target, requests, tokens);
+  }
+  return fmt::format("{}: {}{}, {}.", estimate.target, estimate.exact_count ? "" : "at most ",
+                     requests, tokens);
+}
+
+}  // namespace
+
+std::string render_estimates(std::span<const Estimate> estimates, const Style& style) {
+  std::string out;
+  double total = 0;
+  bool known = estimates.size() > 1;
+  for (const Estimate& estimate : estimates) {
+    out +=
+        style.paragraph(Ink::bold, out.empty() ? "Estimate  " : "          ", sentence(estimate));
+    total += estimate.cost_usd.value_or(0);
+    known = known && estimate.cost_usd && estimate.bounded;
+  }
+  return known ? out + "          In all, about " + format_usd(total) + ".\n" : out;
+}
+
+std::string render_estimates_json(std::span<const Estimate> estimates) {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().key("schema").raw("1").field("dry_run", true).key("estimates").begin_array();
+  for (const Estimate& estimate : estimates) {
+    json.begin_object().text("target", estimate.target).field("hosted", estimate.hosted);
+    json.field("bounded", estimate.bounded).field("requests", whole(estimate.requests));
+    json.field("input_tokens", whole(estimate.input_tokens))
+        .field("output_tokens", whole(estimate.output_tokens));
+    json.key("cost_usd")
+        .value(estimate.cost_usd ? Value{std::round(*estimate.cost_usd * 1e9) / 1e9} : Value{});
+    json.end_object();
+  }
+  json.end_array().end_object();
+  return out + '\n';
+}
+
+}  // namespace tokenpace

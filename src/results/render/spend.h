@@ -1,0 +1,13 @@
+#pragma once
+#include <span>
+#include <string>
+
+#include "results/render/style.h"
+#include "results/summary/estimate.h"
+
+namespace tokenpace {
+
+std::string render_estimates(std::span<const Estimate> estimates, const Style& style);
+std::string render_estimates_json(std::span<const Estimate> estimates);
+
+}  // namespace tokenpace

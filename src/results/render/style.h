@@ -1,0 +1,42 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+
+// Colour, wrapping and columns for a terminal.
+namespace tokenpace {
+
+enum class Ink : std::uint8_t { plain, bold, dim, green, red, yellow, cyan };
+
+struct Style {
+  bool terminal = false;
+  bool colour = false;
+  std::size_t width = 0;  // 0: do not wrap
+
+  static Style of(int descriptor, const Environment& environment);
+
+  [[nodiscard]] std::string paint(Ink ink, std::string_view text) const;
+
+  // `label` and then `text`, with later lines indented under the text. Ends in a line break.
+  // Whatever in `text` could steer the terminal is replaced.
+  [[nodiscard]] std::string paragraph(Ink ink, std::string_view label, std::string_view text) const;
+};
+
+std::size_t display_width(std::string_view text);
+
+struct Cell {
+  std::string text;
+  Ink ink = Ink::plain;
+};
+inline Cell dim(std::string text) { return {std::move(text), Ink::dim}; }
+using Row = std::vector<Cell>;
+
+// `alignment` has an 'l' or an 'r' for each column.
+std::string table(const Style& style, const std::vector<Row>& rows, std::string_view alignment,
+                  std::string_view indent = "  ");
+
+}  // namespace tokenpace

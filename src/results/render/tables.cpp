@@ -1,0 +1,161 @@
+#include "results/render/tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/cells.h"
+#include "base/text.h"
+#include "results/render/headline.h"
+#include "results/render/json_parts.h"
+#include "results/render/labels.h"
+#include "results/render/overview.h"
+#include "results/render/terminal.h"
+
+namespace tokenpace {
+namespace {
+
+// With those of the results, where all have the same.
+std::vector<Fact> shared_facts(const RunSummary& summary) {
+  std::vector<Fact> facts = facts_of(summary);
+  if (summary.results.empty()) return facts;
+  for (const Fact& fact : facts_of(summary.results.front().info)) {
+    const bool shared = std::ranges::all_of(summary.results, [&](const ResultSummary& result) {
+      return std::ranges::count(facts_of(result.info), fact.text, &Fact::text) > 0;
+    });
+    if (shared) facts.push_back(fact);
+  }
+  return facts;
+}
+
+using Columns = std::vector<std::pair<std::string, Value>>;
+
+Columns columns_of(const ResultSummary& result, const std::string& label,
+                   const RunSummary& summary) {
+  const Conditions& conditions = result.info.conditions;
+  const std::optional<Slice>& slice = result.info.slice;
+  Columns columns = slice ? slice->keys : Columns{};
+  const auto add = [&](std::string name, Value value) {
+    if (std::ranges::count(columns, name, &Columns::value_type::first) == 0)
+      columns.emplace_back(std::move(name), std::move(value));
+  };
+  // A tag may have the name of a figure.
+  for (auto& [name, value] : columns) {
+    const bool taken =
+        contains(" label requests failed cancelled verdict warnings cost_usd ", " " + name + " ");
+    if (taken) name.insert(0, "by_");
+  }
+  add("label", label);
+  add("run", slice ? join(slice->runs, " ") : summary.run.id);
+  Conditions::fields(conditions, [&](std::string_view name, const auto& field) {
+    const bool wanted = contains(
+        " target model region simulated concurrency rate input_tokens output_tokens cache_mode "
+        "budget ",
+        fmt::format(" {} ", name));
+    if (wanted) add(std::string(name), conditions.knows(name) ? to_value(field) : Value{});
+  });
+  add("verdict", result.judgement ? to_value(result.judgement->verdict) : Value{});
+  add("requests", result.requests);
+  add("failed", result.failed);
+  add("cancelled", result.cancelled);
+  add("duration_s", tidy(result.duration_s));
+  add("requests_per_s", tidy(result.requests_per_s));
+  add("output_tokens_per_s", tidy(result.output_tokens_per_s));
+  add("goodput_per_s", tidy(result.goodput_per_s));
+  add("cost_usd", tidy_usd(result.cost_usd));
+  ResultSummary::distributions(
+      result, [&](std::string_view name, const Distribution& figures, auto /*figure*/) {
+        const auto figure = [&](std::string_view part, std::optional<double> value) {
+          add(fmt::format("{}_{}", name, part), figures.n > 0 ? tidy(value) : Value{});
+        };
+        add(fmt::format("{}_n", name), figures.n);
+        figure("mean", figures.mean);
+        for (const int percent : {5, 50, 95, 99})
+          figure(fmt::format("p{}", percent), figures.at(percent).value);
+        const int tail = name == "tps" ? 5 : 95;
+        figure(fmt::format("p{}_low", tail), figures.at(tail).interval.low);
+        figure(fmt::format("p{}_high", tail), figures.at(tail).interval.high);
+      });
+  add("error", result.failures.empty() ? Value{} : result.failures.front().message);
+  std::vector<std::string> codes;
+  std::ranges::transform(result.warnings, std::back_inserter(codes), &Warning::code);
+  add("warnings", join(codes, " "));
+  return columns;
+}
+
+}  // namespace
+
+std::string render_selection(const RunSummary& summary, const Style& style) {
+  std::string out;
+  for (const auto& [label, text] : shared_facts(summary))
+    out += style.paragraph(Ink::dim, fmt::format("  {:<10}", label), text);
+  const bool alone = summary.results.size() == 1;
+  if (alone) out += render_findings(summary.results.front(), style);
+  if (summary.results.size() > 1) out += '\n' + render_overview(summary, style);
+  const Headline headline = headline_of(summary);
+  const bool said = (alone && summary.results.front().succeeded > 0) || headline.word == "MEASURED";
+  return said && !summary.has_gaps() ? out : out + '\n' + render_headline(headline, style);
+}
+
+std::string markdown_table(const std::vector<Row>& rows, std::string_view alignment) {
+  std::string out;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < alignment.size(); ++i) {
+      const Cell cell = i < row.size() ? row[i] : Cell{};
+      out +=
+          fmt::format("| {0}{1}{0} ", cell.ink == Ink::red ? "**" : "", markdown_text(cell.text));
+    }
+    out += "|\n";
+    if (&row != rows.data()) continue;
+    for (const char side : alignment) out += side == 'r' ? "|--:" : "|---";
+    out += "|\n";
+  }
+  return out;
+}
+
+std::string markdown_warnings(const std::vector<Warning>& warnings) {
+  std::string out;
+  for (const Warning& warning : warnings)
+    out += "\n> **Warning:** " + markdown_text(warning.message) + "\n";
+  return out;
+}
+
+std::string render_markdown(const RunSummary& summary) {
+  const Headline headline = headline_of(summary);
+  std::string out = fmt::format("### Latency: {}\n\n**{}** {}\n\n", lower(headline.word),
+                                headline.word, markdown_text(join(headline.sentences, " ")));
+  for (const auto& [label, text] : shared_facts(summary))
+    out += fmt::format("- {}: {}\n", label, markdown_text(text));
+  if (!summary.results.empty()) {
+    std::vector<Row> rows = overview_rows(summary);
+    // The header's two lines become one.
+    for (std::size_t i = 1; i < rows[0].size(); ++i) {
+      const std::string& above = rows[0][i == 2 ? 1 : i].text;
+      rows[1][i].text = trim(above + " " + rows[1][i].text);
+    }
+    rows.erase(rows.begin());
+    out += '\n' + markdown_table(rows, overview_alignment);
+    if (has_rough_tail(rows)) out += '\n' + markdown_text(trim(rough_tail_note({}))) + '\n';
+  }
+  return out + markdown_warnings(warnings_of(summary));
+}
+
+std::string render_csv(const RunSummary& summary) {
+  const std::vector<std::string> labels = labels_of(summary);
+  ResultSummary blank{.info = {.slice = Slice{}}};
+  if (summary.selection) {
+    for (const std::string& name : summary.selection->by)
+      blank.info.slice->keys.emplace_back(name, Value{});
+  }
+  std::string out;
+  for (const auto& [name, value] : columns_of(blank, "", summary)) append_cell(out, name);
+  out.back() = '\n';
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    for (const auto& [name, value] : columns_of(summary.results[i], labels[i], summary))
+      append_cell(out, value);
+    out.back() = '\n';
+  }
+  return out;
+}
+
+}  // namespace tokenpace

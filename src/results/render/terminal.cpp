@@ -1,0 +1,283 @@
+#include "results/render/terminal.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/units.h"
+#include "results/render/wording.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr std::string_view none = "–";
+
+// The slow tail of a rate is its low end. A tail is bounded once its slow side is.
+struct Tail {
+  const Percentile& percentile;
+  bool bounded;
+};
+
+Tail tail_of(Metric metric, const Distribution& figures, int percent) {
+  const bool rate = metric == Metric::tps;
+  const Percentile& tail = figures.at(rate ? 100 - percent : percent);
+  return {.percentile = tail,
+          .bounded = (rate ? tail.interval.low : tail.interval.high).has_value()};
+}
+
+Row figures_row(Metric metric, const Distribution& figures) {
+  const Cell blank{std::string(none), Ink::dim};
+  if (figures.n == 0) return {{metric_title(metric)}, blank, blank, {}, blank, blank};
+  const auto figure = [&](std::optional<double> value) {
+    return value ? metric_figure(metric, *value) : "?";
+  };
+  const stats::Interval& interval = tail_of(metric, figures, 95).percentile.interval;
+  const Tail p99 = tail_of(metric, figures, 99);
+  return {{metric_title(metric)},
+          {figure(figures.median())},
+          p95_cell(metric, figures),
+          {figure(interval.low) + " to " + figure(interval.high), Ink::dim},
+          p99.bounded ? Cell{figure(p99.percentile.value)} : blank,
+          {figure(metric == Metric::tps ? figures.min : figures.max)}};
+}
+
+bool output_lags(const ResultSummary& summary) {
+  return summary.ttfo_ms.n != summary.ttft_ms.n || summary.ttfo_ms.mean != summary.ttft_ms.mean;
+}
+
+std::string figures_table(const ResultSummary& summary, const Style& style) {
+  std::vector<Row> rows{{{},
+                         {"median", Ink::dim},
+                         {"p95", Ink::dim},
+                         {"95% interval", Ink::dim},
+                         {"p99", Ink::dim},
+                         {"worst", Ink::dim}}};
+  const auto add_titled = [&](std::string title, const Distribution& figures) {
+    if (figures.n > 0)
+      rows.emplace_back(figures_row(Metric::ttft, figures)).front().text = std::move(title);
+  };
+  const Conditions& conditions = summary.info.conditions;
+  rows.push_back(figures_row(Metric::ttft, summary.ttft_ms));
+  // The wait for a whole reply follows its length far more than the cache.
+  if (summary.hit_ttft_ms.n > 0 && (conditions.stream || !conditions.route) &&
+      (summary.miss_ttft_ms.n > 0 || conditions.cache_mode != "cold")) {
+    add_titled(
+        "  " + count_of(summary.hit_ttft_ms.n, conditions.route ? "prefix hit" : "cache hit"),
+        summary.hit_ttft_ms);
+    add_titled(fmt::format("  {} not cached", format_count(summary.miss_ttft_ms.n)),
+               summary.miss_ttft_ms);
+  }
+  if (summary.cap_wait_ms.max > 0) add_titled("  wait for the cap", summary.cap_wait_ms);
+  if (conditions.connections == "cold") {
+    add_titled("  DNS", summary.dns_ms);
+    add_titled("  TCP", summary.connect_ms);
+    add_titled("  TLS", summary.tls_ms);
+  }
+  if (output_lags(summary)) rows.push_back(figures_row(Metric::ttfo, summary.ttfo_ms));
+  rows.push_back(figures_row(Metric::total, summary.total_ms));
+  if (conditions.stream) {
+    rows.push_back(figures_row(Metric::tps, summary.tps));
+    rows.push_back(figures_row(Metric::tpot, summary.tpot_ms));
+    rows.push_back(figures_row(Metric::gap, summary.max_gap_ms));
+  }
+  if (conditions.has_tasks() || summary.task_ms.n > 0)
+    rows.push_back(figures_row(Metric::task, summary.task_ms));
+  if (conditions.think_time_ms) rows.back().front().text = "Conversation";
+  return table(style, rows, "lrrlrr") + (has_rough_tail(rows) ? rough_tail_note(style) : "");
+}
+
+double first_output_limit(const ResultSummary& summary) {
+  double limit = HUGE_VAL;
+  if (!summary.judgement) return limit;
+  for (const ClauseVerdict& judged : summary.judgement->clauses) {
+    const Metric metric = judged.clause.metric;
+    if (metric == Metric::ttfo || (metric == Metric::ttft && !output_lags(summary))) {
+      limit = std::min(limit, judged.clause.limit);
+    }
+  }
+  return limit;
+}
+
+std::string histogram(const ResultSummary& summary, const Style& style) {
+  constexpr std::array blocks{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr std::int64_t height = 3;
+  constexpr std::size_t width = 48;
+  constexpr std::size_t margin = 19;
+  const Histogram& bins = summary.first_output;
+  const bool of_output = output_lags(summary) && summary.ttfo_ms.n > 0;
+  if (format_ms(bins.low) == format_ms(bins.high)) return {};
+  const double limit = first_output_limit(summary);
+  const std::int64_t tallest = std::ranges::max(bins.counts);
+  const double step = (bins.high - bins.low) / static_cast<double>(bins.counts.size());
+
+  std::string out;
+  for (std::int64_t line = height - 1; line >= 0; --line) {
+    const std::string title =
+        line == 0 ? metric_title(of_output ? Metric::ttfo : Metric::ttft) : "";
+    out += fmt::format("  {:{}}", title, margin - 2);
+    for (std::size_t bin = 0; bin < bins.counts.size(); ++bin) {
+      const std::int64_t eighths = ((bins.counts[bin] * height * 8) + tallest - 1) / tallest;
+      const std::int64_t filled = std::clamp<std::int64_t>(eighths - (line * 8), 0, 8);
+      std::string bar;
+      for (std::size_t i = 0; i < width / bins.counts.size(); ++i) bar += blocks.at(filled);
+      const bool late = bins.low + (step * (static_cast<double>(bin) + 0.5)) > limit;
+      out += filled == 0 ? bar : style.paint(late ? Ink::red : Ink::cyan, bar);
+    }
+    out.erase(out.find_last_not_of(' ') + 1);
+    out += '\n';
+  }
+  const std::string low = format_ms(bins.low);
+  const std::string high = format_ms(bins.high) + (bins.clipped ? " and over" : "");
+  return out + std::string(margin, ' ') +
+         style.paint(Ink::dim, fmt::format("{}{:>{}}", low, high, width - low.size())) + '\n';
+}
+
+std::string verdict_mark(Verdict verdict) {
+  return std::array{"✓", "?", "✗"}.at(static_cast<std::size_t>(verdict));
+}
+
+std::string clauses_table(const ResultSummary& summary, const Judgement& judgement,
+                          const Style& style) {
+  std::vector<Row> rows;
+  for (std::size_t i = 0; i < judgement.clauses.size(); ++i) {
+    const ClauseVerdict& judged = judgement.clauses[i];
+    const Clause& clause = judged.clause;
+    const std::optional<double>& observed = summary.observed[i];
+    std::string wanted =
+        fmt::format("p{} ≤ {}", clause.percentile, format_duration(from_ms(clause.limit)));
+    if (clause.metric == Metric::tps)
+      wanted = fmt::format("p{} ≥ {} /s", clause.percentile, clause.limit);
+    if (clause.metric == Metric::success) wanted = fmt::format("≥ {}%", clause.percentile);
+    const std::int64_t hidden = std::llround(judged.stalls.hidden_misses);
+    rows.push_back(
+        {{fmt::format("{} {}", verdict_mark(judged.verdict), metric_title(clause.metric)),
+          verdict_ink(judged.verdict)},
+         {wanted},
+         {observed ? metric_figure(clause.metric, *observed) : std::string(none)},
+         {fmt::format("{} of {} missed{}", format_count(judged.misses),
+                      format_count(judged.requests),
+                      hidden > 0 ? fmt::format("; stalls hid {} more", format_count(hidden)) : ""),
+          Ink::dim}});
+  }
+  if (const auto& probes = judgement.probes) {
+    const Verdict verdict = judgement.probes_verdict();
+    rows.push_back({{verdict_mark(verdict) + " Stall probes", verdict_ink(verdict)},
+                    {"no load"},
+                    {count_of(judgement.probe_findings.stalls, "stall")},
+                    {fmt::format("{} of {} missed", format_count(probes->misses),
+                                 format_count(probes->requests)),
+                     Ink::dim}});
+  }
+  return table(style, rows, "llrl");
+}
+
+std::string totals(const ResultSummary& summary) {
+  std::string text = count_of(summary.requests, "request");
+  if (const auto& seconds = summary.duration_s)
+    text += " in " + (*seconds < 1'000 ? format_ms(*seconds * 1e3)
+                                       : format_duration(from_ms(*seconds * 1e3)));
+  if (summary.info.conditions.has_tasks())
+    text += fmt::format(
+        " ({})", count_of(summary.task_ms.n,
+                          summary.info.conditions.steps ? "whole task" : "whole conversation"));
+  if (summary.over_http2 > 0)
+    text += summary.over_http2 == summary.requests ? " over HTTP/2" : ", some over HTTP/2";
+  for (const Failure& failure : summary.failures) {
+    const bool by_code = failure.status == Status::http_error && failure.http_status;
+    text += fmt::format(", {} failed ({})", format_count(failure.count),
+                        by_code ? fmt::format("HTTP {}", *failure.http_status)
+                                : std::string(name_of(failure.status)));
+  }
+  if (summary.cancelled > 0) text += fmt::format(", {} cancelled", format_count(summary.cancelled));
+  if (summary.judgement && summary.judgement->probes) text += ", not counting a pause for probes";
+  if (summary.info.ending == Ending::partial) text += " (PARTIAL)";
+  if (summary.succeeded == 0 || !summary.duration_s || summary.info.conditions.every_ms)
+    return text;
+  return text + fmt::format("; {} replies and {} tokens a second",
+                            format_number(summary.requests_per_s.value_or(0)),
+                            format_number(summary.output_tokens_per_s.value_or(0)));
+}
+
+std::string title_of(const Conditions& conditions) {
+  std::string title = conditions.target;
+  if (conditions.model && conditions.model != conditions.target) title += "  " + *conditions.model;
+  return printable(title);
+}
+
+}  // namespace
+
+Ink verdict_ink(Verdict verdict) {
+  return std::array{Ink::green, Ink::yellow, Ink::red}.at(static_cast<std::size_t>(verdict));
+}
+
+std::string verdict_word(Verdict verdict) {
+  return std::array{"PASS", "UNDECIDED", "FAIL"}.at(static_cast<std::size_t>(verdict));
+}
+
+Cell p95_cell(Metric metric, const Distribution& figures) {
+  if (figures.n == 0) return {std::string(none), Ink::dim};
+  const Tail p95 = tail_of(metric, figures, 95);
+  const std::string text = metric_figure(metric, p95.percentile.value);
+  return p95.bounded ? Cell{text, Ink::bold} : Cell{"~" + text};
+}
+
+bool has_rough_tail(const std::vector<Row>& rows) {
+  return std::ranges::any_of(rows, [](const Row& row) {
+    return std::any_of(row.begin() + 1, row.end(),
+                       [](const Cell& cell) { return cell.text.starts_with('~'); });
+  });
+}
+
+std::string rough_tail_note(const Style& style) {
+  return style.paint(Ink::dim, "  ~ too few independent requests to bound this tail") + '\n';
+}
+
+std::string render_heading(const Conditions& conditions, const Style& style) {
+  return style.paint(Ink::bold, title_of(conditions)) +
+         (conditions.simulated ? "  " + style.paint(Ink::yellow, "(simulated)") : "") + '\n' +
+         style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
+         style.paragraph(Ink::dim, "  Load      ", describe_load(conditions));
+}
+
+std::string render_conditions(const Conditions& conditions, const Style& style) {
+  if (conditions.imported || conditions.continuous()) return render_heading(conditions, style);
+  return render_heading(conditions, style) +
+         style.paragraph(Ink::dim, "  Stops     ", describe_limits(conditions));
+}
+
+std::string render_findings(const ResultSummary& summary, const Style& style) {
+  constexpr std::int64_t fewest_for_a_histogram = 5;
+  std::string out = style.paragraph(Ink::dim, "  Measured  ", totals(summary));
+  if (summary.succeeded == 0) return out;
+  if (const std::string text = describe_sizes(summary); !text.empty())
+    out += style.paragraph(Ink::dim, "  Lengths   ", text);
+  if (const std::string text = describe_streaming(summary); !text.empty())
+    out += style.paragraph(Ink::dim, "  Streaming ", text);
+  out += '\n' + figures_table(summary, style);
+  if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty()) {
+    out += '\n' + histogram(summary, style);
+  }
+  if (const auto& judgement = summary.judgement) {
+    out += '\n' + clauses_table(summary, *judgement, style) + '\n';
+    out += style.paragraph(verdict_ink(judgement->verdict), verdict_word(judgement->verdict) + "  ",
+                           verdict_sentence(summary));
+  }
+  return out;
+}
+
+std::string render_warnings(const ResultSummary& summary, const Style& style) {
+  std::string out;
+  for (const Warning& warning : summary.warnings) {
+    out += style.paragraph(Ink::yellow, "warning: ", warning.message);
+  }
+  return out;
+}
+
+std::string render_error(const Error& error, const Style& style) {
+  return style.paragraph(Ink::red, "error: ", error.what()) +
+         style.paragraph(Ink::plain, "       ", error.fix());
+}
+
+}  // namespace tokenpace

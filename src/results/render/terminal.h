@@ -1,0 +1,24 @@
+#pragma once
+#include <string>
+
+#include "base/error.h"
+#include "results/render/style.h"
+#include "results/summary/summary.h"
+
+// A result for people to read. The conditions can be shown before it is measured.
+namespace tokenpace {
+
+std::string render_heading(const Conditions& conditions, const Style& style);  // less the limits
+std::string render_conditions(const Conditions& conditions, const Style& style);
+std::string render_findings(const ResultSummary& summary, const Style& style);
+std::string render_warnings(const ResultSummary& summary, const Style& style);
+std::string render_error(const Error& error, const Style& style);
+
+// What the tables of one result and of several share.
+Ink verdict_ink(Verdict verdict);
+std::string verdict_word(Verdict verdict);
+Cell p95_cell(Metric metric, const Distribution& figures);  // with a ~ where it has no bound
+bool has_rough_tail(const std::vector<Row>& rows);
+std::string rough_tail_note(const Style& style);
+
+}  // namespace tokenpace

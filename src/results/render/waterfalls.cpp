@@ -1,0 +1,69 @@
+#include "results/render/waterfalls.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "stats/percentile.h"
+
+namespace tokenpace {
+namespace {
+
+std::string bar_of(const Stage& stage, double total_ms) {
+  constexpr int width = 40;
+  const auto column = [&](double ms) {
+    return static_cast<int>(ms / std::max(total_ms, 1e-3) * width);
+  };
+  const int first = std::min(column(stage.start_ms), width - 1);
+  const int end = std::max(column(stage.start_ms + stage.ms), first + 1);
+  std::string bar;
+  for (int at = 0; at < width; ++at)
+    bar += at < first || at >= end
+               ? " "
+               : std::array{"█", "·", "▒"}.at(static_cast<std::size_t>(stage.kind));
+  return bar;
+}
+
+}  // namespace
+
+void write_tasks(JsonWriter& json, std::span<const Waterfall> tasks) {
+  json.key("tasks").begin_array();
+  for (const Waterfall& task : tasks) {
+    json.begin_object().fields(task).key("stages").begin_array();
+    for (const Stage& stage : task.stages) json.begin_object().fields(stage).end_object();
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
+std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
+  constexpr std::size_t most_rows = 15;
+  if (tasks.empty()) return {};
+  const Waterfall& task = *std::ranges::max_element(tasks, {}, &Waterfall::total_ms);
+  std::string out =
+      '\n' +
+      style.paint(Ink::bold, tasks.size() == 1
+                                 ? "The latest task"
+                                 : fmt::format("The slowest of the last {} tasks", tasks.size())) +
+      '\n';
+  out += style.paragraph(Ink::dim, "  Took      ",
+                         fmt::format("{}: {} in {}, {} in the app's spans and {} between calls",
+                                     format_ms(task.total_ms), format_ms(task.model_ms),
+                                     count_of(task.calls, "model call"), format_ms(task.span_ms),
+                                     format_ms(task.tool_ms)));
+  if (tasks.size() > 1) {
+    std::vector<double> totals;
+    std::ranges::transform(tasks, std::back_inserter(totals), &Waterfall::total_ms);
+    out += style.paragraph(Ink::dim, "  Median    ", format_ms(stats::median(totals).value_or(0)));
+  }
+  for (const Stage& stage : std::span(task.stages).first(std::min(task.stages.size(), most_rows)))
+    out += fmt::format("  {} {:>9}  {}\n", bar_of(stage, task.total_ms), format_ms(stage.ms),
+                       printable(stage.name, 24));
+  return task.stages.size() > most_rows
+             ? out + style.paint(Ink::dim, "  and more: see --html") + '\n'
+             : out;
+}
+
+}  // namespace tokenpace

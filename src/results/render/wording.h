@@ -1,0 +1,27 @@
+#pragma once
+#include <string>
+
+#include "results/summary/summary.h"
+
+// Findings in words, the same in every format.
+namespace tokenpace {
+
+std::string metric_title(Metric metric);                 // "First token"
+std::string metric_figure(Metric metric, double value);  // "182 ms", "104 /s"
+
+std::string describe_requests(const Conditions& conditions);
+std::string describe_load(const Conditions& conditions);
+std::string describe_limits(const Conditions& conditions);
+
+// Each is empty where there is nothing to say.
+std::string describe_sizes(const ResultSummary& summary);  // where the conditions do not fix them
+std::string describe_streaming(const ResultSummary& summary);
+
+std::string subject_of(const ResultInfo& info);  // to open a sentence
+
+// What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.
+// What a pass covers, and what it cannot rule out. Empty where that is not known.
+std::string coverage_sentence(const ResultSummary& summary);
+std::string verdict_sentence(const ResultSummary& summary);
+
+}  // namespace tokenpace

@@ -1,0 +1,40 @@
+#pragma once
+#include <cstdint>
+#include <string>
+
+#include "results/summary/observations.h"
+
+namespace tokenpace {
+
+enum class Cause : std::uint8_t {
+  unknown_host,
+  refused,
+  unreachable,
+  proxy,
+  certificate,
+  tls,
+  local_limit,
+  hung_up,
+  key,
+  unknown_model,
+  context,
+  wrong_path,
+  redirect,
+  bad_request,
+  not_the_api,
+  over_limit,
+  rate_limit,
+  quota,
+  http2,
+  server,
+  timeout,
+  broken_stream,
+  no_token,
+};
+
+Cause cause_of(const Failure& failure);
+// Will the same request fail in the same way until the user changes something?
+bool is_lasting(Cause cause);
+std::string remedy_for(Cause cause);
+
+}  // namespace tokenpace

@@ -1,0 +1,18 @@
+// The note by which a stored sweep tells that it stopped short of its plan. Each point is saved
+// with one as it starts, so that it is there even if the run is killed, and loses it to the next.
+#pragma once
+#include <span>
+#include <string_view>
+
+#include "model/run.h"
+
+namespace tokenpace {
+
+constexpr std::string_view unrun_points_code = "points_not_run";
+
+const Warning* unrun_points_of(const ResultInfo& result);  // null where it has no such note
+
+// Of one run's results, in order. A file that was written as its run went on keeps every note.
+void drop_outdated_unrun_points(std::span<ResultInfo> results);
+
+}  // namespace tokenpace

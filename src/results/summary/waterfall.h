@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/record.h"
+
+// Where the time of a task went, from the requests that a gateway saw of it.
+namespace tokenpace {
+
+struct Stage {
+  enum class Kind : std::uint8_t { model, tool, span };
+
+  Kind kind = Kind::model;
+  std::string name;
+  double start_ms = 0, ms = 0;  // from the task's start
+  std::optional<double> queue_ms, ttft_ms;
+  std::optional<Status> status;
+  std::optional<std::int64_t> request;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("kind", self.kind);
+    visit("name", self.name);
+    visit("start_ms", self.start_ms);
+    visit("ms", self.ms);
+    visit("queue_ms", self.queue_ms);
+    visit("ttft_ms", self.ttft_ms);
+    visit("status", self.status);
+    visit("request", self.request);
+  }
+};
+
+constexpr std::array<std::string_view, 3> names_of(Stage::Kind /*tag*/) {
+  return {"model", "tool", "span"};
+}
+
+struct Waterfall {
+  std::int64_t task = 0;
+  std::optional<std::string> trace_id;
+  WallTime started_at;
+  std::int64_t calls = 0;
+  // The three parts add up to the total: a moment counts for the first kind of stage that covers
+  // it, of model, span and tool.
+  double total_ms = 0, model_ms = 0, span_ms = 0, tool_ms = 0;
+  std::vector<Stage> stages;  // by their start
+
+  static void fields(auto& self, auto&& visit) {
+    visit("task", self.task);
+    visit("trace_id", self.trace_id);
+    visit("started_at", self.started_at);
+    visit("calls", self.calls);
+    visit("total_ms", self.total_ms);
+    visit("model_ms", self.model_ms);
+    visit("span_ms", self.span_ms);
+    visit("tool_ms", self.tool_ms);
+  }
+};
+
+// Chooses the tasks to show: the latest that have more to them than one call. Tenants take turns,
+// so that a busy one does not fill the list.
+class LatestTasks {
+ public:
+  static constexpr std::size_t most_shown = 20;
+
+  static std::vector<std::string_view> fields();
+
+  void add(const Record& record);  // in any order
+  void add(const std::optional<std::string>& tenant, std::int64_t task);
+  [[nodiscard]] std::set<std::int64_t> chosen() const;
+
+ private:
+  std::map<std::optional<std::string>, std::set<std::int64_t, std::greater<>>> by_tenant_;
+};
+
+class TaskLog {
+ public:
+  static constexpr std::size_t most_stages = 200;
+
+  static std::vector<std::string_view> fields();
+
+  void add(const Record& record);  // in any order
+  // Those that LatestTasks chooses, newest first. One whose first call was not added is left out.
+  [[nodiscard]] std::vector<Waterfall> latest() const;
+
+ private:
+  struct Call {
+    WallTime started_at;
+    Stage stage;
+    std::optional<std::string> trace_id, spans, tenant;
+  };
+
+  static Waterfall waterfall_of(std::int64_t task, const std::vector<Call>& calls);
+
+  std::map<std::int64_t, std::vector<Call>> tasks_;
+};
+
+}  // namespace tokenpace

@@ -1,0 +1,10 @@
+#pragma once
+#include "base/text_file.h"
+#include "store/database.h"
+
+namespace tokenpace {
+
+// A file of records, as --records and `runs export` write it. Throws Error.
+void read_own_export(const InputFile& file, Database& into);
+
+}  // namespace tokenpace

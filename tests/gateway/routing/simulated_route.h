@@ -1,0 +1,64 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <deque>
+
+#include "gateway/routing/dispatcher.h"
+
+// The fixture of the dispatcher's tests.
+namespace tokenpace::routing {
+
+using Verdict = Report::Verdict;
+using Why = Refusal::Why;
+
+// A route on a simulated clock.
+struct Routing : testing::Test {
+  Lane& add_target(double quality = 0, std::optional<std::int64_t> cap = {}) {
+    Lane& lane = *route.candidates.emplace_back(Candidate{std::make_shared<Lane>(), quality}).lane;
+    lane.limits.max_concurrency = cap;
+    return lane;
+  }
+
+  Ticket& ticket(Priority priority = Priority::standard, std::uint64_t tenant = 0) {
+    return tickets.emplace_back(Ticket{.demand = {.route = &route,
+                                                  .tokens = 100,
+                                                  .clauses = clauses,
+                                                  .priority = priority,
+                                                  .tenant = tenant,
+                                                  .at = at},
+                                       .wake = [] {}});
+  }
+
+  Grant granted(Ticket& one) { return std::get<Grant>(dispatcher.admit(one)); }
+
+  void finish(Ticket& one, Grant grant, double ms, const Pace& pace = {}) {
+    at += from_ms(ms);
+    dispatcher.answered(one, grant, at);
+    dispatcher.release(one, grant, {.verdict = Verdict::served, .pace = pace}, at);
+    dispatcher.leave(one, {}, at);
+  }
+
+  // Sends them one after another, and returns how many each target got.
+  std::vector<int> send(int count, const std::vector<double>& ms,
+                        const std::vector<Pace>& paces = {{}, {}, {}}) {
+    std::vector<int> got(ms.size());
+    for (int i = 0; i < count; ++i) {
+      Ticket& one = ticket();
+      const Grant grant = granted(one);
+      ++got[grant.index];
+      finish(one, grant, ms[grant.index] * std::exp(0.05 * random.normal()), paces[grant.index]);
+    }
+    return got;
+  }
+
+  Dispatcher dispatcher{1};
+  Random random{2};
+  RoutePolicy route;
+  std::vector<Clause> clauses;
+  std::deque<Ticket> tickets;
+  Instant at{1h};
+};
+
+}  // namespace tokenpace::routing

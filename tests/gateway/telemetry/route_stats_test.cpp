@@ -1,0 +1,182 @@
+#include "gateway/telemetry/route_stats.h"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "base/hash.h"
+#include "gateway/telemetry/bounded_queue.h"
+#include "support/records.h"
+
+namespace tokenpace::ledger {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr TenantId alice = 1, bob = 2;
+
+Entry entry_of(TenantId tenant, std::string model = "m", std::optional<std::string> budget = {}) {
+  static const auto account = std::make_shared<const Account>(Account{
+      .target = {.name = "t"}, .conditions = {.target = "t", .budget = "ttft=1s", .route = "r"}});
+  return {
+      .account = account, .tenant = tenant, .model = std::move(model), .budget = std::move(budget)};
+}
+
+Record enter(Books& books, const Entry& entry, Record record = good_record(0, 100)) {
+  books.enter(entry, record);
+  return record;
+}
+
+Tally tally_of(Books& books, TenantId viewer) {
+  return books.stats(viewer).snapshot().routes.at("r");
+}
+
+TEST(Books, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
+  Books books;
+  for (int i = 0; i < 1'000; ++i) {
+    enter(books, entry_of(bob, fmt::format("odd-{}", i)));
+    enter(books, entry_of(bob, "r", fmt::format("ttft={}s", i + 2)));
+  }
+  const Record record = enter(books, entry_of(alice, "mine", "ttft=50ms"));
+
+  const std::vector<ResultInfo> stored = books.take_changed();
+  EXPECT_EQ(stored.size(), (2 * Books::most_results) + 3);
+  const auto own = std::ranges::find(stored, record.result, &ResultInfo::index);
+  ASSERT_NE(own, stored.end());
+  EXPECT_EQ(own->conditions.model, "mine");
+  EXPECT_EQ(own->conditions.budget, "ttft=50ms");
+  EXPECT_EQ(tally_of(books, alice).missed, 1);
+  EXPECT_EQ(tally_of(books, everyone).missed, 1);
+}
+
+TEST(Books, TooManyModelsCostOnlyTheModelsNameAndNotTheVerdict) {
+  Books books;
+  for (int i = 0; i < 300; ++i)
+    enter(books, entry_of(everyone, fmt::format("odd-{}", i), "ttft=50ms"));
+  enter(books, entry_of(everyone, "another", "ttft=60ms"));
+  EXPECT_EQ(tally_of(books, everyone).missed, 301);
+  EXPECT_EQ(books.take_changed().size(), Books::most_results + 2);
+}
+
+TEST(Books, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
+  const auto seen_by_alice = [](bool with_bob) {
+    Books books;
+    for (int i = 0; i < 450; ++i) {
+      for (const TenantId tenant : {bob, alice}) {
+        Entry entry = entry_of(tenant, fmt::format("model-{}", tenant == bob ? 449 - i : i));
+        entry.detours = {{"other", tenant == bob ? "HTTP 500" : "timeout"}};
+        entry.effects = {{.saved_ms = 5}};
+        if (tenant == alice || with_bob) enter(books, entry);
+      }
+    }
+    std::string text = books.stats(alice).render_metrics();
+    for (const ResultInfo& info : books.stats(alice).snapshot().results)
+      text += to_json(info.conditions) + to_json(info.notes);
+    std::vector<std::string_view> lines = split(text, '\n');
+    std::ranges::sort(lines);
+    return std::vector<std::string>(lines.begin(), lines.end());
+  };
+  EXPECT_TRUE(seen_by_alice(true) == seen_by_alice(false));
+}
+
+TEST(Books, MakesASeriesOnlyWhenItIsUsed) {
+  Books books;
+  enter(books, entry_of(alice));
+  for (const TenantId viewer : {alice, everyone}) {
+    const std::string text = books.stats(viewer).render_metrics();
+    EXPECT_THAT(text, HasSubstr(R"(tokenpace_requests_total{route="r",status="ok",target="t"} 1)"));
+    for (const char* unused : {"timeout", "\"missed\"", "hedges", "failovers"})
+      EXPECT_THAT(text, Not(HasSubstr(unused)));
+  }
+  EXPECT_EQ(books.stats(bob).render_metrics(), "");
+}
+
+TEST(Books, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
+  Books books;
+  const auto streamed = [&](TenantId tenant, double ms) {
+    Record record = good_record(0, ms);
+    record.marks.resize(2);
+    return enter(books, entry_of(tenant), record).timeline.has_value();
+  };
+  for (int i = 0; i < 20; ++i) streamed(bob, 9'000);
+  EXPECT_FALSE(streamed(bob, 100));
+  EXPECT_TRUE(streamed(alice, 100));
+}
+
+TEST(Books, AFloodLeavesAnotherTenantsRequestsOnItsPageAndAmongTheAdminsTasks) {
+  Books books;
+  const Record first = enter(books, entry_of(alice));
+  for (int i = 0; i < 60'000; ++i) enter(books, entry_of(bob));
+  const auto holds_only_the_first = [&](const RecentRequests::Selection& recent) {
+    return recent.ids.at(first.result) == std::vector{first.id} && recent.complete_from == 0;
+  };
+  EXPECT_TRUE(holds_only_the_first(books.snapshot(alice).recent));
+  EXPECT_TRUE(books.snapshot(alice).by_key.empty());
+  EXPECT_EQ(std::ranges::count_if(books.snapshot(everyone).by_key, holds_only_the_first), 1);
+}
+
+TEST(TaskLinks, AFloodOfConversationsBreaksNoTaskOfAnotherTenant) {
+  TaskLinks links(64);
+  std::int64_t next_id = 0;
+  const auto send = [&](TenantId tenant, std::uint64_t conversation, std::uint64_t continues) {
+    Record record{.id = next_id++, .started_at = WallTime(1h + (next_id * 1ms))};
+    links.link({.tenant = tenant, .conversation = conversation, .continues = continues}, record);
+    return *record.task;
+  };
+  const auto flood = [&] {
+    for (int i = 0; i < 5'000; ++i) send(bob, hash_of(std::to_string(next_id)), 0);
+  };
+  flood();
+  std::vector<std::int64_t> tasks;
+  for (std::uint64_t key = 1; key <= 20; ++key) tasks.push_back(send(alice, key, 0));
+  flood();
+  for (std::uint64_t key = 1; key <= 20; ++key) EXPECT_EQ(send(alice, 0, key), tasks[key - 1]);
+  const std::int64_t latest = send(bob, 7, 0);
+  EXPECT_EQ(send(bob, 0, 7), latest);
+}
+
+TEST(RecentRequests, ABusyGroupGetsWhatTheQuietOnesLeave) {
+  RecentRequests recent(100);
+  const std::size_t quiet = recent.add_group(0);
+  const std::size_t busy = recent.add_group(0);
+  for (std::int64_t id = 0; id < 1'000; ++id)
+    recent.add(id < 10 ? quiet : busy, id < 10 ? 3 : 4, id);
+  const RecentRequests::Selection found = recent.select(2, 100);
+  EXPECT_THAT(found.ids.at(3), testing::ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+  EXPECT_EQ(found.ids.at(4).size(), 90);
+  EXPECT_EQ(found.ids.at(4).front(), 910);
+  EXPECT_EQ(found.complete_from, 910);
+  EXPECT_EQ(found.missing, 900);
+}
+
+TEST(RecentRequests, LeavesOutTheHighestRanksWhereNotAllGroupsFit) {
+  RecentRequests recent;
+  for (std::int64_t id = 0; const std::size_t rank : {1U, 2U, 1U}) {
+    recent.add(recent.add_group(rank), id, id);
+    ++id;
+  }
+  const RecentRequests::Selection found = recent.select(2, 100);
+  EXPECT_THAT(found.ids, testing::ElementsAre(testing::Key(0), testing::Key(2)));
+  EXPECT_EQ(found.groups_left_out, 1);
+}
+
+TEST(Mailbox, ATenantThatFloodsItLosesOnlyItsOwnItems) {
+  Mailbox<TenantId> mailbox(100);
+  for (int i = 0; i < 1'000; ++i) mailbox.put(TenantId{bob}, 1, bob);
+  for (int i = 0; i < 50; ++i) mailbox.put(TenantId{alice}, 1, alice);
+  EXPECT_EQ(mailbox.dropped(alice), 0);
+  EXPECT_EQ(mailbox.dropped(bob), 900);
+  EXPECT_EQ(mailbox.dropped(), 900);
+
+  for (TenantId tenant = 3; tenant < 100; ++tenant) {
+    for (int i = 0; i < 100; ++i) mailbox.put(TenantId{tenant}, 1, tenant);
+  }
+  std::vector<TenantId> items;
+  ASSERT_TRUE(mailbox.take(items, {}));
+  EXPECT_LE(items.size(), 200);
+  for (int i = 0; i < 100; ++i) mailbox.put(TenantId{bob}, 1, bob);
+  EXPECT_EQ(mailbox.dropped(bob), 900);
+}
+
+}  // namespace
+}  // namespace tokenpace::ledger

@@ -1,0 +1,165 @@
+#include "loadgen/generator/cost_limiter.h"
+#include "loadgen/generator/rate_limiter.h"
+#include "loadgen/generator/request_limiter.h"
+#include "support/expect.h"
+#include "support/records.h"
+
+namespace tokenpace {
+namespace {
+
+constexpr Instant start = Instant{} + 1h;
+
+TEST(Gate, TheDurationRunsFromTheFirstRequestAfterTheWarmUp) {
+  Gate gate({.warmup = 1, .duration = 10s});
+  gate.open_round(std::nullopt);
+  EXPECT_TRUE(gate.begin(1, start).value_or(Gate::Claim{}).warmup);
+  EXPECT_TRUE(gate.begin(1, start + 1min));
+  EXPECT_TRUE(gate.begin(1, start + 1min + 10s - 1ns));
+  EXPECT_FALSE(gate.begin(1, start + 1min + 10s));
+}
+
+TEST(Gate, TheTimeBetweenRoundsDoesNotCount) {
+  Gate gate({.duration = 10s});
+  for (const Instant at : {start, start + 1min}) {
+    gate.open_round(1);
+    gate.end(gate.begin(1, at).value_or(Gate::Claim{}), 1, at + 4s);
+    EXPECT_FALSE(gate.has_room(at + 4s));
+  }
+  EXPECT_EQ(gate.elapsed(start + 1h), 8s);
+}
+
+TEST(Gate, ATaskThatFailsGivesBackTheStepsItDidNotTake) {
+  Gate gate({.requests = 7});
+  gate.open_round(std::nullopt);
+  gate.end(gate.begin(5, start).value_or(Gate::Claim{}), 1, start);
+  EXPECT_EQ(gate.begin(5, start).value_or(Gate::Claim{}).steps, 5);
+  EXPECT_EQ(gate.begin(5, start).value_or(Gate::Claim{}).steps, 1);
+  EXPECT_TRUE(gate.spent(start));
+}
+
+// Sends as soon as the pacer lets it, and returns when that was.
+Instant send(Pacer& pacer, Instant at, const Tokens& tokens = {}, const QuotaReport& report = {},
+             std::optional<QuotaHit> hit = {}) {
+  auto answer = pacer.admit(tokens, at);
+  while (const auto* later = std::get_if<Instant>(&answer)) {
+    at = *later;
+    answer = pacer.admit(tokens, at);
+  }
+  pacer.settle(std::get<Pacer::Pass>(answer), report, hit, at);
+  return at;
+}
+
+TEST(Pacer, NoMinuteHoldsMoreThanTheStatedQuotaAndLittleIsWasted) {
+  for (const auto& [limits, most] :
+       {std::pair{RateLimits{.rpm = 30}, 30}, {RateLimits{.tpm = 35'000}, 50}}) {
+    Pacer pacer(limits);
+    int sent = 0;
+    for (Instant at = start; (at = send(pacer, at, {500, 200})) <= start + 1min;) ++sent;
+    EXPECT_LE(sent, most);
+    EXPECT_GE(sent, most - 2);
+  }
+}
+
+TEST(Pacer, LearnsFromHeadersToWaitForTheReset) {
+  Pacer pacer({});
+  send(pacer, start, {}, {.requests = Allowance{.limit = 3, .remaining = 2, .reset = 10s}});
+  EXPECT_EQ(send(pacer, start), start);
+  EXPECT_EQ(send(pacer, start), start);
+  EXPECT_EQ(send(pacer, start), start + 10s + 50ms);
+}
+
+TEST(Pacer, CountsRequestsInFlightThatTheHeadersMayNotKnowOf) {
+  Pacer pacer({});
+  pacer.admit({}, start);
+  send(pacer, start, {}, {.requests = Allowance{.remaining = 1, .reset = 10s}});
+  EXPECT_GT(send(pacer, start), start + 10s);
+}
+
+TEST(Pacer, HonoursRetryAfterOnlyOnARefusal) {
+  Pacer pacer({});
+  send(pacer, start, {}, {.retry_after = 7s});
+  EXPECT_EQ(send(pacer, start, {}, {.retry_after = 7s}, QuotaHit::rate), start);
+  EXPECT_EQ(send(pacer, start), start + 7s);
+}
+
+TEST(Pacer, AQuotaThatIsBackTomorrowIsExhausted) {
+  Pacer pacer({});
+  send(pacer, start, {}, {.requests = Allowance{.remaining = 0, .reset = 5h}});
+  EXPECT_TRUE(std::holds_alternative<Pacer::Exhausted>(pacer.admit({}, start)));
+}
+
+const Price price{.rates = {.input = 1'000, .output = 2'000}};
+
+TEST(Purse, RequestsInFlightCannotPassTheLimit) {
+  Purse purse(2.5);
+  const auto first = purse.reserve(price, {600, 200});
+  EXPECT_TRUE(purse.reserve(price, {600, 200}));
+  EXPECT_FALSE(purse.reserve(price, {600, 200}));
+
+  Record record = good_record(0);
+  record.input_tokens = record.output_tokens = 100;
+  purse.settle(first.value_or(0), price, record);
+  EXPECT_EQ(record.cost_usd, 0.3);
+  EXPECT_TRUE(purse.reserve(price, {600, 200}));
+}
+
+TEST(Purse, AReplyWithoutUsageCostsAllThatItCouldAndARefusalNothing) {
+  for (const auto& [status, room_left] :
+       {std::pair{Status::timeout, false}, {Status::rate_limited, true}}) {
+    Purse purse(1.5);
+    Record record{.status = status, .connection = ConnectionUse::reused};
+    purse.settle(purse.reserve(price, {600, 200}).value_or(0), price, record);
+    EXPECT_EQ(record.cost_usd, std::nullopt);
+    EXPECT_EQ(purse.reserve(price, {600, 200}).has_value(), room_left);
+  }
+}
+
+// Waves of 64 requests that each use all their tokens, after one request of calibration.
+double spent_under(double limit, double billed_over_price, std::int64_t output_tokens) {
+  const Price cheap{.rates = {.input = 1, .output = 2}};
+  Purse purse(limit);
+  const auto settle = [&](double reserved, Tokens used, Purse::Bound bound) {
+    Record record{.input_tokens = used.input, .output_tokens = used.output};
+    record.cost_usd = billed_over_price * plain_cost(cheap, used);
+    purse.settle(reserved, cheap, record, bound);
+  };
+  settle(purse.reserve(cheap, {600, 16}).value_or(0), {600, 1}, Purse::Bound::guessed);
+  while (!purse.account().refused) {
+    std::vector<double> wave;
+    for (int caller = 0; caller < 64; ++caller) {
+      if (const auto reserved = purse.reserve(cheap, {600, 200})) wave.push_back(*reserved);
+    }
+    for (const double reserved : wave)
+      settle(reserved, {600, output_tokens}, Purse::Bound::calibrated);
+  }
+  return purse.account().known_usd;
+}
+
+TEST(Purse, ABillAboveThePriceNeitherPassesTheLimitNorStopsFarShortOfIt) {
+  const auto just_under = [](double limit) {
+    return testing::AllOf(testing::Le(limit), testing::Gt(0.9 * limit));
+  };
+  EXPECT_THAT(spent_under(10, 1.1, 200), just_under(10));
+  EXPECT_THAT(spent_under(10, 1, 900), just_under(10));
+  // The first wave alone would pass this one.
+  EXPECT_THAT(spent_under(0.1, 2.5, 200), just_under(0.1));
+}
+
+TEST(Price, ChargesEachKindOfTokenAtItsOwnRateAndTier) {
+  Price tiered = parse_price("input=3, cached=0.3, cache_write=3.75, output=15");
+  tiered.tiers = {{200'000, {.input = 6, .output = 22.5}}};
+  Record record{.input_tokens = 100'000,
+                .cached_tokens = 50'000,
+                .output_tokens = 1'000,
+                .cache_write_tokens = 20'000};
+  EXPECT_EQ(cost_of(tiered, record), 0.195);
+  record = {.input_tokens = 300'000, .output_tokens = 0};
+  EXPECT_EQ(cost_of(tiered, record), 1.8);
+  EXPECT_EQ(parse_price("0.15,0.60"), parse_price("output=$0.6,input=0.15"));
+  for (const char* text : {"1", "input=1", "in=1,out=2", "1,-2", "1,2,3"}) {
+    EXPECT_THAT(error_from([&] { parse_price(text); }), HasSubstr("--price")) << text;
+  }
+}
+
+}  // namespace
+}  // namespace tokenpace
