@@ -16,7 +16,9 @@ void false_alarms(std::string_view name, Watched::Spell spell) {
   for (std::uint64_t seed = 0; seed < trials; ++seed) {
     for (const auto& heard : Watched{.random = Random(seed)}.through(spell))
       alarms +=
-          heard.event == Event::budget_broken || heard.event == Event::latency_shifted ? 1 : 0;
+          heard.event == watch::Event::budget_broken || heard.event == watch::Event::latency_shifted
+              ? 1
+              : 0;
   }
   fmt::print("  {:<44}{:>6} in {} weeks\n", name, alarms, trials);
 }

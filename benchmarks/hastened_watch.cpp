@@ -13,8 +13,8 @@ void run_watch(const std::vector<std::string>& words) {
   flags.conditions.budget = "ttft=250ms";
   flags.target.settings.price = parse_price("0.15,0.60");
   const auto targets = cli::open_targets(flags.targets, flags.target, 1, true);
-  std::vector<Measurement> plan = cli::plan_measurements(flags, targets);
-  for (Measurement& measurement : plan) measurement.conditions.every_ms = 60'000;
+  std::vector<loadgen::Measurement> plan = cli::plan_measurements(flags, targets);
+  for (loadgen::Measurement& measurement : plan) measurement.conditions.every_ms = 60'000;
   const Target webhook = target_from_url(words[1]);
 
   WallTime time = std::chrono::floor<std::chrono::days>(wall_now()) - (7 * 24h);
@@ -28,16 +28,16 @@ void run_watch(const std::vector<std::string>& words) {
     std::string line;
     over = !std::getline(std::cin, line);
   };
-  Watch watch({.daily_usd = 1,
-               .seed = 1,
-               .database_path = words[0],
-               .port = 0,
-               .webhook = std::pair(webhook, net::Route{.origin = webhook.url})},
-              plan,
-              {.now = [&] { return time; },
-               .sleep_until = skip_to,
-               .interrupted = [&] { return over.load(); },
-               .log = [](auto, const auto&) {}});
+  watch::Watch watch({.daily_usd = 1,
+                      .seed = 1,
+                      .database_path = words[0],
+                      .port = 0,
+                      .webhook = std::pair(webhook, net::Route{.origin = webhook.url})},
+                     plan,
+                     {.now = [&] { return time; },
+                      .sleep_until = skip_to,
+                      .interrupted = [&] { return over.load(); },
+                      .log = [](auto, const auto&) {}});
   std::cout << watch.server().url() << '\n' << std::flush;
   watch.run();
 }

@@ -71,7 +71,7 @@ Record record_at(WallTime at, Random& random) {
 }
 
 void make_store(const std::string& path, std::int64_t count) {
-  Database database(path);
+  store::Database database(path);
   const Run run{.id = "0123456789", .source = "bench", .started_at = wall_now() - (7 * 24h)};
   Random random(1);
   std::vector<Record> batch;

@@ -42,26 +42,27 @@ std::vector<double> lookups(const std::vector<std::string>& questions) {
     for (float& each : parts) each = part(own) + (noise * other_part(other));
     return parts;
   };
-  cache::AnswerCache answers({.max_mb = 1'000});
+  gateway::cache::AnswerCache answers({.max_mb = 1'000});
   for (std::size_t i = 0; i < entries; ++i) {
     const std::string& question = questions[i % questions.size()];
-    answers.put(std::to_string(i),
-                std::make_shared<cache::Answer>(cache::Answer{.body = question, .made_at = now()}));
-    answers.describe(std::to_string(i), {"", question, cache::vector_of(embedding(i, 0)).value(),
-                                         cache::gist_of(question)});
+    answers.put(std::to_string(i), std::make_shared<gateway::cache::Answer>(
+                                       gateway::cache::Answer{.body = question, .made_at = now()}));
+    answers.describe(std::to_string(i),
+                     {"", question, gateway::cache::vector_of(embedding(i, 0)).value(),
+                      gateway::cache::gist_of(question)});
   }
   std::vector<std::vector<float>> near(asked);
   for (std::size_t i = 0; i < asked; ++i) near[i] = embedding(i * 50, 0.2F);
   return times_of(asked, [&](std::size_t i) {
-    const cache::Meaning wanted{"", questions[i * 50 % questions.size()],
-                                cache::vector_of(near[i]).value()};
+    const gateway::cache::Meaning wanted{"", questions[i * 50 % questions.size()],
+                                         gateway::cache::vector_of(near[i]).value()};
     if (answers.find_similar(wanted, now()).key != std::to_string(i * 50))
       throw std::runtime_error("a lookup missed its entry");
   });
 }
 
 std::vector<double> decisions(const std::vector<std::string>& questions, const std::string& path) {
-  const shaping::Router router = shaping::read_router(path);
+  const gateway::complexity::Router router = gateway::complexity::read_router(path);
   return times_of(questions.size(), [&](std::size_t i) {
     if (router.hardness_of(questions[i]) > 1) throw std::runtime_error("a hardness is above 1");
   });

@@ -9,7 +9,7 @@ foreach(path IN LISTS recipe_files)
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/built_in_recipes.cpp @ONLY CONTENT [[
 #include "config/recipe.h"
-std::map<std::string, std::string_view> tokenpace::built_in_recipes() {
+std::map<std::string, std::string_view> tokenpace::config::built_in_recipes() {
   return {@recipe_entries@};
 }
 ]])

@@ -55,7 +55,7 @@ function embedded(name, ending, more = "") {
 writeFileSync(
   join(folder, "page_assets.cpp"),
   `#include <string_view>
-namespace tokenpace {
+namespace tokenpace::results {
 ${embedded("page_script", ".js", notices())}${embedded("page_style", ".css")}}
 `,
 );

@@ -4,7 +4,7 @@
 #include <malloc.h>
 #endif
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 void keep_freed_memory() {
 #ifdef __GLIBC__
@@ -13,4 +13,4 @@ void keep_freed_memory() {
 #endif
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

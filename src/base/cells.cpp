@@ -3,7 +3,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 // Text that only looks defused is defused too, so that the prefix can always be taken off again.
@@ -59,4 +59,4 @@ std::string html_text(std::string_view text) {
   return out;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -5,7 +5,7 @@
 
 #include "base/value.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // One CSV cell and a comma. Text that a spreadsheet would run as a formula gets a ' in front.
 void append_cell(std::string& out, const Value& value);
@@ -15,4 +15,4 @@ std::string_view undefused(std::string_view cell);
 std::string markdown_text(std::string_view text);
 std::string html_text(std::string_view text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

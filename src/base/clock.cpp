@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 namespace chrono = std::chrono;
 
@@ -76,4 +76,4 @@ Arrival StampConverter::convert(Duration stamp, Duration offset, Instant earlies
   return {.at = read_at, .earliest = earliest, .stamped = false};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 using namespace std::chrono_literals;
 
@@ -60,4 +60,4 @@ class StampConverter {
   std::optional<Duration> offset_before_step_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

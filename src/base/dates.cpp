@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 namespace chrono = std::chrono;
@@ -177,4 +177,4 @@ std::optional<Moment> parse_date(std::string_view text, DateOrder order) {
   return moment;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

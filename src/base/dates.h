@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // How to read 01/02/2024.
 enum class DateOrder : std::uint8_t { day_first, month_first };
@@ -20,4 +20,4 @@ struct Moment {
 // May 2024 00:00:00 GMT.
 std::optional<Moment> parse_date(std::string_view text, DateOrder order);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

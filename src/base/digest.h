@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // A run's id from what it is made of, the same on every machine and in every version.
 class Digest {
@@ -26,4 +26,4 @@ class Digest {
   std::uint64_t state_ = 0xCBF29CE484222325;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 enum class ExitStatus : std::uint8_t {
   done = 0,
@@ -29,4 +29,4 @@ class Error : public std::runtime_error {
   ExitStatus status_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 // What a server's error is about, by the phrases that servers use. Each takes lower-case text.
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 inline bool about_context(std::string_view message) {
   return contains_any(
@@ -27,4 +27,4 @@ inline bool about_missing_tls(std::string_view message) {
   return contains(message, "https") && contains(message, "plain http");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

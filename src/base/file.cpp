@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 bool empty_if_regular(int descriptor) {
@@ -64,4 +64,4 @@ void OutputFile::write(std::string_view bytes) {
               ExitStatus::no_result);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

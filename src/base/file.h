@@ -2,7 +2,7 @@
 #include <string>
 #include <string_view>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // Writes all of `bytes` to a descriptor. Returns 0 or an errno value.
 int write_all(int descriptor, std::string_view bytes);
@@ -25,4 +25,4 @@ class OutputFile {
   bool written_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 struct Header {
   std::string name, value;
@@ -30,4 +30,4 @@ inline void set_header(Headers& headers, Header header) {
   headers.push_back(std::move(header));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -5,7 +5,7 @@
 #include <bit>
 #include <new>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 namespace dom = simdjson::dom;
 
@@ -113,4 +113,4 @@ bool JsonParser::too_deep() const { return state_->error == simdjson::DEPTH_ERRO
 
 bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -10,7 +10,7 @@
 
 #include "base/value.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // A place in a parsed document, valid until its parser's next parse. Asking for what is absent or
 // of another type gives an absent value, so lookups chain: json["usage"]["prompt_tokens"].count().
@@ -73,4 +73,4 @@ class JsonParser {
 
 bool is_utf8(std::string_view text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

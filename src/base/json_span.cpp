@@ -11,7 +11,7 @@
 
 // simdjson cannot do this job: it refuses what a provider accepts, such as half a surrogate pair,
 // and indexes every byte of a prompt that only has to be stepped over.
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 using Problem = JsonObject::Problem;
@@ -259,4 +259,4 @@ std::string on_one_line(std::string_view json) {
   return line;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

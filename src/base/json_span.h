@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 struct JsonMember;
 
@@ -75,4 +75,4 @@ std::string on_one_line(std::string_view json);
 // Every other byte stays.
 std::string with_members(const JsonObject& object, std::span<const BodyField> changes);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <iterator>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 namespace {
 
@@ -109,4 +109,4 @@ JsonWriter& JsonWriter::value(const Value& value) {
   return raw(real != nullptr && std::isfinite(*real) ? fmt::to_string(*real) : "null");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -5,7 +5,7 @@
 #include <span>
 #include "base/value.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // `text` must be UTF-8.
 void append_json_string(std::string& out, std::string_view text);
@@ -51,4 +51,4 @@ class JsonWriter {
   bool needs_comma_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

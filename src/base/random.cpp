@@ -4,7 +4,7 @@
 #include <numbers>
 #include <random>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 double Random::normal() {
   const double radius = std::sqrt(-2 * std::log(1 - uniform()));
@@ -31,4 +31,4 @@ std::uint64_t fresh_seed() {
   return (std::uint64_t{device()} << 32U) | device();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -1,7 +1,7 @@
 #pragma once
 #include <cstdint>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // SplitMix64: small, and the same on every platform, which <random>'s distributions are not.
 class Random {
@@ -27,4 +27,4 @@ class Random {
 // A seed from the operating system.
 std::uint64_t fresh_seed();
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

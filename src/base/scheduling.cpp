@@ -10,7 +10,7 @@
 #include <cstdint>
 #endif
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 #ifdef __linux__
 void wake_promptly() {
@@ -37,4 +37,4 @@ void wake_promptly() {}
 void give_way() {}
 #endif
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 // Where the secret begins in the word at `place`; npos where it holds none.
@@ -61,4 +61,4 @@ std::vector<std::string> with_secrets_masked(std::vector<std::string> words) {
   return words;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

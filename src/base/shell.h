@@ -4,7 +4,7 @@
 #include <vector>
 
 // Command lines that are shown for a user to paste.
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 std::string shell_quoted(const std::string& word);
 
@@ -14,4 +14,4 @@ bool names_a_secret(std::string_view name);
 std::vector<std::string> secret_values(const std::vector<std::string>& words);
 std::vector<std::string> with_secrets_masked(std::vector<std::string> words);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

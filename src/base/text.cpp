@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 struct CodePoint {
@@ -141,4 +141,4 @@ std::optional<std::string> system_environment(const std::string& name) {
 
 std::string errno_text(int code) { return lower(std::generic_category().message(code)); }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

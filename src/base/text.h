@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 constexpr bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
@@ -57,4 +57,4 @@ std::optional<std::string> system_environment(const std::string& name);
 // The system's words for an errno value.
 std::string errno_text(int code);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

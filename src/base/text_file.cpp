@@ -16,7 +16,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 using namespace std::string_view_literals;
@@ -289,4 +289,4 @@ std::string read_text(const InputFile& file, std::size_t max_bytes) {
   return text;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

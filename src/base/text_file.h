@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 // Users' text files, as editors and spreadsheets save them. Everything here throws Error.
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // The encoding of this process's data files, where they have no byte-order mark. With none, UTF-8.
 void set_data_encoding(const std::optional<std::string>& name);
@@ -69,4 +69,4 @@ std::string read_text(const InputFile& file, std::size_t max_bytes);
 // The same, for a file of settings.
 std::string read_text_file(const std::string& path, std::size_t max_bytes);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // A plain decimal number that is not negative, and nothing else.
 std::optional<double> parse_decimal(std::string_view text);
@@ -26,4 +26,4 @@ std::string format_number(double value);                          // 0.25, 12.5,
 std::string format_count(std::int64_t count);                     // 10,000
 std::string count_of(std::int64_t count, std::string_view noun);  // 1 request, 2 requests
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -11,7 +11,7 @@
 #include <array>
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 std::string bracketed(const std::string& host) {
@@ -85,4 +85,4 @@ std::string basic_credentials(const Url& url) {
   return "Basic " + encoded;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 struct Url {
   std::string scheme;  // in lower case; empty where the text had none
@@ -33,4 +33,4 @@ std::string percent_decoded(std::string_view text);
 // "Basic …" for the URL's user and password.
 std::string basic_credentials(const Url& url);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -10,7 +10,7 @@
 
 // Structs that are stored or exported list their fields once, in a static `fields(self, visit)`.
 // JSON, CSV and SQLite all work from that list, through Value.
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string>;
 
@@ -78,4 +78,4 @@ bool from_value(const Value& value, std::optional<T>& field) {
   return true;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

@@ -1,7 +1,7 @@
 #include "base/version.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 std::string_view version() { return TOKENPACE_VERSION; }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

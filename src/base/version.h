@@ -1,8 +1,8 @@
 #pragma once
 #include <string_view>
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 std::string_view version();
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

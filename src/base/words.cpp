@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::inline base {
 namespace {
 
 bool joins(std::string_view text, std::size_t at) {
@@ -73,4 +73,4 @@ std::vector<std::string> terms_of(std::string_view text) {
   return terms;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

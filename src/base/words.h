@@ -5,7 +5,7 @@
 #include <vector>
 
 // Text as words, for English above all. Another language's words all count as meaningful.
-namespace tokenpace {
+namespace tokenpace::inline base {
 
 // Words and numbers ("can't", "1,000.50", "user_id"), and each other mark on its own.
 std::vector<std::string_view> words_of(std::string_view text);
@@ -26,4 +26,4 @@ std::string stem_of(std::string_view word);
 // The stems of all but the fillers, in order.
 std::vector<std::string> terms_of(std::string_view text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline base

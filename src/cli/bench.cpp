@@ -42,42 +42,44 @@ Examples:
   mpirun -n 8 tokenpace bench gpu:8000 --rate 2k --cluster redis://head)";
 
 // A search goes looking for a load at which nothing succeeds.
-bool in_vain(const RunSummary& summary, bool searching) {
+bool in_vain(const results::RunSummary& summary, bool searching) {
   const auto& results = summary.results;
-  const auto none = [](const ResultSummary& result) { return result.succeeded == 0; };
-  const auto all_failed = [&](const ResultSummary& result) {
+  const auto none = [](const results::ResultSummary& result) { return result.succeeded == 0; };
+  const auto all_failed = [&](const results::ResultSummary& result) {
     return none(result) && result.failed > 0;
   };
   return std::ranges::all_of(results, none) ||
          (!searching && std::ranges::any_of(results, all_failed));
 }
 
-bool lost_a_rank(const RunSummary& summary) {
-  return std::ranges::any_of(summary.results, [](const ResultSummary& result) {
+bool lost_a_rank(const results::RunSummary& summary) {
+  return std::ranges::any_of(summary.results, [](const results::ResultSummary& result) {
     return result.info.ending == Ending::partial;
   });
 }
 
 bool may_go_on(const LiveRun& run) { return !interrupted() && !lost_a_rank(run.summary()); }
 
-ExitStatus status_of(const RunSummary& summary, bool searching) {
+ExitStatus status_of(const results::RunSummary& summary, bool searching) {
   if (in_vain(summary, searching)) return ExitStatus::no_result;
   const ExitStatus status = exit_status_of(summary.verdict());
   return status == ExitStatus::done && lost_a_rank(summary) ? ExitStatus::undecided : status;
 }
 
-void measure_together(LiveRun& run, std::vector<Measurement> points) {
+void measure_together(LiveRun& run, std::vector<loadgen::Measurement> points) {
   const bool one_of_many = points.front().one_of_many;
-  for (const ResultSummary& result : run.measure(std::move(points))) {
-    if (one_of_many) print_note(render_point(result, note_style()));
+  for (const results::ResultSummary& result : run.measure(std::move(points))) {
+    if (one_of_many) print_note(results::render_point(result, note_style()));
   }
 }
 
-void search(LiveRun& run, std::span<const Measurement> starts, std::optional<double> up_to) {
+void search(LiveRun& run, std::span<const loadgen::Measurement> starts,
+            std::optional<double> up_to) {
   while (may_go_on(run)) {
-    std::vector<Measurement> points;
-    for (const Measurement& start : starts) {
-      if (auto point = next_point(start, most_load(start, up_to), run.summary().results))
+    std::vector<loadgen::Measurement> points;
+    for (const loadgen::Measurement& start : starts) {
+      if (auto point =
+              loadgen::next_point(start, loadgen::most_load(start, up_to), run.summary().results))
         points.push_back(std::move(*point));
     }
     if (points.empty()) return;
@@ -93,15 +95,15 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
     throw Error("bench needs a target.",
                 "Give your endpoint, as in tokenpace bench localhost:8080, or try sim/fast.");
   }
-  const std::optional<crew::Settings> ranks = crew_settings(cluster, flags);
+  const std::optional<distributed::Settings> ranks = crew_settings(cluster, flags);
   if (ranks && ranks->rank.index > 0) return run_follower(flags, *ranks);
   check_flags(flags);
   PageFile page = page_file_for(flags);
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
-  const std::vector<Measurement> plan =
+  const std::vector<loadgen::Measurement> plan =
       plan_measurements(flags, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
-  std::optional<crew::Leader> leader;
+  std::optional<distributed::Leader> leader;
   LiveRun run(flags, source, plan);
   if (ranks && !flags.dry_run) {
     catch_interrupts();
@@ -117,9 +119,9 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
   std::vector<Conditions> points;
   for (std::size_t i = 0; i < plan.size(); i += targets.size())
     points.push_back(plan[i].conditions);
-  const std::vector<std::string> labels = labels_of(points);
+  const std::vector<std::string> labels = results::labels_of(points);
   for (std::size_t from = 0; from < plan.size() && may_go_on(run); from += targets.size()) {
-    run.unrun_points = unrun_points_note(labels, (from / targets.size()) + 1);
+    run.unrun_points = results::unrun_points_note(labels, (from / targets.size()) + 1);
     const std::span together = std::span(plan).subspan(from, targets.size());
     if (flags.capacity) {
       search(run, together, flags.up_to);
@@ -129,9 +131,10 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
   }
   if (plan.front().one_of_many) print_note("\n");
   const bool printed = printer.finish(run.summary());
-  const RunSummary& summary = run.summary();
+  const results::RunSummary& summary = run.summary();
   const ExitStatus status = printed ? status_of(summary, flags.capacity) : ExitStatus::no_result;
-  return run.finish(page.write([&] { return page_of(summary, "bench"); }, summary, status));
+  return run.finish(
+      page.write([&] { return results::page_of(summary, "bench"); }, summary, status));
 }
 
 Command bench_command() {

@@ -44,7 +44,7 @@ Flag::Setter list_into(std::vector<T>& list, const Parse& parse) {
 
 Flag::Setter lengths_into(std::vector<std::string>& list) {
   return list_into(list, [](Text name, std::string_view part) {
-    parse_lengths(name, part);
+    loadgen::parse_lengths(name, part);
     return std::string(part);
   });
 }
@@ -73,7 +73,7 @@ FlagGroup request_flags(BenchFlags& flags) {
        {"--output-tokens", "N", "* Visible output (200, or the preset's)",
         lengths_into(flags.output_tokens)},
        {"--reasoning-allowance", "N", "Room on top, for a model that reasons (2048)",
-        count_into(flags.reasoning_allowance, 0, Lengths::most_tokens)},
+        count_into(flags.reasoning_allowance, 0, loadgen::Lengths::most_tokens)},
        {"--cache", "MODE",
         "* cold: nothing shared; warm: a primed prefix;\nnatural: your files as they are",
         choices_into(flags.cache, {"cold", "warm", "natural"})},
@@ -108,7 +108,7 @@ FlagGroup traffic_flags(BenchFlags& flags) {
            {"--tool-time", "TIME", "Between a reply and the next step (0)",
             ms_into(conditions.tool_time_ms)},
            {"--step-tokens", "N", "Added by each tool result (200) or turn (50)",
-            count_into(conditions.step_tokens, 1, Lengths::most_tokens)}}};
+            count_into(conditions.step_tokens, 1, loadgen::Lengths::most_tokens)}}};
 }
 
 FlagGroup load_flags(BenchFlags& flags) {
@@ -121,7 +121,7 @@ FlagGroup load_flags(BenchFlags& flags) {
   };
   const auto pause = [](Text name, std::string_view part) { return parse_duration(name, part); };
   const auto set_arrivals = [&conditions](Text /*name*/, Text text) {
-    parse_arrivals(text);
+    loadgen::parse_arrivals(text);
     conditions.arrivals = text;
   };
   return {

@@ -27,8 +27,8 @@ void check_sweep_size(const BenchFlags& flags) {
       "Sweep over fewer values, or split the sweep into several commands.");
 }
 
-TraceWindow window_of(const BenchFlags& flags) {
-  TraceWindow window;
+loadgen::TraceWindow window_of(const BenchFlags& flags) {
+  loadgen::TraceWindow window;
   if (flags.window) {
     const std::string_view text = *flags.window;
     const std::size_t dash = contains(text, "..") ? text.find("..") : text.find('-');
@@ -51,11 +51,12 @@ TraceWindow window_of(const BenchFlags& flags) {
   return window;
 }
 
-void add_trace(Measurement& base, const BenchFlags& flags) {
+void add_trace(loadgen::Measurement& base, const BenchFlags& flags) {
   Conditions& conditions = base.conditions;
-  const TraceWindow window = window_of(flags);
-  base.workload.trace = std::make_shared<TraceFile>(survey_trace(*flags.trace, window));
-  const TraceFile& trace = *base.workload.trace;
+  const loadgen::TraceWindow window = window_of(flags);
+  base.workload.trace =
+      std::make_shared<loadgen::TraceFile>(loadgen::survey_trace(*flags.trace, window));
+  const loadgen::TraceFile& trace = *base.workload.trace;
   if (trace.count <= conditions.warmup) {
     throw Error(
         fmt::format("--warmup would take all {} of the trace.", count_of(trace.count, "request")),
@@ -72,10 +73,10 @@ void add_trace(Measurement& base, const BenchFlags& flags) {
   conditions.output_tokens.reset();
 }
 
-void add_prompts(Measurement& base, const BenchFlags& flags) {
-  base.workload.prompts =
-      std::make_shared<PromptFile>(survey_prompts(*flags.prompts, base.conditions.prompt_column));
-  const PromptFile& file = *base.workload.prompts;
+void add_prompts(loadgen::Measurement& base, const BenchFlags& flags) {
+  base.workload.prompts = std::make_shared<loadgen::PromptFile>(
+      loadgen::survey_prompts(*flags.prompts, base.conditions.prompt_column));
+  const loadgen::PromptFile& file = *base.workload.prompts;
   base.conditions.prompts = printable(*flags.prompts);
   base.conditions.prompt_count = file.count;
   if (file.with_cap == file.count) base.conditions.output_tokens.reset();
@@ -85,7 +86,7 @@ void add_prompts(Measurement& base, const BenchFlags& flags) {
   }
 }
 
-void add_tasks(Measurement& base) {
+void add_tasks(loadgen::Measurement& base) {
   Conditions& conditions = base.conditions;
   const bool recorded =
       base.workload.prompts && base.workload.prompts->conversations && !conditions.steps;
@@ -106,16 +107,16 @@ void add_tasks(Measurement& base) {
               "Add --steps, --turns or a file of conversations, or leave it out.");
 }
 
-Measurement base_of(const BenchFlags& flags) {
-  Measurement base{.conditions = flags.conditions,
-                   .timeout = flags.timeout,
-                   .reasoning_allowance = flags.reasoning_allowance};
+loadgen::Measurement base_of(const BenchFlags& flags) {
+  loadgen::Measurement base{.conditions = flags.conditions,
+                            .timeout = flags.timeout,
+                            .reasoning_allowance = flags.reasoning_allowance};
   Conditions& conditions = base.conditions;
   if (conditions.budget) {
     const auto preset = parse_budget(checked_label("--budget", *conditions.budget)).output_tokens;
     conditions.output_tokens = preset ? preset : conditions.output_tokens;
   }
-  base.workload.output = Lengths::exactly(conditions.output_tokens.value_or(0));
+  base.workload.output = loadgen::Lengths::exactly(conditions.output_tokens.value_or(0));
   conditions.stream = !flags.no_stream;
   conditions.ramp_ms = to_ms(flags.ramp);
   if (flags.duration) conditions.max_duration_ms = to_ms(*flags.duration);
@@ -138,30 +139,30 @@ Measurement base_of(const BenchFlags& flags) {
 }
 
 template <class T, class Set>
-void sweep(std::vector<Measurement>& points, const std::vector<T>& values, Set set) {
+void sweep(std::vector<loadgen::Measurement>& points, const std::vector<T>& values, Set set) {
   if (values.empty()) return;
-  std::vector<Measurement> more;
-  for (const Measurement& point : points) {
+  std::vector<loadgen::Measurement> more;
+  for (const loadgen::Measurement& point : points) {
     for (const T& value : values) set(more.emplace_back(point), value);
   }
   points = std::move(more);
 }
 
-void set_lengths(const std::string& text, Lengths& lengths, std::optional<std::int64_t>& tokens,
-                 std::optional<std::string>& spread) {
-  lengths = parse_lengths("", text);
+void set_lengths(const std::string& text, loadgen::Lengths& lengths,
+                 std::optional<std::int64_t>& tokens, std::optional<std::string>& spread) {
+  lengths = loadgen::parse_lengths("", text);
   tokens = lengths.median();
   if (lengths.varies()) spread = text;
 }
 
 // Beyond those that each caller needs, an open loop may use whatever there is.
-void share_open_files(std::vector<Measurement>& measurements,
+void share_open_files(std::vector<loadgen::Measurement>& measurements,
                       const std::vector<OpenTarget>& targets) {
   std::int64_t each = 0;
   for (const OpenTarget& target : targets) each += target.simulator ? 2 : 1;
   const std::int64_t limit = net::raise_open_file_limit();
   net::reserve_descriptors(limit);
-  for (Measurement& measurement : measurements) {
+  for (loadgen::Measurement& measurement : measurements) {
     const Conditions& conditions = measurement.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
     measurement.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
@@ -176,26 +177,26 @@ void share_open_files(std::vector<Measurement>& measurements,
 
 }  // namespace
 
-std::vector<Measurement> plan_measurements(const BenchFlags& flags,
-                                           const std::vector<OpenTarget>& targets,
-                                           const std::optional<cluster::Rank>& rank) {
+std::vector<loadgen::Measurement> plan_measurements(const BenchFlags& flags,
+                                                    const std::vector<OpenTarget>& targets,
+                                                    const std::optional<distributed::Rank>& rank) {
   check_sweep_size(flags);
-  std::vector<Measurement> points{base_of(flags)};
+  std::vector<loadgen::Measurement> points{base_of(flags)};
   if (rank) {
     points[0].rank = rank->index;
     points[0].conditions.ranks = rank->count;
     points[0].conditions.scheduled = false;
   }
-  sweep(points, flags.input_tokens, [](Measurement& point, Text text) {
+  sweep(points, flags.input_tokens, [](loadgen::Measurement& point, Text text) {
     set_lengths(text, point.workload.input, point.conditions.input_tokens,
                 point.conditions.input_lengths);
   });
-  sweep(points, flags.output_tokens, [](Measurement& point, Text text) {
+  sweep(points, flags.output_tokens, [](loadgen::Measurement& point, Text text) {
     set_lengths(text, point.workload.output, point.conditions.output_tokens,
                 point.conditions.output_lengths);
     point.workload.output_chosen = true;
   });
-  sweep(points, flags.cache, [&](Measurement& point, Text mode) {
+  sweep(points, flags.cache, [&](loadgen::Measurement& point, Text mode) {
     Conditions& conditions = point.conditions;
     conditions.cache_mode = mode;
     conditions.cache_share = mode == "warm" && !flags.prompts
@@ -203,25 +204,28 @@ std::vector<Measurement> plan_measurements(const BenchFlags& flags,
                                  : std::nullopt;
   });
   sweep(points, flags.connections,
-        [](Measurement& point, Text mode) { point.conditions.connections = mode; });
+        [](loadgen::Measurement& point, Text mode) { point.conditions.connections = mode; });
   sweep(points, flags.idle,
-        [](Measurement& point, Duration idle) { point.conditions.idle_ms = to_ms(idle); });
-  sweep(points, flags.concurrency,
-        [](Measurement& point, std::int64_t most) { point.conditions.concurrency = most; });
-  sweep(points, flags.rate, [](Measurement& point, double rate) { point.conditions.rate = rate; });
+        [](loadgen::Measurement& point, Duration idle) { point.conditions.idle_ms = to_ms(idle); });
+  sweep(points, flags.concurrency, [](loadgen::Measurement& point, std::int64_t most) {
+    point.conditions.concurrency = most;
+  });
+  sweep(points, flags.rate,
+        [](loadgen::Measurement& point, double rate) { point.conditions.rate = rate; });
 
   const bool one_of_many = points.size() > 1 || flags.capacity;
-  sweep(points, targets,
-        [&, series = std::int64_t{0}](Measurement& point, const OpenTarget& target) mutable {
-          Conditions& conditions = point.conditions;
-          point.subject = target.subject.get();
-          point.one_of_many = one_of_many;
-          target.describe(conditions, flags.target);
-          conditions.series = series++;
-          if (!conditions.open_loop() && !flags.capacity)
-            conditions.threads = std::min(conditions.threads, conditions.callers());
-          check_workload(point.workload, point.subject->target);
-        });
+  sweep(
+      points, targets,
+      [&, series = std::int64_t{0}](loadgen::Measurement& point, const OpenTarget& target) mutable {
+        Conditions& conditions = point.conditions;
+        point.subject = target.subject.get();
+        point.one_of_many = one_of_many;
+        target.describe(conditions, flags.target);
+        conditions.series = series++;
+        if (!conditions.open_loop() && !flags.capacity)
+          conditions.threads = std::min(conditions.threads, conditions.callers());
+        loadgen::check_workload(point.workload, point.subject->target);
+      });
   share_open_files(points, targets);
   return points;
 }

@@ -29,11 +29,11 @@ FlagGroup ClusterFlags::for_replicas() {
   return group_of(*this, "Replicas", "Share the cache, limits and prefixes here");
 }
 
-std::optional<cluster::Address> ClusterFlags::address() const {
+std::optional<redis::Address> ClusterFlags::address() const {
   if (timeout && *timeout < 1s)
     throw Error("--cluster-timeout is so short that it would lose sound ranks.",
                 "Give 1s or more.");
-  if (url) return cluster::parse_address(*url, ca_file, system_environment);
+  if (url) return redis::parse_address(*url, ca_file, system_environment);
   if (!ca_file && !wait && !timeout) return std::nullopt;
   std::string flag = wait ? "--cluster-wait" : "--cluster-timeout";
   if (ca_file) flag = "--cluster-ca-file";

@@ -14,7 +14,7 @@ struct ClusterFlags {
   FlagGroup for_ranks();
   FlagGroup for_replicas();
   // Nothing without --cluster. Throws Error.
-  [[nodiscard]] std::optional<cluster::Address> address() const;
+  [[nodiscard]] std::optional<redis::Address> address() const;
 };
 
 }  // namespace tokenpace::cli

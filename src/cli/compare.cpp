@@ -33,23 +33,24 @@ Examples:
 
 struct CompareFlags {
   BenchFlags bench;
-  CompareRule rule;
+  compare::CompareRule rule;
   bool markdown = false;
 };
 
 struct Sides {
-  std::array<std::vector<ComparedSide>, 2> results;
-  RunSummary summary{.selection = RunSummary::Selection{}};  // of them all, for a page
+  std::array<std::vector<compare::ComparedSide>, 2> results;
+  results::RunSummary summary{.selection =
+                                  results::RunSummary::Selection{}};  // of them all, for a page
   std::vector<std::string> labels;
 };
 
 // Adds each side's results to the summary.
 void describe(Sides& sides) {
   for (std::size_t side = 0; side < 2; ++side) {
-    RunSummary own;
-    for (const ComparedSide& result : sides.results.at(side))
-      own.results.push_back(summarise(result.info, result.observations));
-    for (const std::string& label : labels_of(own))
+    results::RunSummary own;
+    for (const compare::ComparedSide& result : sides.results.at(side))
+      own.results.push_back(results::summarise(result.info, result.observations));
+    for (const std::string& label : results::labels_of(own))
       sides.labels.push_back((side == 0 ? "Before: " : "After: ") + label);
     std::ranges::move(own.results, std::back_inserter(sides.summary.results));
   }
@@ -61,7 +62,7 @@ void add_doubts(const Sides& sides, std::vector<Warning>& warnings) {
   constexpr std::string_view doubts =
       " already_cached prompts_reused cache_hits cache_misses growing_backlog load_not_reached "
       "uneven_ranks paced short_outputs buffered_stream no_visible_output clients_left ";
-  for (std::size_t i = 0; const ResultSummary& result : sides.summary.results) {
+  for (std::size_t i = 0; const results::ResultSummary& result : sides.summary.results) {
     const std::string side = i++ < sides.results[0].size() ? "(Before) " : "(After) ";
     for (const auto& [code, message] : result.warnings) {
       const bool said = std::ranges::any_of(warnings, [&, &name = code](const Warning& earlier) {
@@ -74,28 +75,29 @@ void add_doubts(const Sides& sides, std::vector<Warning>& warnings) {
 }
 
 ExitStatus show(Sides& sides, const CompareFlags& flags, PageFile& file) {
-  Comparison comparison = compare_results(sides.results[0], sides.results[1], flags.rule);
+  compare::Comparison comparison =
+      compare::compare_results(sides.results[0], sides.results[1], flags.rule);
   describe(sides);
   add_doubts(sides, comparison.warnings);
-  const std::string json = render_comparison_json(comparison);
+  const std::string json = compare::render_comparison_json(comparison);
   if (flags.bench.json) {
     print_result(json);
   } else {
-    print_result(flags.markdown ? render_comparison_markdown(comparison)
-                                : render_comparison(comparison, result_style()));
+    print_result(flags.markdown ? compare::render_comparison_markdown(comparison)
+                                : compare::render_comparison(comparison, result_style()));
   }
   print_warnings(comparison.warnings);
   const auto page = [&] {
-    Page made =
-        page_of(sides.summary, "compare").with(headline_of(comparison), comparison.warnings, json);
+    results::Page made = results::page_of(sides.summary, "compare")
+                             .with(headline_of(comparison), comparison.warnings, json);
     made.labels = sides.labels;
     return made;
   };
-  const Shift verdict = comparison.deciding().verdict;
+  const compare::Shift verdict = comparison.deciding().verdict;
   const ExitStatus unless_slower =
-      verdict == Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
+      verdict == compare::Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
   return file.write(page, sides.summary,
-                    verdict == Shift::slower ? ExitStatus::missed : unless_slower);
+                    verdict == compare::Shift::slower ? ExitStatus::missed : unless_slower);
 }
 
 ExitStatus compare_stored(const CompareFlags& flags) {
@@ -112,17 +114,19 @@ ExitStatus compare_stored(const CompareFlags& flags) {
   }
   for (std::size_t side = 0; side < 2; ++side) {
     for (const StoredRun& stored : opened.at(side)) {
-      std::vector<ComparedSide>& results = sides.results.at(side);
+      std::vector<compare::ComparedSide>& results = sides.results.at(side);
       if (stored.run.source == "serve") {
         // A chat's time holds its user's pauses, so it gates only where it is asked to.
-        const bool timed = std::ranges::count(flags.rule.gates, Metric::task, &Figure::metric) > 0;
-        std::ranges::move(traffic_by_route(stored, timed ? stored.task_times() : TaskTimes{}),
-                          std::back_inserter(results));
+        const bool timed =
+            std::ranges::count(flags.rule.gates, Metric::task, &compare::Figure::metric) > 0;
+        std::ranges::move(
+            traffic_by_route(stored, timed ? stored.task_times() : results::TaskTimes{}),
+            std::back_inserter(results));
         continue;
       }
       for (const ResultInfo& info : stored.results) {
         results.push_back({stored.run.id, info, stored.observe(info),
-                           history_of(info.conditions, *stored.store, runs)});
+                           compare::history_of(info.conditions, *stored.store, runs)});
       }
     }
   }
@@ -130,12 +134,12 @@ ExitStatus compare_stored(const CompareFlags& flags) {
 }
 
 // What may cost money has a cap on requests, from which the estimate is made.
-void cap_requests_that_cost(std::vector<Measurement>& plan) {
-  if (std::ranges::none_of(plan, [](const Measurement& each) {
+void cap_requests_that_cost(std::vector<loadgen::Measurement>& plan) {
+  if (std::ranges::none_of(plan, [](const loadgen::Measurement& each) {
         return each.subject->target.hosted || each.subject->target.price;
       }))
     return;
-  for (Measurement& measurement : plan) {
+  for (loadgen::Measurement& measurement : plan) {
     // Under a heavy load, it takes more to cover a minute.
     Conditions& conditions = measurement.conditions;
     conditions.max_requests =
@@ -146,9 +150,10 @@ void cap_requests_that_cost(std::vector<Measurement>& plan) {
 }
 
 // Fewer than two, after an interrupt.
-std::vector<ComparedSide> measure_pair(LiveRun& run, std::vector<Measurement> two,
-                                       const CompareRule& rule, double share_of_risk) {
-  std::vector<ComparedSide> sides(2, {.run = run.summary().run.id});
+std::vector<compare::ComparedSide> measure_pair(LiveRun& run, std::vector<loadgen::Measurement> two,
+                                                const compare::CompareRule& rule,
+                                                double share_of_risk) {
+  std::vector<compare::ComparedSide> sides(2, {.run = run.summary().run.id});
   const std::int64_t first = std::ssize(run.summary().results);
   run.on_start = [&](const ResultInfo& info) { sides.at(info.index - first).info = info; };
   run.on_record = [&](const Record& record) {
@@ -156,20 +161,20 @@ std::vector<ComparedSide> measure_pair(LiveRun& run, std::vector<Measurement> tw
   };
   // A target that answers nothing settles it at once. One that failed calibration may send no more.
   const auto is_down = [&, subjects = std::array{two[0].subject, two[1].subject}](std::size_t i) {
-    const Observations& own = sides[i].observations;
+    const results::Observations& own = sides[i].observations;
     const std::int64_t others = sides[1 - i].observations.requests();
     if (own.succeeded() > 0 || own.failed() == 0 || others == 0) return false;
     return own.failed() >= 20 * sides[i].info.conditions.callers() ||
            (!subjects.at(i)->met && others >= 5);
   };
-  ComparisonStop stop(rule, share_of_risk);
-  for (Measurement& measurement : two) {
+  compare::ComparisonStop stop(rule, share_of_risk);
+  for (loadgen::Measurement& measurement : two) {
     if (!rule.until_decided) break;
     measurement.enough = [&] {
       return is_down(0) || is_down(1) || stop.enough(sides[0], sides[1]);
     };
   }
-  const std::span<const ResultSummary> results = run.measure(std::move(two));
+  const std::span<const results::ResultSummary> results = run.measure(std::move(two));
   run.on_start = nullptr;
   run.on_record = nullptr;
   sides.resize(results.size());
@@ -183,8 +188,10 @@ std::vector<ComparedSide> measure_pair(LiveRun& run, std::vector<Measurement> tw
 // A second target that fails all its requests is a regression, unless the user's quota refused
 // them.
 bool can_be_compared(const Sides& sides) {
-  const auto answered = [](const ComparedSide& side) { return side.observations.succeeded() > 0; };
-  const auto failed = [](const ComparedSide& side) {
+  const auto answered = [](const compare::ComparedSide& side) {
+    return side.observations.succeeded() > 0;
+  };
+  const auto failed = [](const compare::ComparedSide& side) {
     return side.observations.failed() > 0 && !side.observations.met_quota();
   };
   const auto& [before, after] = sides.results;
@@ -194,7 +201,7 @@ bool can_be_compared(const Sides& sides) {
 
 ExitStatus compare_live(CompareFlags& flags) {
   BenchFlags& bench = flags.bench;
-  CompareRule& rule = flags.rule;
+  compare::CompareRule& rule = flags.rule;
   refuse_mistyped_runs(bench.targets, bench.target);
   if (rule.drift) {
     throw Error("--drift is for stored runs: two targets are measured at the same time.",
@@ -202,12 +209,12 @@ ExitStatus compare_live(CompareFlags& flags) {
   }
   rule.until_decided = !bench.conditions.max_requests && !bench.conditions.max_tasks &&
                        !bench.duration && !bench.trace;
-  if (rule.until_decided) bench.duration = ComparisonStop::most_time;
+  if (rule.until_decided) bench.duration = compare::ComparisonStop::most_time;
   check_flags(bench);
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  std::vector<Measurement> plan = plan_measurements(bench, targets);
+  std::vector<loadgen::Measurement> plan = plan_measurements(bench, targets);
   if (rule.until_decided) cap_requests_that_cost(plan);
   LiveRun run(bench, "compare", plan);
   if (!run.begin()) return ExitStatus::done;
@@ -215,15 +222,15 @@ ExitStatus compare_live(CompareFlags& flags) {
   Sides sides;
   sides.summary.selection->runs = {run.summary().run};
   for (std::size_t from = 0; from < plan.size() && !interrupted(); from += 2) {
-    std::vector<ComparedSide> pair =
+    std::vector<compare::ComparedSide> pair =
         measure_pair(run, {plan[from], plan[from + 1]}, rule, 2 / static_cast<double>(plan.size()));
     for (std::size_t side = 0; side < pair.size(); ++side)
       sides.results.at(side).push_back(std::move(pair[side]));
   }
   print_stillborn(run.summary().results);
   if (can_be_compared(sides)) return run.finish(show(sides, flags, page));
-  return run.finish(page.write([&] { return page_of(run.summary(), "bench"); }, run.summary(),
-                               ExitStatus::no_result));
+  return run.finish(page.write([&] { return results::page_of(run.summary(), "bench"); },
+                               run.summary(), ExitStatus::no_result));
 }
 
 ExitStatus run_compare(CompareFlags& flags) {
@@ -250,14 +257,14 @@ ExitStatus run_compare(CompareFlags& flags) {
 
 Command compare_command() {
   auto flags = std::make_shared<CompareFlags>();
-  CompareRule& rule = flags->rule;
+  compare::CompareRule& rule = flags->rule;
   const auto set_tolerance = [&rule](Text name, Text text) {
     rule.tolerance = parse_share(name, text);
     if (rule.tolerance >= 1)
       throw Error(name + " must be under 100%.", "Write it like 5% or 0.05.");
   };
   const auto add_gates = [&rule](Text /*name*/, Text text) {
-    for (const Figure& figure : parse_figures(text)) {
+    for (const compare::Figure& figure : compare::parse_figures(text)) {
       if (std::ranges::count(rule.gates, figure) == 0) rule.gates.push_back(figure);
     }
   };

@@ -39,12 +39,12 @@ void handle(int signal, void (*handler)(int)) {
 
 }  // namespace
 
-Style result_style() { return Style::of(STDOUT_FILENO, system_environment); }
-Style note_style() { return Style::of(STDERR_FILENO, system_environment); }
+results::Style result_style() { return results::Style::of(STDOUT_FILENO, system_environment); }
+results::Style note_style() { return results::Style::of(STDERR_FILENO, system_environment); }
 
 void print_result(std::string_view text) { OutputFile("-").write(text); }
 void print_note(std::string_view text) { write_all(STDERR_FILENO, text); }
-void print_error(const Error& error) { print_note(render_error(error, note_style())); }
+void print_error(const Error& error) { print_note(results::render_error(error, note_style())); }
 
 std::optional<bool> ask_yes_or_no(std::string_view question) {
   if (::isatty(STDIN_FILENO) != 1) return std::nullopt;

@@ -7,8 +7,8 @@
 // The process's own streams and signals.
 namespace tokenpace::cli {
 
-Style result_style();
-Style note_style();
+results::Style result_style();
+results::Style note_style();
 
 void print_result(std::string_view text);  // to standard output. Throws Error.
 void print_note(std::string_view text);    // to standard error

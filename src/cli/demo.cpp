@@ -14,9 +14,9 @@ namespace {
 // Says what a command asks, as its user would type it. False where the tour should end.
 bool visit(std::string_view question, std::string_view command,
            const std::function<ExitStatus()>& run, ExitStatus& status) {
-  const Style style = result_style();
-  print_result("\n" + style.paragraph(Ink::bold, "", question) +
-               style.paint(Ink::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
+  const results::Style style = result_style();
+  print_result("\n" + style.paragraph(results::Ink::bold, "", question) +
+               style.paint(results::Ink::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
   typed_command() = "tokenpace " + std::string(command);
   status = run();
   return status != ExitStatus::interrupted && status != ExitStatus::no_result;
@@ -24,7 +24,7 @@ bool visit(std::string_view question, std::string_view command,
 
 ExitStatus run_demo(const std::optional<std::string>& db) {
   print_note(note_style().paragraph(
-      Ink::plain, "",
+      results::Ink::plain, "",
       "A voice assistant must start within 300 ms, at 100 tokens a second, for 95 of 100 requests. "
       "The models here are simulated; the HTTP calls and their timing are real. This takes about a "
       "minute."));
@@ -60,9 +60,10 @@ ExitStatus run_demo(const std::optional<std::string>& db) {
   if (!whole) return status;
   // The wrapper script says how it was called, so that the advice can be pasted as it stands.
   const std::string program = system_environment("TOKENPACE_COMMAND").value_or("tokenpace");
-  print_result("\nNow ask the same of your own endpoint:\n\n  " +
-               result_style().paint(Ink::bold, program + " bench localhost:8080 --budget voice") +
-               "\n");
+  print_result(
+      "\nNow ask the same of your own endpoint:\n\n  " +
+      result_style().paint(results::Ink::bold, program + " bench localhost:8080 --budget voice") +
+      "\n");
   return ExitStatus::done;
 }
 

@@ -12,7 +12,7 @@ std::vector<Flag> ExamFlags::flags(BenchFlags& bench) {
            choice_into(grader)},
           {"--judge", "TARGET", "The model that grades", text_into(judge)},
           {"--eval-tokens", "N", "The cap on each answer (512)",
-           count_into(answer_tokens, 1, Lengths::most_tokens)}};
+           count_into(answer_tokens, 1, loadgen::Lengths::most_tokens)}};
 }
 
 void ExamFlags::settle(BenchFlags& bench) {
@@ -31,10 +31,11 @@ Exams::Exams(const ExamFlags& flags, const BenchFlags& bench) {
   const TargetFlags judge_flags{
       .config = bench.target.config, .prices = bench.target.prices, .trust = bench.target.trust};
   if (flags.judge) judges = open_targets({*flags.judge}, judge_flags, {}, !bench.dry_run);
-  examiner.emplace(read_eval_file(*bench.eval, flags.column,
-                                  flags.judge && !flags.grader ? Grader::judge : flags.grader),
-                   judges.empty() ? nullptr : judges.front().subject.get(),
-                   flags.answer_tokens.value_or(usual_answer_tokens));
+  examiner.emplace(
+      loadgen::read_eval_file(*bench.eval, flags.column,
+                              flags.judge && !flags.grader ? loadgen::Grader::judge : flags.grader),
+      judges.empty() ? nullptr : judges.front().subject.get(),
+      flags.answer_tokens.value_or(usual_answer_tokens));
 }
 
 }  // namespace tokenpace::cli

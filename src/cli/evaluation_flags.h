@@ -11,7 +11,7 @@
 namespace tokenpace::cli {
 
 struct ExamFlags {
-  std::optional<Grader> grader;
+  std::optional<loadgen::Grader> grader;
   std::optional<std::string> judge, column;
   std::optional<std::int64_t> answer_tokens;
 
@@ -24,7 +24,7 @@ struct Exams {
   Exams(const ExamFlags& flags, const BenchFlags& bench);
 
   std::vector<OpenTarget> judges;
-  std::optional<Examiner> examiner;  // absent without --eval
+  std::optional<loadgen::Examiner> examiner;  // absent without --eval
 };
 
 }  // namespace tokenpace::cli

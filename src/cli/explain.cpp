@@ -29,15 +29,16 @@ constexpr const char* explain_examples = R"(Examples:
   tokenpace explain --run last --percentile 99)";
 
 // Those of the results that were split, less what an experiment does on purpose.
-std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& summary) {
+std::vector<Warning> warnings_of(const explain::Explanation& found,
+                                 const results::RunSummary& summary) {
   std::vector<Warning> warnings;
-  for (const ResultSummary& result : summary.results) {
+  for (const results::ResultSummary& result : summary.results) {
     const bool split = std::ranges::count(found.results, result.info.index) > 0;
     const auto& purpose = result.info.conditions.purpose;
     for (const Warning& warning : result.warnings) {
       const std::string& code = warning.code;
       const bool of_the_run =
-          ends_a_run(warning) || (purpose == Purpose::direct && code == "failed_requests");
+          results::ends_a_run(warning) || (purpose == Purpose::direct && code == "failed_requests");
       const bool of_replies = contains_any(code, {"_outputs", "_rate", "buffered"});
       const bool beside_the_point =
           code == "few_samples" || code == "cold_start" || code == "routed" ||
@@ -52,36 +53,39 @@ std::vector<Warning> warnings_of(const Explanation& found, const RunSummary& sum
   return warnings;
 }
 
-ExitStatus show(const WaitLog& log, const RunSummary& summary, const ExplainFlags& flags,
-                PageFile& file) {
-  const auto found = explain_wait(log.arms(summary.infos()), flags.percentile);
+ExitStatus show(const explain::WaitLog& log, const results::RunSummary& summary,
+                const ExplainFlags& flags, PageFile& file) {
+  const auto found = explain::explain_wait(log.arms(summary.infos()), flags.percentile);
   if (!found) {
     if (!print_stillborn(summary.results))
       print_error(
           Error("no request ended, so there is no wait to explain.", "Measure for longer."));
-    return file.write([&] { return page_of(summary, "bench"); }, summary, ExitStatus::no_result);
+    return file.write([&] { return results::page_of(summary, "bench"); }, summary,
+                      ExitStatus::no_result);
   }
   const std::vector<Warning> warnings = warnings_of(*found, summary);
-  const std::string json = render_explanation_json(*found, summary, warnings);
-  print_result(flags.bench.json ? json : render_explanation(*found, result_style()));
+  const std::string json = explain::render_explanation_json(*found, summary, warnings);
+  print_result(flags.bench.json ? json : explain::render_explanation(*found, result_style()));
   print_warnings(warnings);
   const auto page = [&] {
-    Page made = page_of(summary, "explain").with(headline_of(*found), warnings, json);
-    const std::vector<Fact> own = facts_of(ResultInfo{.conditions = found->conditions});
+    results::Page made =
+        results::page_of(summary, "explain").with(headline_of(*found), warnings, json);
+    const std::vector<results::Fact> own =
+        results::facts_of(ResultInfo{.conditions = found->conditions});
     made.facts.insert(made.facts.begin(), own.begin(), own.end());
     return made;
   };
   return file.write(page, summary, ExitStatus::done);
 }
 
-void keep_the_busiest(RunSummary& summary, const WaitLog& log, const std::string& name,
-                      std::vector<std::string> targets) {
+void keep_the_busiest(results::RunSummary& summary, const explain::WaitLog& log,
+                      const std::string& name, std::vector<std::string> targets) {
   std::map<std::string, std::size_t> waits;
-  for (const Arm& arm : log.arms(summary.infos()))
+  for (const explain::Arm& arm : log.arms(summary.infos()))
     waits[arm.info.conditions.target] += arm.waits.size();
   const std::string busiest =
       std::ranges::max_element(waits, {}, [](const auto& each) { return each.second; })->first;
-  std::erase_if(summary.results, [&](const ResultSummary& result) {
+  std::erase_if(summary.results, [&](const results::ResultSummary& result) {
     return result.info.conditions.target != busiest;
   });
   std::erase(targets, busiest);
@@ -89,7 +93,7 @@ void keep_the_busiest(RunSummary& summary, const WaitLog& log, const std::string
                         fmt::format("This is the target that users waited for most often. The run "
                                     "also has {}: choose one as in --run {}:{}.",
                                     join(targets, ", "), name, targets.front())};
-  for (ResultSummary& result : summary.results) result.warnings.push_back(warning);
+  for (results::ResultSummary& result : summary.results) result.warnings.push_back(warning);
 }
 
 ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
@@ -99,8 +103,8 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   PageFile page = page_file_for(flags.bench, {name});
   const std::vector<StoredRun> runs = open_runs(name, flags.bench.db);
   std::vector<std::string> targets;
-  WaitLog log;
-  RunSummary summary{.run = runs.front().run};
+  explain::WaitLog log;
+  results::RunSummary summary{.run = runs.front().run};
   for (const StoredRun& stored : runs) {
     for (const ResultInfo& original : stored.results) {
       const std::string& target = original.conditions.target;
@@ -111,7 +115,7 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
       ResultInfo info = original;
       if (runs.size() > 1) info.index = std::ssize(summary.results);
       const auto keep = [&](const Record& record) { log.add(info.index, record); };
-      summary.results.push_back(summarise(info, stored.observe(original, keep)));
+      summary.results.push_back(results::summarise(info, stored.observe(original, keep)));
     }
   }
   if (targets.size() > 1 && summary.run.source == "serve") {
@@ -124,8 +128,8 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   return show(log, summary, flags, page);
 }
 
-MetricsReader metrics_of(const Subject& subject, const ExplainFlags& flags) {
-  if (!flags.metrics_url) return MetricsReader::beside(subject, interrupted);
+loadgen::MetricsReader metrics_of(const loadgen::Subject& subject, const ExplainFlags& flags) {
+  if (!flags.metrics_url) return loadgen::MetricsReader::beside(subject, interrupted);
   Target page = target_from_url(*flags.metrics_url);
   const net::Route route = route_to(page, flags.bench.target, false);
   return {page, route, interrupted};
@@ -148,28 +152,30 @@ ExitStatus run_explain(ExplainFlags flags) {
   if (flags.direct) bench.targets.push_back(*flags.direct);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  const std::vector<Measurement> planned = plan_measurements(bench, targets);
-  WaitStudy study{.user = planned.front(),
-                  .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
+  const std::vector<loadgen::Measurement> planned = plan_measurements(bench, targets);
+  explain::WaitStudy study{.user = planned.front(),
+                           .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
   if (flags.direct) study.direct = planned.back();
   study.time = bench.duration.value_or(study.time);
-  if (bench.cache.empty() && would_repeat_prompts(study)) {
+  if (bench.cache.empty() && explain::would_repeat_prompts(study)) {
     study.user.conditions.cache_mode = "cold";
     if (study.direct) study.direct->conditions.cache_mode = "cold";
   }
-  MetricsReader metrics = metrics_of(*study.user.subject, flags);
+  loadgen::MetricsReader metrics = metrics_of(*study.user.subject, flags);
 
-  const std::vector<Measurement> most = most_of(study);
+  const std::vector<loadgen::Measurement> most = explain::most_of(study);
   LiveRun run(bench, "explain", most);
   if (!run.begin()) return ExitStatus::done;
   if (flags.metrics_url) metrics.require();
-  WaitLog log;
+  explain::WaitLog log;
   run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
-  run.on_end = [&](ResultSummary& result) { metrics.end(result); };
+  run.on_end = [&](results::ResultSummary& result) { metrics.end(result); };
   run.on_record = [&](const Record& record) { log.add(record.result, record); };
-  run_study(study,
-            {.measure = [&](std::vector<Measurement> arms) { return run.measure(std::move(arms)); },
-             .arms = [&] { return log.arms(run.summary().infos()); }});
+  explain::run_study(study, {.measure =
+                                 [&](std::vector<loadgen::Measurement> arms) {
+                                   return run.measure(std::move(arms));
+                                 },
+                             .arms = [&] { return log.arms(run.summary().infos()); }});
   return run.finish(show(log, run.summary(), flags, page));
 }
 

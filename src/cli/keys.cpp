@@ -9,11 +9,11 @@
 
 namespace tokenpace::cli {
 
-std::vector<gateway::Key> read_keys(const Config& config) {
+std::vector<gateway::Key> read_keys(const config::Config& config) {
   std::vector<gateway::Key> keys;
   for (const auto& [name, settings] : config.keys) {
-    const std::string secret(trim(
-        key_from_variable(settings.key_env, system_environment, settings.origin + ": key_env")));
+    const std::string secret(trim(config::key_from_variable(settings.key_env, system_environment,
+                                                            settings.origin + ": key_env")));
     if (secret.empty() || printable(secret) != secret)
       throw Error(
           fmt::format("{}: the key {} is blank, or not one line of text.", settings.origin, name),

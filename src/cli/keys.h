@@ -8,6 +8,6 @@
 namespace tokenpace::cli {
 
 // Those of the configuration, each with the secret that its variable holds. Throws Error.
-std::vector<gateway::Key> read_keys(const Config& config);
+std::vector<gateway::Key> read_keys(const config::Config& config);
 
 }  // namespace tokenpace::cli

@@ -59,7 +59,7 @@ void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
   for (const tune::Choices& choices : tune::default_and_variants(variants.recipe(), plan.grid)) {
     const std::string name = tune::variant_name(variants.recipe(), choices);
     const std::string command = command_line(variants.command(choices));
-    text += fmt::format("{}\n  {}\n", result_style().paint(Ink::bold, name), command);
+    text += fmt::format("{}\n  {}\n", result_style().paint(results::Ink::bold, name), command);
     json.begin_object().text("target", name).text("command", command).end_object();
   }
   json.end_array().field("most_launches", tune::most_work(variants.recipe(), plan).launches());
@@ -71,7 +71,7 @@ void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
 void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
                 const std::vector<Warning>& warnings) {
   for (const Warning& warning : warnings)
-    print_note(note_style().paragraph(Ink::plain, "", warning.message));
+    print_note(note_style().paragraph(results::Ink::plain, "", warning.message));
   print_note(describe(variants, plan));
 }
 
@@ -85,15 +85,16 @@ void print_files_made(const tune::Variants& variants) {
     folder = fs::path(making.path).parent_path();
   }
   if (bytes == 0) return;
-  print_note("\n" +
-             note_style().paint(
-                 Ink::dim, fmt::format("The files made for variants are kept in {} ({} MB).",
-                                       printable(folder.string()), format_number(bytes / 1e6))) +
-             "\n");
+  print_note(
+      "\n" +
+      note_style().paint(results::Ink::dim,
+                         fmt::format("The files made for variants are kept in {} ({} MB).",
+                                     printable(folder.string()), format_number(bytes / 1e6))) +
+      "\n");
 }
 
 std::string LaunchNotes::before(const tune::Order& order, const tune::Turns& turns) {
-  const Launch& launch = order.launch;
+  const tune::Launch& launch = order.launch;
   const std::pair round(launch.stage, launch.round);
   std::string name = note_style().terminal ? fmt::format("  {} …\n", launch.variant) : "";
   if (std::exchange(round_, round) == round) return name;
@@ -101,19 +102,20 @@ std::string LaunchNotes::before(const tune::Order& order, const tune::Turns& tur
       "A first launch, to see how long one takes", fmt::format("Screening, round {}", launch.round),
       "Combining what helped", fmt::format("Finals, round {}", launch.round),
       "Confirming the winner, for a minute or more"};
-  const Style style = note_style();
+  const results::Style style = note_style();
   const std::optional<Duration> left = turns.time_for(order.left);
-  return "\n" + style.paint(Ink::bold, titles.at(static_cast<std::size_t>(launch.stage))) +
+  return "\n" + style.paint(results::Ink::bold, titles.at(static_cast<std::size_t>(launch.stage))) +
          (left ? fmt::format(": up to {} launches and about {} to go", order.left.launches(),
                              roughly(*left))
                : "") +
          "\n" + name;
 }
 
-std::string LaunchNotes::after(const Launch& launch) {
-  const Style style = note_style();
+std::string LaunchNotes::after(const tune::Launch& launch) {
+  const results::Style style = note_style();
   const char* over_the_name = style.terminal && style.colour ? "\x1b[A\x1b[2K" : "";
-  return fmt::format("{}  {:<26} {}", over_the_name, launch.variant, render_launch(launch, style));
+  return fmt::format("{}  {:<26} {}", over_the_name, launch.variant,
+                     tune::render_launch(launch, style));
 }
 
 }  // namespace tokenpace::cli

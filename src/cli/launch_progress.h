@@ -21,10 +21,10 @@ class LaunchNotes {
  public:
   // A heading, where the launch opens a round; and on a terminal its name, until it has ended.
   std::string before(const tune::Order& order, const tune::Turns& turns);
-  static std::string after(const Launch& launch);
+  static std::string after(const tune::Launch& launch);
 
  private:
-  std::optional<std::pair<SearchStage, std::int64_t>> round_;
+  std::optional<std::pair<tune::SearchStage, std::int64_t>> round_;
 };
 
 }  // namespace tokenpace::cli

@@ -22,16 +22,17 @@
 namespace tokenpace::cli {
 namespace {
 
-std::unique_ptr<Subject> subject_at(const tune::Address& address, const BenchFlags& bench) {
-  TargetSettings settings = bench.target.settings;
+std::unique_ptr<loadgen::Subject> subject_at(const tune::Address& address,
+                                             const BenchFlags& bench) {
+  config::TargetSettings settings = bench.target.settings;
   settings.url = fmt::format("http://127.0.0.1:{}", address.port);
   settings.model = address.model;
   if (bench.max_cost) settings.price = Price{};
   if (address.greedy && settings.api != Api::gemini && settings.api != Api::ollama)
     settings.extra_bodies.insert(settings.extra_bodies.begin(), R"({"temperature":0})");
-  Target target = make_target(address.variant, settings, system_environment);
+  Target target = config::make_target(address.variant, settings, system_environment);
   net::Route route{.origin = target.url};
-  return std::make_unique<Subject>(std::move(target), std::move(route));
+  return std::make_unique<loadgen::Subject>(std::move(target), std::move(route));
 }
 
 std::string fingerprint_of(const BenchFlags& bench, const tune::Variants& variants) {
@@ -49,7 +50,7 @@ std::string fingerprint_of(const BenchFlags& bench, const tune::Variants& varian
 }
 
 std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fingerprint) {
-  const auto database = Database::open_existing(database_path(flags.bench.db));
+  const auto database = store::Database::open_existing(database_path(flags.bench.db));
   const auto earlier = database ? tune::find_search(*database, fingerprint) : std::nullopt;
   if (flags.resume && !earlier) {
     throw Error("no search is stored for this command, with these files as they are now.",
@@ -67,7 +68,7 @@ std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fing
 // Launches what a search orders, and keeps what comes of it.
 class Pit {
  public:
-  Pit(LiveRun& run, tune::Journal& journal, Logbook& logbook, const tune::Rig& rig)
+  Pit(LiveRun& run, tune::Journal& journal, tune::Logbook& logbook, const tune::Rig& rig)
       : run_(run), journal_(journal), logbook_(logbook), rig_(rig) {
     run_.logs_progress = false;
     run_.on_record = [this](const Record& record) { records_.push_back(record); };
@@ -78,7 +79,7 @@ class Pit {
     print_note(notes_.before(order, rig_.turns));
     const std::size_t before = run_.summary().results.size();
     records_.clear();
-    Launch done = tune::launch(order, rig_);
+    tune::Launch done = tune::launch(order, rig_);
     if (interrupted()) return false;
     const auto results = std::span(run_.summary().results).subspan(before);
     done.first_result = static_cast<std::int64_t>(before);
@@ -104,34 +105,34 @@ class Pit {
  private:
   LiveRun& run_;
   tune::Journal& journal_;
-  Logbook& logbook_;
+  tune::Logbook& logbook_;
   const tune::Rig& rig_;
   LaunchNotes notes_;
   std::vector<Record> records_;
 };
 
-ExitStatus status_of(const Tuning& tuning) {
+ExitStatus status_of(const tune::Tuning& tuning) {
   if (!tuning.reference) return ExitStatus::no_result;
   return status_of_a_choice(!tuning.ranked.empty(), !tuning.undecided.empty());
 }
 
-ExitStatus show(const Tuning& tuning, const Run& run, bool as_json, PageFile& file) {
-  const RunSummary summary = summary_of(tuning, run);
-  const std::string json = render_tuning_json(tuning, summary);
+ExitStatus show(const tune::Tuning& tuning, const Run& run, bool as_json, PageFile& file) {
+  const results::RunSummary summary = tune::summary_of(tuning, run);
+  const std::string json = tune::render_tuning_json(tuning, summary);
   if (!as_json) print_note("\n");
-  print_result(as_json ? json : render_tuning(tuning, result_style()));
+  print_result(as_json ? json : tune::render_tuning(tuning, result_style()));
   print_warnings(tuning.warnings);
   std::vector<std::string> labels;
   labels.reserve(summary.results.size());
-  for (const ResultSummary& result : summary.results)
+  for (const results::ResultSummary& result : summary.results)
     labels.push_back(result.info.conditions.target);
   const auto page = [&] {
-    return Page{.kind = "tune",
-                .headline = headline_of(tuning),
-                .facts = facts_of(tuning),
-                .warnings = tuning.warnings,
-                .json = json,
-                .labels = labels};
+    return results::Page{.kind = "tune",
+                         .headline = headline_of(tuning),
+                         .facts = facts_of(tuning),
+                         .warnings = tuning.warnings,
+                         .json = json,
+                         .labels = labels};
   };
   return file.write(page, summary, status_of(tuning));
 }
@@ -144,17 +145,18 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   PageFile page = page_file_for(bench, {*flags.recipe});
   std::vector<OpenTarget> stand_in(1);
   stand_in[0].subject = subject_at({.variant = "the engine", .port = 1}, bench);
-  Measurement usual = plan_measurements(bench, stand_in).front();
+  loadgen::Measurement usual = plan_measurements(bench, stand_in).front();
   Exams exams(flags.exam, bench);
-  std::optional<Examiner>& examiner = exams.examiner;
-  if (examiner) check_workload(examiner->exam_for(usual, {}).workload, usual.subject->target);
+  std::optional<loadgen::Examiner>& examiner = exams.examiner;
+  if (examiner)
+    loadgen::check_workload(examiner->exam_for(usual, {}).workload, usual.subject->target);
 
   catch_interrupts();
   std::vector<Warning> warnings = check_recipe(variants);
   if (interrupted()) return ExitStatus::interrupted;
   const Conditions& given = usual.conditions;
   const tune::SearchPlan plan{
-      .rule = {*flags.aim, latency_metric_of(usual.conditions), flags.min_quality},
+      .rule = {*flags.aim, pick::latency_metric_of(usual.conditions), flags.min_quality},
       .exams = examiner.has_value(),
       .grid = flags.grid,
       .rounds = flags.rounds.value_or(4),
@@ -173,14 +175,14 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   typed_command() = redact(typed_command().value_or(""), variants.secrets());
   const std::optional<Run> resumed = run_to_resume(flags, fingerprint);
   print_plan(variants, plan, warnings);
-  std::vector<Measurement> judging;
+  std::vector<loadgen::Measurement> judging;
   if (auto all =
           examiner ? examiner->judging(most_work(variants.recipe(), plan).exams) : std::nullopt)
     judging.push_back(std::move(*all));
   LiveRun run(bench, "tune", judging);
   const Run identity = resumed.value_or(run.summary().run);
   tune::Journal journal(database_path(bench.db), identity, fingerprint);
-  Logbook logbook;
+  tune::Logbook logbook;
   if (resumed) {
     run.take_up({.run = identity, .results = journal.read_into(logbook)}, journal.last_record_id());
     print_note(fmt::format("Going on with run {}, after {} of them.\n", identity.id,
@@ -198,15 +200,15 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
       .min_quality = flags.min_quality,
 
       .subject_at = [&](const tune::Address& address) { return subject_at(address, bench); },
-      .measure = [&](Measurement one) { return run.measure({std::move(one)}).front(); },
+      .measure = [&](loadgen::Measurement one) { return run.measure({std::move(one)}).front(); },
       .interrupted = interrupted};
   Pit pit(run, journal, logbook, rig);
-  const Course course = tune::search(
+  const tune::Course course = tune::search(
       variants.recipe(), plan, logbook, [&](const tune::Order& order) { return pit.launch(order); },
       [&](const tune::Choices& choices) { return command_line(variants.command(choices)); });
   if (course.finished) pit.keep([&] { journal.note_the_end(); });
 
-  Tuning tuning = tuning_of(logbook, course, plan.rule);
+  tune::Tuning tuning = tune::tuning_of(logbook, course, plan.rule);
   std::ranges::copy(warnings, std::back_inserter(tuning.warnings));
   const ExitStatus status = show(tuning, identity, bench.json, page);
   print_files_made(variants);

@@ -48,7 +48,7 @@ void check_flags(const BenchFlags& flags) {
 }
 
 LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
-                 std::span<const Measurement> plan)
+                 std::span<const loadgen::Measurement> plan)
     : flags_(flags),
       guard_(flags, plan),
       summary_{.run = {.id = new_run_id(),
@@ -61,17 +61,17 @@ LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
                    .on_start = [this](const ResultInfo& info) { started(info); },
                    .on_records = [this](std::vector<Record> records) { take(std::move(records)); },
                    .on_progress =
-                       [this, terminal = note_style().terminal](const Progress& progress) {
+                       [this, terminal = note_style().terminal](const results::Progress& progress) {
                          if (terminal || logs_progress) print_note(line_.update(progress, now()));
                        },
                    .interrupted = interrupted},
-               .purse = Purse(share_of_cost(
+               .purse = loadgen::Purse(loadgen::share_of_cost(
                    flags.max_cost, plan.empty() ? 1 : plan.front().conditions.ranks.value_or(1)))} {
 }
 
 LiveRun::~LiveRun() { print_note(line_.clear()); }
 
-void LiveRun::take_up(RunSummary stored, std::int64_t last_record_id) {
+void LiveRun::take_up(results::RunSummary stored, std::int64_t last_record_id) {
   summary_ = std::move(stored);
   session_.next_result = std::ssize(summary_.results);
   session_.next_id = last_record_id + 1;
@@ -91,8 +91,10 @@ bool LiveRun::begin() {
 void LiveRun::started(const ResultInfo& info) {
   print_note(line_.clear());
   guard_.check();
-  const auto is_outdated = [](const Warning& note) { return note.code == unrun_points_code; };
-  for (ResultSummary& earlier : summary_.results) {
+  const auto is_outdated = [](const Warning& note) {
+    return note.code == results::unrun_points_code;
+  };
+  for (results::ResultSummary& earlier : summary_.results) {
     if (earlier.info.conditions.target != info.conditions.target) continue;
     std::erase_if(earlier.warnings, is_outdated);
     if (std::erase_if(earlier.info.notes, is_outdated) > 0) recorder_->save(earlier.info);
@@ -107,7 +109,8 @@ void LiveRun::started(const ResultInfo& info) {
 void LiveRun::show_error(const Record& record) {
   if (std::exchange(error_shown_, true) || !note_style().terminal) return;
   print_note(line_.clear() +
-             note_style().paragraph(Ink::yellow, "The first error, which is not stored in full: ",
+             note_style().paragraph(results::Ink::yellow,
+                                    "The first error, which is not stored in full: ",
                                     record.original_error.value_or("")));
 }
 
@@ -119,9 +122,10 @@ void LiveRun::take(std::vector<Record> records) {
   recorder_->save(std::move(records));
 }
 
-std::span<const ResultSummary> LiveRun::measure(std::vector<Measurement> measurements) {
+std::span<const results::ResultSummary> LiveRun::measure(
+    std::vector<loadgen::Measurement> measurements) {
   const std::size_t before = summary_.results.size();
-  for (ResultSummary& result : tokenpace::measure(std::move(measurements), session_)) {
+  for (results::ResultSummary& result : loadgen::measure(std::move(measurements), session_)) {
     if (on_end) on_end(result);
     if (unrun_points) {
       result.info.notes.push_back(*unrun_points);
@@ -135,7 +139,7 @@ std::span<const ResultSummary> LiveRun::measure(std::vector<Measurement> measure
 }
 
 ExitStatus LiveRun::finish(ExitStatus status) {
-  const Recorder::Outcome stored = recorder_->finish();
+  const store::Recorder::Outcome stored = recorder_->finish();
   for (const Error& error : stored.errors) {
     print_error(Error(std::string("the results were not all saved: ") + error.what(), error.fix()));
     status = ExitStatus::no_result;
@@ -150,9 +154,10 @@ ExitStatus LiveRun::finish(ExitStatus status) {
     const std::string spent =
         summary_.cost_usd() ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
                             : "";
-    print_note("\n" +
-               note_style().paint(Ink::dim, "Saved as run " + summary_.run.id + "." + spent) +
-               "\n");
+    print_note(
+        "\n" +
+        note_style().paint(results::Ink::dim, "Saved as run " + summary_.run.id + "." + spent) +
+        "\n");
   }
   return status;
 }

@@ -21,29 +21,30 @@ PageFile page_file_for(const BenchFlags& flags,
 class LiveRun {
  public:
   // `plan` is the most that may be measured, and must outlive this. Throws Error.
-  LiveRun(const BenchFlags& flags, const std::string& source, std::span<const Measurement> plan);
+  LiveRun(const BenchFlags& flags, const std::string& source,
+          std::span<const loadgen::Measurement> plan);
   ~LiveRun();
   LiveRun(const LiveRun&) = delete;
   LiveRun& operator=(const LiveRun&) = delete;
 
   // Before begin(): adds to a stored run, and makes none of its own.
-  void take_up(RunSummary stored, std::int64_t last_record_id);
-  void lead(Crew& crew) { session_.crew = &crew; }  // which must outlive this
+  void take_up(results::RunSummary stored, std::int64_t last_record_id);
+  void lead(loadgen::Crew& crew) { session_.crew = &crew; }  // which must outlive this
   // Prints the estimate. False for --dry-run, which stops there; else the store is open.
   bool begin();
   // Interleaves them. The results returned are also in summary().
-  std::span<const ResultSummary> measure(std::vector<Measurement> measurements);
+  std::span<const results::ResultSummary> measure(std::vector<loadgen::Measurement> measurements);
   // Reports what could not be saved, and gives the command's status where nothing overrides it.
   ExitStatus finish(ExitStatus status);
 
-  [[nodiscard]] const RunSummary& summary() const { return summary_; }
-  [[nodiscard]] Purse& purse() { return session_.purse; }
+  [[nodiscard]] const results::RunSummary& summary() const { return summary_; }
+  [[nodiscard]] loadgen::Purse& purse() { return session_.purse; }
 
   bool logs_progress = true;            // where there is no terminal to redraw it on
   std::optional<Warning> unrun_points;  // what is left if the run stops at the next measure()
   std::function<void(const ResultInfo&)> on_start;  // once its conditions are settled
   std::function<void(const Record&)> on_record;
-  std::function<void(ResultSummary&)> on_end;  // before it is saved
+  std::function<void(results::ResultSummary&)> on_end;  // before it is saved
 
  private:
   void started(const ResultInfo& info);
@@ -52,10 +53,10 @@ class LiveRun {
 
   const BenchFlags& flags_;
   SpendGuard guard_;
-  RunSummary summary_;
-  std::optional<Recorder> recorder_;
-  ProgressLine line_;
-  Session session_;
+  results::RunSummary summary_;
+  std::optional<store::Recorder> recorder_;
+  results::ProgressLine line_;
+  loadgen::Session session_;
   bool error_shown_ = false;
 };
 

@@ -50,7 +50,7 @@ Target endpoint_at(const std::string& url, bool is_base) {
   return address;
 }
 
-void add_exporter_headers(ledger::Collector& collector) {
+void add_exporter_headers(telemetry::Collector& collector) {
   const std::string variable = exporter_variable("HEADERS");
   for (const auto& [name, value] : pairs_in(variable, collector.warnings)) {
     try {
@@ -62,7 +62,7 @@ void add_exporter_headers(ledger::Collector& collector) {
   }
 }
 
-void read_export_timeout(ledger::Collector& collector) {
+void read_export_timeout(telemetry::Collector& collector) {
   constexpr std::int64_t longest_ms = 3'600'000;
   const std::string variable = exporter_variable("TIMEOUT");
   const auto text = system_environment(variable);
@@ -75,13 +75,13 @@ void read_export_timeout(ledger::Collector& collector) {
 
 }  // namespace
 
-std::optional<ledger::Collector> collector_of(const std::optional<std::string>& flag) {
+std::optional<telemetry::Collector> collector_of(const std::optional<std::string>& flag) {
   const std::string endpoint_variable = exporter_variable("ENDPOINT");
   const auto url = flag ? flag : system_environment(endpoint_variable);
   if (!url || variable_is("OTEL_SDK_DISABLED", "true") ||
       variable_is("OTEL_TRACES_EXPORTER", "none"))
     return std::nullopt;
-  ledger::Collector collector{
+  telemetry::Collector collector{
       .address = endpoint_at(*url, flag || !contains(endpoint_variable, "TRACES"))};
   add_exporter_headers(collector);
   read_export_timeout(collector);

@@ -8,6 +8,6 @@
 namespace tokenpace::cli {
 
 // Nothing where tracing is off. Throws Error.
-std::optional<ledger::Collector> collector_of(const std::optional<std::string>& flag);
+std::optional<telemetry::Collector> collector_of(const std::optional<std::string>& flag);
 
 }  // namespace tokenpace::cli

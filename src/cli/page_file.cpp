@@ -22,16 +22,17 @@ PageFile::PageFile(const std::optional<std::string>& path, const std::vector<std
   file_.emplace(path_ = *path);
 }
 
-ExitStatus PageFile::write(const std::function<Page()>& page, const RunSummary& summary,
-                           ExitStatus status) {
+ExitStatus PageFile::write(const std::function<results::Page()>& page,
+                           const results::RunSummary& summary, ExitStatus status) {
   if (!file_) return status;
   try {
-    Page made = page();
+    results::Page made = page();
     if (const auto& typed = typed_command();
         typed && std::ranges::count(made.commands, *typed) == 0)
       made.commands.push_back(*typed);
-    file_->write(render_page(made, summary));
-    print_note("\n" + note_style().paint(Ink::dim, "Wrote " + printable(path_) + ".") + "\n");
+    file_->write(results::render_page(made, summary));
+    print_note("\n" + note_style().paint(results::Ink::dim, "Wrote " + printable(path_) + ".") +
+               "\n");
     return status;
   } catch (const Error& error) {
     print_error(error);

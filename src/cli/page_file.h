@@ -19,7 +19,8 @@ class PageFile {
 
   [[nodiscard]] bool wanted() const { return file_.has_value(); }
   // Gives `status`, unless it had to report that the page could not be written.
-  ExitStatus write(const std::function<Page()>& page, const RunSummary& summary, ExitStatus status);
+  ExitStatus write(const std::function<results::Page()>& page, const results::RunSummary& summary,
+                   ExitStatus status);
 
  private:
   std::string path_;

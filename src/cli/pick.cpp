@@ -35,27 +35,29 @@ Examples:
   tokenpace pick small large --steps 20 --budget total=60s
   tokenpace pick --run last --budget ttft=400ms --rank cost)";
 
-ExitStatus show(const Field& field, const RunSummary& summary, const PickFlags& flags,
-                PageFile& file, const RouterFile* router = nullptr) {
-  Pick pick = pick_among(field.candidates(summary.results), flags.rule);
+ExitStatus show(const pick::Field& field, const results::RunSummary& summary,
+                const PickFlags& flags, PageFile& file, const RouterFile* router = nullptr) {
+  pick::Pick pick = pick::pick_among(field.candidates(summary.results), flags.rule);
   pick.winner_is_configured =
-      !pick.ranked.empty() && load_config(flags.bench.target.config)
+      !pick.ranked.empty() && config::load_config(flags.bench.target.config)
                                   .targets.contains(pick.ranked.front().conditions.target);
   std::ranges::copy(field.warnings(summary.results), std::back_inserter(pick.warnings));
   if (router != nullptr) std::ranges::copy(router->warnings(), std::back_inserter(pick.warnings));
   const std::string json =
-      render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
+      pick::render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
   print_result(flags.bench.json ? json
-                                : render_pick(pick, result_style()) +
+                                : pick::render_pick(pick, result_style()) +
                                       (router != nullptr ? router->render(result_style()) : ""));
   print_warnings(pick.warnings);
   const bool in_vain = std::ranges::all_of(
-      summary.results, [](const ResultSummary& result) { return result.succeeded == 0; });
+      summary.results, [](const results::ResultSummary& result) { return result.succeeded == 0; });
   const ExitStatus status = in_vain && print_stillborn(summary.results)
                                 ? ExitStatus::no_result
                                 : status_of_a_choice(!pick.ranked.empty(), !pick.undecided.empty());
   return file.write(
-      [&] { return page_of(summary, "pick").with(headline_of(pick), pick.warnings, json); },
+      [&] {
+        return results::page_of(summary, "pick").with(headline_of(pick), pick.warnings, json);
+      },
       summary, status);
 }
 
@@ -65,7 +67,7 @@ ExitStatus pick_published(const PickFlags& flags) {
       bench, "--published",
       {"--input-tokens", "--output-tokens", "--cache", "--steps", "--tool-time"});
   if (!bench.targets.empty() || !flags.runs.empty() || bench.eval || flags.rule.min_quality ||
-      flags.rule.rank.value_or(Rank::latency) != Rank::latency) {
+      flags.rule.rank.value_or(pick::Rank::latency) != pick::Rank::latency) {
     throw Error("--published has only the latency of its own list of models.",
                 "Leave out targets, runs, --eval, --min-quality and --rank.");
   }
@@ -74,21 +76,21 @@ ExitStatus pick_published(const PickFlags& flags) {
   check_together(bench);
   const Conditions& given = bench.conditions;
   const auto length = [](const std::vector<std::string>& texts, std::optional<std::int64_t> usual) {
-    return texts.empty() ? usual.value_or(0) : parse_lengths("", texts.front()).median();
+    return texts.empty() ? usual.value_or(0) : loadgen::parse_lengths("", texts.front()).median();
   };
   const auto preset = parse_budget(given.budget.value_or("ttft=1s")).output_tokens;
-  const PublishedQuestion question{
+  const pick::PublishedQuestion question{
       .budget = given.budget,
       .input_tokens = length(bench.input_tokens, given.input_tokens),
       .output_tokens = length(bench.output_tokens, preset ? preset : given.output_tokens),
       .warm = std::ranges::count(bench.cache, "warm") > 0,
       .steps = given.steps.value_or(1),
       .tool_time_ms = given.tool_time_ms.value_or(0)};
-  const std::vector<PublishedEstimate> estimates = estimate_from_published(question);
-  print_result(bench.json ? render_published_json(estimates)
-                          : render_published(question, estimates, result_style()));
-  return status_of_a_choice(estimates.front().verdict == Verdict::pass,
-                            estimates.front().verdict == Verdict::undecided);
+  const std::vector<pick::PublishedEstimate> estimates = pick::estimate_from_published(question);
+  print_result(bench.json ? pick::render_published_json(estimates)
+                          : pick::render_published(question, estimates, result_style()));
+  return status_of_a_choice(estimates.front().verdict == results::Verdict::pass,
+                            estimates.front().verdict == results::Verdict::undecided);
 }
 
 // Targets can be ranked only on one kind of call, under one budget.
@@ -121,8 +123,8 @@ ExitStatus pick_stored(const PickFlags& flags) {
   if (flags.bench.eval)
     throw Error("--eval needs targets: a stored run has no answers to grade.",
                 "Leave it out. The grades of a stored pick are used.");
-  Field field;
-  RunSummary summary;
+  pick::Field field;
+  results::RunSummary summary;
   PageFile page = page_file_for(flags.bench, flags.runs);
   for (const StoredRun& stored : open_runs(flags.runs, flags.bench.db)) {
     summary.run = stored.run;
@@ -137,7 +139,7 @@ ExitStatus pick_stored(const PickFlags& flags) {
       }
       info.index = std::ssize(summary.results);
       const auto tally = [&](const Record& record) { field.add(info.index, record); };
-      summary.results.push_back(summarise(info, stored.observe(original, tally)));
+      summary.results.push_back(results::summarise(info, stored.observe(original, tally)));
     }
   }
   if (field.candidates(summary.results).empty())
@@ -146,8 +148,8 @@ ExitStatus pick_stored(const PickFlags& flags) {
 }
 
 // Both targets sit the whole exam, whatever else they have failed.
-void teach(RouterFile& router, Examiner& examiner, const std::vector<Measurement>& plan,
-           LiveRun& run) {
+void teach(RouterFile& router, loadgen::Examiner& examiner,
+           const std::vector<loadgen::Measurement>& plan, LiveRun& run) {
   const auto tally = run.on_record;
   for (std::size_t place = 0; place < plan.size() && !interrupted(); ++place) {
     run.on_record = [&](const Record& record) {
@@ -186,21 +188,23 @@ ExitStatus pick_live(PickFlags& flags) {
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
   Exams exams(flags.exam, bench);
-  std::optional<Examiner>& examiner = exams.examiner;
+  std::optional<loadgen::Examiner>& examiner = exams.examiner;
   std::optional<RouterFile> router;
   if (flags.router) router.emplace(*flags.router, examiner->file());
 
-  Field field;
-  std::vector<Measurement> plan = plan_measurements(bench, targets);
-  std::erase_if(plan, [&](Measurement& each) {
+  pick::Field field;
+  std::vector<loadgen::Measurement> plan = plan_measurements(bench, targets);
+  std::erase_if(plan, [&](loadgen::Measurement& each) {
     each.one_of_many = true;
     if (examiner) each.conditions.quality.reset();
     return !router && field.leave_out_if_known_to_fail(each.conditions, flags.rule);
   });
   if (plan.empty()) return show(field, {}, flags, page);
-  std::vector<Measurement> most = plan;
-  for (const Measurement& each : examiner ? std::span(plan) : std::span<Measurement>()) {
-    check_workload(most.emplace_back(examiner->exam_for(each, {})).workload, each.subject->target);
+  std::vector<loadgen::Measurement> most = plan;
+  for (const loadgen::Measurement& each :
+       examiner ? std::span(plan) : std::span<loadgen::Measurement>()) {
+    loadgen::check_workload(most.emplace_back(examiner->exam_for(each, {})).workload,
+                            each.subject->target);
   }
   if (auto judging = examiner ? examiner->judging(std::ssize(plan)) : std::nullopt)
     most.push_back(std::move(*judging));
@@ -211,10 +215,10 @@ ExitStatus pick_live(PickFlags& flags) {
   if (examiner) examiner->meet_judge(run.purse(), interrupted);
   run.on_record = [&](const Record& record) { field.add(record.result, record); };
   run.measure(plan);
-  const std::vector<Candidate> measured = field.candidates(run.summary().results);
+  const std::vector<pick::Candidate> measured = field.candidates(run.summary().results);
   if (router) teach(*router, *examiner, plan, run);
   for (std::size_t i = 0; examiner && !router && i < plan.size() && !interrupted(); ++i) {
-    if (!is_out(measured.at(i), flags.rule))
+    if (!pick::is_out(measured.at(i), flags.rule))
       run.measure({examiner->exam_for(plan[i], flags.rule.min_quality)});
   }
   if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);

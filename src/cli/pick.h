@@ -11,7 +11,7 @@ namespace tokenpace::cli {
 
 struct PickFlags {
   BenchFlags bench;
-  PickRule rule;
+  pick::PickRule rule;
   std::vector<std::string> runs;
   ExamFlags exam;
   std::optional<std::string> router;

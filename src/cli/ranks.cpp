@@ -15,32 +15,34 @@
 namespace tokenpace::cli {
 namespace {
 
-void save_undelivered(const BenchFlags& flags, std::int64_t rank, crew::Departure departure) {
+void save_undelivered(const BenchFlags& flags, std::int64_t rank,
+                      distributed::Departure departure) {
   const Run run{.id = new_run_id(),
                 .source = "bench",
                 .started_at = wall_now(),
                 .tags = parse_tags(flags.tags),
                 .command = typed_command()};
   const std::int64_t count = std::ssize(departure.records);
-  Recorder recorder(run, database_path(flags.db), std::nullopt);
+  store::Recorder recorder(run, database_path(flags.db), std::nullopt);
   for (const ResultInfo& result : departure.results) recorder.save(result);
   recorder.save(std::move(departure.records));
-  const Recorder::Outcome outcome = recorder.finish();
+  const store::Recorder::Outcome outcome = recorder.finish();
   if (!outcome.errors.empty()) throw Error(outcome.errors.front());
   print_note(fmt::format("Rank {} saved {} that may not have reached rank 0 as run {}, on {}.\n",
-                         rank, count_of(count, "record"), run.id, crew::host_name()));
+                         rank, count_of(count, "record"), run.id, distributed::host_name()));
 }
 
 }  // namespace
 
-std::optional<crew::Settings> crew_settings(const ClusterFlags& cluster, const BenchFlags& flags) {
-  std::optional<cluster::Address> address = cluster.address();
+std::optional<distributed::Settings> crew_settings(const ClusterFlags& cluster,
+                                                   const BenchFlags& flags) {
+  std::optional<redis::Address> address = cluster.address();
   if (!address) return std::nullopt;
-  crew::Settings settings{.address = std::move(*address),
-                          .rank = cluster::rank_from(system_environment),
-                          .max_cost = flags.max_cost,
-                          .interrupted = interrupted,
-                          .say = [](const std::string& line) { print_note(line + "\n"); }};
+  distributed::Settings settings{.address = std::move(*address),
+                                 .rank = distributed::rank_from(system_environment),
+                                 .max_cost = flags.max_cost,
+                                 .interrupted = interrupted,
+                                 .say = [](const std::string& line) { print_note(line + "\n"); }};
   if (settings.rank.count > 1 && !flags.concurrency.empty() &&
       (!flags.rate.empty() || flags.trace)) {
     throw Error(
@@ -53,19 +55,19 @@ std::optional<crew::Settings> crew_settings(const ClusterFlags& cluster, const B
   return settings;
 }
 
-ExitStatus run_follower(const BenchFlags& flags, const crew::Settings& settings) {
+ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& settings) {
   if (flags.dry_run) return ExitStatus::done;
   check_together(flags);
-  const cluster::Rank& rank = settings.rank;
+  const distributed::Rank& rank = settings.rank;
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, true);
-  const std::vector<Measurement> plan = plan_measurements(flags, targets, rank);
+  const std::vector<loadgen::Measurement> plan = plan_measurements(flags, targets, rank);
   catch_interrupts();
   if (rank.own_output)
     settings.say(fmt::format("This is rank {} of {}. Rank 0 prints the result.", rank.index,
                              count_of(rank.count, "rank")));
 
-  crew::Departure departure = crew::follow(settings, plan);
+  distributed::Departure departure = distributed::follow(settings, plan);
   const std::optional<Error> error = departure.error;
   const bool joined = departure.joined;
   if (error)

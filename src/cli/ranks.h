@@ -9,9 +9,10 @@
 namespace tokenpace::cli {
 
 // Nothing without that flag. Throws Error.
-std::optional<crew::Settings> crew_settings(const ClusterFlags& cluster, const BenchFlags& flags);
+std::optional<distributed::Settings> crew_settings(const ClusterFlags& cluster,
+                                                   const BenchFlags& flags);
 
 // For every rank but 0, which has the result and its exit status. Throws Error.
-ExitStatus run_follower(const BenchFlags& flags, const crew::Settings& settings);
+ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& settings);
 
 }  // namespace tokenpace::cli

@@ -36,7 +36,7 @@ Examples:
 
 struct ReportFlags {
   std::vector<std::string> runs;
-  RunSummary::Selection selection;
+  results::RunSummary::Selection selection;
   std::optional<std::string> since, until, budget, html, db;
   bool json = false, csv = false, markdown = false;
 
@@ -87,8 +87,8 @@ bool is_all_before(const StoredRun& stored, const ResultInfo& info, WallTime sin
   return !last || last->started_at + 24h < since;
 }
 
-RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
-  RunSummary::Selection selection = flags.selection;
+results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
+  results::RunSummary::Selection selection = flags.selection;
   const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
   for (const StoredRun& stored : runs) {
     if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
@@ -96,8 +96,8 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
     if (stored.run.source == "serve" && flags.selects())
       selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
   }
-  Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
-  const auto pass = [&](const StoredRun& stored, const Scan& scan,
+  results::Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
+  const auto pass = [&](const StoredRun& stored, const store::Scan& scan,
                         const std::function<void(const Record&)>& take) {
     for (const ResultInfo& info : stored.results) {
       if (selection.since && is_all_before(stored, info, *selection.since)) continue;
@@ -105,7 +105,7 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
         stored.store->for_each_record(stored.run.id, info.index, take, scan);
     }
   };
-  if (const Scan survey{slicer.survey_fields()}; !survey.only.empty()) {
+  if (const store::Scan survey{slicer.survey_fields()}; !survey.only.empty()) {
     for (const StoredRun& stored : runs)
       pass(stored, survey, [&](const Record& record) { slicer.survey(record); });
     slicer.end_survey();
@@ -113,7 +113,7 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   const bool judges_tasks = flags.budget && std::ranges::count(parse_budget(*flags.budget).clauses,
                                                                Metric::task, &Clause::metric) > 0;
   for (const StoredRun& stored : runs) {
-    Scan scan{slicer.fields()};
+    store::Scan scan{slicer.fields()};
     if (!judges_tasks || stored.run.source != "serve") {
       pass(stored, scan, [&](const Record& record) { slicer.add(record); });
       continue;
@@ -127,14 +127,14 @@ RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   return std::move(slicer).finish();
 }
 
-std::vector<Waterfall> waterfalls_of(const StoredRun& stored,
-                                     const std::set<std::int64_t>& chosen) {
+std::vector<results::Waterfall> waterfalls_of(const StoredRun& stored,
+                                              const std::set<std::int64_t>& chosen) {
   if (chosen.empty()) return {};
-  TaskLog tasks;
+  results::TaskLog tasks;
   const auto take = [&](const Record& record) {
     if (record.task && chosen.contains(*record.task)) tasks.add(record);
   };
-  stored.for_each_clients_call(take, {TaskLog::fields(), *chosen.begin()});
+  stored.for_each_clients_call(take, {results::TaskLog::fields(), *chosen.begin()});
   return tasks.latest();
 }
 
@@ -149,20 +149,20 @@ void point_to_findings(const Run& run) {
                          run.source, commands.at(run.source)));
 }
 
-RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
+results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
   if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
-  RunSummary summary{.run = runs.front().run};
-  SavingsLog savings;
-  LatestTasks latest;
-  std::vector<std::string_view> needs = SavingsLog::fields();
-  std::ranges::copy(LatestTasks::fields(), std::back_inserter(needs));
+  results::RunSummary summary{.run = runs.front().run};
+  results::SavingsLog savings;
+  results::LatestTasks latest;
+  std::vector<std::string_view> needs = results::SavingsLog::fields();
+  std::ranges::copy(results::LatestTasks::fields(), std::back_inserter(needs));
   for (const ResultInfo& info : runs.front().results) {
     const std::optional<std::string>& route = info.conditions.route;
     const auto add = [&](const Record& record) {
       savings.add(*route, record);
       latest.add(record);
     };
-    summary.results.push_back(summarise(
+    summary.results.push_back(results::summarise(
         info, route ? runs.front().observe(info, add, needs) : runs.front().observe(info)));
   }
   summary.savings = savings.totals();
@@ -170,18 +170,19 @@ RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& fla
   return summary;
 }
 
-ExitStatus status_of(const RunSummary& summary, const ReportFlags& flags) {
+ExitStatus status_of(const results::RunSummary& summary, const ReportFlags& flags) {
   if (!flags.budget) return ExitStatus::done;
-  if (std::ranges::all_of(summary.results,
-                          [](const ResultSummary& result) { return result.succeeded == 0; }))
+  if (std::ranges::all_of(summary.results, [](const results::ResultSummary& result) {
+        return result.succeeded == 0;
+      }))
     return ExitStatus::no_result;
-  return exit_status_of(summary.verdict().value_or(Verdict::undecided));
+  return exit_status_of(summary.verdict().value_or(results::Verdict::undecided));
 }
 
 ExitStatus run_report(ReportFlags& flags) {
   if (std::ranges::count(std::array{flags.json, flags.csv, flags.markdown}, true) > 1)
     throw Error("--json, --csv and --markdown each take standard output.", "Give one of them.");
-  RunSummary::Selection& selection = flags.selection;
+  results::RunSummary::Selection& selection = flags.selection;
   if (flags.since) selection.since = parse_moment("--since", *flags.since, selection.local_time);
   if (flags.until) selection.until = parse_moment("--until", *flags.until, selection.local_time);
   if (selection.until && selection.until <= selection.since)
@@ -192,21 +193,21 @@ ExitStatus run_report(ReportFlags& flags) {
   const std::vector<StoredRun> runs = open_runs(
       flags.runs.empty() ? std::vector<std::string>{flags.selects() ? "all" : "last"} : flags.runs,
       flags.db);
-  const RunSummary summary = summary_of(runs, flags);
+  const results::RunSummary summary = summary_of(runs, flags);
   bool printed = true;
   if (flags.csv || flags.markdown) {
-    print_result(flags.csv ? render_csv(summary) : render_markdown(summary));
-    if (flags.csv) print_warnings(warnings_of(summary));
+    print_result(flags.csv ? results::render_csv(summary) : results::render_markdown(summary));
+    if (flags.csv) print_warnings(results::warnings_of(summary));
     if (flags.csv && summary.has_gaps())
-      print_note("\n" + render_headline(headline_of(summary), note_style()));
+      print_note("\n" + results::render_headline(results::headline_of(summary), note_style()));
   } else {
     printed = ResultPrinter(flags.json).finish(summary);
     if (printed && !flags.json && !summary.selection && summary.run.source == "serve")
-      print_result(render_savings(summary.savings, result_style()) +
-                   render_tasks(summary.tasks, result_style()));
+      print_result(results::render_savings(summary.savings, result_style()) +
+                   results::render_tasks(summary.tasks, result_style()));
   }
   if (!summary.selection && !flags.json && !flags.csv) point_to_findings(summary.run);
-  return page.write([&] { return page_of(summary, "report"); }, summary,
+  return page.write([&] { return results::page_of(summary, "report"); }, summary,
                     printed ? status_of(summary, flags) : ExitStatus::no_result);
 }
 
@@ -214,7 +215,7 @@ ExitStatus run_report(ReportFlags& flags) {
 
 Command report_command() {
   auto flags = std::make_shared<ReportFlags>();
-  RunSummary::Selection& selection = flags->selection;
+  results::RunSummary::Selection& selection = flags->selection;
   const auto add_keys = [&selection](const std::string& name, const std::string& text) {
     for (const std::string_view key : split(text, ','))
       texts_into(selection.by)(name, checked_label(name, std::string(key)));

@@ -8,13 +8,13 @@
 
 namespace tokenpace::cli {
 
-ExitStatus exit_status_of(std::optional<Verdict> verdict);
+ExitStatus exit_status_of(std::optional<results::Verdict> verdict);
 ExitStatus status_of_a_choice(bool any_fits, bool any_undecided);
 
 void print_warnings(const std::vector<Warning>& warnings);
 // Prints the cause for each result in which every request failed, and returns whether there was
 // one.
-bool print_stillborn(std::span<const ResultSummary> results);
+bool print_stillborn(std::span<const results::ResultSummary> results);
 
 // Prints a run, for `bench` and `report` alike. Standard output that cannot be written never stops
 // a measurement: finish() reports it.
@@ -27,12 +27,12 @@ class ResultPrinter {
   void begin(const Conditions& conditions);
 
   // False where standard output could not be written.
-  bool finish(const RunSummary& summary);
+  bool finish(const results::RunSummary& summary);
 
  private:
   void print(const std::string& text);
-  void print_page(const ResultSummary& result);
-  void print_sweep(const RunSummary& summary);
+  void print_page(const results::ResultSummary& result);
+  void print_sweep(const results::RunSummary& summary);
 
   bool json_;
   bool begun_ = false;

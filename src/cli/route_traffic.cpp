@@ -12,11 +12,13 @@ namespace tokenpace::cli {
 namespace {
 
 // The interval allows for bursts, so the targets' requests are put back in the order of time.
-Observations observe_together(const StoredRun& stored, std::span<const Origin> origins,
-                              const TaskTimes& times) {
-  const auto for_each = [&](const Scan& scan, const std::function<void(const Record&)>& take) {
-    for (const Origin& origin : origins) {
-      const bool own_limits = refusals_are_own(origin.info->conditions);
+results::Observations observe_together(const StoredRun& stored,
+                                       std::span<const results::Origin> origins,
+                                       const results::TaskTimes& times) {
+  const auto for_each = [&](const store::Scan& scan,
+                            const std::function<void(const Record&)>& take) {
+    for (const results::Origin& origin : origins) {
+      const bool own_limits = results::refusals_are_own(origin.info->conditions);
       const auto take_if_fair = [&](const Record& record) {
         if (!own_limits || record.quota != QuotaHit::rate) take(record);
       };
@@ -31,8 +33,8 @@ Observations observe_together(const StoredRun& stored, std::span<const Origin> o
   for_each({{"id", "status", "started_at", "quota"}},
            [&](const Record& record) { order.push_back(place_of(record)); });
   std::ranges::sort(order);
-  Observations observations;
-  Scan scan{Observations::fields()};
+  results::Observations observations;
+  store::Scan scan{results::Observations::fields()};
   scan.only.emplace_back("task");
   for_each(scan, [&](Record record) {
     const auto found = std::ranges::lower_bound(order, place_of(record));
@@ -47,17 +49,18 @@ Observations observe_together(const StoredRun& stored, std::span<const Origin> o
 
 }  // namespace
 
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored, const TaskTimes& times) {
-  std::map<std::tuple<std::string, bool, bool>, std::vector<Origin>> groups;
+std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
+                                                    const results::TaskTimes& times) {
+  std::map<std::tuple<std::string, bool, bool>, std::vector<results::Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
     if (is_an_errand(conditions)) continue;
     groups[{conditions.route.value_or(""), conditions.stream, conditions.api == embeddings_api}]
         .push_back({&stored.run, &info});
   }
-  std::vector<ComparedSide> sides;
+  std::vector<compare::ComparedSide> sides;
   for (const auto& [key, origins] : groups) {
-    ResultInfo info = pooled(origins, true);
+    ResultInfo info = results::pooled(origins, true);
     Conditions& conditions = info.conditions;
     if (!conditions.knows("target")) conditions.target = "route " + std::get<0>(key);
     std::erase(conditions.unknown, "target");

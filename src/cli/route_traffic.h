@@ -8,6 +8,7 @@
 namespace tokenpace::cli {
 
 // One for each route and kind of call, less the gateway's own. Throws Error.
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored, const TaskTimes& times);
+std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
+                                                    const results::TaskTimes& times);
 
 }  // namespace tokenpace::cli

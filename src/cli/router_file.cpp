@@ -13,16 +13,16 @@
 namespace tokenpace::cli {
 namespace {
 
-using shaping::Training;
+using gateway::complexity::Training;
 
 std::string share(double value) { return fmt::format("{:.0f}%", 100 * value); }
 
 }  // namespace
 
-RouterFile::RouterFile(std::string path, const EvalFile& cases)
+RouterFile::RouterFile(std::string path, const loadgen::EvalFile& cases)
     : path_(std::move(path)), file_(path_) {
-  PromptReader reader(*cases.prompts);
-  while (const std::optional<UserPrompt> prompt = reader.next()) {
+  loadgen::PromptReader reader(*cases.prompts);
+  while (const std::optional<loadgen::UserPrompt> prompt = reader.next()) {
     const auto backwards = prompt->chat.messages | std::views::reverse;
     const auto asked = std::ranges::find(backwards, Role::user, &Message::role);
     cases_.push_back({.question = asked == backwards.end() ? "" : asked->text});
@@ -38,7 +38,7 @@ void RouterFile::add(std::size_t place, const Record& record) {
 }
 
 void RouterFile::train(const std::string& fast, const std::string& strong) {
-  std::vector<shaping::GradedCase> graded;
+  std::vector<gateway::complexity::GradedCase> graded;
   for (const auto& [question, right] : cases_) {
     if (right[0] && right[1]) graded.push_back({question, *right[0], *right[1]});
   }
@@ -46,7 +46,7 @@ void RouterFile::train(const std::string& fast, const std::string& strong) {
     throw Error(fmt::format("no router was written: only {} cases were graded for both targets.",
                             graded.size()),
                 fmt::format("It needs {}.", Training::fewest_cases));
-  Training made = shaping::train_router(graded);
+  Training made = gateway::complexity::train_router(graded);
   made.router.fast = fast;
   made.router.strong = strong;
   file_.write(to_json(made.router));
@@ -59,32 +59,34 @@ std::string RouterFile::route_line() const {
   return line + ", strong_share = 0.5 }";
 }
 
-std::string RouterFile::render(const Style& style) const {
+std::string RouterFile::render(const results::Style& style) const {
   if (!training_) return "";
-  std::vector<Row> rows{{dim("To the strong"), dim("Right"), dim("By chance")}};
+  std::vector<results::Row> rows{
+      {results::dim("To the strong"), results::dim("Right"), results::dim("By chance")}};
   for (const Training::Point& point : training_->points) {
-    rows.push_back({{share(point.strong_share)},
-                    {share(point.quality)},
-                    dim(point.margin == 0 ? ""
-                                          : fmt::format("{} ± {:.0f}", share(point.by_chance),
-                                                        100 * point.margin))});
+    rows.push_back(
+        {{share(point.strong_share)},
+         {share(point.quality)},
+         results::dim(point.margin == 0 ? ""
+                                        : fmt::format("{} ± {:.0f}", share(point.by_chance),
+                                                      100 * point.margin))});
   }
-  const shaping::Router& router = training_->router;
-  return "\n" + style.paint(Ink::bold, "Router") + "\n" +
-         style.paragraph(Ink::dim, "  ",
+  const gateway::complexity::Router& router = training_->router;
+  return "\n" + style.paint(results::Ink::bold, "Router") + "\n" +
+         style.paragraph(results::Ink::dim, "  ",
                          fmt::format("From {} to {}, on {} cases, each held out in turn.",
                                      router.fast, router.strong, format_count(router.cases))) +
-         table(style, rows, "rrr") +
-         style.paragraph(Ink::plain, "  ",
+         results::table(style, rows, "rrr") +
+         style.paragraph(results::Ink::plain, "  ",
                          fmt::format("Wrote {}. To use it, add to a route over both:", path_)) +
-         "    " + style.paint(Ink::cyan, printable(route_line())) + "\n";
+         "    " + style.paint(results::Ink::cyan, printable(route_line())) + "\n";
 }
 
 std::string RouterFile::json() const {
   if (!training_) return "null";
   std::string out;
   JsonWriter json(out);
-  const shaping::Router& router = training_->router;
+  const gateway::complexity::Router& router = training_->router;
   json.begin_object().text("path", path_).text("fast", router.fast).text("strong", router.strong);
   json.field("cases", router.cases).text("route", route_line()).key("points").begin_array();
   for (const Training::Point& point : training_->points) {

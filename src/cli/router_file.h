@@ -19,7 +19,7 @@ namespace tokenpace::cli {
 class RouterFile {
  public:
   // Proves that it can be written, and that the cases are enough. Throws Error.
-  RouterFile(std::string path, const EvalFile& cases);
+  RouterFile(std::string path, const loadgen::EvalFile& cases);
 
   // `place` is 0 for the fast target, and 1 for the strong.
   void add(std::size_t place, const Record& record);
@@ -27,7 +27,7 @@ class RouterFile {
   void train(const std::string& fast, const std::string& strong);
 
   [[nodiscard]] bool trained() const { return training_.has_value(); }
-  [[nodiscard]] std::string render(const Style& style) const;
+  [[nodiscard]] std::string render(const results::Style& style) const;
   [[nodiscard]] std::string json() const;
   [[nodiscard]] std::vector<Warning> warnings() const;
 
@@ -42,7 +42,7 @@ class RouterFile {
   std::string path_;
   OutputFile file_;
   std::vector<Case> cases_;
-  std::optional<shaping::Training> training_;
+  std::optional<gateway::complexity::Training> training_;
 };
 
 }  // namespace tokenpace::cli

@@ -23,14 +23,14 @@ struct RunsFlags {
 
 struct Entry {
   Run run;
-  Database::Counts counts;
+  store::Database::Counts counts;
   std::vector<std::string> targets;
   std::optional<std::string> budget;
 };
 
 std::vector<Entry> read_entries(const RunsFlags& flags) {
   std::vector<Entry> entries;
-  const auto database = Database::open_existing(database_path(flags.db));
+  const auto database = store::Database::open_existing(database_path(flags.db));
   if (!database) return entries;
   for (const Run& run : database->runs()) {
     Entry& entry = entries.emplace_back(Entry{.run = run, .counts = database->counts(run.id)});
@@ -58,21 +58,21 @@ std::string as_json(const std::vector<Entry>& entries) {
 }
 
 std::string as_table(const std::vector<Entry>& entries) {
-  std::vector<Row> rows(1);
+  std::vector<results::Row> rows(1);
   for (const char* title : {"run", "started (UTC)", "requests", "failed", "budget", "targets"}) {
-    rows[0].push_back({title, Ink::dim});
+    rows[0].push_back({title, results::Ink::dim});
   }
   for (const auto& [run, counts, targets, budget] : entries) {
     std::string about = join(targets, ", ");
     for (const auto& [key, value] : run.tags) about += fmt::format("  {}={}", key, value);
-    rows.push_back({{run.id, Ink::bold},
+    rows.push_back({{run.id, results::Ink::bold},
                     {format_minute(run.started_at)},
                     {format_count(counts.requests)},
                     {format_count(counts.failed)},
                     {budget.value_or("–")},
                     {about}});
   }
-  return table(result_style(), rows, "llrrll", "");
+  return results::table(result_style(), rows, "llrrll", "");
 }
 
 ExitStatus list_runs(const RunsFlags& flags) {
@@ -92,7 +92,7 @@ ExitStatus export_runs(const RunsFlags& flags) {
       flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs;
   check_output("--records", flags.records, names, flags.db);
   const std::vector<StoredRun> runs = open_runs(names, flags.db);
-  RecordFile file(flags.records.value_or("-"), flags.csv);
+  store::RecordFile file(flags.records.value_or("-"), flags.csv);
   for (const auto& [store, run, results] : runs) {
     std::vector<ResultInfo> empty;
     std::ranges::copy_if(results, std::back_inserter(empty),
@@ -102,7 +102,7 @@ ExitStatus export_runs(const RunsFlags& flags) {
     if (empty.size() == results.size())
       print_note(fmt::format("Run {} has no record to export.\n", printable(run.id)));
     for (const ResultInfo& result : results) {
-      file.begin_result(run, result, RecordFile::Written::afterwards, empty);
+      file.begin_result(run, result, store::RecordFile::Written::afterwards, empty);
       store->for_each_record(run.id, result.index, [&](const Record& record) { file.add(record); });
     }
   }
@@ -132,17 +132,17 @@ ExitStatus import_runs(const RunsFlags& flags) {
         "Give an export of tokenpace's, or the results of vLLM, SGLang, AIPerf or GuideLLM.");
   }
   const Tags tags = parse_tags(flags.tags);
-  std::vector<Database> files;
+  std::vector<store::Database> files;
   files.reserve(flags.runs.size());
-  for (const std::string& path : flags.runs) files.push_back(read_results_file(path));
+  for (const std::string& path : flags.runs) files.push_back(imports::read_results_file(path));
 
-  Database database(database_path(flags.db));
+  store::Database database(database_path(flags.db));
   std::string text;
   std::string listed;
   JsonWriter json(listed);
   json.begin_object().key("schema").raw("1").key("runs").begin_array();
   std::vector<Warning> notes;
-  const auto import = [&](const Database& file, const std::string& path, Run run) {
+  const auto import = [&](const store::Database& file, const std::string& path, Run run) {
     const std::vector<ResultInfo> results = file.results(run.id);
     for (const auto& [key, value] : tags) run.tags[key] = value;
     const bool known = database.find(run.id).has_value();
@@ -181,7 +181,7 @@ ExitStatus delete_runs(const RunsFlags& flags) {
                 "Give \"last\", or ids that tokenpace runs lists.");
   }
   open_stored(flags.db);  // or says that there is none
-  Database database(database_path(flags.db));
+  store::Database database(database_path(flags.db));
   std::vector<std::string> ids;
   ids.reserve(flags.runs.size());
   for (const std::string& name : flags.runs) ids.push_back(stored_run_named(database, name).id);

@@ -17,7 +17,7 @@
 namespace tokenpace::cli {
 namespace {
 
-using ledger::Log;
+using telemetry::Log;
 
 constexpr const char* serve_examples =
     R"(It prints its address: give that, with /v1 for OpenAI's SDKs, as your base URL.
@@ -41,7 +41,7 @@ struct Flags : ServeFlags {
   bool check = false;
 };
 
-std::string describe(const gateway::Setup& setup, const Style& style) {
+std::string describe(const gateway::Setup& setup, const results::Style& style) {
   std::string out;
   for (const auto& [name, route] : setup.routes) {
     std::string text = fmt::format("{} → {}",
@@ -52,16 +52,16 @@ std::string describe(const gateway::Setup& setup, const Style& style) {
     if (route.budget) text += "; budget " + *route.budget;
     if (route.hedge_spend) text += fmt::format("; hedging up to {:g}%", *route.hedge_spend * 100);
     if (!route.regions.empty()) text += "; only in " + join(route.regions, ", ");
-    if (const auto tables = tables_in_use(route.techniques); !tables.empty())
+    if (const auto tables = config::tables_in_use(route.techniques); !tables.empty())
       text += "; " + join(tables, ", ");
-    out += style.paragraph(Ink::dim, "  Route     ", text);
+    out += style.paragraph(results::Ink::dim, "  Route     ", text);
   }
   std::vector<std::string> keys;
   keys.reserve(setup.keys.size());
   for (const gateway::Key& key : setup.keys)
     keys.push_back(fmt::format("{} ({})", key.name, name_of(key.settings.priority)));
   return out +
-         style.paragraph(Ink::dim, "  Keys      ",
+         style.paragraph(results::Ink::dim, "  Keys      ",
                          keys.empty() ? "none: whoever can reach it may use it" : join(keys, ", "));
 }
 
@@ -74,9 +74,9 @@ void introduce(const gateway::Gateway& gateway, const Flags& flags, const std::s
               {{"url", gateway.url()}, {"run", id}, {"seeded_from", gateway.seeds()}});
     return;
   }
-  const Style style = note_style();
+  const results::Style style = note_style();
   const auto line = [&](const char* label, const std::string& text) {
-    return style.paragraph(Ink::dim, fmt::format("  {:<10}", label), text);
+    return style.paragraph(results::Ink::dim, fmt::format("  {:<10}", label), text);
   };
   print_note(
       line("Base URL",

@@ -20,8 +20,9 @@ std::string placed(const std::string& origin, const std::string& cause) {
   return origin.empty() ? cause : origin + ": " + cause;
 }
 
-std::map<std::string, RouteSettings> routes_of(const Config& config, const ServeFlags& flags) {
-  std::map<std::string, RouteSettings> routes = config.routes;
+std::map<std::string, config::RouteSettings> routes_of(const config::Config& config,
+                                                       const ServeFlags& flags) {
+  std::map<std::string, config::RouteSettings> routes = config.routes;
   if (!flags.targets.empty()) routes[std::string(default_route)].targets = flags.targets;
   if (routes.empty()) {
     for (const auto& [name, target] : config.targets)
@@ -36,16 +37,18 @@ std::map<std::string, RouteSettings> routes_of(const Config& config, const Serve
     if (route.targets.empty())
       throw Error(placed(route.origin, fmt::format("the route {} has no targets.", name)),
                   R"(Add targets = ["small", "large"].)");
-    if (route.targets.size() > RouteSettings::most_targets)
-      throw Error(fmt::format("a route can have at most {} targets.", RouteSettings::most_targets),
-                  "Give fewer.");
+    if (route.targets.size() > config::RouteSettings::most_targets)
+      throw Error(
+          fmt::format("a route can have at most {} targets.", config::RouteSettings::most_targets),
+          "Give fewer.");
   }
   return routes;
 }
 
 // On the command line a bare word may be a host. In a file it is a slip.
-void check_known(const std::string& name, const RouteSettings& route, const Config& config) {
-  if (config.targets.contains(name) || provider_named(name) != nullptr ||
+void check_known(const std::string& name, const config::RouteSettings& route,
+                 const config::Config& config) {
+  if (config.targets.contains(name) || config::provider_named(name) != nullptr ||
       name.find_first_of("./:") != std::string::npos)
     return;
   std::vector<std::string> known;
@@ -57,7 +60,8 @@ void check_known(const std::string& name, const RouteSettings& route, const Conf
                                           join(known, ", ")));
 }
 
-void check_route(const std::string& name, const RouteSettings& route, const gateway::Setup& setup) {
+void check_route(const std::string& name, const config::RouteSettings& route,
+                 const gateway::Setup& setup) {
   bool any_allowed = false;
   for (const std::string& each : route.targets) {
     const Target& target = std::ranges::find(setup.targets, each, [](const auto& one) {
@@ -75,7 +79,7 @@ void check_route(const std::string& name, const RouteSettings& route, const gate
                      "{} has no API key, and a client's own goes only to a route's first target.",
                      each)),
           fmt::format("Export {}, or give it an api_key_env.",
-                      provider_named(*target.provider)->key_variable));
+                      config::provider_named(*target.provider)->key_variable));
     }
   }
   if (!any_allowed) {
@@ -105,27 +109,27 @@ void check_exposure(const ServeFlags& flags, const gateway::Setup& setup) {
 
 }  // namespace
 
-gateway::TargetSetup SetupReader::open(const std::string& name, const Config& config,
+gateway::TargetSetup SetupReader::open(const std::string& name, const config::Config& config,
                                        bool from_the_command_line) {
-  TargetSettings settings =
-      settings_for(name, config, from_the_command_line ? flags_.target.settings : TargetSettings{});
+  config::TargetSettings settings = config::settings_for(
+      name, config, from_the_command_line ? flags_.target.settings : config::TargetSettings{});
   const bool simulated = simulate(name, settings, std::nullopt, simulators_[name]);
   gateway::TargetSetup setup{
-      .target = make_upstream(name, settings, system_environment, config.keys.empty()),
+      .target = config::make_upstream(name, settings, system_environment, config.keys.empty()),
       .limits = {settings.max_concurrency, settings.rpm, settings.tpm},
       .reserve = settings.reserve};
   Target& target = setup.target;
   if (prices_ && !target.price) target.price = prices_->find(target);
   setup.route = route_to(target, flags_.target, simulated);
   setup.api_unknown = !config.targets.contains(name) && !settings.api && !target.provider &&
-                      !api_in_url(target.url);
+                      !llm::api_in_url(target.url);
   describe_target(setup.conditions, target, setup.route, flags_.target);
   setup.conditions.simulated = simulated;
   return setup;
 }
 
 gateway::Setup SetupReader::read() {
-  const Config config = load_config(flags_.target.config, Sections::all);
+  const config::Config config = config::load_config(flags_.target.config, config::Sections::all);
   if (flags_.target.prices) prices_.emplace(*flags_.target.prices);
   gateway::Setup setup{.routes = routes_of(config, flags_), .keys = read_keys(config)};
   std::map<std::string, std::string> shown;  // by the name as given, which may hold a password

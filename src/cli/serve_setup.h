@@ -30,12 +30,12 @@ class SetupReader {
   void note_in_use() { had_keys_ = has_keys_; }  // of the setup that was read last
 
  private:
-  gateway::TargetSetup open(const std::string& name, const Config& config,
+  gateway::TargetSetup open(const std::string& name, const config::Config& config,
                             bool from_the_command_line);
 
   const ServeFlags& flags_;
   bool had_keys_ = false, has_keys_ = false;
-  std::optional<PriceList> prices_;
+  std::optional<config::PriceList> prices_;
   std::map<std::string, std::unique_ptr<sim::Endpoint>> simulators_;
 };
 

@@ -15,7 +15,7 @@ class Preparation {
       : name_(name), setup_(setup), route_(setup.routes.at(name)), open_(open) {}
 
   void run() {
-    TechniqueSettings& settings = route_.techniques;
+    config::TechniqueSettings& settings = route_.techniques;
     if (settings.complexity) prepare_complexity(*settings.complexity);
     if (settings.cascade) complete(*settings.cascade, "cascade");
     if (settings.cache && settings.cache->embedder) open_beside(*settings.cache->embedder);
@@ -66,7 +66,7 @@ class Preparation {
   }
 
   void prepare_prefill(std::vector<std::string>& names) {
-    if (names.size() > RouteSettings::most_targets)
+    if (names.size() > config::RouteSettings::most_targets)
       throw error("it has too many prefill targets.", "Give at most 64.");
     for (std::string& each : names) {
       open_beside(each);
@@ -77,7 +77,7 @@ class Preparation {
     for (std::string each : route_.targets) open_beside(each);
   }
 
-  void complete(Tiers& tiers, std::string_view table) {
+  void complete(config::Tiers& tiers, std::string_view table) {
     for (auto* names : {&tiers.fast, &tiers.strong}) {
       for (std::string& each : *names) {
         each = without_credentials(each);
@@ -110,11 +110,11 @@ class Preparation {
               table));
   }
 
-  void prepare_complexity(ComplexitySettings& settings) {
-    Tiers& tiers = settings.tiers;
+  void prepare_complexity(config::ComplexitySettings& settings) {
+    config::Tiers& tiers = settings.tiers;
     if (settings.model) {
-      const auto router =
-          std::make_shared<const shaping::Router>(shaping::read_router(*settings.model));
+      const auto router = std::make_shared<const gateway::complexity::Router>(
+          gateway::complexity::read_router(*settings.model));
       setup_.routers[name_] = router;
       if (tiers.fast.empty() && tiers.strong.empty() &&
           std::ranges::count(route_.targets, router->strong) > 0)
@@ -133,7 +133,7 @@ class Preparation {
 
   const std::string& name_;
   gateway::Setup& setup_;
-  RouteSettings& route_;
+  config::RouteSettings& route_;
   const TargetOpener& open_;
 };
 

@@ -101,7 +101,9 @@ std::vector<FlagGroup> groups_of(SimFlags& flags) {
         {"--context", "N", "Refuse requests of more tokens than this",
          count_into(settings.context, 1, 1'000'000'000)},
         {"--api-key-env", "VARIABLE", "Demand the key that this variable holds",
-         [&](Text, Text text) { settings.api_key = key_from_variable(text, system_environment); }},
+         [&](Text, Text text) {
+           settings.api_key = config::key_from_variable(text, system_environment);
+         }},
         {"--rpm", "N", "Answer 429 past this many requests in a window",
          count_into(settings.rpm, 1, 1'000'000'000)},
         {"--tpm", "N", "Or past this many tokens", count_into(settings.tpm, 1, 1'000'000'000)},

@@ -13,8 +13,8 @@ namespace tokenpace::cli {
 
 namespace {
 
-void check_shared_quota(const Measurement& measurement, std::int64_t tokens) {
-  Share least = measurement.share();
+void check_shared_quota(const loadgen::Measurement& measurement, std::int64_t tokens) {
+  loadgen::Share least = measurement.share();
   least.rank = least.ranks - 1;
   const auto covers = [&](std::optional<std::int64_t> limit, std::int64_t amount) {
     return !limit || *limit * least.dealt(least.seats) >= amount * least.seats;
@@ -29,10 +29,10 @@ void check_shared_quota(const Measurement& measurement, std::int64_t tokens) {
 
 }  // namespace
 
-SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const Measurement> measurements)
+SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const loadgen::Measurement> measurements)
     : flags_(flags), measurements_(measurements) {
   if (flags.max_cost) check_limit();
-  for (const Measurement& measurement : measurements_) {
+  for (const loadgen::Measurement& measurement : measurements_) {
     const std::optional<std::int64_t> tpm = measurement.subject->target.limits.tpm;
     const Conditions& conditions = measurement.conditions;
     const std::int64_t each =
@@ -46,7 +46,7 @@ SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const Measurement> mea
 }
 
 void SpendGuard::check_limit() const {
-  for (const Measurement& measurement : measurements_) {
+  for (const loadgen::Measurement& measurement : measurements_) {
     const Target& target = measurement.subject->target;
     if (!target.price) {
       throw Error(
@@ -58,8 +58,8 @@ void SpendGuard::check_limit() const {
                 "tokenpace.toml, or a list with --prices.");
     }
   }
-  const Measurement& first = measurements_.front();
-  const std::optional<Task> task = RequestMaker(first, 0).next_task();
+  const loadgen::Measurement& first = measurements_.front();
+  const std::optional<loadgen::Task> task = loadgen::RequestMaker(first, 0).next_task();
   const double cost = task ? plain_cost(*first.subject->target.price, task->request.likely) : 0;
   if (cost <= flags_.max_cost || flags_.dry_run) return;
   throw Error(fmt::format("--max-cost {} does not cover one request, which may cost {}.",
@@ -68,19 +68,22 @@ void SpendGuard::check_limit() const {
 }
 
 void SpendGuard::print_dry_run() const {
-  const std::vector<Estimate> estimates = estimate_spend(measurements_, flags_.capacity);
-  print_result(flags_.json ? render_estimates_json(estimates)
-                           : render_estimates(estimates, result_style()));
+  const std::vector<results::Estimate> estimates =
+      loadgen::estimate_spend(measurements_, flags_.capacity);
+  print_result(flags_.json ? results::render_estimates_json(estimates)
+                           : results::render_estimates(estimates, result_style()));
   print_note(
       "Nothing was sent. A model that proves to reason gets up to 2,048 more tokens a request.\n");
 }
 
 void SpendGuard::check() {
-  std::vector<Estimate> estimates = estimate_spend(measurements_, flags_.capacity);
-  std::erase_if(estimates,
-                [](const Estimate& estimate) { return !estimate.hosted && !estimate.cost_usd; });
+  std::vector<results::Estimate> estimates =
+      loadgen::estimate_spend(measurements_, flags_.capacity);
+  std::erase_if(estimates, [](const results::Estimate& estimate) {
+    return !estimate.hosted && !estimate.cost_usd;
+  });
   double tokens = 0;
-  for (const Estimate& estimate : estimates)
+  for (const results::Estimate& estimate : estimates)
     tokens += estimate.input_tokens + estimate.output_tokens;
   constexpr double worth_saying_again = 1.2;
   if (estimates.empty() || tokens <= worth_saying_again * shown_tokens_) return;
@@ -90,11 +93,11 @@ void SpendGuard::check() {
         "Calibration found that requests take more: the model reasons, or the server adds to the "
         "prompt.\n");
   }
-  print_note(render_estimates(estimates, note_style()));
+  print_note(results::render_estimates(estimates, note_style()));
   if (flags_.max_cost)
     print_note(
         fmt::format("          It stops before passing {}.\n", format_usd(*flags_.max_cost)));
-  if (!flags_.max_cost && !flags_.yes && needs_consent(estimates)) {
+  if (!flags_.max_cost && !flags_.yes && loadgen::needs_consent(estimates)) {
     const std::optional<bool> agreed =
         ask_yes_or_no("That may pass $1 or a million tokens. Go on?");
     if (agreed != true) {

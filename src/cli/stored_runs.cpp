@@ -66,17 +66,17 @@ Flag database_flag(std::optional<std::string>& path) {
 Flag json_flag(bool& json) { return {"--json", "", "Print one JSON object", switch_on(json)}; }
 
 std::string database_path(const std::optional<std::string>& flag) {
-  return flag ? *flag : default_database_path(system_environment);
+  return flag ? *flag : store::default_database_path(system_environment);
 }
 
-Database open_stored(const std::optional<std::string>& flag) {
+store::Database open_stored(const std::optional<std::string>& flag) {
   const std::string path = database_path(flag);
-  auto database = Database::open_existing(path);
+  auto database = store::Database::open_existing(path);
   if (!database) throw Error(fmt::format("no runs are stored: there is no {}.", path), make_a_run);
   return std::move(*database);
 }
 
-Run stored_run_named(const Database& database, const std::string& id) {
+Run stored_run_named(const store::Database& database, const std::string& id) {
   if (const auto found = database.find(id)) return *found;
   if (id == "last") throw Error("no runs are stored.", make_a_run);
   throw Error(fmt::format("there is no run \"{}\".", id),
@@ -105,35 +105,36 @@ void check_output(std::string_view flag, const std::optional<std::string>& outpu
   // Files can be read where there is no place for a store.
   if (database_flag || system_environment("TOKENPACE_DB") || system_environment("XDG_DATA_HOME") ||
       system_environment("HOME"))
-    check_apart(*output, database_path(database_flag));
+    store::check_apart(*output, database_path(database_flag));
 }
 
-Observations StoredRun::observe(const ResultInfo& result,
-                                const std::function<void(const Record&)>& also,
-                                const std::vector<std::string_view>& needs) const {
-  Observations observations;
-  SendOrder order(result.conditions);
+results::Observations StoredRun::observe(const ResultInfo& result,
+                                         const std::function<void(const Record&)>& also,
+                                         const std::vector<std::string_view>& needs) const {
+  results::Observations observations;
+  results::SendOrder order(result.conditions);
   const auto take = [&](const Record& record) {
     observations.append(record, order.place(record));
     if (also) also(record);
   };
-  Scan scan{Observations::fields()};
+  store::Scan scan{results::Observations::fields()};
   scan.only.insert(scan.only.end(), needs.begin(), needs.end());
-  store->for_each_record(run.id, result.index, take, also && needs.empty() ? Scan{} : scan);
+  store->for_each_record(run.id, result.index, take, also && needs.empty() ? store::Scan{} : scan);
   return observations;
 }
 
 void StoredRun::for_each_clients_call(const std::function<void(const Record&)>& take,
-                                      const Scan& scan) const {
+                                      const store::Scan& scan) const {
   if (run.source != "serve") return;
   for (const ResultInfo& info : store->results(run.id)) {
     if (!is_an_errand(info.conditions)) store->for_each_record(run.id, info.index, take, scan);
   }
 }
 
-TaskTimes StoredRun::task_times() const {
-  TaskTimes times;
-  for_each_clients_call([&](const Record& record) { times.add(record); }, {TaskTimes::fields()});
+results::TaskTimes StoredRun::task_times() const {
+  results::TaskTimes times;
+  for_each_clients_call([&](const Record& record) { times.add(record); },
+                        {results::TaskTimes::fields()});
   return times;
 }
 
@@ -142,8 +143,8 @@ std::vector<StoredRun> open_runs(const std::string& name,
   const std::string id = file_in(name).value_or(name.substr(0, name.find(':')));
   const bool is_file =
       id != "last" && id != "all" && (file_in(name) || id.find_first_of("./") != std::string::npos);
-  const auto store = std::make_shared<const Database>(is_file ? read_results_file(id)
-                                                              : open_stored(database_flag));
+  const auto store = std::make_shared<const store::Database>(
+      is_file ? imports::read_results_file(id) : open_stored(database_flag));
   const std::vector<Run> runs =
       is_file || id == "all" ? store->runs() : std::vector{stored_run_named(*store, id)};
   if (runs.empty()) throw Error("no runs are stored.", make_a_run);
@@ -152,7 +153,7 @@ std::vector<StoredRun> open_runs(const std::string& name,
   opened.reserve(runs.size());
   for (const Run& run : runs) {
     opened.push_back({store, run, store->results(run.id)});
-    drop_outdated_unrun_points(opened.back().results);
+    results::drop_outdated_unrun_points(opened.back().results);
   }
   std::ranges::reverse(opened);
   if (id.size() < name.size())

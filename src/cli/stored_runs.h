@@ -20,9 +20,9 @@ std::string new_run_id();
 Tags parse_tags(const std::vector<std::string>& texts);  // Throws Error.
 
 // Throws Error where nothing has been stored yet.
-Database open_stored(const std::optional<std::string>& flag);
+store::Database open_stored(const std::optional<std::string>& flag);
 // An id, or "last". Throws Error.
-Run stored_run_named(const Database& database, const std::string& id);
+Run stored_run_named(const store::Database& database, const std::string& id);
 
 // Is this an id, "last" or a file, and so no target?
 bool names_a_run(const std::string& name);
@@ -34,18 +34,18 @@ void check_output(std::string_view flag, const std::optional<std::string>& outpu
 
 // Some or all of a run's results. Reading throws Error.
 struct StoredRun {
-  std::shared_ptr<const Database> store;
+  std::shared_ptr<const store::Database> store;
   Run run;
   std::vector<ResultInfo> results;
 
   // `also` sees each record in the same pass: whole, unless it names the fields that it needs.
-  [[nodiscard]] Observations observe(const ResultInfo& result,
-                                     const std::function<void(const Record&)>& also = {},
-                                     const std::vector<std::string_view>& needs = {}) const;
+  [[nodiscard]] results::Observations observe(
+      const ResultInfo& result, const std::function<void(const Record&)>& also = {},
+      const std::vector<std::string_view>& needs = {}) const;
   // These two read all of a gateway's run, whichever of its results were chosen.
   void for_each_clients_call(const std::function<void(const Record&)>& take,
-                             const Scan& scan) const;
-  [[nodiscard]] TaskTimes task_times() const;
+                             const store::Scan& scan) const;
+  [[nodiscard]] results::TaskTimes task_times() const;
 };
 
 // A RUN: an id, "last", "all" or a file, and optionally ":TARGET". Oldest first, and never empty.

@@ -38,7 +38,7 @@ FlagGroup TargetFlags::group() {
         "Where the key is (the provider's variable;\nfor a URL, TOKENPACE_API_KEY)",
         text_into(settings.api_key_env)},
        {"--reasoning", "EFFORT", "none, minimal, low, medium, high, xhigh or max",
-        [this](Text name, Text text) { settings.reasoning = checked_effort(name, text); }},
+        [this](Text name, Text text) { settings.reasoning = config::checked_effort(name, text); }},
        {"--header", "'NAME: VALUE'", "Send this header; may be repeated",
         texts_into(settings.headers), true},
        {"--extra-body", "JSON", "Add these members to every request",
@@ -86,8 +86,8 @@ void describe_target(Conditions& conditions, const Target& target, const net::Ro
   if (route.proxy) conditions.proxy = route.proxy->host_and_port();
 }
 
-bool simulate(const std::string& name, TargetSettings& settings, std::optional<std::int64_t> seed,
-              std::unique_ptr<sim::Endpoint>& simulator) {
+bool simulate(const std::string& name, config::TargetSettings& settings,
+              std::optional<std::int64_t> seed, std::unique_ptr<sim::Endpoint>& simulator) {
   if (settings.url || settings.provider) return false;
   sim::Settings model = sim::profile(name);
   model.seed = seed ? *seed : fresh_seed();
@@ -98,9 +98,10 @@ bool simulate(const std::string& name, TargetSettings& settings, std::optional<s
 }
 
 void refuse_mistyped_runs(const std::vector<std::string>& names, const TargetFlags& flags) {
-  const Config config = load_config(flags.config);
+  const config::Config config = config::load_config(flags.config);
   for (const std::string& name : names) {
-    if (config.targets.contains(name) || settings_for(name, config, {}).url != name) continue;
+    if (config.targets.contains(name) || config::settings_for(name, config, {}).url != name)
+      continue;
     const std::string host = name.substr(0, name.find('/'));
     const bool is_address = host.find_first_of(".:") != std::string::npos && !host.starts_with('.');
     if (is_address || host == "localhost") continue;
@@ -114,18 +115,18 @@ void refuse_mistyped_runs(const std::vector<std::string>& names, const TargetFla
 std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
                                      const TargetFlags& flags, std::optional<std::int64_t> seed,
                                      bool need_keys) {
-  const Config config = load_config(flags.config);
-  std::optional<PriceList> prices;
+  const config::Config config = config::load_config(flags.config);
+  std::optional<config::PriceList> prices;
   if (flags.prices) prices.emplace(*flags.prices);
   std::vector<OpenTarget> targets;
   for (const std::string& name : names) {
     OpenTarget& open = targets.emplace_back();
-    TargetSettings settings = settings_for(name, config, flags.settings);
+    config::TargetSettings settings = config::settings_for(name, config, flags.settings);
     simulate(name, settings, seed, open.simulator);
-    Target target = make_target(name, settings, system_environment, need_keys);
+    Target target = config::make_target(name, settings, system_environment, need_keys);
     if (prices && !target.price) target.price = prices->find(target);
     net::Route route = route_to(target, flags, open.simulator != nullptr);
-    open.subject = std::make_unique<Subject>(std::move(target), std::move(route));
+    open.subject = std::make_unique<loadgen::Subject>(std::move(target), std::move(route));
   }
   return targets;
 }

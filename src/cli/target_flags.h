@@ -13,7 +13,7 @@ namespace tokenpace::cli {
 
 // How to reach and address the targets of a command.
 struct TargetFlags {
-  TargetSettings settings;
+  config::TargetSettings settings;
   std::optional<std::string> config, prices, http;
   net::TlsTrust trust;
 
@@ -29,12 +29,12 @@ void describe_target(Conditions& conditions, const Target& target, const net::Ro
 
 // For a sim/… target: starts `simulator` unless that runs, and points `settings` at it. False for
 // any other. Throws Error.
-bool simulate(const std::string& name, TargetSettings& settings, std::optional<std::int64_t> seed,
-              std::unique_ptr<sim::Endpoint>& simulator);
+bool simulate(const std::string& name, config::TargetSettings& settings,
+              std::optional<std::int64_t> seed, std::unique_ptr<sim::Endpoint>& simulator);
 
 struct OpenTarget {
   std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
-  std::unique_ptr<Subject> subject;
+  std::unique_ptr<loadgen::Subject> subject;
 
   // Notes in `conditions` what this target is.
   void describe(Conditions& conditions, const TargetFlags& flags) const;

@@ -29,8 +29,8 @@ struct TokensFlags {
 };
 
 struct Answer {
-  TokenCount count;
-  Prediction prediction;
+  tokens::TokenCount count;
+  tokens::Prediction prediction;
   std::optional<double> cost_usd;
   bool simulated = false;
 };
@@ -40,7 +40,7 @@ Chat read_prompt(const std::optional<std::string>& file) {
   if (piped && ::isatty(STDIN_FILENO) == 1)
     throw Error("tokens needs a prompt.", "Name a file, or pipe the text in.");
   const InputFile input(piped ? "/dev/stdin" : *file);
-  const std::string text = read_text(input, RowRules{}.max_row_bytes);
+  const std::string text = read_text(input, loadgen::RowRules{}.max_row_bytes);
   if (trim(text).empty())
     throw Error(fmt::format("{} holds no prompt.", piped ? "standard input" : *file),
                 "Give some text.");
@@ -51,17 +51,18 @@ Chat read_prompt(const std::optional<std::string>& file) {
         fmt::format("{} looks like a request, but is not valid JSON.", input.path()),
         "Look for a stray comma, a comment or a code fence. To count it as text, pipe it in.");
   }
-  if (!member(request, "messages").is_array()) return {.messages = {{.text = text}}};
-  Table table(input, {.kind = Layout::Kind::json}, row_names(std::nullopt));
+  if (!loadgen::member(request, "messages").is_array()) return {.messages = {{.text = text}}};
+  loadgen::Table table(input, {.kind = loadgen::Layout::Kind::json},
+                       loadgen::row_names(std::nullopt));
   table.next();
-  return read_prompt_row(table, std::nullopt).chat;
+  return loadgen::read_prompt_row(table, std::nullopt).chat;
 }
 
 // Only the latest runs, since an endpoint changes.
-std::vector<Arm> stored_arms(const Target& target, const std::optional<std::string>& db) {
+std::vector<explain::Arm> stored_arms(const Target& target, const std::optional<std::string>& db) {
   constexpr int most_runs = 5;
-  std::vector<Arm> arms;
-  const auto database = Database::open_existing(database_path(db));
+  std::vector<explain::Arm> arms;
+  const auto database = store::Database::open_existing(database_path(db));
   for (int used = 0; const Run& run : database ? database->runs() : std::vector<Run>{}) {
     std::vector<ResultInfo> results = database->results(run.id);
     std::erase_if(results, [&](const ResultInfo& info) {
@@ -69,7 +70,7 @@ std::vector<Arm> stored_arms(const Target& target, const std::optional<std::stri
       return was.target != target.name || was.reasoning != target.reasoning ||
              (target.model && was.model != target.model);
     });
-    WaitLog log;
+    explain::WaitLog log;
     for (const ResultInfo& info : results)
       database->for_each_record(run.id, info.index,
                                 [&](const Record& record) { log.add(record.result, record); });
@@ -80,16 +81,16 @@ std::vector<Arm> stored_arms(const Target& target, const std::optional<std::stri
 }
 
 Answer answer_for(const Chat& chat, const TokensFlags& flags) {
-  if (!flags.name) return {.count = estimate_tokens(chat)};
+  if (!flags.name) return {.count = tokens::estimate_tokens(chat)};
   const auto targets = open_targets({*flags.name}, flags.target, {}, true);
-  Subject& subject = *targets.front().subject;
-  Answer answer{.count = count_tokens(subject, chat, interrupted),
+  loadgen::Subject& subject = *targets.front().subject;
+  Answer answer{.count = tokens::count_tokens(subject, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
-  const std::vector<Arm> arms = stored_arms(subject.target, flags.db);
-  answer.prediction = predict(arms, static_cast<double>(answer.count.tokens),
-                              static_cast<double>(flags.output_tokens));
+  const std::vector<explain::Arm> arms = stored_arms(subject.target, flags.db);
+  answer.prediction = tokens::predict(arms, static_cast<double>(answer.count.tokens),
+                                      static_cast<double>(flags.output_tokens));
   std::optional<Price> price = subject.target.price;
-  for (const Arm& arm : arms) {
+  for (const explain::Arm& arm : arms) {
     const Conditions& was = arm.info.conditions;
     if (!price && was.input_price && was.output_price)
       price = Price{{*was.input_price, *was.output_price}};
@@ -100,7 +101,7 @@ Answer answer_for(const Chat& chat, const TokensFlags& flags) {
 }
 
 std::string as_json(const Answer& answer, const TokensFlags& flags) {
-  const Prediction& times = answer.prediction;
+  const tokens::Prediction& times = answer.prediction;
   std::string out;
   JsonWriter json(out);
   json.begin_object().key("schema").raw("1").field("input_tokens", answer.count.tokens);
@@ -108,14 +109,20 @@ std::string as_json(const Answer& answer, const TokensFlags& flags) {
   json.field("with_template", answer.count.with_template)
       .field("why_estimated", answer.count.why_estimated);
   json.field("output_tokens", flags.output_tokens).field("simulated", answer.simulated);
-  json.key("ttft_ms").value(tidy(times.ttft_ms)).key("ttfo_ms").value(tidy(times.ttfo_ms));
-  json.key("total_ms").value(tidy(times.total_ms)).key("cost_usd").value(tidy_usd(answer.cost_usd));
+  json.key("ttft_ms")
+      .value(results::tidy(times.ttft_ms))
+      .key("ttfo_ms")
+      .value(results::tidy(times.ttfo_ms));
+  json.key("total_ms")
+      .value(results::tidy(times.total_ms))
+      .key("cost_usd")
+      .value(results::tidy_usd(answer.cost_usd));
   json.field("stored_requests", times.requests).field("caveat", times.caveat).end_object();
   return out + '\n';
 }
 
-std::string as_text(const Answer& answer, const TokensFlags& flags, const Style& style) {
-  const TokenCount& count = answer.count;
+std::string as_text(const Answer& answer, const TokensFlags& flags, const results::Style& style) {
+  const tokens::TokenCount& count = answer.count;
   const std::string how =
       count.endpoint ? fmt::format("counted by {}{}, {} the chat template",
                                    answer.simulated ? "the simulator's " : "", *count.endpoint,
@@ -123,19 +130,24 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const Style&
                      : "an estimate from the text's length: " +
                            count.why_estimated.value_or("give --target for a count and its times");
   std::string out = style.paragraph(
-      Ink::bold, (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ", how);
+      results::Ink::bold, (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ",
+      how);
   if (!flags.name) return out;
-  const Prediction& times = answer.prediction;
-  const auto time = [](std::optional<double> ms) { return Cell{ms ? format_ms(*ms) : "unknown"}; };
-  const Cell output{"with " + count_of(flags.output_tokens, "token") + " out", Ink::dim};
-  std::vector<Row> rows{{{"First token"}, time(times.ttft_ms)}};
+  const tokens::Prediction& times = answer.prediction;
+  const auto time = [](std::optional<double> ms) {
+    return results::Cell{ms ? format_ms(*ms) : "unknown"};
+  };
+  const results::Cell output{"with " + count_of(flags.output_tokens, "token") + " out",
+                             results::Ink::dim};
+  std::vector<results::Row> rows{{{"First token"}, time(times.ttft_ms)}};
   if (times.ttfo_ms > times.ttft_ms.value_or(0) + 1)
     rows.push_back({{"First output"}, time(times.ttfo_ms)});
   rows.push_back({{"Whole reply"}, time(times.total_ms), output});
   rows.push_back({{"Cost"},
                   {answer.cost_usd ? format_usd(*answer.cost_usd) : "unknown"},
-                  answer.cost_usd ? Cell{output.text + " and no reasoning", Ink::dim}
-                                  : Cell{"give --price or --prices", Ink::dim}});
+                  answer.cost_usd
+                      ? results::Cell{output.text + " and no reasoning", results::Ink::dim}
+                      : results::Cell{"give --price or --prices", results::Ink::dim}});
   std::string basis =
       times.ttft_ms
           ? fmt::format("Typical times with a cold cache, predicted from {}{}.",
@@ -143,7 +155,8 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const Style&
                         answer.simulated ? " (simulated)" : "")
           : "For times, store a run of this target at about this length, with bench or explain.";
   if (times.caveat) basis += " " + *times.caveat;
-  return out + "\n" + table(style, rows, "lrl") + "\n" + style.paragraph(Ink::dim, "", basis);
+  return out + "\n" + table(style, rows, "lrl") + "\n" +
+         style.paragraph(results::Ink::dim, "", basis);
 }
 
 }  // namespace
@@ -163,7 +176,7 @@ Command tokens_command() {
                  {"--target", "TARGET", "Whose count, stored runs and price to use",
                   text_into(flags->name)},
                  {"--output-tokens", "N", "The reply's length (200)",
-                  count_into(flags->output_tokens, 1, Lengths::most_tokens)},
+                  count_into(flags->output_tokens, 1, loadgen::Lengths::most_tokens)},
                  json_flag(flags->json),
                  database_flag(flags->db)}},
                flags->target.group(),

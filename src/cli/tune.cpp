@@ -78,20 +78,21 @@ FlagGroup search_flags(TuneFlags& flags) {
 
 void settle_aim(TuneFlags& flags) {
   BenchFlags& bench = flags.bench;
-  if (bench.capacity && flags.aim.value_or(Aim::capacity) != Aim::capacity)
+  if (bench.capacity && flags.aim.value_or(tune::Aim::capacity) != tune::Aim::capacity)
     throw Error("--capacity ranks by capacity, and --rank says otherwise.",
                 "Leave one of them out.");
-  if (bench.capacity) flags.aim = Aim::capacity;
-  bench.capacity = flags.aim == Aim::capacity;
-  if (!bench.eval && (flags.min_quality || flags.aim == Aim::quality))
+  if (bench.capacity) flags.aim = tune::Aim::capacity;
+  bench.capacity = flags.aim == tune::Aim::capacity;
+  if (!bench.eval && (flags.min_quality || flags.aim == tune::Aim::quality))
     throw Error("a variant's quality is known only from --eval.", "Give a file of cases.");
-  if (flags.aim == Aim::throughput && (!bench.rate.empty() || bench.trace)) {
+  if (flags.aim == tune::Aim::throughput && (!bench.rate.empty() || bench.trace)) {
     throw Error("--rate and --trace fix the throughput, so it cannot rank the variants.",
                 "Give --concurrency, or rank by --capacity.");
   }
   if (bench.max_cost && !flags.exam.judge)
     throw Error("--max-cost has no meaning here without --judge.", "Leave it out.");
-  if (!flags.aim) flags.aim = bench.eval && !flags.min_quality ? Aim::quality : Aim::latency;
+  if (!flags.aim)
+    flags.aim = bench.eval && !flags.min_quality ? tune::Aim::quality : tune::Aim::latency;
 }
 
 std::string folder_for_files(const TuneFlags& flags) {
@@ -106,8 +107,8 @@ ExitStatus run_tune(TuneFlags flags) {
     throw Error("tune needs a recipe.",
                 "Write it like tokenpace tune llama.cpp --model model.gguf --budget chat.");
   }
-  const std::string text = recipe_text(*flags.recipe);
-  Recipe recipe = parse_recipe(text, *flags.recipe);
+  const std::string text = config::recipe_text(*flags.recipe);
+  config::Recipe recipe = config::parse_recipe(text, *flags.recipe);
   if (flags.print) {
     print_result(text);
     return ExitStatus::done;
@@ -121,7 +122,7 @@ ExitStatus run_tune(TuneFlags flags) {
   check_flags(bench);
 
   // An engine that loads its models by itself is asked for one by name.
-  if (!placeholders_in(recipe).contains("model") && flags.given.values.contains("model"))
+  if (!config::placeholders_in(recipe).contains("model") && flags.given.values.contains("model"))
     recipe.model = "{model}";
   if (!bench.target.settings.api) bench.target.settings.api = recipe.api;
   recipe.start_timeout = flags.start_timeout.value_or(recipe.start_timeout);

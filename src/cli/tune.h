@@ -13,7 +13,7 @@ struct TuneFlags {
   ExamFlags exam;
   std::optional<std::string> recipe, folder;
   tune::Given given;
-  std::optional<Aim> aim;
+  std::optional<tune::Aim> aim;
   std::optional<double> min_quality;
   std::optional<std::int64_t> rounds, leaders;
   std::optional<Duration> start_timeout;

@@ -35,23 +35,25 @@ constexpr double usual_daily_usd = 1;
 
 struct WatchFlags {
   BenchFlags bench;
-  WatchSettings settings;
+  watch::WatchSettings settings;
   std::optional<std::string> webhook;
   bool daily_given = false;
   bool no_keys = false;
 };
 
-std::vector<Measurement> plan_of(const WatchFlags& flags, const std::vector<OpenTarget>& targets) {
-  std::vector<Measurement> plan = plan_measurements(flags.bench, targets);
-  for (Measurement& measurement : plan) {
+std::vector<loadgen::Measurement> plan_of(const WatchFlags& flags,
+                                          const std::vector<OpenTarget>& targets) {
+  std::vector<loadgen::Measurement> plan = plan_measurements(flags.bench, targets);
+  for (loadgen::Measurement& measurement : plan) {
     Conditions& conditions = measurement.conditions;
     if (conditions.has_tasks()) {
       throw Error(fmt::format("{} holds conversations, and a probe is one request.",
                               conditions.prompts.value_or("")),
                   "Give a file of single prompts.");
     }
-    if (std::ranges::count(plan, conditions.target,
-                           [](const Measurement& other) { return other.conditions.target; }) > 1)
+    if (std::ranges::count(plan, conditions.target, [](const loadgen::Measurement& other) {
+          return other.conditions.target;
+        }) > 1)
       throw Error("a target is given twice.",
                   "Give each once, or give each a name in tokenpace.toml.");
     // A file is sent over and over, and would otherwise measure the server's cache.
@@ -65,12 +67,12 @@ std::vector<Measurement> plan_of(const WatchFlags& flags, const std::vector<Open
 }
 
 // Nothing that runs for days spends without a limit, unless it is told to.
-std::string settle_spend(WatchFlags& flags, std::vector<Measurement> plan) {
-  WatchSettings& settings = flags.settings;
+std::string settle_spend(WatchFlags& flags, std::vector<loadgen::Measurement> plan) {
+  watch::WatchSettings& settings = flags.settings;
   const auto a_day = std::max<std::int64_t>(Duration(24h) / settings.every, 1);
-  for (Measurement& measurement : plan) measurement.conditions.max_requests = a_day;
+  for (loadgen::Measurement& measurement : plan) measurement.conditions.max_requests = a_day;
   double usd = 0;
-  for (const Estimate& estimate : estimate_spend(plan, false)) {
+  for (const results::Estimate& estimate : loadgen::estimate_spend(plan, false)) {
     usd += estimate.cost_usd.value_or(0);
     if (!estimate.hosted) continue;
     if (estimate.cost_usd) {
@@ -90,8 +92,9 @@ std::string settle_spend(WatchFlags& flags, std::vector<Measurement> plan) {
   }
   if (usd == 0) {
     if (!settings.daily_usd && !settings.max_usd) return {};
-    if (std::ranges::any_of(
-            plan, [](const Measurement& each) { return each.subject->target.price.has_value(); }))
+    if (std::ranges::any_of(plan, [](const loadgen::Measurement& each) {
+          return each.subject->target.price.has_value();
+        }))
       return {};
     throw Error(
         "a cap cannot be kept: no target's price is known.",
@@ -104,25 +107,28 @@ std::string settle_spend(WatchFlags& flags, std::vector<Measurement> plan) {
                      usd > *settings.daily_usd ? ", which will space the probes out" : "");
 }
 
-void log(WatchWorld::Kind kind, const std::string& text) {
-  using Kind = WatchWorld::Kind;
+void log(watch::WatchWorld::Kind kind, const std::string& text) {
+  using Kind = watch::WatchWorld::Kind;
   const bool alert = kind == Kind::firing || kind == Kind::resolved;
-  const Style style = alert ? result_style() : note_style();
+  const results::Style style = alert ? result_style() : note_style();
   const auto place = static_cast<std::size_t>(kind);
   const std::string line =
-      style.paint(Ink::dim, format_time(wall_now()).substr(0, 19) + "Z  ") +
-      style.paint(std::array{Ink::plain, Ink::yellow, Ink::red, Ink::green}.at(place),
+      style.paint(results::Ink::dim, format_time(wall_now()).substr(0, 19) + "Z  ") +
+      style.paint(std::array{results::Ink::plain, results::Ink::yellow, results::Ink::red,
+                             results::Ink::green}
+                      .at(place),
                   std::array{"", "warning: ", "ALERT  ", "RESOLVED  "}.at(place)) +
       printable(text) + '\n';
   // A reader that has gone must not end the watch.
   write_all(alert ? STDOUT_FILENO : STDERR_FILENO, line);
 }
 
-void introduce(const Watch& watch, const WatchFlags& flags, const Conditions& conditions,
+void introduce(const watch::Watch& watch, const WatchFlags& flags, const Conditions& conditions,
                const std::string& spend) {
-  const Style style = note_style();
+  const results::Style style = note_style();
   const auto say = [&](std::string_view label, const std::string& text) {
-    if (!text.empty()) print_note(style.paragraph(Ink::dim, fmt::format("  {:<10}", label), text));
+    if (!text.empty())
+      print_note(style.paragraph(results::Ink::dim, fmt::format("  {:<10}", label), text));
   };
   const std::string& id = watch.stored_run().id;
   print_result(watch.server().url() + "\n");
@@ -132,8 +138,9 @@ void introduce(const Watch& watch, const WatchFlags& flags, const Conditions& co
                     ? "none: whoever can reach it may read it"
                     : "one is needed, as the page's password or a bearer token");
   }
-  say("Probes", fmt::format("about every {} to each target: {}",
-                            format_duration(flags.settings.every), describe_requests(conditions)));
+  say("Probes",
+      fmt::format("about every {} to each target: {}", format_duration(flags.settings.every),
+                  results::describe_requests(conditions)));
   say("Alerts",
       fmt::format(
           "when {} or latency rises by {:g}%; {}",
@@ -146,7 +153,7 @@ void introduce(const Watch& watch, const WatchFlags& flags, const Conditions& co
                             watch.earlier_probes() > 0
                                 ? ", carrying on after " + count_of(watch.earlier_probes(), "probe")
                                 : "",
-                            watch.retention() == WatchSettings::for_ever
+                            watch.retention() == watch::WatchSettings::for_ever
                                 ? "for ever"
                                 : "for " + format_duration(watch.retention()) + " (--retention)"));
   print_note("\n");
@@ -157,7 +164,8 @@ std::vector<std::string> page_keys(const WatchFlags& flags) {
   const std::string& host = flags.settings.host;
   if (net::listens_on_loopback(host)) return {};
   std::vector<std::string> secrets;
-  for (gateway::Key& key : read_keys(load_config(flags.bench.target.config, Sections::all)))
+  for (gateway::Key& key :
+       read_keys(config::load_config(flags.bench.target.config, config::Sections::all)))
     secrets.push_back(std::move(key.secret));
   if (!secrets.empty() || flags.no_keys) return secrets;
   throw Error(
@@ -167,7 +175,7 @@ std::vector<std::string> page_keys(const WatchFlags& flags) {
 
 ExitStatus run_watch(WatchFlags& flags) {
   const BenchFlags& bench = flags.bench;
-  WatchSettings& settings = flags.settings;
+  watch::WatchSettings& settings = flags.settings;
   if (bench.targets.empty())
     throw Error("watch needs a target.",
                 "Give your endpoint, as in tokenpace watch localhost:8080, or try sim/fast.");
@@ -191,7 +199,7 @@ ExitStatus run_watch(WatchFlags& flags) {
     settings.webhook.emplace(std::move(address), std::move(route));
   }
   const auto targets = open_targets(bench.targets, bench.target, bench.conditions.seed, true);
-  const std::vector<Measurement> plan = plan_of(flags, targets);
+  const std::vector<loadgen::Measurement> plan = plan_of(flags, targets);
   const std::string spend = settle_spend(flags, plan);
 
   catch_interrupts();
@@ -199,39 +207,40 @@ ExitStatus run_watch(WatchFlags& flags) {
     std::this_thread::sleep_for(std::min<WallTime::duration>(until - wall_now(), 100ms));
   };
   // A restart can raise an alert, and the page's address must still be the first line.
-  std::optional<std::vector<std::pair<WatchWorld::Kind, std::string>>> early(std::in_place);
-  const auto log_in_turn = [&early](WatchWorld::Kind kind, const std::string& text) {
+  std::optional<std::vector<std::pair<watch::WatchWorld::Kind, std::string>>> early(std::in_place);
+  const auto log_in_turn = [&early](watch::WatchWorld::Kind kind, const std::string& text) {
     if (early) {
       early->emplace_back(kind, text);
     } else {
       log(kind, text);
     }
   };
-  Watch watch(
+  watch::Watch watch(
       settings, plan,
       {.now = wall_now, .sleep_until = doze, .interrupted = interrupted, .log = log_in_turn});
   introduce(watch, flags, plan.front().conditions, spend);
   for (const auto& [kind, text] : *early) log(kind, text);
   early.reset();
   const bool stored = watch.run();
-  print_note("\n" +
-             note_style().paint(
-                 Ink::dim, fmt::format("See it again with: tokenpace report {} --html watch.html",
-                                       watch.stored_run().id)) +
-             "\n");
+  print_note(
+      "\n" +
+      note_style().paint(results::Ink::dim,
+                         fmt::format("See it again with: tokenpace report {} --html watch.html",
+                                     watch.stored_run().id)) +
+      "\n");
   if (interrupted()) return ExitStatus::interrupted;
   return stored && watch.any_succeeded() ? ExitStatus::done : ExitStatus::no_result;
 }
 
 std::vector<Flag> own_flags(WatchFlags& flags) {
-  WatchSettings& settings = flags.settings;
+  watch::WatchSettings& settings = flags.settings;
   const auto set_cap = [&flags](Text name, Text text) {
     usd_into(flags.settings.daily_usd)(name, text);
     flags.daily_given = true;
   };
   const auto set_retention = [&settings](Text name, Text text) {
     if (text == "forever") {
-      settings.retention = WatchSettings::for_ever;
+      settings.retention = watch::WatchSettings::for_ever;
     } else {
       time_into(settings.retention)(name, text);
     }

@@ -14,7 +14,7 @@
 #include "config/setting.h"
 #include "model/target.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 constexpr const char* usual_path = "tokenpace.toml";
@@ -144,4 +144,4 @@ Config load_config(const std::optional<std::string>& path, Sections sections) {
   return parse_config(read_text_file(name, max_config_bytes), name, sections);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

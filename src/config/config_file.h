@@ -9,7 +9,7 @@
 #include "model/api.h"
 #include "model/price.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 
 // What the configuration, or the command line, says about a target.
 struct TargetSettings {
@@ -40,4 +40,4 @@ Config parse_config(std::string_view text, const std::string& path,
 // Throws Error unless it is one that some API takes, such as "low".
 std::string checked_effort(std::string_view name, std::string_view text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

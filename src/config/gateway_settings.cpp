@@ -9,7 +9,7 @@
 #include "model/budget.h"
 #include "model/target.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 double read_hedge(const Setting& table) {
@@ -86,4 +86,4 @@ KeySettings read_key(const Setting& table) {
                     R"(Add key_env = "WEB_KEY", the variable that holds it.)");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

@@ -10,7 +10,7 @@
 #include "model/policy.h"
 
 // The configuration's routes and keys. docs/reference/gateway.md says what each setting does.
-namespace tokenpace {
+namespace tokenpace::config {
 
 struct RouteSettings {
   static constexpr std::size_t most_targets = 64;
@@ -40,4 +40,4 @@ struct Setting;
 RouteSettings read_route(const Setting& table);
 KeySettings read_key(const Setting& table);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

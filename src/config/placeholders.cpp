@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 
 bool is_placeholder_name(std::string_view text) {
   const auto is_letter = [](char c) { return to_lower(c) >= 'a' && to_lower(c) <= 'z'; };
@@ -39,4 +39,4 @@ void add_placeholders(std::string_view word, std::set<std::string>& names) {
   fill(word, [&](const std::string& name) { return *names.insert(name).first; });
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

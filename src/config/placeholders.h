@@ -6,7 +6,7 @@
 
 // {name} in a word of a recipe. Other braces, such as JSON's, stand for themselves, and {{name}}
 // for {name}.
-namespace tokenpace {
+namespace tokenpace::config {
 
 bool is_placeholder_name(std::string_view text);
 
@@ -16,4 +16,4 @@ std::string fill(std::string_view word,
 
 void add_placeholders(std::string_view word, std::set<std::string>& names);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "config/providers.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 constexpr std::size_t max_list_bytes = std::size_t{64} << 20U;
@@ -152,4 +152,4 @@ std::optional<Price> PriceList::find(const Target& target) const {
   return seller.empty() || contains(seller, provider->name) ? price_of(bare, target) : std::nullopt;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "model/target.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 
 // A list in the format of LiteLLM's model_prices_and_context_window.json.
 class PriceList {
@@ -21,4 +21,4 @@ class PriceList {
   Json entries_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

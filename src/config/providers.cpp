@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 constexpr Quirks as_openai{.modern_cap = true, .ignore_eos = false, .cap_of_16 = true};
@@ -101,4 +101,4 @@ const Provider* provider_at(const Url& url) {
   return found == all.end() ? nullptr : found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

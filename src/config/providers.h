@@ -7,7 +7,7 @@
 #include "base/url.h"
 #include "model/api.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 
 struct Provider {
   std::string_view name;
@@ -27,4 +27,4 @@ const Provider* provider_named(std::string_view name);
 // The provider whose own HTTPS host this is.
 const Provider* provider_at(const Url& url);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

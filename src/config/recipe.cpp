@@ -11,7 +11,7 @@
 #include "config/placeholders.h"
 #include "config/setting.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 constexpr std::size_t most_options = 64;
@@ -245,4 +245,4 @@ Recipe parse_recipe(std::string_view text, const std::string& path) {
   return recipe;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

@@ -10,7 +10,7 @@
 #include "model/api.h"
 
 // How to start an engine, and what to vary. docs/reference/tune.md gives the format.
-namespace tokenpace {
+namespace tokenpace::config {
 
 using Words = std::vector<std::string>;
 using NamedTexts = std::map<std::string, std::string>;
@@ -50,4 +50,4 @@ std::map<std::string, std::string_view> built_in_recipes();  // made from recipe
 std::string recipe_text(const std::string& name_or_path);
 Recipe parse_recipe(std::string_view text, const std::string& path);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

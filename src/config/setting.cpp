@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 // The parser and its tables recurse on each part of a dotted name, with no limit of their own.
@@ -130,4 +130,4 @@ bool Setting::flag() const {
   return node.value_or(false);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 
 toml::table parse_toml(std::string_view text, const std::string& path);  // Throws Error.
 
@@ -41,4 +41,4 @@ struct Setting {
   void placed(const std::function<void()>& work) const;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

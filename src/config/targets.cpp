@@ -9,7 +9,7 @@
 #include "config/providers.h"
 #include "llm/dialect/dialect.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 constexpr std::uint16_t ollama_port = 11'434;
@@ -100,7 +100,7 @@ void complete_url(Target& target, const Provider& provider, std::string_view tex
 }
 
 Api api_of(const Target& target, const TargetSettings& settings, const Provider* provider) {
-  const std::optional<Api> in_url = api_in_url(target.url);
+  const std::optional<Api> in_url = llm::api_in_url(target.url);
   if (in_url && settings.api && in_url != settings.api) {
     throw Error(fmt::format("{} is the URL of the {} API, and not of {}.", target.name,
                             name_of(*in_url), name_of(*settings.api)),
@@ -148,7 +148,7 @@ Target build_target(const std::string& name, const TargetSettings& settings,
   if (name != settings.url) target.name = name;
   if (provider == nullptr) provider = provider_at(target.url);
   target.api = api_of(target, settings, provider);
-  target.model = settings.model ? settings.model : model_in_url(target.url);
+  target.model = settings.model ? settings.model : llm::model_in_url(target.url);
   target.region = settings.region;
   target.reasoning = settings.reasoning;
   target.price = settings.price;
@@ -156,7 +156,7 @@ Target build_target(const std::string& name, const TargetSettings& settings,
   target.limits = {.rpm = settings.rpm, .tpm = settings.tpm};
   target.hosted = !target.url.is_private();
 
-  std::string_view key_header = dialect_of(target.api).key_header;
+  std::string_view key_header = llm::dialect_of(target.api).key_header;
   if (provider != nullptr) {
     complete_url(target, *provider, url);
     target.provider = provider->name;
@@ -245,4 +245,4 @@ Target make_upstream(const std::string& name, const TargetSettings& settings,
                       clients_bring_keys ? KeyUse::optional : KeyUse::needed);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

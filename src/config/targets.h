@@ -7,7 +7,7 @@
 #include "model/target.h"
 
 // From a TARGET on the command line to an endpoint. Everything here throws Error.
-namespace tokenpace {
+namespace tokenpace::config {
 
 // What a TARGET stands for, with the command line's `flags` laid over that. A sim/… target is left
 // without a URL, for the caller to start it.
@@ -30,4 +30,4 @@ bool has_credential_header(const Target& target);
 // answer.
 std::string additions_of(const Target& target);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

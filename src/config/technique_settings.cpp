@@ -7,7 +7,7 @@
 
 #include "config/setting.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 std::int64_t count_up_to(const Setting& setting, std::int64_t least, std::int64_t most) {
@@ -180,4 +180,4 @@ void read_technique(const Setting& setting, TechniqueSettings& into) {
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

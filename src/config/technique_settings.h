@@ -8,7 +8,7 @@
 #include "base/clock.h"
 
 // A route's techniques. docs/reference/techniques.md says what each setting does.
-namespace tokenpace {
+namespace tokenpace::config {
 
 struct PromptCacheSettings {
   bool markers = true, diagnose = true;
@@ -97,4 +97,4 @@ std::vector<std::string> tables_in_use(const TechniqueSettings& settings);
 struct Setting;
 void read_technique(const Setting& setting, TechniqueSettings& into);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::config

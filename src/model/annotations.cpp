@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 namespace {
 
 constexpr double a_day_ms = 86'400'000;
@@ -110,4 +110,4 @@ std::optional<TraceParent> parse_traceparent(std::string_view text) {
                      contains("13579bdf", parts[3].substr(1))};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

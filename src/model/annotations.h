@@ -9,7 +9,7 @@
 #include "model/run.h"
 
 // What an app tells the gateway about a request, in headers. Records keep it as text.
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 // Work that the app did before the request, such as a retrieval.
 struct AppSpan {
@@ -40,4 +40,4 @@ struct TraceParent {
 
 std::optional<TraceParent> parse_traceparent(std::string_view text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

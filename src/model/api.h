@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 enum class Api : std::uint8_t {
   openai_chat,
@@ -32,4 +32,4 @@ struct Quirks {
   bool operator==(const Quirks&) const = default;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

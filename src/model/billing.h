@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 struct Billing {
   std::string service_tier;  // in the provider's word for it, such as "priority" or "fast"
@@ -17,4 +17,4 @@ struct Billing {
   bool operator==(const Billing&) const = default;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "base/value.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 namespace {
 
 struct Preset {
@@ -180,4 +180,4 @@ Budget parse_request_budget(std::string_view text) {
               "Bound ttft, ttfo, total, tps, tpot or gap.");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

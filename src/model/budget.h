@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 // `success` is the clause that every budget ends with; users cannot write it.
 enum class Metric : std::uint8_t { ttft, ttfo, tpot, total, gap, tps, task, success };
@@ -48,4 +48,4 @@ const Clause& strictest_clause(const Budget& budget);
 
 std::vector<std::string> preset_names();
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -9,7 +9,7 @@
 // What is asked of a model, in terms that are the same for every API.
 #include "base/json_span.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 enum class Role : std::uint8_t { system, user, assistant, tool };
 constexpr std::array<std::string_view, 4> names_of(Role /*tag*/) {
@@ -56,4 +56,4 @@ struct Chat {
   bool operator==(const Chat&) const = default;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -6,7 +6,7 @@
 #include <string_view>
 
 // What the user tells the gateway about who goes first, and how much each may have.
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 enum class Priority : std::uint8_t { interactive, standard, batch };  // the highest first
 
@@ -19,4 +19,4 @@ struct Allowances {
   std::optional<std::int64_t> max_concurrency, rpm, tpm;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 namespace {
 
 double charge(std::int64_t tokens, double per_million) {
@@ -141,4 +141,4 @@ std::string format_usd(double amount) {
   return fmt::format("${:.{}f}", amount, 1 - static_cast<int>(std::floor(std::log10(amount))));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

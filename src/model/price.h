@@ -8,7 +8,7 @@
 
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 // USD per million tokens.
 struct Rates {
@@ -69,4 +69,4 @@ double highest_cost(const Price& price, const Tokens& tokens);
 
 std::string format_usd(double amount);  // $12.40, $0.0031
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -11,7 +11,7 @@
 #include "model/billing.h"
 #include "model/timeline.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 enum class Status : std::uint8_t {
   ok,
@@ -229,4 +229,4 @@ inline bool hit_its_cap(const Record& record) {
   return ended_as(record, {"length", "max_tokens", "max_output_tokens"});
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

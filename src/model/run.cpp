@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/json_writer.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 bool Conditions::knows(std::string_view name) const {
   return std::ranges::find(unknown, name) == unknown.end();
@@ -77,4 +77,4 @@ Tags tags_in(const Json& json) {
   return tags;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

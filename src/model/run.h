@@ -11,7 +11,7 @@
 #include "base/json.h"
 #include "base/json_writer.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 // What ends a measurement.
 enum class StopRule : std::uint8_t {
@@ -311,4 +311,4 @@ Conditions conditions_in(const Json& json);
 std::vector<Warning> warnings_in(const Json& json);
 Tags tags_in(const Json& json);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

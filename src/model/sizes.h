@@ -3,7 +3,7 @@
 #include <cstdint>
 
 // A prompt's size where no tokenizer has counted it.
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 constexpr std::int64_t bytes_per_token = 4;
 constexpr std::int64_t bytes_of_a_picture = 4'000;  // what an image or a file counts for, at most
@@ -12,4 +12,4 @@ constexpr std::int64_t tokens_in(std::int64_t bytes) {
   return (bytes + bytes_per_token - 1) / bytes_per_token;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

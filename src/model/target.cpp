@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/json.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 namespace {
 
 bool names_a_credential(std::string_view name) {
@@ -152,4 +152,4 @@ std::string checked_label(std::string_view name, const std::string& text) {
               "Use one line of plain text.");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

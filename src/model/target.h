@@ -10,7 +10,7 @@
 #include "model/chat.h"
 #include "model/price.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 // The user's allowance at a provider.
 struct RateLimits {
@@ -55,4 +55,4 @@ void add_credentials_as_secrets(Target& target, const Url& url);
 // A label of the user's that will be stored and shown. Throws Error unless it is plain text.
 std::string checked_label(std::string_view name, const std::string& text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

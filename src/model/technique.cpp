@@ -6,7 +6,7 @@
 
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 std::string errands_route(std::string_view route, Errand errand) {
   return errand == Errand::none ? std::string(route)
@@ -25,4 +25,4 @@ bool is_a_targets_traffic(const Conditions& conditions) {
          !is_an_errand(conditions);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -7,7 +7,7 @@
 #include <string_view>
 
 // The ways in which the gateway makes traffic faster. docs/reference/techniques.md describes each.
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 enum class Technique : std::uint8_t {
   affinity,
@@ -69,4 +69,4 @@ bool is_an_errand(const Conditions& conditions);
 // Did a target answer these for the user, or for a client of the gateway?
 bool is_a_targets_traffic(const Conditions& conditions);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

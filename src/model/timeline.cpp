@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 namespace {
 
 constexpr std::size_t most_marks = 128;
@@ -55,4 +55,4 @@ std::vector<TokenMark> parse_timeline(std::string_view text) {
   return marks;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

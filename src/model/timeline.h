@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::inline model {
 
 struct TokenMark {
   float ms = 0;      // from the request's start
@@ -21,4 +21,4 @@ void add_mark(std::vector<TokenMark>& marks, TokenMark mark);
 std::string timeline_text(std::span<const TokenMark> marks);
 std::vector<TokenMark> parse_timeline(std::string_view text);  // empty where it is not one
 
-}  // namespace tokenpace
+}  // namespace tokenpace::inline model

@@ -51,13 +51,13 @@ Route route_of(const net::HttpHead& head) {
                                     {":countTokens", Api::gemini}}) {
     if (head.method == "POST" && path.ends_with(ending)) return {Route::Kind::counting, {api}};
   }
-  if (auto model = model_in_url({.path = std::string(path)}); model && head.method == "POST") {
+  if (auto model = llm::model_in_url({.path = std::string(path)}); model && head.method == "POST") {
     return {Route::Kind::generation,
             {Api::gemini, std::move(model), path.ends_with(":streamGenerateContent")}};
   }
   for (std::size_t i = 0; i < names_of(Api{}).size(); ++i) {
     auto api = static_cast<Api>(i);
-    const Dialect& dialect = dialect_of(api);
+    const llm::Dialect& dialect = llm::dialect_of(api);
     if (!path.starts_with(dialect.base)) continue;
     const std::string_view rest = path.substr(dialect.base.size());
     if (head.method == "GET" && rest == dialect.listing) {
@@ -75,7 +75,7 @@ Route route_of(const net::HttpHead& head) {
 
 // Each API has its own header; OpenAI's also takes Azure's.
 bool carries_key(const net::HttpHead& head, Api api, const std::string& key) {
-  const std::string_view own = dialect_of(api).key_header;
+  const std::string_view own = llm::dialect_of(api).key_header;
   if (!own.empty()) return find_header(head.headers, own) == key;
   return find_header(head.headers, "authorization") == "Bearer " + key ||
          find_header(head.headers, "api-key") == key;
@@ -150,7 +150,7 @@ class Endpoint::Service {
       return refuse({429, "rate_limit_exceeded", "The simulated rate limit was reached."});
     }
     job.headers = headers;
-    job.id = fmt::format("{}{}", simulators_ids, ++jobs_);
+    job.id = fmt::format("{}{}", llm::simulators_ids, ++jobs_);
     auto generation = std::make_unique<Generation>(backend_, responder, std::move(job), request.at,
                                                    random_.next());
     if (!generation->join_queue()) return refuse({503, "overloaded", "The queue is full."});

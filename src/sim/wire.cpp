@@ -168,7 +168,7 @@ std::string models_body(Api api, const Settings& settings) {
     json.text("id", settings.model).text("object", "model").key("created").raw("0");
     json.text("type", "model").text("display_name", settings.model).text("created_at", long_ago);
   }
-  json.text("owned_by", simulators_owner).end_object().end_array().end_object();
+  json.text("owned_by", llm::simulators_owner).end_object().end_array().end_object();
   return out;
 }
 

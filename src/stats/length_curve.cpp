@@ -70,7 +70,7 @@ double miss_of(const LengthCurve& curve, const LengthPoint& point) {
 double stray_above(const LengthCurve& curve, std::span<const LengthPoint> points) {
   Column misses;
   for (const LengthPoint& point : points) misses.push_back(miss_of(curve, point));
-  return std::max(6 * stats::median(std::move(misses)).value_or(0), 0.25);
+  return std::max(6 * median(std::move(misses)).value_or(0), 0.25);
 }
 
 LengthCurve robust_fit(std::span<const LengthPoint> points, bool may_bend) {

@@ -13,7 +13,7 @@
 #include "store/record_rows.h"
 #include "store/schema.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -248,4 +248,4 @@ std::optional<Record> Database::last_record(const std::string& run_id, std::int6
   return last;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -12,7 +12,7 @@
 #include "store/database_file.h"
 #include "store/sqlite.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 // TOKENPACE_DB, else the XDG data folder. Throws Error.
 std::string default_database_path(const Environment& environment);
@@ -82,4 +82,4 @@ class Database {
   DatabaseFiles files_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

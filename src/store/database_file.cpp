@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -111,4 +111,4 @@ void DatabaseFiles::remove_orphaned_log() const {
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -6,7 +6,7 @@
 #include <utility>
 
 // An SQLite database as files on disk: who may read them, and whether they are still in place.
-namespace tokenpace {
+namespace tokenpace::store {
 
 // Makes the file and its folders, where they are missing, for their owner alone. SQLite gives its
 // journals the file's mode. One that exists loses the access that it gives to everyone, and keeps
@@ -33,4 +33,4 @@ class DatabaseFiles {
   std::array<Inode, 2> log_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

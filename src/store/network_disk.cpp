@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 bool is_network_file_system(std::uint32_t type) {
   constexpr std::array<std::uint32_t, 16> types{
@@ -43,4 +43,4 @@ bool is_on_network(const std::string& path) {
 #endif
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/annotations.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 constexpr std::size_t flush_bytes = std::size_t{1} << 20U;
@@ -92,4 +92,4 @@ void RecordFile::flush() {
   pending_.clear();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -6,7 +6,7 @@
 #include "model/record.h"
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 // Records as JSON Lines, or as CSV where the name ends in .csv. Each line stands alone: it carries
 // its run, source, conditions, tags and context. Everything here throws Error.
@@ -34,4 +34,4 @@ class RecordFile {
   std::string pending_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -7,7 +7,7 @@
 #include <future>
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 using sqlite::Statement;
@@ -148,4 +148,4 @@ void insert_record(Statement& insert, const Value& key, const Record& record) {
   insert.step();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -9,7 +9,7 @@
 #include "model/record.h"
 #include "store/sqlite.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 // A condition, whose parameter is the run's id.
 constexpr std::string_view of_run = "run = (SELECT key FROM runs WHERE id = ?)";
@@ -25,4 +25,4 @@ void select_records(const sqlite::Connection& connection, const std::vector<std:
 std::string insert_sql(std::string_view on_conflict);
 void insert_record(sqlite::Statement& insert, const Value& key, const Record& record);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -6,7 +6,7 @@
 
 #include "base/scheduling.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 constexpr Duration save_interval = 250ms;
@@ -119,4 +119,4 @@ Recorder::Outcome Recorder::finish() {
   return {.in_database = database_.has_value(), .errors = errors_};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -10,7 +10,7 @@
 #include "store/database.h"
 #include "store/record_file.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 // Saves one run as it is measured, four times a second, on a thread of its own. An output that
 // fails is given up and reported by finish(); the measurement and the other output go on.
@@ -59,4 +59,4 @@ class Recorder {
   std::thread thread_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

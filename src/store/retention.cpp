@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 void set_retention(const Database& database, const std::string& run_id,
                    std::optional<Duration> retention) {
@@ -45,4 +45,4 @@ std::int64_t prune_some(const Database& database, const std::string& own, WallTi
   return pruned;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

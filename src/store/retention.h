@@ -9,7 +9,7 @@
 
 // A gateway's run carries its own retention, which any gateway that uses the store then applies.
 // Everything here throws Error.
-namespace tokenpace {
+namespace tokenpace::store {
 
 void set_retention(const Database& database, const std::string& run_id,
                    std::optional<Duration> retention);
@@ -18,4 +18,4 @@ void set_retention(const Database& database, const std::string& run_id,
 // left with none. Returns how many records; call it again until that is 0.
 std::int64_t prune_some(const Database& database, const std::string& own, WallTime at);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -9,7 +9,7 @@
 
 #include "store/record_rows.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 RunState::RunState(const std::string& path, std::string run_id, Error taken)
     : database_(path), run_id_(std::move(run_id)), taken_(std::move(taken)) {
@@ -61,4 +61,4 @@ void RunState::save_state(const std::string& name, const std::string& json) {
       {name, json, run_id_});
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

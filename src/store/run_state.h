@@ -5,7 +5,7 @@
 #include "store/database.h"
 
 // Everything here throws Error.
-namespace tokenpace {
+namespace tokenpace::store {
 
 // Empty where there is none.
 std::string state_of(const Database& database, const std::string& run_id, const std::string& name);
@@ -38,4 +38,4 @@ class RunState {
   int lock_ = -1;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

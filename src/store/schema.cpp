@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "store/network_disk.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 constexpr std::int64_t application_id = 0x746B7063;  // "tkpc"
@@ -142,4 +142,4 @@ void prepare_schema(const sqlite::Connection& connection) {
   });
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -141,7 +141,8 @@ std::string Statement::text(int index) const {
 }
 
 Connection::Connection(const std::string& path)
-    : Connection(path.empty() ? path : make_private_database(path), "", SQLITE_OPEN_READWRITE) {}
+    : Connection(path.empty() ? path : store::make_private_database(path), "",
+                 SQLITE_OPEN_READWRITE) {}
 
 // Even a reader makes a write-ahead log and its index beside the file, unless a writer has them
 // open.

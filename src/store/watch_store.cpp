@@ -4,7 +4,7 @@
 
 #include "store/record_rows.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 using sqlite::Statement;
 
@@ -76,4 +76,4 @@ std::int64_t WatchStore::prune(WallTime before) {
   return pruned;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -4,7 +4,7 @@
 
 #include "store/run_state.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 
 // What a watch keeps beside its records. Everything here throws Error.
 class WatchStore : public RunState {
@@ -31,4 +31,4 @@ class WatchStore : public RunState {
   std::int64_t prune(WallTime before);
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::store

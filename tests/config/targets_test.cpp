@@ -7,7 +7,7 @@
 #include "llm/dialect/dialect.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::config {
 namespace {
 
 using Variables = std::map<std::string, std::string>;
@@ -21,7 +21,7 @@ Target resolve(const std::string& name, const Variables& variables = {},
 }
 
 std::string endpoint_of(const Target& target) {
-  return target.url.scheme + "://" + target.url.authority() + request_path(target, true);
+  return target.url.scheme + "://" + target.url.authority() + llm::request_path(target, true);
 }
 
 TEST(Providers, EachHasItsEndpointAndItsOwnKeyInItsOwnHeader) {
@@ -213,4 +213,4 @@ TEST(Targets, OnlyCredentialsAreLeftOutOfWhatMayChangeAnAnswer) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::config

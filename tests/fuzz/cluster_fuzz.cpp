@@ -12,28 +12,28 @@ namespace {
 
 // Packets, with a | between them.
 void check_packets(std::string_view input) {
-  cluster::Line line;
+  distributed::Line line;
   for (const char* message : {"a", "b", "c"}) line.send(message);
   std::int64_t delivered = 0;
   Instant at{1h};
   for (const std::string_view text : split(input, '|')) {
-    const auto packet = cluster::packet_in(text);
+    const auto packet = distributed::packet_in(text);
     if (!packet) continue;
-    require(cluster::packet_in(to_text(*packet)) == packet, "a packet reads back", text);
+    require(distributed::packet_in(to_text(*packet)) == packet, "a packet reads back", text);
     delivered += std::ssize(line.take(*packet, at));
-    const auto reply = line.next_packet(at += cluster::Line::heartbeat);
+    const auto reply = line.next_packet(at += distributed::Line::heartbeat);
     require(reply && reply->received == delivered, "a receipt counts what was delivered");
     require(reply->first + std::ssize(reply->messages) <= 3, "only what was sent is under way");
   }
 }
 
 void check_crew(std::string_view input) {
-  const std::string order = to_text(crew::order_in(input));
-  require_same(to_text(crew::order_in(order)), order, "an order reads back");
-  const std::string report = to_text(crew::report_in(input));
+  const std::string order = to_text(distributed::order_in(input));
+  require_same(to_text(distributed::order_in(order)), order, "an order reads back");
+  const std::string report = to_text(distributed::report_in(input));
   require(is_json(report) && !contains(report, "\n"), "a report is one line of JSON", report);
-  require(crew::report_in(report).harvest.records.size() ==
-              crew::report_in(input).harvest.records.size(),
+  require(distributed::report_in(report).harvest.records.size() ==
+              distributed::report_in(input).harvest.records.size(),
           "a report keeps its records", report);
 }
 
@@ -63,7 +63,7 @@ void check_address(std::string_view input) {
   // Loading the system's certificates would take all the time.
   if (contains(lower(input), "s://") && !contains(lower(input), "redis://")) return;
   const Environment none = [](const std::string& /*name*/) { return std::nullopt; };
-  const auto address = unless_refused([&] { return cluster::parse_address(input, {}, none); });
+  const auto address = unless_refused([&] { return redis::parse_address(input, {}, none); });
   if (!address) return;
   require(!contains(address->name(), "@") && address->database >= 0,
           "an address's name holds no credentials", address->name());
@@ -77,8 +77,8 @@ void check_launcher(std::string_view input) {
     }
     return std::nullopt;
   };
-  if (const auto rank = unless_refused([&] { return cluster::rank_from(environment); })) {
-    require(rank->index >= 0 && rank->index < rank->count && rank->count <= cluster::most_ranks,
+  if (const auto rank = unless_refused([&] { return distributed::rank_from(environment); })) {
+    require(rank->index >= 0 && rank->index < rank->count && rank->count <= distributed::most_ranks,
             "a rank is one of its job's");
   }
 }

@@ -14,22 +14,25 @@
 namespace tokenpace::fuzz {
 namespace {
 
-void check_upstream(const std::string& name, const TargetSettings& settings) {
+void check_upstream(const std::string& name, const config::TargetSettings& settings) {
   require_same(printable(name), name, "a target's name is safe to show");
   const Environment environment = [](const std::string& variable) {
     return variable.ends_with("KEY") ? std::optional<std::string>("sk-secret") : std::nullopt;
   };
   const auto target =
-      unless_refused([&] { return make_upstream(name, settings, environment, false); });
+      unless_refused([&] { return config::make_upstream(name, settings, environment, false); });
   if (!target) return;
-  const std::string body = dialect_of(target->api).body(*target, {.messages = {{.text = "Hi"}}});
+  const std::string body =
+      llm::dialect_of(target->api).body(*target, {.messages = {{.text = "Hi"}}});
   require(is_json(body), "a configured target's request is JSON", body);
 }
 
 void check_config(std::string_view input) {
-  const auto config = unless_refused([&] { return parse_config(input, "file", Sections::all); });
+  const auto config =
+      unless_refused([&] { return config::parse_config(input, "file", config::Sections::all); });
   if (!config) return;
-  require(parse_config(input, "file", Sections::targets).targets.size() == config->targets.size(),
+  require(config::parse_config(input, "file", config::Sections::targets).targets.size() ==
+              config->targets.size(),
           "every command sees the same targets");
   for (const auto& [name, settings] : config->targets) check_upstream(name, settings);
   for (const auto& [name, route] : config->routes) {
@@ -41,14 +44,14 @@ void check_config(std::string_view input) {
 }
 
 void check_recipe(std::string_view input) {
-  const auto recipe = unless_refused([&] { return parse_recipe(input, "file"); });
+  const auto recipe = unless_refused([&] { return config::parse_recipe(input, "file"); });
   if (!recipe) return;
-  const std::set<std::string> names = placeholders_in(*recipe);
+  const std::set<std::string> names = config::placeholders_in(*recipe);
   require(names.contains("port") && !recipe->command.at(0).empty(), "a recipe can start an engine");
-  for (const Recipe::Choice& setting : recipe->settings)
+  for (const config::Recipe::Choice& setting : recipe->settings)
     require(setting.options.size() >= 2, "a setting can be varied");
   for (const std::string& word : recipe->command) {
-    const std::string same = fill(word, [&](const std::string& name) {
+    const std::string same = config::fill(word, [&](const std::string& name) {
       require(names.contains(name), "each placeholder is listed", name);
       return "{" + name + "}";
     });
@@ -58,7 +61,7 @@ void check_recipe(std::string_view input) {
 
 void check_prices(std::string_view input) {
   unless_refused([&] {
-    const PriceList list(file_with("prices.json", input));
+    const config::PriceList list(file_with("prices.json", input));
     for (const char* provider : {"", "groq", "gemini"}) {
       const auto price = list.find({.provider = provider, .model = "m"});
       if (!price) continue;
@@ -73,9 +76,9 @@ void check_prices(std::string_view input) {
 
 void check_router(std::string_view input) {
   std::string most_weights;
-  for (std::uint32_t i = 2; i < shaping::Router::features; ++i) most_weights += "0,";
+  for (std::uint32_t i = 2; i < gateway::complexity::Router::features; ++i) most_weights += "0,";
   const std::string path = file_with("router.json", padded(input, most_weights));
-  const auto router = unless_refused([&] { return shaping::read_router(path); });
+  const auto router = unless_refused([&] { return gateway::complexity::read_router(path); });
   if (!router) return;
   const double hardness = router->hardness_of("Why is 17 a prime?");
   require(hardness >= 0 && hardness <= 1, "hardness is a share");

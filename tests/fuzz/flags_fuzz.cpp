@@ -49,13 +49,13 @@ void check_quantity(std::string_view input) {
 }
 
 void check_distribution(std::string_view input) {
-  if (const auto lengths = unless_refused([&] { return parse_lengths("it", input); })) {
+  if (const auto lengths = unless_refused([&] { return loadgen::parse_lengths("it", input); })) {
     Random random(1);
     const std::int64_t drawn = lengths->draw(random);
     require(drawn >= 1 && drawn <= lengths->longest(), "a drawn length is within its bounds");
   }
-  if (const auto shape = unless_refused([&] { return parse_arrivals(input); })) {
-    Arrivals arrivals(10, *shape, 1s, 1);
+  if (const auto shape = unless_refused([&] { return loadgen::parse_arrivals(input); })) {
+    loadgen::Arrivals arrivals(10, *shape, 1s, 1);
     const Duration first = arrivals.next();
     require(first >= 0s && arrivals.next() >= first, "arrivals come in order");
   }
@@ -85,7 +85,7 @@ bool fits_a_line(std::string_view text, char least) {
 // A target, and then a line each for a header and an extra body.
 void check_target(std::string_view input) {
   const std::string name(take_line(input));
-  TargetSettings flags;
+  config::TargetSettings flags;
   if (const std::string_view header = take_line(input); !header.empty())
     flags.headers.emplace_back(header);
   if (!input.empty()) flags.extra_bodies.emplace_back(input);
@@ -93,19 +93,21 @@ void check_target(std::string_view input) {
   const Environment environment = [](const std::string& variable) {
     return variable.ends_with("KEY") ? std::optional<std::string>("sk-secret") : std::nullopt;
   };
-  const auto target =
-      unless_refused([&] { return make_target(name, settings_for(name, {}, flags), environment); });
+  const auto target = unless_refused([&] {
+    return config::make_target(name, config::settings_for(name, {}, flags), environment);
+  });
   if (!target) return;
 
   if (const auto shown = target->provider ? std::nullopt : parse_url(target->name)) {
     require(shown->user.empty() && shown->password.empty() && shown->query.empty(),
             "a target's name holds no credentials", target->name);
   }
-  const std::string path = request_path(*target, true);
+  const std::string path = llm::request_path(*target, true);
   require(path.starts_with('/') && fits_a_line(path, '!'), "a path fits a request line", path);
-  for (const Header& header : request_headers(*target))
+  for (const Header& header : llm::request_headers(*target))
     require(fits_a_line(header.name, '!') && fits_a_line(header.value, ' '), "a header is a line");
-  const std::string body = dialect_of(target->api).body(*target, {.messages = {{.text = "Hi"}}});
+  const std::string body =
+      llm::dialect_of(target->api).body(*target, {.messages = {{.text = "Hi"}}});
   require(is_json(body) && contains(body, "Hi"), "a request is JSON, and has its prompt", body);
 }
 
@@ -126,15 +128,15 @@ void check_proxy(std::string_view input) {
 }
 
 void check_filter(std::string_view input) {
-  const Vocabulary vocabulary{.tags = {"team", "tier"}, .request_tags = {"tier"}};
-  auto filters = unless_refused([&] { return parse_filters(input, vocabulary); });
+  const results::Vocabulary vocabulary{.tags = {"team", "tier"}, .request_tags = {"tier"}};
+  auto filters = unless_refused([&] { return results::parse_filters(input, vocabulary); });
   if (!filters) return;
   const Run run{.id = "run", .tags = {{"team", "a"}}};
   const ResultInfo info;
   const Record record{
       .model = "a", .ttft_ms = 500, .input_tokens = 2'000, .request_tags = "tier=1"};
-  for (Filter& filter : *filters) {
-    using Test = Filter::Test;
+  for (results::Filter& filter : *filters) {
+    using Test = results::Filter::Test;
     const Value value = filter.dimension.value({&run, &info}, record);
     const bool accepted = filter.accepts(value);
     if (filter.test != Test::is && filter.test != Test::is_not) continue;

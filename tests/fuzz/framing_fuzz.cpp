@@ -64,11 +64,11 @@ void check_ndjson(std::string_view input) {
                "the events are the lines that are not blank");
 }
 
-ThinkTags::Finding tags_in(const Pieces& pieces) {
-  ThinkTags tags;
-  ThinkTags::Finding all;
+llm::ThinkTags::Finding tags_in(const Pieces& pieces) {
+  llm::ThinkTags tags;
+  llm::ThinkTags::Finding all;
   for (const auto& piece : pieces) {
-    const ThinkTags::Finding found = tags.read(view_of(piece));
+    const llm::ThinkTags::Finding found = tags.read(view_of(piece));
     if (found.reasoning) all = found;
     all.answer = all.answer || found.answer;
   }
@@ -76,8 +76,8 @@ ThinkTags::Finding tags_in(const Pieces& pieces) {
 }
 
 void check_think_tags(std::string_view input) {
-  const ThinkTags::Finding whole = tags_in(uncut(input));
-  const ThinkTags::Finding cut = tags_in(cut_up(input));
+  const llm::ThinkTags::Finding whole = tags_in(uncut(input));
+  const llm::ThinkTags::Finding cut = tags_in(cut_up(input));
   require(whole.reasoning == cut.reasoning && whole.answer == cut.answer, same_when_split);
 }
 

@@ -35,7 +35,7 @@ void check_record(const Record& record) {
           "a success has its times");
 }
 
-void check_store(const Database& store) {
+void check_store(const store::Database& store) {
   const std::vector<Run> runs = store.runs();
   require(!runs.empty(), "a file that is accepted holds a run");
   for (const Run& run : runs) {
@@ -51,13 +51,13 @@ void check_store(const Database& store) {
 
 void check_results(std::string_view input) {
   // Making a store takes far longer than reading a file, so one is kept, and rolled back.
-  static Database store = Database::temporary();
+  static store::Database store = store::Database::temporary();
   struct RollBack {};
   const InputFile file(file_with("results", input));
   try {
     store.connection().write([&] {
       const auto read = unless_refused([&] {
-        read_results(file, store);
+        imports::read_results(file, store);
         return true;
       });
       if (read) check_store(store);

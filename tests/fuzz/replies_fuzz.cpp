@@ -44,10 +44,10 @@ void check_record(const Record& record, std::string_view secret) {
 }
 
 // Every piece comes at one instant, so that not even the times may depend on the split.
-std::string outcome_of(const ReplyReader::Expected& expected, int status, const Headers& headers,
-                       const Pieces& body) {
+std::string outcome_of(const llm::ReplyReader::Expected& expected, int status,
+                       const Headers& headers, const Pieces& body) {
   const std::vector<std::string> secrets{"sk-secret"};
-  ReplyReader reader(expected);
+  llm::ReplyReader reader(expected);
   reader.read_head(status, headers);
   for (const auto& piece : body) reader.read_body(view_of(piece), Arrival::exactly(Instant{1s}));
   reader.read_end();
@@ -65,7 +65,7 @@ void check_reply(std::string_view input) {
   const std::string_view first = take_line(input);
   const auto status = static_cast<int>(parse_decimal(first.substr(0, 3)).value_or(200));
   const Headers headers = take_headers(input);
-  const ReplyReader::Expected expected{
+  const llm::ReplyReader::Expected expected{
       .api = api, .stream = !contains(first, "whole"), .keep_text = true, .with_quota = false};
   require_same(outcome_of(expected, status, headers, uncut(input)),
                outcome_of(expected, status, headers, cut_up(input)),
@@ -75,8 +75,8 @@ void check_reply(std::string_view input) {
 void check_wait(Duration wait) { require(wait >= 0s && wait <= 365 * 24h, "a wait is bounded"); }
 
 void check_quota(std::string_view input) {
-  QuotaReport report = read_quota(take_headers(input), WallTime{1'800'000'000s});
-  read_refusal(429, input, report);
+  llm::QuotaReport report = llm::read_quota(take_headers(input), WallTime{1'800'000'000s});
+  llm::read_refusal(429, input, report);
   check_wait(report.retry_after.value_or(0s));
   for (const auto& allowance :
        {report.requests, report.tokens, report.input_tokens, report.output_tokens}) {
@@ -88,15 +88,16 @@ void check_quota(std::string_view input) {
 }
 
 void check_models(std::string_view input) {
-  for (const ListedModel& model : decode_models(input))
+  for (const llm::ListedModel& model : llm::decode_models(input))
     require(is_utf8(model.id) && is_utf8(model.owner), "a model's name is UTF-8");
 }
 
 // Two readings, with a blank line between them.
 void check_metrics(std::string_view input) {
   const std::size_t blank = std::min(input.find("\n\n"), input.size());
-  const EngineMeans means = means_between(read_engine_metrics(input.substr(0, blank)),
-                                          read_engine_metrics(input.substr(blank)), 3);
+  const llm::EngineMeans means =
+      llm::means_between(llm::read_engine_metrics(input.substr(0, blank)),
+                         llm::read_engine_metrics(input.substr(blank)), 3);
   check_figure(means.queue_ms, "queue_ms");
   check_figure(means.prefill_ms, "prefill_ms");
 }

@@ -105,15 +105,16 @@ void check_shaped(const JsonObject& before, const std::optional<std::string>& te
 void check_prompt(std::string_view input) {
   const JsonObject short_body = scan_object(input);
   if (!short_body) return;
-  if (const auto shorter = shaping::compress(short_body, {.level = 2, .min_tokens = 1}))
+  if (const auto shorter =
+          gateway::compression::compress(short_body, {.level = 2, .min_tokens = 1}))
     check_shaped(short_body, shorter->body);
 
   // Only a long prefix that comes again is marked.
   const std::string text = padded(input, std::string(2'500, 'x'));
   const JsonObject body = scan_object(text);
   if (!body) return;
-  shaping::Markers anthropic;
-  shaping::Markers openai;
+  gateway::prompt_cache::Markers anthropic;
+  gateway::prompt_cache::Markers openai;
   for (const Instant at : {Instant{1s}, Instant{2s}}) {
     check_shaped(body, anthropic.for_anthropic(body, 0, at));
     check_shaped(body, openai.for_openai(body, 0, at));
@@ -124,8 +125,8 @@ void check_prompt(std::string_view input) {
 void check_tool_result(std::string_view input) {
   static JsonParser parser;
   const std::string_view question = take_line(input);
-  const std::string tidy = shaping::tidied(input);
-  const std::string excerpt = shaping::excerpt_of(input, question, 0.3);
+  const std::string tidy = gateway::compression::tidied(input);
+  const std::string excerpt = gateway::compression::excerpt_of(input, question, 0.3);
   require(std::max(tidy.size(), excerpt.size()) <= input.size(), "compression never lengthens");
   require(!is_utf8(input) || (is_utf8(tidy) && is_utf8(excerpt)), "compression keeps UTF-8");
   const Json parsed = parser.parse(input);
@@ -136,26 +137,27 @@ void check_tool_result(std::string_view input) {
 }
 
 void check_batch_file(std::string_view input) {
-  batch::InputCheck check("/v1/chat/completions", [](const std::string& model) {
+  gateway::batch::InputCheck check("/v1/chat/completions", [](const std::string& model) {
     return model.size() == 1 ? std::optional(model) : std::nullopt;
   });
   std::string joined;
-  for (std::int64_t place = 1; const std::string_view line : batch::lines_of(input)) {
+  for (std::int64_t place = 1; const std::string_view line : gateway::batch::lines_of(input)) {
     joined += line;
-    if (const std::string_view request = batch::request_in(line); !request.empty())
+    if (const std::string_view request = gateway::batch::request_in(line); !request.empty())
       check.read({place++, std::string(request)});
   }
   require_same(joined, input, "a file's lines make it up exactly");
-  batch::Job job;
+  gateway::batch::Job job;
   check.conclude(job);
-  require(job.stage == batch::Stage::failed ? is_json(job.errors.value_or("")) : job.total > 0,
-          "a batch has requests, or errors in JSON");
+  require(
+      job.stage == gateway::batch::Stage::failed ? is_json(job.errors.value_or("")) : job.total > 0,
+      "a batch has requests, or errors in JSON");
 }
 
 // A content type, and then the body.
 void check_form(std::string_view input) {
   const std::string_view type = take_line(input);
-  const auto form = batch::parse_form(type, input);
+  const auto form = gateway::batch::parse_form(type, input);
   if (!form) return;
   for (const auto& [name, part] : *form) {
     require(contains(input, std::string("\r\n\r\n").append(part.content).append("\r\n--")),

@@ -66,11 +66,11 @@ Content content_of(Api api, const Events& events) {
 Events translated(Api from, Api to, bool stream, const Events& events) {
   ReplyTranslator translator(from, to,
                              {.id = "id", .model = "model", .stream = stream, .with_usage = true});
-  ReplyFacts facts;
-  Delta delta;
+  llm::ReplyFacts facts;
+  llm::Delta delta;
   std::string out;
   for (const std::string& event : events) {
-    decode(from, {.data = event}, facts, delta);
+    llm::decode(from, {.data = event}, facts, delta);
     translator.read(event, facts, out);
   }
   translator.end(facts, {.input = 5, .output = 3}, out);
@@ -91,13 +91,14 @@ Events translated(Api from, Api to, bool stream, const Events& events) {
 // As the cache replays it: whole, and from that as a stream.
 void check_replay(Api api, const Events& events) {
   const bool is_message = api == Api::anthropic;
-  const auto whole = is_message ? cache::message_as_whole(events) : cache::chat_as_whole(events);
+  const auto whole =
+      is_message ? gateway::cache::message_as_whole(events) : gateway::cache::chat_as_whole(events);
   if (!whole || scan_object(*whole).problem == JsonObject::Problem::too_deep) return;
   require(static_cast<bool>(scan_object(*whole)), "a joined stream is an object", *whole);
   const JsonSpan reply(*whole);
-  const std::string stream =
-      (is_message ? cache::message_as_stream(reply) : cache::chat_as_stream(reply, false))
-          .value_or("");
+  const std::string stream = (is_message ? gateway::cache::message_as_stream(reply)
+                                         : gateway::cache::chat_as_stream(reply, false))
+                                 .value_or("");
   sse::Decoder decoder(stream.size());
   std::string_view rest = stream;
   for (sse::Step step; std::holds_alternative<sse::Event>(step = decoder.next(rest));) {

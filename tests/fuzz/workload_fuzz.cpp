@@ -33,34 +33,34 @@ void check_text(std::string_view input) {
 }
 
 void check_csv(std::string_view input) {
-  CsvRow row;
-  if (row.split(input, ',', true) != CsvRow::Outcome::row) return;
-  CsvRow early;
-  if (early.split(input.substr(0, input.size() / 2), ',', false) == CsvRow::Outcome::row)
+  loadgen::CsvRow row;
+  if (row.split(input, ',', true) != loadgen::CsvRow::Outcome::row) return;
+  loadgen::CsvRow early;
+  if (early.split(input.substr(0, input.size() / 2), ',', false) == loadgen::CsvRow::Outcome::row)
     require(early.cells == row.cells && early.bytes == row.bytes, "more text changes no row");
 
   std::string written;
   for (const std::string_view cell : row.cells) append_cell(written, std::string(cell));
   written.back() = '\n';
-  CsvRow again;
-  require(again.split(written, ',', true) == CsvRow::Outcome::row &&
+  loadgen::CsvRow again;
+  require(again.split(written, ',', true) == loadgen::CsvRow::Outcome::row &&
               std::ranges::equal(again.cells, row.cells, {}, undefused),
           "written cells read back", written);
 }
 
-std::optional<std::string> next_row(RowReader& rows, bool json) {
+std::optional<std::string> next_row(loadgen::RowReader& rows, bool json) {
   if (json) {
     const std::optional<Json> value = rows.next_json();
     return value ? std::optional(value->dump()) : std::nullopt;
   }
-  const CsvRow* row = rows.next_row(',');
+  const loadgen::CsvRow* row = rows.next_row(',');
   if (row == nullptr) return std::nullopt;
   return fmt::format("{}", fmt::join(row->cells, "\x1F"));
 }
 
 std::string rows_after(std::size_t first_line_bytes, std::string_view input, bool json) {
   const std::string text = std::string(first_line_bytes - 1, 'x').append("\n").append(input);
-  RowReader rows{InputFile(file_with("in", text))};
+  loadgen::RowReader rows{InputFile(file_with("in", text))};
   rows.next_line();
   std::string log;
   const auto whole = unless_refused([&] {
@@ -84,7 +84,7 @@ void check_blocks(std::string_view input) {
 void check_requests(const Chat& chat) {
   for (std::size_t api = 0; api < names_of(Api{}).size(); ++api) {
     const Target target{.api = static_cast<Api>(api), .model = "model"};
-    const std::string body = dialect_of(target.api).body(target, chat);
+    const std::string body = llm::dialect_of(target.api).body(target, chat);
     require(is_json(body), "a prompt makes a request that is JSON", body);
   }
 }
@@ -93,9 +93,9 @@ template <bool by_column>
 void check_prompts(std::string_view input) {
   const std::string path = take_file(input);
   const auto column = by_column ? std::optional<std::string>("ask") : std::nullopt;
-  const auto file = unless_refused([&] { return survey_prompts(path, column); });
+  const auto file = unless_refused([&] { return loadgen::survey_prompts(path, column); });
   if (!file) return;
-  PromptReader reader(*file);
+  loadgen::PromptReader reader(*file);
   std::int64_t count = 0;
   while (const auto prompt = reader.next()) {
     if (++count <= 4) check_requests(prompt->chat);
@@ -107,16 +107,16 @@ void check_prompts(std::string_view input) {
 
 void check_trace(std::string_view input) {
   const std::string path = take_file(input);
-  const auto file = unless_refused([&] { return survey_trace(path, {}); });
+  const auto file = unless_refused([&] { return loadgen::survey_trace(path, {}); });
   if (!file) return;
-  TraceReader reader(*file);
+  loadgen::TraceReader reader(*file);
   std::int64_t count = 0;
   Duration last{};
   while (const auto row = reader.next()) {
     ++count;
     require(std::exchange(last, row->at) <= row->at, "a trace is replayed in order");
     require(row->input_tokens >= 0 && row->output_tokens > 0 &&
-                std::max(row->input_tokens, row->output_tokens) <= Lengths::most_tokens,
+                std::max(row->input_tokens, row->output_tokens) <= loadgen::Lengths::most_tokens,
             "a row's lengths are in range");
   }
   require(count == file->count && last == file->last, "the survey sees the rows that are replayed");
@@ -124,10 +124,10 @@ void check_trace(std::string_view input) {
 
 void check_eval(std::string_view input) {
   const std::string path = take_file(input);
-  const auto eval = unless_refused([&] { return read_eval_file(path, {}, {}); });
+  const auto eval = unless_refused([&] { return loadgen::read_eval_file(path, {}, {}); });
   if (!eval) return;
   require(std::ssize(eval->cases) == eval->prompts->count, "each prompt has one case");
-  for (const EvalCase& each : eval->cases)
+  for (const loadgen::EvalCase& each : eval->cases)
     require(is_utf8(each.expected) && !each.expected.empty(), "each case expects some text");
 }
 
@@ -135,19 +135,20 @@ void check_eval(std::string_view input) {
 void check_grading(std::string_view input) {
   const std::string expected(trim(take_line(input)));
   if (!is_utf8(expected)) return;
-  for (const Grader grader : {Grader::exact, Grader::contains, Grader::number, Grader::choice,
-                              Grader::label, Grader::json}) {
-    if (fault_in(grader, expected)) continue;
-    const EvalCase asked{.grader = grader,
-                         .expected = expected,
-                         .labels = std::make_shared<std::vector<std::string>>(
-                             std::vector<std::string>{bare(expected), "no"})};
-    grade(asked, {input});
+  for (const loadgen::Grader grader :
+       {loadgen::Grader::exact, loadgen::Grader::contains, loadgen::Grader::number,
+        loadgen::Grader::choice, loadgen::Grader::label, loadgen::Grader::json}) {
+    if (loadgen::fault_in(grader, expected)) continue;
+    const loadgen::EvalCase asked{.grader = grader,
+                                  .expected = expected,
+                                  .labels = std::make_shared<std::vector<std::string>>(
+                                      std::vector<std::string>{loadgen::bare(expected), "no"})};
+    loadgen::grade(asked, {input});
     // Words may be a sentence that denies or concludes something else.
-    if (grader == Grader::label || conclusion_of(expected)) continue;
+    if (grader == loadgen::Grader::label || loadgen::conclusion_of(expected)) continue;
     // The user's JSON may have typographic quotes, and a model's may not.
-    if (grader == Grader::json && !is_json(expected)) continue;
-    require(grade(asked, {expected}) != false, "the expected answer itself is right",
+    if (grader == loadgen::Grader::json && !is_json(expected)) continue;
+    require(loadgen::grade(asked, {expected}) != false, "the expected answer itself is right",
             name_of(grader));
   }
 }

@@ -8,7 +8,7 @@ namespace {
 
 std::string endpoint_of(std::string_view text) {
   const Target target = target_from_url(text);
-  return target.url.scheme + "://" + target.url.authority() + request_path(target, true);
+  return target.url.scheme + "://" + target.url.authority() + llm::request_path(target, true);
 }
 
 TEST(Target, AHostABaseAndAFullPathAllWork) {
@@ -62,7 +62,7 @@ TEST(Target, ExtraBodyOverridesOurOptionalFieldsButNotTheConditions) {
   Target target{.model = "m"};
   add_extra_body(target, R"({"ignore_eos": false, "seed": 18446744073709551615})");
   EXPECT_EQ(
-      dialect_of(target.api)
+      llm::dialect_of(target.api)
           .body(target, {.messages = {{.text = "hi"}}, .output_cap = 5, .fill_cap = true}),
       R"({"model":"m","messages":[{"role":"user","content":"hi"}],"stream":true,"max_tokens":5,)"
       R"("stream_options":{"include_usage":true},"ignore_eos":false,"seed":18446744073709551615})");

@@ -10,7 +10,7 @@
 #include "store/watch_store.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -131,4 +131,4 @@ TEST_F(StoreFiles, ABenchmarkIsStoredWholeThoughItsFileWasDeleted) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::store

@@ -12,7 +12,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -169,4 +169,4 @@ TEST_F(Store, RefusesOtherFilesUntouched) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::store

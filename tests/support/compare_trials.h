@@ -41,7 +41,7 @@ class MadeUpRun {
     side.observations.add(record);
   }
 
-  ComparedSide side{.run = "r", .info = {.conditions = {.interleaved = true}}};
+  compare::ComparedSide side{.run = "r", .info = {.conditions = {.interleaved = true}}};
 
  private:
   Record next(std::int64_t id, double clock_ms) {
@@ -68,7 +68,8 @@ class MadeUpRun {
   bool in_burst_;
 };
 
-inline ComparedSide stored_run(const MadeUpServer& server, Random& random, std::int64_t requests) {
+inline compare::ComparedSide stored_run(const MadeUpServer& server, Random& random,
+                                        std::int64_t requests) {
   MadeUpRun run(server, random);
   double clock_ms = 0;
   for (std::int64_t sent = 0; sent < requests; ++sent) run.send(clock_ms);
@@ -81,34 +82,35 @@ struct CompareTrial {
   std::int64_t stored_requests = 0;  // in each of two runs; with none, they are measured live
   int earlier_runs = 0;              // of the first server, in the store
 
-  PairComparison operator()(Random& random) const {
+  compare::PairComparison operator()(Random& random) const {
     return stored_requests > 0 ? stored(random) : live(random);
   }
 
-  PairComparison stored(Random& random) const {
-    ComparedSide first = stored_run(before, random, stored_requests);
-    ComparedSide second = stored_run(after, random, stored_requests);
+  compare::PairComparison stored(Random& random) const {
+    compare::ComparedSide first = stored_run(before, random, stored_requests);
+    compare::ComparedSide second = stored_run(after, random, stored_requests);
     second.run = "later";
     for (int run = 0; run < earlier_runs; ++run)
-      first.history.push_back(medians_of(stored_run(before, random, stored_requests).observations));
+      first.history.push_back(
+          compare::medians_of(stored_run(before, random, stored_requests).observations));
     second.history = first.history;
-    return compare_pair(first, second, {}, 1);
+    return compare::compare_pair(first, second, {}, 1);
   }
 
   // With default settings: whichever has had less time goes next.
-  PairComparison live(Random& random) const {
-    const CompareRule rule{.until_decided = true};
-    ComparisonStop stop(rule, 1);
+  compare::PairComparison live(Random& random) const {
+    const compare::CompareRule rule{.until_decided = true};
+    compare::ComparisonStop stop(rule, 1);
     MadeUpRun first(before, random);
     MadeUpRun second(after, random);
     const auto time_of = [](const MadeUpRun& run) { return run.side.observations.busy_ms(); };
     for (double clock_ms = 0; !stop.enough(first.side, second.side);) {
       MadeUpRun& next = time_of(first) <= time_of(second) ? first : second;
-      if (time_of(next) >= to_ms(ComparisonStop::most_time)) break;
+      if (time_of(next) >= to_ms(compare::ComparisonStop::most_time)) break;
       next.send(clock_ms);
     }
     first.side.info.ending = second.side.info.ending = Ending::limit;
-    return compare_pair(first.side, second.side, rule, 1);
+    return compare::compare_pair(first.side, second.side, rule, 1);
   }
 };
 
@@ -122,7 +124,7 @@ inline VerdictCounts count_verdicts(const CompareTrial& trial, int trials) {
   VerdictCounts counts;
   const std::array by_verdict{&counts.same, &counts.faster, &counts.undecided, &counts.slower};
   for (int i = 0; i < trials; ++i) {
-    const PairComparison pair = trial(random);
+    const compare::PairComparison pair = trial(random);
     ++*by_verdict.at(static_cast<std::size_t>(pair.verdict));
     counts.mean_requests += static_cast<double>(pair.after.requests) / trials;
   }

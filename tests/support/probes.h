@@ -15,7 +15,7 @@ struct Watched {
     double median_ms = 100, sigma = 0.15, failing = 0;
   };
   struct Heard {
-    Event event;
+    watch::Event event;
     std::int64_t after;  // probes of the spell
   };
 
@@ -30,7 +30,7 @@ struct Watched {
     return heard;
   }
 
-  Monitor monitor{parse_budget("ttft=1s"), 0.25};
+  watch::Monitor monitor{parse_budget("ttft=1s"), 0.25};
   Random random{1};
   std::int64_t id = 0;
 };

@@ -44,13 +44,13 @@ inline Record failed_record(std::int64_t id, std::int64_t http_status = 500) {
 }
 
 // `count` records, each made by `make(id)`.
-Observations observe(std::int64_t count, auto make) {
-  Observations observations;
+results::Observations observe(std::int64_t count, auto make) {
+  results::Observations observations;
   for (std::int64_t id = 0; id < count; ++id) observations.add(make(id));
   return observations;
 }
 
-inline Observations observe_good(std::int64_t count) {
+inline results::Observations observe_good(std::int64_t count) {
   return observe(count, [](std::int64_t id) { return good_record(id); });
 }
 

@@ -31,7 +31,7 @@ class StallTrial {
         info_{.conditions = conditions},
         budget_(parse_budget(conditions.budget.value_or(""))),
         random_(seed) {
-    choose_stop_rule(info_.conditions, budget_);
+    loadgen::choose_stop_rule(info_.conditions, budget_);
     for (Instant at = now_ - scaled(server.every, random_.uniform());
          server.freeze > 0s && at < now_ + 40min;) {
       const double size = server.irregular ? 0.2 + (0.8 * random_.uniform()) : 1;
@@ -40,10 +40,10 @@ class StallTrial {
     }
   }
 
-  ResultSummary run() {
+  results::ResultSummary run() {
     const Conditions& conditions = info_.conditions;
     while (info_.ending == Ending::unfinished) {
-      const Outlook ahead = send_load();
+      const loadgen::Outlook ahead = send_load();
       if (ahead.stop || at_limit()) {
         info_.ending = ahead.stop.value_or(Ending::limit);
       } else if (ahead.pause) {
@@ -52,7 +52,7 @@ class StallTrial {
       }
     }
     observations_.close();
-    return summarise({.conditions = conditions, .ending = info_.ending}, observations_);
+    return results::summarise({.conditions = conditions, .ending = info_.ending}, observations_);
   }
 
   [[nodiscard]] std::size_t most_open() const { return most_open_; }
@@ -64,8 +64,8 @@ class StallTrial {
     bool alone = false;
   };
 
-  [[nodiscard]] Outlook look() const {
-    return outlook(info_.conditions, budget_, observations_, observations_.span());
+  [[nodiscard]] loadgen::Outlook look() const {
+    return loadgen::outlook(info_.conditions, budget_, observations_, observations_.span());
   }
 
   [[nodiscard]] bool at_limit() const {
@@ -111,8 +111,8 @@ class StallTrial {
     most_open_ = std::max(most_open_, open_.size());
   }
 
-  [[nodiscard]] std::vector<PendingRequest> open_requests() const {
-    std::vector<PendingRequest> open;
+  [[nodiscard]] std::vector<loadgen::PendingRequest> open_requests() const {
+    std::vector<loadgen::PendingRequest> open;
     for (const Reply& reply : open_) {
       const auto* freeze = server_.holds_streams ? freeze_at(now_) : nullptr;
       const Instant last = freeze != nullptr ? std::max(freeze->first, reply.first) : now_;
@@ -121,13 +121,13 @@ class StallTrial {
     return open;
   }
 
-  [[nodiscard]] Instant next_due(const std::optional<Schedule>& schedule) const {
+  [[nodiscard]] Instant next_due(const std::optional<loadgen::Schedule>& schedule) const {
     if (schedule) return schedule->next(open_requests());
     return std::ssize(open_) < info_.conditions.callers() ? now_ : Instant::max();
   }
 
   // Sends until `enough`, which is asked as replies end, and then waits for the rest.
-  void run_round(std::optional<Schedule>& schedule, bool probes, const auto& enough) {
+  void run_round(std::optional<loadgen::Schedule>& schedule, bool probes, const auto& enough) {
     bool sending = true;
     for (Instant look_at = now_; sending || !open_.empty();) {
       Instant due = next_due(schedule);
@@ -154,13 +154,13 @@ class StallTrial {
     ++round_;
   }
 
-  Outlook send_load() {
+  loadgen::Outlook send_load() {
     if (info_.conditions.scheduled && !schedule_) {
-      schedule_.emplace(schedule_rule(budget_, 2min, schedule_interval(info_.conditions, budget_),
-                                      random_.next()));
+      schedule_.emplace(loadgen::schedule_rule(
+          budget_, 2min, loadgen::schedule_interval(info_.conditions, budget_), random_.next()));
     }
     run_round(schedule_, false, [&] {
-      const Outlook ahead = look();
+      const loadgen::Outlook ahead = look();
       return ahead.stop || ahead.pause;
     });
     return look();
@@ -168,11 +168,11 @@ class StallTrial {
 
   void send_probes() {
     const Instant from = now_;
-    probing_until_ = now_ + longest_probing;
-    std::optional<Schedule> schedule(
-        probe_schedule(info_.conditions, budget_, observations_, random_.next()));
+    probing_until_ = now_ + loadgen::longest_probing;
+    std::optional<loadgen::Schedule> schedule(
+        loadgen::probe_schedule(info_.conditions, budget_, observations_, random_.next()));
     const auto decided = [&] {
-      return probes_are_decided(info_.conditions, budget_, observations_);
+      return loadgen::probes_are_decided(info_.conditions, budget_, observations_);
     };
     while (!decided() && now_ < probing_until_) run_round(schedule, true, decided);
     paused_ += now_ - from;
@@ -185,9 +185,9 @@ class StallTrial {
   Instant began_{1'000h}, now_ = began_, free_at_, probing_until_;
   Duration paused_{};
   std::vector<std::pair<Instant, Instant>> freezes_;
-  std::optional<Schedule> schedule_;
+  std::optional<loadgen::Schedule> schedule_;
   std::vector<Reply> open_;
-  Observations observations_;
+  results::Observations observations_;
   std::int64_t position_ = 0, sent_ = 0, round_ = 0;
   std::size_t most_open_ = 0;
 };
@@ -204,7 +204,7 @@ inline TrialShares run_stall_trials(const StallingServer& server, const Conditio
   Random seeds(seed);
   TrialShares shares;
   for (int trial = 0; trial < trials; ++trial) {
-    const ResultSummary result = StallTrial(server, conditions, seeds.next()).run();
+    const results::ResultSummary result = StallTrial(server, conditions, seeds.next()).run();
     shares.add(result.judgement->verdict, result.requests, trials);
     shares.mean_period_s += result.period_s.value_or(0) / trials;
   }

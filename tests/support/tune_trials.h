@@ -23,7 +23,7 @@ struct PaperEngine {
   double spikes = 0;  // the share of launches that are half as slow again
   std::optional<std::string> budget;
   std::mt19937_64 chance{1};  // NOLINT(bugprone-random-generator-seed): trials must repeat
-  std::function<bool(const Launch&)> also_crashes;
+  std::function<bool(const tune::Launch&)> also_crashes;
 
   [[nodiscard]] Traits traits_of(const std::string& variant) const {
     Traits all;
@@ -37,25 +37,26 @@ struct PaperEngine {
   }
 
   // 100 ms to the first output, and 500 ms more to the last.
-  void launch(const tune::Order& order, Logbook& logbook) {
-    Launch launch = order.launch;
+  void launch(const tune::Order& order, tune::Logbook& logbook) {
+    tune::Launch launch = order.launch;
     const Traits traits = traits_of(launch.variant);
-    if (traits.crashes || (also_crashes && also_crashes(launch))) launch.mishap = Mishap::crashed;
+    if (traits.crashes || (also_crashes && also_crashes(launch)))
+      launch.mishap = tune::Mishap::crashed;
     const auto place = std::ssize(logbook.launches());
     const auto noise = [&](double sigma) {
       return std::exp(sigma * std::normal_distribution()(chance));
     };
-    const bool confirming = launch.stage == SearchStage::confirm;
+    const bool confirming = launch.stage == tune::SearchStage::confirm;
     const double slowness = (confirming && traits.decays ? 20 : 1) * noise(launch_noise) *
                             std::pow(1 + drift, place) *
                             (std::bernoulli_distribution(spikes)(chance) ? 1.5 : 1);
     std::vector<Record> records;
-    std::vector<ResultSummary> results;
+    std::vector<results::ResultSummary> results;
     const auto measure = [&](Conditions conditions, std::int64_t count) {
       const std::int64_t index = (2 * place) + std::ssize(results);
       conditions.target = launch.variant;
       conditions.max_requests = count;
-      const Observations observations = observe(count, [&](std::int64_t id) {
+      const results::Observations observations = observe(count, [&](std::int64_t id) {
         Record record =
             good_record(id, 100 * traits.first_output * slowness * noise(request_noise));
         record.total_ms = *record.ttft_ms + (500 * traits.generation * slowness);
@@ -64,10 +65,10 @@ struct PaperEngine {
         if (conditions.purpose) record.correct = static_cast<double>(id) < 40 * traits.right;
         return records.emplace_back(record);
       });
-      results.push_back(summarise(
+      results.push_back(results::summarise(
           {.index = index, .conditions = conditions, .ending = Ending::limit}, observations));
     };
-    const std::int64_t requests = launch.stage == SearchStage::finals ? 25 : 8;
+    const std::int64_t requests = launch.stage == tune::SearchStage::finals ? 25 : 8;
     measure({.budget = budget}, confirming ? 73 : requests);
     if (order.exam) measure({.prompt_count = 40, .purpose = Purpose::eval}, 40);
     logbook.add(launch, results, records);
@@ -75,8 +76,8 @@ struct PaperEngine {
 };
 
 // Settings a, b, c and so on, each with the options 0, 1 and 2.
-inline Recipe paper_recipe(int settings) {
-  Recipe recipe;
+inline config::Recipe paper_recipe(int settings) {
+  config::Recipe recipe;
   for (int i = 0; i < settings; ++i) {
     recipe.settings.push_back({.name = std::string(1, static_cast<char>('a' + i)),
                                .options = {{.name = "0"}, {.name = "1"}, {.name = "2"}}});
@@ -84,15 +85,17 @@ inline Recipe paper_recipe(int settings) {
   return recipe;
 }
 
-inline Tuning tune_on_paper(PaperEngine& engine, const Recipe& recipe, const tune::SearchPlan& plan,
-                            Logbook& logbook, std::size_t most_launches = 1'000) {
+inline tune::Tuning tune_on_paper(PaperEngine& engine, const config::Recipe& recipe,
+                                  const tune::SearchPlan& plan, tune::Logbook& logbook,
+                                  std::size_t most_launches = 1'000) {
   const auto launch = [&](const tune::Order& order) {
     if (logbook.launches().size() >= most_launches) return false;
     engine.launch(order, logbook);
     return true;
   };
-  const Course course = tune::search(recipe, plan, logbook, launch, [](const auto&) { return ""; });
-  return tuning_of(logbook, course, plan.rule);
+  const tune::Course course =
+      tune::search(recipe, plan, logbook, launch, [](const auto&) { return ""; });
+  return tune::tuning_of(logbook, course, plan.rule);
 }
 
 struct TuneRates {
@@ -106,17 +109,17 @@ inline TuneRates tune_rates(PaperEngine engine, int searches) {
   TuneRates rates;
   std::array<stats::Moments, 2> covered;
   for (int search = 0; search < searches; ++search) {
-    Logbook logbook;
-    const Tuning tuning = tune_on_paper(engine, paper_recipe(6), {}, logbook);
+    tune::Logbook logbook;
+    const tune::Tuning tuning = tune_on_paper(engine, paper_recipe(6), {}, logbook);
     if (const std::string& winner = tuning.winner()->name(); winner != "default")
       (engine.traits_of(winner).first_output < 1 ? rates.found_a_gain : rates.left_the_default) +=
           1.0 / searches;
-    for (const Standing* each : tuning.all()) {
+    for (const tune::Standing* each : tuning.all()) {
       const double truth = engine.traits_of(each->name()).first_output;
-      for (std::size_t i = 0; const Effects& effects : {each->screened, each->confirmed}) {
+      for (std::size_t i = 0; const tune::Effects& effects : {each->screened, each->confirmed}) {
         stats::Moments& share = covered.at(i++);
-        if (!effects.contains(Gauge::ttfo)) continue;
-        const stats::Interval& interval = effects.at(Gauge::ttfo).interval;
+        if (!effects.contains(tune::Gauge::ttfo)) continue;
+        const stats::Interval& interval = effects.at(tune::Gauge::ttfo).interval;
         share.add(interval.low <= truth && interval.high >= truth ? 1 : 0);
       }
     }

@@ -22,7 +22,7 @@ struct TrialShares {
   double pass = 0, fail = 0, undecided = 0;
   double mean_requests = 0, mean_period_s = 0;
 
-  void add(Verdict verdict, std::int64_t requests, int of_trials) {
+  void add(results::Verdict verdict, std::int64_t requests, int of_trials) {
     *std::array{&pass, &undecided, &fail}.at(static_cast<std::size_t>(verdict)) += 1.0 / of_trials;
     mean_requests += static_cast<double>(requests) / of_trials;
   }
@@ -47,12 +47,13 @@ class MissSource {
   bool missing_;
 };
 
-inline Verdict run_trial(const TrialPlan& plan, Random& seeds, Observations& observations) {
+inline results::Verdict run_trial(const TrialPlan& plan, Random& seeds,
+                                  results::Observations& observations) {
   const std::array texts{"ttft=300ms", "ttft=300ms,tps=100", "ttft=300ms,tps=100,gap=50ms"};
   const Budget budget = parse_budget(texts.at(plan.clauses - 1));
   Conditions conditions{.scheduled = true};
   if (plan.requests > 0) conditions.max_requests = plan.requests;
-  choose_stop_rule(conditions, budget);
+  loadgen::choose_stop_rule(conditions, budget);
   const auto looks = plan.requests > 0 ? stats::Looks::once : stats::Looks::repeated;
 
   std::array sources{MissSource(plan, seeds.next()), MissSource(plan, seeds.next()),
@@ -76,17 +77,17 @@ inline Verdict run_trial(const TrialPlan& plan, Random& seeds, Observations& obs
                                                          stats::shows_rate_above(evidence, test)));
     }
     observations.add(record);
-    if (could_stop && outlook(conditions, budget, observations, 1s).stop) break;
+    if (could_stop && loadgen::outlook(conditions, budget, observations, 1s).stop) break;
   }
-  return judge(budget, observations, looks, conditions).verdict;
+  return results::judge(budget, observations, looks, conditions).verdict;
 }
 
 inline TrialShares run_trials(const TrialPlan& plan, int trials, std::uint64_t seed) {
   Random seeds(seed);
   TrialShares shares;
   for (int trial = 0; trial < trials; ++trial) {
-    Observations observations;
-    const Verdict verdict = run_trial(plan, seeds, observations);
+    results::Observations observations;
+    const results::Verdict verdict = run_trial(plan, seeds, observations);
     shares.add(verdict, observations.requests(), trials);
   }
   return shares;

@@ -11,7 +11,7 @@
 #include "model/api.h"
 #include "results/summary/differences.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
 // A route's targets and techniques are what a change to a gateway changes.
@@ -20,7 +20,7 @@ bool are_twins(const Conditions& a, const Conditions& b, bool by_target) {
     return a.route == b.route && a.stream == b.stream &&
            (a.api == embeddings_api) == (b.api == embeddings_api);
   }
-  return differences(a, b).empty() && (!by_target || a.target == b.target);
+  return results::differences(a, b).empty() && (!by_target || a.target == b.target);
 }
 
 bool has_several_targets(const std::vector<ComparedSide>& sides) {
@@ -133,4 +133,4 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
   return comparison;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

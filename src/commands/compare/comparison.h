@@ -5,7 +5,7 @@
 
 #include "commands/compare/pair_comparison.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
 // "ttft.p95", or "ttft" for all its percentiles. Throws Error.
 std::vector<Figure> parse_figures(std::string_view text);
@@ -24,4 +24,4 @@ struct Comparison {
 Comparison compare_results(const std::vector<ComparedSide>& before,
                            const std::vector<ComparedSide>& after, const CompareRule& rule);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

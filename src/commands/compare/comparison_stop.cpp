@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
 bool ComparisonStop::enough(const ComparedSide& before, const ComparedSide& after) {
   if (enough_) return true;
@@ -46,4 +46,4 @@ bool ComparisonStop::look(const ComparedSide& before, const ComparedSide& after)
   return settled && compare_pair(before, after, rule_, share_of_risk_).verdict == strict.verdict;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

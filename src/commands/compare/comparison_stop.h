@@ -5,7 +5,7 @@
 
 #include "commands/compare/pair_comparison.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
 class ComparisonStop {
  public:
@@ -29,4 +29,4 @@ class ComparisonStop {
   bool enough_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

@@ -10,12 +10,13 @@
 #include "results/summary/differences.h"
 #include "stats/moments.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
-double mean_of(const Observations& observations, Packed<1> Sample::* figure) {
+double mean_of(const results::Observations& observations,
+               results::Packed<1> results::Sample::* figure) {
   stats::Moments moments;
-  for (const Sample& sample : observations.samples()) {
+  for (const results::Sample& sample : observations.samples()) {
     if (sample.status == Status::ok && !std::isnan(sample.*figure)) moments.add(sample.*figure);
   }
   return moments.mean;
@@ -25,9 +26,10 @@ double mean_of(const Observations& observations, Packed<1> Sample::* figure) {
 
 void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
                          std::vector<Warning>& warnings) {
-  std::vector<std::string> found = differences(before.info.conditions, after.info.conditions);
-  for (const auto& [name, figure] :
-       {std::pair{"input", &Sample::input_tokens}, {"output", &Sample::output_tokens}}) {
+  std::vector<std::string> found =
+      results::differences(before.info.conditions, after.info.conditions);
+  for (const auto& [name, figure] : {std::pair{"input", &results::Sample::input_tokens},
+                                     {"output", &results::Sample::output_tokens}}) {
     const double a = mean_of(before.observations, figure);
     const double b = mean_of(after.observations, figure);
     const bool said =
@@ -62,4 +64,4 @@ void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

@@ -5,9 +5,9 @@
 #include "commands/compare/comparison.h"
 
 // Warns where the two sides of a comparison were not measured alike.
-namespace tokenpace {
+namespace tokenpace::compare {
 
 void warn_of_differences(const ComparedSide& before, const ComparedSide& after,
                          std::vector<Warning>& warnings);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

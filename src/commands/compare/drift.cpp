@@ -8,7 +8,7 @@
 #include "stats/moments.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
 // Rousseeuw and Croux's Qn: the lower quartile of the distances between values, scaled to a
@@ -44,4 +44,4 @@ std::optional<double> learn_drift(std::span<const Medians> history, Metric metri
   return std::expm1(std::max(std::min(by_all, usual), by_most));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

@@ -6,7 +6,7 @@
 
 #include "model/budget.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
 using Medians = std::map<Metric, double>;  // of one run
 
@@ -17,4 +17,4 @@ constexpr double usual_drift = 0.16;
 // under the same conditions. Nothing where too few of them have it.
 std::optional<double> learn_drift(std::span<const Medians> history, Metric metric);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

@@ -8,15 +8,16 @@
 #include "results/summary/load_checks.h"
 #include "results/summary/verdict.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
 // The 5% risk of a false alarm, shared out.
 constexpr double medians_risk = 0.03, tails_risk = 0.01, slow_risk = 0.005, failures_risk = 0.005;
 
-std::vector<double> series_of(const Observations& observations, Metric metric) {
-  return values_of(observations.samples(), [&](const Sample& sample) {
-    return sample.status == Status::ok ? value_of(sample, metric) : Sample::unknown;
+std::vector<double> series_of(const results::Observations& observations, Metric metric) {
+  return results::values_of(observations.samples(), [&](const results::Sample& sample) {
+    return sample.status == Status::ok ? results::value_of(sample, metric)
+                                       : results::Sample::unknown;
   });
 }
 
@@ -59,7 +60,7 @@ bool is_far_worse(const Change& change, double tolerance) {
   const auto& [metric, percent] = change.figure;
   if (percent == 50 && metric != Metric::gap) return change.slowdown() > 1 + tolerance;
   const bool delays =
-      metric == Metric::tps || change.ratio.after - change.ratio.before >= least_delay_ms;
+      metric == Metric::tps || change.ratio.after - change.ratio.before >= results::least_delay_ms;
   return delays && change.slowdown() > 1 + std::max(tolerance, percent == 99 ? 0.5 : 0.25);
 }
 
@@ -86,7 +87,8 @@ struct MetricSeries {
   double drift = 0;
 };
 
-std::vector<MetricSeries> series_in_both(const Observations& before, const Observations& after) {
+std::vector<MetricSeries> series_in_both(const results::Observations& before,
+                                         const results::Observations& after) {
   std::vector<MetricSeries> all;
   for (const Metric metric : compared_metrics) {
     MetricSeries series{metric, stats::Series(series_of(before, metric)),
@@ -158,7 +160,7 @@ std::optional<double> gating_tail(const MetricSeries& series, const CompareRule&
 
 // A caller sends nothing while it waits, so in a closed loop one slow request may stand for a
 // freeze that many users would have met. The time that such requests took shows that.
-bool may_have_frozen(const SlowRequests& count, const Conditions& conditions) {
+bool may_have_frozen(const results::SlowRequests& count, const Conditions& conditions) {
   constexpr double share_that_matters = 0.05;
   const double before = count.before.time_share;
   return !conditions.open_loop() && !conditions.continuous() &&
@@ -168,16 +170,17 @@ bool may_have_frozen(const SlowRequests& count, const Conditions& conditions) {
 void add_slow_requests(PairComparison& pair, const std::vector<MetricSeries>& all,
                        const ComparedSide& before, const ComparedSide& after,
                        const CompareRule& rule, double risk) {
-  const auto tests = static_cast<double>(
-      std::ssize(slow_multiples) * std::ranges::count_if(all, [&](const MetricSeries& series) {
-        return gating_tail(series, rule).has_value();
-      }));
+  const auto tests =
+      static_cast<double>(std::ssize(results::slow_multiples) *
+                          std::ranges::count_if(all, [&](const MetricSeries& series) {
+                            return gating_tail(series, rule).has_value();
+                          }));
   for (const MetricSeries& series : all) {
     const std::optional<double> tail = gating_tail(series, rule);
     if (!tail) continue;
-    for (const SlowRequests& count :
-         count_slow_requests(before.observations, after.observations, series.metric,
-                             rule.tolerance + series.drift)) {
+    for (const results::SlowRequests& count :
+         results::count_slow_requests(before.observations, after.observations, series.metric,
+                                      rule.tolerance + series.drift)) {
       const bool frozen = may_have_frozen(count, after.info.conditions);
       // Time alone does not show that a chosen percentile has moved.
       const bool matters = count.rise > *tail || (frozen && rule.gates.empty());
@@ -193,10 +196,10 @@ void add_slow_requests(PairComparison& pair, const std::vector<MetricSeries>& al
 }
 
 // What the user's own quota refused, or an interrupt cut, says nothing of the server.
-std::vector<bool> failures_of(const Observations& observations) {
+std::vector<bool> failures_of(const results::Observations& observations) {
   std::vector<bool> failed;
   const bool own_quota = observations.met_quota();
-  for (const Sample& sample : observations.samples()) {
+  for (const results::Sample& sample : observations.samples()) {
     if (sample.status == Status::cancelled || (own_quota && sample.status == Status::rate_limited))
       continue;
     failed.push_back(sample.status != Status::ok);
@@ -250,13 +253,13 @@ bool rests_on_overlapping_stalls(const PairComparison& pair, const ComparedSide&
   return (pair.verdict == Shift::slower || pair.verdict == Shift::faster) &&
          pair.failures != Shift::slower && before.run == after.run && conditions.interleaved &&
          !conditions.open_loop() && std::ranges::none_of(pair.changes, median_moved) &&
-         stalls_follow_each_other(before.observations, after.observations);
+         results::stalls_follow_each_other(before.observations, after.observations);
 }
 
 std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const ComparedSide& before,
                                            const ComparedSide& after, const CompareRule& rule) {
   const auto overloaded = [](const ComparedSide& side) {
-    return client_strain(side.observations).overloaded;
+    return results::client_strain(side.observations).overloaded;
   };
   if (after.observations.succeeded() > 0 && (overloaded(before) || overloaded(after)))
     return Withheld::client_overloaded;
@@ -293,7 +296,7 @@ std::optional<Figure> PairComparison::missing_gate(const CompareRule& rule) cons
   return std::nullopt;
 }
 
-Medians medians_of(const Observations& observations) {
+Medians medians_of(const results::Observations& observations) {
   Medians medians;
   for (const Metric metric : compared_metrics) {
     if (const auto median = stats::median(series_of(observations, metric)))
@@ -335,4 +338,4 @@ PairComparison compare_pair(const ComparedSide& before, const ComparedSide& afte
   return pair;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

@@ -12,7 +12,7 @@
 #include "results/summary/slow_requests.h"
 #include "stats/ratio.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
 // In rising order of precedence, when the verdicts of several pairs are combined.
 enum class Shift : std::uint8_t { same, faster, undecided, slower };
@@ -65,7 +65,7 @@ struct Change {
 struct ComparedSide {
   std::string run;
   ResultInfo info;
-  Observations observations;
+  results::Observations observations;
   std::vector<Medians> history;  // of other runs of its target, under its conditions
 };
 
@@ -86,8 +86,8 @@ struct PairComparison {
   };
   Side before, after;
   std::vector<Change> changes;
-  Shift failures = Shift::same;      // slower: more of them
-  std::optional<SlowRequests> slow;  // the count that says most against the later side
+  Shift failures = Shift::same;               // slower: more of them
+  std::optional<results::SlowRequests> slow;  // the count that says most against the later side
   Shift slow_requests = Shift::same;
   std::int64_t drift_runs = 0;  // from which the drift was learnt
   std::optional<Withheld> withheld;
@@ -100,11 +100,11 @@ struct PairComparison {
   [[nodiscard]] std::optional<Figure> missing_gate(const CompareRule& rule) const;
 };
 
-Medians medians_of(const Observations& observations);
+Medians medians_of(const results::Observations& observations);
 Duration period_of(const ComparedSide& before, const ComparedSide& after);  // first start to last
 
 // `share_of_risk` is this look's part of the 5% risk of a false alarm.
 PairComparison compare_pair(const ComparedSide& before, const ComparedSide& after,
                             const CompareRule& rule, double share_of_risk);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

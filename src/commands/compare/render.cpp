@@ -12,11 +12,12 @@
 #include "results/render/tables.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
-Ink ink_of(Shift shift) {
-  constexpr std::array inks{Ink::green, Ink::green, Ink::yellow, Ink::red};
+results::Ink ink_of(Shift shift) {
+  constexpr std::array inks{results::Ink::green, results::Ink::green, results::Ink::yellow,
+                            results::Ink::red};
   return inks.at(static_cast<std::size_t>(shift));
 }
 
@@ -29,7 +30,7 @@ std::string describe(const PairComparison::Side& side) {
   const Conditions& conditions = side.conditions;
   return fmt::format("{}{}, run {}: {}; {}", conditions.target,
                      conditions.simulated ? " (simulated)" : "", side.run,
-                     describe_requests(conditions), describe_load(conditions));
+                     results::describe_requests(conditions), results::describe_load(conditions));
 }
 
 std::string ratio_text(double ratio) { return fmt::format("{:.3f}", ratio); }
@@ -73,26 +74,26 @@ bool worth_a_row(const Change& change, const PairComparison& pair, const Compare
   return !repeats_first_token(change, pair) && !blank && change.figure.metric != Metric::tps;
 }
 
-std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
-  std::vector<Row> rows{{{""},
-                         {"before", Ink::dim},
-                         {"after", Ink::dim},
-                         {"ratio", Ink::dim},
-                         {"interval", Ink::dim},
-                         {"verdict", Ink::dim}}};
+std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
+  std::vector<results::Row> rows{{{""},
+                                  {"before", results::Ink::dim},
+                                  {"after", results::Ink::dim},
+                                  {"ratio", results::Ink::dim},
+                                  {"interval", results::Ink::dim},
+                                  {"verdict", results::Ink::dim}}};
   for (const Change& change : pair.changes) {
     if (!worth_a_row(change, pair, rule)) continue;
     const stats::Ratio& ratio = change.ratio;
     const Metric metric = change.figure.metric;
     const bool stands_out = change.gates && change.verdict != Shift::undecided;
     rows.push_back({{title_of(change.figure)},
-                    {metric_figure(metric, ratio.before)},
-                    {metric_figure(metric, ratio.after)},
+                    {results::metric_figure(metric, ratio.before)},
+                    {results::metric_figure(metric, ratio.after)},
                     {ratio_text(ratio.value())},
                     {interval_text(ratio.interval)},
                     {fmt::format("{}{}", name_of(change.verdict),
                                  change.gates && !rule.gates.empty() ? " (gates)" : ""),
-                     stands_out ? ink_of(change.verdict) : Ink::dim}});
+                     stands_out ? ink_of(change.verdict) : results::Ink::dim}});
   }
   for (const CountRow& row : count_rows(pair)) {
     rows.push_back(
@@ -102,14 +103,15 @@ std::vector<Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
 }
 
 // One figure alone gets all of the risk, and so needs fewer requests for an interval.
-std::string hint_for(const PairComparison& pair, const CompareRule& rule, const Style& style) {
+std::string hint_for(const PairComparison& pair, const CompareRule& rule,
+                     const results::Style& style) {
   const auto blank = std::ranges::find_if(pair.changes, [](const Change& change) {
     return change.figure.percent > 50 && change.bounded_only_alone;
   });
   if (!rule.gates.empty() || pair.verdict == Shift::slower || blank == pair.changes.end())
     return {};
   return style.paragraph(
-      Ink::dim, "Hint  ",
+      results::Ink::dim, "Hint  ",
       fmt::format("A tail needs fewer requests if it alone decides: --metric {}.",
                   figure_text(blank->figure)));
 }
@@ -126,7 +128,7 @@ void write_counts(JsonWriter& json, const PairComparison& pair) {
   json.text("failure_rate", word(pair.failures)).key("slow_requests");
   if (const auto& slow = pair.slow) {
     json.begin_object().text("metric", json_name_of(slow->metric));
-    json.key("limit_ms").value(tidy(slow->limit_ms));
+    json.key("limit_ms").value(results::tidy(slow->limit_ms));
     json.field("before", slow->before.slow).field("after", slow->after.slow);
     json.text("rate", word(pair.slow_requests)).end_object();
   } else {
@@ -170,13 +172,13 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& 
     json.key(fmt::format("p{}", rate ? 100 - change.figure.percent : change.figure.percent))
         .begin_object();
     json.key("before")
-        .value(tidy(change.ratio.before))
+        .value(results::tidy(change.ratio.before))
         .key("after")
-        .value(tidy(change.ratio.after));
-    json.key("ratio").value(tidy(change.ratio.value()));
-    write_interval(json.key("interval"), change.ratio.interval);
+        .value(results::tidy(change.ratio.after));
+    json.key("ratio").value(results::tidy(change.ratio.value()));
+    results::write_interval(json.key("interval"), change.ratio.interval);
     json.text("interval_text", interval_text(change.ratio.interval));
-    json.key("drift").value(tidy(change.drift));
+    json.key("drift").value(results::tidy(change.drift));
     json.field("verdict", change.verdict).field("gates", change.gates);
     json.field("requests_needed", change.requests_needed).end_object();
   }
@@ -186,7 +188,7 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& 
 
 }  // namespace
 
-Headline headline_of(const Comparison& comparison) {
+results::Headline headline_of(const Comparison& comparison) {
   const PairComparison& pair = comparison.deciding();
   const bool one_target = pair.before.conditions.target == pair.after.conditions.target;
   const auto name = [&](const PairComparison::Side& side) {
@@ -198,22 +200,22 @@ Headline headline_of(const Comparison& comparison) {
       fmt::format("{} {} {}.", name(pair.after),
                   relations.at(static_cast<std::size_t>(pair.verdict)), name(pair.before));
   if (one_target) plainly.front() = 'R';
-  Headline headline{word_for(pair.verdict),
-                    ink_of(pair.verdict),
-                    {plainly, pair_sentence(pair, comparison.rule)}};
+  results::Headline headline{word_for(pair.verdict),
+                             ink_of(pair.verdict),
+                             {plainly, pair_sentence(pair, comparison.rule)}};
   if (comparison.pairs.size() > 1) headline.sentences.push_back(overall_sentence(comparison));
   return headline;
 }
 
-std::string render_comparison(const Comparison& comparison, const Style& style) {
+std::string render_comparison(const Comparison& comparison, const results::Style& style) {
   std::string out;
   for (const PairComparison& pair : comparison.pairs) {
     const std::string drift = drift_sentence(pair, comparison.rule);
     out += (out.empty() ? "" : "\n") +
-           style.paragraph(Ink::bold, "Before  ", describe(pair.before)) +
-           style.paragraph(Ink::bold, "After   ", describe(pair.after)) +
-           (drift.empty() ? "" : style.paragraph(Ink::bold, "Drift   ", drift)) + "\n" +
-           table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
+           style.paragraph(results::Ink::bold, "Before  ", describe(pair.before)) +
+           style.paragraph(results::Ink::bold, "After   ", describe(pair.after)) +
+           (drift.empty() ? "" : style.paragraph(results::Ink::bold, "Drift   ", drift)) + "\n" +
+           results::table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
            style.paragraph(ink_of(pair.verdict), word_for(pair.verdict) + "  ",
                            pair_sentence(pair, comparison.rule)) +
            hint_for(pair, comparison.rule, style);
@@ -241,9 +243,9 @@ std::string render_comparison_markdown(const Comparison& comparison) {
                        markdown_text(pair_sentence(pair, comparison.rule)),
                        markdown_text(describe(pair.before)), markdown_text(describe(pair.after)),
                        drift.empty() ? "" : "- " + markdown_text(drift) + "\n");
-    out += markdown_table(rows_of(pair, comparison.rule), "lrrrrl");
+    out += results::markdown_table(rows_of(pair, comparison.rule), "lrrrrl");
   }
-  out += markdown_warnings(comparison.warnings);
+  out += results::markdown_warnings(comparison.warnings);
   return out;
 }
 
@@ -262,4 +264,4 @@ std::string render_comparison_json(const Comparison& comparison) {
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

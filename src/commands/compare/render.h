@@ -5,11 +5,11 @@
 #include "results/render/headline.h"
 #include "results/render/style.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
-Headline headline_of(const Comparison& comparison);
-std::string render_comparison(const Comparison& comparison, const Style& style);
+results::Headline headline_of(const Comparison& comparison);
+std::string render_comparison(const Comparison& comparison, const results::Style& style);
 std::string render_comparison_markdown(const Comparison& comparison);
 std::string render_comparison_json(const Comparison& comparison);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

@@ -5,28 +5,30 @@
 #include "commands/compare/pair_comparison.h"
 #include "results/summary/differences.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::compare {
 namespace {
 
 bool measures_the_same(const Conditions& a, const Conditions& b) {
   return a.target == b.target && a.model == b.model && a.api == b.api && a.region == b.region &&
-         a.reasoning == b.reasoning && a.imported == b.imported && differences(a, b).empty();
+         a.reasoning == b.reasoning && a.imported == b.imported &&
+         results::differences(a, b).empty();
 }
 
 // That many give a median that is far steadier than any drift.
-Observations latest_requests(const Database& store, const Run& run, const ResultInfo& info) {
+results::Observations latest_requests(const store::Database& store, const Run& run,
+                                      const ResultInfo& info) {
   constexpr std::int64_t most = 2'000;
-  Observations observations;
+  results::Observations observations;
   const auto oldest = store.last_record(run.id, info.index, most - 1);
   store.for_each_record(run.id, info.index,
                         [&](const Record& record) { observations.append(record, {}); },
-                        {Observations::fields(), oldest ? oldest->id : 0});
+                        {results::Observations::fields(), oldest ? oldest->id : 0});
   return observations;
 }
 
 }  // namespace
 
-std::vector<Medians> history_of(const Conditions& conditions, const Database& store,
+std::vector<Medians> history_of(const Conditions& conditions, const store::Database& store,
                                 std::span<const Run> compared) {
   constexpr std::size_t most_runs = 20;
   constexpr std::int64_t fewest_requests = 20;
@@ -43,10 +45,10 @@ std::vector<Medians> history_of(const Conditions& conditions, const Database& st
       return !info.conditions.continuous() && measures_the_same(info.conditions, conditions);
     });
     if (twin == results.end()) continue;
-    const Observations observations = latest_requests(store, run, *twin);
+    const results::Observations observations = latest_requests(store, run, *twin);
     if (observations.succeeded() >= fewest_requests) history.push_back(medians_of(observations));
   }
   return history;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::compare

@@ -8,7 +8,7 @@
 #include "results/render/labels.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
 std::string list_of(const PairComparison& pair, const auto& wanted) {
@@ -27,7 +27,7 @@ std::string list_with(const PairComparison& pair, Shift verdict) {
   return list_of(pair, [verdict](const Change& change) { return change.verdict == verdict; });
 }
 
-std::string slow_sentence(const SlowRequests& slow) {
+std::string slow_sentence(const results::SlowRequests& slow) {
   return fmt::format("{} in {} of {}, against {} of {} before.", title_of(slow),
                      format_count(slow.after.slow), count_of(slow.after.of, "request"),
                      format_count(slow.before.slow), format_count(slow.before.of));
@@ -121,12 +121,12 @@ std::string undecided_sentence(const PairComparison& pair, const CompareRule& ru
 }  // namespace
 
 std::string title_of(const Figure& figure) {
-  return fmt::format("{} {}", metric_title(figure.metric),
+  return fmt::format("{} {}", results::metric_title(figure.metric),
                      figure.percent == 50 ? "median" : fmt::format("p{}", figure.percent));
 }
 
-std::string title_of(const SlowRequests& slow) {
-  return fmt::format("{} over {}", metric_title(slow.metric), format_ms(slow.limit_ms));
+std::string title_of(const results::SlowRequests& slow) {
+  return fmt::format("{} over {}", results::metric_title(slow.metric), format_ms(slow.limit_ms));
 }
 
 bool repeats_first_token(const Change& change, const PairComparison& pair) {
@@ -166,11 +166,11 @@ std::string drift_sentence(const PairComparison& pair, const CompareRule& rule) 
 }
 
 std::string pair_label(const PairComparison& pair, const Comparison& comparison) {
-  std::vector<ResultSummary> all;
+  std::vector<results::ResultSummary> all;
   all.reserve(comparison.pairs.size());
   for (const PairComparison& each : comparison.pairs)
     all.push_back({.info = {.conditions = each.after.conditions}});
-  return label_of({.conditions = pair.after.conditions}, varying_traits(all));
+  return results::label_of({.conditions = pair.after.conditions}, results::varying_traits(all));
 }
 
 std::string overall_sentence(const Comparison& comparison) {
@@ -181,4 +181,4 @@ std::string overall_sentence(const Comparison& comparison) {
                      pair_label(pair, comparison));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

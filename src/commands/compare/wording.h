@@ -4,10 +4,10 @@
 
 #include "commands/compare/comparison.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 
-std::string title_of(const Figure& figure);      // "First token p95"
-std::string title_of(const SlowRequests& slow);  // "First token over 384 ms"
+std::string title_of(const Figure& figure);               // "First token p95"
+std::string title_of(const results::SlowRequests& slow);  // "First token over 384 ms"
 // Is it a figure of the first output that only says again what the first token's does?
 bool repeats_first_token(const Change& change, const PairComparison& pair);
 
@@ -17,4 +17,4 @@ std::string pair_sentence(const PairComparison& pair, const CompareRule& rule);
 std::string drift_sentence(const PairComparison& pair, const CompareRule& rule);  // or empty
 std::string overall_sentence(const Comparison& comparison);  // of several pairs
 
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

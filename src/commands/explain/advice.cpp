@@ -10,7 +10,7 @@
 #include "model/api.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 std::string tokens(double count) { return format_count(std::llround(count)); }
@@ -442,4 +442,4 @@ std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits
   return Adviser(found, waits, model).all();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

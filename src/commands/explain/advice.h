@@ -4,11 +4,11 @@
 
 #include "commands/explain/explanation.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 
 // What would help these waits, the most first. docs/reference/explain.md says how each saving is
 // reached.
 std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
                            const WaitModel& model);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

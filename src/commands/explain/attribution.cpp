@@ -5,7 +5,7 @@
 
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 void set(Split& split, Part part, std::optional<double> ms, Basis basis) {
@@ -289,4 +289,4 @@ std::vector<Wait> slowest_of(std::span<const Wait> waits, double percent) {
   return slowest;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

@@ -10,7 +10,7 @@
 #include "stats/moments.h"
 
 // Splits the wait for a first output into its causes. docs/reference/explain.md gives the method.
-namespace tokenpace {
+namespace tokenpace::explain {
 
 enum class Part : std::uint8_t { network, queue, prefill, cold_start, thinking, other };
 constexpr std::array<std::string_view, 6> names_of(Part /*tag*/) {
@@ -93,4 +93,4 @@ class WaitModel {
 // Those at or above a percentile of the wait, and at least one.
 std::vector<Wait> slowest_of(std::span<const Wait> waits, double percent);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

@@ -11,7 +11,7 @@
 #include "model/api.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 double mean_of(std::span<const Wait> waits, auto figure) {
@@ -247,4 +247,4 @@ std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percen
   return found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

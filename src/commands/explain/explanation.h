@@ -6,7 +6,7 @@
 #include "commands/explain/attribution.h"
 #include "commands/explain/tail_drivers.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 
 struct RouteLine {
   std::string line, note;
@@ -70,4 +70,4 @@ struct Explanation {
 // result is, and the others help. Nothing where no such request succeeded.
 std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

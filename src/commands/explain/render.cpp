@@ -9,22 +9,22 @@
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 struct Look {
   std::string_view title, glyph;
-  Ink ink;
+  results::Ink ink;
 };
 // Each part has a glyph of its own, so that the bar reads without colour.
-constexpr std::array<Look, 6> looks{{{"Network", "░", Ink::cyan},
-                                     {"Queue", "▓", Ink::red},
-                                     {"Prefill", "█", Ink::yellow},
-                                     {"Cold start", "▚", Ink::bold},
-                                     {"Thinking", "▒", Ink::green},
-                                     {"Other", "·", Ink::dim}}};
+constexpr std::array<Look, 6> looks{{{"Network", "░", results::Ink::cyan},
+                                     {"Queue", "▓", results::Ink::red},
+                                     {"Prefill", "█", results::Ink::yellow},
+                                     {"Cold start", "▚", results::Ink::bold},
+                                     {"Thinking", "▒", results::Ink::green},
+                                     {"Other", "·", results::Ink::dim}}};
 
-std::string bar(const Split& split, double cells_per_ms, const Style& style) {
+std::string bar(const Split& split, double cells_per_ms, const results::Style& style) {
   std::string out;
   double so_far = 0;
   std::int64_t drawn = 0;
@@ -38,7 +38,7 @@ std::string bar(const Split& split, double cells_per_ms, const Style& style) {
 }
 
 std::string render_bars(const Explanation& found, const std::string& tail_name,
-                        const Style& style) {
+                        const results::Style& style) {
   const double cells =
       style.width > 0 ? std::clamp(static_cast<double>(style.width) - 28, 10.0, 60.0) : 52;
   const double scale = cells / std::max({found.tail.wait_ms, found.mean.wait_ms, 1e-6});
@@ -54,10 +54,15 @@ std::string_view basis_of(const Split& split, Part part) {
 }
 
 std::string render_parts(const Explanation& found, const std::string& tail_name,
-                         const Style& style) {
-  const auto figure = [](std::optional<double> ms) { return Cell{ms ? format_ms(*ms) : "–"}; };
-  std::vector<Row> rows{
-      {{""}, {""}, {"mean", Ink::dim}, {"share", Ink::dim}, {tail_name, Ink::dim}}};
+                         const results::Style& style) {
+  const auto figure = [](std::optional<double> ms) {
+    return results::Cell{ms ? format_ms(*ms) : "–"};
+  };
+  std::vector<results::Row> rows{{{""},
+                                  {""},
+                                  {"mean", results::Ink::dim},
+                                  {"share", results::Ink::dim},
+                                  {tail_name, results::Ink::dim}}};
   for (std::size_t part = 0; part < looks.size(); ++part) {
     const Look& look = looks.at(part);
     const std::optional<double> ms = found.mean.parts_ms.at(part);
@@ -69,7 +74,7 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
                     figure(ms),
                     {ms ? fmt::format("{:.0f}%", 100 * *ms / found.mean.wait_ms) : ""},
                     figure(found.tail.parts_ms.at(part)),
-                    {ms ? std::string(basis) : "not measured", Ink::dim}});
+                    {ms ? std::string(basis) : "not measured", results::Ink::dim}});
   }
   if (found.generation_ms) {
     rows.push_back(
@@ -78,9 +83,9 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
          figure(found.generation_ms),
          {""},
          {""},
-         {"measured, " + count_of(std::llround(found.output_tokens), "token"), Ink::dim}});
+         {"measured, " + count_of(std::llround(found.output_tokens), "token"), results::Ink::dim}});
   }
-  return table(style, rows, "llrrrl");
+  return results::table(style, rows, "llrrrl");
 }
 
 std::string describe_steps(const Explanation& found) {
@@ -97,10 +102,10 @@ std::string describe_steps(const Explanation& found) {
                                    : "No clear queue so far, and no more was tried.");
 }
 
-std::string render_findings_beside(const Explanation& found, const Style& style) {
+std::string render_findings_beside(const Explanation& found, const results::Style& style) {
   std::string out;
   const auto line = [&](std::string_view label, const std::string& text) {
-    out += style.paragraph(Ink::dim, fmt::format("  {:<12}", label), text);
+    out += style.paragraph(results::Ink::dim, fmt::format("  {:<12}", label), text);
   };
   if (found.prefill_us_per_token) {
     const auto& curve = found.curve;
@@ -146,38 +151,38 @@ std::string saving_of(const Advice& advice) {
   return advice.when.empty() ? text : text + " " + advice.when;
 }
 
-std::string render_advice(const Explanation& found, const Style& style) {
+std::string render_advice(const Explanation& found, const results::Style& style) {
   if (found.advice.empty() && !(found.mean.knows(Part::queue) && found.mean.knows(Part::prefill))) {
     return "\nThese requests cannot tell what would help.\n";
   }
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
-  std::string out = "\n" + style.paint(Ink::bold, "What would help") + "\n";
+  std::string out = "\n" + style.paint(results::Ink::bold, "What would help") + "\n";
   for (int rank = 0; const Advice& advice : found.advice) {
-    out += style.paragraph(Ink::bold, fmt::format("  {}. ", ++rank),
+    out += style.paragraph(results::Ink::bold, fmt::format("  {}. ", ++rank),
                            advice.title + ": " + saving_of(advice));
-    out += style.paragraph(Ink::plain, "     ", advice.evidence) +
-           style.paragraph(Ink::cyan, "     → ", advice.apply);
+    out += style.paragraph(results::Ink::plain, "     ", advice.evidence) +
+           style.paragraph(results::Ink::cyan, "     → ", advice.apply);
     if (!advice.route.empty())
       out += style.paint(
-                 Ink::dim,
+                 results::Ink::dim,
                  found.conditions.route
                      ? "       Or, in this route's settings:"
                      : "       Or, for tokenpace serve, under [routes.default] or another route:") +
              "\n";
     for (const auto& [line, note] : advice.route)
-      out += "         " + line + style.paint(Ink::dim, "  # " + note) + "\n";
+      out += "         " + line + style.paint(results::Ink::dim, "  # " + note) + "\n";
   }
   return out;
 }
 
 }  // namespace
 
-Headline headline_of(const Explanation& found) {
+results::Headline headline_of(const Explanation& found) {
   const auto& parts = found.mean.parts_ms;
   const std::size_t largest = std::ranges::max_element(parts) - parts.begin();
   const double ms = parts.at(largest).value_or(0);
-  Headline headline{.word = "EXPLAINED"};
+  results::Headline headline{.word = "EXPLAINED"};
   headline.sentences.push_back(
       fmt::format("Of the mean wait of {} for a first output from {}, {} ({:.0f}%) is {}.",
                   format_ms(found.mean.wait_ms), found.conditions.target, format_ms(ms),
@@ -191,17 +196,19 @@ Headline headline_of(const Explanation& found) {
   return headline;
 }
 
-std::string render_explanation(const Explanation& found, const Style& style) {
+std::string render_explanation(const Explanation& found, const results::Style& style) {
   const std::string tail_name = fmt::format("slowest {:g}%", 100 - found.percent);
-  std::string out = render_heading(found.conditions, style) + "\n" +
-                    style.paint(Ink::bold, "The wait for first output") +
-                    style.paint(Ink::dim, ", over " + count_of(found.mean.requests, "request")) +
-                    "\n" + render_bars(found, tail_name, style) + "\n" +
-                    render_parts(found, tail_name, style) + render_findings_beside(found, style) +
-                    render_advice(found, style);
-  if (!found.limits.empty()) out += "\n" + style.paint(Ink::bold, "What this cannot tell") + "\n";
-  for (const std::string& limit : found.limits) out += style.paragraph(Ink::dim, "  - ", limit);
+  std::string out =
+      results::render_heading(found.conditions, style) + "\n" +
+      style.paint(results::Ink::bold, "The wait for first output") +
+      style.paint(results::Ink::dim, ", over " + count_of(found.mean.requests, "request")) + "\n" +
+      render_bars(found, tail_name, style) + "\n" + render_parts(found, tail_name, style) +
+      render_findings_beside(found, style) + render_advice(found, style);
+  if (!found.limits.empty())
+    out += "\n" + style.paint(results::Ink::bold, "What this cannot tell") + "\n";
+  for (const std::string& limit : found.limits)
+    out += style.paragraph(results::Ink::dim, "  - ", limit);
   return out;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

@@ -6,11 +6,11 @@
 #include "results/render/style.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 
-Headline headline_of(const Explanation& found);
-std::string render_explanation(const Explanation& found, const Style& style);
-std::string render_explanation_json(const Explanation& found, const RunSummary& summary,
+results::Headline headline_of(const Explanation& found);
+std::string render_explanation(const Explanation& found, const results::Style& style);
+std::string render_explanation_json(const Explanation& found, const results::RunSummary& summary,
                                     const std::vector<Warning>& warnings);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

@@ -1,13 +1,13 @@
 #include "commands/explain/render.h"
 #include "results/render/json_parts.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 void write_parts(JsonWriter& json, const Split& split) {
   json.begin_object();
   for (std::size_t part = 0; part < split.parts_ms.size(); ++part) {
-    json.key(name_of(static_cast<Part>(part))).value(tidy(split.parts_ms.at(part)));
+    json.key(name_of(static_cast<Part>(part))).value(results::tidy(split.parts_ms.at(part)));
   }
   json.end_object();
 }
@@ -15,9 +15,9 @@ void write_parts(JsonWriter& json, const Split& split) {
 void write_advice(JsonWriter& json, const Advice& advice) {
   json.begin_object().text("code", advice.code).text("title", advice.title);
   json.key("saved_ms")
-      .value(tidy(advice.saved_ms))
+      .value(results::tidy(advice.saved_ms))
       .key("tail_saved_ms")
-      .value(tidy(advice.tail_saved_ms));
+      .value(results::tidy(advice.tail_saved_ms));
   json.text("of", advice.after_first_output ? "total_ms" : "ttfo_ms").field("basis", advice.basis);
   json.key("when").value(advice.when.empty() ? Value{} : advice.when);
   json.text("evidence", advice.evidence).text("apply", advice.apply).key("route").begin_array();
@@ -33,10 +33,10 @@ void write_lists(JsonWriter& json, const Explanation& found) {
   for (const TailDriver& driver : found.drivers) {
     json.begin_object().text("code", driver.code).text("description", driver.description);
     json.key("share_of_all")
-        .value(tidy(driver.share_of_all))
+        .value(results::tidy(driver.share_of_all))
         .key("share_of_tail")
-        .value(tidy(driver.share_of_tail));
-    json.key("extra_ms").value(tidy(driver.extra_ms)).end_object();
+        .value(results::tidy(driver.share_of_tail));
+    json.key("extra_ms").value(results::tidy(driver.extra_ms)).end_object();
   }
   json.end_array().key("load_steps").begin_array();
   for (const LoadStep& step : found.steps) {
@@ -44,7 +44,10 @@ void write_lists(JsonWriter& json, const Explanation& found) {
         .field("concurrency", step.concurrency)
         .field("requests", step.requests)
         .field("failed", step.failed);
-    json.key("ttfo_ms").value(tidy(step.wait_ms)).key("queue_ms").value(tidy(step.queue_ms));
+    json.key("ttfo_ms")
+        .value(results::tidy(step.wait_ms))
+        .key("queue_ms")
+        .value(results::tidy(step.queue_ms));
     json.field("strained", step.strained).end_object();
   }
   json.end_array().key("limits").begin_array();
@@ -56,7 +59,7 @@ void write_lists(JsonWriter& json, const Explanation& found) {
 
 }  // namespace
 
-std::string render_explanation_json(const Explanation& found, const RunSummary& summary,
+std::string render_explanation_json(const Explanation& found, const results::RunSummary& summary,
                                     const std::vector<Warning>& warnings) {
   std::string out;
   JsonWriter json(out);
@@ -66,7 +69,9 @@ std::string render_explanation_json(const Explanation& found, const RunSummary& 
       .text("run", summary.run.id)
       .key("conditions")
       .raw(to_json(found.conditions));
-  json.field("requests", found.mean.requests).key("mean_ttfo_ms").value(tidy(found.mean.wait_ms));
+  json.field("requests", found.mean.requests)
+      .key("mean_ttfo_ms")
+      .value(results::tidy(found.mean.wait_ms));
   write_parts(json.key("parts_ms"), found.mean);
   json.key("basis").begin_object();
   for (std::size_t index = 0; index < found.mean.bases.size(); ++index) {
@@ -75,22 +80,22 @@ std::string render_explanation_json(const Explanation& found, const RunSummary& 
         .value(found.mean.knows(part) ? to_value(found.mean.basis(part)) : Value{});
   }
   json.end_object().field("percentile", found.percent).field("tail_requests", found.tail.requests);
-  json.key("tail_ttfo_ms").value(tidy(found.tail.wait_ms));
+  json.key("tail_ttfo_ms").value(results::tidy(found.tail.wait_ms));
   write_parts(json.key("tail_parts_ms"), found.tail);
-  json.key("generation_ms").value(tidy(found.generation_ms));
-  json.key("prefill_us_per_token").value(tidy(found.prefill_us_per_token));
+  json.key("generation_ms").value(results::tidy(found.generation_ms));
+  json.key("prefill_us_per_token").value(results::tidy(found.prefill_us_per_token));
   json.key("prefill_is_linear")
       .value(found.curve ? Value{found.curve->ms_per_token_squared == 0 && found.curve->chunk == 0}
                          : Value{});
   json.key("new_connection_ms")
-      .value(tidy(found.new_connection_ms))
+      .value(results::tidy(found.new_connection_ms))
       .key("proxy_ms")
-      .value(tidy(found.proxy_ms));
+      .value(results::tidy(found.proxy_ms));
   write_lists(json, found);
   json.key("warnings").raw(to_json(warnings));
-  write_results(json, summary.results);
+  results::write_results(json, summary.results);
   json.end_object();
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

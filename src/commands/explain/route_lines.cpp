@@ -7,7 +7,7 @@
 
 #include "model/api.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 std::vector<RouteLine> for_a_queue() {
@@ -63,4 +63,4 @@ std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& 
   return {};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

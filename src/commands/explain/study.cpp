@@ -7,7 +7,7 @@
 #include "commands/explain/explanation.h"
 #include "model/sizes.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 constexpr std::int64_t short_prompt = 48, short_reply = 4;
@@ -21,8 +21,8 @@ struct Pilot {
   bool whole_replies = false;  // unstreamed, or held back by something on the way
 };
 
-Lengths up_to(std::int64_t top) {
-  return {Lengths::Shape::uniform, static_cast<double>(top + short_prompt) / 2,
+loadgen::Lengths up_to(std::int64_t top) {
+  return {loadgen::Lengths::Shape::uniform, static_cast<double>(top + short_prompt) / 2,
           static_cast<double>(top - short_prompt) / 2};
 }
 
@@ -31,25 +31,25 @@ class Design {
   Design(const WaitStudy& study, const Pilot& pilot)
       : study_(study), user_(study.user), pilot_(pilot) {}
 
-  [[nodiscard]] Measurement alone() const {
-    Measurement arm = one_at_a_time(user_, Purpose::alone, 10);
+  [[nodiscard]] loadgen::Measurement alone() const {
+    loadgen::Measurement arm = one_at_a_time(user_, Purpose::alone, 10);
     arm.conditions.max_duration_ms = share_ms(0.1);
     return arm;
   }
 
   // Interleaved, unless that would push the user's own prefix out of the cache.
-  [[nodiscard]] std::vector<Measurement> lengths() const {
+  [[nodiscard]] std::vector<loadgen::Measurement> lengths() const {
     const bool focus = !study_.load_given && !user_.conditions.idle_ms;
     const std::int64_t top = std::max(pilot_.longest, 5 * short_prompt);
     const double usual_ms = pilot_.whole_replies ? pilot_.whole_ms : pilot_.output_ms;
     const std::int64_t usual_count = focus && user_.conditions.max_requests
                                          ? *user_.conditions.max_requests
                                          : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
-    const auto like_usual = [&](const Measurement& of, Purpose purpose) {
-      Measurement arm = one_at_a_time(of, purpose, usual_count);
+    const auto like_usual = [&](const loadgen::Measurement& of, Purpose purpose) {
+      loadgen::Measurement arm = one_at_a_time(of, purpose, usual_count);
       return pilot_.whole_replies ? arm : brief(std::move(arm));
     };
-    std::vector arms{synthetic(Purpose::lengths, Lengths::exactly(short_prompt),
+    std::vector arms{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
                                fitting(0.1, pilot_.first_ms, 60)),
                      synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40)),
                      like_usual(user_, Purpose::usual)};
@@ -57,48 +57,48 @@ class Design {
     return arms;
   }
 
-  [[nodiscard]] std::optional<Measurement> longer() const {
+  [[nodiscard]] std::optional<loadgen::Measurement> longer() const {
     constexpr std::int64_t longest = 16'000;
     if (4 * pilot_.length > longest) return std::nullopt;
     return synthetic(Purpose::lengths,
-                     Lengths::exactly(std::max<std::int64_t>(4 * pilot_.length, 1'000)),
+                     loadgen::Lengths::exactly(std::max<std::int64_t>(4 * pilot_.length, 1'000)),
                      fitting(0.15, 2 * pilot_.first_ms, 40));
   }
 
   // Where the wait grows in steps, lengths between the others show where each step is.
-  [[nodiscard]] std::optional<Measurement> between() const {
-    const std::optional<Measurement> top = longer();
+  [[nodiscard]] std::optional<loadgen::Measurement> between() const {
+    const std::optional<loadgen::Measurement> top = longer();
     if (!top) return std::nullopt;
     return synthetic(Purpose::lengths, up_to(top->workload.input.longest()),
                      std::max<std::int64_t>(fitting(0.15, 2 * pilot_.first_ms, 40), 12));
   }
 
-  [[nodiscard]] std::vector<Measurement> side_arms() const {
-    std::vector<Measurement> arms;
+  [[nodiscard]] std::vector<loadgen::Measurement> side_arms() const {
+    std::vector<loadgen::Measurement> arms;
     if (user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
-      Conditions& warm =
-          arms.emplace_back(synthetic(Purpose::warm_prefix, Lengths::exactly(pilot_.length),
-                                      fitting(0.06, pilot_.first_ms, 30)))
-              .conditions;
+      Conditions& warm = arms.emplace_back(synthetic(Purpose::warm_prefix,
+                                                     loadgen::Lengths::exactly(pilot_.length),
+                                                     fitting(0.06, pilot_.first_ms, 30)))
+                             .conditions;
       warm.cache_mode = "warm";
       warm.cache_share = 0.9;
     }
-    arms.push_back(synthetic(Purpose::new_connection, Lengths::exactly(short_prompt), 3));
+    arms.push_back(synthetic(Purpose::new_connection, loadgen::Lengths::exactly(short_prompt), 3));
     arms.back().conditions.connections = "cold";
     return arms;
   }
 
   // The first round meets an emptier server, so it is a warm-up.
-  [[nodiscard]] Measurement step(std::int64_t callers) const {
-    Measurement arm = one_at_a_time(user_, Purpose::step,
-                                    slow() ? 2 * callers : std::max<std::int64_t>(2 * callers, 8));
+  [[nodiscard]] loadgen::Measurement step(std::int64_t callers) const {
+    loadgen::Measurement arm = one_at_a_time(
+        user_, Purpose::step, slow() ? 2 * callers : std::max<std::int64_t>(2 * callers, 8));
     arm.conditions.concurrency = callers;
     arm.conditions.warmup = slow() ? 0 : callers;
     return arm;
   }
 
-  [[nodiscard]] Measurement users_own() const {
-    Measurement arm = user_;
+  [[nodiscard]] loadgen::Measurement users_own() const {
+    loadgen::Measurement arm = user_;
     Conditions& conditions = arm.conditions;
     conditions.purpose = conditions.idle_ms ? Purpose::after_idle : Purpose::loaded;
     conditions.max_duration_ms.reset();
@@ -141,7 +141,8 @@ class Design {
     return std::llround(std::max(std::min(share_ms(share) / each_ms, cap), fewest));
   }
 
-  static Measurement one_at_a_time(Measurement arm, Purpose purpose, std::int64_t requests) {
+  static loadgen::Measurement one_at_a_time(loadgen::Measurement arm, Purpose purpose,
+                                            std::int64_t requests) {
     Conditions& conditions = arm.conditions;
     conditions.purpose = purpose;
     conditions.concurrency = conditions.threads = 1;
@@ -155,17 +156,17 @@ class Design {
   }
 
   // The wait for a first output does not depend on how much follows.
-  static Measurement brief(Measurement arm) {
-    arm.workload.output = Lengths::exactly(short_reply);
+  static loadgen::Measurement brief(loadgen::Measurement arm) {
+    arm.workload.output = loadgen::Lengths::exactly(short_reply);
     arm.workload.output_chosen = true;
     arm.conditions.output_tokens = short_reply;
     arm.conditions.output_lengths.reset();
     return arm;
   }
 
-  [[nodiscard]] Measurement synthetic(Purpose purpose, const Lengths& input,
-                                      std::int64_t requests) const {
-    Measurement arm = one_at_a_time(user_, purpose, requests);
+  [[nodiscard]] loadgen::Measurement synthetic(Purpose purpose, const loadgen::Lengths& input,
+                                               std::int64_t requests) const {
+    loadgen::Measurement arm = one_at_a_time(user_, purpose, requests);
     Conditions& conditions = arm.conditions;
     arm.workload = {.input = input};
     conditions.prompts = conditions.prompt_column = conditions.input_lengths = std::nullopt;
@@ -184,12 +185,12 @@ class Design {
   }
 
   const WaitStudy& study_;
-  const Measurement& user_;
+  const loadgen::Measurement& user_;
   Pilot pilot_;
 };
 
-Pilot expected_of(const Measurement& user) {
-  const Workload& workload = user.workload;
+Pilot expected_of(const loadgen::Measurement& user) {
+  const loadgen::Workload& workload = user.workload;
   const auto& file = workload.prompts;
   const std::int64_t length =
       file ? std::llround(file->input_bytes / bytes_per_token / static_cast<double>(file->turns))
@@ -199,7 +200,8 @@ Pilot expected_of(const Measurement& user) {
           .whole_replies = !user.conditions.stream};
 }
 
-Pilot pilot_of(const Measurement& user, const ResultSummary& alone, const Arm& arm) {
+Pilot pilot_of(const loadgen::Measurement& user, const results::ResultSummary& alone,
+               const Arm& arm) {
   Pilot pilot = expected_of(user);
   if (user.workload.prompts && alone.input_tokens.n > 0) {
     pilot.length = std::llround(alone.input_tokens.mean);
@@ -239,7 +241,7 @@ bool may_grow_in_steps(const std::vector<Arm>& arms) {
 
 }  // namespace
 
-std::vector<Measurement> most_of(const WaitStudy& study) {
+std::vector<loadgen::Measurement> most_of(const WaitStudy& study) {
   const Design design(study, expected_of(study.user));
   std::vector arms{design.alone()};
   std::ranges::move(design.lengths(), std::back_inserter(arms));
@@ -256,7 +258,8 @@ std::vector<Measurement> most_of(const WaitStudy& study) {
 bool would_repeat_prompts(const WaitStudy& study) {
   const auto& file = study.user.workload.prompts;
   double needed = 0;
-  for (const Measurement& arm : file ? most_of(study) : std::vector<Measurement>{}) {
+  for (const loadgen::Measurement& arm :
+       file ? most_of(study) : std::vector<loadgen::Measurement>{}) {
     const Conditions& limits = arm.conditions;
     const double by_rate = limits.rate.value_or(0) * limits.max_duration_ms.value_or(0) / 1e3;
     if (arm.workload.prompts)
@@ -268,10 +271,11 @@ bool would_repeat_prompts(const WaitStudy& study) {
 void run_study(const WaitStudy& study, const Laboratory& laboratory) {
   const Instant deadline = now() + study.time;
   bool stopped = false;
-  const auto run = [&](std::vector<Measurement> arms) -> std::optional<ResultSummary> {
+  const auto run =
+      [&](std::vector<loadgen::Measurement> arms) -> std::optional<results::ResultSummary> {
     if (stopped) return std::nullopt;
     const std::span results = laboratory.measure(std::move(arms));
-    stopped = std::ranges::any_of(results, [](const ResultSummary& result) {
+    stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
       const Ending ending = result.info.ending;
       return ending == Ending::interrupted || ending == Ending::max_cost || ending == Ending::quota;
     });
@@ -283,7 +287,7 @@ void run_study(const WaitStudy& study, const Laboratory& laboratory) {
   const Pilot pilot = pilot_of(study.user, *alone, laboratory.arms().front());
   const Design design(study, pilot);
 
-  std::vector<Measurement> lengths = design.lengths();
+  std::vector<loadgen::Measurement> lengths = design.lengths();
   if (study.user.conditions.cache_mode != "cold") {
     run({lengths.begin(), lengths.begin() + 2});
     lengths.erase(lengths.begin(), lengths.begin() + 2);
@@ -293,7 +297,7 @@ void run_study(const WaitStudy& study, const Laboratory& laboratory) {
     run({std::move(*longer)});
   if (auto between = design.between(); between && may_grow_in_steps(laboratory.arms()))
     run({std::move(*between)});
-  for (Measurement& arm : design.side_arms()) run({std::move(arm)});
+  for (loadgen::Measurement& arm : design.side_arms()) run({std::move(arm)});
   if (design.runs_users_own()) run({design.users_own()});
   if (!design.steps_up()) return;
 
@@ -305,4 +309,4 @@ void run_study(const WaitStudy& study, const Laboratory& laboratory) {
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

@@ -13,7 +13,7 @@
 #include "stats/percentile.h"
 #include "stats/tails.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 struct Suspect {
@@ -108,4 +108,4 @@ std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent
   return drivers;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

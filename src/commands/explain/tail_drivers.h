@@ -5,7 +5,7 @@
 
 #include "commands/explain/waits.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 
 // A kind of request that holds more of the tail than chance explains.
 struct TailDriver {
@@ -17,4 +17,4 @@ struct TailDriver {
 // The one that holds most of the tail beyond its due comes first.
 std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

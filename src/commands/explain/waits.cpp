@@ -4,7 +4,7 @@
 
 #include "model/api.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 constexpr Duration shortest_rest = 500ms;
@@ -128,4 +128,4 @@ std::vector<Arm> WaitLog::arms(const std::vector<ResultInfo>& results) const {
   return arms;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

@@ -8,7 +8,7 @@
 #include "model/run.h"
 
 // What an explanation is made from: the successful requests of one target, result by result.
-namespace tokenpace {
+namespace tokenpace::explain {
 
 struct Wait {
   WallTime began, ended;
@@ -50,4 +50,4 @@ class WaitLog {
   std::map<std::int64_t, Arm> by_result_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

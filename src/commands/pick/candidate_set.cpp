@@ -8,10 +8,10 @@
 #include "base/units.h"
 #include "results/summary/findings.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
-bool is_exam(const ResultSummary& result) {
+bool is_exam(const results::ResultSummary& result) {
   return result.info.conditions.purpose == Purpose::eval;
 }
 
@@ -24,19 +24,19 @@ bool Field::leave_out_if_known_to_fail(const Conditions& conditions, const PickR
   return true;
 }
 
-Tally Field::tally_of(const ResultSummary& result) const {
+Tally Field::tally_of(const results::ResultSummary& result) const {
   const auto found = tallies_.find(result.info.index);
   return found == tallies_.end() ? Tally{} : found->second;
 }
 
-std::vector<Candidate> Field::candidates(std::span<const ResultSummary> results) const {
+std::vector<Candidate> Field::candidates(std::span<const results::ResultSummary> results) const {
   std::vector<Candidate> all;
-  for (const ResultSummary& result : results) {
+  for (const results::ResultSummary& result : results) {
     if (is_exam(result)) continue;
     const Conditions& conditions = result.info.conditions;
-    const ResultSummary* exam = nullptr;
+    const results::ResultSummary* exam = nullptr;
     std::int64_t namesakes = 0;
-    for (const ResultSummary& other : results) {
+    for (const results::ResultSummary& other : results) {
       if (other.info.conditions.target != conditions.target) continue;
       if (is_exam(other) && other.info.conditions.model == conditions.model) exam = &other;
       namesakes += is_exam(other) ? 0 : 1;
@@ -49,18 +49,19 @@ std::vector<Candidate> Field::candidates(std::span<const ResultSummary> results)
   return all;
 }
 
-std::vector<Warning> Field::warnings(std::span<const ResultSummary> results) const {
+std::vector<Warning> Field::warnings(std::span<const results::ResultSummary> results) const {
   std::vector<Warning> all;
-  const auto add = [&](const ResultSummary& result, const Warning& warning) {
+  const auto add = [&](const results::ResultSummary& result, const Warning& warning) {
     if (std::ranges::count(all, warning.code, &Warning::code) > 0) return;
     all.push_back(
         {warning.code, fmt::format("({}) {}", result.info.conditions.target, warning.message)});
   };
-  for (const ResultSummary& result : results) {
-    const bool out =
-        result.succeeded == 0 || (result.judgement && result.judgement->verdict == Verdict::fail);
+  for (const results::ResultSummary& result : results) {
+    const bool out = result.succeeded == 0 ||
+                     (result.judgement && result.judgement->verdict == results::Verdict::fail);
     for (const Warning& warning : result.warnings) {
-      if (ends_a_run(warning) || (!is_exam(result) && !out && warning.code != "few_samples"))
+      if (results::ends_a_run(warning) ||
+          (!is_exam(result) && !out && warning.code != "few_samples"))
         add(result, warning);
       if (!is_exam(result) ||
           (warning.code != "capped_outputs" && warning.code != "no_visible_output"))
@@ -79,4 +80,4 @@ std::vector<Warning> Field::warnings(std::span<const ResultSummary> results) con
   return all;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

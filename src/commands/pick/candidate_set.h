@@ -5,7 +5,7 @@
 
 #include "commands/pick/ranking.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 
 // The candidates of a pick, as their results and exams come in.
 class Field {
@@ -15,14 +15,16 @@ class Field {
   bool leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule);
 
   // One for each result that is not an exam, in order, and then those left out.
-  [[nodiscard]] std::vector<Candidate> candidates(std::span<const ResultSummary> results) const;
+  [[nodiscard]] std::vector<Candidate> candidates(
+      std::span<const results::ResultSummary> results) const;
   // What casts doubt on the figures, each kind once.
-  [[nodiscard]] std::vector<Warning> warnings(std::span<const ResultSummary> results) const;
-  [[nodiscard]] Tally tally_of(const ResultSummary& result) const;
+  [[nodiscard]] std::vector<Warning> warnings(
+      std::span<const results::ResultSummary> results) const;
+  [[nodiscard]] Tally tally_of(const results::ResultSummary& result) const;
 
  private:
   std::map<std::int64_t, Tally> tallies_;
   std::vector<Candidate> left_out_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

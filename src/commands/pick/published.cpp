@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "base/value.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
 // TTFT at each of these lengths; 0 past the last that is published.
@@ -84,11 +84,11 @@ void hold_to(const Clause& clause, PublishedEstimate& estimate, double output_to
   const bool settled = figure && (missed ? clause.percentile <= 50 || clause.percentile >= 95
                                          : clause.percentile <= 95);
   if (!settled) {
-    estimate.verdict = std::max(estimate.verdict, Verdict::undecided);
+    estimate.verdict = std::max(estimate.verdict, results::Verdict::undecided);
     estimate.reasons.push_back(
         fmt::format("no figure for {}.p{:g}", name_of(clause.metric), clause.percentile));
   } else if (missed) {
-    estimate.verdict = Verdict::fail;
+    estimate.verdict = results::Verdict::fail;
     estimate.reasons.push_back(fmt::format("{} misses by {}", name_of(clause.metric),
                                            text(std::abs(*figure - clause.limit))));
   }
@@ -130,4 +130,4 @@ std::vector<PublishedEstimate> estimate_from_published(const PublishedQuestion& 
   return estimates;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

@@ -8,7 +8,7 @@
 
 // Typical figures from third-party latency guides, which give no date or method. Nothing here was
 // measured by tokenpace.
-namespace tokenpace {
+namespace tokenpace::pick {
 
 struct PublishedQuestion {
   std::optional<std::string> budget;
@@ -23,11 +23,11 @@ struct PublishedEstimate {
   double ttft_p50_ms = 0, ttft_p95_ms = 0;
   std::optional<double> tps_low, tps_high, total_p50_ms, total_p95_ms;  // a total is for all steps
   bool own_curve = false;  // else its growth with length is the mean of other models'
-  Verdict verdict = Verdict::pass;
+  results::Verdict verdict = results::Verdict::pass;
   std::vector<std::string> reasons;
 };
 
 // The quickest to its first token comes first; for a task, to its end.
 std::vector<PublishedEstimate> estimate_from_published(const PublishedQuestion& question);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

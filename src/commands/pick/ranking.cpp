@@ -8,24 +8,26 @@
 #include "base/text.h"
 #include "results/summary/differences.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
-Verdict of_quality(const Candidate& candidate, const PickRule& rule) {
-  if (candidate.ungraded) return Verdict::undecided;
-  if (!rule.min_quality) return Verdict::pass;
-  return candidate.quality ? quality_verdict(*candidate.quality, *rule.min_quality)
-                           : Verdict::undecided;
+results::Verdict of_quality(const Candidate& candidate, const PickRule& rule) {
+  if (candidate.ungraded) return results::Verdict::undecided;
+  if (!rule.min_quality) return results::Verdict::pass;
+  return candidate.quality ? results::quality_verdict(*candidate.quality, *rule.min_quality)
+                           : results::Verdict::undecided;
 }
 
-Verdict of_budget(const Candidate& candidate) {
+results::Verdict of_budget(const Candidate& candidate) {
   const auto& result = candidate.measured;
-  if (!result) return Verdict::undecided;
+  if (!result) return results::Verdict::undecided;
   if (result->succeeded == 0)
-    return result->failed > 0 && !result->met_quota ? Verdict::fail : Verdict::undecided;
+    return result->failed > 0 && !result->met_quota ? results::Verdict::fail
+                                                    : results::Verdict::undecided;
   if (result->judgement) return result->judgement->verdict;
   // With no budget, only requests that mostly fail keep a candidate out.
-  return result->failed * 5 > result->requests ? Verdict::undecided : Verdict::pass;
+  return result->failed * 5 > result->requests ? results::Verdict::undecided
+                                               : results::Verdict::pass;
 }
 
 // Lower is better.
@@ -63,7 +65,7 @@ bool is_tied(const Candidate& a, const Candidate& b, const Pick& pick, bool pric
   const auto first = score_of(a, pick.rank, priced);
   const auto second = score_of(b, pick.rank, priced);
   if (!first || !second) return false;
-  if (pick.rank == Rank::quality) return !differ_clearly(*a.quality, *b.quality);
+  if (pick.rank == Rank::quality) return !results::differ_clearly(*a.quality, *b.quality);
   const double margin = pick.rank == Rank::throughput ? 1.05 : 1.02;
   if (*second <= margin * *first) return true;
   if (pick.rank != Rank::latency) return false;
@@ -140,7 +142,7 @@ Metric latency_metric_of(const Conditions& conditions) {
                                                                         : Metric::ttfo;
 }
 
-const Distribution& latency_of(const ResultSummary& result, Metric metric) {
+const results::Distribution& latency_of(const results::ResultSummary& result, Metric metric) {
   if (metric == Metric::task) return result.task_ms;
   return metric == Metric::total ? result.total_ms : result.ttfo_ms;
 }
@@ -152,11 +154,13 @@ void Tally::add(const Record& record) {
   cost_known = cost_known && (record.cost_usd || record.status != Status::ok);
 }
 
-Candidate candidate_of(const Conditions& conditions, const ResultSummary* measured,
-                       const Tally& tally, const ResultSummary* exam, const Tally& exam_tally) {
+Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
+                       const Tally& tally, const results::ResultSummary* exam,
+                       const Tally& exam_tally) {
   Candidate candidate{.name = conditions.target, .conditions = conditions};
   if (exam != nullptr && !exam_tally.grades.empty()) {
-    Quality& quality = candidate.quality.emplace(Quality{.grades = exam_tally.grades});
+    results::Quality& quality =
+        candidate.quality.emplace(results::Quality{.grades = exam_tally.grades});
     quality.cases =
         std::max(exam->info.conditions.prompt_count.value_or(0), std::ssize(quality.grades));
     quality.value =
@@ -167,7 +171,7 @@ Candidate candidate_of(const Conditions& conditions, const ResultSummary* measur
   candidate.ungraded = exam != nullptr && !candidate.quality;
   if (measured == nullptr) return candidate;
   candidate.measured = *measured;
-  const Distribution& latency = latency_of(*measured, latency_metric_of(conditions));
+  const results::Distribution& latency = latency_of(*measured, latency_metric_of(conditions));
   if (latency.n > 0) candidate.latency_ms = latency.median();
   const auto answers =
       static_cast<double>(conditions.steps ? measured->task_ms.n : measured->succeeded);
@@ -181,7 +185,8 @@ Candidate candidate_of(const Conditions& conditions, const ResultSummary* measur
 }
 
 bool is_out(const Candidate& candidate, const PickRule& rule) {
-  return of_budget(candidate) == Verdict::fail || of_quality(candidate, rule) == Verdict::fail;
+  return of_budget(candidate) == results::Verdict::fail ||
+         of_quality(candidate, rule) == results::Verdict::fail;
 }
 
 Pick pick_among(std::vector<Candidate> candidates, const PickRule& rule) {
@@ -194,7 +199,7 @@ Pick pick_among(std::vector<Candidate> candidates, const PickRule& rule) {
         .at(static_cast<std::size_t>(each.verdict))
         ->push_back(each);
     const std::vector<std::string> found =
-        differences(candidates.front().conditions, each.conditions);
+        results::differences(candidates.front().conditions, each.conditions);
     if (found.empty() || !each.measured || !pick.warnings.empty()) continue;
     pick.warnings.push_back(
         {"conditions_differ",
@@ -206,4 +211,4 @@ Pick pick_among(std::vector<Candidate> candidates, const PickRule& rule) {
   return pick;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

@@ -9,7 +9,7 @@
 #include "results/summary/summary.h"
 
 // A constraint, and then a ranking. docs/reference/pick.md gives the rules.
-namespace tokenpace {
+namespace tokenpace::pick {
 
 enum class Rank : std::uint8_t { quality, cost, latency, throughput };
 constexpr std::array<std::string_view, 4> names_of(Rank /*tag*/) {
@@ -33,20 +33,21 @@ struct Tally {
 struct Candidate {
   std::string name;
   Conditions conditions;
-  std::optional<ResultSummary> measured;  // absent where it was out before that
-  std::optional<Quality> quality;
+  std::optional<results::ResultSummary> measured;  // absent where it was out before that
+  std::optional<results::Quality> quality;
   bool ungraded = false;  // it sat the exam, and nothing came of that
   // An answer is a request that succeeded, or a whole task.
   std::optional<double> latency_ms, cost_usd, answers_per_hour;
 
-  Verdict verdict = Verdict::undecided;
-  Verdict of_quality = Verdict::pass;
+  results::Verdict verdict = results::Verdict::undecided;
+  results::Verdict of_quality = results::Verdict::pass;
   bool on_frontier = false;
 };
 
 // `exam` is null where there was no evaluation.
-Candidate candidate_of(const Conditions& conditions, const ResultSummary* measured,
-                       const Tally& tally, const ResultSummary* exam, const Tally& exam_tally);
+Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
+                       const Tally& tally, const results::ResultSummary* exam,
+                       const Tally& exam_tally);
 
 struct Pick {
   PickRule rule;
@@ -62,9 +63,9 @@ struct Pick {
 Pick pick_among(std::vector<Candidate> candidates, const PickRule& rule);
 
 Metric latency_metric_of(const Conditions& conditions);
-const Distribution& latency_of(const ResultSummary& result, Metric metric);
+const results::Distribution& latency_of(const results::ResultSummary& result, Metric metric);
 
 // Is it out, whatever else may yet be measured?
 bool is_out(const Candidate& candidate, const PickRule& rule);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

@@ -12,7 +12,7 @@
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
 // A URL or a provider's model needs a table of its own; a configured name has one.
@@ -59,53 +59,60 @@ std::string sentence(const Pick& pick) {
   if (!pick.tied.empty())
     text += fmt::format(" It cannot be told apart from {} on that.", join(pick.tied, ", "));
   if (!pick.undecided.empty()) text += " One that is undecided could still beat it.";
-  if (const std::string covered = winner.measured ? coverage_sentence(*winner.measured) : "";
+  if (const std::string covered =
+          winner.measured ? results::coverage_sentence(*winner.measured) : "";
       !covered.empty())
     text += " " + covered;
   return text;
 }
 
-Row row_of(const Candidate& candidate, const std::string& place, const Pick& pick) {
+results::Row row_of(const Candidate& candidate, const std::string& place, const Pick& pick) {
   const auto& result = candidate.measured;
   const Metric metric = pick.latency_metric;
-  Row row{
-      {place, verdict_ink(candidate.verdict)},
+  results::Row row{
+      {place, results::verdict_ink(candidate.verdict)},
       {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
       {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
-      result ? p95_cell(metric, latency_of(*result, metric)) : Cell{"–"},
-      {quality_text(candidate.quality), candidate.quality ? Ink::plain : Ink::dim},
+      result ? results::p95_cell(metric, latency_of(*result, metric)) : results::Cell{"–"},
+      {quality_text(candidate.quality),
+       candidate.quality ? results::Ink::plain : results::Ink::dim},
       {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : (result ? "unknown" : "–"),
-       candidate.cost_usd ? Ink::plain : Ink::dim}};
+       candidate.cost_usd ? results::Ink::plain : results::Ink::dim}};
   if (pick.rank == Rank::throughput) {
     row.push_back({candidate.answers_per_hour ? format_number(*candidate.answers_per_hour) : "–"});
     row.push_back({candidate.cost_usd > 0 ? format_number(1 / *candidate.cost_usd) : "–"});
   }
-  row.push_back({candidate.on_frontier ? "◆" : "", Ink::cyan});
+  row.push_back({candidate.on_frontier ? "◆" : "", results::Ink::cyan});
   return row;
 }
 
-std::string render_table(const Pick& pick, const Style& style) {
-  std::vector<Row> rows{
-      {{}, {}, dim(metric_title(pick.latency_metric)), {}, dim("Quality"), dim("Cost of")},
+std::string render_table(const Pick& pick, const results::Style& style) {
+  std::vector<results::Row> rows{
       {{},
        {},
-       dim("median"),
-       dim("p95"),
+       results::dim(results::metric_title(pick.latency_metric)),
        {},
-       dim(pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers")}};
+       results::dim("Quality"),
+       results::dim("Cost of")},
+      {{},
+       {},
+       results::dim("median"),
+       results::dim("p95"),
+       {},
+       results::dim(pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers")}};
   if (pick.rank == Rank::throughput) {
-    rows[0].push_back(dim("Answers"));
-    rows[1].insert(rows[1].end(), {dim("an hour"), dim("a dollar")});
+    rows[0].push_back(results::dim("Answers"));
+    rows[1].insert(rows[1].end(), {results::dim("an hour"), results::dim("a dollar")});
   }
   for (int place = 0; const Candidate& each : pick.ranked)
     rows.push_back(row_of(each, std::to_string(++place), pick));
   for (const Candidate& each : pick.undecided) rows.push_back(row_of(each, "?", pick));
   for (const Candidate& each : pick.excluded) rows.push_back(row_of(each, "✗", pick));
-  return table(style, rows, "llrrlrrrr") +
+  return results::table(style, rows, "llrrlrrrr") +
          style.paint(
-             Ink::dim,
+             results::Ink::dim,
              "  ◆ on the frontier: no other is as good in latency, quality and cost at once") +
-         "\n" + (has_rough_tail(rows) ? rough_tail_note(style) : "");
+         "\n" + (results::has_rough_tail(rows) ? results::rough_tail_note(style) : "");
 }
 
 void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates,
@@ -115,11 +122,12 @@ void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates
     json.begin_object().text("target", each.name).field("verdict", each.verdict);
     json.key("result").value(each.measured ? Value{each.measured->info.index} : Value{});
     json.key("latency_ms")
-        .value(tidy(each.latency_ms))
+        .value(results::tidy(each.latency_ms))
         .key("cost_usd")
-        .value(tidy_usd(each.cost_usd));
-    json.key("answers_per_hour").value(tidy(each.answers_per_hour));
-    json.key("answers_per_usd").value(each.cost_usd > 0 ? tidy(1 / *each.cost_usd) : Value{});
+        .value(results::tidy_usd(each.cost_usd));
+    json.key("answers_per_hour").value(results::tidy(each.answers_per_hour));
+    json.key("answers_per_usd")
+        .value(each.cost_usd > 0 ? results::tidy(1 / *each.cost_usd) : Value{});
     write_quality(json, each.quality);
     json.field("frontier", each.on_frontier).key("reasons").begin_array();
     for (const std::string& reason : reasons_for(each, rule)) json.string(reason);
@@ -140,37 +148,41 @@ const Candidate& best_described(const Pick& pick) {
 
 }  // namespace
 
-std::string render_pick(const Pick& pick, const Style& style) {
+std::string render_pick(const Pick& pick, const results::Style& style) {
   Conditions conditions = best_described(pick).conditions;
   conditions.reasoning_allowance = 0;
   conditions.reasoning.reset();
   const std::string must = demands_text(conditions, pick.rule.min_quality);
-  std::string out = style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
-                    style.paragraph(Ink::dim, "  Load      ", describe_load(conditions)) +
-                    style.paragraph(Ink::dim, "  Must      ", must) +
-                    style.paragraph(Ink::dim, "  Ranked    ",
-                                    fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)) +
-                    "\n" + render_table(pick, style);
+  std::string out =
+      style.paragraph(results::Ink::dim, "  Requests  ", results::describe_requests(conditions)) +
+      style.paragraph(results::Ink::dim, "  Load      ", results::describe_load(conditions)) +
+      style.paragraph(results::Ink::dim, "  Must      ", must) +
+      style.paragraph(results::Ink::dim, "  Ranked    ",
+                      fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)) +
+      "\n" + render_table(pick, style);
   for (const auto& [title, group] :
        {std::pair{"Undecided", &pick.undecided}, {"Out", &pick.excluded}}) {
-    if (!group->empty()) out += "\n" + style.paint(Ink::bold, title) + "\n";
+    if (!group->empty()) out += "\n" + style.paint(results::Ink::bold, title) + "\n";
     for (const Candidate& each : *group)
-      out += style.paragraph(Ink::plain, "  ",
+      out += style.paragraph(results::Ink::plain, "  ",
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
-  const Headline headline = headline_of(pick);
+  const results::Headline headline = headline_of(pick);
   out += "\n" + style.paragraph(headline.ink, headline.word + "  ", headline.sentences.front());
   if (pick.ranked.empty()) return out;
-  return out + "\n" + style.paint(Ink::dim, "# for tokenpace.toml") + "\n" + routes_block(pick);
+  return out + "\n" + style.paint(results::Ink::dim, "# for tokenpace.toml") + "\n" +
+         routes_block(pick);
 }
 
-Headline headline_of(const Pick& pick) {
-  if (!pick.ranked.empty()) return {"PICK", Ink::green, {sentence(pick)}};
-  const Verdict verdict = pick.undecided.empty() ? Verdict::fail : Verdict::undecided;
-  return {verdict_word(verdict), verdict_ink(verdict), {sentence(pick)}};
+results::Headline headline_of(const Pick& pick) {
+  if (!pick.ranked.empty()) return {"PICK", results::Ink::green, {sentence(pick)}};
+  const results::Verdict verdict =
+      pick.undecided.empty() ? results::Verdict::fail : results::Verdict::undecided;
+  return {results::verdict_word(verdict), results::verdict_ink(verdict), {sentence(pick)}};
 }
 
-std::string render_pick_json(const Pick& pick, const RunSummary& summary, std::string_view router) {
+std::string render_pick_json(const Pick& pick, const results::RunSummary& summary,
+                             std::string_view router) {
   std::string out;
   JsonWriter json(out);
   const bool won = !pick.ranked.empty();
@@ -188,9 +200,9 @@ std::string render_pick_json(const Pick& pick, const RunSummary& summary, std::s
   write_candidates(json.key("excluded"), pick.excluded, pick.rule);
   json.key("routes").value(won ? Value{routes_block(pick)} : Value{});
   json.key("router").raw(router).key("warnings").raw(to_json(pick.warnings));
-  write_results(json, summary.results);
+  results::write_results(json, summary.results);
   json.end_object();
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

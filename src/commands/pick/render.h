@@ -5,12 +5,12 @@
 #include "results/render/headline.h"
 #include "results/render/style.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 
-Headline headline_of(const Pick& pick);
-std::string render_pick(const Pick& pick, const Style& style);
+results::Headline headline_of(const Pick& pick);
+std::string render_pick(const Pick& pick, const results::Style& style);
 // `router` is JSON.
-std::string render_pick_json(const Pick& pick, const RunSummary& summary,
+std::string render_pick_json(const Pick& pick, const results::RunSummary& summary,
                              std::string_view router = "null");
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

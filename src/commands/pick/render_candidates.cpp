@@ -9,14 +9,14 @@
 #include "results/render/json_parts.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
 std::string percent(std::optional<double> share) {
   return fmt::format("{:.0f}%", 100 * share.value_or(0));
 }
 
-std::vector<std::string> budget_reasons(const ResultSummary& result) {
+std::vector<std::string> budget_reasons(const results::ResultSummary& result) {
   if (result.succeeded == 0) {
     return {result.failures.empty()
                 ? "It was not measured."
@@ -29,31 +29,31 @@ std::vector<std::string> budget_reasons(const ResultSummary& result) {
                         count_of(result.requests, "request"))};
   }
   // No clause's figure shows a stall or a backlog.
-  const ClauseVerdict& deciding = result.judgement->clauses[result.judgement->deciding];
-  if (result.judgement->verdict == Verdict::undecided ||
-      (result.judgement->verdict == Verdict::fail &&
-       (deciding.verdict != Verdict::fail || deciding.by_stalls)))
-    return {verdict_sentence(result)};
+  const results::ClauseVerdict& deciding = result.judgement->clauses[result.judgement->deciding];
+  if (result.judgement->verdict == results::Verdict::undecided ||
+      (result.judgement->verdict == results::Verdict::fail &&
+       (deciding.verdict != results::Verdict::fail || deciding.by_stalls)))
+    return {results::verdict_sentence(result)};
   std::vector<std::string> reasons;
-  if (result.judgement->clauses.back().verdict == Verdict::fail) {
+  if (result.judgement->clauses.back().verdict == results::Verdict::fail) {
     return {failures_reason(result)};
   }
   for (std::size_t i = 0; i < result.observed.size(); ++i) {
-    const ClauseVerdict& judged = result.judgement->clauses[i];
+    const results::ClauseVerdict& judged = result.judgement->clauses[i];
     const Clause& clause = judged.clause;
     const std::optional<double>& observed = result.observed[i];
-    if (judged.verdict != Verdict::fail) continue;
+    if (judged.verdict != results::Verdict::fail) continue;
     if (!observed) {
       reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
                                     count_of(judged.requests, "request"), clause_text(clause)));
       continue;
     }
     const double by = std::abs(*observed - clause.limit);
-    reasons.push_back(fmt::format("{} at p{:g} is {}, which misses {} by {} ({}).",
-                                  metric_title(clause.metric), clause.percentile,
-                                  metric_figure(clause.metric, *observed),
-                                  metric_figure(clause.metric, clause.limit),
-                                  metric_figure(clause.metric, by), percent(by / clause.limit)));
+    reasons.push_back(fmt::format(
+        "{} at p{:g} is {}, which misses {} by {} ({}).", results::metric_title(clause.metric),
+        clause.percentile, results::metric_figure(clause.metric, *observed),
+        results::metric_figure(clause.metric, clause.limit),
+        results::metric_figure(clause.metric, by), percent(by / clause.limit)));
   }
   return reasons;
 }
@@ -67,13 +67,13 @@ std::string demands_text(const Conditions& conditions, std::optional<double> min
   return must;
 }
 
-std::string failures_reason(const ResultSummary& result) {
+std::string failures_reason(const results::ResultSummary& result) {
   return fmt::format("{} of {} failed, most often with: {}.", format_count(result.failed),
                      count_of(result.requests, "request"),
                      without_full_stop(result.failures.front().message));
 }
 
-std::string quality_text(const std::optional<Quality>& quality) {
+std::string quality_text(const std::optional<results::Quality>& quality) {
   if (!quality) return "unknown";
   if (quality->grades.empty()) return fmt::format("{:g} (given)", quality->value);
   return fmt::format("{:.2f} ({:.2f} to {:.2f})", quality->value,
@@ -84,12 +84,12 @@ std::string quality_reason(const Candidate& candidate, double least) {
   if (candidate.ungraded) return "None of its answers could be graded.";
   if (!candidate.quality)
     return "Its quality is unknown: give --eval, or a quality in tokenpace.toml.";
-  const Quality& quality = *candidate.quality;
+  const results::Quality& quality = *candidate.quality;
   const std::string graded =
       quality.grades.empty() ? ""
                              : fmt::format(" ({} right of {} graded, of {})", quality.right(),
                                            quality.grades.size(), count_of(quality.cases, "case"));
-  if (candidate.of_quality == Verdict::fail) {
+  if (candidate.of_quality == results::Verdict::fail) {
     return fmt::format("Its quality of {:.2f}{} is {:.2f} under --min-quality {:g}.", quality.value,
                        graded, least - quality.value, least);
   }
@@ -99,7 +99,7 @@ std::string quality_reason(const Candidate& candidate, double least) {
 
 std::vector<std::string> reasons_for(const Candidate& candidate, const PickRule& rule) {
   std::vector<std::string> reasons;
-  if (candidate.verdict == Verdict::pass) return reasons;
+  if (candidate.verdict == results::Verdict::pass) return reasons;
   if (candidate.measured) reasons = budget_reasons(*candidate.measured);
   if (candidate.of_quality == candidate.verdict)
     reasons.push_back(quality_reason(candidate, rule.min_quality.value_or(0)));
@@ -107,12 +107,12 @@ std::vector<std::string> reasons_for(const Candidate& candidate, const PickRule&
   return reasons;
 }
 
-void write_quality(JsonWriter& json, const std::optional<Quality>& known) {
-  const Quality quality = known.value_or(Quality{});
+void write_quality(JsonWriter& json, const std::optional<results::Quality>& known) {
+  const results::Quality quality = known.value_or(results::Quality{});
   json.key("quality")
-      .value(known ? tidy(quality.value) : Value{})
+      .value(known ? results::tidy(quality.value) : Value{})
       .field("graded", std::ssize(quality.grades));
-  write_interval(json.key("quality_interval"), quality.interval());
+  results::write_interval(json.key("quality_interval"), quality.interval());
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

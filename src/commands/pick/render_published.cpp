@@ -6,7 +6,7 @@
 #include "results/render/json_parts.h"
 #include "results/render/terminal.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
 constexpr const char* published_note =
@@ -21,40 +21,53 @@ std::string name_of(const PublishedEstimate& estimate) {
 }  // namespace
 
 std::string render_published(const PublishedQuestion& question,
-                             std::span<const PublishedEstimate> estimates, const Style& style) {
-  const auto time = [](std::optional<double> ms) { return Cell{ms ? format_ms(*ms) : "unknown"}; };
+                             std::span<const PublishedEstimate> estimates,
+                             const results::Style& style) {
+  const auto time = [](std::optional<double> ms) {
+    return results::Cell{ms ? format_ms(*ms) : "unknown"};
+  };
   const bool task = question.steps > 1;
-  std::vector<Row> rows{
-      {{}, {}, dim("First token"), {}, dim("Tokens"), dim(task ? "Whole task" : "Whole reply")},
-      {{}, {}, dim("median"), dim("p95"), dim("a second"), dim("slow end")}};
+  std::vector<results::Row> rows{{{},
+                                  {},
+                                  results::dim("First token"),
+                                  {},
+                                  results::dim("Tokens"),
+                                  results::dim(task ? "Whole task" : "Whole reply")},
+                                 {{},
+                                  {},
+                                  results::dim("median"),
+                                  results::dim("p95"),
+                                  results::dim("a second"),
+                                  results::dim("slow end")}};
   for (int place = 0; const PublishedEstimate& each : estimates) {
     const std::array<std::string, 3> marks{std::to_string(++place), "?", "✗"};
     rows.push_back(
-        {{marks.at(static_cast<std::size_t>(each.verdict)), verdict_ink(each.verdict)},
+        {{marks.at(static_cast<std::size_t>(each.verdict)), results::verdict_ink(each.verdict)},
          {name_of(each)},
          time(each.ttft_p50_ms),
          time(each.ttft_p95_ms),
          {each.tps_low ? fmt::format("{:g}–{:g}", *each.tps_low, each.tps_high.value_or(0))
                        : "unknown"},
          time(each.total_p95_ms),
-         dim(join(each.reasons, "; "))});
+         results::dim(join(each.reasons, "; "))});
   }
   std::string out =
-      style.paragraph(Ink::yellow, "UNVERIFIED  ", published_note) + "\n" +
+      style.paragraph(results::Ink::yellow, "UNVERIFIED  ", published_note) + "\n" +
       style.paragraph(
-          Ink::dim, "  Requests  ",
+          results::Ink::dim, "  Requests  ",
           fmt::format(
               "{} in, {} out, {} cache{}", count_of(question.input_tokens, "token"),
               format_count(question.output_tokens), question.warm ? "warm" : "cold",
               task ? fmt::format("; {} steps, multiplied and not measured", question.steps) : "")) +
-      style.paragraph(Ink::dim, "  Must      ",
+      style.paragraph(results::Ink::dim, "  Must      ",
                       question.budget ? "meet the budget " + *question.budget
                                       : "nothing (no --budget was given)") +
-      style.paragraph(Ink::dim, "  Ranked    ", "by latency; quality and price are unknown") +
-      "\n" + table(style, rows, "llrrrrl");
+      style.paragraph(results::Ink::dim, "  Ranked    ",
+                      "by latency; quality and price are unknown") +
+      "\n" + results::table(style, rows, "llrrrrl");
   if (question.input_tokens <= 500) return out;
   return out + "\n" +
-         style.paragraph(Ink::dim, "",
+         style.paragraph(results::Ink::dim, "",
                          "Growth with length is published only for GPT-4o, Claude Sonnet 4 and "
                          "Gemini 2.5 Pro, and the gain from a cache only "
                          "for Claude Sonnet 4. The others are scaled from those.");
@@ -63,7 +76,7 @@ std::string render_published(const PublishedQuestion& question,
 std::string render_published_json(std::span<const PublishedEstimate> estimates) {
   std::string out;
   JsonWriter json(out);
-  const bool won = estimates.front().verdict == Verdict::pass;
+  const bool won = estimates.front().verdict == results::Verdict::pass;
   json.begin_object()
       .key("schema")
       .raw("1")
@@ -73,9 +86,9 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
   json.key("winner")
       .value(won ? Value{name_of(estimates.front())} : Value{})
       .text("rank", "latency");
-  for (const auto& [group, verdict] : {std::pair{"ranked", Verdict::pass},
-                                       {"undecided", Verdict::undecided},
-                                       {"excluded", Verdict::fail}}) {
+  for (const auto& [group, verdict] : {std::pair{"ranked", results::Verdict::pass},
+                                       {"undecided", results::Verdict::undecided},
+                                       {"excluded", results::Verdict::fail}}) {
     json.key(group).begin_array();
     for (const PublishedEstimate& each : estimates) {
       if (each.verdict != verdict) continue;
@@ -84,16 +97,16 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
           .text("model", each.model)
           .text("provider", each.provider);
       json.key("ttft_p50_ms")
-          .value(tidy(each.ttft_p50_ms))
+          .value(results::tidy(each.ttft_p50_ms))
           .key("ttft_p95_ms")
-          .value(tidy(each.ttft_p95_ms));
+          .value(results::tidy(each.ttft_p95_ms));
       json.field("tps_low", each.tps_low)
           .field("tps_high", each.tps_high)
           .field("own_curve", each.own_curve);
       json.key("total_p50_ms")
-          .value(tidy(each.total_p50_ms))
+          .value(results::tidy(each.total_p50_ms))
           .key("total_p95_ms")
-          .value(tidy(each.total_p95_ms));
+          .value(results::tidy(each.total_p95_ms));
       json.key("reasons").begin_array();
       for (const std::string& reason : each.reasons) json.string(reason);
       json.end_array().end_object();
@@ -104,4 +117,4 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

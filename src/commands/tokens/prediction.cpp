@@ -9,24 +9,24 @@
 #include "stats/length_curve.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::tokens {
 namespace {
 
-std::vector<Wait> usable(std::span<const Arm> arms, bool loaded) {
-  std::vector<Wait> waits;
-  for (const Arm& arm : arms) {
+std::vector<explain::Wait> usable(std::span<const explain::Arm> arms, bool loaded) {
+  std::vector<explain::Wait> waits;
+  for (const explain::Arm& arm : arms) {
     const Conditions& conditions = arm.info.conditions;
     if (!conditions.stream || conditions.idle_ms || conditions.cache_mode == "warm") continue;
-    std::ranges::copy_if(arm.waits, std::back_inserter(waits), [&](const Wait& wait) {
+    std::ranges::copy_if(arm.waits, std::back_inserter(waits), [&](const explain::Wait& wait) {
       return wait.loaded == loaded && wait.cache != CacheState::hit && wait.input_tokens > 0;
     });
   }
   return waits;
 }
 
-std::optional<double> median_over(std::span<const Wait> waits, auto figure) {
+std::optional<double> median_over(std::span<const explain::Wait> waits, auto figure) {
   std::vector<double> values;
-  for (const Wait& wait : waits) {
+  for (const explain::Wait& wait : waits) {
     if (const std::optional<double> value = figure(wait)) values.push_back(*value);
   }
   return stats::median(std::move(values));
@@ -34,22 +34,22 @@ std::optional<double> median_over(std::span<const Wait> waits, auto figure) {
 
 }  // namespace
 
-Prediction predict(std::span<const Arm> arms, double input_tokens, double output_tokens) {
-  std::vector<Wait> waits = usable(arms, false);
+Prediction predict(std::span<const explain::Arm> arms, double input_tokens, double output_tokens) {
+  std::vector<explain::Wait> waits = usable(arms, false);
   const bool loaded = waits.empty();
   if (loaded) waits = usable(arms, true);
   Prediction found{.requests = std::ssize(waits)};
   if (waits.empty()) return found;
 
-  const auto first_token = [](const Wait& wait) {
+  const auto first_token = [](const explain::Wait& wait) {
     return wait.ttft_ms - wait.setup_ms - wait.cap_wait_ms - wait.detour_ms;
   };
   std::vector<stats::LengthPoint> points;
   points.reserve(waits.size());
-  for (const Wait& wait : waits)
+  for (const explain::Wait& wait : waits)
     points.push_back({wait.input_tokens, wait.cached_tokens, first_token(wait)});
   const auto curve = stats::fit_length_curve(points);
-  const double longest = std::ranges::max(waits, {}, &Wait::input_tokens).input_tokens;
+  const double longest = std::ranges::max(waits, {}, &explain::Wait::input_tokens).input_tokens;
   constexpr double furthest = 4;
   if (curve && input_tokens <= furthest * longest) {
     found.ttft_ms = curve->fixed_ms + curve->growth_ms(input_tokens);
@@ -57,7 +57,7 @@ Prediction predict(std::span<const Arm> arms, double input_tokens, double output
       found.caveat = fmt::format("That reaches beyond the longest prompt measured, of {} tokens.",
                                  format_number(longest));
   } else {
-    found.ttft_ms = median_over(waits, [&](const Wait& wait) {
+    found.ttft_ms = median_over(waits, [&](const explain::Wait& wait) {
       return std::abs(wait.input_tokens - input_tokens) <= 0.25 * input_tokens
                  ? std::optional(first_token(wait))
                  : std::nullopt;
@@ -70,10 +70,10 @@ Prediction predict(std::span<const Arm> arms, double input_tokens, double output
     return found;
   }
   if (loaded) found.caveat = "Every stored request met other load, and so do these times.";
-  const auto thinking = median_over(waits, [](const Wait& wait) {
+  const auto thinking = median_over(waits, [](const explain::Wait& wait) {
     return wait.ttfo_ms ? std::optional(*wait.ttfo_ms - wait.ttft_ms) : std::nullopt;
   });
-  const auto tpot = median_over(waits, [](const Wait& wait) { return wait.tpot_ms; });
+  const auto tpot = median_over(waits, [](const explain::Wait& wait) { return wait.tpot_ms; });
   if (thinking) found.ttfo_ms = *found.ttft_ms + *thinking;
   if (thinking && tpot) found.total_ms = *found.ttfo_ms + ((output_tokens - 1) * *tpot);
   if (!found.total_ms)
@@ -81,4 +81,4 @@ Prediction predict(std::span<const Arm> arms, double input_tokens, double output
   return found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tokens

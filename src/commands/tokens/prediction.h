@@ -5,7 +5,7 @@
 
 #include "commands/explain/waits.h"
 
-namespace tokenpace {
+namespace tokenpace::tokens {
 
 // Typical times for one request with a cold cache, from a target's stored requests.
 struct Prediction {
@@ -14,6 +14,6 @@ struct Prediction {
   std::optional<std::string> caveat;
 };
 
-Prediction predict(std::span<const Arm> arms, double input_tokens, double output_tokens);
+Prediction predict(std::span<const explain::Arm> arms, double input_tokens, double output_tokens);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tokens

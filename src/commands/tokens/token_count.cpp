@@ -9,22 +9,22 @@
 #include "llm/dialect/server_error.h"
 #include "loadgen/runner/discovery.h"
 
-namespace tokenpace {
+namespace tokenpace::tokens {
 namespace {
 
 class Counter {
  public:
-  Counter(Subject& subject, const Chat& chat, Probe& probe)
+  Counter(loadgen::Subject& subject, const Chat& chat, llm::Probe& probe)
       : target_(subject.target), chat_(chat), probe_(probe) {}
 
   std::optional<TokenCount> count() {
     if (target_.api == Api::anthropic)
-      return ask(path_under_base(target_, "/messages/count_tokens"), body_as(Api::anthropic),
+      return ask(llm::path_under_base(target_, "/messages/count_tokens"), body_as(Api::anthropic),
                  "input_tokens");
     if (target_.api == Api::gemini) return count_on_gemini();
     if (target_.api == Api::ollama) return std::nullopt;
     if (target_.api == Api::openai_responses || target_.provider == "openai") {
-      auto counted = ask(path_under_base(target_, "/responses/input_tokens"),
+      auto counted = ask(llm::path_under_base(target_, "/responses/input_tokens"),
                          body_as(Api::openai_responses), "input_tokens");
       if (counted) return counted;
     }
@@ -46,7 +46,7 @@ class Counter {
       json.text("model",
                 (target_.model->starts_with(model_prefix) ? "" : std::string(model_prefix)) +
                     *target_.model);
-    parser.parse(dialect_of(api).body(as, chat_))
+    parser.parse(llm::dialect_of(api).body(as, chat_))
         .for_each_member([&](std::string_view name, Json value) {
           for (const char* kept : {"messages", "system", "tools", "input", "instructions",
                                    "contents", "systemInstruction"}) {
@@ -58,16 +58,16 @@ class Counter {
   }
 
   Json post(const std::string& path, const std::string& body) {
-    const Probe::Page page = probe_.get(
-        {.method = "POST", .path = path, .headers = request_headers(target_), .body = body}, 30s);
+    const llm::Probe::Page page = probe_.get(
+        {.method = "POST", .path = path, .headers = llm::request_headers(target_), .body = body},
+        30s);
     if (page.status == 200) return parser_.parse(page.body);
     if (!refusal && page.status != 404 && page.status != 405) {
-      refusal =
-          page.status == 0
-              ? "it did not answer"
-              : printable(redact(fmt::format("HTTP {}: {}", page.status, error_message(page.body)),
-                                 target_.secrets),
-                          300);
+      refusal = page.status == 0 ? "it did not answer"
+                                 : printable(redact(fmt::format("HTTP {}: {}", page.status,
+                                                                llm::error_message(page.body)),
+                                                    target_.secrets),
+                                             300);
     }
     return {};
   }
@@ -85,7 +85,7 @@ class Counter {
   }
 
   std::optional<TokenCount> count_on_gemini() {
-    std::string path = request_path(target_, false);
+    std::string path = llm::request_path(target_, false);
     constexpr std::string_view method = ":generateContent";
     path.replace(path.find(method), method.size(), ":countTokens");
     return ask(path, R"({"generateContentRequest":)" + body_as(Api::gemini, "models/") + "}",
@@ -94,7 +94,7 @@ class Counter {
 
   // llama.cpp applies its template in a step of its own, vLLM takes messages, and SGLang only text.
   std::optional<TokenCount> count_on_an_engine() {
-    const std::string base = path_under_base(target_, "");
+    const std::string base = llm::path_under_base(target_, "");
     const std::string root = base.substr(0, base.rfind("/v1"));
     const std::string messages = body_as(Api::openai_chat);
     std::string body;
@@ -118,7 +118,7 @@ class Counter {
 
   const Target& target_;
   const Chat& chat_;
-  Probe& probe_;
+  llm::Probe& probe_;
   JsonParser parser_;
 };
 
@@ -126,24 +126,24 @@ class Counter {
 
 TokenCount estimate_tokens(const Chat& chat) {
   const auto starts_long_character = [](char c) { return static_cast<unsigned char>(c) >= 0xE0; };
-  std::int64_t bytes = text_bytes(chat);
+  std::int64_t bytes = loadgen::text_bytes(chat);
   for (const Message& message : chat.messages)
     bytes += std::ranges::count_if(message.text, starts_long_character);
   return {.tokens = (bytes + 3) / 4, .with_template = false};
 }
 
-TokenCount count_tokens(Subject& subject, const Chat& chat,
+TokenCount count_tokens(loadgen::Subject& subject, const Chat& chat,
                         const std::function<bool()>& interrupted) {
-  Probe probe(subject.route, interrupted);
+  llm::Probe probe(subject.route, interrupted);
   TokenCount estimate = estimate_tokens(chat);
-  const Discovery discovery = discover(probe, subject.target, subject.route);
+  const loadgen::Discovery discovery = loadgen::discover(probe, subject.target, subject.route);
   estimate.why_estimated = discovery.connect_error;
   if (discovery.connect_error) return estimate;
-  subject.target.model = choose_model(discovery, subject.target);
+  subject.target.model = loadgen::choose_model(discovery, subject.target);
   Counter counter(subject, chat, probe);
   if (auto counted = counter.count()) return *counted;
   estimate.why_estimated = counter.refusal.value_or("it has no counting endpoint");
   return estimate;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tokens

@@ -7,7 +7,7 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "model/chat.h"
 
-namespace tokenpace {
+namespace tokenpace::tokens {
 
 struct TokenCount {
   std::int64_t tokens = 0;
@@ -20,7 +20,7 @@ struct TokenCount {
 TokenCount estimate_tokens(const Chat& chat);
 
 // Through the target's own counting endpoint, which runs no model; else an estimate. Throws Error.
-TokenCount count_tokens(Subject& subject, const Chat& chat,
+TokenCount count_tokens(loadgen::Subject& subject, const Chat& chat,
                         const std::function<bool()>& interrupted);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tokens

@@ -40,9 +40,9 @@ std::string own_path() {
 
 // In a session of its own, so that a Ctrl-C meant for us does not fail the open requests.
 int spawn_keeper(pid_t& keeper, const Invocation& invocation, int socket, int log) {
-  Words words{"engine-keeper", std::string(keeper_word)};
+  config::Words words{"engine-keeper", std::string(keeper_word)};
   words.insert(words.end(), invocation.words.begin(), invocation.words.end());
-  Words environment = own_environment();
+  config::Words environment = own_environment();
   environment.push_back(fmt::format("{}PYTHONUNBUFFERED=1", engine_variable_prefix));
   for (const auto& [variable, value] : invocation.env)
     environment.push_back(fmt::format("{}{}={}", engine_variable_prefix, variable, value));
@@ -167,7 +167,7 @@ bool Child::has_said(std::string_view text) const {
 std::string Child::log_tail() const {
   constexpr std::size_t most_lines = 40, longest_line = 300;
   const std::string all = redact(without_colours(output()), secrets_);
-  Words lines;
+  config::Words lines;
   for (const std::string_view line : split(all, '\n')) {
     // A progress bar leaves only what it drew last.
     if (!line.empty()) lines.push_back(printable(line.substr(line.rfind('\r') + 1), longest_line));

@@ -43,7 +43,7 @@ class Child {
   void drain(const std::stop_token& stop);
   bool take_report(Duration patience);
 
-  Words secrets_;
+  config::Words secrets_;
   pid_t keeper_ = -1;
   int socket_ = -1, log_ = -1;
   KeeperReport report_;

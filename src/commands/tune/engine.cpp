@@ -17,8 +17,9 @@ namespace fs = std::filesystem;
 
 int status_at(const std::string& path, const Target& target, const net::Route& route,
               Duration patience, const Interrupted& interrupted) {
-  const net::HttpRequest request{.method = "GET", .path = path, .headers = request_headers(target)};
-  return Probe(route, interrupted).get(request, patience).status;
+  const net::HttpRequest request{
+      .method = "GET", .path = path, .headers = llm::request_headers(target)};
+  return llm::Probe(route, interrupted).get(request, patience).status;
 }
 
 std::string ending_of(const std::optional<Child::Exit>& exit) {
@@ -32,8 +33,9 @@ std::uint16_t free_port() {
   return net::Acceptor(loop, "127.0.0.1", 0, [](net::Socket /*socket*/) {}).port();
 }
 
-std::optional<std::string> await_ready(Child& engine, const Recipe& recipe, const Target& target,
-                                       const net::Route& route, const Interrupted& interrupted) {
+std::optional<std::string> await_ready(Child& engine, const config::Recipe& recipe,
+                                       const Target& target, const net::Route& route,
+                                       const Interrupted& interrupted) {
   const Instant start = now();
   const Instant deadline = start + recipe.start_timeout;
   const Interrupted pointless = [&] { return interrupted() || engine.exit().has_value(); };

@@ -17,8 +17,9 @@ using Interrupted = std::function<bool()>;
 std::uint16_t free_port();  // on loopback
 
 // Nothing once it is; else what was lacking when it ended, the time ran out or we were interrupted.
-std::optional<std::string> await_ready(Child& engine, const Recipe& recipe, const Target& target,
-                                       const net::Route& route, const Interrupted& interrupted);
+std::optional<std::string> await_ready(Child& engine, const config::Recipe& recipe,
+                                       const Target& target, const net::Route& route,
+                                       const Interrupted& interrupted);
 
 // Notes what went wrong in `launch`, with the end of the log. The child must have been stopped.
 void blame(Launch& launch, const Child& child, Mishap mishap, const std::string& cause);

@@ -50,8 +50,8 @@ std::string without_colours(std::string_view text) {
   return out;
 }
 
-Words secrets_in(const Invocation& invocation) {
-  Words secrets = secret_values(invocation.words);
+config::Words secrets_in(const Invocation& invocation) {
+  config::Words secrets = secret_values(invocation.words);
   for (const auto& [variable, value] : invocation.env) {
     if (names_a_secret(variable)) secrets.push_back(value);
   }
@@ -62,7 +62,7 @@ Words secrets_in(const Invocation& invocation) {
 }
 
 std::string command_line(const Invocation& invocation) {
-  Words parts;
+  config::Words parts;
   for (const auto& [variable, value] : invocation.env)
     parts.push_back(variable + "=" + shell_quoted(names_a_secret(variable) ? "***" : value));
   for (const std::string& word : with_secrets_masked(invocation.words))
@@ -85,9 +85,9 @@ bool can_run(const Invocation& invocation) {
   });
 }
 
-Words flags_missing_from(std::string_view help, const Words& words) {
+config::Words flags_missing_from(std::string_view help, const config::Words& words) {
   const std::string plain = with_dashes(without_colours(help));
-  Words missing;
+  config::Words missing;
   for (const std::string& word : words) {
     const std::optional<std::string> flag = flag_in(word);
     if (flag && !names(plain, with_dashes(*flag))) missing.push_back(*flag);

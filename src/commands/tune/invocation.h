@@ -8,12 +8,12 @@ namespace tokenpace::tune {
 
 // A program to run: each word is one argument, and no shell ever sees it.
 struct Invocation {
-  Words words;
-  NamedTexts env;  // on top of ours
+  config::Words words;
+  config::NamedTexts env;  // on top of ours
 };
 
 // The values of flags such as --api-key and variables such as HF_TOKEN, inherited ones too.
-Words secrets_in(const Invocation& invocation);
+config::Words secrets_in(const Invocation& invocation);
 
 // As a user would type it, with *** for each secret.
 std::string command_line(const Invocation& invocation);
@@ -24,6 +24,6 @@ bool can_run(const Invocation& invocation);
 std::string without_colours(std::string_view text);
 
 // The flags among `words` that a program's help text does not name.
-Words flags_missing_from(std::string_view help, const Words& words);
+config::Words flags_missing_from(std::string_view help, const config::Words& words);
 
 }  // namespace tokenpace::tune

@@ -25,10 +25,11 @@ bool is_whole(const Launch& launch, std::span<const ResultInfo> results) {
 
 }  // namespace
 
-std::optional<EarlierSearch> find_search(const Database& database, const std::string& fingerprint) {
+std::optional<EarlierSearch> find_search(const store::Database& database,
+                                         const std::string& fingerprint) {
   for (const Run& run : database.runs()) {
-    if (run.source == "tune" && state_of(database, run.id, fingerprint_name) == fingerprint)
-      return EarlierSearch{run, !state_of(database, run.id, end_name).empty()};
+    if (run.source == "tune" && store::state_of(database, run.id, fingerprint_name) == fingerprint)
+      return EarlierSearch{run, !store::state_of(database, run.id, end_name).empty()};
   }
   return std::nullopt;
 }
@@ -42,16 +43,16 @@ Journal::Journal(const std::string& database_path, const Run& run, const std::st
   state_.save_state(fingerprint_name, fingerprint);
 }
 
-std::vector<ResultSummary> Journal::read_into(Logbook& logbook) {
-  const Database& database = state_.database();
+std::vector<results::ResultSummary> Journal::read_into(Logbook& logbook) {
+  const store::Database& database = state_.database();
   const std::vector<ResultInfo> infos = database.results(run_id_);
-  std::vector<ResultSummary> results;
+  std::vector<results::ResultSummary> results;
   for (const ResultInfo& info : infos) {
-    Observations observations;
+    results::Observations observations;
     database.for_each_record(run_id_, info.index,
                              [&](const Record& record) { observations.add(record); });
     observations.close();
-    results.push_back(summarise(info, observations));
+    results.push_back(results::summarise(info, observations));
   }
   JsonParser parser;
   while (const Json json = parser.parse(state_.state(name_of_launch(logbook.launches().size())))) {
@@ -60,7 +61,7 @@ std::vector<ResultSummary> Journal::read_into(Logbook& logbook) {
     if (!is_whole(launch, infos)) break;
     const auto own = std::span(results).subspan(launch.first_result, launch.results);
     std::vector<Record> records;
-    for (const ResultSummary& result : own) {
+    for (const results::ResultSummary& result : own) {
       database.for_each_record(run_id_, result.info.index,
                                [&](const Record& record) { records.push_back(record); });
     }

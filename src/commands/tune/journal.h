@@ -16,14 +16,15 @@ struct EarlierSearch {
 };
 
 // The latest whose recipe, workload and rules had this fingerprint.
-std::optional<EarlierSearch> find_search(const Database& database, const std::string& fingerprint);
+std::optional<EarlierSearch> find_search(const store::Database& database,
+                                         const std::string& fingerprint);
 
 class Journal {
  public:
   Journal(const std::string& database_path, const Run& run, const std::string& fingerprint);
 
   // Adds the launches that are stored whole, and returns all the run's results.
-  std::vector<ResultSummary> read_into(Logbook& logbook);
+  std::vector<results::ResultSummary> read_into(Logbook& logbook);
   [[nodiscard]] std::int64_t last_record_id() { return state_.database().last_id(run_id_); }
 
   // Its results may reach the store a moment later.
@@ -31,7 +32,7 @@ class Journal {
   void note_the_end();
 
  private:
-  RunState state_;
+  store::RunState state_;
   std::string run_id_;
 };
 

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::tune {
 namespace {
 
 // A clause whose percentile falls among failed requests has no figure to be over by.
 constexpr double strain_of_failure = 10;
 constexpr double strain_of_a_backlog = 2;
 
-std::vector<double> strains_of(const ResultSummary& result) {
+std::vector<double> strains_of(const results::ResultSummary& result) {
   std::vector<double> strains;
   for (std::size_t i = 0; result.judgement && i < result.observed.size(); ++i) {
-    const ClauseVerdict& judged = result.judgement->clauses[i];
+    const results::ClauseVerdict& judged = result.judgement->clauses[i];
     const Clause& clause = judged.clause;
     const std::optional<double>& observed = result.observed[i];
     if (clause.metric == Metric::success || judged.requests == 0) continue;
@@ -25,7 +25,7 @@ std::vector<double> strains_of(const ResultSummary& result) {
   return strains;
 }
 
-void read_gauges(Launch& launch, const ResultSummary& result) {
+void read_gauges(Launch& launch, const results::ResultSummary& result) {
   const auto put = [&](Gauge gauge, double value) {
     if (value > 0) launch.gauges[gauge] = value;
   };
@@ -70,9 +70,9 @@ stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool fina
   return stats::Rounds(std::move(readings), gauge == Gauge::capacity ? grain_of_capacity : 0);
 }
 
-void Logbook::add(Launch launch, std::span<const ResultSummary> results,
+void Logbook::add(Launch launch, std::span<const results::ResultSummary> results,
                   std::span<const Record> records) {
-  for (const ResultSummary& result : launch.mishap ? results.first(0) : results) {
+  for (const results::ResultSummary& result : launch.mishap ? results.first(0) : results) {
     const Conditions& conditions = result.info.conditions;
     if (conditions.purpose == Purpose::eval) {
       exams_[launch.variant] = result;
@@ -91,7 +91,7 @@ void Logbook::add(Launch launch, std::span<const ResultSummary> results,
     read_gauges(launch, result);
     pool(launch, result, records);
   }
-  if (const auto found = capacities_in(results); !found.empty() && !launch.mishap) {
+  if (const auto found = results::capacities_in(results); !found.empty() && !launch.mishap) {
     launch.capacity = found.front();
     if (const auto& passed = found.front().as_budgeted.passed)
       launch.gauges[Gauge::capacity] = *passed;
@@ -99,7 +99,7 @@ void Logbook::add(Launch launch, std::span<const ResultSummary> results,
   launches_.push_back(std::move(launch));
 }
 
-void Logbook::pool(const Launch& launch, const ResultSummary& turn,
+void Logbook::pool(const Launch& launch, const results::ResultSummary& turn,
                    std::span<const Record> records) {
   const ResultInfo& info = turn.info;
   const SearchStage stage =
@@ -124,38 +124,40 @@ void Logbook::pool(const Launch& launch, const ResultSummary& turn,
   conditions.max_requests = pool.observations.requests();
 }
 
-std::optional<Quality> Logbook::quality_of(const std::string& variant) const {
+std::optional<results::Quality> Logbook::quality_of(const std::string& variant) const {
   if (!examined(variant)) return std::nullopt;
-  const ResultSummary& exam = exams_.at(variant);
-  return candidate_of(exam.info.conditions, nullptr, {}, &exam, field_.tally_of(exam)).quality;
+  const results::ResultSummary& exam = exams_.at(variant);
+  return pick::candidate_of(exam.info.conditions, nullptr, {}, &exam, field_.tally_of(exam))
+      .quality;
 }
 
-Candidate Logbook::candidate(const std::string& variant) const {
+pick::Candidate Logbook::candidate(const std::string& variant) const {
   const auto exam = exams_.find(variant);
   for (const SearchStage stage : {SearchStage::finals, SearchStage::screen, SearchStage::pilot}) {
     const auto found = pools_.find({variant, stage});
     if (found == pools_.end()) continue;
-    Observations observations = found->second.observations;
+    results::Observations observations = found->second.observations;
     observations.close();
-    ResultSummary result = summarise(found->second.info, observations);
+    results::ResultSummary result = results::summarise(found->second.info, observations);
     // Each turn has its own ramp, which the turns together do not show.
     result.full_load = found->second.full_load;
-    if (!result.full_load && result.judgement && result.judgement->verdict == Verdict::pass)
-      result.judgement->verdict = Verdict::undecided;
-    return candidate_of(result.info.conditions, &result, {.cost_known = false},
-                        exam == exams_.end() ? nullptr : &exam->second,
-                        exam == exams_.end() ? Tally{} : field_.tally_of(exam->second));
+    if (!result.full_load && result.judgement &&
+        result.judgement->verdict == results::Verdict::pass)
+      result.judgement->verdict = results::Verdict::undecided;
+    return pick::candidate_of(result.info.conditions, &result, {.cost_known = false},
+                              exam == exams_.end() ? nullptr : &exam->second,
+                              exam == exams_.end() ? pick::Tally{} : field_.tally_of(exam->second));
   }
   return {.name = variant, .quality = quality_of(variant)};
 }
 
-std::vector<Warning> Logbook::warnings(std::span<const Candidate> candidates) const {
-  std::vector<ResultSummary> results;
-  for (const Candidate& candidate : candidates) {
+std::vector<Warning> Logbook::warnings(std::span<const pick::Candidate> candidates) const {
+  std::vector<results::ResultSummary> results;
+  for (const pick::Candidate& candidate : candidates) {
     if (candidate.measured) results.push_back(*candidate.measured);
     if (examined(candidate.name)) results.push_back(exams_.at(candidate.name));
   }
   return field_.warnings(results);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

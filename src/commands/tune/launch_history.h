@@ -11,7 +11,7 @@
 #include "stats/rounds.h"
 
 // What `tune` has seen, one launch of an engine at a time.
-namespace tokenpace {
+namespace tokenpace::tune {
 
 enum class SearchStage : std::uint8_t { pilot, screen, combine, finals, confirm };
 constexpr std::array<std::string_view, 5> names_of(SearchStage /*tag*/) {
@@ -56,11 +56,11 @@ struct Launch {
 
   // The logbook works these out from its results.
   std::map<Gauge, double> gauges;
-  std::optional<Capacity> capacity;
+  std::optional<results::Capacity> capacity;
   double turn_ms = 0, slowest_ms = 0;
   std::int64_t requests = 0, tasks = 0, failed = 0;
   bool backlog = false;
-  std::optional<ResultSummary> confirmation;  // the one result of a launch at that stage
+  std::optional<results::ResultSummary> confirmation;  // the one result of a launch at that stage
 
   static void fields(auto& self, auto&& visit) {
     visit("variant", self.variant);
@@ -87,29 +87,31 @@ stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool fina
 class Logbook {
  public:
   // With all its results and their records.
-  void add(Launch launch, std::span<const ResultSummary> results, std::span<const Record> records);
+  void add(Launch launch, std::span<const results::ResultSummary> results,
+           std::span<const Record> records);
 
   [[nodiscard]] const std::vector<Launch>& launches() const { return launches_; }
   [[nodiscard]] bool examined(const std::string& variant) const { return exams_.contains(variant); }
-  [[nodiscard]] std::optional<Quality> quality_of(const std::string& variant) const;
+  [[nodiscard]] std::optional<results::Quality> quality_of(const std::string& variant) const;
 
   // Its turns in the finals as one result, else its earlier ones; and its exam.
-  [[nodiscard]] Candidate candidate(const std::string& variant) const;
-  [[nodiscard]] std::vector<Warning> warnings(std::span<const Candidate> candidates) const;
+  [[nodiscard]] pick::Candidate candidate(const std::string& variant) const;
+  [[nodiscard]] std::vector<Warning> warnings(std::span<const pick::Candidate> candidates) const;
 
  private:
   struct Pool {
     ResultInfo info;
-    Observations observations;
+    results::Observations observations;
     std::int64_t records = 0, turns = 0;
     bool full_load = true;
   };
-  void pool(const Launch& launch, const ResultSummary& turn, std::span<const Record> records);
+  void pool(const Launch& launch, const results::ResultSummary& turn,
+            std::span<const Record> records);
 
   std::vector<Launch> launches_;
   std::map<std::pair<std::string, SearchStage>, Pool> pools_;
-  std::map<std::string, ResultSummary> exams_;
-  Field field_;
+  std::map<std::string, results::ResultSummary> exams_;
+  pick::Field field_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

@@ -49,10 +49,10 @@ double least_capacity(const Logbook& logbook, const std::string& variant) {
 
 }  // namespace
 
-Turns::Turns(Measurement usual, std::optional<double> up_to, const SearchPlan& plan,
+Turns::Turns(loadgen::Measurement usual, std::optional<double> up_to, const SearchPlan& plan,
              const Logbook& logbook)
     : usual_(std::move(usual)),
-      highest_load_(most_load(usual_, up_to)),
+      highest_load_(loadgen::most_load(usual_, up_to)),
       plan_(plan),
       logbook_(logbook) {
   usual_.one_of_many = true;
@@ -75,8 +75,8 @@ Conditions Turns::at_load_for(SearchStage stage) const {
   Conditions conditions = usual_.conditions;
   if (stage == SearchStage::confirm) return conditions;
   if (!conditions.capacity_role || pilot() == nullptr || !pilot()->capacity) return conditions;
-  const Bracket& found = pilot()->capacity->as_budgeted;
-  const double passed = found.passed.value_or(found.bound().value_or(load_of(conditions)));
+  const results::Bracket& found = pilot()->capacity->as_budgeted;
+  const double passed = found.passed.value_or(found.bound().value_or(results::load_of(conditions)));
   if (stage == SearchStage::finals) {
     set_load(conditions, passed);
     return conditions;
@@ -112,8 +112,8 @@ std::int64_t Turns::size(SearchStage stage) const {
   return std::llround(std::ceil(size - 1e-6));
 }
 
-Measurement Turns::measurement(const Launch& launch, Subject& subject) const {
-  Measurement turn = usual_;
+loadgen::Measurement Turns::measurement(const Launch& launch, loadgen::Subject& subject) const {
+  loadgen::Measurement turn = usual_;
   turn.subject = &subject;
   Conditions& conditions = turn.conditions = at_load_for(launch.stage);
   const std::int64_t round = launch.round + (launch.stage == SearchStage::finals ? 3 : 0);
@@ -144,7 +144,8 @@ Measurement Turns::measurement(const Launch& launch, Subject& subject) const {
   const auto budget =
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
   const Duration enough = std::max<Duration>(30s, 10 * from_ms(first->slowest_ms));
-  if (!turn.timeout && default_timeout(budget) == default_timeout({}) && first->failed == 0)
+  if (!turn.timeout && loadgen::default_timeout(budget) == loadgen::default_timeout({}) &&
+      first->failed == 0)
     turn.timeout = enough;
   if (!users_limits() && launch.stage != SearchStage::finals && launch.variant != first->variant &&
       !conditions.open_loop()) {
@@ -169,7 +170,7 @@ std::optional<Duration> Turns::time_for(const WorkLeft& work) const {
     return whole - first->turn_ms +
            (ms_for_each(*first, conditions) * static_cast<double>(size(stage)));
   };
-  const double confirming_ms = expected(SearchStage::finals) + to_ms(shortest_pass);
+  const double confirming_ms = expected(SearchStage::finals) + to_ms(loadgen::shortest_pass);
   return from_ms((static_cast<double>(work.turns) * expected(SearchStage::screen)) +
                  (static_cast<double>(work.finals) * expected(SearchStage::finals)) +
                  (static_cast<double>(work.confirmations) * confirming_ms) +

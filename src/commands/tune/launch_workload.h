@@ -11,11 +11,12 @@ namespace tokenpace::tune {
 class Turns {
  public:
   // `usual` is the user's workload, with a seed.
-  Turns(Measurement usual, std::optional<double> up_to, const SearchPlan& plan,
+  Turns(loadgen::Measurement usual, std::optional<double> up_to, const SearchPlan& plan,
         const Logbook& logbook);
 
   // It goes to `subject`. Where its conditions have a capacity_role, it starts a search.
-  [[nodiscard]] Measurement measurement(const Launch& launch, Subject& subject) const;
+  [[nodiscard]] loadgen::Measurement measurement(const Launch& launch,
+                                                 loadgen::Subject& subject) const;
 
   [[nodiscard]] std::optional<Duration> users_timeout() const { return usual_.timeout; }
 
@@ -30,7 +31,7 @@ class Turns {
   [[nodiscard]] Conditions at_load_for(SearchStage stage) const;
   [[nodiscard]] std::int64_t size(SearchStage stage) const;  // in tasks, where there are any
 
-  Measurement usual_;
+  loadgen::Measurement usual_;
   double highest_load_;
   const SearchPlan& plan_;
   const Logbook& logbook_;

@@ -17,11 +17,13 @@ struct Trouble {
   std::string cause;
 };
 
-std::vector<ResultSummary> measure_turn(const Measurement& turn, Child& engine, const Rig& rig) {
+std::vector<results::ResultSummary> measure_turn(const loadgen::Measurement& turn, Child& engine,
+                                                 const Rig& rig) {
   if (!turn.conditions.capacity_role) return {rig.measure(turn)};
-  std::vector<ResultSummary> points;
+  std::vector<results::ResultSummary> points;
   while (!engine.exit() && !rig.interrupted()) {
-    std::optional<Measurement> point = next_point(turn, rig.turns.highest_load(), points);
+    std::optional<loadgen::Measurement> point =
+        loadgen::next_point(turn, rig.turns.highest_load(), points);
     if (!point || point->conditions.capacity_role >= CapacityRole::search_p99) break;
     points.push_back(rig.measure(std::move(*point)));
   }
@@ -29,22 +31,26 @@ std::vector<ResultSummary> measure_turn(const Measurement& turn, Child& engine, 
 }
 
 // An overloaded engine times requests out too, but answers once they are gone.
-bool has_hung(const ResultSummary& last, const Address& address, const Rig& rig) {
-  if (std::ranges::count(last.failures, Status::timeout, &Failure::status) == 0) return false;
+bool has_hung(const results::ResultSummary& last, const Address& address, const Rig& rig) {
+  if (std::ranges::count(last.failures, Status::timeout, &results::Failure::status) == 0)
+    return false;
   if (last.requests == 1 && last.info.ending == Ending::failing) return true;
-  const std::unique_ptr<Subject> subject = rig.subject_at(address);
-  Purse purse(std::nullopt);
-  Prober prober(*subject, purse,
-                {.api = subject->target.api, .timeout = from_ms(last.info.conditions.timeout_ms)},
-                rig.interrupted);
-  calibrate({.subject = subject.get(), .workload = {.input = Lengths::exactly(16)}}, prober, false);
+  const std::unique_ptr<loadgen::Subject> subject = rig.subject_at(address);
+  loadgen::Purse purse(std::nullopt);
+  loadgen::Prober prober(
+      *subject, purse,
+      {.api = subject->target.api, .timeout = from_ms(last.info.conditions.timeout_ms)},
+      rig.interrupted);
+  loadgen::calibrate(
+      {.subject = subject.get(), .workload = {.input = loadgen::Lengths::exactly(16)}}, prober,
+      false);
   return !subject->met;
 }
 
-std::optional<Trouble> trouble_in(std::span<const ResultSummary> results, Child& engine,
+std::optional<Trouble> trouble_in(std::span<const results::ResultSummary> results, Child& engine,
                                   const Address& address, const Rig& rig) {
   if (results.empty() || results.back().failed == 0) return std::nullopt;
-  const ResultSummary& last = results.back();
+  const results::ResultSummary& last = results.back();
   // Its sockets close a moment before its end is known.
   if (engine.exit(300ms)) return std::nullopt;
   if (has_hung(last, address, rig)) {
@@ -52,34 +58,34 @@ std::optional<Trouble> trouble_in(std::span<const ResultSummary> results, Child&
                    fmt::format("It stopped answering, with {} for each request.",
                                format_duration(from_ms(last.info.conditions.timeout_ms)))};
   }
-  if (std::ranges::any_of(results, &ResultSummary::succeeded)) return std::nullopt;
+  if (std::ranges::any_of(results, &results::ResultSummary::succeeded)) return std::nullopt;
   return Trouble{Mishap::failing, fmt::format("No request succeeded: {}.",
                                               without_full_stop(last.failures.front().message))};
 }
 
 std::optional<Trouble> put_to_work(const Order& order, const Rig& rig, Child& engine,
                                    Address address, Instant start, Launch& launch) {
-  const Recipe& recipe = rig.variants.recipe();
-  const std::unique_ptr<Subject> subject = rig.subject_at(address);
+  const config::Recipe& recipe = rig.variants.recipe();
+  const std::unique_ptr<loadgen::Subject> subject = rig.subject_at(address);
   if (const auto lack =
           await_ready(engine, recipe, subject->target, subject->route, rig.interrupted)) {
     return Trouble{Mishap::hung, fmt::format("It was not ready within {}: {}.",
                                              format_duration(recipe.start_timeout), *lack)};
   }
   launch.ready_ms = to_ms(now() - start);
-  const Measurement turn = rig.turns.measurement(launch, *subject);
-  const std::vector<ResultSummary> results = measure_turn(turn, engine, rig);
+  const loadgen::Measurement turn = rig.turns.measurement(launch, *subject);
+  const std::vector<results::ResultSummary> results = measure_turn(turn, engine, rig);
   if (subject->first_token_at) launch.cold_start_ms = to_ms(*subject->first_token_at - start);
   std::optional<Trouble> trouble = trouble_in(results, engine, address, rig);
   if (trouble || !order.exam || engine.exit() || rig.interrupted()) return trouble;
 
   const Instant exam_start = now();
   address.greedy = true;
-  const std::unique_ptr<Subject> examinee = rig.subject_at(address);
-  Measurement like = turn;
+  const std::unique_ptr<loadgen::Subject> examinee = rig.subject_at(address);
+  loadgen::Measurement like = turn;
   like.subject = examinee.get();
   like.timeout = rig.turns.users_timeout();
-  const ResultSummary exam = rig.measure(rig.examiner->exam_for(like, rig.min_quality));
+  const results::ResultSummary exam = rig.measure(rig.examiner->exam_for(like, rig.min_quality));
   launch.exam_ms = to_ms(now() - exam_start);
   return trouble_in({&exam, 1}, engine, address, rig);
 }

@@ -19,11 +19,11 @@ struct Address {
 struct Rig {
   const Variants& variants;
   const Turns& turns;
-  Examiner* examiner = nullptr;
+  loadgen::Examiner* examiner = nullptr;
   std::optional<double> min_quality;
 
-  std::function<std::unique_ptr<Subject>(const Address&)> subject_at;
-  std::function<ResultSummary(Measurement)> measure;
+  std::function<std::unique_ptr<loadgen::Subject>(const Address&)> subject_at;
+  std::function<results::ResultSummary(loadgen::Measurement)> measure;
   Interrupted interrupted;
 };
 

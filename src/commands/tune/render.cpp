@@ -11,7 +11,7 @@
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::tune {
 namespace {
 
 std::string or_dash(std::optional<double> value, const std::function<std::string(double)>& format) {
@@ -19,7 +19,8 @@ std::string or_dash(std::optional<double> value, const std::function<std::string
 }
 
 // A long name takes a line for each of its settings.
-void add_named(std::vector<Row>& rows, Row row, std::size_t column, const Standing& standing) {
+void add_named(std::vector<results::Row>& rows, results::Row row, std::size_t column,
+               const Standing& standing) {
   std::vector<std::string> parts;
   std::string_view name = standing.name();
   for (const auto& [setting, option] : standing.entrant.settings) {
@@ -34,17 +35,18 @@ void add_named(std::vector<Row>& rows, Row row, std::size_t column, const Standi
     rows.emplace_back(column + 1).back().text = " + " + parts[i];
 }
 
-Cell change_cell(const Effects& effects, Gauge gauge) {
-  if (!effects.contains(gauge)) return dim("–");
+results::Cell change_cell(const Effects& effects, Gauge gauge) {
+  if (!effects.contains(gauge)) return results::dim("–");
   const stats::Ratio& ratio = effects.at(gauge);
   const bool up = ratio.interval.low > 1;
   const bool down = ratio.interval.high && ratio.interval.high < 1;
   if (!up && !down) return {change_text(ratio)};
-  return {change_text(ratio), up == more_is_better(gauge) ? Ink::green : Ink::red};
+  return {change_text(ratio),
+          up == more_is_better(gauge) ? results::Ink::green : results::Ink::red};
 }
 
 std::string render_effects(const Tuning& tuning, Effects Standing::* effects,
-                           const std::string& title, const Style& style) {
+                           const std::string& title, const results::Style& style) {
   std::vector<const Standing*> shown = tuning.all();
   std::erase_if(shown, [&](const Standing* each) { return (each->*effects).empty(); });
   if (shown.empty()) return "";
@@ -57,28 +59,30 @@ std::string render_effects(const Tuning& tuning, Effects Standing::* effects,
     return std::ranges::none_of(
         shown, [&](const Standing* each) { return (each->*effects).contains(gauge); });
   });
-  std::vector<Row> rows{{{}}};
-  for (const Gauge gauge : gauges) rows[0].push_back(dim(gauge_title(gauge)));
+  std::vector<results::Row> rows{{{}}};
+  for (const Gauge gauge : gauges) rows[0].push_back(results::dim(gauge_title(gauge)));
   for (const Standing* each : shown) {
-    Row row{{}};
+    results::Row row{{}};
     for (const Gauge gauge : gauges) row.push_back(change_cell(each->*effects, gauge));
     add_named(rows, std::move(row), 0, *each);
   }
-  return "\n" + style.paint(Ink::bold, title) +
-         style.paint(Ink::dim, fmt::format(", against {}, with 95% intervals",
-                                           tuning.reference.value_or(""))) +
-         "\n" + table(style, rows, "lrrrr");
+  return "\n" + style.paint(results::Ink::bold, title) +
+         style.paint(results::Ink::dim, fmt::format(", against {}, with 95% intervals",
+                                                    tuning.reference.value_or(""))) +
+         "\n" + results::table(style, rows, "lrrrr");
 }
 
-Row row_of(const Standing& standing, Cell place, const Tuning& tuning, bool graded) {
-  const Candidate& candidate = standing.candidate;
+results::Row row_of(const Standing& standing, results::Cell place, const Tuning& tuning,
+                    bool graded) {
+  const pick::Candidate& candidate = standing.candidate;
   const auto& result = candidate.measured;
   const Metric metric = tuning.rule.latency_metric;
-  Row row{
-      std::move(place),
-      {},
-      {or_dash(candidate.latency_ms, format_ms)},
-      result && candidate.latency_ms ? p95_cell(metric, latency_of(*result, metric)) : Cell{"–"}};
+  results::Row row{std::move(place),
+                   {},
+                   {or_dash(candidate.latency_ms, format_ms)},
+                   result && candidate.latency_ms
+                       ? results::p95_cell(metric, pick::latency_of(*result, metric))
+                       : results::Cell{"–"}};
   if (tuning.rule.aim == Aim::capacity)
     row.push_back(
         {or_dash(standing.capacity, [](double load) { return fmt::format("{:g}", load); })});
@@ -90,18 +94,19 @@ Row row_of(const Standing& standing, Cell place, const Tuning& tuning, bool grad
   }
   row.push_back({or_dash(standing.cold_start_ms, format_ms)});
   row.push_back({or_dash(standing.peak_mb, [](double mb) { return format_number(mb) + " MB"; })});
-  row.push_back({state_text(standing), standing.mishap ? Ink::red : Ink::dim});
+  row.push_back({state_text(standing), standing.mishap ? results::Ink::red : results::Ink::dim});
   return row;
 }
 
-std::string render_ranking(const Tuning& tuning, const Style& style) {
+std::string render_ranking(const Tuning& tuning, const results::Style& style) {
   const bool graded = std::ranges::any_of(
       tuning.all(), [](const Standing* each) { return each->candidate.quality.has_value(); });
-  std::vector<Row> rows{{{}, {}, dim(metric_title(tuning.rule.latency_metric)), {}},
-                        {{}, {}, dim("median"), dim("p95")}};
+  std::vector<results::Row> rows{
+      {{}, {}, results::dim(results::metric_title(tuning.rule.latency_metric)), {}},
+      {{}, {}, results::dim("median"), results::dim("p95")}};
   const auto add_column = [&](const char* upper, const char* lower) {
-    rows[0].push_back(dim(upper));
-    rows[1].push_back(dim(lower));
+    rows[0].push_back(results::dim(upper));
+    rows[1].push_back(results::dim(lower));
   };
   if (tuning.rule.aim == Aim::capacity) add_column("Capacity", "at least");
   if (tuning.rule.aim == Aim::throughput) add_column("Requests", "a second");
@@ -110,43 +115,44 @@ std::string render_ranking(const Tuning& tuning, const Style& style) {
   add_column("Peak", "RAM");
   const std::string alignment = "ll" + std::string(rows[0].size() - 2, 'r') + "l";
   for (std::size_t place = 1; const Standing* each : tuning.all()) {
-    Cell mark{std::to_string(place), Ink::green};
+    results::Cell mark{std::to_string(place), results::Ink::green};
     if (place++ > tuning.ranked.size()) {
-      const Verdict verdict = each->candidate.verdict;
-      mark = {verdict == Verdict::fail ? "✗" : "?", verdict_ink(verdict)};
-      if (each->entrant.fate != Fate::finalist) mark = {each->mishap ? "✗" : "", Ink::red};
+      const results::Verdict verdict = each->candidate.verdict;
+      mark = {verdict == results::Verdict::fail ? "✗" : "?", results::verdict_ink(verdict)};
+      if (each->entrant.fate != Fate::finalist) mark = {each->mishap ? "✗" : "", results::Ink::red};
     }
     add_named(rows, row_of(*each, std::move(mark), tuning, graded), 1, *each);
   }
-  return "\n" + table(style, rows, alignment) +
-         (has_rough_tail(rows) ? rough_tail_note(style) : "") +
-         style.paint(Ink::dim,
+  return "\n" + results::table(style, rows, alignment) +
+         (results::has_rough_tail(rows) ? results::rough_tail_note(style) : "") +
+         style.paint(results::Ink::dim,
                      "  Not all were timed in the same rounds: compare them by their effects.") +
          "\n";
 }
 
 // Logs that end alike, but for their times and ports, are shown once.
-std::string render_log(const std::string& log, std::set<std::string>& seen, const Style& style) {
+std::string render_log(const std::string& log, std::set<std::string>& seen,
+                       const results::Style& style) {
   constexpr std::size_t most_lines = 8;
   const std::vector<std::string_view> lines = split(log, '\n');
   std::string shown;
   for (const std::string_view line : std::span(lines).last(std::min(lines.size(), most_lines)))
-    shown += style.paint(Ink::dim, "    | " + printable(line)) + "\n";
+    shown += style.paint(results::Ink::dim, "    | " + printable(line)) + "\n";
   std::string letters = shown;
   std::erase_if(letters, is_digit);
-  if (log.empty()) return style.paint(Ink::dim, "    Its log is empty.") + "\n";
+  if (log.empty()) return style.paint(results::Ink::dim, "    Its log is empty.") + "\n";
   return seen.insert(letters).second
              ? shown
-             : style.paint(Ink::dim, "    Its log ends like one above.") + "\n";
+             : style.paint(results::Ink::dim, "    Its log ends like one above.") + "\n";
 }
 
-std::string render_reasons(const Tuning& tuning, const Style& style) {
+std::string render_reasons(const Tuning& tuning, const results::Style& style) {
   std::string out;
   std::set<std::string> logs;
   for (const Standing* each : tuning.all()) {
     const std::vector<std::string> reasons = reasons_for(*each, tuning);
     if (reasons.empty()) continue;
-    out += style.paragraph(Ink::plain, "  ", each->name() + ": " + join(reasons, " "));
+    out += style.paragraph(results::Ink::plain, "  ", each->name() + ": " + join(reasons, " "));
     if (each->mishap) out += render_log(each->mishap->log.value_or(""), logs, style);
   }
   return out.empty() ? "" : "\n" + out;
@@ -154,8 +160,9 @@ std::string render_reasons(const Tuning& tuning, const Style& style) {
 
 }  // namespace
 
-std::string render_launch(const Launch& launch, const Style& style) {
-  if (launch.mishap) return style.paint(Ink::red, printable(launch.cause.value_or(""))) + "\n";
+std::string render_launch(const Launch& launch, const results::Style& style) {
+  if (launch.mishap)
+    return style.paint(results::Ink::red, printable(launch.cause.value_or(""))) + "\n";
   std::vector<std::string> parts;
   if (launch.cold_start_ms) parts.push_back("cold start " + format_ms(*launch.cold_start_ms));
   for (const auto& [gauge, value] : launch.gauges) {
@@ -171,18 +178,18 @@ std::string render_launch(const Launch& launch, const Style& style) {
   return join(parts, ", ") + "\n";
 }
 
-std::string render_tuning(const Tuning& tuning, const Style& style) {
+std::string render_tuning(const Tuning& tuning, const results::Style& style) {
   std::string out;
-  for (const Fact& fact : facts_of(tuning))
-    out += style.paragraph(Ink::dim, fmt::format("  {:<10}", fact.label), fact.text);
+  for (const results::Fact& fact : facts_of(tuning))
+    out += style.paragraph(results::Ink::dim, fmt::format("  {:<10}", fact.label), fact.text);
   out += render_effects(tuning, &Standing::screened, "Each setting", style) +
          render_effects(tuning, &Standing::confirmed, "The leaders, measured afresh", style);
   if (tuning.reference) out += render_ranking(tuning, style);
-  const Headline headline = headline_of(tuning);
+  const results::Headline headline = headline_of(tuning);
   out += render_reasons(tuning, style) + "\n" +
          style.paragraph(headline.ink, headline.word + "  ", join(headline.sentences, " "));
   if (const Standing* winner = tuning.winner()) out += "\n" + winner->entrant.command + "\n";
   return out;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

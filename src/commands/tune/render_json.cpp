@@ -3,21 +3,21 @@
 #include "commands/tune/wording.h"
 #include "results/render/json_parts.h"
 
-namespace tokenpace {
+namespace tokenpace::tune {
 namespace {
 
 void write_effects(JsonWriter& json, const Effects& effects) {
   json.begin_object();
   for (const auto& [gauge, ratio] : effects) {
-    json.key(name_of(gauge)).begin_object().key("ratio").value(tidy(ratio.value()));
-    write_interval(json.key("interval"), ratio.interval);
+    json.key(name_of(gauge)).begin_object().key("ratio").value(results::tidy(ratio.value()));
+    results::write_interval(json.key("interval"), ratio.interval);
     json.end_object();
   }
   json.end_object();
 }
 
 void write_standing(JsonWriter& json, const Standing& standing, const Tuning& tuning) {
-  const Candidate& candidate = standing.candidate;
+  const pick::Candidate& candidate = standing.candidate;
   const Entrant& entrant = standing.entrant;
   json.begin_object().text("target", entrant.name).field("place", standing.place);
   json.key("settings").begin_object();
@@ -29,10 +29,12 @@ void write_standing(JsonWriter& json, const Standing& standing, const Tuning& tu
   const Launch mishap = standing.mishap.value_or(Launch{});
   json.field("mishap", mishap.mishap).field("log", mishap.log).field("launches", standing.launches);
   json.key("result").value(candidate.measured ? Value{candidate.measured->info.index} : Value{});
-  json.key("latency_ms").value(tidy(candidate.latency_ms)).field("capacity", standing.capacity);
-  json.key("cold_start_ms").value(tidy(standing.cold_start_ms));
-  json.key("peak_mb").value(tidy(standing.peak_mb));
-  write_quality(json, candidate.quality);
+  json.key("latency_ms")
+      .value(results::tidy(candidate.latency_ms))
+      .field("capacity", standing.capacity);
+  json.key("cold_start_ms").value(results::tidy(standing.cold_start_ms));
+  json.key("peak_mb").value(results::tidy(standing.peak_mb));
+  pick::write_quality(json, candidate.quality);
   write_effects(json.key("effects"), standing.screened);
   write_effects(json.key("confirmed"), standing.confirmed);
   json.end_object();
@@ -40,15 +42,15 @@ void write_standing(JsonWriter& json, const Standing& standing, const Tuning& tu
 
 }  // namespace
 
-RunSummary summary_of(const Tuning& tuning, const Run& run) {
-  RunSummary summary{.run = run};
+results::RunSummary summary_of(const Tuning& tuning, const Run& run) {
+  results::RunSummary summary{.run = run};
   for (const Standing* each : tuning.all()) {
     if (each->candidate.measured) summary.results.push_back(*each->candidate.measured);
   }
   return summary;
 }
 
-std::string render_tuning_json(const Tuning& tuning, const RunSummary& summary) {
+std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& summary) {
   std::string out;
   JsonWriter json(out);
   const Standing* winner = tuning.winner();
@@ -71,13 +73,14 @@ std::string render_tuning_json(const Tuning& tuning, const RunSummary& summary) 
   json.key("launches").begin_array();
   for (const Launch& launch : tuning.launches) {
     json.begin_object().fields(launch).key("figures").begin_object();
-    for (const auto& [gauge, value] : launch.gauges) json.key(name_of(gauge)).value(tidy(value));
+    for (const auto& [gauge, value] : launch.gauges)
+      json.key(name_of(gauge)).value(results::tidy(value));
     json.end_object().end_object();
   }
   json.end_array().key("warnings").raw(to_json(tuning.warnings));
-  write_results(json, summary.results);
+  results::write_results(json, summary.results);
   json.end_object();
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

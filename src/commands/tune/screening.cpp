@@ -15,7 +15,7 @@ constexpr double loss_for_worse_answers = 3;
 
 // A search for each one's capacity would take too long, so the room left at a heavy load stands in.
 Prospects::Prospects(std::span<const Launch> launches, const TuneRule& rule, std::string reference,
-                     std::map<std::string, Quality> qualities)
+                     std::map<std::string, results::Quality> qualities)
     : launches_(launches),
       rule_(rule),
       reference_(std::move(reference)),
@@ -39,15 +39,17 @@ double Prospects::loss(const std::string& variant) const {
   const double loss = ((more_is_better(goal_) ? -1 : 1) * std::log(*level)) +
                       (weight_of_the_budget * overrun(variant));
   if (!qualities_.contains(variant)) return loss;
-  const Quality& own = qualities_.at(variant);
-  if (rule_.min_quality && quality_verdict(own, *rule_.min_quality) == Verdict::fail)
+  const results::Quality& own = qualities_.at(variant);
+  if (rule_.min_quality &&
+      results::quality_verdict(own, *rule_.min_quality) == results::Verdict::fail)
     return HUGE_VAL;
   // Under a floor, one that is not shown to reach it cannot win; otherwise one that is shown to be
   // worse than another.
   const bool worse =
-      (rule_.min_quality && quality_verdict(own, *rule_.min_quality) != Verdict::pass) ||
+      (rule_.min_quality &&
+       results::quality_verdict(own, *rule_.min_quality) != results::Verdict::pass) ||
       (rule_.aim == Aim::quality && std::ranges::any_of(qualities_, [&](const auto& other) {
-         return other.second.value > own.value && differ_clearly(other.second, own);
+         return other.second.value > own.value && results::differ_clearly(other.second, own);
        }));
   return loss + (worse ? loss_for_worse_answers : 0);
 }

@@ -12,7 +12,7 @@ namespace tokenpace::tune {
 class Prospects {
  public:
   Prospects(std::span<const Launch> launches, const TuneRule& rule, std::string reference,
-            std::map<std::string, Quality> qualities);
+            std::map<std::string, results::Quality> qualities);
 
   // Lower is better, and 0.1 is about 10%. Infinite for one that cannot win.
   [[nodiscard]] double loss(const std::string& variant) const;
@@ -30,7 +30,7 @@ class Prospects {
   std::span<const Launch> launches_;
   TuneRule rule_;
   std::string reference_;
-  std::map<std::string, Quality> qualities_;
+  std::map<std::string, results::Quality> qualities_;
   Gauge goal_;
   stats::Rounds rounds_;
 };

@@ -21,21 +21,22 @@ std::int64_t turns_in_a_round(std::int64_t variants) {
                        : variants + 1 + ((variants + between_references - 1) / between_references);
 }
 
-std::int64_t turns_to_combine(const Recipe& recipe, const SearchPlan& plan) {
+std::int64_t turns_to_combine(const config::Recipe& recipe, const SearchPlan& plan) {
   const std::int64_t settings = std::ranges::count_if(
-      recipe.settings, [](const Recipe::Choice& setting) { return setting.options.size() > 1; });
+      recipe.settings,
+      [](const config::Recipe::Choice& setting) { return setting.options.size() > 1; });
   return plan.grid || settings < 2 ? 0 : std::min(settings - 1, most_combinations) + 2;
 }
 
 // The variant that differs from the default only where that may change the answers.
-Choices lossy_part(const Recipe& recipe, Choices choices) {
+Choices lossy_part(const config::Recipe& recipe, Choices choices) {
   for (std::size_t i = 0; i < choices.size(); ++i) choices[i] *= recipe.settings[i].lossy ? 1 : 0;
   return choices;
 }
 
 class Search {
  public:
-  Search(const Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
+  Search(const config::Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
          const std::function<bool(const Order&)>& launch)
       : recipe_(recipe),
         plan_(plan),
@@ -60,7 +61,7 @@ class Search {
     for (const Choices& choices : entered_) {
       Entrant& entrant = course.entrants.emplace_back(
           Entrant{.name = name(choices), .command = command_of(choices), .fate = fates_[choices]});
-      for (std::size_t i = 0; const Recipe::Choice& setting : recipe_.settings)
+      for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings)
         entrant.settings.emplace_back(setting.name, setting.options[choices[i++]].name);
     }
     return course;
@@ -128,7 +129,7 @@ class Search {
   }
 
   [[nodiscard]] Prospects prospects() const {
-    std::map<std::string, Quality> qualities;
+    std::map<std::string, results::Quality> qualities;
     for (const Choices& choices : entered_) {
       const std::optional<std::string> like = examined_like(choices);
       if (const auto quality = like ? logbook_.quality_of(*like) : std::nullopt)
@@ -272,7 +273,7 @@ class Search {
     }
   }
 
-  const Recipe& recipe_;
+  const config::Recipe& recipe_;
   const SearchPlan& plan_;
   const Logbook& logbook_;
   const std::function<bool(const Order&)>& launch_;
@@ -287,16 +288,16 @@ class Search {
 
 }  // namespace
 
-std::string variant_name(const Recipe& recipe, const Choices& choices) {
-  Words parts;
+std::string variant_name(const config::Recipe& recipe, const Choices& choices) {
+  config::Words parts;
   for (std::size_t i = 0; i < choices.size(); ++i) {
-    const Recipe::Choice& setting = recipe.settings[i];
+    const config::Recipe::Choice& setting = recipe.settings[i];
     if (choices[i] != 0) parts.push_back(setting.name + "=" + setting.options[choices[i]].name);
   }
   return parts.empty() ? "default" : join(parts, " ");
 }
 
-std::vector<Choices> variants_around(const Recipe& recipe, const Choices& base, bool grid) {
+std::vector<Choices> variants_around(const config::Recipe& recipe, const Choices& base, bool grid) {
   constexpr std::size_t most = 256;
   std::vector<Choices> all{base};
   for (std::size_t setting = 0; setting < base.size(); ++setting) {
@@ -313,14 +314,14 @@ std::vector<Choices> variants_around(const Recipe& recipe, const Choices& base, 
   return all;
 }
 
-std::vector<Choices> default_and_variants(const Recipe& recipe, bool grid) {
+std::vector<Choices> default_and_variants(const config::Recipe& recipe, bool grid) {
   const Choices usual(recipe.settings.size());
   std::vector<Choices> all = variants_around(recipe, usual, grid);
   all.insert(all.begin(), usual);
   return all;
 }
 
-WorkLeft most_work(const Recipe& recipe, const SearchPlan& plan) {
+WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan) {
   const Choices usual(recipe.settings.size());
   const std::vector<Choices> variants = variants_around(recipe, usual, plan.grid);
   const std::int64_t combining = turns_to_combine(recipe, plan);
@@ -334,7 +335,7 @@ WorkLeft most_work(const Recipe& recipe, const SearchPlan& plan) {
           .confirmations = plan.confirms ? leaders + 1 : 0};
 }
 
-Course search(const Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
+Course search(const config::Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
               const std::function<bool(const Order&)>& launch,
               const std::function<std::string(const Choices&)>& command_of) {
   return Search(recipe, plan, logbook, launch).run(command_of);

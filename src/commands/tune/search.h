@@ -13,7 +13,7 @@ namespace tokenpace::tune {
 using Choices = std::vector<std::size_t>;  // for each setting, the place of its option
 
 // "default", or what differs from it: "weights=Q4_0 slots=1".
-std::string variant_name(const Recipe& recipe, const Choices& choices);
+std::string variant_name(const config::Recipe& recipe, const Choices& choices);
 
 struct SearchPlan {
   TuneRule rule;
@@ -40,12 +40,12 @@ struct Order {
 
 // Those that are screened against `base`, which is not among them. Throws Error for too large a
 // grid.
-std::vector<Choices> variants_around(const Recipe& recipe, const Choices& base, bool grid);
-std::vector<Choices> default_and_variants(const Recipe& recipe, bool grid);
-WorkLeft most_work(const Recipe& recipe, const SearchPlan& plan);
+std::vector<Choices> variants_around(const config::Recipe& recipe, const Choices& base, bool grid);
+std::vector<Choices> default_and_variants(const config::Recipe& recipe, bool grid);
+WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan);
 
 // `launch` must add to the logbook, or return false to stop. `command_of` is for the reader.
-Course search(const Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
+Course search(const config::Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
               const std::function<bool(const Order&)>& launch,
               const std::function<std::string(const Choices&)>& command_of);
 

@@ -7,44 +7,45 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::tune {
 namespace {
 
 constexpr double false_win_risk = 0.05;
 constexpr std::array shown_gauges{Gauge::ttfo, Gauge::tpot,       Gauge::total,
                                   Gauge::task, Gauge::throughput, Gauge::capacity};
 
-Verdict of_capacity(const std::vector<const Launch*>& finals) {
-  const auto all_are = [&](Verdict verdict) {
+results::Verdict of_capacity(const std::vector<const Launch*>& finals) {
+  const auto all_are = [&](results::Verdict verdict) {
     return std::ranges::all_of(finals, [&](const Launch* launch) {
       return launch->capacity && launch->capacity->verdict() == verdict;
     });
   };
-  if (all_are(Verdict::pass)) return Verdict::pass;
-  return all_are(Verdict::fail) ? Verdict::fail : Verdict::undecided;
+  if (all_are(results::Verdict::pass)) return results::Verdict::pass;
+  return all_are(results::Verdict::fail) ? results::Verdict::fail : results::Verdict::undecided;
 }
 
 // Each turn starts with an empty queue, so the turns taken together hide one that grows.
 void judge(Standing& standing, const std::vector<const Launch*>& finals, const TuneRule& rule) {
-  Candidate& candidate = standing.candidate;
-  Verdict of_load = candidate.verdict;
+  pick::Candidate& candidate = standing.candidate;
+  results::Verdict of_load = candidate.verdict;
   if (rule.aim == Aim::capacity) {
     of_load = of_capacity(finals);
     for (const Launch* launch : finals) {
-      if (of_load != Verdict::pass) break;
+      if (of_load != results::Verdict::pass) break;
       standing.capacity =
           std::min(standing.capacity.value_or(HUGE_VAL), launch->gauges.at(Gauge::capacity));
     }
   } else if (const auto growing = std::ranges::count(finals, true, &Launch::backlog); growing > 0) {
     standing.backlog = true;
-    of_load = std::max(of_load, growing == std::ssize(finals) ? Verdict::fail : Verdict::undecided);
+    of_load = std::max(of_load, growing == std::ssize(finals) ? results::Verdict::fail
+                                                              : results::Verdict::undecided);
   }
   candidate.verdict = std::max(of_load, candidate.of_quality);
 }
 
 Standing standing_of(const Entrant& entrant, const Logbook& logbook, const TuneRule& rule) {
-  const Pick alone =
-      pick_among({logbook.candidate(entrant.name)}, {.min_quality = rule.min_quality});
+  const pick::Pick alone =
+      pick::pick_among({logbook.candidate(entrant.name)}, {.min_quality = rule.min_quality});
   Standing standing{.entrant = entrant};
   for (const auto* group : {&alone.ranked, &alone.undecided, &alone.excluded}) {
     if (!group->empty()) standing.candidate = group->front();
@@ -52,7 +53,7 @@ Standing standing_of(const Entrant& entrant, const Logbook& logbook, const TuneR
   std::vector<double> cold_starts;
   std::vector<double> peaks;
   std::vector<const Launch*> finals;
-  const ResultSummary* confirmation = nullptr;
+  const results::ResultSummary* confirmation = nullptr;
   for (const Launch& launch : logbook.launches()) {
     if (launch.variant != entrant.name) continue;
     ++standing.launches;
@@ -66,7 +67,7 @@ Standing standing_of(const Entrant& entrant, const Logbook& logbook, const TuneR
   standing.peak_mb = stats::median(std::move(peaks));
   if (standing.mishap) standing.entrant.fate = Fate::failed;
   if (standing.entrant.fate == Fate::finalist) judge(standing, finals, rule);
-  if (confirmation != nullptr && confirmation->judgement->verdict != Verdict::pass) {
+  if (confirmation != nullptr && confirmation->judgement->verdict != results::Verdict::pass) {
     standing.candidate.measured = *confirmation;
     standing.candidate.verdict = confirmation->judgement->verdict;
     standing.capacity.reset();
@@ -97,7 +98,7 @@ class Order {
         risk_(final_risk) {
     for (const Standing& each :
          tuning.rule.aim == Aim::quality ? std::span(tuning.ranked) : std::span<const Standing>()) {
-      const std::optional<Quality>& quality = each.candidate.quality;
+      const std::optional<results::Quality>& quality = each.candidate.quality;
       if (quality && (!best_ || quality->value > best_->value)) best_ = quality;
     }
   }
@@ -116,15 +117,15 @@ class Order {
 
  private:
   [[nodiscard]] bool answers_worse(const Standing& standing) const {
-    const std::optional<Quality>& quality = standing.candidate.quality;
-    return best_ &&
-           (!quality || (quality->value < best_->value && differ_clearly(*best_, *quality)));
+    const std::optional<results::Quality>& quality = standing.candidate.quality;
+    return best_ && (!quality ||
+                     (quality->value < best_->value && results::differ_clearly(*best_, *quality)));
   }
 
   Gauge goal_;
   stats::Rounds rounds_;
   double risk_;
-  std::optional<Quality> best_;
+  std::optional<results::Quality> best_;
 };
 
 // A reference that fits gives way only to one that is shown to be better.
@@ -181,10 +182,10 @@ void warn_about_the_winner(Tuning& tuning) {
   const Standing* winner = tuning.winner();
   const Standing* reference = tuning.find(tuning.reference);
   if (winner == nullptr || reference == nullptr) return;
-  const Candidate& ours = winner->candidate;
-  const Candidate& theirs = reference->candidate;
+  const pick::Candidate& ours = winner->candidate;
+  const pick::Candidate& theirs = reference->candidate;
   if (ours.quality && theirs.quality && ours.quality->value < theirs.quality->value) {
-    const bool clear = differ_clearly(*theirs.quality, *ours.quality);
+    const bool clear = results::differ_clearly(*theirs.quality, *ours.quality);
     tuning.warnings.push_back(
         {"lower_quality",
          fmt::format("The winner got {} of {} right, and {} got {}. {}", ours.quality->right(),
@@ -259,9 +260,10 @@ Tuning tuning_of(const Logbook& logbook, const Course& course, const TuneRule& r
   const double final_risk = risk_in_finals(leaders);
   if (course.reference) add_effects(all, logbook, *course.reference, final_risk);
 
-  std::vector<Candidate> finalists;
+  std::vector<pick::Candidate> finalists;
   for (Standing& each : all) {
-    Verdict verdict = each.entrant.fate == Fate::unfinished ? Verdict::undecided : Verdict::fail;
+    results::Verdict verdict = each.entrant.fate == Fate::unfinished ? results::Verdict::undecided
+                                                                     : results::Verdict::fail;
     if (each.entrant.fate == Fate::finalist) {
       verdict = each.candidate.verdict;
       finalists.push_back(each.candidate);
@@ -276,7 +278,7 @@ Tuning tuning_of(const Logbook& logbook, const Course& course, const TuneRule& r
   tuning.warnings = logbook.warnings(finalists);
   warn_about_the_winner(tuning);
   warn_about_launches(tuning);
-  const auto made_up = [](const Candidate& each) {
+  const auto made_up = [](const pick::Candidate& each) {
     return !each.conditions.prompts && !each.conditions.simulated && each.conditions.input_tokens;
   };
   if (!finalists.empty() && made_up(finalists.front())) {
@@ -288,4 +290,4 @@ Tuning tuning_of(const Logbook& logbook, const Course& course, const TuneRule& r
   return tuning;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

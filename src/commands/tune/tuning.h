@@ -8,7 +8,7 @@
 #include "commands/tune/launch_history.h"
 
 // What a search of an engine's settings comes to. docs/reference/tune.md gives the rules.
-namespace tokenpace {
+namespace tokenpace::tune {
 
 enum class Aim : std::uint8_t { latency, throughput, capacity, quality };
 constexpr std::array<std::string_view, 4> names_of(Aim /*tag*/) {
@@ -55,7 +55,7 @@ using Effects = std::map<Gauge, stats::Ratio>;  // over the reference
 struct Standing {
   Entrant entrant;
   std::int64_t place = 0;  // among the entrants
-  Candidate candidate;
+  pick::Candidate candidate;
   std::int64_t launches = 0;
   std::optional<double> cold_start_ms, peak_mb, capacity;
   std::optional<Launch> mishap;
@@ -82,4 +82,4 @@ struct Tuning {
 
 Tuning tuning_of(const Logbook& logbook, const Course& course, const TuneRule& rule);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

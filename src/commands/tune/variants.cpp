@@ -16,12 +16,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string filled(std::string_view word, const NamedTexts& values) {
-  return fill(word, [&](const std::string& name) { return values.at(name); });
+std::string filled(std::string_view word, const config::NamedTexts& values) {
+  return config::fill(word, [&](const std::string& name) { return values.at(name); });
 }
 
-void add(Invocation& invocation, const Words& words, const NamedTexts& env,
-         const NamedTexts& values) {
+void add(Invocation& invocation, const config::Words& words, const config::NamedTexts& env,
+         const config::NamedTexts& values) {
   for (const std::string& word : words) invocation.words.push_back(filled(word, values));
   for (const auto& [variable, text] : env) invocation.env[variable] = filled(text, values);
 }
@@ -30,20 +30,20 @@ std::string flag_for(const std::string& name) {
   return name == "model" || name == "draft" ? "--" + name : fmt::format("--set {}=…", name);
 }
 
-Words names_of_settings(const Recipe& recipe) {
-  Words names;
-  for (const Recipe::Choice& setting : recipe.settings) names.push_back(setting.name);
+config::Words names_of_settings(const config::Recipe& recipe) {
+  config::Words names;
+  for (const config::Recipe::Choice& setting : recipe.settings) names.push_back(setting.name);
   return names;
 }
 
-void keep_only(Recipe& recipe, const Words& only) {
-  const Words known = names_of_settings(recipe);
+void keep_only(config::Recipe& recipe, const config::Words& only) {
+  const config::Words known = names_of_settings(recipe);
   for (const std::string& name : only) {
     if (std::ranges::count(known, name) > 0) continue;
     throw Error(fmt::format("--only names \"{}\", which the recipe does not vary.", name),
                 fmt::format("{}It varies {}.", suggest(name, known), join(known, ", ")));
   }
-  for (Recipe::Choice& setting : recipe.settings) {
+  for (config::Recipe::Choice& setting : recipe.settings) {
     if (!only.empty() && std::ranges::count(only, setting.name) == 0) setting.options.resize(1);
   }
 }
@@ -57,7 +57,7 @@ std::string stamped(const std::string& word) {
                      fs::last_write_time(word, error).time_since_epoch().count());
 }
 
-Variants::Variants(Recipe recipe, Given given)
+Variants::Variants(config::Recipe recipe, Given given)
     : recipe_(std::move(recipe)), given_(std::move(given)), values_(given_.values) {
   check_given();
   values_.insert(recipe_.values.begin(), recipe_.values.end());
@@ -69,9 +69,9 @@ Variants::Variants(Recipe recipe, Given given)
     recipe_.command.front() = "{engine}";
     values_["engine"] = *given_.engine;
   }
-  std::set<std::string> needed = placeholders_in_command(recipe_);
-  for (const Recipe::Choice& setting : recipe_.settings)
-    needed.merge(placeholders_in(setting.options.front()));
+  std::set<std::string> needed = config::placeholders_in_command(recipe_);
+  for (const config::Recipe::Choice& setting : recipe_.settings)
+    needed.merge(config::placeholders_in(setting.options.front()));
   if (const auto name = missing(needed))
     throw Error(fmt::format("the recipe needs a value for {{{}}}.", *name),
                 "Give " + flag_for(*name) + ".");
@@ -85,15 +85,15 @@ Variants::Variants(Recipe recipe, Given given)
     throw Error(fmt::format("there is no program {} to run.", usual.words.front()),
                 "Install the engine, or give its path with --engine.");
   }
-  leave_out([this](const Recipe::Option& option) { return why_not(option); });
+  leave_out([this](const config::Recipe::Option& option) { return why_not(option); });
 }
 
 void Variants::check_given() const {
-  const Words settings = names_of_settings(recipe_);
-  Words known;
-  std::ranges::copy_if(placeholders_in(recipe_), std::back_inserter(known), [&](const auto& name) {
-    return name != "file" && std::ranges::count(settings, name) == 0;
-  });
+  const config::Words settings = names_of_settings(recipe_);
+  config::Words known;
+  std::ranges::copy_if(
+      config::placeholders_in(recipe_), std::back_inserter(known),
+      [&](const auto& name) { return name != "file" && std::ranges::count(settings, name) == 0; });
   for (const auto& [name, value] : given_.values) {
     if (std::ranges::count(known, name) > 0) continue;
     throw Error(fmt::format("the recipe has no {{{}}} for {} to fill.", name, flag_for(name)),
@@ -102,7 +102,7 @@ void Variants::check_given() const {
 }
 
 std::optional<std::string> Variants::missing(const std::set<std::string>& names) const {
-  const Words settings = names_of_settings(recipe_);
+  const config::Words settings = names_of_settings(recipe_);
   for (const std::string& name : names) {
     if (name != "file" && !values_.contains(name) && std::ranges::count(settings, name) == 0)
       return name;
@@ -110,8 +110,9 @@ std::optional<std::string> Variants::missing(const std::set<std::string>& names)
   return std::nullopt;
 }
 
-std::string Variants::why_not(const Recipe::Option& option) const {
-  if (const auto name = missing(placeholders_in(option))) return "it needs " + flag_for(*name);
+std::string Variants::why_not(const config::Recipe::Option& option) const {
+  if (const auto name = missing(config::placeholders_in(option)))
+    return "it needs " + flag_for(*name);
   if (option.make.empty()) return "";
   if (values_.contains("model") &&
       lower(fs::path(values_.at("model")).stem().string()).ends_with(lower(option.name)))
@@ -120,9 +121,10 @@ std::string Variants::why_not(const Recipe::Option& option) const {
   return can_run(maker) ? "" : "there is no " + maker.words.front() + " to make it with";
 }
 
-void Variants::leave_out(const std::function<std::string(const Recipe::Option&)>& reason_for) {
-  for (Recipe::Choice& setting : recipe_.settings) {
-    std::vector<Recipe::Option>& options = setting.options;
+void Variants::leave_out(
+    const std::function<std::string(const config::Recipe::Option&)>& reason_for) {
+  for (config::Recipe::Choice& setting : recipe_.settings) {
+    std::vector<config::Recipe::Option>& options = setting.options;
     for (auto option = options.begin() + 1; option != options.end();) {
       const std::string reason = reason_for(*option);
       if (reason.empty()) {
@@ -144,22 +146,22 @@ std::optional<Invocation> Variants::help() const {
 }
 
 void Variants::keep_those_named_in(std::string_view help) {
-  for (Recipe::Choice& setting : recipe_.settings) {
-    for (Recipe::Option& option : setting.options) {
+  for (config::Recipe::Choice& setting : recipe_.settings) {
+    for (config::Recipe::Option& option : setting.options) {
       if (!option.older.empty() && !flags_missing_from(help, option.args).empty())
         option.args = option.older;
     }
   }
   // What the two commands share, such as Python's -m, is not the engine's.
-  const Words shared = this->help()->words;
-  Words usual = command(Choices(recipe_.settings.size())).words;
+  const config::Words shared = this->help()->words;
+  config::Words usual = command(Choices(recipe_.settings.size())).words;
   std::erase_if(usual, [&](const auto& word) { return std::ranges::count(shared, word) > 0; });
-  if (const Words unknown = flags_missing_from(help, usual); !unknown.empty()) {
+  if (const config::Words unknown = flags_missing_from(help, usual); !unknown.empty()) {
     throw Error(fmt::format("the installed engine's help has no {}.", join(unknown, ", ")),
                 "Correct it after -- or in the recipe. A recipe with no help line is not checked.");
   }
-  leave_out([&](const Recipe::Option& option) {
-    const Words unknown = flags_missing_from(help, option.args);
+  leave_out([&](const config::Recipe::Option& option) {
+    const config::Words unknown = flags_missing_from(help, option.args);
     return unknown.empty() ? "" : "the installed engine's help has no " + join(unknown, ", ");
   });
 }
@@ -172,9 +174,9 @@ void Variants::check_any_left() const {
               "Give what it needs, or vary another setting.");
 }
 
-Making Variants::making(const Recipe::Option& option) const {
+Making Variants::making(const config::Recipe::Option& option) const {
   const auto command_for = [&](const std::string& path) {
-    NamedTexts values = values_;
+    config::NamedTexts values = values_;
     values["file"] = path;
     Invocation invocation;
     add(invocation, option.make, {}, values);
@@ -198,17 +200,19 @@ Making Variants::making(const Recipe::Option& option) const {
   return making;
 }
 
-NamedTexts Variants::values_for(const Recipe::Option& option, NamedTexts values) const {
+config::NamedTexts Variants::values_for(const config::Recipe::Option& option,
+                                        config::NamedTexts values) const {
   values["file"] = option.make.empty() ? "" : making(option).path;
   return values;
 }
 
-NamedTexts Variants::values_for(const Choices& choices, std::optional<std::uint16_t> port) const {
-  NamedTexts values = values_;
+config::NamedTexts Variants::values_for(const Choices& choices,
+                                        std::optional<std::uint16_t> port) const {
+  config::NamedTexts values = values_;
   values["file"] = "";
   if (port) values["port"] = std::to_string(*port);
-  for (std::size_t i = 0; const Recipe::Choice& setting : recipe_.settings) {
-    const Recipe::Option& option = setting.options.at(choices.at(i++));
+  for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
+    const config::Recipe::Option& option = setting.options.at(choices.at(i++));
     if (option.value) values[setting.name] = filled(*option.value, values_for(option, values));
   }
   return values;
@@ -216,12 +220,12 @@ NamedTexts Variants::values_for(const Choices& choices, std::optional<std::uint1
 
 // An option's arguments come last, where they override the same flag given earlier.
 Invocation Variants::command(const Choices& choices, std::optional<std::uint16_t> port) const {
-  const NamedTexts values = values_for(choices, port);
+  const config::NamedTexts values = values_for(choices, port);
   Invocation invocation;
   add(invocation, recipe_.command, recipe_.env, values);
   std::ranges::copy(given_.extra, std::back_inserter(invocation.words));
-  for (std::size_t i = 0; const Recipe::Choice& setting : recipe_.settings) {
-    const Recipe::Option& option = setting.options.at(choices.at(i++));
+  for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
+    const config::Recipe::Option& option = setting.options.at(choices.at(i++));
     add(invocation, option.args, option.env, values_for(option, values));
   }
   return invocation;
@@ -234,8 +238,8 @@ std::optional<std::string> Variants::model(const Choices& choices) const {
 
 std::vector<Making> Variants::makings(const Choices& choices) const {
   std::vector<Making> needed;
-  for (std::size_t i = 0; const Recipe::Choice& setting : recipe_.settings) {
-    const Recipe::Option& option = setting.options.at(choices.at(i++));
+  for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
+    const config::Recipe::Option& option = setting.options.at(choices.at(i++));
     if (!option.make.empty()) needed.push_back(making(option));
   }
   return needed;
@@ -243,8 +247,8 @@ std::vector<Making> Variants::makings(const Choices& choices) const {
 
 std::vector<Making> Variants::all_makings() const {
   std::vector<Making> all;
-  for (const Recipe::Choice& setting : recipe_.settings) {
-    for (const Recipe::Option& option : setting.options) {
+  for (const config::Recipe::Choice& setting : recipe_.settings) {
+    for (const config::Recipe::Option& option : setting.options) {
       if (!option.make.empty()) all.push_back(making(option));
     }
   }
@@ -258,8 +262,8 @@ std::vector<Choices> Variants::singles() const {
   return all;
 }
 
-Words Variants::secrets() const {
-  Words all;
+config::Words Variants::secrets() const {
+  config::Words all;
   for (const Choices& choices : singles())
     std::ranges::copy(secrets_in(command(choices)), std::back_inserter(all));
   return all;
@@ -270,7 +274,7 @@ std::string Variants::fingerprint() const {
   std::string text =
       fmt::format("{} {} {} {}\n", recipe_.ready_path.value_or(""), recipe_.ready_log.value_or(""),
                   recipe_.model.value_or(""), name_of(recipe_.api.value_or(Api::openai_chat)));
-  for (const Recipe::Choice& setting : recipe_.settings)
+  for (const config::Recipe::Choice& setting : recipe_.settings)
     text += setting.lossy ? "lossy " : "exact ";
   for (const Choices& choices : singles())
     text += variant_name(recipe_, choices) + "\n" + command_line(command(choices)) + "\n";

@@ -12,10 +12,10 @@ namespace tokenpace::tune {
 
 // What the command line adds to a recipe.
 struct Given {
-  NamedTexts values;
-  Words extra;                        // arguments for every variant
+  config::NamedTexts values;
+  config::Words extra;                // arguments for every variant
   std::optional<std::string> engine;  // in place of the command's program
-  Words only;                         // the settings to vary; with none, all
+  config::Words only;                 // the settings to vary; with none, all
   std::string folder;                 // for the files that are made
 };
 
@@ -28,13 +28,13 @@ struct Making {
 // A recipe with its blanks filled in, less the options that cannot be tried here. Throws Error.
 class Variants {
  public:
-  Variants(Recipe recipe, Given given);
+  Variants(config::Recipe recipe, Given given);
 
   [[nodiscard]] std::optional<Invocation> help() const;
   void keep_those_named_in(std::string_view help);
   void check_any_left() const;
 
-  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  [[nodiscard]] const config::Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const std::vector<Warning>& left_out() const { return left_out_; }
 
   // With no port, the one for a reader.
@@ -44,24 +44,25 @@ class Variants {
   [[nodiscard]] std::vector<Making> makings(const Choices& choices) const;
   [[nodiscard]] std::vector<Making> all_makings() const;
 
-  [[nodiscard]] Words secrets() const;
+  [[nodiscard]] config::Words secrets() const;
   // Changes when any variant's command does, or a file that it is given.
   [[nodiscard]] std::string fingerprint() const;
 
  private:
   void check_given() const;
   [[nodiscard]] std::vector<Choices> singles() const;
-  void leave_out(const std::function<std::string(const Recipe::Option&)>& reason_for);
+  void leave_out(const std::function<std::string(const config::Recipe::Option&)>& reason_for);
   [[nodiscard]] std::optional<std::string> missing(const std::set<std::string>& names) const;
-  [[nodiscard]] std::string why_not(const Recipe::Option& option) const;
-  [[nodiscard]] Making making(const Recipe::Option& option) const;
-  [[nodiscard]] NamedTexts values_for(const Recipe::Option& option, NamedTexts values) const;
-  [[nodiscard]] NamedTexts values_for(const Choices& choices,
-                                      std::optional<std::uint16_t> port) const;
+  [[nodiscard]] std::string why_not(const config::Recipe::Option& option) const;
+  [[nodiscard]] Making making(const config::Recipe::Option& option) const;
+  [[nodiscard]] config::NamedTexts values_for(const config::Recipe::Option& option,
+                                              config::NamedTexts values) const;
+  [[nodiscard]] config::NamedTexts values_for(const Choices& choices,
+                                              std::optional<std::uint16_t> port) const;
 
-  Recipe recipe_;
+  config::Recipe recipe_;
   Given given_;
-  NamedTexts values_;
+  config::NamedTexts values_;
   std::vector<Warning> left_out_;
 };
 

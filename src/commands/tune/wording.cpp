@@ -10,7 +10,7 @@
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::tune {
 namespace {
 
 std::string signed_percent(double ratio) {
@@ -44,17 +44,17 @@ std::vector<std::string> of_a_winner(const Standing& winner, const Standing& ref
     return sentences;
   }
   const auto quality = [](const Standing& each) {
-    return each.candidate.quality.value_or(Quality{});
+    return each.candidate.quality.value_or(results::Quality{});
   };
   std::string first;
   if (reference.mishap) {
     first = fmt::format("{} is the best, and {} failed.", winner.name(), the(reference.name()));
-  } else if (reference.candidate.verdict != Verdict::pass) {
-    first =
-        fmt::format("{} fits, and {} {}.", winner.name(), the(reference.name()),
-                    reference.candidate.verdict == Verdict::fail ? "does not" : "is not shown to");
+  } else if (reference.candidate.verdict != results::Verdict::pass) {
+    first = fmt::format(
+        "{} fits, and {} {}.", winner.name(), the(reference.name()),
+        reference.candidate.verdict == results::Verdict::fail ? "does not" : "is not shown to");
   } else if (tuning.rule.aim == Aim::quality &&
-             differ_clearly(quality(winner), quality(reference))) {
+             results::differ_clearly(quality(winner), quality(reference))) {
     first = fmt::format("{} answers better than {}.", winner.name(), the(reference.name()));
   } else {
     return {fmt::format("{} beats {}: {}.", winner.name(), the(reference.name()), gain)};
@@ -63,23 +63,25 @@ std::vector<std::string> of_a_winner(const Standing& winner, const Standing& ref
   return {first, fmt::format("Beside it: {}.", gain)};
 }
 
-std::string what_would_settle(const Candidate& candidate) {
-  if (candidate.of_quality == Verdict::undecided)
+std::string what_would_settle(const pick::Candidate& candidate) {
+  if (candidate.of_quality == results::Verdict::undecided)
     return "Its quality is in doubt: add cases, or check that they can be graded.";
   if (candidate.measured && candidate.measured->info.conditions.min_period_ms > 0)
-    return "It could not be confirmed. " + verdict_sentence(*candidate.measured);
+    return "It could not be confirmed. " + results::verdict_sentence(*candidate.measured);
   return "Give the finals more requests, with --rounds or --requests.";
 }
 
-Headline without_a_winner(const Tuning& tuning) {
+results::Headline without_a_winner(const Tuning& tuning) {
   if (!tuning.undecided.empty()) {
-    return {verdict_word(Verdict::undecided),
-            verdict_ink(Verdict::undecided),
+    return {results::verdict_word(results::Verdict::undecided),
+            results::verdict_ink(results::Verdict::undecided),
             {fmt::format("No variant is shown to fit, and {} may yet.",
                          the(tuning.undecided.front().name())),
              what_would_settle(tuning.undecided.front().candidate)}};
   }
-  Headline headline{verdict_word(Verdict::fail), verdict_ink(Verdict::fail), {"No finalist fits."}};
+  results::Headline headline{results::verdict_word(results::Verdict::fail),
+                             results::verdict_ink(results::Verdict::fail),
+                             {"No finalist fits."}};
   const Standing& best = tuning.excluded.front();
   if (const std::string gain = gain_of(best, tuning); !gain.empty()) {
     headline.sentences.push_back(fmt::format("The best of the finalists was {}: {} beside {}.",
@@ -102,8 +104,9 @@ std::string aim_text(const TuneRule& rule) {
 std::string gauge_title(Gauge gauge) {
   if (gauge == Gauge::throughput) return "Throughput";
   if (gauge == Gauge::capacity) return "Capacity";
-  return metric_title(std::array{Metric::ttfo, Metric::tpot, Metric::total, Metric::task}.at(
-      static_cast<std::size_t>(gauge)));
+  return results::metric_title(
+      std::array{Metric::ttfo, Metric::tpot, Metric::total, Metric::task}.at(
+          static_cast<std::size_t>(gauge)));
 }
 
 std::string change_text(const stats::Ratio& ratio) {
@@ -129,16 +132,17 @@ std::string state_text(const Standing& standing) {
 
 std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tuning) {
   if (standing.mishap) return {standing.mishap->cause.value_or("")};
-  const Candidate& candidate = standing.candidate;
+  const pick::Candidate& candidate = standing.candidate;
   const double least = tuning.rule.min_quality.value_or(0);
   const auto& result = candidate.measured;
   std::vector<std::string> reasons;
   if (standing.entrant.fate != Fate::finalist) {
-    if (candidate.of_quality == Verdict::fail) reasons.push_back(quality_reason(candidate, least));
-    if (result && result->failed > 0) reasons.push_back(failures_reason(*result));
+    if (candidate.of_quality == results::Verdict::fail)
+      reasons.push_back(pick::quality_reason(candidate, least));
+    if (result && result->failed > 0) reasons.push_back(pick::failures_reason(*result));
     return reasons;
   }
-  if (candidate.verdict == Verdict::pass) return reasons;
+  if (candidate.verdict == results::Verdict::pass) return reasons;
   if (standing.backlog) {
     reasons.emplace_back("Its wait kept growing: it does not keep up with this rate.");
   } else if (tuning.rule.aim != Aim::capacity) {
@@ -146,11 +150,12 @@ std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tun
   } else if (!standing.capacity) {
     reasons.emplace_back("Not every round found a load at which it passes the budget.");
   }
-  if (candidate.of_quality != Verdict::pass) reasons.push_back(quality_reason(candidate, least));
+  if (candidate.of_quality != results::Verdict::pass)
+    reasons.push_back(pick::quality_reason(candidate, least));
   return reasons;
 }
 
-std::vector<Fact> facts_of(const Tuning& tuning) {
+std::vector<results::Fact> facts_of(const Tuning& tuning) {
   const Standing* reference = tuning.find(tuning.reference);
   if (reference == nullptr || !reference->candidate.measured) return {};
   const Conditions& conditions = reference->candidate.conditions;
@@ -160,32 +165,36 @@ std::vector<Fact> facts_of(const Tuning& tuning) {
   load.seed.reset();
   double took_ms = 0;
   for (const Launch& launch : tuning.launches) took_ms += launch.took_ms;
-  return {{"Requests", describe_requests(conditions)},
-          {"Load", describe_load(load) + (tuning.rule.aim == Aim::capacity
-                                              ? "; the times are from screening at this load"
-                                              : "")},
-          {"Must", demands_text(conditions, tuning.rule.min_quality)},
-          {"Ranked", aim_text(tuning.rule)},
-          {"Searched",
-           fmt::format("{} in {} launches and {}", count_of(std::ssize(tuning.all()), "variant"),
-                       tuning.launches.size(),
-                       format_duration(from_ms(1e3 * std::ceil(took_ms / 1e3))))}};
+  return {
+      {"Requests", results::describe_requests(conditions)},
+      {"Load",
+       results::describe_load(load) +
+           (tuning.rule.aim == Aim::capacity ? "; the times are from screening at this load" : "")},
+      {"Must", pick::demands_text(conditions, tuning.rule.min_quality)},
+      {"Ranked", aim_text(tuning.rule)},
+      {"Searched",
+       fmt::format("{} in {} launches and {}", count_of(std::ssize(tuning.all()), "variant"),
+                   tuning.launches.size(),
+                   format_duration(from_ms(1e3 * std::ceil(took_ms / 1e3))))}};
 }
 
-Headline headline_of(const Tuning& tuning) {
+results::Headline headline_of(const Tuning& tuning) {
   if (!tuning.finished) {
     return {"UNFINISHED",
-            Ink::yellow,
+            results::Ink::yellow,
             {"The search was stopped before it had a winner.",
              "Add --resume to the same command to go on."}};
   }
   const Standing* reference = tuning.find(tuning.reference);
   if (reference == nullptr)
-    return {verdict_word(Verdict::fail), Ink::red, {"No variant could be measured."}};
+    return {results::verdict_word(results::Verdict::fail),
+            results::Ink::red,
+            {"No variant could be measured."}};
   const Standing* winner = tuning.winner();
-  Headline headline = winner == nullptr
-                          ? without_a_winner(tuning)
-                          : Headline{"BEST", Ink::green, of_a_winner(*winner, *reference, tuning)};
+  results::Headline headline = winner == nullptr
+                                   ? without_a_winner(tuning)
+                                   : results::Headline{"BEST", results::Ink::green,
+                                                       of_a_winner(*winner, *reference, tuning)};
   std::vector<std::string>& sentences = headline.sentences;
   if (reference->name() != "default")
     sentences.push_back(
@@ -193,7 +202,8 @@ Headline headline_of(const Tuning& tuning) {
   if (winner == nullptr) return headline;
   for (const Launch& launch : tuning.launches) {
     if (launch.variant == winner->name() && launch.confirmation)
-      sentences.push_back("It passed once more. " + coverage_sentence(*launch.confirmation));
+      sentences.push_back("It passed once more. " +
+                          results::coverage_sentence(*launch.confirmation));
   }
   std::vector<std::string> tied;
   std::ranges::transform(tuning.tied, std::back_inserter(tied), the);
@@ -205,4 +215,4 @@ Headline headline_of(const Tuning& tuning) {
   return headline;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

@@ -6,7 +6,7 @@
 #include "results/render/headline.h"
 
 // A search's findings in words, the same in every format.
-namespace tokenpace {
+namespace tokenpace::tune {
 
 std::string gauge_title(Gauge gauge);
 std::string change_text(const stats::Ratio& ratio);  // "-12% (-18 to -6)"
@@ -14,7 +14,7 @@ std::string state_text(const Standing& standing);    // "dropped early", "out of
 
 // Why it did not come to be ranked.
 std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tuning);
-std::vector<Fact> facts_of(const Tuning& tuning);
-Headline headline_of(const Tuning& tuning);
+std::vector<results::Fact> facts_of(const Tuning& tuning);
+results::Headline headline_of(const Tuning& tuning);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

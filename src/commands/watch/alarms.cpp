@@ -4,7 +4,7 @@
 
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 // In nats. Where a clause is only just met, the three sums together raise under one false alarm in
@@ -101,4 +101,4 @@ void ShiftAlarm::add(double ms, const Rule& rule, WallTime sent_at) {
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

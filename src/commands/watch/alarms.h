@@ -6,7 +6,7 @@
 #include "results/summary/verdict.h"
 #include "stats/cusum.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 // Is one clause missed more often than it allows?
 struct ClauseAlarm {
@@ -61,4 +61,4 @@ struct ShiftAlarm {
   }
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

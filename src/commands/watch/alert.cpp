@@ -7,7 +7,7 @@
 #include "results/render/json_parts.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 // Slack reads `text` as markup, in which <!channel> would call everyone.
@@ -75,7 +75,10 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
   json.key("clause").value(if_broken(clause_text(alert.clause.value_or(Clause{}))));
   json.key("probes").value(if_broken(alert.probes)).key("misses").value(if_broken(alert.misses));
   json.field("error", alert.error).field("metric", alert.metric);
-  json.key("usual_ms").value(tidy(alert.usual_ms)).key("now_ms").value(tidy(alert.now_ms));
+  json.key("usual_ms")
+      .value(results::tidy(alert.usual_ms))
+      .key("now_ms")
+      .value(results::tidy(alert.now_ms));
   json.text("message", message).text("text", for_chat(message)).end_object();
   return out;
 }
@@ -91,4 +94,4 @@ std::string probe_line(const Record& record) {
                      format_ms(record.total_ms.value_or(0)));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -4,7 +4,7 @@
 #include "commands/watch/monitor.h"
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 std::string alert_message(const Alert& alert, const Conditions& conditions);
 // What a webhook is sent; docs/reference/watch.md lists its fields.
@@ -13,4 +13,4 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
 
 std::string probe_line(const Record& record);  // for the log
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

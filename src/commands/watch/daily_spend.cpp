@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 namespace chrono = std::chrono;
 
@@ -31,4 +31,4 @@ void DailySpend::settle(std::int64_t its_day, double set_aside_usd, double spent
   if (its_day == day) today_usd = std::max(today_usd + spent_usd - set_aside_usd, 0.0);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

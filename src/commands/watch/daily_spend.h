@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 // What a watch has spent, under a cap for each UTC day. The cap opens up as the day goes on, so one
 // that is too small thins the probes and does not leave the evening unwatched.
@@ -22,4 +22,4 @@ struct DailySpend {
   void settle(std::int64_t its_day, double set_aside_usd, double spent_usd);
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

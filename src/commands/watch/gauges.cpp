@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
-void set_gauges(live::Metrics& metrics, const WatchStatus& status) {
+void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
   for (const WatchStatus::Station& station : status.stations) {
-    const live::Metrics::Labels target{{"target", station.info.conditions.target}};
+    const results::Metrics::Labels target{{"target", station.info.conditions.target}};
     metrics.set("tokenpace_budget_broken", "1 while the budget is broken, or requests are failing.",
                 target, station.told == Monitor::Told::budget ? 1 : 0);
     metrics.set("tokenpace_latency_shifted",
@@ -38,14 +38,14 @@ void set_gauges(live::Metrics& metrics, const WatchStatus& status) {
     metrics.set("tokenpace_daily_cap_usd", "The most that a day may cost.", {}, *status.daily_usd);
 }
 
-void count_spend(live::Metrics& metrics, const Target& target, double usd) {
+void count_spend(results::Metrics& metrics, const Target& target, double usd) {
   metrics.add("tokenpace_spend_usd_total", "What probes and calibration have cost, at most.",
               {{"target", target.name}}, usd);
 }
 
-void count_dropped(live::Metrics& metrics, double records) {
+void count_dropped(results::Metrics& metrics, double records) {
   metrics.add("tokenpace_records_dropped_total",
               "Records lost because the store could not take them.", {}, records);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -3,10 +3,10 @@
 #include "commands/watch/status_page.h"
 #include "results/export/metrics.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
-void set_gauges(live::Metrics& metrics, const WatchStatus& status);
-void count_spend(live::Metrics& metrics, const Target& target, double usd);
-void count_dropped(live::Metrics& metrics, double records);
+void set_gauges(results::Metrics& metrics, const WatchStatus& status);
+void count_spend(results::Metrics& metrics, const Target& target, double usd);
+void count_dropped(results::Metrics& metrics, double records);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -1,6 +1,6 @@
 #include "commands/watch/journal.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 bool Journal::add(Record record) {
   const bool full = records_.size() == most_records;
@@ -9,13 +9,13 @@ bool Journal::add(Record record) {
   return !full;
 }
 
-void Journal::add(const WatchStore::StoredAlert& alert) { alerts_.push_back(alert); }
+void Journal::add(const store::WatchStore::StoredAlert& alert) { alerts_.push_back(alert); }
 
 void Journal::set_state(const std::string& name, std::string json) {
   states_[name] = std::move(json);
 }
 
-std::optional<Error> Journal::flush(WatchStore& store, const Run& run) {
+std::optional<Error> Journal::flush(store::WatchStore& store, const Run& run) {
   try {
     store.database().connection().write([&] {
       std::vector<ResultInfo> results;
@@ -24,7 +24,7 @@ std::optional<Error> Journal::flush(WatchStore& store, const Run& run) {
       store.database().save(run, results, std::vector(records_.begin(), records_.end()));
       store.save_command(run.command);
       for (const auto& [name, json] : states_) store.save_state(name, json);
-      for (const WatchStore::StoredAlert& alert : alerts_) store.save_alert(alert);
+      for (const store::WatchStore::StoredAlert& alert : alerts_) store.save_alert(alert);
     });
   } catch (const Error& error) {
     return error;
@@ -34,4 +34,4 @@ std::optional<Error> Journal::flush(WatchStore& store, const Run& run) {
   return std::nullopt;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

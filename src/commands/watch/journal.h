@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "store/watch_store.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 // What a watch has yet to store. It goes in all together or not at all, and waits while the store
 // cannot take it.
@@ -18,17 +18,17 @@ class Journal {
 
   void add(const ResultInfo& info) { results_[info.index] = info; }
   bool add(Record record);  // false where the oldest had to go to make room
-  void add(const WatchStore::StoredAlert& alert);
+  void add(const store::WatchStore::StoredAlert& alert);
   void set_state(const std::string& name, std::string json);
 
-  std::optional<Error> flush(WatchStore& store, const Run& run);
+  std::optional<Error> flush(store::WatchStore& store, const Run& run);
 
  private:
   // These two stay, so that a run which is deleted under a watch comes back whole.
   std::map<std::int64_t, ResultInfo> results_;
   std::map<std::string, std::string> states_;
   std::deque<Record> records_;
-  std::vector<WatchStore::StoredAlert> alerts_;
+  std::vector<store::WatchStore::StoredAlert> alerts_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 constexpr std::array shift_metrics{Metric::ttfo, Metric::tpot};
@@ -49,11 +49,12 @@ Alert Monitor::alert(Event event, WallTime at, const std::optional<std::string>&
 std::optional<Alert> Monitor::add(const Record& record, const CountedMisses& counted) {
   // Neither says anything of the target. Credit that has run out does: nothing will work.
   if (record.status == Status::cancelled || record.quota == QuotaHit::rate) return std::nullopt;
-  const Sample sample = sample_of(record);
+  const results::Sample sample = results::sample_of(record);
   for (std::size_t i = 0; i < alarms_.size(); ++i) {
-    const Outcome outcome = outcome_of(sample, clauses_[i]);
-    if ((outcome == Outcome::met || outcome == Outcome::missed) && (counted.empty() || !counted[i]))
-      alarms_[i].add(outcome == Outcome::missed, clauses_[i], record.started_at);
+    const results::Outcome outcome = results::outcome_of(sample, clauses_[i]);
+    if ((outcome == results::Outcome::met || outcome == results::Outcome::missed) &&
+        (counted.empty() || !counted[i]))
+      alarms_[i].add(outcome == results::Outcome::missed, clauses_[i], record.started_at);
   }
   if (record.status == Status::ok)
     last_wait_ms_ = std::max(sample.ttft_ms.or_zero(), sample.max_gap_ms.or_zero());
@@ -201,4 +202,4 @@ std::optional<Alert> Monitor::close(WallTime at) {
   return open ? std::optional(last) : std::nullopt;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

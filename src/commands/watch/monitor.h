@@ -7,7 +7,7 @@
 #include "base/json_writer.h"
 #include "commands/watch/alarms.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 enum class Event : std::uint8_t {
   budget_broken,
@@ -87,4 +87,4 @@ constexpr std::array<std::string_view, 3> names_of(Monitor::Told /*tag*/) {
   return {"nothing", "shift", "budget"};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -7,12 +7,12 @@
 #include "loadgen/runner/preparation.h"
 #include "loadgen/runner/spend.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
-Sender::Sender(Measurement measurement)
+Sender::Sender(loadgen::Measurement measurement)
     : measurement_(std::move(measurement)),
       subject_(*measurement_.subject),
-      call_(call_settings_for(measurement_)) {}
+      call_(loadgen::call_settings_for(measurement_)) {}
 
 Sender::Need Sender::need() {
   const std::optional<Price>& price = subject_.target.price;
@@ -23,18 +23,21 @@ Sender::Need Sender::need() {
     const double most = highest_cost(*price, next_->request.most) * margin_ * (1 + 1e-9);
     return {most, most};
   }
-  Measurement one = measurement_;
+  loadgen::Measurement one = measurement_;
   one.conditions.max_requests = 1;
-  const double likely = estimate_spend({&one, 1}, false).front().cost_usd.value_or(0) * margin_;
+  const double likely =
+      loadgen::estimate_spend({&one, 1}, false).front().cost_usd.value_or(0) * margin_;
   return {likely, likely * calibration_room_};
 }
 
-Sender::Outcome Sender::calibrate(Purse& purse, const CallSettings& call, const Order& order) {
-  Prober prober(subject_, purse, call, order.interrupted);
+Sender::Outcome Sender::calibrate(loadgen::Purse& purse, const llm::CallSettings& call,
+                                  const Order& order) {
+  loadgen::Prober prober(subject_, purse, call, order.interrupted);
   Outcome outcome{.info = ResultInfo{.conditions = measurement_.conditions}};
   subject_.notes.clear();
   try {
-    outcome.record = prepare(measurement_, prober, purse.limited(), *outcome.info, requests_);
+    outcome.record =
+        loadgen::prepare(measurement_, prober, purse.limited(), *outcome.info, requests_);
   } catch (const Error& error) {
     if (order.fussy) throw;
     outcome.record = {.scheduled_at = order.wall,
@@ -55,22 +58,22 @@ Sender::Outcome Sender::calibrate(Purse& purse, const CallSettings& call, const 
   return outcome;
 }
 
-std::optional<Record> Sender::probe(Task task, Purse& purse, const CallSettings& call,
-                                    const Order& order) const {
-  std::optional<Task> only(std::move(task));
+std::optional<Record> Sender::probe(loadgen::Task task, loadgen::Purse& purse,
+                                    const llm::CallSettings& call, const Order& order) const {
+  std::optional<loadgen::Task> only(std::move(task));
   std::atomic<std::int64_t> id = 0;
-  Generator load({.route = subject_.route,
-                  .call = call,
-                  .price = subject_.target.price,
-                  .tasks = [&only] { return std::exchange(only, std::nullopt); },
-                  .limits = {.requests = 1},
-                  .warm_connections = measurement_.conditions.connections == "warm"},
-                 {subject_.pacer, purse, id});
+  loadgen::Generator load({.route = subject_.route,
+                           .call = call,
+                           .price = subject_.target.price,
+                           .tasks = [&only] { return std::exchange(only, std::nullopt); },
+                           .limits = {.requests = 1},
+                           .warm_connections = measurement_.conditions.connections == "warm"},
+                          {subject_.pacer, purse, id});
   load.start_round(1);
   std::optional<Record> record;
   for (bool cancelled = false, over = false; !over;) {
     if (order.interrupted() && !std::exchange(cancelled, true)) load.cancel();
-    Harvest harvest = load.harvest(50ms);
+    loadgen::Harvest harvest = load.harvest(50ms);
     if (!harvest.records.empty()) record = std::move(harvest.records.front());
     over = harvest.at_rest;
   }
@@ -82,13 +85,13 @@ std::optional<Record> Sender::probe(Task task, Purse& purse, const CallSettings&
 std::future<Sender::Outcome> Sender::start(Order order) {
   if (order.alone) subject_.pacer.forget();
   auto work = [this, order = std::move(order), task = std::exchange(next_, std::nullopt)] {
-    CallSettings call = call_;
+    llm::CallSettings call = call_;
     call.epoch = {.wall = order.wall};
     call.on_progress = order.on_progress;
-    Purse purse(order.grant_usd);
+    loadgen::Purse purse(order.grant_usd);
     Outcome outcome =
         task ? Outcome{.record = probe(*task, purse, call, order)} : calibrate(purse, call, order);
-    const Purse::Account account = purse.account();
+    const loadgen::Purse::Account account = purse.account();
     outcome.spent_usd = account.known_usd + account.assumed_usd;
     outcome.refused = account.refused;
     return outcome;
@@ -102,4 +105,4 @@ void Sender::settle(const Outcome& outcome, double set_aside_usd) {
     margin_ *= 1.25 * outcome.spent_usd / set_aside_usd;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

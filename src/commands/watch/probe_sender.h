@@ -8,13 +8,13 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "loadgen/runner/requests.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 // Sends one target's probes, each on a connection that is opened for it beforehand. While it
 // calibrates, it must be left alone.
 class Sender {
  public:
-  explicit Sender(Measurement measurement);
+  explicit Sender(loadgen::Measurement measurement);
 
   // In USD, for the next step: what it is likely to need, and the most that it should be given.
   struct Need {
@@ -32,7 +32,7 @@ class Sender {
     std::optional<double> grant_usd;
     WallTime wall;
     std::function<bool()> interrupted;
-    std::function<void(const CallProgress&)> on_progress;
+    std::function<void(const llm::CallProgress&)> on_progress;
     bool fussy = false;  // what calibration finds wrong is an Error, and no record
     bool alone = true;   // no probe is open
   };
@@ -45,17 +45,17 @@ class Sender {
   void settle(const Outcome& outcome, double set_aside_usd);
 
  private:
-  Outcome calibrate(Purse& purse, const CallSettings& call, const Order& order);
-  std::optional<Record> probe(Task task, Purse& purse, const CallSettings& call,
-                              const Order& order) const;
+  Outcome calibrate(loadgen::Purse& purse, const llm::CallSettings& call, const Order& order);
+  std::optional<Record> probe(loadgen::Task task, loadgen::Purse& purse,
+                              const llm::CallSettings& call, const Order& order) const;
 
-  Measurement measurement_;
-  Subject& subject_;
-  CallSettings call_;
-  std::optional<RequestMaker> requests_;
-  std::optional<Task> next_;
+  loadgen::Measurement measurement_;
+  loadgen::Subject& subject_;
+  llm::CallSettings call_;
+  std::optional<loadgen::RequestMaker> requests_;
+  std::optional<loadgen::Task> next_;
   double calibration_room_ = 4;  // for retries, as a multiple of its likely cost
   double margin_ = 1;            // by which its needs have proved greater than their bounds
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -9,31 +9,33 @@
 #include "model/price.h"
 #include "results/render/json_parts.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 using Told = Monitor::Told;
 
-ResultSummary summary_of(const Database& database, const Run& run, const ResultInfo& info) {
-  Observations observations;
-  SendOrder order(info.conditions);
+results::ResultSummary summary_of(const store::Database& database, const Run& run,
+                                  const ResultInfo& info) {
+  results::Observations observations;
+  results::SendOrder order(info.conditions);
   const auto oldest = database.last_record(run.id, info.index, Board::most_probes - 1);
   database.for_each_record(
       run.id, info.index,
       [&](const Record& record) { observations.append(record, order.place(record)); },
-      {Observations::fields(), oldest ? oldest->id : 0});
-  return summarise(info, observations);
+      {results::Observations::fields(), oldest ? oldest->id : 0});
+  return results::summarise(info, observations);
 }
 
 // How things stand now comes before how they have stood.
-Headline headline_of(const WatchStatus& status, const RunSummary& summary) {
-  Headline period = headline_of(summary);
-  Headline now{"NO ALERT", Ink::bold};
+results::Headline headline_of(const WatchStatus& status, const results::RunSummary& summary) {
+  results::Headline period = headline_of(summary);
+  results::Headline now{"NO ALERT", results::Ink::bold};
   for (const Told told : {Told::budget, Told::shift}) {
     for (const WatchStatus::Station& station : status.stations) {
       if (station.told != told) continue;
       if (now.sentences.empty())
-        now = told == Told::budget ? Headline{"BROKEN", Ink::red} : Headline{"SLOWER", Ink::yellow};
+        now = told == Told::budget ? results::Headline{"BROKEN", results::Ink::red}
+                                   : results::Headline{"SLOWER", results::Ink::yellow};
       now.sentences.push_back(station.message);
     }
   }
@@ -41,11 +43,12 @@ Headline headline_of(const WatchStatus& status, const RunSummary& summary) {
   for (const WatchStatus::Station& station : status.stations) {
     if (station.unmeasured)
       return {"NOT MEASURED",
-              Ink::yellow,
+              results::Ink::yellow,
               {fmt::format("Your rate limit is turning away the probes of {}.",
                            station.info.conditions.target)}};
   }
-  if (period.word == "NO DATA") return {"STARTING", Ink::bold, {"No probe has ended yet."}};
+  if (period.word == "NO DATA")
+    return {"STARTING", results::Ink::bold, {"No probe has ended yet."}};
   if (period.word == "ALL FAILED" || period.word == "PASS") return period;
   period.sentences.front().insert(0, "Over the period shown: ");
   period.sentences.insert(period.sentences.begin(), "Nothing is shown to be wrong now.");
@@ -55,7 +58,10 @@ Headline headline_of(const WatchStatus& status, const RunSummary& summary) {
 std::string live_json(const WatchStatus& status) {
   std::string out;
   JsonWriter json(out);
-  json.begin_object().field("at", status.at).key("today_usd").value(tidy_usd(status.today_usd));
+  json.begin_object()
+      .field("at", status.at)
+      .key("today_usd")
+      .value(results::tidy_usd(status.today_usd));
   json.field("daily_usd", status.daily_usd).key("stations").begin_array();
   for (const auto& [info, told, shifted, message, last, unmeasured] : status.stations) {
     json.begin_object().text("target", info.conditions.target).field("alert", told).key("last");
@@ -71,7 +77,7 @@ std::string live_json(const WatchStatus& status) {
     json.end_object();
   }
   json.end_array().key("alerts").begin_array();
-  for (const WatchStore::StoredAlert& alert : status.alerts) json.raw(alert.json);
+  for (const store::WatchStore::StoredAlert& alert : status.alerts) json.raw(alert.json);
   json.end_array().end_object();
   return out;
 }
@@ -89,12 +95,12 @@ void Board::refresh() {
   lock.unlock();
   if (!status) return;
   database_.reopen_if_replaced();
-  RunSummary summary{.run = status->run};
+  results::RunSummary summary{.run = status->run};
   for (const WatchStatus::Station& station : status->stations)
     summary.results.push_back(summary_of(database_, status->run, station.info));
 
   summary_ = std::move(summary);
-  page_ = page_of(summary_, "watch");
+  page_ = results::page_of(summary_, "watch");
   page_.headline = headline_of(*status, summary_);
   page_.live = live_json(*status);
   page_.warnings.insert(page_.warnings.begin(), status->warnings.begin(), status->warnings.end());
@@ -109,12 +115,12 @@ void Board::refresh() {
 
 std::string Board::page() {
   refresh();
-  return render_page(page_, summary_);
+  return results::render_page(page_, summary_);
 }
 
 std::string Board::data() {
   refresh();
-  return render_page_data(page_, summary_);
+  return results::render_page_data(page_, summary_);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

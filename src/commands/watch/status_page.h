@@ -8,7 +8,7 @@
 #include "results/render/page.h"
 #include "store/watch_store.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 // How a watch stands at one moment.
 struct WatchStatus {
@@ -23,7 +23,7 @@ struct WatchStatus {
   Run run;
   WallTime at;
   std::vector<Station> stations;
-  std::vector<WatchStore::StoredAlert> alerts;  // oldest first
+  std::vector<store::WatchStore::StoredAlert> alerts;  // oldest first
   std::optional<double> today_usd, daily_usd;
   Duration every{};
   std::optional<Duration> retention;
@@ -48,9 +48,9 @@ class Board {
 
   std::mutex mutex_;
   std::optional<WatchStatus> fresh_;
-  Database database_;
-  RunSummary summary_;
-  Page page_;
+  store::Database database_;
+  results::RunSummary summary_;
+  results::Page page_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

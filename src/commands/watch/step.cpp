@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 Step::Step(Sender& sender, Sender::Order order, std::int64_t its_day, double its_set_aside_usd)
     : at(order.wall),
@@ -15,7 +15,7 @@ Step::Step(Sender& sender, Sender::Order order, std::int64_t its_day, double its
   order.interrupted = [this, interrupted = std::move(order.interrupted)] {
     return given_up_ || interrupted();
   };
-  order.on_progress = [this](const CallProgress& progress) {
+  order.on_progress = [this](const llm::CallProgress& progress) {
     const std::scoped_lock lock(mutex_);
     progress_ = progress;
   };
@@ -49,4 +49,4 @@ std::optional<OpenRequest> Step::open_request() const {
       .calibrating = calibrating};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -8,7 +8,7 @@
 #include "commands/watch/monitor.h"
 #include "commands/watch/probe_sender.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 class Step {
  public:
@@ -31,9 +31,9 @@ class Step {
  private:
   Epoch epoch_;
   mutable std::mutex mutex_;
-  std::optional<CallProgress> progress_;
+  std::optional<llm::CallProgress> progress_;
   std::atomic<bool> given_up_ = false;
   std::future<Sender::Outcome> outcome_;  // last, so that it has ended before what it uses goes
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

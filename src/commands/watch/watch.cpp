@@ -11,16 +11,18 @@
 #include "commands/watch/gauges.h"
 #include "loadgen/runner/preparation.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 using Kind = WatchWorld::Kind;
 constexpr std::int64_t alerts_shown = 50;
 
-std::string run_id_of(const WatchSettings& settings, const std::vector<Measurement>& measurements) {
+std::string run_id_of(const WatchSettings& settings,
+                      const std::vector<loadgen::Measurement>& measurements) {
   if (settings.name) return Digest().add("watch named").add(*settings.name).id();
   std::set<std::string> keys;
-  for (const Measurement& measurement : measurements) keys.insert(station_key(measurement));
+  for (const loadgen::Measurement& measurement : measurements)
+    keys.insert(station_key(measurement));
   Digest digest;
   for (const std::string& key : keys) digest.add(key);
   return digest.add(to_json(settings.tags)).id();
@@ -32,7 +34,8 @@ WallTime::duration on_the_wall(Duration duration) {
 
 }  // namespace
 
-Watch::Watch(WatchSettings settings, const std::vector<Measurement>& measurements, WatchWorld world)
+Watch::Watch(WatchSettings settings, const std::vector<loadgen::Measurement>& measurements,
+             WatchWorld world)
     : settings_(std::move(settings)),
       world_(std::move(world)),
       run_{.id = run_id_of(settings_, measurements),
@@ -44,14 +47,14 @@ Watch::Watch(WatchSettings settings, const std::vector<Measurement>& measurement
       retention_(WatchSettings::usual_retention),
       random_(settings_.seed ? *settings_.seed : fresh_seed()),
       board_(settings_.database_path) {
-  for (const Measurement& measurement : measurements)
+  for (const loadgen::Measurement& measurement : measurements)
     stations_.emplace_back(measurement, settings_.shift_share);
   restore();
   publish();
   server_.emplace(settings_.host, settings_.port, settings_.access,
-                  live::PageServer::Content{.page = [this] { return board_.page(); },
-                                            .data = [this] { return board_.data(); },
-                                            .metrics = [this] { return metrics_.render(); }});
+                  results::PageServer::Content{.page = [this] { return board_.page(); },
+                                               .data = [this] { return board_.data(); },
+                                               .metrics = [this] { return metrics_.render(); }});
   if (!settings_.webhook) return;
   webhook_.emplace(settings_.webhook->first, settings_.webhook->second);
   if (!unsent_.empty()) {
@@ -59,7 +62,7 @@ Watch::Watch(WatchSettings settings, const std::vector<Measurement>& measurement
     unsent_.clear();
     save();
   }
-  for (const WatchStore::StoredAlert& alert : alerts_) {
+  for (const store::WatchStore::StoredAlert& alert : alerts_) {
     if (alert.pending) webhook_->send(alert.id, alert.json);
   }
 }
@@ -73,7 +76,7 @@ bool Watch::has_had_enough(const Station& station) const {
 }
 
 void Watch::restore() {
-  const Database& database = store_.database();
+  const store::Database& database = store_.database();
   run_ = database.find(run_.id).value_or(run_);
   run_.command = settings_.command;
   JsonParser parser;
@@ -138,7 +141,7 @@ void Watch::resend_open_alerts() {
   for (const Station& station : stations_) {
     if (station.monitor.told() == Monitor::Told::nothing) continue;
     const auto alert = std::ranges::find_if(
-        alerts_.rbegin(), alerts_.rend(), [&](const WatchStore::StoredAlert& each) {
+        alerts_.rbegin(), alerts_.rend(), [&](const store::WatchStore::StoredAlert& each) {
           return parser.parse(each.json)["message"].text() == station.message;
         });
     if (alert == alerts_.rend()) continue;
@@ -324,7 +327,7 @@ void Watch::collect(Station& station) {
 }
 
 void Watch::take(Station& station, Record record, const CountedMisses& counted) {
-  assign(record, station.info);
+  loadgen::assign(record, station.info);
   record.id = next_id_++;
   record.position = station.position++;
   record.round = station.round;
@@ -362,13 +365,13 @@ std::string Watch::announce(const Conditions& conditions, const Alert& alert, st
 
 void Watch::hear_from_webhook() {
   if (!webhook_) return;
-  const std::vector<live::Webhook::Attempt> attempts = webhook_->take_attempts();
+  const std::vector<results::Webhook::Attempt> attempts = webhook_->take_attempts();
   for (const auto& [id, last, problem] : attempts) {
     const std::string message =
         fmt::format("The webhook did not take an alert ({}). {}", problem,
                     last ? "It is given up: check the URL." : "It will be tried again.");
     set_warning("webhook", problem.empty() ? std::nullopt : std::optional(message));
-    const auto alert = std::ranges::find(alerts_, id, &WatchStore::StoredAlert::id);
+    const auto alert = std::ranges::find(alerts_, id, &store::WatchStore::StoredAlert::id);
     if (!last || alert == alerts_.end()) continue;
     alert->pending = false;
     journal_.add(*alert);
@@ -384,7 +387,7 @@ void Watch::prune(WallTime at) {
   try {
     const WallTime before = at - on_the_wall(retention_);
     store_.prune(before);
-    std::erase_if(alerts_, [&](const WatchStore::StoredAlert& alert) {
+    std::erase_if(alerts_, [&](const store::WatchStore::StoredAlert& alert) {
       return alert.at < before && !alert.pending;
     });
   } catch (const Error& error) {
@@ -404,7 +407,7 @@ void Watch::set_warning(const std::string& code, const std::optional<std::string
 std::optional<Error> Watch::flush() {
   try {
     if (store_.reopen_if_replaced()) {
-      for (const WatchStore::StoredAlert& alert : alerts_) journal_.add(alert);
+      for (const store::WatchStore::StoredAlert& alert : alerts_) journal_.add(alert);
       world_.log(Kind::warning,
                  fmt::format("The store's file was deleted or replaced, with this watch's earlier "
                              "records in it. The run goes on in {}.",
@@ -437,7 +440,7 @@ void Watch::save() {
                                                 error->what(), error->fix()))
                     : std::nullopt);
   // Only now, so that a restart cannot raise again an alert that has already gone out.
-  for (const WatchStore::StoredAlert& alert : std::exchange(unsent_, {})) {
+  for (const store::WatchStore::StoredAlert& alert : std::exchange(unsent_, {})) {
     if (webhook_) webhook_->send(alert.id, alert.json);
   }
 }
@@ -459,4 +462,4 @@ void Watch::publish() {
   board_.show(std::move(status));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

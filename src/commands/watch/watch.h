@@ -13,7 +13,7 @@
 #include "results/export/page_server.h"
 #include "results/export/webhook.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 struct WatchSettings {
   static constexpr Duration usual_retention = 30 * 24h;
@@ -31,7 +31,7 @@ struct WatchSettings {
   std::string database_path;
   std::string host = "127.0.0.1";
   std::uint16_t port = 4001;
-  live::PageServer::Access access;
+  results::PageServer::Access access;
   std::optional<std::pair<Target, net::Route>> webhook;
 };
 
@@ -49,13 +49,13 @@ struct WatchWorld {
 // name, carry on the same stored run.
 class Watch {
  public:
-  Watch(WatchSettings settings, const std::vector<Measurement>& measurements,
+  Watch(WatchSettings settings, const std::vector<loadgen::Measurement>& measurements,
         WatchWorld world);  // Throws Error.
   ~Watch();
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
-  [[nodiscard]] const live::PageServer& server() const { return *server_; }
+  [[nodiscard]] const results::PageServer& server() const { return *server_; }
   [[nodiscard]] const Run& stored_run() const { return run_; }
   [[nodiscard]] std::int64_t earlier_probes() const { return earlier_probes_; }
   [[nodiscard]] bool any_succeeded() const { return any_succeeded_; }
@@ -90,14 +90,14 @@ class Watch {
   WatchSettings settings_;
   WatchWorld world_;
   Run run_;
-  WatchStore store_;
+  store::WatchStore store_;
   Journal journal_;
   DailySpend spend_;
   Duration retention_;
   Random random_;
   std::int64_t next_id_ = 0, earlier_probes_ = 0;
   double spent_usd_ = 0;  // by this process
-  std::vector<WatchStore::StoredAlert> alerts_, unsent_;
+  std::vector<store::WatchStore::StoredAlert> alerts_, unsent_;
   std::vector<Warning> warnings_;
   WallTime prune_at_, held_at_;
   std::atomic<bool> halting_ = false;
@@ -105,11 +105,11 @@ class Watch {
   bool lost_any_ = false;
   bool any_succeeded_ = false;
 
-  live::Metrics metrics_;
+  results::Metrics metrics_;
   Board board_;
   std::list<Station> stations_;
-  std::optional<live::Webhook> webhook_;
-  std::optional<live::PageServer> server_;
+  std::optional<results::Webhook> webhook_;
+  std::optional<results::PageServer> server_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

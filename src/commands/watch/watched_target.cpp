@@ -4,9 +4,9 @@
 
 #include "base/digest.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
-std::string station_key(const Measurement& measurement) {
+std::string station_key(const loadgen::Measurement& measurement) {
   Digest digest;
   digest.add(measurement.subject->target.model.value_or(""));
   // Stored watches are found by this: a field added to the list would start them all afresh.
@@ -26,7 +26,7 @@ WallTime::duration jittered(Duration every, Random& random) {
   return std::chrono::ceil<WallTime::duration>(every * (0.5 + random.uniform()));
 }
 
-Station::Station(const Measurement& measurement, double shift_share)
+Station::Station(const loadgen::Measurement& measurement, double shift_share)
     : StationState{.monitor =
                        Monitor(measurement.conditions.budget
                                    ? std::optional(parse_budget(*measurement.conditions.budget))
@@ -109,4 +109,4 @@ void StationState::restore(Json state) {
   monitor.read(state["monitor"]);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

@@ -7,10 +7,10 @@
 #include "commands/watch/monitor.h"
 #include "commands/watch/step.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 
 // The same for the same target under the same requests, whatever the budget or the schedule.
-std::string station_key(const Measurement& measurement);
+std::string station_key(const loadgen::Measurement& measurement);
 
 // From half the interval to one and a half times it, so that nothing periodic keeps step with it.
 WallTime::duration jittered(Duration every, Random& random);
@@ -30,7 +30,7 @@ struct StationState {
 struct Station : StationState {
   static constexpr std::size_t most_open = 16;
 
-  Station(const Measurement& measurement, double shift_share);
+  Station(const loadgen::Measurement& measurement, double shift_share);
 
   void remember(const ResultInfo& stored);  // what calibration found last time
   void adopt(ResultInfo calibrated);
@@ -60,4 +60,4 @@ struct Station : StationState {
   std::list<Step> steps;  // oldest first; last, so that they have ended before the sender goes
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

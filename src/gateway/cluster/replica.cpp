@@ -15,14 +15,14 @@ constexpr Duration least_between_bulletins = 1ms, least_patience = 100ms;
 
 }  // namespace
 
-Replica::Replica(const cluster::Address& address, Commons& commons,
-                 std::shared_ptr<const Plan> plan, std::string count_path)
+Replica::Replica(const redis::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
+                 std::string count_path)
     : commons_(commons),
       channel_(address.channel("gateway")),
       count_(std::move(count_path), forgotten_after),
       redis_(loop_, address, channel_,
              {.on_up = [this] { came_up(); },
-              .on_down = [this](const cluster::Fault& fault) { went_down(fault); },
+              .on_down = [this](const redis::Fault& fault) { went_down(fault); },
               .on_message = [this](std::string_view text) { take(text); }}),
       resource_sync_(
           redis_, commons.resources,
@@ -33,10 +33,10 @@ Replica::Replica(const cluster::Address& address, Commons& commons,
   ticker_.set(now());
   auto outcome = started_.emplace().get_future();
   thread_ = std::thread([this] { loop_.run(); });
-  const std::optional<cluster::Fault> fault = outcome.get();
+  const std::optional<redis::Fault> fault = outcome.get();
   if (fault && fault->lasting) {
     stop();
-    throw cluster::error_of(*fault);
+    throw redis::error_of(*fault);
   }
   // For the others to say what is left of each quota.
   std::this_thread::sleep_for(patience_.load());
@@ -76,7 +76,7 @@ void Replica::adopt(std::shared_ptr<const Plan> plan) {
   }
 }
 
-void Replica::settle_start(const std::optional<cluster::Fault>& fault) {
+void Replica::settle_start(const std::optional<redis::Fault>& fault) {
   if (started_) started_->set_value(fault);
   started_.reset();
 }
@@ -85,7 +85,7 @@ void Replica::came_up() {
   in_touch_ = true;
   said_down_ = false;
   take_stock(true);
-  commons_.log.event(ledger::Log::Level::info, "cluster_up", "State is shared through Redis.",
+  commons_.log.event(telemetry::Log::Level::info, "cluster_up", "State is shared through Redis.",
                      {{"redis", redis_.address().name()}});
   next_ = {.asks_for_levels = true};
   owes_levels_ = true;
@@ -93,7 +93,7 @@ void Replica::came_up() {
   resource_sync_.reconcile([this] { settle_start(std::nullopt); });
 }
 
-void Replica::went_down(const cluster::Fault& fault) {
+void Replica::went_down(const redis::Fault& fault) {
   in_touch_ = false;
   unechoed_.clear();
   others_.clear();
@@ -101,7 +101,7 @@ void Replica::went_down(const cluster::Fault& fault) {
   take_stock(true);
   if (!(started_ && fault.lasting) && !std::exchange(said_down_, true)) {
     commons_.log.event(
-        ledger::Log::Level::warning, "cluster_down",
+        telemetry::Log::Level::warning, "cluster_down",
         fmt::format("Redis cannot be used: {}. Until it is back, this replica goes on "
                     "with its own cache, and allows {}.",
                     fault.text,
@@ -206,7 +206,7 @@ void Replica::take(const CacheNews& news) {
 void Replica::get(const std::shared_ptr<RouteCache>& cache, const std::string& key,
                   const std::function<void()>& then) {
   redis_.ask({"GET", redis_key_of(cache->identity, key)},
-             [this, cache, key, then](const cluster::Reply& reply) {
+             [this, cache, key, then](const redis::Reply& reply) {
                auto answer = answer_in(reply.text, redis_.clock().epoch, now());
                const auto held = cache->answers.find(key, now());
                if (answer && (!held || held->made_at < answer->made_at))
@@ -229,15 +229,15 @@ void Replica::store(const Route& route, std::string key,
   const auto ms = std::max<std::int64_t>(route.settings.techniques.cache->ttl / 1ms, 1);
   loop_.post([this, identity = cache.identity, key, answer = std::move(answer), ms] {
     // So that a Redis with no room for the new answer does not go on serving the old.
-    redis_.ask({"DEL", redis_key_of(identity, key)}, [](const cluster::Reply& /*reply*/) {});
+    redis_.ask({"DEL", redis_key_of(identity, key)}, [](const redis::Reply& /*reply*/) {});
     redis_.ask({"SET", redis_key_of(identity, key), to_text(*answer, redis_.clock().epoch), "PX",
                 std::to_string(ms)},
-               [this](const cluster::Reply& reply) {
-                 if (reply.kind != cluster::Reply::Kind::error || now() < complained_at_ + 1min)
+               [this](const redis::Reply& reply) {
+                 if (reply.kind != redis::Reply::Kind::error || now() < complained_at_ + 1min)
                    return;
                  complained_at_ = now();
                  commons_.log.event(
-                     ledger::Log::Level::warning, "cluster_cache_refused",
+                     telemetry::Log::Level::warning, "cluster_cache_refused",
                      // The rest of its error may repeat the command, and so the answer.
                      "Redis would not store an answer: " +
                          printable(reply.text.substr(0, reply.text.find(' ')), 20));

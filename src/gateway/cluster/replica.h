@@ -24,7 +24,7 @@ namespace tokenpace::gateway {
 class Replica {
  public:
   // Returns once Redis has been tried. Throws Error where no retry could get in.
-  Replica(const cluster::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
+  Replica(const redis::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
           std::string count_path);
   ~Replica() { stop(); }
   Replica(const Replica&) = delete;
@@ -35,7 +35,7 @@ class Replica {
 
   // How long a request may wait for Redis. Nothing while that is down or slow.
   [[nodiscard]] std::optional<Duration> patience() const;
-  [[nodiscard]] ledger::Standing::Cluster standing() const { return {in_touch_, replicas_}; }
+  [[nodiscard]] telemetry::Standing::Cluster standing() const { return {in_touch_, replicas_}; }
 
   // Brings an answer into the local cache. `then` runs on this thread, or never.
   void fetch(std::shared_ptr<RouteCache> cache, std::string key, std::function<void()> then);
@@ -50,8 +50,8 @@ class Replica {
 
   void adopt(std::shared_ptr<const Plan> plan);
   void came_up();
-  void went_down(const cluster::Fault& fault);
-  void settle_start(const std::optional<cluster::Fault>& fault);
+  void went_down(const redis::Fault& fault);
+  void settle_start(const std::optional<redis::Fault>& fault);
   void get(const std::shared_ptr<RouteCache>& cache, const std::string& key,
            const std::function<void()>& then);
   void publish_soon();
@@ -77,7 +77,7 @@ class Replica {
   std::int64_t counted_ = 0;  // of those, by the dispatcher
   ReplicaCount count_;
   std::int64_t absent_ = 0;
-  std::optional<std::promise<std::optional<cluster::Fault>>> started_;
+  std::optional<std::promise<std::optional<redis::Fault>>> started_;
   bool said_down_ = false;
 
   std::atomic<bool> in_touch_ = false;
@@ -85,7 +85,7 @@ class Replica {
   std::atomic<Duration> patience_{};  // zero for none
 
   net::Loop loop_;
-  cluster::Redis redis_;
+  redis::Redis redis_;
   ResourceSync resource_sync_;
   net::Timer publisher_, ticker_;
   std::thread thread_;

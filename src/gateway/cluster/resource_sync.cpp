@@ -44,7 +44,7 @@ void ResourceSync::reconcile(std::function<void()> on_read) {
 }
 
 void ResourceSync::read_from(std::int64_t created_us) {
-  const auto take = [this, created_us](const cluster::Reply& reply) {
+  const auto take = [this, created_us](const redis::Reply& reply) {
     std::vector<Resource> found;
     for (const std::string& member : reply.items) {
       in_redis_.push_back(hash_of(member));
@@ -81,7 +81,7 @@ std::vector<Resource> ResourceSync::send_some_queued() {
 }
 
 void ResourceSync::send(const ResourceChanges& changes) {
-  const auto ignore = [](const cluster::Reply& /*reply*/) {};
+  const auto ignore = [](const redis::Reply& /*reply*/) {};
   for (const Resource& each : changes.added)
     redis_.ask({"ZADD", ids_key, std::to_string(each.created_us), to_text(each)}, ignore);
   for (const Resource& each : changes.removed) redis_.ask({"ZREM", ids_key, to_text(each)}, ignore);

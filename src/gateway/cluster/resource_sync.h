@@ -21,7 +21,7 @@ std::optional<Resource> resource_in(std::string_view text);
 class ResourceSync {
  public:
   using OnChange = std::function<void(const ResourceChanges&)>;
-  ResourceSync(cluster::Redis& redis, ResourceTable& table, OnChange on_change)
+  ResourceSync(redis::Redis& redis, ResourceTable& table, OnChange on_change)
       : redis_(redis), table_(table), on_change_(std::move(on_change)) {}
 
   // Reads all that Redis has, and then queues what Redis lacks. Call it each time Redis comes up.
@@ -34,7 +34,7 @@ class ResourceSync {
  private:
   void read_from(std::int64_t created_us);
 
-  cluster::Redis& redis_;
+  redis::Redis& redis_;
   ResourceTable& table_;
   OnChange on_change_;
   std::function<void()> on_read_;

@@ -52,7 +52,7 @@ void append(std::vector<Resource>& list, std::span<const Resource> more) {
 
 }  // namespace
 
-ResourceStore::ResourceStore(std::string path, ResourceTable& table, ledger::Log& log)
+ResourceStore::ResourceStore(std::string path, ResourceTable& table, telemetry::Log& log)
     : path_(std::move(path)), table_(table), log_(log) {
   open();
   load_new_rows();
@@ -84,7 +84,7 @@ void ResourceStore::open() {
   if (patient->number("PRAGMA user_version") > version)
     throw Error(path_ + " was written by a newer tokenpace.",
                 "Upgrade, or choose another place with --db.");
-  const bool on_network = is_on_network(path_);
+  const bool on_network = store::is_on_network(path_);
   patient->choose_journal(on_network);
   patient->write([&] {
     if (patient->number("PRAGMA user_version") != 0) return;
@@ -177,7 +177,7 @@ void ResourceStore::maintain() {
     failing_ = false;
   } catch (const Error& error) {
     if (!std::exchange(failing_, true))
-      log_.event(ledger::Log::Level::error, "id_store_failed", error.what());
+      log_.event(telemetry::Log::Level::error, "id_store_failed", error.what());
   }
 }
 

@@ -22,7 +22,7 @@ class ResourceStore {
   static constexpr std::int64_t version = 1;
 
   // Fills the table from the file. Throws Error.
-  ResourceStore(std::string path, ResourceTable& table, ledger::Log& log);
+  ResourceStore(std::string path, ResourceTable& table, telemetry::Log& log);
   ~ResourceStore();
   ResourceStore(const ResourceStore&) = delete;
   ResourceStore& operator=(const ResourceStore&) = delete;
@@ -40,7 +40,7 @@ class ResourceStore {
 
   std::string path_;
   ResourceTable& table_;
-  ledger::Log& log_;
+  telemetry::Log& log_;
 
   std::mutex mutex_;
   std::condition_variable woken_;
@@ -50,7 +50,7 @@ class ResourceStore {
 
   // These are the thread's.
   std::unique_ptr<sqlite::Connection> patient_;
-  std::optional<DatabaseFiles> files_;
+  std::optional<store::DatabaseFiles> files_;
   std::int64_t last_row_ = 0;
   bool failing_ = false;
   std::thread thread_;

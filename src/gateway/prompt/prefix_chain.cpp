@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "model/sizes.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::prompt {
 
 PrefixChain chain_of(std::span<const Block> blocks, std::uint64_t seed) {
   constexpr std::size_t least_step = 1'024, steps_to_double = 32, most_block_ends = 1'000;
@@ -34,4 +34,4 @@ PrefixChain chain_of(std::span<const Block> blocks, std::uint64_t seed) {
   return chain;
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::prompt

@@ -5,7 +5,7 @@
 #include "gateway/prompt/prompt_view.h"
 #include "gateway/routing/prefix_index.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::prompt {
 
 struct PrefixChain {
   static constexpr double fewest_tokens = 64;  // less is not worth a target's choice
@@ -17,4 +17,4 @@ struct PrefixChain {
 
 PrefixChain chain_of(std::span<const Block> blocks, std::uint64_t seed);
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::prompt

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace::shaping {
+namespace tokenpace::prompt {
 namespace {
 
 using Kind = Block::Kind;
@@ -94,4 +94,4 @@ std::string edited(std::string_view text, std::vector<Edit> edits) {
   return out.append(text.substr(done));
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::prompt

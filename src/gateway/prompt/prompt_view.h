@@ -8,7 +8,7 @@
 #include "base/json_span.h"
 #include "model/chat.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::prompt {
 
 // One piece of a prompt, in OpenAI's APIs or Anthropic's. It points into the request's body.
 struct Block {
@@ -35,4 +35,4 @@ struct Edit {
 // `text` with each edit made. They lie in it, and do not overlap.
 std::string edited(std::string_view text, std::vector<Edit> edits);
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::prompt

@@ -13,7 +13,7 @@ struct Attempt {
   routing::Grant grant;
   Manner manner;
   std::unique_ptr<Leg> leg;
-  std::unique_ptr<Split> split;  // where another target does its prefill
+  std::unique_ptr<disaggregation::Split> split;  // where another target does its prefill
   bool began_translated = false, began_without_model = false;  // before any refusal
   bool is_hedge = false;
   bool is_backup = false;   // it began beside one that seemed to have hung

@@ -16,7 +16,7 @@ constexpr std::size_t shortest_unmistakable = 16;
 // Ollama's own API is nobody's SDK's, and it serves OpenAI's too.
 void prefer_openai(Target& target) {
   if (target.api != Api::ollama) return;
-  const std::string path = path_under_base(target, "");
+  const std::string path = llm::path_under_base(target, "");
   target.url.path = path.substr(0, path.substr(0, path.find('?')).rfind("/api")) + "/v1";
   target.api = Api::openai_chat;
 }
@@ -36,7 +36,7 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, co
   if (find_header(target.headers, "host").empty())
     net::append_header(upstream.lines, "Host", target.url.authority());
   for (const auto& [name, value] : target.headers) net::append_header(upstream.lines, name, value);
-  upstream.base = path_under_base(target, "");
+  upstream.base = llm::path_under_base(target, "");
   upstream.base.resize(std::min(upstream.base.find('?'), upstream.base.size()));
   const std::size_t last = upstream.base.rfind("/v");
   const bool versioned = last != std::string::npos && is_digit(upstream.base[last + 2]) &&
@@ -49,7 +49,7 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, co
     upstream.label += c < 0x7F ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
 
   upstream.lane = std::make_shared<routing::Lane>();
-  upstream.markers = std::make_shared<shaping::Markers>();
+  upstream.markers = std::make_shared<prompt_cache::Markers>();
   for (std::size_t i = 0; earlier != nullptr && i < earlier->upstreams.size(); ++i) {
     if (earlier->upstreams[i]->identity != upstream.identity) continue;
     upstream.lane = earlier->upstreams[i]->lane;
@@ -58,10 +58,10 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, co
   return made;
 }
 
-std::shared_ptr<const ledger::Account> account_of(const Route& route, const Upstream* upstream,
-                                                  std::string_view otherwise = no_target) {
-  ledger::Account account{.target = {.name = std::string(otherwise)},
-                          .conditions = {.target = std::string(otherwise)}};
+std::shared_ptr<const telemetry::Account> account_of(const Route& route, const Upstream* upstream,
+                                                     std::string_view otherwise = no_target) {
+  telemetry::Account account{.target = {.name = std::string(otherwise)},
+                             .conditions = {.target = std::string(otherwise)}};
   if (upstream != nullptr)
     account = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
   Conditions& conditions = account.conditions;
@@ -70,7 +70,7 @@ std::shared_ptr<const ledger::Account> account_of(const Route& route, const Upst
   conditions.concurrency = conditions.input_tokens = conditions.output_tokens = std::nullopt;
   conditions.cache_mode = "natural";
   account.key = hash_of(to_json(conditions));
-  return std::make_shared<const ledger::Account>(std::move(account));
+  return std::make_shared<const telemetry::Account>(std::move(account));
 }
 
 // Each replica runs a simulator of its own, on a port of its own.
@@ -79,7 +79,7 @@ std::uint64_t number_of(const Upstream& upstream) {
 }
 
 void fill_route(Route& route, const Plan& plan) {
-  const RouteSettings& settings = route.settings;
+  const config::RouteSettings& settings = route.settings;
   if (settings.budget) route.clauses = parse_budget(*settings.budget).clauses;
   route.policy.hedge_spend = settings.hedge_spend;
   route.policy.identity = hash_of(route.name);
@@ -119,7 +119,7 @@ routing::Mask in_regions(const Route& route, const std::vector<std::string>& reg
   return mask;
 }
 
-TierMasks masks_of(const Route& route, const Tiers& tiers) {
+TierMasks masks_of(const Route& route, const config::Tiers& tiers) {
   TierMasks masks;
   for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
     if (std::ranges::count(tiers.fast, route.settings.targets[i]) > 0)
@@ -142,7 +142,7 @@ std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targ
 }
 
 void add_techniques(Route& route, Plan& plan) {
-  const TechniqueSettings& settings = route.settings.techniques;
+  const config::TechniqueSettings& settings = route.settings.techniques;
   route.follows_prefixes = (settings.affinity && route.upstreams.size() > 1) ||
                            settings.prompt_cache || settings.keep_warm || settings.compress ||
                            settings.output_floor || settings.disaggregate;
@@ -162,8 +162,9 @@ void add_techniques(Route& route, Plan& plan) {
 
 // All that decides what it answers, as a number.
 std::uint64_t answers_of(const Route& route) {
-  const TechniqueSettings& settings = route.settings.techniques;
-  const CompressSettings compress = settings.compress.value_or(CompressSettings{.level = 0});
+  const config::TechniqueSettings& settings = route.settings.techniques;
+  const config::CompressSettings compress =
+      settings.compress.value_or(config::CompressSettings{.level = 0});
   std::string text =
       fmt::format("{} {} {} {} {} {} {} {} {} {} {}", route.name, join(route.settings.regions, ","),
                   compress.level, compress.min_tokens, compress.keep,
@@ -176,14 +177,14 @@ std::uint64_t answers_of(const Route& route) {
       text +=
           fmt::format("\n{} {} {} {}", number_of(*each->upstreams[i]), target.model.value_or(""),
                       target.reasoning.value_or(""), target.region.value_or(""));
-      text += additions_of(target);
+      text += config::additions_of(target);
     }
   }
   return hash_of(text);
 }
 
 Memory memory_for(const Route& route, const Route* earlier) {
-  const TechniqueSettings& settings = route.settings.techniques;
+  const config::TechniqueSettings& settings = route.settings.techniques;
   const Memory old = earlier != nullptr ? earlier->memory : Memory();
   Memory memory;
   if (settings.cache) {
@@ -193,15 +194,16 @@ Memory memory_for(const Route& route, const Route* earlier) {
     memory.cache = alike ? old.cache : std::make_shared<RouteCache>(*settings.cache, identity);
   }
   if (settings.prompt_cache && settings.prompt_cache->diagnose)
-    memory.breaks = std::make_shared<shaping::PrefixBreaks>();
-  if (settings.keep_warm) memory.warm = old.warm ? old.warm : std::make_shared<WarmList>();
+    memory.breaks = std::make_shared<prompt_cache::PrefixBreaks>();
+  if (settings.keep_warm)
+    memory.warm = old.warm ? old.warm : std::make_shared<keep_warm::WarmList>();
   return memory;
 }
 
 }  // namespace
 
 bool has_credential(const Target& target) {
-  return contains(target.url.query, "key=") || has_credential_header(target);
+  return contains(target.url.query, "key=") || config::has_credential_header(target);
 }
 
 const Route* Plan::route_for(std::string_view model) const {

@@ -37,13 +37,13 @@ struct TargetSetup {
 
 struct Key {
   std::string name, secret;
-  KeySettings settings;
+  config::KeySettings settings;
 };
 
 struct Setup {
   std::vector<TargetSetup> targets;
-  std::map<std::string, RouteSettings> routes;  // each names some of those
-  std::map<std::string, std::shared_ptr<const shaping::Router>> routers;  // by route
+  std::map<std::string, config::RouteSettings> routes;  // each names some of those
+  std::map<std::string, std::shared_ptr<const complexity::Router>> routers;  // by route
   std::vector<Key> keys;
   net::TlsContext tls;
 };
@@ -54,7 +54,7 @@ struct Upstream : TargetSetup {
   std::size_t index = 0;
   std::string identity;  // of what a reload may keep: its connections, and what is known of it
   std::shared_ptr<routing::Lane> lane;
-  std::shared_ptr<shaping::Markers> markers;
+  std::shared_ptr<prompt_cache::Markers> markers;
   std::size_t warm_connections = 2;
   bool own_key = false;
   std::string lines;                      // Host, and its own headers
@@ -72,17 +72,17 @@ struct TierMasks {
 
 struct Route {
   std::string name;
-  RouteSettings settings;
+  config::RouteSettings settings;
   std::vector<Clause> clauses;
   routing::RoutePolicy policy;
   // These two run beside the policy's candidates.
   std::vector<const Upstream*> upstreams;
-  std::vector<std::shared_ptr<const ledger::Account>> accounts;
-  std::shared_ptr<const ledger::Account> refusals, hits;
+  std::vector<std::shared_ptr<const telemetry::Account>> accounts;
+  std::shared_ptr<const telemetry::Account> refusals, hits;
 
   bool follows_prefixes = false;
   TierMasks complexity, cascade;
-  std::shared_ptr<const shaping::Router> router;
+  std::shared_ptr<const complexity::Router> router;
   std::unique_ptr<Route> embedder, prefill;  // under this one's name
   Memory memory;
 };
@@ -94,7 +94,7 @@ struct Plan {
   net::TlsContext tls;
   const Route* fallback = nullptr;
   bool cascades = false, takes_batches = false;  // on any route
-  std::shared_ptr<const ledger::Account> unrouted;
+  std::shared_ptr<const telemetry::Account> unrouted;
 
   [[nodiscard]] const Route* route_for(std::string_view model) const;  // null where there is none
 };

@@ -148,13 +148,13 @@ std::string translated_body(const Order& order, const JsonObject& source, const 
 std::string path_for(const Order& order, const Upstream& upstream, const Manner& manner, Api api) {
   const Address& address = order.address;
   if (api == Api::gemini) {
-    return request_path(
+    return llm::request_path(
         {.url = upstream.target.url, .api = api, .model = std::string(model_for(order, upstream))},
         order.stream);
   }
   std::string path =
       address.versioned || order.endpoint != Endpoint::other ? upstream.base : upstream.root;
-  path += manner.translated ? dialect_of(api).endpoint : address.rest;
+  path += manner.translated ? llm::dialect_of(api).endpoint : address.rest;
   char joint = '?';
   for (const std::string_view query : {manner.translated ? std::string_view() : address.query,
                                        std::string_view(upstream.target.url.query)}) {
@@ -204,7 +204,7 @@ void append_headers(std::string& request, const Order& order, const Upstream& up
   if (order.endpoint != Endpoint::other && lacks("content-type"))
     request += "Content-Type: application/json\r\n";
   if (!manner.translated || !out.client_credential) return;
-  const std::string_view name = dialect_of(out.api).key_header;
+  const std::string_view name = llm::dialect_of(out.api).key_header;
   net::append_header(request, name.empty() ? "Authorization" : name,
                      (name.empty() ? "Bearer " : "") + std::string(credential_in(headers)));
 }

@@ -136,7 +136,7 @@ Problem shut_down() {
 }
 
 // A client that gave up on a reply that was already late is a miss, not an unknown.
-Cut cut_for(net::Session::Loss why, const Order& order, bool answered) {
+llm::Cut cut_for(net::Session::Loss why, const Order& order, bool answered) {
   const auto limit = routing::first_limit_ms(order.demand);
   const bool late = why == net::Session::Loss::client_left && !answered && limit &&
                     to_ms(now() - order.request.at) > *limit;

@@ -22,6 +22,6 @@ std::string outcome_of(const Leg& leg);  // "HTTP 500", "timeout"
 Problem problem_of(const routing::Refusal& refusal, const Order& order);
 bool is_a_keys_own_limit(const Problem& refusal);
 Problem shut_down();
-Cut cut_for(net::Session::Loss why, const Order& order, bool answered);
+llm::Cut cut_for(net::Session::Loss why, const Order& order, bool answered);
 
 }  // namespace tokenpace::gateway

@@ -17,18 +17,18 @@ namespace {
 
 constexpr double fewest_tokens_to_keep_warm = 256;
 
-void compress(Order& order, const CompressSettings& settings) {
-  auto shorter = shaping::compress(order.body, settings);
+void compress(Order& order, const config::CompressSettings& settings) {
+  auto shorter = compression::compress(order.body, settings);
   if (!shorter) return;
   order.treatment.applied.add(Technique::compression);
   order.treatment.removed_tokens = shorter->newly_removed_bytes / bytes_per_token;
   order.replace_body(std::move(shorter->body));
 }
 
-void choose_tier(Worker& worker, Order& order, std::span<const shaping::Block> blocks) {
+void choose_tier(Worker& worker, Order& order, std::span<const prompt::Block> blocks) {
   const Route& route = *order.route;
   routing::Demand& demand = order.demand;
-  const double hardness = shaping::hardness_of(blocks, route.router.get());
+  const double hardness = complexity::hardness_of(blocks, route.router.get());
   const double strong_share = route.settings.techniques.complexity->strong_share;
   const bool hard = hardness >= 1 || (strong_share > 0 && hardness >= 1 - strong_share);
   order.treatment.complexity = hardness;
@@ -44,7 +44,7 @@ void choose_tier(Worker& worker, Order& order, std::span<const shaping::Block> b
 }
 
 // The end of its tools and instructions.
-std::optional<routing::PrefixMark> opening_of(const shaping::PrefixChain& chain) {
+std::optional<routing::PrefixMark> opening_of(const prompt::PrefixChain& chain) {
   std::optional<routing::PrefixMark> found;
   for (std::size_t i = 0; i < chain.marks.size(); ++i) {
     if (chain.ends[i] == nullptr) continue;
@@ -56,9 +56,10 @@ std::optional<routing::PrefixMark> opening_of(const shaping::PrefixChain& chain)
 
 std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<Order> order,
                                         net::Responder& responder) {
-  if (order->route->memory.cache) return look_up(worker, std::move(order), responder);
+  if (order->route->memory.cache) return cache::look_up(worker, std::move(order), responder);
   shape(worker, *order);
-  if (will_cascade(worker, *order)) return cascade(worker, std::move(order), responder, nullptr);
+  if (cascade::will_cascade(worker, *order))
+    return cascade::cascade(worker, std::move(order), responder, nullptr);
   return std::make_unique<Relay>(worker, std::move(order), responder);
 }
 
@@ -66,22 +67,22 @@ std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<Order> o
 
 void shape(Worker& worker, Order& order) {
   const Route& route = *order.route;
-  const TechniqueSettings& settings = route.settings.techniques;
+  const config::TechniqueSettings& settings = route.settings.techniques;
   if (!order.generates()) return;
   Treatment& treatment = order.treatment;
   const bool awaited =
       order.errand != Errand::keep_warm && !treatment.applied.has(Technique::batch);
   const bool live = awaited && order.errand == Errand::none;
-  if (settings.disaggregate) strip_transfer_fields(order);
+  if (settings.disaggregate) disaggregation::strip_transfer_fields(order);
   if (settings.compress && awaited) compress(order, *settings.compress);
 
   const bool tiers = settings.complexity && awaited && order.demand.preferred == 0;
   const bool follows =
-      route.follows_prefixes && order.demand.tokens >= shaping::PrefixChain::fewest_tokens;
+      route.follows_prefixes && order.demand.tokens >= prompt::PrefixChain::fewest_tokens;
   if (!tiers && !follows) return;
-  const std::vector<shaping::Block> blocks = shaping::blocks_of(order.body);
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(order.body);
   if (follows) {
-    shaping::PrefixChain chain = shaping::chain_of(blocks, order.prompt_seed());
+    prompt::PrefixChain chain = prompt::chain_of(blocks, order.prompt_seed());
     if (route.memory.warm && live && !order.has_hosted_tools())
       treatment.opening = opening_of(chain);
     if (route.memory.breaks && live)

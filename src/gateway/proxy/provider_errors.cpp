@@ -94,7 +94,7 @@ ErrorCause cause_of_error(int status, std::string_view body, std::string_view re
   Json root = parser.parse(body);
   if (root.is_array()) root = root.first();
   if (!root.is_object()) return cause_of_status(status);
-  const std::string message = error_message(root);
+  const std::string message = llm::error_message(root);
   for (const auto& [opening, cause] : known_openings) {
     if (message.starts_with(opening) && !contains(request, opening)) return cause;
   }

@@ -80,10 +80,10 @@ void Relay::act(const routing::Decision& decision) {
 bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   const Upstream& upstream = *order_.route->upstreams[grant.index];
   Manner manner = usual_manner(order_, upstream);
-  const bool splits = order_.route->prefill && is_worth_splitting(order_, grant);
+  const bool splits = order_.route->prefill && disaggregation::is_worth_splitting(order_, grant);
   if (splits && order_.endpoint == Endpoint::messages) manner.translated = true;
   if (grant.output_room && order_.generates())
-    limit_output(manner, order_, upstream, *grant.output_room);
+    output_limit::limit_output(manner, order_, upstream, *grant.output_room);
   Outbound outbound = outbound_for(order_, upstream, manner);
   if (!outbound.refused.empty()) {
     untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
@@ -97,7 +97,7 @@ bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   attempt.began_without_model = attempt.manner.without_model;
   if (splits) split(attempt);
   if (!attempt.split) send_leg(attempt, std::move(outbound));
-  if (order_.treatment.opening) note_opening(order_, upstream);
+  if (order_.treatment.opening) keep_warm::note_opening(order_, upstream);
   // One copy at most.
   const bool hedges = grant.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
   hedge_at_ = hedges ? std::optional(grant.at + *grant.hedge_after) : std::nullopt;
@@ -164,7 +164,7 @@ void Relay::give_up(const routing::Refusal& refusal) {
 
 // Is there anything to gain by keeping its headers and preamble from the client?
 bool Relay::holds(const Attempt& attempt) const {
-  const RouteSettings& settings = order_.route->settings;
+  const config::RouteSettings& settings = order_.route->settings;
   if (order_.runs_once) return false;
   return attempt.grant.has_backup || attempts_.size() > 1 || settings.first_token_timeout ||
          settings.timeout || attempt.split;
@@ -329,9 +329,10 @@ void Relay::on_lost(Loss why) {
   if (closed_) return;
   const Instant at = now();
   stop_waiting(at);
-  const Cut cut = cut_for(why, order_, std::ranges::any_of(attempts_, [](const Attempt& attempt) {
-                            return attempt.grant.answered;
-                          }));
+  const llm::Cut cut =
+      cut_for(why, order_, std::ranges::any_of(attempts_, [](const Attempt& attempt) {
+                return attempt.grant.answered;
+              }));
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;

@@ -9,8 +9,8 @@ namespace tokenpace::gateway {
 
 void Relay::split(Attempt& attempt) {
   const auto place = static_cast<std::size_t>(&attempt - attempts_.data());
-  auto side =
-      std::make_unique<Split>(worker_, order_, [this, place] { after_prefill(attempts_[place]); });
+  auto side = std::make_unique<disaggregation::Split>(
+      worker_, order_, [this, place] { after_prefill(attempts_[place]); });
   if (attempt.split) {
     attempt.split->cancel(routing::Report::Verdict::blameless);
     worker_.loop().dispose(std::move(attempt.split));
@@ -30,7 +30,7 @@ void Relay::send_decode(Attempt& attempt) {
 }
 
 void Relay::after_prefill(Attempt& attempt) {
-  Split& side = *attempt.split;
+  disaggregation::Split& side = *attempt.split;
   if (side.succeeded()) {
     if (!side.at_once()) send_decode(attempt);
     attempt.leg->cached_at_prefill = side.leg().record.cached_tokens;

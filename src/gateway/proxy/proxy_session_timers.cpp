@@ -23,7 +23,7 @@ bool reserve_for_another(Order& order, std::span<const Attempt> attempts) {
 }  // namespace
 
 Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
-  const RouteSettings& settings = order_.route->settings;
+  const config::RouteSettings& settings = order_.route->settings;
   const Leg& leg = *attempt.leg;
   Deadline soonest;
   const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {

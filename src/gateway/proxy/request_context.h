@@ -46,7 +46,7 @@ struct Treatment {
   std::string lines;  // more headers for the client
   std::vector<routing::PrefixMark> prefix;
   std::optional<routing::PrefixMark> opening;  // worth keeping warm
-  std::optional<shaping::PrefixBreak> prefix_break;
+  std::optional<prompt_cache::PrefixBreak> prefix_break;
   std::optional<double> complexity, strong_wait_ms;
   bool is_simple = false;
   std::int64_t removed_tokens = 0;

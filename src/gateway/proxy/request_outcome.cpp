@@ -36,7 +36,7 @@ void add_counts(Record& record, const Handling& handling) {
   }
 }
 
-void add_attempts(Record& record, ledger::Entry& entry, const Handling& handling) {
+void add_attempts(Record& record, telemetry::Entry& entry, const Handling& handling) {
   const Instant start = handling.order.request.at;
   const routing::Grant& first = handling.attempts.front().grant;
   const auto from_the_start = [&](std::optional<double> ms) {
@@ -48,9 +48,9 @@ void add_attempts(Record& record, ledger::Entry& entry, const Handling& handling
   record.in_flight = static_cast<std::int64_t>(handling.answering->grant.circumstances.in_flight);
   for (const Attempt& attempt : handling.attempts) {
     if (&attempt == handling.answering) continue;
-    const ledger::Detour& detour = entry.detours.emplace_back(ledger::Detour{
+    const telemetry::Detour& detour = entry.detours.emplace_back(telemetry::Detour{
         attempt.leg->upstream().target.name,
-        attempt.outrun ? std::string(ledger::outrun) : outcome_of(*attempt.leg),
+        attempt.outrun ? std::string(telemetry::outrun) : outcome_of(*attempt.leg),
         to_ms(attempt.grant.at - start), to_ms(attempt.ended_at - attempt.grant.at)});
     record.tried = fmt::format("{}{}: {}", record.tried ? *record.tried + ", " : "", detour.target,
                                detour.outcome);
@@ -79,7 +79,7 @@ void tell_owner(const Handling& handling, const Record& record) {
   handling.order.on_end(handling.order, ending);
 }
 
-void add_techniques(Record& record, ledger::Entry& entry, const Handling& handling) {
+void add_techniques(Record& record, telemetry::Entry& entry, const Handling& handling) {
   const Treatment& treatment = handling.order.treatment;
   if (std::string applied = applied_in(handling); !applied.empty())
     record.applied = std::move(applied);
@@ -100,7 +100,7 @@ void add_techniques(Record& record, ledger::Entry& entry, const Handling& handli
 
 // A client may put anything in `model`. The hash keeps the figures of such models apart.
 void hide_unless_a_name(std::string& model, const Order& order) {
-  if (is_plain_name(model)) return;
+  if (llm::is_plain_name(model)) return;
   const auto is_its_model = [&](const Upstream* each) { return each->target.model == model; };
   if (order.route != nullptr &&
       (order.route->name == model || std::ranges::any_of(order.route->upstreams, is_its_model)))
@@ -109,8 +109,8 @@ void hide_unless_a_name(std::string& model, const Order& order) {
 }
 
 // All that is stored, logged, traced or shown of a request comes from these two.
-void remove_content(Record& record, ledger::Entry& entry, const Order& order) {
-  strip_content(record);
+void remove_content(Record& record, telemetry::Entry& entry, const Order& order) {
+  llm::strip_content(record);
   hide_unless_a_name(entry.model, order);
   if (record.model || order.model.empty()) return;
   record.model = entry.model.empty() ? order.model : entry.model;
@@ -139,13 +139,14 @@ void append_receipt(std::string& lines, const Handling& handling, Instant at) {
 
 void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record, Instant at) {
   const Order& order = handling.order;
-  ledger::Entry entry{.tenant = order.plan().keys.empty() ? ledger::everyone : order.demand.tenant,
-                      .budget = order.budget,
-                      .stream = order.stream,
-                      .conversation = order.survey.conversation,
-                      .continues = order.survey.continues,
-                      .trace = order.trace,
-                      .errand = order.errand};
+  telemetry::Entry entry{
+      .tenant = order.plan().keys.empty() ? telemetry::everyone : order.demand.tenant,
+      .budget = order.budget,
+      .stream = order.stream,
+      .conversation = order.survey.conversation,
+      .continues = order.survey.continues,
+      .trace = order.trace,
+      .errand = order.errand};
   if (order.endpoint == Endpoint::embeddings || order.errand != Errand::none)
     entry.conversation = entry.continues = 0;
   if (order.endpoint == Endpoint::responses && record.response_id)
@@ -217,7 +218,7 @@ void give_up_unsent(Worker& worker, Order& order, net::Responder& responder,
     refuse(worker, order, responder, shut_down());
     return;
   }
-  const Cut cut = cut_for(why, order, false);
+  const llm::Cut cut = cut_for(why, order, false);
   worker.commons().dispatcher.leave(order.ticket, 0, now());
   enter_in_ledger(worker.commons(), {order}, {.status = cut.status, .error = cut.message}, now());
 }

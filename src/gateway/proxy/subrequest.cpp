@@ -41,7 +41,7 @@ class InnerCall final : public net::Session, net::Responder {
   }
   void chunk(std::string_view bytes) override {
     const std::size_t size = reply_.body.size() + bytes.size();
-    if (size > ReplyReader::max_reply_bytes ||
+    if (size > llm::ReplyReader::max_reply_bytes ||
         !memory_.try_resize(2 * size, net::MemoryBudget::Use::finished_reply))
       hang_up();
     if (reply_.status != 0) reply_.body += bytes;

@@ -14,7 +14,7 @@
 namespace tokenpace::gateway {
 
 struct RouteCache {
-  RouteCache(const CacheSettings& settings, std::uint64_t of)
+  RouteCache(const config::CacheSettings& settings, std::uint64_t of)
       : identity(of),
         answers(settings),
         flights(answers.most_bytes(), answers.largest_answer()),
@@ -31,8 +31,8 @@ struct RouteCache {
 // What a route's techniques remember, for any thread. A reload keeps what still holds.
 struct Memory {
   std::shared_ptr<RouteCache> cache;
-  std::shared_ptr<shaping::PrefixBreaks> breaks;
-  std::shared_ptr<WarmList> warm;
+  std::shared_ptr<prompt_cache::PrefixBreaks> breaks;
+  std::shared_ptr<keep_warm::WarmList> warm;
 };
 
 }  // namespace tokenpace::gateway

@@ -109,10 +109,10 @@ Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upst
       translator_->read(event, reader_.facts(), output);
       mask(output, from, upstream_.long_secrets);
     };
-    reader_ = ReplyReader({.api = outbound_.api,
-                           .stream = outbound_.stream,
-                           .with_quota = false,
-                           .on_event = translate});
+    reader_ = llm::ReplyReader({.api = outbound_.api,
+                                .stream = outbound_.stream,
+                                .with_quota = false,
+                                .on_event = translate});
   }
   if (!outbound_.request.empty()) exchange_.start(std::exchange(outbound_.request, {}));
 }
@@ -160,7 +160,7 @@ void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
     opaque_ = flowing_ = true;
     pass(std::exchange(held_, {}));
   } else if (!fits) {
-    conclude(Cut{Status::cancelled, "the gateway has no memory to spare for this reply"});
+    conclude(llm::Cut{Status::cancelled, "the gateway has no memory to spare for this reply"});
     owner_.on_done(*this);
     return;
   }
@@ -202,8 +202,8 @@ void Leg::pass(std::string_view bytes) {
   mask(output, from, reports_error() ? upstream_.target.secrets : upstream_.long_secrets);
 }
 
-ReplyFacts Leg::facts_to_tell() const {
-  ReplyFacts facts = reader_.facts();
+llm::ReplyFacts Leg::facts_to_tell() const {
+  llm::ReplyFacts facts = reader_.facts();
   if (cached_at_prefill) facts.cached_tokens = cached_at_prefill;
   return facts;
 }
@@ -227,15 +227,15 @@ void Leg::on_end(const Arrival& arrival) {
 }
 
 void Leg::on_fault(net::Fault fault, const std::string& message) {
-  conclude(Cut{status_of(fault, status != 0), message});
+  conclude(llm::Cut{llm::status_of(fault, status != 0), message});
   owner_.on_done(*this);
 }
 
-void Leg::cut(Cut why) {
+void Leg::cut(llm::Cut why) {
   if (!done_) conclude(std::move(why));
 }
 
-void Leg::conclude(const std::optional<Cut>& cut) {
+void Leg::conclude(const std::optional<llm::Cut>& cut) {
   done_ = true;
   exchange_.cancel();
   fill_record(cut);
@@ -248,11 +248,11 @@ void Leg::conclude(const std::optional<Cut>& cut) {
   }
 }
 
-void Leg::fill_record(const std::optional<Cut>& cut) {
+void Leg::fill_record(const std::optional<llm::Cut>& cut) {
   const Instant start = order_.request.at;
   record.target = upstream_.target.name;
   record.region = upstream_.target.region;
-  fill_connection(record, exchange_.departure());
+  llm::fill_connection(record, exchange_.departure());
   if (!opaque_) {
     std::vector<std::string> secrets;
     if (outbound_.client_credential && (!accepted() || reports_error())) {
@@ -319,7 +319,7 @@ void Leg::finish_refusal() {
 }
 
 void Leg::finish_reply(bool was_cut) {
-  const ReplyFacts& facts = reader_.facts();
+  const llm::ReplyFacts& facts = reader_.facts();
   // Gemini blocks a prompt inside a 200.
   if (outbound_.api == Api::gemini && facts.error && !facts.finish_reason.empty() && !has_token())
     error_cause = ErrorCause::declined;

@@ -17,7 +17,7 @@ namespace tokenpace::gateway {
 // Whether that is sent is for its owner to say.
 class Leg final : net::Exchange::Listener {
  public:
-  static constexpr std::size_t most_held_bytes = ReplyReader::max_event_bytes;
+  static constexpr std::size_t most_held_bytes = llm::ReplyReader::max_event_bytes;
 
   // It may cancel or cut the leg from either call, but not destroy it.
   class Owner {
@@ -32,7 +32,7 @@ class Leg final : net::Exchange::Listener {
   Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upstream,
       Outbound outbound);
 
-  void cut(Cut why);  // ends it without a call to its owner
+  void cut(llm::Cut why);  // ends it without a call to its owner
   void pause(bool paused) { exchange_.pause(paused); }
 
   [[nodiscard]] const Upstream& upstream() const { return upstream_; }
@@ -76,9 +76,9 @@ class Leg final : net::Exchange::Listener {
   [[nodiscard]] bool reserve_for(std::size_t more_bytes);
   void pass_events(std::string_view bytes);
   void pass(std::string_view bytes);
-  [[nodiscard]] ReplyFacts facts_to_tell() const;
-  void conclude(const std::optional<Cut>& cut);
-  void fill_record(const std::optional<Cut>& cut);
+  [[nodiscard]] llm::ReplyFacts facts_to_tell() const;
+  void conclude(const std::optional<llm::Cut>& cut);
+  void fill_record(const std::optional<llm::Cut>& cut);
   void time_as_a_whole();
   void finish_refusal();
   void finish_reply(bool was_cut);
@@ -88,7 +88,7 @@ class Leg final : net::Exchange::Listener {
   const Upstream& upstream_;
   Outbound outbound_;
   std::unique_ptr<translate::ReplyTranslator> translator_;
-  ReplyReader reader_;
+  llm::ReplyReader reader_;
   net::Exchange exchange_;
   std::string held_;  // part of an event, or a reply that does not stream
   net::Reservation memory_, unsent_request_;

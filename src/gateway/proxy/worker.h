@@ -21,7 +21,10 @@
 
 namespace tokenpace::gateway {
 
+namespace batch {
 class BatchOffice;
+}
+
 class Replica;
 class ResourceStore;
 struct Order;
@@ -30,20 +33,20 @@ struct Order;
 struct Commons {
   Door door;
   Epoch epoch;
-  ledger::Log& log;
-  ledger::Ledger& ledger;
+  telemetry::Log& log;
+  telemetry::Ledger& ledger;
   net::MemoryBudget memory;
   routing::Dispatcher dispatcher{fresh_seed()};
   ResourceTable resources{ResourceTable::default_capacity};
   ResourceStore* resource_store = nullptr;
-  Refinements refinements;
-  BatchOffice* batches = nullptr;  // before any plan takes batches
-  Replica* replica = nullptr;      // under --cluster
+  cascade::Refinements refinements;
+  batch::BatchOffice* batches = nullptr;  // before any plan takes batches
+  Replica* replica = nullptr;             // under --cluster
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0;
   // These two answer on another thread.
-  std::function<void(ledger::TenantId viewer, bool data_only, std::function<void(std::string)>)>
+  std::function<void(telemetry::TenantId viewer, bool data_only, std::function<void(std::string)>)>
       page;
-  std::function<void(ledger::TenantId viewer, std::function<void(std::string)>)> metrics;
+  std::function<void(telemetry::TenantId viewer, std::function<void(std::string)>)> metrics;
 
   // Notes the ids in a piece of a reply. Call it before the client can have seen them.
   void note_created(Order& order, int status, std::string_view bytes, const Upstream& from);

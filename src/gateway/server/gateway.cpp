@@ -23,7 +23,7 @@ net::ServerSettings share_of(const GatewaySettings& settings) {
 
 }  // namespace
 
-Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
+Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log)
     : database_path_(settings.ledger.database_path),
       shelf_path_(database_path_ + "-batches"),
       ledger_(settings.ledger, log),
@@ -55,12 +55,12 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log)
   url_ = address.scheme + "://" + address.host_and_port();
 
   desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
-  commons_.page = std::bind_front(&ledger::Desk::ask, &*desk_);
-  commons_.metrics = [this](ledger::TenantId viewer, std::function<void(std::string)> answer) {
-    const auto add_gauges = [this, viewer](live::Metrics& metrics,
-                                           const ledger::TrafficStats& traffic) {
+  commons_.page = std::bind_front(&telemetry::Desk::ask, &*desk_);
+  commons_.metrics = [this](telemetry::TenantId viewer, std::function<void(std::string)> answer) {
+    const auto add_gauges = [this, viewer](results::Metrics& metrics,
+                                           const telemetry::TrafficStats& traffic) {
       if (replica_) add_cluster_gauges(metrics, replica_->standing());
-      if (viewer == ledger::everyone)
+      if (viewer == telemetry::everyone)
         add_shared_gauges(metrics, traffic, standing(), *plan(), commons_);
     };
     ledger_.scrape({viewer, add_gauges, std::move(answer)});
@@ -78,9 +78,9 @@ std::shared_ptr<const Plan> Gateway::plan() {
 
 void Gateway::open_batch_lane(const Plan& plan) {
   if (!plan.takes_batches || office_) return;
-  auto runner = std::make_unique<BatchRunner>(shelf_path_, *workers_.front(),
-                                              [this] { return this->plan(); });
-  office_ = std::make_unique<BatchOffice>(shelf_path_);
+  auto runner = std::make_unique<batch::BatchRunner>(shelf_path_, *workers_.front(),
+                                                     [this] { return this->plan(); });
+  office_ = std::make_unique<batch::BatchOffice>(shelf_path_);
   runner_ = std::move(runner);
   commons_.batches = office_.get();
 }
@@ -92,12 +92,12 @@ void Gateway::seed(const Plan& plan, const Plan* earlier) {
            });
   };
   try {
-    const auto database = Database::open_existing(database_path_);
+    const auto database = store::Database::open_existing(database_path_);
     for (const auto& upstream : plan.upstreams) {
       if (database && is_new(*upstream)) seeds_ += seed_from(*database, *upstream, wall_now());
     }
   } catch (const Error& error) {
-    commons_.log.event(ledger::Log::Level::warning, "seeding_failed", error.what());
+    commons_.log.event(telemetry::Log::Level::warning, "seeding_failed", error.what());
   }
 }
 
@@ -132,7 +132,7 @@ void Gateway::reload(Setup setup) {
 }
 
 void Gateway::log_health() {
-  using Level = ledger::Log::Level;
+  using Level = telemetry::Log::Level;
   for (const auto& target : standing().targets) {
     if (target.ejected && ejected_.insert(target.name).second)
       commons_.log.event(Level::warning, "target_ejected",
@@ -179,9 +179,9 @@ void Gateway::stop() {
   ledger_.close();
 }
 
-ledger::Standing Gateway::standing() {
+telemetry::Standing Gateway::standing() {
   const std::shared_ptr<const Plan> plan = this->plan();
-  ledger::Standing found;
+  telemetry::Standing found;
   if (replica_) found.cluster = replica_->standing();
   commons_.dispatcher.exclusively([&] {
     for (const auto& [name, route] : plan->routes) {

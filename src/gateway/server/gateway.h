@@ -29,8 +29,8 @@ struct GatewaySettings {
   std::optional<std::int64_t> max_buffered_bytes;
   std::int64_t max_connections = 10'000;
   Duration client_timeout = 30s;
-  ledger::LedgerSettings ledger;
-  std::optional<cluster::Address> cluster;
+  telemetry::LedgerSettings ledger;
+  std::optional<redis::Address> cluster;
 
   // A batch's line is held three times, and no tenant may take the whole budget.
   [[nodiscard]] std::int64_t least_buffer_limit() const { return 4 * max_body_bytes; }
@@ -43,7 +43,7 @@ struct GatewaySettings {
 // Serves from its own threads for as long as it lives. Its methods are for the thread that made it.
 class Gateway {
  public:
-  Gateway(const GatewaySettings& settings, Setup setup, ledger::Log& log);  // Throws Error.
+  Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log);  // Throws Error.
   ~Gateway() { stop(); }
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
@@ -62,7 +62,7 @@ class Gateway {
   bool drained(Duration patience);
   void stop();  // ends what is still open, and stores every record
 
-  [[nodiscard]] ledger::Standing standing();
+  [[nodiscard]] telemetry::Standing standing();
   struct Totals {
     std::int64_t dropped_records = 0;
   };
@@ -75,7 +75,7 @@ class Gateway {
   void seed(const Plan& plan, const Plan* earlier);
 
   std::string database_path_, shelf_path_;
-  ledger::Ledger ledger_;
+  telemetry::Ledger ledger_;
   Commons commons_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -84,10 +84,10 @@ class Gateway {
   std::optional<ResourceStore> resource_store_;
   std::optional<Replica> replica_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  std::optional<Warmer> warmer_;  // on the first worker
-  std::unique_ptr<BatchOffice> office_;
-  std::unique_ptr<BatchRunner> runner_;
-  std::optional<ledger::Desk> desk_;
+  std::optional<keep_warm::Warmer> warmer_;  // on the first worker
+  std::unique_ptr<batch::BatchOffice> office_;
+  std::unique_ptr<batch::BatchRunner> runner_;
+  std::optional<telemetry::Desk> desk_;
   std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
   std::set<std::string> ejected_;
   std::size_t turn_ = 0;

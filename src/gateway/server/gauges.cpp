@@ -3,7 +3,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-void set_cache_metrics(live::Metrics& metrics, const Route& route, bool used) {
+void set_cache_metrics(results::Metrics& metrics, const Route& route, bool used) {
   RouteCache& cache = *route.memory.cache;
   const auto size = cache.answers.size();
   if (!used && size.answers == 0) return;  // another replica may have filled it
@@ -24,15 +24,16 @@ void set_cache_metrics(live::Metrics& metrics, const Route& route, bool used) {
 
 }  // namespace
 
-void add_cluster_gauges(live::Metrics& metrics, const ledger::Standing::Cluster& cluster) {
+void add_cluster_gauges(results::Metrics& metrics, const telemetry::Standing::Cluster& cluster) {
   metrics.set("tokenpace_cluster_up", "1 while state is shared through Redis.", {},
               cluster.up ? 1 : 0);
   metrics.set("tokenpace_cluster_replicas", "Replicas that this one hears, itself included.", {},
               static_cast<double>(cluster.replicas));
 }
 
-void add_shared_gauges(live::Metrics& metrics, const ledger::TrafficStats& traffic,
-                       const ledger::Standing& standing, const Plan& plan, const Commons& commons) {
+void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
+                       const telemetry::Standing& standing, const Plan& plan,
+                       const Commons& commons) {
   for (const auto& route : standing.routes) {
     if (route.queued == 0 && !traffic.used_route(route.name)) continue;
     metrics.set("tokenpace_queued", "Requests that wait for a slot.", {{"route", route.name}},
@@ -40,7 +41,7 @@ void add_shared_gauges(live::Metrics& metrics, const ledger::TrafficStats& traff
   }
   for (const auto& target : standing.targets) {
     if (target.in_flight == 0 && !target.ejected && !traffic.used_target(target.name)) continue;
-    const live::Metrics::Labels labels{{"target", target.name}};
+    const results::Metrics::Labels labels{{"target", target.name}};
     metrics.set("tokenpace_in_flight", "Requests that are open at a target.", labels,
                 static_cast<double>(target.in_flight));
     metrics.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,

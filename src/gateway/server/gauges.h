@@ -6,11 +6,12 @@
 namespace tokenpace::gateway {
 
 // These do not move with traffic, so any key may see them.
-void add_cluster_gauges(live::Metrics& metrics, const ledger::Standing::Cluster& cluster);
+void add_cluster_gauges(results::Metrics& metrics, const telemetry::Standing::Cluster& cluster);
 
 // These move with every tenant's traffic. Routes and targets that `traffic` has not used are left
 // out.
-void add_shared_gauges(live::Metrics& metrics, const ledger::TrafficStats& traffic,
-                       const ledger::Standing& standing, const Plan& plan, const Commons& commons);
+void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
+                       const telemetry::Standing& standing, const Plan& plan,
+                       const Commons& commons);
 
 }  // namespace tokenpace::gateway

@@ -40,8 +40,8 @@ class OwnPage final : public net::Session {
     const auto answer = [&worker, number = number_](std::string text) {
       worker.answer(number, std::move(text));
     };
-    const ledger::TenantId viewer =
-        key == nullptr || key->settings.admin ? ledger::everyone : hash_of(key->name);
+    const telemetry::TenantId viewer =
+        key == nullptr || key->settings.admin ? telemetry::everyone : hash_of(key->name);
     if (path == "/metrics") {
       worker.commons().metrics(viewer, answer);
     } else {
@@ -70,7 +70,7 @@ void write_model(JsonWriter& json, std::string_view name, const Plan& plan, Wall
   json.field("created", std::int64_t{since.time_since_epoch() / 1s})
       .field("created_at", since)
       .text("lifecycle", "active")
-      .text("owned_by", simulated ? simulators_owner : "tokenpace")
+      .text("owned_by", simulated ? llm::simulators_owner : "tokenpace")
       .end_object();
 }
 
@@ -185,9 +185,9 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     return nullptr;
   }
   const Plan& plan = *worker.posting()->plan;
-  if (plan.cascades && is_a_read(head) && address.rest.starts_with(refinements_path))
-    return fetch_refinement(worker, head, caller.key, responder);
-  if (plan.takes_batches && is_batch_business(request) && !lists_anthropic_files(head, plan))
+  if (plan.cascades && is_a_read(head) && address.rest.starts_with(cascade::refinements_path))
+    return cascade::fetch_refinement(worker, head, caller.key, responder);
+  if (plan.takes_batches && batch::is_batch_business(request) && !lists_anthropic_files(head, plan))
     return worker.commons().batches->serve(worker, std::move(request), caller.key, responder);
   return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
 }

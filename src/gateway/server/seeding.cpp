@@ -33,7 +33,8 @@ bool is_about(const Conditions& conditions, const Upstream& upstream) {
          (url->host == target.url.host || (url->is_loopback() && target.url.is_loopback()));
 }
 
-std::vector<Lesson> lessons_for(const Database& database, const Upstream& upstream, WallTime at) {
+std::vector<Lesson> lessons_for(const store::Database& database, const Upstream& upstream,
+                                WallTime at) {
   std::vector<Lesson> lessons;
   std::vector<Run> runs = database.runs();
   runs.resize(std::min(runs.size(), most_runs));
@@ -78,7 +79,7 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
 
 }  // namespace
 
-std::int64_t seed_from(const Database& database, const Upstream& upstream, WallTime at) {
+std::int64_t seed_from(const store::Database& database, const Upstream& upstream, WallTime at) {
   const std::vector<Lesson> lessons = lessons_for(database, upstream, at);
   const std::optional<std::string>& fixed = upstream.target.model;
   Random random(1);

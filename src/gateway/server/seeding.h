@@ -9,6 +9,6 @@ namespace tokenpace::gateway {
 
 // Teaches a lane that is not yet in use the latest stored requests to its target, and returns how
 // many. Throws Error.
-std::int64_t seed_from(const Database& database, const Upstream& upstream, WallTime at);
+std::int64_t seed_from(const store::Database& database, const Upstream& upstream, WallTime at);
 
 }  // namespace tokenpace::gateway

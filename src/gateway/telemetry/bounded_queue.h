@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "gateway/telemetry/tenant.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // Passes work to one thread in batches. It never makes a sender wait: what does not fit is counted.
 // A tenant may hold the capacity less half of what the others hold, so one that floods it leaves
@@ -86,4 +86,4 @@ class Mailbox {
   std::atomic<bool> closed_ = false, hurried_ = false;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

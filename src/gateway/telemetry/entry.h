@@ -14,7 +14,7 @@
 #include "model/technique.h"
 
 // What the gateway hands over, beside the record, when a request has ended.
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // One target of one route. With no URL, it stands for the gateway's own refusals.
 struct Account {
@@ -48,4 +48,4 @@ struct Entry {
   std::int64_t lost_prefix_tokens = 0;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -9,7 +9,7 @@
 #include "base/scheduling.h"
 #include "base/text.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 void begin_line(JsonWriter& json, Log::Level level, std::string_view name) {
@@ -75,4 +75,4 @@ void Log::run() {
   }
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -10,7 +10,7 @@
 #include "gateway/telemetry/bounded_queue.h"
 #include "model/record.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // JSON Lines to a descriptor, from a thread of its own: a reader that stalls loses lines.
 class Log {
@@ -45,4 +45,4 @@ constexpr std::array<std::string_view, 3> names_of(Log::Detail /*tag*/) {
   return {"events", "failures", "requests"};
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

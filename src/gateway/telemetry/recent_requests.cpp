@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 constexpr std::int64_t result_range = std::int64_t{1} << 24U;
@@ -64,4 +64,4 @@ RecentRequests::Selection RecentRequests::select(std::size_t most_groups,
   return found;
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

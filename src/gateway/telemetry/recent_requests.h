@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // Keeps the ids of the latest requests in each group, which is one row of the page. Groups share
 // the capacity evenly, so a busy one cannot push out a quiet one.
@@ -44,4 +44,4 @@ class RecentRequests {
   std::int64_t added_ = 0;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

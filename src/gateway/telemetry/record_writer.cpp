@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "store/retention.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 Archive::Archive(std::string path, Run run, std::optional<Duration> retention, Log& log)
     : path_(std::move(path)), run_(std::move(run)), retention_(retention), log_(log) {
@@ -76,7 +76,7 @@ void Archive::save(const std::vector<Batch>& batches, bool last) {
     if (!database_) database_.emplace(path_);
     database_->connection().write([&] {
       database_->save(run_, results, {});
-      set_retention(*database_, run_.id, retention_);
+      store::set_retention(*database_, run_.id, retention_);
       for (const Batch& batch : batches)
         database_->save(run_, {}, batch.records, [] { std::this_thread::yield(); });
     });
@@ -102,10 +102,10 @@ void Archive::reopen_if_replaced() {
 void Archive::prune() {
   prune_at_ = now() + std::clamp<Duration>(retention_.value_or(1h) / 10, 1s, 1min);
   try {
-    if (database_ && prune_some(*database_, run_.id, wall_now()) > 0) prune_at_ = now();
+    if (database_ && store::prune_some(*database_, run_.id, wall_now()) > 0) prune_at_ = now();
   } catch (const Error& error) {
     log_.event(Log::Level::warning, "prune_failed", error.what());
   }
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -12,7 +12,7 @@
 #include "model/run.h"
 #include "store/database.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // Writes a gateway's records to the store, and prunes it, from a thread of its own. What a slow or
 // full disk cannot take is dropped and counted.
@@ -48,7 +48,7 @@ class Archive {
   Run run_;
   std::optional<Duration> retention_;
   Log& log_;
-  std::optional<Database> database_;
+  std::optional<store::Database> database_;
   Mailbox<Batch> batches_{most_waiting};
   std::mutex mutex_;
   std::map<std::int64_t, ResultInfo>
@@ -60,4 +60,4 @@ class Archive {
   std::thread thread_;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

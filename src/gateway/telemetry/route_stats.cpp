@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "model/timeline.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 std::uint64_t key_of(const Entry& entry, const Record& record) {
@@ -99,4 +99,4 @@ TrafficStats::Snapshot Books::snapshot(TenantId viewer) {
   return found;
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

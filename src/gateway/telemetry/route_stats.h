@@ -9,7 +9,7 @@
 #include "gateway/telemetry/task_links.h"
 #include "gateway/telemetry/traffic_stats.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // Gives each record its id, result and task, and counts it for its tenant and for everyone.
 class Books {
@@ -46,4 +46,4 @@ class Books {
   std::int64_t next_id_ = 0;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "results/query/slicer.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 // Queues, open requests and health move with everyone's traffic, so a key is shown none of them.
@@ -59,10 +59,11 @@ std::string live_json(const Standing& standing, const std::map<std::string, Tall
 }
 
 // A route goes by its name, and by its budget too where its requests have had several.
-void label_by_route(RunSummary& summary) {
+void label_by_route(results::RunSummary& summary) {
   std::map<std::optional<std::string>, int> slices;
-  for (const ResultSummary& result : summary.results) ++slices[result.info.conditions.route];
-  for (ResultSummary& result : summary.results) {
+  for (const results::ResultSummary& result : summary.results)
+    ++slices[result.info.conditions.route];
+  for (results::ResultSummary& result : summary.results) {
     const Conditions& conditions = result.info.conditions;
     result.info.slice->label = conditions.route.value_or("");
     if (slices[conditions.route] > 1)
@@ -71,13 +72,14 @@ void label_by_route(RunSummary& summary) {
   }
 }
 
-void add_tasks(TaskLog& tasks, const Database& database, const std::string& run_id,
+void add_tasks(results::TaskLog& tasks, const store::Database& database, const std::string& run_id,
                const RecentRequests::Selection& recent) {
   const auto take = [&](const Record& record) {
     if (record.task >= recent.complete_from) tasks.add(record);
   };
   for (const auto& [result, ids] : recent.ids)
-    database.for_each_record(run_id, result, take, {.only = TaskLog::fields(), .ids = ids});
+    database.for_each_record(run_id, result, take,
+                             {.only = results::TaskLog::fields(), .ids = ids});
 }
 
 // The run's ids count everyone's requests, so a key's page numbers its own.
@@ -134,19 +136,20 @@ const std::string& Desk::text_for(const Question& question) {
   }
   std::string& text = question.data_only ? view.data : view.html;
   if (text.empty())
-    text = (question.data_only ? render_page_data : render_page)(view.page, view.summary);
+    text = (question.data_only ? results::render_page_data : results::render_page)(view.page,
+                                                                                   view.summary);
   return text;
 }
 
-RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
+results::RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
   if (!database_ || database_->replaced()) database_.emplace(path_);
   // The command line and its tags are the operator's, and may name other tenants.
   const Run run = viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
-  Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
-  Scan scan{slicer.fields()};
-  std::ranges::copy(TaskLog::fields(), std::back_inserter(scan.only));
+  results::Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
+  store::Scan scan{slicer.fields()};
+  std::ranges::copy(results::TaskLog::fields(), std::back_inserter(scan.only));
   const auto own_ids = viewer == everyone ? std::nullopt : std::optional(OwnIds(traffic.recent));
-  TaskLog tasks;
+  results::TaskLog tasks;
   const auto take = [&](Record record) {
     // An earlier task may lack some of its calls.
     if (record.task < traffic.recent.complete_from) record.task.reset();
@@ -162,7 +165,7 @@ RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
   }
   for (const RecentRequests::Selection& recent : traffic.by_key)
     add_tasks(tasks, *database_, run.id, recent);
-  RunSummary summary = std::move(slicer).finish();
+  results::RunSummary summary = std::move(slicer).finish();
   summary.selection.reset();
   summary.tasks = tasks.latest();
   label_by_route(summary);
@@ -192,10 +195,10 @@ void Desk::refresh(View& view, TenantId viewer) {
          fmt::format("The page has no room for {}. To see them, use tokenpace report with --where.",
                      count_of(rows, "more row"))});
   }
-  Page& page = view.page = page_of(view.summary, "serve");
+  results::Page& page = view.page = results::page_of(view.summary, "serve");
   if (view.summary.results.empty())
     page.headline = {"READY",
-                     Ink::bold,
+                     results::Ink::bold,
                      {viewer == everyone ? "No request has been stored yet."
                                          : "No request of this key has been stored yet."}};
   page.live = live_json(standing_(), traffic.routes, dropped, viewer);
@@ -209,4 +212,4 @@ void Desk::refresh(View& view, TenantId viewer) {
   view.html.clear();
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

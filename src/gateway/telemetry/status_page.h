@@ -12,7 +12,7 @@
 #include "results/render/page.h"
 #include "store/database.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // How the gateway stands at one moment.
 struct Standing {
@@ -57,8 +57,8 @@ class Desk {
   };
 
   struct View {
-    RunSummary summary;
-    Page page;
+    results::RunSummary summary;
+    results::Page page;
     std::string data, html;  // each made when it is first asked for
     Instant stale_at;
   };
@@ -66,17 +66,17 @@ class Desk {
   void run();
   const std::string& text_for(const Question& question);
   void refresh(View& view, TenantId viewer);
-  RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer);
+  results::RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer);
 
   std::string path_;
   Run run_;
   std::optional<Duration> retention_;
   Ledger& ledger_;
   std::function<Standing()> standing_;
-  std::optional<Database> database_;
+  std::optional<store::Database> database_;
   std::map<TenantId, View> views_;  // of those who have asked lately
   Mailbox<Question> questions_{100'000};
   std::thread thread_;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 const TaskLinks::Link* TaskLinks::find(std::uint64_t key, WallTime at) const {
   if (key == 0) return nullptr;
@@ -48,4 +48,4 @@ void TaskLinks::link(const Entry& entry, Record& record) {
     keep(key, record, held);
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -7,7 +7,7 @@
 
 #include "gateway/telemetry/entry.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // Joins requests that share a trace, or continue a conversation, into a task, in fixed memory. A
 // task goes by the id of its first request to end. A tenant never evicts the links of one that
@@ -36,4 +36,4 @@ class TaskLinks {
   std::unordered_map<TenantId, std::int64_t> held_;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/scheduling.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 Ledger::Ledger(const LedgerSettings& settings, Log& log)
     : log_(log),
@@ -84,7 +84,7 @@ void Ledger::enter(std::vector<std::pair<Entry, Record>>& ended) {
 
 std::string Ledger::render_metrics(const Scrape& scrape) {
   // In a registry of their own, so that what a reload removed is gone.
-  live::Metrics present;
+  results::Metrics present;
   const auto count = [&](const char* name, const char* help, std::int64_t total) {
     present.raise_to(name, help, {}, static_cast<double>(total));
   };
@@ -103,4 +103,4 @@ std::string Ledger::render_metrics(const Scrape& scrape) {
   return traffic.render_metrics() + present.render();
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

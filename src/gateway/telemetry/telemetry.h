@@ -12,7 +12,7 @@
 #include "gateway/telemetry/route_stats.h"
 #include "gateway/telemetry/traces.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 struct LedgerSettings {
   std::string database_path;
@@ -41,7 +41,7 @@ class Ledger {
   // Scrapes by one viewer that wait together get one text.
   struct Scrape {
     TenantId viewer = everyone;
-    std::function<void(live::Metrics&, const TrafficStats&)> add_gauges;
+    std::function<void(results::Metrics&, const TrafficStats&)> add_gauges;
     std::function<void(std::string)> answer;
   };
   void scrape(Scrape scrape);
@@ -66,4 +66,4 @@ class Ledger {
   std::thread thread_;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

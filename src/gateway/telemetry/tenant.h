@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 using TenantId = std::uint64_t;  // the hash of a key's name
 
@@ -11,4 +11,4 @@ using TenantId = std::uint64_t;  // the hash of a key's name
 // stands for all the traffic of a gateway with no keys.
 constexpr TenantId everyone = 0;
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -11,7 +11,7 @@
 #include "llm/client/probe.h"
 #include "results/export/metrics.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 enum SpanKind : std::uint8_t { internal = 1, client = 3 };
@@ -73,8 +73,8 @@ void describe_call(JsonWriter& json, const Entry& entry, const Record& record) {
   const auto put = [&](std::string_view name, const auto& field) {
     attribute(json, name, to_value(field));
   };
-  put("gen_ai.operation.name", live::operation_of(record.api));
-  put("gen_ai.provider.name", live::provider_of(target));
+  put("gen_ai.operation.name", results::operation_of(record.api));
+  put("gen_ai.provider.name", results::provider_of(target));
   put("gen_ai.request.model", entry.model);
   put("gen_ai.request.stream", entry.stream);
   put("gen_ai.response.id", record.response_id);
@@ -146,7 +146,7 @@ std::string otlp_spans(const Entry& entry, const Record& record, std::uint64_t r
   SpanWriter writer(entry, record, run_seed);
   const std::string parent = entry.trace ? entry.trace->span_id : "";
   const std::string name =
-      live::operation_of(record.api) + (entry.model.empty() ? "" : " " + entry.model);
+      results::operation_of(record.api) + (entry.model.empty() ? "" : " " + entry.model);
   const std::string call = writer.begin(name, client, parent, 0, record.duration_ms.value_or(0));
   describe_call(writer.json, entry, record);
   writer.end(record.status == Status::cancelled ? std::nullopt : record.error);
@@ -180,13 +180,13 @@ void Traces::run() {
   give_way();
   for (const std::string& warning : collector_.warnings)
     log_.event(Log::Level::warning, "otel_setting_ignored", warning);
-  Probe probe(collector_.route, [] { return false; });
+  llm::Probe probe(collector_.route, [] { return false; });
   const Url& url = collector_.address.url;
   bool failing = false;
   for (std::vector<std::string> all; requests_.take(all, 500ms);) {
     for (std::span<const std::string> left = all; !left.empty();) {
       const auto some = left.first(std::min(left.size(), most_at_once));
-      const Probe::Page reply =
+      const llm::Probe::Page reply =
           probe.get({"POST", url.path + (url.query.empty() ? "" : "?" + url.query),
                      collector_.address.headers, request_body(collector_, some)},
                     collector_.timeout);
@@ -204,4 +204,4 @@ void Traces::run() {
   }
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

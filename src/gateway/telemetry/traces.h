@@ -12,7 +12,7 @@
 #include "model/target.h"
 #include "net/route.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 // A request as OTLP's JSON spans, parted by commas: the call under the GenAI conventions, its wait
 // in the queue and its other attempts beneath it, and the app's spans beside it.
@@ -48,4 +48,4 @@ class Traces {
   std::thread thread_;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

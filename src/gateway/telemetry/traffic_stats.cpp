@@ -9,7 +9,7 @@
 #include "results/query/slicer.h"
 #include "results/summary/verdict.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 // Old records are pruned, so the slowest of each stretch keep their timelines.
@@ -22,8 +22,9 @@ void count(Tally& tally, const Record& record, const Conditions& conditions,
   tally.failed += record.status != Status::ok ? 1 : 0;
   tally.hedged += record.hedged == true ? 1 : 0;
   tally.failed_over += record.attempts > (record.hedged == true ? 2 : 1) ? 1 : 0;
-  if (clauses.empty() || (record.quota == QuotaHit::rate && refusals_are_own(conditions))) return;
-  ++(misses_any(sample_of(record), clauses) ? tally.missed : tally.met);
+  if (clauses.empty() || (record.quota == QuotaHit::rate && results::refusals_are_own(conditions)))
+    return;
+  ++(results::misses_any(results::sample_of(record), clauses) ? tally.missed : tally.met);
 }
 
 void count_effects(Tally& tally, const Entry& entry, const Record& record) {
@@ -63,8 +64,8 @@ void count_break(TrafficStats::Result& result, const Entry& entry, const Record&
   result.changed = true;
 }
 
-void publish(live::Metrics& metrics, const std::string& route, const Tally& tally) {
-  const auto count = [&](const char* name, const char* help, live::Metrics::Labels labels,
+void publish(results::Metrics& metrics, const std::string& route, const Tally& tally) {
+  const auto count = [&](const char* name, const char* help, results::Metrics::Labels labels,
                          std::int64_t total) {
     labels["route"] = route;
     if (total > 0) metrics.raise_to(name, help, labels, static_cast<double>(total));
@@ -79,8 +80,8 @@ void publish(live::Metrics& metrics, const std::string& route, const Tally& tall
   count("tokenpace_failovers_total", "Requests that were tried again after a failure.", {},
         tally.failed_over);
   for (const auto& [technique, own] : tally.techniques) {
-    const live::Metrics::Labels labels{{"route", route},
-                                       {"technique", std::string(name_of(technique))}};
+    const results::Metrics::Labels labels{{"route", route},
+                                          {"technique", std::string(name_of(technique))}};
     count("tokenpace_applied_total", "Requests that a technique was applied to.", labels,
           own.requests);
     count("tokenpace_cut_short_total", "Answers that ended at the gateway's output limit.", {},
@@ -172,7 +173,7 @@ void TrafficStats::count_detours(Result& result, const Entry& entry, const Recor
 void TrafficStats::add(Result& result, const Entry& entry, const Record& record) {
   if (++result.records % records_in_a_stretch == 0) result.slowest = {};
   if (!result.info.conditions.simulated && record.response_id &&
-      record.response_id->starts_with(simulators_ids))
+      record.response_id->starts_with(llm::simulators_ids))
     result.info.conditions.simulated = result.changed = true;
   recent_.add(result.group, record.result, record.id);
   result.meter->observe(record);
@@ -184,7 +185,7 @@ void TrafficStats::add(Result& result, const Entry& entry, const Record& record)
 }
 
 RecentRequests::Selection TrafficStats::latest(std::size_t most) const {
-  return recent_.select(Slicer::most_slices, most);
+  return recent_.select(results::Slicer::most_slices, most);
 }
 
 TrafficStats::Snapshot TrafficStats::snapshot() const {
@@ -200,4 +201,4 @@ std::string TrafficStats::render_metrics() {
   return metrics_.render();
 }
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

@@ -18,7 +18,7 @@
 #include "results/export/metrics.h"
 #include "results/summary/slowest.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 
 struct TechniqueTally {
   std::int64_t requests = 0;
@@ -40,10 +40,10 @@ class TrafficStats {
   struct Result {
     ResultInfo info;
     std::vector<Clause> clauses;
-    std::unique_ptr<live::Metrics::Meter> meter;
+    std::unique_ptr<results::Metrics::Meter> meter;
     Tally* tally = nullptr;
     std::size_t group = 0;  // among the recent requests
-    Slowest slowest;
+    results::Slowest slowest;
     std::int64_t records = 0;
     std::map<std::string, std::int64_t> failed_attempts;  // "large: timeout"
     double lost_ms = 0;
@@ -77,7 +77,7 @@ class TrafficStats {
  private:
   void count_detours(Result& result, const Entry& entry, const Record& record);
 
-  live::Metrics metrics_;
+  results::Metrics metrics_;
   std::deque<Result> results_;
   std::map<std::string, Tally> tallies_;
   std::set<std::string> targets_;
@@ -85,4 +85,4 @@ class TrafficStats {
   RecentRequests recent_;
 };
 
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

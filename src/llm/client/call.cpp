@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 // After its end marker, a reply gets this long to end in good order and free its connection.
@@ -172,4 +172,4 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
   on_done_(std::move(outcome));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

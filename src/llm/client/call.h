@@ -8,7 +8,7 @@
 #include "model/record.h"
 #include "net/exchange.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // How far a call has got.
 struct CallProgress {
@@ -88,4 +88,4 @@ void fill_connection(Record& record, const net::Departure& departure);
 
 Status status_of(net::Fault fault, bool replied);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

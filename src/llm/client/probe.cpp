@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 class PageReader : public net::Exchange::Listener {
@@ -97,4 +97,4 @@ bool Probe::wait_until(Instant at) {
   return !interrupted_();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -5,7 +5,7 @@
 
 #include "llm/client/call.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // Single requests that block their thread, for what must be known before a measurement. They share
 // one connection, closed with the probe so that it holds none of the server's threads afterwards.
@@ -41,4 +41,4 @@ class Probe {
   std::function<bool()> interrupted_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -8,7 +8,7 @@
 #include "base/error_phrases.h"
 #include "base/json.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -141,4 +141,4 @@ std::string safe_details(std::string_view body, std::string_view message) {
   return details;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

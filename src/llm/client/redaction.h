@@ -7,7 +7,7 @@
 
 // Keeps prompts and answers out of records. A server may quote them anywhere, in any encoding and
 // in part, so no search could find them: only what is known to be something else is kept.
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // Replaces the error by `safe_error`, and drops any other field from the server that does not look
 // like what it should be. Returns the error that was replaced.
@@ -20,4 +20,4 @@ bool is_plain_name(std::string_view text);
 // for a cause that `message` gives. As in " (BadRequestError): over the context length".
 std::string safe_details(std::string_view body, std::string_view message);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

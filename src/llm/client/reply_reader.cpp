@@ -7,7 +7,7 @@
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 constexpr std::size_t max_label_bytes = 200;
@@ -175,4 +175,4 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
   return quota;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -14,7 +14,7 @@
 #include "llm/dialect/sse.h"
 #include "model/api.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // Why a call stopped before its reply was whole.
 struct Cut {
@@ -94,4 +94,4 @@ class ReplyReader {
   TokenClock clock_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

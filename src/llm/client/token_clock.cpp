@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // A read carries the time of its last packet, so whatever came before that in the same read is
 // only known to lie between the read's two bounds.
@@ -150,4 +150,4 @@ void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
   record.tps = to_millionths(1e3 / *tpot_ms);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

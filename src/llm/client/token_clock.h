@@ -8,7 +8,7 @@
 #include "llm/dialect/think_tags.h"
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // Turns the arrival of a reply's events into its times and counts. No I/O, and no API's details.
 class TokenClock {
@@ -57,4 +57,4 @@ class TokenClock {
   bool saw_reasoning_ = false, saw_media_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 double as_real(std::int64_t count) { return static_cast<double>(count); }
@@ -109,4 +109,4 @@ TokenRate::Finding TokenRate::find(std::optional<std::int64_t> counted) const {
   return found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

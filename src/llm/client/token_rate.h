@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // No model generates this fast: tokens closer together were held back and released at once.
 constexpr Duration shortest_real_gap = 100us;
@@ -58,4 +58,4 @@ class TokenRate {
   bool finished_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -4,7 +4,7 @@
 #include "llm/dialect/parts.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 constexpr std::int64_t least_thinking_budget = 1'024;
@@ -180,4 +180,4 @@ Dialect anthropic_dialect() {
           .read = read_anthropic};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -5,7 +5,7 @@
 #include "llm/dialect/parts.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 constexpr std::string_view gemini_models = "/models/";
@@ -150,4 +150,4 @@ bool carries_setting(Api api, std::string_view name) {
   return name == "temperature" || name == "top_p";
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -11,7 +11,7 @@
 #include "model/target.h"
 
 // The APIs. Each has a file that fills in one Dialect; nothing here does I/O.
-namespace tokenpace {
+namespace tokenpace::llm {
 
 struct Dialect {
   std::string_view base;      // where a URL has no path of its own
@@ -52,4 +52,4 @@ std::vector<ListedModel> decode_models(std::string_view body);
 // Does a user's setting, named as in OpenAI's chat API, reach this one?
 bool carries_setting(Api api, std::string_view name);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 constexpr double largest_count = 1e15;
@@ -62,4 +62,4 @@ EngineMeans means_between(const EngineTotals& before, const EngineTotals& after,
                   after.prefilled ? rise(before.prefilled, after.prefilled) : requests)};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -4,7 +4,7 @@
 #include <string_view>
 
 // The Prometheus page of vLLM, SGLang or llama.cpp.
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // Since the engine started, over all its labels.
 struct EngineTotals {
@@ -21,4 +21,4 @@ struct EngineMeans {
 // For a request between two readings. llama.cpp counts no requests, so `requests` stands in.
 EngineMeans means_between(const EngineTotals& before, const EngineTotals& after, double requests);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

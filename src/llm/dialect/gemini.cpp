@@ -4,7 +4,7 @@
 #include "llm/dialect/parts.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 void write_parts(JsonWriter& json, const Message& message) {
@@ -147,4 +147,4 @@ Dialect gemini_dialect() {
           .read = read_gemini};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -4,7 +4,7 @@
 #include "llm/dialect/parts.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 void write_message(JsonWriter& json, const Message& message) {
@@ -78,4 +78,4 @@ Dialect ollama_dialect() {
           .read = read_ollama};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -5,7 +5,7 @@
 #include "llm/dialect/parts.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 std::string chat_body(const Target& target, const Chat& chat) {
@@ -182,4 +182,4 @@ Dialect openai_chat_dialect() {
           .read = read_openai_chunk};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -1,7 +1,7 @@
 // OpenAI's older completions API, which takes one text and applies no chat template.
 #include "llm/dialect/parts.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 std::string completions_body(const Target& target, const Chat& chat) {
@@ -29,4 +29,4 @@ Dialect openai_completions_dialect() {
           .read = read_openai_chunk};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

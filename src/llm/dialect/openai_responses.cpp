@@ -5,7 +5,7 @@
 #include "llm/dialect/parts.h"
 #include "llm/dialect/server_error.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 void write_items(JsonWriter& json, const Message& message) {
@@ -179,4 +179,4 @@ Dialect openai_responses_dialect() {
           .read = read_responses};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 void write_merged(JsonWriter& json, Json ours, Json theirs) {
@@ -88,4 +88,4 @@ std::string system_text(const Chat& chat) {
   return text;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

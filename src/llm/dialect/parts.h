@@ -7,7 +7,7 @@
 #include "llm/dialect/dialect.h"
 
 // What the files of this folder share.
-namespace tokenpace {
+namespace tokenpace::llm {
 
 Dialect openai_chat_dialect();
 Dialect openai_completions_dialect();
@@ -63,4 +63,4 @@ void read_openai_usage(Json usage, const UsageNames& names, ReplyFacts& facts);
 // OpenAI's chat and completions APIs answer in one envelope.
 void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 Duration bounded(double ms) { return from_ms(std::clamp(ms, 0.0, to_ms(365 * 24h))); }
@@ -133,4 +133,4 @@ std::optional<QuotaHit> read_refusal(int status, std::string_view body, QuotaRep
   return QuotaHit::rate;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -8,7 +8,7 @@
 #include "model/record.h"
 
 // What providers say about the user's quota, in their headers and their refusals.
-namespace tokenpace {
+namespace tokenpace::llm {
 
 struct Allowance {
   std::optional<std::int64_t> limit;
@@ -30,4 +30,4 @@ QuotaReport read_quota(const Headers& headers, WallTime date);
 // that the body names to `report`.
 std::optional<QuotaHit> read_refusal(int status, std::string_view body, QuotaReport& report);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

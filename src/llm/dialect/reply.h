@@ -6,7 +6,7 @@
 #include "model/billing.h"
 
 // What a reply says, in terms that are the same for every API.
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // What one event generated. Its strings are reused from event to event.
 struct Delta {
@@ -42,4 +42,4 @@ struct ReplyFacts {
   Billing billing;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 std::string error_message(Json error) {
   if (!error.text().empty()) return std::string(error.text());
@@ -27,4 +27,4 @@ std::string error_message(std::string_view body) {
   return "a web page titled \"" + std::string(trim(rest.substr(0, rest.find('<')))) + "\"";
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // The message in an error object, in any of the shapes that servers use; else the object itself.
 std::string error_message(Json error);
@@ -12,4 +12,4 @@ std::string error_message(Json error);
 // The same for a whole body, which may also be plain text or a web page.
 std::string error_message(std::string_view body);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

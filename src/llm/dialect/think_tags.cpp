@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 ThinkTags::Finding ThinkTags::read(std::string_view text) {
   constexpr std::string_view opening = "<think>";
@@ -33,4 +33,4 @@ ThinkTags::Finding ThinkTags::read(std::string_view text) {
   return finding;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

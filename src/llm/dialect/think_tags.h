@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tokenpace {
+namespace tokenpace::llm {
 
 // Finds where the visible answer starts in text that may open with <think>…</think>, wherever
 // that text is split.
@@ -24,4 +24,4 @@ class ThinkTags {
   std::size_t closing_matched_ = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

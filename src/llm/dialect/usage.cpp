@@ -1,7 +1,7 @@
 // Usage in OpenAI's shape, and what compatible providers and resellers change in it.
 #include "llm/dialect/parts.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 // By OpenAI's rule the total is input plus output. xAI and Gemini leave reasoning out of the
@@ -60,4 +60,4 @@ void read_openai_usage(Json usage, const UsageNames& names, ReplyFacts& facts) {
   read_cost(usage, facts);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -20,7 +20,7 @@ void write_reason(JsonWriter& json, Finish finish) {
 
 // Anthropic's input leaves out what a cache read or wrote.
 void write_anthropic_usage(JsonWriter& json, const Ending& ending) {
-  const ReplyFacts& facts = ending.facts;
+  const llm::ReplyFacts& facts = ending.facts;
   const std::int64_t input = facts.input_tokens.value_or(ending.estimate.input);
   const std::int64_t read = std::min(facts.cached_tokens.value_or(0), input);
   const std::int64_t written = std::min(facts.cache_write_tokens.value_or(0), input - read);

@@ -14,9 +14,9 @@ std::string_view reason_for(Finish finish) {
       static_cast<std::size_t>(finish));
 }
 
-bool has_usage(const ReplyFacts& facts) { return facts.input_tokens && facts.output_tokens; }
+bool has_usage(const llm::ReplyFacts& facts) { return facts.input_tokens && facts.output_tokens; }
 
-void write_openai_usage(JsonWriter& json, const ReplyFacts& facts) {
+void write_openai_usage(JsonWriter& json, const llm::ReplyFacts& facts) {
   json.key("usage")
       .begin_object()
       .field("prompt_tokens", facts.input_tokens)

@@ -16,7 +16,7 @@ Finish finish_of(const std::string& reason, bool called) {
 
 }  // namespace
 
-ReplyWriter& ReplyTranslator::writer(const ReplyFacts& facts, std::string& out) {
+ReplyWriter& ReplyTranslator::writer(const llm::ReplyFacts& facts, std::string& out) {
   if (writer_) return *writer_;
   if (!facts.id.empty()) envelope_.id = facts.id;
   if (!facts.model.empty()) envelope_.model = facts.model;
@@ -25,13 +25,13 @@ ReplyWriter& ReplyTranslator::writer(const ReplyFacts& facts, std::string& out) 
   return *writer_;
 }
 
-void ReplyTranslator::read(std::string_view event, const ReplyFacts& facts, std::string& out) {
+void ReplyTranslator::read(std::string_view event, const llm::ReplyFacts& facts, std::string& out) {
   const JsonObject object = scan_object(event);
   if (!object) return;
   for (Piece& piece : reader_.read(object)) writer(facts, out).add(std::move(piece), out);
 }
 
-void ReplyTranslator::end(const ReplyFacts& facts, const Tokens& estimate, std::string& out) {
+void ReplyTranslator::end(const llm::ReplyFacts& facts, const Tokens& estimate, std::string& out) {
   writer(facts, out)
       .end({finish_of(facts.finish_reason, reader_.calls() > 0), facts, estimate}, out);
 }

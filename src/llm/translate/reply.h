@@ -23,7 +23,7 @@ enum class Finish : std::uint8_t { stop, length, calls, filtered };
 
 struct Ending {
   Finish finish = Finish::stop;
-  const ReplyFacts& facts;
+  const llm::ReplyFacts& facts;
   Tokens estimate;  // for an API that must give counts
 };
 
@@ -46,12 +46,12 @@ class ReplyTranslator {
       : to_(to), envelope_(std::move(envelope)), reader_(from) {}
 
   // `facts` have taken in this event already.
-  void read(std::string_view event, const ReplyFacts& facts, std::string& out);
-  void end(const ReplyFacts& facts, const Tokens& estimate,
+  void read(std::string_view event, const llm::ReplyFacts& facts, std::string& out);
+  void end(const llm::ReplyFacts& facts, const Tokens& estimate,
            std::string& out);  // of one that succeeded
 
  private:
-  ReplyWriter& writer(const ReplyFacts& facts, std::string& out);
+  ReplyWriter& writer(const llm::ReplyFacts& facts, std::string& out);
 
   Api to_;
   Envelope envelope_;

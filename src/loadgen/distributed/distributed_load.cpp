@@ -8,10 +8,10 @@
 
 #include "base/units.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 namespace {
 
-std::vector<double> fractions_of(Share share) {
+std::vector<double> fractions_of(loadgen::Share share) {
   std::vector<double> fractions;
   for (share.rank = 0; share.rank < share.ranks; ++share.rank)
     fractions.push_back(share.fraction());
@@ -20,7 +20,8 @@ std::vector<double> fractions_of(Share share) {
 
 }  // namespace
 
-JointLoad::JointLoad(Roster& roster, std::int64_t result, LoadPlan own, Ledger ledger)
+JointLoad::JointLoad(Roster& roster, std::int64_t result, loadgen::LoadPlan own,
+                     loadgen::Ledger ledger)
     : roster_(roster),
       result_(result),
       plan_(std::move(own)),
@@ -77,7 +78,7 @@ void JointLoad::halt(Ending why) {
   end_round();
 }
 
-void JointLoad::take(std::int64_t rank, Harvest harvest) {
+void JointLoad::take(std::int64_t rank, loadgen::Harvest harvest) {
   if (harvest.ending && harvest.ending != Ending::limit)
     halt(harvest.ending == Ending::interrupted ? Ending::partial : *harvest.ending);
   merge_.add(rank, harvest);
@@ -87,7 +88,7 @@ void JointLoad::take(std::int64_t rank, Harvest harvest) {
 // One Ctrl-C reaches every rank, and that loses none of them.
 bool JointLoad::is_lost(std::int64_t rank) const {
   const Roster::Member& member = roster_.member(rank);
-  const Harvest& last = hands_[rank].last;
+  const loadgen::Harvest& last = hands_[rank].last;
   if (member.interrupted || (last.at_rest && last.ending == Ending::interrupted))
     return !roster_.settings().interrupted();
   return member.lost && !(last.at_rest && last.ending);
@@ -101,7 +102,7 @@ void JointLoad::note_losses() {
   }
 }
 
-Harvest JointLoad::harvest(Duration patience) {
+loadgen::Harvest JointLoad::harvest(Duration patience) {
   std::this_thread::sleep_for(patience);
   roster_.listen(0s);
   for (auto& [rank, report] : roster_.take_reports(result_)) {
@@ -112,7 +113,7 @@ Harvest JointLoad::harvest(Duration patience) {
   if (stage_ == Stage::connecting) start_when_connected();
   if (own_ && stage_ == Stage::sending && !hands_[0].last.at_rest) take(0, own_->harvest(0s));
 
-  Harvest all = totals();
+  loadgen::Harvest all = totals();
   all.records = merge_.take();
   if (!all.at_rest) return all;
   stage_ = Stage::resting;
@@ -121,10 +122,10 @@ Harvest JointLoad::harvest(Duration patience) {
   return all;
 }
 
-Harvest JointLoad::totals() const {
-  Harvest all{.at_rest = stage_ != Stage::connecting, .ending = Ending::limit};
+loadgen::Harvest JointLoad::totals() const {
+  loadgen::Harvest all{.at_rest = stage_ != Stage::connecting, .ending = Ending::limit};
   for (std::int64_t rank = 0; const Hand& hand : hands_) {
-    const Harvest& own = hand.last;
+    const loadgen::Harvest& own = hand.last;
     const bool gone = roster_.member(rank++).lost.has_value();
     all.in_flight += gone ? 0 : own.in_flight;
     all.tasks_begun += own.tasks_begun;
@@ -167,4 +168,4 @@ std::vector<Warning> JointLoad::notes() const {
   return notes;
 }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

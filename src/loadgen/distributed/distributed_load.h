@@ -6,19 +6,19 @@
 #include "loadgen/distributed/merge.h"
 #include "loadgen/generator/generator.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 // One result's load, as rank 0 sees it: its own share and the others', merged. When a rank is lost
 // the rest stop too, since they would be measuring a lighter load than the one asked for.
-class JointLoad final : public Load {
+class JointLoad final : public loadgen::Load {
  public:
-  JointLoad(Roster& roster, std::int64_t result, LoadPlan own, Ledger ledger);
+  JointLoad(Roster& roster, std::int64_t result, loadgen::LoadPlan own, loadgen::Ledger ledger);
   ~JointLoad() override;
 
   void start_round(std::optional<std::int64_t> tasks) override;
   void end_round() override;
   void cancel() override;
-  Harvest harvest(Duration patience) override;
+  loadgen::Harvest harvest(Duration patience) override;
 
   void halt(Ending why);
 
@@ -26,23 +26,23 @@ class JointLoad final : public Load {
   enum class Stage : std::uint8_t { resting, connecting, sending };
   struct Hand {
     bool connected = false;
-    Harvest last;  // less its records
+    loadgen::Harvest last;  // less its records
   };
 
   void tell(Verb verb);
   void start_when_connected();
-  void take(std::int64_t rank, Harvest harvest);
+  void take(std::int64_t rank, loadgen::Harvest harvest);
   void note_losses();
-  [[nodiscard]] Harvest totals() const;
+  [[nodiscard]] loadgen::Harvest totals() const;
   [[nodiscard]] std::vector<Warning> notes() const;
   [[nodiscard]] bool is_lost(std::int64_t rank) const;
 
   Roster& roster_;
   std::int64_t result_;
-  LoadPlan plan_;
+  loadgen::LoadPlan plan_;
   std::atomic<std::int64_t> own_ids_ = 0;
-  Ledger ledger_;
-  std::optional<Generator> own_;
+  loadgen::Ledger ledger_;
+  std::optional<loadgen::Generator> own_;
   std::vector<Hand> hands_;  // by rank
   Merge merge_;
   Stage stage_ = Stage::resting;
@@ -50,4 +50,4 @@ class JointLoad final : public Load {
   std::optional<Ending> halted_;
 };
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

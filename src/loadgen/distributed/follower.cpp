@@ -11,29 +11,29 @@
 #include "loadgen/runner/preparation.h"
 #include "results/summary/slowest.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 namespace {
 
 // This rank's share of one result.
 struct Part {
-  Measurement measurement;
-  CallSettings call;
-  std::optional<RequestMaker> requests;
-  std::optional<Generator> load;
-  Slowest slowest;
+  loadgen::Measurement measurement;
+  llm::CallSettings call;
+  std::optional<loadgen::RequestMaker> requests;
+  std::optional<loadgen::Generator> load;
+  results::Slowest slowest;
   bool connecting = false, sending = false;
 };
 
 class Follower {
  public:
-  Follower(const Settings& settings, std::span<const Measurement> plan)
+  Follower(const Settings& settings, std::span<const loadgen::Measurement> plan)
       : settings_(settings),
         plan_(plan),
         post_(settings.address, settings.rank),
-        purse_(share_of_cost(settings.max_cost, settings.rank.count)) {}
+        purse_(loadgen::share_of_cost(settings.max_cost, settings.rank.count)) {}
 
   Departure run() {
-    const std::optional<cluster::SharedClock> redis = reach_redis(post_, settings_);
+    const std::optional<redis::SharedClock> redis = reach_redis(post_, settings_);
     if (!redis) return {};
     redis_ = redis->epoch;
     send({.topic = Topic::hello,
@@ -61,14 +61,14 @@ class Follower {
 
   bool alone() {
     const std::optional<Duration> silence = post_.silence(0);
-    const std::optional<cluster::Fault> fault = post_.state().fault;
+    const std::optional<redis::Fault> fault = post_.state().fault;
     if (!silence) return (fault && fault->lasting) || now() - started_ > settings_.wait;
     return *silence > settings_.timeout;
   }
 
   Error why_alone() {
-    if (const std::optional<cluster::Fault> fault = post_.state().fault)
-      return cluster::error_of(*fault);
+    if (const std::optional<redis::Fault> fault = post_.state().fault)
+      return redis::error_of(*fault);
     if (post_.silence(0)) {
       return {
           fmt::format("nothing was heard from rank 0 for {}.", format_duration(settings_.timeout)),
@@ -82,8 +82,7 @@ class Follower {
   }
 
   void work() {
-    for (const cluster::Post::Letter& letter : post_.receive(report_interval))
-      obey(order_in(letter.text));
+    for (const Post::Letter& letter : post_.receive(report_interval)) obey(order_in(letter.text));
     for (auto& [result, part] : parts_) report_on(result, part);
   }
 
@@ -107,8 +106,8 @@ class Follower {
     if (found == parts_.end()) return;
     Part& part = found->second;
     if (order.verb == Verb::connect && part.requests) {
-      part.load.emplace(load_plan(part.measurement, part.call, *part.requests),
-                        Ledger{part.measurement.subject->pacer, purse_, next_id_});
+      part.load.emplace(loadgen::load_plan(part.measurement, part.call, *part.requests),
+                        loadgen::Ledger{part.measurement.subject->pacer, purse_, next_id_});
       part.connecting = true;
     }
     if (!part.load) return;
@@ -121,9 +120,10 @@ class Follower {
     if (order.verb == Verb::cancel) part.load->cancel();
   }
 
-  [[nodiscard]] Measurement measurement_for(const Order& order) const {
+  [[nodiscard]] loadgen::Measurement measurement_for(const Order& order) const {
     Conditions conditions = conditions_in(JsonParser().parse(order.conditions));
-    Measurement measurement = plan_[static_cast<std::size_t>(conditions.series) % plan_.size()];
+    loadgen::Measurement measurement =
+        plan_[static_cast<std::size_t>(conditions.series) % plan_.size()];
     conditions.region = measurement.conditions.region;
     conditions.threads = measurement.conditions.threads;
     conditions.proxy = measurement.conditions.proxy;
@@ -139,13 +139,13 @@ class Follower {
   void prepare_for(const Order& order) {
     Part& part = parts_[order.result];
     part.measurement = measurement_for(order);
-    part.call = call_settings_for(part.measurement);
+    part.call = loadgen::call_settings_for(part.measurement);
     part.call.epoch = {redis_.instant, redis_.wall + std::chrono::microseconds(order.ahead_us)};
-    Prober prober(*part.measurement.subject, purse_, part.call,
-                  [this] { return settings_.interrupted() || alone(); });
+    loadgen::Prober prober(*part.measurement.subject, purse_, part.call,
+                           [this] { return settings_.interrupted() || alone(); });
     ResultInfo& info = results_[order.result] = {.index = order.result};
     std::optional<Record> failure =
-        prepare(part.measurement, prober, purse_.limited(), info, part.requests);
+        loadgen::prepare(part.measurement, prober, purse_.limited(), info, part.requests);
     if (prober.stopped() == Ending::interrupted) return;
     Report report{.topic = Topic::prepared,
                   .result = order.result,
@@ -153,7 +153,7 @@ class Follower {
                   .region = info.conditions.region,
                   .spent_usd = info.probes.spent_usd,
                   .harvest = {.ending = prober.stopped()}};
-    if (failure) assign(report.harvest.records.emplace_back(*failure), info);
+    if (failure) loadgen::assign(report.harvest.records.emplace_back(*failure), info);
     send(report);
   }
 
@@ -168,8 +168,8 @@ class Follower {
         .topic = Topic::harvest, .result = result, .harvest = part.load->harvest(patience)};
     part.sending = !report.harvest.at_rest;
     for (Record& record : report.harvest.records) {
-      assign(record, results_.at(result));
-      keep_timeline(record, part.slowest);
+      loadgen::assign(record, results_.at(result));
+      loadgen::keep_timeline(record, part.slowest);
       if (!record.warmup) part.slowest.add(record);
     }
     send(report);
@@ -191,11 +191,11 @@ class Follower {
   }
 
   const Settings& settings_;
-  std::span<const Measurement> plan_;
+  std::span<const loadgen::Measurement> plan_;
   Instant started_ = now();
-  cluster::Post post_;
+  Post post_;
   Epoch redis_;
-  Purse purse_;
+  loadgen::Purse purse_;
   std::atomic<std::int64_t> next_id_ = 0;
   std::map<std::int64_t, ResultInfo> results_;
   std::map<std::int64_t, Part> parts_;  // of the results that are open
@@ -204,8 +204,8 @@ class Follower {
 
 }  // namespace
 
-Departure follow(const Settings& settings, std::span<const Measurement> plan) {
+Departure follow(const Settings& settings, std::span<const loadgen::Measurement> plan) {
   return Follower(settings, plan).run();
 }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

@@ -5,7 +5,7 @@
 #include "loadgen/distributed/settings.h"
 #include "loadgen/runner/benchmark_spec.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 // How a rank other than 0 ended.
 struct Departure {
@@ -18,6 +18,6 @@ struct Departure {
 
 // Sends its share of whatever rank 0 measures, until that lets it go or is lost. Throws Error, but
 // only before it has joined.
-Departure follow(const Settings& settings, std::span<const Measurement> plan);
+Departure follow(const Settings& settings, std::span<const loadgen::Measurement> plan);
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

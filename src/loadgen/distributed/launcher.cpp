@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/units.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 namespace {
 
 struct Launcher {
@@ -60,4 +60,4 @@ Rank rank_from(const Environment& environment) {
               "0) and TOKENPACE_RANKS for each process.");
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

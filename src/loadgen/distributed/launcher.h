@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 
 constexpr std::int64_t most_ranks = 1'024;
 
@@ -18,4 +18,4 @@ struct Rank {
 // From mpirun, srun, a Kubernetes Indexed Job or the user's own variables. Throws Error.
 Rank rank_from(const Environment& environment);
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

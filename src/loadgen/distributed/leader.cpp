@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "loadgen/distributed/distributed_load.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 namespace {
 
 void note_regions(const std::map<std::int64_t, Report>& prepared, ResultInfo& info) {
@@ -27,7 +27,7 @@ void note_regions(const std::map<std::int64_t, Report>& prepared, ResultInfo& in
 
 }  // namespace
 
-bool Leader::gather(std::span<const Measurement> plan) {
+bool Leader::gather(std::span<const loadgen::Measurement> plan) {
   return roster_.gather(terms_of(plan, roster_.settings().max_cost));
 }
 
@@ -44,9 +44,9 @@ std::map<std::int64_t, Report> Leader::await_preparation(std::int64_t result, st
   return prepared;
 }
 
-Crew::Enlisted Leader::enlist(const Measurement& measurement, ResultInfo& info, LoadPlan own,
-                              Ledger ledger) {
-  const Share share = measurement.share();
+loadgen::Crew::Enlisted Leader::enlist(const loadgen::Measurement& measurement, ResultInfo& info,
+                                       loadgen::LoadPlan own, loadgen::Ledger ledger) {
+  const loadgen::Share share = measurement.share();
   roster_.tell(share.ranks, {.verb = Verb::prepare,
                              .result = info.index,
                              .conditions = to_json(info.conditions),
@@ -88,4 +88,4 @@ Crew::Enlisted Leader::enlist(const Measurement& measurement, ResultInfo& info, 
   return {.load = std::move(load)};
 }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 std::string ranks_text(const std::vector<std::int64_t>& ranks) {
   std::vector<std::string> parts;
@@ -45,7 +45,7 @@ std::vector<std::int64_t> Roster::absent() {
 
 bool Roster::gather(const std::string& terms) {
   terms_ = terms;
-  const std::optional<cluster::SharedClock> redis = reach_redis(post_, settings_);
+  const std::optional<redis::SharedClock> redis = reach_redis(post_, settings_);
   if (!redis) return false;
   ahead_us_ = (clock_.wall - redis->epoch.date(clock_.instant)).count();
   longest_round_trip_ = redis->round_trip;
@@ -64,14 +64,14 @@ bool Roster::gather(const std::string& terms) {
 }
 
 void Roster::check_gathering(Instant since) {
-  const cluster::Post::State state = post_.state();
-  if (state.fault && state.fault->lasting) throw cluster::error_of(*state.fault);
+  const Post::State state = post_.state();
+  if (state.fault && state.fault->lasting) throw redis::error_of(*state.fault);
   if (state.claimed_twice) {
     throw Error(fmt::format("two processes say that they are rank {}.", *state.claimed_twice),
                 "If two runs share this Redis, give each its own TOKENPACE_JOB.");
   }
   if (const auto ranks = absent(); !ranks.empty() && now() - since > settings_.wait) {
-    if (state.fault) throw cluster::error_of(*state.fault);
+    if (state.fault) throw redis::error_of(*state.fault);
     throw Error(fmt::format("{} did not join within {}.", ranks_text(ranks),
                             format_duration(settings_.wait)),
                 "Check that each rank started, with the same --cluster and TOKENPACE_JOB, or raise "
@@ -123,7 +123,7 @@ void Roster::check_silences() {
   for (std::int64_t rank = 1; rank < std::ssize(members_); ++rank) {
     const Duration silence = post_.silence(rank).value_or(0s);
     if (silence <= limit) continue;
-    const std::optional<cluster::Fault> fault = post_.state().fault;
+    const std::optional<redis::Fault> fault = post_.state().fault;
     members_[rank].lost = fault ? "Redis is down: " + fault->text
                                 : "nothing was heard from it for " +
                                       format_duration(std::chrono::round<std::chrono::milliseconds>(
@@ -143,4 +143,4 @@ std::string Roster::name(std::int64_t rank) const {
 
 Duration Roster::notice() const { return 100ms + (2 * longest_round_trip_); }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

@@ -10,7 +10,7 @@
 #include "loadgen/distributed/messages.h"
 #include "loadgen/distributed/settings.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 // "rank 3", or "ranks 0 to 2 and 5"; they rise.
 std::string ranks_text(const std::vector<std::int64_t>& ranks);
@@ -53,7 +53,7 @@ class Roster {
   std::vector<std::int64_t> absent();
 
   Settings settings_;
-  cluster::Post post_;
+  Post post_;
   Epoch clock_;
   std::int64_t ahead_us_ = 0;
   Duration longest_round_trip_{};
@@ -63,4 +63,4 @@ class Roster {
   std::map<std::int64_t, Reports> reports_;  // by result
 };
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 Merge::Merge(const std::vector<double>& fractions, std::atomic<std::int64_t>& next_id)
     : next_id_(next_id) {
@@ -15,7 +15,7 @@ void Merge::begin_round() {
   for (Source& source : sources_) source.known_to = {};
 }
 
-void Merge::add(std::int64_t rank, Harvest& harvest) {
+void Merge::add(std::int64_t rank, loadgen::Harvest& harvest) {
   Source& source = sources_.at(rank);
   source.starts.insert(source.starts.end(), harvest.starts.begin(), harvest.starts.end());
   source.known_to = harvest.at_rest ? WallTime::max() : harvest.as_of;
@@ -82,4 +82,4 @@ double Merge::shortfall() const {
   return absent_ / static_cast<double>(std::max<std::int64_t>(placed_, 1));
 }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

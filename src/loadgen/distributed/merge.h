@@ -8,7 +8,7 @@
 
 #include "loadgen/generator/load.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 // Numbers the records of several ranks as one process would have: in the order that they were sent,
 // which says nothing of how they went. So a verdict may be judged on them as they come.
@@ -18,7 +18,7 @@ class Merge {
   Merge(const std::vector<double>& fractions, std::atomic<std::int64_t>& next_id);
 
   void begin_round();
-  void add(std::int64_t rank, Harvest& harvest);  // takes its starts and records
+  void add(std::int64_t rank, loadgen::Harvest& harvest);  // takes its starts and records
   void abandon(std::int64_t rank);
   std::vector<Record> take();
 
@@ -53,4 +53,4 @@ class Merge {
   double absent_ = 0;
 };
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 
 namespace {
 
@@ -15,14 +15,14 @@ constexpr Duration stalled_after = 1s;
 
 }  // namespace
 
-Post::Post(const Address& address, const Rank& rank)
+Post::Post(const redis::Address& address, const Rank& rank)
     : address_(address),
       rank_(rank),
       number_(static_cast<std::int64_t>((fresh_seed() >> 1U) | 1U)),
       redis_(loop_, address, channel_of(rank.index),
              {.on_up = [this] { came_up(); },
               .on_down =
-                  [this](const Fault& fault) {
+                  [this](const redis::Fault& fault) {
                     const std::scoped_lock lock(mutex_);
                     state_.fault = fault;
                   },
@@ -151,4 +151,4 @@ Post::State Post::state() {
   return state_;
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

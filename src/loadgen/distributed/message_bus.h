@@ -12,13 +12,13 @@
 #include "loadgen/distributed/reliable_channel.h"
 #include "net/redis/client.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 
 // Carries messages between rank 0 and each other rank, from a thread of its own, which also shows
 // that this process is alive.
 class Post {
  public:
-  Post(const Address& address, const Rank& rank);
+  Post(const redis::Address& address, const Rank& rank);
   ~Post();
   Post(const Post&) = delete;
   Post& operator=(const Post&) = delete;
@@ -38,8 +38,8 @@ class Post {
   std::optional<Duration> silence(std::int64_t rank);  // nothing until it has been heard
 
   struct State {
-    std::optional<SharedClock> clock;  // as first read
-    std::optional<Fault> fault;        // while Redis is down
+    std::optional<redis::SharedClock> clock;  // as first read
+    std::optional<redis::Fault> fault;        // while Redis is down
     std::optional<std::int64_t> claimed_twice;
   };
   State state();
@@ -58,7 +58,7 @@ class Post {
   void send_what_is_due(std::int64_t rank, Peer& peer);
   void tick();
 
-  const Address address_;
+  const redis::Address address_;
   const Rank rank_;
   const std::int64_t number_;
 
@@ -71,9 +71,9 @@ class Post {
   std::condition_variable changed_;
 
   net::Loop loop_;
-  Redis redis_;
+  redis::Redis redis_;
   net::Timer ticker_;
   std::thread thread_;
 };
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

@@ -10,7 +10,7 @@
 #include "base/version.h"
 #include "config/targets.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 namespace {
 
 void write_record(JsonWriter& json, const Record& record) {
@@ -31,7 +31,7 @@ std::string to_text(const Order& order) {
 }
 
 std::string to_text(const Report& report) {
-  const Harvest& harvest = report.harvest;
+  const loadgen::Harvest& harvest = report.harvest;
   std::string text;
   JsonWriter json(text);
   json.begin_object().fields(report);
@@ -56,7 +56,7 @@ Report report_in(std::string_view text) {
   const Json json = parser.parse(text);
   Report report{.why = "it sent what this version cannot read"};
   json.read_fields(report);
-  Harvest& harvest = report.harvest;
+  loadgen::Harvest& harvest = report.harvest;
   if (const auto ms = json["elapsed_ms"].amount()) harvest.elapsed = from_ms(std::min(*ms, 1e12));
   json["starts"].for_each_item([&](Json item) {
     const Value value = item.value();
@@ -68,7 +68,7 @@ Report report_in(std::string_view text) {
   return report;
 }
 
-std::string terms_of(std::span<const Measurement> plan, std::optional<double> max_cost) {
+std::string terms_of(std::span<const loadgen::Measurement> plan, std::optional<double> max_cost) {
   std::map<std::string_view, std::uint64_t> hashes;
   const auto add = [&](std::string_view name, const auto& field) {
     std::string text;
@@ -77,7 +77,7 @@ std::string terms_of(std::span<const Measurement> plan, std::optional<double> ma
   };
   add("version", std::string(version()));
   add("max_cost", max_cost);
-  for (const Measurement& measurement : plan) {
+  for (const loadgen::Measurement& measurement : plan) {
     // Rank 0's seed is everyone's, and the rest are each machine's own affair.
     Conditions::fields(measurement.conditions, [&](std::string_view name, const auto& field) {
       if (!contains(" seed region threads proxy series ", fmt::format(" {} ", name)))
@@ -86,7 +86,7 @@ std::string terms_of(std::span<const Measurement> plan, std::optional<double> ma
     const Target& target = measurement.subject->target;
     add("model", target.model);
     add("timeout_ms", to_ms(measurement.timeout.value_or(0s)));
-    add("headers or extra_body", std::to_string(hash_of(additions_of(target))));
+    add("headers or extra_body", std::to_string(hash_of(config::additions_of(target))));
   }
   std::string text;
   JsonWriter json(text);
@@ -108,4 +108,4 @@ std::vector<std::string> differing_terms(std::string_view one, std::string_view 
   return names;
 }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

@@ -10,7 +10,7 @@
 #include "loadgen/runner/benchmark_spec.h"
 
 // What rank 0 and the others tell each other. All run one version, so none of this is a format.
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 enum class Verb : std::uint8_t { prepare, connect, start, end_round, cancel, close, leave };
 constexpr std::array<std::string_view, 7> names_of(Verb /*tag*/) {
@@ -61,7 +61,7 @@ struct Report {
   std::optional<double> spent_usd;
 
   std::string why;  // of a goodbye; empty where it was interrupted
-  Harvest harvest;
+  loadgen::Harvest harvest;
 
   static void fields(auto& self, auto&& visit) {
     visit("topic", self.topic);
@@ -89,7 +89,7 @@ Order order_in(std::string_view text);    // what cannot be read is an order to 
 Report report_in(std::string_view text);  // or a goodbye
 
 // What the ranks of one run must have in common, and the names of those in which two differ.
-std::string terms_of(std::span<const Measurement> plan, std::optional<double> max_cost);
+std::string terms_of(std::span<const loadgen::Measurement> plan, std::optional<double> max_cost);
 std::vector<std::string> differing_terms(std::string_view one, std::string_view other);
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

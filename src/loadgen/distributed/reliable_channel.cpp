@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 
 std::string to_text(const Packet& packet) {
   std::string text = fmt::format("{} {} {} {} {}", packet.rank, packet.from, packet.to,
@@ -62,4 +62,4 @@ std::vector<std::string> Line::take(Packet packet, Instant at) {
   return std::move(packet.messages);
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 
 struct Packet {
   std::int64_t rank = 0;              // of its sender
@@ -46,4 +46,4 @@ class Line {
   bool owes_receipt_ = true;
 };
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

@@ -5,14 +5,14 @@
 #include <array>
 #include <thread>
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
-std::optional<cluster::SharedClock> reach_redis(cluster::Post& post, const Settings& settings) {
+std::optional<redis::SharedClock> reach_redis(Post& post, const Settings& settings) {
   for (const Instant since = now(); !settings.interrupted(); std::this_thread::sleep_for(5ms)) {
-    const cluster::Post::State state = post.state();
+    const Post::State state = post.state();
     if (state.clock) return state.clock;
     if (state.fault && (state.fault->lasting || now() - since > settings.timeout))
-      throw cluster::error_of(*state.fault);
+      throw redis::error_of(*state.fault);
   }
   return std::nullopt;
 }
@@ -23,4 +23,4 @@ std::string host_name() {
   return printable(name.data());
 }
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

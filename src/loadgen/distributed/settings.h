@@ -5,11 +5,11 @@
 
 #include "loadgen/distributed/message_bus.h"
 
-namespace tokenpace::crew {
+namespace tokenpace::distributed {
 
 struct Settings {
-  cluster::Address address;
-  cluster::Rank rank;
+  redis::Address address;
+  Rank rank;
   Duration wait = 5min;    // for every rank to start
   Duration timeout = 10s;  // of silence, before a rank or Redis counts as lost
   std::optional<double> max_cost;
@@ -20,8 +20,8 @@ struct Settings {
 constexpr Duration report_interval = 50ms;
 
 // Nothing where it was interrupted. Throws Error.
-std::optional<cluster::SharedClock> reach_redis(cluster::Post& post, const Settings& settings);
+std::optional<redis::SharedClock> reach_redis(Post& post, const Settings& settings);
 
 std::string host_name();
 
-}  // namespace tokenpace::crew
+}  // namespace tokenpace::distributed

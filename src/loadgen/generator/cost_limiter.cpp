@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 Purse::Correction& Purse::correction_for(const Price& price) {
   const auto found = std::ranges::find(corrections_, price, &Correction::price);
@@ -51,4 +51,4 @@ Purse::Account Purse::account() const {
   return account_;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

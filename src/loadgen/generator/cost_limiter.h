@@ -6,7 +6,7 @@
 #include "model/price.h"
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Each rank of a run keeps to an equal part of --max-cost.
 inline std::optional<double> share_of_cost(std::optional<double> limit_usd, std::int64_t ranks) {
@@ -52,4 +52,4 @@ class Purse {
   std::vector<Correction> corrections_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 
 #include "loadgen/generator/worker.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 Generator::Generator(LoadPlan plan, Ledger ledger)
     : floor_(std::make_unique<Floor>(std::move(plan), ledger)) {
@@ -91,4 +91,4 @@ Harvest Generator::harvest(Duration patience) {
   return harvest;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -6,7 +6,7 @@
 #include "loadgen/generator/load.h"
 #include "loadgen/generator/plan.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct Floor;
 class Worker;
@@ -34,4 +34,4 @@ class Generator final : public Load {
   bool round_to_start_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // Building more than can be sent would let one thread send a repeat while another holds a prompt
@@ -43,4 +43,4 @@ bool Floor::at_rest() const {
   return gate.active() == 0 && (halted || !gate.has_room(now()) || dry == plan.threads);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -9,7 +9,7 @@
 #include "loadgen/generator/plan.h"
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // A task under way.
 struct Job {
@@ -56,4 +56,4 @@ struct Floor {
   std::exception_ptr failure;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

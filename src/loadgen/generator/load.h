@@ -5,7 +5,7 @@
 #include "model/record.h"
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct Harvest {
   std::vector<Record> records;  // those that ended since the last harvest
@@ -41,4 +41,4 @@ class Load {
   virtual Harvest harvest(Duration patience) = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -11,7 +11,7 @@
 #include "loadgen/generator/share.h"
 #include "loadgen/generator/task_feed.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // What a generator shares with others. It must outlive them.
 struct Ledger {
@@ -22,7 +22,7 @@ struct Ledger {
 
 struct LoadPlan {
   net::Route route;
-  CallSettings call;
+  llm::CallSettings call;
   std::optional<Price> price;
   TaskFeed::Source tasks;
   SendLimits limits;
@@ -44,4 +44,4 @@ struct LoadPlan {
   std::optional<std::string> region;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

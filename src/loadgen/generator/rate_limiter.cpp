@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // Even spacing also suits providers that enforce a minute's quota by the second. Leaving out one
@@ -50,7 +50,7 @@ std::variant<Pacer::Pass, Instant, Pacer::Exhausted> Pacer::admit(const Tokens& 
   return pass;
 }
 
-void Pacer::settle(const Pass& pass, const QuotaReport& report, std::optional<QuotaHit> hit,
+void Pacer::settle(const Pass& pass, const llm::QuotaReport& report, std::optional<QuotaHit> hit,
                    Instant replied_at) {
   // Resets are often rounded down.
   constexpr Duration margin = 50ms;
@@ -58,7 +58,7 @@ void Pacer::settle(const Pass& pass, const QuotaReport& report, std::optional<Qu
   const std::scoped_lock lock(mutex_);
   for (std::size_t i = 0; i < told.size(); ++i) {
     ended_.at(i) += pass.own.at(i);
-    const std::optional<Allowance>& allowance = told.at(i);
+    const std::optional<llm::Allowance>& allowance = told.at(i);
     if (!allowance || pass.serial < newest_report_) continue;
     newest_report_ = pass.serial;
     windows_.at(i) = {.limit = allowance->limit,
@@ -81,4 +81,4 @@ void Pacer::forget() {
   exhausted_ = false;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "llm/dialect/rate_limits.h"
 #include "model/target.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Keeps one target's requests inside the user's quota: the limits that they stated, and those that
 // the replies' headers reveal. It reads no clock, and any thread may use it.
@@ -29,7 +29,7 @@ class Pacer {
   std::variant<Pass, Instant, Exhausted> admit(const Tokens& tokens, Instant at);
 
   // Every pass comes back here, with what its reply said.
-  void settle(const Pass& pass, const QuotaReport& report, std::optional<QuotaHit> hit,
+  void settle(const Pass& pass, const llm::QuotaReport& report, std::optional<QuotaHit> hit,
               Instant replied_at);
 
   void keep_to(double share);  // of the quota, where other processes have the rest
@@ -52,4 +52,4 @@ class Pacer {
   bool exhausted_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

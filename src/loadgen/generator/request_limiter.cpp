@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 void Gate::open_round(std::optional<std::int64_t> tasks, std::optional<Instant> together) {
   if (round_began_) earlier_rounds_ += last_end_ - *round_began_;
@@ -59,4 +59,4 @@ std::optional<Duration> Gate::elapsed(Instant at) const {
   return earlier_rounds_ + std::max((resting ? last_end_ : at) - *round_began_, Duration{});
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

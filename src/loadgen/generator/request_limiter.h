@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // How much may be sent. Warm-up requests come first and count towards no limit.
 struct SendLimits {
@@ -53,4 +53,4 @@ class Gate {
   Duration earlier_rounds_{};
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 ScheduleRule schedule_rule(const Budget& budget, Duration timeout, Duration interval,
                            std::uint64_t seed) {
@@ -58,4 +58,4 @@ void Schedule::answered(Duration took) {
   usual_ = *middle;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

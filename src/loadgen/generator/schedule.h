@@ -10,7 +10,7 @@
 #include "base/random.h"
 #include "model/budget.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct ScheduleRule {
   Duration interval{};  // the least mean time between two requests
@@ -58,4 +58,4 @@ class Schedule {
   std::optional<Duration> usual_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

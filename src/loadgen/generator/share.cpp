@@ -1,6 +1,6 @@
 #include "loadgen/generator/share.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 std::int64_t Share::of(std::int64_t tasks) const {
   return (tasks / seats * dealt(seats)) + dealt(tasks % seats);
@@ -24,4 +24,4 @@ SendLimits Share::of(const SendLimits& whole, std::int64_t steps) const {
   return own;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

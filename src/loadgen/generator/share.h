@@ -3,7 +3,7 @@
 
 #include "loadgen/generator/request_limiter.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // One process's part of a load. Tasks are dealt to seats in turn, and seats to ranks. A closed loop
 // has a seat for each caller, and an open loop one for each rank.
@@ -25,4 +25,4 @@ struct Share {
   [[nodiscard]] SendLimits of(const SendLimits& whole, std::int64_t steps) const;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "model/price.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct Request {
   std::string wire;
@@ -29,4 +29,4 @@ struct Task {
   std::function<Request(std::string reply)> follow;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 
 #include "base/scheduling.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::size_t most_bytes = std::size_t{64} << 20U;
@@ -92,4 +92,4 @@ void TaskFeed::check() {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -9,7 +9,7 @@
 
 #include "loadgen/generator/task.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Builds requests ahead of need on a thread of its own, so that no timing thread has to.
 class TaskFeed {
@@ -53,4 +53,4 @@ class TaskFeed {
   std::thread thread_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 std::optional<Instant> pace(Floor& floor, const Request& request, Pacer::Pass& pass) {
   const auto answer = floor.ledger.pacer.admit(request.likely, now());
@@ -28,7 +28,7 @@ Caller::Caller(Floor& floor, net::Pool& pool, std::function<void(Instant)> on_fr
       plan_(floor.plan),
       loop_(pool.loop()),
       on_free_(std::move(on_free)),
-      call_(pool, plan_.call, [this](Call::Outcome outcome) { ended(std::move(outcome)); }),
+      call_(pool, plan_.call, [this](llm::Call::Outcome outcome) { ended(std::move(outcome)); }),
       pause_(loop_, [this] { pace_next_step(); }) {}
 
 void Caller::begin(Job job) {
@@ -40,7 +40,7 @@ void Caller::begin(Job job) {
 std::optional<PendingRequest> Caller::open_request() const {
   if (!job_) return std::nullopt;
   if (!call_.active()) return PendingRequest{begun_at_, now()};
-  const CallProgress progress = call_.progress();
+  const llm::CallProgress progress = call_.progress();
   if (progress.last_token_at || job_->step == 0)
     return PendingRequest{begun_at_, progress.last_token_at};
   return PendingRequest{begun_at_, progress.sent_at};
@@ -79,9 +79,9 @@ void Caller::send() {
   others_in_flight_ = floor_.in_flight++;
   lock.unlock();
 
-  const Call::Start start{.scheduled_at = job.due,
-                          .waiting_since = job.queued_at,
-                          .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps};
+  const llm::Call::Start start{.scheduled_at = job.due,
+                               .waiting_since = job.queued_at,
+                               .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps};
   if (halted) {
     call_.abandon(start, {Status::cancelled, "stopped while waiting for the concurrency cap"});
   } else if (overdue) {
@@ -121,11 +121,11 @@ void Caller::label(Record& record) {
   }
 }
 
-void Caller::ended(Call::Outcome outcome) {
+void Caller::ended(llm::Call::Outcome outcome) {
   Record& record = outcome.record;
   Job& job = *job_;
   label(record);
-  if (record.prompt) record.original_error = strip_content(record);
+  if (record.prompt) record.original_error = llm::strip_content(record);
   if (plan_.keep_answers) record.answer = outcome.text;
   floor_.ledger.purse.settle(reserved_usd_, plan_.price, record);
   floor_.ledger.pacer.settle(job.pass, outcome.quota, record.quota, outcome.replied_at);
@@ -183,4 +183,4 @@ void Caller::finish(std::optional<Record> last, Instant at) {
   if (floor_.at_rest()) floor_.changed.notify_all();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 
 #include "loadgen/generator/generator_state.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Takes one task at a time through its requests, and records each.
 class Caller {
@@ -25,7 +25,7 @@ class Caller {
  private:
   void send();
   void label(Record& record);
-  void ended(Call::Outcome outcome);
+  void ended(llm::Call::Outcome outcome);
   void prepare_next_step(std::string reply);
   void pace_next_step();
   void finish(std::optional<Record> last, Instant at);
@@ -34,7 +34,7 @@ class Caller {
   const LoadPlan& plan_;
   net::Loop& loop_;
   std::function<void(Instant)> on_free_;
-  Call call_;
+  llm::Call call_;
   net::Timer pause_;
   std::optional<Job> job_;
   Instant begun_at_;
@@ -47,4 +47,4 @@ class Caller {
 // Instant::max() where the quota is exhausted.
 std::optional<Instant> pace(Floor& floor, const Request& request, Pacer::Pass& pass);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

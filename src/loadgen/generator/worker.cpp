@@ -5,7 +5,7 @@
 #include <utility>
 #include "base/scheduling.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // Without a pause, a caller would hammer a server that is down and flood the store.
@@ -265,4 +265,4 @@ Worker::Seat& Worker::free_seat() {
   return seat;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "loadgen/generator/generator_state.h"
 #include "loadgen/generator/virtual_user.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // One timing thread: its loop, its connections, and when its callers begin their tasks.
 class Worker {
@@ -64,4 +64,4 @@ class Worker {
   std::thread thread_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

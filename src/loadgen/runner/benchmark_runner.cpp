@@ -7,13 +7,13 @@
 #include "loadgen/runner/preparation.h"
 #include "loadgen/runner/stall_probes.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // A first look with no queue of our own making should not sit silent for the whole timeout.
 constexpr Duration longest_silence = 30s;
 
-std::optional<double> recent_median_ttft(const Observations& observations) {
+std::optional<double> recent_median_ttft(const results::Observations& observations) {
   constexpr std::size_t window = 101;
   std::vector<double> recent;
   const auto& samples = observations.samples();
@@ -56,7 +56,7 @@ void Trial::prepare() {
     return observer.interrupted();
   });
   std::optional<Record> failure =
-      tokenpace::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
+      loadgen::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
   if (session_.crew != nullptr && requests_ && !prober.stopped()) {
     Crew::Enlisted others = session_.crew->enlist(
         measurement_, info_, load_plan(measurement_, call_, *requests_), ledger());
@@ -188,15 +188,15 @@ double Trial::share_done() const {
   return share;
 }
 
-Progress Trial::progress() const {
-  using Phase = Progress::Phase;
+results::Progress Trial::progress() const {
+  using Phase = results::Progress::Phase;
   const Conditions& conditions = info_.conditions;
-  Progress now{.phase = Phase::measuring,
-               .requests = observations_.requests(),
-               .failed = observations_.failed(),
-               .in_flight = in_flight_,
-               .recent_ttft_ms = recent_median_ttft(observations_),
-               .elapsed = elapsed_.value_or(0s)};
+  results::Progress now{.phase = Phase::measuring,
+                        .requests = observations_.requests(),
+                        .failed = observations_.failed(),
+                        .in_flight = in_flight_,
+                        .recent_ttft_ms = recent_median_ttft(observations_),
+                        .elapsed = elapsed_.value_or(0s)};
   if (conditions.max_duration_ms)
     now.most_left = from_ms(*conditions.max_duration_ms) - now.elapsed;
   if (!elapsed_) now.phase = recorded_ + in_flight_ > 0 ? Phase::warming_up : Phase::connecting;
@@ -230,13 +230,13 @@ Progress Trial::progress() const {
   return now;
 }
 
-ResultSummary Trial::finish() {
+results::ResultSummary Trial::finish() {
   probes_.reset();
   load_.reset();
   if (!ended()) info_.ending = Ending::interrupted;
   subject_.prompts_used += reach_;
   observations_.close();
-  return summarise(info_, observations_);
+  return results::summarise(info_, observations_);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

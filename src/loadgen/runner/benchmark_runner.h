@@ -11,13 +11,13 @@
 #include "results/summary/progress.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // All are called on the measuring caller's thread.
 struct Observer {
   std::function<void(const ResultInfo&)> on_start;  // the conditions are settled
   std::function<void(std::vector<Record>)> on_records;
-  std::function<void(const Progress&)> on_progress;
+  std::function<void(const results::Progress&)> on_progress;
   std::function<bool()> interrupted;
 };
 
@@ -48,9 +48,9 @@ class Trial {
   [[nodiscard]] bool ended() const { return info_.ending != Ending::unfinished; }
   [[nodiscard]] const Conditions& conditions() const { return info_.conditions; }
   [[nodiscard]] double share_done() const;  // of its limits
-  [[nodiscard]] Progress progress() const;
+  [[nodiscard]] results::Progress progress() const;
   void note(Warning warning) { info_.notes.push_back(std::move(warning)); }
-  ResultSummary finish();
+  results::ResultSummary finish();
 
  private:
   void prepare();
@@ -64,10 +64,10 @@ class Trial {
   Session& session_;
   ResultInfo info_;
   std::optional<Budget> budget_;
-  CallSettings call_;
+  llm::CallSettings call_;
   std::optional<RequestMaker> requests_;
   std::unique_ptr<Load> load_, probes_;
-  Observations observations_;
+  results::Observations observations_;
   Outlook ahead_;
   Duration preparation_{};
   Instant look_at_;
@@ -81,4 +81,4 @@ class Trial {
   bool cancelled_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -17,7 +17,7 @@
 #include "model/target.h"
 #include "net/route.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // A target, and what one command has learnt about it. Every result of that target shares it.
 struct Subject {
@@ -80,4 +80,4 @@ struct Measurement {
   }
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -10,7 +10,7 @@
 #include "loadgen/runner/requests.h"
 #include "results/summary/diagnosis.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr Duration time_for_retries = 10s;
@@ -28,11 +28,11 @@ bool kept_to_the_cap(const Record& record) {
   return record.output_tokens.value_or(0) - record.reasoning_tokens.value_or(0) <= one_token_slack;
 }
 
-Cause cause_of(const Record& record) {
-  return cause_of(Failure{.status = record.status,
-                          .http_status = record.http_status,
-                          .message = record.error.value_or(""),
-                          .quota = record.quota});
+results::Cause cause_of(const Record& record) {
+  return cause_of(results::Failure{.status = record.status,
+                                   .http_status = record.http_status,
+                                   .message = record.error.value_or(""),
+                                   .quota = record.quota});
 }
 
 class Calibrator {
@@ -74,7 +74,7 @@ class Calibrator {
   }
 
   Record ask(std::int64_t words) {
-    Call::Outcome answer = prober_.ask(RequestMaker(measurement_, 0).sizing_probe(words));
+    llm::Call::Outcome answer = prober_.ask(RequestMaker(measurement_, 0).sizing_probe(words));
     Record& record = answer.record;
     // An opening <think> that the server swallows is counted, but never sent.
     swallowed_ += record.status == Status::empty && record.output_tokens > 0 ? 1 : 0;
@@ -90,7 +90,7 @@ class Calibrator {
   // is simply tried, the one that gives up least first.
   Record ask_until_accepted(std::int64_t words) {
     const auto refused = [](const Record& record) {
-      return record.status == Status::http_error && cause_of(record) == Cause::bad_request;
+      return record.status == Status::http_error && cause_of(record) == results::Cause::bad_request;
     };
     Record first = ask(words);
     if (!refused(first)) return first;
@@ -109,7 +109,7 @@ class Calibrator {
 
   [[nodiscard]] std::vector<bool Quirks::*> doubtful_quirks() const {
     const Conditions& conditions = measurement_.conditions;
-    std::vector<bool Quirks::*> doubts = dialect_of(target_.api).quirks;
+    std::vector<bool Quirks::*> doubts = llm::dialect_of(target_.api).quirks;
     std::erase_if(doubts, [&](bool Quirks::* quirk) {
       const bool sent = target_.quirks.*quirk;
       if (quirk == &Quirks::cache_key) return !sent || conditions.cache_mode != "warm";
@@ -181,7 +181,8 @@ class Calibrator {
       if (record.status == Status::cancelled) return;
       if (!accepted(record)) {
         const bool in_time = now() - start < time_for_retries;
-        if (is_lasting(cause_of(record)) || (record.status == Status::timeout && !in_time)) {
+        if (results::is_lasting(cause_of(record)) ||
+            (record.status == Status::timeout && !in_time)) {
           give_up(std::move(record));
           return;
         }
@@ -202,7 +203,7 @@ class Calibrator {
   }
 
   void give_up(Record record) {
-    if (cause_of(record) == Cause::unknown_model && !discovery_.models.empty()) {
+    if (cause_of(record) == results::Cause::unknown_model && !discovery_.models.empty()) {
       record.error = fmt::format("{}. {}", without_full_stop(record.error.value_or("")),
                                  list_models(discovery_, target_));
     }
@@ -271,4 +272,4 @@ std::optional<Record> calibrate(const Measurement& measurement, Prober& prober, 
   return Calibrator(measurement, prober, cost_limited).run();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -3,7 +3,7 @@
 
 #include "loadgen/runner/prober.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Learns, from a few one-token requests, which model to ask for, which fields the server accepts,
 // whether the model reasons, and how many words make the wanted prompt. What the subject already
@@ -13,4 +13,4 @@ std::optional<Record> calibrate(const Measurement& measurement, Prober& prober, 
 // OpenAI refuses a request that its reasoning models cannot finish, one token being too few.
 bool ran_out_while_reasoning(const Record& record);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 
 #include "loadgen/runner/stopping.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr double close_enough = 1.1;
@@ -23,7 +23,7 @@ double least_load(const SearchRange& range) {
 }
 
 // A lighter load would take longer still over the requests that a p99 needs.
-bool p99_within_reach(const Measurement& point, const ResultSummary& at_capacity) {
+bool p99_within_reach(const Measurement& point, const results::ResultSummary& at_capacity) {
   Conditions conditions = point.conditions;
   choose_stop_rule(conditions, parse_budget(conditions.budget.value_or("")));
   const double needed = conditions.stop == StopRule::fixed ? 299 : 368;
@@ -47,7 +47,7 @@ Measurement at_step(Measurement point, const SearchStep& step, bool p99) {
 }
 
 // Where nothing gets through, the cause may be the load, but not at the very first point.
-bool cannot_go_on(const ResultSummary& last, bool first_point) {
+bool cannot_go_on(const results::ResultSummary& last, bool first_point) {
   const Ending ending = last.info.ending;
   return ending == Ending::interrupted || ending == Ending::max_cost || ending == Ending::quota ||
          (first_point && ending == Ending::failing && last.requests == 1);
@@ -55,13 +55,13 @@ bool cannot_go_on(const ResultSummary& last, bool first_point) {
 
 }  // namespace
 
-std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& range) {
+std::optional<SearchStep> next_step(const results::Bracket& known, const SearchRange& range) {
   if (known.points.empty()) return SearchStep{range.start};
   if (known.points.size() >= most_points) return std::nullopt;
   const std::optional<double> bound = known.bound();
   // A point that only lacked requests is no answer, but no reason to look lower either.
   std::optional<double> low;
-  for (const CapacityPoint& point : known.points) {
+  for (const results::CapacityPoint& point : known.points) {
     if (!bound || point.load < *bound) low = std::max(low, std::optional(point.load));
   }
   if (!low) {
@@ -73,7 +73,7 @@ std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& ran
   if (bound && *bound > *low * close_enough && (!range.whole || *bound - *low > 1)) {
     return SearchStep{rounded(std::sqrt(*low * *bound), range)};
   }
-  const bool tried = std::ranges::any_of(known.points, [&](const CapacityPoint& point) {
+  const bool tried = std::ranges::any_of(known.points, [&](const results::CapacityPoint& point) {
     return point.confirming && point.load == known.passed;
   });
   if (!known.passed || tried) return std::nullopt;
@@ -88,31 +88,32 @@ double most_load(const Measurement& first, std::optional<double> up_to) {
 }
 
 std::optional<Measurement> next_point(const Measurement& first, double most,
-                                      std::span<const ResultSummary> results) {
-  const double start = load_of(first.conditions);
+                                      std::span<const results::ResultSummary> results) {
+  const double start = results::load_of(first.conditions);
   SearchRange range{.start = start, .most = std::max(most, start), .whole = !first.conditions.rate};
-  const std::vector<Capacity> capacities = capacities_in(results);
+  const std::vector<results::Capacity> capacities = results::capacities_in(results);
   const auto found =
       std::ranges::find(capacities, first.conditions.series,
-                        [](const Capacity& other) { return other.conditions.series; });
+                        [](const results::Capacity& other) { return other.conditions.series; });
   if (found == capacities.end()) return at_step(first, {start}, false);
 
-  const Bracket& plain = found->as_budgeted;
-  const Bracket& strict = found->at_p99;
-  const ResultSummary& last = results[std::max(
+  const results::Bracket& plain = found->as_budgeted;
+  const results::Bracket& strict = found->at_p99;
+  const results::ResultSummary& last = results[std::max(
       plain.points.back().result, strict.points.empty() ? 0 : strict.points.back().result)];
   if (cannot_go_on(last, plain.points.size() == 1)) return std::nullopt;
   if (const auto step = next_step(plain, range)) return at_step(first, *step, false);
 
   const bool only_success = parse_budget(first.conditions.budget.value_or("")).clauses.size() == 1;
-  if (!plain.passed || only_success || std::ranges::any_of(strict.points, &CapacityPoint::starved))
+  if (!plain.passed || only_success ||
+      std::ranges::any_of(strict.points, &results::CapacityPoint::starved))
     return {};
   range.start = range.most = *plain.passed;
   const auto step = next_step(strict, range);
   if (!step) return std::nullopt;
   const Measurement point = at_step(first, *step, true);
-  const auto best = std::ranges::find(plain.points, *plain.passed, &CapacityPoint::load);
+  const auto best = std::ranges::find(plain.points, *plain.passed, &results::CapacityPoint::load);
   return p99_within_reach(point, results[best->result]) ? std::optional(point) : std::nullopt;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "results/summary/capacity.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct SearchRange {
   double start = 1;
@@ -22,7 +22,7 @@ struct SearchStep {
 
 // Doubles or halves until a pass and a miss are known, closes the gap to 10%, and has the answer
 // pass once more. Nothing once that is done.
-std::optional<SearchStep> next_step(const Bracket& known, const SearchRange& range);
+std::optional<SearchStep> next_step(const results::Bracket& known, const SearchRange& range);
 
 // Where the search that `first` begins must stop, given any limit of the user's.
 double most_load(const Measurement& first, std::optional<double> up_to);
@@ -30,6 +30,6 @@ double most_load(const Measurement& first, std::optional<double> up_to);
 // The next point of the search that `first` begins, given the run's results so far: first for the
 // budget as it stands, then with its clauses at p99.
 std::optional<Measurement> next_point(const Measurement& first, double most,
-                                      std::span<const ResultSummary> results);
+                                      std::span<const results::ResultSummary> results);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -6,7 +6,7 @@
 #include "loadgen/generator/plan.h"
 #include "loadgen/runner/benchmark_spec.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Other processes, which share the load of each result.
 class Crew {
@@ -25,4 +25,4 @@ class Crew {
                           Ledger ledger) = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::size_t longest_name = 500;
@@ -19,7 +19,7 @@ bool all_owned_by(const Discovery& discovery, std::string_view owner) {
 
 }  // namespace
 
-bool Discovery::simulated() const { return all_owned_by(*this, simulators_owner); }
+bool Discovery::simulated() const { return all_owned_by(*this, llm::simulators_owner); }
 
 std::optional<std::string> Discovery::engine() const {
   for (const char* name : {"vllm", "sglang", "llamacpp"}) {
@@ -28,18 +28,18 @@ std::optional<std::string> Discovery::engine() const {
   return std::nullopt;
 }
 
-Discovery discover(Probe& probe, const Target& target, const net::Route& route) {
+Discovery discover(llm::Probe& probe, const Target& target, const net::Route& route) {
   constexpr int tries = 3;
   constexpr Duration time_for_repeats = 1500ms;
   const net::HttpRequest request{
-      .method = "GET", .path = listing_path(target), .headers = request_headers(target)};
+      .method = "GET", .path = llm::listing_path(target), .headers = llm::request_headers(target)};
   const Instant start = now();
   Discovery discovery;
   for (int attempt = 0; attempt < tries && now() - start < time_for_repeats; ++attempt) {
-    const Probe::Page page = probe.get(request, route.connect_timeout + 500ms);
+    const llm::Probe::Page page = probe.get(request, route.connect_timeout + 500ms);
     if (attempt == 0) {
       discovery.connect_error = page.connect_error;
-      if (page.status == 200) discovery.models = decode_models(page.body);
+      if (page.status == 200) discovery.models = llm::decode_models(page.body);
     }
     if (page.status == 0) break;
     if (page.reused_connection) {
@@ -89,4 +89,4 @@ std::optional<std::string> choose_model(const Discovery& discovery, const Target
   return target.model;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,11 +7,11 @@
 #include "llm/dialect/dialect.h"
 #include "model/target.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // What a server's model list says.
 struct Discovery {
-  std::vector<ListedModel> models;  // empty where it has no list
+  std::vector<llm::ListedModel> models;  // empty where it has no list
   std::optional<Duration> quickest_listing;
   std::optional<std::string> connect_error;
 
@@ -19,7 +19,7 @@ struct Discovery {
   [[nodiscard]] std::optional<std::string> engine() const;
 };
 
-Discovery discover(Probe& probe, const Target& target, const net::Route& route);
+Discovery discover(llm::Probe& probe, const Target& target, const net::Route& route);
 
 // The model to ask for: the user's, else the only one listed, else none. Throws Error where the
 // user must choose, or named one that the server would silently replace.
@@ -31,4 +31,4 @@ bool same_model(std::string_view asked, std::string_view answered);
 // "Did you mean b? The server lists a, b, c and 12 more."
 std::string list_models(const Discovery& discovery, const Target& target);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -10,7 +10,7 @@
 #include "model/sizes.h"
 #include "results/summary/quality.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::int64_t verdict_tokens = 16;
@@ -86,7 +86,8 @@ Measurement Examiner::exam_for(const Measurement& latency, std::optional<double>
     constexpr int patience_with_a_judge = 5;
     ungraded_in_a_row = record.correct ? 0 : ungraded_in_a_row + 1;
     if (ungraded_in_a_row >= patience_with_a_judge) return false;
-    return !least_quality || quality_verdict(count - wrong, count, *least_quality) != Verdict::fail;
+    return !least_quality ||
+           results::quality_verdict(count - wrong, count, *least_quality) != results::Verdict::fail;
   };
   return exam;
 }
@@ -121,7 +122,7 @@ void Examiner::meet_judge(Purse& purse, std::function<bool()> interrupted) {
   if (of_judge_.subject == nullptr) return;
   Subject& judge = *of_judge_.subject;
   prober_.emplace(judge, purse,
-                  CallSettings{.api = judge.target.api, .secrets = judge.target.secrets},
+                  llm::CallSettings{.api = judge.target.api, .secrets = judge.target.secrets},
                   std::move(interrupted));
   if (const auto failure = calibrate(of_judge_, *prober_, purse.limited())) {
     throw Error(fmt::format("the judge {} did not answer: {}.", judge.target.name,
@@ -138,11 +139,11 @@ std::optional<bool> Examiner::ask_judge(const EvalCase& asked, const std::string
                          {.text = fmt::format("<question>\n{}\n</question>\n<reference>\n{}\n</"
                                               "reference>\n<answer>\n{}\n</answer>",
                                               asked.question, reference, answer)}}};
-  const Call::Outcome ruling =
+  const llm::Call::Outcome ruling =
       prober_->ask(RequestMaker(of_judge_, 0).plain(std::move(chat), verdict_tokens));
   const std::string words = lower(ruling.text);
   if (ruling.record.status != Status::ok || !contains(words, "correct")) return std::nullopt;
   return !contains_any(words, {"incorrect", "not correct"});
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -6,7 +6,7 @@
 #include "loadgen/runner/prober.h"
 #include "loadgen/workload/eval_file.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Puts an evaluation's cases to targets, and grades their answers. Throws Error.
 class Examiner {
@@ -36,4 +36,4 @@ class Examiner {
   std::optional<Prober> prober_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

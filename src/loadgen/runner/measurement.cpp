@@ -4,7 +4,7 @@
 #include <functional>
 #include <list>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr Duration look_interval = 25ms;
@@ -19,7 +19,7 @@ std::int64_t tasks_in_a_turn(const Conditions& conditions) {
 }
 
 void show(const Trial& trial, bool among_others, const Observer& observer) {
-  Progress progress = trial.progress();
+  results::Progress progress = trial.progress();
   if (among_others) progress.target = trial.conditions().target;
   observer.on_progress(progress);
 }
@@ -70,7 +70,8 @@ bool shares_a_machine(const Measurement& one, const std::vector<Measurement>& al
 
 }  // namespace
 
-std::vector<ResultSummary> measure(std::vector<Measurement> measurements, Session& session) {
+std::vector<results::ResultSummary> measure(std::vector<Measurement> measurements,
+                                            Session& session) {
   std::list<Trial> trials;
   std::vector<Trial*> all;
   for (Measurement& measurement : measurements) {
@@ -94,9 +95,9 @@ std::vector<ResultSummary> measure(std::vector<Measurement> measurements, Sessio
     }
     run_side_by_side(all, is_paused, session.observer);
   }
-  std::vector<ResultSummary> results;
+  std::vector<results::ResultSummary> results;
   for (Trial& trial : trials) results.push_back(trial.finish());
   return results;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "llm/client/probe.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 MetricsReader::MetricsReader(const Target& page, net::Route route,
                              std::function<bool()> interrupted)
@@ -23,9 +23,10 @@ MetricsReader MetricsReader::beside(const Subject& subject, std::function<bool()
   return reader;
 }
 
-EngineTotals MetricsReader::read() {
-  const Probe::Page page = Probe(route_, interrupted_).get(request_, 3s);
-  EngineTotals totals = page.status == 200 ? read_engine_metrics(page.body) : EngineTotals{};
+llm::EngineTotals MetricsReader::read() {
+  const llm::Probe::Page page = llm::Probe(route_, interrupted_).get(request_, 3s);
+  llm::EngineTotals totals =
+      page.status == 200 ? llm::read_engine_metrics(page.body) : llm::EngineTotals{};
   if (totals.engine) engine_ = totals.engine;
   absent_ = !engine_;
   return totals;
@@ -44,15 +45,15 @@ void MetricsReader::begin(const ResultInfo& info) {
   if (wanted && !absent_) before_ = read();
 }
 
-void MetricsReader::end(ResultSummary& result) {
+void MetricsReader::end(results::ResultSummary& result) {
   ResultInfo& info = result.info;
   if (!info.conditions.engine) info.conditions.engine = engine_;
   if (const auto before = std::exchange(before_, std::nullopt); before && before->engine) {
-    const EngineMeans means = means_between(
+    const llm::EngineMeans means = llm::means_between(
         *before, read(), static_cast<double>(result.succeeded + info.conditions.warmup));
     info.probes.metrics_queue_ms = means.queue_ms;
     info.probes.metrics_prefill_ms = means.prefill_ms;
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

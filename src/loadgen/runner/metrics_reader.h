@@ -6,7 +6,7 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Reads an engine's /metrics around each result that has the server to itself.
 class MetricsReader {
@@ -18,17 +18,17 @@ class MetricsReader {
 
   void require();  // Throws Error unless the page is an engine's.
   void begin(const ResultInfo& info);
-  void end(ResultSummary& result);
+  void end(results::ResultSummary& result);
 
  private:
-  EngineTotals read();
+  llm::EngineTotals read();
 
   net::HttpRequest request_;
   net::Route route_;
   std::function<bool()> interrupted_;
   bool absent_ = false;
   std::optional<std::string> engine_;
-  std::optional<EngineTotals> before_;
+  std::optional<llm::EngineTotals> before_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -6,9 +6,9 @@
 #include "loadgen/runner/stopping.h"
 #include "loadgen/runner/workload_notes.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
-CallSettings call_settings_for(Measurement& measurement) {
+llm::CallSettings call_settings_for(Measurement& measurement) {
   Conditions& conditions = measurement.conditions;
   const Target& target = measurement.subject->target;
   const auto budget =
@@ -49,7 +49,7 @@ std::optional<Record> prepare(Measurement& measurement, Prober& prober, bool cos
   return failure;
 }
 
-LoadPlan load_plan(const Measurement& measurement, const CallSettings& call,
+LoadPlan load_plan(const Measurement& measurement, const llm::CallSettings& call,
                    RequestMaker& requests) {
   const Conditions& conditions = measurement.conditions;
   const Share share = measurement.share();
@@ -91,7 +91,7 @@ LoadPlan load_plan(const Measurement& measurement, const CallSettings& call,
   return plan;
 }
 
-void keep_timeline(Record& record, const Slowest& slowest) {
+void keep_timeline(Record& record, const results::Slowest& slowest) {
   if (!record.marks.empty() && slowest.would_take(record))
     record.timeline = timeline_text(record.marks);
   record.marks = std::vector<TokenMark>();
@@ -106,4 +106,4 @@ void assign(Record& record, const ResultInfo& info) {
   record.api = conditions.api;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -8,10 +8,10 @@
 #include "loadgen/runner/requests.h"
 #include "results/summary/slowest.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Also notes the timeout in the measurement's conditions.
-CallSettings call_settings_for(Measurement& measurement);
+llm::CallSettings call_settings_for(Measurement& measurement);
 
 // Calibrates and primes, and settles `info`. Unless that was stopped or failed, `requests` is then
 // ready. Returns why there is no point in measuring, if so. Throws Error.
@@ -19,13 +19,13 @@ std::optional<Record> prepare(Measurement& measurement, Prober& prober, bool cos
                               ResultInfo& info, std::optional<RequestMaker>& requests);
 
 // This process's part of the load. `requests` must outlive it.
-LoadPlan load_plan(const Measurement& measurement, const CallSettings& call,
+LoadPlan load_plan(const Measurement& measurement, const llm::CallSettings& call,
                    RequestMaker& requests);
 
 // Drops a record's marks, and keeps them as text where it is among the slowest.
-void keep_timeline(Record& record, const Slowest& slowest);
+void keep_timeline(Record& record, const results::Slowest& slowest);
 
 // Says in a record which result it is of.
 void assign(Record& record, const ResultInfo& info);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr int timed_tries = 3;
@@ -49,4 +49,4 @@ void prime(const Measurement& measurement, RequestMaker& requests, Prober& probe
   if (times_a_stream(measurement)) found.streamed_ttft_ms = median_wait(warm, true);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

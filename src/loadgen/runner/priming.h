@@ -2,7 +2,7 @@
 #include "loadgen/runner/prober.h"
 #include "loadgen/runner/requests.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // How many full-length, one-token requests a result sends before it is measured, at most.
 int priming_requests(const Measurement& measurement);
@@ -11,4 +11,4 @@ int priming_requests(const Measurement& measurement);
 // finds when a stream would have begun.
 void prime(const Measurement& measurement, RequestMaker& requests, Prober& prober, Probes& found);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 net::Route impatient(net::Route route) {
@@ -12,14 +12,15 @@ net::Route impatient(net::Route route) {
 
 }  // namespace
 
-Prober::Prober(Subject& subject, Purse& purse, CallSettings call, std::function<bool()> interrupted)
+Prober::Prober(Subject& subject, Purse& purse, llm::CallSettings call,
+               std::function<bool()> interrupted)
     : subject_(subject),
       purse_(purse),
       call_(std::move(call)),
       route_(impatient(subject.route)),
       probe_(route_, std::move(interrupted)) {}
 
-Call::Outcome Prober::ask(Request request, bool stream) {
+llm::Call::Outcome Prober::ask(Request request, bool stream) {
   std::optional<Pacer::Pass> pass;
   while (!pass && !stopped_) {
     const auto answer = subject_.pacer.admit(request.likely, now());
@@ -36,10 +37,10 @@ Call::Outcome Prober::ask(Request request, bool stream) {
   if (pass && !reserved) stopped_ = Ending::max_cost;
   if (!pass || !reserved) return {.record = {.status = Status::cancelled}};
 
-  CallSettings call = call_;
+  llm::CallSettings call = call_;
   call.stream = stream;
   const Instant sent_at = now();
-  Call::Outcome outcome = probe_.call(std::move(request.wire), call);
+  llm::Call::Outcome outcome = probe_.call(std::move(request.wire), call);
   Record& record = outcome.record;
   if (!subject_.first_token_at && (record.status == Status::ok || record.status == Status::empty))
     subject_.first_token_at =
@@ -53,4 +54,4 @@ Call::Outcome Prober::ask(Request request, bool stream) {
   return outcome;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

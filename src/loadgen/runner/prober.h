@@ -7,19 +7,19 @@
 #include "loadgen/generator/task.h"
 #include "loadgen/runner/benchmark_spec.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Sends the requests that are not results, under the same quota and limit on cost as those that
 // are.
 class Prober {
  public:
-  Prober(Subject& subject, Purse& purse, CallSettings call, std::function<bool()> interrupted);
+  Prober(Subject& subject, Purse& purse, llm::CallSettings call, std::function<bool()> interrupted);
 
   // One that could not be sent comes back as cancelled, and stopped() then says why.
-  Call::Outcome ask(Request request, bool stream);
-  Call::Outcome ask(Request request) { return ask(std::move(request), call_.stream); }
+  llm::Call::Outcome ask(Request request, bool stream);
+  llm::Call::Outcome ask(Request request) { return ask(std::move(request), call_.stream); }
 
-  [[nodiscard]] Probe& probe() { return probe_; }
+  [[nodiscard]] llm::Probe& probe() { return probe_; }
   [[nodiscard]] const net::Route& route() const { return route_; }
   [[nodiscard]] const Epoch& epoch() const { return call_.epoch; }
   [[nodiscard]] std::optional<Ending> stopped() const { return stopped_; }
@@ -29,12 +29,12 @@ class Prober {
  private:
   Subject& subject_;
   Purse& purse_;
-  CallSettings call_;
+  llm::CallSettings call_;
   net::Route route_;
-  Probe probe_;
+  llm::Probe probe_;
   std::optional<Ending> stopped_;
   std::optional<double> spent_usd_;
   std::int64_t rate_limited_ = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

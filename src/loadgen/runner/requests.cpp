@@ -9,7 +9,7 @@
 #include "loadgen/workload/synthetic.h"
 #include "model/sizes.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::int64_t most_template_tokens = 16;  // at most, for each message
@@ -47,8 +47,9 @@ struct RequestMaker::Sender {
   net::Route route;
   PromptSizer sizer;
   std::int64_t allowance = 0;
-  Headers headers = request_headers(target);
-  std::array<std::string, 2> paths{request_path(target, false), request_path(target, true)};
+  Headers headers = llm::request_headers(target);
+  std::array<std::string, 2> paths{llm::request_path(target, false),
+                                   llm::request_path(target, true)};
 
   [[nodiscard]] Request render(const Draft& draft) const {
     constexpr std::int64_t least_cap_anywhere = 16;
@@ -56,7 +57,7 @@ struct RequestMaker::Sender {
     return {.wire = net::render(route, {.method = "POST",
                                         .path = paths.at(chat.stream ? 1 : 0),
                                         .headers = headers,
-                                        .body = dialect_of(target.api).body(target, chat)}),
+                                        .body = llm::dialect_of(target.api).body(target, chat)}),
             .likely = {draft.likely_input, chat.output_cap},
             .most = {draft.most_input + (sizer.calibrated() ? 0 : extra_body_bytes(target)),
                      std::max(chat.output_cap, least_cap_anywhere)},
@@ -343,4 +344,4 @@ Request RequestMaker::typical_probe(bool warm, bool stream) {
   return sender_->render(draft);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

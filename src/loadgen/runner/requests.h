@@ -8,7 +8,7 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "loadgen/workload/arrivals.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Turns one measurement's workload into requests, as its target stood when this was made.
 class RequestMaker {
@@ -56,4 +56,4 @@ class RequestMaker {
   std::shared_ptr<TraceReader> trace_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

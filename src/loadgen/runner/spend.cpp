@@ -7,7 +7,7 @@
 #include "loadgen/runner/stopping.h"
 #include "model/sizes.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr double template_tokens = 12;
@@ -79,7 +79,8 @@ std::optional<double> most_requests(const Conditions& conditions, const TaskSize
   return std::isinf(most) ? std::nullopt : std::optional(most + real(conditions.warmup));
 }
 
-void add(Estimate& estimate, const Measurement& measurement, double requests, double probes) {
+void add(results::Estimate& estimate, const Measurement& measurement, double requests,
+         double probes) {
   const TaskSize task = task_size(measurement);
   const double input = task.input / task.requests;
   const double output = task.output / task.requests;
@@ -95,11 +96,11 @@ void add(Estimate& estimate, const Measurement& measurement, double requests, do
   estimate.cost_usd = estimate.cost_usd.value_or(0) + usd;
 }
 
-Estimate estimate_for(const Subject& subject, std::span<const Measurement> measurements,
-                      bool searching) {
+results::Estimate estimate_for(const Subject& subject, std::span<const Measurement> measurements,
+                               bool searching) {
   constexpr double sizing_requests = 2;
-  const Estimate blank{.target = subject.target.name, .hosted = subject.target.hosted};
-  Estimate estimate = blank;
+  const results::Estimate blank{.target = subject.target.name, .hosted = subject.target.hosted};
+  results::Estimate estimate = blank;
   for (const Measurement& measurement : measurements) {
     if (measurement.subject != &subject) continue;
     Conditions conditions = measurement.conditions;
@@ -122,9 +123,10 @@ Estimate estimate_for(const Subject& subject, std::span<const Measurement> measu
 
 }  // namespace
 
-std::vector<Estimate> estimate_spend(std::span<const Measurement> measurements, bool searching) {
+std::vector<results::Estimate> estimate_spend(std::span<const Measurement> measurements,
+                                              bool searching) {
   std::vector<const Subject*> seen;
-  std::vector<Estimate> estimates;
+  std::vector<results::Estimate> estimates;
   for (const Measurement& measurement : measurements) {
     if (std::ranges::count(seen, measurement.subject) > 0) continue;
     seen.push_back(measurement.subject);
@@ -133,10 +135,10 @@ std::vector<Estimate> estimate_spend(std::span<const Measurement> measurements, 
   return estimates;
 }
 
-bool needs_consent(std::span<const Estimate> estimates) {
+bool needs_consent(std::span<const results::Estimate> estimates) {
   double usd = 0;
   double tokens = 0;
-  for (const Estimate& estimate : estimates) {
+  for (const results::Estimate& estimate : estimates) {
     if (!estimate.hosted) continue;
     if (!estimate.bounded) return true;
     usd += estimate.cost_usd.value_or(0);
@@ -145,4 +147,4 @@ bool needs_consent(std::span<const Estimate> estimates) {
   return usd > 1 || tokens > 1e6;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

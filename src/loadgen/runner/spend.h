@@ -5,12 +5,13 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "results/summary/estimate.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // One for each target. Every reply is taken to fill its cap, and no prompt to be cached.
-std::vector<Estimate> estimate_spend(std::span<const Measurement> measurements, bool searching);
+std::vector<results::Estimate> estimate_spend(std::span<const Measurement> measurements,
+                                              bool searching);
 
 // Would the hosted ones together pass $1 or a million tokens, or could they?
-bool needs_consent(std::span<const Estimate> estimates);
+bool needs_consent(std::span<const results::Estimate> estimates);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

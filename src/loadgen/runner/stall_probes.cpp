@@ -5,10 +5,10 @@
 #include "loadgen/runner/calibration.h"
 #include "loadgen/runner/stopping.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
-LoadPlan stall_probe_plan(const Measurement& measurement, const CallSettings& call,
-                          const Observations& observations) {
+LoadPlan stall_probe_plan(const Measurement& measurement, const llm::CallSettings& call,
+                          const results::Observations& observations) {
   constexpr std::int64_t output_tokens = 3;  // enough to meet a pause in a stream
   const Budget budget = parse_budget(measurement.conditions.budget.value_or(""));
   const Measurement plain{.subject = measurement.subject,
@@ -35,4 +35,4 @@ void mark_as_probe(Record& record) {
   if (ran_out_while_reasoning(record)) record.status = Status::empty;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

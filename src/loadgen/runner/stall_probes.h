@@ -5,12 +5,12 @@
 #include "loadgen/runner/requests.h"
 #include "results/summary/observations.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
-LoadPlan stall_probe_plan(const Measurement& measurement, const CallSettings& call,
-                          const Observations& observations);
+LoadPlan stall_probe_plan(const Measurement& measurement, const llm::CallSettings& call,
+                          const results::Observations& observations);
 
 // Keeps a probe's record out of the figures.
 void mark_as_probe(Record& record);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

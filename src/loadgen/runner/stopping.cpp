@@ -7,7 +7,7 @@
 #include "results/summary/load_checks.h"
 #include "results/summary/verdict.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr Duration quick_look = 25s;
@@ -24,19 +24,21 @@ std::int64_t fewest_to_judge(const Conditions& conditions) {
   return std::max<std::int64_t>(10, 3 * conditions.callers());
 }
 
-bool nothing_can_succeed(const Conditions& conditions, const Observations& observations) {
+bool nothing_can_succeed(const Conditions& conditions, const results::Observations& observations) {
   if (observations.succeeded() > 0 || observations.failed() < fewest_to_judge(conditions))
     return false;
-  return std::ranges::all_of(observations.failures(),
-                             [](const Failure& failure) { return is_lasting(cause_of(failure)); });
+  return std::ranges::all_of(observations.failures(), [](const results::Failure& failure) {
+    return results::is_lasting(results::cause_of(failure));
+  });
 }
 
 // More requests cannot settle a clause that no reply has a figure for, or that replies flatter.
-bool beyond_deciding(const Judgement& judgement) {
+bool beyond_deciding(const results::Judgement& judgement) {
   return std::ranges::any_of(judgement.clauses,
-                             [](const auto& c) { return c.verdict == Verdict::pass; }) &&
-         std::ranges::all_of(judgement.clauses, [](const ClauseVerdict& clause) {
-           return clause.verdict == Verdict::pass || clause.requests == 0 || clause.flattered;
+                             [](const auto& c) { return c.verdict == results::Verdict::pass; }) &&
+         std::ranges::all_of(judgement.clauses, [](const results::ClauseVerdict& clause) {
+           return clause.verdict == results::Verdict::pass || clause.requests == 0 ||
+                  clause.flattered;
          });
 }
 
@@ -46,7 +48,7 @@ struct Stretch {
   Duration length{};
 };
 
-Stretch latest_stretch(const Observations& observations) {
+Stretch latest_stretch(const results::Observations& observations) {
   const auto& samples = observations.samples();
   const std::size_t first = observations.resumed_at();
   if (first == samples.size()) return {};
@@ -56,37 +58,38 @@ Stretch latest_stretch(const Observations& observations) {
 
 // Has this stretch met the full load? An open loop that queues is watched for the whole period,
 // since a backlog that grows slowly takes that long to show.
-bool stretch_may_end(const Conditions& conditions, const Observations& observations) {
+bool stretch_may_end(const Conditions& conditions, const results::Observations& observations) {
   const auto [requests, length] = latest_stretch(observations);
   if (requests < std::max<std::int64_t>(5, conditions.callers())) return false;
   if (!conditions.rate) return true;
-  if (is_queueing(conditions, observations))
+  if (results::is_queueing(conditions, observations))
     return to_ms(length) >= conditions.min_period_ms.value_or(0);
   return length >= std::max(shortest_open_loop / 2, observations.mean_duration());
 }
 
 // A load that would pass well inside the period is sent in two halves, with probes between them.
 // After a ramp it cannot be taken up again as it was.
-bool should_pause(const Conditions& conditions, const Judgement& judgement,
-                  const Observations& observations) {
+bool should_pause(const Conditions& conditions, const results::Judgement& judgement,
+                  const results::Observations& observations) {
   if (!(conditions.min_period_ms > 0) || conditions.scheduled || conditions.ramp_ms > 0 ||
       judgement.probes)
     return false;
   // Probes can show a freeze that the callers cannot tell from slow requests.
   if (judgement.clauses[judgement.deciding].by_stalls) return true;
   const double share_watched = to_ms(observations.span()) / *conditions.min_period_ms;
-  const bool flawless = std::ranges::all_of(judgement.clauses, [](const ClauseVerdict& clause) {
-    return clause.requests > 0 && clause.misses == 0 && clause.stalls.count == 0;
-  });
+  const bool flawless =
+      std::ranges::all_of(judgement.clauses, [](const results::ClauseVerdict& clause) {
+        return clause.requests > 0 && clause.misses == 0 && clause.stalls.count == 0;
+      });
   const bool half_way =
       flawless && 2 * std::ssize(observations.samples()) >= judgement.requests_needed.value_or(0);
-  return (judgement.of_requests == Verdict::pass ? share_watched < 1
-                                                 : half_way && share_watched < 0.5) &&
+  return (judgement.of_requests == results::Verdict::pass ? share_watched < 1
+                                                          : half_way && share_watched < 0.5) &&
          stretch_may_end(conditions, observations);
 }
 
 // A queue that is stable can rise for some seconds, so only a steep one is believed at once.
-bool backlog_is_certain(const Conditions& conditions, const Observations& observations,
+bool backlog_is_certain(const Conditions& conditions, const results::Observations& observations,
                         double ms_per_s) {
   constexpr double steep_ms_per_s = 200;
   const Duration length = latest_stretch(observations).length;
@@ -95,8 +98,9 @@ bool backlog_is_certain(const Conditions& conditions, const Observations& observ
 }
 
 Outlook verdict_outlook(const Conditions& conditions, const Budget& budget,
-                        const Observations& observations, Duration elapsed) {
-  const Judgement judgement = judge(budget, observations, stats::Looks::repeated, conditions);
+                        const results::Observations& observations, Duration elapsed) {
+  const results::Judgement judgement =
+      results::judge(budget, observations, stats::Looks::repeated, conditions);
   const std::int64_t fewest = fewest_to_judge(conditions);
   const bool enough = std::ssize(observations.samples()) >= fewest;
   // An open loop needs time for a backlog to show.
@@ -104,36 +108,37 @@ Outlook verdict_outlook(const Conditions& conditions, const Budget& budget,
       !conditions.rate ||
       elapsed >= from_ms(conditions.ramp_ms) +
                      std::max(shortest_open_loop, 3 * observations.mean_duration());
-  const bool loaded = settled && reached_full_load(conditions, observations);
-  const std::optional<double> backlog = backlog_growth(conditions, observations);
+  const bool loaded = settled && results::reached_full_load(conditions, observations);
+  const std::optional<double> backlog = results::backlog_growth(conditions, observations);
 
   Outlook result{.requests_expected = fewest};
-  if (judgement.verdict == Verdict::fail) {
+  if (judgement.verdict == results::Verdict::fail) {
     if (enough || judgement.probes || elapsed >= patience_with_failure)
       result.stop = Ending::decided;
-  } else if (enough && loaded && judgement.of_requests == Verdict::undecided &&
+  } else if (enough && loaded && judgement.of_requests == results::Verdict::undecided &&
              beyond_deciding(judgement)) {
     result.stop = Ending::undecidable;
   } else if (backlog) {
     if (settled && backlog_is_certain(conditions, observations, *backlog))
       result.stop = Ending::decided;
-  } else if (judgement.verdict == Verdict::pass) {
+  } else if (judgement.verdict == results::Verdict::pass) {
     if (enough && loaded && stretch_may_end(conditions, observations))
       result.stop = Ending::decided;
   } else {
     result.pause = should_pause(conditions, judgement, observations);
   }
-  if (judgement.of_requests == Verdict::undecided) {
-    const ClauseVerdict& deciding = judgement.clauses[judgement.deciding];
+  if (judgement.of_requests == results::Verdict::undecided) {
+    const results::ClauseVerdict& deciding = judgement.clauses[judgement.deciding];
     const auto needed =
         deciding.requests > 0 ? deciding.requests_needed : judgement.clauses.back().requests_needed;
     result.requests_expected = std::max(fewest, needed.value_or(INT64_MAX));
   }
-  const bool quota_bound = observations.met_quota() || (judgement.of_requests == Verdict::pass &&
-                                                        held_back(conditions, observations));
+  const bool quota_bound =
+      observations.met_quota() || (judgement.of_requests == results::Verdict::pass &&
+                                   results::held_back(conditions, observations));
   if (enough && quota_bound) result.stop = Ending::undecidable;
   // A hiccup of this machine fades as requests add up; an overload that lasts does not.
-  if (result.stop && client_strain(observations).overloaded) {
+  if (result.stop && results::client_strain(observations).overloaded) {
     result.stop =
         elapsed >= patience_with_failure ? std::optional(Ending::undecidable) : std::nullopt;
   }
@@ -218,12 +223,12 @@ Duration schedule_interval(const Conditions& conditions, const Budget& budget) {
 }
 
 ScheduleRule probe_schedule(const Conditions& conditions, const Budget& budget,
-                            const Observations& observations, std::uint64_t seed) {
+                            const results::Observations& observations, std::uint64_t seed) {
   constexpr Duration closest = 200ms;
   // Close enough that a stall which would matter holds two of them.
-  const Duration step = std::max(slack_of(budget, observations) / 3, closest);
-  const Duration interval =
-      schedule_interval({.min_period_ms = conditions.min_period_ms}, budget_for_probes(budget));
+  const Duration step = std::max(results::slack_of(budget, observations) / 3, closest);
+  const Duration interval = schedule_interval({.min_period_ms = conditions.min_period_ms},
+                                              results::budget_for_probes(budget));
   return {.interval = std::min(step, interval),
           .longest_silence = step,
           .longest_pause = step,
@@ -234,7 +239,7 @@ ScheduleRule probe_schedule(const Conditions& conditions, const Budget& budget,
 }
 
 Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                const Observations& observations, Duration elapsed, Duration preparation) {
+                const results::Observations& observations, Duration elapsed, Duration preparation) {
   Outlook result;
   if (nothing_can_succeed(conditions, observations)) {
     result.stop = Ending::failing;
@@ -242,7 +247,8 @@ Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budge
     result = verdict_outlook(conditions, *budget, observations, elapsed);
   } else if (conditions.stop_on_fail && budget) {
     if (verdict_outlook(conditions, *budget, observations, elapsed).stop == Ending::decided &&
-        judge(*budget, observations, stats::Looks::repeated, conditions).verdict == Verdict::fail) {
+        results::judge(*budget, observations, stats::Looks::repeated, conditions).verdict ==
+            results::Verdict::fail) {
       result.stop = Ending::decided;
     }
   } else if (conditions.stop == StopRule::quick && elapsed > 0s && !conditions.rate &&
@@ -261,11 +267,12 @@ Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budge
 }
 
 bool probes_are_decided(const Conditions& conditions, const Budget& budget,
-                        const Observations& observations) {
-  const Judgement judgement = judge(budget, observations, stats::Looks::repeated, conditions);
+                        const results::Observations& observations) {
+  const results::Judgement judgement =
+      results::judge(budget, observations, stats::Looks::repeated, conditions);
   return judgement.probes && judgement.probes->requests >= 10 &&
          (judgement.fails_by_probes() || judgement.probes_vouch() ||
-          judgement.probe_findings.state == ProbeFindings::State::stalling);
+          judgement.probe_findings.state == results::ProbeFindings::State::stalling);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "model/run.h"
 #include "results/summary/observations.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Where the user gave no length, a pass covers at least this much time.
 constexpr Duration shortest_pass = 1min;
@@ -22,7 +22,7 @@ Duration default_timeout(const std::optional<Budget>& budget);
 Duration schedule_interval(const Conditions& conditions, const Budget& budget);
 
 ScheduleRule probe_schedule(const Conditions& conditions, const Budget& budget,
-                            const Observations& observations, std::uint64_t seed);
+                            const results::Observations& observations, std::uint64_t seed);
 constexpr Duration longest_probing = 10min;
 
 struct Outlook {
@@ -34,10 +34,11 @@ struct Outlook {
 // Should a measurement end before its limits? `elapsed` runs from its first measured request, and
 // `preparation` is what calibration and warm-up took before that.
 Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                const Observations& observations, Duration elapsed, Duration preparation = {});
+                const results::Observations& observations, Duration elapsed,
+                Duration preparation = {});
 
 // Have the stall probes shown whether the server stalls?
 bool probes_are_decided(const Conditions& conditions, const Budget& budget,
-                        const Observations& observations);
+                        const results::Observations& observations);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

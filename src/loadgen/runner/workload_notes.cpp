@@ -5,13 +5,13 @@
 #include "base/units.h"
 #include "llm/dialect/dialect.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 void note_prompts(const PromptFile& file, Api api, std::vector<Warning>& notes) {
   std::vector<std::string> lost;
   for (const std::string& name : file.settings) {
-    if (name != "tools" && !carries_setting(api, name)) lost.push_back(printable(name, 40));
+    if (name != "tools" && !llm::carries_setting(api, name)) lost.push_back(printable(name, 40));
   }
   if (!lost.empty()) {
     notes.push_back(
@@ -98,4 +98,4 @@ void add_workload_notes(const Measurement& measurement, std::int64_t probes_rate
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -4,7 +4,7 @@
 
 #include "loadgen/runner/benchmark_spec.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Throws Error where the target's API cannot carry the user's prompts.
 void check_workload(const Workload& workload, const Target& target);
@@ -13,4 +13,4 @@ void check_workload(const Workload& workload, const Target& target);
 void add_workload_notes(const Measurement& measurement, std::int64_t probes_rate_limited,
                         std::vector<Warning>& notes);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 std::optional<double> parse_arrivals(std::string_view text) {
   constexpr std::string_view gamma = "gamma:";
@@ -29,4 +29,4 @@ Duration Arrivals::next() {
   return from_ms(std::min(seconds, 1e9) * 1e3);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // The gamma shape of the gaps between arrivals: 1 for "poisson", K for "gamma:K", and none for
 // "constant". Throws Error.
@@ -27,4 +27,4 @@ class Arrivals {
   double gaps_ = 0;  // so far, in units of the mean gap
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

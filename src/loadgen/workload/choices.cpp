@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // A comma comes last, since choices that are parted in another way may hold one.
@@ -49,4 +49,4 @@ std::vector<std::string> choices_in(const Table& table, std::size_t first) {
   return lettered ? listed : std::vector<std::string>{};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

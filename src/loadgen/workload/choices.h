@@ -7,7 +7,7 @@
 #include "loadgen/workload/table.h"
 
 // The choices of a multiple-choice question, in the shapes that public sets and spreadsheets use.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Two lists, and then lettered columns.
 constexpr std::array<std::string_view, 12> choice_names{"choices", "options", "A", "B", "C", "D",
@@ -17,4 +17,4 @@ constexpr std::array<std::string_view, 12> choice_names{"choices", "options", "A
 // the table's names. Throws Error.
 std::vector<std::string> choices_in(const Table& table, std::size_t first);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

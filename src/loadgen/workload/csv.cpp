@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
@@ -82,4 +82,4 @@ CsvRow::Outcome CsvRow::split_quoted(std::string_view text, char delimiter, bool
   return Outcome::row;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // One row of delimited text. Its cells last until the next split, provided the text does.
 class CsvRow {
@@ -25,4 +25,4 @@ class CsvRow {
   std::string unquoted_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

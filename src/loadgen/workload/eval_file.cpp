@@ -10,7 +10,7 @@
 #include "loadgen/workload/choices.h"
 #include "loadgen/workload/unicode.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // The first that a row has counts. The last two are the expected answer only where nothing else is.
@@ -293,4 +293,4 @@ EvalFile read_eval_file(const std::string& path, const std::optional<std::string
   return {.prompts = prompts, .cases = CaseReader(*prompts->file, *prompts, grader).read()};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

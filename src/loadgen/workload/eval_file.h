@@ -7,7 +7,7 @@
 #include "loadgen/workload/grading.h"
 #include "loadgen/workload/prompt_file.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // A file of prompts, each with the answer that it expects.
 struct EvalFile {
@@ -19,4 +19,4 @@ struct EvalFile {
 EvalFile read_eval_file(const std::string& path, const std::optional<std::string>& column,
                         std::optional<Grader> grader);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "loadgen/workload/pattern.h"
 #include "loadgen/workload/unicode.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::string_view answer_dressing = " \t\n\"'`*_:()[]{}$#";
@@ -262,4 +262,4 @@ std::optional<std::string_view> conclusion_of(std::string_view text) {
   return text.substr(phrases.back().end);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

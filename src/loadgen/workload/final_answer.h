@@ -8,7 +8,7 @@
 #include "loadgen/workload/written_number.h"
 
 // Which answer does a reply give in the end, when it may weigh several on the way?
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct ModelAnswer {
   std::string_view text;
@@ -33,4 +33,4 @@ std::span<const std::string> usual_labels_with(const std::string& label);
 // Does a word such as "not" come just before that place?
 bool is_denied(std::string_view text, std::size_t begin);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

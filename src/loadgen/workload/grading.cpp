@@ -7,7 +7,7 @@
 #include "loadgen/workload/pattern.h"
 #include "loadgen/workload/unicode.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 bool contains_words(std::string_view answer, const std::string& expected) {
@@ -140,4 +140,4 @@ std::optional<bool> grade(const EvalCase& asked, const ModelAnswer& answer) {
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -11,7 +11,7 @@
 #include "loadgen/workload/promptfoo.h"
 
 // Is an answer right? docs/reference/pick.md gives each rule.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 enum class Grader : std::uint8_t {
   exact,
@@ -48,4 +48,4 @@ std::optional<std::string> fault_in(Grader grader, const std::string& expected);
 // Nothing where it is left to a judge, or a pattern is too costly to match.
 std::optional<bool> grade(const EvalCase& asked, const ModelAnswer& answer);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 std::int64_t Lengths::at(double spreads) const {
   const double tokens =
@@ -64,4 +64,4 @@ Lengths parse_lengths(std::string_view name, std::string_view text) {
           parse_number(fmt::format("the sigma of {}", name), parts[2], 3)};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

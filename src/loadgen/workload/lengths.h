@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // A number of tokens, or a distribution of them. The bell shapes are cut at three sigmas.
 struct Lengths {
@@ -29,4 +29,4 @@ struct Lengths {
 // "500", "200..2k", "normal:500:100" or "lognormal:500:0.8". Throws Error.
 Lengths parse_lengths(std::string_view name, std::string_view text);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

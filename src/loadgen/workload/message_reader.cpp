@@ -8,7 +8,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // Only what is more than a role and a text needs keeping as the user wrote it.
@@ -142,4 +142,4 @@ void MessageReader::read_user_turns(Json list) {
   prompt_.conversation = turns.size() > 1;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

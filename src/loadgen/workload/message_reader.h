@@ -5,7 +5,7 @@
 #include "loadgen/workload/prompt_row.h"
 
 // The messages of a row, in the shapes that APIs and public sets give them.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Adds them to a prompt. Throws Error, with the table's present line.
 class MessageReader {
@@ -32,4 +32,4 @@ class MessageReader {
   Chat& chat_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

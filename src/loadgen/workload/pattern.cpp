@@ -2,7 +2,7 @@
 
 #include <boost/regex.hpp>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct Pattern::Compiled {
   boost::regex regex;
@@ -39,4 +39,4 @@ bool is_pattern(std::string_view expression) {
   return boost::regex(expression.begin(), expression.end(), boost::regex::no_except).status() == 0;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

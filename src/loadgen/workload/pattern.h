@@ -5,7 +5,7 @@
 #include <vector>
 
 // Perl-style regular expressions, without Boost.Regex's slow header.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Throws std::runtime_error for an expression that is not valid, or too costly to match.
 class Pattern {
@@ -29,4 +29,4 @@ class Pattern {
 
 bool is_pattern(std::string_view expression);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

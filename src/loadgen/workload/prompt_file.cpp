@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 namespace fs = std::filesystem;
@@ -157,4 +157,4 @@ std::string PromptReader::place() const {
   return fmt::format("{}:{}", prompts_.path, table_->rows().line());
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

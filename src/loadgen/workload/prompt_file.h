@@ -10,7 +10,7 @@
 
 // The user's own prompts: a file in any of the formats in docs/reference/traffic.md, or a folder of
 // files. Everything here throws Error.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct PromptFile {
   std::string path;
@@ -54,4 +54,4 @@ class PromptReader {
 // The bytes of a chat that a model reads.
 std::int64_t text_bytes(const Chat& chat);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

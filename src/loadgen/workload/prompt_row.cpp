@@ -14,7 +14,7 @@
 #include "loadgen/workload/lengths.h"
 #include "loadgen/workload/message_reader.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // A row may also hold ids, labels and answers, which a server would refuse.
@@ -367,4 +367,4 @@ UserPrompt read_prompt_row(Table& table, const std::optional<std::string>& colum
   return RowReading(table, column).read();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "loadgen/workload/table.h"
 #include "model/chat.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // One entry of the user's prompts.
 struct UserPrompt {
@@ -30,4 +30,4 @@ std::vector<std::string_view> row_names(const std::optional<std::string>& column
 // conversation in which the user never speaks. Throws Error.
 UserPrompt read_prompt_row(Table& table, const std::optional<std::string>& column);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

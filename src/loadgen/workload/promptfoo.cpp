@@ -11,7 +11,7 @@
 #include "loadgen/workload/pattern.h"
 #include "loadgen/workload/unicode.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 using AssertionTest = Assertion::Test;
@@ -124,4 +124,4 @@ bool holds(const Assertion& assertion, std::string_view answer) {
   return passes(assertion, trim(answer)) != assertion.negated;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

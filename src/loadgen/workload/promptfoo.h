@@ -5,7 +5,7 @@
 #include <vector>
 
 // The assertions in the __expected columns of promptfoo's test files, with its meanings.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct Assertion {
   enum class Test : std::uint8_t {
@@ -38,4 +38,4 @@ Assertion parse_assertion(std::string_view cell);
 // costly.
 bool holds(const Assertion& assertion, std::string_view answer);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "base/json_span.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 std::string with_nulls(std::string_view json) {
@@ -172,4 +172,4 @@ std::optional<Json> RowReader::next_json() {
   return value;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -8,7 +8,7 @@
 #include "base/text_file.h"
 #include "loadgen/workload/csv.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct RowRules {
   std::size_t max_row_bytes = std::size_t{16} << 20U;
@@ -56,4 +56,4 @@ class RowReader {
   bool in_member_ = false;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::int64_t usual_overhead = 24;  // the salt, the instruction and a chat template
@@ -53,4 +53,4 @@ std::optional<std::int64_t> PromptSizer::next_try(std::int64_t wanted_tokens) co
   return !slope_known && best > 2 * longest_second_try ? longest_second_try : best;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Learns how many filler words a server counts as a given number of tokens.
 class PromptSizer {
@@ -25,4 +25,4 @@ class PromptSizer {
   std::map<std::int64_t, std::int64_t> tokens_by_words_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -12,7 +12,7 @@
 #include "base/random.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 const std::vector<std::string_view>& vocabulary() {
@@ -101,4 +101,4 @@ std::string story_request(std::int64_t answer_words) {
   return fmt::format("\nWrite a story of {} words.", answer_words);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -4,7 +4,7 @@
 #include <string>
 
 // Made-up prompts. Their words are common ones, a token each in the usual vocabularies.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // 16 digits, which cost the same number of tokens whatever they are. Prompts that open with
 // different salts share no prefix for a server to have cached.
@@ -22,4 +22,4 @@ std::string filler_text(std::int64_t words, std::span<const std::uint64_t> seeds
 // What ends a prompt, so that the model has something to say for long enough.
 std::string story_request(std::int64_t answer_words);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

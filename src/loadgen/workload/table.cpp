@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::size_t most_title_rows = 30;
@@ -388,4 +388,4 @@ std::int64_t Table::count(std::size_t name, std::int64_t most) const {
       "Write it in plain digits, or remove the row.");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

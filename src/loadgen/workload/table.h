@@ -9,7 +9,7 @@
 #include "loadgen/workload/row_reader.h"
 
 // A user's file as rows with named fields, whether it is CSV or JSON. The kind is told by content.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Do two names differ only in case, spaces and punctuation? "Request tokens" is request_tokens.
 bool same_name(std::string_view a, std::string_view b);
@@ -87,4 +87,4 @@ class Table {
 // The items of a JSON array, or of a cell that holds one or a Python list; none for anything else.
 std::vector<std::string> list_in(const Table::Field& field);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "loadgen/workload/lengths.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // Places in names(). Each kind runs up to the next.
@@ -338,4 +338,4 @@ std::optional<TraceRow> TraceReader::next() {
   return std::nullopt;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

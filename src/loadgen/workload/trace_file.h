@@ -9,7 +9,7 @@
 #include "loadgen/workload/table.h"
 
 // Recorded traffic, in the formats of docs/reference/traffic.md. Everything here throws Error.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 struct TraceRow {
   Duration at{};  // from the trace's first row
@@ -80,4 +80,4 @@ class TraceReader {
   bool is_export_ = false;  // our own, which lists one result after another
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // NFKC would do this, but would also turn 10² into 102.
@@ -97,4 +97,4 @@ bool is_whole(std::string_view text, std::size_t begin, std::size_t end) {
   return !starts_within && !ends_within;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

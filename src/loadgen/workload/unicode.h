@@ -5,7 +5,7 @@
 
 // Forms of a text in which spellings that a reader takes for the same are equal. Each does what the
 // one above it does, and more. Text that is not UTF-8 is left as it is.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // With accents composed (NFC).
 std::string composed(std::string_view text);
@@ -23,4 +23,4 @@ bool only_signs(std::string_view text);
 // in "c++".
 bool is_whole(std::string_view text, std::size_t begin, std::size_t end);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -8,7 +8,7 @@
 #include "loadgen/workload/pattern.h"
 #include "loadgen/workload/unicode.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 // In groups of three, or India's of two and then three.
@@ -98,4 +98,4 @@ bool same_number(const std::string& a, const std::string& b) {
   return !(long_and_whole(a) && long_and_whole(b)) && same_number(value_of(a), value_of(b));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -5,7 +5,7 @@
 #include <vector>
 
 // Numbers in answers, as they are written with a decimal point or a decimal comma.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 
 // Its two readings, each in plain digits with a point: 1,250 is "1250" or "1.250". A reading is
 // absent where the number cannot be written so.
@@ -24,4 +24,4 @@ std::vector<WrittenNumber> numbers_in(std::string_view text);
 bool same_number(double a, double b);
 bool same_number(const std::string& a, const std::string& b);  // of two readings
 
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 
 std::string Address::channel(std::string_view name) const {
   return fmt::format("tokenpace:{}:{}", database, name);
@@ -47,4 +47,4 @@ Address parse_address(std::string_view text, const std::optional<std::string>& c
   return address;
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "net/route.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 
 // Where Redis or Valkey is, and how to get in.
 struct Address {
@@ -23,4 +23,4 @@ struct Address {
 Address parse_address(std::string_view text, const std::optional<std::string>& ca_file,
                       const Environment& environment);
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

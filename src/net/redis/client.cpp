@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 namespace {
 
 constexpr Duration check_interval = 500ms, pause_before_retry = 250ms;
@@ -115,4 +115,4 @@ void Redis::publish(std::string_view channel, std::string_view message) {
   if (up_) commands_->insist({"PUBLISH", channel, message});
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "net/redis/connection.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 
 // Redis's clock, which all who use it have in common. It is right to within half the round trip.
 struct SharedClock {
@@ -56,4 +56,4 @@ class Redis {
   bool up_ = false;
 };
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

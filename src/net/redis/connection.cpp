@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 
 Connection::Connection(net::Loop& loop, const Address& address, net::Resolver& resolver,
                        Events events)
@@ -106,4 +106,4 @@ std::size_t Connection::unsent_bytes() const {
   return stream_ ? stream_->unsent_bytes() : early_.size();
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

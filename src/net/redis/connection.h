@@ -8,7 +8,7 @@
 #include "net/redis/address.h"
 #include "net/redis/resp.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 
 // Why Redis cannot be used.
 struct Fault {
@@ -58,4 +58,4 @@ class Connection : net::Stream::Listener {
   bool answered_ = false, closed_ = false;
 };
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

@@ -5,7 +5,7 @@
 #include <new>
 #include <span>
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 namespace {
 
 std::string text_of(const redisReply& reply) {
@@ -54,4 +54,4 @@ std::optional<Reply> ReplyDecoder::next() {
   return reply;
 }
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

@@ -10,7 +10,7 @@
 struct redisReader;
 
 // Redis's protocol, with no I/O.
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 
 using Words = std::initializer_list<std::string_view>;
 
@@ -36,4 +36,4 @@ class ReplyDecoder {
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
 };
 
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

@@ -8,7 +8,7 @@
 
 #include "results/summary/verdict.h"
 
-namespace tokenpace::live {
+namespace tokenpace::results {
 namespace {
 
 using Bounds = prometheus::Histogram::BucketBoundaries;
@@ -229,4 +229,4 @@ std::string Metrics::render() const {
   return prometheus::TextSerializer().Serialize(state_->registry.Collect());
 }
 
-}  // namespace tokenpace::live
+}  // namespace tokenpace::results

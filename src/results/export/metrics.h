@@ -9,7 +9,7 @@
 #include "model/run.h"
 #include "model/target.h"
 
-namespace tokenpace::live {
+namespace tokenpace::results {
 
 // OpenTelemetry's GenAI names for a record's API, and for whoever serves a target.
 std::string operation_of(std::string_view api);
@@ -52,4 +52,4 @@ class Metrics {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tokenpace::live
+}  // namespace tokenpace::results

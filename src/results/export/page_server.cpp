@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace tokenpace::live {
+namespace tokenpace::results {
 namespace {
 
 constexpr const char* plain_text = "text/plain; charset=utf-8";
@@ -78,4 +78,4 @@ void PageServer::answer(const net::HttpHead& head, net::Responder& responder) co
   }
 }
 
-}  // namespace tokenpace::live
+}  // namespace tokenpace::results

@@ -8,7 +8,7 @@
 #include "net/access.h"
 #include "net/server.h"
 
-namespace tokenpace::live {
+namespace tokenpace::results {
 
 // Serves a live page and its metrics, from a thread of its own. It only ever reads.
 class PageServer {
@@ -44,4 +44,4 @@ class PageServer {
   std::thread thread_;
 };
 
-}  // namespace tokenpace::live
+}  // namespace tokenpace::results

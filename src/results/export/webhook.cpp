@@ -4,7 +4,7 @@
 
 #include "llm/client/probe.h"
 
-namespace tokenpace::live {
+namespace tokenpace::results {
 namespace {
 
 constexpr Duration reply_timeout = 15s;
@@ -48,8 +48,8 @@ Webhook::Attempt Webhook::post(const std::string& id, const std::string& json) {
       .body = json};
   set_header(request.headers, {"Content-Type", "application/json"});
   set_header(request.headers, {"Idempotency-Key", id});
-  const Probe::Page reply =
-      Probe(route_, [this] { return closing_.load(); }).get(request, reply_timeout);
+  const llm::Probe::Page reply =
+      llm::Probe(route_, [this] { return closing_.load(); }).get(request, reply_timeout);
   if (reply.status / 100 == 2) return {.id = id, .last = true};
   if (reply.status == 0)
     return {.id = id,
@@ -81,4 +81,4 @@ void Webhook::run() {
   }
 }
 
-}  // namespace tokenpace::live
+}  // namespace tokenpace::results

@@ -10,7 +10,7 @@
 #include "model/target.h"
 #include "net/route.h"
 
-namespace tokenpace::live {
+namespace tokenpace::results {
 
 // Posts JSON in order, from a thread of its own, and tries again until it is taken or refused.
 class Webhook {
@@ -46,4 +46,4 @@ class Webhook {
   std::thread thread_;
 };
 
-}  // namespace tokenpace::live
+}  // namespace tokenpace::results

@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "model/annotations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 namespace chrono = std::chrono;
@@ -267,4 +267,4 @@ Dimension dimension_named(std::string_view name, Use use, const Vocabulary& voca
                   "hour, weekday, day and run.");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -10,7 +10,7 @@
 #include "model/record.h"
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // Where a record comes from.
 struct Origin {
@@ -51,4 +51,4 @@ enum class Use : std::uint8_t { by, where };
 // Throws Error.
 Dimension dimension_named(std::string_view name, Use use, const Vocabulary& vocabulary);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

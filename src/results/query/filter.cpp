@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 using Test = Filter::Test;
@@ -132,4 +132,4 @@ std::vector<Filter> parse_filters(std::string_view text, const Vocabulary& vocab
   return filters;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

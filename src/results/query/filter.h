@@ -4,7 +4,7 @@
 
 #include "results/query/dimension.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // One condition of --where, such as cache=hit, model!=a|b or ttft>500ms.
 struct Filter {
@@ -24,4 +24,4 @@ struct Filter {
 // Commas part conditions. Throws Error.
 std::vector<Filter> parse_filters(std::string_view text, const Vocabulary& vocabulary);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

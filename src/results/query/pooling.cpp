@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "results/summary/differences.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 void add_once(std::vector<std::string>& list, std::string_view item) {
@@ -88,4 +88,4 @@ std::optional<Warning> mixing_warning(std::span<const ResultSummary> results,
           std::ranges::count(mixed, "budget") > 0 ? " To judge them, give one --budget." : "")};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

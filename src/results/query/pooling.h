@@ -5,7 +5,7 @@
 #include "results/query/dimension.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // The conditions that they share; any other is unknown. `all_of_first` is whether the slice has
 // every request of the first.
@@ -15,4 +15,4 @@ ResultInfo pooled(std::span<const Origin> origins, bool all_of_first);
 std::optional<Warning> mixing_warning(std::span<const ResultSummary> results,
                                       std::span<const std::string> by);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -11,7 +11,7 @@
 #include "results/query/pooling.h"
 #include "results/summary/unrun_points.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 bool is_unknown(const Value& value) {
@@ -337,4 +337,4 @@ RunSummary Slicer::finish() && {
   return summary;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -6,7 +6,7 @@
 #include "results/query/filter.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // Give it each result with begin(), and then that result's records in send order.
 class Slicer {
@@ -63,4 +63,4 @@ class Slicer {
   std::int64_t stretches_ = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -17,7 +17,7 @@
 #include "results/summary/differences.h"
 #include "results/summary/unrun_points.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 const char* noun_for(const RunSummary& summary) {
@@ -378,4 +378,4 @@ std::vector<Warning> warnings_of(const RunSummary& summary) {
   return warnings;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

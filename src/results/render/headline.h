@@ -6,7 +6,7 @@
 #include "results/render/style.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 struct Headline {
   std::string word;  // "PASS", "REGRESSION"
@@ -26,4 +26,4 @@ std::vector<Fact> facts_of(const RunSummary& summary);  // its runs, and how the
 // Each kind once. Where there are several results, a message opens with those that it is about.
 std::vector<Warning> warnings_of(const RunSummary& summary);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -6,7 +6,7 @@
 #include "results/summary/summary.h"
 
 // What the commands' JSON has in common.
-namespace tokenpace {
+namespace tokenpace::results {
 
 // These drop the digits that only floating point made up.
 inline Value tidy(std::optional<double> number) {
@@ -24,4 +24,4 @@ inline void write_interval(JsonWriter& json, const stats::Interval& interval) {
 // The `results` member of an open object.
 void write_results(JsonWriter& json, const std::vector<ResultSummary>& results);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

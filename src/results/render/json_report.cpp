@@ -12,7 +12,7 @@
 #include "results/summary/capacity.h"
 #include "results/summary/warm_gain.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 void write_distribution(JsonWriter& json, const Distribution& figures) {
@@ -211,4 +211,4 @@ std::string render_json(const RunSummary& summary) {
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -3,9 +3,9 @@
 
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // One line of JSON; docs/reference/output.md lists its fields.
 std::string render_json(const RunSummary& summary);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -10,7 +10,7 @@
 #include "model/api.h"
 #include "results/summary/unrun_points.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 std::string length_text(std::optional<std::int64_t> tokens,
@@ -135,4 +135,4 @@ bool is_sweep(const RunSummary& summary) {
          varying_traits(summary.results).reset(trait::target).any();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

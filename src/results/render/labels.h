@@ -6,7 +6,7 @@
 
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 namespace trait {
 enum Trait : std::uint8_t {
@@ -44,4 +44,4 @@ std::optional<Warning> unrun_points_note(std::span<const std::string> labels, st
 // each.
 bool is_sweep(const RunSummary& summary);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -13,7 +13,7 @@
 #include "results/summary/capacity.h"
 #include "results/summary/warm_gain.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 Cell verdict_cell(const ResultSummary& result) {
@@ -220,4 +220,4 @@ std::string render_point(const ResultSummary& result, const Style& style) {
          (verdict.text.empty() ? "" : "  ") + style.paint(verdict.ink, verdict.text) + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

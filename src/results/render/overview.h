@@ -6,7 +6,7 @@
 #include "results/summary/summary.h"
 
 // Several results side by side: targets, sweeps, warm against cold, a search for the capacity.
-namespace tokenpace {
+namespace tokenpace::results {
 
 constexpr std::string_view overview_alignment = "lrrrrrrl";
 std::vector<Row> overview_rows(const RunSummary& summary);  // the first two are its header
@@ -21,4 +21,4 @@ std::string render_capacities(const RunSummary& summary, const Style& style);
 // One line, for a point that has just ended.
 std::string render_point(const ResultSummary& result, const Style& style);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -11,7 +11,7 @@
 #include "results/render/json_report.h"
 #include "results/render/page_views.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 std::string_view tone_of(Ink ink) {
@@ -95,4 +95,4 @@ std::string render_page(const Page& page, const RunSummary& summary) {
       in_a_script(render_page_data(page, summary)), page_script());
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -8,7 +8,7 @@
 #include "results/render/headline.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 struct Page {
   std::string kind;  // the command whose findings it shows
@@ -40,4 +40,4 @@ std::string render_page(const Page& page, const RunSummary& summary);
 std::string_view page_script();
 std::string_view page_style();
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

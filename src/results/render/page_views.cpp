@@ -10,7 +10,7 @@
 #include "results/render/shortfall.h"
 #include "results/summary/diagnosis.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // Shared among a page's results, so that its size does not grow with them.
@@ -190,4 +190,4 @@ void write_views(JsonWriter& json, const RunSummary& summary,
   json.end_array();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -9,7 +9,7 @@
 
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 std::string in_seconds(Duration duration) {
@@ -89,4 +89,4 @@ std::string ProgressLine::clear() {
   return fmt::format("\r{:{}}\r", "", width);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

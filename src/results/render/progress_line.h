@@ -4,7 +4,7 @@
 #include "results/render/style.h"
 #include "results/summary/progress.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // What to write to standard error while measuring: one line redrawn in place on a terminal, and a
 // plain line every few seconds elsewhere.
@@ -22,4 +22,4 @@ class ProgressLine {
   std::size_t drawn_width_ = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "model/price.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 void write_savings(JsonWriter& json, std::span<const Saving> savings) {
   json.key("savings").begin_array();
@@ -30,4 +30,4 @@ std::string render_savings(std::span<const Saving> savings, const Style& style) 
   return '\n' + style.paint(Ink::bold, "Saved, by estimate") + '\n' + table(style, rows, "llrrr");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -6,9 +6,9 @@
 #include "results/render/style.h"
 #include "results/summary/savings.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 void write_savings(JsonWriter& json, std::span<const Saving> savings);
 std::string render_savings(std::span<const Saving> savings, const Style& style);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

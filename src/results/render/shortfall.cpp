@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 std::string limit_in_words(const Clause& clause) {
@@ -67,4 +67,4 @@ std::string reason_of(const ResultSummary& result) {
   return shortfall + ".";
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -5,7 +5,7 @@
 
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // "chat (for 95% of requests, first output at most 1 s, whole reply at most 5 s)"
 std::string describe_budget(const std::string& text);
@@ -17,4 +17,4 @@ std::string shortfall_of(const ResultSummary& result);
 // A sentence or two on why it did not pass. Empty where it did, or has no verdict.
 std::string reason_of(const ResultSummary& result);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

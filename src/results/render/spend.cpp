@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "model/price.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 std::int64_t whole(double amount) { return std::llround(std::min(amount, 9e18)); }
@@ -60,4 +60,4 @@ std::string render_estimates_json(std::span<const Estimate> estimates) {
   return out + '\n';
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

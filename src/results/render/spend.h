@@ -5,9 +5,9 @@
 #include "results/render/style.h"
 #include "results/summary/estimate.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 std::string render_estimates(std::span<const Estimate> estimates, const Style& style);
 std::string render_estimates_json(std::span<const Estimate> estimates);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

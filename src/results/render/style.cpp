@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 Style Style::of(int descriptor, const Environment& environment) {
   constexpr std::size_t widest = 100;
@@ -74,4 +74,4 @@ std::string table(const Style& style, const std::vector<Row>& rows, std::string_
   return out;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

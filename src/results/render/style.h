@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 // Colour, wrapping and columns for a terminal.
-namespace tokenpace {
+namespace tokenpace::results {
 
 enum class Ink : std::uint8_t { plain, bold, dim, green, red, yellow, cyan };
 
@@ -39,4 +39,4 @@ using Row = std::vector<Cell>;
 std::string table(const Style& style, const std::vector<Row>& rows, std::string_view alignment,
                   std::string_view indent = "  ");
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -12,7 +12,7 @@
 #include "results/render/overview.h"
 #include "results/render/terminal.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // With those of the results, where all have the same.
@@ -158,4 +158,4 @@ std::string render_csv(const RunSummary& summary) {
   return out;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

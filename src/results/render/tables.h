@@ -5,7 +5,7 @@
 #include "results/render/style.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 std::string render_selection(const RunSummary& summary, const Style& style);
 std::string render_markdown(const RunSummary& summary);
@@ -15,4 +15,4 @@ std::string render_csv(const RunSummary& summary);
 std::string markdown_table(const std::vector<Row>& rows, std::string_view alignment);
 std::string markdown_warnings(const std::vector<Warning>& warnings);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "results/render/wording.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 constexpr std::string_view none = "–";
@@ -280,4 +280,4 @@ std::string render_error(const Error& error, const Style& style) {
          style.paragraph(Ink::plain, "       ", error.fix());
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

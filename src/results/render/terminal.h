@@ -6,7 +6,7 @@
 #include "results/summary/summary.h"
 
 // A result for people to read. The conditions can be shown before it is measured.
-namespace tokenpace {
+namespace tokenpace::results {
 
 std::string render_heading(const Conditions& conditions, const Style& style);  // less the limits
 std::string render_conditions(const Conditions& conditions, const Style& style);
@@ -21,4 +21,4 @@ Cell p95_cell(Metric metric, const Distribution& figures);  // with a ~ where it
 bool has_rough_tail(const std::vector<Row>& rows);
 std::string rough_tail_note(const Style& style);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 std::string bar_of(const Stage& stage, double total_ms) {
@@ -66,4 +66,4 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
              : out;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -7,11 +7,11 @@
 #include "results/render/style.h"
 #include "results/summary/waterfall.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 void write_tasks(JsonWriter& json, std::span<const Waterfall> tasks);
 
 // The slowest of them; nothing where there is none.
 std::string render_tasks(std::span<const Waterfall> tasks, const Style& style);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // Completes "70 of 73 requests …".
@@ -345,4 +345,4 @@ std::string verdict_sentence(const ResultSummary& summary) {
   return why_undecided(summary, judgement);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -4,7 +4,7 @@
 #include "results/summary/summary.h"
 
 // Findings in words, the same in every format.
-namespace tokenpace {
+namespace tokenpace::results {
 
 std::string metric_title(Metric metric);                 // "First token"
 std::string metric_figure(Metric metric, double value);  // "182 ms", "104 /s"
@@ -24,4 +24,4 @@ std::string subject_of(const ResultInfo& info);  // to open a sentence
 std::string coverage_sentence(const ResultSummary& summary);
 std::string verdict_sentence(const ResultSummary& summary);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

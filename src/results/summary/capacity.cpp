@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 void lower_to(std::optional<double>& lowest, double load) {
@@ -99,4 +99,4 @@ std::vector<Capacity> capacities_in(std::span<const ResultSummary> results) {
   return capacities;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -7,7 +7,7 @@
 #include "results/summary/summary.h"
 
 // The highest load that passes a budget, read from the results of a search for it.
-namespace tokenpace {
+namespace tokenpace::results {
 
 struct CapacityPoint {
   double load = 0;
@@ -44,4 +44,4 @@ std::vector<Capacity> capacities_in(std::span<const ResultSummary> results);
 
 double load_of(const Conditions& conditions);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

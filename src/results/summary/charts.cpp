@@ -7,7 +7,7 @@
 #include "results/summary/verdict.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 namespace chrono = std::chrono;
@@ -145,4 +145,4 @@ Charts charts_of(const Conditions& conditions, const Observations& observations)
   return charts;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -7,7 +7,7 @@
 #include "model/budget.h"
 #include "results/summary/observations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // Of the successful requests in one bin. A p95 takes 20 of them; a rate's is its slow end.
 struct Band {
@@ -41,4 +41,4 @@ struct Charts {
 
 Charts charts_of(const Conditions& conditions, const Observations& observations);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -3,7 +3,7 @@
 #include "base/error_phrases.h"
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 Cause of_connection(std::string_view message) {
@@ -125,4 +125,4 @@ std::string remedy_for(Cause cause) {
   return {};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

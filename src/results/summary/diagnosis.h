@@ -4,7 +4,7 @@
 
 #include "results/summary/observations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 enum class Cause : std::uint8_t {
   unknown_host,
@@ -37,4 +37,4 @@ Cause cause_of(const Failure& failure);
 bool is_lasting(Cause cause);
 std::string remedy_for(Cause cause);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

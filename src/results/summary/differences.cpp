@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 constexpr std::array<std::string_view, 25> of_the_workload{
@@ -44,4 +44,4 @@ std::vector<std::string> differences(const Conditions& a, const Conditions& b) {
   return found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

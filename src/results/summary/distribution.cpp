@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 const Percentile& Distribution::at(int percent) const {
   return percentiles.at(std::ranges::find(percents, percent) - percents.begin());
@@ -26,4 +26,4 @@ Distribution distribution_of(std::span<const double> sorted, SlowEnd slow_end) {
   return result;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -10,7 +10,7 @@
 #include "stats/clustering.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 struct Percentile {
   int percent = 0;
@@ -85,4 +85,4 @@ Distribution distribution_of(const std::deque<Sample>& samples, auto figure,
   return result;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -2,7 +2,7 @@
 #include <optional>
 #include <string>
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // What a target is likely to be sent, and to bill, before anything is.
 struct Estimate {
@@ -16,4 +16,4 @@ struct Estimate {
   std::optional<double> cost_usd;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // A result being looked over, and the warnings that it has earned so far.
 struct Findings {
@@ -48,4 +48,4 @@ void check_replies(Findings& findings);
 bool replies_flatter(const Clause& clause, const Conditions& conditions,
                      const Observations& observations);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

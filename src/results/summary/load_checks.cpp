@@ -8,7 +8,7 @@
 #include <cmath>
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // An open loop's load is full once its first requests have begun to end.
@@ -156,4 +156,4 @@ ClientStrain client_strain(const Observations& observations) {
   return strain;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

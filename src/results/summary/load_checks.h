@@ -6,7 +6,7 @@
 #include "results/summary/observations.h"
 
 // Was the load the one that the conditions state?
-namespace tokenpace {
+namespace tokenpace::results {
 
 // Did most requests meet it, and not a ramp's lighter load or an empty server?
 bool reached_full_load(const Conditions& conditions, const Observations& observations);
@@ -32,4 +32,4 @@ struct ClientStrain {
 };
 ClientStrain client_strain(const Observations& observations);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -6,7 +6,7 @@
 #include <utility>
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 void count_failure(std::vector<Failure>& failures, const Record& record, bool over_own_limit) {
@@ -202,4 +202,4 @@ Duration Observations::mean_duration() const {
   return from_ms(busy_ms_ / static_cast<double>(std::max<std::int64_t>(requests_, 1)));
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

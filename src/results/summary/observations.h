@@ -11,7 +11,7 @@
 #include "results/summary/sample.h"
 #include "results/summary/slowest.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // Requests that failed in the same way.
 struct Failure {
@@ -130,4 +130,4 @@ class Observations {
   std::optional<double> picodollars_;  // whole, so that the order of adding cannot matter
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -7,7 +7,7 @@
 #include "results/summary/verdict.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // NaN where the sample has no such figure.
@@ -99,4 +99,4 @@ ProbeFindings read_probes(const Budget& budget, const Observations& observations
   return found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -7,7 +7,7 @@
 #include "model/budget.h"
 #include "results/summary/observations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 struct ProbeFindings {
   enum class State : std::uint8_t {
@@ -26,4 +26,4 @@ Duration slack_of(const Budget& budget, const Observations& observations);
 
 ProbeFindings read_probes(const Budget& budget, const Observations& observations, Duration period);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -5,7 +5,7 @@
 #include <string>
 #include "base/clock.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // A measurement under way.
 struct Progress {
@@ -30,4 +30,4 @@ struct Progress {
   std::optional<Duration> most_left;  // until sending stops for certain
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -4,7 +4,7 @@
 
 #include "stats/tails.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 std::int64_t Quality::right() const {
   return std::ranges::count_if(grades, [](const auto& grade) { return grade.second; });
@@ -46,4 +46,4 @@ bool differ_clearly(const Quality& a, const Quality& b) {
   return stats::chance_of_at_least(std::max(only_a, only_b), only_a + only_b, 0.5) <= 0.025;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

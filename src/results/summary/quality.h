@@ -6,7 +6,7 @@
 #include "results/summary/verdict.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // A share of right answers: graded, or the user's own figure.
 struct Quality {
@@ -25,4 +25,4 @@ Verdict quality_verdict(const Quality& quality, double least);
 // By a sign test on the cases where just one was right, if both were graded.
 bool differ_clearly(const Quality& a, const Quality& b);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

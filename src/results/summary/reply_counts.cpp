@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 double real(std::optional<std::int64_t> count) { return static_cast<double>(count.value_or(0)); }
@@ -84,4 +84,4 @@ void ReplyCounts::add(const Record& record) {
   count_lengths(*this, record);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

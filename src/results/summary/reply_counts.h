@@ -3,7 +3,7 @@
 
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // How many of a result's successful replies have each trait that a warning may be about.
 struct ReplyCounts {
@@ -21,4 +21,4 @@ struct ReplyCounts {
   double sized_prompts = 0, input_wanted = 0, input_got = 0;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "results/summary/findings.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 constexpr double worth_a_warning = 0.1;  // of the replies, for a trait that a few may have
@@ -200,4 +200,4 @@ void check_replies(Findings& findings) {
   check_lengths(findings);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

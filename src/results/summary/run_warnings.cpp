@@ -6,7 +6,7 @@
 #include "results/summary/findings.h"
 #include "results/summary/load_checks.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 void check_ending(Findings& found) {
@@ -239,4 +239,4 @@ void check_run(Findings& findings) {
   check_sample_size(findings);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

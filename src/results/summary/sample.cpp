@@ -1,6 +1,6 @@
 #include "results/summary/sample.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 Sample sample_of(const Record& record) {
   const auto or_zero = [](std::optional<double> ms) { return std::optional(ms.value_or(0)); };
@@ -25,4 +25,4 @@ Sample sample_of(const Record& record) {
           .follow_up = record.step > 0};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

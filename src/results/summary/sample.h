@@ -7,7 +7,7 @@
 
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // A figure in four bytes: exact to 1 / PerUnit up to 2^31 of those, and a thousand times coarser
 // beyond. It reads as a double, and as NaN where it is unknown.
@@ -65,4 +65,4 @@ static_assert(sizeof(Sample) <= 72);
 
 Sample sample_of(const Record& record);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -1,6 +1,6 @@
 #include "results/summary/savings.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 void SavingsLog::add(const std::string& route, const Record& record) {
   if (!record.saved_ms && !record.saved_usd) return;
@@ -18,4 +18,4 @@ std::vector<Saving> SavingsLog::totals() const {
   return all;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -9,7 +9,7 @@
 
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // What one combination of techniques saved on one route, by the gateway's estimates.
 struct Saving {
@@ -37,4 +37,4 @@ class SavingsLog {
   std::map<std::pair<std::string, std::string>, Saving> sums_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

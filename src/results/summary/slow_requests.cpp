@@ -8,7 +8,7 @@
 #include "stats/ratio.h"
 #include "stats/tails.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 class RequestTimes {
@@ -107,4 +107,4 @@ std::vector<SlowRequests> count_slow_requests(const Observations& before, const 
   return counts;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -8,7 +8,7 @@
 #include "model/budget.h"
 #include "results/summary/observations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // A wait that is longer by less than this may be no more than a busy machine's scheduler.
 constexpr double least_delay_ms = 25;
@@ -38,4 +38,4 @@ std::vector<SlowRequests> count_slow_requests(const Observations& before, const 
 // Were the slow requests of one side followed by the other's, far more often than by chance?
 bool stalls_follow_each_other(const Observations& one, const Observations& other);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 using Rank = std::pair<std::optional<double>, std::int64_t>;
@@ -43,4 +43,4 @@ void Slowest::add(const Record& record) {
   offer(list_for(to_begin_, record), record, by_beginning);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -3,7 +3,7 @@
 
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // The few requests of a result that took longest to their end, and to their first output.
 class Slowest {
@@ -26,4 +26,4 @@ class Slowest {
   Lists to_end_, to_begin_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

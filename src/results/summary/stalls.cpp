@@ -8,7 +8,7 @@
 #include "stats/moments.h"
 #include "stats/percentile.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // A part of one request in which the server may have stood still. Times are in milliseconds.
@@ -159,4 +159,4 @@ Stalls find_stalls(const std::deque<Sample>& samples, const Clause& clause,
   return StallFinder(samples, clause, conditions).find();
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -8,7 +8,7 @@
 #include "model/run.h"
 #include "results/summary/sample.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // The stretches in which requests waited past a clause's limit and no other was answered in time.
 struct Stalls {
@@ -25,4 +25,4 @@ struct Stalls {
 Stalls find_stalls(const std::deque<Sample>& samples, const Clause& clause,
                    const Conditions& conditions);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

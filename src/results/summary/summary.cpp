@@ -11,7 +11,7 @@
 #include "results/summary/load_checks.h"
 #include "results/summary/unrun_points.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 Histogram histogram_of(const Observations& observations, Millis Sample::* figure,
@@ -293,4 +293,4 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
   return summary;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

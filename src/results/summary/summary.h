@@ -16,7 +16,7 @@
 #include "stats/percentile.h"
 
 // The one account of a run that every output format shows.
-namespace tokenpace {
+namespace tokenpace::results {
 
 // Equal bins from `low` to `high`; the last also holds whatever lies above.
 struct Histogram {
@@ -107,4 +107,4 @@ struct RunSummary {
 ResultSummary summarise(const ResultInfo& info, const Observations& observations,
                         bool chosen_by_outcome = false);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

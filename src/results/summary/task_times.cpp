@@ -4,7 +4,7 @@
 
 #include "model/annotations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 std::vector<std::string_view> TaskTimes::fields() {
   return {"id", "task", "started_at", "duration_ms", "spans"};
@@ -37,4 +37,4 @@ void TaskTimes::fill(Record& record) const {
     record.task_ms = to_ms(task.ended - task.began);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -6,7 +6,7 @@
 
 #include "model/record.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // A gateway cannot know which call ends a task, so its records hold no `task_ms`. This finds it
 // afterwards, for the tasks that get a waterfall, and as the waterfall's total.
@@ -27,4 +27,4 @@ class TaskTimes {
   std::unordered_map<std::int64_t, Task> tasks_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

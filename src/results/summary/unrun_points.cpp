@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 const Warning* unrun_points_of(const ResultInfo& result) {
   const auto note = std::ranges::find(result.notes, unrun_points_code, &Warning::code);
@@ -19,4 +19,4 @@ void drop_outdated_unrun_points(std::span<ResultInfo> results) {
   }
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

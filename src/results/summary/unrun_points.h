@@ -6,7 +6,7 @@
 
 #include "model/run.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 constexpr std::string_view unrun_points_code = "points_not_run";
 
@@ -15,4 +15,4 @@ const Warning* unrun_points_of(const ResultInfo& result);  // null where it has 
 // Of one run's results, in order. A file that was written as its run went on keeps every note.
 void drop_outdated_unrun_points(std::span<ResultInfo> results);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

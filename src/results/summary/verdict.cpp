@@ -9,7 +9,7 @@
 #include "results/summary/findings.h"
 #include "stats/clustering.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 constexpr double risk = 0.05;
@@ -265,4 +265,4 @@ Judgement judge(const Budget& budget, const Observations& observations, stats::L
   return judgement;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

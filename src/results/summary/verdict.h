@@ -13,7 +13,7 @@
 #include "results/summary/stalls.h"
 #include "stats/miss_rate.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // In rising order of precedence, when verdicts are combined.
 enum class Verdict : std::uint8_t { pass, undecided, fail };
@@ -79,4 +79,4 @@ void discount_flattered(Judgement& judgement, const std::function<bool(const Cla
 // The limits on a wait. Where even a stall probe misses them, so would any request.
 Budget budget_for_probes(const Budget& budget);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 bool is_cold_twin(const ResultSummary& candidate, Conditions warm) {
@@ -44,4 +44,4 @@ std::vector<WarmGain> warm_gains_in(std::span<const ResultSummary> results) {
   return gains;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

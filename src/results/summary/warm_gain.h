@@ -5,7 +5,7 @@
 
 #include "results/summary/summary.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 
 // What a warm prefix did for the median time to first token.
 struct WarmGain {
@@ -21,4 +21,4 @@ struct WarmGain {
 // One for each warm result: against the cold one with the same conditions, where the run has it.
 std::vector<WarmGain> warm_gains_in(std::span<const ResultSummary> results);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/annotations.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 using Kind = Stage::Kind;
@@ -128,4 +128,4 @@ std::vector<Waterfall> TaskLog::latest() const {
   return found;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -11,7 +11,7 @@
 #include "model/record.h"
 
 // Where the time of a task went, from the requests that a gateway saw of it.
-namespace tokenpace {
+namespace tokenpace::results {
 
 struct Stage {
   enum class Kind : std::uint8_t { model, tool, span };
@@ -99,4 +99,4 @@ class TaskLog {
   std::map<std::int64_t, std::vector<Call>> tasks_;
 };
 
-}  // namespace tokenpace
+}  // namespace tokenpace::results

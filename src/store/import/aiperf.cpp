@@ -7,17 +7,18 @@
 #include "store/import/foreign.h"
 #include "store/import/ranges.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 class Line {
  public:
-  Line(Json json, const RowReader& rows)
-      : json_(json), metadata_(member(json, "metadata")), read_{rows} {}
+  Line(Json json, const loadgen::RowReader& rows)
+      : json_(json), metadata_(loadgen::member(json, "metadata")), read_{rows} {}
 
   [[nodiscard]] Record record() const {
-    Record record{.warmup = contains(member(metadata_, "benchmark_phase").text(), "warmup") ||
-                            member(metadata_, "phase_kind").text() == "warmup"};
+    Record record{.warmup =
+                      contains(loadgen::member(metadata_, "benchmark_phase").text(), "warmup") ||
+                      loadgen::member(metadata_, "phase_kind").text() == "warmup"};
     const auto start = time("request_start_ns");
     if (!start) throw read_.error("this line has no metadata.request_start_ns.");
     record.started_at = *start;
@@ -29,15 +30,15 @@ class Line {
     record.ttfo_ms = has_ttfo() || reasoned() ? ms("time_to_first_output_token") : record.ttft_ms;
     add_counts(record);
 
-    const Json error = member(json_, "error");
-    if (member(metadata_, "was_cancelled").is_true()) {
+    const Json error = loadgen::member(json_, "error");
+    if (loadgen::member(metadata_, "was_cancelled").is_true()) {
       record.status = Status::cancelled;
     } else if (error) {
       set_failure(record,
                   error.is_string() ? std::string(error.text())
-                                    : fmt::format("{}: {}", member(error, "type").text(),
-                                                  member(error, "message").text()),
-                  member(error, "code").count());
+                                    : fmt::format("{}: {}", loadgen::member(error, "type").text(),
+                                                  loadgen::member(error, "message").text()),
+                  loadgen::member(error, "code").count());
     } else if (!record.total_ms) {
       if (record.ttft_ms)
         throw read_.error("this request has a first token and no error, but no request_latency.");
@@ -55,8 +56,12 @@ class Line {
 
  private:
   [[nodiscard]] bool reasoned() const { return count("reasoning_token_count") > 0; }
-  [[nodiscard]] Json metric(std::string_view name) const { return member(json_, "metrics")[name]; }
-  [[nodiscard]] Json value(std::string_view name) const { return member(metric(name), "value"); }
+  [[nodiscard]] Json metric(std::string_view name) const {
+    return loadgen::member(json_, "metrics")[name];
+  }
+  [[nodiscard]] Json value(std::string_view name) const {
+    return loadgen::member(metric(name), "value");
+  }
   [[nodiscard]] std::optional<std::int64_t> count(std::string_view name) const {
     return read_.count(value(name), name);
   }
@@ -65,7 +70,7 @@ class Line {
   }
 
   [[nodiscard]] double ms_in_unit(std::string_view name) const {
-    const std::string_view unit = member(metric(name), "unit").text();
+    const std::string_view unit = loadgen::member(metric(name), "unit").text();
     if (!value(name) || unit == "ms") return 1;
     if (unit == "ns") return 1e-6;
     if (unit == "us") return 1e-3;
@@ -76,7 +81,7 @@ class Line {
 
   // Whole, since a double cannot hold these to the microsecond.
   [[nodiscard]] std::optional<WallTime> time(std::string_view name) const {
-    const Json ns = member(metadata_, name);
+    const Json ns = loadgen::member(metadata_, name);
     if (std::int64_t whole = 0; from_value(ns.value(), whole) && whole >= 0) {
       const WallTime exact(WallTime::duration(whole / 1'000));
       if (in_range(name, exact)) return exact;
@@ -115,7 +120,7 @@ class Line {
 
 }  // namespace
 
-ForeignRun read_aiperf(Json first, RowReader& rows) {
+ForeignRun read_aiperf(Json first, loadgen::RowReader& rows) {
   ForeignResult result = result_by("AIPerf");
   bool streamed = false;
   bool has_ttfo = false;
@@ -138,4 +143,4 @@ ForeignRun read_aiperf(Json first, RowReader& rows) {
   return {"aiperf", {std::move(result)}};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

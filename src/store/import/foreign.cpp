@@ -12,7 +12,7 @@
 #include "base/units.h"
 #include "store/import/ranges.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 // httpx says "Server error '500 …", and aiohttp gives only the reason phrase.
@@ -191,7 +191,7 @@ void note_missing_ttfo(ForeignResult& result) {
           result.info.conditions.imported.value_or("")));
 }
 
-void save_foreign(ForeignRun foreign, Database& into) {
+void save_foreign(ForeignRun foreign, store::Database& into) {
   Run run{.source = foreign.source, .started_at = WallTime::max()};
   Digest digest;
   std::int64_t id = 0;
@@ -221,4 +221,4 @@ void save_foreign(ForeignRun foreign, Database& into) {
     into.save(run, {&result.info, 1}, result.records);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

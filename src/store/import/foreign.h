@@ -8,7 +8,7 @@
 #include "loadgen/workload/row_reader.h"
 #include "store/database.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 
 struct ForeignResult {
   ResultInfo info;
@@ -25,13 +25,13 @@ struct ForeignRun {
 };
 
 // Each takes the value that `rows` has just given. They throw Error.
-ForeignRun read_vllm(Json document, const RowReader& rows);
-ForeignRun read_sglang(Json document, const RowReader& rows);
-ForeignRun read_guidellm(Json document, const RowReader& rows);
-ForeignRun read_aiperf(Json first, RowReader& rows);  // and reads on to the end
+ForeignRun read_vllm(Json document, const loadgen::RowReader& rows);
+ForeignRun read_sglang(Json document, const loadgen::RowReader& rows);
+ForeignRun read_guidellm(Json document, const loadgen::RowReader& rows);
+ForeignRun read_aiperf(Json first, loadgen::RowReader& rows);  // and reads on to the end
 
 // Its id comes from its requests, so the same results are always the same run.
-void save_foreign(ForeignRun foreign, Database& into);
+void save_foreign(ForeignRun foreign, store::Database& into);
 
 // The rest is what the readers share.
 
@@ -40,7 +40,7 @@ ForeignResult result_by(std::string tool);
 
 // Reads numbers that must not be negative. Nothing stands for absent or null. Throws Error.
 struct Numbers {
-  const RowReader& rows;
+  const loadgen::RowReader& rows;
   std::string place;  // such as "request 12"
 
   [[nodiscard]] std::optional<double> amount(Json value, std::string_view name,
@@ -65,4 +65,4 @@ std::optional<double> tpot_over(const Record& record, std::optional<std::int64_t
 
 void note_missing_ttfo(ForeignResult& result);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

@@ -8,7 +8,7 @@
 #include "model/target.h"
 #include "store/import/foreign.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 Json first_of(std::initializer_list<Json> places) {
@@ -18,7 +18,7 @@ Json first_of(std::initializer_list<Json> places) {
 }
 
 Json at(Json json, std::initializer_list<std::string_view> path) {
-  for (const std::string_view name : path) json = member(json, name);
+  for (const std::string_view name : path) json = loadgen::member(json, name);
   return json;
 }
 
@@ -39,9 +39,11 @@ std::optional<Record> record_of(Json request, std::string_view list, const Numbe
     return ms >= start ? std::optional(to_ms(time_at(*ms) - time_at(*start))) : std::nullopt;
   };
   const auto amount = [&](std::string_view name, double times = 1) {
-    return read.amount(member(request, name), name, times);
+    return read.amount(loadgen::member(request, name), name, times);
   };
-  const auto count = [&](std::string_view name) { return read.count(member(request, name), name); };
+  const auto count = [&](std::string_view name) {
+    return read.count(loadgen::member(request, name), name);
+  };
 
   Record record{.started_at = time_at(*start),
                 .response_id = label_in(request["response_id"]),
@@ -101,7 +103,7 @@ void read_conditions(Json benchmark, const Numbers& read, Conditions& conditions
   conditions.arrivals = kind;
 }
 
-ForeignResult result_of(Json benchmark, std::size_t number, const RowReader& rows) {
+ForeignResult result_of(Json benchmark, std::size_t number, const loadgen::RowReader& rows) {
   ForeignResult result = result_by("GuideLLM");
   const Numbers whole{rows, fmt::format("benchmark {}", number)};
   read_conditions(benchmark, whole, result.info.conditions);
@@ -139,9 +141,9 @@ ForeignResult result_of(Json benchmark, std::size_t number, const RowReader& row
 
 }  // namespace
 
-ForeignRun read_guidellm(Json document, const RowReader& rows) {
+ForeignRun read_guidellm(Json document, const loadgen::RowReader& rows) {
   ForeignRun run{.source = "guidellm"};
-  member(document, "benchmarks").for_each_item([&](Json benchmark) {
+  loadgen::member(document, "benchmarks").for_each_item([&](Json benchmark) {
     run.results.push_back(result_of(benchmark, run.results.size() + 1, rows));
   });
   if (std::ranges::any_of(run.results,
@@ -151,4 +153,4 @@ ForeignRun read_guidellm(Json document, const RowReader& rows) {
                    "Run it again, and have it keep every request.");
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

@@ -16,7 +16,7 @@
 #include "model/budget.h"
 #include "store/import/ranges.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 constexpr const char* fix =
@@ -34,7 +34,7 @@ std::vector<std::string_view> names() {
 // A cell has no type of its own, and tools that pass JSON on change its types, so a value takes
 // that of its field.
 template <class T>
-bool read_field(const Table::Field& cell, std::optional<double> number, T& field) {
+bool read_field(const loadgen::Table::Field& cell, std::optional<double> number, T& field) {
   if (!cell.json && cell.text.empty()) return true;
   const Value value = cell.json ? cell.json.value() : Value{std::string(cell.text)};
   const bool negative = cell.json && !cell.json.is_string() && cell.json.dump().starts_with('-');
@@ -51,7 +51,8 @@ bool read_field(const Table::Field& cell, std::optional<double> number, T& field
           from_value(Value{static_cast<std::int64_t>(*number)}, field));
 }
 
-Error misfit(const Table& table, std::string_view name, const Table::Field& cell) {
+Error misfit(const loadgen::Table& table, std::string_view name,
+             const loadgen::Table::Field& cell) {
   return table.error(
       fmt::format("{} cannot be {}.", name,
                   printable(cell.json ? cell.json.dump() : std::string(cell.text), 60)),
@@ -59,8 +60,8 @@ Error misfit(const Table& table, std::string_view name, const Table::Field& cell
 }
 
 // Only a file that has a context defuses its formulas.
-std::string_view text_of(const Table& table, std::size_t place) {
-  const Table::Field& cell = table[place];
+std::string_view text_of(const loadgen::Table& table, std::size_t place) {
+  const loadgen::Table::Field& cell = table[place];
   return !cell.json && table[context].present ? undefused(cell.text) : cell.text;
 }
 
@@ -76,13 +77,13 @@ void make_safe(auto& object) {
       });
 }
 
-Record read_record(const Table& table) {
+Record read_record(const loadgen::Table& table) {
   constexpr std::array<std::string_view, 5> needed{"result", "id", "position", "status",
                                                    "started_at"};
   Record record;
   std::size_t place = first_of_record;
   Record::fields(record, [&](std::string_view name, auto& field) {
-    Table::Field cell = table[place];
+    loadgen::Table::Field cell = table[place];
     if (!cell.json) cell.text = text_of(table, place);
     if (!cell.json && cell.text.empty() && std::ranges::count(needed, name) > 0) {
       throw table.error(fmt::format("this record has no {}.", name), fix);
@@ -99,11 +100,11 @@ Record read_record(const Table& table) {
   return record;
 }
 
-Conditions read_conditions(const Table& table, Json json) {
+Conditions read_conditions(const loadgen::Table& table, Json json) {
   if (!json.has("target")) throw table.error("this record has no conditions.", fix);
   Conditions read;
   Conditions::fields(read, [&](std::string_view name, auto& field) {
-    const Table::Field own{.text = json[name].text(), .json = json[name]};
+    const loadgen::Table::Field own{.text = json[name].text(), .json = json[name]};
     if (json.has(name) && !own.json) read.forget(name);
     if (!read_field(own, own.text.empty() ? own.json.amount() : parse_decimal(own.text), field) ||
         !in_range(name, field))
@@ -130,7 +131,7 @@ struct Part {
   std::int64_t requests = 0;
 };
 
-Part part_of(const Table& table, std::int64_t index, Json its_conditions, Json about) {
+Part part_of(const loadgen::Table& table, std::int64_t index, Json its_conditions, Json about) {
   Part part{.info = {.index = index,
                      .conditions = read_conditions(table, its_conditions),
                      .notes = warnings_in(about["notes"])}};
@@ -155,7 +156,7 @@ Ending likely_ending(const Part& part) {
 
 class Reader {
  public:
-  Reader(const InputFile& file, const Layout& layout, Database& into)
+  Reader(const InputFile& file, const loadgen::Layout& layout, store::Database& into)
       : table_(file, layout, names()), into_(into) {}
 
   // False where there was no record.
@@ -191,7 +192,7 @@ class Reader {
 
   // In CSV, a cell holds its JSON as text.
   Json object(Name name) {
-    const Table::Field& cell = table_[name];
+    const loadgen::Table::Field& cell = table_[name];
     if (cell.json.is_object() || cell.text.empty()) return cell.json;
     const Json parsed = parsers_.at(name).parse(cell.text);
     if (!parsed.is_object()) throw misfit(table_, names().at(name), cell);
@@ -241,8 +242,8 @@ class Reader {
     batch_.clear();
   }
 
-  Table table_;
-  Database& into_;
+  loadgen::Table table_;
+  store::Database& into_;
   std::array<JsonParser, first_of_record> parsers_;
   std::map<std::string, Found> runs_;
   Found* present_ = nullptr;
@@ -251,12 +252,12 @@ class Reader {
 
 }  // namespace
 
-void read_own_export(const InputFile& file, Database& into) {
-  const Layout layout = detect_layout(file, names(), 4);
-  if (layout.kind == Layout::Kind::lines)
+void read_own_export(const InputFile& file, store::Database& into) {
+  const loadgen::Layout layout = loadgen::detect_layout(file, names(), 4);
+  if (layout.kind == loadgen::Layout::Kind::lines)
     throw file.error(1, "this is not a file of records.", fix);
   if (!Reader(file, layout, into).read())
     throw Error(fmt::format("{} holds no record.", file.path()), fix);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

@@ -2,9 +2,9 @@
 #include "base/text_file.h"
 #include "store/database.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 
 // A file of records, as --records and `runs export` write it. Throws Error.
-void read_own_export(const InputFile& file, Database& into);
+void read_own_export(const InputFile& file, store::Database& into);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/value.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 
 constexpr WallTime earliest_date{std::chrono::sys_days{std::chrono::year{1900} / 1 / 1}};
 constexpr WallTime latest_date{std::chrono::sys_days{std::chrono::year{2150} / 1 / 1}};
@@ -30,4 +30,4 @@ bool in_range(std::string_view name, const std::optional<T>& field) {
   return !field || in_range(name, *field);
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

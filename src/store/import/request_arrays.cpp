@@ -6,7 +6,7 @@
 
 #include "loadgen/workload/table.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 std::vector<Json> array_items(Json list) {
@@ -17,11 +17,11 @@ std::vector<Json> array_items(Json list) {
 
 }  // namespace
 
-std::vector<ListedRequest> listed_requests(Json document, const RowReader& rows) {
-  const std::size_t count = array_items(member(document, "ttfts")).size();
+std::vector<ListedRequest> listed_requests(Json document, const loadgen::RowReader& rows) {
+  const std::size_t count = array_items(loadgen::member(document, "ttfts")).size();
   if (count == 0) return {};
   const auto column = [&](std::string_view name, bool needed = false) {
-    const Json list = member(document, name);
+    const Json list = loadgen::member(document, name);
     std::vector<Json> items = list || needed ? array_items(list) : std::vector<Json>(count);
     if (items.size() == count) return items;
     throw Numbers{rows}.error(
@@ -61,4 +61,4 @@ std::vector<ListedRequest> listed_requests(Json document, const RowReader& rows)
   return requests;
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

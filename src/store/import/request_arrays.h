@@ -5,7 +5,7 @@
 #include "store/import/foreign.h"
 
 // The parallel arrays, in seconds, that the benchmarks of vLLM and SGLang both write.
-namespace tokenpace {
+namespace tokenpace::imports {
 
 struct ListedRequest {
   Record record;
@@ -15,6 +15,6 @@ struct ListedRequest {
 };
 
 // None where the document is only a summary. Throws Error.
-std::vector<ListedRequest> listed_requests(Json document, const RowReader& rows);
+std::vector<ListedRequest> listed_requests(Json document, const loadgen::RowReader& rows);
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

@@ -5,25 +5,26 @@
 #include "loadgen/workload/table.h"
 #include "store/import/request_arrays.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 void read_sglang_conditions(Json document, const Numbers& read, std::size_t requests,
                             Conditions& conditions) {
-  const Json server = member(document, "server_info");
+  const Json server = loadgen::member(document, "server_info");
   conditions.model = label_in(server["served_model_name"]);
   if (!conditions.model) conditions.model = label_in(server["model_path"]);
   conditions.target =
-      label_in(member(document, "tag")).value_or(conditions.model.value_or("sglang"));
-  const std::string_view backend = member(document, "backend").text();
+      label_in(loadgen::member(document, "tag")).value_or(conditions.model.value_or("sglang"));
+  const std::string_view backend = loadgen::member(document, "backend").text();
   conditions.api =
       api_of(backend == "sglang-oai" ? "completions" : backend).value_or(conditions.api);
-  conditions.concurrency = read.count(member(document, "max_concurrency"), "max_concurrency");
+  conditions.concurrency =
+      read.count(loadgen::member(document, "max_concurrency"), "max_concurrency");
   conditions.max_requests = requests;
   conditions.undated = true;
-  const Json rate = member(document, "request_rate");
+  const Json rate = loadgen::member(document, "request_rate");
   if (rate.text() == "trace") {
-    conditions.trace = label_in(member(document, "dataset_name")).value_or("trace");
+    conditions.trace = label_in(loadgen::member(document, "dataset_name")).value_or("trace");
     return;
   }
   if (!lower(rate.text()).starts_with("inf")) conditions.rate = read.amount(rate, "request_rate");
@@ -33,7 +34,7 @@ void read_sglang_conditions(Json document, const Numbers& read, std::size_t requ
 
 }  // namespace
 
-ForeignRun read_sglang(Json document, const RowReader& rows) {
+ForeignRun read_sglang(Json document, const loadgen::RowReader& rows) {
   std::vector<ListedRequest> requests = listed_requests(document, rows);
   if (requests.empty()) {
     throw rows.error(
@@ -45,7 +46,7 @@ ForeignRun read_sglang(Json document, const RowReader& rows) {
   const Numbers read{rows};
   read_sglang_conditions(document, read, requests.size(), conditions);
   result.info.probes.reported_duration_ms =
-      read.amount(member(document, "duration"), "duration", 1e3);
+      read.amount(loadgen::member(document, "duration"), "duration", 1e3);
   for (ListedRequest& request : requests) {
     Record& record = request.record;
     record.ttfo_ms = record.ttft_ms;
@@ -67,4 +68,4 @@ ForeignRun read_sglang(Json document, const RowReader& rows) {
   return {"sglang", {std::move(result)}};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

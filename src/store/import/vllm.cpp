@@ -10,7 +10,7 @@
 #include "stats/percentile.h"
 #include "store/import/request_arrays.h"
 
-namespace tokenpace {
+namespace tokenpace::imports {
 namespace {
 
 // An event with only a role stops vLLM's clock. It shows as more events than tokens, with a first
@@ -35,7 +35,7 @@ std::optional<double> wait_behind_role(const std::vector<ListedRequest>& request
 // Releases that write `latencies` pass over such an event. In older ones, as many events as tokens
 // leave no room for it.
 bool may_have_timed_a_role(Json document, const std::vector<ListedRequest>& requests) {
-  const bool current = member(document, "latencies").is_array();
+  const bool current = loadgen::member(document, "latencies").is_array();
   std::size_t whole = 0;
   std::size_t doubtful = 0;
   for (const ListedRequest& request : requests) {
@@ -50,9 +50,10 @@ bool may_have_timed_a_role(Json document, const std::vector<ListedRequest>& requ
 
 // A ramp takes the place of `request_rate`, which the file still holds.
 bool read_ramp(Json document, const Numbers& read, Conditions& conditions) {
-  const auto strategy = label_in(member(document, "ramp_up_strategy"));
-  const auto from = read.amount(member(document, "ramp_up_start_rps"), "ramp_up_start_rps");
-  const auto to = read.amount(member(document, "ramp_up_end_rps"), "ramp_up_end_rps");
+  const auto strategy = label_in(loadgen::member(document, "ramp_up_strategy"));
+  const auto from =
+      read.amount(loadgen::member(document, "ramp_up_start_rps"), "ramp_up_start_rps");
+  const auto to = read.amount(loadgen::member(document, "ramp_up_end_rps"), "ramp_up_end_rps");
   if (!strategy || !from || !to) return false;
   conditions.rate = (*from + *to) / 2;
   // Its rate steps by request and not by time, so the mean is the harmonic one.
@@ -69,27 +70,29 @@ bool read_ramp(Json document, const Numbers& read, Conditions& conditions) {
 
 void read_conditions(Json document, const Numbers& read, std::size_t requests,
                      Conditions& conditions) {
-  conditions.model = label_in(member(document, "model_id"));
+  conditions.model = label_in(loadgen::member(document, "model_id"));
   conditions.target =
-      label_in(member(document, "label")).value_or(conditions.model.value_or("vllm"));
-  const Json backend = member(document, member(document, "backend") ? "backend" : "endpoint_type");
+      label_in(loadgen::member(document, "label")).value_or(conditions.model.value_or("vllm"));
+  const Json backend =
+      loadgen::member(document, loadgen::member(document, "backend") ? "backend" : "endpoint_type");
   conditions.api = api_of(backend.text()).value_or(conditions.api);
-  conditions.concurrency = read.count(member(document, "max_concurrency"), "max_concurrency");
+  conditions.concurrency =
+      read.count(loadgen::member(document, "max_concurrency"), "max_concurrency");
   conditions.max_requests = requests;
   if (read_ramp(document, read, conditions)) return;
-  const Json rate = member(document, "request_rate");
+  const Json rate = loadgen::member(document, "request_rate");
   if (!lower(rate.text()).starts_with("inf")) conditions.rate = read.amount(rate, "request_rate");
   if (!conditions.rate) {
     if (!conditions.concurrency) conditions.concurrency = requests;
     return;
   }
-  const auto shape = member(document, "burstiness").amount();
+  const auto shape = loadgen::member(document, "burstiness").amount();
   if (shape) conditions.arrivals = shape == 1 ? "poisson" : fmt::format("gamma:{:g}", *shape);
 }
 
 // 20261225-081705, by the clock of the machine that ran it, when the benchmark had ended.
 WallTime end_of(Json document) {
-  const std::string_view date = member(document, "date").text();
+  const std::string_view date = loadgen::member(document, "date").text();
   if (date.size() != 15) return {};
   return parse_time(fmt::format("{}-{}-{}T{}:{}:{}.000000Z", date.substr(0, 4), date.substr(4, 2),
                                 date.substr(6, 2), date.substr(9, 2), date.substr(11, 2),
@@ -138,7 +141,7 @@ void add_notes(ForeignResult& result, std::optional<double> role_wait_ms, bool r
 
 }  // namespace
 
-ForeignRun read_vllm(Json document, const RowReader& rows) {
+ForeignRun read_vllm(Json document, const loadgen::RowReader& rows) {
   std::vector<ListedRequest> requests = listed_requests(document, rows);
   if (requests.empty()) {
     throw rows.error("this result of vLLM's benchmark is only a summary: it holds no requests.",
@@ -155,7 +158,7 @@ ForeignRun read_vllm(Json document, const RowReader& rows) {
     if (request.start_ms > 0)
       first_ms = std::min(request.start_ms, first_ms ? first_ms : request.start_ms);
   }
-  const auto duration_ms = read.amount(member(document, "duration"), "duration", 1e3);
+  const auto duration_ms = read.amount(loadgen::member(document, "duration"), "duration", 1e3);
   conditions.undated = !first_ms;
   if (conditions.undated) result.info.probes.reported_duration_ms = duration_ms;
   const double began_ms = std::max(
@@ -187,4 +190,4 @@ ForeignRun read_vllm(Json document, const RowReader& rows) {
   return {"vllm", {std::move(result)}};
 }
 
-}  // namespace tokenpace
+}  // namespace tokenpace::imports

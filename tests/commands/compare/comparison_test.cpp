@@ -4,7 +4,7 @@
 #include "support/compare_trials.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::compare {
 namespace {
 
 using Source = MadeUpServer;
@@ -234,4 +234,4 @@ TEST(Compare, StopsSoonWhereTheSecondTargetMostlyFails) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::compare

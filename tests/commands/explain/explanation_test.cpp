@@ -8,7 +8,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::explain {
 namespace {
 
 // Made-up results of a server with known parts.
@@ -305,32 +305,32 @@ TEST_F(Explain, FindsASlowHourOfTheDay) {
 
 TEST_F(Explain, APredictionReachesOnlyAsFarAsTheStoredLengthsDo) {
   add({}, 1'000, 30);
-  EXPECT_NEAR(predict(log.arms(results), 1'100, 101).total_ms.value_or(0), 650, 5);
-  EXPECT_EQ(predict(log.arms(results), 3'000, 101).ttft_ms, std::nullopt);
+  EXPECT_NEAR(tokens::predict(log.arms(results), 1'100, 101).total_ms.value_or(0), 650, 5);
+  EXPECT_EQ(tokens::predict(log.arms(results), 3'000, 101).ttft_ms, std::nullopt);
   add({}, 2'000, 30);
-  EXPECT_NEAR(predict(log.arms(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
-  EXPECT_EQ(predict(log.arms(results), 100'000, 101).ttft_ms, std::nullopt);
+  EXPECT_NEAR(tokens::predict(log.arms(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
+  EXPECT_EQ(tokens::predict(log.arms(results), 100'000, 101).ttft_ms, std::nullopt);
 }
 
 TEST(EngineMetrics, GiveTheMeanBetweenTwoReadingsOverAllLabels) {
-  const EngineTotals before = read_engine_metrics(
+  const llm::EngineTotals before = llm::read_engine_metrics(
       "vllm:request_queue_time_seconds_sum{e=\"0\"} "
       "1\nvllm:request_queue_time_seconds_count{e=\"0\"} 10\n");
-  const EngineTotals after = read_engine_metrics(
+  const llm::EngineTotals after = llm::read_engine_metrics(
       "# HELP vllm:request_queue_time_seconds_sum 99\n"
       "vllm:request_queue_time_seconds_sum{e=\"0\",m=\"a b}\"} "
       "2.0\nvllm:request_queue_time_seconds_count{e=\"0\"} 1.5e1\n"
       "vllm:request_queue_time_seconds_sum{e=\"1\"} 3 "
       "1700000000\nvllm:request_queue_time_seconds_count{e=\"1\"} 5\n");
-  EXPECT_EQ(means_between(before, after, 1).queue_ms, 400);
-  EXPECT_EQ(means_between(after, before, 1).queue_ms, std::nullopt);
-  EXPECT_EQ(read_engine_metrics("sglang:queue_time_seconds_sum 2").queue_s, 2);
-  EXPECT_EQ(means_between(read_engine_metrics("llamacpp:prompt_seconds_total 1"),
-                          read_engine_metrics("llamacpp:prompt_seconds_total 3"), 4)
+  EXPECT_EQ(llm::means_between(before, after, 1).queue_ms, 400);
+  EXPECT_EQ(llm::means_between(after, before, 1).queue_ms, std::nullopt);
+  EXPECT_EQ(llm::read_engine_metrics("sglang:queue_time_seconds_sum 2").queue_s, 2);
+  EXPECT_EQ(llm::means_between(llm::read_engine_metrics("llamacpp:prompt_seconds_total 1"),
+                               llm::read_engine_metrics("llamacpp:prompt_seconds_total 3"), 4)
                 .prefill_ms,
             500);
-  EXPECT_EQ(read_engine_metrics("<html>").engine, std::nullopt);
+  EXPECT_EQ(llm::read_engine_metrics("<html>").engine, std::nullopt);
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::explain

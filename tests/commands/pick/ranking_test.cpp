@@ -4,7 +4,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::pick {
 namespace {
 
 Candidate model(const char* name, double ttft_ms, std::optional<double> quality,
@@ -12,13 +12,13 @@ Candidate model(const char* name, double ttft_ms, std::optional<double> quality,
   const ResultInfo info{.conditions = {.target = name, .budget = "ttft=500ms", .quality = quality},
                         .ending = Ending::limit};
   Tally tally;
-  const Observations observations = observe(requests, [&](std::int64_t id) {
+  const results::Observations observations = observe(requests, [&](std::int64_t id) {
     Record record = good_record(id, ttft_ms + static_cast<double>(id * 7 % 20));
     record.cost_usd = cost;
     tally.add(record);
     return record;
   });
-  const ResultSummary summary = summarise(info, observations);
+  const results::ResultSummary summary = results::summarise(info, observations);
   return candidate_of(info.conditions, &summary, tally, nullptr, {});
 }
 
@@ -57,8 +57,8 @@ TEST(Pick, NamesTiesAndTheFrontier) {
               !pick.ranked[2].on_frontier);
 }
 
-Quality graded(int right, int wrong, int cases) {
-  Quality quality{.cases = cases};
+results::Quality graded(int right, int wrong, int cases) {
+  results::Quality quality{.cases = cases};
   for (int i = 0; i < right + wrong; ++i) quality.grades[i] = i < right;
   return quality;
 }
@@ -66,12 +66,12 @@ Quality graded(int right, int wrong, int cases) {
 TEST(Quality, IsOnlyAsSureAsItsCases) {
   EXPECT_NEAR(graded(8, 2, 10).interval().low.value_or(0), 0.4439, 1e-4);
   EXPECT_NEAR(graded(8, 2, 10).interval().high.value_or(0), 0.9748, 1e-4);
-  EXPECT_EQ(quality_verdict(graded(9, 1, 10), 0.8), Verdict::undecided);
-  EXPECT_EQ(quality_verdict(graded(90, 10, 100), 0.8), Verdict::pass);
-  EXPECT_EQ(quality_verdict(graded(0, 40, 100), 0.8), Verdict::fail);
-  EXPECT_EQ(quality_verdict(graded(40, 0, 100), 0.8), Verdict::undecided);
-  EXPECT_FALSE(differ_clearly(graded(90, 10, 100), graded(87, 13, 100)));
-  EXPECT_TRUE(differ_clearly(graded(90, 10, 100), graded(80, 20, 100)));
+  EXPECT_EQ(results::quality_verdict(graded(9, 1, 10), 0.8), results::Verdict::undecided);
+  EXPECT_EQ(results::quality_verdict(graded(90, 10, 100), 0.8), results::Verdict::pass);
+  EXPECT_EQ(results::quality_verdict(graded(0, 40, 100), 0.8), results::Verdict::fail);
+  EXPECT_EQ(results::quality_verdict(graded(40, 0, 100), 0.8), results::Verdict::undecided);
+  EXPECT_FALSE(results::differ_clearly(graded(90, 10, 100), graded(87, 13, 100)));
+  EXPECT_TRUE(results::differ_clearly(graded(90, 10, 100), graded(80, 20, 100)));
 }
 
 TEST(Published, IsAdjustedForLengthCacheAndOutput) {
@@ -83,9 +83,9 @@ TEST(Published, IsAdjustedForLengthCacheAndOutput) {
   EXPECT_NEAR(sonnet({.input_tokens = 100'000, .warm = true}).ttft_p50_ms, 700, 1e-6);
   EXPECT_NEAR(sonnet({.output_tokens = 500}).total_p95_ms.value_or(0), 12'000, 1e-6);
   const auto voice = estimate_from_published({.budget = "voice"});
-  EXPECT_EQ(std::ranges::count(voice, Verdict::pass, &PublishedEstimate::verdict), 1);
+  EXPECT_EQ(std::ranges::count(voice, results::Verdict::pass, &PublishedEstimate::verdict), 1);
   EXPECT_EQ(voice.front().model, "Llama 3.1 8B");
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::pick

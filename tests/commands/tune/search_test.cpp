@@ -4,15 +4,15 @@
 #include "support/expect.h"
 #include "support/tune_trials.h"
 
-namespace tokenpace {
+namespace tokenpace::tune {
 namespace {
 
-Tuning tuned(PaperEngine engine, const tune::SearchPlan& plan = {},
-             const Recipe& recipe = paper_recipe(3)) {
+Tuning tuned(PaperEngine engine, const SearchPlan& plan = {},
+             const config::Recipe& recipe = paper_recipe(3)) {
   Logbook logbook;
   Tuning tuning = tune_on_paper(engine, recipe, plan, logbook);
   if (tuning.reference == "default") {
-    EXPECT_LE(std::ssize(tuning.launches), tune::most_work(recipe, plan).launches());
+    EXPECT_LE(std::ssize(tuning.launches), most_work(recipe, plan).launches());
   }
   return tuning;
 }
@@ -82,7 +82,7 @@ TEST(Search, TheBudgetComesBeforeTheLatency) {
   const Tuning tuning = tuned({.options = {{"a=1", {0.3}}, {"a=2", {0.4}}, {"b=1", {1.6, 0.4}}},
                                .budget = "ttft=1s,total=450ms"});
   EXPECT_THAT(tuning.winner()->name(), HasSubstr("b=1"));
-  EXPECT_EQ(tuning.find("default")->candidate.verdict, Verdict::fail);
+  EXPECT_EQ(tuning.find("default")->candidate.verdict, results::Verdict::fail);
   EXPECT_THAT(headline_of(tuning).sentences.front(), HasSubstr("fits, and the default does not"));
 }
 
@@ -127,7 +127,7 @@ TEST(Search, TheReferenceIsForgivenOneCrashButNotTwo) {
 TEST(Search, AFastVariantThatAnswersWorseLosesUnlessOnlyAFloorIsAsked) {
   const PaperEngine engine{
       .options = {{"a=1", {.first_output = 0.4, .right = 0.7}}, {"b=1", {0.7}}}};
-  Recipe recipe = paper_recipe(2);
+  config::Recipe recipe = paper_recipe(2);
   recipe.settings[1].lossy = false;
   const auto with = [&](TuneRule rule) {
     return tuned(engine, {.rule = rule, .exams = true}, recipe);
@@ -151,20 +151,19 @@ TEST(Search, AWinnerThatFailsItsConfirmationGivesWayToTheNext) {
       {.confirms = true}, paper_recipe(1));
   EXPECT_THAT(launched(tuning, SearchStage::confirm), testing::ElementsAre("a=1", "a=2"));
   EXPECT_EQ(tuning.winner()->name(), "a=2");
-  EXPECT_EQ(tuning.find("a=1")->candidate.verdict, Verdict::fail);
+  EXPECT_EQ(tuning.find("a=1")->candidate.verdict, results::Verdict::fail);
 }
 
 TEST(Search, AGridTriesEveryCombination) {
   EXPECT_EQ(tuned({}, {.grid = true}).all().size(), 27);
-  EXPECT_THAT(error_from([] { tune::most_work(paper_recipe(6), {.grid = true}); }),
-              HasSubstr("256"));
+  EXPECT_THAT(error_from([] { most_work(paper_recipe(6), {.grid = true}); }), HasSubstr("256"));
 }
 
 TEST(Search, StoppedAnywhereItGoesOnToTheSameEnd) {
   const PaperEngine engine{
       .options = {{"a=1", {0.9}}, {"b=1", {0.9}}, {"b=2", {1.15}}, {"c=2", {.crashes = true}}},
       .launch_noise = 0.1};
-  const tune::SearchPlan plan{.exams = true};
+  const SearchPlan plan{.exams = true};
   const Tuning whole = tuned(engine, plan);
   for (std::size_t stop = 0; stop < whole.launches.size(); ++stop) {
     PaperEngine again = engine;
@@ -186,4 +185,4 @@ TEST(Search, NoiseSeldomWinsAndTheIntervalsHold) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::tune

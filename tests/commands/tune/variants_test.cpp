@@ -9,12 +9,12 @@ namespace {
 constexpr const char* opening = "command = ['true', '--port', '{port}', '--slots={slots}']\n";
 
 Variants variants_of(const std::string& rest, Given given = {}) {
-  return {parse_recipe(opening + rest, "r.toml"), std::move(given)};
+  return {config::parse_recipe(opening + rest, "r.toml"), std::move(given)};
 }
 
 TEST(Placeholders, OnlyANameInBracesIsOne) {
   const auto marked = [](const std::string& name) { return "<{" + name + "}>"; };
-  EXPECT_EQ(fill(R"({"model":"{draft}","a":{"b":1}} {} {x y} {{kept}} {)", marked),
+  EXPECT_EQ(config::fill(R"({"model":"{draft}","a":{"b":1}} {} {x y} {{kept}} {)", marked),
             R"({"model":"<{draft}>","a":{"b":1}} {} {x y} {kept} {)");
 }
 
@@ -44,16 +44,17 @@ TEST(Recipe, MistakesNameTheirLine) {
       {"[vary]\nslot = { a = [], b = [] }", "needs a value for {slots}"}};
   for (const auto& [rest, expected] : cases)
     EXPECT_THAT(error_from([&, text = rest] { variants_of(text); }), HasSubstr(expected));
-  EXPECT_THAT(error_from([] { parse_recipe("command = ['x']\n[vary.a]\nb = []\nc = []", "r"); }),
-              HasSubstr("does not tell the engine its port"));
+  EXPECT_THAT(
+      error_from([] { config::parse_recipe("command = ['x']\n[vary.a]\nb = []\nc = []", "r"); }),
+      HasSubstr("does not tell the engine its port"));
 }
 
 TEST(Recipe, EachBuiltInOneVariesAllSixKinds) {
-  ASSERT_EQ(built_in_recipes().size(), 3);
-  for (const auto& [name, text] : built_in_recipes()) {
-    const Recipe recipe = parse_recipe(text, name);
-    Words settings;
-    for (const Recipe::Choice& setting : recipe.settings) settings.push_back(setting.name);
+  ASSERT_EQ(config::built_in_recipes().size(), 3);
+  for (const auto& [name, text] : config::built_in_recipes()) {
+    const config::Recipe recipe = config::parse_recipe(text, name);
+    config::Words settings;
+    for (const config::Recipe::Choice& setting : recipe.settings) settings.push_back(setting.name);
     EXPECT_THAT(settings, testing::IsSupersetOf({"weights", "speculation", "prefill_chunk",
                                                  "kv_cache", "slots", "prefix_cache"}));
     EXPECT_THAT(recipe.command, Contains("127.0.0.1"));
@@ -76,7 +77,7 @@ TEST(Variants, AnOptionThatCannotBeTriedIsLeftOutAndNamed) {
       "made = { args = ['{file}'], make = ['no-such-program', '{file}'] }\n"
       "old = ['--cache']\nnew = ['--cache_size', '-1', '-np', '--config.a=1']\n");
   variants.keep_those_named_in("--port N, --slots\n\x1b[1m--cache-size\x1b[0m -np,--config");
-  Words messages;
+  config::Words messages;
   for (const Warning& warning : variants.left_out()) messages.push_back(warning.message);
   EXPECT_THAT(
       messages,

@@ -1,7 +1,7 @@
 #include "support/expect.h"
 #include "support/probes.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 auto heard(Event event, std::int64_t within) {
@@ -169,4 +169,4 @@ TEST(Monitor, RestartingAfterEveryProbeChangesNothing) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

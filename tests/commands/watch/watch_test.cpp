@@ -6,7 +6,7 @@
 #include "sim/endpoint.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::watch {
 namespace {
 
 constexpr WallTime midnight{std::chrono::days(20'000)};
@@ -39,8 +39,8 @@ class Watching : public testing::Test {
                      }});
     EXPECT_TRUE(watch.run());
     std::vector<Record> records;
-    Database(path).for_each_record(watch.stored_run().id, 0,
-                                   [&](const Record& record) { records.push_back(record); });
+    store::Database(path).for_each_record(watch.stored_run().id, 0,
+                                          [&](const Record& record) { records.push_back(record); });
     return records;
   }
 
@@ -94,7 +94,7 @@ TEST_F(Watching, SaysWhenAChangeHasBroughtAFreshCap) {
 }
 
 TEST_F(Watching, CarriesOnItsRunAndPrunesOnlyThat) {
-  Database(path).save({.id = "other"}, {}, std::vector{Record{}});
+  store::Database(path).save({.id = "other"}, {}, std::vector{Record{}});
   const std::size_t first = watch_for(24h, {.every = 1h, .retention = 48h}).size();
   const std::vector<Record> both = watch_for(20h, {.every = 2h});
   ASSERT_GT(both.size(), first);
@@ -104,7 +104,7 @@ TEST_F(Watching, CarriesOnItsRunAndPrunesOnlyThat) {
   // The retention is remembered.
   const std::vector<Record> later = watch_for(30h, {.every = 2h});
   EXPECT_THAT(time - later.front().started_at, AllOf(testing::Gt(45h), testing::Le(49h)));
-  EXPECT_EQ(Database(path).counts("other").requests, 1);
+  EXPECT_EQ(store::Database(path).counts("other").requests, 1);
 }
 
 TEST(DailySpend, AClockThatIsPutBackBringsNoFreshDay) {
@@ -119,4 +119,4 @@ TEST(DailySpend, AClockThatIsPutBackBringsNoFreshDay) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::watch

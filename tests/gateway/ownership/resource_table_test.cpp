@@ -55,7 +55,7 @@ class StoredResources : public testing::Test {
   std::filesystem::path folder =
       std::filesystem::temp_directory_path() / ("tokenpace-" + std::to_string(fresh_seed()));
   std::string path = folder / "ids";
-  ledger::Log log{STDERR_FILENO, ledger::Log::Detail::events};
+  telemetry::Log log{STDERR_FILENO, telemetry::Log::Detail::events};
 };
 
 TEST_F(StoredResources, TheFileHoldsWhatTheTableDoesAndNoMore) {

@@ -7,7 +7,7 @@
 #include "gateway/telemetry/bounded_queue.h"
 #include "support/records.h"
 
-namespace tokenpace::ledger {
+namespace tokenpace::telemetry {
 namespace {
 
 using testing::HasSubstr;
@@ -179,4 +179,4 @@ TEST(Mailbox, ATenantThatFloodsItLosesOnlyItsOwnItems) {
 }
 
 }  // namespace
-}  // namespace tokenpace::ledger
+}  // namespace tokenpace::telemetry

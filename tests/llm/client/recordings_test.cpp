@@ -4,7 +4,7 @@
 #include "llm/client/reply_reader.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 std::string contents(const std::filesystem::path& path) {
@@ -84,4 +84,4 @@ TEST(Recordings, RealProvidersStreamsDecodeAsExpectedAtEverySplitPoint) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -4,7 +4,7 @@
 #include "results/summary/diagnosis.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 Record refusal_with(int status, std::string_view body) {
@@ -35,9 +35,9 @@ TEST(Redaction, KeepsEachProvidersTypeAndCode) {
 
 TEST(Redaction, LeavesAReportTheSameRemedyToGive) {
   const auto cause = [](const Record& record) {
-    return cause_of({.status = record.status,
-                     .http_status = record.http_status,
-                     .message = record.error.value_or("")});
+    return results::cause_of({.status = record.status,
+                              .http_status = record.http_status,
+                              .message = record.error.value_or("")});
   };
   for (const int status : {400, 404, 500}) {
     for (const std::string said :
@@ -64,4 +64,4 @@ TEST(Redaction, ChangesNothingOfAnOrdinaryRecord) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

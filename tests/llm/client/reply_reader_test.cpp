@@ -5,7 +5,7 @@
 #include "support/expect.h"
 #include "support/splits.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 constexpr Instant start{1000s};
@@ -431,4 +431,4 @@ TEST(Outcome, AnErrorEventWithNoTextStillHasAMessage) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

@@ -4,7 +4,7 @@
 #include "llm/dialect/rate_limits.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 std::string path_of(Api api, std::string_view url) {
@@ -247,4 +247,4 @@ TEST(EngineMetrics, CountersThatCannotBeTrueGiveNoMean) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

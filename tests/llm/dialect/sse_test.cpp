@@ -4,7 +4,7 @@
 #include "support/expect.h"
 #include "support/splits.h"
 
-namespace tokenpace {
+namespace tokenpace::llm {
 namespace {
 
 std::vector<std::string> decode(const std::vector<std::string_view>& pieces,
@@ -57,13 +57,13 @@ TEST(Sse, AnySplitOfAnyInputGivesTheSameEvents) {
 // The index of the byte at which the answer starts, fed one byte at a time.
 std::size_t answer_start(std::string_view text) {
   ThinkTags tags;
-  std::size_t start = std::string_view::npos;
+  std::size_t event_start = std::string_view::npos;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const ThinkTags::Finding finding = tags.read(text.substr(i, 1));
-    if (finding.reasoning) start = std::string_view::npos;
-    if (finding.answer) start = std::min(start, i);
+    if (finding.reasoning) event_start = std::string_view::npos;
+    if (finding.answer) event_start = std::min(event_start, i);
   }
-  return start;
+  return event_start;
 }
 
 TEST(ThinkTags, TheAnswerStartsAfterTheTagsAndTheirWhiteSpace) {
@@ -75,4 +75,4 @@ TEST(ThinkTags, TheAnswerStartsAfterTheTagsAndTheirWhiteSpace) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::llm

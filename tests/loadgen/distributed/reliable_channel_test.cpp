@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::distributed {
 namespace {
 
 TEST(Line, DeliversEachMessageOnceAndInOrderOverALinkThatLosesAndRepeats) {
@@ -50,4 +50,4 @@ TEST(Line, PassesOverWhatIsNoPacket) {
 }
 
 }  // namespace
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::distributed

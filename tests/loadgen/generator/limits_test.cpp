@@ -4,7 +4,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr Instant start = Instant{} + 1h;
@@ -38,8 +38,8 @@ TEST(Gate, ATaskThatFailsGivesBackTheStepsItDidNotTake) {
 }
 
 // Sends as soon as the pacer lets it, and returns when that was.
-Instant send(Pacer& pacer, Instant at, const Tokens& tokens = {}, const QuotaReport& report = {},
-             std::optional<QuotaHit> hit = {}) {
+Instant send(Pacer& pacer, Instant at, const Tokens& tokens = {},
+             const llm::QuotaReport& report = {}, std::optional<QuotaHit> hit = {}) {
   auto answer = pacer.admit(tokens, at);
   while (const auto* later = std::get_if<Instant>(&answer)) {
     at = *later;
@@ -62,7 +62,7 @@ TEST(Pacer, NoMinuteHoldsMoreThanTheStatedQuotaAndLittleIsWasted) {
 
 TEST(Pacer, LearnsFromHeadersToWaitForTheReset) {
   Pacer pacer({});
-  send(pacer, start, {}, {.requests = Allowance{.limit = 3, .remaining = 2, .reset = 10s}});
+  send(pacer, start, {}, {.requests = llm::Allowance{.limit = 3, .remaining = 2, .reset = 10s}});
   EXPECT_EQ(send(pacer, start), start);
   EXPECT_EQ(send(pacer, start), start);
   EXPECT_EQ(send(pacer, start), start + 10s + 50ms);
@@ -71,7 +71,7 @@ TEST(Pacer, LearnsFromHeadersToWaitForTheReset) {
 TEST(Pacer, CountsRequestsInFlightThatTheHeadersMayNotKnowOf) {
   Pacer pacer({});
   pacer.admit({}, start);
-  send(pacer, start, {}, {.requests = Allowance{.remaining = 1, .reset = 10s}});
+  send(pacer, start, {}, {.requests = llm::Allowance{.remaining = 1, .reset = 10s}});
   EXPECT_GT(send(pacer, start), start + 10s);
 }
 
@@ -84,7 +84,7 @@ TEST(Pacer, HonoursRetryAfterOnlyOnARefusal) {
 
 TEST(Pacer, AQuotaThatIsBackTomorrowIsExhausted) {
   Pacer pacer({});
-  send(pacer, start, {}, {.requests = Allowance{.remaining = 0, .reset = 5h}});
+  send(pacer, start, {}, {.requests = llm::Allowance{.remaining = 0, .reset = 5h}});
   EXPECT_TRUE(std::holds_alternative<Pacer::Exhausted>(pacer.admit({}, start)));
 }
 
@@ -162,4 +162,4 @@ TEST(Price, ChargesEachKindOfTokenAtItsOwnRateAndTier) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

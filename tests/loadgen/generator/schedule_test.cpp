@@ -4,7 +4,7 @@
 
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 constexpr Instant first_sent{2h};
@@ -58,4 +58,4 @@ TEST(Schedule, SendsNoSecondRequestBeforeItKnowsHowLongOneTakes) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

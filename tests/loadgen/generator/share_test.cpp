@@ -4,7 +4,7 @@
 
 #include "loadgen/generator/rate_limiter.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 TEST(Share, EveryTaskHasOneOwnerWhoCountsIt) {
@@ -61,4 +61,4 @@ TEST(Share, FourRanksTogetherKeepToOneQuota) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

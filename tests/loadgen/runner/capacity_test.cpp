@@ -5,24 +5,25 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
-Bracket search(const SearchRange& range,
-               const std::function<CapacityPoint(const SearchStep&)>& server) {
-  Bracket known;
+results::Bracket search(const SearchRange& range,
+                        const std::function<results::CapacityPoint(const SearchStep&)>& server) {
+  results::Bracket known;
   while (const auto step = next_step(known, range)) {
-    CapacityPoint& point = known.points.emplace_back(server(*step));
+    results::CapacityPoint& point = known.points.emplace_back(server(*step));
     point.load = step->load;
     point.confirming = step->confirming;
-    known = bracket_of(known.points);
+    known = results::bracket_of(known.points);
   }
   return known;
 }
 
 auto passing_up_to(double limit) {
   return [limit](const SearchStep& step) {
-    return CapacityPoint{.verdict = step.load <= limit ? Verdict::pass : Verdict::fail};
+    return results::CapacityPoint{.verdict = step.load <= limit ? results::Verdict::pass
+                                                                : results::Verdict::fail};
   };
 }
 
@@ -30,7 +31,7 @@ TEST(Capacity, IsFoundWithinTenPercentFromBelowOrAboveAndConfirmed) {
   for (const double limit : {1, 2, 7, 37, 500}) {
     for (const SearchRange range : {SearchRange{1, 1'024, true}, SearchRange{50, 1'024, true},
                                     SearchRange{5, 1'024, false}}) {
-      const Bracket found = search(range, passing_up_to(limit));
+      const results::Bracket found = search(range, passing_up_to(limit));
       EXPECT_LE(found.passed, limit);
       EXPECT_LE(found.failed, std::max(found.passed.value_or(0) * 1.1,
                                        found.passed.value_or(0) + (range.whole ? 1 : 0)));
@@ -41,33 +42,33 @@ TEST(Capacity, IsFoundWithinTenPercentFromBelowOrAboveAndConfirmed) {
 }
 
 TEST(Capacity, ALuckyPassDoesNotSurviveItsConfirmation) {
-  const Bracket found = search(
+  const results::Bracket found = search(
       {1, 64}, [](const SearchStep& step) { return passing_up_to(step.confirming ? 6 : 8)(step); });
   EXPECT_EQ(std::tuple(found.passed, found.failed, found.confirmed), std::tuple(6, 7, true));
 }
 
 TEST(Capacity, UndecidedIsNeitherAPassNorAFailure) {
-  const Bracket found = search({1, 64}, [](const SearchStep& step) {
-    return step.load > 4 && step.load < 8 ? CapacityPoint{} : passing_up_to(4)(step);
+  const results::Bracket found = search({1, 64}, [](const SearchStep& step) {
+    return step.load > 4 && step.load < 8 ? results::CapacityPoint{} : passing_up_to(4)(step);
   });
   EXPECT_EQ(std::tuple(found.passed, found.undecided, found.failed), std::tuple(4, 5, 8));
 }
 
 TEST(Capacity, LooksAboveALoadThatWasOnlyTooSlowToJudge) {
-  const Bracket found = search({1, 64}, [](const SearchStep& step) {
-    return step.load < 4 ? CapacityPoint{.starved = true} : passing_up_to(8)(step);
+  const results::Bracket found = search({1, 64}, [](const SearchStep& step) {
+    return step.load < 4 ? results::CapacityPoint{.starved = true} : passing_up_to(8)(step);
   });
   EXPECT_EQ(found.passed, 8);
 }
 
 TEST(Capacity, EndsAtEitherEndOfItsRange) {
   EXPECT_EQ(search({1, 100}, passing_up_to(1e9)).passed, 100);
-  const Bracket none = search({8, 100, false}, passing_up_to(0));
+  const results::Bracket none = search({8, 100, false}, passing_up_to(0));
   EXPECT_EQ(std::tuple(none.passed, none.failed), std::tuple(std::nullopt, 0.125));
 }
 
 // One server with exponential service, at this share of what it can do.
-Observations queue_at(double utilisation, std::uint64_t seed) {
+results::Observations queue_at(double utilisation, std::uint64_t seed) {
   Random random(seed);
   double arrived_ms = 0;
   double free_ms = 0;
@@ -86,7 +87,7 @@ TEST(Backlog, IsSeenInAnOverloadedQueueAndNotInABusyOne) {
   const auto seen_in_100 = [](double utilisation) {
     int seen = 0;
     for (int seed = 0; seed < 100; ++seed)
-      seen += backlog_growth({.rate = 100}, queue_at(utilisation, seed)) ? 1 : 0;
+      seen += results::backlog_growth({.rate = 100}, queue_at(utilisation, seed)) ? 1 : 0;
     return seen;
   };
   EXPECT_LE(seen_in_100(0.8), 1);
@@ -94,32 +95,34 @@ TEST(Backlog, IsSeenInAnOverloadedQueueAndNotInABusyOne) {
 }
 
 TEST(Backlog, IsSeenBehindRepliesThatAreFarLongerThanTheWait) {
-  const Observations observations = observe(100, [](std::int64_t id) {
+  const results::Observations observations = observe(100, [](std::int64_t id) {
     Record record = good_record(id, 100 + (60 * static_cast<double>(id)));
     *record.duration_ms += 60'000;
     return record;
   });
-  EXPECT_NEAR(backlog_growth({.rate = 1}, observations).value_or(0), 60, 1);
+  EXPECT_NEAR(results::backlog_growth({.rate = 1}, observations).value_or(0), 60, 1);
 }
 
 TEST(Backlog, ThatOnlyTheRunAtP99ShowsUndoesThePass) {
   const auto point = [](CapacityRole role, double utilisation) {
-    return summarise({.conditions = {.rate = 100, .budget = "ttft=60s", .capacity_role = role},
-                      .ending = Ending::limit},
-                     queue_at(utilisation, 1));
+    return results::summarise(
+        {.conditions = {.rate = 100, .budget = "ttft=60s", .capacity_role = role},
+         .ending = Ending::limit},
+        queue_at(utilisation, 1));
   };
   std::vector results{point(CapacityRole::search, 0.5)};
-  EXPECT_EQ(capacities_in(results).front().as_budgeted.passed, 100);
+  EXPECT_EQ(results::capacities_in(results).front().as_budgeted.passed, 100);
   results.push_back(point(CapacityRole::search_p99, 1.3));
-  EXPECT_EQ(capacities_in(results).front().as_budgeted.passed, std::nullopt);
+  EXPECT_EQ(results::capacities_in(results).front().as_budgeted.passed, std::nullopt);
 }
 
 TEST(Backlog, FailsAPointOfASearchThatItsFiguresWouldPass) {
   ResultInfo info{.conditions = {.rate = 100, .budget = "ttft=60s"}, .ending = Ending::limit};
-  const Observations overloaded = queue_at(1.3, 1);
-  EXPECT_THAT(to_json(summarise(info, overloaded).warnings), HasSubstr("growing_backlog"));
+  const results::Observations overloaded = queue_at(1.3, 1);
+  EXPECT_THAT(to_json(results::summarise(info, overloaded).warnings), HasSubstr("growing_backlog"));
   info.conditions.capacity_role = CapacityRole::search;
-  EXPECT_EQ(summarise(info, overloaded).judgement.value_or(Judgement{}).verdict, Verdict::fail);
+  EXPECT_EQ(results::summarise(info, overloaded).judgement.value_or(results::Judgement{}).verdict,
+            results::Verdict::fail);
 }
 
 TEST(Capacity, AtP99KeepsTheStricterOfTwoClausesOnOneMetric) {
@@ -128,4 +131,4 @@ TEST(Capacity, AtP99KeepsTheStricterOfTwoClausesOnOneMetric) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

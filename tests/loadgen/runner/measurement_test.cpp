@@ -6,7 +6,7 @@
 #include "support/expect.h"
 
 // The whole measurement, over real sockets, against a simulator in this process.
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 using sim::Fault;
@@ -20,7 +20,7 @@ struct Bench {
   std::size_t interrupt_after = SIZE_MAX;
 
   std::vector<Record> records;
-  ResultSummary summary;
+  results::ResultSummary summary;
 
   Bench& run() {
     const sim::Endpoint endpoint(server, {});
@@ -32,7 +32,7 @@ struct Bench {
                                      [&](const std::vector<Record>& more) {
                                        records.insert(records.end(), more.begin(), more.end());
                                      },
-                                 .on_progress = [](const Progress&) {},
+                                 .on_progress = [](const results::Progress&) {},
                                  .interrupted = [&] { return records.size() >= interrupt_after; }}};
     const Workload workload{.input = Lengths::exactly(conditions.input_tokens.value_or(0)),
                             .output = Lengths::exactly(conditions.output_tokens.value_or(0))};
@@ -277,4 +277,4 @@ TEST(Measurement, AnInterruptRecordsEveryRequestThatWasSent) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -3,10 +3,10 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
-std::optional<Ending> stop(Conditions conditions, const Observations& observations,
+std::optional<Ending> stop(Conditions conditions, const results::Observations& observations,
                            Duration elapsed = 1s) {
   const auto budget =
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
@@ -14,7 +14,7 @@ std::optional<Ending> stop(Conditions conditions, const Observations& observatio
   return outlook(conditions, budget, observations, elapsed).stop;
 }
 
-Observations slow(std::int64_t count, double ttft_ms = 900) {
+results::Observations slow(std::int64_t count, double ttft_ms = 900) {
   return observe(count, [&](std::int64_t id) { return good_record(id, ttft_ms); });
 }
 
@@ -58,7 +58,7 @@ TEST(Stopping, GivesUpOnlyOnFailuresThatWillLast) {
 TEST(Stopping, AFirstLookStartsNoRequestThatWouldEndAfterHalfAMinute) {
   EXPECT_EQ(stop({}, slow(1, 9'500), 15s), std::nullopt);
   EXPECT_EQ(stop({}, slow(1, 9'500), 21s), Ending::limit);
-  EXPECT_EQ(stop({}, Observations(), 16s), Ending::limit);
+  EXPECT_EQ(stop({}, results::Observations(), 16s), Ending::limit);
 }
 
 TEST(Stopping, CapsAndTimeoutGrowWithTheBudget) {
@@ -90,4 +90,4 @@ TEST(Stopping, AFirstLookRepeatsNoneOfTheUsersPrompts) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

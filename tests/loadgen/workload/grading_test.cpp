@@ -1,11 +1,11 @@
 #include "loadgen/workload/eval_file.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 std::optional<bool> grade(Grader grader, const std::string& expected, std::string_view answer) {
-  return tokenpace::grade({.grader = grader, .expected = expected}, {answer});
+  return loadgen::grade({.grader = grader, .expected = expected}, {answer});
 }
 
 std::vector<EvalCase> cases_in(std::string_view bytes, std::optional<Grader> grader = {}) {
@@ -25,7 +25,7 @@ std::vector<Expectation> expectations_in(std::string_view bytes) {
 std::vector<std::string> right_for(const std::vector<EvalCase>& cases, const ModelAnswer& reply) {
   std::vector<std::string> right;
   for (const EvalCase& each : cases) {
-    if (tokenpace::grade(each, reply) == true && std::ranges::count(right, each.expected) == 0)
+    if (loadgen::grade(each, reply) == true && std::ranges::count(right, each.expected) == 0)
       right.push_back(each.expected);
   }
   return right;
@@ -43,7 +43,7 @@ TEST(Grading, TheExpectedLetterIsRightEvenPastTheLastChoice) {
   const EvalCase asked{.grader = Grader::choice,
                        .expected = "y",
                        .labels = std::make_shared<std::vector<std::string>>(2, "y")};
-  EXPECT_EQ(tokenpace::grade(asked, {"y"}), true);
+  EXPECT_EQ(loadgen::grade(asked, {"y"}), true);
 }
 
 TEST(Grading, TakesTheAnswerThatWasGivenAndNotWhatWasSaidAroundIt) {
@@ -259,8 +259,8 @@ TEST(EvalFile, PromptfoosAssertionsMeanWhatTheyDoThere) {
            {"is-json", "[1]", "Here: [1]"},
            {"contains-json", R"(So {a} is {"a": {}}.)", "{a}"}}) {
     const EvalCase asked = cases_in("question,__expected\nq," + assertion).at(0);
-    EXPECT_EQ(tokenpace::grade(asked, {right}), true) << assertion;
-    EXPECT_EQ(tokenpace::grade(asked, {wrong}), false) << assertion;
+    EXPECT_EQ(loadgen::grade(asked, {right}), true) << assertion;
+    EXPECT_EQ(loadgen::grade(asked, {wrong}), false) << assertion;
   }
   EXPECT_THAT(expectations_in("question,expected\nq,icontains:a\nq,grade: A"),
               ElementsAre(Expectation{Grader::promptfoo, "icontains:a"},
@@ -269,8 +269,8 @@ TEST(EvalFile, PromptfoosAssertionsMeanWhatTheyDoThere) {
       cases_in("question,__expected1,__expected2,__expected3\nq,contains:a,,llm-rubric:Is kind")
           .at(0);
   EXPECT_EQ(Expectation(several.grader, several.expected), Expectation(Grader::judge, "Is kind"));
-  EXPECT_EQ(tokenpace::grade(several, {"b"}), false);
-  EXPECT_EQ(tokenpace::grade(several, {"a"}), std::nullopt);
+  EXPECT_EQ(loadgen::grade(several, {"b"}), false);
+  EXPECT_EQ(loadgen::grade(several, {"a"}), std::nullopt);
   EXPECT_EQ(cases_in("question,__expected\nq,Nile", Grader::contains).at(0).grader,
             Grader::contains);
 }
@@ -321,4 +321,4 @@ TEST(Grading, ExpectedJsonMayHaveCurledQuotesRoundItsStringsOrInThem) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -2,7 +2,7 @@
 
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 using namespace std::string_literals;
@@ -107,10 +107,11 @@ TEST_F(Encoding, AMarkComesBeforeTheNameAndSettingsStayUtf8) {
 TEST_F(Encoding, ACharacterMayStraddleABlockAndAFaultIsFoundInAnyBlock) {
   constexpr std::size_t block = std::size_t{256} << 10U;
   for (const std::size_t in_first_block : {1, 2, 3, 4}) {
-    const std::string start(block - in_first_block, '\n');
-    EXPECT_THAT(texts("a", start + "😀"), ElementsAre("😀"));
-    EXPECT_THAT(error_from([&] { read("a", start + "😀\n\xF0\x9F"); }),
-                HasSubstr("a:" + std::to_string(start.size() + 2) + ": this line is not UTF-8"));
+    const std::string blank_lines(block - in_first_block, '\n');
+    EXPECT_THAT(texts("a", blank_lines + "😀"), ElementsAre("😀"));
+    EXPECT_THAT(
+        error_from([&] { read("a", blank_lines + "😀\n\xF0\x9F"); }),
+        HasSubstr("a:" + std::to_string(blank_lines.size() + 2) + ": this line is not UTF-8"));
   }
 }
 
@@ -271,4 +272,4 @@ TEST(Prompts, TheMarkOfAnAppendedFileMayStraddleABlock) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -6,7 +6,7 @@
 #include "loadgen/workload/sizing.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 TEST(SyntheticPrompt, DiffersFromEveryOtherInItsFirstSixteenBytes) {
@@ -62,4 +62,4 @@ TEST(PromptSizer, DoesNotRunAwayWhenTheCountNeverGrows) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -8,7 +8,7 @@
 #include "loadgen/workload/trace_file.h"
 #include "support/expect.h"
 
-namespace tokenpace {
+namespace tokenpace::loadgen {
 namespace {
 
 std::vector<TraceRow> read(std::string_view bytes, const TraceWindow& window = {}) {
@@ -166,4 +166,4 @@ TEST(Trace, ATimestampTooLargeToHoldIsNoTime) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::loadgen

@@ -7,7 +7,7 @@
 #include "loadgen/distributed/launcher.h"
 #include "net/redis/address.h"
 
-namespace tokenpace::cluster {
+namespace tokenpace::redis {
 namespace {
 
 using testing::HasSubstr;
@@ -33,17 +33,17 @@ TEST(Launcher, EachOneGivesTheRank) {
             {"OMPI_COMM_WORLD_SIZE", "5"},
             {"SLURM_PROCID", "0"},
             {"SLURM_NTASKS", "1"}}}) {
-    const Rank rank = rank_from(holding(variables));
+    const distributed::Rank rank = distributed::rank_from(holding(variables));
     EXPECT_EQ(std::pair(rank.index, rank.count), std::pair(2L, 5L)) << variables.begin()->first;
   }
 }
 
 TEST(Launcher, TwoStepsOfOneAllocationAreTwoJobs) {
   const auto job = [](const char* step) {
-    return rank_from(holding({{"SLURM_PROCID", "0"},
-                              {"SLURM_STEP_NUM_TASKS", "2"},
-                              {"SLURM_JOB_ID", "9"},
-                              {"SLURM_STEP_ID", step}}))
+    return distributed::rank_from(holding({{"SLURM_PROCID", "0"},
+                                           {"SLURM_STEP_NUM_TASKS", "2"},
+                                           {"SLURM_JOB_ID", "9"},
+                                           {"SLURM_STEP_ID", step}}))
         .job;
   };
   EXPECT_EQ(job("0"), job("0"));
@@ -51,11 +51,13 @@ TEST(Launcher, TwoStepsOfOneAllocationAreTwoJobs) {
 }
 
 TEST(Launcher, SaysWhatIsMissing) {
-  EXPECT_THAT([] { rank_from(holding({})); }, ThrowsMessage<Error>(HasSubstr("no launcher")));
-  EXPECT_THAT([] { rank_from(holding({{"JOB_COMPLETION_INDEX", "1"}})); },
+  EXPECT_THAT([] { distributed::rank_from(holding({})); },
+              ThrowsMessage<Error>(HasSubstr("no launcher")));
+  EXPECT_THAT([] { distributed::rank_from(holding({{"JOB_COMPLETION_INDEX", "1"}})); },
               ThrowsMessage<Error>(HasSubstr("how many")));
-  EXPECT_THAT([] { rank_from(holding({{"TOKENPACE_RANK", "2"}, {"TOKENPACE_RANKS", "2"}})); },
-              ThrowsMessage<Error>(HasSubstr("TOKENPACE_RANK")));
+  EXPECT_THAT(
+      [] { distributed::rank_from(holding({{"TOKENPACE_RANK", "2"}, {"TOKENPACE_RANKS", "2"}})); },
+      ThrowsMessage<Error>(HasSubstr("TOKENPACE_RANK")));
 }
 
 TEST(RedisAddress, HoldsAUserAPasswordAndADatabase) {
@@ -79,4 +81,4 @@ TEST(RedisAddress, AnErrorNeverRepeatsThePassword) {
 }
 
 }  // namespace
-}  // namespace tokenpace::cluster
+}  // namespace tokenpace::redis

@@ -4,7 +4,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 struct Stored {
@@ -307,4 +307,4 @@ TEST(Slicing, RefusesTooManySlices) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

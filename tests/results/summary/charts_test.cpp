@@ -3,7 +3,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 TEST(Packed, IsExactToTheMicrosecondAndThenToTheMillisecond) {
@@ -68,4 +68,4 @@ TEST(Charts, TheWeekBeginsOnMondayInUtc) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -3,7 +3,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 // The metrics whose clauses cannot pass on 100 replies like this.
@@ -57,4 +57,4 @@ TEST(Diagnosis, TheStatusDecidesBeforeAnyWords) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -4,7 +4,7 @@
 #include "support/expect.h"
 #include "support/stall_trials.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 using testing::HasSubstr;
@@ -148,4 +148,4 @@ TEST(Stalls, RequestsThatHangUntilTheirTimeoutHideAnOutage) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

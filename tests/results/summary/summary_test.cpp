@@ -7,7 +7,7 @@
 #include "support/expect.h"
 #include "support/records.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 ResultInfo voice() {
@@ -180,4 +180,4 @@ TEST(Headline, AGatewaysOwnCallsAreNoRouteThatLacksABudget) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

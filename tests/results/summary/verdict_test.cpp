@@ -4,7 +4,7 @@
 #include "support/expect.h"
 #include "support/verdict_trials.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 Judgement judged(std::string_view budget, const Observations& observations) {
@@ -163,4 +163,4 @@ TEST(WrongVerdicts, AreNotAvoidedByNeverDeciding) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

@@ -4,7 +4,7 @@
 
 #include "results/summary/task_times.h"
 
-namespace tokenpace {
+namespace tokenpace::results {
 namespace {
 
 Record call(std::int64_t id, std::int64_t task, std::chrono::milliseconds start, double ms,
@@ -66,4 +66,4 @@ TEST(Waterfall, ABusyTenantLeavesRoomForAnothersTasks) {
 }
 
 }  // namespace
-}  // namespace tokenpace
+}  // namespace tokenpace::results

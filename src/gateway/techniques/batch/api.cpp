@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "gateway/techniques/batch/input.h"
 
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 namespace {
 
 constexpr std::size_t most_lines = 1'000'000, most_metadata_bytes = 16'384;
@@ -182,4 +182,4 @@ Reply answer(Shelf& shelf, const Call& call, const Lanes& lanes) {
                                      : about_job(shelf, call, id, action);
 }
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

@@ -9,7 +9,7 @@
 #include "llm/translate/errors.h"
 
 // OpenAI's files and batches calls, answered from a shelf.
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 
 struct Call {
   std::string_view method, path, query;  // the path less "/v1"
@@ -34,4 +34,4 @@ struct Reply {
 
 Reply answer(Shelf& shelf, const Call& call, const Lanes& lanes);  // Throws Error.
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

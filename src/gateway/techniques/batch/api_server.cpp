@@ -8,12 +8,12 @@
 #include "gateway/server/request_router.h"
 #include "gateway/techniques/batch/api.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 namespace {
 
 constexpr std::size_t bytes_at_a_time = std::size_t{1} << 18U;
 
-batch::Call call_of(const net::ReceivedRequest& request) {
+Call call_of(const net::ReceivedRequest& request) {
   const Address address = address_of(request.head);
   return {request.head.method, address.rest, address.query,
           find_header(request.head.headers, "content-type"), request.body};
@@ -24,27 +24,27 @@ struct Papers {
   net::ReceivedRequest request;
   std::string owner;
   std::shared_ptr<const Plan> plan;
-  batch::Reply reply;
+  Reply reply;
   std::int64_t place = 0;  // of a download
   bool lacks_memory = false;
 
-  void answer(batch::Shelf& shelf) {
-    batch::Call call = call_of(request);
+  void answer(Shelf& shelf) {
+    Call call = call_of(request);
     call.owner = owner;
-    reply = batch::answer(shelf, call, [&](const std::string& model) -> std::optional<batch::Lane> {
+    reply = batch::answer(shelf, call, [&](const std::string& model) -> std::optional<Lane> {
       const Route* route = plan->route_for(model);
       if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
-      return batch::Lane{route->name, route->settings.techniques.batch->via_provider};
+      return Lane{route->name, route->settings.techniques.batch->via_provider};
     });
     std::string().swap(request.body);
     request.memory.resize(0);
   }
 
   // A line may be a whole large answer. Where there is no memory for it, nothing is read.
-  std::string read_on(const batch::Shelf& shelf) {
+  std::string read_on(const Shelf& shelf) {
     std::string text;
-    const std::vector<batch::Line> lines = shelf.lines(reply.download->id, place, bytes_at_a_time);
-    for (const batch::Line& line : lines) text += line.text;
+    const std::vector<Line> lines = shelf.lines(reply.download->id, place, bytes_at_a_time);
+    for (const Line& line : lines) text += line.text;
     lacks_memory = !request.memory.try_resize(2 * text.size(), net::MemoryBudget::Use::reply);
     if (lacks_memory || lines.empty()) return {};
     place = lines.back().place;
@@ -54,7 +54,7 @@ struct Papers {
 
 class Visit final : public net::Session {
  public:
-  Visit(Worker& worker, ledger::Mailbox<BatchOffice::Task>& tasks, Papers papers,
+  Visit(Worker& worker, telemetry::Mailbox<BatchOffice::Task>& tasks, Papers papers,
         net::Responder& responder)
       : worker_(worker),
         tasks_(tasks),
@@ -63,7 +63,7 @@ class Visit final : public net::Session {
         number_(worker.new_number()),
         retry_(worker.loop(), [this] { go_on(); }) {
     ask(
-        [](Papers& own, batch::Shelf& shelf) {
+        [](Papers& own, Shelf& shelf) {
           own.answer(shelf);
           return std::string();
         },
@@ -74,16 +74,17 @@ class Visit final : public net::Session {
   Visit& operator=(const Visit&) = delete;
 
  private:
-  void ask(std::function<std::string(Papers&, batch::Shelf&)> work,
+  void ask(std::function<std::string(Papers&, Shelf&)> work,
            std::function<void(std::string)> then) {
     worker_.expect(number_, std::move(then));
     auto run = [&worker = worker_, number = number_, papers = papers_,
-                work = std::move(work)](batch::Shelf& shelf) {
+                work = std::move(work)](Shelf& shelf) {
       std::string text;
       try {
         text = work(*papers, shelf);
       } catch (const Error& error) {
-        worker.commons().log.event(ledger::Log::Level::error, "batch_store_failed", error.what());
+        worker.commons().log.event(telemetry::Log::Level::error, "batch_store_failed",
+                                   error.what());
         papers->reply.problem = {503, "batch_store_failed",
                                  "The gateway cannot use its store of batches. Its log says why."};
       }
@@ -93,7 +94,7 @@ class Visit final : public net::Session {
   }
 
   void reply() {
-    const batch::Reply& reply = papers_->reply;
+    const Reply& reply = papers_->reply;
     if (reply.problem) {
       send(responder_, response_for(Api::openai_chat, *reply.problem));
     } else if (!reply.download) {
@@ -133,7 +134,7 @@ class Visit final : public net::Session {
   }
 
   Worker& worker_;
-  ledger::Mailbox<BatchOffice::Task>& tasks_;
+  telemetry::Mailbox<BatchOffice::Task>& tasks_;
   net::Responder& responder_;
   std::shared_ptr<Papers> papers_;
   std::uint64_t number_;
@@ -144,9 +145,7 @@ class Visit final : public net::Session {
 
 }  // namespace
 
-bool is_batch_business(const net::ReceivedRequest& request) {
-  return batch::is_ours(call_of(request));
-}
+bool is_batch_business(const net::ReceivedRequest& request) { return is_ours(call_of(request)); }
 
 BatchOffice::BatchOffice(const std::string& path) : shelf_(path), thread_([this] { run(); }) {}
 
@@ -180,4 +179,4 @@ std::unique_ptr<net::Session> BatchOffice::serve(Worker& worker, net::ReceivedRe
       responder);
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

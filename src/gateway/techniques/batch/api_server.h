@@ -9,7 +9,7 @@
 #include "gateway/techniques/batch/batch_store.h"
 #include "gateway/telemetry/bounded_queue.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
 // By its path and body alone: no header can take a call past the lane.
 bool is_batch_business(const net::ReceivedRequest& request);
@@ -19,7 +19,7 @@ class BatchOffice {
  public:
   struct Task {
     std::string owner;
-    std::function<void(batch::Shelf&)> run;
+    std::function<void(Shelf&)> run;
   };
 
   explicit BatchOffice(const std::string& path);  // Throws Error.
@@ -33,9 +33,9 @@ class BatchOffice {
  private:
   void run();
 
-  batch::Shelf shelf_;
-  ledger::Mailbox<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
+  Shelf shelf_;
+  telemetry::Mailbox<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
   std::thread thread_;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

@@ -10,7 +10,7 @@
 #include "gateway/techniques/batch/input.h"
 #include "store/network_disk.h"
 
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 namespace {
 
 using sqlite::Statement;
@@ -34,7 +34,7 @@ Shelf::Shelf(const std::string& path) : connection_(path) {
   if (connection_.number("PRAGMA user_version") > version)
     throw Error(path + " was written by a newer tokenpace.",
                 "Upgrade, or choose another place with --db.");
-  connection_.choose_journal(is_on_network(path));
+  connection_.choose_journal(store::is_on_network(path));
   connection_.run_script("PRAGMA synchronous=FULL; PRAGMA secure_delete=ON");
   connection_.write([&] {
     if (connection_.number("PRAGMA user_version") != 0) return;
@@ -277,4 +277,4 @@ void Shelf::end(const std::string& id, Stage stage, std::int64_t at,
   });
 }
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

@@ -10,7 +10,7 @@
 #include "gateway/techniques/batch/job.h"
 #include "store/sqlite.h"
 
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 
 // Files, jobs and results in an SQLite file of their own: unlike records, they hold prompts and
 // answers. Each change is on the disk when its call returns. A request has at most one result,
@@ -69,4 +69,4 @@ class Shelf {
   sqlite::Connection connection_;
 };
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

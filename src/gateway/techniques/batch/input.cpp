@@ -6,7 +6,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 namespace {
 
 std::string_view parameter_in(std::string_view header, std::string_view name) {
@@ -134,4 +134,4 @@ void InputCheck::conclude(Job& job) {
   job.errors = "[" + join(errors_, ",") + "]";
 }
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

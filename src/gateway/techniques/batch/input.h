@@ -13,7 +13,7 @@
 #include "gateway/techniques/batch/job.h"
 
 // What a client uploads.
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 
 struct FormPart {
   std::string file_name;
@@ -53,4 +53,4 @@ class InputCheck {
 
 std::string errors_json(std::string_view code, std::string_view message);  // a list of one
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "base/text.h"
 
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 namespace {
 
 JsonWriter& begin_result(JsonWriter& json, const Line& request) {
@@ -105,4 +105,4 @@ Result unanswered(const Line& request, std::string_view code, std::string_view m
   return result;
 }
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

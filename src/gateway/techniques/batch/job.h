@@ -7,7 +7,7 @@
 #include <string_view>
 
 // Files and batches, as OpenAI's API has them. Times are seconds since 1970.
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 
 constexpr std::string_view file_prefix = "file-tp", job_prefix = "batch_tp";
 constexpr std::int64_t window_s = 86'400;
@@ -81,4 +81,4 @@ std::string to_json(const Job& job);
 Result answered(const Line& request, int status, std::string_view body);
 Result unanswered(const Line& request, std::string_view code, std::string_view message);
 
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

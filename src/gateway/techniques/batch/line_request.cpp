@@ -2,27 +2,26 @@
 
 #include <algorithm>
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
-const Key* key_of(const batch::Job& job, const Plan& plan) {
+const Key* key_of(const Job& job, const Plan& plan) {
   const auto key =
       std::ranges::find(plan.keys, job.owner, [](const Key& each) { return owner_of({}, &each); });
   return key != plan.keys.end() ? &*key : nullptr;
 }
 
-bool has_lost_its_key(const batch::Job& job, const Plan& plan) {
+bool has_lost_its_key(const Job& job, const Plan& plan) {
   return key_of(job, plan) == nullptr && (!plan.keys.empty() || job.owner.starts_with("key "));
 }
 
-net::Reservation reservation_for(const batch::Job& job, const Plan& plan, Commons& commons) {
+net::Reservation reservation_for(const Job& job, const Plan& plan, Commons& commons) {
   const Key* key = key_of(job, plan);
   return {&commons.memory, hash_of(key != nullptr ? key->name : job.owner)};
 }
 
 std::variant<std::unique_ptr<Order>, Problem> order_of(Commons& commons,
                                                        std::shared_ptr<const Posting> posting,
-                                                       const batch::Job& job,
-                                                       const batch::Line& line) {
+                                                       const Job& job, const Line& line) {
   const Plan& plan = *posting->plan;
   if (has_lost_its_key(job, plan))
     return Problem{401, "invalid_api_key", "The key that made this batch is gone."};
@@ -42,4 +41,4 @@ std::variant<std::unique_ptr<Order>, Problem> order_of(Commons& commons,
   return order;
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

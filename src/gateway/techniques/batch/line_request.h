@@ -8,17 +8,16 @@
 #include "gateway/techniques/batch/job.h"
 
 // A batch's lines as requests of the key that made it.
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
-const Key* key_of(const batch::Job& job, const Plan& plan);  // null where it has none
-bool has_lost_its_key(const batch::Job& job, const Plan& plan);
-net::Reservation reservation_for(const batch::Job& job, const Plan& plan, Commons& commons);
+const Key* key_of(const Job& job, const Plan& plan);  // null where it has none
+bool has_lost_its_key(const Job& job, const Plan& plan);
+net::Reservation reservation_for(const Job& job, const Plan& plan, Commons& commons);
 
 // A batch's request as an order under the present plan, or why it can be none. Its bytes are for
 // the caller to reserve.
 std::variant<std::unique_ptr<Order>, Problem> order_of(Commons& commons,
                                                        std::shared_ptr<const Posting> posting,
-                                                       const batch::Job& job,
-                                                       const batch::Line& line);
+                                                       const Job& job, const Line& line);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

@@ -13,7 +13,7 @@
 #include "gateway/techniques/batch/line_request.h"
 #include "llm/client/probe.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 namespace {
 
 constexpr std::size_t lines_at_a_time = 256, stored_at_a_time = std::size_t{1} << 20U;
@@ -24,7 +24,7 @@ constexpr Duration time_to_appear = 10s;
 
 class ProviderBatch {
  public:
-  ProviderBatch(batch::Job job, ProviderStep step)
+  ProviderBatch(Job job, ProviderStep step)
       : shelf_(step.shelf),
         commons_(step.commons),
         posting_(std::make_shared<const Posting>(Posting{std::move(step.plan)})),
@@ -35,17 +35,16 @@ class ProviderBatch {
 
   void advance() {
     // Nobody could fetch its results.
-    if (job_.remote_file && job_.stage == batch::Stage::in_progress &&
+    if (job_.remote_file && job_.stage == Stage::in_progress &&
         has_lost_its_key(job_, *posting_->plan)) {
-      shelf_.cancel(job_.id, batch::seconds_now());
-      job_.stage = batch::Stage::cancelling;
+      shelf_.cancel(job_.id, seconds_now());
+      job_.stage = Stage::cancelling;
     }
-    const bool unwanted =
-        job_.stage == batch::Stage::cancelling || batch::seconds_now() >= job_.expires_at();
+    const bool unwanted = job_.stage == Stage::cancelling || seconds_now() >= job_.expires_at();
     if (job_.remote_file) find_target(0);
     if (job_.remote_file && !job_.remote_job && !knows_if_created()) return;
     if (!job_.remote_job && unwanted) {
-      end(job_.stage == batch::Stage::cancelling ? batch::Stage::cancelled : batch::Stage::expired);
+      end(job_.stage == Stage::cancelling ? Stage::cancelled : Stage::expired);
       return;
     }
     if (!job_.remote_file && !(admit() && upload())) return;
@@ -57,10 +56,10 @@ class ProviderBatch {
   // Gives `take` the order of each line after `place` until it returns false. A line that the
   // gateway would refuse gets that refusal as its result.
   bool for_each_order(std::int64_t place,
-                      const std::function<bool(const batch::Line&, const Order&)>& take) {
+                      const std::function<bool(const Line&, const Order&)>& take) {
     find_route();
-    std::vector<batch::Result> refused;
-    const auto take_line = [&](const batch::Line& line) {
+    std::vector<Result> refused;
+    const auto take_line = [&](const Line& line) {
       place = line.place;
       auto made = order_of(commons_, posting_, job_, line);
       if (const auto* order = std::get_if<std::unique_ptr<Order>>(&made)) {
@@ -71,7 +70,7 @@ class ProviderBatch {
       }
       const Problem& problem = std::get<Problem>(made);
       refused.push_back(
-          batch::answered(line, problem.status, translate::error_body(Api::openai_chat, problem)));
+          answered(line, problem.status, translate::error_body(Api::openai_chat, problem)));
       return true;
     };
     for (;; refused.clear()) {
@@ -84,7 +83,7 @@ class ProviderBatch {
 
   // The provider runs all lines at once, so the job waits until its key could have sent them all.
   bool admit() {
-    return for_each_order(progress_.admitted_to, [&](const batch::Line& line, const Order& order) {
+    return for_each_order(progress_.admitted_to, [&](const Line& line, const Order& order) {
       if (!pay_for_earlier_output(order.demand) ||
           !commons_.dispatcher.charge_if_spare(order.demand))
         return false;
@@ -136,7 +135,7 @@ class ProviderBatch {
     return request;
   }
 
-  [[nodiscard]] std::string body_of(Probe::Page page, const std::string& path) const {
+  [[nodiscard]] std::string body_of(llm::Probe::Page page, const std::string& path) const {
     if (page.status / 100 == 2) return std::move(page.body);
     const Target& target = upstream_->target;
     const auto safe = [&](const std::string& text) {
@@ -164,14 +163,14 @@ class ProviderBatch {
 
   // Each goes by its place, so that its result is easy to match.
   bool upload() {
-    const std::string fence = batch::new_id("tokenpace");
+    const std::string fence = new_id("tokenpace");
     std::string form = fmt::format(
         "--{0}\r\nContent-Disposition: form-data; name=\"purpose\"\r\n\r\nbatch\r\n"
         "--{0}\r\nContent-Disposition: form-data; name=\"file\"; "
         "filename=\"{1}.jsonl\"\r\nContent-Type: application/jsonl\r\n\r\n",
         fence, job_.id);
     bool any = false;
-    for_each_order(0, [&](const batch::Line& line, const Order& order) {
+    for_each_order(0, [&](const Line& line, const Order& order) {
       if (!std::exchange(any, true)) find_target(order.demand.allowed);
       form += fmt::format(R"({{"custom_id":"{}","method":"POST","url":"{}","body":{}}})"
                           "\n",
@@ -179,7 +178,7 @@ class ProviderBatch {
       return true;
     });
     if (!any) {
-      end(batch::Stage::completed);
+      end(Stage::completed);
       return false;
     }
     form += fmt::format("\r\n--{}--\r\n", fence);
@@ -192,7 +191,7 @@ class ProviderBatch {
 
   // Its counts so far are those of the lines that were refused here.
   void note_handover() {
-    const std::optional<batch::Job> stored = shelf_.job(job_.id);
+    const std::optional<Job> stored = shelf_.job(job_.id);
     job_.completed = stored->completed;
     job_.failed = stored->failed;
     shelf_.note_handover(job_);
@@ -222,7 +221,7 @@ class ProviderBatch {
       if (jobs.empty() || !page["has_more"].is_true()) return;
       // The list has the newest first. The provider's clock may be behind.
       const std::optional<double> oldest = jobs.back()["created_at"].number();
-      if (oldest && *oldest < static_cast<double>(job_.created_at - batch::window_s)) return;
+      if (oldest && *oldest < static_cast<double>(job_.created_at - window_s)) return;
       const std::string next = "&after=" + id_in(jobs.back()["id"]);
       if (std::exchange(after, next) == next)
         throw ProviderError("The provider's list of batches does not go on.", false);
@@ -235,7 +234,7 @@ class ProviderBatch {
                     json_string(*job_.remote_file), job_.endpoint);
     // On a new connection, since a request is sent again where a used one closes at once.
     probe_.emplace(upstream_->route, stopping_);
-    Probe::Page page = probe_->get(request_for("POST", "/batches", body), 10min);
+    llm::Probe::Page page = probe_->get(request_for("POST", "/batches", body), 10min);
     const bool surely_not_made = page.connect_error || page.status == 429;
     progress_.create_at = now() + (surely_not_made ? 0s : time_to_appear);
     job_.remote_job = id_in(scan_object(body_of(std::move(page), "/batches"))["id"]);
@@ -245,13 +244,12 @@ class ProviderBatch {
   void follow() {
     const std::string text = ask("GET", "/batches/" + *job_.remote_job);
     const JsonObject remote = scan_object(text);
-    const batch::Stage stage =
-        enum_named<batch::Stage>(remote["status"].text()).value_or(batch::Stage::in_progress);
-    if (stage < batch::Stage::completed) {
+    const Stage stage = enum_named<Stage>(remote["status"].text()).value_or(Stage::in_progress);
+    if (stage < Stage::completed) {
       job_.completed = remote["request_counts"]["completed"].count().value_or(0);
       job_.failed = remote["request_counts"]["failed"].count().value_or(0);
       shelf_.note_handover(job_);
-      if (job_.stage == batch::Stage::cancelling && stage != job_.stage)
+      if (job_.stage == Stage::cancelling && stage != job_.stage)
         ask("POST", "/batches/" + *job_.remote_job + "/cancel");
       return;
     }
@@ -290,14 +288,14 @@ class ProviderBatch {
         failure = std::current_exception();
       }
     };
-    Probe::Page page = probe_->download(request_for("GET", path), 10min, take);
+    llm::Probe::Page page = probe_->download(request_for("GET", path), 10min, take);
     if (failure) std::rethrow_exception(failure);
     take_results(text.append(body_of(std::move(page), path)));
   }
 
   void take_results(std::string_view content) {
-    std::vector<batch::Result> results;
-    for (const std::string_view text : batch::lines_of(content)) {
+    std::vector<Result> results;
+    for (const std::string_view text : lines_of(content)) {
       const JsonObject line = scan_object(text);
       const auto place = JsonSpan(line["custom_id"].escaped()).count();
       const auto request = place ? shelf_.request(job_, *place) : std::nullopt;
@@ -305,11 +303,11 @@ class ProviderBatch {
       const JsonSpan response = line["response"];
       const auto status = static_cast<int>(
           std::min<std::int64_t>(response["status_code"].count().value_or(0), 999));
-      results.push_back(
-          status == 0 ? batch::unanswered(*request, printable(line["error"]["code"].text()),
-                                          printable(line["error"]["message"].text()))
-                      : batch::answered(*request, status,
-                                        redact(response["body"].raw(), upstream_->long_secrets)));
+      results.push_back(status == 0
+                            ? unanswered(*request, printable(line["error"]["code"].text()),
+                                         printable(line["error"]["message"].text()))
+                            : answered(*request, status,
+                                       redact(response["body"].raw(), upstream_->long_secrets)));
       if (status != 200) continue;
       count(response["body"]["usage"]);
       note_created(*request, response["body"].raw());
@@ -318,7 +316,7 @@ class ProviderBatch {
   }
 
   // Such as a stored response, which its key may want to follow up.
-  void note_created(const batch::Line& request, std::string_view reply) {
+  void note_created(const Line& request, std::string_view reply) {
     const auto made = order_of(commons_, posting_, job_, request);
     if (const auto* order = std::get_if<std::unique_ptr<Order>>(&made))
       commons_.note_created(**order, 200, reply, *upstream_);
@@ -337,13 +335,13 @@ class ProviderBatch {
       full_price_ = full_price_.value_or(0) + plain_cost(*price, tokens);
   }
 
-  void end(batch::Stage stage, const std::optional<std::string>& errors = std::nullopt) {
-    shelf_.end(job_.id, stage, batch::seconds_now(), errors);
+  void end(Stage stage, const std::optional<std::string>& errors = std::nullopt) {
+    shelf_.end(job_.id, stage, seconds_now(), errors);
   }
 
   // One record for the whole job, which is all that was timed.
   void enter_in_ledger() {
-    const double ms = static_cast<double>(batch::seconds_now() - job_.created_at) * 1e3;
+    const double ms = static_cast<double>(seconds_now() - job_.created_at) * 1e3;
     Record record{.target = upstream_->target.name,
                   .api = std::string(name_of(Api::openai_chat)),
                   .response_id = job_.remote_job,
@@ -360,25 +358,25 @@ class ProviderBatch {
       record.cost_usd = *full_price_ * batch_price_share;
       record.saved_usd = *full_price_ - *record.cost_usd;
     }
-    ledger::Entry entry{.account = route_->accounts[place_],
-                        .tenant = record.tenant ? hash_of(*record.tenant) : ledger::everyone,
-                        .budget = "",
-                        .errand = Errand::handover,
-                        .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
+    telemetry::Entry entry{.account = route_->accounts[place_],
+                           .tenant = record.tenant ? hash_of(*record.tenant) : telemetry::everyone,
+                           .budget = "",
+                           .errand = Errand::handover,
+                           .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
     commons_.ledger.add(std::move(entry), std::move(record));
   }
 
-  batch::Shelf& shelf_;
+  Shelf& shelf_;
   Commons& commons_;
   std::shared_ptr<const Posting> posting_;
-  batch::Job job_;
+  Job job_;
   ProviderProgress& progress_;
   double& unpaid_tokens_;
   std::function<bool()> stopping_;
   const Route* route_ = nullptr;
   const Upstream* upstream_ = nullptr;
   std::size_t place_ = 0;
-  std::optional<Probe> probe_;
+  std::optional<llm::Probe> probe_;
   std::set<std::int64_t> seen_;  // the lines whose results have come
   std::int64_t answers_ = 0;
   Tokens tokens_;
@@ -387,8 +385,8 @@ class ProviderBatch {
 
 }  // namespace
 
-void advance_at_provider(batch::Job job, ProviderStep step) {
+void advance_at_provider(Job job, ProviderStep step) {
   ProviderBatch(std::move(job), std::move(step)).advance();
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

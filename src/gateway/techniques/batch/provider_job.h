@@ -10,7 +10,7 @@
 #include "gateway/techniques/batch/batch_store.h"
 
 // One job's way through a provider's batch API: admit, upload, create, poll, download.
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
 // A step that came to nothing. Only a refusal of the batch itself is final.
 struct ProviderError : std::runtime_error {
@@ -28,7 +28,7 @@ struct ProviderProgress {
 };
 
 struct ProviderStep {
-  batch::Shelf& shelf;
+  Shelf& shelf;
   Commons& commons;
   std::shared_ptr<const Plan> plan;
   ProviderProgress& progress;
@@ -37,6 +37,6 @@ struct ProviderStep {
 };
 
 // Takes the job as far as it can go for now. Throws ProviderError, and Error for the shelf.
-void advance_at_provider(batch::Job job, ProviderStep step);
+void advance_at_provider(Job job, ProviderStep step);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

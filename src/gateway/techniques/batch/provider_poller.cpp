@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "gateway/techniques/batch/input.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
 Handover::Handover(const std::string& path, Commons& commons, PlanSource plans)
     : shelf_(path), commons_(commons), plans_(std::move(plans)), thread_([this] { run(); }) {}
@@ -15,34 +15,33 @@ Handover::~Handover() {
   thread_.join();
 }
 
-void Handover::advance(const batch::Job& job) {
-  const Duration age = std::chrono::seconds(batch::seconds_now() - job.created_at);
+void Handover::advance(const Job& job) {
+  const Duration age = std::chrono::seconds(seconds_now() - job.created_at);
   Poll& poll = polls_[job.id];
   poll.due = now() + std::clamp<Duration>(age / 10, 500ms, 30s);
   try {
     advance_at_provider(job, {shelf_, commons_, plans_(), poll.progress, unpaid_tokens_[job.owner],
                               [this] { return bell_.closed(); }});
   } catch (const ProviderError& error) {
-    commons_.log.event(ledger::Log::Level::warning, "handover_failed", error.what(),
+    commons_.log.event(telemetry::Log::Level::warning, "handover_failed", error.what(),
                        {{"batch", job.id}, {"final", error.final}});
     if (error.final)
-      shelf_.end(
-          job.id, batch::Stage::failed, batch::seconds_now(),
-          batch::errors_json("provider_refused",
+      shelf_.end(job.id, Stage::failed, seconds_now(),
+                 errors_json("provider_refused",
                              error.what() + (error.quoted.empty() ? "" : ": " + error.quoted)));
   }
 }
 
 // One job of each owner, so that an owner with many does not hold up the others.
 bool Handover::advance_some() {
-  const std::vector<batch::Job> jobs = shelf_.open_jobs();
+  const std::vector<Job> jobs = shelf_.open_jobs();
   std::map<std::string, Poll> open;
-  std::map<std::string, const batch::Job*> chosen;
-  for (const batch::Job& job : jobs) {
+  std::map<std::string, const Job*> chosen;
+  for (const Job& job : jobs) {
     if (!job.via_provider) continue;
     const Instant due = (open[job.id] = polls_[job.id]).due;
     if (now() < due) continue;
-    const batch::Job*& longest_due = chosen[job.owner];
+    const Job*& longest_due = chosen[job.owner];
     if (longest_due == nullptr || due < open[longest_due->id].due) longest_due = &job;
   }
   polls_ = std::move(open);
@@ -59,10 +58,10 @@ void Handover::run() {
     try {
       patience = advance_some() ? 0ms : 250ms;
     } catch (const Error& error) {
-      commons_.log.event(ledger::Log::Level::error, "batch_store_failed", error.what());
+      commons_.log.event(telemetry::Log::Level::error, "batch_store_failed", error.what());
       patience = 5s;
     }
   }
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

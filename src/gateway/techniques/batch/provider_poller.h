@@ -11,7 +11,7 @@
 #include "gateway/techniques/batch/provider_job.h"
 #include "gateway/telemetry/bounded_queue.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
 using PlanSource = std::function<std::shared_ptr<const Plan>()>;  // for any thread
 
@@ -32,15 +32,15 @@ class Handover {
 
   void run();
   bool advance_some();  // false where none was due
-  void advance(const batch::Job& job);
+  void advance(const Job& job);
 
-  batch::Shelf shelf_;
+  Shelf shelf_;
   Commons& commons_;
   PlanSource plans_;
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner
-  ledger::Mailbox<bool> bell_{1};                // which is only ever closed
+  telemetry::Mailbox<bool> bell_{1};             // which is only ever closed
   std::thread thread_;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

@@ -13,7 +13,7 @@
 #include "gateway/proxy/phases.h"
 #include "gateway/techniques/batch/line_request.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 namespace {
 
 constexpr std::size_t window_size = 256, window_bytes = std::size_t{16} << 20U;
@@ -77,19 +77,18 @@ void BatchRunner::run() {
   for (std::vector<Return> returns; returns_.take(returns, 0s, patience);) {
     for (const Return& back : returns) take_in(back);
     try {
-      const std::vector<batch::Job> jobs =
-          has_the_lock() ? shelf_.open_jobs() : std::vector<batch::Job>();
-      std::vector<const batch::Job*> running;
-      for (const batch::Job& job : jobs) {
+      const std::vector<Job> jobs = has_the_lock() ? shelf_.open_jobs() : std::vector<Job>();
+      std::vector<const Job*> running;
+      for (const Job& job : jobs) {
         if (!job.via_provider && tend(job)) running.push_back(&job);
       }
       feed(running);
       patience = windows_.empty() ? 250ms : 20ms;
       if (!handover_ || now() - swept_at < 1min) continue;
       swept_at = now();
-      shelf_.sweep(batch::seconds_now());
+      shelf_.sweep(seconds_now());
     } catch (const Error& error) {
-      worker_.commons().log.event(ledger::Log::Level::error, "batch_store_failed", error.what());
+      worker_.commons().log.event(telemetry::Log::Level::error, "batch_store_failed", error.what());
       patience = 5s;
     }
   }
@@ -105,34 +104,33 @@ void BatchRunner::take_in(const Return& back) {
         now() + std::min<Duration>(500ms * (1 << std::min(request.tries++, 7)), 1min);
     --under_way_;
   } else if (reply.status == 0) {
-    request.result = batch::unanswered(request.line, "upstream_error",
-                                       reply.record.error.value_or("The reply broke off."));
+    request.result = unanswered(request.line, "upstream_error",
+                                reply.record.error.value_or("The reply broke off."));
   } else {
-    request.result = batch::answered(request.line, reply.status, reply.body);
+    request.result = answered(request.line, reply.status, reply.body);
   }
 }
 
-void BatchRunner::store(const batch::Job& job, Window& window) {
-  std::vector<batch::Result> results;
+void BatchRunner::store(const Job& job, Window& window) {
+  std::vector<Result> results;
   for (const auto& [place, request] : window.requests) {
     if (request.result) results.push_back(*request.result);
   }
   if (results.empty()) return;
   shelf_.add_results(job.id, results);
-  for (const batch::Result& result : results) window.requests.erase(result.line.place);
+  for (const Result& result : results) window.requests.erase(result.line.place);
   window.memory.resize(copies_of_a_line * window.bytes());
   under_way_ -= std::ssize(results);
 }
 
-void BatchRunner::read_on(const batch::Job& job, Window& window) {
+void BatchRunner::read_on(const Job& job, Window& window) {
   if (window.exhausted || window.requests.size() > window_size / 2) return;
   std::size_t bytes = window.bytes();
   if (bytes > window_bytes / 2 || now() < window.read_again_at) return;
-  std::vector<batch::Line> more =
-      shelf_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
+  std::vector<Line> more = shelf_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
   window.exhausted = more.empty();
   if (window.requests.empty()) window.memory = reservation_for(job, *plans_(), worker_.commons());
-  for (batch::Line& line : more) {
+  for (Line& line : more) {
     bytes += line.text.size();
     if (!window.memory.try_resize(copies_of_a_line * bytes, net::MemoryBudget::Use::request)) {
       window.read_again_at = now() + 1s;
@@ -143,29 +141,29 @@ void BatchRunner::read_on(const batch::Job& job, Window& window) {
   }
 }
 
-bool BatchRunner::tend(const batch::Job& job) {
+bool BatchRunner::tend(const Job& job) {
   Window& window = windows_[job.id];
   store(job, window);
   // A job that has not had its turn holds no lines.
   if (window.read_to > 0 && window.requests.empty()) read_on(job, window);
-  std::optional<batch::Stage> end;
-  if (batch::seconds_now() >= job.expires_at()) end = batch::Stage::expired;
-  if (window.exhausted && window.requests.empty()) end = batch::Stage::completed;
-  if (job.stage == batch::Stage::cancelling) end = batch::Stage::cancelled;
+  std::optional<Stage> end;
+  if (seconds_now() >= job.expires_at()) end = Stage::expired;
+  if (window.exhausted && window.requests.empty()) end = Stage::completed;
+  if (job.stage == Stage::cancelling) end = Stage::cancelled;
   if (end && window.sent() == 0) {
-    shelf_.end(job.id, *end, batch::seconds_now());
+    shelf_.end(job.id, *end, seconds_now());
     windows_.erase(job.id);
   }
   return !end;
 }
 
 // Each free slot goes to the tenant that has the fewest, and there to its oldest job.
-void BatchRunner::feed(const std::vector<const batch::Job*>& jobs) {
+void BatchRunner::feed(const std::vector<const Job*>& jobs) {
   using OwnerAndRoute = std::pair<std::string, std::string>;
-  std::map<OwnerAndRoute, std::deque<const batch::Job*>> queues;
+  std::map<OwnerAndRoute, std::deque<const Job*>> queues;
   if (jobs.empty()) tenants_.clear();
   for (auto& [owner, tenant] : tenants_) tenant.sent = 0;
-  for (const batch::Job* job : jobs) {
+  for (const Job* job : jobs) {
     tenants_[job->owner].sent += windows_.at(job->id).sent();
     queues[{job->owner, job->route}].push_back(job);
   }
@@ -180,7 +178,7 @@ void BatchRunner::feed(const std::vector<const batch::Job*>& jobs) {
   }
 }
 
-BatchRunner::Outcome BatchRunner::send_next(const batch::Job& job) {
+BatchRunner::Outcome BatchRunner::send_next(const Job& job) {
   Tenant& tenant = tenants_.at(job.owner);
   if (now() < tenant.not_before) return Outcome::no_room;
   Window& window = windows_.at(job.id);
@@ -200,7 +198,7 @@ BatchRunner::Outcome BatchRunner::send_next(const batch::Job& job) {
   return Outcome::sent;
 }
 
-bool BatchRunner::send(const batch::Job& job, const batch::Line& line) {
+bool BatchRunner::send(const Job& job, const Line& line) {
   const auto come_back = [this, id = job.id, place = line.place](InnerReply reply) {
     returns_.put({id, place, std::move(reply)});
   };
@@ -233,4 +231,4 @@ bool BatchRunner::send(const batch::Job& job, const batch::Line& line) {
   return outcome.get();
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

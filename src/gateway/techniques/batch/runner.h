@@ -12,7 +12,7 @@
 #include "gateway/techniques/batch/provider_poller.h"
 #include "gateway/telemetry/bounded_queue.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::batch {
 
 // Sends the requests of open batches where there is room to spare, and stores their results. Of
 // the gateways that share a shelf, one does so at a time. It must be stopped before its worker.
@@ -30,11 +30,11 @@ class BatchRunner {
 
  private:
   struct Request {
-    batch::Line line;
+    Line line;
     int tries = 0, faults = 0;
     Instant not_before;
     bool sent = false;
-    std::optional<batch::Result> result;  // that is not stored yet
+    std::optional<Result> result;  // that is not stored yet
   };
   // Those of a job's requests that have been read, and are not done.
   struct Window {
@@ -63,26 +63,26 @@ class BatchRunner {
   void run();
   bool has_the_lock();
   void take_in(const Return& back);
-  bool tend(const batch::Job& job);  // false where it is to send no more
-  void read_on(const batch::Job& job, Window& window);
-  void store(const batch::Job& job, Window& window);
-  void feed(const std::vector<const batch::Job*>& jobs);
-  Outcome send_next(const batch::Job& job);
-  bool send(const batch::Job& job, const batch::Line& line);  // false where there is no room
+  bool tend(const Job& job);  // false where it is to send no more
+  void read_on(const Job& job, Window& window);
+  void store(const Job& job, Window& window);
+  void feed(const std::vector<const Job*>& jobs);
+  Outcome send_next(const Job& job);
+  bool send(const Job& job, const Line& line);  // false where there is no room
 
   std::string path_;
   Worker& worker_;
   PlanSource plans_;
-  batch::Shelf shelf_;
+  Shelf shelf_;
   int lock_ = -1;
   std::optional<Handover> handover_;  // once it has the lock
   std::map<std::string, Window> windows_;
   std::map<std::string, Tenant> tenants_;
   std::uint64_t turns_ = 0;
-  ledger::Mailbox<Return> returns_{std::numeric_limits<std::int64_t>::max()};
+  telemetry::Mailbox<Return> returns_{std::numeric_limits<std::int64_t>::max()};
   std::atomic<bool> draining_ = false;
   std::atomic<std::int64_t> under_way_ = 0;  // sent, and not yet stored
   std::thread thread_;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::batch

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 constexpr std::size_t shortlist = 48, most_neighbours = 8;
@@ -12,7 +12,7 @@ constexpr double allowance_each = 0.022;
 
 }  // namespace
 
-AnswerCache::AnswerCache(const CacheSettings& settings)
+AnswerCache::AnswerCache(const config::CacheSettings& settings)
     : settings_(settings), most_bytes_(static_cast<std::size_t>(settings.max_mb) * 1'000'000) {}
 
 bool AnswerCache::is_stale(const Entry& entry, Instant at) const {
@@ -154,4 +154,4 @@ void AnswerCache::trim(Instant at) {
     drop(std::prev(entries_.end()));
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -14,7 +14,7 @@
 #include "gateway/techniques/cache/vectors.h"
 #include "gateway/techniques/cache/vetoes.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 // A whole reply, as its client was sent it.
 struct Answer {
@@ -38,7 +38,7 @@ struct Meaning {
 // was used longest ago gives way. Any thread may call it.
 class AnswerCache {
  public:
-  explicit AnswerCache(const CacheSettings& settings);
+  explicit AnswerCache(const config::CacheSettings& settings);
 
   [[nodiscard]] std::size_t most_bytes() const { return most_bytes_; }
   [[nodiscard]] std::size_t largest_answer() const { return most_bytes_ / 8; }
@@ -87,7 +87,7 @@ class AnswerCache {
   void weigh(Entry& entry);
   void trim(Instant at);
 
-  CacheSettings settings_;
+  config::CacheSettings settings_;
   std::size_t most_bytes_;
   std::mutex mutex_;
   std::list<Entry> entries_;  // the latest used first
@@ -96,4 +96,4 @@ class AnswerCache {
   std::size_t bytes_ = 0;
 };
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/words.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 Gist gist_of(std::string_view answer) {
   constexpr std::size_t most_bytes = 16'384, longest_short = 12, opening_terms = 24;
@@ -48,4 +48,4 @@ bool agree(const Gist& one, const Gist& other) {
   return 2 * shared >= std::ssize(either);
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

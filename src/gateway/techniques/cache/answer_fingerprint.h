@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 // Enough of an answer to tell, by its words, whether another says the same.
 struct Gist {
@@ -20,4 +20,4 @@ Gist gist_of(std::string_view answer);
 // They have the same facts, and half their words in common. Of a short answer, each word counts.
 bool agree(const Gist& one, const Gist& other);
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

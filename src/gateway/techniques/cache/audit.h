@@ -7,7 +7,7 @@
 
 #include "stats/miss_rate.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 // How the latest checks of semantic hits came out. Any thread may call it.
 class Audit {
@@ -45,4 +45,4 @@ class Audit {
   Summary standing_;
 };
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -7,7 +7,7 @@
 #include "gateway/prompt/prompt_view.h"
 #include "net/sha256.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 namespace {
 
 void append_part(std::string& text, std::string_view part) {
@@ -89,13 +89,13 @@ std::string exact_key_of(const Order& order) { return key_without(order, {}); }
 
 std::optional<Question> question_of(const Order& order) {
   if (order.endpoint == Endpoint::completions) return std::nullopt;
-  const std::vector<shaping::Block> blocks = shaping::blocks_of(order.body);
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(order.body);
   if (blocks.empty() || !blocks.back().is_users_text()) return std::nullopt;
-  const shaping::Block& last = blocks.back();
+  const prompt::Block& last = blocks.back();
   if (last.value.raw().size() > Question::most_bytes * 6) return std::nullopt;
   std::string text = last.value.text();
   if (trim(text).empty() || text.size() > Question::most_bytes) return std::nullopt;
   return Question{std::move(text), key_without(order, last.value.raw())};
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

@@ -6,7 +6,7 @@
 #include "gateway/proxy/request_context.h"
 
 // Which requests count as the same.
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 
 struct CacheUse {
   bool reads = false, writes = false;
@@ -24,4 +24,4 @@ struct Question {
 };
 std::optional<Question> question_of(const Order& order);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

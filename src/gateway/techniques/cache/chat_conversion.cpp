@@ -8,7 +8,7 @@
 #include "gateway/techniques/cache/merged_object.h"
 #include "gateway/techniques/cache/reply_conversion.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 bool is_one_of(const std::string& name, std::initializer_list<std::string_view> names) {
@@ -179,4 +179,4 @@ std::optional<std::string> chat_as_whole(std::span<const std::string> events) {
   return reply.set("object", R"("chat.completion")").set("choices", list_of(choices)).json();
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

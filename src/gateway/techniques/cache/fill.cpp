@@ -1,9 +1,9 @@
 #include "gateway/techniques/cache/fill.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 namespace {
 
-using Stage = cache::Flights::Stage;
+using Stage = Flights::Stage;
 
 std::string_view value_in(std::string_view lines, std::string_view name) {
   for (const std::string_view line : split(lines, '\n')) {
@@ -15,7 +15,7 @@ std::string_view value_in(std::string_view lines, std::string_view name) {
 }  // namespace
 
 Fill::Fill(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
-           std::shared_ptr<Deposit> deposit, std::shared_ptr<cache::Flights::Flight> flight)
+           std::shared_ptr<Deposit> deposit, std::shared_ptr<Flights::Flight> flight)
     : worker_(worker),
       cache_(order->route->memory.cache),
       client_(&client),
@@ -101,19 +101,19 @@ std::size_t Fill::unsent_bytes() const {
   if (keeps_) return 0;
   const bool ahead = cache_->flights.is_ahead(
       *flight_, [&worker = worker_, number = number_] { worker.answer(number, {}); });
-  return ahead ? cache::Flights::window_bytes : own;
+  return ahead ? Flights::window_bytes : own;
 }
 
 void Fill::conclude(const Order& /*order*/, const Ending& ending) {
   if (flight_ && keeps_ && ended_ && ending.may_be_kept) {
-    deposit_->keep(cache::Answer{
-        cache::Flights::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
-        ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
-        ending.record.cost_usd});
+    deposit_->keep(
+        Answer{Flights::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
+               ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
+               ending.record.cost_usd});
   }
   land(ended_ ? Stage::ended : Stage::broken_off);
   concluded_ = true;
   worker_.let_go(number_);
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

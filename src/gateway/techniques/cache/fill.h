@@ -6,14 +6,14 @@
 #include "gateway/proxy/proxy_session.h"
 #include "gateway/techniques/cache/semantic.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 
 // A miss: it relays the reply to its client, to the requests that follow it, and into the cache.
 // It goes on without its client for as long as any follows.
 class Fill final : public net::Session, net::Responder {
  public:
   Fill(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
-       std::shared_ptr<Deposit> deposit, std::shared_ptr<cache::Flights::Flight> flight);
+       std::shared_ptr<Deposit> deposit, std::shared_ptr<Flights::Flight> flight);
   ~Fill() override;
   Fill(const Fill&) = delete;
   Fill& operator=(const Fill&) = delete;
@@ -33,17 +33,17 @@ class Fill final : public net::Session, net::Responder {
 
   void conclude(const Order& order, const Ending& ending);
   void await_followers();
-  void land(cache::Flights::Stage stage);
+  void land(Flights::Stage stage);
 
   Worker& worker_;
   std::shared_ptr<RouteCache> cache_;
   net::Responder* client_;
   std::shared_ptr<Deposit> deposit_;
-  std::shared_ptr<cache::Flights::Flight> flight_;  // null once it has no more for others
+  std::shared_ptr<Flights::Flight> flight_;  // null once it has no more for others
   std::uint64_t number_;
   bool stream_, with_usage_, ended_ = false, concluded_ = false;
   bool keeps_ = true;  // until the reply is too large for the cache
   std::optional<Relay> relay_;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

@@ -7,10 +7,10 @@
 #include "gateway/techniques/cache/replay.h"
 #include "gateway/techniques/cascade/cascade.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 namespace {
 
-using Stage = cache::Flights::Stage;
+using Stage = Flights::Stage;
 
 class Lookup final : public net::Session {
  public:
@@ -73,7 +73,7 @@ class Lookup final : public net::Session {
     cache_->flights.leave(std::exchange(seat_, {}));
   }
 
-  bool play(const std::shared_ptr<const cache::Answer>& answer, Technique technique) {
+  bool play(const std::shared_ptr<const Answer>& answer, Technique technique) {
     if (!answer || now() - answer->made_at > use_.max_age) return false;
     // A hit is written at once, and a client may be slow to read it. A miss goes at its pace.
     net::Reservation memory = order_->request.memory.another();
@@ -147,12 +147,12 @@ class Lookup final : public net::Session {
     catch_up();
   }
 
-  void send_on(std::shared_ptr<cache::Flights::Flight> flight = nullptr) {
+  void send_on(std::shared_ptr<Flights::Flight> flight = nullptr) {
     shape(worker_, *order_);
-    if (will_cascade(worker_, *order_)) {
+    if (cascade::will_cascade(worker_, *order_)) {
       // It is the strong model's answer that is worth keeping, and each client gets its own id.
       if (flight) cache_->flights.end(*flight, Stage::broken_off);
-      next_ = cascade(worker_, std::move(order_), responder_, deposit_);
+      next_ = cascade::cascade(worker_, std::move(order_), responder_, deposit_);
     } else if (flight) {
       fill_ = std::make_unique<Fill>(worker_, std::move(order_), responder_, deposit_,
                                      std::move(flight));
@@ -164,7 +164,7 @@ class Lookup final : public net::Session {
   void catch_up() {
     worker_.expect(number_, [this](const std::string& /*nothing*/) { catch_up(); });
     if (responder_.unsent_bytes() > 0) return;
-    const cache::Flights::News news = cache_->flights.read(seat_);
+    const Flights::News news = cache_->flights.read(seat_);
     if (news.stage == Stage::broken_off && !playback_) {
       stop_waiting();
       miss(false);
@@ -184,7 +184,7 @@ class Lookup final : public net::Session {
       return;
     }
     done_ = true;
-    const Cut cut{Status::truncated, "the reply that it shared broke off"};
+    const llm::Cut cut{Status::truncated, "the reply that it shared broke off"};
     if (news.stage == Stage::broken_off)
       break_off({502, "upstream_truncated", "The reply broke off."});
     playback_->end(news.stage == Stage::ended ? std::nullopt : std::optional(cut));
@@ -208,7 +208,7 @@ class Lookup final : public net::Session {
   std::string key_;
   std::shared_ptr<Deposit> deposit_;
   std::optional<net::Timer> timer_;
-  cache::Flights::Seat seat_;  // while it follows another
+  Flights::Seat seat_;  // while it follows another
   std::optional<Playback> playback_;
   std::unique_ptr<Fill> fill_;
   std::unique_ptr<net::Session> next_;
@@ -222,4 +222,4 @@ std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<Order> ord
   return std::make_unique<Lookup>(worker, std::move(order), responder);
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

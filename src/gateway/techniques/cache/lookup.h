@@ -5,10 +5,10 @@
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 
 // Answers from the route's cache, or from an identical request's reply; else sends the order on.
 std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<Order> order,
                                       net::Responder& responder);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

@@ -3,7 +3,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 std::string_view inside(JsonSpan value) { return value.raw().substr(1, value.raw().size() - 2); }
@@ -70,4 +70,4 @@ std::string MergedObject::json() const {
   return out;
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

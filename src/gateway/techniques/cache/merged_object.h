@@ -8,7 +8,7 @@
 #include "base/json_span.h"
 
 // A JSON object that is put together from the parts of a stream. Values keep their spelling.
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 class MergedObject {
  public:
@@ -35,4 +35,4 @@ class MergedObject {
   std::map<std::string, std::string> members_;
 };
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -10,7 +10,7 @@
 #include "gateway/techniques/cache/merged_object.h"
 #include "gateway/techniques/cache/reply_conversion.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 void append_event(std::string& out, std::string_view type, std::string_view members) {
@@ -145,4 +145,4 @@ std::optional<std::string> message_as_whole(std::span<const std::string> events)
   return understood ? message.json() : std::nullopt;
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

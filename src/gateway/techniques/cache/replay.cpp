@@ -7,12 +7,12 @@
 #include "gateway/techniques/cache/reply_conversion.h"
 #include "llm/dialect/sse.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 namespace {
 
 const char* type_of(bool stream) { return stream ? "text/event-stream" : "application/json"; }
 
-void read_whole(ReplyReader& reader, std::string_view reply, bool stream) {
+void read_whole(llm::ReplyReader& reader, std::string_view reply, bool stream) {
   reader.read_head(200, {{"Content-Type", type_of(stream)}});
   reader.read_body(reply, Arrival::exactly(now()));
   reader.read_end();
@@ -27,7 +27,7 @@ std::optional<std::string> as_whole(Api api, std::string_view stream) {
     if (const auto* event = std::get_if<sse::Event>(&step)) events.emplace_back(event->data);
     if (std::holds_alternative<sse::TooLarge>(step)) return std::nullopt;
   }
-  return api == Api::anthropic ? cache::message_as_whole(events) : cache::chat_as_whole(events);
+  return api == Api::anthropic ? message_as_whole(events) : chat_as_whole(events);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ Playback::Playback(Worker& worker, Order& order, net::Responder& responder, Tech
   order.treatment.applied.add(technique);
 }
 
-void Playback::play(const cache::Answer& answer, std::string_view body) {
+void Playback::play(const Answer& answer, std::string_view body) {
   begin(answer.target, now() - answer.made_at, body.size());
   send(body);
   end(std::nullopt, &answer);
@@ -66,7 +66,7 @@ void Playback::send(std::string_view bytes) {
   reader_.read_body(bytes, Arrival::exactly(now()));
 }
 
-void Playback::end(const std::optional<Cut>& cut, const cache::Answer* original) {
+void Playback::end(const std::optional<llm::Cut>& cut, const Answer* original) {
   if (!cut) {
     responder_.end(false);
     reader_.read_end();
@@ -98,11 +98,11 @@ void Playback::end(const std::optional<Cut>& cut, const cache::Answer* original)
   enter_in_ledger(worker_.commons(), {order_}, std::move(record), at);
 }
 
-bool has_the_form(const cache::Answer& answer, const Order& order) {
+bool has_the_form(const Answer& answer, const Order& order) {
   return answer.stream == order.stream && answer.with_usage == order.wants_usage();
 }
 
-std::optional<std::string> respelled(const cache::Answer& answer, const Order& order) {
+std::optional<std::string> respelled(const Answer& answer, const Order& order) {
   // A request for audio names another encoding when it streams.
   if ((order.endpoint != Endpoint::chat && order.endpoint != Endpoint::messages) ||
       order.body["audio"])
@@ -112,15 +112,15 @@ std::optional<std::string> respelled(const cache::Answer& answer, const Order& o
   const JsonSpan reply(trim(*whole));
   // Counts that the target never gave are not made up for a client that may bill by them.
   if (!order.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
-  return order.api == Api::anthropic ? cache::message_as_stream(reply)
-                                     : cache::chat_as_stream(reply, order.wants_usage());
+  return order.api == Api::anthropic ? message_as_stream(reply)
+                                     : chat_as_stream(reply, order.wants_usage());
 }
 
 std::string text_of(Api api, std::string_view reply, bool stream) {
   if (contains_any(reply, {"\"tool_use\"", "\"arguments\""})) return {};
-  ReplyReader reader({.api = api, .stream = stream, .keep_text = true, .with_quota = false});
+  llm::ReplyReader reader({.api = api, .stream = stream, .keep_text = true, .with_quota = false});
   read_whole(reader, reply, stream);
   return reader.text();
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

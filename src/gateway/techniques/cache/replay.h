@@ -9,34 +9,34 @@
 #include "gateway/techniques/cache/answer_cache.h"
 #include "llm/client/reply_reader.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 
 // A reply that another request got, on its way to this one's client, and then to the ledger.
 class Playback {
  public:
   Playback(Worker& worker, Order& order, net::Responder& responder, Technique technique);
 
-  void play(const cache::Answer& answer, std::string_view body);  // all of the rest, at once
+  void play(const Answer& answer, std::string_view body);  // all of the rest, at once
 
   void begin(std::string_view target, std::optional<Duration> age,
              std::optional<std::uint64_t> length);
   void send(std::string_view bytes);
-  void end(const std::optional<Cut>& cut, const cache::Answer* original = nullptr);
+  void end(const std::optional<llm::Cut>& cut, const Answer* original = nullptr);
 
  private:
   Worker& worker_;
   Order& order_;
   net::Responder& responder_;
   Technique technique_;
-  ReplyReader reader_;
+  llm::ReplyReader reader_;
   std::string target_;
 };
 
-bool has_the_form(const cache::Answer& answer, const Order& order);
+bool has_the_form(const Answer& answer, const Order& order);
 // As a stream or whole, as the order asks. Nothing where something would be lost.
-std::optional<std::string> respelled(const cache::Answer& answer, const Order& order);
+std::optional<std::string> respelled(const Answer& answer, const Order& order);
 
 // Empty where it has none, or also calls a tool.
 std::string text_of(Api api, std::string_view reply, bool stream);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

@@ -7,19 +7,19 @@
 #include "gateway/proxy/phases.h"
 #include "gateway/techniques/cache/replay.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 namespace {
 
 constexpr double answers_alike = 0.85;
 
 // Empty unless all make sense.
-std::vector<cache::Vector> vectors_in(std::string_view reply) {
-  std::vector<cache::Vector> vectors;
+std::vector<Vector> vectors_in(std::string_view reply) {
+  std::vector<Vector> vectors;
   for (const JsonSpan item : scan_object(reply)["data"].items()) {
     std::vector<float> parts;
     for (const JsonSpan part : item["embedding"].items())
       parts.push_back(static_cast<float>(part.number().value_or(NAN)));
-    auto vector = cache::vector_of(parts);
+    auto vector = vector_of(parts);
     if (!vector) return {};
     vectors.push_back(std::move(*vector));
   }
@@ -38,8 +38,7 @@ Deposit::Deposit(Worker& worker, const Order& order, std::string key)
       api_(order.api),
       key_(std::move(key)) {}
 
-void Deposit::call_embedder(std::string input,
-                            std::function<void(std::vector<cache::Vector>)> done) {
+void Deposit::call_embedder(std::string input, std::function<void(std::vector<Vector>)> done) {
   const Route& side = *route_.embedder;
   const auto& model = side.upstreams.front()->target.model;
   std::string body = fmt::format(R"({{{}"input":{}}})",
@@ -53,7 +52,7 @@ void Deposit::call_embedder(std::string input,
   call_within(worker_, std::move(order),
               [self = shared_from_this(), done = std::move(done)](const InnerReply& reply) {
                 --self->cache_.embedding;
-                done(reply.ok() ? vectors_in(reply.body) : std::vector<cache::Vector>());
+                done(reply.ok() ? vectors_in(reply.body) : std::vector<Vector>());
               });
 }
 
@@ -68,7 +67,7 @@ bool Deposit::embed(const Order& order, bool may_wait, std::function<void()> the
                      cache_.answers.has_partition(meaning_->partition);
   if (waits) then_ = std::move(then);
   const Instant due = now() + route_.settings.techniques.cache->deadline;
-  call_embedder(json_string(meaning_->question), [this, due](std::vector<cache::Vector> vectors) {
+  call_embedder(json_string(meaning_->question), [this, due](std::vector<Vector> vectors) {
     embedded_ = vectors.size() == 1;
     cache_.late_in_a_row =
         embedded_ && now() <= due ? 0 : std::min(cache_.late_in_a_row + 1, late_before_skipping);
@@ -79,7 +78,7 @@ bool Deposit::embed(const Order& order, bool may_wait, std::function<void()> the
   return waits;
 }
 
-std::shared_ptr<const cache::Answer> Deposit::find_similar() {
+std::shared_ptr<const Answer> Deposit::find_similar() {
   if (!embedded_) return nullptr;
   similar_ = cache_.answers.find_similar(*meaning_, now());
   // While it is paused each would-be hit is a free check, so it can earn its way back.
@@ -102,23 +101,23 @@ void Deposit::check_now_and_then(const Order& order) {
 
 void Deposit::keep(InnerReply reply) {
   if (!reply.ok() || !reply.may_be_kept) return;
-  keep(cache::Answer{.body = std::move(reply.body),
-                     .target = reply.label,
-                     .made_at = now(),
-                     .took_ms = reply.record.total_ms.value_or(0),
-                     .cost_usd = reply.record.cost_usd});
+  keep(Answer{.body = std::move(reply.body),
+              .target = reply.label,
+              .made_at = now(),
+              .took_ms = reply.record.total_ms.value_or(0),
+              .cost_usd = reply.record.cost_usd});
 }
 
-void Deposit::keep(cache::Answer answer) {
+void Deposit::keep(Answer answer) {
   const std::string text = meaning_ ? text_of(api_, answer.body, answer.stream) : "";
   answer.body.shrink_to_fit();
-  const auto kept = std::make_shared<const cache::Answer>(std::move(answer));
+  const auto kept = std::make_shared<const Answer>(std::move(answer));
   cache_.answers.put(key_, kept);
   if (Replica* replica = worker_.commons().replica) replica->store(route_, key_, kept);
   if (similar_.answer) judge(text);
   if (text.empty()) return;
   answered_ = true;
-  meaning_->gist = cache::gist_of(text);
+  meaning_->gist = gist_of(text);
   describe();
 }
 
@@ -132,20 +131,19 @@ void Deposit::describe() {
 // Two answers to one question are seldom worded alike, so the embedder has the last word.
 void Deposit::judge(const std::string& text) {
   const std::string served = text_of(api_, similar_.answer->body, similar_.answer->stream);
-  const cache::Gist one = cache::gist_of(served);
-  const cache::Gist other = cache::gist_of(text);
-  if (text.empty() || cache::agree(one, other) || one.facts != other.facts || one.is_short ||
+  const Gist one = gist_of(served);
+  const Gist other = gist_of(text);
+  if (text.empty() || agree(one, other) || one.facts != other.facts || one.is_short ||
       other.is_short) {
-    conclude(text.empty() || !cache::agree(one, other));
+    conclude(text.empty() || !agree(one, other));
     return;
   }
   const auto start_of = [](const std::string& whole) {
     return json_string(printable(whole, Question::most_bytes));
   };
   call_embedder(fmt::format("[{},{}]", start_of(served), start_of(text)),
-                [this](const std::vector<cache::Vector>& both) {
-                  if (both.size() == 2)
-                    conclude(cache::similarity(both[0], both[1]) < answers_alike);
+                [this](const std::vector<Vector>& both) {
+                  if (both.size() == 2) conclude(similarity(both[0], both[1]) < answers_alike);
                 });
 }
 
@@ -155,9 +153,9 @@ void Deposit::conclude(bool wrong) {
   if (wrong) cache_.answers.forget_meaning(similar_.key);
   if (Replica* replica = worker_.commons().replica; replica != nullptr && wrong)
     replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
-  const cache::Audit::Summary standing = cache_.audit.summary();
+  const Audit::Summary standing = cache_.audit.summary();
   if (standing.serving == was_serving) return;
-  using Level = ledger::Log::Level;
+  using Level = telemetry::Log::Level;
   worker_.commons().log.event(
       was_serving ? Level::warning : Level::info,
       was_serving ? "semantic_cache_paused" : "semantic_cache_resumed",
@@ -166,4 +164,4 @@ void Deposit::conclude(bool wrong) {
       {{"route", route_.name}, {"right", standing.right}, {"wrong", standing.wrong}});
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

@@ -8,7 +8,7 @@
 #include "gateway/proxy/subrequest.h"
 #include "gateway/techniques/cache/cache_key.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cache {
 
 // One request's dealings with the cache, which may outlast it: its answer and its question's
 // embedding arrive in either order, and it holds the one until the other has come.
@@ -24,14 +24,14 @@ class Deposit : public std::enable_shared_from_this<Deposit> {
   void stop_waiting() { then_ = nullptr; }
 
   // An answer to a question that means the same, if such are being served; else null.
-  std::shared_ptr<const cache::Answer> find_similar();
+  std::shared_ptr<const Answer> find_similar();
   void check_now_and_then(const Order& order);  // that which it found
 
-  void keep(cache::Answer answer);
+  void keep(Answer answer);
   void keep(InnerReply reply);
 
  private:
-  void call_embedder(std::string input, std::function<void(std::vector<cache::Vector>)> done);
+  void call_embedder(std::string input, std::function<void(std::vector<Vector>)> done);
   void describe();
   void judge(const std::string& text);
   void conclude(bool wrong);
@@ -44,10 +44,10 @@ class Deposit : public std::enable_shared_from_this<Deposit> {
   std::optional<std::string> tenant_;
   Api api_;
   std::string key_;
-  std::optional<cache::Meaning> meaning_;
+  std::optional<Meaning> meaning_;
   bool embedded_ = false, answered_ = false;
-  cache::AnswerCache::Similar similar_;  // to be judged by this request's own answer
+  AnswerCache::Similar similar_;  // to be judged by this request's own answer
   std::function<void()> then_;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cache

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 Flights::Seat Flights::join(const std::string& key, Wake wake) {
   const std::scoped_lock lock(mutex_);
@@ -115,4 +115,4 @@ void Flights::leave(const Seat& seat) {
   flight.on_deserted_();
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

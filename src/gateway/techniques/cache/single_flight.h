@@ -9,7 +9,7 @@
 #include <string_view>
 #include <unordered_map>
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 // The replies that are still arriving, so that identical requests can share one. Any thread may
 // call it. Callbacks run under its lock, so they only post.
@@ -79,4 +79,4 @@ class Flights {
   std::unordered_map<std::string, std::shared_ptr<Flight>> open_;
 };
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -7,7 +7,7 @@
 
 #include "base/random.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 constexpr std::size_t sketch_bits = 256;
@@ -87,4 +87,4 @@ std::vector<std::size_t> nearest_sketches(std::span<const Vector::Sketch> sketch
   return places;
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

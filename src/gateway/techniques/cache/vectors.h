@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 
 // An embedding in a byte for each dimension, with a sketch that is quicker still to compare.
 struct Vector {
@@ -26,4 +26,4 @@ double similarity(const Vector& one, const Vector& other);          // the cosin
 std::vector<std::size_t> nearest_sketches(std::span<const Vector::Sketch> sketches,
                                           const Vector::Sketch& wanted, std::size_t count);
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

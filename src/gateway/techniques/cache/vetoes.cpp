@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/words.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -202,4 +202,4 @@ std::optional<Veto> veto_between(std::string_view one, std::string_view other) {
   return std::nullopt;
 }
 
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -8,7 +8,7 @@
 #include "gateway/server/request_router.h"
 #include "gateway/techniques/cache/replay.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cascade {
 namespace {
 
 constexpr Duration refinement_heartbeat = 10s;
@@ -57,7 +57,7 @@ class Pair {
  private:
   void compare() {
     if (!fast_ || !strong_) return;
-    const std::string text = strong_->ok() ? text_of(api_, strong_->body, false) : "";
+    const std::string text = strong_->ok() ? cache::text_of(api_, strong_->body, false) : "";
     if (text.empty()) {
       settle("failed", [&](JsonWriter& json) {
         json.text("error", strong_->record.error.value_or("the answer has no text"));
@@ -96,7 +96,7 @@ class Pair {
 class Cascade final : public net::Session, net::Responder {
  public:
   Cascade(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
-          std::shared_ptr<Deposit> deposit)
+          std::shared_ptr<cache::Deposit> deposit)
       : client_(client),
         pair_(std::make_shared<Pair>(worker, *order)),
         in_band_(order->stream && order->cascade == CascadeUse::event),
@@ -122,7 +122,8 @@ class Cascade final : public net::Session, net::Responder {
   Cascade& operator=(const Cascade&) = delete;
 
  private:
-  void ask_strong(Worker& worker, std::unique_ptr<Order> order, std::shared_ptr<Deposit> deposit) {
+  void ask_strong(Worker& worker, std::unique_ptr<Order> order,
+                  std::shared_ptr<cache::Deposit> deposit) {
     order->demand.allowed &= order->demand.preferred;
     shape(worker, *order);
     order->on_end = [pair = pair_](Order& ended, const Ending& ending) {
@@ -192,7 +193,7 @@ class Cascade final : public net::Session, net::Responder {
     client_.chunk(bytes);
     if (pair_->settled()) return;
     reader_.read_body(bytes, Arrival::exactly(now()));
-    read_bytes_ = std::min(read_bytes_ + bytes.size(), ReplyReader::max_event_bytes);
+    read_bytes_ = std::min(read_bytes_ + bytes.size(), llm::ReplyReader::max_event_bytes);
     if (!memory_.try_resize(2 * read_bytes_, net::MemoryBudget::Use::reply)) pair_->drop("failed");
   }
   Instant flush(bool stamped) override { return client_.flush(stamped); }
@@ -210,7 +211,7 @@ class Cascade final : public net::Session, net::Responder {
   net::Responder& client_;
   std::shared_ptr<Pair> pair_;
   bool in_band_, held_open_ = false;
-  ReplyReader reader_;
+  llm::ReplyReader reader_;
   net::Timer heartbeat_;
   net::Reservation memory_;  // for what the reader keeps
   std::size_t read_bytes_ = 0;
@@ -280,7 +281,8 @@ bool will_cascade(Worker& worker, const Order& order) {
 }
 
 std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<Order> order,
-                                      net::Responder& responder, std::shared_ptr<Deposit> deposit) {
+                                      net::Responder& responder,
+                                      std::shared_ptr<cache::Deposit> deposit) {
   return std::make_unique<Cascade>(worker, std::move(order), responder, std::move(deposit));
 }
 
@@ -289,4 +291,4 @@ std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHe
   return std::make_unique<Poll>(worker, head, key, responder);
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cascade

@@ -5,7 +5,7 @@
 #include "gateway/techniques/cache/semantic.h"
 
 // The fast model's answer at once, and the strong model's later where it differs.
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cascade {
 
 constexpr std::string_view refinements_path = "/refinements/";
 
@@ -13,9 +13,10 @@ bool will_cascade(Worker& worker, const Order& order);  // of one that has been 
 
 // `deposit`, which may be null, gets the strong model's answer.
 std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<Order> order,
-                                      net::Responder& responder, std::shared_ptr<Deposit> deposit);
+                                      net::Responder& responder,
+                                      std::shared_ptr<cache::Deposit> deposit);
 
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,
                                                const Key* key, net::Responder& responder);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cascade

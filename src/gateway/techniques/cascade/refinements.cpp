@@ -1,7 +1,7 @@
 #include "gateway/techniques/cascade/refinements.h"
 #include <utility>
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cascade {
 namespace {
 
 constexpr std::size_t overhead = 400;
@@ -52,4 +52,4 @@ void Refinements::take_back(const std::string& id, const void* waiter) {
     found->second.waiters.erase(waiter);
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cascade

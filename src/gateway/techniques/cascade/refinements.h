@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::cascade {
 
 // The strong model's verdicts, until they are fetched or too old. Any thread may call it.
 class Refinements {
@@ -47,4 +47,4 @@ class Refinements {
   std::size_t bytes_ = 0;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::cascade

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/words.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::complexity {
 namespace {
 
 constexpr std::size_t most_turns = 16, longest_simple = 400;
@@ -38,12 +38,12 @@ bool is_hard(std::string_view question) {
 
 }  // namespace
 
-double hardness_of(std::span<const Block> blocks, const Router* router) {
+double hardness_of(std::span<const prompt::Block> blocks, const Router* router) {
   double hardness = 0;
   std::size_t turns = 0;
-  for (const Block& block : blocks) {
-    if (block.kind != Block::Kind::text &&
-        (block.kind != Block::Kind::other || block.role == Role::user))
+  for (const prompt::Block& block : blocks) {
+    if (block.kind != prompt::Block::Kind::text &&
+        (block.kind != prompt::Block::Kind::other || block.role == Role::user))
       return 1;
     if (!block.is_users_text()) continue;
     if (++turns > most_turns) return 1;
@@ -54,4 +54,4 @@ double hardness_of(std::span<const Block> blocks, const Router* router) {
   return turns == 0 ? 1 : hardness;
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::complexity

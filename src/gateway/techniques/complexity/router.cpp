@@ -14,7 +14,7 @@
 #include "base/text_file.h"
 #include "base/words.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::complexity {
 namespace {
 
 constexpr std::int64_t format_version = 1;
@@ -125,4 +125,4 @@ Router read_router(const std::string& path) {
               "Make one with tokenpace pick FAST STRONG --eval CASES --router FILE.");
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::complexity

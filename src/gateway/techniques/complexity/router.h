@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::complexity {
 
 // A logistic model of whether the fast model gets a question wrong, over hashed words, pairs of
 // words, and a few measures. How those are made is part of its file's format.
@@ -33,4 +33,4 @@ double score_of(std::span<const Feature> features, std::span<const float> weight
 std::string to_json(const Router& router);
 Router read_router(const std::string& path);  // Throws Error.
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::complexity

@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::complexity {
 namespace {
 
 constexpr std::uint64_t folds = 5;
@@ -82,4 +82,4 @@ Training train_router(std::span<const GradedCase> cases) {
   return made;
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::complexity

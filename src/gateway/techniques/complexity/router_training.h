@@ -6,7 +6,7 @@
 
 #include "gateway/techniques/complexity/router.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::complexity {
 
 struct GradedCase {
   std::string question;
@@ -29,4 +29,4 @@ struct Training {
 
 Training train_router(std::span<const GradedCase> cases);
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::complexity

@@ -8,7 +8,7 @@
 #include "gateway/techniques/compression/tidy.h"
 #include "model/sizes.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::compression {
 namespace {
 
 constexpr std::string_view opening = "<context>", closing = "</context>";
@@ -16,7 +16,7 @@ constexpr std::string_view opening = "<context>", closing = "</context>";
 constexpr std::size_t most_compressed_bytes = std::size_t{1} << 20U, most_question_bytes = 4'096;
 
 std::string shortened(std::string_view text, std::string_view question,
-                      const CompressSettings& settings) {
+                      const config::CompressSettings& settings) {
   std::string tidy = tidied(text);
   if (settings.level < 2 || tokens_in(std::ssize(tidy)) < settings.min_tokens) return tidy;
   return excerpt_of(tidy, question, settings.keep);
@@ -36,9 +36,9 @@ std::string with_contexts(std::string_view text, const auto& change) {
 }
 
 // What the user says in the message of the first block, outside its contexts.
-std::string question_in(std::span<const Block> blocks) {
+std::string question_in(std::span<const prompt::Block> blocks) {
   std::string question;
-  for (const Block& block : blocks) {
+  for (const prompt::Block& block : blocks) {
     if (block.message != blocks.front().message) break;
     if (!block.is_users_text()) continue;
     question +=
@@ -53,23 +53,24 @@ std::string question_in(std::span<const Block> blocks) {
 
 }  // namespace
 
-std::optional<Compressed> compress(const JsonObject& body, const CompressSettings& settings) {
-  const std::vector<Block> blocks = blocks_of(body);
-  std::vector<Edit> edits;
+std::optional<Compressed> compress(const JsonObject& body,
+                                   const config::CompressSettings& settings) {
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
+  std::vector<prompt::Edit> edits;
   Compressed made;
   std::string question;
-  std::int64_t asked_in = Block::no_message;
+  std::int64_t asked_in = prompt::Block::no_message;
   std::size_t read_bytes = 0;
   for (std::size_t i = 0; i < blocks.size(); ++i) {
-    const Block& block = blocks[i];
+    const prompt::Block& block = blocks[i];
     if (block.role == Role::assistant) made.newly_removed_bytes = 0;
     if (block.is_users_text() && std::exchange(asked_in, block.message) != block.message)
       question = question_in(std::span(blocks).subspan(i));
-    if (block.kind == Block::Kind::call && question.size() < 2 * most_question_bytes)
+    if (block.kind == prompt::Block::Kind::call && question.size() < 2 * most_question_bytes)
       question +=
           " " + (block.value.is_string() ? block.value.text() : std::string(block.value.raw()))
                     .substr(0, most_question_bytes);
-    const bool is_result = block.kind == Block::Kind::result;
+    const bool is_result = block.kind == prompt::Block::Kind::result;
     if (!is_result && !(block.is_users_text() && contains(block.value.raw(), "context"))) continue;
     read_bytes += block.value.raw().size();
     if (read_bytes > most_compressed_bytes) break;
@@ -81,8 +82,8 @@ std::optional<Compressed> compress(const JsonObject& body, const CompressSetting
     made.newly_removed_bytes += std::ssize(text) - std::ssize(shorter);
   }
   if (edits.empty()) return std::nullopt;
-  made.body = edited(body.text, std::move(edits));
+  made.body = prompt::edited(body.text, std::move(edits));
   return made;
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::compression

@@ -7,7 +7,7 @@
 #include "base/json_span.h"
 #include "config/technique_settings.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::compression {
 
 struct Compressed {
   std::string body;
@@ -17,6 +17,7 @@ struct Compressed {
 // Shortens tool results, and what a user's message has between <context> and </context>. A block
 // depends only on what precedes it, so it is the same on every turn. Nothing where none got
 // shorter.
-std::optional<Compressed> compress(const JsonObject& body, const CompressSettings& settings);
+std::optional<Compressed> compress(const JsonObject& body,
+                                   const config::CompressSettings& settings);
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::compression

@@ -14,7 +14,7 @@
 #include "gateway/prompt/prompt_view.h"
 #include "gateway/techniques/compression/tidy.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::compression {
 namespace {
 
 constexpr std::size_t fewest_passages = 4;
@@ -136,8 +136,8 @@ std::string excerpt_of(std::string_view text, std::string_view question, double 
   const std::vector<bool> kept = chosen(passages, question, keep);
   if (kept.empty()) return std::string(text);
   std::string made = joined(passages, kept, json);
-  if (json) made = edited(text, {{list, "[" + made + "]"}});
+  if (json) made = prompt::edited(text, {{list, "[" + made + "]"}});
   return made.size() < text.size() ? made : std::string(text);
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::compression

@@ -7,7 +7,7 @@
 #include "base/json_span.h"
 #include "base/text.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::compression {
 namespace {
 
 std::string minified(std::string_view json) {
@@ -92,4 +92,4 @@ std::string tidied(std::string_view text) {
   return looks_like_code(plain) ? plain : folded(plain);
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::compression

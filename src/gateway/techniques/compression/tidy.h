@@ -4,7 +4,7 @@
 #include <string_view>
 
 // Compression that loses nothing that a model could use.
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::compression {
 
 bool is_json(std::string_view text);  // an object or an array
 bool looks_like_code(std::string_view text);
@@ -13,4 +13,4 @@ bool looks_like_code(std::string_view text);
 // run of one line given once and counted.
 std::string tidied(std::string_view text);
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::compression

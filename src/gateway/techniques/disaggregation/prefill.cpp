@@ -7,7 +7,7 @@
 #include "base/json_writer.h"
 #include "gateway/proxy/outcomes.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::disaggregation {
 namespace {
 
 constexpr const char* to_be_sent_on =
@@ -48,7 +48,7 @@ void strip_transfer_fields(Order& order) {
 }
 
 bool is_worth_splitting(const Order& order, const routing::Grant& at_decode) {
-  const DisaggregateSettings& settings = *order.route->settings.techniques.disaggregate;
+  const config::DisaggregateSettings& settings = *order.route->settings.techniques.disaggregate;
   return order.generates() && (settings.at_once || order.endpoint != Endpoint::responses) &&
          at_decode.circumstances.tokens >= static_cast<double>(settings.min_tokens);
 }
@@ -160,4 +160,4 @@ void Split::on_done(Leg& leg) {
   on_end_();
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::disaggregation

@@ -8,7 +8,7 @@
 #include "gateway/proxy/worker.h"
 
 // Prefill on one target and decode on another, in vLLM's way or SGLang's.
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::disaggregation {
 
 // A client must not steer a transfer of other people's caches.
 void strip_transfer_fields(Order& order);
@@ -42,7 +42,7 @@ class Split final : Leg::Owner {
 
   Worker& worker_;
   const Order& order_;
-  const DisaggregateSettings& settings_;
+  const config::DisaggregateSettings& settings_;
   std::function<void()> on_end_;
   routing::Ticket ticket_;
   std::optional<routing::Grant> grant_;
@@ -51,4 +51,4 @@ class Split final : Leg::Owner {
   std::string request_id_;
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::disaggregation

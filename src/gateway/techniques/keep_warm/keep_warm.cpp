@@ -10,7 +10,7 @@
 #include "gateway/proxy/phases.h"
 #include "gateway/proxy/subrequest.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::keep_warm {
 namespace {
 
 constexpr std::string_view greeting = R"({"role":"user","content":"Hi"})";
@@ -82,7 +82,7 @@ void Warmer::follow() {
 }
 
 void Warmer::tend(const Route& route, Instant at) {
-  const KeepWarmSettings& settings = *route.settings.techniques.keep_warm;
+  const config::KeepWarmSettings& settings = *route.settings.techniques.keep_warm;
   for (WarmList::Ping& ping : route.memory.warm->take_due(settings.every, at))
     send(route, std::move(ping), at);
   if (!settings.models) return;
@@ -130,7 +130,7 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
     const auto [last, is_first] = capped_at_.emplace(route.name, at);
     if (!is_first && at - last->second < 1h) return;
     last->second = at;
-    worker_.commons().log.event(ledger::Log::Level::warning, "keep_warm_capped",
+    worker_.commons().log.event(telemetry::Log::Level::warning, "keep_warm_capped",
                                 "A ping could pass max_daily_cost, and was not sent.",
                                 {{"route", route.name}});
     return;
@@ -143,4 +143,4 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
   });
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::keep_warm

@@ -6,7 +6,7 @@
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::keep_warm {
 
 // Of an order that is on its way to that target.
 void note_opening(const Order& order, const Upstream& upstream);
@@ -29,4 +29,4 @@ class Warmer {
   std::map<std::string, Instant> capped_at_;  // by route: when that was last logged
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::keep_warm

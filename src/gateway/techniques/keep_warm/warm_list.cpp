@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::keep_warm {
 
 void WarmList::note(std::uint64_t prefix, double tokens, std::size_t places, Instant at,
                     const std::function<Ping()>& make) {
@@ -59,4 +59,4 @@ void WarmList::refund(double usd, Instant spent_at) {
   hour_of(spent_at).usd -= usd;
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::keep_warm

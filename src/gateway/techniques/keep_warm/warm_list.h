@@ -11,7 +11,7 @@
 #include "config/technique_settings.h"
 #include "net/http_parser.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::keep_warm {
 
 // The openings of a route's prompts that are worth keeping in a target's cache, and what keeping
 // warm has cost. Any thread may call it.
@@ -56,4 +56,4 @@ class WarmList {
   std::array<Hour, 25> hours_{};
 };
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::keep_warm

@@ -5,7 +5,7 @@
 
 #include "gateway/proxy/thinking.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::output_limit {
 namespace {
 
 // Some models refuse a cap above their own.
@@ -45,4 +45,4 @@ void limit_output(Manner& manner, const Order& order, const Upstream& upstream,
     manner.output_cap = static_cast<std::int64_t>(cap);
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::output_limit

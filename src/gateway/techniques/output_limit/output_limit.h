@@ -2,10 +2,10 @@
 
 #include "gateway/proxy/outbound.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::output_limit {
 
 // Sets the cap or the effort that lets a reply end within the budget's total.
 void limit_output(Manner& manner, const Order& order, const Upstream& upstream,
                   const routing::OutputRoom& room);
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::output_limit

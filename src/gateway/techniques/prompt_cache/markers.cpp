@@ -9,20 +9,20 @@
 #include "base/text.h"
 #include "gateway/prompt/prefix_chain.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::prompt_cache {
 namespace {
 
 constexpr std::string_view marker = R"({"type":"ephemeral"})";
 
 // Neither reasoning nor an empty text can carry one, nor a list's item that is no object.
-bool can_carry_one(const Block* block) {
+bool can_carry_one(const prompt::Block* block) {
   if (block == nullptr || block->value.raw() == R"("")") return false;
   if (!block->whole.is_object())
-    return block->whole.is_string() && block->kind == Block::Kind::text;
-  return block->kind != Block::Kind::other || block->role == Role::user;
+    return block->whole.is_string() && block->kind == prompt::Block::Kind::text;
+  return block->kind != prompt::Block::Kind::other || block->role == Role::user;
 }
 
-Edit marked(JsonSpan whole) {
+prompt::Edit marked(JsonSpan whole) {
   if (whole.is_string())
     return {whole, fmt::format(R"([{{"type":"text","text":{},"cache_control":{}}}])", whole.raw(),
                                marker)};
@@ -35,8 +35,8 @@ Edit marked(JsonSpan whole) {
 std::optional<std::string> Markers::for_anthropic(const JsonObject& body, std::uint64_t seed,
                                                   Instant at) {
   if (contains(body.text, "\"cache_control\"")) return std::nullopt;
-  const std::vector<Block> blocks = blocks_of(body);
-  const PrefixChain chain = chain_of(blocks, seed);
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
+  const prompt::PrefixChain chain = prompt::chain_of(blocks, seed);
   std::unique_lock lock(mutex_);
   const routing::PrefixIndex::Match seen = seen_.longest(chain.marks, at);
   seen_.add(chain.marks, at);
@@ -46,31 +46,31 @@ std::optional<std::string> Markers::for_anthropic(const JsonObject& body, std::u
     return std::nullopt;
   lock.unlock();
 
-  const Block* shared = nullptr;
-  const Block* repeated = nullptr;
-  const Block* last = nullptr;
+  const prompt::Block* shared = nullptr;
+  const prompt::Block* repeated = nullptr;
+  const prompt::Block* last = nullptr;
   for (std::size_t i = 0; i < chain.marks.size(); ++i) {
-    const Block* block = chain.ends[i];
+    const prompt::Block* block = chain.ends[i];
     if (!can_carry_one(block) || chain.marks[i].tokens < fewest_tokens) continue;
     last = block;
     if (i >= seen.marks) continue;
     repeated = block;
-    if (block->message == Block::no_message) shared = block;
+    if (block->message == prompt::Block::no_message) shared = block;
   }
   // A conversation that has come back will come back again, and read this turn too.
-  const Block* const furthest = chain.ends[seen.marks - 1];
+  const prompt::Block* const furthest = chain.ends[seen.marks - 1];
   const bool continues =
-      furthest != nullptr && furthest->message != Block::no_message && seen.uses <= 3 &&
+      furthest != nullptr && furthest->message != prompt::Block::no_message && seen.uses <= 3 &&
       std::any_of(furthest, blocks.data() + blocks.size(),
-                  [](const Block& block) { return block.role == Role::assistant; });
-  std::vector<Edit> edits;
+                  [](const prompt::Block& block) { return block.role == Role::assistant; });
+  std::vector<prompt::Edit> edits;
   std::set<const char*> done;
-  for (const Block* block : {shared, repeated, continues ? last : nullptr}) {
+  for (const prompt::Block* block : {shared, repeated, continues ? last : nullptr}) {
     if (block != nullptr && done.insert(block->whole.raw().data()).second)
       edits.push_back(marked(block->whole));
   }
   if (edits.empty()) return std::nullopt;
-  return edited(body.text, std::move(edits));
+  return prompt::edited(body.text, std::move(edits));
 }
 
 // The provider routes by the key, so all that begin alike get the same.
@@ -79,8 +79,8 @@ std::optional<std::string> Markers::for_openai(const JsonObject& body, std::uint
   if (body["prompt_cache_key"] || body["prompt_cache_options"] ||
       contains(body.text, "\"prompt_cache_breakpoint\""))
     return std::nullopt;
-  const std::vector<Block> blocks = blocks_of(body);
-  const PrefixChain chain = chain_of(blocks, seed);
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
+  const prompt::PrefixChain chain = prompt::chain_of(blocks, seed);
   const auto first = std::ranges::find_if(
       chain.marks, [](const routing::PrefixMark& mark) { return mark.tokens >= fewest_tokens; });
   if (first == chain.marks.end()) return std::nullopt;
@@ -110,4 +110,4 @@ void Markers::settle(std::uint64_t seed, std::int64_t read_tokens, std::int64_t 
   own.gain = own.writes = 0;
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::prompt_cache

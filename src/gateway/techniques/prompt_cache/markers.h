@@ -9,7 +9,7 @@
 #include "gateway/prompt/prompt_view.h"
 #include "gateway/routing/prefix_index.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::prompt_cache {
 
 // Asks one provider to cache the prefixes that come again, unless the caller has. Any thread may
 // call it. Each method gives the new body, or nothing where it stays as it is.
@@ -41,4 +41,4 @@ class Markers {
   std::map<std::uint64_t, Balance> balances_;  // by seed
 };
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::prompt_cache

@@ -9,15 +9,15 @@
 #include "base/words.h"
 #include "model/sizes.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::prompt_cache {
 namespace {
 
 struct Sentence {
-  const Block* block = nullptr;
+  const prompt::Block* block = nullptr;
   std::string_view text;  // as JSON escapes it
 };
 
-std::string_view text_of(const Block& block) {
+std::string_view text_of(const prompt::Block& block) {
   return block.value.is_string() ? block.value.escaped() : block.value.raw();
 }
 
@@ -33,10 +33,10 @@ std::size_t sentence_length(std::string_view text) {
   return text.size();
 }
 
-std::vector<Sentence> sentences_of(std::span<const Block> blocks) {
+std::vector<Sentence> sentences_of(std::span<const prompt::Block> blocks) {
   std::vector<Sentence> found;
-  for (const Block& block : blocks) {
-    for (std::string_view rest = block.kind == Block::Kind::other ? "" : text_of(block);
+  for (const prompt::Block& block : blocks) {
+    for (std::string_view rest = block.kind == prompt::Block::Kind::other ? "" : text_of(block);
          !rest.empty() && found.size() < PrefixBreaks::most_sentences;
          rest.remove_prefix(found.back().text.size()))
       found.push_back({&block, rest.substr(0, sentence_length(rest))});
@@ -56,17 +56,18 @@ std::string cause_in(std::string_view sentence) {
 }
 
 std::string place_of(const Sentence& sentence) {
-  const Block& block = *sentence.block;
+  const prompt::Block& block = *sentence.block;
   std::string name = fmt::format("message {}", block.message + 1);
   if (block.role == Role::system)
-    name = block.kind == Block::Kind::tools ? "the tools" : "the system prompt";
+    name = block.kind == prompt::Block::Kind::tools ? "the tools" : "the system prompt";
   return fmt::format("{}, in the sentence at byte {}", name,
                      sentence.text.data() - text_of(block).data());
 }
 
 }  // namespace
 
-std::optional<PrefixBreak> PrefixBreaks::find(std::span<const Block> blocks, std::uint64_t seed) {
+std::optional<PrefixBreak> PrefixBreaks::find(std::span<const prompt::Block> blocks,
+                                              std::uint64_t seed) {
   const std::vector<Sentence> sentences = sentences_of(blocks);
   Prompt prompt{.seed = seed};
   for (const Sentence& sentence : sentences) prompt.in_order.push_back(hash_of(sentence.text));
@@ -104,4 +105,4 @@ std::optional<PrefixBreak> PrefixBreaks::find(std::span<const Block> blocks, std
                      tokens_in(lost)};
 }
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::prompt_cache

@@ -9,7 +9,7 @@
 
 #include "gateway/prompt/prompt_view.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::prompt_cache {
 
 // Where a prompt parted from an earlier one that it otherwise repeats. It quotes nothing.
 struct PrefixBreak {
@@ -27,7 +27,7 @@ class PrefixBreaks {
   static constexpr std::int64_t fewest_lost_tokens = 256;
 
   // Only prompts of one `seed` are compared.
-  std::optional<PrefixBreak> find(std::span<const Block> blocks, std::uint64_t seed);
+  std::optional<PrefixBreak> find(std::span<const prompt::Block> blocks, std::uint64_t seed);
 
  private:
   struct Prompt {
@@ -39,4 +39,4 @@ class PrefixBreaks {
   std::deque<Prompt> latest_;
 };
 
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::prompt_cache

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-namespace tokenpace::batch {
+namespace tokenpace::gateway::batch {
 namespace {
 
 class BatchStore : public testing::Test {
@@ -41,4 +41,4 @@ TEST_F(BatchStore, FilesAreListedInPagesEitherWay) {
 }
 
 }  // namespace
-}  // namespace tokenpace::batch
+}  // namespace tokenpace::gateway::batch

@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 constexpr Instant start{1h};
@@ -114,4 +114,4 @@ TEST(Vectors, ASenselessEmbeddingIsRefused) {
 }
 
 }  // namespace
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

@@ -7,7 +7,7 @@
 #include "gateway/techniques/cache/audit.h"
 #include "gateway/techniques/cache/vetoes.h"
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 TEST(Vetoes, NameWhatPartsTwoQuestionsInEitherOrder) {
@@ -75,4 +75,4 @@ TEST(Audit, OneWrongHitAmongManyRightOnesPausesNothing) {
 }
 
 }  // namespace
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

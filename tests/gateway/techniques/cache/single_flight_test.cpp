@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace tokenpace::cache {
+namespace tokenpace::gateway::cache {
 namespace {
 
 constexpr std::size_t window = Flights::window_bytes;
@@ -59,4 +59,4 @@ TEST(Flights, AnEndedReplyCountsUntilItsLastFollowerLeaves) {
 }
 
 }  // namespace
-}  // namespace tokenpace::cache
+}  // namespace tokenpace::gateway::cache

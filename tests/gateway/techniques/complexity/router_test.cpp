@@ -5,7 +5,7 @@
 #include "gateway/techniques/complexity/router_training.h"
 #include "support/expect.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::complexity {
 namespace {
 
 std::string file_of_format_1() {
@@ -52,4 +52,4 @@ TEST(Router, ClaimsNoGainFromGradesThatTheQuestionsDoNotExplain) {
 }
 
 }  // namespace
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::complexity

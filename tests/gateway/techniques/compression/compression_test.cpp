@@ -4,7 +4,7 @@
 #include "gateway/techniques/compression/tidy.h"
 #include "support/expect.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::compression {
 namespace {
 
 std::string lines(int count, const auto& line) {
@@ -64,4 +64,4 @@ TEST(Excerpt, JsonStaysJsonAndKeepsEveryMatch) {
 }
 
 }  // namespace
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::compression

@@ -2,7 +2,7 @@
 
 #include "support/expect.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::gateway::keep_warm {
 namespace {
 
 struct Warming : testing::Test {
@@ -60,4 +60,4 @@ TEST_F(Warming, WhatAPingDidNotCostComesBack) {
 }
 
 }  // namespace
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::gateway::keep_warm

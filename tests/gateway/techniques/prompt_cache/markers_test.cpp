@@ -2,7 +2,7 @@
 
 #include "support/expect.h"
 
-namespace tokenpace::shaping {
+namespace tokenpace::gateway::prompt_cache {
 namespace {
 
 struct Marking : testing::Test {
@@ -57,4 +57,4 @@ TEST_F(Marking, PausesWhereWritesGoUnread) {
 }
 
 }  // namespace
-}  // namespace tokenpace::shaping
+}  // namespace tokenpace::gateway::prompt_cache
