@@ -81,7 +81,7 @@ void make_store(const std::string& path, std::int64_t count) {
                                        .input_tokens = 1'000,
                                        .cache_mode = "natural",
                                        .budget = "chat"},
-                        .ending = Ending::limit};
+                        .ending = StopReason::limit};
   for (std::int64_t id = 0; id < count; ++id) {
     Record& record = batch.emplace_back(
         record_at(run.started_at + (WallTime::duration(7 * 24h) / count * id), random));

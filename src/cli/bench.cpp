@@ -54,7 +54,7 @@ bool in_vain(const results::RunSummary& summary, bool searching) {
 
 bool lost_a_rank(const results::RunSummary& summary) {
   return std::ranges::any_of(summary.results, [](const results::ResultSummary& result) {
-    return result.info.ending == Ending::partial;
+    return result.info.ending == StopReason::partial;
   });
 }
 
@@ -66,18 +66,18 @@ ExitStatus status_of(const results::RunSummary& summary, bool searching) {
   return status == ExitStatus::done && lost_a_rank(summary) ? ExitStatus::undecided : status;
 }
 
-void measure_together(LiveRun& run, std::vector<loadgen::Measurement> points) {
+void measure_together(LiveRun& run, std::vector<loadgen::BenchmarkSpec> points) {
   const bool one_of_many = points.front().one_of_many;
   for (const results::ResultSummary& result : run.measure(std::move(points))) {
     if (one_of_many) print_note(results::render_point(result, note_style()));
   }
 }
 
-void search(LiveRun& run, std::span<const loadgen::Measurement> starts,
+void search(LiveRun& run, std::span<const loadgen::BenchmarkSpec> starts,
             std::optional<double> up_to) {
   while (may_go_on(run)) {
-    std::vector<loadgen::Measurement> points;
-    for (const loadgen::Measurement& start : starts) {
+    std::vector<loadgen::BenchmarkSpec> points;
+    for (const loadgen::BenchmarkSpec& start : starts) {
       if (auto point =
               loadgen::next_point(start, loadgen::most_load(start, up_to), run.summary().results))
         points.push_back(std::move(*point));
@@ -101,7 +101,7 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
   PageFile page = page_file_for(flags);
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
-  const std::vector<loadgen::Measurement> plan =
+  const std::vector<loadgen::BenchmarkSpec> plan =
       plan_measurements(flags, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
   std::optional<distributed::Leader> leader;
   LiveRun run(flags, source, plan);

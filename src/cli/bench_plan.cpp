@@ -51,7 +51,7 @@ loadgen::TraceWindow window_of(const BenchFlags& flags) {
   return window;
 }
 
-void add_trace(loadgen::Measurement& base, const BenchFlags& flags) {
+void add_trace(loadgen::BenchmarkSpec& base, const BenchFlags& flags) {
   Conditions& conditions = base.conditions;
   const loadgen::TraceWindow window = window_of(flags);
   base.workload.trace =
@@ -73,7 +73,7 @@ void add_trace(loadgen::Measurement& base, const BenchFlags& flags) {
   conditions.output_tokens.reset();
 }
 
-void add_prompts(loadgen::Measurement& base, const BenchFlags& flags) {
+void add_prompts(loadgen::BenchmarkSpec& base, const BenchFlags& flags) {
   base.workload.prompts = std::make_shared<loadgen::PromptFile>(
       loadgen::survey_prompts(*flags.prompts, base.conditions.prompt_column));
   const loadgen::PromptFile& file = *base.workload.prompts;
@@ -86,7 +86,7 @@ void add_prompts(loadgen::Measurement& base, const BenchFlags& flags) {
   }
 }
 
-void add_tasks(loadgen::Measurement& base) {
+void add_tasks(loadgen::BenchmarkSpec& base) {
   Conditions& conditions = base.conditions;
   const bool recorded =
       base.workload.prompts && base.workload.prompts->conversations && !conditions.steps;
@@ -107,10 +107,10 @@ void add_tasks(loadgen::Measurement& base) {
               "Add --steps, --turns or a file of conversations, or leave it out.");
 }
 
-loadgen::Measurement base_of(const BenchFlags& flags) {
-  loadgen::Measurement base{.conditions = flags.conditions,
-                            .timeout = flags.timeout,
-                            .reasoning_allowance = flags.reasoning_allowance};
+loadgen::BenchmarkSpec base_of(const BenchFlags& flags) {
+  loadgen::BenchmarkSpec base{.conditions = flags.conditions,
+                              .timeout = flags.timeout,
+                              .reasoning_allowance = flags.reasoning_allowance};
   Conditions& conditions = base.conditions;
   if (conditions.budget) {
     const auto preset = parse_budget(checked_label("--budget", *conditions.budget)).output_tokens;
@@ -139,10 +139,10 @@ loadgen::Measurement base_of(const BenchFlags& flags) {
 }
 
 template <class T, class Set>
-void sweep(std::vector<loadgen::Measurement>& points, const std::vector<T>& values, Set set) {
+void sweep(std::vector<loadgen::BenchmarkSpec>& points, const std::vector<T>& values, Set set) {
   if (values.empty()) return;
-  std::vector<loadgen::Measurement> more;
-  for (const loadgen::Measurement& point : points) {
+  std::vector<loadgen::BenchmarkSpec> more;
+  for (const loadgen::BenchmarkSpec& point : points) {
     for (const T& value : values) set(more.emplace_back(point), value);
   }
   points = std::move(more);
@@ -156,13 +156,13 @@ void set_lengths(const std::string& text, loadgen::Lengths& lengths,
 }
 
 // Beyond those that each caller needs, an open loop may use whatever there is.
-void share_open_files(std::vector<loadgen::Measurement>& measurements,
+void share_open_files(std::vector<loadgen::BenchmarkSpec>& measurements,
                       const std::vector<OpenTarget>& targets) {
   std::int64_t each = 0;
   for (const OpenTarget& target : targets) each += target.simulator ? 2 : 1;
   const std::int64_t limit = net::raise_open_file_limit();
   net::reserve_descriptors(limit);
-  for (loadgen::Measurement& measurement : measurements) {
+  for (loadgen::BenchmarkSpec& measurement : measurements) {
     const Conditions& conditions = measurement.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
     measurement.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
@@ -177,26 +177,26 @@ void share_open_files(std::vector<loadgen::Measurement>& measurements,
 
 }  // namespace
 
-std::vector<loadgen::Measurement> plan_measurements(const BenchFlags& flags,
-                                                    const std::vector<OpenTarget>& targets,
-                                                    const std::optional<distributed::Rank>& rank) {
+std::vector<loadgen::BenchmarkSpec> plan_measurements(
+    const BenchFlags& flags, const std::vector<OpenTarget>& targets,
+    const std::optional<distributed::Rank>& rank) {
   check_sweep_size(flags);
-  std::vector<loadgen::Measurement> points{base_of(flags)};
+  std::vector<loadgen::BenchmarkSpec> points{base_of(flags)};
   if (rank) {
     points[0].rank = rank->index;
     points[0].conditions.ranks = rank->count;
     points[0].conditions.scheduled = false;
   }
-  sweep(points, flags.input_tokens, [](loadgen::Measurement& point, Text text) {
+  sweep(points, flags.input_tokens, [](loadgen::BenchmarkSpec& point, Text text) {
     set_lengths(text, point.workload.input, point.conditions.input_tokens,
                 point.conditions.input_lengths);
   });
-  sweep(points, flags.output_tokens, [](loadgen::Measurement& point, Text text) {
+  sweep(points, flags.output_tokens, [](loadgen::BenchmarkSpec& point, Text text) {
     set_lengths(text, point.workload.output, point.conditions.output_tokens,
                 point.conditions.output_lengths);
     point.workload.output_chosen = true;
   });
-  sweep(points, flags.cache, [&](loadgen::Measurement& point, Text mode) {
+  sweep(points, flags.cache, [&](loadgen::BenchmarkSpec& point, Text mode) {
     Conditions& conditions = point.conditions;
     conditions.cache_mode = mode;
     conditions.cache_share = mode == "warm" && !flags.prompts
@@ -204,28 +204,29 @@ std::vector<loadgen::Measurement> plan_measurements(const BenchFlags& flags,
                                  : std::nullopt;
   });
   sweep(points, flags.connections,
-        [](loadgen::Measurement& point, Text mode) { point.conditions.connections = mode; });
-  sweep(points, flags.idle,
-        [](loadgen::Measurement& point, Duration idle) { point.conditions.idle_ms = to_ms(idle); });
-  sweep(points, flags.concurrency, [](loadgen::Measurement& point, std::int64_t most) {
+        [](loadgen::BenchmarkSpec& point, Text mode) { point.conditions.connections = mode; });
+  sweep(points, flags.idle, [](loadgen::BenchmarkSpec& point, Duration idle) {
+    point.conditions.idle_ms = to_ms(idle);
+  });
+  sweep(points, flags.concurrency, [](loadgen::BenchmarkSpec& point, std::int64_t most) {
     point.conditions.concurrency = most;
   });
   sweep(points, flags.rate,
-        [](loadgen::Measurement& point, double rate) { point.conditions.rate = rate; });
+        [](loadgen::BenchmarkSpec& point, double rate) { point.conditions.rate = rate; });
 
   const bool one_of_many = points.size() > 1 || flags.capacity;
-  sweep(
-      points, targets,
-      [&, series = std::int64_t{0}](loadgen::Measurement& point, const OpenTarget& target) mutable {
-        Conditions& conditions = point.conditions;
-        point.subject = target.subject.get();
-        point.one_of_many = one_of_many;
-        target.describe(conditions, flags.target);
-        conditions.series = series++;
-        if (!conditions.open_loop() && !flags.capacity)
-          conditions.threads = std::min(conditions.threads, conditions.callers());
-        loadgen::check_workload(point.workload, point.subject->target);
-      });
+  sweep(points, targets,
+        [&, series = std::int64_t{0}](loadgen::BenchmarkSpec& point,
+                                      const OpenTarget& target) mutable {
+          Conditions& conditions = point.conditions;
+          point.subject = target.subject.get();
+          point.one_of_many = one_of_many;
+          target.describe(conditions, flags.target);
+          conditions.series = series++;
+          if (!conditions.open_loop() && !flags.capacity)
+            conditions.threads = std::min(conditions.threads, conditions.callers());
+          loadgen::check_workload(point.workload, point.subject->target);
+        });
   share_open_files(points, targets);
   return points;
 }

@@ -29,7 +29,7 @@ FlagGroup ClusterFlags::for_replicas() {
   return group_of(*this, "Replicas", "Share the cache, limits and prefixes here");
 }
 
-std::optional<redis::Address> ClusterFlags::address() const {
+std::optional<redis::ServerAddress> ClusterFlags::address() const {
   if (timeout && *timeout < 1s)
     throw Error("--cluster-timeout is so short that it would lose sound ranks.",
                 "Give 1s or more.");

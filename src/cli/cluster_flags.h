@@ -14,7 +14,7 @@ struct ClusterFlags {
   FlagGroup for_ranks();
   FlagGroup for_replicas();
   // Nothing without --cluster. Throws Error.
-  [[nodiscard]] std::optional<redis::Address> address() const;
+  [[nodiscard]] std::optional<redis::ServerAddress> address() const;
 };
 
 }  // namespace tokenpace::cli

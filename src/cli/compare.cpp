@@ -134,12 +134,12 @@ ExitStatus compare_stored(const CompareFlags& flags) {
 }
 
 // What may cost money has a cap on requests, from which the estimate is made.
-void cap_requests_that_cost(std::vector<loadgen::Measurement>& plan) {
-  if (std::ranges::none_of(plan, [](const loadgen::Measurement& each) {
+void cap_requests_that_cost(std::vector<loadgen::BenchmarkSpec>& plan) {
+  if (std::ranges::none_of(plan, [](const loadgen::BenchmarkSpec& each) {
         return each.subject->target.hosted || each.subject->target.price;
       }))
     return;
-  for (loadgen::Measurement& measurement : plan) {
+  for (loadgen::BenchmarkSpec& measurement : plan) {
     // Under a heavy load, it takes more to cover a minute.
     Conditions& conditions = measurement.conditions;
     conditions.max_requests =
@@ -150,7 +150,8 @@ void cap_requests_that_cost(std::vector<loadgen::Measurement>& plan) {
 }
 
 // Fewer than two, after an interrupt.
-std::vector<compare::ComparedSide> measure_pair(LiveRun& run, std::vector<loadgen::Measurement> two,
+std::vector<compare::ComparedSide> measure_pair(LiveRun& run,
+                                                std::vector<loadgen::BenchmarkSpec> two,
                                                 const compare::CompareRule& rule,
                                                 double share_of_risk) {
   std::vector<compare::ComparedSide> sides(2, {.run = run.summary().run.id});
@@ -168,7 +169,7 @@ std::vector<compare::ComparedSide> measure_pair(LiveRun& run, std::vector<loadge
            (!subjects.at(i)->met && others >= 5);
   };
   compare::ComparisonStop stop(rule, share_of_risk);
-  for (loadgen::Measurement& measurement : two) {
+  for (loadgen::BenchmarkSpec& measurement : two) {
     if (!rule.until_decided) break;
     measurement.enough = [&] {
       return is_down(0) || is_down(1) || stop.enough(sides[0], sides[1]);
@@ -214,7 +215,7 @@ ExitStatus compare_live(CompareFlags& flags) {
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  std::vector<loadgen::Measurement> plan = plan_measurements(bench, targets);
+  std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(bench, targets);
   if (rule.until_decided) cap_requests_that_cost(plan);
   LiveRun run(bench, "compare", plan);
   if (!run.begin()) return ExitStatus::done;

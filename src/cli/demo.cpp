@@ -15,8 +15,8 @@ namespace {
 bool visit(std::string_view question, std::string_view command,
            const std::function<ExitStatus()>& run, ExitStatus& status) {
   const results::Style style = result_style();
-  print_result("\n" + style.paragraph(results::Ink::bold, "", question) +
-               style.paint(results::Ink::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
+  print_result("\n" + style.paragraph(results::Color::bold, "", question) +
+               style.paint(results::Color::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
   typed_command() = "tokenpace " + std::string(command);
   status = run();
   return status != ExitStatus::interrupted && status != ExitStatus::no_result;
@@ -24,7 +24,7 @@ bool visit(std::string_view question, std::string_view command,
 
 ExitStatus run_demo(const std::optional<std::string>& db) {
   print_note(note_style().paragraph(
-      results::Ink::plain, "",
+      results::Color::plain, "",
       "A voice assistant must start within 300 ms, at 100 tokens a second, for 95 of 100 requests. "
       "The models here are simulated; the HTTP calls and their timing are real. This takes about a "
       "minute."));
@@ -62,7 +62,7 @@ ExitStatus run_demo(const std::optional<std::string>& db) {
   const std::string program = system_environment("TOKENPACE_COMMAND").value_or("tokenpace");
   print_result(
       "\nNow ask the same of your own endpoint:\n\n  " +
-      result_style().paint(results::Ink::bold, program + " bench localhost:8080 --budget voice") +
+      result_style().paint(results::Color::bold, program + " bench localhost:8080 --budget voice") +
       "\n");
   return ExitStatus::done;
 }

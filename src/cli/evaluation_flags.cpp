@@ -4,7 +4,7 @@
 
 namespace tokenpace::cli {
 
-std::vector<Flag> ExamFlags::flags(BenchFlags& bench) {
+std::vector<Flag> EvaluationFlags::flags(BenchFlags& bench) {
   return {{"--eval", "FILE", "Your cases: a prompt and its expected answer", text_into(bench.eval)},
           {"--grader", "NAME",
            "exact, contains, regex, number, choice, label,\njson, promptfoo or judge (by the look "
@@ -15,7 +15,7 @@ std::vector<Flag> ExamFlags::flags(BenchFlags& bench) {
            count_into(answer_tokens, 1, loadgen::Lengths::most_tokens)}};
 }
 
-void ExamFlags::settle(BenchFlags& bench) {
+void EvaluationFlags::settle(BenchFlags& bench) {
   if (!bench.eval && (grader || judge || answer_tokens)) {
     throw Error("--grader, --judge and --eval-tokens have no meaning without --eval.",
                 "Add that, or leave them out.");
@@ -24,7 +24,7 @@ void ExamFlags::settle(BenchFlags& bench) {
     column = std::exchange(bench.conditions.prompt_column, std::nullopt);
 }
 
-Exams::Exams(const ExamFlags& flags, const BenchFlags& bench) {
+Evaluations::Evaluations(const EvaluationFlags& flags, const BenchFlags& bench) {
   constexpr std::int64_t usual_answer_tokens = 512;
   if (!bench.eval) return;
   // The flags that name a model or its price are the candidates'.

@@ -10,7 +10,7 @@
 // --eval and its flags, for the commands that grade answers. Throws Error.
 namespace tokenpace::cli {
 
-struct ExamFlags {
+struct EvaluationFlags {
   std::optional<loadgen::Grader> grader;
   std::optional<std::string> judge, column;
   std::optional<std::int64_t> answer_tokens;
@@ -20,11 +20,11 @@ struct ExamFlags {
   void settle(BenchFlags& bench);
 };
 
-struct Exams {
-  Exams(const ExamFlags& flags, const BenchFlags& bench);
+struct Evaluations {
+  Evaluations(const EvaluationFlags& flags, const BenchFlags& bench);
 
   std::vector<OpenTarget> judges;
-  std::optional<loadgen::Examiner> examiner;  // absent without --eval
+  std::optional<loadgen::Evaluator> examiner;  // absent without --eval
 };
 
 }  // namespace tokenpace::cli

@@ -128,7 +128,7 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   return show(log, summary, flags, page);
 }
 
-loadgen::MetricsReader metrics_of(const loadgen::Subject& subject, const ExplainFlags& flags) {
+loadgen::MetricsReader metrics_of(const loadgen::TargetState& subject, const ExplainFlags& flags) {
   if (!flags.metrics_url) return loadgen::MetricsReader::beside(subject, interrupted);
   Target page = target_from_url(*flags.metrics_url);
   const net::Route route = route_to(page, flags.bench.target, false);
@@ -152,7 +152,7 @@ ExitStatus run_explain(ExplainFlags flags) {
   if (flags.direct) bench.targets.push_back(*flags.direct);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  const std::vector<loadgen::Measurement> planned = plan_measurements(bench, targets);
+  const std::vector<loadgen::BenchmarkSpec> planned = plan_measurements(bench, targets);
   explain::WaitStudy study{.user = planned.front(),
                            .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
   if (flags.direct) study.direct = planned.back();
@@ -163,7 +163,7 @@ ExitStatus run_explain(ExplainFlags flags) {
   }
   loadgen::MetricsReader metrics = metrics_of(*study.user.subject, flags);
 
-  const std::vector<loadgen::Measurement> most = explain::most_of(study);
+  const std::vector<loadgen::BenchmarkSpec> most = explain::most_of(study);
   LiveRun run(bench, "explain", most);
   if (!run.begin()) return ExitStatus::done;
   if (flags.metrics_url) metrics.require();
@@ -172,7 +172,7 @@ ExitStatus run_explain(ExplainFlags flags) {
   run.on_end = [&](results::ResultSummary& result) { metrics.end(result); };
   run.on_record = [&](const Record& record) { log.add(record.result, record); };
   explain::run_study(study, {.measure =
-                                 [&](std::vector<loadgen::Measurement> arms) {
+                                 [&](std::vector<loadgen::BenchmarkSpec> arms) {
                                    return run.measure(std::move(arms));
                                  },
                              .arms = [&] { return log.arms(run.summary().infos()); }});

@@ -23,8 +23,8 @@ std::string describe(const tune::Variants& variants, const tune::SearchPlan& pla
       "{}, in at most {} launches of the engine.\n",
       count_of(std::ssize(tune::default_and_variants(variants.recipe(), plan.grid)), "variant"),
       work.launches());
-  std::vector<tune::Making> to_make = variants.all_makings();
-  std::erase_if(to_make, [](const tune::Making& each) {
+  std::vector<tune::BuildStep> to_make = variants.all_makings();
+  std::erase_if(to_make, [](const tune::BuildStep& each) {
     std::error_code error;
     return fs::exists(each.path, error);
   });
@@ -59,7 +59,7 @@ void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
   for (const tune::Choices& choices : tune::default_and_variants(variants.recipe(), plan.grid)) {
     const std::string name = tune::variant_name(variants.recipe(), choices);
     const std::string command = command_line(variants.command(choices));
-    text += fmt::format("{}\n  {}\n", result_style().paint(results::Ink::bold, name), command);
+    text += fmt::format("{}\n  {}\n", result_style().paint(results::Color::bold, name), command);
     json.begin_object().text("target", name).text("command", command).end_object();
   }
   json.end_array().field("most_launches", tune::most_work(variants.recipe(), plan).launches());
@@ -71,14 +71,14 @@ void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
 void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
                 const std::vector<Warning>& warnings) {
   for (const Warning& warning : warnings)
-    print_note(note_style().paragraph(results::Ink::plain, "", warning.message));
+    print_note(note_style().paragraph(results::Color::plain, "", warning.message));
   print_note(describe(variants, plan));
 }
 
 void print_files_made(const tune::Variants& variants) {
   double bytes = 0;
   fs::path folder;
-  for (const tune::Making& making : variants.all_makings()) {
+  for (const tune::BuildStep& making : variants.all_makings()) {
     std::error_code error;
     const auto size = fs::file_size(making.path, error);
     bytes += error ? 0 : static_cast<double>(size);
@@ -87,13 +87,14 @@ void print_files_made(const tune::Variants& variants) {
   if (bytes == 0) return;
   print_note(
       "\n" +
-      note_style().paint(results::Ink::dim,
+      note_style().paint(results::Color::dim,
                          fmt::format("The files made for variants are kept in {} ({} MB).",
                                      printable(folder.string()), format_number(bytes / 1e6))) +
       "\n");
 }
 
-std::string LaunchNotes::before(const tune::Order& order, const tune::Turns& turns) {
+std::string LaunchProgress::before(const tune::LaunchRequest& order,
+                                   const tune::LaunchWorkload& turns) {
   const tune::Launch& launch = order.launch;
   const std::pair round(launch.stage, launch.round);
   std::string name = note_style().terminal ? fmt::format("  {} …\n", launch.variant) : "";
@@ -104,14 +105,15 @@ std::string LaunchNotes::before(const tune::Order& order, const tune::Turns& tur
       "Confirming the winner, for a minute or more"};
   const results::Style style = note_style();
   const std::optional<Duration> left = turns.time_for(order.left);
-  return "\n" + style.paint(results::Ink::bold, titles.at(static_cast<std::size_t>(launch.stage))) +
+  return "\n" +
+         style.paint(results::Color::bold, titles.at(static_cast<std::size_t>(launch.stage))) +
          (left ? fmt::format(": up to {} launches and about {} to go", order.left.launches(),
                              roughly(*left))
                : "") +
          "\n" + name;
 }
 
-std::string LaunchNotes::after(const tune::Launch& launch) {
+std::string LaunchProgress::after(const tune::Launch& launch) {
   const results::Style style = note_style();
   const char* over_the_name = style.terminal && style.colour ? "\x1b[A\x1b[2K" : "";
   return fmt::format("{}  {:<26} {}", over_the_name, launch.variant,

@@ -17,10 +17,10 @@ void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
                 const std::vector<Warning>& warnings);
 void print_files_made(const tune::Variants& variants);
 
-class LaunchNotes {
+class LaunchProgress {
  public:
   // A heading, where the launch opens a round; and on a terminal its name, until it has ended.
-  std::string before(const tune::Order& order, const tune::Turns& turns);
+  std::string before(const tune::LaunchRequest& order, const tune::LaunchWorkload& turns);
   static std::string after(const tune::Launch& launch);
 
  private:

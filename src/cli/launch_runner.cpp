@@ -22,8 +22,8 @@
 namespace tokenpace::cli {
 namespace {
 
-std::unique_ptr<loadgen::Subject> subject_at(const tune::Address& address,
-                                             const BenchFlags& bench) {
+std::unique_ptr<loadgen::TargetState> subject_at(const tune::EngineAddress& address,
+                                                 const BenchFlags& bench) {
   config::TargetSettings settings = bench.target.settings;
   settings.url = fmt::format("http://127.0.0.1:{}", address.port);
   settings.model = address.model;
@@ -32,7 +32,7 @@ std::unique_ptr<loadgen::Subject> subject_at(const tune::Address& address,
     settings.extra_bodies.insert(settings.extra_bodies.begin(), R"({"temperature":0})");
   Target target = config::make_target(address.variant, settings, system_environment);
   net::Route route{.origin = target.url};
-  return std::make_unique<loadgen::Subject>(std::move(target), std::move(route));
+  return std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
 }
 
 std::string fingerprint_of(const BenchFlags& bench, const tune::Variants& variants) {
@@ -66,15 +66,16 @@ std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fing
 }
 
 // Launches what a search orders, and keeps what comes of it.
-class Pit {
+class LaunchRunner {
  public:
-  Pit(LiveRun& run, tune::Journal& journal, tune::Logbook& logbook, const tune::Rig& rig)
+  LaunchRunner(LiveRun& run, tune::Journal& journal, tune::LaunchHistory& logbook,
+               const tune::LaunchSetup& rig)
       : run_(run), journal_(journal), logbook_(logbook), rig_(rig) {
     run_.logs_progress = false;
     run_.on_record = [this](const Record& record) { records_.push_back(record); };
   }
 
-  bool launch(const tune::Order& order) {
+  bool launch(const tune::LaunchRequest& order) {
     if (interrupted()) return false;
     print_note(notes_.before(order, rig_.turns));
     const std::size_t before = run_.summary().results.size();
@@ -86,7 +87,7 @@ class Pit {
     done.results = std::ssize(results);
     keep([&] { journal_.note(done, logbook_.launches().size()); });
     logbook_.add(std::move(done), results, records_);
-    print_note(LaunchNotes::after(logbook_.launches().back()));
+    print_note(LaunchProgress::after(logbook_.launches().back()));
     return true;
   }
 
@@ -105,9 +106,9 @@ class Pit {
  private:
   LiveRun& run_;
   tune::Journal& journal_;
-  tune::Logbook& logbook_;
-  const tune::Rig& rig_;
-  LaunchNotes notes_;
+  tune::LaunchHistory& logbook_;
+  const tune::LaunchSetup& rig_;
+  LaunchProgress notes_;
   std::vector<Record> records_;
 };
 
@@ -145,9 +146,9 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   PageFile page = page_file_for(bench, {*flags.recipe});
   std::vector<OpenTarget> stand_in(1);
   stand_in[0].subject = subject_at({.variant = "the engine", .port = 1}, bench);
-  loadgen::Measurement usual = plan_measurements(bench, stand_in).front();
-  Exams exams(flags.exam, bench);
-  std::optional<loadgen::Examiner>& examiner = exams.examiner;
+  loadgen::BenchmarkSpec usual = plan_measurements(bench, stand_in).front();
+  Evaluations exams(flags.exam, bench);
+  std::optional<loadgen::Evaluator>& examiner = exams.examiner;
   if (examiner)
     loadgen::check_workload(examiner->exam_for(usual, {}).workload, usual.subject->target);
 
@@ -175,14 +176,14 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   typed_command() = redact(typed_command().value_or(""), variants.secrets());
   const std::optional<Run> resumed = run_to_resume(flags, fingerprint);
   print_plan(variants, plan, warnings);
-  std::vector<loadgen::Measurement> judging;
+  std::vector<loadgen::BenchmarkSpec> judging;
   if (auto all =
           examiner ? examiner->judging(most_work(variants.recipe(), plan).exams) : std::nullopt)
     judging.push_back(std::move(*all));
   LiveRun run(bench, "tune", judging);
   const Run identity = resumed.value_or(run.summary().run);
   tune::Journal journal(database_path(bench.db), identity, fingerprint);
-  tune::Logbook logbook;
+  tune::LaunchHistory logbook;
   if (resumed) {
     run.take_up({.run = identity, .results = journal.read_into(logbook)}, journal.last_record_id());
     print_note(fmt::format("Going on with run {}, after {} of them.\n", identity.id,
@@ -192,19 +193,20 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   if (examiner) examiner->meet_judge(run.purse(), interrupted);
 
   if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
-  const tune::Turns turns(usual, bench.up_to, plan, logbook);
-  const tune::Rig rig{
+  const tune::LaunchWorkload turns(usual, bench.up_to, plan, logbook);
+  const tune::LaunchSetup rig{
       .variants = variants,
       .turns = turns,
       .examiner = examiner ? &*examiner : nullptr,
       .min_quality = flags.min_quality,
 
-      .subject_at = [&](const tune::Address& address) { return subject_at(address, bench); },
-      .measure = [&](loadgen::Measurement one) { return run.measure({std::move(one)}).front(); },
+      .subject_at = [&](const tune::EngineAddress& address) { return subject_at(address, bench); },
+      .measure = [&](loadgen::BenchmarkSpec one) { return run.measure({std::move(one)}).front(); },
       .interrupted = interrupted};
-  Pit pit(run, journal, logbook, rig);
-  const tune::Course course = tune::search(
-      variants.recipe(), plan, logbook, [&](const tune::Order& order) { return pit.launch(order); },
+  LaunchRunner pit(run, journal, logbook, rig);
+  const tune::SearchProgress course = tune::search(
+      variants.recipe(), plan, logbook,
+      [&](const tune::LaunchRequest& order) { return pit.launch(order); },
       [&](const tune::Choices& choices) { return command_line(variants.command(choices)); });
   if (course.finished) pit.keep([&] { journal.note_the_end(); });
 

@@ -48,7 +48,7 @@ void check_flags(const BenchFlags& flags) {
 }
 
 LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
-                 std::span<const loadgen::Measurement> plan)
+                 std::span<const loadgen::BenchmarkSpec> plan)
     : flags_(flags),
       guard_(flags, plan),
       summary_{.run = {.id = new_run_id(),
@@ -65,7 +65,7 @@ LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
                          if (terminal || logs_progress) print_note(line_.update(progress, now()));
                        },
                    .interrupted = interrupted},
-               .purse = loadgen::Purse(loadgen::share_of_cost(
+               .purse = loadgen::CostLimiter(loadgen::share_of_cost(
                    flags.max_cost, plan.empty() ? 1 : plan.front().conditions.ranks.value_or(1)))} {
 }
 
@@ -109,7 +109,7 @@ void LiveRun::started(const ResultInfo& info) {
 void LiveRun::show_error(const Record& record) {
   if (std::exchange(error_shown_, true) || !note_style().terminal) return;
   print_note(line_.clear() +
-             note_style().paragraph(results::Ink::yellow,
+             note_style().paragraph(results::Color::yellow,
                                     "The first error, which is not stored in full: ",
                                     record.original_error.value_or("")));
 }
@@ -123,7 +123,7 @@ void LiveRun::take(std::vector<Record> records) {
 }
 
 std::span<const results::ResultSummary> LiveRun::measure(
-    std::vector<loadgen::Measurement> measurements) {
+    std::vector<loadgen::BenchmarkSpec> measurements) {
   const std::size_t before = summary_.results.size();
   for (results::ResultSummary& result : loadgen::measure(std::move(measurements), session_)) {
     if (on_end) on_end(result);
@@ -156,7 +156,7 @@ ExitStatus LiveRun::finish(ExitStatus status) {
                             : "";
     print_note(
         "\n" +
-        note_style().paint(results::Ink::dim, "Saved as run " + summary_.run.id + "." + spent) +
+        note_style().paint(results::Color::dim, "Saved as run " + summary_.run.id + "." + spent) +
         "\n");
   }
   return status;

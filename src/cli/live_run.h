@@ -22,23 +22,23 @@ class LiveRun {
  public:
   // `plan` is the most that may be measured, and must outlive this. Throws Error.
   LiveRun(const BenchFlags& flags, const std::string& source,
-          std::span<const loadgen::Measurement> plan);
+          std::span<const loadgen::BenchmarkSpec> plan);
   ~LiveRun();
   LiveRun(const LiveRun&) = delete;
   LiveRun& operator=(const LiveRun&) = delete;
 
   // Before begin(): adds to a stored run, and makes none of its own.
   void take_up(results::RunSummary stored, std::int64_t last_record_id);
-  void lead(loadgen::Crew& crew) { session_.crew = &crew; }  // which must outlive this
+  void lead(loadgen::Coordinator& crew) { session_.crew = &crew; }  // which must outlive this
   // Prints the estimate. False for --dry-run, which stops there; else the store is open.
   bool begin();
   // Interleaves them. The results returned are also in summary().
-  std::span<const results::ResultSummary> measure(std::vector<loadgen::Measurement> measurements);
+  std::span<const results::ResultSummary> measure(std::vector<loadgen::BenchmarkSpec> measurements);
   // Reports what could not be saved, and gives the command's status where nothing overrides it.
   ExitStatus finish(ExitStatus status);
 
   [[nodiscard]] const results::RunSummary& summary() const { return summary_; }
-  [[nodiscard]] loadgen::Purse& purse() { return session_.purse; }
+  [[nodiscard]] loadgen::CostLimiter& purse() { return session_.purse; }
 
   bool logs_progress = true;            // where there is no terminal to redraw it on
   std::optional<Warning> unrun_points;  // what is left if the run stops at the next measure()
@@ -56,7 +56,7 @@ class LiveRun {
   results::RunSummary summary_;
   std::optional<store::Recorder> recorder_;
   results::ProgressLine line_;
-  loadgen::Session session_;
+  loadgen::RunContext session_;
   bool error_shown_ = false;
 };
 

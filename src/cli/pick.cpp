@@ -35,7 +35,7 @@ Examples:
   tokenpace pick small large --steps 20 --budget total=60s
   tokenpace pick --run last --budget ttft=400ms --rank cost)";
 
-ExitStatus show(const pick::Field& field, const results::RunSummary& summary,
+ExitStatus show(const pick::CandidateSet& field, const results::RunSummary& summary,
                 const PickFlags& flags, PageFile& file, const RouterFile* router = nullptr) {
   pick::Pick pick = pick::pick_among(field.candidates(summary.results), flags.rule);
   pick.winner_is_configured =
@@ -123,7 +123,7 @@ ExitStatus pick_stored(const PickFlags& flags) {
   if (flags.bench.eval)
     throw Error("--eval needs targets: a stored run has no answers to grade.",
                 "Leave it out. The grades of a stored pick are used.");
-  pick::Field field;
+  pick::CandidateSet field;
   results::RunSummary summary;
   PageFile page = page_file_for(flags.bench, flags.runs);
   for (const StoredRun& stored : open_runs(flags.runs, flags.bench.db)) {
@@ -148,8 +148,8 @@ ExitStatus pick_stored(const PickFlags& flags) {
 }
 
 // Both targets sit the whole exam, whatever else they have failed.
-void teach(RouterFile& router, loadgen::Examiner& examiner,
-           const std::vector<loadgen::Measurement>& plan, LiveRun& run) {
+void teach(RouterFile& router, loadgen::Evaluator& examiner,
+           const std::vector<loadgen::BenchmarkSpec>& plan, LiveRun& run) {
   const auto tally = run.on_record;
   for (std::size_t place = 0; place < plan.size() && !interrupted(); ++place) {
     run.on_record = [&](const Record& record) {
@@ -187,22 +187,22 @@ ExitStatus pick_live(PickFlags& flags) {
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  Exams exams(flags.exam, bench);
-  std::optional<loadgen::Examiner>& examiner = exams.examiner;
+  Evaluations exams(flags.exam, bench);
+  std::optional<loadgen::Evaluator>& examiner = exams.examiner;
   std::optional<RouterFile> router;
   if (flags.router) router.emplace(*flags.router, examiner->file());
 
-  pick::Field field;
-  std::vector<loadgen::Measurement> plan = plan_measurements(bench, targets);
-  std::erase_if(plan, [&](loadgen::Measurement& each) {
+  pick::CandidateSet field;
+  std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(bench, targets);
+  std::erase_if(plan, [&](loadgen::BenchmarkSpec& each) {
     each.one_of_many = true;
     if (examiner) each.conditions.quality.reset();
     return !router && field.leave_out_if_known_to_fail(each.conditions, flags.rule);
   });
   if (plan.empty()) return show(field, {}, flags, page);
-  std::vector<loadgen::Measurement> most = plan;
-  for (const loadgen::Measurement& each :
-       examiner ? std::span(plan) : std::span<loadgen::Measurement>()) {
+  std::vector<loadgen::BenchmarkSpec> most = plan;
+  for (const loadgen::BenchmarkSpec& each :
+       examiner ? std::span(plan) : std::span<loadgen::BenchmarkSpec>()) {
     loadgen::check_workload(most.emplace_back(examiner->exam_for(each, {})).workload,
                             each.subject->target);
   }

@@ -13,7 +13,7 @@ struct PickFlags {
   BenchFlags bench;
   pick::PickRule rule;
   std::vector<std::string> runs;
-  ExamFlags exam;
+  EvaluationFlags exam;
   std::optional<std::string> router;
   bool published = false;
 };

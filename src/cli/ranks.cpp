@@ -15,8 +15,7 @@
 namespace tokenpace::cli {
 namespace {
 
-void save_undelivered(const BenchFlags& flags, std::int64_t rank,
-                      distributed::Departure departure) {
+void save_undelivered(const BenchFlags& flags, std::int64_t rank, distributed::RankExit departure) {
   const Run run{.id = new_run_id(),
                 .source = "bench",
                 .started_at = wall_now(),
@@ -36,7 +35,7 @@ void save_undelivered(const BenchFlags& flags, std::int64_t rank,
 
 std::optional<distributed::Settings> crew_settings(const ClusterFlags& cluster,
                                                    const BenchFlags& flags) {
-  std::optional<redis::Address> address = cluster.address();
+  std::optional<redis::ServerAddress> address = cluster.address();
   if (!address) return std::nullopt;
   distributed::Settings settings{.address = std::move(*address),
                                  .rank = distributed::rank_from(system_environment),
@@ -61,13 +60,13 @@ ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& se
   const distributed::Rank& rank = settings.rank;
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, true);
-  const std::vector<loadgen::Measurement> plan = plan_measurements(flags, targets, rank);
+  const std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(flags, targets, rank);
   catch_interrupts();
   if (rank.own_output)
     settings.say(fmt::format("This is rank {} of {}. Rank 0 prints the result.", rank.index,
                              count_of(rank.count, "rank")));
 
-  distributed::Departure departure = distributed::follow(settings, plan);
+  distributed::RankExit departure = distributed::follow(settings, plan);
   const std::optional<Error> error = departure.error;
   const bool joined = departure.joined;
   if (error)

@@ -72,14 +72,14 @@ std::string RouterFile::render(const results::Style& style) const {
                                                       100 * point.margin))});
   }
   const gateway::complexity::Router& router = training_->router;
-  return "\n" + style.paint(results::Ink::bold, "Router") + "\n" +
-         style.paragraph(results::Ink::dim, "  ",
+  return "\n" + style.paint(results::Color::bold, "Router") + "\n" +
+         style.paragraph(results::Color::dim, "  ",
                          fmt::format("From {} to {}, on {} cases, each held out in turn.",
                                      router.fast, router.strong, format_count(router.cases))) +
          results::table(style, rows, "rrr") +
-         style.paragraph(results::Ink::plain, "  ",
+         style.paragraph(results::Color::plain, "  ",
                          fmt::format("Wrote {}. To use it, add to a route over both:", path_)) +
-         "    " + style.paint(results::Ink::cyan, printable(route_line())) + "\n";
+         "    " + style.paint(results::Color::cyan, printable(route_line())) + "\n";
 }
 
 std::string RouterFile::json() const {

@@ -60,12 +60,12 @@ std::string as_json(const std::vector<Entry>& entries) {
 std::string as_table(const std::vector<Entry>& entries) {
   std::vector<results::Row> rows(1);
   for (const char* title : {"run", "started (UTC)", "requests", "failed", "budget", "targets"}) {
-    rows[0].push_back({title, results::Ink::dim});
+    rows[0].push_back({title, results::Color::dim});
   }
   for (const auto& [run, counts, targets, budget] : entries) {
     std::string about = join(targets, ", ");
     for (const auto& [key, value] : run.tags) about += fmt::format("  {}={}", key, value);
-    rows.push_back({{run.id, results::Ink::bold},
+    rows.push_back({{run.id, results::Color::bold},
                     {format_minute(run.started_at)},
                     {format_count(counts.requests)},
                     {format_count(counts.failed)},

@@ -54,14 +54,14 @@ std::string describe(const gateway::Setup& setup, const results::Style& style) {
     if (!route.regions.empty()) text += "; only in " + join(route.regions, ", ");
     if (const auto tables = config::tables_in_use(route.techniques); !tables.empty())
       text += "; " + join(tables, ", ");
-    out += style.paragraph(results::Ink::dim, "  Route     ", text);
+    out += style.paragraph(results::Color::dim, "  Route     ", text);
   }
   std::vector<std::string> keys;
   keys.reserve(setup.keys.size());
   for (const gateway::Key& key : setup.keys)
     keys.push_back(fmt::format("{} ({})", key.name, name_of(key.settings.priority)));
   return out +
-         style.paragraph(results::Ink::dim, "  Keys      ",
+         style.paragraph(results::Color::dim, "  Keys      ",
                          keys.empty() ? "none: whoever can reach it may use it" : join(keys, ", "));
 }
 
@@ -76,7 +76,7 @@ void introduce(const gateway::Gateway& gateway, const Flags& flags, const std::s
   }
   const results::Style style = note_style();
   const auto line = [&](const char* label, const std::string& text) {
-    return style.paragraph(results::Ink::dim, fmt::format("  {:<10}", label), text);
+    return style.paragraph(results::Color::dim, fmt::format("  {:<10}", label), text);
   };
   print_note(
       line("Base URL",

@@ -13,7 +13,7 @@ namespace tokenpace::cli {
 
 namespace {
 
-void check_shared_quota(const loadgen::Measurement& measurement, std::int64_t tokens) {
+void check_shared_quota(const loadgen::BenchmarkSpec& measurement, std::int64_t tokens) {
   loadgen::Share least = measurement.share();
   least.rank = least.ranks - 1;
   const auto covers = [&](std::optional<std::int64_t> limit, std::int64_t amount) {
@@ -29,10 +29,11 @@ void check_shared_quota(const loadgen::Measurement& measurement, std::int64_t to
 
 }  // namespace
 
-SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const loadgen::Measurement> measurements)
+SpendGuard::SpendGuard(const BenchFlags& flags,
+                       std::span<const loadgen::BenchmarkSpec> measurements)
     : flags_(flags), measurements_(measurements) {
   if (flags.max_cost) check_limit();
-  for (const loadgen::Measurement& measurement : measurements_) {
+  for (const loadgen::BenchmarkSpec& measurement : measurements_) {
     const std::optional<std::int64_t> tpm = measurement.subject->target.limits.tpm;
     const Conditions& conditions = measurement.conditions;
     const std::int64_t each =
@@ -46,7 +47,7 @@ SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const loadgen::Measure
 }
 
 void SpendGuard::check_limit() const {
-  for (const loadgen::Measurement& measurement : measurements_) {
+  for (const loadgen::BenchmarkSpec& measurement : measurements_) {
     const Target& target = measurement.subject->target;
     if (!target.price) {
       throw Error(
@@ -58,7 +59,7 @@ void SpendGuard::check_limit() const {
                 "tokenpace.toml, or a list with --prices.");
     }
   }
-  const loadgen::Measurement& first = measurements_.front();
+  const loadgen::BenchmarkSpec& first = measurements_.front();
   const std::optional<loadgen::Task> task = loadgen::RequestMaker(first, 0).next_task();
   const double cost = task ? plain_cost(*first.subject->target.price, task->request.likely) : 0;
   if (cost <= flags_.max_cost || flags_.dry_run) return;

@@ -83,7 +83,7 @@ std::vector<explain::Arm> stored_arms(const Target& target, const std::optional<
 Answer answer_for(const Chat& chat, const TokensFlags& flags) {
   if (!flags.name) return {.count = tokens::estimate_tokens(chat)};
   const auto targets = open_targets({*flags.name}, flags.target, {}, true);
-  loadgen::Subject& subject = *targets.front().subject;
+  loadgen::TargetState& subject = *targets.front().subject;
   Answer answer{.count = tokens::count_tokens(subject, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
   const std::vector<explain::Arm> arms = stored_arms(subject.target, flags.db);
@@ -130,15 +130,15 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const result
                      : "an estimate from the text's length: " +
                            count.why_estimated.value_or("give --target for a count and its times");
   std::string out = style.paragraph(
-      results::Ink::bold, (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ",
-      how);
+      results::Color::bold,
+      (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ", how);
   if (!flags.name) return out;
   const tokens::Prediction& times = answer.prediction;
   const auto time = [](std::optional<double> ms) {
     return results::Cell{ms ? format_ms(*ms) : "unknown"};
   };
   const results::Cell output{"with " + count_of(flags.output_tokens, "token") + " out",
-                             results::Ink::dim};
+                             results::Color::dim};
   std::vector<results::Row> rows{{{"First token"}, time(times.ttft_ms)}};
   if (times.ttfo_ms > times.ttft_ms.value_or(0) + 1)
     rows.push_back({{"First output"}, time(times.ttfo_ms)});
@@ -146,8 +146,8 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const result
   rows.push_back({{"Cost"},
                   {answer.cost_usd ? format_usd(*answer.cost_usd) : "unknown"},
                   answer.cost_usd
-                      ? results::Cell{output.text + " and no reasoning", results::Ink::dim}
-                      : results::Cell{"give --price or --prices", results::Ink::dim}});
+                      ? results::Cell{output.text + " and no reasoning", results::Color::dim}
+                      : results::Cell{"give --price or --prices", results::Color::dim}});
   std::string basis =
       times.ttft_ms
           ? fmt::format("Typical times with a cold cache, predicted from {}{}.",
@@ -156,7 +156,7 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const result
           : "For times, store a run of this target at about this length, with bench or explain.";
   if (times.caveat) basis += " " + *times.caveat;
   return out + "\n" + table(style, rows, "lrl") + "\n" +
-         style.paragraph(results::Ink::dim, "", basis);
+         style.paragraph(results::Color::dim, "", basis);
 }
 
 }  // namespace

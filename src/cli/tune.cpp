@@ -29,7 +29,7 @@ Examples:
   tokenpace tune mine.toml --model Qwen/Qwen3-8B --only slots,kv_cache --grid)";
 
 std::vector<Flag> own_flags(TuneFlags& flags) {
-  tune::Given& given = flags.given;
+  tune::RecipeArguments& given = flags.given;
   const auto value_into = [&given](const char* placeholder) -> Flag::Setter {
     return [&given, placeholder](Text name, Text text) {
       std::optional<std::string> value;
@@ -78,21 +78,22 @@ FlagGroup search_flags(TuneFlags& flags) {
 
 void settle_aim(TuneFlags& flags) {
   BenchFlags& bench = flags.bench;
-  if (bench.capacity && flags.aim.value_or(tune::Aim::capacity) != tune::Aim::capacity)
+  if (bench.capacity && flags.aim.value_or(tune::Objective::capacity) != tune::Objective::capacity)
     throw Error("--capacity ranks by capacity, and --rank says otherwise.",
                 "Leave one of them out.");
-  if (bench.capacity) flags.aim = tune::Aim::capacity;
-  bench.capacity = flags.aim == tune::Aim::capacity;
-  if (!bench.eval && (flags.min_quality || flags.aim == tune::Aim::quality))
+  if (bench.capacity) flags.aim = tune::Objective::capacity;
+  bench.capacity = flags.aim == tune::Objective::capacity;
+  if (!bench.eval && (flags.min_quality || flags.aim == tune::Objective::quality))
     throw Error("a variant's quality is known only from --eval.", "Give a file of cases.");
-  if (flags.aim == tune::Aim::throughput && (!bench.rate.empty() || bench.trace)) {
+  if (flags.aim == tune::Objective::throughput && (!bench.rate.empty() || bench.trace)) {
     throw Error("--rate and --trace fix the throughput, so it cannot rank the variants.",
                 "Give --concurrency, or rank by --capacity.");
   }
   if (bench.max_cost && !flags.exam.judge)
     throw Error("--max-cost has no meaning here without --judge.", "Leave it out.");
   if (!flags.aim)
-    flags.aim = bench.eval && !flags.min_quality ? tune::Aim::quality : tune::Aim::latency;
+    flags.aim =
+        bench.eval && !flags.min_quality ? tune::Objective::quality : tune::Objective::latency;
 }
 
 std::string folder_for_files(const TuneFlags& flags) {

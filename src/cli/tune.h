@@ -10,10 +10,10 @@ namespace tokenpace::cli {
 
 struct TuneFlags {
   BenchFlags bench;
-  ExamFlags exam;
+  EvaluationFlags exam;
   std::optional<std::string> recipe, folder;
-  tune::Given given;
-  std::optional<tune::Aim> aim;
+  tune::RecipeArguments given;
+  std::optional<tune::Objective> aim;
   std::optional<double> min_quality;
   std::optional<std::int64_t> rounds, leaders;
   std::optional<Duration> start_timeout;

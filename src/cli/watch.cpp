@@ -41,17 +41,17 @@ struct WatchFlags {
   bool no_keys = false;
 };
 
-std::vector<loadgen::Measurement> plan_of(const WatchFlags& flags,
-                                          const std::vector<OpenTarget>& targets) {
-  std::vector<loadgen::Measurement> plan = plan_measurements(flags.bench, targets);
-  for (loadgen::Measurement& measurement : plan) {
+std::vector<loadgen::BenchmarkSpec> plan_of(const WatchFlags& flags,
+                                            const std::vector<OpenTarget>& targets) {
+  std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(flags.bench, targets);
+  for (loadgen::BenchmarkSpec& measurement : plan) {
     Conditions& conditions = measurement.conditions;
     if (conditions.has_tasks()) {
       throw Error(fmt::format("{} holds conversations, and a probe is one request.",
                               conditions.prompts.value_or("")),
                   "Give a file of single prompts.");
     }
-    if (std::ranges::count(plan, conditions.target, [](const loadgen::Measurement& other) {
+    if (std::ranges::count(plan, conditions.target, [](const loadgen::BenchmarkSpec& other) {
           return other.conditions.target;
         }) > 1)
       throw Error("a target is given twice.",
@@ -67,10 +67,10 @@ std::vector<loadgen::Measurement> plan_of(const WatchFlags& flags,
 }
 
 // Nothing that runs for days spends without a limit, unless it is told to.
-std::string settle_spend(WatchFlags& flags, std::vector<loadgen::Measurement> plan) {
+std::string settle_spend(WatchFlags& flags, std::vector<loadgen::BenchmarkSpec> plan) {
   watch::WatchSettings& settings = flags.settings;
   const auto a_day = std::max<std::int64_t>(Duration(24h) / settings.every, 1);
-  for (loadgen::Measurement& measurement : plan) measurement.conditions.max_requests = a_day;
+  for (loadgen::BenchmarkSpec& measurement : plan) measurement.conditions.max_requests = a_day;
   double usd = 0;
   for (const results::Estimate& estimate : loadgen::estimate_spend(plan, false)) {
     usd += estimate.cost_usd.value_or(0);
@@ -92,7 +92,7 @@ std::string settle_spend(WatchFlags& flags, std::vector<loadgen::Measurement> pl
   }
   if (usd == 0) {
     if (!settings.daily_usd && !settings.max_usd) return {};
-    if (std::ranges::any_of(plan, [](const loadgen::Measurement& each) {
+    if (std::ranges::any_of(plan, [](const loadgen::BenchmarkSpec& each) {
           return each.subject->target.price.has_value();
         }))
       return {};
@@ -113,9 +113,9 @@ void log(watch::WatchWorld::Kind kind, const std::string& text) {
   const results::Style style = alert ? result_style() : note_style();
   const auto place = static_cast<std::size_t>(kind);
   const std::string line =
-      style.paint(results::Ink::dim, format_time(wall_now()).substr(0, 19) + "Z  ") +
-      style.paint(std::array{results::Ink::plain, results::Ink::yellow, results::Ink::red,
-                             results::Ink::green}
+      style.paint(results::Color::dim, format_time(wall_now()).substr(0, 19) + "Z  ") +
+      style.paint(std::array{results::Color::plain, results::Color::yellow, results::Color::red,
+                             results::Color::green}
                       .at(place),
                   std::array{"", "warning: ", "ALERT  ", "RESOLVED  "}.at(place)) +
       printable(text) + '\n';
@@ -128,7 +128,7 @@ void introduce(const watch::Watch& watch, const WatchFlags& flags, const Conditi
   const results::Style style = note_style();
   const auto say = [&](std::string_view label, const std::string& text) {
     if (!text.empty())
-      print_note(style.paragraph(results::Ink::dim, fmt::format("  {:<10}", label), text));
+      print_note(style.paragraph(results::Color::dim, fmt::format("  {:<10}", label), text));
   };
   const std::string& id = watch.stored_run().id;
   print_result(watch.server().url() + "\n");
@@ -199,7 +199,7 @@ ExitStatus run_watch(WatchFlags& flags) {
     settings.webhook.emplace(std::move(address), std::move(route));
   }
   const auto targets = open_targets(bench.targets, bench.target, bench.conditions.seed, true);
-  const std::vector<loadgen::Measurement> plan = plan_of(flags, targets);
+  const std::vector<loadgen::BenchmarkSpec> plan = plan_of(flags, targets);
   const std::string spend = settle_spend(flags, plan);
 
   catch_interrupts();
@@ -224,7 +224,7 @@ ExitStatus run_watch(WatchFlags& flags) {
   const bool stored = watch.run();
   print_note(
       "\n" +
-      note_style().paint(results::Ink::dim,
+      note_style().paint(results::Color::dim,
                          fmt::format("See it again with: tokenpace report {} --html watch.html",
                                      watch.stored_run().id)) +
       "\n");

@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 3> names_of(StopRule /*tag*/) {
 }
 
 // How a measurement did end.
-enum class Ending : std::uint8_t {
+enum class StopReason : std::uint8_t {
   unfinished,  // still running, or killed
   limit,
   decided,
@@ -36,7 +36,7 @@ enum class Ending : std::uint8_t {
   backlog,  // an open loop had more waiting than it can hold
   partial,  // a rank was lost
 };
-constexpr std::array<std::string_view, 10> names_of(Ending /*tag*/) {
+constexpr std::array<std::string_view, 10> names_of(StopReason /*tag*/) {
   return {"unfinished",  "limit",    "decided", "undecidable", "failing",
           "interrupted", "max_cost", "quota",   "backlog",     "partial"};
 }
@@ -267,20 +267,20 @@ struct ResultInfo {
   Conditions conditions;
   Probes probes;
   std::vector<Warning> notes;  // what calibration found
-  Ending ending = Ending::unfinished;
+  StopReason ending = StopReason::unfinished;
   std::optional<Slice> slice;  // never stored
 
   // Was the number of requests settled before any was seen? Whoever pressed Ctrl-C was watching the
   // figures, which is a repeated look too.
   [[nodiscard]] bool planned() const {
     return slice ? slice->planned
-                 : conditions.stop == StopRule::fixed && ending == Ending::limit &&
+                 : conditions.stop == StopRule::fixed && ending == StopReason::limit &&
                        !conditions.continuous();
   }
   // A watch or a gateway has no end to reach.
   [[nodiscard]] bool ended_early() const {
-    return !conditions.continuous() && ending != Ending::limit && ending != Ending::decided &&
-           ending != Ending::undecidable;
+    return !conditions.continuous() && ending != StopReason::limit &&
+           ending != StopReason::decided && ending != StopReason::undecidable;
   }
   // Are these all the requests of a load that tokenpace itself applied?
   [[nodiscard]] bool is_own_load() const {

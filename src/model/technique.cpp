@@ -8,13 +8,14 @@
 
 namespace tokenpace::inline model {
 
-std::string errands_route(std::string_view route, Errand errand) {
-  return errand == Errand::none ? std::string(route)
-                                : fmt::format("{} ({})", route, name_of(errand));
+std::string errands_route(std::string_view route, SubrequestKind errand) {
+  return errand == SubrequestKind::none ? std::string(route)
+                                        : fmt::format("{} ({})", route, name_of(errand));
 }
 
 bool is_an_errand(const Conditions& conditions) {
-  return conditions.route && std::ranges::any_of(names_of(Errand{}), [&](std::string_view errand) {
+  return conditions.route &&
+         std::ranges::any_of(names_of(SubrequestKind{}), [&](std::string_view errand) {
            return conditions.route->ends_with(fmt::format(" ({})", errand));
          });
 }

@@ -56,13 +56,20 @@ struct Effect {
 };
 
 // A call that the gateway makes of its own accord.
-enum class Errand : std::uint8_t { none, embedding, check, refinement, keep_warm, handover };
-constexpr std::array<std::string_view, 6> names_of(Errand /*tag*/) {
+enum class SubrequestKind : std::uint8_t {
+  none,
+  embedding,
+  check,
+  refinement,
+  keep_warm,
+  handover
+};
+constexpr std::array<std::string_view, 6> names_of(SubrequestKind /*tag*/) {
   return {"", "embedding", "check", "refinement", "keep_warm", "handover"};
 }
 
 // Errands are recorded under a route of their own: "chat (embedding)".
-std::string errands_route(std::string_view route, Errand errand);
+std::string errands_route(std::string_view route, SubrequestKind errand);
 
 struct Conditions;
 bool is_an_errand(const Conditions& conditions);

@@ -55,7 +55,7 @@ class Dialer : Stream::Listener, HttpParser::Listener {
   Timer timer_;
   Instant deadline_;
   Instant step_started_;
-  std::vector<Address> addresses_;
+  std::vector<SocketAddress> addresses_;
   std::size_t tried_ = 0;
   Socket socket_;
   std::optional<Watch> connecting_;

@@ -10,7 +10,7 @@
 namespace tokenpace::net {
 
 // How a request left.
-struct Departure {
+struct SendTimes {
   Instant at;              // handed to the network, or first waiting for a connection
   Duration at_slack{};     // the hand-over may have come this much after `at`
   bool connected = false;  // the rest holds only once this does
@@ -54,7 +54,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   void cancel();
 
   [[nodiscard]] std::size_t held_bytes() const { return request_.size(); }
-  [[nodiscard]] const Departure& departure() const { return departure_; }
+  [[nodiscard]] const SendTimes& departure() const { return departure_; }
 
  private:
   void wait_for_connection();
@@ -87,7 +87,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   int refusals_ = 0;
   std::string request_;  // kept until it has been sent and the reply has begun
   std::size_t written_ = 0;
-  Departure departure_;
+  SendTimes departure_;
   Arrival arrival_;
   bool active_ = false, replied_ = false;
   bool used_before_ = false;

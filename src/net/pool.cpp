@@ -33,7 +33,7 @@ struct Pool::Idle : Stream::Listener {
   std::list<std::unique_ptr<Idle>>::iterator place;
 };
 
-Pool::Pool(Loop& loop, Route route, Warmth warmth)
+Pool::Pool(Loop& loop, Route route, PoolOptions warmth)
     : loop_(loop),
       route_(std::move(route)),
       resolver_(loop, route_.first_hop().host, route_.first_hop().port_or_default()),

@@ -10,7 +10,7 @@
 namespace tokenpace::net {
 
 // How many requests should find a connection ready. With none, no connection is used twice.
-struct Warmth {
+struct PoolOptions {
   std::size_t requests = 0;
   bool beyond_use = false;  // on top of those under way, for a load that can grow
   // An idle connection is replaced after this, before a server or a firewall drops it in silence.
@@ -26,7 +26,7 @@ struct Warmth {
 // in that order, so a spare never holds the thread that a request is waiting for.
 class Pool {
  public:
-  Pool(Loop& loop, Route route, Warmth warmth);
+  Pool(Loop& loop, Route route, PoolOptions warmth);
   ~Pool();
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
@@ -89,7 +89,7 @@ class Pool {
   Loop& loop_;
   Route route_;
   Resolver resolver_;
-  Warmth warmth_;
+  PoolOptions warmth_;
   std::size_t in_use_ = 0;
   std::size_t requests_each_ = 1;  // that the next connection is expected to carry
   bool protocol_known_;

@@ -24,7 +24,8 @@ Resolution resolve_with(int flags, const std::string& host, std::uint16_t port) 
   if (code != 0) return {.error = "cannot resolve " + host + ": " + lower(::gai_strerror(code))};
   Resolution resolution;
   for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    Address& address = resolution.addresses.emplace_back(Address{.size = entry->ai_addrlen});
+    SocketAddress& address =
+        resolution.addresses.emplace_back(SocketAddress{.size = entry->ai_addrlen});
     std::memcpy(&address.storage, entry->ai_addr, entry->ai_addrlen);
   }
   ::freeaddrinfo(found);
@@ -92,8 +93,8 @@ void Resolver::lookup(Callback callback) {
   }).detach();
 }
 
-void Resolver::prefer(const Address& address) {
-  std::ranges::partition(state_->known.addresses, [&](const Address& other) {
+void Resolver::prefer(const SocketAddress& address) {
+  std::ranges::partition(state_->known.addresses, [&](const SocketAddress& other) {
     return other.size == address.size &&
            std::memcmp(&other.storage, &address.storage, address.size) == 0;
   });

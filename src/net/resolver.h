@@ -12,7 +12,7 @@
 namespace tokenpace::net {
 
 struct Resolution {
-  std::vector<Address> addresses;
+  std::vector<SocketAddress> addresses;
   std::string error;             // where there are none
   std::optional<Duration> took;  // absent for an address written in digits, or a remembered one
 };
@@ -33,7 +33,7 @@ class Resolver {
   // Calls back from the loop, never from within this call.
   void lookup(Callback callback);
   // Puts an address that worked first.
-  void prefer(const Address& address);
+  void prefer(const SocketAddress& address);
   void forget();
 
  private:

@@ -25,7 +25,7 @@ void enable(int descriptor, int level, int option) {
   ::setsockopt(descriptor, level, option, &on, sizeof on);
 }
 
-const sockaddr* raw(const Address& address) {
+const sockaddr* raw(const SocketAddress& address) {
   return reinterpret_cast<const sockaddr*>(&address.storage);
 }
 
@@ -124,7 +124,7 @@ int Socket::adopt(int descriptor) {
   return 0;
 }
 
-int Socket::start_connect(const Address& address) {
+int Socket::start_connect(const SocketAddress& address) {
   if (const int error = adopt(::socket(address.storage.ss_family, SOCK_STREAM, 0))) return error;
   return ::connect(descriptor_, raw(address), address.size) == 0 || errno == EINPROGRESS ? 0
                                                                                          : errno;
@@ -136,7 +136,7 @@ int Socket::connect_result() const {
   return ::getsockopt(descriptor_, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
 }
 
-int Socket::listen(const Address& address) {
+int Socket::listen(const SocketAddress& address) {
   if (const int error = adopt(::socket(address.storage.ss_family, SOCK_STREAM, 0))) return error;
   enable(descriptor_, SOL_SOCKET, SO_REUSEADDR);
   constexpr int backlog = 65'535;  // the kernel lowers it to its own limit

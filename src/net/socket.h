@@ -13,7 +13,7 @@
 // Non-blocking TCP sockets. What only Linux has is in socket.cpp, with a fallback.
 namespace tokenpace::net {
 
-struct Address {
+struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t size = 0;
 };
@@ -36,9 +36,9 @@ class Socket {
   }
 
   // Each of these returns 0 or an errno value.
-  [[nodiscard]] int start_connect(const Address& address);
+  [[nodiscard]] int start_connect(const SocketAddress& address);
   [[nodiscard]] int connect_result() const;
-  [[nodiscard]] int listen(const Address& address);
+  [[nodiscard]] int listen(const SocketAddress& address);
   [[nodiscard]] int accept(Socket& accepted) const;
 
   struct Transfer {

@@ -12,7 +12,7 @@ namespace {
 
 // Packets, with a | between them.
 void check_packets(std::string_view input) {
-  distributed::Line line;
+  distributed::ReliableChannel line;
   for (const char* message : {"a", "b", "c"}) line.send(message);
   std::int64_t delivered = 0;
   Instant at{1h};
@@ -21,7 +21,7 @@ void check_packets(std::string_view input) {
     if (!packet) continue;
     require(distributed::packet_in(to_text(*packet)) == packet, "a packet reads back", text);
     delivered += std::ssize(line.take(*packet, at));
-    const auto reply = line.next_packet(at += distributed::Line::heartbeat);
+    const auto reply = line.next_packet(at += distributed::ReliableChannel::heartbeat);
     require(reply && reply->received == delivered, "a receipt counts what was delivered");
     require(reply->first + std::ssize(reply->messages) <= 3, "only what was sent is under way");
   }

@@ -9,7 +9,7 @@ namespace tokenpace::fuzz {
 namespace {
 
 // The route "m" has a target of each API, and the route "claude" only Anthropic's.
-std::shared_ptr<const gateway::Posting> posting() {
+std::shared_ptr<const gateway::WorkerConfig> posting() {
   gateway::Setup setup;
   for (const auto& [name, api] : {std::pair{"a", Api::openai_chat}, {"b", Api::anthropic}}) {
     Target target = target_from_url("localhost:1");
@@ -19,8 +19,8 @@ std::shared_ptr<const gateway::Posting> posting() {
   }
   setup.routes["m"].targets = {"a", "b"};
   setup.routes["claude"].targets = {"b"};
-  return std::make_shared<gateway::Posting>(
-      gateway::Posting{.plan = gateway::make_plan(std::move(setup), nullptr)});
+  return std::make_shared<gateway::WorkerConfig>(
+      gateway::WorkerConfig{.plan = gateway::make_plan(std::move(setup), nullptr)});
 }
 
 // A path, headers as NAME:VALUE, an empty line and a body.
@@ -41,7 +41,7 @@ void check_order(std::string_view input) {
   static const auto under = posting();
   gateway::ResourceTable resources;
   resources.add(std::array{gateway::Resource{.id = hash_of("resp_1"), .target = hash_of("a")}});
-  gateway::Order order(under, request_in(input), nullptr);
+  gateway::RequestContext order(under, request_in(input), nullptr);
   const bool passes = order.endpoint == gateway::Endpoint::other;
   const auto problem =
       passes ? read_passage(order, resources, [](const auto& /*any*/) { return true; })
@@ -51,7 +51,7 @@ void check_order(std::string_view input) {
             "a refusal is the client's error, and says why");
     return;
   }
-  const routing::Demand& demand = order.demand;
+  const routing::RouteRequest& demand = order.demand;
   require(demand.allowed != 0 && demand.allowed < routing::bit(order.route->upstreams.size()),
           "an accepted request has a target of its route");
   require(!(passes || order.is_stateful()) || std::has_single_bit(demand.allowed),

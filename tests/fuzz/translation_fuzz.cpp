@@ -12,7 +12,7 @@ namespace {
 
 using namespace translate;
 
-void check_texts_arrive(const Ask& ask, const std::string& body) {
+void check_texts_arrive(const CanonicalRequest& ask, const std::string& body) {
   for (const Turn& turn : ask.turns) {
     for (const Part& part : turn.parts) {
       if (part.kind == Part::Kind::text &&

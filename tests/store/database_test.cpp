@@ -122,7 +122,7 @@ TEST_F(Store, GivesBackEveryField) {
                                        .conditions = with_every_field_set<Conditions>(),
                                        .probes = with_every_field_set<Probes>(),
                                        .notes = {{"code", "message"}},
-                                       .ending = Ending::decided}};
+                                       .ending = StopReason::decided}};
   Database(path).save(run, results, records);
 
   const Database database(path);

@@ -73,7 +73,7 @@ inline compare::ComparedSide stored_run(const MadeUpServer& server, Random& rand
   MadeUpRun run(server, random);
   double clock_ms = 0;
   for (std::int64_t sent = 0; sent < requests; ++sent) run.send(clock_ms);
-  run.side.info.ending = Ending::limit;
+  run.side.info.ending = StopReason::limit;
   return std::move(run.side);
 }
 
@@ -109,7 +109,7 @@ struct CompareTrial {
       if (time_of(next) >= to_ms(compare::ComparisonStop::most_time)) break;
       next.send(clock_ms);
     }
-    first.side.info.ending = second.side.info.ending = Ending::limit;
+    first.side.info.ending = second.side.info.ending = StopReason::limit;
     return compare::compare_pair(first.side, second.side, rule, 1);
   }
 };

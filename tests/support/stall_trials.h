@@ -42,13 +42,13 @@ class StallTrial {
 
   results::ResultSummary run() {
     const Conditions& conditions = info_.conditions;
-    while (info_.ending == Ending::unfinished) {
-      const loadgen::Outlook ahead = send_load();
+    while (info_.ending == StopReason::unfinished) {
+      const loadgen::StopDecision ahead = send_load();
       if (ahead.stop || at_limit()) {
-        info_.ending = ahead.stop.value_or(Ending::limit);
+        info_.ending = ahead.stop.value_or(StopReason::limit);
       } else if (ahead.pause) {
         send_probes();
-        info_.ending = look().stop.value_or(Ending::unfinished);
+        info_.ending = look().stop.value_or(StopReason::unfinished);
       }
     }
     observations_.close();
@@ -64,7 +64,7 @@ class StallTrial {
     bool alone = false;
   };
 
-  [[nodiscard]] loadgen::Outlook look() const {
+  [[nodiscard]] loadgen::StopDecision look() const {
     return loadgen::outlook(info_.conditions, budget_, observations_, observations_.span());
   }
 
@@ -154,13 +154,13 @@ class StallTrial {
     ++round_;
   }
 
-  loadgen::Outlook send_load() {
+  loadgen::StopDecision send_load() {
     if (info_.conditions.scheduled && !schedule_) {
       schedule_.emplace(loadgen::schedule_rule(
           budget_, 2min, loadgen::schedule_interval(info_.conditions, budget_), random_.next()));
     }
     run_round(schedule_, false, [&] {
-      const loadgen::Outlook ahead = look();
+      const loadgen::StopDecision ahead = look();
       return ahead.stop || ahead.pause;
     });
     return look();

@@ -37,11 +37,11 @@ struct PaperEngine {
   }
 
   // 100 ms to the first output, and 500 ms more to the last.
-  void launch(const tune::Order& order, tune::Logbook& logbook) {
+  void launch(const tune::LaunchRequest& order, tune::LaunchHistory& logbook) {
     tune::Launch launch = order.launch;
     const Traits traits = traits_of(launch.variant);
     if (traits.crashes || (also_crashes && also_crashes(launch)))
-      launch.mishap = tune::Mishap::crashed;
+      launch.mishap = tune::LaunchFailure::crashed;
     const auto place = std::ssize(logbook.launches());
     const auto noise = [&](double sigma) {
       return std::exp(sigma * std::normal_distribution()(chance));
@@ -66,7 +66,7 @@ struct PaperEngine {
         return records.emplace_back(record);
       });
       results.push_back(results::summarise(
-          {.index = index, .conditions = conditions, .ending = Ending::limit}, observations));
+          {.index = index, .conditions = conditions, .ending = StopReason::limit}, observations));
     };
     const std::int64_t requests = launch.stage == tune::SearchStage::finals ? 25 : 8;
     measure({.budget = budget}, confirming ? 73 : requests);
@@ -86,14 +86,14 @@ inline config::Recipe paper_recipe(int settings) {
 }
 
 inline tune::Tuning tune_on_paper(PaperEngine& engine, const config::Recipe& recipe,
-                                  const tune::SearchPlan& plan, tune::Logbook& logbook,
+                                  const tune::SearchPlan& plan, tune::LaunchHistory& logbook,
                                   std::size_t most_launches = 1'000) {
-  const auto launch = [&](const tune::Order& order) {
+  const auto launch = [&](const tune::LaunchRequest& order) {
     if (logbook.launches().size() >= most_launches) return false;
     engine.launch(order, logbook);
     return true;
   };
-  const tune::Course course =
+  const tune::SearchProgress course =
       tune::search(recipe, plan, logbook, launch, [](const auto&) { return ""; });
   return tune::tuning_of(logbook, course, plan.rule);
 }
@@ -109,17 +109,17 @@ inline TuneRates tune_rates(PaperEngine engine, int searches) {
   TuneRates rates;
   std::array<stats::Moments, 2> covered;
   for (int search = 0; search < searches; ++search) {
-    tune::Logbook logbook;
+    tune::LaunchHistory logbook;
     const tune::Tuning tuning = tune_on_paper(engine, paper_recipe(6), {}, logbook);
     if (const std::string& winner = tuning.winner()->name(); winner != "default")
       (engine.traits_of(winner).first_output < 1 ? rates.found_a_gain : rates.left_the_default) +=
           1.0 / searches;
-    for (const tune::Standing* each : tuning.all()) {
+    for (const tune::RankedVariant* each : tuning.all()) {
       const double truth = engine.traits_of(each->name()).first_output;
       for (std::size_t i = 0; const tune::Effects& effects : {each->screened, each->confirmed}) {
         stats::Moments& share = covered.at(i++);
-        if (!effects.contains(tune::Gauge::ttfo)) continue;
-        const stats::Interval& interval = effects.at(tune::Gauge::ttfo).interval;
+        if (!effects.contains(tune::LaunchMetric::ttfo)) continue;
+        const stats::Interval& interval = effects.at(tune::LaunchMetric::ttfo).interval;
         share.add(interval.low <= truth && interval.high >= truth ? 1 : 0);
       }
     }

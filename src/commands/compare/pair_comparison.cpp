@@ -213,7 +213,7 @@ Shift failure_shift(const ComparedSide& before, const ComparedSide& after, doubl
   if (a.empty() || b.empty()) return Shift::undecided;
   // A target that cannot be calibrated has one record, which is too few for any test.
   const bool down = after.observations.succeeded() == 0 && stats::share_of(a) < 0.5 &&
-                    after.info.ending != Ending::unfinished;
+                    after.info.ending != StopReason::unfinished;
   if (down || stats::chance_of_excess(a, b) <= risk) return Shift::slower;
   if (stats::chance_of_excess(b, a) <= risk) return Shift::faster;
   constexpr double rise_that_matters = 0.02;
@@ -266,7 +266,8 @@ std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const Com
   if (rests_on_overlapping_stalls(pair, before, after)) return Withheld::stalls_overlap;
   if (pair.verdict == Shift::slower || pair.verdict == Shift::undecided) return std::nullopt;
   // These endings drop the requests that were still open, which are the slow ones.
-  for (const Ending ending : {Ending::interrupted, Ending::backlog, Ending::partial}) {
+  for (const StopReason ending :
+       {StopReason::interrupted, StopReason::backlog, StopReason::partial}) {
     if (after.info.ending == ending && after.info.ended_early()) return Withheld::cut_short;
   }
   if (!rule.until_decided) return std::nullopt;

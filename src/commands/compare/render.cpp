@@ -15,9 +15,9 @@
 namespace tokenpace::compare {
 namespace {
 
-results::Ink ink_of(Shift shift) {
-  constexpr std::array inks{results::Ink::green, results::Ink::green, results::Ink::yellow,
-                            results::Ink::red};
+results::Color ink_of(Shift shift) {
+  constexpr std::array inks{results::Color::green, results::Color::green, results::Color::yellow,
+                            results::Color::red};
   return inks.at(static_cast<std::size_t>(shift));
 }
 
@@ -76,11 +76,11 @@ bool worth_a_row(const Change& change, const PairComparison& pair, const Compare
 
 std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
   std::vector<results::Row> rows{{{""},
-                                  {"before", results::Ink::dim},
-                                  {"after", results::Ink::dim},
-                                  {"ratio", results::Ink::dim},
-                                  {"interval", results::Ink::dim},
-                                  {"verdict", results::Ink::dim}}};
+                                  {"before", results::Color::dim},
+                                  {"after", results::Color::dim},
+                                  {"ratio", results::Color::dim},
+                                  {"interval", results::Color::dim},
+                                  {"verdict", results::Color::dim}}};
   for (const Change& change : pair.changes) {
     if (!worth_a_row(change, pair, rule)) continue;
     const stats::Ratio& ratio = change.ratio;
@@ -93,7 +93,7 @@ std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule&
                     {interval_text(ratio.interval)},
                     {fmt::format("{}{}", name_of(change.verdict),
                                  change.gates && !rule.gates.empty() ? " (gates)" : ""),
-                     stands_out ? ink_of(change.verdict) : results::Ink::dim}});
+                     stands_out ? ink_of(change.verdict) : results::Color::dim}});
   }
   for (const CountRow& row : count_rows(pair)) {
     rows.push_back(
@@ -111,7 +111,7 @@ std::string hint_for(const PairComparison& pair, const CompareRule& rule,
   if (!rule.gates.empty() || pair.verdict == Shift::slower || blank == pair.changes.end())
     return {};
   return style.paragraph(
-      results::Ink::dim, "Hint  ",
+      results::Color::dim, "Hint  ",
       fmt::format("A tail needs fewer requests if it alone decides: --metric {}.",
                   figure_text(blank->figure)));
 }
@@ -212,9 +212,9 @@ std::string render_comparison(const Comparison& comparison, const results::Style
   for (const PairComparison& pair : comparison.pairs) {
     const std::string drift = drift_sentence(pair, comparison.rule);
     out += (out.empty() ? "" : "\n") +
-           style.paragraph(results::Ink::bold, "Before  ", describe(pair.before)) +
-           style.paragraph(results::Ink::bold, "After   ", describe(pair.after)) +
-           (drift.empty() ? "" : style.paragraph(results::Ink::bold, "Drift   ", drift)) + "\n" +
+           style.paragraph(results::Color::bold, "Before  ", describe(pair.before)) +
+           style.paragraph(results::Color::bold, "After   ", describe(pair.after)) +
+           (drift.empty() ? "" : style.paragraph(results::Color::bold, "Drift   ", drift)) + "\n" +
            results::table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
            style.paragraph(ink_of(pair.verdict), word_for(pair.verdict) + "  ",
                            pair_sentence(pair, comparison.rule)) +

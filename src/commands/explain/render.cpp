@@ -12,17 +12,17 @@
 namespace tokenpace::explain {
 namespace {
 
-struct Look {
+struct PartStyle {
   std::string_view title, glyph;
-  results::Ink ink;
+  results::Color ink;
 };
 // Each part has a glyph of its own, so that the bar reads without colour.
-constexpr std::array<Look, 6> looks{{{"Network", "░", results::Ink::cyan},
-                                     {"Queue", "▓", results::Ink::red},
-                                     {"Prefill", "█", results::Ink::yellow},
-                                     {"Cold start", "▚", results::Ink::bold},
-                                     {"Thinking", "▒", results::Ink::green},
-                                     {"Other", "·", results::Ink::dim}}};
+constexpr std::array<PartStyle, 6> looks{{{"Network", "░", results::Color::cyan},
+                                          {"Queue", "▓", results::Color::red},
+                                          {"Prefill", "█", results::Color::yellow},
+                                          {"Cold start", "▚", results::Color::bold},
+                                          {"Thinking", "▒", results::Color::green},
+                                          {"Other", "·", results::Color::dim}}};
 
 std::string bar(const Split& split, double cells_per_ms, const results::Style& style) {
   std::string out;
@@ -60,11 +60,11 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
   };
   std::vector<results::Row> rows{{{""},
                                   {""},
-                                  {"mean", results::Ink::dim},
-                                  {"share", results::Ink::dim},
-                                  {tail_name, results::Ink::dim}}};
+                                  {"mean", results::Color::dim},
+                                  {"share", results::Color::dim},
+                                  {tail_name, results::Color::dim}}};
   for (std::size_t part = 0; part < looks.size(); ++part) {
-    const Look& look = looks.at(part);
+    const PartStyle& look = looks.at(part);
     const std::optional<double> ms = found.mean.parts_ms.at(part);
     const bool remainder = part == looks.size() - 1;
     const std::string_view basis =
@@ -74,16 +74,16 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
                     figure(ms),
                     {ms ? fmt::format("{:.0f}%", 100 * *ms / found.mean.wait_ms) : ""},
                     figure(found.tail.parts_ms.at(part)),
-                    {ms ? std::string(basis) : "not measured", results::Ink::dim}});
+                    {ms ? std::string(basis) : "not measured", results::Color::dim}});
   }
   if (found.generation_ms) {
-    rows.push_back(
-        {{""},
-         {"Then generation"},
-         figure(found.generation_ms),
-         {""},
-         {""},
-         {"measured, " + count_of(std::llround(found.output_tokens), "token"), results::Ink::dim}});
+    rows.push_back({{""},
+                    {"Then generation"},
+                    figure(found.generation_ms),
+                    {""},
+                    {""},
+                    {"measured, " + count_of(std::llround(found.output_tokens), "token"),
+                     results::Color::dim}});
   }
   return results::table(style, rows, "llrrrl");
 }
@@ -105,7 +105,7 @@ std::string describe_steps(const Explanation& found) {
 std::string render_findings_beside(const Explanation& found, const results::Style& style) {
   std::string out;
   const auto line = [&](std::string_view label, const std::string& text) {
-    out += style.paragraph(results::Ink::dim, fmt::format("  {:<12}", label), text);
+    out += style.paragraph(results::Color::dim, fmt::format("  {:<12}", label), text);
   };
   if (found.prefill_us_per_token) {
     const auto& curve = found.curve;
@@ -157,21 +157,21 @@ std::string render_advice(const Explanation& found, const results::Style& style)
   }
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
-  std::string out = "\n" + style.paint(results::Ink::bold, "What would help") + "\n";
+  std::string out = "\n" + style.paint(results::Color::bold, "What would help") + "\n";
   for (int rank = 0; const Advice& advice : found.advice) {
-    out += style.paragraph(results::Ink::bold, fmt::format("  {}. ", ++rank),
+    out += style.paragraph(results::Color::bold, fmt::format("  {}. ", ++rank),
                            advice.title + ": " + saving_of(advice));
-    out += style.paragraph(results::Ink::plain, "     ", advice.evidence) +
-           style.paragraph(results::Ink::cyan, "     → ", advice.apply);
+    out += style.paragraph(results::Color::plain, "     ", advice.evidence) +
+           style.paragraph(results::Color::cyan, "     → ", advice.apply);
     if (!advice.route.empty())
       out += style.paint(
-                 results::Ink::dim,
+                 results::Color::dim,
                  found.conditions.route
                      ? "       Or, in this route's settings:"
                      : "       Or, for tokenpace serve, under [routes.default] or another route:") +
              "\n";
     for (const auto& [line, note] : advice.route)
-      out += "         " + line + style.paint(results::Ink::dim, "  # " + note) + "\n";
+      out += "         " + line + style.paint(results::Color::dim, "  # " + note) + "\n";
   }
   return out;
 }
@@ -200,14 +200,14 @@ std::string render_explanation(const Explanation& found, const results::Style& s
   const std::string tail_name = fmt::format("slowest {:g}%", 100 - found.percent);
   std::string out =
       results::render_heading(found.conditions, style) + "\n" +
-      style.paint(results::Ink::bold, "The wait for first output") +
-      style.paint(results::Ink::dim, ", over " + count_of(found.mean.requests, "request")) + "\n" +
-      render_bars(found, tail_name, style) + "\n" + render_parts(found, tail_name, style) +
+      style.paint(results::Color::bold, "The wait for first output") +
+      style.paint(results::Color::dim, ", over " + count_of(found.mean.requests, "request")) +
+      "\n" + render_bars(found, tail_name, style) + "\n" + render_parts(found, tail_name, style) +
       render_findings_beside(found, style) + render_advice(found, style);
   if (!found.limits.empty())
-    out += "\n" + style.paint(results::Ink::bold, "What this cannot tell") + "\n";
+    out += "\n" + style.paint(results::Color::bold, "What this cannot tell") + "\n";
   for (const std::string& limit : found.limits)
-    out += style.paragraph(results::Ink::dim, "  - ", limit);
+    out += style.paragraph(results::Color::dim, "  - ", limit);
   return out;
 }
 

@@ -31,22 +31,22 @@ class Design {
   Design(const WaitStudy& study, const Pilot& pilot)
       : study_(study), user_(study.user), pilot_(pilot) {}
 
-  [[nodiscard]] loadgen::Measurement alone() const {
-    loadgen::Measurement arm = one_at_a_time(user_, Purpose::alone, 10);
+  [[nodiscard]] loadgen::BenchmarkSpec alone() const {
+    loadgen::BenchmarkSpec arm = one_at_a_time(user_, Purpose::alone, 10);
     arm.conditions.max_duration_ms = share_ms(0.1);
     return arm;
   }
 
   // Interleaved, unless that would push the user's own prefix out of the cache.
-  [[nodiscard]] std::vector<loadgen::Measurement> lengths() const {
+  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> lengths() const {
     const bool focus = !study_.load_given && !user_.conditions.idle_ms;
     const std::int64_t top = std::max(pilot_.longest, 5 * short_prompt);
     const double usual_ms = pilot_.whole_replies ? pilot_.whole_ms : pilot_.output_ms;
     const std::int64_t usual_count = focus && user_.conditions.max_requests
                                          ? *user_.conditions.max_requests
                                          : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
-    const auto like_usual = [&](const loadgen::Measurement& of, Purpose purpose) {
-      loadgen::Measurement arm = one_at_a_time(of, purpose, usual_count);
+    const auto like_usual = [&](const loadgen::BenchmarkSpec& of, Purpose purpose) {
+      loadgen::BenchmarkSpec arm = one_at_a_time(of, purpose, usual_count);
       return pilot_.whole_replies ? arm : brief(std::move(arm));
     };
     std::vector arms{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
@@ -57,7 +57,7 @@ class Design {
     return arms;
   }
 
-  [[nodiscard]] std::optional<loadgen::Measurement> longer() const {
+  [[nodiscard]] std::optional<loadgen::BenchmarkSpec> longer() const {
     constexpr std::int64_t longest = 16'000;
     if (4 * pilot_.length > longest) return std::nullopt;
     return synthetic(Purpose::lengths,
@@ -66,15 +66,15 @@ class Design {
   }
 
   // Where the wait grows in steps, lengths between the others show where each step is.
-  [[nodiscard]] std::optional<loadgen::Measurement> between() const {
-    const std::optional<loadgen::Measurement> top = longer();
+  [[nodiscard]] std::optional<loadgen::BenchmarkSpec> between() const {
+    const std::optional<loadgen::BenchmarkSpec> top = longer();
     if (!top) return std::nullopt;
     return synthetic(Purpose::lengths, up_to(top->workload.input.longest()),
                      std::max<std::int64_t>(fitting(0.15, 2 * pilot_.first_ms, 40), 12));
   }
 
-  [[nodiscard]] std::vector<loadgen::Measurement> side_arms() const {
-    std::vector<loadgen::Measurement> arms;
+  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> side_arms() const {
+    std::vector<loadgen::BenchmarkSpec> arms;
     if (user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
       Conditions& warm = arms.emplace_back(synthetic(Purpose::warm_prefix,
                                                      loadgen::Lengths::exactly(pilot_.length),
@@ -89,16 +89,16 @@ class Design {
   }
 
   // The first round meets an emptier server, so it is a warm-up.
-  [[nodiscard]] loadgen::Measurement step(std::int64_t callers) const {
-    loadgen::Measurement arm = one_at_a_time(
+  [[nodiscard]] loadgen::BenchmarkSpec step(std::int64_t callers) const {
+    loadgen::BenchmarkSpec arm = one_at_a_time(
         user_, Purpose::step, slow() ? 2 * callers : std::max<std::int64_t>(2 * callers, 8));
     arm.conditions.concurrency = callers;
     arm.conditions.warmup = slow() ? 0 : callers;
     return arm;
   }
 
-  [[nodiscard]] loadgen::Measurement users_own() const {
-    loadgen::Measurement arm = user_;
+  [[nodiscard]] loadgen::BenchmarkSpec users_own() const {
+    loadgen::BenchmarkSpec arm = user_;
     Conditions& conditions = arm.conditions;
     conditions.purpose = conditions.idle_ms ? Purpose::after_idle : Purpose::loaded;
     conditions.max_duration_ms.reset();
@@ -141,8 +141,8 @@ class Design {
     return std::llround(std::max(std::min(share_ms(share) / each_ms, cap), fewest));
   }
 
-  static loadgen::Measurement one_at_a_time(loadgen::Measurement arm, Purpose purpose,
-                                            std::int64_t requests) {
+  static loadgen::BenchmarkSpec one_at_a_time(loadgen::BenchmarkSpec arm, Purpose purpose,
+                                              std::int64_t requests) {
     Conditions& conditions = arm.conditions;
     conditions.purpose = purpose;
     conditions.concurrency = conditions.threads = 1;
@@ -156,7 +156,7 @@ class Design {
   }
 
   // The wait for a first output does not depend on how much follows.
-  static loadgen::Measurement brief(loadgen::Measurement arm) {
+  static loadgen::BenchmarkSpec brief(loadgen::BenchmarkSpec arm) {
     arm.workload.output = loadgen::Lengths::exactly(short_reply);
     arm.workload.output_chosen = true;
     arm.conditions.output_tokens = short_reply;
@@ -164,9 +164,9 @@ class Design {
     return arm;
   }
 
-  [[nodiscard]] loadgen::Measurement synthetic(Purpose purpose, const loadgen::Lengths& input,
-                                               std::int64_t requests) const {
-    loadgen::Measurement arm = one_at_a_time(user_, purpose, requests);
+  [[nodiscard]] loadgen::BenchmarkSpec synthetic(Purpose purpose, const loadgen::Lengths& input,
+                                                 std::int64_t requests) const {
+    loadgen::BenchmarkSpec arm = one_at_a_time(user_, purpose, requests);
     Conditions& conditions = arm.conditions;
     arm.workload = {.input = input};
     conditions.prompts = conditions.prompt_column = conditions.input_lengths = std::nullopt;
@@ -185,11 +185,11 @@ class Design {
   }
 
   const WaitStudy& study_;
-  const loadgen::Measurement& user_;
+  const loadgen::BenchmarkSpec& user_;
   Pilot pilot_;
 };
 
-Pilot expected_of(const loadgen::Measurement& user) {
+Pilot expected_of(const loadgen::BenchmarkSpec& user) {
   const loadgen::Workload& workload = user.workload;
   const auto& file = workload.prompts;
   const std::int64_t length =
@@ -200,7 +200,7 @@ Pilot expected_of(const loadgen::Measurement& user) {
           .whole_replies = !user.conditions.stream};
 }
 
-Pilot pilot_of(const loadgen::Measurement& user, const results::ResultSummary& alone,
+Pilot pilot_of(const loadgen::BenchmarkSpec& user, const results::ResultSummary& alone,
                const Arm& arm) {
   Pilot pilot = expected_of(user);
   if (user.workload.prompts && alone.input_tokens.n > 0) {
@@ -241,7 +241,7 @@ bool may_grow_in_steps(const std::vector<Arm>& arms) {
 
 }  // namespace
 
-std::vector<loadgen::Measurement> most_of(const WaitStudy& study) {
+std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
   const Design design(study, expected_of(study.user));
   std::vector arms{design.alone()};
   std::ranges::move(design.lengths(), std::back_inserter(arms));
@@ -258,8 +258,8 @@ std::vector<loadgen::Measurement> most_of(const WaitStudy& study) {
 bool would_repeat_prompts(const WaitStudy& study) {
   const auto& file = study.user.workload.prompts;
   double needed = 0;
-  for (const loadgen::Measurement& arm :
-       file ? most_of(study) : std::vector<loadgen::Measurement>{}) {
+  for (const loadgen::BenchmarkSpec& arm :
+       file ? most_of(study) : std::vector<loadgen::BenchmarkSpec>{}) {
     const Conditions& limits = arm.conditions;
     const double by_rate = limits.rate.value_or(0) * limits.max_duration_ms.value_or(0) / 1e3;
     if (arm.workload.prompts)
@@ -268,16 +268,17 @@ bool would_repeat_prompts(const WaitStudy& study) {
   return file && needed > static_cast<double>(file->count);
 }
 
-void run_study(const WaitStudy& study, const Laboratory& laboratory) {
+void run_study(const WaitStudy& study, const ExperimentRunner& laboratory) {
   const Instant deadline = now() + study.time;
   bool stopped = false;
   const auto run =
-      [&](std::vector<loadgen::Measurement> arms) -> std::optional<results::ResultSummary> {
+      [&](std::vector<loadgen::BenchmarkSpec> arms) -> std::optional<results::ResultSummary> {
     if (stopped) return std::nullopt;
     const std::span results = laboratory.measure(std::move(arms));
     stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
-      const Ending ending = result.info.ending;
-      return ending == Ending::interrupted || ending == Ending::max_cost || ending == Ending::quota;
+      const StopReason ending = result.info.ending;
+      return ending == StopReason::interrupted || ending == StopReason::max_cost ||
+             ending == StopReason::quota;
     });
     return results.front();
   };
@@ -287,7 +288,7 @@ void run_study(const WaitStudy& study, const Laboratory& laboratory) {
   const Pilot pilot = pilot_of(study.user, *alone, laboratory.arms().front());
   const Design design(study, pilot);
 
-  std::vector<loadgen::Measurement> lengths = design.lengths();
+  std::vector<loadgen::BenchmarkSpec> lengths = design.lengths();
   if (study.user.conditions.cache_mode != "cold") {
     run({lengths.begin(), lengths.begin() + 2});
     lengths.erase(lengths.begin(), lengths.begin() + 2);
@@ -297,7 +298,7 @@ void run_study(const WaitStudy& study, const Laboratory& laboratory) {
     run({std::move(*longer)});
   if (auto between = design.between(); between && may_grow_in_steps(laboratory.arms()))
     run({std::move(*between)});
-  for (loadgen::Measurement& arm : design.side_arms()) run({std::move(arm)});
+  for (loadgen::BenchmarkSpec& arm : design.side_arms()) run({std::move(arm)});
   if (design.runs_users_own()) run({design.users_own()});
   if (!design.steps_up()) return;
 

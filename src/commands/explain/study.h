@@ -12,23 +12,24 @@
 namespace tokenpace::explain {
 
 struct WaitStudy {
-  loadgen::Measurement user;  // their prompts and load
+  loadgen::BenchmarkSpec user;  // their prompts and load
   bool load_given = false;
-  std::optional<loadgen::Measurement> direct;  // the same, past a proxy
-  Duration time = 45s;                         // to aim for in all
+  std::optional<loadgen::BenchmarkSpec> direct;  // the same, past a proxy
+  Duration time = 45s;                           // to aim for in all
 };
 
 // Every arm that may be run, at its largest, for an estimate of the spend.
-std::vector<loadgen::Measurement> most_of(const WaitStudy& study);
+std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study);
 
 // A prompt that is sent again would be explained as the cache hit that the experiment made it.
 bool would_repeat_prompts(const WaitStudy& study);
 
-struct Laboratory {
-  std::function<std::span<const results::ResultSummary>(std::vector<loadgen::Measurement>)> measure;
+struct ExperimentRunner {
+  std::function<std::span<const results::ResultSummary>(std::vector<loadgen::BenchmarkSpec>)>
+      measure;
   std::function<std::vector<Arm>()> arms;  // so far
 };
 
-void run_study(const WaitStudy& study, const Laboratory& laboratory);
+void run_study(const WaitStudy& study, const ExperimentRunner& laboratory);
 
 }  // namespace tokenpace::explain

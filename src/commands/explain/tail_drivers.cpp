@@ -16,7 +16,7 @@
 namespace tokenpace::explain {
 namespace {
 
-struct Suspect {
+struct TailFactor {
   std::string code, description;
   std::function<bool(const Wait&)> includes;
 };
@@ -38,16 +38,16 @@ std::optional<double> top_quarter(std::span<const Wait> waits, double (*figure)(
   return first_above == values.end() ? std::nullopt : std::optional(*first_above);
 }
 
-std::vector<Suspect> suspects_in(std::span<const Wait> waits) {
-  std::vector<Suspect> suspects{{"cache_misses", "cache misses",
-                                 [](const Wait& wait) { return wait.cache == CacheState::miss; }},
-                                {"cold_starts", "the first request after a pause",
-                                 [](const Wait& wait) {
-                                   return wait.rested ||
-                                          (!wait.loaded && wait.load_ms > wait.ttft_ms / 2);
-                                 }},
-                                {"new_connections", "requests that opened a connection",
-                                 [](const Wait& wait) { return wait.setup_ms > 0; }}};
+std::vector<TailFactor> suspects_in(std::span<const Wait> waits) {
+  std::vector<TailFactor> suspects{
+      {"cache_misses", "cache misses",
+       [](const Wait& wait) { return wait.cache == CacheState::miss; }},
+      {"cold_starts", "the first request after a pause",
+       [](const Wait& wait) {
+         return wait.rested || (!wait.loaded && wait.load_ms > wait.ttft_ms / 2);
+       }},
+      {"new_connections", "requests that opened a connection",
+       [](const Wait& wait) { return wait.setup_ms > 0; }}};
   const auto add_quarter = [&](const char* code, std::string_view words,
                                double (*figure)(const Wait&)) {
     const auto least = top_quarter(waits, figure);
@@ -80,8 +80,8 @@ std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent
   const auto tail = static_cast<double>(std::count(in_tail.begin(), in_tail.end(), true));
 
   std::vector<TailDriver> drivers;
-  const std::vector<Suspect> suspects = suspects_in(waits);
-  for (const Suspect& suspect : suspects) {
+  const std::vector<TailFactor> suspects = suspects_in(waits);
+  for (const TailFactor& suspect : suspects) {
     std::array<stats::Moments, 2> groups;
     double held = 0;
     for (const Wait& wait : waits) {

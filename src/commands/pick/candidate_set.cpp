@@ -17,19 +17,20 @@ bool is_exam(const results::ResultSummary& result) {
 
 }  // namespace
 
-bool Field::leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule) {
+bool CandidateSet::leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule) {
   Candidate candidate = candidate_of(conditions, nullptr, {}, nullptr, {});
   if (!is_out(candidate, rule)) return false;
   left_out_.push_back(std::move(candidate));
   return true;
 }
 
-Tally Field::tally_of(const results::ResultSummary& result) const {
+RecordTotals CandidateSet::tally_of(const results::ResultSummary& result) const {
   const auto found = tallies_.find(result.info.index);
-  return found == tallies_.end() ? Tally{} : found->second;
+  return found == tallies_.end() ? RecordTotals{} : found->second;
 }
 
-std::vector<Candidate> Field::candidates(std::span<const results::ResultSummary> results) const {
+std::vector<Candidate> CandidateSet::candidates(
+    std::span<const results::ResultSummary> results) const {
   std::vector<Candidate> all;
   for (const results::ResultSummary& result : results) {
     if (is_exam(result)) continue;
@@ -42,14 +43,14 @@ std::vector<Candidate> Field::candidates(std::span<const results::ResultSummary>
       namesakes += is_exam(other) ? 0 : 1;
     }
     all.push_back(candidate_of(conditions, &result, tally_of(result), exam,
-                               exam == nullptr ? Tally{} : tally_of(*exam)));
+                               exam == nullptr ? RecordTotals{} : tally_of(*exam)));
     if (namesakes > 1) all.back().name += fmt::format(" (result {})", result.info.index);
   }
   std::ranges::copy(left_out_, std::back_inserter(all));
   return all;
 }
 
-std::vector<Warning> Field::warnings(std::span<const results::ResultSummary> results) const {
+std::vector<Warning> CandidateSet::warnings(std::span<const results::ResultSummary> results) const {
   std::vector<Warning> all;
   const auto add = [&](const results::ResultSummary& result, const Warning& warning) {
     if (std::ranges::count(all, warning.code, &Warning::code) > 0) return;

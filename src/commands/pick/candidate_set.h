@@ -8,7 +8,7 @@
 namespace tokenpace::pick {
 
 // The candidates of a pick, as their results and exams come in.
-class Field {
+class CandidateSet {
  public:
   void add(std::int64_t result, const Record& record) { tallies_[result].add(record); }
   // True for one whose stated quality already rules it out. It is still listed.
@@ -20,10 +20,10 @@ class Field {
   // What casts doubt on the figures, each kind once.
   [[nodiscard]] std::vector<Warning> warnings(
       std::span<const results::ResultSummary> results) const;
-  [[nodiscard]] Tally tally_of(const results::ResultSummary& result) const;
+  [[nodiscard]] RecordTotals tally_of(const results::ResultSummary& result) const;
 
  private:
-  std::map<std::int64_t, Tally> tallies_;
+  std::map<std::int64_t, RecordTotals> tallies_;
   std::vector<Candidate> left_out_;
 };
 

@@ -147,7 +147,7 @@ const results::Distribution& latency_of(const results::ResultSummary& result, Me
   return metric == Metric::total ? result.total_ms : result.ttfo_ms;
 }
 
-void Tally::add(const Record& record) {
+void RecordTotals::add(const Record& record) {
   if (record.warmup) return;
   if (record.correct && record.prompt) grades[*record.prompt] = *record.correct;
   cost_usd += record.cost_usd.value_or(0);
@@ -155,8 +155,8 @@ void Tally::add(const Record& record) {
 }
 
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
-                       const Tally& tally, const results::ResultSummary* exam,
-                       const Tally& exam_tally) {
+                       const RecordTotals& tally, const results::ResultSummary* exam,
+                       const RecordTotals& exam_tally) {
   Candidate candidate{.name = conditions.target, .conditions = conditions};
   if (exam != nullptr && !exam_tally.grades.empty()) {
     results::Quality& quality =

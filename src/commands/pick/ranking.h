@@ -22,7 +22,7 @@ struct PickRule {
 };
 
 // What the records of one result say beyond its summary.
-struct Tally {
+struct RecordTotals {
   void add(const Record& record);
 
   std::map<std::int64_t, bool> grades;
@@ -46,8 +46,8 @@ struct Candidate {
 
 // `exam` is null where there was no evaluation.
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
-                       const Tally& tally, const results::ResultSummary* exam,
-                       const Tally& exam_tally);
+                       const RecordTotals& tally, const results::ResultSummary* exam,
+                       const RecordTotals& exam_tally);
 
 struct Pick {
   PickRule rule;

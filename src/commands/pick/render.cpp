@@ -75,14 +75,14 @@ results::Row row_of(const Candidate& candidate, const std::string& place, const 
       {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
       result ? results::p95_cell(metric, latency_of(*result, metric)) : results::Cell{"–"},
       {quality_text(candidate.quality),
-       candidate.quality ? results::Ink::plain : results::Ink::dim},
+       candidate.quality ? results::Color::plain : results::Color::dim},
       {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : (result ? "unknown" : "–"),
-       candidate.cost_usd ? results::Ink::plain : results::Ink::dim}};
+       candidate.cost_usd ? results::Color::plain : results::Color::dim}};
   if (pick.rank == Rank::throughput) {
     row.push_back({candidate.answers_per_hour ? format_number(*candidate.answers_per_hour) : "–"});
     row.push_back({candidate.cost_usd > 0 ? format_number(1 / *candidate.cost_usd) : "–"});
   }
-  row.push_back({candidate.on_frontier ? "◆" : "", results::Ink::cyan});
+  row.push_back({candidate.on_frontier ? "◆" : "", results::Color::cyan});
   return row;
 }
 
@@ -110,7 +110,7 @@ std::string render_table(const Pick& pick, const results::Style& style) {
   for (const Candidate& each : pick.excluded) rows.push_back(row_of(each, "✗", pick));
   return results::table(style, rows, "llrrlrrrr") +
          style.paint(
-             results::Ink::dim,
+             results::Color::dim,
              "  ◆ on the frontier: no other is as good in latency, quality and cost at once") +
          "\n" + (results::has_rough_tail(rows) ? results::rough_tail_note(style) : "");
 }
@@ -154,28 +154,28 @@ std::string render_pick(const Pick& pick, const results::Style& style) {
   conditions.reasoning.reset();
   const std::string must = demands_text(conditions, pick.rule.min_quality);
   std::string out =
-      style.paragraph(results::Ink::dim, "  Requests  ", results::describe_requests(conditions)) +
-      style.paragraph(results::Ink::dim, "  Load      ", results::describe_load(conditions)) +
-      style.paragraph(results::Ink::dim, "  Must      ", must) +
-      style.paragraph(results::Ink::dim, "  Ranked    ",
+      style.paragraph(results::Color::dim, "  Requests  ", results::describe_requests(conditions)) +
+      style.paragraph(results::Color::dim, "  Load      ", results::describe_load(conditions)) +
+      style.paragraph(results::Color::dim, "  Must      ", must) +
+      style.paragraph(results::Color::dim, "  Ranked    ",
                       fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)) +
       "\n" + render_table(pick, style);
   for (const auto& [title, group] :
        {std::pair{"Undecided", &pick.undecided}, {"Out", &pick.excluded}}) {
-    if (!group->empty()) out += "\n" + style.paint(results::Ink::bold, title) + "\n";
+    if (!group->empty()) out += "\n" + style.paint(results::Color::bold, title) + "\n";
     for (const Candidate& each : *group)
-      out += style.paragraph(results::Ink::plain, "  ",
+      out += style.paragraph(results::Color::plain, "  ",
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
   const results::Headline headline = headline_of(pick);
   out += "\n" + style.paragraph(headline.ink, headline.word + "  ", headline.sentences.front());
   if (pick.ranked.empty()) return out;
-  return out + "\n" + style.paint(results::Ink::dim, "# for tokenpace.toml") + "\n" +
+  return out + "\n" + style.paint(results::Color::dim, "# for tokenpace.toml") + "\n" +
          routes_block(pick);
 }
 
 results::Headline headline_of(const Pick& pick) {
-  if (!pick.ranked.empty()) return {"PICK", results::Ink::green, {sentence(pick)}};
+  if (!pick.ranked.empty()) return {"PICK", results::Color::green, {sentence(pick)}};
   const results::Verdict verdict =
       pick.undecided.empty() ? results::Verdict::fail : results::Verdict::undecided;
   return {results::verdict_word(verdict), results::verdict_ink(verdict), {sentence(pick)}};

@@ -52,22 +52,22 @@ std::string render_published(const PublishedQuestion& question,
          results::dim(join(each.reasons, "; "))});
   }
   std::string out =
-      style.paragraph(results::Ink::yellow, "UNVERIFIED  ", published_note) + "\n" +
+      style.paragraph(results::Color::yellow, "UNVERIFIED  ", published_note) + "\n" +
       style.paragraph(
-          results::Ink::dim, "  Requests  ",
+          results::Color::dim, "  Requests  ",
           fmt::format(
               "{} in, {} out, {} cache{}", count_of(question.input_tokens, "token"),
               format_count(question.output_tokens), question.warm ? "warm" : "cold",
               task ? fmt::format("; {} steps, multiplied and not measured", question.steps) : "")) +
-      style.paragraph(results::Ink::dim, "  Must      ",
+      style.paragraph(results::Color::dim, "  Must      ",
                       question.budget ? "meet the budget " + *question.budget
                                       : "nothing (no --budget was given)") +
-      style.paragraph(results::Ink::dim, "  Ranked    ",
+      style.paragraph(results::Color::dim, "  Ranked    ",
                       "by latency; quality and price are unknown") +
       "\n" + results::table(style, rows, "llrrrrl");
   if (question.input_tokens <= 500) return out;
   return out + "\n" +
-         style.paragraph(results::Ink::dim, "",
+         style.paragraph(results::Color::dim, "",
                          "Growth with length is published only for GPT-4o, Claude Sonnet 4 and "
                          "Gemini 2.5 Pro, and the gain from a cache only "
                          "for Claude Sonnet 4. The others are scaled from those.");

@@ -14,7 +14,7 @@ namespace {
 
 class Counter {
  public:
-  Counter(loadgen::Subject& subject, const Chat& chat, llm::Probe& probe)
+  Counter(loadgen::TargetState& subject, const Chat& chat, llm::Probe& probe)
       : target_(subject.target), chat_(chat), probe_(probe) {}
 
   std::optional<TokenCount> count() {
@@ -132,7 +132,7 @@ TokenCount estimate_tokens(const Chat& chat) {
   return {.tokens = (bytes + 3) / 4, .with_template = false};
 }
 
-TokenCount count_tokens(loadgen::Subject& subject, const Chat& chat,
+TokenCount count_tokens(loadgen::TargetState& subject, const Chat& chat,
                         const std::function<bool()>& interrupted) {
   llm::Probe probe(subject.route, interrupted);
   TokenCount estimate = estimate_tokens(chat);

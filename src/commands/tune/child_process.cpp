@@ -70,13 +70,13 @@ bool readable(int descriptor, Duration patience) {
 
 }  // namespace
 
-std::string Child::Exit::text() const {
+std::string ChildProcess::Exit::text() const {
   return signal == 0
              ? fmt::format("exited with status {}", status)
              : fmt::format("was ended by signal {} ({})", signal, lower(::strsignal(signal)));
 }
 
-Child::Child(const Invocation& invocation) : secrets_(secrets_in(invocation)) {
+ChildProcess::ChildProcess(const Invocation& invocation) : secrets_(secrets_in(invocation)) {
   std::array sockets{-1, -1};
   std::array pipe{-1, -1};
   const bool made =
@@ -98,7 +98,7 @@ Child::Child(const Invocation& invocation) : secrets_(secrets_in(invocation)) {
   drainer_ = std::jthread([this](const std::stop_token& stop) { drain(stop); });
 }
 
-void Child::drain(const std::stop_token& stop) {
+void ChildProcess::drain(const std::stop_token& stop) {
   give_way();
   std::array<char, 65'536> block{};
   // Once asked to stop, it takes only what a pipe can already hold.
@@ -112,9 +112,9 @@ void Child::drain(const std::stop_token& stop) {
   }
 }
 
-bool Child::take_report(Duration patience) {
+bool ChildProcess::take_report(Duration patience) {
   if (keeper_gone_ || !readable(socket_, patience)) return false;
-  KeeperReport report;
+  SupervisorReport report;
   keeper_gone_ = ::recv(socket_, &report, sizeof report, MSG_WAITALL) != sizeof report;
   if (!keeper_gone_) report_ = report;
   // The keeper itself was killed, and could not clear up.
@@ -125,7 +125,7 @@ bool Child::take_report(Duration patience) {
   return true;
 }
 
-std::optional<Child::Exit> Child::exit(Duration patience) {
+std::optional<ChildProcess::Exit> ChildProcess::exit(Duration patience) {
   while (report_.ended_by_itself == 0 && take_report(patience)) {
   }
   if (report_.ended_by_itself == 0) return std::nullopt;
@@ -134,7 +134,8 @@ std::optional<Child::Exit> Child::exit(Duration patience) {
                              : Exit{.status = WEXITSTATUS(status)};
 }
 
-std::optional<Child::Exit> Child::wait(Duration timeout, const std::function<bool()>& interrupted) {
+std::optional<ChildProcess::Exit> ChildProcess::wait(Duration timeout,
+                                                     const std::function<bool()>& interrupted) {
   const Instant deadline = now() + timeout;
   while (!exit(50ms) && now() < deadline && !interrupted()) {
   }
@@ -143,7 +144,7 @@ std::optional<Child::Exit> Child::wait(Duration timeout, const std::function<boo
   return own;
 }
 
-void Child::stop(bool hurry) {
+void ChildProcess::stop(bool hurry) {
   if (keeper_ < 0) return;
   write_all(socket_, ".");
   if (hurry) ::shutdown(socket_, SHUT_WR);
@@ -154,17 +155,17 @@ void Child::stop(bool hurry) {
   ::close(log_);
 }
 
-std::string Child::output() const {
+std::string ChildProcess::output() const {
   const std::scoped_lock lock(mutex_);
   return output_;
 }
 
-bool Child::has_said(std::string_view text) const {
+bool ChildProcess::has_said(std::string_view text) const {
   const std::scoped_lock lock(mutex_);
   return contains(output_, text);
 }
 
-std::string Child::log_tail() const {
+std::string ChildProcess::log_tail() const {
   constexpr std::size_t most_lines = 40, longest_line = 300;
   const std::string all = redact(without_colours(output()), secrets_);
   config::Words lines;
@@ -175,7 +176,7 @@ std::string Child::log_tail() const {
   return join(std::span(lines).last(std::min(lines.size(), most_lines)), "\n");
 }
 
-std::optional<double> Child::peak_mb() const {
+std::optional<double> ChildProcess::peak_mb() const {
   return report_.peak_bytes > 0 ? std::optional(static_cast<double>(report_.peak_bytes) / 1e6)
                                 : std::nullopt;
 }

@@ -14,12 +14,12 @@
 namespace tokenpace::tune {
 
 // A program that runs under a keeper. Neither it nor what it starts outlives this, or us.
-class Child {
+class ChildProcess {
  public:
-  explicit Child(const Invocation& invocation);  // Throws Error.
-  ~Child() { stop(true); }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
+  explicit ChildProcess(const Invocation& invocation);  // Throws Error.
+  ~ChildProcess() { stop(true); }
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
 
   struct Exit {
     int status = 0, signal = 0;
@@ -46,7 +46,7 @@ class Child {
   config::Words secrets_;
   pid_t keeper_ = -1;
   int socket_ = -1, log_ = -1;
-  KeeperReport report_;
+  SupervisorReport report_;
   bool keeper_gone_ = false;
 
   mutable std::mutex mutex_;

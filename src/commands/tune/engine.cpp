@@ -22,7 +22,7 @@ int status_at(const std::string& path, const Target& target, const net::Route& r
   return llm::Probe(route, interrupted).get(request, patience).status;
 }
 
-std::string ending_of(const std::optional<Child::Exit>& exit) {
+std::string ending_of(const std::optional<ChildProcess::Exit>& exit) {
   return exit ? exit->text() : "did not end in time";
 }
 
@@ -33,7 +33,7 @@ std::uint16_t free_port() {
   return net::Acceptor(loop, "127.0.0.1", 0, [](net::Socket /*socket*/) {}).port();
 }
 
-std::optional<std::string> await_ready(Child& engine, const config::Recipe& recipe,
+std::optional<std::string> await_ready(ChildProcess& engine, const config::Recipe& recipe,
                                        const Target& target, const net::Route& route,
                                        const Interrupted& interrupted) {
   const Instant start = now();
@@ -57,17 +57,19 @@ std::optional<std::string> await_ready(Child& engine, const config::Recipe& reci
   return lack;
 }
 
-void blame(Launch& launch, const Child& child, Mishap mishap, const std::string& cause) {
+void blame(Launch& launch, const ChildProcess& child, LaunchFailure mishap,
+           const std::string& cause) {
   launch.log = child.log_tail();
   const bool short_of_memory =
       contains_any(lower(*launch.log), {"out of memory", "outofmemory", "memoryerror", "bad_alloc",
                                         "failed to allocate", "cannot allocate memory",
                                         "no available memory", "not enough memory"});
-  launch.mishap = short_of_memory && mishap != Mishap::not_made ? Mishap::out_of_memory : mishap;
+  launch.mishap =
+      short_of_memory && mishap != LaunchFailure::not_made ? LaunchFailure::out_of_memory : mishap;
   launch.cause = printable(cause);
 }
 
-bool make(const Making& making, Launch& launch, const Interrupted& interrupted) {
+bool make(const BuildStep& making, Launch& launch, const Interrupted& interrupted) {
   constexpr Duration longest = 2h;
   std::error_code error;
   if (fs::exists(making.path, error)) return true;
@@ -77,13 +79,13 @@ bool make(const Making& making, Launch& launch, const Interrupted& interrupted) 
                 "Name another with --files.");
   }
   fs::remove_all(making.partial_path, error);
-  Child maker(making.command);
-  const std::optional<Child::Exit> exit = maker.wait(longest, interrupted);
+  ChildProcess maker(making.command);
+  const std::optional<ChildProcess::Exit> exit = maker.wait(longest, interrupted);
   const bool clean = exit && exit->clean();
   if (clean) fs::rename(making.partial_path, making.path, error);
   if (clean && !error) return true;
   fs::remove_all(making.partial_path, error);
-  blame(launch, maker, Mishap::not_made,
+  blame(launch, maker, LaunchFailure::not_made,
         fmt::format("{} {}.", making.command.words.front(),
                     clean ? "wrote no file" : ending_of(exit)));
   return false;
@@ -92,8 +94,9 @@ bool make(const Making& making, Launch& launch, const Interrupted& interrupted) 
 std::optional<Warning> check_against_help(Variants& variants, const Interrupted& interrupted) {
   const std::optional<Invocation> command = variants.help();
   if (!command) return std::nullopt;
-  Child helper(*command);
-  const std::optional<Child::Exit> exit = helper.wait(variants.recipe().start_timeout, interrupted);
+  ChildProcess helper(*command);
+  const std::optional<ChildProcess::Exit> exit =
+      helper.wait(variants.recipe().start_timeout, interrupted);
   if (const std::string help = helper.output(); exit && exit->clean() && contains(help, "--")) {
     variants.keep_those_named_in(help);
     return std::nullopt;

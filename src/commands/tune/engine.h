@@ -17,15 +17,16 @@ using Interrupted = std::function<bool()>;
 std::uint16_t free_port();  // on loopback
 
 // Nothing once it is; else what was lacking when it ended, the time ran out or we were interrupted.
-std::optional<std::string> await_ready(Child& engine, const config::Recipe& recipe,
+std::optional<std::string> await_ready(ChildProcess& engine, const config::Recipe& recipe,
                                        const Target& target, const net::Route& route,
                                        const Interrupted& interrupted);
 
 // Notes what went wrong in `launch`, with the end of the log. The child must have been stopped.
-void blame(Launch& launch, const Child& child, Mishap mishap, const std::string& cause);
+void blame(Launch& launch, const ChildProcess& child, LaunchFailure mishap,
+           const std::string& cause);
 
 // Unless it is there already. False where it could not be, and `launch` then says why.
-bool make(const Making& making, Launch& launch, const Interrupted& interrupted);
+bool make(const BuildStep& making, Launch& launch, const Interrupted& interrupted);
 
 // Leaves out the options whose flags it lacks. Says so where the help could not be had.
 std::optional<Warning> check_against_help(Variants& variants, const Interrupted& interrupted);

@@ -20,7 +20,7 @@ bool is_whole(const Launch& launch, std::span<const ResultInfo> results) {
          launch.first_result + launch.results <= std::ssize(results) &&
          std::ranges::none_of(
              results.subspan(launch.first_result, launch.results),
-             [](const ResultInfo& info) { return info.ending == Ending::unfinished; });
+             [](const ResultInfo& info) { return info.ending == StopReason::unfinished; });
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ Journal::Journal(const std::string& database_path, const Run& run, const std::st
   state_.save_state(fingerprint_name, fingerprint);
 }
 
-std::vector<results::ResultSummary> Journal::read_into(Logbook& logbook) {
+std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& logbook) {
   const store::Database& database = state_.database();
   const std::vector<ResultInfo> infos = database.results(run_id_);
   std::vector<results::ResultSummary> results;

@@ -26,22 +26,22 @@ std::vector<double> strains_of(const results::ResultSummary& result) {
 }
 
 void read_gauges(Launch& launch, const results::ResultSummary& result) {
-  const auto put = [&](Gauge gauge, double value) {
+  const auto put = [&](LaunchMetric gauge, double value) {
     if (value > 0) launch.gauges[gauge] = value;
   };
-  put(Gauge::ttfo, result.ttfo_ms.median());
-  put(Gauge::tpot, result.tpot_ms.median());
-  put(Gauge::total, result.total_ms.median());
-  put(Gauge::task, result.task_ms.median());
-  put(Gauge::throughput, result.requests_per_s.value_or(0));
+  put(LaunchMetric::ttfo, result.ttfo_ms.median());
+  put(LaunchMetric::tpot, result.tpot_ms.median());
+  put(LaunchMetric::total, result.total_ms.median());
+  put(LaunchMetric::task, result.task_ms.median());
+  put(LaunchMetric::throughput, result.requests_per_s.value_or(0));
   double tightest = 0;
   double overrun = 1;
   for (const double strain : strains_of(result)) {
     tightest = std::max(tightest, strain);
     overrun *= std::max(strain, 1.0);
   }
-  put(Gauge::strain, tightest);
-  put(Gauge::overrun, overrun);
+  put(LaunchMetric::strain, tightest);
+  put(LaunchMetric::overrun, overrun);
   launch.backlog = result.backlog_ms_per_s.has_value();
 }
 
@@ -58,7 +58,7 @@ bool has_failed(std::span<const Launch> launches, const std::string& variant) {
   return lives <= 0;
 }
 
-stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool finals) {
+stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric gauge, bool finals) {
   // A search for the capacity ends within a tenth of it, so equal answers do not mean no noise.
   constexpr double grain_of_capacity = 0.03;
   std::vector<stats::Reading> readings;
@@ -67,11 +67,12 @@ stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool fina
         launch.gauges.contains(gauge))
       readings.push_back({launch.variant, launch.round, launch.gauges.at(gauge)});
   }
-  return stats::Rounds(std::move(readings), gauge == Gauge::capacity ? grain_of_capacity : 0);
+  return stats::Rounds(std::move(readings),
+                       gauge == LaunchMetric::capacity ? grain_of_capacity : 0);
 }
 
-void Logbook::add(Launch launch, std::span<const results::ResultSummary> results,
-                  std::span<const Record> records) {
+void LaunchHistory::add(Launch launch, std::span<const results::ResultSummary> results,
+                        std::span<const Record> records) {
   for (const results::ResultSummary& result : launch.mishap ? results.first(0) : results) {
     const Conditions& conditions = result.info.conditions;
     if (conditions.purpose == Purpose::eval) {
@@ -94,19 +95,19 @@ void Logbook::add(Launch launch, std::span<const results::ResultSummary> results
   if (const auto found = results::capacities_in(results); !found.empty() && !launch.mishap) {
     launch.capacity = found.front();
     if (const auto& passed = found.front().as_budgeted.passed)
-      launch.gauges[Gauge::capacity] = *passed;
+      launch.gauges[LaunchMetric::capacity] = *passed;
   }
   launches_.push_back(std::move(launch));
 }
 
-void Logbook::pool(const Launch& launch, const results::ResultSummary& turn,
-                   std::span<const Record> records) {
+void LaunchHistory::pool(const Launch& launch, const results::ResultSummary& turn,
+                         std::span<const Record> records) {
   const ResultInfo& info = turn.info;
   const SearchStage stage =
       launch.stage == SearchStage::combine ? SearchStage::screen : launch.stage;
   Pool& pool = pools_[{launch.variant, stage}];
   if (pool.turns == 0) pool.info = info;
-  if (info.ending != Ending::limit) pool.info.ending = info.ending;
+  if (info.ending != StopReason::limit) pool.info.ending = info.ending;
   pool.full_load = pool.full_load && turn.full_load;
   const std::int64_t before = pool.records;
   for (Record record : records) {
@@ -124,14 +125,14 @@ void Logbook::pool(const Launch& launch, const results::ResultSummary& turn,
   conditions.max_requests = pool.observations.requests();
 }
 
-std::optional<results::Quality> Logbook::quality_of(const std::string& variant) const {
+std::optional<results::Quality> LaunchHistory::quality_of(const std::string& variant) const {
   if (!examined(variant)) return std::nullopt;
   const results::ResultSummary& exam = exams_.at(variant);
   return pick::candidate_of(exam.info.conditions, nullptr, {}, &exam, field_.tally_of(exam))
       .quality;
 }
 
-pick::Candidate Logbook::candidate(const std::string& variant) const {
+pick::Candidate LaunchHistory::candidate(const std::string& variant) const {
   const auto exam = exams_.find(variant);
   for (const SearchStage stage : {SearchStage::finals, SearchStage::screen, SearchStage::pilot}) {
     const auto found = pools_.find({variant, stage});
@@ -144,14 +145,15 @@ pick::Candidate Logbook::candidate(const std::string& variant) const {
     if (!result.full_load && result.judgement &&
         result.judgement->verdict == results::Verdict::pass)
       result.judgement->verdict = results::Verdict::undecided;
-    return pick::candidate_of(result.info.conditions, &result, {.cost_known = false},
-                              exam == exams_.end() ? nullptr : &exam->second,
-                              exam == exams_.end() ? pick::Tally{} : field_.tally_of(exam->second));
+    return pick::candidate_of(
+        result.info.conditions, &result, {.cost_known = false},
+        exam == exams_.end() ? nullptr : &exam->second,
+        exam == exams_.end() ? pick::RecordTotals{} : field_.tally_of(exam->second));
   }
   return {.name = variant, .quality = quality_of(variant)};
 }
 
-std::vector<Warning> Logbook::warnings(std::span<const pick::Candidate> candidates) const {
+std::vector<Warning> LaunchHistory::warnings(std::span<const pick::Candidate> candidates) const {
   std::vector<results::ResultSummary> results;
   for (const pick::Candidate& candidate : candidates) {
     if (candidate.measured) results.push_back(*candidate.measured);

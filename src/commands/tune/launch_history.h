@@ -18,13 +18,13 @@ constexpr std::array<std::string_view, 5> names_of(SearchStage /*tag*/) {
   return {"pilot", "screen", "combine", "finals", "confirm"};
 }
 
-enum class Mishap : std::uint8_t { crashed, out_of_memory, hung, failing, not_made };
-constexpr std::array<std::string_view, 5> names_of(Mishap /*tag*/) {
+enum class LaunchFailure : std::uint8_t { crashed, out_of_memory, hung, failing, not_made };
+constexpr std::array<std::string_view, 5> names_of(LaunchFailure /*tag*/) {
   return {"crashed", "out_of_memory", "hung", "failing", "not_made"};
 }
 
 // One figure for a whole turn. The times are medians.
-enum class Gauge : std::uint8_t {
+enum class LaunchMetric : std::uint8_t {
   ttfo,
   tpot,
   total,
@@ -34,12 +34,12 @@ enum class Gauge : std::uint8_t {
   strain,   // the tightest clause's figure over its limit
   overrun,  // the same for each clause that was missed, multiplied: 1 where none was
 };
-constexpr std::array<std::string_view, 8> names_of(Gauge /*tag*/) {
+constexpr std::array<std::string_view, 8> names_of(LaunchMetric /*tag*/) {
   return {"ttfo_ms",        "tpot_ms",  "total_ms", "task_ms",
           "requests_per_s", "capacity", "strain",   "overrun"};
 }
-constexpr bool more_is_better(Gauge gauge) {
-  return gauge == Gauge::throughput || gauge == Gauge::capacity;
+constexpr bool more_is_better(LaunchMetric gauge) {
+  return gauge == LaunchMetric::throughput || gauge == LaunchMetric::capacity;
 }
 
 struct Launch {
@@ -48,14 +48,14 @@ struct Launch {
   std::int64_t round = 0;
   std::int64_t repeat = 0;  // the reference has several turns in a round; below 0, a second try
 
-  std::optional<Mishap> mishap;
+  std::optional<LaunchFailure> mishap;
   std::optional<std::string> cause, log;
   std::optional<double> ready_ms, cold_start_ms, peak_mb;
   double took_ms = 0, exam_ms = 0;
   std::int64_t first_result = 0, results = 0;  // of the stored run
 
   // The logbook works these out from its results.
-  std::map<Gauge, double> gauges;
+  std::map<LaunchMetric, double> gauges;
   std::optional<results::Capacity> capacity;
   double turn_ms = 0, slowest_ms = 0;
   std::int64_t requests = 0, tasks = 0, failed = 0;
@@ -82,9 +82,9 @@ struct Launch {
 
 bool has_failed(std::span<const Launch> launches, const std::string& variant);
 // Of the finals, or of the rounds that chose who is in them.
-stats::Rounds rounds_of(std::span<const Launch> launches, Gauge gauge, bool finals);
+stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric gauge, bool finals);
 
-class Logbook {
+class LaunchHistory {
  public:
   // With all its results and their records.
   void add(Launch launch, std::span<const results::ResultSummary> results,
@@ -111,7 +111,7 @@ class Logbook {
   std::vector<Launch> launches_;
   std::map<std::pair<std::string, SearchStage>, Pool> pools_;
   std::map<std::string, results::ResultSummary> exams_;
-  pick::Field field_;
+  pick::CandidateSet field_;
 };
 
 }  // namespace tokenpace::tune

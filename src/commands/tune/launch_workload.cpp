@@ -38,19 +38,19 @@ void set_load(Conditions& conditions, double load) {
   if (!conditions.rate) conditions.concurrency = std::llround(load);
 }
 
-double least_capacity(const Logbook& logbook, const std::string& variant) {
+double least_capacity(const LaunchHistory& logbook, const std::string& variant) {
   double least = HUGE_VAL;
   for (const Launch& launch : logbook.launches()) {
     if (launch.variant == variant && launch.stage == SearchStage::finals && !launch.mishap)
-      least = std::min(least, launch.gauges.at(Gauge::capacity));
+      least = std::min(least, launch.gauges.at(LaunchMetric::capacity));
   }
   return least;
 }
 
 }  // namespace
 
-Turns::Turns(loadgen::Measurement usual, std::optional<double> up_to, const SearchPlan& plan,
-             const Logbook& logbook)
+LaunchWorkload::LaunchWorkload(loadgen::BenchmarkSpec usual, std::optional<double> up_to,
+                               const SearchPlan& plan, const LaunchHistory& logbook)
     : usual_(std::move(usual)),
       highest_load_(loadgen::most_load(usual_, up_to)),
       plan_(plan),
@@ -59,19 +59,19 @@ Turns::Turns(loadgen::Measurement usual, std::optional<double> up_to, const Sear
   usual_.times_priming = false;
 }
 
-const Launch* Turns::pilot() const {
+const Launch* LaunchWorkload::pilot() const {
   const std::vector<Launch>& all = logbook_.launches();
   const auto found = std::ranges::find_if(all, [](const Launch& each) { return !each.mishap; });
   return found == all.end() ? nullptr : &*found;
 }
 
-bool Turns::users_limits() const {
+bool LaunchWorkload::users_limits() const {
   const Conditions& given = usual_.conditions;
   return !given.capacity_role && (given.max_requests || given.max_tasks || given.max_duration_ms);
 }
 
 // For capacity, variants are screened at a load that was too much for the reference.
-Conditions Turns::at_load_for(SearchStage stage) const {
+Conditions LaunchWorkload::at_load_for(SearchStage stage) const {
   Conditions conditions = usual_.conditions;
   if (stage == SearchStage::confirm) return conditions;
   if (!conditions.capacity_role || pilot() == nullptr || !pilot()->capacity) return conditions;
@@ -90,7 +90,7 @@ Conditions Turns::at_load_for(SearchStage stage) const {
   return conditions;
 }
 
-std::int64_t Turns::size(SearchStage stage) const {
+std::int64_t LaunchWorkload::size(SearchStage stage) const {
   constexpr double fewest = 8, most_for_the_start = 200, expected_misses = 5;
   const Conditions conditions = at_load_for(stage);
   // An open loop needs time for a backlog to show.
@@ -112,8 +112,9 @@ std::int64_t Turns::size(SearchStage stage) const {
   return std::llround(std::ceil(size - 1e-6));
 }
 
-loadgen::Measurement Turns::measurement(const Launch& launch, loadgen::Subject& subject) const {
-  loadgen::Measurement turn = usual_;
+loadgen::BenchmarkSpec LaunchWorkload::measurement(const Launch& launch,
+                                                   loadgen::TargetState& subject) const {
+  loadgen::BenchmarkSpec turn = usual_;
   turn.subject = &subject;
   Conditions& conditions = turn.conditions = at_load_for(launch.stage);
   const std::int64_t round = launch.round + (launch.stage == SearchStage::finals ? 3 : 0);
@@ -155,7 +156,7 @@ loadgen::Measurement Turns::measurement(const Launch& launch, loadgen::Subject& 
   return turn;
 }
 
-std::optional<Duration> Turns::time_for(const WorkLeft& work) const {
+std::optional<Duration> LaunchWorkload::time_for(const WorkLeft& work) const {
   const Launch* first = pilot();
   if (first == nullptr) return std::nullopt;
   const Conditions& conditions = usual_.conditions;

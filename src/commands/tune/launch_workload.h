@@ -8,15 +8,15 @@ namespace tokenpace::tune {
 
 // What is sent in each launch, and how long that will take. All the variants of a round meet the
 // same lengths, arrivals and prompts of the user's, and each round has its own.
-class Turns {
+class LaunchWorkload {
  public:
   // `usual` is the user's workload, with a seed.
-  Turns(loadgen::Measurement usual, std::optional<double> up_to, const SearchPlan& plan,
-        const Logbook& logbook);
+  LaunchWorkload(loadgen::BenchmarkSpec usual, std::optional<double> up_to, const SearchPlan& plan,
+                 const LaunchHistory& logbook);
 
   // It goes to `subject`. Where its conditions have a capacity_role, it starts a search.
-  [[nodiscard]] loadgen::Measurement measurement(const Launch& launch,
-                                                 loadgen::Subject& subject) const;
+  [[nodiscard]] loadgen::BenchmarkSpec measurement(const Launch& launch,
+                                                   loadgen::TargetState& subject) const;
 
   [[nodiscard]] std::optional<Duration> users_timeout() const { return usual_.timeout; }
 
@@ -31,10 +31,10 @@ class Turns {
   [[nodiscard]] Conditions at_load_for(SearchStage stage) const;
   [[nodiscard]] std::int64_t size(SearchStage stage) const;  // in tasks, where there are any
 
-  loadgen::Measurement usual_;
+  loadgen::BenchmarkSpec usual_;
   double highest_load_;
   const SearchPlan& plan_;
-  const Logbook& logbook_;
+  const LaunchHistory& logbook_;
 };
 
 // Where the user's own limits leave the finals too few requests for any pass.

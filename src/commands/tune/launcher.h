@@ -9,26 +9,26 @@
 
 namespace tokenpace::tune {
 
-struct Address {
+struct EngineAddress {
   std::string variant;
   std::uint16_t port = 0;
   std::optional<std::string> model;
   bool greedy = false;  // so that a wrong answer is the variant's doing, and not chance
 };
 
-struct Rig {
+struct LaunchSetup {
   const Variants& variants;
-  const Turns& turns;
-  loadgen::Examiner* examiner = nullptr;
+  const LaunchWorkload& turns;
+  loadgen::Evaluator* examiner = nullptr;
   std::optional<double> min_quality;
 
-  std::function<std::unique_ptr<loadgen::Subject>(const Address&)> subject_at;
-  std::function<results::ResultSummary(loadgen::Measurement)> measure;
+  std::function<std::unique_ptr<loadgen::TargetState>(const EngineAddress&)> subject_at;
+  std::function<results::ResultSummary(loadgen::BenchmarkSpec)> measure;
   Interrupted interrupted;
 };
 
 // Starts a variant, measures it and stops it. What it says is void where we were interrupted
 // meanwhile. Throws Error.
-Launch launch(const Order& order, const Rig& rig);
+Launch launch(const LaunchRequest& order, const LaunchSetup& rig);
 
 }  // namespace tokenpace::tune

@@ -82,9 +82,9 @@ void kill_children() {}
   ::_exit(127);
 }
 
-class Keeper {
+class ProcessSupervisor {
  public:
-  explicit Keeper(pid_t engine) : engine_(engine), report_{.process = engine} {}
+  explicit ProcessSupervisor(pid_t engine) : engine_(engine), report_{.process = engine} {}
 
   void run() {
     tell();
@@ -138,7 +138,7 @@ class Keeper {
   }
 
   pid_t engine_;
-  KeeperReport report_;
+  SupervisorReport report_;
   bool ended_ = false, closed_ = false;
   std::optional<Instant> stop_by_;
 };
@@ -174,7 +174,7 @@ void run_keeper(std::vector<std::string> command) {
     ::_exit(1);
   }
   ::setpgid(engine, engine);
-  Keeper(engine).run();
+  ProcessSupervisor(engine).run();
   ::_exit(0);
 }
 

@@ -15,7 +15,7 @@ constexpr int keeper_socket = 3;
 
 // What a keeper writes to the socket, each time that it knows more. A byte written to the keeper
 // asks for an unhurried stop.
-struct KeeperReport {
+struct SupervisorReport {
   std::int64_t process = 0;
   std::int64_t ended_by_itself = 0;
   std::int64_t wait_status = 0;

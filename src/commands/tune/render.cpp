@@ -20,7 +20,7 @@ std::string or_dash(std::optional<double> value, const std::function<std::string
 
 // A long name takes a line for each of its settings.
 void add_named(std::vector<results::Row>& rows, results::Row row, std::size_t column,
-               const Standing& standing) {
+               const RankedVariant& standing) {
   std::vector<std::string> parts;
   std::string_view name = standing.name();
   for (const auto& [setting, option] : standing.entrant.settings) {
@@ -35,44 +35,48 @@ void add_named(std::vector<results::Row>& rows, results::Row row, std::size_t co
     rows.emplace_back(column + 1).back().text = " + " + parts[i];
 }
 
-results::Cell change_cell(const Effects& effects, Gauge gauge) {
+results::Cell change_cell(const Effects& effects, LaunchMetric gauge) {
   if (!effects.contains(gauge)) return results::dim("–");
   const stats::Ratio& ratio = effects.at(gauge);
   const bool up = ratio.interval.low > 1;
   const bool down = ratio.interval.high && ratio.interval.high < 1;
   if (!up && !down) return {change_text(ratio)};
   return {change_text(ratio),
-          up == more_is_better(gauge) ? results::Ink::green : results::Ink::red};
+          up == more_is_better(gauge) ? results::Color::green : results::Color::red};
 }
 
-std::string render_effects(const Tuning& tuning, Effects Standing::* effects,
+std::string render_effects(const Tuning& tuning, Effects RankedVariant::* effects,
                            const std::string& title, const results::Style& style) {
-  std::vector<const Standing*> shown = tuning.all();
-  std::erase_if(shown, [&](const Standing* each) { return (each->*effects).empty(); });
+  std::vector<const RankedVariant*> shown = tuning.all();
+  std::erase_if(shown, [&](const RankedVariant* each) { return (each->*effects).empty(); });
   if (shown.empty()) return "";
-  std::ranges::sort(shown, {}, &Standing::place);
-  const bool by_load = tuning.rule.aim == Aim::throughput || tuning.rule.aim == Aim::capacity;
-  std::vector<Gauge> gauges{Gauge::ttfo, Gauge::tpot,
-                            tuning.rule.goal() == Gauge::task ? Gauge::task : Gauge::total};
-  if (by_load) gauges = {Gauge::ttfo, Gauge::total, Gauge::throughput, Gauge::capacity};
-  std::erase_if(gauges, [&](Gauge gauge) {
+  std::ranges::sort(shown, {}, &RankedVariant::place);
+  const bool by_load =
+      tuning.rule.aim == Objective::throughput || tuning.rule.aim == Objective::capacity;
+  std::vector<LaunchMetric> gauges{
+      LaunchMetric::ttfo, LaunchMetric::tpot,
+      tuning.rule.goal() == LaunchMetric::task ? LaunchMetric::task : LaunchMetric::total};
+  if (by_load)
+    gauges = {LaunchMetric::ttfo, LaunchMetric::total, LaunchMetric::throughput,
+              LaunchMetric::capacity};
+  std::erase_if(gauges, [&](LaunchMetric gauge) {
     return std::ranges::none_of(
-        shown, [&](const Standing* each) { return (each->*effects).contains(gauge); });
+        shown, [&](const RankedVariant* each) { return (each->*effects).contains(gauge); });
   });
   std::vector<results::Row> rows{{{}}};
-  for (const Gauge gauge : gauges) rows[0].push_back(results::dim(gauge_title(gauge)));
-  for (const Standing* each : shown) {
+  for (const LaunchMetric gauge : gauges) rows[0].push_back(results::dim(gauge_title(gauge)));
+  for (const RankedVariant* each : shown) {
     results::Row row{{}};
-    for (const Gauge gauge : gauges) row.push_back(change_cell(each->*effects, gauge));
+    for (const LaunchMetric gauge : gauges) row.push_back(change_cell(each->*effects, gauge));
     add_named(rows, std::move(row), 0, *each);
   }
-  return "\n" + style.paint(results::Ink::bold, title) +
-         style.paint(results::Ink::dim, fmt::format(", against {}, with 95% intervals",
-                                                    tuning.reference.value_or(""))) +
+  return "\n" + style.paint(results::Color::bold, title) +
+         style.paint(results::Color::dim, fmt::format(", against {}, with 95% intervals",
+                                                      tuning.reference.value_or(""))) +
          "\n" + results::table(style, rows, "lrrrr");
 }
 
-results::Row row_of(const Standing& standing, results::Cell place, const Tuning& tuning,
+results::Row row_of(const RankedVariant& standing, results::Cell place, const Tuning& tuning,
                     bool graded) {
   const pick::Candidate& candidate = standing.candidate;
   const auto& result = candidate.measured;
@@ -83,10 +87,10 @@ results::Row row_of(const Standing& standing, results::Cell place, const Tuning&
                    result && candidate.latency_ms
                        ? results::p95_cell(metric, pick::latency_of(*result, metric))
                        : results::Cell{"–"}};
-  if (tuning.rule.aim == Aim::capacity)
+  if (tuning.rule.aim == Objective::capacity)
     row.push_back(
         {or_dash(standing.capacity, [](double load) { return fmt::format("{:g}", load); })});
-  if (tuning.rule.aim == Aim::throughput)
+  if (tuning.rule.aim == Objective::throughput)
     row.push_back({or_dash(result ? result->requests_per_s : std::nullopt, format_number)});
   if (graded) {
     const auto& quality = candidate.quality;
@@ -94,13 +98,14 @@ results::Row row_of(const Standing& standing, results::Cell place, const Tuning&
   }
   row.push_back({or_dash(standing.cold_start_ms, format_ms)});
   row.push_back({or_dash(standing.peak_mb, [](double mb) { return format_number(mb) + " MB"; })});
-  row.push_back({state_text(standing), standing.mishap ? results::Ink::red : results::Ink::dim});
+  row.push_back(
+      {state_text(standing), standing.mishap ? results::Color::red : results::Color::dim});
   return row;
 }
 
 std::string render_ranking(const Tuning& tuning, const results::Style& style) {
   const bool graded = std::ranges::any_of(
-      tuning.all(), [](const Standing* each) { return each->candidate.quality.has_value(); });
+      tuning.all(), [](const RankedVariant* each) { return each->candidate.quality.has_value(); });
   std::vector<results::Row> rows{
       {{}, {}, results::dim(results::metric_title(tuning.rule.latency_metric)), {}},
       {{}, {}, results::dim("median"), results::dim("p95")}};
@@ -108,24 +113,25 @@ std::string render_ranking(const Tuning& tuning, const results::Style& style) {
     rows[0].push_back(results::dim(upper));
     rows[1].push_back(results::dim(lower));
   };
-  if (tuning.rule.aim == Aim::capacity) add_column("Capacity", "at least");
-  if (tuning.rule.aim == Aim::throughput) add_column("Requests", "a second");
+  if (tuning.rule.aim == Objective::capacity) add_column("Capacity", "at least");
+  if (tuning.rule.aim == Objective::throughput) add_column("Requests", "a second");
   if (graded) add_column("Right", "answers");
   add_column("Cold", "start");
   add_column("Peak", "RAM");
   const std::string alignment = "ll" + std::string(rows[0].size() - 2, 'r') + "l";
-  for (std::size_t place = 1; const Standing* each : tuning.all()) {
-    results::Cell mark{std::to_string(place), results::Ink::green};
+  for (std::size_t place = 1; const RankedVariant* each : tuning.all()) {
+    results::Cell mark{std::to_string(place), results::Color::green};
     if (place++ > tuning.ranked.size()) {
       const results::Verdict verdict = each->candidate.verdict;
       mark = {verdict == results::Verdict::fail ? "✗" : "?", results::verdict_ink(verdict)};
-      if (each->entrant.fate != Fate::finalist) mark = {each->mishap ? "✗" : "", results::Ink::red};
+      if (each->entrant.fate != VariantOutcome::finalist)
+        mark = {each->mishap ? "✗" : "", results::Color::red};
     }
     add_named(rows, row_of(*each, std::move(mark), tuning, graded), 1, *each);
   }
   return "\n" + results::table(style, rows, alignment) +
          (results::has_rough_tail(rows) ? results::rough_tail_note(style) : "") +
-         style.paint(results::Ink::dim,
+         style.paint(results::Color::dim,
                      "  Not all were timed in the same rounds: compare them by their effects.") +
          "\n";
 }
@@ -137,22 +143,22 @@ std::string render_log(const std::string& log, std::set<std::string>& seen,
   const std::vector<std::string_view> lines = split(log, '\n');
   std::string shown;
   for (const std::string_view line : std::span(lines).last(std::min(lines.size(), most_lines)))
-    shown += style.paint(results::Ink::dim, "    | " + printable(line)) + "\n";
+    shown += style.paint(results::Color::dim, "    | " + printable(line)) + "\n";
   std::string letters = shown;
   std::erase_if(letters, is_digit);
-  if (log.empty()) return style.paint(results::Ink::dim, "    Its log is empty.") + "\n";
+  if (log.empty()) return style.paint(results::Color::dim, "    Its log is empty.") + "\n";
   return seen.insert(letters).second
              ? shown
-             : style.paint(results::Ink::dim, "    Its log ends like one above.") + "\n";
+             : style.paint(results::Color::dim, "    Its log ends like one above.") + "\n";
 }
 
 std::string render_reasons(const Tuning& tuning, const results::Style& style) {
   std::string out;
   std::set<std::string> logs;
-  for (const Standing* each : tuning.all()) {
+  for (const RankedVariant* each : tuning.all()) {
     const std::vector<std::string> reasons = reasons_for(*each, tuning);
     if (reasons.empty()) continue;
-    out += style.paragraph(results::Ink::plain, "  ", each->name() + ": " + join(reasons, " "));
+    out += style.paragraph(results::Color::plain, "  ", each->name() + ": " + join(reasons, " "));
     if (each->mishap) out += render_log(each->mishap->log.value_or(""), logs, style);
   }
   return out.empty() ? "" : "\n" + out;
@@ -162,11 +168,11 @@ std::string render_reasons(const Tuning& tuning, const results::Style& style) {
 
 std::string render_launch(const Launch& launch, const results::Style& style) {
   if (launch.mishap)
-    return style.paint(results::Ink::red, printable(launch.cause.value_or(""))) + "\n";
+    return style.paint(results::Color::red, printable(launch.cause.value_or(""))) + "\n";
   std::vector<std::string> parts;
   if (launch.cold_start_ms) parts.push_back("cold start " + format_ms(*launch.cold_start_ms));
   for (const auto& [gauge, value] : launch.gauges) {
-    if (gauge == Gauge::ttfo || gauge == Gauge::total)
+    if (gauge == LaunchMetric::ttfo || gauge == LaunchMetric::total)
       parts.push_back(lower(gauge_title(gauge)) + " " + format_ms(value));
   }
   if (launch.capacity) {
@@ -181,14 +187,14 @@ std::string render_launch(const Launch& launch, const results::Style& style) {
 std::string render_tuning(const Tuning& tuning, const results::Style& style) {
   std::string out;
   for (const results::Fact& fact : facts_of(tuning))
-    out += style.paragraph(results::Ink::dim, fmt::format("  {:<10}", fact.label), fact.text);
-  out += render_effects(tuning, &Standing::screened, "Each setting", style) +
-         render_effects(tuning, &Standing::confirmed, "The leaders, measured afresh", style);
+    out += style.paragraph(results::Color::dim, fmt::format("  {:<10}", fact.label), fact.text);
+  out += render_effects(tuning, &RankedVariant::screened, "Each setting", style) +
+         render_effects(tuning, &RankedVariant::confirmed, "The leaders, measured afresh", style);
   if (tuning.reference) out += render_ranking(tuning, style);
   const results::Headline headline = headline_of(tuning);
   out += render_reasons(tuning, style) + "\n" +
          style.paragraph(headline.ink, headline.word + "  ", join(headline.sentences, " "));
-  if (const Standing* winner = tuning.winner()) out += "\n" + winner->entrant.command + "\n";
+  if (const RankedVariant* winner = tuning.winner()) out += "\n" + winner->entrant.command + "\n";
   return out;
 }
 

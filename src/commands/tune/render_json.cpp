@@ -16,15 +16,16 @@ void write_effects(JsonWriter& json, const Effects& effects) {
   json.end_object();
 }
 
-void write_standing(JsonWriter& json, const Standing& standing, const Tuning& tuning) {
+void write_standing(JsonWriter& json, const RankedVariant& standing, const Tuning& tuning) {
   const pick::Candidate& candidate = standing.candidate;
-  const Entrant& entrant = standing.entrant;
+  const VariantResult& entrant = standing.entrant;
   json.begin_object().text("target", entrant.name).field("place", standing.place);
   json.key("settings").begin_object();
   for (const auto& [setting, option] : entrant.settings) json.text(setting, option);
   json.end_object().text("command", entrant.command);
   json.field("fate", entrant.fate).text("state", state_text(standing));
-  json.key("verdict").value(entrant.fate == Fate::finalist ? to_value(candidate.verdict) : Value{});
+  json.key("verdict").value(entrant.fate == VariantOutcome::finalist ? to_value(candidate.verdict)
+                                                                     : Value{});
   json.texts("reasons", reasons_for(standing, tuning));
   const Launch mishap = standing.mishap.value_or(Launch{});
   json.field("mishap", mishap.mishap).field("log", mishap.log).field("launches", standing.launches);
@@ -44,7 +45,7 @@ void write_standing(JsonWriter& json, const Standing& standing, const Tuning& tu
 
 results::RunSummary summary_of(const Tuning& tuning, const Run& run) {
   results::RunSummary summary{.run = run};
-  for (const Standing* each : tuning.all()) {
+  for (const RankedVariant* each : tuning.all()) {
     if (each->candidate.measured) summary.results.push_back(*each->candidate.measured);
   }
   return summary;
@@ -53,7 +54,7 @@ results::RunSummary summary_of(const Tuning& tuning, const Run& run) {
 std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& summary) {
   std::string out;
   JsonWriter json(out);
-  const Standing* winner = tuning.winner();
+  const RankedVariant* winner = tuning.winner();
   json.begin_object().key("schema").raw("1").text("run", summary.run.id);
   json.field("finished", tuning.finished).field("reference", tuning.reference);
   json.key("winner").value(winner != nullptr ? Value{winner->name()} : Value{});
@@ -67,7 +68,7 @@ std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& 
                                     {"undecided", &tuning.undecided},
                                     {"excluded", &tuning.excluded}}) {
     json.key(name).begin_array();
-    for (const Standing& each : *group) write_standing(json, each, tuning);
+    for (const RankedVariant& each : *group) write_standing(json, each, tuning);
     json.end_array();
   }
   json.key("launches").begin_array();

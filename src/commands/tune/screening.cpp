@@ -14,26 +14,26 @@ constexpr double loss_for_worse_answers = 3;
 }  // namespace
 
 // A search for each one's capacity would take too long, so the room left at a heavy load stands in.
-Prospects::Prospects(std::span<const Launch> launches, const TuneRule& rule, std::string reference,
+Screening::Screening(std::span<const Launch> launches, const TuneRule& rule, std::string reference,
                      std::map<std::string, results::Quality> qualities)
     : launches_(launches),
       rule_(rule),
       reference_(std::move(reference)),
       qualities_(std::move(qualities)),
-      goal_(rule.aim == Aim::capacity ? Gauge::strain : rule.goal()),
+      goal_(rule.aim == Objective::capacity ? LaunchMetric::strain : rule.goal()),
       rounds_(rounds_of(launches, goal_, false)) {}
 
-double Prospects::overrun(const std::string& variant) const {
+double Screening::overrun(const std::string& variant) const {
   stats::Moments logs;
   for (const Launch& launch : launches_) {
     if (launch.variant == variant && launch.stage != SearchStage::pilot &&
-        launch.gauges.contains(Gauge::overrun) && rule_.aim != Aim::capacity)
-      logs.add(std::log(launch.gauges.at(Gauge::overrun)));
+        launch.gauges.contains(LaunchMetric::overrun) && rule_.aim != Objective::capacity)
+      logs.add(std::log(launch.gauges.at(LaunchMetric::overrun)));
   }
   return logs.mean;
 }
 
-double Prospects::loss(const std::string& variant) const {
+double Screening::loss(const std::string& variant) const {
   const std::optional<double> level = rounds_.level(variant);
   if (!level || has_failed(launches_, variant)) return HUGE_VAL;
   const double loss = ((more_is_better(goal_) ? -1 : 1) * std::log(*level)) +
@@ -48,13 +48,13 @@ double Prospects::loss(const std::string& variant) const {
   const bool worse =
       (rule_.min_quality &&
        results::quality_verdict(own, *rule_.min_quality) != results::Verdict::pass) ||
-      (rule_.aim == Aim::quality && std::ranges::any_of(qualities_, [&](const auto& other) {
+      (rule_.aim == Objective::quality && std::ranges::any_of(qualities_, [&](const auto& other) {
          return other.second.value > own.value && results::differ_clearly(other.second, own);
        }));
   return loss + (worse ? loss_for_worse_answers : 0);
 }
 
-bool Prospects::within(const std::string& variant, double margin, double noises) const {
+bool Screening::within(const std::string& variant, double margin, double noises) const {
   constexpr double nearer = 0.02;
   if (std::isinf(loss(variant))) return false;
   if (overrun(variant) + nearer < overrun(reference_)) return true;

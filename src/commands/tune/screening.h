@@ -9,9 +9,9 @@ namespace tokenpace::tune {
 
 // How promising each variant looks before the finals. These are rules of thumb that only save time:
 // nothing is claimed on them.
-class Prospects {
+class Screening {
  public:
-  Prospects(std::span<const Launch> launches, const TuneRule& rule, std::string reference,
+  Screening(std::span<const Launch> launches, const TuneRule& rule, std::string reference,
             std::map<std::string, results::Quality> qualities);
 
   // Lower is better, and 0.1 is about 10%. Infinite for one that cannot win.
@@ -31,7 +31,7 @@ class Prospects {
   TuneRule rule_;
   std::string reference_;
   std::map<std::string, results::Quality> qualities_;
-  Gauge goal_;
+  LaunchMetric goal_;
   stats::Rounds rounds_;
 };
 

@@ -36,15 +36,15 @@ Choices lossy_part(const config::Recipe& recipe, Choices choices) {
 
 class Search {
  public:
-  Search(const config::Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
-         const std::function<bool(const Order&)>& launch)
+  Search(const config::Recipe& recipe, const SearchPlan& plan, const LaunchHistory& logbook,
+         const std::function<bool(const LaunchRequest&)>& launch)
       : recipe_(recipe),
         plan_(plan),
         logbook_(logbook),
         launch_(launch),
         left_(most_work(recipe, plan)) {}
 
-  Course run(const std::function<std::string(const Choices&)>& command_of) {
+  SearchProgress run(const std::function<std::string(const Choices&)>& command_of) {
     if (find_reference()) {
       for (std::int64_t round = 1; round <= screening_rounds; ++round) screen(round);
       combine();
@@ -55,12 +55,12 @@ class Search {
   }
 
  private:
-  Course course_so_far(const std::function<std::string(const Choices&)>& command_of) {
-    Course course{.finished = !stopped_};
+  SearchProgress course_so_far(const std::function<std::string(const Choices&)>& command_of) {
+    SearchProgress course{.finished = !stopped_};
     if (base_) course.reference = name(*base_);
     for (const Choices& choices : entered_) {
-      Entrant& entrant = course.entrants.emplace_back(
-          Entrant{.name = name(choices), .command = command_of(choices), .fate = fates_[choices]});
+      VariantResult& entrant = course.entrants.emplace_back(VariantResult{
+          .name = name(choices), .command = command_of(choices), .fate = fates_[choices]});
       for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings)
         entrant.settings.emplace_back(setting.name, setting.options[choices[i++]].name);
     }
@@ -128,7 +128,7 @@ class Search {
     return std::span(logbook_.launches()).first(seen_);
   }
 
-  [[nodiscard]] Prospects prospects() const {
+  [[nodiscard]] Screening prospects() const {
     std::map<std::string, results::Quality> qualities;
     for (const Choices& choices : entered_) {
       const std::optional<std::string> like = examined_like(choices);
@@ -149,16 +149,16 @@ class Search {
     }
     visit(*base_, SearchStage::screen, round, repeat);
     if (stopped_) return;
-    const Prospects seen = prospects();
+    const Screening seen = prospects();
     std::erase_if(running_, [&](const Choices& choices) {
       if (!seen.is_poor(name(choices))) return false;
-      fates_[choices] = Fate::dropped;
+      fates_[choices] = VariantOutcome::dropped;
       return true;
     });
     std::ranges::reverse(running_);
   }
 
-  void sort_running(const Prospects& seen) {
+  void sort_running(const Screening& seen) {
     std::ranges::sort(running_, {},
                       [&](const Choices& each) { return std::pair(seen.loss(name(each)), each); });
   }
@@ -166,7 +166,7 @@ class Search {
   // The best option of each setting that helped, laid on one another from the best down.
   void combine() {
     if (stopped_ || plan_.grid) return;
-    const Prospects seen = prospects();
+    const Screening seen = prospects();
     sort_running(seen);
     std::vector<Choices> stacks;
     for (const Choices& single : running_) {
@@ -185,7 +185,7 @@ class Search {
   }
 
   [[nodiscard]] std::vector<Choices> contenders() {
-    const Prospects seen = prospects();
+    const Screening seen = prospects();
     sort_running(seen);
     std::vector<Choices> leaders;
     std::ranges::copy_if(running_, std::back_inserter(leaders),
@@ -209,7 +209,7 @@ class Search {
 
   // The best leader, where it looks well ahead of the reference and none is yet shown to be.
   [[nodiscard]] std::optional<Choices> unsettled_rival(std::span<const Choices> leaders) const {
-    const Gauge goal = plan_.rule.goal();
+    const LaunchMetric goal = plan_.rule.goal();
     const stats::Rounds rounds = rounds_of(so_far(), goal, true);
     std::map<double, Choices> ahead;
     for (const Choices& each : leaders) {
@@ -244,7 +244,7 @@ class Search {
   void hold_finals() {
     if (stopped_) return;
     std::vector<Choices> waiting = contenders();
-    for (const Choices& each : running_) fates_[each] = Fate::outranked;
+    for (const Choices& each : running_) fates_[each] = VariantOutcome::outranked;
     std::vector<Choices> finalists{*base_};
     for (std::int64_t round = 1; !stopped_;) {
       const std::vector leaders(waiting.begin(),
@@ -256,7 +256,7 @@ class Search {
       if (waiting.empty() || !std::ranges::all_of(leaders, failed)) break;
     }
     for (const Choices& each : finalists)
-      fates_[each] = stopped_ ? Fate::unfinished : Fate::finalist;
+      fates_[each] = stopped_ ? VariantOutcome::unfinished : VariantOutcome::finalist;
   }
 
   // A launch in the finals is too short to meet a stall. Where the winner fails here, the next in
@@ -269,21 +269,21 @@ class Search {
       visit(entered_.at(tuning.winner()->place), SearchStage::confirm, 0);
     }
     for (auto& [choices, fate] : fates_) {
-      if (fate == Fate::finalist) fate = Fate::unfinished;
+      if (fate == VariantOutcome::finalist) fate = VariantOutcome::unfinished;
     }
   }
 
   const config::Recipe& recipe_;
   const SearchPlan& plan_;
-  const Logbook& logbook_;
-  const std::function<bool(const Order&)>& launch_;
+  const LaunchHistory& logbook_;
+  const std::function<bool(const LaunchRequest&)>& launch_;
   WorkLeft left_;
   std::size_t seen_ = 0;
   bool stopped_ = false;
   std::optional<Choices> base_;
   std::vector<Choices> entered_, running_;
   std::set<Choices> examined_;
-  std::map<Choices, Fate> fates_;
+  std::map<Choices, VariantOutcome> fates_;
 };
 
 }  // namespace
@@ -335,9 +335,10 @@ WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan) {
           .confirmations = plan.confirms ? leaders + 1 : 0};
 }
 
-Course search(const config::Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
-              const std::function<bool(const Order&)>& launch,
-              const std::function<std::string(const Choices&)>& command_of) {
+SearchProgress search(const config::Recipe& recipe, const SearchPlan& plan,
+                      const LaunchHistory& logbook,
+                      const std::function<bool(const LaunchRequest&)>& launch,
+                      const std::function<std::string(const Choices&)>& command_of) {
   return Search(recipe, plan, logbook, launch).run(command_of);
 }
 

@@ -31,7 +31,7 @@ struct WorkLeft {
   [[nodiscard]] std::int64_t launches() const { return turns + finals + confirmations; }
 };
 
-struct Order {
+struct LaunchRequest {
   Choices choices;
   Launch launch;  // so far only its variant, stage, round and repeat
   bool exam = false;
@@ -45,8 +45,9 @@ std::vector<Choices> default_and_variants(const config::Recipe& recipe, bool gri
 WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan);
 
 // `launch` must add to the logbook, or return false to stop. `command_of` is for the reader.
-Course search(const config::Recipe& recipe, const SearchPlan& plan, const Logbook& logbook,
-              const std::function<bool(const Order&)>& launch,
-              const std::function<std::string(const Choices&)>& command_of);
+SearchProgress search(const config::Recipe& recipe, const SearchPlan& plan,
+                      const LaunchHistory& logbook,
+                      const std::function<bool(const LaunchRequest&)>& launch,
+                      const std::function<std::string(const Choices&)>& command_of);
 
 }  // namespace tokenpace::tune

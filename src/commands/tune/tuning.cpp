@@ -11,8 +11,9 @@ namespace tokenpace::tune {
 namespace {
 
 constexpr double false_win_risk = 0.05;
-constexpr std::array shown_gauges{Gauge::ttfo, Gauge::tpot,       Gauge::total,
-                                  Gauge::task, Gauge::throughput, Gauge::capacity};
+constexpr std::array shown_gauges{LaunchMetric::ttfo,       LaunchMetric::tpot,
+                                  LaunchMetric::total,      LaunchMetric::task,
+                                  LaunchMetric::throughput, LaunchMetric::capacity};
 
 results::Verdict of_capacity(const std::vector<const Launch*>& finals) {
   const auto all_are = [&](results::Verdict verdict) {
@@ -25,15 +26,16 @@ results::Verdict of_capacity(const std::vector<const Launch*>& finals) {
 }
 
 // Each turn starts with an empty queue, so the turns taken together hide one that grows.
-void judge(Standing& standing, const std::vector<const Launch*>& finals, const TuneRule& rule) {
+void judge(RankedVariant& standing, const std::vector<const Launch*>& finals,
+           const TuneRule& rule) {
   pick::Candidate& candidate = standing.candidate;
   results::Verdict of_load = candidate.verdict;
-  if (rule.aim == Aim::capacity) {
+  if (rule.aim == Objective::capacity) {
     of_load = of_capacity(finals);
     for (const Launch* launch : finals) {
       if (of_load != results::Verdict::pass) break;
       standing.capacity =
-          std::min(standing.capacity.value_or(HUGE_VAL), launch->gauges.at(Gauge::capacity));
+          std::min(standing.capacity.value_or(HUGE_VAL), launch->gauges.at(LaunchMetric::capacity));
     }
   } else if (const auto growing = std::ranges::count(finals, true, &Launch::backlog); growing > 0) {
     standing.backlog = true;
@@ -43,10 +45,11 @@ void judge(Standing& standing, const std::vector<const Launch*>& finals, const T
   candidate.verdict = std::max(of_load, candidate.of_quality);
 }
 
-Standing standing_of(const Entrant& entrant, const Logbook& logbook, const TuneRule& rule) {
+RankedVariant standing_of(const VariantResult& entrant, const LaunchHistory& logbook,
+                          const TuneRule& rule) {
   const pick::Pick alone =
       pick::pick_among({logbook.candidate(entrant.name)}, {.min_quality = rule.min_quality});
-  Standing standing{.entrant = entrant};
+  RankedVariant standing{.entrant = entrant};
   for (const auto* group : {&alone.ranked, &alone.undecided, &alone.excluded}) {
     if (!group->empty()) standing.candidate = group->front();
   }
@@ -65,8 +68,8 @@ Standing standing_of(const Entrant& entrant, const Logbook& logbook, const TuneR
   }
   standing.cold_start_ms = stats::median(std::move(cold_starts));
   standing.peak_mb = stats::median(std::move(peaks));
-  if (standing.mishap) standing.entrant.fate = Fate::failed;
-  if (standing.entrant.fate == Fate::finalist) judge(standing, finals, rule);
+  if (standing.mishap) standing.entrant.fate = VariantOutcome::failed;
+  if (standing.entrant.fate == VariantOutcome::finalist) judge(standing, finals, rule);
   if (confirmation != nullptr && confirmation->judgement->verdict != results::Verdict::pass) {
     standing.candidate.measured = *confirmation;
     standing.candidate.verdict = confirmation->judgement->verdict;
@@ -75,12 +78,12 @@ Standing standing_of(const Entrant& entrant, const Logbook& logbook, const TuneR
   return standing;
 }
 
-void add_effects(std::vector<Standing>& all, const Logbook& logbook, const std::string& reference,
-                 double final_risk) {
-  for (const Gauge gauge : shown_gauges) {
+void add_effects(std::vector<RankedVariant>& all, const LaunchHistory& logbook,
+                 const std::string& reference, double final_risk) {
+  for (const LaunchMetric gauge : shown_gauges) {
     for (const bool finals : {false, true}) {
       const stats::Rounds rounds = rounds_of(logbook.launches(), gauge, finals);
-      for (Standing& each : all) {
+      for (RankedVariant& each : all) {
         const auto ratio =
             rounds.ratio(reference, each.name(), finals ? final_risk : false_win_risk);
         if (ratio && each.name() != reference && !each.mishap)
@@ -90,39 +93,40 @@ void add_effects(std::vector<Standing>& all, const Logbook& logbook, const std::
   }
 }
 
-class Order {
+class VariantOrder {
  public:
-  Order(const Tuning& tuning, double final_risk)
+  VariantOrder(const Tuning& tuning, double final_risk)
       : goal_(tuning.rule.goal()),
         rounds_(rounds_of(tuning.launches, goal_, true)),
         risk_(final_risk) {
-    for (const Standing& each :
-         tuning.rule.aim == Aim::quality ? std::span(tuning.ranked) : std::span<const Standing>()) {
+    for (const RankedVariant& each : tuning.rule.aim == Objective::quality
+                                         ? std::span(tuning.ranked)
+                                         : std::span<const RankedVariant>()) {
       const std::optional<results::Quality>& quality = each.candidate.quality;
       if (quality && (!best_ || quality->value > best_->value)) best_ = quality;
     }
   }
 
   // Lower is better.
-  [[nodiscard]] std::pair<bool, double> key(const Standing& standing) const {
+  [[nodiscard]] std::pair<bool, double> key(const RankedVariant& standing) const {
     const auto level = rounds_.level(standing.name());
     const double sign = more_is_better(goal_) ? -1 : 1;
     return {answers_worse(standing), level ? sign * *level : HUGE_VAL};
   }
 
-  [[nodiscard]] bool clearly_beats(const Standing& one, const Standing& other) const {
+  [[nodiscard]] bool clearly_beats(const RankedVariant& one, const RankedVariant& other) const {
     if (answers_worse(one) != answers_worse(other)) return answers_worse(other);
     return is_clear_gain(rounds_.ratio(other.name(), one.name(), risk_), goal_);
   }
 
  private:
-  [[nodiscard]] bool answers_worse(const Standing& standing) const {
+  [[nodiscard]] bool answers_worse(const RankedVariant& standing) const {
     const std::optional<results::Quality>& quality = standing.candidate.quality;
     return best_ && (!quality ||
                      (quality->value < best_->value && results::differ_clearly(*best_, *quality)));
   }
 
-  Gauge goal_;
+  LaunchMetric goal_;
   stats::Rounds rounds_;
   double risk_;
   std::optional<results::Quality> best_;
@@ -130,29 +134,31 @@ class Order {
 
 // A reference that fits gives way only to one that is shown to be better.
 void rank(Tuning& tuning, double final_risk) {
-  const Order order(tuning, final_risk);
-  const auto key = [&](const Standing& each) { return std::pair(order.key(each), each.place); };
+  const VariantOrder order(tuning, final_risk);
+  const auto key = [&](const RankedVariant& each) {
+    return std::pair(order.key(each), each.place);
+  };
   std::ranges::sort(tuning.ranked, {}, key);
   std::ranges::sort(tuning.undecided, {}, key);
-  std::ranges::sort(tuning.excluded, {}, [&](const Standing& each) {
+  std::ranges::sort(tuning.excluded, {}, [&](const RankedVariant& each) {
     return std::tuple(each.entrant.fate,
-                      each.entrant.fate == Fate::finalist
+                      each.entrant.fate == VariantOutcome::finalist
                           ? order.key(each).second
                           : each.candidate.latency_ms.value_or(HUGE_VAL),
                       each.place);
   });
-  std::vector<Standing>& ranked = tuning.ranked;
+  std::vector<RankedVariant>& ranked = tuning.ranked;
   if (ranked.empty()) return;
-  const auto reference = std::ranges::find(ranked, tuning.reference, &Standing::name);
+  const auto reference = std::ranges::find(ranked, tuning.reference, &RankedVariant::name);
   if (reference != ranked.end()) {
-    const auto first = std::find_if(ranked.begin(), reference, [&](const Standing& each) {
+    const auto first = std::find_if(ranked.begin(), reference, [&](const RankedVariant& each) {
       return order.clearly_beats(each, *reference);
     });
     std::rotate(ranked.begin(), first, first + 1);
   }
-  const Standing* against = tuning.find(tuning.reference);
+  const RankedVariant* against = tuning.find(tuning.reference);
   tuning.clearly_better = against != nullptr && order.clearly_beats(ranked.front(), *against);
-  for (const Standing& each : std::span(ranked).subspan(1)) {
+  for (const RankedVariant& each : std::span(ranked).subspan(1)) {
     if (!order.clearly_beats(ranked.front(), each)) tuning.tied.push_back(each.name());
   }
 }
@@ -179,8 +185,8 @@ void warn_about_launches(Tuning& tuning) {
 }
 
 void warn_about_the_winner(Tuning& tuning) {
-  const Standing* winner = tuning.winner();
-  const Standing* reference = tuning.find(tuning.reference);
+  const RankedVariant* winner = tuning.winner();
+  const RankedVariant* reference = tuning.find(tuning.reference);
   if (winner == nullptr || reference == nullptr) return;
   const pick::Candidate& ours = winner->candidate;
   const pick::Candidate& theirs = reference->candidate;
@@ -206,14 +212,14 @@ void warn_about_the_winner(Tuning& tuning) {
 
 }  // namespace
 
-bool is_clear_gain(const std::optional<stats::Ratio>& ratio, Gauge gauge) {
+bool is_clear_gain(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge) {
   constexpr double least = 1.02;
   if (!ratio || !ratio->interval.low) return false;
   return more_is_better(gauge) ? ratio->interval.low > 1 && ratio->value() >= least
                                : ratio->interval.high < 1 && ratio->value() <= 1 / least;
 }
 
-bool is_worth_settling(const std::optional<stats::Ratio>& ratio, Gauge gauge) {
+bool is_worth_settling(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge) {
   constexpr double least = 1.05;
   return ratio && (more_is_better(gauge) ? ratio->value() : 1 / ratio->value()) >= least;
 }
@@ -222,53 +228,54 @@ double risk_in_finals(std::int64_t leaders) {
   return false_win_risk / static_cast<double>(std::max<std::int64_t>(leaders, 1));
 }
 
-Gauge TuneRule::goal() const {
-  if (aim == Aim::throughput) return Gauge::throughput;
-  if (aim == Aim::capacity) return Gauge::capacity;
-  if (latency_metric == Metric::task) return Gauge::task;
-  return latency_metric == Metric::total ? Gauge::total : Gauge::ttfo;
+LaunchMetric TuneRule::goal() const {
+  if (aim == Objective::throughput) return LaunchMetric::throughput;
+  if (aim == Objective::capacity) return LaunchMetric::capacity;
+  if (latency_metric == Metric::task) return LaunchMetric::task;
+  return latency_metric == Metric::total ? LaunchMetric::total : LaunchMetric::ttfo;
 }
 
-std::vector<const Standing*> Tuning::all() const {
-  std::vector<const Standing*> found;
+std::vector<const RankedVariant*> Tuning::all() const {
+  std::vector<const RankedVariant*> found;
   for (const auto* group : {&ranked, &undecided, &excluded}) {
-    for (const Standing& each : *group) found.push_back(&each);
+    for (const RankedVariant& each : *group) found.push_back(&each);
   }
   return found;
 }
 
-const Standing* Tuning::find(const std::optional<std::string>& name) const {
-  const std::vector<const Standing*> standings = all();
-  const auto found = std::ranges::find(standings, name, &Standing::name);
+const RankedVariant* Tuning::find(const std::optional<std::string>& name) const {
+  const std::vector<const RankedVariant*> standings = all();
+  const auto found = std::ranges::find(standings, name, &RankedVariant::name);
   return found == standings.end() ? nullptr : *found;
 }
 
-Tuning tuning_of(const Logbook& logbook, const Course& course, const TuneRule& rule) {
+Tuning tuning_of(const LaunchHistory& logbook, const SearchProgress& course, const TuneRule& rule) {
   Tuning tuning{.rule = rule,
                 .reference = course.reference,
                 .finished = course.finished,
                 .launches = logbook.launches()};
-  std::vector<Standing> all;
+  std::vector<RankedVariant> all;
   all.reserve(course.entrants.size());
-  for (const Entrant& entrant : course.entrants) {
+  for (const VariantResult& entrant : course.entrants) {
     all.push_back(standing_of(entrant, logbook, rule));
     all.back().place = std::ssize(all) - 1;
   }
-  const auto leaders = std::ranges::count_if(course.entrants, [&](const Entrant& each) {
-    return each.fate == Fate::finalist && each.name != course.reference;
+  const auto leaders = std::ranges::count_if(course.entrants, [&](const VariantResult& each) {
+    return each.fate == VariantOutcome::finalist && each.name != course.reference;
   });
   const double final_risk = risk_in_finals(leaders);
   if (course.reference) add_effects(all, logbook, *course.reference, final_risk);
 
   std::vector<pick::Candidate> finalists;
-  for (Standing& each : all) {
-    results::Verdict verdict = each.entrant.fate == Fate::unfinished ? results::Verdict::undecided
-                                                                     : results::Verdict::fail;
-    if (each.entrant.fate == Fate::finalist) {
+  for (RankedVariant& each : all) {
+    results::Verdict verdict = each.entrant.fate == VariantOutcome::unfinished
+                                   ? results::Verdict::undecided
+                                   : results::Verdict::fail;
+    if (each.entrant.fate == VariantOutcome::finalist) {
       verdict = each.candidate.verdict;
       finalists.push_back(each.candidate);
       // What they have there is only the screening, at a load beyond the reference's capacity.
-      if (rule.aim == Aim::capacity) finalists.back().measured.reset();
+      if (rule.aim == Objective::capacity) finalists.back().measured.reset();
     }
     std::array{&tuning.ranked, &tuning.undecided, &tuning.excluded}
         .at(static_cast<std::size_t>(verdict))

@@ -10,50 +10,50 @@
 // What a search of an engine's settings comes to. docs/reference/tune.md gives the rules.
 namespace tokenpace::tune {
 
-enum class Aim : std::uint8_t { latency, throughput, capacity, quality };
-constexpr std::array<std::string_view, 4> names_of(Aim /*tag*/) {
+enum class Objective : std::uint8_t { latency, throughput, capacity, quality };
+constexpr std::array<std::string_view, 4> names_of(Objective /*tag*/) {
   return {"latency", "throughput", "capacity", "quality"};
 }
 
 struct TuneRule {
-  Aim aim = Aim::latency;
+  Objective aim = Objective::latency;
   Metric latency_metric = Metric::ttfo;
   std::optional<double> min_quality;
 
   // What orders the finalists; under `quality`, those whose quality cannot be told apart.
-  [[nodiscard]] Gauge goal() const;
+  [[nodiscard]] LaunchMetric goal() const;
 };
 
 // A gain under 2% is not worth leaving the default for, however sure.
-bool is_clear_gain(const std::optional<stats::Ratio>& ratio, Gauge gauge);
+bool is_clear_gain(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge);
 // Would it matter enough for more rounds, if it were real?
-bool is_worth_settling(const std::optional<stats::Ratio>& ratio, Gauge gauge);
+bool is_worth_settling(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge);
 // Of an interval. Any leader may win, so they share 5%. Only one end can make a false winner, which
 // leaves room for a second look.
 double risk_in_finals(std::int64_t leaders);
 
-enum class Fate : std::uint8_t { unfinished, finalist, outranked, dropped, failed };
-constexpr std::array<std::string_view, 5> names_of(Fate /*tag*/) {
+enum class VariantOutcome : std::uint8_t { unfinished, finalist, outranked, dropped, failed };
+constexpr std::array<std::string_view, 5> names_of(VariantOutcome /*tag*/) {
   return {"unfinished", "finalist", "outranked", "dropped", "failed"};
 }
 
-struct Entrant {
+struct VariantResult {
   std::string name;
   std::vector<std::pair<std::string, std::string>> settings;  // each with its option
   std::string command;
-  Fate fate = Fate::unfinished;
+  VariantOutcome fate = VariantOutcome::unfinished;
 };
 
-struct Course {
-  std::vector<Entrant> entrants;         // the default first
+struct SearchProgress {
+  std::vector<VariantResult> entrants;   // the default first
   std::optional<std::string> reference;  // the default, or the first to work where that did not
   bool finished = false;
 };
 
-using Effects = std::map<Gauge, stats::Ratio>;  // over the reference
+using Effects = std::map<LaunchMetric, stats::Ratio>;  // over the reference
 
-struct Standing {
-  Entrant entrant;
+struct RankedVariant {
+  VariantResult entrant;
   std::int64_t place = 0;  // among the entrants
   pick::Candidate candidate;
   std::int64_t launches = 0;
@@ -69,17 +69,19 @@ struct Tuning {
   TuneRule rule;
   std::optional<std::string> reference;
   bool finished = false;
-  std::vector<Standing> ranked, undecided, excluded;
+  std::vector<RankedVariant> ranked, undecided, excluded;
   std::vector<std::string> tied;  // with the winner
   bool clearly_better = false;    // is the winner, than the reference, by the aim?
   std::vector<Launch> launches;
   std::vector<Warning> warnings;
 
-  [[nodiscard]] std::vector<const Standing*> all() const;
-  [[nodiscard]] const Standing* find(const std::optional<std::string>& name) const;
-  [[nodiscard]] const Standing* winner() const { return ranked.empty() ? nullptr : ranked.data(); }
+  [[nodiscard]] std::vector<const RankedVariant*> all() const;
+  [[nodiscard]] const RankedVariant* find(const std::optional<std::string>& name) const;
+  [[nodiscard]] const RankedVariant* winner() const {
+    return ranked.empty() ? nullptr : ranked.data();
+  }
 };
 
-Tuning tuning_of(const Logbook& logbook, const Course& course, const TuneRule& rule);
+Tuning tuning_of(const LaunchHistory& logbook, const SearchProgress& course, const TuneRule& rule);
 
 }  // namespace tokenpace::tune

@@ -57,7 +57,7 @@ std::string stamped(const std::string& word) {
                      fs::last_write_time(word, error).time_since_epoch().count());
 }
 
-Variants::Variants(config::Recipe recipe, Given given)
+Variants::Variants(config::Recipe recipe, RecipeArguments given)
     : recipe_(std::move(recipe)), given_(std::move(given)), values_(given_.values) {
   check_given();
   values_.insert(recipe_.values.begin(), recipe_.values.end());
@@ -174,7 +174,7 @@ void Variants::check_any_left() const {
               "Give what it needs, or vary another setting.");
 }
 
-Making Variants::making(const config::Recipe::Option& option) const {
+BuildStep Variants::making(const config::Recipe::Option& option) const {
   const auto command_for = [&](const std::string& path) {
     config::NamedTexts values = values_;
     values["file"] = path;
@@ -189,7 +189,7 @@ Making Variants::making(const config::Recipe::Option& option) const {
                                  model.extension().string());
   std::ranges::replace(name, '/', '-');
   const fs::path folder(given_.folder);
-  Making making{.partial_path = folder / ("partial-" + name), .path = folder / name};
+  BuildStep making{.partial_path = folder / ("partial-" + name), .path = folder / name};
   making.command = command_for(making.partial_path);
   // The engine's own tools lie beside it.
   if (given_.engine) {
@@ -236,8 +236,8 @@ std::optional<std::string> Variants::model(const Choices& choices) const {
                        : std::nullopt;
 }
 
-std::vector<Making> Variants::makings(const Choices& choices) const {
-  std::vector<Making> needed;
+std::vector<BuildStep> Variants::makings(const Choices& choices) const {
+  std::vector<BuildStep> needed;
   for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
     const config::Recipe::Option& option = setting.options.at(choices.at(i++));
     if (!option.make.empty()) needed.push_back(making(option));
@@ -245,8 +245,8 @@ std::vector<Making> Variants::makings(const Choices& choices) const {
   return needed;
 }
 
-std::vector<Making> Variants::all_makings() const {
-  std::vector<Making> all;
+std::vector<BuildStep> Variants::all_makings() const {
+  std::vector<BuildStep> all;
   for (const config::Recipe::Choice& setting : recipe_.settings) {
     for (const config::Recipe::Option& option : setting.options) {
       if (!option.make.empty()) all.push_back(making(option));

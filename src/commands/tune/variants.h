@@ -11,7 +11,7 @@
 namespace tokenpace::tune {
 
 // What the command line adds to a recipe.
-struct Given {
+struct RecipeArguments {
   config::NamedTexts values;
   config::Words extra;                // arguments for every variant
   std::optional<std::string> engine;  // in place of the command's program
@@ -20,7 +20,7 @@ struct Given {
 };
 
 // A file that a variant needs. It is written under another name, so that half of one is never used.
-struct Making {
+struct BuildStep {
   Invocation command;
   std::string partial_path, path;
 };
@@ -28,7 +28,7 @@ struct Making {
 // A recipe with its blanks filled in, less the options that cannot be tried here. Throws Error.
 class Variants {
  public:
-  Variants(config::Recipe recipe, Given given);
+  Variants(config::Recipe recipe, RecipeArguments given);
 
   [[nodiscard]] std::optional<Invocation> help() const;
   void keep_those_named_in(std::string_view help);
@@ -41,8 +41,8 @@ class Variants {
   [[nodiscard]] Invocation command(const Choices& choices,
                                    std::optional<std::uint16_t> port = {}) const;
   [[nodiscard]] std::optional<std::string> model(const Choices& choices) const;
-  [[nodiscard]] std::vector<Making> makings(const Choices& choices) const;
-  [[nodiscard]] std::vector<Making> all_makings() const;
+  [[nodiscard]] std::vector<BuildStep> makings(const Choices& choices) const;
+  [[nodiscard]] std::vector<BuildStep> all_makings() const;
 
   [[nodiscard]] config::Words secrets() const;
   // Changes when any variant's command does, or a file that it is given.
@@ -54,14 +54,14 @@ class Variants {
   void leave_out(const std::function<std::string(const config::Recipe::Option&)>& reason_for);
   [[nodiscard]] std::optional<std::string> missing(const std::set<std::string>& names) const;
   [[nodiscard]] std::string why_not(const config::Recipe::Option& option) const;
-  [[nodiscard]] Making making(const config::Recipe::Option& option) const;
+  [[nodiscard]] BuildStep making(const config::Recipe::Option& option) const;
   [[nodiscard]] config::NamedTexts values_for(const config::Recipe::Option& option,
                                               config::NamedTexts values) const;
   [[nodiscard]] config::NamedTexts values_for(const Choices& choices,
                                               std::optional<std::uint16_t> port) const;
 
   config::Recipe recipe_;
-  Given given_;
+  RecipeArguments given_;
   config::NamedTexts values_;
   std::vector<Warning> left_out_;
 };

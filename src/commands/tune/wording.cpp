@@ -18,23 +18,24 @@ std::string signed_percent(double ratio) {
   return percent == 0 ? "0" : fmt::format("{:+}", percent);
 }
 
-std::string gain_of(const Standing& standing, const Tuning& tuning) {
-  const Gauge goal = tuning.rule.goal();
+std::string gain_of(const RankedVariant& standing, const Tuning& tuning) {
+  const LaunchMetric goal = tuning.rule.goal();
   if (!standing.confirmed.contains(goal)) return "";
   return fmt::format("{} {}", lower(gauge_title(goal)), change_text(standing.confirmed.at(goal)));
 }
 
 std::string the(const std::string& name) { return name == "default" ? "the default" : name; }
 
-std::vector<std::string> of_a_winner(const Standing& winner, const Standing& reference,
+std::vector<std::string> of_a_winner(const RankedVariant& winner, const RankedVariant& reference,
                                      const Tuning& tuning) {
   const bool constrained = winner.candidate.conditions.budget || tuning.rule.min_quality;
   const std::string gain = gain_of(winner, tuning);
   if (&winner == &reference) {
     std::vector<std::string> sentences{fmt::format(
         "Nothing was shown to beat {}{}.", the(winner.name()), constrained ? ", which fits" : "")};
-    const Gauge goal = tuning.rule.goal();
-    if (const Standing* next = tuning.tied.empty() ? nullptr : tuning.find(tuning.tied.front());
+    const LaunchMetric goal = tuning.rule.goal();
+    if (const RankedVariant* next =
+            tuning.tied.empty() ? nullptr : tuning.find(tuning.tied.front());
         next != nullptr && next->confirmed.contains(goal) &&
         is_worth_settling(next->confirmed.at(goal), goal)) {
       sentences.push_back(fmt::format(
@@ -43,7 +44,7 @@ std::vector<std::string> of_a_winner(const Standing& winner, const Standing& ref
     }
     return sentences;
   }
-  const auto quality = [](const Standing& each) {
+  const auto quality = [](const RankedVariant& each) {
     return each.candidate.quality.value_or(results::Quality{});
   };
   std::string first;
@@ -53,7 +54,7 @@ std::vector<std::string> of_a_winner(const Standing& winner, const Standing& ref
     first = fmt::format(
         "{} fits, and {} {}.", winner.name(), the(reference.name()),
         reference.candidate.verdict == results::Verdict::fail ? "does not" : "is not shown to");
-  } else if (tuning.rule.aim == Aim::quality &&
+  } else if (tuning.rule.aim == Objective::quality &&
              results::differ_clearly(quality(winner), quality(reference))) {
     first = fmt::format("{} answers better than {}.", winner.name(), the(reference.name()));
   } else {
@@ -82,7 +83,7 @@ results::Headline without_a_winner(const Tuning& tuning) {
   results::Headline headline{results::verdict_word(results::Verdict::fail),
                              results::verdict_ink(results::Verdict::fail),
                              {"No finalist fits."}};
-  const Standing& best = tuning.excluded.front();
+  const RankedVariant& best = tuning.excluded.front();
   if (const std::string gain = gain_of(best, tuning); !gain.empty()) {
     headline.sentences.push_back(fmt::format("The best of the finalists was {}: {} beside {}.",
                                              best.name(), gain,
@@ -93,17 +94,17 @@ results::Headline without_a_winner(const Tuning& tuning) {
 
 std::string aim_text(const TuneRule& rule) {
   const std::string figure = "the median " + lower(gauge_title(rule.goal()));
-  if (rule.aim == Aim::throughput) return "by requests a second, at this load";
-  if (rule.aim == Aim::capacity) return "by the highest load that passes the budget";
-  return rule.aim == Aim::quality ? "by quality; where that cannot part them, by " + figure
-                                  : "by " + figure;
+  if (rule.aim == Objective::throughput) return "by requests a second, at this load";
+  if (rule.aim == Objective::capacity) return "by the highest load that passes the budget";
+  return rule.aim == Objective::quality ? "by quality; where that cannot part them, by " + figure
+                                        : "by " + figure;
 }
 
 }  // namespace
 
-std::string gauge_title(Gauge gauge) {
-  if (gauge == Gauge::throughput) return "Throughput";
-  if (gauge == Gauge::capacity) return "Capacity";
+std::string gauge_title(LaunchMetric gauge) {
+  if (gauge == LaunchMetric::throughput) return "Throughput";
+  if (gauge == LaunchMetric::capacity) return "Capacity";
   return results::metric_title(
       std::array{Metric::ttfo, Metric::tpot, Metric::total, Metric::task}.at(
           static_cast<std::size_t>(gauge)));
@@ -116,27 +117,27 @@ std::string change_text(const stats::Ratio& ratio) {
       low && high ? signed_percent(*low) + " to " + signed_percent(*high) : "no bound");
 }
 
-std::string state_text(const Standing& standing) {
+std::string state_text(const RankedVariant& standing) {
   if (standing.mishap) {
     return std::array{"crashed", "out of memory", "hung", "no answers", "not made"}.at(
         static_cast<std::size_t>(*standing.mishap->mishap));
   }
-  if (standing.entrant.fate == Fate::finalist) {
+  if (standing.entrant.fate == VariantOutcome::finalist) {
     return std::array{"fits", "undecided", "misses"}.at(
         static_cast<std::size_t>(standing.candidate.verdict));
   }
-  if (standing.entrant.fate == Fate::unfinished)
+  if (standing.entrant.fate == VariantOutcome::unfinished)
     return standing.launches > 0 ? "unfinished" : "not tried";
-  return standing.entrant.fate == Fate::dropped ? "dropped early" : "not a leader";
+  return standing.entrant.fate == VariantOutcome::dropped ? "dropped early" : "not a leader";
 }
 
-std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tuning) {
+std::vector<std::string> reasons_for(const RankedVariant& standing, const Tuning& tuning) {
   if (standing.mishap) return {standing.mishap->cause.value_or("")};
   const pick::Candidate& candidate = standing.candidate;
   const double least = tuning.rule.min_quality.value_or(0);
   const auto& result = candidate.measured;
   std::vector<std::string> reasons;
-  if (standing.entrant.fate != Fate::finalist) {
+  if (standing.entrant.fate != VariantOutcome::finalist) {
     if (candidate.of_quality == results::Verdict::fail)
       reasons.push_back(pick::quality_reason(candidate, least));
     if (result && result->failed > 0) reasons.push_back(pick::failures_reason(*result));
@@ -145,7 +146,7 @@ std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tun
   if (candidate.verdict == results::Verdict::pass) return reasons;
   if (standing.backlog) {
     reasons.emplace_back("Its wait kept growing: it does not keep up with this rate.");
-  } else if (tuning.rule.aim != Aim::capacity) {
+  } else if (tuning.rule.aim != Objective::capacity) {
     return reasons_for(candidate, {.min_quality = tuning.rule.min_quality});
   } else if (!standing.capacity) {
     reasons.emplace_back("Not every round found a load at which it passes the budget.");
@@ -156,7 +157,7 @@ std::vector<std::string> reasons_for(const Standing& standing, const Tuning& tun
 }
 
 std::vector<results::Fact> facts_of(const Tuning& tuning) {
-  const Standing* reference = tuning.find(tuning.reference);
+  const RankedVariant* reference = tuning.find(tuning.reference);
   if (reference == nullptr || !reference->candidate.measured) return {};
   const Conditions& conditions = reference->candidate.conditions;
 
@@ -167,9 +168,9 @@ std::vector<results::Fact> facts_of(const Tuning& tuning) {
   for (const Launch& launch : tuning.launches) took_ms += launch.took_ms;
   return {
       {"Requests", results::describe_requests(conditions)},
-      {"Load",
-       results::describe_load(load) +
-           (tuning.rule.aim == Aim::capacity ? "; the times are from screening at this load" : "")},
+      {"Load", results::describe_load(load) + (tuning.rule.aim == Objective::capacity
+                                                   ? "; the times are from screening at this load"
+                                                   : "")},
       {"Must", pick::demands_text(conditions, tuning.rule.min_quality)},
       {"Ranked", aim_text(tuning.rule)},
       {"Searched",
@@ -181,19 +182,19 @@ std::vector<results::Fact> facts_of(const Tuning& tuning) {
 results::Headline headline_of(const Tuning& tuning) {
   if (!tuning.finished) {
     return {"UNFINISHED",
-            results::Ink::yellow,
+            results::Color::yellow,
             {"The search was stopped before it had a winner.",
              "Add --resume to the same command to go on."}};
   }
-  const Standing* reference = tuning.find(tuning.reference);
+  const RankedVariant* reference = tuning.find(tuning.reference);
   if (reference == nullptr)
     return {results::verdict_word(results::Verdict::fail),
-            results::Ink::red,
+            results::Color::red,
             {"No variant could be measured."}};
-  const Standing* winner = tuning.winner();
+  const RankedVariant* winner = tuning.winner();
   results::Headline headline = winner == nullptr
                                    ? without_a_winner(tuning)
-                                   : results::Headline{"BEST", results::Ink::green,
+                                   : results::Headline{"BEST", results::Color::green,
                                                        of_a_winner(*winner, *reference, tuning)};
   std::vector<std::string>& sentences = headline.sentences;
   if (reference->name() != "default")
@@ -210,7 +211,7 @@ results::Headline headline_of(const Tuning& tuning) {
   if (!tied.empty())
     sentences.push_back(fmt::format("It cannot be told apart from {}.", join(tied, ", or from ")));
   if (std::ranges::any_of(tuning.undecided,
-                          [&](const Standing& each) { return &each != reference; }))
+                          [&](const RankedVariant& each) { return &each != reference; }))
     sentences.emplace_back("One that is undecided could still beat it.");
   return headline;
 }

@@ -9,12 +9,12 @@
 
 namespace tokenpace::watch {
 
-Sender::Sender(loadgen::Measurement measurement)
+ProbeSender::ProbeSender(loadgen::BenchmarkSpec measurement)
     : measurement_(std::move(measurement)),
       subject_(*measurement_.subject),
       call_(loadgen::call_settings_for(measurement_)) {}
 
-Sender::Need Sender::need() {
+ProbeSender::Need ProbeSender::need() {
   const std::optional<Price>& price = subject_.target.price;
   if (requests_ && !next_) next_ = requests_->next_task();
   if (!price) return {};
@@ -23,15 +23,15 @@ Sender::Need Sender::need() {
     const double most = highest_cost(*price, next_->request.most) * margin_ * (1 + 1e-9);
     return {most, most};
   }
-  loadgen::Measurement one = measurement_;
+  loadgen::BenchmarkSpec one = measurement_;
   one.conditions.max_requests = 1;
   const double likely =
       loadgen::estimate_spend({&one, 1}, false).front().cost_usd.value_or(0) * margin_;
   return {likely, likely * calibration_room_};
 }
 
-Sender::Outcome Sender::calibrate(loadgen::Purse& purse, const llm::CallSettings& call,
-                                  const Order& order) {
+ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& purse,
+                                            const llm::CallSettings& call, const Order& order) {
   loadgen::Prober prober(subject_, purse, call, order.interrupted);
   Outcome outcome{.info = ResultInfo{.conditions = measurement_.conditions}};
   subject_.notes.clear();
@@ -46,9 +46,9 @@ Sender::Outcome Sender::calibrate(loadgen::Purse& purse, const llm::CallSettings
                       .error = printable(fmt::format("{} {}", error.what(), error.fix()))};
   }
   if (prober.stopped()) requests_.reset();
-  if (prober.stopped() == Ending::max_cost)
+  if (prober.stopped() == StopReason::max_cost)
     calibration_room_ = std::min(calibration_room_ * 4, 1e6);
-  if (prober.stopped() == Ending::quota && !outcome.record) {
+  if (prober.stopped() == StopReason::quota && !outcome.record) {
     outcome.record = {.scheduled_at = order.wall,
                       .started_at = order.wall,
                       .status = Status::rate_limited,
@@ -58,8 +58,8 @@ Sender::Outcome Sender::calibrate(loadgen::Purse& purse, const llm::CallSettings
   return outcome;
 }
 
-std::optional<Record> Sender::probe(loadgen::Task task, loadgen::Purse& purse,
-                                    const llm::CallSettings& call, const Order& order) const {
+std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimiter& purse,
+                                         const llm::CallSettings& call, const Order& order) const {
   std::optional<loadgen::Task> only(std::move(task));
   std::atomic<std::int64_t> id = 0;
   loadgen::Generator load({.route = subject_.route,
@@ -73,7 +73,7 @@ std::optional<Record> Sender::probe(loadgen::Task task, loadgen::Purse& purse,
   std::optional<Record> record;
   for (bool cancelled = false, over = false; !over;) {
     if (order.interrupted() && !std::exchange(cancelled, true)) load.cancel();
-    loadgen::Harvest harvest = load.harvest(50ms);
+    loadgen::PollResult harvest = load.harvest(50ms);
     if (!harvest.records.empty()) record = std::move(harvest.records.front());
     over = harvest.at_rest;
   }
@@ -82,16 +82,16 @@ std::optional<Record> Sender::probe(loadgen::Task task, loadgen::Purse& purse,
   return record;
 }
 
-std::future<Sender::Outcome> Sender::start(Order order) {
+std::future<ProbeSender::Outcome> ProbeSender::start(Order order) {
   if (order.alone) subject_.pacer.forget();
   auto work = [this, order = std::move(order), task = std::exchange(next_, std::nullopt)] {
     llm::CallSettings call = call_;
     call.epoch = {.wall = order.wall};
     call.on_progress = order.on_progress;
-    loadgen::Purse purse(order.grant_usd);
+    loadgen::CostLimiter purse(order.grant_usd);
     Outcome outcome =
         task ? Outcome{.record = probe(*task, purse, call, order)} : calibrate(purse, call, order);
-    const loadgen::Purse::Account account = purse.account();
+    const loadgen::CostLimiter::Account account = purse.account();
     outcome.spent_usd = account.known_usd + account.assumed_usd;
     outcome.refused = account.refused;
     return outcome;
@@ -99,7 +99,7 @@ std::future<Sender::Outcome> Sender::start(Order order) {
   return std::async(std::launch::async, std::move(work));
 }
 
-void Sender::settle(const Outcome& outcome, double set_aside_usd) {
+void ProbeSender::settle(const Outcome& outcome, double set_aside_usd) {
   if (!outcome.info && !subject_.met) requests_.reset();
   if (set_aside_usd > 0 && outcome.spent_usd > set_aside_usd)
     margin_ *= 1.25 * outcome.spent_usd / set_aside_usd;

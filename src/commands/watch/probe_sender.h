@@ -12,9 +12,9 @@ namespace tokenpace::watch {
 
 // Sends one target's probes, each on a connection that is opened for it beforehand. While it
 // calibrates, it must be left alone.
-class Sender {
+class ProbeSender {
  public:
-  explicit Sender(loadgen::Measurement measurement);
+  explicit ProbeSender(loadgen::BenchmarkSpec measurement);
 
   // In USD, for the next step: what it is likely to need, and the most that it should be given.
   struct Need {
@@ -45,12 +45,12 @@ class Sender {
   void settle(const Outcome& outcome, double set_aside_usd);
 
  private:
-  Outcome calibrate(loadgen::Purse& purse, const llm::CallSettings& call, const Order& order);
-  std::optional<Record> probe(loadgen::Task task, loadgen::Purse& purse,
+  Outcome calibrate(loadgen::CostLimiter& purse, const llm::CallSettings& call, const Order& order);
+  std::optional<Record> probe(loadgen::Task task, loadgen::CostLimiter& purse,
                               const llm::CallSettings& call, const Order& order) const;
 
-  loadgen::Measurement measurement_;
-  loadgen::Subject& subject_;
+  loadgen::BenchmarkSpec measurement_;
+  loadgen::TargetState& subject_;
   llm::CallSettings call_;
   std::optional<loadgen::RequestMaker> requests_;
   std::optional<loadgen::Task> next_;

@@ -18,7 +18,7 @@ results::ResultSummary summary_of(const store::Database& database, const Run& ru
                                   const ResultInfo& info) {
   results::Observations observations;
   results::SendOrder order(info.conditions);
-  const auto oldest = database.last_record(run.id, info.index, Board::most_probes - 1);
+  const auto oldest = database.last_record(run.id, info.index, StatusPage::most_probes - 1);
   database.for_each_record(
       run.id, info.index,
       [&](const Record& record) { observations.append(record, order.place(record)); },
@@ -29,13 +29,13 @@ results::ResultSummary summary_of(const store::Database& database, const Run& ru
 // How things stand now comes before how they have stood.
 results::Headline headline_of(const WatchStatus& status, const results::RunSummary& summary) {
   results::Headline period = headline_of(summary);
-  results::Headline now{"NO ALERT", results::Ink::bold};
+  results::Headline now{"NO ALERT", results::Color::bold};
   for (const Told told : {Told::budget, Told::shift}) {
     for (const WatchStatus::Station& station : status.stations) {
       if (station.told != told) continue;
       if (now.sentences.empty())
-        now = told == Told::budget ? results::Headline{"BROKEN", results::Ink::red}
-                                   : results::Headline{"SLOWER", results::Ink::yellow};
+        now = told == Told::budget ? results::Headline{"BROKEN", results::Color::red}
+                                   : results::Headline{"SLOWER", results::Color::yellow};
       now.sentences.push_back(station.message);
     }
   }
@@ -43,12 +43,12 @@ results::Headline headline_of(const WatchStatus& status, const results::RunSumma
   for (const WatchStatus::Station& station : status.stations) {
     if (station.unmeasured)
       return {"NOT MEASURED",
-              results::Ink::yellow,
+              results::Color::yellow,
               {fmt::format("Your rate limit is turning away the probes of {}.",
                            station.info.conditions.target)}};
   }
   if (period.word == "NO DATA")
-    return {"STARTING", results::Ink::bold, {"No probe has ended yet."}};
+    return {"STARTING", results::Color::bold, {"No probe has ended yet."}};
   if (period.word == "ALL FAILED" || period.word == "PASS") return period;
   period.sentences.front().insert(0, "Over the period shown: ");
   period.sentences.insert(period.sentences.begin(), "Nothing is shown to be wrong now.");
@@ -84,12 +84,12 @@ std::string live_json(const WatchStatus& status) {
 
 }  // namespace
 
-void Board::show(WatchStatus status) {
+void StatusPage::show(WatchStatus status) {
   const std::scoped_lock lock(mutex_);
   fresh_ = std::move(status);
 }
 
-void Board::refresh() {
+void StatusPage::refresh() {
   std::unique_lock lock(mutex_);
   const std::optional<WatchStatus> status = std::exchange(fresh_, std::nullopt);
   lock.unlock();
@@ -113,12 +113,12 @@ void Board::refresh() {
       {"Kept", status->retention ? "for " + format_duration(*status->retention) : "for ever"});
 }
 
-std::string Board::page() {
+std::string StatusPage::page() {
   refresh();
   return results::render_page(page_, summary_);
 }
 
-std::string Board::data() {
+std::string StatusPage::data() {
   refresh();
   return results::render_page_data(page_, summary_);
 }

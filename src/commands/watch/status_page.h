@@ -31,11 +31,11 @@ struct WatchStatus {
 };
 
 // The live page. Its figures are read from the store, as a report's are.
-class Board {
+class StatusPage {
  public:
   static constexpr std::int64_t most_probes = 20'160;  // of each target: two weeks, at one a minute
 
-  explicit Board(const std::string& database_path) : database_(database_path) {}
+  explicit StatusPage(const std::string& database_path) : database_(database_path) {}
 
   void show(WatchStatus status);  // from any thread
 

@@ -6,7 +6,8 @@
 
 namespace tokenpace::watch {
 
-Step::Step(Sender& sender, Sender::Order order, std::int64_t its_day, double its_set_aside_usd)
+Step::Step(ProbeSender& sender, ProbeSender::Order order, std::int64_t its_day,
+           double its_set_aside_usd)
     : at(order.wall),
       day(its_day),
       set_aside_usd(its_set_aside_usd),
@@ -26,8 +27,8 @@ bool Step::wait_for(Duration patience) const {
   return outcome_.wait_for(patience) == std::future_status::ready;
 }
 
-Sender::Outcome Step::outcome() {
-  Sender::Outcome outcome = outcome_.get();
+ProbeSender::Outcome Step::outcome() {
+  ProbeSender::Outcome outcome = outcome_.get();
   if (given_up_ && outcome.record && outcome.record->status == Status::cancelled) {
     outcome.record->status = Status::timeout;
     outcome.record->error = "given up after " + format_ms(outcome.record->duration_ms.value_or(0)) +

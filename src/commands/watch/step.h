@@ -13,10 +13,11 @@ namespace tokenpace::watch {
 class Step {
  public:
   // Starts the sender's next one.
-  Step(Sender& sender, Sender::Order order, std::int64_t its_day, double its_set_aside_usd);
+  Step(ProbeSender& sender, ProbeSender::Order order, std::int64_t its_day,
+       double its_set_aside_usd);
 
   bool wait_for(Duration patience) const;  // true once it has ended
-  Sender::Outcome outcome();               // once, after that. Throws Error.
+  ProbeSender::Outcome outcome();          // once, after that. Throws Error.
   // Nothing while it connects, or waits for the user's quota.
   [[nodiscard]] std::optional<OpenRequest> open_request() const;
   [[nodiscard]] bool overdue() const { return !counted.empty(); }
@@ -33,7 +34,8 @@ class Step {
   mutable std::mutex mutex_;
   std::optional<llm::CallProgress> progress_;
   std::atomic<bool> given_up_ = false;
-  std::future<Sender::Outcome> outcome_;  // last, so that it has ended before what it uses goes
+  std::future<ProbeSender::Outcome>
+      outcome_;  // last, so that it has ended before what it uses goes
 };
 
 }  // namespace tokenpace::watch

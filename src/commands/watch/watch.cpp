@@ -18,10 +18,10 @@ using Kind = WatchWorld::Kind;
 constexpr std::int64_t alerts_shown = 50;
 
 std::string run_id_of(const WatchSettings& settings,
-                      const std::vector<loadgen::Measurement>& measurements) {
+                      const std::vector<loadgen::BenchmarkSpec>& measurements) {
   if (settings.name) return Digest().add("watch named").add(*settings.name).id();
   std::set<std::string> keys;
-  for (const loadgen::Measurement& measurement : measurements)
+  for (const loadgen::BenchmarkSpec& measurement : measurements)
     keys.insert(station_key(measurement));
   Digest digest;
   for (const std::string& key : keys) digest.add(key);
@@ -34,7 +34,7 @@ WallTime::duration on_the_wall(Duration duration) {
 
 }  // namespace
 
-Watch::Watch(WatchSettings settings, const std::vector<loadgen::Measurement>& measurements,
+Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& measurements,
              WatchWorld world)
     : settings_(std::move(settings)),
       world_(std::move(world)),
@@ -47,7 +47,7 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::Measurement>& me
       retention_(WatchSettings::usual_retention),
       random_(settings_.seed ? *settings_.seed : fresh_seed()),
       board_(settings_.database_path) {
-  for (const loadgen::Measurement& measurement : measurements)
+  for (const loadgen::BenchmarkSpec& measurement : measurements)
     stations_.emplace_back(measurement, settings_.shift_share);
   restore();
   publish();
@@ -69,9 +69,9 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::Measurement>& me
 
 Watch::~Watch() { halting_ = true; }
 
-bool Watch::at_work() const { return std::ranges::any_of(stations_, &Station::at_work); }
+bool Watch::at_work() const { return std::ranges::any_of(stations_, &WatchedTarget::at_work); }
 
-bool Watch::has_had_enough(const Station& station) const {
+bool Watch::has_had_enough(const WatchedTarget& station) const {
   return settings_.max_probes && station.probes >= settings_.max_probes;
 }
 
@@ -99,7 +99,7 @@ void Watch::restore() {
   std::int64_t next_result = stored.empty() ? 0 : stored.back().index + 1;
   const WallTime at = world_.now();
   spend_.turn_to(at);
-  for (Station& station : stations_) {
+  for (WatchedTarget& station : stations_) {
     station.due = station.planned_at = at;
     metrics_.introduce(station.target, station.monitor.clauses());
     const Json own = parser.parse(store_.state(station.key));
@@ -124,8 +124,8 @@ void Watch::restore() {
 void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
   JsonParser parser;
   for (const std::string& key : store_.state_names()) {
-    if (key == "watch" || std::ranges::count(stations_, key, &Station::key) > 0) continue;
-    StationState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
+    if (key == "watch" || std::ranges::count(stations_, key, &WatchedTarget::key) > 0) continue;
+    WatchedTargetState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
     dropped.restore(parser.parse(store_.state(key)));
     const auto info = std::ranges::find(stored, dropped.info.index, &ResultInfo::index);
     const std::optional<Alert> alert = dropped.monitor.close(world_.now());
@@ -138,7 +138,7 @@ void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
 // A webhook that is new must not hear of an end without its beginning.
 void Watch::resend_open_alerts() {
   JsonParser parser;
-  for (const Station& station : stations_) {
+  for (const WatchedTarget& station : stations_) {
     if (station.monitor.told() == Monitor::Told::nothing) continue;
     const auto alert = std::ranges::find_if(
         alerts_.rbegin(), alerts_.rend(), [&](const store::WatchStore::StoredAlert& each) {
@@ -169,7 +169,7 @@ bool Watch::run() {
   const WallTime end =
       settings_.duration ? world_.now() + on_the_wall(*settings_.duration) : WallTime::max();
   while (true) {
-    for (Station& station : stations_) {
+    for (WatchedTarget& station : stations_) {
       collect(station);
       count_overdue(station);
     }
@@ -180,11 +180,11 @@ bool Watch::run() {
     }
     const WallTime at = world_.now();
     ending_ = ending_ || at >= end || world_.interrupted() ||
-              std::ranges::all_of(stations_,
-                                  [&](const Station& station) { return has_had_enough(station); });
+              std::ranges::all_of(
+                  stations_, [&](const WatchedTarget& station) { return has_had_enough(station); });
     if (!ending_ && (at >= prune_at_ || at + 2h < prune_at_)) prune(at);
     const WallTime next = ending_ ? at : launch_what_is_due(at);
-    if (const auto working = std::ranges::find_if(stations_, &Station::at_work);
+    if (const auto working = std::ranges::find_if(stations_, &WatchedTarget::at_work);
         working != stations_.end()) {
       working->steps.back().wait_for(10ms);
     } else if (ending_) {
@@ -195,8 +195,8 @@ bool Watch::run() {
   }
   if (webhook_) webhook_->finish();
   hear_from_webhook();
-  for (Station& station : stations_)
-    station.info.ending = world_.interrupted() ? Ending::interrupted : Ending::limit;
+  for (WatchedTarget& station : stations_)
+    station.info.ending = world_.interrupted() ? StopReason::interrupted : StopReason::limit;
   save();
   return !lost_any_ && std::ranges::count(warnings_, "not_stored", &Warning::code) == 0;
 }
@@ -204,8 +204,8 @@ bool Watch::run() {
 // Returns when to look again.
 WallTime Watch::launch_what_is_due(WallTime at) {
   spend_.turn_to(at);
-  std::vector<Station*> idle;
-  for (Station& station : stations_) {
+  std::vector<WatchedTarget*> idle;
+  for (WatchedTarget& station : stations_) {
     // The clock has been put back.
     if (at < station.planned_at) station.due = station.planned_at = at;
     if (station.probes + std::ssize(station.steps) >= settings_.max_probes.value_or(INT64_MAX))
@@ -214,12 +214,12 @@ WallTime Watch::launch_what_is_due(WallTime at) {
     if (station.free()) idle.push_back(&station);
   }
   // The money goes to the one that has waited longest, however dear it is.
-  std::ranges::sort(idle, {}, &Station::due);
+  std::ranges::sort(idle, {}, &WatchedTarget::due);
   WallTime next = WallTime::max();
   std::optional<WallTime> held_until;
-  for (Station* station : idle) {
+  for (WatchedTarget* station : idle) {
     if (station->due > at) return std::min(next, station->due);
-    const Sender::Need need = station->sender.need();
+    const ProbeSender::Need need = station->sender.need();
     if (station->at_work() && station->sender.calibrates_next()) continue;
     if (settings_.max_usd && spent_usd_ + need.likely > *settings_.max_usd) {
       if (at_work()) break;
@@ -247,7 +247,7 @@ WallTime Watch::launch_what_is_due(WallTime at) {
   return next;
 }
 
-void Watch::hold(Station& station) {
+void Watch::hold(WatchedTarget& station) {
   if (std::exchange(station.held, true)) return;
   set_warning("daily_cap", fmt::format("The daily cap of {} is holding probes back, so they are "
                                        "further apart than --every asks. "
@@ -257,7 +257,7 @@ void Watch::hold(Station& station) {
   publish();
 }
 
-void Watch::launch(Station& station, const Sender::Need& need, WallTime at) {
+void Watch::launch(WatchedTarget& station, const ProbeSender::Need& need, WallTime at) {
   const double left =
       std::min(spend_.left_usd(), settings_.max_usd.value_or(HUGE_VAL) - spent_usd_);
   const double set_aside = std::min(need.most, left);
@@ -271,22 +271,22 @@ void Watch::launch(Station& station, const Sender::Need& need, WallTime at) {
   plan_next_probe(station, at);
   station.steps.emplace_back(
       station.sender,
-      Sender::Order{.grant_usd = std::isinf(left) ? std::nullopt : std::optional(set_aside),
-                    .wall = world_.now(),
-                    .interrupted = [this] { return halting_ || world_.interrupted(); },
-                    .fussy = station.position == 0,
-                    .alone = !station.at_work()},
+      ProbeSender::Order{.grant_usd = std::isinf(left) ? std::nullopt : std::optional(set_aside),
+                         .wall = world_.now(),
+                         .interrupted = [this] { return halting_ || world_.interrupted(); },
+                         .fussy = station.position == 0,
+                         .alone = !station.at_work()},
       spend_.day, set_aside);
 }
 
-void Watch::plan_next_probe(Station& station, WallTime at) {
+void Watch::plan_next_probe(WatchedTarget& station, WallTime at) {
   const std::optional<std::int64_t>& rpm = station.target.limits.rpm;
   station.planned_at = at;
   station.due = at + std::max(jittered(settings_.every, random_),
                               on_the_wall(rpm ? Duration(1min) / *rpm : 0s));
 }
 
-void Watch::count_overdue(Station& station) {
+void Watch::count_overdue(WatchedTarget& station) {
   const auto count = [&](const Step& step, CountedMisses& counted) {
     const std::optional<OpenRequest> request = step.open_request();
     const auto alert = request ? station.monitor.add_open(*request, counted) : std::nullopt;
@@ -306,12 +306,12 @@ void Watch::count_overdue(Station& station) {
   plan_next_probe(station, at);
 }
 
-void Watch::collect(Station& station) {
+void Watch::collect(WatchedTarget& station) {
   while (true) {
     const auto step =
         std::ranges::find_if(station.steps, [](const Step& each) { return each.wait_for(0s); });
     if (step == station.steps.end()) return;
-    Sender::Outcome outcome = step->outcome();
+    ProbeSender::Outcome outcome = step->outcome();
     station.sender.settle(outcome, step->set_aside_usd);
     spend_.settle(step->day, step->set_aside_usd, outcome.spent_usd);
     spent_usd_ += outcome.spent_usd - step->set_aside_usd;
@@ -326,7 +326,7 @@ void Watch::collect(Station& station) {
   }
 }
 
-void Watch::take(Station& station, Record record, const CountedMisses& counted) {
+void Watch::take(WatchedTarget& station, Record record, const CountedMisses& counted) {
   loadgen::assign(record, station.info);
   record.id = next_id_++;
   record.position = station.position++;
@@ -430,7 +430,7 @@ void Watch::save() {
       .field("retention_ns", std::int64_t{retention_.count()})
       .end_object();
   journal_.set_state("watch", std::move(state));
-  for (const Station& station : stations_) {
+  for (const WatchedTarget& station : stations_) {
     journal_.add(station.info);
     journal_.set_state(station.key, station.state());
   }
@@ -453,7 +453,7 @@ void Watch::publish() {
                      .every = settings_.every,
                      .warnings = warnings_};
   if (retention_ != WatchSettings::for_ever) status.retention = retention_;
-  for (const Station& station : stations_) {
+  for (const WatchedTarget& station : stations_) {
     status.stations.push_back({station.info, station.monitor.told(), station.monitor.shifted(),
                                station.message, station.last, station.unmeasured()});
     if (station.info.conditions.input_price) status.today_usd = spend_.today_usd;

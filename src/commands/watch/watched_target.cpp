@@ -6,7 +6,7 @@
 
 namespace tokenpace::watch {
 
-std::string station_key(const loadgen::Measurement& measurement) {
+std::string station_key(const loadgen::BenchmarkSpec& measurement) {
   Digest digest;
   digest.add(measurement.subject->target.model.value_or(""));
   // Stored watches are found by this: a field added to the list would start them all afresh.
@@ -26,18 +26,18 @@ WallTime::duration jittered(Duration every, Random& random) {
   return std::chrono::ceil<WallTime::duration>(every * (0.5 + random.uniform()));
 }
 
-Station::Station(const loadgen::Measurement& measurement, double shift_share)
-    : StationState{.monitor =
-                       Monitor(measurement.conditions.budget
-                                   ? std::optional(parse_budget(*measurement.conditions.budget))
-                                   : std::nullopt,
-                               shift_share),
-                   .info = {.conditions = measurement.conditions}},
+WatchedTarget::WatchedTarget(const loadgen::BenchmarkSpec& measurement, double shift_share)
+    : WatchedTargetState{.monitor = Monitor(
+                             measurement.conditions.budget
+                                 ? std::optional(parse_budget(*measurement.conditions.budget))
+                                 : std::nullopt,
+                             shift_share),
+                         .info = {.conditions = measurement.conditions}},
       key(station_key(measurement)),
       target(measurement.subject->target),
       sender(measurement) {}
 
-std::string StationState::state() const {
+std::string WatchedTargetState::state() const {
   std::string out;
   JsonWriter json(out);
   json.begin_object()
@@ -50,7 +50,7 @@ std::string StationState::state() const {
   return out;
 }
 
-void Station::remember(const ResultInfo& stored) {
+void WatchedTarget::remember(const ResultInfo& stored) {
   info.conditions.model = stored.conditions.model;
   info.conditions.simulated = stored.conditions.simulated;
   info.probes = stored.probes;
@@ -58,7 +58,7 @@ void Station::remember(const ResultInfo& stored) {
 }
 
 // A target that is down cannot say what it is.
-void Station::adopt(ResultInfo calibrated) {
+void WatchedTarget::adopt(ResultInfo calibrated) {
   calibrated.index = info.index;
   if (!calibrated.conditions.model) calibrated.conditions.model = info.conditions.model;
   calibrated.conditions.simulated = calibrated.conditions.simulated || info.conditions.simulated;
@@ -67,7 +67,7 @@ void Station::adopt(ResultInfo calibrated) {
 
 // Being overdue is not enough: probes sent to an engine that is only slow would queue behind each
 // other, and the watch would measure a load of its own making.
-bool Station::hangs() const {
+bool WatchedTarget::hangs() const {
   return std::ranges::any_of(steps, [&](const Step& step) {
     const std::optional<OpenRequest> request = step.open_request();
     if (!request || !step.overdue()) return false;
@@ -78,7 +78,7 @@ bool Station::hangs() const {
   });
 }
 
-bool Station::free() const {
+bool WatchedTarget::free() const {
   if (steps.empty()) return true;
   if (!can_overlap() || steps.size() == most_open) return false;
   // Those that a later probe has overtaken are stuck by themselves, and hold up nothing.
@@ -86,12 +86,12 @@ bool Station::free() const {
 }
 
 // The oldest stays, to show how long the target really takes.
-void Station::make_room() {
+void WatchedTarget::make_room() {
   if (steps.size() < most_open) return;
   if (Step& second = *std::next(steps.begin()); second.overdue()) second.give_up();
 }
 
-void Station::note_ended(const Record& record, WallTime at) {
+void WatchedTarget::note_ended(const Record& record, WallTime at) {
   const auto is_later_than = [&](const std::optional<Record>& other) {
     // A clock that has been put back must not leave an old one standing.
     return !other || record.started_at > other->started_at || other->started_at > at;
@@ -100,7 +100,7 @@ void Station::note_ended(const Record& record, WallTime at) {
   if (record.status == Status::ok && is_later_than(last_success)) last_success = record;
 }
 
-void StationState::restore(Json state) {
+void WatchedTargetState::restore(Json state) {
   from_value(state["result"].value(), info.index);
   from_value(state["position"].value(), position);
   // Time for which the watch was down is no part of its result.

@@ -10,13 +10,13 @@
 namespace tokenpace::watch {
 
 // The same for the same target under the same requests, whatever the budget or the schedule.
-std::string station_key(const loadgen::Measurement& measurement);
+std::string station_key(const loadgen::BenchmarkSpec& measurement);
 
 // From half the interval to one and a half times it, so that nothing periodic keeps step with it.
 WallTime::duration jittered(Duration every, Random& random);
 
 // What a watch stores of one target.
-struct StationState {
+struct WatchedTargetState {
   [[nodiscard]] std::string state() const;
   void restore(Json state);
 
@@ -27,10 +27,10 @@ struct StationState {
 };
 
 // One target of a watch.
-struct Station : StationState {
+struct WatchedTarget : WatchedTargetState {
   static constexpr std::size_t most_open = 16;
 
-  Station(const loadgen::Measurement& measurement, double shift_share);
+  WatchedTarget(const loadgen::BenchmarkSpec& measurement, double shift_share);
 
   void remember(const ResultInfo& stored);  // what calibration found last time
   void adopt(ResultInfo calibrated);
@@ -49,7 +49,7 @@ struct Station : StationState {
 
   std::string key;
   const Target& target;  // which the sender may change while it is at work
-  Sender sender;
+  ProbeSender sender;
 
   WallTime due, planned_at;
   std::int64_t probes = 0;                   // by this process

@@ -6,9 +6,10 @@
 namespace tokenpace::gateway {
 namespace {
 
-class Turnstile final : public net::Session {
+class ClusterAdmission final : public net::Session {
  public:
-  Turnstile(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder, NextPhase next)
+  ClusterAdmission(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& responder,
+                   NextPhase next)
       : worker_(worker),
         responder_(responder),
         order_(std::move(order)),
@@ -35,14 +36,14 @@ class Turnstile final : public net::Session {
   void on_lost(Loss why) override {
     timer_.cancel();
     if (next_) next_->on_lost(why);
-    if (const std::unique_ptr<Order> order = std::move(order_);
+    if (const std::unique_ptr<RequestContext> order = std::move(order_);
         order && order->endpoint != Endpoint::other)
       give_up_unsent(worker_, *order, responder_, why);
   }
 
   Worker& worker_;
   net::Responder& responder_;
-  std::unique_ptr<Order> order_;  // until it is let in
+  std::unique_ptr<RequestContext> order_;  // until it is let in
   NextPhase next_phase_;
   net::Timer timer_;
   std::unique_ptr<net::Session> next_;
@@ -50,11 +51,11 @@ class Turnstile final : public net::Session {
 
 }  // namespace
 
-std::unique_ptr<net::Session> pass_turnstile(Worker& worker, std::unique_ptr<Order> order,
+std::unique_ptr<net::Session> pass_turnstile(Worker& worker, std::unique_ptr<RequestContext> order,
                                              net::Responder& responder, NextPhase next) {
   if (worker.commons().dispatcher.enter_if_sure(order->ticket))
     return next(worker, std::move(order), responder);
-  return std::make_unique<Turnstile>(worker, std::move(order), responder, next);
+  return std::make_unique<ClusterAdmission>(worker, std::move(order), responder, next);
 }
 
 }  // namespace tokenpace::gateway

@@ -15,8 +15,8 @@ constexpr Duration least_between_bulletins = 1ms, least_patience = 100ms;
 
 }  // namespace
 
-Replica::Replica(const redis::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
-                 std::string count_path)
+Replica::Replica(const redis::ServerAddress& address, SharedState& commons,
+                 std::shared_ptr<const ConfigSnapshot> plan, std::string count_path)
     : commons_(commons),
       channel_(address.channel("gateway")),
       count_(std::move(count_path), forgotten_after),
@@ -52,7 +52,7 @@ void Replica::stop() {
   thread_.join();
 }
 
-void Replica::follow(std::shared_ptr<const Plan> plan) {
+void Replica::follow(std::shared_ptr<const ConfigSnapshot> plan) {
   loop_.post([this, plan = std::move(plan)] {
     adopt(plan);
     commons_.dispatcher.count_others(counted_, false, directory_);
@@ -62,7 +62,7 @@ void Replica::follow(std::shared_ptr<const Plan> plan) {
   });
 }
 
-void Replica::adopt(std::shared_ptr<const Plan> plan) {
+void Replica::adopt(std::shared_ptr<const ConfigSnapshot> plan) {
   plan_ = std::move(plan);
   directory_ = {};
   caches_.clear();
@@ -154,7 +154,7 @@ void Replica::publish_soon() {
 void Replica::publish() {
   publishing_ = false;
   published_at_ = now();
-  Bulletin bulletin = std::exchange(next_, {});
+  SyncMessage bulletin = std::exchange(next_, {});
   bulletin.from = number_;
   bulletin.age_s = (published_at_ - started_at_) / 1s;
   if (std::exchange(owes_levels_, false))
@@ -168,7 +168,7 @@ void Replica::publish() {
 // Redis gives all the same order, so by the time that its own comes back, a replica has had every
 // bulletin before it.
 void Replica::take(std::string_view text) {
-  const std::optional<Bulletin> bulletin = bulletin_in(text);
+  const std::optional<SyncMessage> bulletin = bulletin_in(text);
   if (!bulletin) return;
   const Instant at = now();
   routing::Dispatcher& dispatcher = commons_.dispatcher;
@@ -179,7 +179,7 @@ void Replica::take(std::string_view text) {
   }
   dispatcher.rise_to(bulletin->levels, directory_, at);
   dispatcher.learn(bulletin->tidings, directory_, at);
-  for (const CacheNews& news : bulletin->cache) take(news);
+  for (const CacheUpdate& news : bulletin->cache) take(news);
   resource_sync_.receive(bulletin->resources);
   const Other sender{
       at, at - std::chrono::seconds(std::min<std::int64_t>(bulletin->age_s, 1'000'000'000))};
@@ -190,7 +190,7 @@ void Replica::take(std::string_view text) {
 }
 
 // An answer is fetched when it is asked for, unless it replaces one here or is found by meaning.
-void Replica::take(const CacheNews& news) {
+void Replica::take(const CacheUpdate& news) {
   const auto found = caches_.find(news.cache);
   if (found == caches_.end()) return;
   const std::shared_ptr<RouteCache>& cache = found->second;
@@ -246,7 +246,7 @@ void Replica::store(const Route& route, std::string key,
   tell({.cache = cache.identity, .key = std::move(key)});
 }
 
-void Replica::tell(CacheNews news) {
+void Replica::tell(CacheUpdate news) {
   loop_.post([this, news = std::move(news)] {
     next_.cache.push_back(news);
     publish_soon();

@@ -24,23 +24,25 @@ namespace tokenpace::gateway {
 class Replica {
  public:
   // Returns once Redis has been tried. Throws Error where no retry could get in.
-  Replica(const redis::Address& address, Commons& commons, std::shared_ptr<const Plan> plan,
-          std::string count_path);
+  Replica(const redis::ServerAddress& address, SharedState& commons,
+          std::shared_ptr<const ConfigSnapshot> plan, std::string count_path);
   ~Replica() { stop(); }
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
 
-  void follow(std::shared_ptr<const Plan> plan);
+  void follow(std::shared_ptr<const ConfigSnapshot> plan);
   void stop();
 
   // How long a request may wait for Redis. Nothing while that is down or slow.
   [[nodiscard]] std::optional<Duration> patience() const;
-  [[nodiscard]] telemetry::Standing::Cluster standing() const { return {in_touch_, replicas_}; }
+  [[nodiscard]] telemetry::GatewayStatus::Cluster standing() const {
+    return {in_touch_, replicas_};
+  }
 
   // Brings an answer into the local cache. `then` runs on this thread, or never.
   void fetch(std::shared_ptr<RouteCache> cache, std::string key, std::function<void()> then);
   void store(const Route& route, std::string key, std::shared_ptr<const cache::Answer> answer);
-  void tell(CacheNews news);
+  void tell(CacheUpdate news);
   void tell(ResourceChanges changes);
 
  private:
@@ -48,7 +50,7 @@ class Replica {
     Instant heard_at, started_at;
   };
 
-  void adopt(std::shared_ptr<const Plan> plan);
+  void adopt(std::shared_ptr<const ConfigSnapshot> plan);
   void came_up();
   void went_down(const redis::Fault& fault);
   void settle_start(const std::optional<redis::Fault>& fault);
@@ -57,19 +59,19 @@ class Replica {
   void publish_soon();
   void publish();
   void take(std::string_view text);
-  void take(const CacheNews& news);
+  void take(const CacheUpdate& news);
   void tick();
   void take_stock(bool afresh);
 
-  Commons& commons_;
+  SharedState& commons_;
   const std::string channel_;
   const std::uint64_t number_ = fresh_seed() | 1U;
   const Instant started_at_ = now();
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const ConfigSnapshot> plan_;
   routing::Directory directory_;
   std::map<std::uint64_t, std::shared_ptr<RouteCache>> caches_;
 
-  Bulletin next_;
+  SyncMessage next_;
   bool owes_levels_ = false, publishing_ = false;
   Instant published_at_, complained_at_ = Instant::min();
   std::deque<Instant> unechoed_;  // when each was published

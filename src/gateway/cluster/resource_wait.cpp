@@ -49,7 +49,7 @@ class ResourceWait final : public net::Session {
   }
 
   Worker& worker_;
-  std::shared_ptr<const Posting> posting_;  // holds the key through a reload
+  std::shared_ptr<const WorkerConfig> posting_;  // holds the key through a reload
   net::ReceivedRequest request_;
   const Key* key_;
   net::Responder& responder_;
@@ -66,7 +66,7 @@ class ResourceWait final : public net::Session {
 std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRequest& request,
                                                  const Key* key, net::Responder& responder,
                                                  RequestHandler next) {
-  Commons& commons = worker.commons();
+  SharedState& commons = worker.commons();
   if (commons.replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);
   if (endpoint != Endpoint::responses && endpoint != Endpoint::other &&

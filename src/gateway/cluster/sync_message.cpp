@@ -15,7 +15,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-using routing::Tidings;
+using routing::StateDelta;
 using Uses = std::map<std::uint64_t, routing::Use>;
 
 std::int64_t as_json(std::uint64_t number) { return std::bit_cast<std::int64_t>(number); }
@@ -101,8 +101,8 @@ std::optional<cache::Meaning> meaning_in(Json json) {
 
 }  // namespace
 
-std::string to_text(const Bulletin& bulletin) {
-  const Tidings& tidings = bulletin.tidings;
+std::string to_text(const SyncMessage& bulletin) {
+  const StateDelta& tidings = bulletin.tidings;
   std::string text;
   JsonWriter json(text);
   json.begin_object().field("from", as_json(bulletin.from));
@@ -117,13 +117,13 @@ std::string to_text(const Bulletin& bulletin) {
         .field("change", each.second.change)
         .field("usual_cost", each.second.usual_cost);
   });
-  write_list(json, "placements", tidings.placements, [&](const Tidings::Placement& each) {
+  write_list(json, "placements", tidings.placements, [&](const StateDelta::Placement& each) {
     json.field("route", as_json(each.route)).field("target", as_json(each.target));
     json.field("undone", each.undone).key("marks").begin_array();
     for (const routing::PrefixMark& mark : each.marks) json.value(as_json(mark.hash));
     json.end_array();
   });
-  write_list(json, "answers", bulletin.cache, [&](const CacheNews& each) {
+  write_list(json, "answers", bulletin.cache, [&](const CacheUpdate& each) {
     json.field("cache", as_json(each.cache)).text("key", hex(each.key));
     if (each.retracts_meaning) json.field("retracts_meaning", true);
     if (each.meaning) write_meaning(json, *each.meaning);
@@ -134,10 +134,10 @@ std::string to_text(const Bulletin& bulletin) {
   return text;
 }
 
-std::optional<Bulletin> bulletin_in(std::string_view text) {
+std::optional<SyncMessage> bulletin_in(std::string_view text) {
   thread_local JsonParser parser;
   const Json json = parser.parse(text);
-  Bulletin bulletin{
+  SyncMessage bulletin{
       .from = number_in(json["from"]),
       .age_s = json["age_s"].count().value_or(0),
       .asks_for_levels = json["asks_for_levels"].is_true(),
@@ -150,9 +150,9 @@ std::optional<Bulletin> bulletin_in(std::string_view text) {
                                                          amount_in(item["usual_cost"])};
   });
   json["placements"].for_each_item([&](Json item) {
-    Tidings::Placement placement{.route = number_in(item["route"]),
-                                 .target = number_in(item["target"]),
-                                 .undone = item["undone"].is_true()};
+    StateDelta::Placement placement{.route = number_in(item["route"]),
+                                    .target = number_in(item["target"]),
+                                    .undone = item["undone"].is_true()};
     item["marks"].for_each_item([&](Json mark) { placement.marks.push_back({number_in(mark)}); });
     bulletin.tidings.placements.push_back(std::move(placement));
   });

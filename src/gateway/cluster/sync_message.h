@@ -14,24 +14,24 @@
 // only ever added to.
 namespace tokenpace::gateway {
 
-struct CacheNews {
+struct CacheUpdate {
   std::uint64_t cache = 0;
   std::string key;                        // whose answer is new, unless it is a retraction
   std::optional<cache::Meaning> meaning;  // that now finds it
   bool retracts_meaning = false;
 };
 
-struct Bulletin {
+struct SyncMessage {
   std::uint64_t from = 0;
   std::int64_t age_s = 0;  // of its sender
   bool asks_for_levels = false;
-  routing::Tidings tidings, levels;
-  std::vector<CacheNews> cache;
+  routing::StateDelta tidings, levels;
+  std::vector<CacheUpdate> cache;
   std::vector<Resource> resources;
 };
 
-std::string to_text(const Bulletin& bulletin);
-std::optional<Bulletin> bulletin_in(std::string_view text);
+std::string to_text(const SyncMessage& bulletin);
+std::optional<SyncMessage> bulletin_in(std::string_view text);
 
 // `clock` is Redis's.
 std::string redis_key_of(std::uint64_t cache, std::string_view key);

@@ -65,7 +65,7 @@ void ResourceCheck::check_json(std::string_view body) {
 }
 
 void ResourceCheck::check_head(const net::HttpHead& head) {
-  const Address address = address_of(head);
+  const RequestTarget address = address_of(head);
   if (endpoint_of(head) == Endpoint::other) {
     const PathPolicy policy = policy_of(head.method, address.rest);
     if (policy.kind == PathPolicy::Kind::by_id) {
@@ -147,7 +147,7 @@ std::vector<Resource> ResourceTracker::read(std::string_view bytes, const Upstre
   return made;
 }
 
-routing::Mask holder_among(const Plan& plan, const Route& route, routing::Mask candidates,
+routing::Mask holder_among(const ConfigSnapshot& plan, const Route& route, routing::Mask candidates,
                            std::span<const std::uint64_t> targets) {
   routing::Mask exact = 0;
   for (const auto& holder : plan.upstreams) {

@@ -5,7 +5,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-const Key* key_in(const net::HttpHead& head, const Plan& plan, bool for_the_page) {
+const Key* key_in(const net::HttpHead& head, const ConfigSnapshot& plan, bool for_the_page) {
   const Key* found = nullptr;
   for (const auto& [name, value] : head.headers) {
     if (!is_credential_header(name)) continue;
@@ -38,7 +38,8 @@ std::string_view credential_in(const Headers& headers) {
   return {};
 }
 
-Caller identify(const net::HttpHead& head, const Plan& plan, const Door& door, bool for_the_page) {
+Authentication identify(const net::HttpHead& head, const ConfigSnapshot& plan, const Door& door,
+                        bool for_the_page) {
   if (!plan.keys.empty()) {
     if (const Key* key = key_in(head, plan, for_the_page)) return {.key = key};
     return {.problem =

@@ -19,13 +19,14 @@ constexpr std::size_t shortest_real_key = 8;
 
 using Door = net::HostPolicy;  // where there are no keys
 
-struct Caller {
+struct Authentication {
   const Key* key = nullptr;
   std::optional<Problem> problem;
 };
 
 // A browser's password prompt is honoured only `for_the_page`: it would send that anywhere.
-Caller identify(const net::HttpHead& head, const Plan& plan, const Door& door, bool for_the_page);
+Authentication identify(const net::HttpHead& head, const ConfigSnapshot& plan, const Door& door,
+                        bool for_the_page);
 
 std::string_view credential_in(const Headers& headers);  // less any "Bearer"
 

@@ -10,10 +10,10 @@
 namespace tokenpace::gateway {
 
 struct Attempt {
-  routing::Grant grant;
-  Manner manner;
-  std::unique_ptr<Leg> leg;
-  std::unique_ptr<disaggregation::Split> split;  // where another target does its prefill
+  routing::Lease grant;
+  UpstreamOptions manner;
+  std::unique_ptr<UpstreamRequest> leg;
+  std::unique_ptr<disaggregation::PrefillRequest> split;  // where another target does its prefill
   bool began_translated = false, began_without_model = false;  // before any refusal
   bool is_hedge = false;
   bool is_backup = false;   // it began beside one that seemed to have hung

@@ -21,7 +21,8 @@ void prefer_openai(Target& target) {
   target.api = Api::openai_chat;
 }
 
-std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, const Plan* earlier) {
+std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index,
+                                        const ConfigSnapshot* earlier) {
   auto made = std::make_unique<Upstream>();
   Upstream& upstream = *made;
   static_cast<TargetSetup&>(upstream) = std::move(setup);
@@ -48,7 +49,7 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, co
   for (const unsigned char c : target.name)
     upstream.label += c < 0x7F ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
 
-  upstream.lane = std::make_shared<routing::Lane>();
+  upstream.lane = std::make_shared<routing::UpstreamState>();
   upstream.markers = std::make_shared<prompt_cache::Markers>();
   for (std::size_t i = 0; earlier != nullptr && i < earlier->upstreams.size(); ++i) {
     if (earlier->upstreams[i]->identity != upstream.identity) continue;
@@ -58,10 +59,11 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index, co
   return made;
 }
 
-std::shared_ptr<const telemetry::Account> account_of(const Route& route, const Upstream* upstream,
-                                                     std::string_view otherwise = no_target) {
-  telemetry::Account account{.target = {.name = std::string(otherwise)},
-                             .conditions = {.target = std::string(otherwise)}};
+std::shared_ptr<const telemetry::RouteTarget> account_of(const Route& route,
+                                                         const Upstream* upstream,
+                                                         std::string_view otherwise = no_target) {
+  telemetry::RouteTarget account{.target = {.name = std::string(otherwise)},
+                                 .conditions = {.target = std::string(otherwise)}};
   if (upstream != nullptr)
     account = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
   Conditions& conditions = account.conditions;
@@ -70,7 +72,7 @@ std::shared_ptr<const telemetry::Account> account_of(const Route& route, const U
   conditions.concurrency = conditions.input_tokens = conditions.output_tokens = std::nullopt;
   conditions.cache_mode = "natural";
   account.key = hash_of(to_json(conditions));
-  return std::make_shared<const telemetry::Account>(std::move(account));
+  return std::make_shared<const telemetry::RouteTarget>(std::move(account));
 }
 
 // Each replica runs a simulator of its own, on a port of its own.
@@ -78,7 +80,7 @@ std::uint64_t number_of(const Upstream& upstream) {
   return hash_of(upstream.conditions.simulated ? upstream.target.name : upstream.identity);
 }
 
-void fill_route(Route& route, const Plan& plan) {
+void fill_route(Route& route, const ConfigSnapshot& plan) {
   const config::RouteSettings& settings = route.settings;
   if (settings.budget) route.clauses = parse_budget(*settings.budget).clauses;
   route.policy.hedge_spend = settings.hedge_spend;
@@ -131,7 +133,7 @@ TierMasks masks_of(const Route& route, const config::Tiers& tiers) {
 }
 
 std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targets,
-                               const Plan& plan) {
+                               const ConfigSnapshot& plan) {
   auto side = std::make_unique<Route>(
       Route{.name = route.name,
             .settings = {.targets = std::move(targets), .regions = route.settings.regions}});
@@ -141,7 +143,7 @@ std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targ
   return side;
 }
 
-void add_techniques(Route& route, Plan& plan) {
+void add_techniques(Route& route, ConfigSnapshot& plan) {
   const config::TechniqueSettings& settings = route.settings.techniques;
   route.follows_prefixes = (settings.affinity && route.upstreams.size() > 1) ||
                            settings.prompt_cache || settings.keep_warm || settings.compress ||
@@ -183,10 +185,10 @@ std::uint64_t answers_of(const Route& route) {
   return hash_of(text);
 }
 
-Memory memory_for(const Route& route, const Route* earlier) {
+TechniqueState memory_for(const Route& route, const Route* earlier) {
   const config::TechniqueSettings& settings = route.settings.techniques;
-  const Memory old = earlier != nullptr ? earlier->memory : Memory();
-  Memory memory;
+  const TechniqueState old = earlier != nullptr ? earlier->memory : TechniqueState();
+  TechniqueState memory;
   if (settings.cache) {
     const std::uint64_t identity = answers_of(route);
     const bool alike =
@@ -206,14 +208,14 @@ bool has_credential(const Target& target) {
   return contains(target.url.query, "key=") || config::has_credential_header(target);
 }
 
-const Route* Plan::route_for(std::string_view model) const {
+const Route* ConfigSnapshot::route_for(std::string_view model) const {
   const auto found = routes.find(model);
   return found != routes.end() ? &found->second : fallback;
 }
 
-std::shared_ptr<const Plan> make_plan(Setup setup, const Plan* earlier) {
-  auto plan =
-      std::make_shared<Plan>(Plan{.keys = std::move(setup.keys), .tls = std::move(setup.tls)});
+std::shared_ptr<const ConfigSnapshot> make_plan(Setup setup, const ConfigSnapshot* earlier) {
+  auto plan = std::make_shared<ConfigSnapshot>(
+      ConfigSnapshot{.keys = std::move(setup.keys), .tls = std::move(setup.tls)});
   for (TargetSetup& target : setup.targets)
     plan->upstreams.push_back(make_upstream(std::move(target), plan->upstreams.size(), earlier));
   for (const auto& [name, settings] : setup.routes) {

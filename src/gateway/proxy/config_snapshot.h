@@ -53,7 +53,7 @@ bool has_credential(const Target& target);
 struct Upstream : TargetSetup {
   std::size_t index = 0;
   std::string identity;  // of what a reload may keep: its connections, and what is known of it
-  std::shared_ptr<routing::Lane> lane;
+  std::shared_ptr<routing::UpstreamState> lane;
   std::shared_ptr<prompt_cache::Markers> markers;
   std::size_t warm_connections = 2;
   bool own_key = false;
@@ -77,34 +77,34 @@ struct Route {
   routing::RoutePolicy policy;
   // These two run beside the policy's candidates.
   std::vector<const Upstream*> upstreams;
-  std::vector<std::shared_ptr<const telemetry::Account>> accounts;
-  std::shared_ptr<const telemetry::Account> refusals, hits;
+  std::vector<std::shared_ptr<const telemetry::RouteTarget>> accounts;
+  std::shared_ptr<const telemetry::RouteTarget> refusals, hits;
 
   bool follows_prefixes = false;
   TierMasks complexity, cascade;
   std::shared_ptr<const complexity::Router> router;
   std::unique_ptr<Route> embedder, prefill;  // under this one's name
-  Memory memory;
+  TechniqueState memory;
 };
 
-struct Plan {
+struct ConfigSnapshot {
   std::vector<std::unique_ptr<Upstream>> upstreams;
   std::map<std::string, Route, std::less<>> routes;
   std::vector<Key> keys;
   net::TlsContext tls;
   const Route* fallback = nullptr;
   bool cascades = false, takes_batches = false;  // on any route
-  std::shared_ptr<const telemetry::Account> unrouted;
+  std::shared_ptr<const telemetry::RouteTarget> unrouted;
 
   [[nodiscard]] const Route* route_for(std::string_view model) const;  // null where there is none
 };
 
 // Shares with `earlier`, which may be null, the lanes and funds that still apply; it changes none.
-std::shared_ptr<const Plan> make_plan(Setup setup, const Plan* earlier);
+std::shared_ptr<const ConfigSnapshot> make_plan(Setup setup, const ConfigSnapshot* earlier);
 
 // A plan, with one thread's connections to its targets.
-struct Posting {
-  std::shared_ptr<const Plan> plan;
+struct WorkerConfig {
+  std::shared_ptr<const ConfigSnapshot> plan;
   std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
 };
 

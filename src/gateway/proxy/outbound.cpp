@@ -61,7 +61,7 @@ void set_effort(Changes& changes, Api api, const std::string& effort) {
   if (effort != "none") changes.set("output_config", in_an_object);
 }
 
-void lower_effort(Changes& changes, const Order& order) {
+void lower_effort(Changes& changes, const RequestContext& order) {
   if (order.body["thinking"]["budget_tokens"]) {
     changes.set("thinking", R"({"budget_tokens":1024})");
   } else if (order.api == Api::anthropic) {
@@ -71,8 +71,8 @@ void lower_effort(Changes& changes, const Order& order) {
   }
 }
 
-void apply_limits(Changes& changes, const Order& order, const Target& target, const Manner& manner,
-                  Outbound& out) {
+void apply_limits(Changes& changes, const RequestContext& order, const Target& target,
+                  const UpstreamOptions& manner, Outbound& out) {
   if (manner.lower_effort) {
     lower_effort(changes, order);
     out.techniques.add(Technique::lower_effort);
@@ -88,7 +88,7 @@ void apply_limits(Changes& changes, const Order& order, const Target& target, co
   out.techniques.add(Technique::output_limit);
 }
 
-std::optional<std::string> with_markers(const Order& order, const Upstream& upstream,
+std::optional<std::string> with_markers(const RequestContext& order, const Upstream& upstream,
                                         const JsonObject& body, Api api) {
   const Target& target = upstream.target;
   if (api == Api::anthropic)
@@ -103,8 +103,8 @@ void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
 }
 
 // Nothing where the client's own bytes will do.
-std::optional<std::string> edited_body(const Order& order, const Upstream& upstream,
-                                       const Manner& manner, Outbound& out) {
+std::optional<std::string> edited_body(const RequestContext& order, const Upstream& upstream,
+                                       const UpstreamOptions& manner, Outbound& out) {
   const Target& target = upstream.target;
   Changes changes(order.body);
   const std::string_view model = model_for(order, upstream);
@@ -131,8 +131,8 @@ std::optional<std::string> edited_body(const Order& order, const Upstream& upstr
   return changes.empty() ? std::nullopt : std::optional(changes.apply());
 }
 
-std::string translated_body(const Order& order, const JsonObject& source, const Target& target,
-                            Outbound& out) {
+std::string translated_body(const RequestContext& order, const JsonObject& source,
+                            const Target& target, Outbound& out) {
   translate::Destination to{.api = out.api, .provider = target.provider, .quirks = target.quirks};
   if (source["model"]) to.model = source["model"].text();
   translate::Translated made = translate::translate_request(order.api, source, to);
@@ -145,8 +145,9 @@ std::string translated_body(const Order& order, const JsonObject& source, const 
   return changes.apply();
 }
 
-std::string path_for(const Order& order, const Upstream& upstream, const Manner& manner, Api api) {
-  const Address& address = order.address;
+std::string path_for(const RequestContext& order, const Upstream& upstream,
+                     const UpstreamOptions& manner, Api api) {
+  const RequestTarget& address = order.address;
   if (api == Api::gemini) {
     return llm::request_path(
         {.url = upstream.target.url, .api = api, .model = std::string(model_for(order, upstream))},
@@ -163,12 +164,12 @@ std::string path_for(const Order& order, const Upstream& upstream, const Manner&
   return path;
 }
 
-bool gets_client_credential(const Order& order, const Upstream& upstream) {
+bool gets_client_credential(const RequestContext& order, const Upstream& upstream) {
   return order.key == nullptr && !upstream.own_key && order.route->upstreams.front() == &upstream;
 }
 
-bool is_kept_back(const Header& header, const Order& order, const Upstream& upstream,
-                  const Manner& manner) {
+bool is_kept_back(const Header& header, const RequestContext& order, const Upstream& upstream,
+                  const UpstreamOptions& manner) {
   const std::string& name = header.name;
   return is_among(name, {"host", "expect", "accept-encoding", "cookie", "origin", "referer"}) ||
          begins_ignoring_case(name, "x-tokenpace-") || begins_ignoring_case(name, "sec-") ||
@@ -181,8 +182,8 @@ bool is_kept_back(const Header& header, const Order& order, const Upstream& upst
          !find_header(upstream.target.headers, name).empty();
 }
 
-void append_headers(std::string& request, const Order& order, const Upstream& upstream,
-                    const Manner& manner, const Outbound& out) {
+void append_headers(std::string& request, const RequestContext& order, const Upstream& upstream,
+                    const UpstreamOptions& manner, const Outbound& out) {
   const Headers& headers = order.request.head.headers;
   const std::string_view connection = find_header(headers, "connection");
   request += upstream.lines;
@@ -228,20 +229,21 @@ bool is_hop_by_hop(std::string_view name, std::string_view connection_header) {
 }
 
 // A chat model that catches all names has no business with an embedding, or another path's model.
-std::string_view model_for(const Order& order, const Upstream& upstream) {
+std::string_view model_for(const RequestContext& order, const Upstream& upstream) {
   const bool asked_for_it = order.route->name == order.model || order.generates() ||
                             order.address.rest == "/messages/count_tokens";
   return upstream.target.model && asked_for_it ? *upstream.target.model : order.model;
 }
 
-Manner usual_manner(const Order& order, const Upstream& upstream) {
+UpstreamOptions usual_manner(const RequestContext& order, const Upstream& upstream) {
   const std::uint64_t tenant = order.demand.tenant;
   return {.translated = !speaks(upstream, order.api, tenant),
           .without_model = order.route->name == order.model &&
                            upstream.wants_no_model.holds_for(tenant, order.request.at)};
 }
 
-std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, Manner manner) {
+std::optional<UpstreamOptions> next_manner(const RequestContext& order, const Upstream& upstream,
+                                           UpstreamOptions manner) {
   if (order.api == Api::anthropic && upstream.api_unknown && !manner.translated) {
     manner.translated = true;
     return manner;
@@ -255,7 +257,8 @@ std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, 
   return std::nullopt;
 }
 
-Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner& manner) {
+Outbound outbound_for(const RequestContext& order, const Upstream& upstream,
+                      const UpstreamOptions& manner) {
   const auto lock = lock_if_large(order.request.body);
   const Api own = upstream.target.api;
   Outbound out{.api = order.api, .stream = order.stream};
@@ -292,7 +295,7 @@ Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner
   return out;
 }
 
-std::string body_for(const Order& order, const Upstream& upstream) {
+std::string body_for(const RequestContext& order, const Upstream& upstream) {
   Outbound out{.api = order.api};
   return edited_body(order, upstream, {}, out).value_or(order.request.body);
 }

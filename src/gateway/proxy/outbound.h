@@ -8,7 +8,7 @@
 // An order as the bytes that one target gets.
 namespace tokenpace::gateway {
 
-struct Manner {
+struct UpstreamOptions {
   bool translated = false;
   bool without_model = false;
   std::optional<std::int64_t> output_cap;
@@ -17,9 +17,10 @@ struct Manner {
   std::string request_id;
 };
 
-Manner usual_manner(const Order& order, const Upstream& upstream);
+UpstreamOptions usual_manner(const RequestContext& order, const Upstream& upstream);
 // Another to try where the target knew no such path or model; nothing where there is none.
-std::optional<Manner> next_manner(const Order& order, const Upstream& upstream, Manner manner);
+std::optional<UpstreamOptions> next_manner(const RequestContext& order, const Upstream& upstream,
+                                           UpstreamOptions manner);
 
 struct Outbound {
   std::string request;
@@ -33,12 +34,14 @@ struct Outbound {
   bool as_it_comes = false;  // the reply is not for the client, and is not translated
 };
 
-Outbound outbound_for(const Order& order, const Upstream& upstream, const Manner& manner);
-std::string body_for(const Order& order, const Upstream& upstream);  // of one that speaks its API
+Outbound outbound_for(const RequestContext& order, const Upstream& upstream,
+                      const UpstreamOptions& manner);
+std::string body_for(const RequestContext& order,
+                     const Upstream& upstream);  // of one that speaks its API
 
 const char* cap_field(Api api, const Target& target);
 
-std::string_view model_for(const Order& order, const Upstream& upstream);
+std::string_view model_for(const RequestContext& order, const Upstream& upstream);
 bool is_hop_by_hop(std::string_view name, std::string_view connection_header);
 void append_to_list(std::string& list, std::string_view item);
 

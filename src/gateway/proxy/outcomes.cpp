@@ -16,21 +16,21 @@ using Verdict = routing::Report::Verdict;
 constexpr Duration longest_pause = 2min;
 
 // A 404 for a request that names something stored is about that thing.
-bool names_stored_state(const Order& order) {
+bool names_stored_state(const RequestContext& order) {
   return order.is_stateful() || contains_any(order.body.text, {"\"file_id\"", "\"item_reference\"",
                                                                "\"vector_store_ids\""});
 }
 
-bool lacks_the_model(const Leg& leg, const Order& order) {
+bool lacks_the_model(const UpstreamRequest& leg, const RequestContext& order) {
   return leg.error_cause == ErrorCause::model && !(leg.status == 404 && names_stored_state(order));
 }
 
 // Was it asked for a model that the client chose?
-bool clients_model(const Leg& leg, const Order& order) {
+bool clients_model(const UpstreamRequest& leg, const RequestContext& order) {
   return !leg.upstream().target.model || (!order.generates() && order.route->name != order.model);
 }
 
-bool is_the_targets_fault(const Leg& leg, const Order& order) {
+bool is_the_targets_fault(const UpstreamRequest& leg, const RequestContext& order) {
   if (leg.error_cause == ErrorCause::server) return true;
   // With the client's own credential, a refusal is about that client.
   if (leg.error_cause == ErrorCause::account || leg.error_cause == ErrorCause::rate)
@@ -44,19 +44,19 @@ bool is_the_targets_fault(const Leg& leg, const Order& order) {
 
 }  // namespace
 
-std::optional<double> tokens_used(const Record& record, const Order& order) {
+std::optional<double> tokens_used(const Record& record, const RequestContext& order) {
   if (!record.output_tokens) return std::nullopt;
   return static_cast<double>(record.input_tokens.value_or(tokens_in(order.survey.bytes)) +
                              *record.output_tokens);
 }
 
-bool cost_nothing(const Leg& leg) {
+bool cost_nothing(const UpstreamRequest& leg) {
   return leg.error_cause == ErrorCause::model || leg.error_cause == ErrorCause::account ||
          leg.error_cause == ErrorCause::declined || leg.record.status == Status::connect_error ||
          leg.record.status == Status::truncated;
 }
 
-bool deserves_another_try(const Leg& leg, const Order& order) {
+bool deserves_another_try(const UpstreamRequest& leg, const RequestContext& order) {
   const Record& record = leg.record;
   if (order.runs_once && leg.status < 300 && record.connection) return false;
   return is_the_targets_fault(leg, order) || leg.status == 429 ||
@@ -66,7 +66,7 @@ bool deserves_another_try(const Leg& leg, const Order& order) {
           (record.finish_reason == "stop" || record.finish_reason == "end_turn"));
 }
 
-routing::Report report_of(const Leg& leg, const Order& order) {
+routing::Report report_of(const UpstreamRequest& leg, const RequestContext& order) {
   const Record& record = leg.record;
   routing::Report report{.pace = routing::pace_of(record)};
   report.tokens = tokens_used(record, order);
@@ -90,7 +90,7 @@ routing::Report report_of(const Leg& leg, const Order& order) {
   return report;
 }
 
-Verdict verdict_on_abandoned(const Leg& leg, const routing::Grant& grant, Instant at) {
+Verdict verdict_on_abandoned(const UpstreamRequest& leg, const routing::Lease& grant, Instant at) {
   if (leg.record.status == Status::ok) return Verdict::served;
   // People often stop an answer between its tokens.
   constexpr Duration longest_ordinary_gap = 500ms;
@@ -100,12 +100,12 @@ Verdict verdict_on_abandoned(const Leg& leg, const routing::Grant& grant, Instan
   return hung ? Verdict::hung : Verdict::blameless;
 }
 
-std::string outcome_of(const Leg& leg) {
+std::string outcome_of(const UpstreamRequest& leg) {
   return leg.status >= 300 ? fmt::format("HTTP {}", leg.status)
                            : std::string(name_of(leg.record.status));
 }
 
-Problem problem_of(const routing::Refusal& refusal, const Order& order) {
+Problem problem_of(const routing::Refusal& refusal, const RequestContext& order) {
   using Why = routing::Refusal::Why;
   const std::string& route = order.route->name;
   switch (refusal.why) {
@@ -136,7 +136,7 @@ Problem shut_down() {
 }
 
 // A client that gave up on a reply that was already late is a miss, not an unknown.
-llm::Cut cut_for(net::Session::Loss why, const Order& order, bool answered) {
+llm::Cut cut_for(net::Session::Loss why, const RequestContext& order, bool answered) {
   const auto limit = routing::first_limit_ms(order.demand);
   const bool late = why == net::Session::Loss::client_left && !answered && limit &&
                     to_ms(now() - order.request.at) > *limit;

@@ -9,15 +9,15 @@ namespace tokenpace::gateway {
 namespace {
 
 // Empty where the body is no form, or names none. It points into the body.
-std::string_view model_in_form(const Order& order) {
+std::string_view model_in_form(const RequestContext& order) {
   const auto form = batch::parse_form(find_header(order.request.head.headers, "content-type"),
                                       order.request.body);
   return form && form->contains("model") ? form->at("model").content : std::string_view();
 }
 
 // The route that it names comes first, then the one for all other names.
-std::vector<const Route*> routes_to_search(const Order& order, bool all) {
-  const Plan& plan = order.plan();
+std::vector<const Route*> routes_to_search(const RequestContext& order, bool all) {
+  const ConfigSnapshot& plan = order.plan();
   std::vector<const Route*> routes{plan.route_for(order.model)};
   if (routes[0] == nullptr || all) {
     for (const auto& [name, route] : plan.routes) routes.push_back(&route);
@@ -26,7 +26,7 @@ std::vector<const Route*> routes_to_search(const Order& order, bool all) {
   return routes;
 }
 
-bool take_target(Order& order, std::span<const Route* const> routes, const auto& fits) {
+bool take_target(RequestContext& order, std::span<const Route* const> routes, const auto& fits) {
   for (const Route* route : routes) {
     const routing::Mask allowed = permitted(*route, order.key);
     for (std::size_t i = 0; i < route->upstreams.size(); ++i) {
@@ -40,7 +40,7 @@ bool take_target(Order& order, std::span<const Route* const> routes, const auto&
 }
 
 // What the gateway cannot read could name any tenant's ids.
-std::optional<Problem> refusal_for_key(const Order& order, const Upstream& upstream,
+std::optional<Problem> refusal_for_key(const RequestContext& order, const Upstream& upstream,
                                        const PathPolicy& policy) {
   if (order.key == nullptr || order.key->settings.admin) return std::nullopt;
   const bool has_secrets = upstream.own_key || !upstream.target.secrets.empty();
@@ -57,7 +57,7 @@ std::optional<Problem> refusal_for_key(const Order& order, const Upstream& upstr
   return std::nullopt;
 }
 
-std::optional<Problem> choose_target(Order& order, const PathPolicy& policy,
+std::optional<Problem> choose_target(RequestContext& order, const PathPolicy& policy,
                                      const ResourceCheck& ids,
                                      const std::function<bool(const Upstream&)>& is_healthy) {
   const auto holds = [&](const Upstream& each) {
@@ -93,7 +93,7 @@ std::optional<Problem> choose_target(Order& order, const PathPolicy& policy,
 }
 
 // Only from replies that the target words itself. A file's content, for one, could claim any id.
-void track_created(Order& order, const PathPolicy& policy, const ResourceTable& resources,
+void track_created(RequestContext& order, const PathPolicy& policy, const ResourceTable& resources,
                    ResourceCheck& ids) {
   using Kind = PathPolicy::Kind;
   using Subject = ResourceTracker::Subject;
@@ -112,12 +112,12 @@ void track_created(Order& order, const PathPolicy& policy, const ResourceTable& 
 
 }  // namespace
 
-bool runs_a_model(const Order& order, const PathPolicy& policy) {
+bool runs_a_model(const RequestContext& order, const PathPolicy& policy) {
   return policy.kind == PathPolicy::Kind::model_call ||
          (policy.kind == PathPolicy::Kind::unknown && order.request.head.method == "POST");
 }
 
-std::optional<Problem> read_passage(Order& order, const ResourceTable& resources,
+std::optional<Problem> read_passage(RequestContext& order, const ResourceTable& resources,
                                     const std::function<bool(const Upstream&)>& is_healthy) {
   read_tenant(order);
   order.body = scan_object(order.request.body);
@@ -135,7 +135,7 @@ std::optional<Problem> read_passage(Order& order, const ResourceTable& resources
   if (auto problem = refusal_for_key(order, upstream, policy)) return problem;
   track_created(order, policy, resources, ids);
 
-  routing::Demand& demand = order.demand;
+  routing::RouteRequest& demand = order.demand;
   demand.route = &order.route->policy;
   demand.kind = routing::Kind::whole;
   demand.typical = demand.may_hedge = false;

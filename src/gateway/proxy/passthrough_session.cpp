@@ -19,16 +19,16 @@ constexpr std::size_t tail_with_counts = 2'048;
 
 using PathOutcome = routing::PathHealth::Outcome;
 
-const Upstream& target_of(const Order& order) {
+const Upstream& target_of(const RequestContext& order) {
   return *order.route->upstreams[std::countr_zero(order.demand.allowed)];
 }
 
 // Only under the dispatcher's lock.
-routing::PathHealth& path_health(const Order& order, const Upstream& upstream) {
+routing::PathHealth& path_health(const RequestContext& order, const Upstream& upstream) {
   return upstream.lane->path(hash_of(order.address.rest));
 }
 
-PathOutcome path_outcome(const Leg& leg, const Order& order) {
+PathOutcome path_outcome(const UpstreamRequest& leg, const RequestContext& order) {
   if (order.moved_from != 0 && (leg.status == 404 || leg.status == 405 || leg.status == 501))
     return PathOutcome::missing;
   const routing::Report report = report_of(leg, order);
@@ -39,9 +39,10 @@ PathOutcome path_outcome(const Leg& leg, const Order& order) {
                                                         : PathOutcome::refused;
 }
 
-class Passage final : public net::Session, Leg::Owner {
+class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
  public:
-  Passage(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder)
+  PassthroughSession(Worker& worker, std::unique_ptr<RequestContext> order,
+                     net::Responder& responder)
       : worker_(worker),
         dispatcher_(worker.commons().dispatcher),
         responder_(responder),
@@ -59,16 +60,16 @@ class Passage final : public net::Session, Leg::Owner {
     }
   }
 
-  ~Passage() override {
+  ~PassthroughSession() override {
     worker_.forget(number_);
     leave();
   }
-  Passage(const Passage&) = delete;
-  Passage& operator=(const Passage&) = delete;
+  PassthroughSession(const PassthroughSession&) = delete;
+  PassthroughSession& operator=(const PassthroughSession&) = delete;
 
  private:
   void act(const routing::Decision& decision) {
-    if (const auto* grant = std::get_if<routing::Grant>(&decision)) {
+    if (const auto* grant = std::get_if<routing::Lease>(&decision)) {
       grant_ = *grant;
       begin_wait();
       begin();
@@ -97,9 +98,9 @@ class Passage final : public net::Session, Leg::Owner {
   void ask() {
     if (list_) order_->address.query = query_ = list_->query();
     if (leg_) worker_.loop().dispose(std::move(leg_));
-    leg_ = std::make_unique<Leg>(*order_->posting->pools[upstream_->index],
-                                 static_cast<Leg::Owner&>(*this), *order_, *upstream_,
-                                 outbound_for(*order_, *upstream_, {}));
+    leg_ = std::make_unique<UpstreamRequest>(*order_->posting->pools[upstream_->index],
+                                             static_cast<UpstreamRequest::Owner&>(*this), *order_,
+                                             *upstream_, outbound_for(*order_, *upstream_, {}));
   }
 
   void begin_wait() {
@@ -149,13 +150,13 @@ class Passage final : public net::Session, Leg::Owner {
   }
 
   // A client that has the provider's own key can follow the provider's URLs.
-  [[nodiscard]] bool describes_message_batches(const Leg& leg) const {
+  [[nodiscard]] bool describes_message_batches(const UpstreamRequest& leg) const {
     const std::string_view path = order_->address.rest;
     return path.starts_with("/messages/batches") && !contains(path, "/results") &&
            order_->request.head.method != "HEAD" && !leg.outbound().client_credential;
   }
 
-  void forward(Leg& leg) {
+  void forward(UpstreamRequest& leg) {
     worker_.commons().note_created(*order_, leg.status, leg.output, *upstream_);
     if (grant_) {
       const std::string_view output = leg.output;
@@ -172,10 +173,10 @@ class Passage final : public net::Session, Leg::Owner {
     leg.output.clear();
   }
 
-  void on_progress(Leg& leg) override {
+  void on_progress(UpstreamRequest& leg) override {
     if (!leg.output.empty()) end_wait(PathOutcome::answered);
     if (list_ || describes_message_batches(leg)) {
-      if (leg.output.size() <= Leg::most_held_bytes) return;
+      if (leg.output.size() <= UpstreamRequest::most_held_bytes) return;
       leg.cut({Status::cancelled, ""});
       answer_with(list_problem(ListFilter::Step::too_long));
       return;
@@ -185,7 +186,7 @@ class Passage final : public net::Session, Leg::Owner {
     if (responder_.unsent_bytes() > 0) leg.pause(true);
   }
 
-  void on_done(Leg& leg) override {
+  void on_done(UpstreamRequest& leg) override {
     if (call_) {
       const PathOutcome outcome = path_outcome(leg, *order_);
       end_wait(outcome);
@@ -230,30 +231,30 @@ class Passage final : public net::Session, Leg::Owner {
   Worker& worker_;
   routing::Dispatcher& dispatcher_;
   net::Responder& responder_;
-  std::unique_ptr<Order> order_;
+  std::unique_ptr<RequestContext> order_;
   const Upstream* upstream_;
   PathPolicy policy_;
   std::uint64_t number_;
-  std::optional<routing::Grant> grant_;
+  std::optional<routing::Lease> grant_;
   std::optional<routing::PathHealth::Call> call_;
   std::optional<ListFilter> list_;
   std::string query_, tail_;
-  std::unique_ptr<Leg> leg_;
+  std::unique_ptr<UpstreamRequest> leg_;
   bool begun_ = false, asked_again_ = false;
 };
 
-std::unique_ptr<net::Session> start_passage(Worker& worker, std::unique_ptr<Order> order,
+std::unique_ptr<net::Session> start_passage(Worker& worker, std::unique_ptr<RequestContext> order,
                                             net::Responder& responder) {
-  return std::make_unique<Passage>(worker, std::move(order), responder);
+  return std::make_unique<PassthroughSession>(worker, std::move(order), responder);
 }
 
 }  // namespace
 
 std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
                                            const Key* key, net::Responder& responder) {
-  Commons& commons = worker.commons();
+  SharedState& commons = worker.commons();
   const auto lock = lock_if_large(request.body);
-  auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
+  auto order = std::make_unique<RequestContext>(worker.posting(), std::move(request), key);
   const auto is_healthy = [&](const Upstream& upstream) {
     const std::uint64_t tenant = order->demand.tenant;
     const bool runs =

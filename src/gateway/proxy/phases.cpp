@@ -17,7 +17,7 @@ namespace {
 
 constexpr double fewest_tokens_to_keep_warm = 256;
 
-void compress(Order& order, const config::CompressSettings& settings) {
+void compress(RequestContext& order, const config::CompressSettings& settings) {
   auto shorter = compression::compress(order.body, settings);
   if (!shorter) return;
   order.treatment.applied.add(Technique::compression);
@@ -25,9 +25,9 @@ void compress(Order& order, const config::CompressSettings& settings) {
   order.replace_body(std::move(shorter->body));
 }
 
-void choose_tier(Worker& worker, Order& order, std::span<const prompt::Block> blocks) {
+void choose_tier(Worker& worker, RequestContext& order, std::span<const prompt::Block> blocks) {
   const Route& route = *order.route;
-  routing::Demand& demand = order.demand;
+  routing::RouteRequest& demand = order.demand;
   const double hardness = complexity::hardness_of(blocks, route.router.get());
   const double strong_share = route.settings.techniques.complexity->strong_share;
   const bool hard = hardness >= 1 || (strong_share > 0 && hardness >= 1 - strong_share);
@@ -54,25 +54,25 @@ std::optional<routing::PrefixMark> opening_of(const prompt::PrefixChain& chain) 
   return found;
 }
 
-std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<Order> order,
+std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<RequestContext> order,
                                         net::Responder& responder) {
   if (order->route->memory.cache) return cache::look_up(worker, std::move(order), responder);
   shape(worker, *order);
   if (cascade::will_cascade(worker, *order))
     return cascade::cascade(worker, std::move(order), responder, nullptr);
-  return std::make_unique<Relay>(worker, std::move(order), responder);
+  return std::make_unique<ProxySession>(worker, std::move(order), responder);
 }
 
 }  // namespace
 
-void shape(Worker& worker, Order& order) {
+void shape(Worker& worker, RequestContext& order) {
   const Route& route = *order.route;
   const config::TechniqueSettings& settings = route.settings.techniques;
   if (!order.generates()) return;
-  Treatment& treatment = order.treatment;
+  AppliedTechniques& treatment = order.treatment;
   const bool awaited =
-      order.errand != Errand::keep_warm && !treatment.applied.has(Technique::batch);
-  const bool live = awaited && order.errand == Errand::none;
+      order.errand != SubrequestKind::keep_warm && !treatment.applied.has(Technique::batch);
+  const bool live = awaited && order.errand == SubrequestKind::none;
   if (settings.disaggregate) disaggregation::strip_transfer_fields(order);
   if (settings.compress && awaited) compress(order, *settings.compress);
 
@@ -95,9 +95,9 @@ void shape(Worker& worker, Order& order) {
 
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
                                          const Key* key, net::Responder& responder) {
-  Commons& commons = worker.commons();
+  SharedState& commons = worker.commons();
   const auto lock = lock_if_large(request.body);
-  auto order = std::make_unique<Order>(worker.posting(), std::move(request), key);
+  auto order = std::make_unique<RequestContext>(worker.posting(), std::move(request), key);
   std::optional<Problem> problem = read_call(*order, commons.resources);
   if (!problem && !reserve_for_attempts(*order, 1)) problem = out_of_memory();
   if (problem) {

@@ -7,9 +7,9 @@
 namespace tokenpace::gateway {
 namespace {
 
-class Surveyor {
+class PromptScanner {
  public:
-  Surveyor(std::uint64_t tenant, std::int64_t bytes) : found{.bytes = bytes}, hash_(tenant) {}
+  PromptScanner(std::uint64_t tenant, std::int64_t bytes) : found{.bytes = bytes}, hash_(tenant) {}
 
   void read_message(JsonSpan message) {
     const std::vector<JsonMember> members = message.members();
@@ -62,7 +62,7 @@ class Surveyor {
 }  // namespace
 
 PromptSurvey survey_prompt(const JsonObject& body, std::uint64_t tenant) {
-  Surveyor surveyor(tenant, std::ssize(body.text));
+  PromptScanner surveyor(tenant, std::ssize(body.text));
   const JsonSpan messages = body["messages"] ? body["messages"] : body["input"];
   if (messages.is_string()) {
     surveyor.read_content(messages);

@@ -16,7 +16,8 @@ using Verdict = routing::Report::Verdict;
 
 }  // namespace
 
-Relay::Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder)
+ProxySession::ProxySession(Worker& worker, std::unique_ptr<RequestContext> order,
+                           net::Responder& responder)
     : worker_(worker),
       dispatcher_(worker.commons().dispatcher),
       responder_(responder),
@@ -30,7 +31,7 @@ Relay::Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& respo
   act(dispatcher_.admit(ticket_));
 }
 
-void Relay::watch_for_hangs() {
+void ProxySession::watch_for_hangs() {
   order_.demand.thinking = thinking_time(order_.body);
   if (!order_.stream || order_.runs_once) return;
   ticket_.activity = &activity_;
@@ -38,32 +39,34 @@ void Relay::watch_for_hangs() {
   if (order_.body["tools"]) tool_pause_ = 30s;
 }
 
-void Relay::note_activity(const Leg& leg) {
+void ProxySession::note_activity(const UpstreamRequest& leg) {
   if (ticket_.activity == nullptr || !leg.has_token()) return;
   activity_.note(paused_ || leg.may_pause()
                      ? routing::StreamActivity::excused
                      : std::max(leg.last_token_at(), resumed_at_) + tool_pause_);
 }
 
-Attempt& Relay::attempt_of(const Leg& leg) {
+Attempt& ProxySession::attempt_of(const UpstreamRequest& leg) {
   return *std::ranges::find(attempts_, &leg,
                             [](const Attempt& attempt) { return attempt.leg.get(); });
 }
 
-bool Relay::any_running() const { return !std::ranges::all_of(attempts_, &Attempt::released); }
+bool ProxySession::any_running() const {
+  return !std::ranges::all_of(attempts_, &Attempt::released);
+}
 
-Handling Relay::handling(const Attempt* answering) const {
+RequestOutcome ProxySession::handling(const Attempt* answering) const {
   return {order_, attempts_, answering, queued_};
 }
 
-void Relay::stop_waiting(Instant at) {
+void ProxySession::stop_waiting(Instant at) {
   if (!waiting_since_) return;
   queued_ += at - *std::exchange(waiting_since_, std::nullopt);
   worker_.forget(number_);
 }
 
-void Relay::act(const routing::Decision& decision) {
-  if (const auto* grant = std::get_if<routing::Grant>(&decision)) {
+void ProxySession::act(const routing::Decision& decision) {
+  if (const auto* grant = std::get_if<routing::Lease>(&decision)) {
     stop_waiting(grant->at);
     if (!launch(*grant, false)) act(dispatcher_.retry(ticket_, true, now()));
   } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
@@ -77,9 +80,9 @@ void Relay::act(const routing::Decision& decision) {
   }
 }
 
-bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
+bool ProxySession::launch(const routing::Lease& grant, bool is_hedge) {
   const Upstream& upstream = *order_.route->upstreams[grant.index];
-  Manner manner = usual_manner(order_, upstream);
+  UpstreamOptions manner = usual_manner(order_, upstream);
   const bool splits = order_.route->prefill && disaggregation::is_worth_splitting(order_, grant);
   if (splits && order_.endpoint == Endpoint::messages) manner.translated = true;
   if (grant.output_room && order_.generates())
@@ -106,15 +109,15 @@ bool Relay::launch(const routing::Grant& grant, bool is_hedge) {
   return true;
 }
 
-void Relay::send_leg(Attempt& attempt, Outbound outbound) {
+void ProxySession::send_leg(Attempt& attempt, Outbound outbound) {
   const Upstream& upstream = *order_.route->upstreams[attempt.grant.index];
   if (attempt.leg) worker_.loop().dispose(std::move(attempt.leg));
-  attempt.leg =
-      std::make_unique<Leg>(*order_.posting->pools[upstream.index], static_cast<Leg::Owner&>(*this),
-                            order_, upstream, std::move(outbound));
+  attempt.leg = std::make_unique<UpstreamRequest>(*order_.posting->pools[upstream.index],
+                                                  static_cast<UpstreamRequest::Owner&>(*this),
+                                                  order_, upstream, std::move(outbound));
 }
 
-bool Relay::try_another_manner(Attempt& attempt) {
+bool ProxySession::try_another_manner(Attempt& attempt) {
   const Upstream& upstream = attempt.leg->upstream();
   const int status = attempt.leg->status;
   if (status / 100 == 2) {
@@ -141,7 +144,7 @@ bool Relay::try_another_manner(Attempt& attempt) {
   return true;
 }
 
-void Relay::release(Attempt& attempt, routing::Report report) {
+void ProxySession::release(Attempt& attempt, routing::Report report) {
   if (attempt.split)
     attempt.split->cancel(attempt.split->holds_decode()
                               ? std::exchange(report.verdict, Verdict::blameless)
@@ -152,7 +155,7 @@ void Relay::release(Attempt& attempt, routing::Report report) {
 }
 
 // The client learns more from a target's own failure than from our having no other to try.
-void Relay::give_up(const routing::Refusal& refusal) {
+void ProxySession::give_up(const routing::Refusal& refusal) {
   if (!attempts_.empty()) {
     deliver(*std::ranges::max_element(attempts_, {}, &Attempt::ended_at));
   } else if (!untranslatable_.empty() && refusal.why == routing::Refusal::Why::exhausted) {
@@ -163,14 +166,14 @@ void Relay::give_up(const routing::Refusal& refusal) {
 }
 
 // Is there anything to gain by keeping its headers and preamble from the client?
-bool Relay::holds(const Attempt& attempt) const {
+bool ProxySession::holds(const Attempt& attempt) const {
   const config::RouteSettings& settings = order_.route->settings;
   if (order_.runs_once) return false;
   return attempt.grant.has_backup || attempts_.size() > 1 || settings.first_token_timeout ||
          settings.timeout || attempt.split;
 }
 
-void Relay::on_progress(Leg& leg) {
+void ProxySession::on_progress(UpstreamRequest& leg) {
   Attempt& attempt = attempt_of(leg);
   if (committed_ == nullptr) {
     if (holds(attempt) && !leg.has_token() && leg.reports_error()) {
@@ -197,11 +200,11 @@ void Relay::on_progress(Leg& leg) {
   note_activity(leg);
 }
 
-void Relay::on_keepalive(Leg& /*leg*/) {
+void ProxySession::on_keepalive(UpstreamRequest& /*leg*/) {
   if (!order_.stream) plan_beat();
 }
 
-void Relay::on_drained() {
+void ProxySession::on_drained() {
   if (!std::exchange(paused_, false)) return;
   resumed_at_ = now();
   note_activity(*committed_);
@@ -209,12 +212,12 @@ void Relay::on_drained() {
   set_timer();
 }
 
-void Relay::note_answer(Attempt& attempt) {
+void ProxySession::note_answer(Attempt& attempt) {
   if (order_.stream) dispatcher_.answered(ticket_, attempt.grant, attempt.leg->last_token_at());
   set_timer();
 }
 
-void Relay::cancel_all_but(const Attempt& winner) {
+void ProxySession::cancel_all_but(const Attempt& winner) {
   for (Attempt& other : attempts_) {
     if (other.released || &other == &winner) continue;
     other.leg->cut({Status::cancelled, ""});
@@ -226,8 +229,8 @@ void Relay::cancel_all_but(const Attempt& winner) {
   }
 }
 
-void Relay::commit(Attempt& attempt) {
-  Leg& leg = *attempt.leg;
+void ProxySession::commit(Attempt& attempt) {
+  UpstreamRequest& leg = *attempt.leg;
   committed_ = &leg;
   hedge_at_ = failover_at_ = beat_at_ = std::nullopt;
   cancel_all_but(attempt);
@@ -242,12 +245,12 @@ void Relay::commit(Attempt& attempt) {
 }
 
 // A refusal that would have been final is not kept waiting for a backup.
-bool Relay::waits_for_others(const Attempt& failed) const {
+bool ProxySession::waits_for_others(const Attempt& failed) const {
   return any_running() &&
          (!failed.seems_hung || failed.is_backup || deserves_another_try(*failed.leg, order_));
 }
 
-void Relay::on_done(Leg& leg) {
+void ProxySession::on_done(UpstreamRequest& leg) {
   Attempt& attempt = attempt_of(leg);
   if (try_another_manner(attempt)) return;
   const bool served = leg.record.status == Status::ok;
@@ -277,8 +280,8 @@ void Relay::on_done(Leg& leg) {
 }
 
 // Of an attempt that is done.
-void Relay::deliver(Attempt& attempt) {
-  Leg& leg = *attempt.leg;
+void ProxySession::deliver(Attempt& attempt) {
+  UpstreamRequest& leg = *attempt.leg;
   if (committed_ == nullptr) {
     // While the status is still ours to give, a stream that failed before its first token gets one
     // that SDKs retry on.
@@ -305,8 +308,8 @@ void Relay::deliver(Attempt& attempt) {
   close(&attempt, std::move(leg.record));
 }
 
-void Relay::answer_with(const Problem& problem, const Attempt* attempt,
-                        std::optional<Duration> retry_after) {
+void ProxySession::answer_with(const Problem& problem, const Attempt* attempt,
+                               std::optional<Duration> retry_after) {
   if (!std::exchange(head_sent_, true)) {
     respond_with(responder_, handling(attempt), problem, retry_after);
     return;
@@ -320,12 +323,12 @@ void Relay::answer_with(const Problem& problem, const Attempt* attempt,
   responder_.end(false);
 }
 
-void Relay::refuse(const Problem& problem, std::optional<Duration> retry_after) {
+void ProxySession::refuse(const Problem& problem, std::optional<Duration> retry_after) {
   answer_with(problem, nullptr, retry_after);
   close(nullptr, record_of(problem));
 }
 
-void Relay::on_lost(Loss why) {
+void ProxySession::on_lost(Loss why) {
   if (closed_) return;
   const Instant at = now();
   stop_waiting(at);
@@ -357,7 +360,7 @@ void Relay::on_lost(Loss why) {
   }
 }
 
-void Relay::close(Attempt* answering, Record&& record) {
+void ProxySession::close(Attempt* answering, Record&& record) {
   closed_ = true;
   timer_.reset();
   const Instant at = now();

@@ -16,22 +16,22 @@ namespace tokenpace::gateway {
 //
 // Until it commits to an attempt, it may start others, and the client has seen none of them.
 // However it ends, it ends in close(), once.
-class Relay final : public net::Session, Leg::Owner {
+class ProxySession final : public net::Session, UpstreamRequest::Owner {
  public:
   static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
 
-  Relay(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder);
+  ProxySession(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& responder);
 
   void on_drained() override;
   void on_lost(Loss why) override;
 
  private:
-  void on_progress(Leg& leg) override;
-  void on_keepalive(Leg& leg) override;
-  void on_done(Leg& leg) override;
+  void on_progress(UpstreamRequest& leg) override;
+  void on_keepalive(UpstreamRequest& leg) override;
+  void on_done(UpstreamRequest& leg) override;
 
   void act(const routing::Decision& decision);
-  bool launch(const routing::Grant& grant, bool is_hedge);
+  bool launch(const routing::Lease& grant, bool is_hedge);
   void split(Attempt& attempt);
   void after_prefill(Attempt& attempt);
   void send_leg(Attempt& attempt, Outbound outbound);
@@ -45,7 +45,7 @@ class Relay final : public net::Session, Leg::Owner {
   void commit(Attempt& attempt);
 
   void watch_for_hangs();
-  void note_activity(const Leg& leg);
+  void note_activity(const UpstreamRequest& leg);
   void note_answer(Attempt& attempt);
   void deliver(Attempt& attempt);
   void answer_with(const Problem& problem, const Attempt* attempt,
@@ -62,27 +62,27 @@ class Relay final : public net::Session, Leg::Owner {
   void set_timer();
   void check_time();
   void hedge();
-  void plan_failover(const routing::Grant& grant);
+  void plan_failover(const routing::Lease& grant);
   void fail_over();
   void plan_beat();
   void beat();
 
-  Attempt& attempt_of(const Leg& leg);
+  Attempt& attempt_of(const UpstreamRequest& leg);
   [[nodiscard]] bool any_running() const;
   [[nodiscard]] bool waits_for_others(const Attempt& failed) const;
-  [[nodiscard]] Handling handling(const Attempt* answering) const;
+  [[nodiscard]] RequestOutcome handling(const Attempt* answering) const;
   void stop_waiting(Instant at);
 
   Worker& worker_;
   routing::Dispatcher& dispatcher_;
 
   net::Responder& responder_;
-  std::unique_ptr<Order> owned_;
-  Order& order_;
+  std::unique_ptr<RequestContext> owned_;
+  RequestContext& order_;
   routing::Ticket& ticket_;
   std::uint64_t number_;
   std::vector<Attempt> attempts_;
-  const Leg* committed_ = nullptr;
+  const UpstreamRequest* committed_ = nullptr;
   std::optional<net::Timer> timer_;
   std::optional<Instant> waiting_since_, hedge_at_, failover_at_, beat_at_;
   Instant resumed_at_, heard_at_;

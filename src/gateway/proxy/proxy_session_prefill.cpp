@@ -7,9 +7,9 @@
 
 namespace tokenpace::gateway {
 
-void Relay::split(Attempt& attempt) {
+void ProxySession::split(Attempt& attempt) {
   const auto place = static_cast<std::size_t>(&attempt - attempts_.data());
-  auto side = std::make_unique<disaggregation::Split>(
+  auto side = std::make_unique<disaggregation::PrefillRequest>(
       worker_, order_, [this, place] { after_prefill(attempts_[place]); });
   if (attempt.split) {
     attempt.split->cancel(routing::Report::Verdict::blameless);
@@ -20,7 +20,7 @@ void Relay::split(Attempt& attempt) {
   send_decode(attempt);
 }
 
-void Relay::send_decode(Attempt& attempt) {
+void ProxySession::send_decode(Attempt& attempt) {
   const Upstream& upstream = *order_.route->upstreams[attempt.grant.index];
   if (attempt.leg) attempt.leg->cut({Status::cancelled, ""});
   send_leg(attempt,
@@ -29,8 +29,8 @@ void Relay::send_decode(Attempt& attempt) {
                : outbound_for(order_, upstream, attempt.split->for_decode(attempt.manner)));
 }
 
-void Relay::after_prefill(Attempt& attempt) {
-  disaggregation::Split& side = *attempt.split;
+void ProxySession::after_prefill(Attempt& attempt) {
+  disaggregation::PrefillRequest& side = *attempt.split;
   if (side.succeeded()) {
     if (!side.at_once()) send_decode(attempt);
     attempt.leg->cached_at_prefill = side.leg().record.cached_tokens;

@@ -15,16 +15,16 @@ namespace tokenpace::gateway {
 namespace {
 
 // Each attempt that runs holds a copy of the body.
-bool reserve_for_another(Order& order, std::span<const Attempt> attempts) {
+bool reserve_for_another(RequestContext& order, std::span<const Attempt> attempts) {
   const auto running = std::ranges::count(attempts, false, &Attempt::released);
   return reserve_for_attempts(order, static_cast<std::size_t>(running) + 1);
 }
 
 }  // namespace
 
-Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
+ProxySession::Deadline ProxySession::deadline_of(const Attempt& attempt) const {
   const config::RouteSettings& settings = order_.route->settings;
-  const Leg& leg = *attempt.leg;
+  const UpstreamRequest& leg = *attempt.leg;
   Deadline soonest;
   const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {
     if (limit && from + *limit < soonest.at) soonest = {from + *limit, what, *limit};
@@ -39,7 +39,7 @@ Relay::Deadline Relay::deadline_of(const Attempt& attempt) const {
   return soonest;
 }
 
-void Relay::set_timer() {
+void ProxySession::set_timer() {
   Instant due = std::min({hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()),
                           failover_at_.value_or(Instant::max())});
   for (const Attempt& attempt : attempts_) {
@@ -53,7 +53,7 @@ void Relay::set_timer() {
   timer_->set(due);
 }
 
-void Relay::check_time() {
+void ProxySession::check_time() {
   const Instant at = now();
   if (hedge_at_ && at >= *hedge_at_) hedge();
   if (failover_at_ && at >= *failover_at_) fail_over();
@@ -70,7 +70,7 @@ void Relay::check_time() {
   if (!closed_) set_timer();
 }
 
-void Relay::hedge() {
+void ProxySession::hedge() {
   hedge_at_.reset();
   if (!reserve_for_another(order_, attempts_)) return;
   while (const auto grant = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
@@ -79,9 +79,9 @@ void Relay::hedge() {
 }
 
 // Only the soonest time is worked out for every request. The rest waits until that has passed.
-void Relay::plan_failover(const routing::Grant& grant) {
+void ProxySession::plan_failover(const routing::Lease& grant) {
   constexpr double far_past = 3;
-  const routing::Demand& demand = order_.demand;
+  const routing::RouteRequest& demand = order_.demand;
   failover_at_.reset();
   if (!grant.has_backup || !demand.may_hedge || demand.clauses.empty()) return;
   const double budget_ms = std::max(routing::first_limit_ms(demand).value_or(0),
@@ -90,12 +90,12 @@ void Relay::plan_failover(const routing::Grant& grant) {
 }
 
 // The silent attempt runs on beside the new one, so this cannot fail a request or slow it.
-void Relay::fail_over() {
+void ProxySession::fail_over() {
   failover_at_.reset();
   const auto running =
       std::ranges::find(attempts_.rbegin(), attempts_.rend(), false, &Attempt::released);
   if (running == attempts_.rend()) return;
-  const routing::Grant silent = running->grant;
+  const routing::Lease silent = running->grant;
   const Duration thinking = running->leg->announced_reasoning()
                                 ? longest_thinking
                                 : thinking_time(order_.body, running->leg->upstream().target);
@@ -109,7 +109,7 @@ void Relay::fail_over() {
   }
   while (true) {
     const auto next = dispatcher_.fail_over(ticket_, silent, now());
-    const auto* grant = std::get_if<routing::Grant>(&next);
+    const auto* grant = std::get_if<routing::Lease>(&next);
     if (grant == nullptr) {
       failover_at_ = std::get<std::optional<Instant>>(next);
       return;
@@ -122,7 +122,7 @@ void Relay::fail_over() {
 
 // A comment stands in for what the target has just sent and the client may not yet see. There is
 // none while the target is silent, so that the client's read timeout works as it would directly.
-void Relay::plan_beat() {
+void ProxySession::plan_beat() {
   // The first one settles the status and headers, which is a pity with a token or an error close
   // behind. So the client's first silence may be this much longer than the target's longest.
   constexpr Duration grace = 500ms;
@@ -133,7 +133,7 @@ void Relay::plan_beat() {
   set_timer();
 }
 
-void Relay::beat() {
+void ProxySession::beat() {
   beat_at_.reset();
   if (!std::exchange(head_sent_, true)) {
     std::string lines = order_.stream

@@ -43,7 +43,7 @@ Mask where(const Route& route, const auto& holds) {
   return mask;
 }
 
-std::optional<Problem> read_own_header(Order& order, std::string_view name,
+std::optional<Problem> read_own_header(RequestContext& order, std::string_view name,
                                        const std::string& value) {
   if (equals_ignoring_case(name, "priority")) {
     const auto asked = enum_named<Priority>(lower(value));
@@ -83,7 +83,7 @@ std::optional<Problem> read_own_header(Order& order, std::string_view name,
   return std::nullopt;
 }
 
-std::optional<Problem> read_headers(Order& order) {
+std::optional<Problem> read_headers(RequestContext& order) {
   constexpr std::string_view ours = "x-tokenpace-";
   for (const auto& [name, value] : order.request.head.headers) {
     if (equals_ignoring_case(name, "traceparent")) order.trace = parse_traceparent(value);
@@ -94,7 +94,7 @@ std::optional<Problem> read_headers(Order& order) {
   return std::nullopt;
 }
 
-std::optional<Problem> read_body(Order& order) {
+std::optional<Problem> read_body(RequestContext& order) {
   if (auto problem = refusal_of_coding(order.request.head)) return problem;
   order.body = scan_object(order.request.body);
   if (order.body.problem == JsonObject::Problem::too_deep)
@@ -107,7 +107,8 @@ std::optional<Problem> read_body(Order& order) {
   return std::nullopt;
 }
 
-void track_created_by_call(Order& order, bool has_hosted_tools, std::vector<std::uint64_t> named) {
+void track_created_by_call(RequestContext& order, bool has_hosted_tools,
+                           std::vector<std::uint64_t> named) {
   using Subject = ResourceTracker::Subject;
   const JsonSpan store = order.body["store"];
   const bool stored = order.endpoint == Endpoint::responses ? !store.is_false() : store.is_true();
@@ -116,8 +117,8 @@ void track_created_by_call(Order& order, bool has_hosted_tools, std::vector<std:
         order.key, stored ? Subject::transient : Subject::none, std::move(named));
 }
 
-std::optional<Problem> heed_stored_state(Order& order, const ResourceTable& resources) {
-  routing::Demand& demand = order.demand;
+std::optional<Problem> heed_stored_state(RequestContext& order, const ResourceTable& resources) {
+  routing::RouteRequest& demand = order.demand;
   const JsonObject& body = order.body;
   const std::string earlier = body["previous_response_id"].text();
   if (!earlier.empty()) order.survey.continues = hash_of(earlier, demand.tenant);
@@ -145,8 +146,8 @@ std::optional<Problem> heed_stored_state(Order& order, const ResourceTable& reso
   return std::nullopt;
 }
 
-void fill_demand(Order& order) {
-  routing::Demand& demand = order.demand;
+void fill_demand(RequestContext& order) {
+  routing::RouteRequest& demand = order.demand;
   demand.route = &order.route->policy;
   demand.kind = order.stream ? routing::Kind::streamed : routing::Kind::whole;
   if (order.endpoint == Endpoint::embeddings) demand.kind = routing::Kind::embedding;
@@ -181,7 +182,7 @@ Api api_at(const net::HttpHead& head, Endpoint endpoint) {
 
 }  // namespace
 
-Address address_of(const net::HttpHead& head) {
+RequestTarget address_of(const net::HttpHead& head) {
   const std::string_view target = head.target;
   const std::size_t mark = std::min(target.find('?'), target.size());
   const std::string_view path = target.substr(0, mark);
@@ -220,8 +221,8 @@ std::string owner_of(const net::HttpHead& head, const Key* key) {
   return owner;
 }
 
-Order::Order(std::shared_ptr<const Posting> under, net::ReceivedRequest&& received,
-             const Key* caller)
+RequestContext::RequestContext(std::shared_ptr<const WorkerConfig> under,
+                               net::ReceivedRequest&& received, const Key* caller)
     : posting(std::move(under)),
       request(std::move(received)),
       key(caller),
@@ -230,7 +231,7 @@ Order::Order(std::shared_ptr<const Posting> under, net::ReceivedRequest&& receiv
       api(api_at(request.head, endpoint)),
       ticket{.demand = {.at = request.at}} {}
 
-void Order::replace_body(std::string json) {
+void RequestContext::replace_body(std::string json) {
   const std::int64_t growth = std::ssize(json) - std::ssize(request.body);
   survey.bytes = std::max<std::int64_t>(survey.bytes + growth, 1);
   demand.tokens = static_cast<double>(tokens_in(survey.bytes));
@@ -238,20 +239,20 @@ void Order::replace_body(std::string json) {
   body = scan_object(request.body);
 }
 
-void Order::replace_in_body(std::string_view part, std::string_view text) {
+void RequestContext::replace_in_body(std::string_view part, std::string_view text) {
   request.body.replace(static_cast<std::size_t>(part.data() - request.body.data()), part.size(),
                        text);
   body = {.problem = JsonObject::Problem::malformed};
 }
 
-void Order::drop_body() {
+void RequestContext::drop_body() {
   if (request.body.empty()) return;
   body = {};
   std::string().swap(request.body);
   request.memory.resize(net::bytes_to_reserve(request.head, 0));
 }
 
-bool Order::has_hosted_tools() const {
+bool RequestContext::has_hosted_tools() const {
   return body["mcp_servers"] || body["web_search_options"] ||
          std::ranges::any_of(body["tools"].items(), [](JsonSpan tool) {
            const JsonSpan type = tool["type"];
@@ -259,13 +260,13 @@ bool Order::has_hosted_tools() const {
          });
 }
 
-bool Order::is_stateful() const {
+bool RequestContext::is_stateful() const {
   return !body["previous_response_id"].escaped().empty() || body["conversation"] ||
          body["container"] || body["background"].is_true();
 }
 
-void read_tenant(Order& order) {
-  routing::Demand& demand = order.demand;
+void read_tenant(RequestContext& order) {
+  routing::RouteRequest& demand = order.demand;
   if (order.key != nullptr) {
     order.tenant = order.key->name;
     demand.tenant = hash_of(order.key->name);
@@ -293,8 +294,8 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head) {
   return std::nullopt;
 }
 
-Problem no_route(const Order& order) {
-  const Plan& plan = order.plan();
+Problem no_route(const RequestContext& order) {
+  const ConfigSnapshot& plan = order.plan();
   std::vector<std::string> names;
   names.reserve(plan.routes.size());
   for (const auto& [name, route] : plan.routes) names.push_back(name);
@@ -308,7 +309,7 @@ Problem out_of_region() {
           "No target of this route is in a region that your key may use."};
 }
 
-std::optional<Problem> read_call(Order& order, const ResourceTable& resources) {
+std::optional<Problem> read_call(RequestContext& order, const ResourceTable& resources) {
   read_tenant(order);
   if (auto problem = read_body(order)) return problem;
   if (order.route == nullptr) order.route = order.plan().route_for(order.model);

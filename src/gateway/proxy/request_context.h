@@ -20,13 +20,13 @@ namespace tokenpace::gateway {
 
 enum class Endpoint : std::uint8_t { chat, completions, responses, messages, embeddings, other };
 
-struct Address {
+struct RequestTarget {
   std::string_view path, query;
   std::string_view rest;  // the path less any "/v1"
   bool versioned = false;
 };
 
-Address address_of(const net::HttpHead& head);
+RequestTarget address_of(const net::HttpHead& head);
 Endpoint endpoint_of(const net::HttpHead& head);
 Api api_of(const net::HttpHead& head);  // whose errors its client understands
 
@@ -39,7 +39,7 @@ constexpr std::array<std::string_view, 3> names_of(CascadeUse /*tag*/) {
 }
 
 // What the techniques have done with a request, and found in it.
-struct Treatment {
+struct AppliedTechniques {
   Techniques applied;
   std::vector<Effect> effects;  // those that need no estimate at its end
   std::string_view cache = "off";
@@ -52,7 +52,7 @@ struct Treatment {
   std::int64_t removed_tokens = 0;
 };
 
-struct Ending {
+struct RequestResult {
   const Record& record;
   const Upstream* upstream = nullptr;  // that answered, or failed last
   routing::Mask place = 0;             // its bit
@@ -60,16 +60,17 @@ struct Ending {
 };
 
 // A request, and all that has been read from it. It points into itself, so it stays where it is.
-struct Order {
-  Order(std::shared_ptr<const Posting> under, net::ReceivedRequest&& received, const Key* caller);
-  Order(const Order&) = delete;
-  Order& operator=(const Order&) = delete;
+struct RequestContext {
+  RequestContext(std::shared_ptr<const WorkerConfig> under, net::ReceivedRequest&& received,
+                 const Key* caller);
+  RequestContext(const RequestContext&) = delete;
+  RequestContext& operator=(const RequestContext&) = delete;
 
   void replace_body(std::string json);                                 // with another that is valid
   void replace_in_body(std::string_view part, std::string_view text);  // of one that is not JSON
   void drop_body();
 
-  [[nodiscard]] const Plan& plan() const { return *posting->plan; }
+  [[nodiscard]] const ConfigSnapshot& plan() const { return *posting->plan; }
   [[nodiscard]] std::string owner() const { return owner_of(request.head, key); }
   [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, demand.tenant); }
   [[nodiscard]] bool generates() const { return endpoint < Endpoint::embeddings; }
@@ -79,10 +80,10 @@ struct Order {
   [[nodiscard]] bool has_hosted_tools() const;  // which may act on the world
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
 
-  std::shared_ptr<const Posting> posting;
+  std::shared_ptr<const WorkerConfig> posting;
   net::ReceivedRequest request;
   const Key* key;
-  Address address;
+  RequestTarget address;
   Endpoint endpoint;
   Api api;
 
@@ -92,7 +93,7 @@ struct Order {
   bool runs_once = false;  // a target that has taken it may have acted on the world
   const Route* route = nullptr;
   routing::Ticket ticket;
-  routing::Demand& demand = ticket.demand;
+  routing::RouteRequest& demand = ticket.demand;
   PromptSurvey survey;
 
   std::optional<std::string> tenant, budget, tags, spans;
@@ -104,21 +105,21 @@ struct Order {
   bool may_move = false;
   routing::Mask moved_from = 0;
 
-  Treatment treatment;
+  AppliedTechniques treatment;
   std::unique_ptr<ResourceTracker> created;  // null where it can make nothing at a target
-  Errand errand = Errand::none;
-  std::optional<Duration> patience;                   // in place of a route's timeout
-  std::function<void(Order&, const Ending&)> on_end;  // just before it is recorded
+  SubrequestKind errand = SubrequestKind::none;
+  std::optional<Duration> patience;  // in place of a route's timeout
+  std::function<void(RequestContext&, const RequestResult&)> on_end;  // just before it is recorded
 };
 
 // Reads a call of a model as far as it can, and says what stopped it. Its route may be given.
-std::optional<Problem> read_call(Order& order, const ResourceTable& resources);
+std::optional<Problem> read_call(RequestContext& order, const ResourceTable& resources);
 
 // The parts of that which any other request needs too.
-void read_tenant(Order& order);
+void read_tenant(RequestContext& order);
 std::string model_label(std::string_view name);
 std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
-Problem no_route(const Order& order);
+Problem no_route(const RequestContext& order);
 Problem out_of_region();
 
 // Or might, as far as that tenant has seen.

@@ -2,12 +2,12 @@
 
 namespace tokenpace::gateway {
 
-net::Reservation reservation_for(Commons& commons, const net::HttpHead& head, const Key* key) {
+net::Reservation reservation_for(SharedState& commons, const net::HttpHead& head, const Key* key) {
   return {&commons.memory,
           hash_of(key != nullptr ? std::string_view(key->name) : credential_in(head.headers))};
 }
 
-bool reserve_for_attempts(Order& order, std::size_t attempts) {
+bool reserve_for_attempts(RequestContext& order, std::size_t attempts) {
   net::ReceivedRequest& request = order.request;
   const std::size_t copies = order.route->prefill ? 2 * attempts : attempts;
   const std::size_t bytes = net::bytes_to_reserve(request.head, request.body.size()) +

@@ -19,11 +19,11 @@ void append_timing(std::string& lines, std::string_view name, Duration time) {
   lines.append(".").append(fmt::format_int(1'000 + (micros % 1'000)).c_str() + 1);
 }
 
-bool was_hedged(const Handling& handling) {
+bool was_hedged(const RequestOutcome& handling) {
   return std::ranges::any_of(handling.attempts, &Attempt::is_hedge);
 }
 
-void add_counts(Record& record, const Handling& handling) {
+void add_counts(Record& record, const RequestOutcome& handling) {
   const std::int64_t estimate = tokens_in(handling.order.survey.bytes);
   const auto& price = handling.answering->leg->upstream().target.price;
   if (price && !record.cost_usd) record.cost_usd = cost_of(*price, record);
@@ -36,9 +36,9 @@ void add_counts(Record& record, const Handling& handling) {
   }
 }
 
-void add_attempts(Record& record, telemetry::Entry& entry, const Handling& handling) {
+void add_attempts(Record& record, telemetry::RequestEvent& entry, const RequestOutcome& handling) {
   const Instant start = handling.order.request.at;
-  const routing::Grant& first = handling.attempts.front().grant;
+  const routing::Lease& first = handling.attempts.front().grant;
   const auto from_the_start = [&](std::optional<double> ms) {
     return ms ? std::optional(to_ms(first.at - start + from_ms(*ms))) : std::nullopt;
   };
@@ -48,7 +48,7 @@ void add_attempts(Record& record, telemetry::Entry& entry, const Handling& handl
   record.in_flight = static_cast<std::int64_t>(handling.answering->grant.circumstances.in_flight);
   for (const Attempt& attempt : handling.attempts) {
     if (&attempt == handling.answering) continue;
-    const telemetry::Detour& detour = entry.detours.emplace_back(telemetry::Detour{
+    const telemetry::OtherAttempt& detour = entry.detours.emplace_back(telemetry::OtherAttempt{
         attempt.leg->upstream().target.name,
         attempt.outrun ? std::string(telemetry::outrun) : outcome_of(*attempt.leg),
         to_ms(attempt.grant.at - start), to_ms(attempt.ended_at - attempt.grant.at)});
@@ -57,7 +57,7 @@ void add_attempts(Record& record, telemetry::Entry& entry, const Handling& handl
   }
 }
 
-std::string applied_in(const Handling& handling) {
+std::string applied_in(const RequestOutcome& handling) {
   std::string applied;
   if (handling.answering != nullptr) applied = handling.answering->leg->outbound().applied;
   if (was_hedged(handling)) append_to_list(applied, "hedge");
@@ -67,10 +67,10 @@ std::string applied_in(const Handling& handling) {
   return applied;
 }
 
-void tell_owner(const Handling& handling, const Record& record) {
-  Ending ending{record};
+void tell_owner(const RequestOutcome& handling, const Record& record) {
+  RequestResult ending{record};
   if (const Attempt* attempt = handling.answering) {
-    const Manner& manner = attempt->manner;
+    const UpstreamOptions& manner = attempt->manner;
     ending.upstream = &attempt->leg->upstream();
     ending.place = routing::bit(attempt->grant.index);
     ending.may_be_kept = record.status == Status::ok && !manner.lower_effort &&
@@ -79,8 +79,9 @@ void tell_owner(const Handling& handling, const Record& record) {
   handling.order.on_end(handling.order, ending);
 }
 
-void add_techniques(Record& record, telemetry::Entry& entry, const Handling& handling) {
-  const Treatment& treatment = handling.order.treatment;
+void add_techniques(Record& record, telemetry::RequestEvent& entry,
+                    const RequestOutcome& handling) {
+  const AppliedTechniques& treatment = handling.order.treatment;
   if (std::string applied = applied_in(handling); !applied.empty())
     record.applied = std::move(applied);
   if (treatment.cache != "off") record.response_cache = treatment.cache;
@@ -99,7 +100,7 @@ void add_techniques(Record& record, telemetry::Entry& entry, const Handling& han
 }
 
 // A client may put anything in `model`. The hash keeps the figures of such models apart.
-void hide_unless_a_name(std::string& model, const Order& order) {
+void hide_unless_a_name(std::string& model, const RequestContext& order) {
   if (llm::is_plain_name(model)) return;
   const auto is_its_model = [&](const Upstream* each) { return each->target.model == model; };
   if (order.route != nullptr &&
@@ -109,7 +110,7 @@ void hide_unless_a_name(std::string& model, const Order& order) {
 }
 
 // All that is stored, logged, traced or shown of a request comes from these two.
-void remove_content(Record& record, telemetry::Entry& entry, const Order& order) {
+void remove_content(Record& record, telemetry::RequestEvent& entry, const RequestContext& order) {
   llm::strip_content(record);
   hide_unless_a_name(entry.model, order);
   if (record.model || order.model.empty()) return;
@@ -119,8 +120,8 @@ void remove_content(Record& record, telemetry::Entry& entry, const Order& order)
 
 }  // namespace
 
-void append_receipt(std::string& lines, const Handling& handling, Instant at) {
-  const Treatment& treatment = handling.order.treatment;
+void append_receipt(std::string& lines, const RequestOutcome& handling, Instant at) {
+  const AppliedTechniques& treatment = handling.order.treatment;
   if (handling.answering != nullptr)
     net::append_header(lines, "x-tokenpace-target", handling.answering->leg->upstream().label);
   net::append_header(lines, "x-tokenpace-cache", treatment.cache);
@@ -137,9 +138,10 @@ void append_receipt(std::string& lines, const Handling& handling, Instant at) {
   lines += "\r\n";
 }
 
-void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record, Instant at) {
-  const Order& order = handling.order;
-  telemetry::Entry entry{
+void enter_in_ledger(SharedState& commons, const RequestOutcome& handling, Record&& record,
+                     Instant at) {
+  const RequestContext& order = handling.order;
+  telemetry::RequestEvent entry{
       .tenant = order.plan().keys.empty() ? telemetry::everyone : order.demand.tenant,
       .budget = order.budget,
       .stream = order.stream,
@@ -147,7 +149,7 @@ void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record
       .continues = order.survey.continues,
       .trace = order.trace,
       .errand = order.errand};
-  if (order.endpoint == Endpoint::embeddings || order.errand != Errand::none)
+  if (order.endpoint == Endpoint::embeddings || order.errand != SubrequestKind::none)
     entry.conversation = entry.continues = 0;
   if (order.endpoint == Endpoint::responses && record.response_id)
     entry.stored_as = hash_of(*record.response_id, order.demand.tenant);
@@ -181,7 +183,7 @@ void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record
   commons.ledger.add(std::move(entry), std::move(record));
 }
 
-void respond_with(net::Responder& responder, const Handling& handling, const Problem& problem,
+void respond_with(net::Responder& responder, const RequestOutcome& handling, const Problem& problem,
                   std::optional<Duration> retry_after) {
   const net::Response response = response_for(handling.order.api, problem, retry_after);
   std::string lines;
@@ -204,15 +206,15 @@ Record record_of(const Problem& refusal) {
                         : std::nullopt};
 }
 
-void refuse(Worker& worker, Order& order, net::Responder& responder, const Problem& problem,
-            std::optional<Duration> retry_after) {
+void refuse(Worker& worker, RequestContext& order, net::Responder& responder,
+            const Problem& problem, std::optional<Duration> retry_after) {
   respond_with(responder, {order}, problem, retry_after);
   const Instant at = now();
   worker.commons().dispatcher.leave(order.ticket, 0, at);
   enter_in_ledger(worker.commons(), {order}, record_of(problem), at);
 }
 
-void give_up_unsent(Worker& worker, Order& order, net::Responder& responder,
+void give_up_unsent(Worker& worker, RequestContext& order, net::Responder& responder,
                     net::Session::Loss why) {
   if (why == net::Session::Loss::shutting_down) {
     refuse(worker, order, responder, shut_down());

@@ -10,27 +10,28 @@
 // What the client and the ledger are told about how a request was handled.
 namespace tokenpace::gateway {
 
-struct Handling {
-  Order& order;
+struct RequestOutcome {
+  RequestContext& order;
   std::span<const Attempt> attempts;
   const Attempt* answering = nullptr;  // or the last that failed; null where none was made
   Duration queued{};
 };
 
 // x-tokenpace-… and Server-Timing.
-void append_receipt(std::string& lines, const Handling& handling, Instant at);
+void append_receipt(std::string& lines, const RequestOutcome& handling, Instant at);
 
 // `record` is the answering attempt's, or says why there was none.
-void enter_in_ledger(Commons& commons, const Handling& handling, Record&& record, Instant at);
+void enter_in_ledger(SharedState& commons, const RequestOutcome& handling, Record&& record,
+                     Instant at);
 
-void respond_with(net::Responder& responder, const Handling& handling, const Problem& problem,
+void respond_with(net::Responder& responder, const RequestOutcome& handling, const Problem& problem,
                   std::optional<Duration> retry_after);
 Record record_of(const Problem& refusal);
 // Answers and records an order that goes no further.
-void refuse(Worker& worker, Order& order, net::Responder& responder, const Problem& problem,
-            std::optional<Duration> retry_after = std::nullopt);
+void refuse(Worker& worker, RequestContext& order, net::Responder& responder,
+            const Problem& problem, std::optional<Duration> retry_after = std::nullopt);
 // The same for one whose connection ends before it has been sent anywhere.
-void give_up_unsent(Worker& worker, Order& order, net::Responder& responder,
+void give_up_unsent(Worker& worker, RequestContext& order, net::Responder& responder,
                     net::Session::Loss why);
 
 }  // namespace tokenpace::gateway

@@ -35,7 +35,7 @@ Effect of_markers(const Attempt& attempt, const Record& record) {
 }
 
 Effect of_affinity(const Attempt& attempt, const Record& record) {
-  const routing::Grant& grant = attempt.grant;
+  const routing::Lease& grant = attempt.grant;
   const double share = grant.gained_tokens / grant.circumstances.cached_tokens;
   return of_cached(Technique::affinity,
                    record.cached_tokens ? share * static_cast<double>(*record.cached_tokens)
@@ -43,7 +43,7 @@ Effect of_affinity(const Attempt& attempt, const Record& record) {
                    attempt, record);
 }
 
-Effect of_compression(const Order& order, const Attempt& attempt) {
+Effect of_compression(const RequestContext& order, const Attempt& attempt) {
   Effect effect{Technique::compression};
   const std::int64_t tokens = order.treatment.removed_tokens;
   if (const auto& ms = attempt.grant.ms_per_token)
@@ -53,7 +53,7 @@ Effect of_compression(const Order& order, const Attempt& attempt) {
   return effect;
 }
 
-Effect of_complexity(const Order& order, const Attempt& attempt, const Record& record) {
+Effect of_complexity(const RequestContext& order, const Attempt& attempt, const Record& record) {
   Effect effect{Technique::complexity};
   const Route& route = *order.route;
   if (!order.treatment.is_simple ||
@@ -69,7 +69,7 @@ Effect of_complexity(const Order& order, const Attempt& attempt, const Record& r
   return effect;
 }
 
-Effect effect_of(Technique technique, const Handling& handling, const Record& record) {
+Effect effect_of(Technique technique, const RequestOutcome& handling, const Record& record) {
   if (handling.answering == nullptr || record.status != Status::ok) return {technique};
   const Attempt& attempt = *handling.answering;
   switch (technique) {
@@ -91,19 +91,19 @@ Effect effect_of(Technique technique, const Handling& handling, const Record& re
 }
 
 // All that an errand costs is set against the technique that sent it.
-Effect of_errand(Errand errand, const Record& record) {
-  Effect effect{Technique::semantic_cache, errand == Errand::keep_warm};
-  if (errand == Errand::keep_warm) effect.technique = Technique::keep_warm;
-  if (errand == Errand::refinement) effect.technique = Technique::cascade;
-  if (errand != Errand::refinement && record.cost_usd) effect.saved_usd = -*record.cost_usd;
+Effect of_errand(SubrequestKind errand, const Record& record) {
+  Effect effect{Technique::semantic_cache, errand == SubrequestKind::keep_warm};
+  if (errand == SubrequestKind::keep_warm) effect.technique = Technique::keep_warm;
+  if (errand == SubrequestKind::refinement) effect.technique = Technique::cascade;
+  if (errand != SubrequestKind::refinement && record.cost_usd) effect.saved_usd = -*record.cost_usd;
   return effect;
 }
 
 }  // namespace
 
-Techniques techniques_of(const Handling& handling) {
+Techniques techniques_of(const RequestOutcome& handling) {
   Techniques all = handling.order.treatment.applied;
-  if (handling.order.errand == Errand::keep_warm) all.add(Technique::keep_warm);
+  if (handling.order.errand == SubrequestKind::keep_warm) all.add(Technique::keep_warm);
   if (handling.answering == nullptr) return all;
   all.add(handling.answering->leg->outbound().techniques);
   if (handling.answering->grant.gained_tokens > 0) all.add(Technique::affinity);
@@ -111,11 +111,12 @@ Techniques techniques_of(const Handling& handling) {
   return all;
 }
 
-std::vector<Effect> effects_of(const Handling& handling, const Record& record) {
-  const Order& order = handling.order;
+std::vector<Effect> effects_of(const RequestOutcome& handling, const Record& record) {
+  const RequestContext& order = handling.order;
   std::vector<Effect> effects = order.treatment.effects;
-  if (order.errand != Errand::none) {
-    if (order.errand != Errand::handover) effects.push_back(of_errand(order.errand, record));
+  if (order.errand != SubrequestKind::none) {
+    if (order.errand != SubrequestKind::handover)
+      effects.push_back(of_errand(order.errand, record));
     return effects;
   }
   techniques_of(handling).for_each([&](Technique technique) {

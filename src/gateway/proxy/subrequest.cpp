@@ -7,22 +7,23 @@ namespace tokenpace::gateway {
 namespace {
 
 // With no client to give up, something must.
-Duration patience_for(Errand errand) {
-  if (errand == Errand::embedding) return 10s;
-  return errand == Errand::keep_warm ? 2min : 10min;
+Duration patience_for(SubrequestKind errand) {
+  if (errand == SubrequestKind::embedding) return 10s;
+  return errand == SubrequestKind::keep_warm ? 2min : 10min;
 }
 
-class InnerCall final : public net::Session, net::Responder {
+class Subrequest final : public net::Session, net::Responder {
  public:
-  InnerCall(Worker& worker, std::uint64_t number, std::unique_ptr<Order> order,
-            std::function<void(InnerReply)> done)
+  Subrequest(Worker& worker, std::uint64_t number, std::unique_ptr<RequestContext> order,
+             std::function<void(SubrequestReply)> done)
       : later_(worker.loop(),
                [this, &worker, number, done = std::move(done)] {
                  worker.let_go(number);
                  done(std::move(reply_));
                }),
         memory_(order->request.memory.another()) {
-    order->on_end = [this, earlier = std::move(order->on_end)](Order& ended, const Ending& ending) {
+    order->on_end = [this, earlier = std::move(order->on_end)](RequestContext& ended,
+                                                               const RequestResult& ending) {
       if (earlier) earlier(ended, ending);
       reply_.record = ending.record;
       if (ending.upstream != nullptr) reply_.label = ending.upstream->label;
@@ -51,48 +52,50 @@ class InnerCall final : public net::Session, net::Responder {
   void hang_up() override { reply_.status = 0; }
   [[nodiscard]] std::size_t unsent_bytes() const override { return 0; }
 
-  InnerReply reply_;
+  SubrequestReply reply_;
   net::Timer later_;
   net::Reservation memory_;
-  std::optional<Relay> relay_;
+  std::optional<ProxySession> relay_;
 };
 
 }  // namespace
 
-std::uint64_t call_within(Worker& worker, std::unique_ptr<Order> order,
-                          std::function<void(InnerReply)> done) {
+std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> order,
+                          std::function<void(SubrequestReply)> done) {
   const std::uint64_t number = worker.new_number();
   worker.keep(number,
-              std::make_unique<InnerCall>(worker, number, std::move(order), std::move(done)));
+              std::make_unique<Subrequest>(worker, number, std::move(order), std::move(done)));
   return number;
 }
 
-std::unique_ptr<Order> errand_for(Worker& worker, std::shared_ptr<const Posting> posting,
-                                  const Route& route, Errand errand, net::ReceivedRequest request,
-                                  const Key* key) {
-  Commons& commons = worker.commons();
+std::unique_ptr<RequestContext> errand_for(Worker& worker,
+                                           std::shared_ptr<const WorkerConfig> posting,
+                                           const Route& route, SubrequestKind errand,
+                                           net::ReceivedRequest request, const Key* key) {
+  SharedState& commons = worker.commons();
   request.memory = reservation_for(commons, request.head, key);
   if (!request.memory.try_resize(net::bytes_to_reserve(request.head, request.body.size()),
                                  net::MemoryBudget::Use::request))
     return nullptr;
-  auto order = std::make_unique<Order>(std::move(posting), std::move(request), key);
+  auto order = std::make_unique<RequestContext>(std::move(posting), std::move(request), key);
   order->route = &route;
   if (read_call(*order, commons.resources)) return nullptr;
   order->errand = errand;
   order->patience = patience_for(errand);
   order->spans.reset();
   order->budget = route.settings.budget ? std::optional<std::string>("") : std::nullopt;
-  routing::Demand& demand = order->demand;
+  routing::RouteRequest& demand = order->demand;
   demand.clauses = {};
   demand.limits = {};
   demand.may_hedge = false;
-  demand.typical = errand != Errand::keep_warm;
-  demand.priority =
-      errand == Errand::check ? Priority::batch : std::max(demand.priority, Priority::standard);
+  demand.typical = errand != SubrequestKind::keep_warm;
+  demand.priority = errand == SubrequestKind::check ? Priority::batch
+                                                    : std::max(demand.priority, Priority::standard);
   return order;
 }
 
-std::unique_ptr<Order> asked_again(Worker& worker, const Order& first, Errand errand) {
+std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
+                                            SubrequestKind errand) {
   const std::array<BodyField, 2> whole{{{"stream", ""}, {"stream_options", ""}}};
   auto order = errand_for(worker, first.posting, *first.route, errand,
                           {first.request.head, with_members(first.body, whole), now()}, first.key);

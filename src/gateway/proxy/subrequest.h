@@ -11,7 +11,7 @@
 // Calls with no client at the other end. They are routed, retried and recorded like any other.
 namespace tokenpace::gateway {
 
-struct InnerReply {
+struct SubrequestReply {
   int status = 0;  // 0 where it broke off
   std::string body;
   Record record;
@@ -23,14 +23,16 @@ struct InnerReply {
 
 // `done` is called later, on the worker's thread, unless that stops first. Returns a number for
 // Worker::cancel().
-std::uint64_t call_within(Worker& worker, std::unique_ptr<Order> order,
-                          std::function<void(InnerReply)> done);
+std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> order,
+                          std::function<void(SubrequestReply)> done);
 
 // Both give null where the route cannot take it, or there is no memory for it.
-std::unique_ptr<Order> errand_for(Worker& worker, std::shared_ptr<const Posting> posting,
-                                  const Route& route, Errand errand, net::ReceivedRequest request,
-                                  const Key* key = nullptr);
+std::unique_ptr<RequestContext> errand_for(Worker& worker,
+                                           std::shared_ptr<const WorkerConfig> posting,
+                                           const Route& route, SubrequestKind errand,
+                                           net::ReceivedRequest request, const Key* key = nullptr);
 // The same question again, for an answer that comes whole, from the strong tier where there is one.
-std::unique_ptr<Order> asked_again(Worker& worker, const Order& first, Errand errand);
+std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
+                                            SubrequestKind errand);
 
 }  // namespace tokenpace::gateway

@@ -22,14 +22,14 @@ struct RouteCache {
 
   const std::uint64_t identity;  // the same in every gateway whose route would answer alike
   cache::AnswerCache answers;
-  cache::Flights flights;
+  cache::SingleFlight flights;
   cache::Audit audit;
   std::atomic<int> embedding = 0, checking = 0;  // calls under way
   std::atomic<int> late_in_a_row = 0;            // of the embedder's
 };
 
 // What a route's techniques remember, for any thread. A reload keeps what still holds.
-struct Memory {
+struct TechniqueState {
   std::shared_ptr<RouteCache> cache;
   std::shared_ptr<prompt_cache::PrefixBreaks> breaks;
   std::shared_ptr<keep_warm::WarmList> warm;

@@ -83,8 +83,8 @@ Problem problem_of(const Record& record) {
           fmt::format("{}: {}", record.target, said)};
 }
 
-Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upstream,
-         Outbound outbound)
+UpstreamRequest::UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& order,
+                                 const Upstream& upstream, Outbound outbound)
     : owner_(owner),
       order_(order),
       upstream_(upstream),
@@ -117,7 +117,7 @@ Leg::Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upst
   if (!outbound_.request.empty()) exchange_.start(std::exchange(outbound_.request, {}));
 }
 
-void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
+void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival) {
   heard_at_ = arrival.at;
   status = head.status;
   // A target may answer before it has read the request, whose own reservation is about to end.
@@ -141,7 +141,7 @@ void Leg::on_head(const net::HttpHead& head, const Arrival& arrival) {
 
 // What has come and cannot be passed on yet is held as it came, as read, and as it will be sent.
 // The reader's buffers do not shrink.
-bool Leg::reserve_for(std::size_t more_bytes) {
+bool UpstreamRequest::reserve_for(std::size_t more_bytes) {
   if (opaque_ && flowing_) return true;
   if (flowing_ && !translator_) unpassed_bytes_ = held_.size() + output.size();
   if (flowing_ && translator_ && !reader_.mid_event()) unpassed_bytes_ = output.size();
@@ -150,7 +150,7 @@ bool Leg::reserve_for(std::size_t more_bytes) {
   return memory_.try_resize(3 * most_unpassed_bytes_, net::MemoryBudget::Use::reply);
 }
 
-void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
+void UpstreamRequest::on_body(std::string_view bytes, const Arrival& arrival) {
   if (done_) return;
   heard_at_ = arrival.at;
   has_content_ = has_content_ || bytes.find_first_not_of(" \t\r\n") != std::string_view::npos;
@@ -179,7 +179,7 @@ void Leg::on_body(std::string_view bytes, const Arrival& arrival) {
 }
 
 // Only whole events go on, so that an error can always follow them.
-void Leg::pass_events(std::string_view bytes) {
+void UpstreamRequest::pass_events(std::string_view bytes) {
   if (held_.empty() && !reader_.mid_event()) {
     pass(bytes);
     return;
@@ -191,7 +191,7 @@ void Leg::pass_events(std::string_view bytes) {
   held_.erase(0, end);
 }
 
-void Leg::pass(std::string_view bytes) {
+void UpstreamRequest::pass(std::string_view bytes) {
   const std::size_t from = output.size();
   if (outbound_.added_usage && reader_.facts().input_tokens) {
     output += without_usage_event(bytes);
@@ -202,13 +202,13 @@ void Leg::pass(std::string_view bytes) {
   mask(output, from, reports_error() ? upstream_.target.secrets : upstream_.long_secrets);
 }
 
-llm::ReplyFacts Leg::facts_to_tell() const {
+llm::ReplyFacts UpstreamRequest::facts_to_tell() const {
   llm::ReplyFacts facts = reader_.facts();
   if (cached_at_prefill) facts.cached_tokens = cached_at_prefill;
   return facts;
 }
 
-void Leg::on_lull() {
+void UpstreamRequest::on_lull() {
   if (reader_.broken() && accepted() && !opaque_) {
     conclude(std::nullopt);
     owner_.on_done(*this);
@@ -219,23 +219,23 @@ void Leg::on_lull() {
   }
 }
 
-void Leg::on_end(const Arrival& arrival) {
+void UpstreamRequest::on_end(const Arrival& arrival) {
   heard_at_ = arrival.at;
   if (!opaque_) reader_.read_end();
   conclude(std::nullopt);
   owner_.on_done(*this);
 }
 
-void Leg::on_fault(net::Fault fault, const std::string& message) {
+void UpstreamRequest::on_fault(net::Fault fault, const std::string& message) {
   conclude(llm::Cut{llm::status_of(fault, status != 0), message});
   owner_.on_done(*this);
 }
 
-void Leg::cut(llm::Cut why) {
+void UpstreamRequest::cut(llm::Cut why) {
   if (!done_) conclude(std::move(why));
 }
 
-void Leg::conclude(const std::optional<llm::Cut>& cut) {
+void UpstreamRequest::conclude(const std::optional<llm::Cut>& cut) {
   done_ = true;
   exchange_.cancel();
   fill_record(cut);
@@ -248,7 +248,7 @@ void Leg::conclude(const std::optional<llm::Cut>& cut) {
   }
 }
 
-void Leg::fill_record(const std::optional<llm::Cut>& cut) {
+void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
   const Instant start = order_.request.at;
   record.target = upstream_.target.name;
   record.region = upstream_.target.region;
@@ -300,12 +300,12 @@ void Leg::fill_record(const std::optional<llm::Cut>& cut) {
   if (reply["id"].is_string()) record.response_id = printable(reply["id"].text(), 200);
 }
 
-void Leg::time_as_a_whole() {
+void UpstreamRequest::time_as_a_whole() {
   record.total_ms = to_ms(heard_at_ - order_.request.at);
   if (!outbound_.stream) record.ttft_ms = record.ttfo_ms = record.total_ms;
 }
 
-void Leg::finish_refusal() {
+void UpstreamRequest::finish_refusal() {
   error_cause = cause_of_error(status, held_, order_.request.body);
   if (error_cause == ErrorCause::request) record.quota.reset();
   if (!translator_ && !compressed_) {
@@ -318,7 +318,7 @@ void Leg::finish_refusal() {
                    compressed_ ? fmt::format("HTTP {}", status) : record.error.value_or("")});
 }
 
-void Leg::finish_reply(bool was_cut) {
+void UpstreamRequest::finish_reply(bool was_cut) {
   const llm::ReplyFacts& facts = reader_.facts();
   // Gemini blocks a prompt inside a 200.
   if (outbound_.api == Api::gemini && facts.error && !facts.finish_reason.empty() && !has_token())

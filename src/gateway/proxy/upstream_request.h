@@ -15,7 +15,7 @@ namespace tokenpace::gateway {
 
 // One attempt at one target: it times the reply, and turns it into what the client would be sent.
 // Whether that is sent is for its owner to say.
-class Leg final : net::Exchange::Listener {
+class UpstreamRequest final : net::Exchange::Listener {
  public:
   static constexpr std::size_t most_held_bytes = llm::ReplyReader::max_event_bytes;
 
@@ -23,14 +23,15 @@ class Leg final : net::Exchange::Listener {
   class Owner {
    public:
     virtual ~Owner() = default;
-    virtual void on_progress(Leg& leg) = 0;
-    virtual void on_keepalive(Leg& /*leg*/) {}  // headers or white space, before a whole reply
-    virtual void on_done(Leg& leg) = 0;
+    virtual void on_progress(UpstreamRequest& leg) = 0;
+    virtual void on_keepalive(UpstreamRequest& /*leg*/) {
+    }  // headers or white space, before a whole reply
+    virtual void on_done(UpstreamRequest& leg) = 0;
   };
 
   // With no request in `outbound`, it only stands in for one that is to come.
-  Leg(net::Pool& pool, Owner& owner, const Order& order, const Upstream& upstream,
-      Outbound outbound);
+  UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& order,
+                  const Upstream& upstream, Outbound outbound);
 
   void cut(llm::Cut why);  // ends it without a call to its owner
   void pause(bool paused) { exchange_.pause(paused); }
@@ -84,7 +85,7 @@ class Leg final : net::Exchange::Listener {
   void finish_reply(bool was_cut);
 
   Owner& owner_;
-  const Order& order_;
+  const RequestContext& order_;
   const Upstream& upstream_;
   Outbound outbound_;
   std::unique_ptr<translate::ReplyTranslator> translator_;

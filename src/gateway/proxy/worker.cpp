@@ -10,11 +10,12 @@ namespace tokenpace::gateway {
 namespace {
 
 // Most load balancers drop an idle connection after a minute.
-constexpr net::Warmth warmth{.requests = 2, .beyond_use = true, .retire_after = 50s};
+constexpr net::PoolOptions warmth{.requests = 2, .beyond_use = true, .retire_after = 50s};
 
 }  // namespace
 
-void Commons::note_created(Order& order, int status, std::string_view bytes, const Upstream& from) {
+void SharedState::note_created(RequestContext& order, int status, std::string_view bytes,
+                               const Upstream& from) {
   if (!order.created || status / 100 != 2) return;
   const std::vector<Resource> created = order.created->read(bytes, from);
   if (created.empty()) return;
@@ -23,8 +24,8 @@ void Commons::note_created(Order& order, int status, std::string_view bytes, con
   if (replica != nullptr) replica->tell(std::move(changes));
 }
 
-Worker::Worker(Commons& commons, net::ServerSettings settings,
-               const std::shared_ptr<const Plan>& plan)
+Worker::Worker(SharedState& commons, net::ServerSettings settings,
+               const std::shared_ptr<const ConfigSnapshot>& plan)
     : commons_(commons),
       ticker_(loop_,
               [this] {
@@ -54,11 +55,11 @@ void Worker::stop() {
   thread_.join();
 }
 
-void Worker::follow(const std::shared_ptr<const Plan>& plan) {
+void Worker::follow(const std::shared_ptr<const ConfigSnapshot>& plan) {
   std::map<std::string, std::shared_ptr<net::Pool>> kept;
   for (std::size_t i = 0; posting_ && i < posting_->pools.size(); ++i)
     kept[posting_->plan->upstreams[i]->identity] = posting_->pools[i];
-  Posting posting{.plan = plan};
+  WorkerConfig posting{.plan = plan};
   for (const auto& upstream : plan->upstreams) {
     std::shared_ptr<net::Pool>& pool = kept[upstream->identity];
     if (!pool) {
@@ -68,7 +69,7 @@ void Worker::follow(const std::shared_ptr<const Plan>& plan) {
     pool->keep_ready(upstream->warm_connections);
     posting.pools.push_back(pool);
   }
-  posting_ = std::make_shared<const Posting>(std::move(posting));
+  posting_ = std::make_shared<const WorkerConfig>(std::move(posting));
   server_.use_tls(plan->tls);
 }
 

@@ -22,26 +22,26 @@
 namespace tokenpace::gateway {
 
 namespace batch {
-class BatchOffice;
+class BatchApi;
 }
 
 class Replica;
 class ResourceStore;
-struct Order;
+struct RequestContext;
 
 // What all of a gateway's threads share.
-struct Commons {
+struct SharedState {
   Door door;
   Epoch epoch;
   telemetry::Log& log;
-  telemetry::Ledger& ledger;
+  telemetry::Telemetry& ledger;
   net::MemoryBudget memory;
   routing::Dispatcher dispatcher{fresh_seed()};
   ResourceTable resources{ResourceTable::default_capacity};
   ResourceStore* resource_store = nullptr;
   cascade::Refinements refinements;
-  batch::BatchOffice* batches = nullptr;  // before any plan takes batches
-  Replica* replica = nullptr;             // under --cluster
+  batch::BatchApi* batches = nullptr;  // before any plan takes batches
+  Replica* replica = nullptr;          // under --cluster
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0;
   // These two answer on another thread.
   std::function<void(telemetry::TenantId viewer, bool data_only, std::function<void(std::string)>)>
@@ -49,13 +49,15 @@ struct Commons {
   std::function<void(telemetry::TenantId viewer, std::function<void(std::string)>)> metrics;
 
   // Notes the ids in a piece of a reply. Call it before the client can have seen them.
-  void note_created(Order& order, int status, std::string_view bytes, const Upstream& from);
+  void note_created(RequestContext& order, int status, std::string_view bytes,
+                    const Upstream& from);
 };
 
 // One thread that relays. Only post() may be called from another.
 class Worker {
  public:
-  Worker(Commons& commons, net::ServerSettings settings, const std::shared_ptr<const Plan>& plan);
+  Worker(SharedState& commons, net::ServerSettings settings,
+         const std::shared_ptr<const ConfigSnapshot>& plan);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -64,7 +66,7 @@ class Worker {
   void stop();  // waits for the thread
   void post(std::function<void()> task) { loop_.post(std::move(task)); }
 
-  void follow(const std::shared_ptr<const Plan>& plan);
+  void follow(const std::shared_ptr<const ConfigSnapshot>& plan);
 
   // A session that waits for another thread leaves its callback here under a number, and takes it
   // back if it ends first.
@@ -85,16 +87,16 @@ class Worker {
 
   void keep_ticking();  // for as long as any request is queued
 
-  [[nodiscard]] Commons& commons() const { return commons_; }
+  [[nodiscard]] SharedState& commons() const { return commons_; }
   [[nodiscard]] net::Loop& loop() { return loop_; }
   [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] net::Server& server() { return server_; }
-  [[nodiscard]] const std::shared_ptr<const Posting>& posting() const { return posting_; }
+  [[nodiscard]] const std::shared_ptr<const WorkerConfig>& posting() const { return posting_; }
 
  private:
-  Commons& commons_;
+  SharedState& commons_;
   net::Loop loop_;
-  std::shared_ptr<const Posting> posting_;
+  std::shared_ptr<const WorkerConfig> posting_;
   std::unordered_map<std::uint64_t, std::function<void(std::string)>> expected_;
   std::unordered_map<std::uint64_t, std::unique_ptr<net::Session>> chores_;
   std::uint64_t numbers_ = 0;

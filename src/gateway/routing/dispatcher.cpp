@@ -15,20 +15,20 @@ namespace {
 using Why = Refusal::Why;
 using Verdict = Report::Verdict;
 
-bool has_limits(const Demand& demand) {
+bool has_limits(const RouteRequest& demand) {
   return demand.limits.max_concurrency || demand.limits.rpm || demand.limits.tpm;
 }
 
-Lane& lane_for(const Demand& demand, std::size_t index) {
+UpstreamState& lane_for(const RouteRequest& demand, std::size_t index) {
   return *demand.route->candidates[index].lane;
 }
 
-double input_cost(const Demand& demand, std::size_t index) {
+double input_cost(const RouteRequest& demand, std::size_t index) {
   return demand.tokens * demand.route->candidates[index].input_price;
 }
 
 // At dispatch, so that a request on its heels follows it.
-void place_prefix(const Demand& demand, Grant& grant) {
+void place_prefix(const RouteRequest& demand, Lease& grant) {
   double others = 0;
   double held = 0;
   for (std::size_t i = 0; i < demand.route->candidates.size(); ++i) {
@@ -43,7 +43,7 @@ void place_prefix(const Demand& demand, Grant& grant) {
   demand.route->place(grant.index, demand.prefix, grant.at);
 }
 
-void settle_prefix(const Demand& demand, const Grant& grant, const Report& report) {
+void settle_prefix(const RouteRequest& demand, const Lease& grant, const Report& report) {
   PrefixIndex& prefixes = lane_for(demand, grant.index).prefixes;
   if (!grant.answered) prefixes.take_back(demand.prefix);
   // A share of a small match says little: bytes and tokens are not in proportion.
@@ -52,7 +52,7 @@ void settle_prefix(const Demand& demand, const Grant& grant, const Report& repor
     prefixes.correct(grant.match.age, *report.cached_share / expected);
 }
 
-void stop_awaiting(const Demand& demand, const Grant& grant, Lane& lane) {
+void stop_awaiting(const RouteRequest& demand, const Lease& grant, UpstreamState& lane) {
   if (demand.kind != Kind::streamed) return;
   lane.prefilling_tokens =
       --lane.awaiting == 0 ? 0 : std::max(lane.prefilling_tokens - grant.circumstances.tokens, 0.0);
@@ -64,7 +64,7 @@ void answer(Ticket& ticket, const Decision& decision) {
 }
 
 // Until the first of them takes requests again; nothing unless all have asked for a pause.
-std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
+std::optional<Duration> cooling(const RouteRequest& demand, Mask among, Instant at) {
   Instant soonest = Instant::max();
   for (; among != 0; among &= among - 1)
     soonest = std::min(
@@ -73,7 +73,7 @@ std::optional<Duration> cooling(const Demand& demand, Mask among, Instant at) {
   return soonest > at ? std::optional(soonest - at) : std::nullopt;
 }
 
-void notice_hangs(Lane& lane, Instant at) {
+void notice_hangs(UpstreamState& lane, Instant at) {
   for (Unanswered* watched : {&lane.unanswered, &lane.unfinished}) {
     for (const Unanswered::Request& request : watched->take_hung(at)) {
       lane.health.is_late(request.tenant, request.sent_at, at);
@@ -82,9 +82,9 @@ void notice_hangs(Lane& lane, Instant at) {
   }
 }
 
-void watch(const Ticket& ticket, Grant& grant) {
-  const Demand& demand = ticket.demand;
-  Lane& lane = lane_for(demand, grant.index);
+void watch(const Ticket& ticket, Lease& grant) {
+  const RouteRequest& demand = ticket.demand;
+  UpstreamState& lane = lane_for(demand, grant.index);
   const Unanswered::Request expected = expectation_of(demand, grant);
   lane.health.begin_probe(demand.tenant, grant.probe, expected.late_at - demand.thinking);
   if (!demand.typical) return;
@@ -99,8 +99,9 @@ std::optional<Failure> failure_in(const Report& report) {
   return report.unreachable ? Failure::unreachable : Failure::error;
 }
 
-void update_health(const Demand& demand, const Grant& grant, const Report& report, Instant at) {
-  Lane& lane = lane_for(demand, grant.index);
+void update_health(const RouteRequest& demand, const Lease& grant, const Report& report,
+                   Instant at) {
+  UpstreamState& lane = lane_for(demand, grant.index);
   Health& health = lane.health;
   if (report.lacks_model) health.deny(demand.tenant, asked_model(demand), at);
   if (report.retry_after) {
@@ -125,23 +126,24 @@ void update_health(const Demand& demand, const Grant& grant, const Report& repor
 
 }  // namespace
 
-void Dispatcher::charge_tenant(const Demand& demand, Use use, Instant at) {
-  charge(tenants_[demand.tenant].quota, demand.limits, use, {&Tidings::tenants, demand.tenant}, at);
+void Dispatcher::charge_tenant(const RouteRequest& demand, Use use, Instant at) {
+  charge(tenants_[demand.tenant].quota, demand.limits, use, {&StateDelta::tenants, demand.tenant},
+         at);
 }
 
-void Dispatcher::charge_target(const Demand& demand, std::size_t index, Use use, Instant at) {
+void Dispatcher::charge_target(const RouteRequest& demand, std::size_t index, Use use, Instant at) {
   const Candidate& target = demand.route->candidates[index];
-  charge(target.lane->quota, target.lane->limits, use, {&Tidings::targets, target.identity}, at);
+  charge(target.lane->quota, target.lane->limits, use, {&StateDelta::targets, target.identity}, at);
 }
 
-void Dispatcher::earn(const Demand& demand, std::size_t index) {
+void Dispatcher::earn(const RouteRequest& demand, std::size_t index) {
   demand.route->funds->retries.earn(demand.tenant);
   if (!demand.route->hedge_spend) return;
   const double cost = input_cost(demand, index);
   add_to_hedging(demand, cost * *demand.route->hedge_spend, cost);
 }
 
-std::optional<Refusal> Dispatcher::refusal_for(const Demand& demand) {
+std::optional<Refusal> Dispatcher::refusal_for(const RouteRequest& demand) {
   const Tenant& tenant = tenants_[demand.tenant];
   if (demand.limits.max_concurrency && tenant.open >= *demand.limits.max_concurrency)
     return Refusal{Why::tenant_concurrency};
@@ -152,7 +154,7 @@ std::optional<Refusal> Dispatcher::refusal_for(const Demand& demand) {
 }
 
 void Dispatcher::let_in(Ticket& ticket) {
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   charge_tenant(demand, {1, demand.tokens}, demand.at);
   ++tenants_[demand.tenant].open;
   ticket.admitted = true;
@@ -168,7 +170,7 @@ std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
 }
 
 bool Dispatcher::enter_if_sure(Ticket& ticket) {
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   if (!has_limits(demand) || ticket.admitted) return true;
   const std::scoped_lock lock(mutex_);
   if (refusal_for(demand)) return true;
@@ -180,9 +182,9 @@ bool Dispatcher::enter_if_sure(Ticket& ticket) {
 Decision Dispatcher::admit(Ticket& ticket) {
   if (const auto refusal = enter(ticket)) return *refusal;
   const std::scoped_lock lock(mutex_);
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   for (const Candidate& candidate : demand.route->candidates) {
-    Lane& lane = *candidate.lane;
+    UpstreamState& lane = *candidate.lane;
     if (demand.priority == Priority::interactive) lane.interactive_at = demand.at;
     notice_hangs(lane, demand.at);
     lane.health.count_call(demand.tenant);
@@ -192,7 +194,7 @@ Decision Dispatcher::admit(Ticket& ticket) {
 
 Decision Dispatcher::retry(Ticket& ticket, bool free, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   if (usable(ticket, at) == 0 || (!free && !demand.route->funds->retries.take(demand.tenant)))
     return Refusal{Why::exhausted};
   return place(ticket, at);
@@ -209,7 +211,7 @@ Decision Dispatcher::place(Ticket& ticket, Instant at) {
 }
 
 Decision Dispatcher::enqueue(Ticket& ticket, Mask choices, Instant at) {
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   const std::optional<double> limit = first_limit_ms(demand);
   if (limit) {
     // Where even an idle target would miss, the queue is not what makes it late.
@@ -239,10 +241,10 @@ std::size_t Dispatcher::pick(const Ticket& ticket, Mask among, bool adventurous,
       .index;
 }
 
-Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
-  const Demand& demand = ticket.demand;
-  Lane& lane = lane_for(demand, index);
-  Grant grant{.index = index,
+Lease Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
+  const RouteRequest& demand = ticket.demand;
+  UpstreamState& lane = lane_for(demand, index);
+  Lease grant{.index = index,
               .at = at,
               .circumstances = circumstances_at(demand, index, at),
               .probe = lane.health.seen_by(demand.tenant, at).probe};
@@ -279,9 +281,9 @@ Grant Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   return grant;
 }
 
-std::optional<Grant> Dispatcher::hedge(Ticket& ticket, Instant at) {
+std::optional<Lease> Dispatcher::hedge(Ticket& ticket, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   const Mask free = with_room(demand, usable(ticket, at), at);
   if (free == 0) return std::nullopt;
   const std::size_t index = pick(ticket, free, false, at);
@@ -290,14 +292,14 @@ std::optional<Grant> Dispatcher::hedge(Ticket& ticket, Instant at) {
   return occupy(ticket, index, at);
 }
 
-std::variant<Grant, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket,
-                                                                  const Grant& silent, Instant at) {
+std::variant<Lease, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket,
+                                                                  const Lease& silent, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   const Mask choices = usable(ticket, at);
   if (choices == 0) return std::nullopt;
   if (const Instant due = silent.at + failover_delay(demand, silent); at < due) return due;
-  Lane& lane = lane_for(demand, silent.index);
+  UpstreamState& lane = lane_for(demand, silent.index);
   notice_hangs(lane, at);
   const Mask free = with_room(demand, choices, at);
   // Leaving a target that answers nothing adds no load.
@@ -308,7 +310,7 @@ std::variant<Grant, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket
   return occupy(ticket, pick(ticket, free, false, at), at);
 }
 
-std::optional<Grant> Dispatcher::seize(Ticket& ticket, Instant at) {
+std::optional<Lease> Dispatcher::seize(Ticket& ticket, Instant at) {
   const std::scoped_lock lock(mutex_);
   const Mask choices = usable(ticket, at);
   if (choices == 0) return std::nullopt;
@@ -316,7 +318,7 @@ std::optional<Grant> Dispatcher::seize(Ticket& ticket, Instant at) {
   return occupy(ticket, pick(ticket, free != 0 ? free : choices, ticket.tried == 0, at), at);
 }
 
-Mask Dispatcher::spare(const Demand& demand, std::int64_t most_without_a_cap) {
+Mask Dispatcher::spare(const RouteRequest& demand, std::int64_t most_without_a_cap) {
   const std::scoped_lock lock(mutex_);
   Mask found = 0;
   for (Mask left = with_room(demand, usable({.demand = demand}, demand.at), demand.at); left != 0;
@@ -333,10 +335,10 @@ std::optional<Decision> Dispatcher::collect(Ticket& ticket) {
   return std::exchange(ticket.answer, std::nullopt);
 }
 
-void Dispatcher::answered(const Ticket& ticket, Grant& grant, Instant at) {
+void Dispatcher::answered(const Ticket& ticket, Lease& grant, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const Demand& demand = ticket.demand;
-  Lane& lane = lane_for(demand, grant.index);
+  const RouteRequest& demand = ticket.demand;
+  UpstreamState& lane = lane_for(demand, grant.index);
   grant.answered = true;
   stop_awaiting(demand, grant, lane);
   lane.unanswered.answered(grant.at, at);
@@ -347,9 +349,9 @@ void Dispatcher::answered(const Ticket& ticket, Grant& grant, Instant at) {
       ->learn_wait(grant.circumstances, to_ms(at - grant.at));
 }
 
-void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& report,
+void Dispatcher::vacate(const RouteRequest& demand, const Lease& grant, const Report& report,
                         Instant at) {
-  Lane& lane = lane_for(demand, grant.index);
+  UpstreamState& lane = lane_for(demand, grant.index);
   --lane.in_flight;
   lane.interactive_in_flight -= demand.priority == Priority::interactive ? 1 : 0;
   lane.batch_in_flight -= demand.priority == Priority::batch ? 1 : 0;
@@ -370,9 +372,9 @@ void Dispatcher::vacate(const Demand& demand, const Grant& grant, const Report& 
   update_health(demand, grant, report, at);
 }
 
-void Dispatcher::learn_from(const Demand& demand, const Grant& grant, const Report& report,
+void Dispatcher::learn_from(const RouteRequest& demand, const Lease& grant, const Report& report,
                             Instant at) {
-  Lane& lane = lane_for(demand, grant.index);
+  UpstreamState& lane = lane_for(demand, grant.index);
   // All tenants share the forecast, so a run of timeouts is left to the tenant's circuit breaker.
   const bool cut_short =
       !grant.answered &&
@@ -392,7 +394,7 @@ void Dispatcher::learn_from(const Demand& demand, const Grant& grant, const Repo
   lane.hold_ms += weight * (ms - lane.hold_ms);
 }
 
-void Dispatcher::release(const Ticket& ticket, const Grant& grant, const Report& report,
+void Dispatcher::release(const Ticket& ticket, const Lease& grant, const Report& report,
                          Instant at) {
   const std::scoped_lock lock(mutex_);
   vacate(ticket.demand, grant, report, at);
@@ -401,10 +403,10 @@ void Dispatcher::release(const Ticket& ticket, const Grant& grant, const Report&
 
 void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   if (ticket.queued) queue_.remove(ticket);
   const std::optional<Decision> uncollected = std::exchange(ticket.answer, std::nullopt);
-  if (const Grant* grant = uncollected ? std::get_if<Grant>(&*uncollected) : nullptr) {
+  if (const Lease* grant = uncollected ? std::get_if<Lease>(&*uncollected) : nullptr) {
     vacate(demand, *grant, {}, at);
     pump(at);
   }
@@ -416,11 +418,12 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
 
 // A quota refills bit by bit, and smaller requests further back would take it as it came.
 bool Dispatcher::can_go_or_claims(const Ticket& ticket, Instant at) {
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   const Mask choices = usable(ticket, at);
   if (with_room(demand, choices, at) != 0) return true;
   for (Mask left = choices; left != 0; left &= left - 1) {
-    const std::shared_ptr<Lane>& lane = demand.route->candidates[std::countr_zero(left)].lane;
+    const std::shared_ptr<UpstreamState>& lane =
+        demand.route->candidates[std::countr_zero(left)].lane;
     if (lane->claimed_by || lane->quota.wait_for(demand.tokens, lane->limits, at) == Duration{})
       continue;
     lane->claimed_by = demand.priority;

@@ -5,7 +5,7 @@
 
 namespace tokenpace::routing {
 
-std::optional<Refusal> Dispatcher::wait_for_spare_quota(const Demand& demand) {
+std::optional<Refusal> Dispatcher::wait_for_spare_quota(const RouteRequest& demand) {
   const Quota& quota = tenants_[demand.tenant].quota;
   const Allowances& limits = demand.limits;
   const auto until_half_is_left = [&](const MinuteBucket& bucket, double amount,
@@ -19,7 +19,7 @@ std::optional<Refusal> Dispatcher::wait_for_spare_quota(const Demand& demand) {
 }
 
 std::optional<Refusal> Dispatcher::enter_if_spare(Ticket& ticket) {
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   const std::optional<std::int64_t> cap = demand.limits.max_concurrency;
   if (!cap && !demand.limits.rpm && !demand.limits.tpm) return std::nullopt;
   const std::scoped_lock lock(mutex_);
@@ -30,7 +30,7 @@ std::optional<Refusal> Dispatcher::enter_if_spare(Ticket& ticket) {
   return refusal;
 }
 
-bool Dispatcher::charge_if_spare(const Demand& demand) {
+bool Dispatcher::charge_if_spare(const RouteRequest& demand) {
   if (!demand.limits.rpm && !demand.limits.tpm) return true;
   const std::scoped_lock lock(mutex_);
   if (wait_for_spare_quota(demand)) return false;

@@ -13,11 +13,11 @@ constexpr double most_unheard = 0.025;
 constexpr std::size_t most_hedge_funds = 16'384;
 
 // Among the tidings it stands beside the routes' own numbers.
-std::uint64_t hedge_fund_number(const Demand& demand) {
+std::uint64_t hedge_fund_number(const RouteRequest& demand) {
   return Random(demand.route->identity ^ demand.tenant).next();
 }
 
-void learn_placement(const Tidings::Placement& placement, const RoutePolicy& route, Instant at) {
+void learn_placement(const StateDelta::Placement& placement, const RoutePolicy& route, Instant at) {
   const auto found = std::ranges::find(route.candidates, placement.target, &Candidate::identity);
   if (found == route.candidates.end()) return;
   if (placement.undone) {
@@ -40,7 +40,7 @@ void Dispatcher::share(std::function<void()> on_tidings) {
   on_tidings_ = std::move(on_tidings);
 }
 
-Tidings* Dispatcher::tidings() {
+StateDelta* Dispatcher::tidings() {
   if (!on_tidings_) return nullptr;
   if (!tidings_) {
     tidings_.emplace();
@@ -67,11 +67,12 @@ HedgeFund& Dispatcher::tenants_hedge_fund(std::uint64_t number) {
 }
 
 // `cost` is that of the request which earns it.
-void Dispatcher::add_to_hedging(const Demand& demand, double change, std::optional<double> cost) {
+void Dispatcher::add_to_hedging(const RouteRequest& demand, double change,
+                                std::optional<double> cost) {
   const auto add = [&](HedgeFund& fund, std::uint64_t number) {
     if (cost) fund.usual_cost += (*cost - fund.usual_cost) * (fund.usual_cost == 0 ? 1 : 0.02);
     fund.add(change);
-    if (Tidings* told = tidings()) {
+    if (StateDelta* told = tidings()) {
       told->routes[number].change += change;
       told->routes[number].usual_cost = fund.usual_cost;
     }
@@ -82,12 +83,12 @@ void Dispatcher::add_to_hedging(const Demand& demand, double change, std::option
 }
 
 // A tenant spends what it has earned itself. It may owe one copy, while the route owes none.
-bool Dispatcher::can_pay_for_hedge(const Demand& demand, double cost) {
+bool Dispatcher::can_pay_for_hedge(const RouteRequest& demand, double cost) {
   const double own = tenants_hedge_fund(hedge_fund_number(demand)).balance;
   return own >= cost || (own >= 0 && demand.route->funds->hedging.balance >= 0);
 }
 
-void Dispatcher::tell_placement(const Demand& demand, std::size_t index, bool undone) {
+void Dispatcher::tell_placement(const RouteRequest& demand, std::size_t index, bool undone) {
   const RoutePolicy& route = *demand.route;
   if (!on_tidings_ || !route.affinity || route.candidates.size() == 1) return;
   tidings()->placements.push_back({route.identity,
@@ -96,12 +97,12 @@ void Dispatcher::tell_placement(const Demand& demand, std::size_t index, bool un
                                    undone});
 }
 
-std::optional<Tidings> Dispatcher::take_tidings() {
+std::optional<StateDelta> Dispatcher::take_tidings() {
   const std::scoped_lock lock(mutex_);
   return std::exchange(tidings_, std::nullopt);
 }
 
-void Dispatcher::visit_quotas(const Tidings& tidings, const Directory& directory,
+void Dispatcher::visit_quotas(const StateDelta& tidings, const Directory& directory,
                               const QuotaVisitor& visit) {
   for (const auto& [number, use] : tidings.tenants) {
     if (const auto found = directory.tenants.find(number); found != directory.tenants.end())
@@ -113,7 +114,7 @@ void Dispatcher::visit_quotas(const Tidings& tidings, const Directory& directory
   }
 }
 
-void Dispatcher::learn(const Tidings& tidings, const Directory& directory, Instant at) {
+void Dispatcher::learn(const StateDelta& tidings, const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
   visit_quotas(tidings, directory, [&](Quota& quota, const Allowances& limits, Use use) {
     quota.take(use, limits, at);
@@ -125,13 +126,13 @@ void Dispatcher::learn(const Tidings& tidings, const Directory& directory, Insta
     if (hedging.usual_cost > 0) fund.usual_cost = hedging.usual_cost;
     fund.add(hedging.change);
   }
-  for (const Tidings::Placement& placement : tidings.placements) {
+  for (const StateDelta::Placement& placement : tidings.placements) {
     if (directory.routes.contains(placement.route))
       learn_placement(placement, *directory.routes.at(placement.route), at);
   }
 }
 
-void Dispatcher::confirm(const Tidings& tidings, const Directory& directory, Instant at) {
+void Dispatcher::confirm(const StateDelta& tidings, const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
   visit_quotas(tidings, directory, [](Quota& quota, const Allowances& /*limits*/, Use use) {
     quota.unheard += {-use.requests, -use.tokens};
@@ -161,14 +162,14 @@ void Dispatcher::count_absent(std::int64_t absent, const Directory& directory, I
   for (const auto& [number, lane] : directory.targets) set(lane->quota, lane->limits);
 }
 
-Tidings Dispatcher::levels(const Directory& directory, Instant at) {
+StateDelta Dispatcher::levels(const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
   // What is unheard will follow as news.
   const auto heard = [&](const Quota& quota, const Allowances& limits) {
     Use use = quota.spent(limits, at);
     return use += {-quota.unheard.requests, -quota.unheard.tokens};
   };
-  Tidings found;
+  StateDelta found;
   for (const auto& [number, limits] : directory.tenants)
     found.tenants[number] = heard(tenants_[number].quota, limits);
   for (const auto& [number, lane] : directory.targets)
@@ -176,7 +177,7 @@ Tidings Dispatcher::levels(const Directory& directory, Instant at) {
   return found;
 }
 
-void Dispatcher::rise_to(const Tidings& levels, const Directory& directory, Instant at) {
+void Dispatcher::rise_to(const StateDelta& levels, const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
   visit_quotas(levels, directory, [&](Quota& quota, const Allowances& limits, Use level) {
     const Use own = quota.spent(limits, at);

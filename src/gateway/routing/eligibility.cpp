@@ -10,24 +10,24 @@ namespace {
 constexpr Duration neglect = 1s;
 constexpr std::int64_t fewest_to_foresee = 5;
 
-void for_each(const Demand& demand, Mask among, const auto& visit) {
+void for_each(const RouteRequest& demand, Mask among, const auto& visit) {
   for (std::size_t index = 0; index < demand.route->candidates.size(); ++index) {
     if ((among & bit(index)) != 0) visit(index, lane_of(demand, index));
   }
 }
 
-bool meets_all(const Demand& demand, const Forecaster& forecaster,
+bool meets_all(const RouteRequest& demand, const Forecaster& forecaster,
                const Forecaster::Question& question, double success) {
   return std::ranges::all_of(demand.clauses, [&](const Clause& clause) {
     return forecaster.chance(clause, question) * success >= (clause.percentile / 100) - 1e-9;
   });
 }
 
-void add_affinity(Option& option, const Demand& demand, Instant at) {
+void add_affinity(Option& option, const RouteRequest& demand, Instant at) {
   const Candidate& candidate = demand.route->candidates[option.index];
-  const Lane& lane = *candidate.lane;
+  const UpstreamState& lane = *candidate.lane;
   option.draw = Random(demand.prefix.front().hash ^ candidate.identity).next() | 1U;
-  Circumstances cold = circumstances_at(demand, option.index, at);
+  WaitFeatures cold = circumstances_at(demand, option.index, at);
   option.tokens = demand.tokens;
   option.held_tokens = std::exchange(cold.cached_tokens, 0);
   option.uses = lane.prefixes.longest(demand.prefix, at).uses;
@@ -41,16 +41,16 @@ void add_affinity(Option& option, const Demand& demand, Instant at) {
 
 }  // namespace
 
-const Lane& lane_of(const Demand& demand, std::size_t index) {
+const UpstreamState& lane_of(const RouteRequest& demand, std::size_t index) {
   return *demand.route->candidates[index].lane;
 }
 
-std::uint64_t model_to_teach(const Demand& demand, std::size_t index) {
+std::uint64_t model_to_teach(const RouteRequest& demand, std::size_t index) {
   return demand.route->candidates[index].model.value_or(demand.model) +
          static_cast<std::uint64_t>(demand.thinking.count());
 }
 
-std::uint64_t model_at(const Demand& demand, std::size_t index) {
+std::uint64_t model_at(const RouteRequest& demand, std::size_t index) {
   if (demand.thinking > Duration{}) {
     const std::uint64_t own = model_to_teach(demand, index);
     const Forecaster* found = lane_of(demand, index).forecaster(demand.kind, own);
@@ -59,20 +59,21 @@ std::uint64_t model_at(const Demand& demand, std::size_t index) {
   return demand.route->candidates[index].model.value_or(demand.model);
 }
 
-std::uint64_t asked_model(const Demand& demand) {
+std::uint64_t asked_model(const RouteRequest& demand) {
   return demand.kind == Kind::embedding ? ~demand.model : demand.model;
 }
 
-double held_tokens(const Demand& demand, std::size_t index, Instant at) {
+double held_tokens(const RouteRequest& demand, std::size_t index, Instant at) {
   constexpr double least_kept = 0.3;
   const PrefixIndex& prefixes = lane_of(demand, index).prefixes;
   const PrefixIndex::Match match = prefixes.longest(demand.prefix, at);
   return prefixes.kept_share(match.age) < least_kept ? 0 : std::min(match.tokens, demand.tokens);
 }
 
-Circumstances circumstances_at(const Demand& demand, std::size_t index, Instant at) {
-  const Lane& lane = lane_of(demand, index);
-  const bool cold = lane.in_flight == 0 && lane.used_at && at - *lane.used_at > Lane::cold_after;
+WaitFeatures circumstances_at(const RouteRequest& demand, std::size_t index, Instant at) {
+  const UpstreamState& lane = lane_of(demand, index);
+  const bool cold =
+      lane.in_flight == 0 && lane.used_at && at - *lane.used_at > UpstreamState::cold_after;
   const double held = held_tokens(demand, index, at);
   return {.tokens = demand.tokens - held,
           .prefilling_tokens = lane.prefilling_tokens,
@@ -82,7 +83,7 @@ Circumstances circumstances_at(const Demand& demand, std::size_t index, Instant 
           .cached_tokens = held};
 }
 
-const Forecaster* forecaster_at(const Demand& demand, std::size_t index) {
+const Forecaster* forecaster_at(const RouteRequest& demand, std::size_t index) {
   const Forecaster* found = lane_of(demand, index).forecaster(demand.kind, model_at(demand, index));
   return found != nullptr && found->seen() >= Forecaster::fewest_to_trust ? found : nullptr;
 }
@@ -94,7 +95,7 @@ Mask usable(const Ticket& ticket, Instant at) {
   Mask to_probe = 0;
   Mask paused = 0;
   for_each(ticket.demand, ticket.demand.allowed & ~ticket.tried,
-           [&](std::size_t index, const Lane& lane) {
+           [&](std::size_t index, const UpstreamState& lane) {
              all |= bit(index);
              const Health::View health = lane.health.seen_by(ticket.demand.tenant, at);
              if (at < health.paused_until) paused |= bit(index);
@@ -111,9 +112,9 @@ Mask usable(const Ticket& ticket, Instant at) {
   return preferred != 0 ? preferred : found;
 }
 
-Mask with_room(const Demand& demand, Mask among, Instant at) {
+Mask with_room(const RouteRequest& demand, Mask among, Instant at) {
   Mask found = 0;
-  for_each(demand, among, [&](std::size_t index, const Lane& lane) {
+  for_each(demand, among, [&](std::size_t index, const UpstreamState& lane) {
     if (at >= lane.health.seen_by(demand.tenant, at).paused_until &&
         lane.has_room(demand.priority, demand.tokens, at))
       found |= bit(index);
@@ -121,9 +122,10 @@ Mask with_room(const Demand& demand, Mask among, Instant at) {
   return found;
 }
 
-void list_options(const Demand& demand, Mask among, Instant at, std::vector<Option>& options) {
+void list_options(const RouteRequest& demand, Mask among, Instant at,
+                  std::vector<Option>& options) {
   options.clear();
-  for_each(demand, among, [&](std::size_t index, const Lane& lane) {
+  for_each(demand, among, [&](std::size_t index, const UpstreamState& lane) {
     const Health::View health = lane.health.seen_by(demand.tenant, at);
     const bool neglected = !lane.used_at || at - *lane.used_at > neglect;
     // A request that will never be answered must not keep a target from being tried for ever.
@@ -162,16 +164,16 @@ std::optional<double> first_limit_ms(std::span<const Clause> clauses) {
 }
 
 // Finding out may cost a third of the misses that the budget allows.
-double curiosity_of(const Demand& demand) {
+double curiosity_of(const RouteRequest& demand) {
   double allowed = 0.05;
   for (const Clause& clause : demand.clauses)
     allowed = std::min(allowed, clause.allowed_miss_rate());
   return allowed / 3;
 }
 
-double soonest_ms(const Demand& demand, Mask among, double share, Instant at) {
+double soonest_ms(const RouteRequest& demand, Mask among, double share, Instant at) {
   std::optional<double> soonest;
-  for_each(demand, among, [&](std::size_t index, const Lane& /*lane*/) {
+  for_each(demand, among, [&](std::size_t index, const UpstreamState& /*lane*/) {
     if (const Forecaster* forecaster = forecaster_at(demand, index)) {
       const double ms = forecaster->wait_ms(circumstances_at(demand, index, at), share);
       soonest = std::min(soonest.value_or(ms), ms);
@@ -180,11 +182,11 @@ double soonest_ms(const Demand& demand, Mask among, double share, Instant at) {
   return soonest.value_or(0);
 }
 
-std::optional<double> queue_wait_ms(const Demand& demand, Mask among, std::int64_t ahead,
+std::optional<double> queue_wait_ms(const RouteRequest& demand, Mask among, std::int64_t ahead,
                                     Instant at) {
   double freed_per_ms = 0;
   bool known = true;
-  for_each(demand, among, [&](std::size_t /*index*/, const Lane& lane) {
+  for_each(demand, among, [&](std::size_t /*index*/, const UpstreamState& lane) {
     known = known && lane.served >= fewest_to_foresee && lane.limits.max_concurrency;
     if (known)
       freed_per_ms +=
@@ -195,7 +197,7 @@ std::optional<double> queue_wait_ms(const Demand& demand, Mask among, std::int64
 }
 
 // Streams tell the wait from the pace, so what they have shown serves a whole reply too.
-std::optional<OutputRoom> output_room(const Demand& demand, const Grant& grant) {
+std::optional<OutputRoom> output_room(const RouteRequest& demand, const Lease& grant) {
   std::optional<OutputRoom> room;
   for (const Clause& clause : demand.clauses) {
     if (clause.metric != Metric::total) continue;
@@ -215,7 +217,7 @@ std::optional<OutputRoom> output_room(const Demand& demand, const Grant& grant) 
   return room;
 }
 
-std::optional<Duration> hedge_delay(const Demand& demand, const Grant& grant, Mask backups) {
+std::optional<Duration> hedge_delay(const RouteRequest& demand, const Lease& grant, Mask backups) {
   const std::optional<double> spend = demand.route->hedge_spend;
   if (!(spend > 0) || !demand.may_hedge || demand.priority == Priority::batch || backups == 0)
     return std::nullopt;

@@ -38,21 +38,21 @@ Pace pace_of(const Record& record) {
   return pace;
 }
 
-std::size_t Forecaster::band_of(const Circumstances& circumstances) {
+std::size_t Forecaster::band_of(const WaitFeatures& circumstances) {
   return std::min<std::size_t>(
       std::bit_width(static_cast<std::uint64_t>(circumstances.tokens) / 64), bands - 1);
 }
 
-const Window& Forecaster::ratios_for(const Circumstances& circumstances) const {
+const Window& Forecaster::ratios_for(const WaitFeatures& circumstances) const {
   const Window& own = ratios_by_length_[band_of(circumstances)];
   return own.size() >= fewest_for_a_band ? own : ratios_;
 }
 
-double Forecaster::scale_ms(const Circumstances& circumstances) const {
+double Forecaster::scale_ms(const WaitFeatures& circumstances) const {
   return fit_.at(circumstances) * level_;
 }
 
-void Forecaster::learn_wait(const Circumstances& circumstances, double ms) {
+void Forecaster::learn_wait(const WaitFeatures& circumstances, double ms) {
   ms = std::max(ms, 1e-3);
   // The first few waits are held against a fit that has seen them: it knew nothing before.
   const bool first_few = ++seen_ <= fewest_to_trust;
@@ -70,7 +70,7 @@ void Forecaster::learn_wait(const Circumstances& circumstances, double ms) {
 }
 
 // It is given the wait of some earlier request that took longer still.
-void Forecaster::learn_wait_over(const Circumstances& circumstances, double ms, Random& random) {
+void Forecaster::learn_wait_over(const WaitFeatures& circumstances, double ms, Random& random) {
   constexpr double beyond_all = 1.25;
   const double scale = scale_ms(circumstances);
   if (seen_ == 0) {
@@ -112,24 +112,24 @@ std::optional<double> Forecaster::slow_ms_per_output_token() const {
 }
 
 std::optional<double> Forecaster::tokens_within(double ms, double share,
-                                                const Circumstances& circumstances) const {
+                                                const WaitFeatures& circumstances) const {
   if (tpot_ms_.quantile(share) > 0)
     return (ms - wait_ms(circumstances, share)) / tpot_ms_.quantile(share);
   if (whole_ms_per_token_.quantile(share) > 0) return ms / whole_ms_per_token_.quantile(share);
   return std::nullopt;
 }
 
-double Forecaster::wait_ms(const Circumstances& circumstances, double share) const {
+double Forecaster::wait_ms(const WaitFeatures& circumstances, double share) const {
   return scale_ms(circumstances) * ratios_for(circumstances).quantile(share);
 }
 
-std::optional<double> Forecaster::p95_ms(const Circumstances& circumstances) const {
+std::optional<double> Forecaster::p95_ms(const WaitFeatures& circumstances) const {
   if (ratios_.size() < fewest_for_p95) return std::nullopt;
   return wait_ms(circumstances, 0.95);
 }
 
 double Forecaster::chance_of_wait(double limit_ms, const Question& question) const {
-  const Circumstances& circumstances = question.circumstances;
+  const WaitFeatures& circumstances = question.circumstances;
   const double left = limit_ms - question.waited_ms;
   if (question.lately) return fit_.at(circumstances) * std::ranges::max(latest_) <= left ? 1 : 0;
   return ratios_for(circumstances).share_up_to(left / scale_ms(circumstances));

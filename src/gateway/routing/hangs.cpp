@@ -10,13 +10,14 @@ namespace {
 constexpr Duration untried_patience = 5s, untried_whole_patience = 30s, thinker_patience = 1min;
 
 // With too few waits for a p95, twice the median stands in.
-std::optional<double> slow_wait_ms(const Grant& grant) {
+std::optional<double> slow_wait_ms(const Lease& grant) {
   if (grant.predicted_p95_ms || !grant.predicted_ms) return grant.predicted_p95_ms;
   return 2 * *grant.predicted_ms;
 }
 
 // A call that does not stream is silent for as long as its answer takes to write.
-Duration writing_time(const Demand& demand, const Forecaster* streams, const Forecaster* wholes) {
+Duration writing_time(const RouteRequest& demand, const Forecaster* streams,
+                      const Forecaster* wholes) {
   constexpr double long_answer_tokens = 2'048, usual_ms_per_token = 25, margin = 1.5;
   constexpr double longest_ms = 3'600'000;
   std::optional<double> pace =
@@ -30,12 +31,12 @@ Duration writing_time(const Demand& demand, const Forecaster* streams, const For
 
 }  // namespace
 
-bool is_overdue(const Grant& grant, Duration waited) {
+bool is_overdue(const Lease& grant, Duration waited) {
   constexpr double least_ms = 100;
   return to_ms(waited) > std::max(slow_wait_ms(grant).value_or(0), least_ms);
 }
 
-Unanswered::Request expectation_of(const Demand& demand, const Grant& grant) {
+Unanswered::Request expectation_of(const RouteRequest& demand, const Lease& grant) {
   constexpr Duration least = 125ms;
   Unanswered::Request request{.tenant = demand.tenant,
                               .sent_at = grant.at,
@@ -58,9 +59,9 @@ Unanswered::Request expectation_of(const Demand& demand, const Grant& grant) {
   return request;
 }
 
-std::optional<Unanswered::Request> expectation_of_stream(const Ticket& ticket, const Grant& grant) {
+std::optional<Unanswered::Request> expectation_of_stream(const Ticket& ticket, const Lease& grant) {
   constexpr Duration least = 500ms;
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   if (ticket.activity == nullptr || demand.thinking > Duration{}) return std::nullopt;
   const Forecaster* known = forecaster_at(demand, grant.index);
   if (known != nullptr && known->thinks_unseen()) return std::nullopt;
@@ -75,7 +76,7 @@ std::optional<Unanswered::Request> expectation_of_stream(const Ticket& ticket, c
                              .stream = ticket.activity};
 }
 
-Duration failover_delay(const Demand& demand, const Grant& grant) {
+Duration failover_delay(const RouteRequest& demand, const Lease& grant) {
   const auto known = [&](Kind kind) {
     return lane_of(demand, grant.index).forecaster(kind, model_at(demand, grant.index));
   };

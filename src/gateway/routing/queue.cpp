@@ -14,7 +14,7 @@ std::int64_t& count_of(const Ticket& ticket) {
 }  // namespace
 
 Queue::Key Queue::key_of(const Ticket& ticket) {
-  const Demand& demand = ticket.demand;
+  const RouteRequest& demand = ticket.demand;
   const Mask left = demand.allowed & ~ticket.tried;
   return {demand.priority, reinterpret_cast<std::uintptr_t>(demand.route->funds.get()),
           demand.tenant, (left & demand.preferred) != 0 ? left & demand.preferred : left};

@@ -10,7 +10,7 @@
 // is the same in all of them.
 namespace tokenpace::routing {
 
-struct Tidings {
+struct StateDelta {
   struct Hedging {
     double change = 0, usual_cost = 0;
   };
@@ -28,7 +28,7 @@ struct Tidings {
 // What those numbers stand for in one replica.
 struct Directory {
   std::map<std::uint64_t, Allowances> tenants;
-  std::map<std::uint64_t, Lane*> targets;
+  std::map<std::uint64_t, UpstreamState*> targets;
   std::map<std::uint64_t, const RoutePolicy*> routes;
 
   void add(const RoutePolicy& route);

@@ -19,7 +19,7 @@
 namespace tokenpace::routing {
 
 struct Candidate {
-  std::shared_ptr<Lane> lane;
+  std::shared_ptr<UpstreamState> lane;
   double quality = 0;
   double input_price = 1;              // 1 for all, unless all have one
   std::optional<std::uint64_t> model;  // the hash of the one that it always serves
@@ -61,7 +61,7 @@ class RetryBudget {
 };
 
 // What a route has saved up and has waiting. It outlives a reload.
-struct RouteFunds {
+struct RetryAndHedgeBudget {
   RetryBudget retries;
   HedgeFund hedging;                     // of all its tenants together
   std::array<std::int64_t, 3> queued{};  // by Priority
@@ -72,7 +72,7 @@ struct RoutePolicy {
   std::optional<double> hedge_spend;
   std::int64_t max_queue = 1'000;
   bool affinity = true, limits_output = false;
-  std::shared_ptr<RouteFunds> funds = std::make_shared<RouteFunds>();
+  std::shared_ptr<RetryAndHedgeBudget> funds = std::make_shared<RetryAndHedgeBudget>();
   std::uint64_t identity = 0;  // the same in every gateway
 
   // Notes that a prompt has gone to a candidate.
@@ -89,7 +89,7 @@ using Mask = std::uint64_t;  // a bit for each of a route's candidates
 
 constexpr Mask bit(std::size_t index) { return Mask{1} << index; }
 
-struct Demand {
+struct RouteRequest {
   const RoutePolicy* route = nullptr;
   Mask allowed = ~Mask{0};
   Mask preferred = 0;  // the others only stand in for these
@@ -115,10 +115,10 @@ struct OutputRoom {
 };
 
 // A slot at one candidate, which must be given back.
-struct Grant {
+struct Lease {
   std::size_t index = 0;
   Instant at;
-  Circumstances circumstances;
+  WaitFeatures circumstances;
   std::optional<double> predicted_ms, predicted_p95_ms;  // of the wait from `at`
   std::optional<Duration> hedge_after;
   PrefixIndex::Match match;
@@ -147,7 +147,7 @@ struct Refusal {
   Duration retry_after = 1s;
 };
 
-using Decision = std::variant<Grant, Queued, Refusal>;
+using Decision = std::variant<Lease, Queued, Refusal>;
 
 // How an attempt ended.
 struct Report {
@@ -170,7 +170,7 @@ struct Report {
 
 // One request's dealings with the dispatcher, from admit() to leave(). It must not move.
 struct Ticket {
-  Demand demand;
+  RouteRequest demand;
   // Called for one that was queued, when collect() has an answer: from any thread, and under the
   // dispatcher's lock.
   std::function<void()> wake;

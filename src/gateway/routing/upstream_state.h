@@ -21,7 +21,7 @@ namespace tokenpace::routing {
 enum class Kind : std::uint8_t { streamed, whole, embedding };
 
 // What is known of one target, and what it is busy with. It outlives a reload.
-struct Lane {
+struct UpstreamState {
   static constexpr std::size_t most_models = 64, most_paths = 32;
   static constexpr Duration cold_after = 5min, reserve_held_for = 1min;
 

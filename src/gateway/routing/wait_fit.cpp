@@ -11,19 +11,19 @@ constexpr double kept_share = 0.997;
 // A circumstance that hardly varies explains nothing, and is left to the constant.
 constexpr double ridge = 2e-3;
 constexpr int sweeps = 12;
-constexpr std::size_t terms = Circumstances::count;
+constexpr std::size_t terms = WaitFeatures::count;
 
 // Forgetting would otherwise end in denormal numbers, which are a hundred times slower.
 void fade(double& sum, double added) { sum = (sum < 1e-100 ? 0 : sum * kept_share) + added; }
 
 }  // namespace
 
-double WaitFit::at(const Circumstances& circumstances) const {
+double WaitFit::at(const WaitFeatures& circumstances) const {
   const Row x = circumstances.all();
   return std::max(std::inner_product(x.begin(), x.end(), slopes_.begin(), constant_), least_);
 }
 
-void WaitFit::add(const Circumstances& circumstances, double ms) {
+void WaitFit::add(const WaitFeatures& circumstances, double ms) {
   const Row x = circumstances.all();
   const double scale = std::max({ms, at(circumstances), 1e-3});
   const double weight = 1 / (scale * scale);

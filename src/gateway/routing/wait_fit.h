@@ -6,7 +6,7 @@
 namespace tokenpace::routing {
 
 // What a request's wait may depend on.
-struct Circumstances {
+struct WaitFeatures {
   double tokens = 0;             // less those that the target should have cached
   double prefilling_tokens = 0;  // of the requests there that have had no token yet
   double in_flight = 0;
@@ -25,20 +25,20 @@ struct Circumstances {
 // errors, with forgetting. No one wait counts as more than 100% wrong, so stalls do not bend it.
 class WaitFit {
  public:
-  void add(const Circumstances& circumstances, double ms);
-  [[nodiscard]] double at(const Circumstances& circumstances) const;  // 0 before any
+  void add(const WaitFeatures& circumstances, double ms);
+  [[nodiscard]] double at(const WaitFeatures& circumstances) const;  // 0 before any
   [[nodiscard]] double ms_per_token() const { return slopes_.front(); }
   [[nodiscard]] double ms_per_cached_token() const { return slopes_.back(); }
 
  private:
-  using Row = std::array<double, Circumstances::count>;
+  using Row = std::array<double, WaitFeatures::count>;
 
   void solve();
 
   // Weighted sums.
   double weight_ = 0, y_ = 0;
   Row x_{}, xy_{};
-  std::array<Row, Circumstances::count> xx_{};
+  std::array<Row, WaitFeatures::count> xx_{};
 
   std::int64_t seen_ = 0;
   double constant_ = 0, least_ = 0;

@@ -55,7 +55,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   url_ = address.scheme + "://" + address.host_and_port();
 
   desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
-  commons_.page = std::bind_front(&telemetry::Desk::ask, &*desk_);
+  commons_.page = std::bind_front(&telemetry::StatusPage::ask, &*desk_);
   commons_.metrics = [this](telemetry::TenantId viewer, std::function<void(std::string)> answer) {
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
                                            const telemetry::TrafficStats& traffic) {
@@ -71,21 +71,21 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   if (runner_) runner_->start();
 }
 
-std::shared_ptr<const Plan> Gateway::plan() {
+std::shared_ptr<const ConfigSnapshot> Gateway::plan() {
   const std::scoped_lock lock(mutex_);
   return plan_;
 }
 
-void Gateway::open_batch_lane(const Plan& plan) {
+void Gateway::open_batch_lane(const ConfigSnapshot& plan) {
   if (!plan.takes_batches || office_) return;
   auto runner = std::make_unique<batch::BatchRunner>(shelf_path_, *workers_.front(),
                                                      [this] { return this->plan(); });
-  office_ = std::make_unique<batch::BatchOffice>(shelf_path_);
+  office_ = std::make_unique<batch::BatchApi>(shelf_path_);
   runner_ = std::move(runner);
   commons_.batches = office_.get();
 }
 
-void Gateway::seed(const Plan& plan, const Plan* earlier) {
+void Gateway::seed(const ConfigSnapshot& plan, const ConfigSnapshot* earlier) {
   const auto is_new = [&](const Upstream& upstream) {
     return earlier == nullptr || std::ranges::none_of(earlier->upstreams, [&](const auto& old) {
              return old->lane == upstream.lane;
@@ -101,7 +101,7 @@ void Gateway::seed(const Plan& plan, const Plan* earlier) {
   }
 }
 
-void Gateway::adopt(const std::shared_ptr<const Plan>& plan) {
+void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& plan) {
   seed(*plan, plan_.get());
   commons_.dispatcher.exclusively([&] {
     for (const auto& upstream : plan->upstreams) {
@@ -114,7 +114,7 @@ void Gateway::adopt(const std::shared_ptr<const Plan>& plan) {
 }
 
 void Gateway::reload(Setup setup) {
-  const std::shared_ptr<const Plan> next = make_plan(std::move(setup), plan_.get());
+  const std::shared_ptr<const ConfigSnapshot> next = make_plan(std::move(setup), plan_.get());
   open_batch_lane(*next);
   // Whatever can fail belongs above this line.
   adopt(next);
@@ -179,9 +179,9 @@ void Gateway::stop() {
   ledger_.close();
 }
 
-telemetry::Standing Gateway::standing() {
-  const std::shared_ptr<const Plan> plan = this->plan();
-  telemetry::Standing found;
+telemetry::GatewayStatus Gateway::standing() {
+  const std::shared_ptr<const ConfigSnapshot> plan = this->plan();
+  telemetry::GatewayStatus found;
   if (replica_) found.cluster = replica_->standing();
   commons_.dispatcher.exclusively([&] {
     for (const auto& [name, route] : plan->routes) {
@@ -191,7 +191,7 @@ telemetry::Standing Gateway::standing() {
                               route.memory.cache && !route.memory.cache->audit.summary().serving});
     }
     for (const auto& upstream : plan->upstreams) {
-      const routing::Lane& lane = *upstream->lane;
+      const routing::UpstreamState& lane = *upstream->lane;
       found.targets.push_back({upstream->target.name, lane.in_flight, lane.health.ejected(),
                                now() < lane.cooling_until, name_of(lane.health.cause())});
     }

@@ -29,8 +29,8 @@ struct GatewaySettings {
   std::optional<std::int64_t> max_buffered_bytes;
   std::int64_t max_connections = 10'000;
   Duration client_timeout = 30s;
-  telemetry::LedgerSettings ledger;
-  std::optional<redis::Address> cluster;
+  telemetry::TelemetrySettings ledger;
+  std::optional<redis::ServerAddress> cluster;
 
   // A batch's line is held three times, and no tenant may take the whole budget.
   [[nodiscard]] std::int64_t least_buffer_limit() const { return 4 * max_body_bytes; }
@@ -62,32 +62,32 @@ class Gateway {
   bool drained(Duration patience);
   void stop();  // ends what is still open, and stores every record
 
-  [[nodiscard]] telemetry::Standing standing();
+  [[nodiscard]] telemetry::GatewayStatus standing();
   struct Totals {
     std::int64_t dropped_records = 0;
   };
   [[nodiscard]] Totals totals() const { return {ledger_.dropped_records()}; }
 
  private:
-  void open_batch_lane(const Plan& plan);
-  void adopt(const std::shared_ptr<const Plan>& plan);
-  [[nodiscard]] std::shared_ptr<const Plan> plan();
-  void seed(const Plan& plan, const Plan* earlier);
+  void open_batch_lane(const ConfigSnapshot& plan);
+  void adopt(const std::shared_ptr<const ConfigSnapshot>& plan);
+  [[nodiscard]] std::shared_ptr<const ConfigSnapshot> plan();
+  void seed(const ConfigSnapshot& plan, const ConfigSnapshot* earlier);
 
   std::string database_path_, shelf_path_;
-  telemetry::Ledger ledger_;
-  Commons commons_;
+  telemetry::Telemetry ledger_;
+  SharedState commons_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::shared_ptr<const Plan> plan_;  // under the mutex
-  std::size_t draining_ = 0;          // likewise
+  std::shared_ptr<const ConfigSnapshot> plan_;  // under the mutex
+  std::size_t draining_ = 0;                    // likewise
   std::optional<ResourceStore> resource_store_;
   std::optional<Replica> replica_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<keep_warm::Warmer> warmer_;  // on the first worker
-  std::unique_ptr<batch::BatchOffice> office_;
+  std::unique_ptr<batch::BatchApi> office_;
   std::unique_ptr<batch::BatchRunner> runner_;
-  std::optional<telemetry::Desk> desk_;
+  std::optional<telemetry::StatusPage> desk_;
   std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
   std::set<std::string> ejected_;
   std::size_t turn_ = 0;

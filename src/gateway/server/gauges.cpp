@@ -24,7 +24,8 @@ void set_cache_metrics(results::Metrics& metrics, const Route& route, bool used)
 
 }  // namespace
 
-void add_cluster_gauges(results::Metrics& metrics, const telemetry::Standing::Cluster& cluster) {
+void add_cluster_gauges(results::Metrics& metrics,
+                        const telemetry::GatewayStatus::Cluster& cluster) {
   metrics.set("tokenpace_cluster_up", "1 while state is shared through Redis.", {},
               cluster.up ? 1 : 0);
   metrics.set("tokenpace_cluster_replicas", "Replicas that this one hears, itself included.", {},
@@ -32,8 +33,8 @@ void add_cluster_gauges(results::Metrics& metrics, const telemetry::Standing::Cl
 }
 
 void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
-                       const telemetry::Standing& standing, const Plan& plan,
-                       const Commons& commons) {
+                       const telemetry::GatewayStatus& standing, const ConfigSnapshot& plan,
+                       const SharedState& commons) {
   for (const auto& route : standing.routes) {
     if (route.queued == 0 && !traffic.used_route(route.name)) continue;
     metrics.set("tokenpace_queued", "Requests that wait for a slot.", {{"route", route.name}},

@@ -6,12 +6,13 @@
 namespace tokenpace::gateway {
 
 // These do not move with traffic, so any key may see them.
-void add_cluster_gauges(results::Metrics& metrics, const telemetry::Standing::Cluster& cluster);
+void add_cluster_gauges(results::Metrics& metrics,
+                        const telemetry::GatewayStatus::Cluster& cluster);
 
 // These move with every tenant's traffic. Routes and targets that `traffic` has not used are left
 // out.
 void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
-                       const telemetry::Standing& standing, const Plan& plan,
-                       const Commons& commons);
+                       const telemetry::GatewayStatus& standing, const ConfigSnapshot& plan,
+                       const SharedState& commons);
 
 }  // namespace tokenpace::gateway

@@ -28,9 +28,10 @@ bool is_for_the_page(const net::HttpHead& head) {
 }
 
 // Waits for a text that another thread makes.
-class OwnPage final : public net::Session {
+class StatusPageSession final : public net::Session {
  public:
-  OwnPage(Worker& worker, net::Responder& responder, std::string_view path, const Key* key)
+  StatusPageSession(Worker& worker, net::Responder& responder, std::string_view path,
+                    const Key* key)
       : worker_(worker), number_(worker.new_number()) {
     const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
     if (path == "/metrics") type = "text/plain; version=0.0.4; charset=utf-8";
@@ -48,9 +49,9 @@ class OwnPage final : public net::Session {
       worker.commons().page(viewer, path != "/", answer);
     }
   }
-  ~OwnPage() override { worker_.forget(number_); }
-  OwnPage(const OwnPage&) = delete;
-  OwnPage& operator=(const OwnPage&) = delete;
+  ~StatusPageSession() override { worker_.forget(number_); }
+  StatusPageSession(const StatusPageSession&) = delete;
+  StatusPageSession& operator=(const StatusPageSession&) = delete;
 
  private:
   Worker& worker_;
@@ -58,7 +59,8 @@ class OwnPage final : public net::Session {
 };
 
 // With the fields of both OpenAI's list and Anthropic's.
-void write_model(JsonWriter& json, std::string_view name, const Plan& plan, WallTime since) {
+void write_model(JsonWriter& json, std::string_view name, const ConfigSnapshot& plan,
+                 WallTime since) {
   const bool simulated =
       std::ranges::all_of(plan.route_for(name)->upstreams,
                           [](const Upstream* each) { return each->conditions.simulated; });
@@ -75,7 +77,8 @@ void write_model(JsonWriter& json, std::string_view name, const Plan& plan, Wall
 }
 
 // Nothing where the target's own list is the answer.
-std::optional<std::string> models_for(const Address& address, const Plan& plan, WallTime since) {
+std::optional<std::string> models_for(const RequestTarget& address, const ConfigSnapshot& plan,
+                                      WallTime since) {
   constexpr std::string_view one = "/models/";
   if (address.rest != "/models" && !address.rest.starts_with(one)) return std::nullopt;
   std::vector<std::string> names;
@@ -123,8 +126,8 @@ bool is_plain(const net::HttpHead& head) {
   return !contains_any(text, {"..", "/./", "\\", ";", "#"}) && !text.ends_with("/.");
 }
 
-Caller admit(const net::HttpHead& head, Worker& worker) {
-  Caller caller =
+Authentication admit(const net::HttpHead& head, Worker& worker) {
+  Authentication caller =
       identify(head, *worker.posting()->plan, worker.commons().door, is_for_the_page(head));
   if (!caller.problem && !is_plain(head))
     caller.problem = {400, "invalid_path", "Ask for a plain path, such as /v1/chat/completions."};
@@ -145,7 +148,7 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
 }
 
 // Anthropic's files are never a batch lane's, although their list has the same path.
-bool lists_anthropic_files(const net::HttpHead& head, const Plan& plan) {
+bool lists_anthropic_files(const net::HttpHead& head, const ConfigSnapshot& plan) {
   return is_a_read(head) && address_of(head).rest == "/files" && api_of(head) == Api::anthropic &&
          std::ranges::any_of(plan.upstreams,
                              [](const auto& each) { return each->target.api == Api::anthropic; });
@@ -161,12 +164,12 @@ std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedReques
 std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& request,
                                      net::Responder& responder) {
   const net::HttpHead& head = request.head;
-  const Address address = address_of(head);
+  const RequestTarget address = address_of(head);
   if (is_a_read(head) && address.path == "/healthz") {
     send(responder, own_page("text/plain; charset=utf-8", "ok\n"));
     return nullptr;
   }
-  const Caller caller = admit(head, worker);
+  const Authentication caller = admit(head, worker);
   if (caller.problem) {
     send(responder, refusal_of(head, *caller.problem));
     return nullptr;
@@ -177,14 +180,14 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
   if (endpoint_of(head) != Endpoint::other)
     return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
   if (is_for_the_page(head))
-    return std::make_unique<OwnPage>(worker, responder, address.path, caller.key);
+    return std::make_unique<StatusPageSession>(worker, responder, address.path, caller.key);
   if (auto models = is_a_read(head)
                         ? models_for(address, *worker.posting()->plan, worker.commons().epoch.wall)
                         : std::nullopt) {
     send(responder, own_page("application/json", std::move(*models)));
     return nullptr;
   }
-  const Plan& plan = *worker.posting()->plan;
+  const ConfigSnapshot& plan = *worker.posting()->plan;
   if (plan.cascades && is_a_read(head) && address.rest.starts_with(cascade::refinements_path))
     return cascade::fetch_refinement(worker, head, caller.key, responder);
   if (plan.takes_batches && batch::is_batch_business(request) && !lists_anthropic_files(head, plan))
@@ -226,7 +229,7 @@ net::Server::Service service_of(Worker& worker) {
                       find_header(head.headers, "transfer-encoding").empty()
                 : head.content_length.value_or(read_before_the_guard) < read_before_the_guard)
           return std::nullopt;
-        const Caller caller = admit(head, worker);
+        const Authentication caller = admit(head, worker);
         return caller.problem ? std::optional(refusal_of(head, *caller.problem)) : std::nullopt;
       },
       .refuse =
@@ -238,8 +241,8 @@ net::Server::Service service_of(Worker& worker) {
           },
       .reservation_for =
           [&worker](const net::HttpHead& head) {
-            const Caller caller = identify(head, *worker.posting()->plan, worker.commons().door,
-                                           is_for_the_page(head));
+            const Authentication caller = identify(head, *worker.posting()->plan,
+                                                   worker.commons().door, is_for_the_page(head));
             // Whoever has no valid key counts as one tenant.
             return caller.problem ? net::Reservation(&worker.commons().memory, 0)
                                   : reservation_for(worker.commons(), head, caller.key);

@@ -15,7 +15,7 @@ constexpr std::int64_t most_requests = 200;
 constexpr std::size_t most_runs = 500;
 constexpr Duration oldest = 30 * 24h;
 
-struct Lesson {
+struct StoredRequest {
   Conditions conditions;
   Record record;
 };
@@ -33,9 +33,9 @@ bool is_about(const Conditions& conditions, const Upstream& upstream) {
          (url->host == target.url.host || (url->is_loopback() && target.url.is_loopback()));
 }
 
-std::vector<Lesson> lessons_for(const store::Database& database, const Upstream& upstream,
-                                WallTime at) {
-  std::vector<Lesson> lessons;
+std::vector<StoredRequest> lessons_for(const store::Database& database, const Upstream& upstream,
+                                       WallTime at) {
+  std::vector<StoredRequest> lessons;
   std::vector<Run> runs = database.runs();
   runs.resize(std::min(runs.size(), most_runs));
   for (const Run& run : runs) {
@@ -52,7 +52,8 @@ std::vector<Lesson> lessons_for(const store::Database& database, const Upstream&
     }
     if (std::ssize(lessons) >= most_requests) break;
   }
-  std::ranges::sort(lessons, {}, [](const Lesson& lesson) { return lesson.record.started_at; });
+  std::ranges::sort(lessons, {},
+                    [](const StoredRequest& lesson) { return lesson.record.started_at; });
   lessons.erase(lessons.begin(), lessons.end() - std::min(std::ssize(lessons), most_requests));
   return lessons;
 }
@@ -62,7 +63,7 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
   const std::int64_t tokens =
       record.request_bytes ? tokens_in(*record.request_bytes)
                            : record.input_tokens.value_or(record.asked_input_tokens.value_or(0));
-  const routing::Circumstances circumstances{
+  const routing::WaitFeatures circumstances{
       .tokens = static_cast<double>(tokens),
       .in_flight = static_cast<double>(record.in_flight.value_or(0)),
       .output_cap =
@@ -80,7 +81,7 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
 }  // namespace
 
 std::int64_t seed_from(const store::Database& database, const Upstream& upstream, WallTime at) {
-  const std::vector<Lesson> lessons = lessons_for(database, upstream, at);
+  const std::vector<StoredRequest> lessons = lessons_for(database, upstream, at);
   const std::optional<std::string>& fixed = upstream.target.model;
   Random random(1);
   for (const auto& [conditions, record] : lessons) {

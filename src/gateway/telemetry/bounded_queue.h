@@ -17,9 +17,9 @@ namespace tokenpace::telemetry {
 // A tenant may hold the capacity less half of what the others hold, so one that floods it leaves
 // room for the rest, and together they hold at most twice the capacity.
 template <class Item>
-class Mailbox {
+class BoundedQueue {
  public:
-  explicit Mailbox(std::int64_t capacity) : capacity_(capacity) {}
+  explicit BoundedQueue(std::int64_t capacity) : capacity_(capacity) {}
 
   void put(Item&& item, std::int64_t weight = 1, TenantId tenant = everyone) {
     std::unique_lock lock(mutex_);

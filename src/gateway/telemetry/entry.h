@@ -17,7 +17,7 @@
 namespace tokenpace::telemetry {
 
 // One target of one route. With no URL, it stands for the gateway's own refusals.
-struct Account {
+struct RouteTarget {
   Target target;
   Conditions conditions;
   bool one_of_several = false;
@@ -27,13 +27,13 @@ struct Account {
 constexpr std::string_view outrun = "outrun";  // the outcome of one that lost to its copy
 
 // An attempt that did not answer.
-struct Detour {
+struct OtherAttempt {
   std::string target, outcome;
   double began_ms = 0, ms = 0;
 };
 
-struct Entry {
-  std::shared_ptr<const Account> account;
+struct RequestEvent {
+  std::shared_ptr<const RouteTarget> account;
   TenantId tenant = everyone;
   std::string model;                  // as asked of the target
   std::optional<std::string> budget;  // the request's own, which may be empty
@@ -42,8 +42,8 @@ struct Entry {
   // continues itself. 0 is none.
   std::uint64_t conversation = 0, stored_as = 0, continues = 0;
   std::optional<TraceParent> trace;
-  std::vector<Detour> detours;
-  Errand errand = Errand::none;
+  std::vector<OtherAttempt> detours;
+  SubrequestKind errand = SubrequestKind::none;
   std::vector<Effect> effects;
   std::int64_t lost_prefix_tokens = 0;
 };

@@ -34,7 +34,7 @@ class Log {
 
   int descriptor_;
   Detail detail_;
-  Mailbox<std::string> lines_{10'000};
+  BoundedQueue<std::string> lines_{10'000};
   std::thread thread_;
 };
 

@@ -11,7 +11,7 @@
 
 namespace tokenpace::telemetry {
 
-Archive::Archive(std::string path, Run run, std::optional<Duration> retention, Log& log)
+RecordWriter::RecordWriter(std::string path, Run run, std::optional<Duration> retention, Log& log)
     : path_(std::move(path)), run_(std::move(run)), retention_(retention), log_(log) {
   try {
     database_.emplace(path_);
@@ -23,7 +23,7 @@ Archive::Archive(std::string path, Run run, std::optional<Duration> retention, L
   thread_ = std::thread([this] { this->run(); });
 }
 
-void Archive::add(Batch batch) {
+void RecordWriter::add(Batch batch) {
   if (!batch.results.empty()) {
     const std::scoped_lock lock(mutex_);
     for (ResultInfo& result : std::exchange(batch.results, {}))
@@ -34,12 +34,12 @@ void Archive::add(Batch batch) {
   batches_.put(std::move(batch), weight, tenant);
 }
 
-void Archive::close() {
+void RecordWriter::close() {
   batches_.close();
   if (thread_.joinable()) thread_.join();
 }
 
-void Archive::run() {
+void RecordWriter::run() {
   give_way();
   for (std::vector<Batch> batches; batches_.take(batches, 100ms, 1s);) {
     save(batches, false);
@@ -57,7 +57,7 @@ void Archive::run() {
 }
 
 // The run is written with every batch, since a user or another gateway may have deleted it.
-void Archive::save(const std::vector<Batch>& batches, bool last) {
+void RecordWriter::save(const std::vector<Batch>& batches, bool last) {
   std::set<std::int64_t> used;
   for (const Batch& batch : batches) {
     for (const Record& record : batch.records) used.insert(record.result);
@@ -67,7 +67,7 @@ void Archive::save(const std::vector<Batch>& batches, bool last) {
     const std::scoped_lock lock(mutex_);
     for (const auto& [index, result] : results_) {
       if (last || used.contains(index))
-        results.emplace_back(result).ending = last ? Ending::limit : Ending::unfinished;
+        results.emplace_back(result).ending = last ? StopReason::limit : StopReason::unfinished;
     }
   }
   try {
@@ -88,7 +88,7 @@ void Archive::save(const std::vector<Batch>& batches, bool last) {
   }
 }
 
-void Archive::reopen_if_replaced() {
+void RecordWriter::reopen_if_replaced() {
   const auto old = database_ ? database_->reopen_if_replaced() : std::nullopt;
   if (!old) return;
   const std::int64_t left = old->counts(run_.id).requests;
@@ -99,7 +99,7 @@ void Archive::reopen_if_replaced() {
              {{"records_in_old_file", left}});
 }
 
-void Archive::prune() {
+void RecordWriter::prune() {
   prune_at_ = now() + std::clamp<Duration>(retention_.value_or(1h) / 10, 1s, 1min);
   try {
     if (database_ && store::prune_some(*database_, run_.id, wall_now()) > 0) prune_at_ = now();

@@ -16,7 +16,7 @@ namespace tokenpace::telemetry {
 
 // Writes a gateway's records to the store, and prunes it, from a thread of its own. What a slow or
 // full disk cannot take is dropped and counted.
-class Archive {
+class RecordWriter {
  public:
   static constexpr std::int64_t most_waiting = 30'000;
 
@@ -27,10 +27,10 @@ class Archive {
   };
 
   // Throws Error, unless the disk is merely full or busy.
-  Archive(std::string path, Run run, std::optional<Duration> retention, Log& log);
-  ~Archive() { close(); }
-  Archive(const Archive&) = delete;
-  Archive& operator=(const Archive&) = delete;
+  RecordWriter(std::string path, Run run, std::optional<Duration> retention, Log& log);
+  ~RecordWriter() { close(); }
+  RecordWriter(const RecordWriter&) = delete;
+  RecordWriter& operator=(const RecordWriter&) = delete;
 
   void add(Batch batch);
   void close();  // after writing what waits
@@ -49,7 +49,7 @@ class Archive {
   std::optional<Duration> retention_;
   Log& log_;
   std::optional<store::Database> database_;
-  Mailbox<Batch> batches_{most_waiting};
+  BoundedQueue<Batch> batches_{most_waiting};
   std::mutex mutex_;
   std::map<std::int64_t, ResultInfo>
       results_;  // under the mutex: they must outlast a dropped batch

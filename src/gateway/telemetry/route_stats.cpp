@@ -6,25 +6,26 @@
 namespace tokenpace::telemetry {
 namespace {
 
-std::uint64_t key_of(const Entry& entry, const Record& record) {
+std::uint64_t key_of(const RequestEvent& entry, const Record& record) {
   const std::uint64_t kind = entry.account->key + (entry.stream ? 1 : 0) + (entry.budget ? 2 : 0) +
                              (4 * static_cast<std::uint64_t>(entry.errand));
   const std::uint64_t key = hash_of(entry.model, hash_of(record.api, kind));
   return entry.budget ? hash_of(*entry.budget, key) : key;
 }
 
-bool names_a_budget(const Entry& entry) {
+bool names_a_budget(const RequestEvent& entry) {
   return entry.budget && !entry.budget->empty() && entry.budget != entry.account->conditions.budget;
 }
 
-bool names_a_model(const Entry& entry) {
+bool names_a_model(const RequestEvent& entry) {
   const Conditions& configured = entry.account->conditions;
   return !entry.model.empty() && entry.model != configured.model && entry.model != configured.route;
 }
 
 }  // namespace
 
-Books::Counted Books::open(Tenant& tenant, const Entry& entry, const Record& record) {
+RouteStats::Counted RouteStats::open(Tenant& tenant, const RequestEvent& entry,
+                                     const Record& record) {
   const std::uint64_t key = key_of(entry, record);
   Counted& counted = tenant.results[key];
   if (counted.all != nullptr) return counted;
@@ -44,16 +45,16 @@ Books::Counted Books::open(Tenant& tenant, const Entry& entry, const Record& rec
 
 // A result counts against each tenant that uses it, whoever opened it, so that what a tenant gets
 // depends on its own requests alone.
-Books::Counted Books::result_for(const Entry& entry, const Record& record) {
+RouteStats::Counted RouteStats::result_for(const RequestEvent& entry, const Record& record) {
   Tenant& tenant = tenants_[entry.tenant];
   if (const auto found = tenant.results.find(key_of(entry, record)); found != tenant.results.end())
     return found->second;
-  Entry kind{.account = entry.account,
-             .tenant = entry.tenant,
-             .model = entry.model,
-             .budget = entry.budget,
-             .stream = entry.stream,
-             .errand = entry.errand};
+  RequestEvent kind{.account = entry.account,
+                    .tenant = entry.tenant,
+                    .model = entry.model,
+                    .budget = entry.budget,
+                    .stream = entry.stream,
+                    .errand = entry.errand};
   if (names_a_model(kind) && tenant.with_model >= most_results) kind.model.clear();
   // It goes unjudged, rather than judged by a budget that was not its own.
   if (!names_a_model(kind) && names_a_budget(kind) && tenant.with_budget >= most_results &&
@@ -62,7 +63,7 @@ Books::Counted Books::result_for(const Entry& entry, const Record& record) {
   return open(tenant, kind, record);
 }
 
-void Books::enter(const Entry& entry, Record& record) {
+void RouteStats::enter(const RequestEvent& entry, Record& record) {
   const auto [all, own] = result_for(entry, record);
   record.id = next_id_++;
   record.result = all->info.index;
@@ -78,17 +79,17 @@ void Books::enter(const Entry& entry, Record& record) {
     record.timeline = timeline_text(marks);
 }
 
-std::vector<ResultInfo> Books::take_changed() {
+std::vector<ResultInfo> RouteStats::take_changed() {
   std::vector<ResultInfo> changed;
   for (const Result* result : std::exchange(changed_, {})) changed.push_back(result->info);
   return changed;
 }
 
-TrafficStats& Books::stats(TenantId viewer) {
+TrafficStats& RouteStats::stats(TenantId viewer) {
   return viewer == everyone ? all_ : tenants_[viewer].stats;
 }
 
-TrafficStats::Snapshot Books::snapshot(TenantId viewer) {
+TrafficStats::Snapshot RouteStats::snapshot(TenantId viewer) {
   TrafficStats::Snapshot found = stats(viewer).snapshot();
   if (viewer != everyone || found.recent.missing == 0) return found;
   for (const auto& [id, tenant] : tenants_) {

@@ -12,13 +12,13 @@
 namespace tokenpace::telemetry {
 
 // Gives each record its id, result and task, and counts it for its tenant and for everyone.
-class Books {
+class RouteStats {
  public:
   // Clients choose models and budgets. A tenant may have this many results that name a model, and
   // as many more that name only a budget.
   static constexpr std::size_t most_results = 200;
 
-  void enter(const Entry& entry, Record& record);
+  void enter(const RequestEvent& entry, Record& record);
   std::vector<ResultInfo> take_changed();
   TrafficStats& stats(TenantId viewer);
   TrafficStats::Snapshot snapshot(TenantId viewer);
@@ -35,8 +35,8 @@ class Books {
     TrafficStats stats;
   };
 
-  Counted result_for(const Entry& entry, const Record& record);
-  Counted open(Tenant& tenant, const Entry& entry, const Record& record);
+  Counted result_for(const RequestEvent& entry, const Record& record);
+  Counted open(Tenant& tenant, const RequestEvent& entry, const Record& record);
 
   TrafficStats all_;
   std::unordered_map<std::uint64_t, Result*> results_;  // tenants share them

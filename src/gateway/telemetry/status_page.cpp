@@ -14,7 +14,8 @@ namespace tokenpace::telemetry {
 namespace {
 
 // Queues, open requests and health move with everyone's traffic, so a key is shown none of them.
-std::string live_json(const Standing& standing, const std::map<std::string, Tally>& tallies,
+std::string live_json(const GatewayStatus& standing,
+                      const std::map<std::string, RouteCounts>& tallies,
                       std::int64_t dropped_records, TenantId viewer) {
   const auto if_sees_all = [&](Value value) {
     return viewer == everyone ? std::move(value) : Value{};
@@ -24,7 +25,7 @@ std::string live_json(const Standing& standing, const std::map<std::string, Tall
   json.begin_object().field("at", wall_now()).key("routes").begin_array();
   for (const auto& [name, budget, queued, semantic_paused] : standing.routes) {
     if (viewer != everyone && !tallies.contains(name)) continue;
-    const Tally tally = tallies.contains(name) ? tallies.at(name) : Tally{};
+    const RouteCounts tally = tallies.contains(name) ? tallies.at(name) : RouteCounts{};
     json.begin_object().text("route", name).field("budget", budget);
     json.key("queued").value(if_sees_all(queued));
     json.field("requests", tally.requests)
@@ -101,7 +102,8 @@ class OwnIds {
 
 }  // namespace
 
-Desk::Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing)
+StatusPage::StatusPage(const TelemetrySettings& settings, Telemetry& ledger,
+                       std::function<GatewayStatus()> standing)
     : path_(settings.database_path),
       run_(settings.run),
       retention_(settings.retention),
@@ -109,16 +111,16 @@ Desk::Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standin
       standing_(std::move(standing)),
       thread_([this] { run(); }) {}
 
-Desk::~Desk() {
+StatusPage::~StatusPage() {
   questions_.close();
   thread_.join();
 }
 
-void Desk::ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer) {
+void StatusPage::ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer) {
   questions_.put({viewer, data_only, std::move(answer)}, 1, viewer);
 }
 
-void Desk::run() {
+void StatusPage::run() {
   give_way();
   for (std::vector<Question> questions; questions_.take(questions, {}, 1min);) {
     std::erase_if(views_,
@@ -127,7 +129,7 @@ void Desk::run() {
   }
 }
 
-const std::string& Desk::text_for(const Question& question) {
+const std::string& StatusPage::text_for(const Question& question) {
   View& view = views_[question.viewer];
   if (const Instant began = now(); began >= view.stale_at) {
     refresh(view, question.viewer);
@@ -141,7 +143,7 @@ const std::string& Desk::text_for(const Question& question) {
   return text;
 }
 
-results::RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
+results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
   if (!database_ || database_->replaced()) database_.emplace(path_);
   // The command line and its tags are the operator's, and may name other tenants.
   const Run run = viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
@@ -172,7 +174,7 @@ results::RunSummary Desk::read(const TrafficStats::Snapshot& traffic, TenantId v
   return summary;
 }
 
-void Desk::refresh(View& view, TenantId viewer) {
+void StatusPage::refresh(View& view, TenantId viewer) {
   const TrafficStats::Snapshot traffic = ledger_.snapshot(viewer);
   std::vector<Warning> warnings;
   try {
@@ -198,7 +200,7 @@ void Desk::refresh(View& view, TenantId viewer) {
   results::Page& page = view.page = results::page_of(view.summary, "serve");
   if (view.summary.results.empty())
     page.headline = {"READY",
-                     results::Ink::bold,
+                     results::Color::bold,
                      {viewer == everyone ? "No request has been stored yet."
                                          : "No request of this key has been stored yet."}};
   page.live = live_json(standing_(), traffic.routes, dropped, viewer);

@@ -15,7 +15,7 @@
 namespace tokenpace::telemetry {
 
 // How the gateway stands at one moment.
-struct Standing {
+struct GatewayStatus {
   struct Route {
     std::string name;
     std::optional<std::string> budget;
@@ -39,12 +39,13 @@ struct Standing {
 };
 
 // Makes each viewer's live page from the store, on a thread of its own, and at most once a second.
-class Desk {
+class StatusPage {
  public:
-  Desk(const LedgerSettings& settings, Ledger& ledger, std::function<Standing()> standing);
-  ~Desk();
-  Desk(const Desk&) = delete;
-  Desk& operator=(const Desk&) = delete;
+  StatusPage(const TelemetrySettings& settings, Telemetry& ledger,
+             std::function<GatewayStatus()> standing);
+  ~StatusPage();
+  StatusPage(const StatusPage&) = delete;
+  StatusPage& operator=(const StatusPage&) = delete;
 
   // From any thread. The answer comes on the desk's.
   void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer);
@@ -71,11 +72,11 @@ class Desk {
   std::string path_;
   Run run_;
   std::optional<Duration> retention_;
-  Ledger& ledger_;
-  std::function<Standing()> standing_;
+  Telemetry& ledger_;
+  std::function<GatewayStatus()> standing_;
   std::optional<store::Database> database_;
   std::map<TenantId, View> views_;  // of those who have asked lately
-  Mailbox<Question> questions_{100'000};
+  BoundedQueue<Question> questions_{100'000};
   std::thread thread_;
 };
 

@@ -33,10 +33,10 @@ void TaskLinks::keep(std::uint64_t key, const Record& record, std::int64_t& held
   *place = {key, *record.task, *record.step, record.started_at, &held};
 }
 
-void TaskLinks::link(const Entry& entry, Record& record) {
+void TaskLinks::link(const RequestEvent& entry, Record& record) {
   // An errand carries the trace of the request that caused it, but its client does not wait for it.
   const std::uint64_t trace =
-      entry.trace && entry.errand == Errand::none
+      entry.trace && entry.errand == SubrequestKind::none
           ? hash_of(entry.trace->trace_id, hash_of(record.tenant.value_or("")))
           : 0;
   const Link* before = find(trace, record.started_at);

@@ -18,7 +18,7 @@ class TaskLinks {
 
   explicit TaskLinks(std::size_t sets = 32'768) : sets_(sets) {}
 
-  void link(const Entry& entry, Record& record);  // sets its task and step
+  void link(const RequestEvent& entry, Record& record);  // sets its task and step
 
  private:
   struct Link {

@@ -7,7 +7,7 @@
 
 namespace tokenpace::telemetry {
 
-Ledger::Ledger(const LedgerSettings& settings, Log& log)
+Telemetry::Telemetry(const TelemetrySettings& settings, Log& log)
     : log_(log),
       archive_(settings.database_path, settings.run, settings.retention, log),
       run_seed_(hash_of(settings.run.id)) {
@@ -15,21 +15,21 @@ Ledger::Ledger(const LedgerSettings& settings, Log& log)
   thread_ = std::thread([this] { run(); });
 }
 
-void Ledger::add(Entry&& entry, Record&& record) {
+void Telemetry::add(RequestEvent&& entry, Record&& record) {
   const TenantId tenant = entry.tenant;
   ended_.put({std::move(entry), std::move(record)}, 1, tenant);
 }
 
-TrafficStats::Snapshot Ledger::snapshot(TenantId viewer) {
+TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
   const std::scoped_lock lock(books_mutex_);
   return books_.snapshot(viewer);
 }
 
-std::int64_t Ledger::dropped_records(TenantId viewer) const {
+std::int64_t Telemetry::dropped_records(TenantId viewer) const {
   return ended_.dropped(viewer) + archive_.dropped(viewer);
 }
 
-void Ledger::scrape(Scrape scrape) {
+void Telemetry::scrape(Scrape scrape) {
   {
     const std::scoped_lock lock(scrapes_mutex_);
     scrapes_.push_back(std::move(scrape));
@@ -37,17 +37,17 @@ void Ledger::scrape(Scrape scrape) {
   ended_.hurry();
 }
 
-void Ledger::close() {
+void Telemetry::close() {
   ended_.close();
   if (thread_.joinable()) thread_.join();
   archive_.close();
   traces_.reset();
 }
 
-void Ledger::run() {
+void Telemetry::run() {
   give_way();
   std::vector<Scrape> scrapes;
-  for (std::vector<std::pair<Entry, Record>> ended; ended_.take(ended, 20ms);) {
+  for (std::vector<std::pair<RequestEvent, Record>> ended; ended_.take(ended, 20ms);) {
     enter(ended);
     std::map<TenantId, std::string> texts;
     for (const Scrape& scrape : std::exchange(scrapes, {})) {
@@ -61,10 +61,10 @@ void Ledger::run() {
   }
 }
 
-void Ledger::enter(std::vector<std::pair<Entry, Record>>& ended) {
+void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
   const std::scoped_lock lock(books_mutex_);
   // Each tenant's go apart, so that a store which falls behind drops those of the busiest.
-  std::map<TenantId, Archive::Batch> batches;
+  std::map<TenantId, RecordWriter::Batch> batches;
   std::map<TenantId, std::size_t> counts;
   for (const auto& [entry, record] : ended) ++counts[entry.tenant];
   for (const auto& [tenant, count] : counts) batches[tenant].records.reserve(count);
@@ -82,7 +82,7 @@ void Ledger::enter(std::vector<std::pair<Entry, Record>>& ended) {
   }
 }
 
-std::string Ledger::render_metrics(const Scrape& scrape) {
+std::string Telemetry::render_metrics(const Scrape& scrape) {
   // In a registry of their own, so that what a reload removed is gone.
   results::Metrics present;
   const auto count = [&](const char* name, const char* help, std::int64_t total) {

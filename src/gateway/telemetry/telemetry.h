@@ -14,7 +14,7 @@
 
 namespace tokenpace::telemetry {
 
-struct LedgerSettings {
+struct TelemetrySettings {
   std::string database_path;
   Run run;
   std::optional<Duration> retention;
@@ -23,16 +23,16 @@ struct LedgerSettings {
 
 // All that happens to a request after its end, off the threads that relay: its record, metrics,
 // spans and line in the log. Any thread may call it, and none is made to wait.
-class Ledger {
+class Telemetry {
  public:
   static constexpr std::int64_t most_waiting = 20'000;
 
-  Ledger(const LedgerSettings& settings, Log& log);  // Throws Error.
-  ~Ledger() { close(); }
-  Ledger(const Ledger&) = delete;
-  Ledger& operator=(const Ledger&) = delete;
+  Telemetry(const TelemetrySettings& settings, Log& log);  // Throws Error.
+  ~Telemetry() { close(); }
+  Telemetry(const Telemetry&) = delete;
+  Telemetry& operator=(const Telemetry&) = delete;
 
-  void add(Entry&& entry, Record&& record);
+  void add(RequestEvent&& entry, Record&& record);
 
   [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
   [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
@@ -50,16 +50,16 @@ class Ledger {
 
  private:
   void run();
-  void enter(std::vector<std::pair<Entry, Record>>& ended);
+  void enter(std::vector<std::pair<RequestEvent, Record>>& ended);
   std::string render_metrics(const Scrape& scrape);
 
   Log& log_;
   std::mutex books_mutex_;
-  Books books_;
-  Archive archive_;
+  RouteStats books_;
+  RecordWriter archive_;
   std::optional<Traces> traces_;
   std::uint64_t run_seed_;
-  Mailbox<std::pair<Entry, Record>> ended_{most_waiting};
+  BoundedQueue<std::pair<RequestEvent, Record>> ended_{most_waiting};
 
   std::mutex scrapes_mutex_;
   std::vector<Scrape> scrapes_;

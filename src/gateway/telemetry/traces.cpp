@@ -26,7 +26,7 @@ void attribute(JsonWriter& json, std::string_view name, const Value& value) {
 
 class SpanWriter {
  public:
-  SpanWriter(const Entry& entry, const Record& record, std::uint64_t run_seed)
+  SpanWriter(const RequestEvent& entry, const Record& record, std::uint64_t run_seed)
       : record_(record), ids_(Random(run_seed ^ static_cast<std::uint64_t>(record.id)).next()) {
     Random of_task(~run_seed ^ static_cast<std::uint64_t>(record.task.value_or(record.id)));
     trace_ = entry.trace ? entry.trace->trace_id : fmt::format("{:016x}", of_task.next());
@@ -68,7 +68,7 @@ class SpanWriter {
   std::string trace_;
 };
 
-void describe_call(JsonWriter& json, const Entry& entry, const Record& record) {
+void describe_call(JsonWriter& json, const RequestEvent& entry, const Record& record) {
   const Target& target = entry.account->target;
   const auto put = [&](std::string_view name, const auto& field) {
     attribute(json, name, to_value(field));
@@ -142,7 +142,7 @@ std::string request_body(const Collector& collector, std::span<const std::string
 
 }  // namespace
 
-std::string otlp_spans(const Entry& entry, const Record& record, std::uint64_t run_seed) {
+std::string otlp_spans(const RequestEvent& entry, const Record& record, std::uint64_t run_seed) {
   SpanWriter writer(entry, record, run_seed);
   const std::string parent = entry.trace ? entry.trace->span_id : "";
   const std::string name =
@@ -154,7 +154,7 @@ std::string otlp_spans(const Entry& entry, const Record& record, std::uint64_t r
     writer.begin("queue", internal, call, 0, *record.gateway_queue_ms);
     writer.end();
   }
-  for (const Detour& detour : entry.detours) {
+  for (const OtherAttempt& detour : entry.detours) {
     writer.begin("attempt " + detour.target, internal, call, detour.began_ms, detour.ms);
     attribute(writer.json, "tokenpace.outcome", detour.outcome);
     writer.end();

@@ -16,7 +16,7 @@ namespace tokenpace::telemetry {
 
 // A request as OTLP's JSON spans, parted by commas: the call under the GenAI conventions, its wait
 // in the queue and its other attempts beneath it, and the app's spans beside it.
-std::string otlp_spans(const Entry& entry, const Record& record, std::uint64_t run_seed);
+std::string otlp_spans(const RequestEvent& entry, const Record& record, std::uint64_t run_seed);
 
 struct Collector {
   Target address;
@@ -44,7 +44,7 @@ class Traces {
 
   Collector collector_;
   Log& log_;
-  Mailbox<std::string> requests_{10'000};
+  BoundedQueue<std::string> requests_{10'000};
   std::thread thread_;
 };
 

@@ -15,7 +15,7 @@ namespace {
 // Old records are pruned, so the slowest of each stretch keep their timelines.
 constexpr std::int64_t records_in_a_stretch = 2'000;
 
-void count(Tally& tally, const Record& record, const Conditions& conditions,
+void count(RouteCounts& tally, const Record& record, const Conditions& conditions,
            std::span<const Clause> clauses) {
   if (record.status == Status::cancelled) return;
   ++tally.requests;
@@ -27,7 +27,7 @@ void count(Tally& tally, const Record& record, const Conditions& conditions,
   ++(results::misses_any(results::sample_of(record), clauses) ? tally.missed : tally.met);
 }
 
-void count_effects(Tally& tally, const Entry& entry, const Record& record) {
+void count_effects(RouteCounts& tally, const RequestEvent& entry, const Record& record) {
   const auto add = [](std::optional<double>& sum, std::optional<double> more) {
     if (more) sum = sum.value_or(0) + *more;
   };
@@ -45,7 +45,7 @@ void count_effects(Tally& tally, const Entry& entry, const Record& record) {
   tally.cache_misses += record.response_cache == "miss" ? 1 : 0;
 }
 
-void count_break(TrafficStats::Result& result, const Entry& entry, const Record& record) {
+void count_break(TrafficStats::Result& result, const RequestEvent& entry, const Record& record) {
   constexpr std::int64_t fewest = 3;
   ++result.tally->prefix_breaks;
   result.lost_prefix_tokens += entry.lost_prefix_tokens;
@@ -64,7 +64,7 @@ void count_break(TrafficStats::Result& result, const Entry& entry, const Record&
   result.changed = true;
 }
 
-void publish(results::Metrics& metrics, const std::string& route, const Tally& tally) {
+void publish(results::Metrics& metrics, const std::string& route, const RouteCounts& tally) {
   const auto count = [&](const char* name, const char* help, results::Metrics::Labels labels,
                          std::int64_t total) {
     labels["route"] = route;
@@ -110,9 +110,9 @@ bool TrafficStats::Result::keep_if_slow(const Record& record) {
   return true;
 }
 
-TrafficStats::Result& TrafficStats::open(std::int64_t index, const Entry& entry,
+TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent& entry,
                                          const Record& record, std::size_t rank) {
-  const Account& account = *entry.account;
+  const RouteTarget& account = *entry.account;
   Result& result = results_.emplace_back();
   result.info = {.index = index, .conditions = account.conditions};
   Conditions& conditions = result.info.conditions;
@@ -140,9 +140,9 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const Entry& entry,
 }
 
 // A request counts for the target that answered, which would hide the one that keeps failing.
-void TrafficStats::count_detours(Result& result, const Entry& entry, const Record& record) {
+void TrafficStats::count_detours(Result& result, const RequestEvent& entry, const Record& record) {
   bool any_failed = false;
-  for (const Detour& detour : entry.detours) {
+  for (const OtherAttempt& detour : entry.detours) {
     targets_.insert(detour.target);
     metrics_.add("tokenpace_other_attempts_total",
                  "Attempts that did not answer, by how they ended.",
@@ -170,14 +170,14 @@ void TrafficStats::count_detours(Result& result, const Entry& entry, const Recor
   result.changed = true;
 }
 
-void TrafficStats::add(Result& result, const Entry& entry, const Record& record) {
+void TrafficStats::add(Result& result, const RequestEvent& entry, const Record& record) {
   if (++result.records % records_in_a_stretch == 0) result.slowest = {};
   if (!result.info.conditions.simulated && record.response_id &&
       record.response_id->starts_with(llm::simulators_ids))
     result.info.conditions.simulated = result.changed = true;
   recent_.add(result.group, record.result, record.id);
   result.meter->observe(record);
-  if (entry.errand == Errand::none)
+  if (entry.errand == SubrequestKind::none)
     count(*result.tally, record, result.info.conditions, result.clauses);
   count_effects(*result.tally, entry, record);
   if (record.prefix_break) count_break(result, entry, record);

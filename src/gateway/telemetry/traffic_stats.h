@@ -28,7 +28,7 @@ struct TechniqueTally {
 };
 
 // Of one route, since the gateway started.
-struct Tally {
+struct RouteCounts {
   std::int64_t requests = 0, failed = 0, hedged = 0, failed_over = 0;
   std::int64_t met = 0, missed = 0;  // every clause, of those that had a budget
   std::map<Technique, TechniqueTally> techniques;
@@ -41,7 +41,7 @@ class TrafficStats {
     ResultInfo info;
     std::vector<Clause> clauses;
     std::unique_ptr<results::Metrics::Meter> meter;
-    Tally* tally = nullptr;
+    RouteCounts* tally = nullptr;
     std::size_t group = 0;  // among the recent requests
     results::Slowest slowest;
     std::int64_t records = 0;
@@ -56,7 +56,7 @@ class TrafficStats {
   };
 
   struct Snapshot {
-    std::map<std::string, Tally> routes;
+    std::map<std::string, RouteCounts> routes;
     std::vector<ResultInfo> results;  // those with a recent request, in order of first use
     RecentRequests::Selection recent;
     // In everyone's, each key's latest requests: one key's flood may have pushed another's tasks
@@ -65,8 +65,9 @@ class TrafficStats {
   };
 
   // The result lasts as long as this does. `rank` orders the page's rows, where not all fit.
-  Result& open(std::int64_t index, const Entry& entry, const Record& record, std::size_t rank);
-  void add(Result& result, const Entry& entry, const Record& record);
+  Result& open(std::int64_t index, const RequestEvent& entry, const Record& record,
+               std::size_t rank);
+  void add(Result& result, const RequestEvent& entry, const Record& record);
 
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] RecentRequests::Selection latest(std::size_t most) const;
@@ -75,11 +76,11 @@ class TrafficStats {
   [[nodiscard]] std::string render_metrics();
 
  private:
-  void count_detours(Result& result, const Entry& entry, const Record& record);
+  void count_detours(Result& result, const RequestEvent& entry, const Record& record);
 
   results::Metrics metrics_;
   std::deque<Result> results_;
-  std::map<std::string, Tally> tallies_;
+  std::map<std::string, RouteCounts> tallies_;
   std::set<std::string> targets_;
   std::map<std::pair<std::string, std::optional<std::string>>, std::size_t> groups_;
   RecentRequests recent_;

@@ -23,7 +23,7 @@ Status status_of(net::Fault fault, bool replied) {
   return replied ? Status::truncated : Status::connect_error;
 }
 
-void fill_connection(Record& record, const net::Departure& departure) {
+void fill_connection(Record& record, const net::SendTimes& departure) {
   if (departure.connected) {
     record.connection = departure.reused ? ConnectionUse::reused : ConnectionUse::opened;
     record.http_version = departure.http2 ? "2" : "1.1";
@@ -148,7 +148,7 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
   timer_.cancel();
   exchange_.cancel();
   report_progress();
-  const net::Departure& departure = exchange_.departure();
+  const net::SendTimes& departure = exchange_.departure();
   ended_at = std::max(ended_at, departure.at);
 
   Outcome outcome{.replied_at = replied_ ? replied_at_ : ended_at,

@@ -84,7 +84,7 @@ class Call : net::Exchange::Listener {
   bool concluded_ = false;
 };
 
-void fill_connection(Record& record, const net::Departure& departure);
+void fill_connection(Record& record, const net::SendTimes& departure);
 
 Status status_of(net::Fault fault, bool replied);
 

@@ -19,7 +19,7 @@ void write_reason(JsonWriter& json, Finish finish) {
 }
 
 // Anthropic's input leaves out what a cache read or wrote.
-void write_anthropic_usage(JsonWriter& json, const Ending& ending) {
+void write_anthropic_usage(JsonWriter& json, const ReplyEnd& ending) {
   const llm::ReplyFacts& facts = ending.facts;
   const std::int64_t input = facts.input_tokens.value_or(ending.estimate.input);
   const std::int64_t read = std::min(facts.cached_tokens.value_or(0), input);
@@ -85,7 +85,7 @@ class AnthropicStreamWriter final : public ReplyWriter {
     write_delta(piece, out);
   }
 
-  void end(const Ending& ending, std::string& out) override {
+  void end(const ReplyEnd& ending, std::string& out) override {
     for (const Piece& block : waiting_) {
       open(block, out);
       write_delta(block, out);
@@ -137,7 +137,7 @@ class AnthropicWholeWriter final : public ReplyWriter {
 
   void add(Piece piece, std::string& /*out*/) override { gather(blocks_, std::move(piece)); }
 
-  void end(const Ending& ending, std::string& out) override {
+  void end(const ReplyEnd& ending, std::string& out) override {
     JsonWriter json(out);
     begin_message(json, envelope_);
     for (const Piece& block : blocks_) write_block(json, block, block.text);

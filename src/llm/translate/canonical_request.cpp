@@ -14,13 +14,13 @@ constexpr std::size_t longest_name = 80;
 
 }  // namespace
 
-void Ask::add(bool assistant, std::vector<Part> parts) {
+void CanonicalRequest::add(bool assistant, std::vector<Part> parts) {
   if (turns.empty() || turns.back().assistant != assistant)
     turns.push_back({.assistant = assistant});
   std::ranges::move(parts, std::back_inserter(turns.back().parts));
 }
 
-std::int64_t Ask::budget_for_effort() const {
+std::int64_t CanonicalRequest::budget_for_effort() const {
   if (thinking_budget) return *thinking_budget;
   if (effort == "minimal" || effort == "low") return 1'024;
   return effort == "medium" || effort.empty() ? 4'096 : 16'384;
@@ -68,7 +68,7 @@ void put_json(JsonWriter& json, std::string_view name, JsonSpan value) {
   if (value) json.key(name).raw(value.raw());
 }
 
-void put_stops(JsonWriter& json, std::string_view name, const Ask& ask) {
+void put_stops(JsonWriter& json, std::string_view name, const CanonicalRequest& ask) {
   if (ask.stops.empty()) return;
   json.key(name).begin_array();
   for (const JsonSpan stop : ask.stops) json.raw(stop.raw());

@@ -53,7 +53,7 @@ struct Function {
   JsonSpan description, schema, strict, cache_control;
 };
 
-struct Ask {
+struct CanonicalRequest {
   enum class Choice : std::uint8_t { unsaid, automatic, required, none, named };
 
   std::vector<Part> system;
@@ -78,11 +78,11 @@ struct Ask {
 };
 
 // These throw Untranslatable.
-Ask read_openai(const JsonObject& body);
-Ask read_anthropic(const JsonObject& body);
-std::string write_openai(const Ask& ask, const Destination& to);
-std::string write_anthropic(const Ask& ask, const Destination& to);
-std::string write_gemini(const Ask& ask, const Destination& to);
+CanonicalRequest read_openai(const JsonObject& body);
+CanonicalRequest read_anthropic(const JsonObject& body);
+std::string write_openai(const CanonicalRequest& ask, const Destination& to);
+std::string write_anthropic(const CanonicalRequest& ask, const Destination& to);
+std::string write_gemini(const CanonicalRequest& ask, const Destination& to);
 
 // Refuses any member that says something, other than those in `known`, which are parted by spaces.
 void allow_only(std::span<const JsonMember> members, std::string_view where,
@@ -94,7 +94,7 @@ std::string_view text_of(JsonSpan value, std::string_view where);
 
 void put_text(JsonWriter& json, std::string_view name, std::string_view escaped);
 void put_json(JsonWriter& json, std::string_view name, JsonSpan value);  // unless it is absent
-void put_stops(JsonWriter& json, std::string_view name, const Ask& ask);
+void put_stops(JsonWriter& json, std::string_view name, const CanonicalRequest& ask);
 std::string joined_text(std::span<const Part> parts, Part::Kind kind = Part::Kind::text);
 constexpr std::string_view any_object = R"({"type":"object","properties":{}})";
 

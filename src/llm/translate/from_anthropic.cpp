@@ -46,7 +46,7 @@ std::vector<Part> read_anthropic_content(JsonSpan content) {
   return parts;
 }
 
-void read_anthropic_tools(const JsonObject& body, Ask& ask) {
+void read_anthropic_tools(const JsonObject& body, CanonicalRequest& ask) {
   for (const JsonSpan tool : list_of(body["tools"], "tools")) {
     if (tool["type"] && !tool["type"].is("custom")) refuse_kind("tools[].type", tool["type"]);
     allow_only(tool.members(), "tools[]",
@@ -57,16 +57,16 @@ void read_anthropic_tools(const JsonObject& body, Ask& ask) {
   const JsonSpan choice = body["tool_choice"];
   if (!choice) return;
   const JsonSpan type = choice["type"];
-  if (type.is("auto")) ask.choice = Ask::Choice::automatic;
-  if (type.is("any")) ask.choice = Ask::Choice::required;
-  if (type.is("none")) ask.choice = Ask::Choice::none;
-  if (type.is("tool")) ask.choice = Ask::Choice::named;
-  if (ask.choice == Ask::Choice::unsaid) refuse_kind("tool_choice.type", type);
+  if (type.is("auto")) ask.choice = CanonicalRequest::Choice::automatic;
+  if (type.is("any")) ask.choice = CanonicalRequest::Choice::required;
+  if (type.is("none")) ask.choice = CanonicalRequest::Choice::none;
+  if (type.is("tool")) ask.choice = CanonicalRequest::Choice::named;
+  if (ask.choice == CanonicalRequest::Choice::unsaid) refuse_kind("tool_choice.type", type);
   ask.chosen_tool = choice["name"].escaped();
   ask.one_call_at_most = choice["disable_parallel_tool_use"].is_true();
 }
 
-void read_thinking(const JsonObject& body, Ask& ask) {
+void read_thinking(const JsonObject& body, CanonicalRequest& ask) {
   const JsonSpan type = body["thinking"]["type"];
   ask.thinks = type.is("enabled") || type.is("adaptive");
   if (body["thinking"] && !ask.thinks && !type.is("disabled")) refuse_kind("thinking.type", type);
@@ -80,16 +80,16 @@ void read_thinking(const JsonObject& body, Ask& ask) {
 
 }  // namespace
 
-Ask read_anthropic(const JsonObject& body) {
+CanonicalRequest read_anthropic(const JsonObject& body) {
   allow_only(body.members, "",
              "model messages system stream max_tokens stop_sequences temperature top_p top_k tools "
              "tool_choice thinking output_config metadata service_tier cache_control");
   allow_only(body["output_config"].members(), "output_config", "effort format");
-  Ask ask{.system = read_anthropic_content(body["system"]),
-          .stream = body["stream"].is_true(),
-          .output_cap = count_of(body["max_tokens"], "max_tokens"),
-          .stops = list_of(body["stop_sequences"], "stop_sequences"),
-          .schema = body["output_config"]["format"]["schema"]};
+  CanonicalRequest ask{.system = read_anthropic_content(body["system"]),
+                       .stream = body["stream"].is_true(),
+                       .output_cap = count_of(body["max_tokens"], "max_tokens"),
+                       .stops = list_of(body["stop_sequences"], "stop_sequences"),
+                       .schema = body["output_config"]["format"]["schema"]};
   ask.wants_json = static_cast<bool>(ask.schema);
   for (const JsonSpan message : list_of(body["messages"], "messages")) {
     const JsonSpan role = message["role"];

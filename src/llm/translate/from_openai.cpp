@@ -78,7 +78,7 @@ std::vector<Part> read_answer(JsonSpan message) {
   return parts;
 }
 
-void read_message(JsonSpan message, Ask& ask) {
+void read_message(JsonSpan message, CanonicalRequest& ask) {
   const JsonSpan role = message["role"];
   if (role.is("assistant")) {
     ask.add(true, read_answer(message));
@@ -99,7 +99,7 @@ void read_message(JsonSpan message, Ask& ask) {
   }
 }
 
-void read_openai_tools(const JsonObject& body, Ask& ask) {
+void read_openai_tools(const JsonObject& body, CanonicalRequest& ask) {
   for (const JsonSpan tool : list_of(body["tools"], "tools")) {
     if (!tool["type"].is("function")) refuse_kind("tools[].type", tool["type"]);
     const JsonSpan function = tool["function"];
@@ -111,14 +111,14 @@ void read_openai_tools(const JsonObject& body, Ask& ask) {
   const JsonSpan choice = body["tool_choice"];
   if (!choice) return;
   ask.chosen_tool = choice["function"]["name"].escaped();
-  if (!ask.chosen_tool.empty()) ask.choice = Ask::Choice::named;
-  if (choice.is("auto")) ask.choice = Ask::Choice::automatic;
-  if (choice.is("required")) ask.choice = Ask::Choice::required;
-  if (choice.is("none")) ask.choice = Ask::Choice::none;
-  if (ask.choice == Ask::Choice::unsaid) refuse_kind("tool_choice", choice);
+  if (!ask.chosen_tool.empty()) ask.choice = CanonicalRequest::Choice::named;
+  if (choice.is("auto")) ask.choice = CanonicalRequest::Choice::automatic;
+  if (choice.is("required")) ask.choice = CanonicalRequest::Choice::required;
+  if (choice.is("none")) ask.choice = CanonicalRequest::Choice::none;
+  if (ask.choice == CanonicalRequest::Choice::unsaid) refuse_kind("tool_choice", choice);
 }
 
-void read_settings(const JsonObject& body, Ask& ask) {
+void read_settings(const JsonObject& body, CanonicalRequest& ask) {
   ask.stream = body["stream"].is_true();
   const char* cap = body["max_completion_tokens"] ? "max_completion_tokens" : "max_tokens";
   ask.output_cap = count_of(body[cap], cap);
@@ -154,7 +154,7 @@ void check_defaults(const JsonObject& body) {
 
 }  // namespace
 
-Ask read_openai(const JsonObject& body) {
+CanonicalRequest read_openai(const JsonObject& body) {
   allow_only(body.members, "",
              "model messages stream stream_options max_tokens max_completion_tokens stop "
              "temperature top_p "
@@ -162,7 +162,7 @@ Ask read_openai(const JsonObject& body) {
              "reasoning_effort response_format user safety_identifier n logprobs store modalities "
              "metadata service_tier prompt_cache_key prompt_cache_retention");
   check_defaults(body);
-  Ask ask;
+  CanonicalRequest ask;
   for (const JsonSpan message : list_of(body["messages"], "messages")) read_message(message, ask);
   read_openai_tools(body, ask);
   read_settings(body, ask);

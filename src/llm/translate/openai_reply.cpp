@@ -102,7 +102,7 @@ class OpenAiStreamWriter final : public ReplyWriter {
     if (piece.kind != PieceKind::text) gather(thinking_, std::move(piece));
   }
 
-  void end(const Ending& ending, std::string& out) override {
+  void end(const ReplyEnd& ending, std::string& out) override {
     chunk(out, reason_for(ending.finish), [&](JsonWriter& json) { write_signed(json, thinking_); });
     if (envelope_.with_usage && has_usage(ending.facts)) {
       JsonWriter json(out += "data: ");
@@ -134,7 +134,7 @@ class OpenAiWholeWriter final : public ReplyWriter {
 
   void add(Piece piece, std::string& /*out*/) override { gather(blocks_, std::move(piece)); }
 
-  void end(const Ending& ending, std::string& out) override {
+  void end(const ReplyEnd& ending, std::string& out) override {
     JsonWriter json(out);
     begin_envelope(json, envelope_);
     write_message(json.begin_object().key("index").raw("0").key("message").begin_object().text(

@@ -21,7 +21,7 @@ struct Envelope {
 
 enum class Finish : std::uint8_t { stop, length, calls, filtered };
 
-struct Ending {
+struct ReplyEnd {
   Finish finish = Finish::stop;
   const llm::ReplyFacts& facts;
   Tokens estimate;  // for an API that must give counts
@@ -33,7 +33,7 @@ class ReplyWriter {
   virtual ~ReplyWriter() = default;
 
   virtual void add(Piece piece, std::string& out) = 0;
-  virtual void end(const Ending& ending, std::string& out) = 0;
+  virtual void end(const ReplyEnd& ending, std::string& out) = 0;
 };
 
 std::unique_ptr<ReplyWriter> openai_writer(const Envelope& envelope, std::string& out);

@@ -64,7 +64,7 @@ void write_blocks(JsonWriter& json, std::string_view name, std::span<const Part>
   json.end_array();
 }
 
-void write_anthropic_tools(JsonWriter& json, const Ask& ask) {
+void write_anthropic_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   json.key("tools").begin_array();
   for (const Function& tool : ask.tools) {
@@ -76,13 +76,13 @@ void write_anthropic_tools(JsonWriter& json, const Ask& ask) {
     json.end_object();
   }
   json.end_array();
-  if (ask.choice == Ask::Choice::unsaid && !ask.one_call_at_most) return;
+  if (ask.choice == CanonicalRequest::Choice::unsaid && !ask.one_call_at_most) return;
   constexpr std::array types{"auto", "auto", "any", "none", "tool"};
   json.key("tool_choice")
       .begin_object()
       .text("type", types.at(static_cast<std::size_t>(ask.choice)));
-  if (ask.choice == Ask::Choice::named) put_text(json, "name", ask.chosen_tool);
-  if (ask.one_call_at_most && ask.choice != Ask::Choice::none)
+  if (ask.choice == CanonicalRequest::Choice::named) put_text(json, "name", ask.chosen_tool);
+  if (ask.one_call_at_most && ask.choice != CanonicalRequest::Choice::none)
     json.field("disable_parallel_tool_use", true);
   json.end_object();
 }
@@ -93,7 +93,7 @@ bool takes_a_budget(const Destination& to) {
          contains_any(to.model.value_or(""), {"claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"});
 }
 
-void write_output(JsonWriter& json, const Ask& ask, const Destination& to) {
+void write_output(JsonWriter& json, const CanonicalRequest& ask, const Destination& to) {
   const bool budgeted = ask.thinks && takes_a_budget(to);
   const std::int64_t cap =
       ask.output_cap.value_or(usual_cap + (budgeted ? ask.budget_for_effort() : 0));
@@ -123,7 +123,7 @@ void write_output(JsonWriter& json, const Ask& ask, const Destination& to) {
 
 }  // namespace
 
-std::string write_anthropic(const Ask& ask, const Destination& to) {
+std::string write_anthropic(const CanonicalRequest& ask, const Destination& to) {
   std::string out;
   JsonWriter json(out);
   json.begin_object();

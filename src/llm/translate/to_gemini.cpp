@@ -54,7 +54,7 @@ void write_gemini_part(JsonWriter& json, const Part& part, CallNames& names) {
   }
 }
 
-void write_contents(JsonWriter& json, const Ask& ask) {
+void write_contents(JsonWriter& json, const CanonicalRequest& ask) {
   const auto says_something = [](const Part& part) {
     return part.kind == Kind::text
                ? !part.text.empty()
@@ -71,7 +71,7 @@ void write_contents(JsonWriter& json, const Ask& ask) {
   json.end_array();
 }
 
-void write_gemini_tools(JsonWriter& json, const Ask& ask) {
+void write_gemini_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   if (ask.one_call_at_most) throw Untranslatable("a ban on parallel tool calls");
   json.key("tools").begin_array().begin_object().key("functionDeclarations").begin_array();
@@ -82,16 +82,16 @@ void write_gemini_tools(JsonWriter& json, const Ask& ask) {
     json.end_object();
   }
   json.end_array().end_object().end_array();
-  if (ask.choice == Ask::Choice::unsaid) return;
+  if (ask.choice == CanonicalRequest::Choice::unsaid) return;
   constexpr std::array modes{"", "AUTO", "ANY", "NONE", "ANY"};
   json.key("toolConfig").begin_object().key("functionCallingConfig").begin_object();
   json.text("mode", modes.at(static_cast<std::size_t>(ask.choice)));
-  if (ask.choice == Ask::Choice::named)
+  if (ask.choice == CanonicalRequest::Choice::named)
     json.key("allowedFunctionNames").begin_array().escaped(ask.chosen_tool).end_array();
   json.end_object().end_object();
 }
 
-void write_thinking(JsonWriter& json, const Ask& ask, const Destination& to) {
+void write_thinking(JsonWriter& json, const CanonicalRequest& ask, const Destination& to) {
   if (!ask.thinks && ask.effort.empty()) return;
   json.key("thinkingConfig").begin_object();
   if (ask.thinks) json.field("includeThoughts", true);
@@ -119,7 +119,7 @@ std::string in_camel_case(std::string_view name) {
 
 }  // namespace
 
-std::string write_gemini(const Ask& ask, const Destination& to) {
+std::string write_gemini(const CanonicalRequest& ask, const Destination& to) {
   std::string out;
   JsonWriter json(out);
   json.begin_object();

@@ -75,7 +75,7 @@ void write_assistant(JsonWriter& json, const Turn& turn, const Destination& to) 
   json.end_object();
 }
 
-void write_openai_tools(JsonWriter& json, const Ask& ask) {
+void write_openai_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   json.key("tools").begin_array();
   for (const Function& tool : ask.tools) {
@@ -88,7 +88,7 @@ void write_openai_tools(JsonWriter& json, const Ask& ask) {
   }
   json.end_array();
   if (ask.one_call_at_most) json.field("parallel_tool_calls", false);
-  if (ask.choice == Ask::Choice::named) {
+  if (ask.choice == CanonicalRequest::Choice::named) {
     put_text(json.key("tool_choice")
                  .begin_object()
                  .text("type", "function")
@@ -96,7 +96,7 @@ void write_openai_tools(JsonWriter& json, const Ask& ask) {
                  .begin_object(),
              "name", ask.chosen_tool);
     json.end_object().end_object();
-  } else if (ask.choice != Ask::Choice::unsaid) {
+  } else if (ask.choice != CanonicalRequest::Choice::unsaid) {
     json.text("tool_choice",
               std::array{"", "auto", "required", "none"}.at(static_cast<std::size_t>(ask.choice)));
   }
@@ -104,7 +104,7 @@ void write_openai_tools(JsonWriter& json, const Ask& ask) {
 
 }  // namespace
 
-std::string write_openai(const Ask& ask, const Destination& to) {
+std::string write_openai(const CanonicalRequest& ask, const Destination& to) {
   if (!ask.turns.empty() && ask.turns.back().assistant)
     throw Untranslatable("a final assistant message, to be continued");
   std::string out;

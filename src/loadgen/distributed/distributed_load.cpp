@@ -20,8 +20,8 @@ std::vector<double> fractions_of(loadgen::Share share) {
 
 }  // namespace
 
-JointLoad::JointLoad(Roster& roster, std::int64_t result, loadgen::LoadPlan own,
-                     loadgen::Ledger ledger)
+DistributedLoad::DistributedLoad(Membership& roster, std::int64_t result, loadgen::LoadPlan own,
+                                 loadgen::SharedLimits ledger)
     : roster_(roster),
       result_(result),
       plan_(std::move(own)),
@@ -29,80 +29,81 @@ JointLoad::JointLoad(Roster& roster, std::int64_t result, loadgen::LoadPlan own,
       hands_(plan_.share.ranks),
       merge_(fractions_of(plan_.share), ledger.next_id) {}
 
-JointLoad::~JointLoad() { tell(Verb::close); }
+DistributedLoad::~DistributedLoad() { tell(CommandKind::close); }
 
-void JointLoad::tell(Verb verb) {
+void DistributedLoad::tell(CommandKind verb) {
   roster_.tell(std::ssize(hands_), {.verb = verb, .result = result_});
 }
 
-void JointLoad::start_round(std::optional<std::int64_t> tasks) {
+void DistributedLoad::start_round(std::optional<std::int64_t> tasks) {
   if (halted_) return;
   if (!own_) {
-    tell(Verb::connect);
+    tell(CommandKind::connect);
     own_.emplace(plan_, ledger_);
   }
   tasks_ = tasks;
   stage_ = Stage::connecting;
 }
 
-void JointLoad::start_when_connected() {
+void DistributedLoad::start_when_connected() {
   hands_[0].connected = own_ && own_->connected();
   if (!own_ || !std::ranges::all_of(hands_, &Hand::connected)) return;
   const Instant at = now() + (hands_.size() > 1 ? roster_.notice() : 20ms);
-  roster_.tell(
-      std::ssize(hands_),
-      {.verb = Verb::start, .result = result_, .tasks = tasks_, .at = roster_.clock().date(at)});
+  roster_.tell(std::ssize(hands_), {.verb = CommandKind::start,
+                                    .result = result_,
+                                    .tasks = tasks_,
+                                    .at = roster_.clock().date(at)});
   own_->join_round(tasks_, at);
   merge_.begin_round();
   for (Hand& hand : hands_) hand.last.at_rest = false;
   stage_ = Stage::sending;
 }
 
-void JointLoad::end_round() {
+void DistributedLoad::end_round() {
   if (stage_ == Stage::connecting) stage_ = Stage::resting;
   if (stage_ == Stage::resting || !own_) return;
-  tell(Verb::end_round);
+  tell(CommandKind::end_round);
   own_->end_round();
 }
 
-void JointLoad::cancel() {
-  halt(Ending::interrupted);
-  halted_ = Ending::interrupted;
-  tell(Verb::cancel);
+void DistributedLoad::cancel() {
+  halt(StopReason::interrupted);
+  halted_ = StopReason::interrupted;
+  tell(CommandKind::cancel);
   if (own_) own_->cancel();
 }
 
-void JointLoad::halt(Ending why) {
+void DistributedLoad::halt(StopReason why) {
   if (halted_) return;
   halted_ = why;
   end_round();
 }
 
-void JointLoad::take(std::int64_t rank, loadgen::Harvest harvest) {
-  if (harvest.ending && harvest.ending != Ending::limit)
-    halt(harvest.ending == Ending::interrupted ? Ending::partial : *harvest.ending);
+void DistributedLoad::take(std::int64_t rank, loadgen::PollResult harvest) {
+  if (harvest.ending && harvest.ending != StopReason::limit)
+    halt(harvest.ending == StopReason::interrupted ? StopReason::partial : *harvest.ending);
   merge_.add(rank, harvest);
   hands_.at(rank).last = std::move(harvest);
 }
 
 // One Ctrl-C reaches every rank, and that loses none of them.
-bool JointLoad::is_lost(std::int64_t rank) const {
-  const Roster::Member& member = roster_.member(rank);
-  const loadgen::Harvest& last = hands_[rank].last;
-  if (member.interrupted || (last.at_rest && last.ending == Ending::interrupted))
+bool DistributedLoad::is_lost(std::int64_t rank) const {
+  const Membership::Member& member = roster_.member(rank);
+  const loadgen::PollResult& last = hands_[rank].last;
+  if (member.interrupted || (last.at_rest && last.ending == StopReason::interrupted))
     return !roster_.settings().interrupted();
   return member.lost && !(last.at_rest && last.ending);
 }
 
-void JointLoad::note_losses() {
+void DistributedLoad::note_losses() {
   for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
     if (!roster_.member(rank).lost) continue;
     merge_.abandon(rank);
-    if (is_lost(rank)) halt(Ending::partial);
+    if (is_lost(rank)) halt(StopReason::partial);
   }
 }
 
-loadgen::Harvest JointLoad::harvest(Duration patience) {
+loadgen::PollResult DistributedLoad::harvest(Duration patience) {
   std::this_thread::sleep_for(patience);
   roster_.listen(0s);
   for (auto& [rank, report] : roster_.take_reports(result_)) {
@@ -113,19 +114,20 @@ loadgen::Harvest JointLoad::harvest(Duration patience) {
   if (stage_ == Stage::connecting) start_when_connected();
   if (own_ && stage_ == Stage::sending && !hands_[0].last.at_rest) take(0, own_->harvest(0s));
 
-  loadgen::Harvest all = totals();
+  loadgen::PollResult all = totals();
   all.records = merge_.take();
   if (!all.at_rest) return all;
   stage_ = Stage::resting;
   all.notes = notes();
-  if (std::ranges::count(all.notes, "rank_lost", &Warning::code) > 0) all.ending = Ending::partial;
+  if (std::ranges::count(all.notes, "rank_lost", &Warning::code) > 0)
+    all.ending = StopReason::partial;
   return all;
 }
 
-loadgen::Harvest JointLoad::totals() const {
-  loadgen::Harvest all{.at_rest = stage_ != Stage::connecting, .ending = Ending::limit};
+loadgen::PollResult DistributedLoad::totals() const {
+  loadgen::PollResult all{.at_rest = stage_ != Stage::connecting, .ending = StopReason::limit};
   for (std::int64_t rank = 0; const Hand& hand : hands_) {
-    const loadgen::Harvest& own = hand.last;
+    const loadgen::PollResult& own = hand.last;
     const bool gone = roster_.member(rank++).lost.has_value();
     all.in_flight += gone ? 0 : own.in_flight;
     all.tasks_begun += own.tasks_begun;
@@ -135,12 +137,12 @@ loadgen::Harvest JointLoad::totals() const {
     all.at_rest = all.at_rest && (own.at_rest || gone || stage_ == Stage::resting);
     if (!own.ending) all.ending.reset();
   }
-  if (plan_.limits.duration && all.elapsed >= plan_.limits.duration) all.ending = Ending::limit;
+  if (plan_.limits.duration && all.elapsed >= plan_.limits.duration) all.ending = StopReason::limit;
   if (halted_) all.ending = halted_;
   return all;
 }
 
-std::vector<Warning> JointLoad::notes() const {
+std::vector<Warning> DistributedLoad::notes() const {
   constexpr double shortfall_that_matters = 0.1;
   std::map<std::string, std::vector<std::int64_t>> lost;  // by why
   for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {

@@ -16,7 +16,7 @@ namespace {
 
 // This rank's share of one result.
 struct Part {
-  loadgen::Measurement measurement;
+  loadgen::BenchmarkSpec measurement;
   llm::CallSettings call;
   std::optional<loadgen::RequestMaker> requests;
   std::optional<loadgen::Generator> load;
@@ -26,21 +26,21 @@ struct Part {
 
 class Follower {
  public:
-  Follower(const Settings& settings, std::span<const loadgen::Measurement> plan)
+  Follower(const Settings& settings, std::span<const loadgen::BenchmarkSpec> plan)
       : settings_(settings),
         plan_(plan),
-        post_(settings.address, settings.rank),
+        bus_(settings.address, settings.rank),
         purse_(loadgen::share_of_cost(settings.max_cost, settings.rank.count)) {}
 
-  Departure run() {
-    const std::optional<redis::SharedClock> redis = reach_redis(post_, settings_);
+  RankExit run() {
+    const std::optional<redis::SharedClock> redis = reach_redis(bus_, settings_);
     if (!redis) return {};
     redis_ = redis->epoch;
     send({.topic = Topic::hello,
           .host = host_name(),
           .terms = terms_of(plan_, settings_.max_cost),
           .round_trip_ms = to_ms(redis->round_trip)});
-    Departure departure;
+    RankExit departure;
     try {
       while (!dismissed_ && !settings_.interrupted() && !alone()) work();
       if (dismissed_) return {};
@@ -50,26 +50,26 @@ class Follower {
       departure.error = error;
     }
     send({.topic = Topic::goodbye, .why = departure.error ? departure.error->what() : ""});
-    post_.flush(alone() ? 0ms : 500ms);
-    departure.joined = post_.silence(0).has_value();
+    bus_.flush(alone() ? 0ms : 500ms);
+    departure.joined = bus_.silence(0).has_value();
     collect_undelivered(departure);
     return departure;
   }
 
  private:
-  void send(const Report& report) { post_.send(0, to_text(report)); }
+  void send(const Report& report) { bus_.send(0, to_text(report)); }
 
   bool alone() {
-    const std::optional<Duration> silence = post_.silence(0);
-    const std::optional<redis::Fault> fault = post_.state().fault;
+    const std::optional<Duration> silence = bus_.silence(0);
+    const std::optional<redis::Fault> fault = bus_.state().fault;
     if (!silence) return (fault && fault->lasting) || now() - started_ > settings_.wait;
     return *silence > settings_.timeout;
   }
 
   Error why_alone() {
-    if (const std::optional<redis::Fault> fault = post_.state().fault)
+    if (const std::optional<redis::Fault> fault = bus_.state().fault)
       return redis::error_of(*fault);
-    if (post_.silence(0)) {
+    if (bus_.silence(0)) {
       return {
           fmt::format("nothing was heard from rank 0 for {}.", format_duration(settings_.timeout)),
           "See its output. On a network that stalls, raise --cluster-timeout.",
@@ -82,7 +82,8 @@ class Follower {
   }
 
   void work() {
-    for (const Post::Letter& letter : post_.receive(report_interval)) obey(order_in(letter.text));
+    for (const MessageBus::Letter& letter : bus_.receive(report_interval))
+      obey(order_in(letter.text));
     for (auto& [result, part] : parts_) report_on(result, part);
   }
 
@@ -98,31 +99,31 @@ class Follower {
     }
   }
 
-  void obey(const Order& order) {
-    dismissed_ = dismissed_ || order.verb == Verb::leave;
-    if (order.verb == Verb::prepare) prepare_for(order);
-    if (order.verb == Verb::close) parts_.erase(order.result);
+  void obey(const RankCommand& order) {
+    dismissed_ = dismissed_ || order.verb == CommandKind::leave;
+    if (order.verb == CommandKind::prepare) prepare_for(order);
+    if (order.verb == CommandKind::close) parts_.erase(order.result);
     const auto found = parts_.find(order.result);
     if (found == parts_.end()) return;
     Part& part = found->second;
-    if (order.verb == Verb::connect && part.requests) {
+    if (order.verb == CommandKind::connect && part.requests) {
       part.load.emplace(loadgen::load_plan(part.measurement, part.call, *part.requests),
-                        loadgen::Ledger{part.measurement.subject->pacer, purse_, next_id_});
+                        loadgen::SharedLimits{part.measurement.subject->pacer, purse_, next_id_});
       part.connecting = true;
     }
     if (!part.load) return;
-    if (order.verb == Verb::start) {
+    if (order.verb == CommandKind::start) {
       part.load->join_round(order.tasks,
                             part.call.epoch.instant + (order.at - part.call.epoch.wall));
       part.sending = true;
     }
-    if (order.verb == Verb::end_round) part.load->end_round();
-    if (order.verb == Verb::cancel) part.load->cancel();
+    if (order.verb == CommandKind::end_round) part.load->end_round();
+    if (order.verb == CommandKind::cancel) part.load->cancel();
   }
 
-  [[nodiscard]] loadgen::Measurement measurement_for(const Order& order) const {
+  [[nodiscard]] loadgen::BenchmarkSpec measurement_for(const RankCommand& order) const {
     Conditions conditions = conditions_in(JsonParser().parse(order.conditions));
-    loadgen::Measurement measurement =
+    loadgen::BenchmarkSpec measurement =
         plan_[static_cast<std::size_t>(conditions.series) % plan_.size()];
     conditions.region = measurement.conditions.region;
     conditions.threads = measurement.conditions.threads;
@@ -136,7 +137,7 @@ class Follower {
     return measurement;
   }
 
-  void prepare_for(const Order& order) {
+  void prepare_for(const RankCommand& order) {
     Part& part = parts_[order.result];
     part.measurement = measurement_for(order);
     part.call = loadgen::call_settings_for(part.measurement);
@@ -146,7 +147,7 @@ class Follower {
     ResultInfo& info = results_[order.result] = {.index = order.result};
     std::optional<Record> failure =
         loadgen::prepare(part.measurement, prober, purse_.limited(), info, part.requests);
-    if (prober.stopped() == Ending::interrupted) return;
+    if (prober.stopped() == StopReason::interrupted) return;
     Report report{.topic = Topic::prepared,
                   .result = order.result,
                   .model = info.conditions.model,
@@ -175,12 +176,12 @@ class Follower {
     send(report);
   }
 
-  void collect_undelivered(Departure& departure) {
-    for (const std::string& text : post_.hang_up(0))
+  void collect_undelivered(RankExit& departure) {
+    for (const std::string& text : bus_.hang_up(0))
       std::ranges::move(report_in(text).harvest.records, std::back_inserter(departure.records));
     for (auto& [result, info] : results_) {
       if (std::ranges::count(departure.records, result, &Record::result) == 0) continue;
-      info.ending = Ending::partial;
+      info.ending = StopReason::partial;
       info.index = std::ssize(departure.results);
       departure.results.push_back(info);
     }
@@ -191,11 +192,11 @@ class Follower {
   }
 
   const Settings& settings_;
-  std::span<const loadgen::Measurement> plan_;
+  std::span<const loadgen::BenchmarkSpec> plan_;
   Instant started_ = now();
-  Post post_;
+  MessageBus bus_;
   Epoch redis_;
-  loadgen::Purse purse_;
+  loadgen::CostLimiter purse_;
   std::atomic<std::int64_t> next_id_ = 0;
   std::map<std::int64_t, ResultInfo> results_;
   std::map<std::int64_t, Part> parts_;  // of the results that are open
@@ -204,7 +205,7 @@ class Follower {
 
 }  // namespace
 
-Departure follow(const Settings& settings, std::span<const loadgen::Measurement> plan) {
+RankExit follow(const Settings& settings, std::span<const loadgen::BenchmarkSpec> plan) {
   return Follower(settings, plan).run();
 }
 

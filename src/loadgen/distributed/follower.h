@@ -8,7 +8,7 @@
 namespace tokenpace::distributed {
 
 // How a rank other than 0 ended.
-struct Departure {
+struct RankExit {
   std::optional<Error> error;
   bool joined = false;  // rank 0 knows of it, and so will miss it
   // What may never have reached rank 0.
@@ -18,6 +18,6 @@ struct Departure {
 
 // Sends its share of whatever rank 0 measures, until that lets it go or is lost. Throws Error, but
 // only before it has joined.
-Departure follow(const Settings& settings, std::span<const loadgen::Measurement> plan);
+RankExit follow(const Settings& settings, std::span<const loadgen::BenchmarkSpec> plan);
 
 }  // namespace tokenpace::distributed

@@ -27,7 +27,7 @@ void note_regions(const std::map<std::int64_t, Report>& prepared, ResultInfo& in
 
 }  // namespace
 
-bool Leader::gather(std::span<const loadgen::Measurement> plan) {
+bool Leader::gather(std::span<const loadgen::BenchmarkSpec> plan) {
   return roster_.gather(terms_of(plan, roster_.settings().max_cost));
 }
 
@@ -44,10 +44,11 @@ std::map<std::int64_t, Report> Leader::await_preparation(std::int64_t result, st
   return prepared;
 }
 
-loadgen::Crew::Enlisted Leader::enlist(const loadgen::Measurement& measurement, ResultInfo& info,
-                                       loadgen::LoadPlan own, loadgen::Ledger ledger) {
+loadgen::Coordinator::Enlisted Leader::enlist(const loadgen::BenchmarkSpec& measurement,
+                                              ResultInfo& info, loadgen::LoadPlan own,
+                                              loadgen::SharedLimits ledger) {
   const loadgen::Share share = measurement.share();
-  roster_.tell(share.ranks, {.verb = Verb::prepare,
+  roster_.tell(share.ranks, {.verb = CommandKind::prepare,
                              .result = info.index,
                              .conditions = to_json(info.conditions),
                              .prefix = measurement.prefix.value_or(0),
@@ -55,7 +56,7 @@ loadgen::Crew::Enlisted Leader::enlist(const loadgen::Measurement& measurement, 
                              .prompts_used = measurement.subject->prompts_used,
                              .ahead_us = roster_.ahead_us()});
   own.call.epoch = roster_.clock();
-  auto load = std::make_unique<JointLoad>(roster_, info.index, std::move(own), ledger);
+  auto load = std::make_unique<DistributedLoad>(roster_, info.index, std::move(own), ledger);
   const std::map<std::int64_t, Report> prepared = await_preparation(info.index, share.ranks);
   note_regions(prepared, info);
   if (const std::int64_t all = roster_.settings().rank.count;

@@ -23,29 +23,29 @@ std::string ranks_text(const std::vector<std::int64_t>& ranks) {
          (parts.empty() ? "" : " and ") + last;
 }
 
-Roster::Roster(Settings settings)
+Membership::Membership(Settings settings)
     : settings_(std::move(settings)),
-      post_(settings_.address, settings_.rank),
+      bus_(settings_.address, settings_.rank),
       members_(settings_.rank.count) {
   members_[0] = {.host = host_name(), .joined = true};
 }
 
-Roster::~Roster() {
-  tell(settings_.rank.count, {.verb = Verb::leave});
-  post_.flush(settings_.interrupted() ? 200ms : std::min<Duration>(settings_.timeout, 3s));
+Membership::~Membership() {
+  tell(settings_.rank.count, {.verb = CommandKind::leave});
+  bus_.flush(settings_.interrupted() ? 200ms : std::min<Duration>(settings_.timeout, 3s));
 }
 
-std::vector<std::int64_t> Roster::absent() {
+std::vector<std::int64_t> Membership::absent() {
   std::vector<std::int64_t> ranks;
   for (std::int64_t rank = 0; rank < std::ssize(members_); ++rank) {
-    if (!members_[rank].joined || post_.silence(rank) > 500ms) ranks.push_back(rank);
+    if (!members_[rank].joined || bus_.silence(rank) > 500ms) ranks.push_back(rank);
   }
   return ranks;
 }
 
-bool Roster::gather(const std::string& terms) {
+bool Membership::gather(const std::string& terms) {
   terms_ = terms;
-  const std::optional<redis::SharedClock> redis = reach_redis(post_, settings_);
+  const std::optional<redis::SharedClock> redis = reach_redis(bus_, settings_);
   if (!redis) return false;
   ahead_us_ = (clock_.wall - redis->epoch.date(clock_.instant)).count();
   longest_round_trip_ = redis->round_trip;
@@ -58,13 +58,13 @@ bool Roster::gather(const std::string& terms) {
     listen(report_interval);
     check_gathering(since);
   }
-  post_.close_seats();
+  bus_.close_seats();
   gathered_ = true;
   return true;
 }
 
-void Roster::check_gathering(Instant since) {
-  const Post::State state = post_.state();
+void Membership::check_gathering(Instant since) {
+  const MessageBus::State state = bus_.state();
   if (state.fault && state.fault->lasting) throw redis::error_of(*state.fault);
   if (state.claimed_twice) {
     throw Error(fmt::format("two processes say that they are rank {}.", *state.claimed_twice),
@@ -80,17 +80,17 @@ void Roster::check_gathering(Instant since) {
   }
 }
 
-void Roster::tell(std::int64_t ranks, const Order& order) {
+void Membership::tell(std::int64_t ranks, const RankCommand& order) {
   const std::string text = to_text(order);
-  for (std::int64_t rank = 1; rank < ranks; ++rank) post_.send(rank, text);
+  for (std::int64_t rank = 1; rank < ranks; ++rank) bus_.send(rank, text);
 }
 
-void Roster::listen(Duration patience) {
-  for (const auto& [rank, text] : post_.receive(patience)) take(rank, report_in(text));
+void Membership::listen(Duration patience) {
+  for (const auto& [rank, text] : bus_.receive(patience)) take(rank, report_in(text));
   if (gathered_) check_silences();
 }
 
-void Roster::take(std::int64_t rank, Report report) {
+void Membership::take(std::int64_t rank, Report report) {
   Member& member = members_.at(rank);
   if (member.lost) return;
   if (report.topic == Topic::hello) {
@@ -110,37 +110,37 @@ void Roster::take(std::int64_t rank, Report report) {
     member.interrupted = report.why.empty();
     member.lost =
         member.interrupted ? "it was told to stop" : printable(without_full_stop(report.why), 300);
-    post_.hang_up(rank);
+    bus_.hang_up(rank);
     return;
   }
   reports_[report.result].emplace_back(rank, std::move(report));
 }
 
-void Roster::check_silences() {
+void Membership::check_silences() {
   // A launcher that has lost a process signals the rest, and kills them a second later.
   const Duration limit =
       settings_.interrupted() ? std::min<Duration>(600ms, settings_.timeout) : settings_.timeout;
   for (std::int64_t rank = 1; rank < std::ssize(members_); ++rank) {
-    const Duration silence = post_.silence(rank).value_or(0s);
+    const Duration silence = bus_.silence(rank).value_or(0s);
     if (silence <= limit) continue;
-    const std::optional<redis::Fault> fault = post_.state().fault;
+    const std::optional<redis::Fault> fault = bus_.state().fault;
     members_[rank].lost = fault ? "Redis is down: " + fault->text
                                 : "nothing was heard from it for " +
                                       format_duration(std::chrono::round<std::chrono::milliseconds>(
                                           silence / 100ms * 100ms));
-    post_.hang_up(rank);
+    bus_.hang_up(rank);
   }
 }
 
-Roster::Reports Roster::take_reports(std::int64_t result) {
+Membership::Reports Membership::take_reports(std::int64_t result) {
   auto found = reports_.extract(result);
   return found ? std::move(found.mapped()) : Reports{};
 }
 
-std::string Roster::name(std::int64_t rank) const {
+std::string Membership::name(std::int64_t rank) const {
   return fmt::format("rank {} ({})", rank, member(rank).host);
 }
 
-Duration Roster::notice() const { return 100ms + (2 * longest_round_trip_); }
+Duration Membership::notice() const { return 100ms + (2 * longest_round_trip_); }
 
 }  // namespace tokenpace::distributed

@@ -16,18 +16,18 @@ namespace tokenpace::distributed {
 std::string ranks_text(const std::vector<std::int64_t>& ranks);
 
 // Rank 0's account of the others: who is there, what they have said, and who was lost.
-class Roster {
+class Membership {
  public:
-  explicit Roster(Settings settings);
-  ~Roster();  // lets them go
-  Roster(const Roster&) = delete;
-  Roster& operator=(const Roster&) = delete;
+  explicit Membership(Settings settings);
+  ~Membership();  // lets them go
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
 
   // Waits for all, and checks that they were told the same. False where it was interrupted. Throws
   // Error.
   bool gather(const std::string& terms);
 
-  void tell(std::int64_t ranks, const Order& order);  // to those below `ranks`
+  void tell(std::int64_t ranks, const RankCommand& order);  // to those below `ranks`
   void listen(Duration patience);
   using Reports = std::vector<std::pair<std::int64_t, Report>>;  // with their ranks
   Reports take_reports(std::int64_t result);
@@ -53,7 +53,7 @@ class Roster {
   std::vector<std::int64_t> absent();
 
   Settings settings_;
-  Post post_;
+  MessageBus bus_;
   Epoch clock_;
   std::int64_t ahead_us_ = 0;
   Duration longest_round_trip_{};

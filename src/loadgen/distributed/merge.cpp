@@ -15,7 +15,7 @@ void Merge::begin_round() {
   for (Source& source : sources_) source.known_to = {};
 }
 
-void Merge::add(std::int64_t rank, loadgen::Harvest& harvest) {
+void Merge::add(std::int64_t rank, loadgen::PollResult& harvest) {
   Source& source = sources_.at(rank);
   source.starts.insert(source.starts.end(), harvest.starts.begin(), harvest.starts.end());
   source.known_to = harvest.at_rest ? WallTime::max() : harvest.as_of;

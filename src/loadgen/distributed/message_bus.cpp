@@ -15,7 +15,7 @@ constexpr Duration stalled_after = 1s;
 
 }  // namespace
 
-Post::Post(const redis::Address& address, const Rank& rank)
+MessageBus::MessageBus(const redis::ServerAddress& address, const Rank& rank)
     : address_(address),
       rank_(rank),
       number_(static_cast<std::int64_t>((fresh_seed() >> 1U) | 1U)),
@@ -34,23 +34,23 @@ Post::Post(const redis::Address& address, const Rank& rank)
   thread_ = std::thread([this] { loop_.run(); });
 }
 
-Post::~Post() {
+MessageBus::~MessageBus() {
   loop_.post([this] { loop_.stop(); });
   thread_.join();
 }
 
-std::string Post::channel_of(std::int64_t rank) const {
+std::string MessageBus::channel_of(std::int64_t rank) const {
   return address_.channel(fmt::format("run:{}:{}", rank_.job, rank));
 }
 
-void Post::came_up() {
+void MessageBus::came_up() {
   const std::scoped_lock lock(mutex_);
   if (!state_.clock) state_.clock = redis_.clock();
   state_.fault.reset();
   for (auto& [rank, peer] : peers_) peer.line.resend();
 }
 
-void Post::send_what_is_due(std::int64_t rank, Peer& peer) {
+void MessageBus::send_what_is_due(std::int64_t rank, Peer& peer) {
   // The others speak first, so that rank 0 only ever answers a process that is there.
   if (!redis_.up() || (rank_.index == 0 && !peer.heard_at)) return;
   if (std::optional<Packet> packet = peer.line.next_packet(now())) {
@@ -61,8 +61,8 @@ void Post::send_what_is_due(std::int64_t rank, Peer& peer) {
   }
 }
 
-void Post::tick() {
-  ticker_.set(now() + (Line::heartbeat / 2));
+void MessageBus::tick() {
+  ticker_.set(now() + (ReliableChannel::heartbeat / 2));
   const std::scoped_lock lock(mutex_);
   const Instant before = std::exchange(ticked_at_, now());
   for (auto& [rank, peer] : peers_) {
@@ -73,7 +73,7 @@ void Post::tick() {
 }
 
 // For a process that it has not been talking to.
-bool Post::seats(std::int64_t rank, Peer& peer, const Packet& packet) {
+bool MessageBus::seats(std::int64_t rank, Peer& peer, const Packet& packet) {
   if (peer.heard_at) {
     if (rank_.index != 0 || !seats_open_ || packet.to != 0) return false;
     if (!peer.rival_since) peer.rival_since = now();
@@ -86,12 +86,12 @@ bool Post::seats(std::int64_t rank, Peer& peer, const Packet& packet) {
   return true;
 }
 
-void Post::close_seats() {
+void MessageBus::close_seats() {
   const std::scoped_lock lock(mutex_);
   seats_open_ = false;
 }
 
-void Post::take(std::string_view text) {
+void MessageBus::take(std::string_view text) {
   std::optional<Packet> packet = packet_in(text);
   if (!packet || (packet->to != number_ && (packet->to != 0 || rank_.index != 0))) return;
   const std::scoped_lock lock(mutex_);
@@ -106,7 +106,7 @@ void Post::take(std::string_view text) {
   changed_.notify_all();
 }
 
-void Post::send(std::int64_t rank, std::string message) {
+void MessageBus::send(std::int64_t rank, std::string message) {
   const std::scoped_lock lock(mutex_);
   if (!peers_.contains(rank)) return;
   peers_[rank].line.send(std::move(message));
@@ -116,13 +116,13 @@ void Post::send(std::int64_t rank, std::string message) {
   });
 }
 
-std::vector<Post::Letter> Post::receive(Duration patience) {
+std::vector<MessageBus::Letter> MessageBus::receive(Duration patience) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, patience, [&] { return !letters_.empty(); });
   return std::exchange(letters_, {});
 }
 
-void Post::flush(Duration patience) {
+void MessageBus::flush(Duration patience) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, patience, [&] {
     return std::ranges::all_of(peers_, [](const auto& each) {
@@ -131,7 +131,7 @@ void Post::flush(Duration patience) {
   });
 }
 
-std::vector<std::string> Post::hang_up(std::int64_t rank) {
+std::vector<std::string> MessageBus::hang_up(std::int64_t rank) {
   const std::scoped_lock lock(mutex_);
   const auto peer = peers_.extract(rank);
   if (!peer) return {};
@@ -139,14 +139,14 @@ std::vector<std::string> Post::hang_up(std::int64_t rank) {
   return {left.begin(), left.end()};
 }
 
-std::optional<Duration> Post::silence(std::int64_t rank) {
+std::optional<Duration> MessageBus::silence(std::int64_t rank) {
   const std::scoped_lock lock(mutex_);
   const auto found = peers_.find(rank);
   if (found == peers_.end() || !found->second.heard_at) return std::nullopt;
   return std::max(ticked_at_ - *found->second.heard_at, Duration{});
 }
 
-Post::State Post::state() {
+MessageBus::State MessageBus::state() {
   const std::scoped_lock lock(mutex_);
   return state_;
 }

@@ -16,12 +16,12 @@ namespace tokenpace::distributed {
 
 // Carries messages between rank 0 and each other rank, from a thread of its own, which also shows
 // that this process is alive.
-class Post {
+class MessageBus {
  public:
-  Post(const redis::Address& address, const Rank& rank);
-  ~Post();
-  Post(const Post&) = delete;
-  Post& operator=(const Post&) = delete;
+  MessageBus(const redis::ServerAddress& address, const Rank& rank);
+  ~MessageBus();
+  MessageBus(const MessageBus&) = delete;
+  MessageBus& operator=(const MessageBus&) = delete;
 
   void send(std::int64_t rank, std::string message);
   struct Letter {
@@ -46,7 +46,7 @@ class Post {
 
  private:
   struct Peer {
-    Line line;
+    ReliableChannel line;
     std::int64_t number = 0;
     std::optional<Instant> heard_at, rival_since;
   };
@@ -58,7 +58,7 @@ class Post {
   void send_what_is_due(std::int64_t rank, Peer& peer);
   void tick();
 
-  const redis::Address address_;
+  const redis::ServerAddress address_;
   const Rank rank_;
   const std::int64_t number_;
 

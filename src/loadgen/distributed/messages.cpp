@@ -24,14 +24,14 @@ void write_record(JsonWriter& json, const Record& record) {
 
 }  // namespace
 
-std::string to_text(const Order& order) {
+std::string to_text(const RankCommand& order) {
   std::string text;
   JsonWriter(text).begin_object().fields(order).end_object();
   return text;
 }
 
 std::string to_text(const Report& report) {
-  const loadgen::Harvest& harvest = report.harvest;
+  const loadgen::PollResult& harvest = report.harvest;
   std::string text;
   JsonWriter json(text);
   json.begin_object().fields(report);
@@ -45,8 +45,8 @@ std::string to_text(const Report& report) {
   return text;
 }
 
-Order order_in(std::string_view text) {
-  Order order;
+RankCommand order_in(std::string_view text) {
+  RankCommand order;
   JsonParser().parse(text).read_fields(order);
   return order;
 }
@@ -56,7 +56,7 @@ Report report_in(std::string_view text) {
   const Json json = parser.parse(text);
   Report report{.why = "it sent what this version cannot read"};
   json.read_fields(report);
-  loadgen::Harvest& harvest = report.harvest;
+  loadgen::PollResult& harvest = report.harvest;
   if (const auto ms = json["elapsed_ms"].amount()) harvest.elapsed = from_ms(std::min(*ms, 1e12));
   json["starts"].for_each_item([&](Json item) {
     const Value value = item.value();
@@ -68,7 +68,7 @@ Report report_in(std::string_view text) {
   return report;
 }
 
-std::string terms_of(std::span<const loadgen::Measurement> plan, std::optional<double> max_cost) {
+std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional<double> max_cost) {
   std::map<std::string_view, std::uint64_t> hashes;
   const auto add = [&](std::string_view name, const auto& field) {
     std::string text;
@@ -77,7 +77,7 @@ std::string terms_of(std::span<const loadgen::Measurement> plan, std::optional<d
   };
   add("version", std::string(version()));
   add("max_cost", max_cost);
-  for (const loadgen::Measurement& measurement : plan) {
+  for (const loadgen::BenchmarkSpec& measurement : plan) {
     // Rank 0's seed is everyone's, and the rest are each machine's own affair.
     Conditions::fields(measurement.conditions, [&](std::string_view name, const auto& field) {
       if (!contains(" seed region threads proxy series ", fmt::format(" {} ", name)))

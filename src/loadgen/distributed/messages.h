@@ -12,13 +12,13 @@
 // What rank 0 and the others tell each other. All run one version, so none of this is a format.
 namespace tokenpace::distributed {
 
-enum class Verb : std::uint8_t { prepare, connect, start, end_round, cancel, close, leave };
-constexpr std::array<std::string_view, 7> names_of(Verb /*tag*/) {
+enum class CommandKind : std::uint8_t { prepare, connect, start, end_round, cancel, close, leave };
+constexpr std::array<std::string_view, 7> names_of(CommandKind /*tag*/) {
   return {"prepare", "connect", "start", "end_round", "cancel", "close", "leave"};
 }
 
-struct Order {
-  Verb verb = Verb::leave;
+struct RankCommand {
+  CommandKind verb = CommandKind::leave;
   std::int64_t result = 0;
 
   // To prepare.
@@ -61,7 +61,7 @@ struct Report {
   std::optional<double> spent_usd;
 
   std::string why;  // of a goodbye; empty where it was interrupted
-  loadgen::Harvest harvest;
+  loadgen::PollResult harvest;
 
   static void fields(auto& self, auto&& visit) {
     visit("topic", self.topic);
@@ -83,13 +83,13 @@ struct Report {
   }
 };
 
-std::string to_text(const Order& order);
+std::string to_text(const RankCommand& order);
 std::string to_text(const Report& report);
-Order order_in(std::string_view text);    // what cannot be read is an order to leave
-Report report_in(std::string_view text);  // or a goodbye
+RankCommand order_in(std::string_view text);  // what cannot be read is an order to leave
+Report report_in(std::string_view text);      // or a goodbye
 
 // What the ranks of one run must have in common, and the names of those in which two differ.
-std::string terms_of(std::span<const loadgen::Measurement> plan, std::optional<double> max_cost);
+std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional<double> max_cost);
 std::vector<std::string> differing_terms(std::string_view one, std::string_view other);
 
 }  // namespace tokenpace::distributed

@@ -31,9 +31,9 @@ std::optional<Packet> packet_in(std::string_view text) {
   return packet;
 }
 
-void Line::resend() { under_way_ = bytes_under_way_ = 0; }
+void ReliableChannel::resend() { under_way_ = bytes_under_way_ = 0; }
 
-std::optional<Packet> Line::next_packet(Instant at) {
+std::optional<Packet> ReliableChannel::next_packet(Instant at) {
   if (at - waiting_since_ >= resend_after) resend();
   if (under_way_ == 0) waiting_since_ = at;
   Packet packet{.first = confirmed_ + static_cast<std::int64_t>(under_way_), .received = received_};
@@ -45,7 +45,7 @@ std::optional<Packet> Line::next_packet(Instant at) {
   return packet;
 }
 
-std::vector<std::string> Line::take(Packet packet, Instant at) {
+std::vector<std::string> ReliableChannel::take(Packet packet, Instant at) {
   for (; confirmed_ < packet.received && !unconfirmed_.empty(); ++confirmed_) {
     if (under_way_ > 0) {
       --under_way_;

@@ -25,7 +25,7 @@ std::optional<Packet> packet_in(std::string_view text);
 
 // One end of a line between two processes. Each message arrives once and in order, although packets
 // are lost or repeated, so Redis need hold nothing and may restart. It reads no clock.
-class Line {
+class ReliableChannel {
  public:
   static constexpr Duration heartbeat = 100ms, resend_after = 1s;
   static constexpr std::size_t most_bytes_under_way = std::size_t{2} << 20U;

@@ -8,7 +8,7 @@
 namespace tokenpace::distributed {
 
 struct Settings {
-  redis::Address address;
+  redis::ServerAddress address;
   Rank rank;
   Duration wait = 5min;    // for every rank to start
   Duration timeout = 10s;  // of silence, before a rank or Redis counts as lost
@@ -20,7 +20,7 @@ struct Settings {
 constexpr Duration report_interval = 50ms;
 
 // Nothing where it was interrupted. Throws Error.
-std::optional<redis::SharedClock> reach_redis(Post& post, const Settings& settings);
+std::optional<redis::SharedClock> reach_redis(MessageBus& post, const Settings& settings);
 
 std::string host_name();
 

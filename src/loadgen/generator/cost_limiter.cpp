@@ -4,12 +4,12 @@
 
 namespace tokenpace::loadgen {
 
-Purse::Correction& Purse::correction_for(const Price& price) {
+CostLimiter::Correction& CostLimiter::correction_for(const Price& price) {
   const auto found = std::ranges::find(corrections_, price, &Correction::price);
   return found != corrections_.end() ? *found : corrections_.emplace_back(Correction{price});
 }
 
-std::optional<double> Purse::reserve(const std::optional<Price>& price, const Tokens& most) {
+std::optional<double> CostLimiter::reserve(const std::optional<Price>& price, const Tokens& most) {
   if (!price) return 0;
   const std::scoped_lock lock(mutex_);
   const Correction& correction = correction_for(*price);
@@ -24,8 +24,8 @@ std::optional<double> Purse::reserve(const std::optional<Price>& price, const To
   return amount;
 }
 
-void Purse::settle(double reserved, const std::optional<Price>& price, Record& record,
-                   Bound bound) {
+void CostLimiter::settle(double reserved, const std::optional<Price>& price, Record& record,
+                         Bound bound) {
   if (!record.cost_usd && price) record.cost_usd = cost_of(*price, record);
   // Nobody bills for a request that they turned away, or that never reached them.
   const bool free = !record.connection || record.status == Status::rate_limited ||
@@ -46,7 +46,7 @@ void Purse::settle(double reserved, const std::optional<Price>& price, Record& r
     correction.least_usd = std::max(correction.least_usd, headroom * *record.cost_usd);
 }
 
-Purse::Account Purse::account() const {
+CostLimiter::Account CostLimiter::account() const {
   const std::scoped_lock lock(mutex_);
   return account_;
 }

@@ -15,9 +15,9 @@ inline std::optional<double> share_of_cost(std::optional<double> limit_usd, std:
 
 // What one command has spent, under --max-cost. Before a request goes, the most that it could cost
 // is set aside, so requests in flight cannot take the total past the limit. Any thread may use it.
-class Purse {
+class CostLimiter {
  public:
-  explicit Purse(std::optional<double> limit_usd) : limit_(limit_usd) {}
+  explicit CostLimiter(std::optional<double> limit_usd) : limit_(limit_usd) {}
 
   // The sum set aside; nothing where it does not fit.
   std::optional<double> reserve(const std::optional<Price>& price, const Tokens& most);

@@ -7,8 +7,8 @@
 
 namespace tokenpace::loadgen {
 
-Generator::Generator(LoadPlan plan, Ledger ledger)
-    : floor_(std::make_unique<Floor>(std::move(plan), ledger)) {
+Generator::Generator(LoadPlan plan, SharedLimits ledger)
+    : floor_(std::make_unique<GeneratorState>(std::move(plan), ledger)) {
   for (std::int64_t i = 0; i < floor_->plan.threads; ++i) {
     workers_.push_back(std::make_unique<Worker>(*floor_, i));
   }
@@ -54,12 +54,12 @@ void Generator::end_round() {
 }
 
 void Generator::cancel() {
-  floor_->halt(Ending::interrupted);
+  floor_->halt(StopReason::interrupted);
   for (const auto& worker : workers_) worker->cancel();
 }
 
-Harvest Generator::harvest(Duration patience) {
-  Floor& floor = *floor_;
+PollResult Generator::harvest(Duration patience) {
+  GeneratorState& floor = *floor_;
   floor.feed.check();
   const Instant deadline = now() + patience;
   std::unique_lock lock(floor.mutex);
@@ -74,19 +74,19 @@ Harvest Generator::harvest(Duration patience) {
   if (floor.failure) std::rethrow_exception(floor.failure);
 
   const Instant at = now();
-  Harvest harvest{.records = std::exchange(floor.records, {}),
-                  .in_flight = floor.in_flight + std::ssize(floor.queue),
-                  .tasks_begun = floor.gate.tasks_begun(),
-                  .reach = floor.plan.share.reach(floor.gate.tasks_begun()),
-                  .elapsed = floor.gate.elapsed(at),
-                  .held = floor.held_until > at + 500ms,
-                  .at_rest = at_rest,
-                  .ending = floor.halted,
-                  .starts = std::exchange(floor.starts, {}),
-                  .as_of = floor.plan.call.epoch.date(at)};
+  PollResult harvest{.records = std::exchange(floor.records, {}),
+                     .in_flight = floor.in_flight + std::ssize(floor.queue),
+                     .tasks_begun = floor.gate.tasks_begun(),
+                     .reach = floor.plan.share.reach(floor.gate.tasks_begun()),
+                     .elapsed = floor.gate.elapsed(at),
+                     .held = floor.held_until > at + 500ms,
+                     .at_rest = at_rest,
+                     .ending = floor.halted,
+                     .starts = std::exchange(floor.starts, {}),
+                     .as_of = floor.plan.call.epoch.date(at)};
   floor.records.reserve(harvest.records.size());  // growing would move them, on a sender's time
   if (!harvest.ending && (floor.gate.spent(at) || floor.dry == floor.plan.threads)) {
-    harvest.ending = Ending::limit;
+    harvest.ending = StopReason::limit;
   }
   return harvest;
 }

@@ -25,21 +25,21 @@ std::size_t tasks_to_prepare(const LoadPlan& plan) {
 
 }  // namespace
 
-Floor::Floor(LoadPlan load, Ledger books)
+GeneratorState::GeneratorState(LoadPlan load, SharedLimits books)
     : plan(std::move(load)),
       ledger(books),
       feed(within_limits(plan), tasks_to_prepare(plan)),
       gate(plan.limits),
       warming(plan.threads) {}
 
-void Floor::halt(Ending why) {
+void GeneratorState::halt(StopReason why) {
   const std::scoped_lock lock(mutex);
-  if (!halted || why == Ending::interrupted) halted = why;
+  if (!halted || why == StopReason::interrupted) halted = why;
   gate.close_round();
   changed.notify_all();
 }
 
-bool Floor::at_rest() const {
+bool GeneratorState::at_rest() const {
   return gate.active() == 0 && (halted || !gate.has_room(now()) || dry == plan.threads);
 }
 

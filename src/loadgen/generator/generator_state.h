@@ -14,31 +14,31 @@ namespace tokenpace::loadgen {
 // A task under way.
 struct Job {
   Task task;
-  Gate::Claim claim;
+  RequestLimiter::Claim claim;
   std::int64_t step = 0;
   std::optional<std::int64_t> first_id;
   Instant due;       // of the present request
   Duration paced{};  // how long it was held for the user's quota
-  Pacer::Pass pass;
+  RateLimiter::Pass pass;
   std::optional<Instant> queued_at;  // where it had to wait for the cap
   WallTime began;
   double off_the_clock_ms = 0;
 };
 
 // What the threads of one generator share. None of it is touched on the path of a token.
-struct Floor {
-  Floor(LoadPlan load, Ledger books);
+struct GeneratorState {
+  GeneratorState(LoadPlan load, SharedLimits books);
 
-  void halt(Ending why);  // Takes the mutex.
+  void halt(StopReason why);  // Takes the mutex.
   [[nodiscard]] bool at_rest() const;
 
   const LoadPlan plan;
-  Ledger ledger;
+  SharedLimits ledger;
   TaskFeed feed;
 
   std::mutex mutex;  // for all that follows
   std::condition_variable changed;
-  Gate gate;
+  RequestLimiter gate;
   std::vector<Record> records;
   std::vector<WallTime> starts;  // of a round that others share
   bool joined = false;
@@ -52,7 +52,7 @@ struct Floor {
   Instant held_until;
   std::int64_t warming;
   std::int64_t dry = 0;  // threads that the feed has no more for
-  std::optional<Ending> halted;
+  std::optional<StopReason> halted;
   std::exception_ptr failure;
 };
 

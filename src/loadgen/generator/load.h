@@ -7,7 +7,7 @@
 
 namespace tokenpace::loadgen {
 
-struct Harvest {
+struct PollResult {
   std::vector<Record> records;  // those that ended since the last harvest
   std::int64_t in_flight = 0;
   std::int64_t tasks_begun = 0;
@@ -15,8 +15,8 @@ struct Harvest {
   std::optional<Duration> elapsed;  // absent until the warm-up is over
   bool held = false;                // for the user's quota
   bool at_rest = false;
-  std::optional<Ending> ending;  // why no round can follow
-  std::vector<Warning> notes;    // on the whole load so far
+  std::optional<StopReason> ending;  // why no round can follow
+  std::vector<Warning> notes;        // on the whole load so far
 
   // Where the load is shared: when each request since the last harvest was sent, up to `as_of`.
   std::vector<WallTime> starts;
@@ -38,7 +38,7 @@ class Load {
   virtual void end_round() = 0;
   virtual void cancel() = 0;  // Open requests are recorded as cancelled.
   // Waits up to `patience`, or until it is at rest. Rethrows what a thread threw.
-  virtual Harvest harvest(Duration patience) = 0;
+  virtual PollResult harvest(Duration patience) = 0;
 };
 
 }  // namespace tokenpace::loadgen

@@ -14,9 +14,9 @@
 namespace tokenpace::loadgen {
 
 // What a generator shares with others. It must outlive them.
-struct Ledger {
-  Pacer& pacer;
-  Purse& purse;
+struct SharedLimits {
+  RateLimiter& pacer;
+  CostLimiter& purse;
   std::atomic<std::int64_t>& next_id;
 };
 

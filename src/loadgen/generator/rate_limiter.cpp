@@ -20,8 +20,8 @@ std::int64_t part_of(std::int64_t allowance, double share) {
 
 }  // namespace
 
-std::variant<Pacer::Pass, Instant, Pacer::Exhausted> Pacer::admit(const Tokens& tokens,
-                                                                  Instant at) {
+std::variant<RateLimiter::Pass, Instant, RateLimiter::Exhausted> RateLimiter::admit(
+    const Tokens& tokens, Instant at) {
   const Usage own{1, tokens.input + tokens.output, tokens.input, tokens.output};
   const std::scoped_lock lock(mutex_);
   Instant earliest = next_at_;
@@ -50,8 +50,8 @@ std::variant<Pacer::Pass, Instant, Pacer::Exhausted> Pacer::admit(const Tokens& 
   return pass;
 }
 
-void Pacer::settle(const Pass& pass, const llm::QuotaReport& report, std::optional<QuotaHit> hit,
-                   Instant replied_at) {
+void RateLimiter::settle(const Pass& pass, const llm::QuotaReport& report,
+                         std::optional<QuotaHit> hit, Instant replied_at) {
   // Resets are often rounded down.
   constexpr Duration margin = 50ms;
   const std::array told{report.requests, report.tokens, report.input_tokens, report.output_tokens};
@@ -69,12 +69,12 @@ void Pacer::settle(const Pass& pass, const llm::QuotaReport& report, std::option
   exhausted_ = exhausted_ || hit == QuotaHit::exhausted;
 }
 
-void Pacer::keep_to(double share) {
+void RateLimiter::keep_to(double share) {
   const std::scoped_lock lock(mutex_);
   share_ = share;
 }
 
-void Pacer::forget() {
+void RateLimiter::forget() {
   const std::scoped_lock lock(mutex_);
   next_at_ = {};
   windows_ = {};

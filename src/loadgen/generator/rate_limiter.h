@@ -11,12 +11,12 @@ namespace tokenpace::loadgen {
 
 // Keeps one target's requests inside the user's quota: the limits that they stated, and those that
 // the replies' headers reveal. It reads no clock, and any thread may use it.
-class Pacer {
+class RateLimiter {
  public:
   // A quota that needs a longer wait than this counts as exhausted.
   static constexpr Duration longest_wait = 2min;
 
-  explicit Pacer(const RateLimits& stated) : stated_(stated) {}
+  explicit RateLimiter(const RateLimits& stated) : stated_(stated) {}
 
   using Usage = std::array<std::int64_t, 4>;  // requests, tokens, input tokens, output tokens
   struct Pass {

@@ -4,7 +4,8 @@
 
 namespace tokenpace::loadgen {
 
-void Gate::open_round(std::optional<std::int64_t> tasks, std::optional<Instant> together) {
+void RequestLimiter::open_round(std::optional<std::int64_t> tasks,
+                                std::optional<Instant> together) {
   if (round_began_) earlier_rounds_ += last_end_ - *round_began_;
   round_began_ = warmup_left_ == 0 ? together : std::nullopt;
   if (round_began_) last_end_ = *round_began_;
@@ -13,16 +14,16 @@ void Gate::open_round(std::optional<std::int64_t> tasks, std::optional<Instant> 
   ++round_;
 }
 
-void Gate::close_round() {
+void RequestLimiter::close_round() {
   round_left_ = 0;
   closed_ = true;
 }
 
-void Gate::extend_round() {
+void RequestLimiter::extend_round() {
   if (!closed_ && round_left_ == 0) round_left_ = 1;
 }
 
-std::optional<Gate::Claim> Gate::begin(std::int64_t steps, Instant at) {
+std::optional<RequestLimiter::Claim> RequestLimiter::begin(std::int64_t steps, Instant at) {
   if (!has_room(at)) return std::nullopt;
   ++active_;
   Claim claim{.steps = steps, .round = round_, .warmup = warmup_left_ > 0};
@@ -40,19 +41,19 @@ std::optional<Gate::Claim> Gate::begin(std::int64_t steps, Instant at) {
   return claim;
 }
 
-void Gate::end(const Claim& claim, std::int64_t steps_sent, Instant at) {
+void RequestLimiter::end(const Claim& claim, std::int64_t steps_sent, Instant at) {
   --active_;
   if (!claim.warmup) requests_ -= claim.steps - steps_sent;
   last_end_ = std::max(last_end_, at);
 }
 
-bool Gate::spent(Instant at) const {
+bool RequestLimiter::spent(Instant at) const {
   return (limits_.requests && requests_ >= *limits_.requests) ||
          (limits_.tasks && tasks_ >= *limits_.tasks) ||
          (limits_.duration && elapsed(at) >= *limits_.duration);
 }
 
-std::optional<Duration> Gate::elapsed(Instant at) const {
+std::optional<Duration> RequestLimiter::elapsed(Instant at) const {
   if (tasks_ == 0 && !round_began_) return std::nullopt;
   if (!round_began_) return earlier_rounds_;
   const bool resting = round_left_ == 0 && active_ == 0;

@@ -15,9 +15,10 @@ struct SendLimits {
 
 // Lets tasks begin until the limits are reached. It works in rounds, and the time between two does
 // not count. It reads no clock and takes no lock.
-class Gate {
+class RequestLimiter {
  public:
-  explicit Gate(const SendLimits& limits) : limits_(limits), warmup_left_(limits.warmup) {}
+  explicit RequestLimiter(const SendLimits& limits)
+      : limits_(limits), warmup_left_(limits.warmup) {}
 
   // Its time runs from its first task after the warm-up. One that others share runs from
   // `together`, so that all end at one moment.

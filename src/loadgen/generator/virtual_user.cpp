@@ -9,9 +9,10 @@
 
 namespace tokenpace::loadgen {
 
-std::optional<Instant> pace(Floor& floor, const Request& request, Pacer::Pass& pass) {
+std::optional<Instant> pace(GeneratorState& floor, const Request& request,
+                            RateLimiter::Pass& pass) {
   const auto answer = floor.ledger.pacer.admit(request.likely, now());
-  if (const auto* granted = std::get_if<Pacer::Pass>(&answer)) {
+  if (const auto* granted = std::get_if<RateLimiter::Pass>(&answer)) {
     pass = *granted;
     return std::nullopt;
   }
@@ -19,11 +20,12 @@ std::optional<Instant> pace(Floor& floor, const Request& request, Pacer::Pass& p
     const std::scoped_lock lock(floor.mutex);
     return floor.held_until = *until;
   }
-  floor.halt(Ending::quota);
+  floor.halt(StopReason::quota);
   return Instant::max();
 }
 
-Caller::Caller(Floor& floor, net::Pool& pool, std::function<void(Instant)> on_free)
+VirtualUser::VirtualUser(GeneratorState& floor, net::Pool& pool,
+                         std::function<void(Instant)> on_free)
     : floor_(floor),
       plan_(floor.plan),
       loop_(pool.loop()),
@@ -31,13 +33,13 @@ Caller::Caller(Floor& floor, net::Pool& pool, std::function<void(Instant)> on_fr
       call_(pool, plan_.call, [this](llm::Call::Outcome outcome) { ended(std::move(outcome)); }),
       pause_(loop_, [this] { pace_next_step(); }) {}
 
-void Caller::begin(Job job) {
+void VirtualUser::begin(Job job) {
   job_ = std::move(job);
   begun_at_ = now();
   send();
 }
 
-std::optional<PendingRequest> Caller::open_request() const {
+std::optional<PendingRequest> VirtualUser::open_request() const {
   if (!job_) return std::nullopt;
   if (!call_.active()) return PendingRequest{begun_at_, now()};
   const llm::CallProgress progress = call_.progress();
@@ -46,7 +48,7 @@ std::optional<PendingRequest> Caller::open_request() const {
   return PendingRequest{begun_at_, progress.sent_at};
 }
 
-void Caller::cancel() {
+void VirtualUser::cancel() {
   if (call_.active()) {
     call_.cancel();
   } else if (job_) {
@@ -55,16 +57,16 @@ void Caller::cancel() {
   }
 }
 
-void Caller::send() {
+void VirtualUser::send() {
   Job& job = *job_;
   const bool overdue = job.queued_at && now() >= *job.queued_at + plan_.call.timeout;
   const auto reserved = floor_.ledger.purse.reserve(plan_.price, job.task.request.most);
-  if (!reserved) floor_.halt(Ending::max_cost);
+  if (!reserved) floor_.halt(StopReason::max_cost);
   reserved_usd_ = reserved.value_or(0);
 
   std::unique_lock lock(floor_.mutex);
   // A backlog that is full has no other way to drain, but nothing else that halts a run may send.
-  const bool halted = floor_.halted && floor_.halted != Ending::backlog;
+  const bool halted = floor_.halted && floor_.halted != StopReason::backlog;
   if (halted && !job.queued_at) {
     lock.unlock();
     Record unsent;
@@ -92,7 +94,7 @@ void Caller::send() {
   }
 }
 
-void Caller::label(Record& record) {
+void VirtualUser::label(Record& record) {
   Job& job = *job_;
   record.id = id_;
   record.position = position_;
@@ -121,7 +123,7 @@ void Caller::label(Record& record) {
   }
 }
 
-void Caller::ended(llm::Call::Outcome outcome) {
+void VirtualUser::ended(llm::Call::Outcome outcome) {
   Record& record = outcome.record;
   Job& job = *job_;
   label(record);
@@ -129,7 +131,7 @@ void Caller::ended(llm::Call::Outcome outcome) {
   if (plan_.keep_answers) record.answer = outcome.text;
   floor_.ledger.purse.settle(reserved_usd_, plan_.price, record);
   floor_.ledger.pacer.settle(job.pass, outcome.quota, record.quota, outcome.replied_at);
-  if (record.quota == QuotaHit::exhausted) floor_.halt(Ending::quota);
+  if (record.quota == QuotaHit::exhausted) floor_.halt(StopReason::quota);
   failures_in_a_row_ = record.status == Status::ok ? 0 : std::min(failures_in_a_row_ + 1, 2);
 
   if (++job.step == job.claim.steps || record.status != Status::ok) {
@@ -148,7 +150,7 @@ void Caller::ended(llm::Call::Outcome outcome) {
 }
 
 // After a cancellation no job follows, so a request that comes back late finds none.
-void Caller::prepare_next_step(std::string reply) {
+void VirtualUser::prepare_next_step(std::string reply) {
   floor_.feed.rush([this, follow = job_->task.follow, text = std::move(reply)]() mutable {
     loop_.post([this, request = follow(std::move(text))]() mutable {
       if (!job_) return;
@@ -158,7 +160,7 @@ void Caller::prepare_next_step(std::string reply) {
   });
 }
 
-void Caller::pace_next_step() {
+void VirtualUser::pace_next_step() {
   Job& job = *job_;
   const auto until = pace(floor_, job.task.request, job.pass);
   if (!until) {
@@ -171,7 +173,7 @@ void Caller::pace_next_step() {
   }
 }
 
-void Caller::finish(std::optional<Record> last, Instant at) {
+void VirtualUser::finish(std::optional<Record> last, Instant at) {
   const Job job = *std::exchange(job_, std::nullopt);
   on_free_(at);
   const std::scoped_lock lock(floor_.mutex);

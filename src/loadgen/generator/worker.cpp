@@ -17,7 +17,7 @@ std::int64_t share_of(std::int64_t whole, std::int64_t index, const LoadPlan& pl
 }
 
 // An open loop keeps spares for a burst, and for the arrivals during a slow handshake.
-net::Warmth warmth_of(const LoadPlan& plan, std::int64_t index) {
+net::PoolOptions warmth_of(const LoadPlan& plan, std::int64_t index) {
   if (!plan.warm_connections) return {};
   std::int64_t requests = plan.concurrency.value_or(1);
   if (plan.open_rate) {
@@ -41,7 +41,7 @@ void Worker::Seat::wake_at(Instant at) {
   timer.set(at);
 }
 
-Worker::Worker(Floor& floor, std::int64_t index)
+Worker::Worker(GeneratorState& floor, std::int64_t index)
     : floor_(floor),
       plan_(floor.plan),
       index_(index),
@@ -107,7 +107,7 @@ bool Worker::have_next(net::Timer& retry) {
   return next_.has_value();
 }
 
-std::optional<Job> Worker::claim(Instant at, const Pacer::Pass& pass) {
+std::optional<Job> Worker::claim(Instant at, const RateLimiter::Pass& pass) {
   std::unique_lock lock(floor_.mutex);
   const auto claimed = floor_.halted ? std::nullopt : floor_.gate.begin(next_->steps, at);
   lock.unlock();
@@ -153,7 +153,7 @@ void Worker::begin_next(Seat& seat) {
     }
   }
   if (!have_next(seat.timer)) return;
-  Pacer::Pass pass;
+  RateLimiter::Pass pass;
   if (const auto until = pace(floor_, next_->request, pass)) {
     if (*until == Instant::max()) return;
     seat.paced += *until - seat.due;
@@ -184,7 +184,7 @@ void Worker::keep_schedule() {
     if (!floor_.gate.has_room(now())) return;
   }
   if (!have_next(arrival_)) return;
-  Pacer::Pass pass;
+  RateLimiter::Pass pass;
   if (const auto until = pace(floor_, next_->request, pass)) {
     if (*until == Instant::max()) return;
     next_paced_ += *until - due;
@@ -213,7 +213,7 @@ void Worker::arrive() {
       arrival_.set(due);
       return;
     }
-    Pacer::Pass pass;
+    RateLimiter::Pass pass;
     if (const auto until = pace(floor_, next_->request, pass)) {
       if (*until == Instant::max()) return;
       next_paced_ += *until - due;
@@ -242,7 +242,7 @@ void Worker::admit(Job job) {
   }
   const bool full = floor_.queued_bytes > most_queued_bytes || floor_.seated >= plan_.most_open;
   lock.unlock();
-  if (full) floor_.halt(Ending::backlog);
+  if (full) floor_.halt(StopReason::backlog);
   if (!waits) free_seat().caller.begin(std::move(job));  // NOLINT(bugprone-use-after-move)
 }
 

@@ -12,7 +12,7 @@ namespace tokenpace::loadgen {
 // One timing thread: its loop, its connections, and when its callers begin their tasks.
 class Worker {
  public:
-  Worker(Floor& floor, std::int64_t index);
+  Worker(GeneratorState& floor, std::int64_t index);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -26,7 +26,7 @@ class Worker {
     explicit Seat(Worker& worker);
     void wake_at(Instant at);
 
-    Caller caller;
+    VirtualUser caller;
     net::Timer timer;
     Instant due;
     Duration paced{};
@@ -35,7 +35,7 @@ class Worker {
 
   void run();
   bool have_next(net::Timer& retry);
-  std::optional<Job> claim(Instant at, const Pacer::Pass& pass);
+  std::optional<Job> claim(Instant at, const RateLimiter::Pass& pass);
   void freed(Seat& seat, Instant at);
 
   void wake_callers(Instant at);
@@ -48,7 +48,7 @@ class Worker {
   void serve_queue();
   Seat& free_seat();
 
-  Floor& floor_;
+  GeneratorState& floor_;
   const LoadPlan& plan_;
   std::int64_t index_;
   net::Loop loop_;

@@ -29,7 +29,7 @@ double ratio(auto part, auto whole) {
 
 }  // namespace
 
-Trial::Trial(Measurement measurement, Session& session)
+BenchmarkRunner::BenchmarkRunner(BenchmarkSpec measurement, RunContext& session)
     : measurement_(std::move(measurement)), subject_(*measurement_.subject), session_(session) {
   Conditions& conditions = measurement_.conditions;
   if (conditions.budget) budget_ = parse_budget(*conditions.budget);
@@ -49,7 +49,7 @@ Trial::Trial(Measurement measurement, Session& session)
   preparation_ = now() - call_.epoch.instant;
 }
 
-void Trial::prepare() {
+void BenchmarkRunner::prepare() {
   const Observer& observer = session_.observer;
   Prober prober(subject_, session_.purse, call_, [&] {
     observer.on_progress({});
@@ -58,7 +58,7 @@ void Trial::prepare() {
   std::optional<Record> failure =
       loadgen::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
   if (session_.crew != nullptr && requests_ && !prober.stopped()) {
-    Crew::Enlisted others = session_.crew->enlist(
+    Coordinator::Enlisted others = session_.crew->enlist(
         measurement_, info_, load_plan(measurement_, call_, *requests_), ledger());
     load_ = std::move(others.load);
     failure = std::move(others.failure);
@@ -68,14 +68,16 @@ void Trial::prepare() {
   if (failure) {
     failure->id = session_.next_id++;
     take({*failure});
-    info_.ending = Ending::failing;
+    info_.ending = StopReason::failing;
   }
   info_.ending = prober.stopped().value_or(info_.ending);
 }
 
-Ledger Trial::ledger() const { return {subject_.pacer, session_.purse, session_.next_id}; }
+SharedLimits BenchmarkRunner::ledger() const {
+  return {subject_.pacer, session_.purse, session_.next_id};
+}
 
-void Trial::start_round(std::optional<std::int64_t> tasks) {
+void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
   if (paused_) {
     if (!probes_) {
       probes_ = std::make_unique<Generator>(stall_probe_plan(measurement_, call_, observations_),
@@ -92,9 +94,9 @@ void Trial::start_round(std::optional<std::int64_t> tasks) {
 }
 
 // Each generator numbers its requests from zero, and the result has one order for all.
-bool Trial::attend_probes(Duration patience) {
+bool BenchmarkRunner::attend_probes(Duration patience) {
   if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
-  Harvest harvest = probes_->harvest(patience);
+  PollResult harvest = probes_->harvest(patience);
   held_ = harvest.held;
   for (Record& record : harvest.records) {
     mark_as_probe(record);
@@ -108,17 +110,17 @@ bool Trial::attend_probes(Duration patience) {
 
   probes_.reset();
   paused_ = false;
-  if (harvest.ending == Ending::limit) harvest.ending.reset();
+  if (harvest.ending == StopReason::limit) harvest.ending.reset();
   ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
   settle_ending(harvest);
   return true;
 }
 
-bool Trial::attend(Duration patience) {
+bool BenchmarkRunner::attend(Duration patience) {
   if (probes_) return attend_probes(patience);
   if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
   const Instant before = now();
-  Harvest harvest = load_->harvest(patience);
+  PollResult harvest = load_->harvest(patience);
   if (!harvest.elapsed) preparation_ += now() - before;
   elapsed_ = harvest.elapsed;
   in_flight_ = harvest.in_flight;
@@ -136,10 +138,10 @@ bool Trial::attend(Duration patience) {
   constexpr std::int64_t fewest_silences = 3;
   if (measurement_.one_of_many &&
       silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
-    ahead_.stop = Ending::failing;
+    ahead_.stop = StopReason::failing;
   }
   if (graded_enough_ || (measurement_.enough && measurement_.enough()))
-    ahead_.stop = Ending::decided;
+    ahead_.stop = StopReason::decided;
   if ((ahead_.stop || ahead_.pause) && !std::exchange(stopping_, true)) load_->end_round();
   if (harvest.at_rest) {
     settle_ending(harvest);
@@ -149,20 +151,20 @@ bool Trial::attend(Duration patience) {
 }
 
 // The requests that were open when sending stopped can unsettle a verdict; then it goes on.
-void Trial::settle_ending(const Harvest& harvest) {
-  if (harvest.ending && harvest.ending != Ending::limit) {
+void BenchmarkRunner::settle_ending(const PollResult& harvest) {
+  if (harvest.ending && harvest.ending != StopReason::limit) {
     info_.ending = *harvest.ending;
   } else if (ahead_.stop) {
     info_.ending = *ahead_.stop;
   } else if (harvest.ending || (stopping_ && conditions().stop == StopRule::quick)) {
-    info_.ending = Ending::limit;
+    info_.ending = StopReason::limit;
   }
   if (!ended()) return;
   info_.notes.insert(info_.notes.begin(), harvest.notes.begin(), harvest.notes.end());
   load_.reset();
 }
 
-void Trial::take(std::vector<Record> records) {
+void BenchmarkRunner::take(std::vector<Record> records) {
   for (Record& record : records) {
     assign(record, info_);
     if (measurement_.grade && !measurement_.grade(record)) graded_enough_ = true;
@@ -176,7 +178,7 @@ void Trial::take(std::vector<Record> records) {
   session_.observer.on_records(std::move(records));
 }
 
-double Trial::share_done() const {
+double BenchmarkRunner::share_done() const {
   const Conditions& limits = info_.conditions;
   double share = 0;
   if (limits.max_requests) share = ratio(observations_.requests(), *limits.max_requests);
@@ -188,7 +190,7 @@ double Trial::share_done() const {
   return share;
 }
 
-results::Progress Trial::progress() const {
+results::Progress BenchmarkRunner::progress() const {
   using Phase = results::Progress::Phase;
   const Conditions& conditions = info_.conditions;
   results::Progress now{.phase = Phase::measuring,
@@ -230,10 +232,10 @@ results::Progress Trial::progress() const {
   return now;
 }
 
-results::ResultSummary Trial::finish() {
+results::ResultSummary BenchmarkRunner::finish() {
   probes_.reset();
   load_.reset();
-  if (!ended()) info_.ending = Ending::interrupted;
+  if (!ended()) info_.ending = StopReason::interrupted;
   subject_.prompts_used += reach_;
   observations_.close();
   return results::summarise(info_, observations_);

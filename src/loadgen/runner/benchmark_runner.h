@@ -22,22 +22,22 @@ struct Observer {
 };
 
 // What the results of one run share.
-struct Session {
+struct RunContext {
   Observer observer;
-  Purse purse{std::nullopt};
+  CostLimiter purse{std::nullopt};
   std::atomic<std::int64_t> next_id = 0;
   std::int64_t next_result = 0;
-  Crew* crew = nullptr;  // under --cluster
+  Coordinator* crew = nullptr;  // under --cluster
 };
 
 // One result, from its calibration to its summary. Its load runs in rounds, so that several can
 // take turns. Throws Error.
-class Trial {
+class BenchmarkRunner {
  public:
   // Calibrates. Where that shows that no request can succeed, its failure is the one record.
-  Trial(Measurement measurement, Session& session);
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
+  BenchmarkRunner(BenchmarkSpec measurement, RunContext& session);
+  BenchmarkRunner(const BenchmarkRunner&) = delete;
+  BenchmarkRunner& operator=(const BenchmarkRunner&) = delete;
 
   void start_round(std::optional<std::int64_t> tasks);
   // Takes in what has ended, waiting up to `patience`. True once the round is over.
@@ -45,7 +45,7 @@ class Trial {
 
   // Its load has paused, and its next round is one of stall probes.
   [[nodiscard]] bool paused() const { return paused_ && !ended(); }
-  [[nodiscard]] bool ended() const { return info_.ending != Ending::unfinished; }
+  [[nodiscard]] bool ended() const { return info_.ending != StopReason::unfinished; }
   [[nodiscard]] const Conditions& conditions() const { return info_.conditions; }
   [[nodiscard]] double share_done() const;  // of its limits
   [[nodiscard]] results::Progress progress() const;
@@ -54,21 +54,21 @@ class Trial {
 
  private:
   void prepare();
-  [[nodiscard]] Ledger ledger() const;
+  [[nodiscard]] SharedLimits ledger() const;
   bool attend_probes(Duration patience);
   void take(std::vector<Record> records);
-  void settle_ending(const Harvest& harvest);
+  void settle_ending(const PollResult& harvest);
 
-  Measurement measurement_;
-  Subject& subject_;
-  Session& session_;
+  BenchmarkSpec measurement_;
+  TargetState& subject_;
+  RunContext& session_;
   ResultInfo info_;
   std::optional<Budget> budget_;
   llm::CallSettings call_;
   std::optional<RequestMaker> requests_;
   std::unique_ptr<Load> load_, probes_;
   results::Observations observations_;
-  Outlook ahead_;
+  StopDecision ahead_;
   Duration preparation_{};
   Instant look_at_;
   std::optional<Duration> elapsed_;

@@ -20,12 +20,13 @@
 namespace tokenpace::loadgen {
 
 // A target, and what one command has learnt about it. Every result of that target shares it.
-struct Subject {
-  Subject(Target endpoint, net::Route way) : target(std::move(endpoint)), route(std::move(way)) {}
+struct TargetState {
+  TargetState(Target endpoint, net::Route way)
+      : target(std::move(endpoint)), route(std::move(way)) {}
 
   Target target;
   net::Route route;
-  Pacer pacer{target.limits};
+  RateLimiter pacer{target.limits};
 
   bool met = false;  // it has accepted a request
   bool simulated = false;
@@ -49,8 +50,8 @@ struct Workload {
 };
 
 // One result to measure.
-struct Measurement {
-  Subject* subject = nullptr;
+struct BenchmarkSpec {
+  TargetState* subject = nullptr;
   Conditions conditions;  // the user's, and no limits where they gave none
   Workload workload;
   std::optional<Duration> timeout;

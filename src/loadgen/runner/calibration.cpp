@@ -37,7 +37,7 @@ results::Cause cause_of(const Record& record) {
 
 class Calibrator {
  public:
-  Calibrator(const Measurement& measurement, Prober& prober, bool cost_limited)
+  Calibrator(const BenchmarkSpec& measurement, Prober& prober, bool cost_limited)
       : measurement_(measurement),
         subject_(*measurement.subject),
         target_(subject_.target),
@@ -249,8 +249,8 @@ class Calibrator {
     subject_.notes.push_back({std::move(code), std::move(message)});
   }
 
-  const Measurement& measurement_;
-  Subject& subject_;
+  const BenchmarkSpec& measurement_;
+  TargetState& subject_;
   Target& target_;
   Quirks first_guess_;
   Prober& prober_;
@@ -268,7 +268,8 @@ bool ran_out_while_reasoning(const Record& record) {
          contains(record.error.value_or(""), "output limit was reached");
 }
 
-std::optional<Record> calibrate(const Measurement& measurement, Prober& prober, bool cost_limited) {
+std::optional<Record> calibrate(const BenchmarkSpec& measurement, Prober& prober,
+                                bool cost_limited) {
   return Calibrator(measurement, prober, cost_limited).run();
 }
 

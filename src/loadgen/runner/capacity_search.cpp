@@ -23,7 +23,7 @@ double least_load(const SearchRange& range) {
 }
 
 // A lighter load would take longer still over the requests that a p99 needs.
-bool p99_within_reach(const Measurement& point, const results::ResultSummary& at_capacity) {
+bool p99_within_reach(const BenchmarkSpec& point, const results::ResultSummary& at_capacity) {
   Conditions conditions = point.conditions;
   choose_stop_rule(conditions, parse_budget(conditions.budget.value_or("")));
   const double needed = conditions.stop == StopRule::fixed ? 299 : 368;
@@ -32,7 +32,7 @@ bool p99_within_reach(const Measurement& point, const results::ResultSummary& at
          at_capacity.requests_per_s.value_or(0) * seconds >= needed;
 }
 
-Measurement at_step(Measurement point, const SearchStep& step, bool p99) {
+BenchmarkSpec at_step(BenchmarkSpec point, const SearchStep& step, bool p99) {
   Conditions& conditions = point.conditions;
   if (conditions.rate) {
     conditions.rate = step.load;
@@ -48,9 +48,10 @@ Measurement at_step(Measurement point, const SearchStep& step, bool p99) {
 
 // Where nothing gets through, the cause may be the load, but not at the very first point.
 bool cannot_go_on(const results::ResultSummary& last, bool first_point) {
-  const Ending ending = last.info.ending;
-  return ending == Ending::interrupted || ending == Ending::max_cost || ending == Ending::quota ||
-         (first_point && ending == Ending::failing && last.requests == 1);
+  const StopReason ending = last.info.ending;
+  return ending == StopReason::interrupted || ending == StopReason::max_cost ||
+         ending == StopReason::quota ||
+         (first_point && ending == StopReason::failing && last.requests == 1);
 }
 
 }  // namespace
@@ -80,15 +81,15 @@ std::optional<SearchStep> next_step(const results::Bracket& known, const SearchR
   return SearchStep{*known.passed, true};
 }
 
-double most_load(const Measurement& first, std::optional<double> up_to) {
+double most_load(const BenchmarkSpec& first, std::optional<double> up_to) {
   const double most = up_to.value_or(1'024);
   if (first.conditions.rate) return most;
   return std::floor(
       std::min(most, static_cast<double>(first.most_open * first.conditions.ranks.value_or(1))));
 }
 
-std::optional<Measurement> next_point(const Measurement& first, double most,
-                                      std::span<const results::ResultSummary> results) {
+std::optional<BenchmarkSpec> next_point(const BenchmarkSpec& first, double most,
+                                        std::span<const results::ResultSummary> results) {
   const double start = results::load_of(first.conditions);
   SearchRange range{.start = start, .most = std::max(most, start), .whole = !first.conditions.rate};
   const std::vector<results::Capacity> capacities = results::capacities_in(results);
@@ -111,7 +112,7 @@ std::optional<Measurement> next_point(const Measurement& first, double most,
   range.start = range.most = *plain.passed;
   const auto step = next_step(strict, range);
   if (!step) return std::nullopt;
-  const Measurement point = at_step(first, *step, true);
+  const BenchmarkSpec point = at_step(first, *step, true);
   const auto best = std::ranges::find(plain.points, *plain.passed, &results::CapacityPoint::load);
   return p99_within_reach(point, results[best->result]) ? std::optional(point) : std::nullopt;
 }

@@ -25,11 +25,11 @@ struct SearchStep {
 std::optional<SearchStep> next_step(const results::Bracket& known, const SearchRange& range);
 
 // Where the search that `first` begins must stop, given any limit of the user's.
-double most_load(const Measurement& first, std::optional<double> up_to);
+double most_load(const BenchmarkSpec& first, std::optional<double> up_to);
 
 // The next point of the search that `first` begins, given the run's results so far: first for the
 // budget as it stands, then with its clauses at p99.
-std::optional<Measurement> next_point(const Measurement& first, double most,
-                                      std::span<const results::ResultSummary> results);
+std::optional<BenchmarkSpec> next_point(const BenchmarkSpec& first, double most,
+                                        std::span<const results::ResultSummary> results);
 
 }  // namespace tokenpace::loadgen

@@ -9,20 +9,20 @@
 namespace tokenpace::loadgen {
 
 // Other processes, which share the load of each result.
-class Crew {
+class Coordinator {
  public:
-  Crew() = default;
-  virtual ~Crew() = default;
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
+  Coordinator() = default;
+  virtual ~Coordinator() = default;
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
 
   struct Enlisted {
     std::unique_ptr<Load> load;
     std::optional<Record> failure;  // in its place: why one of them can send nothing
   };
   // Has them calibrate, and adds to `info` what they found. Throws Error.
-  virtual Enlisted enlist(const Measurement& measurement, ResultInfo& info, LoadPlan own,
-                          Ledger ledger) = 0;
+  virtual Enlisted enlist(const BenchmarkSpec& measurement, ResultInfo& info, LoadPlan own,
+                          SharedLimits ledger) = 0;
 };
 
 }  // namespace tokenpace::loadgen

@@ -30,7 +30,7 @@ bool stopped_at_cap(const Record& record) {
 
 }  // namespace
 
-Examiner::Examiner(EvalFile file, Subject* judge, std::int64_t answer_tokens)
+Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_tokens)
     : file_(std::move(file)),
       answer_tokens_(answer_tokens),
       of_judge_{.subject = judge,
@@ -43,8 +43,9 @@ Examiner::Examiner(EvalFile file, Subject* judge, std::int64_t answer_tokens)
   throw Error("--judge has nothing to grade: every case names another grader.", "Leave it out.");
 }
 
-Measurement Examiner::exam_for(const Measurement& latency, std::optional<double> least_quality) {
-  Measurement exam{
+BenchmarkSpec Evaluator::exam_for(const BenchmarkSpec& latency,
+                                  std::optional<double> least_quality) {
+  BenchmarkSpec exam{
       .subject = latency.subject,
       .workload = {.prompts = file_.prompts, .output = Lengths::exactly(answer_tokens_)},
       .timeout = latency.timeout,
@@ -92,14 +93,14 @@ Measurement Examiner::exam_for(const Measurement& latency, std::optional<double>
   return exam;
 }
 
-std::optional<Measurement> Examiner::judging(std::int64_t targets) const {
+std::optional<BenchmarkSpec> Evaluator::judging(std::int64_t targets) const {
   if (of_judge_.subject == nullptr) return std::nullopt;
   constexpr std::int64_t instruction_tokens = 100;
   std::int64_t bytes = 0;
   for (const EvalCase& each : file_.cases)
     bytes +=
         each.grader == Grader::judge ? std::ssize(each.question) + std::ssize(each.expected) : 0;
-  Measurement all = of_judge_;
+  BenchmarkSpec all = of_judge_;
   all.conditions.purpose = Purpose::eval;
   all.conditions.max_requests = targets * judged_cases(file_);
   all.workload = {.input = Lengths::exactly(instruction_tokens + answer_tokens_ +
@@ -108,7 +109,7 @@ std::optional<Measurement> Examiner::judging(std::int64_t targets) const {
   return all;
 }
 
-std::string Examiner::describe() const {
+std::string Evaluator::describe() const {
   std::vector<std::string> parts;
   for (const std::string_view name : names_of(Grader{})) {
     const auto count = std::ranges::count(file_.cases, enum_named<Grader>(name), &EvalCase::grader);
@@ -118,9 +119,9 @@ std::string Examiner::describe() const {
                      join(parts, ", "));
 }
 
-void Examiner::meet_judge(Purse& purse, std::function<bool()> interrupted) {
+void Evaluator::meet_judge(CostLimiter& purse, std::function<bool()> interrupted) {
   if (of_judge_.subject == nullptr) return;
-  Subject& judge = *of_judge_.subject;
+  TargetState& judge = *of_judge_.subject;
   prober_.emplace(judge, purse,
                   llm::CallSettings{.api = judge.target.api, .secrets = judge.target.secrets},
                   std::move(interrupted));
@@ -131,7 +132,7 @@ void Examiner::meet_judge(Purse& purse, std::function<bool()> interrupted) {
   }
 }
 
-std::optional<bool> Examiner::ask_judge(const EvalCase& asked, const std::string& answer) {
+std::optional<bool> Evaluator::ask_judge(const EvalCase& asked, const std::string& answer) {
   if (trim(answer).empty()) return false;
   std::string reference = asked.expected;
   for (const std::string& other : asked.alternatives) reference += "\nAlso correct: " + other;

@@ -9,30 +9,30 @@
 namespace tokenpace::loadgen {
 
 // Puts an evaluation's cases to targets, and grades their answers. Throws Error.
-class Examiner {
+class Evaluator {
  public:
   // `judge` may be null where no case needs one.
-  Examiner(EvalFile file, Subject* judge, std::int64_t answer_tokens);
+  Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_tokens);
 
   // The exam for the target of `latency`. It ends early once even right answers to all that is left
   // would be shown to fall short of `least_quality`.
-  Measurement exam_for(const Measurement& latency, std::optional<double> least_quality);
+  BenchmarkSpec exam_for(const BenchmarkSpec& latency, std::optional<double> least_quality);
   // What judging the answers of this many targets may take, for an estimate.
-  [[nodiscard]] std::optional<Measurement> judging(std::int64_t targets) const;
+  [[nodiscard]] std::optional<BenchmarkSpec> judging(std::int64_t targets) const;
 
   [[nodiscard]] const EvalFile& file() const { return file_; }
   // "Grading 40 cases: 30 by contains, 10 by number."
   [[nodiscard]] std::string describe() const;
 
   // Makes sure that the judge answers, before anything is spent on the targets.
-  void meet_judge(Purse& purse, std::function<bool()> interrupted);
+  void meet_judge(CostLimiter& purse, std::function<bool()> interrupted);
 
  private:
   std::optional<bool> ask_judge(const EvalCase& asked, const std::string& answer);
 
   EvalFile file_;
   std::int64_t answer_tokens_;
-  Measurement of_judge_;
+  BenchmarkSpec of_judge_;
   std::optional<Prober> prober_;
 };
 

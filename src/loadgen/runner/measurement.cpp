@@ -18,24 +18,24 @@ std::int64_t tasks_in_a_turn(const Conditions& conditions) {
   return std::clamp((*conditions.max_requests + 3) / 4, 3 * callers, 10 * callers);
 }
 
-void show(const Trial& trial, bool among_others, const Observer& observer) {
+void show(const BenchmarkRunner& trial, bool among_others, const Observer& observer) {
   results::Progress progress = trial.progress();
   if (among_others) progress.target = trial.conditions().target;
   observer.on_progress(progress);
 }
 
-bool is_loading(const Trial* trial) { return !trial->ended() && !trial->paused(); }
-bool is_paused(const Trial* trial) { return trial->paused(); }
+bool is_loading(const BenchmarkRunner* trial) { return !trial->ended() && !trial->paused(); }
+bool is_paused(const BenchmarkRunner* trial) { return trial->paused(); }
 
 // The one that is least far along goes next, and of equals the one that went last: A B B A.
-void take_turns(std::vector<Trial*> trials, const Observer& observer) {
+void take_turns(std::vector<BenchmarkRunner*> trials, const Observer& observer) {
   const bool several = trials.size() > 1;
   while (true) {
     std::erase_if(trials, std::not_fn(is_loading));
     if (trials.empty() || observer.interrupted()) return;
-    const auto next = std::ranges::min_element(trials, {}, &Trial::share_done);
+    const auto next = std::ranges::min_element(trials, {}, &BenchmarkRunner::share_done);
     std::rotate(trials.begin(), next, next + 1);
-    Trial& trial = *trials.front();
+    BenchmarkRunner& trial = *trials.front();
     trial.start_round(trials.size() > 1 ? std::optional(tasks_in_a_turn(trial.conditions()))
                                         : std::nullopt);
     while (!trial.attend(look_interval)) show(trial, several, observer);
@@ -43,14 +43,14 @@ void take_turns(std::vector<Trial*> trials, const Observer& observer) {
   }
 }
 
-void run_side_by_side(std::vector<Trial*> trials, bool (*takes_part)(const Trial*),
-                      const Observer& observer) {
+void run_side_by_side(std::vector<BenchmarkRunner*> trials,
+                      bool (*takes_part)(const BenchmarkRunner*), const Observer& observer) {
   const bool several = trials.size() > 1;
   if (observer.interrupted()) return;
   std::erase_if(trials, std::not_fn(takes_part));
-  for (Trial* trial : trials) trial->start_round(std::nullopt);
+  for (BenchmarkRunner* trial : trials) trial->start_round(std::nullopt);
   for (; !trials.empty(); std::erase_if(trials, std::not_fn(takes_part))) {
-    for (Trial* trial : trials) {
+    for (BenchmarkRunner* trial : trials) {
       if (trial->attend(look_interval / trials.size()) && takes_part(trial))
         trial->start_round(std::nullopt);
     }
@@ -58,10 +58,10 @@ void run_side_by_side(std::vector<Trial*> trials, bool (*takes_part)(const Trial
   }
 }
 
-bool shares_a_machine(const Measurement& one, const std::vector<Measurement>& all) {
+bool shares_a_machine(const BenchmarkSpec& one, const std::vector<BenchmarkSpec>& all) {
   const Target& target = one.subject->target;
   return !target.hosted && !one.conditions.simulated &&
-         std::ranges::any_of(all, [&](const Measurement& other) {
+         std::ranges::any_of(all, [&](const BenchmarkSpec& other) {
            const Url& url = other.subject->target.url;
            return &other != &one && !other.conditions.simulated &&
                   (url.host == target.url.host || (url.is_loopback() && target.url.is_loopback()));
@@ -70,11 +70,11 @@ bool shares_a_machine(const Measurement& one, const std::vector<Measurement>& al
 
 }  // namespace
 
-std::vector<results::ResultSummary> measure(std::vector<Measurement> measurements,
-                                            Session& session) {
-  std::list<Trial> trials;
-  std::vector<Trial*> all;
-  for (Measurement& measurement : measurements) {
+std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> measurements,
+                                            RunContext& session) {
+  std::list<BenchmarkRunner> trials;
+  std::vector<BenchmarkRunner*> all;
+  for (BenchmarkSpec& measurement : measurements) {
     if (session.observer.interrupted() && !trials.empty()) break;
     measurement.conditions.interleaved = measurements.size() > 1;
     all.push_back(&trials.emplace_back(measurement, session));
@@ -96,7 +96,7 @@ std::vector<results::ResultSummary> measure(std::vector<Measurement> measurement
     run_side_by_side(all, is_paused, session.observer);
   }
   std::vector<results::ResultSummary> results;
-  for (Trial& trial : trials) results.push_back(trial.finish());
+  for (BenchmarkRunner& trial : trials) results.push_back(trial.finish());
   return results;
 }
 

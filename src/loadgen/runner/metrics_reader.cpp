@@ -17,7 +17,7 @@ MetricsReader::MetricsReader(const Target& page, net::Route route,
   if (!page.url.query.empty()) request_.path += "?" + page.url.query;
 }
 
-MetricsReader MetricsReader::beside(const Subject& subject, std::function<bool()> interrupted) {
+MetricsReader MetricsReader::beside(const TargetState& subject, std::function<bool()> interrupted) {
   MetricsReader reader({.headers = subject.target.headers}, subject.route, std::move(interrupted));
   reader.absent_ = subject.target.hosted;
   return reader;

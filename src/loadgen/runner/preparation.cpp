@@ -8,7 +8,7 @@
 
 namespace tokenpace::loadgen {
 
-llm::CallSettings call_settings_for(Measurement& measurement) {
+llm::CallSettings call_settings_for(BenchmarkSpec& measurement) {
   Conditions& conditions = measurement.conditions;
   const Target& target = measurement.subject->target;
   const auto budget =
@@ -21,12 +21,12 @@ llm::CallSettings call_settings_for(Measurement& measurement) {
           .secrets = target.secrets};
 }
 
-std::optional<Record> prepare(Measurement& measurement, Prober& prober, bool cost_limited,
+std::optional<Record> prepare(BenchmarkSpec& measurement, Prober& prober, bool cost_limited,
                               ResultInfo& info, std::optional<RequestMaker>& requests) {
   measurement.subject->pacer.keep_to(measurement.share().fraction());
   std::optional<Record> failure = calibrate(measurement, prober, cost_limited);
   Conditions& conditions = measurement.conditions;
-  const Subject& subject = *measurement.subject;
+  const TargetState& subject = *measurement.subject;
   const Target& target = subject.target;
   conditions.model =
       target.model ? printable(redact(*target.model, target.secrets)) : subject.answers_as;
@@ -49,7 +49,7 @@ std::optional<Record> prepare(Measurement& measurement, Prober& prober, bool cos
   return failure;
 }
 
-LoadPlan load_plan(const Measurement& measurement, const llm::CallSettings& call,
+LoadPlan load_plan(const BenchmarkSpec& measurement, const llm::CallSettings& call,
                    RequestMaker& requests) {
   const Conditions& conditions = measurement.conditions;
   const Share share = measurement.share();

@@ -11,26 +11,27 @@ namespace {
 constexpr int timed_tries = 3;
 
 // A search reports neither figure, and an explanation measures both itself.
-bool times_them(const Measurement& measurement) {
+bool times_them(const BenchmarkSpec& measurement) {
   const Conditions& conditions = measurement.conditions;
   return measurement.times_priming && !conditions.capacity_role && !conditions.purpose;
 }
 
-bool times_a_stream(const Measurement& measurement) {
+bool times_a_stream(const BenchmarkSpec& measurement) {
   const Conditions& conditions = measurement.conditions;
   return times_them(measurement) && !conditions.stream && conditions.reasoning_allowance == 0;
 }
 
 }  // namespace
 
-int priming_requests(const Measurement& measurement) {
+int priming_requests(const BenchmarkSpec& measurement) {
   const Conditions& conditions = measurement.conditions;
   const int warming = times_them(measurement) ? (2 * timed_tries) + 1 : 1;
   return (conditions.cache_mode == "warm" ? warming : 0) +
          (times_a_stream(measurement) ? timed_tries : 0);
 }
 
-void prime(const Measurement& measurement, RequestMaker& requests, Prober& prober, Probes& found) {
+void prime(const BenchmarkSpec& measurement, RequestMaker& requests, Prober& prober,
+           Probes& found) {
   const Conditions& conditions = measurement.conditions;
   const auto median_wait = [&](bool warm, bool stream) -> std::optional<double> {
     std::vector<double> waits;

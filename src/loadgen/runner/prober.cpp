@@ -12,7 +12,7 @@ net::Route impatient(net::Route route) {
 
 }  // namespace
 
-Prober::Prober(Subject& subject, Purse& purse, llm::CallSettings call,
+Prober::Prober(TargetState& subject, CostLimiter& purse, llm::CallSettings call,
                std::function<bool()> interrupted)
     : subject_(subject),
       purse_(purse),
@@ -21,20 +21,20 @@ Prober::Prober(Subject& subject, Purse& purse, llm::CallSettings call,
       probe_(route_, std::move(interrupted)) {}
 
 llm::Call::Outcome Prober::ask(Request request, bool stream) {
-  std::optional<Pacer::Pass> pass;
+  std::optional<RateLimiter::Pass> pass;
   while (!pass && !stopped_) {
     const auto answer = subject_.pacer.admit(request.likely, now());
-    if (const auto* granted = std::get_if<Pacer::Pass>(&answer)) {
+    if (const auto* granted = std::get_if<RateLimiter::Pass>(&answer)) {
       pass = *granted;
     } else if (const auto* until = std::get_if<Instant>(&answer); until == nullptr) {
-      stopped_ = Ending::quota;
+      stopped_ = StopReason::quota;
     } else if (!probe_.wait_until(*until)) {
-      stopped_ = Ending::interrupted;
+      stopped_ = StopReason::interrupted;
     }
   }
   const std::optional<Price>& price = subject_.target.price;
   const auto reserved = pass ? purse_.reserve(price, request.most) : std::nullopt;
-  if (pass && !reserved) stopped_ = Ending::max_cost;
+  if (pass && !reserved) stopped_ = StopReason::max_cost;
   if (!pass || !reserved) return {.record = {.status = Status::cancelled}};
 
   llm::CallSettings call = call_;
@@ -45,12 +45,12 @@ llm::Call::Outcome Prober::ask(Request request, bool stream) {
   if (!subject_.first_token_at && (record.status == Status::ok || record.status == Status::empty))
     subject_.first_token_at =
         record.ttft_ms ? sent_at + from_ms(*record.ttft_ms) : outcome.ended_at;
-  purse_.settle(*reserved, price, record, Purse::Bound::guessed);
+  purse_.settle(*reserved, price, record, CostLimiter::Bound::guessed);
   if (record.cost_usd) spent_usd_ = spent_usd_.value_or(0) + *record.cost_usd;
   subject_.pacer.settle(*pass, outcome.quota, record.quota, outcome.replied_at);
   rate_limited_ += record.status == Status::rate_limited ? 1 : 0;
-  if (record.quota == QuotaHit::exhausted) stopped_ = Ending::quota;
-  if (record.status == Status::cancelled) stopped_ = Ending::interrupted;
+  if (record.quota == QuotaHit::exhausted) stopped_ = StopReason::quota;
+  if (record.status == Status::cancelled) stopped_ = StopReason::interrupted;
   return outcome;
 }
 

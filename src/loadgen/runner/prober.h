@@ -13,7 +13,8 @@ namespace tokenpace::loadgen {
 // are.
 class Prober {
  public:
-  Prober(Subject& subject, Purse& purse, llm::CallSettings call, std::function<bool()> interrupted);
+  Prober(TargetState& subject, CostLimiter& purse, llm::CallSettings call,
+         std::function<bool()> interrupted);
 
   // One that could not be sent comes back as cancelled, and stopped() then says why.
   llm::Call::Outcome ask(Request request, bool stream);
@@ -22,17 +23,17 @@ class Prober {
   [[nodiscard]] llm::Probe& probe() { return probe_; }
   [[nodiscard]] const net::Route& route() const { return route_; }
   [[nodiscard]] const Epoch& epoch() const { return call_.epoch; }
-  [[nodiscard]] std::optional<Ending> stopped() const { return stopped_; }
+  [[nodiscard]] std::optional<StopReason> stopped() const { return stopped_; }
   [[nodiscard]] std::optional<double> spent_usd() const { return spent_usd_; }
   [[nodiscard]] std::int64_t rate_limited() const { return rate_limited_; }
 
  private:
-  Subject& subject_;
-  Purse& purse_;
+  TargetState& subject_;
+  CostLimiter& purse_;
   llm::CallSettings call_;
   net::Route route_;
   llm::Probe probe_;
-  std::optional<Ending> stopped_;
+  std::optional<StopReason> stopped_;
   std::optional<double> spent_usd_;
   std::int64_t rate_limited_ = 0;
 };

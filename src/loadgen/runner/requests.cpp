@@ -118,7 +118,7 @@ struct RequestMaker::Dialogue {
   }
 };
 
-std::optional<std::int64_t> RequestMaker::tokens_to_size(const Measurement& measurement) {
+std::optional<std::int64_t> RequestMaker::tokens_to_size(const BenchmarkSpec& measurement) {
   const Workload& workload = measurement.workload;
   if (workload.prompts) return std::nullopt;
   if (!workload.trace && !workload.input.varies()) return workload.input.median();
@@ -128,14 +128,14 @@ std::optional<std::int64_t> RequestMaker::tokens_to_size(const Measurement& meas
   return std::min<std::int64_t>(longest, 1'000);
 }
 
-PromptSizer& RequestMaker::sizer_for(const Measurement& measurement) {
+PromptSizer& RequestMaker::sizer_for(const BenchmarkSpec& measurement) {
   const std::int64_t words =
       answer_words(measurement.workload.output.median(), measurement.allowance());
   return measurement.subject
       ->sizers[{measurement.conditions.cache_mode == "warm", std::to_string(words).size()}];
 }
 
-RequestMaker::RequestMaker(const Measurement& measurement, std::uint64_t prefix)
+RequestMaker::RequestMaker(const BenchmarkSpec& measurement, std::uint64_t prefix)
     : conditions_(measurement.conditions),
       workload_(measurement.workload),
       sender_(std::make_shared<Sender>(Sender{.target = measurement.subject->target,

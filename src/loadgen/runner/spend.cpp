@@ -21,7 +21,7 @@ struct TaskSize {
 double real(std::int64_t count) { return static_cast<double>(count); }
 
 // As calibration has found it so far, less the text that a synthetic prompt always has.
-std::int64_t overhead_tokens(const Subject& subject) {
+std::int64_t overhead_tokens(const TargetState& subject) {
   const std::int64_t usual = PromptSizer().tokens_for(0);
   std::int64_t most = 0;
   for (const auto& [kind, sizer] : subject.sizers)
@@ -29,7 +29,7 @@ std::int64_t overhead_tokens(const Subject& subject) {
   return most;
 }
 
-TaskSize task_size(const Measurement& measurement) {
+TaskSize task_size(const BenchmarkSpec& measurement) {
   const Workload& workload = measurement.workload;
   const Conditions& conditions = measurement.conditions;
   double first = workload.input.mean();
@@ -79,7 +79,7 @@ std::optional<double> most_requests(const Conditions& conditions, const TaskSize
   return std::isinf(most) ? std::nullopt : std::optional(most + real(conditions.warmup));
 }
 
-void add(results::Estimate& estimate, const Measurement& measurement, double requests,
+void add(results::Estimate& estimate, const BenchmarkSpec& measurement, double requests,
          double probes) {
   const TaskSize task = task_size(measurement);
   const double input = task.input / task.requests;
@@ -96,12 +96,12 @@ void add(results::Estimate& estimate, const Measurement& measurement, double req
   estimate.cost_usd = estimate.cost_usd.value_or(0) + usd;
 }
 
-results::Estimate estimate_for(const Subject& subject, std::span<const Measurement> measurements,
-                               bool searching) {
+results::Estimate estimate_for(const TargetState& subject,
+                               std::span<const BenchmarkSpec> measurements, bool searching) {
   constexpr double sizing_requests = 2;
   const results::Estimate blank{.target = subject.target.name, .hosted = subject.target.hosted};
   results::Estimate estimate = blank;
-  for (const Measurement& measurement : measurements) {
+  for (const BenchmarkSpec& measurement : measurements) {
     if (measurement.subject != &subject) continue;
     Conditions conditions = measurement.conditions;
     choose_stop_rule(conditions, conditions.budget ? std::optional(parse_budget(*conditions.budget))
@@ -123,11 +123,11 @@ results::Estimate estimate_for(const Subject& subject, std::span<const Measureme
 
 }  // namespace
 
-std::vector<results::Estimate> estimate_spend(std::span<const Measurement> measurements,
+std::vector<results::Estimate> estimate_spend(std::span<const BenchmarkSpec> measurements,
                                               bool searching) {
-  std::vector<const Subject*> seen;
+  std::vector<const TargetState*> seen;
   std::vector<results::Estimate> estimates;
-  for (const Measurement& measurement : measurements) {
+  for (const BenchmarkSpec& measurement : measurements) {
     if (std::ranges::count(seen, measurement.subject) > 0) continue;
     seen.push_back(measurement.subject);
     estimates.push_back(estimate_for(*measurement.subject, measurements, searching));

@@ -7,13 +7,13 @@
 
 namespace tokenpace::loadgen {
 
-LoadPlan stall_probe_plan(const Measurement& measurement, const llm::CallSettings& call,
+LoadPlan stall_probe_plan(const BenchmarkSpec& measurement, const llm::CallSettings& call,
                           const results::Observations& observations) {
   constexpr std::int64_t output_tokens = 3;  // enough to meet a pause in a stream
   const Budget budget = parse_budget(measurement.conditions.budget.value_or(""));
-  const Measurement plain{.subject = measurement.subject,
-                          .conditions = {.stream = measurement.conditions.stream},
-                          .reasoning_allowance = measurement.reasoning_allowance};
+  const BenchmarkSpec plain{.subject = measurement.subject,
+                            .conditions = {.stream = measurement.conditions.stream},
+                            .reasoning_allowance = measurement.reasoning_allowance};
   // Each has a number of its own, so that no cache of replies can answer it.
   auto next = [maker = std::make_shared<RequestMaker>(plain, 0), numbers = Random(fresh_seed()),
                cap = output_tokens - measurement.allowance()]() mutable {

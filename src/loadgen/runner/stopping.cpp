@@ -43,12 +43,12 @@ bool beyond_deciding(const results::Judgement& judgement) {
 }
 
 // The requests since the load began, or was taken up again after its pause.
-struct Stretch {
+struct LoadPeriod {
   std::int64_t requests = 0;
   Duration length{};
 };
 
-Stretch latest_stretch(const results::Observations& observations) {
+LoadPeriod latest_stretch(const results::Observations& observations) {
   const auto& samples = observations.samples();
   const std::size_t first = observations.resumed_at();
   if (first == samples.size()) return {};
@@ -97,8 +97,8 @@ bool backlog_is_certain(const Conditions& conditions, const results::Observation
          (ms_per_s >= steep_ms_per_s && length >= shortest_open_loop / 2);
 }
 
-Outlook verdict_outlook(const Conditions& conditions, const Budget& budget,
-                        const results::Observations& observations, Duration elapsed) {
+StopDecision verdict_outlook(const Conditions& conditions, const Budget& budget,
+                             const results::Observations& observations, Duration elapsed) {
   const results::Judgement judgement =
       results::judge(budget, observations, stats::Looks::repeated, conditions);
   const std::int64_t fewest = fewest_to_judge(conditions);
@@ -111,19 +111,19 @@ Outlook verdict_outlook(const Conditions& conditions, const Budget& budget,
   const bool loaded = settled && results::reached_full_load(conditions, observations);
   const std::optional<double> backlog = results::backlog_growth(conditions, observations);
 
-  Outlook result{.requests_expected = fewest};
+  StopDecision result{.requests_expected = fewest};
   if (judgement.verdict == results::Verdict::fail) {
     if (enough || judgement.probes || elapsed >= patience_with_failure)
-      result.stop = Ending::decided;
+      result.stop = StopReason::decided;
   } else if (enough && loaded && judgement.of_requests == results::Verdict::undecided &&
              beyond_deciding(judgement)) {
-    result.stop = Ending::undecidable;
+    result.stop = StopReason::undecidable;
   } else if (backlog) {
     if (settled && backlog_is_certain(conditions, observations, *backlog))
-      result.stop = Ending::decided;
+      result.stop = StopReason::decided;
   } else if (judgement.verdict == results::Verdict::pass) {
     if (enough && loaded && stretch_may_end(conditions, observations))
-      result.stop = Ending::decided;
+      result.stop = StopReason::decided;
   } else {
     result.pause = should_pause(conditions, judgement, observations);
   }
@@ -136,11 +136,11 @@ Outlook verdict_outlook(const Conditions& conditions, const Budget& budget,
   const bool quota_bound =
       observations.met_quota() || (judgement.of_requests == results::Verdict::pass &&
                                    results::held_back(conditions, observations));
-  if (enough && quota_bound) result.stop = Ending::undecidable;
+  if (enough && quota_bound) result.stop = StopReason::undecidable;
   // A hiccup of this machine fades as requests add up; an overload that lasts does not.
   if (result.stop && results::client_strain(observations).overloaded) {
     result.stop =
-        elapsed >= patience_with_failure ? std::optional(Ending::undecidable) : std::nullopt;
+        elapsed >= patience_with_failure ? std::optional(StopReason::undecidable) : std::nullopt;
   }
   return result;
 }
@@ -238,25 +238,26 @@ ScheduleRule probe_schedule(const Conditions& conditions, const Budget& budget,
               std::clamp<std::int64_t>(conditions.concurrency.value_or(64), 2, 64))};
 }
 
-Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                const results::Observations& observations, Duration elapsed, Duration preparation) {
-  Outlook result;
+StopDecision outlook(const Conditions& conditions, const std::optional<Budget>& budget,
+                     const results::Observations& observations, Duration elapsed,
+                     Duration preparation) {
+  StopDecision result;
   if (nothing_can_succeed(conditions, observations)) {
-    result.stop = Ending::failing;
+    result.stop = StopReason::failing;
   } else if (conditions.stop == StopRule::decided && budget) {
     result = verdict_outlook(conditions, *budget, observations, elapsed);
   } else if (conditions.stop_on_fail && budget) {
-    if (verdict_outlook(conditions, *budget, observations, elapsed).stop == Ending::decided &&
+    if (verdict_outlook(conditions, *budget, observations, elapsed).stop == StopReason::decided &&
         results::judge(*budget, observations, stats::Looks::repeated, conditions).verdict ==
             results::Verdict::fail) {
-      result.stop = Ending::decided;
+      result.stop = StopReason::decided;
     }
   } else if (conditions.stop == StopRule::quick && elapsed > 0s && !conditions.rate &&
              !conditions.has_tasks()) {
     // Start no request that would end after the answer is due.
     const Duration next = observations.requests() > 0 ? observations.mean_duration() : elapsed;
     if (preparation + elapsed + next > quick_answer_by + from_ms(conditions.ramp_ms))
-      result.stop = Ending::limit;
+      result.stop = StopReason::limit;
   }
   std::optional<std::int64_t> most = conditions.max_requests;
   if (!most && conditions.max_tasks && conditions.steps)

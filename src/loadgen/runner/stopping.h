@@ -25,17 +25,17 @@ ScheduleRule probe_schedule(const Conditions& conditions, const Budget& budget,
                             const results::Observations& observations, std::uint64_t seed);
 constexpr Duration longest_probing = 10min;
 
-struct Outlook {
-  std::optional<Ending> stop;                     // why to stop sending now
+struct StopDecision {
+  std::optional<StopReason> stop;                 // why to stop sending now
   bool pause = false;                             // the load, so that probes can watch for stalls
   std::optional<std::int64_t> requests_expected;  // in all
 };
 
 // Should a measurement end before its limits? `elapsed` runs from its first measured request, and
 // `preparation` is what calibration and warm-up took before that.
-Outlook outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                const results::Observations& observations, Duration elapsed,
-                Duration preparation = {});
+StopDecision outlook(const Conditions& conditions, const std::optional<Budget>& budget,
+                     const results::Observations& observations, Duration elapsed,
+                     Duration preparation = {});
 
 // Have the stall probes shown whether the server stalls?
 bool probes_are_decided(const Conditions& conditions, const Budget& budget,

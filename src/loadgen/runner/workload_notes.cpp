@@ -41,7 +41,7 @@ void note_prompts(const PromptFile& file, Api api, std::vector<Warning>& notes) 
   }
 }
 
-void note_short_prefix(const Measurement& measurement, std::vector<Warning>& notes) {
+void note_short_prefix(const BenchmarkSpec& measurement, std::vector<Warning>& notes) {
   const Target& target = measurement.subject->target;
   const Conditions& conditions = measurement.conditions;
   if (conditions.cache_mode != "warm" || !conditions.input_tokens || !target.least_cached_prefix)
@@ -80,7 +80,7 @@ void check_workload(const Workload& workload, const Target& target) {
   }
 }
 
-void add_workload_notes(const Measurement& measurement, std::int64_t probes_rate_limited,
+void add_workload_notes(const BenchmarkSpec& measurement, std::int64_t probes_rate_limited,
                         std::vector<Warning>& notes) {
   const Workload& workload = measurement.workload;
   if (workload.prompts) note_prompts(*workload.prompts, measurement.subject->target.api, notes);

@@ -9,12 +9,12 @@
 
 namespace tokenpace::redis {
 
-std::string Address::channel(std::string_view name) const {
+std::string ServerAddress::channel(std::string_view name) const {
   return fmt::format("tokenpace:{}:{}", database, name);
 }
 
-Address parse_address(std::string_view text, const std::optional<std::string>& ca_file,
-                      const Environment& environment) {
+ServerAddress parse_address(std::string_view text, const std::optional<std::string>& ca_file,
+                            const Environment& environment) {
   constexpr std::uint16_t usual_port = 6379;
   const std::optional<Url> url = parse_url(text);
   const bool tls = url && (url->scheme == "rediss" || url->scheme == "valkeys");
@@ -30,15 +30,15 @@ Address parse_address(std::string_view text, const std::optional<std::string>& c
   if (ca_file && !tls)
     throw Error("--cluster-ca-file has no meaning without TLS.", "Begin --cluster with rediss://.");
 
-  Address address{.route = {.origin = {.scheme = tls ? "https" : "http",
-                                       .host = url->host,
-                                       .port = url->port.value_or(usual_port)},
-                            .http = net::HttpVersion::one,
-                            .connect_timeout = 3s,
-                            .timed = false},
-                  .user = url->user,
-                  .password = url->password,
-                  .database = parse_count("--cluster", database, 0, 9'999)};
+  ServerAddress address{.route = {.origin = {.scheme = tls ? "https" : "http",
+                                             .host = url->host,
+                                             .port = url->port.value_or(usual_port)},
+                                  .http = net::HttpVersion::one,
+                                  .connect_timeout = 3s,
+                                  .timed = false},
+                        .user = url->user,
+                        .password = url->password,
+                        .database = parse_count("--cluster", database, 0, 9'999)};
   if (tls) address.route.tls = net::client_tls({.ca_file = ca_file});
   if (address.password.empty())
     address.password = environment("TOKENPACE_CLUSTER_PASSWORD").value_or("");

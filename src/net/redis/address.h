@@ -9,7 +9,7 @@
 namespace tokenpace::redis {
 
 // Where Redis or Valkey is, and how to get in.
-struct Address {
+struct ServerAddress {
   net::Route route;
   std::string user, password;
   std::int64_t database = 0;
@@ -20,7 +20,7 @@ struct Address {
 };
 
 // Throws Error, which never repeats the text.
-Address parse_address(std::string_view text, const std::optional<std::string>& ca_file,
-                      const Environment& environment);
+ServerAddress parse_address(std::string_view text, const std::optional<std::string>& ca_file,
+                            const Environment& environment);
 
 }  // namespace tokenpace::redis

@@ -35,7 +35,7 @@ Error error_of(const Fault& fault) {
           fault.lasting ? ExitStatus::bad_input : ExitStatus::no_result};
 }
 
-Redis::Redis(net::Loop& loop, Address address, std::string channel, Events events)
+Redis::Redis(net::Loop& loop, ServerAddress address, std::string channel, Events events)
     : loop_(loop),
       address_(std::move(address)),
       channel_(std::move(channel)),

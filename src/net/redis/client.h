@@ -30,11 +30,11 @@ class Redis {
     std::function<void(std::string_view)> on_message;
   };
 
-  Redis(net::Loop& loop, Address address, std::string channel, Events events);
+  Redis(net::Loop& loop, ServerAddress address, std::string channel, Events events);
 
   [[nodiscard]] bool up() const { return up_; }
   [[nodiscard]] const SharedClock& clock() const { return clock_; }  // once it has been up
-  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] const ServerAddress& address() const { return address_; }
 
   void ask(Words command, Connection::Callback then);  // which may never be called
   void publish(std::string_view channel, std::string_view message);
@@ -46,7 +46,7 @@ class Redis {
   void fail(const Fault& fault);
 
   net::Loop& loop_;
-  Address address_;
+  ServerAddress address_;
   std::string channel_;
   Events events_;
   net::Resolver resolver_;

@@ -6,7 +6,7 @@
 
 namespace tokenpace::redis {
 
-Connection::Connection(net::Loop& loop, const Address& address, net::Resolver& resolver,
+Connection::Connection(net::Loop& loop, const ServerAddress& address, net::Resolver& resolver,
                        Events events)
     : loop_(loop),
       address_(address),

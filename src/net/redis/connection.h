@@ -26,7 +26,7 @@ class Connection : net::Stream::Listener {
     std::function<void(std::string_view)> on_message;
   };
 
-  Connection(net::Loop& loop, const Address& address, net::Resolver& resolver, Events events);
+  Connection(net::Loop& loop, const ServerAddress& address, net::Resolver& resolver, Events events);
   ~Connection() override { close(); }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -47,7 +47,7 @@ class Connection : net::Stream::Listener {
   void on_closed(const std::string& error, const Arrival& arrival) override;
 
   net::Loop& loop_;
-  const Address& address_;
+  const ServerAddress& address_;
   Events events_;
   std::unique_ptr<net::Dialer> dialer_;
   std::unique_ptr<net::Stream> stream_;

@@ -28,7 +28,7 @@ ResultInfo pooled(std::span<const Origin> origins, bool all_of_first) {
   ResultInfo info = *origins.front().info;
   Slice slice{.whole = origins.size() == 1 && all_of_first, .planned = true};
   const auto first = values_of(info.conditions);
-  if (origins.size() > 1) info.ending = Ending::limit;
+  if (origins.size() > 1) info.ending = StopReason::limit;
   for (const auto& [run, other] : origins) {
     add_once(slice.runs, run->id);
     slice.planned = slice.planned && other->planned();

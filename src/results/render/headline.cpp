@@ -239,13 +239,13 @@ Headline of_results(const RunSummary& summary) {
           summary.selection && (!summary.selection->where.empty() || summary.selection->since ||
                                 summary.selection->until);
       return {"NO DATA",
-              Ink::yellow,
+              Color::yellow,
               {chosen && results.empty() ? "No request matches."
                                          : "No request was measured to its end."}};
     }
     const Failure& failure = failing->failures.front();
     return {"ALL FAILED",
-            Ink::red,
+            Color::red,
             {fmt::format("No request succeeded: {}.", without_full_stop(failure.message)),
              remedy_for(cause_of(failure))}};
   }

@@ -86,7 +86,7 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
     json.end_object().texts("runs", slice->runs).texts("mixed", slice->mixed);
   }
   json.key("conditions").raw(to_json(result.info.conditions)).field("ending", result.info.ending);
-  json.field("partial", result.info.ending == Ending::partial);
+  json.field("partial", result.info.ending == StopReason::partial);
   json.field("requests", result.requests).field("failed", result.failed);
   json.field("cancelled", result.cancelled).key("duration_s").value(tidy(result.duration_s));
   json.key("requests_per_s").value(tidy(result.requests_per_s));

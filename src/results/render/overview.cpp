@@ -19,8 +19,8 @@ namespace {
 Cell verdict_cell(const ResultSummary& result) {
   if (result.chosen_by_outcome) return {};
   if (result.over_own_limit > 0 && result.over_own_limit == result.requests)
-    return {"OVER OWN LIMIT", Ink::yellow};
-  if (result.succeeded == 0) return {result.requests == 0 ? "NOT RUN" : "ALL FAILED", Ink::red};
+    return {"OVER OWN LIMIT", Color::yellow};
+  if (result.succeeded == 0) return {result.requests == 0 ? "NOT RUN" : "ALL FAILED", Color::red};
   if (!result.judgement) return {};
   const Verdict verdict = result.judgement->verdict;
   const bool backlog = verdict == Verdict::fail && result.backlog_ms_per_s;
@@ -31,7 +31,7 @@ Cell verdict_cell(const ResultSummary& result) {
 std::string notes_on(const ResultSummary& result, const std::string& label, const Style& style) {
   std::string out;
   const auto note = [&](const std::string& text) {
-    out += style.paragraph(Ink::dim, "  " + label + ": ", text);
+    out += style.paragraph(Color::dim, "  " + label + ": ", text);
   };
   if (result.info.conditions.connections == "cold" && result.connect_ms.n > 0) {
     const auto median = [](const Distribution& times) {
@@ -77,8 +77,8 @@ std::string p99_sentence(const Capacity& capacity) {
 
 std::string render_sweep_conditions(const RunSummary& summary, const Style& style) {
   if (summary.run.source == "serve")
-    return style.paint(Ink::bold, "Live traffic through the gateway") +
-           style.paint(Ink::dim, "  run " + summary.run.id) + "\n\n";
+    return style.paint(Color::bold, "Live traffic through the gateway") +
+           style.paint(Color::dim, "  run " + summary.run.id) + "\n\n";
   std::set<std::string> shown;
   std::string out;
   for (const ResultSummary& result : summary.results) {
@@ -87,7 +87,7 @@ std::string render_sweep_conditions(const RunSummary& summary, const Style& styl
   }
   return out +
          style.paint(
-             Ink::dim,
+             Color::dim,
              "Those are the first point's conditions. The others differ as their lines say.") +
          "\n\n";
 }
@@ -124,7 +124,7 @@ std::vector<Row> overview_rows(const RunSummary& summary) {
          p95_cell(whole, tasks ? result.task_ms : result.total_ms),
          {result.requests_per_s ? format_number(*result.requests_per_s) : "–"},
          {fmt::format("{}/{}", format_count(result.failed), format_count(result.requests)),
-          result.failed > 0 ? Ink::red : Ink::dim},
+          result.failed > 0 ? Color::red : Color::dim},
          verdict_cell(result)});
   }
   return rows;
@@ -146,20 +146,21 @@ std::string render_warm_gains(const RunSummary& summary, const Style& style) {
   if (gains.empty()) return {};
   Traits shown = varying_traits(summary.results).reset(trait::cache);
   shown[trait::input] = summary.results.front().info.conditions.input_tokens.has_value();
-  std::vector<Row> rows{{{"Median first token", Ink::bold},
-                         {"cold", Ink::dim},
-                         {"warm", Ink::dim},
-                         {"speed-up", Ink::dim}}};
+  std::vector<Row> rows{{{"Median first token", Color::bold},
+                         {"cold", Color::dim},
+                         {"warm", Color::dim},
+                         {"speed-up", Color::dim}}};
   for (const WarmGain& gain : gains) {
     std::vector<std::string> doubts;
     if (!gain.from_results) doubts.emplace_back("3 idle requests each");
     if (gain.from_results && !gain.clear) doubts.emplace_back("too few or too noisy to be sure");
     if (!gain.hits_confirmed) doubts.emplace_back("hits not confirmed");
-    rows.push_back({{label_of(summary.results[gain.result].info, shown)},
-                    {format_ms(gain.cold_ttft_ms)},
-                    {format_ms(gain.warm_ttft_ms)},
-                    {format_number(gain.speedup()) + "×", doubts.empty() ? Ink::bold : Ink::plain},
-                    {join(doubts, "; "), Ink::dim}});
+    rows.push_back(
+        {{label_of(summary.results[gain.result].info, shown)},
+         {format_ms(gain.cold_ttft_ms)},
+         {format_ms(gain.warm_ttft_ms)},
+         {format_number(gain.speedup()) + "×", doubts.empty() ? Color::bold : Color::plain},
+         {join(doubts, "; "), Color::dim}});
   }
   return '\n' + table(style, rows, "lrrrl", "");
 }
@@ -214,7 +215,7 @@ std::string render_point(const ResultSummary& result, const Style& style) {
   const std::string figure =
       result.ttfo_ms.n > 0 ? ", p95 first output " + p95_cell(Metric::ttfo, result.ttfo_ms).text
                            : "";
-  return style.paint(Ink::dim,
+  return style.paint(Color::dim,
                      printable(fmt::format("{}: {}{}", label_of(result.info, shown),
                                            count_of(result.requests, "request"), figure))) +
          (verdict.text.empty() ? "" : "  ") + style.paint(verdict.ink, verdict.text) + '\n';

@@ -14,10 +14,10 @@
 namespace tokenpace::results {
 namespace {
 
-std::string_view tone_of(Ink ink) {
-  if (ink == Ink::green) return "good";
-  if (ink == Ink::red) return "bad";
-  return ink == Ink::yellow ? "unsure" : "plain";
+std::string_view tone_of(Color ink) {
+  if (ink == Color::green) return "good";
+  if (ink == Color::red) return "bad";
+  return ink == Color::yellow ? "unsure" : "plain";
 }
 
 // In JSON a "<" can only be in a string, where this escape keeps it from ending the script.

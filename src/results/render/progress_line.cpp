@@ -55,8 +55,8 @@ std::string bar(const Progress& progress, const Style& style, std::size_t width)
   const double done = to_ms(progress.elapsed);
   const double share = left && done > 0 ? done / (done + to_ms(*left)) : 0;
   const auto filled = static_cast<std::size_t>(share * static_cast<double>(width));
-  return style.paint(Ink::cyan, fmt::format("{:━<{}}", "", filled)) +
-         style.paint(Ink::dim, fmt::format("{:─<{}}", "", width - filled));
+  return style.paint(Color::cyan, fmt::format("{:━<{}}", "", filled)) +
+         style.paint(Color::dim, fmt::format("{:─<{}}", "", width - filled));
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ std::string render_savings(std::span<const Saving> savings, const Style& style) 
                     {with_sign(saving.saved_ms, format_ms)},
                     {with_sign(saving.saved_usd, format_usd)}});
   }
-  return '\n' + style.paint(Ink::bold, "Saved, by estimate") + '\n' + table(style, rows, "llrrr");
+  return '\n' + style.paint(Color::bold, "Saved, by estimate") + '\n' + table(style, rows, "llrrr");
 }
 
 }  // namespace tokenpace::results

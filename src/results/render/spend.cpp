@@ -36,7 +36,7 @@ std::string render_estimates(std::span<const Estimate> estimates, const Style& s
   bool known = estimates.size() > 1;
   for (const Estimate& estimate : estimates) {
     out +=
-        style.paragraph(Ink::bold, out.empty() ? "Estimate  " : "          ", sentence(estimate));
+        style.paragraph(Color::bold, out.empty() ? "Estimate  " : "          ", sentence(estimate));
     total += estimate.cost_usd.value_or(0);
     known = known && estimate.cost_usd && estimate.bounded;
   }

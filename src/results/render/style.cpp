@@ -20,13 +20,13 @@ Style Style::of(int descriptor, const Environment& environment) {
           .width = sized ? std::min<std::size_t>(size.ws_col, widest) : usual};
 }
 
-std::string Style::paint(Ink ink, std::string_view text) const {
+std::string Style::paint(Color ink, std::string_view text) const {
   constexpr std::array codes{"", "1", "2", "1;32", "1;31", "1;33", "36"};
-  if (!colour || ink == Ink::plain || text.empty()) return std::string(text);
+  if (!colour || ink == Color::plain || text.empty()) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(ink)), text);
 }
 
-std::string Style::paragraph(Ink ink, std::string_view label, std::string_view text) const {
+std::string Style::paragraph(Color ink, std::string_view label, std::string_view text) const {
   const std::size_t indent = display_width(label);
   std::string out = paint(ink, label);
   std::size_t column = indent;

@@ -10,7 +10,7 @@
 // Colour, wrapping and columns for a terminal.
 namespace tokenpace::results {
 
-enum class Ink : std::uint8_t { plain, bold, dim, green, red, yellow, cyan };
+enum class Color : std::uint8_t { plain, bold, dim, green, red, yellow, cyan };
 
 struct Style {
   bool terminal = false;
@@ -19,20 +19,21 @@ struct Style {
 
   static Style of(int descriptor, const Environment& environment);
 
-  [[nodiscard]] std::string paint(Ink ink, std::string_view text) const;
+  [[nodiscard]] std::string paint(Color ink, std::string_view text) const;
 
   // `label` and then `text`, with later lines indented under the text. Ends in a line break.
   // Whatever in `text` could steer the terminal is replaced.
-  [[nodiscard]] std::string paragraph(Ink ink, std::string_view label, std::string_view text) const;
+  [[nodiscard]] std::string paragraph(Color ink, std::string_view label,
+                                      std::string_view text) const;
 };
 
 std::size_t display_width(std::string_view text);
 
 struct Cell {
   std::string text;
-  Ink ink = Ink::plain;
+  Color ink = Color::plain;
 };
-inline Cell dim(std::string text) { return {std::move(text), Ink::dim}; }
+inline Cell dim(std::string text) { return {std::move(text), Color::dim}; }
 using Row = std::vector<Cell>;
 
 // `alignment` has an 'l' or an 'r' for each column.

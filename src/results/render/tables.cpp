@@ -88,7 +88,7 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
 std::string render_selection(const RunSummary& summary, const Style& style) {
   std::string out;
   for (const auto& [label, text] : shared_facts(summary))
-    out += style.paragraph(Ink::dim, fmt::format("  {:<10}", label), text);
+    out += style.paragraph(Color::dim, fmt::format("  {:<10}", label), text);
   const bool alone = summary.results.size() == 1;
   if (alone) out += render_findings(summary.results.front(), style);
   if (summary.results.size() > 1) out += '\n' + render_overview(summary, style);
@@ -103,7 +103,7 @@ std::string markdown_table(const std::vector<Row>& rows, std::string_view alignm
     for (std::size_t i = 0; i < alignment.size(); ++i) {
       const Cell cell = i < row.size() ? row[i] : Cell{};
       out +=
-          fmt::format("| {0}{1}{0} ", cell.ink == Ink::red ? "**" : "", markdown_text(cell.text));
+          fmt::format("| {0}{1}{0} ", cell.ink == Color::red ? "**" : "", markdown_text(cell.text));
     }
     out += "|\n";
     if (&row != rows.data()) continue;

@@ -28,7 +28,7 @@ Tail tail_of(Metric metric, const Distribution& figures, int percent) {
 }
 
 Row figures_row(Metric metric, const Distribution& figures) {
-  const Cell blank{std::string(none), Ink::dim};
+  const Cell blank{std::string(none), Color::dim};
   if (figures.n == 0) return {{metric_title(metric)}, blank, blank, {}, blank, blank};
   const auto figure = [&](std::optional<double> value) {
     return value ? metric_figure(metric, *value) : "?";
@@ -38,7 +38,7 @@ Row figures_row(Metric metric, const Distribution& figures) {
   return {{metric_title(metric)},
           {figure(figures.median())},
           p95_cell(metric, figures),
-          {figure(interval.low) + " to " + figure(interval.high), Ink::dim},
+          {figure(interval.low) + " to " + figure(interval.high), Color::dim},
           p99.bounded ? Cell{figure(p99.percentile.value)} : blank,
           {figure(metric == Metric::tps ? figures.min : figures.max)}};
 }
@@ -49,11 +49,11 @@ bool output_lags(const ResultSummary& summary) {
 
 std::string figures_table(const ResultSummary& summary, const Style& style) {
   std::vector<Row> rows{{{},
-                         {"median", Ink::dim},
-                         {"p95", Ink::dim},
-                         {"95% interval", Ink::dim},
-                         {"p99", Ink::dim},
-                         {"worst", Ink::dim}}};
+                         {"median", Color::dim},
+                         {"p95", Color::dim},
+                         {"95% interval", Color::dim},
+                         {"p99", Color::dim},
+                         {"worst", Color::dim}}};
   const auto add_titled = [&](std::string title, const Distribution& figures) {
     if (figures.n > 0)
       rows.emplace_back(figures_row(Metric::ttft, figures)).front().text = std::move(title);
@@ -123,7 +123,7 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
       std::string bar;
       for (std::size_t i = 0; i < width / bins.counts.size(); ++i) bar += blocks.at(filled);
       const bool late = bins.low + (step * (static_cast<double>(bin) + 0.5)) > limit;
-      out += filled == 0 ? bar : style.paint(late ? Ink::red : Ink::cyan, bar);
+      out += filled == 0 ? bar : style.paint(late ? Color::red : Color::cyan, bar);
     }
     out.erase(out.find_last_not_of(' ') + 1);
     out += '\n';
@@ -131,7 +131,7 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
   const std::string low = format_ms(bins.low);
   const std::string high = format_ms(bins.high) + (bins.clipped ? " and over" : "");
   return out + std::string(margin, ' ') +
-         style.paint(Ink::dim, fmt::format("{}{:>{}}", low, high, width - low.size())) + '\n';
+         style.paint(Color::dim, fmt::format("{}{:>{}}", low, high, width - low.size())) + '\n';
 }
 
 std::string verdict_mark(Verdict verdict) {
@@ -159,7 +159,7 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
          {fmt::format("{} of {} missed{}", format_count(judged.misses),
                       format_count(judged.requests),
                       hidden > 0 ? fmt::format("; stalls hid {} more", format_count(hidden)) : ""),
-          Ink::dim}});
+          Color::dim}});
   }
   if (const auto& probes = judgement.probes) {
     const Verdict verdict = judgement.probes_verdict();
@@ -168,7 +168,7 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
                     {count_of(judgement.probe_findings.stalls, "stall")},
                     {fmt::format("{} of {} missed", format_count(probes->misses),
                                  format_count(probes->requests)),
-                     Ink::dim}});
+                     Color::dim}});
   }
   return table(style, rows, "llrl");
 }
@@ -192,7 +192,7 @@ std::string totals(const ResultSummary& summary) {
   }
   if (summary.cancelled > 0) text += fmt::format(", {} cancelled", format_count(summary.cancelled));
   if (summary.judgement && summary.judgement->probes) text += ", not counting a pause for probes";
-  if (summary.info.ending == Ending::partial) text += " (PARTIAL)";
+  if (summary.info.ending == StopReason::partial) text += " (PARTIAL)";
   if (summary.succeeded == 0 || !summary.duration_s || summary.info.conditions.every_ms)
     return text;
   return text + fmt::format("; {} replies and {} tokens a second",
@@ -208,8 +208,8 @@ std::string title_of(const Conditions& conditions) {
 
 }  // namespace
 
-Ink verdict_ink(Verdict verdict) {
-  return std::array{Ink::green, Ink::yellow, Ink::red}.at(static_cast<std::size_t>(verdict));
+Color verdict_ink(Verdict verdict) {
+  return std::array{Color::green, Color::yellow, Color::red}.at(static_cast<std::size_t>(verdict));
 }
 
 std::string verdict_word(Verdict verdict) {
@@ -217,10 +217,10 @@ std::string verdict_word(Verdict verdict) {
 }
 
 Cell p95_cell(Metric metric, const Distribution& figures) {
-  if (figures.n == 0) return {std::string(none), Ink::dim};
+  if (figures.n == 0) return {std::string(none), Color::dim};
   const Tail p95 = tail_of(metric, figures, 95);
   const std::string text = metric_figure(metric, p95.percentile.value);
-  return p95.bounded ? Cell{text, Ink::bold} : Cell{"~" + text};
+  return p95.bounded ? Cell{text, Color::bold} : Cell{"~" + text};
 }
 
 bool has_rough_tail(const std::vector<Row>& rows) {
@@ -231,30 +231,30 @@ bool has_rough_tail(const std::vector<Row>& rows) {
 }
 
 std::string rough_tail_note(const Style& style) {
-  return style.paint(Ink::dim, "  ~ too few independent requests to bound this tail") + '\n';
+  return style.paint(Color::dim, "  ~ too few independent requests to bound this tail") + '\n';
 }
 
 std::string render_heading(const Conditions& conditions, const Style& style) {
-  return style.paint(Ink::bold, title_of(conditions)) +
-         (conditions.simulated ? "  " + style.paint(Ink::yellow, "(simulated)") : "") + '\n' +
-         style.paragraph(Ink::dim, "  Requests  ", describe_requests(conditions)) +
-         style.paragraph(Ink::dim, "  Load      ", describe_load(conditions));
+  return style.paint(Color::bold, title_of(conditions)) +
+         (conditions.simulated ? "  " + style.paint(Color::yellow, "(simulated)") : "") + '\n' +
+         style.paragraph(Color::dim, "  Requests  ", describe_requests(conditions)) +
+         style.paragraph(Color::dim, "  Load      ", describe_load(conditions));
 }
 
 std::string render_conditions(const Conditions& conditions, const Style& style) {
   if (conditions.imported || conditions.continuous()) return render_heading(conditions, style);
   return render_heading(conditions, style) +
-         style.paragraph(Ink::dim, "  Stops     ", describe_limits(conditions));
+         style.paragraph(Color::dim, "  Stops     ", describe_limits(conditions));
 }
 
 std::string render_findings(const ResultSummary& summary, const Style& style) {
   constexpr std::int64_t fewest_for_a_histogram = 5;
-  std::string out = style.paragraph(Ink::dim, "  Measured  ", totals(summary));
+  std::string out = style.paragraph(Color::dim, "  Measured  ", totals(summary));
   if (summary.succeeded == 0) return out;
   if (const std::string text = describe_sizes(summary); !text.empty())
-    out += style.paragraph(Ink::dim, "  Lengths   ", text);
+    out += style.paragraph(Color::dim, "  Lengths   ", text);
   if (const std::string text = describe_streaming(summary); !text.empty())
-    out += style.paragraph(Ink::dim, "  Streaming ", text);
+    out += style.paragraph(Color::dim, "  Streaming ", text);
   out += '\n' + figures_table(summary, style);
   if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty()) {
     out += '\n' + histogram(summary, style);
@@ -270,14 +270,14 @@ std::string render_findings(const ResultSummary& summary, const Style& style) {
 std::string render_warnings(const ResultSummary& summary, const Style& style) {
   std::string out;
   for (const Warning& warning : summary.warnings) {
-    out += style.paragraph(Ink::yellow, "warning: ", warning.message);
+    out += style.paragraph(Color::yellow, "warning: ", warning.message);
   }
   return out;
 }
 
 std::string render_error(const Error& error, const Style& style) {
-  return style.paragraph(Ink::red, "error: ", error.what()) +
-         style.paragraph(Ink::plain, "       ", error.fix());
+  return style.paragraph(Color::red, "error: ", error.what()) +
+         style.paragraph(Color::plain, "       ", error.fix());
 }
 
 }  // namespace tokenpace::results

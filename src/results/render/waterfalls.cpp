@@ -44,11 +44,11 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
   const Waterfall& task = *std::ranges::max_element(tasks, {}, &Waterfall::total_ms);
   std::string out =
       '\n' +
-      style.paint(Ink::bold, tasks.size() == 1
-                                 ? "The latest task"
-                                 : fmt::format("The slowest of the last {} tasks", tasks.size())) +
+      style.paint(Color::bold, tasks.size() == 1 ? "The latest task"
+                                                 : fmt::format("The slowest of the last {} tasks",
+                                                               tasks.size())) +
       '\n';
-  out += style.paragraph(Ink::dim, "  Took      ",
+  out += style.paragraph(Color::dim, "  Took      ",
                          fmt::format("{}: {} in {}, {} in the app's spans and {} between calls",
                                      format_ms(task.total_ms), format_ms(task.model_ms),
                                      count_of(task.calls, "model call"), format_ms(task.span_ms),
@@ -56,13 +56,14 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
   if (tasks.size() > 1) {
     std::vector<double> totals;
     std::ranges::transform(tasks, std::back_inserter(totals), &Waterfall::total_ms);
-    out += style.paragraph(Ink::dim, "  Median    ", format_ms(stats::median(totals).value_or(0)));
+    out +=
+        style.paragraph(Color::dim, "  Median    ", format_ms(stats::median(totals).value_or(0)));
   }
   for (const Stage& stage : std::span(task.stages).first(std::min(task.stages.size(), most_rows)))
     out += fmt::format("  {} {:>9}  {}\n", bar_of(stage, task.total_ms), format_ms(stage.ms),
                        printable(stage.name, 24));
   return task.stages.size() > most_rows
-             ? out + style.paint(Ink::dim, "  and more: see --html") + '\n'
+             ? out + style.paint(Color::dim, "  and more: see --html") + '\n'
              : out;
 }
 

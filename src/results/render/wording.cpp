@@ -89,7 +89,8 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (summary.info.conditions.sampled)
     return "The file holds only some of the requests that were sent.";
   if (summary.records_missing) return "Some of the run's records are missing.";
-  if (summary.info.ending == Ending::partial) return "A rank was lost, so this result is partial.";
+  if (summary.info.ending == StopReason::partial)
+    return "A rank was lost, so this result is partial.";
   if (summary.held_back) return "Your quota held the load below what was asked for.";
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";

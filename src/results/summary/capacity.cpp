@@ -23,7 +23,7 @@ CapacityPoint point_of(const ResultSummary& result, std::size_t place) {
           .confirming = conditions.capacity_role == CapacityRole::confirm ||
                         conditions.capacity_role == CapacityRole::confirm_p99,
           .starved = verdict == Verdict::undecided && flawless && result.full_load &&
-                     !result.client_overloaded && result.info.ending != Ending::undecidable,
+                     !result.client_overloaded && result.info.ending != StopReason::undecidable,
           .result = place,
           .stalls = stalls};
 }

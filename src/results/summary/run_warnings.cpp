@@ -22,37 +22,37 @@ void check_ending(Findings& found) {
                count_of(found.summary.cancelled, "request"));
   }
   if (!found.summary.info.ended_early()) return;
-  if (found.summary.info.ending == Ending::interrupted && found.summary.cancelled == 0) {
+  if (found.summary.info.ending == StopReason::interrupted && found.summary.cancelled == 0) {
     found.warn("interrupted", "Interrupted before its end. Let a run end to get all its requests.");
-  } else if (found.summary.info.ending == Ending::interrupted) {
+  } else if (found.summary.info.ending == StopReason::interrupted) {
     found.warn("interrupted",
                "Interrupted, with {} still open; the figures leave those out, and they may be the "
                "slow ones. Let a run end to see its whole tail.",
                count_of(found.summary.cancelled, "request"));
-  } else if (found.summary.info.ending == Ending::max_cost) {
+  } else if (found.summary.info.ending == StopReason::max_cost) {
     found.warn("max_cost",
                "Stopped after {}, since one more could have passed {}--max-cost. Raise it to "
                "measure more.",
                count_of(found.summary.requests, "request"),
                found.conditions.ranks > 1 ? "a rank's equal part of " : "");
-  } else if (found.summary.info.ending == Ending::quota) {
+  } else if (found.summary.info.ending == StopReason::quota) {
     found.warn(
         "quota_exhausted",
         "Stopped after {}: your quota or credit at this provider is used up, or will not be back "
         "within 2 minutes. Add credit, raise the limit, or come back later.",
         count_of(found.summary.requests, "request"));
-  } else if (found.summary.info.ending == Ending::backlog) {
+  } else if (found.summary.info.ending == StopReason::backlog) {
     found.warn(
         "backlog_full",
         "Stopped early, with more requests open or waiting than tokenpace can hold. Lower the "
         "rate, or raise ulimit -n if the server is keeping up.");
-  } else if (found.summary.info.ending == Ending::partial) {
+  } else if (found.summary.info.ending == StopReason::partial) {
     found.warn(
         "partial",
         "This result is partial: a rank was lost, so the rest stopped. Its last requests are "
         "missing, and they may be the slow ones; the load and the throughput fell short. "
         "Run it again, with a longer --cluster-timeout if the network only stalled.");
-  } else if (found.summary.info.ending == Ending::unfinished) {
+  } else if (found.summary.info.ending == StopReason::unfinished) {
     found.warn("unfinished",
                "This run is still going, or was killed; its open requests are missing, and they "
                "may be the slow ones. Let a run end to see its whole tail.");
@@ -125,7 +125,7 @@ void check_load(Findings& found) {
         "less.",
         share * 100);
   }
-  if (found.summary.info.ending == Ending::decided ||
+  if (found.summary.info.ending == StopReason::decided ||
       reached_full_load(conditions, found.observations))
     return;
   found.warn("load_not_reached",

@@ -271,11 +271,11 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
   if (info.is_own_load()) {
     summary.held_back = held_back(info.conditions, observations);
     summary.full_load = reached_full_load(info.conditions, observations) && !summary.held_back &&
-                        info.ending != Ending::backlog &&
+                        info.ending != StopReason::backlog &&
                         std::ranges::count(info.notes, "uneven_ranks", &Warning::code) == 0;
     if (info.conditions.open_loop()) add_open_loop(summary, observations);
   }
-  summary.full_load = summary.full_load && info.ending != Ending::partial;
+  summary.full_load = summary.full_load && info.ending != StopReason::partial;
   add_causes(summary, observations);
   // Such a result is no part of a route's traffic that a budget speaks of.
   const bool only_over_limit = info.conditions.route && summary.over_own_limit > 0 &&

@@ -67,7 +67,7 @@ void note_cut_offs(ForeignResult& result) {
 }  // namespace
 
 ForeignResult result_by(std::string tool) {
-  ForeignResult result{.info = {.ending = Ending::limit}};
+  ForeignResult result{.info = {.ending = StopReason::limit}};
   Conditions& conditions = result.info.conditions;
   conditions.target = lower(tool);
   conditions.imported = std::move(tool);

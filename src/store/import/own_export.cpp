@@ -145,13 +145,14 @@ Part part_of(const loadgen::Table& table, std::int64_t index, Json its_condition
 }
 
 // A file that was written as its run went on cannot say how that ended.
-Ending likely_ending(const Part& part) {
+StopReason likely_ending(const Part& part) {
   const Conditions& planned = part.info.conditions;
-  if (part.any_cancelled) return Ending::interrupted;
-  if (planned.stop == StopRule::decided) return Ending::decided;
+  if (part.any_cancelled) return StopReason::interrupted;
+  if (planned.stop == StopRule::decided) return StopReason::decided;
   const bool by_count = planned.stop == StopRule::fixed && !planned.max_duration_ms &&
                         !planned.has_tasks() && !planned.purpose && !planned.stop_on_fail;
-  return by_count && part.requests < planned.max_requests ? Ending::unfinished : Ending::limit;
+  return by_count && part.requests < planned.max_requests ? StopReason::unfinished
+                                                          : StopReason::limit;
 }
 
 class Reader {

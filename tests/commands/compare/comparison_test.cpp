@@ -189,7 +189,8 @@ TEST(Compare, ChoosingItsOwnLengthItPassesNothingOnFewRequestsOrSeconds) {
 }
 
 TEST(Compare, AMeasurementThatWasInterruptedCanFailButNotPass) {
-  ComparedSide after{.info = {.ending = Ending::interrupted}, .observations = observe_good(300)};
+  ComparedSide after{.info = {.ending = StopReason::interrupted},
+                     .observations = observe_good(300)};
   const ComparedSide before{.observations = observe_good(300)};
   EXPECT_EQ(compare_pair(before, after, {}, 1).verdict, Shift::undecided);
   after.observations = observe(300, [](std::int64_t id) { return good_record(id, 200); });

@@ -10,8 +10,8 @@ namespace {
 Candidate model(const char* name, double ttft_ms, std::optional<double> quality,
                 std::optional<double> cost, int requests = 100) {
   const ResultInfo info{.conditions = {.target = name, .budget = "ttft=500ms", .quality = quality},
-                        .ending = Ending::limit};
-  Tally tally;
+                        .ending = StopReason::limit};
+  RecordTotals tally;
   const results::Observations observations = observe(requests, [&](std::int64_t id) {
     Record record = good_record(id, ttft_ms + static_cast<double>(id * 7 % 20));
     record.cost_usd = cost;

@@ -9,7 +9,7 @@ namespace {
 
 Tuning tuned(PaperEngine engine, const SearchPlan& plan = {},
              const config::Recipe& recipe = paper_recipe(3)) {
-  Logbook logbook;
+  LaunchHistory logbook;
   Tuning tuning = tune_on_paper(engine, recipe, plan, logbook);
   if (tuning.reference == "default") {
     EXPECT_LE(std::ssize(tuning.launches), most_work(recipe, plan).launches());
@@ -53,10 +53,10 @@ TEST(Search, CombinesWhatHelpsAndDropsWhatHarmsAfterOneLaunch) {
       tuned({.options = {{"a=1", {0.7}}, {"a=2", {0.85}}, {"b=2", {0.6}}, {"c=1", {2}}}});
   EXPECT_THAT(tuning.winner()->name(), testing::StartsWith("a=1 b=2"));
   EXPECT_TRUE(tuning.clearly_better);
-  EXPECT_NEAR(tuning.winner()->confirmed.at(Gauge::ttfo).value(), 0.42, 0.04);
-  EXPECT_EQ(tuning.find("c=1")->entrant.fate, Fate::dropped);
+  EXPECT_NEAR(tuning.winner()->confirmed.at(LaunchMetric::ttfo).value(), 0.42, 0.04);
+  EXPECT_EQ(tuning.find("c=1")->entrant.fate, VariantOutcome::dropped);
   EXPECT_EQ(tuning.find("c=1")->launches, 1);
-  EXPECT_GT(tuning.find("c=1")->screened.at(Gauge::ttfo).interval.low, 1.5);
+  EXPECT_GT(tuning.find("c=1")->screened.at(LaunchMetric::ttfo).interval.low, 1.5);
 }
 
 TEST(Search, TheFinalsAlternate) {
@@ -99,7 +99,7 @@ TEST(Search, GoesOnAroundAnotherVariantWhereTheDefaultDoesNotRun) {
   EXPECT_EQ(tuning.reference, "a=2");
   EXPECT_THAT(tuning.winner()->name(), testing::StartsWith("a=2 b=1"));
   EXPECT_EQ(tuning.find("default")->launches, 1);
-  EXPECT_EQ(tuning.find("default")->entrant.fate, Fate::failed);
+  EXPECT_EQ(tuning.find("default")->entrant.fate, VariantOutcome::failed);
 }
 
 TEST(Search, TheNextInLineReplacesALeaderThatCrashesInTheFinals) {
@@ -133,7 +133,7 @@ TEST(Search, AFastVariantThatAnswersWorseLosesUnlessOnlyAFloorIsAsked) {
     return tuned(engine, {.rule = rule, .exams = true}, recipe);
   };
 
-  const Tuning by_quality = with({.aim = Aim::quality});
+  const Tuning by_quality = with({.aim = Objective::quality});
   EXPECT_THAT(by_quality.winner()->name(), AllOf(HasSubstr("b=1"), Not(HasSubstr("a=1"))));
   EXPECT_EQ(by_quality.winner()->candidate.quality->right(), 40);
   EXPECT_EQ(by_quality.find("a=1")->candidate.quality->right(), 28);
@@ -167,7 +167,7 @@ TEST(Search, StoppedAnywhereItGoesOnToTheSameEnd) {
   const Tuning whole = tuned(engine, plan);
   for (std::size_t stop = 0; stop < whole.launches.size(); ++stop) {
     PaperEngine again = engine;
-    Logbook logbook;
+    LaunchHistory logbook;
     const Tuning partial = tune_on_paper(again, paper_recipe(3), plan, logbook, stop);
     EXPECT_FALSE(partial.finished);
     EXPECT_EQ(partial.winner(), nullptr);

@@ -8,7 +8,7 @@ namespace {
 
 constexpr const char* opening = "command = ['true', '--port', '{port}', '--slots={slots}']\n";
 
-Variants variants_of(const std::string& rest, Given given = {}) {
+Variants variants_of(const std::string& rest, RecipeArguments given = {}) {
   return {config::parse_recipe(opening + rest, "r.toml"), std::move(given)};
 }
 

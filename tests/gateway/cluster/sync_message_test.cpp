@@ -6,7 +6,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-TEST(Bulletin, OneOfTheFirstFormatIsReadWhole) {
+TEST(SyncMessage, OneOfTheFirstFormatIsReadWhole) {
   const std::string text =
       R"({"from":-3,"age_s":4,"asks_for_levels":true,)"
       R"("tenants":[{"id":1,"requests":2,"tokens":-30.5}],)"
@@ -18,14 +18,14 @@ TEST(Bulletin, OneOfTheFirstFormatIsReadWhole) {
       R"("answers":[{"cache":8,"key":"00ff","retracts_meaning":true},{"cache":8,"key":"01",)"
       R"("partition":"02","question":"6869","vector":"7f81","facts":3,"is_short":true,"terms":[1,2]}],)"
       R"("ids":[{"member":"9:a:ffffffffffffffff:10:1"}]})";
-  const Bulletin bulletin = bulletin_in(text).value();
+  const SyncMessage bulletin = bulletin_in(text).value();
   EXPECT_EQ(to_text(bulletin), text);
   EXPECT_EQ(bulletin.cache.at(1).meaning.value().question, "hi");
   EXPECT_TRUE(bulletin_in(R"({"from":1,"of_a_later_version":[1]})"));
   EXPECT_FALSE(bulletin_in(""));
 }
 
-TEST(Bulletin, AStoredAnswerKeepsItsBytesAndItsAge) {
+TEST(SyncMessage, AStoredAnswerKeepsItsBytesAndItsAge) {
   const Epoch clock{Instant{1h}, parse_time("2026-01-02T03:04:05.000000Z").value()};
   const std::string head =
       R"({"stream":true,"with_usage":false,"target":"a",)"

@@ -15,7 +15,7 @@ TEST_F(Routing, OnlyStreamsSayWhatATokenOfInputCosts) {
   const auto whole_reply = [&] {
     Ticket& one = ticket();
     one.demand.kind = Kind::whole;
-    const Grant grant = granted(one);
+    const Lease grant = granted(one);
     finish(one, grant, 3'000);
     return grant;
   };
@@ -51,7 +51,7 @@ TEST_F(Routing, SharesLoadAmongEquals) {
 }
 
 TEST_F(Routing, EjectsAfterThreeFailuresButNeverTheLastAndProbesWithOneRequest) {
-  const Lane& best = add_target(1);
+  const UpstreamState& best = add_target(1);
   add_target(0);
   const auto fail_at = [&](Mask only) {
     Ticket& one = ticket();
@@ -64,7 +64,7 @@ TEST_F(Routing, EjectsAfterThreeFailuresButNeverTheLastAndProbesWithOneRequest) 
   EXPECT_EQ(granted(ticket()).index, 1U);
   at += 1ns;
   Ticket& probe = ticket();
-  const Grant grant = granted(probe);
+  const Lease grant = granted(probe);
   EXPECT_EQ(grant.index, 0U);
   EXPECT_EQ(granted(ticket()).index, 1U);
   finish(probe, grant, 10);
@@ -77,7 +77,7 @@ TEST_F(Routing, RetriesOnlyAsManyAsItHasEarned) {
   for (int i = 0; i < 500; ++i) {
     Ticket& one = ticket();
     granted(one);
-    retried += std::holds_alternative<Grant>(dispatcher.retry(one, false, at)) ? 1 : 0;
+    retried += std::holds_alternative<Lease>(dispatcher.retry(one, false, at)) ? 1 : 0;
   }
   EXPECT_NEAR(retried, 120, 1);
 }
@@ -106,7 +106,7 @@ TEST_F(Routing, HedgingKeepsStallsInsideTheBudget) {
   constexpr int count = 5'000;
   for (int i = 0; i < count; ++i) {
     Ticket& one = ticket();
-    Grant winner = granted(one);
+    Lease winner = granted(one);
     Instant first = at + wait();
     const Instant hedge_at = at + winner.hedge_after.value_or(1h);
     if (auto loser = hedge_at < first ? dispatcher.hedge(one, hedge_at) : std::nullopt) {
@@ -126,7 +126,7 @@ TEST_F(Routing, HedgingKeepsStallsInsideTheBudget) {
 }
 
 TEST_F(Routing, KeepsAQuarterOfTheSlotsForInteractiveWorkWhileThereIsAny) {
-  const Lane& lane = add_target(0, 8);
+  const UpstreamState& lane = add_target(0, 8);
   Ticket& urgent = ticket(Priority::interactive);
   finish(urgent, granted(urgent), 10);
   for (int i = 0; i < 20; ++i) dispatcher.admit(ticket(Priority::batch));
@@ -138,7 +138,7 @@ TEST_F(Routing, KeepsAQuarterOfTheSlotsForInteractiveWorkWhileThereIsAny) {
 TEST_F(Routing, TheLowestClassIsNotStarved) {
   add_target(0, 1);
   Ticket* running = &ticket();
-  Grant grant = granted(*running);
+  Lease grant = granted(*running);
   const Ticket& low = ticket(Priority::batch);
   dispatcher.admit(tickets.back());
   for (int i = 0; i < 30; ++i) dispatcher.admit(ticket(Priority::interactive));
@@ -147,7 +147,7 @@ TEST_F(Routing, TheLowestClassIsNotStarved) {
     finish(*running, grant, 1);
     running =
         &*std::ranges::find_if(tickets, [](const Ticket& one) { return one.answer.has_value(); });
-    grant = std::get<Grant>(*dispatcher.collect(*running));
+    grant = std::get<Lease>(*dispatcher.collect(*running));
   }
   EXPECT_EQ(turns, 10);
 }
@@ -197,22 +197,22 @@ TEST_F(Routing, ATenantPaysForTheTokensThatItReallyUsed) {
   dispatcher.leave(tickets.back(), 700, at);
   EXPECT_EQ(std::get<Refusal>(ask()).retry_after, 20s);
   at += 20s;
-  EXPECT_TRUE(std::holds_alternative<Grant>(ask()));
+  EXPECT_TRUE(std::holds_alternative<Lease>(ask()));
 }
 
 // Requests that come, fail, are copied and leave in any order.
 struct Jostling : Routing {
   struct Open {
     Ticket* ticket;
-    std::vector<Grant> grants;
+    std::vector<Lease> grants;
   };
 
   void take(Open& one, const Decision& decision) {
-    if (const auto* grant = std::get_if<Grant>(&decision)) one.grants.push_back(*grant);
+    if (const auto* grant = std::get_if<Lease>(&decision)) one.grants.push_back(*grant);
   }
 
   void close(std::size_t index) {
-    for (const Grant& grant : open[index].grants)
+    for (const Lease& grant : open[index].grants)
       dispatcher.release(*open[index].ticket, grant, {}, at);
     dispatcher.leave(*open[index].ticket, {}, at);
     open.erase(open.begin() + static_cast<std::ptrdiff_t>(index));
@@ -229,7 +229,7 @@ struct Jostling : Routing {
       if (const auto grant = dispatcher.hedge(*one.ticket, at)) take(one, *grant);
     } else if (action == 3) {
       const auto next = dispatcher.fail_over(*one.ticket, one.grants.back(), at);
-      if (const auto* grant = std::get_if<Grant>(&next)) {
+      if (const auto* grant = std::get_if<Lease>(&next)) {
         take(one, *grant);
         ++failovers;
       }
@@ -252,7 +252,7 @@ struct Jostling : Routing {
     if (!random.chance(0.002)) return;
     for (Open& one : open) {
       const bool was_running = !one.grants.empty();
-      std::erase_if(one.grants, [&](const Grant& grant) {
+      std::erase_if(one.grants, [&](const Lease& grant) {
         if (grant.index == hung)
           dispatcher.release(*one.ticket, grant, {.verdict = Verdict::failed, .unreachable = true},
                              at);
@@ -292,7 +292,7 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
   EXPECT_FALSE(dispatcher.tick(at));
   EXPECT_GT(failovers, 0);
   for (const Candidate& candidate : route.candidates) {
-    const Lane& lane = *candidate.lane;
+    const UpstreamState& lane = *candidate.lane;
     EXPECT_EQ(std::tuple(lane.in_flight, lane.interactive_in_flight, lane.awaiting,
                          lane.prefilling_tokens),
               std::tuple(0, 0, 0, 0));

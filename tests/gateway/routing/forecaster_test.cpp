@@ -44,7 +44,7 @@ TEST(Forecaster, ItsP95CoversEachQuarterOfLengthsThoughTheirNoiseDiffers) {
   constexpr int each = 2'500;
   for (int i = -400; i < 4 * each; ++i) {
     const int quarter = (i + 400) % 4;
-    const Circumstances asked{.tokens = 64 * std::pow(4, quarter + random.uniform())};
+    const WaitFeatures asked{.tokens = 64 * std::pow(4, quarter + random.uniform())};
     const double ms =
         real_ms(asked.tokens, 0.4 - (0.1 * quarter), random) + (random.chance(0.02) ? 1'500 : 0);
     if (i >= 0) covered.at(quarter) += ms <= forecaster.p95_ms(asked) ? 1.0 / each : 0;
@@ -57,8 +57,7 @@ TEST(Forecaster, FindsWhatLengthAndLoadCostDespiteStalls) {
   Forecaster forecaster;
   Random random(2);
   for (int i = 0; i < 1'000; ++i) {
-    const Circumstances asked{.tokens = 4'000 * random.uniform(),
-                              .in_flight = 8 * random.uniform()};
+    const WaitFeatures asked{.tokens = 4'000 * random.uniform(), .in_flight = 8 * random.uniform()};
     forecaster.learn_wait(asked, real_ms(asked.tokens, 0.1, random) + (30 * asked.in_flight) +
                                      (random.chance(0.05) ? 5'000 : 0));
   }

@@ -19,9 +19,10 @@ struct Traffic {
 class TwoTargets {
  public:
   explicit TwoTargets(const Traffic& traffic) : traffic_(traffic) {
-    route_.candidates = {
-        {.lane = std::make_shared<Lane>(), .quality = traffic.preferred ? 1.0 : 0, .identity = 1},
-        {.lane = std::make_shared<Lane>(), .identity = 2}};
+    route_.candidates = {{.lane = std::make_shared<UpstreamState>(),
+                          .quality = traffic.preferred ? 1.0 : 0,
+                          .identity = 1},
+                         {.lane = std::make_shared<UpstreamState>(), .identity = 2}};
     if (traffic.budget) clauses_ = parse_budget("ttft=300ms").clauses;
   }
 
@@ -39,7 +40,7 @@ class TwoTargets {
       if (traffic_.affinity) ticket.demand.prefix = prefix_;
       StreamActivity& activity = activities_.emplace_back();
       if (traffic_.kind == Kind::streamed) ticket.activity = &activity;
-      Grant grant = std::get<Grant>(dispatcher_.admit(ticket));
+      Lease grant = std::get<Lease>(dispatcher_.admit(ticket));
       got += grant.index == 0 ? 1 : 0;
       const bool hangs = hung && grant.index == 0;
       const Duration wait = hangs ? traffic_.patience : traffic_.usual * (grant.index == 0 ? 1 : 2);
@@ -56,7 +57,7 @@ class TwoTargets {
  private:
   struct Call {
     Ticket* ticket;
-    Grant grant;
+    Lease grant;
     bool hangs;
   };
 
@@ -148,7 +149,7 @@ struct Failover : Routing {
     Ticket& one = ticket();
     one.demand.kind = kind;
     one.demand.output_cap = cap;
-    const Grant grant = granted(one);
+    const Lease grant = granted(one);
     dispatcher.release(one, grant, {}, at);
     return to_ms(failover_delay(one.demand, grant)) / 1e3;
   }
@@ -194,7 +195,7 @@ TEST_F(Failover, SilentStreamsAreNoHangWhileTheyAreExcusedOrAnotherFlows) {
   for (StreamActivity& stream : streams) {
     Ticket& one = ticket();
     one.activity = &stream;
-    Grant grant = granted(one);
+    Lease grant = granted(one);
     dispatcher.answered(one, grant, at += 100ms);
     stream.note(at);
   }
@@ -211,9 +212,9 @@ TEST_F(Failover, ComesOnlyFarPastThePrediction) {
   EXPECT_EQ(delay_s(Kind::streamed), 5);
   teach(Kind::streamed, 2'000);
   Ticket& one = ticket();
-  const Grant silent = granted(one);
-  EXPECT_FALSE(std::holds_alternative<Grant>(dispatcher.fail_over(one, silent, at + 7'900ms)));
-  EXPECT_EQ(std::get<Grant>(dispatcher.fail_over(one, silent, at + 8'100ms)).index, 1U);
+  const Lease silent = granted(one);
+  EXPECT_FALSE(std::holds_alternative<Lease>(dispatcher.fail_over(one, silent, at + 7'900ms)));
+  EXPECT_EQ(std::get<Lease>(dispatcher.fail_over(one, silent, at + 8'100ms)).index, 1U);
   EXPECT_EQ(std::get<1>(dispatcher.fail_over(one, silent, at + 1h)), std::nullopt);
 }
 
@@ -231,13 +232,13 @@ TEST_F(Failover, LeavesAWholeReplyTimeToBeWritten) {
 
 TEST_F(Failover, ReachesEveryCallAtAHungTargetHoweverFewRetriesAreSaved) {
   teach(Kind::streamed, 100);
-  std::vector<std::pair<Ticket*, Grant>> calls;
+  std::vector<std::pair<Ticket*, Lease>> calls;
   for (int i = 0; i < 100; ++i) {
     Ticket& one = ticket();
     calls.emplace_back(&one, granted(one));
   }
   for (const auto& [one, grant] : calls)
-    EXPECT_TRUE(std::holds_alternative<Grant>(dispatcher.fail_over(*one, grant, at + 2s)));
+    EXPECT_TRUE(std::holds_alternative<Lease>(dispatcher.fail_over(*one, grant, at + 2s)));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ constexpr std::uint64_t limited_key = 5;
 struct Replica {
   explicit Replica(const Allowances& limits, std::int64_t others = 1) {
     for (const std::uint64_t identity : {11, 22})
-      route.candidates.push_back({.lane = std::make_shared<Lane>(), .identity = identity});
+      route.candidates.push_back({.lane = std::make_shared<UpstreamState>(), .identity = identity});
     directory.add(route);
     directory.tenants[limited_key] = limits;
     dispatcher.share([] {});
@@ -42,9 +42,9 @@ struct Replica {
 
 // As Redis would, through the text that replicas exchange.
 void publish(Replica& from, std::deque<Replica>& all, Instant at) {
-  const std::string text = gateway::to_text(
-      gateway::Bulletin{.from = 1, .tidings = from.dispatcher.take_tidings().value_or(Tidings{})});
-  const Tidings tidings = gateway::bulletin_in(text).value().tidings;
+  const std::string text = gateway::to_text(gateway::SyncMessage{
+      .from = 1, .tidings = from.dispatcher.take_tidings().value_or(StateDelta{})});
+  const StateDelta tidings = gateway::bulletin_in(text).value().tidings;
   for (Replica& each : all) {
     if (&each == &from) {
       each.dispatcher.confirm(tidings, each.directory, at);
@@ -117,7 +117,7 @@ TEST(Replicas, OutOfTouchEachKeepsToItsShareOfATarget) {
   for (const Candidate& each : one.route.candidates) each.lane->limits.rpm = 10;
   one.dispatcher.count_absent(1, one.directory, at);
   int granted = 0;
-  while (std::holds_alternative<Grant>(one.dispatcher.admit(one.ticket(at)))) ++granted;
+  while (std::holds_alternative<Lease>(one.dispatcher.admit(one.ticket(at)))) ++granted;
   EXPECT_EQ(granted, 10);
 }
 
@@ -138,11 +138,11 @@ TEST(Replicas, ARequestForATargetsQuotaQueuesUntilItsNewsIsOut) {
   for (const Candidate& each : one.route.candidates) each.lane->limits.rpm = 10;
   const Instant at{1h};
   for (int i = 0; i < 2; ++i)
-    EXPECT_TRUE(std::holds_alternative<Grant>(one.dispatcher.admit(one.ticket(at))));
+    EXPECT_TRUE(std::holds_alternative<Lease>(one.dispatcher.admit(one.ticket(at))));
   Ticket& third = one.ticket(at);
   EXPECT_TRUE(std::holds_alternative<Queued>(one.dispatcher.admit(third)));
   publish(one, all, at);
-  EXPECT_TRUE(std::holds_alternative<Grant>(one.dispatcher.collect(third).value()));
+  EXPECT_TRUE(std::holds_alternative<Lease>(one.dispatcher.collect(third).value()));
 }
 
 TEST(Replicas, ANewOneLearnsWhatIsSpentAndCountsNothingTwice) {
@@ -153,7 +153,7 @@ TEST(Replicas, ANewOneLearnsWhatIsSpentAndCountsNothingTwice) {
     if (i < 980)
       all[0].dispatcher.confirm(all[0].dispatcher.take_tidings().value(), all[0].directory, at);
   }
-  const Tidings levels = all[0].dispatcher.levels(all[0].directory, at);
+  const StateDelta levels = all[0].dispatcher.levels(all[0].directory, at);
   for (int i = 0; i < 2; ++i) all[1].dispatcher.rise_to(levels, all[1].directory, at);
   publish(all[0], all, at);
   int admitted = 0;
@@ -191,7 +191,7 @@ TEST(Replicas, AConversationStaysOnItsTargetWhicheverOneItComesTo) {
     publish(all[0], all, at);
     Ticket& second = all[1].ticket(at);
     second.demand.prefix = marks;
-    EXPECT_EQ(std::get<Grant>(all[1].dispatcher.admit(second)).index, home);
+    EXPECT_EQ(std::get<Lease>(all[1].dispatcher.admit(second)).index, home);
   }
 }
 

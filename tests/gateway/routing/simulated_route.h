@@ -15,8 +15,9 @@ using Why = Refusal::Why;
 
 // A route on a simulated clock.
 struct Routing : testing::Test {
-  Lane& add_target(double quality = 0, std::optional<std::int64_t> cap = {}) {
-    Lane& lane = *route.candidates.emplace_back(Candidate{std::make_shared<Lane>(), quality}).lane;
+  UpstreamState& add_target(double quality = 0, std::optional<std::int64_t> cap = {}) {
+    UpstreamState& lane =
+        *route.candidates.emplace_back(Candidate{std::make_shared<UpstreamState>(), quality}).lane;
     lane.limits.max_concurrency = cap;
     return lane;
   }
@@ -31,9 +32,9 @@ struct Routing : testing::Test {
                                        .wake = [] {}});
   }
 
-  Grant granted(Ticket& one) { return std::get<Grant>(dispatcher.admit(one)); }
+  Lease granted(Ticket& one) { return std::get<Lease>(dispatcher.admit(one)); }
 
-  void finish(Ticket& one, Grant grant, double ms, const Pace& pace = {}) {
+  void finish(Ticket& one, Lease grant, double ms, const Pace& pace = {}) {
     at += from_ms(ms);
     dispatcher.answered(one, grant, at);
     dispatcher.release(one, grant, {.verdict = Verdict::served, .pace = pace}, at);
@@ -46,7 +47,7 @@ struct Routing : testing::Test {
     std::vector<int> got(ms.size());
     for (int i = 0; i < count; ++i) {
       Ticket& one = ticket();
-      const Grant grant = granted(one);
+      const Lease grant = granted(one);
       ++got[grant.index];
       finish(one, grant, ms[grant.index] * std::exp(0.05 * random.normal()), paces[grant.index]);
     }

@@ -9,7 +9,7 @@ struct Tenants : Routing {
   // Which target it got. The first, which is preferred, ends it as `report` says.
   std::size_t call(std::uint64_t tenant, const Report& report = {.verdict = Verdict::served}) {
     Ticket& one = from(tenant);
-    const Grant grant = granted(one);
+    const Lease grant = granted(one);
     if (grant.index != 0 || report.verdict == Verdict::served) {
       finish(one, grant, 50);
     } else {
@@ -18,8 +18,8 @@ struct Tenants : Routing {
     return grant.index;
   }
 
-  Lane& best = add_target(1);
-  Lane& other = add_target(0);
+  UpstreamState& best = add_target(1);
+  UpstreamState& other = add_target(0);
 };
 
 TEST_F(Tenants, WhatTwoOfThemProvokeNeverMovesAThird) {
@@ -96,7 +96,7 @@ TEST_F(Tenants, OddModelNamesPushOutOnlyTheirOwnTenantsForecasts) {
   ask(1, 1'001);
   for (std::uint64_t model = 0; model < 200; ++model) ask(2, model);
   ask(1, 1'002);
-  EXPECT_EQ(best.models.size(), Lane::most_models);
+  EXPECT_EQ(best.models.size(), UpstreamState::most_models);
   for (const std::uint64_t model : {1'000, 1'001, 1'002, 199})
     EXPECT_NE(best.forecaster(Kind::streamed, model), nullptr) << model;
 }
@@ -105,7 +105,7 @@ TEST_F(Tenants, EachHasItsOwnRetries) {
   const auto retries = [&](std::uint64_t tenant) {
     Ticket& one = from(tenant);
     granted(one);
-    return std::holds_alternative<Grant>(dispatcher.retry(one, false, at));
+    return std::holds_alternative<Lease>(dispatcher.retry(one, false, at));
   };
   while (retries(1)) continue;
   for (int i = 0; i < 20; ++i) EXPECT_TRUE(retries(2));

@@ -15,24 +15,25 @@ using testing::Not;
 
 constexpr TenantId alice = 1, bob = 2;
 
-Entry entry_of(TenantId tenant, std::string model = "m", std::optional<std::string> budget = {}) {
-  static const auto account = std::make_shared<const Account>(Account{
+RequestEvent entry_of(TenantId tenant, std::string model = "m",
+                      std::optional<std::string> budget = {}) {
+  static const auto account = std::make_shared<const RouteTarget>(RouteTarget{
       .target = {.name = "t"}, .conditions = {.target = "t", .budget = "ttft=1s", .route = "r"}});
   return {
       .account = account, .tenant = tenant, .model = std::move(model), .budget = std::move(budget)};
 }
 
-Record enter(Books& books, const Entry& entry, Record record = good_record(0, 100)) {
+Record enter(RouteStats& books, const RequestEvent& entry, Record record = good_record(0, 100)) {
   books.enter(entry, record);
   return record;
 }
 
-Tally tally_of(Books& books, TenantId viewer) {
+RouteCounts tally_of(RouteStats& books, TenantId viewer) {
   return books.stats(viewer).snapshot().routes.at("r");
 }
 
-TEST(Books, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
-  Books books;
+TEST(RouteStats, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
+  RouteStats books;
   for (int i = 0; i < 1'000; ++i) {
     enter(books, entry_of(bob, fmt::format("odd-{}", i)));
     enter(books, entry_of(bob, "r", fmt::format("ttft={}s", i + 2)));
@@ -40,7 +41,7 @@ TEST(Books, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
   const Record record = enter(books, entry_of(alice, "mine", "ttft=50ms"));
 
   const std::vector<ResultInfo> stored = books.take_changed();
-  EXPECT_EQ(stored.size(), (2 * Books::most_results) + 3);
+  EXPECT_EQ(stored.size(), (2 * RouteStats::most_results) + 3);
   const auto own = std::ranges::find(stored, record.result, &ResultInfo::index);
   ASSERT_NE(own, stored.end());
   EXPECT_EQ(own->conditions.model, "mine");
@@ -49,21 +50,21 @@ TEST(Books, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
   EXPECT_EQ(tally_of(books, everyone).missed, 1);
 }
 
-TEST(Books, TooManyModelsCostOnlyTheModelsNameAndNotTheVerdict) {
-  Books books;
+TEST(RouteStats, TooManyModelsCostOnlyTheModelsNameAndNotTheVerdict) {
+  RouteStats books;
   for (int i = 0; i < 300; ++i)
     enter(books, entry_of(everyone, fmt::format("odd-{}", i), "ttft=50ms"));
   enter(books, entry_of(everyone, "another", "ttft=60ms"));
   EXPECT_EQ(tally_of(books, everyone).missed, 301);
-  EXPECT_EQ(books.take_changed().size(), Books::most_results + 2);
+  EXPECT_EQ(books.take_changed().size(), RouteStats::most_results + 2);
 }
 
-TEST(Books, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
+TEST(RouteStats, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
   const auto seen_by_alice = [](bool with_bob) {
-    Books books;
+    RouteStats books;
     for (int i = 0; i < 450; ++i) {
       for (const TenantId tenant : {bob, alice}) {
-        Entry entry = entry_of(tenant, fmt::format("model-{}", tenant == bob ? 449 - i : i));
+        RequestEvent entry = entry_of(tenant, fmt::format("model-{}", tenant == bob ? 449 - i : i));
         entry.detours = {{"other", tenant == bob ? "HTTP 500" : "timeout"}};
         entry.effects = {{.saved_ms = 5}};
         if (tenant == alice || with_bob) enter(books, entry);
@@ -79,8 +80,8 @@ TEST(Books, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
   EXPECT_TRUE(seen_by_alice(true) == seen_by_alice(false));
 }
 
-TEST(Books, MakesASeriesOnlyWhenItIsUsed) {
-  Books books;
+TEST(RouteStats, MakesASeriesOnlyWhenItIsUsed) {
+  RouteStats books;
   enter(books, entry_of(alice));
   for (const TenantId viewer : {alice, everyone}) {
     const std::string text = books.stats(viewer).render_metrics();
@@ -91,8 +92,8 @@ TEST(Books, MakesASeriesOnlyWhenItIsUsed) {
   EXPECT_EQ(books.stats(bob).render_metrics(), "");
 }
 
-TEST(Books, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
-  Books books;
+TEST(RouteStats, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
+  RouteStats books;
   const auto streamed = [&](TenantId tenant, double ms) {
     Record record = good_record(0, ms);
     record.marks.resize(2);
@@ -103,8 +104,8 @@ TEST(Books, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
   EXPECT_TRUE(streamed(alice, 100));
 }
 
-TEST(Books, AFloodLeavesAnotherTenantsRequestsOnItsPageAndAmongTheAdminsTasks) {
-  Books books;
+TEST(RouteStats, AFloodLeavesAnotherTenantsRequestsOnItsPageAndAmongTheAdminsTasks) {
+  RouteStats books;
   const Record first = enter(books, entry_of(alice));
   for (int i = 0; i < 60'000; ++i) enter(books, entry_of(bob));
   const auto holds_only_the_first = [&](const RecentRequests::Selection& recent) {
@@ -160,8 +161,8 @@ TEST(RecentRequests, LeavesOutTheHighestRanksWhereNotAllGroupsFit) {
   EXPECT_EQ(found.groups_left_out, 1);
 }
 
-TEST(Mailbox, ATenantThatFloodsItLosesOnlyItsOwnItems) {
-  Mailbox<TenantId> mailbox(100);
+TEST(BoundedQueue, ATenantThatFloodsItLosesOnlyItsOwnItems) {
+  BoundedQueue<TenantId> mailbox(100);
   for (int i = 0; i < 1'000; ++i) mailbox.put(TenantId{bob}, 1, bob);
   for (int i = 0; i < 50; ++i) mailbox.put(TenantId{alice}, 1, alice);
   EXPECT_EQ(mailbox.dropped(alice), 0);

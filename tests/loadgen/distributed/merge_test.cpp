@@ -23,7 +23,7 @@ Record sent(std::int64_t position, int start_ms, int end_ms) {
 
 struct Merging : testing::Test {
   // Through the text that ranks exchange.
-  void hear(std::int64_t rank, const loadgen::Harvest& harvest) {
+  void hear(std::int64_t rank, const loadgen::PollResult& harvest) {
     Report report = report_in(to_text(Report{.topic = Topic::harvest, .harvest = harvest}));
     merge.add(rank, report.harvest);
   }
@@ -61,9 +61,9 @@ TEST_F(Merging, ALostRanksOpenRequestLeavesAGap) {
 TEST_F(Merging, ATaskGoesByItsFirstRequestsNewId) {
   for (const std::int64_t rank : {0, 1}) {
     const int delay = static_cast<int>(rank);
-    loadgen::Harvest harvest{.records = {sent(0, delay, 9), sent(1, 10 + delay, 19)},
-                             .at_rest = true,
-                             .starts = {at(delay), at(10 + delay)}};
+    loadgen::PollResult harvest{.records = {sent(0, delay, 9), sent(1, 10 + delay, 19)},
+                                .at_rest = true,
+                                .starts = {at(delay), at(10 + delay)}};
     for (Record& record : harvest.records) record.task = 0;
     hear(rank, harvest);
   }

@@ -9,9 +9,9 @@
 namespace tokenpace::distributed {
 namespace {
 
-TEST(Line, DeliversEachMessageOnceAndInOrderOverALinkThatLosesAndRepeats) {
+TEST(ReliableChannel, DeliversEachMessageOnceAndInOrderOverALinkThatLosesAndRepeats) {
   Random random(7);
-  std::array<Line, 2> ends;
+  std::array<ReliableChannel, 2> ends;
   std::array<std::vector<std::string>, 2> sent;
   std::array<std::vector<std::string>, 2> got;
   Instant at{1h};
@@ -30,13 +30,14 @@ TEST(Line, DeliversEachMessageOnceAndInOrderOverALinkThatLosesAndRepeats) {
   EXPECT_TRUE(ends[0].unconfirmed().empty() && ends[1].unconfirmed().empty());
 }
 
-TEST(Line, KeepsOnlySoMuchUnderWayAndStillShowsThatItIsAlive) {
-  Line line;
+TEST(ReliableChannel, KeepsOnlySoMuchUnderWayAndStillShowsThatItIsAlive) {
+  ReliableChannel line;
   const Instant at{1h};
-  for (int i = 0; i < 5; ++i) line.send(std::string(Line::most_bytes_under_way / 2, 'x'));
+  for (int i = 0; i < 5; ++i)
+    line.send(std::string(ReliableChannel::most_bytes_under_way / 2, 'x'));
   EXPECT_EQ(line.next_packet(at).value().messages.size(), 2);
-  EXPECT_FALSE(line.next_packet(at + Line::heartbeat - 1ns));
-  EXPECT_TRUE(line.next_packet(at + Line::heartbeat).value().messages.empty());
+  EXPECT_FALSE(line.next_packet(at + ReliableChannel::heartbeat - 1ns));
+  EXPECT_TRUE(line.next_packet(at + ReliableChannel::heartbeat).value().messages.empty());
 
   line.take({.received = 1}, at + 200ms);
   const Packet next = line.next_packet(at + 200ms).value();
@@ -44,7 +45,7 @@ TEST(Line, KeepsOnlySoMuchUnderWayAndStillShowsThatItIsAlive) {
   EXPECT_EQ(next.messages.size(), 1);
 }
 
-TEST(Line, PassesOverWhatIsNoPacket) {
+TEST(ReliableChannel, PassesOverWhatIsNoPacket) {
   for (const char* text : {"", "1 2 3 4", "1 2 3 4 x", "1 2 3 -4 5", "1 2 3 4 5 6"})
     EXPECT_FALSE(packet_in(text)) << text;
 }

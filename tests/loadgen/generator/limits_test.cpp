@@ -9,50 +9,50 @@ namespace {
 
 constexpr Instant start = Instant{} + 1h;
 
-TEST(Gate, TheDurationRunsFromTheFirstRequestAfterTheWarmUp) {
-  Gate gate({.warmup = 1, .duration = 10s});
+TEST(RequestLimiter, TheDurationRunsFromTheFirstRequestAfterTheWarmUp) {
+  RequestLimiter gate({.warmup = 1, .duration = 10s});
   gate.open_round(std::nullopt);
-  EXPECT_TRUE(gate.begin(1, start).value_or(Gate::Claim{}).warmup);
+  EXPECT_TRUE(gate.begin(1, start).value_or(RequestLimiter::Claim{}).warmup);
   EXPECT_TRUE(gate.begin(1, start + 1min));
   EXPECT_TRUE(gate.begin(1, start + 1min + 10s - 1ns));
   EXPECT_FALSE(gate.begin(1, start + 1min + 10s));
 }
 
-TEST(Gate, TheTimeBetweenRoundsDoesNotCount) {
-  Gate gate({.duration = 10s});
+TEST(RequestLimiter, TheTimeBetweenRoundsDoesNotCount) {
+  RequestLimiter gate({.duration = 10s});
   for (const Instant at : {start, start + 1min}) {
     gate.open_round(1);
-    gate.end(gate.begin(1, at).value_or(Gate::Claim{}), 1, at + 4s);
+    gate.end(gate.begin(1, at).value_or(RequestLimiter::Claim{}), 1, at + 4s);
     EXPECT_FALSE(gate.has_room(at + 4s));
   }
   EXPECT_EQ(gate.elapsed(start + 1h), 8s);
 }
 
-TEST(Gate, ATaskThatFailsGivesBackTheStepsItDidNotTake) {
-  Gate gate({.requests = 7});
+TEST(RequestLimiter, ATaskThatFailsGivesBackTheStepsItDidNotTake) {
+  RequestLimiter gate({.requests = 7});
   gate.open_round(std::nullopt);
-  gate.end(gate.begin(5, start).value_or(Gate::Claim{}), 1, start);
-  EXPECT_EQ(gate.begin(5, start).value_or(Gate::Claim{}).steps, 5);
-  EXPECT_EQ(gate.begin(5, start).value_or(Gate::Claim{}).steps, 1);
+  gate.end(gate.begin(5, start).value_or(RequestLimiter::Claim{}), 1, start);
+  EXPECT_EQ(gate.begin(5, start).value_or(RequestLimiter::Claim{}).steps, 5);
+  EXPECT_EQ(gate.begin(5, start).value_or(RequestLimiter::Claim{}).steps, 1);
   EXPECT_TRUE(gate.spent(start));
 }
 
 // Sends as soon as the pacer lets it, and returns when that was.
-Instant send(Pacer& pacer, Instant at, const Tokens& tokens = {},
+Instant send(RateLimiter& pacer, Instant at, const Tokens& tokens = {},
              const llm::QuotaReport& report = {}, std::optional<QuotaHit> hit = {}) {
   auto answer = pacer.admit(tokens, at);
   while (const auto* later = std::get_if<Instant>(&answer)) {
     at = *later;
     answer = pacer.admit(tokens, at);
   }
-  pacer.settle(std::get<Pacer::Pass>(answer), report, hit, at);
+  pacer.settle(std::get<RateLimiter::Pass>(answer), report, hit, at);
   return at;
 }
 
-TEST(Pacer, NoMinuteHoldsMoreThanTheStatedQuotaAndLittleIsWasted) {
+TEST(RateLimiter, NoMinuteHoldsMoreThanTheStatedQuotaAndLittleIsWasted) {
   for (const auto& [limits, most] :
        {std::pair{RateLimits{.rpm = 30}, 30}, {RateLimits{.tpm = 35'000}, 50}}) {
-    Pacer pacer(limits);
+    RateLimiter pacer(limits);
     int sent = 0;
     for (Instant at = start; (at = send(pacer, at, {500, 200})) <= start + 1min;) ++sent;
     EXPECT_LE(sent, most);
@@ -60,38 +60,38 @@ TEST(Pacer, NoMinuteHoldsMoreThanTheStatedQuotaAndLittleIsWasted) {
   }
 }
 
-TEST(Pacer, LearnsFromHeadersToWaitForTheReset) {
-  Pacer pacer({});
+TEST(RateLimiter, LearnsFromHeadersToWaitForTheReset) {
+  RateLimiter pacer({});
   send(pacer, start, {}, {.requests = llm::Allowance{.limit = 3, .remaining = 2, .reset = 10s}});
   EXPECT_EQ(send(pacer, start), start);
   EXPECT_EQ(send(pacer, start), start);
   EXPECT_EQ(send(pacer, start), start + 10s + 50ms);
 }
 
-TEST(Pacer, CountsRequestsInFlightThatTheHeadersMayNotKnowOf) {
-  Pacer pacer({});
+TEST(RateLimiter, CountsRequestsInFlightThatTheHeadersMayNotKnowOf) {
+  RateLimiter pacer({});
   pacer.admit({}, start);
   send(pacer, start, {}, {.requests = llm::Allowance{.remaining = 1, .reset = 10s}});
   EXPECT_GT(send(pacer, start), start + 10s);
 }
 
-TEST(Pacer, HonoursRetryAfterOnlyOnARefusal) {
-  Pacer pacer({});
+TEST(RateLimiter, HonoursRetryAfterOnlyOnARefusal) {
+  RateLimiter pacer({});
   send(pacer, start, {}, {.retry_after = 7s});
   EXPECT_EQ(send(pacer, start, {}, {.retry_after = 7s}, QuotaHit::rate), start);
   EXPECT_EQ(send(pacer, start), start + 7s);
 }
 
-TEST(Pacer, AQuotaThatIsBackTomorrowIsExhausted) {
-  Pacer pacer({});
+TEST(RateLimiter, AQuotaThatIsBackTomorrowIsExhausted) {
+  RateLimiter pacer({});
   send(pacer, start, {}, {.requests = llm::Allowance{.remaining = 0, .reset = 5h}});
-  EXPECT_TRUE(std::holds_alternative<Pacer::Exhausted>(pacer.admit({}, start)));
+  EXPECT_TRUE(std::holds_alternative<RateLimiter::Exhausted>(pacer.admit({}, start)));
 }
 
 const Price price{.rates = {.input = 1'000, .output = 2'000}};
 
-TEST(Purse, RequestsInFlightCannotPassTheLimit) {
-  Purse purse(2.5);
+TEST(CostLimiter, RequestsInFlightCannotPassTheLimit) {
+  CostLimiter purse(2.5);
   const auto first = purse.reserve(price, {600, 200});
   EXPECT_TRUE(purse.reserve(price, {600, 200}));
   EXPECT_FALSE(purse.reserve(price, {600, 200}));
@@ -103,10 +103,10 @@ TEST(Purse, RequestsInFlightCannotPassTheLimit) {
   EXPECT_TRUE(purse.reserve(price, {600, 200}));
 }
 
-TEST(Purse, AReplyWithoutUsageCostsAllThatItCouldAndARefusalNothing) {
+TEST(CostLimiter, AReplyWithoutUsageCostsAllThatItCouldAndARefusalNothing) {
   for (const auto& [status, room_left] :
        {std::pair{Status::timeout, false}, {Status::rate_limited, true}}) {
-    Purse purse(1.5);
+    CostLimiter purse(1.5);
     Record record{.status = status, .connection = ConnectionUse::reused};
     purse.settle(purse.reserve(price, {600, 200}).value_or(0), price, record);
     EXPECT_EQ(record.cost_usd, std::nullopt);
@@ -117,25 +117,25 @@ TEST(Purse, AReplyWithoutUsageCostsAllThatItCouldAndARefusalNothing) {
 // Waves of 64 requests that each use all their tokens, after one request of calibration.
 double spent_under(double limit, double billed_over_price, std::int64_t output_tokens) {
   const Price cheap{.rates = {.input = 1, .output = 2}};
-  Purse purse(limit);
-  const auto settle = [&](double reserved, Tokens used, Purse::Bound bound) {
+  CostLimiter purse(limit);
+  const auto settle = [&](double reserved, Tokens used, CostLimiter::Bound bound) {
     Record record{.input_tokens = used.input, .output_tokens = used.output};
     record.cost_usd = billed_over_price * plain_cost(cheap, used);
     purse.settle(reserved, cheap, record, bound);
   };
-  settle(purse.reserve(cheap, {600, 16}).value_or(0), {600, 1}, Purse::Bound::guessed);
+  settle(purse.reserve(cheap, {600, 16}).value_or(0), {600, 1}, CostLimiter::Bound::guessed);
   while (!purse.account().refused) {
     std::vector<double> wave;
     for (int caller = 0; caller < 64; ++caller) {
       if (const auto reserved = purse.reserve(cheap, {600, 200})) wave.push_back(*reserved);
     }
     for (const double reserved : wave)
-      settle(reserved, {600, output_tokens}, Purse::Bound::calibrated);
+      settle(reserved, {600, output_tokens}, CostLimiter::Bound::calibrated);
   }
   return purse.account().known_usd;
 }
 
-TEST(Purse, ABillAboveThePriceNeitherPassesTheLimitNorStopsFarShortOfIt) {
+TEST(CostLimiter, ABillAboveThePriceNeitherPassesTheLimitNorStopsFarShortOfIt) {
   const auto just_under = [](double limit) {
     return testing::AllOf(testing::Le(limit), testing::Gt(0.9 * limit));
   };

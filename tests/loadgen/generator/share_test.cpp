@@ -43,7 +43,7 @@ TEST(Share, LimitsAddUpAndOnlyOneTaskIsCutShort) {
 
 TEST(Share, ARoundThatOthersShareEndsAtOneMomentForAll) {
   const Instant began{1h};
-  Gate gate({.duration = 10s});
+  RequestLimiter gate({.duration = 10s});
   gate.open_round(std::nullopt, began);
   ASSERT_TRUE(gate.begin(1, began + 4s));
   EXPECT_FALSE(gate.spent(began + 10s - 1ns));
@@ -51,11 +51,11 @@ TEST(Share, ARoundThatOthersShareEndsAtOneMomentForAll) {
 }
 
 TEST(Share, FourRanksTogetherKeepToOneQuota) {
-  Pacer pacer({.rpm = 100});
+  RateLimiter pacer({.rpm = 100});
   pacer.keep_to(0.25);
   int sent = 0;
   for (Instant at{1h}; at < Instant{1h + 1min}; at += 10ms)
-    sent += std::holds_alternative<Pacer::Pass>(pacer.admit({}, at)) ? 1 : 0;
+    sent += std::holds_alternative<RateLimiter::Pass>(pacer.admit({}, at)) ? 1 : 0;
   EXPECT_LE(4 * sent, 100);
   EXPECT_GE(4 * sent, 92);
 }

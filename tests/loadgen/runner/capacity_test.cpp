@@ -107,7 +107,7 @@ TEST(Backlog, ThatOnlyTheRunAtP99ShowsUndoesThePass) {
   const auto point = [](CapacityRole role, double utilisation) {
     return results::summarise(
         {.conditions = {.rate = 100, .budget = "ttft=60s", .capacity_role = role},
-         .ending = Ending::limit},
+         .ending = StopReason::limit},
         queue_at(utilisation, 1));
   };
   std::vector results{point(CapacityRole::search, 0.5)};
@@ -117,7 +117,7 @@ TEST(Backlog, ThatOnlyTheRunAtP99ShowsUndoesThePass) {
 }
 
 TEST(Backlog, FailsAPointOfASearchThatItsFiguresWouldPass) {
-  ResultInfo info{.conditions = {.rate = 100, .budget = "ttft=60s"}, .ending = Ending::limit};
+  ResultInfo info{.conditions = {.rate = 100, .budget = "ttft=60s"}, .ending = StopReason::limit};
   const results::Observations overloaded = queue_at(1.3, 1);
   EXPECT_THAT(to_json(results::summarise(info, overloaded).warnings), HasSubstr("growing_backlog"));
   info.conditions.capacity_role = CapacityRole::search;

@@ -26,14 +26,15 @@ struct Bench {
     const sim::Endpoint endpoint(server, {});
     Target target = target_from_url(endpoint.url());
     target.api = api;
-    Subject subject(target, {.origin = target.url});
-    Session session{.observer = {.on_start = [](const ResultInfo&) {},
-                                 .on_records =
-                                     [&](const std::vector<Record>& more) {
-                                       records.insert(records.end(), more.begin(), more.end());
-                                     },
-                                 .on_progress = [](const results::Progress&) {},
-                                 .interrupted = [&] { return records.size() >= interrupt_after; }}};
+    TargetState subject(target, {.origin = target.url});
+    RunContext session{
+        .observer = {.on_start = [](const ResultInfo&) {},
+                     .on_records =
+                         [&](const std::vector<Record>& more) {
+                           records.insert(records.end(), more.begin(), more.end());
+                         },
+                     .on_progress = [](const results::Progress&) {},
+                     .interrupted = [&] { return records.size() >= interrupt_after; }}};
     const Workload workload{.input = Lengths::exactly(conditions.input_tokens.value_or(0)),
                             .output = Lengths::exactly(conditions.output_tokens.value_or(0))};
     summary =
@@ -55,7 +56,7 @@ struct Bench {
   [[nodiscard]] std::string warnings() const { return to_json(summary.warnings); }
 };
 
-TEST(Measurement, SendsExactlyTheRequestsAskedForOnAnyNumberOfThreads) {
+TEST(BenchmarkSpec, SendsExactlyTheRequestsAskedForOnAnyNumberOfThreads) {
   for (const std::int64_t threads : {1, 2}) {
     Bench bench{.conditions = {.concurrency = 2,
                                .threads = threads,
@@ -72,7 +73,7 @@ TEST(Measurement, SendsExactlyTheRequestsAskedForOnAnyNumberOfThreads) {
   }
 }
 
-TEST(Measurement, FindsTheModelAndSizesColdPromptsByTheServersCount) {
+TEST(BenchmarkSpec, FindsTheModelAndSizesColdPromptsByTheServersCount) {
   Bench bench{.conditions = {.input_tokens = 3'000, .output_tokens = 7, .max_requests = 4}};
   for (const Record& record : bench.run().records) {
     EXPECT_EQ(record.model, "sim/fast");
@@ -85,7 +86,7 @@ TEST(Measurement, FindsTheModelAndSizesColdPromptsByTheServersCount) {
   EXPECT_TRUE(bench.summary.info.conditions.simulated);
 }
 
-TEST(Measurement, EachFaultEndsInItsOwnStatus) {
+TEST(BenchmarkSpec, EachFaultEndsInItsOwnStatus) {
   const std::vector<std::pair<Fault, Status>> cases{{Fault::http_error, Status::http_error},
                                                     {Fault::rate_limit, Status::rate_limited},
                                                     {Fault::error_first, Status::stream_error},
@@ -106,7 +107,7 @@ TEST(Measurement, EachFaultEndsInItsOwnStatus) {
               ElementsAre(Status::timeout));
 }
 
-TEST(Measurement, EachDoubtfulReplyBringsItsWarning) {
+TEST(BenchmarkSpec, EachDoubtfulReplyBringsItsWarning) {
   const std::vector<std::pair<Fault, std::string>> cases{
       {Fault::short_output, "short_outputs"},
       {Fault::no_usage, "estimated_counts"},
@@ -123,7 +124,7 @@ TEST(Measurement, EachDoubtfulReplyBringsItsWarning) {
   }
 }
 
-TEST(Measurement, LeavesOutOnlyWhatTheServerRefuses) {
+TEST(BenchmarkSpec, LeavesOutOnlyWhatTheServerRefuses) {
   EXPECT_EQ(Bench().with(Fault::reject_stream_options).run().summary.info.notes.size(), 1);
   Bench all;
   all.with(Fault::reject_stream_options)
@@ -132,12 +133,12 @@ TEST(Measurement, LeavesOutOnlyWhatTheServerRefuses) {
   EXPECT_EQ(all.run().summary.succeeded, 4);
 }
 
-TEST(Measurement, LosesNothingToAServerThatClosesAfterEveryReply) {
+TEST(BenchmarkSpec, LosesNothingToAServerThatClosesAfterEveryReply) {
   Bench bench{.conditions = {.concurrency = 8, .output_tokens = 3, .max_requests = 200}};
   EXPECT_EQ(bench.with(Fault::close).run().summary.succeeded, 200);
 }
 
-TEST(Measurement, ColdConnectionsAreNewAndCarryTheirCost) {
+TEST(BenchmarkSpec, ColdConnectionsAreNewAndCarryTheirCost) {
   Bench bench{.conditions = {.output_tokens = 1, .connections = "cold", .max_requests = 3}};
   for (const Record& record : bench.run().records) {
     EXPECT_EQ(record.connection, ConnectionUse::opened);
@@ -145,7 +146,7 @@ TEST(Measurement, ColdConnectionsAreNewAndCarryTheirCost) {
   }
 }
 
-TEST(Measurement, AModelThatReasonsGetsRoomOnTop) {
+TEST(BenchmarkSpec, AModelThatReasonsGetsRoomOnTop) {
   for (const auto style :
        {sim::ReasoningStyle::field, sim::ReasoningStyle::tags, sim::ReasoningStyle::hidden}) {
     Bench bench{.server = {.tpot = 1ms, .reasoning_tokens = 30, .reasoning_style = style}};
@@ -158,7 +159,7 @@ TEST(Measurement, AModelThatReasonsGetsRoomOnTop) {
   EXPECT_THAT(starved.run().warnings(), HasSubstr("no_visible_output"));
 }
 
-TEST(Measurement, EveryApiGivesTheSameCountsStreamedOrNot) {
+TEST(BenchmarkSpec, EveryApiGivesTheSameCountsStreamedOrNot) {
   for (const std::string_view name : names_of(Api{})) {
     for (const bool stream : {true, false}) {
       Bench bench{.server = {.tpot = 1ms, .reasoning_tokens = 5},
@@ -174,7 +175,7 @@ TEST(Measurement, EveryApiGivesTheSameCountsStreamedOrNot) {
   }
 }
 
-TEST(Measurement, EveryApiTellsAnErrorAndACutFromAnEnd) {
+TEST(BenchmarkSpec, EveryApiTellsAnErrorAndACutFromAnEnd) {
   for (const std::string_view name : names_of(Api{})) {
     for (const auto& [fault, status] : {std::pair{Fault::error_midway, Status::stream_error},
                                         {Fault::truncate, Status::truncated},
@@ -189,7 +190,7 @@ TEST(Measurement, EveryApiTellsAnErrorAndACutFromAnEnd) {
   }
 }
 
-TEST(Measurement, TheWaitForAnOpenLoopsCapCounts) {
+TEST(BenchmarkSpec, TheWaitForAnOpenLoopsCapCounts) {
   Bench bench{.server = {.base_delay = 50ms},
               .conditions = {.concurrency = 1,
                              .rate = 100,
@@ -203,7 +204,7 @@ TEST(Measurement, TheWaitForAnOpenLoopsCapCounts) {
   for (const Record& record : bench.records) EXPECT_EQ(record.in_flight, 0);
 }
 
-TEST(Measurement, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
+TEST(BenchmarkSpec, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
   Bench bench{.server = {.stall_share = 1, .stall = 1min, .stall_after_tokens = 1},
               .conditions = {.concurrency = 1,
                              .rate = 1e6,
@@ -216,7 +217,7 @@ TEST(Measurement, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
   EXPECT_GT(std::ranges::count_if(bench.records, [](const Record& r) { return !r.connection; }), 0);
 }
 
-TEST(Measurement, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
+TEST(BenchmarkSpec, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
   Bench bench{.conditions = {.output_tokens = 5,
                              .max_requests = 7,
                              .steps = 3,
@@ -234,7 +235,7 @@ TEST(Measurement, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
   EXPECT_THAT(bench.warnings(), Not(HasSubstr("cache_hits")));
 }
 
-TEST(Measurement, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
+TEST(BenchmarkSpec, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
   for (const Api api : {Api::openai_chat, Api::openai_completions, Api::openai_responses,
                         Api::anthropic, Api::gemini}) {
     Bench bench{.conditions = {.input_tokens = 2'000,
@@ -250,7 +251,7 @@ TEST(Measurement, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
   }
 }
 
-TEST(Measurement, TheWaitInTheServersQueueCounts) {
+TEST(BenchmarkSpec, TheWaitInTheServersQueueCounts) {
   Bench bench{.server = {.base_delay = 50ms, .slots = 1, .report_timings = true},
               .conditions = {.concurrency = 4, .output_tokens = 1, .max_requests = 4}};
   for (const Record& record : bench.run().records) {
@@ -259,19 +260,19 @@ TEST(Measurement, TheWaitInTheServersQueueCounts) {
   EXPECT_GE(bench.summary.duration_s, 0.2);
 }
 
-TEST(Measurement, AContextThatOnlyTheOutputOverflowsEndsTheRunEarly) {
+TEST(BenchmarkSpec, AContextThatOnlyTheOutputOverflowsEndsTheRunEarly) {
   Bench bench{.server = {.context = 510}, .conditions = {.max_requests = 100'000}};
-  EXPECT_EQ(bench.run().summary.info.ending, Ending::failing);
+  EXPECT_EQ(bench.run().summary.info.ending, StopReason::failing);
   EXPECT_LT(bench.records.size(), 100'000);
 }
 
-TEST(Measurement, AnInterruptRecordsEveryRequestThatWasSent) {
+TEST(BenchmarkSpec, AnInterruptRecordsEveryRequestThatWasSent) {
   Bench bench{
       .conditions = {.concurrency = 4, .threads = 2, .output_tokens = 20, .max_requests = 100'000},
       .interrupt_after = 5};
   std::set<std::int64_t> ids;
   for (const Record& record : bench.run().records) ids.insert(record.id);
-  EXPECT_EQ(bench.summary.info.ending, Ending::interrupted);
+  EXPECT_EQ(bench.summary.info.ending, StopReason::interrupted);
   EXPECT_EQ(*ids.rbegin() + 1, std::ssize(bench.records));
   EXPECT_EQ(bench.summary.failed, 0);
 }

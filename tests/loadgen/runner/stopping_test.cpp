@@ -6,8 +6,8 @@
 namespace tokenpace::loadgen {
 namespace {
 
-std::optional<Ending> stop(Conditions conditions, const results::Observations& observations,
-                           Duration elapsed = 1s) {
+std::optional<StopReason> stop(Conditions conditions, const results::Observations& observations,
+                               Duration elapsed = 1s) {
   const auto budget =
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
   choose_stop_rule(conditions, budget);
@@ -20,22 +20,22 @@ results::Observations slow(std::int64_t count, double ttft_ms = 900) {
 
 TEST(Stopping, ABudgetStopsOnceDecidedUnlessTheUserSetALimit) {
   EXPECT_EQ(stop({.budget = "voice"}, observe_good(72)), std::nullopt);
-  EXPECT_EQ(stop({.budget = "voice"}, observe_good(73)), Ending::decided);
+  EXPECT_EQ(stop({.budget = "voice"}, observe_good(73)), StopReason::decided);
   EXPECT_EQ(stop({.budget = "voice", .max_requests = 500}, observe_good(400)), std::nullopt);
 }
 
 TEST(Stopping, APassWaitsForTheFullLoad) {
   EXPECT_EQ(stop({.concurrency = 100, .budget = "voice"}, observe_good(299)), std::nullopt);
-  EXPECT_EQ(stop({.concurrency = 100, .budget = "voice"}, observe_good(300)), Ending::decided);
+  EXPECT_EQ(stop({.concurrency = 100, .budget = "voice"}, observe_good(300)), StopReason::decided);
   const Conditions ramped{.concurrency = 2, .ramp_ms = 200'000, .budget = "voice"};
   EXPECT_EQ(stop(ramped, observe_good(199)), std::nullopt);
-  EXPECT_EQ(stop(ramped, observe_good(200)), Ending::decided);
+  EXPECT_EQ(stop(ramped, observe_good(200)), StopReason::decided);
 }
 
 TEST(Stopping, AFailWaitsForTenRequestsButNotForLong) {
   EXPECT_EQ(stop({.budget = "voice"}, slow(9)), std::nullopt);
-  EXPECT_EQ(stop({.budget = "voice"}, slow(10)), Ending::decided);
-  EXPECT_EQ(stop({.budget = "voice"}, slow(3), 20s), Ending::decided);
+  EXPECT_EQ(stop({.budget = "voice"}, slow(10)), StopReason::decided);
+  EXPECT_EQ(stop({.budget = "voice"}, slow(3), 20s), StopReason::decided);
 }
 
 TEST(Stopping, GivesUpOnAClauseThatNoReplyHasAFigureFor) {
@@ -44,21 +44,21 @@ TEST(Stopping, GivesUpOnAClauseThatNoReplyHasAFigureFor) {
     record.tps.reset();
     return record;
   });
-  EXPECT_EQ(stop({.budget = "voice"}, buffered), Ending::undecidable);
+  EXPECT_EQ(stop({.budget = "voice"}, buffered), StopReason::undecidable);
 }
 
 TEST(Stopping, GivesUpOnlyOnFailuresThatWillLast) {
   const auto failures = [](int status) {
     return observe(10, [=](std::int64_t id) { return failed_record(id, status); });
   };
-  EXPECT_EQ(stop({.max_requests = 1000}, failures(401)), Ending::failing);
+  EXPECT_EQ(stop({.max_requests = 1000}, failures(401)), StopReason::failing);
   EXPECT_EQ(stop({.max_requests = 1000}, failures(503)), std::nullopt);
 }
 
 TEST(Stopping, AFirstLookStartsNoRequestThatWouldEndAfterHalfAMinute) {
   EXPECT_EQ(stop({}, slow(1, 9'500), 15s), std::nullopt);
-  EXPECT_EQ(stop({}, slow(1, 9'500), 21s), Ending::limit);
-  EXPECT_EQ(stop({}, results::Observations(), 16s), Ending::limit);
+  EXPECT_EQ(stop({}, slow(1, 9'500), 21s), StopReason::limit);
+  EXPECT_EQ(stop({}, results::Observations(), 16s), StopReason::limit);
 }
 
 TEST(Stopping, CapsAndTimeoutGrowWithTheBudget) {
@@ -71,7 +71,7 @@ TEST(Stopping, CapsAndTimeoutGrowWithTheBudget) {
 
 TEST(Stopping, AnOpenLoopRunsLongEnoughForABacklogToShow) {
   EXPECT_EQ(stop({.rate = 1, .budget = "voice"}, observe_good(80), 9s), std::nullopt);
-  EXPECT_EQ(stop({.rate = 1, .budget = "voice"}, observe_good(80), 10s), Ending::decided);
+  EXPECT_EQ(stop({.rate = 1, .budget = "voice"}, observe_good(80), 10s), StopReason::decided);
 }
 
 TEST(Stopping, TheUsersOwnQuotaEndsTheWaitForAVerdict) {
@@ -80,7 +80,7 @@ TEST(Stopping, TheUsersOwnQuotaEndsTheWaitForAVerdict) {
     if (id == 3) record.quota = QuotaHit::rate;
     return record;
   });
-  EXPECT_EQ(stop({.budget = "voice"}, limited), Ending::undecidable);
+  EXPECT_EQ(stop({.budget = "voice"}, limited), StopReason::undecidable);
 }
 
 TEST(Stopping, AFirstLookRepeatsNoneOfTheUsersPrompts) {

@@ -62,13 +62,13 @@ TEST(Launcher, SaysWhatIsMissing) {
 
 TEST(RedisAddress, HoldsAUserAPasswordAndADatabase) {
   const Environment secret = holding({{"TOKENPACE_CLUSTER_PASSWORD", "from-outside"}});
-  const Address full = parse_address("rediss://ann:p%40ss@cache:6380/3", {}, secret);
+  const ServerAddress full = parse_address("rediss://ann:p%40ss@cache:6380/3", {}, secret);
   EXPECT_EQ(std::tuple(full.name(), full.user, full.password, full.database),
             std::tuple("cache:6380", "ann", "p@ss", 3));
   EXPECT_TRUE(full.route.origin.tls());
   EXPECT_EQ(parse_address("valkey://cache", {}, holding({})).name(), "cache:6379");
   EXPECT_EQ(parse_address("redis://word@cache", {}, holding({})).password, "word");
-  const Address named = parse_address("redis://ann@cache/", {}, secret);
+  const ServerAddress named = parse_address("redis://ann@cache/", {}, secret);
   EXPECT_EQ(named.user + " " + named.password, "ann from-outside");
 }
 

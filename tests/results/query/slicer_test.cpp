@@ -9,7 +9,7 @@ namespace {
 
 struct Stored {
   Run run{.id = "a"};
-  ResultInfo info{.conditions = {.target = "t"}, .ending = Ending::limit};
+  ResultInfo info{.conditions = {.target = "t"}, .ending = StopReason::limit};
   std::vector<Record> records;
 };
 

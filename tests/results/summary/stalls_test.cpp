@@ -120,7 +120,7 @@ TEST(Stalls, ABacklogThatGrowsSlowlyAndSteadilyFails) {
   const auto observed = observe(
       120, [](std::int64_t id) { return good_record(id, 400 + (10 * static_cast<double>(id))); });
   const ResultInfo info{.conditions = {.concurrency = std::nullopt, .rate = 1, .budget = "ttft=5s"},
-                        .ending = Ending::limit};
+                        .ending = StopReason::limit};
   EXPECT_EQ(summarise(info, observed).judgement->verdict, Verdict::fail);
 }
 

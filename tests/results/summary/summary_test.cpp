@@ -12,7 +12,7 @@ namespace {
 
 ResultInfo voice() {
   return {.conditions = {.target = "t", .output_tokens = 101, .budget = "voice"},
-          .ending = Ending::limit};
+          .ending = StopReason::limit};
 }
 
 ResultSummary summary_of(auto change, const ResultInfo& info = voice(), std::int64_t count = 100) {
@@ -128,7 +128,7 @@ TEST(Warnings, SayWhenTheRoundTripAloneCausesAMiss) {
 TEST(Summary, AnInterruptedRunIsJudgedAsIfItHadBeenWatched) {
   ResultInfo info = voice();
   EXPECT_EQ(verdict_of(summary_of([](Record&) {}, info, 60)), Verdict::pass);
-  info.ending = Ending::interrupted;
+  info.ending = StopReason::interrupted;
   EXPECT_EQ(verdict_of(summary_of([](Record&) {}, info, 60)), Verdict::undecided);
 }
 

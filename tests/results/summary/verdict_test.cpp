@@ -85,7 +85,7 @@ TEST(Verdict, AnImportPassesNoLimitOnAWaitThatItsToolLeftOut) {
   const auto verdict = [](const char* budget, const char* note) {
     const ResultInfo info{.conditions = {.budget = budget, .imported = "vLLM"},
                           .notes = {{note, ""}},
-                          .ending = Ending::limit};
+                          .ending = StopReason::limit};
     return summarise(info, observe_good(100)).judgement->verdict;
   };
   EXPECT_EQ(verdict("ttfo=1s", "ttfo_assumed"), Verdict::undecided);

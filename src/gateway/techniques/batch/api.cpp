@@ -55,7 +55,7 @@ Reply page_of(std::span<const Item> items, std::int64_t limit) {
   return reply;
 }
 
-Reply upload(Shelf& shelf, const Call& call) {
+Reply upload(BatchStore& shelf, const Call& call) {
   auto form = *parse_form(call.content_type, call.body);
   if (!form.contains("file"))
     return refusal(400, "missing_file", "The form has no part named file.");
@@ -76,7 +76,7 @@ Reply upload(Shelf& shelf, const Call& call) {
   return {to_json(file)};
 }
 
-Reply list_files(const Shelf& shelf, const Call& call) {
+Reply list_files(const BatchStore& shelf, const Call& call) {
   const std::int64_t limit = limit_of(call, 10'000, 10'000);
   return page_of<File>(shelf.files(call.owner, {.purpose = parameter(call, "purpose"),
                                                 .after = parameter(call, "after"),
@@ -85,7 +85,7 @@ Reply list_files(const Shelf& shelf, const Call& call) {
                        limit);
 }
 
-Reply create(Shelf& shelf, const Call& call, const Lanes& lanes) {
+Reply create(BatchStore& shelf, const Call& call, const Lanes& lanes) {
   const JsonObject body = scan_object(call.body);
   Job job{.id = new_id(job_prefix),
           .owner = call.owner,
@@ -117,7 +117,7 @@ Reply create(Shelf& shelf, const Call& call, const Lanes& lanes) {
                                most_open_jobs));
   if (!shelf.has_space(call.owner, file->bytes)) return no_disk_space();
   InputCheck check(job.endpoint, [&](const std::string& model) {
-    const std::optional<Lane> lane = lanes(model);
+    const std::optional<BatchRoute> lane = lanes(model);
     if (lane) job.via_provider = lane->via_provider;
     return lane ? std::optional(lane->route) : std::nullopt;
   });
@@ -125,7 +125,8 @@ Reply create(Shelf& shelf, const Call& call, const Lanes& lanes) {
   return {to_json(job)};
 }
 
-Reply about_file(Shelf& shelf, const Call& call, const std::string& id, std::string_view action) {
+Reply about_file(BatchStore& shelf, const Call& call, const std::string& id,
+                 std::string_view action) {
   const auto file = shelf.file(id, call.owner);
   if (!file) return not_found("file", id);
   if (call.method == "GET" && action.empty()) return {to_json(*file)};
@@ -136,7 +137,8 @@ Reply about_file(Shelf& shelf, const Call& call, const std::string& id, std::str
   return {fmt::format(R"({{"id":"{}","object":"file","deleted":true}})", id)};
 }
 
-Reply about_job(Shelf& shelf, const Call& call, const std::string& id, std::string_view action) {
+Reply about_job(BatchStore& shelf, const Call& call, const std::string& id,
+                std::string_view action) {
   const auto job = shelf.job(id);
   if (!job || job->owner != call.owner) return not_found("batch", id);
   if (call.method == "GET" && action.empty()) return {to_json(*job)};
@@ -167,7 +169,7 @@ bool is_ours(const Call& call) {
   return form && (*form)["purpose"].content == "batch";
 }
 
-Reply answer(Shelf& shelf, const Call& call, const Lanes& lanes) {
+Reply answer(BatchStore& shelf, const Call& call, const Lanes& lanes) {
   const bool reads = call.method == "GET";
   if (call.path == "/files") return reads ? list_files(shelf, call) : upload(shelf, call);
   if (call.path == "/batches") {

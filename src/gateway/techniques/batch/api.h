@@ -20,11 +20,11 @@ struct Call {
 // False for what is a provider's business, such as a file for another purpose.
 bool is_ours(const Call& call);
 
-struct Lane {
+struct BatchRoute {
   std::string route;
   bool via_provider = false;
 };
-using Lanes = std::function<std::optional<Lane>(const std::string& model)>;
+using Lanes = std::function<std::optional<BatchRoute>(const std::string& model)>;
 
 struct Reply {
   std::string json;
@@ -32,6 +32,6 @@ struct Reply {
   std::optional<File> download;
 };
 
-Reply answer(Shelf& shelf, const Call& call, const Lanes& lanes);  // Throws Error.
+Reply answer(BatchStore& shelf, const Call& call, const Lanes& lanes);  // Throws Error.
 
 }  // namespace tokenpace::gateway::batch

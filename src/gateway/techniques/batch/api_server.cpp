@@ -14,34 +14,34 @@ namespace {
 constexpr std::size_t bytes_at_a_time = std::size_t{1} << 18U;
 
 Call call_of(const net::ReceivedRequest& request) {
-  const Address address = address_of(request.head);
+  const RequestTarget address = address_of(request.head);
   return {request.head.method, address.rest, address.query,
           find_header(request.head.headers, "content-type"), request.body};
 }
 
 // What the office's thread works on. The worker's looks at it only between tasks.
-struct Papers {
+struct BatchApiRequest {
   net::ReceivedRequest request;
   std::string owner;
-  std::shared_ptr<const Plan> plan;
+  std::shared_ptr<const ConfigSnapshot> plan;
   Reply reply;
   std::int64_t place = 0;  // of a download
   bool lacks_memory = false;
 
-  void answer(Shelf& shelf) {
+  void answer(BatchStore& shelf) {
     Call call = call_of(request);
     call.owner = owner;
-    reply = batch::answer(shelf, call, [&](const std::string& model) -> std::optional<Lane> {
+    reply = batch::answer(shelf, call, [&](const std::string& model) -> std::optional<BatchRoute> {
       const Route* route = plan->route_for(model);
       if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
-      return Lane{route->name, route->settings.techniques.batch->via_provider};
+      return BatchRoute{route->name, route->settings.techniques.batch->via_provider};
     });
     std::string().swap(request.body);
     request.memory.resize(0);
   }
 
   // A line may be a whole large answer. Where there is no memory for it, nothing is read.
-  std::string read_on(const Shelf& shelf) {
+  std::string read_on(const BatchStore& shelf) {
     std::string text;
     const std::vector<Line> lines = shelf.lines(reply.download->id, place, bytes_at_a_time);
     for (const Line& line : lines) text += line.text;
@@ -52,33 +52,33 @@ struct Papers {
   }
 };
 
-class Visit final : public net::Session {
+class BatchApiSession final : public net::Session {
  public:
-  Visit(Worker& worker, telemetry::Mailbox<BatchOffice::Task>& tasks, Papers papers,
-        net::Responder& responder)
+  BatchApiSession(Worker& worker, telemetry::BoundedQueue<BatchApi::Task>& tasks,
+                  BatchApiRequest papers, net::Responder& responder)
       : worker_(worker),
         tasks_(tasks),
         responder_(responder),
-        papers_(std::make_shared<Papers>(std::move(papers))),
+        papers_(std::make_shared<BatchApiRequest>(std::move(papers))),
         number_(worker.new_number()),
         retry_(worker.loop(), [this] { go_on(); }) {
     ask(
-        [](Papers& own, Shelf& shelf) {
+        [](BatchApiRequest& own, BatchStore& shelf) {
           own.answer(shelf);
           return std::string();
         },
         [this](const std::string& /*nothing*/) { reply(); });
   }
-  ~Visit() override { worker_.forget(number_); }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
+  ~BatchApiSession() override { worker_.forget(number_); }
+  BatchApiSession(const BatchApiSession&) = delete;
+  BatchApiSession& operator=(const BatchApiSession&) = delete;
 
  private:
-  void ask(std::function<std::string(Papers&, Shelf&)> work,
+  void ask(std::function<std::string(BatchApiRequest&, BatchStore&)> work,
            std::function<void(std::string)> then) {
     worker_.expect(number_, std::move(then));
     auto run = [&worker = worker_, number = number_, papers = papers_,
-                work = std::move(work)](Shelf& shelf) {
+                work = std::move(work)](BatchStore& shelf) {
       std::string text;
       try {
         text = work(*papers, shelf);
@@ -111,7 +111,7 @@ class Visit final : public net::Session {
       responder_.end(false);
       return;
     }
-    ask(&Papers::read_on, [this](const std::string& text) {
+    ask(&BatchApiRequest::read_on, [this](const std::string& text) {
       if (papers_->lacks_memory) {
         retry_.set(now() + 1s);
         return;
@@ -134,9 +134,9 @@ class Visit final : public net::Session {
   }
 
   Worker& worker_;
-  telemetry::Mailbox<BatchOffice::Task>& tasks_;
+  telemetry::BoundedQueue<BatchApi::Task>& tasks_;
   net::Responder& responder_;
-  std::shared_ptr<Papers> papers_;
+  std::shared_ptr<BatchApiRequest> papers_;
   std::uint64_t number_;
   net::Timer retry_;
   std::int64_t left_ = 0;
@@ -147,10 +147,10 @@ class Visit final : public net::Session {
 
 bool is_batch_business(const net::ReceivedRequest& request) { return is_ours(call_of(request)); }
 
-BatchOffice::BatchOffice(const std::string& path) : shelf_(path), thread_([this] { run(); }) {}
+BatchApi::BatchApi(const std::string& path) : shelf_(path), thread_([this] { run(); }) {}
 
 // Owners take turns, so that one with many calls waiting delays another by one at most.
-void BatchOffice::run() {
+void BatchApi::run() {
   std::map<std::string, std::deque<Task>> waiting;
   std::string last;
   for (std::vector<Task> tasks;
@@ -166,16 +166,16 @@ void BatchOffice::run() {
   }
 }
 
-BatchOffice::~BatchOffice() {
+BatchApi::~BatchApi() {
   tasks_.close();
   thread_.join();
 }
 
-std::unique_ptr<net::Session> BatchOffice::serve(Worker& worker, net::ReceivedRequest&& request,
-                                                 const Key* key, net::Responder& responder) {
+std::unique_ptr<net::Session> BatchApi::serve(Worker& worker, net::ReceivedRequest&& request,
+                                              const Key* key, net::Responder& responder) {
   std::string owner = owner_of(request.head, key);
-  return std::make_unique<Visit>(
-      worker, tasks_, Papers{std::move(request), std::move(owner), worker.posting()->plan},
+  return std::make_unique<BatchApiSession>(
+      worker, tasks_, BatchApiRequest{std::move(request), std::move(owner), worker.posting()->plan},
       responder);
 }
 

@@ -15,17 +15,17 @@ namespace tokenpace::gateway::batch {
 bool is_batch_business(const net::ReceivedRequest& request);
 
 // Answers the files and batches calls, with a thread of its own to wait for the disk.
-class BatchOffice {
+class BatchApi {
  public:
   struct Task {
     std::string owner;
-    std::function<void(Shelf&)> run;
+    std::function<void(BatchStore&)> run;
   };
 
-  explicit BatchOffice(const std::string& path);  // Throws Error.
-  ~BatchOffice();
-  BatchOffice(const BatchOffice&) = delete;
-  BatchOffice& operator=(const BatchOffice&) = delete;
+  explicit BatchApi(const std::string& path);  // Throws Error.
+  ~BatchApi();
+  BatchApi(const BatchApi&) = delete;
+  BatchApi& operator=(const BatchApi&) = delete;
 
   std::unique_ptr<net::Session> serve(Worker& worker, net::ReceivedRequest&& request,
                                       const Key* key, net::Responder& responder);
@@ -33,8 +33,8 @@ class BatchOffice {
  private:
   void run();
 
-  Shelf shelf_;
-  telemetry::Mailbox<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
+  BatchStore shelf_;
+  telemetry::BoundedQueue<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
   std::thread thread_;
 };
 

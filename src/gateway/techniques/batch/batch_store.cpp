@@ -30,7 +30,7 @@ CREATE INDEX open_jobs ON jobs (ended_at);
 
 }  // namespace
 
-Shelf::Shelf(const std::string& path) : connection_(path) {
+BatchStore::BatchStore(const std::string& path) : connection_(path) {
   if (connection_.number("PRAGMA user_version") > version)
     throw Error(path + " was written by a newer tokenpace.",
                 "Upgrade, or choose another place with --db.");
@@ -43,13 +43,13 @@ Shelf::Shelf(const std::string& path) : connection_(path) {
   });
 }
 
-void Shelf::insert(const File& file) {
+void BatchStore::insert(const File& file) {
   connection_.run("INSERT INTO files VALUES (?,?,?,?,?,?,?)",
                   {file.id, file.owner, file.name, file.purpose, file.bytes, file.created_at,
                    to_value(file.expires_at)});
 }
 
-void Shelf::add_file(const File& file, std::string_view content) {
+void BatchStore::add_file(const File& file, std::string_view content) {
   connection_.write([&] {
     insert(file);
     Statement add(connection_, "INSERT INTO lines VALUES (?,?,NULL,?)");
@@ -63,8 +63,8 @@ void Shelf::add_file(const File& file, std::string_view content) {
   });
 }
 
-std::vector<File> Shelf::files_where(std::string_view rest,
-                                     std::initializer_list<Value> parameters) const {
+std::vector<File> BatchStore::files_where(std::string_view rest,
+                                          std::initializer_list<Value> parameters) const {
   Statement rows(connection_,
                  fmt::format("SELECT * FROM files WHERE coalesce(expires_at > {}, 1) AND {}",
                              seconds_now(), rest),
@@ -78,12 +78,12 @@ std::vector<File> Shelf::files_where(std::string_view rest,
   return found;
 }
 
-std::optional<File> Shelf::file(const std::string& id, const std::string& owner) const {
+std::optional<File> BatchStore::file(const std::string& id, const std::string& owner) const {
   std::vector<File> found = files_where("id = ? AND owner = ?", {id, owner});
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-std::vector<File> Shelf::files(const std::string& owner, const Listing& listing) const {
+std::vector<File> BatchStore::files(const std::string& owner, const Listing& listing) const {
   return files_where(
       fmt::format("owner = ?1 AND ?2 IN ('', purpose) AND coalesce(rowid {} (SELECT rowid FROM "
                   "files WHERE id = ?3 AND owner = ?1), 1) ORDER BY rowid {} LIMIT ?4",
@@ -91,12 +91,12 @@ std::vector<File> Shelf::files(const std::string& owner, const Listing& listing)
       {owner, listing.purpose, listing.after, listing.most});
 }
 
-std::int64_t Shelf::number(std::string_view sql, const std::string& owner) const {
+std::int64_t BatchStore::number(std::string_view sql, const std::string& owner) const {
   Statement row(connection_, sql, {owner});
   return row.step() ? row.integer(0) : 0;
 }
 
-bool Shelf::has_space(const std::string& owner, std::int64_t more_bytes) const {
+bool BatchStore::has_space(const std::string& owner, std::int64_t more_bytes) const {
   std::error_code unknown;
   const std::uintmax_t on_disk = std::filesystem::space(connection_.path(), unknown).available;
   const std::int64_t in_the_file =
@@ -105,8 +105,8 @@ bool Shelf::has_space(const std::string& owner, std::int64_t more_bytes) const {
   return unknown || std::cmp_less_equal(stored + (2 * more_bytes) - in_the_file, on_disk);
 }
 
-std::vector<Line> Shelf::lines(const std::string& file, std::int64_t place,
-                               std::size_t bytes) const {
+std::vector<Line> BatchStore::lines(const std::string& file, std::int64_t place,
+                                    std::size_t bytes) const {
   Statement rows(connection_,
                  "SELECT place, text FROM lines WHERE file = ? AND place > ? ORDER BY place",
                  {file, place});
@@ -116,12 +116,12 @@ std::vector<Line> Shelf::lines(const std::string& file, std::int64_t place,
   return found;
 }
 
-void Shelf::delete_file(const std::string& id) {
+void BatchStore::delete_file(const std::string& id) {
   connection_.run("UPDATE files SET expires_at = 0 WHERE id = ?", {id});
   sweep(seconds_now());
 }
 
-void Shelf::sweep(std::int64_t at) {
+void BatchStore::sweep(std::int64_t at) {
   constexpr std::string_view gone =
       "(SELECT id FROM files WHERE expires_at <= ? AND id NOT IN (SELECT input_file FROM jobs "
       "WHERE ended_at IS NULL))";
@@ -131,8 +131,8 @@ void Shelf::sweep(std::int64_t at) {
   });
 }
 
-void Shelf::add_job(Job& job, const std::function<void(const Line&)>& check,
-                    const std::function<void()>& checked) {
+void BatchStore::add_job(Job& job, const std::function<void(const Line&)>& check,
+                         const std::function<void()>& checked) {
   connection_.write([&] {
     for (std::vector<Line> some = pending(job, 0, 256); !some.empty();
          some = pending(job, some.back().place, 256)) {
@@ -149,8 +149,8 @@ void Shelf::add_job(Job& job, const std::function<void(const Line&)>& check,
   });
 }
 
-std::vector<Job> Shelf::jobs_where(std::string_view rest,
-                                   std::initializer_list<Value> parameters) const {
+std::vector<Job> BatchStore::jobs_where(std::string_view rest,
+                                        std::initializer_list<Value> parameters) const {
   Statement rows(connection_, fmt::format("SELECT * FROM jobs WHERE {}", rest), parameters);
   std::vector<Job> found;
   while (rows.step()) {
@@ -162,13 +162,13 @@ std::vector<Job> Shelf::jobs_where(std::string_view rest,
   return found;
 }
 
-std::optional<Job> Shelf::job(const std::string& id) const {
+std::optional<Job> BatchStore::job(const std::string& id) const {
   std::vector<Job> found = jobs_where("id = ?", {id});
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-std::vector<Job> Shelf::jobs(const std::string& owner, const std::string& after,
-                             std::int64_t most) const {
+std::vector<Job> BatchStore::jobs(const std::string& owner, const std::string& after,
+                                  std::int64_t most) const {
   return jobs_where(
       "owner = ?1 AND (?2 = '' OR rowid < (SELECT rowid FROM jobs WHERE id = ?2 AND owner = ?1)) "
       "ORDER BY rowid "
@@ -176,22 +176,22 @@ std::vector<Job> Shelf::jobs(const std::string& owner, const std::string& after,
       {owner, after, most});
 }
 
-std::vector<Job> Shelf::open_jobs() const {
+std::vector<Job> BatchStore::open_jobs() const {
   return jobs_where("ended_at IS NULL ORDER BY rowid", {});
 }
 
-std::int64_t Shelf::count_open_jobs(const std::string& owner) const {
+std::int64_t BatchStore::count_open_jobs(const std::string& owner) const {
   return number("SELECT count(*) FROM jobs WHERE ended_at IS NULL AND owner = ?", owner);
 }
 
-void Shelf::cancel(const std::string& id, std::int64_t at) {
+void BatchStore::cancel(const std::string& id, std::int64_t at) {
   connection_.run(
       "UPDATE jobs SET stage = 'cancelling', cancelling_at = ? WHERE id = ? AND stage = "
       "'in_progress'",
       {at, id});
 }
 
-void Shelf::note_handover(const Job& job) {
+void BatchStore::note_handover(const Job& job) {
   connection_.run(
       "UPDATE jobs SET target = ?, remote_file = ?, remote_job = ?, completed = ?, failed = ? "
       "WHERE id = ?",
@@ -199,8 +199,8 @@ void Shelf::note_handover(const Job& job) {
        job.failed, job.id});
 }
 
-std::vector<Line> Shelf::pending(const Job& job, std::int64_t place, std::size_t most,
-                                 std::size_t bytes) const {
+std::vector<Line> BatchStore::pending(const Job& job, std::int64_t place, std::size_t most,
+                                      std::size_t bytes) const {
   Statement rows(
       connection_,
       "SELECT place, text FROM lines AS asked WHERE file = ? AND place > ? AND NOT EXISTS "
@@ -215,14 +215,14 @@ std::vector<Line> Shelf::pending(const Job& job, std::int64_t place, std::size_t
   return found;
 }
 
-std::optional<Line> Shelf::request(const Job& job, std::int64_t place) const {
+std::optional<Line> BatchStore::request(const Job& job, std::int64_t place) const {
   Statement row(connection_, "SELECT text FROM lines WHERE file = ? AND place = ?",
                 {job.input_file, place});
   Line line{place, row.step() ? std::string(request_in(row.text(0))) : ""};
   return line.text.empty() ? std::nullopt : std::optional(std::move(line));
 }
 
-void Shelf::add_results(const std::string& job, std::span<const Result> results) {
+void BatchStore::add_results(const std::string& job, std::span<const Result> results) {
   connection_.write([&] {
     if (jobs_where("id = ? AND ended_at IS NULL", {job}).empty()) return;
     std::array<std::int64_t, 2> added{};
@@ -236,7 +236,7 @@ void Shelf::add_results(const std::string& job, std::span<const Result> results)
   });
 }
 
-std::optional<std::string> Shelf::publish(const Job& job, bool failed, std::int64_t at) {
+std::optional<std::string> BatchStore::publish(const Job& job, bool failed, std::int64_t at) {
   File file{new_id(file_prefix), job.owner, job.id + (failed ? "_error.jsonl" : "_output.jsonl"),
             "batch_output",      0,         at};
   connection_.run("UPDATE lines SET file = ? WHERE file = ? AND failed = ?",
@@ -253,8 +253,8 @@ std::optional<std::string> Shelf::publish(const Job& job, bool failed, std::int6
   return file.id;
 }
 
-void Shelf::end(const std::string& id, Stage stage, std::int64_t at,
-                const std::optional<std::string>& errors) {
+void BatchStore::end(const std::string& id, Stage stage, std::int64_t at,
+                     const std::optional<std::string>& errors) {
   connection_.write([&] {
     const std::optional<Job> found = job(id);
     if (!found || found->ended_at) return;

@@ -15,11 +15,11 @@ namespace tokenpace::gateway::batch {
 // Files, jobs and results in an SQLite file of their own: unlike records, they hold prompts and
 // answers. Each change is on the disk when its call returns. A request has at most one result,
 // and a job that has ended has one for each. One shelf serves one thread. Methods throw Error.
-class Shelf {
+class BatchStore {
  public:
   static constexpr std::int64_t version = 1;
 
-  explicit Shelf(const std::string& path);
+  explicit BatchStore(const std::string& path);
 
   void add_file(const File& file, std::string_view content);
   [[nodiscard]] std::optional<File> file(const std::string& id, const std::string& owner) const;

@@ -10,14 +10,14 @@
 // A batch's lines as requests of the key that made it.
 namespace tokenpace::gateway::batch {
 
-const Key* key_of(const Job& job, const Plan& plan);  // null where it has none
-bool has_lost_its_key(const Job& job, const Plan& plan);
-net::Reservation reservation_for(const Job& job, const Plan& plan, Commons& commons);
+const Key* key_of(const Job& job, const ConfigSnapshot& plan);  // null where it has none
+bool has_lost_its_key(const Job& job, const ConfigSnapshot& plan);
+net::Reservation reservation_for(const Job& job, const ConfigSnapshot& plan, SharedState& commons);
 
 // A batch's request as an order under the present plan, or why it can be none. Its bytes are for
 // the caller to reserve.
-std::variant<std::unique_ptr<Order>, Problem> order_of(Commons& commons,
-                                                       std::shared_ptr<const Posting> posting,
-                                                       const Job& job, const Line& line);
+std::variant<std::unique_ptr<RequestContext>, Problem> order_of(
+    SharedState& commons, std::shared_ptr<const WorkerConfig> posting, const Job& job,
+    const Line& line);
 
 }  // namespace tokenpace::gateway::batch

@@ -27,7 +27,7 @@ class ProviderBatch {
   ProviderBatch(Job job, ProviderStep step)
       : shelf_(step.shelf),
         commons_(step.commons),
-        posting_(std::make_shared<const Posting>(Posting{std::move(step.plan)})),
+        posting_(std::make_shared<const WorkerConfig>(WorkerConfig{std::move(step.plan)})),
         job_(std::move(job)),
         progress_(step.progress),
         unpaid_tokens_(step.unpaid_tokens),
@@ -56,13 +56,13 @@ class ProviderBatch {
   // Gives `take` the order of each line after `place` until it returns false. A line that the
   // gateway would refuse gets that refusal as its result.
   bool for_each_order(std::int64_t place,
-                      const std::function<bool(const Line&, const Order&)>& take) {
+                      const std::function<bool(const Line&, const RequestContext&)>& take) {
     find_route();
     std::vector<Result> refused;
     const auto take_line = [&](const Line& line) {
       place = line.place;
       auto made = order_of(commons_, posting_, job_, line);
-      if (const auto* order = std::get_if<std::unique_ptr<Order>>(&made)) {
+      if (const auto* order = std::get_if<std::unique_ptr<RequestContext>>(&made)) {
         if (upstream_ == nullptr || ((*order)->demand.allowed & routing::bit(place_)) != 0)
           return take(line, **order);
         made = Problem{400, "wrong_target",
@@ -83,16 +83,17 @@ class ProviderBatch {
 
   // The provider runs all lines at once, so the job waits until its key could have sent them all.
   bool admit() {
-    return for_each_order(progress_.admitted_to, [&](const Line& line, const Order& order) {
-      if (!pay_for_earlier_output(order.demand) ||
-          !commons_.dispatcher.charge_if_spare(order.demand))
-        return false;
-      progress_.admitted_to = line.place;
-      return true;
-    });
+    return for_each_order(progress_.admitted_to,
+                          [&](const Line& line, const RequestContext& order) {
+                            if (!pay_for_earlier_output(order.demand) ||
+                                !commons_.dispatcher.charge_if_spare(order.demand))
+                              return false;
+                            progress_.admitted_to = line.place;
+                            return true;
+                          });
   }
 
-  bool pay_for_earlier_output(routing::Demand demand) {
+  bool pay_for_earlier_output(routing::RouteRequest demand) {
     demand.limits.rpm.reset();
     for (; unpaid_tokens_ > 0 && demand.limits.tpm; unpaid_tokens_ -= demand.tokens) {
       demand.tokens = std::min(unpaid_tokens_, static_cast<double>(*demand.limits.tpm) / 8);
@@ -170,7 +171,7 @@ class ProviderBatch {
         "filename=\"{1}.jsonl\"\r\nContent-Type: application/jsonl\r\n\r\n",
         fence, job_.id);
     bool any = false;
-    for_each_order(0, [&](const Line& line, const Order& order) {
+    for_each_order(0, [&](const Line& line, const RequestContext& order) {
       if (!std::exchange(any, true)) find_target(order.demand.allowed);
       form += fmt::format(R"({{"custom_id":"{}","method":"POST","url":"{}","body":{}}})"
                           "\n",
@@ -318,7 +319,7 @@ class ProviderBatch {
   // Such as a stored response, which its key may want to follow up.
   void note_created(const Line& request, std::string_view reply) {
     const auto made = order_of(commons_, posting_, job_, request);
-    if (const auto* order = std::get_if<std::unique_ptr<Order>>(&made))
+    if (const auto* order = std::get_if<std::unique_ptr<RequestContext>>(&made))
       commons_.note_created(**order, 200, reply, *upstream_);
   }
 
@@ -358,17 +359,18 @@ class ProviderBatch {
       record.cost_usd = *full_price_ * batch_price_share;
       record.saved_usd = *full_price_ - *record.cost_usd;
     }
-    telemetry::Entry entry{.account = route_->accounts[place_],
-                           .tenant = record.tenant ? hash_of(*record.tenant) : telemetry::everyone,
-                           .budget = "",
-                           .errand = Errand::handover,
-                           .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
+    telemetry::RequestEvent entry{
+        .account = route_->accounts[place_],
+        .tenant = record.tenant ? hash_of(*record.tenant) : telemetry::everyone,
+        .budget = "",
+        .errand = SubrequestKind::handover,
+        .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
     commons_.ledger.add(std::move(entry), std::move(record));
   }
 
-  Shelf& shelf_;
-  Commons& commons_;
-  std::shared_ptr<const Posting> posting_;
+  BatchStore& shelf_;
+  SharedState& commons_;
+  std::shared_ptr<const WorkerConfig> posting_;
   Job job_;
   ProviderProgress& progress_;
   double& unpaid_tokens_;

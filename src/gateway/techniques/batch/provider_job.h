@@ -28,9 +28,9 @@ struct ProviderProgress {
 };
 
 struct ProviderStep {
-  Shelf& shelf;
-  Commons& commons;
-  std::shared_ptr<const Plan> plan;
+  BatchStore& shelf;
+  SharedState& commons;
+  std::shared_ptr<const ConfigSnapshot> plan;
   ProviderProgress& progress;
   double& unpaid_tokens;  // that its owner's earlier jobs produced, and its tpm has yet to cover
   std::function<bool()> stopping;

@@ -7,15 +7,16 @@
 
 namespace tokenpace::gateway::batch {
 
-Handover::Handover(const std::string& path, Commons& commons, PlanSource plans)
+ProviderBatchPoller::ProviderBatchPoller(const std::string& path, SharedState& commons,
+                                         PlanSource plans)
     : shelf_(path), commons_(commons), plans_(std::move(plans)), thread_([this] { run(); }) {}
 
-Handover::~Handover() {
+ProviderBatchPoller::~ProviderBatchPoller() {
   bell_.close();
   thread_.join();
 }
 
-void Handover::advance(const Job& job) {
+void ProviderBatchPoller::advance(const Job& job) {
   const Duration age = std::chrono::seconds(seconds_now() - job.created_at);
   Poll& poll = polls_[job.id];
   poll.due = now() + std::clamp<Duration>(age / 10, 500ms, 30s);
@@ -33,7 +34,7 @@ void Handover::advance(const Job& job) {
 }
 
 // One job of each owner, so that an owner with many does not hold up the others.
-bool Handover::advance_some() {
+bool ProviderBatchPoller::advance_some() {
   const std::vector<Job> jobs = shelf_.open_jobs();
   std::map<std::string, Poll> open;
   std::map<std::string, const Job*> chosen;
@@ -52,7 +53,7 @@ bool Handover::advance_some() {
   return !chosen.empty();
 }
 
-void Handover::run() {
+void ProviderBatchPoller::run() {
   Duration patience = 0s;
   for (std::vector<bool> none; bell_.take(none, 0s, patience);) {
     try {

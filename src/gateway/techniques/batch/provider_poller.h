@@ -13,16 +13,17 @@
 
 namespace tokenpace::gateway::batch {
 
-using PlanSource = std::function<std::shared_ptr<const Plan>()>;  // for any thread
+using PlanSource = std::function<std::shared_ptr<const ConfigSnapshot>()>;  // for any thread
 
 // Takes batches to a provider's own batch API, and brings their results back. Each step can be
 // repeated after a crash without a second batch being made.
-class Handover {
+class ProviderBatchPoller {
  public:
-  Handover(const std::string& path, Commons& commons, PlanSource plans);  // Throws Error.
-  ~Handover();
-  Handover(const Handover&) = delete;
-  Handover& operator=(const Handover&) = delete;
+  ProviderBatchPoller(const std::string& path, SharedState& commons,
+                      PlanSource plans);  // Throws Error.
+  ~ProviderBatchPoller();
+  ProviderBatchPoller(const ProviderBatchPoller&) = delete;
+  ProviderBatchPoller& operator=(const ProviderBatchPoller&) = delete;
 
  private:
   struct Poll {
@@ -34,12 +35,12 @@ class Handover {
   bool advance_some();  // false where none was due
   void advance(const Job& job);
 
-  Shelf shelf_;
-  Commons& commons_;
+  BatchStore shelf_;
+  SharedState& commons_;
   PlanSource plans_;
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner
-  telemetry::Mailbox<bool> bell_{1};             // which is only ever closed
+  telemetry::BoundedQueue<bool> bell_{1};        // which is only ever closed
   std::thread thread_;
 };
 

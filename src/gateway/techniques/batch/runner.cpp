@@ -22,7 +22,7 @@ constexpr std::size_t copies_of_a_line = 3;
 constexpr int most_faults = 3;
 
 // A target that is down or busy is waited for, for as long as the batch lasts.
-bool is_passing(const InnerReply& reply) {
+bool is_passing(const SubrequestReply& reply) {
   return reply.status == 429 || reply.status == 503 || reply.record.status == Status::connect_error;
 }
 
@@ -96,7 +96,7 @@ void BatchRunner::run() {
 
 void BatchRunner::take_in(const Return& back) {
   Request& request = windows_.at(back.job).requests.at(back.place);
-  const InnerReply& reply = back.reply;
+  const SubrequestReply& reply = back.reply;
   const bool broke = reply.status == 0 || reply.status == 408 || reply.status >= 500;
   request.sent = false;
   if (is_passing(reply) || (broke && ++request.faults < most_faults)) {
@@ -199,7 +199,7 @@ BatchRunner::Outcome BatchRunner::send_next(const Job& job) {
 }
 
 bool BatchRunner::send(const Job& job, const Line& line) {
-  const auto come_back = [this, id = job.id, place = line.place](InnerReply reply) {
+  const auto come_back = [this, id = job.id, place = line.place](SubrequestReply reply) {
     returns_.put({id, place, std::move(reply)});
   };
   const auto start = [&] {
@@ -212,7 +212,7 @@ bool BatchRunner::send(const Job& job, const Line& line) {
       come_back({problem->status, translate::error_body(Api::openai_chat, *problem)});
       return true;
     }
-    auto& order = std::get<std::unique_ptr<Order>>(made);
+    auto& order = std::get<std::unique_ptr<RequestContext>>(made);
     order->demand.preferred = worker_.commons().dispatcher.spare(
         order->demand, route->second.settings.techniques.batch->concurrency);
     order->demand.allowed = order->demand.preferred;

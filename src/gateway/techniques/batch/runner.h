@@ -57,7 +57,7 @@ class BatchRunner {
   struct Return {
     std::string job;
     std::int64_t place = 0;
-    InnerReply reply;
+    SubrequestReply reply;
   };
 
   void run();
@@ -73,13 +73,13 @@ class BatchRunner {
   std::string path_;
   Worker& worker_;
   PlanSource plans_;
-  Shelf shelf_;
+  BatchStore shelf_;
   int lock_ = -1;
-  std::optional<Handover> handover_;  // once it has the lock
+  std::optional<ProviderBatchPoller> handover_;  // once it has the lock
   std::map<std::string, Window> windows_;
   std::map<std::string, Tenant> tenants_;
   std::uint64_t turns_ = 0;
-  telemetry::Mailbox<Return> returns_{std::numeric_limits<std::int64_t>::max()};
+  telemetry::BoundedQueue<Return> returns_{std::numeric_limits<std::int64_t>::max()};
   std::atomic<bool> draining_ = false;
   std::atomic<std::int64_t> under_way_ = 0;  // sent, and not yet stored
   std::thread thread_;

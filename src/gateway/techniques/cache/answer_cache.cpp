@@ -86,7 +86,7 @@ AnswerCache::Neighbours AnswerCache::neighbours_of(const Vector& wanted, const P
 // got it too.
 std::size_t AnswerCache::agreeing(const Neighbours& near, const Partition& partition) {
   constexpr std::size_t samples = 8;
-  const Gist& gist = near.front().second->meaning->gist;
+  const AnswerFingerprint& gist = near.front().second->meaning->gist;
   std::size_t anywhere = 0;
   for (std::size_t i = 0; i < samples; ++i)
     anywhere +=

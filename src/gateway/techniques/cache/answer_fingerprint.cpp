@@ -9,7 +9,7 @@
 
 namespace tokenpace::gateway::cache {
 
-Gist gist_of(std::string_view answer) {
+AnswerFingerprint gist_of(std::string_view answer) {
   constexpr std::size_t most_bytes = 16'384, longest_short = 12, opening_terms = 24;
   const std::vector<std::string> terms = terms_of(answer.substr(0, most_bytes));
   std::set<std::uint32_t> hashes;
@@ -24,15 +24,15 @@ Gist gist_of(std::string_view answer) {
   }
   // An answer such as "A" is all filler.
   if (terms.empty()) facts.insert(lower(trim(answer)));
-  Gist gist{.is_short = hashes.size() <= longest_short};
+  AnswerFingerprint gist{.is_short = hashes.size() <= longest_short};
   std::ranges::copy_n(hashes.begin(),
-                      std::min<std::ptrdiff_t>(std::ssize(hashes), Gist::most_terms),
+                      std::min<std::ptrdiff_t>(std::ssize(hashes), AnswerFingerprint::most_terms),
                       std::back_inserter(gist.terms));
   for (const std::string& fact : facts) gist.facts = hash_of(fact, gist.facts);
   return gist;
 }
 
-bool agree(const Gist& one, const Gist& other) {
+bool agree(const AnswerFingerprint& one, const AnswerFingerprint& other) {
   if (one.facts != other.facts) return false;
   if (one.is_short || other.is_short) {
     return std::ranges::includes(one.terms, other.terms) ||
@@ -40,7 +40,7 @@ bool agree(const Gist& one, const Gist& other) {
   }
   std::vector<std::uint32_t> either;
   std::ranges::set_union(one.terms, other.terms, std::back_inserter(either));
-  either.resize(std::min(either.size(), Gist::most_terms));
+  either.resize(std::min(either.size(), AnswerFingerprint::most_terms));
   const auto shared = std::ranges::count_if(either, [&](std::uint32_t term) {
     return std::ranges::binary_search(one.terms, term) &&
            std::ranges::binary_search(other.terms, term);

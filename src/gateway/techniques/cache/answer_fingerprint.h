@@ -7,7 +7,7 @@
 namespace tokenpace::gateway::cache {
 
 // Enough of an answer to tell, by its words, whether another says the same.
-struct Gist {
+struct AnswerFingerprint {
   static constexpr std::size_t most_terms = 64;
 
   std::vector<std::uint32_t> terms;  // the lowest hashes, rising
@@ -15,9 +15,9 @@ struct Gist {
   bool is_short = false;
 };
 
-Gist gist_of(std::string_view answer);
+AnswerFingerprint gist_of(std::string_view answer);
 
 // They have the same facts, and half their words in common. Of a short answer, each word counts.
-bool agree(const Gist& one, const Gist& other);
+bool agree(const AnswerFingerprint& one, const AnswerFingerprint& other);
 
 }  // namespace tokenpace::gateway::cache

@@ -24,7 +24,7 @@ bool leaves_the_answer_alone(JsonSpan name, Endpoint endpoint) {
 }
 
 // `hole` is a part of the body that does not count.
-std::string key_without(const Order& order, std::string_view hole) {
+std::string key_without(const RequestContext& order, std::string_view hole) {
   const Headers& headers = order.request.head.headers;
   std::string text;
   text.reserve(order.body.text.size() + 256);
@@ -71,7 +71,7 @@ Duration max_age_in(std::string_view directives) {
 
 }  // namespace
 
-CacheUse cache_use_of(const Order& order) {
+CacheUse cache_use_of(const RequestContext& order) {
   if (!order.generates() || order.is_stateful() || order.body["store"].is_true() ||
       order.has_hosted_tools())
     return {};
@@ -85,9 +85,9 @@ CacheUse cache_use_of(const Order& order) {
       .reads = !contains(asked, "no-cache") && max_age > 0s, .writes = true, .max_age = max_age};
 }
 
-std::string exact_key_of(const Order& order) { return key_without(order, {}); }
+std::string exact_key_of(const RequestContext& order) { return key_without(order, {}); }
 
-std::optional<Question> question_of(const Order& order) {
+std::optional<Question> question_of(const RequestContext& order) {
   if (order.endpoint == Endpoint::completions) return std::nullopt;
   const std::vector<prompt::Block> blocks = prompt::blocks_of(order.body);
   if (blocks.empty() || !blocks.back().is_users_text()) return std::nullopt;

@@ -3,7 +3,7 @@
 namespace tokenpace::gateway::cache {
 namespace {
 
-using Stage = Flights::Stage;
+using Stage = SingleFlight::Stage;
 
 std::string_view value_in(std::string_view lines, std::string_view name) {
   for (const std::string_view line : split(lines, '\n')) {
@@ -14,8 +14,9 @@ std::string_view value_in(std::string_view lines, std::string_view name) {
 
 }  // namespace
 
-Fill::Fill(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
-           std::shared_ptr<Deposit> deposit, std::shared_ptr<Flights::Flight> flight)
+CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& client,
+                     std::shared_ptr<PendingCacheEntry> deposit,
+                     std::shared_ptr<SingleFlight::Flight> flight)
     : worker_(worker),
       cache_(order->route->memory.cache),
       client_(&client),
@@ -24,26 +25,28 @@ Fill::Fill(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
       number_(worker.new_number()),
       stream_(order->stream),
       with_usage_(order->wants_usage()) {
-  order->on_end = [this](Order& ended, const Ending& ending) { conclude(ended, ending); };
+  order->on_end = [this](RequestContext& ended, const RequestResult& ending) {
+    conclude(ended, ending);
+  };
   relay_.emplace(worker, std::move(order), static_cast<net::Responder&>(*this));
 }
 
-Fill::~Fill() {
+CacheFill::~CacheFill() {
   worker_.forget(number_);
   land(Stage::broken_off);
 }
 
-void Fill::on_drained() {
+void CacheFill::on_drained() {
   if (concluded_) return;
   if (!keeps_) await_followers();
   if (unsent_bytes() == 0) relay_->on_drained();
 }
 
-void Fill::await_followers() {
+void CacheFill::await_followers() {
   worker_.expect(number_, [this](const std::string& /*nothing*/) { on_drained(); });
 }
 
-void Fill::lose_client(std::unique_ptr<Fill>& fill, Loss why) {
+void CacheFill::lose_client(std::unique_ptr<CacheFill>& fill, Loss why) {
   Worker& worker = fill->worker_;
   const std::uint64_t number = fill->number_;
   const auto give_up = [&worker, number] {
@@ -55,16 +58,16 @@ void Fill::lose_client(std::unique_ptr<Fill>& fill, Loss why) {
     return;
   }
   fill->client_ = nullptr;
-  Fill& kept = *fill;
+  CacheFill& kept = *fill;
   worker.keep(number, std::move(fill));
   kept.on_drained();
 }
 
-void Fill::land(Stage stage) {
+void CacheFill::land(Stage stage) {
   if (flight_) cache_->flights.end(*std::exchange(flight_, nullptr), stage);
 }
 
-void Fill::begin(int status, std::string_view lines, std::optional<std::uint64_t> length) {
+void CacheFill::begin(int status, std::string_view lines, std::optional<std::uint64_t> length) {
   if (client_ != nullptr) client_->begin(status, lines, length);
   const bool in_events = contains(value_in(lines, "content-type:"), "event-stream");
   if (status == 200 && in_events == stream_ && value_in(lines, "content-encoding:").empty()) {
@@ -76,40 +79,42 @@ void Fill::begin(int status, std::string_view lines, std::optional<std::uint64_t
     worker_.post([&worker = worker_, number = number_] { worker.cancel(number); });
 }
 
-void Fill::chunk(std::string_view bytes) {
+void CacheFill::chunk(std::string_view bytes) {
   if (client_ != nullptr) client_->chunk(bytes);
   if (flight_ && !cache_->flights.add(*flight_, bytes) && std::exchange(keeps_, false))
     await_followers();
 }
 
-Instant Fill::flush(bool stamped) { return client_ != nullptr ? client_->flush(stamped) : now(); }
+Instant CacheFill::flush(bool stamped) {
+  return client_ != nullptr ? client_->flush(stamped) : now();
+}
 
-void Fill::end(bool then_close) {
+void CacheFill::end(bool then_close) {
   ended_ = true;
   if (client_ != nullptr) client_->end(then_close);
 }
 
-void Fill::hang_up() {
+void CacheFill::hang_up() {
   if (client_ != nullptr) client_->hang_up();
 }
 
 // While a reply is kept, others need not wait for a slow client. After that its target is held to
 // the pace of the slowest reader.
-std::size_t Fill::unsent_bytes() const {
+std::size_t CacheFill::unsent_bytes() const {
   const std::size_t own = client_ != nullptr ? client_->unsent_bytes() : 0;
   if (!flight_) return own;
   if (keeps_) return 0;
   const bool ahead = cache_->flights.is_ahead(
       *flight_, [&worker = worker_, number = number_] { worker.answer(number, {}); });
-  return ahead ? Flights::window_bytes : own;
+  return ahead ? SingleFlight::window_bytes : own;
 }
 
-void Fill::conclude(const Order& /*order*/, const Ending& ending) {
+void CacheFill::conclude(const RequestContext& /*order*/, const RequestResult& ending) {
   if (flight_ && keeps_ && ended_ && ending.may_be_kept) {
-    deposit_->keep(
-        Answer{Flights::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
-               ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
-               ending.record.cost_usd});
+    deposit_->keep(Answer{
+        SingleFlight::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
+        ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
+        ending.record.cost_usd});
   }
   land(ended_ ? Stage::ended : Stage::broken_off);
   concluded_ = true;

@@ -10,15 +10,16 @@ namespace tokenpace::gateway::cache {
 
 // A miss: it relays the reply to its client, to the requests that follow it, and into the cache.
 // It goes on without its client for as long as any follows.
-class Fill final : public net::Session, net::Responder {
+class CacheFill final : public net::Session, net::Responder {
  public:
-  Fill(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
-       std::shared_ptr<Deposit> deposit, std::shared_ptr<Flights::Flight> flight);
-  ~Fill() override;
-  Fill(const Fill&) = delete;
-  Fill& operator=(const Fill&) = delete;
+  CacheFill(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& client,
+            std::shared_ptr<PendingCacheEntry> deposit,
+            std::shared_ptr<SingleFlight::Flight> flight);
+  ~CacheFill() override;
+  CacheFill(const CacheFill&) = delete;
+  CacheFill& operator=(const CacheFill&) = delete;
 
-  static void lose_client(std::unique_ptr<Fill>& fill, Loss why);
+  static void lose_client(std::unique_ptr<CacheFill>& fill, Loss why);
 
   void on_drained() override;
   void on_lost(Loss why) override { relay_->on_lost(why); }
@@ -31,19 +32,19 @@ class Fill final : public net::Session, net::Responder {
   void hang_up() override;
   [[nodiscard]] std::size_t unsent_bytes() const override;
 
-  void conclude(const Order& order, const Ending& ending);
+  void conclude(const RequestContext& order, const RequestResult& ending);
   void await_followers();
-  void land(Flights::Stage stage);
+  void land(SingleFlight::Stage stage);
 
   Worker& worker_;
   std::shared_ptr<RouteCache> cache_;
   net::Responder* client_;
-  std::shared_ptr<Deposit> deposit_;
-  std::shared_ptr<Flights::Flight> flight_;  // null once it has no more for others
+  std::shared_ptr<PendingCacheEntry> deposit_;
+  std::shared_ptr<SingleFlight::Flight> flight_;  // null once it has no more for others
   std::uint64_t number_;
   bool stream_, with_usage_, ended_ = false, concluded_ = false;
   bool keeps_ = true;  // until the reply is too large for the cache
-  std::optional<Relay> relay_;
+  std::optional<ProxySession> relay_;
 };
 
 }  // namespace tokenpace::gateway::cache

@@ -10,11 +10,11 @@
 namespace tokenpace::gateway::cache {
 namespace {
 
-using Stage = Flights::Stage;
+using Stage = SingleFlight::Stage;
 
-class Lookup final : public net::Session {
+class CacheLookup final : public net::Session {
  public:
-  Lookup(Worker& worker, std::unique_ptr<Order> order, net::Responder& responder)
+  CacheLookup(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& responder)
       : worker_(worker),
         responder_(responder),
         order_(std::move(order)),
@@ -33,9 +33,9 @@ class Lookup final : public net::Session {
         ask_the_others();
     }
   }
-  ~Lookup() override { stop_waiting(); }
-  Lookup(const Lookup&) = delete;
-  Lookup& operator=(const Lookup&) = delete;
+  ~CacheLookup() override { stop_waiting(); }
+  CacheLookup(const CacheLookup&) = delete;
+  CacheLookup& operator=(const CacheLookup&) = delete;
 
  private:
   void on_drained() override {
@@ -47,7 +47,7 @@ class Lookup final : public net::Session {
   void on_lost(Loss why) override {
     stop_waiting();
     if (fill_) {
-      Fill::lose_client(fill_, why);
+      CacheFill::lose_client(fill_, why);
     } else if (next_) {
       next_->on_lost(why);
     } else if (!std::exchange(done_, true)) {
@@ -83,7 +83,7 @@ class Lookup final : public net::Session {
     if (!other_form && !has_the_form(*answer, *order_)) return false;
     done_ = true;
     memory.resize(0);
-    Playback(worker_, *order_, responder_, technique)
+    CacheReplay(worker_, *order_, responder_, technique)
         .play(*answer, other_form ? *other_form : answer->body);
     return true;
   }
@@ -110,7 +110,7 @@ class Lookup final : public net::Session {
   }
 
   void ask_by_meaning() {
-    deposit_ = std::make_shared<Deposit>(worker_, *order_, key_);
+    deposit_ = std::make_shared<PendingCacheEntry>(worker_, *order_, key_);
     if (!deposit_->embed(*order_, use_.reads, [this] { after_embedding(); })) {
       miss(use_.reads);
       return;
@@ -147,24 +147,24 @@ class Lookup final : public net::Session {
     catch_up();
   }
 
-  void send_on(std::shared_ptr<Flights::Flight> flight = nullptr) {
+  void send_on(std::shared_ptr<SingleFlight::Flight> flight = nullptr) {
     shape(worker_, *order_);
     if (cascade::will_cascade(worker_, *order_)) {
       // It is the strong model's answer that is worth keeping, and each client gets its own id.
       if (flight) cache_->flights.end(*flight, Stage::broken_off);
       next_ = cascade::cascade(worker_, std::move(order_), responder_, deposit_);
     } else if (flight) {
-      fill_ = std::make_unique<Fill>(worker_, std::move(order_), responder_, deposit_,
-                                     std::move(flight));
+      fill_ = std::make_unique<CacheFill>(worker_, std::move(order_), responder_, deposit_,
+                                          std::move(flight));
     } else {
-      next_ = std::make_unique<Relay>(worker_, std::move(order_), responder_);
+      next_ = std::make_unique<ProxySession>(worker_, std::move(order_), responder_);
     }
   }
 
   void catch_up() {
     worker_.expect(number_, [this](const std::string& /*nothing*/) { catch_up(); });
     if (responder_.unsent_bytes() > 0) return;
-    const Flights::News news = cache_->flights.read(seat_);
+    const SingleFlight::News news = cache_->flights.read(seat_);
     if (news.stage == Stage::broken_off && !playback_) {
       stop_waiting();
       miss(false);
@@ -201,25 +201,25 @@ class Lookup final : public net::Session {
 
   Worker& worker_;
   net::Responder& responder_;
-  std::unique_ptr<Order> order_;  // until it is sent on
+  std::unique_ptr<RequestContext> order_;  // until it is sent on
   std::shared_ptr<RouteCache> cache_;
   CacheUse use_;
   std::uint64_t number_, fetch_number_ = 0;
   std::string key_;
-  std::shared_ptr<Deposit> deposit_;
+  std::shared_ptr<PendingCacheEntry> deposit_;
   std::optional<net::Timer> timer_;
-  Flights::Seat seat_;  // while it follows another
-  std::optional<Playback> playback_;
-  std::unique_ptr<Fill> fill_;
+  SingleFlight::Seat seat_;  // while it follows another
+  std::optional<CacheReplay> playback_;
+  std::unique_ptr<CacheFill> fill_;
   std::unique_ptr<net::Session> next_;
   bool done_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<Order> order,
+std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<RequestContext> order,
                                       net::Responder& responder) {
-  return std::make_unique<Lookup>(worker, std::move(order), responder);
+  return std::make_unique<CacheLookup>(worker, std::move(order), responder);
 }
 
 }  // namespace tokenpace::gateway::cache

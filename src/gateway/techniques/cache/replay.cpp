@@ -32,7 +32,8 @@ std::optional<std::string> as_whole(Api api, std::string_view stream) {
 
 }  // namespace
 
-Playback::Playback(Worker& worker, Order& order, net::Responder& responder, Technique technique)
+CacheReplay::CacheReplay(Worker& worker, RequestContext& order, net::Responder& responder,
+                         Technique technique)
     : worker_(worker),
       order_(order),
       responder_(responder),
@@ -42,14 +43,14 @@ Playback::Playback(Worker& worker, Order& order, net::Responder& responder, Tech
   order.treatment.applied.add(technique);
 }
 
-void Playback::play(const Answer& answer, std::string_view body) {
+void CacheReplay::play(const Answer& answer, std::string_view body) {
   begin(answer.target, now() - answer.made_at, body.size());
   send(body);
   end(std::nullopt, &answer);
 }
 
-void Playback::begin(std::string_view target, std::optional<Duration> age,
-                     std::optional<std::uint64_t> length) {
+void CacheReplay::begin(std::string_view target, std::optional<Duration> age,
+                        std::optional<std::uint64_t> length) {
   target_ = target;
   std::string lines;
   net::append_header(lines, "Content-Type", type_of(order_.stream));
@@ -60,13 +61,13 @@ void Playback::begin(std::string_view target, std::optional<Duration> age,
   reader_.read_head(200, {{"Content-Type", type_of(order_.stream)}});
 }
 
-void Playback::send(std::string_view bytes) {
+void CacheReplay::send(std::string_view bytes) {
   responder_.chunk(bytes);
   responder_.flush(false);
   reader_.read_body(bytes, Arrival::exactly(now()));
 }
 
-void Playback::end(const std::optional<llm::Cut>& cut, const Answer* original) {
+void CacheReplay::end(const std::optional<llm::Cut>& cut, const Answer* original) {
   if (!cut) {
     responder_.end(false);
     reader_.read_end();
@@ -98,11 +99,11 @@ void Playback::end(const std::optional<llm::Cut>& cut, const Answer* original) {
   enter_in_ledger(worker_.commons(), {order_}, std::move(record), at);
 }
 
-bool has_the_form(const Answer& answer, const Order& order) {
+bool has_the_form(const Answer& answer, const RequestContext& order) {
   return answer.stream == order.stream && answer.with_usage == order.wants_usage();
 }
 
-std::optional<std::string> respelled(const Answer& answer, const Order& order) {
+std::optional<std::string> respelled(const Answer& answer, const RequestContext& order) {
   // A request for audio names another encoding when it streams.
   if ((order.endpoint != Endpoint::chat && order.endpoint != Endpoint::messages) ||
       order.body["audio"])

@@ -12,9 +12,10 @@
 namespace tokenpace::gateway::cache {
 
 // A reply that another request got, on its way to this one's client, and then to the ledger.
-class Playback {
+class CacheReplay {
  public:
-  Playback(Worker& worker, Order& order, net::Responder& responder, Technique technique);
+  CacheReplay(Worker& worker, RequestContext& order, net::Responder& responder,
+              Technique technique);
 
   void play(const Answer& answer, std::string_view body);  // all of the rest, at once
 
@@ -25,16 +26,16 @@ class Playback {
 
  private:
   Worker& worker_;
-  Order& order_;
+  RequestContext& order_;
   net::Responder& responder_;
   Technique technique_;
   llm::ReplyReader reader_;
   std::string target_;
 };
 
-bool has_the_form(const Answer& answer, const Order& order);
+bool has_the_form(const Answer& answer, const RequestContext& order);
 // As a stream or whole, as the order asks. Nothing where something would be lost.
-std::optional<std::string> respelled(const Answer& answer, const Order& order);
+std::optional<std::string> respelled(const Answer& answer, const RequestContext& order);
 
 // Empty where it has none, or also calls a tool.
 std::string text_of(Api api, std::string_view reply, bool stream);

@@ -28,7 +28,7 @@ std::vector<Vector> vectors_in(std::string_view reply) {
 
 }  // namespace
 
-Deposit::Deposit(Worker& worker, const Order& order, std::string key)
+PendingCacheEntry::PendingCacheEntry(Worker& worker, const RequestContext& order, std::string key)
     : worker_(worker),
       posting_(order.posting),
       route_(*order.route),
@@ -38,25 +38,27 @@ Deposit::Deposit(Worker& worker, const Order& order, std::string key)
       api_(order.api),
       key_(std::move(key)) {}
 
-void Deposit::call_embedder(std::string input, std::function<void(std::vector<Vector>)> done) {
+void PendingCacheEntry::call_embedder(std::string input,
+                                      std::function<void(std::vector<Vector>)> done) {
   const Route& side = *route_.embedder;
   const auto& model = side.upstreams.front()->target.model;
   std::string body = fmt::format(R"({{{}"input":{}}})",
                                  model ? "\"model\":" + json_string(*model) + "," : "", input);
   auto order =
-      errand_for(worker_, posting_, side, Errand::embedding,
+      errand_for(worker_, posting_, side, SubrequestKind::embedding,
                  {{.method = "POST", .target = "/v1/embeddings"}, std::move(body), now()}, caller_);
   if (!order) return;
   order->tenant = tenant_;
   ++cache_.embedding;
   call_within(worker_, std::move(order),
-              [self = shared_from_this(), done = std::move(done)](const InnerReply& reply) {
+              [self = shared_from_this(), done = std::move(done)](const SubrequestReply& reply) {
                 --self->cache_.embedding;
                 done(reply.ok() ? vectors_in(reply.body) : std::vector<Vector>());
               });
 }
 
-bool Deposit::embed(const Order& order, bool may_wait, std::function<void()> then) {
+bool PendingCacheEntry::embed(const RequestContext& order, bool may_wait,
+                              std::function<void()> then) {
   if (!route_.embedder || permitted(*route_.embedder, caller_) == 0 ||
       cache_.embedding >= most_embedding)
     return false;
@@ -78,28 +80,28 @@ bool Deposit::embed(const Order& order, bool may_wait, std::function<void()> the
   return waits;
 }
 
-std::shared_ptr<const Answer> Deposit::find_similar() {
+std::shared_ptr<const Answer> PendingCacheEntry::find_similar() {
   if (!embedded_) return nullptr;
   similar_ = cache_.answers.find_similar(*meaning_, now());
   // While it is paused each would-be hit is a free check, so it can earn its way back.
   return cache_.audit.summary().serving ? similar_.answer : nullptr;
 }
 
-void Deposit::check_now_and_then(const Order& order) {
+void PendingCacheEntry::check_now_and_then(const RequestContext& order) {
   if (cache_.checking >= most_checking ||
       !worker_.random().chance(route_.settings.techniques.cache->check))
     return;
-  auto again = asked_again(worker_, order, Errand::check);
+  auto again = asked_again(worker_, order, SubrequestKind::check);
   if (!again) return;
   shape(worker_, *again);
   ++cache_.checking;
-  call_within(worker_, std::move(again), [self = shared_from_this()](InnerReply reply) {
+  call_within(worker_, std::move(again), [self = shared_from_this()](SubrequestReply reply) {
     --self->cache_.checking;
     self->keep(std::move(reply));
   });
 }
 
-void Deposit::keep(InnerReply reply) {
+void PendingCacheEntry::keep(SubrequestReply reply) {
   if (!reply.ok() || !reply.may_be_kept) return;
   keep(Answer{.body = std::move(reply.body),
               .target = reply.label,
@@ -108,7 +110,7 @@ void Deposit::keep(InnerReply reply) {
               .cost_usd = reply.record.cost_usd});
 }
 
-void Deposit::keep(Answer answer) {
+void PendingCacheEntry::keep(Answer answer) {
   const std::string text = meaning_ ? text_of(api_, answer.body, answer.stream) : "";
   answer.body.shrink_to_fit();
   const auto kept = std::make_shared<const Answer>(std::move(answer));
@@ -121,7 +123,7 @@ void Deposit::keep(Answer answer) {
   describe();
 }
 
-void Deposit::describe() {
+void PendingCacheEntry::describe() {
   if (!embedded_ || !answered_) return;
   cache_.answers.describe(key_, *meaning_);
   if (Replica* replica = worker_.commons().replica)
@@ -129,10 +131,10 @@ void Deposit::describe() {
 }
 
 // Two answers to one question are seldom worded alike, so the embedder has the last word.
-void Deposit::judge(const std::string& text) {
+void PendingCacheEntry::judge(const std::string& text) {
   const std::string served = text_of(api_, similar_.answer->body, similar_.answer->stream);
-  const Gist one = gist_of(served);
-  const Gist other = gist_of(text);
+  const AnswerFingerprint one = gist_of(served);
+  const AnswerFingerprint other = gist_of(text);
   if (text.empty() || agree(one, other) || one.facts != other.facts || one.is_short ||
       other.is_short) {
     conclude(text.empty() || !agree(one, other));
@@ -147,7 +149,7 @@ void Deposit::judge(const std::string& text) {
                 });
 }
 
-void Deposit::conclude(bool wrong) {
+void PendingCacheEntry::conclude(bool wrong) {
   const bool was_serving = cache_.audit.summary().serving;
   cache_.audit.add(wrong);
   if (wrong) cache_.answers.forget_meaning(similar_.key);

@@ -5,7 +5,7 @@
 
 namespace tokenpace::gateway::cache {
 
-Flights::Seat Flights::join(const std::string& key, Wake wake) {
+SingleFlight::Seat SingleFlight::join(const std::string& key, Wake wake) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Flight>& flight = open_[key];
   if (flight) {
@@ -17,27 +17,27 @@ Flights::Seat Flights::join(const std::string& key, Wake wake) {
   return {flight};
 }
 
-void Flights::wake_all(const Flight& flight) {
+void SingleFlight::wake_all(const Flight& flight) {
   for (const auto& [number, follower] : flight.followers_) follower.wake();
 }
 
-void Flights::close(Flight& flight) {
+void SingleFlight::close(Flight& flight) {
   const auto found = open_.find(flight.key_);
   if (found != open_.end() && found->second.get() == &flight) open_.erase(found);
 }
 
-void Flights::begin(Flight& flight, std::string_view target) {
+void SingleFlight::begin(Flight& flight, std::string_view target) {
   const std::scoped_lock lock(mutex_);
   flight.stage_ = Stage::flowing;
   flight.target_ = target;
 }
 
-void Flights::stop_keeping(Flight& flight) {
+void SingleFlight::stop_keeping(Flight& flight) {
   flight.kept_ = false;
   close(flight);
 }
 
-void Flights::trim(Flight& flight) {
+void SingleFlight::trim(Flight& flight) {
   if (flight.kept_) return;
   std::size_t done = flight.bytes_.size();
   for (const auto& [number, follower] : flight.followers_)
@@ -52,7 +52,7 @@ void Flights::trim(Flight& flight) {
     std::exchange(flight.on_caught_up_, nullptr)();
 }
 
-bool Flights::add(Flight& flight, std::string_view bytes) {
+bool SingleFlight::add(Flight& flight, std::string_view bytes) {
   const std::scoped_lock lock(mutex_);
   const bool full = bytes_ + bytes.size() > most_bytes_;
   if (full || flight.bytes_.size() + bytes.size() > largest_reply_) stop_keeping(flight);
@@ -67,14 +67,14 @@ bool Flights::add(Flight& flight, std::string_view bytes) {
   return flight.kept_;
 }
 
-bool Flights::is_ahead(Flight& flight, Wake then) {
+bool SingleFlight::is_ahead(Flight& flight, Wake then) {
   const std::scoped_lock lock(mutex_);
   if (flight.kept_ || flight.bytes_.size() < window_bytes) return false;
   flight.on_caught_up_ = std::move(then);
   return true;
 }
 
-void Flights::end(Flight& flight, Stage stage) {
+void SingleFlight::end(Flight& flight, Stage stage) {
   const std::scoped_lock lock(mutex_);
   stop_keeping(flight);
   flight.stage_ = stage;
@@ -83,7 +83,7 @@ void Flights::end(Flight& flight, Stage stage) {
   wake_all(flight);
 }
 
-bool Flights::is_followed(Flight& flight, Wake then) {
+bool SingleFlight::is_followed(Flight& flight, Wake then) {
   const std::scoped_lock lock(mutex_);
   if (flight.followers_.empty()) {
     close(flight);
@@ -93,7 +93,7 @@ bool Flights::is_followed(Flight& flight, Wake then) {
   return true;
 }
 
-Flights::News Flights::read(const Seat& seat) {
+SingleFlight::News SingleFlight::read(const Seat& seat) {
   constexpr std::size_t most = 65'536;
   const std::scoped_lock lock(mutex_);
   Flight& flight = *seat.flight;
@@ -105,7 +105,7 @@ Flights::News Flights::read(const Seat& seat) {
   return news;
 }
 
-void Flights::leave(const Seat& seat) {
+void SingleFlight::leave(const Seat& seat) {
   const std::scoped_lock lock(mutex_);
   Flight& flight = *seat.flight;
   if (flight.followers_.erase(seat.follower) == 0) return;

@@ -13,7 +13,7 @@ namespace tokenpace::gateway::cache {
 
 // The replies that are still arriving, so that identical requests can share one. Any thread may
 // call it. Callbacks run under its lock, so they only post.
-class Flights {
+class SingleFlight {
  public:
   enum class Stage : std::uint8_t { waiting, flowing, ended, broken_off };
   using Wake = std::function<void()>;
@@ -22,7 +22,7 @@ class Flights {
   static constexpr std::size_t window_bytes = std::size_t{1} << 18U;
 
   class Flight {
-    friend class Flights;
+    friend class SingleFlight;
     struct Follower {
       Wake wake;
       std::size_t offset = 0;  // of the next byte for it
@@ -36,7 +36,7 @@ class Flights {
   };
 
   // Replies are kept whole while each is within `largest_reply`, and all within `most_bytes`.
-  Flights(std::size_t most_bytes, std::size_t largest_reply)
+  SingleFlight(std::size_t most_bytes, std::size_t largest_reply)
       : most_bytes_(most_bytes), largest_reply_(largest_reply) {}
 
   struct Seat {

@@ -23,9 +23,9 @@ JsonWriter& begin_verdict(JsonWriter& json, const std::string& id, std::string_v
 }
 
 // The two answers, which end in either order. It outlives its client.
-class Pair {
+class CascadeAnswers {
  public:
-  Pair(Worker& worker, const Order& order)
+  CascadeAnswers(Worker& worker, const RequestContext& order)
       : worker_(worker),
         api_(order.api),
         id_(fmt::format("ref-{:016x}{:016x}", fresh_seed(), fresh_seed())) {
@@ -44,7 +44,7 @@ class Pair {
     fast_ = std::move(text);
     compare();
   }
-  void take_strong(InnerReply reply) {
+  void take_strong(SubrequestReply reply) {
     strong_ = std::move(reply);
     compare();
   }
@@ -89,26 +89,26 @@ class Pair {
   Api api_;
   std::string id_, event_;
   std::optional<std::string> fast_;
-  std::optional<InnerReply> strong_;
+  std::optional<SubrequestReply> strong_;
   bool settled_ = false;
 };
 
 class Cascade final : public net::Session, net::Responder {
  public:
-  Cascade(Worker& worker, std::unique_ptr<Order> order, net::Responder& client,
-          std::shared_ptr<cache::Deposit> deposit)
+  Cascade(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& client,
+          std::shared_ptr<cache::PendingCacheEntry> deposit)
       : client_(client),
-        pair_(std::make_shared<Pair>(worker, *order)),
+        pair_(std::make_shared<CascadeAnswers>(worker, *order)),
         in_band_(order->stream && order->cascade == CascadeUse::event),
         reader_(
             {.api = order->api, .stream = order->stream, .keep_text = true, .with_quota = false}),
         heartbeat_(worker.loop(), [this] { beat(); }),
         memory_(order->request.memory.another()) {
-    auto strong = asked_again(worker, *order, Errand::refinement);
+    auto strong = asked_again(worker, *order, SubrequestKind::refinement);
     const routing::Mask fast = order->demand.preferred = order->route->cascade.fast;
     order->treatment.applied.add(Technique::cascade);
     net::append_header(order->treatment.lines, "x-tokenpace-refinement", pair_->id());
-    order->on_end = [this, fast](Order& ended, const Ending& ending) {
+    order->on_end = [this, fast](RequestContext& ended, const RequestResult& ending) {
       conclude(ended, ending, (fast & ending.place) != 0);
     };
     reader_.read_head(200,
@@ -122,24 +122,25 @@ class Cascade final : public net::Session, net::Responder {
   Cascade& operator=(const Cascade&) = delete;
 
  private:
-  void ask_strong(Worker& worker, std::unique_ptr<Order> order,
-                  std::shared_ptr<cache::Deposit> deposit) {
+  void ask_strong(Worker& worker, std::unique_ptr<RequestContext> order,
+                  std::shared_ptr<cache::PendingCacheEntry> deposit) {
     order->demand.allowed &= order->demand.preferred;
     shape(worker, *order);
-    order->on_end = [pair = pair_](Order& ended, const Ending& ending) {
+    order->on_end = [pair = pair_](RequestContext& ended, const RequestResult& ending) {
       if (pair->fast_ms && ending.record.status == Status::ok)
         ended.treatment.effects.push_back(
             {Technique::cascade, false, *ending.record.total_ms - *pair->fast_ms});
     };
-    pair_->strong_call = call_within(
-        worker, std::move(order), [pair = pair_, deposit = std::move(deposit)](InnerReply reply) {
-          if (deposit) deposit->keep(reply);
-          pair->take_strong(std::move(reply));
-        });
+    pair_->strong_call =
+        call_within(worker, std::move(order),
+                    [pair = pair_, deposit = std::move(deposit)](SubrequestReply reply) {
+                      if (deposit) deposit->keep(reply);
+                      pair->take_strong(std::move(reply));
+                    });
   }
 
   // It is the fast answer that a client pays for on top.
-  void conclude(Order& order, const Ending& ending, bool was_fast) {
+  void conclude(RequestContext& order, const RequestResult& ending, bool was_fast) {
     const Record& record = ending.record;
     const bool served = record.status == Status::ok;
     if (served && was_fast) {
@@ -209,18 +210,19 @@ class Cascade final : public net::Session, net::Responder {
   [[nodiscard]] std::size_t unsent_bytes() const override { return client_.unsent_bytes(); }
 
   net::Responder& client_;
-  std::shared_ptr<Pair> pair_;
+  std::shared_ptr<CascadeAnswers> pair_;
   bool in_band_, held_open_ = false;
   llm::ReplyReader reader_;
   net::Timer heartbeat_;
   net::Reservation memory_;  // for what the reader keeps
   std::size_t read_bytes_ = 0;
-  std::optional<Relay> relay_;
+  std::optional<ProxySession> relay_;
 };
 
-class Poll final : public net::Session {
+class RefinementPoll final : public net::Session {
  public:
-  Poll(Worker& worker, const net::HttpHead& head, const Key* key, net::Responder& responder)
+  RefinementPoll(Worker& worker, const net::HttpHead& head, const Key* key,
+                 net::Responder& responder)
       : worker_(worker),
         responder_(responder),
         id_(printable(address_of(head).rest.substr(refinements_path.size()), 100)),
@@ -242,12 +244,12 @@ class Poll final : public net::Session {
       timer_.set(now() + longest_poll);
     }
   }
-  ~Poll() override {
+  ~RefinementPoll() override {
     worker_.forget(number_);
     worker_.commons().refinements.take_back(id_, this);
   }
-  Poll(const Poll&) = delete;
-  Poll& operator=(const Poll&) = delete;
+  RefinementPoll(const RefinementPoll&) = delete;
+  RefinementPoll& operator=(const RefinementPoll&) = delete;
 
  private:
   void say(const std::string& json) { send(responder_, own_page("application/json", json)); }
@@ -268,7 +270,7 @@ class Poll final : public net::Session {
 
 }  // namespace
 
-bool will_cascade(Worker& worker, const Order& order) {
+bool will_cascade(Worker& worker, const RequestContext& order) {
   const TierMasks& tiers = order.route->cascade;
   const routing::Mask allowed = order.demand.allowed;
   return (tiers.fast & allowed) != 0 && (tiers.strong & allowed) != 0 &&
@@ -280,15 +282,15 @@ bool will_cascade(Worker& worker, const Order& order) {
          worker.commons().refinements.has_room();
 }
 
-std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<Order> order,
+std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> order,
                                       net::Responder& responder,
-                                      std::shared_ptr<cache::Deposit> deposit) {
+                                      std::shared_ptr<cache::PendingCacheEntry> deposit) {
   return std::make_unique<Cascade>(worker, std::move(order), responder, std::move(deposit));
 }
 
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,
                                                const Key* key, net::Responder& responder) {
-  return std::make_unique<Poll>(worker, head, key, responder);
+  return std::make_unique<RefinementPoll>(worker, head, key, responder);
 }
 
 }  // namespace tokenpace::gateway::cascade

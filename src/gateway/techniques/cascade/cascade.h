@@ -9,12 +9,12 @@ namespace tokenpace::gateway::cascade {
 
 constexpr std::string_view refinements_path = "/refinements/";
 
-bool will_cascade(Worker& worker, const Order& order);  // of one that has been shaped
+bool will_cascade(Worker& worker, const RequestContext& order);  // of one that has been shaped
 
 // `deposit`, which may be null, gets the strong model's answer.
-std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<Order> order,
+std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> order,
                                       net::Responder& responder,
-                                      std::shared_ptr<cache::Deposit> deposit);
+                                      std::shared_ptr<cache::PendingCacheEntry> deposit);
 
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,
                                                const Key* key, net::Responder& responder);

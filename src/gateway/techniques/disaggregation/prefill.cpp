@@ -15,7 +15,7 @@ constexpr const char* to_be_sent_on =
     R"("remote_block_ids":null,"remote_host":null,"remote_port":null})";
 
 // SGLang wants a room for each sequence of a request that makes several. 0 for a plain one.
-std::size_t sequences_of(const Order& order) {
+std::size_t sequences_of(const RequestContext& order) {
   constexpr std::int64_t most = 1'024;
   if (order.endpoint == Endpoint::completions) {
     const std::vector<JsonSpan> prompts = order.body["prompt"].items();
@@ -25,7 +25,7 @@ std::size_t sequences_of(const Order& order) {
   return count > 1 ? static_cast<std::size_t>(std::min(count, most)) : 0;
 }
 
-std::vector<BodyField> for_one_token(const Order& order, const Target& target) {
+std::vector<BodyField> for_one_token(const RequestContext& order, const Target& target) {
   std::vector<BodyField> fields{{"stream", "false"},
                                 {"stream_options", ""},
                                 {"kv_transfer_params", to_be_sent_on},
@@ -38,7 +38,7 @@ std::vector<BodyField> for_one_token(const Order& order, const Target& target) {
 
 }  // namespace
 
-void strip_transfer_fields(Order& order) {
+void strip_transfer_fields(RequestContext& order) {
   std::vector<BodyField> gone;
   for (const auto& [name, value] : order.body.members) {
     const std::string text = name.text();
@@ -47,20 +47,21 @@ void strip_transfer_fields(Order& order) {
   if (!gone.empty()) order.replace_body(with_members(order.body, gone));
 }
 
-bool is_worth_splitting(const Order& order, const routing::Grant& at_decode) {
+bool is_worth_splitting(const RequestContext& order, const routing::Lease& at_decode) {
   const config::DisaggregateSettings& settings = *order.route->settings.techniques.disaggregate;
   return order.generates() && (settings.at_once || order.endpoint != Endpoint::responses) &&
          at_decode.circumstances.tokens >= static_cast<double>(settings.min_tokens);
 }
 
-Split::Split(Worker& worker, const Order& order, std::function<void()> on_end)
+PrefillRequest::PrefillRequest(Worker& worker, const RequestContext& order,
+                               std::function<void()> on_end)
     : worker_(worker),
       order_(order),
       settings_(*order.route->settings.techniques.disaggregate),
       on_end_(std::move(on_end)),
       ticket_{.demand = order.demand} {
   const Route& side = *order.route->prefill;
-  routing::Demand& demand = ticket_.demand;
+  routing::RouteRequest& demand = ticket_.demand;
   demand.route = &side.policy;
   demand.allowed = permitted(side, order.key);
   demand.preferred = 0;
@@ -68,9 +69,9 @@ Split::Split(Worker& worker, const Order& order, std::function<void()> on_end)
   demand.clauses = {};
 }
 
-Split::~Split() { cancel(routing::Report::Verdict::blameless); }
+PrefillRequest::~PrefillRequest() { cancel(routing::Report::Verdict::blameless); }
 
-std::vector<BodyField> Split::bootstrap(const Upstream& upstream) const {
+std::vector<BodyField> PrefillRequest::bootstrap(const Upstream& upstream) const {
   const auto each = [count = sequences_of(order_)](const auto& value) {
     if (count == 0) return std::string(value());
     std::vector<std::string> values(count);
@@ -84,7 +85,7 @@ std::vector<BodyField> Split::bootstrap(const Upstream& upstream) const {
           {"bootstrap_room", each([] { return std::to_string(fresh_seed() >> 1U); })}};
 }
 
-bool Split::begin(Manner manner) {
+bool PrefillRequest::begin(UpstreamOptions manner) {
   cancel(routing::Report::Verdict::blameless);
   grant_ = worker_.commons().dispatcher.seize(ticket_, now());
   if (!grant_) return false;
@@ -101,13 +102,13 @@ bool Split::begin(Manner manner) {
   outbound.as_it_comes = true;
   outbound.stream = outbound.stream && at_once();
   if (leg_) worker_.loop().dispose(std::move(leg_));
-  leg_ =
-      std::make_unique<Leg>(*order_.posting->pools[upstream.index], static_cast<Leg::Owner&>(*this),
-                            order_, upstream, std::move(outbound));
+  leg_ = std::make_unique<UpstreamRequest>(*order_.posting->pools[upstream.index],
+                                           static_cast<UpstreamRequest::Owner&>(*this), order_,
+                                           upstream, std::move(outbound));
   return true;
 }
 
-bool Split::begin_again(Manner& manner) {
+bool PrefillRequest::begin_again(UpstreamOptions& manner) {
   const auto other =
       leg_->status == 404 ? next_manner(order_, leg_->upstream(), manner) : std::nullopt;
   if (other) {
@@ -117,7 +118,7 @@ bool Split::begin_again(Manner& manner) {
   return (other || deserves_another_try(*leg_, order_)) && begin(manner);
 }
 
-void Split::cancel(routing::Report::Verdict verdict) {
+void PrefillRequest::cancel(routing::Report::Verdict verdict) {
   if (!grant_) return;
   leg_->cut({Status::cancelled, ""});
   worker_.commons().dispatcher.release(ticket_, *grant_, {.verdict = verdict}, now());
@@ -126,26 +127,26 @@ void Split::cancel(routing::Report::Verdict verdict) {
 }
 
 // One token may well be blank.
-bool Split::succeeded() const {
+bool PrefillRequest::succeeded() const {
   return leg_->status / 100 == 2 && !leg_->reports_error() &&
          (leg_->record.status == Status::ok || leg_->record.status == Status::empty ||
           (at_once() && leg_->record.status == Status::truncated));
 }
 
-Manner Split::for_decode(Manner manner) const {
+UpstreamOptions PrefillRequest::for_decode(UpstreamOptions manner) const {
   manner.fields = fields_;
   manner.request_id = request_id_;
   return manner;
 }
 
-void Split::on_progress(Leg& leg) {
+void PrefillRequest::on_progress(UpstreamRequest& leg) {
   leg.output.clear();
   if (!leg.reports_error()) return;
   leg.cut({Status::stream_error, ""});
   on_done(leg);
 }
 
-void Split::on_done(Leg& leg) {
+void PrefillRequest::on_done(UpstreamRequest& leg) {
   routing::Dispatcher& dispatcher = worker_.commons().dispatcher;
   routing::Report report = report_of(leg, order_);
   if (succeeded()) {

@@ -29,7 +29,7 @@ std::string instructions_and_greeting(JsonSpan messages) {
 }
 
 // What comes before the conversation, and nothing of it.
-WarmList::Ping ping_for(const Order& order, const Upstream& upstream) {
+WarmList::Ping ping_for(const RequestContext& order, const Upstream& upstream) {
   WarmList::Ping ping{.head = {.method = "POST", .target = order.request.head.target},
                       .target = upstream.target.name,
                       .tenant = order.demand.tenant};
@@ -54,7 +54,7 @@ WarmList::Ping ping_for(const Order& order, const Upstream& upstream) {
 
 }  // namespace
 
-void note_opening(const Order& order, const Upstream& upstream) {
+void note_opening(const RequestContext& order, const Upstream& upstream) {
   const routing::PrefixMark& opening = *order.treatment.opening;
   // No model takes more, and its ping would be held outside the memory budget.
   constexpr double most_tokens = 1e6;
@@ -92,7 +92,7 @@ void Warmer::tend(const Route& route, Instant at) {
 void Warmer::wake_model(const Route& route, const Upstream& upstream, Instant at) {
   bool idle = false;
   worker_.commons().dispatcher.exclusively([&] {
-    const routing::Lane& lane = *upstream.lane;
+    const routing::UpstreamState& lane = *upstream.lane;
     idle = lane.in_flight == 0 && at >= lane.cooling_until &&
            at - lane.used_at.value_or(began_) >= route.settings.techniques.keep_warm->every;
   });
@@ -119,7 +119,7 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
       target.price
           ? highest_cost(*target.price, {std::ssize(ping.body) + extra_body_bytes(target), 16})
           : 0;
-  auto order = errand_for(worker_, worker_.posting(), route, Errand::keep_warm,
+  auto order = errand_for(worker_, worker_.posting(), route, SubrequestKind::keep_warm,
                           {std::move(ping.head), std::move(ping.body), at});
   if (!order) return;
   order->demand.allowed &= routing::bit(static_cast<std::size_t>(place - route.upstreams.begin()));
@@ -136,7 +136,7 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
     return;
   }
   shape(worker_, *order);
-  call_within(worker_, std::move(order), [list, most_usd, at](const InnerReply& reply) {
+  call_within(worker_, std::move(order), [list, most_usd, at](const SubrequestReply& reply) {
     const bool was_free =
         reply.record.status == Status::connect_error || reply.record.http_status >= 400;
     list->refund(most_usd - reply.record.cost_usd.value_or(was_free ? 0 : most_usd), at);

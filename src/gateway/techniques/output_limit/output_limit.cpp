@@ -24,7 +24,7 @@ bool must_be_whole(const JsonObject& body) {
 
 }  // namespace
 
-void limit_output(Manner& manner, const Order& order, const Upstream& upstream,
+void limit_output(UpstreamOptions& manner, const RequestContext& order, const Upstream& upstream,
                   const routing::OutputRoom& room) {
   const std::string effort = effort_of(order.body, upstream.target);
   if (effort.empty() ? room.reasons : effort != "none") {

@@ -7,16 +7,16 @@
 namespace tokenpace::gateway::batch {
 namespace {
 
-class BatchStore : public testing::Test {
+class StoredBatches : public testing::Test {
  protected:
-  BatchStore() { std::filesystem::create_directories(folder); }
-  ~BatchStore() override { std::filesystem::remove_all(folder); }
+  StoredBatches() { std::filesystem::create_directories(folder); }
+  ~StoredBatches() override { std::filesystem::remove_all(folder); }
 
   std::filesystem::path folder = std::filesystem::temp_directory_path() / new_id("tokenpace-");
 };
 
-TEST_F(BatchStore, AnOwnerWhoStoresMoreThanIsFreeHasNoSpaceAndAnotherHas) {
-  Shelf shelf(folder / "batches");
+TEST_F(StoredBatches, AnOwnerWhoStoresMoreThanIsFreeHasNoSpaceAndAnotherHas) {
+  BatchStore shelf(folder / "batches");
   const auto free = static_cast<std::int64_t>(std::filesystem::space(folder).available);
   EXPECT_TRUE(shelf.has_space("a", 1'000));
   shelf.add_file({.id = "f", .owner = "a", .bytes = 2 * free}, "");
@@ -24,12 +24,12 @@ TEST_F(BatchStore, AnOwnerWhoStoresMoreThanIsFreeHasNoSpaceAndAnotherHas) {
   EXPECT_TRUE(shelf.has_space("b", 1'000));
 }
 
-TEST_F(BatchStore, FilesAreListedInPagesEitherWay) {
-  Shelf shelf(folder / "batches");
+TEST_F(StoredBatches, FilesAreListedInPagesEitherWay) {
+  BatchStore shelf(folder / "batches");
   for (const char* id : {"1", "2", "3", "4"})
     shelf.add_file({.id = id, .owner = "a", .purpose = *id == '2' ? "other" : "batch"}, "");
   shelf.add_file({.id = "5", .owner = "b", .purpose = "batch"}, "");
-  const auto ids = [&](const Shelf::Listing& listing) {
+  const auto ids = [&](const BatchStore::Listing& listing) {
     std::string found;
     for (const File& file : shelf.files("a", listing)) found += file.id;
     return found;

@@ -42,7 +42,7 @@ bool alike(std::string_view one, std::string_view other) {
   return agree(gist_of(one), gist_of(other));
 }
 
-TEST(Gist, AnswersAgreeOnlyWithTheSameFacts) {
+TEST(AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
   EXPECT_TRUE(alike("Paris.", "The capital is Paris."));
   EXPECT_FALSE(alike("The capital is Lyon.", "The capital is Paris."));
   EXPECT_FALSE(alike("It takes 3 days.", "It takes 5 days."));
@@ -50,7 +50,7 @@ TEST(Gist, AnswersAgreeOnlyWithTheSameFacts) {
   EXPECT_FALSE(alike("A", "B"));
 }
 
-TEST(Gist, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
+TEST(AnswerFingerprint, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
   EXPECT_FALSE(alike("", "Paris"));
   EXPECT_FALSE(alike("It is.", "It is in Paris."));
 }
