@@ -13,8 +13,8 @@ void run_watch(const std::vector<std::string>& words) {
   flags.conditions.budget = "ttft=250ms";
   flags.target.settings.price = parse_price("0.15,0.60");
   const auto targets = cli::open_targets(flags.targets, flags.target, 1, true);
-  std::vector<loadgen::BenchmarkSpec> plan = cli::plan_measurements(flags, targets);
-  for (loadgen::BenchmarkSpec& measurement : plan) measurement.conditions.every_ms = 60'000;
+  std::vector<loadgen::BenchmarkSpec> plan = cli::plan_specs(flags, targets);
+  for (loadgen::BenchmarkSpec& spec : plan) spec.conditions.every_ms = 60'000;
   const Target webhook = target_from_url(words[1]);
 
   WallTime time = std::chrono::floor<std::chrono::days>(wall_now()) - (7 * 24h);

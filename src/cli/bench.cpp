@@ -95,14 +95,14 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
     throw Error("bench needs a target.",
                 "Give your endpoint, as in tokenpace bench localhost:8080, or try sim/fast.");
   }
-  const std::optional<distributed::Settings> ranks = crew_settings(cluster, flags);
+  const std::optional<distributed::Settings> ranks = cluster_settings(cluster, flags);
   if (ranks && ranks->rank.index > 0) return run_follower(flags, *ranks);
   check_flags(flags);
   PageFile page = page_file_for(flags);
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
   const std::vector<loadgen::BenchmarkSpec> plan =
-      plan_measurements(flags, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
+      plan_specs(flags, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
   std::optional<distributed::Leader> leader;
   LiveRun run(flags, source, plan);
   if (ranks && !flags.dry_run) {

@@ -156,17 +156,17 @@ void set_lengths(const std::string& text, loadgen::Lengths& lengths,
 }
 
 // Beyond those that each caller needs, an open loop may use whatever there is.
-void share_open_files(std::vector<loadgen::BenchmarkSpec>& measurements,
+void share_open_files(std::vector<loadgen::BenchmarkSpec>& specs,
                       const std::vector<OpenTarget>& targets) {
   std::int64_t each = 0;
   for (const OpenTarget& target : targets) each += target.simulator ? 2 : 1;
   const std::int64_t limit = net::raise_open_file_limit();
   net::reserve_descriptors(limit);
-  for (loadgen::BenchmarkSpec& measurement : measurements) {
-    const Conditions& conditions = measurement.conditions;
+  for (loadgen::BenchmarkSpec& spec : specs) {
+    const Conditions& conditions = spec.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
-    measurement.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
-    const std::int64_t callers = measurement.share().dealt(conditions.callers());
+    spec.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
+    const std::int64_t callers = spec.share().dealt(conditions.callers());
     const std::int64_t needed = (callers * each) + reserve;
     if (needed <= limit) continue;
     throw Error(fmt::format("--concurrency {} needs {} open files, and this process may have {}.",
@@ -177,9 +177,9 @@ void share_open_files(std::vector<loadgen::BenchmarkSpec>& measurements,
 
 }  // namespace
 
-std::vector<loadgen::BenchmarkSpec> plan_measurements(
-    const BenchFlags& flags, const std::vector<OpenTarget>& targets,
-    const std::optional<distributed::Rank>& rank) {
+std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchFlags& flags,
+                                               const std::vector<OpenTarget>& targets,
+                                               const std::optional<distributed::Rank>& rank) {
   check_sweep_size(flags);
   std::vector<loadgen::BenchmarkSpec> points{base_of(flags)};
   if (rank) {
@@ -219,13 +219,13 @@ std::vector<loadgen::BenchmarkSpec> plan_measurements(
         [&, series = std::int64_t{0}](loadgen::BenchmarkSpec& point,
                                       const OpenTarget& target) mutable {
           Conditions& conditions = point.conditions;
-          point.subject = target.subject.get();
+          point.target_state = target.target_state.get();
           point.one_of_many = one_of_many;
           target.describe(conditions, flags.target);
           conditions.series = series++;
           if (!conditions.open_loop() && !flags.capacity)
             conditions.threads = std::min(conditions.threads, conditions.callers());
-          loadgen::check_workload(point.workload, point.subject->target);
+          loadgen::check_workload(point.workload, point.target_state->target);
         });
   share_open_files(points, targets);
   return points;

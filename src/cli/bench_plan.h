@@ -9,8 +9,8 @@ namespace tokenpace::cli {
 
 // Every combination of the swept flags, each on every target: those of one combination stand
 // together. The user's files are read through and checked. Throws Error.
-std::vector<loadgen::BenchmarkSpec> plan_measurements(
-    const BenchFlags& flags, const std::vector<OpenTarget>& targets,
-    const std::optional<distributed::Rank>& rank = {});
+std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchFlags& flags,
+                                               const std::vector<OpenTarget>& targets,
+                                               const std::optional<distributed::Rank>& rank = {});
 
 }  // namespace tokenpace::cli

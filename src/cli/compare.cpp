@@ -136,12 +136,12 @@ ExitStatus compare_stored(const CompareFlags& flags) {
 // What may cost money has a cap on requests, from which the estimate is made.
 void cap_requests_that_cost(std::vector<loadgen::BenchmarkSpec>& plan) {
   if (std::ranges::none_of(plan, [](const loadgen::BenchmarkSpec& each) {
-        return each.subject->target.hosted || each.subject->target.price;
+        return each.target_state->target.hosted || each.target_state->target.price;
       }))
     return;
-  for (loadgen::BenchmarkSpec& measurement : plan) {
+  for (loadgen::BenchmarkSpec& spec : plan) {
     // Under a heavy load, it takes more to cover a minute.
-    Conditions& conditions = measurement.conditions;
+    Conditions& conditions = spec.conditions;
     conditions.max_requests =
         std::max<std::int64_t>(
             {300, 30 * conditions.callers(), std::llround(75 * conditions.rate.value_or(0))}) *
@@ -161,19 +161,18 @@ std::vector<compare::ComparedSide> measure_pair(LiveRun& run,
     sides.at(record.result - first).observations.add(record);
   };
   // A target that answers nothing settles it at once. One that failed calibration may send no more.
-  const auto is_down = [&, subjects = std::array{two[0].subject, two[1].subject}](std::size_t i) {
-    const results::Observations& own = sides[i].observations;
-    const std::int64_t others = sides[1 - i].observations.requests();
-    if (own.succeeded() > 0 || own.failed() == 0 || others == 0) return false;
-    return own.failed() >= 20 * sides[i].info.conditions.callers() ||
-           (!subjects.at(i)->met && others >= 5);
-  };
+  const auto is_down =
+      [&, target_states = std::array{two[0].target_state, two[1].target_state}](std::size_t i) {
+        const results::Observations& own = sides[i].observations;
+        const std::int64_t others = sides[1 - i].observations.requests();
+        if (own.succeeded() > 0 || own.failed() == 0 || others == 0) return false;
+        return own.failed() >= 20 * sides[i].info.conditions.callers() ||
+               (!target_states.at(i)->met && others >= 5);
+      };
   compare::ComparisonStop stop(rule, share_of_risk);
-  for (loadgen::BenchmarkSpec& measurement : two) {
+  for (loadgen::BenchmarkSpec& spec : two) {
     if (!rule.until_decided) break;
-    measurement.enough = [&] {
-      return is_down(0) || is_down(1) || stop.enough(sides[0], sides[1]);
-    };
+    spec.enough = [&] { return is_down(0) || is_down(1) || stop.enough(sides[0], sides[1]); };
   }
   const std::span<const results::ResultSummary> results = run.measure(std::move(two));
   run.on_start = nullptr;
@@ -215,7 +214,7 @@ ExitStatus compare_live(CompareFlags& flags) {
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(bench, targets);
+  std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   if (rule.until_decided) cap_requests_that_cost(plan);
   LiveRun run(bench, "compare", plan);
   if (!run.begin()) return ExitStatus::done;

@@ -31,10 +31,10 @@ Evaluations::Evaluations(const EvaluationFlags& flags, const BenchFlags& bench) 
   const TargetFlags judge_flags{
       .config = bench.target.config, .prices = bench.target.prices, .trust = bench.target.trust};
   if (flags.judge) judges = open_targets({*flags.judge}, judge_flags, {}, !bench.dry_run);
-  examiner.emplace(
+  evaluator.emplace(
       loadgen::read_eval_file(*bench.eval, flags.column,
                               flags.judge && !flags.grader ? loadgen::Grader::judge : flags.grader),
-      judges.empty() ? nullptr : judges.front().subject.get(),
+      judges.empty() ? nullptr : judges.front().target_state.get(),
       flags.answer_tokens.value_or(usual_answer_tokens));
 }
 

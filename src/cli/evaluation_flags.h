@@ -24,7 +24,7 @@ struct Evaluations {
   Evaluations(const EvaluationFlags& flags, const BenchFlags& bench);
 
   std::vector<OpenTarget> judges;
-  std::optional<loadgen::Evaluator> examiner;  // absent without --eval
+  std::optional<loadgen::Evaluator> evaluator;  // absent without --eval
 };
 
 }  // namespace tokenpace::cli

@@ -128,8 +128,9 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
   return show(log, summary, flags, page);
 }
 
-loadgen::MetricsReader metrics_of(const loadgen::TargetState& subject, const ExplainFlags& flags) {
-  if (!flags.metrics_url) return loadgen::MetricsReader::beside(subject, interrupted);
+loadgen::MetricsReader metrics_of(const loadgen::TargetState& target_state,
+                                  const ExplainFlags& flags) {
+  if (!flags.metrics_url) return loadgen::MetricsReader::beside(target_state, interrupted);
   Target page = target_from_url(*flags.metrics_url);
   const net::Route route = route_to(page, flags.bench.target, false);
   return {page, route, interrupted};
@@ -152,7 +153,7 @@ ExitStatus run_explain(ExplainFlags flags) {
   if (flags.direct) bench.targets.push_back(*flags.direct);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  const std::vector<loadgen::BenchmarkSpec> planned = plan_measurements(bench, targets);
+  const std::vector<loadgen::BenchmarkSpec> planned = plan_specs(bench, targets);
   explain::WaitStudy study{.user = planned.front(),
                            .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
   if (flags.direct) study.direct = planned.back();
@@ -161,7 +162,7 @@ ExitStatus run_explain(ExplainFlags flags) {
     study.user.conditions.cache_mode = "cold";
     if (study.direct) study.direct->conditions.cache_mode = "cold";
   }
-  loadgen::MetricsReader metrics = metrics_of(*study.user.subject, flags);
+  loadgen::MetricsReader metrics = metrics_of(*study.user.target_state, flags);
 
   const std::vector<loadgen::BenchmarkSpec> most = explain::most_of(study);
   LiveRun run(bench, "explain", most);

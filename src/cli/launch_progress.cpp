@@ -78,11 +78,11 @@ void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
 void print_files_made(const tune::Variants& variants) {
   double bytes = 0;
   fs::path folder;
-  for (const tune::BuildStep& making : variants.all_makings()) {
+  for (const tune::BuildStep& build_step : variants.all_makings()) {
     std::error_code error;
-    const auto size = fs::file_size(making.path, error);
+    const auto size = fs::file_size(build_step.path, error);
     bytes += error ? 0 : static_cast<double>(size);
-    folder = fs::path(making.path).parent_path();
+    folder = fs::path(build_step.path).parent_path();
   }
   if (bytes == 0) return;
   print_note(

@@ -22,8 +22,8 @@
 namespace tokenpace::cli {
 namespace {
 
-std::unique_ptr<loadgen::TargetState> subject_at(const tune::EngineAddress& address,
-                                                 const BenchFlags& bench) {
+std::unique_ptr<loadgen::TargetState> target_state_at(const tune::EngineAddress& address,
+                                                      const BenchFlags& bench) {
   config::TargetSettings settings = bench.target.settings;
   settings.url = fmt::format("http://127.0.0.1:{}", address.port);
   settings.model = address.model;
@@ -68,26 +68,26 @@ std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fing
 // Launches what a search orders, and keeps what comes of it.
 class LaunchRunner {
  public:
-  LaunchRunner(LiveRun& run, tune::Journal& journal, tune::LaunchHistory& logbook,
-               const tune::LaunchSetup& rig)
-      : run_(run), journal_(journal), logbook_(logbook), rig_(rig) {
+  LaunchRunner(LiveRun& run, tune::Journal& journal, tune::LaunchHistory& history,
+               const tune::LaunchSetup& setup)
+      : run_(run), journal_(journal), history_(history), setup_(setup) {
     run_.logs_progress = false;
     run_.on_record = [this](const Record& record) { records_.push_back(record); };
   }
 
   bool launch(const tune::LaunchRequest& order) {
     if (interrupted()) return false;
-    print_note(notes_.before(order, rig_.turns));
+    print_note(notes_.before(order, setup_.turns));
     const std::size_t before = run_.summary().results.size();
     records_.clear();
-    tune::Launch done = tune::launch(order, rig_);
+    tune::Launch done = tune::launch(order, setup_);
     if (interrupted()) return false;
     const auto results = std::span(run_.summary().results).subspan(before);
     done.first_result = static_cast<std::int64_t>(before);
     done.results = std::ssize(results);
-    keep([&] { journal_.note(done, logbook_.launches().size()); });
-    logbook_.add(std::move(done), results, records_);
-    print_note(LaunchProgress::after(logbook_.launches().back()));
+    keep([&] { journal_.note(done, history_.launches().size()); });
+    history_.add(std::move(done), results, records_);
+    print_note(LaunchProgress::after(history_.launches().back()));
     return true;
   }
 
@@ -106,8 +106,8 @@ class LaunchRunner {
  private:
   LiveRun& run_;
   tune::Journal& journal_;
-  tune::LaunchHistory& logbook_;
-  const tune::LaunchSetup& rig_;
+  tune::LaunchHistory& history_;
+  const tune::LaunchSetup& setup_;
   LaunchProgress notes_;
   std::vector<Record> records_;
 };
@@ -145,12 +145,13 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   check_output("--records", bench.records, {*flags.recipe}, bench.db);
   PageFile page = page_file_for(bench, {*flags.recipe});
   std::vector<OpenTarget> stand_in(1);
-  stand_in[0].subject = subject_at({.variant = "the engine", .port = 1}, bench);
-  loadgen::BenchmarkSpec usual = plan_measurements(bench, stand_in).front();
-  Evaluations exams(flags.exam, bench);
-  std::optional<loadgen::Evaluator>& examiner = exams.examiner;
-  if (examiner)
-    loadgen::check_workload(examiner->exam_for(usual, {}).workload, usual.subject->target);
+  stand_in[0].target_state = target_state_at({.variant = "the engine", .port = 1}, bench);
+  loadgen::BenchmarkSpec usual = plan_specs(bench, stand_in).front();
+  Evaluations evaluations(flags.evaluation, bench);
+  std::optional<loadgen::Evaluator>& evaluator = evaluations.evaluator;
+  if (evaluator)
+    loadgen::check_workload(evaluator->evaluation_for(usual, {}).workload,
+                            usual.target_state->target);
 
   catch_interrupts();
   std::vector<Warning> warnings = check_recipe(variants);
@@ -158,7 +159,7 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   const Conditions& given = usual.conditions;
   const tune::SearchPlan plan{
       .rule = {*flags.aim, pick::latency_metric_of(usual.conditions), flags.min_quality},
-      .exams = examiner.has_value(),
+      .evaluations = evaluator.has_value(),
       .grid = flags.grid,
       .rounds = flags.rounds.value_or(4),
       .leaders = flags.leaders.value_or(2),
@@ -177,44 +178,45 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   const std::optional<Run> resumed = run_to_resume(flags, fingerprint);
   print_plan(variants, plan, warnings);
   std::vector<loadgen::BenchmarkSpec> judging;
-  if (auto all =
-          examiner ? examiner->judging(most_work(variants.recipe(), plan).exams) : std::nullopt)
+  if (auto all = evaluator ? evaluator->judging(most_work(variants.recipe(), plan).evaluations)
+                           : std::nullopt)
     judging.push_back(std::move(*all));
   LiveRun run(bench, "tune", judging);
   const Run identity = resumed.value_or(run.summary().run);
   tune::Journal journal(database_path(bench.db), identity, fingerprint);
-  tune::LaunchHistory logbook;
+  tune::LaunchHistory history;
   if (resumed) {
-    run.take_up({.run = identity, .results = journal.read_into(logbook)}, journal.last_record_id());
+    run.take_up({.run = identity, .results = journal.read_into(history)}, journal.last_record_id());
     print_note(fmt::format("Going on with run {}, after {} of them.\n", identity.id,
-                           logbook.launches().size()));
+                           history.launches().size()));
   }
   run.begin();
-  if (examiner) examiner->meet_judge(run.purse(), interrupted);
+  if (evaluator) evaluator->meet_judge(run.cost_limiter(), interrupted);
 
   if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
-  const tune::LaunchWorkload turns(usual, bench.up_to, plan, logbook);
-  const tune::LaunchSetup rig{
+  const tune::LaunchWorkload turns(usual, bench.up_to, plan, history);
+  const tune::LaunchSetup setup{
       .variants = variants,
       .turns = turns,
-      .examiner = examiner ? &*examiner : nullptr,
+      .evaluator = evaluator ? &*evaluator : nullptr,
       .min_quality = flags.min_quality,
 
-      .subject_at = [&](const tune::EngineAddress& address) { return subject_at(address, bench); },
+      .target_state_at =
+          [&](const tune::EngineAddress& address) { return target_state_at(address, bench); },
       .measure = [&](loadgen::BenchmarkSpec one) { return run.measure({std::move(one)}).front(); },
       .interrupted = interrupted};
-  LaunchRunner pit(run, journal, logbook, rig);
-  const tune::SearchProgress course = tune::search(
-      variants.recipe(), plan, logbook,
-      [&](const tune::LaunchRequest& order) { return pit.launch(order); },
+  LaunchRunner launch_runner(run, journal, history, setup);
+  const tune::SearchProgress search_progress = tune::search(
+      variants.recipe(), plan, history,
+      [&](const tune::LaunchRequest& order) { return launch_runner.launch(order); },
       [&](const tune::Choices& choices) { return command_line(variants.command(choices)); });
-  if (course.finished) pit.keep([&] { journal.note_the_end(); });
+  if (search_progress.finished) launch_runner.keep([&] { journal.note_the_end(); });
 
-  tune::Tuning tuning = tune::tuning_of(logbook, course, plan.rule);
+  tune::Tuning tuning = tune::tuning_of(history, search_progress, plan.rule);
   std::ranges::copy(warnings, std::back_inserter(tuning.warnings));
   const ExitStatus status = show(tuning, identity, bench.json, page);
   print_files_made(variants);
-  return run.finish(pit.unsaved ? ExitStatus::no_result : status);
+  return run.finish(launch_runner.unsaved ? ExitStatus::no_result : status);
 }
 
 }  // namespace tokenpace::cli

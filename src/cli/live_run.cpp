@@ -65,7 +65,7 @@ LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
                          if (terminal || logs_progress) print_note(line_.update(progress, now()));
                        },
                    .interrupted = interrupted},
-               .purse = loadgen::CostLimiter(loadgen::share_of_cost(
+               .cost_limiter = loadgen::CostLimiter(loadgen::share_of_cost(
                    flags.max_cost, plan.empty() ? 1 : plan.front().conditions.ranks.value_or(1)))} {
 }
 
@@ -123,9 +123,9 @@ void LiveRun::take(std::vector<Record> records) {
 }
 
 std::span<const results::ResultSummary> LiveRun::measure(
-    std::vector<loadgen::BenchmarkSpec> measurements) {
+    std::vector<loadgen::BenchmarkSpec> specs) {
   const std::size_t before = summary_.results.size();
-  for (results::ResultSummary& result : loadgen::measure(std::move(measurements), session_)) {
+  for (results::ResultSummary& result : loadgen::measure(std::move(specs), session_)) {
     if (on_end) on_end(result);
     if (unrun_points) {
       result.info.notes.push_back(*unrun_points);
@@ -149,8 +149,8 @@ ExitStatus LiveRun::finish(ExitStatus status) {
       summary_.results, [](const auto& result) { return result.succeeded > 0; });
   if (stored.in_database && stored.errors.empty() &&
       (any_figure || status != ExitStatus::no_result)) {
-    const double cost = session_.crew != nullptr ? summary_.cost_usd().value_or(0)
-                                                 : session_.purse.account().known_usd;
+    const double cost = session_.coordinator != nullptr ? summary_.cost_usd().value_or(0)
+                                                        : session_.cost_limiter.account().known_usd;
     const std::string spent =
         summary_.cost_usd() ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
                             : "";

@@ -29,16 +29,18 @@ class LiveRun {
 
   // Before begin(): adds to a stored run, and makes none of its own.
   void take_up(results::RunSummary stored, std::int64_t last_record_id);
-  void lead(loadgen::Coordinator& crew) { session_.crew = &crew; }  // which must outlive this
+  void lead(loadgen::Coordinator& coordinator) {
+    session_.coordinator = &coordinator;
+  }  // which must outlive this
   // Prints the estimate. False for --dry-run, which stops there; else the store is open.
   bool begin();
   // Interleaves them. The results returned are also in summary().
-  std::span<const results::ResultSummary> measure(std::vector<loadgen::BenchmarkSpec> measurements);
+  std::span<const results::ResultSummary> measure(std::vector<loadgen::BenchmarkSpec> specs);
   // Reports what could not be saved, and gives the command's status where nothing overrides it.
   ExitStatus finish(ExitStatus status);
 
   [[nodiscard]] const results::RunSummary& summary() const { return summary_; }
-  [[nodiscard]] loadgen::CostLimiter& purse() { return session_.purse; }
+  [[nodiscard]] loadgen::CostLimiter& cost_limiter() { return session_.cost_limiter; }
 
   bool logs_progress = true;            // where there is no terminal to redraw it on
   std::optional<Warning> unrun_points;  // what is left if the run stops at the next measure()

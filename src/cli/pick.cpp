@@ -148,7 +148,7 @@ ExitStatus pick_stored(const PickFlags& flags) {
 }
 
 // Both targets sit the whole exam, whatever else they have failed.
-void teach(RouterFile& router, loadgen::Evaluator& examiner,
+void teach(RouterFile& router, loadgen::Evaluator& evaluator,
            const std::vector<loadgen::BenchmarkSpec>& plan, LiveRun& run) {
   const auto tally = run.on_record;
   for (std::size_t place = 0; place < plan.size() && !interrupted(); ++place) {
@@ -156,7 +156,7 @@ void teach(RouterFile& router, loadgen::Evaluator& examiner,
       tally(record);
       router.add(place, record);
     };
-    run.measure({examiner.exam_for(plan[place], {})});
+    run.measure({evaluator.evaluation_for(plan[place], {})});
   }
   run.on_record = tally;
   try {
@@ -187,39 +187,39 @@ ExitStatus pick_live(PickFlags& flags) {
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  Evaluations exams(flags.exam, bench);
-  std::optional<loadgen::Evaluator>& examiner = exams.examiner;
+  Evaluations evaluations(flags.evaluation, bench);
+  std::optional<loadgen::Evaluator>& evaluator = evaluations.evaluator;
   std::optional<RouterFile> router;
-  if (flags.router) router.emplace(*flags.router, examiner->file());
+  if (flags.router) router.emplace(*flags.router, evaluator->file());
 
   pick::CandidateSet field;
-  std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(bench, targets);
+  std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   std::erase_if(plan, [&](loadgen::BenchmarkSpec& each) {
     each.one_of_many = true;
-    if (examiner) each.conditions.quality.reset();
+    if (evaluator) each.conditions.quality.reset();
     return !router && field.leave_out_if_known_to_fail(each.conditions, flags.rule);
   });
   if (plan.empty()) return show(field, {}, flags, page);
   std::vector<loadgen::BenchmarkSpec> most = plan;
   for (const loadgen::BenchmarkSpec& each :
-       examiner ? std::span(plan) : std::span<loadgen::BenchmarkSpec>()) {
-    loadgen::check_workload(most.emplace_back(examiner->exam_for(each, {})).workload,
-                            each.subject->target);
+       evaluator ? std::span(plan) : std::span<loadgen::BenchmarkSpec>()) {
+    loadgen::check_workload(most.emplace_back(evaluator->evaluation_for(each, {})).workload,
+                            each.target_state->target);
   }
-  if (auto judging = examiner ? examiner->judging(std::ssize(plan)) : std::nullopt)
+  if (auto judging = evaluator ? evaluator->judging(std::ssize(plan)) : std::nullopt)
     most.push_back(std::move(*judging));
 
-  if (examiner) print_note(examiner->describe() + "\n\n");
+  if (evaluator) print_note(evaluator->describe() + "\n\n");
   LiveRun run(bench, "pick", most);
   if (!run.begin()) return ExitStatus::done;
-  if (examiner) examiner->meet_judge(run.purse(), interrupted);
+  if (evaluator) evaluator->meet_judge(run.cost_limiter(), interrupted);
   run.on_record = [&](const Record& record) { field.add(record.result, record); };
   run.measure(plan);
   const std::vector<pick::Candidate> measured = field.candidates(run.summary().results);
-  if (router) teach(*router, *examiner, plan, run);
-  for (std::size_t i = 0; examiner && !router && i < plan.size() && !interrupted(); ++i) {
+  if (router) teach(*router, *evaluator, plan, run);
+  for (std::size_t i = 0; evaluator && !router && i < plan.size() && !interrupted(); ++i) {
     if (!pick::is_out(measured.at(i), flags.rule))
-      run.measure({examiner->exam_for(plan[i], flags.rule.min_quality)});
+      run.measure({evaluator->evaluation_for(plan[i], flags.rule.min_quality)});
   }
   if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);
   const ExitStatus status = show(field, run.summary(), flags, page, router ? &*router : nullptr);
@@ -234,7 +234,7 @@ std::vector<Flag> own_flags(PickFlags& flags) {
       {"--min-quality", "SHARE", "Drop those below it",
        [&flags](Text name, Text text) { flags.rule.min_quality = parse_share(name, text); }},
       {"--rank", "BY", "quality, cost, latency or throughput", choice_into(flags.rule.rank)}};
-  std::ranges::move(flags.exam.flags(flags.bench), std::back_inserter(own));
+  std::ranges::move(flags.evaluation.flags(flags.bench), std::back_inserter(own));
   own.insert(
       own.end(),
       {{"--router", "FILE",
@@ -253,7 +253,7 @@ std::vector<Flag> own_flags(PickFlags& flags) {
 ExitStatus run_pick(PickFlags flags) {
   BenchFlags& bench = flags.bench;
   refuse_sweeps(bench, "pick");
-  flags.exam.settle(bench);
+  flags.evaluation.settle(bench);
   if (flags.router) check_router(flags);
   hold_tasks_to_the_budget(bench);
   if (flags.published) return pick_published(flags);

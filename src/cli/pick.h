@@ -13,7 +13,7 @@ struct PickFlags {
   BenchFlags bench;
   pick::PickRule rule;
   std::vector<std::string> runs;
-  EvaluationFlags exam;
+  EvaluationFlags evaluation;
   std::optional<std::string> router;
   bool published = false;
 };

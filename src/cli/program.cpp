@@ -65,8 +65,8 @@ ExitStatus run_command(const std::vector<std::string>& words) {
 
 int run_program(const std::vector<std::string>& words) {
   survive_failed_writes();
-  if (!words.empty() && words.front() == tune::keeper_word)
-    tune::run_keeper({words.begin() + 1, words.end()});
+  if (!words.empty() && words.front() == tune::supervisor_word)
+    tune::run_supervisor({words.begin() + 1, words.end()});
   return static_cast<int>(run_command(words));
 }
 

@@ -33,8 +33,8 @@ void save_undelivered(const BenchFlags& flags, std::int64_t rank, distributed::R
 
 }  // namespace
 
-std::optional<distributed::Settings> crew_settings(const ClusterFlags& cluster,
-                                                   const BenchFlags& flags) {
+std::optional<distributed::Settings> cluster_settings(const ClusterFlags& cluster,
+                                                      const BenchFlags& flags) {
   std::optional<redis::ServerAddress> address = cluster.address();
   if (!address) return std::nullopt;
   distributed::Settings settings{.address = std::move(*address),
@@ -60,7 +60,7 @@ ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& se
   const distributed::Rank& rank = settings.rank;
   const std::vector<OpenTarget> targets =
       open_targets(flags.targets, flags.target, flags.conditions.seed, true);
-  const std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(flags, targets, rank);
+  const std::vector<loadgen::BenchmarkSpec> plan = plan_specs(flags, targets, rank);
   catch_interrupts();
   if (rank.own_output)
     settings.say(fmt::format("This is rank {} of {}. Rank 0 prints the result.", rank.index,

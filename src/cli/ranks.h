@@ -9,8 +9,8 @@
 namespace tokenpace::cli {
 
 // Nothing without that flag. Throws Error.
-std::optional<distributed::Settings> crew_settings(const ClusterFlags& cluster,
-                                                   const BenchFlags& flags);
+std::optional<distributed::Settings> cluster_settings(const ClusterFlags& cluster,
+                                                      const BenchFlags& flags);
 
 // For every rank but 0, which has the result and its exit status. Throws Error.
 ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& settings);

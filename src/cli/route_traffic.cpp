@@ -54,7 +54,7 @@ std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
   std::map<std::tuple<std::string, bool, bool>, std::vector<results::Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
-    if (is_an_errand(conditions)) continue;
+    if (is_a_subrequest(conditions)) continue;
     groups[{conditions.route.value_or(""), conditions.stream, conditions.api == embeddings_api}]
         .push_back({&stored.run, &info});
   }

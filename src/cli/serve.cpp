@@ -67,7 +67,7 @@ std::string describe(const gateway::Setup& setup, const results::Style& style) {
 
 void introduce(const gateway::Gateway& gateway, const Flags& flags, const std::string& routes,
                Log& log) {
-  const std::string& id = flags.settings.ledger.run.id;
+  const std::string& id = flags.settings.telemetry.run.id;
   print_result(gateway.url() + "\n");
   if (::isatty(STDERR_FILENO) != 1) {
     log.event(Log::Level::info, "started", "Listening.",
@@ -103,14 +103,14 @@ void reload(gateway::Gateway& gateway, SetupReader& reader, Log& log) {
 ExitStatus run_serve(Flags& flags) {
   if (flags.budget) parse_request_budget(checked_label("--budget", *flags.budget));
   gateway::GatewaySettings& settings = flags.settings;
-  settings.ledger = {.database_path = database_path(flags.db),
-                     .run = {.id = new_run_id(),
-                             .source = "serve",
-                             .started_at = wall_now(),
-                             .tags = parse_tags(flags.tags),
-                             .command = typed_command()},
-                     .retention = flags.retention,
-                     .collector = collector_of(flags.otlp)};
+  settings.telemetry = {.database_path = database_path(flags.db),
+                        .run = {.id = new_run_id(),
+                                .source = "serve",
+                                .started_at = wall_now(),
+                                .tags = parse_tags(flags.tags),
+                                .command = typed_command()},
+                        .retention = flags.retention,
+                        .collector = collector_of(flags.otlp)};
   settings.cluster = flags.cluster.address();
   if (settings.buffer_limit() < settings.least_buffer_limit())
     throw Error(
@@ -153,8 +153,8 @@ ExitStatus run_serve(Flags& flags) {
   gateway.stop();
   log.event(
       Log::Level::info, "stopped",
-      "See its requests with: tokenpace report " + settings.ledger.run.id,
-      {{"run", settings.ledger.run.id}, {"dropped_records", gateway.totals().dropped_records}});
+      "See its requests with: tokenpace report " + settings.telemetry.run.id,
+      {{"run", settings.telemetry.run.id}, {"dropped_records", gateway.totals().dropped_records}});
   return terminated() ? ExitStatus::done : ExitStatus::interrupted;
 }
 

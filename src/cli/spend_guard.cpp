@@ -13,13 +13,13 @@ namespace tokenpace::cli {
 
 namespace {
 
-void check_shared_quota(const loadgen::BenchmarkSpec& measurement, std::int64_t tokens) {
-  loadgen::Share least = measurement.share();
+void check_shared_quota(const loadgen::BenchmarkSpec& spec, std::int64_t tokens) {
+  loadgen::Share least = spec.share();
   least.rank = least.ranks - 1;
   const auto covers = [&](std::optional<std::int64_t> limit, std::int64_t amount) {
     return !limit || *limit * least.dealt(least.seats) >= amount * least.seats;
   };
-  const RateLimits& limits = measurement.subject->target.limits;
+  const RateLimits& limits = spec.target_state->target.limits;
   if (least.ranks == 1 || (covers(limits.rpm, 1) && covers(limits.tpm, tokens))) return;
   throw Error(
       fmt::format("divided among {} ranks, the quota does not cover a request a minute for each.",
@@ -29,16 +29,15 @@ void check_shared_quota(const loadgen::BenchmarkSpec& measurement, std::int64_t 
 
 }  // namespace
 
-SpendGuard::SpendGuard(const BenchFlags& flags,
-                       std::span<const loadgen::BenchmarkSpec> measurements)
-    : flags_(flags), measurements_(measurements) {
+SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const loadgen::BenchmarkSpec> specs)
+    : flags_(flags), specs_(specs) {
   if (flags.max_cost) check_limit();
-  for (const loadgen::BenchmarkSpec& measurement : measurements_) {
-    const std::optional<std::int64_t> tpm = measurement.subject->target.limits.tpm;
-    const Conditions& conditions = measurement.conditions;
+  for (const loadgen::BenchmarkSpec& spec : specs_) {
+    const std::optional<std::int64_t> tpm = spec.target_state->target.limits.tpm;
+    const Conditions& conditions = spec.conditions;
     const std::int64_t each =
         conditions.input_tokens.value_or(0) + conditions.output_tokens.value_or(0);
-    check_shared_quota(measurement, each);
+    check_shared_quota(spec, each);
     if (!tpm || each <= *tpm) continue;
     throw Error(fmt::format("a quota of {} a minute does not cover one request of {}.",
                             count_of(*tpm, "token"), format_count(each)),
@@ -47,8 +46,8 @@ SpendGuard::SpendGuard(const BenchFlags& flags,
 }
 
 void SpendGuard::check_limit() const {
-  for (const loadgen::BenchmarkSpec& measurement : measurements_) {
-    const Target& target = measurement.subject->target;
+  for (const loadgen::BenchmarkSpec& spec : specs_) {
+    const Target& target = spec.target_state->target;
     if (!target.price) {
       throw Error(
           fmt::format("--max-cost cannot be kept: the price of {} is unknown.", target.name),
@@ -59,9 +58,10 @@ void SpendGuard::check_limit() const {
                 "tokenpace.toml, or a list with --prices.");
     }
   }
-  const loadgen::BenchmarkSpec& first = measurements_.front();
+  const loadgen::BenchmarkSpec& first = specs_.front();
   const std::optional<loadgen::Task> task = loadgen::RequestMaker(first, 0).next_task();
-  const double cost = task ? plain_cost(*first.subject->target.price, task->request.likely) : 0;
+  const double cost =
+      task ? plain_cost(*first.target_state->target.price, task->request.likely) : 0;
   if (cost <= flags_.max_cost || flags_.dry_run) return;
   throw Error(fmt::format("--max-cost {} does not cover one request, which may cost {}.",
                           format_usd(flags_.max_cost.value_or(0)), format_usd(cost)),
@@ -69,8 +69,7 @@ void SpendGuard::check_limit() const {
 }
 
 void SpendGuard::print_dry_run() const {
-  const std::vector<results::Estimate> estimates =
-      loadgen::estimate_spend(measurements_, flags_.capacity);
+  const std::vector<results::Estimate> estimates = loadgen::estimate_spend(specs_, flags_.capacity);
   print_result(flags_.json ? results::render_estimates_json(estimates)
                            : results::render_estimates(estimates, result_style()));
   print_note(
@@ -78,8 +77,7 @@ void SpendGuard::print_dry_run() const {
 }
 
 void SpendGuard::check() {
-  std::vector<results::Estimate> estimates =
-      loadgen::estimate_spend(measurements_, flags_.capacity);
+  std::vector<results::Estimate> estimates = loadgen::estimate_spend(specs_, flags_.capacity);
   std::erase_if(estimates, [](const results::Estimate& estimate) {
     return !estimate.hosted && !estimate.cost_usd;
   });

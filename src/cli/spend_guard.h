@@ -10,7 +10,7 @@ namespace tokenpace::cli {
 // Says what a paid run will take before it is sent, and asks where that is much. Throws Error.
 class SpendGuard {
  public:
-  SpendGuard(const BenchFlags& flags, std::span<const loadgen::BenchmarkSpec> measurements);
+  SpendGuard(const BenchFlags& flags, std::span<const loadgen::BenchmarkSpec> specs);
 
   void print_dry_run() const;
   // Call it first, and again whenever calibration may have found that requests take more.
@@ -20,7 +20,7 @@ class SpendGuard {
   void check_limit() const;
 
   const BenchFlags& flags_;
-  std::span<const loadgen::BenchmarkSpec> measurements_;
+  std::span<const loadgen::BenchmarkSpec> specs_;
   double shown_tokens_ = 0;
 };
 

@@ -127,7 +127,7 @@ void StoredRun::for_each_clients_call(const std::function<void(const Record&)>& 
                                       const store::Scan& scan) const {
   if (run.source != "serve") return;
   for (const ResultInfo& info : store->results(run.id)) {
-    if (!is_an_errand(info.conditions)) store->for_each_record(run.id, info.index, take, scan);
+    if (!is_a_subrequest(info.conditions)) store->for_each_record(run.id, info.index, take, scan);
   }
 }
 

@@ -62,7 +62,7 @@ std::vector<Flag> TargetFlags::price_flags() {
 }
 
 void OpenTarget::describe(Conditions& conditions, const TargetFlags& flags) const {
-  describe_target(conditions, subject->target, subject->route, flags);
+  describe_target(conditions, target_state->target, target_state->route, flags);
   conditions.simulated = simulator != nullptr;
 }
 
@@ -126,7 +126,7 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
     Target target = config::make_target(name, settings, system_environment, need_keys);
     if (prices && !target.price) target.price = prices->find(target);
     net::Route route = route_to(target, flags, open.simulator != nullptr);
-    open.subject = std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
+    open.target_state = std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
   }
   return targets;
 }

@@ -34,7 +34,7 @@ bool simulate(const std::string& name, config::TargetSettings& settings,
 
 struct OpenTarget {
   std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
-  std::unique_ptr<loadgen::TargetState> subject;
+  std::unique_ptr<loadgen::TargetState> target_state;
 
   // Notes in `conditions` what this target is.
   void describe(Conditions& conditions, const TargetFlags& flags) const;

@@ -83,13 +83,13 @@ std::vector<explain::Arm> stored_arms(const Target& target, const std::optional<
 Answer answer_for(const Chat& chat, const TokensFlags& flags) {
   if (!flags.name) return {.count = tokens::estimate_tokens(chat)};
   const auto targets = open_targets({*flags.name}, flags.target, {}, true);
-  loadgen::TargetState& subject = *targets.front().subject;
-  Answer answer{.count = tokens::count_tokens(subject, chat, interrupted),
+  loadgen::TargetState& target_state = *targets.front().target_state;
+  Answer answer{.count = tokens::count_tokens(target_state, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
-  const std::vector<explain::Arm> arms = stored_arms(subject.target, flags.db);
+  const std::vector<explain::Arm> arms = stored_arms(target_state.target, flags.db);
   answer.prediction = tokens::predict(arms, static_cast<double>(answer.count.tokens),
                                       static_cast<double>(flags.output_tokens));
-  std::optional<Price> price = subject.target.price;
+  std::optional<Price> price = target_state.target.price;
   for (const explain::Arm& arm : arms) {
     const Conditions& was = arm.info.conditions;
     if (!price && was.input_price && was.output_price)

@@ -89,7 +89,7 @@ void settle_aim(TuneFlags& flags) {
     throw Error("--rate and --trace fix the throughput, so it cannot rank the variants.",
                 "Give --concurrency, or rank by --capacity.");
   }
-  if (bench.max_cost && !flags.exam.judge)
+  if (bench.max_cost && !flags.evaluation.judge)
     throw Error("--max-cost has no meaning here without --judge.", "Leave it out.");
   if (!flags.aim)
     flags.aim =
@@ -116,7 +116,7 @@ ExitStatus run_tune(TuneFlags flags) {
   }
   BenchFlags& bench = flags.bench;
   refuse_sweeps(bench, "tune");
-  flags.exam.settle(bench);
+  flags.evaluation.settle(bench);
   hold_tasks_to_the_budget(bench);
   bench.conditions.scheduled = true;  // for the winner, unless a flag gives the load
   settle_aim(flags);
@@ -136,7 +136,7 @@ ExitStatus run_tune(TuneFlags flags) {
 Command tune_command() {
   auto flags = std::make_shared<TuneFlags>();
   std::vector<Flag> own = own_flags(*flags);
-  std::ranges::move(flags->exam.flags(flags->bench), std::back_inserter(own));
+  std::ranges::move(flags->evaluation.flags(flags->bench), std::back_inserter(own));
   std::vector<FlagGroup> groups = groups_with(flags->bench, std::move(own),
                                               {"--model", "--region", "--ca-file", "--insecure",
                                                "--http", "--price", "--rpm", "--tpm", "--idle"});

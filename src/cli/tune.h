@@ -10,7 +10,7 @@ namespace tokenpace::cli {
 
 struct TuneFlags {
   BenchFlags bench;
-  EvaluationFlags exam;
+  EvaluationFlags evaluation;
   std::optional<std::string> recipe, folder;
   tune::RecipeArguments given;
   std::optional<tune::Objective> aim;

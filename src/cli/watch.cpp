@@ -43,9 +43,9 @@ struct WatchFlags {
 
 std::vector<loadgen::BenchmarkSpec> plan_of(const WatchFlags& flags,
                                             const std::vector<OpenTarget>& targets) {
-  std::vector<loadgen::BenchmarkSpec> plan = plan_measurements(flags.bench, targets);
-  for (loadgen::BenchmarkSpec& measurement : plan) {
-    Conditions& conditions = measurement.conditions;
+  std::vector<loadgen::BenchmarkSpec> plan = plan_specs(flags.bench, targets);
+  for (loadgen::BenchmarkSpec& spec : plan) {
+    Conditions& conditions = spec.conditions;
     if (conditions.has_tasks()) {
       throw Error(fmt::format("{} holds conversations, and a probe is one request.",
                               conditions.prompts.value_or("")),
@@ -70,7 +70,7 @@ std::vector<loadgen::BenchmarkSpec> plan_of(const WatchFlags& flags,
 std::string settle_spend(WatchFlags& flags, std::vector<loadgen::BenchmarkSpec> plan) {
   watch::WatchSettings& settings = flags.settings;
   const auto a_day = std::max<std::int64_t>(Duration(24h) / settings.every, 1);
-  for (loadgen::BenchmarkSpec& measurement : plan) measurement.conditions.max_requests = a_day;
+  for (loadgen::BenchmarkSpec& spec : plan) spec.conditions.max_requests = a_day;
   double usd = 0;
   for (const results::Estimate& estimate : loadgen::estimate_spend(plan, false)) {
     usd += estimate.cost_usd.value_or(0);
@@ -93,7 +93,7 @@ std::string settle_spend(WatchFlags& flags, std::vector<loadgen::BenchmarkSpec> 
   if (usd == 0) {
     if (!settings.daily_usd && !settings.max_usd) return {};
     if (std::ranges::any_of(plan, [](const loadgen::BenchmarkSpec& each) {
-          return each.subject->target.price.has_value();
+          return each.target_state->target.price.has_value();
         }))
       return {};
     throw Error(

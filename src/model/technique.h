@@ -69,10 +69,10 @@ constexpr std::array<std::string_view, 6> names_of(SubrequestKind /*tag*/) {
 }
 
 // Errands are recorded under a route of their own: "chat (embedding)".
-std::string errands_route(std::string_view route, SubrequestKind errand);
+std::string subrequests_route(std::string_view route, SubrequestKind subrequest);
 
 struct Conditions;
-bool is_an_errand(const Conditions& conditions);
+bool is_a_subrequest(const Conditions& conditions);
 // Did a target answer these for the user, or for a client of the gateway?
 bool is_a_targets_traffic(const Conditions& conditions);
 

@@ -33,16 +33,16 @@ struct Pool::Idle : Stream::Listener {
   std::list<std::unique_ptr<Idle>>::iterator place;
 };
 
-Pool::Pool(Loop& loop, Route route, PoolOptions warmth)
+Pool::Pool(Loop& loop, Route route, PoolOptions pool_options)
     : loop_(loop),
       route_(std::move(route)),
       resolver_(loop, route_.first_hop().host, route_.first_hop().port_or_default()),
-      warmth_(warmth),
+      pool_options_(pool_options),
       protocol_known_(route_.http == HttpVersion::one ||
                       (route_.http == HttpVersion::any && !route_.origin.tls())),
       top_up_timer_(loop, [this] { top_up(); }),
       retire_timer_(loop, [this] { retire_idle(); }) {
-  if (warmth.retire_after) retire_timer_.set(now() + *warmth.retire_after);
+  if (pool_options.retire_after) retire_timer_.set(now() + *pool_options.retire_after);
 }
 
 Pool::~Pool() = default;
@@ -53,7 +53,7 @@ void Pool::warm_up(std::function<void()> on_ready) {
 }
 
 void Pool::keep_ready(std::size_t requests) {
-  warmth_.requests = requests;
+  pool_options_.requests = requests;
   top_up_timer_.set(now());
 }
 
@@ -69,7 +69,7 @@ Pool::Lease Pool::begin_use() {
 Pool::Lease Pool::take_unused() {
   top_up_timer_.set(dial_again_at_);
   for (const Shared& each : shared_) {
-    if (warmth_.requests > 0 && each.connection->room() > 0)
+    if (pool_options_.requests > 0 && each.connection->room() > 0)
       return {.shared = each.connection.get()};
   }
   const auto unused =
@@ -106,13 +106,13 @@ void Pool::note(Sign sign) {
 }
 
 std::size_t Pool::spares_wanted() const {
-  const std::size_t warm = warmth_.requests;
-  return server_closes() || warmth_.beyond_use ? warm : warm - std::min(warm, in_use_);
+  const std::size_t warm = pool_options_.requests;
+  return server_closes() || pool_options_.beyond_use ? warm : warm - std::min(warm, in_use_);
 }
 
 std::size_t Pool::room_coming() const {
   std::size_t room = dialing_.size() * requests_each_;
-  if (warmth_.requests == 0) return room;
+  if (pool_options_.requests == 0) return room;
   for (const Shared& each : shared_) {
     const Http2Connection& connection = *each.connection;
     const bool greeting = !connection.stream_limit() && !connection.finished();
@@ -126,7 +126,7 @@ bool Pool::short_of_spares() const {
 }
 
 void Pool::dial() {
-  if (warmth_.requests == 0) resolver_.forget();
+  if (pool_options_.requests == 0) resolver_.forget();
   const auto place = dialing_.emplace(dialing_.end());
   *place = std::make_unique<Dialer>(loop_, route_, resolver_, [this, place](Dialed dialed) {
     loop_.dispose(std::move(*place));
@@ -162,7 +162,7 @@ void Pool::hand_out(Lease lease) {
 }
 
 void Pool::share(Dialed dialed) {
-  const bool cold = warmth_.requests == 0;
+  const bool cold = pool_options_.requests == 0;
   if (cold && waiters_.empty()) {
     Stream::discard(std::move(dialed.stream));
     return;
@@ -178,7 +178,7 @@ void Pool::share(Dialed dialed) {
 void Pool::changed(std::list<Shared>::iterator shared) {
   Http2Connection& connection = *shared->connection;
   shared->changed_at = now();
-  if (connection.stream_limit() > 0 && warmth_.requests > 0)
+  if (connection.stream_limit() > 0 && pool_options_.requests > 0)
     requests_each_ = *connection.stream_limit();
   while (!waiters_.empty() && connection.room() > 0) {
     hand_out(
@@ -200,7 +200,7 @@ void Pool::changed(std::list<Shared>::iterator shared) {
 
 // Where there are too many, the newest goes: it is the last that the server would take up.
 void Pool::keep(Lease lease) {
-  const bool too_many = !warmth_.beyond_use && idle_.size() >= spares_wanted();
+  const bool too_many = !pool_options_.beyond_use && idle_.size() >= spares_wanted();
   if (too_many && lease.used_before && !idle_.empty()) {
     Stream::discard(std::move(idle_.back()->lease.stream));
     idle_.pop_back();
@@ -228,12 +228,12 @@ void Pool::lose(Idle& idle) {
 }
 
 void Pool::retire_idle() {
-  const Instant cutoff = now() - *warmth_.retire_after;
+  const Instant cutoff = now() - *pool_options_.retire_after;
   while (!idle_.empty() && idle_.front()->since < cutoff) lose(*idle_.front());
   for (const Shared& each : shared_) {
     if (each.changed_at < cutoff) each.connection->retire_if_idle();
   }
-  retire_timer_.set(now() + (*warmth_.retire_after / 10));
+  retire_timer_.set(now() + (*pool_options_.retire_after / 10));
 }
 
 // From the loop, so that dialling never delays the request in hand.

@@ -26,7 +26,7 @@ struct PoolOptions {
 // in that order, so a spare never holds the thread that a request is waiting for.
 class Pool {
  public:
-  Pool(Loop& loop, Route route, PoolOptions warmth);
+  Pool(Loop& loop, Route route, PoolOptions pool_options);
   ~Pool();
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
@@ -89,7 +89,7 @@ class Pool {
   Loop& loop_;
   Route route_;
   Resolver resolver_;
-  PoolOptions warmth_;
+  PoolOptions pool_options_;
   std::size_t in_use_ = 0;
   std::size_t requests_each_ = 1;  // that the next connection is expected to carry
   bool protocol_known_;

@@ -28,22 +28,23 @@ void check_packets(std::string_view input) {
 }
 
 void check_crew(std::string_view input) {
-  const std::string order = to_text(distributed::order_in(input));
-  require_same(to_text(distributed::order_in(order)), order, "an order reads back");
+  const std::string command = to_text(distributed::command_in(input));
+  require_same(to_text(distributed::command_in(command)), command, "an order reads back");
   const std::string report = to_text(distributed::report_in(input));
   require(is_json(report) && !contains(report, "\n"), "a report is one line of JSON", report);
-  require(distributed::report_in(report).harvest.records.size() ==
-              distributed::report_in(input).harvest.records.size(),
+  require(distributed::report_in(report).polled.records.size() ==
+              distributed::report_in(input).polled.records.size(),
           "a report keeps its records", report);
 }
 
 void check_bulletin(std::string_view input) {
-  const auto bulletin = gateway::bulletin_in(input);
-  if (!bulletin) return;
-  const std::string text = to_text(*bulletin);
-  const auto again = gateway::bulletin_in(text);
-  require(again && again->from == bulletin->from && again->resources == bulletin->resources &&
-              again->cache.size() == bulletin->cache.size(),
+  const auto sync_message = gateway::sync_message_in(input);
+  if (!sync_message) return;
+  const std::string text = to_text(*sync_message);
+  const auto again = gateway::sync_message_in(text);
+  require(again && again->from == sync_message->from &&
+              again->resources == sync_message->resources &&
+              again->cache.size() == sync_message->cache.size(),
           "a bulletin reads back", text);
 }
 

@@ -9,7 +9,7 @@ namespace tokenpace::fuzz {
 namespace {
 
 // The route "m" has a target of each API, and the route "claude" only Anthropic's.
-std::shared_ptr<const gateway::WorkerConfig> posting() {
+std::shared_ptr<const gateway::WorkerConfig> worker_config() {
   gateway::Setup setup;
   for (const auto& [name, api] : {std::pair{"a", Api::openai_chat}, {"b", Api::anthropic}}) {
     Target target = target_from_url("localhost:1");
@@ -20,7 +20,7 @@ std::shared_ptr<const gateway::WorkerConfig> posting() {
   setup.routes["m"].targets = {"a", "b"};
   setup.routes["claude"].targets = {"b"};
   return std::make_shared<gateway::WorkerConfig>(
-      gateway::WorkerConfig{.plan = gateway::make_plan(std::move(setup), nullptr)});
+      gateway::WorkerConfig{.snapshot = gateway::make_snapshot(std::move(setup), nullptr)});
 }
 
 // A path, headers as NAME:VALUE, an empty line and a body.
@@ -38,27 +38,29 @@ net::ReceivedRequest request_in(std::string_view input) {
 }
 
 void check_order(std::string_view input) {
-  static const auto under = posting();
+  static const auto under = worker_config();
   gateway::ResourceTable resources;
   resources.add(std::array{gateway::Resource{.id = hash_of("resp_1"), .target = hash_of("a")}});
-  gateway::RequestContext order(under, request_in(input), nullptr);
-  const bool passes = order.endpoint == gateway::Endpoint::other;
+  gateway::RequestContext context(under, request_in(input), nullptr);
+  const bool passes = context.endpoint == gateway::Endpoint::other;
   const auto problem =
-      passes ? read_passage(order, resources, [](const auto& /*any*/) { return true; })
-             : read_call(order, resources);
+      passes ? read_passthrough(context, resources, [](const auto& /*any*/) { return true; })
+             : read_call(context, resources);
   if (problem) {
     require(problem->status >= 400 && problem->status < 500 && !problem->message.empty(),
             "a refusal is the client's error, and says why");
     return;
   }
-  const routing::RouteRequest& demand = order.demand;
-  require(demand.allowed != 0 && demand.allowed < routing::bit(order.route->upstreams.size()),
+  const routing::RouteRequest& route_request = context.route_request;
+  require(route_request.allowed != 0 &&
+              route_request.allowed < routing::bit(context.route->upstreams.size()),
           "an accepted request has a target of its route");
-  require(!(passes || order.is_stateful()) || std::has_single_bit(demand.allowed),
+  require(!(passes || context.is_stateful()) || std::has_single_bit(route_request.allowed),
           "what builds on stored state goes to one target");
-  require(passes || (demand.tokens >= 0 && is_json(order.request.body, Strings::unchecked)),
-          "an accepted call is JSON");
-  for (const std::string& label : {order.model, order.budget.value_or("")})
+  require(
+      passes || (route_request.tokens >= 0 && is_json(context.request.body, Strings::unchecked)),
+      "an accepted call is JSON");
+  for (const std::string& label : {context.model, context.budget.value_or("")})
     require_same(printable(label), label, "what is stored of it is plain text");
 }
 

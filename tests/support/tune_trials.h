@@ -37,12 +37,12 @@ struct PaperEngine {
   }
 
   // 100 ms to the first output, and 500 ms more to the last.
-  void launch(const tune::LaunchRequest& order, tune::LaunchHistory& logbook) {
+  void launch(const tune::LaunchRequest& order, tune::LaunchHistory& history) {
     tune::Launch launch = order.launch;
     const Traits traits = traits_of(launch.variant);
     if (traits.crashes || (also_crashes && also_crashes(launch)))
-      launch.mishap = tune::LaunchFailure::crashed;
-    const auto place = std::ssize(logbook.launches());
+      launch.failure = tune::LaunchFailure::crashed;
+    const auto place = std::ssize(history.launches());
     const auto noise = [&](double sigma) {
       return std::exp(sigma * std::normal_distribution()(chance));
     };
@@ -70,8 +70,8 @@ struct PaperEngine {
     };
     const std::int64_t requests = launch.stage == tune::SearchStage::finals ? 25 : 8;
     measure({.budget = budget}, confirming ? 73 : requests);
-    if (order.exam) measure({.prompt_count = 40, .purpose = Purpose::eval}, 40);
-    logbook.add(launch, results, records);
+    if (order.evaluation) measure({.prompt_count = 40, .purpose = Purpose::eval}, 40);
+    history.add(launch, results, records);
   }
 };
 
@@ -86,16 +86,16 @@ inline config::Recipe paper_recipe(int settings) {
 }
 
 inline tune::Tuning tune_on_paper(PaperEngine& engine, const config::Recipe& recipe,
-                                  const tune::SearchPlan& plan, tune::LaunchHistory& logbook,
+                                  const tune::SearchPlan& plan, tune::LaunchHistory& history,
                                   std::size_t most_launches = 1'000) {
   const auto launch = [&](const tune::LaunchRequest& order) {
-    if (logbook.launches().size() >= most_launches) return false;
-    engine.launch(order, logbook);
+    if (history.launches().size() >= most_launches) return false;
+    engine.launch(order, history);
     return true;
   };
-  const tune::SearchProgress course =
-      tune::search(recipe, plan, logbook, launch, [](const auto&) { return ""; });
-  return tune::tuning_of(logbook, course, plan.rule);
+  const tune::SearchProgress search_progress =
+      tune::search(recipe, plan, history, launch, [](const auto&) { return ""; });
+  return tune::tuning_of(history, search_progress, plan.rule);
 }
 
 struct TuneRates {
@@ -109,8 +109,8 @@ inline TuneRates tune_rates(PaperEngine engine, int searches) {
   TuneRates rates;
   std::array<stats::Moments, 2> covered;
   for (int search = 0; search < searches; ++search) {
-    tune::LaunchHistory logbook;
-    const tune::Tuning tuning = tune_on_paper(engine, paper_recipe(6), {}, logbook);
+    tune::LaunchHistory history;
+    const tune::Tuning tuning = tune_on_paper(engine, paper_recipe(6), {}, history);
     if (const std::string& winner = tuning.winner()->name(); winner != "default")
       (engine.traits_of(winner).first_output < 1 ? rates.found_a_gain : rates.left_the_default) +=
           1.0 / searches;

@@ -15,10 +15,10 @@
 namespace tokenpace::compare {
 namespace {
 
-results::Color ink_of(Shift shift) {
-  constexpr std::array inks{results::Color::green, results::Color::green, results::Color::yellow,
-                            results::Color::red};
-  return inks.at(static_cast<std::size_t>(shift));
+results::Color color_of(Shift shift) {
+  constexpr std::array colors{results::Color::green, results::Color::green, results::Color::yellow,
+                              results::Color::red};
+  return colors.at(static_cast<std::size_t>(shift));
 }
 
 std::string word_for(Shift shift) {
@@ -93,11 +93,11 @@ std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule&
                     {interval_text(ratio.interval)},
                     {fmt::format("{}{}", name_of(change.verdict),
                                  change.gates && !rule.gates.empty() ? " (gates)" : ""),
-                     stands_out ? ink_of(change.verdict) : results::Color::dim}});
+                     stands_out ? color_of(change.verdict) : results::Color::dim}});
   }
   for (const CountRow& row : count_rows(pair)) {
     rows.push_back(
-        {{row.title}, {row.before}, {row.after}, {""}, {""}, {row.word(), ink_of(row.verdict)}});
+        {{row.title}, {row.before}, {row.after}, {""}, {""}, {row.word(), color_of(row.verdict)}});
   }
   return rows;
 }
@@ -201,7 +201,7 @@ results::Headline headline_of(const Comparison& comparison) {
                   relations.at(static_cast<std::size_t>(pair.verdict)), name(pair.before));
   if (one_target) plainly.front() = 'R';
   results::Headline headline{word_for(pair.verdict),
-                             ink_of(pair.verdict),
+                             color_of(pair.verdict),
                              {plainly, pair_sentence(pair, comparison.rule)}};
   if (comparison.pairs.size() > 1) headline.sentences.push_back(overall_sentence(comparison));
   return headline;
@@ -216,7 +216,7 @@ std::string render_comparison(const Comparison& comparison, const results::Style
            style.paragraph(results::Color::bold, "After   ", describe(pair.after)) +
            (drift.empty() ? "" : style.paragraph(results::Color::bold, "Drift   ", drift)) + "\n" +
            results::table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
-           style.paragraph(ink_of(pair.verdict), word_for(pair.verdict) + "  ",
+           style.paragraph(color_of(pair.verdict), word_for(pair.verdict) + "  ",
                            pair_sentence(pair, comparison.rule)) +
            hint_for(pair, comparison.rule, style);
   }
@@ -224,7 +224,7 @@ std::string render_comparison(const Comparison& comparison, const results::Style
   const PairComparison& worst = comparison.deciding();
   const bool passes = worst.verdict == Shift::same || worst.verdict == Shift::faster;
   return out + "\n" +
-         style.paragraph(ink_of(worst.verdict), word_for(worst.verdict) + "  ",
+         style.paragraph(color_of(worst.verdict), word_for(worst.verdict) + "  ",
                          overall_sentence(comparison) +
                              (passes ? "" : " " + pair_sentence(worst, comparison.rule)));
 }

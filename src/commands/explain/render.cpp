@@ -14,7 +14,7 @@ namespace {
 
 struct PartStyle {
   std::string_view title, glyph;
-  results::Color ink;
+  results::Color color;
 };
 // Each part has a glyph of its own, so that the bar reads without colour.
 constexpr std::array<PartStyle, 6> looks{{{"Network", "░", results::Color::cyan},
@@ -32,7 +32,7 @@ std::string bar(const Split& split, double cells_per_ms, const results::Style& s
     so_far += split.parts_ms.at(part).value_or(0);
     std::string run;
     for (; drawn < std::llround(so_far * cells_per_ms); ++drawn) run += looks.at(part).glyph;
-    out += style.paint(looks.at(part).ink, run);
+    out += style.paint(looks.at(part).color, run);
   }
   return out;
 }
@@ -69,7 +69,7 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
     const bool remainder = part == looks.size() - 1;
     const std::string_view basis =
         remainder ? "the remainder" : basis_of(found.mean, static_cast<Part>(part));
-    rows.push_back({{std::string(look.glyph), look.ink},
+    rows.push_back({{std::string(look.glyph), look.color},
                     {std::string(look.title)},
                     figure(ms),
                     {ms ? fmt::format("{:.0f}%", 100 * *ms / found.mean.wait_ms) : ""},

@@ -268,13 +268,13 @@ bool would_repeat_prompts(const WaitStudy& study) {
   return file && needed > static_cast<double>(file->count);
 }
 
-void run_study(const WaitStudy& study, const ExperimentRunner& laboratory) {
+void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
   const Instant deadline = now() + study.time;
   bool stopped = false;
   const auto run =
       [&](std::vector<loadgen::BenchmarkSpec> arms) -> std::optional<results::ResultSummary> {
     if (stopped) return std::nullopt;
-    const std::span results = laboratory.measure(std::move(arms));
+    const std::span results = experiments.measure(std::move(arms));
     stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
       const StopReason ending = result.info.ending;
       return ending == StopReason::interrupted || ending == StopReason::max_cost ||
@@ -285,7 +285,7 @@ void run_study(const WaitStudy& study, const ExperimentRunner& laboratory) {
 
   const auto alone = run({Design(study, {}).alone()});
   if (!alone || alone->succeeded == 0) return;
-  const Pilot pilot = pilot_of(study.user, *alone, laboratory.arms().front());
+  const Pilot pilot = pilot_of(study.user, *alone, experiments.arms().front());
   const Design design(study, pilot);
 
   std::vector<loadgen::BenchmarkSpec> lengths = design.lengths();
@@ -294,9 +294,9 @@ void run_study(const WaitStudy& study, const ExperimentRunner& laboratory) {
     lengths.erase(lengths.begin(), lengths.begin() + 2);
   }
   run(std::move(lengths));
-  if (auto longer = design.longer(); longer && prefill_is_vague(laboratory.arms(), pilot))
+  if (auto longer = design.longer(); longer && prefill_is_vague(experiments.arms(), pilot))
     run({std::move(*longer)});
-  if (auto between = design.between(); between && may_grow_in_steps(laboratory.arms()))
+  if (auto between = design.between(); between && may_grow_in_steps(experiments.arms()))
     run({std::move(*between)});
   for (loadgen::BenchmarkSpec& arm : design.side_arms()) run({std::move(arm)});
   if (design.runs_users_own()) run({design.users_own()});
@@ -304,7 +304,7 @@ void run_study(const WaitStudy& study, const ExperimentRunner& laboratory) {
 
   for (const std::int64_t callers : load_steps) {
     const auto step = run({design.step(callers)});
-    const auto found = explain_wait(laboratory.arms(), 95);
+    const auto found = explain_wait(experiments.arms(), 95);
     if (!step || !found || found->steps.empty() || found->steps.back().strained) return;
     if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) return;
   }

@@ -30,6 +30,6 @@ struct ExperimentRunner {
   std::function<std::vector<Arm>()> arms;  // so far
 };
 
-void run_study(const WaitStudy& study, const ExperimentRunner& laboratory);
+void run_study(const WaitStudy& study, const ExperimentRunner& experiments);
 
 }  // namespace tokenpace::explain

@@ -11,7 +11,7 @@
 namespace tokenpace::pick {
 namespace {
 
-bool is_exam(const results::ResultSummary& result) {
+bool is_evaluation(const results::ResultSummary& result) {
   return result.info.conditions.purpose == Purpose::eval;
 }
 
@@ -33,17 +33,18 @@ std::vector<Candidate> CandidateSet::candidates(
     std::span<const results::ResultSummary> results) const {
   std::vector<Candidate> all;
   for (const results::ResultSummary& result : results) {
-    if (is_exam(result)) continue;
+    if (is_evaluation(result)) continue;
     const Conditions& conditions = result.info.conditions;
-    const results::ResultSummary* exam = nullptr;
+    const results::ResultSummary* evaluation = nullptr;
     std::int64_t namesakes = 0;
     for (const results::ResultSummary& other : results) {
       if (other.info.conditions.target != conditions.target) continue;
-      if (is_exam(other) && other.info.conditions.model == conditions.model) exam = &other;
-      namesakes += is_exam(other) ? 0 : 1;
+      if (is_evaluation(other) && other.info.conditions.model == conditions.model)
+        evaluation = &other;
+      namesakes += is_evaluation(other) ? 0 : 1;
     }
-    all.push_back(candidate_of(conditions, &result, tally_of(result), exam,
-                               exam == nullptr ? RecordTotals{} : tally_of(*exam)));
+    all.push_back(candidate_of(conditions, &result, tally_of(result), evaluation,
+                               evaluation == nullptr ? RecordTotals{} : tally_of(*evaluation)));
     if (namesakes > 1) all.back().name += fmt::format(" (result {})", result.info.index);
   }
   std::ranges::copy(left_out_, std::back_inserter(all));
@@ -62,9 +63,9 @@ std::vector<Warning> CandidateSet::warnings(std::span<const results::ResultSumma
                      (result.judgement && result.judgement->verdict == results::Verdict::fail);
     for (const Warning& warning : result.warnings) {
       if (results::ends_a_run(warning) ||
-          (!is_exam(result) && !out && warning.code != "few_samples"))
+          (!is_evaluation(result) && !out && warning.code != "few_samples"))
         add(result, warning);
-      if (!is_exam(result) ||
+      if (!is_evaluation(result) ||
           (warning.code != "capped_outputs" && warning.code != "no_visible_output"))
         continue;
       add(result, {"capped_answers",
@@ -73,7 +74,7 @@ std::vector<Warning> CandidateSet::warnings(std::span<const results::ResultSumma
     }
     const std::int64_t ungraded =
         result.requests - result.cancelled - std::ssize(tally_of(result).grades);
-    if (!is_exam(result) || ungraded == 0) continue;
+    if (!is_evaluation(result) || ungraded == 0) continue;
     add(result, {"ungraded", fmt::format("{} could not be graded, because the request or its judge "
                                          "failed. Run it again, or check the judge.",
                                          count_of(ungraded, "case"))});

@@ -155,20 +155,20 @@ void RecordTotals::add(const Record& record) {
 }
 
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
-                       const RecordTotals& tally, const results::ResultSummary* exam,
-                       const RecordTotals& exam_tally) {
+                       const RecordTotals& tally, const results::ResultSummary* evaluation,
+                       const RecordTotals& evaluation_totals) {
   Candidate candidate{.name = conditions.target, .conditions = conditions};
-  if (exam != nullptr && !exam_tally.grades.empty()) {
+  if (evaluation != nullptr && !evaluation_totals.grades.empty()) {
     results::Quality& quality =
-        candidate.quality.emplace(results::Quality{.grades = exam_tally.grades});
+        candidate.quality.emplace(results::Quality{.grades = evaluation_totals.grades});
     quality.cases =
-        std::max(exam->info.conditions.prompt_count.value_or(0), std::ssize(quality.grades));
+        std::max(evaluation->info.conditions.prompt_count.value_or(0), std::ssize(quality.grades));
     quality.value =
         static_cast<double>(quality.right()) / static_cast<double>(quality.grades.size());
-  } else if (exam == nullptr && conditions.quality) {
+  } else if (evaluation == nullptr && conditions.quality) {
     candidate.quality = {.value = *conditions.quality};
   }
-  candidate.ungraded = exam != nullptr && !candidate.quality;
+  candidate.ungraded = evaluation != nullptr && !candidate.quality;
   if (measured == nullptr) return candidate;
   candidate.measured = *measured;
   const results::Distribution& latency = latency_of(*measured, latency_metric_of(conditions));

@@ -46,8 +46,8 @@ struct Candidate {
 
 // `exam` is null where there was no evaluation.
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
-                       const RecordTotals& tally, const results::ResultSummary* exam,
-                       const RecordTotals& exam_tally);
+                       const RecordTotals& tally, const results::ResultSummary* evaluation,
+                       const RecordTotals& evaluation_totals);
 
 struct Pick {
   PickRule rule;

@@ -70,7 +70,7 @@ results::Row row_of(const Candidate& candidate, const std::string& place, const 
   const auto& result = candidate.measured;
   const Metric metric = pick.latency_metric;
   results::Row row{
-      {place, results::verdict_ink(candidate.verdict)},
+      {place, results::verdict_color(candidate.verdict)},
       {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
       {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
       result ? results::p95_cell(metric, latency_of(*result, metric)) : results::Cell{"–"},
@@ -168,7 +168,7 @@ std::string render_pick(const Pick& pick, const results::Style& style) {
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
   const results::Headline headline = headline_of(pick);
-  out += "\n" + style.paragraph(headline.ink, headline.word + "  ", headline.sentences.front());
+  out += "\n" + style.paragraph(headline.color, headline.word + "  ", headline.sentences.front());
   if (pick.ranked.empty()) return out;
   return out + "\n" + style.paint(results::Color::dim, "# for tokenpace.toml") + "\n" +
          routes_block(pick);
@@ -178,7 +178,7 @@ results::Headline headline_of(const Pick& pick) {
   if (!pick.ranked.empty()) return {"PICK", results::Color::green, {sentence(pick)}};
   const results::Verdict verdict =
       pick.undecided.empty() ? results::Verdict::fail : results::Verdict::undecided;
-  return {results::verdict_word(verdict), results::verdict_ink(verdict), {sentence(pick)}};
+  return {results::verdict_word(verdict), results::verdict_color(verdict), {sentence(pick)}};
 }
 
 std::string render_pick_json(const Pick& pick, const results::RunSummary& summary,

@@ -42,7 +42,7 @@ std::string render_published(const PublishedQuestion& question,
   for (int place = 0; const PublishedEstimate& each : estimates) {
     const std::array<std::string, 3> marks{std::to_string(++place), "?", "✗"};
     rows.push_back(
-        {{marks.at(static_cast<std::size_t>(each.verdict)), results::verdict_ink(each.verdict)},
+        {{marks.at(static_cast<std::size_t>(each.verdict)), results::verdict_color(each.verdict)},
          {name_of(each)},
          time(each.ttft_p50_ms),
          time(each.ttft_p95_ms),

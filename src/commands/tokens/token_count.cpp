@@ -14,8 +14,8 @@ namespace {
 
 class Counter {
  public:
-  Counter(loadgen::TargetState& subject, const Chat& chat, llm::Probe& probe)
-      : target_(subject.target), chat_(chat), probe_(probe) {}
+  Counter(loadgen::TargetState& target_state, const Chat& chat, llm::Probe& probe)
+      : target_(target_state.target), chat_(chat), probe_(probe) {}
 
   std::optional<TokenCount> count() {
     if (target_.api == Api::anthropic)
@@ -132,15 +132,16 @@ TokenCount estimate_tokens(const Chat& chat) {
   return {.tokens = (bytes + 3) / 4, .with_template = false};
 }
 
-TokenCount count_tokens(loadgen::TargetState& subject, const Chat& chat,
+TokenCount count_tokens(loadgen::TargetState& target_state, const Chat& chat,
                         const std::function<bool()>& interrupted) {
-  llm::Probe probe(subject.route, interrupted);
+  llm::Probe probe(target_state.route, interrupted);
   TokenCount estimate = estimate_tokens(chat);
-  const loadgen::Discovery discovery = loadgen::discover(probe, subject.target, subject.route);
+  const loadgen::Discovery discovery =
+      loadgen::discover(probe, target_state.target, target_state.route);
   estimate.why_estimated = discovery.connect_error;
   if (discovery.connect_error) return estimate;
-  subject.target.model = loadgen::choose_model(discovery, subject.target);
-  Counter counter(subject, chat, probe);
+  target_state.target.model = loadgen::choose_model(discovery, target_state.target);
+  Counter counter(target_state, chat, probe);
   if (auto counted = counter.count()) return *counted;
   estimate.why_estimated = counter.refusal.value_or("it has no counting endpoint");
   return estimate;

@@ -20,7 +20,7 @@ struct TokenCount {
 TokenCount estimate_tokens(const Chat& chat);
 
 // Through the target's own counting endpoint, which runs no model; else an estimate. Throws Error.
-TokenCount count_tokens(loadgen::TargetState& subject, const Chat& chat,
+TokenCount count_tokens(loadgen::TargetState& target_state, const Chat& chat,
                         const std::function<bool()>& interrupted);
 
 }  // namespace tokenpace::tokens

@@ -39,8 +39,8 @@ std::string own_path() {
 }
 
 // In a session of its own, so that a Ctrl-C meant for us does not fail the open requests.
-int spawn_keeper(pid_t& keeper, const Invocation& invocation, int socket, int log) {
-  config::Words words{"engine-keeper", std::string(keeper_word)};
+int spawn_supervisor(pid_t& supervisor, const Invocation& invocation, int socket, int log) {
+  config::Words words{"engine-keeper", std::string(supervisor_word)};
   words.insert(words.end(), invocation.words.begin(), invocation.words.end());
   config::Words environment = own_environment();
   environment.push_back(fmt::format("{}PYTHONUNBUFFERED=1", engine_variable_prefix));
@@ -51,12 +51,12 @@ int spawn_keeper(pid_t& keeper, const Invocation& invocation, int socket, int lo
   ::posix_spawn_file_actions_init(&files);
   ::posix_spawn_file_actions_adddup2(&files, log, STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO);
-  ::posix_spawn_file_actions_adddup2(&files, socket, keeper_socket);
+  ::posix_spawn_file_actions_adddup2(&files, socket, supervisor_socket);
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  const int error = ::posix_spawn(&keeper, own_path().c_str(), &files, &attributes,
+  const int error = ::posix_spawn(&supervisor, own_path().c_str(), &files, &attributes,
                                   pointers_to(words).data(), pointers_to(environment).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
@@ -84,7 +84,7 @@ ChildProcess::ChildProcess(const Invocation& invocation) : secrets_(secrets_in(i
   int error = made ? 0 : errno;
   for (const int end : {sockets[0], sockets[1], pipe[0], pipe[1]})
     ::fcntl(end, F_SETFD, FD_CLOEXEC);
-  if (made) error = spawn_keeper(keeper_, invocation, sockets[1], pipe[1]);
+  if (made) error = spawn_supervisor(supervisor_, invocation, sockets[1], pipe[1]);
   ::close(sockets[1]);
   ::close(pipe[1]);
   socket_ = sockets[0];
@@ -113,12 +113,12 @@ void ChildProcess::drain(const std::stop_token& stop) {
 }
 
 bool ChildProcess::take_report(Duration patience) {
-  if (keeper_gone_ || !readable(socket_, patience)) return false;
+  if (supervisor_gone_ || !readable(socket_, patience)) return false;
   SupervisorReport report;
-  keeper_gone_ = ::recv(socket_, &report, sizeof report, MSG_WAITALL) != sizeof report;
-  if (!keeper_gone_) report_ = report;
+  supervisor_gone_ = ::recv(socket_, &report, sizeof report, MSG_WAITALL) != sizeof report;
+  if (!supervisor_gone_) report_ = report;
   // The keeper itself was killed, and could not clear up.
-  if (keeper_gone_ && report_.peak_bytes == 0) {
+  if (supervisor_gone_ && report_.peak_bytes == 0) {
     if (report_.process > 0) ::kill(-static_cast<pid_t>(report_.process), SIGKILL);
     if (std::exchange(report_.ended_by_itself, 1) == 0) report_.wait_status = SIGTERM;
   }
@@ -145,11 +145,11 @@ std::optional<ChildProcess::Exit> ChildProcess::wait(Duration timeout,
 }
 
 void ChildProcess::stop(bool hurry) {
-  if (keeper_ < 0) return;
+  if (supervisor_ < 0) return;
   write_all(socket_, ".");
   if (hurry) ::shutdown(socket_, SHUT_WR);
-  while (!keeper_gone_) take_report(1s);
-  ::waitpid(std::exchange(keeper_, -1), nullptr, 0);
+  while (!supervisor_gone_) take_report(1s);
+  ::waitpid(std::exchange(supervisor_, -1), nullptr, 0);
   drainer_ = {};
   ::close(socket_);
   ::close(log_);

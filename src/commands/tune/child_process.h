@@ -44,10 +44,10 @@ class ChildProcess {
   bool take_report(Duration patience);
 
   config::Words secrets_;
-  pid_t keeper_ = -1;
+  pid_t supervisor_ = -1;
   int socket_ = -1, log_ = -1;
   SupervisorReport report_;
-  bool keeper_gone_ = false;
+  bool supervisor_gone_ = false;
 
   mutable std::mutex mutex_;
   std::string output_;

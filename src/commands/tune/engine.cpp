@@ -57,36 +57,37 @@ std::optional<std::string> await_ready(ChildProcess& engine, const config::Recip
   return lack;
 }
 
-void blame(Launch& launch, const ChildProcess& child, LaunchFailure mishap,
+void blame(Launch& launch, const ChildProcess& child, LaunchFailure failure,
            const std::string& cause) {
   launch.log = child.log_tail();
   const bool short_of_memory =
       contains_any(lower(*launch.log), {"out of memory", "outofmemory", "memoryerror", "bad_alloc",
                                         "failed to allocate", "cannot allocate memory",
                                         "no available memory", "not enough memory"});
-  launch.mishap =
-      short_of_memory && mishap != LaunchFailure::not_made ? LaunchFailure::out_of_memory : mishap;
+  launch.failure = short_of_memory && failure != LaunchFailure::not_made
+                       ? LaunchFailure::out_of_memory
+                       : failure;
   launch.cause = printable(cause);
 }
 
-bool make(const BuildStep& making, Launch& launch, const Interrupted& interrupted) {
+bool make(const BuildStep& build_step, Launch& launch, const Interrupted& interrupted) {
   constexpr Duration longest = 2h;
   std::error_code error;
-  if (fs::exists(making.path, error)) return true;
-  const fs::path folder = fs::path(making.path).parent_path();
+  if (fs::exists(build_step.path, error)) return true;
+  const fs::path folder = fs::path(build_step.path).parent_path();
   if (fs::create_directories(folder, error); error) {
     throw Error(fmt::format("cannot make the folder {}: {}.", folder.string(), error.message()),
                 "Name another with --files.");
   }
-  fs::remove_all(making.partial_path, error);
-  ChildProcess maker(making.command);
+  fs::remove_all(build_step.partial_path, error);
+  ChildProcess maker(build_step.command);
   const std::optional<ChildProcess::Exit> exit = maker.wait(longest, interrupted);
   const bool clean = exit && exit->clean();
-  if (clean) fs::rename(making.partial_path, making.path, error);
+  if (clean) fs::rename(build_step.partial_path, build_step.path, error);
   if (clean && !error) return true;
-  fs::remove_all(making.partial_path, error);
+  fs::remove_all(build_step.partial_path, error);
   blame(launch, maker, LaunchFailure::not_made,
-        fmt::format("{} {}.", making.command.words.front(),
+        fmt::format("{} {}.", build_step.command.words.front(),
                     clean ? "wrote no file" : ending_of(exit)));
   return false;
 }

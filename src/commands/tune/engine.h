@@ -22,11 +22,11 @@ std::optional<std::string> await_ready(ChildProcess& engine, const config::Recip
                                        const Interrupted& interrupted);
 
 // Notes what went wrong in `launch`, with the end of the log. The child must have been stopped.
-void blame(Launch& launch, const ChildProcess& child, LaunchFailure mishap,
+void blame(Launch& launch, const ChildProcess& child, LaunchFailure failure,
            const std::string& cause);
 
 // Unless it is there already. False where it could not be, and `launch` then says why.
-bool make(const BuildStep& making, Launch& launch, const Interrupted& interrupted);
+bool make(const BuildStep& build_step, Launch& launch, const Interrupted& interrupted);
 
 // Leaves out the options whose flags it lacks. Says so where the help could not be had.
 std::optional<Warning> check_against_help(Variants& variants, const Interrupted& interrupted);

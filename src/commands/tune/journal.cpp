@@ -43,7 +43,7 @@ Journal::Journal(const std::string& database_path, const Run& run, const std::st
   state_.save_state(fingerprint_name, fingerprint);
 }
 
-std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& logbook) {
+std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& history) {
   const store::Database& database = state_.database();
   const std::vector<ResultInfo> infos = database.results(run_id_);
   std::vector<results::ResultSummary> results;
@@ -55,7 +55,7 @@ std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& logbook) {
     results.push_back(results::summarise(info, observations));
   }
   JsonParser parser;
-  while (const Json json = parser.parse(state_.state(name_of_launch(logbook.launches().size())))) {
+  while (const Json json = parser.parse(state_.state(name_of_launch(history.launches().size())))) {
     Launch launch;
     json.read_fields(launch);
     if (!is_whole(launch, infos)) break;
@@ -65,10 +65,10 @@ std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& logbook) {
       database.for_each_record(run_id_, result.info.index,
                                [&](const Record& record) { records.push_back(record); });
     }
-    logbook.add(std::move(launch), own, records);
+    history.add(std::move(launch), own, records);
   }
   // The results to come will take the numbers that any later launch speaks of.
-  for (std::size_t place = logbook.launches().size(); !state_.state(name_of_launch(place)).empty();)
+  for (std::size_t place = history.launches().size(); !state_.state(name_of_launch(place)).empty();)
     state_.save_state(name_of_launch(place++), "");
   return results;
 }

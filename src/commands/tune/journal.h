@@ -24,7 +24,7 @@ class Journal {
   Journal(const std::string& database_path, const Run& run, const std::string& fingerprint);
 
   // Adds the launches that are stored whole, and returns all the run's results.
-  std::vector<results::ResultSummary> read_into(LaunchHistory& logbook);
+  std::vector<results::ResultSummary> read_into(LaunchHistory& history);
   [[nodiscard]] std::int64_t last_record_id() { return state_.database().last_id(run_id_); }
 
   // Its results may reach the store a moment later.

@@ -25,9 +25,9 @@ std::vector<double> strains_of(const results::ResultSummary& result) {
   return strains;
 }
 
-void read_gauges(Launch& launch, const results::ResultSummary& result) {
-  const auto put = [&](LaunchMetric gauge, double value) {
-    if (value > 0) launch.gauges[gauge] = value;
+void read_metrics(Launch& launch, const results::ResultSummary& result) {
+  const auto put = [&](LaunchMetric launch_metric, double value) {
+    if (value > 0) launch.launch_metrics[launch_metric] = value;
   };
   put(LaunchMetric::ttfo, result.ttfo_ms.median());
   put(LaunchMetric::tpot, result.tpot_ms.median());
@@ -52,31 +52,31 @@ bool has_failed(std::span<const Launch> launches, const std::string& variant) {
   int lives = 1;
   for (const Launch& launch : launches) {
     if (launch.variant != variant) continue;
-    if (launch.mishap) --lives;
-    if (!launch.mishap && launch.stage == SearchStage::pilot) ++lives;
+    if (launch.failure) --lives;
+    if (!launch.failure && launch.stage == SearchStage::pilot) ++lives;
   }
   return lives <= 0;
 }
 
-stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric gauge, bool finals) {
+stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric launch_metric, bool finals) {
   // A search for the capacity ends within a tenth of it, so equal answers do not mean no noise.
   constexpr double grain_of_capacity = 0.03;
   std::vector<stats::Reading> readings;
   for (const Launch& launch : launches) {
     if (launch.stage != SearchStage::pilot && (launch.stage == SearchStage::finals) == finals &&
-        launch.gauges.contains(gauge))
-      readings.push_back({launch.variant, launch.round, launch.gauges.at(gauge)});
+        launch.launch_metrics.contains(launch_metric))
+      readings.push_back({launch.variant, launch.round, launch.launch_metrics.at(launch_metric)});
   }
   return stats::Rounds(std::move(readings),
-                       gauge == LaunchMetric::capacity ? grain_of_capacity : 0);
+                       launch_metric == LaunchMetric::capacity ? grain_of_capacity : 0);
 }
 
 void LaunchHistory::add(Launch launch, std::span<const results::ResultSummary> results,
                         std::span<const Record> records) {
-  for (const results::ResultSummary& result : launch.mishap ? results.first(0) : results) {
+  for (const results::ResultSummary& result : launch.failure ? results.first(0) : results) {
     const Conditions& conditions = result.info.conditions;
     if (conditions.purpose == Purpose::eval) {
-      exams_[launch.variant] = result;
+      evaluations_[launch.variant] = result;
       for (const Record& record : records) {
         if (record.result == result.info.index) field_.add(record.result, record);
       }
@@ -89,13 +89,13 @@ void LaunchHistory::add(Launch launch, std::span<const results::ResultSummary> r
     launch.tasks += result.task_ms.n;
     if (launch.stage == SearchStage::confirm) launch.confirmation = result;
     if (conditions.capacity_role || launch.confirmation) continue;
-    read_gauges(launch, result);
+    read_metrics(launch, result);
     pool(launch, result, records);
   }
-  if (const auto found = results::capacities_in(results); !found.empty() && !launch.mishap) {
+  if (const auto found = results::capacities_in(results); !found.empty() && !launch.failure) {
     launch.capacity = found.front();
     if (const auto& passed = found.front().as_budgeted.passed)
-      launch.gauges[LaunchMetric::capacity] = *passed;
+      launch.launch_metrics[LaunchMetric::capacity] = *passed;
   }
   launches_.push_back(std::move(launch));
 }
@@ -127,13 +127,14 @@ void LaunchHistory::pool(const Launch& launch, const results::ResultSummary& tur
 
 std::optional<results::Quality> LaunchHistory::quality_of(const std::string& variant) const {
   if (!examined(variant)) return std::nullopt;
-  const results::ResultSummary& exam = exams_.at(variant);
-  return pick::candidate_of(exam.info.conditions, nullptr, {}, &exam, field_.tally_of(exam))
+  const results::ResultSummary& evaluation = evaluations_.at(variant);
+  return pick::candidate_of(evaluation.info.conditions, nullptr, {}, &evaluation,
+                            field_.tally_of(evaluation))
       .quality;
 }
 
 pick::Candidate LaunchHistory::candidate(const std::string& variant) const {
-  const auto exam = exams_.find(variant);
+  const auto evaluation = evaluations_.find(variant);
   for (const SearchStage stage : {SearchStage::finals, SearchStage::screen, SearchStage::pilot}) {
     const auto found = pools_.find({variant, stage});
     if (found == pools_.end()) continue;
@@ -145,10 +146,11 @@ pick::Candidate LaunchHistory::candidate(const std::string& variant) const {
     if (!result.full_load && result.judgement &&
         result.judgement->verdict == results::Verdict::pass)
       result.judgement->verdict = results::Verdict::undecided;
-    return pick::candidate_of(
-        result.info.conditions, &result, {.cost_known = false},
-        exam == exams_.end() ? nullptr : &exam->second,
-        exam == exams_.end() ? pick::RecordTotals{} : field_.tally_of(exam->second));
+    return pick::candidate_of(result.info.conditions, &result, {.cost_known = false},
+                              evaluation == evaluations_.end() ? nullptr : &evaluation->second,
+                              evaluation == evaluations_.end()
+                                  ? pick::RecordTotals{}
+                                  : field_.tally_of(evaluation->second));
   }
   return {.name = variant, .quality = quality_of(variant)};
 }
@@ -157,7 +159,7 @@ std::vector<Warning> LaunchHistory::warnings(std::span<const pick::Candidate> ca
   std::vector<results::ResultSummary> results;
   for (const pick::Candidate& candidate : candidates) {
     if (candidate.measured) results.push_back(*candidate.measured);
-    if (examined(candidate.name)) results.push_back(exams_.at(candidate.name));
+    if (examined(candidate.name)) results.push_back(evaluations_.at(candidate.name));
   }
   return field_.warnings(results);
 }

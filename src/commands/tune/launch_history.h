@@ -38,8 +38,8 @@ constexpr std::array<std::string_view, 8> names_of(LaunchMetric /*tag*/) {
   return {"ttfo_ms",        "tpot_ms",  "total_ms", "task_ms",
           "requests_per_s", "capacity", "strain",   "overrun"};
 }
-constexpr bool more_is_better(LaunchMetric gauge) {
-  return gauge == LaunchMetric::throughput || gauge == LaunchMetric::capacity;
+constexpr bool more_is_better(LaunchMetric launch_metric) {
+  return launch_metric == LaunchMetric::throughput || launch_metric == LaunchMetric::capacity;
 }
 
 struct Launch {
@@ -48,14 +48,14 @@ struct Launch {
   std::int64_t round = 0;
   std::int64_t repeat = 0;  // the reference has several turns in a round; below 0, a second try
 
-  std::optional<LaunchFailure> mishap;
+  std::optional<LaunchFailure> failure;
   std::optional<std::string> cause, log;
   std::optional<double> ready_ms, cold_start_ms, peak_mb;
-  double took_ms = 0, exam_ms = 0;
+  double took_ms = 0, evaluation_ms = 0;
   std::int64_t first_result = 0, results = 0;  // of the stored run
 
   // The logbook works these out from its results.
-  std::map<LaunchMetric, double> gauges;
+  std::map<LaunchMetric, double> launch_metrics;
   std::optional<results::Capacity> capacity;
   double turn_ms = 0, slowest_ms = 0;
   std::int64_t requests = 0, tasks = 0, failed = 0;
@@ -67,14 +67,14 @@ struct Launch {
     visit("stage", self.stage);
     visit("round", self.round);
     visit("repeat", self.repeat);
-    visit("mishap", self.mishap);
+    visit("mishap", self.failure);
     visit("cause", self.cause);
     visit("log", self.log);
     visit("ready_ms", self.ready_ms);
     visit("cold_start_ms", self.cold_start_ms);
     visit("peak_mb", self.peak_mb);
     visit("took_ms", self.took_ms);
-    visit("exam_ms", self.exam_ms);
+    visit("exam_ms", self.evaluation_ms);
     visit("first_result", self.first_result);
     visit("results", self.results);
   }
@@ -82,7 +82,7 @@ struct Launch {
 
 bool has_failed(std::span<const Launch> launches, const std::string& variant);
 // Of the finals, or of the rounds that chose who is in them.
-stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric gauge, bool finals);
+stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric launch_metric, bool finals);
 
 class LaunchHistory {
  public:
@@ -91,7 +91,9 @@ class LaunchHistory {
            std::span<const Record> records);
 
   [[nodiscard]] const std::vector<Launch>& launches() const { return launches_; }
-  [[nodiscard]] bool examined(const std::string& variant) const { return exams_.contains(variant); }
+  [[nodiscard]] bool examined(const std::string& variant) const {
+    return evaluations_.contains(variant);
+  }
   [[nodiscard]] std::optional<results::Quality> quality_of(const std::string& variant) const;
 
   // Its turns in the finals as one result, else its earlier ones; and its exam.
@@ -110,7 +112,7 @@ class LaunchHistory {
 
   std::vector<Launch> launches_;
   std::map<std::pair<std::string, SearchStage>, Pool> pools_;
-  std::map<std::string, results::ResultSummary> exams_;
+  std::map<std::string, results::ResultSummary> evaluations_;
   pick::CandidateSet field_;
 };
 

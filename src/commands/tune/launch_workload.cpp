@@ -38,11 +38,11 @@ void set_load(Conditions& conditions, double load) {
   if (!conditions.rate) conditions.concurrency = std::llround(load);
 }
 
-double least_capacity(const LaunchHistory& logbook, const std::string& variant) {
+double least_capacity(const LaunchHistory& history, const std::string& variant) {
   double least = HUGE_VAL;
-  for (const Launch& launch : logbook.launches()) {
-    if (launch.variant == variant && launch.stage == SearchStage::finals && !launch.mishap)
-      least = std::min(least, launch.gauges.at(LaunchMetric::capacity));
+  for (const Launch& launch : history.launches()) {
+    if (launch.variant == variant && launch.stage == SearchStage::finals && !launch.failure)
+      least = std::min(least, launch.launch_metrics.at(LaunchMetric::capacity));
   }
   return least;
 }
@@ -50,18 +50,18 @@ double least_capacity(const LaunchHistory& logbook, const std::string& variant) 
 }  // namespace
 
 LaunchWorkload::LaunchWorkload(loadgen::BenchmarkSpec usual, std::optional<double> up_to,
-                               const SearchPlan& plan, const LaunchHistory& logbook)
+                               const SearchPlan& plan, const LaunchHistory& history)
     : usual_(std::move(usual)),
       highest_load_(loadgen::most_load(usual_, up_to)),
       plan_(plan),
-      logbook_(logbook) {
+      history_(history) {
   usual_.one_of_many = true;
   usual_.times_priming = false;
 }
 
 const Launch* LaunchWorkload::pilot() const {
-  const std::vector<Launch>& all = logbook_.launches();
-  const auto found = std::ranges::find_if(all, [](const Launch& each) { return !each.mishap; });
+  const std::vector<Launch>& all = history_.launches();
+  const auto found = std::ranges::find_if(all, [](const Launch& each) { return !each.failure; });
   return found == all.end() ? nullptr : &*found;
 }
 
@@ -112,17 +112,17 @@ std::int64_t LaunchWorkload::size(SearchStage stage) const {
   return std::llround(std::ceil(size - 1e-6));
 }
 
-loadgen::BenchmarkSpec LaunchWorkload::measurement(const Launch& launch,
-                                                   loadgen::TargetState& subject) const {
+loadgen::BenchmarkSpec LaunchWorkload::spec(const Launch& launch,
+                                            loadgen::TargetState& target_state) const {
   loadgen::BenchmarkSpec turn = usual_;
-  turn.subject = &subject;
+  turn.target_state = &target_state;
   Conditions& conditions = turn.conditions = at_load_for(launch.stage);
   const std::int64_t round = launch.round + (launch.stage == SearchStage::finals ? 3 : 0);
   conditions.target = launch.variant;
-  conditions.series = std::ssize(logbook_.launches());
+  conditions.series = std::ssize(history_.launches());
   conditions.seed = conditions.seed.value_or(0) + round;
   if (launch.stage == SearchStage::confirm) {
-    if (conditions.capacity_role) set_load(conditions, least_capacity(logbook_, launch.variant));
+    if (conditions.capacity_role) set_load(conditions, least_capacity(history_, launch.variant));
     conditions.capacity_role.reset();
     return turn;
   }
@@ -135,7 +135,7 @@ loadgen::BenchmarkSpec LaunchWorkload::measurement(const Launch& launch,
   if (!users_limits()) count = size(launch.stage);
   if (conditions.prompt_count && count) {
     const std::int64_t each = *count + conditions.warmup;
-    subject.prompts_used =
+    target_state.prompts_used =
         round % std::max<std::int64_t>(*conditions.prompt_count / each, 1) * each;
   }
   const Launch* first = pilot();
@@ -162,11 +162,11 @@ std::optional<Duration> LaunchWorkload::time_for(const WorkLeft& work) const {
   const Conditions& conditions = usual_.conditions;
   const auto expected = [&](SearchStage stage) {
     stats::Moments seen;
-    for (const Launch& launch : logbook_.launches()) {
-      if (launch.stage == stage && !launch.mishap) seen.add(launch.took_ms - launch.exam_ms);
+    for (const Launch& launch : history_.launches()) {
+      if (launch.stage == stage && !launch.failure) seen.add(launch.took_ms - launch.evaluation_ms);
     }
     if (seen.n >= 3) return seen.mean;
-    const double whole = first->took_ms - first->exam_ms;
+    const double whole = first->took_ms - first->evaluation_ms;
     if (users_limits() || at_load_for(stage).capacity_role) return whole;
     return whole - first->turn_ms +
            (ms_for_each(*first, conditions) * static_cast<double>(size(stage)));
@@ -175,7 +175,7 @@ std::optional<Duration> LaunchWorkload::time_for(const WorkLeft& work) const {
   return from_ms((static_cast<double>(work.turns) * expected(SearchStage::screen)) +
                  (static_cast<double>(work.finals) * expected(SearchStage::finals)) +
                  (static_cast<double>(work.confirmations) * confirming_ms) +
-                 (static_cast<double>(work.exams) * first->exam_ms));
+                 (static_cast<double>(work.evaluations) * first->evaluation_ms));
 }
 
 std::optional<Warning> too_few_to_pass(const Conditions& conditions, const SearchPlan& plan) {

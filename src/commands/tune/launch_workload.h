@@ -12,11 +12,11 @@ class LaunchWorkload {
  public:
   // `usual` is the user's workload, with a seed.
   LaunchWorkload(loadgen::BenchmarkSpec usual, std::optional<double> up_to, const SearchPlan& plan,
-                 const LaunchHistory& logbook);
+                 const LaunchHistory& history);
 
   // It goes to `subject`. Where its conditions have a capacity_role, it starts a search.
-  [[nodiscard]] loadgen::BenchmarkSpec measurement(const Launch& launch,
-                                                   loadgen::TargetState& subject) const;
+  [[nodiscard]] loadgen::BenchmarkSpec spec(const Launch& launch,
+                                            loadgen::TargetState& target_state) const;
 
   [[nodiscard]] std::optional<Duration> users_timeout() const { return usual_.timeout; }
 
@@ -34,7 +34,7 @@ class LaunchWorkload {
   loadgen::BenchmarkSpec usual_;
   double highest_load_;
   const SearchPlan& plan_;
-  const LaunchHistory& logbook_;
+  const LaunchHistory& history_;
 };
 
 // Where the user's own limits leave the finals too few requests for any pass.

@@ -13,49 +13,49 @@ namespace tokenpace::tune {
 namespace {
 
 struct LaunchError {
-  LaunchFailure mishap = LaunchFailure::failing;
+  LaunchFailure failure = LaunchFailure::failing;
   std::string cause;
 };
 
 std::vector<results::ResultSummary> measure_turn(const loadgen::BenchmarkSpec& turn,
-                                                 ChildProcess& engine, const LaunchSetup& rig) {
-  if (!turn.conditions.capacity_role) return {rig.measure(turn)};
+                                                 ChildProcess& engine, const LaunchSetup& setup) {
+  if (!turn.conditions.capacity_role) return {setup.measure(turn)};
   std::vector<results::ResultSummary> points;
-  while (!engine.exit() && !rig.interrupted()) {
+  while (!engine.exit() && !setup.interrupted()) {
     std::optional<loadgen::BenchmarkSpec> point =
-        loadgen::next_point(turn, rig.turns.highest_load(), points);
+        loadgen::next_point(turn, setup.turns.highest_load(), points);
     if (!point || point->conditions.capacity_role >= CapacityRole::search_p99) break;
-    points.push_back(rig.measure(std::move(*point)));
+    points.push_back(setup.measure(std::move(*point)));
   }
   return points;
 }
 
 // An overloaded engine times requests out too, but answers once they are gone.
 bool has_hung(const results::ResultSummary& last, const EngineAddress& address,
-              const LaunchSetup& rig) {
+              const LaunchSetup& setup) {
   if (std::ranges::count(last.failures, Status::timeout, &results::Failure::status) == 0)
     return false;
   if (last.requests == 1 && last.info.ending == StopReason::failing) return true;
-  const std::unique_ptr<loadgen::TargetState> subject = rig.subject_at(address);
-  loadgen::CostLimiter purse(std::nullopt);
+  const std::unique_ptr<loadgen::TargetState> target_state = setup.target_state_at(address);
+  loadgen::CostLimiter cost_limiter(std::nullopt);
   loadgen::Prober prober(
-      *subject, purse,
-      {.api = subject->target.api, .timeout = from_ms(last.info.conditions.timeout_ms)},
-      rig.interrupted);
+      *target_state, cost_limiter,
+      {.api = target_state->target.api, .timeout = from_ms(last.info.conditions.timeout_ms)},
+      setup.interrupted);
   loadgen::calibrate(
-      {.subject = subject.get(), .workload = {.input = loadgen::Lengths::exactly(16)}}, prober,
-      false);
-  return !subject->met;
+      {.target_state = target_state.get(), .workload = {.input = loadgen::Lengths::exactly(16)}},
+      prober, false);
+  return !target_state->met;
 }
 
-std::optional<LaunchError> trouble_in(std::span<const results::ResultSummary> results,
-                                      ChildProcess& engine, const EngineAddress& address,
-                                      const LaunchSetup& rig) {
+std::optional<LaunchError> launch_error_in(std::span<const results::ResultSummary> results,
+                                           ChildProcess& engine, const EngineAddress& address,
+                                           const LaunchSetup& setup) {
   if (results.empty() || results.back().failed == 0) return std::nullopt;
   const results::ResultSummary& last = results.back();
   // Its sockets close a moment before its end is known.
   if (engine.exit(300ms)) return std::nullopt;
-  if (has_hung(last, address, rig)) {
+  if (has_hung(last, address, setup)) {
     return LaunchError{LaunchFailure::hung,
                        fmt::format("It stopped answering, with {} for each request.",
                                    format_duration(from_ms(last.info.conditions.timeout_ms)))};
@@ -66,50 +66,54 @@ std::optional<LaunchError> trouble_in(std::span<const results::ResultSummary> re
       fmt::format("No request succeeded: {}.", without_full_stop(last.failures.front().message))};
 }
 
-std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchSetup& rig,
+std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchSetup& setup,
                                        ChildProcess& engine, EngineAddress address, Instant start,
                                        Launch& launch) {
-  const config::Recipe& recipe = rig.variants.recipe();
-  const std::unique_ptr<loadgen::TargetState> subject = rig.subject_at(address);
-  if (const auto lack =
-          await_ready(engine, recipe, subject->target, subject->route, rig.interrupted)) {
+  const config::Recipe& recipe = setup.variants.recipe();
+  const std::unique_ptr<loadgen::TargetState> target_state = setup.target_state_at(address);
+  if (const auto lack = await_ready(engine, recipe, target_state->target, target_state->route,
+                                    setup.interrupted)) {
     return LaunchError{LaunchFailure::hung,
                        fmt::format("It was not ready within {}: {}.",
                                    format_duration(recipe.start_timeout), *lack)};
   }
   launch.ready_ms = to_ms(now() - start);
-  const loadgen::BenchmarkSpec turn = rig.turns.measurement(launch, *subject);
-  const std::vector<results::ResultSummary> results = measure_turn(turn, engine, rig);
-  if (subject->first_token_at) launch.cold_start_ms = to_ms(*subject->first_token_at - start);
-  std::optional<LaunchError> trouble = trouble_in(results, engine, address, rig);
-  if (trouble || !order.exam || engine.exit() || rig.interrupted()) return trouble;
+  const loadgen::BenchmarkSpec turn = setup.turns.spec(launch, *target_state);
+  const std::vector<results::ResultSummary> results = measure_turn(turn, engine, setup);
+  if (target_state->first_token_at)
+    launch.cold_start_ms = to_ms(*target_state->first_token_at - start);
+  std::optional<LaunchError> launch_error = launch_error_in(results, engine, address, setup);
+  if (launch_error || !order.evaluation || engine.exit() || setup.interrupted())
+    return launch_error;
 
-  const Instant exam_start = now();
+  const Instant evaluation_start = now();
   address.greedy = true;
-  const std::unique_ptr<loadgen::TargetState> examinee = rig.subject_at(address);
+  const std::unique_ptr<loadgen::TargetState> examinee = setup.target_state_at(address);
   loadgen::BenchmarkSpec like = turn;
-  like.subject = examinee.get();
-  like.timeout = rig.turns.users_timeout();
-  const results::ResultSummary exam = rig.measure(rig.examiner->exam_for(like, rig.min_quality));
-  launch.exam_ms = to_ms(now() - exam_start);
-  return trouble_in({&exam, 1}, engine, address, rig);
+  like.target_state = examinee.get();
+  like.timeout = setup.turns.users_timeout();
+  const results::ResultSummary evaluation =
+      setup.measure(setup.evaluator->evaluation_for(like, setup.min_quality));
+  launch.evaluation_ms = to_ms(now() - evaluation_start);
+  return launch_error_in({&evaluation, 1}, engine, address, setup);
 }
 
 }  // namespace
 
-Launch launch(const LaunchRequest& order, const LaunchSetup& rig) {
+Launch launch(const LaunchRequest& order, const LaunchSetup& setup) {
   Launch launch = order.launch;
-  for (const BuildStep& making : rig.variants.makings(order.choices)) {
-    if (!make(making, launch, rig.interrupted)) return launch;
+  for (const BuildStep& build_step : setup.variants.makings(order.choices)) {
+    if (!make(build_step, launch, setup.interrupted)) return launch;
   }
-  const EngineAddress address{launch.variant, free_port(), rig.variants.model(order.choices)};
-  const Invocation command = rig.variants.command(order.choices, address.port);
+  const EngineAddress address{launch.variant, free_port(), setup.variants.model(order.choices)};
+  const Invocation command = setup.variants.command(order.choices, address.port);
   const Instant start = now();
   ChildProcess engine(command);
-  const std::optional<LaunchError> trouble =
-      put_to_work(order, rig, engine, address, start, launch);
+  const std::optional<LaunchError> launch_error =
+      put_to_work(order, setup, engine, address, start, launch);
   const std::optional<ChildProcess::Exit> exit = engine.exit();
-  engine.stop(rig.interrupted() || (trouble && trouble->mishap == LaunchFailure::hung));
+  engine.stop(setup.interrupted() ||
+              (launch_error && launch_error->failure == LaunchFailure::hung));
   launch.peak_mb = engine.peak_mb();
   launch.took_ms = to_ms(now() - start);
   if (exit) {
@@ -119,8 +123,8 @@ Launch launch(const LaunchRequest& order, const LaunchSetup& rig) {
         fmt::format("It {} {}{}.", exit->text(),
                     launch.ready_ms ? "while it was measured" : "before it was ready",
                     killed ? ", which is how the system ends a program when memory runs out" : ""));
-  } else if (trouble) {
-    blame(launch, engine, trouble->mishap, trouble->cause);
+  } else if (launch_error) {
+    blame(launch, engine, launch_error->failure, launch_error->cause);
   }
   return launch;
 }

@@ -19,16 +19,16 @@ struct EngineAddress {
 struct LaunchSetup {
   const Variants& variants;
   const LaunchWorkload& turns;
-  loadgen::Evaluator* examiner = nullptr;
+  loadgen::Evaluator* evaluator = nullptr;
   std::optional<double> min_quality;
 
-  std::function<std::unique_ptr<loadgen::TargetState>(const EngineAddress&)> subject_at;
+  std::function<std::unique_ptr<loadgen::TargetState>(const EngineAddress&)> target_state_at;
   std::function<results::ResultSummary(loadgen::BenchmarkSpec)> measure;
   Interrupted interrupted;
 };
 
 // Starts a variant, measures it and stops it. What it says is void where we were interrupted
 // meanwhile. Throws Error.
-Launch launch(const LaunchRequest& order, const LaunchSetup& rig);
+Launch launch(const LaunchRequest& order, const LaunchSetup& setup);
 
 }  // namespace tokenpace::tune

@@ -33,10 +33,10 @@ constexpr std::int64_t bytes_in_rusage = 1'024;
 
 // An orphan below it becomes its child, whichever session it has moved to. Under a name of its own
 // it survives pkill tokenpace.
-void become_keeper() {
+void become_supervisor() {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   ::prctl(PR_SET_NAME, "engine-keeper");
-  ::closefrom(keeper_socket + 1);
+  ::closefrom(supervisor_socket + 1);
 }
 
 void become_engine() {
@@ -60,15 +60,15 @@ void kill_children() {
 }
 #else
 constexpr std::int64_t bytes_in_rusage = 1;
-void become_keeper() {}
+void become_supervisor() {}
 void become_engine() {}
 void kill_children() {}
 #endif
 
-[[noreturn]] void run_engine(std::vector<std::string>& command, pid_t keeper) {
+[[noreturn]] void run_engine(std::vector<std::string>& command, pid_t supervisor) {
   ::setpgid(0, 0);
   become_engine();
-  if (::getppid() != keeper) ::_exit(1);
+  if (::getppid() != supervisor) ::_exit(1);
   for (const int signal : {SIGPIPE, SIGXFSZ, SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_DFL);
   for (const std::string& entry : own_environment()) {
     if (!entry.starts_with(engine_variable_prefix)) continue;
@@ -109,7 +109,7 @@ class ProcessSupervisor {
 
  private:
   void tell() const {
-    write_all(keeper_socket, {reinterpret_cast<const char*>(&report_), sizeof report_});
+    write_all(supervisor_socket, {reinterpret_cast<const char*>(&report_), sizeof report_});
   }
 
   // False once it has no child left.
@@ -124,10 +124,10 @@ class ProcessSupervisor {
   }
 
   void listen(Duration patience) {
-    pollfd socket{.fd = closed_ ? -1 : keeper_socket, .events = POLLIN};
+    pollfd socket{.fd = closed_ ? -1 : supervisor_socket, .events = POLLIN};
     if (::poll(&socket, 1, static_cast<int>(to_ms(patience))) == 1) {
       char byte = 0;
-      closed_ = ::read(keeper_socket, &byte, 1) != 1;
+      closed_ = ::read(supervisor_socket, &byte, 1) != 1;
       stop_within(unhurried);
     }
     if (closed_ || signalled) stop_within(hurried);
@@ -159,16 +159,16 @@ std::vector<std::string> own_environment() {
   return entries;
 }
 
-void run_keeper(std::vector<std::string> command) {
-  if (command.empty() || ::fcntl(keeper_socket, F_SETFD, FD_CLOEXEC) != 0) ::_exit(2);
-  become_keeper();
+void run_supervisor(std::vector<std::string> command) {
+  if (command.empty() || ::fcntl(supervisor_socket, F_SETFD, FD_CLOEXEC) != 0) ::_exit(2);
+  become_supervisor();
   for (const int signal : {SIGINT, SIGTERM, SIGHUP})
     std::signal(signal, [](int /*signal*/) { signalled = true; });
   std::signal(SIGCHLD, [](int /*signal*/) {});  // so that it cuts a poll short
 
-  const pid_t keeper = ::getpid();
+  const pid_t supervisor = ::getpid();
   const pid_t engine = ::fork();
-  if (engine == 0) run_engine(command, keeper);
+  if (engine == 0) run_engine(command, supervisor);
   if (engine < 0) {
     write_all(STDERR_FILENO, "cannot start a process: " + errno_text(errno) + "\n");
     ::_exit(1);

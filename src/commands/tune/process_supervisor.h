@@ -8,10 +8,10 @@
 // between the two closes, as it does however we end, the keeper ends all that is below it.
 namespace tokenpace::tune {
 
-constexpr std::string_view keeper_word = "--keep-engine";  // its first argument
+constexpr std::string_view supervisor_word = "--keep-engine";  // its first argument
 // Variables meant for the engine carry this, so that an LD_LIBRARY_PATH cannot break the keeper.
 constexpr std::string_view engine_variable_prefix = "TOKENPACE_ENGINE_";
-constexpr int keeper_socket = 3;
+constexpr int supervisor_socket = 3;
 
 // What a keeper writes to the socket, each time that it knows more. A byte written to the keeper
 // asks for an unhurried stop.
@@ -22,7 +22,7 @@ struct SupervisorReport {
   std::int64_t peak_bytes = 0;  // of the largest process
 };
 
-[[noreturn]] void run_keeper(std::vector<std::string> command);
+[[noreturn]] void run_supervisor(std::vector<std::string> command);
 
 // The words as exec wants them. They must outlive the result.
 std::vector<char*> pointers_to(std::vector<std::string>& words);

@@ -20,29 +20,29 @@ std::string or_dash(std::optional<double> value, const std::function<std::string
 
 // A long name takes a line for each of its settings.
 void add_named(std::vector<results::Row>& rows, results::Row row, std::size_t column,
-               const RankedVariant& standing) {
+               const RankedVariant& ranked_variant) {
   std::vector<std::string> parts;
-  std::string_view name = standing.name();
-  for (const auto& [setting, option] : standing.entrant.settings) {
+  std::string_view name = ranked_variant.name();
+  for (const auto& [setting, option] : ranked_variant.variant_result.settings) {
     const std::string part = fmt::format("{}={}", setting, option);
     if (!name.starts_with(part)) continue;
     name.remove_prefix(std::min(part.size() + 1, name.size()));
     parts.push_back(part);
   }
-  row[column].text = parts.empty() ? standing.name() : parts.front();
+  row[column].text = parts.empty() ? ranked_variant.name() : parts.front();
   rows.push_back(std::move(row));
   for (std::size_t i = 1; i < parts.size(); ++i)
     rows.emplace_back(column + 1).back().text = " + " + parts[i];
 }
 
-results::Cell change_cell(const Effects& effects, LaunchMetric gauge) {
-  if (!effects.contains(gauge)) return results::dim("–");
-  const stats::Ratio& ratio = effects.at(gauge);
+results::Cell change_cell(const Effects& effects, LaunchMetric launch_metric) {
+  if (!effects.contains(launch_metric)) return results::dim("–");
+  const stats::Ratio& ratio = effects.at(launch_metric);
   const bool up = ratio.interval.low > 1;
   const bool down = ratio.interval.high && ratio.interval.high < 1;
   if (!up && !down) return {change_text(ratio)};
   return {change_text(ratio),
-          up == more_is_better(gauge) ? results::Color::green : results::Color::red};
+          up == more_is_better(launch_metric) ? results::Color::green : results::Color::red};
 }
 
 std::string render_effects(const Tuning& tuning, Effects RankedVariant::* effects,
@@ -53,21 +53,23 @@ std::string render_effects(const Tuning& tuning, Effects RankedVariant::* effect
   std::ranges::sort(shown, {}, &RankedVariant::place);
   const bool by_load =
       tuning.rule.aim == Objective::throughput || tuning.rule.aim == Objective::capacity;
-  std::vector<LaunchMetric> gauges{
+  std::vector<LaunchMetric> launch_metrics{
       LaunchMetric::ttfo, LaunchMetric::tpot,
       tuning.rule.goal() == LaunchMetric::task ? LaunchMetric::task : LaunchMetric::total};
   if (by_load)
-    gauges = {LaunchMetric::ttfo, LaunchMetric::total, LaunchMetric::throughput,
-              LaunchMetric::capacity};
-  std::erase_if(gauges, [&](LaunchMetric gauge) {
+    launch_metrics = {LaunchMetric::ttfo, LaunchMetric::total, LaunchMetric::throughput,
+                      LaunchMetric::capacity};
+  std::erase_if(launch_metrics, [&](LaunchMetric launch_metric) {
     return std::ranges::none_of(
-        shown, [&](const RankedVariant* each) { return (each->*effects).contains(gauge); });
+        shown, [&](const RankedVariant* each) { return (each->*effects).contains(launch_metric); });
   });
   std::vector<results::Row> rows{{{}}};
-  for (const LaunchMetric gauge : gauges) rows[0].push_back(results::dim(gauge_title(gauge)));
+  for (const LaunchMetric launch_metric : launch_metrics)
+    rows[0].push_back(results::dim(metric_title(launch_metric)));
   for (const RankedVariant* each : shown) {
     results::Row row{{}};
-    for (const LaunchMetric gauge : gauges) row.push_back(change_cell(each->*effects, gauge));
+    for (const LaunchMetric launch_metric : launch_metrics)
+      row.push_back(change_cell(each->*effects, launch_metric));
     add_named(rows, std::move(row), 0, *each);
   }
   return "\n" + style.paint(results::Color::bold, title) +
@@ -76,9 +78,9 @@ std::string render_effects(const Tuning& tuning, Effects RankedVariant::* effect
          "\n" + results::table(style, rows, "lrrrr");
 }
 
-results::Row row_of(const RankedVariant& standing, results::Cell place, const Tuning& tuning,
+results::Row row_of(const RankedVariant& ranked_variant, results::Cell place, const Tuning& tuning,
                     bool graded) {
-  const pick::Candidate& candidate = standing.candidate;
+  const pick::Candidate& candidate = ranked_variant.candidate;
   const auto& result = candidate.measured;
   const Metric metric = tuning.rule.latency_metric;
   results::Row row{std::move(place),
@@ -89,17 +91,18 @@ results::Row row_of(const RankedVariant& standing, results::Cell place, const Tu
                        : results::Cell{"–"}};
   if (tuning.rule.aim == Objective::capacity)
     row.push_back(
-        {or_dash(standing.capacity, [](double load) { return fmt::format("{:g}", load); })});
+        {or_dash(ranked_variant.capacity, [](double load) { return fmt::format("{:g}", load); })});
   if (tuning.rule.aim == Objective::throughput)
     row.push_back({or_dash(result ? result->requests_per_s : std::nullopt, format_number)});
   if (graded) {
     const auto& quality = candidate.quality;
     row.push_back({quality ? fmt::format("{}/{}", quality->right(), quality->grades.size()) : "–"});
   }
-  row.push_back({or_dash(standing.cold_start_ms, format_ms)});
-  row.push_back({or_dash(standing.peak_mb, [](double mb) { return format_number(mb) + " MB"; })});
+  row.push_back({or_dash(ranked_variant.cold_start_ms, format_ms)});
   row.push_back(
-      {state_text(standing), standing.mishap ? results::Color::red : results::Color::dim});
+      {or_dash(ranked_variant.peak_mb, [](double mb) { return format_number(mb) + " MB"; })});
+  row.push_back({state_text(ranked_variant),
+                 ranked_variant.failure ? results::Color::red : results::Color::dim});
   return row;
 }
 
@@ -123,9 +126,9 @@ std::string render_ranking(const Tuning& tuning, const results::Style& style) {
     results::Cell mark{std::to_string(place), results::Color::green};
     if (place++ > tuning.ranked.size()) {
       const results::Verdict verdict = each->candidate.verdict;
-      mark = {verdict == results::Verdict::fail ? "✗" : "?", results::verdict_ink(verdict)};
-      if (each->entrant.fate != VariantOutcome::finalist)
-        mark = {each->mishap ? "✗" : "", results::Color::red};
+      mark = {verdict == results::Verdict::fail ? "✗" : "?", results::verdict_color(verdict)};
+      if (each->variant_result.outcome != VariantOutcome::finalist)
+        mark = {each->failure ? "✗" : "", results::Color::red};
     }
     add_named(rows, row_of(*each, std::move(mark), tuning, graded), 1, *each);
   }
@@ -159,7 +162,7 @@ std::string render_reasons(const Tuning& tuning, const results::Style& style) {
     const std::vector<std::string> reasons = reasons_for(*each, tuning);
     if (reasons.empty()) continue;
     out += style.paragraph(results::Color::plain, "  ", each->name() + ": " + join(reasons, " "));
-    if (each->mishap) out += render_log(each->mishap->log.value_or(""), logs, style);
+    if (each->failure) out += render_log(each->failure->log.value_or(""), logs, style);
   }
   return out.empty() ? "" : "\n" + out;
 }
@@ -167,13 +170,13 @@ std::string render_reasons(const Tuning& tuning, const results::Style& style) {
 }  // namespace
 
 std::string render_launch(const Launch& launch, const results::Style& style) {
-  if (launch.mishap)
+  if (launch.failure)
     return style.paint(results::Color::red, printable(launch.cause.value_or(""))) + "\n";
   std::vector<std::string> parts;
   if (launch.cold_start_ms) parts.push_back("cold start " + format_ms(*launch.cold_start_ms));
-  for (const auto& [gauge, value] : launch.gauges) {
-    if (gauge == LaunchMetric::ttfo || gauge == LaunchMetric::total)
-      parts.push_back(lower(gauge_title(gauge)) + " " + format_ms(value));
+  for (const auto& [launch_metric, value] : launch.launch_metrics) {
+    if (launch_metric == LaunchMetric::ttfo || launch_metric == LaunchMetric::total)
+      parts.push_back(lower(metric_title(launch_metric)) + " " + format_ms(value));
   }
   if (launch.capacity) {
     const auto& passed = launch.capacity->as_budgeted.passed;
@@ -193,8 +196,9 @@ std::string render_tuning(const Tuning& tuning, const results::Style& style) {
   if (tuning.reference) out += render_ranking(tuning, style);
   const results::Headline headline = headline_of(tuning);
   out += render_reasons(tuning, style) + "\n" +
-         style.paragraph(headline.ink, headline.word + "  ", join(headline.sentences, " "));
-  if (const RankedVariant* winner = tuning.winner()) out += "\n" + winner->entrant.command + "\n";
+         style.paragraph(headline.color, headline.word + "  ", join(headline.sentences, " "));
+  if (const RankedVariant* winner = tuning.winner())
+    out += "\n" + winner->variant_result.command + "\n";
   return out;
 }
 

@@ -8,36 +8,41 @@ namespace {
 
 void write_effects(JsonWriter& json, const Effects& effects) {
   json.begin_object();
-  for (const auto& [gauge, ratio] : effects) {
-    json.key(name_of(gauge)).begin_object().key("ratio").value(results::tidy(ratio.value()));
+  for (const auto& [launch_metric, ratio] : effects) {
+    json.key(name_of(launch_metric))
+        .begin_object()
+        .key("ratio")
+        .value(results::tidy(ratio.value()));
     results::write_interval(json.key("interval"), ratio.interval);
     json.end_object();
   }
   json.end_object();
 }
 
-void write_standing(JsonWriter& json, const RankedVariant& standing, const Tuning& tuning) {
-  const pick::Candidate& candidate = standing.candidate;
-  const VariantResult& entrant = standing.entrant;
-  json.begin_object().text("target", entrant.name).field("place", standing.place);
+void write_ranked(JsonWriter& json, const RankedVariant& ranked_variant, const Tuning& tuning) {
+  const pick::Candidate& candidate = ranked_variant.candidate;
+  const VariantResult& variant_result = ranked_variant.variant_result;
+  json.begin_object().text("target", variant_result.name).field("place", ranked_variant.place);
   json.key("settings").begin_object();
-  for (const auto& [setting, option] : entrant.settings) json.text(setting, option);
-  json.end_object().text("command", entrant.command);
-  json.field("fate", entrant.fate).text("state", state_text(standing));
-  json.key("verdict").value(entrant.fate == VariantOutcome::finalist ? to_value(candidate.verdict)
-                                                                     : Value{});
-  json.texts("reasons", reasons_for(standing, tuning));
-  const Launch mishap = standing.mishap.value_or(Launch{});
-  json.field("mishap", mishap.mishap).field("log", mishap.log).field("launches", standing.launches);
+  for (const auto& [setting, option] : variant_result.settings) json.text(setting, option);
+  json.end_object().text("command", variant_result.command);
+  json.field("fate", variant_result.outcome).text("state", state_text(ranked_variant));
+  json.key("verdict").value(
+      variant_result.outcome == VariantOutcome::finalist ? to_value(candidate.verdict) : Value{});
+  json.texts("reasons", reasons_for(ranked_variant, tuning));
+  const Launch failure = ranked_variant.failure.value_or(Launch{});
+  json.field("mishap", failure.failure)
+      .field("log", failure.log)
+      .field("launches", ranked_variant.launches);
   json.key("result").value(candidate.measured ? Value{candidate.measured->info.index} : Value{});
   json.key("latency_ms")
       .value(results::tidy(candidate.latency_ms))
-      .field("capacity", standing.capacity);
-  json.key("cold_start_ms").value(results::tidy(standing.cold_start_ms));
-  json.key("peak_mb").value(results::tidy(standing.peak_mb));
+      .field("capacity", ranked_variant.capacity);
+  json.key("cold_start_ms").value(results::tidy(ranked_variant.cold_start_ms));
+  json.key("peak_mb").value(results::tidy(ranked_variant.peak_mb));
   pick::write_quality(json, candidate.quality);
-  write_effects(json.key("effects"), standing.screened);
-  write_effects(json.key("confirmed"), standing.confirmed);
+  write_effects(json.key("effects"), ranked_variant.screened);
+  write_effects(json.key("confirmed"), ranked_variant.confirmed);
   json.end_object();
 }
 
@@ -58,7 +63,7 @@ std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& 
   json.begin_object().key("schema").raw("1").text("run", summary.run.id);
   json.field("finished", tuning.finished).field("reference", tuning.reference);
   json.key("winner").value(winner != nullptr ? Value{winner->name()} : Value{});
-  json.key("command").value(winner != nullptr ? Value{winner->entrant.command} : Value{});
+  json.key("command").value(winner != nullptr ? Value{winner->variant_result.command} : Value{});
   json.field("clearly_better", tuning.clearly_better).texts("tied", tuning.tied);
   json.text("sentence", join(headline_of(tuning).sentences, " "));
   json.field("rank", tuning.rule.aim).field("goal", tuning.rule.goal());
@@ -68,14 +73,14 @@ std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& 
                                     {"undecided", &tuning.undecided},
                                     {"excluded", &tuning.excluded}}) {
     json.key(name).begin_array();
-    for (const RankedVariant& each : *group) write_standing(json, each, tuning);
+    for (const RankedVariant& each : *group) write_ranked(json, each, tuning);
     json.end_array();
   }
   json.key("launches").begin_array();
   for (const Launch& launch : tuning.launches) {
     json.begin_object().fields(launch).key("figures").begin_object();
-    for (const auto& [gauge, value] : launch.gauges)
-      json.key(name_of(gauge)).value(results::tidy(value));
+    for (const auto& [launch_metric, value] : launch.launch_metrics)
+      json.key(name_of(launch_metric)).value(results::tidy(value));
     json.end_object().end_object();
   }
   json.end_array().key("warnings").raw(to_json(tuning.warnings));

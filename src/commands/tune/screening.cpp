@@ -27,8 +27,8 @@ double Screening::overrun(const std::string& variant) const {
   stats::Moments logs;
   for (const Launch& launch : launches_) {
     if (launch.variant == variant && launch.stage != SearchStage::pilot &&
-        launch.gauges.contains(LaunchMetric::overrun) && rule_.aim != Objective::capacity)
-      logs.add(std::log(launch.gauges.at(LaunchMetric::overrun)));
+        launch.launch_metrics.contains(LaunchMetric::overrun) && rule_.aim != Objective::capacity)
+      logs.add(std::log(launch.launch_metrics.at(LaunchMetric::overrun)));
   }
   return logs.mean;
 }

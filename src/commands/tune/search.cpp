@@ -36,11 +36,11 @@ Choices lossy_part(const config::Recipe& recipe, Choices choices) {
 
 class Search {
  public:
-  Search(const config::Recipe& recipe, const SearchPlan& plan, const LaunchHistory& logbook,
+  Search(const config::Recipe& recipe, const SearchPlan& plan, const LaunchHistory& history,
          const std::function<bool(const LaunchRequest&)>& launch)
       : recipe_(recipe),
         plan_(plan),
-        logbook_(logbook),
+        history_(history),
         launch_(launch),
         left_(most_work(recipe, plan)) {}
 
@@ -51,20 +51,20 @@ class Search {
       hold_finals();
       if (plan_.confirms) confirm_winner(command_of);
     }
-    return course_so_far(command_of);
+    return progress_so_far(command_of);
   }
 
  private:
-  SearchProgress course_so_far(const std::function<std::string(const Choices&)>& command_of) {
-    SearchProgress course{.finished = !stopped_};
-    if (base_) course.reference = name(*base_);
+  SearchProgress progress_so_far(const std::function<std::string(const Choices&)>& command_of) {
+    SearchProgress search_progress{.finished = !stopped_};
+    if (base_) search_progress.reference = name(*base_);
     for (const Choices& choices : entered_) {
-      VariantResult& entrant = course.entrants.emplace_back(VariantResult{
-          .name = name(choices), .command = command_of(choices), .fate = fates_[choices]});
+      VariantResult& variant_result = search_progress.variant_results.emplace_back(VariantResult{
+          .name = name(choices), .command = command_of(choices), .outcome = fates_[choices]});
       for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings)
-        entrant.settings.emplace_back(setting.name, setting.options[choices[i++]].name);
+        variant_result.settings.emplace_back(setting.name, setting.options[choices[i++]].name);
     }
-    return course;
+    return search_progress;
   }
 
   [[nodiscard]] std::string name(const Choices& choices) const {
@@ -88,24 +88,25 @@ class Search {
              std::int64_t repeat = 0) {
     enter(choices);
     const Launch wanted{.variant = name(choices), .stage = stage, .round = round, .repeat = repeat};
-    const bool exam = plan_.exams && !examined_.contains(choices) &&
-                      (stage == SearchStage::finals || !examined_like(choices));
+    const bool evaluation = plan_.evaluations && !examined_.contains(choices) &&
+                            (stage == SearchStage::finals || !examined_like(choices));
     const auto done = [&] {
-      return std::ranges::find_if(logbook_.launches(), [&](const Launch& past) {
+      return std::ranges::find_if(history_.launches(), [&](const Launch& past) {
         return past.variant == wanted.variant && past.stage == stage && past.round == round &&
                past.repeat == repeat;
       });
     };
-    if (done() == logbook_.launches().end() && !stopped_ &&
-        !has_failed(logbook_.launches(), wanted.variant))
-      stopped_ = !launch_({.choices = choices, .launch = wanted, .exam = exam, .left = left_});
+    if (done() == history_.launches().end() && !stopped_ &&
+        !has_failed(history_.launches(), wanted.variant))
+      stopped_ =
+          !launch_({.choices = choices, .launch = wanted, .evaluation = evaluation, .left = left_});
     std::int64_t& left = stage == SearchStage::finals ? left_.finals : left_.turns;
     if (stage != SearchStage::confirm) left = std::max<std::int64_t>(left - 1, 1);
-    if (done() == logbook_.launches().end()) return;
-    seen_ = done() - logbook_.launches().begin() + 1;
-    if (exam && !done()->mishap) examined_.insert(choices);
-    left_.exams -= exam && left_.exams > 0 ? 1 : 0;
-    if (done()->mishap && !has_failed(so_far(), wanted.variant))
+    if (done() == history_.launches().end()) return;
+    seen_ = done() - history_.launches().begin() + 1;
+    if (evaluation && !done()->failure) examined_.insert(choices);
+    left_.evaluations -= evaluation && left_.evaluations > 0 ? 1 : 0;
+    if (done()->failure && !has_failed(so_far(), wanted.variant))
       visit(choices, stage, round, -1 - repeat);
   }
 
@@ -114,7 +115,7 @@ class Search {
     for (const Choices& choices : default_and_variants(recipe_, false)) {
       visit(choices, SearchStage::pilot, 0);
       if (stopped_) return false;
-      if (so_far().back().mishap) continue;
+      if (so_far().back().failure) continue;
       base_ = choices;
       running_ = variants_around(recipe_, choices, plan_.grid);
       std::ranges::for_each(running_, [&](const Choices& each) { enter(each); });
@@ -125,14 +126,14 @@ class Search {
 
   // A resumed search must decide as the first one did, without what came later.
   [[nodiscard]] std::span<const Launch> so_far() const {
-    return std::span(logbook_.launches()).first(seen_);
+    return std::span(history_.launches()).first(seen_);
   }
 
-  [[nodiscard]] Screening prospects() const {
+  [[nodiscard]] Screening screening() const {
     std::map<std::string, results::Quality> qualities;
     for (const Choices& choices : entered_) {
       const std::optional<std::string> like = examined_like(choices);
-      if (const auto quality = like ? logbook_.quality_of(*like) : std::nullopt)
+      if (const auto quality = like ? history_.quality_of(*like) : std::nullopt)
         qualities[name(choices)] = *quality;
     }
     return {so_far(), plan_.rule, name(*base_), std::move(qualities)};
@@ -149,7 +150,7 @@ class Search {
     }
     visit(*base_, SearchStage::screen, round, repeat);
     if (stopped_) return;
-    const Screening seen = prospects();
+    const Screening seen = screening();
     std::erase_if(running_, [&](const Choices& choices) {
       if (!seen.is_poor(name(choices))) return false;
       fates_[choices] = VariantOutcome::dropped;
@@ -166,7 +167,7 @@ class Search {
   // The best option of each setting that helped, laid on one another from the best down.
   void combine() {
     if (stopped_ || plan_.grid) return;
-    const Screening seen = prospects();
+    const Screening seen = screening();
     sort_running(seen);
     std::vector<Choices> stacks;
     for (const Choices& single : running_) {
@@ -185,7 +186,7 @@ class Search {
   }
 
   [[nodiscard]] std::vector<Choices> contenders() {
-    const Screening seen = prospects();
+    const Screening seen = screening();
     sort_running(seen);
     std::vector<Choices> leaders;
     std::ranges::copy_if(running_, std::back_inserter(leaders),
@@ -226,11 +227,12 @@ class Search {
   std::int64_t meet_the_reference(const std::vector<Choices>& leaders, std::int64_t round) {
     std::vector<Choices> finalists = leaders;
     finalists.insert(finalists.begin(), *base_);
-    left_ = {.finals = plan_.rounds * (std::ssize(finalists) + (leaders.empty() ? 0 : 2)),
-             .exams = std::ranges::count_if(
-                 finalists,
-                 [&](const Choices& each) { return plan_.exams && !examined_.contains(each); }),
-             .confirmations = plan_.confirms ? std::ssize(finalists) : 0};
+    left_ = {
+        .finals = plan_.rounds * (std::ssize(finalists) + (leaders.empty() ? 0 : 2)),
+        .evaluations = std::ranges::count_if(
+            finalists,
+            [&](const Choices& each) { return plan_.evaluations && !examined_.contains(each); }),
+        .confirmations = plan_.confirms ? std::ssize(finalists) : 0};
     alternate(finalists, round);
     round += plan_.rounds;
     const std::optional<Choices> rival = unsettled_rival(leaders);
@@ -263,19 +265,19 @@ class Search {
   // line takes its place.
   void confirm_winner(const std::function<std::string(const Choices&)>& command_of) {
     for (std::set<std::string> tried; !stopped_;) {
-      const Tuning tuning = tuning_of(logbook_, course_so_far(command_of), plan_.rule);
+      const Tuning tuning = tuning_of(history_, progress_so_far(command_of), plan_.rule);
       if (tuning.winner() == nullptr || !tried.insert(tuning.winner()->name()).second) return;
       left_ = {.confirmations = std::ssize(tuning.ranked)};
       visit(entered_.at(tuning.winner()->place), SearchStage::confirm, 0);
     }
-    for (auto& [choices, fate] : fates_) {
-      if (fate == VariantOutcome::finalist) fate = VariantOutcome::unfinished;
+    for (auto& [choices, outcome] : fates_) {
+      if (outcome == VariantOutcome::finalist) outcome = VariantOutcome::unfinished;
     }
   }
 
   const config::Recipe& recipe_;
   const SearchPlan& plan_;
-  const LaunchHistory& logbook_;
+  const LaunchHistory& history_;
   const std::function<bool(const LaunchRequest&)>& launch_;
   WorkLeft left_;
   std::size_t seen_ = 0;
@@ -327,19 +329,19 @@ WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan) {
   const std::int64_t combining = turns_to_combine(recipe, plan);
   const std::int64_t combinations = std::max<std::int64_t>(combining - 2, 0);
   const std::int64_t leaders = std::min(plan.leaders, std::ssize(variants) + combinations);
-  std::set<Choices> exams{usual};
-  for (const Choices& each : variants) exams.insert(lossy_part(recipe, each));
+  std::set<Choices> evaluations{usual};
+  for (const Choices& each : variants) evaluations.insert(lossy_part(recipe, each));
   return {.turns = 1 + (screening_rounds * turns_in_a_round(std::ssize(variants))) + combining,
           .finals = plan.rounds * (leaders + 1 + 2),
-          .exams = plan.exams ? std::ssize(exams) + combinations + leaders : 0,
+          .evaluations = plan.evaluations ? std::ssize(evaluations) + combinations + leaders : 0,
           .confirmations = plan.confirms ? leaders + 1 : 0};
 }
 
 SearchProgress search(const config::Recipe& recipe, const SearchPlan& plan,
-                      const LaunchHistory& logbook,
+                      const LaunchHistory& history,
                       const std::function<bool(const LaunchRequest&)>& launch,
                       const std::function<std::string(const Choices&)>& command_of) {
-  return Search(recipe, plan, logbook, launch).run(command_of);
+  return Search(recipe, plan, history, launch).run(command_of);
 }
 
 }  // namespace tokenpace::tune

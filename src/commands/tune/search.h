@@ -17,7 +17,7 @@ std::string variant_name(const config::Recipe& recipe, const Choices& choices);
 
 struct SearchPlan {
   TuneRule rule;
-  bool exams = false;
+  bool evaluations = false;
   bool grid = false;
   std::int64_t rounds = 4;  // of the finals
   std::int64_t leaders = 2;
@@ -26,7 +26,7 @@ struct SearchPlan {
 
 // The most that is still to do.
 struct WorkLeft {
-  std::int64_t turns = 0, finals = 0, exams = 0, confirmations = 0;
+  std::int64_t turns = 0, finals = 0, evaluations = 0, confirmations = 0;
 
   [[nodiscard]] std::int64_t launches() const { return turns + finals + confirmations; }
 };
@@ -34,7 +34,7 @@ struct WorkLeft {
 struct LaunchRequest {
   Choices choices;
   Launch launch;  // so far only its variant, stage, round and repeat
-  bool exam = false;
+  bool evaluation = false;
   WorkLeft left;  // this one included
 };
 
@@ -46,7 +46,7 @@ WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan);
 
 // `launch` must add to the logbook, or return false to stop. `command_of` is for the reader.
 SearchProgress search(const config::Recipe& recipe, const SearchPlan& plan,
-                      const LaunchHistory& logbook,
+                      const LaunchHistory& history,
                       const std::function<bool(const LaunchRequest&)>& launch,
                       const std::function<std::string(const Choices&)>& command_of);
 

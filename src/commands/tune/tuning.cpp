@@ -11,9 +11,9 @@ namespace tokenpace::tune {
 namespace {
 
 constexpr double false_win_risk = 0.05;
-constexpr std::array shown_gauges{LaunchMetric::ttfo,       LaunchMetric::tpot,
-                                  LaunchMetric::total,      LaunchMetric::task,
-                                  LaunchMetric::throughput, LaunchMetric::capacity};
+constexpr std::array shown_metrics{LaunchMetric::ttfo,       LaunchMetric::tpot,
+                                   LaunchMetric::total,      LaunchMetric::task,
+                                   LaunchMetric::throughput, LaunchMetric::capacity};
 
 results::Verdict of_capacity(const std::vector<const Launch*>& finals) {
   const auto all_are = [&](results::Verdict verdict) {
@@ -26,68 +26,70 @@ results::Verdict of_capacity(const std::vector<const Launch*>& finals) {
 }
 
 // Each turn starts with an empty queue, so the turns taken together hide one that grows.
-void judge(RankedVariant& standing, const std::vector<const Launch*>& finals,
+void judge(RankedVariant& ranked_variant, const std::vector<const Launch*>& finals,
            const TuneRule& rule) {
-  pick::Candidate& candidate = standing.candidate;
+  pick::Candidate& candidate = ranked_variant.candidate;
   results::Verdict of_load = candidate.verdict;
   if (rule.aim == Objective::capacity) {
     of_load = of_capacity(finals);
     for (const Launch* launch : finals) {
       if (of_load != results::Verdict::pass) break;
-      standing.capacity =
-          std::min(standing.capacity.value_or(HUGE_VAL), launch->gauges.at(LaunchMetric::capacity));
+      ranked_variant.capacity = std::min(ranked_variant.capacity.value_or(HUGE_VAL),
+                                         launch->launch_metrics.at(LaunchMetric::capacity));
     }
   } else if (const auto growing = std::ranges::count(finals, true, &Launch::backlog); growing > 0) {
-    standing.backlog = true;
+    ranked_variant.backlog = true;
     of_load = std::max(of_load, growing == std::ssize(finals) ? results::Verdict::fail
                                                               : results::Verdict::undecided);
   }
   candidate.verdict = std::max(of_load, candidate.of_quality);
 }
 
-RankedVariant standing_of(const VariantResult& entrant, const LaunchHistory& logbook,
-                          const TuneRule& rule) {
+RankedVariant ranked_of(const VariantResult& variant_result, const LaunchHistory& history,
+                        const TuneRule& rule) {
   const pick::Pick alone =
-      pick::pick_among({logbook.candidate(entrant.name)}, {.min_quality = rule.min_quality});
-  RankedVariant standing{.entrant = entrant};
+      pick::pick_among({history.candidate(variant_result.name)}, {.min_quality = rule.min_quality});
+  RankedVariant ranked_variant{.variant_result = variant_result};
   for (const auto* group : {&alone.ranked, &alone.undecided, &alone.excluded}) {
-    if (!group->empty()) standing.candidate = group->front();
+    if (!group->empty()) ranked_variant.candidate = group->front();
   }
   std::vector<double> cold_starts;
   std::vector<double> peaks;
   std::vector<const Launch*> finals;
   const results::ResultSummary* confirmation = nullptr;
-  for (const Launch& launch : logbook.launches()) {
-    if (launch.variant != entrant.name) continue;
-    ++standing.launches;
-    if (launch.mishap && has_failed(logbook.launches(), entrant.name)) standing.mishap = launch;
+  for (const Launch& launch : history.launches()) {
+    if (launch.variant != variant_result.name) continue;
+    ++ranked_variant.launches;
+    if (launch.failure && has_failed(history.launches(), variant_result.name))
+      ranked_variant.failure = launch;
     if (launch.cold_start_ms) cold_starts.push_back(*launch.cold_start_ms);
-    if (launch.peak_mb && !launch.mishap) peaks.push_back(*launch.peak_mb);
-    if (launch.stage == SearchStage::finals && !launch.mishap) finals.push_back(&launch);
+    if (launch.peak_mb && !launch.failure) peaks.push_back(*launch.peak_mb);
+    if (launch.stage == SearchStage::finals && !launch.failure) finals.push_back(&launch);
     if (launch.confirmation && launch.confirmation->judgement) confirmation = &*launch.confirmation;
   }
-  standing.cold_start_ms = stats::median(std::move(cold_starts));
-  standing.peak_mb = stats::median(std::move(peaks));
-  if (standing.mishap) standing.entrant.fate = VariantOutcome::failed;
-  if (standing.entrant.fate == VariantOutcome::finalist) judge(standing, finals, rule);
+  ranked_variant.cold_start_ms = stats::median(std::move(cold_starts));
+  ranked_variant.peak_mb = stats::median(std::move(peaks));
+  if (ranked_variant.failure) ranked_variant.variant_result.outcome = VariantOutcome::failed;
+  if (ranked_variant.variant_result.outcome == VariantOutcome::finalist)
+    judge(ranked_variant, finals, rule);
   if (confirmation != nullptr && confirmation->judgement->verdict != results::Verdict::pass) {
-    standing.candidate.measured = *confirmation;
-    standing.candidate.verdict = confirmation->judgement->verdict;
-    standing.capacity.reset();
+    ranked_variant.candidate.measured = *confirmation;
+    ranked_variant.candidate.verdict = confirmation->judgement->verdict;
+    ranked_variant.capacity.reset();
   }
-  return standing;
+  return ranked_variant;
 }
 
-void add_effects(std::vector<RankedVariant>& all, const LaunchHistory& logbook,
+void add_effects(std::vector<RankedVariant>& all, const LaunchHistory& history,
                  const std::string& reference, double final_risk) {
-  for (const LaunchMetric gauge : shown_gauges) {
+  for (const LaunchMetric launch_metric : shown_metrics) {
     for (const bool finals : {false, true}) {
-      const stats::Rounds rounds = rounds_of(logbook.launches(), gauge, finals);
+      const stats::Rounds rounds = rounds_of(history.launches(), launch_metric, finals);
       for (RankedVariant& each : all) {
         const auto ratio =
             rounds.ratio(reference, each.name(), finals ? final_risk : false_win_risk);
-        if (ratio && each.name() != reference && !each.mishap)
-          (finals ? each.confirmed : each.screened)[gauge] = *ratio;
+        if (ratio && each.name() != reference && !each.failure)
+          (finals ? each.confirmed : each.screened)[launch_metric] = *ratio;
       }
     }
   }
@@ -108,10 +110,10 @@ class VariantOrder {
   }
 
   // Lower is better.
-  [[nodiscard]] std::pair<bool, double> key(const RankedVariant& standing) const {
-    const auto level = rounds_.level(standing.name());
+  [[nodiscard]] std::pair<bool, double> key(const RankedVariant& ranked_variant) const {
+    const auto level = rounds_.level(ranked_variant.name());
     const double sign = more_is_better(goal_) ? -1 : 1;
-    return {answers_worse(standing), level ? sign * *level : HUGE_VAL};
+    return {answers_worse(ranked_variant), level ? sign * *level : HUGE_VAL};
   }
 
   [[nodiscard]] bool clearly_beats(const RankedVariant& one, const RankedVariant& other) const {
@@ -120,8 +122,8 @@ class VariantOrder {
   }
 
  private:
-  [[nodiscard]] bool answers_worse(const RankedVariant& standing) const {
-    const std::optional<results::Quality>& quality = standing.candidate.quality;
+  [[nodiscard]] bool answers_worse(const RankedVariant& ranked_variant) const {
+    const std::optional<results::Quality>& quality = ranked_variant.candidate.quality;
     return best_ && (!quality ||
                      (quality->value < best_->value && results::differ_clearly(*best_, *quality)));
   }
@@ -141,8 +143,8 @@ void rank(Tuning& tuning, double final_risk) {
   std::ranges::sort(tuning.ranked, {}, key);
   std::ranges::sort(tuning.undecided, {}, key);
   std::ranges::sort(tuning.excluded, {}, [&](const RankedVariant& each) {
-    return std::tuple(each.entrant.fate,
-                      each.entrant.fate == VariantOutcome::finalist
+    return std::tuple(each.variant_result.outcome,
+                      each.variant_result.outcome == VariantOutcome::finalist
                           ? order.key(each).second
                           : each.candidate.latency_ms.value_or(HUGE_VAL),
                       each.place);
@@ -169,7 +171,7 @@ void warn_about_launches(Tuning& tuning) {
     if (launch.stage == SearchStage::finals && launch.capacity &&
         !launch.capacity->as_budgeted.bound() && std::ranges::count(capped, launch.variant) == 0)
       capped.push_back(launch.variant);
-    if (!launch.mishap || has_failed(tuning.launches, launch.variant)) continue;
+    if (!launch.failure || has_failed(tuning.launches, launch.variant)) continue;
     const std::string log = launch.log.value_or("");
     tuning.warnings.push_back(
         {"failed_once", fmt::format("{} failed once, and was started again. {} Its log ended: {}",
@@ -212,16 +214,16 @@ void warn_about_the_winner(Tuning& tuning) {
 
 }  // namespace
 
-bool is_clear_gain(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge) {
+bool is_clear_gain(const std::optional<stats::Ratio>& ratio, LaunchMetric launch_metric) {
   constexpr double least = 1.02;
   if (!ratio || !ratio->interval.low) return false;
-  return more_is_better(gauge) ? ratio->interval.low > 1 && ratio->value() >= least
-                               : ratio->interval.high < 1 && ratio->value() <= 1 / least;
+  return more_is_better(launch_metric) ? ratio->interval.low > 1 && ratio->value() >= least
+                                       : ratio->interval.high < 1 && ratio->value() <= 1 / least;
 }
 
-bool is_worth_settling(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge) {
+bool is_worth_settling(const std::optional<stats::Ratio>& ratio, LaunchMetric launch_metric) {
   constexpr double least = 1.05;
-  return ratio && (more_is_better(gauge) ? ratio->value() : 1 / ratio->value()) >= least;
+  return ratio && (more_is_better(launch_metric) ? ratio->value() : 1 / ratio->value()) >= least;
 }
 
 double risk_in_finals(std::int64_t leaders) {
@@ -244,34 +246,36 @@ std::vector<const RankedVariant*> Tuning::all() const {
 }
 
 const RankedVariant* Tuning::find(const std::optional<std::string>& name) const {
-  const std::vector<const RankedVariant*> standings = all();
-  const auto found = std::ranges::find(standings, name, &RankedVariant::name);
-  return found == standings.end() ? nullptr : *found;
+  const std::vector<const RankedVariant*> ranking = all();
+  const auto found = std::ranges::find(ranking, name, &RankedVariant::name);
+  return found == ranking.end() ? nullptr : *found;
 }
 
-Tuning tuning_of(const LaunchHistory& logbook, const SearchProgress& course, const TuneRule& rule) {
+Tuning tuning_of(const LaunchHistory& history, const SearchProgress& search_progress,
+                 const TuneRule& rule) {
   Tuning tuning{.rule = rule,
-                .reference = course.reference,
-                .finished = course.finished,
-                .launches = logbook.launches()};
+                .reference = search_progress.reference,
+                .finished = search_progress.finished,
+                .launches = history.launches()};
   std::vector<RankedVariant> all;
-  all.reserve(course.entrants.size());
-  for (const VariantResult& entrant : course.entrants) {
-    all.push_back(standing_of(entrant, logbook, rule));
+  all.reserve(search_progress.variant_results.size());
+  for (const VariantResult& variant_result : search_progress.variant_results) {
+    all.push_back(ranked_of(variant_result, history, rule));
     all.back().place = std::ssize(all) - 1;
   }
-  const auto leaders = std::ranges::count_if(course.entrants, [&](const VariantResult& each) {
-    return each.fate == VariantOutcome::finalist && each.name != course.reference;
-  });
+  const auto leaders =
+      std::ranges::count_if(search_progress.variant_results, [&](const VariantResult& each) {
+        return each.outcome == VariantOutcome::finalist && each.name != search_progress.reference;
+      });
   const double final_risk = risk_in_finals(leaders);
-  if (course.reference) add_effects(all, logbook, *course.reference, final_risk);
+  if (search_progress.reference) add_effects(all, history, *search_progress.reference, final_risk);
 
   std::vector<pick::Candidate> finalists;
   for (RankedVariant& each : all) {
-    results::Verdict verdict = each.entrant.fate == VariantOutcome::unfinished
+    results::Verdict verdict = each.variant_result.outcome == VariantOutcome::unfinished
                                    ? results::Verdict::undecided
                                    : results::Verdict::fail;
-    if (each.entrant.fate == VariantOutcome::finalist) {
+    if (each.variant_result.outcome == VariantOutcome::finalist) {
       verdict = each.candidate.verdict;
       finalists.push_back(each.candidate);
       // What they have there is only the screening, at a load beyond the reference's capacity.
@@ -282,7 +286,7 @@ Tuning tuning_of(const LaunchHistory& logbook, const SearchProgress& course, con
         ->push_back(std::move(each));
   }
   rank(tuning, final_risk);
-  tuning.warnings = logbook.warnings(finalists);
+  tuning.warnings = history.warnings(finalists);
   warn_about_the_winner(tuning);
   warn_about_launches(tuning);
   const auto made_up = [](const pick::Candidate& each) {

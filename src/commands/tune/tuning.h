@@ -25,9 +25,9 @@ struct TuneRule {
 };
 
 // A gain under 2% is not worth leaving the default for, however sure.
-bool is_clear_gain(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge);
+bool is_clear_gain(const std::optional<stats::Ratio>& ratio, LaunchMetric launch_metric);
 // Would it matter enough for more rounds, if it were real?
-bool is_worth_settling(const std::optional<stats::Ratio>& ratio, LaunchMetric gauge);
+bool is_worth_settling(const std::optional<stats::Ratio>& ratio, LaunchMetric launch_metric);
 // Of an interval. Any leader may win, so they share 5%. Only one end can make a false winner, which
 // leaves room for a second look.
 double risk_in_finals(std::int64_t leaders);
@@ -41,11 +41,11 @@ struct VariantResult {
   std::string name;
   std::vector<std::pair<std::string, std::string>> settings;  // each with its option
   std::string command;
-  VariantOutcome fate = VariantOutcome::unfinished;
+  VariantOutcome outcome = VariantOutcome::unfinished;
 };
 
 struct SearchProgress {
-  std::vector<VariantResult> entrants;   // the default first
+  std::vector<VariantResult> variant_results;  // the default first
   std::optional<std::string> reference;  // the default, or the first to work where that did not
   bool finished = false;
 };
@@ -53,16 +53,16 @@ struct SearchProgress {
 using Effects = std::map<LaunchMetric, stats::Ratio>;  // over the reference
 
 struct RankedVariant {
-  VariantResult entrant;
+  VariantResult variant_result;
   std::int64_t place = 0;  // among the entrants
   pick::Candidate candidate;
   std::int64_t launches = 0;
   std::optional<double> cold_start_ms, peak_mb, capacity;
-  std::optional<Launch> mishap;
+  std::optional<Launch> failure;
   bool backlog = false;
   Effects screened, confirmed;
 
-  [[nodiscard]] const std::string& name() const { return entrant.name; }
+  [[nodiscard]] const std::string& name() const { return variant_result.name; }
 };
 
 struct Tuning {
@@ -82,6 +82,7 @@ struct Tuning {
   }
 };
 
-Tuning tuning_of(const LaunchHistory& logbook, const SearchProgress& course, const TuneRule& rule);
+Tuning tuning_of(const LaunchHistory& history, const SearchProgress& search_progress,
+                 const TuneRule& rule);
 
 }  // namespace tokenpace::tune

@@ -117,7 +117,7 @@ std::string Variants::why_not(const config::Recipe::Option& option) const {
   if (values_.contains("model") &&
       lower(fs::path(values_.at("model")).stem().string()).ends_with(lower(option.name)))
     return "by its name, the model is that already";
-  const Invocation maker = making(option).command;
+  const Invocation maker = build_step(option).command;
   return can_run(maker) ? "" : "there is no " + maker.words.front() + " to make it with";
 }
 
@@ -174,7 +174,7 @@ void Variants::check_any_left() const {
               "Give what it needs, or vary another setting.");
 }
 
-BuildStep Variants::making(const config::Recipe::Option& option) const {
+BuildStep Variants::build_step(const config::Recipe::Option& option) const {
   const auto command_for = [&](const std::string& path) {
     config::NamedTexts values = values_;
     values["file"] = path;
@@ -189,20 +189,20 @@ BuildStep Variants::making(const config::Recipe::Option& option) const {
                                  model.extension().string());
   std::ranges::replace(name, '/', '-');
   const fs::path folder(given_.folder);
-  BuildStep making{.partial_path = folder / ("partial-" + name), .path = folder / name};
-  making.command = command_for(making.partial_path);
+  BuildStep build_step{.partial_path = folder / ("partial-" + name), .path = folder / name};
+  build_step.command = command_for(build_step.partial_path);
   // The engine's own tools lie beside it.
   if (given_.engine) {
-    Invocation beside = making.command;
+    Invocation beside = build_step.command;
     beside.words.front() = fs::path(*given_.engine).parent_path() / beside.words.front();
-    if (can_run(beside)) making.command = std::move(beside);
+    if (can_run(beside)) build_step.command = std::move(beside);
   }
-  return making;
+  return build_step;
 }
 
 config::NamedTexts Variants::values_for(const config::Recipe::Option& option,
                                         config::NamedTexts values) const {
-  values["file"] = option.make.empty() ? "" : making(option).path;
+  values["file"] = option.make.empty() ? "" : build_step(option).path;
   return values;
 }
 
@@ -240,7 +240,7 @@ std::vector<BuildStep> Variants::makings(const Choices& choices) const {
   std::vector<BuildStep> needed;
   for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
     const config::Recipe::Option& option = setting.options.at(choices.at(i++));
-    if (!option.make.empty()) needed.push_back(making(option));
+    if (!option.make.empty()) needed.push_back(build_step(option));
   }
   return needed;
 }
@@ -249,7 +249,7 @@ std::vector<BuildStep> Variants::all_makings() const {
   std::vector<BuildStep> all;
   for (const config::Recipe::Choice& setting : recipe_.settings) {
     for (const config::Recipe::Option& option : setting.options) {
-      if (!option.make.empty()) all.push_back(making(option));
+      if (!option.make.empty()) all.push_back(build_step(option));
     }
   }
   return all;

@@ -54,7 +54,7 @@ class Variants {
   void leave_out(const std::function<std::string(const config::Recipe::Option&)>& reason_for);
   [[nodiscard]] std::optional<std::string> missing(const std::set<std::string>& names) const;
   [[nodiscard]] std::string why_not(const config::Recipe::Option& option) const;
-  [[nodiscard]] BuildStep making(const config::Recipe::Option& option) const;
+  [[nodiscard]] BuildStep build_step(const config::Recipe::Option& option) const;
   [[nodiscard]] config::NamedTexts values_for(const config::Recipe::Option& option,
                                               config::NamedTexts values) const;
   [[nodiscard]] config::NamedTexts values_for(const Choices& choices,

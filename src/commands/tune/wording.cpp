@@ -18,10 +18,11 @@ std::string signed_percent(double ratio) {
   return percent == 0 ? "0" : fmt::format("{:+}", percent);
 }
 
-std::string gain_of(const RankedVariant& standing, const Tuning& tuning) {
+std::string gain_of(const RankedVariant& ranked_variant, const Tuning& tuning) {
   const LaunchMetric goal = tuning.rule.goal();
-  if (!standing.confirmed.contains(goal)) return "";
-  return fmt::format("{} {}", lower(gauge_title(goal)), change_text(standing.confirmed.at(goal)));
+  if (!ranked_variant.confirmed.contains(goal)) return "";
+  return fmt::format("{} {}", lower(metric_title(goal)),
+                     change_text(ranked_variant.confirmed.at(goal)));
 }
 
 std::string the(const std::string& name) { return name == "default" ? "the default" : name; }
@@ -48,7 +49,7 @@ std::vector<std::string> of_a_winner(const RankedVariant& winner, const RankedVa
     return each.candidate.quality.value_or(results::Quality{});
   };
   std::string first;
-  if (reference.mishap) {
+  if (reference.failure) {
     first = fmt::format("{} is the best, and {} failed.", winner.name(), the(reference.name()));
   } else if (reference.candidate.verdict != results::Verdict::pass) {
     first = fmt::format(
@@ -75,13 +76,13 @@ std::string what_would_settle(const pick::Candidate& candidate) {
 results::Headline without_a_winner(const Tuning& tuning) {
   if (!tuning.undecided.empty()) {
     return {results::verdict_word(results::Verdict::undecided),
-            results::verdict_ink(results::Verdict::undecided),
+            results::verdict_color(results::Verdict::undecided),
             {fmt::format("No variant is shown to fit, and {} may yet.",
                          the(tuning.undecided.front().name())),
              what_would_settle(tuning.undecided.front().candidate)}};
   }
   results::Headline headline{results::verdict_word(results::Verdict::fail),
-                             results::verdict_ink(results::Verdict::fail),
+                             results::verdict_color(results::Verdict::fail),
                              {"No finalist fits."}};
   const RankedVariant& best = tuning.excluded.front();
   if (const std::string gain = gain_of(best, tuning); !gain.empty()) {
@@ -93,7 +94,7 @@ results::Headline without_a_winner(const Tuning& tuning) {
 }
 
 std::string aim_text(const TuneRule& rule) {
-  const std::string figure = "the median " + lower(gauge_title(rule.goal()));
+  const std::string figure = "the median " + lower(metric_title(rule.goal()));
   if (rule.aim == Objective::throughput) return "by requests a second, at this load";
   if (rule.aim == Objective::capacity) return "by the highest load that passes the budget";
   return rule.aim == Objective::quality ? "by quality; where that cannot part them, by " + figure
@@ -102,12 +103,12 @@ std::string aim_text(const TuneRule& rule) {
 
 }  // namespace
 
-std::string gauge_title(LaunchMetric gauge) {
-  if (gauge == LaunchMetric::throughput) return "Throughput";
-  if (gauge == LaunchMetric::capacity) return "Capacity";
+std::string metric_title(LaunchMetric launch_metric) {
+  if (launch_metric == LaunchMetric::throughput) return "Throughput";
+  if (launch_metric == LaunchMetric::capacity) return "Capacity";
   return results::metric_title(
       std::array{Metric::ttfo, Metric::tpot, Metric::total, Metric::task}.at(
-          static_cast<std::size_t>(gauge)));
+          static_cast<std::size_t>(launch_metric)));
 }
 
 std::string change_text(const stats::Ratio& ratio) {
@@ -117,38 +118,39 @@ std::string change_text(const stats::Ratio& ratio) {
       low && high ? signed_percent(*low) + " to " + signed_percent(*high) : "no bound");
 }
 
-std::string state_text(const RankedVariant& standing) {
-  if (standing.mishap) {
+std::string state_text(const RankedVariant& ranked_variant) {
+  if (ranked_variant.failure) {
     return std::array{"crashed", "out of memory", "hung", "no answers", "not made"}.at(
-        static_cast<std::size_t>(*standing.mishap->mishap));
+        static_cast<std::size_t>(*ranked_variant.failure->failure));
   }
-  if (standing.entrant.fate == VariantOutcome::finalist) {
+  if (ranked_variant.variant_result.outcome == VariantOutcome::finalist) {
     return std::array{"fits", "undecided", "misses"}.at(
-        static_cast<std::size_t>(standing.candidate.verdict));
+        static_cast<std::size_t>(ranked_variant.candidate.verdict));
   }
-  if (standing.entrant.fate == VariantOutcome::unfinished)
-    return standing.launches > 0 ? "unfinished" : "not tried";
-  return standing.entrant.fate == VariantOutcome::dropped ? "dropped early" : "not a leader";
+  if (ranked_variant.variant_result.outcome == VariantOutcome::unfinished)
+    return ranked_variant.launches > 0 ? "unfinished" : "not tried";
+  return ranked_variant.variant_result.outcome == VariantOutcome::dropped ? "dropped early"
+                                                                          : "not a leader";
 }
 
-std::vector<std::string> reasons_for(const RankedVariant& standing, const Tuning& tuning) {
-  if (standing.mishap) return {standing.mishap->cause.value_or("")};
-  const pick::Candidate& candidate = standing.candidate;
+std::vector<std::string> reasons_for(const RankedVariant& ranked_variant, const Tuning& tuning) {
+  if (ranked_variant.failure) return {ranked_variant.failure->cause.value_or("")};
+  const pick::Candidate& candidate = ranked_variant.candidate;
   const double least = tuning.rule.min_quality.value_or(0);
   const auto& result = candidate.measured;
   std::vector<std::string> reasons;
-  if (standing.entrant.fate != VariantOutcome::finalist) {
+  if (ranked_variant.variant_result.outcome != VariantOutcome::finalist) {
     if (candidate.of_quality == results::Verdict::fail)
       reasons.push_back(pick::quality_reason(candidate, least));
     if (result && result->failed > 0) reasons.push_back(pick::failures_reason(*result));
     return reasons;
   }
   if (candidate.verdict == results::Verdict::pass) return reasons;
-  if (standing.backlog) {
+  if (ranked_variant.backlog) {
     reasons.emplace_back("Its wait kept growing: it does not keep up with this rate.");
   } else if (tuning.rule.aim != Objective::capacity) {
     return reasons_for(candidate, {.min_quality = tuning.rule.min_quality});
-  } else if (!standing.capacity) {
+  } else if (!ranked_variant.capacity) {
     reasons.emplace_back("Not every round found a load at which it passes the budget.");
   }
   if (candidate.of_quality != results::Verdict::pass)

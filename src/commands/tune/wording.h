@@ -8,12 +8,12 @@
 // A search's findings in words, the same in every format.
 namespace tokenpace::tune {
 
-std::string gauge_title(LaunchMetric gauge);
-std::string change_text(const stats::Ratio& ratio);     // "-12% (-18 to -6)"
-std::string state_text(const RankedVariant& standing);  // "dropped early", "out of memory"
+std::string metric_title(LaunchMetric launch_metric);
+std::string change_text(const stats::Ratio& ratio);           // "-12% (-18 to -6)"
+std::string state_text(const RankedVariant& ranked_variant);  // "dropped early", "out of memory"
 
 // Why it did not come to be ranked.
-std::vector<std::string> reasons_for(const RankedVariant& standing, const Tuning& tuning);
+std::vector<std::string> reasons_for(const RankedVariant& ranked_variant, const Tuning& tuning);
 std::vector<results::Fact> facts_of(const Tuning& tuning);
 results::Headline headline_of(const Tuning& tuning);
 

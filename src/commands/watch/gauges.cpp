@@ -5,19 +5,19 @@
 namespace tokenpace::watch {
 
 void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
-  for (const WatchStatus::Station& station : status.stations) {
-    const results::Metrics::Labels target{{"target", station.info.conditions.target}};
+  for (const WatchStatus::Station& watched : status.watched_targets) {
+    const results::Metrics::Labels target{{"target", watched.info.conditions.target}};
     metrics.set("tokenpace_budget_broken", "1 while the budget is broken, or requests are failing.",
-                target, station.told == Monitor::Told::budget ? 1 : 0);
+                target, watched.told == Monitor::Told::budget ? 1 : 0);
     metrics.set("tokenpace_latency_shifted",
                 "1 while the median latency is well above its usual level.", target,
-                station.shifted ? 1 : 0);
+                watched.shifted ? 1 : 0);
     metrics.set("tokenpace_probes_refused", "1 while your own rate limit turns every probe away.",
-                target, station.unmeasured ? 1 : 0);
-    if (!station.last) continue;
+                target, watched.unmeasured ? 1 : 0);
+    if (!watched.last) continue;
     metrics.set("tokenpace_last_probe_timestamp_seconds",
                 "When the last probe that has ended began.", target,
-                std::chrono::duration<double>(station.last->started_at.time_since_epoch()).count());
+                std::chrono::duration<double>(watched.last->started_at.time_since_epoch()).count());
   }
   const auto warns_of = [&](const char* code) {
     return static_cast<double>(std::ranges::count(status.warnings, code, &Warning::code));

@@ -9,13 +9,13 @@
 
 namespace tokenpace::watch {
 
-ProbeSender::ProbeSender(loadgen::BenchmarkSpec measurement)
-    : measurement_(std::move(measurement)),
-      subject_(*measurement_.subject),
-      call_(loadgen::call_settings_for(measurement_)) {}
+ProbeSender::ProbeSender(loadgen::BenchmarkSpec spec)
+    : spec_(std::move(spec)),
+      target_state_(*spec_.target_state),
+      call_(loadgen::call_settings_for(spec_)) {}
 
 ProbeSender::Need ProbeSender::need() {
-  const std::optional<Price>& price = subject_.target.price;
+  const std::optional<Price>& price = target_state_.target.price;
   if (requests_ && !next_) next_ = requests_->next_task();
   if (!price) return {};
   if (next_) {
@@ -23,21 +23,21 @@ ProbeSender::Need ProbeSender::need() {
     const double most = highest_cost(*price, next_->request.most) * margin_ * (1 + 1e-9);
     return {most, most};
   }
-  loadgen::BenchmarkSpec one = measurement_;
+  loadgen::BenchmarkSpec one = spec_;
   one.conditions.max_requests = 1;
   const double likely =
       loadgen::estimate_spend({&one, 1}, false).front().cost_usd.value_or(0) * margin_;
   return {likely, likely * calibration_room_};
 }
 
-ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& purse,
+ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& cost_limiter,
                                             const llm::CallSettings& call, const Order& order) {
-  loadgen::Prober prober(subject_, purse, call, order.interrupted);
-  Outcome outcome{.info = ResultInfo{.conditions = measurement_.conditions}};
-  subject_.notes.clear();
+  loadgen::Prober prober(target_state_, cost_limiter, call, order.interrupted);
+  Outcome outcome{.info = ResultInfo{.conditions = spec_.conditions}};
+  target_state_.notes.clear();
   try {
     outcome.record =
-        loadgen::prepare(measurement_, prober, purse.limited(), *outcome.info, requests_);
+        loadgen::prepare(spec_, prober, cost_limiter.limited(), *outcome.info, requests_);
   } catch (const Error& error) {
     if (order.fussy) throw;
     outcome.record = {.scheduled_at = order.wall,
@@ -58,24 +58,24 @@ ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& purse,
   return outcome;
 }
 
-std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimiter& purse,
+std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimiter& cost_limiter,
                                          const llm::CallSettings& call, const Order& order) const {
   std::optional<loadgen::Task> only(std::move(task));
   std::atomic<std::int64_t> id = 0;
-  loadgen::Generator load({.route = subject_.route,
+  loadgen::Generator load({.route = target_state_.route,
                            .call = call,
-                           .price = subject_.target.price,
+                           .price = target_state_.target.price,
                            .tasks = [&only] { return std::exchange(only, std::nullopt); },
                            .limits = {.requests = 1},
-                           .warm_connections = measurement_.conditions.connections == "warm"},
-                          {subject_.pacer, purse, id});
+                           .warm_connections = spec_.conditions.connections == "warm"},
+                          {target_state_.rate_limiter, cost_limiter, id});
   load.start_round(1);
   std::optional<Record> record;
   for (bool cancelled = false, over = false; !over;) {
     if (order.interrupted() && !std::exchange(cancelled, true)) load.cancel();
-    loadgen::PollResult harvest = load.harvest(50ms);
-    if (!harvest.records.empty()) record = std::move(harvest.records.front());
-    over = harvest.at_rest;
+    loadgen::PollResult polled = load.polled(50ms);
+    if (!polled.records.empty()) record = std::move(polled.records.front());
+    over = polled.at_rest;
   }
   if (record && !record->marks.empty())
     record->timeline = timeline_text(std::exchange(record->marks, {}));
@@ -83,15 +83,15 @@ std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimite
 }
 
 std::future<ProbeSender::Outcome> ProbeSender::start(Order order) {
-  if (order.alone) subject_.pacer.forget();
+  if (order.alone) target_state_.rate_limiter.forget();
   auto work = [this, order = std::move(order), task = std::exchange(next_, std::nullopt)] {
     llm::CallSettings call = call_;
     call.epoch = {.wall = order.wall};
     call.on_progress = order.on_progress;
-    loadgen::CostLimiter purse(order.grant_usd);
-    Outcome outcome =
-        task ? Outcome{.record = probe(*task, purse, call, order)} : calibrate(purse, call, order);
-    const loadgen::CostLimiter::Account account = purse.account();
+    loadgen::CostLimiter cost_limiter(order.grant_usd);
+    Outcome outcome = task ? Outcome{.record = probe(*task, cost_limiter, call, order)}
+                           : calibrate(cost_limiter, call, order);
+    const loadgen::CostLimiter::Account account = cost_limiter.account();
     outcome.spent_usd = account.known_usd + account.assumed_usd;
     outcome.refused = account.refused;
     return outcome;
@@ -100,7 +100,7 @@ std::future<ProbeSender::Outcome> ProbeSender::start(Order order) {
 }
 
 void ProbeSender::settle(const Outcome& outcome, double set_aside_usd) {
-  if (!outcome.info && !subject_.met) requests_.reset();
+  if (!outcome.info && !target_state_.met) requests_.reset();
   if (set_aside_usd > 0 && outcome.spent_usd > set_aside_usd)
     margin_ *= 1.25 * outcome.spent_usd / set_aside_usd;
 }

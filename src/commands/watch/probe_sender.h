@@ -14,7 +14,7 @@ namespace tokenpace::watch {
 // calibrates, it must be left alone.
 class ProbeSender {
  public:
-  explicit ProbeSender(loadgen::BenchmarkSpec measurement);
+  explicit ProbeSender(loadgen::BenchmarkSpec spec);
 
   // In USD, for the next step: what it is likely to need, and the most that it should be given.
   struct Need {
@@ -39,18 +39,19 @@ class ProbeSender {
   // After need(). It calibrates until the target has once answered.
   [[nodiscard]] bool calibrates_next() const { return !next_; }
   // May a probe be sent while another is open?
-  [[nodiscard]] bool can_overlap() const { return subject_.met; }
+  [[nodiscard]] bool can_overlap() const { return target_state_.met; }
   // On a thread of its own. Its outcome goes to settle().
   std::future<Outcome> start(Order order);
   void settle(const Outcome& outcome, double set_aside_usd);
 
  private:
-  Outcome calibrate(loadgen::CostLimiter& purse, const llm::CallSettings& call, const Order& order);
-  std::optional<Record> probe(loadgen::Task task, loadgen::CostLimiter& purse,
+  Outcome calibrate(loadgen::CostLimiter& cost_limiter, const llm::CallSettings& call,
+                    const Order& order);
+  std::optional<Record> probe(loadgen::Task task, loadgen::CostLimiter& cost_limiter,
                               const llm::CallSettings& call, const Order& order) const;
 
-  loadgen::BenchmarkSpec measurement_;
-  loadgen::TargetState& subject_;
+  loadgen::BenchmarkSpec spec_;
+  loadgen::TargetState& target_state_;
   llm::CallSettings call_;
   std::optional<loadgen::RequestMaker> requests_;
   std::optional<loadgen::Task> next_;

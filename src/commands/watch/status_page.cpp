@@ -31,28 +31,28 @@ results::Headline headline_of(const WatchStatus& status, const results::RunSumma
   results::Headline period = headline_of(summary);
   results::Headline now{"NO ALERT", results::Color::bold};
   for (const Told told : {Told::budget, Told::shift}) {
-    for (const WatchStatus::Station& station : status.stations) {
-      if (station.told != told) continue;
+    for (const WatchStatus::Station& watched : status.watched_targets) {
+      if (watched.told != told) continue;
       if (now.sentences.empty())
         now = told == Told::budget ? results::Headline{"BROKEN", results::Color::red}
                                    : results::Headline{"SLOWER", results::Color::yellow};
-      now.sentences.push_back(station.message);
+      now.sentences.push_back(watched.message);
     }
   }
   if (!now.sentences.empty()) return now;
-  for (const WatchStatus::Station& station : status.stations) {
-    if (station.unmeasured)
+  for (const WatchStatus::Station& watched : status.watched_targets) {
+    if (watched.unmeasured)
       return {"NOT MEASURED",
               results::Color::yellow,
               {fmt::format("Your rate limit is turning away the probes of {}.",
-                           station.info.conditions.target)}};
+                           watched.info.conditions.target)}};
   }
   if (period.word == "NO DATA")
     return {"STARTING", results::Color::bold, {"No probe has ended yet."}};
   if (period.word == "ALL FAILED" || period.word == "PASS") return period;
   period.sentences.front().insert(0, "Over the period shown: ");
   period.sentences.insert(period.sentences.begin(), "Nothing is shown to be wrong now.");
-  return {now.word, now.ink, period.sentences};
+  return {now.word, now.color, period.sentences};
 }
 
 std::string live_json(const WatchStatus& status) {
@@ -63,7 +63,7 @@ std::string live_json(const WatchStatus& status) {
       .key("today_usd")
       .value(results::tidy_usd(status.today_usd));
   json.field("daily_usd", status.daily_usd).key("stations").begin_array();
-  for (const auto& [info, told, shifted, message, last, unmeasured] : status.stations) {
+  for (const auto& [info, told, shifted, message, last, unmeasured] : status.watched_targets) {
     json.begin_object().text("target", info.conditions.target).field("alert", told).key("last");
     if (last) {
       json.begin_object()
@@ -96,8 +96,8 @@ void StatusPage::refresh() {
   if (!status) return;
   database_.reopen_if_replaced();
   results::RunSummary summary{.run = status->run};
-  for (const WatchStatus::Station& station : status->stations)
-    summary.results.push_back(summary_of(database_, status->run, station.info));
+  for (const WatchStatus::Station& watched : status->watched_targets)
+    summary.results.push_back(summary_of(database_, status->run, watched.info));
 
   summary_ = std::move(summary);
   page_ = results::page_of(summary_, "watch");

@@ -22,7 +22,7 @@ struct WatchStatus {
   };
   Run run;
   WallTime at;
-  std::vector<Station> stations;
+  std::vector<Station> watched_targets;
   std::vector<store::WatchStore::StoredAlert> alerts;  // oldest first
   std::optional<double> today_usd, daily_usd;
   Duration every{};

@@ -18,11 +18,10 @@ using Kind = WatchWorld::Kind;
 constexpr std::int64_t alerts_shown = 50;
 
 std::string run_id_of(const WatchSettings& settings,
-                      const std::vector<loadgen::BenchmarkSpec>& measurements) {
+                      const std::vector<loadgen::BenchmarkSpec>& specs) {
   if (settings.name) return Digest().add("watch named").add(*settings.name).id();
   std::set<std::string> keys;
-  for (const loadgen::BenchmarkSpec& measurement : measurements)
-    keys.insert(station_key(measurement));
+  for (const loadgen::BenchmarkSpec& spec : specs) keys.insert(watched_key(spec));
   Digest digest;
   for (const std::string& key : keys) digest.add(key);
   return digest.add(to_json(settings.tags)).id();
@@ -34,11 +33,11 @@ WallTime::duration on_the_wall(Duration duration) {
 
 }  // namespace
 
-Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& measurements,
+Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& specs,
              WatchWorld world)
     : settings_(std::move(settings)),
       world_(std::move(world)),
-      run_{.id = run_id_of(settings_, measurements),
+      run_{.id = run_id_of(settings_, specs),
            .source = "watch",
            .started_at = world_.now(),
            .tags = settings_.tags},
@@ -46,14 +45,14 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& 
       spend_{.daily_usd = settings_.daily_usd},
       retention_(WatchSettings::usual_retention),
       random_(settings_.seed ? *settings_.seed : fresh_seed()),
-      board_(settings_.database_path) {
-  for (const loadgen::BenchmarkSpec& measurement : measurements)
-    stations_.emplace_back(measurement, settings_.shift_share);
+      status_page_(settings_.database_path) {
+  for (const loadgen::BenchmarkSpec& spec : specs)
+    watched_targets_.emplace_back(spec, settings_.shift_share);
   restore();
   publish();
   server_.emplace(settings_.host, settings_.port, settings_.access,
-                  results::PageServer::Content{.page = [this] { return board_.page(); },
-                                               .data = [this] { return board_.data(); },
+                  results::PageServer::Content{.page = [this] { return status_page_.page(); },
+                                               .data = [this] { return status_page_.data(); },
                                                .metrics = [this] { return metrics_.render(); }});
   if (!settings_.webhook) return;
   webhook_.emplace(settings_.webhook->first, settings_.webhook->second);
@@ -69,10 +68,12 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& 
 
 Watch::~Watch() { halting_ = true; }
 
-bool Watch::at_work() const { return std::ranges::any_of(stations_, &WatchedTarget::at_work); }
+bool Watch::at_work() const {
+  return std::ranges::any_of(watched_targets_, &WatchedTarget::at_work);
+}
 
-bool Watch::has_had_enough(const WatchedTarget& station) const {
-  return settings_.max_probes && station.probes >= settings_.max_probes;
+bool Watch::has_had_enough(const WatchedTarget& watched) const {
+  return settings_.max_probes && watched.probes >= settings_.max_probes;
 }
 
 void Watch::restore() {
@@ -99,22 +100,22 @@ void Watch::restore() {
   std::int64_t next_result = stored.empty() ? 0 : stored.back().index + 1;
   const WallTime at = world_.now();
   spend_.turn_to(at);
-  for (WatchedTarget& station : stations_) {
-    station.due = station.planned_at = at;
-    metrics_.introduce(station.target, station.monitor.clauses());
-    const Json own = parser.parse(store_.state(station.key));
+  for (WatchedTarget& watched : watched_targets_) {
+    watched.due = watched.planned_at = at;
+    metrics_.introduce(watched.target, watched.monitor.clauses());
+    const Json own = parser.parse(store_.state(watched.key));
     if (!own) {
-      station.info.index = next_result++;
+      watched.info.index = next_result++;
       continue;
     }
-    station.restore(own);
-    earlier_probes_ += station.position;
-    const auto info = std::ranges::find(stored, station.info.index, &ResultInfo::index);
-    if (info != stored.end()) station.remember(*info);
+    watched.restore(own);
+    earlier_probes_ += watched.position;
+    const auto info = std::ranges::find(stored, watched.info.index, &ResultInfo::index);
+    if (info != stored.end()) watched.remember(*info);
     // One that is restarted again and again probes no more often for that.
-    station.last = database.last_record(run_.id, station.info.index);
-    if (station.last)
-      station.due = std::min(station.last->started_at, at) + jittered(settings_.every, random_);
+    watched.last = database.last_record(run_.id, watched.info.index);
+    if (watched.last)
+      watched.due = std::min(watched.last->started_at, at) + jittered(settings_.every, random_);
   }
   if (new_webhook) resend_open_alerts();
   if (new_run) warn_of_other_watches();
@@ -124,7 +125,8 @@ void Watch::restore() {
 void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
   JsonParser parser;
   for (const std::string& key : store_.state_names()) {
-    if (key == "watch" || std::ranges::count(stations_, key, &WatchedTarget::key) > 0) continue;
+    if (key == "watch" || std::ranges::count(watched_targets_, key, &WatchedTarget::key) > 0)
+      continue;
     WatchedTargetState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
     dropped.restore(parser.parse(store_.state(key)));
     const auto info = std::ranges::find(stored, dropped.info.index, &ResultInfo::index);
@@ -138,11 +140,11 @@ void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
 // A webhook that is new must not hear of an end without its beginning.
 void Watch::resend_open_alerts() {
   JsonParser parser;
-  for (const WatchedTarget& station : stations_) {
-    if (station.monitor.told() == Monitor::Told::nothing) continue;
+  for (const WatchedTarget& watched : watched_targets_) {
+    if (watched.monitor.told() == Monitor::Told::nothing) continue;
     const auto alert = std::ranges::find_if(
         alerts_.rbegin(), alerts_.rend(), [&](const store::WatchStore::StoredAlert& each) {
-          return parser.parse(each.json)["message"].text() == station.message;
+          return parser.parse(each.json)["message"].text() == watched.message;
         });
     if (alert == alerts_.rend()) continue;
     alert->pending = true;
@@ -169,9 +171,9 @@ bool Watch::run() {
   const WallTime end =
       settings_.duration ? world_.now() + on_the_wall(*settings_.duration) : WallTime::max();
   while (true) {
-    for (WatchedTarget& station : stations_) {
-      collect(station);
-      count_overdue(station);
+    for (WatchedTarget& watched : watched_targets_) {
+      collect(watched);
+      count_overdue(watched);
     }
     hear_from_webhook();
     if (store_.database().replaced()) {
@@ -180,12 +182,13 @@ bool Watch::run() {
     }
     const WallTime at = world_.now();
     ending_ = ending_ || at >= end || world_.interrupted() ||
-              std::ranges::all_of(
-                  stations_, [&](const WatchedTarget& station) { return has_had_enough(station); });
+              std::ranges::all_of(watched_targets_, [&](const WatchedTarget& watched) {
+                return has_had_enough(watched);
+              });
     if (!ending_ && (at >= prune_at_ || at + 2h < prune_at_)) prune(at);
     const WallTime next = ending_ ? at : launch_what_is_due(at);
-    if (const auto working = std::ranges::find_if(stations_, &WatchedTarget::at_work);
-        working != stations_.end()) {
+    if (const auto working = std::ranges::find_if(watched_targets_, &WatchedTarget::at_work);
+        working != watched_targets_.end()) {
       working->steps.back().wait_for(10ms);
     } else if (ending_) {
       break;
@@ -195,8 +198,8 @@ bool Watch::run() {
   }
   if (webhook_) webhook_->finish();
   hear_from_webhook();
-  for (WatchedTarget& station : stations_)
-    station.info.ending = world_.interrupted() ? StopReason::interrupted : StopReason::limit;
+  for (WatchedTarget& watched : watched_targets_)
+    watched.info.ending = world_.interrupted() ? StopReason::interrupted : StopReason::limit;
   save();
   return !lost_any_ && std::ranges::count(warnings_, "not_stored", &Warning::code) == 0;
 }
@@ -205,22 +208,22 @@ bool Watch::run() {
 WallTime Watch::launch_what_is_due(WallTime at) {
   spend_.turn_to(at);
   std::vector<WatchedTarget*> idle;
-  for (WatchedTarget& station : stations_) {
+  for (WatchedTarget& watched : watched_targets_) {
     // The clock has been put back.
-    if (at < station.planned_at) station.due = station.planned_at = at;
-    if (station.probes + std::ssize(station.steps) >= settings_.max_probes.value_or(INT64_MAX))
+    if (at < watched.planned_at) watched.due = watched.planned_at = at;
+    if (watched.probes + std::ssize(watched.steps) >= settings_.max_probes.value_or(INT64_MAX))
       continue;
-    if (station.due <= at) station.make_room();
-    if (station.free()) idle.push_back(&station);
+    if (watched.due <= at) watched.make_room();
+    if (watched.free()) idle.push_back(&watched);
   }
   // The money goes to the one that has waited longest, however dear it is.
   std::ranges::sort(idle, {}, &WatchedTarget::due);
   WallTime next = WallTime::max();
   std::optional<WallTime> held_until;
-  for (WatchedTarget* station : idle) {
-    if (station->due > at) return std::min(next, station->due);
-    const ProbeSender::Need need = station->sender.need();
-    if (station->at_work() && station->sender.calibrates_next()) continue;
+  for (WatchedTarget* watched : idle) {
+    if (watched->due > at) return std::min(next, watched->due);
+    const ProbeSender::Need need = watched->sender.need();
+    if (watched->at_work() && watched->sender.calibrates_next()) continue;
     if (settings_.max_usd && spent_usd_ + need.likely > *settings_.max_usd) {
       if (at_work()) break;
       world_.log(Kind::warning, "Stopping, since one more probe could pass --max-cost.");
@@ -230,25 +233,25 @@ WallTime Watch::launch_what_is_due(WallTime at) {
     if (settings_.daily_usd && need.likely > *settings_.daily_usd) {
       throw Error(
           fmt::format("a daily cap of {} does not cover one probe of {}, which may cost {}.",
-                      format_usd(*settings_.daily_usd), station->target.name,
+                      format_usd(*settings_.daily_usd), watched->target.name,
                       format_usd(need.likely)),
           "Raise --max-daily-cost, or lower --input-tokens and --output-tokens.");
     }
     const WallTime affordable =
         need.likely > 0 ? held_until.value_or(spend_.when_affordable(need.likely, at)) : at;
     if (affordable <= at) {
-      launch(*station, need, at);
+      launch(*watched, need, at);
       continue;
     }
     held_until = next = affordable;
     // What is set aside for an open probe mostly comes back.
-    if (!at_work()) hold(*station);
+    if (!at_work()) hold(*watched);
   }
   return next;
 }
 
-void Watch::hold(WatchedTarget& station) {
-  if (std::exchange(station.held, true)) return;
+void Watch::hold(WatchedTarget& watched) {
+  if (std::exchange(watched.held, true)) return;
   set_warning("daily_cap", fmt::format("The daily cap of {} is holding probes back, so they are "
                                        "further apart than --every asks. "
                                        "Raise --max-daily-cost, or probe less often.",
@@ -257,7 +260,7 @@ void Watch::hold(WatchedTarget& station) {
   publish();
 }
 
-void Watch::launch(WatchedTarget& station, const ProbeSender::Need& need, WallTime at) {
+void Watch::launch(WatchedTarget& watched, const ProbeSender::Need& need, WallTime at) {
   const double left =
       std::min(spend_.left_usd(), settings_.max_usd.value_or(HUGE_VAL) - spent_usd_);
   const double set_aside = std::min(need.most, left);
@@ -266,85 +269,85 @@ void Watch::launch(WatchedTarget& station, const ProbeSender::Need& need, WallTi
   // Before it is sent, so that no kill -9 can lose the count of it.
   if (set_aside > 0) save();
   if (at > held_at_ + 24h) set_warning("daily_cap", std::nullopt);
-  station.held = false;
+  watched.held = false;
 
-  plan_next_probe(station, at);
-  station.steps.emplace_back(
-      station.sender,
+  plan_next_probe(watched, at);
+  watched.steps.emplace_back(
+      watched.sender,
       ProbeSender::Order{.grant_usd = std::isinf(left) ? std::nullopt : std::optional(set_aside),
                          .wall = world_.now(),
                          .interrupted = [this] { return halting_ || world_.interrupted(); },
-                         .fussy = station.position == 0,
-                         .alone = !station.at_work()},
+                         .fussy = watched.position == 0,
+                         .alone = !watched.at_work()},
       spend_.day, set_aside);
 }
 
-void Watch::plan_next_probe(WatchedTarget& station, WallTime at) {
-  const std::optional<std::int64_t>& rpm = station.target.limits.rpm;
-  station.planned_at = at;
-  station.due = at + std::max(jittered(settings_.every, random_),
+void Watch::plan_next_probe(WatchedTarget& watched, WallTime at) {
+  const std::optional<std::int64_t>& rpm = watched.target.limits.rpm;
+  watched.planned_at = at;
+  watched.due = at + std::max(jittered(settings_.every, random_),
                               on_the_wall(rpm ? Duration(1min) / *rpm : 0s));
 }
 
-void Watch::count_overdue(WatchedTarget& station) {
+void Watch::count_overdue(WatchedTarget& watched) {
   const auto count = [&](const Step& step, CountedMisses& counted) {
     const std::optional<OpenRequest> request = step.open_request();
-    const auto alert = request ? station.monitor.add_open(*request, counted) : std::nullopt;
+    const auto alert = request ? watched.monitor.add_open(*request, counted) : std::nullopt;
     if (!alert) return;
-    station.message = announce(station.info.conditions, *alert, next_id_++);
+    watched.message = announce(watched.info.conditions, *alert, next_id_++);
     save();
     publish();
   };
-  for (Step& step : station.steps) count(step, step.counted);
+  for (Step& step : watched.steps) count(step, step.counted);
 
   // No probe can be made until the target has been calibrated. Each that falls due while that
   // hangs would have met the same silence.
   const WallTime at = world_.now();
-  if (!station.at_work() || station.can_overlap() || at < station.due || !station.hangs()) return;
+  if (!watched.at_work() || watched.can_overlap() || at < watched.due || !watched.hangs()) return;
   CountedMisses afresh;
-  count(station.steps.front(), afresh);
-  plan_next_probe(station, at);
+  count(watched.steps.front(), afresh);
+  plan_next_probe(watched, at);
 }
 
-void Watch::collect(WatchedTarget& station) {
+void Watch::collect(WatchedTarget& watched) {
   while (true) {
     const auto step =
-        std::ranges::find_if(station.steps, [](const Step& each) { return each.wait_for(0s); });
-    if (step == station.steps.end()) return;
+        std::ranges::find_if(watched.steps, [](const Step& each) { return each.wait_for(0s); });
+    if (step == watched.steps.end()) return;
     ProbeSender::Outcome outcome = step->outcome();
-    station.sender.settle(outcome, step->set_aside_usd);
+    watched.sender.settle(outcome, step->set_aside_usd);
     spend_.settle(step->day, step->set_aside_usd, outcome.spent_usd);
     spent_usd_ += outcome.spent_usd - step->set_aside_usd;
-    if (station.target.price) count_spend(metrics_, station.target, outcome.spent_usd);
-    if (outcome.info) station.adopt(*outcome.info);
+    if (watched.target.price) count_spend(metrics_, watched.target, outcome.spent_usd);
+    if (outcome.info) watched.adopt(*outcome.info);
     // Only a calibration that has succeeded is followed by its probe at once.
-    if (outcome.info && !outcome.record && !outcome.refused) station.due = step->at;
-    if (outcome.record) take(station, std::move(*outcome.record), step->counted);
-    station.steps.erase(step);
+    if (outcome.info && !outcome.record && !outcome.refused) watched.due = step->at;
+    if (outcome.record) take(watched, std::move(*outcome.record), step->counted);
+    watched.steps.erase(step);
     save();
     publish();
   }
 }
 
-void Watch::take(WatchedTarget& station, Record record, const CountedMisses& counted) {
-  loadgen::assign(record, station.info);
+void Watch::take(WatchedTarget& watched, Record record, const CountedMisses& counted) {
+  loadgen::assign(record, watched.info);
   record.id = next_id_++;
-  record.position = station.position++;
-  record.round = station.round;
-  ++station.probes;
+  record.position = watched.position++;
+  record.round = watched.round;
+  ++watched.probes;
   any_succeeded_ = any_succeeded_ || record.status == Status::ok;
-  metrics_.observe(record, station.target, station.monitor.clauses());
+  metrics_.observe(record, watched.target, watched.monitor.clauses());
   world_.log(Kind::probe, probe_line(record));
-  if (const std::optional<Alert> alert = station.monitor.add(record, counted))
-    station.message = announce(station.info.conditions, *alert, record.id);
-  station.refusals = record.quota == QuotaHit::rate ? station.refusals + 1 : 0;
-  set_warning("refused:" + station.key,
-              station.unmeasured() ? std::optional(fmt::format(
+  if (const std::optional<Alert> alert = watched.monitor.add(record, counted))
+    watched.message = announce(watched.info.conditions, *alert, record.id);
+  watched.refusals = record.quota == QuotaHit::rate ? watched.refusals + 1 : 0;
+  set_warning("refused:" + watched.key,
+              watched.unmeasured() ? std::optional(fmt::format(
                                          "{} is not being measured: your rate limit turns every "
                                          "probe away. Raise the limit, or probe less often.",
-                                         station.target.name))
+                                         watched.target.name))
                                    : std::nullopt);
-  station.note_ended(record, world_.now());
+  watched.note_ended(record, world_.now());
   const bool kept = journal_.add(std::move(record));
   count_dropped(metrics_, kept ? 0 : 1);
   lost_any_ = lost_any_ || !kept;
@@ -430,9 +433,9 @@ void Watch::save() {
       .field("retention_ns", std::int64_t{retention_.count()})
       .end_object();
   journal_.set_state("watch", std::move(state));
-  for (const WatchedTarget& station : stations_) {
-    journal_.add(station.info);
-    journal_.set_state(station.key, station.state());
+  for (const WatchedTarget& watched : watched_targets_) {
+    journal_.add(watched.info);
+    journal_.set_state(watched.key, watched.state());
   }
   const std::optional<Error> error = flush();
   set_warning("not_stored",
@@ -453,13 +456,14 @@ void Watch::publish() {
                      .every = settings_.every,
                      .warnings = warnings_};
   if (retention_ != WatchSettings::for_ever) status.retention = retention_;
-  for (const WatchedTarget& station : stations_) {
-    status.stations.push_back({station.info, station.monitor.told(), station.monitor.shifted(),
-                               station.message, station.last, station.unmeasured()});
-    if (station.info.conditions.input_price) status.today_usd = spend_.today_usd;
+  for (const WatchedTarget& watched : watched_targets_) {
+    status.watched_targets.push_back({watched.info, watched.monitor.told(),
+                                      watched.monitor.shifted(), watched.message, watched.last,
+                                      watched.unmeasured()});
+    if (watched.info.conditions.input_price) status.today_usd = spend_.today_usd;
   }
   set_gauges(metrics_, status);
-  board_.show(std::move(status));
+  status_page_.show(std::move(status));
 }
 
 }  // namespace tokenpace::watch

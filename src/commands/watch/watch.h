@@ -49,7 +49,7 @@ struct WatchWorld {
 // name, carry on the same stored run.
 class Watch {
  public:
-  Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& measurements,
+  Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& specs,
         WatchWorld world);  // Throws Error.
   ~Watch();
   Watch(const Watch&) = delete;
@@ -66,18 +66,18 @@ class Watch {
 
  private:
   [[nodiscard]] bool at_work() const;
-  [[nodiscard]] bool has_had_enough(const WatchedTarget& station) const;
+  [[nodiscard]] bool has_had_enough(const WatchedTarget& watched) const;
   void restore();
   void close_what_was_dropped(const std::vector<ResultInfo>& stored);
   void resend_open_alerts();
   void warn_of_other_watches();
   WallTime launch_what_is_due(WallTime at);
-  void hold(WatchedTarget& station);
-  void launch(WatchedTarget& station, const ProbeSender::Need& need, WallTime at);
-  void plan_next_probe(WatchedTarget& station, WallTime at);
-  void count_overdue(WatchedTarget& station);
-  void collect(WatchedTarget& station);
-  void take(WatchedTarget& station, Record record, const CountedMisses& counted);
+  void hold(WatchedTarget& watched);
+  void launch(WatchedTarget& watched, const ProbeSender::Need& need, WallTime at);
+  void plan_next_probe(WatchedTarget& watched, WallTime at);
+  void count_overdue(WatchedTarget& watched);
+  void collect(WatchedTarget& watched);
+  void take(WatchedTarget& watched, Record record, const CountedMisses& counted);
   std::string announce(const Conditions& conditions, const Alert& alert,
                        std::int64_t number);  // gives its message
   void hear_from_webhook();
@@ -106,8 +106,8 @@ class Watch {
   bool any_succeeded_ = false;
 
   results::Metrics metrics_;
-  StatusPage board_;
-  std::list<WatchedTarget> stations_;
+  StatusPage status_page_;
+  std::list<WatchedTarget> watched_targets_;
   std::optional<results::Webhook> webhook_;
   std::optional<results::PageServer> server_;
 };

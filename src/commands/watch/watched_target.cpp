@@ -6,14 +6,14 @@
 
 namespace tokenpace::watch {
 
-std::string station_key(const loadgen::BenchmarkSpec& measurement) {
+std::string watched_key(const loadgen::BenchmarkSpec& spec) {
   Digest digest;
-  digest.add(measurement.subject->target.model.value_or(""));
+  digest.add(spec.target_state->target.model.value_or(""));
   // Stored watches are found by this: a field added to the list would start them all afresh.
   constexpr std::string_view that_count =
       " target region api input_tokens output_tokens cache_mode connections reasoning stream "
       "input_lengths output_lengths cache_share prompts prompt_column ";
-  Conditions::fields(measurement.conditions, [&](std::string_view name, const auto& field) {
+  Conditions::fields(spec.conditions, [&](std::string_view name, const auto& field) {
     if (!contains(that_count, " " + std::string(name) + " ")) return;
     std::string text;
     JsonWriter(text).value(to_value(field));
@@ -26,16 +26,16 @@ WallTime::duration jittered(Duration every, Random& random) {
   return std::chrono::ceil<WallTime::duration>(every * (0.5 + random.uniform()));
 }
 
-WatchedTarget::WatchedTarget(const loadgen::BenchmarkSpec& measurement, double shift_share)
-    : WatchedTargetState{.monitor = Monitor(
-                             measurement.conditions.budget
-                                 ? std::optional(parse_budget(*measurement.conditions.budget))
-                                 : std::nullopt,
-                             shift_share),
-                         .info = {.conditions = measurement.conditions}},
-      key(station_key(measurement)),
-      target(measurement.subject->target),
-      sender(measurement) {}
+WatchedTarget::WatchedTarget(const loadgen::BenchmarkSpec& spec, double shift_share)
+    : WatchedTargetState{.monitor =
+                             Monitor(spec.conditions.budget
+                                         ? std::optional(parse_budget(*spec.conditions.budget))
+                                         : std::nullopt,
+                                     shift_share),
+                         .info = {.conditions = spec.conditions}},
+      key(watched_key(spec)),
+      target(spec.target_state->target),
+      sender(spec) {}
 
 std::string WatchedTargetState::state() const {
   std::string out;

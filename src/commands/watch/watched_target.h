@@ -10,7 +10,7 @@
 namespace tokenpace::watch {
 
 // The same for the same target under the same requests, whatever the budget or the schedule.
-std::string station_key(const loadgen::BenchmarkSpec& measurement);
+std::string watched_key(const loadgen::BenchmarkSpec& spec);
 
 // From half the interval to one and a half times it, so that nothing periodic keeps step with it.
 WallTime::duration jittered(Duration every, Random& random);
@@ -30,7 +30,7 @@ struct WatchedTargetState {
 struct WatchedTarget : WatchedTargetState {
   static constexpr std::size_t most_open = 16;
 
-  WatchedTarget(const loadgen::BenchmarkSpec& measurement, double shift_share);
+  WatchedTarget(const loadgen::BenchmarkSpec& spec, double shift_share);
 
   void remember(const ResultInfo& stored);  // what calibration found last time
   void adopt(ResultInfo calibrated);

@@ -8,11 +8,11 @@ namespace {
 
 class ClusterAdmission final : public net::Session {
  public:
-  ClusterAdmission(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& responder,
-                   NextPhase next)
+  ClusterAdmission(Worker& worker, std::unique_ptr<RequestContext> context,
+                   net::Responder& responder, NextPhase next)
       : worker_(worker),
         responder_(responder),
-        order_(std::move(order)),
+        context_(std::move(context)),
         next_phase_(next),
         timer_(worker.loop(), [this] { try_again(); }) {
     timer_.set(now() + pause);
@@ -22,8 +22,8 @@ class ClusterAdmission final : public net::Session {
   static constexpr Duration pause = 1ms;
 
   void try_again() {
-    if (worker_.commons().dispatcher.enter_if_sure(order_->ticket)) {
-      next_ = next_phase_(worker_, std::move(order_), responder_);
+    if (worker_.shared_state().dispatcher.enter_if_sure(context_->ticket)) {
+      next_ = next_phase_(worker_, std::move(context_), responder_);
     } else {
       timer_.set(now() + pause);
     }
@@ -36,14 +36,14 @@ class ClusterAdmission final : public net::Session {
   void on_lost(Loss why) override {
     timer_.cancel();
     if (next_) next_->on_lost(why);
-    if (const std::unique_ptr<RequestContext> order = std::move(order_);
-        order && order->endpoint != Endpoint::other)
-      give_up_unsent(worker_, *order, responder_, why);
+    if (const std::unique_ptr<RequestContext> context = std::move(context_);
+        context && context->endpoint != Endpoint::other)
+      give_up_unsent(worker_, *context, responder_, why);
   }
 
   Worker& worker_;
   net::Responder& responder_;
-  std::unique_ptr<RequestContext> order_;  // until it is let in
+  std::unique_ptr<RequestContext> context_;  // until it is let in
   NextPhase next_phase_;
   net::Timer timer_;
   std::unique_ptr<net::Session> next_;
@@ -51,11 +51,12 @@ class ClusterAdmission final : public net::Session {
 
 }  // namespace
 
-std::unique_ptr<net::Session> pass_turnstile(Worker& worker, std::unique_ptr<RequestContext> order,
-                                             net::Responder& responder, NextPhase next) {
-  if (worker.commons().dispatcher.enter_if_sure(order->ticket))
-    return next(worker, std::move(order), responder);
-  return std::make_unique<ClusterAdmission>(worker, std::move(order), responder, next);
+std::unique_ptr<net::Session> admit_in_cluster(Worker& worker,
+                                               std::unique_ptr<RequestContext> context,
+                                               net::Responder& responder, NextPhase next) {
+  if (worker.shared_state().dispatcher.enter_if_sure(context->ticket))
+    return next(worker, std::move(context), responder);
+  return std::make_unique<ClusterAdmission>(worker, std::move(context), responder, next);
 }
 
 }  // namespace tokenpace::gateway

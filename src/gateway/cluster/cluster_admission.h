@@ -12,7 +12,8 @@ using NextPhase = std::unique_ptr<net::Session> (*)(Worker&, std::unique_ptr<Req
 
 // Admits a request under its key's limits, which replicas share. In a burst it may first have to
 // wait for Redis to say what the others have admitted.
-std::unique_ptr<net::Session> pass_turnstile(Worker& worker, std::unique_ptr<RequestContext> order,
-                                             net::Responder& responder, NextPhase next);
+std::unique_ptr<net::Session> admit_in_cluster(Worker& worker,
+                                               std::unique_ptr<RequestContext> context,
+                                               net::Responder& responder, NextPhase next);
 
 }  // namespace tokenpace::gateway

@@ -11,25 +11,26 @@ namespace tokenpace::gateway {
 namespace {
 
 constexpr Duration heartbeat = 1s, forgotten_after = 3'500ms, tick_interval = 25ms;
-constexpr Duration least_between_bulletins = 1ms, least_patience = 100ms;
+constexpr Duration least_between_messages = 1ms, least_patience = 100ms;
 
 }  // namespace
 
-Replica::Replica(const redis::ServerAddress& address, SharedState& commons,
-                 std::shared_ptr<const ConfigSnapshot> plan, std::string count_path)
-    : commons_(commons),
+Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state,
+                 std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path)
+    : shared_state_(shared_state),
       channel_(address.channel("gateway")),
       count_(std::move(count_path), forgotten_after),
       redis_(loop_, address, channel_,
              {.on_up = [this] { came_up(); },
               .on_down = [this](const redis::Fault& fault) { went_down(fault); },
               .on_message = [this](std::string_view text) { take(text); }}),
-      resource_sync_(
-          redis_, commons.resources,
-          [this](const ResourceChanges& changes) { commons_.resource_store->save_later(changes); }),
+      resource_sync_(redis_, shared_state.resources,
+                     [this](const ResourceChanges& changes) {
+                       shared_state_.resource_store->save_later(changes);
+                     }),
       publisher_(loop_, [this] { publish(); }),
       ticker_(loop_, [this] { tick(); }) {
-  adopt(std::move(plan));
+  adopt(std::move(snapshot));
   ticker_.set(now());
   auto outcome = started_.emplace().get_future();
   thread_ = std::thread([this] { loop_.run(); });
@@ -40,7 +41,7 @@ Replica::Replica(const redis::ServerAddress& address, SharedState& commons,
   }
   // For the others to say what is left of each quota.
   std::this_thread::sleep_for(patience_.load());
-  commons.dispatcher.share([this] { loop_.post([this] { publish_soon(); }); });
+  shared_state.dispatcher.share([this] { loop_.post([this] { publish_soon(); }); });
 }
 
 void Replica::stop() {
@@ -52,22 +53,23 @@ void Replica::stop() {
   thread_.join();
 }
 
-void Replica::follow(std::shared_ptr<const ConfigSnapshot> plan) {
-  loop_.post([this, plan = std::move(plan)] {
-    adopt(plan);
-    commons_.dispatcher.count_others(counted_, false, directory_);
-    commons_.dispatcher.count_absent(absent_, directory_, now());
+void Replica::follow(std::shared_ptr<const ConfigSnapshot> snapshot) {
+  loop_.post([this, snapshot = std::move(snapshot)] {
+    adopt(snapshot);
+    shared_state_.dispatcher.count_others(counted_, false, directory_);
+    shared_state_.dispatcher.count_absent(absent_, directory_, now());
     next_.asks_for_levels = true;
     publish_soon();
   });
 }
 
-void Replica::adopt(std::shared_ptr<const ConfigSnapshot> plan) {
-  plan_ = std::move(plan);
+void Replica::adopt(std::shared_ptr<const ConfigSnapshot> snapshot) {
+  snapshot_ = std::move(snapshot);
   directory_ = {};
   caches_.clear();
-  for (const Key& key : plan_->keys) directory_.tenants[hash_of(key.name)] = key.settings.limits;
-  for (const auto& [name, route] : plan_->routes) {
+  for (const Key& key : snapshot_->keys)
+    directory_.tenants[hash_of(key.name)] = key.settings.limits;
+  for (const auto& [name, route] : snapshot_->routes) {
     for (const Route* each :
          std::array<const Route*, 3>{&route, route.embedder.get(), route.prefill.get()}) {
       if (each != nullptr) directory_.add(each->policy);
@@ -85,8 +87,8 @@ void Replica::came_up() {
   in_touch_ = true;
   said_down_ = false;
   take_stock(true);
-  commons_.log.event(telemetry::Log::Level::info, "cluster_up", "State is shared through Redis.",
-                     {{"redis", redis_.address().name()}});
+  shared_state_.log.event(telemetry::Log::Level::info, "cluster_up",
+                          "State is shared through Redis.", {{"redis", redis_.address().name()}});
   next_ = {.asks_for_levels = true};
   owes_levels_ = true;
   publish();
@@ -100,7 +102,7 @@ void Replica::went_down(const redis::Fault& fault) {
   if (started_) count_.recall();
   take_stock(true);
   if (!(started_ && fault.lasting) && !std::exchange(said_down_, true)) {
-    commons_.log.event(
+    shared_state_.log.event(
         telemetry::Log::Level::warning, "cluster_down",
         fmt::format("Redis cannot be used: {}. Until it is back, this replica goes on "
                     "with its own cache, and allows {}.",
@@ -124,10 +126,10 @@ void Replica::take_stock(bool afresh) {
   replicas_ = std::ssize(others_) + 1;
   const std::int64_t others = patience > 0s ? std::ssize(others_) : 0;
   if (std::exchange(counted_, others) != others || afresh)
-    commons_.dispatcher.count_others(others, afresh, directory_);
+    shared_state_.dispatcher.count_others(others, afresh, directory_);
   const std::int64_t absent = count_.update(std::ssize(others_), patience > 0s, at);
   if (std::exchange(absent_, absent) != absent)
-    commons_.dispatcher.count_absent(absent, directory_, at);
+    shared_state_.dispatcher.count_absent(absent, directory_, at);
 }
 
 std::optional<Duration> Replica::patience() const {
@@ -148,57 +150,57 @@ void Replica::tick() {
 }
 
 void Replica::publish_soon() {
-  if (!std::exchange(publishing_, true)) publisher_.set(published_at_ + least_between_bulletins);
+  if (!std::exchange(publishing_, true)) publisher_.set(published_at_ + least_between_messages);
 }
 
 void Replica::publish() {
   publishing_ = false;
   published_at_ = now();
-  SyncMessage bulletin = std::exchange(next_, {});
-  bulletin.from = number_;
-  bulletin.age_s = (published_at_ - started_at_) / 1s;
+  SyncMessage sync_message = std::exchange(next_, {});
+  sync_message.from = number_;
+  sync_message.age_s = (published_at_ - started_at_) / 1s;
   if (std::exchange(owes_levels_, false))
-    bulletin.levels = commons_.dispatcher.levels(directory_, published_at_);
-  if (auto tidings = commons_.dispatcher.take_tidings()) bulletin.tidings = std::move(*tidings);
+    sync_message.levels = shared_state_.dispatcher.levels(directory_, published_at_);
+  if (auto delta = shared_state_.dispatcher.take_delta()) sync_message.delta = std::move(*delta);
   if (!redis_.up()) return;
   unechoed_.push_back(published_at_);
-  redis_.publish(channel_, to_text(bulletin));
+  redis_.publish(channel_, to_text(sync_message));
 }
 
 // Redis gives all the same order, so by the time that its own comes back, a replica has had every
 // bulletin before it.
 void Replica::take(std::string_view text) {
-  const std::optional<SyncMessage> bulletin = bulletin_in(text);
-  if (!bulletin) return;
+  const std::optional<SyncMessage> sync_message = sync_message_in(text);
+  if (!sync_message) return;
   const Instant at = now();
-  routing::Dispatcher& dispatcher = commons_.dispatcher;
-  if (bulletin->from == number_) {
+  routing::Dispatcher& dispatcher = shared_state_.dispatcher;
+  if (sync_message->from == number_) {
     if (!unechoed_.empty()) unechoed_.pop_front();
-    dispatcher.confirm(bulletin->tidings, directory_, at);
+    dispatcher.confirm(sync_message->delta, directory_, at);
     return;
   }
-  dispatcher.rise_to(bulletin->levels, directory_, at);
-  dispatcher.learn(bulletin->tidings, directory_, at);
-  for (const CacheUpdate& news : bulletin->cache) take(news);
-  resource_sync_.receive(bulletin->resources);
+  dispatcher.rise_to(sync_message->levels, directory_, at);
+  dispatcher.learn(sync_message->delta, directory_, at);
+  for (const CacheUpdate& update : sync_message->cache) take(update);
+  resource_sync_.receive(sync_message->resources);
   const Other sender{
-      at, at - std::chrono::seconds(std::min<std::int64_t>(bulletin->age_s, 1'000'000'000))};
-  if (others_.insert_or_assign(bulletin->from, sender).second) take_stock(false);
-  if (!bulletin->asks_for_levels) return;
+      at, at - std::chrono::seconds(std::min<std::int64_t>(sync_message->age_s, 1'000'000'000))};
+  if (others_.insert_or_assign(sync_message->from, sender).second) take_stock(false);
+  if (!sync_message->asks_for_levels) return;
   owes_levels_ = true;
   publish_soon();
 }
 
 // An answer is fetched when it is asked for, unless it replaces one here or is found by meaning.
-void Replica::take(const CacheUpdate& news) {
-  const auto found = caches_.find(news.cache);
+void Replica::take(const CacheUpdate& update) {
+  const auto found = caches_.find(update.cache);
   if (found == caches_.end()) return;
   const std::shared_ptr<RouteCache>& cache = found->second;
-  if (news.retracts_meaning) {
-    cache->answers.forget_meaning(news.key);
-  } else if (news.meaning || cache->answers.erase(news.key)) {
-    get(cache, news.key, [cache, news] {
-      if (news.meaning) cache->answers.describe(news.key, *news.meaning);
+  if (update.retracts_meaning) {
+    cache->answers.forget_meaning(update.key);
+  } else if (update.meaning || cache->answers.erase(update.key)) {
+    get(cache, update.key, [cache, update] {
+      if (update.meaning) cache->answers.describe(update.key, *update.meaning);
     });
   }
 }
@@ -236,7 +238,7 @@ void Replica::store(const Route& route, std::string key,
                  if (reply.kind != redis::Reply::Kind::error || now() < complained_at_ + 1min)
                    return;
                  complained_at_ = now();
-                 commons_.log.event(
+                 shared_state_.log.event(
                      telemetry::Log::Level::warning, "cluster_cache_refused",
                      // The rest of its error may repeat the command, and so the answer.
                      "Redis would not store an answer: " +
@@ -246,9 +248,9 @@ void Replica::store(const Route& route, std::string key,
   tell({.cache = cache.identity, .key = std::move(key)});
 }
 
-void Replica::tell(CacheUpdate news) {
-  loop_.post([this, news = std::move(news)] {
-    next_.cache.push_back(news);
+void Replica::tell(CacheUpdate update) {
+  loop_.post([this, update = std::move(update)] {
+    next_.cache.push_back(update);
     publish_soon();
   });
 }

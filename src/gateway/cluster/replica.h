@@ -24,25 +24,25 @@ namespace tokenpace::gateway {
 class Replica {
  public:
   // Returns once Redis has been tried. Throws Error where no retry could get in.
-  Replica(const redis::ServerAddress& address, SharedState& commons,
-          std::shared_ptr<const ConfigSnapshot> plan, std::string count_path);
+  Replica(const redis::ServerAddress& address, SharedState& shared_state,
+          std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path);
   ~Replica() { stop(); }
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
 
-  void follow(std::shared_ptr<const ConfigSnapshot> plan);
+  void follow(std::shared_ptr<const ConfigSnapshot> snapshot);
   void stop();
 
   // How long a request may wait for Redis. Nothing while that is down or slow.
   [[nodiscard]] std::optional<Duration> patience() const;
-  [[nodiscard]] telemetry::GatewayStatus::Cluster standing() const {
+  [[nodiscard]] telemetry::GatewayStatus::Cluster gateway_status() const {
     return {in_touch_, replicas_};
   }
 
   // Brings an answer into the local cache. `then` runs on this thread, or never.
   void fetch(std::shared_ptr<RouteCache> cache, std::string key, std::function<void()> then);
   void store(const Route& route, std::string key, std::shared_ptr<const cache::Answer> answer);
-  void tell(CacheUpdate news);
+  void tell(CacheUpdate update);
   void tell(ResourceChanges changes);
 
  private:
@@ -50,7 +50,7 @@ class Replica {
     Instant heard_at, started_at;
   };
 
-  void adopt(std::shared_ptr<const ConfigSnapshot> plan);
+  void adopt(std::shared_ptr<const ConfigSnapshot> snapshot);
   void came_up();
   void went_down(const redis::Fault& fault);
   void settle_start(const std::optional<redis::Fault>& fault);
@@ -59,15 +59,15 @@ class Replica {
   void publish_soon();
   void publish();
   void take(std::string_view text);
-  void take(const CacheUpdate& news);
+  void take(const CacheUpdate& update);
   void tick();
   void take_stock(bool afresh);
 
-  SharedState& commons_;
+  SharedState& shared_state_;
   const std::string channel_;
   const std::uint64_t number_ = fresh_seed() | 1U;
   const Instant started_at_ = now();
-  std::shared_ptr<const ConfigSnapshot> plan_;
+  std::shared_ptr<const ConfigSnapshot> snapshot_;
   routing::Directory directory_;
   std::map<std::uint64_t, std::shared_ptr<RouteCache>> caches_;
 

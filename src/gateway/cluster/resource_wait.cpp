@@ -12,7 +12,7 @@ class ResourceWait final : public net::Session {
   ResourceWait(Worker& worker, net::ReceivedRequest request, const Key* key,
                net::Responder& responder, RequestHandler next, std::uint64_t id, Instant until)
       : worker_(worker),
-        posting_(worker.posting()),
+        worker_config_(worker.worker_config()),
         request_(std::move(request)),
         key_(key),
         responder_(responder),
@@ -27,7 +27,7 @@ class ResourceWait final : public net::Session {
   static constexpr Duration interval = 1ms;
 
   void look_again() {
-    const Ownership found = worker_.commons().resources.find(id_, Resource::no_owner);
+    const Ownership found = worker_.shared_state().resources.find(id_, Resource::no_owner);
     if (found.kind == Ownership::Kind::unknown && now() < until_) {
       timer_.set(now() + interval);
       return;
@@ -49,7 +49,7 @@ class ResourceWait final : public net::Session {
   }
 
   Worker& worker_;
-  std::shared_ptr<const WorkerConfig> posting_;  // holds the key through a reload
+  std::shared_ptr<const WorkerConfig> worker_config_;  // holds the key through a reload
   net::ReceivedRequest request_;
   const Key* key_;
   net::Responder& responder_;
@@ -66,23 +66,23 @@ class ResourceWait final : public net::Session {
 std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRequest& request,
                                                  const Key* key, net::Responder& responder,
                                                  RequestHandler next) {
-  SharedState& commons = worker.commons();
-  if (commons.replica == nullptr) return next(worker, request, key, responder);
+  SharedState& shared_state = worker.shared_state();
+  if (shared_state.replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);
   if (endpoint != Endpoint::responses && endpoint != Endpoint::other &&
       !contains_any(request.body, {"\"file_id\"", "\"container\""}))
     return next(worker, request, key, responder);
 
-  ResourceCheck ids(commons.resources, key);
+  ResourceCheck ids(shared_state.resources, key);
   ids.check_request(request);
   // Without keys, a file that was made elsewhere would make each call that uses it wait.
   const bool matters = ids.problem || contains(request.body, "\"previous_response_id\"") ||
                        endpoint == Endpoint::other;
   if (!ids.unknown_id || !matters) return next(worker, request, key, responder);
-  const std::optional<Duration> patience = commons.replica->patience();
+  const std::optional<Duration> patience = shared_state.replica->patience();
   if (!patience && !ids.problem) return next(worker, request, key, responder);
   if (!patience) {
-    ++commons.turned_away;
+    ++shared_state.turned_away;
     send(responder,
          response_for(
              api_of(request.head),

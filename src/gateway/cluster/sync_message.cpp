@@ -74,10 +74,10 @@ void write_meaning(JsonWriter& json, const cache::Meaning& meaning) {
   json.text("partition", hex(meaning.partition))
       .text("question", hex(meaning.question))
       .text("vector", hex(std::string(parts.begin(), parts.end())))
-      .field("facts", as_json(meaning.gist.facts))
-      .field("is_short", meaning.gist.is_short);
+      .field("facts", as_json(meaning.fingerprint.facts))
+      .field("is_short", meaning.fingerprint.is_short);
   json.key("terms").begin_array();
-  for (const std::uint32_t term : meaning.gist.terms) json.value(std::int64_t{term});
+  for (const std::uint32_t term : meaning.fingerprint.terms) json.value(std::int64_t{term});
   json.end_array();
 }
 
@@ -91,80 +91,80 @@ std::optional<cache::Meaning> meaning_in(Json json) {
       .partition = bytes_in(json["partition"]),
       .question = bytes_in(json["question"]),
       .vector = std::move(*vector),
-      .gist = {.facts = number_in(json["facts"]), .is_short = json["is_short"].is_true()}};
+      .fingerprint = {.facts = number_in(json["facts"]), .is_short = json["is_short"].is_true()}};
   json["terms"].for_each_item([&](Json term) {
-    meaning.gist.terms.push_back(static_cast<std::uint32_t>(number_in(term)));
+    meaning.fingerprint.terms.push_back(static_cast<std::uint32_t>(number_in(term)));
   });
-  std::ranges::sort(meaning.gist.terms);
+  std::ranges::sort(meaning.fingerprint.terms);
   return meaning;
 }
 
 }  // namespace
 
-std::string to_text(const SyncMessage& bulletin) {
-  const StateDelta& tidings = bulletin.tidings;
+std::string to_text(const SyncMessage& sync_message) {
+  const StateDelta& delta = sync_message.delta;
   std::string text;
   JsonWriter json(text);
-  json.begin_object().field("from", as_json(bulletin.from));
-  json.field("age_s", bulletin.age_s);
-  if (bulletin.asks_for_levels) json.field("asks_for_levels", true);
-  write_uses(json, "tenants", tidings.tenants);
-  write_uses(json, "targets", tidings.targets);
-  write_uses(json, "tenant_levels", bulletin.levels.tenants);
-  write_uses(json, "target_levels", bulletin.levels.targets);
-  write_list(json, "hedging", tidings.routes, [&](const auto& each) {
+  json.begin_object().field("from", as_json(sync_message.from));
+  json.field("age_s", sync_message.age_s);
+  if (sync_message.asks_for_levels) json.field("asks_for_levels", true);
+  write_uses(json, "tenants", delta.tenants);
+  write_uses(json, "targets", delta.targets);
+  write_uses(json, "tenant_levels", sync_message.levels.tenants);
+  write_uses(json, "target_levels", sync_message.levels.targets);
+  write_list(json, "hedging", delta.routes, [&](const auto& each) {
     json.field("route", as_json(each.first))
         .field("change", each.second.change)
         .field("usual_cost", each.second.usual_cost);
   });
-  write_list(json, "placements", tidings.placements, [&](const StateDelta::Placement& each) {
+  write_list(json, "placements", delta.placements, [&](const StateDelta::Placement& each) {
     json.field("route", as_json(each.route)).field("target", as_json(each.target));
     json.field("undone", each.undone).key("marks").begin_array();
     for (const routing::PrefixMark& mark : each.marks) json.value(as_json(mark.hash));
     json.end_array();
   });
-  write_list(json, "answers", bulletin.cache, [&](const CacheUpdate& each) {
+  write_list(json, "answers", sync_message.cache, [&](const CacheUpdate& each) {
     json.field("cache", as_json(each.cache)).text("key", hex(each.key));
     if (each.retracts_meaning) json.field("retracts_meaning", true);
     if (each.meaning) write_meaning(json, *each.meaning);
   });
-  write_list(json, "ids", bulletin.resources,
+  write_list(json, "ids", sync_message.resources,
              [&](const Resource& each) { json.text("member", to_text(each)); });
   json.end_object();
   return text;
 }
 
-std::optional<SyncMessage> bulletin_in(std::string_view text) {
+std::optional<SyncMessage> sync_message_in(std::string_view text) {
   thread_local JsonParser parser;
   const Json json = parser.parse(text);
-  SyncMessage bulletin{
+  SyncMessage sync_message{
       .from = number_in(json["from"]),
       .age_s = json["age_s"].count().value_or(0),
       .asks_for_levels = json["asks_for_levels"].is_true(),
-      .tidings = {.tenants = uses_in(json["tenants"]), .targets = uses_in(json["targets"])},
+      .delta = {.tenants = uses_in(json["tenants"]), .targets = uses_in(json["targets"])},
       .levels = {.tenants = uses_in(json["tenant_levels"]),
                  .targets = uses_in(json["target_levels"])}};
-  if (bulletin.from == 0) return std::nullopt;
+  if (sync_message.from == 0) return std::nullopt;
   json["hedging"].for_each_item([&](Json item) {
-    bulletin.tidings.routes[number_in(item["route"])] = {amount_in(item["change"]),
-                                                         amount_in(item["usual_cost"])};
+    sync_message.delta.routes[number_in(item["route"])] = {amount_in(item["change"]),
+                                                           amount_in(item["usual_cost"])};
   });
   json["placements"].for_each_item([&](Json item) {
     StateDelta::Placement placement{.route = number_in(item["route"]),
                                     .target = number_in(item["target"]),
                                     .undone = item["undone"].is_true()};
     item["marks"].for_each_item([&](Json mark) { placement.marks.push_back({number_in(mark)}); });
-    bulletin.tidings.placements.push_back(std::move(placement));
+    sync_message.delta.placements.push_back(std::move(placement));
   });
   json["answers"].for_each_item([&](Json item) {
-    bulletin.cache.push_back({number_in(item["cache"]), bytes_in(item["key"]), meaning_in(item),
-                              item["retracts_meaning"].is_true()});
+    sync_message.cache.push_back({number_in(item["cache"]), bytes_in(item["key"]), meaning_in(item),
+                                  item["retracts_meaning"].is_true()});
   });
   json["ids"].for_each_item([&](Json item) {
     if (const auto resource = resource_in(item["member"].text()))
-      bulletin.resources.push_back(*resource);
+      sync_message.resources.push_back(*resource);
   });
-  return bulletin;
+  return sync_message;
 }
 
 std::string redis_key_of(std::uint64_t cache, std::string_view key) {

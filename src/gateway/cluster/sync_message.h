@@ -25,13 +25,13 @@ struct SyncMessage {
   std::uint64_t from = 0;
   std::int64_t age_s = 0;  // of its sender
   bool asks_for_levels = false;
-  routing::StateDelta tidings, levels;
+  routing::StateDelta delta, levels;
   std::vector<CacheUpdate> cache;
   std::vector<Resource> resources;
 };
 
-std::string to_text(const SyncMessage& bulletin);
-std::optional<SyncMessage> bulletin_in(std::string_view text);
+std::string to_text(const SyncMessage& sync_message);
+std::optional<SyncMessage> sync_message_in(std::string_view text);
 
 // `clock` is Redis's.
 std::string redis_key_of(std::uint64_t cache, std::string_view key);

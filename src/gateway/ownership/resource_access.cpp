@@ -147,10 +147,10 @@ std::vector<Resource> ResourceTracker::read(std::string_view bytes, const Upstre
   return made;
 }
 
-routing::Mask holder_among(const ConfigSnapshot& plan, const Route& route, routing::Mask candidates,
-                           std::span<const std::uint64_t> targets) {
+routing::Mask holder_among(const ConfigSnapshot& snapshot, const Route& route,
+                           routing::Mask candidates, std::span<const std::uint64_t> targets) {
   routing::Mask exact = 0;
-  for (const auto& holder : plan.upstreams) {
+  for (const auto& holder : snapshot.upstreams) {
     if (std::ranges::count(targets, hash_of(holder->target.name)) == 0) continue;
     for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
       const Upstream& each = *route.upstreams[i];

@@ -67,7 +67,7 @@ class ResourceTracker {
 
 // Of the candidates, the one that holds those resources, or else one at the same server, which may
 // share its account. 0 where there is none; the first where no holder is known.
-routing::Mask holder_among(const ConfigSnapshot& plan, const Route& route, routing::Mask candidates,
-                           std::span<const std::uint64_t> targets);
+routing::Mask holder_among(const ConfigSnapshot& snapshot, const Route& route,
+                           routing::Mask candidates, std::span<const std::uint64_t> targets);
 
 }  // namespace tokenpace::gateway

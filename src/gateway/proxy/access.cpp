@@ -5,12 +5,12 @@
 namespace tokenpace::gateway {
 namespace {
 
-const Key* key_in(const net::HttpHead& head, const ConfigSnapshot& plan, bool for_the_page) {
+const Key* key_in(const net::HttpHead& head, const ConfigSnapshot& snapshot, bool for_the_page) {
   const Key* found = nullptr;
   for (const auto& [name, value] : head.headers) {
     if (!is_credential_header(name)) continue;
     const std::string password = for_the_page ? net::basic_password(value) : "";
-    for (const Key& key : plan.keys) {
+    for (const Key& key : snapshot.keys) {
       if (net::same_secret(password.empty() ? net::without_bearer(value) : password, key.secret))
         found = &key;
     }
@@ -38,16 +38,16 @@ std::string_view credential_in(const Headers& headers) {
   return {};
 }
 
-Authentication identify(const net::HttpHead& head, const ConfigSnapshot& plan, const Door& door,
-                        bool for_the_page) {
-  if (!plan.keys.empty()) {
-    if (const Key* key = key_in(head, plan, for_the_page)) return {.key = key};
+Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
+                        const Door& host_policy, bool for_the_page) {
+  if (!snapshot.keys.empty()) {
+    if (const Key* key = key_in(head, snapshot, for_the_page)) return {.key = key};
     return {.problem =
                 Problem{401, "invalid_api_key",
                         "That is not a key of this gateway. Give one as your SDK's API key."}};
   }
   const std::string_view host = find_header(head.headers, "host");
-  if (!net::answers_to(host, door)) {
+  if (!net::answers_to(host, host_policy)) {
     return {.problem = Problem{403, "host_not_allowed",
                                "Without keys, the gateway does not answer to that host name. Use "
                                "its address, or start it with --allow-host NAME."}};

@@ -25,8 +25,8 @@ struct Authentication {
 };
 
 // A browser's password prompt is honoured only `for_the_page`: it would send that anywhere.
-Authentication identify(const net::HttpHead& head, const ConfigSnapshot& plan, const Door& door,
-                        bool for_the_page);
+Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
+                        const Door& host_policy, bool for_the_page);
 
 std::string_view credential_in(const Headers& headers);  // less any "Bearer"
 

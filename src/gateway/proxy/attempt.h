@@ -10,9 +10,9 @@
 namespace tokenpace::gateway {
 
 struct Attempt {
-  routing::Lease grant;
-  UpstreamOptions manner;
-  std::unique_ptr<UpstreamRequest> leg;
+  routing::Lease lease;
+  UpstreamOptions options;
+  std::unique_ptr<UpstreamRequest> upstream_request;
   std::unique_ptr<disaggregation::PrefillRequest> split;  // where another target does its prefill
   bool began_translated = false, began_without_model = false;  // before any refusal
   bool is_hedge = false;

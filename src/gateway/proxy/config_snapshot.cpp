@@ -49,30 +49,29 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index,
   for (const unsigned char c : target.name)
     upstream.label += c < 0x7F ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
 
-  upstream.lane = std::make_shared<routing::UpstreamState>();
+  upstream.state = std::make_shared<routing::UpstreamState>();
   upstream.markers = std::make_shared<prompt_cache::Markers>();
   for (std::size_t i = 0; earlier != nullptr && i < earlier->upstreams.size(); ++i) {
     if (earlier->upstreams[i]->identity != upstream.identity) continue;
-    upstream.lane = earlier->upstreams[i]->lane;
+    upstream.state = earlier->upstreams[i]->state;
     upstream.markers = earlier->upstreams[i]->markers;
   }
   return made;
 }
 
-std::shared_ptr<const telemetry::RouteTarget> account_of(const Route& route,
-                                                         const Upstream* upstream,
-                                                         std::string_view otherwise = no_target) {
-  telemetry::RouteTarget account{.target = {.name = std::string(otherwise)},
-                                 .conditions = {.target = std::string(otherwise)}};
+std::shared_ptr<const telemetry::RouteTarget> route_target_of(
+    const Route& route, const Upstream* upstream, std::string_view otherwise = no_target) {
+  telemetry::RouteTarget route_target{.target = {.name = std::string(otherwise)},
+                                      .conditions = {.target = std::string(otherwise)}};
   if (upstream != nullptr)
-    account = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
-  Conditions& conditions = account.conditions;
+    route_target = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
+  Conditions& conditions = route_target.conditions;
   conditions.route = route.name;
   conditions.budget = route.settings.budget;
   conditions.concurrency = conditions.input_tokens = conditions.output_tokens = std::nullopt;
   conditions.cache_mode = "natural";
-  account.key = hash_of(to_json(conditions));
-  return std::make_shared<const telemetry::RouteTarget>(std::move(account));
+  route_target.key = hash_of(to_json(conditions));
+  return std::make_shared<const telemetry::RouteTarget>(std::move(route_target));
 }
 
 // Each replica runs a simulator of its own, on a port of its own.
@@ -80,7 +79,7 @@ std::uint64_t number_of(const Upstream& upstream) {
   return hash_of(upstream.conditions.simulated ? upstream.target.name : upstream.identity);
 }
 
-void fill_route(Route& route, const ConfigSnapshot& plan) {
+void fill_route(Route& route, const ConfigSnapshot& snapshot) {
   const config::RouteSettings& settings = route.settings;
   if (settings.budget) route.clauses = parse_budget(*settings.budget).clauses;
   route.policy.hedge_spend = settings.hedge_spend;
@@ -88,10 +87,10 @@ void fill_route(Route& route, const ConfigSnapshot& plan) {
   route.policy.max_queue = settings.max_queue;
   route.policy.affinity = settings.techniques.affinity;
   route.policy.limits_output = settings.techniques.output_floor.has_value();
-  route.refusals = account_of(route, nullptr);
-  route.hits = account_of(route, nullptr, cache_target);
+  route.refusals = route_target_of(route, nullptr);
+  route.hits = route_target_of(route, nullptr, cache_target);
   for (const std::string& name : settings.targets) {
-    route.upstreams.push_back(std::ranges::find(plan.upstreams, name, [](const auto& each) {
+    route.upstreams.push_back(std::ranges::find(snapshot.upstreams, name, [](const auto& each) {
                                 return each->target.name;
                               })->get());
   }
@@ -102,12 +101,12 @@ void fill_route(Route& route, const ConfigSnapshot& plan) {
     const Target& target = upstream->target;
     const bool one_model = target.model || route.name != default_route;
     route.policy.candidates.push_back(
-        {.lane = upstream->lane,
+        {.state = upstream->state,
          .quality = target.quality.value_or(0),
          .input_price = priced ? target.price->rates.input : 1,
          .model = one_model ? std::optional(hash_of(target.model.value_or(""))) : std::nullopt,
          .identity = number_of(*upstream)});
-    route.accounts.push_back(account_of(route, upstream));
+    route.route_targets.push_back(route_target_of(route, upstream));
   }
 }
 
@@ -133,17 +132,17 @@ TierMasks masks_of(const Route& route, const config::Tiers& tiers) {
 }
 
 std::unique_ptr<Route> side_of(const Route& route, std::vector<std::string> targets,
-                               const ConfigSnapshot& plan) {
+                               const ConfigSnapshot& snapshot) {
   auto side = std::make_unique<Route>(
       Route{.name = route.name,
             .settings = {.targets = std::move(targets), .regions = route.settings.regions}});
   side->settings.techniques.affinity = route.settings.techniques.affinity;
-  fill_route(*side, plan);
+  fill_route(*side, snapshot);
   side->policy.identity = hash_of(join(side->settings.targets, ","), side->policy.identity);
   return side;
 }
 
-void add_techniques(Route& route, ConfigSnapshot& plan) {
+void add_techniques(Route& route, ConfigSnapshot& snapshot) {
   const config::TechniqueSettings& settings = route.settings.techniques;
   route.follows_prefixes = (settings.affinity && route.upstreams.size() > 1) ||
                            settings.prompt_cache || settings.keep_warm || settings.compress ||
@@ -151,13 +150,14 @@ void add_techniques(Route& route, ConfigSnapshot& plan) {
   if (settings.complexity) route.complexity = masks_of(route, settings.complexity->tiers);
   if (settings.cascade) route.cascade = masks_of(route, *settings.cascade);
   if (settings.cache && settings.cache->embedder)
-    route.embedder = side_of(route, {*settings.cache->embedder}, plan);
-  if (settings.disaggregate) route.prefill = side_of(route, settings.disaggregate->prefill, plan);
-  plan.cascades = plan.cascades || settings.cascade;
-  plan.takes_batches = plan.takes_batches || settings.batch;
+    route.embedder = side_of(route, {*settings.cache->embedder}, snapshot);
+  if (settings.disaggregate)
+    route.prefill = side_of(route, settings.disaggregate->prefill, snapshot);
+  snapshot.cascades = snapshot.cascades || settings.cascade;
+  snapshot.takes_batches = snapshot.takes_batches || settings.batch;
   if (!settings.keep_warm) return;
   for (const Upstream* upstream : route.upstreams) {
-    std::size_t& wanted = plan.upstreams[upstream->index]->warm_connections;
+    std::size_t& wanted = snapshot.upstreams[upstream->index]->warm_connections;
     wanted = std::max(wanted, static_cast<std::size_t>(settings.keep_warm->connections));
   }
 }
@@ -213,24 +213,25 @@ const Route* ConfigSnapshot::route_for(std::string_view model) const {
   return found != routes.end() ? &found->second : fallback;
 }
 
-std::shared_ptr<const ConfigSnapshot> make_plan(Setup setup, const ConfigSnapshot* earlier) {
-  auto plan = std::make_shared<ConfigSnapshot>(
+std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSnapshot* earlier) {
+  auto snapshot = std::make_shared<ConfigSnapshot>(
       ConfigSnapshot{.keys = std::move(setup.keys), .tls = std::move(setup.tls)});
   for (TargetSetup& target : setup.targets)
-    plan->upstreams.push_back(make_upstream(std::move(target), plan->upstreams.size(), earlier));
+    snapshot->upstreams.push_back(
+        make_upstream(std::move(target), snapshot->upstreams.size(), earlier));
   for (const auto& [name, settings] : setup.routes) {
-    Route& route = plan->routes[name] = {.name = name, .settings = settings};
-    fill_route(route, *plan);
-    add_techniques(route, *plan);
+    Route& route = snapshot->routes[name] = {.name = name, .settings = settings};
+    fill_route(route, *snapshot);
+    add_techniques(route, *snapshot);
     const Route* old =
         earlier != nullptr && earlier->routes.contains(name) ? &earlier->routes.at(name) : nullptr;
-    if (old != nullptr) route.policy.funds = old->policy.funds;
+    if (old != nullptr) route.policy.retry_budget = old->policy.retry_budget;
     route.memory = memory_for(route, old);
     route.router = setup.routers[name];
-    if (name == default_route) plan->fallback = &route;
+    if (name == default_route) snapshot->fallback = &route;
   }
-  plan->unrouted = account_of({.name = "(none)"}, nullptr);
-  return plan;
+  snapshot->unrouted = route_target_of({.name = "(none)"}, nullptr);
+  return snapshot;
 }
 
 routing::Mask permitted(const Route& route, const Key* key) {

@@ -53,7 +53,7 @@ bool has_credential(const Target& target);
 struct Upstream : TargetSetup {
   std::size_t index = 0;
   std::string identity;  // of what a reload may keep: its connections, and what is known of it
-  std::shared_ptr<routing::UpstreamState> lane;
+  std::shared_ptr<routing::UpstreamState> state;
   std::shared_ptr<prompt_cache::Markers> markers;
   std::size_t warm_connections = 2;
   bool own_key = false;
@@ -77,7 +77,7 @@ struct Route {
   routing::RoutePolicy policy;
   // These two run beside the policy's candidates.
   std::vector<const Upstream*> upstreams;
-  std::vector<std::shared_ptr<const telemetry::RouteTarget>> accounts;
+  std::vector<std::shared_ptr<const telemetry::RouteTarget>> route_targets;
   std::shared_ptr<const telemetry::RouteTarget> refusals, hits;
 
   bool follows_prefixes = false;
@@ -100,11 +100,11 @@ struct ConfigSnapshot {
 };
 
 // Shares with `earlier`, which may be null, the lanes and funds that still apply; it changes none.
-std::shared_ptr<const ConfigSnapshot> make_plan(Setup setup, const ConfigSnapshot* earlier);
+std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSnapshot* earlier);
 
 // A plan, with one thread's connections to its targets.
 struct WorkerConfig {
-  std::shared_ptr<const ConfigSnapshot> plan;
+  std::shared_ptr<const ConfigSnapshot> snapshot;
   std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
 };
 

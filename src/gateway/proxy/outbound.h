@@ -17,10 +17,10 @@ struct UpstreamOptions {
   std::string request_id;
 };
 
-UpstreamOptions usual_manner(const RequestContext& order, const Upstream& upstream);
+UpstreamOptions usual_options(const RequestContext& context, const Upstream& upstream);
 // Another to try where the target knew no such path or model; nothing where there is none.
-std::optional<UpstreamOptions> next_manner(const RequestContext& order, const Upstream& upstream,
-                                           UpstreamOptions manner);
+std::optional<UpstreamOptions> next_options(const RequestContext& context, const Upstream& upstream,
+                                            UpstreamOptions options);
 
 struct Outbound {
   std::string request;
@@ -34,14 +34,14 @@ struct Outbound {
   bool as_it_comes = false;  // the reply is not for the client, and is not translated
 };
 
-Outbound outbound_for(const RequestContext& order, const Upstream& upstream,
-                      const UpstreamOptions& manner);
-std::string body_for(const RequestContext& order,
+Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
+                      const UpstreamOptions& options);
+std::string body_for(const RequestContext& context,
                      const Upstream& upstream);  // of one that speaks its API
 
 const char* cap_field(Api api, const Target& target);
 
-std::string_view model_for(const RequestContext& order, const Upstream& upstream);
+std::string_view model_for(const RequestContext& context, const Upstream& upstream);
 bool is_hop_by_hop(std::string_view name, std::string_view connection_header);
 void append_to_list(std::string& list, std::string_view item);
 

@@ -16,27 +16,32 @@ using Verdict = routing::Report::Verdict;
 constexpr Duration longest_pause = 2min;
 
 // A 404 for a request that names something stored is about that thing.
-bool names_stored_state(const RequestContext& order) {
-  return order.is_stateful() || contains_any(order.body.text, {"\"file_id\"", "\"item_reference\"",
-                                                               "\"vector_store_ids\""});
+bool names_stored_state(const RequestContext& context) {
+  return context.is_stateful() ||
+         contains_any(context.body.text,
+                      {"\"file_id\"", "\"item_reference\"", "\"vector_store_ids\""});
 }
 
-bool lacks_the_model(const UpstreamRequest& leg, const RequestContext& order) {
-  return leg.error_cause == ErrorCause::model && !(leg.status == 404 && names_stored_state(order));
+bool lacks_the_model(const UpstreamRequest& upstream_request, const RequestContext& context) {
+  return upstream_request.error_cause == ErrorCause::model &&
+         !(upstream_request.status == 404 && names_stored_state(context));
 }
 
 // Was it asked for a model that the client chose?
-bool clients_model(const UpstreamRequest& leg, const RequestContext& order) {
-  return !leg.upstream().target.model || (!order.generates() && order.route->name != order.model);
+bool clients_model(const UpstreamRequest& upstream_request, const RequestContext& context) {
+  return !upstream_request.upstream().target.model ||
+         (!context.generates() && context.route->name != context.model);
 }
 
-bool is_the_targets_fault(const UpstreamRequest& leg, const RequestContext& order) {
-  if (leg.error_cause == ErrorCause::server) return true;
+bool is_the_targets_fault(const UpstreamRequest& upstream_request, const RequestContext& context) {
+  if (upstream_request.error_cause == ErrorCause::server) return true;
   // With the client's own credential, a refusal is about that client.
-  if (leg.error_cause == ErrorCause::account || leg.error_cause == ErrorCause::rate)
-    return !leg.outbound().client_credential;
-  if (leg.error_cause) return lacks_the_model(leg, order) && !clients_model(leg, order);
-  const Record& record = leg.record;
+  if (upstream_request.error_cause == ErrorCause::route_target ||
+      upstream_request.error_cause == ErrorCause::rate)
+    return !upstream_request.outbound().client_credential;
+  if (upstream_request.error_cause)
+    return lacks_the_model(upstream_request, context) && !clients_model(upstream_request, context);
+  const Record& record = upstream_request.record;
   // A model may have had nothing to say, or have spent its cap on hidden reasoning.
   if (record.status == Status::empty) return !record.finish_reason;
   return record.status != Status::ok && record.status != Status::cancelled;
@@ -44,70 +49,78 @@ bool is_the_targets_fault(const UpstreamRequest& leg, const RequestContext& orde
 
 }  // namespace
 
-std::optional<double> tokens_used(const Record& record, const RequestContext& order) {
+std::optional<double> tokens_used(const Record& record, const RequestContext& context) {
   if (!record.output_tokens) return std::nullopt;
-  return static_cast<double>(record.input_tokens.value_or(tokens_in(order.survey.bytes)) +
+  return static_cast<double>(record.input_tokens.value_or(tokens_in(context.survey.bytes)) +
                              *record.output_tokens);
 }
 
-bool cost_nothing(const UpstreamRequest& leg) {
-  return leg.error_cause == ErrorCause::model || leg.error_cause == ErrorCause::account ||
-         leg.error_cause == ErrorCause::declined || leg.record.status == Status::connect_error ||
-         leg.record.status == Status::truncated;
+bool cost_nothing(const UpstreamRequest& upstream_request) {
+  return upstream_request.error_cause == ErrorCause::model ||
+         upstream_request.error_cause == ErrorCause::route_target ||
+         upstream_request.error_cause == ErrorCause::declined ||
+         upstream_request.record.status == Status::connect_error ||
+         upstream_request.record.status == Status::truncated;
 }
 
-bool deserves_another_try(const UpstreamRequest& leg, const RequestContext& order) {
-  const Record& record = leg.record;
-  if (order.runs_once && leg.status < 300 && record.connection) return false;
-  return is_the_targets_fault(leg, order) || leg.status == 429 ||
-         leg.error_cause == ErrorCause::rate || leg.error_cause == ErrorCause::model ||
-         leg.error_cause == ErrorCause::declined ||
+bool deserves_another_try(const UpstreamRequest& upstream_request, const RequestContext& context) {
+  const Record& record = upstream_request.record;
+  if (context.runs_once && upstream_request.status < 300 && record.connection) return false;
+  return is_the_targets_fault(upstream_request, context) || upstream_request.status == 429 ||
+         upstream_request.error_cause == ErrorCause::rate ||
+         upstream_request.error_cause == ErrorCause::model ||
+         upstream_request.error_cause == ErrorCause::declined ||
          (record.status == Status::empty &&
           (record.finish_reason == "stop" || record.finish_reason == "end_turn"));
 }
 
-routing::Report report_of(const UpstreamRequest& leg, const RequestContext& order) {
-  const Record& record = leg.record;
+routing::Report report_of(const UpstreamRequest& upstream_request, const RequestContext& context) {
+  const Record& record = upstream_request.record;
   routing::Report report{.pace = routing::pace_of(record)};
-  report.tokens = tokens_used(record, order);
-  if (record.cached_tokens && record.input_tokens > 0 && !leg.cached_at_prefill)
+  report.tokens = tokens_used(record, context);
+  if (record.cached_tokens && record.input_tokens > 0 && !upstream_request.cached_at_prefill)
     report.cached_share =
         static_cast<double>(*record.cached_tokens) / static_cast<double>(*record.input_tokens);
-  report.lacks_model = lacks_the_model(leg, order) && clients_model(leg, order) &&
-                       order.route->name != order.model && order.endpoint != Endpoint::responses;
+  report.lacks_model =
+      lacks_the_model(upstream_request, context) && clients_model(upstream_request, context) &&
+      context.route->name != context.model && context.endpoint != Endpoint::responses;
   report.unreachable = record.status == Status::connect_error;
   if (record.status == Status::ok) report.verdict = Verdict::served;
-  if (is_the_targets_fault(leg, order))
+  if (is_the_targets_fault(upstream_request, context))
     report.verdict = record.status == Status::timeout ? Verdict::timed_out : Verdict::failed;
   // A provider's limits are for each key and model, so one refusal does not speak for them all.
-  const bool for_all_calls = !leg.outbound().client_credential &&
-                             (leg.upstream().target.model || order.route->upstreams.size() > 1);
-  const bool is_busy = leg.error_cause == ErrorCause::rate || leg.error_cause == ErrorCause::server;
-  if (leg.retry_after && is_busy && for_all_calls) {
-    report.retry_after = std::min(*leg.retry_after, longest_pause);
+  const bool for_all_calls =
+      !upstream_request.outbound().client_credential &&
+      (upstream_request.upstream().target.model || context.route->upstreams.size() > 1);
+  const bool is_busy = upstream_request.error_cause == ErrorCause::rate ||
+                       upstream_request.error_cause == ErrorCause::server;
+  if (upstream_request.retry_after && is_busy && for_all_calls) {
+    report.retry_after = std::min(*upstream_request.retry_after, longest_pause);
     report.verdict = Verdict::blameless;
   }
   return report;
 }
 
-Verdict verdict_on_abandoned(const UpstreamRequest& leg, const routing::Lease& grant, Instant at) {
-  if (leg.record.status == Status::ok) return Verdict::served;
+Verdict verdict_on_abandoned(const UpstreamRequest& upstream_request, const routing::Lease& lease,
+                             Instant at) {
+  if (upstream_request.record.status == Status::ok) return Verdict::served;
   // People often stop an answer between its tokens.
   constexpr Duration longest_ordinary_gap = 500ms;
-  const Duration silence = at - (leg.has_token() ? leg.last_token_at() : grant.at);
-  const bool hung =
-      is_overdue(grant, silence) && (!leg.has_token() || silence > longest_ordinary_gap);
+  const Duration silence =
+      at - (upstream_request.has_token() ? upstream_request.last_token_at() : lease.at);
+  const bool hung = is_overdue(lease, silence) &&
+                    (!upstream_request.has_token() || silence > longest_ordinary_gap);
   return hung ? Verdict::hung : Verdict::blameless;
 }
 
-std::string outcome_of(const UpstreamRequest& leg) {
-  return leg.status >= 300 ? fmt::format("HTTP {}", leg.status)
-                           : std::string(name_of(leg.record.status));
+std::string outcome_of(const UpstreamRequest& upstream_request) {
+  return upstream_request.status >= 300 ? fmt::format("HTTP {}", upstream_request.status)
+                                        : std::string(name_of(upstream_request.record.status));
 }
 
-Problem problem_of(const routing::Refusal& refusal, const RequestContext& order) {
+Problem problem_of(const routing::Refusal& refusal, const RequestContext& context) {
   using Why = routing::Refusal::Why;
-  const std::string& route = order.route->name;
+  const std::string& route = context.route->name;
   switch (refusal.why) {
     case Why::tenant_rate:
       return {429, over_key_rate, "Your key is over its limit of requests or tokens a minute."};
@@ -136,10 +149,10 @@ Problem shut_down() {
 }
 
 // A client that gave up on a reply that was already late is a miss, not an unknown.
-llm::Cut cut_for(net::Session::Loss why, const RequestContext& order, bool answered) {
-  const auto limit = routing::first_limit_ms(order.demand);
+llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered) {
+  const auto limit = routing::first_limit_ms(context.route_request);
   const bool late = why == net::Session::Loss::client_left && !answered && limit &&
-                    to_ms(now() - order.request.at) > *limit;
+                    to_ms(now() - context.request.at) > *limit;
   constexpr std::array causes{"the client left", "the client stopped reading",
                               "the gateway was shut down"};
   return {late ? Status::timeout : Status::cancelled,

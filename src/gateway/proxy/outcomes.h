@@ -10,18 +10,18 @@
 namespace tokenpace::gateway {
 
 // Might another target do better?
-bool deserves_another_try(const UpstreamRequest& leg, const RequestContext& order);
-bool cost_nothing(const UpstreamRequest& leg);  // so that another try adds no load
-std::optional<double> tokens_used(const Record& record, const RequestContext& order);
-routing::Report report_of(const UpstreamRequest& leg, const RequestContext& order);
+bool deserves_another_try(const UpstreamRequest& upstream_request, const RequestContext& context);
+bool cost_nothing(const UpstreamRequest& upstream_request);  // so that another try adds no load
+std::optional<double> tokens_used(const Record& record, const RequestContext& context);
+routing::Report report_of(const UpstreamRequest& upstream_request, const RequestContext& context);
 // Of one that was open when its client left or the gateway shut down.
-routing::Report::Verdict verdict_on_abandoned(const UpstreamRequest& leg,
-                                              const routing::Lease& grant, Instant at);
-std::string outcome_of(const UpstreamRequest& leg);  // "HTTP 500", "timeout"
+routing::Report::Verdict verdict_on_abandoned(const UpstreamRequest& upstream_request,
+                                              const routing::Lease& lease, Instant at);
+std::string outcome_of(const UpstreamRequest& upstream_request);  // "HTTP 500", "timeout"
 
-Problem problem_of(const routing::Refusal& refusal, const RequestContext& order);
+Problem problem_of(const routing::Refusal& refusal, const RequestContext& context);
 bool is_a_keys_own_limit(const Problem& refusal);
 Problem shut_down();
-llm::Cut cut_for(net::Session::Loss why, const RequestContext& order, bool answered);
+llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered);
 
 }  // namespace tokenpace::gateway

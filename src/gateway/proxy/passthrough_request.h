@@ -10,10 +10,10 @@
 namespace tokenpace::gateway {
 
 // The target is then the only bit in its demand's mask.
-std::optional<Problem> read_passage(RequestContext& order, const ResourceTable& resources,
-                                    const std::function<bool(const Upstream&)>& is_healthy);
+std::optional<Problem> read_passthrough(RequestContext& context, const ResourceTable& resources,
+                                        const std::function<bool(const Upstream&)>& is_healthy);
 
 // Or may do, so that it counts against the target's limits as well as its key's.
-bool runs_a_model(const RequestContext& order, const PathPolicy& policy);
+bool runs_a_model(const RequestContext& context, const PathPolicy& policy);
 
 }  // namespace tokenpace::gateway

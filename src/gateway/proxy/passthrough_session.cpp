@@ -19,41 +19,42 @@ constexpr std::size_t tail_with_counts = 2'048;
 
 using PathOutcome = routing::PathHealth::Outcome;
 
-const Upstream& target_of(const RequestContext& order) {
-  return *order.route->upstreams[std::countr_zero(order.demand.allowed)];
+const Upstream& target_of(const RequestContext& context) {
+  return *context.route->upstreams[std::countr_zero(context.route_request.allowed)];
 }
 
 // Only under the dispatcher's lock.
-routing::PathHealth& path_health(const RequestContext& order, const Upstream& upstream) {
-  return upstream.lane->path(hash_of(order.address.rest));
+routing::PathHealth& path_health(const RequestContext& context, const Upstream& upstream) {
+  return upstream.state->path(hash_of(context.address.rest));
 }
 
-PathOutcome path_outcome(const UpstreamRequest& leg, const RequestContext& order) {
-  if (order.moved_from != 0 && (leg.status == 404 || leg.status == 405 || leg.status == 501))
+PathOutcome path_outcome(const UpstreamRequest& upstream_request, const RequestContext& context) {
+  if (context.moved_from != 0 && (upstream_request.status == 404 ||
+                                  upstream_request.status == 405 || upstream_request.status == 501))
     return PathOutcome::missing;
-  const routing::Report report = report_of(leg, order);
+  const routing::Report report = report_of(upstream_request, context);
   if (report.unreachable) return PathOutcome::unreachable;
   if (report.verdict == routing::Report::Verdict::served) return PathOutcome::answered;
   const bool failed = report.verdict != routing::Report::Verdict::blameless || report.retry_after;
-  return failed && leg.error_cause != ErrorCause::model ? PathOutcome::failed
-                                                        : PathOutcome::refused;
+  return failed && upstream_request.error_cause != ErrorCause::model ? PathOutcome::failed
+                                                                     : PathOutcome::refused;
 }
 
 class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
  public:
-  PassthroughSession(Worker& worker, std::unique_ptr<RequestContext> order,
+  PassthroughSession(Worker& worker, std::unique_ptr<RequestContext> context,
                      net::Responder& responder)
       : worker_(worker),
-        dispatcher_(worker.commons().dispatcher),
+        dispatcher_(worker.shared_state().dispatcher),
         responder_(responder),
-        order_(std::move(order)),
-        upstream_(&target_of(*order_)),
-        policy_(policy_of(order_->request.head.method, order_->address.rest)),
+        context_(std::move(context)),
+        upstream_(&target_of(*context_)),
+        policy_(policy_of(context_->request.head.method, context_->address.rest)),
         number_(worker.new_number()) {
-    if (runs_a_model(*order_, policy_)) {
-      order_->ticket.wake = [this] { worker_.answer(number_, {}); };
-      act(dispatcher_.admit(order_->ticket));
-    } else if (const auto refusal = dispatcher_.enter(order_->ticket)) {
+    if (runs_a_model(*context_, policy_)) {
+      context_->ticket.wake = [this] { worker_.answer(number_, {}); };
+      act(dispatcher_.admit(context_->ticket));
+    } else if (const auto refusal = dispatcher_.enter(context_->ticket)) {
       act(*refusal);
     } else {
       begin();
@@ -69,141 +70,148 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
 
  private:
   void act(const routing::Decision& decision) {
-    if (const auto* grant = std::get_if<routing::Lease>(&decision)) {
-      grant_ = *grant;
+    if (const auto* lease = std::get_if<routing::Lease>(&decision)) {
+      lease_ = *lease;
       begin_wait();
       begin();
     } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
-      ++worker_.commons().turned_away;
-      answer_with(problem_of(*refusal, *order_), refusal->retry_after);
+      ++worker_.shared_state().turned_away;
+      answer_with(problem_of(*refusal, *context_), refusal->retry_after);
     } else {
       worker_.expect(number_, [this](const std::string& /*nothing*/) {
-        act(*dispatcher_.collect(order_->ticket));
+        act(*dispatcher_.collect(context_->ticket));
       });
       worker_.keep_ticking();
     }
   }
 
   void begin() {
-    if (!leg_) ++worker_.commons().passed_through;
-    if (policy_.kind == PathPolicy::Kind::list && order_->key != nullptr) {
-      list_.emplace(order_->api, order_->address.rest, order_->address.query,
+    if (!upstream_request_) ++worker_.shared_state().passed_through;
+    if (policy_.kind == PathPolicy::Kind::list && context_->key != nullptr) {
+      list_.emplace(context_->api, context_->address.rest, context_->address.query,
                     [this](std::string_view id) {
-                      return may_list(worker_.commons().resources, *order_->key, id);
+                      return may_list(worker_.shared_state().resources, *context_->key, id);
                     });
     }
     ask();
   }
 
   void ask() {
-    if (list_) order_->address.query = query_ = list_->query();
-    if (leg_) worker_.loop().dispose(std::move(leg_));
-    leg_ = std::make_unique<UpstreamRequest>(*order_->posting->pools[upstream_->index],
-                                             static_cast<UpstreamRequest::Owner&>(*this), *order_,
-                                             *upstream_, outbound_for(*order_, *upstream_, {}));
+    if (list_) context_->address.query = query_ = list_->query();
+    if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
+    upstream_request_ =
+        std::make_unique<UpstreamRequest>(*context_->worker_config->pools[upstream_->index],
+                                          static_cast<UpstreamRequest::Owner&>(*this), *context_,
+                                          *upstream_, outbound_for(*context_, *upstream_, {}));
   }
 
   void begin_wait() {
-    if (!order_->may_move) return;
+    if (!context_->may_move) return;
     dispatcher_.exclusively([&] {
-      call_ = path_health(*order_, *upstream_)
-                  .begin(order_->demand.tenant, hash_of(order_->model), now());
+      call_ = path_health(*context_, *upstream_)
+                  .begin(context_->route_request.tenant, hash_of(context_->model), now());
     });
   }
 
   void end_wait(PathOutcome outcome) {
     if (const auto call = std::exchange(call_, std::nullopt))
-      dispatcher_.exclusively([&] { path_health(*order_, *upstream_).end(*call, outcome, now()); });
+      dispatcher_.exclusively(
+          [&] { path_health(*context_, *upstream_).end(*call, outcome, now()); });
   }
 
   // Its usual target may yet answer, which is better than another's 404. A form is left alone,
   // since it may have been given this target's model.
   bool move_back() {
-    if (!grant_ || !order_->body) return false;
-    dispatcher_.release(order_->ticket, *std::exchange(grant_, std::nullopt), {.tokens = 0}, now());
-    order_->demand.allowed = std::exchange(order_->moved_from, 0);
-    upstream_ = &target_of(*order_);
-    act(dispatcher_.retry(order_->ticket, true, now()));
+    if (!lease_ || !context_->body) return false;
+    dispatcher_.release(context_->ticket, *std::exchange(lease_, std::nullopt), {.tokens = 0},
+                        now());
+    context_->route_request.allowed = std::exchange(context_->moved_from, 0);
+    upstream_ = &target_of(*context_);
+    act(dispatcher_.retry(context_->ticket, true, now()));
     return true;
   }
 
   void leave() {
     end_wait(PathOutcome::refused);
     const std::optional<double> tokens = tokens_reported_in(tail_);
-    if (const auto grant = std::exchange(grant_, std::nullopt))
-      dispatcher_.release(order_->ticket, *grant, {.tokens = tokens}, now());
-    dispatcher_.leave(order_->ticket, tokens, now());
+    if (const auto lease = std::exchange(lease_, std::nullopt))
+      dispatcher_.release(context_->ticket, *lease, {.tokens = tokens}, now());
+    dispatcher_.leave(context_->ticket, tokens, now());
   }
 
   void answer_with(const Problem& problem, std::optional<Duration> retry_after = std::nullopt) {
-    send(responder_, response_for(order_->api, problem, retry_after));
+    send(responder_, response_for(context_->api, problem, retry_after));
   }
 
   void on_drained() override {
-    if (leg_) leg_->pause(false);
+    if (upstream_request_) upstream_request_->pause(false);
   }
 
   void on_lost(Loss why) override {
     if (why == Loss::client_left) end_wait(PathOutcome::abandoned);
     worker_.forget(number_);
-    if (leg_) leg_->cut({Status::cancelled, ""});
+    if (upstream_request_) upstream_request_->cut({Status::cancelled, ""});
   }
 
   // A client that has the provider's own key can follow the provider's URLs.
-  [[nodiscard]] bool describes_message_batches(const UpstreamRequest& leg) const {
-    const std::string_view path = order_->address.rest;
+  [[nodiscard]] bool describes_message_batches(const UpstreamRequest& upstream_request) const {
+    const std::string_view path = context_->address.rest;
     return path.starts_with("/messages/batches") && !contains(path, "/results") &&
-           order_->request.head.method != "HEAD" && !leg.outbound().client_credential;
+           context_->request.head.method != "HEAD" &&
+           !upstream_request.outbound().client_credential;
   }
 
-  void forward(UpstreamRequest& leg) {
-    worker_.commons().note_created(*order_, leg.status, leg.output, *upstream_);
-    if (grant_) {
-      const std::string_view output = leg.output;
+  void forward(UpstreamRequest& upstream_request) {
+    worker_.shared_state().note_created(*context_, upstream_request.status, upstream_request.output,
+                                        *upstream_);
+    if (lease_) {
+      const std::string_view output = upstream_request.output;
       tail_ += output.substr(output.size() - std::min(output.size(), tail_with_counts));
       tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_with_counts));
     }
     if (!std::exchange(begun_, true)) {
-      net::append_header(leg.lines, "x-tokenpace-target", upstream_->label);
-      const bool whole = !leg.flowing() || describes_message_batches(leg);
-      responder_.begin(leg.status, leg.lines, whole ? leg.output.size() : leg.length);
-      order_->drop_body();
+      net::append_header(upstream_request.lines, "x-tokenpace-target", upstream_->label);
+      const bool whole = !upstream_request.flowing() || describes_message_batches(upstream_request);
+      responder_.begin(upstream_request.status, upstream_request.lines,
+                       whole ? upstream_request.output.size() : upstream_request.length);
+      context_->drop_body();
     }
-    responder_.chunk(leg.output);
-    leg.output.clear();
+    responder_.chunk(upstream_request.output);
+    upstream_request.output.clear();
   }
 
-  void on_progress(UpstreamRequest& leg) override {
-    if (!leg.output.empty()) end_wait(PathOutcome::answered);
-    if (list_ || describes_message_batches(leg)) {
-      if (leg.output.size() <= UpstreamRequest::most_held_bytes) return;
-      leg.cut({Status::cancelled, ""});
+  void on_progress(UpstreamRequest& upstream_request) override {
+    if (!upstream_request.output.empty()) end_wait(PathOutcome::answered);
+    if (list_ || describes_message_batches(upstream_request)) {
+      if (upstream_request.output.size() <= UpstreamRequest::most_held_bytes) return;
+      upstream_request.cut({Status::cancelled, ""});
       answer_with(list_problem(ListFilter::Step::too_long));
       return;
     }
-    forward(leg);
+    forward(upstream_request);
     responder_.flush(false);
-    if (responder_.unsent_bytes() > 0) leg.pause(true);
+    if (responder_.unsent_bytes() > 0) upstream_request.pause(true);
   }
 
-  void on_done(UpstreamRequest& leg) override {
+  void on_done(UpstreamRequest& upstream_request) override {
     if (call_) {
-      const PathOutcome outcome = path_outcome(leg, *order_);
+      const PathOutcome outcome = path_outcome(upstream_request, *context_);
       end_wait(outcome);
       if (outcome == PathOutcome::missing && move_back()) return;
     }
-    if (describes_message_batches(leg)) make_results_urls_relative(leg.output);
-    if (!leg.problem && list_ && leg.status / 100 == 2) {
-      take_page(leg.output);
-    } else if (!leg.problem && (!list_ || !asked_again_)) {
-      forward(leg);
+    if (describes_message_batches(upstream_request))
+      make_results_urls_relative(upstream_request.output);
+    if (!upstream_request.problem && list_ && upstream_request.status / 100 == 2) {
+      take_page(upstream_request.output);
+    } else if (!upstream_request.problem && (!list_ || !asked_again_)) {
+      forward(upstream_request);
       leave();
       responder_.end(false);
     } else if (begun_) {
       responder_.hang_up();
     } else {
       // An error about a later page may quote its cursor, which is another tenant's id.
-      answer_with(list_ ? list_problem(ListFilter::Step::unreadable) : *leg.problem);
+      answer_with(list_ ? list_problem(ListFilter::Step::unreadable) : *upstream_request.problem);
     }
   }
 
@@ -231,52 +239,53 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   Worker& worker_;
   routing::Dispatcher& dispatcher_;
   net::Responder& responder_;
-  std::unique_ptr<RequestContext> order_;
+  std::unique_ptr<RequestContext> context_;
   const Upstream* upstream_;
   PathPolicy policy_;
   std::uint64_t number_;
-  std::optional<routing::Lease> grant_;
+  std::optional<routing::Lease> lease_;
   std::optional<routing::PathHealth::Call> call_;
   std::optional<ListFilter> list_;
   std::string query_, tail_;
-  std::unique_ptr<UpstreamRequest> leg_;
+  std::unique_ptr<UpstreamRequest> upstream_request_;
   bool begun_ = false, asked_again_ = false;
 };
 
-std::unique_ptr<net::Session> start_passage(Worker& worker, std::unique_ptr<RequestContext> order,
-                                            net::Responder& responder) {
-  return std::make_unique<PassthroughSession>(worker, std::move(order), responder);
+std::unique_ptr<net::Session> start_passthrough(Worker& worker,
+                                                std::unique_ptr<RequestContext> context,
+                                                net::Responder& responder) {
+  return std::make_unique<PassthroughSession>(worker, std::move(context), responder);
 }
 
 }  // namespace
 
 std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
                                            const Key* key, net::Responder& responder) {
-  SharedState& commons = worker.commons();
+  SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
-  auto order = std::make_unique<RequestContext>(worker.posting(), std::move(request), key);
+  auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
   const auto is_healthy = [&](const Upstream& upstream) {
-    const std::uint64_t tenant = order->demand.tenant;
+    const std::uint64_t tenant = context->route_request.tenant;
     const bool runs =
-        runs_a_model(*order, policy_of(order->request.head.method, order->address.rest));
+        runs_a_model(*context, policy_of(context->request.head.method, context->address.rest));
     bool healthy = false;
-    commons.dispatcher.exclusively([&] {
+    shared_state.dispatcher.exclusively([&] {
       healthy =
-          !upstream.lane->health.seen_by(tenant, now()).ejected &&
-          (!runs || path_health(*order, upstream).admits(tenant, hash_of(order->model), now()));
+          !upstream.state->health.seen_by(tenant, now()).ejected &&
+          (!runs || path_health(*context, upstream).admits(tenant, hash_of(context->model), now()));
     });
     return healthy;
   };
-  std::optional<Problem> problem = read_passage(*order, commons.resources, is_healthy);
-  if (!problem && !reserve_for_attempts(*order, 1)) problem = out_of_memory();
+  std::optional<Problem> problem = read_passthrough(*context, shared_state.resources, is_healthy);
+  if (!problem && !reserve_for_attempts(*context, 1)) problem = out_of_memory();
   if (problem) {
-    ++commons.turned_away;
-    send(responder, response_for(order->api, *problem));
+    ++shared_state.turned_away;
+    send(responder, response_for(context->api, *problem));
     return nullptr;
   }
-  return commons.replica != nullptr
-             ? pass_turnstile(worker, std::move(order), responder, start_passage)
-             : start_passage(worker, std::move(order), responder);
+  return shared_state.replica != nullptr
+             ? admit_in_cluster(worker, std::move(context), responder, start_passthrough)
+             : start_passthrough(worker, std::move(context), responder);
 }
 
 }  // namespace tokenpace::gateway

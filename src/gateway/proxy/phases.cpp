@@ -17,29 +17,30 @@ namespace {
 
 constexpr double fewest_tokens_to_keep_warm = 256;
 
-void compress(RequestContext& order, const config::CompressSettings& settings) {
-  auto shorter = compression::compress(order.body, settings);
+void compress(RequestContext& context, const config::CompressSettings& settings) {
+  auto shorter = compression::compress(context.body, settings);
   if (!shorter) return;
-  order.treatment.applied.add(Technique::compression);
-  order.treatment.removed_tokens = shorter->newly_removed_bytes / bytes_per_token;
-  order.replace_body(std::move(shorter->body));
+  context.techniques.applied.add(Technique::compression);
+  context.techniques.removed_tokens = shorter->newly_removed_bytes / bytes_per_token;
+  context.replace_body(std::move(shorter->body));
 }
 
-void choose_tier(Worker& worker, RequestContext& order, std::span<const prompt::Block> blocks) {
-  const Route& route = *order.route;
-  routing::RouteRequest& demand = order.demand;
+void choose_tier(Worker& worker, RequestContext& context, std::span<const prompt::Block> blocks) {
+  const Route& route = *context.route;
+  routing::RouteRequest& route_request = context.route_request;
   const double hardness = complexity::hardness_of(blocks, route.router.get());
   const double strong_share = route.settings.techniques.complexity->strong_share;
   const bool hard = hardness >= 1 || (strong_share > 0 && hardness >= 1 - strong_share);
-  order.treatment.complexity = hardness;
-  order.treatment.is_simple = !hard;
-  order.treatment.applied.add(Technique::complexity);
-  demand.preferred = demand.allowed & (hard ? route.complexity.strong : route.complexity.fast);
+  context.techniques.complexity = hardness;
+  context.techniques.is_simple = !hard;
+  context.techniques.applied.add(Technique::complexity);
+  route_request.preferred =
+      route_request.allowed & (hard ? route.complexity.strong : route.complexity.fast);
   if (hard) return;
-  worker.commons().dispatcher.exclusively([&] {
-    const double ms =
-        routing::soonest_ms(demand, demand.allowed & route.complexity.strong, 0.5, now());
-    if (ms > 0) order.treatment.strong_wait_ms = ms;
+  worker.shared_state().dispatcher.exclusively([&] {
+    const double ms = routing::soonest_ms(
+        route_request, route_request.allowed & route.complexity.strong, 0.5, now());
+    if (ms > 0) context.techniques.strong_wait_ms = ms;
   });
 }
 
@@ -54,58 +55,59 @@ std::optional<routing::PrefixMark> opening_of(const prompt::PrefixChain& chain) 
   return found;
 }
 
-std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<RequestContext> order,
+std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<RequestContext> context,
                                         net::Responder& responder) {
-  if (order->route->memory.cache) return cache::look_up(worker, std::move(order), responder);
-  shape(worker, *order);
-  if (cascade::will_cascade(worker, *order))
-    return cascade::cascade(worker, std::move(order), responder, nullptr);
-  return std::make_unique<ProxySession>(worker, std::move(order), responder);
+  if (context->route->memory.cache) return cache::look_up(worker, std::move(context), responder);
+  shape(worker, *context);
+  if (cascade::will_cascade(worker, *context))
+    return cascade::cascade(worker, std::move(context), responder, nullptr);
+  return std::make_unique<ProxySession>(worker, std::move(context), responder);
 }
 
 }  // namespace
 
-void shape(Worker& worker, RequestContext& order) {
-  const Route& route = *order.route;
+void shape(Worker& worker, RequestContext& context) {
+  const Route& route = *context.route;
   const config::TechniqueSettings& settings = route.settings.techniques;
-  if (!order.generates()) return;
-  AppliedTechniques& treatment = order.treatment;
+  if (!context.generates()) return;
+  AppliedTechniques& techniques = context.techniques;
   const bool awaited =
-      order.errand != SubrequestKind::keep_warm && !treatment.applied.has(Technique::batch);
-  const bool live = awaited && order.errand == SubrequestKind::none;
-  if (settings.disaggregate) disaggregation::strip_transfer_fields(order);
-  if (settings.compress && awaited) compress(order, *settings.compress);
+      context.subrequest != SubrequestKind::keep_warm && !techniques.applied.has(Technique::batch);
+  const bool live = awaited && context.subrequest == SubrequestKind::none;
+  if (settings.disaggregate) disaggregation::strip_transfer_fields(context);
+  if (settings.compress && awaited) compress(context, *settings.compress);
 
-  const bool tiers = settings.complexity && awaited && order.demand.preferred == 0;
+  const bool tiers = settings.complexity && awaited && context.route_request.preferred == 0;
   const bool follows =
-      route.follows_prefixes && order.demand.tokens >= prompt::PrefixChain::fewest_tokens;
+      route.follows_prefixes && context.route_request.tokens >= prompt::PrefixChain::fewest_tokens;
   if (!tiers && !follows) return;
-  const std::vector<prompt::Block> blocks = prompt::blocks_of(order.body);
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(context.body);
   if (follows) {
-    prompt::PrefixChain chain = prompt::chain_of(blocks, order.prompt_seed());
-    if (route.memory.warm && live && !order.has_hosted_tools())
-      treatment.opening = opening_of(chain);
+    prompt::PrefixChain chain = prompt::chain_of(blocks, context.prompt_seed());
+    if (route.memory.warm && live && !context.has_hosted_tools())
+      techniques.opening = opening_of(chain);
     if (route.memory.breaks && live)
-      treatment.prefix_break = route.memory.breaks->find(blocks, order.prompt_seed());
-    treatment.prefix = std::move(chain.marks);
-    order.demand.prefix = treatment.prefix;
+      techniques.prefix_break = route.memory.breaks->find(blocks, context.prompt_seed());
+    techniques.prefix = std::move(chain.marks);
+    context.route_request.prefix = techniques.prefix;
   }
-  if (tiers) choose_tier(worker, order, blocks);
+  if (tiers) choose_tier(worker, context, blocks);
 }
 
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
                                          const Key* key, net::Responder& responder) {
-  SharedState& commons = worker.commons();
+  SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
-  auto order = std::make_unique<RequestContext>(worker.posting(), std::move(request), key);
-  std::optional<Problem> problem = read_call(*order, commons.resources);
-  if (!problem && !reserve_for_attempts(*order, 1)) problem = out_of_memory();
+  auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
+  std::optional<Problem> problem = read_call(*context, shared_state.resources);
+  if (!problem && !reserve_for_attempts(*context, 1)) problem = out_of_memory();
   if (problem) {
-    refuse(worker, *order, responder, *problem);
+    refuse(worker, *context, responder, *problem);
     return nullptr;
   }
-  return commons.replica != nullptr ? pass_turnstile(worker, std::move(order), responder, carry_out)
-                                    : carry_out(worker, std::move(order), responder);
+  return shared_state.replica != nullptr
+             ? admit_in_cluster(worker, std::move(context), responder, carry_out)
+             : carry_out(worker, std::move(context), responder);
 }
 
 }  // namespace tokenpace::gateway

@@ -13,6 +13,6 @@ std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& 
                                          const Key* key, net::Responder& responder);
 
 // Edits the prompt as its route says, and reads from it what routing needs.
-void shape(Worker& worker, RequestContext& order);
+void shape(Worker& worker, RequestContext& context);
 
 }  // namespace tokenpace::gateway

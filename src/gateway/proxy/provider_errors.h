@@ -7,12 +7,12 @@
 namespace tokenpace::gateway {
 
 enum class ErrorCause : std::uint8_t {
-  request,   // any target would refuse it
-  declined,  // this target will not take this request, but takes others
-  model,     // unknown, retired or not allowed
-  account,   // a bad key, or no credit
-  rate,      // too many requests or tokens
-  server,    // broken, or out of capacity
+  request,       // any target would refuse it
+  declined,      // this target will not take this request, but takes others
+  model,         // unknown, retired or not allowed
+  route_target,  // a bad key, or no credit
+  rate,          // too many requests or tokens
+  server,        // broken, or out of capacity
 };
 
 // For a status other than 2xx. Words that `request` holds prove nothing, since errors quote it.

@@ -20,23 +20,23 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
  public:
   static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
 
-  ProxySession(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& responder);
+  ProxySession(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& responder);
 
   void on_drained() override;
   void on_lost(Loss why) override;
 
  private:
-  void on_progress(UpstreamRequest& leg) override;
-  void on_keepalive(UpstreamRequest& leg) override;
-  void on_done(UpstreamRequest& leg) override;
+  void on_progress(UpstreamRequest& upstream_request) override;
+  void on_keepalive(UpstreamRequest& upstream_request) override;
+  void on_done(UpstreamRequest& upstream_request) override;
 
   void act(const routing::Decision& decision);
-  bool launch(const routing::Lease& grant, bool is_hedge);
+  bool launch(const routing::Lease& lease, bool is_hedge);
   void split(Attempt& attempt);
   void after_prefill(Attempt& attempt);
-  void send_leg(Attempt& attempt, Outbound outbound);
+  void send_upstream(Attempt& attempt, Outbound outbound);
   void send_decode(Attempt& attempt);
-  bool try_another_manner(Attempt& attempt);
+  bool try_other_options(Attempt& attempt);
   void release(Attempt& attempt, routing::Report report);
   void give_up(const routing::Refusal& refusal);
 
@@ -45,7 +45,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   void commit(Attempt& attempt);
 
   void watch_for_hangs();
-  void note_activity(const UpstreamRequest& leg);
+  void note_activity(const UpstreamRequest& upstream_request);
   void note_answer(Attempt& attempt);
   void deliver(Attempt& attempt);
   void answer_with(const Problem& problem, const Attempt* attempt,
@@ -62,15 +62,15 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   void set_timer();
   void check_time();
   void hedge();
-  void plan_failover(const routing::Lease& grant);
+  void plan_failover(const routing::Lease& lease);
   void fail_over();
   void plan_beat();
   void beat();
 
-  Attempt& attempt_of(const UpstreamRequest& leg);
+  Attempt& attempt_of(const UpstreamRequest& upstream_request);
   [[nodiscard]] bool any_running() const;
   [[nodiscard]] bool waits_for_others(const Attempt& failed) const;
-  [[nodiscard]] RequestOutcome handling(const Attempt* answering) const;
+  [[nodiscard]] RequestOutcome outcome(const Attempt* answering) const;
   void stop_waiting(Instant at);
 
   Worker& worker_;
@@ -78,7 +78,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
 
   net::Responder& responder_;
   std::unique_ptr<RequestContext> owned_;
-  RequestContext& order_;
+  RequestContext& context_;
   routing::Ticket& ticket_;
   std::uint64_t number_;
   std::vector<Attempt> attempts_;

@@ -15,26 +15,26 @@ namespace tokenpace::gateway {
 namespace {
 
 // Each attempt that runs holds a copy of the body.
-bool reserve_for_another(RequestContext& order, std::span<const Attempt> attempts) {
+bool reserve_for_another(RequestContext& context, std::span<const Attempt> attempts) {
   const auto running = std::ranges::count(attempts, false, &Attempt::released);
-  return reserve_for_attempts(order, static_cast<std::size_t>(running) + 1);
+  return reserve_for_attempts(context, static_cast<std::size_t>(running) + 1);
 }
 
 }  // namespace
 
 ProxySession::Deadline ProxySession::deadline_of(const Attempt& attempt) const {
-  const config::RouteSettings& settings = order_.route->settings;
-  const UpstreamRequest& leg = *attempt.leg;
+  const config::RouteSettings& settings = context_.route->settings;
+  const UpstreamRequest& upstream_request = *attempt.upstream_request;
   Deadline soonest;
   const auto consider = [&](const std::optional<Duration>& limit, Instant from, const char* what) {
     if (limit && from + *limit < soonest.at) soonest = {from + *limit, what, *limit};
   };
-  consider(settings.timeout ? settings.timeout : order_.patience, attempt.grant.at,
+  consider(settings.timeout ? settings.timeout : context_.patience, attempt.lease.at,
            "no end to the reply within");
-  if (order_.stream && !leg.has_token())
-    consider(settings.first_token_timeout, attempt.grant.at, "no token within");
-  if (leg.has_token() && !paused_)
-    consider(settings.stall_timeout, std::max(leg.last_token_at(), resumed_at_),
+  if (context_.stream && !upstream_request.has_token())
+    consider(settings.first_token_timeout, attempt.lease.at, "no token within");
+  if (upstream_request.has_token() && !paused_)
+    consider(settings.stall_timeout, std::max(upstream_request.last_token_at(), resumed_at_),
              "no further token for");
   return soonest;
 }
@@ -63,30 +63,30 @@ void ProxySession::check_time() {
   });
   if (late != attempts_.end()) {
     const Deadline deadline = deadline_of(*late);
-    late->leg->cut(
+    late->upstream_request->cut(
         {Status::timeout, fmt::format("{} {}", deadline.what, format_duration(deadline.limit))});
-    on_done(*late->leg);
+    on_done(*late->upstream_request);
   }
   if (!closed_) set_timer();
 }
 
 void ProxySession::hedge() {
   hedge_at_.reset();
-  if (!reserve_for_another(order_, attempts_)) return;
-  while (const auto grant = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
-    if (launch(*grant, true)) return;
+  if (!reserve_for_another(context_, attempts_)) return;
+  while (const auto lease = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
+    if (launch(*lease, true)) return;
   }
 }
 
 // Only the soonest time is worked out for every request. The rest waits until that has passed.
-void ProxySession::plan_failover(const routing::Lease& grant) {
+void ProxySession::plan_failover(const routing::Lease& lease) {
   constexpr double far_past = 3;
-  const routing::RouteRequest& demand = order_.demand;
+  const routing::RouteRequest& route_request = context_.route_request;
   failover_at_.reset();
-  if (!grant.has_backup || !demand.may_hedge || demand.clauses.empty()) return;
-  const double budget_ms = std::max(routing::first_limit_ms(demand).value_or(0),
-                                    routing::first_limit_ms(order_.route->clauses).value_or(0));
-  failover_at_ = grant.at + std::max(from_ms(far_past * budget_ms), routing::shortest_hang);
+  if (!lease.has_backup || !route_request.may_hedge || route_request.clauses.empty()) return;
+  const double budget_ms = std::max(routing::first_limit_ms(route_request).value_or(0),
+                                    routing::first_limit_ms(context_.route->clauses).value_or(0));
+  failover_at_ = lease.at + std::max(from_ms(far_past * budget_ms), routing::shortest_hang);
 }
 
 // The silent attempt runs on beside the new one, so this cannot fail a request or slow it.
@@ -95,26 +95,27 @@ void ProxySession::fail_over() {
   const auto running =
       std::ranges::find(attempts_.rbegin(), attempts_.rend(), false, &Attempt::released);
   if (running == attempts_.rend()) return;
-  const routing::Lease silent = running->grant;
-  const Duration thinking = running->leg->announced_reasoning()
-                                ? longest_thinking
-                                : thinking_time(order_.body, running->leg->upstream().target);
+  const routing::Lease silent = running->lease;
+  const Duration thinking =
+      running->upstream_request->announced_reasoning()
+          ? longest_thinking
+          : thinking_time(context_.body, running->upstream_request->upstream().target);
   if (now() < silent.at + thinking) {
     failover_at_ = silent.at + thinking;
     return;
   }
-  if (!reserve_for_another(order_, attempts_)) {
+  if (!reserve_for_another(context_, attempts_)) {
     failover_at_ = now() + 1s;
     return;
   }
   while (true) {
     const auto next = dispatcher_.fail_over(ticket_, silent, now());
-    const auto* grant = std::get_if<routing::Lease>(&next);
-    if (grant == nullptr) {
+    const auto* lease = std::get_if<routing::Lease>(&next);
+    if (lease == nullptr) {
       failover_at_ = std::get<std::optional<Instant>>(next);
       return;
     }
-    if (launch(*grant, false)) break;
+    if (launch(*lease, false)) break;
   }
   for (Attempt& attempt : attempts_) attempt.seems_hung = &attempt != &attempts_.back();
   attempts_.back().is_backup = true;
@@ -128,21 +129,21 @@ void ProxySession::plan_beat() {
   constexpr Duration grace = 500ms;
   const Instant at = now();
   longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));
-  if (beat_at_ || (!head_sent_ && at - order_.request.at < grace)) return;
-  beat_at_ = head_sent_ ? at : order_.request.at + longest_silence_ + grace;
+  if (beat_at_ || (!head_sent_ && at - context_.request.at < grace)) return;
+  beat_at_ = head_sent_ ? at : context_.request.at + longest_silence_ + grace;
   set_timer();
 }
 
 void ProxySession::beat() {
   beat_at_.reset();
   if (!std::exchange(head_sent_, true)) {
-    std::string lines = order_.stream
+    std::string lines = context_.stream
                             ? "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n"
                             : "Content-Type: application/json\r\n";
-    append_receipt(lines, handling(nullptr), now());
+    append_gateway_headers(lines, outcome(nullptr), now());
     responder_.begin(200, lines, std::nullopt);
   }
-  responder_.chunk(order_.stream ? ": waiting\n\n" : "\n");
+  responder_.chunk(context_.stream ? ": waiting\n\n" : "\n");
   responder_.flush(false);
 }
 

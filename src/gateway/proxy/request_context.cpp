@@ -43,19 +43,19 @@ Mask where(const Route& route, const auto& holds) {
   return mask;
 }
 
-std::optional<Problem> read_own_header(RequestContext& order, std::string_view name,
+std::optional<Problem> read_own_header(RequestContext& context, std::string_view name,
                                        const std::string& value) {
   if (equals_ignoring_case(name, "priority")) {
     const auto asked = enum_named<Priority>(lower(value));
     if (!asked)
       return bad_request("invalid_priority",
                          "x-tokenpace-priority must be interactive, standard or batch.");
-    order.demand.priority =
-        order.key != nullptr ? std::max(*asked, order.key->settings.priority) : *asked;
+    context.route_request.priority =
+        context.key != nullptr ? std::max(*asked, context.key->settings.priority) : *asked;
   } else if (equals_ignoring_case(name, "budget")) {
     try {
-      order.own_clauses = parse_request_budget(printable(value, longest_label)).clauses;
-      order.budget = printable(value);
+      context.own_clauses = parse_request_budget(printable(value, longest_label)).clauses;
+      context.budget = printable(value);
     } catch (const Error& error) {
       return bad_request("invalid_budget",
                          fmt::format("x-tokenpace-budget: {} {}", error.what(), error.fix()));
@@ -64,102 +64,105 @@ std::optional<Problem> read_own_header(RequestContext& order, std::string_view n
     const auto asked = enum_named<CascadeUse>(lower(value));
     if (!asked)
       return bad_request("invalid_cascade", "x-tokenpace-cascade must be id, event or off.");
-    order.cascade = *asked;
+    context.cascade = *asked;
   } else if (equals_ignoring_case(name, "tags")) {
-    const auto tags = parse_request_tags(order.tags ? *order.tags + "," + value : value);
+    const auto tags = parse_request_tags(context.tags ? *context.tags + "," + value : value);
     if (!tags)
       return bad_request("invalid_tags",
                          "Write x-tokenpace-tags like team=search,tier=free: at most 16, of up to "
                          "128 bytes a side.");
-    order.tags = request_tags_text(*tags);
+    context.tags = request_tags_text(*tags);
   } else if (equals_ignoring_case(name, "spans")) {
-    const auto spans = parse_spans(order.spans ? *order.spans + "," + value : value);
+    const auto spans = parse_spans(context.spans ? *context.spans + "," + value : value);
     if (!spans)
       return bad_request(
           "invalid_spans",
           "Write x-tokenpace-spans like embed;dur=12, search;dur=80: at most 16, in milliseconds.");
-    order.spans = spans_text(*spans);
+    context.spans = spans_text(*spans);
   }
   return std::nullopt;
 }
 
-std::optional<Problem> read_headers(RequestContext& order) {
+std::optional<Problem> read_headers(RequestContext& context) {
   constexpr std::string_view ours = "x-tokenpace-";
-  for (const auto& [name, value] : order.request.head.headers) {
-    if (equals_ignoring_case(name, "traceparent")) order.trace = parse_traceparent(value);
+  for (const auto& [name, value] : context.request.head.headers) {
+    if (equals_ignoring_case(name, "traceparent")) context.trace = parse_traceparent(value);
     if (value.empty() || !begins_ignoring_case(name, ours)) continue;
-    if (auto problem = read_own_header(order, std::string_view(name).substr(ours.size()), value))
+    if (auto problem = read_own_header(context, std::string_view(name).substr(ours.size()), value))
       return problem;
   }
   return std::nullopt;
 }
 
-std::optional<Problem> read_body(RequestContext& order) {
-  if (auto problem = refusal_of_coding(order.request.head)) return problem;
-  order.body = scan_object(order.request.body);
-  if (order.body.problem == JsonObject::Problem::too_deep)
+std::optional<Problem> read_body(RequestContext& context) {
+  if (auto problem = refusal_of_coding(context.request.head)) return problem;
+  context.body = scan_object(context.request.body);
+  if (context.body.problem == JsonObject::Problem::too_deep)
     return bad_request(
         "body_too_deep",
         fmt::format("The body is nested deeper than the limit of {}.", JsonObject::max_depth));
-  if (!order.body) return bad_request("invalid_json", "The body is not a JSON object.");
-  order.model = model_label(order.body["model"].text());
-  order.stream = order.body["stream"].is_true();
+  if (!context.body) return bad_request("invalid_json", "The body is not a JSON object.");
+  context.model = model_label(context.body["model"].text());
+  context.stream = context.body["stream"].is_true();
   return std::nullopt;
 }
 
-void track_created_by_call(RequestContext& order, bool has_hosted_tools,
+void track_created_by_call(RequestContext& context, bool has_hosted_tools,
                            std::vector<std::uint64_t> named) {
   using Subject = ResourceTracker::Subject;
-  const JsonSpan store = order.body["store"];
-  const bool stored = order.endpoint == Endpoint::responses ? !store.is_false() : store.is_true();
-  if (stored || has_hosted_tools || order.body["audio"] || order.body["container"])
-    order.created = std::make_unique<ResourceTracker>(
-        order.key, stored ? Subject::transient : Subject::none, std::move(named));
+  const JsonSpan store = context.body["store"];
+  const bool stored = context.endpoint == Endpoint::responses ? !store.is_false() : store.is_true();
+  if (stored || has_hosted_tools || context.body["audio"] || context.body["container"])
+    context.created = std::make_unique<ResourceTracker>(
+        context.key, stored ? Subject::transient : Subject::none, std::move(named));
 }
 
-std::optional<Problem> heed_stored_state(RequestContext& order, const ResourceTable& resources) {
-  routing::RouteRequest& demand = order.demand;
-  const JsonObject& body = order.body;
+std::optional<Problem> heed_stored_state(RequestContext& context, const ResourceTable& resources) {
+  routing::RouteRequest& route_request = context.route_request;
+  const JsonObject& body = context.body;
   const std::string earlier = body["previous_response_id"].text();
-  if (!earlier.empty()) order.survey.continues = hash_of(earlier, demand.tenant);
+  if (!earlier.empty()) context.survey.continues = hash_of(earlier, route_request.tenant);
 
-  const bool has_a_choice = !std::has_single_bit(demand.allowed);
-  const bool stateful = order.is_stateful();
-  ResourceCheck ids(resources, order.key);
-  if (order.key != nullptr || stateful ||
+  const bool has_a_choice = !std::has_single_bit(route_request.allowed);
+  const bool stateful = context.is_stateful();
+  ResourceCheck ids(resources, context.key);
+  if (context.key != nullptr || stateful ||
       (has_a_choice &&
-       (order.endpoint == Endpoint::responses || contains(body.text, "\"file_id\""))))
-    ids.check_request(order.request);
+       (context.endpoint == Endpoint::responses || contains(body.text, "\"file_id\""))))
+    ids.check_request(context.request);
   if (ids.problem) return ids.problem;
   if (ids.refers || stateful)
-    demand.allowed = holder_among(order.plan(), *order.route, demand.allowed, ids.targets);
-  if (demand.allowed == 0)
+    route_request.allowed =
+        holder_among(context.snapshot(), *context.route, route_request.allowed, ids.targets);
+  if (route_request.allowed == 0)
     return bad_request(
         earlier.empty() ? "stored_elsewhere" : "previous_response_not_found",
         "It refers to something that is stored at a target which this route, or your key, cannot "
         "use. For a file, name this route as `model` in the upload's form.");
 
-  const bool hosted = (has_a_choice || order.key != nullptr) && order.has_hosted_tools();
-  order.runs_once = has_a_choice && hosted;
-  demand.may_hedge = !order.runs_once && !body["store"].is_true();
-  track_created_by_call(order, hosted, std::move(ids.all_ids));
+  const bool hosted = (has_a_choice || context.key != nullptr) && context.has_hosted_tools();
+  context.runs_once = has_a_choice && hosted;
+  route_request.may_hedge = !context.runs_once && !body["store"].is_true();
+  track_created_by_call(context, hosted, std::move(ids.all_ids));
   return std::nullopt;
 }
 
-void fill_demand(RequestContext& order) {
-  routing::RouteRequest& demand = order.demand;
-  demand.route = &order.route->policy;
-  demand.kind = order.stream ? routing::Kind::streamed : routing::Kind::whole;
-  if (order.endpoint == Endpoint::embeddings) demand.kind = routing::Kind::embedding;
-  demand.model = hash_of(order.model);
-  demand.tokens = static_cast<double>(tokens_in(order.survey.bytes));
+void fill_route_request(RequestContext& context) {
+  routing::RouteRequest& route_request = context.route_request;
+  route_request.route = &context.route->policy;
+  route_request.kind = context.stream ? routing::Kind::streamed : routing::Kind::whole;
+  if (context.endpoint == Endpoint::embeddings) route_request.kind = routing::Kind::embedding;
+  route_request.model = hash_of(context.model);
+  route_request.tokens = static_cast<double>(tokens_in(context.survey.bytes));
   for (const std::string_view cap : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
-    if (const auto count = order.body[cap].count()) demand.output_cap = static_cast<double>(*count);
+    if (const auto count = context.body[cap].count())
+      route_request.output_cap = static_cast<double>(*count);
   }
   // Batch work is in no hurry, unless it says so itself.
-  if (!order.budget && demand.priority == Priority::batch && order.route->settings.budget)
-    order.budget = "";
-  demand.clauses = order.budget ? order.own_clauses : order.route->clauses;
+  if (!context.budget && route_request.priority == Priority::batch &&
+      context.route->settings.budget)
+    context.budget = "";
+  route_request.clauses = context.budget ? context.own_clauses : context.route->clauses;
 }
 
 Api api_at(const net::HttpHead& head, Endpoint endpoint) {
@@ -223,18 +226,18 @@ std::string owner_of(const net::HttpHead& head, const Key* key) {
 
 RequestContext::RequestContext(std::shared_ptr<const WorkerConfig> under,
                                net::ReceivedRequest&& received, const Key* caller)
-    : posting(std::move(under)),
+    : worker_config(std::move(under)),
       request(std::move(received)),
       key(caller),
       address(address_of(request.head)),
       endpoint(endpoint_of(request.head)),
       api(api_at(request.head, endpoint)),
-      ticket{.demand = {.at = request.at}} {}
+      ticket{.route_request = {.at = request.at}} {}
 
 void RequestContext::replace_body(std::string json) {
   const std::int64_t growth = std::ssize(json) - std::ssize(request.body);
   survey.bytes = std::max<std::int64_t>(survey.bytes + growth, 1);
-  demand.tokens = static_cast<double>(tokens_in(survey.bytes));
+  route_request.tokens = static_cast<double>(tokens_in(survey.bytes));
   request.body = std::move(json);
   body = scan_object(request.body);
 }
@@ -265,21 +268,21 @@ bool RequestContext::is_stateful() const {
          body["container"] || body["background"].is_true();
 }
 
-void read_tenant(RequestContext& order) {
-  routing::RouteRequest& demand = order.demand;
-  if (order.key != nullptr) {
-    order.tenant = order.key->name;
-    demand.tenant = hash_of(order.key->name);
-    demand.limits = order.key->settings.limits;
-    demand.priority = order.key->settings.priority;
-    std::erase_if(order.request.head.headers, [&](const Header& header) {
+void read_tenant(RequestContext& context) {
+  routing::RouteRequest& route_request = context.route_request;
+  if (context.key != nullptr) {
+    context.tenant = context.key->name;
+    route_request.tenant = hash_of(context.key->name);
+    route_request.limits = context.key->settings.limits;
+    route_request.priority = context.key->settings.priority;
+    std::erase_if(context.request.head.headers, [&](const Header& header) {
       return overrides_request(header.name) ||
-             (!order.key->settings.admin && chooses_account(header.name));
+             (!context.key->settings.admin && chooses_account(header.name));
     });
-  } else if (const std::string_view credential = credential_in(order.request.head.headers);
+  } else if (const std::string_view credential = credential_in(context.request.head.headers);
              !credential.empty()) {
-    demand.tenant = hash_of(credential);
-    order.tenant = fmt::format("client-{:08x}", demand.tenant >> 32U);
+    route_request.tenant = hash_of(credential);
+    context.tenant = fmt::format("client-{:08x}", route_request.tenant >> 32U);
   }
 }
 
@@ -294,14 +297,14 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head) {
   return std::nullopt;
 }
 
-Problem no_route(const RequestContext& order) {
-  const ConfigSnapshot& plan = order.plan();
+Problem no_route(const RequestContext& context) {
+  const ConfigSnapshot& snapshot = context.snapshot();
   std::vector<std::string> names;
-  names.reserve(plan.routes.size());
-  for (const auto& [name, route] : plan.routes) names.push_back(name);
+  names.reserve(snapshot.routes.size());
+  for (const auto& [name, route] : snapshot.routes) names.push_back(name);
   return {
       404, "model_not_found",
-      fmt::format("The gateway has no route \"{}\". It has {}.", order.model, join(names, ", "))};
+      fmt::format("The gateway has no route \"{}\". It has {}.", context.model, join(names, ", "))};
 }
 
 Problem out_of_region() {
@@ -309,28 +312,29 @@ Problem out_of_region() {
           "No target of this route is in a region that your key may use."};
 }
 
-std::optional<Problem> read_call(RequestContext& order, const ResourceTable& resources) {
-  read_tenant(order);
-  if (auto problem = read_body(order)) return problem;
-  if (order.route == nullptr) order.route = order.plan().route_for(order.model);
-  if (order.route == nullptr) return no_route(order);
-  if (auto problem = read_headers(order)) return problem;
-  order.survey = survey_prompt(order.body, order.demand.tenant);
-  fill_demand(order);
+std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources) {
+  read_tenant(context);
+  if (auto problem = read_body(context)) return problem;
+  if (context.route == nullptr) context.route = context.snapshot().route_for(context.model);
+  if (context.route == nullptr) return no_route(context);
+  if (auto problem = read_headers(context)) return problem;
+  context.survey = survey_prompt(context.body, context.route_request.tenant);
+  fill_route_request(context);
 
-  const Mask allowed = permitted(*order.route, order.key);
+  const Mask allowed = permitted(*context.route, context.key);
   if (allowed == 0) return out_of_region();
-  const bool translates = order.endpoint == Endpoint::chat || order.endpoint == Endpoint::messages;
-  order.demand.allowed = allowed & where(*order.route, [&](const Upstream& each) {
-                           return translates || speaks(each, order.api);
-                         });
-  if (order.demand.allowed == 0) {
+  const bool translates =
+      context.endpoint == Endpoint::chat || context.endpoint == Endpoint::messages;
+  context.route_request.allowed = allowed & where(*context.route, [&](const Upstream& each) {
+                                    return translates || speaks(each, context.api);
+                                  });
+  if (context.route_request.allowed == 0) {
     return bad_request("untranslatable",
                        fmt::format("No target of the route {} serves {}, and only chat completions "
                                    "and messages are translated.",
-                                   order.route->name, order.address.path));
+                                   context.route->name, context.address.path));
   }
-  return heed_stored_state(order, resources);
+  return heed_stored_state(context, resources);
 }
 
 }  // namespace tokenpace::gateway

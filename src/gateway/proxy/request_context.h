@@ -70,9 +70,9 @@ struct RequestContext {
   void replace_in_body(std::string_view part, std::string_view text);  // of one that is not JSON
   void drop_body();
 
-  [[nodiscard]] const ConfigSnapshot& plan() const { return *posting->plan; }
+  [[nodiscard]] const ConfigSnapshot& snapshot() const { return *worker_config->snapshot; }
   [[nodiscard]] std::string owner() const { return owner_of(request.head, key); }
-  [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, demand.tenant); }
+  [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, route_request.tenant); }
   [[nodiscard]] bool generates() const { return endpoint < Endpoint::embeddings; }
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();
@@ -80,7 +80,7 @@ struct RequestContext {
   [[nodiscard]] bool has_hosted_tools() const;  // which may act on the world
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
 
-  std::shared_ptr<const WorkerConfig> posting;
+  std::shared_ptr<const WorkerConfig> worker_config;
   net::ReceivedRequest request;
   const Key* key;
   RequestTarget address;
@@ -93,7 +93,7 @@ struct RequestContext {
   bool runs_once = false;  // a target that has taken it may have acted on the world
   const Route* route = nullptr;
   routing::Ticket ticket;
-  routing::RouteRequest& demand = ticket.demand;
+  routing::RouteRequest& route_request = ticket.route_request;
   PromptSurvey survey;
 
   std::optional<std::string> tenant, budget, tags, spans;
@@ -105,21 +105,21 @@ struct RequestContext {
   bool may_move = false;
   routing::Mask moved_from = 0;
 
-  AppliedTechniques treatment;
+  AppliedTechniques techniques;
   std::unique_ptr<ResourceTracker> created;  // null where it can make nothing at a target
-  SubrequestKind errand = SubrequestKind::none;
+  SubrequestKind subrequest = SubrequestKind::none;
   std::optional<Duration> patience;  // in place of a route's timeout
   std::function<void(RequestContext&, const RequestResult&)> on_end;  // just before it is recorded
 };
 
 // Reads a call of a model as far as it can, and says what stopped it. Its route may be given.
-std::optional<Problem> read_call(RequestContext& order, const ResourceTable& resources);
+std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources);
 
 // The parts of that which any other request needs too.
-void read_tenant(RequestContext& order);
+void read_tenant(RequestContext& context);
 std::string model_label(std::string_view name);
 std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
-Problem no_route(const RequestContext& order);
+Problem no_route(const RequestContext& context);
 Problem out_of_region();
 
 // Or might, as far as that tenant has seen.

@@ -2,17 +2,18 @@
 
 namespace tokenpace::gateway {
 
-net::Reservation reservation_for(SharedState& commons, const net::HttpHead& head, const Key* key) {
-  return {&commons.memory,
+net::Reservation reservation_for(SharedState& shared_state, const net::HttpHead& head,
+                                 const Key* key) {
+  return {&shared_state.memory,
           hash_of(key != nullptr ? std::string_view(key->name) : credential_in(head.headers))};
 }
 
-bool reserve_for_attempts(RequestContext& order, std::size_t attempts) {
-  net::ReceivedRequest& request = order.request;
-  const std::size_t copies = order.route->prefill ? 2 * attempts : attempts;
+bool reserve_for_attempts(RequestContext& context, std::size_t attempts) {
+  net::ReceivedRequest& request = context.request;
+  const std::size_t copies = context.route->prefill ? 2 * attempts : attempts;
   const std::size_t bytes = net::bytes_to_reserve(request.head, request.body.size()) +
                             ((copies - 1) * request.body.size()) +
-                            (order.body.members.capacity() * sizeof(JsonMember));
+                            (context.body.members.capacity() * sizeof(JsonMember));
   return request.memory.try_resize(bytes, net::MemoryBudget::Use::request);
 }
 

@@ -10,10 +10,11 @@
 namespace tokenpace::gateway {
 
 // An empty one, in the name of the request's tenant. `key` may be null.
-net::Reservation reservation_for(SharedState& commons, const net::HttpHead& head, const Key* key);
+net::Reservation reservation_for(SharedState& shared_state, const net::HttpHead& head,
+                                 const Key* key);
 
 // For an order that has been read, and is to have so many attempts at once.
-[[nodiscard]] bool reserve_for_attempts(RequestContext& order, std::size_t attempts);
+[[nodiscard]] bool reserve_for_attempts(RequestContext& context, std::size_t attempts);
 Problem out_of_memory();
 
 // Reading and editing a body makes several short-lived copies. With large bodies one thread does so

@@ -11,27 +11,27 @@
 namespace tokenpace::gateway {
 
 struct RequestOutcome {
-  RequestContext& order;
+  RequestContext& context;
   std::span<const Attempt> attempts;
   const Attempt* answering = nullptr;  // or the last that failed; null where none was made
   Duration queued{};
 };
 
 // x-tokenpace-… and Server-Timing.
-void append_receipt(std::string& lines, const RequestOutcome& handling, Instant at);
+void append_gateway_headers(std::string& lines, const RequestOutcome& outcome, Instant at);
 
 // `record` is the answering attempt's, or says why there was none.
-void enter_in_ledger(SharedState& commons, const RequestOutcome& handling, Record&& record,
-                     Instant at);
+void record_request(SharedState& shared_state, const RequestOutcome& outcome, Record&& record,
+                    Instant at);
 
-void respond_with(net::Responder& responder, const RequestOutcome& handling, const Problem& problem,
+void respond_with(net::Responder& responder, const RequestOutcome& outcome, const Problem& problem,
                   std::optional<Duration> retry_after);
 Record record_of(const Problem& refusal);
 // Answers and records an order that goes no further.
-void refuse(Worker& worker, RequestContext& order, net::Responder& responder,
+void refuse(Worker& worker, RequestContext& context, net::Responder& responder,
             const Problem& problem, std::optional<Duration> retry_after = std::nullopt);
 // The same for one whose connection ends before it has been sent anywhere.
-void give_up_unsent(Worker& worker, RequestContext& order, net::Responder& responder,
+void give_up_unsent(Worker& worker, RequestContext& context, net::Responder& responder,
                     net::Session::Loss why);
 
 }  // namespace tokenpace::gateway

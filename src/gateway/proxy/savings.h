@@ -6,10 +6,10 @@
 
 namespace tokenpace::gateway {
 
-Techniques techniques_of(const RequestOutcome& handling);
+Techniques techniques_of(const RequestOutcome& outcome);
 
 // What each bought, by the estimates in docs/reference/techniques.md. `record` has its counts and
 // its cost.
-std::vector<Effect> effects_of(const RequestOutcome& handling, const Record& record);
+std::vector<Effect> effects_of(const RequestOutcome& outcome, const Record& record);
 
 }  // namespace tokenpace::gateway

@@ -7,30 +7,30 @@ namespace tokenpace::gateway {
 namespace {
 
 // With no client to give up, something must.
-Duration patience_for(SubrequestKind errand) {
-  if (errand == SubrequestKind::embedding) return 10s;
-  return errand == SubrequestKind::keep_warm ? 2min : 10min;
+Duration patience_for(SubrequestKind subrequest) {
+  if (subrequest == SubrequestKind::embedding) return 10s;
+  return subrequest == SubrequestKind::keep_warm ? 2min : 10min;
 }
 
 class Subrequest final : public net::Session, net::Responder {
  public:
-  Subrequest(Worker& worker, std::uint64_t number, std::unique_ptr<RequestContext> order,
+  Subrequest(Worker& worker, std::uint64_t number, std::unique_ptr<RequestContext> context,
              std::function<void(SubrequestReply)> done)
       : later_(worker.loop(),
                [this, &worker, number, done = std::move(done)] {
                  worker.let_go(number);
                  done(std::move(reply_));
                }),
-        memory_(order->request.memory.another()) {
-    order->on_end = [this, earlier = std::move(order->on_end)](RequestContext& ended,
-                                                               const RequestResult& ending) {
+        memory_(context->request.memory.another()) {
+    context->on_end = [this, earlier = std::move(context->on_end)](RequestContext& ended,
+                                                                   const RequestResult& ending) {
       if (earlier) earlier(ended, ending);
       reply_.record = ending.record;
       if (ending.upstream != nullptr) reply_.label = ending.upstream->label;
       reply_.may_be_kept = ending.may_be_kept;
       later_.set(now());
     };
-    relay_.emplace(worker, std::move(order), static_cast<net::Responder&>(*this));
+    relay_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
   }
 
   void on_lost(Loss why) override { relay_->on_lost(why); }
@@ -60,47 +60,50 @@ class Subrequest final : public net::Session, net::Responder {
 
 }  // namespace
 
-std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> order,
+std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> context,
                           std::function<void(SubrequestReply)> done) {
   const std::uint64_t number = worker.new_number();
   worker.keep(number,
-              std::make_unique<Subrequest>(worker, number, std::move(order), std::move(done)));
+              std::make_unique<Subrequest>(worker, number, std::move(context), std::move(done)));
   return number;
 }
 
-std::unique_ptr<RequestContext> errand_for(Worker& worker,
-                                           std::shared_ptr<const WorkerConfig> posting,
-                                           const Route& route, SubrequestKind errand,
-                                           net::ReceivedRequest request, const Key* key) {
-  SharedState& commons = worker.commons();
-  request.memory = reservation_for(commons, request.head, key);
+std::unique_ptr<RequestContext> subrequest_for(Worker& worker,
+                                               std::shared_ptr<const WorkerConfig> worker_config,
+                                               const Route& route, SubrequestKind subrequest,
+                                               net::ReceivedRequest request, const Key* key) {
+  SharedState& shared_state = worker.shared_state();
+  request.memory = reservation_for(shared_state, request.head, key);
   if (!request.memory.try_resize(net::bytes_to_reserve(request.head, request.body.size()),
                                  net::MemoryBudget::Use::request))
     return nullptr;
-  auto order = std::make_unique<RequestContext>(std::move(posting), std::move(request), key);
-  order->route = &route;
-  if (read_call(*order, commons.resources)) return nullptr;
-  order->errand = errand;
-  order->patience = patience_for(errand);
-  order->spans.reset();
-  order->budget = route.settings.budget ? std::optional<std::string>("") : std::nullopt;
-  routing::RouteRequest& demand = order->demand;
-  demand.clauses = {};
-  demand.limits = {};
-  demand.may_hedge = false;
-  demand.typical = errand != SubrequestKind::keep_warm;
-  demand.priority = errand == SubrequestKind::check ? Priority::batch
-                                                    : std::max(demand.priority, Priority::standard);
-  return order;
+  auto context =
+      std::make_unique<RequestContext>(std::move(worker_config), std::move(request), key);
+  context->route = &route;
+  if (read_call(*context, shared_state.resources)) return nullptr;
+  context->subrequest = subrequest;
+  context->patience = patience_for(subrequest);
+  context->spans.reset();
+  context->budget = route.settings.budget ? std::optional<std::string>("") : std::nullopt;
+  routing::RouteRequest& route_request = context->route_request;
+  route_request.clauses = {};
+  route_request.limits = {};
+  route_request.may_hedge = false;
+  route_request.typical = subrequest != SubrequestKind::keep_warm;
+  route_request.priority = subrequest == SubrequestKind::check
+                               ? Priority::batch
+                               : std::max(route_request.priority, Priority::standard);
+  return context;
 }
 
 std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
-                                            SubrequestKind errand) {
+                                            SubrequestKind subrequest) {
   const std::array<BodyField, 2> whole{{{"stream", ""}, {"stream_options", ""}}};
-  auto order = errand_for(worker, first.posting, *first.route, errand,
-                          {first.request.head, with_members(first.body, whole), now()}, first.key);
-  if (order) order->demand.preferred = first.route->cascade.strong;
-  return order;
+  auto context =
+      subrequest_for(worker, first.worker_config, *first.route, subrequest,
+                     {first.request.head, with_members(first.body, whole), now()}, first.key);
+  if (context) context->route_request.preferred = first.route->cascade.strong;
+  return context;
 }
 
 }  // namespace tokenpace::gateway

@@ -23,16 +23,17 @@ struct SubrequestReply {
 
 // `done` is called later, on the worker's thread, unless that stops first. Returns a number for
 // Worker::cancel().
-std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> order,
+std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> context,
                           std::function<void(SubrequestReply)> done);
 
 // Both give null where the route cannot take it, or there is no memory for it.
-std::unique_ptr<RequestContext> errand_for(Worker& worker,
-                                           std::shared_ptr<const WorkerConfig> posting,
-                                           const Route& route, SubrequestKind errand,
-                                           net::ReceivedRequest request, const Key* key = nullptr);
+std::unique_ptr<RequestContext> subrequest_for(Worker& worker,
+                                               std::shared_ptr<const WorkerConfig> worker_config,
+                                               const Route& route, SubrequestKind subrequest,
+                                               net::ReceivedRequest request,
+                                               const Key* key = nullptr);
 // The same question again, for an answer that comes whole, from the strong tier where there is one.
 std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
-                                            SubrequestKind errand);
+                                            SubrequestKind subrequest);
 
 }  // namespace tokenpace::gateway

@@ -17,12 +17,12 @@ struct RouteCache {
   RouteCache(const config::CacheSettings& settings, std::uint64_t of)
       : identity(of),
         answers(settings),
-        flights(answers.most_bytes(), answers.largest_answer()),
+        single_flight(answers.most_bytes(), answers.largest_answer()),
         audit(settings.max_error) {}
 
   const std::uint64_t identity;  // the same in every gateway whose route would answer alike
   cache::AnswerCache answers;
-  cache::SingleFlight flights;
+  cache::SingleFlight single_flight;
   cache::Audit audit;
   std::atomic<int> embedding = 0, checking = 0;  // calls under way
   std::atomic<int> late_in_a_row = 0;            // of the embedder's

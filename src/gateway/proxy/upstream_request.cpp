@@ -83,27 +83,27 @@ Problem problem_of(const Record& record) {
           fmt::format("{}: {}", record.target, said)};
 }
 
-UpstreamRequest::UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& order,
+UpstreamRequest::UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& context,
                                  const Upstream& upstream, Outbound outbound)
     : owner_(owner),
-      order_(order),
+      context_(context),
       upstream_(upstream),
       outbound_(std::move(outbound)),
       reader_({.api = outbound_.api, .stream = outbound_.stream, .with_quota = false}),
       exchange_(pool, *this),
-      memory_(order.request.memory.another()),
+      memory_(context.request.memory.another()),
       unsent_request_(memory_.another()),
-      opaque_(order.endpoint >= Endpoint::embeddings ||
-              (!outbound_.stream && order.body["background"].is_true())) {
-  if (outbound_.api != order.api && !outbound_.as_it_comes) {
+      opaque_(context.endpoint >= Endpoint::embeddings ||
+              (!outbound_.stream && context.body["background"].is_true())) {
+  if (outbound_.api != context.api && !outbound_.as_it_comes) {
     const std::int64_t created = wall_now().time_since_epoch() / 1s;
     translator_ = std::make_unique<translate::ReplyTranslator>(
-        outbound_.api, order.api,
+        outbound_.api, context.api,
         translate::Envelope{.id = fmt::format("tokenpace-{:x}", fresh_seed()),
-                            .model = std::string(model_for(order, upstream)),
+                            .model = std::string(model_for(context, upstream)),
                             .created = created,
                             .stream = outbound_.stream,
-                            .with_usage = order.wants_usage()});
+                            .with_usage = context.wants_usage()});
     const auto translate = [this](std::string_view event) {
       const std::size_t from = output.size();
       translator_->read(event, reader_.facts(), output);
@@ -129,7 +129,7 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
   opaque_ = accepted() && !translator_ && (opaque_ || compressed_);
   if (opaque_) {
     length = head.content_length;
-    flowing_ = order_.endpoint == Endpoint::other || outbound_.stream;
+    flowing_ = context_.endpoint == Endpoint::other || outbound_.stream;
     return;
   }
   reader_.read_head(status, head.headers);
@@ -249,7 +249,7 @@ void UpstreamRequest::conclude(const std::optional<llm::Cut>& cut) {
 }
 
 void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
-  const Instant start = order_.request.at;
+  const Instant start = context_.request.at;
   record.target = upstream_.target.name;
   record.region = upstream_.target.region;
   llm::fill_connection(record, exchange_.departure());
@@ -257,7 +257,7 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
     std::vector<std::string> secrets;
     if (outbound_.client_credential && (!accepted() || reports_error())) {
       // Removing a placeholder such as "none" would garble ordinary words.
-      const std::string_view credential = credential_in(order_.request.head.headers);
+      const std::string_view credential = credential_in(context_.request.head.headers);
       if (credential.size() >= shortest_real_key) secrets.emplace_back(credential);
     }
     if (!secrets.empty()) std::ranges::copy(upstream_.target.secrets, std::back_inserter(secrets));
@@ -289,24 +289,24 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
     return;
   }
   const JsonObject reply = scan_object(held_);
-  if (order_.endpoint == Endpoint::embeddings && reply["error"]) {
+  if (context_.endpoint == Endpoint::embeddings && reply["error"]) {
     record.status = Status::stream_error;
     record.error = "the server sent an error in place of embeddings";
     return;
   }
   time_as_a_whole();
   record.input_tokens = reply["usage"]["prompt_tokens"].count();
-  if (record.input_tokens && order_.endpoint == Endpoint::embeddings) record.output_tokens = 0;
+  if (record.input_tokens && context_.endpoint == Endpoint::embeddings) record.output_tokens = 0;
   if (reply["id"].is_string()) record.response_id = printable(reply["id"].text(), 200);
 }
 
 void UpstreamRequest::time_as_a_whole() {
-  record.total_ms = to_ms(heard_at_ - order_.request.at);
+  record.total_ms = to_ms(heard_at_ - context_.request.at);
   if (!outbound_.stream) record.ttft_ms = record.ttfo_ms = record.total_ms;
 }
 
 void UpstreamRequest::finish_refusal() {
-  error_cause = cause_of_error(status, held_, order_.request.body);
+  error_cause = cause_of_error(status, held_, context_.request.body);
   if (error_cause == ErrorCause::request) record.quota.reset();
   if (!translator_ && !compressed_) {
     output = redact(held_, upstream_.target.secrets);
@@ -314,8 +314,8 @@ void UpstreamRequest::finish_refusal() {
   }
   if (!translator_) lines += "Content-Type: application/json\r\n";
   output = translate::error_body(
-      order_.api, {status, "upstream_error",
-                   compressed_ ? fmt::format("HTTP {}", status) : record.error.value_or("")});
+      context_.api, {status, "upstream_error",
+                     compressed_ ? fmt::format("HTTP {}", status) : record.error.value_or("")});
 }
 
 void UpstreamRequest::finish_reply(bool was_cut) {
@@ -328,7 +328,8 @@ void UpstreamRequest::finish_reply(bool was_cut) {
       (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));
   if (translator_ && whole) {
     translator_->end(facts_to_tell(),
-                     {tokens_in(order_.survey.bytes), reader_.clock().estimated_tokens()}, output);
+                     {tokens_in(context_.survey.bytes), reader_.clock().estimated_tokens()},
+                     output);
     mask(output, 0, upstream_.long_secrets);
   } else if (translator_ ||
              (!whole && (in_events() ? !facts.error : was_cut || reader_.broken()))) {

@@ -23,14 +23,14 @@ class UpstreamRequest final : net::Exchange::Listener {
   class Owner {
    public:
     virtual ~Owner() = default;
-    virtual void on_progress(UpstreamRequest& leg) = 0;
+    virtual void on_progress(UpstreamRequest& upstream_request) = 0;
     virtual void on_keepalive(UpstreamRequest& /*leg*/) {
     }  // headers or white space, before a whole reply
-    virtual void on_done(UpstreamRequest& leg) = 0;
+    virtual void on_done(UpstreamRequest& upstream_request) = 0;
   };
 
   // With no request in `outbound`, it only stands in for one that is to come.
-  UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& order,
+  UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& context,
                   const Upstream& upstream, Outbound outbound);
 
   void cut(llm::Cut why);  // ends it without a call to its owner
@@ -85,7 +85,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   void finish_reply(bool was_cut);
 
   Owner& owner_;
-  const RequestContext& order_;
+  const RequestContext& context_;
   const Upstream& upstream_;
   Outbound outbound_;
   std::unique_ptr<translate::ReplyTranslator> translator_;

@@ -10,30 +10,30 @@ namespace tokenpace::gateway {
 namespace {
 
 // Most load balancers drop an idle connection after a minute.
-constexpr net::PoolOptions warmth{.requests = 2, .beyond_use = true, .retire_after = 50s};
+constexpr net::PoolOptions pool_options{.requests = 2, .beyond_use = true, .retire_after = 50s};
 
 }  // namespace
 
-void SharedState::note_created(RequestContext& order, int status, std::string_view bytes,
+void SharedState::note_created(RequestContext& context, int status, std::string_view bytes,
                                const Upstream& from) {
-  if (!order.created || status / 100 != 2) return;
-  const std::vector<Resource> created = order.created->read(bytes, from);
+  if (!context.created || status / 100 != 2) return;
+  const std::vector<Resource> created = context.created->read(bytes, from);
   if (created.empty()) return;
   ResourceChanges changes = resources.add(created);
   resource_store->save(changes);
   if (replica != nullptr) replica->tell(std::move(changes));
 }
 
-Worker::Worker(SharedState& commons, net::ServerSettings settings,
-               const std::shared_ptr<const ConfigSnapshot>& plan)
-    : commons_(commons),
+Worker::Worker(SharedState& shared_state, net::ServerSettings settings,
+               const std::shared_ptr<const ConfigSnapshot>& snapshot)
+    : shared_state_(shared_state),
       ticker_(loop_,
               [this] {
                 ticking_ = false;
-                if (commons_.dispatcher.tick(now())) keep_ticking();
+                if (shared_state_.dispatcher.tick(now())) keep_ticking();
               }),
       server_(loop_, std::move(settings), service_of(*this)) {
-  follow(plan);
+  follow(snapshot);
 }
 
 Worker::~Worker() { stop(); }
@@ -49,28 +49,29 @@ void Worker::stop() {
   if (!thread_.joinable()) return;
   post([this] {
     server_.abort();
-    while (!chores_.empty()) cancel(chores_.begin()->first, net::Session::Loss::shutting_down);
+    while (!detached_sessions_.empty())
+      cancel(detached_sessions_.begin()->first, net::Session::Loss::shutting_down);
     loop_.stop();
   });
   thread_.join();
 }
 
-void Worker::follow(const std::shared_ptr<const ConfigSnapshot>& plan) {
+void Worker::follow(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
   std::map<std::string, std::shared_ptr<net::Pool>> kept;
-  for (std::size_t i = 0; posting_ && i < posting_->pools.size(); ++i)
-    kept[posting_->plan->upstreams[i]->identity] = posting_->pools[i];
-  WorkerConfig posting{.plan = plan};
-  for (const auto& upstream : plan->upstreams) {
+  for (std::size_t i = 0; worker_config_ && i < worker_config_->pools.size(); ++i)
+    kept[worker_config_->snapshot->upstreams[i]->identity] = worker_config_->pools[i];
+  WorkerConfig worker_config{.snapshot = snapshot};
+  for (const auto& upstream : snapshot->upstreams) {
     std::shared_ptr<net::Pool>& pool = kept[upstream->identity];
     if (!pool) {
-      pool = std::make_shared<net::Pool>(loop_, upstream->route, warmth);
+      pool = std::make_shared<net::Pool>(loop_, upstream->route, pool_options);
       pool->warm_up(nullptr);
     }
     pool->keep_ready(upstream->warm_connections);
-    posting.pools.push_back(pool);
+    worker_config.pools.push_back(pool);
   }
-  posting_ = std::make_shared<const WorkerConfig>(std::move(posting));
-  server_.use_tls(plan->tls);
+  worker_config_ = std::make_shared<const WorkerConfig>(std::move(worker_config));
+  server_.use_tls(snapshot->tls);
 }
 
 void Worker::answer(std::uint64_t number, std::string text) {
@@ -80,14 +81,15 @@ void Worker::answer(std::uint64_t number, std::string text) {
 }
 
 void Worker::let_go(std::uint64_t number) {
-  if (auto chore = chores_.extract(number)) loop_.dispose(std::move(chore.mapped()));
+  if (auto detached = detached_sessions_.extract(number))
+    loop_.dispose(std::move(detached.mapped()));
 }
 
 void Worker::cancel(std::uint64_t number, net::Session::Loss why) {
-  auto chore = chores_.extract(number);
-  if (!chore) return;
-  chore.mapped()->on_lost(why);
-  loop_.dispose(std::move(chore.mapped()));
+  auto detached = detached_sessions_.extract(number);
+  if (!detached) return;
+  detached.mapped()->on_lost(why);
+  loop_.dispose(std::move(detached.mapped()));
 }
 
 void Worker::keep_ticking() {

@@ -31,10 +31,10 @@ struct RequestContext;
 
 // What all of a gateway's threads share.
 struct SharedState {
-  Door door;
+  Door host_policy;
   Epoch epoch;
   telemetry::Log& log;
-  telemetry::Telemetry& ledger;
+  telemetry::Telemetry& telemetry;
   net::MemoryBudget memory;
   routing::Dispatcher dispatcher{fresh_seed()};
   ResourceTable resources{ResourceTable::default_capacity};
@@ -49,15 +49,15 @@ struct SharedState {
   std::function<void(telemetry::TenantId viewer, std::function<void(std::string)>)> metrics;
 
   // Notes the ids in a piece of a reply. Call it before the client can have seen them.
-  void note_created(RequestContext& order, int status, std::string_view bytes,
+  void note_created(RequestContext& context, int status, std::string_view bytes,
                     const Upstream& from);
 };
 
 // One thread that relays. Only post() may be called from another.
 class Worker {
  public:
-  Worker(SharedState& commons, net::ServerSettings settings,
-         const std::shared_ptr<const ConfigSnapshot>& plan);
+  Worker(SharedState& shared_state, net::ServerSettings settings,
+         const std::shared_ptr<const ConfigSnapshot>& snapshot);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -66,7 +66,7 @@ class Worker {
   void stop();  // waits for the thread
   void post(std::function<void()> task) { loop_.post(std::move(task)); }
 
-  void follow(const std::shared_ptr<const ConfigSnapshot>& plan);
+  void follow(const std::shared_ptr<const ConfigSnapshot>& snapshot);
 
   // A session that waits for another thread leaves its callback here under a number, and takes it
   // back if it ends first.
@@ -80,25 +80,27 @@ class Worker {
   // A session with no client lives here until it lets go, or is cancelled as if its client had
   // left.
   void keep(std::uint64_t number, std::unique_ptr<net::Session> session) {
-    chores_[number] = std::move(session);
+    detached_sessions_[number] = std::move(session);
   }
   void let_go(std::uint64_t number);
   void cancel(std::uint64_t number, net::Session::Loss why = net::Session::Loss::client_left);
 
   void keep_ticking();  // for as long as any request is queued
 
-  [[nodiscard]] SharedState& commons() const { return commons_; }
+  [[nodiscard]] SharedState& shared_state() const { return shared_state_; }
   [[nodiscard]] net::Loop& loop() { return loop_; }
   [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] net::Server& server() { return server_; }
-  [[nodiscard]] const std::shared_ptr<const WorkerConfig>& posting() const { return posting_; }
+  [[nodiscard]] const std::shared_ptr<const WorkerConfig>& worker_config() const {
+    return worker_config_;
+  }
 
  private:
-  SharedState& commons_;
+  SharedState& shared_state_;
   net::Loop loop_;
-  std::shared_ptr<const WorkerConfig> posting_;
+  std::shared_ptr<const WorkerConfig> worker_config_;
   std::unordered_map<std::uint64_t, std::function<void(std::string)>> expected_;
-  std::unordered_map<std::uint64_t, std::unique_ptr<net::Session>> chores_;
+  std::unordered_map<std::uint64_t, std::unique_ptr<net::Session>> detached_sessions_;
   std::uint64_t numbers_ = 0;
   Random random_{fresh_seed()};
   net::Timer ticker_;

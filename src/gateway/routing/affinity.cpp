@@ -24,12 +24,12 @@ const Option* home_among(std::span<const Option> options) {
   if (home.held_tokens == 0 || home.uses > most_uses_of_its_own) return nullptr;
   // With no forecast to weigh it by, a shared opening is not worth a wait.
   if (!home.known && home.in_flight > 0 && home.held_tokens < home.tokens / 2) return nullptr;
-  const Option& best = *std::ranges::max_element(options, {}, standing);
-  if (home.known ? standing(home) < standing(best) : home.quality < best.quality) return nullptr;
+  const Option& best = *std::ranges::max_element(options, {}, rank_of);
+  if (home.known ? rank_of(home) < rank_of(best) : home.quality < best.quality) return nullptr;
   const auto is_better = [&](const Option& other) {
     if (&other == &home) return false;
     if (other.held_tokens == home.held_tokens) return true;
-    if (!other.known || !home.known || standing(other) != standing(home)) return false;
+    if (!other.known || !home.known || rank_of(other) != rank_of(home)) return false;
     return !ties(
         home.wait_ms / (home.awaiting > other.awaiting || home.in_flight > other.in_flight + 1
                             ? 1
@@ -40,7 +40,7 @@ const Option* home_among(std::span<const Option> options) {
 }
 
 const Option* place_among(std::span<const Option> options) {
-  const auto best = standing(std::ranges::max(options, {}, standing));
+  const auto best = rank_of(std::ranges::max(options, {}, rank_of));
   constexpr double never = std::numeric_limits<double>::infinity();
   double soonest = never;
   double soonest_cold = never;
@@ -48,7 +48,7 @@ const Option* place_among(std::span<const Option> options) {
   double load = 0;
   double in_flight = 1;
   for (const Option& option : options) {
-    if (standing(option) != best) continue;
+    if (rank_of(option) != best) continue;
     ++equals;
     load += option.load;
     in_flight += static_cast<double>(option.in_flight);
@@ -62,7 +62,7 @@ const Option* place_among(std::span<const Option> options) {
     if (kept == nullptr || appeal(option) > appeal(*kept)) kept = &option;
   };
   for (const Option& option : options) {
-    if (standing(option) != best) continue;
+    if (rank_of(option) != best) continue;
     // One prefill more, and a replica has the prefix too.
     const bool soon = option.known
                           ? ties(option.wait_ms, soonest) || ties(option.cold_wait_ms, soonest_cold)

@@ -23,7 +23,7 @@ const Option* any_of(std::span<const Option> options, Random& random, const auto
 
 }  // namespace
 
-std::tuple<int, double> standing(const Option& option) {
+std::tuple<int, double> rank_of(const Option& option) {
   if (option.likely) return {2, option.quality};
   return option.known ? std::tuple(0, 0.0) : std::tuple(1, option.quality);
 }
@@ -33,14 +33,14 @@ const Option& best_of(std::span<const Option> options, Random& random) {
     if (const Option* home = home_among(options)) return *home;
     if (const Option* place = place_among(options)) return *place;
   }
-  const auto best = standing(std::ranges::max(options, {}, standing));
+  const auto best = rank_of(std::ranges::max(options, {}, rank_of));
   double soonest = std::numeric_limits<double>::infinity();
   for (const Option& option : options) {
-    if (standing(option) == best && option.known) soonest = std::min(soonest, option.wait_ms);
+    if (rank_of(option) == best && option.known) soonest = std::min(soonest, option.wait_ms);
   }
   const auto is_level = [&](const Option& option) {
     const double wait_ms = option.known ? option.wait_ms : std::numeric_limits<double>::infinity();
-    return standing(option) == best && ties(wait_ms, soonest);
+    return rank_of(option) == best && ties(wait_ms, soonest);
   };
   std::int64_t fewest = std::numeric_limits<std::int64_t>::max();
   for (const Option& option : options) {

@@ -31,7 +31,7 @@ struct Option {
 };
 
 // The higher the better. A target that is known to miss comes after one that has never been tried.
-std::tuple<int, double> standing(const Option& option);
+std::tuple<int, double> rank_of(const Option& option);
 constexpr bool ties(double wait_ms, double soonest_ms) { return wait_ms <= (soonest_ms * 1.2) + 1; }
 
 // Of the likely ones the best, and among equals the soonest; with none likely, the soonest.

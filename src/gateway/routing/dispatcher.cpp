@@ -15,47 +15,50 @@ namespace {
 using Why = Refusal::Why;
 using Verdict = Report::Verdict;
 
-bool has_limits(const RouteRequest& demand) {
-  return demand.limits.max_concurrency || demand.limits.rpm || demand.limits.tpm;
+bool has_limits(const RouteRequest& route_request) {
+  return route_request.limits.max_concurrency || route_request.limits.rpm ||
+         route_request.limits.tpm;
 }
 
-UpstreamState& lane_for(const RouteRequest& demand, std::size_t index) {
-  return *demand.route->candidates[index].lane;
+UpstreamState& state_for(const RouteRequest& route_request, std::size_t index) {
+  return *route_request.route->candidates[index].state;
 }
 
-double input_cost(const RouteRequest& demand, std::size_t index) {
-  return demand.tokens * demand.route->candidates[index].input_price;
+double input_cost(const RouteRequest& route_request, std::size_t index) {
+  return route_request.tokens * route_request.route->candidates[index].input_price;
 }
 
 // At dispatch, so that a request on its heels follows it.
-void place_prefix(const RouteRequest& demand, Lease& grant) {
+void place_prefix(const RouteRequest& route_request, Lease& lease) {
   double others = 0;
   double held = 0;
-  for (std::size_t i = 0; i < demand.route->candidates.size(); ++i) {
-    if (((demand.preferred != 0 ? demand.preferred : demand.allowed) & bit(i)) == 0) continue;
+  for (std::size_t i = 0; i < route_request.route->candidates.size(); ++i) {
+    if (((route_request.preferred != 0 ? route_request.preferred : route_request.allowed) &
+         bit(i)) == 0)
+      continue;
     ++others;
-    held += held_tokens(demand, i, grant.at);
+    held += held_tokens(route_request, i, lease.at);
   }
-  if (demand.route->affinity)
-    grant.gained_tokens =
-        std::max(std::floor(grant.circumstances.cached_tokens - (held / others)), 0.0);
-  grant.match = lane_for(demand, grant.index).prefixes.longest(demand.prefix, grant.at);
-  demand.route->place(grant.index, demand.prefix, grant.at);
+  if (route_request.route->affinity)
+    lease.gained_tokens = std::max(std::floor(lease.features.cached_tokens - (held / others)), 0.0);
+  lease.match =
+      state_for(route_request, lease.index).prefixes.longest(route_request.prefix, lease.at);
+  route_request.route->place(lease.index, route_request.prefix, lease.at);
 }
 
-void settle_prefix(const RouteRequest& demand, const Lease& grant, const Report& report) {
-  PrefixIndex& prefixes = lane_for(demand, grant.index).prefixes;
-  if (!grant.answered) prefixes.take_back(demand.prefix);
+void settle_prefix(const RouteRequest& route_request, const Lease& lease, const Report& report) {
+  PrefixIndex& prefixes = state_for(route_request, lease.index).prefixes;
+  if (!lease.answered) prefixes.take_back(route_request.prefix);
   // A share of a small match says little: bytes and tokens are not in proportion.
-  const double expected = grant.match.tokens / demand.prefix.back().tokens;
+  const double expected = lease.match.tokens / route_request.prefix.back().tokens;
   if (report.cached_share && expected > 0.25)
-    prefixes.correct(grant.match.age, *report.cached_share / expected);
+    prefixes.correct(lease.match.age, *report.cached_share / expected);
 }
 
-void stop_awaiting(const RouteRequest& demand, const Lease& grant, UpstreamState& lane) {
-  if (demand.kind != Kind::streamed) return;
-  lane.prefilling_tokens =
-      --lane.awaiting == 0 ? 0 : std::max(lane.prefilling_tokens - grant.circumstances.tokens, 0.0);
+void stop_awaiting(const RouteRequest& route_request, const Lease& lease, UpstreamState& state) {
+  if (route_request.kind != Kind::streamed) return;
+  state.prefilling_tokens =
+      --state.awaiting == 0 ? 0 : std::max(state.prefilling_tokens - lease.features.tokens, 0.0);
 }
 
 void answer(Ticket& ticket, const Decision& decision) {
@@ -64,33 +67,35 @@ void answer(Ticket& ticket, const Decision& decision) {
 }
 
 // Until the first of them takes requests again; nothing unless all have asked for a pause.
-std::optional<Duration> cooling(const RouteRequest& demand, Mask among, Instant at) {
+std::optional<Duration> cooling(const RouteRequest& route_request, Mask among, Instant at) {
   Instant soonest = Instant::max();
   for (; among != 0; among &= among - 1)
-    soonest = std::min(
-        soonest,
-        lane_of(demand, std::countr_zero(among)).health.seen_by(demand.tenant, at).paused_until);
+    soonest = std::min(soonest, state_of(route_request, std::countr_zero(among))
+                                    .health.seen_by(route_request.tenant, at)
+                                    .paused_until);
   return soonest > at ? std::optional(soonest - at) : std::nullopt;
 }
 
-void notice_hangs(UpstreamState& lane, Instant at) {
-  for (Unanswered* watched : {&lane.unanswered, &lane.unfinished}) {
+void notice_hangs(UpstreamState& state, Instant at) {
+  for (Unanswered* watched : {&state.unanswered, &state.unfinished}) {
     for (const Unanswered::Request& request : watched->take_hung(at)) {
-      lane.health.is_late(request.tenant, request.sent_at, at);
-      lane.stalls = request.stream != nullptr;
+      state.health.is_late(request.tenant, request.sent_at, at);
+      state.stalls = request.stream != nullptr;
     }
   }
 }
 
-void watch(const Ticket& ticket, Lease& grant) {
-  const RouteRequest& demand = ticket.demand;
-  UpstreamState& lane = lane_for(demand, grant.index);
-  const Unanswered::Request expected = expectation_of(demand, grant);
-  lane.health.begin_probe(demand.tenant, grant.probe, expected.late_at - demand.thinking);
-  if (!demand.typical) return;
-  grant.watched_as = lane.unanswered.add(expected, [&] { return failover_delay(demand, grant); });
-  if (const auto stream = expectation_of_stream(ticket, grant))
-    grant.stream_watched_as = lane.unfinished.add(*stream, [] { return shortest_stall; });
+void watch(const Ticket& ticket, Lease& lease) {
+  const RouteRequest& route_request = ticket.route_request;
+  UpstreamState& state = state_for(route_request, lease.index);
+  const Unanswered::Request expected = expectation_of(route_request, lease);
+  state.health.begin_probe(route_request.tenant, lease.probe,
+                           expected.late_at - route_request.thinking);
+  if (!route_request.typical) return;
+  lease.watched_as =
+      state.unanswered.add(expected, [&] { return failover_delay(route_request, lease); });
+  if (const auto stream = expectation_of_stream(ticket, lease))
+    lease.stream_watched_as = state.unfinished.add(*stream, [] { return shortest_stall; });
 }
 
 std::optional<Failure> failure_in(const Report& report) {
@@ -99,82 +104,86 @@ std::optional<Failure> failure_in(const Report& report) {
   return report.unreachable ? Failure::unreachable : Failure::error;
 }
 
-void update_health(const RouteRequest& demand, const Lease& grant, const Report& report,
+void update_health(const RouteRequest& route_request, const Lease& lease, const Report& report,
                    Instant at) {
-  UpstreamState& lane = lane_for(demand, grant.index);
-  Health& health = lane.health;
-  if (report.lacks_model) health.deny(demand.tenant, asked_model(demand), at);
+  UpstreamState& state = state_for(route_request, lease.index);
+  Health& health = state.health;
+  if (report.lacks_model) health.deny(route_request.tenant, asked_model(route_request), at);
   if (report.retry_after) {
-    health.pause(demand.tenant, at + *report.retry_after, at);
-    if (!health.serves_another(demand.tenant, at))
-      lane.cooling_until = std::max(lane.cooling_until, at + *report.retry_after);
+    health.pause(route_request.tenant, at + *report.retry_after, at);
+    if (!health.serves_another(route_request.tenant, at))
+      state.cooling_until = std::max(state.cooling_until, at + *report.retry_after);
   }
-  if (const auto failure = demand.typical ? failure_in(report) : std::nullopt) {
+  if (const auto failure = route_request.typical ? failure_in(report) : std::nullopt) {
     // One that broke off after its first token may itself have ended an ejection.
-    health.failed(demand.tenant, *failure, grant.answered ? at : grant.at, at);
-    health.probe_failed(demand.tenant, grant.probe, *failure, at);
-    if (failure == Failure::hang) lane.stalls = grant.answered;
+    health.failed(route_request.tenant, *failure, lease.answered ? at : lease.at, at);
+    health.probe_failed(route_request.tenant, lease.probe, *failure, at);
+    if (failure == Failure::hang) state.stalls = lease.answered;
   } else if (report.verdict == Verdict::served) {
-    if (std::exchange(lane.stalls, false)) health.answered(demand.tenant, at);
-    health.succeeded(demand.tenant);
+    if (std::exchange(state.stalls, false)) health.answered(route_request.tenant, at);
+    health.succeeded(route_request.tenant);
   } else if (report.verdict == Verdict::outrun) {
-    health.probe_failed(demand.tenant, grant.probe, Failure::hang, at);
-  } else if (!grant.answered) {
-    health.probe_told_nothing(demand.tenant, grant.probe, at);
+    health.probe_failed(route_request.tenant, lease.probe, Failure::hang, at);
+  } else if (!lease.answered) {
+    health.probe_told_nothing(route_request.tenant, lease.probe, at);
   }
 }
 
 }  // namespace
 
-void Dispatcher::charge_tenant(const RouteRequest& demand, Use use, Instant at) {
-  charge(tenants_[demand.tenant].quota, demand.limits, use, {&StateDelta::tenants, demand.tenant},
+void Dispatcher::charge_tenant(const RouteRequest& route_request, Use use, Instant at) {
+  charge(tenants_[route_request.tenant].quota, route_request.limits, use,
+         {&StateDelta::tenants, route_request.tenant}, at);
+}
+
+void Dispatcher::charge_target(const RouteRequest& route_request, std::size_t index, Use use,
+                               Instant at) {
+  const Candidate& target = route_request.route->candidates[index];
+  charge(target.state->quota, target.state->limits, use, {&StateDelta::targets, target.identity},
          at);
 }
 
-void Dispatcher::charge_target(const RouteRequest& demand, std::size_t index, Use use, Instant at) {
-  const Candidate& target = demand.route->candidates[index];
-  charge(target.lane->quota, target.lane->limits, use, {&StateDelta::targets, target.identity}, at);
+void Dispatcher::earn(const RouteRequest& route_request, std::size_t index) {
+  route_request.route->retry_budget->retries.earn(route_request.tenant);
+  if (!route_request.route->hedge_spend) return;
+  const double cost = input_cost(route_request, index);
+  add_to_hedging(route_request, cost * *route_request.route->hedge_spend, cost);
 }
 
-void Dispatcher::earn(const RouteRequest& demand, std::size_t index) {
-  demand.route->funds->retries.earn(demand.tenant);
-  if (!demand.route->hedge_spend) return;
-  const double cost = input_cost(demand, index);
-  add_to_hedging(demand, cost * *demand.route->hedge_spend, cost);
-}
-
-std::optional<Refusal> Dispatcher::refusal_for(const RouteRequest& demand) {
-  const Tenant& tenant = tenants_[demand.tenant];
-  if (demand.limits.max_concurrency && tenant.open >= *demand.limits.max_concurrency)
+std::optional<Refusal> Dispatcher::refusal_for(const RouteRequest& route_request) {
+  const Tenant& tenant = tenants_[route_request.tenant];
+  if (route_request.limits.max_concurrency && tenant.open >= *route_request.limits.max_concurrency)
     return Refusal{Why::tenant_concurrency};
-  if (const Duration wait = tenant.quota.wait_for(demand.tokens, demand.limits, demand.at);
+  if (const Duration wait =
+          tenant.quota.wait_for(route_request.tokens, route_request.limits, route_request.at);
       wait > Duration{})
     return Refusal{Why::tenant_rate, wait};
   return std::nullopt;
 }
 
 void Dispatcher::let_in(Ticket& ticket) {
-  const RouteRequest& demand = ticket.demand;
-  charge_tenant(demand, {1, demand.tokens}, demand.at);
-  ++tenants_[demand.tenant].open;
+  const RouteRequest& route_request = ticket.route_request;
+  charge_tenant(route_request, {1, route_request.tokens}, route_request.at);
+  ++tenants_[route_request.tenant].open;
   ticket.admitted = true;
-  ticket.charged_tokens = demand.tokens;
+  ticket.charged_tokens = route_request.tokens;
 }
 
 std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
-  if (!has_limits(ticket.demand) || ticket.admitted) return std::nullopt;
+  if (!has_limits(ticket.route_request) || ticket.admitted) return std::nullopt;
   const std::scoped_lock lock(mutex_);
-  const std::optional<Refusal> refusal = refusal_for(ticket.demand);
+  const std::optional<Refusal> refusal = refusal_for(ticket.route_request);
   if (!refusal) let_in(ticket);
   return refusal;
 }
 
 bool Dispatcher::enter_if_sure(Ticket& ticket) {
-  const RouteRequest& demand = ticket.demand;
-  if (!has_limits(demand) || ticket.admitted) return true;
+  const RouteRequest& route_request = ticket.route_request;
+  if (!has_limits(route_request) || ticket.admitted) return true;
   const std::scoped_lock lock(mutex_);
-  if (refusal_for(demand)) return true;
-  if (tenants_[demand.tenant].quota.is_in_doubt(demand.tokens, demand.limits)) return false;
+  if (refusal_for(route_request)) return true;
+  if (tenants_[route_request.tenant].quota.is_in_doubt(route_request.tokens, route_request.limits))
+    return false;
   let_in(ticket);
   return true;
 }
@@ -182,20 +191,21 @@ bool Dispatcher::enter_if_sure(Ticket& ticket) {
 Decision Dispatcher::admit(Ticket& ticket) {
   if (const auto refusal = enter(ticket)) return *refusal;
   const std::scoped_lock lock(mutex_);
-  const RouteRequest& demand = ticket.demand;
-  for (const Candidate& candidate : demand.route->candidates) {
-    UpstreamState& lane = *candidate.lane;
-    if (demand.priority == Priority::interactive) lane.interactive_at = demand.at;
-    notice_hangs(lane, demand.at);
-    lane.health.count_call(demand.tenant);
+  const RouteRequest& route_request = ticket.route_request;
+  for (const Candidate& candidate : route_request.route->candidates) {
+    UpstreamState& state = *candidate.state;
+    if (route_request.priority == Priority::interactive) state.interactive_at = route_request.at;
+    notice_hangs(state, route_request.at);
+    state.health.count_call(route_request.tenant);
   }
-  return place(ticket, demand.at);
+  return place(ticket, route_request.at);
 }
 
 Decision Dispatcher::retry(Ticket& ticket, bool free, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const RouteRequest& demand = ticket.demand;
-  if (usable(ticket, at) == 0 || (!free && !demand.route->funds->retries.take(demand.tenant)))
+  const RouteRequest& route_request = ticket.route_request;
+  if (usable(ticket, at) == 0 ||
+      (!free && !route_request.route->retry_budget->retries.take(route_request.tenant)))
     return Refusal{Why::exhausted};
   return place(ticket, at);
 }
@@ -204,26 +214,28 @@ Decision Dispatcher::place(Ticket& ticket, Instant at) {
   pump(at);
   const Mask choices = usable(ticket, at);
   if (choices == 0) return Refusal{Why::exhausted};
-  const Mask free = with_room(ticket.demand, choices, at);
+  const Mask free = with_room(ticket.route_request, choices, at);
   if (free != 0) return occupy(ticket, pick(ticket, free, ticket.tried == 0, at), at);
-  if (const auto pause = cooling(ticket.demand, choices, at)) return Refusal{Why::cooling, *pause};
+  if (const auto pause = cooling(ticket.route_request, choices, at))
+    return Refusal{Why::cooling, *pause};
   return enqueue(ticket, choices, at);
 }
 
 Decision Dispatcher::enqueue(Ticket& ticket, Mask choices, Instant at) {
-  const RouteRequest& demand = ticket.demand;
-  const std::optional<double> limit = first_limit_ms(demand);
+  const RouteRequest& route_request = ticket.route_request;
+  const std::optional<double> limit = first_limit_ms(route_request);
   if (limit) {
     // Where even an idle target would miss, the queue is not what makes it late.
-    const double service_ms = soonest_ms(demand, choices, 0.5, at);
-    ticket.deadline = demand.at + from_ms(service_ms < *limit ? *limit - service_ms : *limit);
+    const double service_ms = soonest_ms(route_request, choices, 0.5, at);
+    ticket.deadline =
+        route_request.at + from_ms(service_ms < *limit ? *limit - service_ms : *limit);
   }
   const Duration wait =
-      from_ms(queue_wait_ms(demand, choices, queue_.ahead_of(ticket), at).value_or(0));
+      from_ms(queue_wait_ms(route_request, choices, queue_.ahead_of(ticket), at).value_or(0));
   const Duration retry_after = std::max<Duration>(wait, 1s);
   if (limit && at + wait > ticket.deadline) return Refusal{Why::too_late, retry_after};
-  const auto& queued = demand.route->funds->queued;
-  if (std::reduce(queued.begin(), queued.end()) >= demand.route->max_queue) {
+  const auto& queued = route_request.route->retry_budget->queued;
+  if (std::reduce(queued.begin(), queued.end()) >= route_request.route->max_queue) {
     Ticket* weaker = queue_.weaker_than(ticket);
     if (weaker == nullptr) return Refusal{Why::queue_full, retry_after};
     queue_.remove(*weaker);
@@ -235,77 +247,78 @@ Decision Dispatcher::enqueue(Ticket& ticket, Mask choices, Instant at) {
 
 std::size_t Dispatcher::pick(const Ticket& ticket, Mask among, bool adventurous, Instant at) {
   if (std::has_single_bit(among)) return std::countr_zero(among);
-  list_options(ticket.demand, among, at, options_);
-  return (adventurous ? choose(options_, curiosity_of(ticket.demand), random_)
+  list_options(ticket.route_request, among, at, options_);
+  return (adventurous ? choose(options_, curiosity_of(ticket.route_request), random_)
                       : best_of(options_, random_))
       .index;
 }
 
 Lease Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
-  const RouteRequest& demand = ticket.demand;
-  UpstreamState& lane = lane_for(demand, index);
-  Lease grant{.index = index,
+  const RouteRequest& route_request = ticket.route_request;
+  UpstreamState& state = state_for(route_request, index);
+  Lease lease{.index = index,
               .at = at,
-              .circumstances = circumstances_at(demand, index, at),
-              .probe = lane.health.seen_by(demand.tenant, at).probe};
-  if (const Forecaster* forecaster = forecaster_at(demand, index)) {
-    grant.predicted_ms = forecaster->wait_ms(grant.circumstances, 0.5);
-    grant.predicted_p95_ms = forecaster->p95_ms(grant.circumstances);
+              .features = features_at(route_request, index, at),
+              .probe = state.health.seen_by(route_request.tenant, at).probe};
+  if (const Forecaster* forecaster = forecaster_at(route_request, index)) {
+    lease.predicted_ms = forecaster->wait_ms(lease.features, 0.5);
+    lease.predicted_p95_ms = forecaster->p95_ms(lease.features);
   }
   // The wait for a whole reply holds its output too, and so cannot tell what a prompt costs.
-  const Forecaster* streams = lane.forecaster(Kind::streamed, model_at(demand, index));
+  const Forecaster* streams = state.forecaster(Kind::streamed, model_at(route_request, index));
   if (streams != nullptr && streams->seen() >= Forecaster::fewest_to_trust)
-    grant.ms_per_token = streams->ms_per_token();
-  if (demand.route->limits_output) grant.output_room = output_room(demand, grant);
-  if (!demand.prefix.empty()) {
-    place_prefix(demand, grant);
-    tell_placement(demand, index, false);
+    lease.ms_per_token = streams->ms_per_token();
+  if (route_request.route->limits_output) lease.output_room = output_room(route_request, lease);
+  if (!route_request.prefix.empty()) {
+    place_prefix(route_request, lease);
+    tell_placement(route_request, index, false);
   }
-  if (ticket.tried == 0) earn(demand, index);
+  if (ticket.tried == 0) earn(route_request, index);
   ticket.tried |= bit(index);
   const Mask backups = usable(ticket, at);
-  grant.has_backup = backups != 0;
-  grant.hedge_after = hedge_delay(demand, grant, backups);
+  lease.has_backup = backups != 0;
+  lease.hedge_after = hedge_delay(route_request, lease, backups);
 
   // Where there is no other target, a silence decides nothing.
-  if (demand.route->candidates.size() > 1 || grant.probe != Probe::none) watch(ticket, grant);
-  ++lane.in_flight;
-  lane.interactive_in_flight += demand.priority == Priority::interactive ? 1 : 0;
-  lane.batch_in_flight += demand.priority == Priority::batch ? 1 : 0;
-  lane.used_at = at;
-  charge_target(demand, index, {1, demand.tokens}, at);
-  if (demand.kind == Kind::streamed) {
-    ++lane.awaiting;
-    lane.prefilling_tokens += grant.circumstances.tokens;
+  if (route_request.route->candidates.size() > 1 || lease.probe != Probe::none)
+    watch(ticket, lease);
+  ++state.in_flight;
+  state.interactive_in_flight += route_request.priority == Priority::interactive ? 1 : 0;
+  state.batch_in_flight += route_request.priority == Priority::batch ? 1 : 0;
+  state.used_at = at;
+  charge_target(route_request, index, {1, route_request.tokens}, at);
+  if (route_request.kind == Kind::streamed) {
+    ++state.awaiting;
+    state.prefilling_tokens += lease.features.tokens;
   }
-  return grant;
+  return lease;
 }
 
 std::optional<Lease> Dispatcher::hedge(Ticket& ticket, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const RouteRequest& demand = ticket.demand;
-  const Mask free = with_room(demand, usable(ticket, at), at);
+  const RouteRequest& route_request = ticket.route_request;
+  const Mask free = with_room(route_request, usable(ticket, at), at);
   if (free == 0) return std::nullopt;
   const std::size_t index = pick(ticket, free, false, at);
-  if (!can_pay_for_hedge(demand, input_cost(demand, index))) return std::nullopt;
-  add_to_hedging(demand, -input_cost(demand, index));
+  if (!can_pay_for_hedge(route_request, input_cost(route_request, index))) return std::nullopt;
+  add_to_hedging(route_request, -input_cost(route_request, index));
   return occupy(ticket, index, at);
 }
 
 std::variant<Lease, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket,
                                                                   const Lease& silent, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const RouteRequest& demand = ticket.demand;
+  const RouteRequest& route_request = ticket.route_request;
   const Mask choices = usable(ticket, at);
   if (choices == 0) return std::nullopt;
-  if (const Instant due = silent.at + failover_delay(demand, silent); at < due) return due;
-  UpstreamState& lane = lane_for(demand, silent.index);
-  notice_hangs(lane, at);
-  const Mask free = with_room(demand, choices, at);
+  if (const Instant due = silent.at + failover_delay(route_request, silent); at < due) return due;
+  UpstreamState& state = state_for(route_request, silent.index);
+  notice_hangs(state, at);
+  const Mask free = with_room(route_request, choices, at);
   // Leaving a target that answers nothing adds no load.
-  if (free == 0 || !(lane.health.seen_by(demand.tenant, at).ejected ||
-                     lane.unanswered.suspects(demand.tenant, at) ||
-                     demand.route->funds->retries.take(demand.tenant)))
+  if (free == 0 || !(state.health.seen_by(route_request.tenant, at).ejected ||
+                     state.unanswered.suspects(route_request.tenant, at) ||
+                     route_request.route->retry_budget->retries.take(route_request.tenant)))
     return at + shortest_hang;
   return occupy(ticket, pick(ticket, free, false, at), at);
 }
@@ -314,17 +327,20 @@ std::optional<Lease> Dispatcher::seize(Ticket& ticket, Instant at) {
   const std::scoped_lock lock(mutex_);
   const Mask choices = usable(ticket, at);
   if (choices == 0) return std::nullopt;
-  const Mask free = with_room(ticket.demand, choices, at);
+  const Mask free = with_room(ticket.route_request, choices, at);
   return occupy(ticket, pick(ticket, free != 0 ? free : choices, ticket.tried == 0, at), at);
 }
 
-Mask Dispatcher::spare(const RouteRequest& demand, std::int64_t most_without_a_cap) {
+Mask Dispatcher::spare(const RouteRequest& route_request, std::int64_t most_without_a_cap) {
   const std::scoped_lock lock(mutex_);
   Mask found = 0;
-  for (Mask left = with_room(demand, usable({.demand = demand}, demand.at), demand.at); left != 0;
-       left &= left - 1) {
+  for (Mask left =
+           with_room(route_request, usable({.route_request = route_request}, route_request.at),
+                     route_request.at);
+       left != 0; left &= left - 1) {
     const std::size_t index = std::countr_zero(left);
-    if (lane_of(demand, index).has_spare(most_without_a_cap, demand.tokens, demand.at))
+    if (state_of(route_request, index)
+            .has_spare(most_without_a_cap, route_request.tokens, route_request.at))
       found |= bit(index);
   }
   return found;
@@ -335,99 +351,103 @@ std::optional<Decision> Dispatcher::collect(Ticket& ticket) {
   return std::exchange(ticket.answer, std::nullopt);
 }
 
-void Dispatcher::answered(const Ticket& ticket, Lease& grant, Instant at) {
+void Dispatcher::answered(const Ticket& ticket, Lease& lease, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const RouteRequest& demand = ticket.demand;
-  UpstreamState& lane = lane_for(demand, grant.index);
-  grant.answered = true;
-  stop_awaiting(demand, grant, lane);
-  lane.unanswered.answered(grant.at, at);
-  if (!lane.stalls || !lane.health.seen_by(demand.tenant, at).ejected)
-    lane.health.answered(demand.tenant, at);
-  if (!demand.typical) return;
-  lane.learner(demand.kind, model_to_teach(demand, grant.index), demand.tenant)
-      ->learn_wait(grant.circumstances, to_ms(at - grant.at));
+  const RouteRequest& route_request = ticket.route_request;
+  UpstreamState& state = state_for(route_request, lease.index);
+  lease.answered = true;
+  stop_awaiting(route_request, lease, state);
+  state.unanswered.answered(lease.at, at);
+  if (!state.stalls || !state.health.seen_by(route_request.tenant, at).ejected)
+    state.health.answered(route_request.tenant, at);
+  if (!route_request.typical) return;
+  state
+      .learner(route_request.kind, model_to_teach(route_request, lease.index), route_request.tenant)
+      ->learn_wait(lease.features, to_ms(at - lease.at));
 }
 
-void Dispatcher::vacate(const RouteRequest& demand, const Lease& grant, const Report& report,
+void Dispatcher::vacate(const RouteRequest& route_request, const Lease& lease, const Report& report,
                         Instant at) {
-  UpstreamState& lane = lane_for(demand, grant.index);
-  --lane.in_flight;
-  lane.interactive_in_flight -= demand.priority == Priority::interactive ? 1 : 0;
-  lane.batch_in_flight -= demand.priority == Priority::batch ? 1 : 0;
-  lane.used_at = at;
-  if (!grant.answered) stop_awaiting(demand, grant, lane);
-  if (!demand.prefix.empty()) settle_prefix(demand, grant, report);
-  if (!demand.prefix.empty() && !grant.answered) tell_placement(demand, grant.index, true);
-  if (!grant.answered) lane.unanswered.remove(grant.watched_as);
-  if (demand.kind == Kind::streamed && report.verdict == Verdict::served) {
-    lane.unfinished.answered(grant.at, at);
-  } else if (grant.stream_watched_as != 0) {
-    lane.unfinished.remove(grant.stream_watched_as);
+  UpstreamState& state = state_for(route_request, lease.index);
+  --state.in_flight;
+  state.interactive_in_flight -= route_request.priority == Priority::interactive ? 1 : 0;
+  state.batch_in_flight -= route_request.priority == Priority::batch ? 1 : 0;
+  state.used_at = at;
+  if (!lease.answered) stop_awaiting(route_request, lease, state);
+  if (!route_request.prefix.empty()) settle_prefix(route_request, lease, report);
+  if (!route_request.prefix.empty() && !lease.answered)
+    tell_placement(route_request, lease.index, true);
+  if (!lease.answered) state.unanswered.remove(lease.watched_as);
+  if (route_request.kind == Kind::streamed && report.verdict == Verdict::served) {
+    state.unfinished.answered(lease.at, at);
+  } else if (lease.stream_watched_as != 0) {
+    state.unfinished.remove(lease.stream_watched_as);
   }
-  charge_target(demand, grant.index,
-                {report.unsent ? -1.0 : 0, report.tokens.value_or(demand.tokens) - demand.tokens},
+  charge_target(route_request, lease.index,
+                {report.unsent ? -1.0 : 0,
+                 report.tokens.value_or(route_request.tokens) - route_request.tokens},
                 at);
-  if (demand.typical) learn_from(demand, grant, report, at);
-  update_health(demand, grant, report, at);
+  if (route_request.typical) learn_from(route_request, lease, report, at);
+  update_health(route_request, lease, report, at);
 }
 
-void Dispatcher::learn_from(const RouteRequest& demand, const Lease& grant, const Report& report,
-                            Instant at) {
-  UpstreamState& lane = lane_for(demand, grant.index);
+void Dispatcher::learn_from(const RouteRequest& route_request, const Lease& lease,
+                            const Report& report, Instant at) {
+  UpstreamState& state = state_for(route_request, lease.index);
   // All tenants share the forecast, so a run of timeouts is left to the tenant's circuit breaker.
   const bool cut_short =
-      !grant.answered &&
-      (report.verdict == Verdict::outrun ||
-       (report.verdict == Verdict::timed_out && !lane.health.seen_by(demand.tenant, at).failing));
+      !lease.answered && (report.verdict == Verdict::outrun ||
+                          (report.verdict == Verdict::timed_out &&
+                           !state.health.seen_by(route_request.tenant, at).failing));
   if (report.verdict != Verdict::served && !cut_short) return;
-  const double ms = to_ms(at - grant.at);
-  Forecaster& learner =
-      *lane.learner(demand.kind, model_to_teach(demand, grant.index), demand.tenant);
+  const double ms = to_ms(at - lease.at);
+  Forecaster& learner = *state.learner(
+      route_request.kind, model_to_teach(route_request, lease.index), route_request.tenant);
   if (cut_short) {
-    learner.learn_wait_over(grant.circumstances, ms, random_);
+    learner.learn_wait_over(lease.features, ms, random_);
     return;
   }
-  if (demand.kind == Kind::streamed) learner.learn_pace(report.pace);
-  if (demand.kind == Kind::whole) learner.learn_whole(report.pace, ms);
-  const double weight = std::max(1 / static_cast<double>(++lane.served), 0.1);
-  lane.hold_ms += weight * (ms - lane.hold_ms);
+  if (route_request.kind == Kind::streamed) learner.learn_pace(report.pace);
+  if (route_request.kind == Kind::whole) learner.learn_whole(report.pace, ms);
+  const double weight = std::max(1 / static_cast<double>(++state.served), 0.1);
+  state.hold_ms += weight * (ms - state.hold_ms);
 }
 
-void Dispatcher::release(const Ticket& ticket, const Lease& grant, const Report& report,
+void Dispatcher::release(const Ticket& ticket, const Lease& lease, const Report& report,
                          Instant at) {
   const std::scoped_lock lock(mutex_);
-  vacate(ticket.demand, grant, report, at);
+  vacate(ticket.route_request, lease, report, at);
   pump(at);
 }
 
 void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at) {
   const std::scoped_lock lock(mutex_);
-  const RouteRequest& demand = ticket.demand;
+  const RouteRequest& route_request = ticket.route_request;
   if (ticket.queued) queue_.remove(ticket);
   const std::optional<Decision> uncollected = std::exchange(ticket.answer, std::nullopt);
-  if (const Lease* grant = uncollected ? std::get_if<Lease>(&*uncollected) : nullptr) {
-    vacate(demand, *grant, {}, at);
+  if (const Lease* lease = uncollected ? std::get_if<Lease>(&*uncollected) : nullptr) {
+    vacate(route_request, *lease, {}, at);
     pump(at);
   }
   if (!std::exchange(ticket.admitted, false)) return;
-  --tenants_[demand.tenant].open;
+  --tenants_[route_request.tenant].open;
   if (ticket.tried == 0) tokens = 0;
-  if (tokens) charge_tenant(demand, {0, *tokens - ticket.charged_tokens}, at);
+  if (tokens) charge_tenant(route_request, {0, *tokens - ticket.charged_tokens}, at);
 }
 
 // A quota refills bit by bit, and smaller requests further back would take it as it came.
 bool Dispatcher::can_go_or_claims(const Ticket& ticket, Instant at) {
-  const RouteRequest& demand = ticket.demand;
+  const RouteRequest& route_request = ticket.route_request;
   const Mask choices = usable(ticket, at);
-  if (with_room(demand, choices, at) != 0) return true;
+  if (with_room(route_request, choices, at) != 0) return true;
   for (Mask left = choices; left != 0; left &= left - 1) {
-    const std::shared_ptr<UpstreamState>& lane =
-        demand.route->candidates[std::countr_zero(left)].lane;
-    if (lane->claimed_by || lane->quota.wait_for(demand.tokens, lane->limits, at) == Duration{})
+    const std::shared_ptr<UpstreamState>& state =
+        route_request.route->candidates[std::countr_zero(left)].state;
+    if (state->claimed_by ||
+        state->quota.wait_for(route_request.tokens, state->limits, at) == Duration{})
       continue;
-    lane->claimed_by = demand.priority;
-    claimed_.push_back(lane);
+    state->claimed_by = route_request.priority;
+    claimed_.push_back(state);
   }
   return false;
 }
@@ -439,13 +459,14 @@ void Dispatcher::pump(Instant at) {
     answer(*late, Refusal{Why::too_late});
   }
   while (true) {
-    for (const auto& lane : std::exchange(claimed_, {})) lane->claimed_by.reset();
+    for (const auto& state : std::exchange(claimed_, {})) state->claimed_by.reset();
     Ticket* next =
         queue_.take_next([&](const Ticket& ticket) { return can_go_or_claims(ticket, at); });
     if (next == nullptr) return;
     answer(
         *next,
-        occupy(*next, pick(*next, with_room(next->demand, usable(*next, at), at), false, at), at));
+        occupy(*next, pick(*next, with_room(next->route_request, usable(*next, at), at), false, at),
+               at));
   }
 }
 

@@ -28,7 +28,8 @@ class Dispatcher {
   bool enter_if_sure(Ticket& ticket);
   // For a batch's request: only while half of each of its tenant's limits stays free.
   std::optional<Refusal> enter_if_spare(Ticket& ticket);
-  bool charge_if_spare(const RouteRequest& demand);  // the same, for one that will take no slot
+  bool charge_if_spare(
+      const RouteRequest& route_request);  // the same, for one that will take no slot
   // After a failure. One that cost the target nothing does not count against the route's retries.
   Decision retry(Ticket& ticket, bool free, Instant at);
   std::optional<Lease> hedge(Ticket& ticket, Instant at);
@@ -37,12 +38,12 @@ class Dispatcher {
                                                         Instant at);
   // A slot at once, past the caps if need be, for work that another slot is waiting on.
   std::optional<Lease> seize(Ticket& ticket, Instant at);
-  Mask spare(const RouteRequest& demand,
+  Mask spare(const RouteRequest& route_request,
              std::int64_t most_without_a_cap);  // see UpstreamState::has_spare
   std::optional<Decision> collect(Ticket& ticket);
 
-  void answered(const Ticket& ticket, Lease& grant, Instant at);  // its wait is over
-  void release(const Ticket& ticket, const Lease& grant, const Report& report, Instant at);
+  void answered(const Ticket& ticket, Lease& lease, Instant at);  // its wait is over
+  void release(const Ticket& ticket, const Lease& lease, const Report& report, Instant at);
   // The end of every ticket, however it went. `tokens` are those counted, in and out.
   void leave(Ticket& ticket, std::optional<double> tokens, Instant at);
 
@@ -54,10 +55,10 @@ class Dispatcher {
 
   // For one of several replicas. `on_tidings` is called, under the lock, when there come to be
   // some.
-  void share(std::function<void()> on_tidings);
-  std::optional<StateDelta> take_tidings();
-  void learn(const StateDelta& tidings, const Directory& directory, Instant at);    // another's
-  void confirm(const StateDelta& tidings, const Directory& directory, Instant at);  // its own
+  void share(std::function<void()> on_delta);
+  std::optional<StateDelta> take_delta();
+  void learn(const StateDelta& delta, const Directory& directory, Instant at);    // another's
+  void confirm(const StateDelta& delta, const Directory& directory, Instant at);  // its own
   // `afresh`: nothing that it has told will be confirmed.
   void count_others(std::int64_t others, bool afresh, const Directory& directory);
   // Replicas that may be serving, but cannot be heard. It leaves them their share of each quota.
@@ -78,27 +79,29 @@ class Dispatcher {
   };
   using QuotaVisitor = std::function<void(Quota&, const Allowances&, Use)>;
 
-  StateDelta* tidings();  // null unless it shares
+  StateDelta* delta();  // null unless it shares
   void charge(Quota& quota, const Allowances& limits, Use use, Payer payer, Instant at);
-  void charge_tenant(const RouteRequest& demand, Use use, Instant at);
-  void charge_target(const RouteRequest& demand, std::size_t index, Use use, Instant at);
+  void charge_tenant(const RouteRequest& route_request, Use use, Instant at);
+  void charge_target(const RouteRequest& route_request, std::size_t index, Use use, Instant at);
   HedgeFund& tenants_hedge_fund(std::uint64_t number);
-  void add_to_hedging(const RouteRequest& demand, double change, std::optional<double> cost = {});
-  bool can_pay_for_hedge(const RouteRequest& demand, double cost);
-  void tell_placement(const RouteRequest& demand, std::size_t index, bool undone);
-  void visit_quotas(const StateDelta& tidings, const Directory& directory,
-                    const QuotaVisitor& visit);
+  void add_to_hedging(const RouteRequest& route_request, double change,
+                      std::optional<double> cost = {});
+  bool can_pay_for_hedge(const RouteRequest& route_request, double cost);
+  void tell_placement(const RouteRequest& route_request, std::size_t index, bool undone);
+  void visit_quotas(const StateDelta& delta, const Directory& directory, const QuotaVisitor& visit);
 
-  std::optional<Refusal> refusal_for(const RouteRequest& demand);
-  std::optional<Refusal> wait_for_spare_quota(const RouteRequest& demand);
+  std::optional<Refusal> refusal_for(const RouteRequest& route_request);
+  std::optional<Refusal> wait_for_spare_quota(const RouteRequest& route_request);
   void let_in(Ticket& ticket);
-  void earn(const RouteRequest& demand, std::size_t index);
+  void earn(const RouteRequest& route_request, std::size_t index);
   Decision place(Ticket& ticket, Instant at);
   Decision enqueue(Ticket& ticket, Mask choices, Instant at);
   std::size_t pick(const Ticket& ticket, Mask among, bool adventurous, Instant at);
   Lease occupy(Ticket& ticket, std::size_t index, Instant at);
-  void vacate(const RouteRequest& demand, const Lease& grant, const Report& report, Instant at);
-  void learn_from(const RouteRequest& demand, const Lease& grant, const Report& report, Instant at);
+  void vacate(const RouteRequest& route_request, const Lease& lease, const Report& report,
+              Instant at);
+  void learn_from(const RouteRequest& route_request, const Lease& lease, const Report& report,
+                  Instant at);
   bool can_go_or_claims(const Ticket& ticket, Instant at);
   void pump(Instant at);
 
@@ -109,8 +112,8 @@ class Dispatcher {
   std::unordered_map<std::uint64_t, HedgeFund> hedge_funds_;  // of each tenant on each route
   std::vector<Option> options_;
   std::vector<std::shared_ptr<UpstreamState>> claimed_;
-  std::function<void()> on_tidings_;
-  std::optional<StateDelta> tidings_;
+  std::function<void()> on_delta_;
+  std::optional<StateDelta> delta_;
   std::optional<double> leeway_;  // as in Quota
 };
 

@@ -13,15 +13,15 @@ constexpr double most_unheard = 0.025;
 constexpr std::size_t most_hedge_funds = 16'384;
 
 // Among the tidings it stands beside the routes' own numbers.
-std::uint64_t hedge_fund_number(const RouteRequest& demand) {
-  return Random(demand.route->identity ^ demand.tenant).next();
+std::uint64_t hedge_fund_number(const RouteRequest& route_request) {
+  return Random(route_request.route->identity ^ route_request.tenant).next();
 }
 
 void learn_placement(const StateDelta::Placement& placement, const RoutePolicy& route, Instant at) {
   const auto found = std::ranges::find(route.candidates, placement.target, &Candidate::identity);
   if (found == route.candidates.end()) return;
   if (placement.undone) {
-    found->lane->prefixes.take_back(placement.marks);
+    found->state->prefixes.take_back(placement.marks);
   } else {
     route.place(found - route.candidates.begin(), placement.marks, at);
   }
@@ -32,30 +32,30 @@ void learn_placement(const StateDelta::Placement& placement, const RoutePolicy& 
 void Directory::add(const RoutePolicy& route) {
   routes[route.identity] = &route;
   for (const Candidate& candidate : route.candidates)
-    targets[candidate.identity] = candidate.lane.get();
+    targets[candidate.identity] = candidate.state.get();
 }
 
-void Dispatcher::share(std::function<void()> on_tidings) {
+void Dispatcher::share(std::function<void()> on_delta) {
   const std::scoped_lock lock(mutex_);
-  on_tidings_ = std::move(on_tidings);
+  on_delta_ = std::move(on_delta);
 }
 
-StateDelta* Dispatcher::tidings() {
-  if (!on_tidings_) return nullptr;
-  if (!tidings_) {
-    tidings_.emplace();
-    on_tidings_();
+StateDelta* Dispatcher::delta() {
+  if (!on_delta_) return nullptr;
+  if (!delta_) {
+    delta_.emplace();
+    on_delta_();
   }
-  return &*tidings_;
+  return &*delta_;
 }
 
 void Dispatcher::charge(Quota& quota, const Allowances& limits, Use use, Payer payer, Instant at) {
   if (!limits.tpm) use.tokens = 0;
   if ((!limits.rpm && !limits.tpm) || use == Use{}) return;
   quota.take(use, limits, at);
-  if (!on_tidings_) return;
+  if (!on_delta_) return;
   if (quota.absent > 0) quota.take_for_the_absent(use, limits, at);
-  (tidings()->*payer.kind)[payer.number] += use;
+  (delta()->*payer.kind)[payer.number] += use;
   quota.unheard += use;
   quota.leeway = leeway_;
 }
@@ -67,74 +67,74 @@ HedgeFund& Dispatcher::tenants_hedge_fund(std::uint64_t number) {
 }
 
 // `cost` is that of the request which earns it.
-void Dispatcher::add_to_hedging(const RouteRequest& demand, double change,
+void Dispatcher::add_to_hedging(const RouteRequest& route_request, double change,
                                 std::optional<double> cost) {
   const auto add = [&](HedgeFund& fund, std::uint64_t number) {
     if (cost) fund.usual_cost += (*cost - fund.usual_cost) * (fund.usual_cost == 0 ? 1 : 0.02);
     fund.add(change);
-    if (StateDelta* told = tidings()) {
+    if (StateDelta* told = delta()) {
       told->routes[number].change += change;
       told->routes[number].usual_cost = fund.usual_cost;
     }
   };
-  add(demand.route->funds->hedging, demand.route->identity);
-  const std::uint64_t number = hedge_fund_number(demand);
+  add(route_request.route->retry_budget->hedging, route_request.route->identity);
+  const std::uint64_t number = hedge_fund_number(route_request);
   add(tenants_hedge_fund(number), number);
 }
 
 // A tenant spends what it has earned itself. It may owe one copy, while the route owes none.
-bool Dispatcher::can_pay_for_hedge(const RouteRequest& demand, double cost) {
-  const double own = tenants_hedge_fund(hedge_fund_number(demand)).balance;
-  return own >= cost || (own >= 0 && demand.route->funds->hedging.balance >= 0);
+bool Dispatcher::can_pay_for_hedge(const RouteRequest& route_request, double cost) {
+  const double own = tenants_hedge_fund(hedge_fund_number(route_request)).balance;
+  return own >= cost || (own >= 0 && route_request.route->retry_budget->hedging.balance >= 0);
 }
 
-void Dispatcher::tell_placement(const RouteRequest& demand, std::size_t index, bool undone) {
-  const RoutePolicy& route = *demand.route;
-  if (!on_tidings_ || !route.affinity || route.candidates.size() == 1) return;
-  tidings()->placements.push_back({route.identity,
-                                   route.candidates[index].identity,
-                                   {demand.prefix.begin(), demand.prefix.end()},
-                                   undone});
+void Dispatcher::tell_placement(const RouteRequest& route_request, std::size_t index, bool undone) {
+  const RoutePolicy& route = *route_request.route;
+  if (!on_delta_ || !route.affinity || route.candidates.size() == 1) return;
+  delta()->placements.push_back({route.identity,
+                                 route.candidates[index].identity,
+                                 {route_request.prefix.begin(), route_request.prefix.end()},
+                                 undone});
 }
 
-std::optional<StateDelta> Dispatcher::take_tidings() {
+std::optional<StateDelta> Dispatcher::take_delta() {
   const std::scoped_lock lock(mutex_);
-  return std::exchange(tidings_, std::nullopt);
+  return std::exchange(delta_, std::nullopt);
 }
 
-void Dispatcher::visit_quotas(const StateDelta& tidings, const Directory& directory,
+void Dispatcher::visit_quotas(const StateDelta& delta, const Directory& directory,
                               const QuotaVisitor& visit) {
-  for (const auto& [number, use] : tidings.tenants) {
+  for (const auto& [number, use] : delta.tenants) {
     if (const auto found = directory.tenants.find(number); found != directory.tenants.end())
       visit(tenants_[number].quota, found->second, use);
   }
-  for (const auto& [number, use] : tidings.targets) {
+  for (const auto& [number, use] : delta.targets) {
     if (const auto found = directory.targets.find(number); found != directory.targets.end())
       visit(found->second->quota, found->second->limits, use);
   }
 }
 
-void Dispatcher::learn(const StateDelta& tidings, const Directory& directory, Instant at) {
+void Dispatcher::learn(const StateDelta& delta, const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
-  visit_quotas(tidings, directory, [&](Quota& quota, const Allowances& limits, Use use) {
+  visit_quotas(delta, directory, [&](Quota& quota, const Allowances& limits, Use use) {
     quota.take(use, limits, at);
   });
-  for (const auto& [number, hedging] : tidings.routes) {
+  for (const auto& [number, hedging] : delta.routes) {
     HedgeFund& fund = directory.routes.contains(number)
-                          ? directory.routes.at(number)->funds->hedging
+                          ? directory.routes.at(number)->retry_budget->hedging
                           : tenants_hedge_fund(number);
     if (hedging.usual_cost > 0) fund.usual_cost = hedging.usual_cost;
     fund.add(hedging.change);
   }
-  for (const StateDelta::Placement& placement : tidings.placements) {
+  for (const StateDelta::Placement& placement : delta.placements) {
     if (directory.routes.contains(placement.route))
       learn_placement(placement, *directory.routes.at(placement.route), at);
   }
 }
 
-void Dispatcher::confirm(const StateDelta& tidings, const Directory& directory, Instant at) {
+void Dispatcher::confirm(const StateDelta& delta, const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
-  visit_quotas(tidings, directory, [](Quota& quota, const Allowances& /*limits*/, Use use) {
+  visit_quotas(delta, directory, [](Quota& quota, const Allowances& /*limits*/, Use use) {
     quota.unheard += {-use.requests, -use.tokens};
   });
   pump(at);
@@ -148,8 +148,8 @@ void Dispatcher::count_others(std::int64_t others, bool afresh, const Directory&
     if (afresh) quota.unheard = quota.assumed = {};
   };
   for (auto& [number, tenant] : tenants_) set(tenant.quota);
-  for (const auto& [number, lane] : directory.targets) set(lane->quota);
-  if (afresh) tidings_.reset();
+  for (const auto& [number, state] : directory.targets) set(state->quota);
+  if (afresh) delta_.reset();
 }
 
 void Dispatcher::count_absent(std::int64_t absent, const Directory& directory, Instant at) {
@@ -159,7 +159,7 @@ void Dispatcher::count_absent(std::int64_t absent, const Directory& directory, I
     quota.absent = static_cast<double>(absent);
   };
   for (const auto& [number, limits] : directory.tenants) set(tenants_[number].quota, limits);
-  for (const auto& [number, lane] : directory.targets) set(lane->quota, lane->limits);
+  for (const auto& [number, state] : directory.targets) set(state->quota, state->limits);
 }
 
 StateDelta Dispatcher::levels(const Directory& directory, Instant at) {
@@ -172,8 +172,8 @@ StateDelta Dispatcher::levels(const Directory& directory, Instant at) {
   StateDelta found;
   for (const auto& [number, limits] : directory.tenants)
     found.tenants[number] = heard(tenants_[number].quota, limits);
-  for (const auto& [number, lane] : directory.targets)
-    found.targets[number] = heard(lane->quota, lane->limits);
+  for (const auto& [number, state] : directory.targets)
+    found.targets[number] = heard(state->quota, state->limits);
   return found;
 }
 

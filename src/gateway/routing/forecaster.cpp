@@ -38,30 +38,30 @@ Pace pace_of(const Record& record) {
   return pace;
 }
 
-std::size_t Forecaster::band_of(const WaitFeatures& circumstances) {
-  return std::min<std::size_t>(
-      std::bit_width(static_cast<std::uint64_t>(circumstances.tokens) / 64), bands - 1);
+std::size_t Forecaster::band_of(const WaitFeatures& features) {
+  return std::min<std::size_t>(std::bit_width(static_cast<std::uint64_t>(features.tokens) / 64),
+                               bands - 1);
 }
 
-const Window& Forecaster::ratios_for(const WaitFeatures& circumstances) const {
-  const Window& own = ratios_by_length_[band_of(circumstances)];
+const Window& Forecaster::ratios_for(const WaitFeatures& features) const {
+  const Window& own = ratios_by_length_[band_of(features)];
   return own.size() >= fewest_for_a_band ? own : ratios_;
 }
 
-double Forecaster::scale_ms(const WaitFeatures& circumstances) const {
-  return fit_.at(circumstances) * level_;
+double Forecaster::scale_ms(const WaitFeatures& features) const {
+  return fit_.at(features) * level_;
 }
 
-void Forecaster::learn_wait(const WaitFeatures& circumstances, double ms) {
+void Forecaster::learn_wait(const WaitFeatures& features, double ms) {
   ms = std::max(ms, 1e-3);
   // The first few waits are held against a fit that has seen them: it knew nothing before.
   const bool first_few = ++seen_ <= fewest_to_trust;
-  if (first_few) fit_.add(circumstances, ms);
-  const double ratio = ms / scale_ms(circumstances);
+  if (first_few) fit_.add(features, ms);
+  const double ratio = ms / scale_ms(features);
   ratios_.add(ratio);
-  ratios_by_length_[band_of(circumstances)].add(ratio);
+  ratios_by_length_[band_of(features)].add(ratio);
   latest_.at(seen_ % latest_.size()) = ratio * level_;
-  if (!first_few) fit_.add(circumstances, ms);
+  if (!first_few) fit_.add(features, ms);
 
   auto sorted = latest_;
   std::ranges::sort(sorted);
@@ -70,17 +70,17 @@ void Forecaster::learn_wait(const WaitFeatures& circumstances, double ms) {
 }
 
 // It is given the wait of some earlier request that took longer still.
-void Forecaster::learn_wait_over(const WaitFeatures& circumstances, double ms, Random& random) {
+void Forecaster::learn_wait_over(const WaitFeatures& features, double ms, Random& random) {
   constexpr double beyond_all = 1.25;
-  const double scale = scale_ms(circumstances);
+  const double scale = scale_ms(features);
   if (seen_ == 0) {
-    learn_wait(circumstances, ms * beyond_all);
+    learn_wait(features, ms * beyond_all);
     return;
   }
-  const Window& ratios = ratios_for(circumstances);
+  const Window& ratios = ratios_for(features);
   const std::size_t quicker = ratios.count_up_to(ms / scale);
   const std::size_t slower = ratios.size() - quicker;
-  learn_wait(circumstances,
+  learn_wait(features,
              slower == 0 ? ms * beyond_all : scale * ratios.at(quicker + (random.next() % slower)));
 }
 
@@ -112,27 +112,27 @@ std::optional<double> Forecaster::slow_ms_per_output_token() const {
 }
 
 std::optional<double> Forecaster::tokens_within(double ms, double share,
-                                                const WaitFeatures& circumstances) const {
+                                                const WaitFeatures& features) const {
   if (tpot_ms_.quantile(share) > 0)
-    return (ms - wait_ms(circumstances, share)) / tpot_ms_.quantile(share);
+    return (ms - wait_ms(features, share)) / tpot_ms_.quantile(share);
   if (whole_ms_per_token_.quantile(share) > 0) return ms / whole_ms_per_token_.quantile(share);
   return std::nullopt;
 }
 
-double Forecaster::wait_ms(const WaitFeatures& circumstances, double share) const {
-  return scale_ms(circumstances) * ratios_for(circumstances).quantile(share);
+double Forecaster::wait_ms(const WaitFeatures& features, double share) const {
+  return scale_ms(features) * ratios_for(features).quantile(share);
 }
 
-std::optional<double> Forecaster::p95_ms(const WaitFeatures& circumstances) const {
+std::optional<double> Forecaster::p95_ms(const WaitFeatures& features) const {
   if (ratios_.size() < fewest_for_p95) return std::nullopt;
-  return wait_ms(circumstances, 0.95);
+  return wait_ms(features, 0.95);
 }
 
 double Forecaster::chance_of_wait(double limit_ms, const Question& question) const {
-  const WaitFeatures& circumstances = question.circumstances;
+  const WaitFeatures& features = question.features;
   const double left = limit_ms - question.waited_ms;
-  if (question.lately) return fit_.at(circumstances) * std::ranges::max(latest_) <= left ? 1 : 0;
-  return ratios_for(circumstances).share_up_to(left / scale_ms(circumstances));
+  if (question.lately) return fit_.at(features) * std::ranges::max(latest_) <= left ? 1 : 0;
+  return ratios_for(features).share_up_to(left / scale_ms(features));
 }
 
 double Forecaster::chance(const Clause& clause, const Question& question) const {

@@ -32,14 +32,14 @@ class Forecaster {
   static constexpr std::int64_t fewest_to_trust = 3;
   static constexpr std::size_t fewest_for_p95 = 19;
 
-  void learn_wait(const WaitFeatures& circumstances, double ms);
-  void learn_wait_over(const WaitFeatures& circumstances, double ms, Random& random);  // cut short
+  void learn_wait(const WaitFeatures& features, double ms);
+  void learn_wait_over(const WaitFeatures& features, double ms, Random& random);  // cut short
   void learn_pace(const Pace& pace);
   void learn_whole(const Pace& pace, double ms);  // of a call that does not stream
 
   [[nodiscard]] std::int64_t seen() const { return seen_; }
-  [[nodiscard]] double wait_ms(const WaitFeatures& circumstances, double share) const;
-  [[nodiscard]] std::optional<double> p95_ms(const WaitFeatures& circumstances) const;
+  [[nodiscard]] double wait_ms(const WaitFeatures& features, double share) const;
+  [[nodiscard]] std::optional<double> p95_ms(const WaitFeatures& features) const;
 
   // Of a token that is not cached, and of one that is.
   [[nodiscard]] std::pair<double, double> ms_per_token() const {
@@ -47,7 +47,7 @@ class Forecaster {
   }
   // How many a reply may have, for that share of replies to end in time.
   [[nodiscard]] std::optional<double> tokens_within(double ms, double share,
-                                                    const WaitFeatures& circumstances) const;
+                                                    const WaitFeatures& features) const;
   [[nodiscard]] double usual_tokens(double share) const { return output_tokens_.quantile(share); }
   [[nodiscard]] double long_gap_ms() const { return gap_ms_.quantile(0.95); }
   [[nodiscard]] bool reasons() const { return since_reasoning_ < paces_kept; }
@@ -56,7 +56,7 @@ class Forecaster {
   [[nodiscard]] std::optional<double> slow_ms_per_output_token() const;
 
   struct Question {
-    WaitFeatures circumstances;
+    WaitFeatures features;
     double waited_ms = 0;  // before it is sent
     std::optional<double> output_cap;
     bool lately = false;  // go by the slowest of the last few waits alone
@@ -67,9 +67,9 @@ class Forecaster {
   static constexpr std::size_t ratios_kept = 400, paces_kept = 100, bands = 14;
 
   void learn_output(const Pace& pace);
-  static std::size_t band_of(const WaitFeatures& circumstances);
-  [[nodiscard]] const Window& ratios_for(const WaitFeatures& circumstances) const;
-  [[nodiscard]] double scale_ms(const WaitFeatures& circumstances) const;
+  static std::size_t band_of(const WaitFeatures& features);
+  [[nodiscard]] const Window& ratios_for(const WaitFeatures& features) const;
+  [[nodiscard]] double scale_ms(const WaitFeatures& features) const;
   [[nodiscard]] double chance_of_wait(double limit_ms, const Question& question) const;
 
   WaitFit fit_;

@@ -8,16 +8,19 @@ namespace {
 std::size_t place_of(Priority priority) { return static_cast<std::size_t>(priority); }
 
 std::int64_t& count_of(const Ticket& ticket) {
-  return ticket.demand.route->funds->queued.at(place_of(ticket.demand.priority));
+  return ticket.route_request.route->retry_budget->queued.at(
+      place_of(ticket.route_request.priority));
 }
 
 }  // namespace
 
 Queue::Key Queue::key_of(const Ticket& ticket) {
-  const RouteRequest& demand = ticket.demand;
-  const Mask left = demand.allowed & ~ticket.tried;
-  return {demand.priority, reinterpret_cast<std::uintptr_t>(demand.route->funds.get()),
-          demand.tenant, (left & demand.preferred) != 0 ? left & demand.preferred : left};
+  const RouteRequest& route_request = ticket.route_request;
+  const Mask left = route_request.allowed & ~ticket.tried;
+  return {route_request.priority,
+          reinterpret_cast<std::uintptr_t>(route_request.route->retry_budget.get()),
+          route_request.tenant,
+          (left & route_request.preferred) != 0 ? left & route_request.preferred : left};
 }
 
 void Queue::add(Ticket& ticket) {
@@ -53,10 +56,11 @@ Ticket* Queue::take_next(const std::function<bool(const Ticket&)>& can_go) {
   Line& line = (*chosen)->second;
   Ticket* ticket = line.tickets.begin()->second;
   line.turn = ++clock_;
-  const std::size_t served = place_of(ticket->demand.priority);
+  const std::size_t served = place_of(ticket->route_request.priority);
   passed_over_.at(served) = 0;
   for (std::size_t lower = served + 1; lower < passed_over_.size(); ++lower)
-    passed_over_.at(lower) += ticket->demand.route->funds->queued.at(lower) > 0 ? 1 : 0;
+    passed_over_.at(lower) +=
+        ticket->route_request.route->retry_budget->queued.at(lower) > 0 ? 1 : 0;
   remove(*ticket);
   return ticket;
 }

@@ -19,7 +19,7 @@
 namespace tokenpace::routing {
 
 struct Candidate {
-  std::shared_ptr<UpstreamState> lane;
+  std::shared_ptr<UpstreamState> state;
   double quality = 0;
   double input_price = 1;              // 1 for all, unless all have one
   std::optional<std::uint64_t> model;  // the hash of the one that it always serves
@@ -72,16 +72,16 @@ struct RoutePolicy {
   std::optional<double> hedge_spend;
   std::int64_t max_queue = 1'000;
   bool affinity = true, limits_output = false;
-  std::shared_ptr<RetryAndHedgeBudget> funds = std::make_shared<RetryAndHedgeBudget>();
+  std::shared_ptr<RetryAndHedgeBudget> retry_budget = std::make_shared<RetryAndHedgeBudget>();
   std::uint64_t identity = 0;  // the same in every gateway
 
   // Notes that a prompt has gone to a candidate.
   void place(std::size_t index, std::span<const PrefixMark> prefix, Instant at) const {
     constexpr double kept_share = 0.99;
     for (const Candidate& each : candidates)
-      each.lane->placed = each.lane->placed < 1e-6 ? 0 : each.lane->placed * kept_share;
-    ++candidates[index].lane->placed;
-    candidates[index].lane->prefixes.add(prefix, at);
+      each.state->placed = each.state->placed < 1e-6 ? 0 : each.state->placed * kept_share;
+    ++candidates[index].state->placed;
+    candidates[index].state->prefixes.add(prefix, at);
   }
 };
 
@@ -118,7 +118,7 @@ struct OutputRoom {
 struct Lease {
   std::size_t index = 0;
   Instant at;
-  WaitFeatures circumstances;
+  WaitFeatures features;
   std::optional<double> predicted_ms, predicted_p95_ms;  // of the wait from `at`
   std::optional<Duration> hedge_after;
   PrefixIndex::Match match;
@@ -170,7 +170,7 @@ struct Report {
 
 // One request's dealings with the dispatcher, from admit() to leave(). It must not move.
 struct Ticket {
-  RouteRequest demand;
+  RouteRequest route_request;
   // Called for one that was queued, when collect() has an answer: from any thread, and under the
   // dispatcher's lock.
   std::function<void()> wake;

@@ -50,7 +50,7 @@ struct UpstreamState {
     std::uint64_t last_lesson = 0;
   };
   std::map<std::pair<Kind, std::uint64_t>, Model> models;  // by the hash of its name
-  std::uint64_t lessons = 0;
+  std::uint64_t stored_requests = 0;
 
   [[nodiscard]] std::int64_t slots_for(Priority priority, Instant at) const;  // of one with a cap
   [[nodiscard]] bool has_room(Priority priority, double tokens, Instant at) const;

@@ -18,14 +18,14 @@ void fade(double& sum, double added) { sum = (sum < 1e-100 ? 0 : sum * kept_shar
 
 }  // namespace
 
-double WaitFit::at(const WaitFeatures& circumstances) const {
-  const Row x = circumstances.all();
+double WaitFit::at(const WaitFeatures& features) const {
+  const Row x = features.all();
   return std::max(std::inner_product(x.begin(), x.end(), slopes_.begin(), constant_), least_);
 }
 
-void WaitFit::add(const WaitFeatures& circumstances, double ms) {
-  const Row x = circumstances.all();
-  const double scale = std::max({ms, at(circumstances), 1e-3});
+void WaitFit::add(const WaitFeatures& features, double ms) {
+  const Row x = features.all();
+  const double scale = std::max({ms, at(features), 1e-3});
   const double weight = 1 / (scale * scale);
   fade(weight_, weight);
   fade(y_, weight * ms);

@@ -25,8 +25,8 @@ struct WaitFeatures {
 // errors, with forgetting. No one wait counts as more than 100% wrong, so stalls do not bend it.
 class WaitFit {
  public:
-  void add(const WaitFeatures& circumstances, double ms);
-  [[nodiscard]] double at(const WaitFeatures& circumstances) const;  // 0 before any
+  void add(const WaitFeatures& features, double ms);
+  [[nodiscard]] double at(const WaitFeatures& features) const;  // 0 before any
   [[nodiscard]] double ms_per_token() const { return slopes_.front(); }
   [[nodiscard]] double ms_per_cached_token() const { return slopes_.back(); }
 

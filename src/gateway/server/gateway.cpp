@@ -24,22 +24,23 @@ net::ServerSettings share_of(const GatewaySettings& settings) {
 }  // namespace
 
 Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log)
-    : database_path_(settings.ledger.database_path),
-      shelf_path_(database_path_ + "-batches"),
-      ledger_(settings.ledger, log),
-      commons_{.door = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
-               .log = log,
-               .ledger = ledger_,
-               .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
+    : database_path_(settings.telemetry.database_path),
+      batch_store_path_(database_path_ + "-batches"),
+      telemetry_(settings.telemetry, log),
+      shared_state_{
+          .host_policy = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
+          .log = log,
+          .telemetry = telemetry_,
+          .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
-  adopt(make_plan(std::move(setup), nullptr));
-  commons_.resource_store =
-      &resource_store_.emplace(database_path_ + "-ids", commons_.resources, log);
+  adopt(make_snapshot(std::move(setup), nullptr));
+  shared_state_.resource_store =
+      &resource_store_.emplace(database_path_ + "-ids", shared_state_.resources, log);
   if (settings.cluster)
-    commons_.replica =
-        &replica_.emplace(*settings.cluster, commons_, plan_, database_path_ + "-replicas");
+    shared_state_.replica = &replica_.emplace(*settings.cluster, shared_state_, snapshot_,
+                                              database_path_ + "-replicas");
   for (std::int64_t i = 0; i < settings.threads; ++i)
-    workers_.push_back(std::make_unique<Worker>(commons_, share_of(settings), plan_));
+    workers_.push_back(std::make_unique<Worker>(shared_state_, share_of(settings), snapshot_));
   acceptor_.emplace(
       workers_.front()->loop(), settings.host, settings.port, [this](net::Socket socket) {
         Worker& worker = *workers_[turn_++ % workers_.size()];
@@ -54,75 +55,77 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   address.port = acceptor_->port();
   url_ = address.scheme + "://" + address.host_and_port();
 
-  desk_.emplace(settings.ledger, ledger_, [this] { return standing(); });
-  commons_.page = std::bind_front(&telemetry::StatusPage::ask, &*desk_);
-  commons_.metrics = [this](telemetry::TenantId viewer, std::function<void(std::string)> answer) {
+  status_page_.emplace(settings.telemetry, telemetry_, [this] { return gateway_status(); });
+  shared_state_.page = std::bind_front(&telemetry::StatusPage::ask, &*status_page_);
+  shared_state_.metrics = [this](telemetry::TenantId viewer,
+                                 std::function<void(std::string)> answer) {
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
                                            const telemetry::TrafficStats& traffic) {
-      if (replica_) add_cluster_gauges(metrics, replica_->standing());
+      if (replica_) add_cluster_gauges(metrics, replica_->gateway_status());
       if (viewer == telemetry::everyone)
-        add_shared_gauges(metrics, traffic, standing(), *plan(), commons_);
+        add_shared_gauges(metrics, traffic, gateway_status(), *snapshot(), shared_state_);
     };
-    ledger_.scrape({viewer, add_gauges, std::move(answer)});
+    telemetry_.scrape({viewer, add_gauges, std::move(answer)});
   };
   warmer_.emplace(*workers_.front());
-  open_batch_lane(*plan_);
+  open_batch_lane(*snapshot_);
   for (const auto& worker : workers_) worker->start();
   if (runner_) runner_->start();
 }
 
-std::shared_ptr<const ConfigSnapshot> Gateway::plan() {
+std::shared_ptr<const ConfigSnapshot> Gateway::snapshot() {
   const std::scoped_lock lock(mutex_);
-  return plan_;
+  return snapshot_;
 }
 
-void Gateway::open_batch_lane(const ConfigSnapshot& plan) {
-  if (!plan.takes_batches || office_) return;
-  auto runner = std::make_unique<batch::BatchRunner>(shelf_path_, *workers_.front(),
-                                                     [this] { return this->plan(); });
-  office_ = std::make_unique<batch::BatchApi>(shelf_path_);
+void Gateway::open_batch_lane(const ConfigSnapshot& snapshot) {
+  if (!snapshot.takes_batches || batch_api_) return;
+  auto runner = std::make_unique<batch::BatchRunner>(batch_store_path_, *workers_.front(),
+                                                     [this] { return this->snapshot(); });
+  batch_api_ = std::make_unique<batch::BatchApi>(batch_store_path_);
   runner_ = std::move(runner);
-  commons_.batches = office_.get();
+  shared_state_.batches = batch_api_.get();
 }
 
-void Gateway::seed(const ConfigSnapshot& plan, const ConfigSnapshot* earlier) {
+void Gateway::seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier) {
   const auto is_new = [&](const Upstream& upstream) {
     return earlier == nullptr || std::ranges::none_of(earlier->upstreams, [&](const auto& old) {
-             return old->lane == upstream.lane;
+             return old->state == upstream.state;
            });
   };
   try {
     const auto database = store::Database::open_existing(database_path_);
-    for (const auto& upstream : plan.upstreams) {
+    for (const auto& upstream : snapshot.upstreams) {
       if (database && is_new(*upstream)) seeds_ += seed_from(*database, *upstream, wall_now());
     }
   } catch (const Error& error) {
-    commons_.log.event(telemetry::Log::Level::warning, "seeding_failed", error.what());
+    shared_state_.log.event(telemetry::Log::Level::warning, "seeding_failed", error.what());
   }
 }
 
-void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& plan) {
-  seed(*plan, plan_.get());
-  commons_.dispatcher.exclusively([&] {
-    for (const auto& upstream : plan->upstreams) {
-      upstream->lane->limits = upstream->limits;
-      upstream->lane->reserve = upstream->reserve;
+void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
+  seed(*snapshot, snapshot_.get());
+  shared_state_.dispatcher.exclusively([&] {
+    for (const auto& upstream : snapshot->upstreams) {
+      upstream->state->limits = upstream->limits;
+      upstream->state->reserve = upstream->reserve;
     }
   });
   const std::scoped_lock lock(mutex_);
-  plan_ = plan;
+  snapshot_ = snapshot;
 }
 
 void Gateway::reload(Setup setup) {
-  const std::shared_ptr<const ConfigSnapshot> next = make_plan(std::move(setup), plan_.get());
+  const std::shared_ptr<const ConfigSnapshot> next =
+      make_snapshot(std::move(setup), snapshot_.get());
   open_batch_lane(*next);
   // Whatever can fail belongs above this line.
   adopt(next);
-  if (replica_) replica_->follow(plan_);
+  if (replica_) replica_->follow(snapshot_);
   const auto following = std::make_shared<std::latch>(std::ssize(workers_));
   for (const auto& worker : workers_) {
-    worker->post([&each = *worker, plan = plan_, following] {
-      each.follow(plan);
+    worker->post([&each = *worker, snapshot = snapshot_, following] {
+      each.follow(snapshot);
       following->count_down();
     });
   }
@@ -133,14 +136,14 @@ void Gateway::reload(Setup setup) {
 
 void Gateway::log_health() {
   using Level = telemetry::Log::Level;
-  for (const auto& target : standing().targets) {
+  for (const auto& target : gateway_status().targets) {
     if (target.ejected && ejected_.insert(target.name).second)
-      commons_.log.event(Level::warning, "target_ejected",
-                         "It keeps failing, and is left out where there is another.",
-                         {{"target", target.name}, {"cause", std::string(target.cause)}});
+      shared_state_.log.event(Level::warning, "target_ejected",
+                              "It keeps failing, and is left out where there is another.",
+                              {{"target", target.name}, {"cause", std::string(target.cause)}});
     if (!target.ejected && ejected_.erase(target.name) > 0)
-      commons_.log.event(Level::info, "target_recovered", "It answers again.",
-                         {{"target", target.name}});
+      shared_state_.log.event(Level::info, "target_recovered", "It answers again.",
+                              {{"target", target.name}});
   }
 }
 
@@ -174,26 +177,26 @@ void Gateway::stop() {
   workers_.front()->post([this] { acceptor_.reset(); });
   for (const auto& worker : workers_) worker->stop();
   if (replica_) replica_->stop();
-  office_.reset();
-  desk_.reset();
-  ledger_.close();
+  batch_api_.reset();
+  status_page_.reset();
+  telemetry_.close();
 }
 
-telemetry::GatewayStatus Gateway::standing() {
-  const std::shared_ptr<const ConfigSnapshot> plan = this->plan();
+telemetry::GatewayStatus Gateway::gateway_status() {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = this->snapshot();
   telemetry::GatewayStatus found;
-  if (replica_) found.cluster = replica_->standing();
-  commons_.dispatcher.exclusively([&] {
-    for (const auto& [name, route] : plan->routes) {
-      const auto& queued = route.policy.funds->queued;
+  if (replica_) found.cluster = replica_->gateway_status();
+  shared_state_.dispatcher.exclusively([&] {
+    for (const auto& [name, route] : snapshot->routes) {
+      const auto& queued = route.policy.retry_budget->queued;
       found.routes.push_back({name, route.settings.budget,
                               std::reduce(queued.begin(), queued.end()),
                               route.memory.cache && !route.memory.cache->audit.summary().serving});
     }
-    for (const auto& upstream : plan->upstreams) {
-      const routing::UpstreamState& lane = *upstream->lane;
-      found.targets.push_back({upstream->target.name, lane.in_flight, lane.health.ejected(),
-                               now() < lane.cooling_until, name_of(lane.health.cause())});
+    for (const auto& upstream : snapshot->upstreams) {
+      const routing::UpstreamState& state = *upstream->state;
+      found.targets.push_back({upstream->target.name, state.in_flight, state.health.ejected(),
+                               now() < state.cooling_until, name_of(state.health.cause())});
     }
   });
   return found;

@@ -29,7 +29,7 @@ struct GatewaySettings {
   std::optional<std::int64_t> max_buffered_bytes;
   std::int64_t max_connections = 10'000;
   Duration client_timeout = 30s;
-  telemetry::TelemetrySettings ledger;
+  telemetry::TelemetrySettings telemetry;
   std::optional<redis::ServerAddress> cluster;
 
   // A batch's line is held three times, and no tenant may take the whole budget.
@@ -62,32 +62,32 @@ class Gateway {
   bool drained(Duration patience);
   void stop();  // ends what is still open, and stores every record
 
-  [[nodiscard]] telemetry::GatewayStatus standing();
+  [[nodiscard]] telemetry::GatewayStatus gateway_status();
   struct Totals {
     std::int64_t dropped_records = 0;
   };
-  [[nodiscard]] Totals totals() const { return {ledger_.dropped_records()}; }
+  [[nodiscard]] Totals totals() const { return {telemetry_.dropped_records()}; }
 
  private:
-  void open_batch_lane(const ConfigSnapshot& plan);
-  void adopt(const std::shared_ptr<const ConfigSnapshot>& plan);
-  [[nodiscard]] std::shared_ptr<const ConfigSnapshot> plan();
-  void seed(const ConfigSnapshot& plan, const ConfigSnapshot* earlier);
+  void open_batch_lane(const ConfigSnapshot& snapshot);
+  void adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot);
+  [[nodiscard]] std::shared_ptr<const ConfigSnapshot> snapshot();
+  void seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier);
 
-  std::string database_path_, shelf_path_;
-  telemetry::Telemetry ledger_;
-  SharedState commons_;
+  std::string database_path_, batch_store_path_;
+  telemetry::Telemetry telemetry_;
+  SharedState shared_state_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::shared_ptr<const ConfigSnapshot> plan_;  // under the mutex
-  std::size_t draining_ = 0;                    // likewise
+  std::shared_ptr<const ConfigSnapshot> snapshot_;  // under the mutex
+  std::size_t draining_ = 0;                        // likewise
   std::optional<ResourceStore> resource_store_;
   std::optional<Replica> replica_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<keep_warm::Warmer> warmer_;  // on the first worker
-  std::unique_ptr<batch::BatchApi> office_;
+  std::unique_ptr<batch::BatchApi> batch_api_;
   std::unique_ptr<batch::BatchRunner> runner_;
-  std::optional<telemetry::StatusPage> desk_;
+  std::optional<telemetry::StatusPage> status_page_;
   std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
   std::set<std::string> ejected_;
   std::size_t turn_ = 0;

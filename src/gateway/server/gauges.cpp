@@ -33,14 +33,14 @@ void add_cluster_gauges(results::Metrics& metrics,
 }
 
 void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
-                       const telemetry::GatewayStatus& standing, const ConfigSnapshot& plan,
-                       const SharedState& commons) {
-  for (const auto& route : standing.routes) {
+                       const telemetry::GatewayStatus& gateway_status,
+                       const ConfigSnapshot& snapshot, const SharedState& shared_state) {
+  for (const auto& route : gateway_status.routes) {
     if (route.queued == 0 && !traffic.used_route(route.name)) continue;
     metrics.set("tokenpace_queued", "Requests that wait for a slot.", {{"route", route.name}},
                 static_cast<double>(route.queued));
   }
-  for (const auto& target : standing.targets) {
+  for (const auto& target : gateway_status.targets) {
     if (target.in_flight == 0 && !target.ejected && !traffic.used_target(target.name)) continue;
     const results::Metrics::Labels labels{{"target", target.name}};
     metrics.set("tokenpace_in_flight", "Requests that are open at a target.", labels,
@@ -48,16 +48,16 @@ void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats&
     metrics.set("tokenpace_target_ejected", "1 while a target is left out for failing.", labels,
                 target.ejected ? 1 : 0);
   }
-  for (const auto& [name, route] : plan.routes) {
+  for (const auto& [name, route] : snapshot.routes) {
     if (route.memory.cache) set_cache_metrics(metrics, route, traffic.used_route(name));
   }
   metrics.raise_to("tokenpace_passed_through_total",
                    "Requests that call no model, which leave no record.", {},
-                   static_cast<double>(commons.passed_through));
+                   static_cast<double>(shared_state.passed_through));
   metrics.raise_to(
       "tokenpace_turned_away_total",
       "Requests refused for their key, origin, size or framing, which leave no record.", {},
-      static_cast<double>(commons.turned_away));
+      static_cast<double>(shared_state.turned_away));
 }
 
 }  // namespace tokenpace::gateway

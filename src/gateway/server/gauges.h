@@ -12,7 +12,7 @@ void add_cluster_gauges(results::Metrics& metrics,
 // These move with every tenant's traffic. Routes and targets that `traffic` has not used are left
 // out.
 void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
-                       const telemetry::GatewayStatus& standing, const ConfigSnapshot& plan,
-                       const SharedState& commons);
+                       const telemetry::GatewayStatus& gateway_status,
+                       const ConfigSnapshot& snapshot, const SharedState& shared_state);
 
 }  // namespace tokenpace::gateway

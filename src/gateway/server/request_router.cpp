@@ -44,9 +44,9 @@ class StatusPageSession final : public net::Session {
     const telemetry::TenantId viewer =
         key == nullptr || key->settings.admin ? telemetry::everyone : hash_of(key->name);
     if (path == "/metrics") {
-      worker.commons().metrics(viewer, answer);
+      worker.shared_state().metrics(viewer, answer);
     } else {
-      worker.commons().page(viewer, path != "/", answer);
+      worker.shared_state().page(viewer, path != "/", answer);
     }
   }
   ~StatusPageSession() override { worker_.forget(number_); }
@@ -59,10 +59,10 @@ class StatusPageSession final : public net::Session {
 };
 
 // With the fields of both OpenAI's list and Anthropic's.
-void write_model(JsonWriter& json, std::string_view name, const ConfigSnapshot& plan,
+void write_model(JsonWriter& json, std::string_view name, const ConfigSnapshot& snapshot,
                  WallTime since) {
   const bool simulated =
-      std::ranges::all_of(plan.route_for(name)->upstreams,
+      std::ranges::all_of(snapshot.route_for(name)->upstreams,
                           [](const Upstream* each) { return each->conditions.simulated; });
   json.begin_object()
       .text("id", name)
@@ -77,16 +77,17 @@ void write_model(JsonWriter& json, std::string_view name, const ConfigSnapshot& 
 }
 
 // Nothing where the target's own list is the answer.
-std::optional<std::string> models_for(const RequestTarget& address, const ConfigSnapshot& plan,
+std::optional<std::string> models_for(const RequestTarget& address, const ConfigSnapshot& snapshot,
                                       WallTime since) {
   constexpr std::string_view one = "/models/";
   if (address.rest != "/models" && !address.rest.starts_with(one)) return std::nullopt;
   std::vector<std::string> names;
-  for (const auto& [name, route] : plan.routes) {
+  for (const auto& [name, route] : snapshot.routes) {
     if (name != default_route) names.push_back(name);
   }
-  for (std::size_t i = 0; plan.fallback != nullptr && i < plan.fallback->upstreams.size(); ++i) {
-    const std::optional<std::string>& model = plan.fallback->upstreams[i]->target.model;
+  for (std::size_t i = 0; snapshot.fallback != nullptr && i < snapshot.fallback->upstreams.size();
+       ++i) {
+    const std::optional<std::string>& model = snapshot.fallback->upstreams[i]->target.model;
     if (model && std::ranges::count(names, *model) == 0) names.push_back(*model);
   }
   std::string out;
@@ -94,12 +95,12 @@ std::optional<std::string> models_for(const RequestTarget& address, const Config
   if (address.rest.starts_with(one)) {
     const auto found = std::ranges::find(names, address.rest.substr(one.size()));
     if (found == names.end()) return std::nullopt;
-    write_model(json, *found, plan, since);
+    write_model(json, *found, snapshot, since);
     return out;
   }
   if (names.empty()) return std::nullopt;
   json.begin_object().text("object", "list").key("data").begin_array();
-  for (const std::string& name : names) write_model(json, name, plan, since);
+  for (const std::string& name : names) write_model(json, name, snapshot, since);
   json.end_array()
       .field("has_more", false)
       .text("first_id", names.front())
@@ -127,15 +128,15 @@ bool is_plain(const net::HttpHead& head) {
 }
 
 Authentication admit(const net::HttpHead& head, Worker& worker) {
-  Authentication caller =
-      identify(head, *worker.posting()->plan, worker.commons().door, is_for_the_page(head));
+  Authentication caller = identify(head, *worker.worker_config()->snapshot,
+                                   worker.shared_state().host_policy, is_for_the_page(head));
   if (!caller.problem && !is_plain(head))
     caller.problem = {400, "invalid_path", "Ask for a plain path, such as /v1/chat/completions."};
   if (!caller.problem && caller.key != nullptr && contains(head.target, caller.key->secret) &&
       caller.key->secret.size() >= shortest_real_key)
     caller.problem = {400, "key_in_url",
                       "The gateway's key must not be in the URL, which goes to the target."};
-  if (caller.problem) ++worker.commons().turned_away;
+  if (caller.problem) ++worker.shared_state().turned_away;
   return caller;
 }
 
@@ -148,9 +149,9 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
 }
 
 // Anthropic's files are never a batch lane's, although their list has the same path.
-bool lists_anthropic_files(const net::HttpHead& head, const ConfigSnapshot& plan) {
+bool lists_anthropic_files(const net::HttpHead& head, const ConfigSnapshot& snapshot) {
   return is_a_read(head) && address_of(head).rest == "/files" && api_of(head) == Api::anthropic &&
-         std::ranges::any_of(plan.upstreams,
+         std::ranges::any_of(snapshot.upstreams,
                              [](const auto& each) { return each->target.api == Api::anthropic; });
 }
 
@@ -174,24 +175,25 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     send(responder, refusal_of(head, *caller.problem));
     return nullptr;
   }
-  net::Reservation memory = reservation_for(worker.commons(), head, caller.key);
+  net::Reservation memory = reservation_for(worker.shared_state(), head, caller.key);
   if (request.memory.empty()) request.memory = memory.another();
   responder.count_unsent_in(std::move(memory));
   if (endpoint_of(head) != Endpoint::other)
     return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
   if (is_for_the_page(head))
     return std::make_unique<StatusPageSession>(worker, responder, address.path, caller.key);
-  if (auto models = is_a_read(head)
-                        ? models_for(address, *worker.posting()->plan, worker.commons().epoch.wall)
-                        : std::nullopt) {
+  if (auto models = is_a_read(head) ? models_for(address, *worker.worker_config()->snapshot,
+                                                 worker.shared_state().epoch.wall)
+                                    : std::nullopt) {
     send(responder, own_page("application/json", std::move(*models)));
     return nullptr;
   }
-  const ConfigSnapshot& plan = *worker.posting()->plan;
-  if (plan.cascades && is_a_read(head) && address.rest.starts_with(cascade::refinements_path))
+  const ConfigSnapshot& snapshot = *worker.worker_config()->snapshot;
+  if (snapshot.cascades && is_a_read(head) && address.rest.starts_with(cascade::refinements_path))
     return cascade::fetch_refinement(worker, head, caller.key, responder);
-  if (plan.takes_batches && batch::is_batch_business(request) && !lists_anthropic_files(head, plan))
-    return worker.commons().batches->serve(worker, std::move(request), caller.key, responder);
+  if (snapshot.takes_batches && batch::is_batch_business(request) &&
+      !lists_anthropic_files(head, snapshot))
+    return worker.shared_state().batches->serve(worker, std::move(request), caller.key, responder);
   return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
 }
 
@@ -234,18 +236,19 @@ net::Server::Service service_of(Worker& worker) {
       },
       .refuse =
           [&worker](const net::HttpHead& head, int status, const std::string& reason) {
-            ++worker.commons().turned_away;
+            ++worker.shared_state().turned_away;
             return response_for(api_of(head),
                                 {status, status == 413 ? "request_too_large" : "refused",
                                  "The gateway refused it: " + reason + "."});
           },
       .reservation_for =
           [&worker](const net::HttpHead& head) {
-            const Authentication caller = identify(head, *worker.posting()->plan,
-                                                   worker.commons().door, is_for_the_page(head));
+            const Authentication caller =
+                identify(head, *worker.worker_config()->snapshot, worker.shared_state().host_policy,
+                         is_for_the_page(head));
             // Whoever has no valid key counts as one tenant.
-            return caller.problem ? net::Reservation(&worker.commons().memory, 0)
-                                  : reservation_for(worker.commons(), head, caller.key);
+            return caller.problem ? net::Reservation(&worker.shared_state().memory, 0)
+                                  : reservation_for(worker.shared_state(), head, caller.key);
           }};
 }
 

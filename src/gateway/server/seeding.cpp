@@ -33,9 +33,9 @@ bool is_about(const Conditions& conditions, const Upstream& upstream) {
          (url->host == target.url.host || (url->is_loopback() && target.url.is_loopback()));
 }
 
-std::vector<StoredRequest> lessons_for(const store::Database& database, const Upstream& upstream,
-                                       WallTime at) {
-  std::vector<StoredRequest> lessons;
+std::vector<StoredRequest> stored_requests_for(const store::Database& database,
+                                               const Upstream& upstream, WallTime at) {
+  std::vector<StoredRequest> stored_requests;
   std::vector<Run> runs = database.runs();
   runs.resize(std::min(runs.size(), most_runs));
   for (const Run& run : runs) {
@@ -46,16 +46,18 @@ std::vector<StoredRequest> lessons_for(const store::Database& database, const Up
         const bool tells =
             record.status == Status::timeout || (record.status == Status::ok && record.ttft_ms);
         if (tells && !record.warmup && at - record.started_at < oldest)
-          lessons.push_back({info.conditions, record});
+          stored_requests.push_back({info.conditions, record});
       };
       database.for_each_record(run.id, info.index, take, {.from_id = first ? first->id : 0});
     }
-    if (std::ssize(lessons) >= most_requests) break;
+    if (std::ssize(stored_requests) >= most_requests) break;
   }
-  std::ranges::sort(lessons, {},
-                    [](const StoredRequest& lesson) { return lesson.record.started_at; });
-  lessons.erase(lessons.begin(), lessons.end() - std::min(std::ssize(lessons), most_requests));
-  return lessons;
+  std::ranges::sort(stored_requests, {},
+                    [](const StoredRequest& stored) { return stored.record.started_at; });
+  stored_requests.erase(
+      stored_requests.begin(),
+      stored_requests.end() - std::min(std::ssize(stored_requests), most_requests));
+  return stored_requests;
 }
 
 void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Random& random) {
@@ -63,7 +65,7 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
   const std::int64_t tokens =
       record.request_bytes ? tokens_in(*record.request_bytes)
                            : record.input_tokens.value_or(record.asked_input_tokens.value_or(0));
-  const routing::WaitFeatures circumstances{
+  const routing::WaitFeatures features{
       .tokens = static_cast<double>(tokens),
       .in_flight = static_cast<double>(record.in_flight.value_or(0)),
       .output_cap =
@@ -71,9 +73,9 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
   const double before_ms = record.attempt_began_ms.value_or(record.cap_wait_ms.value_or(0));
   const std::optional<double> ms = kind == Kind::streamed ? record.ttft_ms : record.total_ms;
   if (ms && (kind == Kind::streamed || record.status == Status::ok)) {
-    forecaster->learn_wait(circumstances, *ms - before_ms);
+    forecaster->learn_wait(features, *ms - before_ms);
   } else {
-    forecaster->learn_wait_over(circumstances, record.duration_ms.value_or(0) - before_ms, random);
+    forecaster->learn_wait_over(features, record.duration_ms.value_or(0) - before_ms, random);
   }
   if (kind == Kind::streamed) forecaster->learn_pace(routing::pace_of(record));
 }
@@ -81,21 +83,21 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
 }  // namespace
 
 std::int64_t seed_from(const store::Database& database, const Upstream& upstream, WallTime at) {
-  const std::vector<StoredRequest> lessons = lessons_for(database, upstream, at);
+  const std::vector<StoredRequest> stored_requests = stored_requests_for(database, upstream, at);
   const std::optional<std::string>& fixed = upstream.target.model;
   Random random(1);
-  for (const auto& [conditions, record] : lessons) {
+  for (const auto& [conditions, record] : stored_requests) {
     // A named route knows a target with no model of its own under no name.
     for (const std::string& model :
          std::set{fixed.value_or(""), fixed.value_or(conditions.model.value_or(""))}) {
       const auto learn = [&](Kind kind) {
-        teach(upstream.lane->learner(kind, hash_of(model)), kind, record, random);
+        teach(upstream.state->learner(kind, hash_of(model)), kind, record, random);
       };
       learn(conditions.api == embeddings_api ? Kind::embedding : Kind::whole);
       if (conditions.stream) learn(Kind::streamed);
     }
   }
-  return std::ssize(lessons);
+  return std::ssize(stored_requests);
 }
 
 }  // namespace tokenpace::gateway

@@ -33,7 +33,7 @@ struct OtherAttempt {
 };
 
 struct RequestEvent {
-  std::shared_ptr<const RouteTarget> account;
+  std::shared_ptr<const RouteTarget> route_target;
   TenantId tenant = everyone;
   std::string model;                  // as asked of the target
   std::optional<std::string> budget;  // the request's own, which may be empty
@@ -42,8 +42,8 @@ struct RequestEvent {
   // continues itself. 0 is none.
   std::uint64_t conversation = 0, stored_as = 0, continues = 0;
   std::optional<TraceParent> trace;
-  std::vector<OtherAttempt> detours;
-  SubrequestKind errand = SubrequestKind::none;
+  std::vector<OtherAttempt> other_attempts;
+  SubrequestKind subrequest = SubrequestKind::none;
   std::vector<Effect> effects;
   std::int64_t lost_prefix_tokens = 0;
 };

@@ -7,18 +7,20 @@ namespace tokenpace::telemetry {
 namespace {
 
 std::uint64_t key_of(const RequestEvent& entry, const Record& record) {
-  const std::uint64_t kind = entry.account->key + (entry.stream ? 1 : 0) + (entry.budget ? 2 : 0) +
-                             (4 * static_cast<std::uint64_t>(entry.errand));
+  const std::uint64_t kind = entry.route_target->key + (entry.stream ? 1 : 0) +
+                             (entry.budget ? 2 : 0) +
+                             (4 * static_cast<std::uint64_t>(entry.subrequest));
   const std::uint64_t key = hash_of(entry.model, hash_of(record.api, kind));
   return entry.budget ? hash_of(*entry.budget, key) : key;
 }
 
 bool names_a_budget(const RequestEvent& entry) {
-  return entry.budget && !entry.budget->empty() && entry.budget != entry.account->conditions.budget;
+  return entry.budget && !entry.budget->empty() &&
+         entry.budget != entry.route_target->conditions.budget;
 }
 
 bool names_a_model(const RequestEvent& entry) {
-  const Conditions& configured = entry.account->conditions;
+  const Conditions& configured = entry.route_target->conditions;
   return !entry.model.empty() && entry.model != configured.model && entry.model != configured.route;
 }
 
@@ -49,12 +51,12 @@ RouteStats::Counted RouteStats::result_for(const RequestEvent& entry, const Reco
   Tenant& tenant = tenants_[entry.tenant];
   if (const auto found = tenant.results.find(key_of(entry, record)); found != tenant.results.end())
     return found->second;
-  RequestEvent kind{.account = entry.account,
+  RequestEvent kind{.route_target = entry.route_target,
                     .tenant = entry.tenant,
                     .model = entry.model,
                     .budget = entry.budget,
                     .stream = entry.stream,
-                    .errand = entry.errand};
+                    .subrequest = entry.subrequest};
   if (names_a_model(kind) && tenant.with_model >= most_results) kind.model.clear();
   // It goes unjudged, rather than judged by a budget that was not its own.
   if (!names_a_model(kind) && names_a_budget(kind) && tenant.with_budget >= most_results &&

@@ -14,7 +14,7 @@ namespace tokenpace::telemetry {
 namespace {
 
 // Queues, open requests and health move with everyone's traffic, so a key is shown none of them.
-std::string live_json(const GatewayStatus& standing,
+std::string live_json(const GatewayStatus& gateway_status,
                       const std::map<std::string, RouteCounts>& tallies,
                       std::int64_t dropped_records, TenantId viewer) {
   const auto if_sees_all = [&](Value value) {
@@ -23,7 +23,7 @@ std::string live_json(const GatewayStatus& standing,
   std::string out;
   JsonWriter json(out);
   json.begin_object().field("at", wall_now()).key("routes").begin_array();
-  for (const auto& [name, budget, queued, semantic_paused] : standing.routes) {
+  for (const auto& [name, budget, queued, semantic_paused] : gateway_status.routes) {
     if (viewer != everyone && !tallies.contains(name)) continue;
     const RouteCounts tally = tallies.contains(name) ? tallies.at(name) : RouteCounts{};
     json.begin_object().text("route", name).field("budget", budget);
@@ -45,13 +45,13 @@ std::string live_json(const GatewayStatus& standing,
     json.end_array().end_object();
   }
   json.end_array().key("targets").begin_array();
-  for (const auto& [name, in_flight, ejected, paused, cause] : standing.targets) {
+  for (const auto& [name, in_flight, ejected, paused, cause] : gateway_status.targets) {
     if (viewer != everyone) break;
     json.begin_object().text("target", name).field("in_flight", in_flight);
     json.field("ejected", ejected).field("paused", paused).end_object();
   }
   json.end_array();
-  if (const auto& cluster = standing.cluster) {
+  if (const auto& cluster = gateway_status.cluster) {
     json.key("cluster").begin_object().field("up", cluster->up);
     json.field("replicas", cluster->replicas).end_object();
   }
@@ -102,13 +102,13 @@ class OwnIds {
 
 }  // namespace
 
-StatusPage::StatusPage(const TelemetrySettings& settings, Telemetry& ledger,
-                       std::function<GatewayStatus()> standing)
+StatusPage::StatusPage(const TelemetrySettings& settings, Telemetry& telemetry,
+                       std::function<GatewayStatus()> gateway_status)
     : path_(settings.database_path),
       run_(settings.run),
       retention_(settings.retention),
-      ledger_(ledger),
-      standing_(std::move(standing)),
+      telemetry_(telemetry),
+      gateway_status_(std::move(gateway_status)),
       thread_([this] { run(); }) {}
 
 StatusPage::~StatusPage() {
@@ -175,7 +175,7 @@ results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, Tena
 }
 
 void StatusPage::refresh(View& view, TenantId viewer) {
-  const TrafficStats::Snapshot traffic = ledger_.snapshot(viewer);
+  const TrafficStats::Snapshot traffic = telemetry_.snapshot(viewer);
   std::vector<Warning> warnings;
   try {
     view.summary = read(traffic, viewer);
@@ -185,7 +185,7 @@ void StatusPage::refresh(View& view, TenantId viewer) {
          std::string("The charts are out of date: ") +
              (viewer == everyone ? error.what() : "the gateway cannot read its store.")});
   }
-  const std::int64_t dropped = ledger_.dropped_records(viewer);
+  const std::int64_t dropped = telemetry_.dropped_records(viewer);
   if (dropped > 0) {
     warnings.push_back({"records_dropped",
                         fmt::format("The store could not take {}, which the charts therefore lack.",
@@ -203,7 +203,7 @@ void StatusPage::refresh(View& view, TenantId viewer) {
                      results::Color::bold,
                      {viewer == everyone ? "No request has been stored yet."
                                          : "No request of this key has been stored yet."}};
-  page.live = live_json(standing_(), traffic.routes, dropped, viewer);
+  page.live = live_json(gateway_status_(), traffic.routes, dropped, viewer);
   page.warnings.insert(page.warnings.begin(), warnings.begin(), warnings.end());
   page.facts.push_back(
       {"Shown", fmt::format("up to the last {} requests{}",

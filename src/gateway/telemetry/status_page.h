@@ -41,8 +41,8 @@ struct GatewayStatus {
 // Makes each viewer's live page from the store, on a thread of its own, and at most once a second.
 class StatusPage {
  public:
-  StatusPage(const TelemetrySettings& settings, Telemetry& ledger,
-             std::function<GatewayStatus()> standing);
+  StatusPage(const TelemetrySettings& settings, Telemetry& telemetry,
+             std::function<GatewayStatus()> gateway_status);
   ~StatusPage();
   StatusPage(const StatusPage&) = delete;
   StatusPage& operator=(const StatusPage&) = delete;
@@ -72,8 +72,8 @@ class StatusPage {
   std::string path_;
   Run run_;
   std::optional<Duration> retention_;
-  Telemetry& ledger_;
-  std::function<GatewayStatus()> standing_;
+  Telemetry& telemetry_;
+  std::function<GatewayStatus()> gateway_status_;
   std::optional<store::Database> database_;
   std::map<TenantId, View> views_;  // of those who have asked lately
   BoundedQueue<Question> questions_{100'000};

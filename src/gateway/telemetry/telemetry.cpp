@@ -9,7 +9,7 @@ namespace tokenpace::telemetry {
 
 Telemetry::Telemetry(const TelemetrySettings& settings, Log& log)
     : log_(log),
-      archive_(settings.database_path, settings.run, settings.retention, log),
+      record_writer_(settings.database_path, settings.run, settings.retention, log),
       run_seed_(hash_of(settings.run.id)) {
   if (settings.collector) traces_.emplace(*settings.collector, log);
   thread_ = std::thread([this] { run(); });
@@ -21,12 +21,12 @@ void Telemetry::add(RequestEvent&& entry, Record&& record) {
 }
 
 TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
-  const std::scoped_lock lock(books_mutex_);
-  return books_.snapshot(viewer);
+  const std::scoped_lock lock(route_stats_mutex_);
+  return route_stats_.snapshot(viewer);
 }
 
 std::int64_t Telemetry::dropped_records(TenantId viewer) const {
-  return ended_.dropped(viewer) + archive_.dropped(viewer);
+  return ended_.dropped(viewer) + record_writer_.dropped(viewer);
 }
 
 void Telemetry::scrape(Scrape scrape) {
@@ -40,7 +40,7 @@ void Telemetry::scrape(Scrape scrape) {
 void Telemetry::close() {
   ended_.close();
   if (thread_.joinable()) thread_.join();
-  archive_.close();
+  record_writer_.close();
   traces_.reset();
 }
 
@@ -62,23 +62,23 @@ void Telemetry::run() {
 }
 
 void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
-  const std::scoped_lock lock(books_mutex_);
+  const std::scoped_lock lock(route_stats_mutex_);
   // Each tenant's go apart, so that a store which falls behind drops those of the busiest.
   std::map<TenantId, RecordWriter::Batch> batches;
   std::map<TenantId, std::size_t> counts;
   for (const auto& [entry, record] : ended) ++counts[entry.tenant];
   for (const auto& [tenant, count] : counts) batches[tenant].records.reserve(count);
   for (auto& [entry, record] : ended) {
-    books_.enter(entry, record);
-    log_.request(record, *entry.account->conditions.route, entry.tenant);
+    route_stats_.enter(entry, record);
+    log_.request(record, *entry.route_target->conditions.route, entry.tenant);
     if (traces_ && (!entry.trace || entry.trace->sampled))
       traces_->add(otlp_spans(entry, record, run_seed_), entry.tenant);
     batches[entry.tenant].records.push_back(std::move(record));
   }
   for (auto& [tenant, batch] : batches) {
     batch.tenant = tenant;
-    batch.results = books_.take_changed();
-    archive_.add(std::move(batch));
+    batch.results = route_stats_.take_changed();
+    record_writer_.add(std::move(batch));
   }
 }
 
@@ -97,8 +97,8 @@ std::string Telemetry::render_metrics(const Scrape& scrape) {
       count("tokenpace_traces_dropped_total", "Requests whose spans the collector did not take.",
             traces_->dropped());
   }
-  const std::scoped_lock lock(books_mutex_);
-  TrafficStats& traffic = books_.stats(scrape.viewer);
+  const std::scoped_lock lock(route_stats_mutex_);
+  TrafficStats& traffic = route_stats_.stats(scrape.viewer);
   scrape.add_gauges(present, traffic);
   return traffic.render_metrics() + present.render();
 }

@@ -54,9 +54,9 @@ class Telemetry {
   std::string render_metrics(const Scrape& scrape);
 
   Log& log_;
-  std::mutex books_mutex_;
-  RouteStats books_;
-  RecordWriter archive_;
+  std::mutex route_stats_mutex_;
+  RouteStats route_stats_;
+  RecordWriter record_writer_;
   std::optional<Traces> traces_;
   std::uint64_t run_seed_;
   BoundedQueue<std::pair<RequestEvent, Record>> ended_{most_waiting};

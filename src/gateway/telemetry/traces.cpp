@@ -69,7 +69,7 @@ class SpanWriter {
 };
 
 void describe_call(JsonWriter& json, const RequestEvent& entry, const Record& record) {
-  const Target& target = entry.account->target;
+  const Target& target = entry.route_target->target;
   const auto put = [&](std::string_view name, const auto& field) {
     attribute(json, name, to_value(field));
   };
@@ -108,7 +108,7 @@ void describe_call(JsonWriter& json, const RequestEvent& entry, const Record& re
     put("server.port", std::int64_t{target.url.port_or_default()});
   }
   if (record.status != Status::ok) put("error.type", record.status);
-  put("tokenpace.route", entry.account->conditions.route);
+  put("tokenpace.route", entry.route_target->conditions.route);
   put("tokenpace.target", record.target);
   put("tokenpace.tenant", record.tenant);
   put("tokenpace.priority", record.priority);
@@ -154,9 +154,10 @@ std::string otlp_spans(const RequestEvent& entry, const Record& record, std::uin
     writer.begin("queue", internal, call, 0, *record.gateway_queue_ms);
     writer.end();
   }
-  for (const OtherAttempt& detour : entry.detours) {
-    writer.begin("attempt " + detour.target, internal, call, detour.began_ms, detour.ms);
-    attribute(writer.json, "tokenpace.outcome", detour.outcome);
+  for (const OtherAttempt& other_attempt : entry.other_attempts) {
+    writer.begin("attempt " + other_attempt.target, internal, call, other_attempt.began_ms,
+                 other_attempt.ms);
+    attribute(writer.json, "tokenpace.outcome", other_attempt.outcome);
     writer.end();
   }
   for (const AppSpan& span :

@@ -112,17 +112,17 @@ bool TrafficStats::Result::keep_if_slow(const Record& record) {
 
 TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent& entry,
                                          const Record& record, std::size_t rank) {
-  const RouteTarget& account = *entry.account;
+  const RouteTarget& route_target = *entry.route_target;
   Result& result = results_.emplace_back();
-  result.info = {.index = index, .conditions = account.conditions};
+  result.info = {.index = index, .conditions = route_target.conditions};
   Conditions& conditions = result.info.conditions;
-  conditions.route = errands_route(*conditions.route, entry.errand);
+  conditions.route = subrequests_route(*conditions.route, entry.subrequest);
   conditions.api = record.api;
   conditions.stream = entry.stream;
   if (!entry.model.empty()) conditions.model = entry.model;
   if (entry.budget) conditions.budget = entry.budget->empty() ? std::nullopt : entry.budget;
   if (conditions.budget) result.clauses = parse_budget(*conditions.budget).clauses;
-  if (account.one_of_several) {
+  if (route_target.one_of_several) {
     result.info.notes.push_back(
         {"routed",
          "The gateway chose each request's target, and a request counts for the one that answered. "
@@ -130,9 +130,9 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
          "For the "
          "whole route, use --by route."});
   }
-  result.meter = metrics_.meter(account.target, conditions, result.clauses);
-  result.tally = &tallies_[*account.conditions.route];
-  targets_.insert(account.target.name);
+  result.meter = metrics_.meter(route_target.target, conditions, result.clauses);
+  result.tally = &tallies_[*route_target.conditions.route];
+  targets_.insert(route_target.target.name);
   const auto [group, is_new] = groups_.try_emplace({*conditions.route, conditions.budget});
   if (is_new) group->second = recent_.add_group(rank);
   result.group = group->second;
@@ -140,18 +140,20 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
 }
 
 // A request counts for the target that answered, which would hide the one that keeps failing.
-void TrafficStats::count_detours(Result& result, const RequestEvent& entry, const Record& record) {
+void TrafficStats::count_other_attempts(Result& result, const RequestEvent& entry,
+                                        const Record& record) {
   bool any_failed = false;
-  for (const OtherAttempt& detour : entry.detours) {
-    targets_.insert(detour.target);
+  for (const OtherAttempt& other_attempt : entry.other_attempts) {
+    targets_.insert(other_attempt.target);
     metrics_.add("tokenpace_other_attempts_total",
                  "Attempts that did not answer, by how they ended.",
                  {{"route", *result.info.conditions.route},
-                  {"target", detour.target},
-                  {"outcome", detour.outcome}},
+                  {"target", other_attempt.target},
+                  {"outcome", other_attempt.outcome}},
                  1);
-    if (detour.outcome == outrun || detour.outcome == name_of(Status::cancelled)) continue;
-    ++result.failed_attempts[detour.target + ": " + detour.outcome];
+    if (other_attempt.outcome == outrun || other_attempt.outcome == name_of(Status::cancelled))
+      continue;
+    ++result.failed_attempts[other_attempt.target + ": " + other_attempt.outcome];
     any_failed = true;
   }
   if (!any_failed) return;
@@ -177,11 +179,11 @@ void TrafficStats::add(Result& result, const RequestEvent& entry, const Record& 
     result.info.conditions.simulated = result.changed = true;
   recent_.add(result.group, record.result, record.id);
   result.meter->observe(record);
-  if (entry.errand == SubrequestKind::none)
+  if (entry.subrequest == SubrequestKind::none)
     count(*result.tally, record, result.info.conditions, result.clauses);
   count_effects(*result.tally, entry, record);
   if (record.prefix_break) count_break(result, entry, record);
-  count_detours(result, entry, record);
+  count_other_attempts(result, entry, record);
 }
 
 RecentRequests::Selection TrafficStats::latest(std::size_t most) const {

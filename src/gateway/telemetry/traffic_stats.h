@@ -76,7 +76,7 @@ class TrafficStats {
   [[nodiscard]] std::string render_metrics();
 
  private:
-  void count_detours(Result& result, const RequestEvent& entry, const Record& record);
+  void count_other_attempts(Result& result, const RequestEvent& entry, const Record& record);
 
   results::Metrics metrics_;
   std::deque<Result> results_;

@@ -20,26 +20,26 @@ std::vector<double> fractions_of(loadgen::Share share) {
 
 }  // namespace
 
-DistributedLoad::DistributedLoad(Membership& roster, std::int64_t result, loadgen::LoadPlan own,
-                                 loadgen::SharedLimits ledger)
-    : roster_(roster),
+DistributedLoad::DistributedLoad(Membership& membership, std::int64_t result, loadgen::LoadPlan own,
+                                 loadgen::SharedLimits shared_limits)
+    : membership_(membership),
       result_(result),
       plan_(std::move(own)),
-      ledger_{ledger.pacer, ledger.purse, own_ids_},
+      shared_limits_{shared_limits.rate_limiter, shared_limits.cost_limiter, own_ids_},
       hands_(plan_.share.ranks),
-      merge_(fractions_of(plan_.share), ledger.next_id) {}
+      merge_(fractions_of(plan_.share), shared_limits.next_id) {}
 
 DistributedLoad::~DistributedLoad() { tell(CommandKind::close); }
 
 void DistributedLoad::tell(CommandKind verb) {
-  roster_.tell(std::ssize(hands_), {.verb = verb, .result = result_});
+  membership_.tell(std::ssize(hands_), {.verb = verb, .result = result_});
 }
 
 void DistributedLoad::start_round(std::optional<std::int64_t> tasks) {
   if (halted_) return;
   if (!own_) {
     tell(CommandKind::connect);
-    own_.emplace(plan_, ledger_);
+    own_.emplace(plan_, shared_limits_);
   }
   tasks_ = tasks;
   stage_ = Stage::connecting;
@@ -48,11 +48,11 @@ void DistributedLoad::start_round(std::optional<std::int64_t> tasks) {
 void DistributedLoad::start_when_connected() {
   hands_[0].connected = own_ && own_->connected();
   if (!own_ || !std::ranges::all_of(hands_, &Hand::connected)) return;
-  const Instant at = now() + (hands_.size() > 1 ? roster_.notice() : 20ms);
-  roster_.tell(std::ssize(hands_), {.verb = CommandKind::start,
-                                    .result = result_,
-                                    .tasks = tasks_,
-                                    .at = roster_.clock().date(at)});
+  const Instant at = now() + (hands_.size() > 1 ? membership_.notice() : 20ms);
+  membership_.tell(std::ssize(hands_), {.verb = CommandKind::start,
+                                        .result = result_,
+                                        .tasks = tasks_,
+                                        .at = membership_.clock().date(at)});
   own_->join_round(tasks_, at);
   merge_.begin_round();
   for (Hand& hand : hands_) hand.last.at_rest = false;
@@ -79,40 +79,40 @@ void DistributedLoad::halt(StopReason why) {
   end_round();
 }
 
-void DistributedLoad::take(std::int64_t rank, loadgen::PollResult harvest) {
-  if (harvest.ending && harvest.ending != StopReason::limit)
-    halt(harvest.ending == StopReason::interrupted ? StopReason::partial : *harvest.ending);
-  merge_.add(rank, harvest);
-  hands_.at(rank).last = std::move(harvest);
+void DistributedLoad::take(std::int64_t rank, loadgen::PollResult polled) {
+  if (polled.ending && polled.ending != StopReason::limit)
+    halt(polled.ending == StopReason::interrupted ? StopReason::partial : *polled.ending);
+  merge_.add(rank, polled);
+  hands_.at(rank).last = std::move(polled);
 }
 
 // One Ctrl-C reaches every rank, and that loses none of them.
 bool DistributedLoad::is_lost(std::int64_t rank) const {
-  const Membership::Member& member = roster_.member(rank);
+  const Membership::Member& member = membership_.member(rank);
   const loadgen::PollResult& last = hands_[rank].last;
   if (member.interrupted || (last.at_rest && last.ending == StopReason::interrupted))
-    return !roster_.settings().interrupted();
+    return !membership_.settings().interrupted();
   return member.lost && !(last.at_rest && last.ending);
 }
 
 void DistributedLoad::note_losses() {
   for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
-    if (!roster_.member(rank).lost) continue;
+    if (!membership_.member(rank).lost) continue;
     merge_.abandon(rank);
     if (is_lost(rank)) halt(StopReason::partial);
   }
 }
 
-loadgen::PollResult DistributedLoad::harvest(Duration patience) {
+loadgen::PollResult DistributedLoad::polled(Duration patience) {
   std::this_thread::sleep_for(patience);
-  roster_.listen(0s);
-  for (auto& [rank, report] : roster_.take_reports(result_)) {
+  membership_.listen(0s);
+  for (auto& [rank, report] : membership_.take_reports(result_)) {
     if (report.topic == Topic::connected) hands_.at(rank).connected = true;
-    if (report.topic == Topic::harvest) take(rank, std::move(report.harvest));
+    if (report.topic == Topic::polled) take(rank, std::move(report.polled));
   }
   note_losses();
   if (stage_ == Stage::connecting) start_when_connected();
-  if (own_ && stage_ == Stage::sending && !hands_[0].last.at_rest) take(0, own_->harvest(0s));
+  if (own_ && stage_ == Stage::sending && !hands_[0].last.at_rest) take(0, own_->polled(0s));
 
   loadgen::PollResult all = totals();
   all.records = merge_.take();
@@ -128,7 +128,7 @@ loadgen::PollResult DistributedLoad::totals() const {
   loadgen::PollResult all{.at_rest = stage_ != Stage::connecting, .ending = StopReason::limit};
   for (std::int64_t rank = 0; const Hand& hand : hands_) {
     const loadgen::PollResult& own = hand.last;
-    const bool gone = roster_.member(rank++).lost.has_value();
+    const bool gone = membership_.member(rank++).lost.has_value();
     all.in_flight += gone ? 0 : own.in_flight;
     all.tasks_begun += own.tasks_begun;
     all.reach = std::max(all.reach, own.reach);
@@ -147,16 +147,16 @@ std::vector<Warning> DistributedLoad::notes() const {
   std::map<std::string, std::vector<std::int64_t>> lost;  // by why
   for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
     if (is_lost(rank))
-      lost[roster_.member(rank).lost.value_or("it was told to stop")].push_back(rank);
+      lost[membership_.member(rank).lost.value_or("it was told to stop")].push_back(rank);
   }
   std::vector<Warning> notes;
   for (const auto& [why, ranks] : lost) {
     std::int64_t missing = 0;
     for (const std::int64_t rank : ranks) missing += merge_.missing(rank);
-    notes.push_back(
-        {"rank_lost", fmt::format("Lost {}, with {} open when last heard: {}.",
-                                  ranks.size() == 1 ? roster_.name(ranks[0]) : ranks_text(ranks),
-                                  count_of(missing, "request"), why)});
+    notes.push_back({"rank_lost",
+                     fmt::format("Lost {}, with {} open when last heard: {}.",
+                                 ranks.size() == 1 ? membership_.name(ranks[0]) : ranks_text(ranks),
+                                 count_of(missing, "request"), why)});
   }
   if (!plan_.open_rate && merge_.shortfall() > shortfall_that_matters) {
     notes.push_back({"uneven_ranks",

@@ -12,14 +12,14 @@ namespace tokenpace::distributed {
 // the rest stop too, since they would be measuring a lighter load than the one asked for.
 class DistributedLoad final : public loadgen::Load {
  public:
-  DistributedLoad(Membership& roster, std::int64_t result, loadgen::LoadPlan own,
-                  loadgen::SharedLimits ledger);
+  DistributedLoad(Membership& membership, std::int64_t result, loadgen::LoadPlan own,
+                  loadgen::SharedLimits shared_limits);
   ~DistributedLoad() override;
 
   void start_round(std::optional<std::int64_t> tasks) override;
   void end_round() override;
   void cancel() override;
-  loadgen::PollResult harvest(Duration patience) override;
+  loadgen::PollResult polled(Duration patience) override;
 
   void halt(StopReason why);
 
@@ -32,17 +32,17 @@ class DistributedLoad final : public loadgen::Load {
 
   void tell(CommandKind verb);
   void start_when_connected();
-  void take(std::int64_t rank, loadgen::PollResult harvest);
+  void take(std::int64_t rank, loadgen::PollResult polled);
   void note_losses();
   [[nodiscard]] loadgen::PollResult totals() const;
   [[nodiscard]] std::vector<Warning> notes() const;
   [[nodiscard]] bool is_lost(std::int64_t rank) const;
 
-  Membership& roster_;
+  Membership& membership_;
   std::int64_t result_;
   loadgen::LoadPlan plan_;
   std::atomic<std::int64_t> own_ids_ = 0;
-  loadgen::SharedLimits ledger_;
+  loadgen::SharedLimits shared_limits_;
   std::optional<loadgen::Generator> own_;
   std::vector<Hand> hands_;  // by rank
   Merge merge_;

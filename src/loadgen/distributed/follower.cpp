@@ -16,7 +16,7 @@ namespace {
 
 // This rank's share of one result.
 struct Part {
-  loadgen::BenchmarkSpec measurement;
+  loadgen::BenchmarkSpec spec;
   llm::CallSettings call;
   std::optional<loadgen::RequestMaker> requests;
   std::optional<loadgen::Generator> load;
@@ -30,7 +30,7 @@ class Follower {
       : settings_(settings),
         plan_(plan),
         bus_(settings.address, settings.rank),
-        purse_(loadgen::share_of_cost(settings.max_cost, settings.rank.count)) {}
+        cost_limiter_(loadgen::share_of_cost(settings.max_cost, settings.rank.count)) {}
 
   RankExit run() {
     const std::optional<redis::SharedClock> redis = reach_redis(bus_, settings_);
@@ -83,7 +83,7 @@ class Follower {
 
   void work() {
     for (const MessageBus::Letter& letter : bus_.receive(report_interval))
-      obey(order_in(letter.text));
+      obey(command_in(letter.text));
     for (auto& [result, part] : parts_) report_on(result, part);
   }
 
@@ -99,62 +99,62 @@ class Follower {
     }
   }
 
-  void obey(const RankCommand& order) {
-    dismissed_ = dismissed_ || order.verb == CommandKind::leave;
-    if (order.verb == CommandKind::prepare) prepare_for(order);
-    if (order.verb == CommandKind::close) parts_.erase(order.result);
-    const auto found = parts_.find(order.result);
+  void obey(const RankCommand& command) {
+    dismissed_ = dismissed_ || command.verb == CommandKind::leave;
+    if (command.verb == CommandKind::prepare) prepare_for(command);
+    if (command.verb == CommandKind::close) parts_.erase(command.result);
+    const auto found = parts_.find(command.result);
     if (found == parts_.end()) return;
     Part& part = found->second;
-    if (order.verb == CommandKind::connect && part.requests) {
-      part.load.emplace(loadgen::load_plan(part.measurement, part.call, *part.requests),
-                        loadgen::SharedLimits{part.measurement.subject->pacer, purse_, next_id_});
+    if (command.verb == CommandKind::connect && part.requests) {
+      part.load.emplace(
+          loadgen::load_plan(part.spec, part.call, *part.requests),
+          loadgen::SharedLimits{part.spec.target_state->rate_limiter, cost_limiter_, next_id_});
       part.connecting = true;
     }
     if (!part.load) return;
-    if (order.verb == CommandKind::start) {
-      part.load->join_round(order.tasks,
-                            part.call.epoch.instant + (order.at - part.call.epoch.wall));
+    if (command.verb == CommandKind::start) {
+      part.load->join_round(command.tasks,
+                            part.call.epoch.instant + (command.at - part.call.epoch.wall));
       part.sending = true;
     }
-    if (order.verb == CommandKind::end_round) part.load->end_round();
-    if (order.verb == CommandKind::cancel) part.load->cancel();
+    if (command.verb == CommandKind::end_round) part.load->end_round();
+    if (command.verb == CommandKind::cancel) part.load->cancel();
   }
 
-  [[nodiscard]] loadgen::BenchmarkSpec measurement_for(const RankCommand& order) const {
-    Conditions conditions = conditions_in(JsonParser().parse(order.conditions));
-    loadgen::BenchmarkSpec measurement =
-        plan_[static_cast<std::size_t>(conditions.series) % plan_.size()];
-    conditions.region = measurement.conditions.region;
-    conditions.threads = measurement.conditions.threads;
-    conditions.proxy = measurement.conditions.proxy;
-    measurement.conditions = conditions;
-    measurement.reasoning_allowance = conditions.reasoning_allowance;
-    measurement.times_priming = false;
-    measurement.prefix = order.prefix;
-    measurement.schedule = order.schedule;
-    measurement.subject->prompts_used = order.prompts_used;
-    return measurement;
+  [[nodiscard]] loadgen::BenchmarkSpec spec_for(const RankCommand& command) const {
+    Conditions conditions = conditions_in(JsonParser().parse(command.conditions));
+    loadgen::BenchmarkSpec spec = plan_[static_cast<std::size_t>(conditions.series) % plan_.size()];
+    conditions.region = spec.conditions.region;
+    conditions.threads = spec.conditions.threads;
+    conditions.proxy = spec.conditions.proxy;
+    spec.conditions = conditions;
+    spec.reasoning_allowance = conditions.reasoning_allowance;
+    spec.times_priming = false;
+    spec.prefix = command.prefix;
+    spec.schedule = command.schedule;
+    spec.target_state->prompts_used = command.prompts_used;
+    return spec;
   }
 
-  void prepare_for(const RankCommand& order) {
-    Part& part = parts_[order.result];
-    part.measurement = measurement_for(order);
-    part.call = loadgen::call_settings_for(part.measurement);
-    part.call.epoch = {redis_.instant, redis_.wall + std::chrono::microseconds(order.ahead_us)};
-    loadgen::Prober prober(*part.measurement.subject, purse_, part.call,
+  void prepare_for(const RankCommand& command) {
+    Part& part = parts_[command.result];
+    part.spec = spec_for(command);
+    part.call = loadgen::call_settings_for(part.spec);
+    part.call.epoch = {redis_.instant, redis_.wall + std::chrono::microseconds(command.ahead_us)};
+    loadgen::Prober prober(*part.spec.target_state, cost_limiter_, part.call,
                            [this] { return settings_.interrupted() || alone(); });
-    ResultInfo& info = results_[order.result] = {.index = order.result};
+    ResultInfo& info = results_[command.result] = {.index = command.result};
     std::optional<Record> failure =
-        loadgen::prepare(part.measurement, prober, purse_.limited(), info, part.requests);
+        loadgen::prepare(part.spec, prober, cost_limiter_.limited(), info, part.requests);
     if (prober.stopped() == StopReason::interrupted) return;
     Report report{.topic = Topic::prepared,
-                  .result = order.result,
+                  .result = command.result,
                   .model = info.conditions.model,
                   .region = info.conditions.region,
                   .spent_usd = info.probes.spent_usd,
-                  .harvest = {.ending = prober.stopped()}};
-    if (failure) loadgen::assign(report.harvest.records.emplace_back(*failure), info);
+                  .polled = {.ending = prober.stopped()}};
+    if (failure) loadgen::assign(report.polled.records.emplace_back(*failure), info);
     send(report);
   }
 
@@ -165,10 +165,9 @@ class Follower {
       send({.topic = Topic::connected, .result = result});
     }
     if (!part.sending) return;
-    Report report{
-        .topic = Topic::harvest, .result = result, .harvest = part.load->harvest(patience)};
-    part.sending = !report.harvest.at_rest;
-    for (Record& record : report.harvest.records) {
+    Report report{.topic = Topic::polled, .result = result, .polled = part.load->polled(patience)};
+    part.sending = !report.polled.at_rest;
+    for (Record& record : report.polled.records) {
       loadgen::assign(record, results_.at(result));
       loadgen::keep_timeline(record, part.slowest);
       if (!record.warmup) part.slowest.add(record);
@@ -178,7 +177,7 @@ class Follower {
 
   void collect_undelivered(RankExit& departure) {
     for (const std::string& text : bus_.hang_up(0))
-      std::ranges::move(report_in(text).harvest.records, std::back_inserter(departure.records));
+      std::ranges::move(report_in(text).polled.records, std::back_inserter(departure.records));
     for (auto& [result, info] : results_) {
       if (std::ranges::count(departure.records, result, &Record::result) == 0) continue;
       info.ending = StopReason::partial;
@@ -196,7 +195,7 @@ class Follower {
   Instant started_ = now();
   MessageBus bus_;
   Epoch redis_;
-  loadgen::CostLimiter purse_;
+  loadgen::CostLimiter cost_limiter_;
   std::atomic<std::int64_t> next_id_ = 0;
   std::map<std::int64_t, ResultInfo> results_;
   std::map<std::int64_t, Part> parts_;  // of the results that are open

@@ -7,17 +7,17 @@ namespace tokenpace::distributed {
 // Rank 0. It decides everything as a lone process would, and the others send their shares.
 class Leader final : public loadgen::Coordinator {
  public:
-  explicit Leader(Settings settings) : roster_(std::move(settings)) {}
+  explicit Leader(Settings settings) : membership_(std::move(settings)) {}
 
   // False where it was interrupted. Throws Error.
   bool gather(std::span<const loadgen::BenchmarkSpec> plan);
-  Enlisted enlist(const loadgen::BenchmarkSpec& measurement, ResultInfo& info,
-                  loadgen::LoadPlan own, loadgen::SharedLimits ledger) override;
+  Enlisted enlist(const loadgen::BenchmarkSpec& spec, ResultInfo& info, loadgen::LoadPlan own,
+                  loadgen::SharedLimits shared_limits) override;
 
  private:
   std::map<std::int64_t, Report> await_preparation(std::int64_t result, std::int64_t ranks);
 
-  Membership roster_;
+  Membership membership_;
 };
 
 }  // namespace tokenpace::distributed

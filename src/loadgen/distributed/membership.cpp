@@ -80,8 +80,8 @@ void Membership::check_gathering(Instant since) {
   }
 }
 
-void Membership::tell(std::int64_t ranks, const RankCommand& order) {
-  const std::string text = to_text(order);
+void Membership::tell(std::int64_t ranks, const RankCommand& command) {
+  const std::string text = to_text(command);
   for (std::int64_t rank = 1; rank < ranks; ++rank) bus_.send(rank, text);
 }
 

@@ -27,7 +27,7 @@ class Membership {
   // Error.
   bool gather(const std::string& terms);
 
-  void tell(std::int64_t ranks, const RankCommand& order);  // to those below `ranks`
+  void tell(std::int64_t ranks, const RankCommand& command);  // to those below `ranks`
   void listen(Duration patience);
   using Reports = std::vector<std::pair<std::int64_t, Report>>;  // with their ranks
   Reports take_reports(std::int64_t result);

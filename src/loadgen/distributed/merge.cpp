@@ -15,12 +15,12 @@ void Merge::begin_round() {
   for (Source& source : sources_) source.known_to = {};
 }
 
-void Merge::add(std::int64_t rank, loadgen::PollResult& harvest) {
+void Merge::add(std::int64_t rank, loadgen::PollResult& polled) {
   Source& source = sources_.at(rank);
-  source.starts.insert(source.starts.end(), harvest.starts.begin(), harvest.starts.end());
-  source.known_to = harvest.at_rest ? WallTime::max() : harvest.as_of;
-  if (harvest.at_rest) resting_.push_back(&source);
-  for (Record& record : std::exchange(harvest.records, {})) {
+  source.starts.insert(source.starts.end(), polled.starts.begin(), polled.starts.end());
+  source.known_to = polled.at_rest ? WallTime::max() : polled.as_of;
+  if (polled.at_rest) resting_.push_back(&source);
+  for (Record& record : std::exchange(polled.records, {})) {
     const WallTime end = record.started_at + std::chrono::round<WallTime::duration>(
                                                  from_ms(record.duration_ms.value_or(0)));
     ends_.push(end);

@@ -18,7 +18,7 @@ class Merge {
   Merge(const std::vector<double>& fractions, std::atomic<std::int64_t>& next_id);
 
   void begin_round();
-  void add(std::int64_t rank, loadgen::PollResult& harvest);  // takes its starts and records
+  void add(std::int64_t rank, loadgen::PollResult& polled);  // takes its starts and records
   void abandon(std::int64_t rank);
   std::vector<Record> take();
 

@@ -24,31 +24,31 @@ void write_record(JsonWriter& json, const Record& record) {
 
 }  // namespace
 
-std::string to_text(const RankCommand& order) {
+std::string to_text(const RankCommand& command) {
   std::string text;
-  JsonWriter(text).begin_object().fields(order).end_object();
+  JsonWriter(text).begin_object().fields(command).end_object();
   return text;
 }
 
 std::string to_text(const Report& report) {
-  const loadgen::PollResult& harvest = report.harvest;
+  const loadgen::PollResult& polled = report.polled;
   std::string text;
   JsonWriter json(text);
   json.begin_object().fields(report);
-  if (harvest.elapsed) json.field("elapsed_ms", to_ms(std::max(*harvest.elapsed, Duration{})));
+  if (polled.elapsed) json.field("elapsed_ms", to_ms(std::max(*polled.elapsed, Duration{})));
   json.key("starts").begin_array();
-  for (const WallTime start : harvest.starts)
+  for (const WallTime start : polled.starts)
     json.value(std::int64_t{start.time_since_epoch().count()});
   json.end_array().key("records").begin_array();
-  for (const Record& record : harvest.records) write_record(json, record);
+  for (const Record& record : polled.records) write_record(json, record);
   json.end_array().end_object();
   return text;
 }
 
-RankCommand order_in(std::string_view text) {
-  RankCommand order;
-  JsonParser().parse(text).read_fields(order);
-  return order;
+RankCommand command_in(std::string_view text) {
+  RankCommand command;
+  JsonParser().parse(text).read_fields(command);
+  return command;
 }
 
 Report report_in(std::string_view text) {
@@ -56,15 +56,15 @@ Report report_in(std::string_view text) {
   const Json json = parser.parse(text);
   Report report{.why = "it sent what this version cannot read"};
   json.read_fields(report);
-  loadgen::PollResult& harvest = report.harvest;
-  if (const auto ms = json["elapsed_ms"].amount()) harvest.elapsed = from_ms(std::min(*ms, 1e12));
+  loadgen::PollResult& polled = report.polled;
+  if (const auto ms = json["elapsed_ms"].amount()) polled.elapsed = from_ms(std::min(*ms, 1e12));
   json["starts"].for_each_item([&](Json item) {
     const Value value = item.value();
     if (const auto* us = std::get_if<std::int64_t>(&value))
-      harvest.starts.emplace_back(std::chrono::microseconds(*us));
+      polled.starts.emplace_back(std::chrono::microseconds(*us));
   });
   json["records"].for_each_item(
-      [&](Json item) { item.read_fields(harvest.records.emplace_back()); });
+      [&](Json item) { item.read_fields(polled.records.emplace_back()); });
   return report;
 }
 
@@ -77,15 +77,15 @@ std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional
   };
   add("version", std::string(version()));
   add("max_cost", max_cost);
-  for (const loadgen::BenchmarkSpec& measurement : plan) {
+  for (const loadgen::BenchmarkSpec& spec : plan) {
     // Rank 0's seed is everyone's, and the rest are each machine's own affair.
-    Conditions::fields(measurement.conditions, [&](std::string_view name, const auto& field) {
+    Conditions::fields(spec.conditions, [&](std::string_view name, const auto& field) {
       if (!contains(" seed region threads proxy series ", fmt::format(" {} ", name)))
         add(name, field);
     });
-    const Target& target = measurement.subject->target;
+    const Target& target = spec.target_state->target;
     add("model", target.model);
-    add("timeout_ms", to_ms(measurement.timeout.value_or(0s)));
+    add("timeout_ms", to_ms(spec.timeout.value_or(0s)));
     add("headers or extra_body", std::to_string(hash_of(config::additions_of(target))));
   }
   std::string text;

@@ -43,7 +43,7 @@ struct RankCommand {
   }
 };
 
-enum class Topic : std::uint8_t { hello, prepared, connected, harvest, goodbye };
+enum class Topic : std::uint8_t { hello, prepared, connected, polled, goodbye };
 constexpr std::array<std::string_view, 5> names_of(Topic /*tag*/) {
   return {"hello", "prepared", "connected", "harvest", "goodbye"};
 }
@@ -61,7 +61,7 @@ struct Report {
   std::optional<double> spent_usd;
 
   std::string why;  // of a goodbye; empty where it was interrupted
-  loadgen::PollResult harvest;
+  loadgen::PollResult polled;
 
   static void fields(auto& self, auto&& visit) {
     visit("topic", self.topic);
@@ -73,20 +73,20 @@ struct Report {
     visit("region", self.region);
     visit("spent_usd", self.spent_usd);
     visit("why", self.why);
-    visit("in_flight", self.harvest.in_flight);
-    visit("tasks_begun", self.harvest.tasks_begun);
-    visit("reach", self.harvest.reach);
-    visit("held", self.harvest.held);
-    visit("at_rest", self.harvest.at_rest);
-    visit("ending", self.harvest.ending);
-    visit("as_of", self.harvest.as_of);
+    visit("in_flight", self.polled.in_flight);
+    visit("tasks_begun", self.polled.tasks_begun);
+    visit("reach", self.polled.reach);
+    visit("held", self.polled.held);
+    visit("at_rest", self.polled.at_rest);
+    visit("ending", self.polled.ending);
+    visit("as_of", self.polled.as_of);
   }
 };
 
-std::string to_text(const RankCommand& order);
+std::string to_text(const RankCommand& command);
 std::string to_text(const Report& report);
-RankCommand order_in(std::string_view text);  // what cannot be read is an order to leave
-Report report_in(std::string_view text);      // or a goodbye
+RankCommand command_in(std::string_view text);  // what cannot be read is an order to leave
+Report report_in(std::string_view text);        // or a goodbye
 
 // What the ranks of one run must have in common, and the names of those in which two differ.
 std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional<double> max_cost);

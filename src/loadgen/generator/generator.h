@@ -14,13 +14,13 @@ class Worker;
 // Sends a load from threads of its own.
 class Generator final : public Load {
  public:
-  Generator(LoadPlan plan, SharedLimits ledger);
+  Generator(LoadPlan plan, SharedLimits shared_limits);
   ~Generator() override;
 
   void start_round(std::optional<std::int64_t> tasks) override;
   void end_round() override;
   void cancel() override;
-  PollResult harvest(Duration patience) override;
+  PollResult polled(Duration patience) override;
 
   // For its share of a round that other processes start at the same moment.
   [[nodiscard]] bool connected() const;
@@ -29,7 +29,7 @@ class Generator final : public Load {
  private:
   void wake_workers(Instant at);
 
-  std::unique_ptr<GeneratorState> floor_;
+  std::unique_ptr<GeneratorState> state_;
   std::vector<std::unique_ptr<Worker>> workers_;
   bool round_to_start_ = false;
 };

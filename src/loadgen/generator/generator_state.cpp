@@ -25,22 +25,23 @@ std::size_t tasks_to_prepare(const LoadPlan& plan) {
 
 }  // namespace
 
-GeneratorState::GeneratorState(LoadPlan load, SharedLimits books)
+GeneratorState::GeneratorState(LoadPlan load, SharedLimits usage)
     : plan(std::move(load)),
-      ledger(books),
+      shared_limits(usage),
       feed(within_limits(plan), tasks_to_prepare(plan)),
-      gate(plan.limits),
+      request_limiter(plan.limits),
       warming(plan.threads) {}
 
 void GeneratorState::halt(StopReason why) {
   const std::scoped_lock lock(mutex);
   if (!halted || why == StopReason::interrupted) halted = why;
-  gate.close_round();
+  request_limiter.close_round();
   changed.notify_all();
 }
 
 bool GeneratorState::at_rest() const {
-  return gate.active() == 0 && (halted || !gate.has_room(now()) || dry == plan.threads);
+  return request_limiter.active() == 0 &&
+         (halted || !request_limiter.has_room(now()) || dry == plan.threads);
 }
 
 }  // namespace tokenpace::loadgen

@@ -27,18 +27,18 @@ struct Job {
 
 // What the threads of one generator share. None of it is touched on the path of a token.
 struct GeneratorState {
-  GeneratorState(LoadPlan load, SharedLimits books);
+  GeneratorState(LoadPlan load, SharedLimits usage);
 
   void halt(StopReason why);  // Takes the mutex.
   [[nodiscard]] bool at_rest() const;
 
   const LoadPlan plan;
-  SharedLimits ledger;
+  SharedLimits shared_limits;
   TaskFeed feed;
 
   std::mutex mutex;  // for all that follows
   std::condition_variable changed;
-  RequestLimiter gate;
+  RequestLimiter request_limiter;
   std::vector<Record> records;
   std::vector<WallTime> starts;  // of a round that others share
   bool joined = false;

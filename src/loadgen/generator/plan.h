@@ -15,8 +15,8 @@ namespace tokenpace::loadgen {
 
 // What a generator shares with others. It must outlive them.
 struct SharedLimits {
-  RateLimiter& pacer;
-  CostLimiter& purse;
+  RateLimiter& rate_limiter;
+  CostLimiter& cost_limiter;
   std::atomic<std::int64_t>& next_id;
 };
 

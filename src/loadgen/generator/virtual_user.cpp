@@ -9,25 +9,25 @@
 
 namespace tokenpace::loadgen {
 
-std::optional<Instant> pace(GeneratorState& floor, const Request& request,
+std::optional<Instant> pace(GeneratorState& state, const Request& request,
                             RateLimiter::Pass& pass) {
-  const auto answer = floor.ledger.pacer.admit(request.likely, now());
+  const auto answer = state.shared_limits.rate_limiter.admit(request.likely, now());
   if (const auto* granted = std::get_if<RateLimiter::Pass>(&answer)) {
     pass = *granted;
     return std::nullopt;
   }
   if (const auto* until = std::get_if<Instant>(&answer)) {
-    const std::scoped_lock lock(floor.mutex);
-    return floor.held_until = *until;
+    const std::scoped_lock lock(state.mutex);
+    return state.held_until = *until;
   }
-  floor.halt(StopReason::quota);
+  state.halt(StopReason::quota);
   return Instant::max();
 }
 
-VirtualUser::VirtualUser(GeneratorState& floor, net::Pool& pool,
+VirtualUser::VirtualUser(GeneratorState& state, net::Pool& pool,
                          std::function<void(Instant)> on_free)
-    : floor_(floor),
-      plan_(floor.plan),
+    : state_(state),
+      plan_(state.plan),
       loop_(pool.loop()),
       on_free_(std::move(on_free)),
       call_(pool, plan_.call, [this](llm::Call::Outcome outcome) { ended(std::move(outcome)); }),
@@ -60,25 +60,26 @@ void VirtualUser::cancel() {
 void VirtualUser::send() {
   Job& job = *job_;
   const bool overdue = job.queued_at && now() >= *job.queued_at + plan_.call.timeout;
-  const auto reserved = floor_.ledger.purse.reserve(plan_.price, job.task.request.most);
-  if (!reserved) floor_.halt(StopReason::max_cost);
+  const auto reserved =
+      state_.shared_limits.cost_limiter.reserve(plan_.price, job.task.request.most);
+  if (!reserved) state_.halt(StopReason::max_cost);
   reserved_usd_ = reserved.value_or(0);
 
-  std::unique_lock lock(floor_.mutex);
+  std::unique_lock lock(state_.mutex);
   // A backlog that is full has no other way to drain, but nothing else that halts a run may send.
-  const bool halted = floor_.halted && floor_.halted != StopReason::backlog;
+  const bool halted = state_.halted && state_.halted != StopReason::backlog;
   if (halted && !job.queued_at) {
     lock.unlock();
     Record unsent;
-    floor_.ledger.purse.settle(reserved_usd_, plan_.price, unsent);
-    floor_.ledger.pacer.settle(job.pass, {}, std::nullopt, now());
+    state_.shared_limits.cost_limiter.settle(reserved_usd_, plan_.price, unsent);
+    state_.shared_limits.rate_limiter.settle(job.pass, {}, std::nullopt, now());
     finish(std::nullopt, now());
     return;
   }
-  id_ = floor_.ledger.next_id++;
-  position_ = floor_.next_position++;
-  if (floor_.joined) floor_.starts.push_back(plan_.call.epoch.date(now()));
-  others_in_flight_ = floor_.in_flight++;
+  id_ = state_.shared_limits.next_id++;
+  position_ = state_.next_position++;
+  if (state_.joined) state_.starts.push_back(plan_.call.epoch.date(now()));
+  others_in_flight_ = state_.in_flight++;
   lock.unlock();
 
   const llm::Call::Start start{.scheduled_at = job.due,
@@ -129,9 +130,10 @@ void VirtualUser::ended(llm::Call::Outcome outcome) {
   label(record);
   if (record.prompt) record.original_error = llm::strip_content(record);
   if (plan_.keep_answers) record.answer = outcome.text;
-  floor_.ledger.purse.settle(reserved_usd_, plan_.price, record);
-  floor_.ledger.pacer.settle(job.pass, outcome.quota, record.quota, outcome.replied_at);
-  if (record.quota == QuotaHit::exhausted) floor_.halt(StopReason::quota);
+  state_.shared_limits.cost_limiter.settle(reserved_usd_, plan_.price, record);
+  state_.shared_limits.rate_limiter.settle(job.pass, outcome.quota, record.quota,
+                                           outcome.replied_at);
+  if (record.quota == QuotaHit::exhausted) state_.halt(StopReason::quota);
   failures_in_a_row_ = record.status == Status::ok ? 0 : std::min(failures_in_a_row_ + 1, 2);
 
   if (++job.step == job.claim.steps || record.status != Status::ok) {
@@ -139,9 +141,9 @@ void VirtualUser::ended(llm::Call::Outcome outcome) {
     return;
   }
   {
-    const std::scoped_lock lock(floor_.mutex);
-    --floor_.in_flight;
-    floor_.records.push_back(std::move(record));
+    const std::scoped_lock lock(state_.mutex);
+    --state_.in_flight;
+    state_.records.push_back(std::move(record));
   }
   job.due = outcome.ended_at + job.task.pause;
   job.paced = {};
@@ -151,7 +153,7 @@ void VirtualUser::ended(llm::Call::Outcome outcome) {
 
 // After a cancellation no job follows, so a request that comes back late finds none.
 void VirtualUser::prepare_next_step(std::string reply) {
-  floor_.feed.rush([this, follow = job_->task.follow, text = std::move(reply)]() mutable {
+  state_.feed.rush([this, follow = job_->task.follow, text = std::move(reply)]() mutable {
     loop_.post([this, request = follow(std::move(text))]() mutable {
       if (!job_) return;
       job_->task.request = std::move(request);
@@ -162,7 +164,7 @@ void VirtualUser::prepare_next_step(std::string reply) {
 
 void VirtualUser::pace_next_step() {
   Job& job = *job_;
-  const auto until = pace(floor_, job.task.request, job.pass);
+  const auto until = pace(state_, job.task.request, job.pass);
   if (!until) {
     send();
   } else if (*until == Instant::max()) {
@@ -176,13 +178,13 @@ void VirtualUser::pace_next_step() {
 void VirtualUser::finish(std::optional<Record> last, Instant at) {
   const Job job = *std::exchange(job_, std::nullopt);
   on_free_(at);
-  const std::scoped_lock lock(floor_.mutex);
+  const std::scoped_lock lock(state_.mutex);
   if (last) {
-    --floor_.in_flight;
-    floor_.records.push_back(std::move(*last));
+    --state_.in_flight;
+    state_.records.push_back(std::move(*last));
   }
-  floor_.gate.end(job.claim, job.step, at);
-  if (floor_.at_rest()) floor_.changed.notify_all();
+  state_.request_limiter.end(job.claim, job.step, at);
+  if (state_.at_rest()) state_.changed.notify_all();
 }
 
 }  // namespace tokenpace::loadgen

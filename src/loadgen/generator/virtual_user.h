@@ -11,7 +11,7 @@ namespace tokenpace::loadgen {
 class VirtualUser {
  public:
   // `on_free` gets the time at which the task ended. It must not begin another before it returns.
-  VirtualUser(GeneratorState& floor, net::Pool& pool, std::function<void(Instant)> on_free);
+  VirtualUser(GeneratorState& state, net::Pool& pool, std::function<void(Instant)> on_free);
 
   // The job holds its claim and its first pass.
   void begin(Job job);
@@ -30,7 +30,7 @@ class VirtualUser {
   void pace_next_step();
   void finish(std::optional<Record> last, Instant at);
 
-  GeneratorState& floor_;
+  GeneratorState& state_;
   const LoadPlan& plan_;
   net::Loop& loop_;
   std::function<void(Instant)> on_free_;
@@ -45,6 +45,6 @@ class VirtualUser {
 
 // Asks the pacer for a request. Gives the time to ask again where it must wait, and
 // Instant::max() where the quota is exhausted.
-std::optional<Instant> pace(GeneratorState& floor, const Request& request, RateLimiter::Pass& pass);
+std::optional<Instant> pace(GeneratorState& state, const Request& request, RateLimiter::Pass& pass);
 
 }  // namespace tokenpace::loadgen

@@ -17,7 +17,7 @@ std::int64_t share_of(std::int64_t whole, std::int64_t index, const LoadPlan& pl
 }
 
 // An open loop keeps spares for a burst, and for the arrivals during a slow handshake.
-net::PoolOptions warmth_of(const LoadPlan& plan, std::int64_t index) {
+net::PoolOptions pool_options_of(const LoadPlan& plan, std::int64_t index) {
   if (!plan.warm_connections) return {};
   std::int64_t requests = plan.concurrency.value_or(1);
   if (plan.open_rate) {
@@ -33,7 +33,7 @@ net::PoolOptions warmth_of(const LoadPlan& plan, std::int64_t index) {
 }  // namespace
 
 Worker::Seat::Seat(Worker& worker)
-    : caller(worker.floor_, worker.pool_, [this, &worker](Instant at) { worker.freed(*this, at); }),
+    : user(worker.state_, worker.pool_, [this, &worker](Instant at) { worker.freed(*this, at); }),
       timer(worker.loop_, [this, &worker] { worker.begin_next(*this); }) {}
 
 void Worker::Seat::wake_at(Instant at) {
@@ -41,11 +41,11 @@ void Worker::Seat::wake_at(Instant at) {
   timer.set(at);
 }
 
-Worker::Worker(GeneratorState& floor, std::int64_t index)
-    : floor_(floor),
-      plan_(floor.plan),
+Worker::Worker(GeneratorState& state, std::int64_t index)
+    : state_(state),
+      plan_(state.plan),
       index_(index),
-      pool_(loop_, plan_.route, warmth_of(plan_, index)),
+      pool_(loop_, plan_.route, pool_options_of(plan_, index)),
       arrival_(loop_, [this] { schedule_ ? keep_schedule() : arrive(); }),
       queue_(loop_, [this] { serve_queue(); }),
       schedule_(plan_.schedule),
@@ -60,15 +60,15 @@ void Worker::run() {
   try {
     wake_promptly();
     pool_.warm_up([this] {
-      const std::scoped_lock lock(floor_.mutex);
-      --floor_.warming;
-      floor_.changed.notify_all();
+      const std::scoped_lock lock(state_.mutex);
+      --state_.warming;
+      state_.changed.notify_all();
     });
     loop_.run();
   } catch (...) {
-    const std::scoped_lock lock(floor_.mutex);
-    floor_.failure = std::current_exception();
-    floor_.changed.notify_all();
+    const std::scoped_lock lock(state_.mutex);
+    state_.failure = std::current_exception();
+    state_.changed.notify_all();
   }
 }
 
@@ -80,27 +80,27 @@ void Worker::start_round(Instant at) {
       not_before_ = std::max(not_before_, at);
       keep_schedule();
     } else {
-      wake_callers(at);
+      wake_users(at);
     }
   });
 }
 
 void Worker::cancel() {
   loop_.post([this] {
-    for (Seat& seat : seats_) seat.caller.cancel();
+    for (Seat& seat : seats_) seat.user.cancel();
     serve_queue();
   });
 }
 
 bool Worker::have_next(net::Timer& retry) {
   if (next_ || dry_) return !dry_;
-  TaskFeed::Taken taken = floor_.feed.take();
+  TaskFeed::Taken taken = state_.feed.take();
   next_ = std::move(taken.task);
   dry_ = taken.dry;
   if (dry_) {
-    const std::scoped_lock lock(floor_.mutex);
-    ++floor_.dry;
-    floor_.changed.notify_all();
+    const std::scoped_lock lock(state_.mutex);
+    ++state_.dry;
+    state_.changed.notify_all();
   } else if (!next_) {
     retry.set(now() + 200us);
   }
@@ -108,33 +108,34 @@ bool Worker::have_next(net::Timer& retry) {
 }
 
 std::optional<Job> Worker::claim(Instant at, const RateLimiter::Pass& pass) {
-  std::unique_lock lock(floor_.mutex);
-  const auto claimed = floor_.halted ? std::nullopt : floor_.gate.begin(next_->steps, at);
+  std::unique_lock lock(state_.mutex);
+  const auto claimed =
+      state_.halted ? std::nullopt : state_.request_limiter.begin(next_->steps, at);
   lock.unlock();
   if (claimed) return Job{.task = *std::exchange(next_, {}), .claim = *claimed, .pass = pass};
-  floor_.ledger.pacer.settle(pass, {}, std::nullopt, at);
+  state_.shared_limits.rate_limiter.settle(pass, {}, std::nullopt, at);
   return std::nullopt;
 }
 
 void Worker::freed(Seat& seat, Instant at) {
-  const Duration pause = seat.caller.failing() ? pause_after_repeated_failure : 0s;
+  const Duration pause = seat.user.failing() ? pause_after_repeated_failure : 0s;
   if (!plan_.open_rate && !schedule_) {
     seat.wake_at(at + std::max(plan_.idle, pause));
     return;
   }
   free_.push_back(&seat);
   if (schedule_) {
-    if (seat.alone && seat.caller.succeeded()) schedule_->answered(at - seat.due);
+    if (seat.alone && seat.user.succeeded()) schedule_->answered(at - seat.due);
     not_before_ = std::max(not_before_, at + pause);
     arrival_.set({});
     return;
   }
-  const std::scoped_lock lock(floor_.mutex);
-  --floor_.seated;
-  if (!floor_.queue.empty()) queue_.set({});
+  const std::scoped_lock lock(state_.mutex);
+  --state_.seated;
+  if (!state_.queue.empty()) queue_.set({});
 }
 
-void Worker::wake_callers(Instant at) {
+void Worker::wake_users(Instant at) {
   for (Seat* seat : std::exchange(free_, {})) seat->wake_at(std::max(at, seat->due));
   const std::int64_t callers = plan_.concurrency.value_or(1);
   for (auto i = std::ssize(seats_); i < share_of(callers, index_, plan_); ++i) {
@@ -145,8 +146,8 @@ void Worker::wake_callers(Instant at) {
 
 void Worker::begin_next(Seat& seat) {
   {
-    const std::scoped_lock lock(floor_.mutex);
-    if (!floor_.gate.has_room(now())) {
+    const std::scoped_lock lock(state_.mutex);
+    if (!state_.request_limiter.has_room(now())) {
       seat.paced = {};
       free_.push_back(&seat);
       return;
@@ -154,14 +155,14 @@ void Worker::begin_next(Seat& seat) {
   }
   if (!have_next(seat.timer)) return;
   RateLimiter::Pass pass;
-  if (const auto until = pace(floor_, next_->request, pass)) {
+  if (const auto until = pace(state_, next_->request, pass)) {
     if (*until == Instant::max()) return;
     seat.paced += *until - seat.due;
     seat.wake_at(*until);
   } else if (auto job = claim(now(), pass)) {
     job->due = seat.due;
     job->paced = std::exchange(seat.paced, {});
-    seat.caller.begin(std::move(*job));
+    seat.user.begin(std::move(*job));
   } else {
     free_.push_back(&seat);
   }
@@ -170,7 +171,7 @@ void Worker::begin_next(Seat& seat) {
 void Worker::keep_schedule() {
   std::vector<PendingRequest> open;
   for (const Seat& seat : seats_) {
-    if (const auto request = seat.caller.open_request()) open.push_back(*request);
+    if (const auto request = seat.user.open_request()) open.push_back(*request);
   }
   const Instant due = std::max(schedule_->next(open), not_before_);
   if (due > now()) {
@@ -178,14 +179,14 @@ void Worker::keep_schedule() {
     return;
   }
   {
-    const std::scoped_lock lock(floor_.mutex);
+    const std::scoped_lock lock(state_.mutex);
     // Where targets take turns, a turn lasts for as long as its request is late.
-    if (!open.empty()) floor_.gate.extend_round();
-    if (!floor_.gate.has_room(now())) return;
+    if (!open.empty()) state_.request_limiter.extend_round();
+    if (!state_.request_limiter.has_room(now())) return;
   }
   if (!have_next(arrival_)) return;
   RateLimiter::Pass pass;
-  if (const auto until = pace(floor_, next_->request, pass)) {
+  if (const auto until = pace(state_, next_->request, pass)) {
     if (*until == Instant::max()) return;
     next_paced_ += *until - due;
     not_before_ = *until;
@@ -195,7 +196,7 @@ void Worker::keep_schedule() {
     seat.alone = open.empty();
     job->paced = std::exchange(next_paced_, {});
     schedule_->sent(due);
-    seat.caller.begin(std::move(*job));
+    seat.user.begin(std::move(*job));
   }
   arrival_.set({});
 }
@@ -204,21 +205,21 @@ void Worker::keep_schedule() {
 void Worker::arrive() {
   constexpr int most_between_reads = 16;
   for (int sent = 0; have_next(arrival_); ++sent) {
-    std::unique_lock lock(floor_.mutex);
-    if (!floor_.origin) floor_.origin = floor_.round_start - next_->at;
-    const Instant due = *floor_.origin + next_->at;
-    if (floor_.halted || !floor_.gate.has_room(std::min(due, now()))) return;
+    std::unique_lock lock(state_.mutex);
+    if (!state_.origin) state_.origin = state_.round_start - next_->at;
+    const Instant due = *state_.origin + next_->at;
+    if (state_.halted || !state_.request_limiter.has_room(std::min(due, now()))) return;
     lock.unlock();
     if (due > now() || sent == most_between_reads) {
       arrival_.set(due);
       return;
     }
     RateLimiter::Pass pass;
-    if (const auto until = pace(floor_, next_->request, pass)) {
+    if (const auto until = pace(state_, next_->request, pass)) {
       if (*until == Instant::max()) return;
       next_paced_ += *until - due;
       lock.lock();
-      floor_.origin = std::max(*floor_.origin, *until - next_->at);
+      state_.origin = std::max(*state_.origin, *until - next_->at);
       continue;
     }
     auto job = claim(due, pass);
@@ -230,32 +231,32 @@ void Worker::arrive() {
 }
 
 void Worker::admit(Job job) {
-  std::unique_lock lock(floor_.mutex);
+  std::unique_lock lock(state_.mutex);
   const bool waits =
-      plan_.concurrency && (!floor_.queue.empty() || floor_.seated >= *plan_.concurrency);
+      plan_.concurrency && (!state_.queue.empty() || state_.seated >= *plan_.concurrency);
   if (waits) {
     job.queued_at = now();
-    floor_.queued_bytes += job.task.request.wire.size() + sizeof job;
-    floor_.queue.push_back(std::move(job));
+    state_.queued_bytes += job.task.request.wire.size() + sizeof job;
+    state_.queue.push_back(std::move(job));
   } else {
-    ++floor_.seated;
+    ++state_.seated;
   }
-  const bool full = floor_.queued_bytes > most_queued_bytes || floor_.seated >= plan_.most_open;
+  const bool full = state_.queued_bytes > most_queued_bytes || state_.seated >= plan_.most_open;
   lock.unlock();
-  if (full) floor_.halt(StopReason::backlog);
-  if (!waits) free_seat().caller.begin(std::move(job));  // NOLINT(bugprone-use-after-move)
+  if (full) state_.halt(StopReason::backlog);
+  if (!waits) free_seat().user.begin(std::move(job));  // NOLINT(bugprone-use-after-move)
 }
 
 void Worker::serve_queue() {
-  std::unique_lock lock(floor_.mutex);
-  if (floor_.queue.empty() || floor_.seated >= plan_.concurrency) return;
-  Job job = std::move(floor_.queue.front());
-  floor_.queue.pop_front();
-  floor_.queued_bytes -= job.task.request.wire.size() + sizeof job;
-  ++floor_.seated;
+  std::unique_lock lock(state_.mutex);
+  if (state_.queue.empty() || state_.seated >= plan_.concurrency) return;
+  Job job = std::move(state_.queue.front());
+  state_.queue.pop_front();
+  state_.queued_bytes -= job.task.request.wire.size() + sizeof job;
+  ++state_.seated;
   lock.unlock();
   queue_.set({});
-  free_seat().caller.begin(std::move(job));
+  free_seat().user.begin(std::move(job));
 }
 
 Worker::Seat& Worker::free_seat() {

@@ -12,7 +12,7 @@ namespace tokenpace::loadgen {
 // One timing thread: its loop, its connections, and when its callers begin their tasks.
 class Worker {
  public:
-  Worker(GeneratorState& floor, std::int64_t index);
+  Worker(GeneratorState& state, std::int64_t index);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -26,7 +26,7 @@ class Worker {
     explicit Seat(Worker& worker);
     void wake_at(Instant at);
 
-    VirtualUser caller;
+    VirtualUser user;
     net::Timer timer;
     Instant due;
     Duration paced{};
@@ -38,7 +38,7 @@ class Worker {
   std::optional<Job> claim(Instant at, const RateLimiter::Pass& pass);
   void freed(Seat& seat, Instant at);
 
-  void wake_callers(Instant at);
+  void wake_users(Instant at);
   void begin_next(Seat& seat);
 
   void keep_schedule();
@@ -48,7 +48,7 @@ class Worker {
   void serve_queue();
   Seat& free_seat();
 
-  GeneratorState& floor_;
+  GeneratorState& state_;
   const LoadPlan& plan_;
   std::int64_t index_;
   net::Loop loop_;

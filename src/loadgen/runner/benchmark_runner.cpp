@@ -29,20 +29,20 @@ double ratio(auto part, auto whole) {
 
 }  // namespace
 
-BenchmarkRunner::BenchmarkRunner(BenchmarkSpec measurement, RunContext& session)
-    : measurement_(std::move(measurement)), subject_(*measurement_.subject), session_(session) {
-  Conditions& conditions = measurement_.conditions;
+BenchmarkRunner::BenchmarkRunner(BenchmarkSpec spec, RunContext& session)
+    : spec_(std::move(spec)), target_state_(*spec_.target_state), session_(session) {
+  Conditions& conditions = spec_.conditions;
   if (conditions.budget) budget_ = parse_budget(*conditions.budget);
   choose_stop_rule(conditions, budget_);
-  call_ = call_settings_for(measurement_);
-  if (!measurement_.timeout && conditions.stop == StopRule::quick && conditions.callers() == 1 &&
+  call_ = call_settings_for(spec_);
+  if (!spec_.timeout && conditions.stop == StopRule::quick && conditions.callers() == 1 &&
       !conditions.open_loop() && conditions.stream) {
     call_.silence_timeout = longest_silence;
     conditions.silence_timeout_ms = to_ms(longest_silence);
   }
-  if (session.crew != nullptr) {
-    measurement_.prefix = static_cast<std::int64_t>(fresh_seed());
-    measurement_.schedule = static_cast<std::int64_t>(fresh_seed());
+  if (session.coordinator != nullptr) {
+    spec_.prefix = static_cast<std::int64_t>(fresh_seed());
+    spec_.schedule = static_cast<std::int64_t>(fresh_seed());
   }
   info_.index = session.next_result++;
   prepare();
@@ -51,15 +51,15 @@ BenchmarkRunner::BenchmarkRunner(BenchmarkSpec measurement, RunContext& session)
 
 void BenchmarkRunner::prepare() {
   const Observer& observer = session_.observer;
-  Prober prober(subject_, session_.purse, call_, [&] {
+  Prober prober(target_state_, session_.cost_limiter, call_, [&] {
     observer.on_progress({});
     return observer.interrupted();
   });
   std::optional<Record> failure =
-      loadgen::prepare(measurement_, prober, session_.purse.limited(), info_, requests_);
-  if (session_.crew != nullptr && requests_ && !prober.stopped()) {
-    Coordinator::Enlisted others = session_.crew->enlist(
-        measurement_, info_, load_plan(measurement_, call_, *requests_), ledger());
+      loadgen::prepare(spec_, prober, session_.cost_limiter.limited(), info_, requests_);
+  if (session_.coordinator != nullptr && requests_ && !prober.stopped()) {
+    Coordinator::Enlisted others = session_.coordinator->enlist(
+        spec_, info_, load_plan(spec_, call_, *requests_), shared_limits());
     load_ = std::move(others.load);
     failure = std::move(others.failure);
   }
@@ -73,22 +73,22 @@ void BenchmarkRunner::prepare() {
   info_.ending = prober.stopped().value_or(info_.ending);
 }
 
-SharedLimits BenchmarkRunner::ledger() const {
-  return {subject_.pacer, session_.purse, session_.next_id};
+SharedLimits BenchmarkRunner::shared_limits() const {
+  return {target_state_.rate_limiter, session_.cost_limiter, session_.next_id};
 }
 
 void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
   if (paused_) {
     if (!probes_) {
-      probes_ = std::make_unique<Generator>(stall_probe_plan(measurement_, call_, observations_),
-                                            ledger());
+      probes_ = std::make_unique<Generator>(stall_probe_plan(spec_, call_, observations_),
+                                            shared_limits());
       recorded_before_probes_ = recorded_;
     }
     probes_->start_round(std::nullopt);
     return;
   }
   if (!load_ && requests_)
-    load_ = std::make_unique<Generator>(load_plan(measurement_, call_, *requests_), ledger());
+    load_ = std::make_unique<Generator>(load_plan(spec_, call_, *requests_), shared_limits());
   stopping_ = false;
   load_->start_round(tasks);
 }
@@ -96,23 +96,23 @@ void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
 // Each generator numbers its requests from zero, and the result has one order for all.
 bool BenchmarkRunner::attend_probes(Duration patience) {
   if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
-  PollResult harvest = probes_->harvest(patience);
-  held_ = harvest.held;
-  for (Record& record : harvest.records) {
+  PollResult polled = probes_->polled(patience);
+  held_ = polled.held;
+  for (Record& record : polled.records) {
     mark_as_probe(record);
     record.position += recorded_before_probes_;
   }
-  probes_recorded_ += std::ssize(harvest.records);
-  take(std::move(harvest.records));
+  probes_recorded_ += std::ssize(polled.records);
+  take(std::move(polled.records));
   const bool decided = budget_ && probes_are_decided(info_.conditions, *budget_, observations_);
   if (decided) probes_->end_round();
-  if (!harvest.at_rest || (!decided && !harvest.ending)) return harvest.at_rest;
+  if (!polled.at_rest || (!decided && !polled.ending)) return polled.at_rest;
 
   probes_.reset();
   paused_ = false;
-  if (harvest.ending == StopReason::limit) harvest.ending.reset();
+  if (polled.ending == StopReason::limit) polled.ending.reset();
   ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
-  settle_ending(harvest);
+  settle_ending(polled);
   return true;
 }
 
@@ -120,54 +120,52 @@ bool BenchmarkRunner::attend(Duration patience) {
   if (probes_) return attend_probes(patience);
   if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
   const Instant before = now();
-  PollResult harvest = load_->harvest(patience);
-  if (!harvest.elapsed) preparation_ += now() - before;
-  elapsed_ = harvest.elapsed;
-  in_flight_ = harvest.in_flight;
-  tasks_begun_ = harvest.tasks_begun;
-  reach_ = harvest.reach;
-  held_ = harvest.held;
-  for (Record& record : harvest.records) record.position += probes_recorded_;
-  take(std::move(harvest.records));
+  PollResult polled = load_->polled(patience);
+  if (!polled.elapsed) preparation_ += now() - before;
+  elapsed_ = polled.elapsed;
+  in_flight_ = polled.in_flight;
+  tasks_begun_ = polled.tasks_begun;
+  reach_ = polled.reach;
+  held_ = polled.held;
+  for (Record& record : polled.records) record.position += probes_recorded_;
+  take(std::move(polled.records));
 
   // A look costs time in proportion to the requests so far; keep that to a small share.
-  if (const Instant at = now(); harvest.at_rest || at >= look_at_) {
+  if (const Instant at = now(); polled.at_rest || at >= look_at_) {
     ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
     look_at_ = at + (20 * (now() - at));
   }
   constexpr std::int64_t fewest_silences = 3;
-  if (measurement_.one_of_many &&
-      silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
+  if (spec_.one_of_many && silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
     ahead_.stop = StopReason::failing;
   }
-  if (graded_enough_ || (measurement_.enough && measurement_.enough()))
-    ahead_.stop = StopReason::decided;
+  if (graded_enough_ || (spec_.enough && spec_.enough())) ahead_.stop = StopReason::decided;
   if ((ahead_.stop || ahead_.pause) && !std::exchange(stopping_, true)) load_->end_round();
-  if (harvest.at_rest) {
-    settle_ending(harvest);
+  if (polled.at_rest) {
+    settle_ending(polled);
     paused_ = ahead_.pause;
   }
-  return harvest.at_rest;
+  return polled.at_rest;
 }
 
 // The requests that were open when sending stopped can unsettle a verdict; then it goes on.
-void BenchmarkRunner::settle_ending(const PollResult& harvest) {
-  if (harvest.ending && harvest.ending != StopReason::limit) {
-    info_.ending = *harvest.ending;
+void BenchmarkRunner::settle_ending(const PollResult& polled) {
+  if (polled.ending && polled.ending != StopReason::limit) {
+    info_.ending = *polled.ending;
   } else if (ahead_.stop) {
     info_.ending = *ahead_.stop;
-  } else if (harvest.ending || (stopping_ && conditions().stop == StopRule::quick)) {
+  } else if (polled.ending || (stopping_ && conditions().stop == StopRule::quick)) {
     info_.ending = StopReason::limit;
   }
   if (!ended()) return;
-  info_.notes.insert(info_.notes.begin(), harvest.notes.begin(), harvest.notes.end());
+  info_.notes.insert(info_.notes.begin(), polled.notes.begin(), polled.notes.end());
   load_.reset();
 }
 
 void BenchmarkRunner::take(std::vector<Record> records) {
   for (Record& record : records) {
     assign(record, info_);
-    if (measurement_.grade && !measurement_.grade(record)) graded_enough_ = true;
+    if (spec_.grade && !spec_.grade(record)) graded_enough_ = true;
     record.answer = {};
     keep_timeline(record, observations_.slowest());
     observations_.add(record);
@@ -236,7 +234,7 @@ results::ResultSummary BenchmarkRunner::finish() {
   probes_.reset();
   load_.reset();
   if (!ended()) info_.ending = StopReason::interrupted;
-  subject_.prompts_used += reach_;
+  target_state_.prompts_used += reach_;
   observations_.close();
   return results::summarise(info_, observations_);
 }

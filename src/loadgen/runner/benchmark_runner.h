@@ -24,10 +24,10 @@ struct Observer {
 // What the results of one run share.
 struct RunContext {
   Observer observer;
-  CostLimiter purse{std::nullopt};
+  CostLimiter cost_limiter{std::nullopt};
   std::atomic<std::int64_t> next_id = 0;
   std::int64_t next_result = 0;
-  Coordinator* crew = nullptr;  // under --cluster
+  Coordinator* coordinator = nullptr;  // under --cluster
 };
 
 // One result, from its calibration to its summary. Its load runs in rounds, so that several can
@@ -35,7 +35,7 @@ struct RunContext {
 class BenchmarkRunner {
  public:
   // Calibrates. Where that shows that no request can succeed, its failure is the one record.
-  BenchmarkRunner(BenchmarkSpec measurement, RunContext& session);
+  BenchmarkRunner(BenchmarkSpec spec, RunContext& session);
   BenchmarkRunner(const BenchmarkRunner&) = delete;
   BenchmarkRunner& operator=(const BenchmarkRunner&) = delete;
 
@@ -54,13 +54,13 @@ class BenchmarkRunner {
 
  private:
   void prepare();
-  [[nodiscard]] SharedLimits ledger() const;
+  [[nodiscard]] SharedLimits shared_limits() const;
   bool attend_probes(Duration patience);
   void take(std::vector<Record> records);
-  void settle_ending(const PollResult& harvest);
+  void settle_ending(const PollResult& polled);
 
-  BenchmarkSpec measurement_;
-  TargetState& subject_;
+  BenchmarkSpec spec_;
+  TargetState& target_state_;
   RunContext& session_;
   ResultInfo info_;
   std::optional<Budget> budget_;

@@ -26,7 +26,7 @@ struct TargetState {
 
   Target target;
   net::Route route;
-  RateLimiter pacer{target.limits};
+  RateLimiter rate_limiter{target.limits};
 
   bool met = false;  // it has accepted a request
   bool simulated = false;
@@ -51,7 +51,7 @@ struct Workload {
 
 // One result to measure.
 struct BenchmarkSpec {
-  TargetState* subject = nullptr;
+  TargetState* target_state = nullptr;
   Conditions conditions;  // the user's, and no limits where they gave none
   Workload workload;
   std::optional<Duration> timeout;
@@ -77,7 +77,7 @@ struct BenchmarkSpec {
 
   // The user's, else the usual one for a model that is known to reason.
   [[nodiscard]] std::int64_t allowance() const {
-    return reasoning_allowance.value_or(subject->reasons ? 2'048 : 0);
+    return reasoning_allowance.value_or(target_state->reasons ? 2'048 : 0);
   }
 };
 

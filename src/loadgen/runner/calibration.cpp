@@ -37,19 +37,19 @@ results::Cause cause_of(const Record& record) {
 
 class Calibrator {
  public:
-  Calibrator(const BenchmarkSpec& measurement, Prober& prober, bool cost_limited)
-      : measurement_(measurement),
-        subject_(*measurement.subject),
-        target_(subject_.target),
+  Calibrator(const BenchmarkSpec& spec, Prober& prober, bool cost_limited)
+      : spec_(spec),
+        target_state_(*spec.target_state),
+        target_(target_state_.target),
         first_guess_(target_.quirks),
         prober_(prober),
         cost_limited_(cost_limited) {}
 
   std::optional<Record> run() && {
-    const bool new_to_us = !subject_.met;
+    const bool new_to_us = !target_state_.met;
     if (new_to_us) find_model();
     if (!failure_) size_prompt();
-    if (new_to_us && subject_.met) note_left_out();
+    if (new_to_us && target_state_.met) note_left_out();
     return std::move(failure_);
   }
 
@@ -67,14 +67,14 @@ class Calibrator {
                         .deliveries = 0};
       return;
     }
-    if (discovery_.quickest_listing) subject_.listing_ms = to_ms(*discovery_.quickest_listing);
-    subject_.simulated = subject_.simulated || discovery_.simulated();
-    subject_.engine = target_.api == Api::ollama ? "ollama" : discovery_.engine();
+    if (discovery_.quickest_listing) target_state_.listing_ms = to_ms(*discovery_.quickest_listing);
+    target_state_.simulated = target_state_.simulated || discovery_.simulated();
+    target_state_.engine = target_.api == Api::ollama ? "ollama" : discovery_.engine();
     target_.model = choose_model(discovery_, target_);
   }
 
   Record ask(std::int64_t words) {
-    llm::Call::Outcome answer = prober_.ask(RequestMaker(measurement_, 0).sizing_probe(words));
+    llm::Call::Outcome answer = prober_.ask(RequestMaker(spec_, 0).sizing_probe(words));
     Record& record = answer.record;
     // An opening <think> that the server swallows is counted, but never sent.
     swallowed_ += record.status == Status::empty && record.output_tokens > 0 ? 1 : 0;
@@ -82,7 +82,7 @@ class Calibrator {
       record.status = Status::empty;
       answer.reasoned = true;
     }
-    subject_.reasons = subject_.reasons || answer.reasoned || swallowed_ > 1;
+    target_state_.reasons = target_state_.reasons || answer.reasoned || swallowed_ > 1;
     return std::move(record);
   }
 
@@ -108,14 +108,15 @@ class Calibrator {
   }
 
   [[nodiscard]] std::vector<bool Quirks::*> doubtful_quirks() const {
-    const Conditions& conditions = measurement_.conditions;
+    const Conditions& conditions = spec_.conditions;
     std::vector<bool Quirks::*> doubts = llm::dialect_of(target_.api).quirks;
     std::erase_if(doubts, [&](bool Quirks::* quirk) {
       const bool sent = target_.quirks.*quirk;
       if (quirk == &Quirks::cache_key) return !sent || conditions.cache_mode != "warm";
-      if (quirk == &Quirks::older_thinking) return subject_.met || !target_.reasoning;
+      if (quirk == &Quirks::older_thinking) return target_state_.met || !target_.reasoning;
       if (quirk == &Quirks::include_usage && !conditions.stream) return true;
-      return subject_.met || (!sent && quirk != &Quirks::modern_cap && quirk != &Quirks::cap_of_16);
+      return target_state_.met ||
+             (!sent && quirk != &Quirks::modern_cap && quirk != &Quirks::cap_of_16);
     });
     return doubts;
   }
@@ -136,7 +137,7 @@ class Calibrator {
   }
 
   void check_model(const Record& record) {
-    subject_.answers_as = record.model;
+    target_state_.answers_as = record.model;
     const auto& asked = target_.model;
     const bool listed = std::ranges::any_of(discovery_.models,
                                             [&](const auto& model) { return model.id == asked; });
@@ -151,10 +152,10 @@ class Calibrator {
   // The first prompt is the shortest, so it should not be the slowest by far.
   void check_cold_start(const Record& record) {
     const std::optional<double> first_ms = std::exchange(first_probe_ms_, std::nullopt);
-    if (!subject_.met) first_probe_ms_ = record.duration_ms;
+    if (!target_state_.met) first_probe_ms_ = record.duration_ms;
     const double next_ms = record.duration_ms.value_or(0);
     if (!first_ms || *first_ms < 1'000 + (3 * next_ms)) return;
-    subject_.cold_start_ms = *first_ms - next_ms;
+    target_state_.cold_start_ms = *first_ms - next_ms;
     note(
         "cold_start",
         fmt::format(
@@ -166,8 +167,8 @@ class Calibrator {
   // The user's own prompts need no sizing, but the server must still be met.
   [[nodiscard]] std::optional<std::int64_t> next_size() const {
     constexpr std::int64_t short_prompt = 64;
-    return RequestMaker::sizer_for(measurement_)
-        .next_try(RequestMaker::tokens_to_size(measurement_).value_or(short_prompt));
+    return RequestMaker::sizer_for(spec_).next_try(
+        RequestMaker::tokens_to_size(spec_).value_or(short_prompt));
   }
 
   void size_prompt() {
@@ -176,7 +177,7 @@ class Calibrator {
     for (int sizes = 0; sizes < most_sizes;) {
       const std::optional<std::int64_t> words = next_size();
       if (!words) return;
-      PromptSizer& sizer = RequestMaker::sizer_for(measurement_);
+      PromptSizer& sizer = RequestMaker::sizer_for(spec_);
       Record record = ask_until_accepted(*words);
       if (record.status == Status::cancelled) return;
       if (!accepted(record)) {
@@ -191,14 +192,14 @@ class Calibrator {
         continue;
       }
       check_cold_start(record);
-      if (!std::exchange(subject_.met, true)) {
+      if (!std::exchange(target_state_.met, true)) {
         check_cap(record, *words);
         check_model(record);
       }
       if (record.input_tokens.value_or(0) == 0) return;
       sizer.learn(*words, record.input_tokens.value_or(0));
       // Finding that the model reasons can change the prompt's ending, and so starts afresh.
-      sizes = &sizer == &RequestMaker::sizer_for(measurement_) ? sizes + 1 : 0;
+      sizes = &sizer == &RequestMaker::sizer_for(spec_) ? sizes + 1 : 0;
     }
   }
 
@@ -246,11 +247,11 @@ class Calibrator {
   }
 
   void note(std::string code, std::string message) {
-    subject_.notes.push_back({std::move(code), std::move(message)});
+    target_state_.notes.push_back({std::move(code), std::move(message)});
   }
 
-  const BenchmarkSpec& measurement_;
-  TargetState& subject_;
+  const BenchmarkSpec& spec_;
+  TargetState& target_state_;
   Target& target_;
   Quirks first_guess_;
   Prober& prober_;
@@ -268,9 +269,8 @@ bool ran_out_while_reasoning(const Record& record) {
          contains(record.error.value_or(""), "output limit was reached");
 }
 
-std::optional<Record> calibrate(const BenchmarkSpec& measurement, Prober& prober,
-                                bool cost_limited) {
-  return Calibrator(measurement, prober, cost_limited).run();
+std::optional<Record> calibrate(const BenchmarkSpec& spec, Prober& prober, bool cost_limited) {
+  return Calibrator(spec, prober, cost_limited).run();
 }
 
 }  // namespace tokenpace::loadgen

@@ -21,8 +21,8 @@ class Coordinator {
     std::optional<Record> failure;  // in its place: why one of them can send nothing
   };
   // Has them calibrate, and adds to `info` what they found. Throws Error.
-  virtual Enlisted enlist(const BenchmarkSpec& measurement, ResultInfo& info, LoadPlan own,
-                          SharedLimits ledger) = 0;
+  virtual Enlisted enlist(const BenchmarkSpec& spec, ResultInfo& info, LoadPlan own,
+                          SharedLimits shared_limits) = 0;
 };
 
 }  // namespace tokenpace::loadgen

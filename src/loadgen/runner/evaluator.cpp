@@ -33,7 +33,7 @@ bool stopped_at_cap(const Record& record) {
 Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_tokens)
     : file_(std::move(file)),
       answer_tokens_(answer_tokens),
-      of_judge_{.subject = judge,
+      of_judge_{.target_state = judge,
                 .conditions = {.cache_mode = "natural"},
                 .workload = {.input = Lengths::exactly(64)}} {
   if ((judge != nullptr) == (judged_cases(file_) > 0)) return;
@@ -43,40 +43,40 @@ Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_toke
   throw Error("--judge has nothing to grade: every case names another grader.", "Leave it out.");
 }
 
-BenchmarkSpec Evaluator::exam_for(const BenchmarkSpec& latency,
-                                  std::optional<double> least_quality) {
-  BenchmarkSpec exam{
-      .subject = latency.subject,
+BenchmarkSpec Evaluator::evaluation_for(const BenchmarkSpec& latency,
+                                        std::optional<double> least_quality) {
+  BenchmarkSpec evaluation{
+      .target_state = latency.target_state,
       .workload = {.prompts = file_.prompts, .output = Lengths::exactly(answer_tokens_)},
       .timeout = latency.timeout,
       .reasoning_allowance = latency.reasoning_allowance,
       .one_of_many = true};
   const Conditions& same = latency.conditions;
   const std::int64_t count = file_.prompts->count;
-  exam.conditions = {.target = same.target,
-                     .region = same.region,
-                     .api = same.api,
-                     .simulated = same.simulated,
-                     .concurrency = std::min(same.callers(), count),
-                     .input_tokens = std::nullopt,
-                     .output_tokens = answer_tokens_,
-                     .cache_mode = "natural",
-                     .proxy = same.proxy,
-                     .insecure = same.insecure,
-                     .max_requests = count,
-                     .provider = same.provider,
-                     .reasoning = same.reasoning,
-                     .http = same.http,
-                     .stream = same.stream,
-                     .prompts = printable(file_.prompts->path),
-                     .prompt_count = count,
-                     .rpm = same.rpm,
-                     .tpm = same.tpm,
-                     .purpose = Purpose::eval,
-                     .hosted = same.hosted};
-  exam.subject->prompts_used = 0;
-  exam.grade = [this, least_quality, count, wrong = std::int64_t{0},
-                ungraded_in_a_row = 0](Record& record) mutable {
+  evaluation.conditions = {.target = same.target,
+                           .region = same.region,
+                           .api = same.api,
+                           .simulated = same.simulated,
+                           .concurrency = std::min(same.callers(), count),
+                           .input_tokens = std::nullopt,
+                           .output_tokens = answer_tokens_,
+                           .cache_mode = "natural",
+                           .proxy = same.proxy,
+                           .insecure = same.insecure,
+                           .max_requests = count,
+                           .provider = same.provider,
+                           .reasoning = same.reasoning,
+                           .http = same.http,
+                           .stream = same.stream,
+                           .prompts = printable(file_.prompts->path),
+                           .prompt_count = count,
+                           .rpm = same.rpm,
+                           .tpm = same.tpm,
+                           .purpose = Purpose::eval,
+                           .hosted = same.hosted};
+  evaluation.target_state->prompts_used = 0;
+  evaluation.grade = [this, least_quality, count, wrong = std::int64_t{0},
+                      ungraded_in_a_row = 0](Record& record) mutable {
     if (!record.prompt || (record.status != Status::ok && record.status != Status::empty))
       return true;
     const EvalCase& asked = file_.cases.at(*record.prompt);
@@ -90,11 +90,11 @@ BenchmarkSpec Evaluator::exam_for(const BenchmarkSpec& latency,
     return !least_quality ||
            results::quality_verdict(count - wrong, count, *least_quality) != results::Verdict::fail;
   };
-  return exam;
+  return evaluation;
 }
 
 std::optional<BenchmarkSpec> Evaluator::judging(std::int64_t targets) const {
-  if (of_judge_.subject == nullptr) return std::nullopt;
+  if (of_judge_.target_state == nullptr) return std::nullopt;
   constexpr std::int64_t instruction_tokens = 100;
   std::int64_t bytes = 0;
   for (const EvalCase& each : file_.cases)
@@ -119,13 +119,13 @@ std::string Evaluator::describe() const {
                      join(parts, ", "));
 }
 
-void Evaluator::meet_judge(CostLimiter& purse, std::function<bool()> interrupted) {
-  if (of_judge_.subject == nullptr) return;
-  TargetState& judge = *of_judge_.subject;
-  prober_.emplace(judge, purse,
+void Evaluator::meet_judge(CostLimiter& cost_limiter, std::function<bool()> interrupted) {
+  if (of_judge_.target_state == nullptr) return;
+  TargetState& judge = *of_judge_.target_state;
+  prober_.emplace(judge, cost_limiter,
                   llm::CallSettings{.api = judge.target.api, .secrets = judge.target.secrets},
                   std::move(interrupted));
-  if (const auto failure = calibrate(of_judge_, *prober_, purse.limited())) {
+  if (const auto failure = calibrate(of_judge_, *prober_, cost_limiter.limited())) {
     throw Error(fmt::format("the judge {} did not answer: {}.", judge.target.name,
                             without_full_stop(failure->error.value_or("no reply"))),
                 "Check it with tokenpace bench.", ExitStatus::no_result);

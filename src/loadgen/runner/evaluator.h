@@ -16,7 +16,7 @@ class Evaluator {
 
   // The exam for the target of `latency`. It ends early once even right answers to all that is left
   // would be shown to fall short of `least_quality`.
-  BenchmarkSpec exam_for(const BenchmarkSpec& latency, std::optional<double> least_quality);
+  BenchmarkSpec evaluation_for(const BenchmarkSpec& latency, std::optional<double> least_quality);
   // What judging the answers of this many targets may take, for an estimate.
   [[nodiscard]] std::optional<BenchmarkSpec> judging(std::int64_t targets) const;
 
@@ -25,7 +25,7 @@ class Evaluator {
   [[nodiscard]] std::string describe() const;
 
   // Makes sure that the judge answers, before anything is spent on the targets.
-  void meet_judge(CostLimiter& purse, std::function<bool()> interrupted);
+  void meet_judge(CostLimiter& cost_limiter, std::function<bool()> interrupted);
 
  private:
   std::optional<bool> ask_judge(const EvalCase& asked, const std::string& answer);

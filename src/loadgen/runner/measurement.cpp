@@ -18,51 +18,51 @@ std::int64_t tasks_in_a_turn(const Conditions& conditions) {
   return std::clamp((*conditions.max_requests + 3) / 4, 3 * callers, 10 * callers);
 }
 
-void show(const BenchmarkRunner& trial, bool among_others, const Observer& observer) {
-  results::Progress progress = trial.progress();
-  if (among_others) progress.target = trial.conditions().target;
+void show(const BenchmarkRunner& runner, bool among_others, const Observer& observer) {
+  results::Progress progress = runner.progress();
+  if (among_others) progress.target = runner.conditions().target;
   observer.on_progress(progress);
 }
 
-bool is_loading(const BenchmarkRunner* trial) { return !trial->ended() && !trial->paused(); }
-bool is_paused(const BenchmarkRunner* trial) { return trial->paused(); }
+bool is_loading(const BenchmarkRunner* runner) { return !runner->ended() && !runner->paused(); }
+bool is_paused(const BenchmarkRunner* runner) { return runner->paused(); }
 
 // The one that is least far along goes next, and of equals the one that went last: A B B A.
-void take_turns(std::vector<BenchmarkRunner*> trials, const Observer& observer) {
-  const bool several = trials.size() > 1;
+void take_turns(std::vector<BenchmarkRunner*> runners, const Observer& observer) {
+  const bool several = runners.size() > 1;
   while (true) {
-    std::erase_if(trials, std::not_fn(is_loading));
-    if (trials.empty() || observer.interrupted()) return;
-    const auto next = std::ranges::min_element(trials, {}, &BenchmarkRunner::share_done);
-    std::rotate(trials.begin(), next, next + 1);
-    BenchmarkRunner& trial = *trials.front();
-    trial.start_round(trials.size() > 1 ? std::optional(tasks_in_a_turn(trial.conditions()))
-                                        : std::nullopt);
-    while (!trial.attend(look_interval)) show(trial, several, observer);
-    if (!trial.ended()) show(trial, several, observer);
+    std::erase_if(runners, std::not_fn(is_loading));
+    if (runners.empty() || observer.interrupted()) return;
+    const auto next = std::ranges::min_element(runners, {}, &BenchmarkRunner::share_done);
+    std::rotate(runners.begin(), next, next + 1);
+    BenchmarkRunner& runner = *runners.front();
+    runner.start_round(runners.size() > 1 ? std::optional(tasks_in_a_turn(runner.conditions()))
+                                          : std::nullopt);
+    while (!runner.attend(look_interval)) show(runner, several, observer);
+    if (!runner.ended()) show(runner, several, observer);
   }
 }
 
-void run_side_by_side(std::vector<BenchmarkRunner*> trials,
+void run_side_by_side(std::vector<BenchmarkRunner*> runners,
                       bool (*takes_part)(const BenchmarkRunner*), const Observer& observer) {
-  const bool several = trials.size() > 1;
+  const bool several = runners.size() > 1;
   if (observer.interrupted()) return;
-  std::erase_if(trials, std::not_fn(takes_part));
-  for (BenchmarkRunner* trial : trials) trial->start_round(std::nullopt);
-  for (; !trials.empty(); std::erase_if(trials, std::not_fn(takes_part))) {
-    for (BenchmarkRunner* trial : trials) {
-      if (trial->attend(look_interval / trials.size()) && takes_part(trial))
-        trial->start_round(std::nullopt);
+  std::erase_if(runners, std::not_fn(takes_part));
+  for (BenchmarkRunner* runner : runners) runner->start_round(std::nullopt);
+  for (; !runners.empty(); std::erase_if(runners, std::not_fn(takes_part))) {
+    for (BenchmarkRunner* runner : runners) {
+      if (runner->attend(look_interval / runners.size()) && takes_part(runner))
+        runner->start_round(std::nullopt);
     }
-    show(*trials.front(), several, observer);
+    show(*runners.front(), several, observer);
   }
 }
 
 bool shares_a_machine(const BenchmarkSpec& one, const std::vector<BenchmarkSpec>& all) {
-  const Target& target = one.subject->target;
+  const Target& target = one.target_state->target;
   return !target.hosted && !one.conditions.simulated &&
          std::ranges::any_of(all, [&](const BenchmarkSpec& other) {
-           const Url& url = other.subject->target.url;
+           const Url& url = other.target_state->target.url;
            return &other != &one && !other.conditions.simulated &&
                   (url.host == target.url.host || (url.is_loopback() && target.url.is_loopback()));
          });
@@ -70,16 +70,14 @@ bool shares_a_machine(const BenchmarkSpec& one, const std::vector<BenchmarkSpec>
 
 }  // namespace
 
-std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> measurements,
-                                            RunContext& session) {
-  std::list<BenchmarkRunner> trials;
+std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> specs, RunContext& session) {
+  std::list<BenchmarkRunner> runners;
   std::vector<BenchmarkRunner*> all;
-  for (BenchmarkSpec& measurement : measurements) {
-    if (session.observer.interrupted() && !trials.empty()) break;
-    measurement.conditions.interleaved = measurements.size() > 1;
-    all.push_back(&trials.emplace_back(measurement, session));
-    if (!measurement.conditions.open_loop() || !shares_a_machine(measurement, measurements))
-      continue;
+  for (BenchmarkSpec& spec : specs) {
+    if (session.observer.interrupted() && !runners.empty()) break;
+    spec.conditions.interleaved = specs.size() > 1;
+    all.push_back(&runners.emplace_back(spec, session));
+    if (!spec.conditions.open_loop() || !shares_a_machine(spec, specs)) continue;
     all.back()->note(
         {"shared_machine",
          "Another target on the same host was under load at the same time. If they share "
@@ -96,7 +94,7 @@ std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> measureme
     run_side_by_side(all, is_paused, session.observer);
   }
   std::vector<results::ResultSummary> results;
-  for (BenchmarkRunner& trial : trials) results.push_back(trial.finish());
+  for (BenchmarkRunner& runner : runners) results.push_back(runner.finish());
   return results;
 }
 

@@ -17,9 +17,11 @@ MetricsReader::MetricsReader(const Target& page, net::Route route,
   if (!page.url.query.empty()) request_.path += "?" + page.url.query;
 }
 
-MetricsReader MetricsReader::beside(const TargetState& subject, std::function<bool()> interrupted) {
-  MetricsReader reader({.headers = subject.target.headers}, subject.route, std::move(interrupted));
-  reader.absent_ = subject.target.hosted;
+MetricsReader MetricsReader::beside(const TargetState& target_state,
+                                    std::function<bool()> interrupted) {
+  MetricsReader reader({.headers = target_state.target.headers}, target_state.route,
+                       std::move(interrupted));
+  reader.absent_ = target_state.target.hosted;
   return reader;
 }
 

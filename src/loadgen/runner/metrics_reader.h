@@ -14,7 +14,7 @@ class MetricsReader {
   // A `page` with no path is at /metrics.
   MetricsReader(const Target& page, net::Route route, std::function<bool()> interrupted);
   // On the target's own host. A hosted one is not asked.
-  static MetricsReader beside(const TargetState& subject, std::function<bool()> interrupted);
+  static MetricsReader beside(const TargetState& target_state, std::function<bool()> interrupted);
 
   void require();  // Throws Error unless the page is an engine's.
   void begin(const ResultInfo& info);

@@ -8,12 +8,12 @@
 
 namespace tokenpace::loadgen {
 
-llm::CallSettings call_settings_for(BenchmarkSpec& measurement) {
-  Conditions& conditions = measurement.conditions;
-  const Target& target = measurement.subject->target;
+llm::CallSettings call_settings_for(BenchmarkSpec& spec) {
+  Conditions& conditions = spec.conditions;
+  const Target& target = spec.target_state->target;
   const auto budget =
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
-  const Duration timeout = measurement.timeout.value_or(default_timeout(budget));
+  const Duration timeout = spec.timeout.value_or(default_timeout(budget));
   conditions.timeout_ms = to_ms(timeout);
   return {.api = target.api,
           .stream = conditions.stream,
@@ -21,40 +21,39 @@ llm::CallSettings call_settings_for(BenchmarkSpec& measurement) {
           .secrets = target.secrets};
 }
 
-std::optional<Record> prepare(BenchmarkSpec& measurement, Prober& prober, bool cost_limited,
+std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_limited,
                               ResultInfo& info, std::optional<RequestMaker>& requests) {
-  measurement.subject->pacer.keep_to(measurement.share().fraction());
-  std::optional<Record> failure = calibrate(measurement, prober, cost_limited);
-  Conditions& conditions = measurement.conditions;
-  const TargetState& subject = *measurement.subject;
-  const Target& target = subject.target;
+  spec.target_state->rate_limiter.keep_to(spec.share().fraction());
+  std::optional<Record> failure = calibrate(spec, prober, cost_limited);
+  Conditions& conditions = spec.conditions;
+  const TargetState& target_state = *spec.target_state;
+  const Target& target = target_state.target;
   conditions.model =
-      target.model ? printable(redact(*target.model, target.secrets)) : subject.answers_as;
-  conditions.simulated = conditions.simulated || subject.simulated;
-  conditions.reasoning_allowance = measurement.allowance();
-  conditions.engine = subject.engine;
+      target.model ? printable(redact(*target.model, target.secrets)) : target_state.answers_as;
+  conditions.simulated = conditions.simulated || target_state.simulated;
+  conditions.reasoning_allowance = spec.allowance();
+  conditions.engine = target_state.engine;
   info.conditions = conditions;
-  info.probes.cold_start_ms = subject.cold_start_ms;
-  info.probes.listing_ms = subject.listing_ms;
+  info.probes.cold_start_ms = target_state.cold_start_ms;
+  info.probes.listing_ms = target_state.listing_ms;
 
   if (!failure && !prober.stopped()) {
-    prime(measurement,
-          requests.emplace(measurement, measurement.prefix ? *measurement.prefix : fresh_seed()),
-          prober, info.probes);
-    info.notes = subject.notes;
-    add_workload_notes(measurement, prober.rate_limited(), info.notes);
+    prime(spec, requests.emplace(spec, spec.prefix ? *spec.prefix : fresh_seed()), prober,
+          info.probes);
+    info.notes = target_state.notes;
+    add_workload_notes(spec, prober.rate_limited(), info.notes);
   }
   info.probes.spent_usd = prober.spent_usd();
   if (failure) failure->in_flight = 0;
   return failure;
 }
 
-LoadPlan load_plan(const BenchmarkSpec& measurement, const llm::CallSettings& call,
+LoadPlan load_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
                    RequestMaker& requests) {
-  const Conditions& conditions = measurement.conditions;
-  const Share share = measurement.share();
+  const Conditions& conditions = spec.conditions;
+  const Share share = spec.share();
   std::optional<double> rate = conditions.rate;
-  if (const auto& trace = measurement.workload.trace) {
+  if (const auto& trace = spec.workload.trace) {
     const double seconds = to_ms(trace->last - trace->first) / 1e3 / conditions.speed.value_or(1);
     rate = static_cast<double>(trace->count) / std::max(seconds, 0.25);
   }
@@ -64,21 +63,21 @@ LoadPlan load_plan(const BenchmarkSpec& measurement, const llm::CallSettings& ca
                     .tasks = conditions.max_tasks};
   if (conditions.max_duration_ms) limits.duration = from_ms(*conditions.max_duration_ms);
   const std::int64_t steps =
-      conditions.steps.value_or(measurement.workload.prompts ? 1 : conditions.turns.value_or(1));
-  LoadPlan plan{.route = measurement.subject->route,
+      conditions.steps.value_or(spec.workload.prompts ? 1 : conditions.turns.value_or(1));
+  LoadPlan plan{.route = spec.target_state->route,
                 .call = call,
-                .price = measurement.subject->target.price,
+                .price = spec.target_state->target.price,
                 .tasks = [&requests] { return requests.next_task(); },
                 .limits = share.of(limits, steps),
                 .threads = conditions.threads,
                 .warm_connections = conditions.connections == "warm",
                 .concurrency = conditions.concurrency,
                 .open_rate = rate,
-                .most_open = measurement.most_open,
+                .most_open = spec.most_open,
                 .ramp = from_ms(conditions.ramp_ms *
                                 (rate ? 1 : share.fraction() * static_cast<double>(share.ranks))),
                 .idle = from_ms(conditions.idle_ms.value_or(0)),
-                .keep_answers = measurement.grade != nullptr,
+                .keep_answers = spec.grade != nullptr,
                 .share = share,
                 .region = conditions.region};
   if (conditions.scheduled) {

@@ -11,15 +11,15 @@
 namespace tokenpace::loadgen {
 
 // Also notes the timeout in the measurement's conditions.
-llm::CallSettings call_settings_for(BenchmarkSpec& measurement);
+llm::CallSettings call_settings_for(BenchmarkSpec& spec);
 
 // Calibrates and primes, and settles `info`. Unless that was stopped or failed, `requests` is then
 // ready. Returns why there is no point in measuring, if so. Throws Error.
-std::optional<Record> prepare(BenchmarkSpec& measurement, Prober& prober, bool cost_limited,
+std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_limited,
                               ResultInfo& info, std::optional<RequestMaker>& requests);
 
 // This process's part of the load. `requests` must outlive it.
-LoadPlan load_plan(const BenchmarkSpec& measurement, const llm::CallSettings& call,
+LoadPlan load_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
                    RequestMaker& requests);
 
 // Drops a record's marks, and keeps them as text where it is among the slowest.

@@ -12,18 +12,18 @@ net::Route impatient(net::Route route) {
 
 }  // namespace
 
-Prober::Prober(TargetState& subject, CostLimiter& purse, llm::CallSettings call,
+Prober::Prober(TargetState& target_state, CostLimiter& cost_limiter, llm::CallSettings call,
                std::function<bool()> interrupted)
-    : subject_(subject),
-      purse_(purse),
+    : target_state_(target_state),
+      cost_limiter_(cost_limiter),
       call_(std::move(call)),
-      route_(impatient(subject.route)),
+      route_(impatient(target_state.route)),
       probe_(route_, std::move(interrupted)) {}
 
 llm::Call::Outcome Prober::ask(Request request, bool stream) {
   std::optional<RateLimiter::Pass> pass;
   while (!pass && !stopped_) {
-    const auto answer = subject_.pacer.admit(request.likely, now());
+    const auto answer = target_state_.rate_limiter.admit(request.likely, now());
     if (const auto* granted = std::get_if<RateLimiter::Pass>(&answer)) {
       pass = *granted;
     } else if (const auto* until = std::get_if<Instant>(&answer); until == nullptr) {
@@ -32,8 +32,8 @@ llm::Call::Outcome Prober::ask(Request request, bool stream) {
       stopped_ = StopReason::interrupted;
     }
   }
-  const std::optional<Price>& price = subject_.target.price;
-  const auto reserved = pass ? purse_.reserve(price, request.most) : std::nullopt;
+  const std::optional<Price>& price = target_state_.target.price;
+  const auto reserved = pass ? cost_limiter_.reserve(price, request.most) : std::nullopt;
   if (pass && !reserved) stopped_ = StopReason::max_cost;
   if (!pass || !reserved) return {.record = {.status = Status::cancelled}};
 
@@ -42,12 +42,13 @@ llm::Call::Outcome Prober::ask(Request request, bool stream) {
   const Instant sent_at = now();
   llm::Call::Outcome outcome = probe_.call(std::move(request.wire), call);
   Record& record = outcome.record;
-  if (!subject_.first_token_at && (record.status == Status::ok || record.status == Status::empty))
-    subject_.first_token_at =
+  if (!target_state_.first_token_at &&
+      (record.status == Status::ok || record.status == Status::empty))
+    target_state_.first_token_at =
         record.ttft_ms ? sent_at + from_ms(*record.ttft_ms) : outcome.ended_at;
-  purse_.settle(*reserved, price, record, CostLimiter::Bound::guessed);
+  cost_limiter_.settle(*reserved, price, record, CostLimiter::Bound::guessed);
   if (record.cost_usd) spent_usd_ = spent_usd_.value_or(0) + *record.cost_usd;
-  subject_.pacer.settle(*pass, outcome.quota, record.quota, outcome.replied_at);
+  target_state_.rate_limiter.settle(*pass, outcome.quota, record.quota, outcome.replied_at);
   rate_limited_ += record.status == Status::rate_limited ? 1 : 0;
   if (record.quota == QuotaHit::exhausted) stopped_ = StopReason::quota;
   if (record.status == Status::cancelled) stopped_ = StopReason::interrupted;

@@ -13,7 +13,7 @@ namespace tokenpace::loadgen {
 // are.
 class Prober {
  public:
-  Prober(TargetState& subject, CostLimiter& purse, llm::CallSettings call,
+  Prober(TargetState& target_state, CostLimiter& cost_limiter, llm::CallSettings call,
          std::function<bool()> interrupted);
 
   // One that could not be sent comes back as cancelled, and stopped() then says why.
@@ -28,8 +28,8 @@ class Prober {
   [[nodiscard]] std::int64_t rate_limited() const { return rate_limited_; }
 
  private:
-  TargetState& subject_;
-  CostLimiter& purse_;
+  TargetState& target_state_;
+  CostLimiter& cost_limiter_;
   llm::CallSettings call_;
   net::Route route_;
   llm::Probe probe_;

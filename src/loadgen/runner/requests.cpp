@@ -118,8 +118,8 @@ struct RequestMaker::Dialogue {
   }
 };
 
-std::optional<std::int64_t> RequestMaker::tokens_to_size(const BenchmarkSpec& measurement) {
-  const Workload& workload = measurement.workload;
+std::optional<std::int64_t> RequestMaker::tokens_to_size(const BenchmarkSpec& spec) {
+  const Workload& workload = spec.workload;
   if (workload.prompts) return std::nullopt;
   if (!workload.trace && !workload.input.varies()) return workload.input.median();
   // Enough to learn what a word costs, and no longer than what will be sent.
@@ -128,30 +128,29 @@ std::optional<std::int64_t> RequestMaker::tokens_to_size(const BenchmarkSpec& me
   return std::min<std::int64_t>(longest, 1'000);
 }
 
-PromptSizer& RequestMaker::sizer_for(const BenchmarkSpec& measurement) {
-  const std::int64_t words =
-      answer_words(measurement.workload.output.median(), measurement.allowance());
-  return measurement.subject
-      ->sizers[{measurement.conditions.cache_mode == "warm", std::to_string(words).size()}];
+PromptSizer& RequestMaker::sizer_for(const BenchmarkSpec& spec) {
+  const std::int64_t words = answer_words(spec.workload.output.median(), spec.allowance());
+  return spec.target_state
+      ->sizers[{spec.conditions.cache_mode == "warm", std::to_string(words).size()}];
 }
 
-RequestMaker::RequestMaker(const BenchmarkSpec& measurement, std::uint64_t prefix)
-    : conditions_(measurement.conditions),
-      workload_(measurement.workload),
-      sender_(std::make_shared<Sender>(Sender{.target = measurement.subject->target,
-                                              .route = measurement.subject->route,
-                                              .sizer = sizer_for(measurement),
-                                              .allowance = measurement.allowance()})),
+RequestMaker::RequestMaker(const BenchmarkSpec& spec, std::uint64_t prefix)
+    : conditions_(spec.conditions),
+      workload_(spec.workload),
+      sender_(std::make_shared<Sender>(Sender{.target = spec.target_state->target,
+                                              .route = spec.target_state->route,
+                                              .sizer = sizer_for(spec),
+                                              .allowance = spec.allowance()})),
       prefix_(prefix),
       lengths_(conditions_.seed ? *conditions_.seed : fresh_seed()),
-      share_(measurement.share()),
-      prompts_used_(measurement.subject->prompts_used) {
+      share_(spec.share()),
+      prompts_used_(spec.target_state->prompts_used) {
   // A search's points would otherwise share one lucky or unlucky schedule.
   if (conditions_.capacity_role) {
     lengths_ = Random(lengths_.next() + static_cast<std::uint64_t>(*conditions_.capacity_role));
   }
   std::uint64_t schedule = lengths_.next();
-  if (!conditions_.seed && measurement.schedule) schedule = *measurement.schedule;
+  if (!conditions_.seed && spec.schedule) schedule = *spec.schedule;
   if (share_.rank > 0) lengths_ = Random(Random(lengths_.next() + share_.rank).next());
   if (conditions_.rate) {
     arrivals_.emplace(*conditions_.rate, parse_arrivals(conditions_.arrivals.value_or("poisson")),

@@ -15,7 +15,7 @@ class RequestMaker {
  public:
   // `prefix` fixes the text that a warm run shares, and that a trace's blocks stand for. It never
   // comes from --seed: the same command twice must not find its own prompts cached.
-  RequestMaker(const BenchmarkSpec& measurement, std::uint64_t prefix);
+  RequestMaker(const BenchmarkSpec& spec, std::uint64_t prefix);
 
   std::optional<Task> next_task();  // Throws Error, where a file has changed since it was checked.
 
@@ -26,8 +26,8 @@ class RequestMaker {
   Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix
 
   // What a prompt of this workload is sized to; nothing for the user's own.
-  [[nodiscard]] static std::optional<std::int64_t> tokens_to_size(const BenchmarkSpec& measurement);
-  [[nodiscard]] static PromptSizer& sizer_for(const BenchmarkSpec& measurement);
+  [[nodiscard]] static std::optional<std::int64_t> tokens_to_size(const BenchmarkSpec& spec);
+  [[nodiscard]] static PromptSizer& sizer_for(const BenchmarkSpec& spec);
 
  private:
   struct Sender;

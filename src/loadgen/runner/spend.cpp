@@ -21,28 +21,28 @@ struct TaskSize {
 double real(std::int64_t count) { return static_cast<double>(count); }
 
 // As calibration has found it so far, less the text that a synthetic prompt always has.
-std::int64_t overhead_tokens(const TargetState& subject) {
+std::int64_t overhead_tokens(const TargetState& target_state) {
   const std::int64_t usual = PromptSizer().tokens_for(0);
   std::int64_t most = 0;
-  for (const auto& [kind, sizer] : subject.sizers)
+  for (const auto& [kind, sizer] : target_state.sizers)
     most = std::max(most, sizer.tokens_for(0) - usual);
   return most;
 }
 
-TaskSize task_size(const BenchmarkSpec& measurement) {
-  const Workload& workload = measurement.workload;
-  const Conditions& conditions = measurement.conditions;
+TaskSize task_size(const BenchmarkSpec& spec) {
+  const Workload& workload = spec.workload;
+  const Conditions& conditions = spec.conditions;
   double first = workload.input.mean();
   double reply = workload.output.mean();
-  double cap = reply + real(measurement.allowance());
+  double cap = reply + real(spec.allowance());
   if (const auto& trace = workload.trace) {
     first = real(trace->input_tokens) / real(trace->count);
     if (!workload.output_chosen) cap += (real(trace->output_tokens) / real(trace->count)) - reply;
   }
   // A synthetic prompt shrinks to make room for what every request carries; the user's own do not.
   const double carried = std::max(
-      {template_tokens, real(extra_body_bytes(measurement.subject->target)) / bytes_per_token,
-       real(overhead_tokens(*measurement.subject))});
+      {template_tokens, real(extra_body_bytes(spec.target_state->target)) / bytes_per_token,
+       real(overhead_tokens(*spec.target_state))});
   first = std::max(first, carried);
   if (const auto& file = workload.prompts) {
     const double count = real(file->count);
@@ -79,15 +79,14 @@ std::optional<double> most_requests(const Conditions& conditions, const TaskSize
   return std::isinf(most) ? std::nullopt : std::optional(most + real(conditions.warmup));
 }
 
-void add(results::Estimate& estimate, const BenchmarkSpec& measurement, double requests,
-         double probes) {
-  const TaskSize task = task_size(measurement);
+void add(results::Estimate& estimate, const BenchmarkSpec& spec, double requests, double probes) {
+  const TaskSize task = task_size(spec);
   const double input = task.input / task.requests;
   const double output = task.output / task.requests;
   estimate.requests += requests;
   estimate.input_tokens += (requests + probes) * input;
   estimate.output_tokens += (requests * output) + probes;
-  const std::optional<Price>& price = measurement.subject->target.price;
+  const std::optional<Price>& price = spec.target_state->target.price;
   if (!price) return;
   const Rates& rates = price->for_input(std::llround(input));
   const double usd = (((requests + probes) * input * rates.input) +
@@ -96,41 +95,42 @@ void add(results::Estimate& estimate, const BenchmarkSpec& measurement, double r
   estimate.cost_usd = estimate.cost_usd.value_or(0) + usd;
 }
 
-results::Estimate estimate_for(const TargetState& subject,
-                               std::span<const BenchmarkSpec> measurements, bool searching) {
+results::Estimate estimate_for(const TargetState& target_state,
+                               std::span<const BenchmarkSpec> specs, bool searching) {
   constexpr double sizing_requests = 2;
-  const results::Estimate blank{.target = subject.target.name, .hosted = subject.target.hosted};
+  const results::Estimate blank{.target = target_state.target.name,
+                                .hosted = target_state.target.hosted};
   results::Estimate estimate = blank;
-  for (const BenchmarkSpec& measurement : measurements) {
-    if (measurement.subject != &subject) continue;
-    Conditions conditions = measurement.conditions;
+  for (const BenchmarkSpec& spec : specs) {
+    if (spec.target_state != &target_state) continue;
+    Conditions conditions = spec.conditions;
     choose_stop_rule(conditions, conditions.budget ? std::optional(parse_budget(*conditions.budget))
                                                    : std::nullopt);
-    const auto requests = most_requests(conditions, task_size(measurement));
+    const auto requests = most_requests(conditions, task_size(spec));
     if (!requests || searching) {
       estimate = blank;
       estimate.bounded = estimate.exact_count = false;
-      add(estimate, measurement, 1'000, 0);
+      add(estimate, spec, 1'000, 0);
       break;
     }
     estimate.exact_count = estimate.exact_count && conditions.stop == StopRule::fixed &&
                            !conditions.purpose && !conditions.stop_on_fail &&
                            (conditions.rate || !conditions.max_duration_ms);
-    add(estimate, measurement, *requests, sizing_requests + priming_requests(measurement));
+    add(estimate, spec, *requests, sizing_requests + priming_requests(spec));
   }
   return estimate;
 }
 
 }  // namespace
 
-std::vector<results::Estimate> estimate_spend(std::span<const BenchmarkSpec> measurements,
+std::vector<results::Estimate> estimate_spend(std::span<const BenchmarkSpec> specs,
                                               bool searching) {
   std::vector<const TargetState*> seen;
   std::vector<results::Estimate> estimates;
-  for (const BenchmarkSpec& measurement : measurements) {
-    if (std::ranges::count(seen, measurement.subject) > 0) continue;
-    seen.push_back(measurement.subject);
-    estimates.push_back(estimate_for(*measurement.subject, measurements, searching));
+  for (const BenchmarkSpec& spec : specs) {
+    if (std::ranges::count(seen, spec.target_state) > 0) continue;
+    seen.push_back(spec.target_state);
+    estimates.push_back(estimate_for(*spec.target_state, specs, searching));
   }
   return estimates;
 }

@@ -7,7 +7,7 @@
 
 namespace tokenpace::loadgen {
 
-LoadPlan stall_probe_plan(const BenchmarkSpec& measurement, const llm::CallSettings& call,
+LoadPlan stall_probe_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
                           const results::Observations& observations);
 
 // Keeps a probe's record out of the figures.

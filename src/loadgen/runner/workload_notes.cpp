@@ -41,9 +41,9 @@ void note_prompts(const PromptFile& file, Api api, std::vector<Warning>& notes) 
   }
 }
 
-void note_short_prefix(const BenchmarkSpec& measurement, std::vector<Warning>& notes) {
-  const Target& target = measurement.subject->target;
-  const Conditions& conditions = measurement.conditions;
+void note_short_prefix(const BenchmarkSpec& spec, std::vector<Warning>& notes) {
+  const Target& target = spec.target_state->target;
+  const Conditions& conditions = spec.conditions;
   if (conditions.cache_mode != "warm" || !conditions.input_tokens || !target.least_cached_prefix)
     return;
   const double share = conditions.cache_share.value_or(1);
@@ -80,16 +80,16 @@ void check_workload(const Workload& workload, const Target& target) {
   }
 }
 
-void add_workload_notes(const BenchmarkSpec& measurement, std::int64_t probes_rate_limited,
+void add_workload_notes(const BenchmarkSpec& spec, std::int64_t probes_rate_limited,
                         std::vector<Warning>& notes) {
-  const Workload& workload = measurement.workload;
-  if (workload.prompts) note_prompts(*workload.prompts, measurement.subject->target.api, notes);
+  const Workload& workload = spec.workload;
+  if (workload.prompts) note_prompts(*workload.prompts, spec.target_state->target.api, notes);
   if (workload.trace && workload.trace->failed > 0) {
     notes.push_back({"rows_changed", fmt::format("Left out {} of the trace: a row with no output "
                                                  "marks a failure. To replay it, give it a length.",
                                                  count_of(workload.trace->failed, "row"))});
   }
-  note_short_prefix(measurement, notes);
+  note_short_prefix(spec, notes);
   if (probes_rate_limited > 0) {
     notes.push_back({"calibration_limited",
                      fmt::format("A 429 met {}, and calibration went on after the wait "

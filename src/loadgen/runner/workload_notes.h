@@ -10,7 +10,7 @@ namespace tokenpace::loadgen {
 void check_workload(const Workload& workload, const Target& target);
 
 // What a result should say about how its requests differ from the user's, or from what they hope.
-void add_workload_notes(const BenchmarkSpec& measurement, std::int64_t probes_rate_limited,
+void add_workload_notes(const BenchmarkSpec& spec, std::int64_t probes_rate_limited,
                         std::vector<Warning>& notes);
 
 }  // namespace tokenpace::loadgen

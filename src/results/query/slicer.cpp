@@ -123,11 +123,11 @@ bool Slicer::begin(const Origin& origin) {
   ++origins_;
   ++stretches_;
   const auto is_route = [](const Dimension& dimension) { return dimension.name == "route"; };
-  stray_errand_ = is_an_errand(origin.info->conditions) && !by_.empty() &&
-                  std::ranges::none_of(by_, is_route) &&
-                  std::ranges::none_of(filters_, [&](const Filter& filter) {
-                    return is_route(filter.dimension) && filter.test == Filter::Test::is;
-                  });
+  stray_subrequest_ = is_a_subrequest(origin.info->conditions) && !by_.empty() &&
+                      std::ranges::none_of(by_, is_route) &&
+                      std::ranges::none_of(filters_, [&](const Filter& filter) {
+                        return is_route(filter.dimension) && filter.test == Filter::Test::is;
+                      });
   const Record any;
   const bool wanted = std::ranges::all_of(filters_, [&](const Filter& filter) {
     return !filter.dimension.fields.empty() || filter.accepts(filter.dimension.value(origin, any));
@@ -163,8 +163,8 @@ Slicer::Choice Slicer::choose(const Record& record) const {
       return Choice::unwanted;
     choice = Choice::unknown;
   }
-  if (!stray_errand_) return choice;
-  return choice == Choice::wanted ? Choice::errand : Choice::unwanted;
+  if (!stray_subrequest_) return choice;
+  return choice == Choice::wanted ? Choice::subrequest : Choice::unwanted;
 }
 
 Slicer::Group& Slicer::group_for(const Record& record) {
@@ -189,7 +189,7 @@ void Slicer::add(const Record& record) {
     const bool failed =
         record.status != Status::ok && record.status != Status::cancelled && !place.over_own_limit;
     failures_left_out_ += choice == Choice::unknown && failed && !record.warmup ? 1 : 0;
-    errands_left_out_ += choice == Choice::errand ? 1 : 0;
+    subrequests_left_out_ += choice == Choice::subrequest ? 1 : 0;
     return;
   }
   // A slice's time is the sum of its stretches, so 09:00 on two days is two hours and not a day.
@@ -279,12 +279,12 @@ void Slicer::warn(const std::vector<ResultSummary>& results) {
                      "whole. Leave out that condition to count them.",
                      count_of(failures_left_out_, "request"))});
   }
-  if (errands_left_out_ > 0) {
+  if (subrequests_left_out_ > 0) {
     warnings.push_back(
         {"own_calls_left_out",
          fmt::format("No slice holds the gateway's {}, such as refinements, or their cost, since "
                      "they are no client's requests. To see them, add route to --by.",
-                     count_of(errands_left_out_, "own call"))});
+                     count_of(subrequests_left_out_, "own call"))});
   }
   for (std::size_t i = 0; i < by_.size(); ++i) {
     std::int64_t failed = 0;
@@ -316,12 +316,12 @@ RunSummary Slicer::finish() && {
   std::set<std::string> used;
   const bool by_outcome = std::ranges::any_of(by_, is_an_outcome) ||
                           std::ranges::any_of(filters_, is_an_outcome, &Filter::dimension);
-  const auto of_errands = [&](const Key& key) {
-    return is_an_errand(groups_.at(key).origins.front().info->conditions);
+  const auto of_subrequests = [&](const Key& key) {
+    return is_a_subrequest(groups_.at(key).origins.front().info->conditions);
   };
-  const bool only_errands = std::ranges::all_of(keys, of_errands);
+  const bool only_subrequests = std::ranges::all_of(keys, of_subrequests);
   for (const Key& key : keys) {
-    const bool judged = only_errands || !of_errands(key);
+    const bool judged = only_subrequests || !of_subrequests(key);
     const auto node = groups_.extract(key);
     ResultInfo info = info_of(key, node.mapped(), judged);
     if (!by_.empty() || selection_.runs.size() > 1) info.index = std::ssize(summary.results);

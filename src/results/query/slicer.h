@@ -34,7 +34,7 @@ class Slicer {
     std::vector<Origin> origins;
     std::int64_t origin_requests = 0;  // in all of the first of them
   };
-  enum class Choice : std::uint8_t { wanted, unwanted, unknown, errand };
+  enum class Choice : std::uint8_t { wanted, unwanted, unknown, subrequest };
 
   [[nodiscard]] Choice choose(const Record& record) const;
   Group& group_for(const Record& record);
@@ -52,10 +52,10 @@ class Slicer {
   Duration period_{};  // the shortest of the clock's that parts requests
 
   std::map<Key, Group> groups_;
-  std::int64_t failures_left_out_ = 0, errands_left_out_ = 0;
+  std::int64_t failures_left_out_ = 0, subrequests_left_out_ = 0;
 
   Origin origin_;
-  bool stray_errand_ = false;  // its requests would be pooled with clients'
+  bool stray_subrequest_ = false;  // its requests would be pooled with clients'
   Key key_;
   SendOrder order_;
   std::int64_t origins_ = 0, origin_requests_ = 0;

@@ -153,7 +153,8 @@ ByVerdict by_verdict(const RunSummary& summary) {
     const Conditions& conditions = result.info.conditions;
     found.count += result.chosen_by_outcome ? 1 : 0;
     const bool refused = result.over_own_limit > 0 && result.succeeded == 0;
-    if (!result.judgement && (is_an_errand(conditions) || conditions.budget || refused)) continue;
+    if (!result.judgement && (is_a_subrequest(conditions) || conditions.budget || refused))
+      continue;
     ++found.count;
     if (!result.judgement && !result.bars_a_pass()) found.unjudged.push_back(labels[i]);
     if (!result.judgement) continue;
@@ -165,7 +166,7 @@ ByVerdict by_verdict(const RunSummary& summary) {
 }
 
 Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
-  Headline headline{verdict_word(verdict), verdict_ink(verdict)};
+  Headline headline{verdict_word(verdict), verdict_color(verdict)};
   const ByVerdict sorted = by_verdict(summary);
   const ResultSummary* example = sorted.worst;
   const std::int64_t count = sorted.count;
@@ -255,7 +256,7 @@ Headline of_results(const RunSummary& summary) {
   for (const Capacity& capacity : capacities_in(results))
     std::ranges::copy(sentences_on(capacity, summary), std::back_inserter(searches));
   if (searches.empty()) return of_verdicts(summary, *verdict);
-  return {verdict == Verdict::pass ? "CAPACITY" : verdict_word(*verdict), verdict_ink(*verdict),
+  return {verdict == Verdict::pass ? "CAPACITY" : verdict_word(*verdict), verdict_color(*verdict),
           searches};
 }
 
@@ -274,7 +275,7 @@ Headline headline_of(const RunSummary& summary) {
 }
 
 std::string render_headline(const Headline& headline, const Style& style) {
-  return style.paragraph(headline.ink, headline.word + "  ", join(headline.sentences, " "));
+  return style.paragraph(headline.color, headline.word + "  ", join(headline.sentences, " "));
 }
 
 std::vector<Fact> facts_of(const ResultInfo& info) {

@@ -10,7 +10,7 @@ namespace tokenpace::results {
 
 struct Headline {
   std::string word;  // "PASS", "REGRESSION"
-  Color ink = Color::bold;
+  Color color = Color::bold;
   std::vector<std::string> sentences;  // the first can stand alone
 };
 

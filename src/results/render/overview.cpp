@@ -24,7 +24,7 @@ Cell verdict_cell(const ResultSummary& result) {
   if (!result.judgement) return {};
   const Verdict verdict = result.judgement->verdict;
   const bool backlog = verdict == Verdict::fail && result.backlog_ms_per_s;
-  return {verdict_word(verdict) + (backlog ? " (backlog)" : ""), verdict_ink(verdict)};
+  return {verdict_word(verdict) + (backlog ? " (backlog)" : ""), verdict_color(verdict)};
 }
 
 // What a line of the table leaves out, and a result's own page would have said.
@@ -198,7 +198,7 @@ std::string render_capacities(const RunSummary& summary, const Style& style) {
   for (const Capacity& capacity : capacities_in(summary.results)) {
     const Verdict verdict = capacity.verdict();
     out += '\n' +
-           style.paragraph(verdict_ink(verdict),
+           style.paragraph(verdict_color(verdict),
                            verdict == Verdict::pass ? "CAPACITY  " : verdict_word(verdict) + "  ",
                            capacity_sentence(capacity, summary));
   }
@@ -218,7 +218,7 @@ std::string render_point(const ResultSummary& result, const Style& style) {
   return style.paint(Color::dim,
                      printable(fmt::format("{}: {}{}", label_of(result.info, shown),
                                            count_of(result.requests, "request"), figure))) +
-         (verdict.text.empty() ? "" : "  ") + style.paint(verdict.ink, verdict.text) + '\n';
+         (verdict.text.empty() ? "" : "  ") + style.paint(verdict.color, verdict.text) + '\n';
 }
 
 }  // namespace tokenpace::results

@@ -14,10 +14,10 @@
 namespace tokenpace::results {
 namespace {
 
-std::string_view tone_of(Color ink) {
-  if (ink == Color::green) return "good";
-  if (ink == Color::red) return "bad";
-  return ink == Color::yellow ? "unsure" : "plain";
+std::string_view tone_of(Color color) {
+  if (color == Color::green) return "good";
+  if (color == Color::red) return "bad";
+  return color == Color::yellow ? "unsure" : "plain";
 }
 
 // In JSON a "<" can only be in a string, where this escape keeps it from ending the script.
@@ -57,7 +57,7 @@ std::string render_page_data(const Page& page, const RunSummary& summary) {
   json.key("headline")
       .begin_object()
       .text("word", page.headline.word)
-      .text("tone", tone_of(page.headline.ink));
+      .text("tone", tone_of(page.headline.color));
   json.texts("sentences", page.headline.sentences).end_object();
   write_facts(json, page.facts);
   json.key("warnings").raw(to_json(page.warnings)).texts("commands", page.commands);
@@ -91,7 +91,7 @@ std::string render_page(const Page& page, const RunSummary& summary) {
 </html>
 )",
       page.live == "null" ? "" : "; connect-src 'self'", word, page.kind, page_style(),
-      tone_of(page.headline.ink), word, html_text(join(page.headline.sentences, " ")),
+      tone_of(page.headline.color), word, html_text(join(page.headline.sentences, " ")),
       in_a_script(render_page_data(page, summary)), page_script());
 }
 

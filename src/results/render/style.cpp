@@ -20,15 +20,15 @@ Style Style::of(int descriptor, const Environment& environment) {
           .width = sized ? std::min<std::size_t>(size.ws_col, widest) : usual};
 }
 
-std::string Style::paint(Color ink, std::string_view text) const {
+std::string Style::paint(Color color, std::string_view text) const {
   constexpr std::array codes{"", "1", "2", "1;32", "1;31", "1;33", "36"};
-  if (!colour || ink == Color::plain || text.empty()) return std::string(text);
-  return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(ink)), text);
+  if (!colour || color == Color::plain || text.empty()) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(color)), text);
 }
 
-std::string Style::paragraph(Color ink, std::string_view label, std::string_view text) const {
+std::string Style::paragraph(Color color, std::string_view label, std::string_view text) const {
   const std::size_t indent = display_width(label);
-  std::string out = paint(ink, label);
+  std::string out = paint(color, label);
   std::size_t column = indent;
   const std::string safe = printable(text);
   for (const std::string_view word : split(safe, ' ')) {
@@ -65,7 +65,7 @@ std::string table(const Style& style, const std::vector<Row>& rows, std::string_
       const std::string text = printable(row[i].text);
       const std::size_t padding = widths[i] - display_width(text);
       const std::size_t before = alignment[i] == 'r' ? padding : 0;
-      out.append(before, ' ').append(style.paint(row[i].ink, text));
+      out.append(before, ' ').append(style.paint(row[i].color, text));
       out.append(padding - before + gutter, ' ');
     }
     out.erase(out.find_last_not_of(' ') + 1);

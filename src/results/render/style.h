@@ -19,11 +19,11 @@ struct Style {
 
   static Style of(int descriptor, const Environment& environment);
 
-  [[nodiscard]] std::string paint(Color ink, std::string_view text) const;
+  [[nodiscard]] std::string paint(Color color, std::string_view text) const;
 
   // `label` and then `text`, with later lines indented under the text. Ends in a line break.
   // Whatever in `text` could steer the terminal is replaced.
-  [[nodiscard]] std::string paragraph(Color ink, std::string_view label,
+  [[nodiscard]] std::string paragraph(Color color, std::string_view label,
                                       std::string_view text) const;
 };
 
@@ -31,7 +31,7 @@ std::size_t display_width(std::string_view text);
 
 struct Cell {
   std::string text;
-  Color ink = Color::plain;
+  Color color = Color::plain;
 };
 inline Cell dim(std::string text) { return {std::move(text), Color::dim}; }
 using Row = std::vector<Cell>;

@@ -102,8 +102,8 @@ std::string markdown_table(const std::vector<Row>& rows, std::string_view alignm
   for (const Row& row : rows) {
     for (std::size_t i = 0; i < alignment.size(); ++i) {
       const Cell cell = i < row.size() ? row[i] : Cell{};
-      out +=
-          fmt::format("| {0}{1}{0} ", cell.ink == Color::red ? "**" : "", markdown_text(cell.text));
+      out += fmt::format("| {0}{1}{0} ", cell.color == Color::red ? "**" : "",
+                         markdown_text(cell.text));
     }
     out += "|\n";
     if (&row != rows.data()) continue;

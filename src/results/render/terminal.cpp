@@ -153,7 +153,7 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
     const std::int64_t hidden = std::llround(judged.stalls.hidden_misses);
     rows.push_back(
         {{fmt::format("{} {}", verdict_mark(judged.verdict), metric_title(clause.metric)),
-          verdict_ink(judged.verdict)},
+          verdict_color(judged.verdict)},
          {wanted},
          {observed ? metric_figure(clause.metric, *observed) : std::string(none)},
          {fmt::format("{} of {} missed{}", format_count(judged.misses),
@@ -163,7 +163,7 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
   }
   if (const auto& probes = judgement.probes) {
     const Verdict verdict = judgement.probes_verdict();
-    rows.push_back({{verdict_mark(verdict) + " Stall probes", verdict_ink(verdict)},
+    rows.push_back({{verdict_mark(verdict) + " Stall probes", verdict_color(verdict)},
                     {"no load"},
                     {count_of(judgement.probe_findings.stalls, "stall")},
                     {fmt::format("{} of {} missed", format_count(probes->misses),
@@ -208,7 +208,7 @@ std::string title_of(const Conditions& conditions) {
 
 }  // namespace
 
-Color verdict_ink(Verdict verdict) {
+Color verdict_color(Verdict verdict) {
   return std::array{Color::green, Color::yellow, Color::red}.at(static_cast<std::size_t>(verdict));
 }
 
@@ -261,8 +261,8 @@ std::string render_findings(const ResultSummary& summary, const Style& style) {
   }
   if (const auto& judgement = summary.judgement) {
     out += '\n' + clauses_table(summary, *judgement, style) + '\n';
-    out += style.paragraph(verdict_ink(judgement->verdict), verdict_word(judgement->verdict) + "  ",
-                           verdict_sentence(summary));
+    out += style.paragraph(verdict_color(judgement->verdict),
+                           verdict_word(judgement->verdict) + "  ", verdict_sentence(summary));
   }
   return out;
 }

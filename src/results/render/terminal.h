@@ -15,7 +15,7 @@ std::string render_warnings(const ResultSummary& summary, const Style& style);
 std::string render_error(const Error& error, const Style& style);
 
 // What the tables of one result and of several share.
-Color verdict_ink(Verdict verdict);
+Color verdict_color(Verdict verdict);
 std::string verdict_word(Verdict verdict);
 Cell p95_cell(Metric metric, const Distribution& figures);  // with a ~ where it has no bound
 bool has_rough_tail(const std::vector<Row>& rows);

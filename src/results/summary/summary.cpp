@@ -213,7 +213,7 @@ bool only_turned_away(const ResultSummary& summary) {
 
 bool ResultSummary::bars_a_pass() const {
   const Conditions& conditions = info.conditions;
-  if (judgement || chosen_by_outcome || conditions.purpose || is_an_errand(conditions) ||
+  if (judgement || chosen_by_outcome || conditions.purpose || is_a_subrequest(conditions) ||
       only_turned_away(*this))
     return false;
   if (info.slice && std::ranges::count(info.slice->mixed, "budget") > 0) return true;

@@ -9,8 +9,8 @@ namespace {
 
 Tuning tuned(PaperEngine engine, const SearchPlan& plan = {},
              const config::Recipe& recipe = paper_recipe(3)) {
-  LaunchHistory logbook;
-  Tuning tuning = tune_on_paper(engine, recipe, plan, logbook);
+  LaunchHistory history;
+  Tuning tuning = tune_on_paper(engine, recipe, plan, history);
   if (tuning.reference == "default") {
     EXPECT_LE(std::ssize(tuning.launches), most_work(recipe, plan).launches());
   }
@@ -54,7 +54,7 @@ TEST(Search, CombinesWhatHelpsAndDropsWhatHarmsAfterOneLaunch) {
   EXPECT_THAT(tuning.winner()->name(), testing::StartsWith("a=1 b=2"));
   EXPECT_TRUE(tuning.clearly_better);
   EXPECT_NEAR(tuning.winner()->confirmed.at(LaunchMetric::ttfo).value(), 0.42, 0.04);
-  EXPECT_EQ(tuning.find("c=1")->entrant.fate, VariantOutcome::dropped);
+  EXPECT_EQ(tuning.find("c=1")->variant_result.outcome, VariantOutcome::dropped);
   EXPECT_EQ(tuning.find("c=1")->launches, 1);
   EXPECT_GT(tuning.find("c=1")->screened.at(LaunchMetric::ttfo).interval.low, 1.5);
 }
@@ -99,7 +99,7 @@ TEST(Search, GoesOnAroundAnotherVariantWhereTheDefaultDoesNotRun) {
   EXPECT_EQ(tuning.reference, "a=2");
   EXPECT_THAT(tuning.winner()->name(), testing::StartsWith("a=2 b=1"));
   EXPECT_EQ(tuning.find("default")->launches, 1);
-  EXPECT_EQ(tuning.find("default")->entrant.fate, VariantOutcome::failed);
+  EXPECT_EQ(tuning.find("default")->variant_result.outcome, VariantOutcome::failed);
 }
 
 TEST(Search, TheNextInLineReplacesALeaderThatCrashesInTheFinals) {
@@ -120,7 +120,7 @@ TEST(Search, TheReferenceIsForgivenOneCrashButNotTwo) {
     EXPECT_EQ(tuning.winner()->name(), "a=1");
     EXPECT_EQ(tuning.clearly_better, crashes == 1);
     EXPECT_EQ(std::ranges::count(tuning.warnings, "failed_once", &Warning::code), 2 - crashes);
-    EXPECT_EQ(tuning.find("default")->mishap.has_value(), crashes == 2);
+    EXPECT_EQ(tuning.find("default")->failure.has_value(), crashes == 2);
   }
 }
 
@@ -130,7 +130,7 @@ TEST(Search, AFastVariantThatAnswersWorseLosesUnlessOnlyAFloorIsAsked) {
   config::Recipe recipe = paper_recipe(2);
   recipe.settings[1].lossy = false;
   const auto with = [&](TuneRule rule) {
-    return tuned(engine, {.rule = rule, .exams = true}, recipe);
+    return tuned(engine, {.rule = rule, .evaluations = true}, recipe);
   };
 
   const Tuning by_quality = with({.aim = Objective::quality});
@@ -163,15 +163,15 @@ TEST(Search, StoppedAnywhereItGoesOnToTheSameEnd) {
   const PaperEngine engine{
       .options = {{"a=1", {0.9}}, {"b=1", {0.9}}, {"b=2", {1.15}}, {"c=2", {.crashes = true}}},
       .launch_noise = 0.1};
-  const SearchPlan plan{.exams = true};
+  const SearchPlan plan{.evaluations = true};
   const Tuning whole = tuned(engine, plan);
   for (std::size_t stop = 0; stop < whole.launches.size(); ++stop) {
     PaperEngine again = engine;
-    LaunchHistory logbook;
-    const Tuning partial = tune_on_paper(again, paper_recipe(3), plan, logbook, stop);
+    LaunchHistory history;
+    const Tuning partial = tune_on_paper(again, paper_recipe(3), plan, history, stop);
     EXPECT_FALSE(partial.finished);
     EXPECT_EQ(partial.winner(), nullptr);
-    const Tuning resumed = tune_on_paper(again, paper_recipe(3), plan, logbook);
+    const Tuning resumed = tune_on_paper(again, paper_recipe(3), plan, history);
     EXPECT_EQ(launched(resumed), launched(whole)) << stop;
     EXPECT_EQ(headline_of(resumed).sentences, headline_of(whole).sentences) << stop;
   }

@@ -29,7 +29,7 @@ class Watching : public testing::Test {
     settings.database_path = path;
     settings.port = 0;
     settings.duration = duration;
-    Watch watch(settings, cli::plan_measurements(flags, targets),
+    Watch watch(settings, cli::plan_specs(flags, targets),
                 {.now = [this] { return time; },
                  .sleep_until = [this](WallTime until) { time = until; },
                  .interrupted = [] { return false; },

@@ -18,11 +18,11 @@ TEST(SyncMessage, OneOfTheFirstFormatIsReadWhole) {
       R"("answers":[{"cache":8,"key":"00ff","retracts_meaning":true},{"cache":8,"key":"01",)"
       R"("partition":"02","question":"6869","vector":"7f81","facts":3,"is_short":true,"terms":[1,2]}],)"
       R"("ids":[{"member":"9:a:ffffffffffffffff:10:1"}]})";
-  const SyncMessage bulletin = bulletin_in(text).value();
-  EXPECT_EQ(to_text(bulletin), text);
-  EXPECT_EQ(bulletin.cache.at(1).meaning.value().question, "hi");
-  EXPECT_TRUE(bulletin_in(R"({"from":1,"of_a_later_version":[1]})"));
-  EXPECT_FALSE(bulletin_in(""));
+  const SyncMessage sync_message = sync_message_in(text).value();
+  EXPECT_EQ(to_text(sync_message), text);
+  EXPECT_EQ(sync_message.cache.at(1).meaning.value().question, "hi");
+  EXPECT_TRUE(sync_message_in(R"({"from":1,"of_a_later_version":[1]})"));
+  EXPECT_FALSE(sync_message_in(""));
 }
 
 TEST(SyncMessage, AStoredAnswerKeepsItsBytesAndItsAge) {

@@ -14,10 +14,10 @@ TEST_F(Routing, OnlyStreamsSayWhatATokenOfInputCosts) {
   add_target();
   const auto whole_reply = [&] {
     Ticket& one = ticket();
-    one.demand.kind = Kind::whole;
-    const Lease grant = granted(one);
-    finish(one, grant, 3'000);
-    return grant;
+    one.route_request.kind = Kind::whole;
+    const Lease lease = granted(one);
+    finish(one, lease, 3'000);
+    return lease;
   };
   for (int i = 0; i < 30; ++i) EXPECT_FALSE(whole_reply().ms_per_token);
   send(30, {50});
@@ -55,7 +55,7 @@ TEST_F(Routing, EjectsAfterThreeFailuresButNeverTheLastAndProbesWithOneRequest) 
   add_target(0);
   const auto fail_at = [&](Mask only) {
     Ticket& one = ticket();
-    one.demand.allowed = only;
+    one.route_request.allowed = only;
     dispatcher.release(one, granted(one), {.verdict = Verdict::failed}, at);
   };
   for (int i = 0; i < 4; ++i) fail_at(bit(0));
@@ -64,10 +64,10 @@ TEST_F(Routing, EjectsAfterThreeFailuresButNeverTheLastAndProbesWithOneRequest) 
   EXPECT_EQ(granted(ticket()).index, 1U);
   at += 1ns;
   Ticket& probe = ticket();
-  const Lease grant = granted(probe);
-  EXPECT_EQ(grant.index, 0U);
+  const Lease lease = granted(probe);
+  EXPECT_EQ(lease.index, 0U);
   EXPECT_EQ(granted(ticket()).index, 1U);
-  finish(probe, grant, 10);
+  finish(probe, lease, 10);
   EXPECT_FALSE(best.health.ejected());
 }
 
@@ -126,28 +126,28 @@ TEST_F(Routing, HedgingKeepsStallsInsideTheBudget) {
 }
 
 TEST_F(Routing, KeepsAQuarterOfTheSlotsForInteractiveWorkWhileThereIsAny) {
-  const UpstreamState& lane = add_target(0, 8);
+  const UpstreamState& state = add_target(0, 8);
   Ticket& urgent = ticket(Priority::interactive);
   finish(urgent, granted(urgent), 10);
   for (int i = 0; i < 20; ++i) dispatcher.admit(ticket(Priority::batch));
-  EXPECT_EQ(lane.in_flight, 6);
+  EXPECT_EQ(state.in_flight, 6);
   dispatcher.tick(at + 1min);
-  EXPECT_EQ(lane.in_flight, 8);
+  EXPECT_EQ(state.in_flight, 8);
 }
 
 TEST_F(Routing, TheLowestClassIsNotStarved) {
   add_target(0, 1);
   Ticket* running = &ticket();
-  Lease grant = granted(*running);
+  Lease lease = granted(*running);
   const Ticket& low = ticket(Priority::batch);
   dispatcher.admit(tickets.back());
   for (int i = 0; i < 30; ++i) dispatcher.admit(ticket(Priority::interactive));
   int turns = 0;
   for (; running != &low; ++turns) {
-    finish(*running, grant, 1);
+    finish(*running, lease, 1);
     running =
         &*std::ranges::find_if(tickets, [](const Ticket& one) { return one.answer.has_value(); });
-    grant = std::get<Lease>(*dispatcher.collect(*running));
+    lease = std::get<Lease>(*dispatcher.collect(*running));
   }
   EXPECT_EQ(turns, 10);
 }
@@ -156,7 +156,7 @@ TEST_F(Routing, ASpentQuotaRefillsForTheFirstInLine) {
   add_target().limits.tpm = 600;
   for (int i = 0; i < 10; ++i) dispatcher.admit(ticket(Priority::batch));
   Ticket& urgent = ticket(Priority::interactive);
-  urgent.demand.tokens = 300;
+  urgent.route_request.tokens = 300;
   dispatcher.admit(urgent);
   for (int second = 1; second < 30; ++second) dispatcher.tick(at + (second * 1s));
   EXPECT_FALSE(urgent.answer);
@@ -190,7 +190,7 @@ TEST_F(Routing, AFullQueueShedsTheLowestClassOrTheGreediestTenant) {
 TEST_F(Routing, ATenantPaysForTheTokensThatItReallyUsed) {
   add_target();
   const auto ask = [&] {
-    ticket().demand.limits.tpm = 600;
+    ticket().route_request.limits.tpm = 600;
     return dispatcher.admit(tickets.back());
   };
   ask();
@@ -208,12 +208,12 @@ struct Jostling : Routing {
   };
 
   void take(Open& one, const Decision& decision) {
-    if (const auto* grant = std::get_if<Lease>(&decision)) one.grants.push_back(*grant);
+    if (const auto* lease = std::get_if<Lease>(&decision)) one.grants.push_back(*lease);
   }
 
   void close(std::size_t index) {
-    for (const Lease& grant : open[index].grants)
-      dispatcher.release(*open[index].ticket, grant, {}, at);
+    for (const Lease& lease : open[index].grants)
+      dispatcher.release(*open[index].ticket, lease, {}, at);
     dispatcher.leave(*open[index].ticket, {}, at);
     open.erase(open.begin() + static_cast<std::ptrdiff_t>(index));
   }
@@ -226,11 +226,11 @@ struct Jostling : Routing {
     } else if (one.grants.empty()) {
       if (const auto decision = dispatcher.collect(*one.ticket)) take(one, *decision);
     } else if (action == 1) {
-      if (const auto grant = dispatcher.hedge(*one.ticket, at)) take(one, *grant);
+      if (const auto lease = dispatcher.hedge(*one.ticket, at)) take(one, *lease);
     } else if (action == 3) {
       const auto next = dispatcher.fail_over(*one.ticket, one.grants.back(), at);
-      if (const auto* grant = std::get_if<Lease>(&next)) {
-        take(one, *grant);
+      if (const auto* lease = std::get_if<Lease>(&next)) {
+        take(one, *lease);
         ++failovers;
       }
     } else if (one.grants.back().index == hung) {
@@ -252,11 +252,11 @@ struct Jostling : Routing {
     if (!random.chance(0.002)) return;
     for (Open& one : open) {
       const bool was_running = !one.grants.empty();
-      std::erase_if(one.grants, [&](const Lease& grant) {
-        if (grant.index == hung)
-          dispatcher.release(*one.ticket, grant, {.verdict = Verdict::failed, .unreachable = true},
+      std::erase_if(one.grants, [&](const Lease& lease) {
+        if (lease.index == hung)
+          dispatcher.release(*one.ticket, lease, {.verdict = Verdict::failed, .unreachable = true},
                              at);
-        return grant.index == hung;
+        return lease.index == hung;
       });
       if (was_running && one.grants.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
     }
@@ -280,23 +280,23 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
     const std::size_t most_open = (step / 3'000) % 2 == 0 ? 20 : 4;
     if (open.empty() || (open.size() < most_open && random.chance(0.3))) {
       Ticket& one = ticket(static_cast<Priority>(random.next() % 3), random.next() % 3);
-      one.demand.limits.max_concurrency = 5;
+      one.route_request.limits.max_concurrency = 5;
       take(open.emplace_back(Open{&one}), dispatcher.admit(one));
     } else {
       jostle(random.next() % open.size());
     }
     for (const Candidate& candidate : route.candidates)
-      ASSERT_LE(candidate.lane->in_flight, 2) << "step " << step;
+      ASSERT_LE(candidate.state->in_flight, 2) << "step " << step;
   }
   while (!open.empty()) close(0);
   EXPECT_FALSE(dispatcher.tick(at));
   EXPECT_GT(failovers, 0);
   for (const Candidate& candidate : route.candidates) {
-    const UpstreamState& lane = *candidate.lane;
-    EXPECT_EQ(std::tuple(lane.in_flight, lane.interactive_in_flight, lane.awaiting,
-                         lane.prefilling_tokens),
+    const UpstreamState& state = *candidate.state;
+    EXPECT_EQ(std::tuple(state.in_flight, state.interactive_in_flight, state.awaiting,
+                         state.prefilling_tokens),
               std::tuple(0, 0, 0, 0));
-    EXPECT_FALSE(lane.unanswered.expects_any(Instant::min()));
+    EXPECT_FALSE(state.unanswered.expects_any(Instant::min()));
   }
 }
 

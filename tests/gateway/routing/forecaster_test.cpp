@@ -85,8 +85,7 @@ TEST(Forecaster, JudgesEveryClause) {
   const Forecaster thinker =
       steady(100, {.thinking_ms = 800, .tpot_ms = 20, .gap_ms = 50, .tokens = 101});
   const auto chance = [&](Metric metric, double limit, std::optional<double> cap = {}) {
-    return thinker.chance({metric, 95, limit},
-                          {.circumstances = {.tokens = 100}, .output_cap = cap});
+    return thinker.chance({metric, 95, limit}, {.features = {.tokens = 100}, .output_cap = cap});
   };
   for (const auto& [metric, missed, met] : {std::tuple{Metric::ttft, 90, 110},
                                             {Metric::ttfo, 850, 950},

@@ -19,10 +19,10 @@ struct Traffic {
 class TwoTargets {
  public:
   explicit TwoTargets(const Traffic& traffic) : traffic_(traffic) {
-    route_.candidates = {{.lane = std::make_shared<UpstreamState>(),
+    route_.candidates = {{.state = std::make_shared<UpstreamState>(),
                           .quality = traffic.preferred ? 1.0 : 0,
                           .identity = 1},
-                         {.lane = std::make_shared<UpstreamState>(), .identity = 2}};
+                         {.state = std::make_shared<UpstreamState>(), .identity = 2}};
     if (traffic.budget) clauses_ = parse_budget("ttft=300ms").clauses;
   }
 
@@ -30,25 +30,25 @@ class TwoTargets {
   int send(int count, bool hung) {
     int got = 0;
     for (int i = 0; i < count; ++i) {
-      Ticket& ticket =
-          tickets_.emplace_back(Ticket{.demand = {.route = &route_,
-                                                  .kind = traffic_.kind,
-                                                  .tokens = 100,
-                                                  .clauses = clauses_,
-                                                  .tenant = tickets_.size() % traffic_.tenants,
-                                                  .at = at_}});
-      if (traffic_.affinity) ticket.demand.prefix = prefix_;
+      Ticket& ticket = tickets_.emplace_back(
+          Ticket{.route_request = {.route = &route_,
+                                   .kind = traffic_.kind,
+                                   .tokens = 100,
+                                   .clauses = clauses_,
+                                   .tenant = tickets_.size() % traffic_.tenants,
+                                   .at = at_}});
+      if (traffic_.affinity) ticket.route_request.prefix = prefix_;
       StreamActivity& activity = activities_.emplace_back();
       if (traffic_.kind == Kind::streamed) ticket.activity = &activity;
-      Lease grant = std::get<Lease>(dispatcher_.admit(ticket));
-      got += grant.index == 0 ? 1 : 0;
-      const bool hangs = hung && grant.index == 0;
-      const Duration wait = hangs ? traffic_.patience : traffic_.usual * (grant.index == 0 ? 1 : 2);
+      Lease lease = std::get<Lease>(dispatcher_.admit(ticket));
+      got += lease.index == 0 ? 1 : 0;
+      const bool hangs = hung && lease.index == 0;
+      const Duration wait = hangs ? traffic_.patience : traffic_.usual * (lease.index == 0 ? 1 : 2);
       if (hangs && traffic_.after_a_token) {
-        dispatcher_.answered(ticket, grant, at_ + traffic_.usual);
+        dispatcher_.answered(ticket, lease, at_ + traffic_.usual);
         activity.note(at_ + traffic_.usual);
       }
-      open_.emplace(at_ + wait, Call{&ticket, grant, hangs});
+      open_.emplace(at_ + wait, Call{&ticket, lease, hangs});
       advance(traffic_.between.value_or(wait));
     }
     return got;
@@ -57,7 +57,7 @@ class TwoTargets {
  private:
   struct Call {
     Ticket* ticket;
-    Lease grant;
+    Lease lease;
     bool hangs;
   };
 
@@ -65,8 +65,8 @@ class TwoTargets {
     at_ += time;
     for (; !open_.empty() && open_.begin()->first <= at_; open_.erase(open_.begin())) {
       auto& [end, call] = *open_.begin();
-      if (!call.hangs) dispatcher_.answered(*call.ticket, call.grant, end);
-      dispatcher_.release(*call.ticket, call.grant,
+      if (!call.hangs) dispatcher_.answered(*call.ticket, call.lease, end);
+      dispatcher_.release(*call.ticket, call.lease,
                           {.verdict = call.hangs ? Verdict::hung : Verdict::served}, end);
     }
   }
@@ -140,18 +140,18 @@ struct Failover : Routing {
   void teach(Kind kind, double ms, const Pace& pace = {}) {
     for (int i = 0; i < 30; ++i) {
       Ticket& one = ticket();
-      one.demand.kind = kind;
+      one.route_request.kind = kind;
       finish(one, granted(one), ms, pace);
     }
   }
 
   double delay_s(Kind kind, std::optional<double> cap = {}) {
     Ticket& one = ticket();
-    one.demand.kind = kind;
-    one.demand.output_cap = cap;
-    const Lease grant = granted(one);
-    dispatcher.release(one, grant, {}, at);
-    return to_ms(failover_delay(one.demand, grant)) / 1e3;
+    one.route_request.kind = kind;
+    one.route_request.output_cap = cap;
+    const Lease lease = granted(one);
+    dispatcher.release(one, lease, {}, at);
+    return to_ms(failover_delay(one.route_request, lease)) / 1e3;
   }
 };
 
@@ -159,20 +159,20 @@ TEST_F(Failover, LongAnswersDoNotTurnShortOnesAway) {
   teach(Kind::whole, 200);
   for (int i = 0; i < 3; ++i, at += 100ms) {
     Ticket& essay = ticket();
-    essay.demand.kind = Kind::whole;
+    essay.route_request.kind = Kind::whole;
     ASSERT_EQ(granted(essay).index, 0U);
   }
   at += 2s;
-  const std::int64_t before = route.candidates[0].lane->served;
+  const std::int64_t before = route.candidates[0].state->served;
   teach(Kind::whole, 200);
-  EXPECT_EQ(route.candidates[0].lane->served - before, 30);
+  EXPECT_EQ(route.candidates[0].state->served - before, 30);
 }
 
 TEST_F(Failover, CallsThatThinkAreNotOverdue) {
   teach(Kind::streamed, 200);
   for (int i = 0; i < 10; ++i, at += 1s) {
     Ticket& hard = ticket();
-    hard.demand.thinking = 10min;
+    hard.route_request.thinking = 10min;
     EXPECT_EQ(granted(hard).index, 0U);
   }
   EXPECT_EQ(send(8, {200, 200})[0], 8);
@@ -183,7 +183,7 @@ TEST_F(Failover, CallsThatThinkDoNotMakeATargetLookSlowToThoseThatDoNot) {
   send(100, {200, 200});
   for (int i = 0; i < 3; ++i) {
     Ticket& hard = ticket();
-    hard.demand.thinking = 10min;
+    hard.route_request.thinking = 10min;
     finish(hard, granted(hard), 9'000);
   }
   EXPECT_EQ(send(8, {200, 200})[0], 8);
@@ -195,11 +195,11 @@ TEST_F(Failover, SilentStreamsAreNoHangWhileTheyAreExcusedOrAnotherFlows) {
   for (StreamActivity& stream : streams) {
     Ticket& one = ticket();
     one.activity = &stream;
-    Lease grant = granted(one);
-    dispatcher.answered(one, grant, at += 100ms);
+    Lease lease = granted(one);
+    dispatcher.answered(one, lease, at += 100ms);
     stream.note(at);
   }
-  const Unanswered& watched = route.candidates[0].lane->unfinished;
+  const Unanswered& watched = route.candidates[0].state->unfinished;
   EXPECT_TRUE(watched.suspects(0, at += 2s));
   streams[0].note(at);
   EXPECT_FALSE(watched.suspects(0, at));
@@ -237,8 +237,8 @@ TEST_F(Failover, ReachesEveryCallAtAHungTargetHoweverFewRetriesAreSaved) {
     Ticket& one = ticket();
     calls.emplace_back(&one, granted(one));
   }
-  for (const auto& [one, grant] : calls)
-    EXPECT_TRUE(std::holds_alternative<Lease>(dispatcher.fail_over(*one, grant, at + 2s)));
+  for (const auto& [one, lease] : calls)
+    EXPECT_TRUE(std::holds_alternative<Lease>(dispatcher.fail_over(*one, lease, at + 2s)));
 }
 
 }  // namespace

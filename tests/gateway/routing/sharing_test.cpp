@@ -13,7 +13,8 @@ constexpr std::uint64_t limited_key = 5;
 struct Replica {
   explicit Replica(const Allowances& limits, std::int64_t others = 1) {
     for (const std::uint64_t identity : {11, 22})
-      route.candidates.push_back({.lane = std::make_shared<UpstreamState>(), .identity = identity});
+      route.candidates.push_back(
+          {.state = std::make_shared<UpstreamState>(), .identity = identity});
     directory.add(route);
     directory.tenants[limited_key] = limits;
     dispatcher.share([] {});
@@ -21,11 +22,11 @@ struct Replica {
   }
 
   Ticket& ticket(Instant at) {
-    return tickets.emplace_back(Ticket{.demand = {.route = &route,
-                                                  .tokens = 100,
-                                                  .tenant = limited_key,
-                                                  .limits = directory.tenants[limited_key],
-                                                  .at = at},
+    return tickets.emplace_back(Ticket{.route_request = {.route = &route,
+                                                         .tokens = 100,
+                                                         .tenant = limited_key,
+                                                         .limits = directory.tenants[limited_key],
+                                                         .at = at},
                                        .wake = [] {}});
   }
 
@@ -43,13 +44,13 @@ struct Replica {
 // As Redis would, through the text that replicas exchange.
 void publish(Replica& from, std::deque<Replica>& all, Instant at) {
   const std::string text = gateway::to_text(gateway::SyncMessage{
-      .from = 1, .tidings = from.dispatcher.take_tidings().value_or(StateDelta{})});
-  const StateDelta tidings = gateway::bulletin_in(text).value().tidings;
+      .from = 1, .delta = from.dispatcher.take_delta().value_or(StateDelta{})});
+  const StateDelta delta = gateway::sync_message_in(text).value().delta;
   for (Replica& each : all) {
     if (&each == &from) {
-      each.dispatcher.confirm(tidings, each.directory, at);
+      each.dispatcher.confirm(delta, each.directory, at);
     } else {
-      each.dispatcher.learn(tidings, each.directory, at);
+      each.dispatcher.learn(delta, each.directory, at);
     }
   }
 }
@@ -114,7 +115,7 @@ TEST(Replicas, OutOfTouchEachKeepsToItsShare) {
 TEST(Replicas, OutOfTouchEachKeepsToItsShareOfATarget) {
   Replica one({}, 0);
   const Instant at{1h};
-  for (const Candidate& each : one.route.candidates) each.lane->limits.rpm = 10;
+  for (const Candidate& each : one.route.candidates) each.state->limits.rpm = 10;
   one.dispatcher.count_absent(1, one.directory, at);
   int granted = 0;
   while (std::holds_alternative<Lease>(one.dispatcher.admit(one.ticket(at)))) ++granted;
@@ -135,7 +136,7 @@ TEST(Replicas, WhatWasSetAsideForOnesThatWereOnlySlowComesBack) {
 TEST(Replicas, ARequestForATargetsQuotaQueuesUntilItsNewsIsOut) {
   std::deque<Replica> all = replicas(2);
   Replica& one = all[0];
-  for (const Candidate& each : one.route.candidates) each.lane->limits.rpm = 10;
+  for (const Candidate& each : one.route.candidates) each.state->limits.rpm = 10;
   const Instant at{1h};
   for (int i = 0; i < 2; ++i)
     EXPECT_TRUE(std::holds_alternative<Lease>(one.dispatcher.admit(one.ticket(at))));
@@ -151,7 +152,7 @@ TEST(Replicas, ANewOneLearnsWhatIsSpentAndCountsNothingTwice) {
   for (int i = 0; i < 990; ++i) {
     ASSERT_TRUE(all[0].admits(at));
     if (i < 980)
-      all[0].dispatcher.confirm(all[0].dispatcher.take_tidings().value(), all[0].directory, at);
+      all[0].dispatcher.confirm(all[0].dispatcher.take_delta().value(), all[0].directory, at);
   }
   const StateDelta levels = all[0].dispatcher.levels(all[0].directory, at);
   for (int i = 0; i < 2; ++i) all[1].dispatcher.rise_to(levels, all[1].directory, at);
@@ -185,12 +186,12 @@ TEST(Replicas, AConversationStaysOnItsTargetWhicheverOneItComesTo) {
     std::deque<Replica> all = replicas(2);
     const std::vector<PrefixMark> marks{{~0ULL, 50}, {8, 90}, {9, 100}};
     Ticket& first = all[0].ticket(at);
-    first.demand.prefix = std::span(marks).first(2);
-    first.demand.allowed = bit(home);
+    first.route_request.prefix = std::span(marks).first(2);
+    first.route_request.allowed = bit(home);
     all[0].dispatcher.admit(first);
     publish(all[0], all, at);
     Ticket& second = all[1].ticket(at);
-    second.demand.prefix = marks;
+    second.route_request.prefix = marks;
     EXPECT_EQ(std::get<Lease>(all[1].dispatcher.admit(second)).index, home);
   }
 }

@@ -16,28 +16,28 @@ using Why = Refusal::Why;
 // A route on a simulated clock.
 struct Routing : testing::Test {
   UpstreamState& add_target(double quality = 0, std::optional<std::int64_t> cap = {}) {
-    UpstreamState& lane =
-        *route.candidates.emplace_back(Candidate{std::make_shared<UpstreamState>(), quality}).lane;
-    lane.limits.max_concurrency = cap;
-    return lane;
+    UpstreamState& state =
+        *route.candidates.emplace_back(Candidate{std::make_shared<UpstreamState>(), quality}).state;
+    state.limits.max_concurrency = cap;
+    return state;
   }
 
   Ticket& ticket(Priority priority = Priority::standard, std::uint64_t tenant = 0) {
-    return tickets.emplace_back(Ticket{.demand = {.route = &route,
-                                                  .tokens = 100,
-                                                  .clauses = clauses,
-                                                  .priority = priority,
-                                                  .tenant = tenant,
-                                                  .at = at},
+    return tickets.emplace_back(Ticket{.route_request = {.route = &route,
+                                                         .tokens = 100,
+                                                         .clauses = clauses,
+                                                         .priority = priority,
+                                                         .tenant = tenant,
+                                                         .at = at},
                                        .wake = [] {}});
   }
 
   Lease granted(Ticket& one) { return std::get<Lease>(dispatcher.admit(one)); }
 
-  void finish(Ticket& one, Lease grant, double ms, const Pace& pace = {}) {
+  void finish(Ticket& one, Lease lease, double ms, const Pace& pace = {}) {
     at += from_ms(ms);
-    dispatcher.answered(one, grant, at);
-    dispatcher.release(one, grant, {.verdict = Verdict::served, .pace = pace}, at);
+    dispatcher.answered(one, lease, at);
+    dispatcher.release(one, lease, {.verdict = Verdict::served, .pace = pace}, at);
     dispatcher.leave(one, {}, at);
   }
 
@@ -47,9 +47,9 @@ struct Routing : testing::Test {
     std::vector<int> got(ms.size());
     for (int i = 0; i < count; ++i) {
       Ticket& one = ticket();
-      const Lease grant = granted(one);
-      ++got[grant.index];
-      finish(one, grant, ms[grant.index] * std::exp(0.05 * random.normal()), paces[grant.index]);
+      const Lease lease = granted(one);
+      ++got[lease.index];
+      finish(one, lease, ms[lease.index] * std::exp(0.05 * random.normal()), paces[lease.index]);
     }
     return got;
   }

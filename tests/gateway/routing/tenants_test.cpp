@@ -9,13 +9,13 @@ struct Tenants : Routing {
   // Which target it got. The first, which is preferred, ends it as `report` says.
   std::size_t call(std::uint64_t tenant, const Report& report = {.verdict = Verdict::served}) {
     Ticket& one = from(tenant);
-    const Lease grant = granted(one);
-    if (grant.index != 0 || report.verdict == Verdict::served) {
-      finish(one, grant, 50);
+    const Lease lease = granted(one);
+    if (lease.index != 0 || report.verdict == Verdict::served) {
+      finish(one, lease, 50);
     } else {
-      dispatcher.release(one, grant, report, at += 1s);
+      dispatcher.release(one, lease, report, at += 1s);
     }
-    return grant.index;
+    return lease.index;
   }
 
   UpstreamState& best = add_target(1);
@@ -88,7 +88,7 @@ TEST_F(Tenants, AModelThatWasDeniedIsAskedForAgain) {
 TEST_F(Tenants, OddModelNamesPushOutOnlyTheirOwnTenantsForecasts) {
   const auto ask = [&](std::uint64_t tenant, std::uint64_t model) {
     Ticket& one = from(tenant);
-    one.demand.model = model;
+    one.route_request.model = model;
     finish(one, granted(one), 50);
   };
   ask(1, 1'000);

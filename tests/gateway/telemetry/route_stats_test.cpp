@@ -17,61 +17,64 @@ constexpr TenantId alice = 1, bob = 2;
 
 RequestEvent entry_of(TenantId tenant, std::string model = "m",
                       std::optional<std::string> budget = {}) {
-  static const auto account = std::make_shared<const RouteTarget>(RouteTarget{
+  static const auto route_target = std::make_shared<const RouteTarget>(RouteTarget{
       .target = {.name = "t"}, .conditions = {.target = "t", .budget = "ttft=1s", .route = "r"}});
-  return {
-      .account = account, .tenant = tenant, .model = std::move(model), .budget = std::move(budget)};
+  return {.route_target = route_target,
+          .tenant = tenant,
+          .model = std::move(model),
+          .budget = std::move(budget)};
 }
 
-Record enter(RouteStats& books, const RequestEvent& entry, Record record = good_record(0, 100)) {
-  books.enter(entry, record);
+Record enter(RouteStats& route_stats, const RequestEvent& entry,
+             Record record = good_record(0, 100)) {
+  route_stats.enter(entry, record);
   return record;
 }
 
-RouteCounts tally_of(RouteStats& books, TenantId viewer) {
-  return books.stats(viewer).snapshot().routes.at("r");
+RouteCounts tally_of(RouteStats& route_stats, TenantId viewer) {
+  return route_stats.stats(viewer).snapshot().routes.at("r");
 }
 
 TEST(RouteStats, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
-  RouteStats books;
+  RouteStats route_stats;
   for (int i = 0; i < 1'000; ++i) {
-    enter(books, entry_of(bob, fmt::format("odd-{}", i)));
-    enter(books, entry_of(bob, "r", fmt::format("ttft={}s", i + 2)));
+    enter(route_stats, entry_of(bob, fmt::format("odd-{}", i)));
+    enter(route_stats, entry_of(bob, "r", fmt::format("ttft={}s", i + 2)));
   }
-  const Record record = enter(books, entry_of(alice, "mine", "ttft=50ms"));
+  const Record record = enter(route_stats, entry_of(alice, "mine", "ttft=50ms"));
 
-  const std::vector<ResultInfo> stored = books.take_changed();
+  const std::vector<ResultInfo> stored = route_stats.take_changed();
   EXPECT_EQ(stored.size(), (2 * RouteStats::most_results) + 3);
   const auto own = std::ranges::find(stored, record.result, &ResultInfo::index);
   ASSERT_NE(own, stored.end());
   EXPECT_EQ(own->conditions.model, "mine");
   EXPECT_EQ(own->conditions.budget, "ttft=50ms");
-  EXPECT_EQ(tally_of(books, alice).missed, 1);
-  EXPECT_EQ(tally_of(books, everyone).missed, 1);
+  EXPECT_EQ(tally_of(route_stats, alice).missed, 1);
+  EXPECT_EQ(tally_of(route_stats, everyone).missed, 1);
 }
 
 TEST(RouteStats, TooManyModelsCostOnlyTheModelsNameAndNotTheVerdict) {
-  RouteStats books;
+  RouteStats route_stats;
   for (int i = 0; i < 300; ++i)
-    enter(books, entry_of(everyone, fmt::format("odd-{}", i), "ttft=50ms"));
-  enter(books, entry_of(everyone, "another", "ttft=60ms"));
-  EXPECT_EQ(tally_of(books, everyone).missed, 301);
-  EXPECT_EQ(books.take_changed().size(), RouteStats::most_results + 2);
+    enter(route_stats, entry_of(everyone, fmt::format("odd-{}", i), "ttft=50ms"));
+  enter(route_stats, entry_of(everyone, "another", "ttft=60ms"));
+  EXPECT_EQ(tally_of(route_stats, everyone).missed, 301);
+  EXPECT_EQ(route_stats.take_changed().size(), RouteStats::most_results + 2);
 }
 
 TEST(RouteStats, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
   const auto seen_by_alice = [](bool with_bob) {
-    RouteStats books;
+    RouteStats route_stats;
     for (int i = 0; i < 450; ++i) {
       for (const TenantId tenant : {bob, alice}) {
         RequestEvent entry = entry_of(tenant, fmt::format("model-{}", tenant == bob ? 449 - i : i));
-        entry.detours = {{"other", tenant == bob ? "HTTP 500" : "timeout"}};
+        entry.other_attempts = {{"other", tenant == bob ? "HTTP 500" : "timeout"}};
         entry.effects = {{.saved_ms = 5}};
-        if (tenant == alice || with_bob) enter(books, entry);
+        if (tenant == alice || with_bob) enter(route_stats, entry);
       }
     }
-    std::string text = books.stats(alice).render_metrics();
-    for (const ResultInfo& info : books.stats(alice).snapshot().results)
+    std::string text = route_stats.stats(alice).render_metrics();
+    for (const ResultInfo& info : route_stats.stats(alice).snapshot().results)
       text += to_json(info.conditions) + to_json(info.notes);
     std::vector<std::string_view> lines = split(text, '\n');
     std::ranges::sort(lines);
@@ -81,23 +84,23 @@ TEST(RouteStats, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
 }
 
 TEST(RouteStats, MakesASeriesOnlyWhenItIsUsed) {
-  RouteStats books;
-  enter(books, entry_of(alice));
+  RouteStats route_stats;
+  enter(route_stats, entry_of(alice));
   for (const TenantId viewer : {alice, everyone}) {
-    const std::string text = books.stats(viewer).render_metrics();
+    const std::string text = route_stats.stats(viewer).render_metrics();
     EXPECT_THAT(text, HasSubstr(R"(tokenpace_requests_total{route="r",status="ok",target="t"} 1)"));
     for (const char* unused : {"timeout", "\"missed\"", "hedges", "failovers"})
       EXPECT_THAT(text, Not(HasSubstr(unused)));
   }
-  EXPECT_EQ(books.stats(bob).render_metrics(), "");
+  EXPECT_EQ(route_stats.stats(bob).render_metrics(), "");
 }
 
 TEST(RouteStats, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
-  RouteStats books;
+  RouteStats route_stats;
   const auto streamed = [&](TenantId tenant, double ms) {
     Record record = good_record(0, ms);
     record.marks.resize(2);
-    return enter(books, entry_of(tenant), record).timeline.has_value();
+    return enter(route_stats, entry_of(tenant), record).timeline.has_value();
   };
   for (int i = 0; i < 20; ++i) streamed(bob, 9'000);
   EXPECT_FALSE(streamed(bob, 100));
@@ -105,15 +108,15 @@ TEST(RouteStats, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
 }
 
 TEST(RouteStats, AFloodLeavesAnotherTenantsRequestsOnItsPageAndAmongTheAdminsTasks) {
-  RouteStats books;
-  const Record first = enter(books, entry_of(alice));
-  for (int i = 0; i < 60'000; ++i) enter(books, entry_of(bob));
+  RouteStats route_stats;
+  const Record first = enter(route_stats, entry_of(alice));
+  for (int i = 0; i < 60'000; ++i) enter(route_stats, entry_of(bob));
   const auto holds_only_the_first = [&](const RecentRequests::Selection& recent) {
     return recent.ids.at(first.result) == std::vector{first.id} && recent.complete_from == 0;
   };
-  EXPECT_TRUE(holds_only_the_first(books.snapshot(alice).recent));
-  EXPECT_TRUE(books.snapshot(alice).by_key.empty());
-  EXPECT_EQ(std::ranges::count_if(books.snapshot(everyone).by_key, holds_only_the_first), 1);
+  EXPECT_TRUE(holds_only_the_first(route_stats.snapshot(alice).recent));
+  EXPECT_TRUE(route_stats.snapshot(alice).by_key.empty());
+  EXPECT_EQ(std::ranges::count_if(route_stats.snapshot(everyone).by_key, holds_only_the_first), 1);
 }
 
 TEST(TaskLinks, AFloodOfConversationsBreaksNoTaskOfAnotherTenant) {

@@ -23,9 +23,9 @@ Record sent(std::int64_t position, int start_ms, int end_ms) {
 
 struct Merging : testing::Test {
   // Through the text that ranks exchange.
-  void hear(std::int64_t rank, const loadgen::PollResult& harvest) {
-    Report report = report_in(to_text(Report{.topic = Topic::harvest, .harvest = harvest}));
-    merge.add(rank, report.harvest);
+  void hear(std::int64_t rank, const loadgen::PollResult& polled) {
+    Report report = report_in(to_text(Report{.topic = Topic::polled, .polled = polled}));
+    merge.add(rank, report.polled);
   }
 
   // Each one's rank, position and requests in flight.
@@ -61,11 +61,11 @@ TEST_F(Merging, ALostRanksOpenRequestLeavesAGap) {
 TEST_F(Merging, ATaskGoesByItsFirstRequestsNewId) {
   for (const std::int64_t rank : {0, 1}) {
     const int delay = static_cast<int>(rank);
-    loadgen::PollResult harvest{.records = {sent(0, delay, 9), sent(1, 10 + delay, 19)},
-                                .at_rest = true,
-                                .starts = {at(delay), at(10 + delay)}};
-    for (Record& record : harvest.records) record.task = 0;
-    hear(rank, harvest);
+    loadgen::PollResult polled{.records = {sent(0, delay, 9), sent(1, 10 + delay, 19)},
+                               .at_rest = true,
+                               .starts = {at(delay), at(10 + delay)}};
+    for (Record& record : polled.records) record.task = 0;
+    hear(rank, polled);
   }
   std::vector<std::int64_t> tasks;
   for (const Record& record : merge.take()) tasks.push_back(record.task.value());
@@ -85,9 +85,9 @@ TEST(Reports, CarryEveryFieldOfARecord) {
     if (!from_value(++n, field)) from_value(std::string(name) + "\n\"é", field);
   });
   record.ttft_ms = 0.1 + 0.2;
-  const std::string text = to_text(Report{.harvest = {.records = {record}}});
+  const std::string text = to_text(Report{.polled = {.records = {record}}});
   EXPECT_EQ(text.find('\n'), std::string::npos);
-  EXPECT_THAT(report_in(text).harvest.records, ElementsAre(record));
+  EXPECT_THAT(report_in(text).polled.records, ElementsAre(record));
 }
 
 TEST(Ranks, AreNamedInRuns) {

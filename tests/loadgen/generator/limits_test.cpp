@@ -10,129 +10,130 @@ namespace {
 constexpr Instant start = Instant{} + 1h;
 
 TEST(RequestLimiter, TheDurationRunsFromTheFirstRequestAfterTheWarmUp) {
-  RequestLimiter gate({.warmup = 1, .duration = 10s});
-  gate.open_round(std::nullopt);
-  EXPECT_TRUE(gate.begin(1, start).value_or(RequestLimiter::Claim{}).warmup);
-  EXPECT_TRUE(gate.begin(1, start + 1min));
-  EXPECT_TRUE(gate.begin(1, start + 1min + 10s - 1ns));
-  EXPECT_FALSE(gate.begin(1, start + 1min + 10s));
+  RequestLimiter request_limiter({.warmup = 1, .duration = 10s});
+  request_limiter.open_round(std::nullopt);
+  EXPECT_TRUE(request_limiter.begin(1, start).value_or(RequestLimiter::Claim{}).warmup);
+  EXPECT_TRUE(request_limiter.begin(1, start + 1min));
+  EXPECT_TRUE(request_limiter.begin(1, start + 1min + 10s - 1ns));
+  EXPECT_FALSE(request_limiter.begin(1, start + 1min + 10s));
 }
 
 TEST(RequestLimiter, TheTimeBetweenRoundsDoesNotCount) {
-  RequestLimiter gate({.duration = 10s});
+  RequestLimiter request_limiter({.duration = 10s});
   for (const Instant at : {start, start + 1min}) {
-    gate.open_round(1);
-    gate.end(gate.begin(1, at).value_or(RequestLimiter::Claim{}), 1, at + 4s);
-    EXPECT_FALSE(gate.has_room(at + 4s));
+    request_limiter.open_round(1);
+    request_limiter.end(request_limiter.begin(1, at).value_or(RequestLimiter::Claim{}), 1, at + 4s);
+    EXPECT_FALSE(request_limiter.has_room(at + 4s));
   }
-  EXPECT_EQ(gate.elapsed(start + 1h), 8s);
+  EXPECT_EQ(request_limiter.elapsed(start + 1h), 8s);
 }
 
 TEST(RequestLimiter, ATaskThatFailsGivesBackTheStepsItDidNotTake) {
-  RequestLimiter gate({.requests = 7});
-  gate.open_round(std::nullopt);
-  gate.end(gate.begin(5, start).value_or(RequestLimiter::Claim{}), 1, start);
-  EXPECT_EQ(gate.begin(5, start).value_or(RequestLimiter::Claim{}).steps, 5);
-  EXPECT_EQ(gate.begin(5, start).value_or(RequestLimiter::Claim{}).steps, 1);
-  EXPECT_TRUE(gate.spent(start));
+  RequestLimiter request_limiter({.requests = 7});
+  request_limiter.open_round(std::nullopt);
+  request_limiter.end(request_limiter.begin(5, start).value_or(RequestLimiter::Claim{}), 1, start);
+  EXPECT_EQ(request_limiter.begin(5, start).value_or(RequestLimiter::Claim{}).steps, 5);
+  EXPECT_EQ(request_limiter.begin(5, start).value_or(RequestLimiter::Claim{}).steps, 1);
+  EXPECT_TRUE(request_limiter.spent(start));
 }
 
 // Sends as soon as the pacer lets it, and returns when that was.
-Instant send(RateLimiter& pacer, Instant at, const Tokens& tokens = {},
+Instant send(RateLimiter& rate_limiter, Instant at, const Tokens& tokens = {},
              const llm::QuotaReport& report = {}, std::optional<QuotaHit> hit = {}) {
-  auto answer = pacer.admit(tokens, at);
+  auto answer = rate_limiter.admit(tokens, at);
   while (const auto* later = std::get_if<Instant>(&answer)) {
     at = *later;
-    answer = pacer.admit(tokens, at);
+    answer = rate_limiter.admit(tokens, at);
   }
-  pacer.settle(std::get<RateLimiter::Pass>(answer), report, hit, at);
+  rate_limiter.settle(std::get<RateLimiter::Pass>(answer), report, hit, at);
   return at;
 }
 
 TEST(RateLimiter, NoMinuteHoldsMoreThanTheStatedQuotaAndLittleIsWasted) {
   for (const auto& [limits, most] :
        {std::pair{RateLimits{.rpm = 30}, 30}, {RateLimits{.tpm = 35'000}, 50}}) {
-    RateLimiter pacer(limits);
+    RateLimiter rate_limiter(limits);
     int sent = 0;
-    for (Instant at = start; (at = send(pacer, at, {500, 200})) <= start + 1min;) ++sent;
+    for (Instant at = start; (at = send(rate_limiter, at, {500, 200})) <= start + 1min;) ++sent;
     EXPECT_LE(sent, most);
     EXPECT_GE(sent, most - 2);
   }
 }
 
 TEST(RateLimiter, LearnsFromHeadersToWaitForTheReset) {
-  RateLimiter pacer({});
-  send(pacer, start, {}, {.requests = llm::Allowance{.limit = 3, .remaining = 2, .reset = 10s}});
-  EXPECT_EQ(send(pacer, start), start);
-  EXPECT_EQ(send(pacer, start), start);
-  EXPECT_EQ(send(pacer, start), start + 10s + 50ms);
+  RateLimiter rate_limiter({});
+  send(rate_limiter, start, {},
+       {.requests = llm::Allowance{.limit = 3, .remaining = 2, .reset = 10s}});
+  EXPECT_EQ(send(rate_limiter, start), start);
+  EXPECT_EQ(send(rate_limiter, start), start);
+  EXPECT_EQ(send(rate_limiter, start), start + 10s + 50ms);
 }
 
 TEST(RateLimiter, CountsRequestsInFlightThatTheHeadersMayNotKnowOf) {
-  RateLimiter pacer({});
-  pacer.admit({}, start);
-  send(pacer, start, {}, {.requests = llm::Allowance{.remaining = 1, .reset = 10s}});
-  EXPECT_GT(send(pacer, start), start + 10s);
+  RateLimiter rate_limiter({});
+  rate_limiter.admit({}, start);
+  send(rate_limiter, start, {}, {.requests = llm::Allowance{.remaining = 1, .reset = 10s}});
+  EXPECT_GT(send(rate_limiter, start), start + 10s);
 }
 
 TEST(RateLimiter, HonoursRetryAfterOnlyOnARefusal) {
-  RateLimiter pacer({});
-  send(pacer, start, {}, {.retry_after = 7s});
-  EXPECT_EQ(send(pacer, start, {}, {.retry_after = 7s}, QuotaHit::rate), start);
-  EXPECT_EQ(send(pacer, start), start + 7s);
+  RateLimiter rate_limiter({});
+  send(rate_limiter, start, {}, {.retry_after = 7s});
+  EXPECT_EQ(send(rate_limiter, start, {}, {.retry_after = 7s}, QuotaHit::rate), start);
+  EXPECT_EQ(send(rate_limiter, start), start + 7s);
 }
 
 TEST(RateLimiter, AQuotaThatIsBackTomorrowIsExhausted) {
-  RateLimiter pacer({});
-  send(pacer, start, {}, {.requests = llm::Allowance{.remaining = 0, .reset = 5h}});
-  EXPECT_TRUE(std::holds_alternative<RateLimiter::Exhausted>(pacer.admit({}, start)));
+  RateLimiter rate_limiter({});
+  send(rate_limiter, start, {}, {.requests = llm::Allowance{.remaining = 0, .reset = 5h}});
+  EXPECT_TRUE(std::holds_alternative<RateLimiter::Exhausted>(rate_limiter.admit({}, start)));
 }
 
 const Price price{.rates = {.input = 1'000, .output = 2'000}};
 
 TEST(CostLimiter, RequestsInFlightCannotPassTheLimit) {
-  CostLimiter purse(2.5);
-  const auto first = purse.reserve(price, {600, 200});
-  EXPECT_TRUE(purse.reserve(price, {600, 200}));
-  EXPECT_FALSE(purse.reserve(price, {600, 200}));
+  CostLimiter cost_limiter(2.5);
+  const auto first = cost_limiter.reserve(price, {600, 200});
+  EXPECT_TRUE(cost_limiter.reserve(price, {600, 200}));
+  EXPECT_FALSE(cost_limiter.reserve(price, {600, 200}));
 
   Record record = good_record(0);
   record.input_tokens = record.output_tokens = 100;
-  purse.settle(first.value_or(0), price, record);
+  cost_limiter.settle(first.value_or(0), price, record);
   EXPECT_EQ(record.cost_usd, 0.3);
-  EXPECT_TRUE(purse.reserve(price, {600, 200}));
+  EXPECT_TRUE(cost_limiter.reserve(price, {600, 200}));
 }
 
 TEST(CostLimiter, AReplyWithoutUsageCostsAllThatItCouldAndARefusalNothing) {
   for (const auto& [status, room_left] :
        {std::pair{Status::timeout, false}, {Status::rate_limited, true}}) {
-    CostLimiter purse(1.5);
+    CostLimiter cost_limiter(1.5);
     Record record{.status = status, .connection = ConnectionUse::reused};
-    purse.settle(purse.reserve(price, {600, 200}).value_or(0), price, record);
+    cost_limiter.settle(cost_limiter.reserve(price, {600, 200}).value_or(0), price, record);
     EXPECT_EQ(record.cost_usd, std::nullopt);
-    EXPECT_EQ(purse.reserve(price, {600, 200}).has_value(), room_left);
+    EXPECT_EQ(cost_limiter.reserve(price, {600, 200}).has_value(), room_left);
   }
 }
 
 // Waves of 64 requests that each use all their tokens, after one request of calibration.
 double spent_under(double limit, double billed_over_price, std::int64_t output_tokens) {
   const Price cheap{.rates = {.input = 1, .output = 2}};
-  CostLimiter purse(limit);
+  CostLimiter cost_limiter(limit);
   const auto settle = [&](double reserved, Tokens used, CostLimiter::Bound bound) {
     Record record{.input_tokens = used.input, .output_tokens = used.output};
     record.cost_usd = billed_over_price * plain_cost(cheap, used);
-    purse.settle(reserved, cheap, record, bound);
+    cost_limiter.settle(reserved, cheap, record, bound);
   };
-  settle(purse.reserve(cheap, {600, 16}).value_or(0), {600, 1}, CostLimiter::Bound::guessed);
-  while (!purse.account().refused) {
+  settle(cost_limiter.reserve(cheap, {600, 16}).value_or(0), {600, 1}, CostLimiter::Bound::guessed);
+  while (!cost_limiter.account().refused) {
     std::vector<double> wave;
-    for (int caller = 0; caller < 64; ++caller) {
-      if (const auto reserved = purse.reserve(cheap, {600, 200})) wave.push_back(*reserved);
+    for (int user = 0; user < 64; ++user) {
+      if (const auto reserved = cost_limiter.reserve(cheap, {600, 200})) wave.push_back(*reserved);
     }
     for (const double reserved : wave)
       settle(reserved, {600, output_tokens}, CostLimiter::Bound::calibrated);
   }
-  return purse.account().known_usd;
+  return cost_limiter.account().known_usd;
 }
 
 TEST(CostLimiter, ABillAboveThePriceNeitherPassesTheLimitNorStopsFarShortOfIt) {

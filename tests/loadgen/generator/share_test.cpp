@@ -43,19 +43,19 @@ TEST(Share, LimitsAddUpAndOnlyOneTaskIsCutShort) {
 
 TEST(Share, ARoundThatOthersShareEndsAtOneMomentForAll) {
   const Instant began{1h};
-  RequestLimiter gate({.duration = 10s});
-  gate.open_round(std::nullopt, began);
-  ASSERT_TRUE(gate.begin(1, began + 4s));
-  EXPECT_FALSE(gate.spent(began + 10s - 1ns));
-  EXPECT_TRUE(gate.spent(began + 10s));
+  RequestLimiter request_limiter({.duration = 10s});
+  request_limiter.open_round(std::nullopt, began);
+  ASSERT_TRUE(request_limiter.begin(1, began + 4s));
+  EXPECT_FALSE(request_limiter.spent(began + 10s - 1ns));
+  EXPECT_TRUE(request_limiter.spent(began + 10s));
 }
 
 TEST(Share, FourRanksTogetherKeepToOneQuota) {
-  RateLimiter pacer({.rpm = 100});
-  pacer.keep_to(0.25);
+  RateLimiter rate_limiter({.rpm = 100});
+  rate_limiter.keep_to(0.25);
   int sent = 0;
   for (Instant at{1h}; at < Instant{1h + 1min}; at += 10ms)
-    sent += std::holds_alternative<RateLimiter::Pass>(pacer.admit({}, at)) ? 1 : 0;
+    sent += std::holds_alternative<RateLimiter::Pass>(rate_limiter.admit({}, at)) ? 1 : 0;
   EXPECT_LE(4 * sent, 100);
   EXPECT_GE(4 * sent, 92);
 }

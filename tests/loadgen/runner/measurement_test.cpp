@@ -26,7 +26,7 @@ struct Bench {
     const sim::Endpoint endpoint(server, {});
     Target target = target_from_url(endpoint.url());
     target.api = api;
-    TargetState subject(target, {.origin = target.url});
+    TargetState target_state(target, {.origin = target.url});
     RunContext session{
         .observer = {.on_start = [](const ResultInfo&) {},
                      .on_records =
@@ -38,7 +38,8 @@ struct Bench {
     const Workload workload{.input = Lengths::exactly(conditions.input_tokens.value_or(0)),
                             .output = Lengths::exactly(conditions.output_tokens.value_or(0))};
     summary =
-        measure({{&subject, conditions, workload, timeout, reasoning_allowance}}, session).front();
+        measure({{&target_state, conditions, workload, timeout, reasoning_allowance}}, session)
+            .front();
     return *this;
   }
 

@@ -55,7 +55,7 @@ Reply page_of(std::span<const Item> items, std::int64_t limit) {
   return reply;
 }
 
-Reply upload(BatchStore& shelf, const Call& call) {
+Reply upload(BatchStore& batch_store, const Call& call) {
   auto form = *parse_form(call.content_type, call.body);
   if (!form.contains("file"))
     return refusal(400, "missing_file", "The form has no part named file.");
@@ -71,21 +71,22 @@ Reply upload(BatchStore& shelf, const Call& call) {
       return refusal(400, "invalid_expiry", "expires_after needs a number of seconds.");
     file.expires_at = file.created_at + *seconds;
   }
-  if (!shelf.has_space(call.owner, file.bytes)) return no_disk_space();
-  shelf.add_file(file, part.content);
+  if (!batch_store.has_space(call.owner, file.bytes)) return no_disk_space();
+  batch_store.add_file(file, part.content);
   return {to_json(file)};
 }
 
-Reply list_files(const BatchStore& shelf, const Call& call) {
+Reply list_files(const BatchStore& batch_store, const Call& call) {
   const std::int64_t limit = limit_of(call, 10'000, 10'000);
-  return page_of<File>(shelf.files(call.owner, {.purpose = parameter(call, "purpose"),
-                                                .after = parameter(call, "after"),
-                                                .oldest_first = parameter(call, "order") == "asc",
-                                                .most = limit + 1}),
-                       limit);
+  return page_of<File>(
+      batch_store.files(call.owner, {.purpose = parameter(call, "purpose"),
+                                     .after = parameter(call, "after"),
+                                     .oldest_first = parameter(call, "order") == "asc",
+                                     .most = limit + 1}),
+      limit);
 }
 
-Reply create(BatchStore& shelf, const Call& call, const Lanes& lanes) {
+Reply create(BatchStore& batch_store, const Call& call, const Lanes& lanes) {
   const JsonObject body = scan_object(call.body);
   Job job{.id = new_id(job_prefix),
           .owner = call.owner,
@@ -93,7 +94,7 @@ Reply create(BatchStore& shelf, const Call& call, const Lanes& lanes) {
           .endpoint = body["endpoint"].text(),
           .created_at = seconds_now(),
           .outputs_kept_s = body["output_expires_after"]["seconds"].count()};
-  const auto file = shelf.file(job.input_file, call.owner);
+  const auto file = batch_store.file(job.input_file, call.owner);
   if (!file) return not_found("file", job.input_file);
   if (file->purpose != "batch")
     return refusal(400, "invalid_file", "The input file's purpose must be batch.");
@@ -111,35 +112,36 @@ Reply create(BatchStore& shelf, const Call& call, const Lanes& lanes) {
   }
   if (body["output_expires_after"] && !(job.outputs_kept_s > 0))
     return refusal(400, "invalid_expiry", "output_expires_after needs a number of seconds.");
-  if (shelf.count_open_jobs(call.owner) >= most_open_jobs)
+  if (batch_store.count_open_jobs(call.owner) >= most_open_jobs)
     return refusal(429, "too_many_batches",
                    fmt::format("You have {} batches under way. Wait for one to end, or cancel one.",
                                most_open_jobs));
-  if (!shelf.has_space(call.owner, file->bytes)) return no_disk_space();
+  if (!batch_store.has_space(call.owner, file->bytes)) return no_disk_space();
   InputCheck check(job.endpoint, [&](const std::string& model) {
     const std::optional<BatchRoute> lane = lanes(model);
     if (lane) job.via_provider = lane->via_provider;
     return lane ? std::optional(lane->route) : std::nullopt;
   });
-  shelf.add_job(job, [&](const Line& line) { check.read(line); }, [&] { check.conclude(job); });
+  batch_store.add_job(
+      job, [&](const Line& line) { check.read(line); }, [&] { check.conclude(job); });
   return {to_json(job)};
 }
 
-Reply about_file(BatchStore& shelf, const Call& call, const std::string& id,
+Reply about_file(BatchStore& batch_store, const Call& call, const std::string& id,
                  std::string_view action) {
-  const auto file = shelf.file(id, call.owner);
+  const auto file = batch_store.file(id, call.owner);
   if (!file) return not_found("file", id);
   if (call.method == "GET" && action.empty()) return {to_json(*file)};
   if (call.method == "GET" && action == "/content") return {.download = file};
   if (call.method != "DELETE" || !action.empty())
     return refusal(405, "invalid_method", "A file can be read or deleted.");
-  shelf.delete_file(id);
+  batch_store.delete_file(id);
   return {fmt::format(R"({{"id":"{}","object":"file","deleted":true}})", id)};
 }
 
-Reply about_job(BatchStore& shelf, const Call& call, const std::string& id,
+Reply about_job(BatchStore& batch_store, const Call& call, const std::string& id,
                 std::string_view action) {
-  const auto job = shelf.job(id);
+  const auto job = batch_store.job(id);
   if (!job || job->owner != call.owner) return not_found("batch", id);
   if (call.method == "GET" && action.empty()) return {to_json(*job)};
   if (call.method != "POST" || action != "/cancel")
@@ -147,8 +149,8 @@ Reply about_job(BatchStore& shelf, const Call& call, const std::string& id,
   if (job->ended_at && job->stage != Stage::cancelled)
     return refusal(400, "batch_ended",
                    fmt::format("The batch has already ended, as {}.", name_of(job->stage)));
-  shelf.cancel(id, seconds_now());
-  return {to_json(*shelf.job(id))};
+  batch_store.cancel(id, seconds_now());
+  return {to_json(*batch_store.job(id))};
 }
 
 }  // namespace
@@ -169,19 +171,21 @@ bool is_ours(const Call& call) {
   return form && (*form)["purpose"].content == "batch";
 }
 
-Reply answer(BatchStore& shelf, const Call& call, const Lanes& lanes) {
+Reply answer(BatchStore& batch_store, const Call& call, const Lanes& lanes) {
   const bool reads = call.method == "GET";
-  if (call.path == "/files") return reads ? list_files(shelf, call) : upload(shelf, call);
+  if (call.path == "/files")
+    return reads ? list_files(batch_store, call) : upload(batch_store, call);
   if (call.path == "/batches") {
     const std::int64_t limit = limit_of(call, 20, 100);
-    return reads ? page_of<Job>(shelf.jobs(call.owner, parameter(call, "after"), limit + 1), limit)
-                 : create(shelf, call, lanes);
+    return reads ? page_of<Job>(batch_store.jobs(call.owner, parameter(call, "after"), limit + 1),
+                                limit)
+                 : create(batch_store, call, lanes);
   }
   const std::string_view rest = call.path.substr(call.path.find('/', 1) + 1);
   const std::string id(rest.substr(0, rest.find('/')));
   const std::string_view action = rest.substr(id.size());
-  return id.starts_with(file_prefix) ? about_file(shelf, call, id, action)
-                                     : about_job(shelf, call, id, action);
+  return id.starts_with(file_prefix) ? about_file(batch_store, call, id, action)
+                                     : about_job(batch_store, call, id, action);
 }
 
 }  // namespace tokenpace::gateway::batch

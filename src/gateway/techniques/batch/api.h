@@ -32,6 +32,6 @@ struct Reply {
   std::optional<File> download;
 };
 
-Reply answer(BatchStore& shelf, const Call& call, const Lanes& lanes);  // Throws Error.
+Reply answer(BatchStore& batch_store, const Call& call, const Lanes& lanes);  // Throws Error.
 
 }  // namespace tokenpace::gateway::batch

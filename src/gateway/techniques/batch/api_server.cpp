@@ -23,27 +23,28 @@ Call call_of(const net::ReceivedRequest& request) {
 struct BatchApiRequest {
   net::ReceivedRequest request;
   std::string owner;
-  std::shared_ptr<const ConfigSnapshot> plan;
+  std::shared_ptr<const ConfigSnapshot> snapshot;
   Reply reply;
   std::int64_t place = 0;  // of a download
   bool lacks_memory = false;
 
-  void answer(BatchStore& shelf) {
+  void answer(BatchStore& batch_store) {
     Call call = call_of(request);
     call.owner = owner;
-    reply = batch::answer(shelf, call, [&](const std::string& model) -> std::optional<BatchRoute> {
-      const Route* route = plan->route_for(model);
-      if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
-      return BatchRoute{route->name, route->settings.techniques.batch->via_provider};
-    });
+    reply = batch::answer(
+        batch_store, call, [&](const std::string& model) -> std::optional<BatchRoute> {
+          const Route* route = snapshot->route_for(model);
+          if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
+          return BatchRoute{route->name, route->settings.techniques.batch->via_provider};
+        });
     std::string().swap(request.body);
     request.memory.resize(0);
   }
 
   // A line may be a whole large answer. Where there is no memory for it, nothing is read.
-  std::string read_on(const BatchStore& shelf) {
+  std::string read_on(const BatchStore& batch_store) {
     std::string text;
-    const std::vector<Line> lines = shelf.lines(reply.download->id, place, bytes_at_a_time);
+    const std::vector<Line> lines = batch_store.lines(reply.download->id, place, bytes_at_a_time);
     for (const Line& line : lines) text += line.text;
     lacks_memory = !request.memory.try_resize(2 * text.size(), net::MemoryBudget::Use::reply);
     if (lacks_memory || lines.empty()) return {};
@@ -55,16 +56,16 @@ struct BatchApiRequest {
 class BatchApiSession final : public net::Session {
  public:
   BatchApiSession(Worker& worker, telemetry::BoundedQueue<BatchApi::Task>& tasks,
-                  BatchApiRequest papers, net::Responder& responder)
+                  BatchApiRequest api_request, net::Responder& responder)
       : worker_(worker),
         tasks_(tasks),
         responder_(responder),
-        papers_(std::make_shared<BatchApiRequest>(std::move(papers))),
+        api_request_(std::make_shared<BatchApiRequest>(std::move(api_request))),
         number_(worker.new_number()),
         retry_(worker.loop(), [this] { go_on(); }) {
     ask(
-        [](BatchApiRequest& own, BatchStore& shelf) {
-          own.answer(shelf);
+        [](BatchApiRequest& own, BatchStore& batch_store) {
+          own.answer(batch_store);
           return std::string();
         },
         [this](const std::string& /*nothing*/) { reply(); });
@@ -77,24 +78,25 @@ class BatchApiSession final : public net::Session {
   void ask(std::function<std::string(BatchApiRequest&, BatchStore&)> work,
            std::function<void(std::string)> then) {
     worker_.expect(number_, std::move(then));
-    auto run = [&worker = worker_, number = number_, papers = papers_,
-                work = std::move(work)](BatchStore& shelf) {
+    auto run = [&worker = worker_, number = number_, api_request = api_request_,
+                work = std::move(work)](BatchStore& batch_store) {
       std::string text;
       try {
-        text = work(*papers, shelf);
+        text = work(*api_request, batch_store);
       } catch (const Error& error) {
-        worker.commons().log.event(telemetry::Log::Level::error, "batch_store_failed",
-                                   error.what());
-        papers->reply.problem = {503, "batch_store_failed",
-                                 "The gateway cannot use its store of batches. Its log says why."};
+        worker.shared_state().log.event(telemetry::Log::Level::error, "batch_store_failed",
+                                        error.what());
+        api_request->reply.problem = {
+            503, "batch_store_failed",
+            "The gateway cannot use its store of batches. Its log says why."};
       }
       worker.answer(number, std::move(text));
     };
-    tasks_.put({papers_->owner, std::move(run)});
+    tasks_.put({api_request_->owner, std::move(run)});
   }
 
   void reply() {
-    const Reply& reply = papers_->reply;
+    const Reply& reply = api_request_->reply;
     if (reply.problem) {
       send(responder_, response_for(Api::openai_chat, *reply.problem));
     } else if (!reply.download) {
@@ -112,7 +114,7 @@ class BatchApiSession final : public net::Session {
       return;
     }
     ask(&BatchApiRequest::read_on, [this](const std::string& text) {
-      if (papers_->lacks_memory) {
+      if (api_request_->lacks_memory) {
         retry_.set(now() + 1s);
         return;
       }
@@ -123,7 +125,7 @@ class BatchApiSession final : public net::Session {
       left_ -= std::ssize(text);
       responder_.chunk(text);
       responder_.flush(false);
-      papers_->request.memory.resize(0);
+      api_request_->request.memory.resize(0);
       paused_ = responder_.unsent_bytes() > 0;
       if (!paused_) go_on();
     });
@@ -136,7 +138,7 @@ class BatchApiSession final : public net::Session {
   Worker& worker_;
   telemetry::BoundedQueue<BatchApi::Task>& tasks_;
   net::Responder& responder_;
-  std::shared_ptr<BatchApiRequest> papers_;
+  std::shared_ptr<BatchApiRequest> api_request_;
   std::uint64_t number_;
   net::Timer retry_;
   std::int64_t left_ = 0;
@@ -147,7 +149,7 @@ class BatchApiSession final : public net::Session {
 
 bool is_batch_business(const net::ReceivedRequest& request) { return is_ours(call_of(request)); }
 
-BatchApi::BatchApi(const std::string& path) : shelf_(path), thread_([this] { run(); }) {}
+BatchApi::BatchApi(const std::string& path) : batch_store_(path), thread_([this] { run(); }) {}
 
 // Owners take turns, so that one with many calls waiting delays another by one at most.
 void BatchApi::run() {
@@ -160,7 +162,7 @@ void BatchApi::run() {
     auto next = waiting.upper_bound(last);
     if (next == waiting.end()) next = waiting.begin();
     last = next->first;
-    next->second.front().run(shelf_);
+    next->second.front().run(batch_store_);
     next->second.pop_front();
     if (next->second.empty()) waiting.erase(next);
   }
@@ -175,7 +177,8 @@ std::unique_ptr<net::Session> BatchApi::serve(Worker& worker, net::ReceivedReque
                                               const Key* key, net::Responder& responder) {
   std::string owner = owner_of(request.head, key);
   return std::make_unique<BatchApiSession>(
-      worker, tasks_, BatchApiRequest{std::move(request), std::move(owner), worker.posting()->plan},
+      worker, tasks_,
+      BatchApiRequest{std::move(request), std::move(owner), worker.worker_config()->snapshot},
       responder);
 }
 

@@ -33,7 +33,7 @@ class BatchApi {
  private:
   void run();
 
-  BatchStore shelf_;
+  BatchStore batch_store_;
   telemetry::BoundedQueue<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
   std::thread thread_;
 };

@@ -25,9 +25,10 @@ constexpr Duration time_to_appear = 10s;
 class ProviderBatch {
  public:
   ProviderBatch(Job job, ProviderStep step)
-      : shelf_(step.shelf),
-        commons_(step.commons),
-        posting_(std::make_shared<const WorkerConfig>(WorkerConfig{std::move(step.plan)})),
+      : batch_store_(step.batch_store),
+        shared_state_(step.shared_state),
+        worker_config_(
+            std::make_shared<const WorkerConfig>(WorkerConfig{std::move(step.snapshot)})),
         job_(std::move(job)),
         progress_(step.progress),
         unpaid_tokens_(step.unpaid_tokens),
@@ -36,8 +37,8 @@ class ProviderBatch {
   void advance() {
     // Nobody could fetch its results.
     if (job_.remote_file && job_.stage == Stage::in_progress &&
-        has_lost_its_key(job_, *posting_->plan)) {
-      shelf_.cancel(job_.id, seconds_now());
+        has_lost_its_key(job_, *worker_config_->snapshot)) {
+      batch_store_.cancel(job_.id, seconds_now());
       job_.stage = Stage::cancelling;
     }
     const bool unwanted = job_.stage == Stage::cancelling || seconds_now() >= job_.expires_at();
@@ -61,10 +62,10 @@ class ProviderBatch {
     std::vector<Result> refused;
     const auto take_line = [&](const Line& line) {
       place = line.place;
-      auto made = order_of(commons_, posting_, job_, line);
-      if (const auto* order = std::get_if<std::unique_ptr<RequestContext>>(&made)) {
-        if (upstream_ == nullptr || ((*order)->demand.allowed & routing::bit(place_)) != 0)
-          return take(line, **order);
+      auto made = context_of(shared_state_, worker_config_, job_, line);
+      if (const auto* context = std::get_if<std::unique_ptr<RequestContext>>(&made)) {
+        if (upstream_ == nullptr || ((*context)->route_request.allowed & routing::bit(place_)) != 0)
+          return take(line, **context);
         made = Problem{400, "wrong_target",
                        "This request needs another target than the batch's first one."};
       }
@@ -74,9 +75,9 @@ class ProviderBatch {
       return true;
     };
     for (;; refused.clear()) {
-      const auto lines = shelf_.pending(job_, place, lines_at_a_time, stored_at_a_time);
+      const auto lines = batch_store_.pending(job_, place, lines_at_a_time, stored_at_a_time);
       const bool took_all = std::ranges::all_of(lines, take_line);
-      if (!refused.empty()) shelf_.add_results(job_.id, refused);
+      if (!refused.empty()) batch_store_.add_results(job_.id, refused);
       if (lines.empty() || !took_all) return took_all;
     }
   }
@@ -84,27 +85,28 @@ class ProviderBatch {
   // The provider runs all lines at once, so the job waits until its key could have sent them all.
   bool admit() {
     return for_each_order(progress_.admitted_to,
-                          [&](const Line& line, const RequestContext& order) {
-                            if (!pay_for_earlier_output(order.demand) ||
-                                !commons_.dispatcher.charge_if_spare(order.demand))
+                          [&](const Line& line, const RequestContext& context) {
+                            if (!pay_for_earlier_output(context.route_request) ||
+                                !shared_state_.dispatcher.charge_if_spare(context.route_request))
                               return false;
                             progress_.admitted_to = line.place;
                             return true;
                           });
   }
 
-  bool pay_for_earlier_output(routing::RouteRequest demand) {
-    demand.limits.rpm.reset();
-    for (; unpaid_tokens_ > 0 && demand.limits.tpm; unpaid_tokens_ -= demand.tokens) {
-      demand.tokens = std::min(unpaid_tokens_, static_cast<double>(*demand.limits.tpm) / 8);
-      if (!commons_.dispatcher.charge_if_spare(demand)) return false;
+  bool pay_for_earlier_output(routing::RouteRequest route_request) {
+    route_request.limits.rpm.reset();
+    for (; unpaid_tokens_ > 0 && route_request.limits.tpm; unpaid_tokens_ -= route_request.tokens) {
+      route_request.tokens =
+          std::min(unpaid_tokens_, static_cast<double>(*route_request.limits.tpm) / 8);
+      if (!shared_state_.dispatcher.charge_if_spare(route_request)) return false;
     }
     return true;
   }
 
   void find_route() {
-    const auto route = posting_->plan->routes.find(job_.route);
-    if (route == posting_->plan->routes.end())
+    const auto route = worker_config_->snapshot->routes.find(job_.route);
+    if (route == worker_config_->snapshot->routes.end())
       throw ProviderError(fmt::format("The route {} is gone.", job_.route), false);
     route_ = &route->second;
   }
@@ -171,11 +173,11 @@ class ProviderBatch {
         "filename=\"{1}.jsonl\"\r\nContent-Type: application/jsonl\r\n\r\n",
         fence, job_.id);
     bool any = false;
-    for_each_order(0, [&](const Line& line, const RequestContext& order) {
-      if (!std::exchange(any, true)) find_target(order.demand.allowed);
+    for_each_order(0, [&](const Line& line, const RequestContext& context) {
+      if (!std::exchange(any, true)) find_target(context.route_request.allowed);
       form += fmt::format(R"({{"custom_id":"{}","method":"POST","url":"{}","body":{}}})"
                           "\n",
-                          line.place, job_.endpoint, on_one_line(body_for(order, *upstream_)));
+                          line.place, job_.endpoint, on_one_line(body_for(context, *upstream_)));
       return true;
     });
     if (!any) {
@@ -192,10 +194,10 @@ class ProviderBatch {
 
   // Its counts so far are those of the lines that were refused here.
   void note_handover() {
-    const std::optional<Job> stored = shelf_.job(job_.id);
+    const std::optional<Job> stored = batch_store_.job(job_.id);
     job_.completed = stored->completed;
     job_.failed = stored->failed;
-    shelf_.note_handover(job_);
+    batch_store_.note_handover(job_);
   }
 
   bool knows_if_created() {
@@ -249,7 +251,7 @@ class ProviderBatch {
     if (stage < Stage::completed) {
       job_.completed = remote["request_counts"]["completed"].count().value_or(0);
       job_.failed = remote["request_counts"]["failed"].count().value_or(0);
-      shelf_.note_handover(job_);
+      batch_store_.note_handover(job_);
       if (job_.stage == Stage::cancelling && stage != job_.stage)
         ask("POST", "/batches/" + *job_.remote_job + "/cancel");
       return;
@@ -259,13 +261,14 @@ class ProviderBatch {
       if (!remote[name].escaped().empty()) files.push_back(id_in(remote[name]));
     }
     job_.completed = job_.failed = 0;
-    shelf_.note_handover(job_);
+    batch_store_.note_handover(job_);
     for (const std::string& file : files) download(file);
     const JsonSpan errors = remote["errors"]["data"];
     end(stage, errors.items().empty() ? std::nullopt : std::optional(on_one_line(errors.raw())));
-    if (const Key* key = key_of(job_, *posting_->plan); key != nullptr && key->settings.limits.tpm)
+    if (const Key* key = key_of(job_, *worker_config_->snapshot);
+        key != nullptr && key->settings.limits.tpm)
       unpaid_tokens_ += static_cast<double>(tokens_.output);
-    if (answers_ > 0) enter_in_ledger();
+    if (answers_ > 0) record_request();
     files.push_back(*job_.remote_file);
     for (const std::string& file : files) ask("DELETE", "/files/" + file);
   }
@@ -299,7 +302,7 @@ class ProviderBatch {
     for (const std::string_view text : lines_of(content)) {
       const JsonObject line = scan_object(text);
       const auto place = JsonSpan(line["custom_id"].escaped()).count();
-      const auto request = place ? shelf_.request(job_, *place) : std::nullopt;
+      const auto request = place ? batch_store_.request(job_, *place) : std::nullopt;
       if (!request || !seen_.insert(*place).second) continue;
       const JsonSpan response = line["response"];
       const auto status = static_cast<int>(
@@ -313,14 +316,14 @@ class ProviderBatch {
       count(response["body"]["usage"]);
       note_created(*request, response["body"].raw());
     }
-    shelf_.add_results(job_.id, results);
+    batch_store_.add_results(job_.id, results);
   }
 
   // Such as a stored response, which its key may want to follow up.
   void note_created(const Line& request, std::string_view reply) {
-    const auto made = order_of(commons_, posting_, job_, request);
-    if (const auto* order = std::get_if<std::unique_ptr<RequestContext>>(&made))
-      commons_.note_created(**order, 200, reply, *upstream_);
+    const auto made = context_of(shared_state_, worker_config_, job_, request);
+    if (const auto* context = std::get_if<std::unique_ptr<RequestContext>>(&made))
+      shared_state_.note_created(**context, 200, reply, *upstream_);
   }
 
   void count(JsonSpan usage) {
@@ -337,11 +340,11 @@ class ProviderBatch {
   }
 
   void end(Stage stage, const std::optional<std::string>& errors = std::nullopt) {
-    shelf_.end(job_.id, stage, seconds_now(), errors);
+    batch_store_.end(job_.id, stage, seconds_now(), errors);
   }
 
   // One record for the whole job, which is all that was timed.
-  void enter_in_ledger() {
+  void record_request() {
     const double ms = static_cast<double>(seconds_now() - job_.created_at) * 1e3;
     Record record{.target = upstream_->target.name,
                   .api = std::string(name_of(Api::openai_chat)),
@@ -352,7 +355,7 @@ class ProviderBatch {
     record.scheduled_at = record.started_at = WallTime(std::chrono::seconds(job_.created_at));
     record.ttft_ms = record.ttfo_ms = record.total_ms = record.duration_ms = ms;
     record.priority = name_of(Priority::batch);
-    if (const Key* key = key_of(job_, *posting_->plan)) record.tenant = key->name;
+    if (const Key* key = key_of(job_, *worker_config_->snapshot)) record.tenant = key->name;
     record.applied = name_of(Technique::batch);
     record.request_tags = "batch=" + job_.id;
     if (full_price_) {
@@ -360,17 +363,17 @@ class ProviderBatch {
       record.saved_usd = *full_price_ - *record.cost_usd;
     }
     telemetry::RequestEvent entry{
-        .account = route_->accounts[place_],
+        .route_target = route_->route_targets[place_],
         .tenant = record.tenant ? hash_of(*record.tenant) : telemetry::everyone,
         .budget = "",
-        .errand = SubrequestKind::handover,
+        .subrequest = SubrequestKind::handover,
         .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
-    commons_.ledger.add(std::move(entry), std::move(record));
+    shared_state_.telemetry.add(std::move(entry), std::move(record));
   }
 
-  BatchStore& shelf_;
-  SharedState& commons_;
-  std::shared_ptr<const WorkerConfig> posting_;
+  BatchStore& batch_store_;
+  SharedState& shared_state_;
+  std::shared_ptr<const WorkerConfig> worker_config_;
   Job job_;
   ProviderProgress& progress_;
   double& unpaid_tokens_;

@@ -28,9 +28,9 @@ struct ProviderProgress {
 };
 
 struct ProviderStep {
-  BatchStore& shelf;
-  SharedState& commons;
-  std::shared_ptr<const ConfigSnapshot> plan;
+  BatchStore& batch_store;
+  SharedState& shared_state;
+  std::shared_ptr<const ConfigSnapshot> snapshot;
   ProviderProgress& progress;
   double& unpaid_tokens;  // that its owner's earlier jobs produced, and its tpm has yet to cover
   std::function<bool()> stopping;

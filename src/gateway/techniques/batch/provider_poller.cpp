@@ -7,9 +7,12 @@
 
 namespace tokenpace::gateway::batch {
 
-ProviderBatchPoller::ProviderBatchPoller(const std::string& path, SharedState& commons,
+ProviderBatchPoller::ProviderBatchPoller(const std::string& path, SharedState& shared_state,
                                          PlanSource plans)
-    : shelf_(path), commons_(commons), plans_(std::move(plans)), thread_([this] { run(); }) {}
+    : batch_store_(path),
+      shared_state_(shared_state),
+      plans_(std::move(plans)),
+      thread_([this] { run(); }) {}
 
 ProviderBatchPoller::~ProviderBatchPoller() {
   bell_.close();
@@ -21,21 +24,22 @@ void ProviderBatchPoller::advance(const Job& job) {
   Poll& poll = polls_[job.id];
   poll.due = now() + std::clamp<Duration>(age / 10, 500ms, 30s);
   try {
-    advance_at_provider(job, {shelf_, commons_, plans_(), poll.progress, unpaid_tokens_[job.owner],
-                              [this] { return bell_.closed(); }});
+    advance_at_provider(job, {batch_store_, shared_state_, plans_(), poll.progress,
+                              unpaid_tokens_[job.owner], [this] { return bell_.closed(); }});
   } catch (const ProviderError& error) {
-    commons_.log.event(telemetry::Log::Level::warning, "handover_failed", error.what(),
-                       {{"batch", job.id}, {"final", error.final}});
+    shared_state_.log.event(telemetry::Log::Level::warning, "handover_failed", error.what(),
+                            {{"batch", job.id}, {"final", error.final}});
     if (error.final)
-      shelf_.end(job.id, Stage::failed, seconds_now(),
-                 errors_json("provider_refused",
-                             error.what() + (error.quoted.empty() ? "" : ": " + error.quoted)));
+      batch_store_.end(
+          job.id, Stage::failed, seconds_now(),
+          errors_json("provider_refused",
+                      error.what() + (error.quoted.empty() ? "" : ": " + error.quoted)));
   }
 }
 
 // One job of each owner, so that an owner with many does not hold up the others.
 bool ProviderBatchPoller::advance_some() {
-  const std::vector<Job> jobs = shelf_.open_jobs();
+  const std::vector<Job> jobs = batch_store_.open_jobs();
   std::map<std::string, Poll> open;
   std::map<std::string, const Job*> chosen;
   for (const Job& job : jobs) {
@@ -59,7 +63,7 @@ void ProviderBatchPoller::run() {
     try {
       patience = advance_some() ? 0ms : 250ms;
     } catch (const Error& error) {
-      commons_.log.event(telemetry::Log::Level::error, "batch_store_failed", error.what());
+      shared_state_.log.event(telemetry::Log::Level::error, "batch_store_failed", error.what());
       patience = 5s;
     }
   }

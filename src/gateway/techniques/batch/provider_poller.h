@@ -19,7 +19,7 @@ using PlanSource = std::function<std::shared_ptr<const ConfigSnapshot>()>;  // f
 // repeated after a crash without a second batch being made.
 class ProviderBatchPoller {
  public:
-  ProviderBatchPoller(const std::string& path, SharedState& commons,
+  ProviderBatchPoller(const std::string& path, SharedState& shared_state,
                       PlanSource plans);  // Throws Error.
   ~ProviderBatchPoller();
   ProviderBatchPoller(const ProviderBatchPoller&) = delete;
@@ -35,8 +35,8 @@ class ProviderBatchPoller {
   bool advance_some();  // false where none was due
   void advance(const Job& job);
 
-  BatchStore shelf_;
-  SharedState& commons_;
+  BatchStore batch_store_;
+  SharedState& shared_state_;
   PlanSource plans_;
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner

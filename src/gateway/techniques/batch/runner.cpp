@@ -42,7 +42,7 @@ BatchRunner::BatchRunner(const std::string& path, Worker& worker, PlanSource pla
     : path_(path),
       worker_(worker),
       plans_(std::move(plans)),
-      shelf_(path),
+      batch_store_(path),
       lock_(::open((path + "-lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600)) {
   if (lock_ < 0)
     throw Error(fmt::format("cannot create {}-lock: {}.", path, errno_text(errno)),
@@ -67,7 +67,7 @@ void BatchRunner::stop() {
 
 bool BatchRunner::has_the_lock() {
   if (!handover_ && ::flock(lock_, LOCK_EX | LOCK_NB) == 0)
-    handover_.emplace(path_, worker_.commons(), plans_);
+    handover_.emplace(path_, worker_.shared_state(), plans_);
   return handover_.has_value();
 }
 
@@ -77,7 +77,7 @@ void BatchRunner::run() {
   for (std::vector<Return> returns; returns_.take(returns, 0s, patience);) {
     for (const Return& back : returns) take_in(back);
     try {
-      const std::vector<Job> jobs = has_the_lock() ? shelf_.open_jobs() : std::vector<Job>();
+      const std::vector<Job> jobs = has_the_lock() ? batch_store_.open_jobs() : std::vector<Job>();
       std::vector<const Job*> running;
       for (const Job& job : jobs) {
         if (!job.via_provider && tend(job)) running.push_back(&job);
@@ -86,9 +86,10 @@ void BatchRunner::run() {
       patience = windows_.empty() ? 250ms : 20ms;
       if (!handover_ || now() - swept_at < 1min) continue;
       swept_at = now();
-      shelf_.sweep(seconds_now());
+      batch_store_.sweep(seconds_now());
     } catch (const Error& error) {
-      worker_.commons().log.event(telemetry::Log::Level::error, "batch_store_failed", error.what());
+      worker_.shared_state().log.event(telemetry::Log::Level::error, "batch_store_failed",
+                                       error.what());
       patience = 5s;
     }
   }
@@ -117,7 +118,7 @@ void BatchRunner::store(const Job& job, Window& window) {
     if (request.result) results.push_back(*request.result);
   }
   if (results.empty()) return;
-  shelf_.add_results(job.id, results);
+  batch_store_.add_results(job.id, results);
   for (const Result& result : results) window.requests.erase(result.line.place);
   window.memory.resize(copies_of_a_line * window.bytes());
   under_way_ -= std::ssize(results);
@@ -127,9 +128,11 @@ void BatchRunner::read_on(const Job& job, Window& window) {
   if (window.exhausted || window.requests.size() > window_size / 2) return;
   std::size_t bytes = window.bytes();
   if (bytes > window_bytes / 2 || now() < window.read_again_at) return;
-  std::vector<Line> more = shelf_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
+  std::vector<Line> more =
+      batch_store_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
   window.exhausted = more.empty();
-  if (window.requests.empty()) window.memory = reservation_for(job, *plans_(), worker_.commons());
+  if (window.requests.empty())
+    window.memory = reservation_for(job, *plans_(), worker_.shared_state());
   for (Line& line : more) {
     bytes += line.text.size();
     if (!window.memory.try_resize(copies_of_a_line * bytes, net::MemoryBudget::Use::request)) {
@@ -151,7 +154,7 @@ bool BatchRunner::tend(const Job& job) {
   if (window.exhausted && window.requests.empty()) end = Stage::completed;
   if (job.stage == Stage::cancelling) end = Stage::cancelled;
   if (end && window.sent() == 0) {
-    shelf_.end(job.id, *end, seconds_now());
+    batch_store_.end(job.id, *end, seconds_now());
     windows_.erase(job.id);
   }
   return !end;
@@ -204,25 +207,25 @@ bool BatchRunner::send(const Job& job, const Line& line) {
   };
   const auto start = [&] {
     // A job waits out a reload that has left it no route.
-    const auto& routes = worker_.posting()->plan->routes;
+    const auto& routes = worker_.worker_config()->snapshot->routes;
     const auto route = routes.find(job.route);
     if (route == routes.end() || !route->second.settings.techniques.batch) return false;
-    auto made = order_of(worker_.commons(), worker_.posting(), job, line);
+    auto made = context_of(worker_.shared_state(), worker_.worker_config(), job, line);
     if (const auto* problem = std::get_if<Problem>(&made)) {
       come_back({problem->status, translate::error_body(Api::openai_chat, *problem)});
       return true;
     }
-    auto& order = std::get<std::unique_ptr<RequestContext>>(made);
-    order->demand.preferred = worker_.commons().dispatcher.spare(
-        order->demand, route->second.settings.techniques.batch->concurrency);
-    order->demand.allowed = order->demand.preferred;
-    if (order->demand.allowed == 0) return false;
-    if (const auto refusal = worker_.commons().dispatcher.enter_if_spare(order->ticket)) {
+    auto& context = std::get<std::unique_ptr<RequestContext>>(made);
+    context->route_request.preferred = worker_.shared_state().dispatcher.spare(
+        context->route_request, route->second.settings.techniques.batch->concurrency);
+    context->route_request.allowed = context->route_request.preferred;
+    if (context->route_request.allowed == 0) return false;
+    if (const auto refusal = worker_.shared_state().dispatcher.enter_if_spare(context->ticket)) {
       tenants_.at(job.owner).not_before = now() + std::min<Duration>(refusal->retry_after, 1s);
       return false;
     }
-    shape(worker_, *order);
-    call_within(worker_, std::move(order), come_back);
+    shape(worker_, *context);
+    call_within(worker_, std::move(context), come_back);
     return true;
   };
   const auto started = std::make_shared<std::promise<bool>>();

@@ -73,7 +73,7 @@ class BatchRunner {
   std::string path_;
   Worker& worker_;
   PlanSource plans_;
-  BatchStore shelf_;
+  BatchStore batch_store_;
   int lock_ = -1;
   std::optional<ProviderBatchPoller> handover_;  // once it has the lock
   std::map<std::string, Window> windows_;

@@ -86,15 +86,19 @@ AnswerCache::Neighbours AnswerCache::neighbours_of(const Vector& wanted, const P
 // got it too.
 std::size_t AnswerCache::agreeing(const Neighbours& near, const Partition& partition) {
   constexpr std::size_t samples = 8;
-  const AnswerFingerprint& gist = near.front().second->meaning->gist;
+  const AnswerFingerprint& fingerprint = near.front().second->meaning->fingerprint;
   std::size_t anywhere = 0;
   for (std::size_t i = 0; i < samples; ++i)
     anywhere +=
-        agree(gist, partition.entries[i * partition.entries.size() / samples]->meaning->gist) ? 1
-                                                                                              : 0;
+        agree(fingerprint,
+              partition.entries[i * partition.entries.size() / samples]->meaning->fingerprint)
+            ? 1
+            : 0;
   if (anywhere > samples / 2) return 1;
-  return std::ranges::find_if(
-             near, [&](const auto& each) { return !agree(gist, each.second->meaning->gist); }) -
+  return std::ranges::find_if(near,
+                              [&](const auto& each) {
+                                return !agree(fingerprint, each.second->meaning->fingerprint);
+                              }) -
          near.begin();
 }
 
@@ -145,7 +149,7 @@ void AnswerCache::weigh(Entry& entry) {
   std::size_t bytes = sizeof(Entry) + sizeof(Answer) + overhead + entry.answer->body.capacity();
   if (const auto& meaning = entry.meaning)
     bytes += overhead + meaning->question.size() + meaning->vector.parts.size() +
-             (meaning->gist.terms.capacity() * sizeof(std::uint32_t));
+             (meaning->fingerprint.terms.capacity() * sizeof(std::uint32_t));
   bytes_ += bytes - std::exchange(entry.bytes, bytes);
 }
 

@@ -31,7 +31,7 @@ struct Meaning {
   std::string partition;  // all that must be exactly the same
   std::string question;
   Vector vector;
-  AnswerFingerprint gist;  // of the answer
+  AnswerFingerprint fingerprint;  // of the answer
 };
 
 // Answers by their keys and by their questions' meanings, within a size and an age. The one that

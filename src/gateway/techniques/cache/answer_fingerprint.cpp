@@ -9,7 +9,7 @@
 
 namespace tokenpace::gateway::cache {
 
-AnswerFingerprint gist_of(std::string_view answer) {
+AnswerFingerprint fingerprint_of(std::string_view answer) {
   constexpr std::size_t most_bytes = 16'384, longest_short = 12, opening_terms = 24;
   const std::vector<std::string> terms = terms_of(answer.substr(0, most_bytes));
   std::set<std::uint32_t> hashes;
@@ -24,12 +24,12 @@ AnswerFingerprint gist_of(std::string_view answer) {
   }
   // An answer such as "A" is all filler.
   if (terms.empty()) facts.insert(lower(trim(answer)));
-  AnswerFingerprint gist{.is_short = hashes.size() <= longest_short};
+  AnswerFingerprint fingerprint{.is_short = hashes.size() <= longest_short};
   std::ranges::copy_n(hashes.begin(),
                       std::min<std::ptrdiff_t>(std::ssize(hashes), AnswerFingerprint::most_terms),
-                      std::back_inserter(gist.terms));
-  for (const std::string& fact : facts) gist.facts = hash_of(fact, gist.facts);
-  return gist;
+                      std::back_inserter(fingerprint.terms));
+  for (const std::string& fact : facts) fingerprint.facts = hash_of(fact, fingerprint.facts);
+  return fingerprint;
 }
 
 bool agree(const AnswerFingerprint& one, const AnswerFingerprint& other) {

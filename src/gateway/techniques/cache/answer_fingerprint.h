@@ -15,7 +15,7 @@ struct AnswerFingerprint {
   bool is_short = false;
 };
 
-AnswerFingerprint gist_of(std::string_view answer);
+AnswerFingerprint fingerprint_of(std::string_view answer);
 
 // They have the same facts, and half their words in common. Of a short answer, each word counts.
 bool agree(const AnswerFingerprint& one, const AnswerFingerprint& other);

@@ -24,29 +24,29 @@ bool leaves_the_answer_alone(JsonSpan name, Endpoint endpoint) {
 }
 
 // `hole` is a part of the body that does not count.
-std::string key_without(const RequestContext& order, std::string_view hole) {
-  const Headers& headers = order.request.head.headers;
+std::string key_without(const RequestContext& context, std::string_view hole) {
+  const Headers& headers = context.request.head.headers;
   std::string text;
-  text.reserve(order.body.text.size() + 256);
-  append_part(text, order.owner());
-  append_part(text, name_of(order.api));
-  append_part(text, order.address.query);
+  text.reserve(context.body.text.size() + 256);
+  append_part(text, context.owner());
+  append_part(text, name_of(context.api));
+  append_part(text, context.address.query);
   for (const Header& header : headers) {
     // Without keys, any of a client's credentials may be the one that its target goes by.
-    if ((order.key == nullptr && is_credential_header(header.name)) ||
+    if ((context.key == nullptr && is_credential_header(header.name)) ||
         begins_ignoring_case(header.name, "anthropic-") ||
         begins_ignoring_case(header.name, "openai-") ||
         equals_ignoring_case(header.name, "x-tokenpace-budget") ||
         equals_ignoring_case(header.name, "x-tokenpace-cascade"))
       append_part(text, lower(header.name) + ":" + header.value);
   }
-  std::vector<JsonMember> members = order.body.members;
+  std::vector<JsonMember> members = context.body.members;
   // Members of one name keep their order, which decides the one that a server takes.
   std::ranges::sort(members, {}, [](const JsonMember& member) {
     return std::pair{member.name.raw(), member.name.raw().data()};
   });
   for (const auto& [name, value] : members) {
-    if (leaves_the_answer_alone(name, order.endpoint)) continue;
+    if (leaves_the_answer_alone(name, context.endpoint)) continue;
     append_part(text, name.raw());
     std::string_view rest = value.raw();
     if (!hole.empty() && hole.data() >= rest.data() && hole.data() < rest.data() + rest.size()) {
@@ -71,12 +71,12 @@ Duration max_age_in(std::string_view directives) {
 
 }  // namespace
 
-CacheUse cache_use_of(const RequestContext& order) {
-  if (!order.generates() || order.is_stateful() || order.body["store"].is_true() ||
-      order.has_hosted_tools())
+CacheUse cache_use_of(const RequestContext& context) {
+  if (!context.generates() || context.is_stateful() || context.body["store"].is_true() ||
+      context.has_hosted_tools())
     return {};
   std::string asked;
-  for (const auto& [name, value] : order.request.head.headers) {
+  for (const auto& [name, value] : context.request.head.headers) {
     if (equals_ignoring_case(name, "cache-control")) asked += lower(value) + ",";
   }
   if (contains(asked, "no-store")) return {};
@@ -85,17 +85,17 @@ CacheUse cache_use_of(const RequestContext& order) {
       .reads = !contains(asked, "no-cache") && max_age > 0s, .writes = true, .max_age = max_age};
 }
 
-std::string exact_key_of(const RequestContext& order) { return key_without(order, {}); }
+std::string exact_key_of(const RequestContext& context) { return key_without(context, {}); }
 
-std::optional<Question> question_of(const RequestContext& order) {
-  if (order.endpoint == Endpoint::completions) return std::nullopt;
-  const std::vector<prompt::Block> blocks = prompt::blocks_of(order.body);
+std::optional<Question> question_of(const RequestContext& context) {
+  if (context.endpoint == Endpoint::completions) return std::nullopt;
+  const std::vector<prompt::Block> blocks = prompt::blocks_of(context.body);
   if (blocks.empty() || !blocks.back().is_users_text()) return std::nullopt;
   const prompt::Block& last = blocks.back();
   if (last.value.raw().size() > Question::most_bytes * 6) return std::nullopt;
   std::string text = last.value.text();
   if (trim(text).empty() || text.size() > Question::most_bytes) return std::nullopt;
-  return Question{std::move(text), key_without(order, last.value.raw())};
+  return Question{std::move(text), key_without(context, last.value.raw())};
 }
 
 }  // namespace tokenpace::gateway::cache

@@ -12,9 +12,9 @@ struct CacheUse {
   bool reads = false, writes = false;
   Duration max_age = Duration::max();
 };
-CacheUse cache_use_of(const RequestContext& order);
+CacheUse cache_use_of(const RequestContext& context);
 
-std::string exact_key_of(const RequestContext& order);
+std::string exact_key_of(const RequestContext& context);
 
 // The last turn, where it is the user's and is short plain text, and a hash of all the rest.
 struct Question {
@@ -22,6 +22,6 @@ struct Question {
 
   std::string text, partition;
 };
-std::optional<Question> question_of(const RequestContext& order);
+std::optional<Question> question_of(const RequestContext& context);
 
 }  // namespace tokenpace::gateway::cache

@@ -14,21 +14,21 @@ std::string_view value_in(std::string_view lines, std::string_view name) {
 
 }  // namespace
 
-CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& client,
-                     std::shared_ptr<PendingCacheEntry> deposit,
+CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
+                     net::Responder& client, std::shared_ptr<PendingCacheEntry> pending_entry,
                      std::shared_ptr<SingleFlight::Flight> flight)
     : worker_(worker),
-      cache_(order->route->memory.cache),
+      cache_(context->route->memory.cache),
       client_(&client),
-      deposit_(std::move(deposit)),
+      pending_entry_(std::move(pending_entry)),
       flight_(std::move(flight)),
       number_(worker.new_number()),
-      stream_(order->stream),
-      with_usage_(order->wants_usage()) {
-  order->on_end = [this](RequestContext& ended, const RequestResult& ending) {
+      stream_(context->stream),
+      with_usage_(context->wants_usage()) {
+  context->on_end = [this](RequestContext& ended, const RequestResult& ending) {
     conclude(ended, ending);
   };
-  relay_.emplace(worker, std::move(order), static_cast<net::Responder&>(*this));
+  relay_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
 }
 
 CacheFill::~CacheFill() {
@@ -53,7 +53,7 @@ void CacheFill::lose_client(std::unique_ptr<CacheFill>& fill, Loss why) {
     worker.post([&worker, number] { worker.cancel(number); });
   };
   if (why == Loss::shutting_down || !fill->flight_ ||
-      !fill->cache_->flights.is_followed(*fill->flight_, give_up)) {
+      !fill->cache_->single_flight.is_followed(*fill->flight_, give_up)) {
     fill->on_lost(why);
     return;
   }
@@ -64,14 +64,14 @@ void CacheFill::lose_client(std::unique_ptr<CacheFill>& fill, Loss why) {
 }
 
 void CacheFill::land(Stage stage) {
-  if (flight_) cache_->flights.end(*std::exchange(flight_, nullptr), stage);
+  if (flight_) cache_->single_flight.end(*std::exchange(flight_, nullptr), stage);
 }
 
 void CacheFill::begin(int status, std::string_view lines, std::optional<std::uint64_t> length) {
   if (client_ != nullptr) client_->begin(status, lines, length);
   const bool in_events = contains(value_in(lines, "content-type:"), "event-stream");
   if (status == 200 && in_events == stream_ && value_in(lines, "content-encoding:").empty()) {
-    cache_->flights.begin(*flight_, value_in(lines, "x-tokenpace-target:"));
+    cache_->single_flight.begin(*flight_, value_in(lines, "x-tokenpace-target:"));
     return;
   }
   land(Stage::broken_off);
@@ -81,7 +81,7 @@ void CacheFill::begin(int status, std::string_view lines, std::optional<std::uin
 
 void CacheFill::chunk(std::string_view bytes) {
   if (client_ != nullptr) client_->chunk(bytes);
-  if (flight_ && !cache_->flights.add(*flight_, bytes) && std::exchange(keeps_, false))
+  if (flight_ && !cache_->single_flight.add(*flight_, bytes) && std::exchange(keeps_, false))
     await_followers();
 }
 
@@ -104,14 +104,14 @@ std::size_t CacheFill::unsent_bytes() const {
   const std::size_t own = client_ != nullptr ? client_->unsent_bytes() : 0;
   if (!flight_) return own;
   if (keeps_) return 0;
-  const bool ahead = cache_->flights.is_ahead(
+  const bool ahead = cache_->single_flight.is_ahead(
       *flight_, [&worker = worker_, number = number_] { worker.answer(number, {}); });
   return ahead ? SingleFlight::window_bytes : own;
 }
 
 void CacheFill::conclude(const RequestContext& /*order*/, const RequestResult& ending) {
   if (flight_ && keeps_ && ended_ && ending.may_be_kept) {
-    deposit_->keep(Answer{
+    pending_entry_->keep(Answer{
         SingleFlight::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
         ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
         ending.record.cost_usd});

@@ -12,8 +12,8 @@ namespace tokenpace::gateway::cache {
 // It goes on without its client for as long as any follows.
 class CacheFill final : public net::Session, net::Responder {
  public:
-  CacheFill(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& client,
-            std::shared_ptr<PendingCacheEntry> deposit,
+  CacheFill(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& client,
+            std::shared_ptr<PendingCacheEntry> pending_entry,
             std::shared_ptr<SingleFlight::Flight> flight);
   ~CacheFill() override;
   CacheFill(const CacheFill&) = delete;
@@ -32,14 +32,14 @@ class CacheFill final : public net::Session, net::Responder {
   void hang_up() override;
   [[nodiscard]] std::size_t unsent_bytes() const override;
 
-  void conclude(const RequestContext& order, const RequestResult& ending);
+  void conclude(const RequestContext& context, const RequestResult& ending);
   void await_followers();
   void land(SingleFlight::Stage stage);
 
   Worker& worker_;
   std::shared_ptr<RouteCache> cache_;
   net::Responder* client_;
-  std::shared_ptr<PendingCacheEntry> deposit_;
+  std::shared_ptr<PendingCacheEntry> pending_entry_;
   std::shared_ptr<SingleFlight::Flight> flight_;  // null once it has no more for others
   std::uint64_t number_;
   bool stream_, with_usage_, ended_ = false, concluded_ = false;

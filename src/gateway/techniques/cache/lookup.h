@@ -8,7 +8,7 @@
 namespace tokenpace::gateway::cache {
 
 // Answers from the route's cache, or from an identical request's reply; else sends the order on.
-std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<RequestContext> order,
+std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<RequestContext> context,
                                       net::Responder& responder);
 
 }  // namespace tokenpace::gateway::cache

@@ -32,15 +32,15 @@ std::optional<std::string> as_whole(Api api, std::string_view stream) {
 
 }  // namespace
 
-CacheReplay::CacheReplay(Worker& worker, RequestContext& order, net::Responder& responder,
+CacheReplay::CacheReplay(Worker& worker, RequestContext& context, net::Responder& responder,
                          Technique technique)
     : worker_(worker),
-      order_(order),
+      context_(context),
       responder_(responder),
       technique_(technique),
-      reader_({.api = order.api, .stream = order.stream, .with_quota = false}) {
-  order.treatment.cache = "hit";
-  order.treatment.applied.add(technique);
+      reader_({.api = context.api, .stream = context.stream, .with_quota = false}) {
+  context.techniques.cache = "hit";
+  context.techniques.applied.add(technique);
 }
 
 void CacheReplay::play(const Answer& answer, std::string_view body) {
@@ -53,12 +53,12 @@ void CacheReplay::begin(std::string_view target, std::optional<Duration> age,
                         std::optional<std::uint64_t> length) {
   target_ = target;
   std::string lines;
-  net::append_header(lines, "Content-Type", type_of(order_.stream));
+  net::append_header(lines, "Content-Type", type_of(context_.stream));
   net::append_header(lines, "x-tokenpace-target", target);
   if (age) net::append_header(lines, "Age", std::to_string(*age / 1s));
-  append_receipt(lines, {order_}, now());
+  append_gateway_headers(lines, {context_}, now());
   responder_.begin(200, lines, length);
-  reader_.read_head(200, {{"Content-Type", type_of(order_.stream)}});
+  reader_.read_head(200, {{"Content-Type", type_of(context_.stream)}});
 }
 
 void CacheReplay::send(std::string_view bytes) {
@@ -73,7 +73,7 @@ void CacheReplay::end(const std::optional<llm::Cut>& cut, const Answer* original
     reader_.read_end();
   }
   Record record;
-  reader_.fill(record, {.start = order_.request.at, .cut = cut});
+  reader_.fill(record, {.start = context_.request.at, .cut = cut});
   // The pace is nobody's, and no prompt was read.
   record.tpot_ms = record.tps = record.max_gap_ms = record.read_lag_ms = std::nullopt;
   record.server_queue_ms = record.server_prefill_ms = record.server_load_ms =
@@ -86,35 +86,36 @@ void CacheReplay::end(const std::optional<llm::Cut>& cut, const Answer* original
   Effect effect{technique_};
   if (original != nullptr && record.total_ms)
     effect.saved_ms = original->took_ms - *record.total_ms;
-  const auto& upstreams = order_.route->upstreams;
+  const auto& upstreams = context_.route->upstreams;
   const auto source = std::ranges::find(upstreams, target_, &Upstream::label);
   if (source != upstreams.end() && (*source)->target.price) {
     effect.saved_usd =
         original != nullptr ? original->cost_usd : cost_of(*(*source)->target.price, record);
     record.cost_usd = 0;
   }
-  order_.treatment.effects.push_back(effect);
+  context_.techniques.effects.push_back(effect);
   const Instant at = now();
-  worker_.commons().dispatcher.leave(order_.ticket, 0, at);
-  enter_in_ledger(worker_.commons(), {order_}, std::move(record), at);
+  worker_.shared_state().dispatcher.leave(context_.ticket, 0, at);
+  record_request(worker_.shared_state(), {context_}, std::move(record), at);
 }
 
-bool has_the_form(const Answer& answer, const RequestContext& order) {
-  return answer.stream == order.stream && answer.with_usage == order.wants_usage();
+bool has_the_form(const Answer& answer, const RequestContext& context) {
+  return answer.stream == context.stream && answer.with_usage == context.wants_usage();
 }
 
-std::optional<std::string> respelled(const Answer& answer, const RequestContext& order) {
+std::optional<std::string> respelled(const Answer& answer, const RequestContext& context) {
   // A request for audio names another encoding when it streams.
-  if ((order.endpoint != Endpoint::chat && order.endpoint != Endpoint::messages) ||
-      order.body["audio"])
+  if ((context.endpoint != Endpoint::chat && context.endpoint != Endpoint::messages) ||
+      context.body["audio"])
     return std::nullopt;
-  std::optional<std::string> whole = answer.stream ? as_whole(order.api, answer.body) : answer.body;
+  std::optional<std::string> whole =
+      answer.stream ? as_whole(context.api, answer.body) : answer.body;
   if (!whole || !scan_object(*whole)) return std::nullopt;
   const JsonSpan reply(trim(*whole));
   // Counts that the target never gave are not made up for a client that may bill by them.
-  if (!order.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
-  return order.api == Api::anthropic ? message_as_stream(reply)
-                                     : chat_as_stream(reply, order.wants_usage());
+  if (!context.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
+  return context.api == Api::anthropic ? message_as_stream(reply)
+                                       : chat_as_stream(reply, context.wants_usage());
 }
 
 std::string text_of(Api api, std::string_view reply, bool stream) {

@@ -14,7 +14,7 @@ namespace tokenpace::gateway::cache {
 // A reply that another request got, on its way to this one's client, and then to the ledger.
 class CacheReplay {
  public:
-  CacheReplay(Worker& worker, RequestContext& order, net::Responder& responder,
+  CacheReplay(Worker& worker, RequestContext& context, net::Responder& responder,
               Technique technique);
 
   void play(const Answer& answer, std::string_view body);  // all of the rest, at once
@@ -26,16 +26,16 @@ class CacheReplay {
 
  private:
   Worker& worker_;
-  RequestContext& order_;
+  RequestContext& context_;
   net::Responder& responder_;
   Technique technique_;
   llm::ReplyReader reader_;
   std::string target_;
 };
 
-bool has_the_form(const Answer& answer, const RequestContext& order);
+bool has_the_form(const Answer& answer, const RequestContext& context);
 // As a stream or whole, as the order asks. Nothing where something would be lost.
-std::optional<std::string> respelled(const Answer& answer, const RequestContext& order);
+std::optional<std::string> respelled(const Answer& answer, const RequestContext& context);
 
 // Empty where it has none, or also calls a tool.
 std::string text_of(Api api, std::string_view reply, bool stream);

@@ -28,14 +28,14 @@ std::vector<Vector> vectors_in(std::string_view reply) {
 
 }  // namespace
 
-PendingCacheEntry::PendingCacheEntry(Worker& worker, const RequestContext& order, std::string key)
+PendingCacheEntry::PendingCacheEntry(Worker& worker, const RequestContext& context, std::string key)
     : worker_(worker),
-      posting_(order.posting),
-      route_(*order.route),
-      cache_(*order.route->memory.cache),
-      caller_(order.key),
-      tenant_(order.tenant),
-      api_(order.api),
+      worker_config_(context.worker_config),
+      route_(*context.route),
+      cache_(*context.route->memory.cache),
+      caller_(context.key),
+      tenant_(context.tenant),
+      api_(context.api),
       key_(std::move(key)) {}
 
 void PendingCacheEntry::call_embedder(std::string input,
@@ -44,25 +44,25 @@ void PendingCacheEntry::call_embedder(std::string input,
   const auto& model = side.upstreams.front()->target.model;
   std::string body = fmt::format(R"({{{}"input":{}}})",
                                  model ? "\"model\":" + json_string(*model) + "," : "", input);
-  auto order =
-      errand_for(worker_, posting_, side, SubrequestKind::embedding,
-                 {{.method = "POST", .target = "/v1/embeddings"}, std::move(body), now()}, caller_);
-  if (!order) return;
-  order->tenant = tenant_;
+  auto context = subrequest_for(
+      worker_, worker_config_, side, SubrequestKind::embedding,
+      {{.method = "POST", .target = "/v1/embeddings"}, std::move(body), now()}, caller_);
+  if (!context) return;
+  context->tenant = tenant_;
   ++cache_.embedding;
-  call_within(worker_, std::move(order),
+  call_within(worker_, std::move(context),
               [self = shared_from_this(), done = std::move(done)](const SubrequestReply& reply) {
                 --self->cache_.embedding;
                 done(reply.ok() ? vectors_in(reply.body) : std::vector<Vector>());
               });
 }
 
-bool PendingCacheEntry::embed(const RequestContext& order, bool may_wait,
+bool PendingCacheEntry::embed(const RequestContext& context, bool may_wait,
                               std::function<void()> then) {
   if (!route_.embedder || permitted(*route_.embedder, caller_) == 0 ||
       cache_.embedding >= most_embedding)
     return false;
-  auto question = question_of(order);
+  auto question = question_of(context);
   if (!question) return false;
   meaning_ = {.partition = std::move(question->partition), .question = std::move(question->text)};
   const bool waits = may_wait && cache_.late_in_a_row < late_before_skipping &&
@@ -87,11 +87,11 @@ std::shared_ptr<const Answer> PendingCacheEntry::find_similar() {
   return cache_.audit.summary().serving ? similar_.answer : nullptr;
 }
 
-void PendingCacheEntry::check_now_and_then(const RequestContext& order) {
+void PendingCacheEntry::check_now_and_then(const RequestContext& context) {
   if (cache_.checking >= most_checking ||
       !worker_.random().chance(route_.settings.techniques.cache->check))
     return;
-  auto again = asked_again(worker_, order, SubrequestKind::check);
+  auto again = asked_again(worker_, context, SubrequestKind::check);
   if (!again) return;
   shape(worker_, *again);
   ++cache_.checking;
@@ -115,26 +115,26 @@ void PendingCacheEntry::keep(Answer answer) {
   answer.body.shrink_to_fit();
   const auto kept = std::make_shared<const Answer>(std::move(answer));
   cache_.answers.put(key_, kept);
-  if (Replica* replica = worker_.commons().replica) replica->store(route_, key_, kept);
+  if (Replica* replica = worker_.shared_state().replica) replica->store(route_, key_, kept);
   if (similar_.answer) judge(text);
   if (text.empty()) return;
   answered_ = true;
-  meaning_->gist = gist_of(text);
+  meaning_->fingerprint = fingerprint_of(text);
   describe();
 }
 
 void PendingCacheEntry::describe() {
   if (!embedded_ || !answered_) return;
   cache_.answers.describe(key_, *meaning_);
-  if (Replica* replica = worker_.commons().replica)
+  if (Replica* replica = worker_.shared_state().replica)
     replica->tell({cache_.identity, key_, meaning_});
 }
 
 // Two answers to one question are seldom worded alike, so the embedder has the last word.
 void PendingCacheEntry::judge(const std::string& text) {
   const std::string served = text_of(api_, similar_.answer->body, similar_.answer->stream);
-  const AnswerFingerprint one = gist_of(served);
-  const AnswerFingerprint other = gist_of(text);
+  const AnswerFingerprint one = fingerprint_of(served);
+  const AnswerFingerprint other = fingerprint_of(text);
   if (text.empty() || agree(one, other) || one.facts != other.facts || one.is_short ||
       other.is_short) {
     conclude(text.empty() || !agree(one, other));
@@ -153,12 +153,12 @@ void PendingCacheEntry::conclude(bool wrong) {
   const bool was_serving = cache_.audit.summary().serving;
   cache_.audit.add(wrong);
   if (wrong) cache_.answers.forget_meaning(similar_.key);
-  if (Replica* replica = worker_.commons().replica; replica != nullptr && wrong)
+  if (Replica* replica = worker_.shared_state().replica; replica != nullptr && wrong)
     replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
   const Audit::Summary standing = cache_.audit.summary();
   if (standing.serving == was_serving) return;
   using Level = telemetry::Log::Level;
-  worker_.commons().log.event(
+  worker_.shared_state().log.event(
       was_serving ? Level::warning : Level::info,
       was_serving ? "semantic_cache_paused" : "semantic_cache_resumed",
       was_serving ? "Its checks no longer show fewer wrong hits than max_error. Exact hits go on."

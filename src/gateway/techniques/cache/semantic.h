@@ -16,16 +16,16 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
  public:
   static constexpr int most_embedding = 64, most_checking = 16, late_before_skipping = 3;
 
-  PendingCacheEntry(Worker& worker, const RequestContext& order, std::string key);
+  PendingCacheEntry(Worker& worker, const RequestContext& context, std::string key);
 
   // Asks for the embedding. False where the request should not wait for it; else `then` is called
   // when it has come or failed.
-  bool embed(const RequestContext& order, bool may_wait, std::function<void()> then);
+  bool embed(const RequestContext& context, bool may_wait, std::function<void()> then);
   void stop_waiting() { then_ = nullptr; }
 
   // An answer to a question that means the same, if such are being served; else null.
   std::shared_ptr<const Answer> find_similar();
-  void check_now_and_then(const RequestContext& order);  // that which it found
+  void check_now_and_then(const RequestContext& context);  // that which it found
 
   void keep(Answer answer);
   void keep(SubrequestReply reply);
@@ -37,7 +37,7 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
   void conclude(bool wrong);
 
   Worker& worker_;
-  std::shared_ptr<const WorkerConfig> posting_;
+  std::shared_ptr<const WorkerConfig> worker_config_;
   const Route& route_;
   RouteCache& cache_;
   const Key* caller_;

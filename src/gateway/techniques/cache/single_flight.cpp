@@ -98,11 +98,11 @@ SingleFlight::News SingleFlight::read(const Seat& seat) {
   const std::scoped_lock lock(mutex_);
   Flight& flight = *seat.flight;
   std::size_t& offset = flight.followers_.at(seat.follower).offset;
-  News news{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most), flight.target_};
-  offset += news.bytes.size();
-  news.more = offset < flight.dropped_ + flight.bytes_.size();
+  News update{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most), flight.target_};
+  offset += update.bytes.size();
+  update.more = offset < flight.dropped_ + flight.bytes_.size();
   trim(flight);
-  return news;
+  return update;
 }
 
 void SingleFlight::leave(const Seat& seat) {

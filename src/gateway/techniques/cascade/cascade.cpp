@@ -25,11 +25,11 @@ JsonWriter& begin_verdict(JsonWriter& json, const std::string& id, std::string_v
 // The two answers, which end in either order. It outlives its client.
 class CascadeAnswers {
  public:
-  CascadeAnswers(Worker& worker, const RequestContext& order)
+  CascadeAnswers(Worker& worker, const RequestContext& context)
       : worker_(worker),
-        api_(order.api),
+        api_(context.api),
         id_(fmt::format("ref-{:016x}{:016x}", fresh_seed(), fresh_seed())) {
-    worker.commons().refinements.open(id_, order.owner());
+    worker.shared_state().refinements.open(id_, context.owner());
   }
 
   [[nodiscard]] const std::string& id() const { return id_; }
@@ -62,7 +62,7 @@ class CascadeAnswers {
       settle("failed", [&](JsonWriter& json) {
         json.text("error", strong_->record.error.value_or("the answer has no text"));
       });
-    } else if (cache::agree(cache::gist_of(*fast_), cache::gist_of(text))) {
+    } else if (cache::agree(cache::fingerprint_of(*fast_), cache::fingerprint_of(text))) {
       settle("same", [&](JsonWriter& json) { json.text("target", strong_->record.target); });
     } else {
       settle("refined", [&](JsonWriter& json) {
@@ -81,7 +81,7 @@ class CascadeAnswers {
     add(begin_verdict(json, id_, status));
     json.end_object();
     if (status != "same") event_ = fmt::format("event: tokenpace.refinement\ndata: {}\n\n", out);
-    worker_.commons().refinements.settle(id_, std::move(out), now());
+    worker_.shared_state().refinements.settle(id_, std::move(out), now());
     if (on_settled) on_settled();
   }
 
@@ -95,57 +95,59 @@ class CascadeAnswers {
 
 class Cascade final : public net::Session, net::Responder {
  public:
-  Cascade(Worker& worker, std::unique_ptr<RequestContext> order, net::Responder& client,
-          std::shared_ptr<cache::PendingCacheEntry> deposit)
+  Cascade(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& client,
+          std::shared_ptr<cache::PendingCacheEntry> pending_entry)
       : client_(client),
-        pair_(std::make_shared<CascadeAnswers>(worker, *order)),
-        in_band_(order->stream && order->cascade == CascadeUse::event),
-        reader_(
-            {.api = order->api, .stream = order->stream, .keep_text = true, .with_quota = false}),
+        pair_(std::make_shared<CascadeAnswers>(worker, *context)),
+        in_band_(context->stream && context->cascade == CascadeUse::event),
+        reader_({.api = context->api,
+                 .stream = context->stream,
+                 .keep_text = true,
+                 .with_quota = false}),
         heartbeat_(worker.loop(), [this] { beat(); }),
-        memory_(order->request.memory.another()) {
-    auto strong = asked_again(worker, *order, SubrequestKind::refinement);
-    const routing::Mask fast = order->demand.preferred = order->route->cascade.fast;
-    order->treatment.applied.add(Technique::cascade);
-    net::append_header(order->treatment.lines, "x-tokenpace-refinement", pair_->id());
-    order->on_end = [this, fast](RequestContext& ended, const RequestResult& ending) {
+        memory_(context->request.memory.another()) {
+    auto strong = asked_again(worker, *context, SubrequestKind::refinement);
+    const routing::Mask fast = context->route_request.preferred = context->route->cascade.fast;
+    context->techniques.applied.add(Technique::cascade);
+    net::append_header(context->techniques.lines, "x-tokenpace-refinement", pair_->id());
+    context->on_end = [this, fast](RequestContext& ended, const RequestResult& ending) {
       conclude(ended, ending, (fast & ending.place) != 0);
     };
-    reader_.read_head(200,
-                      {{"Content-Type", order->stream ? "text/event-stream" : "application/json"}});
-    relay_.emplace(worker, std::move(order), static_cast<net::Responder&>(*this));
+    reader_.read_head(
+        200, {{"Content-Type", context->stream ? "text/event-stream" : "application/json"}});
+    relay_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
     if (!strong) pair_->drop("failed");
-    if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(deposit));
+    if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(pending_entry));
   }
   ~Cascade() override { pair_->on_settled = nullptr; }
   Cascade(const Cascade&) = delete;
   Cascade& operator=(const Cascade&) = delete;
 
  private:
-  void ask_strong(Worker& worker, std::unique_ptr<RequestContext> order,
-                  std::shared_ptr<cache::PendingCacheEntry> deposit) {
-    order->demand.allowed &= order->demand.preferred;
-    shape(worker, *order);
-    order->on_end = [pair = pair_](RequestContext& ended, const RequestResult& ending) {
+  void ask_strong(Worker& worker, std::unique_ptr<RequestContext> context,
+                  std::shared_ptr<cache::PendingCacheEntry> pending_entry) {
+    context->route_request.allowed &= context->route_request.preferred;
+    shape(worker, *context);
+    context->on_end = [pair = pair_](RequestContext& ended, const RequestResult& ending) {
       if (pair->fast_ms && ending.record.status == Status::ok)
-        ended.treatment.effects.push_back(
+        ended.techniques.effects.push_back(
             {Technique::cascade, false, *ending.record.total_ms - *pair->fast_ms});
     };
-    pair_->strong_call =
-        call_within(worker, std::move(order),
-                    [pair = pair_, deposit = std::move(deposit)](SubrequestReply reply) {
-                      if (deposit) deposit->keep(reply);
-                      pair->take_strong(std::move(reply));
-                    });
+    pair_->strong_call = call_within(
+        worker, std::move(context),
+        [pair = pair_, pending_entry = std::move(pending_entry)](SubrequestReply reply) {
+          if (pending_entry) pending_entry->keep(reply);
+          pair->take_strong(std::move(reply));
+        });
   }
 
   // It is the fast answer that a client pays for on top.
-  void conclude(RequestContext& order, const RequestResult& ending, bool was_fast) {
+  void conclude(RequestContext& context, const RequestResult& ending, bool was_fast) {
     const Record& record = ending.record;
     const bool served = record.status == Status::ok;
     if (served && was_fast) {
       if (record.cost_usd)
-        order.treatment.effects.push_back(
+        context.techniques.effects.push_back(
             {Technique::cascade, true, std::nullopt, -*record.cost_usd});
       reader_.read_end();
       pair_->fast_ms = record.total_ms;
@@ -228,7 +230,7 @@ class RefinementPoll final : public net::Session {
         id_(printable(address_of(head).rest.substr(refinements_path.size()), 100)),
         number_(worker.new_number()),
         timer_(worker.loop(), [this] { say_pending(); }) {
-    const auto [known, json] = worker.commons().refinements.find(
+    const auto [known, json] = worker.shared_state().refinements.find(
         id_, owner_of(head, key), now(), this,
         [&worker, number = number_](const std::string& text) { worker.answer(number, text); });
     if (!known) {
@@ -246,7 +248,7 @@ class RefinementPoll final : public net::Session {
   }
   ~RefinementPoll() override {
     worker_.forget(number_);
-    worker_.commons().refinements.take_back(id_, this);
+    worker_.shared_state().refinements.take_back(id_, this);
   }
   RefinementPoll(const RefinementPoll&) = delete;
   RefinementPoll& operator=(const RefinementPoll&) = delete;
@@ -270,22 +272,22 @@ class RefinementPoll final : public net::Session {
 
 }  // namespace
 
-bool will_cascade(Worker& worker, const RequestContext& order) {
-  const TierMasks& tiers = order.route->cascade;
-  const routing::Mask allowed = order.demand.allowed;
+bool will_cascade(Worker& worker, const RequestContext& context) {
+  const TierMasks& tiers = context.route->cascade;
+  const routing::Mask allowed = context.route_request.allowed;
   return (tiers.fast & allowed) != 0 && (tiers.strong & allowed) != 0 &&
-         order.cascade != CascadeUse::off &&
-         (order.endpoint == Endpoint::chat || order.endpoint == Endpoint::messages) &&
-         !order.treatment.is_simple && order.demand.priority != Priority::batch &&
-         order.body["tools"].items().empty() && !order.body["functions"] &&
-         !order.has_hosted_tools() && !(order.body["n"].count() > 1) &&
-         worker.commons().refinements.has_room();
+         context.cascade != CascadeUse::off &&
+         (context.endpoint == Endpoint::chat || context.endpoint == Endpoint::messages) &&
+         !context.techniques.is_simple && context.route_request.priority != Priority::batch &&
+         context.body["tools"].items().empty() && !context.body["functions"] &&
+         !context.has_hosted_tools() && !(context.body["n"].count() > 1) &&
+         worker.shared_state().refinements.has_room();
 }
 
-std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> order,
+std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> context,
                                       net::Responder& responder,
-                                      std::shared_ptr<cache::PendingCacheEntry> deposit) {
-  return std::make_unique<Cascade>(worker, std::move(order), responder, std::move(deposit));
+                                      std::shared_ptr<cache::PendingCacheEntry> pending_entry) {
+  return std::make_unique<Cascade>(worker, std::move(context), responder, std::move(pending_entry));
 }
 
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,

@@ -9,12 +9,12 @@ namespace tokenpace::gateway::cascade {
 
 constexpr std::string_view refinements_path = "/refinements/";
 
-bool will_cascade(Worker& worker, const RequestContext& order);  // of one that has been shaped
+bool will_cascade(Worker& worker, const RequestContext& context);  // of one that has been shaped
 
 // `deposit`, which may be null, gets the strong model's answer.
-std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> order,
+std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> context,
                                       net::Responder& responder,
-                                      std::shared_ptr<cache::PendingCacheEntry> deposit);
+                                      std::shared_ptr<cache::PendingCacheEntry> pending_entry);
 
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,
                                                const Key* key, net::Responder& responder);

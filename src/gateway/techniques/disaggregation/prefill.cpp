@@ -15,64 +15,64 @@ constexpr const char* to_be_sent_on =
     R"("remote_block_ids":null,"remote_host":null,"remote_port":null})";
 
 // SGLang wants a room for each sequence of a request that makes several. 0 for a plain one.
-std::size_t sequences_of(const RequestContext& order) {
+std::size_t sequences_of(const RequestContext& context) {
   constexpr std::int64_t most = 1'024;
-  if (order.endpoint == Endpoint::completions) {
-    const std::vector<JsonSpan> prompts = order.body["prompt"].items();
+  if (context.endpoint == Endpoint::completions) {
+    const std::vector<JsonSpan> prompts = context.body["prompt"].items();
     return prompts.empty() || prompts.front().number() ? 0 : prompts.size();
   }
-  const std::int64_t count = order.body["n"].count().value_or(1);
+  const std::int64_t count = context.body["n"].count().value_or(1);
   return count > 1 ? static_cast<std::size_t>(std::min(count, most)) : 0;
 }
 
-std::vector<BodyField> for_one_token(const RequestContext& order, const Target& target) {
+std::vector<BodyField> for_one_token(const RequestContext& context, const Target& target) {
   std::vector<BodyField> fields{{"stream", "false"},
                                 {"stream_options", ""},
                                 {"kv_transfer_params", to_be_sent_on},
                                 {"max_tokens", "1"},
                                 {"min_tokens", "1"}};
-  if (order.body["max_completion_tokens"] || target.quirks.modern_cap)
+  if (context.body["max_completion_tokens"] || target.quirks.modern_cap)
     fields.push_back({"max_completion_tokens", "1"});
   return fields;
 }
 
 }  // namespace
 
-void strip_transfer_fields(RequestContext& order) {
+void strip_transfer_fields(RequestContext& context) {
   std::vector<BodyField> gone;
-  for (const auto& [name, value] : order.body.members) {
+  for (const auto& [name, value] : context.body.members) {
     const std::string text = name.text();
     if (text == "kv_transfer_params" || text.starts_with("bootstrap_")) gone.push_back({text, ""});
   }
-  if (!gone.empty()) order.replace_body(with_members(order.body, gone));
+  if (!gone.empty()) context.replace_body(with_members(context.body, gone));
 }
 
-bool is_worth_splitting(const RequestContext& order, const routing::Lease& at_decode) {
-  const config::DisaggregateSettings& settings = *order.route->settings.techniques.disaggregate;
-  return order.generates() && (settings.at_once || order.endpoint != Endpoint::responses) &&
-         at_decode.circumstances.tokens >= static_cast<double>(settings.min_tokens);
+bool is_worth_splitting(const RequestContext& context, const routing::Lease& at_decode) {
+  const config::DisaggregateSettings& settings = *context.route->settings.techniques.disaggregate;
+  return context.generates() && (settings.at_once || context.endpoint != Endpoint::responses) &&
+         at_decode.features.tokens >= static_cast<double>(settings.min_tokens);
 }
 
-PrefillRequest::PrefillRequest(Worker& worker, const RequestContext& order,
+PrefillRequest::PrefillRequest(Worker& worker, const RequestContext& context,
                                std::function<void()> on_end)
     : worker_(worker),
-      order_(order),
-      settings_(*order.route->settings.techniques.disaggregate),
+      context_(context),
+      settings_(*context.route->settings.techniques.disaggregate),
       on_end_(std::move(on_end)),
-      ticket_{.demand = order.demand} {
-  const Route& side = *order.route->prefill;
-  routing::RouteRequest& demand = ticket_.demand;
-  demand.route = &side.policy;
-  demand.allowed = permitted(side, order.key);
-  demand.preferred = 0;
-  demand.kind = routing::Kind::streamed;
-  demand.clauses = {};
+      ticket_{.route_request = context.route_request} {
+  const Route& side = *context.route->prefill;
+  routing::RouteRequest& route_request = ticket_.route_request;
+  route_request.route = &side.policy;
+  route_request.allowed = permitted(side, context.key);
+  route_request.preferred = 0;
+  route_request.kind = routing::Kind::streamed;
+  route_request.clauses = {};
 }
 
 PrefillRequest::~PrefillRequest() { cancel(routing::Report::Verdict::blameless); }
 
 std::vector<BodyField> PrefillRequest::bootstrap(const Upstream& upstream) const {
-  const auto each = [count = sequences_of(order_)](const auto& value) {
+  const auto each = [count = sequences_of(context_)](const auto& value) {
     if (count == 0) return std::string(value());
     std::vector<std::string> values(count);
     std::ranges::generate(values, value);
@@ -85,79 +85,82 @@ std::vector<BodyField> PrefillRequest::bootstrap(const Upstream& upstream) const
           {"bootstrap_room", each([] { return std::to_string(fresh_seed() >> 1U); })}};
 }
 
-bool PrefillRequest::begin(UpstreamOptions manner) {
+bool PrefillRequest::begin(UpstreamOptions options) {
   cancel(routing::Report::Verdict::blameless);
-  grant_ = worker_.commons().dispatcher.seize(ticket_, now());
-  if (!grant_) return false;
-  const Upstream& upstream = *order_.route->prefill->upstreams[grant_->index];
+  lease_ = worker_.shared_state().dispatcher.seize(ticket_, now());
+  if (!lease_) return false;
+  const Upstream& upstream = *context_.route->prefill->upstreams[lease_->index];
   fields_.clear();
   if (at_once()) {
-    manner.fields = fields_ = bootstrap(upstream);
+    options.fields = fields_ = bootstrap(upstream);
   } else {
-    manner.fields = for_one_token(order_, upstream.target);
+    options.fields = for_one_token(context_, upstream.target);
     // The engines find a transfer by it, so a client's own will not do.
-    manner.request_id = request_id_ = fmt::format("tokenpace-{:016x}", fresh_seed());
+    options.request_id = request_id_ = fmt::format("tokenpace-{:016x}", fresh_seed());
   }
-  Outbound outbound = outbound_for(order_, upstream, manner);
+  Outbound outbound = outbound_for(context_, upstream, options);
   outbound.as_it_comes = true;
   outbound.stream = outbound.stream && at_once();
-  if (leg_) worker_.loop().dispose(std::move(leg_));
-  leg_ = std::make_unique<UpstreamRequest>(*order_.posting->pools[upstream.index],
-                                           static_cast<UpstreamRequest::Owner&>(*this), order_,
-                                           upstream, std::move(outbound));
+  if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
+  upstream_request_ = std::make_unique<UpstreamRequest>(
+      *context_.worker_config->pools[upstream.index], static_cast<UpstreamRequest::Owner&>(*this),
+      context_, upstream, std::move(outbound));
   return true;
 }
 
-bool PrefillRequest::begin_again(UpstreamOptions& manner) {
-  const auto other =
-      leg_->status == 404 ? next_manner(order_, leg_->upstream(), manner) : std::nullopt;
+bool PrefillRequest::begin_again(UpstreamOptions& options) {
+  const auto other = upstream_request_->status == 404
+                         ? next_options(context_, upstream_request_->upstream(), options)
+                         : std::nullopt;
   if (other) {
     ticket_.tried = 0;
-    manner = *other;
+    options = *other;
   }
-  return (other || deserves_another_try(*leg_, order_)) && begin(manner);
+  return (other || deserves_another_try(*upstream_request_, context_)) && begin(options);
 }
 
 void PrefillRequest::cancel(routing::Report::Verdict verdict) {
-  if (!grant_) return;
-  leg_->cut({Status::cancelled, ""});
-  worker_.commons().dispatcher.release(ticket_, *grant_, {.verdict = verdict}, now());
-  grant_.reset();
+  if (!lease_) return;
+  upstream_request_->cut({Status::cancelled, ""});
+  worker_.shared_state().dispatcher.release(ticket_, *lease_, {.verdict = verdict}, now());
+  lease_.reset();
   ticket_.tried = 0;
 }
 
 // One token may well be blank.
 bool PrefillRequest::succeeded() const {
-  return leg_->status / 100 == 2 && !leg_->reports_error() &&
-         (leg_->record.status == Status::ok || leg_->record.status == Status::empty ||
-          (at_once() && leg_->record.status == Status::truncated));
+  return upstream_request_->status / 100 == 2 && !upstream_request_->reports_error() &&
+         (upstream_request_->record.status == Status::ok ||
+          upstream_request_->record.status == Status::empty ||
+          (at_once() && upstream_request_->record.status == Status::truncated));
 }
 
-UpstreamOptions PrefillRequest::for_decode(UpstreamOptions manner) const {
-  manner.fields = fields_;
-  manner.request_id = request_id_;
-  return manner;
+UpstreamOptions PrefillRequest::for_decode(UpstreamOptions options) const {
+  options.fields = fields_;
+  options.request_id = request_id_;
+  return options;
 }
 
-void PrefillRequest::on_progress(UpstreamRequest& leg) {
-  leg.output.clear();
-  if (!leg.reports_error()) return;
-  leg.cut({Status::stream_error, ""});
-  on_done(leg);
+void PrefillRequest::on_progress(UpstreamRequest& upstream_request) {
+  upstream_request.output.clear();
+  if (!upstream_request.reports_error()) return;
+  upstream_request.cut({Status::stream_error, ""});
+  on_done(upstream_request);
 }
 
-void PrefillRequest::on_done(UpstreamRequest& leg) {
-  routing::Dispatcher& dispatcher = worker_.commons().dispatcher;
-  routing::Report report = report_of(leg, order_);
+void PrefillRequest::on_done(UpstreamRequest& upstream_request) {
+  routing::Dispatcher& dispatcher = worker_.shared_state().dispatcher;
+  routing::Report report = report_of(upstream_request, context_);
   if (succeeded()) {
     report.verdict = routing::Report::Verdict::served;
     report.pace = {};
-    dispatcher.answered(ticket_, *grant_, now());
-    const JsonSpan where = at_once() ? JsonSpan() : scan_object(leg.output)["kv_transfer_params"];
+    dispatcher.answered(ticket_, *lease_, now());
+    const JsonSpan where =
+        at_once() ? JsonSpan() : scan_object(upstream_request.output)["kv_transfer_params"];
     if (where) fields_ = {{"kv_transfer_params", std::string(where.raw())}};
   }
-  dispatcher.release(ticket_, *grant_, report, now());
-  grant_.reset();
+  dispatcher.release(ticket_, *lease_, report, now());
+  lease_.reset();
   on_end_();
 }
 

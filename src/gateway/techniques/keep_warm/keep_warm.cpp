@@ -29,11 +29,11 @@ std::string instructions_and_greeting(JsonSpan messages) {
 }
 
 // What comes before the conversation, and nothing of it.
-WarmList::Ping ping_for(const RequestContext& order, const Upstream& upstream) {
-  WarmList::Ping ping{.head = {.method = "POST", .target = order.request.head.target},
+WarmList::Ping ping_for(const RequestContext& context, const Upstream& upstream) {
+  WarmList::Ping ping{.head = {.method = "POST", .target = context.request.head.target},
                       .target = upstream.target.name,
-                      .tenant = order.demand.tenant};
-  for (const Header& header : order.request.head.headers) {
+                      .tenant = context.route_request.tenant};
+  for (const Header& header : context.request.head.headers) {
     if (begins_ignoring_case(header.name, "anthropic-")) ping.head.headers.push_back(header);
   }
   JsonWriter json(ping.body);
@@ -42,27 +42,27 @@ WarmList::Ping ping_for(const RequestContext& order, const Upstream& upstream) {
        {"model", "tools", "system", "instructions", "prompt_cache_key", "prompt_cache_retention",
         "prompt_cache_options", "cache_control", "cache_salt", "inference_geo", "speed",
         "chat_template_kwargs"}) {
-    if (order.body[name]) json.key(name).raw(order.body[name].raw());
+    if (context.body[name]) json.key(name).raw(context.body[name].raw());
   }
-  const std::string_view list = order.endpoint == Endpoint::responses ? "input" : "messages";
-  json.key(list).raw(instructions_and_greeting(order.body[list]));
-  if (order.endpoint == Endpoint::responses) json.field("store", false);
-  json.field(cap_field(order.api, upstream.target), smallest_cap(upstream.target, order.api))
+  const std::string_view list = context.endpoint == Endpoint::responses ? "input" : "messages";
+  json.key(list).raw(instructions_and_greeting(context.body[list]));
+  if (context.endpoint == Endpoint::responses) json.field("store", false);
+  json.field(cap_field(context.api, upstream.target), smallest_cap(upstream.target, context.api))
       .end_object();
   return ping;
 }
 
 }  // namespace
 
-void note_opening(const RequestContext& order, const Upstream& upstream) {
-  const routing::PrefixMark& opening = *order.treatment.opening;
+void note_opening(const RequestContext& context, const Upstream& upstream) {
+  const routing::PrefixMark& opening = *context.techniques.opening;
   // No model takes more, and its ping would be held outside the memory budget.
   constexpr double most_tokens = 1e6;
   if (opening.tokens > most_tokens) return;
-  order.route->memory.warm->note(
+  context.route->memory.warm->note(
       hash_of(upstream.identity, opening.hash), opening.tokens,
-      static_cast<std::size_t>(order.route->settings.techniques.keep_warm->prefixes), now(),
-      [&] { return ping_for(order, upstream); });
+      static_cast<std::size_t>(context.route->settings.techniques.keep_warm->prefixes), now(),
+      [&] { return ping_for(context, upstream); });
 }
 
 Warmer::Warmer(Worker& worker) : worker_(worker), timer_(worker.loop(), [this] { follow(); }) {
@@ -72,7 +72,7 @@ Warmer::Warmer(Worker& worker) : worker_(worker), timer_(worker.loop(), [this] {
 void Warmer::follow() {
   const Instant at = now();
   std::optional<Duration> tick;
-  for (const auto& [name, route] : worker_.posting()->plan->routes) {
+  for (const auto& [name, route] : worker_.worker_config()->snapshot->routes) {
     const auto& settings = route.settings.techniques.keep_warm;
     if (!settings) continue;
     tend(route, at);
@@ -91,10 +91,10 @@ void Warmer::tend(const Route& route, Instant at) {
 
 void Warmer::wake_model(const Route& route, const Upstream& upstream, Instant at) {
   bool idle = false;
-  worker_.commons().dispatcher.exclusively([&] {
-    const routing::UpstreamState& lane = *upstream.lane;
-    idle = lane.in_flight == 0 && at >= lane.cooling_until &&
-           at - lane.used_at.value_or(began_) >= route.settings.techniques.keep_warm->every;
+  worker_.shared_state().dispatcher.exclusively([&] {
+    const routing::UpstreamState& state = *upstream.state;
+    idle = state.in_flight == 0 && at >= state.cooling_until &&
+           at - state.used_at.value_or(began_) >= route.settings.techniques.keep_warm->every;
   });
   if (!idle) return;
   WarmList::Ping ping{.head = {.method = "POST", .target = "/v1/chat/completions"},
@@ -119,24 +119,25 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
       target.price
           ? highest_cost(*target.price, {std::ssize(ping.body) + extra_body_bytes(target), 16})
           : 0;
-  auto order = errand_for(worker_, worker_.posting(), route, SubrequestKind::keep_warm,
-                          {std::move(ping.head), std::move(ping.body), at});
-  if (!order) return;
-  order->demand.allowed &= routing::bit(static_cast<std::size_t>(place - route.upstreams.begin()));
-  order->demand.tenant = ping.tenant;
-  if (order->demand.allowed == 0) return;
+  auto context = subrequest_for(worker_, worker_.worker_config(), route, SubrequestKind::keep_warm,
+                                {std::move(ping.head), std::move(ping.body), at});
+  if (!context) return;
+  context->route_request.allowed &=
+      routing::bit(static_cast<std::size_t>(place - route.upstreams.begin()));
+  context->route_request.tenant = ping.tenant;
+  if (context->route_request.allowed == 0) return;
   const std::shared_ptr<WarmList> list = route.memory.warm;
   if (!list->spend(most_usd, route.settings.techniques.keep_warm->max_daily_cost, at)) {
     const auto [last, is_first] = capped_at_.emplace(route.name, at);
     if (!is_first && at - last->second < 1h) return;
     last->second = at;
-    worker_.commons().log.event(telemetry::Log::Level::warning, "keep_warm_capped",
-                                "A ping could pass max_daily_cost, and was not sent.",
-                                {{"route", route.name}});
+    worker_.shared_state().log.event(telemetry::Log::Level::warning, "keep_warm_capped",
+                                     "A ping could pass max_daily_cost, and was not sent.",
+                                     {{"route", route.name}});
     return;
   }
-  shape(worker_, *order);
-  call_within(worker_, std::move(order), [list, most_usd, at](const SubrequestReply& reply) {
+  shape(worker_, *context);
+  call_within(worker_, std::move(context), [list, most_usd, at](const SubrequestReply& reply) {
     const bool was_free =
         reply.record.status == Status::connect_error || reply.record.http_status >= 400;
     list->refund(most_usd - reply.record.cost_usd.value_or(was_free ? 0 : most_usd), at);

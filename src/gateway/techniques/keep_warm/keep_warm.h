@@ -9,7 +9,7 @@
 namespace tokenpace::gateway::keep_warm {
 
 // Of an order that is on its way to that target.
-void note_opening(const RequestContext& order, const Upstream& upstream);
+void note_opening(const RequestContext& context, const Upstream& upstream);
 
 // Sends the pings of every route that keeps warm. It lives on one worker's thread.
 class Warmer {

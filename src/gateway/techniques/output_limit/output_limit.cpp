@@ -24,25 +24,26 @@ bool must_be_whole(const JsonObject& body) {
 
 }  // namespace
 
-void limit_output(UpstreamOptions& manner, const RequestContext& order, const Upstream& upstream,
+void limit_output(UpstreamOptions& options, const RequestContext& context, const Upstream& upstream,
                   const routing::OutputRoom& room) {
-  const std::string effort = effort_of(order.body, upstream.target);
+  const std::string effort = effort_of(context.body, upstream.target);
   if (effort.empty() ? room.reasons : effort != "none") {
     // On Anthropic's API an effort would switch thinking on.
-    manner.lower_effort = room.usually_overrun && effort != "low" && effort != "minimal" &&
-                          (!effort.empty() || upstream.target.api != Api::anthropic);
+    options.lower_effort = room.usually_overrun && effort != "low" && effort != "minimal" &&
+                           (!effort.empty() || upstream.target.api != Api::anthropic);
     return;
   }
   // Without a cap, a completion ends after 16 tokens.
-  if (must_be_whole(order.body) ||
-      (order.endpoint == Endpoint::completions && !order.demand.output_cap))
+  if (must_be_whole(context.body) ||
+      (context.endpoint == Endpoint::completions && !context.route_request.output_cap))
     return;
-  const bool from_16 = upstream.target.quirks.cap_of_16 || order.endpoint == Endpoint::responses;
-  const double cap = std::max({std::floor(room.tokens),
-                               static_cast<double>(*order.route->settings.techniques.output_floor),
-                               from_16 ? 16.0 : 1.0});
-  if (cap < order.demand.output_cap.value_or(highest_cap))
-    manner.output_cap = static_cast<std::int64_t>(cap);
+  const bool from_16 = upstream.target.quirks.cap_of_16 || context.endpoint == Endpoint::responses;
+  const double cap =
+      std::max({std::floor(room.tokens),
+                static_cast<double>(*context.route->settings.techniques.output_floor),
+                from_16 ? 16.0 : 1.0});
+  if (cap < context.route_request.output_cap.value_or(highest_cap))
+    options.output_cap = static_cast<std::int64_t>(cap);
 }
 
 }  // namespace tokenpace::gateway::output_limit

@@ -16,22 +16,22 @@ class StoredBatches : public testing::Test {
 };
 
 TEST_F(StoredBatches, AnOwnerWhoStoresMoreThanIsFreeHasNoSpaceAndAnotherHas) {
-  BatchStore shelf(folder / "batches");
+  BatchStore batch_store(folder / "batches");
   const auto free = static_cast<std::int64_t>(std::filesystem::space(folder).available);
-  EXPECT_TRUE(shelf.has_space("a", 1'000));
-  shelf.add_file({.id = "f", .owner = "a", .bytes = 2 * free}, "");
-  EXPECT_FALSE(shelf.has_space("a", 1'000));
-  EXPECT_TRUE(shelf.has_space("b", 1'000));
+  EXPECT_TRUE(batch_store.has_space("a", 1'000));
+  batch_store.add_file({.id = "f", .owner = "a", .bytes = 2 * free}, "");
+  EXPECT_FALSE(batch_store.has_space("a", 1'000));
+  EXPECT_TRUE(batch_store.has_space("b", 1'000));
 }
 
 TEST_F(StoredBatches, FilesAreListedInPagesEitherWay) {
-  BatchStore shelf(folder / "batches");
+  BatchStore batch_store(folder / "batches");
   for (const char* id : {"1", "2", "3", "4"})
-    shelf.add_file({.id = id, .owner = "a", .purpose = *id == '2' ? "other" : "batch"}, "");
-  shelf.add_file({.id = "5", .owner = "b", .purpose = "batch"}, "");
+    batch_store.add_file({.id = id, .owner = "a", .purpose = *id == '2' ? "other" : "batch"}, "");
+  batch_store.add_file({.id = "5", .owner = "b", .purpose = "batch"}, "");
   const auto ids = [&](const BatchStore::Listing& listing) {
     std::string found;
-    for (const File& file : shelf.files("a", listing)) found += file.id;
+    for (const File& file : batch_store.files("a", listing)) found += file.id;
     return found;
   };
   EXPECT_EQ(ids({.most = 3}), "432");

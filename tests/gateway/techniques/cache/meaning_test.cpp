@@ -39,7 +39,7 @@ TEST(Vetoes, LetOtherWordsForOneQuestionPass) {
 }
 
 bool alike(std::string_view one, std::string_view other) {
-  return agree(gist_of(one), gist_of(other));
+  return agree(fingerprint_of(one), fingerprint_of(other));
 }
 
 TEST(AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {

@@ -7,54 +7,54 @@ namespace {
 
 constexpr std::size_t window = SingleFlight::window_bytes;
 
-std::string read_all(SingleFlight& flights, const SingleFlight::Seat& seat) {
+std::string read_all(SingleFlight& single_flight, const SingleFlight::Seat& seat) {
   std::string bytes;
   for (bool more = true; more;) {
-    const SingleFlight::News news = flights.read(seat);
-    bytes += news.bytes;
-    more = news.more;
+    const SingleFlight::News update = single_flight.read(seat);
+    bytes += update.bytes;
+    more = update.more;
   }
   return bytes;
 }
 
 TEST(SingleFlight, AReplyTooLargeToKeepIsHeldOnlyUntilItsFollowersHaveIt) {
-  SingleFlight flights(8 * window, window);
-  const SingleFlight::Seat leader = flights.join("q", [] {});
-  const SingleFlight::Seat quick = flights.join("q", [] {});
-  const SingleFlight::Seat slow = flights.join("q", [] {});
+  SingleFlight single_flight(8 * window, window);
+  const SingleFlight::Seat leader = single_flight.join("q", [] {});
+  const SingleFlight::Seat quick = single_flight.join("q", [] {});
+  const SingleFlight::Seat slow = single_flight.join("q", [] {});
   SingleFlight::Flight& flight = *leader.flight;
   const std::string first(window, 'a');
-  EXPECT_TRUE(flights.add(flight, first));
-  EXPECT_FALSE(flights.is_ahead(flight, [] {}));
-  EXPECT_FALSE(flights.add(flight, "b"));
-  EXPECT_EQ(flights.join("q", [] {}).follower, 0);
+  EXPECT_TRUE(single_flight.add(flight, first));
+  EXPECT_FALSE(single_flight.is_ahead(flight, [] {}));
+  EXPECT_FALSE(single_flight.add(flight, "b"));
+  EXPECT_EQ(single_flight.join("q", [] {}).follower, 0);
 
   bool may_go_on = false;
-  EXPECT_EQ(read_all(flights, quick), first + "b");
-  EXPECT_TRUE(flights.is_ahead(flight, [&] { may_go_on = true; }));
-  EXPECT_EQ(read_all(flights, slow), first + "b");
+  EXPECT_EQ(read_all(single_flight, quick), first + "b");
+  EXPECT_TRUE(single_flight.is_ahead(flight, [&] { may_go_on = true; }));
+  EXPECT_EQ(read_all(single_flight, slow), first + "b");
   EXPECT_TRUE(may_go_on);
   EXPECT_EQ(SingleFlight::bytes_of(flight), "");
 
-  flights.add(flight, "c");
-  flights.end(flight, SingleFlight::Stage::ended);
-  EXPECT_EQ(read_all(flights, slow), "c");
+  single_flight.add(flight, "c");
+  single_flight.end(flight, SingleFlight::Stage::ended);
+  EXPECT_EQ(read_all(single_flight, slow), "c");
 }
 
 TEST(SingleFlight, AnEndedReplyCountsUntilItsLastFollowerLeaves) {
-  SingleFlight flights(10, 10);
+  SingleFlight single_flight(10, 10);
   const auto keeps = [&](const std::string& key) {
-    const SingleFlight::Seat seat = flights.join(key, [] {});
-    const bool kept = flights.add(*seat.flight, "123456");
-    flights.end(*seat.flight, SingleFlight::Stage::ended);
+    const SingleFlight::Seat seat = single_flight.join(key, [] {});
+    const bool kept = single_flight.add(*seat.flight, "123456");
+    single_flight.end(*seat.flight, SingleFlight::Stage::ended);
     return kept;
   };
-  const SingleFlight::Seat leader = flights.join("q", [] {});
-  const SingleFlight::Seat follower = flights.join("q", [] {});
-  flights.add(*leader.flight, "123456");
-  flights.end(*leader.flight, SingleFlight::Stage::ended);
+  const SingleFlight::Seat leader = single_flight.join("q", [] {});
+  const SingleFlight::Seat follower = single_flight.join("q", [] {});
+  single_flight.add(*leader.flight, "123456");
+  single_flight.end(*leader.flight, SingleFlight::Stage::ended);
   EXPECT_FALSE(keeps("other"));
-  flights.leave(follower);
+  single_flight.leave(follower);
   EXPECT_TRUE(keeps("other"));
 }
 
