@@ -201,47 +201,49 @@ TEST_F(Routing, ATenantPaysForTheTokensThatItReallyUsed) {
 }
 
 // Requests that come, fail, are copied and leave in any order.
-struct Jostling : Routing {
+struct RandomFaults : Routing {
   struct Open {
     Ticket* ticket;
-    std::vector<Lease> grants;
+    std::vector<Lease> leases;
   };
 
   void take(Open& one, const Decision& decision) {
-    if (const auto* lease = std::get_if<Lease>(&decision)) one.grants.push_back(*lease);
+    if (const auto* lease = std::get_if<Lease>(&decision)) one.leases.push_back(*lease);
   }
 
   void close(std::size_t index) {
-    for (const Lease& lease : open[index].grants)
+    for (const Lease& lease : open[index].leases)
       dispatcher.release(*open[index].ticket, lease, {}, at);
     dispatcher.leave(*open[index].ticket, {}, at);
     open.erase(open.begin() + static_cast<std::ptrdiff_t>(index));
   }
 
-  void jostle(std::size_t index) {
+  void act_on(std::size_t index) {
     Open& one = open[index];
     const std::uint64_t action = random.next() % 6;
     if (action == 0) {
       close(index);
-    } else if (one.grants.empty()) {
+    } else if (one.leases.empty()) {
       if (const auto decision = dispatcher.collect(*one.ticket)) take(one, *decision);
     } else if (action == 1) {
       if (const auto lease = dispatcher.hedge(*one.ticket, at)) take(one, *lease);
     } else if (action == 3) {
-      const auto next = dispatcher.fail_over(*one.ticket, one.grants.back(), at);
+      Lease silent = one.leases.back();
+      if (silent.index == hung) silent.at -= 1h;  // past any forecast, however the clock has leapt
+      const auto next = dispatcher.fail_over(*one.ticket, silent, at);
       if (const auto* lease = std::get_if<Lease>(&next)) {
         take(one, *lease);
         ++failovers;
       }
-    } else if (one.grants.back().index == hung) {
+    } else if (one.leases.back().index == hung) {
       return;
-    } else if (action == 2 && !one.grants.back().answered) {
-      dispatcher.answered(*one.ticket, one.grants.back(), at);
+    } else if (action == 2 && !one.leases.back().answered) {
+      dispatcher.answered(*one.ticket, one.leases.back(), at);
     } else {
-      dispatcher.release(*one.ticket, one.grants.back(),
+      dispatcher.release(*one.ticket, one.leases.back(),
                          {.verdict = static_cast<Verdict>(random.next() % 6)}, at);
-      one.grants.pop_back();
-      if (one.grants.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
+      one.leases.pop_back();
+      if (one.leases.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
     }
   }
 
@@ -251,14 +253,14 @@ struct Jostling : Routing {
     if (random.chance(0.005)) hung = random.next() % 4;
     if (!random.chance(0.002)) return;
     for (Open& one : open) {
-      const bool was_running = !one.grants.empty();
-      std::erase_if(one.grants, [&](const Lease& lease) {
+      const bool was_running = !one.leases.empty();
+      std::erase_if(one.leases, [&](const Lease& lease) {
         if (lease.index == hung)
           dispatcher.release(*one.ticket, lease, {.verdict = Verdict::failed, .unreachable = true},
                              at);
         return lease.index == hung;
       });
-      if (was_running && one.grants.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
+      if (was_running && one.leases.empty()) take(one, dispatcher.retry(*one.ticket, true, at));
     }
     hung.reset();
   }
@@ -268,7 +270,7 @@ struct Jostling : Routing {
   int failovers = 0;
 };
 
-TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
+TEST_F(RandomFaults, NoCapIsPassedAndEverySlotComesBack) {
   for (int i = 0; i < 3; ++i) add_target(i, 2);
   route.hedge_spend = 0.5;
   route.max_queue = 6;
@@ -279,18 +281,19 @@ TEST_F(Jostling, NoCapIsPassedAndEverySlotComesBack) {
     // Failover needs a free slot, which only the quiet spells have.
     const std::size_t most_open = (step / 3'000) % 2 == 0 ? 20 : 4;
     if (open.empty() || (open.size() < most_open && random.chance(0.3))) {
-      Ticket& one = ticket(static_cast<Priority>(random.next() % 3), random.next() % 3);
+      const auto priority = static_cast<Priority>(random.next() % 3);
+      Ticket& one = ticket(priority, random.next() % 3);
       one.route_request.limits.max_concurrency = 5;
       take(open.emplace_back(Open{&one}), dispatcher.admit(one));
     } else {
-      jostle(random.next() % open.size());
+      act_on(random.next() % open.size());
     }
     for (const Candidate& candidate : route.candidates)
       ASSERT_LE(candidate.state->in_flight, 2) << "step " << step;
   }
   while (!open.empty()) close(0);
   EXPECT_FALSE(dispatcher.tick(at));
-  EXPECT_GT(failovers, 0);
+  EXPECT_GT(failovers, 20);
   for (const Candidate& candidate : route.candidates) {
     const UpstreamState& state = *candidate.state;
     EXPECT_EQ(std::tuple(state.in_flight, state.interactive_in_flight, state.awaiting,
