@@ -1,4 +1,4 @@
-// How soon a watch's alerts come, and how often they are false, on made-up probes.
+// How soon a watch's alerts come, and how often they are false, on simulated probes.
 #include <fmt/format.h>
 
 #include "stats/percentile.h"

@@ -1,4 +1,4 @@
-// compare_error_rates [TRIALS]: how often is compare wrong? Seeded comparisons of made-up servers.
+// compare_error_rates [TRIALS]: how often is compare wrong? Seeded runs on simulated servers.
 #include <fmt/format.h>
 
 #include <string>

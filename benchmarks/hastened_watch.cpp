@@ -1,5 +1,5 @@
-// hastened_watch STORE WEBHOOK TARGET…: a whole watch, real in all but its clock, which skips the
-// waits between probes. It prints its address, and then at each hour a line, and waits for one.
+// hastened_watch STORE WEBHOOK TARGET…: a real watch, on a clock that skips the waits between
+// probes. It prints its address. At each hour it prints a line, and waits for a line of input.
 #include <iostream>
 
 #include "cli/bench_plan.h"

@@ -1,5 +1,5 @@
-// made_up_store FILE COUNT: one run of made-up records, as full as a hosted provider's, over a
-// week.
+// made_up_store FILE COUNT: writes one week-long run of synthetic records, with every field that a
+// hosted provider would fill.
 #include <fmt/format.h>
 
 #include <cmath>

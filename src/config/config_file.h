@@ -1,4 +1,6 @@
 #pragma once
+// Loads the configuration file: its targets and, for the gateway, its routes and keys.
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -29,7 +31,7 @@ struct Config {
   std::map<std::string, KeySettings> keys;
 };
 
-// Routes and keys are the gateway's, and other commands pass over them.
+// Only the gateway reads routes and keys; other commands skip them.
 enum class Sections : std::uint8_t { targets, all };
 
 // The named file, else ./tokenpace.toml if there is one. Throws Error.
@@ -37,7 +39,7 @@ Config load_config(const std::optional<std::string>& path, Sections sections = S
 Config parse_config(std::string_view text, const std::string& path,
                     Sections sections = Sections::targets);
 
-// Throws Error unless it is one that some API takes, such as "low".
+// Throws Error unless it is a reasoning effort that some API accepts, such as "low".
 std::string checked_effort(std::string_view name, std::string_view text);
 
 }  // namespace tokenpace::config

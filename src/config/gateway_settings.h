@@ -1,4 +1,5 @@
 #pragma once
+// The configuration's routes and keys. docs/reference/configuration.md lists each setting.
 
 #include <cstdint>
 #include <optional>
@@ -9,7 +10,6 @@
 #include "config/technique_settings.h"
 #include "model/policy.h"
 
-// The configuration's routes and keys. docs/reference/gateway.md says what each setting does.
 namespace tokenpace::config {
 
 struct RouteSettings {
@@ -31,7 +31,7 @@ struct KeySettings {
   Priority priority = Priority::standard;
   Allowances limits;
   std::vector<std::string> regions;
-  std::vector<std::string> shared_ids;  // that it may use although it did not make them
+  std::vector<std::string> shared_ids;  // ids that this key may use although it did not create them
   bool admin = false;  // sees every tenant's figures, and may use any path of a target
 };
 

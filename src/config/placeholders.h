@@ -1,16 +1,17 @@
 #pragma once
+// Fills in {name} placeholders in a recipe's words. Other braces, such as JSON's, are literal, and
+// {{name}} gives a literal {name}.
+
 #include <functional>
 #include <set>
 #include <string>
 #include <string_view>
 
-// {name} in a word of a recipe. Other braces, such as JSON's, stand for themselves, and {{name}}
-// for {name}.
 namespace tokenpace::config {
 
 bool is_placeholder_name(std::string_view text);
 
-// What `value_of` gives is not looked through again.
+// Placeholders in what `value_of` returns are not expanded.
 std::string fill(std::string_view word,
                  const std::function<std::string(const std::string&)>& value_of);
 

@@ -18,7 +18,7 @@ constexpr std::size_t max_list_bytes = std::size_t{64} << 20U;
 constexpr std::string_view input_key = "input_cost_per_token", output_key = "output_cost_per_token";
 constexpr double dearest = 1e3;  // as in the configuration, so that every cost is finite
 
-// The list's prices are for one token.
+// The list's prices are per token.
 std::optional<double> per_million(Json entry, std::string_view name, std::string_view suffix) {
   const Json cost = entry[fmt::format("{}{}", name, suffix)];
   // A list that was made from YAML has 1e-6 as text.

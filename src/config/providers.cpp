@@ -10,7 +10,7 @@ namespace {
 
 constexpr Quirks as_openai{.modern_cap = true, .ignore_eos = false, .cap_of_16 = true};
 
-// Where the least cached prefix differs by model, this is the smallest.
+// Where the shortest cacheable prefix differs by model, this is the smallest.
 constexpr std::array all{
     Provider{.name = "openai",
              .url = "https://api.openai.com/v1",

@@ -1,4 +1,6 @@
 #pragma once
+// The built-in providers: each one's URL, API and key variable.
+
 #include <cstdint>
 #include <optional>
 #include <span>

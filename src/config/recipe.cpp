@@ -153,7 +153,7 @@ void mark_lossy(const Setting& list, Recipe& recipe) {
   }
 }
 
-// A value that went nowhere would make every variant the same, under different names.
+// A value that is never used would make every variant the same, under different names.
 void check_use(const Setting& entry, const Recipe::Choice& setting, const Recipe& recipe) {
   const bool used = placeholders_in(recipe).contains(setting.name);
   for (const Recipe::Option& option : setting.options) {

@@ -1,4 +1,6 @@
 #pragma once
+// A `tune` recipe: how to start an engine, and what to vary. docs/reference/tune.md has the format.
+
 #include <map>
 #include <optional>
 #include <set>
@@ -9,7 +11,6 @@
 #include "base/clock.h"
 #include "model/api.h"
 
-// How to start an engine, and what to vary. docs/reference/tune.md gives the format.
 namespace tokenpace::config {
 
 using Words = std::vector<std::string>;
@@ -19,7 +20,7 @@ struct Recipe {
   struct Option {
     std::string name;
     Words args;
-    Words older;  // in their place, for an engine whose help lacks one
+    Words older;  // used instead where the engine's help lacks one of those flags
     NamedTexts env;
     std::optional<std::string> value;  // of its setting's placeholder
     Words make;                        // a command that writes {file}

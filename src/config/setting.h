@@ -1,4 +1,5 @@
 #pragma once
+// Typed access to TOML settings, with errors that name the file and line.
 
 #include <toml++/toml.h>
 
@@ -15,8 +16,8 @@ namespace tokenpace::config {
 
 toml::table parse_toml(std::string_view text, const std::string& path);  // Throws Error.
 
-// A setting, and where it stands. Values never appear in its messages: they may be keys.
-// Each reader throws Error for a value of another kind.
+// A setting, and its location. Values never appear in its messages: they may be API keys. Each
+// accessor throws Error for a value of another type.
 struct Setting {
   const std::string& path;
   std::string name;
@@ -34,10 +35,10 @@ struct Setting {
   [[nodiscard]] double share(std::string_view example) const;  // from 0 to 1
   [[nodiscard]] Duration time() const;
   [[nodiscard]] bool flag() const;
-  // With no `known` names, any will do.
+  // With no `known` names, any name is accepted.
   [[nodiscard]] std::vector<Setting> members(const std::vector<std::string>& known = {}) const;
 
-  // Gives the errors of `work` this setting's place.
+  // Adds this setting's location to any error that `work` throws.
   void placed(const std::function<void()>& work) const;
 };
 

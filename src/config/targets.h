@@ -1,4 +1,6 @@
 #pragma once
+// Resolves a TARGET on the command line to an endpoint. Everything here throws Error.
+
 #include <optional>
 #include <string>
 
@@ -6,10 +8,9 @@
 #include "config/config_file.h"
 #include "model/target.h"
 
-// From a TARGET on the command line to an endpoint. Everything here throws Error.
 namespace tokenpace::config {
 
-// What a TARGET stands for, with the command line's `flags` laid over that. A sim/… target is left
+// What a TARGET stands for, overridden by the command line's `flags`. A sim/… target is left
 // without a URL, for the caller to start it.
 TargetSettings settings_for(const std::string& name, const Config& config,
                             const TargetSettings& flags);
@@ -17,7 +18,7 @@ TargetSettings settings_for(const std::string& name, const Config& config,
 // `name` is what results will call it. Without `needs_key`, a missing key is no error.
 Target make_target(const std::string& name, const TargetSettings& settings,
                    const Environment& environment, bool needs_key = true);
-// For a gateway, whose clients may bring the model, and the key too where `clients_bring_keys`.
+// For a gateway, whose clients may supply the model, and the key too where `clients_bring_keys`.
 Target make_upstream(const std::string& name, const TargetSettings& settings,
                      const Environment& environment, bool clients_bring_keys);
 

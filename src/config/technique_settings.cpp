@@ -22,7 +22,7 @@ std::vector<std::string> one_or_more(const Setting& setting) {
   return setting.node.is_string() ? std::vector{setting.text("small")} : setting.texts("small");
 }
 
-// A setting that would be ignored is a slip.
+// A setting that would be ignored is probably a mistake.
 void refuse_unless(bool heeded, const Setting& table, std::initializer_list<std::string_view> names,
                    std::string_view needed) {
   for (const Setting& setting : table.members()) {

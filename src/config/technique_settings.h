@@ -1,4 +1,5 @@
 #pragma once
+// The settings of a route's techniques. docs/reference/configuration.md lists each.
 
 #include <cstdint>
 #include <optional>
@@ -7,7 +8,6 @@
 
 #include "base/clock.h"
 
-// A route's techniques. docs/reference/techniques.md says what each setting does.
 namespace tokenpace::config {
 
 struct PromptCacheSettings {
@@ -29,7 +29,7 @@ struct CacheSettings {
   Duration ttl = 1h;
   std::int64_t max_mb = 128;
 
-  std::optional<std::string> embedder;  // only the semantic mode has one, and the rest
+  std::optional<std::string> embedder;  // this and what follows are for the semantic mode only
   Duration deadline = 100ms;
   double similarity = 0.97, check = 0.05, max_error = 0.05;
   bool consensus = true;
@@ -93,7 +93,7 @@ struct TechniqueSettings {
 std::vector<std::string> technique_tables();
 std::vector<std::string> tables_in_use(const TechniqueSettings& settings);
 
-// Passes over a setting that is no technique's. Throws Error.
+// Ignores a setting that belongs to no technique. Throws Error.
 struct Setting;
 void read_technique(const Setting& setting, TechniqueSettings& into);
 

@@ -1,4 +1,5 @@
 #pragma once
+// What an app tells the gateway about a request, in headers. Records keep it as text.
 
 #include <cstdint>
 #include <optional>
@@ -8,7 +9,6 @@
 
 #include "model/run.h"
 
-// What an app tells the gateway about a request, in headers. Records keep it as text.
 namespace tokenpace::inline model {
 
 // Work that the app did before the request, such as a retrieval.

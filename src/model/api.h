@@ -1,4 +1,6 @@
 #pragma once
+// The LLM APIs that tokenpace speaks, and how servers vary within one.
+
 #include <array>
 #include <cstdint>
 #include <string_view>

@@ -1,5 +1,6 @@
-// What a reply says about its bill, besides its token counts.
 #pragma once
+// What a reply says about its bill, besides its token counts.
+
 #include <cstdint>
 #include <string>
 

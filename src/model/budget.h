@@ -1,4 +1,6 @@
 #pragma once
+// A latency budget: its clauses, and how they are parsed and printed.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -17,7 +19,7 @@ constexpr std::array<std::string_view, 8> names_of(Metric /*tag*/) {
 struct Clause {
   Metric metric = Metric::success;
   double percentile = 95;  // the share of requests that must meet it
-  double limit = 0;        // a ceiling in milliseconds; for tps, a floor
+  double limit = 0;        // a maximum in milliseconds; for tps, a minimum
 
   [[nodiscard]] double allowed_miss_rate() const { return (100 - percentile) / 100; }
   bool operator==(const Clause&) const = default;
@@ -31,7 +33,7 @@ struct Budget {
 // "voice", "ttft=300ms,tps=100", "chat,ttfo.p99<2s". Throws Error.
 Budget parse_budget(std::string_view text);
 
-// The same, for what a gateway can hold: no clause on a whole task.
+// The same, for what a gateway can enforce: no clause on a whole task.
 Budget parse_request_budget(std::string_view text);
 
 // As the user would write it: "ttfo.p95<=300ms".
@@ -40,7 +42,7 @@ std::string clause_text(const Clause& clause);
 // A budget's text with each clause for at least `percentile` of requests.
 std::string tightened(const Budget& budget, double percentile);
 
-// A budget's text with its limits on a whole reply put on a whole task, unless it has such a one.
+// A budget's text with its whole-reply limits moved to the whole task, unless it has a task clause.
 std::string for_whole_tasks(const Budget& budget);
 
 // The clause that allows the fewest misses.

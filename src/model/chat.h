@@ -1,4 +1,6 @@
 #pragma once
+// A request to a model, in terms that are the same for every API.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -6,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-// What is asked of a model, in terms that are the same for every API.
 #include "base/json_span.h"
 
 namespace tokenpace::inline model {

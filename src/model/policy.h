@@ -1,11 +1,11 @@
 #pragma once
+// The gateway's priorities and allowances, as the user configures them.
 
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
-// What the user tells the gateway about who goes first, and how much each may have.
 namespace tokenpace::inline model {
 
 enum class Priority : std::uint8_t { interactive, standard, batch };  // the highest first

@@ -1,4 +1,6 @@
 #pragma once
+// A model's prices, and the cost of a request.
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -64,7 +66,7 @@ Price parse_price(std::string_view text);
 std::optional<double> cost_of(const Price& price, const Record& record);
 // With nothing read from a cache or written to one.
 double plain_cost(const Price& price, const Tokens& tokens);
-// With every token at its dearest.
+// With every token at its highest rate.
 double highest_cost(const Price& price, const Tokens& tokens);
 
 std::string format_usd(double amount);  // $12.40, $0.0031

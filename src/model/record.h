@@ -1,4 +1,6 @@
 #pragma once
+// The record that every request leaves, and its list of fields.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -54,7 +56,7 @@ constexpr std::array<std::string_view, 2> names_of(QuotaHit /*tag*/) {
   return {"rate", "exhausted"};
 }
 
-// One request, however it ended. docs/reference/metrics.md defines each field. What all the
+// One request, however it ended. docs/reference/output.md describes the fields. What all the
 // requests of a result share (run, source, conditions, tags) is in Run and ResultInfo.
 struct Record {
   std::int64_t result = 0;

@@ -1,4 +1,6 @@
 #pragma once
+// A run and its results: their conditions, how they ended, and their warnings.
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -16,7 +18,7 @@ namespace tokenpace::inline model {
 // What ends a measurement.
 enum class StopRule : std::uint8_t {
   fixed,    // the user's --requests or --duration
-  quick,    // neither, and no budget: a first look
+  quick,    // neither, and no budget: a short default run
   decided,  // the verdict, within caps
 };
 constexpr std::array<std::string_view, 3> names_of(StopRule /*tag*/) {
@@ -128,10 +130,10 @@ struct Conditions {
   std::optional<std::string> route;   // of the gateway, whose clients sent the requests
   std::optional<std::int64_t> ranks;  // the processes that shared the load, under --cluster
 
-  bool scheduled = false;               // one caller, whom a late reply does not hold back
+  bool scheduled = false;               // one virtual user, whom a late reply does not hold back
   std::optional<double> min_period_ms;  // that a pass must cover; 0 where a later run confirms it
 
-  // Did its requests come for as long as it was left running, with no plan?
+  // Did its requests come for as long as it was left running, with no set end?
   [[nodiscard]] bool continuous() const { return every_ms || route; }
   [[nodiscard]] bool knows(std::string_view name) const;
   void forget(std::string_view name);
@@ -224,7 +226,7 @@ struct Warning {
   }
 };
 
-// What requests that are not results showed, with no load of ours on the server.
+// What unmeasured requests showed, with no load of ours on the server.
 struct Probes {
   std::optional<double> listing_ms;        // the quickest answer to a request that runs no model
   std::optional<double> streamed_ttft_ms;  // for a run that does not stream
@@ -249,14 +251,14 @@ struct Probes {
   }
 };
 
-// What a report chose the requests of one of its results by.
+// The filter and group by which a report chose the requests of one of its results.
 struct Slice {
   std::vector<std::pair<std::string, Value>> keys;
   std::string label;  // the keys in words
   std::vector<std::string> runs;
   std::vector<std::string> mixed;  // the conditions in which its requests differ
   bool whole = false;              // it is all of one stored result, and no more
-  bool planned = false;            // and each that it draws on was
+  bool planned = false;            // every result that it draws on was planned()
 
   bool operator==(const Slice&) const = default;
 };
@@ -270,8 +272,8 @@ struct ResultInfo {
   StopReason ending = StopReason::unfinished;
   std::optional<Slice> slice;  // never stored
 
-  // Was the number of requests settled before any was seen? Whoever pressed Ctrl-C was watching the
-  // figures, which is a repeated look too.
+  // Was the number of requests fixed before any was seen? Whoever pressed Ctrl-C was watching the
+  // figures, which counts as repeated testing too.
   [[nodiscard]] bool planned() const {
     return slice ? slice->planned
                  : conditions.stop == StopRule::fixed && ending == StopReason::limit &&

@@ -1,8 +1,8 @@
 #pragma once
+// Estimates of a prompt's size, where no tokenizer has counted it.
 
 #include <cstdint>
 
-// A prompt's size where no tokenizer has counted it.
 namespace tokenpace::inline model {
 
 constexpr std::int64_t bytes_per_token = 4;

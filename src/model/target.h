@@ -1,4 +1,6 @@
 #pragma once
+// A target: an endpoint with its model, credentials and limits.
+
 #include <optional>
 #include <string>
 #include <string_view>

@@ -1,4 +1,5 @@
 #pragma once
+// The ways in which the gateway makes traffic faster. docs/reference/techniques.md describes each.
 
 #include <array>
 #include <cstdint>
@@ -6,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-// The ways in which the gateway makes traffic faster. docs/reference/techniques.md describes each.
 namespace tokenpace::inline model {
 
 enum class Technique : std::uint8_t {
@@ -55,7 +55,7 @@ struct Effect {
   std::optional<double> saved_ms, saved_usd;
 };
 
-// A call that the gateway makes of its own accord.
+// A request that the gateway makes on its own behalf.
 enum class SubrequestKind : std::uint8_t {
   none,
   embedding,
@@ -68,7 +68,7 @@ constexpr std::array<std::string_view, 6> names_of(SubrequestKind /*tag*/) {
   return {"", "embedding", "check", "refinement", "keep_warm", "handover"};
 }
 
-// Errands are recorded under a route of their own: "chat (embedding)".
+// Subrequests are recorded under a route of their own: "chat (embedding)".
 std::string subrequests_route(std::string_view route, SubrequestKind subrequest);
 
 struct Conditions;

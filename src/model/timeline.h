@@ -1,5 +1,6 @@
-// When the tokens of one reply arrived.
 #pragma once
+// When the tokens of one reply arrived.
+
 #include <span>
 #include <string>
 #include <string_view>

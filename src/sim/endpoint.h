@@ -1,4 +1,6 @@
 #pragma once
+// The simulator's HTTP server.
+
 #include <cstdint>
 #include <future>
 #include <memory>

@@ -1,4 +1,6 @@
 #pragma once
+// The simulated model's slots, queue, cache and cold start. It reads no clock and does no I/O.
+
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -10,7 +12,6 @@
 
 namespace tokenpace::sim {
 
-// The simulated model's slots, queue, cache and warmth. It reads no clock and does no I/O.
 class Engine {
  public:
   explicit Engine(const Settings& settings) : settings_(settings) {}

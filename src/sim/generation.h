@@ -1,4 +1,6 @@
 #pragma once
+// Sends one simulated reply, token by token and on time.
+
 #include <cstdint>
 #include <string>
 

@@ -1,4 +1,6 @@
 #pragma once
+// Parses a request to the simulator, and decides its answer and its faults.
+
 #include <bitset>
 #include <cstdint>
 #include <string>

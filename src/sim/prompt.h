@@ -1,4 +1,6 @@
 #pragma once
+// The simulator's tokenizer and prefix cache.
+
 #include <cstdint>
 #include <optional>
 #include <string_view>

@@ -1,4 +1,6 @@
 #pragma once
+// The simulator's rate limits: so many requests and tokens in each window. It reads no clock.
+
 #include <cstdint>
 
 #include "base/clock.h"
@@ -8,7 +10,6 @@
 
 namespace tokenpace::sim {
 
-// The simulated user's quota: so many requests and tokens in each window. It reads no clock.
 class Quota {
  public:
   explicit Quota(const Settings& settings) : settings_(settings) {}

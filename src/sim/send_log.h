@@ -1,4 +1,6 @@
 #pragma once
+// A log of when the simulator sent each token, against which a client's timing can be checked.
+
 #include <string>
 #include <vector>
 

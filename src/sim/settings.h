@@ -1,4 +1,6 @@
 #pragma once
+// The simulator's settings, built-in profiles and faults.
+
 #include <array>
 #include <cstdint>
 #include <map>

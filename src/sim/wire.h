@@ -1,4 +1,6 @@
 #pragma once
+// The wire formats of the simulator's replies.
+
 #include <memory>
 #include <string>
 #include <string_view>

@@ -1,4 +1,6 @@
 #pragma once
+// Corrects a sample's size for events that come in bursts.
+
 #include <cstdint>
 #include <span>
 #include <vector>

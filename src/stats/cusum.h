@@ -1,5 +1,6 @@
-// Page's cumulative sums, for a stream of events that is looked at after every one.
 #pragma once
+// Page's CUSUM test, for a stream of events that is checked after every one.
+
 #include <algorithm>
 #include <array>
 #include <cmath>

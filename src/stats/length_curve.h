@@ -1,4 +1,6 @@
 #pragma once
+// Fits the wait for a first token to the prompt's length.
+
 #include <optional>
 #include <span>
 

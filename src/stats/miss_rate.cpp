@@ -9,7 +9,7 @@
 namespace tokenpace::stats {
 namespace {
 
-// A rival to "the miss rate is the allowed one", as a multiple of the allowed rate's odds.
+// An alternative to "the miss rate is the allowed one", as a multiple of the allowed rate's odds.
 struct Rival {
   double odds_ratio, weight;
 };

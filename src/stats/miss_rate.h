@@ -1,8 +1,9 @@
 #pragma once
+// Tests whether the true miss rate is below or above the allowed one.
+
 #include <cstdint>
 #include <optional>
 
-// Is the true miss rate below or above the allowed one?
 namespace tokenpace::stats {
 
 enum class Looks : std::uint8_t {

@@ -1,4 +1,6 @@
 #pragma once
+// The mean and variance of a stream of values.
+
 #include <algorithm>
 #include <cmath>
 

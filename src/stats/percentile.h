@@ -1,4 +1,6 @@
 #pragma once
+// Percentiles, and confidence intervals for percentiles and proportions.
+
 #include <algorithm>
 #include <cmath>
 #include <optional>

@@ -1,5 +1,6 @@
-// How two series of measurements differ: in a percentile, or in how often something happens.
 #pragma once
+// How two series of measurements differ: in a percentile, or in how often something happens.
+
 #include <optional>
 #include <vector>
 

@@ -1,4 +1,6 @@
 #pragma once
+// Compares variants that were measured in the same rounds.
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,26 +11,26 @@
 
 namespace tokenpace::stats {
 
-// One figure, above zero, of one subject in one round.
+// One figure, above zero, of one variant in one round.
 struct Reading {
   std::string subject;
   std::int64_t round = 0;
   double value = 0;
 };
 
-// Subjects measured in rounds, as a randomised block design on the log scale: whatever a round did
-// to all alike drops out, and what is left over is the noise.
+// A randomised block design on the log scale: whatever a round did to all variants alike drops out,
+// and what is left over is the noise.
 class Rounds {
  public:
-  // `least_noise` is a floor for the standard deviation of a log reading.
+  // `least_noise` is the minimum for the standard deviation of a log reading.
   explicit Rounds(std::vector<Reading> readings, double least_noise = 0);
 
-  // Its figure in a typical round. Nothing for a subject that has no reading.
+  // Its figure in a typical round. Nothing for a variant that has no reading.
   [[nodiscard]] std::optional<double> level(const std::string& subject) const;
   [[nodiscard]] double noise() const { return noise_; }
 
   // Over the rounds that both were in; nothing where there is none. The interval misses with about
-  // `risk`, and has no ends until some subject has been read twice.
+  // `risk`, and is unbounded until some variant has been measured twice.
   [[nodiscard]] std::optional<Ratio> ratio(const std::string& before, const std::string& after,
                                            double risk) const;
 

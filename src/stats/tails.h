@@ -1,4 +1,5 @@
 #pragma once
+// Tail probabilities and quantiles of the binomial, chi-squared and t distributions.
 
 namespace tokenpace::stats {
 

@@ -1,4 +1,6 @@
 #pragma once
+// The store of runs, results and records, in SQLite.
+
 #include <functional>
 #include <optional>
 #include <set>
@@ -26,7 +28,7 @@ struct Scan {
   std::span<const std::int64_t> ids;  // where there are any, only these
 };
 
-// The stored runs. Several processes may use one file at once. Everything here throws Error.
+// Several processes may use one file at once. Everything here throws Error.
 class Database {
  public:
   // Creates the file and its folder where they are missing, for their owner alone.

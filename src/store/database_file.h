@@ -1,11 +1,12 @@
 #pragma once
+// An SQLite database as files on disk: who may read them, and whether they are still in place.
+
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 
-// An SQLite database as files on disk: who may read them, and whether they are still in place.
 namespace tokenpace::store {
 
 // Makes the file and its folders, where they are missing, for their owner alone. SQLite gives its

@@ -1,8 +1,9 @@
 #pragma once
+// Detects network file systems, where other machines may have a file open too.
+
 #include <cstdint>
 #include <string>
 
-// Is a file on a disk that other machines may have open too?
 namespace tokenpace::store {
 
 bool is_on_network(const std::string& path);  // false where that cannot be told

@@ -1,4 +1,6 @@
 #pragma once
+// Exports records to a file.
+
 #include <span>
 #include <string>
 

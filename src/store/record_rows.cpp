@@ -118,7 +118,7 @@ void select_records(const sqlite::Connection& connection, const std::vector<std:
     }
     return true;
   };
-  // SQLite reads the next batch while this thread visits the last.
+  // SQLite reads the next batch while this thread visits the previous one.
   for (bool more = fill();;) {
     std::swap(filling, full);
     std::future<bool> next =

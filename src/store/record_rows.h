@@ -1,5 +1,6 @@
-// Records to and from the rows of their table. Everything here throws Error.
 #pragma once
+// Records to and from the rows of their table. Everything here throws Error.
+
 #include <functional>
 #include <string>
 #include <string_view>

@@ -1,4 +1,6 @@
 #pragma once
+// Writes a run to the store, and to a records file, in the background.
+
 #include <condition_variable>
 #include <mutex>
 #include <optional>

@@ -1,17 +1,18 @@
 #pragma once
+// The saved state of a run that can be resumed. Everything here throws Error.
+
 #include <string>
 
 #include "base/error.h"
 #include "store/database.h"
 
-// Everything here throws Error.
 namespace tokenpace::store {
 
 // Empty where there is none.
 std::string state_of(const Database& database, const std::string& run_id, const std::string& name);
 
-// What a run that can be taken up again keeps beside its records. Only one process at a time can
-// hold a run's: a second is thrown `taken`.
+// What such a run keeps beside its records. Only one process at a time can hold it: in a second,
+// the constructor throws `taken`.
 class RunState {
  public:
   RunState(const std::string& path, std::string run_id, Error taken);

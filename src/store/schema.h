@@ -1,4 +1,6 @@
 #pragma once
+// The store's schema and its migrations.
+
 #include "store/sqlite.h"
 
 namespace tokenpace::store {

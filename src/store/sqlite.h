@@ -1,4 +1,6 @@
 #pragma once
+// A thin wrapper of SQLite. Every failure is an Error that names the file and a fix.
+
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -12,7 +14,6 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-// The little of SQLite that the store needs. Every failure is an Error that names file and fix.
 namespace tokenpace::sqlite {
 
 class Connection;

@@ -1,4 +1,6 @@
 #pragma once
+// What a watch keeps beside its records, such as its alerts. Everything here throws Error.
+
 #include <string>
 #include <vector>
 
@@ -6,7 +8,6 @@
 
 namespace tokenpace::store {
 
-// What a watch keeps beside its records. Everything here throws Error.
 class WatchStore : public RunState {
  public:
   WatchStore(const std::string& path, const std::string& run_id);

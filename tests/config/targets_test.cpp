@@ -1,3 +1,4 @@
+// Tests of the configuration file, and of resolving targets.
 #include "config/targets.h"
 
 #include <map>

@@ -1,3 +1,4 @@
+// libFuzzer's entry point, and the helpers that support/fuzzing.h declares.
 #include <fmt/format.h>
 
 #include <algorithm>

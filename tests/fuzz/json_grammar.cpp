@@ -1,4 +1,4 @@
-// A judge of what is JSON that shares no code with what it judges.
+// A reference JSON validator that shares no code with the parsers under test.
 #include <algorithm>
 
 #include "base/json.h"

@@ -1,5 +1,5 @@
-// A changed byte seldom leaves JSON, CSV or TOML whole enough to get past its syntax. So half of
-// the mutations swap a whole value for an awkward one, or for another from the same input.
+// A custom mutator. A changed byte seldom leaves JSON, CSV or TOML valid, so half of the mutations
+// swap a whole value for an awkward one, or for another from the same input.
 #include <algorithm>
 #include <array>
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Tests of parsing and printing budgets.
 #include "model/budget.h"
 
 #include "support/expect.h"

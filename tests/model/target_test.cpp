@@ -1,3 +1,4 @@
+// Tests of targets' URLs, headers and secrets.
 #include "model/target.h"
 
 #include "llm/dialect/dialect.h"

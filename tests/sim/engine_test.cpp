@@ -1,3 +1,4 @@
+// Tests of the simulator's engine.
 #include "sim/engine.h"
 
 #include <array>

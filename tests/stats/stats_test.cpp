@@ -1,3 +1,4 @@
+// Tests of the statistical methods.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -57,7 +58,7 @@ TEST(MissRate, FewestRequestsThatCanPass) {
   EXPECT_FALSE(trials_needed(0.05, {}));
 }
 
-// Follows every path of 1,000 requests at exactly the allowed rate, with a look after each.
+// Follows every path of 1,000 requests at exactly the allowed rate, with a test after each.
 double chance_of_ever(bool (*concludes)(const Evidence&, const RateTest&), const RateTest& test) {
   std::vector<double> by_misses{1};
   double concluded = 0;

@@ -1,3 +1,4 @@
+// Tests of the store's files on disk.
 #include "store/database_file.h"
 
 #include <sys/stat.h>

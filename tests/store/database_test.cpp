@@ -1,3 +1,4 @@
+// Tests of saving and reading runs.
 #include "store/database.h"
 
 #include <fcntl.h>

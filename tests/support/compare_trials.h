@@ -1,5 +1,6 @@
-// Comparisons of made-up servers on a simulated clock, for the rates of their verdicts.
 #pragma once
+// Comparisons of simulated servers on a simulated clock, for the rates of their verdicts.
+
 #include <array>
 #include <cmath>
 
@@ -22,7 +23,7 @@ struct MadeUpServer {
   double wander = 0;       // each run is slower or faster by up to this share
 };
 
-// One caller's requests to it, over one run.
+// One virtual user's requests to it, over one run.
 class MadeUpRun {
  public:
   MadeUpRun(const MadeUpServer& server, Random& random)

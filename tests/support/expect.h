@@ -1,4 +1,6 @@
 #pragma once
+// General test helpers: expected errors, scratch folders and test data.
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
-// What the fuzzers in tests/fuzz share. An input's first line names a check, which gets the rest.
 #pragma once
+// What the fuzzers in tests/fuzz share. An input's first line names a check, which gets the rest.
 
 #include <optional>
 #include <string>

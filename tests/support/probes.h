@@ -1,4 +1,6 @@
 #pragma once
+// Feeds simulated probes to a watch's monitor.
+
 #include <cmath>
 #include <vector>
 
@@ -16,7 +18,7 @@ struct Watched {
   };
   struct Heard {
     watch::Event event;
-    std::int64_t after;  // probes of the spell
+    std::int64_t after;  // probes into the Spell
   };
 
   std::vector<Heard> through(const Spell& spell) {

@@ -1,4 +1,6 @@
 #pragma once
+// Builds records for tests.
+
 #include <cstdint>
 #include <vector>
 

@@ -1,4 +1,6 @@
 #pragma once
+// Splits input into pieces, to test incremental parsers.
+
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 

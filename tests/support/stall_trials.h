@@ -1,6 +1,7 @@
 #pragma once
 // Runs of the real schedule, stop rule and verdict, on a simulated clock, against a made-up server
 // that stalls by the clock.
+
 #include <algorithm>
 #include <cmath>
 #include <vector>

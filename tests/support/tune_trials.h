@@ -1,4 +1,6 @@
 #pragma once
+// Runs of the real `tune` search on a simulated engine whose true figures are known.
+
 #include <cmath>
 #include <map>
 #include <random>
@@ -10,7 +12,7 @@
 
 namespace tokenpace {
 
-// An engine on paper. Each option that a variant has multiplies its figures by the option's own.
+// Each option that a variant has multiplies the engine's figures by the option's own.
 struct PaperEngine {
   struct Traits {
     double first_output = 1, generation = 1, right = 1;

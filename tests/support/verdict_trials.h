@@ -1,4 +1,6 @@
 #pragma once
+// Runs of the real verdict and stop rule on made-up endpoints whose true miss rate is known.
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -8,7 +10,6 @@
 #include "results/summary/verdict.h"
 #include "support/records.h"
 
-// Runs of the real verdict and stop rule on made-up endpoints whose true miss rate is known.
 namespace tokenpace {
 
 struct TrialPlan {

@@ -8,7 +8,7 @@
 namespace tokenpace::llm {
 namespace {
 
-// After its end marker, a reply gets this long to end in good order and free its connection.
+// After its end marker, a reply gets this long to end cleanly and free its connection.
 constexpr Duration closing_grace = 250ms;
 constexpr std::size_t max_stored_error_bytes = 500;
 

@@ -1,4 +1,6 @@
 #pragma once
+// Sends a request to a model on an event loop, and times its reply.
+
 #include <functional>
 #include <optional>
 #include <string>

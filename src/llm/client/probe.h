@@ -1,4 +1,6 @@
 #pragma once
+// Blocking requests, for what must be known before a measurement.
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -7,8 +9,8 @@
 
 namespace tokenpace::llm {
 
-// Single requests that block their thread, for what must be known before a measurement. They share
-// one connection, closed with the probe so that it holds none of the server's threads afterwards.
+// Sends one request at a time. All share one connection, which is closed with the probe so that it
+// holds none of the server's threads afterwards.
 class Probe {
  public:
   // A request is cancelled soon after `interrupted` turns true.

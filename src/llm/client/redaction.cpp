@@ -70,8 +70,8 @@ bool is_known_finish_reason(std::string_view text) {
       known, [&](std::string_view each) { return equals_ignoring_case(text, each); });
 }
 
-// A short number, or an identifier with a word that errors are named by. An identifier alone could
-// be a one-word prompt.
+// A short number, or an identifier that contains a word typical of error names. Any other
+// identifier could be a one-word prompt.
 bool is_error_code(std::string_view text) {
   constexpr std::size_t most_digits = 5, longest = 64;
   if (text.empty() || text.size() > longest) return false;

@@ -1,12 +1,13 @@
 #pragma once
+// Keeps prompts and answers out of records. A server may quote them anywhere, in any encoding and
+// in part, so no search could find them: only what is known to be something else is kept.
+
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "model/record.h"
 
-// Keeps prompts and answers out of records. A server may quote them anywhere, in any encoding and
-// in part, so no search could find them: only what is known to be something else is kept.
 namespace tokenpace::llm {
 
 // Replaces the error by `safe_error`, and drops any other field from the server that does not look

@@ -16,7 +16,7 @@ std::string too_large(std::string_view what, std::size_t limit) {
   return fmt::format("{} is over the limit of {} MiB", what, limit >> 20U);
 }
 
-// In milliseconds or dollars. Sums of larger ones would overflow, and none is true.
+// In milliseconds or dollars. Larger values are never real, and their sums would overflow.
 std::optional<double> believable(std::optional<double> figure) {
   return figure <= 1e9 ? figure : std::nullopt;
 }
@@ -95,7 +95,7 @@ void ReplyReader::read_end() {
     facts_.end_marker = true;
     return;
   }
-  // Half an event is a cut, not a malformed one.
+  // Half an event means that the stream was truncated, not malformed.
   const std::int64_t malformed = facts_.malformed_events;
   const sse::Step last = shape_ == Shape::lines ? lines_.finish() : events_.finish();
   if (const auto* event = std::get_if<sse::Event>(&last)) read_event(*event);

@@ -1,4 +1,6 @@
 #pragma once
+// Turns the bytes of a model's HTTP reply into a record.
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -33,8 +35,8 @@ class ReplyReader {
     Api api = Api::openai_chat;
     bool stream = true;
     bool keep_text = false;
-    bool with_quota = true;  // read what a success says about it, too
-    // Gets the data of each event, or the whole of a reply that has none, after facts() has.
+    bool with_quota = true;  // also read the quota headers of a success
+    // Gets each event's data, or the whole of an unstreamed reply, after facts() is updated.
     std::function<void(std::string_view)> on_event;
   };
   ReplyReader() = default;
@@ -72,7 +74,7 @@ class ReplyReader {
   struct Failure {
     Status status;
     std::string message;
-    std::optional<std::string> safe_message;  // where the first quotes the server
+    std::optional<std::string> safe_message;  // set where the message quotes the server
   };
   [[nodiscard]] std::optional<Failure> failure(const std::optional<Cut>& cut) const;
 

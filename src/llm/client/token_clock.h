@@ -1,4 +1,6 @@
 #pragma once
+// Computes a reply's latencies and token counts from the arrival times of its events.
+
 #include <cstdint>
 #include <optional>
 
@@ -10,13 +12,14 @@
 
 namespace tokenpace::llm {
 
-// Turns the arrival of a reply's events into its times and counts. No I/O, and no API's details.
+// It does no I/O, and knows no API's details.
 class TokenClock {
  public:
   // A time that may be wrong by more than this is uncertain.
   static constexpr Duration tolerance = 1ms;
 
-  // Call it for every event, even an empty one: what follows a token in one read blurs its time.
+  // Call it for every event, even an empty one: a token's time is less certain when more follows it
+  // in the same read.
   void observe(const Delta& delta, const Arrival& arrival);
   // Something that is not a whole event came at the end of the same read.
   void observe_remainder(const Arrival& arrival);
@@ -44,7 +47,7 @@ class TokenClock {
   [[nodiscard]] bool is_whole_tool_calls() const;
 
   ThinkTags tags_;
-  std::vector<TokenMark> marks_;  // from the first token, by the estimate of their number
+  std::vector<TokenMark> marks_;  // from the first token, with estimated token counts
   std::optional<Mark> first_, first_output_;
   Instant last_;
   Duration longest_gap_{};

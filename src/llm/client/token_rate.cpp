@@ -71,7 +71,7 @@ void TokenRate::add_blank(Instant at) {
   ended_ = std::max(ended_, at);
 }
 
-// Nothing where the count holds so many tokens that were never sent that it is no guide.
+// Nothing where the count includes so many unsent tokens that it is useless.
 std::optional<std::int64_t> TokenRate::timed_part(std::int64_t counted) const {
   constexpr std::int64_t preamble_events = 4, special_tokens = 8;
   std::int64_t timed = counted - std::max<std::int64_t>(blanks_before_ - preamble_events, 0);
@@ -103,7 +103,7 @@ TokenRate::Finding TokenRate::find(std::optional<std::int64_t> counted) const {
   // With no count, only events of about one token each can be counted.
   if (!timed && 2 * size_.likely > 3 * events_) return found;
   const std::int64_t steps = found.tokens - opening_tokens(found.tokens);
-  // Where the opening is nearly all of a reply, the error in its size would decide the rate.
+  // Where the first burst is nearly all of a reply, the error in its size would decide the rate.
   if (5 * steps < found.tokens || steps < 1 || last_ == opening_.at) return found;
   found.tpot_ms = to_ms(last_ - opening_.at) / as_real(steps);
   return found;

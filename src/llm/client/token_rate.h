@@ -1,6 +1,7 @@
+#pragma once
 // How many tokens a stream's events held, and how fast they came. A server counts tokens only in
 // total, so the events' text has to say which of them fall between the first event and the last.
-#pragma once
+
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -12,7 +13,7 @@ namespace tokenpace::llm {
 // No model generates this fast: tokens closer together were held back and released at once.
 constexpr Duration shortest_real_gap = 100us;
 
-// What can be told of some events' tokens without the model's tokenizer.
+// Estimates of some events' token count, made without the model's tokenizer.
 struct TextSize {
   std::int64_t bytes = 0;
   std::int64_t likely = 0;      // tokens: about one a word, and at least one an event

@@ -29,7 +29,7 @@ void write_blocks(JsonWriter& json, const Message& message) {
   }
 }
 
-// Neighbours on one side share a turn, as the results of parallel tool calls must.
+// Consecutive messages of one role share a turn, as the results of parallel tool calls must.
 void write_turns(JsonWriter& json, const Chat& chat) {
   std::optional<Role> open;
   json.key("messages").begin_array();
@@ -129,7 +129,7 @@ void read_ending(Json holder, Json usage, ReplyFacts& facts) {
   read_cost(usage, facts);
 }
 
-// A block, or a delta of one. What the provider's own tools are given is nothing to act on.
+// A block, or a delta of one. The client cannot act on input to the provider's own tools.
 void read_block(Json block, ReplyFacts& facts, Delta& delta) {
   const std::string_view type = block["type"].text();
   delta.text += block["text"].text();

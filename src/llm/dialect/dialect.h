@@ -1,4 +1,6 @@
 #pragma once
+// The interface to each LLM API. Each API has a file that fills in one Dialect; none does I/O.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,7 +12,6 @@
 #include "model/chat.h"
 #include "model/target.h"
 
-// The APIs. Each has a file that fills in one Dialect; nothing here does I/O.
 namespace tokenpace::llm {
 
 struct Dialect {
@@ -19,7 +20,7 @@ struct Dialect {
   std::string_view listing;
   std::string_view key_header;         // empty for a bearer token
   bool json_lines = false;             // else server-sent events
-  std::vector<bool Quirks::*> quirks;  // those that it heeds, the least missed first
+  std::vector<bool Quirks::*> quirks;  // those that apply to it, the cheapest to give up first
 
   std::string (*body)(const Target& target, const Chat& chat) = nullptr;
   // One event's object, or a whole reply that was not streamed.
@@ -34,14 +35,14 @@ std::string listing_path(const Target& target);
 std::string path_under_base(const Target& target, std::string_view rest);
 Headers request_headers(const Target& target);
 
-// What a full endpoint URL gives away.
+// The API that a full endpoint URL implies.
 std::optional<Api> api_in_url(const Url& url);
 std::optional<std::string> model_in_url(const Url& url);
 
 // Reads one event, or a whole reply that was not streamed, into `facts` and `delta`.
 void decode(Api api, const sse::Event& event, ReplyFacts& facts, Delta& delta);
 
-// How the simulator makes itself known: in its list of models, and in the id of each reply.
+// How the simulator identifies itself: in its list of models, and in the id of each reply.
 constexpr std::string_view simulators_owner = "tokenpace-sim", simulators_ids = "chatcmpl-sim-";
 
 struct ListedModel {
@@ -49,7 +50,7 @@ struct ListedModel {
 };
 std::vector<ListedModel> decode_models(std::string_view body);
 
-// Does a user's setting, named as in OpenAI's chat API, reach this one?
+// Can this API carry a user's setting, named as in OpenAI's chat API?
 bool carries_setting(Api api, std::string_view name);
 
 }  // namespace tokenpace::llm

@@ -1,9 +1,10 @@
 #pragma once
+// Parses the Prometheus page of vLLM, SGLang or llama.cpp.
+
 #include <optional>
 #include <string>
 #include <string_view>
 
-// The Prometheus page of vLLM, SGLang or llama.cpp.
 namespace tokenpace::llm {
 
 // Since the engine started, over all its labels.
@@ -18,7 +19,7 @@ struct EngineMeans {
   std::optional<double> queue_ms, prefill_ms;
 };
 
-// For a request between two readings. llama.cpp counts no requests, so `requests` stands in.
+// Per request, between two readings. llama.cpp counts no requests, so `requests` is used for it.
 EngineMeans means_between(const EngineTotals& before, const EngineTotals& after, double requests);
 
 }  // namespace tokenpace::llm

@@ -1,4 +1,6 @@
 #pragma once
+// An incremental decoder for newline-delimited JSON.
+
 #include <cstddef>
 #include <string>
 #include <string_view>

@@ -1,4 +1,6 @@
 #pragma once
+// Helpers that the dialects share, to write requests and read replies.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -6,7 +8,6 @@
 #include "base/json_writer.h"
 #include "llm/dialect/dialect.h"
 
-// What the files of this folder share.
 namespace tokenpace::llm {
 
 Dialect openai_chat_dialect();
@@ -25,7 +26,7 @@ inline void keep_first(std::string& fact, Json reported) {
   if (fact.empty()) fact = reported.text();
 }
 
-// A request's JSON object. The user's extra body is laid over it last, object by object, so that
+// A request's JSON object. The user's extra body is merged in last, object by object, so that
 // {"options": {"num_ctx": 8192}} adds to our options and does not replace them.
 class Body {
  public:

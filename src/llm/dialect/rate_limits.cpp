@@ -118,7 +118,7 @@ std::optional<QuotaHit> read_refusal(int status, std::string_view body, QuotaRep
              "usage limits", "billing_error", "perday", "per day", "insufficient balance"});
   if (status == 402 || (spent && (status == 429 || status == 400))) return QuotaHit::exhausted;
   if (status != 429) return std::nullopt;
-  // So Mistral answers an account that has no plan.
+  // This is how Mistral answers an account that has no subscription.
   if (report.requests && report.requests->limit == 0) return QuotaHit::exhausted;
 
   JsonParser parser;

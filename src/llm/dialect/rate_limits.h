@@ -1,4 +1,6 @@
 #pragma once
+// What providers say about the user's quota, in their headers and their refusals.
+
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -7,13 +9,12 @@
 #include "base/headers.h"
 #include "model/record.h"
 
-// What providers say about the user's quota, in their headers and their refusals.
 namespace tokenpace::llm {
 
 struct Allowance {
   std::optional<std::int64_t> limit;
   std::int64_t remaining = 0;
-  Duration reset{};  // from the reply until it is whole again
+  Duration reset{};  // from the reply until the allowance is full again
 
   bool operator==(const Allowance&) const = default;
 };
@@ -26,8 +27,8 @@ struct QuotaReport {
 // `date` is our own clock, for a reply that has no Date header.
 QuotaReport read_quota(const Headers& headers, WallTime date);
 
-// Whether a refusal was the user's own quota at work, and not the server's state. Adds any delay
-// that the body names to `report`.
+// Whether a refusal was caused by the user's own quota, and not by the server's state. Adds any
+// delay that the body names to `report`.
 std::optional<QuotaHit> read_refusal(int status, std::string_view body, QuotaReport& report);
 
 }  // namespace tokenpace::llm

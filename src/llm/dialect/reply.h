@@ -1,11 +1,12 @@
 #pragma once
+// What a reply says, in terms that are the same for every API.
+
 #include <cstdint>
 #include <optional>
 #include <string>
 
 #include "model/billing.h"
 
-// What a reply says, in terms that are the same for every API.
 namespace tokenpace::llm {
 
 // What one event generated. Its strings are reused from event to event.

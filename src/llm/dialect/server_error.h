@@ -1,4 +1,6 @@
 #pragma once
+// Extracts the message from a server's error reply.
+
 #include <string>
 #include <string_view>
 

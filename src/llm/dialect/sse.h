@@ -1,4 +1,6 @@
 #pragma once
+// An incremental decoder for server-sent events.
+
 #include <cstddef>
 #include <string>
 #include <string_view>

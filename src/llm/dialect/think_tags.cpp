@@ -7,7 +7,7 @@ namespace tokenpace::llm {
 ThinkTags::Finding ThinkTags::read(std::string_view text) {
   constexpr std::string_view opening = "<think>";
   constexpr std::string_view closing = "</think>";
-  // Nearly every token takes this way out.
+  // The fast path, which nearly every token takes.
   if (place_ != Place::start && closing_matched_ == 0 && text.find('<') == std::string_view::npos)
     return {.answer = place_ != Place::thinking && !trim(text).empty()};
   Finding finding;

@@ -1,4 +1,6 @@
 #pragma once
+// Tells reasoning from the answer, where a model sends both as text.
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>

@@ -1,3 +1,4 @@
+// Writes a translated reply in Anthropic's Messages API.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -42,7 +43,7 @@ void write_block(JsonWriter& json, const Piece& block, const std::string& text) 
   if (block.kind == PieceKind::call) {
     put_text(json.text("type", "tool_use"), "id", block.id);
     put_text(json, "name", block.name);
-    // Arguments that a cap cut short are no object; the stop reason says so.
+    // Arguments that the token cap cut short are not a valid object; the stop reason says so.
     const std::string input = JsonSpan('"' + text + '"').text();
     json.key("input").raw(is_sound_object(input) ? trim(input) : "{}");
   } else if (block.kind == PieceKind::text) {

@@ -1,10 +1,12 @@
 #pragma once
+// Validates a tool call's arguments.
+
 #include <string_view>
 
 namespace tokenpace::translate {
 
-// May a call's arguments, taken out of their string, stand in a body as an object? A model wrote
-// them, so unlike the body round them their strings have been checked by nobody.
+// Can the arguments, once unescaped, be embedded in a body as a JSON object? A model wrote them, so
+// their strings have not been validated, unlike the body around them.
 bool is_sound_object(std::string_view arguments);
 
 }  // namespace tokenpace::translate

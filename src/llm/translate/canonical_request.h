@@ -1,4 +1,6 @@
 #pragma once
+// A request in an API-neutral form, for translation. Its texts stay as the client escaped them, and
+// its JSON as the client spelled it; both point into the client's body.
 
 #include <cstdint>
 #include <optional>
@@ -13,8 +15,6 @@
 #include "llm/translate/request.h"
 #include "model/chat.h"
 
-// A request between two APIs. Its texts stay as the client escaped them, and its JSON as the client
-// spelled it; both point into the client's body.
 namespace tokenpace::translate {
 
 struct Untranslatable : std::runtime_error {
@@ -84,7 +84,7 @@ std::string write_openai(const CanonicalRequest& ask, const Destination& to);
 std::string write_anthropic(const CanonicalRequest& ask, const Destination& to);
 std::string write_gemini(const CanonicalRequest& ask, const Destination& to);
 
-// Refuses any member that says something, other than those in `known`, which are parted by spaces.
+// Refuses any non-empty member other than those in `known`, which are separated by spaces.
 void allow_only(std::span<const JsonMember> members, std::string_view where,
                 std::string_view known);
 [[noreturn]] void refuse_kind(std::string_view where, JsonSpan kind);

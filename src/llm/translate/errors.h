@@ -1,11 +1,11 @@
 #pragma once
+// Writes an error in the shape that a client's SDK turns into its own exception.
 
 #include <string>
 #include <string_view>
 
 #include "model/api.h"
 
-// An error in the shape that a client's SDK turns into its own exception.
 namespace tokenpace::translate {
 
 struct Problem {

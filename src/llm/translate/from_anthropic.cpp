@@ -1,3 +1,4 @@
+// Reads a request in Anthropic's Messages API into a CanonicalRequest.
 #include "llm/translate/canonical_request.h"
 
 namespace tokenpace::translate {

@@ -1,3 +1,4 @@
+// Reads a request in OpenAI's chat API into a CanonicalRequest.
 #include "base/text.h"
 #include "llm/translate/arguments.h"
 #include "llm/translate/canonical_request.h"
@@ -141,7 +142,7 @@ void read_settings(const JsonObject& body, CanonicalRequest& ask) {
     refuse_kind("response_format.type", format["type"]);
 }
 
-// These are welcome so long as they ask for nothing.
+// These are accepted so long as they ask for nothing.
 void check_defaults(const JsonObject& body) {
   if (body["n"] && body["n"].number() != 1) refuse_kind("n", body["n"]);
   for (const char* name : {"logprobs", "store"}) {

@@ -1,3 +1,4 @@
+// Writes a translated reply in OpenAI's chat API.
 #include <algorithm>
 #include <array>
 

@@ -1,4 +1,5 @@
 #pragma once
+// Translates a target's reply into its client's API.
 
 #include <cstdint>
 #include <memory>
@@ -39,13 +40,13 @@ class ReplyWriter {
 std::unique_ptr<ReplyWriter> openai_writer(const Envelope& envelope, std::string& out);
 std::unique_ptr<ReplyWriter> anthropic_writer(const Envelope& envelope, std::string& out);
 
-// A target's reply in its client's API, as a stream or whole, whichever way it came.
+// It writes a stream or a whole reply, whichever way the target's reply came.
 class ReplyTranslator {
  public:
   ReplyTranslator(Api from, Api to, Envelope envelope)
       : to_(to), envelope_(std::move(envelope)), reader_(from) {}
 
-  // `facts` have taken in this event already.
+  // `facts` already include this event.
   void read(std::string_view event, const llm::ReplyFacts& facts, std::string& out);
   void end(const llm::ReplyFacts& facts, const Tokens& estimate,
            std::string& out);  // of one that succeeded

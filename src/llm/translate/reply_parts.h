@@ -1,4 +1,5 @@
 #pragma once
+// A reply's content in an API-neutral form, for translation. Its texts stay JSON-escaped.
 
 #include <cstdint>
 #include <map>
@@ -8,7 +9,6 @@
 #include "base/json_span.h"
 #include "model/api.h"
 
-// The content of a reply between two APIs. Its texts are as JSON escapes them.
 namespace tokenpace::translate {
 
 struct Piece {

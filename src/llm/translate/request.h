@@ -1,4 +1,5 @@
 #pragma once
+// Translates a client's request to another API. docs/reference/translation.md lists what is kept.
 
 #include <optional>
 #include <string>
@@ -6,7 +7,6 @@
 #include "base/json_span.h"
 #include "model/api.h"
 
-// A client's request in another API's words. docs/reference/translation.md lists what carries over.
 namespace tokenpace::translate {
 
 struct Destination {

@@ -1,3 +1,4 @@
+// Writes a CanonicalRequest in Anthropic's Messages API.
 #include <algorithm>
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// Writes a CanonicalRequest in Google's Gemini API.
 #include <algorithm>
 #include <map>
 

@@ -1,3 +1,4 @@
+// Writes a CanonicalRequest in OpenAI's chat API.
 #include <fmt/format.h>
 
 #include <algorithm>

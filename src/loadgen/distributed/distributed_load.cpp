@@ -86,7 +86,7 @@ void DistributedLoad::take(std::int64_t rank, loadgen::PollResult polled) {
   hands_.at(rank).last = std::move(polled);
 }
 
-// One Ctrl-C reaches every rank, and that loses none of them.
+// One Ctrl-C reaches every rank, so an interrupted rank does not count as lost.
 bool DistributedLoad::is_lost(std::int64_t rank) const {
   const Membership::Member& member = membership_.member(rank);
   const loadgen::PollResult& last = hands_[rank].last;
@@ -144,7 +144,7 @@ loadgen::PollResult DistributedLoad::totals() const {
 
 std::vector<Warning> DistributedLoad::notes() const {
   constexpr double shortfall_that_matters = 0.1;
-  std::map<std::string, std::vector<std::int64_t>> lost;  // by why
+  std::map<std::string, std::vector<std::int64_t>> lost;  // by reason
   for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
     if (is_lost(rank))
       lost[membership_.member(rank).lost.value_or("it was told to stop")].push_back(rank);

@@ -1,4 +1,6 @@
 #pragma once
+// A load that several ranks send together.
+
 #include <optional>
 #include <vector>
 

@@ -1,4 +1,6 @@
 #pragma once
+// The main loop of every rank other than 0.
+
 #include <span>
 #include <vector>
 
@@ -16,8 +18,8 @@ struct RankExit {
   std::vector<Record> records;
 };
 
-// Sends its share of whatever rank 0 measures, until that lets it go or is lost. Throws Error, but
-// only before it has joined.
+// Sends its share of whatever rank 0 measures, until rank 0 dismisses it or is lost. Throws Error,
+// but only before it has joined.
 RankExit follow(const Settings& settings, std::span<const loadgen::BenchmarkSpec> plan);
 
 }  // namespace tokenpace::distributed

@@ -1,4 +1,6 @@
 #pragma once
+// Finds this process's rank in the environment that its launcher set.
+
 #include <cstdint>
 #include <string>
 

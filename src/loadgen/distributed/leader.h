@@ -1,10 +1,12 @@
 #pragma once
+// Rank 0 of a distributed run.
+
 #include "loadgen/distributed/membership.h"
 #include "loadgen/runner/coordinator.h"
 
 namespace tokenpace::distributed {
 
-// Rank 0. It decides everything as a lone process would, and the others send their shares.
+// It decides everything as a lone process would, and the other ranks send their shares.
 class Leader final : public loadgen::Coordinator {
  public:
   explicit Leader(Settings settings) : membership_(std::move(settings)) {}

@@ -1,4 +1,6 @@
 #pragma once
+// Rank 0's view of the other ranks: who has joined, what they have reported, and who was lost.
+
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -12,19 +14,18 @@
 
 namespace tokenpace::distributed {
 
-// "rank 3", or "ranks 0 to 2 and 5"; they rise.
+// "rank 3", or "ranks 0 to 2 and 5". `ranks` must be sorted.
 std::string ranks_text(const std::vector<std::int64_t>& ranks);
 
-// Rank 0's account of the others: who is there, what they have said, and who was lost.
 class Membership {
  public:
   explicit Membership(Settings settings);
-  ~Membership();  // lets them go
+  ~Membership();  // dismisses the ranks
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;
 
-  // Waits for all, and checks that they were told the same. False where it was interrupted. Throws
-  // Error.
+  // Waits for all ranks, and checks that they have the same settings. False where it was
+  // interrupted. Throws Error.
   bool gather(const std::string& terms);
 
   void tell(std::int64_t ranks, const RankCommand& command);  // to those below `ranks`
@@ -44,7 +45,7 @@ class Membership {
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Epoch& clock() const { return clock_; }
   [[nodiscard]] std::int64_t ahead_us() const { return ahead_us_; }
-  [[nodiscard]] Duration notice() const;  // enough for an order to reach them all
+  [[nodiscard]] Duration notice() const;  // time for a command to reach them all
 
  private:
   void take(std::int64_t rank, Report report);

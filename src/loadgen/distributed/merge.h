@@ -1,4 +1,6 @@
 #pragma once
+// Merges the records of several ranks into one sequence.
+
 #include <atomic>
 #include <cstdint>
 #include <deque>

@@ -51,7 +51,7 @@ void MessageBus::came_up() {
 }
 
 void MessageBus::send_what_is_due(std::int64_t rank, Peer& peer) {
-  // The others speak first, so that rank 0 only ever answers a process that is there.
+  // The other ranks send first, so that rank 0 only ever answers a process that exists.
   if (!redis_.up() || (rank_.index == 0 && !peer.heard_at)) return;
   if (std::optional<Packet> packet = peer.line.next_packet(now())) {
     packet->rank = rank_.index;
@@ -66,7 +66,7 @@ void MessageBus::tick() {
   const std::scoped_lock lock(mutex_);
   const Instant before = std::exchange(ticked_at_, now());
   for (auto& [rank, peer] : peers_) {
-    // While this process stood still, the others were not silent.
+    // Time in which this process was stalled does not count as the others' silence.
     if (peer.heard_at && ticked_at_ - before > stalled_after) peer.heard_at = ticked_at_;
     send_what_is_due(rank, peer);
   }

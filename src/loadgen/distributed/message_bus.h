@@ -1,4 +1,6 @@
 #pragma once
+// Messaging between ranks, through Redis.
+
 #include <condition_variable>
 #include <cstdint>
 #include <map>
@@ -14,8 +16,8 @@
 
 namespace tokenpace::distributed {
 
-// Carries messages between rank 0 and each other rank, from a thread of its own, which also shows
-// that this process is alive.
+// Carries messages between rank 0 and each other rank, on a thread of its own, which also sends
+// this process's heartbeats.
 class MessageBus {
  public:
   MessageBus(const redis::ServerAddress& address, const Rank& rank);
@@ -31,9 +33,9 @@ class MessageBus {
   std::vector<Letter> receive(Duration patience);  // waits for the first
   void flush(Duration patience);                   // waits until all that was sent has arrived
 
-  // Until then, a rank that has gone silent gives way to a new process.
+  // Until this is called, a new process can replace a rank that has gone silent.
   void close_seats();
-  // Ends the line to a rank. Returns what may not have reached it.
+  // Closes the channel to a rank. Returns the messages that may not have reached it.
   std::vector<std::string> hang_up(std::int64_t rank);
   std::optional<Duration> silence(std::int64_t rank);  // nothing until it has been heard
 
@@ -62,7 +64,7 @@ class MessageBus {
   const Rank rank_;
   const std::int64_t number_;
 
-  std::mutex mutex_;  // for those that follow it here
+  std::mutex mutex_;  // guards the members below
   std::map<std::int64_t, Peer> peers_;
   std::vector<Letter> letters_;
   State state_;

@@ -78,7 +78,7 @@ std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional
   add("version", std::string(version()));
   add("max_cost", max_cost);
   for (const loadgen::BenchmarkSpec& spec : plan) {
-    // Rank 0's seed is everyone's, and the rest are each machine's own affair.
+    // Every rank uses rank 0's seed, and the rest may differ between machines.
     Conditions::fields(spec.conditions, [&](std::string_view name, const auto& field) {
       if (!contains(" seed region threads proxy series ", fmt::format(" {} ", name)))
         add(name, field);

@@ -1,4 +1,7 @@
 #pragma once
+// The messages between rank 0 and the others. All run one version, so the format need not be
+// stable.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -9,7 +12,6 @@
 #include "loadgen/generator/load.h"
 #include "loadgen/runner/benchmark_spec.h"
 
-// What rank 0 and the others tell each other. All run one version, so none of this is a format.
 namespace tokenpace::distributed {
 
 enum class CommandKind : std::uint8_t { prepare, connect, start, end_round, cancel, close, leave };
@@ -24,7 +26,7 @@ struct RankCommand {
   // To prepare.
   std::string conditions;
   std::int64_t prefix = 0, schedule = 0, prompts_used = 0;
-  std::int64_t ahead_us = 0;  // rank 0's clock, of Redis's
+  std::int64_t ahead_us = 0;  // how far rank 0's clock is ahead of Redis's
 
   // To start.
   std::optional<std::int64_t> tasks;
@@ -56,7 +58,7 @@ struct Report {
   std::string host, terms;
   double round_trip_ms = 0;
 
-  // Once prepared. A failure is the harvest's one record.
+  // Once prepared. A failure is the poll result's only record.
   std::optional<std::string> model, region;
   std::optional<double> spent_usd;
 
@@ -85,8 +87,8 @@ struct Report {
 
 std::string to_text(const RankCommand& command);
 std::string to_text(const Report& report);
-RankCommand command_in(std::string_view text);  // what cannot be read is an order to leave
-Report report_in(std::string_view text);        // or a goodbye
+RankCommand command_in(std::string_view text);  // unreadable text is a command to leave
+Report report_in(std::string_view text);        // unreadable text is a goodbye
 
 // What the ranks of one run must have in common, and the names of those in which two differ.
 std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional<double> max_cost);

@@ -1,4 +1,6 @@
 #pragma once
+// Reliable, ordered delivery of messages over a link that loses packets.
+
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -23,8 +25,8 @@ struct Packet {
 std::string to_text(const Packet& packet);
 std::optional<Packet> packet_in(std::string_view text);
 
-// One end of a line between two processes. Each message arrives once and in order, although packets
-// are lost or repeated, so Redis need hold nothing and may restart. It reads no clock.
+// One end of a channel between two processes. Each message arrives once and in order, even if
+// packets are lost or repeated, so Redis need store nothing and may restart. It reads no clock.
 class ReliableChannel {
  public:
   static constexpr Duration heartbeat = 100ms, resend_after = 1s;

@@ -1,4 +1,6 @@
 #pragma once
+// The settings of a distributed run, and its first connection to Redis.
+
 #include <functional>
 #include <optional>
 #include <string>

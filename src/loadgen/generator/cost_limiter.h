@@ -1,4 +1,6 @@
 #pragma once
+// Enforces --max-cost.
+
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -13,13 +15,13 @@ inline std::optional<double> share_of_cost(std::optional<double> limit_usd, std:
   return limit_usd ? std::optional(*limit_usd / static_cast<double>(ranks)) : std::nullopt;
 }
 
-// What one command has spent, under --max-cost. Before a request goes, the most that it could cost
-// is set aside, so requests in flight cannot take the total past the limit. Any thread may use it.
+// What one command has spent. Before a request is sent, the most that it could cost is reserved, so
+// requests in flight cannot take the total past the limit. Thread-safe.
 class CostLimiter {
  public:
   explicit CostLimiter(std::optional<double> limit_usd) : limit_(limit_usd) {}
 
-  // The sum set aside; nothing where it does not fit.
+  // The sum reserved; nothing where it would pass the limit.
   std::optional<double> reserve(const std::optional<Price>& price, const Tokens& most);
 
   // Before calibration, a bound that proves too low says nothing about the later ones.

@@ -34,7 +34,7 @@ void Generator::join_round(std::optional<std::int64_t> tasks, Instant at) {
   const std::scoped_lock lock(state_->mutex);
   state_->joined = true;
   state_->request_limiter.open_round(tasks ? std::optional(share.of(*tasks)) : tasks, at);
-  // Ranks take their turns in a ramp, and in a schedule that is taken up again.
+  // Ranks are staggered in a ramp, and in a schedule that is resumed.
   const bool first = state_->request_limiter.tasks_begun() == 0;
   Duration turn{};
   if (first && !plan.open_rate) turn = plan.ramp / plan.concurrency.value_or(1);
@@ -66,7 +66,7 @@ PollResult Generator::polled(Duration patience) {
   if (round_to_start_ &&
       state.changed.wait_until(lock, deadline, [&] { return state.warming == 0; })) {
     round_to_start_ = false;
-    // Time for every thread to hear of it.
+    // Time for every thread to be notified.
     wake_workers(now() + (state.plan.threads > 1 || state.plan.open_rate ? 20ms : 0ms));
   }
   const bool at_rest =
@@ -84,7 +84,7 @@ PollResult Generator::polled(Duration patience) {
                     .ending = state.halted,
                     .starts = std::exchange(state.starts, {}),
                     .as_of = state.plan.call.epoch.date(at)};
-  state.records.reserve(polled.records.size());  // growing would move them, on a sender's time
+  state.records.reserve(polled.records.size());  // a sender must not pay for reallocation
   if (!polled.ending && (state.request_limiter.spent(at) || state.dry == state.plan.threads)) {
     polled.ending = StopReason::limit;
   }

@@ -1,4 +1,6 @@
 #pragma once
+// The load generator: sends one process's requests, from threads of its own.
+
 #include <memory>
 #include <optional>
 #include <vector>
@@ -11,7 +13,6 @@ namespace tokenpace::loadgen {
 struct GeneratorState;
 class Worker;
 
-// Sends a load from threads of its own.
 class Generator final : public Load {
  public:
   Generator(LoadPlan plan, SharedLimits shared_limits);

@@ -1,4 +1,6 @@
 #pragma once
+// The state that a generator's threads share.
+
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -20,12 +22,12 @@ struct Job {
   Instant due;       // of the present request
   Duration paced{};  // how long it was held for the user's quota
   RateLimiter::Pass pass;
-  std::optional<Instant> queued_at;  // where it had to wait for the cap
+  std::optional<Instant> queued_at;  // set where it had to wait for the concurrency cap
   WallTime began;
   double off_the_clock_ms = 0;
 };
 
-// What the threads of one generator share. None of it is touched on the path of a token.
+// None of it is touched while a token is handled.
 struct GeneratorState {
   GeneratorState(LoadPlan load, SharedLimits usage);
 
@@ -36,7 +38,7 @@ struct GeneratorState {
   SharedLimits shared_limits;
   TaskFeed feed;
 
-  std::mutex mutex;  // for all that follows
+  std::mutex mutex;  // guards the members below
   std::condition_variable changed;
   RequestLimiter request_limiter;
   std::vector<Record> records;
@@ -44,14 +46,14 @@ struct GeneratorState {
   bool joined = false;
   std::int64_t next_position = 0;
   std::int64_t in_flight = 0;
-  std::int64_t seated = 0;  // an open loop's tasks that are past its cap
+  std::int64_t seated = 0;  // an open loop's tasks that its concurrency cap has admitted
   std::deque<Job> queue;    // and those that wait for it
   std::size_t queued_bytes = 0;
   Instant round_start;
-  std::optional<Instant> origin;  // of an open loop's schedule, which pacing moves on
+  std::optional<Instant> origin;  // of an open loop's schedule; rate limiting postpones it
   Instant held_until;
   std::int64_t warming;
-  std::int64_t dry = 0;  // threads that the feed has no more for
+  std::int64_t dry = 0;  // threads for which the feed has no more tasks
   std::optional<StopReason> halted;
   std::exception_ptr failure;
 };

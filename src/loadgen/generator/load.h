@@ -1,4 +1,6 @@
 #pragma once
+// The interface through which a runner drives a load, local or distributed.
+
 #include <optional>
 #include <vector>
 
@@ -8,7 +10,7 @@
 namespace tokenpace::loadgen {
 
 struct PollResult {
-  std::vector<Record> records;  // those that ended since the last harvest
+  std::vector<Record> records;  // those that ended since the last poll
   std::int64_t in_flight = 0;
   std::int64_t tasks_begun = 0;
   std::int64_t reach = 0;           // as in Share
@@ -18,7 +20,7 @@ struct PollResult {
   std::optional<StopReason> ending;  // why no round can follow
   std::vector<Warning> notes;        // on the whole load so far
 
-  // Where the load is shared: when each request since the last harvest was sent, up to `as_of`.
+  // Where the load is shared: when each request since the last poll was sent, up to `as_of`.
   std::vector<WallTime> starts;
   WallTime as_of;
 };

@@ -1,4 +1,6 @@
 #pragma once
+// What load a generator is to send, and within what limits.
+
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -29,14 +31,15 @@ struct LoadPlan {
   std::int64_t threads = 1;
   bool warm_connections = true;
 
-  // A closed loop has this many callers, each beginning its next task when its last has ended. An
-  // open loop begins each task at its own time, or when fewer than this many are under way.
+  // A closed loop has this many virtual users, each beginning its next task when its last has
+  // ended. An open loop begins each task at its own time, or when fewer than this many are under
+  // way.
   std::optional<std::int64_t> concurrency = 1;
   std::optional<double> open_rate;  // about how many a second; absent in a closed loop
   std::int64_t most_open = 1'000'000;
   Duration ramp{};                       // of a closed loop
   Duration idle{};                       // before each of a closed loop's tasks
-  std::optional<ScheduleRule> schedule;  // in place of a closed loop's one caller
+  std::optional<ScheduleRule> schedule;  // replaces a closed loop's single virtual user
   bool keep_answers = false;
 
   // Where other processes send the rest. All of the above is this one's part.

@@ -1,4 +1,6 @@
 #pragma once
+// Client-side rate limiting for the load generator.
+
 #include <array>
 #include <mutex>
 #include <optional>
@@ -25,15 +27,15 @@ class RateLimiter {
     Usage counted{};  // what the server has surely seen by the time it answers this request
   };
   struct Exhausted {};
-  // A pass to send now, or when to ask again.
+  // A Pass, which permits sending now, or the time to ask again.
   std::variant<Pass, Instant, Exhausted> admit(const Tokens& tokens, Instant at);
 
-  // Every pass comes back here, with what its reply said.
+  // Every Pass must be returned here, with what its reply said about the quota.
   void settle(const Pass& pass, const llm::QuotaReport& report, std::optional<QuotaHit> hit,
               Instant replied_at);
 
   void keep_to(double share);  // of the quota, where other processes have the rest
-  void forget();               // all that replies have said; only while no pass is out
+  void forget();               // all that replies have said; only while no Pass is outstanding
 
  private:
   struct Window {

@@ -1,4 +1,6 @@
 #pragma once
+// Enforces a load's limits on requests and duration.
+
 #include <cstdint>
 #include <optional>
 
@@ -24,7 +26,7 @@ class RequestLimiter {
   // `together`, so that all end at one moment.
   void open_round(std::optional<std::int64_t> tasks, std::optional<Instant> together = {});
   void close_round();
-  // Lets one more task into a round that has had its number, unless it was closed.
+  // Lets one more task into a round that has reached its count, unless it was closed.
   void extend_round();
 
   struct Claim {

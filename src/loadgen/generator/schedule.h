@@ -1,5 +1,6 @@
 #pragma once
 // When to send the next request of a run that was given a budget and no load. It reads no clock.
+
 #include <algorithm>
 #include <cstdint>
 #include <deque>
@@ -38,9 +39,9 @@ class Schedule {
  public:
   explicit Schedule(const ScheduleRule& rule) : rule_(rule), random_(rule.seed) {}
 
-  // Ask again at that time, and whenever a request ends. Instant::max() is not before one does.
+  // Ask again at that time, and whenever a request ends. Instant::max() means only when one ends.
   [[nodiscard]] Instant next(std::span<const PendingRequest> open) const;
-  // And this often while any is open, since a first token can bring its lateness forward.
+  // Also ask this often while any is open, since a first token can make a request late sooner.
   [[nodiscard]] Duration recheck_interval() const {
     return std::max<Duration>(rule_.longest_pause, 10ms);
   }
@@ -53,7 +54,7 @@ class Schedule {
   Random random_;
   std::optional<Instant> last_sent_;
   Instant interval_start_;
-  double place_ = 0, margin_ = 0;  // the next request's draws
+  double place_ = 0, margin_ = 0;  // the next request's random draws
   std::deque<Duration> recent_;
   std::optional<Duration> usual_;
 };

@@ -1,12 +1,14 @@
 #pragma once
+// Divides a load between ranks.
+
 #include <cstdint>
 
 #include "loadgen/generator/request_limiter.h"
 
 namespace tokenpace::loadgen {
 
-// One process's part of a load. Tasks are dealt to seats in turn, and seats to ranks. A closed loop
-// has a seat for each caller, and an open loop one for each rank.
+// One process's part of a load. Tasks go round-robin to `seats` slots, and slots to ranks. A closed
+// loop has a slot for each virtual user, and an open loop one for each rank.
 struct Share {
   std::int64_t rank = 0, ranks = 1, seats = 1;
 
@@ -18,8 +20,8 @@ struct Share {
     return static_cast<double>(dealt(seats)) / static_cast<double>(seats);
   }
 
-  [[nodiscard]] std::int64_t of(std::int64_t tasks) const;  // its own, among the first so many
-  // How far into everyone's tasks it is, once it has begun so many of its own.
+  [[nodiscard]] std::int64_t of(std::int64_t tasks) const;  // how many of the first `tasks` it owns
+  // Its position among all ranks' tasks, once it has begun `own` of its own.
   [[nodiscard]] std::int64_t reach(std::int64_t own) const;
   // Where each task has `steps` requests, so that only the very last is cut short.
   [[nodiscard]] SendLimits of(const SendLimits& whole, std::int64_t steps) const;

@@ -1,4 +1,6 @@
 #pragma once
+// The units of work that a generator sends.
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -16,7 +18,7 @@ struct Request {
   std::optional<std::int64_t> asked_input_tokens, asked_output_tokens;
 };
 
-// What one caller does in one go: a single request, a conversation, or an agent's steps.
+// What a virtual user does in one go: a single request, a conversation, or an agent's steps.
 struct Task {
   Request request;
   Duration at{};  // in an open loop, from its start

@@ -31,7 +31,7 @@ bool TaskFeed::full() const {
   return dry_ || ready_.size() >= ahead_ || ready_bytes_ >= most_bytes;
 }
 
-// Short bursts of building keep no core from a timing thread for long.
+// Build in short bursts, so that no timing thread waits long for a core.
 bool TaskFeed::wants_more() const {
   constexpr std::size_t burst = 32;
   return !full() && ready_.size() + std::min(burst, ahead_ / 2) <= ahead_;

@@ -1,4 +1,6 @@
 #pragma once
+// Builds requests in advance on a thread of its own, so that no timing thread has to.
+
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -11,7 +13,6 @@
 
 namespace tokenpace::loadgen {
 
-// Builds requests ahead of need on a thread of its own, so that no timing thread has to.
 class TaskFeed {
  public:
   using Source = std::function<std::optional<Task>()>;

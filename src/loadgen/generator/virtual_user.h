@@ -1,4 +1,6 @@
 #pragma once
+// A simulated client, which takes one task at a time through its requests and records each.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -7,13 +9,12 @@
 
 namespace tokenpace::loadgen {
 
-// Takes one task at a time through its requests, and records each.
 class VirtualUser {
  public:
   // `on_free` gets the time at which the task ended. It must not begin another before it returns.
   VirtualUser(GeneratorState& state, net::Pool& pool, std::function<void(Instant)> on_free);
 
-  // The job holds its claim and its first pass.
+  // The job must already be admitted by the request limiter and the rate limiter.
   void begin(Job job);
   void cancel();
 
@@ -43,7 +44,7 @@ class VirtualUser {
   int failures_in_a_row_ = 0;
 };
 
-// Asks the pacer for a request. Gives the time to ask again where it must wait, and
+// Asks the rate limiter to admit a request. Returns the time to ask again where it must wait, and
 // Instant::max() where the quota is exhausted.
 std::optional<Instant> pace(GeneratorState& state, const Request& request, RateLimiter::Pass& pass);
 

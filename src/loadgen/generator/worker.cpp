@@ -8,7 +8,7 @@
 namespace tokenpace::loadgen {
 namespace {
 
-// Without a pause, a caller would hammer a server that is down and flood the store.
+// Without a pause, a virtual user would hammer a server that is down and flood the store.
 constexpr Duration pause_after_repeated_failure = 50ms;
 constexpr std::size_t most_queued_bytes = std::size_t{512} << 20U;
 
@@ -16,7 +16,7 @@ std::int64_t share_of(std::int64_t whole, std::int64_t index, const LoadPlan& pl
   return Share{.rank = index, .ranks = plan.threads}.dealt(whole);
 }
 
-// An open loop keeps spares for a burst, and for the arrivals during a slow handshake.
+// An open loop keeps spare connections for a burst, and for arrivals during a slow handshake.
 net::PoolOptions pool_options_of(const LoadPlan& plan, std::int64_t index) {
   if (!plan.warm_connections) return {};
   std::int64_t requests = plan.concurrency.value_or(1);
@@ -201,7 +201,7 @@ void Worker::keep_schedule() {
   arrival_.set({});
 }
 
-// A wait for the user's quota moves the whole schedule on, so that no burst follows it.
+// A wait for the user's quota postpones the whole schedule, so that no burst follows it.
 void Worker::arrive() {
   constexpr int most_between_reads = 16;
   for (int sent = 0; have_next(arrival_); ++sent) {

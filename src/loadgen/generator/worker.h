@@ -1,4 +1,6 @@
 #pragma once
+// One timing thread: its event loop, its connections, and when its virtual users begin tasks.
+
 #include <deque>
 #include <optional>
 #include <thread>
@@ -9,7 +11,6 @@
 
 namespace tokenpace::loadgen {
 
-// One timing thread: its loop, its connections, and when its callers begin their tasks.
 class Worker {
  public:
   Worker(GeneratorState& state, std::int64_t index);

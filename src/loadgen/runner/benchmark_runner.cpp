@@ -10,7 +10,7 @@
 namespace tokenpace::loadgen {
 namespace {
 
-// A first look with no queue of our own making should not sit silent for the whole timeout.
+// A quick run with no queue of our own making should not sit silent for the whole timeout.
 constexpr Duration longest_silence = 30s;
 
 std::optional<double> recent_median_ttft(const results::Observations& observations) {
@@ -93,7 +93,7 @@ void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
   load_->start_round(tasks);
 }
 
-// Each generator numbers its requests from zero, and the result has one order for all.
+// Each generator numbers its requests from zero, and the result has one sequence for all.
 bool BenchmarkRunner::attend_probes(Duration patience) {
   if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
   PollResult polled = probes_->polled(patience);
@@ -130,7 +130,7 @@ bool BenchmarkRunner::attend(Duration patience) {
   for (Record& record : polled.records) record.position += probes_recorded_;
   take(std::move(polled.records));
 
-  // A look costs time in proportion to the requests so far; keep that to a small share.
+  // A check costs time in proportion to the requests so far; keep that to a small share.
   if (const Instant at = now(); polled.at_rest || at >= look_at_) {
     ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
     look_at_ = at + (20 * (now() - at));
@@ -205,7 +205,7 @@ results::Progress BenchmarkRunner::progress() const {
   if (ahead_.requests_expected && now.requests > 0) {
     const auto to_go =
         static_cast<double>(std::max<std::int64_t>(*ahead_.requests_expected - now.requests, 0));
-    // Until the callers have been round a few times, requests end in waves.
+    // Until each virtual user has sent a few requests, they end in waves.
     const bool in_waves = callers > 1 && now.requests < 10 * callers;
     const double each_ms = in_waves ? ratio(to_ms(observations_.mean_duration()), callers)
                                     : ratio(to_ms(now.elapsed), now.requests);

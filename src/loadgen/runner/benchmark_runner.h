@@ -1,4 +1,6 @@
 #pragma once
+// Runs one result, from its calibration to its summary.
+
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -13,7 +15,7 @@
 
 namespace tokenpace::loadgen {
 
-// All are called on the measuring caller's thread.
+// All are called on the thread that drives the runner.
 struct Observer {
   std::function<void(const ResultInfo&)> on_start;  // the conditions are settled
   std::function<void(std::vector<Record>)> on_records;
@@ -30,8 +32,7 @@ struct RunContext {
   Coordinator* coordinator = nullptr;  // under --cluster
 };
 
-// One result, from its calibration to its summary. Its load runs in rounds, so that several can
-// take turns. Throws Error.
+// Its load runs in rounds, so that several runners can take turns. Throws Error.
 class BenchmarkRunner {
  public:
   // Calibrates. Where that shows that no request can succeed, its failure is the one record.
@@ -40,7 +41,7 @@ class BenchmarkRunner {
   BenchmarkRunner& operator=(const BenchmarkRunner&) = delete;
 
   void start_round(std::optional<std::int64_t> tasks);
-  // Takes in what has ended, waiting up to `patience`. True once the round is over.
+  // Collects the requests that have ended, waiting up to `patience`. True once the round is over.
   bool attend(Duration patience);
 
   // Its load has paused, and its next round is one of stall probes.

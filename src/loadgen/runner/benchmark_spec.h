@@ -1,4 +1,6 @@
 #pragma once
+// What to measure: a target, a workload and the conditions.
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -61,14 +63,14 @@ struct BenchmarkSpec {
   std::int64_t most_open = 1'000'000;
   // Sets `correct` from the record's answer. It returns false once no more cases are needed.
   std::function<bool(Record&)> grade;
-  // Asked at each look. Once it returns true, the result ends as `decided`.
+  // Called at each check of the stop rule. Once it returns true, the result ends as `decided`.
   std::function<bool()> enough;
 
   // Under --cluster: this process, and the seeds of what all ranks must draw alike.
   std::int64_t rank = 0;
   std::optional<std::int64_t> prefix, schedule;
 
-  // A rank that no caller falls to takes no part.
+  // A rank that gets no virtual user takes no part.
   [[nodiscard]] Share share() const {
     const std::int64_t all = conditions.ranks.value_or(1);
     const std::int64_t ranks = std::min(all, conditions.concurrency.value_or(all));

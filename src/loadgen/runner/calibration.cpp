@@ -18,7 +18,7 @@ constexpr int most_retries = 3;
 constexpr int most_sizes = 4;
 constexpr std::int64_t one_token_slack = 16;
 
-// A model that reasons out of sight has nothing to show for one token.
+// A model with hidden reasoning sends nothing for a one-token request.
 bool accepted(const Record& record) {
   return record.status == Status::ok || record.status == Status::empty;
 }
@@ -121,7 +121,7 @@ class Calibrator {
     return doubts;
   }
 
-  // A server may also ignore one name of the cap without a word.
+  // A server may also silently ignore one name of the cap.
   void check_cap(const Record& record, std::int64_t words) {
     if (kept_to_the_cap(record)) return;
     if (target_.api == Api::openai_chat) {
@@ -164,7 +164,7 @@ class Calibrator {
             format_ms(*first_ms), format_ms(next_ms)));
   }
 
-  // The user's own prompts need no sizing, but the server must still be met.
+  // The user's own prompts need no sizing, but the server must still accept a first request.
   [[nodiscard]] std::optional<std::int64_t> next_size() const {
     constexpr std::int64_t short_prompt = 64;
     return RequestMaker::sizer_for(spec_).next_try(

@@ -1,4 +1,6 @@
 #pragma once
+// Searches for the highest load that meets a budget.
+
 #include <optional>
 #include <span>
 
@@ -10,7 +12,7 @@ namespace tokenpace::loadgen {
 struct SearchRange {
   double start = 1;
   double most = 1;
-  bool whole = true;  // callers, not requests a second
+  bool whole = true;  // virtual users, not requests a second
 };
 
 struct SearchStep {
@@ -20,8 +22,8 @@ struct SearchStep {
   bool operator==(const SearchStep&) const = default;
 };
 
-// Doubles or halves until a pass and a miss are known, closes the gap to 10%, and has the answer
-// pass once more. Nothing once that is done.
+// Doubles or halves the load until one passes and one misses, narrows the gap to 10%, and repeats
+// the answer to confirm it. Nothing once that is done.
 std::optional<SearchStep> next_step(const results::Bracket& known, const SearchRange& range);
 
 // Where the search that `first` begins must stop, given any limit of the user's.

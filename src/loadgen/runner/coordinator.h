@@ -1,4 +1,6 @@
 #pragma once
+// The interface to the other processes that share the load of each result.
+
 #include <memory>
 #include <optional>
 
@@ -8,7 +10,6 @@
 
 namespace tokenpace::loadgen {
 
-// Other processes, which share the load of each result.
 class Coordinator {
  public:
   Coordinator() = default;

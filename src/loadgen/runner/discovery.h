@@ -1,4 +1,6 @@
 #pragma once
+// Reads a server's list of models, and chooses the one to ask for.
+
 #include <optional>
 #include <string>
 #include <vector>

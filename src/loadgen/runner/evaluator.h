@@ -1,4 +1,6 @@
 #pragma once
+// Sends an evaluation's cases to targets, and grades their answers. Throws Error.
+
 #include <functional>
 #include <optional>
 
@@ -8,14 +10,13 @@
 
 namespace tokenpace::loadgen {
 
-// Puts an evaluation's cases to targets, and grades their answers. Throws Error.
 class Evaluator {
  public:
   // `judge` may be null where no case needs one.
   Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_tokens);
 
-  // The exam for the target of `latency`. It ends early once even right answers to all that is left
-  // would be shown to fall short of `least_quality`.
+  // The evaluation for the target of `latency`. It ends early once even right answers to all the
+  // remaining cases would be shown to fall short of `least_quality`.
   BenchmarkSpec evaluation_for(const BenchmarkSpec& latency, std::optional<double> least_quality);
   // What judging the answers of this many targets may take, for an estimate.
   [[nodiscard]] std::optional<BenchmarkSpec> judging(std::int64_t targets) const;

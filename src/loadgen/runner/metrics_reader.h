@@ -1,4 +1,6 @@
 #pragma once
+// Reads an engine's /metrics before and after each result that has the server to itself.
+
 #include <functional>
 #include <optional>
 
@@ -8,7 +10,6 @@
 
 namespace tokenpace::loadgen {
 
-// Reads an engine's /metrics around each result that has the server to itself.
 class MetricsReader {
  public:
   // A `page` with no path is at /metrics.

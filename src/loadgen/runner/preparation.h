@@ -1,5 +1,6 @@
-// What must happen before a result's first request, for a trial and for a watch alike.
 #pragma once
+// What must happen before a result's first request, in a benchmark or a watch.
+
 #include <optional>
 
 #include "llm/client/call.h"
@@ -10,7 +11,7 @@
 
 namespace tokenpace::loadgen {
 
-// Also notes the timeout in the measurement's conditions.
+// Also notes the timeout in the spec's conditions.
 llm::CallSettings call_settings_for(BenchmarkSpec& spec);
 
 // Calibrates and primes, and settles `info`. Unless that was stopped or failed, `requests` is then
@@ -25,7 +26,7 @@ LoadPlan load_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
 // Drops a record's marks, and keeps them as text where it is among the slowest.
 void keep_timeline(Record& record, const results::Slowest& slowest);
 
-// Says in a record which result it is of.
+// Labels a record with its result.
 void assign(Record& record, const ResultInfo& info);
 
 }  // namespace tokenpace::loadgen

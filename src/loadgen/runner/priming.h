@@ -1,4 +1,6 @@
 #pragma once
+// Warms a target's prompt cache, and takes reference timings, before a measurement.
+
 #include "loadgen/runner/prober.h"
 #include "loadgen/runner/requests.h"
 

@@ -1,4 +1,7 @@
 #pragma once
+// Sends unmeasured requests, such as calibration's, under the same quota and cost limit as measured
+// ones.
+
 #include <functional>
 #include <optional>
 
@@ -9,8 +12,6 @@
 
 namespace tokenpace::loadgen {
 
-// Sends the requests that are not results, under the same quota and limit on cost as those that
-// are.
 class Prober {
  public:
   Prober(TargetState& target_state, CostLimiter& cost_limiter, llm::CallSettings call,

@@ -1,4 +1,6 @@
 #pragma once
+// Turns a BenchmarkSpec's workload into requests.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,7 +12,7 @@
 
 namespace tokenpace::loadgen {
 
-// Turns one measurement's workload into requests, as its target stood when this was made.
+// It uses what was known of the target when it was constructed.
 class RequestMaker {
  public:
   // `prefix` fixes the text that a warm run shares, and that a trace's blocks stand for. It never
@@ -21,7 +23,7 @@ class RequestMaker {
 
   Request plain(Chat chat, std::int64_t output_cap);  // with room for any reasoning on top
 
-  // One-token requests, which are not results.
+  // One-token requests, which are not measured.
   Request sizing_probe(std::int64_t words);
   Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix
 

@@ -1,4 +1,6 @@
 #pragma once
+// Estimates what a run will cost, before anything is sent.
+
 #include <span>
 #include <vector>
 

@@ -1,6 +1,7 @@
 #pragma once
 // Tiny requests that watch a server for stalls while a run's load is paused. They let a pass
 // cover a minute without paying for a minute of that load.
+
 #include "loadgen/generator/plan.h"
 #include "loadgen/runner/requests.h"
 #include "results/summary/observations.h"

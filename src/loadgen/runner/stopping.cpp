@@ -18,8 +18,8 @@ constexpr Duration longest_wait_on_a_schedule = 15min;
 constexpr Duration shortest_open_loop = 10s;
 constexpr Duration patience_with_failure = 20s;
 
-// Every caller's first request meets an emptier server than its later ones do, so a verdict waits
-// for a few rounds. Ten at least also give the table something to show.
+// Each virtual user's first request meets an emptier server than its later ones do, so a verdict
+// waits for a few requests from each. Ten at least also give the table something to show.
 std::int64_t fewest_to_judge(const Conditions& conditions) {
   return std::max<std::int64_t>(10, 3 * conditions.callers());
 }
@@ -32,7 +32,7 @@ bool nothing_can_succeed(const Conditions& conditions, const results::Observatio
   });
 }
 
-// More requests cannot settle a clause that no reply has a figure for, or that replies flatter.
+// More requests cannot settle a clause that no reply has a figure for, or only too good a one.
 bool beyond_deciding(const results::Judgement& judgement) {
   return std::ranges::any_of(judgement.clauses,
                              [](const auto& c) { return c.verdict == results::Verdict::pass; }) &&
@@ -42,7 +42,7 @@ bool beyond_deciding(const results::Judgement& judgement) {
          });
 }
 
-// The requests since the load began, or was taken up again after its pause.
+// The requests since the load began, or resumed after its pause.
 struct LoadPeriod {
   std::int64_t requests = 0;
   Duration length{};
@@ -56,8 +56,8 @@ LoadPeriod latest_stretch(const results::Observations& observations) {
           .length = samples.back().started_at - samples[first].started_at};
 }
 
-// Has this stretch met the full load? An open loop that queues is watched for the whole period,
-// since a backlog that grows slowly takes that long to show.
+// Has this period met the full load? An open loop that queues is watched for the whole minimum
+// period, since a backlog that grows slowly takes that long to show.
 bool stretch_may_end(const Conditions& conditions, const results::Observations& observations) {
   const auto [requests, length] = latest_stretch(observations);
   if (requests < std::max<std::int64_t>(5, conditions.callers())) return false;
@@ -68,13 +68,13 @@ bool stretch_may_end(const Conditions& conditions, const results::Observations& 
 }
 
 // A load that would pass well inside the period is sent in two halves, with probes between them.
-// After a ramp it cannot be taken up again as it was.
+// After a ramp it cannot be resumed as it was.
 bool should_pause(const Conditions& conditions, const results::Judgement& judgement,
                   const results::Observations& observations) {
   if (!(conditions.min_period_ms > 0) || conditions.scheduled || conditions.ramp_ms > 0 ||
       judgement.probes)
     return false;
-  // Probes can show a freeze that the callers cannot tell from slow requests.
+  // Probes can show a freeze that virtual users cannot tell from slow requests.
   if (judgement.clauses[judgement.deciding].by_stalls) return true;
   const double share_watched = to_ms(observations.span()) / *conditions.min_period_ms;
   const bool flawless =
@@ -159,7 +159,7 @@ void cap_first_look(Conditions& conditions) {
   conditions.max_duration_ms = to_ms(tasks ? quick_look_at_tasks : quick_look) + conditions.ramp_ms;
   std::int64_t most = std::max(tasks ? quick_tasks : quick_requests, 5 * conditions.callers());
   if (conditions.rate) most = INT64_MAX;
-  // A first look at the user's own prompts repeats none.
+  // A quick run repeats none of the user's own prompts.
   most = std::min(most, conditions.prompt_count.value_or(most));
   if (most < INT64_MAX) (tasks ? conditions.max_tasks : conditions.max_requests) = most;
 }
@@ -200,7 +200,7 @@ void choose_stop_rule(Conditions& conditions, const std::optional<Budget>& budge
   } else {
     cap_first_look(conditions);
   }
-  // A cap on requests could be spent before the last caller has started.
+  // A cap on requests could be spent before the last virtual user has started.
   if (conditions.ramp_ms > 0) conditions.max_requests = conditions.max_tasks = std::nullopt;
 }
 

@@ -1,4 +1,6 @@
 #pragma once
+// Stop rules: when a measurement has enough requests, and its default limits.
+
 #include <cstdint>
 #include <optional>
 

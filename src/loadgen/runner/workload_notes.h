@@ -1,4 +1,6 @@
 #pragma once
+// Errors and warnings about a workload that a target cannot take as it is.
+
 #include <cstdint>
 #include <vector>
 
@@ -9,7 +11,7 @@ namespace tokenpace::loadgen {
 // Throws Error where the target's API cannot carry the user's prompts.
 void check_workload(const Workload& workload, const Target& target);
 
-// What a result should say about how its requests differ from the user's, or from what they hope.
+// Adds notes on how a result's requests differ from the user's, or from what the user intends.
 void add_workload_notes(const BenchmarkSpec& spec, std::int64_t probes_rate_limited,
                         std::vector<Warning>& notes);
 

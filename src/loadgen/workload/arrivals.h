@@ -1,4 +1,6 @@
 #pragma once
+// The arrival process of an open loop: Poisson, gamma or constant.
+
 #include <optional>
 #include <string_view>
 

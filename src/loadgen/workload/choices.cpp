@@ -7,7 +7,7 @@
 namespace tokenpace::loadgen {
 namespace {
 
-// A comma comes last, since choices that are parted in another way may hold one.
+// The comma is tried last, since choices with another separator may contain one.
 std::vector<std::string> split_choices(std::string_view text) {
   if (text.starts_with('[') || text.starts_with('{')) return {};
   for (const char separator : {'\n', '|', ';', ','}) {

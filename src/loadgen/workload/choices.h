@@ -1,4 +1,6 @@
 #pragma once
+// The choices of a multiple-choice question, in the shapes that public sets and spreadsheets use.
+
 #include <array>
 #include <string>
 #include <string_view>
@@ -6,7 +8,6 @@
 
 #include "loadgen/workload/table.h"
 
-// The choices of a multiple-choice question, in the shapes that public sets and spreadsheets use.
 namespace tokenpace::loadgen {
 
 // Two lists, and then lettered columns.

@@ -1,4 +1,6 @@
 #pragma once
+// Splits CSV and other delimited text into cells.
+
 #include <cstddef>
 #include <cstdint>
 #include <string>

@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, 11> expected_names{
     "expected",        "answer",       "ideal",     "target", "answers", "expected_output",
     "expected_answer", "ground_truth", "reference", "label",  "response"};
 
-// Places in eval_names().
+// Indexes into eval_names().
 enum EvalName : std::uint8_t {
   first_list_name = 2,  // from here on, a list holds alternatives
   grader_name = expected_names.size(),
@@ -215,7 +215,7 @@ class CaseReader {
       points = points || !number.with_comma;
       commas = commas || !number.with_point;
     });
-    // JSON, like a file that is parted by commas, has this delimiter.
+    // JSON has this delimiter too, like a comma-separated file.
     const char delimiter = prompts_.layout.delimiter;
     const bool by_comma = commas && !points && delimiter != ',';
     for_each_number([&](std::string& answer, std::int64_t line) {
@@ -239,8 +239,8 @@ class CaseReader {
       cases_[place].decimal_comma = by_comma || (delimiter == ';' && !points);
   }
 
-  // A model that weighs each of a few labels names the right one whatever it decides. They show by
-  // being short and coming again, or by being the usual ones.
+  // A model that weighs each of a few labels names the right one whatever it decides. Labels are
+  // recognised by being short and repeated, or by being the usual ones.
   void settle_labels() {
     constexpr std::size_t most_labels = 200;
     constexpr std::ptrdiff_t most_words = 5;
@@ -274,7 +274,7 @@ class CaseReader {
   std::vector<std::string_view> names_;
   Table table_;
   std::vector<EvalCase> cases_;
-  // By their places in cases_.
+  // By their indexes in cases_.
   std::map<std::size_t, std::int64_t> number_lines_;
   std::vector<std::size_t> maybe_labels_;
 };

@@ -1,4 +1,6 @@
 #pragma once
+// Reads an evaluation file: prompts, each with the answer that it expects.
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,13 +11,12 @@
 
 namespace tokenpace::loadgen {
 
-// A file of prompts, each with the answer that it expects.
 struct EvalFile {
   std::shared_ptr<const PromptFile> prompts;
   std::vector<EvalCase> cases;  // in the prompts' order
 };
 
-// A row's own grader comes before `grader`, and that before the look of its answer. Throws Error.
+// A row's own grader overrides `grader`, which overrides a guess from its answer. Throws Error.
 EvalFile read_eval_file(const std::string& path, const std::optional<std::string>& column,
                         std::optional<Grader> grader);
 

@@ -1,4 +1,6 @@
 #pragma once
+// Finds the answer that a reply finally gives, when it may weigh several on the way.
+
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -7,7 +9,6 @@
 
 #include "loadgen/workload/written_number.h"
 
-// Which answer does a reply give in the end, when it may weigh several on the way?
 namespace tokenpace::loadgen {
 
 struct ModelAnswer {
@@ -15,16 +16,16 @@ struct ModelAnswer {
   bool cut_short = false;  // by the cap on its tokens, perhaps before it decided
 };
 
-// A place among `labels`, which are bare().
+// An index into `labels`, which are bare().
 std::optional<std::size_t> final_label(const ModelAnswer& answer,
                                        std::span<const std::string> labels);
-// A place in the alphabet.
+// An index into the alphabet.
 std::optional<std::size_t> final_letter(const ModelAnswer& answer);
 std::optional<WrittenNumber> final_number(std::string_view reply);
 // What follows a closing "So the answer is", or the like. Nothing for a reply without one.
 std::optional<std::string_view> conclusion_of(std::string_view text);
 
-// The place in the alphabet of "B", "(B)", "b)" or "B.".
+// The index in the alphabet of "B", "(B)", "b)" or "B.".
 std::optional<std::size_t> as_letter(std::string_view text);
 
 // The usual labels that go with this one, itself among them: yes and no. Empty for other words.

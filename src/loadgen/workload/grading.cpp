@@ -14,7 +14,7 @@ bool contains_words(std::string_view answer, const std::string& expected) {
   const std::optional<std::string_view> conclusion = conclusion_of(answer);
   const std::string text = bare(conclusion.value_or(answer));
   const std::string part = bare(expected);
-  // Brackets and signs have no word's end to show that more of them follow.
+  // Brackets and signs have no word boundary to show that more of them follow.
   if (conclusion && only_signs(text))
     return bare(text.substr(text.starts_with(':') ? 1 : 0)) == part;
   for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) {

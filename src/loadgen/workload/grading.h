@@ -1,4 +1,6 @@
 #pragma once
+// Grades a model's answer against the expected one. docs/reference/pick.md gives each rule.
+
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -10,7 +12,6 @@
 #include "loadgen/workload/final_answer.h"
 #include "loadgen/workload/promptfoo.h"
 
-// Is an answer right? docs/reference/pick.md gives each rule.
 namespace tokenpace::loadgen {
 
 enum class Grader : std::uint8_t {
@@ -39,7 +40,7 @@ struct EvalCase {
   bool decimal_comma = false;  // the model, like the file, may mean a fraction by 1,250
 };
 
-// The one that an expected answer looks made for.
+// The grader that best suits an expected answer.
 Grader grader_for(std::string_view expected);
 
 // Why this grader cannot use this expected answer; nothing where it can.

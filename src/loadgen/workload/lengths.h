@@ -1,4 +1,6 @@
 #pragma once
+// The lengths of synthetic prompts and replies.
+
 #include <cstdint>
 #include <string_view>
 

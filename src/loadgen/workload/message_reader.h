@@ -1,10 +1,11 @@
 #pragma once
+// The messages of a row, in the shapes that APIs and public sets give them.
+
 #include <string>
 #include <string_view>
 
 #include "loadgen/workload/prompt_row.h"
 
-// The messages of a row, in the shapes that APIs and public sets give them.
 namespace tokenpace::loadgen {
 
 // Adds them to a prompt. Throws Error, with the table's present line.

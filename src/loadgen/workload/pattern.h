@@ -1,10 +1,11 @@
 #pragma once
+// Perl-style regular expressions, without Boost.Regex's slow header.
+
 #include <cstddef>
 #include <memory>
 #include <string_view>
 #include <vector>
 
-// Perl-style regular expressions, without Boost.Regex's slow header.
 namespace tokenpace::loadgen {
 
 // Throws std::runtime_error for an expression that is not valid, or too costly to match.

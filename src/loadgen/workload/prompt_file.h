@@ -1,4 +1,7 @@
 #pragma once
+// The user's own prompts: a file in any of the formats in docs/reference/traffic.md, or a folder of
+// files. Everything here throws Error.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -8,8 +11,6 @@
 
 #include "loadgen/workload/prompt_row.h"
 
-// The user's own prompts: a file in any of the formats in docs/reference/traffic.md, or a folder of
-// files. Everything here throws Error.
 namespace tokenpace::loadgen {
 
 struct PromptFile {

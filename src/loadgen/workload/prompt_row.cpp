@@ -58,7 +58,7 @@ constexpr std::array<std::string_view, 10> part_names{
     "messages", "conversations", "turns",          "body",         "params",
     "system",   "system_prompt", "system_message", "instructions", "context"};
 
-// Places in row_names().
+// Indexes into row_names().
 enum Name : std::uint8_t {
   messages,
   conversations,

@@ -1,4 +1,6 @@
 #pragma once
+// Reads one row of a prompt file as a prompt.
+
 #include <cstdint>
 #include <optional>
 #include <string>

@@ -70,7 +70,7 @@ bool passes(const Assertion& assertion, std::string_view answer) {
 
 }  // namespace
 
-// promptfoo gains kinds often, so whatever has the look of one is taken for one.
+// promptfoo adds assertion types often, so anything that looks like one is treated as one.
 bool names_an_assertion(std::string_view cell) {
   static const Pattern with_value(R"([a-z][a-z0-9-]*(?:\([\d.]+\))?:)");
   static const Pattern alone(

@@ -1,10 +1,11 @@
 #pragma once
+// The assertions in the __expected columns of promptfoo's test files, with its meanings.
+
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// The assertions in the __expected columns of promptfoo's test files, with its meanings.
 namespace tokenpace::loadgen {
 
 struct Assertion {
@@ -31,7 +32,7 @@ struct Assertion {
 bool names_an_assertion(std::string_view cell);
 // Is it one that no expected answer would be mistaken for, whatever its column is called?
 bool is_plainly_an_assertion(std::string_view cell);
-// Throws Error, with no place, for one that tokenpace cannot check.
+// Throws Error, with no file or line, for one that tokenpace cannot check.
 Assertion parse_assertion(std::string_view cell);
 
 // Not for a rubric, which takes a judge. Throws std::runtime_error for a pattern that is too

@@ -1,4 +1,6 @@
 #pragma once
+// Reads a large file one row at a time.
+
 #include <cstdint>
 #include <optional>
 #include <string>

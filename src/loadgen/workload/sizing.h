@@ -1,11 +1,12 @@
 #pragma once
+// Learns how many filler words a server counts as a given number of tokens.
+
 #include <cstdint>
 #include <map>
 #include <optional>
 
 namespace tokenpace::loadgen {
 
-// Learns how many filler words a server counts as a given number of tokens.
 class PromptSizer {
  public:
   // The size to try next; nothing once another try would not help. The first is short, so that it

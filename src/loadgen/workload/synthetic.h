@@ -1,9 +1,10 @@
 #pragma once
+// Synthetic prompts. Their words are common ones, a token each in the usual vocabularies.
+
 #include <cstdint>
 #include <span>
 #include <string>
 
-// Made-up prompts. Their words are common ones, a token each in the usual vocabularies.
 namespace tokenpace::loadgen {
 
 // 16 digits, which cost the same number of tokens whatever they are. Prompts that open with

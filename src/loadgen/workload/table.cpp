@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t most_title_rows = 30;
 constexpr std::string_view delimiters = ",;\t|";
 
-// Passes over spaces, punctuation and characters that cannot be seen.
+// Skips spaces, punctuation and invisible characters.
 void skip_filler(std::string_view& name) {
   while (!name.empty()) {
     const char c = name[0];
@@ -353,7 +353,7 @@ std::optional<double> Table::number(std::size_t name) const {
   const std::string_view text = trim(field.text);
   if (const auto plain = plain_number(text)) return plain;
   if (contains(text, ":")) return std::nullopt;
-  // Where commas do not part the cells, they may be decimal ones.
+  // Where commas do not separate the cells, they may be decimal commas.
   const std::size_t comma = text.rfind(',');
   const bool decimal_comma =
       comma != std::string_view::npos && std::ranges::count(text, ',') == 1 &&

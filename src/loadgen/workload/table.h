@@ -1,4 +1,6 @@
 #pragma once
+// A user's file as rows with named fields, whether it is CSV or JSON. The kind is told by content.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,7 +10,6 @@
 #include "base/text.h"
 #include "loadgen/workload/row_reader.h"
 
-// A user's file as rows with named fields, whether it is CSV or JSON. The kind is told by content.
 namespace tokenpace::loadgen {
 
 // Do two names differ only in case, spaces and punctuation? "Request tokens" is request_tokens.
@@ -40,7 +41,7 @@ class Table {
 
   bool next();
 
-  // A field of the present row, by its place in `names`. JSON numbers have no text.
+  // A field of the present row, by its index in `names`. JSON numbers have no text.
   struct Field {
     bool present = false;  // an empty cell is present, and a null is not
     std::string_view text;
@@ -54,8 +55,7 @@ class Table {
   [[nodiscard]] Json value() const { return value_; }                 // the whole of a JSON row
   [[nodiscard]] std::string_view line_text() const { return line_; }  // of a file of lines
   [[nodiscard]] std::string field_names() const;                      // for a message
-  // The place in `names` of each column, or of each member: every field that is present is among
-  // them.
+  // The index in `names` of each column or member. Every field that is present is among them.
   [[nodiscard]] const std::vector<std::optional<std::size_t>>& places() const { return places_; }
   [[nodiscard]] std::string_view spelling(std::size_t name) const;  // as the file has it
 

@@ -12,7 +12,7 @@
 namespace tokenpace::loadgen {
 namespace {
 
-// Places in names(). Each kind runs up to the next.
+// Indexes into names(). Each kind runs up to the next.
 enum Name : std::uint8_t {
   times = 0,
   time_in_ms = 0,

@@ -1,4 +1,6 @@
 #pragma once
+// Recorded traffic, in the formats of docs/reference/traffic.md. Everything here throws Error.
+
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -8,7 +10,6 @@
 #include "base/dates.h"
 #include "loadgen/workload/table.h"
 
-// Recorded traffic, in the formats of docs/reference/traffic.md. Everything here throws Error.
 namespace tokenpace::loadgen {
 
 struct TraceRow {

@@ -15,7 +15,7 @@ namespace {
 // NFKC would do this, but would also turn 10² into 102.
 utf8proc_int32_t keyboard_form(utf8proc_int32_t point, void* /*data*/) {
   const auto c = static_cast<char32_t>(point);
-  // A full-width comma parts the items of a list, and is never a decimal one.
+  // A full-width comma separates the items of a list, and is never a decimal comma.
   if (c >= 0xFF01 && c <= 0xFF5E && c != U'，') return point - 0xFF01 + '!';
   if (c == U'\u2212' || c == U'\u2010' || c == U'\u2011') return '-';
   if (c == U'\u2018' || c == U'\u2019') return '\'';

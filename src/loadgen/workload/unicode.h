@@ -1,10 +1,11 @@
 #pragma once
+// Normalises text, so that spellings that a reader takes for the same are equal. Each function does
+// what the one above it does, and more. Text that is not UTF-8 is left as it is.
+
 #include <cstddef>
 #include <string>
 #include <string_view>
 
-// Forms of a text in which spellings that a reader takes for the same are equal. Each does what the
-// one above it does, and more. Text that is not UTF-8 is left as it is.
 namespace tokenpace::loadgen {
 
 // With accents composed (NFC).

@@ -1,10 +1,11 @@
 #pragma once
+// Numbers in answers, as they are written with a decimal point or a decimal comma.
+
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Numbers in answers, as they are written with a decimal point or a decimal comma.
 namespace tokenpace::loadgen {
 
 // Its two readings, each in plain digits with a point: 1,250 is "1250" or "1.250". A reading is

@@ -1,5 +1,6 @@
-// Other tools' results in our terms. docs/reference/import.md gives each conversion.
 #pragma once
+// Other tools' results in our terms. docs/reference/import.md gives each conversion.
+
 #include <optional>
 #include <string>
 #include <vector>

@@ -59,13 +59,13 @@ Error misfit(const loadgen::Table& table, std::string_view name,
       fix);
 }
 
-// Only a file that has a context defuses its formulas.
+// Only a file that has a context escapes its spreadsheet formulas.
 std::string_view text_of(const loadgen::Table& table, std::size_t place) {
   const loadgen::Table::Field& cell = table[place];
   return !cell.json && table[context].present ? undefused(cell.text) : cell.text;
 }
 
-// What is stored is shown, so it must not steer a terminal.
+// What is stored is shown, so it must hold no terminal control codes.
 void make_safe(auto& object) {
   std::remove_reference_t<decltype(object)>::fields(
       object, [](std::string_view /*name*/, auto& field) {

@@ -1,4 +1,6 @@
 #pragma once
+// Imports tokenpace's own exports.
+
 #include "base/text_file.h"
 #include "store/database.h"
 

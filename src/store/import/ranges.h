@@ -1,6 +1,7 @@
+#pragma once
 // What an imported figure may be. Reports work in Durations, which end at 292 years, and add up
 // tokens in 64 bits: so dates lie within 250 years, and no time is over 32.
-#pragma once
+
 #include <optional>
 #include <string_view>
 

@@ -1,10 +1,11 @@
 #pragma once
+// The parallel arrays, in seconds, that the benchmarks of vLLM and SGLang both write.
+
 #include <optional>
 #include <vector>
 
 #include "store/import/foreign.h"
 
-// The parallel arrays, in seconds, that the benchmarks of vLLM and SGLang both write.
 namespace tokenpace::imports {
 
 struct ListedRequest {

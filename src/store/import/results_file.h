@@ -1,4 +1,6 @@
 #pragma once
+// Imports a file of results, whichever tool wrote it.
+
 #include <string>
 
 #include "base/text_file.h"

@@ -32,8 +32,8 @@ std::optional<double> wait_behind_role(const std::vector<ListedRequest>& request
   return wait > (3 * stats::median(second).value_or(0)) + 5 ? std::optional(wait) : std::nullopt;
 }
 
-// Releases that write `latencies` pass over such an event. In older ones, as many events as tokens
-// leave no room for it.
+// Releases that write `latencies` skip such an event. In older ones, as many events as tokens leave
+// no room for it.
 bool may_have_timed_a_role(Json document, const std::vector<ListedRequest>& requests) {
   const bool current = loadgen::member(document, "latencies").is_array();
   std::size_t whole = 0;

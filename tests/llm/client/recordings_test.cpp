@@ -1,3 +1,4 @@
+// Tests of the reply reader on recorded streams from real servers.
 #include <sstream>
 
 #include "base/json.h"

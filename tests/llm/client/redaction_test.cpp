@@ -1,3 +1,4 @@
+// Tests that prompts and answers stay out of records.
 #include "llm/client/redaction.h"
 
 #include "llm/client/reply_reader.h"

@@ -1,3 +1,4 @@
+// Tests of a reply's status, times and token counts.
 #include "llm/client/reply_reader.h"
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Tests of each API's requests, replies and quota headers.
 #include "llm/client/reply_reader.h"
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/engine_metrics.h"

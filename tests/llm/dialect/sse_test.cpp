@@ -1,3 +1,4 @@
+// Tests of the stream decoders and of think tags.
 #include "llm/dialect/sse.h"
 
 #include "llm/dialect/think_tags.h"

@@ -1,3 +1,4 @@
+// Tests of translating requests and replies between APIs.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,3 +1,4 @@
+// Tests of merging several ranks' records.
 #include "loadgen/distributed/merge.h"
 
 #include <gmock/gmock.h>

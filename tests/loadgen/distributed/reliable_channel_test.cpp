@@ -1,3 +1,4 @@
+// Tests of message delivery between ranks.
 #include "loadgen/distributed/reliable_channel.h"
 
 #include <gtest/gtest.h>

@@ -1,3 +1,4 @@
+// Tests of the request, rate and cost limiters.
 #include "loadgen/generator/cost_limiter.h"
 #include "loadgen/generator/rate_limiter.h"
 #include "loadgen/generator/request_limiter.h"
@@ -37,7 +38,7 @@ TEST(RequestLimiter, ATaskThatFailsGivesBackTheStepsItDidNotTake) {
   EXPECT_TRUE(request_limiter.spent(start));
 }
 
-// Sends as soon as the pacer lets it, and returns when that was.
+// Sends as soon as the rate limiter allows, and returns when that was.
 Instant send(RateLimiter& rate_limiter, Instant at, const Tokens& tokens = {},
              const llm::QuotaReport& report = {}, std::optional<QuotaHit> hit = {}) {
   auto answer = rate_limiter.admit(tokens, at);

@@ -1,3 +1,4 @@
+// Tests of when a run with a budget and no load sends its requests.
 #include "loadgen/generator/schedule.h"
 
 #include <array>

@@ -1,3 +1,4 @@
+// Tests of dividing a load between ranks.
 #include "loadgen/generator/share.h"
 
 #include <gtest/gtest.h>

@@ -1,3 +1,4 @@
+// Tests of the capacity search.
 #include <cmath>
 
 #include "loadgen/runner/capacity_search.h"

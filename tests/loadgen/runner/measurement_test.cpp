@@ -1,3 +1,4 @@
+// Tests of a whole measurement, over real sockets, against a simulator in this process.
 #include "loadgen/runner/measurement.h"
 
 #include <set>
@@ -5,7 +6,6 @@
 #include "sim/endpoint.h"
 #include "support/expect.h"
 
-// The whole measurement, over real sockets, against a simulator in this process.
 namespace tokenpace::loadgen {
 namespace {
 

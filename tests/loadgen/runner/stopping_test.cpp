@@ -1,3 +1,4 @@
+// Tests of the stop rules.
 #include "loadgen/runner/stopping.h"
 
 #include "support/expect.h"

@@ -1,3 +1,4 @@
+// Tests of evaluation files and graders.
 #include "loadgen/workload/eval_file.h"
 #include "support/expect.h"
 

@@ -1,3 +1,4 @@
+// Tests of reading the user's prompt files.
 #include "loadgen/workload/prompt_file.h"
 
 #include "support/expect.h"

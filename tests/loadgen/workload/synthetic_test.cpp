@@ -1,3 +1,4 @@
+// Tests of synthetic prompts and their sizing.
 #include "loadgen/workload/synthetic.h"
 
 #include <set>

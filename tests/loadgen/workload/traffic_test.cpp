@@ -1,3 +1,4 @@
+// Tests of traces, arrivals and length distributions.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
