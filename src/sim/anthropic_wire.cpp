@@ -108,8 +108,8 @@ class AnthropicWire final : public Wire {
 }  // namespace
 
 std::unique_ptr<Wire> anthropic_wire(const Settings& settings, const Job& job,
-                                     const Account& account) {
-  return std::make_unique<AnthropicWire>(settings, job, account);
+                                     const ReplyTimings& timings) {
+  return std::make_unique<AnthropicWire>(settings, job, timings);
 }
 
 }  // namespace tokenpace::sim

@@ -38,7 +38,7 @@ class PlainReply : public net::Session {
 struct Route {
   enum class Kind : std::uint8_t { unknown, listing, counting, generation };
   Kind kind = Kind::unknown;
-  Asked asked;
+  RequestPath asked;
 };
 
 Route route_of(const net::HttpHead& head) {

@@ -60,8 +60,8 @@ class GeminiWire final : public Wire {
 }  // namespace
 
 std::unique_ptr<Wire> gemini_wire(const Settings& settings, const Job& job,
-                                  const Account& account) {
-  return std::make_unique<GeminiWire>(settings, job, account);
+                                  const ReplyTimings& timings) {
+  return std::make_unique<GeminiWire>(settings, job, timings);
 }
 
 }  // namespace tokenpace::sim

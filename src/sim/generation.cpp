@@ -12,7 +12,7 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
       settings_(backend.settings),
       responder_(responder),
       job_(std::move(job)),
-      wire_(make_wire(settings_, job_, account_)),
+      wire_(make_wire(settings_, job_, timings_)),
       random_(seed),
       seat_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
@@ -40,12 +40,12 @@ void Generation::admitted(Instant at) {
   const double luck = std::exp(settings_.jitter * random_.normal());
   pace_ = std::exp(settings_.jitter / 4 * random_.normal());
   stalls_ = random_.chance(settings_.stall_share);
-  account_ = {
+  timings_ = {
       .cached_tokens = start.cached_tokens,
       .queue = at - sent_.received_at,
       .load = start.load,
       .prefill = scaled(settings_.base_delay + start.prefill, luck * backend_.engine.slowness(at))};
-  first_due_ = due_ = at + start.load + account_.prefill;
+  first_due_ = due_ = at + start.load + timings_.prefill;
   job_.prompt.forget_blocks();
   timer_.set(at + settings_.round_trip);
 }
@@ -138,7 +138,7 @@ void Generation::finish() {
   const Faults& faults = job_.faults;
   const bool fails = faults.has(Fault::error_first) || faults.has(Fault::error_midway);
   const bool cut = faults.has(Fault::truncate) || faults.has(Fault::reset);
-  account_.decode = due_ - first_due_;
+  timings_.decode = due_ - first_due_;
   backend_.engine.leave(seat_, due_);
   if (job_.stream && fails) {
     wire_->error(held_);

@@ -49,7 +49,7 @@ class Generation : public net::Session {
   const Settings& settings_;
   net::Responder& responder_;
   Job job_;
-  Account account_;
+  ReplyTimings timings_;
   std::unique_ptr<Wire> wire_;
   Random random_;
   Engine::Seat seat_;

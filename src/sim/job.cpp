@@ -86,7 +86,7 @@ Turn read_prompt(Json request, const Fields& fields, Job& job) {
   return last;
 }
 
-std::optional<Refusal> refusal(Json request, const Asked& asked, const Settings& settings,
+std::optional<Refusal> refusal(Json request, const RequestPath& asked, const Settings& settings,
                                const Faults& faults) {
   const Fields& fields = fields_by_api.at(static_cast<std::size_t>(asked.api));
   if (!request[fields.turns].first() && !request[fields.turns].is_string()) {
@@ -120,7 +120,7 @@ std::optional<Refusal> refusal(Json request, const Asked& asked, const Settings&
   return std::nullopt;
 }
 
-bool wants_stream(Json request, const Asked& asked) {
+bool wants_stream(Json request, const RequestPath& asked) {
   if (asked.api == Api::gemini) return asked.streams;
   return request["stream"].is_true() || (asked.api == Api::ollama && !request["stream"]);
 }
@@ -142,7 +142,7 @@ std::int64_t count_tokens(Api api, std::string_view body) {
   return job.prompt.tokens();
 }
 
-std::variant<Job, Refusal> read_job(const Asked& asked, std::string_view body,
+std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view body,
                                     const Settings& settings, const Faults& faults) {
   thread_local JsonParser parser;
   const Json request = parser.parse(body);

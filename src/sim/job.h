@@ -50,7 +50,7 @@ struct Job {
 };
 
 // What a request's path says.
-struct Asked {
+struct RequestPath {
   Api api = Api::openai_chat;
   std::optional<std::string> model;  // only Gemini's has these two
   bool streams = false;
@@ -59,7 +59,7 @@ struct Asked {
 // The input tokens of a request's body.
 std::int64_t count_tokens(Api api, std::string_view body);
 
-std::variant<Job, Refusal> read_job(const Asked& asked, std::string_view body,
+std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view body,
                                     const Settings& settings, const Faults& faults);
 
 }  // namespace tokenpace::sim

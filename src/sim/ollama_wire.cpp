@@ -25,11 +25,11 @@ class OllamaWire final : public Wire {
 
   [[nodiscard]] std::string totals() const {
     // Its time to load includes the wait for a slot.
-    const Duration load = account_.queue + account_.load;
+    const Duration load = timings_.queue + timings_.load;
     std::string out = fmt::format(
         R"(,"done_reason":"{}","total_duration":{},"load_duration":{},"prompt_eval_duration":{},"eval_duration":{})",
-        job_.capped ? "length" : "stop", (load + account_.prefill + account_.decode).count(),
-        load.count(), account_.prefill.count(), account_.decode.count());
+        job_.capped ? "length" : "stop", (load + timings_.prefill + timings_.decode).count(),
+        load.count(), timings_.prefill.count(), timings_.decode.count());
     if (job_.include_usage) {
       out += fmt::format(R"(,"prompt_eval_count":{},"eval_count":{})", counts().input,
                          counts().output);
@@ -56,8 +56,8 @@ class OllamaWire final : public Wire {
 }  // namespace
 
 std::unique_ptr<Wire> ollama_wire(const Settings& settings, const Job& job,
-                                  const Account& account) {
-  return std::make_unique<OllamaWire>(settings, job, account);
+                                  const ReplyTimings& timings) {
+  return std::make_unique<OllamaWire>(settings, job, timings);
 }
 
 }  // namespace tokenpace::sim

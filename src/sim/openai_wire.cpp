@@ -41,7 +41,7 @@ class OpenAiWire final : public Wire {
     if (settings_.report_timings) {
       out += fmt::format(
           R"(,"metrics":{{"queue_time_ms":{},"time_to_first_token_ms":{},"generation_time_ms":{}}})",
-          to_ms(account_.queue), to_ms(account_.prefill), to_ms(account_.decode));
+          to_ms(timings_.queue), to_ms(timings_.prefill), to_ms(timings_.decode));
     }
     return out;
   }
@@ -107,8 +107,8 @@ class OpenAiWire final : public Wire {
 }  // namespace
 
 std::unique_ptr<Wire> openai_wire(const Settings& settings, const Job& job,
-                                  const Account& account) {
-  return std::make_unique<OpenAiWire>(settings, job, account);
+                                  const ReplyTimings& timings) {
+  return std::make_unique<OpenAiWire>(settings, job, timings);
 }
 
 }  // namespace tokenpace::sim

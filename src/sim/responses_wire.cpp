@@ -135,8 +135,8 @@ class ResponsesWire final : public Wire {
 }  // namespace
 
 std::unique_ptr<Wire> responses_wire(const Settings& settings, const Job& job,
-                                     const Account& account) {
-  return std::make_unique<ResponsesWire>(settings, job, account);
+                                     const ReplyTimings& timings) {
+  return std::make_unique<ResponsesWire>(settings, job, timings);
 }
 
 }  // namespace tokenpace::sim

@@ -115,13 +115,14 @@ Wire::Counts Wire::counts() const {
   const std::int64_t input = job_.prompt.tokens();
   if (job_.faults.has(Fault::bad_counts))
     return {input, input + 100, job_.output_tokens, job_.output_tokens + 1};
-  return {input, account_.cached_tokens, job_.output_tokens, job_.reasoning_tokens};
+  return {input, timings_.cached_tokens, job_.output_tokens, job_.reasoning_tokens};
 }
 
-std::unique_ptr<Wire> make_wire(const Settings& settings, const Job& job, const Account& account) {
+std::unique_ptr<Wire> make_wire(const Settings& settings, const Job& job,
+                                const ReplyTimings& timings) {
   constexpr std::array makers{openai_wire,    openai_wire, responses_wire,
                               anthropic_wire, gemini_wire, ollama_wire};
-  return makers.at(static_cast<std::size_t>(job.api))(settings, job, account);
+  return makers.at(static_cast<std::size_t>(job.api))(settings, job, timings);
 }
 
 Refusal simulated_failure() { return {500, "server_error", "A simulated failure."}; }

@@ -10,7 +10,7 @@
 namespace tokenpace::sim {
 
 // What the simulated server knows about a reply by its end.
-struct Account {
+struct ReplyTimings {
   std::int64_t cached_tokens = 0;
   Duration queue{}, load{}, prefill{}, decode{};
 };
@@ -18,8 +18,8 @@ struct Account {
 // Writes one job's reply in its API's format, appending to `out`. Each API has a file.
 class Wire {
  public:
-  Wire(const Settings& settings, const Job& job, const Account& account)
-      : settings_(settings), job_(job), account_(account) {}
+  Wire(const Settings& settings, const Job& job, const ReplyTimings& timings)
+      : settings_(settings), job_(job), timings_(timings) {}
   virtual ~Wire() = default;
   Wire(const Wire&) = delete;
   Wire& operator=(const Wire&) = delete;
@@ -61,17 +61,21 @@ class Wire {
 
   const Settings& settings_;
   const Job& job_;
-  const Account& account_;
+  const ReplyTimings& timings_;
 };
 
-std::unique_ptr<Wire> make_wire(const Settings& settings, const Job& job, const Account& account);
-std::unique_ptr<Wire> openai_wire(const Settings& settings, const Job& job, const Account& account);
+std::unique_ptr<Wire> make_wire(const Settings& settings, const Job& job,
+                                const ReplyTimings& timings);
+std::unique_ptr<Wire> openai_wire(const Settings& settings, const Job& job,
+                                  const ReplyTimings& timings);
 std::unique_ptr<Wire> responses_wire(const Settings& settings, const Job& job,
-                                     const Account& account);
+                                     const ReplyTimings& timings);
 std::unique_ptr<Wire> anthropic_wire(const Settings& settings, const Job& job,
-                                     const Account& account);
-std::unique_ptr<Wire> gemini_wire(const Settings& settings, const Job& job, const Account& account);
-std::unique_ptr<Wire> ollama_wire(const Settings& settings, const Job& job, const Account& account);
+                                     const ReplyTimings& timings);
+std::unique_ptr<Wire> gemini_wire(const Settings& settings, const Job& job,
+                                  const ReplyTimings& timings);
+std::unique_ptr<Wire> ollama_wire(const Settings& settings, const Job& job,
+                                  const ReplyTimings& timings);
 
 Refusal simulated_failure();
 std::string refusal_body(Api api, const Refusal& refusal);

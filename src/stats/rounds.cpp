@@ -24,28 +24,28 @@ Rounds::Rounds(std::vector<Reading> readings, double least_noise) : logs_(std::m
   for (Reading& reading : logs_) reading.value = std::log(reading.value);
   constexpr int sweeps = 50;
   for (int sweep = 0; sweep < sweeps; ++sweep) {
-    refit(logs_, of_subject_, &Reading::subject, of_round_, &Reading::round);
-    refit(logs_, of_round_, &Reading::round, of_subject_, &Reading::subject);
+    refit(logs_, of_variant_, &Reading::variant, of_round_, &Reading::round);
+    refit(logs_, of_round_, &Reading::round, of_variant_, &Reading::variant);
   }
   double squares = 0;
   for (const Reading& log : logs_)
-    squares += std::pow(log.value - of_subject_[log.subject] - of_round_[log.round], 2);
+    squares += std::pow(log.value - of_variant_[log.variant] - of_round_[log.round], 2);
   degrees_ =
-      static_cast<double>(std::ssize(logs_) - std::ssize(of_subject_) - std::ssize(of_round_) + 1);
+      static_cast<double>(std::ssize(logs_) - std::ssize(of_variant_) - std::ssize(of_round_) + 1);
   noise_ = std::max(least_noise, degrees_ > 0 ? std::sqrt(squares / degrees_) : 0);
 }
 
-std::optional<double> Rounds::level(const std::string& subject) const {
-  const auto found = of_subject_.find(subject);
-  return found == of_subject_.end() ? std::nullopt : std::optional(std::exp(found->second));
+std::optional<double> Rounds::level(const std::string& variant) const {
+  const auto found = of_variant_.find(variant);
+  return found == of_variant_.end() ? std::nullopt : std::optional(std::exp(found->second));
 }
 
 std::optional<Ratio> Rounds::ratio(const std::string& before, const std::string& after,
                                    double risk) const {
   std::map<std::int64_t, std::pair<Moments, Moments>> sides;
   for (const Reading& log : logs_) {
-    if (log.subject == before) sides[log.round].first.add(log.value);
-    if (log.subject == after) sides[log.round].second.add(log.value);
+    if (log.variant == before) sides[log.round].first.add(log.value);
+    if (log.variant == after) sides[log.round].second.add(log.value);
   }
   Moments base, change, weight;
   for (const auto& [round, pair] : sides) {

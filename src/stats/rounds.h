@@ -13,7 +13,7 @@ namespace tokenpace::stats {
 
 // One figure, above zero, of one variant in one round.
 struct Reading {
-  std::string subject;
+  std::string variant;
   std::int64_t round = 0;
   double value = 0;
 };
@@ -26,7 +26,7 @@ class Rounds {
   explicit Rounds(std::vector<Reading> readings, double least_noise = 0);
 
   // Its figure in a typical round. Nothing for a variant that has no reading.
-  [[nodiscard]] std::optional<double> level(const std::string& subject) const;
+  [[nodiscard]] std::optional<double> level(const std::string& variant) const;
   [[nodiscard]] double noise() const { return noise_; }
 
   // Over the rounds that both were in; nothing where there is none. The interval misses with about
@@ -36,7 +36,7 @@ class Rounds {
 
  private:
   std::vector<Reading> logs_;
-  std::map<std::string, double> of_subject_;
+  std::map<std::string, double> of_variant_;
   std::map<std::int64_t, double> of_round_;
   double noise_ = 0, degrees_ = 0;
 };

@@ -107,15 +107,15 @@ void Database::check_writable() const {
 }
 
 void Database::save(const Run& run, std::span<const ResultInfo> results,
-                    std::span<const Record> records, void (*breathe)()) {
-  constexpr std::size_t records_in_a_breath = 32;
+                    std::span<const Record> records, void (*yield)()) {
+  constexpr std::size_t records_between_yields = 32;
   connection_.write([&] {
     const Value key = add_run(connection_, run);
     for (const ResultInfo& result : results) put_result(connection_, key, result);
     static const std::string sql = insert_sql("");
     Statement insert(connection_, sql);
     for (std::size_t done = 0; const Record& record : records) {
-      if (breathe != nullptr && ++done % records_in_a_breath == 0) breathe();
+      if (yield != nullptr && ++done % records_between_yields == 0) yield();
       insert_record(insert, key, record);
     }
   });

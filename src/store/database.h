@@ -43,9 +43,9 @@ class Database {
   std::optional<Database> reopen_if_replaced();
 
   void check_writable() const;
-  // Adds the run and updates the results, all or nothing. `breathe` is called every few records.
+  // Adds the run and updates the results, all or nothing. `yield` is called every few records.
   void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records,
-            void (*breathe)() = nullptr);
+            void (*yield)() = nullptr);
   // Adds the records that it lacks of a run in `other`, and returns how many. Where a result is
   // here already, it changes only if it was unfinished.
   std::int64_t take_in(const Database& other, const Run& run, std::span<const ResultInfo> results);

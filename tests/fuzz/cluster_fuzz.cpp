@@ -27,9 +27,9 @@ void check_packets(std::string_view input) {
   }
 }
 
-void check_crew(std::string_view input) {
+void check_rank_messages(std::string_view input) {
   const std::string command = to_text(distributed::command_in(input));
-  require_same(to_text(distributed::command_in(command)), command, "an order reads back");
+  require_same(to_text(distributed::command_in(command)), command, "a command reads back");
   const std::string report = to_text(distributed::report_in(input));
   require(is_json(report) && !contains(report, "\n"), "a report is one line of JSON", report);
   require(distributed::report_in(report).polled.records.size() ==
@@ -37,7 +37,7 @@ void check_crew(std::string_view input) {
           "a report keeps its records", report);
 }
 
-void check_bulletin(std::string_view input) {
+void check_sync_message(std::string_view input) {
   const auto sync_message = gateway::sync_message_in(input);
   if (!sync_message) return;
   const std::string text = to_text(*sync_message);
@@ -45,7 +45,7 @@ void check_bulletin(std::string_view input) {
   require(again && again->from == sync_message->from &&
               again->resources == sync_message->resources &&
               again->cache.size() == sync_message->cache.size(),
-          "a bulletin reads back", text);
+          "a message reads back", text);
 }
 
 void check_answer(std::string_view input) {
@@ -87,8 +87,9 @@ void check_launcher(std::string_view input) {
 }  // namespace
 
 std::vector<Check> checks() {
-  return {{"packets", check_packets}, {"crew", check_crew},       {"bulletin", check_bulletin},
-          {"answer", check_answer},   {"address", check_address}, {"launcher", check_launcher}};
+  return {{"packets", check_packets},           {"rank_messages", check_rank_messages},
+          {"sync_message", check_sync_message}, {"answer", check_answer},
+          {"address", check_address},           {"launcher", check_launcher}};
 }
 
 }  // namespace tokenpace::fuzz

@@ -66,7 +66,7 @@ class StallTrial {
   };
 
   [[nodiscard]] loadgen::StopDecision look() const {
-    return loadgen::outlook(info_.conditions, budget_, observations_, observations_.span());
+    return loadgen::decide_stop(info_.conditions, budget_, observations_, observations_.span());
   }
 
   [[nodiscard]] bool at_limit() const {

@@ -78,7 +78,7 @@ inline results::Verdict run_trial(const TrialPlan& plan, Random& seeds,
                                                          stats::shows_rate_above(evidence, test)));
     }
     observations.add(record);
-    if (could_stop && loadgen::outlook(conditions, budget, observations, 1s).stop) break;
+    if (could_stop && loadgen::decide_stop(conditions, budget, observations, 1s).stop) break;
   }
   return results::judge(budget, observations, looks, conditions).verdict;
 }

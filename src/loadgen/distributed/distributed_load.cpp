@@ -26,13 +26,13 @@ DistributedLoad::DistributedLoad(Membership& membership, std::int64_t result, lo
       result_(result),
       plan_(std::move(own)),
       shared_limits_{shared_limits.rate_limiter, shared_limits.cost_limiter, own_ids_},
-      hands_(plan_.share.ranks),
+      rank_states_(plan_.share.ranks),
       merge_(fractions_of(plan_.share), shared_limits.next_id) {}
 
 DistributedLoad::~DistributedLoad() { tell(CommandKind::close); }
 
 void DistributedLoad::tell(CommandKind verb) {
-  membership_.tell(std::ssize(hands_), {.verb = verb, .result = result_});
+  membership_.tell(std::ssize(rank_states_), {.verb = verb, .result = result_});
 }
 
 void DistributedLoad::start_round(std::optional<std::int64_t> tasks) {
@@ -46,16 +46,16 @@ void DistributedLoad::start_round(std::optional<std::int64_t> tasks) {
 }
 
 void DistributedLoad::start_when_connected() {
-  hands_[0].connected = own_ && own_->connected();
-  if (!own_ || !std::ranges::all_of(hands_, &Hand::connected)) return;
-  const Instant at = now() + (hands_.size() > 1 ? membership_.notice() : 20ms);
-  membership_.tell(std::ssize(hands_), {.verb = CommandKind::start,
-                                        .result = result_,
-                                        .tasks = tasks_,
-                                        .at = membership_.clock().date(at)});
+  rank_states_[0].connected = own_ && own_->connected();
+  if (!own_ || !std::ranges::all_of(rank_states_, &RankState::connected)) return;
+  const Instant at = now() + (rank_states_.size() > 1 ? membership_.notice() : 20ms);
+  membership_.tell(std::ssize(rank_states_), {.verb = CommandKind::start,
+                                              .result = result_,
+                                              .tasks = tasks_,
+                                              .at = membership_.clock().date(at)});
   own_->join_round(tasks_, at);
   merge_.begin_round();
-  for (Hand& hand : hands_) hand.last.at_rest = false;
+  for (RankState& rank_state : rank_states_) rank_state.last.at_rest = false;
   stage_ = Stage::sending;
 }
 
@@ -83,20 +83,20 @@ void DistributedLoad::take(std::int64_t rank, loadgen::PollResult polled) {
   if (polled.ending && polled.ending != StopReason::limit)
     halt(polled.ending == StopReason::interrupted ? StopReason::partial : *polled.ending);
   merge_.add(rank, polled);
-  hands_.at(rank).last = std::move(polled);
+  rank_states_.at(rank).last = std::move(polled);
 }
 
 // One Ctrl-C reaches every rank, so an interrupted rank does not count as lost.
 bool DistributedLoad::is_lost(std::int64_t rank) const {
   const Membership::Member& member = membership_.member(rank);
-  const loadgen::PollResult& last = hands_[rank].last;
+  const loadgen::PollResult& last = rank_states_[rank].last;
   if (member.interrupted || (last.at_rest && last.ending == StopReason::interrupted))
     return !membership_.settings().interrupted();
   return member.lost && !(last.at_rest && last.ending);
 }
 
 void DistributedLoad::note_losses() {
-  for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
+  for (std::int64_t rank = 1; rank < std::ssize(rank_states_); ++rank) {
     if (!membership_.member(rank).lost) continue;
     merge_.abandon(rank);
     if (is_lost(rank)) halt(StopReason::partial);
@@ -107,12 +107,12 @@ loadgen::PollResult DistributedLoad::polled(Duration patience) {
   std::this_thread::sleep_for(patience);
   membership_.listen(0s);
   for (auto& [rank, report] : membership_.take_reports(result_)) {
-    if (report.topic == Topic::connected) hands_.at(rank).connected = true;
+    if (report.topic == Topic::connected) rank_states_.at(rank).connected = true;
     if (report.topic == Topic::polled) take(rank, std::move(report.polled));
   }
   note_losses();
   if (stage_ == Stage::connecting) start_when_connected();
-  if (own_ && stage_ == Stage::sending && !hands_[0].last.at_rest) take(0, own_->polled(0s));
+  if (own_ && stage_ == Stage::sending && !rank_states_[0].last.at_rest) take(0, own_->polled(0s));
 
   loadgen::PollResult all = totals();
   all.records = merge_.take();
@@ -126,8 +126,8 @@ loadgen::PollResult DistributedLoad::polled(Duration patience) {
 
 loadgen::PollResult DistributedLoad::totals() const {
   loadgen::PollResult all{.at_rest = stage_ != Stage::connecting, .ending = StopReason::limit};
-  for (std::int64_t rank = 0; const Hand& hand : hands_) {
-    const loadgen::PollResult& own = hand.last;
+  for (std::int64_t rank = 0; const RankState& rank_state : rank_states_) {
+    const loadgen::PollResult& own = rank_state.last;
     const bool gone = membership_.member(rank++).lost.has_value();
     all.in_flight += gone ? 0 : own.in_flight;
     all.tasks_begun += own.tasks_begun;
@@ -145,7 +145,7 @@ loadgen::PollResult DistributedLoad::totals() const {
 std::vector<Warning> DistributedLoad::notes() const {
   constexpr double shortfall_that_matters = 0.1;
   std::map<std::string, std::vector<std::int64_t>> lost;  // by reason
-  for (std::int64_t rank = 1; rank < std::ssize(hands_); ++rank) {
+  for (std::int64_t rank = 1; rank < std::ssize(rank_states_); ++rank) {
     if (is_lost(rank))
       lost[membership_.member(rank).lost.value_or("it was told to stop")].push_back(rank);
   }

@@ -27,7 +27,7 @@ class DistributedLoad final : public loadgen::Load {
 
  private:
   enum class Stage : std::uint8_t { resting, connecting, sending };
-  struct Hand {
+  struct RankState {
     bool connected = false;
     loadgen::PollResult last;  // less its records
   };
@@ -46,7 +46,7 @@ class DistributedLoad final : public loadgen::Load {
   std::atomic<std::int64_t> own_ids_ = 0;
   loadgen::SharedLimits shared_limits_;
   std::optional<loadgen::Generator> own_;
-  std::vector<Hand> hands_;  // by rank
+  std::vector<RankState> rank_states_;  // by rank
   Merge merge_;
   Stage stage_ = Stage::resting;
   std::optional<std::int64_t> tasks_;

@@ -82,8 +82,8 @@ class Follower {
   }
 
   void work() {
-    for (const MessageBus::Letter& letter : bus_.receive(report_interval))
-      obey(command_in(letter.text));
+    for (const MessageBus::Message& message : bus_.receive(report_interval))
+      obey(command_in(message.text));
     for (auto& [result, part] : parts_) report_on(result, part);
   }
 
@@ -176,7 +176,7 @@ class Follower {
   }
 
   void collect_undelivered(RankExit& departure) {
-    for (const std::string& text : bus_.hang_up(0))
+    for (const std::string& text : bus_.disconnect(0))
       std::ranges::move(report_in(text).polled.records, std::back_inserter(departure.records));
     for (auto& [result, info] : results_) {
       if (std::ranges::count(departure.records, result, &Record::result) == 0) continue;

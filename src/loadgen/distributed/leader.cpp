@@ -45,9 +45,9 @@ std::map<std::int64_t, Report> Leader::await_preparation(std::int64_t result, st
   return prepared;
 }
 
-loadgen::Coordinator::Enlisted Leader::enlist(const loadgen::BenchmarkSpec& spec, ResultInfo& info,
-                                              loadgen::LoadPlan own,
-                                              loadgen::SharedLimits shared_limits) {
+loadgen::Coordinator::PreparedLoad Leader::prepare_ranks(const loadgen::BenchmarkSpec& spec,
+                                                         ResultInfo& info, loadgen::LoadPlan own,
+                                                         loadgen::SharedLimits shared_limits) {
   const loadgen::Share share = spec.share();
   membership_.tell(share.ranks, {.verb = CommandKind::prepare,
                                  .result = info.index,

@@ -13,8 +13,8 @@ class Leader final : public loadgen::Coordinator {
 
   // False where it was interrupted. Throws Error.
   bool gather(std::span<const loadgen::BenchmarkSpec> plan);
-  Enlisted enlist(const loadgen::BenchmarkSpec& spec, ResultInfo& info, loadgen::LoadPlan own,
-                  loadgen::SharedLimits shared_limits) override;
+  PreparedLoad prepare_ranks(const loadgen::BenchmarkSpec& spec, ResultInfo& info,
+                             loadgen::LoadPlan own, loadgen::SharedLimits shared_limits) override;
 
  private:
   std::map<std::int64_t, Report> await_preparation(std::int64_t result, std::int64_t ranks);

@@ -58,7 +58,7 @@ bool Membership::gather(const std::string& terms) {
     listen(report_interval);
     check_gathering(since);
   }
-  bus_.close_seats();
+  bus_.close_membership();
   gathered_ = true;
   return true;
 }
@@ -110,7 +110,7 @@ void Membership::take(std::int64_t rank, Report report) {
     member.interrupted = report.why.empty();
     member.lost =
         member.interrupted ? "it was told to stop" : printable(without_full_stop(report.why), 300);
-    bus_.hang_up(rank);
+    bus_.disconnect(rank);
     return;
   }
   reports_[report.result].emplace_back(rank, std::move(report));
@@ -128,7 +128,7 @@ void Membership::check_silences() {
                                 : "nothing was heard from it for " +
                                       format_duration(std::chrono::round<std::chrono::milliseconds>(
                                           silence / 100ms * 100ms));
-    bus_.hang_up(rank);
+    bus_.disconnect(rank);
   }
 }
 

@@ -47,13 +47,13 @@ void MessageBus::came_up() {
   const std::scoped_lock lock(mutex_);
   if (!state_.clock) state_.clock = redis_.clock();
   state_.fault.reset();
-  for (auto& [rank, peer] : peers_) peer.line.resend();
+  for (auto& [rank, peer] : peers_) peer.channel.resend();
 }
 
 void MessageBus::send_what_is_due(std::int64_t rank, Peer& peer) {
   // The other ranks send first, so that rank 0 only ever answers a process that exists.
   if (!redis_.up() || (rank_.index == 0 && !peer.heard_at)) return;
-  if (std::optional<Packet> packet = peer.line.next_packet(now())) {
+  if (std::optional<Packet> packet = peer.channel.next_packet(now())) {
     packet->rank = rank_.index;
     packet->from = number_;
     packet->to = peer.number;
@@ -73,22 +73,22 @@ void MessageBus::tick() {
 }
 
 // For a process that it has not been talking to.
-bool MessageBus::seats(std::int64_t rank, Peer& peer, const Packet& packet) {
+bool MessageBus::accept_peer(std::int64_t rank, Peer& peer, const Packet& packet) {
   if (peer.heard_at) {
-    if (rank_.index != 0 || !seats_open_ || packet.to != 0) return false;
+    if (rank_.index != 0 || !membership_open_ || packet.to != 0) return false;
     if (!peer.rival_since) peer.rival_since = now();
     if (*peer.heard_at - *peer.rival_since > stalled_after) state_.claimed_twice = rank;
     if (now() - *peer.heard_at < stalled_after) return false;
     peer = {};
   }
   peer.number = packet.from;
-  peer.line.resend();
+  peer.channel.resend();
   return true;
 }
 
-void MessageBus::close_seats() {
+void MessageBus::close_membership() {
   const std::scoped_lock lock(mutex_);
-  seats_open_ = false;
+  membership_open_ = false;
 }
 
 void MessageBus::take(std::string_view text) {
@@ -98,10 +98,10 @@ void MessageBus::take(std::string_view text) {
   const auto found = peers_.find(packet->rank);
   if (found == peers_.end()) return;
   auto& [rank, peer] = *found;
-  if (peer.number != packet->from && !seats(rank, peer, *packet)) return;
+  if (peer.number != packet->from && !accept_peer(rank, peer, *packet)) return;
   peer.heard_at = now();
-  for (std::string& message : peer.line.take(std::move(*packet), now()))
-    letters_.push_back({rank, std::move(message)});
+  for (std::string& message : peer.channel.take(std::move(*packet), now()))
+    inbox_.push_back({rank, std::move(message)});
   send_what_is_due(rank, peer);
   changed_.notify_all();
 }
@@ -109,33 +109,33 @@ void MessageBus::take(std::string_view text) {
 void MessageBus::send(std::int64_t rank, std::string message) {
   const std::scoped_lock lock(mutex_);
   if (!peers_.contains(rank)) return;
-  peers_[rank].line.send(std::move(message));
+  peers_[rank].channel.send(std::move(message));
   loop_.post([this, rank] {
     const std::scoped_lock later(mutex_);
     if (peers_.contains(rank)) send_what_is_due(rank, peers_[rank]);
   });
 }
 
-std::vector<MessageBus::Letter> MessageBus::receive(Duration patience) {
+std::vector<MessageBus::Message> MessageBus::receive(Duration patience) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, patience, [&] { return !letters_.empty(); });
-  return std::exchange(letters_, {});
+  changed_.wait_for(lock, patience, [&] { return !inbox_.empty(); });
+  return std::exchange(inbox_, {});
 }
 
 void MessageBus::flush(Duration patience) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, patience, [&] {
     return std::ranges::all_of(peers_, [](const auto& each) {
-      return !each.second.heard_at || each.second.line.unconfirmed().empty();
+      return !each.second.heard_at || each.second.channel.unconfirmed().empty();
     });
   });
 }
 
-std::vector<std::string> MessageBus::hang_up(std::int64_t rank) {
+std::vector<std::string> MessageBus::disconnect(std::int64_t rank) {
   const std::scoped_lock lock(mutex_);
   const auto peer = peers_.extract(rank);
   if (!peer) return {};
-  const auto& left = peer.mapped().line.unconfirmed();
+  const auto& left = peer.mapped().channel.unconfirmed();
   return {left.begin(), left.end()};
 }
 

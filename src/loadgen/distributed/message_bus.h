@@ -26,17 +26,17 @@ class MessageBus {
   MessageBus& operator=(const MessageBus&) = delete;
 
   void send(std::int64_t rank, std::string message);
-  struct Letter {
+  struct Message {
     std::int64_t rank = 0;
     std::string text;
   };
-  std::vector<Letter> receive(Duration patience);  // waits for the first
-  void flush(Duration patience);                   // waits until all that was sent has arrived
+  std::vector<Message> receive(Duration patience);  // waits for the first
+  void flush(Duration patience);                    // waits until all that was sent has arrived
 
   // Until this is called, a new process can replace a rank that has gone silent.
-  void close_seats();
+  void close_membership();
   // Closes the channel to a rank. Returns the messages that may not have reached it.
-  std::vector<std::string> hang_up(std::int64_t rank);
+  std::vector<std::string> disconnect(std::int64_t rank);
   std::optional<Duration> silence(std::int64_t rank);  // nothing until it has been heard
 
   struct State {
@@ -48,14 +48,14 @@ class MessageBus {
 
  private:
   struct Peer {
-    ReliableChannel line;
+    ReliableChannel channel;
     std::int64_t number = 0;
     std::optional<Instant> heard_at, rival_since;
   };
 
   [[nodiscard]] std::string channel_of(std::int64_t rank) const;
   void came_up();
-  bool seats(std::int64_t rank, Peer& peer, const Packet& packet);
+  bool accept_peer(std::int64_t rank, Peer& peer, const Packet& packet);
   void take(std::string_view text);
   void send_what_is_due(std::int64_t rank, Peer& peer);
   void tick();
@@ -66,10 +66,10 @@ class MessageBus {
 
   std::mutex mutex_;  // guards the members below
   std::map<std::int64_t, Peer> peers_;
-  std::vector<Letter> letters_;
+  std::vector<Message> inbox_;
   State state_;
   Instant ticked_at_ = now();
-  bool seats_open_ = true;
+  bool membership_open_ = true;
   std::condition_variable changed_;
 
   net::Loop loop_;

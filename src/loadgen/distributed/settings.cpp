@@ -7,9 +7,9 @@
 
 namespace tokenpace::distributed {
 
-std::optional<redis::SharedClock> reach_redis(MessageBus& post, const Settings& settings) {
+std::optional<redis::SharedClock> reach_redis(MessageBus& bus, const Settings& settings) {
   for (const Instant since = now(); !settings.interrupted(); std::this_thread::sleep_for(5ms)) {
-    const MessageBus::State state = post.state();
+    const MessageBus::State state = bus.state();
     if (state.clock) return state.clock;
     if (state.fault && (state.fault->lasting || now() - since > settings.timeout))
       throw redis::error_of(*state.fault);

@@ -22,7 +22,7 @@ struct Settings {
 constexpr Duration report_interval = 50ms;
 
 // Nothing where it was interrupted. Throws Error.
-std::optional<redis::SharedClock> reach_redis(MessageBus& post, const Settings& settings);
+std::optional<redis::SharedClock> reach_redis(MessageBus& bus, const Settings& settings);
 
 std::string host_name();
 

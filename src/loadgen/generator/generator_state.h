@@ -46,8 +46,8 @@ struct GeneratorState {
   bool joined = false;
   std::int64_t next_position = 0;
   std::int64_t in_flight = 0;
-  std::int64_t seated = 0;  // an open loop's tasks that its concurrency cap has admitted
-  std::deque<Job> queue;    // and those that wait for it
+  std::int64_t admitted_tasks = 0;  // an open loop's tasks that its concurrency cap has admitted
+  std::deque<Job> queue;            // and those that wait for it
   std::size_t queued_bytes = 0;
   Instant round_start;
   std::optional<Instant> origin;  // of an open loop's schedule; rate limiting postpones it

@@ -32,11 +32,11 @@ net::PoolOptions pool_options_of(const LoadPlan& plan, std::int64_t index) {
 
 }  // namespace
 
-Worker::Seat::Seat(Worker& worker)
+Worker::UserSlot::UserSlot(Worker& worker)
     : user(worker.state_, worker.pool_, [this, &worker](Instant at) { worker.freed(*this, at); }),
       timer(worker.loop_, [this, &worker] { worker.begin_next(*this); }) {}
 
-void Worker::Seat::wake_at(Instant at) {
+void Worker::UserSlot::wake_at(Instant at) {
   due = at;
   timer.set(at);
 }
@@ -87,7 +87,7 @@ void Worker::start_round(Instant at) {
 
 void Worker::cancel() {
   loop_.post([this] {
-    for (Seat& seat : seats_) seat.user.cancel();
+    for (UserSlot& slot : slots_) slot.user.cancel();
     serve_queue();
   });
 }
@@ -117,61 +117,61 @@ std::optional<Job> Worker::claim(Instant at, const RateLimiter::Pass& pass) {
   return std::nullopt;
 }
 
-void Worker::freed(Seat& seat, Instant at) {
-  const Duration pause = seat.user.failing() ? pause_after_repeated_failure : 0s;
+void Worker::freed(UserSlot& slot, Instant at) {
+  const Duration pause = slot.user.failing() ? pause_after_repeated_failure : 0s;
   if (!plan_.open_rate && !schedule_) {
-    seat.wake_at(at + std::max(plan_.idle, pause));
+    slot.wake_at(at + std::max(plan_.idle, pause));
     return;
   }
-  free_.push_back(&seat);
+  free_.push_back(&slot);
   if (schedule_) {
-    if (seat.alone && seat.user.succeeded()) schedule_->answered(at - seat.due);
+    if (slot.alone && slot.user.succeeded()) schedule_->answered(at - slot.due);
     not_before_ = std::max(not_before_, at + pause);
     arrival_.set({});
     return;
   }
   const std::scoped_lock lock(state_.mutex);
-  --state_.seated;
+  --state_.admitted_tasks;
   if (!state_.queue.empty()) queue_.set({});
 }
 
 void Worker::wake_users(Instant at) {
-  for (Seat* seat : std::exchange(free_, {})) seat->wake_at(std::max(at, seat->due));
+  for (UserSlot* slot : std::exchange(free_, {})) slot->wake_at(std::max(at, slot->due));
   const std::int64_t callers = plan_.concurrency.value_or(1);
-  for (auto i = std::ssize(seats_); i < share_of(callers, index_, plan_); ++i) {
+  for (auto i = std::ssize(slots_); i < share_of(callers, index_, plan_); ++i) {
     const std::int64_t place = index_ + (i * plan_.threads);
-    seats_.emplace_back(*this).wake_at(at + plan_.idle + (plan_.ramp / callers * place));
+    slots_.emplace_back(*this).wake_at(at + plan_.idle + (plan_.ramp / callers * place));
   }
 }
 
-void Worker::begin_next(Seat& seat) {
+void Worker::begin_next(UserSlot& slot) {
   {
     const std::scoped_lock lock(state_.mutex);
     if (!state_.request_limiter.has_room(now())) {
-      seat.paced = {};
-      free_.push_back(&seat);
+      slot.paced = {};
+      free_.push_back(&slot);
       return;
     }
   }
-  if (!have_next(seat.timer)) return;
+  if (!have_next(slot.timer)) return;
   RateLimiter::Pass pass;
   if (const auto until = pace(state_, next_->request, pass)) {
     if (*until == Instant::max()) return;
-    seat.paced += *until - seat.due;
-    seat.wake_at(*until);
+    slot.paced += *until - slot.due;
+    slot.wake_at(*until);
   } else if (auto job = claim(now(), pass)) {
-    job->due = seat.due;
-    job->paced = std::exchange(seat.paced, {});
-    seat.user.begin(std::move(*job));
+    job->due = slot.due;
+    job->paced = std::exchange(slot.paced, {});
+    slot.user.begin(std::move(*job));
   } else {
-    free_.push_back(&seat);
+    free_.push_back(&slot);
   }
 }
 
 void Worker::keep_schedule() {
   std::vector<PendingRequest> open;
-  for (const Seat& seat : seats_) {
-    if (const auto request = seat.user.open_request()) open.push_back(*request);
+  for (const UserSlot& slot : slots_) {
+    if (const auto request = slot.user.open_request()) open.push_back(*request);
   }
   const Instant due = std::max(schedule_->next(open), not_before_);
   if (due > now()) {
@@ -191,12 +191,12 @@ void Worker::keep_schedule() {
     next_paced_ += *until - due;
     not_before_ = *until;
   } else if (auto job = claim(now(), pass)) {
-    Seat& seat = free_seat();
-    seat.due = job->due = due;
-    seat.alone = open.empty();
+    UserSlot& slot = free_slot();
+    slot.due = job->due = due;
+    slot.alone = open.empty();
     job->paced = std::exchange(next_paced_, {});
     schedule_->sent(due);
-    seat.user.begin(std::move(*job));
+    slot.user.begin(std::move(*job));
   }
   arrival_.set({});
 }
@@ -233,37 +233,38 @@ void Worker::arrive() {
 void Worker::admit(Job job) {
   std::unique_lock lock(state_.mutex);
   const bool waits =
-      plan_.concurrency && (!state_.queue.empty() || state_.seated >= *plan_.concurrency);
+      plan_.concurrency && (!state_.queue.empty() || state_.admitted_tasks >= *plan_.concurrency);
   if (waits) {
     job.queued_at = now();
     state_.queued_bytes += job.task.request.wire.size() + sizeof job;
     state_.queue.push_back(std::move(job));
   } else {
-    ++state_.seated;
+    ++state_.admitted_tasks;
   }
-  const bool full = state_.queued_bytes > most_queued_bytes || state_.seated >= plan_.most_open;
+  const bool full =
+      state_.queued_bytes > most_queued_bytes || state_.admitted_tasks >= plan_.most_open;
   lock.unlock();
   if (full) state_.halt(StopReason::backlog);
-  if (!waits) free_seat().user.begin(std::move(job));  // NOLINT(bugprone-use-after-move)
+  if (!waits) free_slot().user.begin(std::move(job));  // NOLINT(bugprone-use-after-move)
 }
 
 void Worker::serve_queue() {
   std::unique_lock lock(state_.mutex);
-  if (state_.queue.empty() || state_.seated >= plan_.concurrency) return;
+  if (state_.queue.empty() || state_.admitted_tasks >= plan_.concurrency) return;
   Job job = std::move(state_.queue.front());
   state_.queue.pop_front();
   state_.queued_bytes -= job.task.request.wire.size() + sizeof job;
-  ++state_.seated;
+  ++state_.admitted_tasks;
   lock.unlock();
   queue_.set({});
-  free_seat().user.begin(std::move(job));
+  free_slot().user.begin(std::move(job));
 }
 
-Worker::Seat& Worker::free_seat() {
-  if (free_.empty()) return seats_.emplace_back(*this);
-  Seat& seat = *free_.back();
+Worker::UserSlot& Worker::free_slot() {
+  if (free_.empty()) return slots_.emplace_back(*this);
+  UserSlot& slot = *free_.back();
   free_.pop_back();
-  return seat;
+  return slot;
 }
 
 }  // namespace tokenpace::loadgen

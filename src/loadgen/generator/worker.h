@@ -23,8 +23,8 @@ class Worker {
   void cancel();
 
  private:
-  struct Seat {
-    explicit Seat(Worker& worker);
+  struct UserSlot {
+    explicit UserSlot(Worker& worker);
     void wake_at(Instant at);
 
     VirtualUser user;
@@ -37,17 +37,17 @@ class Worker {
   void run();
   bool have_next(net::Timer& retry);
   std::optional<Job> claim(Instant at, const RateLimiter::Pass& pass);
-  void freed(Seat& seat, Instant at);
+  void freed(UserSlot& slot, Instant at);
 
   void wake_users(Instant at);
-  void begin_next(Seat& seat);
+  void begin_next(UserSlot& slot);
 
   void keep_schedule();
 
   void arrive();
   void admit(Job job);
   void serve_queue();
-  Seat& free_seat();
+  UserSlot& free_slot();
 
   GeneratorState& state_;
   const LoadPlan& plan_;
@@ -55,8 +55,8 @@ class Worker {
   net::Loop loop_;
   net::Pool pool_;
   net::Timer arrival_, queue_;
-  std::deque<Seat> seats_;
-  std::vector<Seat*> free_;
+  std::deque<UserSlot> slots_;
+  std::vector<UserSlot*> free_;
   std::optional<Schedule> schedule_;
   Instant not_before_;  // on that schedule
   std::optional<Task> next_;

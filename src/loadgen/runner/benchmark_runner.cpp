@@ -29,8 +29,8 @@ double ratio(auto part, auto whole) {
 
 }  // namespace
 
-BenchmarkRunner::BenchmarkRunner(BenchmarkSpec spec, RunContext& session)
-    : spec_(std::move(spec)), target_state_(*spec_.target_state), session_(session) {
+BenchmarkRunner::BenchmarkRunner(BenchmarkSpec spec, RunContext& context)
+    : spec_(std::move(spec)), target_state_(*spec_.target_state), context_(context) {
   Conditions& conditions = spec_.conditions;
   if (conditions.budget) budget_ = parse_budget(*conditions.budget);
   choose_stop_rule(conditions, budget_);
@@ -40,25 +40,25 @@ BenchmarkRunner::BenchmarkRunner(BenchmarkSpec spec, RunContext& session)
     call_.silence_timeout = longest_silence;
     conditions.silence_timeout_ms = to_ms(longest_silence);
   }
-  if (session.coordinator != nullptr) {
+  if (context.coordinator != nullptr) {
     spec_.prefix = static_cast<std::int64_t>(fresh_seed());
     spec_.schedule = static_cast<std::int64_t>(fresh_seed());
   }
-  info_.index = session.next_result++;
+  info_.index = context.next_result++;
   prepare();
   preparation_ = now() - call_.epoch.instant;
 }
 
 void BenchmarkRunner::prepare() {
-  const Observer& observer = session_.observer;
-  Prober prober(target_state_, session_.cost_limiter, call_, [&] {
+  const Observer& observer = context_.observer;
+  Prober prober(target_state_, context_.cost_limiter, call_, [&] {
     observer.on_progress({});
     return observer.interrupted();
   });
   std::optional<Record> failure =
-      loadgen::prepare(spec_, prober, session_.cost_limiter.limited(), info_, requests_);
-  if (session_.coordinator != nullptr && requests_ && !prober.stopped()) {
-    Coordinator::Enlisted others = session_.coordinator->enlist(
+      loadgen::prepare(spec_, prober, context_.cost_limiter.limited(), info_, requests_);
+  if (context_.coordinator != nullptr && requests_ && !prober.stopped()) {
+    Coordinator::PreparedLoad others = context_.coordinator->prepare_ranks(
         spec_, info_, load_plan(spec_, call_, *requests_), shared_limits());
     load_ = std::move(others.load);
     failure = std::move(others.failure);
@@ -66,7 +66,7 @@ void BenchmarkRunner::prepare() {
   observer.on_start(info_);
 
   if (failure) {
-    failure->id = session_.next_id++;
+    failure->id = context_.next_id++;
     take({*failure});
     info_.ending = StopReason::failing;
   }
@@ -74,7 +74,7 @@ void BenchmarkRunner::prepare() {
 }
 
 SharedLimits BenchmarkRunner::shared_limits() const {
-  return {target_state_.rate_limiter, session_.cost_limiter, session_.next_id};
+  return {target_state_.rate_limiter, context_.cost_limiter, context_.next_id};
 }
 
 void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
@@ -94,8 +94,8 @@ void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
 }
 
 // Each generator numbers its requests from zero, and the result has one sequence for all.
-bool BenchmarkRunner::attend_probes(Duration patience) {
-  if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
+bool BenchmarkRunner::poll_probes(Duration patience) {
+  if (context_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
   PollResult polled = probes_->polled(patience);
   held_ = polled.held;
   for (Record& record : polled.records) {
@@ -111,14 +111,15 @@ bool BenchmarkRunner::attend_probes(Duration patience) {
   probes_.reset();
   paused_ = false;
   if (polled.ending == StopReason::limit) polled.ending.reset();
-  ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
+  ahead_ =
+      decide_stop(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
   settle_ending(polled);
   return true;
 }
 
-bool BenchmarkRunner::attend(Duration patience) {
-  if (probes_) return attend_probes(patience);
-  if (session_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
+bool BenchmarkRunner::poll(Duration patience) {
+  if (probes_) return poll_probes(patience);
+  if (context_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
   const Instant before = now();
   PollResult polled = load_->polled(patience);
   if (!polled.elapsed) preparation_ += now() - before;
@@ -132,7 +133,8 @@ bool BenchmarkRunner::attend(Duration patience) {
 
   // A check costs time in proportion to the requests so far; keep that to a small share.
   if (const Instant at = now(); polled.at_rest || at >= look_at_) {
-    ahead_ = outlook(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
+    ahead_ =
+        decide_stop(info_.conditions, budget_, observations_, elapsed_.value_or(0s), preparation_);
     look_at_ = at + (20 * (now() - at));
   }
   constexpr std::int64_t fewest_silences = 3;
@@ -173,7 +175,7 @@ void BenchmarkRunner::take(std::vector<Record> records) {
         record.status == Status::timeout && !record.ttft_ms ? silent_in_a_row_ + 1 : 0;
   }
   recorded_ += std::ssize(records);
-  session_.observer.on_records(std::move(records));
+  context_.observer.on_records(std::move(records));
 }
 
 double BenchmarkRunner::share_done() const {

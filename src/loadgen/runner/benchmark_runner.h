@@ -36,13 +36,13 @@ struct RunContext {
 class BenchmarkRunner {
  public:
   // Calibrates. Where that shows that no request can succeed, its failure is the one record.
-  BenchmarkRunner(BenchmarkSpec spec, RunContext& session);
+  BenchmarkRunner(BenchmarkSpec spec, RunContext& context);
   BenchmarkRunner(const BenchmarkRunner&) = delete;
   BenchmarkRunner& operator=(const BenchmarkRunner&) = delete;
 
   void start_round(std::optional<std::int64_t> tasks);
   // Collects the requests that have ended, waiting up to `patience`. True once the round is over.
-  bool attend(Duration patience);
+  bool poll(Duration patience);
 
   // Its load has paused, and its next round is one of stall probes.
   [[nodiscard]] bool paused() const { return paused_ && !ended(); }
@@ -56,13 +56,13 @@ class BenchmarkRunner {
  private:
   void prepare();
   [[nodiscard]] SharedLimits shared_limits() const;
-  bool attend_probes(Duration patience);
+  bool poll_probes(Duration patience);
   void take(std::vector<Record> records);
   void settle_ending(const PollResult& polled);
 
   BenchmarkSpec spec_;
   TargetState& target_state_;
-  RunContext& session_;
+  RunContext& context_;
   ResultInfo info_;
   std::optional<Budget> budget_;
   llm::CallSettings call_;

@@ -17,13 +17,13 @@ class Coordinator {
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
 
-  struct Enlisted {
+  struct PreparedLoad {
     std::unique_ptr<Load> load;
     std::optional<Record> failure;  // in its place: why one of them can send nothing
   };
   // Has them calibrate, and adds to `info` what they found. Throws Error.
-  virtual Enlisted enlist(const BenchmarkSpec& spec, ResultInfo& info, LoadPlan own,
-                          SharedLimits shared_limits) = 0;
+  virtual PreparedLoad prepare_ranks(const BenchmarkSpec& spec, ResultInfo& info, LoadPlan own,
+                                     SharedLimits shared_limits) = 0;
 };
 
 }  // namespace tokenpace::loadgen

@@ -38,7 +38,7 @@ void take_turns(std::vector<BenchmarkRunner*> runners, const Observer& observer)
     BenchmarkRunner& runner = *runners.front();
     runner.start_round(runners.size() > 1 ? std::optional(tasks_in_a_turn(runner.conditions()))
                                           : std::nullopt);
-    while (!runner.attend(look_interval)) show(runner, several, observer);
+    while (!runner.poll(look_interval)) show(runner, several, observer);
     if (!runner.ended()) show(runner, several, observer);
   }
 }
@@ -51,7 +51,7 @@ void run_side_by_side(std::vector<BenchmarkRunner*> runners,
   for (BenchmarkRunner* runner : runners) runner->start_round(std::nullopt);
   for (; !runners.empty(); std::erase_if(runners, std::not_fn(takes_part))) {
     for (BenchmarkRunner* runner : runners) {
-      if (runner->attend(look_interval / runners.size()) && takes_part(runner))
+      if (runner->poll(look_interval / runners.size()) && takes_part(runner))
         runner->start_round(std::nullopt);
     }
     show(*runners.front(), several, observer);
@@ -70,13 +70,13 @@ bool shares_a_machine(const BenchmarkSpec& one, const std::vector<BenchmarkSpec>
 
 }  // namespace
 
-std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> specs, RunContext& session) {
+std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> specs, RunContext& context) {
   std::list<BenchmarkRunner> runners;
   std::vector<BenchmarkRunner*> all;
   for (BenchmarkSpec& spec : specs) {
-    if (session.observer.interrupted() && !runners.empty()) break;
+    if (context.observer.interrupted() && !runners.empty()) break;
     spec.conditions.interleaved = specs.size() > 1;
-    all.push_back(&runners.emplace_back(spec, session));
+    all.push_back(&runners.emplace_back(spec, context));
     if (!spec.conditions.open_loop() || !shares_a_machine(spec, specs)) continue;
     all.back()->note(
         {"shared_machine",
@@ -85,13 +85,13 @@ std::vector<results::ResultSummary> measure(std::vector<BenchmarkSpec> specs, Ru
   }
   if (all.empty()) return {};
   // Probes wait until no target is under load, which on a shared machine they would feel.
-  while (std::ranges::any_of(all, is_loading) && !session.observer.interrupted()) {
+  while (std::ranges::any_of(all, is_loading) && !context.observer.interrupted()) {
     if (all.front()->conditions().open_loop()) {
-      run_side_by_side(all, is_loading, session.observer);
+      run_side_by_side(all, is_loading, context.observer);
     } else {
-      take_turns(all, session.observer);
+      take_turns(all, context.observer);
     }
-    run_side_by_side(all, is_paused, session.observer);
+    run_side_by_side(all, is_paused, context.observer);
   }
   std::vector<results::ResultSummary> results;
   for (BenchmarkRunner& runner : runners) results.push_back(runner.finish());

@@ -48,7 +48,7 @@ struct LoadPeriod {
   Duration length{};
 };
 
-LoadPeriod latest_stretch(const results::Observations& observations) {
+LoadPeriod latest_period(const results::Observations& observations) {
   const auto& samples = observations.samples();
   const std::size_t first = observations.resumed_at();
   if (first == samples.size()) return {};
@@ -58,8 +58,8 @@ LoadPeriod latest_stretch(const results::Observations& observations) {
 
 // Has this period met the full load? An open loop that queues is watched for the whole minimum
 // period, since a backlog that grows slowly takes that long to show.
-bool stretch_may_end(const Conditions& conditions, const results::Observations& observations) {
-  const auto [requests, length] = latest_stretch(observations);
+bool period_may_end(const Conditions& conditions, const results::Observations& observations) {
+  const auto [requests, length] = latest_period(observations);
   if (requests < std::max<std::int64_t>(5, conditions.callers())) return false;
   if (!conditions.rate) return true;
   if (results::is_queueing(conditions, observations))
@@ -85,20 +85,20 @@ bool should_pause(const Conditions& conditions, const results::Judgement& judgem
       flawless && 2 * std::ssize(observations.samples()) >= judgement.requests_needed.value_or(0);
   return (judgement.of_requests == results::Verdict::pass ? share_watched < 1
                                                           : half_way && share_watched < 0.5) &&
-         stretch_may_end(conditions, observations);
+         period_may_end(conditions, observations);
 }
 
 // A queue that is stable can rise for some seconds, so only a steep one is believed at once.
 bool backlog_is_certain(const Conditions& conditions, const results::Observations& observations,
                         double ms_per_s) {
   constexpr double steep_ms_per_s = 200;
-  const Duration length = latest_stretch(observations).length;
+  const Duration length = latest_period(observations).length;
   return !(conditions.min_period_ms > 0) || length >= shortest_pass / 2 ||
          (ms_per_s >= steep_ms_per_s && length >= shortest_open_loop / 2);
 }
 
-StopDecision verdict_outlook(const Conditions& conditions, const Budget& budget,
-                             const results::Observations& observations, Duration elapsed) {
+StopDecision decide_verdict_stop(const Conditions& conditions, const Budget& budget,
+                                 const results::Observations& observations, Duration elapsed) {
   const results::Judgement judgement =
       results::judge(budget, observations, stats::Looks::repeated, conditions);
   const std::int64_t fewest = fewest_to_judge(conditions);
@@ -122,7 +122,7 @@ StopDecision verdict_outlook(const Conditions& conditions, const Budget& budget,
     if (settled && backlog_is_certain(conditions, observations, *backlog))
       result.stop = StopReason::decided;
   } else if (judgement.verdict == results::Verdict::pass) {
-    if (enough && loaded && stretch_may_end(conditions, observations))
+    if (enough && loaded && period_may_end(conditions, observations))
       result.stop = StopReason::decided;
   } else {
     result.pause = should_pause(conditions, judgement, observations);
@@ -238,16 +238,17 @@ ScheduleRule probe_schedule(const Conditions& conditions, const Budget& budget,
               std::clamp<std::int64_t>(conditions.concurrency.value_or(64), 2, 64))};
 }
 
-StopDecision outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                     const results::Observations& observations, Duration elapsed,
-                     Duration preparation) {
+StopDecision decide_stop(const Conditions& conditions, const std::optional<Budget>& budget,
+                         const results::Observations& observations, Duration elapsed,
+                         Duration preparation) {
   StopDecision result;
   if (nothing_can_succeed(conditions, observations)) {
     result.stop = StopReason::failing;
   } else if (conditions.stop == StopRule::decided && budget) {
-    result = verdict_outlook(conditions, *budget, observations, elapsed);
+    result = decide_verdict_stop(conditions, *budget, observations, elapsed);
   } else if (conditions.stop_on_fail && budget) {
-    if (verdict_outlook(conditions, *budget, observations, elapsed).stop == StopReason::decided &&
+    if (decide_verdict_stop(conditions, *budget, observations, elapsed).stop ==
+            StopReason::decided &&
         results::judge(*budget, observations, stats::Looks::repeated, conditions).verdict ==
             results::Verdict::fail) {
       result.stop = StopReason::decided;

@@ -35,9 +35,9 @@ struct StopDecision {
 
 // Should a measurement end before its limits? `elapsed` runs from its first measured request, and
 // `preparation` is what calibration and warm-up took before that.
-StopDecision outlook(const Conditions& conditions, const std::optional<Budget>& budget,
-                     const results::Observations& observations, Duration elapsed,
-                     Duration preparation = {});
+StopDecision decide_stop(const Conditions& conditions, const std::optional<Budget>& budget,
+                         const results::Observations& observations, Duration elapsed,
+                         Duration preparation = {});
 
 // Have the stall probes shown whether the server stalls?
 bool probes_are_decided(const Conditions& conditions, const Budget& budget,

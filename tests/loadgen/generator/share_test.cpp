@@ -24,7 +24,7 @@ TEST(Share, EveryTaskHasOneOwnerWhoCountsIt) {
   }
 }
 
-TEST(Share, ARankWithTwiceTheCallersSendsTwiceTheRequests) {
+TEST(Share, ARankWithTwiceTheVirtualUsersSendsTwiceTheRequests) {
   EXPECT_EQ((Share{0, 2, 3}).of({.requests = 90}, 1).requests, 60);
   EXPECT_EQ((Share{1, 2, 3}).of({.requests = 90}, 1).requests, 30);
 }

@@ -27,7 +27,7 @@ struct Bench {
     Target target = target_from_url(endpoint.url());
     target.api = api;
     TargetState target_state(target, {.origin = target.url});
-    RunContext session{
+    RunContext context{
         .observer = {.on_start = [](const ResultInfo&) {},
                      .on_records =
                          [&](const std::vector<Record>& more) {
@@ -38,7 +38,7 @@ struct Bench {
     const Workload workload{.input = Lengths::exactly(conditions.input_tokens.value_or(0)),
                             .output = Lengths::exactly(conditions.output_tokens.value_or(0))};
     summary =
-        measure({{&target_state, conditions, workload, timeout, reasoning_allowance}}, session)
+        measure({{&target_state, conditions, workload, timeout, reasoning_allowance}}, context)
             .front();
     return *this;
   }
@@ -57,7 +57,7 @@ struct Bench {
   [[nodiscard]] std::string warnings() const { return to_json(summary.warnings); }
 };
 
-TEST(BenchmarkSpec, SendsExactlyTheRequestsAskedForOnAnyNumberOfThreads) {
+TEST(Measurement, SendsExactlyTheRequestsAskedForOnAnyNumberOfThreads) {
   for (const std::int64_t threads : {1, 2}) {
     Bench bench{.conditions = {.concurrency = 2,
                                .threads = threads,
@@ -74,7 +74,7 @@ TEST(BenchmarkSpec, SendsExactlyTheRequestsAskedForOnAnyNumberOfThreads) {
   }
 }
 
-TEST(BenchmarkSpec, FindsTheModelAndSizesColdPromptsByTheServersCount) {
+TEST(Measurement, FindsTheModelAndSizesColdPromptsByTheServersCount) {
   Bench bench{.conditions = {.input_tokens = 3'000, .output_tokens = 7, .max_requests = 4}};
   for (const Record& record : bench.run().records) {
     EXPECT_EQ(record.model, "sim/fast");
@@ -87,7 +87,7 @@ TEST(BenchmarkSpec, FindsTheModelAndSizesColdPromptsByTheServersCount) {
   EXPECT_TRUE(bench.summary.info.conditions.simulated);
 }
 
-TEST(BenchmarkSpec, EachFaultEndsInItsOwnStatus) {
+TEST(Measurement, EachFaultEndsInItsOwnStatus) {
   const std::vector<std::pair<Fault, Status>> cases{{Fault::http_error, Status::http_error},
                                                     {Fault::rate_limit, Status::rate_limited},
                                                     {Fault::error_first, Status::stream_error},
@@ -108,7 +108,7 @@ TEST(BenchmarkSpec, EachFaultEndsInItsOwnStatus) {
               ElementsAre(Status::timeout));
 }
 
-TEST(BenchmarkSpec, EachDoubtfulReplyBringsItsWarning) {
+TEST(Measurement, EachDoubtfulReplyBringsItsWarning) {
   const std::vector<std::pair<Fault, std::string>> cases{
       {Fault::short_output, "short_outputs"},
       {Fault::no_usage, "estimated_counts"},
@@ -125,7 +125,7 @@ TEST(BenchmarkSpec, EachDoubtfulReplyBringsItsWarning) {
   }
 }
 
-TEST(BenchmarkSpec, LeavesOutOnlyWhatTheServerRefuses) {
+TEST(Measurement, LeavesOutOnlyWhatTheServerRefuses) {
   EXPECT_EQ(Bench().with(Fault::reject_stream_options).run().summary.info.notes.size(), 1);
   Bench all;
   all.with(Fault::reject_stream_options)
@@ -134,12 +134,12 @@ TEST(BenchmarkSpec, LeavesOutOnlyWhatTheServerRefuses) {
   EXPECT_EQ(all.run().summary.succeeded, 4);
 }
 
-TEST(BenchmarkSpec, LosesNothingToAServerThatClosesAfterEveryReply) {
+TEST(Measurement, LosesNothingToAServerThatClosesAfterEveryReply) {
   Bench bench{.conditions = {.concurrency = 8, .output_tokens = 3, .max_requests = 200}};
   EXPECT_EQ(bench.with(Fault::close).run().summary.succeeded, 200);
 }
 
-TEST(BenchmarkSpec, ColdConnectionsAreNewAndCarryTheirCost) {
+TEST(Measurement, ColdConnectionsAreNewAndCarryTheirCost) {
   Bench bench{.conditions = {.output_tokens = 1, .connections = "cold", .max_requests = 3}};
   for (const Record& record : bench.run().records) {
     EXPECT_EQ(record.connection, ConnectionUse::opened);
@@ -147,7 +147,7 @@ TEST(BenchmarkSpec, ColdConnectionsAreNewAndCarryTheirCost) {
   }
 }
 
-TEST(BenchmarkSpec, AModelThatReasonsGetsRoomOnTop) {
+TEST(Measurement, AModelThatReasonsGetsRoomOnTop) {
   for (const auto style :
        {sim::ReasoningStyle::field, sim::ReasoningStyle::tags, sim::ReasoningStyle::hidden}) {
     Bench bench{.server = {.tpot = 1ms, .reasoning_tokens = 30, .reasoning_style = style}};
@@ -160,7 +160,7 @@ TEST(BenchmarkSpec, AModelThatReasonsGetsRoomOnTop) {
   EXPECT_THAT(starved.run().warnings(), HasSubstr("no_visible_output"));
 }
 
-TEST(BenchmarkSpec, EveryApiGivesTheSameCountsStreamedOrNot) {
+TEST(Measurement, EveryApiGivesTheSameCountsStreamedOrNot) {
   for (const std::string_view name : names_of(Api{})) {
     for (const bool stream : {true, false}) {
       Bench bench{.server = {.tpot = 1ms, .reasoning_tokens = 5},
@@ -176,7 +176,7 @@ TEST(BenchmarkSpec, EveryApiGivesTheSameCountsStreamedOrNot) {
   }
 }
 
-TEST(BenchmarkSpec, EveryApiTellsAnErrorAndACutFromAnEnd) {
+TEST(Measurement, EveryApiTellsAnErrorAndACutFromAnEnd) {
   for (const std::string_view name : names_of(Api{})) {
     for (const auto& [fault, status] : {std::pair{Fault::error_midway, Status::stream_error},
                                         {Fault::truncate, Status::truncated},
@@ -191,7 +191,7 @@ TEST(BenchmarkSpec, EveryApiTellsAnErrorAndACutFromAnEnd) {
   }
 }
 
-TEST(BenchmarkSpec, TheWaitForAnOpenLoopsCapCounts) {
+TEST(Measurement, TheWaitForAnOpenLoopsCapCounts) {
   Bench bench{.server = {.base_delay = 50ms},
               .conditions = {.concurrency = 1,
                              .rate = 100,
@@ -205,7 +205,7 @@ TEST(BenchmarkSpec, TheWaitForAnOpenLoopsCapCounts) {
   for (const Record& record : bench.records) EXPECT_EQ(record.in_flight, 0);
 }
 
-TEST(BenchmarkSpec, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
+TEST(Measurement, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
   Bench bench{.server = {.stall_share = 1, .stall = 1min, .stall_after_tokens = 1},
               .conditions = {.concurrency = 1,
                              .rate = 1e6,
@@ -218,7 +218,7 @@ TEST(BenchmarkSpec, ARequestThatOutwaitsItsTimeoutIsNeverSent) {
   EXPECT_GT(std::ranges::count_if(bench.records, [](const Record& r) { return !r.connection; }), 0);
 }
 
-TEST(BenchmarkSpec, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
+TEST(Measurement, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
   Bench bench{.conditions = {.output_tokens = 5,
                              .max_requests = 7,
                              .steps = 3,
@@ -236,7 +236,7 @@ TEST(BenchmarkSpec, ATaskIsTimedWholeAndOneThatTheLimitCutsIsNot) {
   EXPECT_THAT(bench.warnings(), Not(HasSubstr("cache_hits")));
 }
 
-TEST(BenchmarkSpec, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
+TEST(Measurement, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
   for (const Api api : {Api::openai_chat, Api::openai_completions, Api::openai_responses,
                         Api::anthropic, Api::gemini}) {
     Bench bench{.conditions = {.input_tokens = 2'000,
@@ -252,7 +252,7 @@ TEST(BenchmarkSpec, AWarmRunSharesItsPrefixOnEveryApiThatReportsIt) {
   }
 }
 
-TEST(BenchmarkSpec, TheWaitInTheServersQueueCounts) {
+TEST(Measurement, TheWaitInTheServersQueueCounts) {
   Bench bench{.server = {.base_delay = 50ms, .slots = 1, .report_timings = true},
               .conditions = {.concurrency = 4, .output_tokens = 1, .max_requests = 4}};
   for (const Record& record : bench.run().records) {
@@ -261,13 +261,13 @@ TEST(BenchmarkSpec, TheWaitInTheServersQueueCounts) {
   EXPECT_GE(bench.summary.duration_s, 0.2);
 }
 
-TEST(BenchmarkSpec, AContextThatOnlyTheOutputOverflowsEndsTheRunEarly) {
+TEST(Measurement, AContextThatOnlyTheOutputOverflowsEndsTheRunEarly) {
   Bench bench{.server = {.context = 510}, .conditions = {.max_requests = 100'000}};
   EXPECT_EQ(bench.run().summary.info.ending, StopReason::failing);
   EXPECT_LT(bench.records.size(), 100'000);
 }
 
-TEST(BenchmarkSpec, AnInterruptRecordsEveryRequestThatWasSent) {
+TEST(Measurement, AnInterruptRecordsEveryRequestThatWasSent) {
   Bench bench{
       .conditions = {.concurrency = 4, .threads = 2, .output_tokens = 20, .max_requests = 100'000},
       .interrupt_after = 5};

@@ -12,7 +12,7 @@ std::optional<StopReason> stop(Conditions conditions, const results::Observation
   const auto budget =
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
   choose_stop_rule(conditions, budget);
-  return outlook(conditions, budget, observations, elapsed).stop;
+  return decide_stop(conditions, budget, observations, elapsed).stop;
 }
 
 results::Observations slow(std::int64_t count, double ttft_ms = 900) {
@@ -56,7 +56,7 @@ TEST(Stopping, GivesUpOnlyOnFailuresThatWillLast) {
   EXPECT_EQ(stop({.max_requests = 1000}, failures(503)), std::nullopt);
 }
 
-TEST(Stopping, AFirstLookStartsNoRequestThatWouldEndAfterHalfAMinute) {
+TEST(Stopping, AQuickRunStartsNoRequestThatWouldEndAfterHalfAMinute) {
   EXPECT_EQ(stop({}, slow(1, 9'500), 15s), std::nullopt);
   EXPECT_EQ(stop({}, slow(1, 9'500), 21s), StopReason::limit);
   EXPECT_EQ(stop({}, results::Observations(), 16s), StopReason::limit);
@@ -84,7 +84,7 @@ TEST(Stopping, TheUsersOwnQuotaEndsTheWaitForAVerdict) {
   EXPECT_EQ(stop({.budget = "voice"}, limited), StopReason::undecidable);
 }
 
-TEST(Stopping, AFirstLookRepeatsNoneOfTheUsersPrompts) {
+TEST(Stopping, AQuickRunRepeatsNoneOfTheUsersPrompts) {
   Conditions conditions{.prompt_count = 7};
   choose_stop_rule(conditions, std::nullopt);
   EXPECT_EQ(conditions.max_requests, 7);
