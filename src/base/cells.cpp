@@ -6,7 +6,7 @@
 namespace tokenpace::inline base {
 namespace {
 
-// Text that only looks defused is defused too, so that the prefix can always be taken off again.
+// Text that already looks escaped is escaped again, so that the prefix can always be removed.
 bool needs_defusing(std::string_view text) {
   const std::size_t first = text.find_first_not_of("' ");
   return first != std::string_view::npos && contains("=+-@\t\r", text.substr(first, 1));
@@ -19,7 +19,7 @@ void append_cell(std::string& out, const Value& value) {
   if (text == nullptr) {
     if (!std::holds_alternative<std::monostate>(value)) JsonWriter(out).value(value);
   } else {
-    // Some spreadsheets part cells at semicolons and tabs, whatever the file's name.
+    // Some spreadsheets split cells at semicolons and tabs, whatever the file's extension.
     const bool quoted =
         text->find_first_of(",;\t\"\r\n") != std::string::npos || trim(*text) != *text;
     if (quoted) out += '"';

@@ -1,5 +1,7 @@
-// Text that must stay text in another program's hands.
 #pragma once
+
+// Escapes text for CSV, Markdown and HTML, so that other programs show it and do not run it.
+
 #include <string>
 #include <string_view>
 

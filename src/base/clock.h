@@ -1,4 +1,7 @@
 #pragma once
+
+// The monotonic and wall clocks, their text forms, and the arrival times of packets.
+
 #include <chrono>
 #include <optional>
 #include <string>
@@ -28,7 +31,8 @@ std::string format_time(WallTime time);
 std::optional<WallTime> parse_time(std::string_view text);
 std::string format_minute(WallTime time);  // 2026-01-02 03:04
 
-// Dates the monotonic instants of one run, so that a step of the wall clock cannot reorder them.
+// Converts one run's monotonic instants to dates, so that a jump of the wall clock cannot reorder
+// them.
 struct Epoch {
   Instant instant = now();
   WallTime wall = wall_now();

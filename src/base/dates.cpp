@@ -17,7 +17,8 @@ struct Number {
   int digits = 0;  // none for a month's name
 };
 
-// The library's parsers take one fixed format, and a microsecond a date; a trace has millions.
+// The library's parsers accept one fixed format and take a microsecond per date. A trace has
+// millions of dates.
 class DateScanner {
  public:
   explicit DateScanner(std::string_view text) : text_(text) {}

@@ -1,4 +1,7 @@
 #pragma once
+
+// Parses dates in the many formats that users' files have.
+
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -15,9 +18,8 @@ struct Moment {
   bool order_mattered = false;  // the text has the day and month in digits, before the year
 };
 
-// A date and a time of day as logs, spreadsheets and HTTP spell them:
-// 2024-05-12T00:00:00.001+02:00, 2024/5/12 0:00:01,5, 12.05.2024 00:00, 5/12/24 1:00:00 PM, Sun, 12
-// May 2024 00:00:00 GMT.
+// Accepts 2024-05-12T00:00:00.001+02:00, 2024/5/12 0:00:01,5, 12.05.2024 00:00, 5/12/24 1:00:00 PM
+// and HTTP's Sun, 12 May 2024 00:00:00 GMT.
 std::optional<Moment> parse_date(std::string_view text, DateOrder order);
 
 }  // namespace tokenpace::inline base

@@ -1,4 +1,7 @@
 #pragma once
+
+// Derives a run's id from its content. The id is the same on every machine and in every version.
+
 #include <fmt/format.h>
 
 #include <cstdint>
@@ -9,7 +12,6 @@
 
 namespace tokenpace::inline base {
 
-// A run's id from what it is made of, the same on every machine and in every version.
 class Digest {
  public:
   Digest& add(std::string_view text) {

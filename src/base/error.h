@@ -1,4 +1,7 @@
 #pragma once
+
+// The exception that is shown to users, with its fix, and the program's exit statuses.
+
 #include <cstdint>
 #include <stdexcept>
 #include <string>

@@ -1,9 +1,11 @@
 #pragma once
+
+// Classifies a server's error message by well-known phrases. Each function takes lower-case text.
+
 #include <string_view>
 
 #include "base/text.h"
 
-// What a server's error is about, by the phrases that servers use. Each takes lower-case text.
 namespace tokenpace::inline base {
 
 inline bool about_context(std::string_view message) {

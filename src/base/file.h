@@ -1,4 +1,7 @@
 #pragma once
+
+// Writes to file descriptors and output files.
+
 #include <string>
 #include <string_view>
 
@@ -7,8 +10,8 @@ namespace tokenpace::inline base {
 // Writes all of `bytes` to a descriptor. Returns 0 or an errno value.
 int write_all(int descriptor, std::string_view bytes);
 
-// A file to be written. Opening it proves that it can be, and keeps what it holds until the first
-// write: a command that stops before it has anything to say destroys nothing.
+// Opening it checks that it can be written, but keeps the old content until the first write, so a
+// command that fails early destroys nothing.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);  // "-" is standard output. Throws Error.

@@ -1,4 +1,7 @@
 #pragma once
+
+// A list of HTTP headers, with case-insensitive lookup.
+
 #include <string>
 #include <string_view>
 #include <vector>

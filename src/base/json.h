@@ -1,4 +1,7 @@
 #pragma once
+
+// Parses JSON, and keeps simdjson's large header out of every other file.
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -12,9 +15,8 @@
 
 namespace tokenpace::inline base {
 
-// A place in a parsed document, valid until its parser's next parse. Asking for what is absent or
+// A value in a parsed document, valid until its parser's next parse. Asking for what is absent or
 // of another type gives an absent value, so lookups chain: json["usage"]["prompt_tokens"].count().
-// It keeps simdjson's large header out of every other file.
 class Json {
  public:
   Json() = default;
@@ -39,7 +41,7 @@ class Json {
   [[nodiscard]] Value value() const;
   [[nodiscard]] std::string dump() const;
 
-  // Sets each listed field of a struct that this object has a fitting member for.
+  // Sets each listed field of a struct for which this object has a member of the right type.
   template <class T>
   void read_fields(T& object) const {
     T::fields(object, [&](std::string_view name, auto& field) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads and edits JSON in place, leaving every other byte unchanged.
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -18,8 +20,8 @@ struct BodyField {
   bool operator==(const BodyField&) const = default;
 };
 
-// A JSON value as the bytes that spell it, so that it can be passed on exactly: no key moves, and
-// no number goes through a double. Asking for what is absent gives an absent value.
+// A JSON value as its source text, so that it can be forwarded exactly: no key moves, and no number
+// goes through a double. Asking for what is absent gives an absent value.
 class JsonSpan {
  public:
   JsonSpan() = default;
@@ -36,7 +38,7 @@ class JsonSpan {
   [[nodiscard]] bool is_false() const { return raw_.starts_with('f'); }
   [[nodiscard]] bool is(std::string_view wanted) const;  // is it that string?
 
-  // Of two with one name, the last counts.
+  // If a name occurs twice, the last one counts.
   JsonSpan operator[](std::string_view name) const;
   [[nodiscard]] std::vector<JsonMember> members() const;
   [[nodiscard]] std::vector<JsonSpan> items() const;
@@ -54,7 +56,7 @@ struct JsonMember {
   JsonSpan name, value;
 };
 
-// An object whose structure has been checked. What its strings hold has not.
+// An object whose structure has been validated. The content of its strings has not.
 struct JsonObject {
   enum class Problem : std::uint8_t { none, malformed, too_deep };
   static constexpr int max_depth = 128;
@@ -71,8 +73,7 @@ JsonObject scan_object(std::string_view text);
 
 std::string on_one_line(std::string_view json);
 
-// Its text with each member replaced, added at the end or, where the JSON is empty, removed.
-// Every other byte stays.
+// The object's text with each changed member replaced, appended or, if its JSON is empty, removed.
 std::string with_members(const JsonObject& object, std::span<const BodyField> changes);
 
 }  // namespace tokenpace::inline base

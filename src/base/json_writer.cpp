@@ -11,7 +11,7 @@ namespace {
 
 bool needs_escape(unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; }
 
-// Prompts are long and have few. The inner loop has no exit, so the compiler vectorises it.
+// Prompts are long and have few escapes. The inner loop has no exit, so the compiler vectorises it.
 std::size_t next_escape(std::string_view text, std::size_t from) {
   constexpr std::size_t block = 16;
   for (; from + block <= text.size(); from += block) {

@@ -1,4 +1,7 @@
 #pragma once
+
+// Writes JSON text.
+
 #include <string>
 #include <string_view>
 

@@ -1,4 +1,7 @@
 #pragma once
+
+// A seeded random number generator.
+
 #include <cstdint>
 
 namespace tokenpace::inline base {

@@ -30,7 +30,7 @@ void wake_promptly() {
   ::syscall(SYS_sched_setattr, 0, &own, 0);
 }
 
-// On a core that is full, this still leaves it a quarter.
+// On a saturated core, the thread still gets a quarter of the time.
 void give_way() { ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5); }
 #else
 void wake_promptly() {}

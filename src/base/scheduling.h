@@ -1,10 +1,11 @@
 #pragma once
 
-// Each is a request about the calling thread. None needs privilege, and only Linux grants them.
+// Scheduling hints for the calling thread. None needs privilege, and only Linux honours them.
+
 namespace tokenpace::inline base {
 
-// For a thread that keeps time: its timers are not coalesced, and it does not wait for another
-// thread's turn to end.
+// For a thread that measures time: its timers are not coalesced, and it does not wait for another
+// thread's time slice to end.
 void wake_promptly();
 
 // For a thread whose work can wait a few milliseconds.

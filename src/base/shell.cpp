@@ -10,7 +10,7 @@ namespace {
 // Where the secret begins in the word at `place`; npos where it holds none.
 std::size_t secret_at(const std::vector<std::string>& words, std::size_t place) {
   const std::string& word = words[place];
-  // A flag may take several.
+  // A flag may take several values.
   std::size_t first = place;
   while (first > 0 && !words[first - 1].starts_with('-')) --first;
   if (first > 0 && !contains(words[first - 1], "=") && names_a_secret(words[first - 1]) &&

@@ -1,9 +1,11 @@
 #pragma once
+
+// Quotes command lines that are shown for a user to paste, and masks the secrets in them.
+
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Command lines that are shown for a user to paste.
 namespace tokenpace::inline base {
 
 std::string shell_quoted(const std::string& word);

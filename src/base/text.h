@@ -1,4 +1,7 @@
 #pragma once
+
+// String helpers: case, splitting, redaction, typo suggestions and environment variables.
+
 #include <cstddef>
 #include <functional>
 #include <optional>
@@ -39,7 +42,7 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
-// One line of valid UTF-8 that cannot steer a terminal, cut to about `max_bytes`.
+// One line of valid UTF-8 with no terminal control codes, cut to about `max_bytes`.
 std::string printable(std::string_view text, std::size_t max_bytes = std::string_view::npos);
 
 // Replaces each secret with "***".
@@ -54,7 +57,7 @@ std::string suggest(std::string_view word, std::span<const std::string> known);
 using Environment = std::function<std::optional<std::string>(const std::string&)>;
 std::optional<std::string> system_environment(const std::string& name);
 
-// The system's words for an errno value.
+// The system's message for an errno value.
 std::string errno_text(int code);
 
 }  // namespace tokenpace::inline base

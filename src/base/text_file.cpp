@@ -97,7 +97,7 @@ class ToUtf8 {
   explicit ToUtf8(const std::string& encoding)
       : handle_(::iconv_open("UTF-8", iconv_name(encoding).c_str())) {
     const bool opened = reinterpret_cast<std::intptr_t>(handle_) != -1;
-    // After a slash, iconv takes orders to drop or replace what it cannot read.
+    // A suffix after a slash would tell iconv to drop or replace what it cannot read.
     if (opened && !trim(encoding).empty() && !contains(encoding, "/")) return;
     if (opened) ::iconv_close(handle_);
     throw Error(fmt::format("this system has no encoding \"{}\".", printable(encoding, 40)),
@@ -218,7 +218,7 @@ void TextReader::mend_line_ends(std::string& text, std::size_t from) {
   text.resize(kept);
 }
 
-// Of a block that is not text, the lines before the fault are appended.
+// If the block is not valid text, the lines before the fault are still appended.
 TextReader::Block TextReader::decode_block(std::string& text) {
   const std::size_t held = raw_.size();
   raw_.resize(held + block_bytes);
@@ -241,7 +241,7 @@ TextReader::Block TextReader::decode_block(std::string& text) {
   return last ? Block::last : Block::more;
 }
 
-// Lines are counted on a second pass, so that a sound file does not pay for it.
+// Lines are counted on a second pass, so that a valid file does not pay for it.
 Error TextReader::not_text(Block fault) const {
   TextReader again(file_);
   std::int64_t line = 1;

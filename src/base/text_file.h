@@ -1,4 +1,7 @@
 #pragma once
+
+// Reads users' text files, as editors and spreadsheets save them. Everything here throws Error.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -7,7 +10,6 @@
 
 #include "base/error.h"
 
-// Users' text files, as editors and spreadsheets save them. Everything here throws Error.
 namespace tokenpace::inline base {
 
 // The encoding of this process's data files, where they have no byte-order mark. With none, UTF-8.
@@ -17,8 +19,7 @@ void set_data_encoding(const std::optional<std::string>& name);
 // copied to a temporary file.
 class InputFile {
  public:
-  // The formats of settings prescribe UTF-8, so the encoding of the data beside them does not
-  // apply.
+  // Settings files are always UTF-8, so the data encoding does not apply to them.
   enum class Holds : std::uint8_t { data, settings };
 
   explicit InputFile(std::string path, Holds holds = Holds::data);

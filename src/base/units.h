@@ -1,4 +1,7 @@
 #pragma once
+
+// Parses and formats durations, counts, numbers and percentages.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,7 +21,7 @@ std::int64_t parse_count(std::string_view name, std::string_view text, std::int6
 double parse_number(std::string_view name, std::string_view text, double most);
 double parse_share(std::string_view name, std::string_view text);  // 0.05 or 5%
 
-double to_millionths(double value);  // drops the digits that only floating point made up
+double to_millionths(double value);  // drops floating-point noise
 
 std::string format_ms(double ms);                                 // 0.25 ms, 182 ms, 1.24 s
 std::string format_duration(Duration duration);                   // 300 ms, 25 s, 2 min 5 s

@@ -1,4 +1,7 @@
 #pragma once
+
+// Parses URLs and decodes their parts.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -21,13 +24,13 @@ struct Url {
   [[nodiscard]] std::string authority() const;  // for a Host header
   [[nodiscard]] std::string host_and_port() const;
   [[nodiscard]] bool is_loopback() const;
-  [[nodiscard]] bool is_private() const;  // by its look: nothing that a provider would be called
+  [[nodiscard]] bool is_private() const;  // judged by the host's name or address alone
 };
 
 // Accepts a missing scheme. Nothing where the text is not a URL with a host.
 std::optional<Url> parse_url(std::string_view text);
 
-// A plus sign stays one. Text with a malformed escape is returned as it is.
+// A plus sign is not turned into a space. Text with a malformed escape is returned as it is.
 std::string percent_decoded(std::string_view text);
 
 // "Basic …" for the URL's user and password.

@@ -1,4 +1,8 @@
 #pragma once
+
+// Structs that are stored or exported list their fields once, in a static `fields(self, visit)`.
+// JSON, CSV and SQLite all work from that list, through Value.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,8 +12,6 @@
 
 #include "base/clock.h"
 
-// Structs that are stored or exported list their fields once, in a static `fields(self, visit)`.
-// JSON, CSV and SQLite all work from that list, through Value.
 namespace tokenpace::inline base {
 
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string>;

@@ -1,4 +1,7 @@
 #pragma once
+
+// The program's version number.
+
 #include <string_view>
 
 namespace tokenpace::inline base {

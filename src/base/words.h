@@ -1,10 +1,12 @@
 #pragma once
 
+// Splits text into words, stems them and drops stop words. The stop words are English, so every
+// word of another language is kept.
+
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Text as words, for English above all. Another language's words all count as meaningful.
 namespace tokenpace::inline base {
 
 // Words and numbers ("can't", "1,000.50", "user_id"), and each other mark on its own.

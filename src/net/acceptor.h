@@ -1,5 +1,7 @@
 #pragma once
 
+// A listening socket that passes each new connection to a callback.
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -10,7 +12,6 @@
 
 namespace tokenpace::net {
 
-// Listens at an address for as long as it lives, and hands on each connection.
 class Acceptor {
  public:
   // Port 0 takes a free one. Throws Error.

@@ -38,7 +38,7 @@ void Dialer::try_next_address(std::string last_error) {
   connecting_.reset();
   while (tried_ < addresses_.size()) {
     if (const int error = socket_.start_connect(addresses_[tried_++])) {
-      // That this machine lacks IPv6 says less than what happened over IPv4.
+      // The error from IPv4 is more useful than that this machine lacks IPv6.
       if (last_error.empty()) last_error = errno_text(error);
       continue;
     }
@@ -77,7 +77,7 @@ void Dialer::secure() {
   times_.connect = now() - step_started_;
   step_started_ = now();
   if (route_.origin.tls()) {
-    // Offering both draws a plain choice from a server that would refuse a lone "h2" with an alert.
+    // Offer both protocols: a server without HTTP/2 may answer a lone "h2" with a TLS alert.
     stream_->start_tls(route_.tls, TlsClient{route_.origin.host, route_.http != HttpVersion::one});
   } else {
     finish("");

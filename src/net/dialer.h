@@ -1,4 +1,7 @@
 #pragma once
+
+// Opens one connection: DNS, TCP, a proxy's tunnel, TLS.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -24,8 +27,8 @@ struct Dialed {
   bool http2 = false;
 };
 
-// Opens one connection: DNS, TCP, a proxy's tunnel, TLS. Destroying it abandons the attempt.
-// The callback comes once, from the loop, and may hand the dialer to Loop::dispose.
+// Destroying it abandons the attempt. The callback comes once, from the loop, and may hand the
+// dialer to Loop::dispose.
 class Dialer : Stream::Listener, HttpParser::Listener {
  public:
   Dialer(Loop& loop, const Route& route, Resolver& resolver, std::function<void(Dialed)> on_done);

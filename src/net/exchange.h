@@ -1,4 +1,7 @@
 #pragma once
+
+// The HTTP client: sends a request over a pooled HTTP/1.1 or HTTP/2 connection, and times it.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,10 +12,10 @@
 
 namespace tokenpace::net {
 
-// How a request left.
+// When and how a request was sent.
 struct SendTimes {
   Instant at;              // handed to the network, or first waiting for a connection
-  Duration at_slack{};     // the hand-over may have come this much after `at`
+  Duration at_slack{};     // the real send may be this much after `at`
   bool connected = false;  // the rest holds only once this does
   bool reused = false;
   bool redialed = false;
@@ -50,7 +53,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   // `request` comes from render(). The reply is awaited urgently until relax().
   void start(std::string request);
   void relax();
-  void pause(bool paused);  // holds the server back; a little more may still come
+  void pause(bool paused);  // applies backpressure; a little more may still come
   void cancel();
 
   [[nodiscard]] std::size_t held_bytes() const { return request_.size(); }

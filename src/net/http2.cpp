@@ -15,7 +15,7 @@ namespace {
 
 // Large enough that our window never holds a token back.
 constexpr std::uint32_t stream_window = 1U << 24U;
-// What a relay may have to hold for a client that has stopped reading.
+// The most that the gateway may have to buffer for a client that has stopped reading.
 constexpr std::uint32_t relay_window = 1U << 18U;
 constexpr std::int32_t connection_window = 1U << 30U;
 

@@ -1,4 +1,7 @@
 #pragma once
+
+// The client side of HTTP/2, on nghttp2.
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -15,7 +18,7 @@ struct nghttp2_session;
 
 namespace tokenpace::net {
 
-// A client's HTTP/2 connection, which several requests share.
+// A connection that several requests share.
 //
 // It never queues a request behind the server's limit on streams, where the wait would look like
 // the server's: it says how much room it has, and the pool opens another connection for the rest.
@@ -26,7 +29,7 @@ class Http2Connection : Stream::Listener {
 
   enum class End : std::uint8_t {
     complete,
-    refused,    // the server vouches that it did not act on the request
+    refused,    // the server guarantees that it did not act on the request
     left_over,  // the same, but only because it took others and then ended the connection
     reset,
     lost,  // with the whole connection
@@ -79,7 +82,7 @@ class Http2Connection : Stream::Listener {
     bool replied = false;
     bool urgent = true;
     bool paused = false;
-    std::size_t uncredited = 0;  // bytes that the server may not yet replace
+    std::size_t uncredited = 0;  // received, but not yet added back to the window
   };
   struct Callbacks;
 

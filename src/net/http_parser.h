@@ -1,4 +1,7 @@
 #pragma once
+
+// An incremental parser of HTTP/1.1 requests and responses.
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -20,7 +23,7 @@ struct HttpHead {
 
 std::string_view reason_phrase(int status);
 
-// HTTP/1.1 messages from bytes, wherever those are split. Interim (1xx) responses are skipped.
+// The input may be split anywhere. Interim (1xx) responses are skipped.
 class HttpParser {
  public:
   static constexpr std::size_t max_head_bytes = 65'536;
@@ -31,7 +34,7 @@ class HttpParser {
   class Listener {
    public:
     virtual ~Listener() = default;
-    virtual void on_head(HttpHead& head) = 0;  // it may take what is in it
+    virtual void on_head(HttpHead& head) = 0;  // it may move from `head`
     virtual void on_body(std::string_view bytes) = 0;
   };
 
@@ -41,7 +44,7 @@ class HttpParser {
   HttpParser& operator=(const HttpParser&) = delete;
 
   Progress feed(std::string_view bytes);
-  // The peer closed in good order, which completes a body that has no other framing.
+  // The peer closed cleanly, which completes a body that has no other framing.
   Progress finish();
   // Starts on the next message, dropping any bytes that followed the last.
   void reset(bool answers_head = false);

@@ -80,7 +80,7 @@ struct Loop::State {
     const bool timing = watchers(Attention::urgent) + watchers(Attention::timed) > 0;
     const bool idle = urgent.empty() && ordinary.empty() && !any_posted;
     if (idle) wait(timing);
-    // Only a poll that does not wait can vouch for the moment before it.
+    // Only a non-blocking poll proves that a socket was empty just before it.
     const Instant before = now();
     if (timing || !idle) poll({});
     polled_at = before;

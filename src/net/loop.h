@@ -1,4 +1,7 @@
 #pragma once
+
+// The event loop, with its timers and socket watches.
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -64,7 +67,7 @@ class Watch {
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
-  // Each of these asks for one call. Unless some was left unread, it comes when more arrives.
+  // Each of these asks for one callback. Unless `some_left`, it comes only when more bytes arrive.
   void await_readable(bool some_left = false);
   void await_writable();
   void set_attention(Attention attention);

@@ -1,15 +1,16 @@
 #pragma once
 
+// A limit on the bytes that requests and replies hold at once, shared among threads and tenants.
+
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <unordered_map>
 #include <utility>
 
-// A limit on the bytes that requests and replies hold at once, shared among threads and tenants.
 namespace tokenpace::net {
 
-// A tenant may hold only so many times what is still free. One alone can therefore use most of the
+// A tenant may hold only a multiple of what is still free. One alone can therefore use most of the
 // budget, and several always leave some for the next.
 class MemoryBudget {
  public:
@@ -18,7 +19,7 @@ class MemoryBudget {
   static constexpr std::size_t uncounted_bytes = 32'768;
   static constexpr std::size_t large_bytes = std::size_t{2} << 20U;
 
-  // Work that is further on may take more.
+  // Later stages of a request may take more.
   enum class Use : std::uint8_t { request, reply, finished_reply };
 
   explicit MemoryBudget(std::size_t limit) : limit_(limit) {}
@@ -37,7 +38,7 @@ class MemoryBudget {
   std::unordered_map<std::uint64_t, std::size_t> held_;
 };
 
-// One holder's part of a budget, which goes back with it. Without a budget, anything fits.
+// One holder's part of a budget, released on destruction. Without a budget, anything fits.
 class Reservation {
  public:
   Reservation() = default;

@@ -53,7 +53,7 @@ struct Poller::State {
     checked(::epoll_ctl(epoll.descriptor, operation, descriptor, &event));
   }
 
-  // An alarm that rings too soon costs one turn of the loop; moving it would cost every request.
+  // A timer that fires early costs one turn of the loop. Moving it would cost every request.
   void ring_by(Instant at) {
     if (at >= alarm_at) return;
     alarm_at = at;

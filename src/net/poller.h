@@ -1,5 +1,7 @@
 #pragma once
 
+// Waits for descriptors to be ready: with epoll on Linux, and poll() elsewhere.
+
 #include <memory>
 #include <vector>
 
@@ -7,8 +9,7 @@
 
 namespace tokenpace::net {
 
-// Waits for descriptors: with epoll on Linux, and poll() elsewhere. Only wake() may be called from
-// another thread.
+// Only wake() may be called from another thread.
 //
 // A descriptor is reported when more has come to be read, and not again for bytes left unread.
 class Poller {

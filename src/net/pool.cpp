@@ -7,7 +7,7 @@ namespace tokenpace::net {
 namespace {
 
 constexpr std::size_t most_dials_at_once = 128;
-// A close this soon is the server's habit, not its idle timeout.
+// A close this soon means that the server closes after each reply. It is not an idle timeout.
 constexpr Duration prompt_close = 1s;
 constexpr Duration pause_after_refusal = 1s;
 
@@ -19,7 +19,7 @@ struct Pool::Idle : Stream::Listener {
     lease.stream->set_attention(Attention::idle);
   }
 
-  // Bytes that nobody asked for, such as a 408, are a goodbye too.
+  // Unsolicited bytes, such as a 408, also mean that the server is closing.
   void on_bytes(std::string_view /*bytes*/, const Arrival& /*arrival*/) override {
     pool.lose(*this);
   }
@@ -198,7 +198,7 @@ void Pool::changed(std::list<Shared>::iterator shared) {
   top_up();
 }
 
-// Where there are too many, the newest goes: it is the last that the server would take up.
+// If there are too many, the newest is closed: it is the last that the server would accept.
 void Pool::keep(Lease lease) {
   const bool too_many = !pool_options_.beyond_use && idle_.size() >= spares_wanted();
   if (too_many && lease.used_before && !idle_.empty()) {

@@ -1,4 +1,7 @@
 #pragma once
+
+// A connection pool that opens connections ahead of need, so that no request waits for a handshake.
+
 #include <cstddef>
 #include <functional>
 #include <list>
@@ -13,14 +16,14 @@ namespace tokenpace::net {
 struct PoolOptions {
   std::size_t requests = 0;
   bool beyond_use = false;  // on top of those under way, for a load that can grow
-  // An idle connection is replaced after this, before a server or a firewall drops it in silence.
+  // An idle connection is replaced after this, before a server or a firewall drops it silently.
   std::optional<Duration> retire_after;
 };
 
 // One thread's connections to one server.
 //
-// Some servers close after every reply; while one does, the connections in use stop counting
-// towards the warmth, so that each request finds a spare waiting.
+// Some servers close after every reply. While one does, the connections in use do not count towards
+// PoolOptions::requests, so that each request finds a spare waiting.
 //
 // Connections go out in the order they were opened. A server with a thread for each takes them up
 // in that order, so a spare never holds the thread that a request is waiting for.
@@ -34,15 +37,15 @@ class Pool {
   // Opens the warm connections, and calls back when all are open or one could not be.
   void warm_up(std::function<void()> on_ready);
 
-  void keep_ready(std::size_t requests);  // in place of its warmth's
+  void keep_ready(std::size_t requests);  // replaces PoolOptions::requests
 
-  // A connection to oneself, or room on a shared one that must be used at once.
+  // An exclusive connection, or room on a shared one that must be used at once.
   struct Lease {
     std::unique_ptr<Stream> stream;
     Http2Connection* shared = nullptr;
     bool used_before = false;
     SetupTimes times;   // of one that was waited for
-    std::string error;  // why waiting brought none
+    std::string error;  // why no connection could be opened
 
     explicit operator bool() const { return stream || shared != nullptr; }
   };

@@ -1,4 +1,7 @@
 #pragma once
+
+// DNS lookups, blocking or on an event loop.
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,13 +17,13 @@ namespace tokenpace::net {
 struct Resolution {
   std::vector<SocketAddress> addresses;
   std::string error;             // where there are none
-  std::optional<Duration> took;  // absent for an address written in digits, or a remembered one
+  std::optional<Duration> took;  // absent for a numeric or cached address
 };
 
 // Blocks.
 Resolution resolve(const std::string& host, std::uint16_t port);
 
-// Looks up one host without blocking its loop, and remembers the answer for a while.
+// Looks up one host without blocking its loop, and caches the answer for a while.
 class Resolver {
  public:
   using Callback = std::function<void(const Resolution&)>;

@@ -1,4 +1,7 @@
 #pragma once
+
+// How to reach one server (proxy, TLS and HTTP version), and the bytes of a request to it.
+
 #include <optional>
 #include <string>
 
@@ -12,7 +15,6 @@ namespace tokenpace::net {
 
 enum class HttpVersion : std::uint8_t { any, one, two };  // `any` lets a TLS server choose
 
-// How to reach one server.
 struct Route {
   Url origin;
   std::optional<Url> proxy;

@@ -30,7 +30,7 @@ void append_number(std::string& out, std::uint64_t number, int base = 10) {
              std::to_chars(digits.data(), digits.data() + digits.size(), number, base).ptr);
 }
 
-// Could another reader of these bytes find the request's end, or its host, elsewhere?
+// Could another parser find a different end or host for this request (request smuggling)?
 bool is_ambiguous(const HttpHead& head) {
   int framings = 0;
   int hosts = 0;
@@ -99,7 +99,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     }
   }
 
-  // A connection that has yet to bring its first request was accepted for that.
+  // A new connection is not idle: its first request is on the way.
   void close_if_idle() {
     if (phase_ != Phase::lingering && (phase_ != Phase::idle || !used_)) return;
     phase_ = Phase::closing;

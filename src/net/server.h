@@ -1,5 +1,7 @@
 #pragma once
 
+// The HTTP/1.1 server that the gateway, the simulator and the pages run on.
+
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -26,7 +28,7 @@ struct ReceivedRequest {
   Reservation memory;
 };
 
-// The memory for a request with a body of that size, and for the copy of it that a relay sends on.
+// The memory for a request with a body of that size, and for the copy that the gateway forwards.
 std::size_t bytes_to_reserve(const HttpHead& head, std::size_t body_bytes);
 
 // The answer to one request: head() or begin(), any number of chunk(), then end() or hang_up().
@@ -82,17 +84,17 @@ struct ServerSettings {
   std::optional<Duration> patience;
 };
 
-// An HTTP/1.1 server on one loop. A client that sends a second request before the first is
-// answered is disconnected.
+// It runs on one loop. A client that sends a second request before the first is answered is
+// disconnected.
 class Server {
  public:
   using Handler = std::function<std::unique_ptr<Session>(ReceivedRequest&, Responder&)>;
 
   struct Service {
     Handler answer;
-    // May turn a request away by its head, before any of its body is kept.
+    // May reject a request by its headers, before any of its body is kept.
     std::function<std::optional<Response>(const HttpHead&)> screen;
-    // Words a refusal of the server's own. The head may be empty.
+    // Builds the response when the server itself rejects a request. The head may be empty.
     std::function<Response(const HttpHead&, int status, const std::string& reason)> refuse;
     // An empty reservation in the name of a request's tenant.
     std::function<Reservation(const HttpHead&)> reservation_for;

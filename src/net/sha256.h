@@ -1,11 +1,13 @@
 #pragma once
 
+// SHA-256, for keys that a client must not be able to make collide.
+
 #include <string>
 #include <string_view>
 
 namespace tokenpace::net {
 
-// 32 bytes, for keys that a client must not be able to make collide.
+// Returns 32 bytes.
 std::string sha256(std::string_view text);
 
 }  // namespace tokenpace::net

@@ -1,4 +1,7 @@
 #pragma once
+
+// Non-blocking TCP sockets with kernel timestamps. Linux-only features have a fallback.
+
 #include <sys/socket.h>
 
 #include <cstdint>
@@ -10,7 +13,6 @@
 
 #include "base/clock.h"
 
-// Non-blocking TCP sockets. What only Linux has is in socket.cpp, with a fallback.
 namespace tokenpace::net {
 
 struct SocketAddress {
@@ -70,8 +72,8 @@ class Socket {
 // Raises the limit on open files as far as this process may, and returns it.
 std::int64_t raise_open_file_limit();
 
-// Grows the kernel's table of open files now. Each doubling later would stop a thread for about
-// 10 ms in the middle of someone's timing.
+// Grows the kernel's table of open files now. Each doubling later would stop a thread for about 10
+// ms in the middle of a timed request.
 void reserve_descriptors(std::int64_t count);
 
 }  // namespace tokenpace::net

@@ -102,7 +102,7 @@ void Stream::read(Instant empty_at) {
   empty_at = unread_since_.value_or(empty_at);
   Socket::Transfer read =
       timed_ ? socket_.receive(buffer, empty_at) : socket_.receive_untimed(buffer);
-  // What a full buffer left behind has waited as long as what it took.
+  // Bytes that did not fit the buffer may have waited as long as those that did.
   unread_since_ = read.bytes == buffer.size() ? std::optional(empty_at) : std::nullopt;
   if (read.bytes > 0 && counted_ && timed_) {
     counted_->bytes_in += read.bytes;

@@ -1,4 +1,7 @@
 #pragma once
+
+// A connected socket, with or without TLS, whose reads carry the time that their bytes arrived.
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,7 +14,6 @@
 
 namespace tokenpace::net {
 
-// A connected socket, with or without TLS, whose reads carry the time that their bytes arrived.
 // A listener may close it at any time, but must leave destroying it to discard().
 class Stream {
  public:
@@ -19,7 +21,7 @@ class Stream {
    public:
     virtual ~Listener() = default;
     virtual void on_bytes(std::string_view bytes, const Arrival& arrival) = 0;
-    // The last call. `error` is empty where the peer closed in good order.
+    // The last call. `error` is empty where the peer closed cleanly.
     virtual void on_closed(const std::string& error, const Arrival& arrival) = 0;
     virtual void on_secured() {}
     virtual void on_drained() {}  // after a write that had to wait
@@ -29,7 +31,8 @@ class Stream {
 
   void set_listener(Listener& listener) { listener_ = &listener; }
   void set_attention(Attention attention);
-  // For a relay, whose own lateness is part of what its client waits: reads carry its own time.
+  // Reads then carry the time of the read, not the kernel's. This is for the gateway, whose own
+  // delay is part of its client's wait.
   void stop_timing();
   void pause() { paused_ = true; }  // reads nothing until resume()
   void resume();
@@ -41,9 +44,8 @@ class Stream {
   // which they really left wherever the kernel tells it at once.
   Instant write(std::string_view bytes, bool stamped = false);
   [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
-  [[nodiscard]] std::uint64_t sent_bytes() const {
-    return sent_late_;
-  }  // of those that had to wait
+  // Counts only the bytes that had to wait.
+  [[nodiscard]] std::uint64_t sent_bytes() const { return sent_late_; }
   void stop_sending();  // the peer sees the end, unless something is still unsent
 
   // Call it before a reply that is to be timed. Returns the connection's shortest round trip.

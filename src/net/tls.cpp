@@ -70,7 +70,7 @@ void expect_host(SSL* ssl, std::string host) {
   SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
 }
 
-// A wheel's OpenSSL looks where the system that built it keeps its authorities.
+// The OpenSSL in a Python wheel looks for certificates where its build machine kept them.
 void trust_the_system(SSL_CTX* context) {
   SSL_CTX_set_default_verify_paths(context);
   const auto exists = [](const char* path) { return ::access(path, F_OK) == 0; };

@@ -1,4 +1,7 @@
 #pragma once
+
+// TLS for clients and servers, on OpenSSL.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -27,7 +30,7 @@ struct TlsClient {
   bool offers_http2 = false;
 };
 
-// One connection's cipher, with no I/O: the socket beneath it keeps its packet times.
+// One connection's TLS state. It does no I/O, so that the socket beneath keeps its packet times.
 class TlsSession {
  public:
   // Without `client`, it is a server's.

@@ -43,7 +43,7 @@ class ClusterAdmission final : public net::Session {
 
   Worker& worker_;
   net::Responder& responder_;
-  std::unique_ptr<RequestContext> context_;  // until it is let in
+  std::unique_ptr<RequestContext> context_;  // until it is admitted
   NextPhase next_phase_;
   net::Timer timer_;
   std::unique_ptr<net::Session> next_;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Admits a request under its key's limits, which the replicas share.
+
 #include <memory>
 
 #include "gateway/proxy/request_context.h"
@@ -10,8 +12,7 @@ namespace tokenpace::gateway {
 using NextPhase = std::unique_ptr<net::Session> (*)(Worker&, std::unique_ptr<RequestContext>,
                                                     net::Responder&);
 
-// Admits a request under its key's limits, which replicas share. In a burst it may first have to
-// wait for Redis to say what the others have admitted.
+// In a burst, it may first have to wait for Redis to say what the other replicas have admitted.
 std::unique_ptr<net::Session> admit_in_cluster(Worker& worker,
                                                std::unique_ptr<RequestContext> context,
                                                net::Responder& responder, NextPhase next);

@@ -39,7 +39,7 @@ Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state,
     stop();
     throw redis::error_of(*fault);
   }
-  // For the others to say what is left of each quota.
+  // Gives the other replicas time to report how much of each quota is left.
   std::this_thread::sleep_for(patience_.load());
   shared_state.dispatcher.share([this] { loop_.post([this] { publish_soon(); }); });
 }
@@ -114,7 +114,7 @@ void Replica::went_down(const redis::Fault& fault) {
   settle_start(fault);
 }
 
-// Nobody waits for a Redis that is late with this replica's own bulletins.
+// Requests stop waiting for Redis while it is slow to echo this replica's own messages.
 void Replica::take_stock(bool afresh) {
   const Instant at = now();
   std::erase_if(others_,
@@ -167,8 +167,8 @@ void Replica::publish() {
   redis_.publish(channel_, to_text(sync_message));
 }
 
-// Redis gives all the same order, so by the time that its own comes back, a replica has had every
-// bulletin before it.
+// Redis delivers messages to all replicas in the same order, so when a replica gets its own message
+// back, it has seen every earlier one.
 void Replica::take(std::string_view text) {
   const std::optional<SyncMessage> sync_message = sync_message_in(text);
   if (!sync_message) return;
@@ -191,7 +191,8 @@ void Replica::take(std::string_view text) {
   publish_soon();
 }
 
-// An answer is fetched when it is asked for, unless it replaces one here or is found by meaning.
+// An answer is fetched only on a lookup, unless it replaces a local one or is in the semantic
+// index.
 void Replica::take(const CacheUpdate& update) {
   const auto found = caches_.find(update.cache);
   if (found == caches_.end()) return;

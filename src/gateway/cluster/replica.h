@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs this gateway as one replica of a cluster, which shares its state through Redis.
+
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -19,11 +21,11 @@
 
 namespace tokenpace::gateway {
 
-// This gateway as one of several, on a thread of its own. Every decision is made on local state,
-// which the replicas keep alike by publishing each change. Any thread may call it.
+// Every decision is made on local state, which the replicas keep in sync by publishing each change.
+// It has a thread of its own, and any thread may call it.
 class Replica {
  public:
-  // Returns once Redis has been tried. Throws Error where no retry could get in.
+  // Returns after the first attempt to connect. Throws Error if no retry could succeed.
   Replica(const redis::ServerAddress& address, SharedState& shared_state,
           std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path);
   ~Replica() { stop(); }
@@ -76,7 +78,7 @@ class Replica {
   Instant published_at_, complained_at_ = Instant::min();
   std::deque<Instant> unechoed_;  // when each was published
   std::map<std::uint64_t, Other> others_;
-  std::int64_t counted_ = 0;  // of those, by the dispatcher
+  std::int64_t counted_ = 0;  // the others that the dispatcher knows of
   ReplicaCount count_;
   std::int64_t absent_ = 0;
   std::optional<std::promise<std::optional<redis::Fault>>> started_;

@@ -16,7 +16,7 @@ std::int64_t ReplicaCount::update(std::int64_t heard, bool in_touch, Instant at)
   if (!in_touch) out_of_touch_at_ = at;
   const bool settled = at - out_of_touch_at_ > settling_;
   others_ = settled ? heard : std::max(others_, heard);
-  // If the file cannot be written, only a start during an outage is the worse for it.
+  // A failed write is ignored: it only affects a start during an outage.
   if ((settled || others_ > 0) && std::exchange(saved_, others_) != others_)
     std::ofstream(path_) << others_ << '\n';
   return in_touch ? others_ - heard : others_;

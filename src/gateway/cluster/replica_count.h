@@ -1,5 +1,8 @@
 #pragma once
 
+// Estimates how many other replicas there are, even while Redis is down. The last count is kept in
+// a file, for a replica that starts during an outage.
+
 #include <cstdint>
 #include <string>
 
@@ -7,15 +10,13 @@
 
 namespace tokenpace::gateway {
 
-// How many other replicas there are thought to be, also while Redis cannot say. The last count is
-// kept in a file, for a replica that starts during an outage.
 class ReplicaCount {
  public:
-  // `settling` is how long it takes to hear from all, once Redis can be used.
+  // `settling` is how long it takes to hear from every replica, once Redis is up.
   ReplicaCount(std::string path, Duration settling) : path_(std::move(path)), settling_(settling) {}
 
   void recall();
-  // Returns how many cannot be heard. `heard` are those that have spoken of late.
+  // Returns how many are unreachable. `heard` is how many have sent a message recently.
   std::int64_t update(std::int64_t heard, bool in_touch, Instant at);
 
   [[nodiscard]] std::int64_t others() const { return others_; }

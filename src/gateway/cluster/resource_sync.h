@@ -1,5 +1,8 @@
 #pragma once
 
+// Syncs a replica's resource table with a sorted set in Redis, so that a replica that starts with
+// an empty disk knows every id, and a Redis that has lost them gets them back.
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -9,15 +12,13 @@
 #include "gateway/ownership/resource_table.h"
 #include "net/redis/client.h"
 
-// Keeps a replica's resource table and a sorted set in Redis alike, so that a replica that starts
-// with an empty disk knows every id, and a Redis that has lost them gets them back.
 namespace tokenpace::gateway {
 
-// As a member of that set, and in a bulletin.
+// The form used in that set and in a sync message.
 std::string to_text(const Resource& resource);
 std::optional<Resource> resource_in(std::string_view text);
 
-// It belongs to the thread of its Redis.
+// Use it only on its Redis client's thread.
 class ResourceSync {
  public:
   using OnChange = std::function<void(const ResourceChanges&)>;

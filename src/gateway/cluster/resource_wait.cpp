@@ -40,7 +40,7 @@ class ResourceWait final : public net::Session {
     if (next_) next_->on_drained();
   }
 
-  // The next phase is begun even so, since it makes the request's record.
+  // The next phase still runs, since it makes the request's record.
   void on_lost(Loss why) override {
     timer_.cancel();
     until_ = Instant::min();

@@ -1,5 +1,8 @@
 #pragma once
 
+// The formats that replicas publish and store in Redis. Two versions may run side by side, so a
+// reader ignores unknown fields, and no field changes its meaning.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,14 +13,12 @@
 #include "gateway/routing/state_delta.h"
 #include "gateway/techniques/cache/answer_cache.h"
 
-// What replicas publish and store in Redis. Two versions may run side by side, so these formats are
-// only ever added to.
 namespace tokenpace::gateway {
 
 struct CacheUpdate {
   std::uint64_t cache = 0;
   std::string key;                        // whose answer is new, unless it is a retraction
-  std::optional<cache::Meaning> meaning;  // that now finds it
+  std::optional<cache::Meaning> meaning;  // for the semantic index
   bool retracts_meaning = false;
 };
 

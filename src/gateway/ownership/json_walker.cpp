@@ -47,7 +47,7 @@ void JsonWalker::read_punctuation(char c, Visitor& visitor) {
   }
 }
 
-// Returns where to go on.
+// Returns the position at which to continue.
 std::size_t JsonWalker::read_string(std::string_view bytes, std::size_t from, Visitor& visitor) {
   const std::size_t start = from + (std::exchange(after_backslash_, false) ? 1 : 0);
   const auto is_escaped = [&](std::size_t at) {

@@ -1,11 +1,12 @@
 #pragma once
 
+// Finds the strings in JSON that arrives in pieces, without buffering it.
+
 #include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Finds the strings in JSON that arrives in pieces, without holding it.
 namespace tokenpace::gateway {
 
 // Text between objects, such as the framing of server-sent events, is skipped. Nothing is

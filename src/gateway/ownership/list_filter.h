@@ -1,5 +1,8 @@
 #pragma once
 
+// Filters an upstream's list of files or batches, which has every tenant's, into one page for a
+// single tenant. No other tenant's id appears in it, even as a cursor.
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,8 +12,6 @@
 
 #include "model/api.h"
 
-// A target lists the files or batches of every tenant. This reads its pages, and makes of them one
-// page that has a single tenant's, with no other's id even as a cursor.
 namespace tokenpace::gateway {
 
 class ListFilter {

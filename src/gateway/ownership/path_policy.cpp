@@ -79,7 +79,7 @@ PathPolicy policy_of(std::string_view method, std::string_view path) {
     if (method == "POST" && collection.creates) return {PathKind::create};
     return {method == "GET" && collection.lists ? PathKind::list : PathKind::admin};
   }
-  // Another spelling of a path above may well reach the same handler.
+  // The upstream may route another spelling of a path above to the same handler.
   std::string words = lower(path);
   for (std::size_t at = 0; (at = words.find("%2f", at)) != std::string::npos;)
     words.replace(at, 3, "/");

@@ -1,18 +1,19 @@
 #pragma once
 
+// Classifies the paths that the gateway passes through without recording them.
+
 #include <cstdint>
 #include <string_view>
 
-// What the gateway knows about the paths that it passes on without recording them.
 namespace tokenpace::gateway {
 
 struct PathPolicy {
   enum class Kind : std::uint8_t {
     lookup,      // stores nothing and runs no model, so any healthy target will do
     model_call,  // stores nothing
-    create,      // the reply's id is the caller's
-    list,        // of things that have owners
-    by_id,       // about one such thing
+    create,      // the id in the reply belongs to the requesting key
+    list,        // lists resources that have owners
+    by_id,       // about one such resource
     admin,       // shows or changes what all tenants share
     unknown,
   };

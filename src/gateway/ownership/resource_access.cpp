@@ -24,7 +24,7 @@ bool is_shared_with(const Key& key, std::string_view id) {
   return std::ranges::count(key.settings.shared_ids, id) > 0;
 }
 
-// The same whether the id is another key's or nobody's.
+// The error is the same whether the id is another key's or does not exist.
 Problem no_such_id(std::string_view field) {
   const bool continues = field == ".previous_response_id";
   const std::string place = printable(field.substr(field.starts_with('.') ? 1 : 0), 80);
@@ -99,7 +99,7 @@ void ResourceCheck::check_form(std::string_view content_type, std::string_view b
     if (name == "file_id") check(part.content, IdUse::reference, "file_id");
     if (looks_like_id(part.content)) check(part.content, IdUse::mention, "the form");
   }
-  // The whole body, since a target may take another part for the file than the gateway would.
+  // Scans the whole body, since a target may treat a different part as the file.
   find_ids_in_file(body, [&](std::string_view id, IdUse use, std::string_view /*field*/) {
     check(id, use, "a line of the file");
   });

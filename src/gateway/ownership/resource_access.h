@@ -1,5 +1,7 @@
 #pragma once
 
+// Restricts each key to the ids that it created. docs/reference/keys.md gives the rules.
+
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -11,10 +13,9 @@
 #include "gateway/proxy/access.h"
 #include "net/server.h"
 
-// Keeps each key to the ids that it made. docs/reference/keys.md gives the rules.
 namespace tokenpace::gateway {
 
-// Judges the ids in one request.
+// Checks the ids in one request.
 class ResourceCheck {
  public:
   // With no key nothing is refused, and the ids only say where the request must go.
@@ -45,12 +46,13 @@ bool holds_batch_results(const ResourceTable& table, const Key* key, std::string
 
 bool may_list(const ResourceTable& table, const Key& key, std::string_view id);
 
-// Finds in a reply what the request made, so that it can be noted before the client hears of it.
+// Finds the ids that a request created in its reply, so that their owner is saved before the client
+// sees them.
 class ResourceTracker {
  public:
   enum class Subject : std::uint8_t { none, transient, lasting };  // that the request creates
 
-  // What the client itself named is never taken for a new id: some servers let it choose them.
+  // An id that the client itself sent never counts as new: some servers let clients choose ids.
   ResourceTracker(const Key* key, Subject subject, std::vector<std::uint64_t> named);
 
   std::vector<Resource> read(std::string_view bytes, const Upstream& from);

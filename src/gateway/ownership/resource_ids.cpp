@@ -27,7 +27,7 @@ bool is_citation(std::string_view path) {
   return is_under_any(path, {".annotations.", ".results.", ".citations."});
 }
 
-// The application's own data, such as a tool's arguments, in which "file_id" means what it likes.
+// The application's own data, such as a tool's arguments, in which "file_id" can mean anything.
 bool is_application_data(std::string_view path) {
   return is_under_any(
       path, {".metadata.", ".parameters.", ".input_schema.", ".input_examples.", ".schema.",
@@ -51,7 +51,8 @@ bool is_reference(std::string_view path, std::string_view text) {
   return refers && !is_application_data(path);
 }
 
-// A client can choose the id of an item that it adds, but so it cannot claim a file or a response.
+// A client can choose the id of an item that it adds. That must not let it claim a file or a
+// response.
 bool names_an_item(std::string_view id) {
   return is_any(id.substr(0, id.find('_')), {"msg", "rs", "fc", "fco", "ctc", "ctco", "ig"});
 }
@@ -106,12 +107,12 @@ class RequestIdFinder final : public JsonWalker::Visitor {
 
   static bool is_item(std::string_view path) { return path == ".input" || path == ".items"; }
 
-  // Spares most strings the whole test.
+  // A quick test that rules out most strings.
   static bool may_refer(std::string_view path) {
     return !ends_in_any(path, {".model", ".role", ".type", ".text", ".content", ".description"});
   }
 
-  // OpenAI's batches and Anthropic's wrap each request. Empty for what is part of none.
+  // The path inside a batch's wrapper, OpenAI's or Anthropic's. Empty if it is outside any request.
   [[nodiscard]] std::string_view within_request(std::string_view path) const {
     const std::string_view wrapper = in_file_ ? ".body." : ".requests.params.";
     if (path.starts_with(wrapper)) return path.substr(wrapper.size() - 1);
@@ -142,7 +143,7 @@ void find_ids_in_request(std::string_view json, const IdVisitor& visit) {
 }
 
 void find_ids_in_file(std::string_view content, const IdVisitor& visit) {
-  // Each line afresh, so that a broken one hides nothing in the next.
+  // Each line is parsed separately, so that a broken one hides nothing in the next.
   while (!content.empty()) {
     const std::string_view line = content.substr(0, content.find('\n'));
     content.remove_prefix(std::min(line.size() + 1, content.size()));

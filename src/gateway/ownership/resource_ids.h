@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds the ids of stored resources in the APIs' requests and replies.
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -8,7 +10,6 @@
 
 #include "gateway/ownership/json_walker.h"
 
-// Where the APIs put the ids of stored things, in requests and in replies.
 namespace tokenpace::gateway {
 
 // Could a target have given it out as an id?
@@ -30,12 +31,12 @@ void find_ids_in_file(std::string_view content, const IdVisitor& visit);
 struct CreatedId {
   std::string id;
   bool lasting = false;
-  bool is_subject = false;     // the reply is about it, rather than holding it
+  bool is_subject = false;     // the reply is about it, and does not just contain it
   bool holds_results = false;  // a file that the target wrote
 };
 
-// Reads a reply, whole or streamed, for the ids that the target chose. It passes over any place
-// that a client or a model could have filled.
+// Reads a reply, whole or streamed, for the ids that the target chose. It skips any field that a
+// client or a model could have filled.
 class CreatedIdReader final : JsonWalker::Visitor {
  public:
   std::vector<CreatedId> read(std::string_view bytes);

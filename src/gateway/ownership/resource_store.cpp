@@ -96,7 +96,7 @@ void ResourceStore::open() {
   last_row_ = 0;
   if (on_network) return;
 
-  // Its writes outlive this process at once, and a power cut after the next checkpoint.
+  // Its writes survive a crash at once, and a power cut after the next checkpoint.
   auto prompt = std::make_unique<sqlite::Connection>(path_);
   prompt->run_script("PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=0; PRAGMA busy_timeout=0");
   const std::scoped_lock lock(mutex_);
@@ -110,7 +110,7 @@ void ResourceStore::save(const ResourceChanges& changes) {
     if (prompt_) insert_rows(*prompt_, changes.added);
     written = prompt_ != nullptr;
   } catch (const Error&) {
-    written = false;  // the thread tries again, and logs what stops it
+    written = false;  // the background thread retries, and logs any error
   }
   save_later(written ? ResourceChanges{.removed = changes.removed} : changes);
 }

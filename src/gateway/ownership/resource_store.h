@@ -1,5 +1,7 @@
 #pragma once
 
+// Keeps a resource table in an SQLite file, through restarts and crashes.
+
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -12,11 +14,10 @@
 #include "store/database_file.h"
 #include "store/sqlite.h"
 
-// Keeps a resource table in an SQLite file, through restarts and crashes.
 namespace tokenpace::gateway {
 
-// It also brings in what other gateways add to the same file, as an old one does while it drains.
-// Any thread may call it.
+// It also loads what other gateways add to the same file, as an old one does while it drains. Any
+// thread may call it.
 class ResourceStore {
  public:
   static constexpr std::int64_t version = 1;
@@ -48,7 +49,7 @@ class ResourceStore {
   ResourceChanges pending_;
   bool overflowed_ = false, stopping_ = false;
 
-  // These are the thread's.
+  // Only the background thread uses these.
   std::unique_ptr<sqlite::Connection> patient_;
   std::optional<store::DatabaseFiles> files_;
   std::int64_t last_row_ = 0;

@@ -1,5 +1,8 @@
 #pragma once
 
+// Records which key owns each resource, such as a stored response or a file, and which upstream
+// holds it.
+
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -8,8 +11,6 @@
 #include <unordered_map>
 #include <vector>
 
-// Who owns each thing that was made at a target, such as a stored response or a file, and where it
-// is.
 namespace tokenpace::gateway {
 
 struct Resource {
@@ -17,7 +18,7 @@ struct Resource {
 
   std::uint64_t id = 0, owner = 0, target = 0;  // hashes of the id and of two names
   std::int64_t created_us = 0;                  // since 1970
-  bool lasting = false;  // such as a file, which a flood of responses must not push out
+  bool lasting = false;  // such as a file, which a flood of responses must not evict
 
   bool operator==(const Resource&) const = default;
 };
@@ -31,14 +32,14 @@ struct Ownership {
     unknown,
     unowned,
     own,
-    replaced,  // it was the caller's, until its target gave the same id to another key
+    replaced,  // it was this key's, until its target gave the same id to another key
     foreign,
   };
   Kind kind = Kind::unknown;
-  std::uint64_t target = 0;  // the caller's own if it has one, or else the newest
+  std::uint64_t target = 0;  // of this key's entry if it has one, or else of the newest
 };
 
-// When it is full, the key that has most loses its oldest. Any thread may call it.
+// When it is full, the key with the most entries loses its oldest. Any thread may call it.
 class ResourceTable {
  public:
   static constexpr std::size_t default_capacity = 500'000;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Hashes a prompt's prefixes, for affinity routing and prompt caching.
+
 #include <vector>
 
 #include "gateway/prompt/prompt_view.h"
@@ -8,7 +10,7 @@
 namespace tokenpace::prompt {
 
 struct PrefixChain {
-  static constexpr double fewest_tokens = 64;  // less is not worth a target's choice
+  static constexpr double fewest_tokens = 64;  // a shorter prefix is not worth routing by
 
   // At the end of each block and about every kilobyte, further apart as the prompt goes on.
   std::vector<routing::PrefixMark> marks;

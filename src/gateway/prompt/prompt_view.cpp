@@ -7,7 +7,8 @@ namespace {
 
 using Kind = Block::Kind;
 
-// The member that says most, which is never the mark that clients move from turn to turn.
+// The member that holds the content. It is never the cache marker, which clients move between
+// turns.
 JsonSpan substance_of(const JsonObject& part) {
   JsonSpan largest;
   for (const auto& [name, value] : part.members) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Presents a prompt as a list of blocks, whatever its API, and edits them in place.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -32,7 +34,7 @@ struct Edit {
   std::string json;
 };
 
-// `text` with each edit made. They lie in it, and do not overlap.
+// `text` with each edit applied. The edits must point into it, and must not overlap.
 std::string edited(std::string_view text, std::vector<Edit> edits);
 
 }  // namespace tokenpace::prompt

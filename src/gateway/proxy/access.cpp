@@ -39,7 +39,7 @@ std::string_view credential_in(const Headers& headers) {
 }
 
 Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
-                        const Door& host_policy, bool for_the_page) {
+                        const net::HostPolicy& host_policy, bool for_the_page) {
   if (!snapshot.keys.empty()) {
     if (const Key* key = key_in(head, snapshot, for_the_page)) return {.key = key};
     return {.problem =

@@ -1,5 +1,7 @@
 #pragma once
 
+// Authenticates a request by its key. docs/reference/gateway.md gives the rules.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +11,6 @@
 #include "net/access.h"
 #include "net/http_parser.h"
 
-// Who may come in. docs/reference/gateway.md gives the rules.
 namespace tokenpace::gateway {
 
 using net::is_credential_header;
@@ -17,17 +18,16 @@ using translate::Problem;
 
 constexpr std::size_t shortest_real_key = 8;
 
-using Door = net::HostPolicy;  // where there are no keys
-
 struct Authentication {
   const Key* key = nullptr;
   std::optional<Problem> problem;
 };
 
-// A browser's password prompt is honoured only `for_the_page`: it would send that anywhere.
+// Basic authentication is accepted only `for_the_page`, since a browser would attach it to any
+// request. `host_policy` applies where there are no keys.
 Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
-                        const Door& host_policy, bool for_the_page);
+                        const net::HostPolicy& host_policy, bool for_the_page);
 
-std::string_view credential_in(const Headers& headers);  // less any "Bearer"
+std::string_view credential_in(const Headers& headers);  // without "Bearer"
 
 }  // namespace tokenpace::gateway

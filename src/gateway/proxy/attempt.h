@@ -1,5 +1,7 @@
 #pragma once
 
+// The state of one attempt to answer a request: the first, a retry, a hedge or a failover.
+
 #include <memory>
 #include <string>
 
@@ -18,7 +20,7 @@ struct Attempt {
   bool is_hedge = false;
   bool is_backup = false;   // it began beside one that seemed to have hung
   bool seems_hung = false;  // so a backup was sent
-  bool released = false;    // its slot has gone back
+  bool released = false;    // its slot has been released
   bool outrun = false;
   Instant ended_at;
 };

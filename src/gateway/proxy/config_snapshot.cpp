@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t shortest_unmistakable = 16;
 
-// Ollama's own API is nobody's SDK's, and it serves OpenAI's too.
+// No SDK that the gateway serves speaks Ollama's own API, and Ollama serves OpenAI's too.
 void prefer_openai(Target& target) {
   if (target.api != Api::ollama) return;
   const std::string path = llm::path_under_base(target, "");
@@ -162,7 +162,7 @@ void add_techniques(Route& route, ConfigSnapshot& snapshot) {
   }
 }
 
-// All that decides what it answers, as a number.
+// A hash of every setting that affects the route's answers.
 std::uint64_t answers_of(const Route& route) {
   const config::TechniqueSettings& settings = route.settings.techniques;
   const config::CompressSettings compress =

@@ -1,5 +1,8 @@
 #pragma once
 
+// The gateway's immutable configuration. A reload makes a new snapshot, and a request keeps the one
+// that it began with.
+
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -20,11 +23,9 @@
 #include "net/pool.h"
 #include "net/route.h"
 
-// What the gateway has been told to do. A reload makes a new plan, and a request keeps the one that
-// it began with.
 namespace tokenpace::gateway {
 
-constexpr std::string_view default_route = "default";  // takes the models that name no other
+constexpr std::string_view default_route = "default";  // takes the models that match no other
 
 struct TargetSetup {
   Target target;
@@ -52,7 +53,7 @@ bool has_credential(const Target& target);
 
 struct Upstream : TargetSetup {
   std::size_t index = 0;
-  std::string identity;  // of what a reload may keep: its connections, and what is known of it
+  std::string identity;  // while this is unchanged, a reload keeps its connections and state
   std::shared_ptr<routing::UpstreamState> state;
   std::shared_ptr<prompt_cache::Markers> markers;
   std::size_t warm_connections = 2;
@@ -62,7 +63,7 @@ struct Upstream : TargetSetup {
   std::vector<std::string> long_secrets;  // those that no answer could hold by chance
   std::string label;                      // its name, as a header can carry it
 
-  // What its refusals have shown.
+  // Learnt from its error responses.
   mutable LearntQuirk lacks_messages, wants_no_model;
 };
 
@@ -75,7 +76,7 @@ struct Route {
   config::RouteSettings settings;
   std::vector<Clause> clauses;
   routing::RoutePolicy policy;
-  // These two run beside the policy's candidates.
+  // These two are indexed like the policy's candidates.
   std::vector<const Upstream*> upstreams;
   std::vector<std::shared_ptr<const telemetry::RouteTarget>> route_targets;
   std::shared_ptr<const telemetry::RouteTarget> refusals, hits;
@@ -99,10 +100,11 @@ struct ConfigSnapshot {
   [[nodiscard]] const Route* route_for(std::string_view model) const;  // null where there is none
 };
 
-// Shares with `earlier`, which may be null, the lanes and funds that still apply; it changes none.
+// Shares the upstream states and the retry and hedge budgets that still apply with `earlier`, which
+// may be null. It changes none of them.
 std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSnapshot* earlier);
 
-// A plan, with one thread's connections to its targets.
+// A snapshot, with one thread's connections to its targets.
 struct WorkerConfig {
   std::shared_ptr<const ConfigSnapshot> snapshot;
   std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index

@@ -1,5 +1,7 @@
 #pragma once
 
+// Remembers a limitation that an upstream's error has shown, such as a path that it lacks.
+
 #include <atomic>
 #include <cstdint>
 #include <map>
@@ -9,9 +11,8 @@
 
 namespace tokenpace::gateway {
 
-// Something that a target's refusal has shown, such as that it lacks a path. The refusal may have
-// been a passing one, or provoked, so it is believed briefly, and only for the tenant that met it.
-// Any thread may call it.
+// The error may have been transient or provoked, so it is believed briefly, and only for the tenant
+// that got it. Any thread may call it.
 class LearntQuirk {
  public:
   static constexpr Duration believed_for = 10s;

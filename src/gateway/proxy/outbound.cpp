@@ -17,7 +17,7 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
       names, [&](std::string_view known) { return equals_ignoring_case(name, known); });
 }
 
-// Object by object, so that one member can be added deep inside the client's.
+// Merges object by object, so that one member can be added deep inside the client's.
 std::string laid_over(JsonSpan below, std::string_view above) {
   if (!below.is_object() || !above.starts_with('{')) return std::string(above);
   std::vector<BodyField> changes;
@@ -102,7 +102,7 @@ void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
   if (!target.extra_body.empty()) append_to_list(out.applied, "extra_body");
 }
 
-// Nothing where the client's own bytes will do.
+// Nothing where the client's body can be sent unchanged.
 std::optional<std::string> edited_body(const RequestContext& context, const Upstream& upstream,
                                        const UpstreamOptions& options, Outbound& out) {
   const Target& target = upstream.target;
@@ -231,7 +231,7 @@ bool is_hop_by_hop(std::string_view name, std::string_view connection_header) {
   });
 }
 
-// A chat model that catches all names has no business with an embedding, or another path's model.
+// A catch-all route's chat model must not replace the model of an embedding or of another path.
 std::string_view model_for(const RequestContext& context, const Upstream& upstream) {
   const bool asked_for_it = context.route->name == context.model || context.generates() ||
                             context.address.rest == "/messages/count_tokens";
@@ -251,7 +251,7 @@ std::optional<UpstreamOptions> next_options(const RequestContext& context, const
     options.translated = true;
     return options;
   }
-  // A route's name means nothing to an engine, and most take no name for their only model.
+  // A route's name means nothing to an engine, and most use their only model when none is named.
   if (!upstream.target.model && !upstream.target.hosted && context.route->name == context.model &&
       !options.without_model) {
     options.without_model = true;

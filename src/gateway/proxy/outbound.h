@@ -1,11 +1,12 @@
 #pragma once
 
+// Builds the bytes that are sent to one upstream for a request.
+
 #include <optional>
 #include <string>
 
 #include "gateway/proxy/request_context.h"
 
-// An order as the bytes that one target gets.
 namespace tokenpace::gateway {
 
 struct UpstreamOptions {
@@ -18,7 +19,7 @@ struct UpstreamOptions {
 };
 
 UpstreamOptions usual_options(const RequestContext& context, const Upstream& upstream);
-// Another to try where the target knew no such path or model; nothing where there is none.
+// The options to try after the target reported an unknown path or model; nothing if none are left.
 std::optional<UpstreamOptions> next_options(const RequestContext& context, const Upstream& upstream,
                                             UpstreamOptions options);
 
@@ -36,8 +37,8 @@ struct Outbound {
 
 Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options);
-std::string body_for(const RequestContext& context,
-                     const Upstream& upstream);  // of one that speaks its API
+// For an upstream that speaks the client's API.
+std::string body_for(const RequestContext& context, const Upstream& upstream);
 
 const char* cap_field(Api api, const Target& target);
 

@@ -15,7 +15,7 @@ using Verdict = routing::Report::Verdict;
 
 constexpr Duration longest_pause = 2min;
 
-// A 404 for a request that names something stored is about that thing.
+// A 404 for a request that names a stored resource is about that resource.
 bool names_stored_state(const RequestContext& context) {
   return context.is_stateful() ||
          contains_any(context.body.text,

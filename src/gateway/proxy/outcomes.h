@@ -1,12 +1,13 @@
 #pragma once
 
+// Classifies how an attempt ended, or why it was refused. docs/reference/routing.md has the table.
+
 #include <optional>
 #include <string>
 
 #include "gateway/proxy/upstream_request.h"
 #include "gateway/routing/ticket.h"
 
-// What the end of an attempt, or a refusal, means. docs/reference/routing.md has the table.
 namespace tokenpace::gateway {
 
 // Might another target do better?
@@ -14,7 +15,7 @@ bool deserves_another_try(const UpstreamRequest& upstream_request, const Request
 bool cost_nothing(const UpstreamRequest& upstream_request);  // so that another try adds no load
 std::optional<double> tokens_used(const Record& record, const RequestContext& context);
 routing::Report report_of(const UpstreamRequest& upstream_request, const RequestContext& context);
-// Of one that was open when its client left or the gateway shut down.
+// For an attempt that was open when its client left or the gateway shut down.
 routing::Report::Verdict verdict_on_abandoned(const UpstreamRequest& upstream_request,
                                               const routing::Lease& lease, Instant at);
 std::string outcome_of(const UpstreamRequest& upstream_request);  // "HTTP 500", "timeout"

@@ -93,7 +93,7 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
   return take_target(context, routes, any) ? std::nullopt : std::optional(out_of_region());
 }
 
-// Only from replies that the target words itself. A file's content, for one, could claim any id.
+// Only for replies that the target writes itself. A file's content, say, could claim any id.
 void track_created(RequestContext& context, const PathPolicy& policy,
                    const ResourceTable& resources, ResourceCheck& ids) {
   using Kind = PathPolicy::Kind;

@@ -1,12 +1,13 @@
 #pragma once
 
+// Forwards a request that the gateway does not record, such as for a file, to one target under its
+// key's limits.
+
 #include <memory>
 
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
-// A request that the gateway does not record, such as for a file. It goes to one target, under its
-// key's limits.
 namespace tokenpace::gateway {
 
 std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,

@@ -1,12 +1,13 @@
 #pragma once
 
+// Runs a model call through its phases: admit, cache lookup, edit the prompt, route, proxy, record.
+// A technique that is off costs one branch.
+
 #include <memory>
 
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
-// A call of a model goes: admit, look up, shape, route, relay, record. A technique that is off
-// costs it one test.
 namespace tokenpace::gateway {
 
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,

@@ -27,7 +27,7 @@ class PromptScanner {
     found.conversation = hash_;
   }
 
-  // Clients move their cache marks from turn to turn, and respell a text as a block to carry one.
+  // Clients move their cache markers between turns, and rewrite a string as a block to carry one.
   void read_content(JsonSpan content) {
     if (content.is_string()) hash_ = hash_of(content.raw(), hash_);
     if (!content.is_array()) return;

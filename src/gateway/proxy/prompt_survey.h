@@ -1,5 +1,7 @@
 #pragma once
 
+// Scans a request's messages once, for their size and for the hashes that identify a conversation.
+
 #include <cstdint>
 
 #include "base/json_span.h"
@@ -7,7 +9,6 @@
 
 namespace tokenpace::gateway {
 
-// What one pass over a request's messages finds.
 struct PromptSurvey {
   std::int64_t bytes = 0;  // of the body, with no image or file counting for more than a picture
   // Hashes of all the messages, and of those before the model's last turn. 0 is none.

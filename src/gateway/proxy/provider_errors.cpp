@@ -30,7 +30,7 @@ constexpr auto known_openings = std::to_array<KnownError>({
     {"The provided model identifier is invalid", ErrorCause::model},  // Bedrock
 });
 
-// The whole of a field that a program is meant to read.
+// Exact values of an error's machine-readable fields.
 constexpr auto known_codes = std::to_array<KnownError>({
     {"insufficient_quota", ErrorCause::route_target},          // OpenAI
     {"billing_hard_limit_reached", ErrorCause::route_target},  // OpenAI

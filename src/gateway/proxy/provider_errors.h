@@ -1,9 +1,10 @@
 #pragma once
 
+// What a provider means by an error, whichever status it chose for it.
+
 #include <cstdint>
 #include <string_view>
 
-// What a provider means by an error, whichever status it chose for it.
 namespace tokenpace::gateway {
 
 enum class ErrorCause : std::uint8_t {
@@ -15,7 +16,8 @@ enum class ErrorCause : std::uint8_t {
   server,        // broken, or out of capacity
 };
 
-// For a status other than 2xx. Words that `request` holds prove nothing, since errors quote it.
+// For a status other than 2xx. Phrases that also occur in `request` are ignored, since errors quote
+// it.
 ErrorCause cause_of_error(int status, std::string_view body, std::string_view request);
 
 }  // namespace tokenpace::gateway

@@ -102,7 +102,7 @@ bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   if (splits) split(attempt);
   if (!attempt.split) send_upstream(attempt, std::move(outbound));
   if (context_.techniques.opening) keep_warm::note_opening(context_, upstream);
-  // One copy at most.
+  // One hedge at most.
   const bool hedges = lease.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
   hedge_at_ = hedges ? std::optional(lease.at + *lease.hedge_after) : std::nullopt;
   plan_failover(lease);
@@ -155,7 +155,7 @@ void ProxySession::release(Attempt& attempt, routing::Report report) {
   dispatcher_.release(ticket_, attempt.lease, report, attempt.ended_at);
 }
 
-// The client learns more from a target's own failure than from our having no other to try.
+// A target's own error tells the client more than "no target left to try".
 void ProxySession::give_up(const routing::Refusal& refusal) {
   if (!attempts_.empty()) {
     deliver(*std::ranges::max_element(attempts_, {}, &Attempt::ended_at));
@@ -226,7 +226,7 @@ void ProxySession::cancel_all_but(const Attempt& winner) {
     if (other.released || &other == &winner) continue;
     other.upstream_request->cut({Status::cancelled, ""});
     other.outrun = true;
-    // That a later copy lost says nothing about its target.
+    // That a later hedge lost says nothing about its target.
     Verdict verdict = other.seems_hung ? Verdict::hung : Verdict::outrun;
     if (&other > &winner) verdict = Verdict::blameless;
     release(other, {.verdict = verdict});
@@ -286,7 +286,7 @@ void ProxySession::on_done(UpstreamRequest& upstream_request) {
   }
 }
 
-// Of an attempt that is done.
+// The attempt must be done.
 void ProxySession::deliver(Attempt& attempt) {
   UpstreamRequest& upstream_request = *attempt.upstream_request;
   if (committed_ == nullptr) {
@@ -352,7 +352,7 @@ void ProxySession::on_lost(Loss why) {
     attempt.upstream_request->cut(cut);
     routing::Report report = report_of(*attempt.upstream_request, context_);
     report.verdict = verdict_on_abandoned(*attempt.upstream_request, attempt.lease, at);
-    // A client that held the stream back made the silence itself.
+    // If the client's backpressure paused the stream, the silence is not the target's fault.
     if (report.verdict == Verdict::hung && was_paused_) report.verdict = Verdict::blameless;
     release(attempt, report);
     if (last == nullptr) last = &attempt;

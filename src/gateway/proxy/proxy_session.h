@@ -1,5 +1,7 @@
 #pragma once
 
+// Proxies one model call from its admission to its record, with retries, hedges and failover.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -12,8 +14,6 @@
 
 namespace tokenpace::gateway {
 
-// One call of a model, from its admission to its record.
-//
 // Until it commits to an attempt, it may start others, and the client has seen none of them.
 // However it ends, it ends in close(), once.
 class ProxySession final : public net::Session, UpstreamRequest::Owner {
@@ -86,7 +86,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   std::optional<net::Timer> timer_;
   std::optional<Instant> waiting_since_, hedge_at_, failover_at_, beat_at_;
   Instant resumed_at_, heard_at_;
-  Duration queued_{}, longest_silence_{};  // the latter of its targets, while they are held
+  Duration queued_{}, longest_silence_{};  // the silence is that of uncommitted attempts
   Duration tool_pause_{};
   routing::StreamActivity activity_;
   std::string untranslatable_;

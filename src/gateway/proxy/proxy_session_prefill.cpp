@@ -1,4 +1,4 @@
-// How a relay pairs its leg, the decode, with a prefill on another server.
+// How a ProxySession pairs its upstream request, the decode, with a prefill on another server.
 
 #include <fmt/format.h>
 

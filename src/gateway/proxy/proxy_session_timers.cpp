@@ -1,4 +1,4 @@
-// What a relay does when time passes: timeouts, hedges, failover and heartbeats.
+// A ProxySession's timers: timeouts, hedges, failover and heartbeats.
 
 #include <fmt/format.h>
 
@@ -78,7 +78,8 @@ void ProxySession::hedge() {
   }
 }
 
-// Only the soonest time is worked out for every request. The rest waits until that has passed.
+// Only the earliest possible time is computed for every request. The real one is computed when that
+// has passed.
 void ProxySession::plan_failover(const routing::Lease& lease) {
   constexpr double far_past = 3;
   const routing::RouteRequest& route_request = context_.route_request;
@@ -121,11 +122,12 @@ void ProxySession::fail_over() {
   attempts_.back().is_backup = true;
 }
 
-// A comment stands in for what the target has just sent and the client may not yet see. There is
-// none while the target is silent, so that the client's read timeout works as it would directly.
+// A heartbeat is a comment that stands in for what the target has just sent and the client may not
+// yet see. None is sent while the target is silent, so that the client's read timeout works as it
+// would without the gateway.
 void ProxySession::plan_beat() {
-  // The first one settles the status and headers, which is a pity with a token or an error close
-  // behind. So the client's first silence may be this much longer than the target's longest.
+  // The first heartbeat fixes the status and headers, which is a loss if a token or an error is
+  // close behind. So the client's first silence may be this much longer than the target's longest.
   constexpr Duration grace = 500ms;
   const Instant at = now();
   longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));

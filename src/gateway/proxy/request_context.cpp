@@ -21,7 +21,7 @@ Problem bad_request(std::string code, std::string message) {
   return {400, std::move(code), std::move(message)};
 }
 
-// With these a target could take it for another request than the one that was checked.
+// These headers could make a target run a different request from the one that was checked.
 bool overrides_request(std::string_view header) {
   return begins_ignoring_case(header, "x-http-method") ||
          equals_ignoring_case(header, "x-method-override") ||
@@ -29,7 +29,7 @@ bool overrides_request(std::string_view header) {
          equals_ignoring_case(header, "x-rewrite-url");
 }
 
-// Among those that the target's own key can reach.
+// These headers select one of the accounts that the target's own key can reach.
 bool chooses_account(std::string_view header) {
   return equals_ignoring_case(header, "openai-organization") ||
          equals_ignoring_case(header, "openai-project") ||
@@ -158,7 +158,7 @@ void fill_route_request(RequestContext& context) {
     if (const auto count = context.body[cap].count())
       route_request.output_cap = static_cast<double>(*count);
   }
-  // Batch work is in no hurry, unless it says so itself.
+  // Batch work has no latency budget, unless the request sets one.
   if (!context.budget && route_request.priority == Priority::batch &&
       context.route->settings.budget)
     context.budget = "";

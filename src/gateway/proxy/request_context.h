@@ -1,5 +1,7 @@
 #pragma once
 
+// A client's request, with all that the gateway has parsed from it and decided about it.
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -28,9 +30,9 @@ struct RequestTarget {
 
 RequestTarget address_of(const net::HttpHead& head);
 Endpoint endpoint_of(const net::HttpHead& head);
-Api api_of(const net::HttpHead& head);  // whose errors its client understands
+Api api_of(const net::HttpHead& head);  // decides the format of errors
 
-// Whose caches, files and refinements a request may see. It reveals no credential.
+// Identifies whose caches, files and refinements a request may see. It reveals no credential.
 std::string owner_of(const net::HttpHead& head, const Key* key);
 
 enum class CascadeUse : std::uint8_t { id, event, off };
@@ -59,7 +61,7 @@ struct RequestResult {
   bool may_be_kept = false;            // a success that the gateway did not cut short
 };
 
-// A request, and all that has been read from it. It points into itself, so it stays where it is.
+// It holds pointers into itself, so it cannot be copied or moved.
 struct RequestContext {
   RequestContext(std::shared_ptr<const WorkerConfig> under, net::ReceivedRequest&& received,
                  const Key* caller);
@@ -77,7 +79,7 @@ struct RequestContext {
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();
   }
-  [[nodiscard]] bool has_hosted_tools() const;  // which may act on the world
+  [[nodiscard]] bool has_hosted_tools() const;  // which may have side effects
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
 
   std::shared_ptr<const WorkerConfig> worker_config;
@@ -90,7 +92,7 @@ struct RequestContext {
   JsonObject body;
   std::string model;
   bool stream = false;
-  bool runs_once = false;  // a target that has taken it may have acted on the world
+  bool runs_once = false;  // it may have side effects, so no retry once a target has taken it
   const Route* route = nullptr;
   routing::Ticket ticket;
   routing::RouteRequest& route_request = ticket.route_request;
@@ -101,7 +103,7 @@ struct RequestContext {
   std::optional<TraceParent> trace;
   CascadeUse cascade = CascadeUse::id;
 
-  // Of one that is passed through: whether another target could take it, and whom it has left.
+  // For a passthrough request: whether another target could take it, and which ones it has left.
   bool may_move = false;
   routing::Mask moved_from = 0;
 
@@ -112,17 +114,17 @@ struct RequestContext {
   std::function<void(RequestContext&, const RequestResult&)> on_end;  // just before it is recorded
 };
 
-// Reads a call of a model as far as it can, and says what stopped it. Its route may be given.
+// Parses a model call as far as it can, and returns what stopped it. The route may be set already.
 std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources);
 
-// The parts of that which any other request needs too.
+// The parts of read_call() that other requests need too.
 void read_tenant(RequestContext& context);
 std::string model_label(std::string_view name);
 std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
 Problem no_route(const RequestContext& context);
 Problem out_of_region();
 
-// Or might, as far as that tenant has seen.
+// True also if it might, as far as that tenant has seen.
 bool speaks(const Upstream& upstream, Api api, std::uint64_t tenant = 0);
 
 }  // namespace tokenpace::gateway

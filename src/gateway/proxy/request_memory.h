@@ -1,19 +1,20 @@
 #pragma once
 
+// How requests draw on the gateway's memory budget. The server reserves a body and one copy of it.
+
 #include <mutex>
 #include <optional>
 
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
-// How requests draw on the gateway's memory budget. The server reserves a body and one copy of it.
 namespace tokenpace::gateway {
 
-// An empty one, in the name of the request's tenant. `key` may be null.
+// An empty reservation for the request's tenant. `key` may be null.
 net::Reservation reservation_for(SharedState& shared_state, const net::HttpHead& head,
                                  const Key* key);
 
-// For an order that has been read, and is to have so many attempts at once.
+// Reserves for a parsed request that is to have this many attempts at once.
 [[nodiscard]] bool reserve_for_attempts(RequestContext& context, std::size_t attempts);
 Problem out_of_memory();
 

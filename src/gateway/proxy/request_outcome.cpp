@@ -28,7 +28,7 @@ void add_counts(Record& record, const RequestOutcome& outcome) {
   const auto& price = outcome.answering->upstream_request->upstream().target.price;
   if (price && !record.cost_usd) record.cost_usd = cost_of(*price, record);
   if (!record.input_tokens && record.tokens_estimated) record.input_tokens = estimate;
-  // A copy that lost is charged for its prompt.
+  // A hedge that lost is charged for its prompt.
   for (const Attempt& attempt : outcome.attempts) {
     const auto& its_price = attempt.upstream_request->upstream().target.price;
     if (attempt.outrun && its_price && record.cost_usd)
@@ -199,7 +199,7 @@ void respond_with(net::Responder& responder, const RequestOutcome& outcome, cons
 }
 
 Record record_of(const Problem& refusal) {
-  // A refusal of the request itself may quote it. One for want of room has no reason to.
+  // An error about the request itself may quote it. One about capacity has no reason to.
   const bool may_quote = refusal.status < 500 && refusal.status != 429;
   return {.status = refusal.status == 429 ? Status::rate_limited : Status::http_error,
           .http_status = refusal.status,

@@ -1,5 +1,7 @@
 #pragma once
 
+// Reports how a request was handled: to the client in headers, and to telemetry in a record.
+
 #include <optional>
 #include <span>
 #include <string>
@@ -7,7 +9,6 @@
 #include "gateway/proxy/attempt.h"
 #include "gateway/proxy/worker.h"
 
-// What the client and the ledger are told about how a request was handled.
 namespace tokenpace::gateway {
 
 struct RequestOutcome {
@@ -27,10 +28,10 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
 void respond_with(net::Responder& responder, const RequestOutcome& outcome, const Problem& problem,
                   std::optional<Duration> retry_after);
 Record record_of(const Problem& refusal);
-// Answers and records an order that goes no further.
+// Answers with an error and records a request that goes no further.
 void refuse(Worker& worker, RequestContext& context, net::Responder& responder,
             const Problem& problem, std::optional<Duration> retry_after = std::nullopt);
-// The same for one whose connection ends before it has been sent anywhere.
+// The same for a request whose connection ends before it has been sent anywhere.
 void give_up_unsent(Worker& worker, RequestContext& context, net::Responder& responder,
                     net::Session::Loss why);
 

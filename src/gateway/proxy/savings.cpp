@@ -6,7 +6,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-// Of tokens that came from the target's cache.
+// The saving on tokens that came from the target's cache.
 Effect of_cached(Technique technique, double tokens, const Attempt& attempt, const Record& record) {
   Effect effect{technique};
   if (const auto& ms = attempt.lease.ms_per_token)
@@ -18,7 +18,7 @@ Effect of_cached(Technique technique, double tokens, const Attempt& attempt, con
 }
 
 Effect of_markers(const Attempt& attempt, const Record& record) {
-  // OpenAI caches without being asked, so nobody knows what its key added.
+  // OpenAI caches without being asked, so the gain from a cache key is unknown.
   if (attempt.upstream_request->outbound().api != Api::anthropic || !record.input_tokens)
     return {Technique::cache_markers};
   Effect effect = of_cached(Technique::cache_markers,
@@ -90,7 +90,7 @@ Effect effect_of(Technique technique, const RequestOutcome& outcome, const Recor
   }
 }
 
-// All that an errand costs is set against the technique that sent it.
+// A subrequest's whole cost is charged to the technique that sent it.
 Effect of_subrequest(SubrequestKind subrequest, const Record& record) {
   Effect effect{Technique::semantic_cache, subrequest == SubrequestKind::keep_warm};
   if (subrequest == SubrequestKind::keep_warm) effect.technique = Technique::keep_warm;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Estimates the time and money that each technique saved, as in docs/reference/techniques.md.
+
 #include <vector>
 
 #include "gateway/proxy/request_outcome.h"
@@ -8,8 +10,7 @@ namespace tokenpace::gateway {
 
 Techniques techniques_of(const RequestOutcome& outcome);
 
-// What each bought, by the estimates in docs/reference/techniques.md. `record` has its counts and
-// its cost.
+// `record` must already have its counts and its cost.
 std::vector<Effect> effects_of(const RequestOutcome& outcome, const Record& record);
 
 }  // namespace tokenpace::gateway

@@ -6,7 +6,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-// With no client to give up, something must.
+// A subrequest has no client that could give up, so it needs a timeout of its own.
 Duration patience_for(SubrequestKind subrequest) {
   if (subrequest == SubrequestKind::embedding) return 10s;
   return subrequest == SubrequestKind::keep_warm ? 2min : 10min;

@@ -1,5 +1,8 @@
 #pragma once
 
+// Calls that the gateway makes on its own behalf. They are routed, retried and recorded like any
+// other.
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -8,7 +11,6 @@
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
-// Calls with no client at the other end. They are routed, retried and recorded like any other.
 namespace tokenpace::gateway {
 
 struct SubrequestReply {
@@ -32,7 +34,7 @@ std::unique_ptr<RequestContext> subrequest_for(Worker& worker,
                                                const Route& route, SubrequestKind subrequest,
                                                net::ReceivedRequest request,
                                                const Key* key = nullptr);
-// The same question again, for an answer that comes whole, from the strong tier where there is one.
+// The same request again, not streamed, to the strong tier where there is one.
 std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
                                             SubrequestKind subrequest);
 

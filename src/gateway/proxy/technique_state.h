@@ -1,5 +1,7 @@
 #pragma once
 
+// The state that a route's techniques keep between requests.
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -25,10 +27,10 @@ struct RouteCache {
   cache::SingleFlight single_flight;
   cache::Audit audit;
   std::atomic<int> embedding = 0, checking = 0;  // calls under way
-  std::atomic<int> late_in_a_row = 0;            // of the embedder's
+  std::atomic<int> late_in_a_row = 0;            // calls of the embedder
 };
 
-// What a route's techniques remember, for any thread. A reload keeps what still holds.
+// Any thread may use it. A reload keeps the parts that still apply.
 struct TechniqueState {
   std::shared_ptr<RouteCache> cache;
   std::shared_ptr<prompt_cache::PrefixBreaks> breaks;

@@ -1,19 +1,20 @@
 #pragma once
 
+// How much a request asks a model to think.
+
 #include <string>
 
 #include "base/clock.h"
 #include "base/json_span.h"
 #include "model/target.h"
 
-// How much a request asks a model to think.
 namespace tokenpace::gateway {
 
 std::string effort_of(const JsonObject& body, const Target& target);  // empty where none is asked
 
 constexpr Duration longest_thinking = 10min;
 
-// For how long a model that is asked this may well say nothing.
+// How long a model may stay silent while it thinks about this request.
 Duration thinking_time(const JsonObject& body, const Target& target);
 Duration thinking_time(const JsonObject& body);  // whichever target gets it
 

@@ -9,7 +9,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-// With as many stars as it has bytes, so that a length that has been sent still holds.
+// Uses one star per byte, so that a Content-Length that has been sent stays right.
 void mask(std::string& text, std::size_t from, std::span<const std::string> secrets) {
   for (const std::string& secret : secrets) {
     for (std::size_t at = from; (at = text.find(secret, at)) != std::string::npos;
@@ -18,7 +18,7 @@ void mask(std::string& text, std::size_t from, std::span<const std::string> secr
   }
 }
 
-// What speaks of the target's own address or session would be wrong about the gateway's.
+// Headers about the target's own address or session would be wrong for the gateway's.
 bool is_kept_back(std::string_view name, bool rewritten) {
   constexpr std::array<std::string_view, 6> starts{
       ":", "set-cookie", "alt-svc", "strict-transport", "access-control-", "x-tokenpace-"};
@@ -139,8 +139,8 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
                                           : "Content-Type: application/json\r\n";
 }
 
-// What has come and cannot be passed on yet is held as it came, as read, and as it will be sent.
-// The reader's buffers do not shrink.
+// What has arrived and cannot be forwarded yet is held three times: raw, parsed, and as it will be
+// sent. The reader's buffers do not shrink.
 bool UpstreamRequest::reserve_for(std::size_t more_bytes) {
   if (opaque_ && flowing_) return true;
   if (flowing_ && !translator_) unpassed_bytes_ = held_.size() + output.size();
@@ -178,7 +178,7 @@ void UpstreamRequest::on_body(std::string_view bytes, const Arrival& arrival) {
   }
 }
 
-// Only whole events go on, so that an error can always follow them.
+// Only whole events are forwarded, so that an error event can always follow them.
 void UpstreamRequest::pass_events(std::string_view bytes) {
   if (held_.empty() && !reader_.mid_event()) {
     pass(bytes);

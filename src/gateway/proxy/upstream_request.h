@@ -1,5 +1,8 @@
 #pragma once
 
+// One request to one upstream: it times the reply, and turns it into what the client would be sent.
+// Its owner decides whether that is sent.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,23 +16,21 @@
 
 namespace tokenpace::gateway {
 
-// One attempt at one target: it times the reply, and turns it into what the client would be sent.
-// Whether that is sent is for its owner to say.
 class UpstreamRequest final : net::Exchange::Listener {
  public:
   static constexpr std::size_t most_held_bytes = llm::ReplyReader::max_event_bytes;
 
-  // It may cancel or cut the leg from either call, but not destroy it.
+  // It may cancel or cut the request from any of these calls, but not destroy it.
   class Owner {
    public:
     virtual ~Owner() = default;
     virtual void on_progress(UpstreamRequest& upstream_request) = 0;
-    virtual void on_keepalive(UpstreamRequest& /*leg*/) {
-    }  // headers or white space, before a whole reply
+    // Headers or white space have arrived, ahead of a reply that does not stream.
+    virtual void on_keepalive(UpstreamRequest& /*leg*/) {}
     virtual void on_done(UpstreamRequest& upstream_request) = 0;
   };
 
-  // With no request in `outbound`, it only stands in for one that is to come.
+  // With no request in `outbound`, it is a placeholder for one that is sent later.
   UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& context,
                   const Upstream& upstream, Outbound outbound);
 
@@ -60,7 +61,7 @@ class UpstreamRequest final : net::Exchange::Listener {
 
   std::optional<std::int64_t> cached_at_prefill;  // stands in for the target's own count
 
-  // Once it is done.
+  // Valid once it is done.
   Record record;
   std::optional<Duration> retry_after;
   std::optional<ErrorCause> error_cause;  // where the target refused it
@@ -100,6 +101,6 @@ class UpstreamRequest final : net::Exchange::Listener {
   bool compressed_ = false, flowing_ = false, done_ = false;
 };
 
-Problem problem_of(const Record& record);  // of one that failed
+Problem problem_of(const Record& record);  // for a failed record
 
 }  // namespace tokenpace::gateway

@@ -1,5 +1,7 @@
 #pragma once
 
+// A worker thread with its event loop and connections, and the state that all workers share.
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -29,9 +31,8 @@ class Replica;
 class ResourceStore;
 struct RequestContext;
 
-// What all of a gateway's threads share.
 struct SharedState {
-  Door host_policy;
+  net::HostPolicy host_policy;
   Epoch epoch;
   telemetry::Log& log;
   telemetry::Telemetry& telemetry;
@@ -40,7 +41,7 @@ struct SharedState {
   ResourceTable resources{ResourceTable::default_capacity};
   ResourceStore* resource_store = nullptr;
   cascade::Refinements refinements;
-  batch::BatchApi* batches = nullptr;  // before any plan takes batches
+  batch::BatchApi* batches = nullptr;  // null until a route takes batches
   Replica* replica = nullptr;          // under --cluster
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0;
   // These two answer on another thread.
@@ -53,7 +54,7 @@ struct SharedState {
                     const Upstream& from);
 };
 
-// One thread that relays. Only post() may be called from another.
+// One thread that proxies requests. Only post() may be called from another.
 class Worker {
  public:
   Worker(SharedState& shared_state, net::ServerSettings settings,
@@ -77,8 +78,7 @@ class Worker {
   void forget(std::uint64_t number) { expected_.erase(number); }
   void answer(std::uint64_t number, std::string text);  // from any thread
 
-  // A session with no client lives here until it lets go, or is cancelled as if its client had
-  // left.
+  // Owns a session that has no client, until it lets go or is cancelled as if its client had left.
   void keep(std::uint64_t number, std::unique_ptr<net::Session> session) {
     detached_sessions_[number] = std::move(session);
   }

@@ -158,7 +158,7 @@ void Gateway::begin_drain() {
     const std::scoped_lock lock(mutex_);
     draining_ = workers_.size();
   }
-  // Through the first, so that each has been handed its last connection.
+  // Goes through the first worker, which accepts, so that each has been handed its last connection.
   workers_.front()->post([this, on_empty] {
     acceptor_.reset();
     for (const auto& worker : workers_)

@@ -1,5 +1,7 @@
 #pragma once
 
+// The gateway as a whole: it starts the workers, reloads the configuration, drains and stops.
+
 #include <algorithm>
 #include <condition_variable>
 #include <cstdint>
@@ -49,11 +51,10 @@ class Gateway {
   Gateway& operator=(const Gateway&) = delete;
 
   [[nodiscard]] const std::string& url() const { return url_; }
-  [[nodiscard]] std::int64_t seeds() const {
-    return seeds_;
-  }  // stored requests that it has learnt from
+  // How many stored requests its forecasts were seeded from.
+  [[nodiscard]] std::int64_t seeds() const { return seeds_; }
 
-  // Returns when every thread follows it. Throws Error, and has then changed nothing.
+  // Returns when every thread uses the new setup. Throws Error, and has then changed nothing.
   void reload(Setup setup);
 
   void log_health();  // what has changed since the last call

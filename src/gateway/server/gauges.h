@@ -1,5 +1,6 @@
-// The metrics that describe the gateway as it stands, and not the requests that have ended.
 #pragma once
+
+// The metrics that describe the gateway's current state, as opposed to finished requests.
 
 #include "gateway/proxy/worker.h"
 

@@ -27,7 +27,7 @@ bool is_for_the_page(const net::HttpHead& head) {
   return is_a_read(head) && (path == "/" || path == "/data.json" || path == "/metrics");
 }
 
-// Waits for a text that another thread makes.
+// Waits for a page that another thread renders.
 class StatusPageSession final : public net::Session {
  public:
   StatusPageSession(Worker& worker, net::Responder& responder, std::string_view path,
@@ -148,7 +148,7 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
   return response;
 }
 
-// Anthropic's files are never a batch lane's, although their list has the same path.
+// Anthropic's files never belong to the gateway's batch API, although their list has the same path.
 bool lists_anthropic_files(const net::HttpHead& head, const ConfigSnapshot& snapshot) {
   return is_a_read(head) && address_of(head).rest == "/files" && api_of(head) == Api::anthropic &&
          std::ranges::any_of(snapshot.upstreams,

@@ -1,11 +1,13 @@
 #pragma once
 
+// The first stop for each request: it is authenticated, then sent to the gateway's own pages or to
+// a target.
+
 #include <optional>
 
 #include "gateway/proxy/access.h"
 #include "net/server.h"
 
-// Where each request goes first: past the guard, then to the gateway's own pages or to a target.
 namespace tokenpace::gateway {
 
 class Worker;

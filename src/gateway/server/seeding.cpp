@@ -22,7 +22,7 @@ struct StoredRequest {
 
 bool is_about(const Conditions& conditions, const Upstream& upstream) {
   const Target& target = upstream.target;
-  // Some results set out to be slow.
+  // Some benchmarks are slow on purpose.
   if (!is_a_targets_traffic(conditions) || conditions.sampled || conditions.idle_ms ||
       conditions.connections == "cold" || conditions.reasoning != target.reasoning ||
       (target.model && conditions.model && conditions.model != target.model))
@@ -87,7 +87,7 @@ std::int64_t seed_from(const store::Database& database, const Upstream& upstream
   const std::optional<std::string>& fixed = upstream.target.model;
   Random random(1);
   for (const auto& [conditions, record] : stored_requests) {
-    // A named route knows a target with no model of its own under no name.
+    // On a named route, a target with no model of its own is forecast under the empty name.
     for (const std::string& model :
          std::set{fixed.value_or(""), fixed.value_or(conditions.model.value_or(""))}) {
       const auto learn = [&](Kind kind) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Seeds an upstream's forecasts from the latest stored requests to it.
+
 #include <cstdint>
 
 #include "gateway/proxy/config_snapshot.h"
@@ -7,8 +9,7 @@
 
 namespace tokenpace::gateway {
 
-// Teaches a lane that is not yet in use the latest stored requests to its target, and returns how
-// many. Throws Error.
+// The upstream must not be in use yet. Returns how many requests it learnt from. Throws Error.
 std::int64_t seed_from(const store::Database& database, const Upstream& upstream, WallTime at);
 
 }  // namespace tokenpace::gateway

@@ -1,5 +1,8 @@
 #pragma once
 
+// A queue that passes work to one thread in batches. It never blocks a sender: what does not fit is
+// dropped and counted.
+
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -13,7 +16,6 @@
 
 namespace tokenpace::telemetry {
 
-// Passes work to one thread in batches. It never makes a sender wait: what does not fit is counted.
 // A tenant may hold the capacity less half of what the others hold, so one that floods it leaves
 // room for the rest, and together they hold at most twice the capacity.
 template <class Item>

@@ -1,5 +1,7 @@
 #pragma once
 
+// What a worker passes to telemetry, beside the record, when a request has ended.
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,7 +15,6 @@
 #include "model/target.h"
 #include "model/technique.h"
 
-// What the gateway hands over, beside the record, when a request has ended.
 namespace tokenpace::telemetry {
 
 // One target of one route. With no URL, it stands for the gateway's own refusals.
@@ -24,7 +25,7 @@ struct RouteTarget {
   std::uint64_t key = 0;  // the same after a reload, unless its conditions changed
 };
 
-constexpr std::string_view outrun = "outrun";  // the outcome of one that lost to its copy
+constexpr std::string_view outrun = "outrun";  // the outcome of an attempt that lost a race
 
 // An attempt that did not answer.
 struct OtherAttempt {

@@ -1,5 +1,8 @@
 #pragma once
 
+// The gateway's log: JSON Lines, written from a thread of its own. A reader that stalls loses
+// lines.
+
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -12,7 +15,6 @@
 
 namespace tokenpace::telemetry {
 
-// JSON Lines to a descriptor, from a thread of its own: a reader that stalls loses lines.
 class Log {
  public:
   enum class Level : std::uint8_t { info, warning, error };

@@ -1,5 +1,6 @@
-// The stored requests that a live page is made from.
 #pragma once
+
+// Selects the stored requests that the status page is made from.
 
 #include <cstddef>
 #include <cstdint>
@@ -32,7 +33,7 @@ class RecentRequests {
  private:
   struct Group {
     std::size_t rank = 0;
-    std::deque<std::int64_t> requests;  // an id above a result, since every key has such a table
+    std::deque<std::int64_t> requests;  // id and result packed together, to save memory
     std::int64_t complete_from = 0;
   };
 

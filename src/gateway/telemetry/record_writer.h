@@ -1,5 +1,8 @@
 #pragma once
 
+// Writes a gateway's records to the store, and prunes it, from a thread of its own. What a slow or
+// full disk cannot take is dropped and counted.
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -14,8 +17,6 @@
 
 namespace tokenpace::telemetry {
 
-// Writes a gateway's records to the store, and prunes it, from a thread of its own. What a slow or
-// full disk cannot take is dropped and counted.
 class RecordWriter {
  public:
   static constexpr std::int64_t most_waiting = 30'000;
@@ -51,8 +52,8 @@ class RecordWriter {
   std::optional<store::Database> database_;
   BoundedQueue<Batch> batches_{most_waiting};
   std::mutex mutex_;
-  std::map<std::int64_t, ResultInfo>
-      results_;  // under the mutex: they must outlast a dropped batch
+  // Under the mutex. They must outlast a dropped batch.
+  std::map<std::int64_t, ResultInfo> results_;
   Instant prune_at_;
   std::int64_t reported_dropped_ = 0;
   Instant report_at_;

@@ -58,7 +58,7 @@ RouteStats::Counted RouteStats::result_for(const RequestEvent& entry, const Reco
                     .stream = entry.stream,
                     .subrequest = entry.subrequest};
   if (names_a_model(kind) && tenant.with_model >= most_results) kind.model.clear();
-  // It goes unjudged, rather than judged by a budget that was not its own.
+  // The request gets no verdict, rather than one against a budget that was not its own.
   if (!names_a_model(kind) && names_a_budget(kind) && tenant.with_budget >= most_results &&
       !tenant.results.contains(key_of(kind, record)))
     kind.budget = "";

@@ -1,5 +1,7 @@
 #pragma once
 
+// Gives each record its id, result and task, and counts it for its tenant and for everyone.
+
 #include <cstdint>
 #include <set>
 #include <unordered_map>
@@ -11,7 +13,6 @@
 
 namespace tokenpace::telemetry {
 
-// Gives each record its id, result and task, and counts it for its tenant and for everyone.
 class RouteStats {
  public:
   // Clients choose models and budgets. A tenant may have this many results that name a model, and

@@ -1,5 +1,7 @@
 #pragma once
 
+// The gateway's live status page.
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -14,7 +16,7 @@
 
 namespace tokenpace::telemetry {
 
-// How the gateway stands at one moment.
+// The gateway's state at one moment.
 struct GatewayStatus {
   struct Route {
     std::string name;
@@ -47,7 +49,7 @@ class StatusPage {
   StatusPage(const StatusPage&) = delete;
   StatusPage& operator=(const StatusPage&) = delete;
 
-  // From any thread. The answer comes on the desk's.
+  // From any thread. `answer` is called on the page's own thread.
   void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer);
 
  private:

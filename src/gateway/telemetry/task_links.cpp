@@ -34,7 +34,7 @@ void TaskLinks::keep(std::uint64_t key, const Record& record, std::int64_t& held
 }
 
 void TaskLinks::link(const RequestEvent& entry, Record& record) {
-  // An errand carries the trace of the request that caused it, but its client does not wait for it.
+  // A subrequest carries the trace of the request that caused it, but no client waits for it.
   const std::uint64_t trace =
       entry.trace && entry.subrequest == SubrequestKind::none
           ? hash_of(entry.trace->trace_id, hash_of(record.tenant.value_or("")))

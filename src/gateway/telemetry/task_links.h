@@ -1,5 +1,7 @@
 #pragma once
 
+// Joins requests that share a trace, or continue a conversation, into a task, in fixed memory.
+
 #include <array>
 #include <cstdint>
 #include <unordered_map>
@@ -9,8 +11,7 @@
 
 namespace tokenpace::telemetry {
 
-// Joins requests that share a trace, or continue a conversation, into a task, in fixed memory. A
-// task goes by the id of its first request to end. A tenant never evicts the links of one that
+// A task's id is that of its first request to end. A tenant never evicts the links of one that
 // holds fewer.
 class TaskLinks {
  public:

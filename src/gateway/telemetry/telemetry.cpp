@@ -63,7 +63,7 @@ void Telemetry::run() {
 
 void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
   const std::scoped_lock lock(route_stats_mutex_);
-  // Each tenant's go apart, so that a store which falls behind drops those of the busiest.
+  // Each tenant has its own batch, so that a store which falls behind drops the busiest one's.
   std::map<TenantId, RecordWriter::Batch> batches;
   std::map<TenantId, std::size_t> counts;
   for (const auto& [entry, record] : ended) ++counts[entry.tenant];

@@ -1,5 +1,8 @@
 #pragma once
 
+// Handles each finished request off the worker threads: its record, metrics, spans and log line.
+// Any thread may call it, and none is blocked.
+
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -21,8 +24,6 @@ struct TelemetrySettings {
   std::optional<Collector> collector;
 };
 
-// All that happens to a request after its end, off the threads that relay: its record, metrics,
-// spans and line in the log. Any thread may call it, and none is made to wait.
 class Telemetry {
  public:
   static constexpr std::int64_t most_waiting = 20'000;
@@ -37,7 +38,7 @@ class Telemetry {
   [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
   [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
 
-  // Both functions are called on the ledger's thread, once all that was added before is counted.
+  // Both functions are called on the telemetry thread, once all that was added before is counted.
   // Scrapes by one viewer that wait together get one text.
   struct Scrape {
     TenantId viewer = everyone;

@@ -1,5 +1,6 @@
-// Whose traffic a request is, and whose a page or a scrape shows.
 #pragma once
+
+// Identifies the tenant that sent a request, or that views a page or a scrape.
 
 #include <cstdint>
 

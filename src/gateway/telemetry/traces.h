@@ -1,5 +1,7 @@
 #pragma once
 
+// Exports requests as OpenTelemetry spans.
+
 #include <cstdint>
 #include <map>
 #include <string>
@@ -14,8 +16,8 @@
 
 namespace tokenpace::telemetry {
 
-// A request as OTLP's JSON spans, parted by commas: the call under the GenAI conventions, its wait
-// in the queue and its other attempts beneath it, and the app's spans beside it.
+// A request as comma-separated OTLP JSON spans: the call under the GenAI conventions, its wait in
+// the queue and its other attempts beneath it, and the app's spans beside it.
 std::string otlp_spans(const RequestEvent& entry, const Record& record, std::uint64_t run_seed);
 
 struct Collector {

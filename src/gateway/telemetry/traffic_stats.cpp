@@ -12,7 +12,7 @@
 namespace tokenpace::telemetry {
 namespace {
 
-// Old records are pruned, so the slowest of each stretch keep their timelines.
+// Old records are pruned, so the slowest are chosen again after this many, to keep their timelines.
 constexpr std::int64_t records_in_a_stretch = 2'000;
 
 void count(RouteCounts& tally, const Record& record, const Conditions& conditions,

@@ -1,7 +1,7 @@
-// The figures of one tenant's traffic, or of everyone's: counts, metrics, notes on each result, and
-// which requests are the latest. A key's page and scrape are made from its own alone, so nothing
-// has to be filtered out of them.
 #pragma once
+
+// The counts, metrics, notes and latest requests of one tenant's traffic, or of everyone's. A key's
+// page and scrape are made from its own alone, so nothing has to be filtered out of them.
 
 #include <cstdint>
 #include <deque>

@@ -1,4 +1,7 @@
 #pragma once
+
+// The address of a Redis or Valkey server and its credentials, parsed from a URL.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,7 +11,6 @@
 
 namespace tokenpace::redis {
 
-// Where Redis or Valkey is, and how to get in.
 struct ServerAddress {
   net::Route route;
   std::string user, password;

@@ -1,4 +1,7 @@
 #pragma once
+
+// A Redis client that reconnects by itself, and the clock that its users share.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,8 +21,8 @@ struct SharedClock {
 // For a fault that ends a command before it has begun.
 Error error_of(const Fault& fault);
 
-// Commands and one subscription, on a loop's thread. It notices a server that has gone silent, and
-// keeps trying to come back. While it is down, what it is given is dropped.
+// Commands and one subscription, on a loop's thread. It detects a server that has gone silent, and
+// keeps reconnecting. While it is down, commands and messages are dropped.
 class Redis {
  public:
   static constexpr Duration longest_silence = 3s;

@@ -52,7 +52,7 @@ void Connection::insist(Words command, Callback then) {
           return;
         }
         const bool passing = contains_any(reply.text, {"LOADING", "BUSY", "DOWN", "max number of"});
-        // A server that does not know a command repeats its words.
+        // The error for an unknown command repeats its arguments.
         const std::vector secrets(address_.password.empty() ? 0 : 1, address_.password);
         fail({fmt::format("{} refused {}: {}", address_.name(), verb,
                           without_full_stop(printable(redact(reply.text, secrets), 200))),

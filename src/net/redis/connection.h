@@ -1,4 +1,7 @@
 #pragma once
+
+// One connection to Redis, which logs in first and answers commands in order.
+
 #include <deque>
 #include <functional>
 #include <memory>
@@ -13,11 +16,10 @@ namespace tokenpace::redis {
 // Why Redis cannot be used.
 struct Fault {
   std::string text;
-  bool lasting = false;  // a password, a permission or a certificate, which no retry mends
+  bool lasting = false;  // a password, permission or certificate that no retry can fix
 };
 
-// One connection, which logs in first and answers commands in order. Its callbacks may close() it,
-// but must leave destroying it to Loop::dispose.
+// Its callbacks may close() it, but must leave destroying it to Loop::dispose.
 class Connection : net::Stream::Listener {
  public:
   using Callback = std::function<void(const Reply&)>;
@@ -36,7 +38,7 @@ class Connection : net::Stream::Listener {
   void insist(Words command, Callback then = nullptr);  // for which an error is a fault
   void close();
 
-  // Since when it has been owed a reply and has heard nothing.
+  // Since when it has been waiting for a reply without receiving anything.
   [[nodiscard]] std::optional<Instant> waiting_since() const;
   [[nodiscard]] std::size_t unsent_bytes() const;
 

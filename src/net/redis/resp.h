@@ -1,4 +1,7 @@
 #pragma once
+
+// Encodes and decodes Redis's protocol (RESP), with no I/O.
+
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -9,7 +12,6 @@
 
 struct redisReader;
 
-// Redis's protocol, with no I/O.
 namespace tokenpace::redis {
 
 using Words = std::initializer_list<std::string_view>;

@@ -1,5 +1,7 @@
 #pragma once
 
+// OpenAI's Files and Batches APIs, answered from a BatchStore.
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -8,7 +10,6 @@
 #include "gateway/techniques/batch/batch_store.h"
 #include "llm/translate/errors.h"
 
-// OpenAI's files and batches calls, answered from a shelf.
 namespace tokenpace::gateway::batch {
 
 struct Call {
@@ -17,7 +18,7 @@ struct Call {
   std::string owner;
 };
 
-// False for what is a provider's business, such as a file for another purpose.
+// False for a call that the provider must answer, such as a file for another purpose.
 bool is_ours(const Call& call);
 
 struct BatchRoute {

@@ -19,7 +19,7 @@ Call call_of(const net::ReceivedRequest& request) {
           find_header(request.head.headers, "content-type"), request.body};
 }
 
-// What the office's thread works on. The worker's looks at it only between tasks.
+// The BatchApi's thread works on this. The worker's thread reads it only between tasks.
 struct BatchApiRequest {
   net::ReceivedRequest request;
   std::string owner;

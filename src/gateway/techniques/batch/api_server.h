@@ -1,5 +1,7 @@
 #pragma once
 
+// Serves the Files and Batches APIs, with a thread of its own to wait for the disk.
+
 #include <functional>
 #include <memory>
 #include <string>
@@ -11,10 +13,9 @@
 
 namespace tokenpace::gateway::batch {
 
-// By its path and body alone: no header can take a call past the lane.
+// Decided by path and body alone, so that no header can take a call past the gateway's batch API.
 bool is_batch_business(const net::ReceivedRequest& request);
 
-// Answers the files and batches calls, with a thread of its own to wait for the disk.
 class BatchApi {
  public:
   struct Task {

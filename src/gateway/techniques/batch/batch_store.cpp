@@ -15,7 +15,7 @@ namespace {
 
 using sqlite::Statement;
 
-// A job's results are lines under the job's own id, until its end gives them to two files.
+// A job's results are lines under the job's own id. When it ends, they move to two files.
 constexpr const char* schema = R"(
 CREATE TABLE files (id TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT, purpose TEXT, bytes INTEGER,
   created_at INTEGER, expires_at INTEGER);

@@ -1,5 +1,8 @@
 #pragma once
 
+// Keeps batch files, jobs and results in an SQLite file of their own, since unlike records they
+// hold prompts and answers.
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -12,9 +15,8 @@
 
 namespace tokenpace::gateway::batch {
 
-// Files, jobs and results in an SQLite file of their own: unlike records, they hold prompts and
-// answers. Each change is on the disk when its call returns. A request has at most one result,
-// and a job that has ended has one for each. One shelf serves one thread. Methods throw Error.
+// Each change is on the disk when its call returns. A request has at most one result, and a job
+// that has ended has one for each. One instance serves one thread. Methods throw Error.
 class BatchStore {
  public:
   static constexpr std::int64_t version = 1;
@@ -37,7 +39,7 @@ class BatchStore {
   void delete_file(const std::string& id);  // a job that is reading it may finish
   void sweep(std::int64_t at);              // what has expired, or been deleted
 
-  // `check` gets each request of its file, and then may change the job.
+  // `check` gets each request of the job's file, and then `checked` may change the job.
   void add_job(Job& job, const std::function<void(const Line&)>& check,
                const std::function<void()>& checked);
   [[nodiscard]] std::optional<Job> job(const std::string& id) const;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Parses and validates the files that clients upload for batches.
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -12,7 +14,6 @@
 #include "base/json_span.h"
 #include "gateway/techniques/batch/job.h"
 
-// What a client uploads.
 namespace tokenpace::gateway::batch {
 
 struct FormPart {
@@ -24,7 +25,7 @@ struct FormPart {
 std::optional<std::map<std::string, FormPart>> parse_form(std::string_view content_type,
                                                           std::string_view body);
 
-std::vector<std::string_view> lines_of(std::string_view text);  // which make it up exactly
+std::vector<std::string_view> lines_of(std::string_view text);  // joined, they are exactly `text`
 std::string_view request_in(std::string_view line);             // empty for a blank one
 
 // Checks a file's lines, in order, against what a batch needs.

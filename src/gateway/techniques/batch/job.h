@@ -1,12 +1,13 @@
 #pragma once
 
+// Files and batches, as OpenAI's API has them. Times are seconds since 1970.
+
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-// Files and batches, as OpenAI's API has them. Times are seconds since 1970.
 namespace tokenpace::gateway::batch {
 
 constexpr std::string_view file_prefix = "file-tp", job_prefix = "batch_tp";
@@ -31,7 +32,7 @@ struct Job {
   std::optional<std::int64_t> cancelling_at, ended_at, outputs_kept_s;
   std::optional<std::string> metadata, errors;  // JSON
   std::optional<std::string> output_file, error_file;
-  std::optional<std::string> target, remote_file, remote_job;  // of one that is handed over
+  std::optional<std::string> target, remote_file, remote_job;  // at the provider, if it runs there
 
   [[nodiscard]] std::int64_t expires_at() const { return created_at + window_s; }
 

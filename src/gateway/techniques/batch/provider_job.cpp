@@ -54,7 +54,7 @@ class ProviderBatch {
   }
 
  private:
-  // Gives `take` the order of each line after `place` until it returns false. A line that the
+  // Gives `take` the request of each line after `place` until it returns false. A line that the
   // gateway would refuse gets that refusal as its result.
   bool for_each_order(std::int64_t place,
                       const std::function<bool(const Line&, const RequestContext&)>& take) {
@@ -111,7 +111,7 @@ class ProviderBatch {
     route_ = &route->second;
   }
 
-  // The one that has its file, or else the first of those allowed.
+  // The target that has the job's file, or else the first of those allowed.
   void find_target(routing::Mask allowed) {
     find_route();
     for (place_ = 0; place_ < route_->upstreams.size(); ++place_) {
@@ -164,7 +164,7 @@ class ProviderBatch {
     return text;
   }
 
-  // Each goes by its place, so that its result is easy to match.
+  // Each line is identified by its place, so that its result is easy to match.
   bool upload() {
     const std::string fence = new_id("tokenpace");
     std::string form = fmt::format(
@@ -207,7 +207,7 @@ class ProviderBatch {
     return job_.remote_job || has_had_time;
   }
 
-  // It may have been made, and the reply lost.
+  // The batch may have been created, and the reply lost.
   void recover() {
     for (std::string after;;) {
       const std::string text = ask("GET", "/batches?limit=100" + after);
@@ -235,7 +235,7 @@ class ProviderBatch {
     const std::string body =
         fmt::format(R"({{"input_file_id":{},"endpoint":"{}","completion_window":"24h"}})",
                     json_string(*job_.remote_file), job_.endpoint);
-    // On a new connection, since a request is sent again where a used one closes at once.
+    // Uses a new connection: on a reused one that closes at once, the request would be sent twice.
     probe_.emplace(upstream_->route, stopping_);
     llm::Probe::Page page = probe_->get(request_for("POST", "/batches", body), 10min);
     const bool surely_not_made = page.connect_error || page.status == 429;
@@ -319,7 +319,7 @@ class ProviderBatch {
     batch_store_.add_results(job_.id, results);
   }
 
-  // Such as a stored response, which its key may want to follow up.
+  // Notes ids such as a stored response's, which the job's key may want to follow up.
   void note_created(const Line& request, std::string_view reply) {
     const auto made = context_of(shared_state_, worker_config_, job_, request);
     if (const auto* context = std::get_if<std::unique_ptr<RequestContext>>(&made))

@@ -1,5 +1,7 @@
 #pragma once
 
+// Takes one job through a provider's batch API: admit, upload, create, poll, download.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -9,10 +11,9 @@
 #include "gateway/proxy/worker.h"
 #include "gateway/techniques/batch/batch_store.h"
 
-// One job's way through a provider's batch API: admit, upload, create, poll, download.
 namespace tokenpace::gateway::batch {
 
-// A step that came to nothing. Only a refusal of the batch itself is final.
+// A step that failed. Only a refusal of the batch itself is final.
 struct ProviderError : std::runtime_error {
   ProviderError(const std::string& message, bool is_final, std::string providers_words = {})
       : std::runtime_error(message), final(is_final), quoted(std::move(providers_words)) {}
@@ -24,7 +25,7 @@ struct ProviderError : std::runtime_error {
 // key once more, and a creation is taken to be in doubt.
 struct ProviderProgress {
   std::int64_t admitted_to = 0;      // the last line that its key's limits have let through
-  std::optional<Instant> create_at;  // from when it is sure that no earlier creation took effect
+  std::optional<Instant> create_at;  // from then, no earlier creation can still take effect
 };
 
 struct ProviderStep {
@@ -36,7 +37,7 @@ struct ProviderStep {
   std::function<bool()> stopping;
 };
 
-// Takes the job as far as it can go for now. Throws ProviderError, and Error for the shelf.
+// Takes the job as far as it can go for now. Throws ProviderError, or Error from the BatchStore.
 void advance_at_provider(Job job, ProviderStep step);
 
 }  // namespace tokenpace::gateway::batch

@@ -1,5 +1,8 @@
 #pragma once
 
+// Submits batches to a provider's own batch API, and fetches their results. Each step can be
+// repeated after a crash without creating a second batch.
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,10 +16,8 @@
 
 namespace tokenpace::gateway::batch {
 
-using PlanSource = std::function<std::shared_ptr<const ConfigSnapshot>()>;  // for any thread
+using PlanSource = std::function<std::shared_ptr<const ConfigSnapshot>()>;
 
-// Takes batches to a provider's own batch API, and brings their results back. Each step can be
-// repeated after a crash without a second batch being made.
 class ProviderBatchPoller {
  public:
   ProviderBatchPoller(const std::string& path, SharedState& shared_state,
@@ -40,7 +41,7 @@ class ProviderBatchPoller {
   PlanSource plans_;
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner
-  telemetry::BoundedQueue<bool> bell_{1};        // which is only ever closed
+  telemetry::BoundedQueue<bool> bell_{1};        // never holds an item; closing it stops the thread
   std::thread thread_;
 };
 

@@ -17,7 +17,7 @@ namespace tokenpace::gateway::batch {
 namespace {
 
 constexpr std::size_t window_size = 256, window_bytes = std::size_t{16} << 20U;
-// A line, the request that is made of it, and that on its way to a target.
+// The line, the request that is made from it, and the copy that is sent to a target.
 constexpr std::size_t copies_of_a_line = 3;
 constexpr int most_faults = 3;
 
@@ -206,7 +206,7 @@ bool BatchRunner::send(const Job& job, const Line& line) {
     returns_.put({id, place, std::move(reply)});
   };
   const auto start = [&] {
-    // A job waits out a reload that has left it no route.
+    // If a reload has removed its route, the job waits.
     const auto& routes = worker_.worker_config()->snapshot->routes;
     const auto route = routes.find(job.route);
     if (route == routes.end() || !route->second.settings.techniques.batch) return false;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Sends the requests of open batches when upstreams have spare capacity, and stores their results.
+
 #include <atomic>
 #include <map>
 #include <memory>
@@ -14,8 +16,8 @@
 
 namespace tokenpace::gateway::batch {
 
-// Sends the requests of open batches where there is room to spare, and stores their results. Of
-// the gateways that share a shelf, one does so at a time. It must be stopped before its worker.
+// Of the gateways that share a batch store, only one runs batches at a time. It must be stopped
+// before its worker.
 class BatchRunner {
  public:
   BatchRunner(const std::string& path, Worker& worker, PlanSource plans);  // Throws Error.
@@ -23,7 +25,7 @@ class BatchRunner {
   BatchRunner(const BatchRunner&) = delete;
   BatchRunner& operator=(const BatchRunner&) = delete;
 
-  void start();  // once its worker follows a plan that takes batches
+  void start();  // once its worker's configuration takes batches
   void begin_drain() { draining_ = true; }
   [[nodiscard]] bool idle() const { return under_way_ == 0; }
   void stop();

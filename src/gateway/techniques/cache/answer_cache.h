@@ -1,5 +1,8 @@
 #pragma once
 
+// The response cache: answers by exact key and by their question's meaning, limited in size and
+// age.
+
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -26,7 +29,7 @@ struct Answer {
   std::optional<double> cost_usd;
 };
 
-// What lets another question find an answer.
+// What the semantic cache matches a question by.
 struct Meaning {
   std::string partition;  // all that must be exactly the same
   std::string question;
@@ -34,8 +37,7 @@ struct Meaning {
   AnswerFingerprint fingerprint;  // of the answer
 };
 
-// Answers by their keys and by their questions' meanings, within a size and an age. The one that
-// was used longest ago gives way. Any thread may call it.
+// Evicts the least recently used. Any thread may call it.
 class AnswerCache {
  public:
   explicit AnswerCache(const config::CacheSettings& settings);

@@ -1,12 +1,13 @@
 #pragma once
 
+// A compact summary of an answer's words, to tell whether another answer says the same.
+
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
 namespace tokenpace::gateway::cache {
 
-// Enough of an answer to tell, by its words, whether another says the same.
 struct AnswerFingerprint {
   static constexpr std::size_t most_terms = 64;
 

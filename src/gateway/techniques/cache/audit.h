@@ -1,5 +1,8 @@
 #pragma once
 
+// Tracks spot checks of semantic hits, and pauses the semantic cache when too many are wrong. Any
+// thread may call it.
+
 #include <algorithm>
 #include <cstdint>
 #include <deque>
@@ -9,7 +12,6 @@
 
 namespace tokenpace::gateway::cache {
 
-// How the latest checks of semantic hits came out. Any thread may call it.
 class Audit {
  public:
   static constexpr std::size_t most_checks = 1'000;
@@ -21,7 +23,7 @@ class Audit {
     if (latest_.size() == most_checks) latest_.pop_front();
     latest_.push_back(wrong);
     ++(wrong ? standing_.wrong : standing_.right);
-    // A few checks bound nothing, so it is trusted until one fails.
+    // A few checks cannot bound the error rate, so the cache is trusted until one fails.
     const auto errors = static_cast<double>(std::ranges::count(latest_, true));
     standing_.serving =
         errors == 0 || max_error_ >= 1 ||

@@ -59,7 +59,7 @@ std::string key_without(const RequestContext& context, std::string_view hole) {
   return net::sha256(text);
 }
 
-// One that cannot be read counts as 0, so that nothing stale is served.
+// An unreadable max-age counts as 0, so that nothing stale is served.
 Duration max_age_in(std::string_view directives) {
   constexpr std::string_view name = "max-age=";
   const std::size_t at = directives.find(name);

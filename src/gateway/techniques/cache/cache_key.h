@@ -1,11 +1,12 @@
 #pragma once
 
+// Cache keys, which decide whether two requests count as the same.
+
 #include <optional>
 #include <string>
 
 #include "gateway/proxy/request_context.h"
 
-// Which requests count as the same.
 namespace tokenpace::gateway::cache {
 
 struct CacheUse {

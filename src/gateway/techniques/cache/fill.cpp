@@ -98,8 +98,8 @@ void CacheFill::hang_up() {
   if (client_ != nullptr) client_->hang_up();
 }
 
-// While a reply is kept, others need not wait for a slow client. After that its target is held to
-// the pace of the slowest reader.
+// While a reply is kept whole, others need not wait for a slow client. After that, the target is
+// held to the pace of the slowest reader.
 std::size_t CacheFill::unsent_bytes() const {
   const std::size_t own = client_ != nullptr ? client_->unsent_bytes() : 0;
   if (!flight_) return own;

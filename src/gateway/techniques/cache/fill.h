@@ -1,5 +1,8 @@
 #pragma once
 
+// Handles a cache miss: sends the reply to its client, to identical requests that wait for it, and
+// into the cache. It continues without its client for as long as any of those wait.
+
 #include <memory>
 #include <optional>
 
@@ -8,8 +11,6 @@
 
 namespace tokenpace::gateway::cache {
 
-// A miss: it relays the reply to its client, to the requests that follow it, and into the cache.
-// It goes on without its client for as long as any follows.
 class CacheFill final : public net::Session, net::Responder {
  public:
   CacheFill(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& client,

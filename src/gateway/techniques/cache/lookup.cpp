@@ -75,7 +75,7 @@ class CacheLookup final : public net::Session {
 
   bool play(const std::shared_ptr<const Answer>& answer, Technique technique) {
     if (!answer || now() - answer->made_at > use_.max_age) return false;
-    // A hit is written at once, and a client may be slow to read it. A miss goes at its pace.
+    // A hit is buffered whole, and a client may be slow to read it. A miss has backpressure.
     net::Reservation memory = context_->request.memory.another();
     if (!memory.try_resize(2 * answer->body.size(), net::MemoryBudget::Use::reply)) return false;
     const auto other_form =
@@ -150,7 +150,8 @@ class CacheLookup final : public net::Session {
   void send_on(std::shared_ptr<SingleFlight::Flight> flight = nullptr) {
     shape(worker_, *context_);
     if (cascade::will_cascade(worker_, *context_)) {
-      // It is the strong model's answer that is worth keeping, and each client gets its own id.
+      // Only the strong model's answer is worth caching, and each client gets its own refinement
+      // id.
       if (flight) cache_->single_flight.end(*flight, Stage::broken_off);
       next_ = cascade::cascade(worker_, std::move(context_), responder_, pending_entry_);
     } else if (flight) {

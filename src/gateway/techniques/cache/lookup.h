@@ -1,5 +1,8 @@
 #pragma once
 
+// Answers from the route's cache or from an identical request's reply, or else forwards the
+// request.
+
 #include <memory>
 
 #include "gateway/proxy/request_context.h"
@@ -7,7 +10,6 @@
 
 namespace tokenpace::gateway::cache {
 
-// Answers from the route's cache, or from an identical request's reply; else sends the order on.
 std::unique_ptr<net::Session> look_up(Worker& worker, std::unique_ptr<RequestContext> context,
                                       net::Responder& responder);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// A JSON object that is assembled from the parts of a stream. Values keep their exact text.
+
 #include <initializer_list>
 #include <map>
 #include <string>
@@ -7,7 +9,6 @@
 
 #include "base/json_span.h"
 
-// A JSON object that is put together from the parts of a stream. Values keep their spelling.
 namespace tokenpace::gateway::cache {
 
 class MergedObject {

@@ -74,7 +74,7 @@ void CacheReplay::end(const std::optional<llm::Cut>& cut, const Answer* original
   }
   Record record;
   reader_.fill(record, {.start = context_.request.at, .cut = cut});
-  // The pace is nobody's, and no prompt was read.
+  // No target generated these tokens or read the prompt, so there is no speed to record.
   record.tpot_ms = record.tps = record.max_gap_ms = record.read_lag_ms = std::nullopt;
   record.server_queue_ms = record.server_prefill_ms = record.server_load_ms =
       record.server_decode_ms = std::nullopt;

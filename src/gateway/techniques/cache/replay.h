@@ -1,5 +1,7 @@
 #pragma once
 
+// Sends another request's reply to this request's client, and records it.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,7 +13,6 @@
 
 namespace tokenpace::gateway::cache {
 
-// A reply that another request got, on its way to this one's client, and then to the ledger.
 class CacheReplay {
  public:
   CacheReplay(Worker& worker, RequestContext& context, net::Responder& responder,
@@ -34,7 +35,7 @@ class CacheReplay {
 };
 
 bool has_the_form(const Answer& answer, const RequestContext& context);
-// As a stream or whole, as the order asks. Nothing where something would be lost.
+// The answer as a stream or whole, as the request asks. Nothing where something would be lost.
 std::optional<std::string> respelled(const Answer& answer, const RequestContext& context);
 
 // Empty where it has none, or also calls a tool.

@@ -1,5 +1,8 @@
 #pragma once
 
+// Turns a whole reply into a stream of the same API, and back. Every field is carried, known or
+// not. Each function returns nothing where it cannot be sure of that.
+
 #include <optional>
 #include <span>
 #include <string>
@@ -7,8 +10,6 @@
 
 #include "base/json_span.h"
 
-// Turns a whole reply into a stream of the same API, and back. Every field is carried, known or
-// not. Each function returns nothing where it cannot be sure of that.
 namespace tokenpace::gateway::cache {
 
 // OpenAI's chat completions. `events` are the data of a stream's events.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double answers_alike = 0.85;
 
-// Empty unless all make sense.
+// Empty unless all are valid.
 std::vector<Vector> vectors_in(std::string_view reply) {
   std::vector<Vector> vectors;
   for (const JsonSpan item : scan_object(reply)["data"].items()) {
@@ -83,7 +83,7 @@ bool PendingCacheEntry::embed(const RequestContext& context, bool may_wait,
 std::shared_ptr<const Answer> PendingCacheEntry::find_similar() {
   if (!embedded_) return nullptr;
   similar_ = cache_.answers.find_similar(*meaning_, now());
-  // While it is paused each would-be hit is a free check, so it can earn its way back.
+  // While the semantic cache is paused, each would-be hit is a free check, which lets it resume.
   return cache_.audit.summary().serving ? similar_.answer : nullptr;
 }
 
@@ -130,7 +130,7 @@ void PendingCacheEntry::describe() {
     replica->tell({cache_.identity, key_, meaning_});
 }
 
-// Two answers to one question are seldom worded alike, so the embedder has the last word.
+// Two answers to one question are seldom worded alike, so their embeddings decide.
 void PendingCacheEntry::judge(const std::string& text) {
   const std::string served = text_of(api_, similar_.answer->body, similar_.answer->stream);
   const AnswerFingerprint one = fingerprint_of(served);

@@ -1,5 +1,8 @@
 #pragma once
 
+// The semantic cache's work for one request: embed the question, look it up, store and check the
+// answer.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,8 +13,8 @@
 
 namespace tokenpace::gateway::cache {
 
-// One request's dealings with the cache, which may outlast it: its answer and its question's
-// embedding arrive in either order, and it holds the one until the other has come.
+// It may outlive its request. The answer and the question's embedding arrive in either order, and
+// it holds the first until the second has come.
 class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry> {
  public:
   static constexpr int most_embedding = 64, most_checking = 16, late_before_skipping = 3;
@@ -25,7 +28,7 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
 
   // An answer to a question that means the same, if such are being served; else null.
   std::shared_ptr<const Answer> find_similar();
-  void check_now_and_then(const RequestContext& context);  // that which it found
+  void check_now_and_then(const RequestContext& context);  // audits a sample of hits
 
   void keep(Answer answer);
   void keep(SubrequestReply reply);

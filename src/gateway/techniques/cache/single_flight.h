@@ -1,5 +1,7 @@
 #pragma once
 
+// Lets identical requests share one reply that is still arriving.
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -11,8 +13,7 @@
 
 namespace tokenpace::gateway::cache {
 
-// The replies that are still arriving, so that identical requests can share one. Any thread may
-// call it. Callbacks run under its lock, so they only post.
+// Any thread may call it. Callbacks run under its lock, so they must only post.
 class SingleFlight {
  public:
   enum class Stage : std::uint8_t { waiting, flowing, ended, broken_off };
@@ -52,9 +53,8 @@ class SingleFlight {
   // Must the leader wait for its followers? If so, `then` is called when it need not.
   bool is_ahead(Flight& flight, Wake then);
   void end(Flight& flight, Stage stage);
-  [[nodiscard]] static const std::string& bytes_of(const Flight& flight) {
-    return flight.bytes_;
-  }  // if kept
+  // The whole reply, if it is kept.
+  [[nodiscard]] static const std::string& bytes_of(const Flight& flight) { return flight.bytes_; }
   // False where nobody follows, and then nobody will. Else `then` is called when the last has left.
   bool is_followed(Flight& flight, Wake then);
 
@@ -62,7 +62,7 @@ class SingleFlight {
   struct News {
     Stage stage = Stage::waiting;
     std::string bytes, target;
-    bool more = false;  // is there to be read at once
+    bool more = false;  // more bytes can be read at once
   };
   News read(const Seat& seat);
   void leave(const Seat& seat);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Quantised embeddings, and the search for the nearest ones.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -11,7 +13,8 @@ namespace tokenpace::gateway::cache {
 // An embedding in a byte for each dimension, with a sketch that is quicker still to compare.
 struct Vector {
   static constexpr std::size_t most_dimensions = 8'192;
-  // The side of 256 fixed planes on which it lies. The bits that two differ in follow their angle.
+  // One bit for each of 256 fixed planes: the side that the vector lies on. The Hamming distance
+  // between two sketches tracks the angle between their vectors.
   using Sketch = std::array<std::uint64_t, 4>;
 
   std::vector<std::int8_t> parts;
@@ -19,7 +22,7 @@ struct Vector {
   Sketch sketch{};
 };
 
-std::optional<Vector> vector_of(std::span<const float> embedding);  // nothing for a senseless one
+std::optional<Vector> vector_of(std::span<const float> embedding);  // nothing for an invalid one
 double similarity(const Vector& one, const Vector& other);          // the cosine
 
 // The places of the `count` sketches that are nearest, in no order.

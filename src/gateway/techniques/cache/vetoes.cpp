@@ -165,8 +165,8 @@ bool differ_in_order(const ParsedQuestion& one, const ParsedQuestion& other) {
          });
 }
 
-// No list knows every name and opposite. Where two questions share their frame, the few words that
-// differ are what each is about.
+// No list has every name and opposite. Where two questions are otherwise the same, the few words
+// that differ are what each is about.
 bool differ_in_one_place(const ParsedQuestion& one, const ParsedQuestion& other) {
   constexpr std::size_t most_terms = 2;
   std::span<const std::string> ours = one.words;

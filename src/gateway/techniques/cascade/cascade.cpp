@@ -34,7 +34,7 @@ class CascadeAnswers {
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] bool settled() const { return settled_; }
-  [[nodiscard]] const std::string& event() const { return event_; }  // empty for no news
+  [[nodiscard]] const std::string& event() const { return event_; }  // empty if there is none
 
   std::uint64_t strong_call = 0;
   std::optional<double> fast_ms;
@@ -141,7 +141,7 @@ class Cascade final : public net::Session, net::Responder {
         });
   }
 
-  // It is the fast answer that a client pays for on top.
+  // The fast answer is the cascade's extra cost.
   void conclude(RequestContext& context, const RequestResult& ending, bool was_fast) {
     const Record& record = ending.record;
     const bool served = record.status == Status::ok;

@@ -1,17 +1,18 @@
 #pragma once
 
+// The cascade: the fast model answers at once, and the strong model's answer follows if it differs.
+
 #include <memory>
 
 #include "gateway/techniques/cache/semantic.h"
 
-// The fast model's answer at once, and the strong model's later where it differs.
 namespace tokenpace::gateway::cascade {
 
 constexpr std::string_view refinements_path = "/refinements/";
 
-bool will_cascade(Worker& worker, const RequestContext& context);  // of one that has been shaped
+bool will_cascade(Worker& worker, const RequestContext& context);  // call it after shape()
 
-// `deposit`, which may be null, gets the strong model's answer.
+// `pending_entry`, which may be null, gets the strong model's answer.
 std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> context,
                                       net::Responder& responder,
                                       std::shared_ptr<cache::PendingCacheEntry> pending_entry);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Holds the strong model's refinements until they are fetched or expire. Any thread may call it.
+
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -13,7 +15,6 @@
 
 namespace tokenpace::gateway::cascade {
 
-// The strong model's verdicts, until they are fetched or too old. Any thread may call it.
 class Refinements {
  public:
   static constexpr Duration lifetime = 10min;
@@ -27,7 +28,7 @@ class Refinements {
     bool known = false;
     std::optional<std::string> json;
   };
-  // Of one that is pending, `then` gets the JSON later, under the lock, unless it is taken back.
+  // If it is pending, `then` gets the JSON later, under the lock, unless take_back() is called.
   Found find(const std::string& id, const std::string& owner, Instant at, const void* waiter,
              std::function<void(const std::string&)> then);
   void take_back(const std::string& id, const void* waiter);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Scores how hard a request is, to choose between a fast and a strong model.
+
 #include <span>
 
 #include "gateway/prompt/prompt_view.h"
@@ -7,9 +9,9 @@
 
 namespace tokenpace::gateway::complexity {
 
-// From 0 to 1: by the router, or by rules where that is null, which give one or the other. Tools
-// and media are beyond both, and give 1. A conversation is as hard as its hardest turn, so once it
-// has gone to the strong model it stays there.
+// From 0 to 1. Where `router` is null, rules give either 0 or 1. Tools and media always give 1. A
+// conversation is as hard as its hardest turn, so once it has gone to the strong model it stays
+// there.
 double hardness_of(std::span<const prompt::Block> blocks, const Router* router);
 
 }  // namespace tokenpace::gateway::complexity

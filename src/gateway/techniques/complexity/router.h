@@ -1,5 +1,7 @@
 #pragma once
 
+// The trained model for complexity routing, and its file.
+
 #include <cstdint>
 #include <span>
 #include <string>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Trains a complexity router on graded cases, and cross-validates it.
+
 #include <span>
 #include <string>
 #include <vector>

@@ -12,7 +12,7 @@ namespace tokenpace::gateway::compression {
 namespace {
 
 constexpr std::string_view opening = "<context>", closing = "</context>";
-// It runs on a thread that relays.
+// These are limited because compression runs on a worker's thread.
 constexpr std::size_t most_compressed_bytes = std::size_t{1} << 20U, most_question_bytes = 4'096;
 
 std::string shortened(std::string_view text, std::string_view question,

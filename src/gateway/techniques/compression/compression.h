@@ -1,5 +1,7 @@
 #pragma once
 
+// Prompt compression: shortens tool results, and a user's text between <context> and </context>.
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,9 +16,8 @@ struct Compressed {
   std::int64_t newly_removed_bytes = 0;  // from what follows the model's last turn
 };
 
-// Shortens tool results, and what a user's message has between <context> and </context>. A block
-// depends only on what precedes it, so it is the same on every turn. Nothing where none got
-// shorter.
+// A block's result depends only on what precedes it, so it is the same on every turn. Nothing where
+// no block got shorter.
 std::optional<Compressed> compress(const JsonObject& body,
                                    const config::CompressSettings& settings);
 

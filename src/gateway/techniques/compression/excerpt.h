@@ -1,5 +1,7 @@
 #pragma once
 
+// Lossy compression, which keeps the passages of a text that are relevant to a question.
+
 #include <string>
 #include <string_view>
 

@@ -1,9 +1,10 @@
 #pragma once
 
+// Compression that loses nothing that a model could use.
+
 #include <string>
 #include <string_view>
 
-// Compression that loses nothing that a model could use.
 namespace tokenpace::gateway::compression {
 
 bool is_json(std::string_view text);  // an object or an array

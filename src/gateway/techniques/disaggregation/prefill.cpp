@@ -95,7 +95,7 @@ bool PrefillRequest::begin(UpstreamOptions options) {
     options.fields = fields_ = bootstrap(upstream);
   } else {
     options.fields = for_one_token(context_, upstream.target);
-    // The engines find a transfer by it, so a client's own will not do.
+    // The engines identify a transfer by this id, so the client must not choose it.
     options.request_id = request_id_ = fmt::format("tokenpace-{:016x}", fresh_seed());
   }
   Outbound outbound = outbound_for(context_, upstream, options);

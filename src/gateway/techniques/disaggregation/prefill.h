@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs the prefill on one target and the decode on another, with vLLM's protocol or SGLang's.
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -7,10 +9,9 @@
 #include "gateway/proxy/upstream_request.h"
 #include "gateway/proxy/worker.h"
 
-// Prefill on one target and decode on another, in vLLM's way or SGLang's.
 namespace tokenpace::gateway::disaggregation {
 
-// A client must not steer a transfer of other people's caches.
+// A client must not be able to direct a transfer of other clients' KV caches.
 void strip_transfer_fields(RequestContext& context);
 
 bool is_worth_splitting(const RequestContext& context, const routing::Lease& at_decode);
@@ -18,7 +19,7 @@ bool is_worth_splitting(const RequestContext& context, const routing::Lease& at_
 // The prefill side of one attempt.
 class PrefillRequest final : UpstreamRequest::Owner {
  public:
-  // `on_end` is called when a prefill has ended of itself, well or not.
+  // `on_end` is called when a prefill succeeds or fails, but not when it is cancelled.
   PrefillRequest(Worker& worker, const RequestContext& context, std::function<void()> on_end);
   ~PrefillRequest() override;
   PrefillRequest(const PrefillRequest&) = delete;

@@ -28,7 +28,7 @@ std::string instructions_and_greeting(JsonSpan messages) {
   return list.append(greeting).append("]");
 }
 
-// What comes before the conversation, and nothing of it.
+// The ping holds what comes before the conversation, and none of the conversation itself.
 WarmList::Ping ping_for(const RequestContext& context, const Upstream& upstream) {
   WarmList::Ping ping{.head = {.method = "POST", .target = context.request.head.target},
                       .target = upstream.target.name,

@@ -1,5 +1,7 @@
 #pragma once
 
+// Sends pings that keep models loaded and common prefixes in their upstreams' caches.
+
 #include <map>
 #include <string>
 
@@ -8,7 +10,7 @@
 
 namespace tokenpace::gateway::keep_warm {
 
-// Of an order that is on its way to that target.
+// Notes the prefix of a request that is being sent to that target.
 void note_opening(const RequestContext& context, const Upstream& upstream);
 
 // Sends the pings of every route that keeps warm. It lives on one worker's thread.
@@ -16,7 +18,7 @@ class Warmer {
  public:
   explicit Warmer(Worker& worker);
 
-  void follow();  // the worker's plan
+  void follow();  // adopts the worker's current configuration
 
  private:
   void tend(const Route& route, Instant at);

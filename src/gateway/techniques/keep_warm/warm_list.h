@@ -1,5 +1,8 @@
 #pragma once
 
+// The prompt prefixes that are worth keeping in a target's cache, and what keeping them warm has
+// cost. Any thread may call it.
+
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -13,8 +16,6 @@
 
 namespace tokenpace::gateway::keep_warm {
 
-// The openings of a route's prompts that are worth keeping in a target's cache, and what keeping
-// warm has cost. Any thread may call it.
 class WarmList {
  public:
   // By then the refreshes have cost what writing the prefix anew would.
@@ -27,12 +28,12 @@ class WarmList {
     std::uint64_t tenant = 0;
   };
 
-  // `make` is called only for one that earns a place.
+  // `make` is called only if the prefix gets a place in the list.
   void note(std::uint64_t prefix, double tokens, std::size_t places, Instant at,
             const std::function<Ping()>& make);
   std::vector<Ping> take_due(Duration every, Instant at);
 
-  // Within any 24 hours.
+  // `most` limits the spend within any 24 hours.
   bool spend(double usd, double most, Instant at);
   void refund(double usd, Instant spent_at);
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view marker = R"({"type":"ephemeral"})";
 
-// Neither reasoning nor an empty text can carry one, nor a list's item that is no object.
+// Reasoning, empty text and a list item that is not an object cannot carry a marker.
 bool can_carry_one(const prompt::Block* block) {
   if (block == nullptr || block->value.raw() == R"("")") return false;
   if (!block->whole.is_object())

@@ -1,5 +1,7 @@
 #pragma once
 
+// Adds cache markers that ask a provider to cache repeated prefixes, unless the client has its own.
+
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -11,8 +13,8 @@
 
 namespace tokenpace::gateway::prompt_cache {
 
-// Asks one provider to cache the prefixes that come again, unless the caller has. Any thread may
-// call it. Each method gives the new body, or nothing where it stays as it is.
+// For one provider. Any thread may call it. Each method gives the new body, or nothing where it is
+// unchanged.
 class Markers {
  public:
   static constexpr Duration lifetime = 5min, pause = 10min;
@@ -31,7 +33,7 @@ class Markers {
   static constexpr std::size_t most_balances = 4'096;
 
   struct Balance {
-    double gain = 0;  // of late, in tokens at the plain price
+    double gain = 0;  // recent, in tokens at the uncached price
     int writes = 0;
     Instant paused_until, settled_at;
   };

@@ -21,7 +21,7 @@ std::string_view text_of(const prompt::Block& block) {
   return block.value.is_string() ? block.value.escaped() : block.value.raw();
 }
 
-// Cut by what it says and not by its length, so that the cuts agree again after a change.
+// Splits by content and not by length, so that the boundaries line up again after a change.
 std::size_t sentence_length(std::string_view text) {
   for (std::size_t at = 1; at < text.size(); ++at) {
     const char last = text[at - 1];

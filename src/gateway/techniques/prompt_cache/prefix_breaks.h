@@ -1,5 +1,7 @@
 #pragma once
 
+// Detects prompts that miss the provider's cache because something near their start changes.
+
 #include <cstdint>
 #include <deque>
 #include <mutex>
@@ -11,7 +13,7 @@
 
 namespace tokenpace::gateway::prompt_cache {
 
-// Where a prompt parted from an earlier one that it otherwise repeats. It quotes nothing.
+// Where a prompt diverged from an earlier one that it otherwise repeats. It quotes nothing.
 struct PrefixBreak {
   std::string place;  // "the system prompt, in the sentence at byte 24"
   std::string cause;  // "a time or date"
