@@ -7,7 +7,7 @@ namespace tokenpace::inline base {
 namespace {
 
 // Text that already looks escaped is escaped again, so that the prefix can always be removed.
-bool needs_defusing(std::string_view text) {
+bool needs_formula_escape(std::string_view text) {
   const std::size_t first = text.find_first_not_of("' ");
   return first != std::string_view::npos && contains("=+-@\t\r", text.substr(first, 1));
 }
@@ -23,7 +23,7 @@ void append_cell(std::string& out, const Value& value) {
     const bool quoted =
         text->find_first_of(",;\t\"\r\n") != std::string::npos || trim(*text) != *text;
     if (quoted) out += '"';
-    if (needs_defusing(*text)) out += '\'';
+    if (needs_formula_escape(*text)) out += '\'';
     for (const char c : *text) out.append(c == '"' ? 2 : 1, c);
     if (quoted) out += '"';
   }
@@ -31,7 +31,7 @@ void append_cell(std::string& out, const Value& value) {
 }
 
 std::string_view undefused(std::string_view cell) {
-  return cell.substr(cell.starts_with('\'') && needs_defusing(cell) ? 1 : 0);
+  return cell.substr(cell.starts_with('\'') && needs_formula_escape(cell) ? 1 : 0);
 }
 
 std::string markdown_text(std::string_view text) {

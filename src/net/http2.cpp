@@ -16,7 +16,7 @@ namespace {
 // Large enough that our window never holds a token back.
 constexpr std::uint32_t stream_window = 1U << 24U;
 // The most that the gateway may have to buffer for a client that has stopped reading.
-constexpr std::uint32_t relay_window = 1U << 18U;
+constexpr std::uint32_t proxy_window = 1U << 18U;
 constexpr std::int32_t connection_window = 1U << 30U;
 
 std::string_view text_of(const std::uint8_t* bytes, std::size_t size) {
@@ -163,7 +163,7 @@ Http2Connection::Http2Connection(Loop& loop, const Route& route, std::unique_ptr
   if (failure != 0) throw std::bad_alloc();
   const std::array<nghttp2_settings_entry, 2> settings{
       {{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
-       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, route.timed ? stream_window : relay_window}}};
+       {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, route.timed ? stream_window : proxy_window}}};
   nghttp2_submit_settings(session_, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
   nghttp2_session_set_local_window_size(session_, NGHTTP2_FLAG_NONE, 0, connection_window);
   greeting_.set(now() + route.connect_timeout);

@@ -160,7 +160,7 @@ void Stream::discard(std::unique_ptr<Stream> stream) {
   if (!stream) return;
   if (stream->tls_) {
     std::string& goodbye = cleared_wire_buffer();
-    stream->tls_->say_goodbye(goodbye);
+    stream->tls_->send_close_notify(goodbye);
     stream->send(goodbye);
   }
   stream->close();

@@ -174,7 +174,7 @@ void TlsSession::send(std::string_view plain, std::string& wire_out) {
   if (SSL_write_ex(ssl_, plain.data(), plain.size(), &written) != 1) ERR_clear_error();
 }
 
-void TlsSession::say_goodbye(std::string& wire_out) {
+void TlsSession::send_close_notify(std::string& wire_out) {
   wire_ = {.out = &wire_out};
   if (established() && error_.empty() && SSL_shutdown(ssl_) < 0) ERR_clear_error();
 }

@@ -45,7 +45,7 @@ class TlsSession {
   // A client begins the handshake by calling it with no input.
   Outcome receive(std::string_view wire_in, std::string& plain, std::string& wire_out);
   void send(std::string_view plain, std::string& wire_out);
-  void say_goodbye(std::string& wire_out);
+  void send_close_notify(std::string& wire_out);
 
   [[nodiscard]] bool established() const;
   [[nodiscard]] bool agreed_on_http2() const;

@@ -86,7 +86,7 @@ void Replica::settle_start(const std::optional<redis::Fault>& fault) {
 void Replica::came_up() {
   in_touch_ = true;
   said_down_ = false;
-  take_stock(true);
+  update_peers(true);
   shared_state_.log.event(telemetry::Log::Level::info, "cluster_up",
                           "State is shared through Redis.", {{"redis", redis_.address().name()}});
   next_ = {.asks_for_levels = true};
@@ -100,7 +100,7 @@ void Replica::went_down(const redis::Fault& fault) {
   unechoed_.clear();
   others_.clear();
   if (started_) count_.recall();
-  take_stock(true);
+  update_peers(true);
   if (!(started_ && fault.lasting) && !std::exchange(said_down_, true)) {
     shared_state_.log.event(
         telemetry::Log::Level::warning, "cluster_down",
@@ -115,7 +115,7 @@ void Replica::went_down(const redis::Fault& fault) {
 }
 
 // Requests stop waiting for Redis while it is slow to echo this replica's own messages.
-void Replica::take_stock(bool afresh) {
+void Replica::update_peers(bool afresh) {
   const Instant at = now();
   std::erase_if(others_,
                 [&](const auto& each) { return at - each.second.heard_at > forgotten_after; });
@@ -139,7 +139,7 @@ std::optional<Duration> Replica::patience() const {
 
 void Replica::tick() {
   ticker_.set(now() + tick_interval);
-  take_stock(false);
+  update_peers(false);
   if (redis_.up()) {
     for (const Resource& resource : resource_sync_.send_some_queued()) {
       next_.resources.push_back(resource);
@@ -185,7 +185,7 @@ void Replica::take(std::string_view text) {
   resource_sync_.receive(sync_message->resources);
   const Other sender{
       at, at - std::chrono::seconds(std::min<std::int64_t>(sync_message->age_s, 1'000'000'000))};
-  if (others_.insert_or_assign(sync_message->from, sender).second) take_stock(false);
+  if (others_.insert_or_assign(sync_message->from, sender).second) update_peers(false);
   if (!sync_message->asks_for_levels) return;
   owes_levels_ = true;
   publish_soon();

@@ -63,7 +63,7 @@ class Replica {
   void take(std::string_view text);
   void take(const CacheUpdate& update);
   void tick();
-  void take_stock(bool afresh);
+  void update_peers(bool afresh);
 
   SharedState& shared_state_;
   const std::string channel_;

@@ -77,9 +77,9 @@ void ResourceStore::open() {
   if (files_) files_->remove_orphaned_log();
   {
     const std::scoped_lock lock(mutex_);
-    prompt_.reset();
+    nonblocking_.reset();
   }
-  patient_.reset();
+  blocking_.reset();
   auto patient = std::make_unique<sqlite::Connection>(path_);
   if (patient->number("PRAGMA user_version") > version)
     throw Error(path_ + " was written by a newer tokenpace.",
@@ -91,24 +91,24 @@ void ResourceStore::open() {
     patient->run_script(resources_schema);
     patient->run_script(fmt::format("PRAGMA user_version={}", version).c_str());
   });
-  patient_ = std::move(patient);
+  blocking_ = std::move(patient);
   files_.emplace(path_);
   last_row_ = 0;
   if (on_network) return;
 
   // Its writes survive a crash at once, and a power cut after the next checkpoint.
-  auto prompt = std::make_unique<sqlite::Connection>(path_);
-  prompt->run_script("PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=0; PRAGMA busy_timeout=0");
+  auto nonblocking = std::make_unique<sqlite::Connection>(path_);
+  nonblocking->run_script("PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=0; PRAGMA busy_timeout=0");
   const std::scoped_lock lock(mutex_);
-  prompt_ = std::move(prompt);
+  nonblocking_ = std::move(nonblocking);
 }
 
 void ResourceStore::save(const ResourceChanges& changes) {
   bool written = false;
   try {
     const std::scoped_lock lock(mutex_);
-    if (prompt_) insert_rows(*prompt_, changes.added);
-    written = prompt_ != nullptr;
+    if (nonblocking_) insert_rows(*nonblocking_, changes.added);
+    written = nonblocking_ != nullptr;
   } catch (const Error&) {
     written = false;  // the background thread retries, and logs any error
   }
@@ -127,7 +127,7 @@ void ResourceStore::save_later(const ResourceChanges& changes) {
 void ResourceStore::load_new_rows() {
   for (std::size_t read = rows_at_a_time; read == rows_at_a_time;) {
     std::vector<Resource> found;
-    sqlite::Statement rows(*patient_, "SELECT * FROM ids WHERE row > ? ORDER BY row LIMIT ?",
+    sqlite::Statement rows(*blocking_, "SELECT * FROM ids WHERE row > ? ORDER BY row LIMIT ?",
                            {last_row_, static_cast<std::int64_t>(rows_at_a_time)});
     const auto hash = [&](int column) {
       return std::bit_cast<std::uint64_t>(rows.integer(column));
@@ -137,7 +137,7 @@ void ResourceStore::load_new_rows() {
       found.push_back({hash(1), hash(2), hash(3), rows.integer(4), rows.integer(5) != 0});
     }
     read = found.size();
-    delete_rows(*patient_, table_.add(found).removed);
+    delete_rows(*blocking_, table_.add(found).removed);
   }
 }
 
@@ -150,17 +150,17 @@ void ResourceStore::write_pending() {
     everything = std::exchange(overflowed_, false);
   }
   try {
-    if (!patient_ || files_->replaced()) {
+    if (!blocking_ || files_->replaced()) {
       everything = true;
       open();
     }
     if (everything) {
       std::vector<Resource> all = table_.all();
       std::ranges::sort(all, {}, &Resource::created_us);
-      insert_rows(*patient_, all);
+      insert_rows(*blocking_, all);
     }
-    insert_rows(*patient_, changes.added);
-    delete_rows(*patient_, changes.removed);
+    insert_rows(*blocking_, changes.added);
+    delete_rows(*blocking_, changes.removed);
   } catch (const Error&) {
     save_later(changes);
     const std::scoped_lock lock(mutex_);
@@ -173,7 +173,7 @@ void ResourceStore::maintain() {
   try {
     write_pending();
     load_new_rows();
-    patient_->run_script("PRAGMA wal_checkpoint(PASSIVE)");
+    blocking_->run_script("PRAGMA wal_checkpoint(PASSIVE)");
     failing_ = false;
   } catch (const Error& error) {
     if (!std::exchange(failing_, true))

@@ -45,12 +45,12 @@ class ResourceStore {
 
   std::mutex mutex_;
   std::condition_variable woken_;
-  std::unique_ptr<sqlite::Connection> prompt_;  // never waits for a lock or the disk; may be null
+  std::unique_ptr<sqlite::Connection> nonblocking_;  // never waits for a lock or the disk; may be null
   ResourceChanges pending_;
   bool overflowed_ = false, stopping_ = false;
 
   // Only the background thread uses these.
-  std::unique_ptr<sqlite::Connection> patient_;
+  std::unique_ptr<sqlite::Connection> blocking_;
   std::optional<store::DatabaseFiles> files_;
   std::int64_t last_row_ = 0;
   bool failing_ = false;

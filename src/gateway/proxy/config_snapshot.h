@@ -17,7 +17,7 @@
 #include "gateway/routing/ticket.h"
 #include "gateway/techniques/complexity/router.h"
 #include "gateway/techniques/prompt_cache/markers.h"
-#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/request_event.h"
 #include "model/budget.h"
 #include "model/target.h"
 #include "net/pool.h"

@@ -36,7 +36,7 @@ bool clients_model(const UpstreamRequest& upstream_request, const RequestContext
 bool is_the_targets_fault(const UpstreamRequest& upstream_request, const RequestContext& context) {
   if (upstream_request.error_cause == ErrorCause::server) return true;
   // With the client's own credential, a refusal is about that client.
-  if (upstream_request.error_cause == ErrorCause::route_target ||
+  if (upstream_request.error_cause == ErrorCause::account ||
       upstream_request.error_cause == ErrorCause::rate)
     return !upstream_request.outbound().client_credential;
   if (upstream_request.error_cause)
@@ -57,7 +57,7 @@ std::optional<double> tokens_used(const Record& record, const RequestContext& co
 
 bool cost_nothing(const UpstreamRequest& upstream_request) {
   return upstream_request.error_cause == ErrorCause::model ||
-         upstream_request.error_cause == ErrorCause::route_target ||
+         upstream_request.error_cause == ErrorCause::account ||
          upstream_request.error_cause == ErrorCause::declined ||
          upstream_request.record.status == Status::connect_error ||
          upstream_request.record.status == Status::truncated;

@@ -19,12 +19,12 @@ struct KnownError {
 
 // How the message starts. These come first, since their codes are those of other errors.
 constexpr auto known_openings = std::to_array<KnownError>({
-    {"Your credit balance is too low", ErrorCause::route_target},       // Anthropic
-    {"You have reached your specified", ErrorCause::route_target},      // Anthropic: a spend limit
-    {"This organization has been disabled", ErrorCause::route_target},  // Anthropic
-    {"API key not valid", ErrorCause::route_target},                    // Gemini
-    {"API key expired", ErrorCause::route_target},                      // Gemini
-    {"Incorrect API key provided", ErrorCause::route_target},           // xAI
+    {"Your credit balance is too low", ErrorCause::account},       // Anthropic
+    {"You have reached your specified", ErrorCause::account},      // Anthropic: a spend limit
+    {"This organization has been disabled", ErrorCause::account},  // Anthropic
+    {"API key not valid", ErrorCause::account},                    // Gemini
+    {"API key expired", ErrorCause::account},                      // Gemini
+    {"Incorrect API key provided", ErrorCause::account},           // xAI
     {"Request too large for", ErrorCause::declined},  // OpenAI, Groq: over a whole minute's tokens
     {"Model Not Exist", ErrorCause::model},           // DeepSeek
     {"The provided model identifier is invalid", ErrorCause::model},  // Bedrock
@@ -32,14 +32,14 @@ constexpr auto known_openings = std::to_array<KnownError>({
 
 // Exact values of an error's machine-readable fields.
 constexpr auto known_codes = std::to_array<KnownError>({
-    {"insufficient_quota", ErrorCause::route_target},          // OpenAI
-    {"billing_hard_limit_reached", ErrorCause::route_target},  // OpenAI
-    {"credit_balance_exhausted", ErrorCause::route_target},    // OpenAI
-    {"billing_error", ErrorCause::route_target},               // Anthropic
-    {"blocked_api_access", ErrorCause::route_target},          // Groq: a spend limit
-    {"organization_restricted", ErrorCause::route_target},     // Groq
-    {"API_KEY_INVALID", ErrorCause::route_target},             // Gemini
-    {"FAILED_PRECONDITION", ErrorCause::route_target},         // Gemini: its region, or no billing
+    {"insufficient_quota", ErrorCause::account},          // OpenAI
+    {"billing_hard_limit_reached", ErrorCause::account},  // OpenAI
+    {"credit_balance_exhausted", ErrorCause::account},    // OpenAI
+    {"billing_error", ErrorCause::account},               // Anthropic
+    {"blocked_api_access", ErrorCause::account},          // Groq: a spend limit
+    {"organization_restricted", ErrorCause::account},     // Groq
+    {"API_KEY_INVALID", ErrorCause::account},             // Gemini
+    {"FAILED_PRECONDITION", ErrorCause::account},         // Gemini: its region, or no billing
     {"RESOURCE_EXHAUSTED", ErrorCause::rate},                  // Gemini
     {"rate_limit_exceeded", ErrorCause::rate},                 // OpenAI, Groq
     {"ThrottlingException", ErrorCause::rate},                 // Bedrock
@@ -62,7 +62,7 @@ ErrorCause cause_of_status(int status) {
     case 401:
     case 402:
     case 403:
-      return ErrorCause::route_target;
+      return ErrorCause::account;
     case 404:
     case 410:
       return ErrorCause::model;

@@ -11,7 +11,7 @@ enum class ErrorCause : std::uint8_t {
   request,       // any target would refuse it
   declined,      // this target will not take this request, but takes others
   model,         // unknown, retired or not allowed
-  route_target,  // a bad key, or no credit
+  account,  // a bad key, or no credit
   rate,          // too many requests or tokens
   server,        // broken, or out of capacity
 };

@@ -105,7 +105,7 @@ bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   // One hedge at most.
   const bool hedges = lease.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
   hedge_at_ = hedges ? std::optional(lease.at + *lease.hedge_after) : std::nullopt;
-  plan_failover(lease);
+  schedule_failover(lease);
   set_timer();
   return true;
 }
@@ -184,7 +184,7 @@ void ProxySession::on_progress(UpstreamRequest& upstream_request) {
     }
     if (holds(attempt) && !upstream_request.has_token() &&
         upstream_request.output.size() < most_preamble_bytes) {
-      plan_beat();
+      schedule_heartbeat();
       return;
     }
     commit(attempt);
@@ -203,8 +203,8 @@ void ProxySession::on_progress(UpstreamRequest& upstream_request) {
   note_activity(upstream_request);
 }
 
-void ProxySession::on_keepalive(UpstreamRequest& /*leg*/) {
-  if (!context_.stream) plan_beat();
+void ProxySession::on_keepalive(UpstreamRequest& /*upstream_request*/) {
+  if (!context_.stream) schedule_heartbeat();
 }
 
 void ProxySession::on_drained() {
@@ -236,7 +236,7 @@ void ProxySession::cancel_all_but(const Attempt& winner) {
 void ProxySession::commit(Attempt& attempt) {
   UpstreamRequest& upstream_request = *attempt.upstream_request;
   committed_ = &upstream_request;
-  hedge_at_ = failover_at_ = beat_at_ = std::nullopt;
+  hedge_at_ = failover_at_ = heartbeat_at_ = std::nullopt;
   cancel_all_but(attempt);
   if (!std::exchange(head_sent_, true)) {
     append_gateway_headers(upstream_request.lines, outcome(&attempt), now());
@@ -292,12 +292,12 @@ void ProxySession::deliver(Attempt& attempt) {
   if (committed_ == nullptr) {
     // While the status is still ours to give, a stream that failed before its first token gets one
     // that SDKs retry on.
-    const bool stillborn = upstream_request.in_events() && !upstream_request.has_token() &&
+    const bool failed_before_token = upstream_request.in_events() && !upstream_request.has_token() &&
                            upstream_request.reports_error() && holds(attempt);
     const bool has_a_reply = upstream_request.in_events() && upstream_request.has_token();
     const bool fits_head =
         context_.stream ? upstream_request.in_events() : upstream_request.status / 100 == 2;
-    if ((upstream_request.problem && !has_a_reply) || stillborn || (head_sent_ && !fits_head)) {
+    if ((upstream_request.problem && !has_a_reply) || failed_before_token || (head_sent_ && !fits_head)) {
       cancel_all_but(attempt);
       answer_with(upstream_request.problem.value_or(problem_of(upstream_request.record)), &attempt);
       close(&attempt, std::move(upstream_request.record));

@@ -62,10 +62,10 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   void set_timer();
   void check_time();
   void hedge();
-  void plan_failover(const routing::Lease& lease);
+  void schedule_failover(const routing::Lease& lease);
   void fail_over();
-  void plan_beat();
-  void beat();
+  void schedule_heartbeat();
+  void send_heartbeat();
 
   Attempt& attempt_of(const UpstreamRequest& upstream_request);
   [[nodiscard]] bool any_running() const;
@@ -84,7 +84,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   std::vector<Attempt> attempts_;
   const UpstreamRequest* committed_ = nullptr;
   std::optional<net::Timer> timer_;
-  std::optional<Instant> waiting_since_, hedge_at_, failover_at_, beat_at_;
+  std::optional<Instant> waiting_since_, hedge_at_, failover_at_, heartbeat_at_;
   Instant resumed_at_, heard_at_;
   Duration queued_{}, longest_silence_{};  // the silence is that of uncommitted attempts
   Duration tool_pause_{};

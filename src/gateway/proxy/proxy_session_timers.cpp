@@ -40,7 +40,7 @@ ProxySession::Deadline ProxySession::deadline_of(const Attempt& attempt) const {
 }
 
 void ProxySession::set_timer() {
-  Instant due = std::min({hedge_at_.value_or(Instant::max()), beat_at_.value_or(Instant::max()),
+  Instant due = std::min({hedge_at_.value_or(Instant::max()), heartbeat_at_.value_or(Instant::max()),
                           failover_at_.value_or(Instant::max())});
   for (const Attempt& attempt : attempts_) {
     if (!attempt.released) due = std::min(due, deadline_of(attempt).at);
@@ -57,7 +57,7 @@ void ProxySession::check_time() {
   const Instant at = now();
   if (hedge_at_ && at >= *hedge_at_) hedge();
   if (failover_at_ && at >= *failover_at_) fail_over();
-  if (beat_at_ && at >= *beat_at_) beat();
+  if (heartbeat_at_ && at >= *heartbeat_at_) send_heartbeat();
   const auto late = std::ranges::find_if(attempts_, [&](const Attempt& attempt) {
     return !attempt.released && at >= deadline_of(attempt).at;
   });
@@ -80,7 +80,7 @@ void ProxySession::hedge() {
 
 // Only the earliest possible time is computed for every request. The real one is computed when that
 // has passed.
-void ProxySession::plan_failover(const routing::Lease& lease) {
+void ProxySession::schedule_failover(const routing::Lease& lease) {
   constexpr double far_past = 3;
   const routing::RouteRequest& route_request = context_.route_request;
   failover_at_.reset();
@@ -125,19 +125,19 @@ void ProxySession::fail_over() {
 // A heartbeat is a comment that stands in for what the target has just sent and the client may not
 // yet see. None is sent while the target is silent, so that the client's read timeout works as it
 // would without the gateway.
-void ProxySession::plan_beat() {
+void ProxySession::schedule_heartbeat() {
   // The first heartbeat fixes the status and headers, which is a loss if a token or an error is
   // close behind. So the client's first silence may be this much longer than the target's longest.
   constexpr Duration grace = 500ms;
   const Instant at = now();
   longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));
-  if (beat_at_ || (!head_sent_ && at - context_.request.at < grace)) return;
-  beat_at_ = head_sent_ ? at : context_.request.at + longest_silence_ + grace;
+  if (heartbeat_at_ || (!head_sent_ && at - context_.request.at < grace)) return;
+  heartbeat_at_ = head_sent_ ? at : context_.request.at + longest_silence_ + grace;
   set_timer();
 }
 
-void ProxySession::beat() {
-  beat_at_.reset();
+void ProxySession::send_heartbeat() {
+  heartbeat_at_.reset();
   if (!std::exchange(head_sent_, true)) {
     std::string lines = context_.stream
                             ? "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n"

@@ -225,10 +225,10 @@ std::string owner_of(const net::HttpHead& head, const Key* key) {
 }
 
 RequestContext::RequestContext(std::shared_ptr<const WorkerConfig> under,
-                               net::ReceivedRequest&& received, const Key* caller)
+                               net::ReceivedRequest&& received, const Key* client_key)
     : worker_config(std::move(under)),
       request(std::move(received)),
-      key(caller),
+      key(client_key),
       address(address_of(request.head)),
       endpoint(endpoint_of(request.head)),
       api(api_at(request.head, endpoint)),

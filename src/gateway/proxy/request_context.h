@@ -64,7 +64,7 @@ struct RequestResult {
 // It holds pointers into itself, so it cannot be copied or moved.
 struct RequestContext {
   RequestContext(std::shared_ptr<const WorkerConfig> under, net::ReceivedRequest&& received,
-                 const Key* caller);
+                 const Key* client_key);
   RequestContext(const RequestContext&) = delete;
   RequestContext& operator=(const RequestContext&) = delete;
 

@@ -36,7 +36,7 @@ void add_counts(Record& record, const RequestOutcome& outcome) {
   }
 }
 
-void add_attempts(Record& record, telemetry::RequestEvent& entry, const RequestOutcome& outcome) {
+void add_attempts(Record& record, telemetry::RequestEvent& event, const RequestOutcome& outcome) {
   const Instant start = outcome.context.request.at;
   const routing::Lease& first = outcome.attempts.front().lease;
   const auto from_the_start = [&](std::optional<double> ms) {
@@ -49,7 +49,7 @@ void add_attempts(Record& record, telemetry::RequestEvent& entry, const RequestO
   for (const Attempt& attempt : outcome.attempts) {
     if (&attempt == outcome.answering) continue;
     const telemetry::OtherAttempt& other_attempt =
-        entry.other_attempts.emplace_back(telemetry::OtherAttempt{
+        event.other_attempts.emplace_back(telemetry::OtherAttempt{
             attempt.upstream_request->upstream().target.name,
             attempt.outrun ? std::string(telemetry::outrun) : outcome_of(*attempt.upstream_request),
             to_ms(attempt.lease.at - start), to_ms(attempt.ended_at - attempt.lease.at)});
@@ -70,18 +70,18 @@ std::string applied_in(const RequestOutcome& outcome) {
 }
 
 void tell_owner(const RequestOutcome& outcome, const Record& record) {
-  RequestResult ending{record};
+  RequestResult result{record};
   if (const Attempt* attempt = outcome.answering) {
     const UpstreamOptions& options = attempt->options;
-    ending.upstream = &attempt->upstream_request->upstream();
-    ending.place = routing::bit(attempt->lease.index);
-    ending.may_be_kept = record.status == Status::ok && !options.lower_effort &&
+    result.upstream = &attempt->upstream_request->upstream();
+    result.place = routing::bit(attempt->lease.index);
+    result.may_be_kept = record.status == Status::ok && !options.lower_effort &&
                          !(options.output_cap && hit_its_cap(record));
   }
-  outcome.context.on_end(outcome.context, ending);
+  outcome.context.on_end(outcome.context, result);
 }
 
-void add_techniques(Record& record, telemetry::RequestEvent& entry, const RequestOutcome& outcome) {
+void add_techniques(Record& record, telemetry::RequestEvent& event, const RequestOutcome& outcome) {
   const AppliedTechniques& techniques = outcome.context.techniques;
   if (std::string applied = applied_in(outcome); !applied.empty())
     record.applied = std::move(applied);
@@ -89,12 +89,12 @@ void add_techniques(Record& record, telemetry::RequestEvent& entry, const Reques
   record.complexity = techniques.complexity;
   if (techniques.prefix_break && outcome.answering != nullptr) {
     record.prefix_break = techniques.prefix_break->text();
-    entry.lost_prefix_tokens = techniques.prefix_break->lost_tokens;
+    event.lost_prefix_tokens = techniques.prefix_break->lost_tokens;
   }
   if (outcome.answering != nullptr && outcome.answering->split)
     record.prefill_target = outcome.answering->split->upstream_request().upstream().target.name;
-  entry.effects = effects_of(outcome, record);
-  for (const Effect& effect : entry.effects) {
+  event.effects = effects_of(outcome, record);
+  for (const Effect& effect : event.effects) {
     if (effect.saved_ms) record.saved_ms = record.saved_ms.value_or(0) + *effect.saved_ms;
     if (effect.saved_usd) record.saved_usd = record.saved_usd.value_or(0) + *effect.saved_usd;
   }
@@ -111,12 +111,12 @@ void hide_unless_a_name(std::string& model, const RequestContext& context) {
 }
 
 // All that is stored, logged, traced or shown of a request comes from these two.
-void remove_content(Record& record, telemetry::RequestEvent& entry, const RequestContext& context) {
+void remove_content(Record& record, telemetry::RequestEvent& event, const RequestContext& context) {
   llm::strip_content(record);
-  hide_unless_a_name(entry.model, context);
+  hide_unless_a_name(event.model, context);
   if (record.model || context.model.empty()) return;
-  record.model = entry.model.empty() ? context.model : entry.model;
-  if (entry.model.empty()) hide_unless_a_name(*record.model, context);
+  record.model = event.model.empty() ? context.model : event.model;
+  if (event.model.empty()) hide_unless_a_name(*record.model, context);
 }
 
 }  // namespace
@@ -143,7 +143,7 @@ void append_gateway_headers(std::string& lines, const RequestOutcome& outcome, I
 void record_request(SharedState& shared_state, const RequestOutcome& outcome, Record&& record,
                     Instant at) {
   const RequestContext& context = outcome.context;
-  telemetry::RequestEvent entry{.tenant = context.snapshot().keys.empty()
+  telemetry::RequestEvent event{.tenant = context.snapshot().keys.empty()
                                               ? telemetry::everyone
                                               : context.route_request.tenant,
                                 .budget = context.budget,
@@ -153,19 +153,19 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
                                 .trace = context.trace,
                                 .subrequest = context.subrequest};
   if (context.endpoint == Endpoint::embeddings || context.subrequest != SubrequestKind::none)
-    entry.conversation = entry.continues = 0;
+    event.conversation = event.continues = 0;
   if (context.endpoint == Endpoint::responses && record.response_id)
-    entry.stored_as = hash_of(*record.response_id, context.route_request.tenant);
+    event.stored_as = hash_of(*record.response_id, context.route_request.tenant);
   if (outcome.answering != nullptr) {
-    entry.route_target = context.route->route_targets[outcome.answering->lease.index];
-    entry.model = model_for(context, outcome.answering->upstream_request->upstream());
-    add_attempts(record, entry, outcome);
+    event.route_target = context.route->route_targets[outcome.answering->lease.index];
+    event.model = model_for(context, outcome.answering->upstream_request->upstream());
+    add_attempts(record, event, outcome);
     add_counts(record, outcome);
   } else if (context.techniques.cache == "hit") {
-    entry.route_target = context.route->hits;
+    event.route_target = context.route->hits;
     record.target = cache_target;
   } else {
-    entry.route_target =
+    event.route_target =
         context.route != nullptr ? context.route->refusals : context.snapshot().unrouted;
     record.target = no_target;
   }
@@ -182,9 +182,9 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   record.request_tags = context.tags;
   if (context.survey.bytes > 0) record.request_bytes = context.survey.bytes;
   if (context.on_end) tell_owner(outcome, record);
-  add_techniques(record, entry, outcome);
-  remove_content(record, entry, context);
-  shared_state.telemetry.add(std::move(entry), std::move(record));
+  add_techniques(record, event, outcome);
+  remove_content(record, event, context);
+  shared_state.telemetry.add(std::move(event), std::move(record));
 }
 
 void respond_with(net::Responder& responder, const RequestOutcome& outcome, const Problem& problem,

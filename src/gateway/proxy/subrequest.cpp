@@ -23,17 +23,17 @@ class Subrequest final : public net::Session, net::Responder {
                }),
         memory_(context->request.memory.another()) {
     context->on_end = [this, earlier = std::move(context->on_end)](RequestContext& ended,
-                                                                   const RequestResult& ending) {
-      if (earlier) earlier(ended, ending);
-      reply_.record = ending.record;
-      if (ending.upstream != nullptr) reply_.label = ending.upstream->label;
-      reply_.may_be_kept = ending.may_be_kept;
+                                                                   const RequestResult& result) {
+      if (earlier) earlier(ended, result);
+      reply_.record = result.record;
+      if (result.upstream != nullptr) reply_.label = result.upstream->label;
+      reply_.may_be_kept = result.may_be_kept;
       later_.set(now());
     };
-    relay_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
+    proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
   }
 
-  void on_lost(Loss why) override { relay_->on_lost(why); }
+  void on_lost(Loss why) override { proxy_->on_lost(why); }
 
  private:
   void begin(int status, std::string_view /*lines*/,
@@ -55,7 +55,7 @@ class Subrequest final : public net::Session, net::Responder {
   SubrequestReply reply_;
   net::Timer later_;
   net::Reservation memory_;
-  std::optional<ProxySession> relay_;
+  std::optional<ProxySession> proxy_;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ class UpstreamRequest final : net::Exchange::Listener {
     virtual ~Owner() = default;
     virtual void on_progress(UpstreamRequest& upstream_request) = 0;
     // Headers or white space have arrived, ahead of a reply that does not stream.
-    virtual void on_keepalive(UpstreamRequest& /*leg*/) {}
+    virtual void on_keepalive(UpstreamRequest& /*upstream_request*/) {}
     virtual void on_done(UpstreamRequest& upstream_request) = 0;
   };
 

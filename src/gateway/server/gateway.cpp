@@ -68,7 +68,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     telemetry_.scrape({viewer, add_gauges, std::move(answer)});
   };
   warmer_.emplace(*workers_.front());
-  open_batch_lane(*snapshot_);
+  open_batch_api(*snapshot_);
   for (const auto& worker : workers_) worker->start();
   if (runner_) runner_->start();
 }
@@ -78,7 +78,7 @@ std::shared_ptr<const ConfigSnapshot> Gateway::snapshot() {
   return snapshot_;
 }
 
-void Gateway::open_batch_lane(const ConfigSnapshot& snapshot) {
+void Gateway::open_batch_api(const ConfigSnapshot& snapshot) {
   if (!snapshot.takes_batches || batch_api_) return;
   auto runner = std::make_unique<batch::BatchRunner>(batch_store_path_, *workers_.front(),
                                                      [this] { return this->snapshot(); });
@@ -118,7 +118,7 @@ void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
 void Gateway::reload(Setup setup) {
   const std::shared_ptr<const ConfigSnapshot> next =
       make_snapshot(std::move(setup), snapshot_.get());
-  open_batch_lane(*next);
+  open_batch_api(*next);
   // Whatever can fail belongs above this line.
   adopt(next);
   if (replica_) replica_->follow(snapshot_);

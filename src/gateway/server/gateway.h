@@ -70,7 +70,7 @@ class Gateway {
   [[nodiscard]] Totals totals() const { return {telemetry_.dropped_records()}; }
 
  private:
-  void open_batch_lane(const ConfigSnapshot& snapshot);
+  void open_batch_api(const ConfigSnapshot& snapshot);
   void adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot);
   [[nodiscard]] std::shared_ptr<const ConfigSnapshot> snapshot();
   void seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier);

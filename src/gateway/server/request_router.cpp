@@ -128,16 +128,16 @@ bool is_plain(const net::HttpHead& head) {
 }
 
 Authentication admit(const net::HttpHead& head, Worker& worker) {
-  Authentication caller = identify(head, *worker.worker_config()->snapshot,
+  Authentication client = identify(head, *worker.worker_config()->snapshot,
                                    worker.shared_state().host_policy, is_for_the_page(head));
-  if (!caller.problem && !is_plain(head))
-    caller.problem = {400, "invalid_path", "Ask for a plain path, such as /v1/chat/completions."};
-  if (!caller.problem && caller.key != nullptr && contains(head.target, caller.key->secret) &&
-      caller.key->secret.size() >= shortest_real_key)
-    caller.problem = {400, "key_in_url",
+  if (!client.problem && !is_plain(head))
+    client.problem = {400, "invalid_path", "Ask for a plain path, such as /v1/chat/completions."};
+  if (!client.problem && client.key != nullptr && contains(head.target, client.key->secret) &&
+      client.key->secret.size() >= shortest_real_key)
+    client.problem = {400, "key_in_url",
                       "The gateway's key must not be in the URL, which goes to the target."};
-  if (caller.problem) ++worker.shared_state().turned_away;
-  return caller;
+  if (client.problem) ++worker.shared_state().turned_away;
+  return client;
 }
 
 net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
@@ -170,18 +170,18 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     send(responder, own_page("text/plain; charset=utf-8", "ok\n"));
     return nullptr;
   }
-  const Authentication caller = admit(head, worker);
-  if (caller.problem) {
-    send(responder, refusal_of(head, *caller.problem));
+  const Authentication client = admit(head, worker);
+  if (client.problem) {
+    send(responder, refusal_of(head, *client.problem));
     return nullptr;
   }
-  net::Reservation memory = reservation_for(worker.shared_state(), head, caller.key);
+  net::Reservation memory = reservation_for(worker.shared_state(), head, client.key);
   if (request.memory.empty()) request.memory = memory.another();
   responder.count_unsent_in(std::move(memory));
   if (endpoint_of(head) != Endpoint::other)
-    return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
+    return once_ids_are_known(worker, request, client.key, responder, send_to_target);
   if (is_for_the_page(head))
-    return std::make_unique<StatusPageSession>(worker, responder, address.path, caller.key);
+    return std::make_unique<StatusPageSession>(worker, responder, address.path, client.key);
   if (auto models = is_a_read(head) ? models_for(address, *worker.worker_config()->snapshot,
                                                  worker.shared_state().epoch.wall)
                                     : std::nullopt) {
@@ -190,11 +190,11 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
   }
   const ConfigSnapshot& snapshot = *worker.worker_config()->snapshot;
   if (snapshot.cascades && is_a_read(head) && address.rest.starts_with(cascade::refinements_path))
-    return cascade::fetch_refinement(worker, head, caller.key, responder);
-  if (snapshot.takes_batches && batch::is_batch_business(request) &&
+    return cascade::fetch_refinement(worker, head, client.key, responder);
+  if (snapshot.takes_batches && batch::is_batch_api_call(request) &&
       !lists_anthropic_files(head, snapshot))
-    return worker.shared_state().batches->serve(worker, std::move(request), caller.key, responder);
-  return once_ids_are_known(worker, request, caller.key, responder, send_to_target);
+    return worker.shared_state().batches->serve(worker, std::move(request), client.key, responder);
+  return once_ids_are_known(worker, request, client.key, responder, send_to_target);
 }
 
 }  // namespace
@@ -231,8 +231,8 @@ net::Server::Service service_of(Worker& worker) {
                       find_header(head.headers, "transfer-encoding").empty()
                 : head.content_length.value_or(read_before_the_guard) < read_before_the_guard)
           return std::nullopt;
-        const Authentication caller = admit(head, worker);
-        return caller.problem ? std::optional(refusal_of(head, *caller.problem)) : std::nullopt;
+        const Authentication client = admit(head, worker);
+        return client.problem ? std::optional(refusal_of(head, *client.problem)) : std::nullopt;
       },
       .refuse =
           [&worker](const net::HttpHead& head, int status, const std::string& reason) {
@@ -243,12 +243,12 @@ net::Server::Service service_of(Worker& worker) {
           },
       .reservation_for =
           [&worker](const net::HttpHead& head) {
-            const Authentication caller =
+            const Authentication client =
                 identify(head, *worker.worker_config()->snapshot, worker.shared_state().host_policy,
                          is_for_the_page(head));
             // Whoever has no valid key counts as one tenant.
-            return caller.problem ? net::Reservation(&worker.shared_state().memory, 0)
-                                  : reservation_for(worker.shared_state(), head, caller.key);
+            return client.problem ? net::Reservation(&worker.shared_state().memory, 0)
+                                  : reservation_for(worker.shared_state(), head, client.key);
           }};
 }
 

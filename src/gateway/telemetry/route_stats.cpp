@@ -6,57 +6,57 @@
 namespace tokenpace::telemetry {
 namespace {
 
-std::uint64_t key_of(const RequestEvent& entry, const Record& record) {
-  const std::uint64_t kind = entry.route_target->key + (entry.stream ? 1 : 0) +
-                             (entry.budget ? 2 : 0) +
-                             (4 * static_cast<std::uint64_t>(entry.subrequest));
-  const std::uint64_t key = hash_of(entry.model, hash_of(record.api, kind));
-  return entry.budget ? hash_of(*entry.budget, key) : key;
+std::uint64_t key_of(const RequestEvent& event, const Record& record) {
+  const std::uint64_t kind = event.route_target->key + (event.stream ? 1 : 0) +
+                             (event.budget ? 2 : 0) +
+                             (4 * static_cast<std::uint64_t>(event.subrequest));
+  const std::uint64_t key = hash_of(event.model, hash_of(record.api, kind));
+  return event.budget ? hash_of(*event.budget, key) : key;
 }
 
-bool names_a_budget(const RequestEvent& entry) {
-  return entry.budget && !entry.budget->empty() &&
-         entry.budget != entry.route_target->conditions.budget;
+bool names_a_budget(const RequestEvent& event) {
+  return event.budget && !event.budget->empty() &&
+         event.budget != event.route_target->conditions.budget;
 }
 
-bool names_a_model(const RequestEvent& entry) {
-  const Conditions& configured = entry.route_target->conditions;
-  return !entry.model.empty() && entry.model != configured.model && entry.model != configured.route;
+bool names_a_model(const RequestEvent& event) {
+  const Conditions& configured = event.route_target->conditions;
+  return !event.model.empty() && event.model != configured.model && event.model != configured.route;
 }
 
 }  // namespace
 
-RouteStats::Counted RouteStats::open(Tenant& tenant, const RequestEvent& entry,
+RouteStats::Counted RouteStats::open(Tenant& tenant, const RequestEvent& event,
                                      const Record& record) {
-  const std::uint64_t key = key_of(entry, record);
+  const std::uint64_t key = key_of(event, record);
   Counted& counted = tenant.results[key];
   if (counted.all != nullptr) return counted;
-  if (names_a_model(entry)) {
+  if (names_a_model(event)) {
     ++tenant.with_model;
-  } else if (names_a_budget(entry)) {
+  } else if (names_a_budget(event)) {
     ++tenant.with_budget;
   }
-  const std::size_t rank = names_a_budget(entry) ? tenant.with_model + tenant.with_budget : 0;
+  const std::size_t rank = names_a_budget(event) ? tenant.with_model + tenant.with_budget : 0;
   Result*& shared = results_[key];
-  if (shared == nullptr) shared = &all_.open(std::ssize(results_) - 1, entry, record, rank);
+  if (shared == nullptr) shared = &all_.open(std::ssize(results_) - 1, event, record, rank);
   counted.all = shared;
-  if (entry.tenant != everyone)
-    counted.own = &tenant.stats.open(shared->info.index, entry, record, rank);
+  if (event.tenant != everyone)
+    counted.own = &tenant.stats.open(shared->info.index, event, record, rank);
   return counted;
 }
 
 // A result counts against each tenant that uses it, whoever opened it, so that what a tenant gets
 // depends on its own requests alone.
-RouteStats::Counted RouteStats::result_for(const RequestEvent& entry, const Record& record) {
-  Tenant& tenant = tenants_[entry.tenant];
-  if (const auto found = tenant.results.find(key_of(entry, record)); found != tenant.results.end())
+RouteStats::Counted RouteStats::result_for(const RequestEvent& event, const Record& record) {
+  Tenant& tenant = tenants_[event.tenant];
+  if (const auto found = tenant.results.find(key_of(event, record)); found != tenant.results.end())
     return found->second;
-  RequestEvent kind{.route_target = entry.route_target,
-                    .tenant = entry.tenant,
-                    .model = entry.model,
-                    .budget = entry.budget,
-                    .stream = entry.stream,
-                    .subrequest = entry.subrequest};
+  RequestEvent kind{.route_target = event.route_target,
+                    .tenant = event.tenant,
+                    .model = event.model,
+                    .budget = event.budget,
+                    .stream = event.stream,
+                    .subrequest = event.subrequest};
   if (names_a_model(kind) && tenant.with_model >= most_results) kind.model.clear();
   // The request gets no verdict, rather than one against a budget that was not its own.
   if (!names_a_model(kind) && names_a_budget(kind) && tenant.with_budget >= most_results &&
@@ -65,14 +65,14 @@ RouteStats::Counted RouteStats::result_for(const RequestEvent& entry, const Reco
   return open(tenant, kind, record);
 }
 
-void RouteStats::enter(const RequestEvent& entry, Record& record) {
-  const auto [all, own] = result_for(entry, record);
+void RouteStats::enter(const RequestEvent& event, Record& record) {
+  const auto [all, own] = result_for(event, record);
   record.id = next_id_++;
   record.result = all->info.index;
   record.position = all->records;
-  links_.link(entry, record);
-  all_.add(*all, entry, record);
-  if (own != nullptr) stats(entry.tenant).add(*own, entry, record);
+  links_.link(event, record);
+  all_.add(*all, event, record);
+  if (own != nullptr) stats(event.tenant).add(*own, event, record);
   if (std::exchange(all->changed, false)) changed_.insert(all);
 
   const std::vector<TokenMark> marks = std::exchange(record.marks, {});

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/request_event.h"
 #include "gateway/telemetry/task_links.h"
 #include "gateway/telemetry/traffic_stats.h"
 
@@ -19,7 +19,7 @@ class RouteStats {
   // as many more that name only a budget.
   static constexpr std::size_t most_results = 200;
 
-  void enter(const RequestEvent& entry, Record& record);
+  void enter(const RequestEvent& event, Record& record);
   std::vector<ResultInfo> take_changed();
   TrafficStats& stats(TenantId viewer);
   TrafficStats::Snapshot snapshot(TenantId viewer);
@@ -36,8 +36,8 @@ class RouteStats {
     TrafficStats stats;
   };
 
-  Counted result_for(const RequestEvent& entry, const Record& record);
-  Counted open(Tenant& tenant, const RequestEvent& entry, const Record& record);
+  Counted result_for(const RequestEvent& event, const Record& record);
+  Counted open(Tenant& tenant, const RequestEvent& event, const Record& record);
 
   TrafficStats all_;
   std::unordered_map<std::uint64_t, Result*> results_;  // tenants share them

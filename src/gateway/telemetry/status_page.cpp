@@ -15,7 +15,7 @@ namespace {
 
 // Queues, open requests and health move with everyone's traffic, so a key is shown none of them.
 std::string live_json(const GatewayStatus& gateway_status,
-                      const std::map<std::string, RouteCounts>& tallies,
+                      const std::map<std::string, RouteCounts>& route_counts,
                       std::int64_t dropped_records, TenantId viewer) {
   const auto if_sees_all = [&](Value value) {
     return viewer == everyone ? std::move(value) : Value{};
@@ -24,17 +24,17 @@ std::string live_json(const GatewayStatus& gateway_status,
   JsonWriter json(out);
   json.begin_object().field("at", wall_now()).key("routes").begin_array();
   for (const auto& [name, budget, queued, semantic_paused] : gateway_status.routes) {
-    if (viewer != everyone && !tallies.contains(name)) continue;
-    const RouteCounts tally = tallies.contains(name) ? tallies.at(name) : RouteCounts{};
+    if (viewer != everyone && !route_counts.contains(name)) continue;
+    const RouteCounts counts = route_counts.contains(name) ? route_counts.at(name) : RouteCounts{};
     json.begin_object().text("route", name).field("budget", budget);
     json.key("queued").value(if_sees_all(queued));
-    json.field("requests", tally.requests)
-        .field("failed", tally.failed)
-        .field("met", tally.met)
-        .field("missed", tally.missed);
-    json.field("hedged", tally.hedged).field("failed_over", tally.failed_over);
+    json.field("requests", counts.requests)
+        .field("failed", counts.failed)
+        .field("met", counts.met)
+        .field("missed", counts.missed);
+    json.field("hedged", counts.hedged).field("failed_over", counts.failed_over);
     json.key("semantic_paused").value(if_sees_all(semantic_paused)).key("techniques").begin_array();
-    for (const auto& [technique, own] : tally.techniques) {
+    for (const auto& [technique, own] : counts.techniques) {
       json.begin_object().field("technique", technique).field("requests", own.requests);
       json.field("cut_short", own.cut_short)
           .field("unpriced", own.unpriced)

@@ -33,18 +33,18 @@ void TaskLinks::keep(std::uint64_t key, const Record& record, std::int64_t& held
   *place = {key, *record.task, *record.step, record.started_at, &held};
 }
 
-void TaskLinks::link(const RequestEvent& entry, Record& record) {
+void TaskLinks::link(const RequestEvent& event, Record& record) {
   // A subrequest carries the trace of the request that caused it, but no client waits for it.
   const std::uint64_t trace =
-      entry.trace && entry.subrequest == SubrequestKind::none
-          ? hash_of(entry.trace->trace_id, hash_of(record.tenant.value_or("")))
+      event.trace && event.subrequest == SubrequestKind::none
+          ? hash_of(event.trace->trace_id, hash_of(record.tenant.value_or("")))
           : 0;
   const Link* before = find(trace, record.started_at);
-  if (before == nullptr) before = find(entry.continues, record.started_at);
+  if (before == nullptr) before = find(event.continues, record.started_at);
   record.task = before != nullptr ? before->task : record.id;
   record.step = before != nullptr ? before->step + 1 : 0;
-  std::int64_t& held = held_[entry.tenant];
-  for (const std::uint64_t key : {trace, entry.conversation, entry.stored_as})
+  std::int64_t& held = held_[event.tenant];
+  for (const std::uint64_t key : {trace, event.conversation, event.stored_as})
     keep(key, record, held);
 }
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/request_event.h"
 
 namespace tokenpace::telemetry {
 
@@ -19,7 +19,7 @@ class TaskLinks {
 
   explicit TaskLinks(std::size_t sets = 32'768) : sets_(sets) {}
 
-  void link(const RequestEvent& entry, Record& record);  // sets its task and step
+  void link(const RequestEvent& event, Record& record);  // sets its task and step
 
  private:
   struct Link {

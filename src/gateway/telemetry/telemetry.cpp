@@ -15,9 +15,9 @@ Telemetry::Telemetry(const TelemetrySettings& settings, Log& log)
   thread_ = std::thread([this] { run(); });
 }
 
-void Telemetry::add(RequestEvent&& entry, Record&& record) {
-  const TenantId tenant = entry.tenant;
-  ended_.put({std::move(entry), std::move(record)}, 1, tenant);
+void Telemetry::add(RequestEvent&& event, Record&& record) {
+  const TenantId tenant = event.tenant;
+  ended_.put({std::move(event), std::move(record)}, 1, tenant);
 }
 
 TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
@@ -66,14 +66,14 @@ void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
   // Each tenant has its own batch, so that a store which falls behind drops the busiest one's.
   std::map<TenantId, RecordWriter::Batch> batches;
   std::map<TenantId, std::size_t> counts;
-  for (const auto& [entry, record] : ended) ++counts[entry.tenant];
+  for (const auto& [event, record] : ended) ++counts[event.tenant];
   for (const auto& [tenant, count] : counts) batches[tenant].records.reserve(count);
-  for (auto& [entry, record] : ended) {
-    route_stats_.enter(entry, record);
-    log_.request(record, *entry.route_target->conditions.route, entry.tenant);
-    if (traces_ && (!entry.trace || entry.trace->sampled))
-      traces_->add(otlp_spans(entry, record, run_seed_), entry.tenant);
-    batches[entry.tenant].records.push_back(std::move(record));
+  for (auto& [event, record] : ended) {
+    route_stats_.enter(event, record);
+    log_.request(record, *event.route_target->conditions.route, event.tenant);
+    if (traces_ && (!event.trace || event.trace->sampled))
+      traces_->add(otlp_spans(event, record, run_seed_), event.tenant);
+    batches[event.tenant].records.push_back(std::move(record));
   }
   for (auto& [tenant, batch] : batches) {
     batch.tenant = tenant;

@@ -33,7 +33,7 @@ class Telemetry {
   Telemetry(const Telemetry&) = delete;
   Telemetry& operator=(const Telemetry&) = delete;
 
-  void add(RequestEvent&& entry, Record&& record);
+  void add(RequestEvent&& event, Record&& record);
 
   [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
   [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;

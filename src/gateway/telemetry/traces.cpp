@@ -26,11 +26,11 @@ void attribute(JsonWriter& json, std::string_view name, const Value& value) {
 
 class SpanWriter {
  public:
-  SpanWriter(const RequestEvent& entry, const Record& record, std::uint64_t run_seed)
+  SpanWriter(const RequestEvent& event, const Record& record, std::uint64_t run_seed)
       : record_(record), ids_(Random(run_seed ^ static_cast<std::uint64_t>(record.id)).next()) {
     Random of_task(~run_seed ^ static_cast<std::uint64_t>(record.task.value_or(record.id)));
-    trace_ = entry.trace ? entry.trace->trace_id : fmt::format("{:016x}", of_task.next());
-    if (!entry.trace) trace_ += fmt::format("{:016x}", of_task.next());
+    trace_ = event.trace ? event.trace->trace_id : fmt::format("{:016x}", of_task.next());
+    if (!event.trace) trace_ += fmt::format("{:016x}", of_task.next());
   }
 
   // Leaves its attributes open, and returns its id.
@@ -68,15 +68,15 @@ class SpanWriter {
   std::string trace_;
 };
 
-void describe_call(JsonWriter& json, const RequestEvent& entry, const Record& record) {
-  const Target& target = entry.route_target->target;
+void describe_call(JsonWriter& json, const RequestEvent& event, const Record& record) {
+  const Target& target = event.route_target->target;
   const auto put = [&](std::string_view name, const auto& field) {
     attribute(json, name, to_value(field));
   };
   put("gen_ai.operation.name", results::operation_of(record.api));
   put("gen_ai.provider.name", results::provider_of(target));
-  put("gen_ai.request.model", entry.model);
-  put("gen_ai.request.stream", entry.stream);
+  put("gen_ai.request.model", event.model);
+  put("gen_ai.request.stream", event.stream);
   put("gen_ai.response.id", record.response_id);
   put("gen_ai.response.model", record.model);
   if (record.finish_reason) {
@@ -94,7 +94,7 @@ void describe_call(JsonWriter& json, const RequestEvent& entry, const Record& re
         .end_array();
     json.end_object().end_object().end_object();
   }
-  if (record.ttft_ms && entry.stream)
+  if (record.ttft_ms && event.stream)
     put("gen_ai.response.time_to_first_chunk", *record.ttft_ms / 1e3);
   if (!record.tokens_estimated) {
     put("gen_ai.usage.input_tokens", record.input_tokens);
@@ -108,7 +108,7 @@ void describe_call(JsonWriter& json, const RequestEvent& entry, const Record& re
     put("server.port", std::int64_t{target.url.port_or_default()});
   }
   if (record.status != Status::ok) put("error.type", record.status);
-  put("tokenpace.route", entry.route_target->conditions.route);
+  put("tokenpace.route", event.route_target->conditions.route);
   put("tokenpace.target", record.target);
   put("tokenpace.tenant", record.tenant);
   put("tokenpace.priority", record.priority);
@@ -142,19 +142,19 @@ std::string request_body(const Collector& collector, std::span<const std::string
 
 }  // namespace
 
-std::string otlp_spans(const RequestEvent& entry, const Record& record, std::uint64_t run_seed) {
-  SpanWriter writer(entry, record, run_seed);
-  const std::string parent = entry.trace ? entry.trace->span_id : "";
+std::string otlp_spans(const RequestEvent& event, const Record& record, std::uint64_t run_seed) {
+  SpanWriter writer(event, record, run_seed);
+  const std::string parent = event.trace ? event.trace->span_id : "";
   const std::string name =
-      results::operation_of(record.api) + (entry.model.empty() ? "" : " " + entry.model);
+      results::operation_of(record.api) + (event.model.empty() ? "" : " " + event.model);
   const std::string call = writer.begin(name, client, parent, 0, record.duration_ms.value_or(0));
-  describe_call(writer.json, entry, record);
+  describe_call(writer.json, event, record);
   writer.end(record.status == Status::cancelled ? std::nullopt : record.error);
   if (record.gateway_queue_ms > 0) {
     writer.begin("queue", internal, call, 0, *record.gateway_queue_ms);
     writer.end();
   }
-  for (const OtherAttempt& other_attempt : entry.other_attempts) {
+  for (const OtherAttempt& other_attempt : event.other_attempts) {
     writer.begin("attempt " + other_attempt.target, internal, call, other_attempt.began_ms,
                  other_attempt.ms);
     attribute(writer.json, "tokenpace.outcome", other_attempt.outcome);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "gateway/telemetry/bounded_queue.h"
-#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/request_event.h"
 #include "gateway/telemetry/log.h"
 #include "model/target.h"
 #include "net/route.h"
@@ -18,7 +18,7 @@ namespace tokenpace::telemetry {
 
 // A request as comma-separated OTLP JSON spans: the call under the GenAI conventions, its wait in
 // the queue and its other attempts beneath it, and the app's spans beside it.
-std::string otlp_spans(const RequestEvent& entry, const Record& record, std::uint64_t run_seed);
+std::string otlp_spans(const RequestEvent& event, const Record& record, std::uint64_t run_seed);
 
 struct Collector {
   Target address;

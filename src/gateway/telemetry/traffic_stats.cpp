@@ -15,24 +15,24 @@ namespace {
 // Old records are pruned, so the slowest are chosen again after this many, to keep their timelines.
 constexpr std::int64_t records_in_a_stretch = 2'000;
 
-void count(RouteCounts& tally, const Record& record, const Conditions& conditions,
+void count(RouteCounts& counts, const Record& record, const Conditions& conditions,
            std::span<const Clause> clauses) {
   if (record.status == Status::cancelled) return;
-  ++tally.requests;
-  tally.failed += record.status != Status::ok ? 1 : 0;
-  tally.hedged += record.hedged == true ? 1 : 0;
-  tally.failed_over += record.attempts > (record.hedged == true ? 2 : 1) ? 1 : 0;
+  ++counts.requests;
+  counts.failed += record.status != Status::ok ? 1 : 0;
+  counts.hedged += record.hedged == true ? 1 : 0;
+  counts.failed_over += record.attempts > (record.hedged == true ? 2 : 1) ? 1 : 0;
   if (clauses.empty() || (record.quota == QuotaHit::rate && results::refusals_are_own(conditions)))
     return;
-  ++(results::misses_any(results::sample_of(record), clauses) ? tally.missed : tally.met);
+  ++(results::misses_any(results::sample_of(record), clauses) ? counts.missed : counts.met);
 }
 
-void count_effects(RouteCounts& tally, const RequestEvent& entry, const Record& record) {
+void count_effects(RouteCounts& counts, const RequestEvent& event, const Record& record) {
   const auto add = [](std::optional<double>& sum, std::optional<double> more) {
     if (more) sum = sum.value_or(0) + *more;
   };
-  for (const auto& [technique, applied, saved_ms, saved_usd] : entry.effects) {
-    TechniqueTally& own = tally.techniques[technique];
+  for (const auto& [technique, applied, saved_ms, saved_usd] : event.effects) {
+    TechniqueCounts& own = counts.techniques[technique];
     own.requests += applied ? 1 : 0;
     own.cut_short += technique == Technique::output_limit && hit_its_cap(record) ? 1 : 0;
     if (applied && !saved_usd && record.status == Status::ok && record.cost_usd.value_or(0) == 0)
@@ -41,14 +41,14 @@ void count_effects(RouteCounts& tally, const RequestEvent& entry, const Record& 
     add(own.saved_usd, saved_usd);
   }
   if (!record.response_cache) return;
-  tally.cache_hits += record.response_cache == "hit" ? 1 : 0;
-  tally.cache_misses += record.response_cache == "miss" ? 1 : 0;
+  counts.cache_hits += record.response_cache == "hit" ? 1 : 0;
+  counts.cache_misses += record.response_cache == "miss" ? 1 : 0;
 }
 
-void count_break(TrafficStats::Result& result, const RequestEvent& entry, const Record& record) {
+void count_break(TrafficStats::Result& result, const RequestEvent& event, const Record& record) {
   constexpr std::int64_t fewest = 3;
-  ++result.tally->prefix_breaks;
-  result.lost_prefix_tokens += entry.lost_prefix_tokens;
+  ++result.counts->prefix_breaks;
+  result.lost_prefix_tokens += event.lost_prefix_tokens;
   ++result.broken;
   if (result.broken < fewest || result.broken * 10 < result.records) return;
   std::erase_if(result.info.notes,
@@ -64,22 +64,22 @@ void count_break(TrafficStats::Result& result, const RequestEvent& entry, const 
   result.changed = true;
 }
 
-void publish(results::Metrics& metrics, const std::string& route, const RouteCounts& tally) {
+void publish(results::Metrics& metrics, const std::string& route, const RouteCounts& counts) {
   const auto count = [&](const char* name, const char* help, results::Metrics::Labels labels,
                          std::int64_t total) {
     labels["route"] = route;
     if (total > 0) metrics.raise_to(name, help, labels, static_cast<double>(total));
   };
-  for (const auto& [outcome, total] : {std::pair{"met", tally.met}, {"missed", tally.missed}}) {
+  for (const auto& [outcome, total] : {std::pair{"met", counts.met}, {"missed", counts.missed}}) {
     count("tokenpace_budget_requests_total",
           "Requests that had a budget, by whether they met its every clause.",
           {{"outcome", outcome}}, total);
   }
   count("tokenpace_hedges_total", "Requests of which a copy went to a second target.", {},
-        tally.hedged);
+        counts.hedged);
   count("tokenpace_failovers_total", "Requests that were tried again after a failure.", {},
-        tally.failed_over);
-  for (const auto& [technique, own] : tally.techniques) {
+        counts.failed_over);
+  for (const auto& [technique, own] : counts.techniques) {
     const results::Metrics::Labels labels{{"route", route},
                                           {"technique", std::string(name_of(technique))}};
     count("tokenpace_applied_total", "Requests that a technique was applied to.", labels,
@@ -96,10 +96,10 @@ void publish(results::Metrics& metrics, const std::string& route, const RouteCou
                   *own.saved_usd);
   }
   for (const auto& [outcome, total] :
-       {std::pair{"hit", tally.cache_hits}, {"miss", tally.cache_misses}})
+       {std::pair{"hit", counts.cache_hits}, {"miss", counts.cache_misses}})
     count("tokenpace_cache_lookups_total", "In the response cache.", {{"outcome", outcome}}, total);
   count("tokenpace_prefix_breaks_total",
-        "Prompts that repeated an earlier one, but only after a change.", {}, tally.prefix_breaks);
+        "Prompts that repeated an earlier one, but only after a change.", {}, counts.prefix_breaks);
 }
 
 }  // namespace
@@ -110,17 +110,17 @@ bool TrafficStats::Result::keep_if_slow(const Record& record) {
   return true;
 }
 
-TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent& entry,
+TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent& event,
                                          const Record& record, std::size_t rank) {
-  const RouteTarget& route_target = *entry.route_target;
+  const RouteTarget& route_target = *event.route_target;
   Result& result = results_.emplace_back();
   result.info = {.index = index, .conditions = route_target.conditions};
   Conditions& conditions = result.info.conditions;
-  conditions.route = subrequests_route(*conditions.route, entry.subrequest);
+  conditions.route = subrequests_route(*conditions.route, event.subrequest);
   conditions.api = record.api;
-  conditions.stream = entry.stream;
-  if (!entry.model.empty()) conditions.model = entry.model;
-  if (entry.budget) conditions.budget = entry.budget->empty() ? std::nullopt : entry.budget;
+  conditions.stream = event.stream;
+  if (!event.model.empty()) conditions.model = event.model;
+  if (event.budget) conditions.budget = event.budget->empty() ? std::nullopt : event.budget;
   if (conditions.budget) result.clauses = parse_budget(*conditions.budget).clauses;
   if (route_target.one_of_several) {
     result.info.notes.push_back(
@@ -131,7 +131,7 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
          "whole route, use --by route."});
   }
   result.meter = metrics_.meter(route_target.target, conditions, result.clauses);
-  result.tally = &tallies_[*route_target.conditions.route];
+  result.counts = &route_counts_[*route_target.conditions.route];
   targets_.insert(route_target.target.name);
   const auto [group, is_new] = groups_.try_emplace({*conditions.route, conditions.budget});
   if (is_new) group->second = recent_.add_group(rank);
@@ -140,10 +140,10 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
 }
 
 // A request counts for the target that answered, which would hide the one that keeps failing.
-void TrafficStats::count_other_attempts(Result& result, const RequestEvent& entry,
+void TrafficStats::count_other_attempts(Result& result, const RequestEvent& event,
                                         const Record& record) {
   bool any_failed = false;
-  for (const OtherAttempt& other_attempt : entry.other_attempts) {
+  for (const OtherAttempt& other_attempt : event.other_attempts) {
     targets_.insert(other_attempt.target);
     metrics_.add("tokenpace_other_attempts_total",
                  "Attempts that did not answer, by how they ended.",
@@ -172,18 +172,18 @@ void TrafficStats::count_other_attempts(Result& result, const RequestEvent& entr
   result.changed = true;
 }
 
-void TrafficStats::add(Result& result, const RequestEvent& entry, const Record& record) {
+void TrafficStats::add(Result& result, const RequestEvent& event, const Record& record) {
   if (++result.records % records_in_a_stretch == 0) result.slowest = {};
   if (!result.info.conditions.simulated && record.response_id &&
       record.response_id->starts_with(llm::simulators_ids))
     result.info.conditions.simulated = result.changed = true;
   recent_.add(result.group, record.result, record.id);
   result.meter->observe(record);
-  if (entry.subrequest == SubrequestKind::none)
-    count(*result.tally, record, result.info.conditions, result.clauses);
-  count_effects(*result.tally, entry, record);
-  if (record.prefix_break) count_break(result, entry, record);
-  count_other_attempts(result, entry, record);
+  if (event.subrequest == SubrequestKind::none)
+    count(*result.counts, record, result.info.conditions, result.clauses);
+  count_effects(*result.counts, event, record);
+  if (record.prefix_break) count_break(result, event, record);
+  count_other_attempts(result, event, record);
 }
 
 RecentRequests::Selection TrafficStats::latest(std::size_t most) const {
@@ -191,7 +191,7 @@ RecentRequests::Selection TrafficStats::latest(std::size_t most) const {
 }
 
 TrafficStats::Snapshot TrafficStats::snapshot() const {
-  Snapshot found{.routes = tallies_, .recent = latest(RecentRequests::default_capacity)};
+  Snapshot found{.routes = route_counts_, .recent = latest(RecentRequests::default_capacity)};
   for (const Result& result : results_) {
     if (found.recent.ids.contains(result.info.index)) found.results.push_back(result.info);
   }
@@ -199,7 +199,7 @@ TrafficStats::Snapshot TrafficStats::snapshot() const {
 }
 
 std::string TrafficStats::render_metrics() {
-  for (const auto& [route, tally] : tallies_) publish(metrics_, route, tally);
+  for (const auto& [route, counts] : route_counts_) publish(metrics_, route, counts);
   return metrics_.render();
 }
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "gateway/telemetry/entry.h"
+#include "gateway/telemetry/request_event.h"
 #include "gateway/telemetry/recent_requests.h"
 #include "model/budget.h"
 #include "results/export/metrics.h"
@@ -20,7 +20,7 @@
 
 namespace tokenpace::telemetry {
 
-struct TechniqueTally {
+struct TechniqueCounts {
   std::int64_t requests = 0;
   std::int64_t cut_short = 0;
   std::int64_t unpriced = 0;  // answers that `saved_usd` leaves out, since their cost is unknown
@@ -31,7 +31,7 @@ struct TechniqueTally {
 struct RouteCounts {
   std::int64_t requests = 0, failed = 0, hedged = 0, failed_over = 0;
   std::int64_t met = 0, missed = 0;  // every clause, of those that had a budget
-  std::map<Technique, TechniqueTally> techniques;
+  std::map<Technique, TechniqueCounts> techniques;
   std::int64_t cache_hits = 0, cache_misses = 0, prefix_breaks = 0;
 };
 
@@ -41,7 +41,7 @@ class TrafficStats {
     ResultInfo info;
     std::vector<Clause> clauses;
     std::unique_ptr<results::Metrics::Meter> meter;
-    RouteCounts* tally = nullptr;
+    RouteCounts* counts = nullptr;
     std::size_t group = 0;  // among the recent requests
     results::Slowest slowest;
     std::int64_t records = 0;
@@ -65,22 +65,22 @@ class TrafficStats {
   };
 
   // The result lasts as long as this does. `rank` orders the page's rows, where not all fit.
-  Result& open(std::int64_t index, const RequestEvent& entry, const Record& record,
+  Result& open(std::int64_t index, const RequestEvent& event, const Record& record,
                std::size_t rank);
-  void add(Result& result, const RequestEvent& entry, const Record& record);
+  void add(Result& result, const RequestEvent& event, const Record& record);
 
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] RecentRequests::Selection latest(std::size_t most) const;
-  [[nodiscard]] bool used_route(const std::string& name) const { return tallies_.contains(name); }
+  [[nodiscard]] bool used_route(const std::string& name) const { return route_counts_.contains(name); }
   [[nodiscard]] bool used_target(const std::string& name) const { return targets_.contains(name); }
   [[nodiscard]] std::string render_metrics();
 
  private:
-  void count_other_attempts(Result& result, const RequestEvent& entry, const Record& record);
+  void count_other_attempts(Result& result, const RequestEvent& event, const Record& record);
 
   results::Metrics metrics_;
   std::deque<Result> results_;
-  std::map<std::string, RouteCounts> tallies_;
+  std::map<std::string, RouteCounts> route_counts_;
   std::set<std::string> targets_;
   std::map<std::pair<std::string, std::optional<std::string>>, std::size_t> groups_;
   RecentRequests recent_;

@@ -25,9 +25,9 @@ RequestEvent entry_of(TenantId tenant, std::string model = "m",
           .budget = std::move(budget)};
 }
 
-Record enter(RouteStats& route_stats, const RequestEvent& entry,
+Record enter(RouteStats& route_stats, const RequestEvent& event,
              Record record = good_record(0, 100)) {
-  route_stats.enter(entry, record);
+  route_stats.enter(event, record);
   return record;
 }
 
@@ -67,10 +67,10 @@ TEST(RouteStats, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
     RouteStats route_stats;
     for (int i = 0; i < 450; ++i) {
       for (const TenantId tenant : {bob, alice}) {
-        RequestEvent entry = entry_of(tenant, fmt::format("model-{}", tenant == bob ? 449 - i : i));
-        entry.other_attempts = {{"other", tenant == bob ? "HTTP 500" : "timeout"}};
-        entry.effects = {{.saved_ms = 5}};
-        if (tenant == alice || with_bob) enter(route_stats, entry);
+        RequestEvent event = entry_of(tenant, fmt::format("model-{}", tenant == bob ? 449 - i : i));
+        event.other_attempts = {{"other", tenant == bob ? "HTTP 500" : "timeout"}};
+        event.effects = {{.saved_ms = 5}};
+        if (tenant == alice || with_bob) enter(route_stats, event);
       }
     }
     std::string text = route_stats.stats(alice).render_metrics();

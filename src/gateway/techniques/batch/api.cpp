@@ -86,7 +86,7 @@ Reply list_files(const BatchStore& batch_store, const Call& call) {
       limit);
 }
 
-Reply create(BatchStore& batch_store, const Call& call, const Lanes& lanes) {
+Reply create(BatchStore& batch_store, const Call& call, const BatchRouteLookup& route_for_model) {
   const JsonObject body = scan_object(call.body);
   Job job{.id = new_id(job_prefix),
           .owner = call.owner,
@@ -118,9 +118,9 @@ Reply create(BatchStore& batch_store, const Call& call, const Lanes& lanes) {
                                most_open_jobs));
   if (!batch_store.has_space(call.owner, file->bytes)) return no_disk_space();
   InputCheck check(job.endpoint, [&](const std::string& model) {
-    const std::optional<BatchRoute> lane = lanes(model);
-    if (lane) job.via_provider = lane->via_provider;
-    return lane ? std::optional(lane->route) : std::nullopt;
+    const std::optional<BatchRoute> batch_route = route_for_model(model);
+    if (batch_route) job.via_provider = batch_route->via_provider;
+    return batch_route ? std::optional(batch_route->route) : std::nullopt;
   });
   batch_store.add_job(
       job, [&](const Line& line) { check.read(line); }, [&] { check.conclude(job); });
@@ -171,7 +171,7 @@ bool is_ours(const Call& call) {
   return form && (*form)["purpose"].content == "batch";
 }
 
-Reply answer(BatchStore& batch_store, const Call& call, const Lanes& lanes) {
+Reply answer(BatchStore& batch_store, const Call& call, const BatchRouteLookup& route_for_model) {
   const bool reads = call.method == "GET";
   if (call.path == "/files")
     return reads ? list_files(batch_store, call) : upload(batch_store, call);
@@ -179,7 +179,7 @@ Reply answer(BatchStore& batch_store, const Call& call, const Lanes& lanes) {
     const std::int64_t limit = limit_of(call, 20, 100);
     return reads ? page_of<Job>(batch_store.jobs(call.owner, parameter(call, "after"), limit + 1),
                                 limit)
-                 : create(batch_store, call, lanes);
+                 : create(batch_store, call, route_for_model);
   }
   const std::string_view rest = call.path.substr(call.path.find('/', 1) + 1);
   const std::string id(rest.substr(0, rest.find('/')));

@@ -25,7 +25,7 @@ struct BatchRoute {
   std::string route;
   bool via_provider = false;
 };
-using Lanes = std::function<std::optional<BatchRoute>(const std::string& model)>;
+using BatchRouteLookup = std::function<std::optional<BatchRoute>(const std::string& model)>;
 
 struct Reply {
   std::string json;
@@ -33,6 +33,6 @@ struct Reply {
   std::optional<File> download;
 };
 
-Reply answer(BatchStore& batch_store, const Call& call, const Lanes& lanes);  // Throws Error.
+Reply answer(BatchStore& batch_store, const Call& call, const BatchRouteLookup& route_for_model);  // Throws Error.
 
 }  // namespace tokenpace::gateway::batch

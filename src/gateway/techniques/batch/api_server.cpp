@@ -147,7 +147,7 @@ class BatchApiSession final : public net::Session {
 
 }  // namespace
 
-bool is_batch_business(const net::ReceivedRequest& request) { return is_ours(call_of(request)); }
+bool is_batch_api_call(const net::ReceivedRequest& request) { return is_ours(call_of(request)); }
 
 BatchApi::BatchApi(const std::string& path) : batch_store_(path), thread_([this] { run(); }) {}
 

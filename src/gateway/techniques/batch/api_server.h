@@ -14,7 +14,7 @@
 namespace tokenpace::gateway::batch {
 
 // Decided by path and body alone, so that no header can take a call past the gateway's batch API.
-bool is_batch_business(const net::ReceivedRequest& request);
+bool is_batch_api_call(const net::ReceivedRequest& request);
 
 class BatchApi {
  public:

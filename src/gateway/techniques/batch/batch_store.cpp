@@ -191,7 +191,7 @@ void BatchStore::cancel(const std::string& id, std::int64_t at) {
       {at, id});
 }
 
-void BatchStore::note_handover(const Job& job) {
+void BatchStore::save_provider_state(const Job& job) {
   connection_.run(
       "UPDATE jobs SET target = ?, remote_file = ?, remote_job = ?, completed = ?, failed = ? "
       "WHERE id = ?",

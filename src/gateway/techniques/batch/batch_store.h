@@ -48,7 +48,7 @@ class BatchStore {
   [[nodiscard]] std::vector<Job> open_jobs() const;  // the oldest first
   [[nodiscard]] std::int64_t count_open_jobs(const std::string& owner) const;
   void cancel(const std::string& id, std::int64_t at);
-  void note_handover(const Job& job);  // its target, its remote ids and its counts
+  void save_provider_state(const Job& job);  // its target, its remote ids and its counts
 
   // Requests after `place` that have no result, without their line breaks; up to about `bytes`.
   [[nodiscard]] std::vector<Line> pending(const Job& job, std::int64_t place, std::size_t most,

@@ -56,7 +56,7 @@ class ProviderBatch {
  private:
   // Gives `take` the request of each line after `place` until it returns false. A line that the
   // gateway would refuse gets that refusal as its result.
-  bool for_each_order(std::int64_t place,
+  bool for_each_request(std::int64_t place,
                       const std::function<bool(const Line&, const RequestContext&)>& take) {
     find_route();
     std::vector<Result> refused;
@@ -84,7 +84,7 @@ class ProviderBatch {
 
   // The provider runs all lines at once, so the job waits until its key could have sent them all.
   bool admit() {
-    return for_each_order(progress_.admitted_to,
+    return for_each_request(progress_.admitted_to,
                           [&](const Line& line, const RequestContext& context) {
                             if (!pay_for_earlier_output(context.route_request) ||
                                 !shared_state_.dispatcher.charge_if_spare(context.route_request))
@@ -173,7 +173,7 @@ class ProviderBatch {
         "filename=\"{1}.jsonl\"\r\nContent-Type: application/jsonl\r\n\r\n",
         fence, job_.id);
     bool any = false;
-    for_each_order(0, [&](const Line& line, const RequestContext& context) {
+    for_each_request(0, [&](const Line& line, const RequestContext& context) {
       if (!std::exchange(any, true)) find_target(context.route_request.allowed);
       form += fmt::format(R"({{"custom_id":"{}","method":"POST","url":"{}","body":{}}})"
                           "\n",
@@ -188,16 +188,16 @@ class ProviderBatch {
     const net::HttpRequest request =
         request_for("POST", "/files", std::move(form), "multipart/form-data; boundary=" + fence);
     job_.remote_file = id_in(scan_object(body_of(probe_->get(request, 10min), "/files"))["id"]);
-    note_handover();
+    save_provider_state();
     return true;
   }
 
   // Its counts so far are those of the lines that were refused here.
-  void note_handover() {
+  void save_provider_state() {
     const std::optional<Job> stored = batch_store_.job(job_.id);
     job_.completed = stored->completed;
     job_.failed = stored->failed;
-    batch_store_.note_handover(job_);
+    batch_store_.save_provider_state(job_);
   }
 
   bool knows_if_created() {
@@ -216,7 +216,7 @@ class ProviderBatch {
       for (const JsonSpan other : jobs) {
         if (!other["input_file_id"].is(*job_.remote_file)) continue;
         job_.remote_job = id_in(other["id"]);
-        note_handover();
+        save_provider_state();
         return;
       }
       if (!page["data"].is_array())
@@ -241,7 +241,7 @@ class ProviderBatch {
     const bool surely_not_made = page.connect_error || page.status == 429;
     progress_.create_at = now() + (surely_not_made ? 0s : time_to_appear);
     job_.remote_job = id_in(scan_object(body_of(std::move(page), "/batches"))["id"]);
-    note_handover();
+    save_provider_state();
   }
 
   void follow() {
@@ -251,7 +251,7 @@ class ProviderBatch {
     if (stage < Stage::completed) {
       job_.completed = remote["request_counts"]["completed"].count().value_or(0);
       job_.failed = remote["request_counts"]["failed"].count().value_or(0);
-      batch_store_.note_handover(job_);
+      batch_store_.save_provider_state(job_);
       if (job_.stage == Stage::cancelling && stage != job_.stage)
         ask("POST", "/batches/" + *job_.remote_job + "/cancel");
       return;
@@ -261,7 +261,7 @@ class ProviderBatch {
       if (!remote[name].escaped().empty()) files.push_back(id_in(remote[name]));
     }
     job_.completed = job_.failed = 0;
-    batch_store_.note_handover(job_);
+    batch_store_.save_provider_state(job_);
     for (const std::string& file : files) download(file);
     const JsonSpan errors = remote["errors"]["data"];
     end(stage, errors.items().empty() ? std::nullopt : std::optional(on_one_line(errors.raw())));

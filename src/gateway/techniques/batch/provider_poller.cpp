@@ -8,14 +8,14 @@
 namespace tokenpace::gateway::batch {
 
 ProviderBatchPoller::ProviderBatchPoller(const std::string& path, SharedState& shared_state,
-                                         PlanSource plans)
+                                         SnapshotSource snapshots)
     : batch_store_(path),
       shared_state_(shared_state),
-      plans_(std::move(plans)),
+      snapshots_(std::move(snapshots)),
       thread_([this] { run(); }) {}
 
 ProviderBatchPoller::~ProviderBatchPoller() {
-  bell_.close();
+  stop_signal_.close();
   thread_.join();
 }
 
@@ -24,8 +24,8 @@ void ProviderBatchPoller::advance(const Job& job) {
   Poll& poll = polls_[job.id];
   poll.due = now() + std::clamp<Duration>(age / 10, 500ms, 30s);
   try {
-    advance_at_provider(job, {batch_store_, shared_state_, plans_(), poll.progress,
-                              unpaid_tokens_[job.owner], [this] { return bell_.closed(); }});
+    advance_at_provider(job, {batch_store_, shared_state_, snapshots_(), poll.progress,
+                              unpaid_tokens_[job.owner], [this] { return stop_signal_.closed(); }});
   } catch (const ProviderError& error) {
     shared_state_.log.event(telemetry::Log::Level::warning, "handover_failed", error.what(),
                             {{"batch", job.id}, {"final", error.final}});
@@ -52,14 +52,14 @@ bool ProviderBatchPoller::advance_some() {
   polls_ = std::move(open);
   std::erase_if(unpaid_tokens_, [](const auto& each) { return each.second <= 0; });
   for (const auto& [owner, job] : chosen) {
-    if (!bell_.closed()) advance(*job);
+    if (!stop_signal_.closed()) advance(*job);
   }
   return !chosen.empty();
 }
 
 void ProviderBatchPoller::run() {
   Duration patience = 0s;
-  for (std::vector<bool> none; bell_.take(none, 0s, patience);) {
+  for (std::vector<bool> none; stop_signal_.take(none, 0s, patience);) {
     try {
       patience = advance_some() ? 0ms : 250ms;
     } catch (const Error& error) {

@@ -16,12 +16,12 @@
 
 namespace tokenpace::gateway::batch {
 
-using PlanSource = std::function<std::shared_ptr<const ConfigSnapshot>()>;
+using SnapshotSource = std::function<std::shared_ptr<const ConfigSnapshot>()>;
 
 class ProviderBatchPoller {
  public:
   ProviderBatchPoller(const std::string& path, SharedState& shared_state,
-                      PlanSource plans);  // Throws Error.
+                      SnapshotSource snapshots);  // Throws Error.
   ~ProviderBatchPoller();
   ProviderBatchPoller(const ProviderBatchPoller&) = delete;
   ProviderBatchPoller& operator=(const ProviderBatchPoller&) = delete;
@@ -38,10 +38,10 @@ class ProviderBatchPoller {
 
   BatchStore batch_store_;
   SharedState& shared_state_;
-  PlanSource plans_;
+  SnapshotSource snapshots_;
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner
-  telemetry::BoundedQueue<bool> bell_{1};        // never holds an item; closing it stops the thread
+  telemetry::BoundedQueue<bool> stop_signal_{1};        // never holds an item; closing it stops the thread
   std::thread thread_;
 };
 

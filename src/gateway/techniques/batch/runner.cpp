@@ -38,10 +38,10 @@ std::int64_t BatchRunner::Window::sent() const {
   return std::ranges::count_if(requests, [](const auto& each) { return each.second.sent; });
 }
 
-BatchRunner::BatchRunner(const std::string& path, Worker& worker, PlanSource plans)
+BatchRunner::BatchRunner(const std::string& path, Worker& worker, SnapshotSource snapshots)
     : path_(path),
       worker_(worker),
-      plans_(std::move(plans)),
+      snapshots_(std::move(snapshots)),
       batch_store_(path),
       lock_(::open((path + "-lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600)) {
   if (lock_ < 0)
@@ -62,13 +62,13 @@ void BatchRunner::stop() {
   draining_ = true;
   returns_.close();
   if (thread_.joinable()) thread_.join();
-  handover_.reset();
+  provider_poller_.reset();
 }
 
 bool BatchRunner::has_the_lock() {
-  if (!handover_ && ::flock(lock_, LOCK_EX | LOCK_NB) == 0)
-    handover_.emplace(path_, worker_.shared_state(), plans_);
-  return handover_.has_value();
+  if (!provider_poller_ && ::flock(lock_, LOCK_EX | LOCK_NB) == 0)
+    provider_poller_.emplace(path_, worker_.shared_state(), snapshots_);
+  return provider_poller_.has_value();
 }
 
 void BatchRunner::run() {
@@ -80,11 +80,11 @@ void BatchRunner::run() {
       const std::vector<Job> jobs = has_the_lock() ? batch_store_.open_jobs() : std::vector<Job>();
       std::vector<const Job*> running;
       for (const Job& job : jobs) {
-        if (!job.via_provider && tend(job)) running.push_back(&job);
+        if (!job.via_provider && maintain(job)) running.push_back(&job);
       }
       feed(running);
       patience = windows_.empty() ? 250ms : 20ms;
-      if (!handover_ || now() - swept_at < 1min) continue;
+      if (!provider_poller_ || now() - swept_at < 1min) continue;
       swept_at = now();
       batch_store_.sweep(seconds_now());
     } catch (const Error& error) {
@@ -132,7 +132,7 @@ void BatchRunner::read_on(const Job& job, Window& window) {
       batch_store_.pending(job, window.read_to, window_size / 2, window_bytes / 2);
   window.exhausted = more.empty();
   if (window.requests.empty())
-    window.memory = reservation_for(job, *plans_(), worker_.shared_state());
+    window.memory = reservation_for(job, *snapshots_(), worker_.shared_state());
   for (Line& line : more) {
     bytes += line.text.size();
     if (!window.memory.try_resize(copies_of_a_line * bytes, net::MemoryBudget::Use::request)) {
@@ -144,7 +144,7 @@ void BatchRunner::read_on(const Job& job, Window& window) {
   }
 }
 
-bool BatchRunner::tend(const Job& job) {
+bool BatchRunner::maintain(const Job& job) {
   Window& window = windows_[job.id];
   store(job, window);
   // A job that has not had its turn holds no lines.

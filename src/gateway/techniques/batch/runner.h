@@ -20,7 +20,7 @@ namespace tokenpace::gateway::batch {
 // before its worker.
 class BatchRunner {
  public:
-  BatchRunner(const std::string& path, Worker& worker, PlanSource plans);  // Throws Error.
+  BatchRunner(const std::string& path, Worker& worker, SnapshotSource snapshots);  // Throws Error.
   ~BatchRunner();
   BatchRunner(const BatchRunner&) = delete;
   BatchRunner& operator=(const BatchRunner&) = delete;
@@ -65,7 +65,7 @@ class BatchRunner {
   void run();
   bool has_the_lock();
   void take_in(const Return& back);
-  bool tend(const Job& job);  // false where it is to send no more
+  bool maintain(const Job& job);  // false where it is to send no more
   void read_on(const Job& job, Window& window);
   void store(const Job& job, Window& window);
   void feed(const std::vector<const Job*>& jobs);
@@ -74,10 +74,10 @@ class BatchRunner {
 
   std::string path_;
   Worker& worker_;
-  PlanSource plans_;
+  SnapshotSource snapshots_;
   BatchStore batch_store_;
   int lock_ = -1;
-  std::optional<ProviderBatchPoller> handover_;  // once it has the lock
+  std::optional<ProviderBatchPoller> provider_poller_;  // once it has the lock
   std::map<std::string, Window> windows_;
   std::map<std::string, Tenant> tenants_;
   std::uint64_t turns_ = 0;

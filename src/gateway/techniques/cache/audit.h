@@ -22,10 +22,10 @@ class Audit {
     const std::scoped_lock lock(mutex_);
     if (latest_.size() == most_checks) latest_.pop_front();
     latest_.push_back(wrong);
-    ++(wrong ? standing_.wrong : standing_.right);
+    ++(wrong ? summary_.wrong : summary_.right);
     // A few checks cannot bound the error rate, so the cache is trusted until one fails.
     const auto errors = static_cast<double>(std::ranges::count(latest_, true));
-    standing_.serving =
+    summary_.serving =
         errors == 0 || max_error_ >= 1 ||
         (max_error_ > 0 && stats::shows_rate_below({static_cast<double>(latest_.size()), errors},
                                                    {.allowed = max_error_}));
@@ -37,14 +37,14 @@ class Audit {
   };
   [[nodiscard]] Summary summary() {
     const std::scoped_lock lock(mutex_);
-    return standing_;
+    return summary_;
   }
 
  private:
   double max_error_;
   std::mutex mutex_;
   std::deque<bool> latest_;
-  Summary standing_;
+  Summary summary_;
 };
 
 }  // namespace tokenpace::gateway::cache

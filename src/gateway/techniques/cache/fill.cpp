@@ -25,10 +25,10 @@ CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
       number_(worker.new_number()),
       stream_(context->stream),
       with_usage_(context->wants_usage()) {
-  context->on_end = [this](RequestContext& ended, const RequestResult& ending) {
-    conclude(ended, ending);
+  context->on_end = [this](RequestContext& ended, const RequestResult& result) {
+    conclude(ended, result);
   };
-  relay_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
+  proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
 }
 
 CacheFill::~CacheFill() {
@@ -39,7 +39,7 @@ CacheFill::~CacheFill() {
 void CacheFill::on_drained() {
   if (concluded_) return;
   if (!keeps_) await_followers();
-  if (unsent_bytes() == 0) relay_->on_drained();
+  if (unsent_bytes() == 0) proxy_->on_drained();
 }
 
 void CacheFill::await_followers() {
@@ -109,12 +109,12 @@ std::size_t CacheFill::unsent_bytes() const {
   return ahead ? SingleFlight::window_bytes : own;
 }
 
-void CacheFill::conclude(const RequestContext& /*order*/, const RequestResult& ending) {
-  if (flight_ && keeps_ && ended_ && ending.may_be_kept) {
+void CacheFill::conclude(const RequestContext& /*context*/, const RequestResult& result) {
+  if (flight_ && keeps_ && ended_ && result.may_be_kept) {
     pending_entry_->keep(Answer{
-        SingleFlight::bytes_of(*flight_), stream_, with_usage_, ending.upstream->label, now(),
-        ending.record.total_ms.value_or(0) - ending.record.attempt_began_ms.value_or(0),
-        ending.record.cost_usd});
+        SingleFlight::bytes_of(*flight_), stream_, with_usage_, result.upstream->label, now(),
+        result.record.total_ms.value_or(0) - result.record.attempt_began_ms.value_or(0),
+        result.record.cost_usd});
   }
   land(ended_ ? Stage::ended : Stage::broken_off);
   concluded_ = true;

@@ -23,7 +23,7 @@ class CacheFill final : public net::Session, net::Responder {
   static void lose_client(std::unique_ptr<CacheFill>& fill, Loss why);
 
   void on_drained() override;
-  void on_lost(Loss why) override { relay_->on_lost(why); }
+  void on_lost(Loss why) override { proxy_->on_lost(why); }
 
  private:
   void begin(int status, std::string_view lines, std::optional<std::uint64_t> length) override;
@@ -33,7 +33,7 @@ class CacheFill final : public net::Session, net::Responder {
   void hang_up() override;
   [[nodiscard]] std::size_t unsent_bytes() const override;
 
-  void conclude(const RequestContext& context, const RequestResult& ending);
+  void conclude(const RequestContext& context, const RequestResult& result);
   void await_followers();
   void land(SingleFlight::Stage stage);
 
@@ -45,7 +45,7 @@ class CacheFill final : public net::Session, net::Responder {
   std::uint64_t number_;
   bool stream_, with_usage_, ended_ = false, concluded_ = false;
   bool keeps_ = true;  // until the reply is too large for the cache
-  std::optional<ProxySession> relay_;
+  std::optional<ProxySession> proxy_;
 };
 
 }  // namespace tokenpace::gateway::cache

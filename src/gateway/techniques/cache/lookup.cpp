@@ -41,7 +41,7 @@ class CacheLookup final : public net::Session {
   void on_drained() override {
     if (fill_) fill_->on_drained();
     if (next_) next_->on_drained();
-    if (seat_.flight) catch_up();
+    if (participant_.flight) catch_up();
   }
 
   void on_lost(Loss why) override {
@@ -68,9 +68,9 @@ class CacheLookup final : public net::Session {
     timer_.reset();
     if (pending_entry_) pending_entry_->stop_waiting();
     worker_.forget(fetch_number_);
-    if (!seat_.flight) return;
+    if (!participant_.flight) return;
     worker_.forget(number_);
-    cache_->single_flight.leave(std::exchange(seat_, {}));
+    cache_->single_flight.leave(std::exchange(participant_, {}));
   }
 
   bool play(const std::shared_ptr<const Answer>& answer, Technique technique) {
@@ -79,7 +79,7 @@ class CacheLookup final : public net::Session {
     net::Reservation memory = context_->request.memory.another();
     if (!memory.try_resize(2 * answer->body.size(), net::MemoryBudget::Use::reply)) return false;
     const auto other_form =
-        has_the_form(*answer, *context_) ? std::nullopt : respelled(*answer, *context_);
+        has_the_form(*answer, *context_) ? std::nullopt : converted_body(*answer, *context_);
     if (!other_form && !has_the_form(*answer, *context_)) return false;
     done_ = true;
     memory.resize(0);
@@ -137,13 +137,13 @@ class CacheLookup final : public net::Session {
                                static_cast<char>(context_->wants_usage()) +
                                static_cast<char>(context_->route_request.priority) +
                                (may_follow ? "" : std::to_string(fresh_seed()));
-    auto seat = cache_->single_flight.join(
+    auto participant = cache_->single_flight.join(
         flight, [&worker = worker_, number = number_] { worker.answer(number, {}); });
-    if (seat.follower == 0) {
-      send_on(std::move(seat.flight));
+    if (participant.follower == 0) {
+      send_on(std::move(participant.flight));
       return;
     }
-    seat_ = std::move(seat);
+    participant_ = std::move(participant);
     catch_up();
   }
 
@@ -165,7 +165,7 @@ class CacheLookup final : public net::Session {
   void catch_up() {
     worker_.expect(number_, [this](const std::string& /*nothing*/) { catch_up(); });
     if (responder_.unsent_bytes() > 0) return;
-    const SingleFlight::News update = cache_->single_flight.read(seat_);
+    const SingleFlight::Update update = cache_->single_flight.read(participant_);
     if (update.stage == Stage::broken_off && !replay_) {
       stop_waiting();
       miss(false);
@@ -209,7 +209,7 @@ class CacheLookup final : public net::Session {
   std::string key_;
   std::shared_ptr<PendingCacheEntry> pending_entry_;
   std::optional<net::Timer> timer_;
-  SingleFlight::Seat seat_;  // while it follows another
+  SingleFlight::Participant participant_;  // while it follows another
   std::optional<CacheReplay> replay_;
   std::unique_ptr<CacheFill> fill_;
   std::unique_ptr<net::Session> next_;

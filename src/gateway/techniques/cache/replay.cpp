@@ -103,7 +103,7 @@ bool has_the_form(const Answer& answer, const RequestContext& context) {
   return answer.stream == context.stream && answer.with_usage == context.wants_usage();
 }
 
-std::optional<std::string> respelled(const Answer& answer, const RequestContext& context) {
+std::optional<std::string> converted_body(const Answer& answer, const RequestContext& context) {
   // A request for audio names another encoding when it streams.
   if ((context.endpoint != Endpoint::chat && context.endpoint != Endpoint::messages) ||
       context.body["audio"])

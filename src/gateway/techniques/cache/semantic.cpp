@@ -33,7 +33,7 @@ PendingCacheEntry::PendingCacheEntry(Worker& worker, const RequestContext& conte
       worker_config_(context.worker_config),
       route_(*context.route),
       cache_(*context.route->memory.cache),
-      caller_(context.key),
+      client_key_(context.key),
       tenant_(context.tenant),
       api_(context.api),
       key_(std::move(key)) {}
@@ -46,7 +46,7 @@ void PendingCacheEntry::call_embedder(std::string input,
                                  model ? "\"model\":" + json_string(*model) + "," : "", input);
   auto context = subrequest_for(
       worker_, worker_config_, side, SubrequestKind::embedding,
-      {{.method = "POST", .target = "/v1/embeddings"}, std::move(body), now()}, caller_);
+      {{.method = "POST", .target = "/v1/embeddings"}, std::move(body), now()}, client_key_);
   if (!context) return;
   context->tenant = tenant_;
   ++cache_.embedding;
@@ -59,7 +59,7 @@ void PendingCacheEntry::call_embedder(std::string input,
 
 bool PendingCacheEntry::embed(const RequestContext& context, bool may_wait,
                               std::function<void()> then) {
-  if (!route_.embedder || permitted(*route_.embedder, caller_) == 0 ||
+  if (!route_.embedder || permitted(*route_.embedder, client_key_) == 0 ||
       cache_.embedding >= most_embedding)
     return false;
   auto question = question_of(context);
@@ -155,15 +155,15 @@ void PendingCacheEntry::conclude(bool wrong) {
   if (wrong) cache_.answers.forget_meaning(similar_.key);
   if (Replica* replica = worker_.shared_state().replica; replica != nullptr && wrong)
     replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
-  const Audit::Summary standing = cache_.audit.summary();
-  if (standing.serving == was_serving) return;
+  const Audit::Summary summary = cache_.audit.summary();
+  if (summary.serving == was_serving) return;
   using Level = telemetry::Log::Level;
   worker_.shared_state().log.event(
       was_serving ? Level::warning : Level::info,
       was_serving ? "semantic_cache_paused" : "semantic_cache_resumed",
       was_serving ? "Its checks no longer show fewer wrong hits than max_error. Exact hits go on."
                   : "Its checks show fewer wrong hits than max_error.",
-      {{"route", route_.name}, {"right", standing.right}, {"wrong", standing.wrong}});
+      {{"route", route_.name}, {"right", summary.right}, {"wrong", summary.wrong}});
 }
 
 }  // namespace tokenpace::gateway::cache

@@ -43,7 +43,7 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
   std::shared_ptr<const WorkerConfig> worker_config_;
   const Route& route_;
   RouteCache& cache_;
-  const Key* caller_;
+  const Key* client_key_;
   std::optional<std::string> tenant_;
   Api api_;
   std::string key_;

@@ -5,7 +5,7 @@
 
 namespace tokenpace::gateway::cache {
 
-SingleFlight::Seat SingleFlight::join(const std::string& key, Wake wake) {
+SingleFlight::Participant SingleFlight::join(const std::string& key, Wake wake) {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Flight>& flight = open_[key];
   if (flight) {
@@ -93,22 +93,22 @@ bool SingleFlight::is_followed(Flight& flight, Wake then) {
   return true;
 }
 
-SingleFlight::News SingleFlight::read(const Seat& seat) {
+SingleFlight::Update SingleFlight::read(const Participant& participant) {
   constexpr std::size_t most = 65'536;
   const std::scoped_lock lock(mutex_);
-  Flight& flight = *seat.flight;
-  std::size_t& offset = flight.followers_.at(seat.follower).offset;
-  News update{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most), flight.target_};
+  Flight& flight = *participant.flight;
+  std::size_t& offset = flight.followers_.at(participant.follower).offset;
+  Update update{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most), flight.target_};
   offset += update.bytes.size();
   update.more = offset < flight.dropped_ + flight.bytes_.size();
   trim(flight);
   return update;
 }
 
-void SingleFlight::leave(const Seat& seat) {
+void SingleFlight::leave(const Participant& participant) {
   const std::scoped_lock lock(mutex_);
-  Flight& flight = *seat.flight;
-  if (flight.followers_.erase(seat.follower) == 0) return;
+  Flight& flight = *participant.flight;
+  if (flight.followers_.erase(participant.follower) == 0) return;
   trim(flight);
   if (!flight.followers_.empty() || !flight.on_deserted_) return;
   close(flight);

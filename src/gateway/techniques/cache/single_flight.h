@@ -40,11 +40,11 @@ class SingleFlight {
   SingleFlight(std::size_t most_bytes, std::size_t largest_reply)
       : most_bytes_(most_bytes), largest_reply_(largest_reply) {}
 
-  struct Seat {
+  struct Participant {
     std::shared_ptr<Flight> flight;
     std::uint64_t follower = 0;  // 0 for the first to ask, who leads
   };
-  Seat join(const std::string& key, Wake wake);
+  Participant join(const std::string& key, Wake wake);
 
   // For the leader, who calls end() once, however it goes.
   void begin(Flight& flight, std::string_view target);
@@ -59,13 +59,13 @@ class SingleFlight {
   bool is_followed(Flight& flight, Wake then);
 
   // For a follower.
-  struct News {
+  struct Update {
     Stage stage = Stage::waiting;
     std::string bytes, target;
     bool more = false;  // more bytes can be read at once
   };
-  News read(const Seat& seat);
-  void leave(const Seat& seat);
+  Update read(const Participant& participant);
+  void leave(const Participant& participant);
 
  private:
   void close(Flight& flight);

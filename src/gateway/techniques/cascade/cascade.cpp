@@ -110,12 +110,12 @@ class Cascade final : public net::Session, net::Responder {
     const routing::Mask fast = context->route_request.preferred = context->route->cascade.fast;
     context->techniques.applied.add(Technique::cascade);
     net::append_header(context->techniques.lines, "x-tokenpace-refinement", pair_->id());
-    context->on_end = [this, fast](RequestContext& ended, const RequestResult& ending) {
-      conclude(ended, ending, (fast & ending.place) != 0);
+    context->on_end = [this, fast](RequestContext& ended, const RequestResult& result) {
+      conclude(ended, result, (fast & result.place) != 0);
     };
     reader_.read_head(
         200, {{"Content-Type", context->stream ? "text/event-stream" : "application/json"}});
-    relay_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
+    proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
     if (!strong) pair_->drop("failed");
     if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(pending_entry));
   }
@@ -128,10 +128,10 @@ class Cascade final : public net::Session, net::Responder {
                   std::shared_ptr<cache::PendingCacheEntry> pending_entry) {
     context->route_request.allowed &= context->route_request.preferred;
     shape(worker, *context);
-    context->on_end = [pair = pair_](RequestContext& ended, const RequestResult& ending) {
-      if (pair->fast_ms && ending.record.status == Status::ok)
+    context->on_end = [pair = pair_](RequestContext& ended, const RequestResult& result) {
+      if (pair->fast_ms && result.record.status == Status::ok)
         ended.techniques.effects.push_back(
-            {Technique::cascade, false, *ending.record.total_ms - *pair->fast_ms});
+            {Technique::cascade, false, *result.record.total_ms - *pair->fast_ms});
     };
     pair_->strong_call = call_within(
         worker, std::move(context),
@@ -142,8 +142,8 @@ class Cascade final : public net::Session, net::Responder {
   }
 
   // The fast answer is the cascade's extra cost.
-  void conclude(RequestContext& context, const RequestResult& ending, bool was_fast) {
-    const Record& record = ending.record;
+  void conclude(RequestContext& context, const RequestResult& result, bool was_fast) {
+    const Record& record = result.record;
     const bool served = record.status == Status::ok;
     if (served && was_fast) {
       if (record.cost_usd)
@@ -178,11 +178,11 @@ class Cascade final : public net::Session, net::Responder {
     heartbeat_.set(now() + refinement_heartbeat);
   }
 
-  void on_drained() override { relay_->on_drained(); }
+  void on_drained() override { proxy_->on_drained(); }
   void on_lost(Loss why) override {
     heartbeat_.cancel();
     const bool waiting = std::exchange(pair_->on_settled, nullptr) != nullptr;
-    relay_->on_lost(why);
+    proxy_->on_lost(why);
     if (!waiting || why != Loss::shutting_down) return;
     pair_->drop("failed");
     finish();
@@ -218,7 +218,7 @@ class Cascade final : public net::Session, net::Responder {
   net::Timer heartbeat_;
   net::Reservation memory_;  // for what the reader keeps
   std::size_t read_bytes_ = 0;
-  std::optional<ProxySession> relay_;
+  std::optional<ProxySession> proxy_;
 };
 
 class RefinementPoll final : public net::Session {

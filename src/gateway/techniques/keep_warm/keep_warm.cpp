@@ -75,13 +75,13 @@ void Warmer::follow() {
   for (const auto& [name, route] : worker_.worker_config()->snapshot->routes) {
     const auto& settings = route.settings.techniques.keep_warm;
     if (!settings) continue;
-    tend(route, at);
+    send_due_pings(route, at);
     tick = std::clamp<Duration>(settings->every / 20, 10ms, tick.value_or(10s));
   }
   if (tick) timer_.set(at + *tick);
 }
 
-void Warmer::tend(const Route& route, Instant at) {
+void Warmer::send_due_pings(const Route& route, Instant at) {
   const config::KeepWarmSettings& settings = *route.settings.techniques.keep_warm;
   for (WarmList::Ping& ping : route.memory.warm->take_due(settings.every, at))
     send(route, std::move(ping), at);

@@ -21,7 +21,7 @@ class Warmer {
   void follow();  // adopts the worker's current configuration
 
  private:
-  void tend(const Route& route, Instant at);
+  void send_due_pings(const Route& route, Instant at);
   void wake_model(const Route& route, const Upstream& upstream, Instant at);
   void send(const Route& route, WarmList::Ping ping, Instant at);
 

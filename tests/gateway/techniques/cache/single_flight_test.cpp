@@ -7,10 +7,10 @@ namespace {
 
 constexpr std::size_t window = SingleFlight::window_bytes;
 
-std::string read_all(SingleFlight& single_flight, const SingleFlight::Seat& seat) {
+std::string read_all(SingleFlight& single_flight, const SingleFlight::Participant& participant) {
   std::string bytes;
   for (bool more = true; more;) {
-    const SingleFlight::News update = single_flight.read(seat);
+    const SingleFlight::Update update = single_flight.read(participant);
     bytes += update.bytes;
     more = update.more;
   }
@@ -19,9 +19,9 @@ std::string read_all(SingleFlight& single_flight, const SingleFlight::Seat& seat
 
 TEST(SingleFlight, AReplyTooLargeToKeepIsHeldOnlyUntilItsFollowersHaveIt) {
   SingleFlight single_flight(8 * window, window);
-  const SingleFlight::Seat leader = single_flight.join("q", [] {});
-  const SingleFlight::Seat quick = single_flight.join("q", [] {});
-  const SingleFlight::Seat slow = single_flight.join("q", [] {});
+  const SingleFlight::Participant leader = single_flight.join("q", [] {});
+  const SingleFlight::Participant quick = single_flight.join("q", [] {});
+  const SingleFlight::Participant slow = single_flight.join("q", [] {});
   SingleFlight::Flight& flight = *leader.flight;
   const std::string first(window, 'a');
   EXPECT_TRUE(single_flight.add(flight, first));
@@ -44,13 +44,13 @@ TEST(SingleFlight, AReplyTooLargeToKeepIsHeldOnlyUntilItsFollowersHaveIt) {
 TEST(SingleFlight, AnEndedReplyCountsUntilItsLastFollowerLeaves) {
   SingleFlight single_flight(10, 10);
   const auto keeps = [&](const std::string& key) {
-    const SingleFlight::Seat seat = single_flight.join(key, [] {});
-    const bool kept = single_flight.add(*seat.flight, "123456");
-    single_flight.end(*seat.flight, SingleFlight::Stage::ended);
+    const SingleFlight::Participant participant = single_flight.join(key, [] {});
+    const bool kept = single_flight.add(*participant.flight, "123456");
+    single_flight.end(*participant.flight, SingleFlight::Stage::ended);
     return kept;
   };
-  const SingleFlight::Seat leader = single_flight.join("q", [] {});
-  const SingleFlight::Seat follower = single_flight.join("q", [] {});
+  const SingleFlight::Participant leader = single_flight.join("q", [] {});
+  const SingleFlight::Participant follower = single_flight.join("q", [] {});
   single_flight.add(*leader.flight, "123456");
   single_flight.end(*leader.flight, SingleFlight::Stage::ended);
   EXPECT_FALSE(keeps("other"));
