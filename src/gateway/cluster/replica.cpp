@@ -117,8 +117,7 @@ void Replica::went_down(const redis::Fault& fault) {
 // Requests stop waiting for Redis while it is slow to echo this replica's own messages.
 void Replica::update_peers(bool afresh) {
   const Instant at = now();
-  std::erase_if(others_,
-                [&](const auto& each) { return at - each.second.heard_at > forgotten_after; });
+  std::erase_if(others_, [&](const auto& each) { return at - each.second > forgotten_after; });
   Duration patience{};
   if (redis_.up()) patience = least_patience + (2 * redis_.clock().round_trip);
   if (!unechoed_.empty() && at - unechoed_.front() > patience) patience = {};
@@ -158,7 +157,6 @@ void Replica::publish() {
   published_at_ = now();
   SyncMessage sync_message = std::exchange(next_, {});
   sync_message.from = number_;
-  sync_message.age_s = (published_at_ - started_at_) / 1s;
   if (std::exchange(owes_levels_, false))
     sync_message.levels = shared_state_.dispatcher.levels(directory_, published_at_);
   if (auto delta = shared_state_.dispatcher.take_delta()) sync_message.delta = std::move(*delta);
@@ -183,9 +181,7 @@ void Replica::take(std::string_view text) {
   dispatcher.learn(sync_message->delta, directory_, at);
   for (const CacheUpdate& update : sync_message->cache) take(update);
   resource_sync_.receive(sync_message->resources);
-  const Other sender{
-      at, at - std::chrono::seconds(std::min<std::int64_t>(sync_message->age_s, 1'000'000'000))};
-  if (others_.insert_or_assign(sync_message->from, sender).second) update_peers(false);
+  if (others_.insert_or_assign(sync_message->from, at).second) update_peers(false);
   if (!sync_message->asks_for_levels) return;
   owes_levels_ = true;
   publish_soon();

@@ -48,10 +48,6 @@ class Replica {
   void tell(ResourceChanges changes);
 
  private:
-  struct Other {
-    Instant heard_at, started_at;
-  };
-
   void adopt(std::shared_ptr<const ConfigSnapshot> snapshot);
   void came_up();
   void went_down(const redis::Fault& fault);
@@ -68,7 +64,6 @@ class Replica {
   SharedState& shared_state_;
   const std::string channel_;
   const std::uint64_t number_ = fresh_seed() | 1U;
-  const Instant started_at_ = now();
   std::shared_ptr<const ConfigSnapshot> snapshot_;
   routing::Directory directory_;
   std::map<std::uint64_t, std::shared_ptr<RouteCache>> caches_;
@@ -76,9 +71,9 @@ class Replica {
   SyncMessage next_;
   bool owes_levels_ = false, publishing_ = false;
   Instant published_at_, complained_at_ = Instant::min();
-  std::deque<Instant> unechoed_;  // when each was published
-  std::map<std::uint64_t, Other> others_;
-  std::int64_t counted_ = 0;  // the others that the dispatcher knows of
+  std::deque<Instant> unechoed_;             // when each was published
+  std::map<std::uint64_t, Instant> others_;  // when each was last heard
+  std::int64_t counted_ = 0;                 // how many of them the dispatcher knows of
   ReplicaCount count_;
   std::int64_t absent_ = 0;
   std::optional<std::promise<std::optional<redis::Fault>>> started_;

@@ -106,7 +106,6 @@ std::string to_text(const SyncMessage& sync_message) {
   std::string text;
   JsonWriter json(text);
   json.begin_object().field("from", as_json(sync_message.from));
-  json.field("age_s", sync_message.age_s);
   if (sync_message.asks_for_levels) json.field("asks_for_levels", true);
   write_uses(json, "tenants", delta.tenants);
   write_uses(json, "targets", delta.targets);
@@ -139,7 +138,6 @@ std::optional<SyncMessage> sync_message_in(std::string_view text) {
   const Json json = parser.parse(text);
   SyncMessage sync_message{
       .from = number_in(json["from"]),
-      .age_s = json["age_s"].count().value_or(0),
       .asks_for_levels = json["asks_for_levels"].is_true(),
       .delta = {.tenants = uses_in(json["tenants"]), .targets = uses_in(json["targets"])},
       .levels = {.tenants = uses_in(json["tenant_levels"]),

@@ -24,7 +24,6 @@ struct CacheUpdate {
 
 struct SyncMessage {
   std::uint64_t from = 0;
-  std::int64_t age_s = 0;  // of its sender
   bool asks_for_levels = false;
   routing::StateDelta delta, levels;
   std::vector<CacheUpdate> cache;

@@ -98,7 +98,8 @@ void ResourceStore::open() {
 
   // Its writes survive a crash at once, and a power cut after the next checkpoint.
   auto nonblocking = std::make_unique<sqlite::Connection>(path_);
-  nonblocking->run_script("PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=0; PRAGMA busy_timeout=0");
+  nonblocking->run_script(
+      "PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=0; PRAGMA busy_timeout=0");
   const std::scoped_lock lock(mutex_);
   nonblocking_ = std::move(nonblocking);
 }

@@ -45,7 +45,8 @@ class ResourceStore {
 
   std::mutex mutex_;
   std::condition_variable woken_;
-  std::unique_ptr<sqlite::Connection> nonblocking_;  // never waits for a lock or the disk; may be null
+  std::unique_ptr<sqlite::Connection>
+      nonblocking_;  // never waits for a lock or the disk; may be null
   ResourceChanges pending_;
   bool overflowed_ = false, stopping_ = false;
 

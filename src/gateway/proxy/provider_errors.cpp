@@ -32,29 +32,29 @@ constexpr auto known_openings = std::to_array<KnownError>({
 
 // Exact values of an error's machine-readable fields.
 constexpr auto known_codes = std::to_array<KnownError>({
-    {"insufficient_quota", ErrorCause::account},          // OpenAI
-    {"billing_hard_limit_reached", ErrorCause::account},  // OpenAI
-    {"credit_balance_exhausted", ErrorCause::account},    // OpenAI
-    {"billing_error", ErrorCause::account},               // Anthropic
-    {"blocked_api_access", ErrorCause::account},          // Groq: a spend limit
-    {"organization_restricted", ErrorCause::account},     // Groq
-    {"API_KEY_INVALID", ErrorCause::account},             // Gemini
-    {"FAILED_PRECONDITION", ErrorCause::account},         // Gemini: its region, or no billing
-    {"RESOURCE_EXHAUSTED", ErrorCause::rate},                  // Gemini
-    {"rate_limit_exceeded", ErrorCause::rate},                 // OpenAI, Groq
-    {"ThrottlingException", ErrorCause::rate},                 // Bedrock
-    {"ServiceQuotaExceededException", ErrorCause::rate},       // Bedrock
-    {"overloaded_error", ErrorCause::server},                  // Anthropic
-    {"model_not_found", ErrorCause::model},                    // OpenAI, Groq
-    {"model_decommissioned", ErrorCause::model},               // Groq
-    {"model_not_available", ErrorCause::model},                // Together
-    {"invalid_model", ErrorCause::model},                      // Mistral
-    {"unknown_model", ErrorCause::model},                      // Azure
-    {"DeploymentNotFound", ErrorCause::model},                 // Azure
-    {"content_filter", ErrorCause::request},                   // Azure
-    {"content_policy_violation", ErrorCause::request},         // OpenAI
-    {"context_length_exceeded", ErrorCause::request},          // OpenAI
-    {"previous_response_not_found", ErrorCause::request},      // OpenAI
+    {"insufficient_quota", ErrorCause::account},           // OpenAI
+    {"billing_hard_limit_reached", ErrorCause::account},   // OpenAI
+    {"credit_balance_exhausted", ErrorCause::account},     // OpenAI
+    {"billing_error", ErrorCause::account},                // Anthropic
+    {"blocked_api_access", ErrorCause::account},           // Groq: a spend limit
+    {"organization_restricted", ErrorCause::account},      // Groq
+    {"API_KEY_INVALID", ErrorCause::account},              // Gemini
+    {"FAILED_PRECONDITION", ErrorCause::account},          // Gemini: its region, or no billing
+    {"RESOURCE_EXHAUSTED", ErrorCause::rate},              // Gemini
+    {"rate_limit_exceeded", ErrorCause::rate},             // OpenAI, Groq
+    {"ThrottlingException", ErrorCause::rate},             // Bedrock
+    {"ServiceQuotaExceededException", ErrorCause::rate},   // Bedrock
+    {"overloaded_error", ErrorCause::server},              // Anthropic
+    {"model_not_found", ErrorCause::model},                // OpenAI, Groq
+    {"model_decommissioned", ErrorCause::model},           // Groq
+    {"model_not_available", ErrorCause::model},            // Together
+    {"invalid_model", ErrorCause::model},                  // Mistral
+    {"unknown_model", ErrorCause::model},                  // Azure
+    {"DeploymentNotFound", ErrorCause::model},             // Azure
+    {"content_filter", ErrorCause::request},               // Azure
+    {"content_policy_violation", ErrorCause::request},     // OpenAI
+    {"context_length_exceeded", ErrorCause::request},      // OpenAI
+    {"previous_response_not_found", ErrorCause::request},  // OpenAI
 });
 
 ErrorCause cause_of_status(int status) {

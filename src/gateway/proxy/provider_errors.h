@@ -8,12 +8,12 @@
 namespace tokenpace::gateway {
 
 enum class ErrorCause : std::uint8_t {
-  request,       // any target would refuse it
-  declined,      // this target will not take this request, but takes others
-  model,         // unknown, retired or not allowed
-  account,  // a bad key, or no credit
-  rate,          // too many requests or tokens
-  server,        // broken, or out of capacity
+  request,   // any target would refuse it
+  declined,  // this target will not take this request, but takes others
+  model,     // unknown, retired or not allowed
+  account,   // a bad key, or no credit
+  rate,      // too many requests or tokens
+  server,    // broken, or out of capacity
 };
 
 // For a status other than 2xx. Phrases that also occur in `request` are ignored, since errors quote

@@ -292,12 +292,14 @@ void ProxySession::deliver(Attempt& attempt) {
   if (committed_ == nullptr) {
     // While the status is still ours to give, a stream that failed before its first token gets one
     // that SDKs retry on.
-    const bool failed_before_token = upstream_request.in_events() && !upstream_request.has_token() &&
-                           upstream_request.reports_error() && holds(attempt);
+    const bool failed_before_token = upstream_request.in_events() &&
+                                     !upstream_request.has_token() &&
+                                     upstream_request.reports_error() && holds(attempt);
     const bool has_a_reply = upstream_request.in_events() && upstream_request.has_token();
     const bool fits_head =
         context_.stream ? upstream_request.in_events() : upstream_request.status / 100 == 2;
-    if ((upstream_request.problem && !has_a_reply) || failed_before_token || (head_sent_ && !fits_head)) {
+    if ((upstream_request.problem && !has_a_reply) || failed_before_token ||
+        (head_sent_ && !fits_head)) {
       cancel_all_but(attempt);
       answer_with(upstream_request.problem.value_or(problem_of(upstream_request.record)), &attempt);
       close(&attempt, std::move(upstream_request.record));

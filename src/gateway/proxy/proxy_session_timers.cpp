@@ -40,8 +40,9 @@ ProxySession::Deadline ProxySession::deadline_of(const Attempt& attempt) const {
 }
 
 void ProxySession::set_timer() {
-  Instant due = std::min({hedge_at_.value_or(Instant::max()), heartbeat_at_.value_or(Instant::max()),
-                          failover_at_.value_or(Instant::max())});
+  Instant due =
+      std::min({hedge_at_.value_or(Instant::max()), heartbeat_at_.value_or(Instant::max()),
+                failover_at_.value_or(Instant::max())});
   for (const Attempt& attempt : attempts_) {
     if (!attempt.released) due = std::min(due, deadline_of(attempt).at);
   }

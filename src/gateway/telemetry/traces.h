@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "gateway/telemetry/bounded_queue.h"
-#include "gateway/telemetry/request_event.h"
 #include "gateway/telemetry/log.h"
+#include "gateway/telemetry/request_event.h"
 #include "model/target.h"
 #include "net/route.h"
 

@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "gateway/telemetry/request_event.h"
 #include "gateway/telemetry/recent_requests.h"
+#include "gateway/telemetry/request_event.h"
 #include "model/budget.h"
 #include "results/export/metrics.h"
 #include "results/summary/slowest.h"
@@ -71,7 +71,9 @@ class TrafficStats {
 
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] RecentRequests::Selection latest(std::size_t most) const;
-  [[nodiscard]] bool used_route(const std::string& name) const { return route_counts_.contains(name); }
+  [[nodiscard]] bool used_route(const std::string& name) const {
+    return route_counts_.contains(name);
+  }
   [[nodiscard]] bool used_target(const std::string& name) const { return targets_.contains(name); }
   [[nodiscard]] std::string render_metrics();
 

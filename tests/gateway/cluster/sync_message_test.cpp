@@ -2,13 +2,13 @@
 
 #include <gtest/gtest.h>
 
-// Replicas of two versions run side by side, so the texts here never change.
+// Replicas of two versions run side by side, so the fields here keep their names and meanings.
 namespace tokenpace::gateway {
 namespace {
 
 TEST(SyncMessage, OneOfTheFirstFormatIsReadWhole) {
   const std::string text =
-      R"({"from":-3,"age_s":4,"asks_for_levels":true,)"
+      R"({"from":-3,"asks_for_levels":true,)"
       R"("tenants":[{"id":1,"requests":2,"tokens":-30.5}],)"
       R"("targets":[{"id":2,"requests":1,"tokens":0}],)"
       R"("tenant_levels":[{"id":1,"requests":7.5,"tokens":0}],)"

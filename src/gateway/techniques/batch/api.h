@@ -33,6 +33,7 @@ struct Reply {
   std::optional<File> download;
 };
 
-Reply answer(BatchStore& batch_store, const Call& call, const BatchRouteLookup& route_for_model);  // Throws Error.
+Reply answer(BatchStore& batch_store, const Call& call,
+             const BatchRouteLookup& route_for_model);  // Throws Error.
 
 }  // namespace tokenpace::gateway::batch

@@ -57,7 +57,7 @@ class ProviderBatch {
   // Gives `take` the request of each line after `place` until it returns false. A line that the
   // gateway would refuse gets that refusal as its result.
   bool for_each_request(std::int64_t place,
-                      const std::function<bool(const Line&, const RequestContext&)>& take) {
+                        const std::function<bool(const Line&, const RequestContext&)>& take) {
     find_route();
     std::vector<Result> refused;
     const auto take_line = [&](const Line& line) {
@@ -85,13 +85,13 @@ class ProviderBatch {
   // The provider runs all lines at once, so the job waits until its key could have sent them all.
   bool admit() {
     return for_each_request(progress_.admitted_to,
-                          [&](const Line& line, const RequestContext& context) {
-                            if (!pay_for_earlier_output(context.route_request) ||
-                                !shared_state_.dispatcher.charge_if_spare(context.route_request))
-                              return false;
-                            progress_.admitted_to = line.place;
-                            return true;
-                          });
+                            [&](const Line& line, const RequestContext& context) {
+                              if (!pay_for_earlier_output(context.route_request) ||
+                                  !shared_state_.dispatcher.charge_if_spare(context.route_request))
+                                return false;
+                              progress_.admitted_to = line.place;
+                              return true;
+                            });
   }
 
   bool pay_for_earlier_output(routing::RouteRequest route_request) {

@@ -98,7 +98,8 @@ SingleFlight::Update SingleFlight::read(const Participant& participant) {
   const std::scoped_lock lock(mutex_);
   Flight& flight = *participant.flight;
   std::size_t& offset = flight.followers_.at(participant.follower).offset;
-  Update update{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most), flight.target_};
+  Update update{flight.stage_, flight.bytes_.substr(offset - flight.dropped_, most),
+                flight.target_};
   offset += update.bytes.size();
   update.more = offset < flight.dropped_ + flight.bytes_.size();
   trim(flight);
