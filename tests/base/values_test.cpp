@@ -31,7 +31,7 @@ TEST(Units, ShowsThreeDigitsEvenWhereRoundingCarries) {
   EXPECT_EQ(format_duration(125s), "2 min 5 s");
 }
 
-TEST(Text, NothingPrintableCanSteerATerminal) {
+TEST(Text, PrintableTextHasNoTerminalControlCodes) {
   EXPECT_EQ(printable("a\x1b[2Jb\r\nc"), "a\uFFFD[2Jb c");
   EXPECT_EQ(printable("\xC2\x9B"), "\uFFFD");            // the one-character CSI
   EXPECT_EQ(printable("\xC0\x9B"), "\uFFFD\uFFFD");      // an overlong ESC

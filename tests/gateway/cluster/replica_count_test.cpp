@@ -5,7 +5,7 @@
 namespace tokenpace::gateway {
 namespace {
 
-TEST(ReplicaCount, OutlastsAnOutageUntilTheOthersHaveHadTimeToSpeak) {
+TEST(ReplicaCount, OutlastsAnOutageUntilTheOthersHaveHadTimeToReport) {
   ReplicaCount count("/dev/null", 3s);
   const Instant at{1h};
   EXPECT_EQ(count.update(2, true, at), 0);

@@ -99,7 +99,7 @@ TEST(PathPolicy, NoOtherSpellingOfAStoredThingIsOpenToAll) {
 
 bool is_mine(std::string_view id) { return id.starts_with('m'); }
 
-TEST(ListFilter, ReadsOnPastPagesThatHoldNothingOfTheCallers) {
+TEST(ListFilter, ReadsOnPastPagesThatHoldNothingOfTheTenants) {
   using Step = ListFilter::Step;
   ListFilter list(Api::openai_chat, "/batches", "limit=1&after=m0&x=y", is_mine);
   EXPECT_EQ(list.query(), "limit=100&x=y&after=m0");

@@ -29,7 +29,7 @@ void keep(AnswerCache& cache, double cosine, std::size_t towards, const std::str
   cache.describe(key, meaning(cosine, towards, said));
 }
 
-TEST(AnswerCache, TheLeastLatelyUsedGivesWay) {
+TEST(AnswerCache, EvictsTheLeastRecentlyUsed) {
   AnswerCache cache({.max_mb = 1});
   for (int i = 0; i < 30; ++i) {
     cache.put(std::to_string(i), answer(std::string(100'000, 'x')));
@@ -106,7 +106,7 @@ TEST(AnswerCache, EveryQuestionFindsItsOwnAnswerAsOthersComeAndGo) {
   EXPECT_LT(found, 1'000U);
 }
 
-TEST(Vectors, ASenselessEmbeddingIsRefused) {
+TEST(Vectors, AnInvalidEmbeddingIsRefused) {
   EXPECT_FALSE(vector_of({}));
   EXPECT_FALSE(vector_of(std::vector<float>{0, 0}));
   EXPECT_FALSE(vector_of(std::vector<float>{1, NAN}));

@@ -10,7 +10,7 @@
 namespace tokenpace::gateway::cache {
 namespace {
 
-TEST(Vetoes, NameWhatPartsTwoQuestionsInEitherOrder) {
+TEST(Vetoes, NameTheDifferenceBetweenTwoQuestionsInEitherOrder) {
   const std::vector<std::tuple<const char*, const char*, Veto>> pairs{
       {"What is 15% of 80?", "What is 15% of 90?", Veto::number},
       {"Is it safe at -5 degrees?", "Is it safe at 5 degrees?", Veto::number},
