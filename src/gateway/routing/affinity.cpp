@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint32_t most_uses_of_its_own = 3;  // a turn, and its retries
 constexpr double load_bound = 1.25, load_slack = 2;
-// Two forecasts differ by chance too, so only a backlog counts at the margin of a tie.
+// Two forecasts also differ by chance, so without a backlog the margin is wider than a tie's.
 constexpr double patience_without_backlog = 2;
 
 // A target that has only just answered is likely to get that conversation's next turn.
@@ -22,7 +22,7 @@ auto appeal(const Option& option) {
 const Option* home_among(std::span<const Option> options) {
   const Option& home = *std::ranges::max_element(options, {}, &Option::held_tokens);
   if (home.held_tokens == 0 || home.uses > most_uses_of_its_own) return nullptr;
-  // With no forecast to weigh it by, a shared opening is not worth a wait.
+  // Without a forecast, a shared prefix is not worth waiting for.
   if (!home.known && home.in_flight > 0 && home.held_tokens < home.tokens / 2) return nullptr;
   const Option& best = *std::ranges::max_element(options, {}, rank_of);
   if (home.known ? rank_of(home) < rank_of(best) : home.quality < best.quality) return nullptr;
@@ -63,7 +63,7 @@ const Option* place_among(std::span<const Option> options) {
   };
   for (const Option& option : options) {
     if (rank_of(option) != best) continue;
-    // One prefill more, and a replica has the prefix too.
+    // At the cost of one more prefill, another replica has the prefix too.
     const bool soon = option.known
                           ? ties(option.wait_ms, soonest) || ties(option.cold_wait_ms, soonest_cold)
                           : soonest == never;

@@ -9,7 +9,7 @@
 namespace tokenpace::routing {
 namespace {
 
-constexpr double trial_share = 0.25;
+constexpr double new_target_share = 0.25;
 
 // One of those that `fits`, each with the same chance; null where none does.
 const Option* any_of(std::span<const Option> options, Random& random, const auto& fits) {
@@ -51,8 +51,8 @@ const Option& best_of(std::span<const Option> options, Random& random) {
   });
 }
 
-const Option& choose(std::span<const Option> options, double curiosity, Random& random) {
-  // A conversation is not spent on finding out.
+const Option& choose(std::span<const Option> options, double exploration, Random& random) {
+  // A conversation is never moved for the sake of exploration.
   if (const Option* home = home_among(options)) return *home;
   if (const auto probe = std::ranges::find_if(options, &Option::wants_probe);
       probe != options.end())
@@ -63,9 +63,9 @@ const Option& choose(std::span<const Option> options, double curiosity, Random& 
   };
   const double draw = random.uniform();
   const Option* other = any_of(options, random, [&](const Option& option) {
-    const bool worth_a_trial = !option.known || (option.promising && !option.likely);
+    const bool worth_trying = !option.known || (option.promising && !option.likely);
     return could_win(option) &&
-           (worth_a_trial ? draw < trial_share : option.neglected && draw < curiosity);
+           (worth_trying ? draw < new_target_share : option.neglected && draw < exploration);
   });
   return other != nullptr ? *other : best;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+// Chooses among the targets that could take a request, and explores the less known ones.
+
 #include <cstdint>
 #include <span>
 #include <tuple>
@@ -14,7 +16,7 @@ struct Option {
   double quality = 0;
   bool known = false;      // enough of its requests have been seen
   bool likely = false;     // to meet every clause
-  bool promising = false;  // its last few would have
+  bool promising = false;  // its last few requests would have met them
   double wait_ms = 0;
   std::int64_t in_flight = 0;
   bool quiet = false;      // nothing there is waiting for a token
@@ -25,7 +27,7 @@ struct Option {
   std::uint64_t draw = 0;  // a hash of the target and the prompt's start; 0 without one
   double tokens = 0, held_tokens = 0;
   std::uint32_t uses = 0;
-  double cold_wait_ms = 0;  // were none of it cached
+  double cold_wait_ms = 0;  // if none of it were cached
   double load = 0;
   std::int64_t awaiting = 0;
 };
@@ -34,12 +36,12 @@ struct Option {
 std::tuple<int, double> rank_of(const Option& option);
 constexpr bool ties(double wait_ms, double soonest_ms) { return wait_ms <= (soonest_ms * 1.2) + 1; }
 
-// Of the likely ones the best, and among equals the soonest; with none likely, the soonest.
-// `options` is not empty.
+// Of those likely to meet the budget, the highest quality, and among equals the fastest. With none
+// likely, the fastest. `options` is not empty.
 const Option& best_of(std::span<const Option> options, Random& random);
 
-// The same, but for the requests that are spent on finding out about the others: `curiosity` is
-// the share that may go to one that is known to be slower.
-const Option& choose(std::span<const Option> options, double curiosity, Random& random);
+// The same, except that some requests explore the other targets. `exploration` is the share that
+// may go to one that is known to be slower.
+const Option& choose(std::span<const Option> options, double exploration, Random& random);
 
 }  // namespace tokenpace::routing

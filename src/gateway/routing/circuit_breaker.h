@@ -1,5 +1,7 @@
 #pragma once
 
+// A circuit breaker: when to stop using something that keeps failing, and when to try it again.
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -7,20 +9,19 @@
 
 #include "base/clock.h"
 
-// When to stop using something that keeps failing, and when to try it again.
 namespace tokenpace::routing {
 
 enum class Failure : std::uint8_t {
   error,
   hang,
-  unreachable,  // no connection, which nothing in a request can bring about
+  unreachable,  // no connection, which a request's content cannot cause
 };
 
 constexpr std::array<std::string_view, 3> names_of(Failure /*tag*/) {
   return {"errors", "silence", "no_connection"};
 }
 
-// Opens after three failures running, and then lets one request at a time probe.
+// Opens after three failures in a row, and then lets one request at a time probe.
 class CircuitBreaker {
  public:
   static constexpr int failures_to_open = 3;
@@ -31,7 +32,7 @@ class CircuitBreaker {
 
   [[nodiscard]] bool open() const { return in_a_row_ >= failures_to_open; }
   [[nodiscard]] bool failing() const { return in_a_row_ > 0; }
-  [[nodiscard]] double failure_share() const { return failure_share_; }  // of late
+  [[nodiscard]] double failure_share() const { return failure_share_; }  // recent
   [[nodiscard]] bool wants_probe(Instant at) const {
     return open() && at >= probe_at_ &&
            (calls_until_probe_ == 0 || at >= probe_at_ + longest_wait_for_calls);
@@ -39,7 +40,7 @@ class CircuitBreaker {
 
   void count_call() { calls_until_probe_ = std::max(calls_until_probe_ - 1, 0); }
 
-  // The next is planned at once, since this one may never end.
+  // The next probe is scheduled at once, since this one may never end.
   void begin_probe(Instant late_at) {
     pause_ = std::min(2 * pause_, longest_pause);
     plan_probe(late_at);
@@ -67,7 +68,7 @@ class CircuitBreaker {
     pause_ = first_pause;
   }
 
-  // Whether it counted: a request that was sent before the last recovery is old news.
+  // Returns whether it counted. A request that was sent before the last recovery does not.
   bool failed(Failure how, Instant sent_at, Instant at) {
     if (open() || sent_at < closed_at_) return false;
     if (++in_a_row_ == failures_to_open) trip(how, at);

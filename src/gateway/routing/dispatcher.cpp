@@ -28,7 +28,7 @@ double input_cost(const RouteRequest& route_request, std::size_t index) {
   return route_request.tokens * route_request.route->candidates[index].input_price;
 }
 
-// At dispatch, so that a request on its heels follows it.
+// Done at dispatch, so that a request right behind this one goes to the same target.
 void place_prefix(const RouteRequest& route_request, Lease& lease) {
   double others = 0;
   double held = 0;
@@ -66,7 +66,7 @@ void answer(Ticket& ticket, const Decision& decision) {
   ticket.wake();
 }
 
-// Until the first of them takes requests again; nothing unless all have asked for a pause.
+// The time until the first of them takes requests again; nothing unless all have asked for a pause.
 std::optional<Duration> cooling(const RouteRequest& route_request, Mask among, Instant at) {
   Instant soonest = Instant::max();
   for (; among != 0; among &= among - 1)
@@ -245,10 +245,10 @@ Decision Dispatcher::enqueue(Ticket& ticket, Mask choices, Instant at) {
   return Queued{};
 }
 
-std::size_t Dispatcher::pick(const Ticket& ticket, Mask among, bool adventurous, Instant at) {
+std::size_t Dispatcher::pick(const Ticket& ticket, Mask among, bool may_explore, Instant at) {
   if (std::has_single_bit(among)) return std::countr_zero(among);
   list_options(ticket.route_request, among, at, options_);
-  return (adventurous ? choose(options_, curiosity_of(ticket.route_request), random_)
+  return (may_explore ? choose(options_, exploration_share(ticket.route_request), random_)
                       : best_of(options_, random_))
       .index;
 }
@@ -435,7 +435,7 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
   if (tokens) charge_tenant(route_request, {0, *tokens - ticket.charged_tokens}, at);
 }
 
-// A quota refills bit by bit, and smaller requests further back would take it as it came.
+// A quota refills gradually, and smaller requests further back would otherwise keep taking it.
 bool Dispatcher::can_go_or_claims(const Ticket& ticket, Instant at) {
   const RouteRequest& route_request = ticket.route_request;
   const Mask choices = usable(ticket, at);

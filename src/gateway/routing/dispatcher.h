@@ -1,5 +1,8 @@
 #pragma once
 
+// Decides which requests are admitted, which wait and where each goes. It has no clock and does no
+// I/O.
+
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -14,8 +17,8 @@
 
 namespace tokenpace::routing {
 
-// Decides who is let in, who waits and where each request goes. It has no clock and does no I/O.
-// Any thread may call it, and nothing else may touch a lane or a route's funds that are in use.
+// Any thread may call it. Nothing else may touch an UpstreamState or a RetryAndHedgeBudget that is
+// in use.
 class Dispatcher {
  public:
   static constexpr Duration tick_interval = 10ms;
@@ -23,13 +26,15 @@ class Dispatcher {
   explicit Dispatcher(std::uint64_t seed) : random_(seed) {}
 
   Decision admit(Ticket& ticket);
-  std::optional<Refusal> enter(Ticket& ticket);  // before it, or in its place: the tenant's limits
-  // The same, but it leaves a refusal to them. False where it must hear from other replicas first.
+  // Applies only the tenant's limits, before admit() or in its place.
+  std::optional<Refusal> enter(Ticket& ticket);
+  // The same, but it leaves a refusal to enter() or admit(). False where it must hear from other
+  // replicas first.
   bool enter_if_sure(Ticket& ticket);
   // For a batch's request: only while half of each of its tenant's limits stays free.
   std::optional<Refusal> enter_if_spare(Ticket& ticket);
-  bool charge_if_spare(
-      const RouteRequest& route_request);  // the same, for one that will take no slot
+  // The same, for a request that will take no slot.
+  bool charge_if_spare(const RouteRequest& route_request);
   // After a failure. One that cost the target nothing does not count against the route's retries.
   Decision retry(Ticket& ticket, bool free, Instant at);
   std::optional<Lease> hedge(Ticket& ticket, Instant at);
@@ -38,30 +43,31 @@ class Dispatcher {
                                                         Instant at);
   // A slot at once, past the caps if need be, for work that another slot is waiting on.
   std::optional<Lease> seize(Ticket& ticket, Instant at);
-  Mask spare(const RouteRequest& route_request,
-             std::int64_t most_without_a_cap);  // see UpstreamState::has_spare
+  // See UpstreamState::has_spare.
+  Mask spare(const RouteRequest& route_request, std::int64_t most_without_a_cap);
   std::optional<Decision> collect(Ticket& ticket);
 
   void answered(const Ticket& ticket, Lease& lease, Instant at);  // its wait is over
   void release(const Ticket& ticket, const Lease& lease, const Report& report, Instant at);
-  // The end of every ticket, however it went. `tokens` are those counted, in and out.
+  // Ends a ticket, whatever its outcome. `tokens` are those counted, input and output.
   void leave(Ticket& ticket, std::optional<double> tokens, Instant at);
 
-  // Time alone frees slots and passes deadlines. Returns whether any request still waits.
+  // Handles the slots that free up and the deadlines that pass with time. Returns whether any
+  // request still waits.
   bool tick(Instant at);
 
-  // Runs `work`, which may read and change lanes and funds, while nothing else does.
+  // Runs `work` under the lock, so that it may read and change upstream states and budgets.
   void exclusively(const std::function<void()>& work);
 
-  // For one of several replicas. `on_tidings` is called, under the lock, when there come to be
-  // some.
+  // For one of several replicas. `on_delta` is called, under the lock, when there are new changes
+  // to publish.
   void share(std::function<void()> on_delta);
   std::optional<StateDelta> take_delta();
   void learn(const StateDelta& delta, const Directory& directory, Instant at);    // another's
   void confirm(const StateDelta& delta, const Directory& directory, Instant at);  // its own
-  // `afresh`: nothing that it has told will be confirmed.
+  // `afresh`: none of the changes that it has published will be confirmed.
   void count_others(std::int64_t others, bool afresh, const Directory& directory);
-  // Replicas that may be serving, but cannot be heard. It leaves them their share of each quota.
+  // Replicas that may be serving, but are unreachable. It leaves them their share of each quota.
   void count_absent(std::int64_t absent, const Directory& directory, Instant at);
   // How much of each quota is spent, for a replica that has been out of touch.
   StateDelta levels(const Directory& directory, Instant at);
@@ -79,11 +85,11 @@ class Dispatcher {
   };
   using QuotaVisitor = std::function<void(Quota&, const Allowances&, Use)>;
 
-  StateDelta* delta();  // null unless it shares
+  StateDelta* delta();  // null outside a cluster
   void charge(Quota& quota, const Allowances& limits, Use use, Payer payer, Instant at);
   void charge_tenant(const RouteRequest& route_request, Use use, Instant at);
   void charge_target(const RouteRequest& route_request, std::size_t index, Use use, Instant at);
-  HedgeFund& tenants_hedge_fund(std::uint64_t number);
+  HedgeBudget& tenants_hedge_budget(std::uint64_t number);
   void add_to_hedging(const RouteRequest& route_request, double change,
                       std::optional<double> cost = {});
   bool can_pay_for_hedge(const RouteRequest& route_request, double cost);
@@ -96,7 +102,7 @@ class Dispatcher {
   void earn(const RouteRequest& route_request, std::size_t index);
   Decision place(Ticket& ticket, Instant at);
   Decision enqueue(Ticket& ticket, Mask choices, Instant at);
-  std::size_t pick(const Ticket& ticket, Mask among, bool adventurous, Instant at);
+  std::size_t pick(const Ticket& ticket, Mask among, bool may_explore, Instant at);
   Lease occupy(Ticket& ticket, std::size_t index, Instant at);
   void vacate(const RouteRequest& route_request, const Lease& lease, const Report& report,
               Instant at);
@@ -108,8 +114,8 @@ class Dispatcher {
   std::mutex mutex_;
   Random random_;
   Queue queue_;
-  std::unordered_map<std::uint64_t, Tenant> tenants_;         // those with limits
-  std::unordered_map<std::uint64_t, HedgeFund> hedge_funds_;  // of each tenant on each route
+  std::unordered_map<std::uint64_t, Tenant> tenants_;             // those with limits
+  std::unordered_map<std::uint64_t, HedgeBudget> hedge_budgets_;  // of each tenant on each route
   std::vector<Option> options_;
   std::vector<std::shared_ptr<UpstreamState>> claimed_;
   std::function<void()> on_delta_;

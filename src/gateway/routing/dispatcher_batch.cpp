@@ -1,4 +1,4 @@
-// A key's limits for its batches, which wait for them and leave part for its live requests.
+// Applies a key's limits to its batches, which wait their turn and leave room for live requests.
 #include <algorithm>
 
 #include "gateway/routing/dispatcher.h"

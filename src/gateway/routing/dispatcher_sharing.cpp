@@ -1,4 +1,4 @@
-// The dispatcher's dealings with those of other replicas.
+// How the dispatcher shares quotas, hedge budgets and prefixes with other replicas.
 #include <algorithm>
 #include <utility>
 
@@ -7,13 +7,13 @@
 namespace tokenpace::routing {
 namespace {
 
-// Of a minute's allowance, the most that all the other replicas may have used unheard of.
+// The share of a minute's allowance that all the other replicas may have used and not yet reported.
 constexpr double most_unheard = 0.025;
 
-constexpr std::size_t most_hedge_funds = 16'384;
+constexpr std::size_t most_hedge_budgets = 16'384;
 
-// Among the tidings it stands beside the routes' own numbers.
-std::uint64_t hedge_fund_number(const RouteRequest& route_request) {
+// In a StateDelta, this number shares a map with the routes' own numbers.
+std::uint64_t hedge_budget_number(const RouteRequest& route_request) {
   return Random(route_request.route->identity ^ route_request.tenant).next();
 }
 
@@ -60,31 +60,32 @@ void Dispatcher::charge(Quota& quota, const Allowances& limits, Use use, Payer p
   quota.leeway = leeway_;
 }
 
-HedgeFund& Dispatcher::tenants_hedge_fund(std::uint64_t number) {
-  if (hedge_funds_.size() >= most_hedge_funds && !hedge_funds_.contains(number))
-    hedge_funds_.erase(hedge_funds_.begin());
-  return hedge_funds_[number];
+HedgeBudget& Dispatcher::tenants_hedge_budget(std::uint64_t number) {
+  if (hedge_budgets_.size() >= most_hedge_budgets && !hedge_budgets_.contains(number))
+    hedge_budgets_.erase(hedge_budgets_.begin());
+  return hedge_budgets_[number];
 }
 
 // `cost` is that of the request which earns it.
 void Dispatcher::add_to_hedging(const RouteRequest& route_request, double change,
                                 std::optional<double> cost) {
-  const auto add = [&](HedgeFund& fund, std::uint64_t number) {
-    if (cost) fund.usual_cost += (*cost - fund.usual_cost) * (fund.usual_cost == 0 ? 1 : 0.02);
-    fund.add(change);
+  const auto add = [&](HedgeBudget& budget, std::uint64_t number) {
+    if (cost)
+      budget.usual_cost += (*cost - budget.usual_cost) * (budget.usual_cost == 0 ? 1 : 0.02);
+    budget.add(change);
     if (StateDelta* told = delta()) {
       told->routes[number].change += change;
-      told->routes[number].usual_cost = fund.usual_cost;
+      told->routes[number].usual_cost = budget.usual_cost;
     }
   };
   add(route_request.route->retry_budget->hedging, route_request.route->identity);
-  const std::uint64_t number = hedge_fund_number(route_request);
-  add(tenants_hedge_fund(number), number);
+  const std::uint64_t number = hedge_budget_number(route_request);
+  add(tenants_hedge_budget(number), number);
 }
 
-// A tenant spends what it has earned itself. It may owe one copy, while the route owes none.
+// A tenant spends what it has earned itself. It may owe one hedge, while the route owes none.
 bool Dispatcher::can_pay_for_hedge(const RouteRequest& route_request, double cost) {
-  const double own = tenants_hedge_fund(hedge_fund_number(route_request)).balance;
+  const double own = tenants_hedge_budget(hedge_budget_number(route_request)).balance;
   return own >= cost || (own >= 0 && route_request.route->retry_budget->hedging.balance >= 0);
 }
 
@@ -120,11 +121,11 @@ void Dispatcher::learn(const StateDelta& delta, const Directory& directory, Inst
     quota.take(use, limits, at);
   });
   for (const auto& [number, hedging] : delta.routes) {
-    HedgeFund& fund = directory.routes.contains(number)
-                          ? directory.routes.at(number)->retry_budget->hedging
-                          : tenants_hedge_fund(number);
-    if (hedging.usual_cost > 0) fund.usual_cost = hedging.usual_cost;
-    fund.add(hedging.change);
+    HedgeBudget& budget = directory.routes.contains(number)
+                              ? directory.routes.at(number)->retry_budget->hedging
+                              : tenants_hedge_budget(number);
+    if (hedging.usual_cost > 0) budget.usual_cost = hedging.usual_cost;
+    budget.add(hedging.change);
   }
   for (const StateDelta::Placement& placement : delta.placements) {
     if (directory.routes.contains(placement.route))
@@ -164,7 +165,7 @@ void Dispatcher::count_absent(std::int64_t absent, const Directory& directory, I
 
 StateDelta Dispatcher::levels(const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
-  // What is unheard will follow as news.
+  // Use that is not confirmed yet is left out, since it will arrive in a delta.
   const auto heard = [&](const Quota& quota, const Allowances& limits) {
     Use use = quota.spent(limits, at);
     return use += {-quota.unheard.requests, -quota.unheard.tokens};

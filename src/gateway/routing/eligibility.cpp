@@ -171,8 +171,8 @@ std::optional<double> first_limit_ms(std::span<const Clause> clauses) {
   return soonest;
 }
 
-// Finding out may cost a third of the misses that the budget allows.
-double curiosity_of(const RouteRequest& route_request) {
+// Exploration may cost a third of the misses that the budget allows.
+double exploration_share(const RouteRequest& route_request) {
   double allowed = 0.05;
   for (const Clause& clause : route_request.clauses)
     allowed = std::min(allowed, clause.allowed_miss_rate());
@@ -181,7 +181,7 @@ double curiosity_of(const RouteRequest& route_request) {
 
 double soonest_ms(const RouteRequest& route_request, Mask among, double share, Instant at) {
   std::optional<double> soonest;
-  for_each(route_request, among, [&](std::size_t index, const UpstreamState& /*lane*/) {
+  for_each(route_request, among, [&](std::size_t index, const UpstreamState& /*state*/) {
     if (const Forecaster* forecaster = forecaster_at(route_request, index)) {
       const double ms = forecaster->wait_ms(features_at(route_request, index, at), share);
       soonest = std::min(soonest.value_or(ms), ms);
@@ -204,7 +204,8 @@ std::optional<double> queue_wait_ms(const RouteRequest& route_request, Mask amon
   return (static_cast<double>(ahead) + 0.5) / freed_per_ms;
 }
 
-// Streams tell the wait from the pace, so what they have shown serves a whole reply too.
+// Streams separate the first token's wait from the token rate, so their forecast serves a whole
+// reply too.
 std::optional<OutputRoom> output_room(const RouteRequest& route_request, const Lease& lease) {
   std::optional<OutputRoom> room;
   for (const Clause& clause : route_request.clauses) {
@@ -240,9 +241,9 @@ std::optional<Duration> hedge_delay(const RouteRequest& route_request, const Lea
   // The largest of a few waits is no p95.
   double ms = lease.predicted_p95_ms.value_or(1.5 * wait_ms(0.95));
   if (left) ms = std::min(ms, *left - soonest_ms(route_request, backups, 0.9, lease.at));
-  // Copies that could not be paid for would leave nothing for the real stalls.
+  // Hedging sooner than the budget can pay for would leave nothing for the real stalls.
   ms = std::max(ms, wait_ms(std::max(1 - (0.7 * *spend), 0.5)));
-  // Where stalls are so common that the p95 is one, it is no reason to sit through them.
+  // Where stalls are so common that the p95 is itself a stall, hedge sooner.
   return from_ms(std::min(ms, 3 * wait_ms(0.75)));
 }
 

@@ -54,7 +54,7 @@ double Forecaster::scale_ms(const WaitFeatures& features) const {
 
 void Forecaster::learn_wait(const WaitFeatures& features, double ms) {
   ms = std::max(ms, 1e-3);
-  // The first few waits are held against a fit that has seen them: it knew nothing before.
+  // The first few waits are compared with a fit that includes them, since there was no fit before.
   const bool first_few = ++seen_ <= fewest_to_trust;
   if (first_few) fit_.add(features, ms);
   const double ratio = ms / scale_ms(features);
@@ -69,7 +69,7 @@ void Forecaster::learn_wait(const WaitFeatures& features, double ms) {
   level_ = median < 1 / 1.5 || median > 1.5 ? median : 1;
 }
 
-// It is given the wait of some earlier request that took longer still.
+// The true wait is unknown, so it takes that of a random earlier request that was slower still.
 void Forecaster::learn_wait_over(const WaitFeatures& features, double ms, Random& random) {
   constexpr double beyond_all = 1.25;
   const double scale = scale_ms(features);

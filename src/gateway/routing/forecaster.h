@@ -1,5 +1,7 @@
 #pragma once
 
+// Learns how long one model at one target takes. docs/design/routing.md gives the method.
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -23,8 +25,6 @@ struct Pace {
 
 Pace pace_of(const Record& record);
 
-// Learns how long one model at one target takes. docs/reference/routing.md gives the method.
-//
 // "The wait" is to the first token, or to the whole reply for calls that do not stream, which
 // have a forecaster of their own.
 class Forecaster {
@@ -41,17 +41,17 @@ class Forecaster {
   [[nodiscard]] double wait_ms(const WaitFeatures& features, double share) const;
   [[nodiscard]] std::optional<double> p95_ms(const WaitFeatures& features) const;
 
-  // Of a token that is not cached, and of one that is.
+  // For a token that is not cached, and for one that is.
   [[nodiscard]] std::pair<double, double> ms_per_token() const {
     return {fit_.ms_per_token() * level_, fit_.ms_per_cached_token() * level_};
   }
-  // How many a reply may have, for that share of replies to end in time.
+  // How many tokens a reply may have, for that share of replies to end in time.
   [[nodiscard]] std::optional<double> tokens_within(double ms, double share,
                                                     const WaitFeatures& features) const;
   [[nodiscard]] double usual_tokens(double share) const { return output_tokens_.quantile(share); }
   [[nodiscard]] double long_gap_ms() const { return gap_ms_.quantile(0.95); }
   [[nodiscard]] bool reasons() const { return since_reasoning_ < paces_kept; }
-  // Whether its usage has counted reasoning of late, which may all come before the first token.
+  // Whether recent usage has counted reasoning, which may all come before the first token.
   [[nodiscard]] bool thinks_unseen() const { return since_counted_reasoning_ < paces_kept; }
   [[nodiscard]] std::optional<double> slow_ms_per_output_token() const;
 
@@ -74,9 +74,9 @@ class Forecaster {
 
   WaitFit fit_;
   std::int64_t seen_ = 0;
-  std::array<double, 5> latest_{1, 1, 1, 1, 1};  // waits over the fit
+  std::array<double, 5> latest_{1, 1, 1, 1, 1};  // ratios of wait to fit
   double level_ = 1;                             // a change that the fit has yet to catch up with
-  Window ratios_{ratios_kept};                   // waits over what was expected
+  Window ratios_{ratios_kept};                   // ratios of wait to forecast
   std::vector<Window> ratios_by_length_{bands, Window(ratios_kept)};
   Window thinking_ms_{paces_kept}, tpot_ms_{paces_kept}, gap_ms_{paces_kept}, tokens_{paces_kept};
   Window output_tokens_{paces_kept}, whole_ms_per_token_{paces_kept};

@@ -1,8 +1,9 @@
 #pragma once
 
+// How long a silence must last to count as a hang. The costlier the reaction, the longer the wait.
+
 #include "gateway/routing/ticket.h"
 
-// How long a silence must last to be taken for a hang. The more a step costs, the longer.
 namespace tokenpace::routing {
 
 // Whether a client that gave up after this wait had reason to.
@@ -15,7 +16,7 @@ Unanswered::Request expectation_of(const RouteRequest& route_request, const Leas
 std::optional<Unanswered::Request> expectation_of_stream(const Ticket& ticket, const Lease& lease);
 constexpr Duration shortest_stall = 5s;  // of a stream that tests a target
 
-// Until another target is asked as well. It is never less than `shortest_hang`.
+// The time until another target is asked as well. It is never less than `shortest_hang`.
 constexpr Duration shortest_hang = 1s;
 Duration failover_delay(const RouteRequest& route_request, const Lease& lease);
 

@@ -34,7 +34,7 @@ Health::View Health::seen_by(std::uint64_t tenant, Instant at) const {
   view.failing = own->breaker.failing();
   view.failure_share = std::max(view.failure_share, own->breaker.failure_share());
   view.paused_until = std::max(view.paused_until, own->paused_until);
-  // One that fails on its own account must not spend the probes of the rest.
+  // A tenant whose own requests fail must not use up the probes of the rest.
   if (own->breaker.open()) {
     view.ejected = true;
     view.probe = own->breaker.wants_probe(at) ? Probe::tenants : Probe::none;

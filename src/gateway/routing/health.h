@@ -1,5 +1,7 @@
 #pragma once
 
+// Tracks a target's failures, and whether they eject it for one tenant or for all.
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -8,14 +10,13 @@
 
 #include "gateway/routing/circuit_breaker.h"
 
-// What a target's failures have shown, and whom that concerns.
 namespace tokenpace::routing {
 
 // Whose circuit breaker a request is testing.
 enum class Probe : std::uint8_t { none, tenants, shared };
 
-// A request's own content or headers can provoke almost any error, so what one tenant meets holds
-// for that tenant alone. It holds for all once three have met it with no answer in between, or
+// A request's own content or headers can provoke almost any error, so a failure counts for its own
+// tenant alone. It counts for all once three tenants have failed with no answer in between, or
 // where the target cannot be reached.
 class Health {
  public:
@@ -31,9 +32,9 @@ class Health {
   [[nodiscard]] View seen_by(std::uint64_t tenant, Instant at) const;
   [[nodiscard]] bool lacks(std::uint64_t tenant, std::uint64_t model, Instant at) const;
 
-  // For the operator: is it ejected, or paused, for every tenant that has used it of late?
+  // For the operator: is it ejected, or paused, for every tenant that has used it recently?
   [[nodiscard]] bool ejected() const { return shared_.open() || ejected_for_its_users_; }
-  [[nodiscard]] Failure cause() const { return cause_; }  // of that
+  [[nodiscard]] Failure cause() const { return cause_; }  // of the ejection
   [[nodiscard]] bool serves_another(std::uint64_t tenant, Instant at) const;
 
   void count_call(std::uint64_t tenant);

@@ -1,13 +1,14 @@
 #pragma once
 
+// The health of one target on one passthrough path, such as speech. It is tracked separately, since
+// such calls' waits and failures say nothing about chat, nor chat's about them.
+
 #include <cstdint>
 
 #include "gateway/routing/health.h"
 #include "gateway/routing/unanswered.h"
 #include "gateway/routing/window.h"
 
-// How one target does on one path that is passed through, such as speech. It is kept apart, since
-// such calls' waits and failures say nothing about chat, nor chat's about them.
 namespace tokenpace::routing {
 
 class PathHealth {

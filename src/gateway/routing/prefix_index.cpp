@@ -12,7 +12,8 @@ std::uint32_t second_of(Instant at) {
 
 }  // namespace
 
-// They double from 75 s, so that one ends at the five minutes for which most providers keep one.
+// Bands double from 75 s, so that one ends at five minutes, which is most providers' cache
+// lifetime.
 std::size_t PrefixIndex::band_of(Duration age) {
   return std::min<std::size_t>(std::bit_width(static_cast<std::uint64_t>(age / 75s)), bands - 1);
 }

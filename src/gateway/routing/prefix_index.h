@@ -1,5 +1,7 @@
 #pragma once
 
+// Remembers which prompt prefixes a target has been sent, to predict what it has cached.
+
 #include <array>
 #include <cstdint>
 #include <span>
@@ -15,7 +17,7 @@ struct PrefixMark {
   double tokens = 0;
 };
 
-// The prefixes that one target has been sent of late, in a megabyte. The oldest give way.
+// For one target. It takes a megabyte, and evicts the oldest.
 class PrefixIndex {
  public:
   static constexpr Duration longest_life = 1h;
@@ -29,7 +31,7 @@ class PrefixIndex {
 
   [[nodiscard]] Match longest(std::span<const PrefixMark> marks, Instant at) const;
   void add(std::span<const PrefixMark> marks, Instant at);
-  void take_back(std::span<const PrefixMark> marks);  // one add()
+  void take_back(std::span<const PrefixMark> marks);  // undoes one add()
 
   // How much of a match of that age the target has had in its cache, by its own reports.
   [[nodiscard]] double kept_share(Duration age) const { return 1 - lost_[band_of(age)]; }
@@ -44,7 +46,7 @@ class PrefixIndex {
   };
 
   static std::size_t band_of(Duration age);
-  [[nodiscard]] std::size_t place_of(std::uint64_t hash) const;  // its own, or the one to give way
+  [[nodiscard]] std::size_t place_of(std::uint64_t hash) const;  // its own, or the one to evict
 
   std::vector<Slot> slots_;
   std::array<double, bands> lost_{};

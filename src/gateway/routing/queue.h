@@ -1,5 +1,7 @@
 #pragma once
 
+// The queue of requests that wait for a slot.
+
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -11,8 +13,8 @@
 
 namespace tokenpace::routing {
 
-// The requests that wait for a slot: by class, then the tenant that was served longest ago, then
-// by deadline. A class that has been passed over nine times running goes first.
+// Ordered by priority class, then by the tenant that was served longest ago, then by deadline. A
+// class that has been passed over nine times in a row goes first.
 class Queue {
  public:
   static constexpr int most_passed_over = 9;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Rate limits on requests and tokens per minute, which replicas can share.
+
 #include <algorithm>
 #include <optional>
 
@@ -8,8 +10,8 @@
 
 namespace tokenpace::routing {
 
-// An allowance a minute that refills evenly. What it has spent is kept, not what is left, so the
-// allowance may change under it.
+// A token bucket that refills evenly over a minute. It stores what is spent, not what is left, so
+// the limit may change at any time.
 class MinuteBucket {
  public:
   // How long until `amount` fits. More than the whole allowance fits when nothing is spent.
@@ -52,11 +54,11 @@ struct Use {
 // Requests and tokens a minute.
 struct Quota {
   MinuteBucket requests, tokens;
-  // Among replicas: what this one has taken that the others may not have heard of, and the share of
-  // an allowance that this may come to.
+  // In a cluster: what this replica has used that the others may not know of yet, and the largest
+  // share of a limit that this may reach.
   Use unheard;
   std::optional<double> leeway;
-  // Each replica that is out of touch is taken to use as much as this one, which so keeps to its
+  // Each unreachable replica is assumed to use as much as this one, which keeps this one to its
   // share. `assumed` is what has been charged for them.
   double absent = 0;
   Use assumed;

@@ -1,13 +1,14 @@
 #pragma once
 
+// The changes that the dispatchers of a gateway's replicas send each other. Tenants, targets and
+// routes are identified by numbers that are the same in all replicas.
+
 #include <cstdint>
 #include <map>
 #include <vector>
 
 #include "gateway/routing/ticket.h"
 
-// What the dispatchers of a gateway's replicas tell each other. Each thing goes by a number that
-// is the same in all of them.
 namespace tokenpace::routing {
 
 struct StateDelta {

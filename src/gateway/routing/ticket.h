@@ -1,5 +1,7 @@
 #pragma once
 
+// The dispatcher's inputs and outputs: a route's policy, a request, its lease and its report.
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -15,7 +17,6 @@
 #include "model/budget.h"
 #include "model/policy.h"
 
-// What a request asks of the dispatcher, and what it is told.
 namespace tokenpace::routing {
 
 struct Candidate {
@@ -27,7 +28,7 @@ struct Candidate {
 };
 
 // What has been earned for hedges, and not spent.
-struct HedgeFund {
+struct HedgeBudget {
   static constexpr double most_hedges = 20;
 
   double balance = 0, usual_cost = 0;
@@ -60,10 +61,10 @@ class RetryBudget {
   std::unordered_map<std::uint64_t, double> spent_;
 };
 
-// What a route has saved up and has waiting. It outlives a reload.
+// A route's retry and hedge balances, and its queue lengths. It outlives a reload.
 struct RetryAndHedgeBudget {
   RetryBudget retries;
-  HedgeFund hedging;                     // of all its tenants together
+  HedgeBudget hedging;                   // of all its tenants together
   std::array<std::int64_t, 3> queued{};  // by Priority
 };
 
@@ -92,7 +93,7 @@ constexpr Mask bit(std::size_t index) { return Mask{1} << index; }
 struct RouteRequest {
   const RoutePolicy* route = nullptr;
   Mask allowed = ~Mask{0};
-  Mask preferred = 0;  // the others only stand in for these
+  Mask preferred = 0;  // the others are only fallbacks
   Kind kind = Kind::streamed;
   std::uint64_t model = 0;
   double tokens = 0;
@@ -108,7 +109,7 @@ struct RouteRequest {
   Instant at;
 };
 
-// What a budget's total leaves for a reply.
+// How many output tokens fit in a budget's total.
 struct OutputRoom {
   double tokens = 0;
   bool reasons = false, usually_overrun = false;
@@ -168,7 +169,7 @@ struct Report {
   std::optional<double> cached_share;  // of the input
 };
 
-// One request's dealings with the dispatcher, from admit() to leave(). It must not move.
+// One request's state in the dispatcher, from admit() to leave(). It must not move.
 struct Ticket {
   RouteRequest route_request;
   // Called for one that was queued, when collect() has an answer: from any thread, and under the

@@ -100,7 +100,7 @@ std::vector<Unanswered::Request> Unanswered::take_hung(Instant at) {
   const bool all = concerns_all(at);
   std::erase_if(requests_, [&](const Request& each) {
     if (!is_slow(each, at) || (!all && each.tenant != failed.tenant)) return false;
-    // The test is what shows it, so that is how recent the news is.
+    // The test is what shows the hang, so the failure takes the time of the test.
     hung.emplace_back(each).sent_at = each.stream != nullptr ? at : failed.sent_at;
     return true;
   });

@@ -1,12 +1,13 @@
 #pragma once
 
+// Detects a hung target while its requests are still open, with no timer.
+
 #include <atomic>
 #include <cstdint>
 #include <vector>
 
 #include "base/clock.h"
 
-// How a hang is noticed while its requests are still open, with no timer.
 namespace tokenpace::routing {
 
 // When a stream's tokens came. Its own thread writes this with no lock, and any other may read it.
@@ -45,7 +46,8 @@ class Unanswered {
     std::uint64_t number = 0;
   };
 
-  // Returns its number, or 0 where enough are watched already. `patience` gives a test's.
+  // Returns its number, or 0 where enough are watched already. `patience` gives a test's time
+  // limit.
   std::uint64_t add(Request request, const auto& patience) {
     if (!request.thinks && wants_test(request.tenant, request.sent_at)) {
       make_test(request, patience());

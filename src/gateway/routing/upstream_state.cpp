@@ -52,12 +52,12 @@ Forecaster* UpstreamState::learner(Kind kind, std::uint64_t model,
   const auto [found, is_new] = models.try_emplace({kind, model});
   Model& known = found->second;
   known.tenant = is_new || known.tenant == tenant ? tenant : std::nullopt;
-  known.last_lesson = ++stored_requests;
+  known.last_update = ++updates;
   if (models.size() <= most_models) return &known.forecaster;
   std::map<std::optional<std::uint64_t>, std::int64_t> brought;
   for (const auto& [key, each] : models) ++brought[each.tenant];
   models.erase(std::ranges::min_element(models, {}, [&](const auto& each) {
-    return std::pair(-brought[each.second.tenant], each.second.last_lesson);
+    return std::pair(-brought[each.second.tenant], each.second.last_update);
   }));
   return &known.forecaster;
 }

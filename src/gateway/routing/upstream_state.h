@@ -1,5 +1,7 @@
 #pragma once
 
+// One upstream's live state: its load, health, quota and forecasts.
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -17,10 +19,10 @@
 
 namespace tokenpace::routing {
 
-// Calls whose waits have nothing in common.
+// Kinds of call whose waits are forecast separately.
 enum class Kind : std::uint8_t { streamed, whole, embedding };
 
-// What is known of one target, and what it is busy with. It outlives a reload.
+// It outlives a reload.
 struct UpstreamState {
   static constexpr std::size_t most_models = 64, most_paths = 32;
   static constexpr Duration cold_after = 5min, reserve_held_for = 1min;
@@ -36,7 +38,7 @@ struct UpstreamState {
   std::map<std::uint64_t, PathHealth> paths;  // by the hash of each
   std::optional<Instant> used_at, interactive_at;
   Instant cooling_until;  // of a pause that it asked for while it served no other tenant
-  double hold_ms = 0;     // how long a request keeps its slot, of late
+  double hold_ms = 0;     // how long recent requests kept their slots
   std::int64_t served = 0;
   PrefixIndex prefixes;
   double placed = 0;  // of about the last hundred prompts with a prefix
@@ -47,20 +49,21 @@ struct UpstreamState {
   struct Model {
     Forecaster forecaster;
     std::optional<std::uint64_t> tenant;  // the only one that has used it
-    std::uint64_t last_lesson = 0;
+    std::uint64_t last_update = 0;
   };
   std::map<std::pair<Kind, std::uint64_t>, Model> models;  // by the hash of its name
-  std::uint64_t stored_requests = 0;
+  std::uint64_t updates = 0;
 
   [[nodiscard]] std::int64_t slots_for(Priority priority, Instant at) const;  // of one with a cap
   [[nodiscard]] bool has_room(Priority priority, double tokens, Instant at) const;
-  // For work that must be in nobody's way. With no cap, only a target that is otherwise idle has.
+  // For work that must not delay other requests. A target with no cap has spare room only while it
+  // is otherwise idle.
   [[nodiscard]] bool has_spare(std::int64_t most_without_a_cap, double tokens, Instant at) const;
 
-  PathHealth& path(std::uint64_t hash);  // where it knows too many, the stalest is forgotten
+  PathHealth& path(std::uint64_t hash);  // if there are too many, the stalest is forgotten
 
   [[nodiscard]] const Forecaster* forecaster(Kind kind, std::uint64_t model) const;
-  // Never null. Where it knows too many, the tenant that has brought the most loses its stalest.
+  // Never null. If there are too many models, the tenant that added the most loses its stalest.
   Forecaster* learner(Kind kind, std::uint64_t model, std::optional<std::uint64_t> tenant = {});
 };
 

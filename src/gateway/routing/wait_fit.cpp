@@ -8,7 +8,7 @@ namespace tokenpace::routing {
 namespace {
 
 constexpr double kept_share = 0.997;
-// A circumstance that hardly varies explains nothing, and is left to the constant.
+// A feature that hardly varies explains nothing, and is left to the constant.
 constexpr double ridge = 2e-3;
 constexpr int sweeps = 12;
 constexpr std::size_t terms = WaitFeatures::count;

@@ -1,5 +1,7 @@
 #pragma once
 
+// An online linear regression of a request's wait on its length and its target's load.
+
 #include <array>
 #include <cstdint>
 
@@ -21,8 +23,8 @@ struct WaitFeatures {
   }
 };
 
-// A wait as a constant plus a share of each circumstance, none negative: least squares on relative
-// errors, with forgetting. No one wait counts as more than 100% wrong, so stalls do not bend it.
+// Non-negative least squares on relative errors, with forgetting. No one wait counts as more than
+// 100% wrong, so stalls do not bend the fit.
 class WaitFit {
  public:
   void add(const WaitFeatures& features, double ms);

@@ -1,11 +1,12 @@
 #pragma once
 
+// A sliding window of the latest values, kept sorted for quantiles.
+
 #include <cstddef>
 #include <vector>
 
 namespace tokenpace::routing {
 
-// The latest values of something, kept in order of size.
 class Window {
  public:
   explicit Window(std::size_t capacity) : capacity_(capacity) {}

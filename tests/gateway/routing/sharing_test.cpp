@@ -133,7 +133,7 @@ TEST(Replicas, WhatWasSetAsideForOnesThatWereOnlySlowComesBack) {
   }
 }
 
-TEST(Replicas, ARequestForATargetsQuotaQueuesUntilItsNewsIsOut) {
+TEST(Replicas, ARequestForATargetsQuotaQueuesUntilItsUseIsPublished) {
   std::deque<Replica> all = replicas(2);
   Replica& one = all[0];
   for (const Candidate& each : one.route.candidates) each.state->limits.rpm = 10;

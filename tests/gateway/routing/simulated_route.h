@@ -1,5 +1,7 @@
 #pragma once
 
+// The fixture of the dispatcher's tests.
+
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -7,7 +9,6 @@
 
 #include "gateway/routing/dispatcher.h"
 
-// The fixture of the dispatcher's tests.
 namespace tokenpace::routing {
 
 using Verdict = Report::Verdict;
