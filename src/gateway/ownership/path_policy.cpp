@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "base/words.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -49,17 +50,13 @@ constexpr std::array<Collection, 7> collections{{{"/responses", false, false},
                                                  {"/chat/completions", false, true},
                                                  {"/containers", true, true}}};
 
-bool is_listed(std::string_view list, std::string_view entry) {
-  return !entry.empty() && contains(list, " " + std::string(entry) + " ");
-}
-
 PathKind stateless_kind(bool reads, std::string_view path) {
   const bool names_a_model = path.starts_with("/models/") || path.starts_with("/v1beta/models/");
   if (reads)
-    return names_a_model || is_listed(lookups_by_get, path) ? PathKind::lookup : PathKind::unknown;
+    return names_a_model || is_listed(path, lookups_by_get) ? PathKind::lookup : PathKind::unknown;
   const std::string_view verb = names_a_model ? path.substr(path.rfind(':') + 1) : "";
-  if (is_listed(lookups_by_post, path) || verb == "countTokens") return PathKind::lookup;
-  return is_listed(model_calls, path) || is_listed(gemini_model_calls, verb) ? PathKind::model_call
+  if (is_listed(path, lookups_by_post) || verb == "countTokens") return PathKind::lookup;
+  return is_listed(path, model_calls) || is_listed(verb, gemini_model_calls) ? PathKind::model_call
                                                                              : PathKind::unknown;
 }
 
@@ -85,7 +82,7 @@ PathPolicy policy_of(std::string_view method, std::string_view path) {
     words.replace(at, 3, "/");
   const bool shared = method == "DELETE" || contains(words, "chat/completions") ||
                       std::ranges::any_of(split(words, '/'), [](std::string_view word) {
-                        return is_listed(admin_words, word);
+                        return is_listed(word, admin_words);
                       });
   return {shared ? PathKind::admin : PathKind::unknown};
 }
