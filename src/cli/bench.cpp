@@ -17,10 +17,14 @@ namespace tokenpace::cli {
 namespace {
 
 constexpr const char* bench_examples = R"(Budgets:
-  A preset, clauses, or both. A clause limits ttft, ttfo, tpot, total, gap, tps
-  or task for 95% of requests, unless it names a percentile. The presets are
-  autocomplete, code, voice, moderation, translation, chat, review, debug,
-  document, report, batch and research.
+  A preset, clauses, or both. The clause ttft=300ms means that 95% of requests
+  must get their first token within 300 ms; ttft.p99=300ms asks that of 99%.
+    ttft   time to first token     ttfo  time to first output, after reasoning
+    tpot   time per output token   tps   tokens per second (a minimum)
+    total  time to the last token  gap   longest pause in a reply
+    task   time for a whole agent task or conversation
+  The presets are autocomplete, code, voice, moderation, translation, chat,
+  review, debug, document, report, batch and research.
 
 Providers:
   openai, azure, anthropic, gemini, groq, cerebras, sambanova, together,

@@ -33,7 +33,7 @@ Flag::Setter list_into(std::vector<T>& list, const Parse& parse) {
       if (!list.empty() && part.size() == 3 && part[0] == '0' && is_digit(part[1])) {
         throw Error(
             fmt::format("{} \"{}\" looks like a number with a thousands comma.", name, text),
-            "Commas part the values of a sweep: write 8000 or 8k.");
+            "Commas separate the values of a sweep: write 8000 or 8k.");
       }
       const T value = parse(name, part);
       if (std::ranges::count(list, value) == 0) list.push_back(value);
@@ -66,18 +66,22 @@ FlagGroup request_flags(BenchFlags& flags) {
     if (conditions.cache_share == 0) throw Error(name + " is zero.", "Use --cache cold for that.");
   };
   return {
-      "Requests (* sweeps over a list, such as 500,8k)",
+      "Requests (a flag marked * takes a list, such as 500,8k, and measures each)",
       {{"--input-tokens", "N",
-        "* By the server's count (500); also 200..2k,\nnormal:MEAN:SD or lognormal:MEDIAN:SIGMA",
+        "* Prompt length, as the server counts it\n(default 500). Also a range such as "
+        "200..2k,\nnormal:MEAN:SD or lognormal:MEDIAN:SIGMA",
         lengths_into(flags.input_tokens)},
-       {"--output-tokens", "N", "* Visible output (200, or the preset's)",
+       {"--output-tokens", "N",
+        "* Reply length, not counting reasoning (default 200,\nor the budget preset's)",
         lengths_into(flags.output_tokens)},
-       {"--reasoning-allowance", "N", "Room on top, for a model that reasons (2048)",
+       {"--reasoning-allowance", "N",
+        "Extra output tokens for a model that reasons\n(default 2048)",
         count_into(flags.reasoning_allowance, 0, loadgen::Lengths::most_tokens)},
        {"--cache", "MODE",
-        "* cold: nothing shared; warm: a primed prefix;\nnatural: your files as they are",
+        "* cold: prompts share nothing; warm: they share a\ncached prefix; natural: your prompts "
+        "as they are",
         choices_into(flags.cache, {"cold", "warm", "natural"})},
-       {"--cache-share", "SHARE", "Of a warm prompt, the part that is shared (90%)", set_share},
+       {"--cache-share", "SHARE", "How much of a warm prompt is shared (default 90%)", set_share},
        {"--no-stream", "", "Ask for each reply in one piece", switch_on(flags.no_stream)}}};
 }
 
@@ -88,7 +92,8 @@ FlagGroup traffic_flags(BenchFlags& flags) {
         name, std::string_view(text).substr(0, text.size() - (text.ends_with('x') ? 1 : 0)), 1e6);
   };
   return {"Your own traffic",
-          {{"--prompts", "FILE", "Text, CSV, JSON, ShareGPT, a batch, or a folder",
+          {{"--prompts", "FILE",
+            "Send these prompts: text, CSV, JSON, ShareGPT, a\nbatch file, or a folder",
             text_into(flags.prompts)},
            {"--prompt-column", "NAME", "The column or key that holds the prompt",
             text_into(conditions.prompt_column)},
@@ -96,18 +101,19 @@ FlagGroup traffic_flags(BenchFlags& flags) {
             "Replay times and lengths: Mooncake, Alibaba,\nAzure, BurstGPT, Vidur, or tokenpace's "
             "records",
             text_into(flags.trace)},
-           {"--speed", "FACTOR", "Replay this many times as fast (1)", set_speed},
+           {"--speed", "FACTOR", "Replay this many times as fast (default 1)", set_speed},
            {"--window", "FROM..TO", "Only this part of the trace, such as 10m..15m",
             text_into(flags.window)},
            {"--turns", "N", "Conversations of this many turns",
             count_into(conditions.turns, 1, most_steps)},
-           {"--think-time", "TIME", "Between a reply and the next turn (0)",
+           {"--think-time", "TIME", "The pause before each next turn (default 0)",
             ms_into(conditions.think_time_ms)},
            {"--steps", "N", "Agent tasks of this many model calls",
             count_into(conditions.steps, 1, most_steps)},
-           {"--tool-time", "TIME", "Between a reply and the next step (0)",
+           {"--tool-time", "TIME", "The pause before each next step (default 0)",
             ms_into(conditions.tool_time_ms)},
-           {"--step-tokens", "N", "Added by each tool result (200) or turn (50)",
+           {"--step-tokens", "N",
+            "Tokens added by each tool result (default 200) or\neach turn (default 50)",
             count_into(conditions.step_tokens, 1, loadgen::Lengths::most_tokens)}}};
 }
 
@@ -127,30 +133,34 @@ FlagGroup load_flags(BenchFlags& flags) {
   return {
       "Load",
       {{"--concurrency", "N",
-        "* Callers, each with one request at a time (1);\nwith --rate or --trace, a cap whose wait "
-        "counts",
+        "* Requests kept open at once (default 1). With --rate\nor --trace it is a limit, and time "
+        "spent waiting for\nit counts as latency",
         list_into(flags.concurrency, callers)},
-       {"--rate", "R", "* Requests a second, whatever the replies do", list_into(flags.rate, rate)},
+       {"--rate", "R", "* Requests per second, however slow the replies are",
+        list_into(flags.rate, rate)},
        {"--arrivals", "KIND", "poisson (default), constant or gamma:K", set_arrivals},
        {"--capacity", "", "Find the highest load that passes the budget",
         switch_on(flags.capacity)},
-       {"--up-to", "LOAD", "The most that it may try (1024 callers or a second)",
+       {"--up-to", "LOAD",
+        "The highest concurrency or rate that --capacity may\ntry (default 1024)",
         [&flags, rate](Text name, Text text) { flags.up_to = rate(name, text); }},
-       {"--ramp", "TIME", "Bring the load up over this long", time_into(flags.ramp)},
+       {"--ramp", "TIME", "Raise the load gradually over this time", time_into(flags.ramp)},
        {"--idle", "TIME", "* Pause this long before each request", list_into(flags.idle, pause)},
-       {"--connections", "MODE", "* warm (default), or cold: a new one each time",
+       {"--connections", "MODE",
+        "* warm: reuse connections (default); cold: open a new\none for each request",
         choices_into(flags.connections, {"warm", "cold"})},
-       {"--threads", "N", "Threads that send and time requests (1)",
+       {"--threads", "N", "Threads that send and time requests (default 1)",
         count_into(conditions.threads, 1, 256)},
-       {"--seed", "N", "Fix arrivals, lengths and sim/ targets' timing",
+       {"--seed", "N", "Make arrivals, lengths and simulated timing\nrepeatable",
         count_into(conditions.seed, 0, std::int64_t{1} << 53U)}}};
 }
 
 FlagGroup spend_flags(BenchFlags& flags) {
   FlagGroup group{
       "Spend and quota",
-      {{"--dry-run", "", "Print the estimate, and send nothing", switch_on(flags.dry_run)},
-       {"--max-cost", "USD", "Never spend more, in the whole command", usd_into(flags.max_cost)},
+      {{"--dry-run", "", "Estimate the tokens and cost, and send nothing",
+        switch_on(flags.dry_run)},
+       {"--max-cost", "USD", "The most that the whole command may spend", usd_into(flags.max_cost)},
        {"--yes", "", "Do not ask before a costly hosted run", switch_on(flags.yes)}}};
   std::ranges::move(flags.target.price_flags(), std::back_inserter(group.flags));
   return group;
@@ -179,36 +189,39 @@ void excludes(const Given& flag, std::initializer_list<Given> others, std::strin
 
 std::vector<FlagGroup> groups_of(BenchFlags& flags) {
   Conditions& conditions = flags.conditions;
-  return {{"Options",
-           {{"TARGET", "",
-             "A URL such as localhost:8080; provider/model;\na name from tokenpace.toml; or "
-             "sim/fast, sim/mid,\nsim/frontier or sim/thinking",
-             texts_into(flags.targets), true},
-            {"--budget", "TEXT", "Give a verdict: voice, or ttft=300ms,tps=100",
-             text_into(conditions.budget)}}},
-          flags.target.group(),
-          request_flags(flags),
-          traffic_flags(flags),
-          load_flags(flags),
-          {"Limits for each result (with none: until decided, or about 30 s)",
-           {{"--requests", "N", "Send exactly this many",
-             count_into(conditions.max_requests, 1, most_requests_sent)},
-            {"--tasks", "N", "Or this many agent tasks or conversations",
-             count_into(conditions.max_tasks, 1, most_requests_sent)},
-            {"--duration", "TIME", "Send for this long; open requests then finish",
-             time_into(flags.duration)},
-            {"--timeout", "TIME", "For each request (2m, more if the budget needs)",
-             time_into(flags.timeout)},
-            {"--warmup", "N", "Extra requests first, left out of the figures",
-             count_into(conditions.warmup, 0, most_requests_sent)}}},
-          spend_flags(flags),
-          {"Output",
-           {json_flag(flags.json),
-            {"--records", "FILE", "Write each request as JSON Lines, or CSV for .csv",
-             text_into(flags.records)},
-            html_flag(flags.html),
-            {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
-            database_flag(flags.db)}}};
+  return {
+      {"Options",
+       {{"TARGET", "",
+         "A URL such as localhost:8080; provider/model;\na name from tokenpace.toml; or "
+         "sim/fast, sim/mid,\nsim/frontier or sim/thinking",
+         texts_into(flags.targets), true},
+        {"--budget", "TEXT",
+         "Judge against this budget: a preset such as voice, or\nlimits such as ttft=300ms,tps=100",
+         text_into(conditions.budget)}}},
+      flags.target.group(),
+      request_flags(flags),
+      traffic_flags(flags),
+      load_flags(flags),
+      {"When to stop (default: at a verdict, or after about 30 s with no budget)",
+       {{"--requests", "N", "Send exactly this many requests",
+         count_into(conditions.max_requests, 1, most_requests_sent)},
+        {"--tasks", "N", "Run this many agent tasks or conversations",
+         count_into(conditions.max_tasks, 1, most_requests_sent)},
+        {"--duration", "TIME", "Send for this long; open requests then finish",
+         time_into(flags.duration)},
+        {"--timeout", "TIME",
+         "Time limit for each request (default 2m, or more if\nthe budget needs it)",
+         time_into(flags.timeout)},
+        {"--warmup", "N", "Send this many first, and leave them out of the\nfigures",
+         count_into(conditions.warmup, 0, most_requests_sent)}}},
+      spend_flags(flags),
+      {"Output",
+       {json_flag(flags.json),
+        {"--records", "FILE", "Write each request as JSON Lines, or CSV for .csv",
+         text_into(flags.records)},
+        html_flag(flags.html),
+        {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
+        database_flag(flags.db)}}};
 }
 
 std::vector<FlagGroup> groups_with(BenchFlags& flags, std::vector<Flag> own,

@@ -103,7 +103,7 @@ void add_tasks(loadgen::BenchmarkSpec& base) {
   if (conditions.max_tasks) stray = "--tasks";
   if (conditions.think_time_ms) stray = "--think-time";
   if (stray == nullptr) return;
-  throw Error(fmt::format("{} has no meaning where each request stands alone.", stray),
+  throw Error(fmt::format("{} has no meaning for independent requests.", stray),
               "Add --steps, --turns or a file of conversations, or leave it out.");
 }
 

@@ -17,11 +17,13 @@ FlagGroup group_of(ClusterFlags& flags, std::string title, const std::string& pu
 
 FlagGroup ClusterFlags::for_ranks() {
   FlagGroup group = group_of(*this, "Many machines (under mpirun, srun or an Indexed Job)",
-                             "Split the load among the ranks that meet here");
-  group.flags.push_back(
-      {"--cluster-wait", "TIME", "For every rank to start (5m)", time_into(wait)});
-  group.flags.push_back(
-      {"--cluster-timeout", "TIME", "Of silence, before a rank is lost (10s)", time_into(timeout)});
+                             "Split the load among processes that share this Redis");
+  group.flags.push_back({"--cluster-wait", "TIME",
+                         "How long to wait for every process to start\n(default 5m)",
+                         time_into(wait)});
+  group.flags.push_back({"--cluster-timeout", "TIME",
+                         "How long a process may be silent before it counts as\nlost (default 10s)",
+                         time_into(timeout)});
   return group;
 }
 
@@ -31,7 +33,7 @@ FlagGroup ClusterFlags::for_replicas() {
 
 std::optional<redis::ServerAddress> ClusterFlags::address() const {
   if (timeout && *timeout < 1s)
-    throw Error("--cluster-timeout is so short that it would lose sound ranks.",
+    throw Error("--cluster-timeout is so short that healthy ranks would count as lost.",
                 "Give 1s or more.");
   if (url) return redis::parse_address(*url, ca_file, system_environment);
   if (!ca_file && !wait && !timeout) return std::nullopt;

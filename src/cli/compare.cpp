@@ -275,15 +275,18 @@ Command compare_command() {
       .groups = groups_with(
           flags->bench,
           {{"RUN", "",
-            "Before and after: two runs (an id, last or a file\nof records), or two targets to "
-            "measure in turns",
+            "Before and after: two runs (an id, last or a file of\nrecords), or two targets to "
+            "measure alternately",
             texts_into(flags->bench.targets), true},
-           {"--tolerance", "SHARE", "A change smaller than this is none (5%)", set_tolerance},
+           {"--tolerance", "SHARE", "Ignore a change smaller than this (default 5%)",
+            set_tolerance},
            {"--drift", "SHARE",
-            "How far two stored runs may differ with nothing\nchanged (learnt from earlier runs, "
-            "else 16%)",
+            "How much two stored runs may differ with nothing\nchanged (default: learnt from "
+            "earlier runs, or 16%)",
             [&rule](Text name, Text text) { rule.drift = parse_share(name, text); }},
-           {"--metric", "NAME", "What gates, such as ttft.p95; may be repeated", add_gates, true},
+           {"--metric", "NAME",
+            "The figure that decides the verdict, such as\nttft.p95; may be repeated", add_gates,
+            true},
            {"--markdown", "", "Print a comment for a pull request", switch_on(flags->markdown)}},
           {"--capacity", "--up-to"}),
       .run = [flags] { return run_compare(*flags); }};

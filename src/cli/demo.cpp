@@ -23,11 +23,11 @@ bool visit(std::string_view question, std::string_view command,
 }
 
 ExitStatus run_demo(const std::optional<std::string>& db) {
-  print_note(note_style().paragraph(
-      results::Color::plain, "",
-      "A voice assistant must start within 300 ms, at 100 tokens a second, for 95 of 100 requests. "
-      "The models here are simulated; the HTTP calls and their timing are real. This takes about a "
-      "minute."));
+  print_note(
+      note_style().paragraph(results::Color::plain, "",
+                             "For a voice assistant, 95% of replies must start within 300 ms and "
+                             "reach 100 tokens per second. The models here are simulated; the HTTP "
+                             "calls and their timing are real. This takes about a minute."));
   const BenchFlags usual{.conditions = {.seed = 1}, .output_tokens = {"40"}, .db = db};
   BenchFlags loaded = usual;
   loaded.conditions.budget = "voice";

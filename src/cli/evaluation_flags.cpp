@@ -5,13 +5,14 @@
 namespace tokenpace::cli {
 
 std::vector<Flag> EvaluationFlags::flags(BenchFlags& bench) {
-  return {{"--eval", "FILE", "Your cases: a prompt and its expected answer", text_into(bench.eval)},
+  return {{"--eval", "FILE", "Grade answers against this file of prompts and\nexpected answers",
+           text_into(bench.eval)},
           {"--grader", "NAME",
-           "exact, contains, regex, number, choice, label,\njson, promptfoo or judge (by the look "
-           "of the\nexpected answers)",
+           "exact, contains, regex, number, choice, label, json,\npromptfoo or judge (default: "
+           "chosen from the expected\nanswers)",
            choice_into(grader)},
-          {"--judge", "TARGET", "The model that grades", text_into(judge)},
-          {"--eval-tokens", "N", "The cap on each answer (512)",
+          {"--judge", "TARGET", "The model that grades the answers", text_into(judge)},
+          {"--eval-tokens", "N", "The most tokens in each answer (default 512)",
            count_into(answer_tokens, 1, loadgen::Lengths::most_tokens)}};
 }
 

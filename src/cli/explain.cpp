@@ -188,29 +188,31 @@ Command explain_command() {
         parse_number(name, std::string_view(text).substr(text.starts_with('p') ? 1 : 0), 99.99);
     if (percent < 50) throw Error(name + " must be from 50 to 99.99.", "Write it like 95 or p99.");
   };
-  std::vector<FlagGroup> groups =
-      groups_with(flags->bench,
-                  {{"TARGET", "", "As for bench", texts_into(flags->bench.targets), true},
-                   {"--run", "RUN", "Explain stored records instead: an id, last or a file",
-                    text_into(flags->run)},
-                   {"--budget", "TEXT", "As for bench, for its preset's output length",
-                    [&conditions = flags->bench.conditions](const std::string& /*name*/,
-                                                            const std::string& text) {
-                      if (const auto tokens = parse_budget(text).output_tokens)
-                        conditions.output_tokens = tokens;
-                    }},
-                   {"--percentile", "P", "Where the tail begins (95)", set_percentile},
-                   {"--metrics-url", "URL", "The engine's /metrics, if not beside the target",
-                    text_into(flags->metrics_url)},
-                   {"--direct", "TARGET", "The same model without the proxy, to show its share",
-                    text_into(flags->direct)}},
-                  {"--capacity", "--up-to", "--trace", "--speed", "--window", "--turns", "--steps",
-                   "--tool-time", "--step-tokens", "--tasks"});
-  reword(groups, "--duration", "The time to aim for, in all (45s)");
-  reword(groups, "--requests", "How many to split, at your own conditions");
-  reword(groups, "--concurrency", "Your load; with none, it is stepped up");
+  std::vector<FlagGroup> groups = groups_with(
+      flags->bench,
+      {{"TARGET", "", "A URL, provider/model or name, as for bench",
+        texts_into(flags->bench.targets), true},
+       {"--run", "RUN", "Explain stored records instead: an id, last or a file",
+        text_into(flags->run)},
+       {"--budget", "TEXT", "Only sets the reply length, from the preset",
+        [&conditions = flags->bench.conditions](const std::string& /*name*/,
+                                                const std::string& text) {
+          if (const auto tokens = parse_budget(text).output_tokens)
+            conditions.output_tokens = tokens;
+        }},
+       {"--percentile", "P", "Requests beyond this percentile count as the slowest\n(default 95)",
+        set_percentile},
+       {"--metrics-url", "URL", "The engine's /metrics, if it is at another address",
+        text_into(flags->metrics_url)},
+       {"--direct", "TARGET", "The same model without the proxy, to measure what the\nproxy adds",
+        text_into(flags->direct)}},
+      {"--capacity", "--up-to", "--trace", "--speed", "--window", "--turns", "--steps",
+       "--tool-time", "--step-tokens", "--tasks"});
+  reword(groups, "--duration", "About how long to measure in all (default 45s)");
+  reword(groups, "--requests", "How many requests to measure at your own settings");
+  reword(groups, "--concurrency", "Your usual concurrency (default: try rising loads)");
   return {.name = "explain",
-          .summary = "Split the wait into its causes, and rank the remedies",
+          .summary = "Show where the latency comes from, and what would help",
           .examples = explain_examples,
           .groups = std::move(groups),
           .run = [flags] { return run_explain(*flags); }};

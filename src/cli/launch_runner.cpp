@@ -187,7 +187,7 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   tune::LaunchHistory history;
   if (resumed) {
     run.take_up({.run = identity, .results = journal.read_into(history)}, journal.last_record_id());
-    print_note(fmt::format("Going on with run {}, after {} of them.\n", identity.id,
+    print_note(fmt::format("Resuming run {}, after {} of them.\n", identity.id,
                            history.launches().size()));
   }
   run.begin();

@@ -228,23 +228,23 @@ ExitStatus pick_live(PickFlags& flags) {
 
 std::vector<Flag> own_flags(PickFlags& flags) {
   std::vector<Flag> own{
-      {"TARGET", "", "The candidates, as for bench", texts_into(flags.bench.targets), true},
-      {"--budget", "TEXT", "Drop those that miss it; with --steps, its\ntotal is for a whole task",
+      {"TARGET", "", "The models to choose from: URLs, provider/model or\nnames, as for bench",
+       texts_into(flags.bench.targets), true},
+      {"--budget", "TEXT",
+       "Drop models that miss this budget. With --steps, its\ntotal is for a whole task",
        text_into(flags.bench.conditions.budget)},
-      {"--min-quality", "SHARE", "Drop those below it",
+      {"--min-quality", "SHARE", "Drop models whose quality is below this",
        [&flags](Text name, Text text) { flags.rule.min_quality = parse_share(name, text); }},
       {"--rank", "BY", "quality, cost, latency or throughput", choice_into(flags.rule.rank)}};
   std::ranges::move(flags.evaluation.flags(flags.bench), std::back_inserter(own));
-  own.insert(
-      own.end(),
-      {{"--router", "FILE",
-        "Also learn which cases need the second of two\ntargets, for the gateway's complexity "
-        "routing",
-        text_into(flags.router)},
-       {"--run", "RUN", "Rank stored results instead; may be repeated", texts_into(flags.runs),
-        true},
-       {"--published", "", "A shortlist from unverified figures; no key needed",
-        switch_on(flags.published)}});
+  own.insert(own.end(), {{"--router", "FILE",
+                          "Also learn which prompts need the stronger of two\ntargets, for the "
+                          "gateway's complexity routing",
+                          text_into(flags.router)},
+                         {"--run", "RUN", "Rank stored results instead; may be repeated",
+                          texts_into(flags.runs), true},
+                         {"--published", "", "A shortlist from unverified figures; no key needed",
+                          switch_on(flags.published)}});
   return own;
 }
 

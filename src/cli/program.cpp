@@ -30,7 +30,8 @@ void add_encoding_flag(Command& command) {
     for (FlagGroup& group : command.groups) {
       if (std::ranges::count(group.flags, name, &Flag::name) == 0) continue;
       group.flags.push_back(
-          {"--encoding", "NAME", "Of your data files, such as windows-1252 (UTF-8)",
+          {"--encoding", "NAME",
+           "The text encoding of your data files, such as\nwindows-1252 (default UTF-8)",
            [](const std::string& /*name*/, const std::string& text) { set_data_encoding(text); }});
       return;
     }

@@ -20,7 +20,7 @@
 namespace tokenpace::cli {
 namespace {
 
-constexpr const char* report_examples = R"(Slicing by:
+constexpr const char* report_examples = R"(Group with --by:
   target, model, region, length (a bucket of the prompt's), quartile, cache,
   connection, hour, weekday, day, run, any tag, or any field of a record
 
@@ -225,24 +225,24 @@ Command report_command() {
   };
   return {
       .name = "report",
-      .summary = "Show stored runs, sliced, in the terminal or as a page",
+      .summary = "Show, group and filter stored runs, in the terminal or as a page",
       .examples = report_examples,
       .groups =
           {{"Options",
             {{"RUN", "",
-              "Ids, last, all, or files: ours, or another\nbenchmark's; RUN:TARGET for a "
-              "part. With "
-              "none:\nlast, or all if you slice or choose",
+              "A run's id, last, all, or a results file from\ntokenpace or another benchmark. "
+              "RUN:TARGET takes one\ntarget. The default is last, or all when you group or\nfilter",
               texts_into(flags->runs), true},
-             {"--by", "KEY,…", "Regroup the requests by these", add_keys, true},
-             {"--where", "CONDITION", "Only such requests: cache=hit, 'ttft>1s', 'gpu=a|b'",
-              add_filter, true},
-             {"--since", "WHEN", "Only from then: 7d, or a date such as 2026-03-31",
+             {"--by", "KEY,…", "Group the requests by these", add_keys, true},
+             {"--where", "CONDITION",
+              "Keep only matching requests: cache=hit, 'ttft>1s',\n'gpu=a|b'", add_filter, true},
+             {"--since", "WHEN", "Keep requests since then: 7d, or a date such as\n2026-03-31",
               text_into(flags->since)},
-             {"--until", "WHEN", "Only before then", text_into(flags->until)},
+             {"--until", "WHEN", "Keep requests before then", text_into(flags->until)},
              {"--local-time", "", "Hours and dates are in your time zone, not UTC",
               switch_on(selection.local_time)},
-             {"--budget", "TEXT", "Judge them against this budget", text_into(flags->budget)}}},
+             {"--budget", "TEXT", "Judge the requests against this budget",
+              text_into(flags->budget)}}},
            {"Output",
             {json_flag(flags->json),
              {"--csv", "", "Print a row for each result", switch_on(flags->csv)},

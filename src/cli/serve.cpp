@@ -85,7 +85,7 @@ void introduce(const gateway::Gateway& gateway, const Flags& flags, const std::s
       line("Stored", fmt::format("as run {}; records are kept {}", id,
                                  flags.retention
                                      ? "for " + format_duration(*flags.retention) + " (--retention)"
-                                     : "for ever")) +
+                                     : "forever")) +
       "\n");
 }
 
@@ -173,42 +173,50 @@ std::vector<FlagGroup> groups_of(Flags& flags) {
   std::vector<FlagGroup> groups{
       {"Options",
        {{"TARGET", "",
-         "As for bench, or a provider alone. They take\nevery model that names no route",
+         "A target as for bench, or just a provider's name.\nThese serve every model name that has "
+         "no route",
          texts_into(flags.targets), true},
-        {"--budget", "TEXT", "For routes that have none: voice, or ttft=300ms",
+        {"--budget", "TEXT", "The budget for routes that have none, such as voice\nor ttft=300ms",
          text_into(flags.budget)},
-        {"--listen", "HOST:PORT", "Where to serve (127.0.0.1:4000)",
+        {"--listen", "HOST:PORT", "The address to serve on (default 127.0.0.1:4000)",
          address_into(settings.host, settings.port)},
         {"--check", "", "Check the configuration, and serve nothing", switch_on(flags.check)},
-        {"--threads", "N", "Threads that relay (1)", count_into(settings.threads, 1, 256)},
-        {"--drain-timeout", "TIME", "How long SIGTERM waits for requests (10m)",
+        {"--threads", "N", "Worker threads (default 1)", count_into(settings.threads, 1, 256)},
+        {"--drain-timeout", "TIME",
+         "How long open requests may take to finish after\nSIGTERM (default 10m)",
          time_into(flags.drain_timeout)}}},
       {"Records",
        {database_flag(flags.db),
-        {"--retention", "TIME", "Prune its older records (7d), or forever", set_retention},
+        {"--retention", "TIME", "How long to keep records (default 7d), or forever", set_retention},
         {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(flags.tags), true},
-        {"--otlp", "URL", "Send traces here (OTEL_EXPORTER_OTLP_ENDPOINT)", text_into(flags.otlp)},
-        {"--log", "WHAT", "events, failures too (default) or all requests", set_log}}},
+        {"--otlp", "URL", "Send OpenTelemetry traces here (default:\nOTEL_EXPORTER_OTLP_ENDPOINT)",
+         text_into(flags.otlp)},
+        {"--log", "WHAT",
+         "events; failures, which adds failed requests\n(default); or all, which adds every "
+         "request",
+         set_log}}},
       {"Clients",
        {{"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate",
          text_into(flags.certificate)},
-        {"--tls-key", "FILE", "Its key", text_into(flags.private_key)},
-        {"--no-keys", "", "Listen beyond loopback with no keys", switch_on(flags.no_keys)},
-        {"--allow-host", "NAME", "With no keys, answer to this name too",
+        {"--tls-key", "FILE", "The certificate's private key", text_into(flags.private_key)},
+        {"--no-keys", "", "Accept connections from other machines with no key",
+         switch_on(flags.no_keys)},
+        {"--allow-host", "NAME", "With no keys, also answer to this host name",
          [&settings](Text /*name*/, Text text) { settings.allowed_hosts.push_back(lower(text)); },
          true},
-        {"--max-body", "BYTES", "The largest request, in bytes (33554432)",
+        {"--max-body", "BYTES", "The largest request, in bytes (default 33554432)",
          count_into(settings.max_body_bytes, 1, 4'000'000'000)},
-        {"--max-buffered", "BYTES", "For all requests and replies at once (1 GiB)",
+        {"--max-buffered", "BYTES", "Memory for all open requests and replies (default 1\nGiB)",
          count_into(settings.max_buffered_bytes, 1, 1'000'000'000'000)},
-        {"--max-connections", "N", "From clients (10,000)",
+        {"--max-connections", "N", "The most client connections (default 10,000)",
          count_into(settings.max_connections, 1, 1'000'000)},
-        {"--client-timeout", "TIME", "For a request to arrive (30s)",
+        {"--client-timeout", "TIME",
+         "How long a client may take to send its request\n(default 30s)",
          time_above_zero_into(settings.client_timeout)}}},
       flags.cluster.for_replicas(),
       std::move(target)};
   reword(groups, "--model", "Send this model, whatever clients ask for");
-  reword(groups, "--config", "Targets, routes and keys (./tokenpace.toml)");
+  reword(groups, "--config", "Targets, routes and keys (default ./tokenpace.toml)");
   return groups;
 }
 

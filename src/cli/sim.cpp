@@ -68,7 +68,7 @@ FlagGroup timing_flags(sim::Settings& settings) {
        {"--least-cached", "N", "Cache no prefix shorter than this",
         count_into(settings.least_cached, 0, most)},
        {"--cold-start", "TIME", "The wait for the model to load", time_into(settings.cold_start)},
-       {"--unload-after", "TIME", "Go cold again after this long idle",
+       {"--unload-after", "TIME", "Unload the model after this long idle",
         time_into(settings.unload_after)},
        {"--reasoning", "N", "Reason for this many tokens first",
         count_into(settings.reasoning_tokens, 0, most)},
@@ -76,15 +76,17 @@ FlagGroup timing_flags(sim::Settings& settings) {
        {"--tokens-per-event", "N", "Send tokens in groups",
         count_into(settings.tokens_per_event, 1, most)},
        {"--stall-share", "SHARE", "Stall this share of requests", share_into(settings.stall_share)},
-       {"--stall", "TIME", "For this long (1.5s)", time_into(settings.stall)},
-       {"--stall-after", "N", "After this many tokens (0)",
+       {"--stall", "TIME", "How long a stall lasts (default 1.5s)", time_into(settings.stall)},
+       {"--stall-after", "N", "Stall after this many tokens (default 0)",
         count_into(settings.stall_after_tokens, 0, most)},
-       {"--freeze", "TIME", "Hold every token for this long, in each period",
+       {"--freeze", "TIME", "Freeze the whole server for this long, periodically",
         time_into(settings.freeze)},
-       {"--freeze-every", "TIME", "That period (15s)", time_into(settings.freeze_every)},
+       {"--freeze-every", "TIME", "The time between freezes (default 15s)",
+        time_into(settings.freeze_every)},
        {"--slow-after", "TIME", "Turn slow this long after the first request",
         time_into(settings.slow_after)},
-       {"--slow-by", "FACTOR", "By this factor (10)", number_into(settings.slow_by, 1'000)}}};
+       {"--slow-by", "FACTOR", "How many times slower it turns (default 10)",
+        number_into(settings.slow_by, 1'000)}}};
 }
 
 // MODEL comes first, so that the flags after it adjust that model.
@@ -94,31 +96,34 @@ std::vector<FlagGroup> groups_of(SimFlags& flags) {
       {"Options",
        {{"MODEL", "", "The model to start from: fast (default), mid,\nfrontier or thinking",
          [&](Text, Text text) { settings = sim::profile(text); }},
-        {"--listen", "HOST:PORT", "Where to listen (127.0.0.1:4002); port 0 for any",
+        {"--listen", "HOST:PORT",
+         "The address to serve on (default 127.0.0.1:4002);\nport 0 picks a free one",
          address_into(flags.listening.host, flags.listening.port)},
         {"--model", "NAME", "The name that it answers to",
          [&](Text name, Text text) { settings.model = checked_label(name, text); }},
         {"--context", "N", "Refuse requests of more tokens than this",
          count_into(settings.context, 1, 1'000'000'000)},
-        {"--api-key-env", "VARIABLE", "Demand the key that this variable holds",
+        {"--api-key-env", "VARIABLE", "Require the API key that this variable holds",
          [&](Text, Text text) {
            settings.api_key = config::key_from_variable(text, system_environment);
          }},
         {"--rpm", "N", "Answer 429 past this many requests in a window",
          count_into(settings.rpm, 1, 1'000'000'000)},
-        {"--tpm", "N", "Or past this many tokens", count_into(settings.tpm, 1, 1'000'000'000)},
-        {"--quota-window", "TIME", "That window (1m)", time_into(settings.quota_window)},
+        {"--tpm", "N", "Answer 429 past this many tokens in a window",
+         count_into(settings.tpm, 1, 1'000'000'000)},
+        {"--quota-window", "TIME", "The rate limit's window (default 1m)",
+         time_into(settings.quota_window)},
         {"--tls-cert", "FILE", "Serve TLS with this PEM certificate", text_into(flags.certificate)},
-        {"--tls-key", "FILE", "And this PEM key", text_into(flags.key)},
+        {"--tls-key", "FILE", "The certificate's private key", text_into(flags.key)},
         {"--report-timings", "", "Report queue, prefill and decode times",
          switch_on(settings.report_timings)},
         {"--send-log", "FILE", "Log when each token really left, as JSON Lines",
          text_into(flags.listening.send_log)},
-        {"--seed", "N", "Fix the jitter, stalls and faults (1)",
+        {"--seed", "N", "The seed for jitter, stalls and faults (default 1)",
          [&](Text name, Text text) {
            settings.seed = parse_count(name, text, 0, std::int64_t{1} << 53U);
          }},
-        {"--fault", "NAME[=SHARE]", "Misbehave; may be repeated",
+        {"--fault", "NAME[=SHARE]", "Inject a fault from the list below; may be repeated",
          [&](Text, Text text) { add_fault(settings, text); }, true}}},
       timing_flags(settings)};
 }

@@ -60,7 +60,9 @@ Tags parse_tags(const std::vector<std::string>& texts) {
 }
 
 Flag database_flag(std::optional<std::string>& path) {
-  return {"--db", "FILE", "The store (TOKENPACE_DB, or the XDG data folder)", text_into(path)};
+  return {"--db", "FILE",
+          "The database of runs (default: TOKENPACE_DB, or a\nfile in the XDG data folder)",
+          text_into(path)};
 }
 
 Flag json_flag(bool& json) { return {"--json", "", "Print one JSON object", switch_on(json)}; }

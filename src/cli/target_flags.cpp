@@ -29,19 +29,20 @@ net::Route route_to(Target& target, const TargetFlags& flags, bool simulated) {
 FlagGroup TargetFlags::group() {
   return {
       "Target",
-      {{"--model", "NAME", "Needed unless the server lists exactly one",
+      {{"--model", "NAME", "The model; needed unless the server lists only one",
         label_into(settings.model)},
        {"--api", "API",
         "openai-chat (default), openai-completions,\nopenai-responses, anthropic, gemini or ollama",
         choice_into(settings.api)},
        {"--api-key-env", "VARIABLE",
-        "Where the key is (the provider's variable;\nfor a URL, TOKENPACE_API_KEY)",
+        "The variable that holds the API key (default: the\nprovider's, or TOKENPACE_API_KEY for a "
+        "URL)",
         text_into(settings.api_key_env)},
        {"--reasoning", "EFFORT", "none, minimal, low, medium, high, xhigh or max",
         [this](Text name, Text text) { settings.reasoning = config::checked_effort(name, text); }},
        {"--header", "'NAME: VALUE'", "Send this header; may be repeated",
         texts_into(settings.headers), true},
-       {"--extra-body", "JSON", "Add these members to every request",
+       {"--extra-body", "JSON", "Add these JSON fields to every request",
         texts_into(settings.extra_bodies)},
        {"--region", "NAME", "A label; for bedrock, the AWS region", label_into(settings.region)},
        {"--http", "VERSION", "1.1 or 2 (default: 2 where TLS offers it)",
@@ -49,16 +50,18 @@ FlagGroup TargetFlags::group() {
        {"--ca-file", "FILE", "Trust these PEM certificates, not the system's",
         text_into(trust.ca_file)},
        {"--insecure", "", "Do not check the server's certificate", switch_on(trust.insecure)},
-       {"--config", "FILE", "Named targets (./tokenpace.toml, if present)", text_into(config)}}};
+       {"--config", "FILE", "Named targets (default ./tokenpace.toml, if present)",
+        text_into(config)}}};
 }
 
 std::vector<Flag> TargetFlags::price_flags() {
   constexpr std::int64_t most = 1'000'000'000'000;
-  return {{"--price", "PRICE", "USD per million tokens: input=0.15,output=0.60",
-           [this](Text /*name*/, Text text) { settings.price = parse_price(text); }},
-          {"--prices", "FILE", "A price list in LiteLLM's format", text_into(prices)},
-          {"--rpm", "N", "Your quota of requests a minute", count_into(settings.rpm, 1, most)},
-          {"--tpm", "N", "Your quota of tokens a minute", count_into(settings.tpm, 1, most)}};
+  return {
+      {"--price", "PRICE", "USD per million tokens: input=0.15,output=0.60",
+       [this](Text /*name*/, Text text) { settings.price = parse_price(text); }},
+      {"--prices", "FILE", "A price list in LiteLLM's format", text_into(prices)},
+      {"--rpm", "N", "Stay under this many requests per minute", count_into(settings.rpm, 1, most)},
+      {"--tpm", "N", "Stay under this many tokens per minute", count_into(settings.tpm, 1, most)}};
 }
 
 void OpenTarget::describe(Conditions& conditions, const TargetFlags& flags) const {

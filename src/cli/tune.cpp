@@ -49,30 +49,32 @@ std::vector<Flag> own_flags(TuneFlags& flags) {
   return {
       {"RECIPE", "", "llama.cpp, vllm, sglang, or a TOML file", text_into(flags.recipe)},
       {"--model", "MODEL", "The file or name that the engine loads", value_into("model")},
-      {"--draft", "MODEL", "A small one, for speculative decoding", value_into("draft")},
+      {"--draft", "MODEL", "A small draft model, for speculative decoding", value_into("draft")},
       {"--set", "NAME=VALUE", "Fill {NAME} in the recipe; may be repeated", set_value, true},
       {"--engine", "PATH", "Run this in place of the recipe's program", text_into(given.engine)},
       {"--only", "SETTINGS", "Vary only these, such as weights,slots", set_only, true},
       {"--print", "", "Print the recipe, to keep and edit", switch_on(flags.print)},
-      {"--budget", "TEXT", "What the winner must meet", text_into(flags.bench.conditions.budget)},
+      {"--budget", "TEXT", "The budget that the winner must meet",
+       text_into(flags.bench.conditions.budget)},
       {"--rank", "BY", "latency, throughput, capacity or quality", choice_into(flags.aim)},
-      {"--min-quality", "SHARE", "Drop the variants below it",
+      {"--min-quality", "SHARE", "Drop variants whose quality is below this",
        [&flags](Text name, Text text) { flags.min_quality = parse_share(name, text); }}};
 }
 
 FlagGroup search_flags(TuneFlags& flags) {
   return {
       "Search",
-      {{"--resume", "", "Go on with the last search of this same command", switch_on(flags.resume)},
+      {{"--resume", "", "Resume the last search of this same command", switch_on(flags.resume)},
        {"--grid", "", "Try every combination, not one setting at a time", switch_on(flags.grid)},
-       {"--leaders", "N", "How many meet the default in the finals (2)",
+       {"--leaders", "N",
+        "How many of the best variants go on to the final\nrounds, against the default (default 2)",
         count_into(flags.leaders, 1, 16)},
        {"--rounds", "N",
-        "Launches of each in the finals (4; as many again\nwhere a gain is in doubt)",
+        "Launches of each variant in the finals (default 4,\ndoubled where a gain is in doubt)",
         count_into(flags.rounds, 2, 100)},
-       {"--start-timeout", "TIME", "For a variant to be ready (the recipe's)",
+       {"--start-timeout", "TIME", "How long the engine may take to start (default: the\nrecipe's)",
         time_into(flags.start_timeout)},
-       {"--files", "FOLDER", "For quantised models (the XDG cache folder)",
+       {"--files", "FOLDER", "Where to keep quantised models (default: the XDG\ncache folder)",
         text_into(flags.folder)}}};
 }
 
@@ -143,8 +145,8 @@ Command tune_command() {
   groups.insert(groups.begin() + 1, search_flags(*flags));
   reword(groups, "--capacity", "The same as --rank capacity");
   reword(groups, "--dry-run", "List the variants, and start none");
-  reword(groups, "--max-cost", "Never spend more on the judge");
-  reword(groups, "--config", "Where --judge is named (./tokenpace.toml)");
+  reword(groups, "--max-cost", "The most to spend on the judge");
+  reword(groups, "--config", "Named targets, for --judge (default ./tokenpace.toml)");
   return {.name = "tune",
           .summary = "Start an engine under several settings, and rank them",
           .examples = tune_examples,

@@ -23,7 +23,7 @@ namespace {
 
 constexpr const char* watch_examples =
     R"(It prints its page's address, then each alert; probes go to standard error.
-The same command carries on the same run, with its alerts and the day's spend.
+The same command continues the same run, with its alerts and the day's spend.
 
 Examples:
   tokenpace watch localhost:8080 --budget voice
@@ -151,10 +151,10 @@ void introduce(const watch::Watch& watch, const WatchFlags& flags, const Conditi
   say("Spend", spend);
   say("Stored", fmt::format("as run {}{}; records are kept {}", id,
                             watch.earlier_probes() > 0
-                                ? ", carrying on after " + count_of(watch.earlier_probes(), "probe")
+                                ? ", continuing after " + count_of(watch.earlier_probes(), "probe")
                                 : "",
                             watch.retention() == watch::WatchSettings::for_ever
-                                ? "for ever"
+                                ? "forever"
                                 : "for " + format_duration(watch.retention()) + " (--retention)"));
   print_note("\n");
 }
@@ -251,24 +251,27 @@ std::vector<Flag> own_flags(WatchFlags& flags) {
                                : parse_share(name, text);
   };
   return {
-      {"TARGET", "", "As for bench", texts_into(flags.bench.targets), true},
-      {"--budget", "TEXT", "Alert when it breaks: voice, or ttft=300ms",
+      {"TARGET", "", "A URL, provider/model or name, as for bench", texts_into(flags.bench.targets),
+       true},
+      {"--budget", "TEXT", "Alert when this budget is missed, such as voice or\nttft=300ms",
        text_into(flags.bench.conditions.budget)},
-      {"--every", "TIME", "The mean time between a target's probes (1m)",
+      {"--every", "TIME", "The mean time between probes of a target (default 1m)",
        time_above_zero_into(settings.every)},
-      {"--max-daily-cost", "USD", "The cap for each UTC day (1, for hosted targets)", set_cap},
+      {"--max-daily-cost", "USD",
+       "The most to spend in each UTC day (default 1, for\nhosted targets)", set_cap},
       {"--webhook", "URL", "Post each alert here (or TOKENPACE_WEBHOOK)", text_into(flags.webhook)},
-      {"--shift", "SHARE", "Alert when median latency rises this much (25%)", set_shift},
-      {"--retention", "TIME", "Prune its older records (30d), or forever", set_retention},
-      {"--listen", "HOST:PORT", "The page and /metrics (127.0.0.1:4001)",
+      {"--shift", "SHARE", "Alert when median latency rises this much\n(default 25%)", set_shift},
+      {"--retention", "TIME", "How long to keep records (default 30d), or forever", set_retention},
+      {"--listen", "HOST:PORT", "The address of the page and /metrics\n(default 127.0.0.1:4001)",
        address_into(settings.host, settings.port)},
-      {"--no-keys", "", "Listen beyond loopback with no keys", switch_on(flags.no_keys)},
-      {"--allow-host", "NAME", "With no keys, answer to this name too",
+      {"--no-keys", "", "Accept connections from other machines with no key",
+       switch_on(flags.no_keys)},
+      {"--allow-host", "NAME", "With no keys, also answer to this host name",
        [&settings](Text /*name*/, Text text) {
          settings.access.allowed_hosts.push_back(lower(text));
        },
        true},
-      {"--name", "NAME", "Carry on the watch of this name, even with\nother targets",
+      {"--name", "NAME", "Continue the watch of this name, even with other\ntargets",
        text_into(settings.name)}};
 }
 
@@ -282,11 +285,11 @@ Command watch_command() {
        "--tool-time", "--step-tokens", "--concurrency", "--rate",    "--arrivals",   "--capacity",
        "--up-to",     "--ramp",        "--idle",        "--threads", "--tasks",      "--warmup",
        "--dry-run",   "--rpm",         "--tpm",         "--json",    "--records",    "--html"});
-  reword(groups, "--config", "Named targets and keys (./tokenpace.toml)");
+  reword(groups, "--config", "Named targets and keys (default ./tokenpace.toml)");
   reword(groups, "--requests", "Stop after this many probes of each target");
   reword(groups, "--duration", "Stop after this long");
   reword(groups, "--yes", "Probe a hosted target whose price is unknown");
-  reword(groups, "--seed", "Fix the schedule, lengths and sim/ targets' timing");
+  reword(groups, "--seed", "Make the schedule, lengths and simulated timing\nrepeatable");
   return {.name = "watch",
           .summary = "Probe around the clock, with a live page, metrics and alerts",
           .examples = watch_examples,

@@ -30,7 +30,7 @@ def test_with_no_load_given_explain_steps_it_up(tokenpace):
     with simulator(*STEADY, "--base-delay", "100ms", "--slots", "1") as url:
         found = tokenpace(f"explain {url} {QUICK}").json
     assert found["load_steps"][-1]["strained"]
-    assert "at 2 at a time" in [advice["when"] for advice in found["advice"]]
+    assert "at concurrency 2" in [advice["when"] for advice in found["advice"]]
 
 
 def test_explain_sees_a_buffered_stream_for_what_it_is(tokenpace):

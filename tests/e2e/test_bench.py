@@ -47,7 +47,7 @@ def test_json_and_records_have_the_contracts_fields(tokenpace, fast):
 def test_with_no_flags_it_takes_a_first_look_and_says_how(tokenpace):
     with simulator("--base-delay", "2ms", "--prefill", "0", "--tpot", "0") as url:
         done = tokenpace(f"bench {url}")
-    for words in ("(simulated)", "500 tokens in, 200 out, cold cache", "1 at a time", "or 25 s"):
+    for words in ("(simulated)", "500 tokens in, 200 out, cold cache", "concurrency 1", "or 25 s"):
         assert words in done.out
 
 
@@ -57,13 +57,14 @@ def test_a_met_budget_passes_and_stops_once_decided(tokenpace, fast):
     assert (done.json["verdict"], done.result["ending"]) == ("pass", "decided")
     assert 73 <= done.result["requests"] < 1000
     assert (
-        "once decided (a pass takes 60 s at least), or after 1,000 requests or 10 min" in done.err
+        "at a verdict (a pass takes 60 s at least), or after 1,000 requests or 10 min" in done.err
     )
 
 
 def test_a_missed_budget_fails_and_names_the_clause(tokenpace, fast):
     done = tokenpace(f"bench {fast} {SHORT} --budget total=30s,ttft=1ms", status=1)
-    assert re.search(r"^FAIL .* on ttft.p95<=1ms: 0 of .*first token within 1 ms", done.out, re.M)
+    said = r"^FAIL .* total=30s,ttft=1ms: 0 of .*first token within 1 ms, where 95% must"
+    assert re.search(said, done.out, re.M)
 
 
 def test_too_few_requests_are_undecided_with_an_estimate(tokenpace, fast):

@@ -139,7 +139,7 @@ def test_the_verdict_the_budget_and_the_capacity_are_drawn(tokenpace, browser):
     url, summary = page_of(tokenpace, "report", write(tokenpace.folder / "r.jsonl", records))
     assert summary["capacity"]["passed"] == 2
     with opened(browser, url) as page:
-        assert page.inner_text("h1").startswith("t meets the budget ttft=300ms at 2 at a time")
+        assert page.inner_text("h1").startswith("t meets the budget ttft=300ms at concurrency 2")
         assert "budget 300 ms" in page.text_content("#curves-chart")
         assert all(
             "capacity 2" in page.text_content(f"#{name}-chart") for name in ("latency", "goodput")
@@ -158,11 +158,11 @@ def sweep(tokenpace, points):
 
 def test_a_miss_on_token_rate_is_told_in_the_headline_its_row_and_the_charts(tokenpace, browser):
     points = [({"concurrency": n, "budget": "voice"}, {"tps": 160 / n}) for n in (1, 4)]
-    why = "token rate is 40.0 /s at p95, where the budget asks for at least 100 /s."
+    why = "token rate is 40.0 /s at p95, where the budget asks for at least 100 tokens per second."
     with opened(browser, sweep(tokenpace, points), **PHONE) as page:
-        assert f"for 4 at a time, the {why}" in page.inner_text("h1")
+        assert f"for concurrency 4, the {why}" in page.inner_text("h1")
         assert "first output at most 300 ms" in page.inner_text("#verdict .facts")
-        row = page.locator("#overview tr", has_text="4 at a time")
+        row = page.locator("#overview tr", has_text="concurrency 4")
         assert ("fail" in row.inner_text(), why in row.inner_text()) == (True, True)
         for menu in ("#curve-metric", "#load-metric", "#history-metric"):
             assert page.input_value(menu) == "tps"
@@ -249,15 +249,15 @@ def test_a_comparison_names_each_pairs_load_and_shows_failures_in_words(tokenpac
 
     url, _ = page_of(tokenpace, "compare", run("0000000001", None), run("0000000002", 8))
     with opened(browser, url, **PHONE) as page:
-        assert page.inner_text("#pair option:checked") == "8 at a time: regression"
-        assert "30 of 60" in page.locator("#pairs tr", has_text="8 at a time").inner_text()
+        assert page.inner_text("#pair option:checked") == "concurrency 8: regression"
+        assert "30 of 60" in page.locator("#pairs tr", has_text="concurrency 8").inner_text()
         failed = page.locator("#changes tr", has_text="Failed").locator("td").all_inner_texts()
         assert failed[:3] == ["✗ higher", "0 of 60", "30 of 60"]
         assert "too few requests" in page.inner_text("#changes")
         assert not re.search(r"\? to|to \?|\w\.p\d\d", page.inner_text("body"))
         assert page.locator("#curves .legend li").all_inner_texts()[:2] == [
-            "●Before: 8 at a time",
-            "■After: 8 at a time",
+            "●Before: concurrency 8",
+            "■After: concurrency 8",
         ]
 
 

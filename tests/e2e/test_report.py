@@ -98,7 +98,7 @@ def test_a_sweep_that_was_cut_short_says_which_points_never_ran(tokenpace, fast,
     tokenpace.wait_for_records(150)
     process.send_signal(ending)
     live = tokenpace.finish(process, 130 if ending == signal.SIGINT else -ending).out
-    said = "UNDECIDED  2 of the sweep's 3 points never ran: 8 at a time; 16 at a time."
+    said = "UNDECIDED  2 of the sweep's 3 measurements never ran: concurrency 8; concurrency 16."
     assert said in live or ending == signal.SIGKILL
     tokenpace("runs export last --records cut.jsonl")
     for run in ("last", "cut.jsonl"):

@@ -247,7 +247,7 @@ def test_it_listens_on_loopback_and_answers_no_other_name(tokenpace, fast):
 def test_limits_end_it_and_its_records_can_be_reported(tokenpace, fast):
     tokenpace(f"watch {fast} sim/fast {QUICKLY} --requests 3 --name mine")
     assert (
-        "carrying on after 3 probes"
+        "continuing after 3 probes"
         in tokenpace(f"watch {fast} {QUICKLY} --requests 2 --name mine").err
     )
     results = tokenpace("report last --json").json["results"]

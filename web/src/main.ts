@@ -110,7 +110,7 @@ function draw(): void {
       `Made by tokenpace ${page.version}. `,
       page.live
         ? "This page keeps itself up to date."
-        : "This file stands alone, and loads nothing.",
+        : "This file is self-contained, and works offline.",
     ),
   );
   document.getElementById("page")?.replaceWith(main);

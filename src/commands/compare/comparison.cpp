@@ -34,9 +34,11 @@ void add_pair(Comparison& whole, const ComparedSide& before, const ComparedSide&
   const PairComparison& pair =
       whole.pairs.emplace_back(compare_pair(before, after, whole.rule, share_of_risk));
   if (const std::optional<Figure> gate = pair.missing_gate(whole.rule)) {
-    throw Error(fmt::format("--metric {} cannot gate: one side has no request with that figure.",
-                            figure_text(*gate)),
-                "Choose another, or leave it out.");
+    throw Error(
+        fmt::format(
+            "--metric {} cannot decide the verdict: one side has no request with that figure.",
+            figure_text(*gate)),
+        "Choose another, or leave it out.");
   }
   warn_of_differences(before, after, whole.warnings);
   if (pair.withheld != Withheld::client_overloaded) return;
@@ -121,7 +123,7 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
   }
   if (const std::size_t left = before.size() + after.size() - (2 * matched.size()); left > 0) {
     comparison.warnings.push_back(
-        {"unmatched_results", fmt::format("Results with no twin in the other run were left out: "
+        {"unmatched_results", fmt::format("Results with no match in the other run were left out: "
                                           "{}. Measure both with the same flags.",
                                           left)});
   }

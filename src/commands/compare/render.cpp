@@ -92,7 +92,7 @@ std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule&
                     {ratio_text(ratio.value())},
                     {interval_text(ratio.interval)},
                     {fmt::format("{}{}", name_of(change.verdict),
-                                 change.gates && !rule.gates.empty() ? " (gates)" : ""),
+                                 change.gates && !rule.gates.empty() ? " (decides)" : ""),
                      stands_out ? color_of(change.verdict) : results::Color::dim}});
   }
   for (const CountRow& row : count_rows(pair)) {
@@ -112,8 +112,9 @@ std::string hint_for(const PairComparison& pair, const CompareRule& rule,
     return {};
   return style.paragraph(
       results::Color::dim, "Hint  ",
-      fmt::format("A tail needs fewer requests if it alone decides: --metric {}.",
-                  figure_text(blank->figure)));
+      fmt::format(
+          "A tail percentile needs fewer requests if only it decides the verdict: --metric {}.",
+          figure_text(blank->figure)));
 }
 
 std::string json_name_of(Metric metric) {
@@ -194,7 +195,7 @@ results::Headline headline_of(const Comparison& comparison) {
   const auto name = [&](const PairComparison::Side& side) {
     return one_target ? "run " + side.run : side.conditions.target;
   };
-  constexpr std::array relations{"is as fast as", "is faster than", "cannot yet be told from",
+  constexpr std::array relations{"is as fast as", "is faster than", "cannot yet be told apart from",
                                  "is worse than"};
   std::string plainly =
       fmt::format("{} {} {}.", name(pair.after),

@@ -66,8 +66,8 @@ std::string withheld_sentence(Withheld reason) {
       return "Nothing is shown to be slower, but the measurement was cut short, which drops its "
              "slowest requests. Measure again.";
     case Withheld::stalls_overlap:
-      return "Both targets stall at about the same times, and in turns each hides a part of the "
-             "other's stalls. Load both at once, with --rate.";
+      return "Both targets stall at about the same times, and when they alternate each hides a "
+             "part of the other's stalls. Load both at once, with --rate.";
     case Withheld::client_overloaded:
       break;
   }
@@ -108,12 +108,12 @@ std::string undecided_sentence(const PairComparison& pair, const CompareRule& ru
   const bool apart =
       std::ranges::any_of(pair.changes, [](auto& change) { return change.drift > 0; });
   if (apart && (!drifted.empty() || !pair.requests_needed)) {
-    parts.emplace_back("To rule out drift, give compare two targets to measure in turns.");
+    parts.emplace_back("To rule out drift, give compare two targets to measure alternately.");
   } else if (pair.requests_needed) {
     parts.push_back(fmt::format("About {} on each side would settle it, if the ratios hold.",
                                 count_of(*pair.requests_needed, "request")));
   } else {
-    parts.emplace_back("It lies too near the tolerance to settle: widen --tolerance.");
+    parts.emplace_back("The change is too close to the tolerance to decide: widen --tolerance.");
   }
   return join(parts, " ");
 }
@@ -141,9 +141,10 @@ std::string pair_sentence(const PairComparison& pair, const CompareRule& rule) {
   if (pair.verdict == Shift::slower) return regression_sentence(pair);
   if (pair.verdict == Shift::undecided) return undecided_sentence(pair, rule);
   if (pair.verdict == Shift::same) {
-    return fmt::format("{} within {:g}%, and nothing is shown to be slower.",
-                       rule.gates.empty() ? "The medians are" : "What gates is",
-                       rule.tolerance * 100);
+    return fmt::format(
+        "{} within {:g}%, and nothing is shown to be slower.",
+        rule.gates.empty() ? "The medians are" : "The figures chosen with --metric are",
+        rule.tolerance * 100);
   }
   const std::string open =
       list_of(pair, [&](const Change& change) { return is_open(change, rule); });

@@ -164,7 +164,7 @@ class Adviser {
            .title = title,
            .basis = Basis::measured,
            .evidence = fmt::format(
-               "{:.0f}% of requests failed at this load, and the split is only of the rest.",
+               "{:.0f}% of requests failed at this load, and the breakdown covers only the rest.",
                100 * found_.failed_share),
            .apply = apply,
            .urgent = true});
@@ -176,15 +176,15 @@ class Adviser {
            found_.cap_wait_ms > 0 ? std::nullopt : std::optional(found_.tail.ms(Part::queue))});
     const auto step = std::ranges::find_if(found_.steps, &LoadStep::strained);
     if (step == found_.steps.end() || share(Part::queue) > 0.05) return;
-    const std::string when = fmt::format("at {} at a time", step->concurrency);
-    offer(
-        {.code = "more_replicas",
-         .title = title,
-         .saved_ms = step->queue_ms,
-         .evidence = fmt::format("The wait grew from {} alone to {} {}.", format_ms(mean_.wait_ms),
-                                 format_ms(step->wait_ms.value_or(0)), when),
-         .apply = apply,
-         .when = when});
+    const std::string when = fmt::format("at concurrency {}", step->concurrency);
+    offer({.code = "more_replicas",
+           .title = title,
+           .saved_ms = step->queue_ms,
+           .evidence =
+               fmt::format("The wait grew from {} at concurrency 1 to {} {}.",
+                           format_ms(mean_.wait_ms), format_ms(step->wait_ms.value_or(0)), when),
+           .apply = apply,
+           .when = when});
   }
 
   // No cache can help until this is mended, so it takes the place of the advice to use one.
@@ -236,8 +236,8 @@ class Adviser {
     if (conditions_.prompts && conditions_.cache_mode == "cold") {
       advice.when = "if your prompts share that much, and miss it today";
       advice.apply =
-          "They were salted here, so that none could: tokenpace bench shows how they fare as they "
-          "are. " +
+          "Here each prompt got a random prefix, so that none hit the cache: tokenpace bench shows "
+          "how they fare as they are. " +
           advice.apply;
     }
     if (const auto& warm = found_.warm_prefix) {

@@ -153,35 +153,40 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
                   "--requests narrow that.",
                   format_ms(mean_doubt)));
   say(conditions.prompts && conditions.cache_mode == "cold",
-      "Each prompt was salted, so that none met the cache. To keep its hits, give --cache natural "
-      "and some hundreds of prompts.");
-  say(found.buffered, "Something holds each stream back until its end, so generation is in other.");
-  say(found.whole_tool_calls, "Tool calls come whole, so the time to generate them is in other.");
+      "Each prompt got a random prefix, so that none hit the cache. To keep cache hits, give "
+      "--cache natural and some hundreds of prompts.");
+  say(found.buffered,
+      "Something holds each stream back until its end, so generation counts under Other.");
+  say(found.whole_tool_calls,
+      "Tool calls come whole, so the time to generate them counts under Other.");
   say(model.round_trip_from_listing(),
-      "The round trip is the model list's, which also holds any proxy's delay and a little of the "
-      "server's own work.");
+      "The round trip was timed with a request for the model list, so it also includes any proxy's "
+      "delay and a little of the server's own work.");
   say(conditions.hosted && !model.round_trip_from_listing(),
-      "The round trip reaches only the provider's nearest edge; the rest of the way is in other.");
+      "The round trip reaches only the provider's nearest edge; the rest of the way counts under "
+      "Other.");
   say(!mean.knows(Part::queue),
-      "No request met an idle server, so the queue cannot be told from other. " + remedy);
+      "No request found the server idle, so the queue cannot be separated from Other. " + remedy);
   say(mean.knows(Part::queue) && mean.basis(Part::queue) != Basis::reported &&
           mean.ms(Part::other) > 0.2 * mean.wait_ms,
       "Other holds the server's fixed delay and any wait behind other people's requests, which "
       "look alike from outside.");
   say(mean.basis(Part::queue) == Basis::inferred && mean.ms(Part::queue) > 0.05 * mean.wait_ms,
-      "The queue is all that load added: waiting for a slot and sharing a batch look alike from "
-      "outside.");
+      "The queue is all the time that load added: waiting for a slot and sharing a batch look "
+      "alike from outside.");
   say(model.doubtful_above_ms(waits).has_value(),
       "A few requests were far slower than the rest. Too few met an idle server to show whether "
-      "load caused that, so it is in other. Measure with one caller, for longer, to see if they "
-      "stay.");
+      "load caused that, so it counts under Other. Measure for longer at concurrency 1, to see if "
+      "they stay.");
   say(!mean.knows(Part::prefill) && model.chunk_in_doubt(),
       "The wait grows in steps, as where an engine prefills in whole chunks. These lengths do not "
-      "show their size, so prefill cannot be told from other. More varied lengths would.");
+      "show their size, so prefill cannot be separated from Other. More varied lengths would.");
   say(!mean.knows(Part::prefill) && !model.chunk_in_doubt(),
-      "The prompts were too few or too alike in length, so prefill cannot be told from other. " +
+      "The prompts were too few or too alike in length, so prefill cannot be separated from "
+      "Other. " +
           remedy);
-  say(model.curve_is_loaded(), "Prefill was fitted under load, so it holds some of the queue.");
+  say(model.curve_is_loaded(),
+      "Prefill was estimated under load, so it includes some of the queue.");
   if (found.curve && mean.basis(Part::prefill) == Basis::inferred) {
     const double doubt = 2 * found.curve->slope_error * (found.input_tokens - found.cached_tokens);
     say(doubt > 0.1 * mean.ms(Part::prefill) && doubt > 0.02 * mean.wait_ms,
@@ -192,7 +197,7 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   say(mean.ms(Part::thinking) > 0 && mean.basis(Part::thinking) == Basis::inferred,
       "The reasoning was hidden, so its time is its token count at the rate of the answer.");
   say(!conditions.stream && conditions.api != embeddings_api,
-      "Without streaming, generation and any reasoning are in other.");
+      "Without streaming, generation and any reasoning count under Other.");
   say(!mean.knows(Part::cold_start) && conditions.purpose,
       "Cold starts were not looked for; add --idle 10m, or however long your users stay away.");
   constexpr std::int64_t fewest_for_a_tail = 3;

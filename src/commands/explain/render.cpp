@@ -89,17 +89,19 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
 }
 
 std::string describe_steps(const Explanation& found) {
-  std::vector<std::string> steps{format_ms(found.mean.wait_ms) + " alone"};
+  std::vector<std::string> steps{format_ms(found.mean.wait_ms) + " at concurrency 1"};
   for (const LoadStep& step : found.steps) {
     steps.push_back(fmt::format(
-        "{} at {}{}", step.wait_ms ? format_ms(*step.wait_ms) : "no reply", step.concurrency,
+        "{} at concurrency {}{}", step.wait_ms ? format_ms(*step.wait_ms) : "no reply",
+        step.concurrency,
         step.failed > 0 ? fmt::format(" ({} of {} failed)", step.failed, step.requests) : ""));
   }
   const LoadStep& last = found.steps.back();
-  return fmt::format("{}. {} Give your own --concurrency or --rate to split the wait there.",
-                     join(steps, ", "),
-                     last.strained ? fmt::format("{} at a time overload it.", last.concurrency)
-                                   : "No clear queue so far, and no more was tried.");
+  return fmt::format(
+      "{}. {} Give your own --concurrency or --rate to explain the wait at that load.",
+      join(steps, ", "),
+      last.strained ? fmt::format("Concurrency {} overloads it.", last.concurrency)
+                    : "No clear queue formed, and no higher load was tried.");
 }
 
 std::string render_findings_beside(const Explanation& found, const results::Style& style) {
@@ -109,7 +111,7 @@ std::string render_findings_beside(const Explanation& found, const results::Styl
   };
   if (found.prefill_us_per_token) {
     const auto& curve = found.curve;
-    std::string text = format_number(*found.prefill_us_per_token) + " µs a token";
+    std::string text = format_number(*found.prefill_us_per_token) + " µs per token";
     if (curve && curve->chunk > 0) {
       text += fmt::format(", in steps: {} for each chunk of up to {} tokens",
                           format_ms(curve->growth_ms(curve->chunk)),
@@ -142,7 +144,7 @@ std::string render_findings_beside(const Explanation& found, const results::Styl
 }
 
 std::string saving_of(const Advice& advice) {
-  if (!advice.saved_ms) return "only a trial can tell how much";
+  if (!advice.saved_ms) return "only a test can tell how much";
   std::string text = fmt::format("saves {}{}", advice.basis == Basis::measured ? "" : "about ",
                                  format_ms(*advice.saved_ms));
   if (advice.tail_saved_ms > 1.5 * *advice.saved_ms)

@@ -86,7 +86,7 @@ void hold_to(const Clause& clause, PublishedEstimate& estimate, double output_to
   if (!settled) {
     estimate.verdict = std::max(estimate.verdict, results::Verdict::undecided);
     estimate.reasons.push_back(
-        fmt::format("no figure for {}.p{:g}", name_of(clause.metric), clause.percentile));
+        fmt::format("no figure for {} at p{:g}", name_of(clause.metric), clause.percentile));
   } else if (missed) {
     estimate.verdict = results::Verdict::fail;
     estimate.reasons.push_back(fmt::format("{} misses by {}", name_of(clause.metric),

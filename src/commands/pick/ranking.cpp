@@ -100,7 +100,7 @@ void order(Pick& pick) {
     }
   }
   if (pick.rank == Rank::throughput && !priced)
-    pick.why_rank += "; answers an hour alone, since no price is known";
+    pick.why_rank += "; only answers per hour, since no price is known";
   std::ranges::sort(pick.ranked, {}, [&](const Candidate& each) {
     return std::tuple(score(each).value_or(HUGE_VAL), each.latency_ms.value_or(HUGE_VAL),
                       each.name);

@@ -102,7 +102,7 @@ std::string render_table(const Pick& pick, const results::Style& style) {
        results::dim(pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers")}};
   if (pick.rank == Rank::throughput) {
     rows[0].push_back(results::dim("Answers"));
-    rows[1].insert(rows[1].end(), {results::dim("an hour"), results::dim("a dollar")});
+    rows[1].insert(rows[1].end(), {results::dim("per hour"), results::dim("per dollar")});
   }
   for (int place = 0; const Candidate& each : pick.ranked)
     rows.push_back(row_of(each, std::to_string(++place), pick));

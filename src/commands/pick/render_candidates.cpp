@@ -45,7 +45,8 @@ std::vector<std::string> budget_reasons(const results::ResultSummary& result) {
     if (judged.verdict != results::Verdict::fail) continue;
     if (!observed) {
       reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
-                                    count_of(judged.requests, "request"), clause_text(clause)));
+                                    count_of(judged.requests, "request"),
+                                    results::describe_limit(clause)));
       continue;
     }
     const double by = std::abs(*observed - clause.limit);

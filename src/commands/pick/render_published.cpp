@@ -37,7 +37,7 @@ std::string render_published(const PublishedQuestion& question,
                                   {},
                                   results::dim("median"),
                                   results::dim("p95"),
-                                  results::dim("a second"),
+                                  results::dim("per second"),
                                   results::dim("slow end")}};
   for (int place = 0; const PublishedEstimate& each : estimates) {
     const std::array<std::string, 3> marks{std::to_string(++place), "?", "✗"};

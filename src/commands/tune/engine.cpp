@@ -105,7 +105,7 @@ std::optional<Warning> check_against_help(Variants& variants, const Interrupted&
   const std::string tail = helper.log_tail();
   return Warning{
       "unchecked_flags",
-      fmt::format("The flags are not checked, since {} {}. Its last words: {}",
+      fmt::format("The flags are not checked, since {} {}. Its last output: {}",
                   command_line(*command), exit && exit->clean() ? "listed none" : ending_of(exit),
                   tail.empty() ? "none." : tail.substr(tail.rfind('\n') + 1))};
 }

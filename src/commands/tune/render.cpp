@@ -117,7 +117,7 @@ std::string render_ranking(const Tuning& tuning, const results::Style& style) {
     rows[1].push_back(results::dim(lower));
   };
   if (tuning.rule.aim == Objective::capacity) add_column("Capacity", "at least");
-  if (tuning.rule.aim == Objective::throughput) add_column("Requests", "a second");
+  if (tuning.rule.aim == Objective::throughput) add_column("Requests", "per second");
   if (graded) add_column("Right", "answers");
   add_column("Cold", "start");
   add_column("Peak", "RAM");
@@ -192,7 +192,7 @@ std::string render_tuning(const Tuning& tuning, const results::Style& style) {
   for (const results::Fact& fact : facts_of(tuning))
     out += style.paragraph(results::Color::dim, fmt::format("  {:<10}", fact.label), fact.text);
   out += render_effects(tuning, &RankedVariant::screened, "Each setting", style) +
-         render_effects(tuning, &RankedVariant::confirmed, "The leaders, measured afresh", style);
+         render_effects(tuning, &RankedVariant::confirmed, "The finalists, measured again", style);
   if (tuning.reference) out += render_ranking(tuning, style);
   const results::Headline headline = headline_of(tuning);
   out += render_reasons(tuning, style) + "\n" +

@@ -198,7 +198,7 @@ void warn_about_the_winner(Tuning& tuning) {
         {"lower_quality",
          fmt::format("The winner got {} of {} right, and {} got {}. {}", ours.quality->right(),
                      count_of(ours.quality->cases, "case"), theirs.name, theirs.quality->right(),
-                     clear ? "That is more than chance: set a floor with --min-quality."
+                     clear ? "That is more than chance: set a minimum with --min-quality."
                            : "So few cannot show whether that is chance: add cases.")});
   }
   if (!ours.measured || !theirs.measured) return;

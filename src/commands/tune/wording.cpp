@@ -62,7 +62,7 @@ std::vector<std::string> of_a_winner(const RankedVariant& winner, const RankedVa
     return {fmt::format("{} beats {}: {}.", winner.name(), the(reference.name()), gain)};
   }
   if (gain.empty()) return {first};
-  return {first, fmt::format("Beside it: {}.", gain)};
+  return {first, fmt::format("Compared with it: {}.", gain)};
 }
 
 std::string what_would_settle(const pick::Candidate& candidate) {
@@ -86,18 +86,18 @@ results::Headline without_a_winner(const Tuning& tuning) {
                              {"No finalist fits."}};
   const RankedVariant& best = tuning.excluded.front();
   if (const std::string gain = gain_of(best, tuning); !gain.empty()) {
-    headline.sentences.push_back(fmt::format("The best of the finalists was {}: {} beside {}.",
-                                             best.name(), gain,
-                                             the(tuning.reference.value_or(""))));
+    headline.sentences.push_back(
+        fmt::format("The best of the finalists was {}: {} compared with {}.", best.name(), gain,
+                    the(tuning.reference.value_or(""))));
   }
   return headline;
 }
 
 std::string aim_text(const TuneRule& rule) {
   const std::string figure = "the median " + lower(metric_title(rule.goal()));
-  if (rule.aim == Objective::throughput) return "by requests a second, at this load";
+  if (rule.aim == Objective::throughput) return "by requests per second, at this load";
   if (rule.aim == Objective::capacity) return "by the highest load that passes the budget";
-  return rule.aim == Objective::quality ? "by quality; where that cannot part them, by " + figure
+  return rule.aim == Objective::quality ? "by quality; where that is a tie, by " + figure
                                         : "by " + figure;
 }
 

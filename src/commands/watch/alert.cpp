@@ -50,11 +50,11 @@ std::string alert_message(const Alert& alert, const Conditions& conditions) {
   if (clause.metric == Metric::success) {
     return fmt::format(
         "{} is failing: {} failed{}. {}", who, tally,
-        alert.error ? fmt::format(", most lately with: {}", without_full_stop(*alert.error)) : "",
+        alert.error ? fmt::format(", most recently with: {}", without_full_stop(*alert.error)) : "",
         began);
   }
   return fmt::format("{} has broken the budget {}: {} missed {}, where {:g}% may. {}", who,
-                     conditions.budget.value_or(""), tally, clause_text(clause),
+                     conditions.budget.value_or(""), tally, results::describe_limit(clause),
                      100 - clause.percentile, began);
 }
 
@@ -90,7 +90,7 @@ std::string probe_line(const Record& record) {
   return fmt::format("{}: first {} {}{}, whole reply {}", record.target,
                      record.ttfo_ms ? "output" : "token",
                      format_ms(record.ttfo_ms.value_or(record.ttft_ms.value_or(0))),
-                     record.tps ? ", " + format_number(*record.tps) + " tokens a second" : "",
+                     record.tps ? ", " + format_number(*record.tps) + " tokens per second" : "",
                      format_ms(record.total_ms.value_or(0)));
 }
 

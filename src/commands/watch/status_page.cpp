@@ -110,7 +110,7 @@ void StatusPage::refresh() {
                             (status->daily_usd ? " of " + format_usd(*status->daily_usd) : "")});
   }
   page_.facts.push_back(
-      {"Kept", status->retention ? "for " + format_duration(*status->retention) : "for ever"});
+      {"Kept", status->retention ? "for " + format_duration(*status->retention) : "forever"});
 }
 
 std::string StatusPage::page() {

@@ -64,9 +64,10 @@ loadgen::Coordinator::PreparedLoad Leader::prepare_ranks(const loadgen::Benchmar
   if (const std::int64_t all = membership_.settings().rank.count;
       share.ranks < all && !info.conditions.capacity_role) {
     info.notes.push_back(
-        {"idle_ranks", fmt::format("Only {} of {} sent requests, since each needs a caller. Give "
-                                   "--concurrency {} or more, or --rate.",
-                                   share.ranks, count_of(all, "rank"), all)});
+        {"idle_ranks",
+         fmt::format("Only {} of {} sent requests, since the concurrency is lower than the number "
+                     "of ranks. Give --concurrency {} or more, or --rate.",
+                     share.ranks, count_of(all, "rank"), all)});
   }
   for (const auto& [rank, report] : prepared) {
     if (report.spent_usd)

@@ -82,8 +82,8 @@ std::optional<Warning> mixing_warning(std::span<const ResultSummary> results,
   return Warning{
       "mixed_conditions",
       fmt::format(
-          "Some slices pool requests that differ in {}, so a gap between slices may come from "
-          "that. Add it to --by, or fix it with --where.{}",
+          "Some groups mix requests that differ in {}, so a gap between groups may come from that. "
+          "Add it to --by, or fix it with --where.{}",
           join(mixed, ", "),
           std::ranges::count(mixed, "budget") > 0 ? " To judge them, give one --budget." : "")};
 }

@@ -174,8 +174,8 @@ Slicer::Group& Slicer::group_for(const Record& record) {
   Group& group = groups_[key_];
   // A run's own results are all shown, however many a gateway's tenants have made.
   if (groups_.size() > most_slices && (!by_.empty() || selection_.runs.size() > 1)) {
-    throw Error(fmt::format("that makes over {} slices.", format_count(most_slices)),
-                "Slice by fewer things or by coarser ones, or narrow it with --where or --since.");
+    throw Error(fmt::format("that makes over {} groups.", format_count(most_slices)),
+                "Group by fewer things or by coarser ones, or narrow it with --where or --since.");
   }
   if (group.origins.empty() || group.origins.back().info != origin_.info)
     group.origins.push_back(origin_);
@@ -268,21 +268,21 @@ void Slicer::warn(const std::vector<ResultSummary>& results) {
         return result.chosen_by_outcome && result.info.conditions.budget;
       })) {
     warnings.push_back({"chosen_by_outcome",
-                        "Requests that were chosen or parted by how they went get no verdict. For "
-                        "one, take out of --by and --where any time, rate or status, and whatever "
-                        "a failed request lacks."});
+                        "Requests that are filtered or grouped by their outcome get no verdict. To "
+                        "get one, remove from --by and --where any time, rate or status, and "
+                        "whatever a failed request lacks."});
   }
   if (failures_left_out_ > 0) {
     warnings.push_back(
         {"failures_left_out",
-         fmt::format("--where left out {} for having failed, so these figures flatter the "
+         fmt::format("--where left out {} for having failed, so these figures look better than the "
                      "whole. Leave out that condition to count them.",
                      count_of(failures_left_out_, "request"))});
   }
   if (subrequests_left_out_ > 0) {
     warnings.push_back(
         {"own_calls_left_out",
-         fmt::format("No slice holds the gateway's {}, such as refinements, or their cost, since "
+         fmt::format("No group holds the gateway's {}, such as refinements, or their cost, since "
                      "they are no client's requests. To see them, add route to --by.",
                      count_of(subrequests_left_out_, "own call"))});
   }
@@ -293,7 +293,7 @@ void Slicer::warn(const std::vector<ResultSummary>& results) {
     if (failed == 0 || results.size() == 1 || !follows_the_outcome(by_[i])) continue;
     warnings.push_back(
         {"failures_apart",
-         fmt::format("{} that failed stand under \"{}\", so the other slices look more "
+         fmt::format("{} that failed are in the group \"{}\", so the other groups look more "
                      "reliable than they were. To count them in, leave out --by {}.",
                      count_of(failed, "request"), by_[i].label({}), by_[i].name)});
   }

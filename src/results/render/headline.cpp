@@ -23,8 +23,7 @@ namespace {
 const char* noun_for(const RunSummary& summary) {
   if (summary.run.source == "serve" && !summary.selection)
     return summary.results.front().info.slice ? "route" : "result";
-  if (summary.selection && !summary.selection->by.empty()) return "slice";
-  return is_sweep(summary) && !summary.selection ? "point" : "result";
+  return summary.selection && !summary.selection->by.empty() ? "group" : "result";
 }
 
 const Distribution& wait_of(const ResultSummary& result) {

@@ -19,6 +19,7 @@ std::string length_text(std::optional<std::int64_t> tokens,
 }
 
 std::string role_text(const Conditions& conditions) {
+  if (conditions.purpose == Purpose::alone) return "no other load";
   if (conditions.purpose) {
     std::string name(name_of(*conditions.purpose));
     std::ranges::replace(name, '_', ' ');
@@ -47,7 +48,7 @@ std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
           call_text(conditions),
           conditions.route && conditions.budget ? "budget " + *conditions.budget : "",
           conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "",
-          conditions.concurrency ? format_count(*conditions.concurrency) + " at a time" : "",
+          conditions.concurrency ? "concurrency " + format_count(*conditions.concurrency) : "",
           length_text(conditions.input_tokens, conditions.input_lengths, " in"),
           length_text(conditions.output_tokens, conditions.output_lengths, " out"),
           conditions.knows("cache_mode") ? conditions.cache_mode + " cache" : "",
@@ -122,10 +123,10 @@ std::string few_of(std::vector<std::string> names, std::string_view separator) {
 std::optional<Warning> unrun_points_note(std::span<const std::string> labels, std::size_t done) {
   const std::span left = labels.subspan(done);
   if (left.empty()) return std::nullopt;
-  return Warning{
-      std::string(unrun_points_code),
-      fmt::format("{} of the sweep's {} never ran: {}.", format_count(std::ssize(left)),
-                  count_of(std::ssize(labels), "point"), few_of({left.begin(), left.end()}, "; "))};
+  return Warning{std::string(unrun_points_code),
+                 fmt::format("{} of the sweep's {} never ran: {}.", format_count(std::ssize(left)),
+                             count_of(std::ssize(labels), "measurement"),
+                             few_of({left.begin(), left.end()}, "; "))};
 }
 
 bool is_sweep(const RunSummary& summary) {

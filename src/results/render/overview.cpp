@@ -48,29 +48,32 @@ std::string notes_on(const ResultSummary& result, const std::string& label, cons
 }
 
 std::string load_text(const Capacity& capacity, double load) {
-  return capacity.by_rate() ? fmt::format("{:g} requests a second", load)
-                            : format_count(std::llround(load)) + " at a time";
+  return capacity.by_rate() ? fmt::format("{:g} requests per second", load)
+                            : "concurrency " + format_count(std::llround(load));
 }
 
 std::string bounds_text(const Capacity& capacity, const Bracket& bracket) {
   std::vector<std::string> parts;
   if (bracket.undecided)
-    parts.push_back(load_text(capacity, *bracket.undecided) + " was undecided");
-  if (bracket.failed) parts.push_back(load_text(capacity, *bracket.failed) + " failed");
-  return parts.empty() ? "No higher load was tried (see --up-to)." : join(parts, ", and ") + ".";
+    parts.push_back("was undecided at " + load_text(capacity, *bracket.undecided));
+  if (bracket.failed) parts.push_back("failed at " + load_text(capacity, *bracket.failed));
+  return parts.empty() ? "No higher load was tried (see --up-to)."
+                       : "It " + join(parts, ", and ") + ".";
 }
 
 std::string p99_sentence(const Capacity& capacity) {
   const Bracket& strict = capacity.at_p99;
   if (strict.passed) {
-    return fmt::format("With every clause at p99: {}{}.", load_text(capacity, *strict.passed),
+    return fmt::format("If 99% of requests must meet the budget: {}{}.",
+                       load_text(capacity, *strict.passed),
                        strict.confirmed ? "" : " (not confirmed)");
   }
   if (strict.points.empty() || std::ranges::any_of(strict.points, &CapacityPoint::starved)) {
     return "The capacity at p99 is not known: that takes some 370 requests at each load. The "
            "limits of this search did not allow them.";
   }
-  return "With every clause at p99, no load passed: " + bounds_text(capacity, strict);
+  return "If 99% of requests must meet the budget, no load passed. " +
+         bounds_text(capacity, strict);
 }
 
 }  // namespace
@@ -88,7 +91,7 @@ std::string render_sweep_conditions(const RunSummary& summary, const Style& styl
   return out +
          style.paint(
              Color::dim,
-             "Those are the first point's conditions. The others differ as their lines say.") +
+             "Those are the conditions of the first row. Each row's name says how it differs.") +
          "\n\n";
 }
 
@@ -105,7 +108,7 @@ std::vector<Row> overview_rows(const RunSummary& summary) {
        dim(metric_title(whole)),
        dim("Replies"),
        {}},
-      {{}, dim("median"), dim("p95"), dim("p95"), dim("p95"), dim("a second"), dim("failed")}};
+      {{}, dim("median"), dim("p95"), dim("p95"), dim("p95"), dim("per second"), dim("failed")}};
   const std::vector<std::string> labels = labels_of(summary);
   // A sweep and a report say above the table what was simulated, where all was.
   const bool said = (is_sweep(summary) || summary.selection) &&
@@ -180,7 +183,7 @@ std::string capacity_sentence(const Capacity& capacity, const RunSummary& summar
         verdict_sentence(summary.results[stalled->result]));
   }
   if (!found.passed)
-    return fmt::format("{} did not pass the budget {} at any load tried: {}", who, budget,
+    return fmt::format("{} did not pass the budget {} at any load tried. {}", who, budget,
                        bounds_text(capacity, found));
   std::string covered;
   for (const CapacityPoint& point : found.points) {

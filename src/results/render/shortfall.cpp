@@ -13,7 +13,7 @@ namespace tokenpace::results {
 namespace {
 
 std::string limit_in_words(const Clause& clause) {
-  return clause.metric == Metric::tps ? fmt::format("at least {:g} /s", clause.limit)
+  return clause.metric == Metric::tps ? fmt::format("at least {:g} tokens per second", clause.limit)
                                       : "at most " + format_duration(from_ms(clause.limit));
 }
 

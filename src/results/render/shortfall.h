@@ -10,8 +10,8 @@ namespace tokenpace::results {
 // "chat (for 95% of requests, first output at most 1 s, whole reply at most 5 s)"
 std::string describe_budget(const std::string& text);
 
-// "the token rate is 41.2 /s at p95, where the budget asks for at least 100 /s". Empty unless the
-// result failed, and one figure shows why.
+// "the token rate is 41.2 /s at p95, where the budget asks for at least 100 tokens per second".
+// Empty unless the result failed, and one figure shows why.
 std::string shortfall_of(const ResultSummary& result);
 
 // A sentence or two on why it did not pass. Empty where it did, or has no verdict.

@@ -69,7 +69,8 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
     add_titled(fmt::format("  {} not cached", format_count(summary.miss_ttft_ms.n)),
                summary.miss_ttft_ms);
   }
-  if (summary.cap_wait_ms.max > 0) add_titled("  wait for the cap", summary.cap_wait_ms);
+  if (summary.cap_wait_ms.max > 0)
+    add_titled("  wait for the concurrency limit", summary.cap_wait_ms);
   if (conditions.connections == "cold") {
     add_titled("  DNS", summary.dns_ms);
     add_titled("  TCP", summary.connect_ms);
@@ -195,7 +196,7 @@ std::string totals(const ResultSummary& summary) {
   if (summary.info.ending == StopReason::partial) text += " (PARTIAL)";
   if (summary.succeeded == 0 || !summary.duration_s || summary.info.conditions.every_ms)
     return text;
-  return text + fmt::format("; {} replies and {} tokens a second",
+  return text + fmt::format("; {} replies and {} tokens per second",
                             format_number(summary.requests_per_s.value_or(0)),
                             format_number(summary.output_tokens_per_s.value_or(0)));
 }
@@ -231,7 +232,8 @@ bool has_rough_tail(const std::vector<Row>& rows) {
 }
 
 std::string rough_tail_note(const Style& style) {
-  return style.paint(Color::dim, "  ~ too few independent requests to bound this tail") + '\n';
+  return style.paint(Color::dim, "  ~ too few independent requests: the true figure may be worse") +
+         '\n';
 }
 
 std::string render_heading(const Conditions& conditions, const Style& style) {

@@ -29,7 +29,7 @@ std::string achievement(const Clause& clause, bool one) {
     case Metric::gap:
       return "never paused for over " + limit;
     case Metric::tps:
-      return fmt::format("reached {} tokens a second", clause.limit);
+      return fmt::format("reached {} tokens per second", clause.limit);
     case Metric::task:
       return were + " done within " + limit;
     case Metric::success:
@@ -59,7 +59,7 @@ std::string describe_stalls(const ClauseVerdict& judged) {
       "nothing was answered in time for up to {}, {}. Users who came at any moment would have "
       "missed {} about {:.0f}% of the time",
       format_ms(stalls.longest_ms), stalls.count == 1 ? "once" : count_of(stalls.count, "time"),
-      clause_text(judged.clause), 100 * share);
+      describe_limit(judged.clause), 100 * share);
 }
 
 std::string describe_probes(const ClauseVerdict& probes) {
@@ -110,15 +110,16 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
                        tally(judged));
   }
   if (judged.by_stalls) {
-    return fmt::format(
-        "{}, but {}, if the server itself stalled. {}", tally(judged), describe_stalls(judged),
-        summary.info.conditions.callers() == 1 && !summary.info.conditions.scheduled
-            ? "One caller cannot tell that from a slow request: run bench with no --concurrency."
-            : "A longer --duration may settle it.");
+    return fmt::format("{}, but {}, if the server itself stalled. {}", tally(judged),
+                       describe_stalls(judged),
+                       summary.info.conditions.callers() == 1 && !summary.info.conditions.scheduled
+                           ? "At concurrency 1, a stall looks like a slow request: run bench with "
+                             "no --concurrency."
+                           : "A longer --duration may settle it.");
   }
   if (judged.requests == 0 && !judgement.requests_needed) {
-    return fmt::format("No reply has that figure, so {} cannot be judged.",
-                       clause_text(judged.clause));
+    return fmt::format("No reply has the figure that is needed to judge {}.",
+                       describe_limit(judged.clause));
   }
   if (judged.requests == 0) return "No request was measured to its end.";
   const std::string so_far = fmt::format(
@@ -177,13 +178,13 @@ std::string describe_arrivals(const Conditions& conditions) {
   if (conditions.every_ms)
     return "a probe about every " + format_duration(from_ms(*conditions.every_ms));
   if (!conditions.concurrency && !conditions.open_loop()) return "not recorded";
-  if (conditions.scheduled) return "1 at a time, and more while a reply is late";
-  std::string callers = format_count(conditions.concurrency.value_or(0)) + " at a time";
-  const std::string cap = conditions.concurrency ? ", at most " + callers : "";
+  if (conditions.scheduled) return "concurrency 1 (more while a reply is late)";
+  const std::string most = format_count(conditions.concurrency.value_or(0));
+  const std::string cap = conditions.concurrency ? ", concurrency at most " + most : "";
   if (conditions.rate)
-    return fmt::format("{:g} a second ({}){}", *conditions.rate,
+    return fmt::format("{:g} requests per second ({}){}", *conditions.rate,
                        conditions.arrivals.value_or("arrivals unknown"), cap);
-  if (!conditions.trace) return callers;
+  if (!conditions.trace) return "concurrency " + most;
   const auto time = [](double ms) {
     return format_duration(from_ms(ms < 1e3 ? ms : std::round(ms / 100) * 100));
   };
@@ -205,6 +206,14 @@ std::string metric_title(Metric metric) {
 std::string metric_figure(Metric metric, double value) {
   if (metric == Metric::success) return fmt::format("{:.4g}%", value);
   return metric == Metric::tps ? format_number(value) + " /s" : format_ms(value);
+}
+
+std::string describe_limit(const Clause& clause) {
+  if (clause.metric == Metric::success) return "the required success rate";
+  if (clause.metric == Metric::tps)
+    return fmt::format("the minimum of {} tokens per second", clause.limit);
+  return fmt::format("the {} limit on the {}", format_duration(from_ms(clause.limit)),
+                     lower(metric_title(clause.metric)));
 }
 
 std::string describe_requests(const Conditions& conditions) {
@@ -256,12 +265,12 @@ std::string describe_load(const Conditions& conditions) {
   if (conditions.idle_ms)
     parts.push_back("each after a pause of " + format_duration(from_ms(*conditions.idle_ms)));
   if (conditions.interleaved)
-    parts.emplace_back(conditions.open_loop() ? "beside the other targets"
-                                              : "in turns with the other targets");
+    parts.emplace_back(conditions.open_loop() ? "at the same time as the other targets"
+                                              : "alternating with the other targets");
   if (conditions.rpm)
-    parts.push_back(fmt::format("within {} a minute", count_of(*conditions.rpm, "request")));
+    parts.push_back(fmt::format("at most {} per minute", count_of(*conditions.rpm, "request")));
   if (conditions.tpm)
-    parts.push_back(fmt::format("within {} a minute", count_of(*conditions.tpm, "token")));
+    parts.push_back(fmt::format("at most {} per minute", count_of(*conditions.tpm, "token")));
   if (conditions.http) parts.push_back("HTTP/" + *conditions.http);
   if (conditions.ramp_ms > 0)
     parts.push_back(format_duration(from_ms(conditions.ramp_ms)) + " ramp");
@@ -294,7 +303,7 @@ std::string describe_limits(const Conditions& conditions) {
     const double least_ms = conditions.min_period_ms.value_or(0);
     const std::string least =
         fmt::format(" (a pass takes {} at least)", format_duration(from_ms(least_ms)));
-    return fmt::format("once decided{}, or after {}", least_ms > 0 ? least : "", caps);
+    return fmt::format("at a verdict{}, or after {}", least_ms > 0 ? least : "", caps);
   }
   return "after " + caps + (conditions.stop == StopRule::quick ? " (a first look)" : "");
 }
@@ -302,7 +311,7 @@ std::string describe_limits(const Conditions& conditions) {
 std::string subject_of(const ResultInfo& info) {
   const std::string& target = info.conditions.target;
   if (!info.slice || info.slice->label.empty() || info.slice->label == target) return target;
-  return fmt::format("The slice \"{}\"", info.slice->label);
+  return fmt::format("The group \"{}\"", info.slice->label);
 }
 
 std::string coverage_sentence(const ResultSummary& summary) {
@@ -314,7 +323,7 @@ std::string coverage_sentence(const ResultSummary& summary) {
                          count_of(probes->requests, "tiny probe request"));
   }
   return fmt::format(
-      "That covers {}{}. It cannot rule out a stall or slowdown that comes less often.",
+      "This was measured over {}{}. It cannot rule out a stall or slowdown that comes less often.",
       period_of(summary), paused);
 }
 
@@ -340,8 +349,8 @@ std::string verdict_sentence(const ResultSummary& summary) {
     return fmt::format("{} does not keep up with this rate: its backlog grows.", target);
   }
   if (judgement.verdict == Verdict::fail) {
-    return fmt::format("{} misses {} on {}: {}, where {}% must.", target, budget,
-                       clause_text(judged.clause), tally(judged), judged.clause.percentile);
+    return fmt::format("{} misses {}: {}, where {}% must.", target, budget, tally(judged),
+                       judged.clause.percentile);
   }
   return why_undecided(summary, judgement);
 }

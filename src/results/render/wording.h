@@ -8,6 +8,7 @@ namespace tokenpace::results {
 
 std::string metric_title(Metric metric);                 // "First token"
 std::string metric_figure(Metric metric, double value);  // "182 ms", "104 /s"
+std::string describe_limit(const Clause& clause);        // "the 300 ms limit on the first output"
 
 std::string describe_requests(const Conditions& conditions);
 std::string describe_load(const Conditions& conditions);
@@ -19,9 +20,9 @@ std::string describe_streaming(const ResultSummary& summary);
 
 std::string subject_of(const ResultInfo& info);  // to open a sentence
 
-// What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.
 // What a pass covers, and what it cannot rule out. Empty where that is not known.
 std::string coverage_sentence(const ResultSummary& summary);
+// What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.
 std::string verdict_sentence(const ResultSummary& summary);
 
 }  // namespace tokenpace::results

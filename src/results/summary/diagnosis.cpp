@@ -107,7 +107,7 @@ std::string remedy_for(Cause cause) {
     case Cause::over_limit:
       return "No model sends that much: check what answers at this URL.";
     case Cause::rate_limit:
-      return "The figures are of your quota, not the model: raise it, or send less at a time.";
+      return "The figures are of your quota, not the model: raise it, or lower the load.";
     case Cause::quota:
       return "Your quota or credit at this provider is used up: add credit, or raise the limit.";
     case Cause::http2:

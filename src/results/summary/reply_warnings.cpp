@@ -22,8 +22,9 @@ void check_cache(Findings& found) {
     found.warn("prompts_reused",
                "{} were to prompts that this run had already sent, since the file has only {}. {}",
                *some, format_count(found.conditions.prompt_count.value_or(0)),
-               mode == "cold" ? "Each was salted afresh; add prompts for a wider sample."
-                              : "A cache can flatter those: add prompts, or use --cache cold.");
+               mode == "cold"
+                   ? "Each got a new random prefix; add prompts for a wider sample."
+                   : "A cache can make those look faster: add prompts, or use --cache cold.");
   }
   if (const auto some = found.replies_with(&ReplyCounts::known_already, worth_a_warning);
       some && found.conditions.prompts && mode != "cold") {
@@ -82,11 +83,11 @@ void check_rate(Findings& found) {
   if (found.summary.tps.n == 0 || found.replies_with(&ReplyCounts::buffered, worth_a_warning))
     return;
   if (found.summary.tps.median() <= fastest_usual_tps) return;
-  found.warn(
-      "implausible_rate",
-      "Only special hardware makes {} tokens a second. Unless this is such, something holds each "
-      "reply back and then replays it: turn off buffering or output filtering in any proxy.",
-      format_number(found.summary.tps.median()));
+  found.warn("implausible_rate",
+             "Only special hardware makes {} tokens per second. Unless this server has it, "
+             "something holds each reply back and then replays it: turn off buffering or output "
+             "filtering in any proxy.",
+             format_number(found.summary.tps.median()));
 }
 
 void check_counts(Findings& found) {
@@ -154,8 +155,8 @@ void check_lengths(Findings& found) {
   found.warn(
       "input_length", "The server counted {} input tokens on average, not the {} asked for. {}",
       format_count(std::llround(got / prompts)), format_count(std::llround(wanted / prompts)),
-      got > wanted ? "Its template, the salt and any --extra-body take that much room: ask for "
-                     "longer prompts."
+      got > wanted ? "Its chat template, tokenpace's random prefix and any --extra-body take that "
+                     "much room: ask for longer prompts."
                    : "It may cut prompts to its context: enlarge that, or lower --input-tokens.");
 }
 

@@ -133,7 +133,7 @@ void check_load(Findings& found) {
              "or --duration{}.",
              conditions.rate
                  ? "a server that this rate had not yet filled"
-                 : fmt::format("fewer than {} callers", format_count(conditions.callers())),
+                 : fmt::format("a concurrency below {}", format_count(conditions.callers())),
              conditions.ramp_ms > 0 ? ", or shorten --ramp" : "");
 }
 
@@ -161,8 +161,8 @@ void check_network(Findings& found) {
         by_listing ? "A round trip that runs no model (the model list) takes "
                    : "The network's round trip takes ",
         format_ms(trip) + ",",
-        trip >= clause.limit ? "which alone is over the " + format_ms(clause.limit) + " allowed"
-                             : "which alone causes the miss of " + format_ms(clause.limit),
+        trip >= clause.limit ? "which by itself is over the " + format_ms(clause.limit) + " allowed"
+                             : "which by itself causes the miss of " + format_ms(clause.limit),
         name_of(clause.metric), trip >= clause.limit ? "cannot help" : "is not the only remedy");
     return;
   }
@@ -193,9 +193,9 @@ void check_stalls(Findings& found) {
       *std::ranges::max_element(found.summary.judgement->clauses, {}, hidden);
   if (hidden(worst) < std::max(1.0, 0.01 * static_cast<double>(worst.requests))) return;
   found.warn("stalls",
-             "Callers send nothing while they wait, so stalls of up to {} kept about {} from being "
-             "sent. The verdict counts those as misses; the percentiles are of the requests that "
-             "were sent. Use --rate to send through a stall.",
+             "At a fixed concurrency, each request waits for the last reply, so stalls of up to {} "
+             "kept about {} from being sent. The verdict counts those as misses; the percentiles "
+             "are of the requests that were sent. Use --rate to send through a stall.",
              format_ms(worst.stalls.longest_ms), count_of(std::llround(hidden(worst)), "request"));
 }
 
@@ -204,19 +204,17 @@ void check_sample_size(Findings& found) {
   const std::int64_t tasks = found.summary.task_ms.n;
   if (found.conditions.steps && tasks < fewest_for_p95 &&
       found.summary.succeeded >= fewest_for_p95) {
-    found.warn(
-        "few_samples",
-        "{} cannot bound the tail of the time per task: its true p95 may be well above the one "
-        "shown. Use --tasks 72 or more.",
-        count_of(tasks, "whole task"));
+    found.warn("few_samples",
+               "{} cannot bound the tail of the time per task: its true p95 may be well above the "
+               "one shown. Use --tasks 72 or more.",
+               count_of(tasks, "whole task"));
   }
   if (found.summary.succeeded >= fewest_for_p95) return;
   if (!found.summary.info.is_own_load()) {
-    found.warn(
-        "few_samples",
-        "{} cannot bound the tail: the true p95 may be well above the one shown. It takes 72 "
-        "for p95, and 368 for p99.",
-        count_of(found.summary.succeeded, "successful request"));
+    found.warn("few_samples",
+               "{} cannot bound the tail: the true p95 may be well above the one shown. It takes "
+               "72 for p95, and 368 for p99.",
+               count_of(found.summary.succeeded, "successful request"));
     return;
   }
   found.warn("few_samples",

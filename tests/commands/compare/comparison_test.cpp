@@ -93,7 +93,7 @@ TEST(Compare, OnlyTheChosenFiguresGateButFailuresAlwaysDo) {
   EXPECT_EQ(compared({.ttft_scale = 0.5, .failure_rate = 0.1}, 300, rate_alone).verdict,
             Shift::slower);
   EXPECT_THAT(error_from([] { compared({}, 9, {.gates = parse_figures("task")}); }),
-              HasSubstr("cannot gate"));
+              HasSubstr("cannot decide the verdict"));
 }
 
 TEST(Compare, WarnsOfDifferentConditionsAndPairsUpASweep) {
@@ -124,7 +124,7 @@ TEST(Compare, TheWorstPairOfASweepDecidesAndIsNamed) {
   const auto before = sweep({1, 1, 1});
   const Comparison comparison = compare_results(before, sweep({2.5, 21, 4}), {});
   EXPECT_EQ(&comparison.deciding(), &comparison.pairs[1]);
-  EXPECT_EQ(headline_of(comparison).sentences.back(), "The worst of 3 pairs is at 2 at a time.");
+  EXPECT_EQ(headline_of(comparison).sentences.back(), "The worst of 3 pairs is at concurrency 2.");
 }
 
 TEST(Compare, StallsOnSevenInAHundredAreARegressionAndNeverPass) {

@@ -166,7 +166,7 @@ TEST(Slicing, SaysWhereFailuresCannotCountAgainstASlice) {
   const RunSummary apart = slice({run}, {.by = {"cache"}}, "chat");
   EXPECT_THAT(apart.selection->warnings, has_warning("failures_apart"));
   EXPECT_EQ(apart.verdict(), Verdict::fail);
-  EXPECT_THAT(headline_of(apart).sentences.front(), testing::StartsWith("1 of 2 slices misses"));
+  EXPECT_THAT(headline_of(apart).sentences.front(), testing::StartsWith("1 of 2 groups misses"));
   for (const char* where : {"cache=hit", "status=ok", "ttft<1s"}) {
     EXPECT_THAT(slice({run}, {.where = {where}}).selection->warnings,
                 has_warning("failures_left_out"))
@@ -303,7 +303,7 @@ TEST(Slicing, ASliceThatPoolsBudgetsBarsAPass) {
 
 TEST(Slicing, RefusesTooManySlices) {
   EXPECT_THAT(error_from([] { slice({stored(1'001, [](Record&) {})}, {.by = {"id"}}); }),
-              HasSubstr("over 1,000 slices"));
+              HasSubstr("over 1,000 groups"));
 }
 
 }  // namespace

@@ -83,7 +83,8 @@ TEST(Stalls, OneCallerCannotTellAFreezeFromASlowRequest) {
                   (clause.stalls.hidden_misses + static_cast<double>(clause.requests)),
               0.4, 0.1);
   EXPECT_EQ(result.judgement->verdict, Verdict::undecided);
-  EXPECT_THAT(verdict_sentence(result), HasSubstr("One caller cannot tell"));
+  EXPECT_THAT(verdict_sentence(result),
+              HasSubstr("At concurrency 1, a stall looks like a slow request"));
 }
 
 TEST(Stalls, SeveralCallersHeldTogetherShowThatTheServerFroze) {

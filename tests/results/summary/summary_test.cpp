@@ -116,9 +116,10 @@ TEST(Warnings, SayWhenTheRoundTripAloneCausesAMiss) {
                                info),
                            {});
   };
-  EXPECT_THAT(at(420, 320), HasSubstr("round trip takes 320 ms, which alone is over the 300 ms"));
-  EXPECT_THAT(at(900, 320), HasSubstr("which alone is over"));
-  EXPECT_THAT(at(350, 100), HasSubstr("round trip takes 100 ms, which alone causes the miss"));
+  EXPECT_THAT(at(420, 320),
+              HasSubstr("round trip takes 320 ms, which by itself is over the 300 ms"));
+  EXPECT_THAT(at(900, 320), HasSubstr("which by itself is over"));
+  EXPECT_THAT(at(350, 100), HasSubstr("round trip takes 100 ms, which by itself causes the miss"));
   EXPECT_THAT(at(420, 0.1, 320), HasSubstr("(the model list) takes 320 ms"));
   EXPECT_EQ(at(450, 100), "");
   EXPECT_EQ(at(250, 200), "");
@@ -144,7 +145,8 @@ TEST(Report, SeventyOneRequestsGiveNoConfidentTail) {
 TEST(Report, TheVerdictNamesTheClauseThatDecidedIt) {
   EXPECT_THAT(
       render_findings(summary_of([](Record& r) { r.tps = 80; }), {}),
-      HasSubstr("FAIL  t misses the budget voice on tps.p95>=100: 0 of 100 requests reached"));
+      HasSubstr("FAIL  t misses the budget voice: 0 of 100 requests reached 100 tokens per second, "
+                "where 95% must."));
 }
 
 TEST(Report, StoredTextCannotSteerTheTerminal) {

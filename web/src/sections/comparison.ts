@@ -118,7 +118,7 @@ export function comparison(context: Context, summary: Comparison): Child {
       "changes",
       "What changed",
       changes.length > 0
-        ? `After over before, with its interval. A change inside the shaded band of ${percent(tolerance)} counts as none; a line that runs off the edge has no bound.`
+        ? `After divided by before, with its interval. A change inside the shaded band of ${percent(tolerance)} counts as none; a line that runs off the edge has no bound.`
         : "",
       control,
       facts(about.filter(([, text]) => text)),

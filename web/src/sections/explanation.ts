@@ -139,7 +139,7 @@ function advice(found: Explanation): Child {
       found.advice.map((each, i) => {
         const saving =
           each.saved_ms === null
-            ? "only a trial can tell how much"
+            ? "only a test can tell how much"
             : [
                 "saves about ",
                 figure(`advice.${i}.saved_ms`, each.saved_ms, ms),

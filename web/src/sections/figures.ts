@@ -48,7 +48,7 @@ function percentile(series: Series, metric: Metric, tail: 50 | 95 | 99): Child {
 function roughNote(series: Series[], shown: Metric[]): Child {
   return (
     series.some((each) => shown.some((metric) => isRough(each, metric, 95))) &&
-    note("~ too few independent requests to bound this tail")
+    note("~ too few independent requests: the true figure may be worse")
   );
 }
 

@@ -94,7 +94,7 @@ export function history(context: Context): Child {
     "history",
     "Requests over time",
     sampled
-      ? "The lines are of every request; the dots are a fair draw of them."
+      ? "The lines cover every request; the dots are a random sample."
       : "A dot for each request, at the time it was sent.",
     control,
     chart("history", "Requests over time", (width) => ({

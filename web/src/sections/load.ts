@@ -164,7 +164,7 @@ export function load(context: Context): Child {
   );
   if (swept.length === 0 || !metric) return null;
 
-  const unit = byRate ? "requests a second" : "at a time";
+  const unit = byRate ? "requests per second" : "concurrent requests";
   const capacities =
     page.kind === "compare"
       ? []
@@ -189,10 +189,10 @@ export function load(context: Context): Child {
   };
   const goodput: Panel = {
     id: "goodput",
-    title: judged ? "Goodput: replies a second inside the budget" : "Replies a second",
+    title: judged ? "Goodput: replies per second inside the budget" : "Replies per second",
     main: (result) => (judged ? result.goodput_per_s : result.requests_per_s),
     faint: (result) => (judged ? result.requests_per_s : null),
-    keys: judged ? ["inside the budget", "all replies"] : ["replies a second", ""],
+    keys: judged ? ["inside the budget", "all replies"] : ["replies per second", ""],
     figure: (value) => (value > 0 && value < 0.1 ? value.toPrecision(2) : number(value)),
     tick: short,
     limits: [],

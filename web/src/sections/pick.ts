@@ -17,7 +17,7 @@ const axes = {
     sign: -1,
   },
   throughput: {
-    title: "Answers an hour",
+    title: "Answers per hour",
     of: (each: Candidate) => each.answers_per_hour,
     tick: count,
     sign: 1,

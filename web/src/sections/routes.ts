@@ -72,7 +72,7 @@ function techniques(serving: Serving): Child {
           "Technique",
           "Requests",
           heading("Time saved", "estimate, in all"),
-          heading("Money saved", "less what it cost"),
+          heading("Money saved", "net of its cost"),
         ],
         rows,
       ),
@@ -86,7 +86,10 @@ function replicas({ cluster }: Serving): Child {
     "p",
     { "data-cluster": cluster.up ? "up" : "down" },
     cluster.up
-      ? [badge("plain", countOf(cluster.replicas, "replica")), " These figures are this one's."]
+      ? [
+          badge("plain", countOf(cluster.replicas, "replica")),
+          " These figures are for this replica.",
+        ]
       : [
           badge("bad", "Redis is down"),
           " This replica goes on with its own cache, and keeps to its share of each limit.",

@@ -8,7 +8,7 @@ export function savings(all: Saving[]): Child {
   return section(
     "savings",
     "What the techniques saved",
-    "The gateway's estimates, in all. Money is less what a technique cost.",
+    "Totals, as the gateway estimates them. Money saved is net of what the technique cost.",
     null,
     table(
       "Savings",

@@ -65,7 +65,7 @@ function effects(
     key,
     title,
     `Against ${reference ?? ""}, with 95% intervals. A hollow dot cannot be told from no change.` +
-      (key === "confirmed" ? " Only these launches, taken in turns, decide the winner." : ""),
+      (key === "confirmed" ? " Only these launches, which alternate, decide the winner." : ""),
     control,
     ratioChart(key, `${title}: ${titles[gauge]}`, rows, 0),
     table(
