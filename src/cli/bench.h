@@ -1,4 +1,5 @@
 #pragma once
+// Runs `bench`, for that command and for `demo`.
 #include <string>
 
 #include "cli/bench_flags.h"

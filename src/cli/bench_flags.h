@@ -1,4 +1,5 @@
 #pragma once
+// The flags of `bench`, which the other measuring commands share.
 #include <optional>
 #include <string>
 #include <vector>

@@ -155,7 +155,7 @@ void set_lengths(const std::string& text, loadgen::Lengths& lengths,
   if (lengths.varies()) spread = text;
 }
 
-// Beyond those that each caller needs, an open loop may use whatever there is.
+// Beyond those that each virtual user needs, an open loop may use whatever there is.
 void share_open_files(std::vector<loadgen::BenchmarkSpec>& specs,
                       const std::vector<OpenTarget>& targets) {
   std::int64_t each = 0;

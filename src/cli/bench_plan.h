@@ -1,4 +1,5 @@
 #pragma once
+// Expands the flags of `bench` into the list of measurements.
 #include <vector>
 
 #include "cli/bench_flags.h"

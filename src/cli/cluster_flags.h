@@ -1,4 +1,5 @@
 #pragma once
+// The --cluster flags of `bench` and `serve`.
 #include <optional>
 #include <string>
 

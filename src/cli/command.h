@@ -1,4 +1,5 @@
 #pragma once
+// Commands and their flags as plain data, so that only command.cpp has to include CLI11.
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,7 +10,6 @@
 #include "base/error.h"
 #include "base/value.h"
 
-// Commands and their flags as plain data, so that only command.cpp has to include CLI11.
 namespace tokenpace::cli {
 
 using Text = const std::string&;  // a flag's name or value, as its setter takes them

@@ -1,4 +1,5 @@
 #pragma once
+// The program's commands.
 #include "cli/command.h"
 
 namespace tokenpace::cli {

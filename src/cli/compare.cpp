@@ -1,3 +1,4 @@
+// The `compare` command.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,9 +1,9 @@
 #pragma once
+// Scripts that complete the program's commands, flags and file names.
 #include <string>
 
 #include "cli/command.h"
 
-// Scripts that complete the program's commands, flags and file names.
 namespace tokenpace::cli {
 
 std::string bash_completions(const Command& program);

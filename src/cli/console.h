@@ -1,10 +1,10 @@
 #pragma once
+// The process's own streams and signals.
 #include <string_view>
 
 #include "base/error.h"
 #include "results/render/style.h"
 
-// The process's own streams and signals.
 namespace tokenpace::cli {
 
 results::Style result_style();

@@ -1,3 +1,4 @@
+// The `demo` command.
 #include <memory>
 
 #include "cli/bench.h"

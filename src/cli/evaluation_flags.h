@@ -1,4 +1,5 @@
 #pragma once
+// --eval and its flags, for the commands that grade answers. Throws Error.
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,7 +8,6 @@
 #include "loadgen/runner/evaluator.h"
 #include "loadgen/workload/grading.h"
 
-// --eval and its flags, for the commands that grade answers. Throws Error.
 namespace tokenpace::cli {
 
 struct EvaluationFlags {

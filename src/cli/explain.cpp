@@ -55,7 +55,7 @@ std::vector<Warning> warnings_of(const explain::Explanation& found,
 
 ExitStatus show(const explain::WaitLog& log, const results::RunSummary& summary,
                 const ExplainFlags& flags, PageFile& file) {
-  const auto found = explain::explain_wait(log.arms(summary.infos()), flags.percentile);
+  const auto found = explain::explain_wait(log.stages(summary.infos()), flags.percentile);
   if (!found) {
     if (!print_stillborn(summary.results))
       print_error(
@@ -81,8 +81,8 @@ ExitStatus show(const explain::WaitLog& log, const results::RunSummary& summary,
 void keep_the_busiest(results::RunSummary& summary, const explain::WaitLog& log,
                       const std::string& name, std::vector<std::string> targets) {
   std::map<std::string, std::size_t> waits;
-  for (const explain::Arm& arm : log.arms(summary.infos()))
-    waits[arm.info.conditions.target] += arm.waits.size();
+  for (const explain::Stage& stage : log.stages(summary.infos()))
+    waits[stage.info.conditions.target] += stage.waits.size();
   const std::string busiest =
       std::ranges::max_element(waits, {}, [](const auto& each) { return each.second; })->first;
   std::erase_if(summary.results, [&](const results::ResultSummary& result) {
@@ -173,10 +173,10 @@ ExitStatus run_explain(ExplainFlags flags) {
   run.on_end = [&](results::ResultSummary& result) { metrics.end(result); };
   run.on_record = [&](const Record& record) { log.add(record.result, record); };
   explain::run_study(study, {.measure =
-                                 [&](std::vector<loadgen::BenchmarkSpec> arms) {
-                                   return run.measure(std::move(arms));
+                                 [&](std::vector<loadgen::BenchmarkSpec> stages) {
+                                   return run.measure(std::move(stages));
                                  },
-                             .arms = [&] { return log.arms(run.summary().infos()); }});
+                             .stages = [&] { return log.stages(run.summary().infos()); }});
   return run.finish(show(log, run.summary(), flags, page));
 }
 

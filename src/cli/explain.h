@@ -1,4 +1,5 @@
 #pragma once
+// Runs `explain`, for that command and for `demo`.
 #include <optional>
 #include <string>
 

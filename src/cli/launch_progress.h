@@ -1,11 +1,11 @@
 #pragma once
+// What `tune` says before and while it searches.
 #include <string>
 #include <vector>
 
 #include "commands/tune/launch_workload.h"
 #include "commands/tune/variants.h"
 
-// What `tune` says before and while it searches.
 namespace tokenpace::cli {
 
 // Against the engine's help. Returns what will not be tried, or could not be checked. Throws Error.

@@ -1,3 +1,4 @@
+// Runs the search of `tune`: launches each variant, stores it and shows the outcome.
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -65,7 +66,7 @@ std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fing
   return std::nullopt;
 }
 
-// Launches what a search orders, and keeps what comes of it.
+// Runs the launches that a search asks for, and stores their results.
 class LaunchRunner {
  public:
   LaunchRunner(LiveRun& run, tune::Journal& journal, tune::LaunchHistory& history,

@@ -1,4 +1,5 @@
 #pragma once
+// Connects a measurement to the store, the spend guard and the progress line.
 #include <functional>
 #include <string>
 #include <vector>

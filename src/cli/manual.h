@@ -1,4 +1,5 @@
 #pragma once
+// The man page.
 #include <string>
 
 #include "cli/command.h"

@@ -1,10 +1,10 @@
 #pragma once
+// Where spans go, from --otlp and OpenTelemetry's environment variables.
 #include <optional>
 #include <string>
 
 #include "gateway/telemetry/traces.h"
 
-// Where spans go, from --otlp and OpenTelemetry's environment variables.
 namespace tokenpace::cli {
 
 // Nothing where tracing is off. Throws Error.

@@ -1,10 +1,10 @@
 #pragma once
+// The tree of commands as a list, for the manual and the completions.
 #include <string>
 #include <vector>
 
 #include "cli/command.h"
 
-// The tree of commands as a list, for the manual and the completions.
 namespace tokenpace::cli {
 
 struct OutlineEntry {

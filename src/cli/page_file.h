@@ -1,4 +1,5 @@
 #pragma once
+// The --html flag and its file.
 #include <optional>
 #include <string>
 

@@ -147,7 +147,7 @@ ExitStatus pick_stored(const PickFlags& flags) {
   return show(field, summary, flags, page);
 }
 
-// Both targets sit the whole exam, whatever else they have failed.
+// Both targets get the whole evaluation, whatever else they have failed.
 void teach(RouterFile& router, loadgen::Evaluator& evaluator,
            const std::vector<loadgen::BenchmarkSpec>& plan, LiveRun& run) {
   const auto tally = run.on_record;

@@ -1,4 +1,5 @@
 #pragma once
+// Runs `pick`, for that command and for `demo`.
 #include <optional>
 #include <string>
 #include <vector>

@@ -1,4 +1,5 @@
 #pragma once
+// The entry point of the command line.
 #include <string>
 #include <vector>
 

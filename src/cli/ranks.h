@@ -1,11 +1,11 @@
 #pragma once
+// Runs `bench` as one rank of many, under --cluster.
 #include <optional>
 
 #include "cli/bench_flags.h"
 #include "cli/cluster_flags.h"
 #include "loadgen/distributed/settings.h"
 
-// bench under --cluster.
 namespace tokenpace::cli {
 
 // Nothing without that flag. Throws Error.

@@ -1,3 +1,4 @@
+// The `report` command.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,4 +1,5 @@
 #pragma once
+// Prints the results of `bench` and `report`.
 #include <optional>
 #include <string>
 

@@ -1,10 +1,10 @@
 #pragma once
+// A gateway's run as its clients saw it, whichever target answered them.
 #include <vector>
 
 #include "cli/stored_runs.h"
 #include "commands/compare/comparison.h"
 
-// A gateway's run as its clients saw it, whichever target answered them.
 namespace tokenpace::cli {
 
 // One for each route and kind of call, less the gateway's own. Throws Error.

@@ -1,4 +1,5 @@
 #pragma once
+// The file that `pick --router` trains and writes.
 
 #include <array>
 #include <optional>

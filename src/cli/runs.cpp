@@ -1,3 +1,4 @@
+// The `runs` command: list, export, import and delete.
 #include <fmt/format.h>
 
 #include <algorithm>

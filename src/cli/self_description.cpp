@@ -1,3 +1,4 @@
+// The `completions` and `manual` commands.
 #include <memory>
 
 #include "cli/commands.h"

@@ -1,3 +1,4 @@
+// The `serve` command.
 #include <fmt/format.h>
 #include <unistd.h>
 

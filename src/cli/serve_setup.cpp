@@ -45,7 +45,7 @@ std::map<std::string, config::RouteSettings> routes_of(const config::Config& con
   return routes;
 }
 
-// On the command line a bare word may be a host. In a file it is a slip.
+// On the command line a bare word may be a host. In a file it is a mistake.
 void check_known(const std::string& name, const config::RouteSettings& route,
                  const config::Config& config) {
   if (config.targets.contains(name) || config::provider_named(name) != nullptr ||

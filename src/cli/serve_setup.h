@@ -1,4 +1,5 @@
 #pragma once
+// Builds the gateway's configuration from the flags and the file.
 
 #include <map>
 #include <memory>

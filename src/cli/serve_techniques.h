@@ -1,4 +1,5 @@
 #pragma once
+// Checks the techniques of a route's configuration.
 
 #include <functional>
 #include <string>

@@ -1,3 +1,4 @@
+// The `sim` command.
 #include <fmt/format.h>
 
 #include <memory>

@@ -1,5 +1,5 @@
-// What the commands that read or write stored runs share.
 #pragma once
+// What the commands that read or write stored runs share.
 #include <functional>
 #include <memory>
 #include <optional>

@@ -1,4 +1,5 @@
 #pragma once
+// The flags that name and configure targets.
 #include <memory>
 #include <optional>
 #include <string>

@@ -1,3 +1,4 @@
+// The `tokens` command.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -59,9 +60,10 @@ Chat read_prompt(const std::optional<std::string>& file) {
 }
 
 // Only the latest runs, since an endpoint changes.
-std::vector<explain::Arm> stored_arms(const Target& target, const std::optional<std::string>& db) {
+std::vector<explain::Stage> stored_stages(const Target& target,
+                                          const std::optional<std::string>& db) {
   constexpr int most_runs = 5;
-  std::vector<explain::Arm> arms;
+  std::vector<explain::Stage> stages;
   const auto database = store::Database::open_existing(database_path(db));
   for (int used = 0; const Run& run : database ? database->runs() : std::vector<Run>{}) {
     std::vector<ResultInfo> results = database->results(run.id);
@@ -74,10 +76,10 @@ std::vector<explain::Arm> stored_arms(const Target& target, const std::optional<
     for (const ResultInfo& info : results)
       database->for_each_record(run.id, info.index,
                                 [&](const Record& record) { log.add(record.result, record); });
-    std::ranges::move(log.arms(results), std::back_inserter(arms));
+    std::ranges::move(log.stages(results), std::back_inserter(stages));
     if (!results.empty() && ++used == most_runs) break;
   }
-  return arms;
+  return stages;
 }
 
 Answer answer_for(const Chat& chat, const TokensFlags& flags) {
@@ -86,12 +88,12 @@ Answer answer_for(const Chat& chat, const TokensFlags& flags) {
   loadgen::TargetState& target_state = *targets.front().target_state;
   Answer answer{.count = tokens::count_tokens(target_state, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
-  const std::vector<explain::Arm> arms = stored_arms(target_state.target, flags.db);
-  answer.prediction = tokens::predict(arms, static_cast<double>(answer.count.tokens),
+  const std::vector<explain::Stage> stages = stored_stages(target_state.target, flags.db);
+  answer.prediction = tokens::predict(stages, static_cast<double>(answer.count.tokens),
                                       static_cast<double>(flags.output_tokens));
   std::optional<Price> price = target_state.target.price;
-  for (const explain::Arm& arm : arms) {
-    const Conditions& was = arm.info.conditions;
+  for (const explain::Stage& stage : stages) {
+    const Conditions& was = stage.info.conditions;
     if (!price && was.input_price && was.output_price)
       price = Price{{*was.input_price, *was.output_price}};
     answer.simulated = answer.simulated || was.simulated;

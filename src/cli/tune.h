@@ -1,4 +1,5 @@
 #pragma once
+// The flags of `tune`, and the function that runs its search.
 #include <optional>
 #include <string>
 #include <vector>

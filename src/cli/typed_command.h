@@ -1,5 +1,5 @@
-// The command line of this process, fit to be stored and mailed.
 #pragma once
+// The command line of this process, fit to be stored and mailed.
 #include <optional>
 #include <string>
 #include <vector>

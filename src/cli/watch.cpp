@@ -1,3 +1,4 @@
+// The `watch` command.
 #include "commands/watch/watch.h"
 
 #include <fmt/format.h>

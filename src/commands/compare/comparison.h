@@ -1,5 +1,5 @@
-// Pairs up the results of two runs, and compares each pair.
 #pragma once
+// Pairs up the results of two runs, and compares each pair.
 #include <string>
 #include <vector>
 

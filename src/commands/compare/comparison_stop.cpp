@@ -23,8 +23,8 @@ bool ComparisonStop::look(const ComparedSide& before, const ComparedSide& after)
   constexpr Duration patience = 10min;
   const std::int64_t each = std::min(before.observations.requests(), after.observations.requests());
   const bool too_soon = each < fewest && period_of(before, after) < patience;
-  // Failures take no time, so a target that mostly fails gets thousands of turns before the other
-  // has had its share.
+  // Failures take no time, so a target that mostly fails gets thousands of requests before the
+  // other has had its share.
   const bool mostly_fails = after.observations.failed() >= fewest &&
                             after.observations.failed() > after.observations.succeeded();
   if (too_soon && !mostly_fails) return false;

@@ -1,5 +1,5 @@
-// When two targets that are being measured have had enough requests to be compared.
 #pragma once
+// The rule for when two targets have had enough requests to be compared.
 #include <cstdint>
 #include <utility>
 

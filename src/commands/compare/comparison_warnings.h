@@ -1,10 +1,10 @@
 #pragma once
+// Warns where the two sides of a comparison were not measured alike.
 
 #include <vector>
 
 #include "commands/compare/comparison.h"
 
-// Warns where the two sides of a comparison were not measured alike.
 namespace tokenpace::compare {
 
 void warn_of_differences(const ComparedSide& before, const ComparedSide& after,

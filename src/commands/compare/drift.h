@@ -1,5 +1,5 @@
-// How far a target's latency wanders between runs that are made at different times.
 #pragma once
+// Drift: how far a target's latency wanders between runs that are made at different times.
 #include <map>
 #include <optional>
 #include <span>

@@ -158,7 +158,7 @@ std::optional<double> gating_tail(const MetricSeries& series, const CompareRule&
   return std::nullopt;
 }
 
-// A caller sends nothing while it waits, so in a closed loop one slow request may stand for a
+// In a closed loop nothing is sent during a wait, so one slow request may stand for a
 // freeze that many users would have met. The time that such requests took shows that.
 bool may_have_frozen(const results::SlowRequests& count, const Conditions& conditions) {
   constexpr double share_that_matters = 0.05;
@@ -242,7 +242,7 @@ void conclude(PairComparison& pair, const CompareRule& rule) {
   if (pair.verdict != Shift::undecided) pair.requests_needed.reset();
 }
 
-// While one target holds a turn, the other is not measured. Where their freezes overlap, each thus
+// While one target is measured, the other is not. Where their freezes overlap, each thus
 // hides a part of the other's, and their tails differ for no reason of their own.
 bool rests_on_overlapping_stalls(const PairComparison& pair, const ComparedSide& before,
                                  const ComparedSide& after) {

@@ -1,5 +1,5 @@
-// Do two sets of requests really differ? docs/reference/compare.md gives the method.
 #pragma once
+// Tests whether two sets of requests really differ. docs/design/compare.md gives the method.
 #include <array>
 #include <optional>
 #include <string>

@@ -1,4 +1,5 @@
 #pragma once
+// The output of `compare`, as text, Markdown and JSON.
 #include <string>
 
 #include "commands/compare/comparison.h"

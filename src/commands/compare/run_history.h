@@ -1,5 +1,5 @@
-// Earlier runs of a target, from which its drift is learnt.
 #pragma once
+// Finds the earlier runs of a target, from which its drift is learnt.
 #include <span>
 #include <vector>
 

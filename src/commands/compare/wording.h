@@ -1,5 +1,5 @@
-// A comparison's findings in words, the same in every format.
 #pragma once
+// A comparison's findings in words, the same in every format.
 #include <string>
 
 #include "commands/compare/comparison.h"
@@ -11,7 +11,7 @@ std::string title_of(const results::SlowRequests& slow);  // "First token over 3
 // Is it a figure of the first output that only says again what the first token's does?
 bool repeats_first_token(const Change& change, const PairComparison& pair);
 
-// What sets a pair apart from the others, such as "8 at a time".
+// What sets a pair apart from the others, such as "concurrency 8".
 std::string pair_label(const PairComparison& pair, const Comparison& comparison);
 std::string pair_sentence(const PairComparison& pair, const CompareRule& rule);
 std::string drift_sentence(const PairComparison& pair, const CompareRule& rule);  // or empty

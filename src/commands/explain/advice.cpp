@@ -101,7 +101,7 @@ class Adviser {
     return whole > 0 ? saved_at_length(0) * (1 - (left / whole)) : 0;
   }
 
-  // Less work also shortens the queue: for a fixed number of callers, in proportion (Little's law).
+  // Less work also shortens the queue: at a fixed concurrency, in proportion (Little's law).
   void offer_less_work(Advice advice) {
     const double work = mean_.wait_ms - mean_.ms(Part::queue) - mean_.ms(Part::network) +
                         found_.generation_ms.value_or(0);
@@ -187,7 +187,7 @@ class Adviser {
            .when = when});
   }
 
-  // No cache can help until this is mended, so it takes the place of the advice to use one.
+  // No cache can help until this is fixed, so it takes the place of the advice to use one.
   bool on_prefix_break() {
     constexpr double least_share = 0.1;
     const auto& broken = found_.prefix_break;

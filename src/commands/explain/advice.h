@@ -1,4 +1,5 @@
 #pragma once
+// The remedies that `explain` suggests, ranked by the time that they save.
 #include <span>
 #include <vector>
 
@@ -6,7 +7,7 @@
 
 namespace tokenpace::explain {
 
-// What would help these waits, the most first. docs/reference/explain.md says how each saving is
+// What would help these waits, the most first. docs/design/explain.md says how each saving is
 // reached.
 std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
                            const WaitModel& model);

@@ -14,9 +14,9 @@ void set(Split& split, Part part, std::optional<double> ms, Basis basis) {
 }
 
 // A warm prefix that the server does not report would pass for a quick prefill.
-bool shows_the_target(const Arm& arm, const Wait& wait) {
-  return !arm.is(Purpose::direct) && !arm.is(Purpose::warm_prefix) &&
-         (arm.info.conditions.cache_mode != "warm" || wait.cache != CacheState::unknown);
+bool shows_the_target(const Stage& stage, const Wait& wait) {
+  return !stage.is(Purpose::direct) && !stage.is(Purpose::warm_prefix) &&
+         (stage.info.conditions.cache_mode != "warm" || wait.cache != CacheState::unknown);
 }
 
 std::size_t tail_size(std::size_t all, double percent) {
@@ -49,31 +49,31 @@ void share_noise(Split& split, double fixed_ms) {
 
 }  // namespace
 
-WaitModel::WaitModel(std::span<const Arm> arms, bool stream) : stream_(stream) {
+WaitModel::WaitModel(std::span<const Stage> stages, bool stream) : stream_(stream) {
   std::vector<double> tpots;
-  for (const Arm& arm : arms) {
-    for (const Wait& wait : arm.waits) {
-      if (wait.tpot_ms && (!wait.loaded || arms.size() == 1)) tpots.push_back(*wait.tpot_ms);
+  for (const Stage& stage : stages) {
+    for (const Wait& wait : stage.waits) {
+      if (wait.tpot_ms && (!wait.loaded || stages.size() == 1)) tpots.push_back(*wait.tpot_ms);
     }
   }
   tpot_ms_ = stats::median(std::move(tpots)).value_or(0);
-  find_round_trip(arms);
-  fit_curve(arms);
-  find_baseline(arms);
+  find_round_trip(stages);
+  fit_curve(stages);
+  find_baseline(stages);
 }
 
 // The kernel's round trip ends at the nearest proxy. The model list's goes all the way, but a
 // provider's includes much work of its own.
-void WaitModel::find_round_trip(std::span<const Arm> arms) {
+void WaitModel::find_round_trip(std::span<const Stage> stages) {
   std::vector<double> kernel;
   double quickest = HUGE_VAL;
   std::optional<double> listing;
-  for (const Arm& arm : arms) {
-    if (arm.is(Purpose::direct)) continue;
-    const Conditions& conditions = arm.info.conditions;
+  for (const Stage& stage : stages) {
+    if (stage.is(Purpose::direct)) continue;
+    const Conditions& conditions = stage.info.conditions;
     if (!listing && (!conditions.provider || conditions.simulated || conditions.engine))
-      listing = arm.info.probes.listing_ms;
-    for (const Wait& wait : arm.waits) {
+      listing = stage.info.probes.listing_ms;
+    for (const Wait& wait : stage.waits) {
       if (wait.rtt_ms) kernel.push_back(*wait.rtt_ms);
       quickest = std::min(quickest, wait.ttft_ms);
     }
@@ -85,13 +85,13 @@ void WaitModel::find_round_trip(std::span<const Arm> arms) {
   if (from_listing_) round_trip_ms_ = std::min(*listing, quickest);
 }
 
-void WaitModel::fit_curve(std::span<const Arm> arms) {
+void WaitModel::fit_curve(std::span<const Stage> stages) {
   const auto points_of = [&](bool with_loaded) {
     std::vector<stats::LengthPoint> points;
-    for (const Arm& arm : arms) {
-      for (const Wait& wait : arm.waits) {
-        if (!shows_the_target(arm, wait) || !arm.info.conditions.stream ||
-            arm.info.conditions.idle_ms || (wait.loaded && !with_loaded) ||
+    for (const Stage& stage : stages) {
+      for (const Wait& wait : stage.waits) {
+        if (!shows_the_target(stage, wait) || !stage.info.conditions.stream ||
+            stage.info.conditions.idle_ms || (wait.loaded && !with_loaded) ||
             wait.input_tokens == 0 || wait.whole)
           continue;
         points.push_back({wait.input_tokens, wait.cached_tokens, service_ms(wait)});
@@ -100,7 +100,7 @@ void WaitModel::fit_curve(std::span<const Arm> arms) {
     return points;
   };
   curve_ = stats::fit_length_curve(points_of(false));
-  if (!curve_ && arms.size() == 1) {
+  if (!curve_ && stages.size() == 1) {
     curve_ = stats::fit_length_curve(points_of(true));
     curve_is_loaded_ = curve_.has_value();
   }
@@ -110,10 +110,10 @@ void WaitModel::fit_curve(std::span<const Arm> arms) {
   }
   double reported = 0;
   double fitted = 0;
-  for (const Arm& arm : arms) {
-    for (const Wait& wait : arm.waits) {
-      if (!curve_ || !wait.prefill_ms || wait.loaded || arm.is(Purpose::lengths) ||
-          arm.is(Purpose::new_connection) || !shows_the_target(arm, wait))
+  for (const Stage& stage : stages) {
+    for (const Wait& wait : stage.waits) {
+      if (!curve_ || !wait.prefill_ms || wait.loaded || stage.is(Purpose::lengths) ||
+          stage.is(Purpose::new_connection) || !shows_the_target(stage, wait))
         continue;
       reported += *wait.prefill_ms;
       fitted += curve_->growth_ms(wait.input_tokens, wait.cached_tokens);
@@ -122,12 +122,12 @@ void WaitModel::fit_curve(std::span<const Arm> arms) {
   if (fitted > 0) reported_over_curve_ = reported / fitted;
 }
 
-void WaitModel::find_baseline(std::span<const Arm> arms) {
-  for (const Arm& arm : arms) {
+void WaitModel::find_baseline(std::span<const Stage> stages) {
+  for (const Stage& stage : stages) {
     const bool like_the_users =
-        !arm.info.conditions.purpose || arm.is(Purpose::alone) || arm.is(Purpose::usual);
-    if (!like_the_users || arm.info.conditions.stream != stream_) continue;
-    for (const Wait& wait : arm.waits) {
+        !stage.info.conditions.purpose || stage.is(Purpose::alone) || stage.is(Purpose::usual);
+    if (!like_the_users || stage.info.conditions.stream != stream_) continue;
+    for (const Wait& wait : stage.waits) {
       if (wait.loaded || wait.rested) continue;
       baseline_.add(baseline_sorted_.emplace_back(rest_ms(wait)));
     }

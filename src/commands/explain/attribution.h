@@ -1,4 +1,5 @@
 #pragma once
+// Splits the wait for a first output into its causes. docs/design/explain.md gives the method.
 #include <array>
 #include <cmath>
 #include <optional>
@@ -9,7 +10,6 @@
 #include "stats/length_curve.h"
 #include "stats/moments.h"
 
-// Splits the wait for a first output into its causes. docs/reference/explain.md gives the method.
 namespace tokenpace::explain {
 
 enum class Part : std::uint8_t { network, queue, prefill, cold_start, thinking, other };
@@ -42,7 +42,7 @@ struct Split {
 class WaitModel {
  public:
   // `stream` is whether the requests to be split were streamed.
-  WaitModel(std::span<const Arm> arms, bool stream);
+  WaitModel(std::span<const Stage> stages, bool stream);
 
   [[nodiscard]] Split split(std::span<const Wait> waits) const;
   // Of the slowest among `all`, which are above this percentile.
@@ -68,9 +68,9 @@ class WaitModel {
     double network = 0, queue = 0, prefill = 0, cold_start = 0, thinking = 0;
   };
 
-  void find_round_trip(std::span<const Arm> arms);
-  void fit_curve(std::span<const Arm> arms);
-  void find_baseline(std::span<const Arm> arms);
+  void find_round_trip(std::span<const Stage> stages);
+  void fit_curve(std::span<const Stage> stages);
+  void find_baseline(std::span<const Stage> stages);
   [[nodiscard]] double hidden_ms(const Wait& wait) const;
   [[nodiscard]] Known known(const Wait& wait) const;
   [[nodiscard]] Split with_known_parts(std::span<const Wait> waits) const;

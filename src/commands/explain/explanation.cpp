@@ -20,59 +20,59 @@ double mean_of(std::span<const Wait> waits, auto figure) {
   return moments.mean;
 }
 
-double median_service_ms(const Arm& arm, const WaitModel& model) {
+double median_service_ms(const Stage& stage, const WaitModel& model) {
   std::vector<double> values;
-  values.reserve(arm.waits.size());
-  for (const Wait& wait : arm.waits) values.push_back(model.service_ms(wait));
+  values.reserve(stage.waits.size());
+  for (const Wait& wait : stage.waits) values.push_back(model.service_ms(wait));
   return stats::median(std::move(values)).value_or(0);
 }
 
-const Arm* arm_for(std::span<const Arm> arms, Purpose purpose) {
+const Stage* stage_for(std::span<const Stage> stages, Purpose purpose) {
   const auto found = std::ranges::find_if(
-      arms, [&](const Arm& arm) { return arm.is(purpose) && !arm.waits.empty(); });
-  return found == arms.end() ? nullptr : &*found;
+      stages, [&](const Stage& stage) { return stage.is(purpose) && !stage.waits.empty(); });
+  return found == stages.end() ? nullptr : &*found;
 }
 
-std::vector<const Arm*> focus_of(std::span<const Arm> arms) {
-  for (const Arm& arm : arms) {
-    if (arm.is(Purpose::loaded) || arm.is(Purpose::after_idle)) return {&arm};
+std::vector<const Stage*> focus_of(std::span<const Stage> stages) {
+  for (const Stage& stage : stages) {
+    if (stage.is(Purpose::loaded) || stage.is(Purpose::after_idle)) return {&stage};
   }
-  if (const Arm* alone = arm_for(arms, Purpose::alone)) {
-    const Arm* usual = arm_for(arms, Purpose::usual);
+  if (const Stage* alone = stage_for(stages, Purpose::alone)) {
+    const Stage* usual = stage_for(stages, Purpose::usual);
     return usual == nullptr ? std::vector{alone} : std::vector{alone, usual};
   }
-  if (arms.empty()) return {};
-  return {&*std::ranges::max_element(arms, {}, [](const Arm& arm) {
-    if (arm.info.conditions.route) return static_cast<double>(arm.waits.size());
-    return arm.is(Purpose::eval) ? 0 : mean_of(arm.waits, &Wait::wait_ms);
+  if (stages.empty()) return {};
+  return {&*std::ranges::max_element(stages, {}, [](const Stage& stage) {
+    if (stage.info.conditions.route) return static_cast<double>(stage.waits.size());
+    return stage.is(Purpose::eval) ? 0 : mean_of(stage.waits, &Wait::wait_ms);
   })};
 }
 
 // As for `ttfo_ms`, a reply with no output is left out, unless none had any.
-std::vector<Wait> waits_of(const std::vector<const Arm*>& arms) {
+std::vector<Wait> waits_of(const std::vector<const Stage*>& stages) {
   std::vector<Wait> waits;
-  for (const Arm* arm : arms) std::ranges::copy(arm->waits, std::back_inserter(waits));
+  for (const Stage* stage : stages) std::ranges::copy(stage->waits, std::back_inserter(waits));
   const auto silent = [](const Wait& wait) { return !wait.ttfo_ms; };
   if (!std::ranges::all_of(waits, silent)) std::erase_if(waits, silent);
   return waits;
 }
 
-double failed_share_of(std::span<const Arm> arms, auto counts) {
+double failed_share_of(std::span<const Stage> stages, auto counts) {
   stats::Moments failed;
-  for (const Arm& arm : arms) {
-    for (std::int64_t i = 0; counts(arm) && i < std::ssize(arm.waits) + arm.failed; ++i)
-      failed.add(i < arm.failed ? 1 : 0);
+  for (const Stage& stage : stages) {
+    for (std::int64_t i = 0; counts(stage) && i < std::ssize(stage.waits) + stage.failed; ++i)
+      failed.add(i < stage.failed ? 1 : 0);
   }
   return failed.mean;
 }
 
-std::optional<Explanation::PrefixBreak> commonest_break(const Arm& arm) {
-  if (arm.prefix_breaks.empty()) return std::nullopt;
+std::optional<Explanation::PrefixBreak> commonest_break(const Stage& stage) {
+  if (stage.prefix_breaks.empty()) return std::nullopt;
   double all = 0;
-  for (const auto& [place, count] : arm.prefix_breaks) all += static_cast<double>(count);
-  const auto commonest =
-      std::ranges::max_element(arm.prefix_breaks, {}, [](const auto& each) { return each.second; });
-  return Explanation::PrefixBreak{commonest->first, all / static_cast<double>(arm.waits.size())};
+  for (const auto& [place, count] : stage.prefix_breaks) all += static_cast<double>(count);
+  const auto commonest = std::ranges::max_element(stage.prefix_breaks, {},
+                                                  [](const auto& each) { return each.second; });
+  return Explanation::PrefixBreak{commonest->first, all / static_cast<double>(stage.waits.size())};
 }
 
 // The wait has grown by half, or far more requests fail than on an idle server.
@@ -83,12 +83,13 @@ bool is_strained(const LoadStep& step, const Explanation& found) {
          failed > 0.2 + (2 * found.idle_failed_share);
 }
 
-void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
-  for (const Arm& arm : arms) {
-    if (!arm.is(Purpose::step) || (arm.waits.empty() && arm.failed == 0)) continue;
-    LoadStep step{arm.info.conditions.callers(), std::ssize(arm.waits) + arm.failed, arm.failed};
-    if (!arm.waits.empty()) {
-      const Split split = model.split(arm.waits);
+void add_steps(Explanation& found, std::span<const Stage> stages, const WaitModel& model) {
+  for (const Stage& stage : stages) {
+    if (!stage.is(Purpose::step) || (stage.waits.empty() && stage.failed == 0)) continue;
+    LoadStep step{stage.info.conditions.callers(), std::ssize(stage.waits) + stage.failed,
+                  stage.failed};
+    if (!stage.waits.empty()) {
+      const Split split = model.split(stage.waits);
       step.wait_ms = split.wait_ms;
       step.queue_ms = split.ms(Part::queue);
     }
@@ -99,7 +100,7 @@ void add_steps(Explanation& found, std::span<const Arm> arms, const WaitModel& m
 
 // The curve is the steadier where prefill is small. Where it is most of the wait, the requests at
 // this very length are the nearer.
-double cold_service_ms(const Explanation& found, const Arm* usual, double tokens,
+double cold_service_ms(const Explanation& found, const Stage* usual, double tokens,
                        const WaitModel& model) {
   const double growth = found.curve->growth_ms(tokens, found.cached_tokens);
   const bool alike = usual != nullptr && usual->info.conditions.input_tokens &&
@@ -109,19 +110,19 @@ double cold_service_ms(const Explanation& found, const Arm* usual, double tokens
                                                      : found.curve->fixed_ms + growth;
 }
 
-void add_side_arms(Explanation& found, std::span<const Arm> arms, const WaitModel& model) {
-  if (const Arm* warm = arm_for(arms, Purpose::warm_prefix); warm != nullptr && found.curve) {
+void add_side_stages(Explanation& found, std::span<const Stage> stages, const WaitModel& model) {
+  if (const Stage* warm = stage_for(stages, Purpose::warm_prefix); warm != nullptr && found.curve) {
     const auto hits = std::ranges::count(warm->waits, CacheState::hit, &Wait::cache);
     found.warm_prefix = {
-        .cold_ms = cold_service_ms(found, arm_for(arms, Purpose::usual),
+        .cold_ms = cold_service_ms(found, stage_for(stages, Purpose::usual),
                                    mean_of(warm->waits, &Wait::input_tokens), model),
         .warm_ms = median_service_ms(*warm, model),
         .hits = 2 * hits > std::ssize(warm->waits)};
   }
-  if (const Arm* opened = arm_for(arms, Purpose::new_connection))
+  if (const Stage* opened = stage_for(stages, Purpose::new_connection))
     found.new_connection_ms = mean_of(opened->waits, &Wait::setup_ms);
-  const Arm* direct = arm_for(arms, Purpose::direct);
-  const Arm* usual = arm_for(arms, Purpose::usual);
+  const Stage* direct = stage_for(stages, Purpose::direct);
+  const Stage* usual = stage_for(stages, Purpose::usual);
   if (direct != nullptr && usual != nullptr) {
     std::array<stats::Moments, 2> waits;
     for (const Wait& wait : usual->waits) waits[0].add(wait.ttft_ms);
@@ -129,8 +130,8 @@ void add_side_arms(Explanation& found, std::span<const Arm> arms, const WaitMode
     found.proxy_ms =
         stats::clearly_above(waits[0], waits[1], 2.5) ? waits[0].mean - waits[1].mean : 0;
   }
-  found.first_request_extra_ms = arms.front().info.probes.cold_start_ms;
-  add_steps(found, arms, model);
+  found.first_request_extra_ms = stages.front().info.probes.cold_start_ms;
+  add_steps(found, stages, model);
 }
 
 void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel& model,
@@ -208,12 +209,12 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
 
 }  // namespace
 
-std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent) {
-  const std::vector<const Arm*> focus = focus_of(arms);
+std::optional<Explanation> explain_wait(std::span<const Stage> stages, double percent) {
+  const std::vector<const Stage*> focus = focus_of(stages);
   const std::vector<Wait> waits = waits_of(focus);
   if (waits.empty()) return std::nullopt;
-  const Arm& first = *focus.front();
-  const WaitModel model(arms, first.info.conditions.stream);
+  const Stage& first = *focus.front();
+  const WaitModel model(stages, first.info.conditions.stream);
   Explanation found{.conditions = first.info.conditions,
                     .percent = percent,
                     .mean = model.split(waits),
@@ -230,10 +231,12 @@ std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percen
                    2 * std::ranges::count(waits, true, &Wait::buffered) > std::ssize(waits);
   found.whole_tool_calls = found.conditions.stream && !found.buffered &&
                            2 * std::ranges::count(waits, true, &Wait::whole) > std::ssize(waits);
-  found.failed_share = failed_share_of(arms, [&](const Arm& arm) { return &arm == &first; });
-  found.idle_failed_share = failed_share_of(
-      arms, [](const Arm& arm) { return arm.is(Purpose::alone) || arm.is(Purpose::usual); });
-  for (const Arm* arm : focus) found.results.push_back(arm->info.index);
+  found.failed_share =
+      failed_share_of(stages, [&](const Stage& stage) { return &stage == &first; });
+  found.idle_failed_share = failed_share_of(stages, [](const Stage& stage) {
+    return stage.is(Purpose::alone) || stage.is(Purpose::usual);
+  });
+  for (const Stage* stage : focus) found.results.push_back(stage->info.index);
   if (found.conditions.stream) {
     found.generation_ms =
         mean_of(first.waits, [](const Wait& wait) { return wait.total_ms - wait.wait_ms(); });
@@ -246,8 +249,8 @@ std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percen
     found.prefill_us_per_token = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
   }
   found.prefix_break = commonest_break(first);
-  add_side_arms(found, arms, model);
-  add_limits(found, waits, model, arms.size());
+  add_side_stages(found, stages, model);
+  add_limits(found, waits, model, stages.size());
   found.advice = advise(found, waits, model);
   return found;
 }

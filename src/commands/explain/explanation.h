@@ -1,4 +1,5 @@
 #pragma once
+// The result of `explain`: the parts of the wait, the evidence and the advice.
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +15,7 @@ struct RouteLine {
 
 struct Advice {
   std::string code, title;
-  std::optional<double> saved_ms;  // off the mean; absent where only a trial can tell
+  std::optional<double> saved_ms;  // off the mean; absent where only a test can tell
   Basis basis = Basis::inferred;
   std::string evidence, apply;
   std::optional<double> tail_saved_ms;
@@ -51,7 +52,7 @@ struct Explanation {
   };
   std::optional<PrefixBreak> prefix_break;
 
-  // What the other arms of an experiment showed.
+  // What the other stages of an experiment showed.
   struct WarmPrefix {
     double cold_ms = 0, warm_ms = 0;
     bool hits = false;
@@ -66,8 +67,8 @@ struct Explanation {
   std::vector<std::int64_t> results;  // those whose requests were split
 };
 
-// Of an experiment, the arms at the user's own conditions are split. Of any other run, the slowest
-// result is, and the others help. Nothing where no such request succeeded.
-std::optional<Explanation> explain_wait(std::span<const Arm> arms, double percent);
+// Of an experiment, the stages at the user's own conditions are split. Of any other run, the
+// slowest result is, and the others help. Nothing where no such request succeeded.
+std::optional<Explanation> explain_wait(std::span<const Stage> stages, double percent);
 
 }  // namespace tokenpace::explain

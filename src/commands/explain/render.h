@@ -1,4 +1,5 @@
 #pragma once
+// The output of `explain`, as text and JSON.
 #include <string>
 
 #include "commands/explain/explanation.h"

@@ -1,3 +1,4 @@
+// The JSON output of `explain`.
 #include "commands/explain/render.h"
 #include "results/render/json_parts.h"
 

@@ -1,4 +1,5 @@
 #pragma once
+// The settings of a gateway's route that act on a piece of advice.
 
 #include <vector>
 
@@ -6,7 +7,6 @@
 
 namespace tokenpace::explain {
 
-// The settings of a gateway's route that act on this advice.
 std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& found);
 
 }  // namespace tokenpace::explain

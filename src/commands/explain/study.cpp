@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t short_prompt = 48, short_reply = 4;
 constexpr std::array<std::int64_t, 3> load_steps{2, 8, 32};
 
-// What the first arm showed. The defaults are for an estimate, before there is one.
+// What the first stage showed. The defaults are for an estimate, before there is one.
 struct Pilot {
   std::int64_t length = 0, longest = 0;
   double first_ms = 0.1, output_ms = 0.1, whole_ms = 0.1;
@@ -32,9 +32,9 @@ class Design {
       : study_(study), user_(study.user), pilot_(pilot) {}
 
   [[nodiscard]] loadgen::BenchmarkSpec alone() const {
-    loadgen::BenchmarkSpec arm = one_at_a_time(user_, Purpose::alone, 10);
-    arm.conditions.max_duration_ms = share_ms(0.1);
-    return arm;
+    loadgen::BenchmarkSpec stage = one_at_a_time(user_, Purpose::alone, 10);
+    stage.conditions.max_duration_ms = share_ms(0.1);
+    return stage;
   }
 
   // Interleaved, unless that would push the user's own prefix out of the cache.
@@ -46,15 +46,15 @@ class Design {
                                          ? *user_.conditions.max_requests
                                          : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
     const auto like_usual = [&](const loadgen::BenchmarkSpec& of, Purpose purpose) {
-      loadgen::BenchmarkSpec arm = one_at_a_time(of, purpose, usual_count);
-      return pilot_.whole_replies ? arm : brief(std::move(arm));
+      loadgen::BenchmarkSpec stage = one_at_a_time(of, purpose, usual_count);
+      return pilot_.whole_replies ? stage : brief(std::move(stage));
     };
-    std::vector arms{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
-                               fitting(0.1, pilot_.first_ms, 60)),
-                     synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40)),
-                     like_usual(user_, Purpose::usual)};
-    if (study_.direct) arms.push_back(like_usual(*study_.direct, Purpose::direct));
-    return arms;
+    std::vector stages{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
+                                 fitting(0.1, pilot_.first_ms, 60)),
+                       synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40)),
+                       like_usual(user_, Purpose::usual)};
+    if (study_.direct) stages.push_back(like_usual(*study_.direct, Purpose::direct));
+    return stages;
   }
 
   [[nodiscard]] std::optional<loadgen::BenchmarkSpec> longer() const {
@@ -73,45 +73,47 @@ class Design {
                      std::max<std::int64_t>(fitting(0.15, 2 * pilot_.first_ms, 40), 12));
   }
 
-  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> side_arms() const {
-    std::vector<loadgen::BenchmarkSpec> arms;
+  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> side_stages() const {
+    std::vector<loadgen::BenchmarkSpec> stages;
     if (user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
-      Conditions& warm = arms.emplace_back(synthetic(Purpose::warm_prefix,
+      Conditions& warm = stages
+                             .emplace_back(synthetic(Purpose::warm_prefix,
                                                      loadgen::Lengths::exactly(pilot_.length),
                                                      fitting(0.06, pilot_.first_ms, 30)))
                              .conditions;
       warm.cache_mode = "warm";
       warm.cache_share = 0.9;
     }
-    arms.push_back(synthetic(Purpose::new_connection, loadgen::Lengths::exactly(short_prompt), 3));
-    arms.back().conditions.connections = "cold";
-    return arms;
+    stages.push_back(
+        synthetic(Purpose::new_connection, loadgen::Lengths::exactly(short_prompt), 3));
+    stages.back().conditions.connections = "cold";
+    return stages;
   }
 
   // The first round meets an emptier server, so it is a warm-up.
   [[nodiscard]] loadgen::BenchmarkSpec step(std::int64_t callers) const {
-    loadgen::BenchmarkSpec arm = one_at_a_time(
+    loadgen::BenchmarkSpec stage = one_at_a_time(
         user_, Purpose::step, slow() ? 2 * callers : std::max<std::int64_t>(2 * callers, 8));
-    arm.conditions.concurrency = callers;
-    arm.conditions.warmup = slow() ? 0 : callers;
-    return arm;
+    stage.conditions.concurrency = callers;
+    stage.conditions.warmup = slow() ? 0 : callers;
+    return stage;
   }
 
   [[nodiscard]] loadgen::BenchmarkSpec users_own() const {
-    loadgen::BenchmarkSpec arm = user_;
-    Conditions& conditions = arm.conditions;
+    loadgen::BenchmarkSpec stage = user_;
+    Conditions& conditions = stage.conditions;
     conditions.purpose = conditions.idle_ms ? Purpose::after_idle : Purpose::loaded;
     conditions.max_duration_ms.reset();
     if (conditions.idle_ms) {
       conditions.max_requests = conditions.max_requests.value_or(
           std::max<std::int64_t>(fitting(0.3, *conditions.idle_ms + pilot_.whole_ms, 20) - 1, 3));
-      return arm;
+      return stage;
     }
     const std::int64_t callers = conditions.callers();
     conditions.warmup = std::max<std::int64_t>(
         conditions.warmup,
         conditions.rate ? std::llround(*conditions.rate * pilot_.whole_ms / 1e3) : callers);
-    if (conditions.max_requests) return arm;
+    if (conditions.max_requests) return stage;
     if (slow() && !conditions.rate) {
       conditions.max_requests = std::max<std::int64_t>(2 * callers, 6);
     } else {
@@ -121,7 +123,7 @@ class Design {
                     conditions.rate ? 1e3 * fewest_arrivals / *conditions.rate : 0});
       if (!conditions.rate) conditions.max_requests = std::max<std::int64_t>(200, 10 * callers);
     }
-    return arm;
+    return stage;
   }
 
   [[nodiscard]] bool runs_users_own() const {
@@ -141,9 +143,9 @@ class Design {
     return std::llround(std::max(std::min(share_ms(share) / each_ms, cap), fewest));
   }
 
-  static loadgen::BenchmarkSpec one_at_a_time(loadgen::BenchmarkSpec arm, Purpose purpose,
+  static loadgen::BenchmarkSpec one_at_a_time(loadgen::BenchmarkSpec stage, Purpose purpose,
                                               std::int64_t requests) {
-    Conditions& conditions = arm.conditions;
+    Conditions& conditions = stage.conditions;
     conditions.purpose = purpose;
     conditions.concurrency = conditions.threads = 1;
     conditions.rate = conditions.idle_ms = conditions.max_duration_ms = std::nullopt;
@@ -151,24 +153,24 @@ class Design {
     conditions.ramp_ms = 0;
     conditions.warmup = 0;
     conditions.max_requests = requests;
-    arm.one_of_many = true;
-    return arm;
+    stage.one_of_many = true;
+    return stage;
   }
 
   // The wait for a first output does not depend on how much follows.
-  static loadgen::BenchmarkSpec brief(loadgen::BenchmarkSpec arm) {
-    arm.workload.output = loadgen::Lengths::exactly(short_reply);
-    arm.workload.output_chosen = true;
-    arm.conditions.output_tokens = short_reply;
-    arm.conditions.output_lengths.reset();
-    return arm;
+  static loadgen::BenchmarkSpec brief(loadgen::BenchmarkSpec stage) {
+    stage.workload.output = loadgen::Lengths::exactly(short_reply);
+    stage.workload.output_chosen = true;
+    stage.conditions.output_tokens = short_reply;
+    stage.conditions.output_lengths.reset();
+    return stage;
   }
 
   [[nodiscard]] loadgen::BenchmarkSpec synthetic(Purpose purpose, const loadgen::Lengths& input,
                                                  std::int64_t requests) const {
-    loadgen::BenchmarkSpec arm = one_at_a_time(user_, purpose, requests);
-    Conditions& conditions = arm.conditions;
-    arm.workload = {.input = input};
+    loadgen::BenchmarkSpec stage = one_at_a_time(user_, purpose, requests);
+    Conditions& conditions = stage.conditions;
+    stage.workload = {.input = input};
     conditions.prompts = conditions.prompt_column = conditions.input_lengths = std::nullopt;
     conditions.prompt_count.reset();
     conditions.cache_share = conditions.think_time_ms = std::nullopt;
@@ -180,8 +182,8 @@ class Design {
     conditions.connections = "warm";
     conditions.stream = true;
     // Reasoning that is streamed gives a first token like any other.
-    if (!pilot_.hides_reasoning) arm.reasoning_allowance = 0;
-    return brief(std::move(arm));
+    if (!pilot_.hides_reasoning) stage.reasoning_allowance = 0;
+    return brief(std::move(stage));
   }
 
   const WaitStudy& study_;
@@ -201,25 +203,25 @@ Pilot expected_of(const loadgen::BenchmarkSpec& user) {
 }
 
 Pilot pilot_of(const loadgen::BenchmarkSpec& user, const results::ResultSummary& alone,
-               const Arm& arm) {
+               const Stage& stage) {
   Pilot pilot = expected_of(user);
   if (user.workload.prompts && alone.input_tokens.n > 0) {
     pilot.length = std::llround(alone.input_tokens.mean);
     pilot.longest = std::llround(alone.input_tokens.max);
   }
-  // The quickest, since one stall among so few would shrink every later arm.
+  // The quickest, since one stall among so few would shrink every later stage.
   pilot.first_ms = std::max(alone.ttft_ms.min, 0.1);
   pilot.output_ms = std::max(alone.ttfo_ms.n > 0 ? alone.ttfo_ms.min : 0, pilot.first_ms);
   pilot.whole_ms = std::max(alone.total_ms.min, 0.1);
-  pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(arm.waits, &Wait::whole);
+  pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(stage.waits, &Wait::whole);
   pilot.hides_reasoning =
-      std::ranges::any_of(arm.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
+      std::ranges::any_of(stage.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
   return pilot;
 }
 
-bool prefill_is_vague(const std::vector<Arm>& arms, const Pilot& pilot) {
-  const WaitModel model(arms, true);
-  if (!model.curve() || arms.front().waits.front().prefill_ms) return false;
+bool prefill_is_vague(const std::vector<Stage>& stages, const Pilot& pilot) {
+  const WaitModel model(stages, true);
+  if (!model.curve() || stages.front().waits.front().prefill_ms) return false;
   const auto length = static_cast<double>(pilot.length);
   const double error_ms = model.curve()->slope_error * length;
   const double prefill_ms = model.curve()->growth_ms(length);
@@ -231,9 +233,9 @@ bool prefill_is_vague(const std::vector<Arm>& arms, const Pilot& pilot) {
 }
 
 // Attention bends the curve, but never so far that the straight part is next to nothing.
-bool may_grow_in_steps(const std::vector<Arm>& arms) {
-  const WaitModel model(arms, true);
-  if (arms.front().waits.front().prefill_ms) return false;
+bool may_grow_in_steps(const std::vector<Stage>& stages) {
+  const WaitModel model(stages, true);
+  if (stages.front().waits.front().prefill_ms) return false;
   const auto& curve = model.curve();
   if (!curve) return model.chunk_in_doubt();
   return curve->chunk > 0 || curve->ms_per_token_squared * curve->longest > 5 * curve->ms_per_token;
@@ -243,26 +245,26 @@ bool may_grow_in_steps(const std::vector<Arm>& arms) {
 
 std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
   const Design design(study, expected_of(study.user));
-  std::vector arms{design.alone()};
-  std::ranges::move(design.lengths(), std::back_inserter(arms));
-  if (auto longer = design.longer()) arms.push_back(std::move(*longer));
-  if (auto between = design.between()) arms.push_back(std::move(*between));
-  std::ranges::move(design.side_arms(), std::back_inserter(arms));
-  if (design.runs_users_own()) arms.push_back(design.users_own());
+  std::vector stages{design.alone()};
+  std::ranges::move(design.lengths(), std::back_inserter(stages));
+  if (auto longer = design.longer()) stages.push_back(std::move(*longer));
+  if (auto between = design.between()) stages.push_back(std::move(*between));
+  std::ranges::move(design.side_stages(), std::back_inserter(stages));
+  if (design.runs_users_own()) stages.push_back(design.users_own());
   for (const std::int64_t callers : load_steps) {
-    if (design.steps_up()) arms.push_back(design.step(callers));
+    if (design.steps_up()) stages.push_back(design.step(callers));
   }
-  return arms;
+  return stages;
 }
 
 bool would_repeat_prompts(const WaitStudy& study) {
   const auto& file = study.user.workload.prompts;
   double needed = 0;
-  for (const loadgen::BenchmarkSpec& arm :
+  for (const loadgen::BenchmarkSpec& stage :
        file ? most_of(study) : std::vector<loadgen::BenchmarkSpec>{}) {
-    const Conditions& limits = arm.conditions;
+    const Conditions& limits = stage.conditions;
     const double by_rate = limits.rate.value_or(0) * limits.max_duration_ms.value_or(0) / 1e3;
-    if (arm.workload.prompts)
+    if (stage.workload.prompts)
       needed += by_rate + static_cast<double>(limits.max_requests.value_or(0) + limits.warmup);
   }
   return file && needed > static_cast<double>(file->count);
@@ -272,9 +274,9 @@ void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
   const Instant deadline = now() + study.time;
   bool stopped = false;
   const auto run =
-      [&](std::vector<loadgen::BenchmarkSpec> arms) -> std::optional<results::ResultSummary> {
+      [&](std::vector<loadgen::BenchmarkSpec> stages) -> std::optional<results::ResultSummary> {
     if (stopped) return std::nullopt;
-    const std::span results = experiments.measure(std::move(arms));
+    const std::span results = experiments.measure(std::move(stages));
     stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
       const StopReason ending = result.info.ending;
       return ending == StopReason::interrupted || ending == StopReason::max_cost ||
@@ -285,7 +287,7 @@ void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
 
   const auto alone = run({Design(study, {}).alone()});
   if (!alone || alone->succeeded == 0) return;
-  const Pilot pilot = pilot_of(study.user, *alone, experiments.arms().front());
+  const Pilot pilot = pilot_of(study.user, *alone, experiments.stages().front());
   const Design design(study, pilot);
 
   std::vector<loadgen::BenchmarkSpec> lengths = design.lengths();
@@ -294,17 +296,17 @@ void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
     lengths.erase(lengths.begin(), lengths.begin() + 2);
   }
   run(std::move(lengths));
-  if (auto longer = design.longer(); longer && prefill_is_vague(experiments.arms(), pilot))
+  if (auto longer = design.longer(); longer && prefill_is_vague(experiments.stages(), pilot))
     run({std::move(*longer)});
-  if (auto between = design.between(); between && may_grow_in_steps(experiments.arms()))
+  if (auto between = design.between(); between && may_grow_in_steps(experiments.stages()))
     run({std::move(*between)});
-  for (loadgen::BenchmarkSpec& arm : design.side_arms()) run({std::move(arm)});
+  for (loadgen::BenchmarkSpec& stage : design.side_stages()) run({std::move(stage)});
   if (design.runs_users_own()) run({design.users_own()});
   if (!design.steps_up()) return;
 
   for (const std::int64_t callers : load_steps) {
     const auto step = run({design.step(callers)});
-    const auto found = explain_wait(experiments.arms(), 95);
+    const auto found = explain_wait(experiments.stages(), 95);
     if (!step || !found || found->steps.empty() || found->steps.back().strained) return;
     if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) return;
   }

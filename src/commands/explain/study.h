@@ -1,4 +1,5 @@
 #pragma once
+// The experiment behind `explain`. docs/reference/explain.md describes its stages.
 #include <functional>
 #include <optional>
 #include <span>
@@ -8,7 +9,6 @@
 #include "loadgen/runner/benchmark_spec.h"
 #include "results/summary/summary.h"
 
-// The experiment behind `explain`. docs/reference/explain.md describes its arms.
 namespace tokenpace::explain {
 
 struct WaitStudy {
@@ -18,7 +18,7 @@ struct WaitStudy {
   Duration time = 45s;                           // to aim for in all
 };
 
-// Every arm that may be run, at its largest, for an estimate of the spend.
+// Every stage that may be run, at its largest, for an estimate of the spend.
 std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study);
 
 // A prompt that is sent again would be explained as the cache hit that the experiment made it.
@@ -27,7 +27,7 @@ bool would_repeat_prompts(const WaitStudy& study);
 struct ExperimentRunner {
   std::function<std::span<const results::ResultSummary>(std::vector<loadgen::BenchmarkSpec>)>
       measure;
-  std::function<std::vector<Arm>()> arms;  // so far
+  std::function<std::vector<Stage>()> stages;  // so far
 };
 
 void run_study(const WaitStudy& study, const ExperimentRunner& experiments);

@@ -1,4 +1,5 @@
 #pragma once
+// Finds what the slowest requests have in common.
 #include <span>
 #include <string>
 #include <vector>

@@ -16,12 +16,12 @@ double count_or_zero(std::optional<std::int64_t> count) {
 }
 
 // An engine's /metrics give only a mean, which each request is taken to share.
-void add_metrics(Arm& arm) {
-  const Probes& probes = arm.info.probes;
+void add_metrics(Stage& stage) {
+  const Probes& probes = stage.info.probes;
   double fresh = 0;
-  for (const Wait& wait : arm.waits)
-    fresh += (wait.input_tokens - wait.cached_tokens) / static_cast<double>(arm.waits.size());
-  for (Wait& wait : arm.waits) {
+  for (const Wait& wait : stage.waits)
+    fresh += (wait.input_tokens - wait.cached_tokens) / static_cast<double>(stage.waits.size());
+  for (Wait& wait : stage.waits) {
     if (!wait.queue_ms) wait.queue_ms = probes.metrics_queue_ms;
     if (wait.prefill_ms || !probes.metrics_prefill_ms) continue;
     wait.prefill_ms = *probes.metrics_prefill_ms *
@@ -29,13 +29,13 @@ void add_metrics(Arm& arm) {
   }
 }
 
-void mark_rests(std::vector<Arm>& arms) {
+void mark_rests(std::vector<Stage>& stages) {
   std::vector<Wait*> all;
-  for (Arm& arm : arms) {
-    for (Wait& wait : arm.waits) {
-      wait.rested = arm.info.conditions.idle_ms.has_value();
-      // Between the arms of an experiment lie requests that are not recorded.
-      if (!arm.info.conditions.purpose || arm.is(Purpose::loaded)) all.push_back(&wait);
+  for (Stage& stage : stages) {
+    for (Wait& wait : stage.waits) {
+      wait.rested = stage.info.conditions.idle_ms.has_value();
+      // Between the stages of an experiment lie requests that are not recorded.
+      if (!stage.info.conditions.purpose || stage.is(Purpose::loaded)) all.push_back(&wait);
     }
   }
   std::ranges::sort(all, {}, &Wait::began);
@@ -48,33 +48,33 @@ void mark_rests(std::vector<Arm>& arms) {
 }
 
 // A gateway also carries embeddings and bulk work. They are explained only where there is no more.
-void keep_what_users_wait_for(std::vector<Arm>& arms) {
-  const auto aside = [](const Arm& arm, const Wait& wait) {
-    return wait.background || arm.info.conditions.api == embeddings_api;
+void keep_what_users_wait_for(std::vector<Stage>& stages) {
+  const auto aside = [](const Stage& stage, const Wait& wait) {
+    return wait.background || stage.info.conditions.api == embeddings_api;
   };
-  const bool any_other = std::ranges::any_of(arms, [&](const Arm& arm) {
-    return std::ranges::any_of(arm.waits, [&](const Wait& wait) { return !aside(arm, wait); });
+  const bool any_other = std::ranges::any_of(stages, [&](const Stage& stage) {
+    return std::ranges::any_of(stage.waits, [&](const Wait& wait) { return !aside(stage, wait); });
   });
   if (!any_other) return;
-  for (Arm& arm : arms)
-    std::erase_if(arm.waits, [&](const Wait& wait) { return aside(arm, wait); });
+  for (Stage& stage : stages)
+    std::erase_if(stage.waits, [&](const Wait& wait) { return aside(stage, wait); });
 }
 
 }  // namespace
 
 void WaitLog::add(std::int64_t result, const Record& record) {
   if (record.warmup || record.status == Status::cancelled) return;
-  Arm& arm = by_result_[result];
+  Stage& stage = by_result_[result];
   if (record.status != Status::ok || !record.ttft_ms) {
-    ++arm.failed;
+    ++stage.failed;
     return;
   }
-  if (record.prefix_break) ++arm.prefix_breaks[*record.prefix_break];
+  if (record.prefix_break) ++stage.prefix_breaks[*record.prefix_break];
   const double unstreamed =
       count_or_zero(record.output_tokens) - count_or_zero(record.streamed_tokens);
   const bool whole = record.streamed_tokens >= fewest_tokens_for_a_rate && !record.tpot_ms &&
                      !record.max_gap_ms && record.read_lag_ms.value_or(0) < late_read_ms;
-  arm.waits.push_back(
+  stage.waits.push_back(
       {.began = record.started_at,
        .ended = record.started_at +
                 std::chrono::round<WallTime::duration>(from_ms(record.duration_ms.value_or(0))),
@@ -108,24 +108,24 @@ void WaitLog::add(std::int64_t result, const Record& record) {
        .loaded = record.in_flight > 0});
 }
 
-std::vector<Arm> WaitLog::arms(const std::vector<ResultInfo>& results) const {
-  std::vector<Arm> arms;
+std::vector<Stage> WaitLog::stages(const std::vector<ResultInfo>& results) const {
+  std::vector<Stage> stages;
   for (const ResultInfo& info : results) {
     const auto found = by_result_.find(info.index);
-    Arm& arm = arms.emplace_back(found == by_result_.end() ? Arm{} : found->second);
-    arm.info = info;
-    std::ranges::sort(arm.waits, {}, &Wait::began);
-    for (Wait& wait : arm.waits) {
-      // The first of several callers is joined by the others at once.
+    Stage& stage = stages.emplace_back(found == by_result_.end() ? Stage{} : found->second);
+    stage.info = info;
+    std::ranges::sort(stage.waits, {}, &Wait::began);
+    for (Wait& wait : stage.waits) {
+      // The first of several concurrent requests is joined by the others at once.
       wait.loaded = wait.loaded || info.conditions.callers() > 1;
       if (wait.cache == CacheState::unknown && info.conditions.cache_share)
         wait.cached_tokens = *info.conditions.cache_share * wait.input_tokens;
     }
-    add_metrics(arm);
+    add_metrics(stage);
   }
-  mark_rests(arms);
-  keep_what_users_wait_for(arms);
-  return arms;
+  mark_rests(stages);
+  keep_what_users_wait_for(stages);
+  return stages;
 }
 
 }  // namespace tokenpace::explain

@@ -1,4 +1,5 @@
 #pragma once
+// What an explanation is made from: the successful requests of one target, result by result.
 #include <map>
 #include <optional>
 #include <string>
@@ -7,7 +8,6 @@
 #include "model/record.h"
 #include "model/run.h"
 
-// What an explanation is made from: the successful requests of one target, result by result.
 namespace tokenpace::explain {
 
 struct Wait {
@@ -31,7 +31,7 @@ struct Wait {
   [[nodiscard]] double wait_ms() const { return ttfo_ms.value_or(ttft_ms); }
 };
 
-struct Arm {
+struct Stage {
   ResultInfo info;
   std::vector<Wait> waits;
   std::int64_t failed = 0;
@@ -43,11 +43,11 @@ struct Arm {
 class WaitLog {
  public:
   void add(std::int64_t result, const Record& record);
-  // An arm for each of these results, with its waits in send order.
-  [[nodiscard]] std::vector<Arm> arms(const std::vector<ResultInfo>& results) const;
+  // A stage for each of these results, with its waits in send order.
+  [[nodiscard]] std::vector<Stage> stages(const std::vector<ResultInfo>& results) const;
 
  private:
-  std::map<std::int64_t, Arm> by_result_;
+  std::map<std::int64_t, Stage> by_result_;
 };
 
 }  // namespace tokenpace::explain

@@ -1,4 +1,5 @@
 #pragma once
+// Collects the candidates of `pick`, as their results and evaluations come in.
 #include <map>
 #include <span>
 #include <vector>
@@ -7,14 +8,13 @@
 
 namespace tokenpace::pick {
 
-// The candidates of a pick, as their results and exams come in.
 class CandidateSet {
  public:
   void add(std::int64_t result, const Record& record) { tallies_[result].add(record); }
   // True for one whose stated quality already rules it out. It is still listed.
   bool leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule);
 
-  // One for each result that is not an exam, in order, and then those left out.
+  // One for each result that is not an evaluation, in order, and then those left out.
   [[nodiscard]] std::vector<Candidate> candidates(
       std::span<const results::ResultSummary> results) const;
   // What casts doubt on the figures, each kind once.

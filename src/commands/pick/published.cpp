@@ -43,7 +43,7 @@ constexpr std::array<Model, 13> models{{
     {"Mistral Large 2", "Mistral", 500, 1'300, 60, 100},
 }};
 
-// Straight between the points, and on along the last stretch beyond them.
+// Linear between the points, and extrapolated from the last two beyond them.
 double at_length(const Curve& curve, double tokens) {
   std::size_t i = 1;
   while (i + 1 < lengths.size() && curve.at(i + 1) > 0 && tokens > lengths.at(i)) ++i;

@@ -1,4 +1,6 @@
 #pragma once
+// Typical figures from third-party latency guides, which give no date or method. Nothing here was
+// measured by tokenpace.
 #include <optional>
 #include <string>
 #include <vector>
@@ -6,8 +8,6 @@
 #include "model/budget.h"
 #include "results/summary/verdict.h"
 
-// Typical figures from third-party latency guides, which give no date or method. Nothing here was
-// measured by tokenpace.
 namespace tokenpace::pick {
 
 struct PublishedQuestion {

@@ -176,7 +176,7 @@ Candidate candidate_of(const Conditions& conditions, const results::ResultSummar
   const auto answers =
       static_cast<double>(conditions.steps ? measured->task_ms.n : measured->succeeded);
   if (answers > 0 && tally.cost_known) candidate.cost_usd = tally.cost_usd / answers;
-  // A schedule leaves the server idle, so its rate is that of one caller who does not wait.
+  // A schedule leaves the server idle, so its rate is that of one virtual user who does not wait.
   const double mean_ms = (conditions.steps ? measured->task_ms : measured->total_ms).mean;
   const double seconds = conditions.scheduled && answers > 0 ? answers * mean_ms / 1e3
                                                              : measured->duration_s.value_or(0);

@@ -1,4 +1,6 @@
 #pragma once
+// Drops the candidates that miss a constraint, and ranks the rest. docs/reference/pick.md gives the
+// rules.
 #include <array>
 #include <map>
 #include <optional>
@@ -8,7 +10,6 @@
 #include "results/summary/quality.h"
 #include "results/summary/summary.h"
 
-// A constraint, and then a ranking. docs/reference/pick.md gives the rules.
 namespace tokenpace::pick {
 
 enum class Rank : std::uint8_t { quality, cost, latency, throughput };
@@ -35,7 +36,7 @@ struct Candidate {
   Conditions conditions;
   std::optional<results::ResultSummary> measured;  // absent where it was out before that
   std::optional<results::Quality> quality;
-  bool ungraded = false;  // it sat the exam, and nothing came of that
+  bool ungraded = false;  // it was evaluated, and no answer could be graded
   // An answer is a request that succeeded, or a whole task.
   std::optional<double> latency_ms, cost_usd, answers_per_hour;
 
@@ -44,7 +45,7 @@ struct Candidate {
   bool on_frontier = false;
 };
 
-// `exam` is null where there was no evaluation.
+// `evaluation` is null where there was no evaluation.
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
                        const RecordTotals& tally, const results::ResultSummary* evaluation,
                        const RecordTotals& evaluation_totals);

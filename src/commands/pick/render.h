@@ -1,4 +1,5 @@
 #pragma once
+// The output of `pick`, as text and JSON.
 #include <string>
 
 #include "commands/pick/ranking.h"

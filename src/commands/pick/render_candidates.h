@@ -1,4 +1,5 @@
 #pragma once
+// A candidate's outcome in words and JSON, for `pick` and `tune` alike.
 #include <optional>
 #include <string>
 #include <vector>
@@ -6,7 +7,6 @@
 #include "base/json_writer.h"
 #include "commands/pick/ranking.h"
 
-// How a candidate fared, for `pick` and `tune` alike.
 namespace tokenpace::pick {
 
 // What follows "Must".

@@ -1,4 +1,5 @@
 #pragma once
+// The output of `pick --published`.
 #include <span>
 #include <string>
 

@@ -12,12 +12,12 @@
 namespace tokenpace::tokens {
 namespace {
 
-std::vector<explain::Wait> usable(std::span<const explain::Arm> arms, bool loaded) {
+std::vector<explain::Wait> usable(std::span<const explain::Stage> stages, bool loaded) {
   std::vector<explain::Wait> waits;
-  for (const explain::Arm& arm : arms) {
-    const Conditions& conditions = arm.info.conditions;
+  for (const explain::Stage& stage : stages) {
+    const Conditions& conditions = stage.info.conditions;
     if (!conditions.stream || conditions.idle_ms || conditions.cache_mode == "warm") continue;
-    std::ranges::copy_if(arm.waits, std::back_inserter(waits), [&](const explain::Wait& wait) {
+    std::ranges::copy_if(stage.waits, std::back_inserter(waits), [&](const explain::Wait& wait) {
       return wait.loaded == loaded && wait.cache != CacheState::hit && wait.input_tokens > 0;
     });
   }
@@ -34,10 +34,11 @@ std::optional<double> median_over(std::span<const explain::Wait> waits, auto fig
 
 }  // namespace
 
-Prediction predict(std::span<const explain::Arm> arms, double input_tokens, double output_tokens) {
-  std::vector<explain::Wait> waits = usable(arms, false);
+Prediction predict(std::span<const explain::Stage> stages, double input_tokens,
+                   double output_tokens) {
+  std::vector<explain::Wait> waits = usable(stages, false);
   const bool loaded = waits.empty();
-  if (loaded) waits = usable(arms, true);
+  if (loaded) waits = usable(stages, true);
   Prediction found{.requests = std::ssize(waits)};
   if (waits.empty()) return found;
 

@@ -1,4 +1,5 @@
 #pragma once
+// Predicts a prompt's latency from a target's stored requests.
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +15,7 @@ struct Prediction {
   std::optional<std::string> caveat;
 };
 
-Prediction predict(std::span<const explain::Arm> arms, double input_tokens, double output_tokens);
+Prediction predict(std::span<const explain::Stage> stages, double input_tokens,
+                   double output_tokens);
 
 }  // namespace tokenpace::tokens

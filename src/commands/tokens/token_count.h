@@ -1,4 +1,5 @@
 #pragma once
+// Counts a prompt's tokens.
 #include <cstdint>
 #include <functional>
 #include <optional>

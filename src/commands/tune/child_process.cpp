@@ -117,7 +117,7 @@ bool ChildProcess::take_report(Duration patience) {
   SupervisorReport report;
   supervisor_gone_ = ::recv(socket_, &report, sizeof report, MSG_WAITALL) != sizeof report;
   if (!supervisor_gone_) report_ = report;
-  // The keeper itself was killed, and could not clear up.
+  // The supervisor itself was killed, and could not clear up.
   if (supervisor_gone_ && report_.peak_bytes == 0) {
     if (report_.process > 0) ::kill(-static_cast<pid_t>(report_.process), SIGKILL);
     if (std::exchange(report_.ended_by_itself, 1) == 0) report_.wait_status = SIGTERM;

@@ -1,4 +1,5 @@
 #pragma once
+// A child process that `tune` starts, reads and stops.
 #include <sys/types.h>
 
 #include <functional>
@@ -13,7 +14,7 @@
 
 namespace tokenpace::tune {
 
-// A program that runs under a keeper. Neither it nor what it starts outlives this, or us.
+// A program that runs under a supervisor. Neither it nor what it starts outlives this, or us.
 class ChildProcess {
  public:
   explicit ChildProcess(const Invocation& invocation);  // Throws Error.

@@ -1,4 +1,5 @@
 #pragma once
+// The programs that a search runs: the engine, its help, and what makes its files. Throws Error.
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,7 +10,6 @@
 #include "model/target.h"
 #include "net/route.h"
 
-// The programs that a search runs: the engine, its help, and what makes its files. Throws Error.
 namespace tokenpace::tune {
 
 using Interrupted = std::function<bool()>;

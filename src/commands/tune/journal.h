@@ -1,4 +1,6 @@
 #pragma once
+// A search's launches, kept in the store beside their results so that it can be resumed. Everything
+// here throws Error.
 #include <optional>
 #include <string>
 #include <vector>
@@ -6,8 +8,6 @@
 #include "commands/tune/launch_history.h"
 #include "store/run_state.h"
 
-// A search's launches, kept in the store beside their results so that it can be resumed. Everything
-// here throws Error.
 namespace tokenpace::tune {
 
 struct EarlierSearch {

@@ -78,11 +78,11 @@ void LaunchHistory::add(Launch launch, std::span<const results::ResultSummary> r
     if (conditions.purpose == Purpose::eval) {
       evaluations_[launch.variant] = result;
       for (const Record& record : records) {
-        if (record.result == result.info.index) field_.add(record.result, record);
+        if (record.result == result.info.index) candidates_.add(record.result, record);
       }
       continue;
     }
-    launch.turn_ms += 1e3 * result.duration_s.value_or(0);
+    launch.load_ms += 1e3 * result.duration_s.value_or(0);
     launch.slowest_ms = std::max(launch.slowest_ms, result.total_ms.max);
     launch.requests += result.requests;
     launch.failed += result.failed;
@@ -126,10 +126,10 @@ void LaunchHistory::pool(const Launch& launch, const results::ResultSummary& tur
 }
 
 std::optional<results::Quality> LaunchHistory::quality_of(const std::string& variant) const {
-  if (!examined(variant)) return std::nullopt;
+  if (!evaluated(variant)) return std::nullopt;
   const results::ResultSummary& evaluation = evaluations_.at(variant);
   return pick::candidate_of(evaluation.info.conditions, nullptr, {}, &evaluation,
-                            field_.tally_of(evaluation))
+                            candidates_.tally_of(evaluation))
       .quality;
 }
 
@@ -141,7 +141,7 @@ pick::Candidate LaunchHistory::candidate(const std::string& variant) const {
     results::Observations observations = found->second.observations;
     observations.close();
     results::ResultSummary result = results::summarise(found->second.info, observations);
-    // Each turn has its own ramp, which the turns together do not show.
+    // Each launch has its own ramp, which the launches together do not show.
     result.full_load = found->second.full_load;
     if (!result.full_load && result.judgement &&
         result.judgement->verdict == results::Verdict::pass)
@@ -150,7 +150,7 @@ pick::Candidate LaunchHistory::candidate(const std::string& variant) const {
                               evaluation == evaluations_.end() ? nullptr : &evaluation->second,
                               evaluation == evaluations_.end()
                                   ? pick::RecordTotals{}
-                                  : field_.tally_of(evaluation->second));
+                                  : candidates_.tally_of(evaluation->second));
   }
   return {.name = variant, .quality = quality_of(variant)};
 }
@@ -159,9 +159,9 @@ std::vector<Warning> LaunchHistory::warnings(std::span<const pick::Candidate> ca
   std::vector<results::ResultSummary> results;
   for (const pick::Candidate& candidate : candidates) {
     if (candidate.measured) results.push_back(*candidate.measured);
-    if (examined(candidate.name)) results.push_back(evaluations_.at(candidate.name));
+    if (evaluated(candidate.name)) results.push_back(evaluations_.at(candidate.name));
   }
-  return field_.warnings(results);
+  return candidates_.warnings(results);
 }
 
 }  // namespace tokenpace::tune

@@ -1,4 +1,5 @@
 #pragma once
+// The history of a search: the result of each launch of the engine.
 #include <array>
 #include <map>
 #include <optional>
@@ -10,7 +11,6 @@
 #include "results/summary/capacity.h"
 #include "stats/rounds.h"
 
-// What `tune` has seen, one launch of an engine at a time.
 namespace tokenpace::tune {
 
 enum class SearchStage : std::uint8_t { pilot, screen, combine, finals, confirm };
@@ -23,7 +23,7 @@ constexpr std::array<std::string_view, 5> names_of(LaunchFailure /*tag*/) {
   return {"crashed", "out_of_memory", "hung", "failing", "not_made"};
 }
 
-// One figure for a whole turn. The times are medians.
+// One figure for a whole launch. The times are medians.
 enum class LaunchMetric : std::uint8_t {
   ttfo,
   tpot,
@@ -46,7 +46,7 @@ struct Launch {
   std::string variant;
   SearchStage stage = SearchStage::pilot;
   std::int64_t round = 0;
-  std::int64_t repeat = 0;  // the reference has several turns in a round; below 0, a second try
+  std::int64_t repeat = 0;  // the reference has several launches in a round; below 0, a second try
 
   std::optional<LaunchFailure> failure;
   std::optional<std::string> cause, log;
@@ -54,10 +54,10 @@ struct Launch {
   double took_ms = 0, evaluation_ms = 0;
   std::int64_t first_result = 0, results = 0;  // of the stored run
 
-  // The logbook works these out from its results.
+  // The history works these out from its results.
   std::map<LaunchMetric, double> launch_metrics;
   std::optional<results::Capacity> capacity;
-  double turn_ms = 0, slowest_ms = 0;
+  double load_ms = 0, slowest_ms = 0;
   std::int64_t requests = 0, tasks = 0, failed = 0;
   bool backlog = false;
   std::optional<results::ResultSummary> confirmation;  // the one result of a launch at that stage
@@ -91,12 +91,12 @@ class LaunchHistory {
            std::span<const Record> records);
 
   [[nodiscard]] const std::vector<Launch>& launches() const { return launches_; }
-  [[nodiscard]] bool examined(const std::string& variant) const {
+  [[nodiscard]] bool evaluated(const std::string& variant) const {
     return evaluations_.contains(variant);
   }
   [[nodiscard]] std::optional<results::Quality> quality_of(const std::string& variant) const;
 
-  // Its turns in the finals as one result, else its earlier ones; and its exam.
+  // Its launches in the finals as one result, else its earlier ones; and its evaluation.
   [[nodiscard]] pick::Candidate candidate(const std::string& variant) const;
   [[nodiscard]] std::vector<Warning> warnings(std::span<const pick::Candidate> candidates) const;
 
@@ -113,7 +113,7 @@ class LaunchHistory {
   std::vector<Launch> launches_;
   std::map<std::pair<std::string, SearchStage>, Pool> pools_;
   std::map<std::string, results::ResultSummary> evaluations_;
-  pick::CandidateSet field_;
+  pick::CandidateSet candidates_;
 };
 
 }  // namespace tokenpace::tune

@@ -30,7 +30,7 @@ double samples_in_each(const Conditions& conditions) {
 double ms_for_each(const Launch& launch, const Conditions& conditions) {
   if (conditions.rate) return 1e3 / *conditions.rate;
   const std::int64_t count = conditions.has_tasks() ? launch.tasks : launch.requests;
-  return std::max(launch.turn_ms, 1.0) / static_cast<double>(std::max<std::int64_t>(count, 1));
+  return std::max(launch.load_ms, 1.0) / static_cast<double>(std::max<std::int64_t>(count, 1));
 }
 
 void set_load(Conditions& conditions, double load) {
@@ -168,7 +168,7 @@ std::optional<Duration> LaunchWorkload::time_for(const WorkLeft& work) const {
     if (seen.n >= 3) return seen.mean;
     const double whole = first->took_ms - first->evaluation_ms;
     if (users_limits() || at_load_for(stage).capacity_role) return whole;
-    return whole - first->turn_ms +
+    return whole - first->load_ms +
            (ms_for_each(*first, conditions) * static_cast<double>(size(stage)));
   };
   const double confirming_ms = expected(SearchStage::finals) + to_ms(loadgen::shortest_pass);

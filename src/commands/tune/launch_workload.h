@@ -1,4 +1,5 @@
 #pragma once
+// The requests that `tune` sends in each launch of the engine.
 #include <optional>
 
 #include "commands/tune/search.h"
@@ -14,7 +15,7 @@ class LaunchWorkload {
   LaunchWorkload(loadgen::BenchmarkSpec usual, std::optional<double> up_to, const SearchPlan& plan,
                  const LaunchHistory& history);
 
-  // It goes to `subject`. Where its conditions have a capacity_role, it starts a search.
+  // It goes to `target_state`. Where its conditions have a capacity_role, it starts a search.
   [[nodiscard]] loadgen::BenchmarkSpec spec(const Launch& launch,
                                             loadgen::TargetState& target_state) const;
 

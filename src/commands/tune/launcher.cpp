@@ -17,8 +17,8 @@ struct LaunchError {
   std::string cause;
 };
 
-std::vector<results::ResultSummary> measure_turn(const loadgen::BenchmarkSpec& turn,
-                                                 ChildProcess& engine, const LaunchSetup& setup) {
+std::vector<results::ResultSummary> measure_launch(const loadgen::BenchmarkSpec& turn,
+                                                   ChildProcess& engine, const LaunchSetup& setup) {
   if (!turn.conditions.capacity_role) return {setup.measure(turn)};
   std::vector<results::ResultSummary> points;
   while (!engine.exit() && !setup.interrupted()) {
@@ -79,7 +79,7 @@ std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchS
   }
   launch.ready_ms = to_ms(now() - start);
   const loadgen::BenchmarkSpec turn = setup.turns.spec(launch, *target_state);
-  const std::vector<results::ResultSummary> results = measure_turn(turn, engine, setup);
+  const std::vector<results::ResultSummary> results = measure_launch(turn, engine, setup);
   if (target_state->first_token_at)
     launch.cold_start_ms = to_ms(*target_state->first_token_at - start);
   std::optional<LaunchError> launch_error = launch_error_in(results, engine, address, setup);
@@ -88,9 +88,9 @@ std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchS
 
   const Instant evaluation_start = now();
   address.greedy = true;
-  const std::unique_ptr<loadgen::TargetState> examinee = setup.target_state_at(address);
+  const std::unique_ptr<loadgen::TargetState> evaluation_target = setup.target_state_at(address);
   loadgen::BenchmarkSpec like = turn;
-  like.target_state = examinee.get();
+  like.target_state = evaluation_target.get();
   like.timeout = setup.turns.users_timeout();
   const results::ResultSummary evaluation =
       setup.measure(setup.evaluator->evaluation_for(like, setup.min_quality));

@@ -1,4 +1,5 @@
 #pragma once
+// One launch: starts a variant, measures it and stops it.
 #include <functional>
 #include <memory>
 #include <optional>

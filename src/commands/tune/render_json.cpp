@@ -1,3 +1,4 @@
+// The JSON output of `tune`.
 #include "commands/pick/render_candidates.h"
 #include "commands/tune/render.h"
 #include "commands/tune/wording.h"

@@ -43,8 +43,8 @@ double Screening::loss(const std::string& variant) const {
   if (rule_.min_quality &&
       results::quality_verdict(own, *rule_.min_quality) == results::Verdict::fail)
     return HUGE_VAL;
-  // Under a floor, one that is not shown to reach it cannot win; otherwise one that is shown to be
-  // worse than another.
+  // With a minimum quality, one that is not shown to reach it cannot win; otherwise one that is
+  // shown to be worse than another.
   const bool worse =
       (rule_.min_quality &&
        results::quality_verdict(own, *rule_.min_quality) != results::Verdict::pass) ||
@@ -59,7 +59,7 @@ bool Screening::within(const std::string& variant, double margin, double noises)
   if (std::isinf(loss(variant))) return false;
   if (overrun(variant) + nearer < overrun(reference_)) return true;
   if (noises == 0) return loss(variant) <= loss(reference_) + margin;
-  // The tail of one short turn is rougher than its median.
+  // The tail of one short launch is rougher than its median.
   const double forgiven = weight_of_the_budget * std::min(overrun(variant), 0.05 * noises);
   return loss(variant) - forgiven <= loss(reference_) + std::max(margin, noises * rounds_.noise());
 }

@@ -1,4 +1,5 @@
 #pragma once
+// Scores the variants before the finals.
 #include <map>
 #include <span>
 #include <string>

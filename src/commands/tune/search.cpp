@@ -75,10 +75,10 @@ class Search {
     if (std::ranges::count(entered_, choices) == 0) entered_.push_back(choices);
   }
 
-  // One exam speaks for all that differ only in what cannot change an answer, until the finals.
-  [[nodiscard]] std::optional<std::string> examined_like(const Choices& choices) const {
+  // One evaluation covers all that differ only in what cannot change an answer, until the finals.
+  [[nodiscard]] std::optional<std::string> evaluated_like(const Choices& choices) const {
     for (const Choices& other : entered_) {
-      if (lossy_part(recipe_, other) == lossy_part(recipe_, choices) && examined_.contains(other))
+      if (lossy_part(recipe_, other) == lossy_part(recipe_, choices) && evaluated_.contains(other))
         return name(other);
     }
     return std::nullopt;
@@ -88,8 +88,8 @@ class Search {
              std::int64_t repeat = 0) {
     enter(choices);
     const Launch wanted{.variant = name(choices), .stage = stage, .round = round, .repeat = repeat};
-    const bool evaluation = plan_.evaluations && !examined_.contains(choices) &&
-                            (stage == SearchStage::finals || !examined_like(choices));
+    const bool evaluation = plan_.evaluations && !evaluated_.contains(choices) &&
+                            (stage == SearchStage::finals || !evaluated_like(choices));
     const auto done = [&] {
       return std::ranges::find_if(history_.launches(), [&](const Launch& past) {
         return past.variant == wanted.variant && past.stage == stage && past.round == round &&
@@ -104,7 +104,7 @@ class Search {
     if (stage != SearchStage::confirm) left = std::max<std::int64_t>(left - 1, 1);
     if (done() == history_.launches().end()) return;
     seen_ = done() - history_.launches().begin() + 1;
-    if (evaluation && !done()->failure) examined_.insert(choices);
+    if (evaluation && !done()->failure) evaluated_.insert(choices);
     left_.evaluations -= evaluation && left_.evaluations > 0 ? 1 : 0;
     if (done()->failure && !has_failed(so_far(), wanted.variant))
       visit(choices, stage, round, -1 - repeat);
@@ -132,7 +132,7 @@ class Search {
   [[nodiscard]] Screening screening() const {
     std::map<std::string, results::Quality> qualities;
     for (const Choices& choices : entered_) {
-      const std::optional<std::string> like = examined_like(choices);
+      const std::optional<std::string> like = evaluated_like(choices);
       if (const auto quality = like ? history_.quality_of(*like) : std::nullopt)
         qualities[name(choices)] = *quality;
     }
@@ -231,7 +231,7 @@ class Search {
         .finals = plan_.rounds * (std::ssize(finalists) + (leaders.empty() ? 0 : 2)),
         .evaluations = std::ranges::count_if(
             finalists,
-            [&](const Choices& each) { return plan_.evaluations && !examined_.contains(each); }),
+            [&](const Choices& each) { return plan_.evaluations && !evaluated_.contains(each); }),
         .confirmations = plan_.confirms ? std::ssize(finalists) : 0};
     alternate(finalists, round);
     round += plan_.rounds;
@@ -284,7 +284,7 @@ class Search {
   bool stopped_ = false;
   std::optional<Choices> base_;
   std::vector<Choices> entered_, running_;
-  std::set<Choices> examined_;
+  std::set<Choices> evaluated_;
   std::map<Choices, VariantOutcome> fates_;
 };
 

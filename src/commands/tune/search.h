@@ -1,4 +1,6 @@
 #pragma once
+// Which variant to launch next. It has no I/O, and uses only the history, so a search that is given
+// an earlier one's history passes over what that has done.
 #include <functional>
 #include <string>
 #include <vector>
@@ -6,8 +8,6 @@
 #include "commands/tune/tuning.h"
 #include "config/recipe.h"
 
-// Which variant to launch next. It has no I/O, and goes by the logbook alone, so a search that is
-// given an earlier one's logbook passes over what that has done.
 namespace tokenpace::tune {
 
 using Choices = std::vector<std::size_t>;  // for each setting, the place of its option
@@ -44,7 +44,7 @@ std::vector<Choices> variants_around(const config::Recipe& recipe, const Choices
 std::vector<Choices> default_and_variants(const config::Recipe& recipe, bool grid);
 WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan);
 
-// `launch` must add to the logbook, or return false to stop. `command_of` is for the reader.
+// `launch` must add to the history, or return false to stop. `command_of` is for the reader.
 SearchProgress search(const config::Recipe& recipe, const SearchPlan& plan,
                       const LaunchHistory& history,
                       const std::function<bool(const LaunchRequest&)>& launch,

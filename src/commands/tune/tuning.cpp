@@ -25,7 +25,7 @@ results::Verdict of_capacity(const std::vector<const Launch*>& finals) {
   return all_are(results::Verdict::fail) ? results::Verdict::fail : results::Verdict::undecided;
 }
 
-// Each turn starts with an empty queue, so the turns taken together hide one that grows.
+// Each launch starts with an empty queue, so the launches taken together hide one that grows.
 void judge(RankedVariant& ranked_variant, const std::vector<const Launch*>& finals,
            const TuneRule& rule) {
   pick::Candidate& candidate = ranked_variant.candidate;

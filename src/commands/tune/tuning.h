@@ -1,4 +1,5 @@
 #pragma once
+// The outcome of a search of an engine's settings. docs/reference/tune.md gives the rules.
 #include <array>
 #include <map>
 #include <optional>
@@ -7,7 +8,6 @@
 
 #include "commands/tune/launch_history.h"
 
-// What a search of an engine's settings comes to. docs/reference/tune.md gives the rules.
 namespace tokenpace::tune {
 
 enum class Objective : std::uint8_t { latency, throughput, capacity, quality };
@@ -54,7 +54,7 @@ using Effects = std::map<LaunchMetric, stats::Ratio>;  // over the reference
 
 struct RankedVariant {
   VariantResult variant_result;
-  std::int64_t place = 0;  // among the entrants
+  std::int64_t place = 0;  // among the variants' results
   pick::Candidate candidate;
   std::int64_t launches = 0;
   std::optional<double> cold_start_ms, peak_mb, capacity;
@@ -71,7 +71,7 @@ struct Tuning {
   bool finished = false;
   std::vector<RankedVariant> ranked, undecided, excluded;
   std::vector<std::string> tied;  // with the winner
-  bool clearly_better = false;    // is the winner, than the reference, by the aim?
+  bool clearly_better = false;    // is the winner, than the reference, by the objective?
   std::vector<Launch> launches;
   std::vector<Warning> warnings;
 

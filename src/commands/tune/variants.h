@@ -1,4 +1,5 @@
 #pragma once
+// Turns a recipe and its flags into the command of each variant.
 #include <cstdint>
 #include <optional>
 #include <string>

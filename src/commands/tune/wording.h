@@ -1,11 +1,11 @@
 #pragma once
+// A search's findings in words, the same in every format.
 #include <string>
 #include <vector>
 
 #include "commands/tune/tuning.h"
 #include "results/render/headline.h"
 
-// A search's findings in words, the same in every format.
 namespace tokenpace::tune {
 
 std::string metric_title(LaunchMetric launch_metric);

@@ -1,5 +1,5 @@
-// The two things that a watch looks out for. docs/reference/watch.md gives the method.
 #pragma once
+// Detects a broken budget, and a rise in median latency. docs/design/alerts.md gives the method.
 #include <optional>
 #include <vector>
 

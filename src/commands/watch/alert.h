@@ -1,4 +1,5 @@
 #pragma once
+// An alert as a sentence and as a webhook's JSON, and a probe as a line of the log.
 #include <string>
 
 #include "commands/watch/monitor.h"

@@ -7,7 +7,7 @@ namespace tokenpace::watch {
 
 namespace chrono = std::chrono;
 
-void DailySpend::turn_to(WallTime now) {
+void DailySpend::advance_to(WallTime now) {
   // A clock that is put back does not bring a fresh day.
   const std::int64_t present = chrono::floor<chrono::days>(now).time_since_epoch().count();
   if (present > day || present < day - 1) today_usd = 0;

@@ -1,4 +1,5 @@
 #pragma once
+// The daily cap on what a watch spends.
 #include <optional>
 
 #include "base/clock.h"
@@ -14,7 +15,7 @@ struct DailySpend {
   std::int64_t day = 0;
   double today_usd = 0;  // with whatever is set aside for probes that have not ended
 
-  void turn_to(WallTime now);
+  void advance_to(WallTime now);
   [[nodiscard]] double left_usd() const;
   // When that much more may be spent: `now`, later today, or the next midnight.
   [[nodiscard]] WallTime when_affordable(double usd, WallTime now) const;

@@ -5,7 +5,7 @@
 namespace tokenpace::watch {
 
 void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
-  for (const WatchStatus::Station& watched : status.watched_targets) {
+  for (const WatchStatus::Target& watched : status.watched_targets) {
     const results::Metrics::Labels target{{"target", watched.info.conditions.target}};
     metrics.set("tokenpace_budget_broken", "1 while the budget is broken, or requests are failing.",
                 target, watched.told == Monitor::Told::budget ? 1 : 0);

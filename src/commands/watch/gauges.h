@@ -1,5 +1,5 @@
-// The metrics that only a watch has.
 #pragma once
+// The Prometheus metrics that only a watch has.
 #include "commands/watch/status_page.h"
 #include "results/export/metrics.h"
 

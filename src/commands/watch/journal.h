@@ -1,4 +1,5 @@
 #pragma once
+// The records and state that a watch has yet to store.
 #include <deque>
 #include <map>
 #include <optional>

@@ -1,4 +1,5 @@
 #pragma once
+// Turns one target's probes into alerts.
 #include <optional>
 #include <string>
 #include <vector>

@@ -1,4 +1,5 @@
 #pragma once
+// Calibrates one target, and sends its probes.
 #include <functional>
 #include <future>
 #include <optional>

@@ -26,12 +26,12 @@ results::ResultSummary summary_of(const store::Database& database, const Run& ru
   return results::summarise(info, observations);
 }
 
-// How things stand now comes before how they have stood.
+// The current status comes before the history.
 results::Headline headline_of(const WatchStatus& status, const results::RunSummary& summary) {
   results::Headline period = headline_of(summary);
   results::Headline now{"NO ALERT", results::Color::bold};
   for (const Told told : {Told::budget, Told::shift}) {
-    for (const WatchStatus::Station& watched : status.watched_targets) {
+    for (const WatchStatus::Target& watched : status.watched_targets) {
       if (watched.told != told) continue;
       if (now.sentences.empty())
         now = told == Told::budget ? results::Headline{"BROKEN", results::Color::red}
@@ -40,7 +40,7 @@ results::Headline headline_of(const WatchStatus& status, const results::RunSumma
     }
   }
   if (!now.sentences.empty()) return now;
-  for (const WatchStatus::Station& watched : status.watched_targets) {
+  for (const WatchStatus::Target& watched : status.watched_targets) {
     if (watched.unmeasured)
       return {"NOT MEASURED",
               results::Color::yellow,
@@ -96,7 +96,7 @@ void StatusPage::refresh() {
   if (!status) return;
   database_.reopen_if_replaced();
   results::RunSummary summary{.run = status->run};
-  for (const WatchStatus::Station& watched : status->watched_targets)
+  for (const WatchStatus::Target& watched : status->watched_targets)
     summary.results.push_back(summary_of(database_, status->run, watched.info));
 
   summary_ = std::move(summary);

@@ -1,4 +1,5 @@
 #pragma once
+// The current status of a watch, and its live page.
 #include <mutex>
 #include <optional>
 #include <string>
@@ -10,9 +11,9 @@
 
 namespace tokenpace::watch {
 
-// How a watch stands at one moment.
+// The status of a watch at one moment.
 struct WatchStatus {
-  struct Station {
+  struct Target {
     ResultInfo info;
     Monitor::Told told = Monitor::Told::nothing;
     bool shifted = false;
@@ -22,7 +23,7 @@ struct WatchStatus {
   };
   Run run;
   WallTime at;
-  std::vector<Station> watched_targets;
+  std::vector<Target> watched_targets;
   std::vector<store::WatchStore::StoredAlert> alerts;  // oldest first
   std::optional<double> today_usd, daily_usd;
   Duration every{};

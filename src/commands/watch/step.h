@@ -1,5 +1,5 @@
-// A probe or a calibration that is under way on a thread of its own.
 #pragma once
+// A probe or a calibration that is under way on a thread of its own.
 #include <atomic>
 #include <future>
 #include <mutex>

@@ -99,7 +99,7 @@ void Watch::restore() {
   }
   std::int64_t next_result = stored.empty() ? 0 : stored.back().index + 1;
   const WallTime at = world_.now();
-  spend_.turn_to(at);
+  spend_.advance_to(at);
   for (WatchedTarget& watched : watched_targets_) {
     watched.due = watched.planned_at = at;
     metrics_.introduce(watched.target, watched.monitor.clauses());
@@ -206,7 +206,7 @@ bool Watch::run() {
 
 // Returns when to look again.
 WallTime Watch::launch_what_is_due(WallTime at) {
-  spend_.turn_to(at);
+  spend_.advance_to(at);
   std::vector<WatchedTarget*> idle;
   for (WatchedTarget& watched : watched_targets_) {
     // The clock has been put back.
@@ -216,7 +216,7 @@ WallTime Watch::launch_what_is_due(WallTime at) {
     if (watched.due <= at) watched.make_room();
     if (watched.free()) idle.push_back(&watched);
   }
-  // The money goes to the one that has waited longest, however dear it is.
+  // The money goes to the one that has waited longest, however much it costs.
   std::ranges::sort(idle, {}, &WatchedTarget::due);
   WallTime next = WallTime::max();
   std::optional<WallTime> held_until;

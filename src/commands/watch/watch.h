@@ -1,4 +1,5 @@
 #pragma once
+// The main loop of `watch`, which schedules probes, stores them and raises alerts.
 #include <functional>
 #include <list>
 #include <optional>
@@ -35,7 +36,7 @@ struct WatchSettings {
   std::optional<std::pair<Target, net::Route>> webhook;
 };
 
-// The world around a watch. `interrupted` is called from several threads.
+// The clock, log and interrupts of a watch. `interrupted` is called from several threads.
 struct WatchWorld {
   enum class Kind : std::uint8_t { probe, warning, firing, resolved };
 

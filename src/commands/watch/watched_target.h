@@ -1,4 +1,5 @@
 #pragma once
+// The state of one target of a watch.
 #include <list>
 #include <optional>
 #include <string>
@@ -26,7 +27,6 @@ struct WatchedTargetState {
   std::string message;  // of the alert that is firing
 };
 
-// One target of a watch.
 struct WatchedTarget : WatchedTargetState {
   static constexpr std::size_t most_open = 16;
 

@@ -1,4 +1,5 @@
 #pragma once
+// Prometheus metrics of requests and budgets, for `watch` and the gateway.
 #include <map>
 #include <memory>
 #include <span>

@@ -1,4 +1,5 @@
 #pragma once
+// The HTTP server of a live page and its metrics.
 #include <functional>
 #include <string>
 #include <thread>

@@ -1,4 +1,5 @@
 #pragma once
+// Delivery of alerts to a webhook, with retries.
 #include <atomic>
 #include <condition_variable>
 #include <deque>

@@ -67,7 +67,7 @@ Dimension length_quartiles(const std::shared_ptr<Quartiles>& found) {
     if (counts.empty()) return std::string();
     const auto first = quartile == 0 ? counts.begin() : counts.upper_bound(ends.at(quartile - 1));
     const std::int64_t longest = quartile < 3 ? ends.at(quartile) : counts.rbegin()->first;
-    // Equal lengths are never parted, so one slice may stand for several quartiles.
+    // Equal lengths are never split, so one slice may stand for several quartiles.
     std::int64_t last = quartile;
     while (last < 3 && (last < 2 ? ends.at(last + 1) : counts.rbegin()->first) == longest) ++last;
     return fmt::format("Q{} ({})", range_text(quartile + 1, last + 1),

@@ -1,5 +1,5 @@
-// What requests can be told apart by: docs/reference/report.md lists the names.
 #pragma once
+// What requests can be told apart by: docs/reference/report.md lists the names.
 #include <functional>
 #include <map>
 #include <memory>

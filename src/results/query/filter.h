@@ -1,4 +1,5 @@
 #pragma once
+// The conditions of `report --where`.
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ struct Filter {
   [[nodiscard]] bool accepts(const Value& value) const;
 };
 
-// Commas part conditions. Throws Error.
+// Commas separate conditions. Throws Error.
 std::vector<Filter> parse_filters(std::string_view text, const Vocabulary& vocabulary);
 
 }  // namespace tokenpace::results

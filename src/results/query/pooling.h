@@ -1,5 +1,5 @@
-// What can be said of requests that come from several results.
 #pragma once
+// What can be said of requests that come from several results.
 #include <span>
 
 #include "results/query/dimension.h"

@@ -192,7 +192,7 @@ void Slicer::add(const Record& record) {
     subrequests_left_out_ += choice == Choice::subrequest ? 1 : 0;
     return;
   }
-  // A slice's time is the sum of its stretches, so 09:00 on two days is two hours and not a day.
+  // A slice's time is the sum of its periods, so 09:00 on two days is two hours and not a day.
   std::pair<std::int64_t, std::int64_t> stretch{place.round, 0};
   if (period_ > 0s) {
     const auto& offset = vocabulary_.utc_offset;
@@ -220,7 +220,7 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) cons
   // Whoever chooses requests by a condition asks about those, and not about the whole sweep.
   if (!filters_.empty())
     std::erase_if(info.notes, [](const Warning& note) { return note.code == unrun_points_code; });
-  // A search is its points, all of them, under the budget that chose them.
+  // A capacity is reported only with all the loads tried, under the budget that chose them.
   info.conditions.capacity_role.reset();
   if (budget_ && judged && info.conditions.purpose != Purpose::eval) {
     info.conditions.budget = budget_;
@@ -236,7 +236,7 @@ bool Slicer::holds_failures_apart(const ResultSummary& result) const {
   return false;
 }
 
-// A failure that lacks what the slices go by may belong to any, so each answers for its share.
+// A failure that lacks what the slices go by may belong to any, so each is charged its share.
 void Slicer::withhold_flattered_passes(std::vector<ResultSummary>& results) const {
   std::int64_t apart = 0;
   std::int64_t succeeded = 0;
@@ -255,7 +255,7 @@ void Slicer::withhold_flattered_passes(std::vector<ResultSummary>& results) cons
                                                          share * static_cast<double>(strays)));
   }
   if (!flattered) return;
-  // All of them, or those that were left would pass for the whole.
+  // All of them, or the remaining ones would be mistaken for the whole.
   for (ResultSummary* result : passed) {
     result->judgement.reset();
     result->chosen_by_outcome = true;

@@ -1,5 +1,5 @@
-// Regroups stored records into the results of a report. docs/reference/report.md gives the rules.
 #pragma once
+// Regroups stored records into the results of a report. docs/reference/report.md gives the rules.
 #include <map>
 #include <vector>
 
@@ -49,7 +49,7 @@ class Slicer {
   Vocabulary vocabulary_;
   std::vector<Dimension> by_;
   std::vector<Filter> filters_;
-  Duration period_{};  // the shortest of the clock's that parts requests
+  Duration period_{};  // the shortest clock period that requests are grouped by
 
   std::map<Key, Group> groups_;
   std::int64_t failures_left_out_ = 0, subrequests_left_out_ = 0;

@@ -30,7 +30,7 @@ const Distribution& wait_of(const ResultSummary& result) {
   return result.ttfo_ms.n > 0 ? result.ttfo_ms : result.ttft_ms;
 }
 
-// Of the results that have no verdict to tell of them.
+// Sentences on results that have no verdict, and yet prevent a pass.
 std::vector<std::string> unjudged_faults(const RunSummary& summary) {
   constexpr std::size_t most = 3;
   const std::vector<std::string> labels = labels_of(summary);

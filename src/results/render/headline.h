@@ -1,5 +1,5 @@
-// What a whole run or report comes to, in words that every format shares.
 #pragma once
+// The verdict, facts and warnings at the top of a run or report, in words that every format shares.
 #include <string>
 #include <vector>
 

@@ -1,11 +1,11 @@
 #pragma once
+// What the commands' JSON has in common.
 #include <cmath>
 #include <optional>
 
 #include "base/json_writer.h"
 #include "results/summary/summary.h"
 
-// What the commands' JSON has in common.
 namespace tokenpace::results {
 
 // These drop the digits that only floating point made up.

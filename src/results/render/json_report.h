@@ -1,4 +1,5 @@
 #pragma once
+// A run's summary as JSON.
 #include <string>
 
 #include "results/summary/summary.h"

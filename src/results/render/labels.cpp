@@ -29,7 +29,7 @@ std::string role_text(const Conditions& conditions) {
   return std::array{"", "again", "at p99", "at p99, again"}.at(static_cast<std::size_t>(role));
 }
 
-// What parts the results of one route and target.
+// What distinguishes the results of one route and target.
 std::string call_text(const Conditions& conditions) {
   if (!conditions.route || conditions.target == no_target) return "";
   std::vector<std::string> parts;
@@ -75,7 +75,7 @@ Traits varying_traits(std::span<const ResultSummary> results) {
     return own.route && budgets.try_emplace(own.route, own.budget).first->second != own.budget;
   });
   const Conditions& conditions = results.front().info.conditions;
-  if (conditions.capacity_role) varies.set(conditions.rate ? trait::rate : trait::callers);
+  if (conditions.capacity_role) varies.set(conditions.rate ? trait::rate : trait::concurrency);
   return varies;
 }
 
@@ -83,11 +83,11 @@ std::string label_of(const ResultInfo& info, const Traits& shown) {
   if (info.slice && !info.slice->label.empty()) return info.slice->label;
   const auto traits = traits_of(info);
   std::vector<std::string> parts;
-  // An arm of an experiment goes by its purpose, and a step by its load too.
+  // A stage of an experiment is named by its purpose, and a load step by its load too.
   const std::optional<Purpose>& purpose = info.conditions.purpose;
   for (std::size_t i = 0; i < traits.size(); ++i) {
     const bool tells = !purpose || i <= trait::target || i == trait::role ||
-                       (i == trait::callers && purpose == Purpose::step) ||
+                       (i == trait::concurrency && purpose == Purpose::step) ||
                        (i == trait::input && purpose == Purpose::lengths);
     if (shown[i] && tells && !traits.at(i).empty()) parts.push_back(traits.at(i));
   }

@@ -1,5 +1,5 @@
-// What sets each result apart from the others that are shown with it.
 #pragma once
+// The conditions that distinguish a result from the others that are shown with it.
 #include <bitset>
 #include <string>
 #include <vector>
@@ -16,7 +16,7 @@ enum Trait : std::uint8_t {
   call,
   budget,
   rate,
-  callers,
+  concurrency,
   input,
   output,
   cache,
@@ -29,7 +29,7 @@ enum Trait : std::uint8_t {
 using Traits = std::bitset<trait::count>;
 
 Traits varying_traits(std::span<const ResultSummary> results);
-// Such as "sim/fast, 8 at a time, 2,000 in". A slice has the label of its keys.
+// Such as "sim/fast, concurrency 8, 2,000 in". A slice has the label of its keys.
 std::string label_of(const ResultInfo& info, const Traits& shown);
 std::vector<std::string> labels_of(const RunSummary& summary);
 std::vector<std::string> labels_of(std::span<const Conditions> points);

@@ -172,7 +172,7 @@ std::string capacity_sentence(const Capacity& capacity, const RunSummary& summar
   const Traits shown = varying_traits(summary.results)
                            .set(trait::target)
                            .reset(trait::role)
-                           .reset(capacity.by_rate() ? trait::rate : trait::callers);
+                           .reset(capacity.by_rate() ? trait::rate : trait::concurrency);
   const std::string who = label_of({.conditions = capacity.conditions}, shown);
   const std::string budget = capacity.conditions.budget.value_or("");
   const Bracket& found = capacity.as_budgeted;

@@ -1,11 +1,11 @@
 #pragma once
+// Several results side by side: targets, sweeps, warm against cold, a search for the capacity.
 #include <string>
 
 #include "results/render/style.h"
 #include "results/summary/capacity.h"
 #include "results/summary/summary.h"
 
-// Several results side by side: targets, sweeps, warm against cold, a search for the capacity.
 namespace tokenpace::results {
 
 constexpr std::string_view overview_alignment = "lrrrrrrl";

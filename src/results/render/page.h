@@ -1,6 +1,6 @@
+#pragma once
 // One HTML file that holds its own script, style and figures. web/src/data.ts describes the
 // figures.
-#pragma once
 #include <string>
 #include <string_view>
 #include <vector>

@@ -178,7 +178,7 @@ void write_views(JsonWriter& json, const RunSummary& summary,
     };
     json.begin_object().text("label", names.at(i));
     json.text("length_series", label_less({trait::input, trait::cache, trait::role}));
-    json.text("load_series", label_less({trait::rate, trait::callers, trait::role}));
+    json.text("load_series", label_less({trait::rate, trait::concurrency, trait::role}));
     write_facts(json, facts_of(result.info));
     write_curves(json.key("curves"), result);
     write_charts(json, result.charts, summary.results.size());

@@ -1,4 +1,5 @@
 #pragma once
+// The chart data that a page holds for each result.
 #include <string>
 #include <vector>
 

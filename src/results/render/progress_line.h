@@ -1,4 +1,5 @@
 #pragma once
+// The progress line of a measurement.
 #include <string>
 
 #include "results/render/style.h"

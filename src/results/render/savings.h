@@ -1,4 +1,5 @@
 #pragma once
+// What the gateway's techniques saved, for the terminal.
 #include <span>
 #include <string>
 

@@ -1,6 +1,5 @@
-// What a budget asks, and where a result fell short of it, in words for someone who has not met
-// the budget's own notation.
 #pragma once
+// A budget, and how a result missed it, in words for a reader who does not know the budget syntax.
 #include <string>
 
 #include "results/summary/summary.h"

@@ -1,4 +1,5 @@
 #pragma once
+// A run's estimated tokens and cost, in words.
 #include <span>
 #include <string>
 

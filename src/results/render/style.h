@@ -1,4 +1,5 @@
 #pragma once
+// Colour, wrapping and columns for a terminal.
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -7,7 +8,6 @@
 
 #include "base/text.h"
 
-// Colour, wrapping and columns for a terminal.
 namespace tokenpace::results {
 
 enum class Color : std::uint8_t { plain, bold, dim, green, red, yellow, cyan };

@@ -1,5 +1,5 @@
-// A report as a table, for a terminal, a comment or a spreadsheet.
 #pragma once
+// A report as a table, for a terminal, a comment or a spreadsheet.
 #include <string>
 
 #include "results/render/style.h"

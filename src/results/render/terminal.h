@@ -1,11 +1,11 @@
 #pragma once
+// A result for people to read. The conditions can be shown before it is measured.
 #include <string>
 
 #include "base/error.h"
 #include "results/render/style.h"
 #include "results/summary/summary.h"
 
-// A result for people to read. The conditions can be shown before it is measured.
 namespace tokenpace::results {
 
 std::string render_heading(const Conditions& conditions, const Style& style);  // less the limits

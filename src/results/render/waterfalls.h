@@ -1,4 +1,5 @@
 #pragma once
+// The timeline of a task's calls, for the terminal.
 
 #include <span>
 #include <string>

@@ -1,9 +1,9 @@
 #pragma once
+// Findings in words, the same in every format.
 #include <string>
 
 #include "results/summary/summary.h"
 
-// Findings in words, the same in every format.
 namespace tokenpace::results {
 
 std::string metric_title(Metric metric);                 // "First token"

@@ -1,4 +1,5 @@
 #pragma once
+// The highest load that passes a budget, read from the results of a search for it.
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -6,7 +7,6 @@
 
 #include "results/summary/summary.h"
 
-// The highest load that passes a budget, read from the results of a search for it.
 namespace tokenpace::results {
 
 struct CapacityPoint {

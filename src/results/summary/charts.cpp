@@ -105,7 +105,7 @@ std::vector<LengthBand> lengths_of(const Observations& observations) {
   return lengths;
 }
 
-// One from each stretch, at random: a fixed stride could fall in step with the load.
+// One from each equal part, at random: a fixed stride could fall in step with the load.
 std::vector<Sample> dots_of(const std::deque<Sample>& samples) {
   const std::size_t count = std::min(samples.size(), Charts::most_dots);
   std::vector<Sample> dots;

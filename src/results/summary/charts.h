@@ -1,5 +1,5 @@
-// What the pictures of a result are drawn from. Its size does not grow with the requests.
 #pragma once
+// The data behind a result's charts. Its size does not grow with the number of requests.
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -35,7 +35,7 @@ struct Charts {
   std::vector<Period> periods;  // `index` times `period` is when each begins
   std::vector<Period> week;     // for a watch, or where the requests span over a day
   std::vector<LengthBand> lengths;
-  std::vector<Sample> dots;  // all, or a fair draw in send order
+  std::vector<Sample> dots;  // all, or a random sample in send order
   Slowest slowest;
 };
 

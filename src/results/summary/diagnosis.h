@@ -1,4 +1,5 @@
 #pragma once
+// The likely cause of a failed request, and its fix.
 #include <cstdint>
 #include <string>
 

@@ -1,10 +1,10 @@
 #pragma once
+// What makes two results unfair to compare.
 #include <string>
 #include <vector>
 
 #include "model/run.h"
 
-// What makes two results unfair to compare.
 namespace tokenpace::results {
 
 bool is_of_the_workload(std::string_view condition);

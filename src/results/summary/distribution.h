@@ -1,4 +1,5 @@
 #pragma once
+// The percentiles of one metric, with their intervals.
 #include <array>
 #include <cmath>
 #include <deque>

@@ -1,4 +1,5 @@
 #pragma once
+// The tokens and cost that a run is expected to take, before anything is sent.
 #include <optional>
 #include <string>
 

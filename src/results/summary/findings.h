@@ -1,4 +1,5 @@
 #pragma once
+// The checks that give a result its warnings.
 #include <fmt/format.h>
 
 #include <optional>
@@ -10,7 +11,7 @@
 
 namespace tokenpace::results {
 
-// A result being looked over, and the warnings that it has earned so far.
+// A result that is being checked, and its warnings so far.
 struct Findings {
   const ResultSummary& summary;
   const Observations& observations;

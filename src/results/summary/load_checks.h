@@ -1,11 +1,11 @@
 #pragma once
+// Checks that the load which was sent is the one that the conditions state.
 #include <cstdint>
 #include <optional>
 
 #include "model/run.h"
 #include "results/summary/observations.h"
 
-// Was the load the one that the conditions state?
 namespace tokenpace::results {
 
 // Did most requests meet it, and not a ramp's lighter load or an empty server?
@@ -13,7 +13,7 @@ bool reached_full_load(const Conditions& conditions, const Observations& observa
 
 // The share of the load that was lost to waiting for the user's quota.
 double paced_share(const Conditions& conditions, const Observations& observations);
-// Was that so much that the load was another? One caller is one caller however it pauses.
+// Was that enough to change the load? Concurrency 1 stays the same load however it pauses.
 bool held_back(const Conditions& conditions, const Observations& observations);
 
 // By how many milliseconds each second an open loop's requests grew slower, where they did so all
@@ -26,7 +26,7 @@ bool is_queueing(const Conditions& conditions, const Observations& observations)
 
 // Did the generator fall so far behind that the load or the times are not what they seem?
 struct ClientStrain {
-  double lost_load = 0;         // the share of the callers' time spent waiting for the generator
+  double lost_load = 0;  // the share of the virtual users' time spent waiting for the generator
   std::int64_t late_reads = 0;  // requests whose times may be off by a part that shows
   bool overloaded = false;
 };

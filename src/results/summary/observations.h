@@ -1,4 +1,5 @@
 #pragma once
+// Collects the records of one result into samples and counts.
 #include <deque>
 #include <map>
 #include <optional>

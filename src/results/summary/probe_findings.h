@@ -1,7 +1,6 @@
 #pragma once
 // What the stall probes showed while a load was paused. A probe is quicker than the load's own
-// requests, so it is measured against other probes, and against the room that the load had to
-// spare.
+// requests, so it is measured against other probes, and against the load's margin to the budget.
 #include <cstdint>
 
 #include "model/budget.h"
@@ -12,7 +11,7 @@ namespace tokenpace::results {
 struct ProbeFindings {
   enum class State : std::uint8_t {
     watching,
-    clear,     // they vouch for the time in which the load was paused
+    clear,     // they show no stall while the load was paused
     stalling,  // they cannot, so the load itself must run for the whole period
   };
 

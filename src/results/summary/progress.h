@@ -1,4 +1,5 @@
 #pragma once
+// The state of a measurement that is under way, for the progress line.
 #include <cstdint>
 #include <optional>
 
@@ -7,7 +8,6 @@
 
 namespace tokenpace::results {
 
-// A measurement under way.
 struct Progress {
   enum class Phase : std::uint8_t {
     calibrating,

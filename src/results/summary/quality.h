@@ -1,4 +1,5 @@
 #pragma once
+// A model's share of right answers, and the tests that compare it.
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,7 +13,7 @@ namespace tokenpace::results {
 struct Quality {
   double value = 0;
   std::map<std::int64_t, bool> grades;  // by case; empty for the user's figure
-  std::int64_t cases = 0;               // in the file, which an exam that ended early did not reach
+  std::int64_t cases = 0;  // in the file, which an evaluation that ended early did not reach
 
   [[nodiscard]] std::int64_t right() const;
   [[nodiscard]] stats::Interval interval() const;

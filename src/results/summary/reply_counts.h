@@ -1,11 +1,11 @@
 #pragma once
+// Counts of the successful replies that have each trait that a warning may be about.
 #include <cstdint>
 
 #include "model/record.h"
 
 namespace tokenpace::results {
 
-// How many of a result's successful replies have each trait that a warning may be about.
 struct ReplyCounts {
   void add(const Record& record);
 

@@ -1,3 +1,4 @@
+// Warnings about the replies: the cache, the stream, the token counts and the lengths.
 #include <algorithm>
 #include <cmath>
 

@@ -1,3 +1,4 @@
+// Warnings about the run: its ending, its load, its failures and its size.
 #include <algorithm>
 #include <cmath>
 

@@ -1,4 +1,5 @@
 #pragma once
+// The compact form of a record that the analysis keeps in memory.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>

@@ -1,4 +1,5 @@
 #pragma once
+// Totals of what the gateway's techniques saved.
 #include <cstdint>
 #include <map>
 #include <optional>

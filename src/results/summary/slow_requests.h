@@ -1,6 +1,6 @@
+#pragma once
 // Counts the requests that took several times the median. A few dozen of them show a worse tail
 // long before a percentile's interval can.
-#pragma once
 #include <array>
 #include <cstdint>
 #include <vector>

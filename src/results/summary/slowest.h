@@ -1,4 +1,5 @@
 #pragma once
+// Keeps the slowest requests of a result, for its page.
 #include <vector>
 
 #include "model/record.h"

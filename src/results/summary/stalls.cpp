@@ -147,7 +147,7 @@ class StallFinder {
   const Conditions& conditions_;
   bool of_first_, of_whole_;
   double usual_ms_ = 0;              // for a whole reply, or task, that met the clause
-  double spacing_ms_ = 0;            // between two requests of one caller
+  double spacing_ms_ = 0;            // between two requests of one virtual user
   std::vector<double> answered_at_;  // the first tokens of the requests that met it
 };
 

@@ -1,5 +1,5 @@
 #pragma once
-// Coordinated omission: a caller that waits for a stalled server sends nothing meanwhile, so the
+// Coordinated omission: a virtual user sends nothing while it waits for a stalled server, so the
 // requests that would have missed the budget are never measured. This counts them.
 #include <cstdint>
 #include <deque>
@@ -10,7 +10,7 @@
 
 namespace tokenpace::results {
 
-// The stretches in which requests waited past a clause's limit and no other was answered in time.
+// The periods in which requests waited past a clause's limit and no other was answered in time.
 struct Stalls {
   std::int64_t count = 0;
   double longest_ms = 0;

@@ -200,7 +200,8 @@ std::optional<Verdict> verdict_of(std::span<const ResultSummary> results) {
   return worst;
 }
 
-// A gateway files its refusals apart. Those with a 4xx are its clients' own mistakes.
+// A gateway stores its refusals as separate results. Those with a 4xx are its clients' own
+// mistakes.
 bool only_turned_away(const ResultSummary& summary) {
   return summary.info.conditions.target == no_target &&
          std::ranges::all_of(summary.failures, [](const Failure& failure) {

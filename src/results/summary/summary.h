@@ -1,4 +1,5 @@
 #pragma once
+// The summary of a run that every output format shows.
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -15,7 +16,6 @@
 #include "results/summary/waterfall.h"
 #include "stats/percentile.h"
 
-// The one account of a run that every output format shows.
 namespace tokenpace::results {
 
 // Equal bins from `low` to `high`; the last also holds whatever lies above.

@@ -1,4 +1,5 @@
 #pragma once
+// The duration of tasks that passed through the gateway.
 #include <cstdint>
 #include <string_view>
 #include <unordered_map>

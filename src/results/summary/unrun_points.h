@@ -1,6 +1,6 @@
-// The note by which a stored sweep tells that it stopped short of its plan. Each point is saved
-// with one as it starts, so that it is there even if the run is killed, and loses it to the next.
 #pragma once
+// The note by which a stored sweep tells that it stopped early. Each point is saved
+// with one as it starts, so that it is there even if the run is killed, and loses it to the next.
 #include <span>
 #include <string_view>
 

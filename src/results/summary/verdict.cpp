@@ -131,7 +131,7 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
 // Larger for the clause that better explains the verdict.
 std::tuple<Verdict, bool, double> weight_of(const ClauseVerdict& clause) {
   if (clause.verdict != Verdict::undecided) {
-    // Failed requests miss every clause, so where too many failed, that is the story.
+    // Failed requests miss every clause, so where too many failed, that is the reason to report.
     const bool failures =
         clause.verdict == Verdict::fail && clause.clause.metric == Metric::success;
     return {clause.verdict, failures, miss_rate(clause) / clause.clause.allowed_miss_rate()};
@@ -159,7 +159,7 @@ Judgement judge_samples(const Budget& budget, const std::deque<Sample>& samples,
   return judgement;
 }
 
-// Was the server watched for long enough? Between its turns, or while it is paused, a load is not.
+// Was the server watched for long enough? Time between rounds, or in a pause, does not count.
 bool covers_its_period(const Judgement& judgement, const Observations& observations,
                        const Conditions& conditions) {
   const Duration least = from_ms(conditions.min_period_ms.value_or(0));

@@ -1,4 +1,5 @@
 #pragma once
+// Judges a result against its budget: pass, fail or undecided.
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -69,11 +70,11 @@ struct Judgement {
   }
 };
 
-// docs/reference/verdicts.md gives the method.
+// docs/design/statistics.md gives the method.
 Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks,
                 const Conditions& conditions);
 
-// Marks the clauses that passed on flattering figures, and takes back a pass that rested on one.
+// Marks the clauses that passed on optimistic figures, and takes back a pass that rested on one.
 void discount_flattered(Judgement& judgement, const std::function<bool(const Clause&)>& flattered);
 
 // The limits on a wait. Where even a stall probe misses them, so would any request.

@@ -1,4 +1,5 @@
 #pragma once
+// How much a warm prefix cache shortened the median time to first token.
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -7,7 +8,6 @@
 
 namespace tokenpace::results {
 
-// What a warm prefix did for the median time to first token.
 struct WarmGain {
   std::size_t result = 0;  // the warm one's place among the run's
   double cold_ttft_ms = 0, warm_ttft_ms = 0;

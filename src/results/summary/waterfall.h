@@ -1,4 +1,5 @@
 #pragma once
+// Where the time of a task went, from the requests that a gateway saw of it.
 
 #include <cstdint>
 #include <map>
@@ -10,7 +11,6 @@
 
 #include "model/record.h"
 
-// Where the time of a task went, from the requests that a gateway saw of it.
 namespace tokenpace::results {
 
 struct Stage {
@@ -61,7 +61,7 @@ struct Waterfall {
   }
 };
 
-// Chooses the tasks to show: the latest that have more to them than one call. Tenants take turns,
+// Chooses the tasks to show: the latest that have more to them than one call. Tenants alternate,
 // so that a busy one does not fill the list.
 class LatestTasks {
  public:

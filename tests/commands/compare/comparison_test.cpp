@@ -9,7 +9,7 @@ namespace {
 
 using Source = MadeUpServer;
 
-// One side of a run that measured two targets in turns.
+// One side of a run that measured two targets alternately.
 std::vector<ComparedSide> run_of(const Source& source, Random& random,
                                  std::int64_t requests = 300) {
   return {stored_run(source, random, requests)};

@@ -43,14 +43,14 @@ class Explain : public testing::Test {
     }
   }
 
-  void add_idle_arms() {
+  void add_idle_stages() {
     add({.purpose = Purpose::alone}, 1'000, 60);
     add({.purpose = Purpose::lengths}, 48, 30);
     add({.purpose = Purpose::lengths}, 500, 30);
   }
 
   [[nodiscard]] Explanation explained() const {
-    Explanation found = explain_wait(log.arms(results), 95).value_or(Explanation{});
+    Explanation found = explain_wait(log.stages(results), 95).value_or(Explanation{});
     for (const Split& split : {found.mean, found.tail}) {
       double sum = 0;
       for (const auto& part : split.parts_ms) sum += part.value_or(0);
@@ -77,7 +77,7 @@ TEST_F(Explain, SplitsFifteenHundredMillisecondsIntoItsThreeParts) {
   round_trip_ms = 300;
   fixed_ms = 0;
   ms_per_token = 0.8;
-  add_idle_arms();
+  add_idle_stages();
   add({.concurrency = 6, .purpose = Purpose::loaded}, 1'000, 100,
       [](Record& record) { delay(record, 400); });
   const Explanation found = explained();
@@ -89,7 +89,7 @@ TEST_F(Explain, SplitsFifteenHundredMillisecondsIntoItsThreeParts) {
 }
 
 TEST_F(Explain, WhereMostOfTheWaitIsQueueAFasterModelIsNotTheAdvice) {
-  add_idle_arms();
+  add_idle_stages();
   add({.concurrency = 6, .purpose = Purpose::loaded}, 1'000, 100,
       [](Record& record) { delay(record, 225); });
   EXPECT_EQ(explained().advice.front().code, "more_replicas");
@@ -98,7 +98,7 @@ TEST_F(Explain, WhereMostOfTheWaitIsQueueAFasterModelIsNotTheAdvice) {
 
 TEST_F(Explain, FollowsAPrefillThatIsNotLinear) {
   bend = 0.0005;
-  add_idle_arms();
+  add_idle_stages();
   const Explanation found = explained();
   EXPECT_NEAR(found.mean.ms(Part::prefill), 600, 20);
   EXPECT_NEAR(
@@ -241,7 +241,7 @@ TEST_F(Explain, AProvidersSlowModelListIsNotTheNetwork) {
 }
 
 TEST_F(Explain, NamesTheUsersOwnCapAndRefusalsUnderLoad) {
-  add_idle_arms();
+  add_idle_stages();
   add({.concurrency = 2, .rate = 10, .purpose = Purpose::loaded}, 1'000, 50, [](Record& record) {
     record.cap_wait_ms = 900;
     delay(record, 900);
@@ -305,11 +305,11 @@ TEST_F(Explain, FindsASlowHourOfTheDay) {
 
 TEST_F(Explain, APredictionReachesOnlyAsFarAsTheStoredLengthsDo) {
   add({}, 1'000, 30);
-  EXPECT_NEAR(tokens::predict(log.arms(results), 1'100, 101).total_ms.value_or(0), 650, 5);
-  EXPECT_EQ(tokens::predict(log.arms(results), 3'000, 101).ttft_ms, std::nullopt);
+  EXPECT_NEAR(tokens::predict(log.stages(results), 1'100, 101).total_ms.value_or(0), 650, 5);
+  EXPECT_EQ(tokens::predict(log.stages(results), 3'000, 101).ttft_ms, std::nullopt);
   add({}, 2'000, 30);
-  EXPECT_NEAR(tokens::predict(log.arms(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
-  EXPECT_EQ(tokens::predict(log.arms(results), 100'000, 101).ttft_ms, std::nullopt);
+  EXPECT_NEAR(tokens::predict(log.stages(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
+  EXPECT_EQ(tokens::predict(log.stages(results), 100'000, 101).ttft_ms, std::nullopt);
 }
 
 TEST(EngineMetrics, GiveTheMeanBetweenTwoReadingsOverAllLabels) {

@@ -124,7 +124,7 @@ TEST(Search, TheReferenceIsForgivenOneCrashButNotTwo) {
   }
 }
 
-TEST(Search, AFastVariantThatAnswersWorseLosesUnlessOnlyAFloorIsAsked) {
+TEST(Search, AFastVariantThatAnswersWorseLosesUnlessOnlyAMinimumIsAsked) {
   const PaperEngine engine{
       .options = {{"a=1", {.first_output = 0.4, .right = 0.7}}, {"b=1", {0.7}}}};
   config::Recipe recipe = paper_recipe(2);

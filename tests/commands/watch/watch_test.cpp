@@ -109,12 +109,12 @@ TEST_F(Watching, CarriesOnItsRunAndPrunesOnlyThat) {
 
 TEST(DailySpend, AClockThatIsPutBackBringsNoFreshDay) {
   DailySpend spend{.daily_usd = 1};
-  spend.turn_to(midnight);
+  spend.advance_to(midnight);
   spend.today_usd = 1;
-  spend.turn_to(midnight - 1min);
-  spend.turn_to(midnight + 23h);
+  spend.advance_to(midnight - 1min);
+  spend.advance_to(midnight + 23h);
   EXPECT_EQ(spend.when_affordable(0.1, midnight + 23h), midnight + 24h);
-  spend.turn_to(midnight + 24h);
+  spend.advance_to(midnight + 24h);
   EXPECT_EQ(spend.left_usd(), 1);
 }
 

@@ -74,7 +74,7 @@ TEST(Stalls, AServerThatTurnsSlowInsideTheMinuteFails) {
   }
 }
 
-TEST(Stalls, OneCallerCannotTellAFreezeFromASlowRequest) {
+TEST(Stalls, ConcurrencyOneCannotTellAFreezeFromASlowRequest) {
   const StallingServer server{.first_token = 20ms, .stream = 20ms, .freeze = 2s, .every = 4s};
   const ResultSummary result = one_run(server, for_a_time(1, 20s));
   const ClauseVerdict& clause = result.judgement->clauses.front();
@@ -87,14 +87,14 @@ TEST(Stalls, OneCallerCannotTellAFreezeFromASlowRequest) {
               HasSubstr("At concurrency 1, a stall looks like a slow request"));
 }
 
-TEST(Stalls, SeveralCallersHeldTogetherShowThatTheServerFroze) {
+TEST(Stalls, SeveralRequestsHeldTogetherShowThatTheServerFroze) {
   const StallingServer server{.first_token = 20ms, .stream = 20ms, .freeze = 2s, .every = 4s};
   const ResultSummary result = one_run(server, for_a_time(4, 30s));
   EXPECT_EQ(result.judgement->verdict, Verdict::fail);
   EXPECT_THAT(verdict_sentence(result), HasSubstr("stalls, and so misses"));
 }
 
-TEST(Stalls, AFreezeInTheMiddleOfEveryCallersStreamIsNoPass) {
+TEST(Stalls, AFreezeInTheMiddleOfEveryOpenStreamIsNoPass) {
   const StallingServer server{.first_token = 10ms, .stream = 2s, .freeze = 3s, .every = 15s};
   EXPECT_EQ(run_stall_trials(server, for_a_time(4, 2min), 5, 1).pass, 0);
 }
