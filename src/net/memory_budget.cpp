@@ -36,7 +36,9 @@ void MemoryBudget::add(std::uint64_t tenant, std::size_t bytes) {
 void MemoryBudget::remove(std::uint64_t tenant, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
   used_ -= bytes;
-  if ((held_[tenant] -= bytes) == 0) held_.erase(tenant);
+  std::size_t& held = held_[tenant];
+  held -= bytes;
+  if (held == 0) held_.erase(tenant);
 }
 
 bool Reservation::change(std::size_t bytes, const MemoryBudget::Use* use) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <memory>
 #include <utility>
 
 #include "base/hash.h"
@@ -28,8 +29,9 @@ std::optional<Resource> resource_in(std::string_view text) {
   std::array<std::uint64_t, 5> numbers{};
   if (parts.size() < numbers.size()) return std::nullopt;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    const char* end = parts[i].data() + parts[i].size();
-    if (std::from_chars(parts[i].data(), end, numbers.at(i), 16).ec != std::errc())
+    if (std::from_chars(std::to_address(parts[i].begin()), std::to_address(parts[i].end()),
+                        numbers.at(i), 16)
+            .ec != std::errc())
       return std::nullopt;
   }
   if (!std::in_range<std::int64_t>(numbers[3])) return std::nullopt;

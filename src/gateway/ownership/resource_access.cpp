@@ -142,7 +142,10 @@ std::vector<Resource> ResourceTracker::read(std::string_view bytes, const Upstre
       continue;
     made.push_back({id, owner_, hash_of(from.target.name), wall_now().time_since_epoch() / 1us,
                     found.is_subject ? subject_ == Subject::lasting : found.lasting});
-    if (found.holds_results) made.emplace_back(Resource(made.back())).id = results_mark(found.id);
+    if (!found.holds_results) continue;
+    Resource mark = made.back();
+    mark.id = results_mark(found.id);
+    made.push_back(mark);
   }
   return made;
 }

@@ -24,7 +24,7 @@ bool names_stored_state(const RequestContext& context) {
 
 bool lacks_the_model(const UpstreamRequest& upstream_request, const RequestContext& context) {
   return upstream_request.error_cause == ErrorCause::model &&
-         !(upstream_request.status == 404 && names_stored_state(context));
+         (upstream_request.status != 404 || !names_stored_state(context));
 }
 
 // Was it asked for a model that the client chose?

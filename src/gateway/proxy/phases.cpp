@@ -96,7 +96,7 @@ void shape(Worker& worker, RequestContext& context) {
 
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
                                          const Key* key, net::Responder& responder) {
-  SharedState& shared_state = worker.shared_state();
+  const SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
   auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
   std::optional<Problem> problem = read_call(*context, shared_state.resources);

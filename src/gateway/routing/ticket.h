@@ -44,7 +44,9 @@ class RetryBudget {
 
   void earn(std::uint64_t tenant) {
     const auto found = spent_.find(tenant);
-    if (found != spent_.end() && (found->second -= earned_by_a_request) <= 0) spent_.erase(found);
+    if (found == spent_.end()) return;
+    found->second -= earned_by_a_request;
+    if (found->second <= 0) spent_.erase(found);
   }
 
   bool take(std::uint64_t tenant) {

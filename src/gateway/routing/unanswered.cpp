@@ -1,6 +1,7 @@
 #include "gateway/routing/unanswered.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "gateway/routing/health.h"
 
@@ -45,7 +46,7 @@ bool Unanswered::has_room_for(const Request& request) const {
   const auto alike = std::ranges::count_if(requests_, [&](const Request& each) {
     return each.tenant == request.tenant && each.thinks == request.thinks;
   });
-  return requests_.size() < most_requests && static_cast<std::size_t>(alike) < most_of_a_tenant;
+  return requests_.size() < most_requests && std::cmp_less(alike, most_of_a_tenant);
 }
 
 void Unanswered::make_test(Request& request, Duration patience) {

@@ -165,21 +165,21 @@ TEST(RecentRequests, LeavesOutTheHighestRanksWhereNotAllGroupsFit) {
 }
 
 TEST(BoundedQueue, ATenantThatFloodsItLosesOnlyItsOwnItems) {
-  BoundedQueue<TenantId> mailbox(100);
-  for (int i = 0; i < 1'000; ++i) mailbox.put(TenantId{bob}, 1, bob);
-  for (int i = 0; i < 50; ++i) mailbox.put(TenantId{alice}, 1, alice);
-  EXPECT_EQ(mailbox.dropped(alice), 0);
-  EXPECT_EQ(mailbox.dropped(bob), 900);
-  EXPECT_EQ(mailbox.dropped(), 900);
+  BoundedQueue<TenantId> queue(100);
+  for (int i = 0; i < 1'000; ++i) queue.put(+bob, 1, bob);
+  for (int i = 0; i < 50; ++i) queue.put(+alice, 1, alice);
+  EXPECT_EQ(queue.dropped(alice), 0);
+  EXPECT_EQ(queue.dropped(bob), 900);
+  EXPECT_EQ(queue.dropped(), 900);
 
   for (TenantId tenant = 3; tenant < 100; ++tenant) {
-    for (int i = 0; i < 100; ++i) mailbox.put(TenantId{tenant}, 1, tenant);
+    for (int i = 0; i < 100; ++i) queue.put(+tenant, 1, tenant);
   }
   std::vector<TenantId> items;
-  ASSERT_TRUE(mailbox.take(items, {}));
+  ASSERT_TRUE(queue.take(items, {}));
   EXPECT_LE(items.size(), 200);
-  for (int i = 0; i < 100; ++i) mailbox.put(TenantId{bob}, 1, bob);
-  EXPECT_EQ(mailbox.dropped(bob), 900);
+  for (int i = 0; i < 100; ++i) queue.put(+bob, 1, bob);
+  EXPECT_EQ(queue.dropped(bob), 900);
 }
 
 }  // namespace
