@@ -73,7 +73,7 @@ std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimite
   std::optional<Record> record;
   for (bool cancelled = false, over = false; !over;) {
     if (order.interrupted() && !std::exchange(cancelled, true)) load.cancel();
-    loadgen::PollResult polled = load.polled(50ms);
+    loadgen::PollResult polled = load.poll(50ms);
     if (!polled.records.empty()) record = std::move(polled.records.front());
     over = polled.at_rest;
   }

@@ -103,7 +103,7 @@ void DistributedLoad::note_losses() {
   }
 }
 
-loadgen::PollResult DistributedLoad::polled(Duration patience) {
+loadgen::PollResult DistributedLoad::poll(Duration patience) {
   std::this_thread::sleep_for(patience);
   membership_.listen(0s);
   for (auto& [rank, report] : membership_.take_reports(result_)) {
@@ -112,7 +112,7 @@ loadgen::PollResult DistributedLoad::polled(Duration patience) {
   }
   note_losses();
   if (stage_ == Stage::connecting) start_when_connected();
-  if (own_ && stage_ == Stage::sending && !rank_states_[0].last.at_rest) take(0, own_->polled(0s));
+  if (own_ && stage_ == Stage::sending && !rank_states_[0].last.at_rest) take(0, own_->poll(0s));
 
   loadgen::PollResult all = totals();
   all.records = merge_.take();

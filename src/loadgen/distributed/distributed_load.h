@@ -21,7 +21,7 @@ class DistributedLoad final : public loadgen::Load {
   void start_round(std::optional<std::int64_t> tasks) override;
   void end_round() override;
   void cancel() override;
-  loadgen::PollResult polled(Duration patience) override;
+  loadgen::PollResult poll(Duration patience) override;
 
   void halt(StopReason why);
 

@@ -165,7 +165,7 @@ class Follower {
       send({.topic = Topic::connected, .result = result});
     }
     if (!part.sending) return;
-    Report report{.topic = Topic::polled, .result = result, .polled = part.load->polled(patience)};
+    Report report{.topic = Topic::polled, .result = result, .polled = part.load->poll(patience)};
     part.sending = !report.polled.at_rest;
     for (Record& record : report.polled.records) {
       loadgen::assign(record, results_.at(result));

@@ -58,7 +58,7 @@ void Generator::cancel() {
   for (const auto& worker : workers_) worker->cancel();
 }
 
-PollResult Generator::polled(Duration patience) {
+PollResult Generator::poll(Duration patience) {
   GeneratorState& state = *state_;
   state.feed.check();
   const Instant deadline = now() + patience;

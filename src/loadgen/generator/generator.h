@@ -21,7 +21,7 @@ class Generator final : public Load {
   void start_round(std::optional<std::int64_t> tasks) override;
   void end_round() override;
   void cancel() override;
-  PollResult polled(Duration patience) override;
+  PollResult poll(Duration patience) override;
 
   // For its share of a round that other processes start at the same moment.
   [[nodiscard]] bool connected() const;

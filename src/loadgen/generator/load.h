@@ -40,7 +40,7 @@ class Load {
   virtual void end_round() = 0;
   virtual void cancel() = 0;  // Open requests are recorded as cancelled.
   // Waits up to `patience`, or until it is at rest. Rethrows what a thread threw.
-  virtual PollResult polled(Duration patience) = 0;
+  virtual PollResult poll(Duration patience) = 0;
 };
 
 }  // namespace tokenpace::loadgen

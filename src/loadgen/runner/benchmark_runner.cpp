@@ -96,7 +96,7 @@ void BenchmarkRunner::start_round(std::optional<std::int64_t> tasks) {
 // Each generator numbers its requests from zero, and the result has one sequence for all.
 bool BenchmarkRunner::poll_probes(Duration patience) {
   if (context_.observer.interrupted() && !std::exchange(cancelled_, true)) probes_->cancel();
-  PollResult polled = probes_->polled(patience);
+  PollResult polled = probes_->poll(patience);
   held_ = polled.held;
   for (Record& record : polled.records) {
     mark_as_probe(record);
@@ -121,7 +121,7 @@ bool BenchmarkRunner::poll(Duration patience) {
   if (probes_) return poll_probes(patience);
   if (context_.observer.interrupted() && !std::exchange(cancelled_, true)) load_->cancel();
   const Instant before = now();
-  PollResult polled = load_->polled(patience);
+  PollResult polled = load_->poll(patience);
   if (!polled.elapsed) preparation_ += now() - before;
   elapsed_ = polled.elapsed;
   in_flight_ = polled.in_flight;
