@@ -9,12 +9,10 @@ namespace {
 
 class ResourceWait final : public net::Session {
  public:
-  ResourceWait(Worker& worker, net::ReceivedRequest request, const Key* key,
-               net::Responder& responder, RequestHandler next, std::uint64_t id, Instant until)
+  ResourceWait(Worker& worker, net::ReceivedRequest request, net::Responder& responder,
+               RequestHandler next, std::uint64_t id, Instant until)
       : worker_(worker),
-        worker_config_(worker.worker_config()),
         request_(std::move(request)),
-        key_(key),
         responder_(responder),
         handler_(next),
         id_(id),
@@ -33,7 +31,14 @@ class ResourceWait final : public net::Session {
       return;
     }
     handed_on_ = true;
-    next_ = handler_(worker_, request_, key_, responder_);
+    // A reload may have replaced its key meanwhile.
+    const Authentication client = identify(request_.head, *worker_.worker_config()->snapshot,
+                                           worker_.shared_state().host_policy, false);
+    if (client.problem) {
+      send(responder_, response_for(api_of(request_.head), *client.problem));
+      return;
+    }
+    next_ = handler_(worker_, request_, client.key, responder_);
   }
 
   void on_drained() override {
@@ -49,9 +54,7 @@ class ResourceWait final : public net::Session {
   }
 
   Worker& worker_;
-  std::shared_ptr<const WorkerConfig> worker_config_;  // holds the key through a reload
   net::ReceivedRequest request_;
-  const Key* key_;
   net::Responder& responder_;
   RequestHandler handler_;
   std::uint64_t id_;
@@ -90,7 +93,7 @@ std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRe
               "This replica does not know that id, and cannot reach the others. Try again."}));
     return nullptr;
   }
-  return std::make_unique<ResourceWait>(worker, std::move(request), key, responder, next,
+  return std::make_unique<ResourceWait>(worker, std::move(request), responder, next,
                                         *ids.unknown_id, now() + *patience);
 }
 
