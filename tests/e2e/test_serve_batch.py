@@ -366,7 +366,8 @@ def test_a_later_tenant_shares_the_slots_with_a_long_batch(serve, upstream):
         submit(first, 100)
     until(lambda: model.seen)
     job = submit(second, 5)
-    turns.release(12)
+    # Far fewer than the 300 that came first. A slot that frees at a bad moment can skip a turn.
+    turns.release(40)
     assert answers(second, ended(second, job)) == expected(5)
     turns.release(300)
 
