@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "base/hash.h"
 #include "gateway/ownership/resource_store.h"
 
 namespace tokenpace::gateway {
@@ -67,8 +66,7 @@ void Replica::adopt(std::shared_ptr<const ConfigSnapshot> snapshot) {
   snapshot_ = std::move(snapshot);
   directory_ = {};
   caches_.clear();
-  for (const Key& key : snapshot_->keys)
-    directory_.tenants[hash_of(key.name)] = key.settings.limits;
+  for (const Key& key : snapshot_->keys) directory_.tenants[key.tenant()] = key.settings.limits;
   for (const auto& [name, route] : snapshot_->routes) {
     for (const Route* each :
          std::array<const Route*, 3>{&route, route.embedder.get(), route.prefill.get()}) {

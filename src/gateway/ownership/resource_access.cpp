@@ -14,7 +14,7 @@ namespace tokenpace::gateway {
 namespace {
 
 std::uint64_t resource_owner(const Key* key) {
-  return key != nullptr ? hash_of(key->name) : Resource::no_owner;
+  return key != nullptr ? key->tenant() : Resource::no_owner;
 }
 
 // A second entry marks a file that holds a batch's results.

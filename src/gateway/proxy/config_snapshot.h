@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash.h"
 #include "config/gateway_settings.h"
 #include "gateway/proxy/learnt_quirk.h"
 #include "gateway/proxy/technique_state.h"
@@ -39,6 +40,9 @@ struct TargetSetup {
 struct Key {
   std::string name, secret;
   config::KeySettings settings;
+
+  // Limits, memory, figures and stored ids all know it by this.
+  [[nodiscard]] std::uint64_t tenant() const { return hash_of(name); }
 };
 
 struct Setup {

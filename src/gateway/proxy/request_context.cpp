@@ -272,7 +272,7 @@ void read_tenant(RequestContext& context) {
   routing::RouteRequest& route_request = context.route_request;
   if (context.key != nullptr) {
     context.tenant = context.key->name;
-    route_request.tenant = hash_of(context.key->name);
+    route_request.tenant = context.key->tenant();
     route_request.limits = context.key->settings.limits;
     route_request.priority = context.key->settings.priority;
     std::erase_if(context.request.head.headers, [&](const Header& header) {

@@ -5,7 +5,7 @@ namespace tokenpace::gateway {
 net::Reservation reservation_for(SharedState& shared_state, const net::HttpHead& head,
                                  const Key* key) {
   return {&shared_state.memory,
-          hash_of(key != nullptr ? std::string_view(key->name) : credential_in(head.headers))};
+          key != nullptr ? key->tenant() : hash_of(credential_in(head.headers))};
 }
 
 bool reserve_for_attempts(RequestContext& context, std::size_t attempts) {

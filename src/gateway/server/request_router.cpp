@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/hash.h"
 #include "base/json_writer.h"
 #include "gateway/cluster/resource_wait.h"
 #include "gateway/proxy/passthrough_session.h"
@@ -42,7 +41,7 @@ class StatusPageSession final : public net::Session {
       worker.answer(number, std::move(text));
     };
     const telemetry::TenantId viewer =
-        key == nullptr || key->settings.admin ? telemetry::everyone : hash_of(key->name);
+        key == nullptr || key->settings.admin ? telemetry::everyone : key->tenant();
     if (path == "/metrics") {
       worker.shared_state().metrics(viewer, answer);
     } else {

@@ -18,7 +18,7 @@ bool has_lost_its_key(const Job& job, const ConfigSnapshot& snapshot) {
 net::Reservation reservation_for(const Job& job, const ConfigSnapshot& snapshot,
                                  SharedState& shared_state) {
   const Key* key = key_of(job, snapshot);
-  return {&shared_state.memory, hash_of(key != nullptr ? key->name : job.owner)};
+  return {&shared_state.memory, key != nullptr ? key->tenant() : hash_of(job.owner)};
 }
 
 std::variant<std::unique_ptr<RequestContext>, Problem> context_of(
