@@ -2,18 +2,18 @@
 // probes. It prints its address. At each hour it prints a line, and waits for a line of input.
 #include <iostream>
 
-#include "cli/bench_plan.h"
+#include "commands/common/bench_plan.h"
 #include "commands/watch/watch.h"
 
 namespace tokenpace {
 namespace {
 
 void run_watch(const std::vector<std::string>& words) {
-  cli::BenchFlags flags{.targets = {words.begin() + 2, words.end()}, .output_tokens = {"3"}};
+  BenchOptions flags{.targets = {words.begin() + 2, words.end()}, .output_tokens = {"3"}};
   flags.conditions.budget = "ttft=250ms";
   flags.target.settings.price = parse_price("0.15,0.60");
-  const auto targets = cli::open_targets(flags.targets, flags.target, 1, true);
-  std::vector<loadgen::BenchmarkSpec> plan = cli::plan_specs(flags, targets);
+  const auto targets = open_targets(flags.targets, flags.target, 1, true);
+  std::vector<loadgen::BenchmarkSpec> plan = plan_specs(flags, targets);
   for (loadgen::BenchmarkSpec& spec : plan) spec.conditions.every_ms = 60'000;
   const Target webhook = target_from_url(words[1]);
 

@@ -34,13 +34,6 @@ tokenpace_layer(generator FOLDERS loadgen/generator USES client)
 tokenpace_layer(runner FOLDERS loadgen/runner USES generator workload summary)
 tokenpace_layer(distributed FOLDERS loadgen/distributed USES runner redis config)
 
-tokenpace_layer(explain FOLDERS commands/explain USES runner render)
-tokenpace_layer(tokens FOLDERS commands/tokens USES explain)
-tokenpace_layer(compare FOLDERS commands/compare USES render store)
-tokenpace_layer(pick FOLDERS commands/pick USES render)
-tokenpace_layer(tune FOLDERS commands/tune USES pick runner config store)
-tokenpace_layer(watch FOLDERS commands/watch USES runner export store)
-
 tokenpace_layer(routing FOLDERS gateway/routing USES model)
 tokenpace_layer(prompt FOLDERS gateway/prompt USES routing)
 tokenpace_layer(telemetry FOLDERS gateway/telemetry USES export store)
@@ -54,8 +47,18 @@ tokenpace_layer(gateway
                         gateway/techniques/disaggregation gateway/server
                 USES telemetry compression complexity prompt_cache translate redis)
 
-tokenpace_layer(cli USES gateway distributed tokens compare tune watch sim import
-                PRIVATE CLI11::CLI11 SEPARATE command.cpp)
+# The commands of one layer share its build time, and none of them uses another.
+tokenpace_layer(command_common FOLDERS commands/common USES distributed render import sim)
+tokenpace_layer(basic_commands
+                FOLDERS commands/bench commands/compare commands/explain commands/pick
+                        commands/report commands/runs
+                USES command_common complexity)
+tokenpace_layer(derived_commands FOLDERS commands/demo commands/tokens commands/tune
+                USES basic_commands)
+tokenpace_layer(server_commands FOLDERS commands/serve commands/sim commands/watch
+                USES command_common gateway)
+
+tokenpace_layer(cli USES derived_commands server_commands PRIVATE CLI11::CLI11 SEPARATE command.cpp)
 
 # Optimising doubles the time of a sanitized build. It pays only where every byte is handled.
 if(TOKENPACE_SANITIZE)

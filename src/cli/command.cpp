@@ -7,11 +7,11 @@
 #include <span>
 
 #include "base/text.h"
-#include "base/units.h"
 #include "base/url.h"
 #include "base/version.h"
-#include "cli/console.h"
-#include "cli/typed_command.h"
+#include "commands/common/console.h"
+#include "commands/common/typed_command.h"
+#include "model/target.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -103,7 +103,7 @@ ExitStatus run(CLI::App& app, const Command& command, const std::string& usage,
   return ExitStatus::bad_input;
 }
 
-std::string checked_text(const std::string& name, const std::string& text) {
+std::string checked_text(Text name, Text text) {
   if (!trim(text).empty()) return text;
   throw Error(name + " is empty.", "Give it a value, or leave it out.");
 }
@@ -145,17 +145,20 @@ ExitStatus parse_and_run(const Command& program, const std::vector<std::string>&
 }
 
 Flag::Setter switch_on(bool& setting) {
-  return [&setting](const std::string& /*name*/, const std::string& /*text*/) { setting = true; };
+  return [&setting](Text /*name*/, Text /*text*/) { setting = true; };
 }
 
 Flag::Setter text_into(std::optional<std::string>& setting) {
-  return [&setting](const auto& name, const auto& text) { setting = checked_text(name, text); };
+  return parsed_into(setting, checked_text);
+}
+
+Flag::Setter label_into(std::optional<std::string>& setting) {
+  return
+      [&setting](Text name, Text text) { setting = checked_text(name, checked_label(name, text)); };
 }
 
 Flag::Setter texts_into(std::vector<std::string>& setting) {
-  return [&setting](const auto& name, const auto& text) {
-    setting.push_back(checked_text(name, text));
-  };
+  return [&setting](Text name, Text text) { setting.push_back(checked_text(name, text)); };
 }
 
 std::string checked_choice(const std::string& name, const std::string& text,
@@ -166,27 +169,14 @@ std::string checked_choice(const std::string& name, const std::string& text,
                           join(choices, ", ")));
 }
 
-Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most) {
-  return [&setting, least, most](const auto& name, const auto& text) {
-    setting = parse_count(name, text, least, most);
-  };
-}
-
-Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
-                        std::int64_t most) {
-  return [&setting, least, most](const auto& name, const auto& text) {
-    setting = parse_count(name, text, least, most);
-  };
-}
-
 Flag::Setter usd_into(std::optional<double>& setting) {
-  return [&setting](const std::string& name, const std::string& text) {
+  return [&setting](Text name, Text text) {
     setting = parse_number(name, std::string_view(text).substr(text.starts_with('$') ? 1 : 0), 1e6);
   };
 }
 
 Flag::Setter address_into(std::string& host, std::uint16_t& port) {
-  return [&host, &port](const std::string& name, const std::string& text) {
+  return [&host, &port](Text name, Text text) {
     const auto url = parse_url(text.starts_with(':') ? host + text : text);
     if (!url || !url->port || !url->scheme.empty() || !url->path.empty()) {
       throw Error(fmt::format("{} \"{}\" is not HOST:PORT.", name, text),
@@ -197,21 +187,17 @@ Flag::Setter address_into(std::string& host, std::uint16_t& port) {
   };
 }
 
-Flag::Setter time_into(Duration& setting) {
-  return [&setting](const auto& name, const auto& text) { setting = parse_duration(name, text); };
-}
+Flag::Setter time_into(Duration& setting) { return parsed_into(setting, parse_duration); }
 
 Flag::Setter time_above_zero_into(Duration& setting) {
-  return [&setting](const std::string& name, const std::string& text) {
+  return [&setting](Text name, Text text) {
     setting = parse_duration(name, text);
     if (setting < 1ms) throw Error(name + " must be at least 1ms.", "Give a time such as 30s.");
   };
 }
 
 Flag::Setter time_into(std::optional<Duration>& setting) {
-  return [&setting](const std::string& name, const std::string& text) {
-    time_above_zero_into(setting.emplace())(name, text);
-  };
+  return [&setting](Text name, Text text) { time_above_zero_into(setting.emplace())(name, text); };
 }
 
 }  // namespace tokenpace::cli

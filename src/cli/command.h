@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/units.h"
 #include "base/value.h"
 
 namespace tokenpace::cli {
@@ -45,19 +46,26 @@ std::string checked_choice(const std::string& name, const std::string& text,
                            const std::vector<std::string>& choices);
 
 // Setters. What they refer to must outlive the parse.
-Flag::Setter switch_on(bool& setting);
-Flag::Setter text_into(std::optional<std::string>& setting);
-Flag::Setter texts_into(std::vector<std::string>& setting);
-Flag::Setter count_into(std::int64_t& setting, std::int64_t least, std::int64_t most);
-Flag::Setter count_into(std::optional<std::int64_t>& setting, std::int64_t least,
-                        std::int64_t most);
+Flag::Setter parsed_into(auto& setting, auto parse, auto... limits) {
+  return [=, &setting](Text name, Text text) { setting = parse(name, text, limits...); };
+}
+Flag::Setter count_into(auto& setting, std::int64_t least, std::int64_t most) {
+  return parsed_into(setting, parse_count, least, most);
+}
+Flag::Setter share_into(auto& setting) { return parsed_into(setting, parse_share); }
+template <class E>
+E parse_choice(Text name, Text text) {
+  constexpr auto names = names_of(E{});
+  return enum_named<E>(checked_choice(name, text, {names.begin(), names.end()})).value_or(E{});
+}
 template <class E>
 Flag::Setter choice_into(std::optional<E>& setting) {
-  return [&setting](const std::string& name, const std::string& text) {
-    constexpr auto names = names_of(E{});
-    setting = enum_named<E>(checked_choice(name, text, {names.begin(), names.end()}));
-  };
+  return parsed_into(setting, parse_choice<E>);
 }
+Flag::Setter switch_on(bool& setting);
+Flag::Setter text_into(std::optional<std::string>& setting);
+Flag::Setter label_into(std::optional<std::string>& setting);
+Flag::Setter texts_into(std::vector<std::string>& setting);
 Flag::Setter usd_into(std::optional<double>& setting);
 Flag::Setter address_into(std::string& host, std::uint16_t& port);
 Flag::Setter time_into(Duration& setting);

@@ -2,11 +2,12 @@
 // The program's commands.
 #include "cli/command.h"
 
+#include <memory>
+
 namespace tokenpace::cli {
 
 Command bench_command();
 Command compare_command();
-Command demo_command();
 Command explain_command();
 Command pick_command();
 Command report_command();

@@ -4,7 +4,9 @@
 
 #include "base/text_file.h"
 #include "cli/commands.h"
-#include "cli/console.h"
+#include "cli/shared_flags.h"
+#include "commands/common/console.h"
+#include "commands/demo/driver.h"
 #include "commands/tune/process_supervisor.h"
 
 namespace tokenpace::cli {
@@ -22,6 +24,14 @@ constexpr const char* program_examples = R"(Examples:
   tokenpace watch localhost:8080 --budget voice  does it hold, day and night?
   tokenpace serve localhost:8080 --budget voice  and for live traffic?)";
 
+Command demo_command() {
+  auto db = std::make_shared<std::optional<std::string>>();
+  return {.name = "demo",
+          .summary = "A tour of bench, explain and pick; needs no key",
+          .groups = {{"Options", {database_flag(*db)}}},
+          .run = [db] { return demo::run_demo(*db); }};
+}
+
 // Gives --encoding to each command that can be given a file of data, beside the flag that names it.
 void add_encoding_flag(Command& command) {
   for (Command& inner : command.commands) add_encoding_flag(inner);
@@ -32,7 +42,7 @@ void add_encoding_flag(Command& command) {
       group.flags.push_back(
           {"--encoding", "NAME",
            "The text encoding of your data files, such as\nwindows-1252 (default UTF-8)",
-           [](const std::string& /*name*/, const std::string& text) { set_data_encoding(text); }});
+           [](Text /*name*/, Text text) { set_data_encoding(text); }});
       return;
     }
   }

@@ -3,8 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/completions.h"
-#include "cli/console.h"
 #include "cli/manual.h"
+#include "commands/common/console.h"
 
 namespace tokenpace::cli {
 

@@ -5,7 +5,7 @@
 #include "base/dates.h"
 #include "base/shell.h"
 #include "base/units.h"
-#include "cli/typed_command.h"
+#include "commands/common/typed_command.h"
 #include "config/targets.h"
 #include "llm/dialect/dialect.h"
 #include "loadgen/workload/arrivals.h"
@@ -184,7 +184,7 @@ void check_command(std::string_view input) {
 // A flag, and then its value.
 void check_typed(std::string_view input) {
   const std::string flag(take_line(input));
-  const std::string shown = cli::shareable("bench", {{flag, std::string(input)}});
+  const std::string shown = shareable("bench", {{flag, std::string(input)}});
   if (flag == "--header" && contains(input, ":"))
     require(shown.ends_with(": ***'"), "a header's value is masked", shown);
   const auto url = flag.empty() && contains(input, "://") ? parse_url(input) : std::nullopt;

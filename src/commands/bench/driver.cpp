@@ -1,49 +1,19 @@
-#include "cli/bench.h"
+#include "commands/bench/driver.h"
 
 #include <algorithm>
 
-#include "cli/bench_plan.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/live_run.h"
-#include "cli/ranks.h"
-#include "cli/result_printer.h"
+#include "commands/bench/ranks.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/live_run.h"
+#include "commands/common/result_printer.h"
 #include "loadgen/distributed/leader.h"
 #include "loadgen/runner/capacity_search.h"
 #include "results/render/labels.h"
 #include "results/render/overview.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::bench {
 namespace {
-
-constexpr const char* bench_examples = R"(Budgets:
-  A preset, clauses, or both. The clause ttft=300ms means that 95% of requests
-  must get their first token within 300 ms; ttft.p99=300ms asks that of 99%.
-    ttft   time to first token     ttfo  time to first output, after reasoning
-    tpot   time per output token   tps   tokens per second (a minimum)
-    total  time to the last token  gap   longest pause in a reply
-    task   time for a whole agent task or conversation
-  The presets are autocomplete, code, voice, moderation, translation, chat,
-  review, debug, document, report, batch and research.
-
-Providers:
-  openai, azure, anthropic, gemini, groq, cerebras, sambanova, together,
-  fireworks, mistral, deepseek, openrouter, bedrock and ollama. A final @low
-  sets the reasoning effort.
-
-Exit status:
-  0 done or passed, 1 missed, 2 bad input, 3 undecided, 4 nothing succeeded
-  or not saved, 130 interrupted
-
-Examples:
-  tokenpace bench localhost:8080 --budget voice
-  tokenpace bench openai/gpt-4.1-mini groq/llama-3.1-8b-instant --budget chat
-  tokenpace bench localhost:8000 --budget 'chat,ttfo.p99<2s' --capacity
-  tokenpace bench localhost:8000 --input-tokens 1k,8k --cache cold,warm
-  tokenpace bench localhost:8000 --prompts questions.csv --rate 5
-  tokenpace bench localhost:8000 --trace monday.csv --window 9h..10h --speed 4
-  tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8
-  mpirun -n 8 tokenpace bench gpu:8000 --rate 2k --cluster redis://head)";
 
 // A search goes looking for a load at which nothing succeeds.
 bool in_vain(const results::RunSummary& summary, bool searching) {
@@ -93,31 +63,31 @@ void search(LiveRun& run, std::span<const loadgen::BenchmarkSpec> starts,
 
 }  // namespace
 
-ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
-                     const ClusterFlags& cluster) {
-  if (flags.targets.empty()) {
+ExitStatus run_bench(const BenchOptions& options, const std::string& source,
+                     const ClusterOptions& cluster) {
+  if (options.targets.empty()) {
     throw Error("bench needs a target.",
                 "Give your endpoint, as in tokenpace bench localhost:8080, or try sim/fast.");
   }
-  const std::optional<distributed::Settings> ranks = cluster_settings(cluster, flags);
-  if (ranks && ranks->rank.index > 0) return run_follower(flags, *ranks);
-  check_flags(flags);
-  PageFile page = page_file_for(flags);
+  const std::optional<distributed::Settings> ranks = cluster_settings(cluster, options);
+  if (ranks && ranks->rank.index > 0) return run_follower(options, *ranks);
+  check_flags(options);
+  PageFile page = page_file_for(options);
   const std::vector<OpenTarget> targets =
-      open_targets(flags.targets, flags.target, flags.conditions.seed, !flags.dry_run);
+      open_targets(options.targets, options.target, options.conditions.seed, !options.dry_run);
   const std::vector<loadgen::BenchmarkSpec> plan =
-      plan_specs(flags, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
+      plan_specs(options, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
   std::optional<distributed::Leader> leader;
-  LiveRun run(flags, source, plan);
-  if (ranks && !flags.dry_run) {
+  LiveRun run(options, source, plan);
+  if (ranks && !options.dry_run) {
     catch_interrupts();
     if (!leader.emplace(*ranks).gather(plan)) return ExitStatus::interrupted;
     run.lead(*leader);
   }
   if (!run.begin()) return ExitStatus::done;
 
-  ResultPrinter printer(flags.json);
-  if (plan.size() == 1 && !flags.capacity) {
+  ResultPrinter printer(options.json);
+  if (plan.size() == 1 && !options.capacity) {
     run.on_start = [&](const ResultInfo& info) { printer.begin(info.conditions); };
   }
   std::vector<Conditions> points;
@@ -127,8 +97,8 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
   for (std::size_t from = 0; from < plan.size() && may_go_on(run); from += targets.size()) {
     run.unrun_points = results::unrun_points_note(labels, (from / targets.size()) + 1);
     const std::span together = std::span(plan).subspan(from, targets.size());
-    if (flags.capacity) {
-      search(run, together, flags.up_to);
+    if (options.capacity) {
+      search(run, together, options.up_to);
     } else {
       measure_together(run, {together.begin(), together.end()});
     }
@@ -136,22 +106,9 @@ ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
   if (plan.front().one_of_many) print_note("\n");
   const bool printed = printer.finish(run.summary());
   const results::RunSummary& summary = run.summary();
-  const ExitStatus status = printed ? status_of(summary, flags.capacity) : ExitStatus::no_result;
+  const ExitStatus status = printed ? status_of(summary, options.capacity) : ExitStatus::no_result;
   return run.finish(
       page.write([&] { return results::page_of(summary, "bench"); }, summary, status));
 }
 
-Command bench_command() {
-  auto flags = std::make_shared<BenchFlags>();
-  flags->conditions.scheduled = true;  // unless a flag gives the load
-  auto cluster = std::make_shared<ClusterFlags>();
-  std::vector<FlagGroup> groups = groups_of(*flags);
-  groups.insert(groups.end() - 1, cluster->for_ranks());
-  return {.name = "bench",
-          .summary = "Measure an endpoint; with --budget, give a verdict",
-          .examples = bench_examples,
-          .groups = std::move(groups),
-          .run = [flags, cluster] { return run_bench(*flags, "bench", *cluster); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::bench

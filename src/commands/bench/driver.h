@@ -2,13 +2,13 @@
 // Runs `bench`, for that command and for `demo`.
 #include <string>
 
-#include "cli/bench_flags.h"
-#include "cli/cluster_flags.h"
+#include "commands/common/bench_options.h"
+#include "commands/common/cluster_options.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::bench {
 
 // `source` is the command that the run is stored under.
-ExitStatus run_bench(const BenchFlags& flags, const std::string& source,
-                     const ClusterFlags& cluster = {});
+ExitStatus run_bench(const BenchOptions& options, const std::string& source,
+                     const ClusterOptions& cluster = {});
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::bench

@@ -1,28 +1,29 @@
-#include "cli/ranks.h"
+#include "commands/bench/ranks.h"
 
 #include <fmt/format.h>
 
 #include <thread>
 
 #include "base/units.h"
-#include "cli/bench_plan.h"
-#include "cli/console.h"
-#include "cli/stored_runs.h"
-#include "cli/typed_command.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/stored_runs.h"
+#include "commands/common/typed_command.h"
 #include "loadgen/distributed/follower.h"
 #include "store/recorder.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::bench {
 namespace {
 
-void save_undelivered(const BenchFlags& flags, std::int64_t rank, distributed::RankExit departure) {
+void save_undelivered(const BenchOptions& options, std::int64_t rank,
+                      distributed::RankExit departure) {
   const Run run{.id = new_run_id(),
                 .source = "bench",
                 .started_at = wall_now(),
-                .tags = parse_tags(flags.tags),
+                .tags = parse_tags(options.tags),
                 .command = typed_command()};
   const std::int64_t count = std::ssize(departure.records);
-  store::Recorder recorder(run, database_path(flags.db), std::nullopt);
+  store::Recorder recorder(run, database_path(options.db), std::nullopt);
   for (const ResultInfo& result : departure.results) recorder.save(result);
   recorder.save(std::move(departure.records));
   const store::Recorder::Outcome outcome = recorder.finish();
@@ -33,17 +34,17 @@ void save_undelivered(const BenchFlags& flags, std::int64_t rank, distributed::R
 
 }  // namespace
 
-std::optional<distributed::Settings> cluster_settings(const ClusterFlags& cluster,
-                                                      const BenchFlags& flags) {
+std::optional<distributed::Settings> cluster_settings(const ClusterOptions& cluster,
+                                                      const BenchOptions& options) {
   std::optional<redis::ServerAddress> address = cluster.address();
   if (!address) return std::nullopt;
   distributed::Settings settings{.address = std::move(*address),
                                  .rank = distributed::rank_from(system_environment),
-                                 .max_cost = flags.max_cost,
+                                 .max_cost = options.max_cost,
                                  .interrupted = interrupted,
                                  .say = [](const std::string& line) { print_note(line + "\n"); }};
-  if (settings.rank.count > 1 && !flags.concurrency.empty() &&
-      (!flags.rate.empty() || flags.trace)) {
+  if (settings.rank.count > 1 && !options.concurrency.empty() &&
+      (!options.rate.empty() || options.trace)) {
     throw Error(
         "ranks cannot share the cap that --concurrency puts on --rate or --trace: a queue for each "
         "would wait longer than one for all.",
@@ -54,13 +55,13 @@ std::optional<distributed::Settings> cluster_settings(const ClusterFlags& cluste
   return settings;
 }
 
-ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& settings) {
-  if (flags.dry_run) return ExitStatus::done;
-  check_together(flags);
+ExitStatus run_follower(const BenchOptions& options, const distributed::Settings& settings) {
+  if (options.dry_run) return ExitStatus::done;
+  check_together(options);
   const distributed::Rank& rank = settings.rank;
   const std::vector<OpenTarget> targets =
-      open_targets(flags.targets, flags.target, flags.conditions.seed, true);
-  const std::vector<loadgen::BenchmarkSpec> plan = plan_specs(flags, targets, rank);
+      open_targets(options.targets, options.target, options.conditions.seed, true);
+  const std::vector<loadgen::BenchmarkSpec> plan = plan_specs(options, targets, rank);
   catch_interrupts();
   if (rank.own_output)
     settings.say(fmt::format("This is rank {} of {}. Rank 0 prints the result.", rank.index,
@@ -71,7 +72,7 @@ ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& se
   const bool joined = departure.joined;
   if (error)
     print_error(Error(fmt::format("rank {} stopped: {}", rank.index, error->what()), error->fix()));
-  if (!departure.records.empty()) save_undelivered(flags, rank.index, std::move(departure));
+  if (!departure.records.empty()) save_undelivered(options, rank.index, std::move(departure));
   // Once one process fails, mpirun ends the job, and once another exits it kills the rest at once.
   // Neither may cost rank 0 its result.
   if (interrupted() && !rank.own_output) std::this_thread::sleep_for(1s);
@@ -79,4 +80,4 @@ ExitStatus run_follower(const BenchFlags& flags, const distributed::Settings& se
   return error && (rank.own_output || !joined) ? error->status() : ExitStatus::done;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::bench

@@ -1,19 +1,19 @@
 #pragma once
-// The flags of `bench`, which the other measuring commands share.
+// The options of `bench`, which the other measuring commands share.
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/target_flags.h"
+#include "commands/common/targets.h"
 #include "model/run.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 constexpr std::size_t most_sweep_points = 256;
 
-struct BenchFlags {
+struct BenchOptions {
   std::vector<std::string> targets;
-  TargetFlags target;
+  TargetOptions target;
   Conditions conditions;  // those that the flags set directly
 
   // Each of these is a list to sweep over, and empty where the flag was not given.
@@ -41,24 +41,15 @@ struct BenchFlags {
   std::vector<std::string> measuring;  // the flags given that only a measurement can use
 };
 
-std::vector<FlagGroup> groups_of(BenchFlags& flags);
-
-// For another command that measures: its own flags, and then bench's less TARGET, --budget and
-// those named.
-std::vector<FlagGroup> groups_with(BenchFlags& flags, std::vector<Flag> own,
-                                   const std::vector<std::string>& left_out);
-
-void reword(std::vector<FlagGroup>& groups, std::string_view flag, const std::string& help);
-
 // These throw Error. The first is for a command that is to measure nothing, `instead`.
-void refuse_measuring_flags(const BenchFlags& flags, std::string_view instead,
+void refuse_measuring_flags(const BenchOptions& options, std::string_view instead,
                             const std::vector<std::string>& but = {});
-void refuse_sweeps(const BenchFlags& flags, std::string_view command);
+void refuse_sweeps(const BenchOptions& options, std::string_view command);
 
 // With --steps, makes the budget's limit on a whole reply one on a whole task.
-void hold_tasks_to_the_budget(BenchFlags& flags);
+void hold_tasks_to_the_budget(BenchOptions& options);
 
 // Throws Error where some flags contradict others, or would be ignored.
-void check_together(const BenchFlags& flags);
+void check_together(const BenchOptions& options);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

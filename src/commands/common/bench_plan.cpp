@@ -1,4 +1,4 @@
-#include "cli/bench_plan.h"
+#include "commands/common/bench_plan.h"
 
 #include <fmt/format.h>
 
@@ -10,14 +10,15 @@
 #include "model/budget.h"
 #include "net/socket.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 namespace {
 
-void check_sweep_size(const BenchFlags& flags) {
-  auto points = static_cast<double>(flags.targets.size());
-  for (const std::size_t size : {flags.concurrency.size(), flags.rate.size(),
-                                 flags.input_tokens.size(), flags.output_tokens.size(),
-                                 flags.cache.size(), flags.connections.size(), flags.idle.size()}) {
+void check_sweep_size(const BenchOptions& options) {
+  auto points = static_cast<double>(options.targets.size());
+  for (const std::size_t size :
+       {options.concurrency.size(), options.rate.size(), options.input_tokens.size(),
+        options.output_tokens.size(), options.cache.size(), options.connections.size(),
+        options.idle.size()}) {
     points *= static_cast<double>(std::max<std::size_t>(size, 1));
   }
   if (points <= most_sweep_points) return;
@@ -27,10 +28,10 @@ void check_sweep_size(const BenchFlags& flags) {
       "Sweep over fewer values, or split the sweep into several commands.");
 }
 
-loadgen::TraceWindow window_of(const BenchFlags& flags) {
+loadgen::TraceWindow window_of(const BenchOptions& options) {
   loadgen::TraceWindow window;
-  if (flags.window) {
-    const std::string_view text = *flags.window;
+  if (options.window) {
+    const std::string_view text = *options.window;
     const std::size_t dash = contains(text, "..") ? text.find("..") : text.find('-');
     const std::string_view from = dash == std::string_view::npos ? "" : text.substr(0, dash);
     const std::string_view to =
@@ -42,27 +43,27 @@ loadgen::TraceWindow window_of(const BenchFlags& flags) {
                   "Write it like 10m..15m, 10m.. or, for the first five minutes, 5m.");
     }
   }
-  if (const auto& requests = flags.conditions.max_requests)
-    window.most_rows = *requests + flags.conditions.warmup;
-  if (flags.duration && flags.conditions.warmup == 0) {
+  if (const auto& requests = options.conditions.max_requests)
+    window.most_rows = *requests + options.conditions.warmup;
+  if (options.duration && options.conditions.warmup == 0) {
     window.longest =
-        from_ms(std::min(to_ms(*flags.duration) * flags.conditions.speed.value_or(1), 1e12));
+        from_ms(std::min(to_ms(*options.duration) * options.conditions.speed.value_or(1), 1e12));
   }
   return window;
 }
 
-void add_trace(loadgen::BenchmarkSpec& base, const BenchFlags& flags) {
+void add_trace(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
   Conditions& conditions = base.conditions;
-  const loadgen::TraceWindow window = window_of(flags);
+  const loadgen::TraceWindow window = window_of(options);
   base.workload.trace =
-      std::make_shared<loadgen::TraceFile>(loadgen::survey_trace(*flags.trace, window));
+      std::make_shared<loadgen::TraceFile>(loadgen::survey_trace(*options.trace, window));
   const loadgen::TraceFile& trace = *base.workload.trace;
   if (trace.count <= conditions.warmup) {
     throw Error(
         fmt::format("--warmup would take all {} of the trace.", count_of(trace.count, "request")),
         "Lower it.");
   }
-  conditions.trace = printable(*flags.trace);
+  conditions.trace = printable(*options.trace);
   conditions.speed = conditions.speed.value_or(1);
   if (to_ms(trace.last - trace.first) / *conditions.speed > to_ms(10 * 365 * 24h)) {
     throw Error("at that --speed the replay would take over ten years.", "Raise it.");
@@ -73,14 +74,14 @@ void add_trace(loadgen::BenchmarkSpec& base, const BenchFlags& flags) {
   conditions.output_tokens.reset();
 }
 
-void add_prompts(loadgen::BenchmarkSpec& base, const BenchFlags& flags) {
+void add_prompts(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
   base.workload.prompts = std::make_shared<loadgen::PromptFile>(
-      loadgen::survey_prompts(*flags.prompts, base.conditions.prompt_column));
+      loadgen::survey_prompts(*options.prompts, base.conditions.prompt_column));
   const loadgen::PromptFile& file = *base.workload.prompts;
-  base.conditions.prompts = printable(*flags.prompts);
+  base.conditions.prompts = printable(*options.prompts);
   base.conditions.prompt_count = file.count;
   if (file.with_cap == file.count) base.conditions.output_tokens.reset();
-  if (flags.max_cost && file.first_media) {
+  if (options.max_cost && file.first_media) {
     throw Error(*file.first_media + ": nothing bounds what this prompt's image or file will cost.",
                 "Leave out --max-cost, and limit the run with --requests.");
   }
@@ -107,30 +108,30 @@ void add_tasks(loadgen::BenchmarkSpec& base) {
               "Add --steps, --turns or a file of conversations, or leave it out.");
 }
 
-loadgen::BenchmarkSpec base_of(const BenchFlags& flags) {
-  loadgen::BenchmarkSpec base{.conditions = flags.conditions,
-                              .timeout = flags.timeout,
-                              .reasoning_allowance = flags.reasoning_allowance};
+loadgen::BenchmarkSpec base_of(const BenchOptions& options) {
+  loadgen::BenchmarkSpec base{.conditions = options.conditions,
+                              .timeout = options.timeout,
+                              .reasoning_allowance = options.reasoning_allowance};
   Conditions& conditions = base.conditions;
   if (conditions.budget) {
     const auto preset = parse_budget(checked_label("--budget", *conditions.budget)).output_tokens;
     conditions.output_tokens = preset ? preset : conditions.output_tokens;
   }
   base.workload.output = loadgen::Lengths::exactly(conditions.output_tokens.value_or(0));
-  conditions.stream = !flags.no_stream;
-  conditions.ramp_ms = to_ms(flags.ramp);
-  if (flags.duration) conditions.max_duration_ms = to_ms(*flags.duration);
-  if (flags.capacity) conditions.capacity_role = CapacityRole::search;
-  if (!flags.rate.empty()) conditions.arrivals = conditions.arrivals.value_or("poisson");
-  if (!flags.rate.empty() || flags.trace) conditions.concurrency.reset();
+  conditions.stream = !options.no_stream;
+  conditions.ramp_ms = to_ms(options.ramp);
+  if (options.duration) conditions.max_duration_ms = to_ms(*options.duration);
+  if (options.capacity) conditions.capacity_role = CapacityRole::search;
+  if (!options.rate.empty()) conditions.arrivals = conditions.arrivals.value_or("poisson");
+  if (!options.rate.empty() || options.trace) conditions.concurrency.reset();
   conditions.scheduled = conditions.scheduled && conditions.budget && conditions.concurrency &&
-                         flags.concurrency.empty() && flags.idle.empty() && !flags.capacity;
+                         options.concurrency.empty() && options.idle.empty() && !options.capacity;
   // Targets that are compared meet the same arrivals and lengths.
-  if (!conditions.seed && flags.targets.size() > 1)
+  if (!conditions.seed && options.targets.size() > 1)
     conditions.seed = static_cast<std::int64_t>(fresh_seed() >> 33U);
-  if (flags.trace) add_trace(base, flags);
-  if (flags.prompts) add_prompts(base, flags);
-  if (flags.trace || flags.prompts) {
+  if (options.trace) add_trace(base, options);
+  if (options.prompts) add_prompts(base, options);
+  if (options.trace || options.prompts) {
     conditions.cache_mode = "natural";
     conditions.input_tokens.reset();
   }
@@ -177,53 +178,54 @@ void share_open_files(std::vector<loadgen::BenchmarkSpec>& specs,
 
 }  // namespace
 
-std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchFlags& flags,
+std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
                                                const std::vector<OpenTarget>& targets,
                                                const std::optional<distributed::Rank>& rank) {
-  check_sweep_size(flags);
-  std::vector<loadgen::BenchmarkSpec> points{base_of(flags)};
+  check_sweep_size(options);
+  std::vector<loadgen::BenchmarkSpec> points{base_of(options)};
   if (rank) {
     points[0].rank = rank->index;
     points[0].conditions.ranks = rank->count;
     points[0].conditions.scheduled = false;
   }
-  sweep(points, flags.input_tokens, [](loadgen::BenchmarkSpec& point, Text text) {
+  sweep(points, options.input_tokens, [](loadgen::BenchmarkSpec& point, const std::string& text) {
     set_lengths(text, point.workload.input, point.conditions.input_tokens,
                 point.conditions.input_lengths);
   });
-  sweep(points, flags.output_tokens, [](loadgen::BenchmarkSpec& point, Text text) {
+  sweep(points, options.output_tokens, [](loadgen::BenchmarkSpec& point, const std::string& text) {
     set_lengths(text, point.workload.output, point.conditions.output_tokens,
                 point.conditions.output_lengths);
     point.workload.output_chosen = true;
   });
-  sweep(points, flags.cache, [&](loadgen::BenchmarkSpec& point, Text mode) {
+  sweep(points, options.cache, [&](loadgen::BenchmarkSpec& point, const std::string& mode) {
     Conditions& conditions = point.conditions;
     conditions.cache_mode = mode;
-    conditions.cache_share = mode == "warm" && !flags.prompts
+    conditions.cache_share = mode == "warm" && !options.prompts
                                  ? std::optional(conditions.cache_share.value_or(0.9))
                                  : std::nullopt;
   });
-  sweep(points, flags.connections,
-        [](loadgen::BenchmarkSpec& point, Text mode) { point.conditions.connections = mode; });
-  sweep(points, flags.idle, [](loadgen::BenchmarkSpec& point, Duration idle) {
+  sweep(points, options.connections, [](loadgen::BenchmarkSpec& point, const std::string& mode) {
+    point.conditions.connections = mode;
+  });
+  sweep(points, options.idle, [](loadgen::BenchmarkSpec& point, Duration idle) {
     point.conditions.idle_ms = to_ms(idle);
   });
-  sweep(points, flags.concurrency, [](loadgen::BenchmarkSpec& point, std::int64_t most) {
+  sweep(points, options.concurrency, [](loadgen::BenchmarkSpec& point, std::int64_t most) {
     point.conditions.concurrency = most;
   });
-  sweep(points, flags.rate,
+  sweep(points, options.rate,
         [](loadgen::BenchmarkSpec& point, double rate) { point.conditions.rate = rate; });
 
-  const bool one_of_many = points.size() > 1 || flags.capacity;
+  const bool one_of_many = points.size() > 1 || options.capacity;
   sweep(points, targets,
         [&, series = std::int64_t{0}](loadgen::BenchmarkSpec& point,
                                       const OpenTarget& target) mutable {
           Conditions& conditions = point.conditions;
           point.target_state = target.target_state.get();
           point.one_of_many = one_of_many;
-          target.describe(conditions, flags.target);
+          target.describe(conditions, options.target);
           conditions.series = series++;
-          if (!conditions.open_loop() && !flags.capacity)
+          if (!conditions.open_loop() && !options.capacity)
             conditions.threads = std::min(conditions.threads, conditions.callers());
           loadgen::check_workload(point.workload, point.target_state->target);
         });
@@ -231,4 +233,4 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchFlags& flags,
   return points;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,21 +1,19 @@
 #pragma once
-// The --cluster flags of `bench` and `serve`.
+// The --cluster options of `bench` and `serve`.
 #include <optional>
 #include <string>
 
-#include "cli/command.h"
+#include "base/clock.h"
 #include "net/redis/address.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
-struct ClusterFlags {
+struct ClusterOptions {
   std::optional<std::string> url, ca_file;
   std::optional<Duration> wait, timeout;
 
-  FlagGroup for_ranks();
-  FlagGroup for_replicas();
   // Nothing without --cluster. Throws Error.
   [[nodiscard]] std::optional<redis::ServerAddress> address() const;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,4 +1,4 @@
-#include "cli/console.h"
+#include "commands/common/console.h"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "results/render/terminal.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 namespace {
 
 std::atomic<std::time_t> interrupted_at = 0;
@@ -84,4 +84,4 @@ bool take_hang_up() { return hung_up.exchange(false); }
 
 bool terminated() { return by_sigterm; }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "results/render/style.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 results::Style result_style();
 results::Style note_style();
@@ -29,4 +29,4 @@ void catch_server_signals();
 bool take_hang_up();
 bool terminated();  // is interrupted() by SIGTERM alone?
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

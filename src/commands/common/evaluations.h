@@ -1,30 +1,29 @@
 #pragma once
-// --eval and its flags, for the commands that grade answers. Throws Error.
+// --eval and its options, for the commands that grade answers. Throws Error.
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/bench_flags.h"
+#include "commands/common/bench_options.h"
 #include "loadgen/runner/evaluator.h"
 #include "loadgen/workload/grading.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
-struct EvaluationFlags {
+struct EvaluationOptions {
   std::optional<loadgen::Grader> grader;
   std::optional<std::string> judge, column;
   std::optional<std::int64_t> answer_tokens;
 
-  std::vector<Flag> flags(BenchFlags& bench);
   // Once all are parsed. With no --prompts, --prompt-column is for the cases.
-  void settle(BenchFlags& bench);
+  void settle(BenchOptions& bench);
 };
 
 struct Evaluations {
-  Evaluations(const EvaluationFlags& flags, const BenchFlags& bench);
+  Evaluations(const EvaluationOptions& options, const BenchOptions& bench);
 
   std::vector<OpenTarget> judges;
   std::optional<loadgen::Evaluator> evaluator;  // absent without --eval
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

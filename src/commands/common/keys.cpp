@@ -1,16 +1,14 @@
-#include "cli/keys.h"
+#include "commands/common/keys.h"
 
 #include <fmt/format.h>
-
-#include <algorithm>
 
 #include "base/error.h"
 #include "config/targets.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
-std::vector<gateway::Key> read_keys(const config::Config& config) {
-  std::vector<gateway::Key> keys;
+std::map<std::string, std::string> read_secrets(const config::Config& config) {
+  std::map<std::string, std::string> secrets;
   for (const auto& [name, settings] : config.keys) {
     const std::string secret(trim(config::key_from_variable(settings.key_env, system_environment,
                                                             settings.origin + ": key_env")));
@@ -18,14 +16,14 @@ std::vector<gateway::Key> read_keys(const config::Config& config) {
       throw Error(
           fmt::format("{}: the key {} is blank, or not one line of text.", settings.origin, name),
           "Set its variable to the key alone.");
-    if (const auto same = std::ranges::find(keys, secret, &gateway::Key::secret);
-        same != keys.end())
-      throw Error(
-          fmt::format("{}: the keys {} and {} are the same.", settings.origin, same->name, name),
-          "Give each tenant its own.");
-    keys.push_back({name, secret, settings});
+    for (const auto& [other, its_secret] : secrets) {
+      if (its_secret != secret) continue;
+      throw Error(fmt::format("{}: the keys {} and {} are the same.", settings.origin, other, name),
+                  "Give each tenant its own.");
+    }
+    secrets[name] = secret;
   }
-  return keys;
+  return secrets;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,13 +1,13 @@
 #pragma once
 // The keys that clients of `serve` and `watch` must give.
-#include <vector>
+#include <map>
+#include <string>
 
 #include "config/config_file.h"
-#include "gateway/proxy/config_snapshot.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
-// Those of the configuration, each with the secret that its variable holds. Throws Error.
-std::vector<gateway::Key> read_keys(const config::Config& config);
+// The secret that each key's variable holds, by the key's name. Throws Error.
+std::map<std::string, std::string> read_secrets(const config::Config& config);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

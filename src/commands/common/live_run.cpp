@@ -1,4 +1,4 @@
-#include "cli/live_run.h"
+#include "commands/common/live_run.h"
 
 #include <fmt/format.h>
 
@@ -6,19 +6,19 @@
 
 #include <algorithm>
 #include "base/random.h"
-#include "cli/console.h"
-#include "cli/stored_runs.h"
-#include "cli/typed_command.h"
+#include "commands/common/console.h"
+#include "commands/common/stored_runs.h"
+#include "commands/common/typed_command.h"
 #include "loadgen/runner/measurement.h"
 #include "results/summary/unrun_points.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 namespace {
 
-std::vector<std::string> files_read(const BenchFlags& flags) {
-  std::vector<std::string> files{flags.target.config.value_or("tokenpace.toml")};
-  for (const auto& input : {flags.prompts, flags.trace, flags.eval, flags.target.prices}) {
+std::vector<std::string> files_read(const BenchOptions& options) {
+  std::vector<std::string> files{options.target.config.value_or("tokenpace.toml")};
+  for (const auto& input : {options.prompts, options.trace, options.eval, options.target.prices}) {
     if (input) files.push_back(*input);
   }
   return files;
@@ -26,48 +26,48 @@ std::vector<std::string> files_read(const BenchFlags& flags) {
 
 }  // namespace
 
-PageFile page_file_for(const BenchFlags& flags, std::vector<std::string> runs) {
-  if (flags.html && flags.dry_run)
+PageFile page_file_for(const BenchOptions& options, std::vector<std::string> runs) {
+  if (options.html && options.dry_run)
     throw Error("--dry-run measures nothing for --html to show.", "Leave one of them out.");
-  if (flags.html && flags.records &&
-      std::filesystem::absolute(*flags.html).lexically_normal() ==
-          std::filesystem::absolute(*flags.records).lexically_normal())
+  if (options.html && options.records &&
+      std::filesystem::absolute(*options.html).lexically_normal() ==
+          std::filesystem::absolute(*options.records).lexically_normal())
     throw Error("--html and --records name the same file.", "Give each its own.");
-  std::ranges::copy(files_read(flags), std::back_inserter(runs));
-  return {flags.html, runs, flags.db};
+  std::ranges::copy(files_read(options), std::back_inserter(runs));
+  return {options.html, runs, options.db};
 }
 
-void check_flags(const BenchFlags& flags) {
-  if (flags.records == "-") {
+void check_flags(const BenchOptions& options) {
+  if (options.records == "-") {
     throw Error("--records cannot be standard output, where the result goes.",
                 "Name a file, or use tokenpace runs export last afterwards.");
   }
-  check_output("--records", flags.records, files_read(flags), flags.db);
-  check_together(flags);
-  parse_tags(flags.tags);
+  check_output("--records", options.records, files_read(options), options.db);
+  check_together(options);
+  parse_tags(options.tags);
 }
 
-LiveRun::LiveRun(const BenchFlags& flags, const std::string& source,
+LiveRun::LiveRun(const BenchOptions& options, const std::string& source,
                  std::span<const loadgen::BenchmarkSpec> plan)
-    : flags_(flags),
-      guard_(flags, plan),
+    : options_(options),
+      guard_(options, plan),
       summary_{.run = {.id = new_run_id(),
                        .source = source,
                        .started_at = wall_now(),
-                       .tags = parse_tags(flags.tags),
+                       .tags = parse_tags(options.tags),
                        .command = typed_command()}},
       line_(note_style(), now()),
-      session_{.observer = {
-                   .on_start = [this](const ResultInfo& info) { started(info); },
-                   .on_records = [this](std::vector<Record> records) { take(std::move(records)); },
-                   .on_progress =
-                       [this, terminal = note_style().terminal](const results::Progress& progress) {
-                         if (terminal || logs_progress) print_note(line_.update(progress, now()));
-                       },
-                   .interrupted = interrupted},
-               .cost_limiter = loadgen::CostLimiter(loadgen::share_of_cost(
-                   flags.max_cost, plan.empty() ? 1 : plan.front().conditions.ranks.value_or(1)))} {
-}
+      session_{
+          .observer = {
+              .on_start = [this](const ResultInfo& info) { started(info); },
+              .on_records = [this](std::vector<Record> records) { take(std::move(records)); },
+              .on_progress =
+                  [this, terminal = note_style().terminal](const results::Progress& progress) {
+                    if (terminal || logs_progress) print_note(line_.update(progress, now()));
+                  },
+              .interrupted = interrupted},
+          .cost_limiter = loadgen::CostLimiter(loadgen::share_of_cost(
+              options.max_cost, plan.empty() ? 1 : plan.front().conditions.ranks.value_or(1)))} {}
 
 LiveRun::~LiveRun() { print_note(line_.clear()); }
 
@@ -78,11 +78,11 @@ void LiveRun::take_up(results::RunSummary stored, std::int64_t last_record_id) {
 }
 
 bool LiveRun::begin() {
-  if (flags_.dry_run) {
+  if (options_.dry_run) {
     guard_.print_dry_run();
     return false;
   }
-  recorder_.emplace(summary_.run, database_path(flags_.db), flags_.records);
+  recorder_.emplace(summary_.run, database_path(options_.db), options_.records);
   guard_.check();
   catch_interrupts();
   return true;
@@ -162,4 +162,4 @@ ExitStatus LiveRun::finish(ExitStatus status) {
   return status;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

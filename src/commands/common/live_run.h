@@ -4,25 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "cli/bench_flags.h"
-#include "cli/page_file.h"
-#include "cli/spend_guard.h"
+#include "commands/common/bench_options.h"
+#include "commands/common/page_file.h"
+#include "commands/common/spend_guard.h"
 #include "loadgen/runner/benchmark_runner.h"
 #include "results/render/progress_line.h"
 #include "store/recorder.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 // Throws Error where the flags cannot make a run. Call it before anything is opened.
-void check_flags(const BenchFlags& flags);
-PageFile page_file_for(const BenchFlags& flags,
+void check_flags(const BenchOptions& options);
+PageFile page_file_for(const BenchOptions& options,
                        std::vector<std::string> runs = {});  // Throws Error.
 
 // A run that a command is measuring: it guards the spend, shows progress and saves as it goes.
 class LiveRun {
  public:
   // `plan` is the most that may be measured, and must outlive this. Throws Error.
-  LiveRun(const BenchFlags& flags, const std::string& source,
+  LiveRun(const BenchOptions& options, const std::string& source,
           std::span<const loadgen::BenchmarkSpec> plan);
   ~LiveRun();
   LiveRun(const LiveRun&) = delete;
@@ -54,7 +54,7 @@ class LiveRun {
   void show_error(const Record& record);
   void take(std::vector<Record> records);
 
-  const BenchFlags& flags_;
+  const BenchOptions& options_;
   SpendGuard guard_;
   results::RunSummary summary_;
   std::optional<store::Recorder> recorder_;
@@ -63,4 +63,4 @@ class LiveRun {
   bool error_shown_ = false;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,17 +1,13 @@
-#include "cli/page_file.h"
+#include "commands/common/page_file.h"
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/console.h"
-#include "cli/stored_runs.h"
-#include "cli/typed_command.h"
+#include "commands/common/console.h"
+#include "commands/common/stored_runs.h"
+#include "commands/common/typed_command.h"
 
-namespace tokenpace::cli {
-
-Flag html_flag(std::optional<std::string>& path) {
-  return {"--html", "FILE", "Also write a page with charts, which opens offline", text_into(path)};
-}
+namespace tokenpace::inline commands {
 
 PageFile::PageFile(const std::optional<std::string>& path, const std::vector<std::string>& inputs,
                    const std::optional<std::string>& database_flag) {
@@ -40,4 +36,4 @@ ExitStatus PageFile::write(const std::function<results::Page()>& page,
   }
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

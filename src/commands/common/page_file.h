@@ -1,15 +1,14 @@
 #pragma once
-// The --html flag and its file.
+// The file that --html writes.
+#include <functional>
 #include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "base/file.h"
-#include "cli/command.h"
 #include "results/render/page.h"
 
-namespace tokenpace::cli {
-
-Flag html_flag(std::optional<std::string>& path);
+namespace tokenpace::inline commands {
 
 // Where --html goes, if anywhere. Making one proves that it can be written. Throws Error.
 class PageFile {
@@ -28,4 +27,4 @@ class PageFile {
   std::optional<OutputFile> file_;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,10 +1,10 @@
-#include "cli/result_printer.h"
+#include "commands/common/result_printer.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "cli/console.h"
+#include "commands/common/console.h"
 #include "results/render/headline.h"
 #include "results/render/json_report.h"
 #include "results/render/labels.h"
@@ -13,7 +13,7 @@
 #include "results/render/terminal.h"
 #include "results/summary/diagnosis.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 ExitStatus exit_status_of(std::optional<results::Verdict> verdict) {
   if (verdict == results::Verdict::fail) return ExitStatus::missed;
@@ -103,4 +103,4 @@ bool ResultPrinter::finish(const results::RunSummary& summary) {
   return !failure_;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "results/summary/summary.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 ExitStatus exit_status_of(std::optional<results::Verdict> verdict);
 ExitStatus status_of_a_choice(bool any_fits, bool any_undecided);
@@ -41,4 +41,4 @@ class ResultPrinter {
   std::optional<Error> failure_;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

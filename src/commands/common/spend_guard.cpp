@@ -1,15 +1,15 @@
-#include "cli/spend_guard.h"
+#include "commands/common/spend_guard.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "base/units.h"
-#include "cli/console.h"
+#include "commands/common/console.h"
 #include "loadgen/runner/requests.h"
 #include "results/render/spend.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 namespace {
 
@@ -29,9 +29,9 @@ void check_shared_quota(const loadgen::BenchmarkSpec& spec, std::int64_t tokens)
 
 }  // namespace
 
-SpendGuard::SpendGuard(const BenchFlags& flags, std::span<const loadgen::BenchmarkSpec> specs)
-    : flags_(flags), specs_(specs) {
-  if (flags.max_cost) check_limit();
+SpendGuard::SpendGuard(const BenchOptions& options, std::span<const loadgen::BenchmarkSpec> specs)
+    : options_(options), specs_(specs) {
+  if (options.max_cost) check_limit();
   for (const loadgen::BenchmarkSpec& spec : specs_) {
     const std::optional<std::int64_t> tpm = spec.target_state->target.limits.tpm;
     const Conditions& conditions = spec.conditions;
@@ -51,7 +51,7 @@ void SpendGuard::check_limit() const {
     if (!target.price) {
       throw Error(
           fmt::format("--max-cost cannot be kept: the price of {} is unknown.", target.name),
-          flags_.target.prices
+          options_.target.prices
               ? "The price list has no entry for that model at that provider. Give --price, or a "
                 "price in tokenpace.toml."
               : "Give --price input=0.15,output=0.60 (USD per million tokens), a price in "
@@ -62,22 +62,23 @@ void SpendGuard::check_limit() const {
   const std::optional<loadgen::Task> task = loadgen::RequestMaker(first, 0).next_task();
   const double cost =
       task ? plain_cost(*first.target_state->target.price, task->request.likely) : 0;
-  if (cost <= flags_.max_cost || flags_.dry_run) return;
+  if (cost <= options_.max_cost || options_.dry_run) return;
   throw Error(fmt::format("--max-cost {} does not cover one request, which may cost {}.",
-                          format_usd(flags_.max_cost.value_or(0)), format_usd(cost)),
+                          format_usd(options_.max_cost.value_or(0)), format_usd(cost)),
               "Raise it, or lower --input-tokens and --output-tokens.");
 }
 
 void SpendGuard::print_dry_run() const {
-  const std::vector<results::Estimate> estimates = loadgen::estimate_spend(specs_, flags_.capacity);
-  print_result(flags_.json ? results::render_estimates_json(estimates)
-                           : results::render_estimates(estimates, result_style()));
+  const std::vector<results::Estimate> estimates =
+      loadgen::estimate_spend(specs_, options_.capacity);
+  print_result(options_.json ? results::render_estimates_json(estimates)
+                             : results::render_estimates(estimates, result_style()));
   print_note(
       "Nothing was sent. A model that proves to reason gets up to 2,048 more tokens a request.\n");
 }
 
 void SpendGuard::check() {
-  std::vector<results::Estimate> estimates = loadgen::estimate_spend(specs_, flags_.capacity);
+  std::vector<results::Estimate> estimates = loadgen::estimate_spend(specs_, options_.capacity);
   std::erase_if(estimates, [](const results::Estimate& estimate) {
     return !estimate.hosted && !estimate.cost_usd;
   });
@@ -93,10 +94,10 @@ void SpendGuard::check() {
         "prompt.\n");
   }
   print_note(results::render_estimates(estimates, note_style()));
-  if (flags_.max_cost)
+  if (options_.max_cost)
     print_note(
-        fmt::format("          It stops before passing {}.\n", format_usd(*flags_.max_cost)));
-  if (!flags_.max_cost && !flags_.yes && loadgen::needs_consent(estimates)) {
+        fmt::format("          It stops before passing {}.\n", format_usd(*options_.max_cost)));
+  if (!options_.max_cost && !options_.yes && loadgen::needs_consent(estimates)) {
     const std::optional<bool> agreed =
         ask_yes_or_no("That may pass $1 or a million tokens. Go on?");
     if (agreed != true) {
@@ -109,4 +110,4 @@ void SpendGuard::check() {
   print_note("\n");
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

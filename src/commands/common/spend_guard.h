@@ -3,15 +3,15 @@
 #include <optional>
 #include <span>
 
-#include "cli/bench_flags.h"
+#include "commands/common/bench_options.h"
 #include "loadgen/runner/spend.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 // Says what a paid run will take before it is sent, and asks where that is much. Throws Error.
 class SpendGuard {
  public:
-  SpendGuard(const BenchFlags& flags, std::span<const loadgen::BenchmarkSpec> specs);
+  SpendGuard(const BenchOptions& options, std::span<const loadgen::BenchmarkSpec> specs);
 
   void print_dry_run() const;
   // Call it first, and again whenever calibration may have found that requests take more.
@@ -20,9 +20,9 @@ class SpendGuard {
  private:
   void check_limit() const;
 
-  const BenchFlags& flags_;
+  const BenchOptions& options_;
   std::span<const loadgen::BenchmarkSpec> specs_;
   double shown_tokens_ = 0;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,4 +1,4 @@
-#include "cli/stored_runs.h"
+#include "commands/common/stored_runs.h"
 
 #include <fmt/format.h>
 #include <algorithm>
@@ -11,7 +11,7 @@
 #include "results/summary/unrun_points.h"
 #include "store/import/results_file.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 namespace {
 
 constexpr const char* make_a_run = "Make one with tokenpace bench, or name another file with --db.";
@@ -58,14 +58,6 @@ Tags parse_tags(const std::vector<std::string>& texts) {
   }
   return tags;
 }
-
-Flag database_flag(std::optional<std::string>& path) {
-  return {"--db", "FILE",
-          "The database of runs (default: TOKENPACE_DB, or a\nfile in the XDG data folder)",
-          text_into(path)};
-}
-
-Flag json_flag(bool& json) { return {"--json", "", "Print one JSON object", switch_on(json)}; }
 
 std::string database_path(const std::optional<std::string>& flag) {
   return flag ? *flag : store::default_database_path(system_environment);
@@ -178,4 +170,4 @@ std::vector<StoredRun> open_runs(const std::vector<std::string>& names,
   return all;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

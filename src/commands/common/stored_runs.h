@@ -6,15 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
 #include "results/summary/observations.h"
 #include "results/summary/task_times.h"
 #include "store/database.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
-Flag database_flag(std::optional<std::string>& path);
-Flag json_flag(bool& json);
 std::string database_path(const std::optional<std::string>& flag);
 std::string new_run_id();
 Tags parse_tags(const std::vector<std::string>& texts);  // Throws Error.
@@ -56,4 +53,4 @@ std::vector<StoredRun> open_runs(const std::string& name,
 std::vector<StoredRun> open_runs(const std::vector<std::string>& names,
                                  const std::optional<std::string>& database_flag);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,32 +1,28 @@
 #pragma once
-// The flags that name and configure targets.
+// Turns the names of targets into endpoints that can be called.
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
 #include "config/config_file.h"
 #include "loadgen/runner/benchmark_spec.h"
 #include "sim/endpoint.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 // How to reach and address the targets of a command.
-struct TargetFlags {
+struct TargetOptions {
   config::TargetSettings settings;
   std::optional<std::string> config, prices, http;
   net::TlsTrust trust;
-
-  FlagGroup group();
-  std::vector<Flag> price_flags();
 };
 
 // Adds a proxy's credentials to the target's secrets. Throws Error.
-net::Route route_to(Target& target, const TargetFlags& flags, bool simulated);
+net::Route route_to(Target& target, const TargetOptions& options, bool simulated);
 
 void describe_target(Conditions& conditions, const Target& target, const net::Route& route,
-                     const TargetFlags& flags);
+                     const TargetOptions& options);
 
 // For a sim/… target: starts `simulator` unless that runs, and points `settings` at it. False for
 // any other. Throws Error.
@@ -38,16 +34,16 @@ struct OpenTarget {
   std::unique_ptr<loadgen::TargetState> target_state;
 
   // Notes in `conditions` what this target is.
-  void describe(Conditions& conditions, const TargetFlags& flags) const;
+  void describe(Conditions& conditions, const TargetOptions& options) const;
 };
 
 // For a command that takes runs as well as targets. There a plain word is more likely a mistyped
 // run than a host, and must be sent nothing. Throws Error.
-void refuse_mistyped_runs(const std::vector<std::string>& names, const TargetFlags& flags);
+void refuse_mistyped_runs(const std::vector<std::string>& names, const TargetOptions& options);
 
 // Resolves each TARGET. Sends nothing. Throws Error.
 std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
-                                     const TargetFlags& flags, std::optional<std::int64_t> seed,
+                                     const TargetOptions& options, std::optional<std::int64_t> seed,
                                      bool need_keys);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -1,4 +1,4 @@
-#include "cli/typed_command.h"
+#include "commands/common/typed_command.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/target.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 namespace {
 
 bool holds_text(Json json) {
@@ -65,4 +65,4 @@ std::optional<std::string>& typed_command() {
   return typed;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace tokenpace::cli {
+namespace tokenpace::inline commands {
 
 struct TypedWord {
   std::string flag;  // empty for a positional one
@@ -16,4 +16,4 @@ std::string shareable(const std::string& command, const std::vector<TypedWord>& 
 
 std::optional<std::string>& typed_command();  // set once, by the parser
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::inline commands

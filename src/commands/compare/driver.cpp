@@ -1,45 +1,26 @@
-// The `compare` command.
+#include "commands/compare/driver.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/units.h"
-#include "cli/bench_plan.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/live_run.h"
-#include "cli/result_printer.h"
-#include "cli/route_traffic.h"
-#include "cli/stored_runs.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/live_run.h"
+#include "commands/common/result_printer.h"
+#include "commands/common/stored_runs.h"
 #include "commands/compare/comparison_stop.h"
 #include "commands/compare/render.h"
+#include "commands/compare/route_traffic.h"
 #include "commands/compare/run_history.h"
 #include "results/render/labels.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::compare {
 namespace {
 
-constexpr const char* compare_examples = R"(Exit status:
-  0 same or faster, 1 a regression, 2 bad input, 3 undecided, 4 the first
-  target answered nothing, 130 interrupted
-
-With no --requests or --duration, two targets are measured until it is
-decided: for at most 10 minutes each, and 300 requests where they are paid for.
-
-Examples:
-  tokenpace compare 3fa1c09b2e last
-  tokenpace compare main.jsonl branch.jsonl --metric ttft.p95 --markdown
-  tokenpace compare localhost:8001 localhost:8002 --concurrency 8)";
-
-struct CompareFlags {
-  BenchFlags bench;
-  compare::CompareRule rule;
-  bool markdown = false;
-};
-
 struct Sides {
-  std::array<std::vector<compare::ComparedSide>, 2> results;
+  std::array<std::vector<ComparedSide>, 2> results;
   results::RunSummary summary{.selection =
                                   results::RunSummary::Selection{}};  // of them all, for a page
   std::vector<std::string> labels;
@@ -49,7 +30,7 @@ struct Sides {
 void describe(Sides& sides) {
   for (std::size_t side = 0; side < 2; ++side) {
     results::RunSummary own;
-    for (const compare::ComparedSide& result : sides.results.at(side))
+    for (const ComparedSide& result : sides.results.at(side))
       own.results.push_back(results::summarise(result.info, result.observations));
     for (const std::string& label : results::labels_of(own))
       sides.labels.push_back((side == 0 ? "Before: " : "After: ") + label);
@@ -75,17 +56,16 @@ void add_doubts(const Sides& sides, std::vector<Warning>& warnings) {
   }
 }
 
-ExitStatus show(Sides& sides, const CompareFlags& flags, PageFile& file) {
-  compare::Comparison comparison =
-      compare::compare_results(sides.results[0], sides.results[1], flags.rule);
+ExitStatus show(Sides& sides, const CompareOptions& options, PageFile& file) {
+  Comparison comparison = compare_results(sides.results[0], sides.results[1], options.rule);
   describe(sides);
   add_doubts(sides, comparison.warnings);
-  const std::string json = compare::render_comparison_json(comparison);
-  if (flags.bench.json) {
+  const std::string json = render_comparison_json(comparison);
+  if (options.bench.json) {
     print_result(json);
   } else {
-    print_result(flags.markdown ? compare::render_comparison_markdown(comparison)
-                                : compare::render_comparison(comparison, result_style()));
+    print_result(options.markdown ? render_comparison_markdown(comparison)
+                                  : render_comparison(comparison, result_style()));
   }
   print_warnings(comparison.warnings);
   const auto page = [&] {
@@ -94,32 +74,32 @@ ExitStatus show(Sides& sides, const CompareFlags& flags, PageFile& file) {
     made.labels = sides.labels;
     return made;
   };
-  const compare::Shift verdict = comparison.deciding().verdict;
+  const Shift verdict = comparison.deciding().verdict;
   const ExitStatus unless_slower =
-      verdict == compare::Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
+      verdict == Shift::undecided ? ExitStatus::undecided : ExitStatus::done;
   return file.write(page, sides.summary,
-                    verdict == compare::Shift::slower ? ExitStatus::missed : unless_slower);
+                    verdict == Shift::slower ? ExitStatus::missed : unless_slower);
 }
 
-ExitStatus compare_stored(const CompareFlags& flags) {
-  refuse_measuring_flags(flags.bench, "two stored runs");
-  PageFile page = page_file_for(flags.bench, flags.bench.targets);
+ExitStatus compare_stored(const CompareOptions& options) {
+  refuse_measuring_flags(options.bench, "two stored runs");
+  PageFile page = page_file_for(options.bench, options.bench.targets);
   Sides sides;
   std::vector<Run>& runs = sides.summary.selection->runs;
   std::array<std::vector<StoredRun>, 2> opened;
   for (std::size_t side = 0; side < 2; ++side) {
-    opened.at(side) = open_runs(flags.bench.targets[side], flags.bench.db);
+    opened.at(side) = open_runs(options.bench.targets[side], options.bench.db);
     for (const StoredRun& stored : opened.at(side)) {
       if (std::ranges::count(runs, stored.run.id, &Run::id) == 0) runs.push_back(stored.run);
     }
   }
   for (std::size_t side = 0; side < 2; ++side) {
     for (const StoredRun& stored : opened.at(side)) {
-      std::vector<compare::ComparedSide>& results = sides.results.at(side);
+      std::vector<ComparedSide>& results = sides.results.at(side);
       if (stored.run.source == "serve") {
         // A chat's time holds its user's pauses, so it gates only where it is asked to.
         const bool timed =
-            std::ranges::count(flags.rule.gates, Metric::task, &compare::Figure::metric) > 0;
+            std::ranges::count(options.rule.gates, Metric::task, &Figure::metric) > 0;
         std::ranges::move(
             traffic_by_route(stored, timed ? stored.task_times() : results::TaskTimes{}),
             std::back_inserter(results));
@@ -127,11 +107,11 @@ ExitStatus compare_stored(const CompareFlags& flags) {
       }
       for (const ResultInfo& info : stored.results) {
         results.push_back({stored.run.id, info, stored.observe(info),
-                           compare::history_of(info.conditions, *stored.store, runs)});
+                           history_of(info.conditions, *stored.store, runs)});
       }
     }
   }
-  return show(sides, flags, page);
+  return show(sides, options, page);
 }
 
 // What may cost money has a cap on requests, from which the estimate is made.
@@ -151,11 +131,9 @@ void cap_requests_that_cost(std::vector<loadgen::BenchmarkSpec>& plan) {
 }
 
 // Fewer than two, after an interrupt.
-std::vector<compare::ComparedSide> measure_pair(LiveRun& run,
-                                                std::vector<loadgen::BenchmarkSpec> two,
-                                                const compare::CompareRule& rule,
-                                                double share_of_risk) {
-  std::vector<compare::ComparedSide> sides(2, {.run = run.summary().run.id});
+std::vector<ComparedSide> measure_pair(LiveRun& run, std::vector<loadgen::BenchmarkSpec> two,
+                                       const CompareRule& rule, double share_of_risk) {
+  std::vector<ComparedSide> sides(2, {.run = run.summary().run.id});
   const std::int64_t first = std::ssize(run.summary().results);
   run.on_start = [&](const ResultInfo& info) { sides.at(info.index - first).info = info; };
   run.on_record = [&](const Record& record) {
@@ -170,7 +148,7 @@ std::vector<compare::ComparedSide> measure_pair(LiveRun& run,
         return own.failed() >= 20 * sides[i].info.conditions.callers() ||
                (!target_states.at(i)->met && others >= 5);
       };
-  compare::ComparisonStop stop(rule, share_of_risk);
+  ComparisonStop stop(rule, share_of_risk);
   for (loadgen::BenchmarkSpec& spec : two) {
     if (!rule.until_decided) break;
     spec.enough = [&] { return is_down(0) || is_down(1) || stop.enough(sides[0], sides[1]); };
@@ -189,10 +167,8 @@ std::vector<compare::ComparedSide> measure_pair(LiveRun& run,
 // A second target that fails all its requests is a regression, unless the user's quota refused
 // them.
 bool can_be_compared(const Sides& sides) {
-  const auto answered = [](const compare::ComparedSide& side) {
-    return side.observations.succeeded() > 0;
-  };
-  const auto failed = [](const compare::ComparedSide& side) {
+  const auto answered = [](const ComparedSide& side) { return side.observations.succeeded() > 0; };
+  const auto failed = [](const ComparedSide& side) {
     return side.observations.failed() > 0 && !side.observations.met_quota();
   };
   const auto& [before, after] = sides.results;
@@ -200,9 +176,9 @@ bool can_be_compared(const Sides& sides) {
          (std::ranges::any_of(after, answered) || std::ranges::any_of(after, failed));
 }
 
-ExitStatus compare_live(CompareFlags& flags) {
-  BenchFlags& bench = flags.bench;
-  compare::CompareRule& rule = flags.rule;
+ExitStatus compare_live(CompareOptions& options) {
+  BenchOptions& bench = options.bench;
+  CompareRule& rule = options.rule;
   refuse_mistyped_runs(bench.targets, bench.target);
   if (rule.drift) {
     throw Error("--drift is for stored runs: two targets are measured at the same time.",
@@ -210,7 +186,7 @@ ExitStatus compare_live(CompareFlags& flags) {
   }
   rule.until_decided = !bench.conditions.max_requests && !bench.conditions.max_tasks &&
                        !bench.duration && !bench.trace;
-  if (rule.until_decided) bench.duration = compare::ComparisonStop::most_time;
+  if (rule.until_decided) bench.duration = ComparisonStop::most_time;
   check_flags(bench);
   PageFile page = page_file_for(bench);
   const auto targets =
@@ -223,74 +199,37 @@ ExitStatus compare_live(CompareFlags& flags) {
   Sides sides;
   sides.summary.selection->runs = {run.summary().run};
   for (std::size_t from = 0; from < plan.size() && !interrupted(); from += 2) {
-    std::vector<compare::ComparedSide> pair =
+    std::vector<ComparedSide> pair =
         measure_pair(run, {plan[from], plan[from + 1]}, rule, 2 / static_cast<double>(plan.size()));
     for (std::size_t side = 0; side < pair.size(); ++side)
       sides.results.at(side).push_back(std::move(pair[side]));
   }
   print_stillborn(run.summary().results);
-  if (can_be_compared(sides)) return run.finish(show(sides, flags, page));
+  if (can_be_compared(sides)) return run.finish(show(sides, options, page));
   return run.finish(page.write([&] { return results::page_of(run.summary(), "bench"); },
                                run.summary(), ExitStatus::no_result));
 }
 
-ExitStatus run_compare(CompareFlags& flags) {
-  const std::vector<std::string>& names = flags.bench.targets;
+}  // namespace
+
+ExitStatus run_compare(CompareOptions& options) {
+  const std::vector<std::string>& names = options.bench.targets;
   if (names.size() != 2) {
     throw Error("compare needs two runs, or two targets.",
                 "Write it like tokenpace compare main.jsonl last, or with last:TARGET for a part "
                 "of a run.");
   }
-  if (flags.markdown && flags.bench.json)
+  if (options.markdown && options.bench.json)
     throw Error("--markdown cannot go with --json.", "Leave one of them out.");
   const auto runs = std::ranges::count_if(names, names_a_run);
-  if (runs == 0) return compare_live(flags);
+  if (runs == 0) return compare_live(options);
   if (runs == 1) {
     throw Error(fmt::format("\"{}\" is neither a run's id nor a file, and the other side is.",
                             printable(names[names_a_run(names[0]) ? 1 : 0])),
                 "Give two runs or two targets. To set a target against a run, bench it and compare "
                 "with last.");
   }
-  return compare_stored(flags);
+  return compare_stored(options);
 }
 
-}  // namespace
-
-Command compare_command() {
-  auto flags = std::make_shared<CompareFlags>();
-  compare::CompareRule& rule = flags->rule;
-  const auto set_tolerance = [&rule](Text name, Text text) {
-    rule.tolerance = parse_share(name, text);
-    if (rule.tolerance >= 1)
-      throw Error(name + " must be under 100%.", "Write it like 5% or 0.05.");
-  };
-  const auto add_gates = [&rule](Text /*name*/, Text text) {
-    for (const compare::Figure& figure : compare::parse_figures(text)) {
-      if (std::ranges::count(rule.gates, figure) == 0) rule.gates.push_back(figure);
-    }
-  };
-  return {
-      .name = "compare",
-      .summary = "Say whether two runs, or two targets, really differ",
-      .examples = compare_examples,
-      .groups = groups_with(
-          flags->bench,
-          {{"RUN", "",
-            "Before and after: two runs (an id, last or a file of\nrecords), or two targets to "
-            "measure alternately",
-            texts_into(flags->bench.targets), true},
-           {"--tolerance", "SHARE", "Ignore a change smaller than this (default 5%)",
-            set_tolerance},
-           {"--drift", "SHARE",
-            "How much two stored runs may differ with nothing\nchanged (default: learnt from "
-            "earlier runs, or 16%)",
-            [&rule](Text name, Text text) { rule.drift = parse_share(name, text); }},
-           {"--metric", "NAME",
-            "The figure that decides the verdict, such as\nttft.p95; may be repeated", add_gates,
-            true},
-           {"--markdown", "", "Print a comment for a pull request", switch_on(flags->markdown)}},
-          {"--capacity", "--up-to"}),
-      .run = [flags] { return run_compare(*flags); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::compare

@@ -1,4 +1,4 @@
-#include "cli/route_traffic.h"
+#include "commands/compare/route_traffic.h"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "model/technique.h"
 #include "results/query/pooling.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::compare {
 namespace {
 
 // The interval allows for bursts, so the targets' requests are put back in the order of time.
@@ -49,8 +49,8 @@ results::Observations observe_together(const StoredRun& stored,
 
 }  // namespace
 
-std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
-                                                    const results::TaskTimes& times) {
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
+                                           const results::TaskTimes& times) {
   std::map<std::tuple<std::string, bool, bool>, std::vector<results::Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
@@ -58,7 +58,7 @@ std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
     groups[{conditions.route.value_or(""), conditions.stream, conditions.api == embeddings_api}]
         .push_back({&stored.run, &info});
   }
-  std::vector<compare::ComparedSide> sides;
+  std::vector<ComparedSide> sides;
   for (const auto& [key, origins] : groups) {
     ResultInfo info = results::pooled(origins, true);
     Conditions& conditions = info.conditions;
@@ -70,4 +70,4 @@ std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
   return sides;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::compare

@@ -2,13 +2,13 @@
 // A gateway's run as its clients saw it, whichever target answered them.
 #include <vector>
 
-#include "cli/stored_runs.h"
+#include "commands/common/stored_runs.h"
 #include "commands/compare/comparison.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::compare {
 
 // One for each route and kind of call, less the gateway's own. Throws Error.
-std::vector<compare::ComparedSide> traffic_by_route(const StoredRun& stored,
-                                                    const results::TaskTimes& times);
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
+                                           const results::TaskTimes& times);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::compare

@@ -1,15 +1,13 @@
-// The `demo` command.
-#include <memory>
+#include "commands/demo/driver.h"
 
-#include "cli/bench.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/explain.h"
-#include "cli/pick.h"
-#include "cli/stored_runs.h"
-#include "cli/typed_command.h"
+#include "commands/bench/driver.h"
+#include "commands/common/console.h"
+#include "commands/common/stored_runs.h"
+#include "commands/common/typed_command.h"
+#include "commands/explain/driver.h"
+#include "commands/pick/driver.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::demo {
 namespace {
 
 // Says what a command asks, as its user would type it. False where the tour should end.
@@ -23,24 +21,26 @@ bool visit(std::string_view question, std::string_view command,
   return status != ExitStatus::interrupted && status != ExitStatus::no_result;
 }
 
+}  // namespace
+
 ExitStatus run_demo(const std::optional<std::string>& db) {
   print_note(
       note_style().paragraph(results::Color::plain, "",
                              "For a voice assistant, 95% of replies must start within 300 ms and "
                              "reach 100 tokens per second. The models here are simulated; the HTTP "
                              "calls and their timing are real. This takes about a minute."));
-  const BenchFlags usual{.conditions = {.seed = 1}, .output_tokens = {"40"}, .db = db};
-  BenchFlags loaded = usual;
+  const BenchOptions usual{.conditions = {.seed = 1}, .output_tokens = {"40"}, .db = db};
+  BenchOptions loaded = usual;
   loaded.conditions.budget = "voice";
   loaded.concurrency = {8};
 
-  BenchFlags bench = loaded;
+  BenchOptions bench = loaded;
   bench.targets = {"sim/mid"};
-  ExplainFlags explain{.bench = usual};
+  explain::ExplainOptions explain{.bench = usual};
   explain.bench.targets = {"sim/mid"};
   explain.bench.input_tokens = {"2k"};
   explain.bench.duration = 20s;
-  PickFlags pick{.bench = loaded};
+  pick::PickOptions pick{.bench = loaded};
   pick.bench.conditions.max_requests = 80;
   pick.bench.targets = {"sim/fast", "sim/mid", "sim/frontier", "sim/thinking"};
 
@@ -48,16 +48,16 @@ ExitStatus run_demo(const std::optional<std::string>& db) {
   const bool whole = visit(
                          "1. Is this model fast enough?",
                          "bench sim/mid --budget voice --concurrency 8 --output-tokens 40",
-                         [&] { return run_bench(bench, "demo"); }, status) &&
+                         [&] { return bench::run_bench(bench, "demo"); }, status) &&
                      visit(
                          "2. With a longer prompt, where does the wait come from?",
                          "explain sim/mid --input-tokens 2k --output-tokens 40 --duration 20s",
-                         [&] { return run_explain(explain); }, status) &&
+                         [&] { return explain::run_explain(explain); }, status) &&
                      visit(
                          "3. Which model fits?",
                          "pick sim/fast sim/mid sim/frontier sim/thinking --budget voice "
                          "--concurrency 8 --output-tokens 40 --requests 80",
-                         [&] { return run_pick(pick); }, status);
+                         [&] { return pick::run_pick(pick); }, status);
   if (!whole) return status;
   // The wrapper script says how it was called, so that the advice can be pasted as it stands.
   const std::string program = system_environment("TOKENPACE_COMMAND").value_or("tokenpace");
@@ -68,14 +68,4 @@ ExitStatus run_demo(const std::optional<std::string>& db) {
   return ExitStatus::done;
 }
 
-}  // namespace
-
-Command demo_command() {
-  auto flags = std::make_shared<BenchFlags>();
-  return {.name = "demo",
-          .summary = "A tour of bench, explain and pick; needs no key",
-          .groups = {{"Options", {database_flag(flags->db)}}},
-          .run = [flags] { return run_demo(flags->db); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::demo

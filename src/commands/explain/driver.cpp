@@ -1,36 +1,27 @@
+#include "commands/explain/driver.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
-#include <memory>
 
 #include "base/units.h"
-#include "cli/bench_plan.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/explain.h"
-#include "cli/live_run.h"
-#include "cli/result_printer.h"
-#include "cli/stored_runs.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/live_run.h"
+#include "commands/common/result_printer.h"
+#include "commands/common/stored_runs.h"
 #include "commands/explain/render.h"
 #include "commands/explain/study.h"
 #include "loadgen/runner/metrics_reader.h"
 #include "model/technique.h"
 #include "results/summary/findings.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::explain {
 namespace {
 
-constexpr const char* explain_examples = R"(Examples:
-  tokenpace explain localhost:8080
-  tokenpace explain localhost:8000 --input-tokens 4k --concurrency 16
-  tokenpace explain ollama/llama3.2 --idle 6m
-  tokenpace explain gateway:4000 --direct gpu-1:8000
-  tokenpace explain --run last --percentile 99)";
-
 // Those of the results that were split, less what an experiment does on purpose.
-std::vector<Warning> warnings_of(const explain::Explanation& found,
-                                 const results::RunSummary& summary) {
+std::vector<Warning> warnings_of(const Explanation& found, const results::RunSummary& summary) {
   std::vector<Warning> warnings;
   for (const results::ResultSummary& result : summary.results) {
     const bool split = std::ranges::count(found.results, result.info.index) > 0;
@@ -53,9 +44,9 @@ std::vector<Warning> warnings_of(const explain::Explanation& found,
   return warnings;
 }
 
-ExitStatus show(const explain::WaitLog& log, const results::RunSummary& summary,
-                const ExplainFlags& flags, PageFile& file) {
-  const auto found = explain::explain_wait(log.stages(summary.infos()), flags.percentile);
+ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
+                const ExplainOptions& options, PageFile& file) {
+  const auto found = explain_wait(log.stages(summary.infos()), options.percentile);
   if (!found) {
     if (!print_stillborn(summary.results))
       print_error(
@@ -64,8 +55,8 @@ ExitStatus show(const explain::WaitLog& log, const results::RunSummary& summary,
                       ExitStatus::no_result);
   }
   const std::vector<Warning> warnings = warnings_of(*found, summary);
-  const std::string json = explain::render_explanation_json(*found, summary, warnings);
-  print_result(flags.bench.json ? json : explain::render_explanation(*found, result_style()));
+  const std::string json = render_explanation_json(*found, summary, warnings);
+  print_result(options.bench.json ? json : render_explanation(*found, result_style()));
   print_warnings(warnings);
   const auto page = [&] {
     results::Page made =
@@ -78,10 +69,10 @@ ExitStatus show(const explain::WaitLog& log, const results::RunSummary& summary,
   return file.write(page, summary, ExitStatus::done);
 }
 
-void keep_the_busiest(results::RunSummary& summary, const explain::WaitLog& log,
-                      const std::string& name, std::vector<std::string> targets) {
+void keep_the_busiest(results::RunSummary& summary, const WaitLog& log, const std::string& name,
+                      std::vector<std::string> targets) {
   std::map<std::string, std::size_t> waits;
-  for (const explain::Stage& stage : log.stages(summary.infos()))
+  for (const Stage& stage : log.stages(summary.infos()))
     waits[stage.info.conditions.target] += stage.waits.size();
   const std::string busiest =
       std::ranges::max_element(waits, {}, [](const auto& each) { return each.second; })->first;
@@ -96,14 +87,14 @@ void keep_the_busiest(results::RunSummary& summary, const explain::WaitLog& log,
   for (results::ResultSummary& result : summary.results) result.warnings.push_back(warning);
 }
 
-ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
-  refuse_measuring_flags(flags.bench, "a stored run");
-  if (flags.direct || flags.metrics_url)
+ExitStatus explain_stored(const std::string& name, const ExplainOptions& options) {
+  refuse_measuring_flags(options.bench, "a stored run");
+  if (options.direct || options.metrics_url)
     throw Error("--direct and --metrics-url need a target, not a stored run.", "Leave them out.");
-  PageFile page = page_file_for(flags.bench, {name});
-  const std::vector<StoredRun> runs = open_runs(name, flags.bench.db);
+  PageFile page = page_file_for(options.bench, {name});
+  const std::vector<StoredRun> runs = open_runs(name, options.bench.db);
   std::vector<std::string> targets;
-  explain::WaitLog log;
+  WaitLog log;
   results::RunSummary summary{.run = runs.front().run};
   for (const StoredRun& stored : runs) {
     for (const ResultInfo& original : stored.results) {
@@ -125,97 +116,59 @@ ExitStatus explain_stored(const std::string& name, const ExplainFlags& flags) {
                             join(targets, ", ")),
                 fmt::format("Choose one, as in --run {}:{}.", name, targets.front()));
   }
-  return show(log, summary, flags, page);
+  return show(log, summary, options, page);
 }
 
 loadgen::MetricsReader metrics_of(const loadgen::TargetState& target_state,
-                                  const ExplainFlags& flags) {
-  if (!flags.metrics_url) return loadgen::MetricsReader::beside(target_state, interrupted);
-  Target page = target_from_url(*flags.metrics_url);
-  const net::Route route = route_to(page, flags.bench.target, false);
+                                  const ExplainOptions& options) {
+  if (!options.metrics_url) return loadgen::MetricsReader::beside(target_state, interrupted);
+  Target page = target_from_url(*options.metrics_url);
+  const net::Route route = route_to(page, options.bench.target, false);
   return {page, route, interrupted};
 }
 
 }  // namespace
 
-ExitStatus run_explain(ExplainFlags flags) {
-  BenchFlags& bench = flags.bench;
-  if (bench.targets.size() + (flags.run ? 1 : 0) != 1) {
+ExitStatus run_explain(ExplainOptions options) {
+  BenchOptions& bench = options.bench;
+  if (bench.targets.size() + (options.run ? 1 : 0) != 1) {
     throw Error("explain needs one target, or one run.",
                 "Write it like tokenpace explain localhost:8080, or tokenpace explain --run last.");
   }
-  if (flags.run || names_a_run(bench.targets.front()))
-    return explain_stored(flags.run ? *flags.run : bench.targets.front(), flags);
+  if (options.run || names_a_run(bench.targets.front()))
+    return explain_stored(options.run ? *options.run : bench.targets.front(), options);
   refuse_mistyped_runs(bench.targets, bench.target);
   refuse_sweeps(bench, "explain");
   check_flags(bench);
   PageFile page = page_file_for(bench);
-  if (flags.direct) bench.targets.push_back(*flags.direct);
+  if (options.direct) bench.targets.push_back(*options.direct);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
   const std::vector<loadgen::BenchmarkSpec> planned = plan_specs(bench, targets);
-  explain::WaitStudy study{.user = planned.front(),
-                           .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
-  if (flags.direct) study.direct = planned.back();
+  WaitStudy study{.user = planned.front(),
+                  .load_given = !bench.concurrency.empty() || !bench.rate.empty()};
+  if (options.direct) study.direct = planned.back();
   study.time = bench.duration.value_or(study.time);
-  if (bench.cache.empty() && explain::would_repeat_prompts(study)) {
+  if (bench.cache.empty() && would_repeat_prompts(study)) {
     study.user.conditions.cache_mode = "cold";
     if (study.direct) study.direct->conditions.cache_mode = "cold";
   }
-  loadgen::MetricsReader metrics = metrics_of(*study.user.target_state, flags);
+  loadgen::MetricsReader metrics = metrics_of(*study.user.target_state, options);
 
-  const std::vector<loadgen::BenchmarkSpec> most = explain::most_of(study);
+  const std::vector<loadgen::BenchmarkSpec> most = most_of(study);
   LiveRun run(bench, "explain", most);
   if (!run.begin()) return ExitStatus::done;
-  if (flags.metrics_url) metrics.require();
-  explain::WaitLog log;
+  if (options.metrics_url) metrics.require();
+  WaitLog log;
   run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
   run.on_end = [&](results::ResultSummary& result) { metrics.end(result); };
   run.on_record = [&](const Record& record) { log.add(record.result, record); };
-  explain::run_study(study, {.measure =
-                                 [&](std::vector<loadgen::BenchmarkSpec> stages) {
-                                   return run.measure(std::move(stages));
-                                 },
-                             .stages = [&] { return log.stages(run.summary().infos()); }});
-  return run.finish(show(log, run.summary(), flags, page));
+  run_study(study, {.measure =
+                        [&](std::vector<loadgen::BenchmarkSpec> stages) {
+                          return run.measure(std::move(stages));
+                        },
+                    .stages = [&] { return log.stages(run.summary().infos()); }});
+  return run.finish(show(log, run.summary(), options, page));
 }
 
-Command explain_command() {
-  auto flags = std::make_shared<ExplainFlags>();
-  const auto set_percentile = [&percent = flags->percentile](const std::string& name,
-                                                             const std::string& text) {
-    percent =
-        parse_number(name, std::string_view(text).substr(text.starts_with('p') ? 1 : 0), 99.99);
-    if (percent < 50) throw Error(name + " must be from 50 to 99.99.", "Write it like 95 or p99.");
-  };
-  std::vector<FlagGroup> groups = groups_with(
-      flags->bench,
-      {{"TARGET", "", "A URL, provider/model or name, as for bench",
-        texts_into(flags->bench.targets), true},
-       {"--run", "RUN", "Explain stored records instead: an id, last or a file",
-        text_into(flags->run)},
-       {"--budget", "TEXT", "Only sets the reply length, from the preset",
-        [&conditions = flags->bench.conditions](const std::string& /*name*/,
-                                                const std::string& text) {
-          if (const auto tokens = parse_budget(text).output_tokens)
-            conditions.output_tokens = tokens;
-        }},
-       {"--percentile", "P", "Requests beyond this percentile count as the slowest\n(default 95)",
-        set_percentile},
-       {"--metrics-url", "URL", "The engine's /metrics, if it is at another address",
-        text_into(flags->metrics_url)},
-       {"--direct", "TARGET", "The same model without the proxy, to measure what the\nproxy adds",
-        text_into(flags->direct)}},
-      {"--capacity", "--up-to", "--trace", "--speed", "--window", "--turns", "--steps",
-       "--tool-time", "--step-tokens", "--tasks"});
-  reword(groups, "--duration", "About how long to measure in all (default 45s)");
-  reword(groups, "--requests", "How many requests to measure at your own settings");
-  reword(groups, "--concurrency", "Your usual concurrency (default: try rising loads)");
-  return {.name = "explain",
-          .summary = "Show where the latency comes from, and what would help",
-          .examples = explain_examples,
-          .groups = std::move(groups),
-          .run = [flags] { return run_explain(*flags); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::explain

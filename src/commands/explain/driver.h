@@ -3,16 +3,16 @@
 #include <optional>
 #include <string>
 
-#include "cli/bench_flags.h"
+#include "commands/common/bench_options.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::explain {
 
-struct ExplainFlags {
-  BenchFlags bench;
+struct ExplainOptions {
+  BenchOptions bench;
   std::optional<std::string> run, metrics_url, direct;
   double percentile = 95;
 };
 
-ExitStatus run_explain(ExplainFlags flags);
+ExitStatus run_explain(ExplainOptions options);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::explain

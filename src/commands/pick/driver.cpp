@@ -1,53 +1,39 @@
-#include "cli/pick.h"
+#include "commands/pick/driver.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/units.h"
-#include "cli/bench_plan.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/live_run.h"
-#include "cli/result_printer.h"
-#include "cli/router_file.h"
-#include "cli/stored_runs.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/live_run.h"
+#include "commands/common/result_printer.h"
+#include "commands/common/stored_runs.h"
 #include "commands/pick/candidate_set.h"
 #include "commands/pick/render.h"
 #include "commands/pick/render_published.h"
+#include "commands/pick/router_file.h"
 #include "config/config_file.h"
 #include "loadgen/runner/workload_notes.h"
 #include "model/technique.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::pick {
 namespace {
 
-constexpr const char* pick_examples = R"(Exit status:
-  0 one fits, 1 none does, 2 bad input, 3 undecided, 4 nothing succeeded,
-  130 interrupted
-
-Examples:
-  tokenpace pick --published --budget voice
-  tokenpace pick openai/gpt-4.1-mini groq/llama-3.1-8b-instant --budget voice
-  tokenpace pick small large --budget chat --eval cases.csv --min-quality 0.8
-  tokenpace pick small large --eval cases.csv --router router.json
-  tokenpace pick small large --steps 20 --budget total=60s
-  tokenpace pick --run last --budget ttft=400ms --rank cost)";
-
-ExitStatus show(const pick::CandidateSet& field, const results::RunSummary& summary,
-                const PickFlags& flags, PageFile& file, const RouterFile* router = nullptr) {
-  pick::Pick pick = pick::pick_among(field.candidates(summary.results), flags.rule);
+ExitStatus show(const CandidateSet& field, const results::RunSummary& summary,
+                const PickOptions& options, PageFile& file, const RouterFile* router = nullptr) {
+  Pick pick = pick_among(field.candidates(summary.results), options.rule);
   pick.winner_is_configured =
-      !pick.ranked.empty() && config::load_config(flags.bench.target.config)
+      !pick.ranked.empty() && config::load_config(options.bench.target.config)
                                   .targets.contains(pick.ranked.front().conditions.target);
   std::ranges::copy(field.warnings(summary.results), std::back_inserter(pick.warnings));
   if (router != nullptr) std::ranges::copy(router->warnings(), std::back_inserter(pick.warnings));
   const std::string json =
-      pick::render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
-  print_result(flags.bench.json ? json
-                                : pick::render_pick(pick, result_style()) +
-                                      (router != nullptr ? router->render(result_style()) : ""));
+      render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
+  print_result(options.bench.json ? json
+                                  : render_pick(pick, result_style()) +
+                                        (router != nullptr ? router->render(result_style()) : ""));
   print_warnings(pick.warnings);
   const bool in_vain = std::ranges::all_of(
       summary.results, [](const results::ResultSummary& result) { return result.succeeded == 0; });
@@ -61,13 +47,13 @@ ExitStatus show(const pick::CandidateSet& field, const results::RunSummary& summ
       summary, status);
 }
 
-ExitStatus pick_published(const PickFlags& flags) {
-  const BenchFlags& bench = flags.bench;
+ExitStatus pick_published(const PickOptions& options) {
+  const BenchOptions& bench = options.bench;
   refuse_measuring_flags(
       bench, "--published",
       {"--input-tokens", "--output-tokens", "--cache", "--steps", "--tool-time"});
-  if (!bench.targets.empty() || !flags.runs.empty() || bench.eval || flags.rule.min_quality ||
-      flags.rule.rank.value_or(pick::Rank::latency) != pick::Rank::latency) {
+  if (!bench.targets.empty() || !options.runs.empty() || bench.eval || options.rule.min_quality ||
+      options.rule.rank.value_or(Rank::latency) != Rank::latency) {
     throw Error("--published has only the latency of its own list of models.",
                 "Leave out targets, runs, --eval, --min-quality and --rank.");
   }
@@ -79,16 +65,16 @@ ExitStatus pick_published(const PickFlags& flags) {
     return texts.empty() ? usual.value_or(0) : loadgen::parse_lengths("", texts.front()).median();
   };
   const auto preset = parse_budget(given.budget.value_or("ttft=1s")).output_tokens;
-  const pick::PublishedQuestion question{
+  const PublishedQuestion question{
       .budget = given.budget,
       .input_tokens = length(bench.input_tokens, given.input_tokens),
       .output_tokens = length(bench.output_tokens, preset ? preset : given.output_tokens),
       .warm = std::ranges::count(bench.cache, "warm") > 0,
       .steps = given.steps.value_or(1),
       .tool_time_ms = given.tool_time_ms.value_or(0)};
-  const std::vector<pick::PublishedEstimate> estimates = pick::estimate_from_published(question);
-  print_result(bench.json ? pick::render_published_json(estimates)
-                          : pick::render_published(question, estimates, result_style()));
+  const std::vector<PublishedEstimate> estimates = estimate_from_published(question);
+  print_result(bench.json ? render_published_json(estimates)
+                          : render_published(question, estimates, result_style()));
   return status_of_a_choice(estimates.front().verdict == results::Verdict::pass,
                             estimates.front().verdict == results::Verdict::undecided);
 }
@@ -118,17 +104,17 @@ std::vector<ResultInfo> busiest_kind(const StoredRun& stored) {
   return results;
 }
 
-ExitStatus pick_stored(const PickFlags& flags) {
-  refuse_measuring_flags(flags.bench, "stored runs");
-  if (flags.bench.eval)
+ExitStatus pick_stored(const PickOptions& options) {
+  refuse_measuring_flags(options.bench, "stored runs");
+  if (options.bench.eval)
     throw Error("--eval needs targets: a stored run has no answers to grade.",
                 "Leave it out. The grades of a stored pick are used.");
-  pick::CandidateSet field;
+  CandidateSet field;
   results::RunSummary summary;
-  PageFile page = page_file_for(flags.bench, flags.runs);
-  for (const StoredRun& stored : open_runs(flags.runs, flags.bench.db)) {
+  PageFile page = page_file_for(options.bench, options.runs);
+  for (const StoredRun& stored : open_runs(options.runs, options.bench.db)) {
     summary.run = stored.run;
-    const auto& budget = flags.bench.conditions.budget;
+    const auto& budget = options.bench.conditions.budget;
     for (const ResultInfo& original :
          stored.run.source == "serve" ? busiest_kind(stored) : stored.results) {
       ResultInfo info = original;
@@ -144,7 +130,7 @@ ExitStatus pick_stored(const PickFlags& flags) {
   }
   if (field.candidates(summary.results).empty())
     throw Error("those runs hold no measurement to rank.", "Give runs of bench, pick or compare.");
-  return show(field, summary, flags, page);
+  return show(field, summary, options, page);
 }
 
 // Both targets get the whole evaluation, whatever else they have failed.
@@ -166,40 +152,40 @@ void teach(RouterFile& router, loadgen::Evaluator& evaluator,
   }
 }
 
-void check_router(const PickFlags& flags) {
-  const BenchFlags& bench = flags.bench;
+void check_router(const PickOptions& options) {
+  const BenchOptions& bench = options.bench;
   if (!bench.eval || bench.targets.size() != 2)
     throw Error("--router learns from the grades of two targets.",
                 "Write it like tokenpace pick FAST STRONG --eval cases.csv --router router.json.");
-  if (*flags.router == "-" || flags.router == bench.html)
+  if (*options.router == "-" || options.router == bench.html)
     throw Error("--router needs a file of its own.", "Name one.");
   check_output(
-      "--router", flags.router,
+      "--router", options.router,
       {*bench.eval, bench.prompts.value_or(""), bench.target.config.value_or("tokenpace.toml")},
       bench.db);
 }
 
-ExitStatus pick_live(PickFlags& flags) {
-  BenchFlags& bench = flags.bench;
+ExitStatus pick_live(PickOptions& options) {
+  BenchOptions& bench = options.bench;
   bench.conditions.stop_on_fail = bench.conditions.budget.has_value();
   bench.conditions.scheduled = true;  // unless a flag gives the load
   check_flags(bench);
   PageFile page = page_file_for(bench);
   const auto targets =
       open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
-  Evaluations evaluations(flags.evaluation, bench);
+  Evaluations evaluations(options.evaluation, bench);
   std::optional<loadgen::Evaluator>& evaluator = evaluations.evaluator;
   std::optional<RouterFile> router;
-  if (flags.router) router.emplace(*flags.router, evaluator->file());
+  if (options.router) router.emplace(*options.router, evaluator->file());
 
-  pick::CandidateSet field;
+  CandidateSet field;
   std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   std::erase_if(plan, [&](loadgen::BenchmarkSpec& each) {
     each.one_of_many = true;
     if (evaluator) each.conditions.quality.reset();
-    return !router && field.leave_out_if_known_to_fail(each.conditions, flags.rule);
+    return !router && field.leave_out_if_known_to_fail(each.conditions, options.rule);
   });
-  if (plan.empty()) return show(field, {}, flags, page);
+  if (plan.empty()) return show(field, {}, options, page);
   std::vector<loadgen::BenchmarkSpec> most = plan;
   for (const loadgen::BenchmarkSpec& each :
        evaluator ? std::span(plan) : std::span<loadgen::BenchmarkSpec>()) {
@@ -215,52 +201,30 @@ ExitStatus pick_live(PickFlags& flags) {
   if (evaluator) evaluator->meet_judge(run.cost_limiter(), interrupted);
   run.on_record = [&](const Record& record) { field.add(record.result, record); };
   run.measure(plan);
-  const std::vector<pick::Candidate> measured = field.candidates(run.summary().results);
+  const std::vector<Candidate> measured = field.candidates(run.summary().results);
   if (router) teach(*router, *evaluator, plan, run);
   for (std::size_t i = 0; evaluator && !router && i < plan.size() && !interrupted(); ++i) {
-    if (!pick::is_out(measured.at(i), flags.rule))
-      run.measure({evaluator->evaluation_for(plan[i], flags.rule.min_quality)});
+    if (!is_out(measured.at(i), options.rule))
+      run.measure({evaluator->evaluation_for(plan[i], options.rule.min_quality)});
   }
   if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);
-  const ExitStatus status = show(field, run.summary(), flags, page, router ? &*router : nullptr);
+  const ExitStatus status = show(field, run.summary(), options, page, router ? &*router : nullptr);
   return run.finish(router && !router->trained() ? ExitStatus::no_result : status);
-}
-
-std::vector<Flag> own_flags(PickFlags& flags) {
-  std::vector<Flag> own{
-      {"TARGET", "", "The models to choose from: URLs, provider/model or\nnames, as for bench",
-       texts_into(flags.bench.targets), true},
-      {"--budget", "TEXT",
-       "Drop models that miss this budget. With --steps, its\ntotal is for a whole task",
-       text_into(flags.bench.conditions.budget)},
-      {"--min-quality", "SHARE", "Drop models whose quality is below this",
-       [&flags](Text name, Text text) { flags.rule.min_quality = parse_share(name, text); }},
-      {"--rank", "BY", "quality, cost, latency or throughput", choice_into(flags.rule.rank)}};
-  std::ranges::move(flags.evaluation.flags(flags.bench), std::back_inserter(own));
-  own.insert(own.end(), {{"--router", "FILE",
-                          "Also learn which prompts need the stronger of two\ntargets, for the "
-                          "gateway's complexity routing",
-                          text_into(flags.router)},
-                         {"--run", "RUN", "Rank stored results instead; may be repeated",
-                          texts_into(flags.runs), true},
-                         {"--published", "", "A shortlist from unverified figures; no key needed",
-                          switch_on(flags.published)}});
-  return own;
 }
 
 }  // namespace
 
-ExitStatus run_pick(PickFlags flags) {
-  BenchFlags& bench = flags.bench;
+ExitStatus run_pick(PickOptions options) {
+  BenchOptions& bench = options.bench;
   refuse_sweeps(bench, "pick");
-  flags.evaluation.settle(bench);
-  if (flags.router) check_router(flags);
+  options.evaluation.settle(bench);
+  if (options.router) check_router(options);
   hold_tasks_to_the_budget(bench);
-  if (flags.published) return pick_published(flags);
-  std::ranges::copy_if(bench.targets, std::back_inserter(flags.runs), names_a_run);
+  if (options.published) return pick_published(options);
+  std::ranges::copy_if(bench.targets, std::back_inserter(options.runs), names_a_run);
   std::erase_if(bench.targets, names_a_run);
   refuse_mistyped_runs(bench.targets, bench.target);
-  if (bench.targets.empty() == flags.runs.empty()) {
+  if (bench.targets.empty() == options.runs.empty()) {
     throw Error("pick needs either targets or runs.",
                 "Write it like tokenpace pick sim/fast sim/mid --budget chat, or try --published.");
   }
@@ -268,16 +232,7 @@ ExitStatus run_pick(PickFlags flags) {
     if (std::ranges::count(bench.targets, name) > 1)
       throw Error("a target is given twice.", "Give each once.");
   }
-  return flags.runs.empty() ? pick_live(flags) : pick_stored(flags);
+  return options.runs.empty() ? pick_live(options) : pick_stored(options);
 }
 
-Command pick_command() {
-  auto flags = std::make_shared<PickFlags>();
-  return {.name = "pick",
-          .summary = "Drop the models that miss the budget, and rank the rest",
-          .examples = pick_examples,
-          .groups = groups_with(flags->bench, own_flags(*flags), {"--capacity", "--up-to"}),
-          .run = [flags] { return run_pick(*flags); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::pick

@@ -4,21 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "cli/bench_flags.h"
-#include "cli/evaluation_flags.h"
+#include "commands/common/bench_options.h"
+#include "commands/common/evaluations.h"
 #include "commands/pick/ranking.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::pick {
 
-struct PickFlags {
-  BenchFlags bench;
-  pick::PickRule rule;
+struct PickOptions {
+  BenchOptions bench;
+  PickRule rule;
   std::vector<std::string> runs;
-  EvaluationFlags evaluation;
+  EvaluationOptions evaluation;
   std::optional<std::string> router;
   bool published = false;
 };
 
-ExitStatus run_pick(PickFlags flags);
+ExitStatus run_pick(PickOptions options);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::pick

@@ -1,4 +1,4 @@
-#include "cli/router_file.h"
+#include "commands/pick/router_file.h"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include "base/json_writer.h"
 #include "base/units.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::pick {
 namespace {
 
 using gateway::complexity::Training;
@@ -111,4 +111,4 @@ std::vector<Warning> RouterFile::warnings() const {
            "These cases do not show that the router chooses better than chance. More may."}};
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::pick

@@ -14,7 +14,7 @@
 #include "model/run.h"
 #include "results/render/style.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::pick {
 
 // Learns from two targets' grades which questions need the stronger, for `pick --router`.
 class RouterFile {
@@ -46,4 +46,4 @@ class RouterFile {
   std::optional<gateway::complexity::Training> training_;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::pick

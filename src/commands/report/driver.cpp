@@ -1,50 +1,24 @@
-// The `report` command.
+#include "commands/report/driver.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <ctime>
-#include <memory>
 
 #include "base/dates.h"
 #include "base/units.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/page_file.h"
-#include "cli/result_printer.h"
-#include "cli/stored_runs.h"
+#include "commands/common/console.h"
+#include "commands/common/page_file.h"
+#include "commands/common/result_printer.h"
+#include "commands/common/stored_runs.h"
 #include "model/target.h"
 #include "results/query/slicer.h"
 #include "results/render/savings.h"
 #include "results/render/tables.h"
 #include "results/render/waterfalls.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::report {
 namespace {
-
-constexpr const char* report_examples = R"(Group with --by:
-  target, model, region, length (a bucket of the prompt's), quartile, cache,
-  connection, hour, weekday, day, run, any tag, or any field of a record
-
-Exit status:
-  0, or with --budget: 0 passed, 1 missed, 3 undecided, 4 nothing succeeded
-
-Examples:
-  tokenpace report last --html run.html
-  tokenpace report last --budget 'ttft.p99<500ms'
-  tokenpace report --since 7d --by target,hour
-  tokenpace report all --by gpu --where 'length>=2k,cache=miss' --csv
-  tokenpace report vllm-results.json)";
-
-struct ReportFlags {
-  std::vector<std::string> runs;
-  results::RunSummary::Selection selection;
-  std::optional<std::string> since, until, budget, html, db;
-  bool json = false, csv = false, markdown = false;
-
-  [[nodiscard]] bool selects() const {
-    return !selection.by.empty() || !selection.where.empty() || since || until;
-  }
-};
 
 // Zones change their offset only on a quarter of an hour.
 std::function<Duration(WallTime)> local_offsets() {
@@ -88,16 +62,17 @@ bool is_all_before(const StoredRun& stored, const ResultInfo& info, WallTime sin
   return !last || last->started_at + 24h < since;
 }
 
-results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
-  results::RunSummary::Selection selection = flags.selection;
+results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOptions& options) {
+  results::RunSummary::Selection selection = options.selection;
   const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
   for (const StoredRun& stored : runs) {
     if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
       selection.runs.push_back(stored.run);
-    if (stored.run.source == "serve" && flags.selects())
+    if (stored.run.source == "serve" && options.selects())
       selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
   }
-  results::Slicer slicer(selection, flags.budget, selection.local_time ? local_offsets() : nullptr);
+  results::Slicer slicer(selection, options.budget,
+                         selection.local_time ? local_offsets() : nullptr);
   const auto pass = [&](const StoredRun& stored, const store::Scan& scan,
                         const std::function<void(const Record&)>& take) {
     for (const ResultInfo& info : stored.results) {
@@ -111,8 +86,9 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportFlags&
       pass(stored, survey, [&](const Record& record) { slicer.survey(record); });
     slicer.end_survey();
   }
-  const bool judges_tasks = flags.budget && std::ranges::count(parse_budget(*flags.budget).clauses,
-                                                               Metric::task, &Clause::metric) > 0;
+  const bool judges_tasks =
+      options.budget &&
+      std::ranges::count(parse_budget(*options.budget).clauses, Metric::task, &Clause::metric) > 0;
   for (const StoredRun& stored : runs) {
     store::Scan scan{slicer.fields()};
     if (!judges_tasks || stored.run.source != "serve") {
@@ -150,8 +126,8 @@ void point_to_findings(const Run& run) {
                          run.source, commands.at(run.source)));
 }
 
-results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportFlags& flags) {
-  if (flags.selects() || flags.budget || runs.size() > 1) return slice(runs, flags);
+results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportOptions& options) {
+  if (options.selects() || options.budget || runs.size() > 1) return slice(runs, options);
   results::RunSummary summary{.run = runs.front().run};
   results::SavingsLog savings;
   results::LatestTasks latest;
@@ -171,8 +147,8 @@ results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportF
   return summary;
 }
 
-ExitStatus status_of(const results::RunSummary& summary, const ReportFlags& flags) {
-  if (!flags.budget) return ExitStatus::done;
+ExitStatus status_of(const results::RunSummary& summary, const ReportOptions& options) {
+  if (!options.budget) return ExitStatus::done;
   if (std::ranges::all_of(summary.results, [](const results::ResultSummary& result) {
         return result.succeeded == 0;
       }))
@@ -180,77 +156,41 @@ ExitStatus status_of(const results::RunSummary& summary, const ReportFlags& flag
   return exit_status_of(summary.verdict().value_or(results::Verdict::undecided));
 }
 
-ExitStatus run_report(ReportFlags& flags) {
-  if (std::ranges::count(std::array{flags.json, flags.csv, flags.markdown}, true) > 1)
+}  // namespace
+
+ExitStatus run_report(ReportOptions& options) {
+  if (std::ranges::count(std::array{options.json, options.csv, options.markdown}, true) > 1)
     throw Error("--json, --csv and --markdown each take standard output.", "Give one of them.");
-  results::RunSummary::Selection& selection = flags.selection;
-  if (flags.since) selection.since = parse_moment("--since", *flags.since, selection.local_time);
-  if (flags.until) selection.until = parse_moment("--until", *flags.until, selection.local_time);
+  results::RunSummary::Selection& selection = options.selection;
+  if (options.since)
+    selection.since = parse_moment("--since", *options.since, selection.local_time);
+  if (options.until)
+    selection.until = parse_moment("--until", *options.until, selection.local_time);
   if (selection.until && selection.until <= selection.since)
     throw Error("--until is not after --since.", "A time such as 2h counts back from now.");
-  if (flags.budget) parse_budget(checked_label("--budget", *flags.budget));
-  PageFile page(flags.html, flags.runs, flags.db);
+  if (options.budget) parse_budget(checked_label("--budget", *options.budget));
+  PageFile page(options.html, options.runs, options.db);
 
-  const std::vector<StoredRun> runs = open_runs(
-      flags.runs.empty() ? std::vector<std::string>{flags.selects() ? "all" : "last"} : flags.runs,
-      flags.db);
-  const results::RunSummary summary = summary_of(runs, flags);
+  const std::vector<StoredRun> runs =
+      open_runs(options.runs.empty() ? std::vector<std::string>{options.selects() ? "all" : "last"}
+                                     : options.runs,
+                options.db);
+  const results::RunSummary summary = summary_of(runs, options);
   bool printed = true;
-  if (flags.csv || flags.markdown) {
-    print_result(flags.csv ? results::render_csv(summary) : results::render_markdown(summary));
-    if (flags.csv) print_warnings(results::warnings_of(summary));
-    if (flags.csv && summary.has_gaps())
+  if (options.csv || options.markdown) {
+    print_result(options.csv ? results::render_csv(summary) : results::render_markdown(summary));
+    if (options.csv) print_warnings(results::warnings_of(summary));
+    if (options.csv && summary.has_gaps())
       print_note("\n" + results::render_headline(results::headline_of(summary), note_style()));
   } else {
-    printed = ResultPrinter(flags.json).finish(summary);
-    if (printed && !flags.json && !summary.selection && summary.run.source == "serve")
+    printed = ResultPrinter(options.json).finish(summary);
+    if (printed && !options.json && !summary.selection && summary.run.source == "serve")
       print_result(results::render_savings(summary.savings, result_style()) +
                    results::render_tasks(summary.tasks, result_style()));
   }
-  if (!summary.selection && !flags.json && !flags.csv) point_to_findings(summary.run);
+  if (!summary.selection && !options.json && !options.csv) point_to_findings(summary.run);
   return page.write([&] { return results::page_of(summary, "report"); }, summary,
-                    printed ? status_of(summary, flags) : ExitStatus::no_result);
+                    printed ? status_of(summary, options) : ExitStatus::no_result);
 }
 
-}  // namespace
-
-Command report_command() {
-  auto flags = std::make_shared<ReportFlags>();
-  results::RunSummary::Selection& selection = flags->selection;
-  const auto add_keys = [&selection](const std::string& name, const std::string& text) {
-    for (const std::string_view key : split(text, ','))
-      texts_into(selection.by)(name, checked_label(name, std::string(key)));
-  };
-  const auto add_filter = [&selection](const std::string& name, const std::string& text) {
-    texts_into(selection.where)(name, checked_label(name, text));
-  };
-  return {
-      .name = "report",
-      .summary = "Show, group and filter stored runs, in the terminal or as a page",
-      .examples = report_examples,
-      .groups =
-          {{"Options",
-            {{"RUN", "",
-              "A run's id, last, all, or a results file from\ntokenpace or another benchmark. "
-              "RUN:TARGET takes one\ntarget. The default is last, or all when you group or\nfilter",
-              texts_into(flags->runs), true},
-             {"--by", "KEY,…", "Group the requests by these", add_keys, true},
-             {"--where", "CONDITION",
-              "Keep only matching requests: cache=hit, 'ttft>1s',\n'gpu=a|b'", add_filter, true},
-             {"--since", "WHEN", "Keep requests since then: 7d, or a date such as\n2026-03-31",
-              text_into(flags->since)},
-             {"--until", "WHEN", "Keep requests before then", text_into(flags->until)},
-             {"--local-time", "", "Hours and dates are in your time zone, not UTC",
-              switch_on(selection.local_time)},
-             {"--budget", "TEXT", "Judge the requests against this budget",
-              text_into(flags->budget)}}},
-           {"Output",
-            {json_flag(flags->json),
-             {"--csv", "", "Print a row for each result", switch_on(flags->csv)},
-             {"--markdown", "", "Print a comment for a pull request", switch_on(flags->markdown)},
-             html_flag(flags->html),
-             database_flag(flags->db)}}},
-      .run = [flags] { return run_report(*flags); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::report

@@ -1,26 +1,18 @@
-// The `runs` command: list, export, import and delete.
+#include "commands/runs/driver.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/units.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/result_printer.h"
-#include "cli/stored_runs.h"
+#include "commands/common/console.h"
+#include "commands/common/result_printer.h"
+#include "commands/common/stored_runs.h"
 #include "store/import/results_file.h"
 #include "store/record_file.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::runs {
 namespace {
-
-struct RunsFlags {
-  std::vector<std::string> runs, tags;
-  std::optional<std::string> db, records;
-  bool json = false;
-  bool csv = false;
-};
 
 struct Entry {
   Run run;
@@ -29,9 +21,9 @@ struct Entry {
   std::optional<std::string> budget;
 };
 
-std::vector<Entry> read_entries(const RunsFlags& flags) {
+std::vector<Entry> read_entries(const RunsOptions& options) {
   std::vector<Entry> entries;
-  const auto database = store::Database::open_existing(database_path(flags.db));
+  const auto database = store::Database::open_existing(database_path(options.db));
   if (!database) return entries;
   for (const Run& run : database->runs()) {
     Entry& entry = entries.emplace_back(Entry{.run = run, .counts = database->counts(run.id)});
@@ -76,9 +68,25 @@ std::string as_table(const std::vector<Entry>& entries) {
   return results::table(result_style(), rows, "llrrll", "");
 }
 
-ExitStatus list_runs(const RunsFlags& flags) {
-  const std::vector<Entry> entries = read_entries(flags);
-  if (flags.json) {
+void add_new(std::vector<Warning>& list, const std::vector<Warning>& more) {
+  for (const Warning& note : more) {
+    if (std::ranges::count(list, note) == 0) list.push_back(note);
+  }
+}
+
+std::vector<Warning> conversion_notes(const std::vector<ResultInfo>& results) {
+  std::vector<Warning> notes;
+  for (const ResultInfo& result : results) {
+    if (result.conditions.imported) add_new(notes, result.notes);
+  }
+  return notes;
+}
+
+}  // namespace
+
+ExitStatus list_runs(const RunsOptions& options) {
+  const std::vector<Entry> entries = read_entries(options);
+  if (options.json) {
     print_result(as_json(entries));
   } else if (entries.empty()) {
     print_note("No runs are stored yet. Make one with: tokenpace bench sim/fast\n");
@@ -88,12 +96,12 @@ ExitStatus list_runs(const RunsFlags& flags) {
   return ExitStatus::done;
 }
 
-ExitStatus export_runs(const RunsFlags& flags) {
+ExitStatus export_runs(const RunsOptions& options) {
   const std::vector<std::string> names =
-      flags.runs.empty() ? std::vector<std::string>{"last"} : flags.runs;
-  check_output("--records", flags.records, names, flags.db);
-  const std::vector<StoredRun> runs = open_runs(names, flags.db);
-  store::RecordFile file(flags.records.value_or("-"), flags.csv);
+      options.runs.empty() ? std::vector<std::string>{"last"} : options.runs;
+  check_output("--records", options.records, names, options.db);
+  const std::vector<StoredRun> runs = open_runs(names, options.db);
+  store::RecordFile file(options.records.value_or("-"), options.csv);
   for (const auto& [store, run, results] : runs) {
     std::vector<ResultInfo> empty;
     std::ranges::copy_if(results, std::back_inserter(empty),
@@ -111,33 +119,19 @@ ExitStatus export_runs(const RunsFlags& flags) {
   return ExitStatus::done;
 }
 
-void add_new(std::vector<Warning>& list, const std::vector<Warning>& more) {
-  for (const Warning& note : more) {
-    if (std::ranges::count(list, note) == 0) list.push_back(note);
-  }
-}
-
-std::vector<Warning> conversion_notes(const std::vector<ResultInfo>& results) {
-  std::vector<Warning> notes;
-  for (const ResultInfo& result : results) {
-    if (result.conditions.imported) add_new(notes, result.notes);
-  }
-  return notes;
-}
-
 // Every file is read before anything is stored, and all are stored or none.
-ExitStatus import_runs(const RunsFlags& flags) {
-  if (flags.runs.empty()) {
+ExitStatus import_runs(const RunsOptions& options) {
+  if (options.runs.empty()) {
     throw Error(
         "runs import needs a file.",
         "Give an export of tokenpace's, or the results of vLLM, SGLang, AIPerf or GuideLLM.");
   }
-  const Tags tags = parse_tags(flags.tags);
+  const Tags tags = parse_tags(options.tags);
   std::vector<store::Database> files;
-  files.reserve(flags.runs.size());
-  for (const std::string& path : flags.runs) files.push_back(imports::read_results_file(path));
+  files.reserve(options.runs.size());
+  for (const std::string& path : options.runs) files.push_back(imports::read_results_file(path));
 
-  store::Database database(database_path(flags.db));
+  store::Database database(database_path(options.db));
   std::string text;
   std::string listed;
   JsonWriter json(listed);
@@ -164,28 +158,28 @@ ExitStatus import_runs(const RunsFlags& flags) {
     for (std::size_t i = 0; i < files.size(); ++i) {
       std::vector<Run> runs = files[i].runs();
       std::ranges::reverse(runs);
-      for (const Run& run : runs) import(files[i], flags.runs[i], run);
+      for (const Run& run : runs) import(files[i], options.runs[i], run);
     }
   });
   json.end_array().end_object();
-  print_result(flags.json ? listed + '\n' : text);
+  print_result(options.json ? listed + '\n' : text);
   print_warnings(notes);
   return ExitStatus::done;
 }
 
-ExitStatus delete_runs(const RunsFlags& flags) {
+ExitStatus delete_runs(const RunsOptions& options) {
   const auto is_part = [](const std::string& name) {
     return name.find_first_of(":./") != std::string::npos;
   };
-  if (flags.runs.empty() || std::ranges::any_of(flags.runs, is_part)) {
+  if (options.runs.empty() || std::ranges::any_of(options.runs, is_part)) {
     throw Error("runs delete takes one or more whole runs.",
                 "Give \"last\", or ids that tokenpace runs lists.");
   }
-  open_stored(flags.db);  // or says that there is none
-  store::Database database(database_path(flags.db));
+  open_stored(options.db);  // or says that there is none
+  store::Database database(database_path(options.db));
   std::vector<std::string> ids;
-  ids.reserve(flags.runs.size());
-  for (const std::string& name : flags.runs) ids.push_back(stored_run_named(database, name).id);
+  ids.reserve(options.runs.size());
+  for (const std::string& name : options.runs) ids.push_back(stored_run_named(database, name).id);
   for (const std::string& id : ids) {
     database.remove(id);
     print_note(fmt::format("Deleted run {}.\n", printable(id)));
@@ -193,50 +187,4 @@ ExitStatus delete_runs(const RunsFlags& flags) {
   return ExitStatus::done;
 }
 
-}  // namespace
-
-Command runs_command() {
-  auto flags = std::make_shared<RunsFlags>();
-  const Flag db = database_flag(flags->db);
-  const Command exporting{
-      .name = "export",
-      .summary = "Write runs' records as JSON Lines or CSV",
-      .groups = {{"Options",
-                  {{"RUN", "", "Runs' ids, all, or last (default)", texts_into(flags->runs), true},
-                   {"--records", "FILE", "Write here, not to standard output; CSV for .csv",
-                    text_into(flags->records)},
-                   {"--csv", "", "Write CSV whatever the file's name", switch_on(flags->csv)},
-                   db}}},
-      .run = [flags] { return export_runs(*flags); }};
-  const Command importing{
-      .name = "import",
-      .summary = "Store an export, or results of vLLM, SGLang, AIPerf or GuideLLM",
-      .groups = {{"Options",
-                  {{"FILE", "",
-                    "The format is detected. Requests that are already\nstored are not added again",
-                    texts_into(flags->runs), true},
-                   {"--tag", "KEY=VALUE", "Label the runs; may be repeated",
-                    texts_into(flags->tags), true},
-                   json_flag(flags->json),
-                   db}}},
-      .run = [flags] { return import_runs(*flags); }};
-  const Command deleting{
-      .name = "delete",
-      .summary = "Delete runs and their records",
-      .groups = {{"Options",
-                  {{"RUN", "", "Runs' ids, or last", texts_into(flags->runs), true}, db}}},
-      .run = [flags] { return delete_runs(*flags); }};
-  return {.name = "runs",
-          .summary = "List, export, import or delete stored runs",
-          .examples =
-              "Examples:\n"
-              "  tokenpace runs\n"
-              "  tokenpace runs export last > requests.jsonl\n"
-              "  tokenpace runs export last --records requests.csv\n"
-              "  tokenpace runs import requests.csv profile_export.jsonl",
-          .groups = {{"Options", {json_flag(flags->json), db}}},
-          .commands = {exporting, importing, deleting},
-          .run = [flags] { return list_runs(*flags); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::runs

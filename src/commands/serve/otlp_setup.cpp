@@ -1,11 +1,11 @@
-#include "cli/otlp_setup.h"
+#include "commands/serve/otlp_setup.h"
 
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "cli/target_flags.h"
+#include "commands/common/targets.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::serve {
 namespace {
 
 // The name of an exporter's option: that for traces alone, where it is set.
@@ -89,10 +89,10 @@ std::optional<telemetry::Collector> collector_of(const std::optional<std::string
     (name == "service.name" ? collector.service : collector.attributes[printable(name)]) =
         printable(value);
   collector.service = system_environment("OTEL_SERVICE_NAME").value_or(collector.service);
-  TargetFlags connection;
+  TargetOptions connection;
   connection.trust.ca_file = system_environment(exporter_variable("CERTIFICATE"));
   collector.route = route_to(collector.address, connection, false);
   return collector;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::serve

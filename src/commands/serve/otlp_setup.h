@@ -5,9 +5,9 @@
 
 #include "gateway/telemetry/traces.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::serve {
 
 // Nothing where tracing is off. Throws Error.
 std::optional<telemetry::Collector> collector_of(const std::optional<std::string>& flag);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::serve

@@ -1,17 +1,17 @@
-#include "cli/serve_setup.h"
+#include "commands/serve/setup.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "cli/keys.h"
-#include "cli/serve_techniques.h"
+#include "commands/common/keys.h"
+#include "commands/serve/techniques.h"
 #include "config/providers.h"
 #include "config/targets.h"
 #include "llm/dialect/dialect.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::serve {
 namespace {
 
 using gateway::default_route;
@@ -21,9 +21,9 @@ std::string placed(const std::string& origin, const std::string& cause) {
 }
 
 std::map<std::string, config::RouteSettings> routes_of(const config::Config& config,
-                                                       const ServeFlags& flags) {
+                                                       const ServeOptions& options) {
   std::map<std::string, config::RouteSettings> routes = config.routes;
-  if (!flags.targets.empty()) routes[std::string(default_route)].targets = flags.targets;
+  if (!options.targets.empty()) routes[std::string(default_route)].targets = options.targets;
   if (routes.empty()) {
     for (const auto& [name, target] : config.targets)
       routes[name] = {.origin = target.origin, .targets = {name}};
@@ -33,7 +33,7 @@ std::map<std::string, config::RouteSettings> routes_of(const config::Config& con
                 "Give your endpoint, as in tokenpace serve localhost:8080, or try sim/fast.");
   }
   for (auto& [name, route] : routes) {
-    if (!route.budget || (name == default_route && flags.budget)) route.budget = flags.budget;
+    if (!route.budget || (name == default_route && options.budget)) route.budget = options.budget;
     if (route.targets.empty())
       throw Error(placed(route.origin, fmt::format("the route {} has no targets.", name)),
                   R"(Add targets = ["small", "large"].)");
@@ -90,9 +90,9 @@ void check_route(const std::string& name, const config::RouteSettings& route,
   }
 }
 
-void check_exposure(const ServeFlags& flags, const gateway::Setup& setup) {
-  const gateway::GatewaySettings& settings = flags.settings;
-  if (setup.keys.empty() && !flags.no_keys && !settings.on_loopback()) {
+void check_exposure(const ServeOptions& options, const gateway::Setup& setup) {
+  const gateway::GatewaySettings& settings = options.settings;
+  if (setup.keys.empty() && !options.no_keys && !settings.on_loopback()) {
     throw Error(
         fmt::format("with no keys, whoever can reach {} could use your targets.", settings.host),
         "Add a [keys.NAME] table to the configuration, or accept that with --no-keys.");
@@ -112,7 +112,7 @@ void check_exposure(const ServeFlags& flags, const gateway::Setup& setup) {
 gateway::TargetSetup SetupReader::open(const std::string& name, const config::Config& config,
                                        bool from_the_command_line) {
   config::TargetSettings settings = config::settings_for(
-      name, config, from_the_command_line ? flags_.target.settings : config::TargetSettings{});
+      name, config, from_the_command_line ? options_.target.settings : config::TargetSettings{});
   const bool simulated = simulate(name, settings, std::nullopt, simulators_[name]);
   gateway::TargetSetup setup{
       .target = config::make_upstream(name, settings, system_environment, config.keys.empty()),
@@ -120,22 +120,24 @@ gateway::TargetSetup SetupReader::open(const std::string& name, const config::Co
       .reserve = settings.reserve};
   Target& target = setup.target;
   if (prices_ && !target.price) target.price = prices_->find(target);
-  setup.route = route_to(target, flags_.target, simulated);
+  setup.route = route_to(target, options_.target, simulated);
   setup.api_unknown = !config.targets.contains(name) && !settings.api && !target.provider &&
                       !llm::api_in_url(target.url);
-  describe_target(setup.conditions, target, setup.route, flags_.target);
+  describe_target(setup.conditions, target, setup.route, options_.target);
   setup.conditions.simulated = simulated;
   return setup;
 }
 
 gateway::Setup SetupReader::read() {
-  const config::Config config = config::load_config(flags_.target.config, config::Sections::all);
-  if (flags_.target.prices) prices_.emplace(*flags_.target.prices);
-  gateway::Setup setup{.routes = routes_of(config, flags_), .keys = read_keys(config)};
+  const config::Config config = config::load_config(options_.target.config, config::Sections::all);
+  if (options_.target.prices) prices_.emplace(*options_.target.prices);
+  gateway::Setup setup{.routes = routes_of(config, options_)};
+  for (const auto& [name, secret] : read_secrets(config))
+    setup.keys.push_back({name, secret, config.keys.at(name)});
   std::map<std::string, std::string> shown;  // by the name as given, which may hold a password
   for (auto& [name, route] : setup.routes) {
     const auto open_once = [&, &own = route](const std::string& each) {
-      const bool typed = std::ranges::count(flags_.targets, each) > 0;
+      const bool typed = std::ranges::count(options_.targets, each) > 0;
       if (!typed) check_known(each, own, config);
       if (!shown.contains(each))
         shown[each] = setup.targets.emplace_back(open(each, config, typed)).target.name;
@@ -145,15 +147,16 @@ gateway::Setup SetupReader::read() {
     check_route(name, route, setup);
     prepare_techniques(name, setup, open_once);
   }
-  check_exposure(flags_, setup);
-  if (had_keys_ && setup.keys.empty() && !flags_.no_keys)
+  check_exposure(options_, setup);
+  if (had_keys_ && setup.keys.empty() && !options_.no_keys)
     throw Error("the configuration no longer has any key.",
                 "To serve without keys, restart the gateway.");
-  if (flags_.certificate.has_value() != flags_.private_key.has_value())
+  if (options_.certificate.has_value() != options_.private_key.has_value())
     throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
-  if (flags_.certificate) setup.tls = net::server_tls(*flags_.certificate, *flags_.private_key);
+  if (options_.certificate)
+    setup.tls = net::server_tls(*options_.certificate, *options_.private_key);
   has_keys_ = !setup.keys.empty();
   return setup;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::serve

@@ -5,27 +5,17 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "cli/target_flags.h"
+#include "commands/serve/driver.h"
 #include "config/price_list.h"
-#include "gateway/server/gateway.h"
 
-namespace tokenpace::cli {
-
-struct ServeFlags {
-  std::vector<std::string> targets;
-  TargetFlags target;
-  std::optional<std::string> budget, certificate, private_key;
-  bool no_keys = false;
-  gateway::GatewaySettings settings;
-};
+namespace tokenpace::serve {
 
 // Makes a gateway's setup from the flags, the configuration and the environment, afresh each time.
 // The simulators that it starts run for as long as it lives.
 class SetupReader {
  public:
-  explicit SetupReader(const ServeFlags& flags) : flags_(flags) {}
+  explicit SetupReader(const ServeOptions& options) : options_(options) {}
 
   gateway::Setup read();                         // Throws Error.
   void note_in_use() { had_keys_ = has_keys_; }  // of the setup that was read last
@@ -34,10 +24,10 @@ class SetupReader {
   gateway::TargetSetup open(const std::string& name, const config::Config& config,
                             bool from_the_command_line);
 
-  const ServeFlags& flags_;
+  const ServeOptions& options_;
   bool had_keys_ = false, has_keys_ = false;
   std::optional<config::PriceList> prices_;
   std::map<std::string, std::unique_ptr<sim::Endpoint>> simulators_;
 };
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::serve

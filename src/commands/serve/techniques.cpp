@@ -1,4 +1,4 @@
-#include "cli/serve_techniques.h"
+#include "commands/serve/techniques.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::serve {
 namespace {
 
 class Preparation {
@@ -143,4 +143,4 @@ void prepare_techniques(const std::string& name, gateway::Setup& setup, const Ta
   Preparation(name, setup, open).run();
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::serve

@@ -6,7 +6,7 @@
 
 #include "gateway/proxy/config_snapshot.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::serve {
 
 // Opens a target by the name that a file gives it, if that has not been done, and says what it is
 // called from then on.
@@ -16,4 +16,4 @@ using TargetOpener = std::function<std::string(const std::string& name)>;
 // that they name, both tiers, the router. Throws Error.
 void prepare_techniques(const std::string& name, gateway::Setup& setup, const TargetOpener& open);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::serve

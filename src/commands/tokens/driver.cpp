@@ -1,37 +1,23 @@
-// The `tokens` command.
+#include "commands/tokens/driver.h"
+
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 
 #include "base/units.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/stored_runs.h"
-#include "cli/target_flags.h"
+#include "commands/common/console.h"
+#include "commands/common/stored_runs.h"
 #include "commands/tokens/prediction.h"
 #include "commands/tokens/token_count.h"
 #include "results/render/json_parts.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::tokens {
 namespace {
 
-constexpr const char* tokens_examples = R"(Examples:
-  tokenpace tokens prompt.txt
-  tokenpace tokens prompt.txt --target localhost:8080 --output-tokens 300
-  git diff | tokenpace tokens --target anthropic/claude-haiku-4-5)";
-
-struct TokensFlags {
-  std::optional<std::string> file, name, db;
-  TargetFlags target;
-  std::int64_t output_tokens = 200;
-  bool json = false;
-};
-
 struct Answer {
-  tokens::TokenCount count;
-  tokens::Prediction prediction;
+  TokenCount count;
+  Prediction prediction;
   std::optional<double> cost_usd;
   bool simulated = false;
 };
@@ -82,15 +68,15 @@ std::vector<explain::Stage> stored_stages(const Target& target,
   return stages;
 }
 
-Answer answer_for(const Chat& chat, const TokensFlags& flags) {
-  if (!flags.name) return {.count = tokens::estimate_tokens(chat)};
-  const auto targets = open_targets({*flags.name}, flags.target, {}, true);
+Answer answer_for(const Chat& chat, const TokensOptions& options) {
+  if (!options.name) return {.count = estimate_tokens(chat)};
+  const auto targets = open_targets({*options.name}, options.target, {}, true);
   loadgen::TargetState& target_state = *targets.front().target_state;
-  Answer answer{.count = tokens::count_tokens(target_state, chat, interrupted),
+  Answer answer{.count = count_tokens(target_state, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
-  const std::vector<explain::Stage> stages = stored_stages(target_state.target, flags.db);
-  answer.prediction = tokens::predict(stages, static_cast<double>(answer.count.tokens),
-                                      static_cast<double>(flags.output_tokens));
+  const std::vector<explain::Stage> stages = stored_stages(target_state.target, options.db);
+  answer.prediction = predict(stages, static_cast<double>(answer.count.tokens),
+                              static_cast<double>(options.output_tokens));
   std::optional<Price> price = target_state.target.price;
   for (const explain::Stage& stage : stages) {
     const Conditions& was = stage.info.conditions;
@@ -98,19 +84,19 @@ Answer answer_for(const Chat& chat, const TokensFlags& flags) {
       price = Price{{*was.input_price, *was.output_price}};
     answer.simulated = answer.simulated || was.simulated;
   }
-  if (price) answer.cost_usd = plain_cost(*price, {answer.count.tokens, flags.output_tokens});
+  if (price) answer.cost_usd = plain_cost(*price, {answer.count.tokens, options.output_tokens});
   return answer;
 }
 
-std::string as_json(const Answer& answer, const TokensFlags& flags) {
-  const tokens::Prediction& times = answer.prediction;
+std::string as_json(const Answer& answer, const TokensOptions& options) {
+  const Prediction& times = answer.prediction;
   std::string out;
   JsonWriter json(out);
   json.begin_object().key("schema").raw("1").field("input_tokens", answer.count.tokens);
   json.field("tokens_estimated", !answer.count.endpoint).field("counted_by", answer.count.endpoint);
   json.field("with_template", answer.count.with_template)
       .field("why_estimated", answer.count.why_estimated);
-  json.field("output_tokens", flags.output_tokens).field("simulated", answer.simulated);
+  json.field("output_tokens", options.output_tokens).field("simulated", answer.simulated);
   json.key("ttft_ms")
       .value(results::tidy(times.ttft_ms))
       .key("ttfo_ms")
@@ -123,8 +109,9 @@ std::string as_json(const Answer& answer, const TokensFlags& flags) {
   return out + '\n';
 }
 
-std::string as_text(const Answer& answer, const TokensFlags& flags, const results::Style& style) {
-  const tokens::TokenCount& count = answer.count;
+std::string as_text(const Answer& answer, const TokensOptions& options,
+                    const results::Style& style) {
+  const TokenCount& count = answer.count;
   const std::string how =
       count.endpoint ? fmt::format("counted by {}{}, {} the chat template",
                                    answer.simulated ? "the simulator's " : "", *count.endpoint,
@@ -134,12 +121,12 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const result
   std::string out = style.paragraph(
       results::Color::bold,
       (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ", how);
-  if (!flags.name) return out;
-  const tokens::Prediction& times = answer.prediction;
+  if (!options.name) return out;
+  const Prediction& times = answer.prediction;
   const auto time = [](std::optional<double> ms) {
     return results::Cell{ms ? format_ms(*ms) : "unknown"};
   };
-  const results::Cell output{"with " + count_of(flags.output_tokens, "token") + " out",
+  const results::Cell output{"with " + count_of(options.output_tokens, "token") + " out",
                              results::Color::dim};
   std::vector<results::Row> rows{{{"First token"}, time(times.ttft_ms)}};
   if (times.ttfo_ms > times.ttft_ms.value_or(0) + 1)
@@ -163,32 +150,10 @@ std::string as_text(const Answer& answer, const TokensFlags& flags, const result
 
 }  // namespace
 
-Command tokens_command() {
-  auto flags = std::make_shared<TokensFlags>();
-  std::vector<Flag> prices = flags->target.price_flags();
-  prices.resize(2);
-  return {.name = "tokens",
-          .summary = "Count a prompt's tokens, and predict its latency and cost",
-          .examples = tokens_examples,
-          .groups =
-              {{"Options",
-                {{"FILE", "",
-                  "One prompt: text, or a JSON request with messages\n(standard input by default)",
-                  text_into(flags->file)},
-                 {"--target", "TARGET", "The target whose tokenizer, runs and price to use",
-                  text_into(flags->name)},
-                 {"--output-tokens", "N", "The reply's length (default 200)",
-                  count_into(flags->output_tokens, 1, loadgen::Lengths::most_tokens)},
-                 json_flag(flags->json),
-                 database_flag(flags->db)}},
-               flags->target.group(),
-               {"Price", std::move(prices)}},
-          .run = [flags] {
-            const Answer answer = answer_for(read_prompt(flags->file), *flags);
-            print_result(flags->json ? as_json(answer, *flags)
-                                     : as_text(answer, *flags, result_style()));
-            return ExitStatus::done;
-          }};
+ExitStatus run_tokens(const TokensOptions& options) {
+  const Answer answer = answer_for(read_prompt(options.file), options);
+  print_result(options.json ? as_json(answer, options) : as_text(answer, options, result_style()));
+  return ExitStatus::done;
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::tokens

@@ -1,27 +1,28 @@
 #pragma once
-// The flags of `tune`, and the function that runs its search.
+// The options of `tune`, and the functions that run it.
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/evaluation_flags.h"
+#include "commands/common/evaluations.h"
 #include "commands/tune/variants.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::tune {
 
-struct TuneFlags {
-  BenchFlags bench;
-  EvaluationFlags evaluation;
+struct TuneOptions {
+  BenchOptions bench;
+  EvaluationOptions evaluation;
   std::optional<std::string> recipe, folder;
-  tune::RecipeArguments given;
-  std::optional<tune::Objective> aim;
+  RecipeArguments given;
+  std::optional<Objective> aim;
   std::optional<double> min_quality;
   std::optional<std::int64_t> rounds, leaders;
   std::optional<Duration> start_timeout;
   bool grid = false, resume = false, print = false;
 };
 
-// Runs the search that the flags ask for, and shows what it found. Throws Error.
-ExitStatus run_search(const TuneFlags& flags, tune::Variants variants);
+ExitStatus run_tune(TuneOptions options);
+// Once the options are checked: runs their search, and shows what it found.
+ExitStatus run_search(const TuneOptions& options, Variants variants);
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::tune

@@ -1,4 +1,4 @@
-#include "cli/launch_progress.h"
+#include "commands/tune/launch_progress.h"
 
 #include <fmt/format.h>
 
@@ -7,24 +7,24 @@
 #include <utility>
 
 #include "base/units.h"
-#include "cli/console.h"
-#include "cli/result_printer.h"
+#include "commands/common/console.h"
+#include "commands/common/result_printer.h"
 #include "commands/tune/engine.h"
 #include "commands/tune/render.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::tune {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string describe(const tune::Variants& variants, const tune::SearchPlan& plan) {
-  const tune::WorkLeft work = tune::most_work(variants.recipe(), plan);
+std::string describe(const Variants& variants, const SearchPlan& plan) {
+  const WorkLeft work = most_work(variants.recipe(), plan);
   std::string text = fmt::format(
       "{}, in at most {} launches of the engine.\n",
-      count_of(std::ssize(tune::default_and_variants(variants.recipe(), plan.grid)), "variant"),
+      count_of(std::ssize(default_and_variants(variants.recipe(), plan.grid)), "variant"),
       work.launches());
-  std::vector<tune::BuildStep> to_make = variants.all_makings();
-  std::erase_if(to_make, [](const tune::BuildStep& each) {
+  std::vector<BuildStep> to_make = variants.all_makings();
+  std::erase_if(to_make, [](const BuildStep& each) {
     std::error_code error;
     return fs::exists(each.path, error);
   });
@@ -41,44 +41,44 @@ std::string roughly(Duration time) {
 
 }  // namespace
 
-std::vector<Warning> check_recipe(tune::Variants& variants) {
+std::vector<Warning> check_recipe(Variants& variants) {
   if (variants.help()) print_note("Checking the flags against the engine's help.\n");
-  const std::optional<Warning> unchecked = tune::check_against_help(variants, interrupted);
+  const std::optional<Warning> unchecked = check_against_help(variants, interrupted);
   variants.check_any_left();
   std::vector<Warning> warnings = variants.left_out();
   if (unchecked) warnings.push_back(*unchecked);
   return warnings;
 }
 
-void print_dry_run(const tune::Variants& variants, const tune::SearchPlan& plan,
+void print_dry_run(const Variants& variants, const SearchPlan& plan,
                    const std::vector<Warning>& warnings, bool as_json) {
   std::string text;
   std::string object;
   JsonWriter json(object);
   json.begin_object().key("schema").raw("1").key("variants").begin_array();
-  for (const tune::Choices& choices : tune::default_and_variants(variants.recipe(), plan.grid)) {
-    const std::string name = tune::variant_name(variants.recipe(), choices);
+  for (const Choices& choices : default_and_variants(variants.recipe(), plan.grid)) {
+    const std::string name = variant_name(variants.recipe(), choices);
     const std::string command = command_line(variants.command(choices));
     text += fmt::format("{}\n  {}\n", result_style().paint(results::Color::bold, name), command);
     json.begin_object().text("target", name).text("command", command).end_object();
   }
-  json.end_array().field("most_launches", tune::most_work(variants.recipe(), plan).launches());
+  json.end_array().field("most_launches", most_work(variants.recipe(), plan).launches());
   json.key("warnings").raw(to_json(warnings)).end_object();
   print_result(as_json ? object + "\n" : text + "\n" + describe(variants, plan));
   print_warnings(warnings);
 }
 
-void print_plan(const tune::Variants& variants, const tune::SearchPlan& plan,
+void print_plan(const Variants& variants, const SearchPlan& plan,
                 const std::vector<Warning>& warnings) {
   for (const Warning& warning : warnings)
     print_note(note_style().paragraph(results::Color::plain, "", warning.message));
   print_note(describe(variants, plan));
 }
 
-void print_files_made(const tune::Variants& variants) {
+void print_files_made(const Variants& variants) {
   double bytes = 0;
   fs::path folder;
-  for (const tune::BuildStep& build_step : variants.all_makings()) {
+  for (const BuildStep& build_step : variants.all_makings()) {
     std::error_code error;
     const auto size = fs::file_size(build_step.path, error);
     bytes += error ? 0 : static_cast<double>(size);
@@ -93,9 +93,8 @@ void print_files_made(const tune::Variants& variants) {
       "\n");
 }
 
-std::string LaunchProgress::before(const tune::LaunchRequest& order,
-                                   const tune::LaunchWorkload& turns) {
-  const tune::Launch& launch = order.launch;
+std::string LaunchProgress::before(const LaunchRequest& order, const LaunchWorkload& turns) {
+  const Launch& launch = order.launch;
   const std::pair round(launch.stage, launch.round);
   std::string name = note_style().terminal ? fmt::format("  {} …\n", launch.variant) : "";
   if (std::exchange(round_, round) == round) return name;
@@ -113,11 +112,10 @@ std::string LaunchProgress::before(const tune::LaunchRequest& order,
          "\n" + name;
 }
 
-std::string LaunchProgress::after(const tune::Launch& launch) {
+std::string LaunchProgress::after(const Launch& launch) {
   const results::Style style = note_style();
   const char* over_the_name = style.terminal && style.colour ? "\x1b[A\x1b[2K" : "";
-  return fmt::format("{}  {:<26} {}", over_the_name, launch.variant,
-                     tune::render_launch(launch, style));
+  return fmt::format("{}  {:<26} {}", over_the_name, launch.variant, render_launch(launch, style));
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::tune

@@ -5,26 +5,26 @@
 #include <set>
 
 #include "base/hash.h"
-#include "cli/bench_plan.h"
-#include "cli/console.h"
-#include "cli/launch_progress.h"
-#include "cli/live_run.h"
-#include "cli/result_printer.h"
-#include "cli/stored_runs.h"
-#include "cli/tune.h"
-#include "cli/typed_command.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/live_run.h"
+#include "commands/common/result_printer.h"
+#include "commands/common/stored_runs.h"
+#include "commands/common/typed_command.h"
+#include "commands/tune/driver.h"
 #include "commands/tune/journal.h"
+#include "commands/tune/launch_progress.h"
 #include "commands/tune/launcher.h"
 #include "commands/tune/render.h"
 #include "commands/tune/wording.h"
 #include "config/targets.h"
 #include "loadgen/runner/workload_notes.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::tune {
 namespace {
 
-std::unique_ptr<loadgen::TargetState> target_state_at(const tune::EngineAddress& address,
-                                                      const BenchFlags& bench) {
+std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& address,
+                                                      const BenchOptions& bench) {
   config::TargetSettings settings = bench.target.settings;
   settings.url = fmt::format("http://127.0.0.1:{}", address.port);
   settings.model = address.model;
@@ -36,28 +36,28 @@ std::unique_ptr<loadgen::TargetState> target_state_at(const tune::EngineAddress&
   return std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
 }
 
-std::string fingerprint_of(const BenchFlags& bench, const tune::Variants& variants) {
+std::string fingerprint_of(const BenchOptions& bench, const Variants& variants) {
   std::string text = typed_command().value_or("") + variants.fingerprint() +
                      join(bench.target.settings.extra_bodies, "");
   for (const auto& file : {bench.prompts, bench.trace, bench.eval})
-    text += tune::stamped(file.value_or(""));
+    text += stamped(file.value_or(""));
   std::error_code error;
   std::set<std::string> in_a_folder;
   for (const auto& entry :
        std::filesystem::recursive_directory_iterator(bench.prompts.value_or(""), error))
-    in_a_folder.insert(tune::stamped(entry.path()));
+    in_a_folder.insert(stamped(entry.path()));
   for (const std::string& file : in_a_folder) text += file;
   return fmt::format("{:016x}", hash_of(text));
 }
 
-std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fingerprint) {
-  const auto database = store::Database::open_existing(database_path(flags.bench.db));
-  const auto earlier = database ? tune::find_search(*database, fingerprint) : std::nullopt;
-  if (flags.resume && !earlier) {
+std::optional<Run> run_to_resume(const TuneOptions& options, const std::string& fingerprint) {
+  const auto database = store::Database::open_existing(database_path(options.bench.db));
+  const auto earlier = database ? find_search(*database, fingerprint) : std::nullopt;
+  if (options.resume && !earlier) {
     throw Error("no search is stored for this command, with these files as they are now.",
                 "Give the same flags as before, or leave out --resume to start afresh.");
   }
-  if (flags.resume) return earlier->run;
+  if (options.resume) return earlier->run;
   if (earlier && !earlier->finished) {
     print_note(
         fmt::format("Starting afresh. With --resume, this command would go on with run {}.\n",
@@ -69,19 +69,18 @@ std::optional<Run> run_to_resume(const TuneFlags& flags, const std::string& fing
 // Runs the launches that a search asks for, and stores their results.
 class LaunchRunner {
  public:
-  LaunchRunner(LiveRun& run, tune::Journal& journal, tune::LaunchHistory& history,
-               const tune::LaunchSetup& setup)
+  LaunchRunner(LiveRun& run, Journal& journal, LaunchHistory& history, const LaunchSetup& setup)
       : run_(run), journal_(journal), history_(history), setup_(setup) {
     run_.logs_progress = false;
     run_.on_record = [this](const Record& record) { records_.push_back(record); };
   }
 
-  bool launch(const tune::LaunchRequest& order) {
+  bool launch(const LaunchRequest& order) {
     if (interrupted()) return false;
     print_note(notes_.before(order, setup_.turns));
     const std::size_t before = run_.summary().results.size();
     records_.clear();
-    tune::Launch done = tune::launch(order, setup_);
+    Launch done = tune::launch(order, setup_);
     if (interrupted()) return false;
     const auto results = std::span(run_.summary().results).subspan(before);
     done.first_result = static_cast<std::int64_t>(before);
@@ -106,23 +105,23 @@ class LaunchRunner {
 
  private:
   LiveRun& run_;
-  tune::Journal& journal_;
-  tune::LaunchHistory& history_;
-  const tune::LaunchSetup& setup_;
+  Journal& journal_;
+  LaunchHistory& history_;
+  const LaunchSetup& setup_;
   LaunchProgress notes_;
   std::vector<Record> records_;
 };
 
-ExitStatus status_of(const tune::Tuning& tuning) {
+ExitStatus status_of(const Tuning& tuning) {
   if (!tuning.reference) return ExitStatus::no_result;
   return status_of_a_choice(!tuning.ranked.empty(), !tuning.undecided.empty());
 }
 
-ExitStatus show(const tune::Tuning& tuning, const Run& run, bool as_json, PageFile& file) {
-  const results::RunSummary summary = tune::summary_of(tuning, run);
-  const std::string json = tune::render_tuning_json(tuning, summary);
+ExitStatus show(const Tuning& tuning, const Run& run, bool as_json, PageFile& file) {
+  const results::RunSummary summary = summary_of(tuning, run);
+  const std::string json = render_tuning_json(tuning, summary);
   if (!as_json) print_note("\n");
-  print_result(as_json ? json : tune::render_tuning(tuning, result_style()));
+  print_result(as_json ? json : render_tuning(tuning, result_style()));
   print_warnings(tuning.warnings);
   std::vector<std::string> labels;
   labels.reserve(summary.results.size());
@@ -141,14 +140,14 @@ ExitStatus show(const tune::Tuning& tuning, const Run& run, bool as_json, PageFi
 
 }  // namespace
 
-ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
-  const BenchFlags& bench = flags.bench;
-  check_output("--records", bench.records, {*flags.recipe}, bench.db);
-  PageFile page = page_file_for(bench, {*flags.recipe});
+ExitStatus run_search(const TuneOptions& options, Variants variants) {
+  const BenchOptions& bench = options.bench;
+  check_output("--records", bench.records, {*options.recipe}, bench.db);
+  PageFile page = page_file_for(bench, {*options.recipe});
   std::vector<OpenTarget> stand_in(1);
   stand_in[0].target_state = target_state_at({.variant = "the engine", .port = 1}, bench);
   loadgen::BenchmarkSpec usual = plan_specs(bench, stand_in).front();
-  Evaluations evaluations(flags.evaluation, bench);
+  Evaluations evaluations(options.evaluation, bench);
   std::optional<loadgen::Evaluator>& evaluator = evaluations.evaluator;
   if (evaluator)
     loadgen::check_workload(evaluator->evaluation_for(usual, {}).workload,
@@ -158,16 +157,15 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   std::vector<Warning> warnings = check_recipe(variants);
   if (interrupted()) return ExitStatus::interrupted;
   const Conditions& given = usual.conditions;
-  const tune::SearchPlan plan{
-      .rule = {*flags.aim, pick::latency_metric_of(usual.conditions), flags.min_quality},
+  const SearchPlan plan{
+      .rule = {*options.aim, pick::latency_metric_of(usual.conditions), options.min_quality},
       .evaluations = evaluator.has_value(),
-      .grid = flags.grid,
-      .rounds = flags.rounds.value_or(4),
-      .leaders = flags.leaders.value_or(2),
+      .grid = options.grid,
+      .rounds = options.rounds.value_or(4),
+      .leaders = options.leaders.value_or(2),
       .confirms =
           given.budget && !given.max_requests && !given.max_tasks && !given.max_duration_ms};
-  if (const auto warning = tune::too_few_to_pass(usual.conditions, plan))
-    warnings.push_back(*warning);
+  if (const auto warning = too_few_to_pass(usual.conditions, plan)) warnings.push_back(*warning);
   if (bench.dry_run) {
     print_dry_run(variants, plan, warnings, bench.json);
     return ExitStatus::done;
@@ -176,7 +174,7 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   const std::string fingerprint = fingerprint_of(bench, variants);
   // A value of --set is known to be a key only from the flag that it fills.
   typed_command() = redact(typed_command().value_or(""), variants.secrets());
-  const std::optional<Run> resumed = run_to_resume(flags, fingerprint);
+  const std::optional<Run> resumed = run_to_resume(options, fingerprint);
   print_plan(variants, plan, warnings);
   std::vector<loadgen::BenchmarkSpec> judging;
   if (auto all = evaluator ? evaluator->judging(most_work(variants.recipe(), plan).evaluations)
@@ -184,8 +182,8 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
     judging.push_back(std::move(*all));
   LiveRun run(bench, "tune", judging);
   const Run identity = resumed.value_or(run.summary().run);
-  tune::Journal journal(database_path(bench.db), identity, fingerprint);
-  tune::LaunchHistory history;
+  Journal journal(database_path(bench.db), identity, fingerprint);
+  LaunchHistory history;
   if (resumed) {
     run.take_up({.run = identity, .results = journal.read_into(history)}, journal.last_record_id());
     print_note(fmt::format("Resuming run {}, after {} of them.\n", identity.id,
@@ -195,29 +193,29 @@ ExitStatus run_search(const TuneFlags& flags, tune::Variants variants) {
   if (evaluator) evaluator->meet_judge(run.cost_limiter(), interrupted);
 
   if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
-  const tune::LaunchWorkload turns(usual, bench.up_to, plan, history);
-  const tune::LaunchSetup setup{
+  const LaunchWorkload turns(usual, bench.up_to, plan, history);
+  const LaunchSetup setup{
       .variants = variants,
       .turns = turns,
       .evaluator = evaluator ? &*evaluator : nullptr,
-      .min_quality = flags.min_quality,
+      .min_quality = options.min_quality,
 
       .target_state_at =
-          [&](const tune::EngineAddress& address) { return target_state_at(address, bench); },
+          [&](const EngineAddress& address) { return target_state_at(address, bench); },
       .measure = [&](loadgen::BenchmarkSpec one) { return run.measure({std::move(one)}).front(); },
       .interrupted = interrupted};
   LaunchRunner launch_runner(run, journal, history, setup);
-  const tune::SearchProgress search_progress = tune::search(
+  const SearchProgress search_progress = search(
       variants.recipe(), plan, history,
-      [&](const tune::LaunchRequest& order) { return launch_runner.launch(order); },
-      [&](const tune::Choices& choices) { return command_line(variants.command(choices)); });
+      [&](const LaunchRequest& order) { return launch_runner.launch(order); },
+      [&](const Choices& choices) { return command_line(variants.command(choices)); });
   if (search_progress.finished) launch_runner.keep([&] { journal.note_the_end(); });
 
-  tune::Tuning tuning = tune::tuning_of(history, search_progress, plan.rule);
+  Tuning tuning = tuning_of(history, search_progress, plan.rule);
   std::ranges::copy(warnings, std::back_inserter(tuning.warnings));
   const ExitStatus status = show(tuning, identity, bench.json, page);
   print_files_made(variants);
   return run.finish(launch_runner.unsaved ? ExitStatus::no_result : status);
 }
 
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::tune

@@ -1,50 +1,29 @@
-// The `watch` command.
-#include "commands/watch/watch.h"
+#include "commands/watch/driver.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 #include <thread>
 
 #include <unistd.h>
 #include "base/file.h"
 #include "base/units.h"
-#include "cli/bench_plan.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/keys.h"
-#include "cli/stored_runs.h"
-#include "cli/typed_command.h"
+#include "commands/common/bench_plan.h"
+#include "commands/common/console.h"
+#include "commands/common/keys.h"
+#include "commands/common/stored_runs.h"
+#include "commands/common/typed_command.h"
 #include "loadgen/runner/spend.h"
 #include "results/render/wording.h"
 
-namespace tokenpace::cli {
+namespace tokenpace::watch {
 namespace {
-
-constexpr const char* watch_examples =
-    R"(It prints its page's address, then each alert; probes go to standard error.
-The same command continues the same run, with its alerts and the day's spend.
-
-Examples:
-  tokenpace watch localhost:8080 --budget voice
-  tokenpace watch openai/gpt-4.1-mini groq/llama-3.1-8b-instant --budget chat \
-      --every 5m --prices prices.json --max-daily-cost 0.50
-  tokenpace watch sim/fast --every 1s --webhook http://localhost:9000/alerts)";
 
 constexpr double usual_daily_usd = 1;
 
-struct WatchFlags {
-  BenchFlags bench;
-  watch::WatchSettings settings;
-  std::optional<std::string> webhook;
-  bool daily_given = false;
-  bool no_keys = false;
-};
-
-std::vector<loadgen::BenchmarkSpec> plan_of(const WatchFlags& flags,
+std::vector<loadgen::BenchmarkSpec> plan_of(const WatchOptions& options,
                                             const std::vector<OpenTarget>& targets) {
-  std::vector<loadgen::BenchmarkSpec> plan = plan_specs(flags.bench, targets);
+  std::vector<loadgen::BenchmarkSpec> plan = plan_specs(options.bench, targets);
   for (loadgen::BenchmarkSpec& spec : plan) {
     Conditions& conditions = spec.conditions;
     if (conditions.has_tasks()) {
@@ -58,18 +37,18 @@ std::vector<loadgen::BenchmarkSpec> plan_of(const WatchFlags& flags,
       throw Error("a target is given twice.",
                   "Give each once, or give each a name in tokenpace.toml.");
     // A file is sent over and over, and would otherwise measure the server's cache.
-    if (flags.bench.cache.empty()) conditions.cache_mode = "cold";
-    conditions.every_ms = to_ms(flags.settings.every);
+    if (options.bench.cache.empty()) conditions.cache_mode = "cold";
+    conditions.every_ms = to_ms(options.settings.every);
     conditions.max_requests.reset();
     conditions.max_duration_ms.reset();
-    conditions.seed = flags.bench.conditions.seed;
+    conditions.seed = options.bench.conditions.seed;
   }
   return plan;
 }
 
 // Nothing that runs for days spends without a limit, unless it is told to.
-std::string settle_spend(WatchFlags& flags, std::vector<loadgen::BenchmarkSpec> plan) {
-  watch::WatchSettings& settings = flags.settings;
+std::string settle_spend(WatchOptions& options, std::vector<loadgen::BenchmarkSpec> plan) {
+  WatchSettings& settings = options.settings;
   const auto a_day = std::max<std::int64_t>(Duration(24h) / settings.every, 1);
   for (loadgen::BenchmarkSpec& spec : plan) spec.conditions.max_requests = a_day;
   double usd = 0;
@@ -80,8 +59,8 @@ std::string settle_spend(WatchFlags& flags, std::vector<loadgen::BenchmarkSpec> 
       settings.daily_usd = settings.daily_usd.value_or(usual_daily_usd);
       continue;
     }
-    const bool capped = flags.bench.max_cost || flags.daily_given;
-    if (!capped && flags.bench.yes) continue;
+    const bool capped = options.bench.max_cost || options.daily_given;
+    if (!capped && options.bench.yes) continue;
     throw Error(
         fmt::format("no cap can be kept: the price of {} is unknown, and it would take about {} "
                     "tokens a day.",
@@ -108,8 +87,8 @@ std::string settle_spend(WatchFlags& flags, std::vector<loadgen::BenchmarkSpec> 
                      usd > *settings.daily_usd ? ", which will space the probes out" : "");
 }
 
-void log(watch::WatchWorld::Kind kind, const std::string& text) {
-  using Kind = watch::WatchWorld::Kind;
+void log(WatchWorld::Kind kind, const std::string& text) {
+  using Kind = WatchWorld::Kind;
   const bool alert = kind == Kind::firing || kind == Kind::resolved;
   const results::Style style = alert ? result_style() : note_style();
   const auto place = static_cast<std::size_t>(kind);
@@ -124,7 +103,7 @@ void log(watch::WatchWorld::Kind kind, const std::string& text) {
   write_all(alert ? STDOUT_FILENO : STDERR_FILENO, line);
 }
 
-void introduce(const watch::Watch& watch, const WatchFlags& flags, const Conditions& conditions,
+void introduce(const Watch& watch, const WatchOptions& options, const Conditions& conditions,
                const std::string& spend) {
   const results::Style style = note_style();
   const auto say = [&](std::string_view label, const std::string& text) {
@@ -134,55 +113,57 @@ void introduce(const watch::Watch& watch, const WatchFlags& flags, const Conditi
   const std::string& id = watch.stored_run().id;
   print_result(watch.server().url() + "\n");
   say("Page", "at that address, with Prometheus metrics at /metrics");
-  if (!net::listens_on_loopback(flags.settings.host)) {
-    say("Keys", flags.settings.access.keys.empty()
+  if (!net::listens_on_loopback(options.settings.host)) {
+    say("Keys", options.settings.access.keys.empty()
                     ? "none: whoever can reach it may read it"
                     : "one is needed, as the page's password or a bearer token");
   }
   say("Probes",
-      fmt::format("about every {} to each target: {}", format_duration(flags.settings.every),
+      fmt::format("about every {} to each target: {}", format_duration(options.settings.every),
                   results::describe_requests(conditions)));
   say("Alerts",
       fmt::format(
           "when {} or latency rises by {:g}%; {}",
           conditions.budget ? "the budget " + *conditions.budget + " breaks" : "requests fail",
-          flags.settings.shift_share * 100,
-          flags.settings.webhook ? "to the webhook at " + flags.settings.webhook->first.url.host
-                                 : "only here (see --webhook)"));
+          options.settings.shift_share * 100,
+          options.settings.webhook ? "to the webhook at " + options.settings.webhook->first.url.host
+                                   : "only here (see --webhook)"));
   say("Spend", spend);
   say("Stored", fmt::format("as run {}{}; records are kept {}", id,
                             watch.earlier_probes() > 0
                                 ? ", continuing after " + count_of(watch.earlier_probes(), "probe")
                                 : "",
-                            watch.retention() == watch::WatchSettings::for_ever
+                            watch.retention() == WatchSettings::for_ever
                                 ? "forever"
                                 : "for " + format_duration(watch.retention()) + " (--retention)"));
   print_note("\n");
 }
 
 // On loopback the keys are not read: they may be a gateway's, whose file this watch shares.
-std::vector<std::string> page_keys(const WatchFlags& flags) {
-  const std::string& host = flags.settings.host;
+std::vector<std::string> page_keys(const WatchOptions& options) {
+  const std::string& host = options.settings.host;
   if (net::listens_on_loopback(host)) return {};
   std::vector<std::string> secrets;
-  for (gateway::Key& key :
-       read_keys(config::load_config(flags.bench.target.config, config::Sections::all)))
-    secrets.push_back(std::move(key.secret));
-  if (!secrets.empty() || flags.no_keys) return secrets;
+  for (const auto& [name, secret] :
+       read_secrets(config::load_config(options.bench.target.config, config::Sections::all)))
+    secrets.push_back(secret);
+  if (!secrets.empty() || options.no_keys) return secrets;
   throw Error(
       fmt::format("with no keys, whoever can reach {} could read the page and the metrics.", host),
       "Add a [keys.NAME] table to the configuration, or accept that with --no-keys.");
 }
 
-ExitStatus run_watch(WatchFlags& flags) {
-  const BenchFlags& bench = flags.bench;
-  watch::WatchSettings& settings = flags.settings;
+}  // namespace
+
+ExitStatus run_watch(WatchOptions& options) {
+  const BenchOptions& bench = options.bench;
+  WatchSettings& settings = options.settings;
   if (bench.targets.empty())
     throw Error("watch needs a target.",
                 "Give your endpoint, as in tokenpace watch localhost:8080, or try sim/fast.");
   refuse_sweeps(bench, "watch");
   check_together(bench);
-  settings.access.keys = page_keys(flags);
+  settings.access.keys = page_keys(options);
   settings.tags = parse_tags(bench.tags);
   settings.command = typed_command();
   settings.max_usd = bench.max_cost;
@@ -190,7 +171,8 @@ ExitStatus run_watch(WatchFlags& flags) {
   settings.duration = bench.duration;
   settings.seed = bench.conditions.seed;
   settings.database_path = database_path(bench.db);
-  if (const auto url = flags.webhook ? flags.webhook : system_environment("TOKENPACE_WEBHOOK")) {
+  if (const auto url =
+          options.webhook ? options.webhook : system_environment("TOKENPACE_WEBHOOK")) {
     const auto parsed = parse_url(trim(*url));
     if (!parsed || (parsed->scheme != "http" && !parsed->tls()))
       throw Error("the webhook is not an http or https URL.",
@@ -200,26 +182,26 @@ ExitStatus run_watch(WatchFlags& flags) {
     settings.webhook.emplace(std::move(address), std::move(route));
   }
   const auto targets = open_targets(bench.targets, bench.target, bench.conditions.seed, true);
-  const std::vector<loadgen::BenchmarkSpec> plan = plan_of(flags, targets);
-  const std::string spend = settle_spend(flags, plan);
+  const std::vector<loadgen::BenchmarkSpec> plan = plan_of(options, targets);
+  const std::string spend = settle_spend(options, plan);
 
   catch_interrupts();
   const auto doze = [](WallTime until) {
     std::this_thread::sleep_for(std::min<WallTime::duration>(until - wall_now(), 100ms));
   };
   // A restart can raise an alert, and the page's address must still be the first line.
-  std::optional<std::vector<std::pair<watch::WatchWorld::Kind, std::string>>> early(std::in_place);
-  const auto log_in_turn = [&early](watch::WatchWorld::Kind kind, const std::string& text) {
+  std::optional<std::vector<std::pair<WatchWorld::Kind, std::string>>> early(std::in_place);
+  const auto log_in_turn = [&early](WatchWorld::Kind kind, const std::string& text) {
     if (early) {
       early->emplace_back(kind, text);
     } else {
       log(kind, text);
     }
   };
-  watch::Watch watch(
+  Watch watch(
       settings, plan,
       {.now = wall_now, .sleep_until = doze, .interrupted = interrupted, .log = log_in_turn});
-  introduce(watch, flags, plan.front().conditions, spend);
+  introduce(watch, options, plan.front().conditions, spend);
   for (const auto& [kind, text] : *early) log(kind, text);
   early.reset();
   const bool stored = watch.run();
@@ -233,69 +215,4 @@ ExitStatus run_watch(WatchFlags& flags) {
   return stored && watch.any_succeeded() ? ExitStatus::done : ExitStatus::no_result;
 }
 
-std::vector<Flag> own_flags(WatchFlags& flags) {
-  watch::WatchSettings& settings = flags.settings;
-  const auto set_cap = [&flags](Text name, Text text) {
-    usd_into(flags.settings.daily_usd)(name, text);
-    flags.daily_given = true;
-  };
-  const auto set_retention = [&settings](Text name, Text text) {
-    if (text == "forever") {
-      settings.retention = watch::WatchSettings::for_ever;
-    } else {
-      time_into(settings.retention)(name, text);
-    }
-  };
-  const auto set_shift = [&settings](Text name, Text text) {
-    settings.shift_share = text.ends_with('%')
-                               ? parse_number(name, text.substr(0, text.size() - 1), 1e5) / 100
-                               : parse_share(name, text);
-  };
-  return {
-      {"TARGET", "", "A URL, provider/model or name, as for bench", texts_into(flags.bench.targets),
-       true},
-      {"--budget", "TEXT", "Alert when this budget is missed, such as voice or\nttft=300ms",
-       text_into(flags.bench.conditions.budget)},
-      {"--every", "TIME", "The mean time between probes of a target (default 1m)",
-       time_above_zero_into(settings.every)},
-      {"--max-daily-cost", "USD",
-       "The most to spend in each UTC day (default 1, for\nhosted targets)", set_cap},
-      {"--webhook", "URL", "Post each alert here (or TOKENPACE_WEBHOOK)", text_into(flags.webhook)},
-      {"--shift", "SHARE", "Alert when median latency rises this much\n(default 25%)", set_shift},
-      {"--retention", "TIME", "How long to keep records (default 30d), or forever", set_retention},
-      {"--listen", "HOST:PORT", "The address of the page and /metrics\n(default 127.0.0.1:4001)",
-       address_into(settings.host, settings.port)},
-      {"--no-keys", "", "Accept connections from other machines with no key",
-       switch_on(flags.no_keys)},
-      {"--allow-host", "NAME", "With no keys, also answer to this host name",
-       [&settings](Text /*name*/, Text text) {
-         settings.access.allowed_hosts.push_back(lower(text));
-       },
-       true},
-      {"--name", "NAME", "Continue the watch of this name, even with other\ntargets",
-       text_into(settings.name)}};
-}
-
-}  // namespace
-
-Command watch_command() {
-  auto flags = std::make_shared<WatchFlags>();
-  std::vector<FlagGroup> groups = groups_with(
-      flags->bench, own_flags(*flags),
-      {"--trace",     "--speed",       "--window",      "--turns",   "--think-time", "--steps",
-       "--tool-time", "--step-tokens", "--concurrency", "--rate",    "--arrivals",   "--capacity",
-       "--up-to",     "--ramp",        "--idle",        "--threads", "--tasks",      "--warmup",
-       "--dry-run",   "--rpm",         "--tpm",         "--json",    "--records",    "--html"});
-  reword(groups, "--config", "Named targets and keys (default ./tokenpace.toml)");
-  reword(groups, "--requests", "Stop after this many probes of each target");
-  reword(groups, "--duration", "Stop after this long");
-  reword(groups, "--yes", "Probe a hosted target whose price is unknown");
-  reword(groups, "--seed", "Make the schedule, lengths and simulated timing\nrepeatable");
-  return {.name = "watch",
-          .summary = "Probe around the clock, with a live page, metrics and alerts",
-          .examples = watch_examples,
-          .groups = std::move(groups),
-          .run = [flags] { return run_watch(*flags); }};
-}
-
-}  // namespace tokenpace::cli
+}  // namespace tokenpace::watch

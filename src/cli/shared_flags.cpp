@@ -1,0 +1,102 @@
+#include "cli/shared_flags.h"
+
+#include "config/targets.h"
+
+namespace tokenpace::cli {
+
+FlagGroup target_flags(TargetOptions& options) {
+  config::TargetSettings& settings = options.settings;
+  return {
+      "Target",
+      {{"--model", "NAME", "The model; needed unless the server lists only one",
+        label_into(settings.model)},
+       {"--api", "API",
+        "openai-chat (default), openai-completions,\nopenai-responses, anthropic, gemini or ollama",
+        choice_into(settings.api)},
+       {"--api-key-env", "VARIABLE",
+        "The variable that holds the API key (default: the\nprovider's, or TOKENPACE_API_KEY for a "
+        "URL)",
+        text_into(settings.api_key_env)},
+       {"--reasoning", "EFFORT", "none, minimal, low, medium, high, xhigh or max",
+        parsed_into(settings.reasoning, config::checked_effort)},
+       {"--header", "'NAME: VALUE'", "Send this header; may be repeated",
+        texts_into(settings.headers), true},
+       {"--extra-body", "JSON", "Add these JSON fields to every request",
+        texts_into(settings.extra_bodies)},
+       {"--region", "NAME", "A label; for bedrock, the AWS region", label_into(settings.region)},
+       {"--http", "VERSION", "1.1 or 2 (default: 2 where TLS offers it)",
+        [&options](Text name, Text text) {
+          options.http = checked_choice(name, text, {"1.1", "2"});
+        }},
+       {"--ca-file", "FILE", "Trust these PEM certificates, not the system's",
+        text_into(options.trust.ca_file)},
+       {"--insecure", "", "Do not check the server's certificate",
+        switch_on(options.trust.insecure)},
+       {"--config", "FILE", "Named targets (default ./tokenpace.toml, if present)",
+        text_into(options.config)}}};
+}
+
+std::vector<Flag> price_flags(TargetOptions& options) {
+  constexpr std::int64_t most = 1'000'000'000'000;
+  config::TargetSettings& settings = options.settings;
+  return {
+      {"--price", "PRICE", "USD per million tokens: input=0.15,output=0.60",
+       [&settings](Text /*name*/, Text text) { settings.price = parse_price(text); }},
+      {"--prices", "FILE", "A price list in LiteLLM's format", text_into(options.prices)},
+      {"--rpm", "N", "Stay under this many requests per minute", count_into(settings.rpm, 1, most)},
+      {"--tpm", "N", "Stay under this many tokens per minute", count_into(settings.tpm, 1, most)}};
+}
+
+std::vector<Flag> evaluation_flags(EvaluationOptions& options, BenchOptions& bench) {
+  return {{"--eval", "FILE", "Grade answers against this file of prompts and\nexpected answers",
+           text_into(bench.eval)},
+          {"--grader", "NAME",
+           "exact, contains, regex, number, choice, label, json,\npromptfoo or judge (default: "
+           "chosen from the expected\nanswers)",
+           choice_into(options.grader)},
+          {"--judge", "TARGET", "The model that grades the answers", text_into(options.judge)},
+          {"--eval-tokens", "N", "The most tokens in each answer (default 512)",
+           count_into(options.answer_tokens, 1, loadgen::Lengths::most_tokens)}};
+}
+
+FlagGroup cluster_flags(ClusterOptions& options, std::string title, const std::string& purpose) {
+  return {std::move(title),
+          {{"--cluster", "URL",
+            purpose + ":\nredis://HOST:PORT, or rediss:// for TLS. A password\ngoes there or in "
+                      "TOKENPACE_CLUSTER_PASSWORD",
+            text_into(options.url)},
+           {"--cluster-ca-file", "FILE", "Trust these PEM certificates for Redis",
+            text_into(options.ca_file)}}};
+}
+
+Flag database_flag(std::optional<std::string>& path) {
+  return {"--db", "FILE",
+          "The database of runs (default: TOKENPACE_DB, or a\nfile in the XDG data folder)",
+          text_into(path)};
+}
+
+Flag json_flag(bool& json) { return {"--json", "", "Print one JSON object", switch_on(json)}; }
+
+Flag markdown_flag(bool& markdown) {
+  return {"--markdown", "", "Print a comment for a pull request", switch_on(markdown)};
+}
+
+Flag html_flag(std::optional<std::string>& path) {
+  return {"--html", "FILE", "Also write a page with charts, which opens offline", text_into(path)};
+}
+
+Flag tag_flag(std::vector<std::string>& tags) {
+  return {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(tags), true};
+}
+
+Flag no_keys_flag(bool& no_keys) {
+  return {"--no-keys", "", "Accept connections from other machines with no key",
+          switch_on(no_keys)};
+}
+
+Flag allow_host_flag(std::vector<std::string>& hosts) {
+  return {"--allow-host", "NAME", "With no keys, also answer to this host name",
+          [&hosts](Text /*name*/, Text text) { hosts.push_back(lower(text)); }, true};
+}
+
+}  // namespace tokenpace::cli
