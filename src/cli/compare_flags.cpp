@@ -5,7 +5,6 @@
 #include "commands/compare/driver.h"
 
 namespace tokenpace::cli {
-namespace {
 
 constexpr const char* compare_examples = R"(Exit status:
   0 same or faster, 1 a regression, 2 bad input, 3 undecided, 4 the first
@@ -18,8 +17,6 @@ Examples:
   tokenpace compare 3fa1c09b2e last
   tokenpace compare main.jsonl branch.jsonl --metric ttft.p95 --markdown
   tokenpace compare localhost:8001 localhost:8002 --concurrency 8)";
-
-}  // namespace
 
 Command compare_command() {
   auto options = std::make_shared<compare::CompareOptions>();

@@ -1,12 +1,14 @@
-#include "cli/completions.h"
-
+// The `completions` command: scripts that complete commands, flags and file names.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/shell.h"
 #include "base/text.h"
+#include "cli/commands.h"
 #include "cli/outline.h"
+#include "commands/common/console.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -25,12 +27,6 @@ std::string with_backslashes(std::string_view text, std::string_view special) {
     out += c;
   }
   return out;
-}
-
-std::string zsh_quoted(std::string_view text) {
-  std::string out = "'";
-  for (const char c : text) out += c == '\'' ? "'\\''" : std::string(1, c);
-  return out + "'";
 }
 
 std::string fish_quoted(const std::string& help) {
@@ -81,7 +77,7 @@ std::string zsh_commands(const OutlineEntry& entry) {
   std::string list;
   std::string calls;
   for (const Command& inner : entry.command->commands) {
-    list += "\n        " + zsh_quoted(inner.name + ":" + inner.summary);
+    list += "\n        " + shell_quoted(inner.name + ":" + inner.summary);
     calls += fmt::format("        {}) {} ;;\n", inner.name,
                          zsh_function_name(entry.path + " " + inner.name));
   }
@@ -104,7 +100,7 @@ std::string zsh_function(const OutlineEntry& entry) {
   std::string out = zsh_function_name(entry.path) +
                     "() {\n  local context state state_descr line\n  local -A opt_args\n"
                     "  _arguments -S";
-  const auto add = [&out](const std::string& spec) { out += " \\\n    " + zsh_quoted(spec); };
+  const auto add = [&out](const std::string& spec) { out += " \\\n    " + shell_quoted(spec); };
   for (const Flag& flag : entry.options) {
     add(fmt::format("{}{}{}[{}]{}", flag.repeats ? "*" : "", flag.name,
                     flag.value.empty() ? "" : "=",
@@ -131,8 +127,6 @@ std::string fish_lines(const std::string& program, const OutlineEntry& entry) {
   }
   return out;
 }
-
-}  // namespace
 
 std::string bash_completions(const Command& program) {
   const std::vector<OutlineEntry> entries = outline(program);
@@ -192,6 +186,30 @@ complete -c {0} -f
                                 program.name, inner_paths(entries, " "));
   for (const OutlineEntry& entry : entries) out += fish_lines(program.name, entry);
   return out;
+}
+
+}  // namespace
+
+Command completions_command(const Command& program) {
+  auto shell = std::make_shared<std::string>();
+  const auto set_shell = [shell](const std::string& name, const std::string& text) {
+    *shell = checked_choice(name, text, {"bash", "zsh", "fish"});
+  };
+  const auto run = [shell, &program] {
+    if (shell->empty()) throw Error("completions needs a shell.", "Give bash, zsh or fish.");
+    if (*shell == "bash") print_result(bash_completions(program));
+    if (*shell == "zsh") print_result(zsh_completions(program));
+    if (*shell == "fish") print_result(fish_completions(program));
+    return ExitStatus::done;
+  };
+  return {.name = "completions",
+          .summary = "Print the script that completes commands and flags in a shell",
+          .examples =
+              "Examples:\n"
+              "  source <(tokenpace completions bash)\n"
+              "  tokenpace completions fish | source",
+          .groups = {{"Options", {{"SHELL", "", "bash, zsh or fish", set_shell}}}},
+          .run = run};
 }
 
 }  // namespace tokenpace::cli

@@ -5,7 +5,6 @@
 #include "model/budget.h"
 
 namespace tokenpace::cli {
-namespace {
 
 constexpr const char* explain_examples = R"(Examples:
   tokenpace explain localhost:8080
@@ -13,8 +12,6 @@ constexpr const char* explain_examples = R"(Examples:
   tokenpace explain ollama/llama3.2 --idle 6m
   tokenpace explain gateway:4000 --direct gpu-1:8000
   tokenpace explain --run last --percentile 99)";
-
-}  // namespace
 
 Command explain_command() {
   auto options = std::make_shared<explain::ExplainOptions>();

@@ -1,12 +1,13 @@
-#include "cli/manual.h"
-
+// The `manual` command: the program and every command under it, as a page for man(1).
 #include <fmt/format.h>
 
 #include <span>
 
 #include "base/text.h"
 #include "base/version.h"
+#include "cli/commands.h"
 #include "cli/outline.h"
+#include "commands/common/console.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -75,8 +76,6 @@ std::string section(const OutlineEntry& entry) {
   return out + as_written(command.examples);
 }
 
-}  // namespace
-
 std::string manual_page(const Command& program) {
   const std::vector<OutlineEntry> entries = outline(program);
   // The first line tells man the encoding. Hyphenation would split flags.
@@ -89,6 +88,18 @@ std::string manual_page(const Command& program) {
   out += ".SH COMMANDS\n" + command_list(program) + as_written(program.examples);
   for (const OutlineEntry& entry : std::span(entries).subspan(1)) out += section(entry);
   return out;
+}
+
+}  // namespace
+
+Command manual_command(const Command& program) {
+  return {.name = "manual",
+          .summary = "Print the man page",
+          .examples = "Examples:\n  tokenpace manual | man -l -",
+          .run = [&program] {
+            print_result(manual_page(program));
+            return ExitStatus::done;
+          }};
 }
 
 }  // namespace tokenpace::cli

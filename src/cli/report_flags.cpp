@@ -4,7 +4,6 @@
 #include "commands/report/driver.h"
 
 namespace tokenpace::cli {
-namespace {
 
 constexpr const char* report_examples = R"(Group with --by:
   target, model, region, length (a bucket of the prompt's), quartile, cache,
@@ -19,8 +18,6 @@ Examples:
   tokenpace report --since 7d --by target,hour
   tokenpace report all --by gpu --where 'length>=2k,cache=miss' --csv
   tokenpace report vllm-results.json)";
-
-}  // namespace
 
 Command report_command() {
   auto options = std::make_shared<report::ReportOptions>();

@@ -4,14 +4,11 @@
 #include "commands/tokens/driver.h"
 
 namespace tokenpace::cli {
-namespace {
 
 constexpr const char* tokens_examples = R"(Examples:
   tokenpace tokens prompt.txt
   tokenpace tokens prompt.txt --target localhost:8080 --output-tokens 300
   git diff | tokenpace tokens --target anthropic/claude-haiku-4-5)";
-
-}  // namespace
 
 Command tokens_command() {
   auto options = std::make_shared<tokens::TokensOptions>();
