@@ -8,7 +8,6 @@
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
-#include "commands/common/typed_command.h"
 #include "loadgen/distributed/follower.h"
 #include "store/recorder.h"
 
@@ -17,11 +16,7 @@ namespace {
 
 void save_undelivered(const BenchOptions& options, std::int64_t rank,
                       distributed::RankExit departure) {
-  const Run run{.id = new_run_id(),
-                .source = "bench",
-                .started_at = wall_now(),
-                .tags = parse_tags(options.tags),
-                .command = typed_command()};
+  const Run run = new_run("bench", options.tags);
   const std::int64_t count = std::ssize(departure.records);
   store::Recorder recorder(run, database_path(options.db), std::nullopt);
   for (const ResultInfo& result : departure.results) recorder.save(result);

@@ -5,10 +5,8 @@
 #include <filesystem>
 
 #include <algorithm>
-#include "base/random.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
-#include "commands/common/typed_command.h"
 #include "loadgen/runner/measurement.h"
 #include "results/summary/unrun_points.h"
 
@@ -51,11 +49,7 @@ LiveRun::LiveRun(const BenchOptions& options, const std::string& source,
                  std::span<const loadgen::BenchmarkSpec> plan)
     : options_(options),
       guard_(options, plan),
-      summary_{.run = {.id = new_run_id(),
-                       .source = source,
-                       .started_at = wall_now(),
-                       .tags = parse_tags(options.tags),
-                       .command = typed_command()}},
+      summary_{.run = new_run(source, options.tags)},
       line_(note_style(), now()),
       session_{
           .observer = {

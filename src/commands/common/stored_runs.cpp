@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 #include "base/random.h"
+#include "commands/common/typed_command.h"
 #include "model/target.h"
 #include "model/technique.h"
 #include "results/summary/unrun_points.h"
@@ -44,8 +45,6 @@ void keep_only(std::vector<StoredRun>& runs, const std::string& target, const st
 
 }  // namespace
 
-std::string new_run_id() { return fmt::format("{:010x}", fresh_seed() >> 24U); }
-
 Tags parse_tags(const std::vector<std::string>& texts) {
   Tags tags;
   for (const std::string& text : texts) {
@@ -57,6 +56,14 @@ Tags parse_tags(const std::vector<std::string>& texts) {
     tags[text.substr(0, equals)] = text.substr(equals + 1);
   }
   return tags;
+}
+
+Run new_run(const std::string& source, const std::vector<std::string>& tags) {
+  return {.id = fmt::format("{:010x}", fresh_seed() >> 24U),
+          .source = source,
+          .started_at = wall_now(),
+          .tags = parse_tags(tags),
+          .command = typed_command()};
 }
 
 std::string database_path(const std::optional<std::string>& flag) {

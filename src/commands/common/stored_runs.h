@@ -13,8 +13,8 @@
 namespace tokenpace::inline commands {
 
 std::string database_path(const std::optional<std::string>& flag);
-std::string new_run_id();
-Tags parse_tags(const std::vector<std::string>& texts);  // Throws Error.
+Tags parse_tags(const std::vector<std::string>& texts);                        // Throws Error.
+Run new_run(const std::string& source, const std::vector<std::string>& tags);  // The same.
 
 // Throws Error where nothing has been stored yet.
 store::Database open_stored(const std::optional<std::string>& flag);

@@ -9,7 +9,6 @@
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
-#include "commands/common/typed_command.h"
 #include "commands/serve/otlp_setup.h"
 #include "commands/serve/setup.h"
 
@@ -83,11 +82,7 @@ ExitStatus run_serve(ServeOptions& options) {
   if (options.budget) parse_request_budget(checked_label("--budget", *options.budget));
   gateway::GatewaySettings& settings = options.settings;
   settings.telemetry = {.database_path = database_path(options.db),
-                        .run = {.id = new_run_id(),
-                                .source = "serve",
-                                .started_at = wall_now(),
-                                .tags = parse_tags(options.tags),
-                                .command = typed_command()},
+                        .run = new_run("serve", options.tags),
                         .retention = options.retention,
                         .collector = collector_of(options.otlp)};
   settings.cluster = options.cluster.address();
