@@ -44,6 +44,9 @@ results::Style note_style() { return results::Style::of(STDERR_FILENO, system_en
 
 void print_result(std::string_view text) { OutputFile("-").write(text); }
 void print_note(std::string_view text) { write_all(STDERR_FILENO, text); }
+void print_footnote(std::string_view text) {
+  print_note("\n" + note_style().paint(results::Color::dim, text) + "\n");
+}
 void print_error(const Error& error) { print_note(results::render_error(error, note_style())); }
 
 std::optional<bool> ask_yes_or_no(std::string_view question) {

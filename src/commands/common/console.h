@@ -10,8 +10,9 @@ namespace tokenpace::inline commands {
 results::Style result_style();
 results::Style note_style();
 
-void print_result(std::string_view text);  // to standard output. Throws Error.
-void print_note(std::string_view text);    // to standard error
+void print_result(std::string_view text);    // to standard output. Throws Error.
+void print_note(std::string_view text);      // to standard error
+void print_footnote(std::string_view text);  // dim, after a blank line
 void print_error(const Error& error);
 
 // Nothing where there is no terminal to ask on.

@@ -148,10 +148,7 @@ ExitStatus LiveRun::finish(ExitStatus status) {
     const std::string spent =
         summary_.cost_usd() ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
                             : "";
-    print_note(
-        "\n" +
-        note_style().paint(results::Color::dim, "Saved as run " + summary_.run.id + "." + spent) +
-        "\n");
+    print_footnote("Saved as run " + summary_.run.id + "." + spent);
   }
   return status;
 }

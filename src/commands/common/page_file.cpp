@@ -27,8 +27,7 @@ ExitStatus PageFile::write(const std::function<results::Page()>& page,
         typed && std::ranges::count(made.commands, *typed) == 0)
       made.commands.push_back(*typed);
     file_->write(results::render_page(made, summary));
-    print_note("\n" + note_style().paint(results::Color::dim, "Wrote " + printable(path_) + ".") +
-               "\n");
+    print_footnote("Wrote " + printable(path_) + ".");
     return status;
   } catch (const Error& error) {
     print_error(error);

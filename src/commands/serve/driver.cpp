@@ -11,14 +11,15 @@
 #include "commands/common/stored_runs.h"
 #include "commands/serve/otlp_setup.h"
 #include "commands/serve/setup.h"
+#include "results/render/headline.h"
 
 namespace tokenpace::serve {
 namespace {
 
 using telemetry::Log;
 
-std::string describe(const gateway::Setup& setup, const results::Style& style) {
-  std::string out;
+std::vector<results::Fact> facts_of(const gateway::Setup& setup) {
+  std::vector<results::Fact> facts;
   for (const auto& [name, route] : setup.routes) {
     std::string text = fmt::format("{} → {}",
                                    name == gateway::default_route
@@ -30,19 +31,19 @@ std::string describe(const gateway::Setup& setup, const results::Style& style) {
     if (!route.regions.empty()) text += "; only in " + join(route.regions, ", ");
     if (const auto tables = config::tables_in_use(route.techniques); !tables.empty())
       text += "; " + join(tables, ", ");
-    out += style.paragraph(results::Color::dim, "  Route     ", text);
+    facts.push_back({"Route", text});
   }
   std::vector<std::string> keys;
   keys.reserve(setup.keys.size());
   for (const gateway::Key& key : setup.keys)
     keys.push_back(fmt::format("{} ({})", key.name, name_of(key.settings.priority)));
-  return out +
-         style.paragraph(results::Color::dim, "  Keys      ",
-                         keys.empty() ? "none: whoever can reach it may use it" : join(keys, ", "));
+  facts.push_back(
+      {"Keys", keys.empty() ? "none: whoever can reach it may use it" : join(keys, ", ")});
+  return facts;
 }
 
 void introduce(const gateway::Gateway& gateway, const ServeOptions& options,
-               const std::string& routes, Log& log) {
+               std::vector<results::Fact> facts, Log& log) {
   const std::string& id = options.settings.telemetry.run.id;
   print_result(gateway.url() + "\n");
   if (::isatty(STDERR_FILENO) != 1) {
@@ -50,19 +51,15 @@ void introduce(const gateway::Gateway& gateway, const ServeOptions& options,
               {{"url", gateway.url()}, {"run", id}, {"seeded_from", gateway.seeds()}});
     return;
   }
-  const results::Style style = note_style();
-  const auto line = [&](const char* label, const std::string& text) {
-    return style.paragraph(results::Color::dim, fmt::format("  {:<10}", label), text);
-  };
-  print_note(line("Base URL",
-                  fmt::format("{0}/v1 for OpenAI's SDKs, {0} for Anthropic's", gateway.url())) +
-             routes + line("Page", "at that address, with Prometheus metrics at /metrics") +
-             line("Stored",
-                  fmt::format("as run {}; records are kept {}", id,
-                              options.retention
-                                  ? "for " + format_duration(*options.retention) + " (--retention)"
-                                  : "forever")) +
-             "\n");
+  facts.insert(
+      facts.begin(),
+      {"Base URL", fmt::format("{0}/v1 for OpenAI's SDKs, {0} for Anthropic's", gateway.url())});
+  facts.push_back({"Page", "at that address, with Prometheus metrics at /metrics"});
+  const std::string kept = options.retention
+                               ? "for " + format_duration(*options.retention) + " (--retention)"
+                               : "forever";
+  facts.push_back({"Stored", fmt::format("as run {}; records are kept {}", id, kept)});
+  print_note(results::render_facts(facts, note_style()) + "\n");
 }
 
 void reload(gateway::Gateway& gateway, SetupReader& reader, Log& log) {
@@ -92,8 +89,9 @@ ExitStatus run_serve(ServeOptions& options) {
         fmt::format("Give at least {}, or lower --max-body.", settings.least_buffer_limit()));
   SetupReader reader(options);
   gateway::Setup setup = reader.read();
+  const std::vector<results::Fact> facts = facts_of(setup);
   if (options.check) {
-    print_result("The configuration is valid.\n" + describe(setup, result_style()));
+    print_result("The configuration is valid.\n" + results::render_facts(facts, result_style()));
     return ExitStatus::done;
   }
   // Each connection may need one to a target, and a hedge another.
@@ -105,10 +103,9 @@ ExitStatus run_serve(ServeOptions& options) {
   keep_freed_memory();
   catch_server_signals();
   Log log(STDERR_FILENO, options.log);
-  const std::string routes = describe(setup, note_style());
   gateway::Gateway gateway(settings, std::move(setup), log);
   reader.note_in_use();
-  introduce(gateway, options, routes, log);
+  introduce(gateway, options, facts, log);
   while (!interrupted()) {
     if (take_hang_up()) reload(gateway, reader, log);
     gateway.log_health();

@@ -85,12 +85,8 @@ void print_files_made(const Variants& variants) {
     folder = fs::path(build_step.path).parent_path();
   }
   if (bytes == 0) return;
-  print_note(
-      "\n" +
-      note_style().paint(results::Color::dim,
-                         fmt::format("The files made for variants are kept in {} ({} MB).",
-                                     printable(folder.string()), format_number(bytes / 1e6))) +
-      "\n");
+  print_footnote(fmt::format("The files made for variants are kept in {} ({} MB).",
+                             printable(folder.string()), format_number(bytes / 1e6)));
 }
 
 std::string LaunchProgress::before(const LaunchRequest& order, const LaunchWorkload& turns) {

@@ -188,15 +188,13 @@ std::string render_launch(const Launch& launch, const results::Style& style) {
 }
 
 std::string render_tuning(const Tuning& tuning, const results::Style& style) {
-  std::string out;
-  for (const results::Fact& fact : facts_of(tuning))
-    out += style.paragraph(results::Color::dim, fmt::format("  {:<10}", fact.label), fact.text);
-  out += render_effects(tuning, &RankedVariant::screened, "Each setting", style) +
-         render_effects(tuning, &RankedVariant::confirmed, "The finalists, measured again", style);
+  std::string out =
+      results::render_facts(facts_of(tuning), style) +
+      render_effects(tuning, &RankedVariant::screened, "Each setting", style) +
+      render_effects(tuning, &RankedVariant::confirmed, "The finalists, measured again", style);
   if (tuning.reference) out += render_ranking(tuning, style);
-  const results::Headline headline = headline_of(tuning);
-  out += render_reasons(tuning, style) + "\n" +
-         style.paragraph(headline.color, headline.word + "  ", join(headline.sentences, " "));
+  out +=
+      render_reasons(tuning, style) + "\n" + results::render_headline(headline_of(tuning), style);
   if (const RankedVariant* winner = tuning.winner())
     out += "\n" + winner->variant_result.command + "\n";
   return out;

@@ -14,6 +14,7 @@
 #include "commands/common/stored_runs.h"
 #include "commands/common/typed_command.h"
 #include "loadgen/runner/spend.h"
+#include "results/render/headline.h"
 #include "results/render/wording.h"
 
 namespace tokenpace::watch {
@@ -105,10 +106,8 @@ void log(WatchWorld::Kind kind, const std::string& text) {
 
 void introduce(const Watch& watch, const WatchOptions& options, const Conditions& conditions,
                const std::string& spend) {
-  const results::Style style = note_style();
-  const auto say = [&](std::string_view label, const std::string& text) {
-    if (!text.empty())
-      print_note(style.paragraph(results::Color::dim, fmt::format("  {:<10}", label), text));
+  const auto say = [](const char* label, const std::string& text) {
+    print_note(results::render_facts({{label, text}}, note_style()));
   };
   const std::string& id = watch.stored_run().id;
   print_result(watch.server().url() + "\n");
@@ -205,12 +204,8 @@ ExitStatus run_watch(WatchOptions& options) {
   for (const auto& [kind, text] : *early) log(kind, text);
   early.reset();
   const bool stored = watch.run();
-  print_note(
-      "\n" +
-      note_style().paint(results::Color::dim,
-                         fmt::format("See it again with: tokenpace report {} --html watch.html",
-                                     watch.stored_run().id)) +
-      "\n");
+  print_footnote(fmt::format("See it again with: tokenpace report {} --html watch.html",
+                             watch.stored_run().id));
   if (interrupted()) return ExitStatus::interrupted;
   return stored && watch.any_succeeded() ? ExitStatus::done : ExitStatus::no_result;
 }

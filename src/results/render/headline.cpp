@@ -277,6 +277,14 @@ std::string render_headline(const Headline& headline, const Style& style) {
   return style.paragraph(headline.color, headline.word + "  ", join(headline.sentences, " "));
 }
 
+std::string render_facts(const std::vector<Fact>& facts, const Style& style) {
+  std::string out;
+  for (const auto& [label, text] : facts) {
+    if (!text.empty()) out += style.paragraph(Color::dim, fmt::format("  {:<10}", label), text);
+  }
+  return out;
+}
+
 std::vector<Fact> facts_of(const ResultInfo& info) {
   const Conditions& conditions = info.conditions;
   std::vector<Fact> facts;

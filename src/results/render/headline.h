@@ -20,6 +20,8 @@ std::string render_headline(const Headline& headline, const Style& style);
 struct Fact {
   std::string label, text;
 };
+std::string render_facts(const std::vector<Fact>& facts, const Style& style);  // less empty ones
+
 std::vector<Fact> facts_of(const ResultInfo& info);     // its requests and its load
 std::vector<Fact> facts_of(const RunSummary& summary);  // its runs, and how they were chosen from
 
