@@ -7,7 +7,7 @@
 namespace tokenpace::routing {
 namespace {
 
-constexpr Duration untried_patience = 5s, untried_whole_patience = 30s, thinker_patience = 1min;
+constexpr Duration untried_whole_patience = 30s, thinker_patience = 1min;
 
 // With too few waits for a p95, twice the median stands in.
 std::optional<double> slow_wait_ms(const Lease& lease) {
@@ -32,24 +32,20 @@ Duration writing_time(const RouteRequest& route_request, const Forecaster* strea
 }  // namespace
 
 bool is_overdue(const Lease& lease, Duration waited) {
-  constexpr double least_ms = 100;
-  return to_ms(waited) > std::max(slow_wait_ms(lease).value_or(0), least_ms);
+  return is_overdue(waited, slow_wait_ms(lease).value_or(0));
 }
 
 Unanswered::Request expectation_of(const RouteRequest& route_request, const Lease& lease) {
-  constexpr Duration least = 125ms;
   Unanswered::Request request{.tenant = route_request.tenant,
                               .sent_at = lease.at,
                               .thinks = route_request.thinking > Duration{},
                               .varies = route_request.kind == Kind::whole};
   const Instant from = lease.at + route_request.thinking;
   if (const auto slow_ms = slow_wait_ms(lease)) {
-    const Duration slow = std::max(from_ms(*slow_ms), least);
     // Whole replies vary with their length, so only the tail says that one is overdue.
     request.due_at =
         from + from_ms(route_request.kind == Kind::streamed ? 1.5 * *lease.predicted_ms : *slow_ms);
-    request.slow_at = from + slow;
-    request.late_at = from + (2 * slow);
+    request.expect_within(from, *slow_ms);
     return request;
   }
   Duration patience = route_request.kind == Kind::whole ? untried_whole_patience : untried_patience;

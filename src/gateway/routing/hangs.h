@@ -6,7 +6,6 @@
 
 namespace tokenpace::routing {
 
-// Whether a client that gave up after this wait had reason to.
 bool is_overdue(const Lease& lease, Duration waited);
 
 // When an attempt's answer is expected, and when its absence starts to turn new calls away.

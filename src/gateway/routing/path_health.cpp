@@ -13,38 +13,31 @@ bool PathHealth::admits(std::uint64_t tenant, std::uint64_t model, Instant at) {
 }
 
 PathHealth::Call PathHealth::begin(std::uint64_t tenant, std::uint64_t model, Instant at) {
-  constexpr Duration least = 125ms, untried = 5s;
-  const Duration slow =
-      waits_ms_.empty() ? untried : std::max(from_ms(waits_ms_.quantile(0.95)), least);
-  const Unanswered::Request request{.tenant = tenant,
-                                    .sent_at = at,
-                                    .due_at = at + slow,
-                                    .slow_at = at + slow,
-                                    .late_at = at + (2 * slow),
-                                    .varies = true};
+  Unanswered::Request request{.tenant = tenant, .sent_at = at, .varies = true};
+  request.expect_within(at, waits_ms_.empty() ? to_ms(untried_patience) : waits_ms_.quantile(0.95));
+  request.due_at = request.slow_at;
   const Probe probe = health_.seen_by(tenant, at).probe;
   health_.begin_probe(tenant, probe, request.late_at);
   used_at_ = at;
-  return {tenant, model, at, probe,
-          unanswered_.add(request, [&] { return std::max<Duration>(4 * slow, 1min); })};
+  return {tenant, model, at, probe, unanswered_.add(request, [&] {
+            return std::max<Duration>(4 * (request.slow_at - at), 1min);
+          })};
 }
 
 void PathHealth::end(const Call& call, Outcome outcome, Instant at) {
   unanswered_.remove(call.watched_as);
-  const double ms = to_ms(at - call.at);
   const auto fail = [&](Failure how) {
     health_.failed(call.tenant, how, call.at, at);
     health_.probe_failed(call.tenant, call.probe, how, at);
   };
-  constexpr double least_ms = 100;
   if (outcome == Outcome::answered) {
-    waits_ms_.add(ms);
+    waits_ms_.add(to_ms(at - call.at));
     unanswered_.answered(call.at, at);
     health_.answered(call.tenant, at);
     health_.succeeded(call.tenant);
   } else if (outcome == Outcome::failed || outcome == Outcome::unreachable) {
     fail(outcome == Outcome::failed ? Failure::error : Failure::unreachable);
-  } else if (outcome == Outcome::abandoned && ms > std::max(waits_ms_.quantile(0.95), least_ms)) {
+  } else if (outcome == Outcome::abandoned && is_overdue(at - call.at, waits_ms_.quantile(0.95))) {
     fail(Failure::hang);
   } else {
     if (outcome == Outcome::missing) health_.deny(call.tenant, call.model, at);

@@ -2,6 +2,7 @@
 
 // Detects a hung target while its requests are still open, with no timer.
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <vector>
@@ -22,6 +23,14 @@ struct StreamActivity {
     last_at.store(at, std::memory_order_relaxed);
   }
 };
+
+// Whether a client that gave up after this wait had reason to.
+inline bool is_overdue(Duration waited, double slow_ms) {
+  return to_ms(waited) > std::max(slow_ms, 100.0);
+}
+
+// Before anything is known of a target, a silence of this long is overdue.
+constexpr Duration untried_patience = 5s;
 
 // The first few requests of each tenant that still wait for a target, and what their silence shows.
 //
@@ -44,6 +53,13 @@ class Unanswered {
     // Of a test: until when others keep away, and when its silence is a hang.
     Instant holds_until = Instant::min(), hung_at = Instant::max();
     std::uint64_t number = 0;
+
+    // Sets `slow_at` and `late_at`, given a wait that few of its kind exceed.
+    void expect_within(Instant from, double slow_ms) {
+      const Duration slow = std::max<Duration>(from_ms(slow_ms), 125ms);
+      slow_at = from + slow;
+      late_at = from + (2 * slow);
+    }
   };
 
   // Returns its number, or 0 where enough are watched already. `patience` gives a test's time
