@@ -51,7 +51,7 @@ constexpr std::array<std::string_view, 4> names_of(CapacityRole /*tag*/) {
 
 // What a result is to `explain` or `pick`. docs/reference/explain.md describes the former's.
 enum class Purpose : std::uint8_t {
-  alone,
+  unloaded,  // stored as "alone"
   usual,
   lengths,
   warm_prefix,

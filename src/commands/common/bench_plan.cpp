@@ -167,7 +167,7 @@ void share_open_files(std::vector<loadgen::BenchmarkSpec>& specs,
     const Conditions& conditions = spec.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
     spec.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
-    const std::int64_t callers = spec.share().dealt(conditions.callers());
+    const std::int64_t callers = spec.share().part_of(conditions.callers());
     const std::int64_t needed = (callers * each) + reserve;
     if (needed <= limit) continue;
     throw Error(fmt::format("--concurrency {} needs {} open files, and this process may have {}.",

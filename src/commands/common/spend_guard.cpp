@@ -17,7 +17,7 @@ void check_shared_quota(const loadgen::BenchmarkSpec& spec, std::int64_t tokens)
   loadgen::Share least = spec.share();
   least.rank = least.ranks - 1;
   const auto covers = [&](std::optional<std::int64_t> limit, std::int64_t amount) {
-    return !limit || *limit * least.dealt(least.seats) >= amount * least.seats;
+    return !limit || *limit * least.part_of(least.slots) >= amount * least.slots;
   };
   const RateLimits& limits = spec.target_state->target.limits;
   if (least.ranks == 1 || (covers(limits.rpm, 1) && covers(limits.tpm, tokens))) return;

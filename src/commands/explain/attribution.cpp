@@ -125,7 +125,7 @@ void WaitModel::fit_curve(std::span<const Stage> stages) {
 void WaitModel::find_baseline(std::span<const Stage> stages) {
   for (const Stage& stage : stages) {
     const bool like_the_users =
-        !stage.info.conditions.purpose || stage.is(Purpose::alone) || stage.is(Purpose::usual);
+        !stage.info.conditions.purpose || stage.is(Purpose::unloaded) || stage.is(Purpose::usual);
     if (!like_the_users || stage.info.conditions.stream != stream_) continue;
     for (const Wait& wait : stage.waits) {
       if (wait.loaded || wait.rested) continue;

@@ -37,7 +37,7 @@ std::vector<const Stage*> focus_of(std::span<const Stage> stages) {
   for (const Stage& stage : stages) {
     if (stage.is(Purpose::loaded) || stage.is(Purpose::after_idle)) return {&stage};
   }
-  if (const Stage* alone = stage_for(stages, Purpose::alone)) {
+  if (const Stage* alone = stage_for(stages, Purpose::unloaded)) {
     const Stage* usual = stage_for(stages, Purpose::usual);
     return usual == nullptr ? std::vector{alone} : std::vector{alone, usual};
   }
@@ -234,7 +234,7 @@ std::optional<Explanation> explain_wait(std::span<const Stage> stages, double pe
   found.failed_share =
       failed_share_of(stages, [&](const Stage& stage) { return &stage == &first; });
   found.idle_failed_share = failed_share_of(stages, [](const Stage& stage) {
-    return stage.is(Purpose::alone) || stage.is(Purpose::usual);
+    return stage.is(Purpose::unloaded) || stage.is(Purpose::usual);
   });
   for (const Stage* stage : focus) found.results.push_back(stage->info.index);
   if (found.conditions.stream) {

@@ -32,7 +32,7 @@ class Design {
       : study_(study), user_(study.user), pilot_(pilot) {}
 
   [[nodiscard]] loadgen::BenchmarkSpec alone() const {
-    loadgen::BenchmarkSpec stage = one_at_a_time(user_, Purpose::alone, 10);
+    loadgen::BenchmarkSpec stage = one_at_a_time(user_, Purpose::unloaded, 10);
     stage.conditions.max_duration_ms = share_ms(0.1);
     return stage;
   }

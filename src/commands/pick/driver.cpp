@@ -198,7 +198,7 @@ ExitStatus pick_live(PickOptions& options) {
   if (evaluator) print_note(evaluator->describe() + "\n\n");
   LiveRun run(bench, "pick", most);
   if (!run.begin()) return ExitStatus::done;
-  if (evaluator) evaluator->meet_judge(run.cost_limiter(), interrupted);
+  if (evaluator) evaluator->calibrate_judge(run.cost_limiter(), interrupted);
   run.on_record = [&](const Record& record) { field.add(record.result, record); };
   run.measure(plan);
   const std::vector<Candidate> measured = field.candidates(run.summary().results);

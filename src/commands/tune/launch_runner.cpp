@@ -190,7 +190,7 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
                            history.launches().size()));
   }
   run.begin();
-  if (evaluator) evaluator->meet_judge(run.cost_limiter(), interrupted);
+  if (evaluator) evaluator->calibrate_judge(run.cost_limiter(), interrupted);
 
   if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
   const LaunchWorkload turns(usual, bench.up_to, plan, history);

@@ -3,13 +3,13 @@
 namespace tokenpace::loadgen {
 
 std::int64_t Share::of(std::int64_t tasks) const {
-  return (tasks / seats * dealt(seats)) + dealt(tasks % seats);
+  return (tasks / slots * part_of(slots)) + part_of(tasks % slots);
 }
 
 std::int64_t Share::reach(std::int64_t own) const {
   if (own == 0) return 0;
   const std::int64_t last = own - 1;
-  return (last / dealt(seats) * seats) + (last % dealt(seats) * ranks) + rank + 1;
+  return (last / part_of(slots) * slots) + (last % part_of(slots) * ranks) + rank + 1;
 }
 
 SendLimits Share::of(const SendLimits& whole, std::int64_t steps) const {

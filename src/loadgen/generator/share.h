@@ -7,17 +7,17 @@
 
 namespace tokenpace::loadgen {
 
-// One process's part of a load. Tasks go round-robin to `seats` slots, and slots to ranks. A closed
+// One process's part of a load. Tasks go round-robin to `slots`, and slots to ranks. A closed
 // loop has a slot for each virtual user, and an open loop one for each rank.
 struct Share {
-  std::int64_t rank = 0, ranks = 1, seats = 1;
+  std::int64_t rank = 0, ranks = 1, slots = 1;
 
-  [[nodiscard]] bool owns(std::int64_t task) const { return task % seats % ranks == rank; }
-  [[nodiscard]] std::int64_t dealt(std::int64_t things) const {
+  [[nodiscard]] bool owns(std::int64_t task) const { return task % slots % ranks == rank; }
+  [[nodiscard]] std::int64_t part_of(std::int64_t things) const {
     return (things - rank + ranks - 1) / ranks;
   }
   [[nodiscard]] double fraction() const {
-    return static_cast<double>(dealt(seats)) / static_cast<double>(seats);
+    return static_cast<double>(part_of(slots)) / static_cast<double>(slots);
   }
 
   [[nodiscard]] std::int64_t of(std::int64_t tasks) const;  // how many of the first `tasks` it owns

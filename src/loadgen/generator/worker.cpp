@@ -13,7 +13,7 @@ constexpr Duration pause_after_repeated_failure = 50ms;
 constexpr std::size_t most_queued_bytes = std::size_t{512} << 20U;
 
 std::int64_t share_of(std::int64_t whole, std::int64_t index, const LoadPlan& plan) {
-  return Share{.rank = index, .ranks = plan.threads}.dealt(whole);
+  return Share{.rank = index, .ranks = plan.threads}.part_of(whole);
 }
 
 // An open loop keeps spare connections for a burst, and for arrivals during a slow handshake.

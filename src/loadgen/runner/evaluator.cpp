@@ -23,11 +23,6 @@ std::int64_t judged_cases(const EvalFile& file) {
   return std::ranges::count(file.cases, Grader::judge, &EvalCase::grader);
 }
 
-bool stopped_at_cap(const Record& record) {
-  const std::string reason = lower(record.finish_reason.value_or(""));
-  return reason == "length" || reason == "max_tokens" || reason == "max_output_tokens";
-}
-
 }  // namespace
 
 Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_tokens)
@@ -80,7 +75,7 @@ BenchmarkSpec Evaluator::evaluation_for(const BenchmarkSpec& latency,
     if (!record.prompt || (record.status != Status::ok && record.status != Status::empty))
       return true;
     const EvalCase& asked = file_.cases.at(*record.prompt);
-    record.correct = grade(asked, {record.answer, stopped_at_cap(record)});
+    record.correct = grade(asked, {record.answer, hit_its_cap(record)});
     if (!record.correct && asked.grader == Grader::judge)
       record.correct = ask_judge(asked, record.answer);
     wrong += record.correct == false ? 1 : 0;
@@ -119,7 +114,7 @@ std::string Evaluator::describe() const {
                      join(parts, ", "));
 }
 
-void Evaluator::meet_judge(CostLimiter& cost_limiter, std::function<bool()> interrupted) {
+void Evaluator::calibrate_judge(CostLimiter& cost_limiter, std::function<bool()> interrupted) {
   if (of_judge_.target_state == nullptr) return;
   TargetState& judge = *of_judge_.target_state;
   prober_.emplace(judge, cost_limiter,

@@ -26,7 +26,7 @@ class Evaluator {
   [[nodiscard]] std::string describe() const;
 
   // Makes sure that the judge answers, before anything is spent on the targets.
-  void meet_judge(CostLimiter& cost_limiter, std::function<bool()> interrupted);
+  void calibrate_judge(CostLimiter& cost_limiter, std::function<bool()> interrupted);
 
  private:
   std::optional<bool> ask_judge(const EvalCase& asked, const std::string& answer);

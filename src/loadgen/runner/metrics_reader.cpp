@@ -43,7 +43,7 @@ void MetricsReader::require() {
 void MetricsReader::begin(const ResultInfo& info) {
   const std::optional<Purpose> purpose = info.conditions.purpose;
   const bool wanted =
-      purpose == Purpose::alone || purpose == Purpose::loaded || purpose == Purpose::after_idle;
+      purpose == Purpose::unloaded || purpose == Purpose::loaded || purpose == Purpose::after_idle;
   if (wanted && !absent_) before_ = read();
 }
 

@@ -85,7 +85,7 @@ LoadPlan load_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
     plan.schedule = schedule_rule(budget, call.timeout, schedule_interval(conditions, budget),
                                   conditions.seed ? *conditions.seed : fresh_seed());
   }
-  if (plan.concurrency) plan.concurrency = share.dealt(*plan.concurrency);
+  if (plan.concurrency) plan.concurrency = share.part_of(*plan.concurrency);
   if (!rate) plan.threads = std::min(plan.threads, plan.concurrency.value_or(1));
   return plan;
 }

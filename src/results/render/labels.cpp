@@ -19,7 +19,7 @@ std::string length_text(std::optional<std::int64_t> tokens,
 }
 
 std::string role_text(const Conditions& conditions) {
-  if (conditions.purpose == Purpose::alone) return "no other load";
+  if (conditions.purpose == Purpose::unloaded) return "no other load";
   if (conditions.purpose) {
     std::string name(name_of(*conditions.purpose));
     std::ranges::replace(name, '_', ' ');

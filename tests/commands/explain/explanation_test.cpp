@@ -44,7 +44,7 @@ class Explain : public testing::Test {
   }
 
   void add_idle_stages() {
-    add({.purpose = Purpose::alone}, 1'000, 60);
+    add({.purpose = Purpose::unloaded}, 1'000, 60);
     add({.purpose = Purpose::lengths}, 48, 30);
     add({.purpose = Purpose::lengths}, 500, 30);
   }
@@ -108,7 +108,7 @@ TEST_F(Explain, FollowsAPrefillThatIsNotLinear) {
 
 TEST_F(Explain, AStallIsNeitherQueueNorPrefillAndCallsForHedging) {
   const auto stall = [](Record& record) { delay(record, record.id % 12 == 0 ? 2'000 : 0); };
-  add({.purpose = Purpose::alone}, 1'000, 60, stall);
+  add({.purpose = Purpose::unloaded}, 1'000, 60, stall);
   add({.purpose = Purpose::lengths}, 48, 60, stall);
   add({.concurrency = 4, .purpose = Purpose::loaded}, 1'000, 120, stall);
   const Explanation found = explained();
@@ -195,7 +195,7 @@ TEST_F(Explain, FindsAPrefillThatComesInChunksOrSaysThatItCannot) {
   const auto chunked = [](Record& record) {
     delay(record, 200 * std::ceil(static_cast<double>(*record.input_tokens) / 512));
   };
-  add({.purpose = Purpose::alone}, 500, 60, chunked);
+  add({.purpose = Purpose::unloaded}, 500, 60, chunked);
   add({.purpose = Purpose::lengths}, 48, 30, chunked);
   add({.purpose = Purpose::lengths}, 0, 40, chunked);
   const Explanation found = explained();
@@ -207,7 +207,7 @@ TEST_F(Explain, FindsAPrefillThatComesInChunksOrSaysThatItCannot) {
   results.clear();
   fixed_ms = 600;
   for (const std::int64_t tokens : {48, 250, 500, 2'000})
-    add({.purpose = tokens == 500 ? Purpose::alone : Purpose::lengths}, tokens, 60,
+    add({.purpose = tokens == 500 ? Purpose::unloaded : Purpose::lengths}, tokens, 60,
         [](Record& record) { delay(record, record.input_tokens > 1'024 ? 6'000 : 3'000); });
   EXPECT_FALSE(explained().mean.knows(Part::prefill));
   EXPECT_THAT(explained().limits, Contains(HasSubstr("grows in steps")));
@@ -259,7 +259,7 @@ TEST_F(Explain, NamesTheUsersOwnCapAndRefusalsUnderLoad) {
 TEST_F(Explain, StreamingDoesNotSaveTheReasoning) {
   add({.purpose = Purpose::lengths}, 48, 30);
   add({.purpose = Purpose::lengths}, 1'000, 30);
-  add({.stream = false, .purpose = Purpose::alone}, 1'000, 30, [](Record& record) {
+  add({.stream = false, .purpose = Purpose::unloaded}, 1'000, 30, [](Record& record) {
     record.streamed_tokens = 200;
     record.output_tokens = 200;
     record.reasoning_tokens = 180;
