@@ -10,14 +10,12 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
 struct Number {
   int value = 0;
   int digits = 0;  // none for a month's name
 };
 
-// The library's parsers accept one fixed format and take a microsecond per date. A trace has
+// Howard Hinnant's date::parse accepts one fixed format, and takes 25 times as long. A trace has
 // millions of dates.
 class DateScanner {
  public:

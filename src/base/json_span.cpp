@@ -1,13 +1,16 @@
 #include "base/json_span.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 #include <charconv>
-#include <cstdlib>
 #include <ranges>
 #include <utility>
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "base/units.h"
 
 // simdjson cannot do this job: it refuses what a provider accepts, such as half a surrogate pair,
 // and indexes every byte of a prompt that only has to be stepped over.
@@ -128,23 +131,20 @@ JsonSpan last_named(const std::vector<JsonMember>& members, std::string_view nam
 }
 
 void append_utf8(std::string& out, char32_t code) {
-  if (code >= 0xD800 && code <= 0xDFFF) code = 0xFFFD;
-  const unsigned more =
-      (code >= 0x80 ? 1U : 0U) + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  out += static_cast<char>(more == 0 ? code : (0xFF80U >> more) | (code >> (6 * more)));
-  for (unsigned left = more; left > 0; --left)
-    out += static_cast<char>(0x80U | ((code >> (6 * (left - 1))) & 0x3FU));
+  const auto point = static_cast<utf8proc_int32_t>(code);
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto size =
+      utf8proc_encode_char(utf8proc_codepoint_valid(point) ? point : 0xFFFD, bytes.data());
+  out.append(bytes.begin(), bytes.begin() + size);
 }
 
 // Takes the four digits after a \u, if they are there.
 std::optional<char32_t> take_code(std::string_view& rest) {
   constexpr std::size_t digits = 4;
-  if (rest.size() < digits) return std::nullopt;
-  std::uint16_t code = 0;
-  const char* from = rest.data();
-  if (std::from_chars(from, from + digits, code, 16).ptr != from + digits) return std::nullopt;
+  const auto code = parse_as<std::uint16_t>(rest.substr(0, digits), 16);
+  if (!code || rest.size() < digits) return std::nullopt;
   rest.remove_prefix(digits);
-  return code;
+  return *code;
 }
 
 }  // namespace
@@ -189,7 +189,9 @@ std::string JsonSpan::text() const {
 
 std::optional<double> JsonSpan::number() const {
   if (raw_.empty() || (raw_[0] != '-' && !is_digit(raw_[0]))) return std::nullopt;
-  return std::strtod(std::string(raw_).c_str(), nullptr);
+  double value = 0;
+  const auto read = std::from_chars(raw_.data(), raw_.data() + raw_.size(), value);
+  return read.ec == std::errc{} ? std::optional(value) : std::nullopt;
 }
 
 std::optional<std::int64_t> JsonSpan::count() const {

@@ -28,9 +28,7 @@ std::string shell_quoted(const std::string& word) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("@%+=:,./-_", {&c, 1});
   };
   if (!word.empty() && std::ranges::all_of(word, plain)) return word;
-  std::string out = "'";
-  for (const char c : printable(word)) out += c == '\'' ? R"('\'')" : std::string(1, c);
-  return out + "'";
+  return "'" + replaced(printable(word), "'", R"('\'')") + "'";
 }
 
 bool names_a_secret(std::string_view name) {

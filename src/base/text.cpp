@@ -1,7 +1,10 @@
 #include "base/text.h"
 
+#include <fmt/ranges.h>
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
 #include <numeric>
 #include <system_error>
@@ -11,28 +14,31 @@ namespace tokenpace::inline base {
 namespace {
 
 struct CodePoint {
-  char32_t value = 0;
+  utf8proc_int32_t value = 0;
   std::size_t bytes = 0;  // 0 where the text does not start with valid UTF-8
 };
 
 CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {.value = lead, .bytes = 1};
-  if (lead < 0xC2 || lead > 0xF4) return {};
-  const std::size_t bytes = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  if (text.size() < bytes) return {};
-  char32_t value = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xC0) != 0x80) return {};
-    value = (value << 6U) | (next & 0x3FU);
-  }
-  constexpr std::array<char32_t, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
-  if (value < smallest.at(bytes) || value > 0x10FFFF || surrogate) return {};
-  return {.value = value, .bytes = bytes};
+  utf8proc_int32_t value = 0;
+  const utf8proc_ssize_t bytes = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &value);
+  return bytes > 0 ? CodePoint{value, static_cast<std::size_t>(bytes)} : CodePoint{};
 }
 
-bool steers_terminal(char32_t c) {
+// Of a colour, a cursor's move, a title or a link at the start of `text`; 0 for any other.
+std::size_t escape_length(std::string_view text) {
+  if (text.starts_with("\x1b[")) {
+    const std::size_t end = text.find_first_not_of("0123456789;:?", 2);
+    return end < text.size() && text[end] >= '@' && text[end] <= '~' ? end + 1 : 0;
+  }
+  if (!text.starts_with("\x1b]")) return 0;
+  const std::size_t end = text.find_first_of("\a\x1b\n", 2);
+  if (end == std::string_view::npos) return 0;
+  if (text[end] == '\a') return end + 1;
+  return text.substr(end).starts_with("\x1b\\") ? end + 2 : 0;
+}
+
+bool steers_terminal(utf8proc_int32_t c) {
   const bool control = c < 0x20 || (c >= 0x7F && c <= 0x9F);
   const bool reorders_text = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
   return control || reorders_text;
@@ -80,12 +86,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {
-  std::string result;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
-  }
-  return result;
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
+std::string replaced(std::string text, std::string_view part, std::string_view with) {
+  boost::algorithm::replace_all(text, part, with);
+  return text;
 }
 
 std::string printable(std::string_view text, std::size_t max_bytes) {
@@ -107,16 +113,29 @@ std::string printable(std::string_view text, std::size_t max_bytes) {
   return result;
 }
 
-std::string redact(std::string_view text, std::span<const std::string> secrets) {
-  constexpr std::string_view mask = "***";
-  std::string result(text);
-  for (const std::string& secret : secrets) {
-    if (secret.empty()) continue;
-    for (std::size_t at = result.find(secret); at != std::string::npos;
-         at = result.find(secret, at + mask.size())) {
-      result.replace(at, secret.size(), mask);
-    }
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    const CodePoint next = first_code_point(text);
+    width += next.bytes == 0 ? 1 : utf8proc_charwidth(next.value);
+    text.remove_prefix(std::max<std::size_t>(next.bytes, 1));
   }
+  return width;
+}
+
+std::string without_escapes(std::string_view text) {
+  std::string out;
+  for (std::size_t at = 0; (at = text.find('\x1b')) != std::string_view::npos;) {
+    const std::size_t length = escape_length(text.substr(at));
+    out += text.substr(0, length == 0 ? at + 1 : at);
+    text.remove_prefix(at + std::max<std::size_t>(length, 1));
+  }
+  return out.append(text);
+}
+
+std::string redact(std::string_view text, std::span<const std::string> secrets) {
+  std::string result(text);
+  for (const std::string& secret : secrets) result = replaced(std::move(result), secret, "***");
   return result;
 }
 

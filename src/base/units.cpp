@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "base/error.h"
@@ -29,9 +28,8 @@ Quantity split_quantity(std::string_view text) {
 
 std::optional<double> parse_decimal(std::string_view text) {
   const auto digits = std::ranges::count_if(text, is_digit);
-  const auto points = std::ranges::count(text, '.');
-  if (digits == 0 || digits > 30 || points > 1 || digits + points != std::ssize(text)) return {};
-  return std::strtod(std::string(text).c_str(), nullptr);
+  if (digits > 30 || digits + std::ranges::count(text, '.') != std::ssize(text)) return {};
+  return parse_as<double>(text);
 }
 
 Duration parse_duration(std::string_view name, std::string_view text) {

@@ -2,7 +2,9 @@
 
 // Parses and formats durations, counts, numbers and percentages.
 
+#include <charconv>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +12,15 @@
 #include "base/clock.h"
 
 namespace tokenpace::inline base {
+
+// Nothing unless all of the text is a number that fits T. An integer may be given its base.
+template <class T>
+std::optional<T> parse_as(std::string_view text, auto... radix) {
+  T value{};
+  const char* end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value, radix...);
+  return error == std::errc{} && stop == end ? std::optional(value) : std::nullopt;
+}
 
 // A plain decimal number that is not negative, and nothing else.
 std::optional<double> parse_decimal(std::string_view text);

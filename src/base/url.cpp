@@ -1,15 +1,17 @@
 #include "base/url.h"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
-#include <boost/archive/iterators/base64_from_binary.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
+#include <array>
+#include <boost/url/encode.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/pct_string_view.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <boost/url/url_view.hpp>
-#include <charconv>
 
-#include <array>
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tokenpace::inline base {
 namespace {
@@ -60,15 +62,17 @@ std::optional<Url> parse_url(std::string_view text) {
   if (!url.path.empty() && !url.path.starts_with('/')) return std::nullopt;
   if (parsed->has_port()) {
     // Boost 1.81's port_number() wraps a port that is too large round to another.
-    const std::string digits(parsed->port());
-    const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, url.port.emplace()).ec != std::errc{})
-      return std::nullopt;
+    url.port = parse_as<std::uint16_t>(std::string(parsed->port()));
+    if (!url.port) return std::nullopt;
   }
   for (const auto& parameter : parsed->params()) {
     url.parameters.emplace_back(parameter.key, parameter.value);
   }
   return url;
+}
+
+std::string percent_encoded(std::string_view text, std::string_view kept) {
+  return boost::urls::encode(text, boost::urls::unreserved_chars + std::string(kept).c_str());
 }
 
 std::string percent_decoded(std::string_view text) {
@@ -77,11 +81,11 @@ std::string percent_decoded(std::string_view text) {
 }
 
 std::string basic_credentials(const Url& url) {
-  namespace it = boost::archive::iterators;
-  using Base64 = it::base64_from_binary<it::transform_width<std::string::const_iterator, 6, 8>>;
   const std::string plain = url.user + ":" + url.password;
-  std::string encoded(Base64(plain.begin()), Base64(plain.end()));
-  encoded.append((3 - (plain.size() % 3)) % 3, '=');
+  std::string encoded(EVP_ENCODE_LENGTH(plain.size()), '\0');
+  encoded.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
+                                 reinterpret_cast<const unsigned char*>(plain.data()),
+                                 static_cast<int>(plain.size())));
   return "Basic " + encoded;
 }
 

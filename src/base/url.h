@@ -1,6 +1,6 @@
 #pragma once
 
-// Parses URLs and decodes their parts.
+// Parses URLs, and encodes and decodes their parts.
 
 #include <cstdint>
 #include <optional>
@@ -30,6 +30,8 @@ struct Url {
 // Accepts a missing scheme. Nothing where the text is not a URL with a host.
 std::optional<Url> parse_url(std::string_view text);
 
+// Escapes all but letters, digits, "-._~" and the characters of `kept`.
+std::string percent_encoded(std::string_view text, std::string_view kept = {});
 // A plus sign is not turned into a space. Text with a malformed escape is returned as it is.
 std::string percent_decoded(std::string_view text);
 

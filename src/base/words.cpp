@@ -47,6 +47,8 @@ bool is_filler(std::string_view word) {
   return word.empty() || !is_word_byte(word[0]) || fillers.contains(word);
 }
 
+// Only inflections are removed. Snowball's stemmer also takes "international" for "internal", and
+// the semantic cache would then answer a question about one with the answer for the other.
 std::string stem_of(std::string_view word) {
   constexpr std::size_t shortest = 3;
   const auto drop = [&](std::string_view ending) {

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
+
 namespace tokenpace::inline base {
 
 // Words and numbers ("can't", "1,000.50", "user_id"), and each other mark on its own.
@@ -14,8 +16,7 @@ std::vector<std::string_view> words_of(std::string_view text);
 
 constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr bool is_word_byte(char c) {
-  return (c >= 'a' && c <= 'z') || is_capital(c) || (c >= '0' && c <= '9') || c == '_' ||
-         static_cast<unsigned char>(c) >= 0x80;
+  return is_letter(c) || is_digit(c) || c == '_' || static_cast<unsigned char>(c) >= 0x80;
 }
 
 // `list` has a space before and after each of its words.

@@ -7,8 +7,7 @@
 namespace tokenpace::config {
 
 bool is_placeholder_name(std::string_view text) {
-  const auto is_letter = [](char c) { return to_lower(c) >= 'a' && to_lower(c) <= 'z'; };
-  return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, [&](char c) {
+  return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, [](char c) {
     return is_letter(c) || is_digit(c) || c == '_' || c == '-';
   });
 }

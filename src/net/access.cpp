@@ -1,5 +1,8 @@
 #include "net/access.h"
 
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -18,36 +21,26 @@ bool is_credential_header(std::string_view name) {
 }
 
 bool same_secret(std::string_view given, std::string_view secret) {
-  volatile std::size_t difference = given.size() ^ secret.size();
-  std::size_t at = 0;
-  for (const char c : given) {
-    difference = difference | static_cast<unsigned char>(c ^ secret[at]);
-    at = (at + 1) * static_cast<std::size_t>(at + 1 != secret.size());
-  }
-  return difference == 0;
+  // One of another length is compared with itself, which takes as long.
+  const bool fits = given.size() == secret.size();
+  return CRYPTO_memcmp(given.data(), (fits ? secret : given).data(), given.size()) == 0 && fits;
 }
 
 std::string_view without_bearer(std::string_view value) {
   constexpr std::string_view bearer = "Bearer ";
-  return trim(equals_ignoring_case(value.substr(0, bearer.size()), bearer)
-                  ? value.substr(bearer.size())
-                  : value);
+  return trim(value.substr(begins_ignoring_case(value, bearer) ? bearer.size() : 0));
 }
 
 std::string basic_password(std::string_view value) {
   constexpr std::string_view basic = "Basic ";
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   if (!value.starts_with(basic)) return {};
-  std::string plain;
-  unsigned bits = 0;
-  for (unsigned held = 0; const char c : value.substr(basic.size())) {
-    const std::size_t digit = digits.find(c);
-    if (digit == std::string_view::npos) break;
-    bits = (bits << 6U) | static_cast<unsigned>(digit);
-    held += 6;
-    if (held >= 8) plain += static_cast<char>(bits >> (held -= 8));
-  }
+  value.remove_prefix(basic.size());
+  std::string plain(value.size(), '\0');
+  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(plain.data()),
+                  reinterpret_cast<const unsigned char*>(value.data()),
+                  static_cast<int>(value.size()));
+  // Padding decodes to zeros.
+  plain.erase(plain.find_last_not_of('\0') + 1);
   return plain.substr(plain.find(':') + 1);
 }
 

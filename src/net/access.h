@@ -14,8 +14,7 @@ bool listens_on_loopback(const std::string& host);
 bool is_credential_header(std::string_view name);
 std::string_view without_bearer(std::string_view value);
 std::string basic_password(std::string_view value);  // empty where it is of another scheme
-// A constant-time comparison: its time depends on the length of `given` alone. `secret` must not be
-// empty.
+// A constant-time comparison: its time depends on the length of `given` alone.
 bool same_secret(std::string_view given, std::string_view secret);
 
 struct HostPolicy {

@@ -8,9 +8,7 @@
 namespace tokenpace::sim {
 namespace {
 
-bool is_letter(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || static_cast<unsigned char>(c) >= 0x80;
-}
+bool is_of_a_word(char c) { return is_letter(c) || static_cast<unsigned char>(c) >= 0x80; }
 
 std::size_t token_length(std::string_view text) {
   const auto run = [&](auto belongs, std::size_t longest) {
@@ -18,7 +16,7 @@ std::size_t token_length(std::string_view text) {
     while (length < longest && length < text.size() && belongs(text[length])) ++length;
     return length;
   };
-  if (is_letter(text[0])) return run(is_letter, 12);
+  if (is_of_a_word(text[0])) return run(is_of_a_word, 12);
   return is_digit(text[0]) ? run(is_digit, 3) : 1;
 }
 

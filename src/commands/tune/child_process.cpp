@@ -167,7 +167,7 @@ bool ChildProcess::has_said(std::string_view text) const {
 
 std::string ChildProcess::log_tail() const {
   constexpr std::size_t most_lines = 40, longest_line = 300;
-  const std::string all = redact(without_colours(output()), secrets_);
+  const std::string all = redact(without_escapes(output()), secrets_);
   config::Words lines;
   for (const std::string_view line : split(all, '\n')) {
     // A progress bar leaves only what it drew last.

@@ -40,16 +40,6 @@ bool names(std::string_view help, std::string_view flag) {
 
 }  // namespace
 
-std::string without_colours(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const std::size_t end = text.starts_with("\x1b[") ? text.find('m') : std::string_view::npos;
-    if (end == std::string_view::npos) out += text.front();
-    text.remove_prefix(end == std::string_view::npos ? 1 : end + 1);
-  }
-  return out;
-}
-
 config::Words secrets_in(const Invocation& invocation) {
   config::Words secrets = secret_values(invocation.words);
   for (const auto& [variable, value] : invocation.env) {
@@ -86,7 +76,7 @@ bool can_run(const Invocation& invocation) {
 }
 
 config::Words flags_missing_from(std::string_view help, const config::Words& words) {
-  const std::string plain = with_dashes(without_colours(help));
+  const std::string plain = with_dashes(without_escapes(help));
   config::Words missing;
   for (const std::string& word : words) {
     const std::optional<std::string> flag = flag_in(word);

@@ -22,8 +22,6 @@ std::string command_line(const Invocation& invocation);
 // Could it be run, by its path or from the PATH?
 bool can_run(const Invocation& invocation);
 
-std::string without_colours(std::string_view text);
-
 // The flags among `words` that a program's help text does not name.
 config::Words flags_missing_from(std::string_view help, const config::Words& words);
 

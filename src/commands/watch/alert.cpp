@@ -12,13 +12,7 @@ namespace {
 
 // Slack reads `text` as markup, in which <!channel> would call everyone.
 std::string for_chat(std::string_view text) {
-  std::string out;
-  for (const char c : text) {
-    const std::size_t special = std::string_view("&<>").find(c);
-    out += special == std::string_view::npos ? std::string(1, c)
-                                             : std::array{"&amp;", "&lt;", "&gt;"}.at(special);
-  }
-  return out;
+  return replaced(replaced(replaced(std::string(text), "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
 }
 
 }  // namespace

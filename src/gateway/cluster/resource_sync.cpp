@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <memory>
 #include <utility>
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -29,10 +29,9 @@ std::optional<Resource> resource_in(std::string_view text) {
   std::array<std::uint64_t, 5> numbers{};
   if (parts.size() < numbers.size()) return std::nullopt;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    if (std::from_chars(std::to_address(parts[i].begin()), std::to_address(parts[i].end()),
-                        numbers.at(i), 16)
-            .ec != std::errc())
-      return std::nullopt;
+    const auto number = parse_as<std::uint64_t>(parts[i], 16);
+    if (!number) return std::nullopt;
+    numbers.at(i) = *number;
   }
   if (!std::in_range<std::int64_t>(numbers[3])) return std::nullopt;
   return Resource{numbers[0], numbers[1], numbers[2], static_cast<std::int64_t>(numbers[3]),

@@ -1,27 +1,16 @@
 #include "gateway/ownership/list_filter.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cctype>
 
 #include "base/json_span.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "base/url.h"
 
 namespace tokenpace::gateway {
 namespace {
 
 constexpr std::int64_t longest_list_page = 10'000;
-
-std::string as_parameter(std::string_view name, std::string_view value) {
-  std::string text = std::string(name) + '=';
-  for (const unsigned char c : value) {
-    const bool plain = std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
-    text += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
-  }
-  return text;
-}
 
 }  // namespace
 
@@ -86,9 +75,9 @@ ListFilter::Step ListFilter::read_page(std::string_view json) {
   }
   std::string cursor;
   if (const std::string token = reply["next_page"].text(); !token.empty()) {
-    cursor = as_parameter("page", token);
+    cursor = "page=" + percent_encoded(token);
   } else if (reply["has_more"].is_true() && !last.empty()) {
-    cursor = as_parameter(api_ == Api::anthropic ? "after_id" : "after", last);
+    cursor = (api_ == Api::anthropic ? "after_id=" : "after=") + percent_encoded(last);
   }
   if (cursor.empty()) return Step::done;
   if (cursor == cursor_) return Step::unreadable;

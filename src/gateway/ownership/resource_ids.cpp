@@ -11,8 +11,6 @@ namespace {
 
 using Paths = std::initializer_list<std::string_view>;
 
-bool is_any(std::string_view path, Paths paths) { return std::ranges::count(paths, path) > 0; }
-
 bool ends_in_any(std::string_view path, Paths endings) {
   return std::ranges::any_of(endings, [&](std::string_view end) { return path.ends_with(end); });
 }
@@ -37,8 +35,8 @@ bool is_application_data(std::string_view path) {
 
 bool is_reference(std::string_view path, std::string_view text) {
   if (text.empty()) return false;
-  if (is_any(path, {".conversation", ".conversation.id", ".prompt.id", ".messages.audio.id",
-                    ".cachedcontent", ".cached_content"}))
+  if (is_one_of(path, {".conversation", ".conversation.id", ".prompt.id", ".messages.audio.id",
+                       ".cachedcontent", ".cached_content"}))
     return true;
   const bool refers =
       ends_in_any(path, {".previous_response_id", ".comparison_response_id", ".file_id",
@@ -54,7 +52,7 @@ bool is_reference(std::string_view path, std::string_view text) {
 // A client can choose the id of an item that it adds. That must not let it claim a file or a
 // response.
 bool names_an_item(std::string_view id) {
-  return is_any(id.substr(0, id.find('_')), {"msg", "rs", "fc", "fco", "ctc", "ctco", "ig"});
+  return is_one_of(id.substr(0, id.find('_')), {"msg", "rs", "fc", "fco", "ctc", "ctco", "ig"});
 }
 
 // An item of a Responses input stands for a stored one unless it carries its own content.
@@ -69,7 +67,7 @@ struct InputItem {
       is_reference = is_reference || text == "item_reference";
       needs_payload = needs_payload || text == "reasoning" || text == "image_generation_call";
     }
-    if (!text.empty() && is_any(member, {".encrypted_content", ".result", ".content.text"}))
+    if (!text.empty() && is_one_of(member, {".encrypted_content", ".result", ".content.text"}))
       has_payload = true;
   }
 
@@ -169,14 +167,16 @@ void CreatedIdReader::on_string(std::string_view path, std::string_view text) {
   if (path == ".id") {
     if (!in_results || text.starts_with("resp_"))
       found_.push_back({.id = std::string(text), .is_subject = !in_results});
-  } else if (is_any(path, {".output.id", ".item.id", ".output.container_id", ".item.container_id",
-                           ".output.environment.container_id", ".item.environment.container_id",
-                           ".container.id", ".message.container.id", ".delta.container.id",
-                           ".choices.message.audio.id", ".choices.delta.audio.id"}) ||
+  } else if (is_one_of(path,
+                       {".output.id", ".item.id", ".output.container_id", ".item.container_id",
+                        ".output.environment.container_id", ".item.environment.container_id",
+                        ".container.id", ".message.container.id", ".delta.container.id",
+                        ".choices.message.audio.id", ".choices.delta.audio.id"}) ||
              (path == ".data.id" && names_an_item(text))) {
     found_.push_back({.id = std::string(text)});
-  } else if (is_any(path, {".output_file_id", ".error_file_id", ".content.content.content.file_id",
-                           ".content_block.content.content.file_id"})) {
+  } else if (is_one_of(path,
+                       {".output_file_id", ".error_file_id", ".content.content.content.file_id",
+                        ".content_block.content.content.file_id"})) {
     found_.push_back(
         {.id = std::string(text), .lasting = true, .holds_results = path == ".output_file_id"});
   }

@@ -11,11 +11,9 @@
 namespace tokenpace::llm {
 namespace {
 
-bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
 bool is_plain_id(std::string_view text) {
   return std::ranges::all_of(text, [](char c) {
-    return is_ascii_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.' || c == ':';
+    return is_letter(c) || is_digit(c) || c == '-' || c == '_' || c == '.' || c == ':';
   });
 }
 
@@ -76,7 +74,7 @@ bool is_error_code(std::string_view text) {
   constexpr std::size_t most_digits = 5, longest = 64;
   if (text.empty() || text.size() > longest) return false;
   if (std::ranges::all_of(text, is_digit)) return text.size() <= most_digits;
-  const auto fits = [](char c) { return is_ascii_letter(c) || c == '_' || c == '-' || c == '.'; };
+  const auto fits = [](char c) { return is_letter(c) || c == '_' || c == '-' || c == '.'; };
   return std::ranges::all_of(text, fits) &&
          contains_any(
              lower(text),

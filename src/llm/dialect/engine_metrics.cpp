@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tokenpace::llm {
 namespace {
@@ -44,8 +45,9 @@ EngineTotals read_engine_metrics(std::string_view page) {
     }
     const auto* counter = std::ranges::find(counters, name, &Counter::name);
     if (counter == counters.end()) continue;
-    const std::string text(line.substr(contains(line, "}") ? line.rfind('}') + 1 : name.size()));
-    const double value = std::strtod(text.c_str(), nullptr);
+    const auto text = trim(line.substr(contains(line, "}") ? line.rfind('}') + 1 : name.size()));
+    // A timestamp may follow the value.
+    const double value = parse_as<double>(text.substr(0, text.find_first_of(" \t"))).value_or(-1);
     if (value >= 0 && value <= largest_count)
       totals.*counter->total = (totals.*counter->total).value_or(0) + value;
   }

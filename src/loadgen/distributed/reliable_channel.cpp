@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tokenpace::distributed {
 
@@ -23,10 +23,8 @@ std::optional<Packet> packet_in(std::string_view text) {
   const std::array numbers{&packet.rank, &packet.from, &packet.to, &packet.first, &packet.received};
   if (words.size() != numbers.size()) return std::nullopt;
   for (std::size_t i = 0; std::int64_t* number : numbers) {
-    const std::string_view word = words[i++];
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), *number);
-    if (error != std::errc{} || end != word.data() + word.size() || *number < 0)
-      return std::nullopt;
+    *number = parse_as<std::int64_t>(words[i++]).value_or(-1);
+    if (*number < 0) return std::nullopt;
   }
   return packet;
 }

@@ -138,30 +138,9 @@ std::string ungrouped(std::string_view text, std::string_view separators) {
   return digits;
 }
 
-// A trace has millions of these. Up to 15 digits and their power of ten are exact as doubles, so
-// the quotient is what strtod would give. Negative for any other text.
-double short_decimal(std::string_view text) {
-  if (text.empty() || text.size() > 15 || !is_digit(text[0])) return -1;
-  std::int64_t digits = 0;
-  std::int64_t scale = 0;
-  for (const char c : text) {
-    if (is_digit(c)) {
-      digits = (digits * 10) + (c - '0');
-      scale *= 10;
-    } else if (c != '.' || std::exchange(scale, 1) != 0) {
-      return -1;
-    }
-  }
-  return static_cast<double>(digits) / static_cast<double>(std::max<std::int64_t>(scale, 1));
-}
-
 std::optional<double> plain_number(std::string_view text) {
-  if (text.empty() || text.find_first_not_of("0123456789.eE+-") != std::string_view::npos)
-    return {};
-  const std::string copy(text);
-  char* read_to = nullptr;
-  const double value = std::strtod(copy.c_str(), &read_to);
-  return *read_to == '\0' && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  const auto value = parse_as<double>(text.substr(text.starts_with('+') ? 1 : 0));
+  return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
 // pandas writes a list of strings as ['a', 'b'], or as ['a' 'b'] if it was an array.
@@ -348,10 +327,9 @@ std::string Table::field_names() const {
 
 std::optional<double> Table::number(std::size_t name) const {
   const Field& field = fields_[name];
-  if (const double quick = short_decimal(field.text); quick >= 0) return quick;
-  if (const auto amount = field.json.amount()) return amount;
   const std::string_view text = trim(field.text);
   if (const auto plain = plain_number(text)) return plain;
+  if (const auto amount = field.json.amount()) return amount;
   if (contains(text, ":")) return std::nullopt;
   // Where commas do not separate the cells, they may be decimal commas.
   const std::size_t comma = text.rfind(',');
@@ -367,10 +345,7 @@ std::optional<double> Table::number(std::size_t name) const {
 std::int64_t Table::count(std::size_t name, std::int64_t most) const {
   const Field& field = fields_[name];
   const std::string_view text = trim(field.text);
-  if (std::ranges::all_of(text, is_digit)) {
-    const auto plain = static_cast<std::int64_t>(short_decimal(text));
-    if (plain >= 0 && plain <= most) return plain;
-  }
+  if (const auto plain = parse_as<std::int64_t>(text); plain >= 0 && plain <= most) return *plain;
   const bool grouped =
       text.size() > 4 && !is_digit(text[text.size() - 4]) && !contains_any(text, {"e", "E"});
   // 1.234 tokens can only be a thousand and more, but 1.000 could be one.

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "loadgen/workload/pattern.h"
 #include "loadgen/workload/unicode.h"
 
@@ -86,10 +87,12 @@ bool same_number(double a, double b) {
 }
 
 bool same_number(const std::string& a, const std::string& b) {
-  const auto value_of = [](const std::string& text) {
-    char* end = nullptr;
-    const double value = std::strtod(text.c_str(), &end);
-    return *end == '/' ? value / std::strtod(end + 1, nullptr) : value;
+  const auto value_of = [](std::string_view text) {
+    const std::size_t slash = text.find('/');
+    const double value = parse_as<double>(text.substr(0, slash)).value_or(NAN);
+    return slash == std::string_view::npos
+               ? value
+               : value / parse_as<double>(text.substr(slash + 1)).value_or(NAN);
   };
   const auto long_and_whole = [](const std::string& text) {
     return text.size() > 8 && std::ranges::all_of(text, is_digit);

@@ -45,10 +45,6 @@ std::string Style::paragraph(Color color, std::string_view label, std::string_vi
   return out + '\n';
 }
 
-std::size_t display_width(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
-}
-
 std::string table(const Style& style, const std::vector<Row>& rows, std::string_view alignment,
                   std::string_view indent) {
   constexpr std::size_t gutter = 3;

@@ -27,8 +27,6 @@ struct Style {
                                       std::string_view text) const;
 };
 
-std::size_t display_width(std::string_view text);
-
 struct Cell {
   std::string text;
   Color color = Color::plain;

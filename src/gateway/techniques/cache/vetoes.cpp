@@ -56,13 +56,6 @@ struct ParsedQuestion {
   int negated = 0;
 };
 
-std::string with_plain_apostrophes(std::string_view text) {
-  std::string plain(text);
-  for (std::size_t at = 0; (at = plain.find("\u2019", at)) != std::string::npos;)
-    plain.replace(at, 3, "'");
-  return plain;
-}
-
 void add_word(ParsedQuestion& question, const std::string& word, bool after_a_minus) {
   const std::string_view singular = word.size() > 2 && word.ends_with('s')
                                         ? std::string_view(word).substr(0, word.size() - 1)
@@ -81,7 +74,7 @@ void add_word(ParsedQuestion& question, const std::string& word, bool after_a_mi
 }
 
 ParsedQuestion read(std::string_view given) {
-  const std::string text = with_plain_apostrophes(given);
+  const std::string text = replaced(std::string(given), "\u2019", "'");
   ParsedQuestion question;
   std::string_view earlier = ".";
   std::string direction;

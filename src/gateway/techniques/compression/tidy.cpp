@@ -21,29 +21,6 @@ std::string minified(std::string_view json) {
   return out;
 }
 
-// Of a colour, a cursor's move, a title or a link at the start of `text`; 0 for any other.
-std::size_t escape_length(std::string_view text) {
-  if (text.starts_with("\x1b[")) {
-    const std::size_t end = text.find_first_not_of("0123456789;:?", 2);
-    return end < text.size() && text[end] >= '@' && text[end] <= '~' ? end + 1 : 0;
-  }
-  if (!text.starts_with("\x1b]")) return 0;
-  const std::size_t end = text.find_first_of("\a\x1b\n", 2);
-  if (end == std::string_view::npos) return 0;
-  if (text[end] == '\a') return end + 1;
-  return text.substr(end).starts_with("\x1b\\") ? end + 2 : 0;
-}
-
-std::string without_escapes(std::string_view text) {
-  std::string out;
-  for (std::size_t at = 0; (at = text.find('\x1b')) != std::string_view::npos;) {
-    const std::size_t length = escape_length(text.substr(at));
-    out += text.substr(0, length == 0 ? at + 1 : at);
-    text.remove_prefix(at + std::max<std::size_t>(length, 1));
-  }
-  return out.append(text);
-}
-
 std::string folded(std::string_view text) {
   std::string out;
   for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {

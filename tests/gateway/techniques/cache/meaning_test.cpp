@@ -24,6 +24,7 @@ TEST(Vetoes, NameTheDifferenceBetweenTwoQuestionsInEitherOrder) {
       {"Flights from Rome to Paris", "Flights from Paris to Rome", Veto::order},
       {"Does the dog chase the cat?", "Does the cat chase the dog?", Veto::order},
       {"what is the weather in oslo", "what is the weather in bergen", Veto::wording},
+      {"how long is an internal transfer", "how long is an international transfer", Veto::wording},
       {"wie kann ich die karte sperren", "wie kann ich die karte bestellen", Veto::wording},
   };
   for (const auto& [first, second, veto] : pairs) {
