@@ -41,7 +41,7 @@ tokenpace_layer(compression FOLDERS gateway/techniques/compression USES prompt c
 tokenpace_layer(complexity FOLDERS gateway/techniques/complexity USES prompt)
 tokenpace_layer(prompt_cache FOLDERS gateway/techniques/prompt_cache USES prompt)
 tokenpace_layer(gateway
-                FOLDERS gateway/ownership gateway/proxy gateway/cluster gateway/techniques/cache
+                FOLDERS gateway/ownership gateway/proxy gateway/passthrough gateway/cluster gateway/techniques/cache
                         gateway/techniques/batch gateway/techniques/cascade
                         gateway/techniques/keep_warm gateway/techniques/output_limit
                         gateway/techniques/disaggregation gateway/server

@@ -1,7 +1,7 @@
 // What the gateway and the simulator make of a client's request.
 #include <bit>
 
-#include "gateway/proxy/passthrough_request.h"
+#include "gateway/passthrough/passthrough_request.h"
 #include "sim/job.h"
 #include "support/fuzzing.h"
 

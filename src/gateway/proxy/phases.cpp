@@ -1,7 +1,7 @@
 #include "gateway/proxy/phases.h"
 
 #include "base/hash.h"
-#include "gateway/cluster/cluster_admission.h"
+#include "gateway/proxy/cluster_admission.h"
 #include "gateway/prompt/prefix_chain.h"
 #include "gateway/proxy/proxy_session.h"
 #include "gateway/proxy/request_memory.h"

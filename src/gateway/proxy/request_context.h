@@ -11,7 +11,7 @@
 
 #include "base/hash.h"
 #include "base/json_span.h"
-#include "gateway/ownership/resource_access.h"
+#include "gateway/proxy/resource_access.h"
 #include "gateway/proxy/access.h"
 #include "gateway/proxy/config_snapshot.h"
 #include "gateway/proxy/prompt_survey.h"

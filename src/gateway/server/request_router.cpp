@@ -6,7 +6,7 @@
 
 #include "base/json_writer.h"
 #include "gateway/cluster/resource_wait.h"
-#include "gateway/proxy/passthrough_session.h"
+#include "gateway/passthrough/passthrough_session.h"
 #include "gateway/proxy/phases.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/worker.h"

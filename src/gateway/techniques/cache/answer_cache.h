@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "config/technique_settings.h"
-#include "gateway/techniques/cache/answer_fingerprint.h"
+#include "gateway/prompt/answer_fingerprint.h"
 #include "gateway/techniques/cache/vectors.h"
 #include "gateway/techniques/cache/vetoes.h"
 

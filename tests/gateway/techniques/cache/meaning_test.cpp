@@ -3,7 +3,7 @@
 #include <tuple>
 #include <vector>
 
-#include "gateway/techniques/cache/answer_fingerprint.h"
+#include "gateway/prompt/answer_fingerprint.h"
 #include "gateway/techniques/cache/audit.h"
 #include "gateway/techniques/cache/vetoes.h"
 

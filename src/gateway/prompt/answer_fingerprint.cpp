@@ -1,4 +1,4 @@
-#include "gateway/techniques/cache/answer_fingerprint.h"
+#include "gateway/prompt/answer_fingerprint.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "gateway/ownership/resource_access.h"
+#include "gateway/proxy/resource_access.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "gateway/cluster/cluster_admission.h"
+#include "gateway/proxy/cluster_admission.h"
 
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_outcome.h"

@@ -1,12 +1,12 @@
-#include "gateway/proxy/passthrough_session.h"
+#include "gateway/passthrough/passthrough_session.h"
 
 #include <bit>
 
-#include "gateway/cluster/cluster_admission.h"
+#include "gateway/proxy/cluster_admission.h"
 #include "gateway/ownership/list_filter.h"
 #include "gateway/proxy/outcomes.h"
-#include "gateway/proxy/passthrough_reply.h"
-#include "gateway/proxy/passthrough_request.h"
+#include "gateway/passthrough/passthrough_reply.h"
+#include "gateway/passthrough/passthrough_request.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/upstream_request.h"
 #include "gateway/server/request_router.h"

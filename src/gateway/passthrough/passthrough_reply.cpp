@@ -1,4 +1,4 @@
-#include "gateway/proxy/passthrough_reply.h"
+#include "gateway/passthrough/passthrough_reply.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "gateway/proxy/passthrough_request.h"
+#include "gateway/passthrough/passthrough_request.h"
 
 #include <algorithm>
 #include <bit>
