@@ -44,7 +44,7 @@ struct Loop::State {
   Poller poller;
   Timers timers;
   std::vector<Poller::Event> events;
-  Instant polled_at = now();
+  Instant polled_at = base::now();
   std::array<int, 3> watching{};  // by Attention
   std::deque<Ready> urgent, ordinary;
   std::deque<std::shared_ptr<void>> disposed;
@@ -81,7 +81,7 @@ struct Loop::State {
     const bool idle = urgent.empty() && ordinary.empty() && !any_posted;
     if (idle) wait(timing);
     // Only a non-blocking poll proves that a socket was empty just before it.
-    const Instant before = now();
+    const Instant before = base::now();
     if (timing || !idle) poll({});
     polled_at = before;
     while (!timers.empty() && timers.begin()->first <= before) timers.begin()->second->fall_due();
@@ -120,6 +120,8 @@ struct Loop::State {
 
 Loop::Loop() : state_(std::make_unique<State>()) {}
 
+Loop::Loop(Instant start) : state_(std::make_unique<State>()), simulated_now_(start) {}
+
 Loop::~Loop() { state_->destroy_disposed(); }
 
 void Loop::run() {
@@ -133,6 +135,19 @@ void Loop::run() {
     }
   }
   state.stopped = false;
+}
+
+void Loop::run_until(Instant until) {
+  State& state = *state_;
+  while (true) {
+    while (state.any_posted) state.run_posted();
+    state.destroy_disposed();
+    if (state.timers.empty() || state.timers.begin()->first > until) break;
+    simulated_now_ = std::max(*simulated_now_, state.timers.begin()->first);
+    state.timers.begin()->second->fall_due();
+    state.fire_first(state.ordinary);
+  }
+  simulated_now_ = std::max(*simulated_now_, until);
 }
 
 void Loop::stop() { state_->stopped = true; }

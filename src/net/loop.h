@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "base/clock.h"
 
@@ -15,11 +16,16 @@ namespace tokenpace::net {
 class Loop {
  public:
   Loop();
+  // A loop on a simulated clock, which moves only in run_until(). It polls no socket.
+  explicit Loop(Instant start);
   ~Loop();
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
 
+  [[nodiscard]] Instant now() const { return simulated_now_ ? *simulated_now_ : base::now(); }
+
   void run();  // until stop()
+  void run_until(Instant until);  // on a simulated clock: all that falls due by then, in order
   void stop();
   void post(std::function<void()> task);
 
@@ -31,6 +37,7 @@ class Loop {
   friend class Watch;
   struct State;
   std::unique_ptr<State> state_;
+  std::optional<Instant> simulated_now_;
 };
 
 // May be set, cancelled or destroyed at any time, even by its own callback.

@@ -4,8 +4,6 @@
 
 #include <utility>
 
-#include "gateway/ownership/resource_store.h"
-
 namespace tokenpace::gateway {
 namespace {
 
@@ -14,7 +12,7 @@ constexpr Duration least_between_messages = 1ms, least_patience = 100ms;
 
 }  // namespace
 
-Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state,
+Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state, ResourceStore& resource_store,
                  std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path)
     : shared_state_(shared_state),
       channel_(address.channel("gateway")),
@@ -24,8 +22,8 @@ Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state,
               .on_down = [this](const redis::Fault& fault) { went_down(fault); },
               .on_message = [this](std::string_view text) { take(text); }}),
       resource_sync_(redis_, shared_state.resources,
-                     [this](const ResourceChanges& changes) {
-                       shared_state_.resource_store->save_later(changes);
+                     [&resource_store](const ResourceChanges& changes) {
+ resource_store.save_later(changes);
                      }),
       publisher_(loop_, [this] { publish(); }),
       ticker_(loop_, [this] { tick(); }) {

@@ -16,7 +16,9 @@
 #include "gateway/cluster/replica_count.h"
 #include "gateway/cluster/resource_sync.h"
 #include "gateway/cluster/sync_message.h"
+#include "gateway/ownership/resource_store.h"
 #include "gateway/proxy/worker.h"
+#include "gateway/telemetry/status_page.h"
 #include "net/redis/client.h"
 
 namespace tokenpace::gateway {
@@ -26,7 +28,7 @@ namespace tokenpace::gateway {
 class Replica {
  public:
   // Returns after the first attempt to connect. Throws Error if no retry could succeed.
-  Replica(const redis::ServerAddress& address, SharedState& shared_state,
+  Replica(const redis::ServerAddress& address, SharedState& shared_state, ResourceStore& resource_store,
           std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path);
   ~Replica() { stop(); }
   Replica(const Replica&) = delete;

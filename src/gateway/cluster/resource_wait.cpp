@@ -1,8 +1,7 @@
 #include "gateway/cluster/resource_wait.h"
 
-#include "gateway/cluster/replica.h"
 #include "gateway/proxy/request_context.h"
-#include "gateway/server/request_router.h"
+#include "gateway/proxy/responses.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -66,11 +65,11 @@ class ResourceWait final : public net::Session {
 
 }  // namespace
 
-std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRequest& request,
+std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* replica, net::ReceivedRequest& request,
                                                  const Key* key, net::Responder& responder,
                                                  RequestHandler next) {
   SharedState& shared_state = worker.shared_state();
-  if (shared_state.replica == nullptr) return next(worker, request, key, responder);
+  if (replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);
   if (endpoint != Endpoint::responses && endpoint != Endpoint::other &&
       !contains_any(request.body, {"\"file_id\"", "\"container\""}))
@@ -82,7 +81,7 @@ std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, net::ReceivedRe
   const bool matters = ids.problem || contains(request.body, "\"previous_response_id\"") ||
                        endpoint == Endpoint::other;
   if (!ids.unknown_id || !matters) return next(worker, request, key, responder);
-  const std::optional<Duration> patience = shared_state.replica->patience();
+  const std::optional<Duration> patience = replica->patience();
   if (!patience && !ids.problem) return next(worker, request, key, responder);
   if (!patience) {
     ++shared_state.turned_away;

@@ -70,7 +70,7 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
     return take_target(context, routes, holds) ? std::nullopt : std::optional(out_of_region());
 
   const auto speaks_it = [&](const Upstream& each) {
-    return speaks(each, context.api, context.route_request.tenant);
+    return speaks(each, context);
   };
   const auto is_ready = [&](const Upstream& each) {
     return speaks_it(each) && !refusal_for_key(context, each, policy) && is_healthy(each);

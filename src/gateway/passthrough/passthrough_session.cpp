@@ -9,7 +9,7 @@
 #include "gateway/passthrough/passthrough_request.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/upstream_request.h"
-#include "gateway/server/request_router.h"
+#include "gateway/proxy/responses.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -50,9 +50,9 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
         context_(std::move(context)),
         upstream_(&target_of(*context_)),
         policy_(policy_of(context_->request.head.method, context_->address.rest)),
-        number_(worker.new_number()) {
+        inbox_(worker) {
     if (runs_a_model(*context_, policy_)) {
-      context_->ticket.wake = [this] { worker_.answer(number_, {}); };
+      context_->ticket.wake = inbox_.sender();
       act(dispatcher_.admit(context_->ticket));
     } else if (const auto refusal = dispatcher_.enter(context_->ticket)) {
       act(*refusal);
@@ -62,7 +62,6 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   }
 
   ~PassthroughSession() override {
-    worker_.forget(number_);
     leave();
   }
   PassthroughSession(const PassthroughSession&) = delete;
@@ -78,7 +77,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
       ++worker_.shared_state().turned_away;
       answer_with(problem_of(*refusal, *context_), refusal->retry_after);
     } else {
-      worker_.expect(number_, [this](const std::string& /*nothing*/) {
+      inbox_.await([this] {
         act(*dispatcher_.collect(context_->ticket));
       });
       worker_.keep_ticking();
@@ -100,8 +99,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     if (list_) context_->address.query = query_ = list_->query();
     if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
     upstream_request_ =
-        std::make_unique<UpstreamRequest>(*context_->worker_config->pools[upstream_->index],
-                                          static_cast<UpstreamRequest::Owner&>(*this), *context_,
+        std::make_unique<UpstreamRequest>(static_cast<UpstreamRequest::Owner&>(*this), *context_,
                                           *upstream_, outbound_for(*context_, *upstream_, {}));
   }
 
@@ -109,14 +107,14 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     if (!context_->may_move) return;
     dispatcher_.exclusively([&] {
       call_ = path_health(*context_, *upstream_)
-                  .begin(context_->route_request.tenant, hash_of(context_->model), now());
+                  .begin(context_->route_request.tenant, hash_of(context_->model), worker_.now());
     });
   }
 
   void end_wait(PathOutcome outcome) {
     if (const auto call = std::exchange(call_, std::nullopt))
       dispatcher_.exclusively(
-          [&] { path_health(*context_, *upstream_).end(*call, outcome, now()); });
+          [&] { path_health(*context_, *upstream_).end(*call, outcome, worker_.now()); });
   }
 
   // Its usual target may yet answer, which is better than another's 404. A form is left alone,
@@ -124,10 +122,10 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   bool move_back() {
     if (!lease_ || !context_->body) return false;
     dispatcher_.release(context_->ticket, *std::exchange(lease_, std::nullopt), {.tokens = 0},
-                        now());
+                        worker_.now());
     context_->route_request.allowed = std::exchange(context_->moved_from, 0);
     upstream_ = &target_of(*context_);
-    act(dispatcher_.retry(context_->ticket, true, now()));
+    act(dispatcher_.retry(context_->ticket, true, worker_.now()));
     return true;
   }
 
@@ -135,8 +133,8 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     end_wait(PathOutcome::refused);
     const std::optional<double> tokens = tokens_reported_in(tail_);
     if (const auto lease = std::exchange(lease_, std::nullopt))
-      dispatcher_.release(context_->ticket, *lease, {.tokens = tokens}, now());
-    dispatcher_.leave(context_->ticket, tokens, now());
+      dispatcher_.release(context_->ticket, *lease, {.tokens = tokens}, worker_.now());
+    dispatcher_.leave(context_->ticket, tokens, worker_.now());
   }
 
   void answer_with(const Problem& problem, std::optional<Duration> retry_after = std::nullopt) {
@@ -149,7 +147,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
 
   void on_lost(Loss why) override {
     if (why == Loss::client_left) end_wait(PathOutcome::abandoned);
-    worker_.forget(number_);
+    inbox_.cancel();
     if (upstream_request_) upstream_request_->cut({Status::cancelled, ""});
   }
 
@@ -242,7 +240,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   std::unique_ptr<RequestContext> context_;
   const Upstream* upstream_;
   PathPolicy policy_;
-  std::uint64_t number_;
+  Inbox inbox_;
   std::optional<routing::Lease> lease_;
   std::optional<routing::PathHealth::Call> call_;
   std::optional<ListFilter> list_;
@@ -271,8 +269,8 @@ std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&
     bool healthy = false;
     shared_state.dispatcher.exclusively([&] {
       healthy =
-          !upstream.state->health.seen_by(tenant, now()).ejected &&
-          (!runs || path_health(*context, upstream).admits(tenant, hash_of(context->model), now()));
+          !upstream.state->health.seen_by(tenant, worker.now()).ejected &&
+          (!runs || path_health(*context, upstream).admits(tenant, hash_of(context->model), worker.now()));
     });
     return healthy;
   };
@@ -283,7 +281,7 @@ std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&
     send(responder, response_for(context->api, *problem));
     return nullptr;
   }
-  return shared_state.replica != nullptr
+  return shared_state.in_cluster
              ? admit_in_cluster(worker, std::move(context), responder, start_passthrough)
              : start_passthrough(worker, std::move(context), responder);
 }

@@ -15,7 +15,7 @@ class ClusterAdmission final : public net::Session {
         context_(std::move(context)),
         next_phase_(next),
         timer_(worker.loop(), [this] { try_again(); }) {
-    timer_.set(now() + pause);
+    timer_.set(worker.now() + pause);
   }
 
  private:
@@ -25,7 +25,7 @@ class ClusterAdmission final : public net::Session {
     if (worker_.shared_state().dispatcher.enter_if_sure(context_->ticket)) {
       next_ = next_phase_(worker_, std::move(context_), responder_);
     } else {
-      timer_.set(now() + pause);
+      timer_.set(worker_.now() + pause);
     }
   }
 

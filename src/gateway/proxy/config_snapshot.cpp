@@ -208,6 +208,10 @@ bool has_credential(const Target& target) {
   return contains(target.url.query, "key=") || config::has_credential_header(target);
 }
 
+bool serves_openai(const Target& target) {
+  return target.api != Api::anthropic && target.api != Api::gemini;
+}
+
 const Route* ConfigSnapshot::route_for(std::string_view model) const {
   const auto found = routes.find(model);
   return found != routes.end() ? &found->second : fallback;

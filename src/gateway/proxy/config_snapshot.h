@@ -15,13 +15,13 @@
 #include "config/gateway_settings.h"
 #include "gateway/proxy/learnt_quirk.h"
 #include "gateway/proxy/technique_state.h"
+#include "gateway/proxy/transport.h"
 #include "gateway/routing/ticket.h"
 #include "gateway/techniques/complexity/router.h"
 #include "gateway/techniques/prompt_cache/markers.h"
 #include "gateway/telemetry/request_event.h"
 #include "model/budget.h"
 #include "model/target.h"
-#include "net/pool.h"
 #include "net/route.h"
 
 namespace tokenpace::gateway {
@@ -54,6 +54,7 @@ struct Setup {
 };
 
 bool has_credential(const Target& target);
+bool serves_openai(const Target& target);  // its paths, beside any of its own
 
 struct Upstream : TargetSetup {
   std::size_t index = 0;
@@ -111,7 +112,7 @@ std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSna
 // A snapshot, with one thread's connections to its targets.
 struct WorkerConfig {
   std::shared_ptr<const ConfigSnapshot> snapshot;
-  std::vector<std::shared_ptr<net::Pool>> pools;  // by an upstream's index
+  std::vector<std::shared_ptr<Transport>> transports;  // by an upstream's index
 };
 
 // The route's targets in the regions that it and the key, which may be null, allow.

@@ -240,7 +240,7 @@ std::string_view model_for(const RequestContext& context, const Upstream& upstre
 
 UpstreamOptions usual_options(const RequestContext& context, const Upstream& upstream) {
   const std::uint64_t tenant = context.route_request.tenant;
-  return {.translated = !speaks(upstream, context.api, tenant),
+  return {.translated = !speaks(upstream, context),
           .without_model = context.route->name == context.model &&
                            upstream.wants_no_model.holds_for(tenant, context.request.at)};
 }

@@ -149,10 +149,10 @@ Problem shut_down() {
 }
 
 // A client that gave up on a reply that was already late is a miss, not an unknown.
-llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered) {
+llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered, Instant at) {
   const auto limit = routing::first_limit_ms(context.route_request);
   const bool late = why == net::Session::Loss::client_left && !answered && limit &&
-                    to_ms(now() - context.request.at) > *limit;
+                    to_ms(at - context.request.at) > *limit;
   constexpr std::array causes{"the client left", "the client stopped reading",
                               "the gateway was shut down"};
   return {late ? Status::timeout : Status::cancelled,

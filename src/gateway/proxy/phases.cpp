@@ -105,7 +105,7 @@ std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& 
     refuse(worker, *context, responder, *problem);
     return nullptr;
   }
-  return shared_state.replica != nullptr
+  return shared_state.in_cluster
              ? admit_in_cluster(worker, std::move(context), responder, carry_out)
              : carry_out(worker, std::move(context), responder);
 }

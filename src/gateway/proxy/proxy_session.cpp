@@ -24,9 +24,9 @@ ProxySession::ProxySession(Worker& worker, std::unique_ptr<RequestContext> conte
       owned_(std::move(context)),
       context_(*owned_),
       ticket_(context_.ticket),
-      number_(worker.new_number()),
+      inbox_(worker),
       heard_at_(context_.request.at) {
-  ticket_.wake = [this] { worker_.answer(number_, {}); };
+  ticket_.wake = inbox_.sender();
   if (context_.route->upstreams.size() > 1) watch_for_hangs();
   act(dispatcher_.admit(ticket_));
 }
@@ -62,20 +62,19 @@ RequestOutcome ProxySession::outcome(const Attempt* answering) const {
 void ProxySession::stop_waiting(Instant at) {
   if (!waiting_since_) return;
   queued_ += at - *std::exchange(waiting_since_, std::nullopt);
-  worker_.forget(number_);
+  inbox_.cancel();
 }
 
 void ProxySession::act(const routing::Decision& decision) {
   if (const auto* lease = std::get_if<routing::Lease>(&decision)) {
     stop_waiting(lease->at);
-    if (!launch(*lease, false)) act(dispatcher_.retry(ticket_, true, now()));
+    if (!launch(*lease, false)) act(dispatcher_.retry(ticket_, true, worker_.now()));
   } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
-    stop_waiting(now());
+    stop_waiting(worker_.now());
     give_up(*refusal);
   } else {
-    waiting_since_ = attempts_.empty() ? context_.request.at : now();
-    worker_.expect(number_,
-                   [this](const std::string& /*nothing*/) { act(*dispatcher_.collect(ticket_)); });
+    waiting_since_ = attempts_.empty() ? context_.request.at : worker_.now();
+    inbox_.await([this] { act(*dispatcher_.collect(ticket_)); });
     worker_.keep_ticking();
   }
 }
@@ -92,7 +91,7 @@ bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   if (!outbound.refused.empty()) {
     untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
                                   outbound.refused, upstream.target.name, name_of(outbound.api));
-    dispatcher_.release(ticket_, lease, {.unsent = true, .tokens = 0}, now());
+    dispatcher_.release(ticket_, lease, {.unsent = true, .tokens = 0}, worker_.now());
     return false;
   }
   Attempt& attempt = attempts_.emplace_back(
@@ -114,7 +113,7 @@ void ProxySession::send_upstream(Attempt& attempt, Outbound outbound) {
   const Upstream& upstream = *context_.route->upstreams[attempt.lease.index];
   if (attempt.upstream_request) worker_.loop().dispose(std::move(attempt.upstream_request));
   attempt.upstream_request = std::make_unique<UpstreamRequest>(
-      *context_.worker_config->pools[upstream.index], static_cast<UpstreamRequest::Owner&>(*this),
+      static_cast<UpstreamRequest::Owner&>(*this),
       context_, upstream, std::move(outbound));
 }
 
@@ -123,9 +122,9 @@ bool ProxySession::try_other_options(Attempt& attempt) {
   const int status = attempt.upstream_request->status;
   if (status / 100 == 2) {
     if (attempt.options.translated && !attempt.began_translated)
-      upstream.lacks_messages.learn(context_.route_request.tenant, now());
+      upstream.lacks_messages.learn(context_.route_request.tenant, worker_.now());
     if (attempt.options.without_model && !attempt.began_without_model)
-      upstream.wants_no_model.learn(context_.route_request.tenant, now());
+      upstream.wants_no_model.learn(context_.route_request.tenant, worker_.now());
   }
   const auto options = status == 404 || status == 405 || status == 501
                            ? next_options(context_, upstream, attempt.options)
@@ -146,12 +145,13 @@ bool ProxySession::try_other_options(Attempt& attempt) {
 }
 
 void ProxySession::release(Attempt& attempt, routing::Report report) {
+  assert(!attempt.released);
   if (attempt.split)
     attempt.split->cancel(attempt.split->holds_decode()
                               ? std::exchange(report.verdict, Verdict::blameless)
                               : Verdict::blameless);
   attempt.released = true;
-  attempt.ended_at = now();
+  attempt.ended_at = worker_.now();
   dispatcher_.release(ticket_, attempt.lease, report, attempt.ended_at);
 }
 
@@ -209,7 +209,7 @@ void ProxySession::on_keepalive(UpstreamRequest& /*upstream_request*/) {
 
 void ProxySession::on_drained() {
   if (!std::exchange(paused_, false)) return;
-  resumed_at_ = now();
+  resumed_at_ = worker_.now();
   note_activity(*committed_);
   attempt_of(*committed_).upstream_request->pause(false);
   set_timer();
@@ -235,11 +235,12 @@ void ProxySession::cancel_all_but(const Attempt& winner) {
 
 void ProxySession::commit(Attempt& attempt) {
   UpstreamRequest& upstream_request = *attempt.upstream_request;
+  assert(committed_ == nullptr);
   committed_ = &upstream_request;
   hedge_at_ = failover_at_ = heartbeat_at_ = std::nullopt;
   cancel_all_but(attempt);
   if (!std::exchange(head_sent_, true)) {
-    append_gateway_headers(upstream_request.lines, outcome(&attempt), now());
+    append_gateway_headers(upstream_request.lines, outcome(&attempt), worker_.now());
     const bool sized = upstream_request.done() && !upstream_request.in_events();
     responder_.begin(upstream_request.status, upstream_request.lines,
                      sized ? upstream_request.output.size() : upstream_request.length);
@@ -271,16 +272,16 @@ void ProxySession::on_done(UpstreamRequest& upstream_request) {
       upstream_request.outbound().api == Api::anthropic)
     upstream_request.upstream().markers->settle(
         context_.prompt_seed(), upstream_request.record.cached_tokens.value_or(0),
-        upstream_request.record.cache_write_tokens.value_or(0), now());
+        upstream_request.record.cache_write_tokens.value_or(0), worker_.now());
   release(attempt, report);
 
   const bool settled = committed_ != nullptr || served;
   if (!settled && waits_for_others(attempt)) {
-    if (attempt.is_backup) failover_at_ = now();
+    if (attempt.is_backup) failover_at_ = worker_.now();
     set_timer();
   } else if (!settled && deserves_another_try(upstream_request, context_)) {
     hedge_at_ = failover_at_ = std::nullopt;
-    act(dispatcher_.retry(ticket_, cost_nothing(upstream_request), now()));
+    act(dispatcher_.retry(ticket_, cost_nothing(upstream_request), worker_.now()));
   } else {
     deliver(attempt);
   }
@@ -323,7 +324,7 @@ void ProxySession::deliver(Attempt& attempt) {
 void ProxySession::answer_with(const Problem& problem, const Attempt* attempt,
                                std::optional<Duration> retry_after) {
   if (!std::exchange(head_sent_, true)) {
-    respond_with(responder_, outcome(attempt), problem, retry_after);
+    respond_with(responder_, outcome(attempt), problem, retry_after, worker_.now());
     return;
   }
   // An error in a 200 would pass for a whole reply.
@@ -342,12 +343,12 @@ void ProxySession::refuse(const Problem& problem, std::optional<Duration> retry_
 
 void ProxySession::on_lost(Loss why) {
   if (closed_) return;
-  const Instant at = now();
+  const Instant at = worker_.now();
   stop_waiting(at);
   const llm::Cut cut =
       cut_for(why, context_, std::ranges::any_of(attempts_, [](const Attempt& attempt) {
                 return attempt.lease.answered;
-              }));
+              }), at);
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;
@@ -373,9 +374,10 @@ void ProxySession::on_lost(Loss why) {
 }
 
 void ProxySession::close(Attempt* answering, Record&& record) {
+  assert(!closed_ && !any_running());
   closed_ = true;
   timer_.reset();
-  const Instant at = now();
+  const Instant at = worker_.now();
   context_.drop_body();
   dispatcher_.leave(ticket_, tokens_used(record, context_), at);
   // A client that reads slowly holds the target back, so the pace is not the target's own.

@@ -2,6 +2,7 @@
 
 // Proxies one model call from its admission to its record, with retries, hedges and failover.
 
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -21,6 +22,9 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   static constexpr std::size_t most_preamble_bytes = std::size_t{1} << 18U;
 
   ProxySession(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& responder);
+  ~ProxySession() override { assert(closed_); }
+  ProxySession(const ProxySession&) = delete;
+  ProxySession& operator=(const ProxySession&) = delete;
 
   void on_drained() override;
   void on_lost(Loss why) override;
@@ -80,7 +84,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   std::unique_ptr<RequestContext> owned_;
   RequestContext& context_;
   routing::Ticket& ticket_;
-  std::uint64_t number_;
+  Inbox inbox_;
   std::vector<Attempt> attempts_;
   const UpstreamRequest* committed_ = nullptr;
   std::optional<net::Timer> timer_;

@@ -55,7 +55,7 @@ void ProxySession::set_timer() {
 }
 
 void ProxySession::check_time() {
-  const Instant at = now();
+  const Instant at = worker_.now();
   if (hedge_at_ && at >= *hedge_at_) hedge();
   if (failover_at_ && at >= *failover_at_) fail_over();
   if (heartbeat_at_ && at >= *heartbeat_at_) send_heartbeat();
@@ -74,7 +74,7 @@ void ProxySession::check_time() {
 void ProxySession::hedge() {
   hedge_at_.reset();
   if (!reserve_for_another(context_, attempts_)) return;
-  while (const auto lease = any_running() ? dispatcher_.hedge(ticket_, now()) : std::nullopt) {
+  while (const auto lease = any_running() ? dispatcher_.hedge(ticket_, worker_.now()) : std::nullopt) {
     if (launch(*lease, true)) return;
   }
 }
@@ -102,16 +102,16 @@ void ProxySession::fail_over() {
       running->upstream_request->announced_reasoning()
           ? longest_thinking
           : thinking_time(context_.body, running->upstream_request->upstream().target);
-  if (now() < silent.at + thinking) {
+  if (worker_.now() < silent.at + thinking) {
     failover_at_ = silent.at + thinking;
     return;
   }
   if (!reserve_for_another(context_, attempts_)) {
-    failover_at_ = now() + 1s;
+    failover_at_ = worker_.now() + 1s;
     return;
   }
   while (true) {
-    const auto next = dispatcher_.fail_over(ticket_, silent, now());
+    const auto next = dispatcher_.fail_over(ticket_, silent, worker_.now());
     const auto* lease = std::get_if<routing::Lease>(&next);
     if (lease == nullptr) {
       failover_at_ = std::get<std::optional<Instant>>(next);
@@ -130,7 +130,7 @@ void ProxySession::schedule_heartbeat() {
   // The first heartbeat fixes the status and headers, which is a loss if a token or an error is
   // close behind. So the client's first silence may be this much longer than the target's longest.
   constexpr Duration grace = 500ms;
-  const Instant at = now();
+  const Instant at = worker_.now();
   longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));
   if (heartbeat_at_ || (!head_sent_ && at - context_.request.at < grace)) return;
   heartbeat_at_ = head_sent_ ? at : context_.request.at + longest_silence_ + grace;
@@ -143,7 +143,7 @@ void ProxySession::send_heartbeat() {
     std::string lines = context_.stream
                             ? "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n"
                             : "Content-Type: application/json\r\n";
-    append_gateway_headers(lines, outcome(nullptr), now());
+    append_gateway_headers(lines, outcome(nullptr), worker_.now());
     responder_.begin(200, lines, std::nullopt);
   }
   responder_.chunk(context_.stream ? ": waiting\n\n" : "\n");

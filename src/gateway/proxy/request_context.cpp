@@ -207,12 +207,12 @@ Endpoint endpoint_of(const net::HttpHead& head) {
 
 Api api_of(const net::HttpHead& head) { return api_at(head, endpoint_of(head)); }
 
-bool speaks(const Upstream& upstream, Api api, std::uint64_t tenant) {
+bool speaks(const Upstream& upstream, const RequestContext& context) {
   const Api own = upstream.target.api;
-  if (api == Api::anthropic)
-    return own == api ||
-           (upstream.api_unknown && !upstream.lacks_messages.holds_for(tenant, now()));
-  return own != Api::anthropic && own != Api::gemini;
+  if (context.api != Api::anthropic) return serves_openai(upstream.target);
+  return own == context.api ||
+         (upstream.api_unknown &&
+          !upstream.lacks_messages.holds_for(context.route_request.tenant, context.request.at));
 }
 
 std::string owner_of(const net::HttpHead& head, const Key* key) {
@@ -326,7 +326,7 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
   const bool translates =
       context.endpoint == Endpoint::chat || context.endpoint == Endpoint::messages;
   context.route_request.allowed = allowed & where(*context.route, [&](const Upstream& each) {
-                                    return translates || speaks(each, context.api);
+                                    return translates || speaks(each, context);
                                   });
   if (context.route_request.allowed == 0) {
     return bad_request("untranslatable",

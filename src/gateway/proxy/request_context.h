@@ -124,7 +124,7 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
 Problem no_route(const RequestContext& context);
 Problem out_of_region();
 
-// True also if it might, as far as that tenant has seen.
-bool speaks(const Upstream& upstream, Api api, std::uint64_t tenant = 0);
+// Does it speak the request's API? True also if it might, as far as that tenant has seen.
+bool speaks(const Upstream& upstream, const RequestContext& context);
 
 }  // namespace tokenpace::gateway

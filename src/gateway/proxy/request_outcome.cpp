@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/savings.h"
-#include "gateway/server/request_router.h"
+#include "gateway/proxy/responses.h"
 #include "llm/client/redaction.h"
 
 namespace tokenpace::gateway {
@@ -184,15 +184,15 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   if (context.on_end) tell_owner(outcome, record);
   add_techniques(record, event, outcome);
   remove_content(record, event, context);
-  shared_state.telemetry.add(std::move(event), std::move(record));
+  shared_state.record(std::move(event), std::move(record));
 }
 
 void respond_with(net::Responder& responder, const RequestOutcome& outcome, const Problem& problem,
-                  std::optional<Duration> retry_after) {
+                  std::optional<Duration> retry_after, Instant at) {
   const net::Response response = response_for(outcome.context.api, problem, retry_after);
   std::string lines;
   for (const auto& [name, value] : response.headers) net::append_header(lines, name, value);
-  append_gateway_headers(lines, outcome, now());
+  append_gateway_headers(lines, outcome, at);
   responder.begin(response.status, lines, response.body.size());
   responder.chunk(response.body);
   responder.end(false);
@@ -212,8 +212,8 @@ Record record_of(const Problem& refusal) {
 
 void refuse(Worker& worker, RequestContext& context, net::Responder& responder,
             const Problem& problem, std::optional<Duration> retry_after) {
-  respond_with(responder, {context}, problem, retry_after);
-  const Instant at = now();
+  const Instant at = worker.now();
+  respond_with(responder, {context}, problem, retry_after, at);
   worker.shared_state().dispatcher.leave(context.ticket, 0, at);
   record_request(worker.shared_state(), {context}, record_of(problem), at);
 }
@@ -224,10 +224,11 @@ void give_up_unsent(Worker& worker, RequestContext& context, net::Responder& res
     refuse(worker, context, responder, shut_down());
     return;
   }
-  const llm::Cut cut = cut_for(why, context, false);
-  worker.shared_state().dispatcher.leave(context.ticket, 0, now());
+  const Instant at = worker.now();
+  const llm::Cut cut = cut_for(why, context, false, at);
+  worker.shared_state().dispatcher.leave(context.ticket, 0, at);
   record_request(worker.shared_state(), {context}, {.status = cut.status, .error = cut.message},
-                 now());
+                 at);
 }
 
 }  // namespace tokenpace::gateway

@@ -26,7 +26,7 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
                     Instant at);
 
 void respond_with(net::Responder& responder, const RequestOutcome& outcome, const Problem& problem,
-                  std::optional<Duration> retry_after);
+                  std::optional<Duration> retry_after, Instant at);
 Record record_of(const Problem& refusal);
 // Answers with an error and records a request that goes no further.
 void refuse(Worker& worker, RequestContext& context, net::Responder& responder,

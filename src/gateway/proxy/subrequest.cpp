@@ -16,9 +16,10 @@ class Subrequest final : public net::Session, net::Responder {
  public:
   Subrequest(Worker& worker, std::uint64_t number, std::unique_ptr<RequestContext> context,
              std::function<void(SubrequestReply)> done)
-      : later_(worker.loop(),
+      : worker_(worker),
+ later_(worker.loop(),
                [this, &worker, number, done = std::move(done)] {
-                 worker.let_go(number);
+                 worker.release(number);
                  done(std::move(reply_));
                }),
         memory_(context->request.memory.another()) {
@@ -28,7 +29,7 @@ class Subrequest final : public net::Session, net::Responder {
       reply_.record = result.record;
       if (result.upstream != nullptr) reply_.label = result.upstream->label;
       reply_.may_be_kept = result.may_be_kept;
-      later_.set(now());
+      later_.set(worker_.now());
     };
     proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
   }
@@ -47,11 +48,12 @@ class Subrequest final : public net::Session, net::Responder {
       hang_up();
     if (reply_.status != 0) reply_.body += bytes;
   }
-  Instant flush(bool /*stamped*/) override { return now(); }
+  Instant flush(bool /*stamped*/) override { return worker_.now(); }
   void end(bool /*then_close*/) override {}
   void hang_up() override { reply_.status = 0; }
   [[nodiscard]] std::size_t unsent_bytes() const override { return 0; }
 
+  Worker& worker_;
   SubrequestReply reply_;
   net::Timer later_;
   net::Reservation memory_;
@@ -63,7 +65,7 @@ class Subrequest final : public net::Session, net::Responder {
 std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> context,
                           std::function<void(SubrequestReply)> done) {
   const std::uint64_t number = worker.new_number();
-  worker.keep(number,
+  worker.detach(number,
               std::make_unique<Subrequest>(worker, number, std::move(context), std::move(done)));
   return number;
 }
@@ -101,7 +103,7 @@ std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext
   const std::array<BodyField, 2> whole{{{"stream", ""}, {"stream_options", ""}}};
   auto context =
       subrequest_for(worker, first.worker_config, *first.route, subrequest,
-                     {first.request.head, with_members(first.body, whole), now()}, first.key);
+                     {first.request.head, with_members(first.body, whole), worker.now()}, first.key);
   if (context) context->route_request.preferred = first.route->cascade.strong;
   return context;
 }

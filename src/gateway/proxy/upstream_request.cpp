@@ -83,14 +83,14 @@ Problem problem_of(const Record& record) {
           fmt::format("{}: {}", record.target, said)};
 }
 
-UpstreamRequest::UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& context,
+UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
                                  const Upstream& upstream, Outbound outbound)
     : owner_(owner),
       context_(context),
       upstream_(upstream),
       outbound_(std::move(outbound)),
       reader_({.api = outbound_.api, .stream = outbound_.stream, .with_quota = false}),
-      exchange_(pool, *this),
+      exchange_(context.worker_config->transports[upstream.index]->open(*this)),
       memory_(context.request.memory.another()),
       unsent_request_(memory_.another()),
       opaque_(context.endpoint >= Endpoint::embeddings ||
@@ -114,14 +114,14 @@ UpstreamRequest::UpstreamRequest(net::Pool& pool, Owner& owner, const RequestCon
                                 .with_quota = false,
                                 .on_event = translate});
   }
-  if (!outbound_.request.empty()) exchange_.start(std::exchange(outbound_.request, {}));
+  if (!outbound_.request.empty()) exchange_->start(std::exchange(outbound_.request, {}));
 }
 
 void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival) {
   heard_at_ = arrival.at;
   status = head.status;
   // A target may answer before it has read the request, whose own reservation is about to end.
-  unsent_request_.resize(exchange_.held_bytes());
+  unsent_request_.resize(exchange_->held_bytes());
   const std::string_view coding = find_header(head.headers, "content-encoding");
   compressed_ = !coding.empty() && !equals_ignoring_case(coding, "identity");
   lines =
@@ -237,7 +237,7 @@ void UpstreamRequest::cut(llm::Cut why) {
 
 void UpstreamRequest::conclude(const std::optional<llm::Cut>& cut) {
   done_ = true;
-  exchange_.cancel();
+  exchange_->cancel();
   fill_record(cut);
   if (status == 0) {
     problem = problem_of(record);
@@ -252,7 +252,7 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
   const Instant start = context_.request.at;
   record.target = upstream_.target.name;
   record.region = upstream_.target.region;
-  llm::fill_connection(record, exchange_.departure());
+  llm::fill_connection(record, exchange_->send_times());
   if (!opaque_) {
     std::vector<std::string> secrets;
     if (outbound_.client_credential && (!accepted() || reports_error())) {

@@ -12,7 +12,6 @@
 #include "gateway/proxy/provider_errors.h"
 #include "llm/client/reply_reader.h"
 #include "llm/translate/reply.h"
-#include "net/exchange.h"
 
 namespace tokenpace::gateway {
 
@@ -31,11 +30,11 @@ class UpstreamRequest final : net::Exchange::Listener {
   };
 
   // With no request in `outbound`, it is a placeholder for one that is sent later.
-  UpstreamRequest(net::Pool& pool, Owner& owner, const RequestContext& context,
+  UpstreamRequest(Owner& owner, const RequestContext& context,
                   const Upstream& upstream, Outbound outbound);
 
   void cut(llm::Cut why);  // ends it without a call to its owner
-  void pause(bool paused) { exchange_.pause(paused); }
+  void pause(bool paused) { exchange_->pause(paused); }
 
   [[nodiscard]] const Upstream& upstream() const { return upstream_; }
   [[nodiscard]] const Outbound& outbound() const { return outbound_; }
@@ -91,7 +90,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   Outbound outbound_;
   std::unique_ptr<translate::ReplyTranslator> translator_;
   llm::ReplyReader reader_;
-  net::Exchange exchange_;
+  std::unique_ptr<Transport::Exchange> exchange_;
   std::string held_;  // part of an event, or a reply that does not stream
   net::Reservation memory_, unsent_request_;
   std::size_t unpassed_bytes_ = 0, most_unpassed_bytes_ = 0;

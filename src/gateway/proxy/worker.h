@@ -1,112 +1,118 @@
 #pragma once
 
-// A worker thread with its event loop and connections, and the state that all workers share.
+// What the sessions of one thread share, and what all threads share.
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
-#include <thread>
 #include <unordered_map>
-#include <vector>
 
 #include "gateway/ownership/resource_table.h"
 #include "gateway/proxy/access.h"
 #include "gateway/proxy/config_snapshot.h"
 #include "gateway/routing/dispatcher.h"
-#include "gateway/techniques/cascade/refinements.h"
-#include "gateway/telemetry/status_page.h"
-#include "gateway/telemetry/telemetry.h"
-#include "net/pool.h"
+#include "gateway/telemetry/log.h"
 #include "net/server.h"
 
 namespace tokenpace::gateway {
 
-namespace batch {
-class BatchApi;
-}
-
-class Replica;
-class ResourceStore;
 struct RequestContext;
 
 struct SharedState {
   net::HostPolicy host_policy;
   Epoch epoch;
   telemetry::Log& log;
-  telemetry::Telemetry& telemetry;
+  std::function<void(telemetry::RequestEvent&&, Record&&)> record;
+  std::function<void(ResourceChanges)> save_resources;
+  bool in_cluster = false;
   net::MemoryBudget memory;
   routing::Dispatcher dispatcher{fresh_seed()};
   ResourceTable resources{ResourceTable::default_capacity};
-  ResourceStore* resource_store = nullptr;
-  cascade::Refinements refinements;
-  batch::BatchApi* batches = nullptr;  // null until a route takes batches
-  Replica* replica = nullptr;          // under --cluster
   std::atomic<std::int64_t> passed_through = 0, turned_away = 0;
-  // These two answer on another thread.
-  std::function<void(telemetry::TenantId viewer, bool data_only, std::function<void(std::string)>)>
-      page;
-  std::function<void(telemetry::TenantId viewer, std::function<void(std::string)>)> metrics;
 
   // Notes the ids in a piece of a reply. Call it before the client can have seen them.
   void note_created(RequestContext& context, int status, std::string_view bytes,
                     const Upstream& from);
 };
 
-// One thread that proxies requests. Only post() may be called from another.
+// Its clock is its loop's, which may be simulated. Only post() may be called from another thread.
 class Worker {
  public:
-  Worker(SharedState& shared_state, net::ServerSettings settings,
-         const std::shared_ptr<const ConfigSnapshot>& snapshot);
-  ~Worker();
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
+  Worker(SharedState& shared_state, net::Loop& loop, TransportFactory transport_for)
+      : shared_state_(shared_state),
+        loop_(loop),
+        transport_for_(std::move(transport_for)),
+        ticker_(loop, [this] { tick(); }) {}
 
-  void start();
-  void stop();  // waits for the thread
   void post(std::function<void()> task) { loop_.post(std::move(task)); }
-
   void follow(const std::shared_ptr<const ConfigSnapshot>& snapshot);
 
-  // A session that waits for another thread leaves its callback here under a number, and takes it
-  // back if it ends first.
+  // Owns a session that has no client, until it is released, or cancelled as if its client had left.
   std::uint64_t new_number() { return ++numbers_; }
-  void expect(std::uint64_t number, std::function<void(std::string)> callback) {
-    expected_[number] = std::move(callback);
-  }
-  void forget(std::uint64_t number) { expected_.erase(number); }
-  void answer(std::uint64_t number, std::string text);  // from any thread
-
-  // Owns a session that has no client, until it lets go or is cancelled as if its client had left.
-  void keep(std::uint64_t number, std::unique_ptr<net::Session> session) {
+  void detach(std::uint64_t number, std::unique_ptr<net::Session> session) {
     detached_sessions_[number] = std::move(session);
   }
-  void let_go(std::uint64_t number);
+  void release(std::uint64_t number);
   void cancel(std::uint64_t number, net::Session::Loss why = net::Session::Loss::client_left);
+  void cancel_all();  // for a shutdown
 
   void keep_ticking();  // for as long as any request is queued
 
+  [[nodiscard]] Instant now() const { return loop_.now(); }
   [[nodiscard]] SharedState& shared_state() const { return shared_state_; }
-  [[nodiscard]] net::Loop& loop() { return loop_; }
+  [[nodiscard]] net::Loop& loop() const { return loop_; }
   [[nodiscard]] Random& random() { return random_; }
-  [[nodiscard]] net::Server& server() { return server_; }
   [[nodiscard]] const std::shared_ptr<const WorkerConfig>& worker_config() const {
     return worker_config_;
   }
 
  private:
+  friend class Inbox;
+  void tick();
+
   SharedState& shared_state_;
-  net::Loop loop_;
+  net::Loop& loop_;
+  TransportFactory transport_for_;
   std::shared_ptr<const WorkerConfig> worker_config_;
-  std::unordered_map<std::uint64_t, std::function<void(std::string)>> expected_;
+  std::unordered_map<std::uint64_t, std::function<void(std::string)>> awaited_;  // by inbox
   std::unordered_map<std::uint64_t, std::unique_ptr<net::Session>> detached_sessions_;
   std::uint64_t numbers_ = 0;
   Random random_{fresh_seed()};
   net::Timer ticker_;
   bool ticking_ = false;
-  net::Server server_;
-  std::thread thread_;
+};
+
+// How another thread reaches a session. A message is dropped unless one is awaited when it arrives,
+// so a sender may outlive the inbox.
+class Inbox {
+ public:
+  struct Sender {
+    Worker* worker;
+    std::uint64_t number;
+
+    void operator()(std::string message = {}) const;  // from any thread
+  };
+
+  explicit Inbox(Worker& worker) : worker_(worker), number_(worker.new_number()) {}
+  ~Inbox() { cancel(); }
+  Inbox(const Inbox&) = delete;
+  Inbox& operator=(const Inbox&) = delete;
+
+  [[nodiscard]] Sender sender() const { return {&worker_, number_}; }
+  // Each awaits one message.
+  void await_message(std::function<void(std::string)> then) {
+    worker_.awaited_[number_] = std::move(then);
+  }
+  void await(std::function<void()> then) {
+    await_message([then = std::move(then)](const std::string& /*message*/) { then(); });
+  }
+  void cancel() { worker_.awaited_.erase(number_); }
+
+ private:
+  Worker& worker_;
+  std::uint64_t number_;
 };
 
 }  // namespace tokenpace::gateway

@@ -30,35 +30,41 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
       shared_state_{
           .host_policy = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
           .log = log,
-          .telemetry = telemetry_,
+          .record = std::bind_front(&telemetry::Telemetry::add, &telemetry_),
+          .save_resources = [this](ResourceChanges changes) {
+            resource_store_->save(changes);
+            if (replica_) replica_->tell(std::move(changes));
+          },
+          .in_cluster = settings.cluster.has_value(),
           .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
   adopt(make_snapshot(std::move(setup), nullptr));
-  shared_state_.resource_store =
-      &resource_store_.emplace(database_path_ + "-ids", shared_state_.resources, log);
+  resource_store_.emplace(database_path_ + "-ids", shared_state_.resources, log);
   if (settings.cluster)
-    shared_state_.replica = &replica_.emplace(*settings.cluster, shared_state_, snapshot_,
-                                              database_path_ + "-replicas");
-  for (std::int64_t i = 0; i < settings.threads; ++i)
-    workers_.push_back(std::make_unique<Worker>(shared_state_, share_of(settings), snapshot_));
+    services_.replica = &replica_.emplace(*settings.cluster, shared_state_, *resource_store_,
+                                          snapshot_, database_path_ + "-replicas");
+  for (std::int64_t i = 0; i < settings.threads; ++i) {
+    threads_.push_back(std::make_unique<WorkerThread>(shared_state_, services_, share_of(settings)));
+    threads_.back()->follow(snapshot_);
+  }
   acceptor_.emplace(
-      workers_.front()->loop(), settings.host, settings.port, [this](net::Socket socket) {
-        Worker& worker = *workers_[turn_++ % workers_.size()];
-        if (&worker == workers_.front().get()) {
-          worker.server().adopt(std::move(socket));
+      threads_.front()->loop, settings.host, settings.port, [this](net::Socket socket) {
+        WorkerThread& thread = *threads_[accepted_++ % threads_.size()];
+        if (&thread == threads_.front().get()) {
+          thread.server.adopt(std::move(socket));
           return;
         }
-        worker.post([&worker, held = std::make_shared<net::Socket>(std::move(socket))] {
-          worker.server().adopt(std::move(*held));
+        thread.loop.post([&thread, held = std::make_shared<net::Socket>(std::move(socket))] {
+          thread.server.adopt(std::move(*held));
         });
       });
   address.port = acceptor_->port();
   url_ = address.scheme + "://" + address.host_and_port();
 
   status_page_.emplace(settings.telemetry, telemetry_, [this] { return gateway_status(); });
-  shared_state_.page = std::bind_front(&telemetry::StatusPage::ask, &*status_page_);
-  shared_state_.metrics = [this](telemetry::TenantId viewer,
-                                 std::function<void(std::string)> answer) {
+  services_.page = std::bind_front(&telemetry::StatusPage::ask, &*status_page_);
+  services_.metrics = [this](telemetry::TenantId viewer,
+                                 Services::Answer answer) {
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
                                            const telemetry::TrafficStats& traffic) {
       if (replica_) add_cluster_gauges(metrics, replica_->gateway_status());
@@ -67,9 +73,9 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     };
     telemetry_.scrape({viewer, add_gauges, std::move(answer)});
   };
-  warmer_.emplace(*workers_.front());
+  warmer_.emplace(threads_.front()->worker);
   open_batch_api(*snapshot_);
-  for (const auto& worker : workers_) worker->start();
+  for (const auto& thread : threads_) thread->start();
   if (runner_) runner_->start();
 }
 
@@ -80,11 +86,11 @@ std::shared_ptr<const ConfigSnapshot> Gateway::snapshot() {
 
 void Gateway::open_batch_api(const ConfigSnapshot& snapshot) {
   if (!snapshot.takes_batches || batch_api_) return;
-  auto runner = std::make_unique<batch::BatchRunner>(batch_store_path_, *workers_.front(),
+  auto runner = std::make_unique<batch::BatchRunner>(batch_store_path_, threads_.front()->worker,
                                                      [this] { return this->snapshot(); });
   batch_api_ = std::make_unique<batch::BatchApi>(batch_store_path_);
   runner_ = std::move(runner);
-  shared_state_.batches = batch_api_.get();
+  services_.batches = batch_api_.get();
 }
 
 void Gateway::seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier) {
@@ -122,15 +128,15 @@ void Gateway::reload(Setup setup) {
   // Whatever can fail belongs above this line.
   adopt(next);
   if (replica_) replica_->follow(snapshot_);
-  const auto following = std::make_shared<std::latch>(std::ssize(workers_));
-  for (const auto& worker : workers_) {
-    worker->post([&each = *worker, snapshot = snapshot_, following] {
+  const auto following = std::make_shared<std::latch>(std::ssize(threads_));
+  for (const auto& thread : threads_) {
+    thread->loop.post([&each = *thread, snapshot = snapshot_, following] {
       each.follow(snapshot);
       following->count_down();
     });
   }
   following->wait();
-  workers_.front()->post([this] { warmer_->follow(); });
+  threads_.front()->loop.post([this] { warmer_->follow(); });
   if (runner_) runner_->start();
 }
 
@@ -156,13 +162,13 @@ void Gateway::begin_drain() {
   };
   {
     const std::scoped_lock lock(mutex_);
-    draining_ = workers_.size();
+    draining_ = threads_.size();
   }
   // Goes through the first worker, which accepts, so that each has been handed its last connection.
-  workers_.front()->post([this, on_empty] {
+  threads_.front()->loop.post([this, on_empty] {
     acceptor_.reset();
-    for (const auto& worker : workers_)
-      worker->post([&each = *worker, on_empty] { each.server().drain(on_empty); });
+    for (const auto& thread : threads_)
+      thread->loop.post([&each = *thread, on_empty] { each.server.drain(on_empty); });
   });
 }
 
@@ -174,8 +180,8 @@ bool Gateway::drained(Duration patience) {
 
 void Gateway::stop() {
   if (runner_) runner_->stop();
-  workers_.front()->post([this] { acceptor_.reset(); });
-  for (const auto& worker : workers_) worker->stop();
+  threads_.front()->loop.post([this] { acceptor_.reset(); });
+  for (const auto& thread : threads_) thread->stop();
   if (replica_) replica_->stop();
   batch_api_.reset();
   status_page_.reset();

@@ -14,10 +14,11 @@
 
 #include "gateway/cluster/replica.h"
 #include "gateway/ownership/resource_store.h"
-#include "gateway/proxy/worker.h"
+#include "gateway/server/worker_thread.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/techniques/batch/runner.h"
 #include "gateway/techniques/keep_warm/keep_warm.h"
+#include "gateway/telemetry/telemetry.h"
 #include "net/acceptor.h"
 
 namespace tokenpace::gateway {
@@ -84,14 +85,15 @@ class Gateway {
   std::size_t draining_ = 0;                        // likewise
   std::optional<ResourceStore> resource_store_;
   std::optional<Replica> replica_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  Services services_;
+  std::vector<std::unique_ptr<WorkerThread>> threads_;
   std::optional<keep_warm::Warmer> warmer_;  // on the first worker
   std::unique_ptr<batch::BatchApi> batch_api_;
   std::unique_ptr<batch::BatchRunner> runner_;
   std::optional<telemetry::StatusPage> status_page_;
   std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
   std::set<std::string> ejected_;
-  std::size_t turn_ = 0;
+  std::size_t accepted_ = 0;
   std::int64_t seeds_ = 0;
   std::string url_;
 };

@@ -3,6 +3,8 @@
 // The metrics that describe the gateway's current state, as opposed to finished requests.
 
 #include "gateway/proxy/worker.h"
+#include "gateway/telemetry/status_page.h"
+#include "gateway/telemetry/telemetry.h"
 
 namespace tokenpace::gateway {
 

@@ -9,8 +9,7 @@
 #include "gateway/passthrough/passthrough_session.h"
 #include "gateway/proxy/phases.h"
 #include "gateway/proxy/request_memory.h"
-#include "gateway/proxy/worker.h"
-#include "gateway/techniques/batch/api_server.h"
+#include "gateway/proxy/responses.h"
 #include "gateway/techniques/cascade/cascade.h"
 #include "llm/dialect/dialect.h"
 
@@ -29,32 +28,24 @@ bool is_for_the_page(const net::HttpHead& head) {
 // Waits for a page that another thread renders.
 class StatusPageSession final : public net::Session {
  public:
-  StatusPageSession(Worker& worker, net::Responder& responder, std::string_view path,
-                    const Key* key)
-      : worker_(worker), number_(worker.new_number()) {
+  StatusPageSession(Worker& worker, const Services& services, net::Responder& responder,
+                    std::string_view path, const Key* key)
+      : inbox_(worker) {
     const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
     if (path == "/metrics") type = "text/plain; version=0.0.4; charset=utf-8";
-    worker.expect(number_, [&responder, type](std::string text) {
-      send(responder, own_page(type, std::move(text)));
-    });
-    const auto answer = [&worker, number = number_](std::string text) {
-      worker.answer(number, std::move(text));
-    };
+    inbox_.await_message(
+        [&responder, type](std::string text) { send(responder, own_page(type, std::move(text))); });
     const telemetry::TenantId viewer =
         key == nullptr || key->settings.admin ? telemetry::everyone : key->tenant();
     if (path == "/metrics") {
-      worker.shared_state().metrics(viewer, answer);
+      services.metrics(viewer, inbox_.sender());
     } else {
-      worker.shared_state().page(viewer, path != "/", answer);
+      services.page(viewer, path != "/", inbox_.sender());
     }
   }
-  ~StatusPageSession() override { worker_.forget(number_); }
-  StatusPageSession(const StatusPageSession&) = delete;
-  StatusPageSession& operator=(const StatusPageSession&) = delete;
 
  private:
-  Worker& worker_;
-  std::uint64_t number_;
+  Inbox inbox_;
 };
 
 // With the fields of both OpenAI's list and Anthropic's.
@@ -161,7 +152,7 @@ std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedReques
              : pass_through(worker, std::move(request), key, responder);
 }
 
-std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& request,
+std::unique_ptr<net::Session> answer(Worker& worker, const Services& services, net::ReceivedRequest& request,
                                      net::Responder& responder) {
   const net::HttpHead& head = request.head;
   const RequestTarget address = address_of(head);
@@ -178,9 +169,9 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
   if (request.memory.empty()) request.memory = memory.another();
   responder.count_unsent_in(std::move(memory));
   if (endpoint_of(head) != Endpoint::other)
-    return once_ids_are_known(worker, request, client.key, responder, send_to_target);
+    return once_ids_are_known(worker, services.replica, request, client.key, responder, send_to_target);
   if (is_for_the_page(head))
-    return std::make_unique<StatusPageSession>(worker, responder, address.path, client.key);
+    return std::make_unique<StatusPageSession>(worker, services, responder, address.path, client.key);
   if (auto models = is_a_read(head) ? models_for(address, *worker.worker_config()->snapshot,
                                                  worker.shared_state().epoch.wall)
                                     : std::nullopt) {
@@ -192,38 +183,16 @@ std::unique_ptr<net::Session> answer(Worker& worker, net::ReceivedRequest& reque
     return cascade::fetch_refinement(worker, head, client.key, responder);
   if (snapshot.takes_batches && batch::is_batch_api_call(request) &&
       !lists_anthropic_files(head, snapshot))
-    return worker.shared_state().batches->serve(worker, std::move(request), client.key, responder);
-  return once_ids_are_known(worker, request, client.key, responder, send_to_target);
+    return services.batches->serve(worker, std::move(request), client.key, responder);
+  return once_ids_are_known(worker, services.replica, request, client.key, responder, send_to_target);
 }
 
 }  // namespace
 
-void send(net::Responder& responder, const net::Response& response) {
-  responder.respond(response.status, response.headers, response.body);
-}
-
-net::Response own_page(std::string type, std::string body) {
-  return {.headers = {{"Content-Type", std::move(type)},
-                      {"Cache-Control", "no-store"},
-                      {"X-Content-Type-Options", "nosniff"}},
-          .body = std::move(body)};
-}
-
-net::Response response_for(Api api, const Problem& problem, std::optional<Duration> retry_after) {
-  net::Response response{
-      problem.status, {{"Content-Type", "application/json"}}, translate::error_body(api, problem)};
-  if (problem.status == 429 || problem.status == 503) {
-    const auto seconds =
-        std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after.value_or(1s), 1s));
-    response.headers.push_back({"Retry-After", std::to_string(seconds.count())});
-  }
-  return response;
-}
-
-net::Server::Service service_of(Worker& worker) {
+net::Server::Service service_of(Worker& worker, const Services& services) {
   return {
-      .answer = [&worker](net::ReceivedRequest& request,
-                          net::Responder& responder) { return answer(worker, request, responder); },
+      .answer = [&worker, &services](net::ReceivedRequest& request,
+                          net::Responder& responder) { return answer(worker, services, request, responder); },
       .screen = [&worker](const net::HttpHead& head) -> std::optional<net::Response> {
         if (is_a_read(head)
                 ? head.content_length.value_or(0) == 0 &&

@@ -3,21 +3,25 @@
 // The first stop for each request: it is authenticated, then sent to the gateway's own pages or to
 // a target.
 
-#include <optional>
+#include <functional>
+#include <string>
 
-#include "gateway/proxy/access.h"
-#include "net/server.h"
+#include "gateway/cluster/replica.h"
+#include "gateway/proxy/worker.h"
+#include "gateway/techniques/batch/api_server.h"
 
 namespace tokenpace::gateway {
 
-class Worker;
+// The parts of the gateway that have threads of their own.
+struct Services {
+  using Answer = std::function<void(std::string)>;
 
-net::Server::Service service_of(Worker& worker);
+  std::function<void(telemetry::TenantId viewer, bool data_only, Answer)> page;
+  std::function<void(telemetry::TenantId viewer, Answer)> metrics;
+  batch::BatchApi* batches = nullptr;  // null until a route takes batches
+  Replica* replica = nullptr;          // under --cluster
+};
 
-net::Response response_for(Api api, const Problem& problem,
-                           std::optional<Duration> retry_after = std::nullopt);
-
-net::Response own_page(std::string type, std::string body);
-void send(net::Responder& responder, const net::Response& response);
+net::Server::Service service_of(Worker& worker, const Services& services);
 
 }  // namespace tokenpace::gateway

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "gateway/proxy/request_context.h"
-#include "gateway/server/request_router.h"
+#include "gateway/proxy/responses.h"
 #include "gateway/techniques/batch/api.h"
 
 namespace tokenpace::gateway::batch {
@@ -61,7 +61,7 @@ class BatchApiSession final : public net::Session {
         tasks_(tasks),
         responder_(responder),
         api_request_(std::make_shared<BatchApiRequest>(std::move(api_request))),
-        number_(worker.new_number()),
+        inbox_(worker),
         retry_(worker.loop(), [this] { go_on(); }) {
     ask(
         [](BatchApiRequest& own, BatchStore& batch_store) {
@@ -70,15 +70,12 @@ class BatchApiSession final : public net::Session {
         },
         [this](const std::string& /*nothing*/) { reply(); });
   }
-  ~BatchApiSession() override { worker_.forget(number_); }
-  BatchApiSession(const BatchApiSession&) = delete;
-  BatchApiSession& operator=(const BatchApiSession&) = delete;
 
  private:
   void ask(std::function<std::string(BatchApiRequest&, BatchStore&)> work,
            std::function<void(std::string)> then) {
-    worker_.expect(number_, std::move(then));
-    auto run = [&worker = worker_, number = number_, api_request = api_request_,
+    inbox_.await_message(std::move(then));
+    auto run = [&worker = worker_, answer = inbox_.sender(), api_request = api_request_,
                 work = std::move(work)](BatchStore& batch_store) {
       std::string text;
       try {
@@ -90,7 +87,7 @@ class BatchApiSession final : public net::Session {
             503, "batch_store_failed",
             "The gateway cannot use its store of batches. Its log says why."};
       }
-      worker.answer(number, std::move(text));
+      answer(std::move(text));
     };
     tasks_.put({api_request_->owner, std::move(run)});
   }
@@ -139,7 +136,7 @@ class BatchApiSession final : public net::Session {
   telemetry::BoundedQueue<BatchApi::Task>& tasks_;
   net::Responder& responder_;
   std::shared_ptr<BatchApiRequest> api_request_;
-  std::uint64_t number_;
+  Inbox inbox_;
   net::Timer retry_;
   std::int64_t left_ = 0;
   bool paused_ = false;

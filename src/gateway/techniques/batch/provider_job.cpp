@@ -117,7 +117,7 @@ class ProviderBatch {
     for (place_ = 0; place_ < route_->upstreams.size(); ++place_) {
       upstream_ = route_->upstreams[place_];
       if (job_.target != upstream_->target.name &&
-          ((allowed & routing::bit(place_)) == 0 || !speaks(*upstream_, Api::openai_chat)))
+          ((allowed & routing::bit(place_)) == 0 || !serves_openai(upstream_->target)))
         continue;
       job_.target = upstream_->target.name;
       probe_.emplace(upstream_->route, stopping_);
@@ -368,7 +368,7 @@ class ProviderBatch {
         .budget = "",
         .subrequest = SubrequestKind::handover,
         .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
-    shared_state_.telemetry.add(std::move(entry), std::move(record));
+    shared_state_.record(std::move(entry), std::move(record));
   }
 
   BatchStore& batch_store_;

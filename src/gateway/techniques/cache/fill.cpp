@@ -22,6 +22,7 @@ CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
       client_(&client),
       pending_entry_(std::move(pending_entry)),
       flight_(std::move(flight)),
+      inbox_(worker),
       number_(worker.new_number()),
       stream_(context->stream),
       with_usage_(context->wants_usage()) {
@@ -32,7 +33,6 @@ CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
 }
 
 CacheFill::~CacheFill() {
-  worker_.forget(number_);
   land(Stage::broken_off);
 }
 
@@ -43,7 +43,7 @@ void CacheFill::on_drained() {
 }
 
 void CacheFill::await_followers() {
-  worker_.expect(number_, [this](const std::string& /*nothing*/) { on_drained(); });
+  inbox_.await([this] { on_drained(); });
 }
 
 void CacheFill::lose_client(std::unique_ptr<CacheFill>& fill, Loss why) {
@@ -59,7 +59,7 @@ void CacheFill::lose_client(std::unique_ptr<CacheFill>& fill, Loss why) {
   }
   fill->client_ = nullptr;
   CacheFill& kept = *fill;
-  worker.keep(number, std::move(fill));
+  worker.detach(number, std::move(fill));
   kept.on_drained();
 }
 
@@ -105,7 +105,7 @@ std::size_t CacheFill::unsent_bytes() const {
   if (!flight_) return own;
   if (keeps_) return 0;
   const bool ahead = cache_->single_flight.is_ahead(
-      *flight_, [&worker = worker_, number = number_] { worker.answer(number, {}); });
+      *flight_, inbox_.sender());
   return ahead ? SingleFlight::window_bytes : own;
 }
 
@@ -118,7 +118,7 @@ void CacheFill::conclude(const RequestContext& /*context*/, const RequestResult&
   }
   land(ended_ ? Stage::ended : Stage::broken_off);
   concluded_ = true;
-  worker_.let_go(number_);
+  worker_.release(number_);
 }
 
 }  // namespace tokenpace::gateway::cache

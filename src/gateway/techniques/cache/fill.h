@@ -42,7 +42,8 @@ class CacheFill final : public net::Session, net::Responder {
   net::Responder* client_;
   std::shared_ptr<PendingCacheEntry> pending_entry_;
   std::shared_ptr<SingleFlight::Flight> flight_;  // null once it has no more for others
-  std::uint64_t number_;
+  Inbox inbox_;
+  std::uint64_t number_;  // under which it is detached
   bool stream_, with_usage_, ended_ = false, concluded_ = false;
   bool keeps_ = true;  // until the reply is too large for the cache
   std::optional<ProxySession> proxy_;

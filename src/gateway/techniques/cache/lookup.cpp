@@ -20,7 +20,8 @@ class CacheLookup final : public net::Session {
         context_(std::move(context)),
         cache_(context_->route->memory.cache),
         use_(cache_use_of(*context_)),
-        number_(worker.new_number()) {
+        inbox_(worker),
+ fetched_(worker) {
     context_->techniques.cache = use_.reads ? "miss" : "bypass";
     if (const auto refusal = worker.shared_state().dispatcher.enter(context_->ticket)) {
       context_->techniques.cache = "bypass";
@@ -61,15 +62,15 @@ class CacheLookup final : public net::Session {
       return;
     }
     if (why == Loss::shutting_down) break_off(shut_down());
-    replay_->end(cut_for(why, *context_, true));
+    replay_->end(cut_for(why, *context_, true, now()));
   }
 
   void stop_waiting() {
     timer_.reset();
     if (pending_entry_) pending_entry_->stop_waiting();
-    worker_.forget(fetch_number_);
+    fetched_.cancel();
     if (!participant_.flight) return;
-    worker_.forget(number_);
+    inbox_.cancel();
     cache_->single_flight.leave(std::exchange(participant_, {}));
   }
 
@@ -95,11 +96,8 @@ class CacheLookup final : public net::Session {
       ask_by_meaning();
       return;
     }
-    // A number of its own, so that a late answer wakes nothing else.
-    fetch_number_ = worker_.new_number();
-    worker_.expect(fetch_number_, [this](const std::string& /*nothing*/) { after_fetching(); });
-    replica->fetch(cache_, key_,
-                   [&worker = worker_, number = fetch_number_] { worker.answer(number, {}); });
+    fetched_.await([this] { after_fetching(); });
+    replica->fetch(cache_, key_, fetched_.sender());
     timer_.emplace(worker_.loop(), [this] { after_fetching(); });
     timer_->set(now() + *patience);
   }
@@ -138,7 +136,7 @@ class CacheLookup final : public net::Session {
                                static_cast<char>(context_->route_request.priority) +
                                (may_follow ? "" : std::to_string(fresh_seed()));
     auto participant = cache_->single_flight.join(
-        flight, [&worker = worker_, number = number_] { worker.answer(number, {}); });
+        flight, inbox_.sender());
     if (participant.follower == 0) {
       send_on(std::move(participant.flight));
       return;
@@ -163,7 +161,7 @@ class CacheLookup final : public net::Session {
   }
 
   void catch_up() {
-    worker_.expect(number_, [this](const std::string& /*nothing*/) { catch_up(); });
+    inbox_.await([this] { catch_up(); });
     if (responder_.unsent_bytes() > 0) return;
     const SingleFlight::Update update = cache_->single_flight.read(participant_);
     if (update.stage == Stage::broken_off && !replay_) {
@@ -177,7 +175,7 @@ class CacheLookup final : public net::Session {
             .begin(update.target, std::nullopt, std::nullopt);
       replay_->send(update.bytes);
     }
-    if (update.more) worker_.answer(number_, {});
+    if (update.more) inbox_.sender()();
     if (update.more || update.stage < Stage::ended) return;
     stop_waiting();
     if (!replay_) {
@@ -205,7 +203,7 @@ class CacheLookup final : public net::Session {
   std::unique_ptr<RequestContext> context_;  // until it is sent on
   std::shared_ptr<RouteCache> cache_;
   CacheUse use_;
-  std::uint64_t number_, fetch_number_ = 0;
+  Inbox inbox_, fetched_;  // two, so that a late answer from Redis wakes nothing else
   std::string key_;
   std::shared_ptr<PendingCacheEntry> pending_entry_;
   std::optional<net::Timer> timer_;

@@ -5,7 +5,7 @@
 #include "base/json_writer.h"
 #include "gateway/proxy/phases.h"
 #include "gateway/proxy/proxy_session.h"
-#include "gateway/server/request_router.h"
+#include "gateway/proxy/responses.h"
 #include "gateway/techniques/cache/replay.h"
 
 namespace tokenpace::gateway::cascade {
@@ -228,11 +228,11 @@ class RefinementPoll final : public net::Session {
       : worker_(worker),
         responder_(responder),
         id_(printable(address_of(head).rest.substr(refinements_path.size()), 100)),
-        number_(worker.new_number()),
+        inbox_(worker),
         timer_(worker.loop(), [this] { say_pending(); }) {
     const auto [known, json] = worker.shared_state().refinements.find(
         id_, owner_of(head, key), now(), this,
-        [&worker, number = number_](const std::string& text) { worker.answer(number, text); });
+        inbox_.sender());
     if (!known) {
       send(responder, response_for(api_of(head),
                                    {404, "refinement_not_found",
@@ -242,12 +242,11 @@ class RefinementPoll final : public net::Session {
     } else if (contains(address_of(head).query, "wait=false")) {
       say_pending();
     } else {
-      worker.expect(number_, [this](const std::string& text) { say(text); });
+      inbox_.await_message([this](const std::string& text) { say(text); });
       timer_.set(now() + longest_poll);
     }
   }
   ~RefinementPoll() override {
-    worker_.forget(number_);
     worker_.shared_state().refinements.take_back(id_, this);
   }
   RefinementPoll(const RefinementPoll&) = delete;
@@ -266,7 +265,7 @@ class RefinementPoll final : public net::Session {
   Worker& worker_;
   net::Responder& responder_;
   std::string id_;
-  std::uint64_t number_;
+  Inbox inbox_;
   net::Timer timer_;
 };
 

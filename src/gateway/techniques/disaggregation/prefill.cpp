@@ -87,7 +87,7 @@ std::vector<BodyField> PrefillRequest::bootstrap(const Upstream& upstream) const
 
 bool PrefillRequest::begin(UpstreamOptions options) {
   cancel(routing::Report::Verdict::blameless);
-  lease_ = worker_.shared_state().dispatcher.seize(ticket_, now());
+  lease_ = worker_.shared_state().dispatcher.seize(ticket_, worker_.now());
   if (!lease_) return false;
   const Upstream& upstream = *context_.route->prefill->upstreams[lease_->index];
   fields_.clear();
@@ -103,7 +103,7 @@ bool PrefillRequest::begin(UpstreamOptions options) {
   outbound.stream = outbound.stream && at_once();
   if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
   upstream_request_ = std::make_unique<UpstreamRequest>(
-      *context_.worker_config->pools[upstream.index], static_cast<UpstreamRequest::Owner&>(*this),
+      static_cast<UpstreamRequest::Owner&>(*this),
       context_, upstream, std::move(outbound));
   return true;
 }
@@ -122,7 +122,7 @@ bool PrefillRequest::begin_again(UpstreamOptions& options) {
 void PrefillRequest::cancel(routing::Report::Verdict verdict) {
   if (!lease_) return;
   upstream_request_->cut({Status::cancelled, ""});
-  worker_.shared_state().dispatcher.release(ticket_, *lease_, {.verdict = verdict}, now());
+  worker_.shared_state().dispatcher.release(ticket_, *lease_, {.verdict = verdict}, worker_.now());
   lease_.reset();
   ticket_.tried = 0;
 }
@@ -154,12 +154,12 @@ void PrefillRequest::on_done(UpstreamRequest& upstream_request) {
   if (succeeded()) {
     report.verdict = routing::Report::Verdict::served;
     report.pace = {};
-    dispatcher.answered(ticket_, *lease_, now());
+    dispatcher.answered(ticket_, *lease_, worker_.now());
     const JsonSpan where =
         at_once() ? JsonSpan() : scan_object(upstream_request.output)["kv_transfer_params"];
     if (where) fields_ = {{"kv_transfer_params", std::string(where.raw())}};
   }
-  dispatcher.release(ticket_, *lease_, report, now());
+  dispatcher.release(ticket_, *lease_, report, worker_.now());
   lease_.reset();
   on_end_();
 }

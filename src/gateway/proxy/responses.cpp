@@ -1,0 +1,29 @@
+#include "gateway/proxy/responses.h"
+
+#include <algorithm>
+
+namespace tokenpace::gateway {
+
+void send(net::Responder& responder, const net::Response& response) {
+  responder.respond(response.status, response.headers, response.body);
+}
+
+net::Response own_page(std::string type, std::string body) {
+  return {.headers = {{"Content-Type", std::move(type)},
+                      {"Cache-Control", "no-store"},
+                      {"X-Content-Type-Options", "nosniff"}},
+          .body = std::move(body)};
+}
+
+net::Response response_for(Api api, const Problem& problem, std::optional<Duration> retry_after) {
+  net::Response response{
+      problem.status, {{"Content-Type", "application/json"}}, translate::error_body(api, problem)};
+  if (problem.status == 429 || problem.status == 503) {
+    const auto seconds =
+        std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after.value_or(1s), 1s));
+    response.headers.push_back({"Retry-After", std::to_string(seconds.count())});
+  }
+  return response;
+}
+
+}  // namespace tokenpace::gateway
