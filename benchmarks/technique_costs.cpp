@@ -49,7 +49,7 @@ std::vector<double> lookups(const std::vector<std::string>& questions) {
                                        gateway::cache::Answer{.body = question, .made_at = now()}));
     answers.describe(std::to_string(i),
                      {"", question, gateway::cache::vector_of(embedding(i, 0)).value(),
-                      gateway::cache::fingerprint_of(question)});
+                      prompt::fingerprint_of(question)});
   }
   std::vector<std::vector<float>> near(asked);
   for (std::size_t i = 0; i < asked; ++i) near[i] = embedding(i * 50, 0.2F);

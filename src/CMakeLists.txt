@@ -37,22 +37,21 @@ tokenpace_layer(distributed FOLDERS loadgen/distributed USES runner redis config
 tokenpace_layer(routing FOLDERS gateway/routing USES model)
 tokenpace_layer(prompt FOLDERS gateway/prompt USES routing)
 tokenpace_layer(telemetry FOLDERS gateway/telemetry USES export store)
-tokenpace_layer(compression FOLDERS gateway/techniques/compression USES prompt config)
-tokenpace_layer(complexity FOLDERS gateway/techniques/complexity USES prompt)
-tokenpace_layer(prompt_cache FOLDERS gateway/techniques/prompt_cache USES prompt)
-tokenpace_layer(gateway
-                FOLDERS gateway/ownership gateway/proxy gateway/passthrough gateway/cluster gateway/techniques/cache
-                        gateway/techniques/batch gateway/techniques/cascade
-                        gateway/techniques/keep_warm gateway/techniques/output_limit
-                        gateway/techniques/disaggregation gateway/server
-                USES telemetry compression complexity prompt_cache translate redis)
+tokenpace_layer(ownership FOLDERS gateway/ownership USES telemetry)
+tokenpace_layer(proxy FOLDERS gateway/proxy USES ownership prompt translate config)
+file(GLOB techniques CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gateway/techniques/*)
+list(FILTER techniques EXCLUDE REGEX "\\.")
+tokenpace_layer(techniques FOLDERS gateway/techniques ${techniques} USES proxy
+                PRIVATE tomlplusplus::tomlplusplus)
+tokenpace_layer(gateway FOLDERS gateway/passthrough gateway/cluster gateway/server
+                USES techniques redis)
 
 # The commands of one layer share its build time, and none of them uses another.
 tokenpace_layer(command_common FOLDERS commands/common USES distributed render import sim)
 tokenpace_layer(basic_commands
                 FOLDERS commands/bench commands/compare commands/explain commands/pick
                         commands/report commands/runs
-                USES command_common complexity)
+                USES command_common techniques)
 tokenpace_layer(derived_commands FOLDERS commands/demo commands/tokens commands/tune
                 USES basic_commands)
 tokenpace_layer(server_commands FOLDERS commands/serve commands/sim commands/watch
@@ -70,7 +69,7 @@ endif()
 # GCC stops inlining once a unit has grown by a set share, which a unity build soon reaches. Every
 # request that the gateway relays runs through these.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  foreach(layer gateway net)
+  foreach(layer proxy gateway net)
     target_compile_options(tokenpace_${layer} PRIVATE --param=inline-unit-growth=150)
   endforeach()
 endif()

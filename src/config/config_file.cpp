@@ -123,22 +123,25 @@ std::string checked_effort(std::string_view name, std::string_view text) {
               fmt::format("{}The efforts are {}.", suggest(text, efforts), join(efforts, ", ")));
 }
 
-Config parse_config(std::string_view text, const std::string& path, Sections sections) {
+Config parse_config(std::string_view text, const std::string& path, const Sections& sections) {
   const toml::table root = parse_toml(text, path);
   Config config;
   for (const Setting& section :
        Setting{path, "the file", root}.members({"targets", "routes", "keys"})) {
-    if (section.name != "targets" && sections == Sections::targets) continue;
+    if ((section.name == "keys" && !sections.keys) ||
+        (section.name == "routes" && !sections.routes))
+      continue;
     for (const Setting& table : section.members()) {
       if (section.name == "targets") config.targets[table.name] = read_target(table);
-      if (section.name == "routes") config.routes[table.name] = read_route(table);
+      if (section.name == "routes")
+        config.routes[table.name] = read_route(table, sections.techniques);
       if (section.name == "keys") config.keys[table.name] = read_key(table);
     }
   }
   return config;
 }
 
-Config load_config(const std::optional<std::string>& path, Sections sections) {
+Config load_config(const std::optional<std::string>& path, const Sections& sections) {
   if (std::error_code error; !path && !std::filesystem::exists(usual_path, error)) return {};
   const std::string name = path.value_or(usual_path);
   return parse_config(read_text_file(name, max_config_bytes), name, sections);

@@ -31,13 +31,15 @@ struct Config {
   std::map<std::string, KeySettings> keys;
 };
 
-// Only the gateway reads routes and keys; other commands skip them.
-enum class Sections : std::uint8_t { targets, all };
+// What a command reads besides targets. It skips the rest, so that a mistake there cannot stop it.
+struct Sections {
+  bool keys = false, routes = false;
+  std::span<const TechniqueTable> techniques;
+};
 
 // The named file, else ./tokenpace.toml if there is one. Throws Error.
-Config load_config(const std::optional<std::string>& path, Sections sections = Sections::targets);
-Config parse_config(std::string_view text, const std::string& path,
-                    Sections sections = Sections::targets);
+Config load_config(const std::optional<std::string>& path, const Sections& sections = {});
+Config parse_config(std::string_view text, const std::string& path, const Sections& sections = {});
 
 // Throws Error unless it is a reasoning effort that some API accepts, such as "low".
 std::string checked_effort(std::string_view name, std::string_view text);

@@ -34,15 +34,15 @@ std::vector<std::string> read_targets(const Setting& setting) {
 
 }  // namespace
 
-RouteSettings read_route(const Setting& table) {
+RouteSettings read_route(const Setting& table, std::span<const TechniqueTable> techniques) {
   table.placed([&] { checked_label("a route's name", table.name); });
   RouteSettings route{.origin = table.origin()};
   std::vector<std::string> known{
-      "targets",       "budget",  "hedge",     "regions",      "first_token_timeout",
-      "stall_timeout", "timeout", "max_queue", "include_usage"};
-  std::ranges::copy(technique_tables(), std::back_inserter(known));
-  for (const Setting& setting : table.members(known)) {
-    read_technique(setting, route.techniques);
+      "targets",       "budget",  "hedge",     "regions",       "first_token_timeout",
+      "stall_timeout", "timeout", "max_queue", "include_usage", "affinity"};
+  for (const TechniqueTable& technique : techniques) known.emplace_back(technique.name);
+  const std::vector<Setting> settings = table.members(known);
+  for (const Setting& setting : settings) {
     const std::string& name = setting.name;
     if (name == "targets") {
       route.targets = read_targets(setting);
@@ -59,6 +59,11 @@ RouteSettings read_route(const Setting& table) {
     if (name == "timeout") route.timeout = setting.time();
     if (name == "max_queue") route.max_queue = setting.count(0);
     if (name == "include_usage") route.include_usage = setting.flag();
+    if (name == "affinity") route.affinity = setting.flag();
+  }
+  for (const TechniqueTable& technique : techniques) {
+    const auto found = std::ranges::find(settings, technique.name, &Setting::name);
+    if (found != settings.end()) route.techniques.push_back(technique.read(*found));
   }
   return route;
 }

@@ -2,15 +2,29 @@
 // The configuration's routes and keys. docs/reference/configuration.md lists each setting.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
-#include "config/technique_settings.h"
 #include "model/policy.h"
 
+namespace tokenpace::gateway {
+class RouteTechnique;
+}
+
 namespace tokenpace::config {
+
+struct Setting;
+
+// A technique reads its own table of a route. `read` throws Error.
+struct TechniqueTable {
+  std::string_view name;
+  std::shared_ptr<gateway::RouteTechnique> (*read)(const Setting& table);
+};
 
 struct RouteSettings {
   static constexpr std::size_t most_targets = 64;
@@ -21,8 +35,8 @@ struct RouteSettings {
   std::optional<double> hedge_spend;
   std::optional<Duration> first_token_timeout, stall_timeout, timeout;
   std::int64_t max_queue = 1'000;
-  bool include_usage = false;
-  TechniqueSettings techniques;
+  bool include_usage = false, affinity = true;
+  std::vector<std::shared_ptr<gateway::RouteTechnique>> techniques;  // in the order of the tables
 };
 
 struct KeySettings {
@@ -36,8 +50,7 @@ struct KeySettings {
 };
 
 // These throw Error.
-struct Setting;
-RouteSettings read_route(const Setting& table);
+RouteSettings read_route(const Setting& table, std::span<const TechniqueTable> techniques);
 KeySettings read_key(const Setting& table);
 
 }  // namespace tokenpace::config

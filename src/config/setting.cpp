@@ -74,6 +74,14 @@ std::int64_t Setting::count(std::int64_t least) const {
   return std::llround(*value);
 }
 
+std::int64_t Setting::count_between(std::int64_t least, std::int64_t most) const {
+  const auto value = node.value_exact<std::int64_t>();
+  if (!(value >= least && value <= most))
+    throw mistyped(fmt::format("a whole number from {} to {}", least, most),
+                   std::to_string(std::max<std::int64_t>(least, 2)));
+  return *value;
+}
+
 double Setting::amount() const {
   const auto value = node.is_number() ? node.value<double>() : std::nullopt;
   if (!(value >= 0 && value <= 1e9)) throw mistyped("a number that is not negative", "0.15");
@@ -99,6 +107,15 @@ std::vector<Setting> Setting::members(const std::vector<std::string>& known) con
   return found;
 }
 
+void Setting::refuse_unless(bool heeded, std::initializer_list<std::string_view> names,
+                            std::string_view needed) const {
+  for (const Setting& setting : members()) {
+    if (!heeded && std::ranges::count(names, setting.name) > 0)
+      throw setting.error(fmt::format("{} has no meaning without {}.", setting.name, needed),
+                          "Add that, or leave it out.");
+  }
+}
+
 void Setting::placed(const std::function<void()>& work) const {
   try {
     work();
@@ -114,6 +131,10 @@ std::vector<std::string> Setting::texts(std::string_view example) const {
   std::vector<std::string> found;
   for (const toml::node& item : *list) found.push_back(Setting{path, name, item}.text(example));
   return found;
+}
+
+std::vector<std::string> Setting::text_or_texts(std::string_view example) const {
+  return node.is_string() ? std::vector{text(example)} : texts(example);
 }
 
 Duration Setting::time() const {

@@ -29,14 +29,20 @@ struct Setting {
 
   [[nodiscard]] std::string text(std::string_view example) const;
   [[nodiscard]] std::vector<std::string> texts(std::string_view example) const;  // one at least
+  [[nodiscard]] std::vector<std::string> text_or_texts(std::string_view example) const;
   [[nodiscard]] std::string choice(const std::vector<std::string>& known) const;
   [[nodiscard]] std::int64_t count(std::int64_t least = 1) const;
+  [[nodiscard]] std::int64_t count_between(std::int64_t least, std::int64_t most) const;
   [[nodiscard]] double amount() const;
   [[nodiscard]] double share(std::string_view example) const;  // from 0 to 1
   [[nodiscard]] Duration time() const;
   [[nodiscard]] bool flag() const;
   // With no `known` names, any name is accepted.
   [[nodiscard]] std::vector<Setting> members(const std::vector<std::string>& known = {}) const;
+
+  // Of a table: a member that would be ignored is probably a mistake.
+  void refuse_unless(bool heeded, std::initializer_list<std::string_view> names,
+                     std::string_view needed) const;
 
   // Adds this setting's location to any error that `work` throws.
   void placed(const std::function<void()>& work) const;

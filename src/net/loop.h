@@ -24,7 +24,7 @@ class Loop {
 
   [[nodiscard]] Instant now() const { return simulated_now_ ? *simulated_now_ : base::now(); }
 
-  void run();  // until stop()
+  void run();                     // until stop()
   void run_until(Instant until);  // on a simulated clock: all that falls due by then, in order
   void stop();
   void post(std::function<void()> task);

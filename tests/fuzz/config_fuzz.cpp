@@ -7,6 +7,7 @@
 #include "config/recipe.h"
 #include "config/targets.h"
 #include "gateway/techniques/complexity/router.h"
+#include "gateway/techniques/registry.h"
 #include "llm/dialect/dialect.h"
 #include "model/budget.h"
 #include "support/fuzzing.h"
@@ -28,11 +29,11 @@ void check_upstream(const std::string& name, const config::TargetSettings& setti
 }
 
 void check_config(std::string_view input) {
-  const auto config =
-      unless_refused([&] { return config::parse_config(input, "file", config::Sections::all); });
+  const auto config = unless_refused([&] {
+    return config::parse_config(input, "file", {true, true, gateway::technique_tables()});
+  });
   if (!config) return;
-  require(config::parse_config(input, "file", config::Sections::targets).targets.size() ==
-              config->targets.size(),
+  require(config::parse_config(input, "file").targets.size() == config->targets.size(),
           "every command sees the same targets");
   for (const auto& [name, settings] : config->targets) check_upstream(name, settings);
   for (const auto& [name, route] : config->routes) {

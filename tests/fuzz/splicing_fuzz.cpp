@@ -11,6 +11,7 @@
 #include "gateway/techniques/compression/excerpt.h"
 #include "gateway/techniques/compression/tidy.h"
 #include "gateway/techniques/prompt_cache/markers.h"
+#include "net/form.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {
@@ -157,7 +158,7 @@ void check_batch_file(std::string_view input) {
 // A content type, and then the body.
 void check_form(std::string_view input) {
   const std::string_view type = take_line(input);
-  const auto form = gateway::batch::parse_form(type, input);
+  const auto form = net::parse_form(type, input);
   if (!form) return;
   for (const auto& [name, part] : *form) {
     require(contains(input, std::string("\r\n\r\n").append(part.content).append("\r\n--")),

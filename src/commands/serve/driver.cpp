@@ -11,6 +11,7 @@
 #include "commands/common/stored_runs.h"
 #include "commands/serve/otlp_setup.h"
 #include "commands/serve/setup.h"
+#include "gateway/proxy/route_technique.h"
 #include "results/render/headline.h"
 
 namespace tokenpace::serve {
@@ -29,8 +30,8 @@ std::vector<results::Fact> facts_of(const gateway::Setup& setup) {
     if (route.budget) text += "; budget " + *route.budget;
     if (route.hedge_spend) text += fmt::format("; hedging up to {:g}%", *route.hedge_spend * 100);
     if (!route.regions.empty()) text += "; only in " + join(route.regions, ", ");
-    if (const auto tables = config::tables_in_use(route.techniques); !tables.empty())
-      text += "; " + join(tables, ", ");
+    for (const auto& technique : route.techniques)
+      text += (technique == route.techniques.front() ? "; " : ", ") + technique->name();
     facts.push_back({"Route", text});
   }
   std::vector<std::string> keys;

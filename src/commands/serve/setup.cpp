@@ -6,9 +6,10 @@
 
 #include "base/error.h"
 #include "commands/common/keys.h"
-#include "commands/serve/techniques.h"
 #include "config/providers.h"
 #include "config/targets.h"
+#include "gateway/proxy/route_technique.h"
+#include "gateway/techniques/registry.h"
 #include "llm/dialect/dialect.h"
 
 namespace tokenpace::serve {
@@ -129,7 +130,9 @@ gateway::TargetSetup SetupReader::open(const std::string& name, const config::Co
 }
 
 gateway::Setup SetupReader::read() {
-  const config::Config config = config::load_config(options_.target.config, config::Sections::all);
+  const config::Config config = config::load_config(
+      options_.target.config,
+      {.keys = true, .routes = true, .techniques = gateway::technique_tables()});
   if (options_.target.prices) prices_.emplace(*options_.target.prices);
   gateway::Setup setup{.routes = routes_of(config, options_)};
   for (const auto& [name, secret] : read_secrets(config))
@@ -145,7 +148,8 @@ gateway::Setup SetupReader::read() {
     };
     for (std::string& each : route.targets) each = open_once(each);
     check_route(name, route, setup);
-    prepare_techniques(name, setup, open_once);
+    for (const auto& technique : route.techniques)
+      technique->prepare({name, route, setup.targets, open_once});
   }
   check_exposure(options_, setup);
   if (had_keys_ && setup.keys.empty() && !options_.no_keys)

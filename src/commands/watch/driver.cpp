@@ -144,7 +144,7 @@ std::vector<std::string> page_keys(const WatchOptions& options) {
   if (net::listens_on_loopback(host)) return {};
   std::vector<std::string> secrets;
   for (const auto& [name, secret] :
-       read_secrets(config::load_config(options.bench.target.config, config::Sections::all)))
+       read_secrets(config::load_config(options.bench.target.config, {.keys = true})))
     secrets.push_back(secret);
   if (!secrets.empty() || options.no_keys) return secrets;
   throw Error(

@@ -12,8 +12,9 @@ constexpr Duration least_between_messages = 1ms, least_patience = 100ms;
 
 }  // namespace
 
-Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state, ResourceStore& resource_store,
-                 std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path)
+Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state,
+                 ResourceStore& resource_store, std::shared_ptr<const ConfigSnapshot> snapshot,
+                 std::string count_path)
     : shared_state_(shared_state),
       channel_(address.channel("gateway")),
       count_(std::move(count_path), forgotten_after),
@@ -23,10 +24,11 @@ Replica::Replica(const redis::ServerAddress& address, SharedState& shared_state,
               .on_message = [this](std::string_view text) { take(text); }}),
       resource_sync_(redis_, shared_state.resources,
                      [&resource_store](const ResourceChanges& changes) {
- resource_store.save_later(changes);
+                       resource_store.save_later(changes);
                      }),
       publisher_(loop_, [this] { publish(); }),
       ticker_(loop_, [this] { tick(); }) {
+  join_caches(*snapshot);
   adopt(std::move(snapshot));
   ticker_.set(now());
   auto outcome = started_.emplace().get_future();
@@ -50,7 +52,14 @@ void Replica::stop() {
   thread_.join();
 }
 
+void Replica::join_caches(const ConfigSnapshot& snapshot) {
+  for (const auto& [name, route] : snapshot.routes) {
+    if (const auto cache = cache::cache_of(route)) cache->peers = this;
+  }
+}
+
 void Replica::follow(std::shared_ptr<const ConfigSnapshot> snapshot) {
+  join_caches(*snapshot);
   loop_.post([this, snapshot = std::move(snapshot)] {
     adopt(snapshot);
     shared_state_.dispatcher.count_others(counted_, false, directory_);
@@ -66,11 +75,9 @@ void Replica::adopt(std::shared_ptr<const ConfigSnapshot> snapshot) {
   caches_.clear();
   for (const Key& key : snapshot_->keys) directory_.tenants[key.tenant()] = key.settings.limits;
   for (const auto& [name, route] : snapshot_->routes) {
-    for (const Route* each :
-         std::array<const Route*, 3>{&route, route.embedder.get(), route.prefill.get()}) {
-      if (each != nullptr) directory_.add(each->policy);
-    }
-    if (route.memory.cache) caches_[route.memory.cache->identity] = route.memory.cache;
+    directory_.add(route.policy);
+    for (const auto& side : route.side_routes) directory_.add(side->policy);
+    if (const auto cache = cache::cache_of(route)) caches_[cache->identity] = cache;
   }
 }
 
@@ -217,11 +224,10 @@ void Replica::fetch(std::shared_ptr<RouteCache> cache, std::string key,
   });
 }
 
-void Replica::store(const Route& route, std::string key,
+void Replica::store(const RouteCache& cache, std::string key,
                     std::shared_ptr<const cache::Answer> answer) {
-  const RouteCache& cache = *route.memory.cache;
   if (answer->body.size() > cache.answers.largest_answer()) return;
-  const auto ms = std::max<std::int64_t>(route.settings.techniques.cache->ttl / 1ms, 1);
+  const auto ms = std::max<std::int64_t>(cache.settings.ttl / 1ms, 1);
   loop_.post([this, identity = cache.identity, key, answer = std::move(answer), ms] {
     // So that a Redis with no room for the new answer does not go on serving the old.
     redis_.ask({"DEL", redis_key_of(identity, key)}, [](const redis::Reply& /*reply*/) {});

@@ -23,33 +23,37 @@
 
 namespace tokenpace::gateway {
 
+using cache::RouteCache;
+
 // Every decision is made on local state, which the replicas keep in sync by publishing each change.
 // It has a thread of its own, and any thread may call it.
-class Replica {
+class Replica final : public cache::Peers {
  public:
   // Returns after the first attempt to connect. Throws Error if no retry could succeed.
-  Replica(const redis::ServerAddress& address, SharedState& shared_state, ResourceStore& resource_store,
-          std::shared_ptr<const ConfigSnapshot> snapshot, std::string count_path);
-  ~Replica() { stop(); }
+  Replica(const redis::ServerAddress& address, SharedState& shared_state,
+          ResourceStore& resource_store, std::shared_ptr<const ConfigSnapshot> snapshot,
+          std::string count_path);
+  ~Replica() override { stop(); }
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
 
   void follow(std::shared_ptr<const ConfigSnapshot> snapshot);
   void stop();
 
-  // How long a request may wait for Redis. Nothing while that is down or slow.
-  [[nodiscard]] std::optional<Duration> patience() const;
+  [[nodiscard]] std::optional<Duration> patience() const override;
   [[nodiscard]] telemetry::GatewayStatus::Cluster gateway_status() const {
     return {in_touch_, replicas_};
   }
 
-  // Brings an answer into the local cache. `then` runs on this thread, or never.
-  void fetch(std::shared_ptr<RouteCache> cache, std::string key, std::function<void()> then);
-  void store(const Route& route, std::string key, std::shared_ptr<const cache::Answer> answer);
-  void tell(CacheUpdate update);
+  void fetch(std::shared_ptr<RouteCache> cache, std::string key,
+             std::function<void()> then) override;
+  void store(const RouteCache& cache, std::string key,
+             std::shared_ptr<const cache::Answer> answer) override;
+  void tell(CacheUpdate update) override;
   void tell(ResourceChanges changes);
 
  private:
+  void join_caches(const ConfigSnapshot& snapshot);
   void adopt(std::shared_ptr<const ConfigSnapshot> snapshot);
   void came_up();
   void went_down(const redis::Fault& fault);

@@ -65,9 +65,9 @@ class ResourceWait final : public net::Session {
 
 }  // namespace
 
-std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* replica, net::ReceivedRequest& request,
-                                                 const Key* key, net::Responder& responder,
-                                                 RequestHandler next) {
+std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* replica,
+                                                 net::ReceivedRequest& request, const Key* key,
+                                                 net::Responder& responder, RequestHandler next) {
   SharedState& shared_state = worker.shared_state();
   if (replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);

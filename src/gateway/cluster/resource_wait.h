@@ -14,8 +14,8 @@ using RequestHandler = std::unique_ptr<net::Session> (*)(Worker&, net::ReceivedR
 
 // Calls `next` at once if every id is known. Otherwise it waits until the id is known or Redis has
 // had time to deliver it. While Redis is down, the 404 for an unknown id becomes a 503.
-std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* replica, net::ReceivedRequest& request,
-                                                 const Key* key, net::Responder& responder,
-                                                 RequestHandler next);
+std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* replica,
+                                                 net::ReceivedRequest& request, const Key* key,
+                                                 net::Responder& responder, RequestHandler next);
 
 }  // namespace tokenpace::gateway

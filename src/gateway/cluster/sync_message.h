@@ -11,16 +11,11 @@
 
 #include "gateway/ownership/resource_table.h"
 #include "gateway/routing/state_delta.h"
-#include "gateway/techniques/cache/answer_cache.h"
+#include "gateway/techniques/cache/cache.h"
 
 namespace tokenpace::gateway {
 
-struct CacheUpdate {
-  std::uint64_t cache = 0;
-  std::string key;                        // whose answer is new, unless it is a retraction
-  std::optional<cache::Meaning> meaning;  // for the semantic index
-  bool retracts_meaning = false;
-};
+using cache::CacheUpdate;
 
 struct SyncMessage {
   std::uint64_t from = 0;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/text.h"
-#include "gateway/techniques/batch/input.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -145,7 +144,7 @@ void find_ids_in_file(std::string_view content, const IdVisitor& visit) {
   while (!content.empty()) {
     const std::string_view line = content.substr(0, content.find('\n'));
     content.remove_prefix(std::min(line.size() + 1, content.size()));
-    if (!batch::request_in(line).starts_with('{')) continue;
+    if (!trim(line.substr(line.starts_with("\xEF\xBB\xBF") ? 3 : 0)).starts_with('{')) continue;
     RequestIdFinder finder(visit, true);
     JsonWalker().feed(line, finder);
   }

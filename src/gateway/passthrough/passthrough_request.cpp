@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <bit>
 
-#include "gateway/techniques/batch/input.h"
+#include "net/form.h"
 
 namespace tokenpace::gateway {
 namespace {
 
 // Empty where the body is no form, or names none. It points into the body.
 std::string_view model_in_form(const RequestContext& context) {
-  const auto form = batch::parse_form(find_header(context.request.head.headers, "content-type"),
-                                      context.request.body);
+  const auto form = net::parse_form(find_header(context.request.head.headers, "content-type"),
+                                    context.request.body);
   return form && form->contains("model") ? form->at("model").content : std::string_view();
 }
 
@@ -69,9 +69,7 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
   if (located)
     return take_target(context, routes, holds) ? std::nullopt : std::optional(out_of_region());
 
-  const auto speaks_it = [&](const Upstream& each) {
-    return speaks(each, context);
-  };
+  const auto speaks_it = [&](const Upstream& each) { return speaks(each, context); };
   const auto is_ready = [&](const Upstream& each) {
     return speaks_it(each) && !refusal_for_key(context, each, policy) && is_healthy(each);
   };

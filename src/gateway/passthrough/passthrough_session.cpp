@@ -2,14 +2,14 @@
 
 #include <bit>
 
-#include "gateway/proxy/cluster_admission.h"
 #include "gateway/ownership/list_filter.h"
-#include "gateway/proxy/outcomes.h"
 #include "gateway/passthrough/passthrough_reply.h"
 #include "gateway/passthrough/passthrough_request.h"
+#include "gateway/proxy/cluster_admission.h"
+#include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_memory.h"
-#include "gateway/proxy/upstream_request.h"
 #include "gateway/proxy/responses.h"
+#include "gateway/proxy/upstream_request.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -61,9 +61,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     }
   }
 
-  ~PassthroughSession() override {
-    leave();
-  }
+  ~PassthroughSession() override { leave(); }
   PassthroughSession(const PassthroughSession&) = delete;
   PassthroughSession& operator=(const PassthroughSession&) = delete;
 
@@ -77,9 +75,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
       ++worker_.shared_state().turned_away;
       answer_with(problem_of(*refusal, *context_), refusal->retry_after);
     } else {
-      inbox_.await([this] {
-        act(*dispatcher_.collect(context_->ticket));
-      });
+      inbox_.await([this] { act(*dispatcher_.collect(context_->ticket)); });
       worker_.keep_ticking();
     }
   }
@@ -270,7 +266,8 @@ std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&
     shared_state.dispatcher.exclusively([&] {
       healthy =
           !upstream.state->health.seen_by(tenant, worker.now()).ejected &&
-          (!runs || path_health(*context, upstream).admits(tenant, hash_of(context->model), worker.now()));
+          (!runs ||
+           path_health(*context, upstream).admits(tenant, hash_of(context->model), worker.now()));
     });
     return healthy;
   };

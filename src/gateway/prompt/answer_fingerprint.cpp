@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/words.h"
 
-namespace tokenpace::gateway::cache {
+namespace tokenpace::prompt {
 
 AnswerFingerprint fingerprint_of(std::string_view answer) {
   constexpr std::size_t most_bytes = 16'384, longest_short = 12, opening_terms = 24;
@@ -48,4 +48,4 @@ bool agree(const AnswerFingerprint& one, const AnswerFingerprint& other) {
   return 2 * shared >= std::ssize(either);
 }
 
-}  // namespace tokenpace::gateway::cache
+}  // namespace tokenpace::prompt

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tokenpace::gateway::cache {
+namespace tokenpace::prompt {
 
 struct AnswerFingerprint {
   static constexpr std::size_t most_terms = 64;
@@ -21,4 +21,4 @@ AnswerFingerprint fingerprint_of(std::string_view answer);
 // They have the same facts, and half their words in common. Of a short answer, each word counts.
 bool agree(const AnswerFingerprint& one, const AnswerFingerprint& other);
 
-}  // namespace tokenpace::gateway::cache
+}  // namespace tokenpace::prompt

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
+#include "gateway/proxy/side_request.h"
 #include "gateway/proxy/upstream_request.h"
 #include "gateway/routing/ticket.h"
-#include "gateway/techniques/disaggregation/prefill.h"
 
 namespace tokenpace::gateway {
 
@@ -15,7 +15,7 @@ struct Attempt {
   routing::Lease lease;
   UpstreamOptions options;
   std::unique_ptr<UpstreamRequest> upstream_request;
-  std::unique_ptr<disaggregation::PrefillRequest> split;  // where another target does its prefill
+  std::unique_ptr<SideRequest> side;
   bool began_translated = false, began_without_model = false;  // before any refusal
   bool is_hedge = false;
   bool is_backup = false;   // it began beside one that seemed to have hung

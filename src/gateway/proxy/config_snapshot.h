@@ -17,8 +17,6 @@
 #include "gateway/proxy/technique_state.h"
 #include "gateway/proxy/transport.h"
 #include "gateway/routing/ticket.h"
-#include "gateway/techniques/complexity/router.h"
-#include "gateway/techniques/prompt_cache/markers.h"
 #include "gateway/telemetry/request_event.h"
 #include "model/budget.h"
 #include "model/target.h"
@@ -48,7 +46,6 @@ struct Key {
 struct Setup {
   std::vector<TargetSetup> targets;
   std::map<std::string, config::RouteSettings> routes;  // each names some of those
-  std::map<std::string, std::shared_ptr<const complexity::Router>> routers;  // by route
   std::vector<Key> keys;
   net::TlsContext tls;
 };
@@ -60,7 +57,7 @@ struct Upstream : TargetSetup {
   std::size_t index = 0;
   std::string identity;  // while this is unchanged, a reload keeps its connections and state
   std::shared_ptr<routing::UpstreamState> state;
-  std::shared_ptr<prompt_cache::Markers> markers;
+  TechniqueState technique_state;
   std::size_t warm_connections = 2;
   bool own_key = false;
   std::string lines;                      // Host, and its own headers
@@ -70,10 +67,8 @@ struct Upstream : TargetSetup {
 
   // Learnt from its error responses.
   mutable LearntQuirk lacks_messages, wants_no_model;
-};
 
-struct TierMasks {
-  routing::Mask fast = 0, strong = 0;
+  [[nodiscard]] std::uint64_t number() const;  // the same in every replica
 };
 
 struct Route {
@@ -86,11 +81,10 @@ struct Route {
   std::vector<std::shared_ptr<const telemetry::RouteTarget>> route_targets;
   std::shared_ptr<const telemetry::RouteTarget> refusals, hits;
 
-  bool follows_prefixes = false;
-  TierMasks complexity, cascade;
-  std::shared_ptr<const complexity::Router> router;
-  std::unique_ptr<Route> embedder, prefill;  // under this one's name
-  TechniqueState memory;
+  // Its techniques set these.
+  bool follows_prefixes = false, has_side_requests = false;
+  std::vector<std::unique_ptr<Route>> side_routes;
+  std::string answer_settings;  // any that change an answer, so that a cache does not mix answers
 };
 
 struct ConfigSnapshot {
@@ -99,7 +93,7 @@ struct ConfigSnapshot {
   std::vector<Key> keys;
   net::TlsContext tls;
   const Route* fallback = nullptr;
-  bool cascades = false, takes_batches = false;  // on any route
+  TechniqueState technique_state;  // a reload keeps it
   std::shared_ptr<const telemetry::RouteTarget> unrouted;
 
   [[nodiscard]] const Route* route_for(std::string_view model) const;  // null where there is none
@@ -108,6 +102,10 @@ struct ConfigSnapshot {
 // Shares the upstream states and the retry and hedge budgets that still apply with `earlier`, which
 // may be null. It changes none of them.
 std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSnapshot* earlier);
+
+// Adds a route of other targets under the same name, for a technique's own requests.
+const Route& add_side_route(Route& route, std::vector<std::string> targets,
+                            const ConfigSnapshot& snapshot);
 
 // A snapshot, with one thread's connections to its targets.
 struct WorkerConfig {

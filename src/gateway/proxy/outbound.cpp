@@ -72,11 +72,8 @@ void lower_effort(Changes& changes, const RequestContext& context) {
 }
 
 void apply_limits(Changes& changes, const RequestContext& context, const Target& target,
-                  const UpstreamOptions& options, Outbound& out) {
-  if (options.lower_effort) {
-    lower_effort(changes, context);
-    out.techniques.add(Technique::lower_effort);
-  }
+                  const UpstreamOptions& options) {
+  if (options.lower_effort) lower_effort(changes, context);
   if (!options.output_cap) return;
   bool named = false;
   for (const char* name : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
@@ -85,16 +82,6 @@ void apply_limits(Changes& changes, const RequestContext& context, const Target&
     named = true;
   }
   if (!named) changes.set(cap_field(context.api, target), std::to_string(*options.output_cap));
-  out.techniques.add(Technique::output_limit);
-}
-
-std::optional<std::string> with_markers(const RequestContext& context, const Upstream& upstream,
-                                        const JsonObject& body, Api api) {
-  const Target& target = upstream.target;
-  if (api == Api::anthropic)
-    return upstream.markers->for_anthropic(body, context.prompt_seed(), now());
-  if (target.provider != "openai" || api == Api::openai_completions) return std::nullopt;
-  return upstream.markers->for_openai(body, context.prompt_seed(), now());
 }
 
 void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
@@ -119,7 +106,7 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
       append_to_list(out.applied, "reasoning");
     }
     if (!options.translated) add_extra_body(changes, target, out);
-    apply_limits(changes, context, target, options, out);
+    apply_limits(changes, context, target, options);
     out.added_usage = context.route->settings.include_usage && context.stream &&
                       !options.translated && target.quirks.include_usage &&
                       context.endpoint <= Endpoint::completions && !context.wants_usage();
@@ -264,7 +251,7 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options) {
   const auto lock = lock_if_large(context.request.body);
   const Api own = upstream.target.api;
-  Outbound out{.api = context.api, .stream = context.stream};
+  Outbound out{.api = context.api, .techniques = options.techniques, .stream = context.stream};
   if (options.translated)
     out.api = own == Api::anthropic || own == Api::gemini ? own : Api::openai_chat;
   out.client_credential = gets_client_credential(context, upstream) &&
@@ -275,13 +262,9 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
     edited = translated_body(context, edited ? scan_object(*edited) : context.body, upstream.target,
                              out);
   if (!out.refused.empty()) return out;
-  const auto& caching = context.route->settings.techniques.prompt_cache;
-  if (caching && caching->markers && context.generates()) {
-    if (auto marked = with_markers(context, upstream, edited ? scan_object(*edited) : context.body,
-                                   out.api)) {
-      edited = std::move(marked);
-      out.techniques.add(Technique::cache_markers);
-    }
+  for (const BodyEdit& edit : options.edits) {
+    if (auto changed = edit(edited ? scan_object(*edited) : context.body, out))
+      edited = std::move(changed);
   }
   if (!options.fields.empty())
     edited = with_members(edited ? scan_object(*edited) : context.body, options.fields);

@@ -2,6 +2,7 @@
 
 // Builds the bytes that are sent to one upstream for a request.
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -9,11 +10,18 @@
 
 namespace tokenpace::gateway {
 
+struct Outbound;
+
+// Gives a new body, or nothing. It gets the body in the target's API.
+using BodyEdit = std::function<std::optional<std::string>(const JsonObject& body, Outbound& out)>;
+
 struct UpstreamOptions {
   bool translated = false;
   bool without_model = false;
   std::optional<std::int64_t> output_cap;
   bool lower_effort = false;
+  Techniques techniques;  // that set these
+  std::vector<BodyEdit> edits;
   std::vector<BodyField> fields;  // set last, in the target's own API
   std::string request_id;
 };

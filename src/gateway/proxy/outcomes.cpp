@@ -78,7 +78,7 @@ routing::Report report_of(const UpstreamRequest& upstream_request, const Request
   const Record& record = upstream_request.record;
   routing::Report report{.pace = routing::pace_of(record)};
   report.tokens = tokens_used(record, context);
-  if (record.cached_tokens && record.input_tokens > 0 && !upstream_request.cached_at_prefill)
+  if (record.cached_tokens && record.input_tokens > 0 && !upstream_request.cached_at_side)
     report.cached_share =
         static_cast<double>(*record.cached_tokens) / static_cast<double>(*record.input_tokens);
   report.lacks_model =

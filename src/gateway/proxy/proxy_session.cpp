@@ -5,9 +5,8 @@
 #include <algorithm>
 
 #include "gateway/proxy/outcomes.h"
+#include "gateway/proxy/route_technique.h"
 #include "gateway/proxy/thinking.h"
-#include "gateway/techniques/keep_warm/keep_warm.h"
-#include "gateway/techniques/output_limit/output_limit.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -81,26 +80,21 @@ void ProxySession::act(const routing::Decision& decision) {
 
 bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   const Upstream& upstream = *context_.route->upstreams[lease.index];
-  UpstreamOptions options = usual_options(context_, upstream);
-  const bool splits =
-      context_.route->prefill && disaggregation::is_worth_splitting(context_, lease);
-  if (splits && context_.endpoint == Endpoint::messages) options.translated = true;
-  if (lease.output_room && context_.generates())
-    output_limit::limit_output(options, context_, upstream, *lease.output_room);
-  Outbound outbound = outbound_for(context_, upstream, options);
+  Attempt attempt{
+      .lease = lease, .options = usual_options(context_, upstream), .is_hedge = is_hedge};
+  for (const auto& technique : context_.route->settings.techniques) {
+    if (context_.generates()) technique->on_attempt(worker_, context_, upstream, attempt);
+  }
+  Outbound outbound = outbound_for(context_, upstream, attempt.options);
   if (!outbound.refused.empty()) {
     untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
                                   outbound.refused, upstream.target.name, name_of(outbound.api));
     dispatcher_.release(ticket_, lease, {.unsent = true, .tokens = 0}, worker_.now());
     return false;
   }
-  Attempt& attempt = attempts_.emplace_back(
-      Attempt{.lease = lease, .options = std::move(options), .is_hedge = is_hedge});
   attempt.began_translated = attempt.options.translated;
   attempt.began_without_model = attempt.options.without_model;
-  if (splits) split(attempt);
-  if (!attempt.split) send_upstream(attempt, std::move(outbound));
-  if (context_.techniques.opening) keep_warm::note_opening(context_, upstream);
+  begin(attempts_.emplace_back(std::move(attempt)), std::move(outbound));
   // One hedge at most.
   const bool hedges = lease.hedge_after && std::ranges::none_of(attempts_, &Attempt::is_hedge);
   hedge_at_ = hedges ? std::optional(lease.at + *lease.hedge_after) : std::nullopt;
@@ -113,8 +107,7 @@ void ProxySession::send_upstream(Attempt& attempt, Outbound outbound) {
   const Upstream& upstream = *context_.route->upstreams[attempt.lease.index];
   if (attempt.upstream_request) worker_.loop().dispose(std::move(attempt.upstream_request));
   attempt.upstream_request = std::make_unique<UpstreamRequest>(
-      static_cast<UpstreamRequest::Owner&>(*this),
-      context_, upstream, std::move(outbound));
+      static_cast<UpstreamRequest::Owner&>(*this), context_, upstream, std::move(outbound));
 }
 
 bool ProxySession::try_other_options(Attempt& attempt) {
@@ -139,17 +132,16 @@ bool ProxySession::try_other_options(Attempt& attempt) {
     return false;
   }
   attempt.options = *options;
-  if (attempt.split) split(attempt);
-  if (!attempt.split) send_upstream(attempt, std::move(outbound));
+  begin(attempt, std::move(outbound));
   return true;
 }
 
 void ProxySession::release(Attempt& attempt, routing::Report report) {
   assert(!attempt.released);
-  if (attempt.split)
-    attempt.split->cancel(attempt.split->holds_decode()
-                              ? std::exchange(report.verdict, Verdict::blameless)
-                              : Verdict::blameless);
+  if (attempt.side)
+    attempt.side->cancel(attempt.side->delays_attempt()
+                             ? std::exchange(report.verdict, Verdict::blameless)
+                             : Verdict::blameless);
   attempt.released = true;
   attempt.ended_at = worker_.now();
   dispatcher_.release(ticket_, attempt.lease, report, attempt.ended_at);
@@ -171,7 +163,7 @@ bool ProxySession::holds(const Attempt& attempt) const {
   const config::RouteSettings& settings = context_.route->settings;
   if (context_.runs_once) return false;
   return attempt.lease.has_backup || attempts_.size() > 1 || settings.first_token_timeout ||
-         settings.timeout || attempt.split;
+         settings.timeout || attempt.side;
 }
 
 void ProxySession::on_progress(UpstreamRequest& upstream_request) {
@@ -268,11 +260,6 @@ void ProxySession::on_done(UpstreamRequest& upstream_request) {
                : upstream_request.last_token_at());
   routing::Report report = report_of(upstream_request, context_);
   if (was_paused_) report.pace = {};
-  if (served && upstream_request.outbound().techniques.has(Technique::cache_markers) &&
-      upstream_request.outbound().api == Api::anthropic)
-    upstream_request.upstream().markers->settle(
-        context_.prompt_seed(), upstream_request.record.cached_tokens.value_or(0),
-        upstream_request.record.cache_write_tokens.value_or(0), worker_.now());
   release(attempt, report);
 
   const bool settled = committed_ != nullptr || served;
@@ -345,10 +332,10 @@ void ProxySession::on_lost(Loss why) {
   if (closed_) return;
   const Instant at = worker_.now();
   stop_waiting(at);
-  const llm::Cut cut =
-      cut_for(why, context_, std::ranges::any_of(attempts_, [](const Attempt& attempt) {
-                return attempt.lease.answered;
-              }), at);
+  const llm::Cut cut = cut_for(
+      why, context_,
+      std::ranges::any_of(attempts_, [](const Attempt& attempt) { return attempt.lease.answered; }),
+      at);
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;

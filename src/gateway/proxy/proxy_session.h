@@ -36,10 +36,10 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
 
   void act(const routing::Decision& decision);
   bool launch(const routing::Lease& lease, bool is_hedge);
-  void split(Attempt& attempt);
-  void after_prefill(Attempt& attempt);
+  void begin(Attempt& attempt, Outbound outbound);
   void send_upstream(Attempt& attempt, Outbound outbound);
-  void send_decode(Attempt& attempt);
+  void send_with_side_request(Attempt& attempt);
+  void after_side_request(Attempt& attempt);
   bool try_other_options(Attempt& attempt);
   void release(Attempt& attempt, routing::Report report);
   void give_up(const routing::Refusal& refusal);

@@ -74,7 +74,8 @@ void ProxySession::check_time() {
 void ProxySession::hedge() {
   hedge_at_.reset();
   if (!reserve_for_another(context_, attempts_)) return;
-  while (const auto lease = any_running() ? dispatcher_.hedge(ticket_, worker_.now()) : std::nullopt) {
+  while (const auto lease =
+             any_running() ? dispatcher_.hedge(ticket_, worker_.now()) : std::nullopt) {
     if (launch(*lease, true)) return;
   }
 }

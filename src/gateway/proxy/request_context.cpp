@@ -240,6 +240,7 @@ void RequestContext::replace_body(std::string json) {
   route_request.tokens = static_cast<double>(tokens_in(survey.bytes));
   request.body = std::move(json);
   body = scan_object(request.body);
+  ++body_edits;
 }
 
 void RequestContext::replace_in_body(std::string_view part, std::string_view text) {

@@ -11,10 +11,10 @@
 
 #include "base/hash.h"
 #include "base/json_span.h"
-#include "gateway/proxy/resource_access.h"
 #include "gateway/proxy/access.h"
 #include "gateway/proxy/config_snapshot.h"
 #include "gateway/proxy/prompt_survey.h"
+#include "gateway/proxy/resource_access.h"
 #include "model/annotations.h"
 #include "net/server.h"
 
@@ -45,13 +45,9 @@ struct AppliedTechniques {
   Techniques applied;
   std::vector<Effect> effects;  // those that need no estimate at its end
   std::string_view cache = "off";
-  std::string lines;  // more headers for the client
-  std::vector<routing::PrefixMark> prefix;
-  std::optional<routing::PrefixMark> opening;  // worth keeping warm
-  std::optional<prompt_cache::PrefixBreak> prefix_break;
-  std::optional<double> complexity, strong_wait_ms;
-  bool is_simple = false;
-  std::int64_t removed_tokens = 0;
+  std::string lines;                   // more headers for the client
+  bool credits_cached_tokens = false;  // so that affinity is not credited with them too
+  std::int64_t lost_prefix_tokens = 0;
 };
 
 struct RequestResult {
@@ -79,6 +75,11 @@ struct RequestContext {
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();
   }
+  // Somebody waits for its answer.
+  [[nodiscard]] bool is_awaited() const {
+    return subrequest != SubrequestKind::keep_warm && !techniques.applied.has(Technique::batch);
+  }
+  [[nodiscard]] bool is_live() const { return is_awaited() && subrequest == SubrequestKind::none; }
   [[nodiscard]] bool has_hosted_tools() const;  // which may have side effects
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
 
@@ -90,6 +91,7 @@ struct RequestContext {
   Api api;
 
   JsonObject body;
+  int body_edits = 0;
   std::string model;
   bool stream = false;
   bool runs_once = false;  // it may have side effects, so no retry once a target has taken it
@@ -97,6 +99,7 @@ struct RequestContext {
   routing::Ticket ticket;
   routing::RouteRequest& route_request = ticket.route_request;
   PromptSurvey survey;
+  std::vector<routing::PrefixMark> prefix;
 
   std::optional<std::string> tenant, budget, tags, spans;
   std::vector<Clause> own_clauses;
@@ -108,6 +111,7 @@ struct RequestContext {
   routing::Mask moved_from = 0;
 
   AppliedTechniques techniques;
+  TechniqueState state;
   std::unique_ptr<ResourceTracker> created;  // null where it can make nothing at a target
   SubrequestKind subrequest = SubrequestKind::none;
   std::optional<Duration> patience;  // in place of a route's timeout

@@ -10,7 +10,7 @@ net::Reservation reservation_for(SharedState& shared_state, const net::HttpHead&
 
 bool reserve_for_attempts(RequestContext& context, std::size_t attempts) {
   net::ReceivedRequest& request = context.request;
-  const std::size_t copies = context.route->prefill ? 2 * attempts : attempts;
+  const std::size_t copies = context.route->has_side_requests ? 2 * attempts : attempts;
   const std::size_t bytes = net::bytes_to_reserve(request.head, request.body.size()) +
                             ((copies - 1) * request.body.size()) +
                             (context.body.members.capacity() * sizeof(JsonMember));

@@ -6,8 +6,9 @@
 
 #include "base/hash.h"
 #include "gateway/proxy/outcomes.h"
-#include "gateway/proxy/savings.h"
 #include "gateway/proxy/responses.h"
+#include "gateway/proxy/route_technique.h"
+#include "gateway/proxy/savings.h"
 #include "llm/client/redaction.h"
 
 namespace tokenpace::gateway {
@@ -82,17 +83,14 @@ void tell_owner(const RequestOutcome& outcome, const Record& record) {
 }
 
 void add_techniques(Record& record, telemetry::RequestEvent& event, const RequestOutcome& outcome) {
+  if (const Route* route = outcome.context.route) {
+    for (const auto& technique : route->settings.techniques) technique->on_end(outcome, record);
+  }
   const AppliedTechniques& techniques = outcome.context.techniques;
   if (std::string applied = applied_in(outcome); !applied.empty())
     record.applied = std::move(applied);
   if (techniques.cache != "off") record.response_cache = techniques.cache;
-  record.complexity = techniques.complexity;
-  if (techniques.prefix_break && outcome.answering != nullptr) {
-    record.prefix_break = techniques.prefix_break->text();
-    event.lost_prefix_tokens = techniques.prefix_break->lost_tokens;
-  }
-  if (outcome.answering != nullptr && outcome.answering->split)
-    record.prefill_target = outcome.answering->split->upstream_request().upstream().target.name;
+  event.lost_prefix_tokens = techniques.lost_prefix_tokens;
   event.effects = effects_of(outcome, record);
   for (const Effect& effect : event.effects) {
     if (effect.saved_ms) record.saved_ms = record.saved_ms.value_or(0) + *effect.saved_ms;
@@ -128,8 +126,6 @@ void append_gateway_headers(std::string& lines, const RequestOutcome& outcome, I
                        outcome.answering->upstream_request->upstream().label);
   net::append_header(lines, "x-tokenpace-cache", techniques.cache);
   net::append_header(lines, "x-tokenpace-applied", applied_in(outcome));
-  if (techniques.prefix_break)
-    net::append_header(lines, "x-tokenpace-prefix-break", techniques.prefix_break->text());
   lines += techniques.lines;
   append_timing(lines, "Server-Timing: queue", outcome.queued);
   if (outcome.answering != nullptr) {

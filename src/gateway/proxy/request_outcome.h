@@ -16,6 +16,12 @@ struct RequestOutcome {
   std::span<const Attempt> attempts;
   const Attempt* answering = nullptr;  // or the last that failed; null where none was made
   Duration queued{};
+
+  // The attempt on which a technique may have saved something; null where there is none.
+  [[nodiscard]] const Attempt* served(const Record& record) const {
+    return record.status == Status::ok && context.subrequest == SubrequestKind::none ? answering
+                                                                                     : nullptr;
+  }
 };
 
 // x-tokenpace-… and Server-Timing.

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "gateway/ownership/path_policy.h"
 #include "gateway/proxy/request_context.h"
-#include "gateway/techniques/batch/input.h"
+#include "net/form.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -90,7 +90,7 @@ void ResourceCheck::check_head(const net::HttpHead& head) {
 }
 
 void ResourceCheck::check_form(std::string_view content_type, std::string_view body) {
-  const auto form = batch::parse_form(content_type, body);
+  const auto form = net::parse_form(content_type, body);
   if (!form) {
     problem = Problem{400, "invalid_form", "The body is not a well-formed multipart form."};
     return;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Estimates the time and money that each technique saved, as in docs/reference/techniques.md.
+// Totals the time and money that techniques saved, as in docs/reference/techniques.md.
 
 #include <vector>
 
@@ -9,6 +9,10 @@
 namespace tokenpace::gateway {
 
 Techniques techniques_of(const RequestOutcome& outcome);
+
+// The saving on tokens that came from the target's cache.
+Effect saving_on_cached(Technique technique, double tokens, const Attempt& attempt,
+                        const Record& record);
 
 // `record` must already have its counts and its cost.
 std::vector<Effect> effects_of(const RequestOutcome& outcome, const Record& record);

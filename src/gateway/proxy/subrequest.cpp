@@ -17,7 +17,7 @@ class Subrequest final : public net::Session, net::Responder {
   Subrequest(Worker& worker, std::uint64_t number, std::unique_ptr<RequestContext> context,
              std::function<void(SubrequestReply)> done)
       : worker_(worker),
- later_(worker.loop(),
+        later_(worker.loop(),
                [this, &worker, number, done = std::move(done)] {
                  worker.release(number);
                  done(std::move(reply_));
@@ -66,7 +66,7 @@ std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> contex
                           std::function<void(SubrequestReply)> done) {
   const std::uint64_t number = worker.new_number();
   worker.detach(number,
-              std::make_unique<Subrequest>(worker, number, std::move(context), std::move(done)));
+                std::make_unique<Subrequest>(worker, number, std::move(context), std::move(done)));
   return number;
 }
 
@@ -95,16 +95,6 @@ std::unique_ptr<RequestContext> subrequest_for(Worker& worker,
   route_request.priority = subrequest == SubrequestKind::check
                                ? Priority::batch
                                : std::max(route_request.priority, Priority::standard);
-  return context;
-}
-
-std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
-                                            SubrequestKind subrequest) {
-  const std::array<BodyField, 2> whole{{{"stream", ""}, {"stream_options", ""}}};
-  auto context =
-      subrequest_for(worker, first.worker_config, *first.route, subrequest,
-                     {first.request.head, with_members(first.body, whole), worker.now()}, first.key);
-  if (context) context->route_request.preferred = first.route->cascade.strong;
   return context;
 }
 

@@ -28,14 +28,11 @@ struct SubrequestReply {
 std::uint64_t call_within(Worker& worker, std::unique_ptr<RequestContext> context,
                           std::function<void(SubrequestReply)> done);
 
-// Both give null where the route cannot take it, or there is no memory for it.
+// Null where the route cannot take it, or there is no memory for it.
 std::unique_ptr<RequestContext> subrequest_for(Worker& worker,
                                                std::shared_ptr<const WorkerConfig> worker_config,
                                                const Route& route, SubrequestKind subrequest,
                                                net::ReceivedRequest request,
                                                const Key* key = nullptr);
-// The same request again, not streamed, to the strong tier where there is one.
-std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
-                                            SubrequestKind subrequest);
 
 }  // namespace tokenpace::gateway

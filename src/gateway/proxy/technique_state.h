@@ -1,40 +1,33 @@
 #pragma once
 
-// The state that a route's techniques keep between requests.
+// Holds what techniques remember, one object of each type, so that the proxy need not know them.
 
-#include <atomic>
-#include <cstdint>
 #include <memory>
-#include <optional>
-
-#include "gateway/techniques/cache/answer_cache.h"
-#include "gateway/techniques/cache/audit.h"
-#include "gateway/techniques/cache/single_flight.h"
-#include "gateway/techniques/keep_warm/warm_list.h"
-#include "gateway/techniques/prompt_cache/prefix_breaks.h"
+#include <typeindex>
+#include <utility>
+#include <vector>
 
 namespace tokenpace::gateway {
 
-struct RouteCache {
-  RouteCache(const config::CacheSettings& settings, std::uint64_t of)
-      : identity(of),
-        answers(settings),
-        single_flight(answers.most_bytes(), answers.largest_answer()),
-        audit(settings.max_error) {}
+// A copy shares the objects. Other threads may read it only once nothing more is added.
+class TechniqueState {
+ public:
+  template <class T>
+  [[nodiscard]] T* find() const {
+    for (const auto& [type, object] : objects_) {
+      if (type == typeid(T)) return static_cast<T*>(object.get());
+    }
+    return nullptr;
+  }
 
-  const std::uint64_t identity;  // the same in every gateway whose route would answer alike
-  cache::AnswerCache answers;
-  cache::SingleFlight single_flight;
-  cache::Audit audit;
-  std::atomic<int> embedding = 0, checking = 0;  // calls under way
-  std::atomic<int> late_in_a_row = 0;            // calls of the embedder
-};
+  template <class T>
+  T& get() {
+    if (find<T>() == nullptr) objects_.emplace_back(typeid(T), std::make_shared<T>());
+    return *find<T>();
+  }
 
-// Any thread may use it. A reload keeps the parts that still apply.
-struct TechniqueState {
-  std::shared_ptr<RouteCache> cache;
-  std::shared_ptr<prompt_cache::PrefixBreaks> breaks;
-  std::shared_ptr<keep_warm::WarmList> warm;
+ private:
+  std::vector<std::pair<std::type_index, std::shared_ptr<void>>> objects_;
 };
 
 }  // namespace tokenpace::gateway

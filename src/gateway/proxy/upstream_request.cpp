@@ -198,13 +198,13 @@ void UpstreamRequest::pass(std::string_view bytes) {
   } else {
     output += bytes;
   }
-  if (cached_at_prefill && !opaque_) set_cached_tokens(output, from, *cached_at_prefill);
+  if (cached_at_side && !opaque_) set_cached_tokens(output, from, *cached_at_side);
   mask(output, from, reports_error() ? upstream_.target.secrets : upstream_.long_secrets);
 }
 
 llm::ReplyFacts UpstreamRequest::facts_to_tell() const {
   llm::ReplyFacts facts = reader_.facts();
-  if (cached_at_prefill) facts.cached_tokens = cached_at_prefill;
+  if (cached_at_side) facts.cached_tokens = cached_at_side;
   return facts;
 }
 
@@ -268,8 +268,8 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
                            .secrets = secrets.empty() ? upstream_.target.secrets : secrets})
             .retry_after;
     record.read_lag_ms.reset();
-    if (cached_at_prefill) {
-      record.cached_tokens = cached_at_prefill;
+    if (cached_at_side) {
+      record.cached_tokens = cached_at_side;
       record.cache = cache_state(record.input_tokens, record.cached_tokens);
     }
     // Audio or a picture is an answer, although it holds no token that can be timed.

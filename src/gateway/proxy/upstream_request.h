@@ -30,8 +30,8 @@ class UpstreamRequest final : net::Exchange::Listener {
   };
 
   // With no request in `outbound`, it is a placeholder for one that is sent later.
-  UpstreamRequest(Owner& owner, const RequestContext& context,
-                  const Upstream& upstream, Outbound outbound);
+  UpstreamRequest(Owner& owner, const RequestContext& context, const Upstream& upstream,
+                  Outbound outbound);
 
   void cut(llm::Cut why);  // ends it without a call to its owner
   void pause(bool paused) { exchange_->pause(paused); }
@@ -58,7 +58,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   std::string lines, output;
   std::optional<std::uint64_t> length;
 
-  std::optional<std::int64_t> cached_at_prefill;  // stands in for the target's own count
+  std::optional<std::int64_t> cached_at_side;  // stands in for the target's own count
 
   // Valid once it is done.
   Record record;

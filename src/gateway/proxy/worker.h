@@ -49,7 +49,8 @@ class Worker {
   void post(std::function<void()> task) { loop_.post(std::move(task)); }
   void follow(const std::shared_ptr<const ConfigSnapshot>& snapshot);
 
-  // Owns a session that has no client, until it is released, or cancelled as if its client had left.
+  // Owns a session that has no client, until it is released, or cancelled as if its client had
+  // left.
   std::uint64_t new_number() { return ++numbers_; }
   void detach(std::uint64_t number, std::unique_ptr<net::Session> session) {
     detached_sessions_[number] = std::move(session);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "gateway/server/gauges.h"
 #include "gateway/server/seeding.h"
+#include "gateway/techniques/batch/batch.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -31,10 +32,11 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
           .host_policy = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
           .log = log,
           .record = std::bind_front(&telemetry::Telemetry::add, &telemetry_),
-          .save_resources = [this](ResourceChanges changes) {
-            resource_store_->save(changes);
-            if (replica_) replica_->tell(std::move(changes));
-          },
+          .save_resources =
+              [this](ResourceChanges changes) {
+                resource_store_->save(changes);
+                if (replica_) replica_->tell(std::move(changes));
+              },
           .in_cluster = settings.cluster.has_value(),
           .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
@@ -44,7 +46,8 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     services_.replica = &replica_.emplace(*settings.cluster, shared_state_, *resource_store_,
                                           snapshot_, database_path_ + "-replicas");
   for (std::int64_t i = 0; i < settings.threads; ++i) {
-    threads_.push_back(std::make_unique<WorkerThread>(shared_state_, services_, share_of(settings)));
+    threads_.push_back(
+        std::make_unique<WorkerThread>(shared_state_, services_, share_of(settings)));
     threads_.back()->follow(snapshot_);
   }
   acceptor_.emplace(
@@ -63,8 +66,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
 
   status_page_.emplace(settings.telemetry, telemetry_, [this] { return gateway_status(); });
   services_.page = std::bind_front(&telemetry::StatusPage::ask, &*status_page_);
-  services_.metrics = [this](telemetry::TenantId viewer,
-                                 Services::Answer answer) {
+  services_.metrics = [this](telemetry::TenantId viewer, Services::Answer answer) {
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
                                            const telemetry::TrafficStats& traffic) {
       if (replica_) add_cluster_gauges(metrics, replica_->gateway_status());
@@ -85,7 +87,7 @@ std::shared_ptr<const ConfigSnapshot> Gateway::snapshot() {
 }
 
 void Gateway::open_batch_api(const ConfigSnapshot& snapshot) {
-  if (!snapshot.takes_batches || batch_api_) return;
+  if (!batch::takes_batches(snapshot) || batch_api_) return;
   auto runner = std::make_unique<batch::BatchRunner>(batch_store_path_, threads_.front()->worker,
                                                      [this] { return this->snapshot(); });
   batch_api_ = std::make_unique<batch::BatchApi>(batch_store_path_);
@@ -194,10 +196,11 @@ telemetry::GatewayStatus Gateway::gateway_status() {
   if (replica_) found.cluster = replica_->gateway_status();
   shared_state_.dispatcher.exclusively([&] {
     for (const auto& [name, route] : snapshot->routes) {
+      const auto cache = cache::cache_of(route);
       const auto& queued = route.policy.retry_budget->queued;
       found.routes.push_back({name, route.settings.budget,
                               std::reduce(queued.begin(), queued.end()),
-                              route.memory.cache && !route.memory.cache->audit.summary().serving});
+                              cache && !cache->audit.summary().serving});
     }
     for (const auto& upstream : snapshot->upstreams) {
       const routing::UpstreamState& state = *upstream->state;

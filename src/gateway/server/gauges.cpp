@@ -1,17 +1,19 @@
 #include "gateway/server/gauges.h"
 
+#include "gateway/techniques/cache/cache.h"
+
 namespace tokenpace::gateway {
 namespace {
 
-void set_cache_metrics(results::Metrics& metrics, const Route& route, bool used) {
-  RouteCache& cache = *route.memory.cache;
+void set_cache_metrics(results::Metrics& metrics, const Route& route, cache::RouteCache& cache,
+                       bool used) {
   const auto size = cache.answers.size();
   if (!used && size.answers == 0) return;  // another replica may have filled it
   metrics.set("tokenpace_cache_answers", "Answers in a route's cache.", {{"route", route.name}},
               static_cast<double>(size.answers));
   metrics.set("tokenpace_cache_bytes", "Their size.", {{"route", route.name}},
               static_cast<double>(size.bytes));
-  if (!route.embedder) return;
+  if (!cache.settings.embedder) return;
   const cache::Audit::Summary audit = cache.audit.summary();
   metrics.set("tokenpace_semantic_paused", "1 while too many checks of semantic hits fail.",
               {{"route", route.name}}, audit.serving ? 0 : 1);
@@ -49,7 +51,8 @@ void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats&
                 target.ejected ? 1 : 0);
   }
   for (const auto& [name, route] : snapshot.routes) {
-    if (route.memory.cache) set_cache_metrics(metrics, route, traffic.used_route(name));
+    if (const auto cache = cache::cache_of(route))
+      set_cache_metrics(metrics, route, *cache, traffic.used_route(name));
   }
   metrics.raise_to("tokenpace_passed_through_total",
                    "Requests that call no model, which leave no record.", {},

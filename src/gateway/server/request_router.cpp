@@ -7,9 +7,10 @@
 #include "base/json_writer.h"
 #include "gateway/cluster/resource_wait.h"
 #include "gateway/passthrough/passthrough_session.h"
-#include "gateway/proxy/phases.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/responses.h"
+#include "gateway/server/model_call.h"
+#include "gateway/techniques/batch/batch.h"
 #include "gateway/techniques/cascade/cascade.h"
 #include "llm/dialect/dialect.h"
 
@@ -152,8 +153,8 @@ std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedReques
              : pass_through(worker, std::move(request), key, responder);
 }
 
-std::unique_ptr<net::Session> answer(Worker& worker, const Services& services, net::ReceivedRequest& request,
-                                     net::Responder& responder) {
+std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
+                                     net::ReceivedRequest& request, net::Responder& responder) {
   const net::HttpHead& head = request.head;
   const RequestTarget address = address_of(head);
   if (is_a_read(head) && address.path == "/healthz") {
@@ -169,9 +170,11 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services, n
   if (request.memory.empty()) request.memory = memory.another();
   responder.count_unsent_in(std::move(memory));
   if (endpoint_of(head) != Endpoint::other)
-    return once_ids_are_known(worker, services.replica, request, client.key, responder, send_to_target);
+    return once_ids_are_known(worker, services.replica, request, client.key, responder,
+                              send_to_target);
   if (is_for_the_page(head))
-    return std::make_unique<StatusPageSession>(worker, services, responder, address.path, client.key);
+    return std::make_unique<StatusPageSession>(worker, services, responder, address.path,
+                                               client.key);
   if (auto models = is_a_read(head) ? models_for(address, *worker.worker_config()->snapshot,
                                                  worker.shared_state().epoch.wall)
                                     : std::nullopt) {
@@ -179,45 +182,47 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services, n
     return nullptr;
   }
   const ConfigSnapshot& snapshot = *worker.worker_config()->snapshot;
-  if (snapshot.cascades && is_a_read(head) && address.rest.starts_with(cascade::refinements_path))
+  if (is_a_read(head) && cascade::asks_for_refinement(head, snapshot))
     return cascade::fetch_refinement(worker, head, client.key, responder);
-  if (snapshot.takes_batches && batch::is_batch_api_call(request) &&
+  if (batch::takes_batches(snapshot) && batch::is_batch_api_call(request) &&
       !lists_anthropic_files(head, snapshot))
     return services.batches->serve(worker, std::move(request), client.key, responder);
-  return once_ids_are_known(worker, services.replica, request, client.key, responder, send_to_target);
+  return once_ids_are_known(worker, services.replica, request, client.key, responder,
+                            send_to_target);
 }
 
 }  // namespace
 
 net::Server::Service service_of(Worker& worker, const Services& services) {
-  return {
-      .answer = [&worker, &services](net::ReceivedRequest& request,
-                          net::Responder& responder) { return answer(worker, services, request, responder); },
-      .screen = [&worker](const net::HttpHead& head) -> std::optional<net::Response> {
-        if (is_a_read(head)
-                ? head.content_length.value_or(0) == 0 &&
-                      find_header(head.headers, "transfer-encoding").empty()
-                : head.content_length.value_or(read_before_the_guard) < read_before_the_guard)
-          return std::nullopt;
-        const Authentication client = admit(head, worker);
-        return client.problem ? std::optional(refusal_of(head, *client.problem)) : std::nullopt;
-      },
-      .refuse =
-          [&worker](const net::HttpHead& head, int status, const std::string& reason) {
-            ++worker.shared_state().turned_away;
-            return response_for(api_of(head),
-                                {status, status == 413 ? "request_too_large" : "refused",
-                                 "The gateway refused it: " + reason + "."});
+  return {.answer =
+              [&worker, &services](net::ReceivedRequest& request, net::Responder& responder) {
+                return answer(worker, services, request, responder);
+              },
+          .screen = [&worker](const net::HttpHead& head) -> std::optional<net::Response> {
+            if (is_a_read(head)
+                    ? head.content_length.value_or(0) == 0 &&
+                          find_header(head.headers, "transfer-encoding").empty()
+                    : head.content_length.value_or(read_before_the_guard) < read_before_the_guard)
+              return std::nullopt;
+            const Authentication client = admit(head, worker);
+            return client.problem ? std::optional(refusal_of(head, *client.problem)) : std::nullopt;
           },
-      .reservation_for =
-          [&worker](const net::HttpHead& head) {
-            const Authentication client =
-                identify(head, *worker.worker_config()->snapshot, worker.shared_state().host_policy,
-                         is_for_the_page(head));
-            // Whoever has no valid key counts as one tenant.
-            return client.problem ? net::Reservation(&worker.shared_state().memory, 0)
-                                  : reservation_for(worker.shared_state(), head, client.key);
-          }};
+          .refuse =
+              [&worker](const net::HttpHead& head, int status, const std::string& reason) {
+                ++worker.shared_state().turned_away;
+                return response_for(api_of(head),
+                                    {status, status == 413 ? "request_too_large" : "refused",
+                                     "The gateway refused it: " + reason + "."});
+              },
+          .reservation_for =
+              [&worker](const net::HttpHead& head) {
+                const Authentication client =
+                    identify(head, *worker.worker_config()->snapshot,
+                             worker.shared_state().host_policy, is_for_the_page(head));
+                // Whoever has no valid key counts as one tenant.
+                return client.problem ? net::Reservation(&worker.shared_state().memory, 0)
+                                      : reservation_for(worker.shared_state(), head, client.key);
+              }};
 }
 
 }  // namespace tokenpace::gateway

@@ -175,4 +175,13 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
   return quota;
 }
 
+std::string text_of(Api api, std::string_view reply, bool stream) {
+  if (contains_any(reply, {"\"tool_use\"", "\"arguments\""})) return {};
+  ReplyReader reader({.api = api, .stream = stream, .keep_text = true, .with_quota = false});
+  reader.read_head(200, {{"Content-Type", stream ? "text/event-stream" : "application/json"}});
+  reader.read_body(reply, Arrival::exactly(now()));
+  reader.read_end();
+  return reader.text();
+}
+
 }  // namespace tokenpace::llm

@@ -96,4 +96,7 @@ class ReplyReader {
   TokenClock clock_;
 };
 
+// The text of a complete reply. Empty where it has none, or also calls a tool.
+std::string text_of(Api api, std::string_view reply, bool stream);
+
 }  // namespace tokenpace::llm

@@ -8,6 +8,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "gateway/techniques/batch/input.h"
+#include "net/form.h"
 
 namespace tokenpace::gateway::batch {
 namespace {
@@ -56,10 +57,10 @@ Reply page_of(std::span<const Item> items, std::int64_t limit) {
 }
 
 Reply upload(BatchStore& batch_store, const Call& call) {
-  auto form = *parse_form(call.content_type, call.body);
+  auto form = *net::parse_form(call.content_type, call.body);
   if (!form.contains("file"))
     return refusal(400, "missing_file", "The form has no part named file.");
-  const FormPart& part = form["file"];
+  const net::FormPart& part = form["file"];
   if (std::cmp_greater(std::ranges::count(part.content, '\n'), most_lines))
     return refusal(400, "too_many_requests",
                    fmt::format("A batch takes at most {} requests.", InputCheck::most_requests));
@@ -167,7 +168,7 @@ bool is_ours(const Call& call) {
   if (call.method != "POST") return false;
   if (call.path == "/batches")
     return scan_object(call.body)["input_file_id"].escaped().starts_with(file_prefix);
-  auto form = call.path == "/files" ? parse_form(call.content_type, call.body) : std::nullopt;
+  auto form = call.path == "/files" ? net::parse_form(call.content_type, call.body) : std::nullopt;
   return form && (*form)["purpose"].content == "batch";
 }
 

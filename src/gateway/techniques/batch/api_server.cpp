@@ -7,6 +7,7 @@
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/techniques/batch/api.h"
+#include "gateway/techniques/batch/batch.h"
 
 namespace tokenpace::gateway::batch {
 namespace {
@@ -31,12 +32,13 @@ struct BatchApiRequest {
   void answer(BatchStore& batch_store) {
     Call call = call_of(request);
     call.owner = owner;
-    reply = batch::answer(
-        batch_store, call, [&](const std::string& model) -> std::optional<BatchRoute> {
-          const Route* route = snapshot->route_for(model);
-          if (route == nullptr || !route->settings.techniques.batch) return std::nullopt;
-          return BatchRoute{route->name, route->settings.techniques.batch->via_provider};
-        });
+    reply = batch::answer(batch_store, call,
+                          [&](const std::string& model) -> std::optional<BatchRoute> {
+                            const Route* route = snapshot->route_for(model);
+                            const auto* lane = technique_of<BatchLane>(route);
+                            if (lane == nullptr) return std::nullopt;
+                            return BatchRoute{route->name, lane->via_provider};
+                          });
     std::string().swap(request.body);
     request.memory.resize(0);
   }

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,15 +14,6 @@
 #include "gateway/techniques/batch/job.h"
 
 namespace tokenpace::gateway::batch {
-
-struct FormPart {
-  std::string file_name;
-  std::string_view content;
-};
-
-// multipart/form-data, by name. Nothing where it is malformed.
-std::optional<std::map<std::string, FormPart>> parse_form(std::string_view content_type,
-                                                          std::string_view body);
 
 std::vector<std::string_view> lines_of(std::string_view text);  // joined, they are exactly `text`
 std::string_view request_in(std::string_view line);             // empty for a blank one

@@ -10,7 +10,7 @@
 #include <future>
 
 #include "base/error.h"
-#include "gateway/proxy/phases.h"
+#include "gateway/techniques/batch/batch.h"
 #include "gateway/techniques/batch/line_request.h"
 
 namespace tokenpace::gateway::batch {
@@ -209,22 +209,23 @@ bool BatchRunner::send(const Job& job, const Line& line) {
     // If a reload has removed its route, the job waits.
     const auto& routes = worker_.worker_config()->snapshot->routes;
     const auto route = routes.find(job.route);
-    if (route == routes.end() || !route->second.settings.techniques.batch) return false;
+    const auto* lane = route != routes.end() ? technique_of<BatchLane>(&route->second) : nullptr;
+    if (lane == nullptr) return false;
     auto made = context_of(worker_.shared_state(), worker_.worker_config(), job, line);
     if (const auto* problem = std::get_if<Problem>(&made)) {
       come_back({problem->status, translate::error_body(Api::openai_chat, *problem)});
       return true;
     }
     auto& context = std::get<std::unique_ptr<RequestContext>>(made);
-    context->route_request.preferred = worker_.shared_state().dispatcher.spare(
-        context->route_request, route->second.settings.techniques.batch->concurrency);
+    context->route_request.preferred =
+        worker_.shared_state().dispatcher.spare(context->route_request, lane->concurrency);
     context->route_request.allowed = context->route_request.preferred;
     if (context->route_request.allowed == 0) return false;
     if (const auto refusal = worker_.shared_state().dispatcher.enter_if_spare(context->ticket)) {
       tenants_.at(job.owner).not_before = now() + std::min<Duration>(refusal->retry_after, 1s);
       return false;
     }
-    shape(worker_, *context);
+    run_request_hooks(worker_, *context);
     call_within(worker_, std::move(context), come_back);
     return true;
   };

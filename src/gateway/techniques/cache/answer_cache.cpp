@@ -12,7 +12,7 @@ constexpr double allowance_each = 0.022;
 
 }  // namespace
 
-AnswerCache::AnswerCache(const config::CacheSettings& settings)
+AnswerCache::AnswerCache(const Settings& settings)
     : settings_(settings), most_bytes_(static_cast<std::size_t>(settings.max_mb) * 1'000'000) {}
 
 bool AnswerCache::is_stale(const Entry& entry, Instant at) const {
@@ -86,18 +86,19 @@ AnswerCache::Neighbours AnswerCache::neighbours_of(const Vector& wanted, const P
 // got it too.
 std::size_t AnswerCache::agreeing(const Neighbours& near, const Partition& partition) {
   constexpr std::size_t samples = 8;
-  const AnswerFingerprint& fingerprint = near.front().second->meaning->fingerprint;
+  const prompt::AnswerFingerprint& fingerprint = near.front().second->meaning->fingerprint;
   std::size_t anywhere = 0;
   for (std::size_t i = 0; i < samples; ++i)
-    anywhere +=
-        agree(fingerprint,
-              partition.entries[i * partition.entries.size() / samples]->meaning->fingerprint)
-            ? 1
-            : 0;
+    anywhere += prompt::agree(
+                    fingerprint,
+                    partition.entries[i * partition.entries.size() / samples]->meaning->fingerprint)
+                    ? 1
+                    : 0;
   if (anywhere > samples / 2) return 1;
   return std::ranges::find_if(near,
                               [&](const auto& each) {
-                                return !agree(fingerprint, each.second->meaning->fingerprint);
+                                return !prompt::agree(fingerprint,
+                                                      each.second->meaning->fingerprint);
                               }) -
          near.begin();
 }

@@ -12,8 +12,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "config/technique_settings.h"
 #include "gateway/prompt/answer_fingerprint.h"
+#include "gateway/techniques/cache/settings.h"
 #include "gateway/techniques/cache/vectors.h"
 #include "gateway/techniques/cache/vetoes.h"
 
@@ -34,13 +34,13 @@ struct Meaning {
   std::string partition;  // all that must be exactly the same
   std::string question;
   Vector vector;
-  AnswerFingerprint fingerprint;  // of the answer
+  prompt::AnswerFingerprint fingerprint;  // of the answer
 };
 
 // Evicts the least recently used. Any thread may call it.
 class AnswerCache {
  public:
-  explicit AnswerCache(const config::CacheSettings& settings);
+  explicit AnswerCache(const Settings& settings);
 
   [[nodiscard]] std::size_t most_bytes() const { return most_bytes_; }
   [[nodiscard]] std::size_t largest_answer() const { return most_bytes_ / 8; }
@@ -89,7 +89,7 @@ class AnswerCache {
   void weigh(Entry& entry);
   void trim(Instant at);
 
-  config::CacheSettings settings_;
+  Settings settings_;
   std::size_t most_bytes_;
   std::mutex mutex_;
   std::list<Entry> entries_;  // the latest used first

@@ -18,7 +18,7 @@ CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
                      net::Responder& client, std::shared_ptr<PendingCacheEntry> pending_entry,
                      std::shared_ptr<SingleFlight::Flight> flight)
     : worker_(worker),
-      cache_(context->route->memory.cache),
+      cache_(cache_of(*context->route)),
       client_(&client),
       pending_entry_(std::move(pending_entry)),
       flight_(std::move(flight)),
@@ -32,9 +32,7 @@ CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
   proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
 }
 
-CacheFill::~CacheFill() {
-  land(Stage::broken_off);
-}
+CacheFill::~CacheFill() { land(Stage::broken_off); }
 
 void CacheFill::on_drained() {
   if (concluded_) return;
@@ -104,8 +102,7 @@ std::size_t CacheFill::unsent_bytes() const {
   const std::size_t own = client_ != nullptr ? client_->unsent_bytes() : 0;
   if (!flight_) return own;
   if (keeps_) return 0;
-  const bool ahead = cache_->single_flight.is_ahead(
-      *flight_, inbox_.sender());
+  const bool ahead = cache_->single_flight.is_ahead(*flight_, inbox_.sender());
   return ahead ? SingleFlight::window_bytes : own;
 }
 

@@ -1,8 +1,6 @@
 #include "gateway/techniques/cache/lookup.h"
 
-#include "gateway/cluster/replica.h"
 #include "gateway/proxy/outcomes.h"
-#include "gateway/proxy/phases.h"
 #include "gateway/techniques/cache/fill.h"
 #include "gateway/techniques/cache/replay.h"
 #include "gateway/techniques/cascade/cascade.h"
@@ -18,10 +16,10 @@ class CacheLookup final : public net::Session {
       : worker_(worker),
         responder_(responder),
         context_(std::move(context)),
-        cache_(context_->route->memory.cache),
+        cache_(cache_of(*context_->route)),
         use_(cache_use_of(*context_)),
         inbox_(worker),
- fetched_(worker) {
+        fetched_(worker) {
     context_->techniques.cache = use_.reads ? "miss" : "bypass";
     if (const auto refusal = worker.shared_state().dispatcher.enter(context_->ticket)) {
       context_->techniques.cache = "bypass";
@@ -90,14 +88,14 @@ class CacheLookup final : public net::Session {
   }
 
   void ask_the_others() {
-    Replica* replica = worker_.shared_state().replica;
-    const auto patience = replica != nullptr && use_.reads ? replica->patience() : std::nullopt;
+    Peers* peers = cache_->peers;
+    const auto patience = peers != nullptr && use_.reads ? peers->patience() : std::nullopt;
     if (!patience) {
       ask_by_meaning();
       return;
     }
     fetched_.await([this] { after_fetching(); });
-    replica->fetch(cache_, key_, fetched_.sender());
+    peers->fetch(cache_, key_, fetched_.sender());
     timer_.emplace(worker_.loop(), [this] { after_fetching(); });
     timer_->set(now() + *patience);
   }
@@ -114,7 +112,7 @@ class CacheLookup final : public net::Session {
       return;
     }
     timer_.emplace(worker_.loop(), [this] { after_embedding(); });
-    timer_->set(now() + context_->route->settings.techniques.cache->deadline);
+    timer_->set(now() + cache_->settings.deadline);
   }
 
   void after_embedding() {
@@ -135,8 +133,7 @@ class CacheLookup final : public net::Session {
                                static_cast<char>(context_->wants_usage()) +
                                static_cast<char>(context_->route_request.priority) +
                                (may_follow ? "" : std::to_string(fresh_seed()));
-    auto participant = cache_->single_flight.join(
-        flight, inbox_.sender());
+    auto participant = cache_->single_flight.join(flight, inbox_.sender());
     if (participant.follower == 0) {
       send_on(std::move(participant.flight));
       return;
@@ -146,12 +143,15 @@ class CacheLookup final : public net::Session {
   }
 
   void send_on(std::shared_ptr<SingleFlight::Flight> flight = nullptr) {
-    shape(worker_, *context_);
-    if (cascade::will_cascade(worker_, *context_)) {
+    run_request_hooks(worker_, *context_);
+    if (cascade::will_cascade(*context_)) {
       // Only the strong model's answer is worth caching, and each client gets its own refinement
       // id.
       if (flight) cache_->single_flight.end(*flight, Stage::broken_off);
-      next_ = cascade::cascade(worker_, std::move(context_), responder_, pending_entry_);
+      next_ = cascade::cascade(worker_, std::move(context_), responder_,
+                               [entry = pending_entry_](const SubrequestReply& reply) {
+                                 if (entry) entry->keep(reply);
+                               });
     } else if (flight) {
       fill_ = std::make_unique<CacheFill>(worker_, std::move(context_), responder_, pending_entry_,
                                           std::move(flight));

@@ -12,12 +12,6 @@ namespace {
 
 const char* type_of(bool stream) { return stream ? "text/event-stream" : "application/json"; }
 
-void read_whole(llm::ReplyReader& reader, std::string_view reply, bool stream) {
-  reader.read_head(200, {{"Content-Type", type_of(stream)}});
-  reader.read_body(reply, Arrival::exactly(now()));
-  reader.read_end();
-}
-
 std::optional<std::string> as_whole(Api api, std::string_view stream) {
   sse::Decoder decoder(stream.size());
   std::vector<std::string> events;
@@ -116,13 +110,6 @@ std::optional<std::string> converted_body(const Answer& answer, const RequestCon
   if (!context.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
   return context.api == Api::anthropic ? message_as_stream(reply)
                                        : chat_as_stream(reply, context.wants_usage());
-}
-
-std::string text_of(Api api, std::string_view reply, bool stream) {
-  if (contains_any(reply, {"\"tool_use\"", "\"arguments\""})) return {};
-  llm::ReplyReader reader({.api = api, .stream = stream, .keep_text = true, .with_quota = false});
-  read_whole(reader, reply, stream);
-  return reader.text();
 }
 
 }  // namespace tokenpace::gateway::cache

@@ -38,7 +38,4 @@ bool has_the_form(const Answer& answer, const RequestContext& context);
 // The answer as a stream or whole, as the request asks. Nothing where something would be lost.
 std::optional<std::string> converted_body(const Answer& answer, const RequestContext& context);
 
-// Empty where it has none, or also calls a tool.
-std::string text_of(Api api, std::string_view reply, bool stream);
-
 }  // namespace tokenpace::gateway::cache

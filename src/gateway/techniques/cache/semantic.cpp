@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/json_writer.h"
-#include "gateway/cluster/replica.h"
-#include "gateway/proxy/phases.h"
-#include "gateway/techniques/cache/replay.h"
+#include "gateway/techniques/cascade/cascade.h"
+#include "llm/client/reply_reader.h"
 
 namespace tokenpace::gateway::cache {
 namespace {
@@ -32,7 +31,8 @@ PendingCacheEntry::PendingCacheEntry(Worker& worker, const RequestContext& conte
     : worker_(worker),
       worker_config_(context.worker_config),
       route_(*context.route),
-      cache_(*context.route->memory.cache),
+      embedder_(technique_of<Caching>(context.route)->embedder),
+      cache_(*cache_of(*context.route)),
       client_key_(context.key),
       tenant_(context.tenant),
       api_(context.api),
@@ -40,7 +40,7 @@ PendingCacheEntry::PendingCacheEntry(Worker& worker, const RequestContext& conte
 
 void PendingCacheEntry::call_embedder(std::string input,
                                       std::function<void(std::vector<Vector>)> done) {
-  const Route& side = *route_.embedder;
+  const Route& side = *embedder_;
   const auto& model = side.upstreams.front()->target.model;
   std::string body = fmt::format(R"({{{}"input":{}}})",
                                  model ? "\"model\":" + json_string(*model) + "," : "", input);
@@ -59,7 +59,7 @@ void PendingCacheEntry::call_embedder(std::string input,
 
 bool PendingCacheEntry::embed(const RequestContext& context, bool may_wait,
                               std::function<void()> then) {
-  if (!route_.embedder || permitted(*route_.embedder, client_key_) == 0 ||
+  if (embedder_ == nullptr || permitted(*embedder_, client_key_) == 0 ||
       cache_.embedding >= most_embedding)
     return false;
   auto question = question_of(context);
@@ -68,7 +68,7 @@ bool PendingCacheEntry::embed(const RequestContext& context, bool may_wait,
   const bool waits = may_wait && cache_.late_in_a_row < late_before_skipping &&
                      cache_.answers.has_partition(meaning_->partition);
   if (waits) then_ = std::move(then);
-  const Instant due = now() + route_.settings.techniques.cache->deadline;
+  const Instant due = now() + cache_.settings.deadline;
   call_embedder(json_string(meaning_->question), [this, due](std::vector<Vector> vectors) {
     embedded_ = vectors.size() == 1;
     cache_.late_in_a_row =
@@ -88,12 +88,10 @@ std::shared_ptr<const Answer> PendingCacheEntry::find_similar() {
 }
 
 void PendingCacheEntry::check_now_and_then(const RequestContext& context) {
-  if (cache_.checking >= most_checking ||
-      !worker_.random().chance(route_.settings.techniques.cache->check))
-    return;
-  auto again = asked_again(worker_, context, SubrequestKind::check);
+  if (cache_.checking >= most_checking || !worker_.random().chance(cache_.settings.check)) return;
+  auto again = cascade::asked_again(worker_, context, SubrequestKind::check);
   if (!again) return;
-  shape(worker_, *again);
+  run_request_hooks(worker_, *again);
   ++cache_.checking;
   call_within(worker_, std::move(again), [self = shared_from_this()](SubrequestReply reply) {
     --self->cache_.checking;
@@ -111,33 +109,32 @@ void PendingCacheEntry::keep(SubrequestReply reply) {
 }
 
 void PendingCacheEntry::keep(Answer answer) {
-  const std::string text = meaning_ ? text_of(api_, answer.body, answer.stream) : "";
+  const std::string text = meaning_ ? llm::text_of(api_, answer.body, answer.stream) : "";
   answer.body.shrink_to_fit();
   const auto kept = std::make_shared<const Answer>(std::move(answer));
   cache_.answers.put(key_, kept);
-  if (Replica* replica = worker_.shared_state().replica) replica->store(route_, key_, kept);
+  if (Peers* peers = cache_.peers) peers->store(cache_, key_, kept);
   if (similar_.answer) judge(text);
   if (text.empty()) return;
   answered_ = true;
-  meaning_->fingerprint = fingerprint_of(text);
+  meaning_->fingerprint = prompt::fingerprint_of(text);
   describe();
 }
 
 void PendingCacheEntry::describe() {
   if (!embedded_ || !answered_) return;
   cache_.answers.describe(key_, *meaning_);
-  if (Replica* replica = worker_.shared_state().replica)
-    replica->tell({cache_.identity, key_, meaning_});
+  if (Peers* peers = cache_.peers) peers->tell({cache_.identity, key_, meaning_});
 }
 
 // Two answers to one question are seldom worded alike, so their embeddings decide.
 void PendingCacheEntry::judge(const std::string& text) {
-  const std::string served = text_of(api_, similar_.answer->body, similar_.answer->stream);
-  const AnswerFingerprint one = fingerprint_of(served);
-  const AnswerFingerprint other = fingerprint_of(text);
-  if (text.empty() || agree(one, other) || one.facts != other.facts || one.is_short ||
+  const std::string served = llm::text_of(api_, similar_.answer->body, similar_.answer->stream);
+  const prompt::AnswerFingerprint one = prompt::fingerprint_of(served);
+  const prompt::AnswerFingerprint other = prompt::fingerprint_of(text);
+  if (text.empty() || prompt::agree(one, other) || one.facts != other.facts || one.is_short ||
       other.is_short) {
-    conclude(text.empty() || !agree(one, other));
+    conclude(text.empty() || !prompt::agree(one, other));
     return;
   }
   const auto start_of = [](const std::string& whole) {
@@ -153,8 +150,8 @@ void PendingCacheEntry::conclude(bool wrong) {
   const bool was_serving = cache_.audit.summary().serving;
   cache_.audit.add(wrong);
   if (wrong) cache_.answers.forget_meaning(similar_.key);
-  if (Replica* replica = worker_.shared_state().replica; replica != nullptr && wrong)
-    replica->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
+  if (Peers* peers = cache_.peers; peers != nullptr && wrong)
+    peers->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});
   const Audit::Summary summary = cache_.audit.summary();
   if (summary.serving == was_serving) return;
   using Level = telemetry::Log::Level;

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "gateway/proxy/subrequest.h"
+#include "gateway/techniques/cache/cache.h"
 #include "gateway/techniques/cache/cache_key.h"
 
 namespace tokenpace::gateway::cache {
@@ -42,6 +43,7 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
   Worker& worker_;
   std::shared_ptr<const WorkerConfig> worker_config_;
   const Route& route_;
+  const Route* embedder_;
   RouteCache& cache_;
   const Key* client_key_;
   std::optional<std::string> tenant_;

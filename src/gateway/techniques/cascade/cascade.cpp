@@ -3,17 +3,36 @@
 #include <fmt/format.h>
 
 #include "base/json_writer.h"
-#include "gateway/proxy/phases.h"
+#include "config/setting.h"
+#include "gateway/prompt/answer_fingerprint.h"
 #include "gateway/proxy/proxy_session.h"
 #include "gateway/proxy/responses.h"
-#include "gateway/techniques/cache/replay.h"
+#include "gateway/proxy/route_technique.h"
+#include "gateway/techniques/cascade/refinements.h"
+#include "gateway/techniques/complexity/complexity.h"
+#include "gateway/techniques/tiers.h"
 
 namespace tokenpace::gateway::cascade {
 namespace {
 
-constexpr Duration refinement_heartbeat = 10s;
+constexpr std::string_view refinements_path = "/refinements/";
+constexpr Duration refinement_heartbeat = 10s, longest_poll = 50s;
 
-constexpr Duration longest_poll = 50s;
+// It has no hooks: a cascade stands in front of the proxy.
+struct CascadeTiers final : RouteTechnique {
+  [[nodiscard]] std::string name() const override { return "cascade"; }
+  void prepare(const RouteDraft& draft) override { tiers.complete(draft, name()); }
+  void attach(Route& route, ConfigSnapshot& snapshot, const Route* /*earlier*/) override {
+    snapshot.technique_state.get<Refinements>();
+    route.answer_settings += fmt::format(" cascade {} {}", tiers.fast, tiers.strong);
+  }
+
+  Tiers tiers;
+};
+
+Refinements& refinements_of(const ConfigSnapshot& snapshot) {
+  return *snapshot.technique_state.find<Refinements>();
+}
 
 JsonWriter& begin_verdict(JsonWriter& json, const std::string& id, std::string_view status) {
   return json.begin_object()
@@ -27,9 +46,10 @@ class CascadeAnswers {
  public:
   CascadeAnswers(Worker& worker, const RequestContext& context)
       : worker_(worker),
+        refinements_(refinements_of(context.snapshot())),
         api_(context.api),
         id_(fmt::format("ref-{:016x}{:016x}", fresh_seed(), fresh_seed())) {
-    worker.shared_state().refinements.open(id_, context.owner());
+    refinements_.open(id_, context.owner());
   }
 
   [[nodiscard]] const std::string& id() const { return id_; }
@@ -57,12 +77,12 @@ class CascadeAnswers {
  private:
   void compare() {
     if (!fast_ || !strong_) return;
-    const std::string text = strong_->ok() ? cache::text_of(api_, strong_->body, false) : "";
+    const std::string text = strong_->ok() ? llm::text_of(api_, strong_->body, false) : "";
     if (text.empty()) {
       settle("failed", [&](JsonWriter& json) {
         json.text("error", strong_->record.error.value_or("the answer has no text"));
       });
-    } else if (cache::agree(cache::fingerprint_of(*fast_), cache::fingerprint_of(text))) {
+    } else if (prompt::agree(prompt::fingerprint_of(*fast_), prompt::fingerprint_of(text))) {
       settle("same", [&](JsonWriter& json) { json.text("target", strong_->record.target); });
     } else {
       settle("refined", [&](JsonWriter& json) {
@@ -81,11 +101,12 @@ class CascadeAnswers {
     add(begin_verdict(json, id_, status));
     json.end_object();
     if (status != "same") event_ = fmt::format("event: tokenpace.refinement\ndata: {}\n\n", out);
-    worker_.shared_state().refinements.settle(id_, std::move(out), now());
+    refinements_.settle(id_, std::move(out), now());
     if (on_settled) on_settled();
   }
 
   Worker& worker_;
+  Refinements& refinements_;
   Api api_;
   std::string id_, event_;
   std::optional<std::string> fast_;
@@ -96,7 +117,7 @@ class CascadeAnswers {
 class Cascade final : public net::Session, net::Responder {
  public:
   Cascade(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& client,
-          std::shared_ptr<cache::PendingCacheEntry> pending_entry)
+          StrongAnswer on_strong)
       : client_(client),
         pair_(std::make_shared<CascadeAnswers>(worker, *context)),
         in_band_(context->stream && context->cascade == CascadeUse::event),
@@ -107,7 +128,8 @@ class Cascade final : public net::Session, net::Responder {
         heartbeat_(worker.loop(), [this] { beat(); }),
         memory_(context->request.memory.another()) {
     auto strong = asked_again(worker, *context, SubrequestKind::refinement);
-    const routing::Mask fast = context->route_request.preferred = context->route->cascade.fast;
+    const routing::Mask fast = context->route_request.preferred =
+        technique_of<CascadeTiers>(context->route)->tiers.fast;
     context->techniques.applied.add(Technique::cascade);
     net::append_header(context->techniques.lines, "x-tokenpace-refinement", pair_->id());
     context->on_end = [this, fast](RequestContext& ended, const RequestResult& result) {
@@ -117,28 +139,27 @@ class Cascade final : public net::Session, net::Responder {
         200, {{"Content-Type", context->stream ? "text/event-stream" : "application/json"}});
     proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
     if (!strong) pair_->drop("failed");
-    if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(pending_entry));
+    if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(on_strong));
   }
   ~Cascade() override { pair_->on_settled = nullptr; }
   Cascade(const Cascade&) = delete;
   Cascade& operator=(const Cascade&) = delete;
 
  private:
-  void ask_strong(Worker& worker, std::unique_ptr<RequestContext> context,
-                  std::shared_ptr<cache::PendingCacheEntry> pending_entry) {
+  void ask_strong(Worker& worker, std::unique_ptr<RequestContext> context, StrongAnswer on_strong) {
     context->route_request.allowed &= context->route_request.preferred;
-    shape(worker, *context);
+    run_request_hooks(worker, *context);
     context->on_end = [pair = pair_](RequestContext& ended, const RequestResult& result) {
       if (pair->fast_ms && result.record.status == Status::ok)
         ended.techniques.effects.push_back(
             {Technique::cascade, false, *result.record.total_ms - *pair->fast_ms});
     };
-    pair_->strong_call = call_within(
-        worker, std::move(context),
-        [pair = pair_, pending_entry = std::move(pending_entry)](SubrequestReply reply) {
-          if (pending_entry) pending_entry->keep(reply);
-          pair->take_strong(std::move(reply));
-        });
+    pair_->strong_call =
+        call_within(worker, std::move(context),
+                    [pair = pair_, on_strong = std::move(on_strong)](SubrequestReply reply) {
+                      if (on_strong) on_strong(reply);
+                      pair->take_strong(std::move(reply));
+                    });
   }
 
   // The fast answer is the cascade's extra cost.
@@ -225,14 +246,13 @@ class RefinementPoll final : public net::Session {
  public:
   RefinementPoll(Worker& worker, const net::HttpHead& head, const Key* key,
                  net::Responder& responder)
-      : worker_(worker),
+      : refinements_(refinements_of(*worker.worker_config()->snapshot)),
         responder_(responder),
         id_(printable(address_of(head).rest.substr(refinements_path.size()), 100)),
         inbox_(worker),
         timer_(worker.loop(), [this] { say_pending(); }) {
-    const auto [known, json] = worker.shared_state().refinements.find(
-        id_, owner_of(head, key), now(), this,
-        inbox_.sender());
+    const auto [known, json] =
+        refinements_.find(id_, owner_of(head, key), now(), this, inbox_.sender());
     if (!known) {
       send(responder, response_for(api_of(head),
                                    {404, "refinement_not_found",
@@ -246,9 +266,7 @@ class RefinementPoll final : public net::Session {
       timer_.set(now() + longest_poll);
     }
   }
-  ~RefinementPoll() override {
-    worker_.shared_state().refinements.take_back(id_, this);
-  }
+  ~RefinementPoll() override { refinements_.take_back(id_, this); }
   RefinementPoll(const RefinementPoll&) = delete;
   RefinementPoll& operator=(const RefinementPoll&) = delete;
 
@@ -262,7 +280,7 @@ class RefinementPoll final : public net::Session {
     say(out);
   }
 
-  Worker& worker_;
+  Refinements& refinements_;
   net::Responder& responder_;
   std::string id_;
   Inbox inbox_;
@@ -271,22 +289,45 @@ class RefinementPoll final : public net::Session {
 
 }  // namespace
 
-bool will_cascade(Worker& worker, const RequestContext& context) {
-  const TierMasks& tiers = context.route->cascade;
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table) {
+  const auto made = std::make_shared<CascadeTiers>();
+  for (const config::Setting& tier : table.members({"fast", "strong"})) made->tiers.read(tier);
+  return made;
+}
+
+bool will_cascade(const RequestContext& context) {
+  const auto* technique = technique_of<CascadeTiers>(context.route);
+  if (technique == nullptr) return false;
+  const Tiers& tiers = technique->tiers;
   const routing::Mask allowed = context.route_request.allowed;
   return (tiers.fast & allowed) != 0 && (tiers.strong & allowed) != 0 &&
          context.cascade != CascadeUse::off &&
          (context.endpoint == Endpoint::chat || context.endpoint == Endpoint::messages) &&
-         !context.techniques.is_simple && context.route_request.priority != Priority::batch &&
+         !complexity::found_simple(context) && context.route_request.priority != Priority::batch &&
          context.body["tools"].items().empty() && !context.body["functions"] &&
          !context.has_hosted_tools() && !(context.body["n"].count() > 1) &&
-         worker.shared_state().refinements.has_room();
+         refinements_of(context.snapshot()).has_room();
 }
 
 std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> context,
-                                      net::Responder& responder,
-                                      std::shared_ptr<cache::PendingCacheEntry> pending_entry) {
-  return std::make_unique<Cascade>(worker, std::move(context), responder, std::move(pending_entry));
+                                      net::Responder& responder, StrongAnswer on_strong) {
+  return std::make_unique<Cascade>(worker, std::move(context), responder, std::move(on_strong));
+}
+
+std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
+                                            SubrequestKind subrequest) {
+  const std::array<BodyField, 2> whole{{{"stream", ""}, {"stream_options", ""}}};
+  auto context = subrequest_for(worker, first.worker_config, *first.route, subrequest,
+                                {first.request.head, with_members(first.body, whole), worker.now()},
+                                first.key);
+  const auto* technique = technique_of<CascadeTiers>(first.route);
+  if (context && technique != nullptr) context->route_request.preferred = technique->tiers.strong;
+  return context;
+}
+
+bool asks_for_refinement(const net::HttpHead& head, const ConfigSnapshot& snapshot) {
+  return address_of(head).rest.starts_with(refinements_path) &&
+         snapshot.technique_state.find<Refinements>() != nullptr;
 }
 
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,

@@ -2,21 +2,26 @@
 
 // The cascade: the fast model answers at once, and the strong model's answer follows if it differs.
 
+#include <functional>
 #include <memory>
 
-#include "gateway/techniques/cache/semantic.h"
+#include "gateway/proxy/subrequest.h"
 
 namespace tokenpace::gateway::cascade {
 
-constexpr std::string_view refinements_path = "/refinements/";
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
-bool will_cascade(Worker& worker, const RequestContext& context);  // call it after shape()
+bool will_cascade(const RequestContext& context);  // call it after run_request_hooks()
 
-// `pending_entry`, which may be null, gets the strong model's answer.
+using StrongAnswer = std::function<void(const SubrequestReply&)>;
 std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestContext> context,
-                                      net::Responder& responder,
-                                      std::shared_ptr<cache::PendingCacheEntry> pending_entry);
+                                      net::Responder& responder, StrongAnswer on_strong = nullptr);
 
+// The same request again, not streamed, to the strong tier where there is one.
+std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
+                                            SubrequestKind subrequest);
+
+bool asks_for_refinement(const net::HttpHead& head, const ConfigSnapshot& snapshot);
 std::unique_ptr<net::Session> fetch_refinement(Worker& worker, const net::HttpHead& head,
                                                const Key* key, net::Responder& responder);
 

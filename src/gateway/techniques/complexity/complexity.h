@@ -5,6 +5,7 @@
 #include <span>
 
 #include "gateway/prompt/prompt_view.h"
+#include "gateway/proxy/request_context.h"
 #include "gateway/techniques/complexity/router.h"
 
 namespace tokenpace::gateway::complexity {
@@ -13,5 +14,9 @@ namespace tokenpace::gateway::complexity {
 // conversation is as hard as its hardest turn, so once it has gone to the strong model it stays
 // there.
 double hardness_of(std::span<const prompt::Block> blocks, const Router* router);
+
+bool found_simple(const RequestContext& context);  // once its hooks have run
+
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
 }  // namespace tokenpace::gateway::complexity

@@ -15,8 +15,7 @@ constexpr std::string_view opening = "<context>", closing = "</context>";
 // These are limited because compression runs on a worker's thread.
 constexpr std::size_t most_compressed_bytes = std::size_t{1} << 20U, most_question_bytes = 4'096;
 
-std::string shortened(std::string_view text, std::string_view question,
-                      const config::CompressSettings& settings) {
+std::string shortened(std::string_view text, std::string_view question, const Settings& settings) {
   std::string tidy = tidied(text);
   if (settings.level < 2 || tokens_in(std::ssize(tidy)) < settings.min_tokens) return tidy;
   return excerpt_of(tidy, question, settings.keep);
@@ -53,8 +52,7 @@ std::string question_in(std::span<const prompt::Block> blocks) {
 
 }  // namespace
 
-std::optional<Compressed> compress(const JsonObject& body,
-                                   const config::CompressSettings& settings) {
+std::optional<Compressed> compress(const JsonObject& body, const Settings& settings) {
   const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
   std::vector<prompt::Edit> edits;
   Compressed made;

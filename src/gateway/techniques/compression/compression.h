@@ -7,9 +7,14 @@
 #include <string>
 
 #include "base/json_span.h"
-#include "config/technique_settings.h"
+#include "config/gateway_settings.h"
 
 namespace tokenpace::gateway::compression {
+
+struct Settings {
+  std::int64_t level = 1, min_tokens = 500;
+  double keep = 0.3;
+};
 
 struct Compressed {
   std::string body;
@@ -18,7 +23,8 @@ struct Compressed {
 
 // A block's result depends only on what precedes it, so it is the same on every turn. Nothing where
 // no block got shorter.
-std::optional<Compressed> compress(const JsonObject& body,
-                                   const config::CompressSettings& settings);
+std::optional<Compressed> compress(const JsonObject& body, const Settings& settings);
+
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
 }  // namespace tokenpace::gateway::compression

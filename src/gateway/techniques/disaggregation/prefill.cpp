@@ -38,32 +38,16 @@ std::vector<BodyField> for_one_token(const RequestContext& context, const Target
 
 }  // namespace
 
-void strip_transfer_fields(RequestContext& context) {
-  std::vector<BodyField> gone;
-  for (const auto& [name, value] : context.body.members) {
-    const std::string text = name.text();
-    if (text == "kv_transfer_params" || text.starts_with("bootstrap_")) gone.push_back({text, ""});
-  }
-  if (!gone.empty()) context.replace_body(with_members(context.body, gone));
-}
-
-bool is_worth_splitting(const RequestContext& context, const routing::Lease& at_decode) {
-  const config::DisaggregateSettings& settings = *context.route->settings.techniques.disaggregate;
-  return context.generates() && (settings.at_once || context.endpoint != Endpoint::responses) &&
-         at_decode.features.tokens >= static_cast<double>(settings.min_tokens);
-}
-
 PrefillRequest::PrefillRequest(Worker& worker, const RequestContext& context,
-                               std::function<void()> on_end)
+                               const Settings& settings, const Route& route)
     : worker_(worker),
       context_(context),
-      settings_(*context.route->settings.techniques.disaggregate),
-      on_end_(std::move(on_end)),
+      settings_(settings),
+      route_(route),
       ticket_{.route_request = context.route_request} {
-  const Route& side = *context.route->prefill;
   routing::RouteRequest& route_request = ticket_.route_request;
-  route_request.route = &side.policy;
-  route_request.allowed = permitted(side, context.key);
+  route_request.route = &route.policy;
+  route_request.allowed = permitted(route, context.key);
   route_request.preferred = 0;
   route_request.kind = routing::Kind::streamed;
   route_request.clauses = {};
@@ -85,13 +69,18 @@ std::vector<BodyField> PrefillRequest::bootstrap(const Upstream& upstream) const
           {"bootstrap_room", each([] { return std::to_string(fresh_seed() >> 1U); })}};
 }
 
-bool PrefillRequest::begin(UpstreamOptions options) {
+bool PrefillRequest::begin(const UpstreamOptions& options) {
   cancel(routing::Report::Verdict::blameless);
+  ticket_.tried = 0;
+  return send(options);
+}
+
+bool PrefillRequest::send(UpstreamOptions options) {
   lease_ = worker_.shared_state().dispatcher.seize(ticket_, worker_.now());
   if (!lease_) return false;
-  const Upstream& upstream = *context_.route->prefill->upstreams[lease_->index];
+  const Upstream& upstream = *route_.upstreams[lease_->index];
   fields_.clear();
-  if (at_once()) {
+  if (settings_.at_once) {
     options.fields = fields_ = bootstrap(upstream);
   } else {
     options.fields = for_one_token(context_, upstream.target);
@@ -100,15 +89,14 @@ bool PrefillRequest::begin(UpstreamOptions options) {
   }
   Outbound outbound = outbound_for(context_, upstream, options);
   outbound.as_it_comes = true;
-  outbound.stream = outbound.stream && at_once();
+  outbound.stream = outbound.stream && settings_.at_once;
   if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
-  upstream_request_ = std::make_unique<UpstreamRequest>(
-      static_cast<UpstreamRequest::Owner&>(*this),
-      context_, upstream, std::move(outbound));
+  upstream_request_ = std::make_unique<UpstreamRequest>(static_cast<UpstreamRequest::Owner&>(*this),
+                                                        context_, upstream, std::move(outbound));
   return true;
 }
 
-bool PrefillRequest::begin_again(UpstreamOptions& options) {
+bool PrefillRequest::retry(UpstreamOptions& options) {
   const auto other = upstream_request_->status == 404
                          ? next_options(context_, upstream_request_->upstream(), options)
                          : std::nullopt;
@@ -116,7 +104,7 @@ bool PrefillRequest::begin_again(UpstreamOptions& options) {
     ticket_.tried = 0;
     options = *other;
   }
-  return (other || deserves_another_try(*upstream_request_, context_)) && begin(options);
+  return (other || deserves_another_try(*upstream_request_, context_)) && send(options);
 }
 
 void PrefillRequest::cancel(routing::Report::Verdict verdict) {
@@ -124,7 +112,6 @@ void PrefillRequest::cancel(routing::Report::Verdict verdict) {
   upstream_request_->cut({Status::cancelled, ""});
   worker_.shared_state().dispatcher.release(ticket_, *lease_, {.verdict = verdict}, worker_.now());
   lease_.reset();
-  ticket_.tried = 0;
 }
 
 // One token may well be blank.
@@ -132,10 +119,10 @@ bool PrefillRequest::succeeded() const {
   return upstream_request_->status / 100 == 2 && !upstream_request_->reports_error() &&
          (upstream_request_->record.status == Status::ok ||
           upstream_request_->record.status == Status::empty ||
-          (at_once() && upstream_request_->record.status == Status::truncated));
+          (settings_.at_once && upstream_request_->record.status == Status::truncated));
 }
 
-UpstreamOptions PrefillRequest::for_decode(UpstreamOptions options) const {
+UpstreamOptions PrefillRequest::for_attempt(UpstreamOptions options) const {
   options.fields = fields_;
   options.request_id = request_id_;
   return options;
@@ -156,12 +143,12 @@ void PrefillRequest::on_done(UpstreamRequest& upstream_request) {
     report.pace = {};
     dispatcher.answered(ticket_, *lease_, worker_.now());
     const JsonSpan where =
-        at_once() ? JsonSpan() : scan_object(upstream_request.output)["kv_transfer_params"];
+        settings_.at_once ? JsonSpan() : scan_object(upstream_request.output)["kv_transfer_params"];
     if (where) fields_ = {{"kv_transfer_params", std::string(where.raw())}};
   }
   dispatcher.release(ticket_, *lease_, report, worker_.now());
   lease_.reset();
-  on_end_();
+  on_end();
 }
 
 }  // namespace tokenpace::gateway::disaggregation

@@ -2,54 +2,60 @@
 
 // Runs the prefill on one target and the decode on another, with vLLM's protocol or SGLang's.
 
-#include <functional>
 #include <memory>
 #include <optional>
 
-#include "gateway/proxy/upstream_request.h"
+#include "gateway/proxy/side_request.h"
 #include "gateway/proxy/worker.h"
 
 namespace tokenpace::gateway::disaggregation {
 
-// A client must not be able to direct a transfer of other clients' KV caches.
-void strip_transfer_fields(RequestContext& context);
-
-bool is_worth_splitting(const RequestContext& context, const routing::Lease& at_decode);
+struct Settings {
+  bool at_once = false;  // SGLang's way; vLLM's is in sequence
+  std::vector<std::string> prefill;
+  std::int64_t min_tokens = 0, bootstrap_port = 8998;
+};
 
 // The prefill side of one attempt.
-class PrefillRequest final : UpstreamRequest::Owner {
+class PrefillRequest final : public SideRequest, UpstreamRequest::Owner {
  public:
-  // `on_end` is called when a prefill succeeds or fails, but not when it is cancelled.
-  PrefillRequest(Worker& worker, const RequestContext& context, std::function<void()> on_end);
+  PrefillRequest(Worker& worker, const RequestContext& context, const Settings& settings,
+                 const Route& route);
   ~PrefillRequest() override;
   PrefillRequest(const PrefillRequest&) = delete;
   PrefillRequest& operator=(const PrefillRequest&) = delete;
 
-  bool begin(UpstreamOptions options);         // false where no prefill target is left to try
-  bool begin_again(UpstreamOptions& options);  // after a failure; false where that would not help
-  void cancel(routing::Report::Verdict verdict);
+  bool begin(const UpstreamOptions& options) override;
+  bool retry(UpstreamOptions& options) override;
+  void cancel(routing::Report::Verdict verdict) override;
 
-  [[nodiscard]] bool running() const { return lease_.has_value(); }
-  [[nodiscard]] bool succeeded() const;
-  [[nodiscard]] bool at_once() const { return settings_.at_once; }
-  [[nodiscard]] bool holds_decode() const { return running() && !at_once(); }
-  [[nodiscard]] UpstreamOptions for_decode(UpstreamOptions options) const;
-  [[nodiscard]] const UpstreamRequest& upstream_request() const { return *upstream_request_; }
+  [[nodiscard]] Technique technique() const override { return Technique::disaggregation; }
+  [[nodiscard]] std::string_view purpose() const override { return "prefill"; }
+  [[nodiscard]] bool comes_first() const override { return !settings_.at_once; }
+  [[nodiscard]] bool running() const override { return lease_.has_value(); }
+  [[nodiscard]] bool succeeded() const override;
+  [[nodiscard]] UpstreamOptions for_attempt(UpstreamOptions options) const override;
+  [[nodiscard]] const UpstreamRequest& upstream_request() const override {
+    return *upstream_request_;
+  }
 
  private:
+  bool send(UpstreamOptions options);
   void on_progress(UpstreamRequest& upstream_request) override;
   void on_done(UpstreamRequest& upstream_request) override;
   [[nodiscard]] std::vector<BodyField> bootstrap(const Upstream& upstream) const;
 
   Worker& worker_;
   const RequestContext& context_;
-  const config::DisaggregateSettings& settings_;
-  std::function<void()> on_end_;
+  const Settings& settings_;
+  const Route& route_;  // of the prefill targets
   routing::Ticket ticket_;
   std::optional<routing::Lease> lease_;
   std::unique_ptr<UpstreamRequest> upstream_request_;
   std::vector<BodyField> fields_;  // for the decode side
   std::string request_id_;
 };
+
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
 }  // namespace tokenpace::gateway::disaggregation

@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "base/json_writer.h"
+#include "config/setting.h"
 #include "gateway/proxy/outbound.h"
-#include "gateway/proxy/phases.h"
 #include "gateway/proxy/subrequest.h"
 
 namespace tokenpace::gateway::keep_warm {
@@ -52,17 +52,67 @@ WarmList::Ping ping_for(const RequestContext& context, const Upstream& upstream)
   return ping;
 }
 
+// The end of a prompt's tools and instructions.
+struct Opening : routing::PrefixMark {};
+
 }  // namespace
 
-void note_opening(const RequestContext& context, const Upstream& upstream) {
-  const routing::PrefixMark& opening = *context.techniques.opening;
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table) {
+  const auto made = std::make_shared<KeepWarm>();
+  Settings& read = made->settings;
+  for (const config::Setting& setting :
+       table.members({"every", "connections", "models", "prefixes", "max_daily_cost"})) {
+    const std::string& name = setting.name;
+    if (name == "every") read.every = setting.time();
+    if (name == "connections") read.connections = setting.count_between(1, 1'000);
+    if (name == "models") read.models = setting.flag();
+    if (name == "prefixes") read.prefixes = setting.count_between(0, 32);
+    if (name == "max_daily_cost") read.max_daily_cost = setting.amount();
+  }
+  return made;
+}
+
+void KeepWarm::prepare(const RouteDraft& draft) {
+  draft.require_own_keys(name());
+  for (const std::string& each : draft.settings.targets) {
+    const Target& own = draft.target(each);
+    if (own.hosted && !own.price && (settings.models || settings.prefixes > 0))
+      throw draft.error(
+          fmt::format("{} has no price, so keep_warm could not hold its max_daily_cost.", each),
+          "Give it a price, or keep only connections warm with models = false and prefixes = 0.");
+  }
+}
+
+void KeepWarm::attach(Route& route, ConfigSnapshot& snapshot, const Route* earlier) {
+  const auto* before = technique_of<KeepWarm>(earlier);
+  list = before != nullptr ? before->list : std::make_shared<WarmList>();
+  route.follows_prefixes = true;
+  for (const Upstream* upstream : route.upstreams) {
+    std::size_t& wanted = snapshot.upstreams[upstream->index]->warm_connections;
+    wanted = std::max(wanted, static_cast<std::size_t>(settings.connections));
+  }
+}
+
+void KeepWarm::on_request(Worker& /*worker*/, RequestContext& context, ParsedPrompt& prompt) const {
+  constexpr double fewest_tokens = 256;
+  const prompt::PrefixChain* chain = prompt.prefixes();
+  if (chain == nullptr || !context.is_live() || context.has_hosted_tools()) return;
+  for (std::size_t i = 0; i < chain->marks.size(); ++i) {
+    if (chain->ends[i] == nullptr) continue;
+    if (chain->ends[i]->role != Role::system) break;
+    if (chain->marks[i].tokens >= fewest_tokens) context.state.get<Opening>() = {chain->marks[i]};
+  }
+}
+
+void KeepWarm::on_attempt(Worker& worker, const RequestContext& context, const Upstream& upstream,
+                          Attempt& /*attempt*/) const {
   // No model takes more, and its ping would be held outside the memory budget.
   constexpr double most_tokens = 1e6;
-  if (opening.tokens > most_tokens) return;
-  context.route->memory.warm->note(
-      hash_of(upstream.identity, opening.hash), opening.tokens,
-      static_cast<std::size_t>(context.route->settings.techniques.keep_warm->prefixes), now(),
-      [&] { return ping_for(context, upstream); });
+  const Opening* opening = context.state.find<Opening>();
+  if (opening == nullptr || opening->tokens > most_tokens) return;
+  list->note(hash_of(upstream.identity, opening->hash), opening->tokens,
+             static_cast<std::size_t>(settings.prefixes), worker.now(),
+             [&] { return ping_for(context, upstream); });
 }
 
 Warmer::Warmer(Worker& worker) : worker_(worker), timer_(worker.loop(), [this] { follow(); }) {
@@ -73,28 +123,29 @@ void Warmer::follow() {
   const Instant at = now();
   std::optional<Duration> tick;
   for (const auto& [name, route] : worker_.worker_config()->snapshot->routes) {
-    const auto& settings = route.settings.techniques.keep_warm;
-    if (!settings) continue;
-    send_due_pings(route, at);
-    tick = std::clamp<Duration>(settings->every / 20, 10ms, tick.value_or(10s));
+    const auto* keep_warm = technique_of<KeepWarm>(&route);
+    if (keep_warm == nullptr) continue;
+    send_due_pings(route, *keep_warm, at);
+    tick = std::clamp<Duration>(keep_warm->settings.every / 20, 10ms, tick.value_or(10s));
   }
   if (tick) timer_.set(at + *tick);
 }
 
-void Warmer::send_due_pings(const Route& route, Instant at) {
-  const config::KeepWarmSettings& settings = *route.settings.techniques.keep_warm;
-  for (WarmList::Ping& ping : route.memory.warm->take_due(settings.every, at))
-    send(route, std::move(ping), at);
+void Warmer::send_due_pings(const Route& route, const KeepWarm& keep_warm, Instant at) {
+  const Settings& settings = keep_warm.settings;
+  for (WarmList::Ping& ping : keep_warm.list->take_due(settings.every, at))
+    send(route, keep_warm, std::move(ping), at);
   if (!settings.models) return;
-  for (const Upstream* upstream : route.upstreams) wake_model(route, *upstream, at);
+  for (const Upstream* upstream : route.upstreams) wake_model(route, keep_warm, *upstream, at);
 }
 
-void Warmer::wake_model(const Route& route, const Upstream& upstream, Instant at) {
+void Warmer::wake_model(const Route& route, const KeepWarm& keep_warm, const Upstream& upstream,
+                        Instant at) {
   bool idle = false;
   worker_.shared_state().dispatcher.exclusively([&] {
     const routing::UpstreamState& state = *upstream.state;
     idle = state.in_flight == 0 && at >= state.cooling_until &&
-           at - state.used_at.value_or(began_) >= route.settings.techniques.keep_warm->every;
+           at - state.used_at.value_or(began_) >= keep_warm.settings.every;
   });
   if (!idle) return;
   WarmList::Ping ping{.head = {.method = "POST", .target = "/v1/chat/completions"},
@@ -106,10 +157,10 @@ void Warmer::wake_model(const Route& route, const Upstream& upstream, Instant at
   json.field(cap_field(Api::openai_chat, upstream.target),
              smallest_cap(upstream.target, Api::openai_chat))
       .end_object();
-  send(route, std::move(ping), at);
+  send(route, keep_warm, std::move(ping), at);
 }
 
-void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
+void Warmer::send(const Route& route, const KeepWarm& keep_warm, WarmList::Ping ping, Instant at) {
   const auto place = std::ranges::find(route.upstreams, ping.target,
                                        [](const Upstream* each) { return each->target.name; });
   if (place == route.upstreams.end()) return;
@@ -126,8 +177,8 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
       routing::bit(static_cast<std::size_t>(place - route.upstreams.begin()));
   context->route_request.tenant = ping.tenant;
   if (context->route_request.allowed == 0) return;
-  const std::shared_ptr<WarmList> list = route.memory.warm;
-  if (!list->spend(most_usd, route.settings.techniques.keep_warm->max_daily_cost, at)) {
+  const std::shared_ptr<WarmList> list = keep_warm.list;
+  if (!list->spend(most_usd, keep_warm.settings.max_daily_cost, at)) {
     const auto [last, is_first] = capped_at_.emplace(route.name, at);
     if (!is_first && at - last->second < 1h) return;
     last->second = at;
@@ -136,7 +187,7 @@ void Warmer::send(const Route& route, WarmList::Ping ping, Instant at) {
                                      {{"route", route.name}});
     return;
   }
-  shape(worker_, *context);
+  run_request_hooks(worker_, *context);
   call_within(worker_, std::move(context), [list, most_usd, at](const SubrequestReply& reply) {
     const bool was_free =
         reply.record.status == Status::connect_error || reply.record.http_status >= 400;

@@ -5,13 +5,32 @@
 #include <map>
 #include <string>
 
-#include "gateway/proxy/request_context.h"
-#include "gateway/proxy/worker.h"
+#include "gateway/proxy/route_technique.h"
+#include "gateway/techniques/keep_warm/warm_list.h"
 
 namespace tokenpace::gateway::keep_warm {
 
-// Notes the prefix of a request that is being sent to that target.
-void note_opening(const RequestContext& context, const Upstream& upstream);
+struct Settings {
+  Duration every = 4min;
+  std::int64_t connections = 2, prefixes = 4;
+  bool models = true;
+  double max_daily_cost = 1;
+};
+
+// Notes the prefixes that are sent to each target.
+struct KeepWarm final : RouteTechnique {
+  [[nodiscard]] std::string name() const override { return "keep_warm"; }
+  void prepare(const RouteDraft& draft) override;
+  void attach(Route& route, ConfigSnapshot& snapshot, const Route* earlier) override;
+  void on_request(Worker& worker, RequestContext& context, ParsedPrompt& prompt) const override;
+  void on_attempt(Worker& worker, const RequestContext& context, const Upstream& upstream,
+                  Attempt& attempt) const override;
+
+  Settings settings;
+  std::shared_ptr<WarmList> list;  // a reload keeps it
+};
+
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
 // Sends the pings of every route that keeps warm. It lives on one worker's thread.
 class Warmer {
@@ -21,9 +40,10 @@ class Warmer {
   void follow();  // adopts the worker's current configuration
 
  private:
-  void send_due_pings(const Route& route, Instant at);
-  void wake_model(const Route& route, const Upstream& upstream, Instant at);
-  void send(const Route& route, WarmList::Ping ping, Instant at);
+  void send_due_pings(const Route& route, const KeepWarm& keep_warm, Instant at);
+  void wake_model(const Route& route, const KeepWarm& keep_warm, const Upstream& upstream,
+                  Instant at);
+  void send(const Route& route, const KeepWarm& keep_warm, WarmList::Ping ping, Instant at);
 
   Worker& worker_;
   net::Timer timer_;

@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "config/technique_settings.h"
+#include "base/clock.h"
 #include "net/http_parser.h"
 
 namespace tokenpace::gateway::keep_warm {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "config/setting.h"
+#include "gateway/proxy/route_technique.h"
 #include "gateway/proxy/thinking.h"
 
 namespace tokenpace::gateway::output_limit {
@@ -22,10 +24,8 @@ bool must_be_whole(const JsonObject& body) {
                              [&](const char* name) { return static_cast<bool>(body[name]); });
 }
 
-}  // namespace
-
 void limit_output(UpstreamOptions& options, const RequestContext& context, const Upstream& upstream,
-                  const routing::OutputRoom& room) {
+                  const routing::OutputRoom& room, std::int64_t floor) {
   const std::string effort = effort_of(context.body, upstream.target);
   if (effort.empty() ? room.reasons : effort != "none") {
     // On Anthropic's API an effort would switch thinking on.
@@ -39,11 +39,49 @@ void limit_output(UpstreamOptions& options, const RequestContext& context, const
     return;
   const bool from_16 = upstream.target.quirks.cap_of_16 || context.endpoint == Endpoint::responses;
   const double cap =
-      std::max({std::floor(room.tokens),
-                static_cast<double>(*context.route->settings.techniques.output_floor),
-                from_16 ? 16.0 : 1.0});
+      std::max({std::floor(room.tokens), static_cast<double>(floor), from_16 ? 16.0 : 1.0});
   if (cap < context.route_request.output_cap.value_or(highest_cap))
     options.output_cap = static_cast<std::int64_t>(cap);
+}
+
+class OutputLimit final : public RouteTechnique {
+ public:
+  explicit OutputLimit(const config::Setting& table) {
+    for (const config::Setting& setting : table.members({"floor"})) floor_ = setting.count();
+  }
+
+  [[nodiscard]] std::string name() const override { return "output_limit"; }
+
+  void prepare(const RouteDraft& draft) override {
+    const std::optional<std::string>& budget = draft.settings.budget;
+    if (!budget ||
+        std::ranges::count(parse_budget(*budget).clauses, Metric::total, &Clause::metric) == 0)
+      throw draft.error("output_limit needs a budget with a total.",
+                        R"(Add one, as in budget = "ttft=500ms,total=3s".)");
+  }
+
+  void attach(Route& route, ConfigSnapshot& /*snapshot*/, const Route* /*earlier*/) override {
+    route.follows_prefixes = route.policy.limits_output = true;
+    route.answer_settings += " output_limit " + std::to_string(floor_);
+  }
+
+  void on_attempt(Worker& /*worker*/, const RequestContext& context, const Upstream& upstream,
+                  Attempt& attempt) const override {
+    if (!attempt.lease.output_room) return;
+    UpstreamOptions& options = attempt.options;
+    limit_output(options, context, upstream, *attempt.lease.output_room, floor_);
+    if (options.lower_effort) options.techniques.add(Technique::lower_effort);
+    if (options.output_cap) options.techniques.add(Technique::output_limit);
+  }
+
+ private:
+  std::int64_t floor_ = 64;
+};
+
+}  // namespace
+
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table) {
+  return std::make_shared<OutputLimit>(table);
 }
 
 }  // namespace tokenpace::gateway::output_limit

@@ -2,11 +2,10 @@
 
 // Sets the output cap or the reasoning effort that lets a reply end within the budget's total.
 
-#include "gateway/proxy/outbound.h"
+#include "config/gateway_settings.h"
 
 namespace tokenpace::gateway::output_limit {
 
-void limit_output(UpstreamOptions& options, const RequestContext& context, const Upstream& upstream,
-                  const routing::OutputRoom& room);
+std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
 }  // namespace tokenpace::gateway::output_limit

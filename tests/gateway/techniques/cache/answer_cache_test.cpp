@@ -20,7 +20,7 @@ Meaning meaning(double cosine, std::size_t towards, std::string_view said = "") 
   std::vector<float> parts(64);
   parts[0] = static_cast<float>(cosine);
   parts[towards] = static_cast<float>(std::sqrt(1 - (cosine * cosine)));
-  return {"p", "How do I pay?", vector_of(parts).value_or(Vector()), fingerprint_of(said)};
+  return {"p", "How do I pay?", vector_of(parts).value_or(Vector()), prompt::fingerprint_of(said)};
 }
 
 void keep(AnswerCache& cache, double cosine, std::size_t towards, const std::string& said) {

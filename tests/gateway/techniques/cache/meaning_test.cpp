@@ -40,10 +40,10 @@ TEST(Vetoes, LetOtherWordsForOneQuestionPass) {
 }
 
 bool alike(std::string_view one, std::string_view other) {
-  return agree(fingerprint_of(one), fingerprint_of(other));
+  return prompt::agree(prompt::fingerprint_of(one), prompt::fingerprint_of(other));
 }
 
-TEST(AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
+TEST(prompt::AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
   EXPECT_TRUE(alike("Paris.", "The capital is Paris."));
   EXPECT_FALSE(alike("The capital is Lyon.", "The capital is Paris."));
   EXPECT_FALSE(alike("It takes 3 days.", "It takes 5 days."));
@@ -51,7 +51,7 @@ TEST(AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
   EXPECT_FALSE(alike("A", "B"));
 }
 
-TEST(AnswerFingerprint, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
+TEST(prompt::AnswerFingerprint, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
   EXPECT_FALSE(alike("", "Paris"));
   EXPECT_FALSE(alike("It is.", "It is in Paris."));
 }

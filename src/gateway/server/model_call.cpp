@@ -1,0 +1,41 @@
+#include "gateway/server/model_call.h"
+
+#include "gateway/proxy/cluster_admission.h"
+#include "gateway/proxy/proxy_session.h"
+#include "gateway/proxy/request_memory.h"
+#include "gateway/techniques/cache/cache.h"
+#include "gateway/techniques/cache/lookup.h"
+#include "gateway/techniques/cascade/cascade.h"
+
+namespace tokenpace::gateway {
+namespace {
+
+std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<RequestContext> context,
+                                        net::Responder& responder) {
+  if (cache::cache_of(*context->route))
+    return cache::look_up(worker, std::move(context), responder);
+  run_request_hooks(worker, *context);
+  if (cascade::will_cascade(*context))
+    return cascade::cascade(worker, std::move(context), responder);
+  return std::make_unique<ProxySession>(worker, std::move(context), responder);
+}
+
+}  // namespace
+
+std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
+                                         const Key* key, net::Responder& responder) {
+  const SharedState& shared_state = worker.shared_state();
+  const auto lock = lock_if_large(request.body);
+  auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
+  std::optional<Problem> problem = read_call(*context, shared_state.resources);
+  if (!problem && !reserve_for_attempts(*context, 1)) problem = out_of_memory();
+  if (problem) {
+    refuse(worker, *context, responder, *problem);
+    return nullptr;
+  }
+  return shared_state.in_cluster
+             ? admit_in_cluster(worker, std::move(context), responder, carry_out)
+             : carry_out(worker, std::move(context), responder);
+}
+
+}  // namespace tokenpace::gateway
