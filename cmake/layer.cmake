@@ -1,9 +1,9 @@
 # tokenpace_layer(NAME FOLDERS folder... USES layer... PUBLIC library... PRIVATE library...
 #                 SEPARATE file...)
 #
-# Builds folders of src/ as a library; without FOLDERS, src/NAME. Its headers are reached through
-# links in a folder of their own, so including "other/file.h" compiles only where that file's layer
-# is among those in use.
+# Builds folders of src/ as a library; without FOLDERS, src/NAME. "folder/*" is each of its
+# subfolders. Its headers are reached through links in a folder of their own, so including
+# "other/file.h" compiles only where that file's layer is among those in use.
 #
 # A layer is compiled as one unit, but for its SEPARATE files: those that include a slow header,
 # or whose private names would clash.
@@ -20,8 +20,9 @@ function(tokenpace_layer name)
     file(GLOB found CONFIGURE_DEPENDS ${root}/${folder}/*.cpp)
     list(APPEND sources ${found})
     file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${root} ${root}/${folder}/*.h)
-    file(MAKE_DIRECTORY ${links}/${folder})
     foreach(header IN LISTS headers)
+      cmake_path(GET header PARENT_PATH parent)
+      file(MAKE_DIRECTORY ${links}/${parent})
       file(CREATE_LINK ${root}/${header} ${links}/${header} SYMBOLIC)
     endforeach()
     foreach(file IN LISTS ARG_SEPARATE)

@@ -10,7 +10,7 @@ tokenpace_layer(net USES base PRIVATE Boost::headers OpenSSL::SSL PkgConfig::ngh
                 SEPARATE http_parser.cpp)
 tokenpace_layer(redis FOLDERS net/redis USES net PRIVATE PkgConfig::hiredis)
 
-tokenpace_layer(dialect FOLDERS llm/dialect USES model)
+tokenpace_layer(dialect FOLDERS llm/dialect llm/dialect/* USES model)
 tokenpace_layer(client FOLDERS llm/client USES dialect net)
 tokenpace_layer(translate FOLDERS llm/translate USES dialect)
 

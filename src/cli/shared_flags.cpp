@@ -3,6 +3,19 @@
 #include "config/targets.h"
 
 namespace tokenpace::cli {
+namespace {
+
+std::string api_choices() {
+  constexpr auto names = names_of(Api{});
+  std::string text = std::string(names.front()) + " (default)";
+  for (std::size_t i = 1; i < names.size(); ++i) {
+    const char* joint = i % 4 == 2 ? ",\n" : ", ";
+    text.append(i + 1 == names.size() ? " or " : joint).append(names.at(i));
+  }
+  return text;
+}
+
+}  // namespace
 
 FlagGroup target_flags(TargetOptions& options) {
   config::TargetSettings& settings = options.settings;
@@ -10,9 +23,7 @@ FlagGroup target_flags(TargetOptions& options) {
       "Target",
       {{"--model", "NAME", "The model; needed unless the server lists only one",
         label_into(settings.model)},
-       {"--api", "API",
-        "openai-chat (default), openai-completions,\nopenai-responses, anthropic, gemini or ollama",
-        choice_into(settings.api)},
+       {"--api", "API", api_choices(), choice_into(settings.api)},
        {"--api-key-env", "VARIABLE",
         "The variable that holds the API key (default: the\nprovider's, or TOKENPACE_API_KEY for a "
         "URL)",

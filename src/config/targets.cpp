@@ -170,8 +170,8 @@ Target build_target(const std::string& name, const TargetSettings& settings,
     throw Error(fmt::format("{} needs a model.", target.name),
                 fmt::format("Write {}/MODEL, or give --model.", provider->name));
   }
-  if (target.reasoning && target.api == Api::openai_completions) {
-    throw Error("the openai-completions API has no reasoning effort.",
+  if (target.reasoning && !llm::dialect_of(target.api).has_effort) {
+    throw Error(fmt::format("the {} API has no reasoning effort.", name_of(target.api)),
                 "Leave it out, or use openai-chat.");
   }
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "sim/wire.h"
 
@@ -105,11 +106,26 @@ class AnthropicWire final : public Wire {
   int index_ = 0;
 };
 
+void write_anthropic_refusal(JsonWriter& json, const Refusal& refusal) {
+  const std::map<int, const char*> types{{400, "invalid_request_error"},
+                                         {401, "authentication_error"},
+                                         {404, "not_found_error"},
+                                         {429, "rate_limit_error"},
+                                         {503, "overloaded_error"}};
+  json.text("type", "error").key("error").begin_object().text("message", refusal.message);
+  json.text("type", types.contains(refusal.status) ? types.at(refusal.status) : "api_error")
+      .end_object();
+}
+
 }  // namespace
 
-std::unique_ptr<Wire> anthropic_wire(const Settings& settings, const Job& job,
-                                     const ReplyTimings& timings) {
-  return std::make_unique<AnthropicWire>(settings, job, timings);
-}
+constexpr WireFormat anthropic_wire{.api = Api::anthropic,
+                                    .make = make_wire<AnthropicWire>,
+                                    .system = "system",
+                                    .count_path = "/messages/count_tokens",
+                                    .error_event = "error",
+                                    .needs_cap = true,
+                                    .caches_only_marked = true,
+                                    .write_refusal = write_anthropic_refusal};
 
 }  // namespace tokenpace::sim

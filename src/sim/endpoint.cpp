@@ -38,39 +38,39 @@ class PlainReply : public net::Session {
 struct Route {
   enum class Kind : std::uint8_t { unknown, listing, counting, generation };
   Kind kind = Kind::unknown;
-  RequestPath asked;
+  RequestPath asked{&chat_wire};
 };
 
 Route route_of(const net::HttpHead& head) {
   std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   constexpr std::string_view azure = "/openai";
   if (path.starts_with(azure)) path.remove_prefix(azure.size());
-  for (const auto& [ending, api] : {std::pair{"/tokenize", Api::openai_chat},
-                                    {"/responses/input_tokens", Api::openai_responses},
-                                    {"/messages/count_tokens", Api::anthropic},
-                                    {":countTokens", Api::gemini}}) {
-    if (head.method == "POST" && path.ends_with(ending)) return {Route::Kind::counting, {api}};
-  }
-  if (auto model = llm::model_in_url({.path = std::string(path)}); model && head.method == "POST") {
-    return {Route::Kind::generation,
-            {Api::gemini, std::move(model), path.ends_with(":streamGenerateContent")}};
-  }
-  for (std::size_t i = 0; i < names_of(Api{}).size(); ++i) {
-    auto api = static_cast<Api>(i);
-    const llm::Dialect& dialect = llm::dialect_of(api);
-    if (!path.starts_with(dialect.base)) continue;
-    const std::string_view rest = path.substr(dialect.base.size());
-    if (head.method == "GET" && rest == dialect.listing) {
-      // Three APIs list their models at /v1/models.
-      if (!find_header(head.headers, "anthropic-version").empty()) api = Api::anthropic;
-      if (!find_header(head.headers, "x-goog-api-key").empty()) api = Api::gemini;
-      return {Route::Kind::listing, {api}};
-    }
-    if (head.method == "POST" && api != Api::gemini && rest == dialect.endpoint) {
-      return {Route::Kind::generation, {api}};
+  Route route;
+  for (const WireFormat* format : wire_formats) {
+    const llm::Dialect& dialect = llm::dialect_of(format->api);
+    const auto is_at = [&](std::string_view rest) {
+      return path.starts_with(dialect.base) && path.substr(dialect.base.size()) == rest;
+    };
+    if (head.method == "GET" && is_at(dialect.listing) && route.kind == Route::Kind::unknown)
+      route = {Route::Kind::listing, {format}};
+    if (head.method != "POST") continue;
+    if (!format->count_path.empty() && path.ends_with(format->count_path))
+      return {Route::Kind::counting, {format}};
+    if (dialect.read_path == nullptr) {
+      if (is_at(dialect.endpoint)) return {Route::Kind::generation, {format}};
+    } else if (const auto call = dialect.read_path(path)) {
+      return {Route::Kind::generation, {format, std::string(call->model), call->stream}};
     }
   }
-  return {};
+  if (route.kind != Route::Kind::listing) return route;
+  // Several APIs list their models at /v1/models, and a header of their own tells them apart.
+  for (const WireFormat* format : wire_formats) {
+    const llm::Dialect& dialect = llm::dialect_of(format->api);
+    const std::string_view own =
+        dialect.version.empty() ? dialect.key_header : dialect.version_header;
+    if (!own.empty() && !find_header(head.headers, own).empty()) route.asked.format = format;
+  }
+  return route;
 }
 
 // Each API has its own header; OpenAI's also takes Azure's.
@@ -120,33 +120,32 @@ class Endpoint::Service {
   std::unique_ptr<net::Session> answer(const net::ReceivedRequest& request,
                                        net::Responder& responder) {
     const auto [kind, asked] = route_of(request.head);
+    const WireFormat& format = *asked.format;
     Headers headers;
     const auto reply = [&](int status, std::string body) {
       return std::make_unique<PlainReply>(loop_, responder, request.at + settings_.round_trip,
                                           status, headers, std::move(body));
     };
-    const auto refuse = [&, api = asked.api](const Refusal& refusal) {
-      return reply(refusal.status, refusal_body(api, refusal));
+    const auto refuse = [&](const Refusal& refusal) {
+      return reply(refusal.status, refusal_body(format, refusal));
     };
     if (request.head.method == "GET" && request.head.target == "/health") return reply(200, "{}");
-    if (settings_.api_key && !carries_key(request.head, asked.api, *settings_.api_key)) {
+    if (settings_.api_key && !carries_key(request.head, format.api, *settings_.api_key)) {
       return refuse({401, "invalid_api_key", "The API key is missing or wrong."});
     }
     if (kind == Route::Kind::listing && !settings_.faults.contains(Fault::no_models)) {
-      return reply(200, models_body(asked.api, settings_));
+      return reply(200, models_body(format, settings_));
     }
     if (kind == Route::Kind::counting) {
-      const std::string_view usual = asked.api == Api::openai_chat ? "count" : "input_tokens";
-      return reply(200,
-                   fmt::format(R"({{"{}":{}}})", asked.api == Api::gemini ? "totalTokens" : usual,
-                               count_tokens(asked.api, request.body)));
+      return reply(200, fmt::format(R"({{"{}":{}}})", format.count_member,
+                                    count_tokens(format, request.body)));
     }
     if (kind != Route::Kind::generation) return refuse({404, "not_found", "No such path."});
 
     auto read = read_job(asked, request.body, settings_, Faults(settings_, random_));
     if (const auto* refusal = std::get_if<Refusal>(&read)) return refuse(*refusal);
     Job& job = std::get<Job>(read);
-    if (!quota_.admit(job.quota_tokens, job.api, request.at, headers)) {
+    if (!quota_.admit(job.quota_tokens, format.api, request.at, headers)) {
       return refuse({429, "rate_limit_exceeded", "The simulated rate limit was reached."});
     }
     job.headers = headers;

@@ -1,6 +1,8 @@
 // Google's Gemini API, which sends a tool call whole and has no end marker.
 #include <fmt/format.h>
 
+#include <map>
+
 #include "sim/wire.h"
 
 namespace tokenpace::sim {
@@ -57,11 +59,36 @@ class GeminiWire final : public Wire {
   }
 };
 
+void write_gemini_refusal(JsonWriter& json, const Refusal& refusal) {
+  const std::map<int, const char*> names{{400, "INVALID_ARGUMENT"},
+                                         {401, "UNAUTHENTICATED"},
+                                         {404, "NOT_FOUND"},
+                                         {429, "RESOURCE_EXHAUSTED"},
+                                         {503, "UNAVAILABLE"}};
+  json.key("error")
+      .begin_object()
+      .text("message", refusal.message)
+      .field("code", std::int64_t{refusal.status});
+  json.text("status", names.contains(refusal.status) ? names.at(refusal.status) : "INTERNAL")
+      .end_object();
+}
+
+void write_gemini_models(JsonWriter& json, const std::string& model) {
+  json.key("models").begin_array().begin_object().text("name", "models/" + model);
+}
+
 }  // namespace
 
-std::unique_ptr<Wire> gemini_wire(const Settings& settings, const Job& job,
-                                  const ReplyTimings& timings) {
-  return std::make_unique<GeminiWire>(settings, job, timings);
-}
+constexpr WireFormat gemini_wire{.api = Api::gemini,
+                                 .make = make_wire<GeminiWire>,
+                                 .turns = "contents",
+                                 .system = "systemInstruction",
+                                 .cap = "maxOutputTokens",
+                                 .options = "generationConfig",
+                                 .count_path = ":countTokens",
+                                 .count_member = "totalTokens",
+                                 .event_end = "\r\n\r\n",
+                                 .write_refusal = write_gemini_refusal,
+                                 .write_models = write_gemini_models};
 
 }  // namespace tokenpace::sim

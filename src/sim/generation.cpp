@@ -12,7 +12,7 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
       settings_(backend.settings),
       responder_(responder),
       job_(std::move(job)),
-      wire_(make_wire(settings_, job_, timings_)),
+      wire_(job_.format->make(settings_, job_, timings_)),
       random_(seed),
       seat_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
@@ -66,7 +66,7 @@ void Generation::begin_reply() {
   if (!job_.stream) return;
   Headers headers = std::move(job_.headers);
   headers.push_back(
-      {"Content-Type", job_.api == Api::ollama ? "application/x-ndjson" : "text/event-stream"});
+      {"Content-Type", job_.format->json_lines ? "application/x-ndjson" : "text/event-stream"});
   headers.push_back({"Cache-Control", "no-cache"});
   responder_.head(200, headers);
   wire_->begin(held_);
@@ -155,7 +155,7 @@ void Generation::finish() {
     responder_.chunk(held_);
     responder_.end(faults.has(Fault::close));
   } else if (fails) {
-    responder_.respond(500, json, refusal_body(job_.api, simulated_failure()));
+    responder_.respond(500, json, refusal_body(*job_.format, simulated_failure()));
   } else {
     responder_.respond(200, json, wire_->whole_reply());
   }

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "sim/wire.h"
 
 namespace tokenpace::sim {
 namespace {
@@ -15,20 +16,6 @@ namespace {
 constexpr std::int64_t usual_answer_tokens = 200;
 constexpr std::int64_t short_answer_tokens = 10;
 constexpr std::int64_t tool_call_tokens = 12;
-
-// Where each API keeps what they all have.
-struct Fields {
-  std::string_view turns, system, cap;
-  std::string_view options;  // the object that holds the cap, if not the request itself
-};
-constexpr std::array<Fields, 6> fields_by_api{{
-    {"messages", "", "max_tokens"},
-    {"prompt", "", "max_tokens"},
-    {"input", "instructions", "max_output_tokens"},
-    {"messages", "system", "max_tokens"},
-    {"contents", "systemInstruction", "maxOutputTokens", "generationConfig"},
-    {"messages", "", "num_predict", "options"},
-}};
 
 // The model obeys a prompt that ends "… 75 words.", at four tokens to three words.
 std::optional<std::int64_t> length_asked_for(std::string_view text) {
@@ -69,7 +56,8 @@ std::string first_tool(Json request) {
 }
 
 // Returns the last turn.
-Turn read_prompt(Json request, const Fields& fields, Job& job) {
+Turn read_prompt(Json request, Job& job) {
+  const WireFormat& format = *job.format;
   Turn last;
   std::int64_t marked_tokens = 0;
   const auto add = [&](std::string_view role, Json value) {
@@ -78,23 +66,23 @@ Turn read_prompt(Json request, const Fields& fields, Job& job) {
     job.prompt.add_message(role, last.text);
     if (last.cache_marker) marked_tokens = job.prompt.tokens();
   };
-  if (const Json system = request[fields.system]) add("system", system);
-  const Json turns = request[fields.turns];
+  if (const Json system = request[format.system]) add("system", system);
+  const Json turns = request[format.turns];
   if (turns.is_string()) add("user", turns);
   turns.for_each_item([&](Json turn) { add(turn["role"].text(), turn); });
-  if (job.api == Api::anthropic && !request["cache_control"]) job.prompt.cache_only(marked_tokens);
+  if (format.caches_only_marked && !request["cache_control"]) job.prompt.cache_only(marked_tokens);
   return last;
 }
 
 std::optional<Refusal> refusal(Json request, const RequestPath& asked, const Settings& settings,
                                const Faults& faults) {
-  const Fields& fields = fields_by_api.at(static_cast<std::size_t>(asked.api));
-  if (!request[fields.turns].first() && !request[fields.turns].is_string()) {
+  const WireFormat& format = *asked.format;
+  if (!request[format.turns].first() && !request[format.turns].is_string()) {
     return Refusal{400, "invalid_request",
-                   fmt::format("The body must be a JSON object with '{}'.", fields.turns)};
+                   fmt::format("The body must be a JSON object with '{}'.", format.turns)};
   }
-  if (asked.api == Api::anthropic && !request[fields.cap]) {
-    return Refusal{400, "invalid_request", "The body must have 'max_tokens'."};
+  if (format.needs_cap && !request[format.cap]) {
+    return Refusal{400, "invalid_request", fmt::format("The body must have '{}'.", format.cap)};
   }
   const std::string_view model = asked.model ? *asked.model : request["model"].text();
   if (!model.empty() && model != settings.model) {
@@ -121,8 +109,8 @@ std::optional<Refusal> refusal(Json request, const RequestPath& asked, const Set
 }
 
 bool wants_stream(Json request, const RequestPath& asked) {
-  if (asked.api == Api::gemini) return asked.streams;
-  return request["stream"].is_true() || (asked.api == Api::ollama && !request["stream"]);
+  if (asked.model) return asked.streams;
+  return request["stream"].is_true() || (asked.format->streams_by_default && !request["stream"]);
 }
 
 }  // namespace
@@ -133,12 +121,12 @@ Faults::Faults(const Settings& settings, Random& random) {
   }
 }
 
-std::int64_t count_tokens(Api api, std::string_view body) {
+std::int64_t count_tokens(const WireFormat& format, std::string_view body) {
   JsonParser parser;
   const Json request = parser.parse(body);
   const Json inner = request["generateContentRequest"];
-  Job job{.api = api};
-  read_prompt(inner ? inner : request, fields_by_api.at(static_cast<std::size_t>(api)), job);
+  Job job{.format = &format};
+  read_prompt(inner ? inner : request, job);
   return job.prompt.tokens();
 }
 
@@ -148,17 +136,17 @@ std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view b
   const Json request = parser.parse(body);
   if (auto refused = refusal(request, asked, settings, faults)) return *refused;
 
-  const Fields& fields = fields_by_api.at(static_cast<std::size_t>(asked.api));
-  Job job{.api = asked.api, .faults = faults, .stream = wants_stream(request, asked)};
-  const bool usage_is_optional = job.stream && asked.api <= Api::openai_completions;
+  const WireFormat& format = *asked.format;
+  Job job{.format = &format, .faults = faults, .stream = wants_stream(request, asked)};
+  const bool usage_is_optional = job.stream && format.usage_is_optional;
   job.include_usage =
       (!usage_is_optional || request["stream_options"]["include_usage"].is_true()) &&
       !faults.has(Fault::no_usage);
-  const Turn last = read_prompt(request, fields, job);
+  const Turn last = read_prompt(request, job);
   if (!last.tool_result && request["tool_choice"].text() != "none") job.tool = first_tool(request);
 
   auto cap = request["max_completion_tokens"].count();
-  if (!cap) cap = (fields.options.empty() ? request : request[fields.options])[fields.cap].count();
+  if (!cap) cap = (format.options.empty() ? request : request[format.options])[format.cap].count();
   job.quota_tokens = job.prompt.tokens() + cap.value_or(1);
   if (job.quota_tokens > settings.context) {
     return Refusal{400, "context_length_exceeded",

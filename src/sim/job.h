@@ -10,11 +10,12 @@
 #include "base/headers.h"
 #include "base/random.h"
 #include "base/value.h"
-#include "model/api.h"
 #include "sim/prompt.h"
 #include "sim/settings.h"
 
 namespace tokenpace::sim {
+
+struct WireFormat;
 
 // The faults that strike one request.
 class Faults {
@@ -35,7 +36,7 @@ struct Refusal {
 
 // A request that the simulated model will answer, and what the answer will hold.
 struct Job {
-  Api api = Api::openai_chat;
+  const WireFormat* format = nullptr;
   std::string id;
   Headers headers;   // of the reply
   std::string tool;  // the one that it calls, if any
@@ -51,13 +52,13 @@ struct Job {
 
 // What a request's path says.
 struct RequestPath {
-  Api api = Api::openai_chat;
-  std::optional<std::string> model;  // only Gemini's has these two
+  const WireFormat* format = nullptr;
+  std::optional<std::string> model;  // where the path has these two
   bool streams = false;
 };
 
 // The input tokens of a request's body.
-std::int64_t count_tokens(Api api, std::string_view body);
+std::int64_t count_tokens(const WireFormat& format, std::string_view body);
 
 std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view body,
                                     const Settings& settings, const Faults& faults);

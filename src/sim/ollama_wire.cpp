@@ -53,11 +53,24 @@ class OllamaWire final : public Wire {
   }
 };
 
+void write_ollama_refusal(JsonWriter& json, const Refusal& refusal) {
+  json.text("error", refusal.message);
+}
+
+void write_ollama_models(JsonWriter& json, const std::string& model) {
+  json.key("models").begin_array().begin_object().text("name", model).text("model", model);
+}
+
 }  // namespace
 
-std::unique_ptr<Wire> ollama_wire(const Settings& settings, const Job& job,
-                                  const ReplyTimings& timings) {
-  return std::make_unique<OllamaWire>(settings, job, timings);
-}
+constexpr WireFormat ollama_wire{.api = Api::ollama,
+                                 .make = make_wire<OllamaWire>,
+                                 .cap = "num_predict",
+                                 .options = "options",
+                                 .event_end = "\n",
+                                 .json_lines = true,
+                                 .streams_by_default = true,
+                                 .write_refusal = write_ollama_refusal,
+                                 .write_models = write_ollama_models};
 
 }  // namespace tokenpace::sim

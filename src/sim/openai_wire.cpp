@@ -100,15 +100,33 @@ class OpenAiWire final : public Wire {
                        finish_reason(), usage());
   }
 
-  bool chat_ = job_.api == Api::openai_chat;
+  bool chat_ = job_.format == &chat_wire;
   std::string opening_ = opening();  // what every chunk starts with
 };
 
 }  // namespace
 
-std::unique_ptr<Wire> openai_wire(const Settings& settings, const Job& job,
-                                  const ReplyTimings& timings) {
-  return std::make_unique<OpenAiWire>(settings, job, timings);
+void write_openai_refusal(JsonWriter& json, const Refusal& refusal) {
+  json.key("error").begin_object().text("message", refusal.message);
+  json.text("type", refusal.code).text("code", refusal.code).end_object();
 }
+
+// OpenAI's list and Anthropic's share a path, so one answer has the members of both.
+void write_openai_models(JsonWriter& json, const std::string& model) {
+  json.text("object", "list").field("has_more", false).key("data").begin_array().begin_object();
+  json.text("id", model).text("object", "model").key("created").raw("0");
+  json.text("type", "model").text("display_name", model).text("created_at", "2024-01-01T00:00:00Z");
+}
+
+constexpr WireFormat chat_wire{.api = Api::openai_chat,
+                               .make = make_wire<OpenAiWire>,
+                               .count_path = "/tokenize",
+                               .count_member = "count",
+                               .usage_is_optional = true};
+constexpr WireFormat completions_wire{.api = Api::openai_completions,
+                                      .make = make_wire<OpenAiWire>,
+                                      .turns = "prompt",
+                                      .usage_is_optional = true,
+                                      .reasons_in_tags = true};
 
 }  // namespace tokenpace::sim

@@ -134,9 +134,11 @@ class ResponsesWire final : public Wire {
 
 }  // namespace
 
-std::unique_ptr<Wire> responses_wire(const Settings& settings, const Job& job,
-                                     const ReplyTimings& timings) {
-  return std::make_unique<ResponsesWire>(settings, job, timings);
-}
+constexpr WireFormat responses_wire{.api = Api::openai_responses,
+                                    .make = make_wire<ResponsesWire>,
+                                    .turns = "input",
+                                    .system = "instructions",
+                                    .cap = "max_output_tokens",
+                                    .count_path = "/responses/input_tokens"};
 
 }  // namespace tokenpace::sim

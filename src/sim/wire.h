@@ -1,10 +1,13 @@
 #pragma once
 // The wire formats of the simulator's replies.
 
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
 
+#include "base/json_writer.h"
+#include "model/api.h"
 #include "sim/job.h"
 
 namespace tokenpace::sim {
@@ -64,21 +67,39 @@ class Wire {
   const ReplyTimings& timings_;
 };
 
+// The error, and the list of models, as OpenAI gives them. They write into an open object,
+// and the second leaves its list's one model open.
+void write_openai_refusal(JsonWriter& json, const Refusal& refusal);
+void write_openai_models(JsonWriter& json, const std::string& model);
+
+template <class T>
 std::unique_ptr<Wire> make_wire(const Settings& settings, const Job& job,
-                                const ReplyTimings& timings);
-std::unique_ptr<Wire> openai_wire(const Settings& settings, const Job& job,
-                                  const ReplyTimings& timings);
-std::unique_ptr<Wire> responses_wire(const Settings& settings, const Job& job,
-                                     const ReplyTimings& timings);
-std::unique_ptr<Wire> anthropic_wire(const Settings& settings, const Job& job,
-                                     const ReplyTimings& timings);
-std::unique_ptr<Wire> gemini_wire(const Settings& settings, const Job& job,
-                                  const ReplyTimings& timings);
-std::unique_ptr<Wire> ollama_wire(const Settings& settings, const Job& job,
-                                  const ReplyTimings& timings);
+                                const ReplyTimings& timings) {
+  return std::make_unique<T>(settings, job, timings);
+}
+
+// All that the simulator knows of one API but for its paths. It is kept apart from the API's
+// Dialect, so that a mistake in one is caught by the other.
+struct WireFormat {
+  Api api;
+  std::unique_ptr<Wire> (*make)(const Settings&, const Job&, const ReplyTimings&);
+  std::string_view turns = "messages", system, cap = "max_tokens";
+  std::string_view options;  // the object that holds the cap, if not the request itself
+  std::string_view count_path, count_member = "input_tokens";  // the path's ending
+  std::string_view event_end = "\n\n", error_event;
+  bool json_lines = false, streams_by_default = false, usage_is_optional = false;
+  bool needs_cap = false, caches_only_marked = false, reasons_in_tags = false;
+  void (*write_refusal)(JsonWriter&, const Refusal&) = write_openai_refusal;
+  void (*write_models)(JsonWriter&, const std::string& model) = write_openai_models;
+};
+
+extern const WireFormat chat_wire, completions_wire, responses_wire, anthropic_wire, gemini_wire,
+    ollama_wire;
+inline constexpr std::array wire_formats{&chat_wire,      &completions_wire, &responses_wire,
+                                         &anthropic_wire, &gemini_wire,      &ollama_wire};
 
 Refusal simulated_failure();
-std::string refusal_body(Api api, const Refusal& refusal);
-std::string models_body(Api api, const Settings& settings);
+std::string refusal_body(const WireFormat& format, const Refusal& refusal);
+std::string models_body(const WireFormat& format, const Settings& settings);
 
 }  // namespace tokenpace::sim

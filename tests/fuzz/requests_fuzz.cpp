@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "gateway/passthrough/passthrough_request.h"
-#include "sim/job.h"
+#include "sim/wire.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {
@@ -66,10 +66,9 @@ void check_order(std::string_view input) {
 
 void check_job(std::string_view input) {
   const sim::Settings settings;
-  for (std::size_t place = 0; place < names_of(Api{}).size(); ++place) {
-    const auto api = static_cast<Api>(place);
-    const auto read = sim::read_job({.api = api}, input, settings, {});
-    const std::int64_t counted = sim::count_tokens(api, input);
+  for (const sim::WireFormat* format : sim::wire_formats) {
+    const auto read = sim::read_job({.format = format}, input, settings, {});
+    const std::int64_t counted = sim::count_tokens(*format, input);
     const auto* job = std::get_if<sim::Job>(&read);
     if (job == nullptr) continue;
     require(job->output_tokens >= job->reasoning_tokens && job->reasoning_tokens >= 0 &&

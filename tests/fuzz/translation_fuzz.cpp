@@ -1,8 +1,6 @@
 // Requests and replies from one API to another. What is JSON going in must be JSON coming out.
 #include "base/text.h"
-#include "gateway/techniques/cache/reply_conversion.h"
 #include "llm/dialect/dialect.h"
-#include "llm/translate/canonical_request.h"
 #include "llm/translate/reply.h"
 #include "llm/translate/request.h"
 #include "support/fuzzing.h"
@@ -10,6 +8,7 @@
 namespace tokenpace::fuzz {
 namespace {
 
+using namespace llm;
 using namespace translate;
 
 void check_texts_arrive(const CanonicalRequest& ask, const std::string& body) {
@@ -38,8 +37,7 @@ void check_request(std::string_view input) {
     if (made.body.empty()) continue;
     require(is_json(made.body, is_json(input) ? Strings::checked : Strings::unchecked),
             "a translated request is JSON", made.body);
-    check_texts_arrive(from == Api::anthropic ? read_anthropic(body) : read_openai(body),
-                       made.body);
+    check_texts_arrive(dialect_of(from).client.read_request(body), made.body);
   }
 }
 
@@ -52,14 +50,14 @@ struct Content {
 };
 
 Content content_of(Api api, const Events& events) {
-  PieceReader reader(api);
+  const auto reader = dialect_of(api).upstream.reply_reader();
   Content content;
   for (const std::string& event : events) {
-    for (const Piece& piece : reader.read(scan_object(event))) {
+    for (const Piece& piece : reader->read(scan_object(event))) {
       if (piece.kind == Piece::Kind::text) content.text += piece.text;
     }
   }
-  content.calls = reader.calls();
+  content.calls = reader->calls();
   return content;
 }
 
@@ -90,15 +88,12 @@ Events translated(Api from, Api to, bool stream, const Events& events) {
 
 // As the cache replays it: whole, and from that as a stream.
 void check_replay(Api api, const Events& events) {
-  const bool is_message = api == Api::anthropic;
-  const auto whole =
-      is_message ? gateway::cache::message_as_whole(events) : gateway::cache::chat_as_whole(events);
+  const ClientSide& client = dialect_of(api).client;
+  const auto whole = client.as_whole(events);
   if (!whole || scan_object(*whole).problem == JsonObject::Problem::too_deep) return;
   require(static_cast<bool>(scan_object(*whole)), "a joined stream is an object", *whole);
   const JsonSpan reply(*whole);
-  const std::string stream = (is_message ? gateway::cache::message_as_stream(reply)
-                                         : gateway::cache::chat_as_stream(reply, false))
-                                 .value_or("");
+  const std::string stream = client.as_stream(reply, false).value_or("");
   sse::Decoder decoder(stream.size());
   std::string_view rest = stream;
   for (sse::Step step; std::holds_alternative<sse::Event>(step = decoder.next(rest));) {

@@ -18,43 +18,27 @@ class Counter {
       : target_(target_state.target), chat_(chat), probe_(probe) {}
 
   std::optional<TokenCount> count() {
-    if (target_.api == Api::anthropic)
-      return ask(llm::path_under_base(target_, "/messages/count_tokens"), body_as(Api::anthropic),
-                 "input_tokens");
-    if (target_.api == Api::gemini) return count_on_gemini();
-    if (target_.api == Api::ollama) return std::nullopt;
-    if (target_.api == Api::openai_responses || target_.provider == "openai") {
-      auto counted = ask(llm::path_under_base(target_, "/responses/input_tokens"),
-                         body_as(Api::openai_responses), "input_tokens");
-      if (counted) return counted;
+    // OpenAI counts only in its Responses API.
+    const bool has_own = llm::dialect_of(target_.api).count_request != nullptr;
+    const Target asked =
+        in_api(!has_own && target_.provider == "openai" ? Api::openai_responses : target_.api);
+    const llm::Dialect& dialect = llm::dialect_of(asked.api);
+    if (dialect.count_request != nullptr) {
+      const llm::CountRequest request = dialect.count_request(asked, chat_);
+      if (auto counted = ask(request.path, request.body, request.member)) return counted;
     }
-    return target_.provider ? std::nullopt : count_on_an_engine();
+    const bool may_be_an_engine =
+        !target_.provider && dialect.family == Api::openai_chat && dialect.engine.empty();
+    return may_be_an_engine ? count_on_an_engine() : std::nullopt;
   }
 
   std::optional<std::string> refusal;  // the first that was more than an unknown path
 
  private:
-  // A counting endpoint refuses the members that steer generation.
-  [[nodiscard]] std::string body_as(Api api, std::string_view model_prefix = {}) const {
-    Target as = target_;
-    as.api = api;
-    JsonParser parser;
-    std::string out;
-    JsonWriter json(out);
-    json.begin_object();
-    if (target_.model)
-      json.text("model",
-                (target_.model->starts_with(model_prefix) ? "" : std::string(model_prefix)) +
-                    *target_.model);
-    parser.parse(llm::dialect_of(api).body(as, chat_))
-        .for_each_member([&](std::string_view name, Json value) {
-          for (const char* kept : {"messages", "system", "tools", "input", "instructions",
-                                   "contents", "systemInstruction"}) {
-            if (name == kept) json.key(name).raw(value.dump());
-          }
-        });
-    json.end_object();
-    return out;
+  [[nodiscard]] Target in_api(Api api) const {
+    Target target = target_;
+    target.api = api;
+    return target;
   }
 
   Json post(const std::string& path, const std::string& body) {
@@ -84,19 +68,11 @@ class Counter {
     return TokenCount{*tokens, path.substr(0, path.find('?'))};
   }
 
-  std::optional<TokenCount> count_on_gemini() {
-    std::string path = llm::request_path(target_, false);
-    constexpr std::string_view method = ":generateContent";
-    path.replace(path.find(method), method.size(), ":countTokens");
-    return ask(path, R"({"generateContentRequest":)" + body_as(Api::gemini, "models/") + "}",
-               "totalTokens");
-  }
-
   // llama.cpp applies its template in a step of its own, vLLM takes messages, and SGLang only text.
   std::optional<TokenCount> count_on_an_engine() {
     const std::string base = llm::path_under_base(target_, "");
     const std::string root = base.substr(0, base.rfind("/v1"));
-    const std::string messages = body_as(Api::openai_chat);
+    const std::string messages = llm::prompt_body(in_api(Api::openai_chat), chat_);
     std::string body;
     if (const Json rendered = post(root + "/apply-template", messages)["prompt"];
         rendered.is_string()) {

@@ -1,9 +1,9 @@
-#include "llm/translate/arguments.h"
+#include "llm/dialect/arguments.h"
 
 #include "base/json_span.h"
 #include "base/text.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm {
 namespace {
 
 // `rest` follows a backslash, and holds its string's closing quote.
@@ -27,4 +27,4 @@ bool is_sound_object(std::string_view arguments) {
   return true;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm

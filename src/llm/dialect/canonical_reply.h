@@ -2,14 +2,14 @@
 // A reply's content in an API-neutral form, for translation. Its texts stay JSON-escaped.
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "base/json_span.h"
-#include "model/api.h"
+#include "llm/dialect/reply.h"
+#include "model/price.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm {
 
 struct Piece {
   enum class Kind : std::uint8_t { text, thinking, redacted_thinking, call };
@@ -27,25 +27,49 @@ void gather(std::vector<Piece>& blocks, Piece piece);
 // Finds the pieces in a stream's events, or in a reply that came whole.
 class PieceReader {
  public:
-  explicit PieceReader(Api api) : api_(api) {}
+  virtual ~PieceReader() = default;
 
   std::vector<Piece> read(const JsonObject& event);
   [[nodiscard]] std::int64_t calls() const { return calls_; }
 
- private:
-  void add_text(Piece::Kind kind, JsonSpan text, JsonSpan signature = {});
-  Piece& begin_call(JsonSpan id, JsonSpan name, JsonSpan arguments);
-  void read_openai(JsonSpan message, bool whole);
-  void read_openai_call(JsonSpan call);
-  void read_anthropic_block(JsonSpan block, bool whole);
-  void read_anthropic(const JsonObject& event);
-  void read_gemini(JsonSpan part);
+ protected:
+  virtual void read_event(const JsonObject& event) = 0;
 
-  Api api_;
+  void add_text(Piece::Kind kind, JsonSpan text, JsonSpan signature = {});
+  // Arguments may be an object, or a string that holds some of one.
+  Piece& begin_call(JsonSpan id, JsonSpan name, JsonSpan arguments);
+  void continue_call(std::int64_t call, JsonSpan arguments);
+  [[nodiscard]] bool found_nothing() const { return pieces_.empty(); }
+
+ private:
   std::vector<Piece> pieces_;
   std::int64_t calls_ = 0;
-  std::map<std::int64_t, std::pair<std::int64_t, std::string>> by_index_;  // our count, and the id
-  bool in_call_ = false, call_is_empty_ = false;
 };
 
-}  // namespace tokenpace::translate
+JsonSpan first_of(JsonSpan list);
+
+struct Envelope {
+  std::string id, model;  // where the reply names none
+  std::int64_t created = 0;
+  bool stream = false;
+  bool with_usage = false;  // OpenAI's clients ask for it
+};
+
+enum class Finish : std::uint8_t { stop, length, calls, filtered };
+
+struct ReplyEnd {
+  Finish finish = Finish::stop;
+  const ReplyFacts& facts;
+  Tokens estimate;  // for an API that must give counts
+};
+
+// Writes a reply in a client's API. Each call appends to `out` what can be sent by now.
+class ReplyWriter {
+ public:
+  virtual ~ReplyWriter() = default;
+
+  virtual void add(Piece piece, std::string& out) = 0;
+  virtual void end(const ReplyEnd& ending, std::string& out) = 0;
+};
+
+}  // namespace tokenpace::llm

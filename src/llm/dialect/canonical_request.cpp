@@ -1,4 +1,4 @@
-#include "llm/translate/canonical_request.h"
+#include "llm/dialect/canonical_request.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm {
 namespace {
 
 constexpr std::size_t longest_name = 80;
@@ -84,4 +84,4 @@ std::string joined_text(std::span<const Part> parts, Part::Kind kind) {
   return text;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm

@@ -12,10 +12,10 @@
 
 #include "base/json_span.h"
 #include "base/json_writer.h"
-#include "llm/translate/request.h"
+#include "model/api.h"
 #include "model/chat.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm {
 
 struct Untranslatable : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -77,12 +77,12 @@ struct CanonicalRequest {
   [[nodiscard]] std::int64_t budget_for_effort() const;
 };
 
-// These throw Untranslatable.
-CanonicalRequest read_openai(const JsonObject& body);
-CanonicalRequest read_anthropic(const JsonObject& body);
-std::string write_openai(const CanonicalRequest& ask, const Destination& to);
-std::string write_anthropic(const CanonicalRequest& ask, const Destination& to);
-std::string write_gemini(const CanonicalRequest& ask, const Destination& to);
+// The target that a request is written for.
+struct Destination {
+  Api api = Api::openai_chat;
+  std::optional<std::string> model, provider;
+  Quirks quirks;
+};
 
 // Refuses any non-empty member other than those in `known`, which are separated by spaces.
 void allow_only(std::span<const JsonMember> members, std::string_view where,
@@ -98,4 +98,4 @@ void put_stops(JsonWriter& json, std::string_view name, const CanonicalRequest& 
 std::string joined_text(std::span<const Part> parts, Part::Kind kind = Part::Kind::text);
 constexpr std::string_view any_object = R"({"type":"object","properties":{}})";
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm

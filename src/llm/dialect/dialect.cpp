@@ -1,14 +1,9 @@
 #include "llm/dialect/dialect.h"
 
-#include <fmt/format.h>
-
 #include "llm/dialect/parts.h"
-#include "llm/dialect/server_error.h"
 
 namespace tokenpace::llm {
 namespace {
-
-constexpr std::string_view gemini_models = "/models/";
 
 struct Place {
   std::string base;
@@ -19,36 +14,31 @@ struct Place {
 Place place_of(const Url& url) {
   std::string path = url.path;
   while (path.ends_with('/')) path.pop_back();
-  const std::size_t models = path.rfind(gemini_models);
-  const std::size_t method = path.rfind(':');
-  if (models != std::string::npos && method > models && path.ends_with("enerateContent") &&
-      method != std::string::npos) {
-    const std::size_t name = models + gemini_models.size();
-    return {path.substr(0, models), Api::gemini, path.substr(name, method - name)};
-  }
-  if (path.ends_with("/api/chat")) return {path.substr(0, path.size() - 5), Api::ollama};
-  for (const Api api :
-       {Api::openai_chat, Api::openai_completions, Api::openai_responses, Api::anthropic}) {
-    const std::string_view endpoint = dialect_of(api).endpoint;
-    if (path.ends_with(endpoint)) return {path.substr(0, path.size() - endpoint.size()), api};
+  for (const Dialect* dialect : dialects()) {
+    if (dialect->read_path != nullptr) {
+      if (const auto call = dialect->read_path(path))
+        return {std::string(call->base), dialect->api, std::string(call->model)};
+    } else if (path.ends_with(dialect->endpoint)) {
+      const std::string base = path.substr(0, path.size() - dialect->endpoint.size());
+      if (dialect->base_rule != BaseRule::replace_version || base.ends_with(dialect->base))
+        return {base, dialect->api};
+    }
   }
   return {path};
 }
 
-// OpenAI's clients take a base that ends in the version; the others' add it themselves.
 std::string base_of(const Target& target) {
+  const Dialect& dialect = dialect_of(target.api);
   const Place place = place_of(target.url);
-  const std::string_view usual = dialect_of(target.api).base;
   if (place.api) return place.base;
   const std::string_view last = std::string_view(place.base).substr(place.base.rfind('/') + 1);
   const bool versioned = last.size() > 1 && last[0] == 'v' && is_digit(last[1]);
-  if (target.api == Api::ollama) {
-    const std::size_t cut = versioned || last == "api" ? last.size() + 1 : 0;
-    return place.base.substr(0, place.base.size() - cut).append(usual);
+  if (dialect.base_rule == BaseRule::replace_version) {
+    const std::size_t cut = versioned || place.base.ends_with(dialect.base) ? last.size() + 1 : 0;
+    return place.base.substr(0, place.base.size() - cut).append(dialect.base);
   }
-  const bool adds_version = target.api == Api::anthropic || target.api == Api::gemini;
-  if (place.base.empty() || (adds_version && !versioned)) return place.base + std::string(usual);
-  return place.base;
+  const bool lacks_version = dialect.base_rule == BaseRule::add_version && !versioned;
+  return place.base.empty() || lacks_version ? place.base + std::string(dialect.base) : place.base;
 }
 
 std::string with_query(std::string path, const Url& url, std::string_view more = {}) {
@@ -60,36 +50,24 @@ std::string with_query(std::string path, const Url& url, std::string_view more =
   return path;
 }
 
-std::string path_segment(std::string_view name) {
-  std::string out;
-  for (const char c : name) {
-    const bool plain =
-        std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("-._/@", {&c, 1});
-    out += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return out;
-}
-
-std::string_view without_collection(std::string_view model) {
-  return model.substr(model.starts_with(gemini_models.substr(1)) ? gemini_models.size() - 1 : 0);
-}
-
 }  // namespace
 
-const Dialect& dialect_of(Api api) {
-  static const std::array all{openai_chat_dialect(),      openai_completions_dialect(),
-                              openai_responses_dialect(), anthropic_dialect(),
-                              gemini_dialect(),           ollama_dialect()};
-  return all.at(static_cast<std::size_t>(api));
+Api translated_api(Api api) {
+  const Dialect& dialect = dialect_of(api);
+  return dialect.upstream.write_request != nullptr ? api : dialect.family;
+}
+
+bool translates(Api client, Api target) {
+  return dialect_of(client).client.read_request != nullptr &&
+         dialect_of(translated_api(target)).upstream.write_request != nullptr;
 }
 
 std::string request_path(const Target& target, bool stream) {
-  const std::string path = base_of(target).append(dialect_of(target.api).endpoint);
-  if (target.api != Api::gemini) return with_query(path, target.url);
-  return with_query(
-      fmt::format("{}/{}:{}", path, path_segment(without_collection(target.model.value_or(""))),
-                  stream ? "streamGenerateContent" : "generateContent"),
-      target.url, stream ? "alt=sse" : "");
+  const Dialect& dialect = dialect_of(target.api);
+  const std::string rest = dialect.call_path != nullptr
+                               ? dialect.call_path(target.model.value_or(""), stream)
+                               : std::string(dialect.endpoint);
+  return with_query(base_of(target) + rest, target.url, stream ? dialect.stream_query : "");
 }
 
 std::string listing_path(const Target& target) {
@@ -102,9 +80,9 @@ std::string path_under_base(const Target& target, std::string_view rest) {
 
 Headers request_headers(const Target& target) {
   Headers headers = target.headers;
-  if (target.api == Api::anthropic && find_header(headers, "anthropic-version").empty()) {
-    headers.push_back({"anthropic-version", "2023-06-01"});
-  }
+  const Dialect& dialect = dialect_of(target.api);
+  if (!dialect.version.empty() && find_header(headers, dialect.version_header).empty())
+    headers.push_back({std::string(dialect.version_header), std::string(dialect.version)});
   return headers;
 }
 
@@ -145,8 +123,8 @@ std::vector<ListedModel> decode_models(std::string_view body) {
 }
 
 bool carries_setting(Api api, std::string_view name) {
-  if (api == Api::openai_chat) return true;
-  if (name == "stop") return api != Api::openai_responses;
+  if (dialect_of(api).takes_prompts_verbatim) return true;
+  if (name == "stop") return dialect_of(api).has_stop;
   return name == "temperature" || name == "top_p";
 }
 

@@ -1,12 +1,16 @@
 #pragma once
-// The interface to each LLM API. Each API has a file that fills in one Dialect; none does I/O.
+// The interface to each LLM API. Each has a folder here that fills in one Dialect; none does I/O.
+// Code elsewhere asks the Dialect, and names no API.
 
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/json.h"
+#include "base/json_span.h"
 #include "llm/dialect/reply.h"
 #include "llm/dialect/sse.h"
 #include "model/chat.h"
@@ -14,20 +18,114 @@
 
 namespace tokenpace::llm {
 
+struct CanonicalRequest;
+struct Destination;
+struct Envelope;
+class PieceReader;
+class ReplyWriter;
+
+// An error for a client of the gateway.
+struct Problem {
+  int status = 500;
+  std::string code;  // "rate_limit_exceeded"
+  std::string message;
+};
+
+// How a URL's own path becomes the API's base. OpenAI's clients take one that ends in the version;
+// the others' add it themselves.
+enum class BaseRule : std::uint8_t { as_given, add_version, replace_version };
+
+// What a path says, in an API that names the model there.
+struct PathCall {
+  std::string_view base, model;
+  bool stream = false;
+};
+
+struct CountRequest {
+  std::string path, body;
+  std::string_view member;  // of the reply, which holds the count
+};
+
+// The names of a request's members. Empty where the API has no such member.
+struct RequestFields {
+  std::string_view system, turns = "messages";
+  std::string_view options;  // the object that holds the settings, if not the request itself
+};
+
+// What the gateway needs in order to serve the API's clients. It serves them if there are errors.
+struct ClientSide {
+  // In the shape that an SDK turns into its own exception.
+  std::string (*error_body)(const Problem& problem) = nullptr;
+  std::string (*error_event)(const Problem& problem) = nullptr;
+
+  // With these two, its clients reach targets of other APIs. The first throws Untranslatable.
+  CanonicalRequest (*read_request)(const JsonObject& body) = nullptr;
+  std::unique_ptr<ReplyWriter> (*reply_writer)(const Envelope& envelope,
+                                               std::string& out) = nullptr;
+
+  // With these two, the cache replays a whole reply as a stream, and the data of a stream's events
+  // as a whole reply. They carry every field, known or not, or else return nothing.
+  std::optional<std::string> (*as_stream)(JsonSpan reply, bool with_usage) = nullptr;
+  std::optional<std::string> (*as_whole)(std::span<const std::string> events) = nullptr;
+};
+
+// With these two, clients of other APIs reach the API's targets. The first throws Untranslatable.
+struct UpstreamSide {
+  std::string (*write_request)(const CanonicalRequest& ask, const Destination& to) = nullptr;
+  std::unique_ptr<PieceReader> (*reply_reader)() = nullptr;
+};
+
+// Only `api`, a path, `body` and `read` must be given.
 struct Dialect {
-  std::string_view base;      // where a URL has no path of its own
-  std::string_view endpoint;  // under the base
-  std::string_view listing;
-  std::string_view key_header;         // empty for a bearer token
-  bool json_lines = false;             // else server-sent events
-  std::vector<bool Quirks::*> quirks;  // those that apply to it, the cheapest to give up first
+  Api api;
+  Api family = api;  // an API that its servers also speak, along with the rest of that family
+
+  std::string_view base = "/v1";  // where a URL has no path of its own
+  BaseRule base_rule = BaseRule::as_given;
+  std::string_view endpoint, listing = "/models", counting;  // under the base
+  // In place of `endpoint`, where the model and the choice of a stream are in the path.
+  std::string (*call_path)(std::string_view model, bool stream) = nullptr;
+  std::optional<PathCall> (*read_path)(std::string_view path) = nullptr;
+  std::string_view stream_query;
+
+  std::string_view key_header;               // empty for a bearer token
+  std::string_view version_header, version;  // where each request must carry one
+  bool json_lines = false;                   // else server-sent events
+
+  RequestFields fields;
+  bool takes_prompts_verbatim = false;  // a prompt file's messages and settings need no conversion
+  bool has_tools = true, has_effort = true, has_stop = true;
+  bool needs_model = false;
+  std::string_view engine;                 // where only one engine speaks it
+  std::string_view operation = "chat";     // OpenTelemetry's name for a call
+  std::span<bool Quirks::* const> quirks;  // those that apply to it, the cheapest to give up first
 
   std::string (*body)(const Target& target, const Chat& chat) = nullptr;
   // One event's object, or a whole reply that was not streamed.
   void (*read)(Json object, ReplyFacts& facts, Delta& delta) = nullptr;
+  CountRequest (*count_request)(const Target& target, const Chat& chat) = nullptr;
+
+  ClientSide client;
+  UpstreamSide upstream;
 };
 
+std::span<const Dialect* const> dialects();  // in the order of Api
 const Dialect& dialect_of(Api api);
+
+// Only for an API whose clients are served.
+inline std::string error_body(Api api, const Problem& problem) {
+  return dialect_of(api).client.error_body(problem);
+}
+inline std::string error_event(Api api, const Problem& problem) {
+  return dialect_of(api).client.error_event(problem);
+}
+
+// The API in which a target of `api` is sent a translated request.
+Api translated_api(Api api);
+bool translates(Api client, Api target);
+
+// A request less the members that steer generation, which a counting endpoint refuses.
+std::string prompt_body(const Target& target, const Chat& chat);
 
 // Paths with the URL's query, from a bare host, a base URL or a full endpoint URL.
 std::string request_path(const Target& target, bool stream);

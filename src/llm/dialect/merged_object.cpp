@@ -1,9 +1,9 @@
-#include "gateway/techniques/cache/merged_object.h"
+#include "llm/dialect/merged_object.h"
 
 #include "base/json_writer.h"
 #include "base/text.h"
 
-namespace tokenpace::gateway::cache {
+namespace tokenpace::llm {
 namespace {
 
 std::string_view inside(JsonSpan value) { return value.raw().substr(1, value.raw().size() - 2); }
@@ -70,4 +70,4 @@ std::string MergedObject::json() const {
   return out;
 }
 
-}  // namespace tokenpace::gateway::cache
+}  // namespace tokenpace::llm

@@ -9,7 +9,7 @@
 
 #include "base/json_span.h"
 
-namespace tokenpace::gateway::cache {
+namespace tokenpace::llm {
 
 class MergedObject {
  public:
@@ -36,4 +36,4 @@ class MergedObject {
   std::map<std::string, std::string> members_;
 };
 
-}  // namespace tokenpace::gateway::cache
+}  // namespace tokenpace::llm

@@ -29,7 +29,8 @@ Body::Body(const Target& target, const Chat& chat) : target_(target), chat_(chat
   for (const Message& message : chat.messages) size += message.text.size() + 64;
   text_.reserve(size);
   json.begin_object();
-  if (target.model && target.api != Api::gemini) json.text("model", *target.model);
+  if (target.model && dialect_of(target.api).call_path == nullptr)
+    json.text("model", *target.model);
 }
 
 void Body::setting(std::string_view name, std::string_view as) {
@@ -78,6 +79,26 @@ std::string Body::finish() {
   JsonWriter out(merged);
   write_merged(out, our_parser.parse(text_), their_parser.parse(extra));
   return merged;
+}
+
+std::string prompt_body(const Target& target, const Chat& chat) {
+  const Dialect& dialect = dialect_of(target.api);
+  JsonParser parser;
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object();
+  if (target.model) json.text("model", *target.model);
+  parser.parse(dialect.body(target, chat)).for_each_member([&](std::string_view name, Json value) {
+    if (name == dialect.fields.system || name == dialect.fields.turns || name == "tools")
+      json.key(name).raw(value.dump());
+  });
+  json.end_object();
+  return out;
+}
+
+CountRequest count_by_path(const Target& target, const Chat& chat) {
+  return {path_under_base(target, dialect_of(target.api).counting), prompt_body(target, chat),
+          "input_tokens"};
 }
 
 std::string system_text(const Chat& chat) {

@@ -6,16 +6,12 @@
 #include <string_view>
 
 #include "base/json_writer.h"
+#include "llm/dialect/canonical_reply.h"
+#include "llm/dialect/canonical_request.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/server_error.h"
 
 namespace tokenpace::llm {
-
-Dialect openai_chat_dialect();
-Dialect openai_completions_dialect();
-Dialect openai_responses_dialect();
-Dialect anthropic_dialect();
-Dialect gemini_dialect();
-Dialect ollama_dialect();
 
 template <class T>
 void update(std::optional<T>& fact, std::optional<T> reported) {
@@ -61,7 +57,13 @@ struct UsageNames {
 };
 void read_openai_usage(Json usage, const UsageNames& names, ReplyFacts& facts);
 
-// OpenAI's chat and completions APIs answer in one envelope.
-void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta);
+// For an API that counts tokens at its `counting` path, and answers with "input_tokens".
+CountRequest count_by_path(const Target& target, const Chat& chat);
+
+// A model's name less any "models/", which Google's servers put before it in each API.
+inline std::string_view without_collection(std::string_view model) {
+  constexpr std::string_view collection = "models/";
+  return model.substr(model.starts_with(collection) ? collection.size() : 0);
+}
 
 }  // namespace tokenpace::llm

@@ -69,7 +69,8 @@ class Calibrator {
     }
     if (discovery_.quickest_listing) target_state_.listing_ms = to_ms(*discovery_.quickest_listing);
     target_state_.simulated = target_state_.simulated || discovery_.simulated();
-    target_state_.engine = target_.api == Api::ollama ? "ollama" : discovery_.engine();
+    const std::string_view engine = llm::dialect_of(target_.api).engine;
+    target_state_.engine = engine.empty() ? discovery_.engine() : std::string(engine);
     target_.model = choose_model(discovery_, target_);
   }
 
@@ -109,7 +110,8 @@ class Calibrator {
 
   [[nodiscard]] std::vector<bool Quirks::*> doubtful_quirks() const {
     const Conditions& conditions = spec_.conditions;
-    std::vector<bool Quirks::*> doubts = llm::dialect_of(target_.api).quirks;
+    const auto all = llm::dialect_of(target_.api).quirks;
+    std::vector<bool Quirks::*> doubts(all.begin(), all.end());
     std::erase_if(doubts, [&](bool Quirks::* quirk) {
       const bool sent = target_.quirks.*quirk;
       if (quirk == &Quirks::cache_key) return !sent || conditions.cache_mode != "warm";
@@ -124,7 +126,7 @@ class Calibrator {
   // A server may also silently ignore one name of the cap.
   void check_cap(const Record& record, std::int64_t words) {
     if (kept_to_the_cap(record)) return;
-    if (target_.api == Api::openai_chat) {
+    if (std::ranges::count(llm::dialect_of(target_.api).quirks, &Quirks::modern_cap) > 0) {
       target_.quirks.modern_cap = !target_.quirks.modern_cap;
       const Record again = ask(words);
       if (accepted(again) && kept_to_the_cap(again)) return;

@@ -70,7 +70,7 @@ std::string list_models(const Discovery& discovery, const Target& target) {
 std::optional<std::string> choose_model(const Discovery& discovery, const Target& target) {
   const auto& models = discovery.models;
   if (!target.model) {
-    if (models.empty() && (target.api == Api::gemini || target.api == Api::ollama)) {
+    if (models.empty() && llm::dialect_of(target.api).needs_model) {
       throw Error(fmt::format("{} lists no model, and the {} API needs one.", target.name,
                               name_of(target.api)),
                   "Name it with --model, and check that the URL serves that API.");

@@ -63,7 +63,8 @@ void note_short_prefix(const BenchmarkSpec& spec, std::vector<Warning>& notes) {
 }  // namespace
 
 void check_workload(const Workload& workload, const Target& target) {
-  if (!workload.prompts || target.api == Api::openai_chat) return;
+  const llm::Dialect& dialect = llm::dialect_of(target.api);
+  if (!workload.prompts || dialect.takes_prompts_verbatim) return;
   const std::string fix =
       "Use --api openai-chat, which is sent each prompt as it is, or remove those prompts.";
   if (const auto& place = workload.prompts->first_media) {
@@ -72,11 +73,10 @@ void check_workload(const Workload& workload, const Target& target) {
                             *place, name_of(target.api)),
                 fix);
   }
-  if (const auto& place = workload.prompts->first_tool;
-      place && target.api == Api::openai_completions) {
-    throw Error(
-        fmt::format("{}: this prompt uses tools, and the openai-completions API has none.", *place),
-        fix);
+  if (const auto& place = workload.prompts->first_tool; place && !dialect.has_tools) {
+    throw Error(fmt::format("{}: this prompt uses tools, and the {} API has none.", *place,
+                            name_of(target.api)),
+                fix);
   }
 }
 

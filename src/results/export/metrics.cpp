@@ -6,6 +6,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include "llm/dialect/dialect.h"
 #include "results/summary/verdict.h"
 
 namespace tokenpace::results {
@@ -168,9 +169,8 @@ class RequestMeter final : public Metrics::Meter {
 }  // namespace
 
 std::string operation_of(std::string_view api) {
-  if (api == name_of(Api::openai_completions)) return "text_completion";
   if (api == embeddings_api) return "embeddings";
-  return api == name_of(Api::gemini) ? "generate_content" : "chat";
+  return std::string(llm::dialect_of(enum_named<Api>(api).value_or(Api::openai_chat)).operation);
 }
 
 // A server of one's own goes by the API that it speaks.

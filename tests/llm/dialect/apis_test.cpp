@@ -28,6 +28,31 @@ TEST(Paths, AHostABaseAndAFullUrlWorkForEachApi) {
   EXPECT_EQ(api_in_url(target_from_url("h/v1/chat/completions").url), Api::openai_chat);
 }
 
+TEST(Dialects, EachIsCompleteAndIsFoundByItsOwnUrl) {
+  for (std::size_t place = 0; const Dialect* dialect : dialects()) {
+    SCOPED_TRACE(name_of(dialect->api));
+    EXPECT_EQ(dialect->api, static_cast<Api>(place++));
+    EXPECT_EQ(api_in_url(target_from_url("h" + path_of(dialect->api, "h")).url), dialect->api);
+    EXPECT_TRUE(dialect->body != nullptr && dialect->read != nullptr);
+    EXPECT_EQ(dialect_of(dialect->family).family, dialect->family);
+
+    const ClientSide& client = dialect->client;
+    EXPECT_EQ(dialect->call_path == nullptr, dialect->read_path == nullptr);
+    EXPECT_EQ(client.error_body == nullptr, client.error_event == nullptr);
+    EXPECT_EQ(client.read_request == nullptr, client.reply_writer == nullptr);
+    EXPECT_EQ(client.as_stream == nullptr, client.as_whole == nullptr);
+    EXPECT_EQ(dialect->upstream.write_request == nullptr,
+              dialect->upstream.reply_reader == nullptr);
+  }
+}
+
+TEST(Dialects, APairIsTranslatedIfOneIsReadAndTheOthersFamilyIsWritten) {
+  EXPECT_TRUE(translates(Api::openai_chat, Api::gemini));
+  EXPECT_TRUE(translates(Api::anthropic, Api::openai_responses));
+  EXPECT_EQ(translated_api(Api::openai_responses), Api::openai_chat);
+  EXPECT_FALSE(translates(Api::openai_completions, Api::anthropic));
+}
+
 TEST(Bodies, AnExtraBodyAddsToOurObjectsButCannotMoveTheCap) {
   Target target{.api = Api::ollama};
   add_extra_body(target, R"({"options": {"num_ctx": 8192}})");

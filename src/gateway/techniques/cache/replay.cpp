@@ -4,8 +4,7 @@
 
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_outcome.h"
-#include "gateway/techniques/cache/reply_conversion.h"
-#include "llm/dialect/sse.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::gateway::cache {
 namespace {
@@ -21,7 +20,7 @@ std::optional<std::string> as_whole(Api api, std::string_view stream) {
     if (const auto* event = std::get_if<sse::Event>(&step)) events.emplace_back(event->data);
     if (std::holds_alternative<sse::TooLarge>(step)) return std::nullopt;
   }
-  return api == Api::anthropic ? message_as_whole(events) : chat_as_whole(events);
+  return llm::dialect_of(api).client.as_whole(events);
 }
 
 }  // namespace
@@ -98,18 +97,16 @@ bool has_the_form(const Answer& answer, const RequestContext& context) {
 }
 
 std::optional<std::string> converted_body(const Answer& answer, const RequestContext& context) {
+  const auto as_stream = llm::dialect_of(context.api).client.as_stream;
   // A request for audio names another encoding when it streams.
-  if ((context.endpoint != Endpoint::chat && context.endpoint != Endpoint::messages) ||
-      context.body["audio"])
-    return std::nullopt;
+  if (as_stream == nullptr || context.body["audio"]) return std::nullopt;
   std::optional<std::string> whole =
       answer.stream ? as_whole(context.api, answer.body) : answer.body;
   if (!whole || !scan_object(*whole)) return std::nullopt;
   const JsonSpan reply(trim(*whole));
   // Counts that the target never gave are not made up for a client that may bill by them.
   if (!context.stream) return reply["usage"] ? std::move(whole) : std::nullopt;
-  return context.api == Api::anthropic ? message_as_stream(reply)
-                                       : chat_as_stream(reply, context.wants_usage());
+  return as_stream(reply, context.wants_usage());
 }
 
 }  // namespace tokenpace::gateway::cache

@@ -1,13 +1,9 @@
-// Anthropic's Messages API.
+#include "llm/dialect/anthropic/anthropic.h"
+
 #include <algorithm>
 
-#include "llm/dialect/parts.h"
-#include "llm/dialect/server_error.h"
-
-namespace tokenpace::llm {
+namespace tokenpace::llm::anthropic {
 namespace {
-
-constexpr std::int64_t least_thinking_budget = 1'024;
 
 void write_blocks(JsonWriter& json, const Message& message) {
   const auto end_block = [&](bool last) {
@@ -47,7 +43,7 @@ void write_turns(JsonWriter& json, const Chat& chat) {
   json.end_array();
 }
 
-void write_anthropic_thinking(JsonWriter& json, const Target& target, const Chat& chat) {
+void write_thinking(JsonWriter& json, const Target& target, const Chat& chat) {
   if (!target.reasoning) return;
   if (target.reasoning == "none") {
     json.key("thinking").raw(R"({"type":"disabled"})");
@@ -82,7 +78,7 @@ std::string anthropic_body(const Target& target, const Chat& chat) {
     json.end_array();
   }
   json.field("max_tokens", chat.output_cap).field("stream", chat.stream);
-  write_anthropic_thinking(json, target, chat);
+  write_thinking(json, target, chat);
   for (const char* name : {"temperature", "top_p"}) body.setting(name, name);
   body.stop_list("stop_sequences");
   return body.finish();
@@ -168,16 +164,52 @@ void read_anthropic(Json event, ReplyFacts& facts, Delta& delta) {
   }
 }
 
-}  // namespace
-
-Dialect anthropic_dialect() {
-  return {.base = "/v1",
-          .endpoint = "/messages",
-          .listing = "/models",
-          .key_header = "x-api-key",
-          .quirks = {&Quirks::older_thinking},
-          .body = anthropic_body,
-          .read = read_anthropic};
+std::string_view error_type(int status) {
+  if (status == 401) return "authentication_error";
+  if (status == 403) return "permission_error";
+  if (status == 404) return "not_found_error";
+  if (status == 413) return "request_too_large";
+  if (status == 429) return "rate_limit_error";
+  if (status == 503 || status == 529) return "overloaded_error";
+  if (status == 504) return "timeout_error";
+  return status < 500 ? "invalid_request_error" : "api_error";
 }
 
-}  // namespace tokenpace::llm
+std::string error_object(const Problem& problem) {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().text("type", "error").key("error").begin_object();
+  json.text("type", error_type(problem.status)).text("message", printable(problem.message));
+  json.text("code", problem.code).end_object().end_object();
+  return out;
+}
+
+std::string failure_event(const Problem& problem) {
+  return "event: error\ndata: " + error_object(problem) + "\n\n";
+}
+
+constexpr std::array quirks{&Quirks::older_thinking};
+
+}  // namespace
+
+constexpr Dialect dialect{.api = Api::anthropic,
+                          .base_rule = BaseRule::add_version,
+                          .endpoint = "/messages",
+                          .counting = "/messages/count_tokens",
+                          .key_header = "x-api-key",
+                          .version_header = "anthropic-version",
+                          .version = "2023-06-01",
+                          .fields = {.system = "system"},
+                          .quirks = quirks,
+                          .body = anthropic_body,
+                          .read = read_anthropic,
+                          .count_request = count_by_path,
+                          .client = {.error_body = error_object,
+                                     .error_event = failure_event,
+                                     .read_request = read_request,
+                                     .reply_writer = reply_writer,
+                                     .as_stream = as_stream,
+                                     .as_whole = as_whole},
+                          .upstream = {write_request, reply_reader}};
+
+}  // namespace tokenpace::llm::anthropic

@@ -4,11 +4,10 @@
 #include <optional>
 
 #include "base/text.h"
-#include "llm/translate/arguments.h"
-#include "llm/translate/canonical_request.h"
-#include "llm/translate/reply.h"
+#include "llm/dialect/anthropic/anthropic.h"
+#include "llm/dialect/arguments.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::anthropic {
 namespace {
 
 using PieceKind = Piece::Kind;
@@ -20,8 +19,8 @@ void write_reason(JsonWriter& json, Finish finish) {
 }
 
 // Anthropic's input leaves out what a cache read or wrote.
-void write_anthropic_usage(JsonWriter& json, const ReplyEnd& ending) {
-  const llm::ReplyFacts& facts = ending.facts;
+void write_usage(JsonWriter& json, const ReplyEnd& ending) {
+  const ReplyFacts& facts = ending.facts;
   const std::int64_t input = facts.input_tokens.value_or(ending.estimate.input);
   const std::int64_t read = std::min(facts.cached_tokens.value_or(0), input);
   const std::int64_t written = std::min(facts.cache_write_tokens.value_or(0), input - read);
@@ -67,9 +66,9 @@ void event(std::string& out, std::string_view type, const auto& write_rest) {
 }
 
 // Blocks cannot overlap, and parallel calls may: once a call is open, all else waits for the end.
-class AnthropicStreamWriter final : public ReplyWriter {
+class StreamWriter final : public ReplyWriter {
  public:
-  AnthropicStreamWriter(const Envelope& envelope, std::string& out) {
+  StreamWriter(const Envelope& envelope, std::string& out) {
     event(out, "message_start", [&](JsonWriter& json) {
       begin_message(json.key("message"), envelope);
       json.end_array().key("stop_reason").value({}).key("stop_sequence").value({});
@@ -94,7 +93,7 @@ class AnthropicStreamWriter final : public ReplyWriter {
     close(out);
     event(out, "message_delta", [&](JsonWriter& json) {
       write_reason(json.key("delta").begin_object(), ending.finish);
-      write_anthropic_usage(json.end_object(), ending);
+      write_usage(json.end_object(), ending);
     });
     event(out, "message_stop", [](JsonWriter& /*json*/) {});
   }
@@ -132,9 +131,9 @@ class AnthropicStreamWriter final : public ReplyWriter {
   std::vector<Piece> waiting_;
 };
 
-class AnthropicWholeWriter final : public ReplyWriter {
+class WholeWriter final : public ReplyWriter {
  public:
-  explicit AnthropicWholeWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
+  explicit WholeWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
 
   void add(Piece piece, std::string& /*out*/) override { gather(blocks_, std::move(piece)); }
 
@@ -143,7 +142,7 @@ class AnthropicWholeWriter final : public ReplyWriter {
     begin_message(json, envelope_);
     for (const Piece& block : blocks_) write_block(json, block, block.text);
     write_reason(json.end_array(), ending.finish);
-    write_anthropic_usage(json, ending);
+    write_usage(json, ending);
     json.end_object();
   }
 
@@ -154,9 +153,9 @@ class AnthropicWholeWriter final : public ReplyWriter {
 
 }  // namespace
 
-std::unique_ptr<ReplyWriter> anthropic_writer(const Envelope& envelope, std::string& out) {
-  if (envelope.stream) return std::make_unique<AnthropicStreamWriter>(envelope, out);
-  return std::make_unique<AnthropicWholeWriter>(envelope);
+std::unique_ptr<ReplyWriter> reply_writer(const Envelope& envelope, std::string& out) {
+  if (envelope.stream) return std::make_unique<StreamWriter>(envelope, out);
+  return std::make_unique<WholeWriter>(envelope);
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::anthropic

@@ -1,12 +1,12 @@
 // Reads a request in Anthropic's Messages API into a CanonicalRequest.
-#include "llm/translate/canonical_request.h"
+#include "llm/dialect/anthropic/anthropic.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::anthropic {
 namespace {
 
 using Kind = Part::Kind;
 
-std::vector<Part> read_anthropic_content(JsonSpan content);
+std::vector<Part> read_content(JsonSpan content);
 
 Part read_media(Kind kind, JsonSpan block) {
   if (block["citations"]["enabled"].is_true()) throw Untranslatable("a document's citations");
@@ -31,7 +31,7 @@ Part read_block(JsonSpan block) {
     return {.kind = Kind::result,
             .id = text_of(block["tool_use_id"], "tool_use_id"),
             .failed = block["is_error"].is_true(),
-            .content = read_anthropic_content(block["content"])};
+            .content = read_content(block["content"])};
   }
   if (!type.is("tool_use")) refuse_kind("messages[].content[].type", type);
   return {.kind = Kind::call,
@@ -40,14 +40,14 @@ Part read_block(JsonSpan block) {
           .arguments = std::string(block["input"].is_object() ? block["input"].raw() : "{}")};
 }
 
-std::vector<Part> read_anthropic_content(JsonSpan content) {
+std::vector<Part> read_content(JsonSpan content) {
   if (content.is_string()) return {{.text = content.escaped()}};
   std::vector<Part> parts;
   for (const JsonSpan block : list_of(content, "content")) parts.push_back(read_block(block));
   return parts;
 }
 
-void read_anthropic_tools(const JsonObject& body, CanonicalRequest& ask) {
+void read_tools(const JsonObject& body, CanonicalRequest& ask) {
   for (const JsonSpan tool : list_of(body["tools"], "tools")) {
     if (tool["type"] && !tool["type"].is("custom")) refuse_kind("tools[].type", tool["type"]);
     allow_only(tool.members(), "tools[]",
@@ -81,12 +81,12 @@ void read_thinking(const JsonObject& body, CanonicalRequest& ask) {
 
 }  // namespace
 
-CanonicalRequest read_anthropic(const JsonObject& body) {
+CanonicalRequest read_request(const JsonObject& body) {
   allow_only(body.members, "",
              "model messages system stream max_tokens stop_sequences temperature top_p top_k tools "
              "tool_choice thinking output_config metadata service_tier cache_control");
   allow_only(body["output_config"].members(), "output_config", "effort format");
-  CanonicalRequest ask{.system = read_anthropic_content(body["system"]),
+  CanonicalRequest ask{.system = read_content(body["system"]),
                        .stream = body["stream"].is_true(),
                        .output_cap = count_of(body["max_tokens"], "max_tokens"),
                        .stops = list_of(body["stop_sequences"], "stop_sequences"),
@@ -95,14 +95,14 @@ CanonicalRequest read_anthropic(const JsonObject& body) {
   for (const JsonSpan message : list_of(body["messages"], "messages")) {
     const JsonSpan role = message["role"];
     if (!role.is("user") && !role.is("assistant")) refuse_kind("messages[].role", role);
-    ask.add(role.is("assistant"), read_anthropic_content(message["content"]));
+    ask.add(role.is("assistant"), read_content(message["content"]));
   }
   for (const std::string_view name : {"temperature", "top_p", "top_k"}) {
     if (body[name]) ask.sampling.emplace_back(name, body[name]);
   }
-  read_anthropic_tools(body, ask);
+  read_tools(body, ask);
   read_thinking(body, ask);
   return ask;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::anthropic

@@ -2,14 +2,14 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "llm/translate/canonical_request.h"
+#include "llm/dialect/anthropic/anthropic.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::anthropic {
 namespace {
 
 using Kind = Part::Kind;
 
-constexpr std::int64_t usual_cap = 8'192, least_budget = 1'024;
+constexpr std::int64_t usual_cap = 8'192;
 
 // Anthropic refuses empty text, and thinking that it did not sign.
 bool is_sent(const Part& part) {
@@ -65,7 +65,7 @@ void write_blocks(JsonWriter& json, std::string_view name, std::span<const Part>
   json.end_array();
 }
 
-void write_anthropic_tools(JsonWriter& json, const CanonicalRequest& ask) {
+void write_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   json.key("tools").begin_array();
   for (const Function& tool : ask.tools) {
@@ -100,7 +100,7 @@ void write_output(JsonWriter& json, const CanonicalRequest& ask, const Destinati
       ask.output_cap.value_or(usual_cap + (budgeted ? ask.budget_for_effort() : 0));
   json.field("max_tokens", cap);
   if (budgeted) {
-    if (cap <= least_budget)
+    if (cap <= least_thinking_budget)
       throw Untranslatable("reasoning_effort with a cap of 1,024 tokens or fewer");
     json.key("thinking").begin_object().text("type", "enabled");
     json.field("budget_tokens", std::min(ask.budget_for_effort(), cap - 1)).end_object();
@@ -124,7 +124,7 @@ void write_output(JsonWriter& json, const CanonicalRequest& ask, const Destinati
 
 }  // namespace
 
-std::string write_anthropic(const CanonicalRequest& ask, const Destination& to) {
+std::string write_request(const CanonicalRequest& ask, const Destination& to) {
   std::string out;
   JsonWriter json(out);
   json.begin_object();
@@ -138,7 +138,7 @@ std::string write_anthropic(const CanonicalRequest& ask, const Destination& to) 
     json.end_object();
   }
   json.end_array();
-  write_anthropic_tools(json, ask);
+  write_tools(json, ask);
   write_output(json, ask, to);
   for (const auto& [name, value] : ask.sampling) {
     if (name == "temperature" && value.number() > 1) throw Untranslatable("a temperature above 1");
@@ -154,4 +154,4 @@ std::string write_anthropic(const CanonicalRequest& ask, const Destination& to) 
   return out;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::anthropic

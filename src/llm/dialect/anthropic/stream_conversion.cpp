@@ -7,10 +7,10 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "gateway/techniques/cache/merged_object.h"
-#include "gateway/techniques/cache/reply_conversion.h"
+#include "llm/dialect/anthropic/anthropic.h"
+#include "llm/dialect/merged_object.h"
 
-namespace tokenpace::gateway::cache {
+namespace tokenpace::llm::anthropic {
 namespace {
 
 void append_event(std::string& out, std::string_view type, std::string_view members) {
@@ -117,7 +117,7 @@ class StreamedMessage {
 
 }  // namespace
 
-std::optional<std::string> message_as_stream(JsonSpan reply) {
+std::optional<std::string> as_stream(JsonSpan reply, bool /*with_usage*/) {
   if (!reply["content"].is_array() || !reply["usage"].is_object()) return std::nullopt;
   MergedObject start(reply);
   MergedObject ending;
@@ -138,11 +138,11 @@ std::optional<std::string> message_as_stream(JsonSpan reply) {
   return out;
 }
 
-std::optional<std::string> message_as_whole(std::span<const std::string> events) {
+std::optional<std::string> as_whole(std::span<const std::string> events) {
   StreamedMessage message;
   const bool understood = std::ranges::all_of(
       events, [&](const std::string& event) { return message.read(scan_object(event)); });
   return understood ? message.json() : std::nullopt;
 }
 
-}  // namespace tokenpace::gateway::cache
+}  // namespace tokenpace::llm::anthropic

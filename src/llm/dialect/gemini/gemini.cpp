@@ -1,10 +1,10 @@
-// Google's Gemini API.
+#include "llm/dialect/gemini/gemini.h"
+
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "llm/dialect/parts.h"
-#include "llm/dialect/server_error.h"
-
-namespace tokenpace::llm {
+namespace tokenpace::llm::gemini {
 namespace {
 
 void write_parts(JsonWriter& json, const Message& message) {
@@ -18,8 +18,7 @@ void write_parts(JsonWriter& json, const Message& message) {
   for (const ToolCall& call : message.calls) {
     json.begin_object().key("functionCall").begin_object().text("name", call.name);
     json.key("args").raw(call.arguments).end_object();
-    // Gemini 3 refuses a call that it did not sign, unless it carries this placeholder.
-    json.text("thoughtSignature", "skip_thought_signature_validator").end_object();
+    json.text("thoughtSignature", unsigned_call).end_object();
   }
 }
 
@@ -40,7 +39,7 @@ void write_contents(JsonWriter& json, const Chat& chat) {
   json.end_array();
 }
 
-void write_gemini_thinking(JsonWriter& json, const Target& target, const Chat& chat) {
+void write_thinking(JsonWriter& json, const Target& target, const Chat& chat) {
   if (!target.reasoning) return;
   json.key("thinkingConfig").begin_object();
   if (target.reasoning == "none") {
@@ -76,7 +75,7 @@ std::string gemini_body(const Target& target, const Chat& chat) {
   body.setting("temperature", "temperature");
   body.setting("top_p", "topP");
   body.stop_list("stopSequences");
-  write_gemini_thinking(json, target, chat);
+  write_thinking(json, target, chat);
   json.end_object();
   return body.finish();
 }
@@ -135,16 +134,61 @@ void read_gemini(Json event, ReplyFacts& facts, Delta& delta) {
   read_gemini_usage(event["usageMetadata"], facts);
 }
 
-}  // namespace
-
-Dialect gemini_dialect() {
-  return {.base = "/v1beta",
-          .endpoint = "/models",
-          .listing = "/models",
-          .key_header = "x-goog-api-key",
-          .quirks = {&Quirks::older_thinking},
-          .body = gemini_body,
-          .read = read_gemini};
+std::string path_segment(std::string_view name) {
+  std::string out;
+  for (const char c : name) {
+    const bool plain =
+        std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("-._/@", {&c, 1});
+    out += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return out;
 }
 
-}  // namespace tokenpace::llm
+std::string method_path(std::string_view model, std::string_view method) {
+  return fmt::format("/models/{}:{}", path_segment(without_collection(model)), method);
+}
+
+std::string call_path(std::string_view model, bool stream) {
+  return method_path(model, stream ? "streamGenerateContent" : "generateContent");
+}
+
+std::optional<PathCall> read_path(std::string_view path) {
+  constexpr std::string_view collection = "/models/";
+  const std::size_t models = path.rfind(collection);
+  const std::size_t method = path.rfind(':');
+  if (!path.ends_with("enerateContent") || method == std::string::npos || method <= models)
+    return std::nullopt;
+  const std::size_t name = models + collection.size();
+  return PathCall{path.substr(0, models), path.substr(name, method - name),
+                  path.ends_with(":streamGenerateContent")};
+}
+
+CountRequest count_request(const Target& target, const Chat& chat) {
+  Target named = target;
+  if (target.model) named.model = fmt::format("models/{}", without_collection(*target.model));
+  return {path_under_base(target, method_path(target.model.value_or(""), "countTokens")),
+          R"({"generateContentRequest":)" + prompt_body(named, chat) + "}", "totalTokens"};
+}
+
+constexpr std::array quirks{&Quirks::older_thinking};
+
+}  // namespace
+
+constexpr Dialect dialect{
+    .api = Api::gemini,
+    .base = "/v1beta",
+    .base_rule = BaseRule::add_version,
+    .call_path = call_path,
+    .read_path = read_path,
+    .stream_query = "alt=sse",
+    .key_header = "x-goog-api-key",
+    .fields = {.system = "systemInstruction", .turns = "contents", .options = "generationConfig"},
+    .needs_model = true,
+    .operation = "generate_content",
+    .quirks = quirks,
+    .body = gemini_body,
+    .read = read_gemini,
+    .count_request = count_request,
+    .upstream = {write_request, reply_reader}};
+
+}  // namespace tokenpace::llm::gemini

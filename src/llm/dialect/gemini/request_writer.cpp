@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/text.h"
-#include "llm/translate/canonical_request.h"
+#include "llm/dialect/gemini/gemini.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::gemini {
 namespace {
 
 using Kind = Part::Kind;
@@ -28,7 +28,7 @@ void write_media(JsonWriter& json, const Part& part) {
   json.end_object().end_object();
 }
 
-void write_gemini_part(JsonWriter& json, const Part& part, CallNames& names) {
+void write_part(JsonWriter& json, const Part& part, CallNames& names) {
   if (part.kind == Kind::text && !part.text.empty()) {
     put_text(json.begin_object(), "text", part.text);
     json.end_object();
@@ -38,9 +38,7 @@ void write_gemini_part(JsonWriter& json, const Part& part, CallNames& names) {
     names[part.id] = part.name;
     put_text(json.begin_object().key("functionCall").begin_object(), "name", part.name);
     json.key("args").raw(part.arguments).end_object();
-    // Gemini 3 refuses a call that it did not sign, unless it carries this placeholder.
-    put_text(json, "thoughtSignature",
-             part.signature.empty() ? "skip_thought_signature_validator" : part.signature);
+    put_text(json, "thoughtSignature", part.signature.empty() ? unsigned_call : part.signature);
     json.end_object();
   } else if (part.kind == Kind::result) {
     if (!names.contains(part.id))
@@ -50,7 +48,7 @@ void write_gemini_part(JsonWriter& json, const Part& part, CallNames& names) {
              joined_text(part.content));
     json.end_object().end_object().end_object();
     for (const Part& inner : part.content) {
-      if (inner.kind != Kind::text) write_gemini_part(json, inner, names);
+      if (inner.kind != Kind::text) write_part(json, inner, names);
     }
   }
 }
@@ -66,13 +64,13 @@ void write_contents(JsonWriter& json, const CanonicalRequest& ask) {
   for (const Turn& turn : ask.turns) {
     if (std::ranges::none_of(turn.parts, says_something)) continue;
     json.begin_object().text("role", turn.assistant ? "model" : "user").key("parts").begin_array();
-    for (const Part& part : turn.parts) write_gemini_part(json, part, names);
+    for (const Part& part : turn.parts) write_part(json, part, names);
     json.end_array().end_object();
   }
   json.end_array();
 }
 
-void write_gemini_tools(JsonWriter& json, const CanonicalRequest& ask) {
+void write_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   if (ask.one_call_at_most) throw Untranslatable("a ban on parallel tool calls");
   json.key("tools").begin_array().begin_object().key("functionDeclarations").begin_array();
@@ -120,7 +118,7 @@ std::string in_camel_case(std::string_view name) {
 
 }  // namespace
 
-std::string write_gemini(const CanonicalRequest& ask, const Destination& to) {
+std::string write_request(const CanonicalRequest& ask, const Destination& to) {
   std::string out;
   JsonWriter json(out);
   json.begin_object();
@@ -130,7 +128,7 @@ std::string write_gemini(const CanonicalRequest& ask, const Destination& to) {
     json.end_object().end_array().end_object();
   }
   write_contents(json, ask);
-  write_gemini_tools(json, ask);
+  write_tools(json, ask);
   json.key("generationConfig").begin_object();
   if (ask.output_cap) json.field("maxOutputTokens", ask.output_cap);
   for (const auto& [name, value] : ask.sampling) put_json(json, in_camel_case(name), value);
@@ -142,4 +140,4 @@ std::string write_gemini(const CanonicalRequest& ask, const Destination& to) {
   return out;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::gemini

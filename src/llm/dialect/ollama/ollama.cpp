@@ -1,10 +1,8 @@
-// Ollama's own chat API.
+#include "llm/dialect/ollama/ollama.h"
+
 #include <cmath>
 
-#include "llm/dialect/parts.h"
-#include "llm/dialect/server_error.h"
-
-namespace tokenpace::llm {
+namespace tokenpace::llm::ollama {
 namespace {
 
 void write_message(JsonWriter& json, const Message& message) {
@@ -66,16 +64,22 @@ void read_ollama(Json line, ReplyFacts& facts, Delta& delta) {
   facts.decode_ms = nanoseconds_as_ms(line["eval_duration"]);
 }
 
+constexpr std::array quirks{&Quirks::older_thinking};
+
 }  // namespace
 
-Dialect ollama_dialect() {
-  return {.base = "/api",
-          .endpoint = "/chat",
-          .listing = "/tags",
-          .json_lines = true,
-          .quirks = {&Quirks::older_thinking},
-          .body = ollama_body,
-          .read = read_ollama};
-}
+constexpr Dialect dialect{.api = Api::ollama,
+                          .family = Api::openai_chat,
+                          .base = "/api",
+                          .base_rule = BaseRule::replace_version,
+                          .endpoint = "/chat",
+                          .listing = "/tags",
+                          .json_lines = true,
+                          .fields = {.options = "options"},
+                          .needs_model = true,
+                          .engine = "ollama",
+                          .quirks = quirks,
+                          .body = ollama_body,
+                          .read = read_ollama};
 
-}  // namespace tokenpace::llm
+}  // namespace tokenpace::llm::ollama

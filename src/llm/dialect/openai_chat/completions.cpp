@@ -1,7 +1,7 @@
 // OpenAI's older completions API, which takes one text and applies no chat template.
-#include "llm/dialect/parts.h"
+#include "llm/dialect/openai_chat/openai_chat.h"
 
-namespace tokenpace::llm {
+namespace tokenpace::llm::openai_chat {
 namespace {
 
 std::string completions_body(const Target& target, const Chat& chat) {
@@ -18,15 +18,20 @@ std::string completions_body(const Target& target, const Chat& chat) {
   return body.finish();
 }
 
+constexpr std::array completions_quirks{&Quirks::ignore_eos, &Quirks::include_usage};
+
 }  // namespace
 
-Dialect openai_completions_dialect() {
-  return {.base = "/v1",
-          .endpoint = "/completions",
-          .listing = "/models",
-          .quirks = {&Quirks::ignore_eos, &Quirks::include_usage},
-          .body = completions_body,
-          .read = read_openai_chunk};
-}
+constexpr Dialect completions{.api = Api::openai_completions,
+                              .family = Api::openai_chat,
+                              .endpoint = "/completions",
+                              .fields = {.turns = "prompt"},
+                              .has_tools = false,
+                              .has_effort = false,
+                              .operation = "text_completion",
+                              .quirks = completions_quirks,
+                              .body = completions_body,
+                              .read = read_chunk,
+                              .client = {.error_body = error_object, .error_event = error_chunk}};
 
-}  // namespace tokenpace::llm
+}  // namespace tokenpace::llm::openai_chat

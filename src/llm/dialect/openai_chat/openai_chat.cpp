@@ -1,11 +1,10 @@
 // OpenAI's chat completions API, and the ways in which compatible servers differ from it.
+#include "llm/dialect/openai_chat/openai_chat.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "llm/dialect/parts.h"
-#include "llm/dialect/server_error.h"
-
-namespace tokenpace::llm {
+namespace tokenpace::llm::openai_chat {
 namespace {
 
 std::string chat_body(const Target& target, const Chat& chat) {
@@ -140,9 +139,12 @@ void read_choice(Json choice, ReplyFacts& facts, Delta& delta) {
   });
 }
 
+constexpr std::array chat_quirks{&Quirks::modern_cap, &Quirks::ignore_eos, &Quirks::cache_key,
+                                 &Quirks::include_usage};
+
 }  // namespace
 
-void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
+void read_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
   Json usage;
   chunk.for_each_member([&](std::string_view name, Json value) {
     if (!value) return;
@@ -172,14 +174,39 @@ void read_openai_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
   if (usage) read_chat_usage(usage, facts);
 }
 
-Dialect openai_chat_dialect() {
-  return {.base = "/v1",
-          .endpoint = "/chat/completions",
-          .listing = "/models",
-          .quirks = {&Quirks::modern_cap, &Quirks::ignore_eos, &Quirks::cache_key,
-                     &Quirks::include_usage},
-          .body = chat_body,
-          .read = read_openai_chunk};
+void write_error(JsonWriter& json, const Problem& problem) {
+  const char* type = problem.status < 500 ? "invalid_request_error" : "server_error";
+  if (problem.status == 401) type = "authentication_error";
+  if (problem.status == 403) type = "permission_error";
+  if (problem.status == 429) type = "rate_limit_error";
+  json.key("error").begin_object().text("type", type).text("message", printable(problem.message));
+  json.text("code", problem.code).key("param").value({}).end_object();
 }
 
-}  // namespace tokenpace::llm
+std::string error_object(const Problem& problem) {
+  std::string out;
+  JsonWriter json(out);
+  write_error(json.begin_object(), problem);
+  json.end_object();
+  return out;
+}
+
+std::string error_chunk(const Problem& problem) {
+  return "data: " + error_object(problem) + "\n\n";
+}
+
+constexpr Dialect dialect{.api = Api::openai_chat,
+                          .endpoint = "/chat/completions",
+                          .takes_prompts_verbatim = true,
+                          .quirks = chat_quirks,
+                          .body = chat_body,
+                          .read = read_chunk,
+                          .client = {.error_body = error_object,
+                                     .error_event = error_chunk,
+                                     .read_request = read_request,
+                                     .reply_writer = reply_writer,
+                                     .as_stream = as_stream,
+                                     .as_whole = as_whole},
+                          .upstream = {write_request, reply_reader}};
+
+}  // namespace tokenpace::llm::openai_chat

@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include "llm/translate/canonical_request.h"
-#include "llm/translate/reply.h"
+#include "llm/dialect/openai_chat/openai_chat.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::openai_chat {
 namespace {
 
 using PieceKind = Piece::Kind;
@@ -15,9 +14,9 @@ std::string_view reason_for(Finish finish) {
       static_cast<std::size_t>(finish));
 }
 
-bool has_usage(const llm::ReplyFacts& facts) { return facts.input_tokens && facts.output_tokens; }
+bool has_usage(const ReplyFacts& facts) { return facts.input_tokens && facts.output_tokens; }
 
-void write_openai_usage(JsonWriter& json, const llm::ReplyFacts& facts) {
+void write_usage(JsonWriter& json, const ReplyFacts& facts) {
   json.key("usage")
       .begin_object()
       .field("prompt_tokens", facts.input_tokens)
@@ -82,9 +81,9 @@ void begin_envelope(JsonWriter& json, const Envelope& envelope) {
       .begin_array();
 }
 
-class OpenAiStreamWriter final : public ReplyWriter {
+class StreamWriter final : public ReplyWriter {
  public:
-  OpenAiStreamWriter(Envelope envelope, std::string& out) : envelope_(std::move(envelope)) {
+  StreamWriter(Envelope envelope, std::string& out) : envelope_(std::move(envelope)) {
     chunk(out, {}, [](JsonWriter& json) { json.text("role", "assistant").text("content", ""); });
   }
 
@@ -108,7 +107,7 @@ class OpenAiStreamWriter final : public ReplyWriter {
     if (envelope_.with_usage && has_usage(ending.facts)) {
       JsonWriter json(out += "data: ");
       begin_envelope(json, envelope_);
-      write_openai_usage(json.end_array(), ending.facts);
+      write_usage(json.end_array(), ending.facts);
       json.end_object();
       out += "\n\n";
     }
@@ -129,9 +128,9 @@ class OpenAiStreamWriter final : public ReplyWriter {
   std::vector<Piece> thinking_;
 };
 
-class OpenAiWholeWriter final : public ReplyWriter {
+class WholeWriter final : public ReplyWriter {
  public:
-  explicit OpenAiWholeWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
+  explicit WholeWriter(Envelope envelope) : envelope_(std::move(envelope)) {}
 
   void add(Piece piece, std::string& /*out*/) override { gather(blocks_, std::move(piece)); }
 
@@ -141,7 +140,7 @@ class OpenAiWholeWriter final : public ReplyWriter {
     write_message(json.begin_object().key("index").raw("0").key("message").begin_object().text(
         "role", "assistant"));
     json.end_object().text("finish_reason", reason_for(ending.finish)).end_object().end_array();
-    if (has_usage(ending.facts)) write_openai_usage(json, ending.facts);
+    if (has_usage(ending.facts)) write_usage(json, ending.facts);
     json.end_object();
   }
 
@@ -178,9 +177,9 @@ class OpenAiWholeWriter final : public ReplyWriter {
 
 }  // namespace
 
-std::unique_ptr<ReplyWriter> openai_writer(const Envelope& envelope, std::string& out) {
-  if (envelope.stream) return std::make_unique<OpenAiStreamWriter>(envelope, out);
-  return std::make_unique<OpenAiWholeWriter>(envelope);
+std::unique_ptr<ReplyWriter> reply_writer(const Envelope& envelope, std::string& out) {
+  if (envelope.stream) return std::make_unique<StreamWriter>(envelope, out);
+  return std::make_unique<WholeWriter>(envelope);
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::openai_chat

@@ -1,9 +1,9 @@
 // Reads a request in OpenAI's chat API into a CanonicalRequest.
 #include "base/text.h"
-#include "llm/translate/arguments.h"
-#include "llm/translate/canonical_request.h"
+#include "llm/dialect/arguments.h"
+#include "llm/dialect/openai_chat/openai_chat.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::openai_chat {
 namespace {
 
 using Kind = Part::Kind;
@@ -35,7 +35,7 @@ Part read_part(JsonSpan part) {
   return {.kind = Kind::document, .text = data, .media_type = "application/pdf"};
 }
 
-void read_openai_content(JsonSpan content, std::vector<Part>& parts) {
+void read_content(JsonSpan content, std::vector<Part>& parts) {
   if (content.is_string()) {
     parts.push_back({.text = content.escaped()});
     return;
@@ -73,7 +73,7 @@ std::vector<Part> read_answer(JsonSpan message) {
                      .text = block[redacted ? "data" : "thinking"].escaped(),
                      .signature = block["signature"].escaped()});
   }
-  read_openai_content(message["content"] ? message["content"] : message["refusal"], parts);
+  read_content(message["content"] ? message["content"] : message["refusal"], parts);
   for (const JsonSpan call : list_of(message["tool_calls"], "messages[].tool_calls"))
     parts.push_back(read_call(call));
   return parts;
@@ -90,7 +90,7 @@ void read_message(JsonSpan message, CanonicalRequest& ask) {
   allow_only(message.members(), "messages[]",
              role.is("tool") ? "role content tool_call_id name" : "role content");
   std::vector<Part> parts;
-  read_openai_content(message["content"], system ? ask.system : parts);
+  read_content(message["content"], system ? ask.system : parts);
   if (role.is("tool")) {
     ask.add(false, {{.kind = Kind::result,
                      .id = text_of(message["tool_call_id"], "messages[].tool_call_id"),
@@ -100,7 +100,7 @@ void read_message(JsonSpan message, CanonicalRequest& ask) {
   }
 }
 
-void read_openai_tools(const JsonObject& body, CanonicalRequest& ask) {
+void read_tools(const JsonObject& body, CanonicalRequest& ask) {
   for (const JsonSpan tool : list_of(body["tools"], "tools")) {
     if (!tool["type"].is("function")) refuse_kind("tools[].type", tool["type"]);
     const JsonSpan function = tool["function"];
@@ -155,7 +155,7 @@ void check_defaults(const JsonObject& body) {
 
 }  // namespace
 
-CanonicalRequest read_openai(const JsonObject& body) {
+CanonicalRequest read_request(const JsonObject& body) {
   allow_only(body.members, "",
              "model messages stream stream_options max_tokens max_completion_tokens stop "
              "temperature top_p "
@@ -165,9 +165,9 @@ CanonicalRequest read_openai(const JsonObject& body) {
   check_defaults(body);
   CanonicalRequest ask;
   for (const JsonSpan message : list_of(body["messages"], "messages")) read_message(message, ask);
-  read_openai_tools(body, ask);
+  read_tools(body, ask);
   read_settings(body, ask);
   return ask;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::openai_chat

@@ -3,16 +3,16 @@
 
 #include <algorithm>
 
-#include "llm/translate/canonical_request.h"
+#include "llm/dialect/openai_chat/openai_chat.h"
 
-namespace tokenpace::translate {
+namespace tokenpace::llm::openai_chat {
 namespace {
 
 using Kind = Part::Kind;
 
 bool is_media(const Part& part) { return part.kind == Kind::image || part.kind == Kind::document; }
 
-void write_openai_part(JsonWriter& json, const Part& part) {
+void write_part(JsonWriter& json, const Part& part) {
   json.begin_object();
   if (!is_media(part)) {
     put_text(json.text("type", "text"), "text", part.text);
@@ -49,7 +49,7 @@ void write_user(JsonWriter& json, const Turn& turn) {
     put_text(json, "content", joined_text(own));
   } else {
     json.key("content").begin_array();
-    for (const Part& part : own) write_openai_part(json, part);
+    for (const Part& part : own) write_part(json, part);
     json.end_array();
   }
   json.end_object();
@@ -76,7 +76,7 @@ void write_assistant(JsonWriter& json, const Turn& turn, const Destination& to) 
   json.end_object();
 }
 
-void write_openai_tools(JsonWriter& json, const CanonicalRequest& ask) {
+void write_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   json.key("tools").begin_array();
   for (const Function& tool : ask.tools) {
@@ -105,7 +105,7 @@ void write_openai_tools(JsonWriter& json, const CanonicalRequest& ask) {
 
 }  // namespace
 
-std::string write_openai(const CanonicalRequest& ask, const Destination& to) {
+std::string write_request(const CanonicalRequest& ask, const Destination& to) {
   if (!ask.turns.empty() && ask.turns.back().assistant)
     throw Untranslatable("a final assistant message, to be continued");
   std::string out;
@@ -125,7 +125,7 @@ std::string write_openai(const CanonicalRequest& ask, const Destination& to) {
     }
   }
   json.end_array();
-  write_openai_tools(json, ask);
+  write_tools(json, ask);
   if (ask.output_cap)
     json.field(to.quirks.modern_cap ? "max_completion_tokens" : "max_tokens", ask.output_cap);
   for (const auto& [name, value] : ask.sampling) put_json(json, name, value);
@@ -148,4 +148,4 @@ std::string write_openai(const CanonicalRequest& ask, const Destination& to) {
   return out;
 }
 
-}  // namespace tokenpace::translate
+}  // namespace tokenpace::llm::openai_chat

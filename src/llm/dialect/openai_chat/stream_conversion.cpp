@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "base/text.h"
-#include "gateway/techniques/cache/merged_object.h"
-#include "gateway/techniques/cache/reply_conversion.h"
+#include "llm/dialect/merged_object.h"
+#include "llm/dialect/openai_chat/openai_chat.h"
 
-namespace tokenpace::gateway::cache {
+namespace tokenpace::llm::openai_chat {
 namespace {
 
 bool is_one_of(const std::string& name, std::initializer_list<std::string_view> names) {
@@ -16,7 +16,7 @@ bool is_one_of(const std::string& name, std::initializer_list<std::string_view> 
 }
 
 template <class Part>
-std::string list_of(std::map<std::int64_t, Part>& parts) {
+std::string json_list(std::map<std::int64_t, Part>& parts) {
   std::vector<std::string> items;
   items.reserve(parts.size());
   for (auto& [index, part] : parts) items.push_back(part.json());
@@ -77,7 +77,7 @@ class StreamedChoice {
 
   std::string json() {
     if (!message_["role"]) message_.set("role", R"("assistant")");
-    if (!calls_.empty()) message_.set("tool_calls", list_of(calls_));
+    if (!calls_.empty()) message_.set("tool_calls", json_list(calls_));
     if (logprobs_) choice_.set("logprobs", logprobs_->json());
     return choice_.set("message", message_.json()).json();
   }
@@ -118,7 +118,7 @@ std::string delta_of(JsonSpan message) {
 
 }  // namespace
 
-std::optional<std::string> chat_as_stream(JsonSpan reply, bool with_usage) {
+std::optional<std::string> as_stream(JsonSpan reply, bool with_usage) {
   if (reply["choices"].items().empty() || (with_usage && !reply["usage"])) return std::nullopt;
   MergedObject chunk(reply);
   chunk.set("object", R"("chat.completion.chunk")").erase({"usage"});
@@ -157,7 +157,7 @@ std::optional<std::string> chat_as_stream(JsonSpan reply, bool with_usage) {
   return out + "data: [DONE]\n\n";
 }
 
-std::optional<std::string> chat_as_whole(std::span<const std::string> events) {
+std::optional<std::string> as_whole(std::span<const std::string> events) {
   MergedObject reply;
   std::map<std::int64_t, StreamedChoice> choices;
   const auto read = [&](const std::string& name, JsonSpan value) {
@@ -176,7 +176,7 @@ std::optional<std::string> chat_as_whole(std::span<const std::string> events) {
     if (!scan_object(event) || !read_members(JsonSpan(trim(event)), read)) return std::nullopt;
   }
   if (choices.empty()) return std::nullopt;
-  return reply.set("object", R"("chat.completion")").set("choices", list_of(choices)).json();
+  return reply.set("object", R"("chat.completion")").set("choices", json_list(choices)).json();
 }
 
-}  // namespace tokenpace::gateway::cache
+}  // namespace tokenpace::llm::openai_chat

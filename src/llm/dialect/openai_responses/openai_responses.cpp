@@ -1,11 +1,11 @@
-// OpenAI's Responses API.
+#include "llm/dialect/openai_responses/openai_responses.h"
+
 #include <algorithm>
 #include <array>
 
-#include "llm/dialect/parts.h"
-#include "llm/dialect/server_error.h"
+#include "llm/dialect/openai_chat/openai_chat.h"
 
-namespace tokenpace::llm {
+namespace tokenpace::llm::openai_responses {
 namespace {
 
 void write_items(JsonWriter& json, const Message& message) {
@@ -168,15 +168,31 @@ void read_responses(Json event, ReplyFacts& facts, Delta& delta) {
   }
 }
 
-}  // namespace
-
-Dialect openai_responses_dialect() {
-  return {.base = "/v1",
-          .endpoint = "/responses",
-          .listing = "/models",
-          .quirks = {&Quirks::cap_of_16, &Quirks::cache_key},
-          .body = responses_body,
-          .read = read_responses};
+// The API documents the flat fields, and its SDKs raise only on the nested ones.
+std::string failure_event(const Problem& problem) {
+  std::string out = "event: error\ndata: ";
+  JsonWriter json(out);
+  json.begin_object().text("type", "error").text("code", problem.code);
+  openai_chat::write_error(json.text("message", printable(problem.message)), problem);
+  json.end_object();
+  return out + "\n\n";
 }
 
-}  // namespace tokenpace::llm
+constexpr std::array quirks{&Quirks::cap_of_16, &Quirks::cache_key};
+
+}  // namespace
+
+constexpr Dialect dialect{
+    .api = Api::openai_responses,
+    .family = Api::openai_chat,
+    .endpoint = "/responses",
+    .counting = "/responses/input_tokens",
+    .fields = {.system = "instructions", .turns = "input"},
+    .has_stop = false,
+    .quirks = quirks,
+    .body = responses_body,
+    .read = read_responses,
+    .count_request = count_by_path,
+    .client = {.error_body = openai_chat::error_object, .error_event = failure_event}};
+
+}  // namespace tokenpace::llm::openai_responses
