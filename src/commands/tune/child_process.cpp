@@ -17,6 +17,7 @@
 #include "base/file.h"
 #include "base/scheduling.h"
 #include "base/text.h"
+#include "commands/common/console.h"
 
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
@@ -134,8 +135,7 @@ std::optional<ChildProcess::Exit> ChildProcess::exit(Duration patience) {
                              : Exit{.status = WEXITSTATUS(status)};
 }
 
-std::optional<ChildProcess::Exit> ChildProcess::wait(Duration timeout,
-                                                     const std::function<bool()>& interrupted) {
+std::optional<ChildProcess::Exit> ChildProcess::wait(Duration timeout) {
   const Instant deadline = now() + timeout;
   while (!exit(50ms) && now() < deadline && !interrupted()) {
   }

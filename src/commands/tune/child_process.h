@@ -2,7 +2,6 @@
 // A child process that `tune` starts, reads and stops.
 #include <sys/types.h>
 
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -31,7 +30,7 @@ class ChildProcess {
   // How it ended, if it has of its own accord by the end of `patience`.
   std::optional<Exit> exit(Duration patience = {});
   // Nothing where the time ran out, or it was interrupted.
-  std::optional<Exit> wait(Duration timeout, const std::function<bool()>& interrupted);
+  std::optional<Exit> wait(Duration timeout);
   // Returns once all its processes are gone.
   void stop(bool hurry);
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "commands/common/console.h"
 #include "llm/client/probe.h"
 #include "llm/dialect/dialect.h"
 #include "net/acceptor.h"
@@ -16,10 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 int status_at(const std::string& path, const Target& target, const net::Route& route,
-              Duration patience, const Interrupted& interrupted) {
+              Duration patience, const std::function<bool()>& give_up) {
   const net::HttpRequest request{
       .method = "GET", .path = path, .headers = llm::request_headers(target)};
-  return llm::Probe(route, interrupted).get(request, patience).status;
+  return llm::Probe(route, give_up).get(request, patience).status;
 }
 
 std::string ending_of(const std::optional<ChildProcess::Exit>& exit) {
@@ -34,18 +35,17 @@ std::uint16_t free_port() {
 }
 
 std::optional<std::string> await_ready(ChildProcess& engine, const config::Recipe& recipe,
-                                       const Target& target, const net::Route& route,
-                                       const Interrupted& interrupted) {
+                                       const Target& target, const net::Route& route) {
   const Instant start = now();
   const Instant deadline = start + recipe.start_timeout;
-  const Interrupted pointless = [&] { return interrupted() || engine.exit().has_value(); };
+  const auto give_up = [&] { return interrupted() || engine.exit().has_value(); };
   std::string lack = "it was never asked";
-  while (now() < deadline && !pointless()) {
+  while (now() < deadline && !give_up()) {
     if (recipe.ready_log && !engine.has_said(*recipe.ready_log)) {
       lack = fmt::format("it never wrote \"{}\"", *recipe.ready_log);
     } else {
       const int status = recipe.ready_path ? status_at(*recipe.ready_path, target, route,
-                                                       deadline - now(), pointless)
+                                                       deadline - now(), give_up)
                                            : 200;
       if (status / 100 == 2) return std::nullopt;
       if (status != 0) lack = fmt::format("{} answered {}", *recipe.ready_path, status);
@@ -70,7 +70,7 @@ void blame(Launch& launch, const ChildProcess& child, LaunchFailure failure,
   launch.cause = printable(cause);
 }
 
-bool make(const BuildStep& build_step, Launch& launch, const Interrupted& interrupted) {
+bool make(const BuildStep& build_step, Launch& launch) {
   constexpr Duration longest = 2h;
   std::error_code error;
   if (fs::exists(build_step.path, error)) return true;
@@ -81,7 +81,7 @@ bool make(const BuildStep& build_step, Launch& launch, const Interrupted& interr
   }
   fs::remove_all(build_step.partial_path, error);
   ChildProcess maker(build_step.command);
-  const std::optional<ChildProcess::Exit> exit = maker.wait(longest, interrupted);
+  const std::optional<ChildProcess::Exit> exit = maker.wait(longest);
   const bool clean = exit && exit->clean();
   if (clean) fs::rename(build_step.partial_path, build_step.path, error);
   if (clean && !error) return true;
@@ -92,12 +92,11 @@ bool make(const BuildStep& build_step, Launch& launch, const Interrupted& interr
   return false;
 }
 
-std::optional<Warning> check_against_help(Variants& variants, const Interrupted& interrupted) {
+std::optional<Warning> check_against_help(Variants& variants) {
   const std::optional<Invocation> command = variants.help();
   if (!command) return std::nullopt;
   ChildProcess helper(*command);
-  const std::optional<ChildProcess::Exit> exit =
-      helper.wait(variants.recipe().start_timeout, interrupted);
+  const std::optional<ChildProcess::Exit> exit = helper.wait(variants.recipe().start_timeout);
   if (const std::string help = helper.output(); exit && exit->clean() && contains(help, "--")) {
     variants.keep_those_named_in(help);
     return std::nullopt;

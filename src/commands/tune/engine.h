@@ -1,7 +1,6 @@
 #pragma once
 // The programs that a search runs: the engine, its help, and what makes its files. Throws Error.
 #include <cstdint>
-#include <functional>
 #include <optional>
 
 #include "commands/tune/child_process.h"
@@ -12,23 +11,20 @@
 
 namespace tokenpace::tune {
 
-using Interrupted = std::function<bool()>;
-
 std::uint16_t free_port();  // on loopback
 
 // Nothing once it is; else what was lacking when it ended, the time ran out or we were interrupted.
 std::optional<std::string> await_ready(ChildProcess& engine, const config::Recipe& recipe,
-                                       const Target& target, const net::Route& route,
-                                       const Interrupted& interrupted);
+                                       const Target& target, const net::Route& route);
 
 // Notes what went wrong in `launch`, with the end of the log. The child must have been stopped.
 void blame(Launch& launch, const ChildProcess& child, LaunchFailure failure,
            const std::string& cause);
 
 // Unless it is there already. False where it could not be, and `launch` then says why.
-bool make(const BuildStep& build_step, Launch& launch, const Interrupted& interrupted);
+bool make(const BuildStep& build_step, Launch& launch);
 
 // Leaves out the options whose flags it lacks. Says so where the help could not be had.
-std::optional<Warning> check_against_help(Variants& variants, const Interrupted& interrupted);
+std::optional<Warning> check_against_help(Variants& variants);
 
 }  // namespace tokenpace::tune

@@ -43,7 +43,7 @@ std::string roughly(Duration time) {
 
 std::vector<Warning> check_recipe(Variants& variants) {
   if (variants.help()) print_note("Checking the flags against the engine's help.\n");
-  const std::optional<Warning> unchecked = check_against_help(variants, interrupted);
+  const std::optional<Warning> unchecked = check_against_help(variants);
   variants.check_any_left();
   std::vector<Warning> warnings = variants.left_out();
   if (unchecked) warnings.push_back(*unchecked);

@@ -17,24 +17,10 @@
 #include "commands/tune/launcher.h"
 #include "commands/tune/render.h"
 #include "commands/tune/wording.h"
-#include "config/targets.h"
 #include "loadgen/runner/workload_notes.h"
 
 namespace tokenpace::tune {
 namespace {
-
-std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& address,
-                                                      const BenchOptions& bench) {
-  config::TargetSettings settings = bench.target.settings;
-  settings.url = fmt::format("http://127.0.0.1:{}", address.port);
-  settings.model = address.model;
-  if (bench.max_cost) settings.price = Price{};
-  if (address.greedy && settings.api != Api::gemini && settings.api != Api::ollama)
-    settings.extra_bodies.insert(settings.extra_bodies.begin(), R"({"temperature":0})");
-  Target target = config::make_target(address.variant, settings, system_environment);
-  net::Route route{.origin = target.url};
-  return std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
-}
 
 std::string fingerprint_of(const BenchOptions& bench, const Variants& variants) {
   std::string text = typed_command().value_or("") + variants.fingerprint() +
@@ -69,8 +55,8 @@ std::optional<Run> run_to_resume(const TuneOptions& options, const std::string& 
 // Runs the launches that a search asks for, and stores their results.
 class LaunchRunner {
  public:
-  LaunchRunner(LiveRun& run, Journal& journal, LaunchHistory& history, const LaunchSetup& setup)
-      : run_(run), journal_(journal), history_(history), setup_(setup) {
+  LaunchRunner(Journal& journal, LaunchHistory& history, const LaunchSetup& setup)
+      : run_(setup.run), journal_(journal), history_(history), setup_(setup) {
     run_.logs_progress = false;
     run_.on_record = [this](const Record& record) { records_.push_back(record); };
   }
@@ -194,17 +180,13 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
 
   if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
   const LaunchWorkload turns(usual, bench.up_to, plan, history);
-  const LaunchSetup setup{
-      .variants = variants,
-      .turns = turns,
-      .evaluator = evaluator ? &*evaluator : nullptr,
-      .min_quality = options.min_quality,
-
-      .target_state_at =
-          [&](const EngineAddress& address) { return target_state_at(address, bench); },
-      .measure = [&](loadgen::BenchmarkSpec one) { return run.measure({std::move(one)}).front(); },
-      .interrupted = interrupted};
-  LaunchRunner launch_runner(run, journal, history, setup);
+  const LaunchSetup setup{.variants = variants,
+                          .turns = turns,
+                          .evaluator = evaluator ? &*evaluator : nullptr,
+                          .min_quality = options.min_quality,
+                          .bench = bench,
+                          .run = run};
+  LaunchRunner launch_runner(journal, history, setup);
   const SearchProgress search_progress = search(
       variants.recipe(), plan, history,
       [&](const LaunchRequest& order) { return launch_runner.launch(order); },

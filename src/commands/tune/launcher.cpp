@@ -6,6 +6,8 @@
 #include <csignal>
 
 #include "base/units.h"
+#include "commands/common/console.h"
+#include "config/targets.h"
 #include "loadgen/runner/calibration.h"
 #include "loadgen/runner/capacity_search.h"
 
@@ -19,13 +21,13 @@ struct LaunchError {
 
 std::vector<results::ResultSummary> measure_launch(const loadgen::BenchmarkSpec& turn,
                                                    ChildProcess& engine, const LaunchSetup& setup) {
-  if (!turn.conditions.capacity_role) return {setup.measure(turn)};
+  if (!turn.conditions.capacity_role) return {setup.run.measure({turn}).front()};
   std::vector<results::ResultSummary> points;
-  while (!engine.exit() && !setup.interrupted()) {
+  while (!engine.exit() && !interrupted()) {
     std::optional<loadgen::BenchmarkSpec> point =
         loadgen::next_point(turn, setup.turns.highest_load(), points);
     if (!point || point->conditions.capacity_role >= CapacityRole::search_p99) break;
-    points.push_back(setup.measure(std::move(*point)));
+    points.push_back(setup.run.measure({std::move(*point)}).front());
   }
   return points;
 }
@@ -36,12 +38,12 @@ bool has_hung(const results::ResultSummary& last, const EngineAddress& address,
   if (std::ranges::count(last.failures, Status::timeout, &results::Failure::status) == 0)
     return false;
   if (last.requests == 1 && last.info.ending == StopReason::failing) return true;
-  const std::unique_ptr<loadgen::TargetState> target_state = setup.target_state_at(address);
+  const std::unique_ptr<loadgen::TargetState> target_state = target_state_at(address, setup.bench);
   loadgen::CostLimiter cost_limiter(std::nullopt);
   loadgen::Prober prober(
       *target_state, cost_limiter,
       {.api = target_state->target.api, .timeout = from_ms(last.info.conditions.timeout_ms)},
-      setup.interrupted);
+      interrupted);
   loadgen::calibrate(
       {.target_state = target_state.get(), .workload = {.input = loadgen::Lengths::exactly(16)}},
       prober, false);
@@ -70,9 +72,8 @@ std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchS
                                        ChildProcess& engine, EngineAddress address, Instant start,
                                        Launch& launch) {
   const config::Recipe& recipe = setup.variants.recipe();
-  const std::unique_ptr<loadgen::TargetState> target_state = setup.target_state_at(address);
-  if (const auto lack = await_ready(engine, recipe, target_state->target, target_state->route,
-                                    setup.interrupted)) {
+  const std::unique_ptr<loadgen::TargetState> target_state = target_state_at(address, setup.bench);
+  if (const auto lack = await_ready(engine, recipe, target_state->target, target_state->route)) {
     return LaunchError{LaunchFailure::hung,
                        fmt::format("It was not ready within {}: {}.",
                                    format_duration(recipe.start_timeout), *lack)};
@@ -83,27 +84,40 @@ std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchS
   if (target_state->first_token_at)
     launch.cold_start_ms = to_ms(*target_state->first_token_at - start);
   std::optional<LaunchError> launch_error = launch_error_in(results, engine, address, setup);
-  if (launch_error || !order.evaluation || engine.exit() || setup.interrupted())
-    return launch_error;
+  if (launch_error || !order.evaluation || engine.exit() || interrupted()) return launch_error;
 
   const Instant evaluation_start = now();
   address.greedy = true;
-  const std::unique_ptr<loadgen::TargetState> evaluation_target = setup.target_state_at(address);
+  const std::unique_ptr<loadgen::TargetState> evaluation_target =
+      target_state_at(address, setup.bench);
   loadgen::BenchmarkSpec like = turn;
   like.target_state = evaluation_target.get();
   like.timeout = setup.turns.users_timeout();
   const results::ResultSummary evaluation =
-      setup.measure(setup.evaluator->evaluation_for(like, setup.min_quality));
+      setup.run.measure({setup.evaluator->evaluation_for(like, setup.min_quality)}).front();
   launch.evaluation_ms = to_ms(now() - evaluation_start);
   return launch_error_in({&evaluation, 1}, engine, address, setup);
 }
 
 }  // namespace
 
+std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& address,
+                                                      const BenchOptions& bench) {
+  config::TargetSettings settings = bench.target.settings;
+  settings.url = fmt::format("http://127.0.0.1:{}", address.port);
+  settings.model = address.model;
+  if (bench.max_cost) settings.price = Price{};
+  if (address.greedy && settings.api != Api::gemini && settings.api != Api::ollama)
+    settings.extra_bodies.insert(settings.extra_bodies.begin(), R"({"temperature":0})");
+  Target target = config::make_target(address.variant, settings, system_environment);
+  net::Route route{.origin = target.url};
+  return std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
+}
+
 Launch launch(const LaunchRequest& order, const LaunchSetup& setup) {
   Launch launch = order.launch;
   for (const BuildStep& build_step : setup.variants.makings(order.choices)) {
-    if (!make(build_step, launch, setup.interrupted)) return launch;
+    if (!make(build_step, launch)) return launch;
   }
   const EngineAddress address{launch.variant, free_port(), setup.variants.model(order.choices)};
   const Invocation command = setup.variants.command(order.choices, address.port);
@@ -112,8 +126,7 @@ Launch launch(const LaunchRequest& order, const LaunchSetup& setup) {
   const std::optional<LaunchError> launch_error =
       put_to_work(order, setup, engine, address, start, launch);
   const std::optional<ChildProcess::Exit> exit = engine.exit();
-  engine.stop(setup.interrupted() ||
-              (launch_error && launch_error->failure == LaunchFailure::hung));
+  engine.stop(interrupted() || (launch_error && launch_error->failure == LaunchFailure::hung));
   launch.peak_mb = engine.peak_mb();
   launch.took_ms = to_ms(now() - start);
   if (exit) {

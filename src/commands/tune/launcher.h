@@ -1,9 +1,9 @@
 #pragma once
 // One launch: starts a variant, measures it and stops it.
-#include <functional>
 #include <memory>
 #include <optional>
 
+#include "commands/common/live_run.h"
 #include "commands/tune/engine.h"
 #include "commands/tune/launch_workload.h"
 #include "loadgen/runner/evaluator.h"
@@ -22,11 +22,12 @@ struct LaunchSetup {
   const LaunchWorkload& turns;
   loadgen::Evaluator* evaluator = nullptr;
   std::optional<double> min_quality;
-
-  std::function<std::unique_ptr<loadgen::TargetState>(const EngineAddress&)> target_state_at;
-  std::function<results::ResultSummary(loadgen::BenchmarkSpec)> measure;
-  Interrupted interrupted;
+  const BenchOptions& bench;
+  LiveRun& run;
 };
+
+std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& address,
+                                                      const BenchOptions& bench);
 
 // Starts a variant, measures it and stops it. What it says is void where we were interrupted
 // meanwhile. Throws Error.
