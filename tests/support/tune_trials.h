@@ -39,8 +39,8 @@ struct PaperEngine {
   }
 
   // 100 ms to the first output, and 500 ms more to the last.
-  void launch(const tune::LaunchRequest& order, tune::LaunchHistory& history) {
-    tune::Launch launch = order.launch;
+  void launch(const tune::LaunchRequest& request, tune::LaunchHistory& history) {
+    tune::Launch launch = request.launch;
     const Traits traits = traits_of(launch.variant);
     if (traits.crashes || (also_crashes && also_crashes(launch)))
       launch.failure = tune::LaunchFailure::crashed;
@@ -72,7 +72,7 @@ struct PaperEngine {
     };
     const std::int64_t requests = launch.stage == tune::SearchStage::finals ? 25 : 8;
     measure({.budget = budget}, confirming ? 73 : requests);
-    if (order.evaluation) measure({.prompt_count = 40, .purpose = Purpose::eval}, 40);
+    if (request.evaluation) measure({.prompt_count = 40, .purpose = Purpose::eval}, 40);
     history.add(launch, results, records);
   }
 };
@@ -90,9 +90,9 @@ inline config::Recipe paper_recipe(int settings) {
 inline tune::Tuning tune_on_paper(PaperEngine& engine, const config::Recipe& recipe,
                                   const tune::SearchPlan& plan, tune::LaunchHistory& history,
                                   std::size_t most_launches = 1'000) {
-  const auto launch = [&](const tune::LaunchRequest& order) {
+  const auto launch = [&](const tune::LaunchRequest& request) {
     if (history.launches().size() >= most_launches) return false;
-    engine.launch(order, history);
+    engine.launch(request, history);
     return true;
   };
   const tune::SearchProgress search_progress =

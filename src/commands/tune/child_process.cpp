@@ -64,9 +64,9 @@ int spawn_supervisor(pid_t& supervisor, const Invocation& invocation, int socket
   return error;
 }
 
-bool readable(int descriptor, Duration patience) {
+bool readable(int descriptor, Duration timeout) {
   pollfd wanted{.fd = descriptor, .events = POLLIN};
-  return ::poll(&wanted, 1, static_cast<int>(to_ms(patience))) == 1;
+  return ::poll(&wanted, 1, static_cast<int>(to_ms(timeout))) == 1;
 }
 
 }  // namespace
@@ -113,8 +113,8 @@ void ChildProcess::drain(const std::stop_token& stop) {
   }
 }
 
-bool ChildProcess::take_report(Duration patience) {
-  if (supervisor_gone_ || !readable(socket_, patience)) return false;
+bool ChildProcess::take_report(Duration timeout) {
+  if (supervisor_gone_ || !readable(socket_, timeout)) return false;
   SupervisorReport report;
   supervisor_gone_ = ::recv(socket_, &report, sizeof report, MSG_WAITALL) != sizeof report;
   if (!supervisor_gone_) report_ = report;
@@ -126,8 +126,8 @@ bool ChildProcess::take_report(Duration patience) {
   return true;
 }
 
-std::optional<ChildProcess::Exit> ChildProcess::exit(Duration patience) {
-  while (report_.ended_by_itself == 0 && take_report(patience)) {
+std::optional<ChildProcess::Exit> ChildProcess::exit(Duration timeout) {
+  while (report_.ended_by_itself == 0 && take_report(timeout)) {
   }
   if (report_.ended_by_itself == 0) return std::nullopt;
   const int status = static_cast<int>(report_.wait_status);
@@ -144,10 +144,10 @@ std::optional<ChildProcess::Exit> ChildProcess::wait(Duration timeout) {
   return own;
 }
 
-void ChildProcess::stop(bool hurry) {
+void ChildProcess::stop(bool force) {
   if (supervisor_ < 0) return;
   write_all(socket_, ".");
-  if (hurry) ::shutdown(socket_, SHUT_WR);
+  if (force) ::shutdown(socket_, SHUT_WR);
   while (!supervisor_gone_) take_report(1s);
   ::waitpid(std::exchange(supervisor_, -1), nullptr, 0);
   drainer_ = {};
@@ -160,7 +160,7 @@ std::string ChildProcess::output() const {
   return output_;
 }
 
-bool ChildProcess::has_said(std::string_view text) const {
+bool ChildProcess::output_contains(std::string_view text) const {
   const std::scoped_lock lock(mutex_);
   return contains(output_, text);
 }

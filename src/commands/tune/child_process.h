@@ -27,21 +27,21 @@ class ChildProcess {
     [[nodiscard]] bool clean() const { return status == 0 && signal == 0; }
     [[nodiscard]] std::string text() const;  // "exited with status 1"
   };
-  // How it ended, if it has of its own accord by the end of `patience`.
-  std::optional<Exit> exit(Duration patience = {});
+  // How it ended, if it has of its own accord by the end of `timeout`.
+  std::optional<Exit> exit(Duration timeout = {});
   // Nothing where the time ran out, or it was interrupted.
   std::optional<Exit> wait(Duration timeout);
   // Returns once all its processes are gone.
-  void stop(bool hurry);
+  void stop(bool force);
 
   [[nodiscard]] std::string output() const;  // of both streams; the last megabyte at least
-  [[nodiscard]] bool has_said(std::string_view text) const;
+  [[nodiscard]] bool output_contains(std::string_view text) const;
   [[nodiscard]] std::string log_tail() const;           // safe to show and store
   [[nodiscard]] std::optional<double> peak_mb() const;  // known after stop()
 
  private:
   void drain(const std::stop_token& stop);
-  bool take_report(Duration patience);
+  bool take_report(Duration timeout);
 
   config::Words secrets_;
   pid_t supervisor_ = -1;

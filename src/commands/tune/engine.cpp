@@ -17,10 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 int status_at(const std::string& path, const Target& target, const net::Route& route,
-              Duration patience, const std::function<bool()>& give_up) {
+              Duration timeout, const std::function<bool()>& give_up) {
   const net::HttpRequest request{
       .method = "GET", .path = path, .headers = llm::request_headers(target)};
-  return llm::Probe(route, give_up).get(request, patience).status;
+  return llm::Probe(route, give_up).get(request, timeout).status;
 }
 
 std::string ending_of(const std::optional<ChildProcess::Exit>& exit) {
@@ -41,7 +41,7 @@ std::optional<std::string> await_ready(ChildProcess& engine, const config::Recip
   const auto give_up = [&] { return interrupted() || engine.exit().has_value(); };
   std::string lack = "it was never asked";
   while (now() < deadline && !give_up()) {
-    if (recipe.ready_log && !engine.has_said(*recipe.ready_log)) {
+    if (recipe.ready_log && !engine.output_contains(*recipe.ready_log)) {
       lack = fmt::format("it never wrote \"{}\"", *recipe.ready_log);
     } else {
       const int status = recipe.ready_path ? status_at(*recipe.ready_path, target, route,
@@ -57,8 +57,8 @@ std::optional<std::string> await_ready(ChildProcess& engine, const config::Recip
   return lack;
 }
 
-void blame(Launch& launch, const ChildProcess& child, LaunchFailure failure,
-           const std::string& cause) {
+void record_failure(Launch& launch, const ChildProcess& child, LaunchFailure failure,
+                    const std::string& cause) {
   launch.log = child.log_tail();
   const bool short_of_memory =
       contains_any(lower(*launch.log), {"out of memory", "outofmemory", "memoryerror", "bad_alloc",
@@ -86,9 +86,9 @@ bool make(const BuildStep& build_step, Launch& launch) {
   if (clean) fs::rename(build_step.partial_path, build_step.path, error);
   if (clean && !error) return true;
   fs::remove_all(build_step.partial_path, error);
-  blame(launch, maker, LaunchFailure::not_made,
-        fmt::format("{} {}.", build_step.command.words.front(),
-                    clean ? "wrote no file" : ending_of(exit)));
+  record_failure(launch, maker, LaunchFailure::not_made,
+                 fmt::format("{} {}.", build_step.command.words.front(),
+                             clean ? "wrote no file" : ending_of(exit)));
   return false;
 }
 

@@ -18,8 +18,8 @@ std::optional<std::string> await_ready(ChildProcess& engine, const config::Recip
                                        const Target& target, const net::Route& route);
 
 // Notes what went wrong in `launch`, with the end of the log. The child must have been stopped.
-void blame(Launch& launch, const ChildProcess& child, LaunchFailure failure,
-           const std::string& cause);
+void record_failure(Launch& launch, const ChildProcess& child, LaunchFailure failure,
+                    const std::string& cause);
 
 // Unless it is there already. False where it could not be, and `launch` then says why.
 bool make(const BuildStep& build_step, Launch& launch);

@@ -100,24 +100,24 @@ void LaunchHistory::add(Launch launch, std::span<const results::ResultSummary> r
   launches_.push_back(std::move(launch));
 }
 
-void LaunchHistory::pool(const Launch& launch, const results::ResultSummary& turn,
+void LaunchHistory::pool(const Launch& launch, const results::ResultSummary& result,
                          std::span<const Record> records) {
-  const ResultInfo& info = turn.info;
+  const ResultInfo& info = result.info;
   const SearchStage stage =
       launch.stage == SearchStage::combine ? SearchStage::screen : launch.stage;
   Pool& pool = pools_[{launch.variant, stage}];
-  if (pool.turns == 0) pool.info = info;
+  if (pool.launches == 0) pool.info = info;
   if (info.ending != StopReason::limit) pool.info.ending = info.ending;
-  pool.full_load = pool.full_load && turn.full_load;
+  pool.full_load = pool.full_load && result.full_load;
   const std::int64_t before = pool.records;
   for (Record record : records) {
     if (record.result != info.index) continue;
     record.position += before;
-    record.round = pool.turns;
+    record.round = pool.launches;
     pool.observations.add(record);
     ++pool.records;
   }
-  ++pool.turns;
+  ++pool.launches;
   Conditions& conditions = pool.info.conditions;
   conditions.interleaved = true;
   conditions.max_duration_ms.reset();

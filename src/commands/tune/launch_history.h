@@ -104,10 +104,10 @@ class LaunchHistory {
   struct Pool {
     ResultInfo info;
     results::Observations observations;
-    std::int64_t records = 0, turns = 0;
+    std::int64_t records = 0, launches = 0;
     bool full_load = true;
   };
-  void pool(const Launch& launch, const results::ResultSummary& turn,
+  void pool(const Launch& launch, const results::ResultSummary& result,
             std::span<const Record> records);
 
   std::vector<Launch> launches_;

@@ -23,7 +23,7 @@ std::string describe(const Variants& variants, const SearchPlan& plan) {
       "{}, in at most {} launches of the engine.\n",
       count_of(std::ssize(default_and_variants(variants.recipe(), plan.grid)), "variant"),
       work.launches());
-  std::vector<BuildStep> to_make = variants.all_makings();
+  std::vector<BuildStep> to_make = variants.all_build_steps();
   std::erase_if(to_make, [](const BuildStep& each) {
     std::error_code error;
     return fs::exists(each.path, error);
@@ -78,7 +78,7 @@ void print_plan(const Variants& variants, const SearchPlan& plan,
 void print_files_made(const Variants& variants) {
   double bytes = 0;
   fs::path folder;
-  for (const BuildStep& build_step : variants.all_makings()) {
+  for (const BuildStep& build_step : variants.all_build_steps()) {
     std::error_code error;
     const auto size = fs::file_size(build_step.path, error);
     bytes += error ? 0 : static_cast<double>(size);
@@ -89,8 +89,8 @@ void print_files_made(const Variants& variants) {
                              printable(folder.string()), format_number(bytes / 1e6)));
 }
 
-std::string LaunchProgress::before(const LaunchRequest& order, const LaunchWorkload& turns) {
-  const Launch& launch = order.launch;
+std::string LaunchProgress::before(const LaunchRequest& request, const LaunchWorkload& workload) {
+  const Launch& launch = request.launch;
   const std::pair round(launch.stage, launch.round);
   std::string name = note_style().terminal ? fmt::format("  {} …\n", launch.variant) : "";
   if (std::exchange(round_, round) == round) return name;
@@ -99,10 +99,10 @@ std::string LaunchProgress::before(const LaunchRequest& order, const LaunchWorkl
       "Combining what helped", fmt::format("Finals, round {}", launch.round),
       "Confirming the winner, for a minute or more"};
   const results::Style style = note_style();
-  const std::optional<Duration> left = turns.time_for(order.left);
+  const std::optional<Duration> left = workload.time_for(request.left);
   return "\n" +
          style.paint(results::Color::bold, titles.at(static_cast<std::size_t>(launch.stage))) +
-         (left ? fmt::format(": up to {} launches and about {} to go", order.left.launches(),
+         (left ? fmt::format(": up to {} launches and about {} to go", request.left.launches(),
                              roughly(*left))
                : "") +
          "\n" + name;

@@ -20,7 +20,7 @@ void print_files_made(const Variants& variants);
 class LaunchProgress {
  public:
   // A heading, where the launch opens a round; and on a terminal its name, until it has ended.
-  std::string before(const LaunchRequest& order, const LaunchWorkload& turns);
+  std::string before(const LaunchRequest& request, const LaunchWorkload& workload);
   static std::string after(const Launch& launch);
 
  private:

@@ -61,12 +61,12 @@ class LaunchRunner {
     run_.on_record = [this](const Record& record) { records_.push_back(record); };
   }
 
-  bool launch(const LaunchRequest& order) {
+  bool launch(const LaunchRequest& request) {
     if (interrupted()) return false;
-    print_note(notes_.before(order, setup_.turns));
+    print_note(progress_.before(request, setup_.workload));
     const std::size_t before = run_.summary().results.size();
     records_.clear();
-    Launch done = tune::launch(order, setup_);
+    Launch done = tune::launch(request, setup_);
     if (interrupted()) return false;
     const auto results = std::span(run_.summary().results).subspan(before);
     done.first_result = static_cast<std::int64_t>(before);
@@ -94,7 +94,7 @@ class LaunchRunner {
   Journal& journal_;
   LaunchHistory& history_;
   const LaunchSetup& setup_;
-  LaunchProgress notes_;
+  LaunchProgress progress_;
   std::vector<Record> records_;
 };
 
@@ -179,9 +179,9 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
   if (evaluator) evaluator->calibrate_judge(run.cost_limiter(), interrupted);
 
   if (!usual.conditions.seed) usual.conditions.seed = hash_of(identity.id) >> 33U;
-  const LaunchWorkload turns(usual, bench.up_to, plan, history);
+  const LaunchWorkload workload(usual, bench.up_to, plan, history);
   const LaunchSetup setup{.variants = variants,
-                          .turns = turns,
+                          .workload = workload,
                           .evaluator = evaluator ? &*evaluator : nullptr,
                           .min_quality = options.min_quality,
                           .bench = bench,
@@ -189,7 +189,7 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
   LaunchRunner launch_runner(journal, history, setup);
   const SearchProgress search_progress = search(
       variants.recipe(), plan, history,
-      [&](const LaunchRequest& order) { return launch_runner.launch(order); },
+      [&](const LaunchRequest& request) { return launch_runner.launch(request); },
       [&](const Choices& choices) { return command_line(variants.command(choices)); });
   if (search_progress.finished) launch_runner.keep([&] { journal.note_the_end(); });
 

@@ -114,9 +114,9 @@ std::int64_t LaunchWorkload::size(SearchStage stage) const {
 
 loadgen::BenchmarkSpec LaunchWorkload::spec(const Launch& launch,
                                             loadgen::TargetState& target_state) const {
-  loadgen::BenchmarkSpec turn = usual_;
-  turn.target_state = &target_state;
-  Conditions& conditions = turn.conditions = at_load_for(launch.stage);
+  loadgen::BenchmarkSpec spec = usual_;
+  spec.target_state = &target_state;
+  Conditions& conditions = spec.conditions = at_load_for(launch.stage);
   const std::int64_t round = launch.round + (launch.stage == SearchStage::finals ? 3 : 0);
   conditions.target = launch.variant;
   conditions.series = std::ssize(history_.launches());
@@ -124,11 +124,11 @@ loadgen::BenchmarkSpec LaunchWorkload::spec(const Launch& launch,
   if (launch.stage == SearchStage::confirm) {
     if (conditions.capacity_role) set_load(conditions, least_capacity(history_, launch.variant));
     conditions.capacity_role.reset();
-    return turn;
+    return spec;
   }
   conditions.min_period_ms = 0;
   conditions.scheduled = false;
-  if (conditions.capacity_role) return turn;
+  if (conditions.capacity_role) return spec;
 
   std::optional<std::int64_t>& count =
       conditions.has_tasks() ? conditions.max_tasks : conditions.max_requests;
@@ -139,21 +139,21 @@ loadgen::BenchmarkSpec LaunchWorkload::spec(const Launch& launch,
         round % std::max<std::int64_t>(*conditions.prompt_count / each, 1) * each;
   }
   const Launch* first = pilot();
-  if (first == nullptr) return turn;
+  if (first == nullptr) return spec;
 
   // One that hangs, or is far slower than the reference, is not waited for in full.
   const auto budget =
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
   const Duration enough = std::max<Duration>(30s, 10 * from_ms(first->slowest_ms));
-  if (!turn.timeout && loadgen::default_timeout(budget) == loadgen::default_timeout({}) &&
+  if (!spec.timeout && loadgen::default_timeout(budget) == loadgen::default_timeout({}) &&
       first->failed == 0)
-    turn.timeout = enough;
+    spec.timeout = enough;
   if (!users_limits() && launch.stage != SearchStage::finals && launch.variant != first->variant &&
       !conditions.open_loop()) {
     const double usual_ms = ms_for_each(*first, conditions) * static_cast<double>(*count);
     conditions.max_duration_ms = std::ceil(std::max(5e3, 3 * usual_ms) + conditions.ramp_ms);
   }
-  return turn;
+  return spec;
 }
 
 std::optional<Duration> LaunchWorkload::time_for(const WorkLeft& work) const {
@@ -172,7 +172,7 @@ std::optional<Duration> LaunchWorkload::time_for(const WorkLeft& work) const {
            (ms_for_each(*first, conditions) * static_cast<double>(size(stage)));
   };
   const double confirming_ms = expected(SearchStage::finals) + to_ms(loadgen::shortest_pass);
-  return from_ms((static_cast<double>(work.turns) * expected(SearchStage::screen)) +
+  return from_ms((static_cast<double>(work.screenings) * expected(SearchStage::screen)) +
                  (static_cast<double>(work.finals) * expected(SearchStage::finals)) +
                  (static_cast<double>(work.confirmations) * confirming_ms) +
                  (static_cast<double>(work.evaluations) * first->evaluation_ms));

@@ -19,13 +19,13 @@ struct LaunchError {
   std::string cause;
 };
 
-std::vector<results::ResultSummary> measure_launch(const loadgen::BenchmarkSpec& turn,
+std::vector<results::ResultSummary> measure_launch(const loadgen::BenchmarkSpec& spec,
                                                    ChildProcess& engine, const LaunchSetup& setup) {
-  if (!turn.conditions.capacity_role) return {setup.run.measure({turn}).front()};
+  if (!spec.conditions.capacity_role) return {setup.run.measure({spec}).front()};
   std::vector<results::ResultSummary> points;
   while (!engine.exit() && !interrupted()) {
     std::optional<loadgen::BenchmarkSpec> point =
-        loadgen::next_point(turn, setup.turns.highest_load(), points);
+        loadgen::next_point(spec, setup.workload.highest_load(), points);
     if (!point || point->conditions.capacity_role >= CapacityRole::search_p99) break;
     points.push_back(setup.run.measure({std::move(*point)}).front());
   }
@@ -68,9 +68,9 @@ std::optional<LaunchError> launch_error_in(std::span<const results::ResultSummar
       fmt::format("No request succeeded: {}.", without_full_stop(last.failures.front().message))};
 }
 
-std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchSetup& setup,
-                                       ChildProcess& engine, EngineAddress address, Instant start,
-                                       Launch& launch) {
+std::optional<LaunchError> measure_engine(const LaunchRequest& request, const LaunchSetup& setup,
+                                          ChildProcess& engine, EngineAddress address,
+                                          Instant start, Launch& launch) {
   const config::Recipe& recipe = setup.variants.recipe();
   const std::unique_ptr<loadgen::TargetState> target_state = target_state_at(address, setup.bench);
   if (const auto lack = await_ready(engine, recipe, target_state->target, target_state->route)) {
@@ -79,20 +79,20 @@ std::optional<LaunchError> put_to_work(const LaunchRequest& order, const LaunchS
                                    format_duration(recipe.start_timeout), *lack)};
   }
   launch.ready_ms = to_ms(now() - start);
-  const loadgen::BenchmarkSpec turn = setup.turns.spec(launch, *target_state);
-  const std::vector<results::ResultSummary> results = measure_launch(turn, engine, setup);
+  const loadgen::BenchmarkSpec spec = setup.workload.spec(launch, *target_state);
+  const std::vector<results::ResultSummary> results = measure_launch(spec, engine, setup);
   if (target_state->first_token_at)
     launch.cold_start_ms = to_ms(*target_state->first_token_at - start);
   std::optional<LaunchError> launch_error = launch_error_in(results, engine, address, setup);
-  if (launch_error || !order.evaluation || engine.exit() || interrupted()) return launch_error;
+  if (launch_error || !request.evaluation || engine.exit() || interrupted()) return launch_error;
 
   const Instant evaluation_start = now();
   address.greedy = true;
   const std::unique_ptr<loadgen::TargetState> evaluation_target =
       target_state_at(address, setup.bench);
-  loadgen::BenchmarkSpec like = turn;
+  loadgen::BenchmarkSpec like = spec;
   like.target_state = evaluation_target.get();
-  like.timeout = setup.turns.users_timeout();
+  like.timeout = setup.workload.users_timeout();
   const results::ResultSummary evaluation =
       setup.run.measure({setup.evaluator->evaluation_for(like, setup.min_quality)}).front();
   launch.evaluation_ms = to_ms(now() - evaluation_start);
@@ -114,30 +114,30 @@ std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& addre
   return std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
 }
 
-Launch launch(const LaunchRequest& order, const LaunchSetup& setup) {
-  Launch launch = order.launch;
-  for (const BuildStep& build_step : setup.variants.makings(order.choices)) {
+Launch launch(const LaunchRequest& request, const LaunchSetup& setup) {
+  Launch launch = request.launch;
+  for (const BuildStep& build_step : setup.variants.build_steps(request.choices)) {
     if (!make(build_step, launch)) return launch;
   }
-  const EngineAddress address{launch.variant, free_port(), setup.variants.model(order.choices)};
-  const Invocation command = setup.variants.command(order.choices, address.port);
+  const EngineAddress address{launch.variant, free_port(), setup.variants.model(request.choices)};
+  const Invocation command = setup.variants.command(request.choices, address.port);
   const Instant start = now();
   ChildProcess engine(command);
   const std::optional<LaunchError> launch_error =
-      put_to_work(order, setup, engine, address, start, launch);
+      measure_engine(request, setup, engine, address, start, launch);
   const std::optional<ChildProcess::Exit> exit = engine.exit();
   engine.stop(interrupted() || (launch_error && launch_error->failure == LaunchFailure::hung));
   launch.peak_mb = engine.peak_mb();
   launch.took_ms = to_ms(now() - start);
   if (exit) {
     const bool killed = exit->signal == SIGKILL || exit->status == 128 + SIGKILL;
-    blame(
+    record_failure(
         launch, engine, killed ? LaunchFailure::out_of_memory : LaunchFailure::crashed,
         fmt::format("It {} {}{}.", exit->text(),
                     launch.ready_ms ? "while it was measured" : "before it was ready",
                     killed ? ", which is how the system ends a program when memory runs out" : ""));
   } else if (launch_error) {
-    blame(launch, engine, launch_error->failure, launch_error->cause);
+    record_failure(launch, engine, launch_error->failure, launch_error->cause);
   }
   return launch;
 }

@@ -19,7 +19,7 @@ struct EngineAddress {
 
 struct LaunchSetup {
   const Variants& variants;
-  const LaunchWorkload& turns;
+  const LaunchWorkload& workload;
   loadgen::Evaluator* evaluator = nullptr;
   std::optional<double> min_quality;
   const BenchOptions& bench;
@@ -31,6 +31,6 @@ std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& addre
 
 // Starts a variant, measures it and stops it. What it says is void where we were interrupted
 // meanwhile. Throws Error.
-Launch launch(const LaunchRequest& order, const LaunchSetup& setup);
+Launch launch(const LaunchRequest& request, const LaunchSetup& setup);
 
 }  // namespace tokenpace::tune

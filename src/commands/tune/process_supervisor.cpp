@@ -24,7 +24,7 @@ extern char** environ;
 namespace tokenpace::tune {
 namespace {
 
-constexpr Duration unhurried = 5s, hurried = 500ms, longest_wait_for_the_killed = 1min;
+constexpr Duration long_grace = 5s, short_grace = 500ms, longest_wait_for_the_killed = 1min;
 
 std::atomic<bool> signalled = false;
 
@@ -87,14 +87,14 @@ class ProcessSupervisor {
   explicit ProcessSupervisor(pid_t engine) : engine_(engine), report_{.process = engine} {}
 
   void run() {
-    tell();
+    send_report();
     while (reap() && !ended_ && !stop_by_) listen(200ms);
     report_.ended_by_itself = ended_ ? 1 : 0;
-    tell();
+    send_report();
 
     ::kill(-engine_, SIGTERM);
     // A wrapper script ends at once, while the engine that it started is still clearing up.
-    stop_within(unhurried);
+    stop_within(long_grace);
     for (reap(); ::kill(-engine_, 0) == 0 && now() < stop_by_; reap()) listen(10ms);
     ::kill(-engine_, SIGKILL);
     for (const Instant limit = now() + longest_wait_for_the_killed; reap() && now() < limit;) {
@@ -104,11 +104,11 @@ class ProcessSupervisor {
     rusage used{};
     ::getrusage(RUSAGE_CHILDREN, &used);
     report_.peak_bytes = used.ru_maxrss * bytes_in_rusage;
-    tell();
+    send_report();
   }
 
  private:
-  void tell() const {
+  void send_report() const {
     write_all(supervisor_socket, {reinterpret_cast<const char*>(&report_), sizeof report_});
   }
 
@@ -123,14 +123,14 @@ class ProcessSupervisor {
     return true;
   }
 
-  void listen(Duration patience) {
+  void listen(Duration timeout) {
     pollfd socket{.fd = closed_ ? -1 : supervisor_socket, .events = POLLIN};
-    if (::poll(&socket, 1, static_cast<int>(to_ms(patience))) == 1) {
+    if (::poll(&socket, 1, static_cast<int>(to_ms(timeout))) == 1) {
       char byte = 0;
       closed_ = ::read(supervisor_socket, &byte, 1) != 1;
-      stop_within(unhurried);
+      stop_within(long_grace);
     }
-    if (closed_ || signalled) stop_within(hurried);
+    if (closed_ || signalled) stop_within(short_grace);
   }
 
   void stop_within(Duration grace) {

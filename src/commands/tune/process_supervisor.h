@@ -15,7 +15,7 @@ constexpr std::string_view engine_variable_prefix = "TOKENPACE_ENGINE_";
 constexpr int supervisor_socket = 3;
 
 // What a supervisor writes to the socket, each time that it knows more. A byte written to the
-// supervisor asks for an unhurried stop.
+// supervisor asks for a graceful stop.
 struct SupervisorReport {
   std::int64_t process = 0;
   std::int64_t ended_by_itself = 0;

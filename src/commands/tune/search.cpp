@@ -16,12 +16,12 @@ constexpr std::int64_t between_references = 6;
 constexpr std::int64_t most_combinations = 3;
 
 // The reference opens and closes a round, and comes again after every few.
-std::int64_t turns_in_a_round(std::int64_t variants) {
+std::int64_t launches_in_a_round(std::int64_t variants) {
   return variants == 0 ? 0
                        : variants + 1 + ((variants + between_references - 1) / between_references);
 }
 
-std::int64_t turns_to_combine(const config::Recipe& recipe, const SearchPlan& plan) {
+std::int64_t launches_to_combine(const config::Recipe& recipe, const SearchPlan& plan) {
   const std::int64_t settings = std::ranges::count_if(
       recipe.settings,
       [](const config::Recipe::Choice& setting) { return setting.options.size() > 1; });
@@ -48,7 +48,7 @@ class Search {
     if (find_reference()) {
       for (std::int64_t round = 1; round <= screening_rounds; ++round) screen(round);
       combine();
-      hold_finals();
+      run_finals();
       if (plan_.confirms) confirm_winner(command_of);
     }
     return progress_so_far(command_of);
@@ -60,7 +60,7 @@ class Search {
     if (base_) search_progress.reference = name(*base_);
     for (const Choices& choices : entered_) {
       VariantResult& variant_result = search_progress.variant_results.emplace_back(VariantResult{
-          .name = name(choices), .command = command_of(choices), .outcome = fates_[choices]});
+          .name = name(choices), .command = command_of(choices), .outcome = outcomes_[choices]});
       for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings)
         variant_result.settings.emplace_back(setting.name, setting.options[choices[i++]].name);
     }
@@ -100,7 +100,7 @@ class Search {
         !has_failed(history_.launches(), wanted.variant))
       stopped_ =
           !launch_({.choices = choices, .launch = wanted, .evaluation = evaluation, .left = left_});
-    std::int64_t& left = stage == SearchStage::finals ? left_.finals : left_.turns;
+    std::int64_t& left = stage == SearchStage::finals ? left_.finals : left_.screenings;
     if (stage != SearchStage::confirm) left = std::max<std::int64_t>(left - 1, 1);
     if (done() == history_.launches().end()) return;
     seen_ = done() - history_.launches().begin() + 1;
@@ -141,8 +141,9 @@ class Search {
 
   void screen(std::int64_t round) {
     if (stopped_ || running_.empty()) return;
-    left_.turns = ((screening_rounds - round + 1) * turns_in_a_round(std::ssize(running_))) +
-                  turns_to_combine(recipe_, plan_);
+    left_.screenings =
+        ((screening_rounds - round + 1) * launches_in_a_round(std::ssize(running_))) +
+        launches_to_combine(recipe_, plan_);
     std::int64_t repeat = 0;
     for (std::int64_t place = 0; const Choices& choices : running_) {
       if (place++ % between_references == 0) visit(*base_, SearchStage::screen, round, repeat++);
@@ -153,7 +154,7 @@ class Search {
     const Screening seen = screening();
     std::erase_if(running_, [&](const Choices& choices) {
       if (!seen.is_poor(name(choices))) return false;
-      fates_[choices] = VariantOutcome::dropped;
+      outcomes_[choices] = VariantOutcome::dropped;
       return true;
     });
     std::ranges::reverse(running_);
@@ -179,7 +180,7 @@ class Search {
     }
     if (stacks.size() < 2) return;
     while (std::ssize(stacks) > most_combinations + 1) stacks.erase(stacks.end() - 2);
-    left_.turns = std::ssize(stacks) + 1;
+    left_.screenings = std::ssize(stacks) + 1;
     visit(*base_, SearchStage::combine, screening_rounds + 1);
     for (const Choices& stack : stacks) visit(stack, SearchStage::combine, screening_rounds + 1);
     running_.insert(running_.end(), stacks.begin() + 1, stacks.end());
@@ -224,7 +225,7 @@ class Search {
   }
 
   // Returns the next round's number.
-  std::int64_t meet_the_reference(const std::vector<Choices>& leaders, std::int64_t round) {
+  std::int64_t compare_with_reference(const std::vector<Choices>& leaders, std::int64_t round) {
     std::vector<Choices> finalists = leaders;
     finalists.insert(finalists.begin(), *base_);
     left_ = {
@@ -243,22 +244,22 @@ class Search {
   }
 
   // Where all the leaders fail, the next in line take their places.
-  void hold_finals() {
+  void run_finals() {
     if (stopped_) return;
     std::vector<Choices> waiting = contenders();
-    for (const Choices& each : running_) fates_[each] = VariantOutcome::outranked;
+    for (const Choices& each : running_) outcomes_[each] = VariantOutcome::outranked;
     std::vector<Choices> finalists{*base_};
     for (std::int64_t round = 1; !stopped_;) {
       const std::vector leaders(waiting.begin(),
                                 waiting.begin() + std::min(std::ssize(waiting), plan_.leaders));
       waiting.erase(waiting.begin(), waiting.begin() + std::ssize(leaders));
       std::ranges::copy(leaders, std::back_inserter(finalists));
-      round = meet_the_reference(leaders, round);
+      round = compare_with_reference(leaders, round);
       const auto failed = [&](const Choices& each) { return has_failed(so_far(), name(each)); };
       if (waiting.empty() || !std::ranges::all_of(leaders, failed)) break;
     }
     for (const Choices& each : finalists)
-      fates_[each] = stopped_ ? VariantOutcome::unfinished : VariantOutcome::finalist;
+      outcomes_[each] = stopped_ ? VariantOutcome::unfinished : VariantOutcome::finalist;
   }
 
   // A launch in the finals is too short to meet a stall. Where the winner fails here, the next in
@@ -270,7 +271,7 @@ class Search {
       left_ = {.confirmations = std::ssize(tuning.ranked)};
       visit(entered_.at(tuning.winner()->place), SearchStage::confirm, 0);
     }
-    for (auto& [choices, outcome] : fates_) {
+    for (auto& [choices, outcome] : outcomes_) {
       if (outcome == VariantOutcome::finalist) outcome = VariantOutcome::unfinished;
     }
   }
@@ -285,7 +286,7 @@ class Search {
   std::optional<Choices> base_;
   std::vector<Choices> entered_, running_;
   std::set<Choices> evaluated_;
-  std::map<Choices, VariantOutcome> fates_;
+  std::map<Choices, VariantOutcome> outcomes_;
 };
 
 }  // namespace
@@ -326,15 +327,16 @@ std::vector<Choices> default_and_variants(const config::Recipe& recipe, bool gri
 WorkLeft most_work(const config::Recipe& recipe, const SearchPlan& plan) {
   const Choices usual(recipe.settings.size());
   const std::vector<Choices> variants = variants_around(recipe, usual, plan.grid);
-  const std::int64_t combining = turns_to_combine(recipe, plan);
+  const std::int64_t combining = launches_to_combine(recipe, plan);
   const std::int64_t combinations = std::max<std::int64_t>(combining - 2, 0);
   const std::int64_t leaders = std::min(plan.leaders, std::ssize(variants) + combinations);
   std::set<Choices> evaluations{usual};
   for (const Choices& each : variants) evaluations.insert(lossy_part(recipe, each));
-  return {.turns = 1 + (screening_rounds * turns_in_a_round(std::ssize(variants))) + combining,
-          .finals = plan.rounds * (leaders + 1 + 2),
-          .evaluations = plan.evaluations ? std::ssize(evaluations) + combinations + leaders : 0,
-          .confirmations = plan.confirms ? leaders + 1 : 0};
+  return {
+      .screenings = 1 + (screening_rounds * launches_in_a_round(std::ssize(variants))) + combining,
+      .finals = plan.rounds * (leaders + 1 + 2),
+      .evaluations = plan.evaluations ? std::ssize(evaluations) + combinations + leaders : 0,
+      .confirmations = plan.confirms ? leaders + 1 : 0};
 }
 
 SearchProgress search(const config::Recipe& recipe, const SearchPlan& plan,

@@ -26,9 +26,9 @@ struct SearchPlan {
 
 // The most that is still to do.
 struct WorkLeft {
-  std::int64_t turns = 0, finals = 0, evaluations = 0, confirmations = 0;
+  std::int64_t screenings = 0, finals = 0, evaluations = 0, confirmations = 0;
 
-  [[nodiscard]] std::int64_t launches() const { return turns + finals + confirmations; }
+  [[nodiscard]] std::int64_t launches() const { return screenings + finals + confirmations; }
 };
 
 struct LaunchRequest {

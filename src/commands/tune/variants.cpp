@@ -236,7 +236,7 @@ std::optional<std::string> Variants::model(const Choices& choices) const {
                        : std::nullopt;
 }
 
-std::vector<BuildStep> Variants::makings(const Choices& choices) const {
+std::vector<BuildStep> Variants::build_steps(const Choices& choices) const {
   std::vector<BuildStep> needed;
   for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
     const config::Recipe::Option& option = setting.options.at(choices.at(i++));
@@ -245,7 +245,7 @@ std::vector<BuildStep> Variants::makings(const Choices& choices) const {
   return needed;
 }
 
-std::vector<BuildStep> Variants::all_makings() const {
+std::vector<BuildStep> Variants::all_build_steps() const {
   std::vector<BuildStep> all;
   for (const config::Recipe::Choice& setting : recipe_.settings) {
     for (const config::Recipe::Option& option : setting.options) {

@@ -42,8 +42,8 @@ class Variants {
   [[nodiscard]] Invocation command(const Choices& choices,
                                    std::optional<std::uint16_t> port = {}) const;
   [[nodiscard]] std::optional<std::string> model(const Choices& choices) const;
-  [[nodiscard]] std::vector<BuildStep> makings(const Choices& choices) const;
-  [[nodiscard]] std::vector<BuildStep> all_makings() const;
+  [[nodiscard]] std::vector<BuildStep> build_steps(const Choices& choices) const;
+  [[nodiscard]] std::vector<BuildStep> all_build_steps() const;
 
   [[nodiscard]] config::Words secrets() const;
   // Changes when any variant's command does, or a file that it is given.
