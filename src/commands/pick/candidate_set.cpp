@@ -24,9 +24,9 @@ bool CandidateSet::leave_out_if_known_to_fail(const Conditions& conditions, cons
   return true;
 }
 
-RecordTotals CandidateSet::tally_of(const results::ResultSummary& result) const {
-  const auto found = tallies_.find(result.info.index);
-  return found == tallies_.end() ? RecordTotals{} : found->second;
+RecordTotals CandidateSet::totals_of(const results::ResultSummary& result) const {
+  const auto found = totals_.find(result.info.index);
+  return found == totals_.end() ? RecordTotals{} : found->second;
 }
 
 std::vector<Candidate> CandidateSet::candidates(
@@ -36,16 +36,16 @@ std::vector<Candidate> CandidateSet::candidates(
     if (is_evaluation(result)) continue;
     const Conditions& conditions = result.info.conditions;
     const results::ResultSummary* evaluation = nullptr;
-    std::int64_t namesakes = 0;
+    std::int64_t with_this_name = 0;
     for (const results::ResultSummary& other : results) {
       if (other.info.conditions.target != conditions.target) continue;
       if (is_evaluation(other) && other.info.conditions.model == conditions.model)
         evaluation = &other;
-      namesakes += is_evaluation(other) ? 0 : 1;
+      with_this_name += is_evaluation(other) ? 0 : 1;
     }
-    all.push_back(candidate_of(conditions, &result, tally_of(result), evaluation,
-                               evaluation == nullptr ? RecordTotals{} : tally_of(*evaluation)));
-    if (namesakes > 1) all.back().name += fmt::format(" (result {})", result.info.index);
+    all.push_back(candidate_of(conditions, &result, totals_of(result), evaluation,
+                               evaluation == nullptr ? RecordTotals{} : totals_of(*evaluation)));
+    if (with_this_name > 1) all.back().name += fmt::format(" (result {})", result.info.index);
   }
   std::ranges::copy(left_out_, std::back_inserter(all));
   return all;
@@ -73,7 +73,7 @@ std::vector<Warning> CandidateSet::warnings(std::span<const results::ResultSumma
                    "--eval-tokens or --reasoning-allowance."});
     }
     const std::int64_t ungraded =
-        result.requests - result.cancelled - std::ssize(tally_of(result).grades);
+        result.requests - result.cancelled - std::ssize(totals_of(result).grades);
     if (!is_evaluation(result) || ungraded == 0) continue;
     add(result, {"ungraded", fmt::format("{} could not be graded, because the request or its judge "
                                          "failed. Run it again, or check the judge.",

@@ -10,7 +10,7 @@ namespace tokenpace::pick {
 
 class CandidateSet {
  public:
-  void add(std::int64_t result, const Record& record) { tallies_[result].add(record); }
+  void add(std::int64_t result, const Record& record) { totals_[result].add(record); }
   // True for one whose stated quality already rules it out. It is still listed.
   bool leave_out_if_known_to_fail(const Conditions& conditions, const PickRule& rule);
 
@@ -20,10 +20,10 @@ class CandidateSet {
   // What casts doubt on the figures, each kind once.
   [[nodiscard]] std::vector<Warning> warnings(
       std::span<const results::ResultSummary> results) const;
-  [[nodiscard]] RecordTotals tally_of(const results::ResultSummary& result) const;
+  [[nodiscard]] RecordTotals totals_of(const results::ResultSummary& result) const;
 
  private:
-  std::map<std::int64_t, RecordTotals> tallies_;
+  std::map<std::int64_t, RecordTotals> totals_;
   std::vector<Candidate> left_out_;
 };
 

@@ -155,7 +155,7 @@ void RecordTotals::add(const Record& record) {
 }
 
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
-                       const RecordTotals& tally, const results::ResultSummary* evaluation,
+                       const RecordTotals& totals, const results::ResultSummary* evaluation,
                        const RecordTotals& evaluation_totals) {
   Candidate candidate{.name = conditions.target, .conditions = conditions};
   if (evaluation != nullptr && !evaluation_totals.grades.empty()) {
@@ -175,7 +175,7 @@ Candidate candidate_of(const Conditions& conditions, const results::ResultSummar
   if (latency.n > 0) candidate.latency_ms = latency.median();
   const auto answers =
       static_cast<double>(conditions.steps ? measured->task_ms.n : measured->succeeded);
-  if (answers > 0 && tally.cost_known) candidate.cost_usd = tally.cost_usd / answers;
+  if (answers > 0 && totals.cost_known) candidate.cost_usd = totals.cost_usd / answers;
   // A schedule leaves the server idle, so its rate is that of one virtual user who does not wait.
   const double mean_ms = (conditions.steps ? measured->task_ms : measured->total_ms).mean;
   const double seconds = conditions.scheduled && answers > 0 ? answers * mean_ms / 1e3

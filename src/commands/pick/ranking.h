@@ -47,7 +47,7 @@ struct Candidate {
 
 // `evaluation` is null where there was no evaluation.
 Candidate candidate_of(const Conditions& conditions, const results::ResultSummary* measured,
-                       const RecordTotals& tally, const results::ResultSummary* evaluation,
+                       const RecordTotals& totals, const results::ResultSummary* evaluation,
                        const RecordTotals& evaluation_totals);
 
 struct Pick {

@@ -129,7 +129,7 @@ std::optional<results::Quality> LaunchHistory::quality_of(const std::string& var
   if (!evaluated(variant)) return std::nullopt;
   const results::ResultSummary& evaluation = evaluations_.at(variant);
   return pick::candidate_of(evaluation.info.conditions, nullptr, {}, &evaluation,
-                            candidates_.tally_of(evaluation))
+                            candidates_.totals_of(evaluation))
       .quality;
 }
 
@@ -150,7 +150,7 @@ pick::Candidate LaunchHistory::candidate(const std::string& variant) const {
                               evaluation == evaluations_.end() ? nullptr : &evaluation->second,
                               evaluation == evaluations_.end()
                                   ? pick::RecordTotals{}
-                                  : candidates_.tally_of(evaluation->second));
+                                  : candidates_.totals_of(evaluation->second));
   }
   return {.name = variant, .quality = quality_of(variant)};
 }
