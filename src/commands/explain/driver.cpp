@@ -163,11 +163,7 @@ ExitStatus run_explain(ExplainOptions options) {
   run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
   run.on_end = [&](results::ResultSummary& result) { metrics.end(result); };
   run.on_record = [&](const Record& record) { log.add(record.result, record); };
-  run_study(study, {.measure =
-                        [&](std::vector<loadgen::BenchmarkSpec> stages) {
-                          return run.measure(std::move(stages));
-                        },
-                    .stages = [&] { return log.stages(run.summary().infos()); }});
+  run_study(study, run, log);
   return run.finish(show(log, run.summary(), options, page));
 }
 

@@ -270,13 +270,14 @@ bool would_repeat_prompts(const WaitStudy& study) {
   return file && needed > static_cast<double>(file->count);
 }
 
-void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
+void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
+  const auto so_far = [&] { return log.stages(live.summary().infos()); };
   const Instant deadline = now() + study.time;
   bool stopped = false;
   const auto run =
       [&](std::vector<loadgen::BenchmarkSpec> stages) -> std::optional<results::ResultSummary> {
     if (stopped) return std::nullopt;
-    const std::span results = experiments.measure(std::move(stages));
+    const std::span results = live.measure(std::move(stages));
     stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
       const StopReason ending = result.info.ending;
       return ending == StopReason::interrupted || ending == StopReason::max_cost ||
@@ -287,7 +288,7 @@ void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
 
   const auto alone = run({Design(study, {}).alone()});
   if (!alone || alone->succeeded == 0) return;
-  const Pilot pilot = pilot_of(study.user, *alone, experiments.stages().front());
+  const Pilot pilot = pilot_of(study.user, *alone, so_far().front());
   const Design design(study, pilot);
 
   std::vector<loadgen::BenchmarkSpec> lengths = design.lengths();
@@ -296,9 +297,9 @@ void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
     lengths.erase(lengths.begin(), lengths.begin() + 2);
   }
   run(std::move(lengths));
-  if (auto longer = design.longer(); longer && prefill_is_vague(experiments.stages(), pilot))
+  if (auto longer = design.longer(); longer && prefill_is_vague(so_far(), pilot))
     run({std::move(*longer)});
-  if (auto between = design.between(); between && may_grow_in_steps(experiments.stages()))
+  if (auto between = design.between(); between && may_grow_in_steps(so_far()))
     run({std::move(*between)});
   for (loadgen::BenchmarkSpec& stage : design.side_stages()) run({std::move(stage)});
   if (design.runs_users_own()) run({design.users_own()});
@@ -306,7 +307,7 @@ void run_study(const WaitStudy& study, const ExperimentRunner& experiments) {
 
   for (const std::int64_t callers : load_steps) {
     const auto step = run({design.step(callers)});
-    const auto found = explain_wait(experiments.stages(), 95);
+    const auto found = explain_wait(so_far(), 95);
     if (!step || !found || found->steps.empty() || found->steps.back().strained) return;
     if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) return;
   }

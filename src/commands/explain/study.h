@@ -1,10 +1,9 @@
 #pragma once
 // The experiment behind `explain`. docs/reference/explain.md describes its stages.
-#include <functional>
 #include <optional>
-#include <span>
 #include <vector>
 
+#include "commands/common/live_run.h"
 #include "commands/explain/waits.h"
 #include "loadgen/runner/benchmark_spec.h"
 #include "results/summary/summary.h"
@@ -24,12 +23,7 @@ std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study);
 // A prompt that is sent again would be explained as the cache hit that the experiment made it.
 bool would_repeat_prompts(const WaitStudy& study);
 
-struct ExperimentRunner {
-  std::function<std::span<const results::ResultSummary>(std::vector<loadgen::BenchmarkSpec>)>
-      measure;
-  std::function<std::vector<Stage>()> stages;  // so far
-};
-
-void run_study(const WaitStudy& study, const ExperimentRunner& experiments);
+// `log` must be given the records of `live`.
+void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log);
 
 }  // namespace tokenpace::explain
