@@ -1,6 +1,5 @@
 #pragma once
 // Estimates what a run will cost, and asks before a costly one.
-#include <optional>
 #include <span>
 
 #include "commands/common/bench_options.h"

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/random.h"
 #include "config/price_list.h"
 #include "config/targets.h"

@@ -1,7 +1,5 @@
 #include "commands/common/typed_command.h"
 
-#include <algorithm>
-
 #include "base/json.h"
 #include "base/shell.h"
 #include "base/text.h"

@@ -2,7 +2,6 @@
 
 #include "commands/bench/driver.h"
 #include "commands/common/console.h"
-#include "commands/common/stored_runs.h"
 #include "commands/common/typed_command.h"
 #include "commands/explain/driver.h"
 #include "commands/pick/driver.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/units.h"
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"

@@ -7,7 +7,6 @@
 
 #include "base/units.h"
 #include "results/render/terminal.h"
-#include "results/render/wording.h"
 
 namespace tokenpace::explain {
 namespace {

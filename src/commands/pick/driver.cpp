@@ -1,10 +1,7 @@
 #include "commands/pick/driver.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/units.h"
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"

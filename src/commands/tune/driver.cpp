@@ -1,10 +1,7 @@
 #include "commands/tune/driver.h"
 
-#include <fmt/format.h>
-
 #include <filesystem>
 
-#include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"
 

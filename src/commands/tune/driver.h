@@ -2,7 +2,6 @@
 // The options of `tune`, and the functions that run it.
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "commands/common/evaluations.h"
 #include "commands/tune/variants.h"
