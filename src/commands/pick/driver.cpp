@@ -18,13 +18,13 @@
 namespace tokenpace::pick {
 namespace {
 
-ExitStatus show(const CandidateSet& candidates, const results::RunSummary& summary,
+ExitStatus show(const CandidateSet& candidate_set, const results::RunSummary& summary,
                 const PickOptions& options, PageFile& file, const RouterFile* router = nullptr) {
-  Pick pick = pick_among(candidates.candidates(summary.results), options.rule);
+  Pick pick = pick_among(candidate_set.candidates(summary.results), options.rule);
   pick.winner_is_configured =
       !pick.ranked.empty() && config::load_config(options.bench.target.config)
                                   .targets.contains(pick.ranked.front().conditions.target);
-  std::ranges::copy(candidates.warnings(summary.results), std::back_inserter(pick.warnings));
+  std::ranges::copy(candidate_set.warnings(summary.results), std::back_inserter(pick.warnings));
   if (router != nullptr) std::ranges::copy(router->warnings(), std::back_inserter(pick.warnings));
   const std::string json =
       render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
@@ -106,7 +106,7 @@ ExitStatus pick_stored(const PickOptions& options) {
   if (options.bench.eval)
     throw Error("--eval needs targets: a stored run has no answers to grade.",
                 "Leave it out. The grades of a stored pick are used.");
-  CandidateSet candidates;
+  CandidateSet candidate_set;
   results::RunSummary summary;
   PageFile page = page_file_for(options.bench, options.runs);
   for (const StoredRun& stored : open_runs(options.runs, options.bench.db)) {
@@ -121,13 +121,13 @@ ExitStatus pick_stored(const PickOptions& options) {
         conditions.budget = conditions.steps ? for_whole_tasks(parse_budget(*budget)) : *budget;
       }
       info.index = std::ssize(summary.results);
-      const auto add_record = [&](const Record& record) { candidates.add(info.index, record); };
+      const auto add_record = [&](const Record& record) { candidate_set.add(info.index, record); };
       summary.results.push_back(results::summarise(info, stored.observe(original, add_record)));
     }
   }
-  if (candidates.candidates(summary.results).empty())
+  if (candidate_set.candidates(summary.results).empty())
     throw Error("those runs hold no measurement to rank.", "Give runs of bench, pick or compare.");
-  return show(candidates, summary, options, page);
+  return show(candidate_set, summary, options, page);
 }
 
 // Both targets get the whole evaluation, whatever else they have failed.
@@ -175,14 +175,14 @@ ExitStatus pick_live(PickOptions& options) {
   std::optional<RouterFile> router;
   if (options.router) router.emplace(*options.router, evaluator->file());
 
-  CandidateSet candidates;
+  CandidateSet candidate_set;
   std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   std::erase_if(plan, [&](loadgen::BenchmarkSpec& each) {
     each.one_of_many = true;
     if (evaluator) each.conditions.quality.reset();
-    return !router && candidates.leave_out_if_known_to_fail(each.conditions, options.rule);
+    return !router && candidate_set.leave_out_if_known_to_fail(each.conditions, options.rule);
   });
-  if (plan.empty()) return show(candidates, {}, options, page);
+  if (plan.empty()) return show(candidate_set, {}, options, page);
   std::vector<loadgen::BenchmarkSpec> most = plan;
   for (const loadgen::BenchmarkSpec& each :
        evaluator ? std::span(plan) : std::span<loadgen::BenchmarkSpec>()) {
@@ -196,9 +196,9 @@ ExitStatus pick_live(PickOptions& options) {
   LiveRun run(bench, "pick", most);
   if (!run.begin()) return ExitStatus::done;
   if (evaluator) evaluator->calibrate_judge(run.cost_limiter(), interrupted);
-  run.on_record = [&](const Record& record) { candidates.add(record.result, record); };
+  run.on_record = [&](const Record& record) { candidate_set.add(record.result, record); };
   run.measure(plan);
-  const std::vector<Candidate> measured = candidates.candidates(run.summary().results);
+  const std::vector<Candidate> measured = candidate_set.candidates(run.summary().results);
   if (router) train_router(*router, *evaluator, plan, run);
   for (std::size_t i = 0; evaluator && !router && i < plan.size() && !interrupted(); ++i) {
     if (!is_out(measured.at(i), options.rule))
@@ -206,7 +206,7 @@ ExitStatus pick_live(PickOptions& options) {
   }
   if (run.summary().results.empty()) return run.finish(ExitStatus::no_result);
   const ExitStatus status =
-      show(candidates, run.summary(), options, page, router ? &*router : nullptr);
+      show(candidate_set, run.summary(), options, page, router ? &*router : nullptr);
   return run.finish(router && !router->trained() ? ExitStatus::no_result : status);
 }
 
