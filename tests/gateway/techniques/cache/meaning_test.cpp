@@ -43,7 +43,7 @@ bool alike(std::string_view one, std::string_view other) {
   return prompt::agree(prompt::fingerprint_of(one), prompt::fingerprint_of(other));
 }
 
-TEST(prompt::AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
+TEST(AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
   EXPECT_TRUE(alike("Paris.", "The capital is Paris."));
   EXPECT_FALSE(alike("The capital is Lyon.", "The capital is Paris."));
   EXPECT_FALSE(alike("It takes 3 days.", "It takes 5 days."));
@@ -51,7 +51,7 @@ TEST(prompt::AnswerFingerprint, AnswersAgreeOnlyWithTheSameFacts) {
   EXPECT_FALSE(alike("A", "B"));
 }
 
-TEST(prompt::AnswerFingerprint, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
+TEST(AnswerFingerprint, AnAnswerWithNoMeaningfulWordsIsNotPartOfEveryOther) {
   EXPECT_FALSE(alike("", "Paris"));
   EXPECT_FALSE(alike("It is.", "It is in Paris."));
 }
