@@ -15,10 +15,10 @@ void Exchange::start(std::string request) {
   refusals_ = 0;
   Pool::Lease lease = pool_.begin_use();
   used_before_ = lease.used_before;
-  departure_ = {.at = now(), .reused = static_cast<bool>(lease)};
+  send_times_ = {.at = now(), .reused = static_cast<bool>(lease)};
   if (lease) {
-    departure_.at = send(std::move(lease));
-    departure_.at_slack = now() - departure_.at;
+    send_times_.at = send(std::move(lease));
+    send_times_.at_slack = now() - send_times_.at;
   } else {
     wait_for_connection();
   }
@@ -27,7 +27,7 @@ void Exchange::start(std::string request) {
 void Exchange::wait_for_connection() {
   waiting_ = pool_.wait([this](Pool::Lease lease) {
     waiting_.reset();
-    departure_.setup = lease.times;
+    send_times_.setup = lease.times;
     if (lease) {
       send(std::move(lease));
     } else {
@@ -40,7 +40,7 @@ void Exchange::redial() {
   if (std::exchange(used_before_, false)) pool_.note(Pool::Sign::closed_unannounced);
   Stream::discard(std::move(stream_));
   Pool::Lease lease = pool_.take_unused();
-  departure_ = {.at = departure_.at, .redialed = true};
+  send_times_ = {.at = send_times_.at, .redialed = true};
   if (lease) {
     send(std::move(lease));
   } else {
@@ -49,8 +49,8 @@ void Exchange::redial() {
 }
 
 Instant Exchange::send(Pool::Lease lease) {
-  departure_.connected = true;
-  departure_.http2 = lease.shared != nullptr;
+  send_times_.connected = true;
+  send_times_.http2 = lease.shared != nullptr;
   stream_ = std::move(lease.stream);
   shared_ = lease.shared;
   if (shared_ != nullptr) {
@@ -62,7 +62,7 @@ Instant Exchange::send(Pool::Lease lease) {
     written_ = 0;
     opened_.at = write_on();
   }
-  if (!pool_.route().proxy) departure_.round_trip = opened_.round_trip;
+  if (!pool_.route().proxy) send_times_.round_trip = opened_.round_trip;
   return opened_.at;
 }
 
@@ -159,8 +159,8 @@ void Exchange::on_closed(const std::string& error, const Arrival& arrival) {
 // A server that held the request for longer than this, and then hung up, failed it.
 bool Exchange::died_at_once(const Arrival& arrival) const {
   const Duration at_once =
-      100ms + (pool_.route().proxy ? 900ms : 0ms) + (3 * departure_.round_trip.value_or(100ms));
-  return !replied_ && departure_.reused && arrival.earliest - departure_.at < at_once;
+      100ms + (pool_.route().proxy ? 900ms : 0ms) + (3 * send_times_.round_trip.value_or(100ms));
+  return !replied_ && send_times_.reused && arrival.earliest - send_times_.at < at_once;
 }
 
 void Exchange::report_closed(const std::string& error) {

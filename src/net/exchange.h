@@ -57,7 +57,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   void cancel();
 
   [[nodiscard]] std::size_t held_bytes() const { return request_.size(); }
-  [[nodiscard]] const SendTimes& departure() const { return departure_; }
+  [[nodiscard]] const SendTimes& send_times() const { return send_times_; }
 
  private:
   void wait_for_connection();
@@ -90,7 +90,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   int refusals_ = 0;
   std::string request_;  // kept until it has been sent and the reply has begun
   std::size_t written_ = 0;
-  SendTimes departure_;
+  SendTimes send_times_;
   Arrival arrival_;
   bool active_ = false, replied_ = false;
   bool used_before_ = false;

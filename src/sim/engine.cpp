@@ -4,34 +4,34 @@
 
 namespace tokenpace::sim {
 
-bool Engine::join(Seat& seat, Instant at) {
+bool Engine::join(Request& request, Instant at) {
   if (settings_.slots == 0 || running_ < settings_.slots) {
     if (running_ == 0 && settings_.unload_after && at - idle_since_ >= *settings_.unload_after) {
       loaded_at_.reset();
     }
-    admit(seat, at);
+    admit(request, at);
     return true;
   }
   if (settings_.max_queue && std::ssize(queue_) >= *settings_.max_queue) return false;
-  seat.place_in_queue = queue_.insert(queue_.end(), &seat);
+  request.place_in_queue = queue_.insert(queue_.end(), &request);
   return true;
 }
 
-void Engine::admit(Seat& seat, Instant at) {
+void Engine::admit(Request& request, Instant at) {
   ++running_;
-  seat.running = true;
-  seat.on_admitted(at);
+  request.running = true;
+  request.on_admitted(at);
 }
 
-void Engine::leave(Seat& seat, Instant at) {
-  if (seat.place_in_queue) queue_.erase(*seat.place_in_queue);
-  seat.place_in_queue.reset();
-  if (!seat.running) return;
-  seat.running = false;
+void Engine::leave(Request& request, Instant at) {
+  if (request.place_in_queue) queue_.erase(*request.place_in_queue);
+  request.place_in_queue.reset();
+  if (!request.running) return;
+  request.running = false;
   --running_;
   idle_since_ = at;
   if (queue_.empty()) return;
-  Seat& next = *queue_.front();
+  Request& next = *queue_.front();
   queue_.pop_front();
   next.place_in_queue.reset();
   admit(next, at);

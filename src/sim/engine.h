@@ -17,15 +17,15 @@ class Engine {
   explicit Engine(const Settings& settings) : settings_(settings) {}
 
   // A request's claim on a slot, from joining until leaving.
-  struct Seat {
+  struct Request {
     std::function<void(Instant)> on_admitted;
     bool running = false;
-    std::optional<std::list<Seat*>::iterator> place_in_queue;
+    std::optional<std::list<Request*>::iterator> place_in_queue;
   };
 
   // False where the queue is full. With a slot free, it calls on_admitted before it returns.
-  bool join(Seat& seat, Instant at);
-  void leave(Seat& seat, Instant at);
+  bool join(Request& request, Instant at);
+  void leave(Request& request, Instant at);
 
   struct Start {
     Duration load{};  // the wait for a cold model
@@ -42,11 +42,11 @@ class Engine {
   [[nodiscard]] Instant after_freeze(Instant due) const;
 
  private:
-  void admit(Seat& seat, Instant at);
+  void admit(Request& request, Instant at);
 
   const Settings& settings_;
   std::int64_t running_ = 0;
-  std::list<Seat*> queue_;
+  std::list<Request*> queue_;
   PrefixCache cache_;
   std::optional<Instant> first_start_, loaded_at_;
   Instant idle_since_;

@@ -14,7 +14,7 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
       job_(std::move(job)),
       wire_(job_.format->make(settings_, job_, timings_)),
       random_(seed),
-      seat_{.on_admitted = [this](Instant at) { admitted(at); }},
+      engine_request_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
       sent_{.id = job_.id, .received_at = received_at},
       last_token_(job_.output_tokens) {
@@ -26,12 +26,12 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
 }
 
 Generation::~Generation() {
-  backend_.engine.leave(seat_, now());
+  backend_.engine.leave(engine_request_, now());
   if (backend_.log != nullptr) backend_.log->add(sent_);
 }
 
 bool Generation::join_queue() {
-  return job_.faults.has(Fault::hang) || backend_.engine.join(seat_, sent_.received_at);
+  return job_.faults.has(Fault::hang) || backend_.engine.join(engine_request_, sent_.received_at);
 }
 
 void Generation::admitted(Instant at) {
@@ -139,7 +139,7 @@ void Generation::finish() {
   const bool fails = faults.has(Fault::error_first) || faults.has(Fault::error_midway);
   const bool cut = faults.has(Fault::truncate) || faults.has(Fault::reset);
   timings_.decode = due_ - first_due_;
-  backend_.engine.leave(seat_, due_);
+  backend_.engine.leave(engine_request_, due_);
   if (job_.stream && fails) {
     wire_->error(held_);
   } else if (job_.stream && !cut) {

@@ -52,7 +52,7 @@ class Generation : public net::Session {
   ReplyTimings timings_;
   std::unique_ptr<Wire> wire_;
   Random random_;
-  Engine::Seat seat_;
+  Engine::Request engine_request_;
   net::Timer timer_;
   Sent sent_;
   std::string held_;

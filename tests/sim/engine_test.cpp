@@ -26,13 +26,13 @@ TEST(Engine, QueuesInOrderBehindItsSlotsAndRefusesPastTheQueuesLimit) {
   const Settings settings{.slots = 1, .max_queue = 2};
   Engine engine(settings);
   std::array<std::optional<Instant>, 4> admitted;
-  std::array<Engine::Seat, 4> seats;
-  for (std::size_t i = 0; i < seats.size(); ++i) {
-    seats.at(i).on_admitted = [&, i](Instant at) { admitted.at(i) = at; };
-    EXPECT_EQ(engine.join(seats.at(i), start), i < 3);
+  std::array<Engine::Request, 4> requests;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    requests.at(i).on_admitted = [&, i](Instant at) { admitted.at(i) = at; };
+    EXPECT_EQ(engine.join(requests.at(i), start), i < 3);
   }
-  engine.leave(seats[1], start + 1s);
-  engine.leave(seats[0], start + 2s);
+  engine.leave(requests[1], start + 1s);
+  engine.leave(requests[0], start + 2s);
   EXPECT_THAT(admitted, ElementsAre(start, std::nullopt, start + 2s, std::nullopt));
 }
 
@@ -51,10 +51,10 @@ TEST(Engine, IsColdAtFirstAndAgainAfterIdling) {
   const Settings settings{.cold_start = 2s, .unload_after = 60s};
   Engine engine(settings);
   const auto load_at = [&](Instant at) {
-    Engine::Seat seat{.on_admitted = [](Instant /*at*/) {}};
-    engine.join(seat, at);
+    Engine::Request request{.on_admitted = [](Instant /*at*/) {}};
+    engine.join(request, at);
     const Duration load = engine.start(prompt_of("x"), at).load;
-    engine.leave(seat, at);
+    engine.leave(request, at);
     return load;
   };
   EXPECT_EQ(load_at(start), 2s);
@@ -66,11 +66,11 @@ TEST(Engine, IsColdAtFirstAndAgainAfterIdling) {
 TEST(Engine, SlowsWithEachOtherRunningRequest) {
   const Settings settings{.tpot = 10ms, .batch_slowdown = 0.25};
   Engine engine(settings);
-  std::vector<Engine::Seat> seats(3, {.on_admitted = [](Instant /*at*/) {}});
-  engine.join(seats[0], start);
+  std::vector<Engine::Request> requests(3, {.on_admitted = [](Instant /*at*/) {}});
+  engine.join(requests[0], start);
   EXPECT_EQ(engine.token_time({}), 10ms);
-  engine.join(seats[1], start);
-  engine.join(seats[2], start);
+  engine.join(requests[1], start);
+  engine.join(requests[2], start);
   EXPECT_EQ(engine.token_time({}), 15ms);
 }
 

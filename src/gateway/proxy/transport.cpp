@@ -16,7 +16,7 @@ class PooledExchange final : public Transport::Exchange {
   void pause(bool paused) override { exchange_.pause(paused); }
   void cancel() override { exchange_.cancel(); }
   [[nodiscard]] std::size_t held_bytes() const override { return exchange_.held_bytes(); }
-  [[nodiscard]] const net::SendTimes& send_times() const override { return exchange_.departure(); }
+  [[nodiscard]] const net::SendTimes& send_times() const override { return exchange_.send_times(); }
 
  private:
   net::Exchange exchange_;

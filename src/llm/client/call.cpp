@@ -23,16 +23,16 @@ Status status_of(net::Fault fault, bool replied) {
   return replied ? Status::truncated : Status::connect_error;
 }
 
-void fill_connection(Record& record, const net::SendTimes& departure) {
-  if (departure.connected) {
-    record.connection = departure.reused ? ConnectionUse::reused : ConnectionUse::opened;
-    record.http_version = departure.http2 ? "2" : "1.1";
+void fill_connection(Record& record, const net::SendTimes& sent) {
+  if (sent.connected) {
+    record.connection = sent.reused ? ConnectionUse::reused : ConnectionUse::opened;
+    record.http_version = sent.http2 ? "2" : "1.1";
   }
-  record.redialed = departure.redialed;
-  record.dns_ms = to_optional_ms(departure.setup.dns);
-  record.connect_ms = to_optional_ms(departure.setup.connect);
-  record.tls_ms = to_optional_ms(departure.setup.tls);
-  record.rtt_ms = to_optional_ms(departure.round_trip);
+  record.redialed = sent.redialed;
+  record.dns_ms = to_optional_ms(sent.setup.dns);
+  record.connect_ms = to_optional_ms(sent.setup.connect);
+  record.tls_ms = to_optional_ms(sent.setup.tls);
+  record.rtt_ms = to_optional_ms(sent.round_trip);
 }
 
 Call::Call(net::Pool& pool, const CallSettings& settings, Callback on_done)
@@ -48,7 +48,7 @@ void Call::start(std::string request, const Start& start) {
   active_ = true;
   replied_ = relaxed_ = concluded_ = false;
   exchange_.start(std::move(request));
-  heard_at_ = exchange_.departure().at;
+  heard_at_ = exchange_.send_times().at;
   if (active_) set_timer();
   report_progress();
 }
@@ -70,7 +70,7 @@ void Call::abandon(const Start& start, Cut why) {
             .ended_at = at});
 }
 
-Instant Call::began() const { return start_.waiting_since.value_or(exchange_.departure().at); }
+Instant Call::began() const { return start_.waiting_since.value_or(exchange_.send_times().at); }
 
 void Call::cancel() {
   if (active_) finish(Cut{Status::cancelled, "stopped before the reply ended"}, now());
@@ -148,8 +148,8 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
   timer_.cancel();
   exchange_.cancel();
   report_progress();
-  const net::SendTimes& departure = exchange_.departure();
-  ended_at = std::max(ended_at, departure.at);
+  const net::SendTimes& sent = exchange_.send_times();
+  ended_at = std::max(ended_at, sent.at);
 
   Outcome outcome{.replied_at = replied_ ? replied_at_ : ended_at,
                   .ended_at = ended_at,
@@ -159,11 +159,11 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
   record.started_at = settings_.epoch.date(began());
   record.duration_ms = to_ms(ended_at - began());
   record.send_lag_ms = to_ms(std::max(began() - start_.scheduled_at, Duration{}));
-  if (start_.waiting_since) record.cap_wait_ms = to_ms(departure.at - began());
-  fill_connection(record, departure);
+  if (start_.waiting_since) record.cap_wait_ms = to_ms(sent.at - began());
+  fill_connection(record, sent);
   outcome.quota =
       reader_.fill(record, {.start = began(),
-                            .start_slack = start_.waiting_since ? Duration{} : departure.at_slack,
+                            .start_slack = start_.waiting_since ? Duration{} : sent.at_slack,
                             .cut = std::move(cut),
                             .secrets = settings_.secrets,
                             .max_message_bytes = max_stored_error_bytes});

@@ -32,8 +32,8 @@ class PageReader : public net::Exchange::Listener {
     if (page.body.size() > most_bytes_) give_up();
   }
   void on_end(const Arrival& arrival) override {
-    page.took = arrival.at - exchange.departure().at;
-    page.reused_connection = exchange.departure().reused;
+    page.took = arrival.at - exchange.send_times().at;
+    page.reused_connection = exchange.send_times().reused;
     loop_.stop();
   }
   void on_fault(net::Fault fault, const std::string& message) override {
