@@ -2,8 +2,6 @@
 // The program's commands.
 #include "cli/command.h"
 
-#include <memory>
-
 namespace tokenpace::cli {
 
 Command bench_command();

@@ -1,7 +1,5 @@
 #include "cli/shared_flags.h"
 
-#include "config/targets.h"
-
 namespace tokenpace::cli {
 namespace {
 

@@ -1,7 +1,6 @@
 #pragma once
 // Looks up models' prices in a price list.
 
-#include <memory>
 #include <optional>
 #include <string>
 

@@ -1,7 +1,6 @@
 #pragma once
 // Resolves a TARGET on the command line to an endpoint. Everything here throws Error.
 
-#include <optional>
 #include <string>
 
 #include "base/text.h"

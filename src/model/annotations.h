@@ -1,7 +1,6 @@
 #pragma once
 // What an app tells the gateway about a request, in headers. Records keep it as text.
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

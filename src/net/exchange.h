@@ -47,8 +47,6 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   Exchange(Pool& pool, Listener& listener);
   // NOLINTNEXTLINE(bugprone-exception-escape): shared_from_this() is of an object that is shared.
   ~Exchange() override { cancel(); }
-  Exchange(const Exchange&) = delete;
-  Exchange& operator=(const Exchange&) = delete;
 
   // `request` comes from render(). The reply is awaited urgently until relax().
   void start(std::string request);

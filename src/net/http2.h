@@ -49,8 +49,6 @@ class Http2Connection : Stream::Listener {
   Http2Connection(Loop& loop, const Route& route, std::unique_ptr<Stream> stream, bool single_use,
                   std::function<void()> on_change);
   ~Http2Connection() override;
-  Http2Connection(const Http2Connection&) = delete;
-  Http2Connection& operator=(const Http2Connection&) = delete;
 
   // One until the server has said how many it takes.
   [[nodiscard]] std::size_t room() const;

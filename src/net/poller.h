@@ -21,8 +21,6 @@ class Poller {
 
   Poller();  // Throws std::system_error.
   ~Poller();
-  Poller(const Poller&) = delete;
-  Poller& operator=(const Poller&) = delete;
 
   void add(int descriptor, void* owner);
   void remove(int descriptor);

@@ -31,8 +31,6 @@ class Pool {
  public:
   Pool(Loop& loop, Route route, PoolOptions pool_options);
   ~Pool();
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
 
   // Opens the warm connections, and calls back when all are open or one could not be.
   void warm_up(std::function<void()> on_ready);

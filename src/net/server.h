@@ -105,8 +105,6 @@ class Server {
   // Port 0 takes a free one. `tls` may be null. Throws Error.
   Server(Loop& loop, const std::string& host, std::uint16_t port, TlsContext tls, Handler handler);
   ~Server();
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
 
   [[nodiscard]] std::uint16_t port() const { return acceptor_->port(); }
 

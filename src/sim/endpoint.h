@@ -24,8 +24,6 @@ class Endpoint {
  public:
   Endpoint(Settings settings, const Listening& listening);  // Throws Error.
   ~Endpoint();
-  Endpoint(const Endpoint&) = delete;
-  Endpoint& operator=(const Endpoint&) = delete;
 
   [[nodiscard]] const std::string& url() const { return url_; }
 

@@ -27,8 +27,6 @@ class Generation : public net::Session {
   Generation(const Backend& backend, net::Responder& responder, Job job, Instant received_at,
              std::uint64_t seed);
   ~Generation() override;
-  Generation(const Generation&) = delete;
-  Generation& operator=(const Generation&) = delete;
 
   // False where the queue is full.
   bool join_queue();

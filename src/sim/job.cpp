@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/json.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "sim/wire.h"
 

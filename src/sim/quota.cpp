@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 namespace tokenpace::sim {
 
 bool Quota::admit(std::int64_t tokens, Api api, Instant at, Headers& headers) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 
 #include <boost/sort/pdqsort/pdqsort.hpp>
 #include "stats/tails.h"

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "model/budget.h"
 #include "results/summary/verdict.h"
 
 namespace tokenpace::pick {

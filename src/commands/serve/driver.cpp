@@ -11,7 +11,6 @@
 #include "commands/common/stored_runs.h"
 #include "commands/serve/otlp_setup.h"
 #include "commands/serve/setup.h"
-#include "gateway/proxy/route_technique.h"
 #include "results/render/headline.h"
 
 namespace tokenpace::serve {

@@ -8,7 +8,6 @@
 #include "commands/common/keys.h"
 #include "config/providers.h"
 #include "config/targets.h"
-#include "gateway/proxy/route_technique.h"
 #include "gateway/techniques/registry.h"
 #include "llm/dialect/dialect.h"
 

@@ -1,6 +1,5 @@
 #pragma once
 // A command line to run, with its environment and its secrets.
-#include <optional>
 #include <string>
 
 #include "config/recipe.h"

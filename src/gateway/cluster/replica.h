@@ -34,8 +34,6 @@ class Replica final : public cache::Peers {
           ResourceStore& resource_store, std::shared_ptr<const ConfigSnapshot> snapshot,
           std::string count_path);
   ~Replica() override { stop(); }
-  Replica(const Replica&) = delete;
-  Replica& operator=(const Replica&) = delete;
 
   void follow(std::shared_ptr<const ConfigSnapshot> snapshot);
   void stop();

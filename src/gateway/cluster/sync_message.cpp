@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <boost/algorithm/hex.hpp>
-#include <cmath>
 
 #include <fmt/format.h>
 
 #include "base/json.h"
 #include "base/json_writer.h"
-#include "base/text.h"
 #include "gateway/cluster/resource_sync.h"
 
 namespace tokenpace::gateway {

@@ -62,8 +62,6 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   }
 
   ~PassthroughSession() override { leave(); }
-  PassthroughSession(const PassthroughSession&) = delete;
-  PassthroughSession& operator=(const PassthroughSession&) = delete;
 
  private:
   void act(const routing::Decision& decision) {

@@ -3,7 +3,6 @@
 // The state of one attempt to answer a request: the first, a retry, a hedge or a failover.
 
 #include <memory>
-#include <string>
 
 #include "gateway/proxy/side_request.h"
 #include "gateway/proxy/upstream_request.h"

@@ -1,6 +1,5 @@
 #include "gateway/proxy/cluster_admission.h"
 
-#include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_outcome.h"
 
 namespace tokenpace::gateway {

@@ -3,7 +3,6 @@
 // The gateway's immutable configuration. A reload makes a new snapshot, and a request keeps the one
 // that it began with.
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>

@@ -3,7 +3,6 @@
 // Proxies one model call from its admission to its record, with retries, hedges and failover.
 
 #include <cassert>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,8 +22,6 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
 
   ProxySession(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& responder);
   ~ProxySession() override { assert(closed_); }
-  ProxySession(const ProxySession&) = delete;
-  ProxySession& operator=(const ProxySession&) = delete;
 
   void on_drained() override;
   void on_lost(Loss why) override;

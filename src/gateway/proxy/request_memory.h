@@ -3,7 +3,6 @@
 // How requests draw on the gateway's memory budget. The server reserves a body and one copy of it.
 
 #include <mutex>
-#include <optional>
 
 #include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"

@@ -3,7 +3,6 @@
 // The interface of a technique: how it is set up on a route, and the three hooks that the proxy
 // calls. docs/design/extending.md shows how to write one.
 
-#include <memory>
 #include <string>
 
 #include "gateway/proxy/parsed_prompt.h"

@@ -48,8 +48,6 @@ class Gateway {
  public:
   Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log);  // Throws Error.
   ~Gateway() { stop(); }
-  Gateway(const Gateway&) = delete;
-  Gateway& operator=(const Gateway&) = delete;
 
   [[nodiscard]] const std::string& url() const { return url_; }
   // How many stored requests its forecasts were seeded from.

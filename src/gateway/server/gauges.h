@@ -4,7 +4,6 @@
 
 #include "gateway/proxy/worker.h"
 #include "gateway/telemetry/status_page.h"
-#include "gateway/telemetry/telemetry.h"
 
 namespace tokenpace::gateway {
 

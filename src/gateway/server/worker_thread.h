@@ -15,8 +15,6 @@ struct WorkerThread {
       : worker(shared_state, loop, pooled_transport),
         server(loop, std::move(settings), service_of(worker, services)) {}
   ~WorkerThread() { stop(); }
-  WorkerThread(const WorkerThread&) = delete;
-  WorkerThread& operator=(const WorkerThread&) = delete;
 
   void follow(const std::shared_ptr<const ConfigSnapshot>& snapshot);  // on its own thread
   void start();

@@ -13,7 +13,6 @@
 #include "base/json_span.h"
 #include "base/json_writer.h"
 #include "model/api.h"
-#include "model/chat.h"
 
 namespace tokenpace::llm {
 

@@ -2,8 +2,6 @@
 // Rank 0's view of the other ranks: who has joined, what they have reported, and who was lost.
 
 #include <cstdint>
-#include <deque>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,8 +19,6 @@ class Membership {
  public:
   explicit Membership(Settings settings);
   ~Membership();  // dismisses the ranks
-  Membership(const Membership&) = delete;
-  Membership& operator=(const Membership&) = delete;
 
   // Waits for all ranks, and checks that they have the same settings. False where it was
   // interrupted. Throws Error.

@@ -22,8 +22,6 @@ class MessageBus {
  public:
   MessageBus(const redis::ServerAddress& address, const Rank& rank);
   ~MessageBus();
-  MessageBus(const MessageBus&) = delete;
-  MessageBus& operator=(const MessageBus&) = delete;
 
   void send(std::int64_t rank, std::string message);
   struct Message {

@@ -20,8 +20,6 @@ class TaskFeed {
   // Returns once `ahead` tasks, or 64 MiB of them, are ready.
   TaskFeed(Source source, std::size_t ahead);
   ~TaskFeed() { stop(); }
-  TaskFeed(const TaskFeed&) = delete;
-  TaskFeed& operator=(const TaskFeed&) = delete;
 
   struct Taken {
     std::optional<Task> task;

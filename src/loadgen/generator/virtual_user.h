@@ -2,7 +2,6 @@
 // A simulated client, which takes one task at a time through its requests and records each.
 
 #include <functional>
-#include <memory>
 #include <optional>
 
 #include "loadgen/generator/generator_state.h"

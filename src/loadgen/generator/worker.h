@@ -15,8 +15,6 @@ class Worker {
  public:
   Worker(GeneratorState& state, std::int64_t index);
   ~Worker();
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
 
   // From any thread.
   void start_round(Instant at);

@@ -1,7 +1,5 @@
 #include "loadgen/runner/requests.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 

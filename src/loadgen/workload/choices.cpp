@@ -1,7 +1,5 @@
 #include "loadgen/workload/choices.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 
 namespace tokenpace::loadgen {

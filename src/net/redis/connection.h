@@ -30,8 +30,6 @@ class Connection : net::Stream::Listener {
 
   Connection(net::Loop& loop, const ServerAddress& address, net::Resolver& resolver, Events events);
   ~Connection() override { close(); }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
 
   // `then` gets any reply, but none comes after a fault.
   void ask(Words command, Callback then);

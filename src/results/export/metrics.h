@@ -24,8 +24,6 @@ class Metrics {
 
   Metrics();
   ~Metrics();
-  Metrics(const Metrics&) = delete;
-  Metrics& operator=(const Metrics&) = delete;
 
   // Starts its counters at zero, so that the first failure shows as an increase.
   void introduce(const Target& target, std::span<const Clause> clauses);

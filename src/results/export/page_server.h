@@ -27,8 +27,6 @@ class PageServer {
   // Throws Error.
   PageServer(const std::string& host, std::uint16_t port, Access access, Content content);
   ~PageServer();
-  PageServer(const PageServer&) = delete;
-  PageServer& operator=(const PageServer&) = delete;
 
   [[nodiscard]] std::string url() const;
 

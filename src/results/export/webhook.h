@@ -18,8 +18,6 @@ class Webhook {
  public:
   Webhook(Target address, net::Route route);
   ~Webhook();
-  Webhook(const Webhook&) = delete;
-  Webhook& operator=(const Webhook&) = delete;
 
   void send(std::string id, std::string json);
   // Waits a little for what is on its way, unless that has already failed once.

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "model/budget.h"
 #include "results/summary/observations.h"
 
 namespace tokenpace::results {

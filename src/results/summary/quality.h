@@ -2,7 +2,6 @@
 // A model's share of right answers, and the tests that compare it.
 #include <cstdint>
 #include <map>
-#include <optional>
 
 #include "results/summary/verdict.h"
 #include "stats/percentile.h"

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "results/summary/findings.h"
 
 namespace tokenpace::results {

@@ -1,10 +1,8 @@
 #pragma once
 // The summary of a run that every output format shows.
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
-#include <string_view>
 #include <vector>
 
 #include "model/run.h"
@@ -14,7 +12,6 @@
 #include "results/summary/savings.h"
 #include "results/summary/verdict.h"
 #include "results/summary/waterfall.h"
-#include "stats/percentile.h"
 
 namespace tokenpace::results {
 

@@ -3,7 +3,6 @@
 // The response cache: answers by exact key and by their question's meaning, limited in size and
 // age.
 
-#include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>

@@ -2,7 +2,6 @@
 
 // Holds the strong model's refinements until they are fetched or expire. Any thread may call it.
 
-#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>

@@ -22,8 +22,6 @@ class PrefillRequest final : public SideRequest, UpstreamRequest::Owner {
   PrefillRequest(Worker& worker, const RequestContext& context, const Settings& settings,
                  const Route& route);
   ~PrefillRequest() override;
-  PrefillRequest(const PrefillRequest&) = delete;
-  PrefillRequest& operator=(const PrefillRequest&) = delete;
 
   bool begin(const UpstreamOptions& options) override;
   bool retry(UpstreamOptions& options) override;
