@@ -24,7 +24,7 @@ std::string to_json(const Conditions& conditions) {
   JsonWriter json(out);
   json.begin_object();
   Conditions::fields(conditions, [&](std::string_view name, const auto& field) {
-    json.key(name).value(conditions.knows(name) ? to_value(field) : Value{});
+    json.field(name, conditions.knows(name) ? to_value(field) : Value{});
   });
   json.end_object();
   return out;

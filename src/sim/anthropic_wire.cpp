@@ -46,7 +46,7 @@ class AnthropicWire final : public Wire {
     if (part == Part::text)
       return fmt::format(R"({{"type":"text","text":"{}"}})", whole ? whole_answer() : "");
     return fmt::format(R"({{"type":"tool_use","id":"call-{}","name":{},"input":{}}})", job_.id,
-                       quoted(job_.tool), whole ? arguments() : "{}");
+                       json_string(job_.tool), whole ? arguments() : "{}");
   }
 
   [[nodiscard]] std::string message(std::string_view content, bool whole) const {

@@ -15,7 +15,7 @@ class GeminiWire final : public Wire {
  private:
   [[nodiscard]] std::string part(Part kind, std::string_view words) const {
     if (kind == Part::tool_call) {
-      return fmt::format(R"({{"functionCall":{{"name":{},"args":{}}}}})", quoted(job_.tool),
+      return fmt::format(R"({{"functionCall":{{"name":{},"args":{}}}}})", json_string(job_.tool),
                          arguments());
     }
     return fmt::format(R"({{"text":"{}"{}}})", words,

@@ -17,7 +17,7 @@ class OllamaWire final : public Wire {
     if (!reasoning.empty()) message += fmt::format(R"(,"thinking":"{}")", reasoning);
     if (call) {
       message += fmt::format(R"(,"tool_calls":[{{"function":{{"name":{},"arguments":{}}}}}])",
-                             quoted(job_.tool), arguments());
+                             json_string(job_.tool), arguments());
     }
     return fmt::format(R"({{"model":{},"created_at":"{}","message":{{{}}},"done":{}{}}})", model(),
                        format_time(wall_now()), message, last, last ? totals() : "");

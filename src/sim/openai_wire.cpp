@@ -20,7 +20,7 @@ class OpenAiWire final : public Wire {
 
   [[nodiscard]] std::string call_opening() const {
     return fmt::format(R"("id":"call-{}","type":"function","function":{{"name":{},)", job_.id,
-                       quoted(job_.tool));
+                       json_string(job_.tool));
   }
 
   [[nodiscard]] std::string_view finish_reason() const {

@@ -43,7 +43,7 @@ class ResponsesWire final : public Wire {
     if (part == Part::tool_call) {
       return fmt::format(
           R"({{"type":"function_call",{},"call_id":"call-{}","name":{},"arguments":"{}"}})", common,
-          job_.id, quoted(job_.tool), done ? whole_answer() : "");
+          job_.id, json_string(job_.tool), done ? whole_answer() : "");
     }
     return fmt::format(R"({{"type":"message",{},"role":"assistant","content":[{}]}})", common,
                        done ? text_part(whole_answer()) : "");
@@ -67,7 +67,7 @@ class ResponsesWire final : public Wire {
           fmt::format(R"({},"part":{})", place(open_), text_part(whole_answer())));
     } else if (open_ == Part::tool_call) {
       say(out, "function_call_arguments.done",
-          fmt::format(R"({},"name":{},"arguments":"{}")", place(open_), quoted(job_.tool),
+          fmt::format(R"({},"name":{},"arguments":"{}")", place(open_), json_string(job_.tool),
                       whole_answer()));
     }
     if (open_ != Part::none) {

@@ -13,12 +13,6 @@ constexpr std::array<std::string_view, 8> words{" the", " naïve", " model", " m
 
 }  // namespace
 
-std::string Wire::quoted(std::string_view text) {
-  std::string out;
-  append_json_string(out, text);
-  return out;
-}
-
 void Wire::open_event(std::string& out, std::string_view name) const {
   if (job_.format->json_lines) return;
   if (!name.empty()) out.append("event: ").append(name).append("\n");

@@ -55,12 +55,11 @@ class Wire {
   [[nodiscard]] std::string whole_reasoning() const;  // empty unless it has a field of its own
   [[nodiscard]] std::string whole_answer() const;
   [[nodiscard]] std::string arguments() const;  // as an object
-  [[nodiscard]] std::string model() const { return quoted(settings_.model); }
+  [[nodiscard]] std::string model() const { return json_string(settings_.model); }
   [[nodiscard]] Counts counts() const;
   [[nodiscard]] bool calls_tool() const {
     return part_at(job_.output_tokens - 1) == Part::tool_call;
   }
-  static std::string quoted(std::string_view text);
 
   const Settings& settings_;
   const Job& job_;

@@ -148,7 +148,6 @@ std::optional<LengthCurve> fit_length_curve(std::span<const LengthPoint> points)
 
   const LengthCurve smooth = robust_fit(points, true);
   LengthCurve curve = find_steps(points, smooth, fresh.back()).value_or(smooth);
-  curve.shortest = std::ranges::min(points, {}, &LengthPoint::tokens).tokens;
   curve.longest = std::ranges::max(points, {}, &LengthPoint::tokens).tokens;
   return curve;
 }

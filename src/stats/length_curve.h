@@ -14,7 +14,7 @@ struct LengthPoint {
 struct LengthCurve {
   double fixed_ms = 0, ms_per_token = 0, ms_per_token_squared = 0;
   double slope_error = 0;  // the standard error of the straight line's ms_per_token
-  double shortest = 0, longest = 0;
+  double longest = 0;
   // Some engines pad a prompt to whole chunks of this many tokens, so the wait grows in steps.
   double chunk = 0;
   bool chunk_in_doubt = false;  // another size fits as well, and would give other figures

@@ -97,14 +97,10 @@ std::string as_json(const Answer& answer, const TokensOptions& options) {
   json.field("with_template", answer.count.with_template)
       .field("why_estimated", answer.count.why_estimated);
   json.field("output_tokens", options.output_tokens).field("simulated", answer.simulated);
-  json.key("ttft_ms")
-      .value(results::tidy(times.ttft_ms))
-      .key("ttfo_ms")
-      .value(results::tidy(times.ttfo_ms));
-  json.key("total_ms")
-      .value(results::tidy(times.total_ms))
-      .key("cost_usd")
-      .value(results::tidy_usd(answer.cost_usd));
+  json.field("ttft_ms", results::tidy(times.ttft_ms))
+      .field("ttfo_ms", results::tidy(times.ttfo_ms));
+  json.field("total_ms", results::tidy(times.total_ms))
+      .field("cost_usd", results::tidy_usd(answer.cost_usd));
   json.field("stored_requests", times.requests).field("caveat", times.caveat).end_object();
   return out + '\n';
 }

@@ -66,13 +66,11 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
   json.field("model", conditions.model)
       .field("region", conditions.region)
       .field("budget", conditions.budget);
-  json.key("clause").value(if_broken(clause_text(alert.clause.value_or(Clause{}))));
-  json.key("probes").value(if_broken(alert.probes)).key("misses").value(if_broken(alert.misses));
+  json.field("clause", if_broken(clause_text(alert.clause.value_or(Clause{}))));
+  json.field("probes", if_broken(alert.probes)).field("misses", if_broken(alert.misses));
   json.field("error", alert.error).field("metric", alert.metric);
-  json.key("usual_ms")
-      .value(results::tidy(alert.usual_ms))
-      .key("now_ms")
-      .value(results::tidy(alert.now_ms));
+  json.field("usual_ms", results::tidy(alert.usual_ms))
+      .field("now_ms", results::tidy(alert.now_ms));
   json.text("message", message).text("text", for_chat(message)).end_object();
   return out;
 }

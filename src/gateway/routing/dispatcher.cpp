@@ -265,8 +265,7 @@ Lease Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
     lease.predicted_p95_ms = forecaster->p95_ms(lease.features);
   }
   // The wait for a whole reply holds its output too, and so cannot tell what a prompt costs.
-  const Forecaster* streams = state.forecaster(Kind::streamed, model_at(route_request, index));
-  if (streams != nullptr && streams->seen() >= Forecaster::fewest_to_trust)
+  if (const Forecaster* streams = state.trusted(Kind::streamed, model_at(route_request, index)))
     lease.ms_per_token = streams->ms_per_token();
   if (route_request.route->limits_output) lease.output_room = output_room(route_request, lease);
   if (!route_request.prefix.empty()) {

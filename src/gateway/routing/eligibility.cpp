@@ -1,7 +1,6 @@
 #include "gateway/routing/eligibility.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 namespace tokenpace::routing {
@@ -53,8 +52,7 @@ std::uint64_t model_to_teach(const RouteRequest& route_request, std::size_t inde
 std::uint64_t model_at(const RouteRequest& route_request, std::size_t index) {
   if (route_request.thinking > Duration{}) {
     const std::uint64_t own = model_to_teach(route_request, index);
-    const Forecaster* found = state_of(route_request, index).forecaster(route_request.kind, own);
-    if (found != nullptr && found->seen() >= Forecaster::fewest_to_trust) return own;
+    if (state_of(route_request, index).trusted(route_request.kind, own) != nullptr) return own;
   }
   return route_request.route->candidates[index].model.value_or(route_request.model);
 }
@@ -86,9 +84,7 @@ WaitFeatures features_at(const RouteRequest& route_request, std::size_t index, I
 }
 
 const Forecaster* forecaster_at(const RouteRequest& route_request, std::size_t index) {
-  const Forecaster* found =
-      state_of(route_request, index).forecaster(route_request.kind, model_at(route_request, index));
-  return found != nullptr && found->seen() >= Forecaster::fewest_to_trust ? found : nullptr;
+  return state_of(route_request, index).trusted(route_request.kind, model_at(route_request, index));
 }
 
 Mask usable(const Ticket& ticket, Instant at) {
@@ -212,9 +208,9 @@ std::optional<OutputRoom> output_room(const RouteRequest& route_request, const L
     if (clause.metric != Metric::total) continue;
     const double share = clause.percentile / 100;
     for (const Kind kind : {Kind::streamed, Kind::whole}) {
-      const Forecaster* known = state_of(route_request, lease.index)
-                                    .forecaster(kind, model_at(route_request, lease.index));
-      if (known == nullptr || known->seen() < Forecaster::fewest_to_trust) continue;
+      const Forecaster* known =
+          state_of(route_request, lease.index).trusted(kind, model_at(route_request, lease.index));
+      if (known == nullptr) continue;
       const auto tokens = known->tokens_within(clause.limit - to_ms(lease.at - route_request.at),
                                                share, lease.features);
       if (!tokens) continue;

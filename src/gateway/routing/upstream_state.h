@@ -2,12 +2,9 @@
 
 // One upstream's live state: its load, health, quota and forecasts.
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string>
-#include <string_view>
 
 #include "gateway/routing/forecaster.h"
 #include "gateway/routing/health.h"
@@ -63,6 +60,11 @@ struct UpstreamState {
   PathHealth& path(std::uint64_t hash);  // if there are too many, the stalest is forgotten
 
   [[nodiscard]] const Forecaster* forecaster(Kind kind, std::uint64_t model) const;
+  // Null until it has seen enough.
+  [[nodiscard]] const Forecaster* trusted(Kind kind, std::uint64_t model) const {
+    const Forecaster* found = forecaster(kind, model);
+    return found != nullptr && found->seen() >= Forecaster::fewest_to_trust ? found : nullptr;
+  }
   // Never null. If there are too many models, the tenant that added the most loses its stalest.
   Forecaster* learner(Kind kind, std::uint64_t model, std::optional<std::uint64_t> tenant = {});
 };

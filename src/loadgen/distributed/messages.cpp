@@ -17,7 +17,7 @@ void write_record(JsonWriter& json, const Record& record) {
   json.begin_object();
   Record::fields(record, [&](std::string_view name, const auto& field) {
     const Value value = to_value(field);
-    if (!std::holds_alternative<std::monostate>(value)) json.key(name).value(value);
+    if (!std::holds_alternative<std::monostate>(value)) json.field(name, value);
   });
   json.end_object();
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/url.h"
+
 namespace tokenpace::llm::gemini {
 namespace {
 
@@ -134,18 +136,8 @@ void read_gemini(Json event, ReplyFacts& facts, Delta& delta) {
   read_gemini_usage(event["usageMetadata"], facts);
 }
 
-std::string path_segment(std::string_view name) {
-  std::string out;
-  for (const char c : name) {
-    const bool plain =
-        std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("-._/@", {&c, 1});
-    out += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return out;
-}
-
 std::string method_path(std::string_view model, std::string_view method) {
-  return fmt::format("/models/{}:{}", path_segment(without_collection(model)), method);
+  return fmt::format("/models/{}:{}", percent_encoded(without_collection(model), "/@"), method);
 }
 
 std::string call_path(std::string_view model, bool stream) {

@@ -119,7 +119,7 @@ class StreamWriter final : public ReplyWriter {
     JsonWriter json(out += "data: ");
     begin_envelope(json, envelope_);
     write_delta(json.begin_object().key("index").raw("0").key("delta").begin_object());
-    json.end_object().key("finish_reason").value(reason.empty() ? Value{} : std::string(reason));
+    json.end_object().field("finish_reason", reason.empty() ? Value{} : std::string(reason));
     json.end_object().end_array().end_object();
     out += "\n\n";
   }

@@ -11,10 +11,6 @@
 namespace tokenpace::llm::openai_chat {
 namespace {
 
-bool is_one_of(const std::string& name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 template <class Part>
 std::string json_list(std::map<std::int64_t, Part>& parts) {
   std::vector<std::string> items;
