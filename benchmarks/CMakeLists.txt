@@ -26,3 +26,7 @@ target_link_libraries(technique_costs PRIVATE tokenpace_gateway)
 add_executable(tune_error_rates tune_error_rates.cpp)
 target_include_directories(tune_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(tune_error_rates PRIVATE tokenpace_tune)
+
+add_executable(session_faults session_faults.cpp)
+target_include_directories(session_faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(session_faults PRIVATE tokenpace_gateway)
