@@ -12,7 +12,7 @@
 #include "base/units.h"
 #include "config/providers.h"
 #include "config/setting.h"
-#include "model/target.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::config {
 namespace {
@@ -50,7 +50,7 @@ std::string read_extra_body(const Setting& setting) {
   }
   setting.placed([&] {
     Target scratch;
-    add_extra_body(scratch, json.str());
+    llm::add_extra_body(scratch, json.str());
   });
   return json.str();
 }

@@ -176,7 +176,7 @@ Target build_target(const std::string& name, const TargetSettings& settings,
   }
 
   for (const std::string& header : settings.headers) add_header(target, header);
-  for (const std::string& json : settings.extra_bodies) add_extra_body(target, json);
+  for (const std::string& json : settings.extra_bodies) llm::add_extra_body(target, json);
   if (const auto key = key_use != KeyUse::none
                            ? find_key(target, settings, provider, environment, key_use)
                            : std::nullopt) {

@@ -6,7 +6,6 @@
 #include <functional>
 
 #include "base/error.h"
-#include "base/json.h"
 
 namespace tokenpace::inline model {
 namespace {
@@ -112,32 +111,10 @@ void add_header(Target& target, std::string_view line) {
   }
 }
 
-void add_extra_body(Target& target, std::string_view json) {
-  JsonParser parser;
-  const Json body = parser.parse(json);
-  if (!body.is_object()) {
-    throw Error("the extra body is not a JSON object.",
-                R"(Write it like --extra-body '{"temperature": 0}'.)");
-  }
-  body.for_each_member([&](std::string_view name, Json value) {
-    const auto refuse = [](std::string_view ours) {
-      return Error(
-          fmt::format("the extra body cannot set \"{}\": the conditions depend on it.", ours),
-          "Use --model, --prompts, --output-tokens or --no-stream instead.");
-    };
-    for (const std::string_view ours :
-         {"model", "messages", "prompt", "input", "contents", "stream", "max_tokens",
-          "max_completion_tokens", "max_output_tokens"}) {
-      if (name == ours) throw refuse(ours);
-    }
-    for (const std::string_view inner_cap : {"num_predict", "maxOutputTokens"}) {
-      if (value.has(inner_cap)) throw refuse(inner_cap);
-    }
-    if (name == "n" && value.count() != 1) throw refuse(name);
-    if (names_a_credential(name)) add_secret(target, value.text());
-    std::erase_if(target.extra_body, [&](const BodyField& field) { return field.name == name; });
-    target.extra_body.push_back({.name = std::string(name), .json = value.dump()});
-  });
+void add_body_field(Target& target, BodyField field) {
+  if (names_a_credential(field.name)) add_secret(target, JsonSpan(field.json).text());
+  std::erase_if(target.extra_body, [&](const BodyField& each) { return each.name == field.name; });
+  target.extra_body.push_back(std::move(field));
 }
 
 std::int64_t extra_body_bytes(const Target& target) {

@@ -49,7 +49,7 @@ Target target_from_url(std::string_view text);
 // With no `header`, the key goes as a bearer token.
 void add_api_key(Target& target, std::string_view key, std::string_view header = {});
 void add_header(Target& target, std::string_view line);  // "Name: value"
-void add_extra_body(Target& target, std::string_view json);
+void add_body_field(Target& target, BodyField field);
 
 // Keeps a URL's user and password out of whatever is shown or stored.
 void add_credentials_as_secrets(Target& target, const Url& url);

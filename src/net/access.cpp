@@ -15,11 +15,6 @@ bool listens_on_loopback(const std::string& host) {
   return Url{.host = host}.is_loopback() && host != "0.0.0.0";
 }
 
-bool is_credential_header(std::string_view name) {
-  return equals_ignoring_case(name, "authorization") || equals_ignoring_case(name, "x-api-key") ||
-         equals_ignoring_case(name, "api-key") || equals_ignoring_case(name, "x-goog-api-key");
-}
-
 bool same_secret(std::string_view given, std::string_view secret) {
   // One of another length is compared with itself, which takes as long.
   const bool fits = given.size() == secret.size();

@@ -11,7 +11,6 @@ namespace tokenpace::net {
 // Whether only this machine can reach a server that listens there.
 bool listens_on_loopback(const std::string& host);
 
-bool is_credential_header(std::string_view name);
 std::string_view without_bearer(std::string_view value);
 std::string basic_password(std::string_view value);  // empty where it is of another scheme
 // A constant-time comparison: its time depends on the length of `given` alone.

@@ -183,7 +183,7 @@ TEST(PriceList, PricesAReplyAtTheTierThatServedIt) {
 
   const auto asking = [&](const char* json) {
     Target target{.model = "m"};
-    add_extra_body(target, json);
+    llm::add_extra_body(target, json);
     return list.find(target);
   };
   const Tokens million{0, 1'000'000};

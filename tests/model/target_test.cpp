@@ -41,7 +41,7 @@ TEST(Target, CredentialsStayOutOfItsNameItsErrorsAndWhatTheServerEchoes) {
   EXPECT_EQ(target.name, "https://host/v1");
   EXPECT_EQ(find_header(target.headers, "authorization"), "Basic bWU6aHVudGVyMg==");
   add_header(target, "X-Api-Key: header-secret");
-  add_extra_body(target, R"({"api_key": "body-secret"})");
+  llm::add_extra_body(target, R"({"api_key": "body-secret"})");
   EXPECT_EQ(
       redact("hunter2 query-secret header-secret body-secret bWU6aHVudGVyMg==", target.secrets),
       "*** *** *** *** ***");
@@ -61,15 +61,15 @@ TEST(Target, AHeaderCannotSmuggleAnother) {
 
 TEST(Target, ExtraBodyOverridesOurOptionalFieldsButNotTheConditions) {
   Target target{.model = "m"};
-  add_extra_body(target, R"({"ignore_eos": false, "seed": 18446744073709551615})");
+  llm::add_extra_body(target, R"({"ignore_eos": false, "seed": 18446744073709551615})");
   EXPECT_EQ(
       llm::dialect_of(target.api)
           .body(target, {.messages = {{.text = "hi"}}, .output_cap = 5, .fill_cap = true}),
       R"({"model":"m","messages":[{"role":"user","content":"hi"}],"stream":true,"max_tokens":5,)"
       R"("stream_options":{"include_usage":true},"ignore_eos":false,"seed":18446744073709551615})");
-  EXPECT_THAT(error_from([&] { add_extra_body(target, R"({"max_tokens": 1})"); }),
+  EXPECT_THAT(error_from([&] { llm::add_extra_body(target, R"({"max_tokens": 1})"); }),
               HasSubstr("--output-tokens"));
-  EXPECT_THAT(error_from([&] { add_extra_body(target, "[1]"); }), HasSubstr("JSON object"));
+  EXPECT_THAT(error_from([&] { llm::add_extra_body(target, "[1]"); }), HasSubstr("JSON object"));
 }
 
 TEST(Target, WhatFollowsAPortIsNoPath) {

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "config/targets.h"
+#include "llm/dialect/dialect.h"
 #include "loadgen/runner/calibration.h"
 #include "loadgen/runner/capacity_search.h"
 
@@ -107,7 +108,8 @@ std::unique_ptr<loadgen::TargetState> target_state_at(const EngineAddress& addre
   settings.url = fmt::format("http://127.0.0.1:{}", address.port);
   settings.model = address.model;
   if (bench.max_cost) settings.price = Price{};
-  if (address.greedy && settings.api != Api::gemini && settings.api != Api::ollama)
+  if (address.greedy &&
+      llm::dialect_of(settings.api.value_or(Api::openai_chat)).fields.options.empty())
     settings.extra_bodies.insert(settings.extra_bodies.begin(), R"({"temperature":0})");
   Target target = config::make_target(address.variant, settings, system_environment);
   net::Route route{.origin = target.url};

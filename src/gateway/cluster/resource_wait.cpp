@@ -71,7 +71,7 @@ std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* 
   SharedState& shared_state = worker.shared_state();
   if (replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);
-  if (endpoint != Endpoint::responses && endpoint != Endpoint::other &&
+  if (endpoint != Endpoint::other && !llm::dialect_of(api_of(request.head)).client.stores_replies &&
       !contains_any(request.body, {"\"file_id\"", "\"container\""}))
     return next(worker, request, key, responder);
 

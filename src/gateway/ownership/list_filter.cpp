@@ -15,9 +15,9 @@ constexpr std::int64_t longest_list_page = 10'000;
 }  // namespace
 
 ListFilter::ListFilter(Api api, std::string_view path, std::string_view query, MayList may_list)
-    : api_(api), may_list_(std::move(may_list)) {
+    : paging_(llm::dialect_of(api).client.paging), may_list_(std::move(may_list)) {
   // OpenAI's files come 10,000 to a page unless fewer are asked for. All else allows 100.
-  if (api != Api::anthropic && path.starts_with("/files")) {
+  if (paging_.files_in_long_pages && path.starts_with("/files")) {
     limit_ = longest_list_page;
   } else {
     filters_.emplace_back("limit=100");
@@ -77,7 +77,7 @@ ListFilter::Step ListFilter::read_page(std::string_view json) {
   if (const std::string token = reply["next_page"].text(); !token.empty()) {
     cursor = "page=" + percent_encoded(token);
   } else if (reply["has_more"].is_true() && !last.empty()) {
-    cursor = (api_ == Api::anthropic ? "after_id=" : "after=") + percent_encoded(last);
+    cursor = std::string(paging_.cursor) + "=" + percent_encoded(last);
   }
   if (cursor.empty()) return Step::done;
   if (cursor == cursor_) return Step::unreadable;
@@ -93,7 +93,7 @@ std::string ListFilter::page() const {
   json.begin_object().text("object", "list").key("data").begin_array();
   for (const Item& item : items_) json.raw(item.json);
   json.end_array().field("first_id", first).field("last_id", last).field("has_more", has_more_);
-  if (api_ == Api::anthropic) json.field("next_page", has_more_ ? last : std::nullopt);
+  if (paging_.has_next_page) json.field("next_page", has_more_ ? last : std::nullopt);
   json.end_object();
   return out;
 }

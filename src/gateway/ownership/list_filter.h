@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/api.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::gateway {
 
@@ -36,7 +36,7 @@ class ListFilter {
 
   void keep(Item item);
 
-  Api api_;
+  llm::ListPaging paging_;
   MayList may_list_;
   std::vector<std::string> filters_;  // the client's parameters that are not about paging
   std::string cursor_;                // as a parameter

@@ -83,10 +83,12 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
       context.moved_from = usual & ~context.route_request.allowed;
     return std::nullopt;
   }
-  if (context.address.rest == "/messages/count_tokens")
+  if (context.counts_tokens())
     return Problem{
         404, "untranslatable",
-        "Token counting is not translated, and no target of this route speaks Anthropic's API."};
+        fmt::format(
+            "Token counting is not translated, and no target of this route speaks the {} API.",
+            name_of(context.api))};
   const auto any = [](const Upstream& /*each*/) { return true; };
   return take_target(context, routes, any) ? std::nullopt : std::optional(out_of_region());
 }
@@ -141,8 +143,8 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   route_request.kind = routing::Kind::whole;
   route_request.typical = route_request.may_hedge = false;
   if (runs_a_model(context, policy) && context.body)
-    route_request.tokens =
-        static_cast<double>(tokens_in(survey_prompt(context.body, route_request.tenant).bytes));
+    route_request.tokens = static_cast<double>(tokens_in(
+        context.dialect.client.survey(context.dialect, context.body, route_request.tenant).bytes));
   if (!in_form.empty() && context.route->name == context.model && upstream.target.model)
     context.replace_in_body(in_form, *upstream.target.model);
   return std::nullopt;

@@ -7,14 +7,14 @@
 #include <string_view>
 
 #include "gateway/proxy/config_snapshot.h"
-#include "llm/translate/errors.h"
+#include "llm/dialect/dialect.h"
 #include "net/access.h"
 #include "net/http_parser.h"
 
 namespace tokenpace::gateway {
 
-using net::is_credential_header;
-using translate::Problem;
+using llm::is_credential_header;
+using llm::Problem;
 
 constexpr std::size_t shortest_real_key = 8;
 

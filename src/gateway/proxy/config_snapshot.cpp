@@ -14,12 +14,14 @@ namespace {
 
 constexpr std::size_t shortest_unmistakable = 16;
 
-// No SDK that the gateway serves speaks Ollama's own API, and Ollama serves OpenAI's too.
-void prefer_openai(Target& target) {
-  if (target.api != Api::ollama) return;
+// Where no client speaks a target's API and nothing is translated into it, its family's is used.
+void prefer_family(Target& target) {
+  const llm::Dialect& own = llm::dialect_of(target.api);
+  if (own.is_served() || llm::translated_api(own.api) == own.api) return;
   const std::string path = llm::path_under_base(target, "");
-  target.url.path = path.substr(0, path.substr(0, path.find('?')).rfind("/api")) + "/v1";
-  target.api = Api::openai_chat;
+  target.url.path = path.substr(0, path.substr(0, path.find('?')).rfind(own.base));
+  target.url.path += llm::dialect_of(own.family).base;
+  target.api = own.family;
 }
 
 std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index,
@@ -28,7 +30,7 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index,
   Upstream& upstream = *made;
   static_cast<TargetSetup&>(upstream) = std::move(setup);
   Target& target = upstream.target;
-  prefer_openai(target);
+  prefer_family(target);
   upstream.route.timed = false;
   upstream.index = index;
   upstream.identity = fmt::format("{} {}://{}{}", target.name, target.url.scheme,
@@ -138,7 +140,7 @@ bool has_credential(const Target& target) {
 }
 
 bool serves_openai(const Target& target) {
-  return target.api != Api::anthropic && target.api != Api::gemini;
+  return llm::dialect_of(target.api).family == Api::openai_chat;
 }
 
 const Route* ConfigSnapshot::route_for(std::string_view model) const {

@@ -1,7 +1,5 @@
 #include "gateway/proxy/outbound.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/json_writer.h"
@@ -17,74 +15,7 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
       names, [&](std::string_view known) { return equals_ignoring_case(name, known); });
 }
 
-// Merges object by object, so that one member can be added deep inside the client's.
-std::string laid_over(JsonSpan below, std::string_view above) {
-  if (!below.is_object() || !above.starts_with('{')) return std::string(above);
-  std::vector<BodyField> changes;
-  for (const auto& [name, value] : JsonSpan(above).members())
-    changes.push_back({name.text(), laid_over(below[name.text()], value.raw())});
-  return with_members(scan_object(below.raw()), changes);
-}
-
-class Changes {
- public:
-  explicit Changes(const JsonObject& body) : body_(body) {}
-
-  void set(const std::string& name, std::string_view json) {
-    const auto earlier = std::ranges::find(fields_, name, &BodyField::name);
-    if (earlier == fields_.end()) {
-      fields_.push_back({name, laid_over(body_[name], json)});
-    } else {
-      earlier->json = laid_over(JsonSpan(earlier->json), json);
-    }
-  }
-
-  void replace(const std::string& name, std::string json) {
-    fields_.push_back({name, std::move(json)});
-  }
-
-  [[nodiscard]] bool empty() const { return fields_.empty(); }
-  [[nodiscard]] std::string apply() const { return with_members(body_, fields_); }
-
- private:
-  const JsonObject& body_;
-  std::vector<BodyField> fields_;
-};
-
-void set_effort(Changes& changes, Api api, const std::string& effort) {
-  const std::string in_an_object = fmt::format(R"({{"effort":{}}})", json_string(effort));
-  if (api == Api::openai_chat) changes.set("reasoning_effort", json_string(effort));
-  if (api == Api::openai_responses) changes.set("reasoning", in_an_object);
-  if (api != Api::anthropic) return;
-  changes.replace("thinking",
-                  effort == "none" ? R"({"type":"disabled"})" : R"({"type":"adaptive"})");
-  if (effort != "none") changes.set("output_config", in_an_object);
-}
-
-void lower_effort(Changes& changes, const RequestContext& context) {
-  if (context.body["thinking"]["budget_tokens"]) {
-    changes.set("thinking", R"({"budget_tokens":1024})");
-  } else if (context.api == Api::anthropic) {
-    changes.set("output_config", R"({"effort":"low"})");
-  } else {
-    set_effort(changes, context.api, "low");
-  }
-}
-
-void apply_limits(Changes& changes, const RequestContext& context, const Target& target,
-                  const UpstreamOptions& options) {
-  if (options.lower_effort) lower_effort(changes, context);
-  if (!options.output_cap) return;
-  bool named = false;
-  for (const char* name : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
-    if (!context.body[name]) continue;
-    changes.set(name, std::to_string(*options.output_cap));
-    named = true;
-  }
-  if (!named) changes.set(cap_field(context.api, target), std::to_string(*options.output_cap));
-}
-
-void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
+void add_extra_body(llm::BodyEdits& changes, const Target& target, Outbound& out) {
   for (const auto& [name, json] : target.extra_body) changes.set(name, json);
   if (!target.extra_body.empty()) append_to_list(out.applied, "extra_body");
 }
@@ -93,7 +24,8 @@ void add_extra_body(Changes& changes, const Target& target, Outbound& out) {
 std::optional<std::string> edited_body(const RequestContext& context, const Upstream& upstream,
                                        const UpstreamOptions& options, Outbound& out) {
   const Target& target = upstream.target;
-  Changes changes(context.body);
+  const llm::ClientSide& client = context.dialect.client;
+  llm::BodyEdits changes(context.body);
   const std::string_view model = model_for(context, upstream);
   if (options.without_model) {
     changes.replace("model", "");
@@ -102,14 +34,16 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
   }
   if (context.generates()) {
     if (target.reasoning) {
-      set_effort(changes, context.api, *target.reasoning);
+      if (client.set_effort != nullptr) client.set_effort(changes, *target.reasoning);
       append_to_list(out.applied, "reasoning");
     }
     if (!options.translated) add_extra_body(changes, target, out);
-    apply_limits(changes, context, target, options);
+    if (options.lower_effort && client.lower_effort != nullptr) client.lower_effort(changes);
+    if (options.output_cap)
+      llm::set_output_cap(context.dialect, target.quirks, changes, *options.output_cap);
     out.added_usage = context.route->settings.include_usage && context.stream &&
                       !options.translated && target.quirks.include_usage &&
-                      context.endpoint <= Endpoint::completions && !context.wants_usage();
+                      client.usage_is_optional && !context.wants_usage();
   }
   if (out.added_usage) {
     changes.set("stream_options", R"({"include_usage":true})");
@@ -120,14 +54,14 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
 
 std::string translated_body(const RequestContext& context, const JsonObject& source,
                             const Target& target, Outbound& out) {
-  translate::Destination to{.api = out.api, .provider = target.provider, .quirks = target.quirks};
+  llm::Destination to{.api = out.api, .provider = target.provider, .quirks = target.quirks};
   if (source["model"]) to.model = source["model"].text();
   translate::Translated made = translate::translate_request(context.api, source, to);
   out.refused = std::move(made.refused);
   append_to_list(out.applied, "translate");
   if (!out.refused.empty() || target.extra_body.empty()) return std::move(made.body);
   const JsonObject body = scan_object(made.body);
-  Changes changes(body);
+  llm::BodyEdits changes(body);
   add_extra_body(changes, target, out);
   return changes.apply();
 }
@@ -135,7 +69,7 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
 std::string path_for(const RequestContext& context, const Upstream& upstream,
                      const UpstreamOptions& options, Api api) {
   const RequestTarget& address = context.address;
-  if (api == Api::gemini) {
+  if (llm::dialect_of(api).call_path != nullptr) {
     return llm::request_path({.url = upstream.target.url,
                               .api = api,
                               .model = std::string(model_for(context, upstream))},
@@ -165,9 +99,7 @@ bool is_kept_back(const Header& header, const RequestContext& context, const Ups
          (!options.request_id.empty() && is_among(name, {"x-request-id"})) ||
          (context.key != nullptr && contains(header.value, context.key->secret) &&
           context.key->secret.size() >= shortest_real_key) ||
-         (options.translated &&
-          (begins_ignoring_case(name, "anthropic-") || begins_ignoring_case(name, "openai-") ||
-           is_among(name, {"content-type"}))) ||
+         (options.translated && (llm::is_api_header(name) || is_among(name, {"content-type"}))) ||
          !find_header(upstream.target.headers, name).empty();
 }
 
@@ -190,8 +122,9 @@ void append_headers(std::string& request, const RequestContext& context, const U
     return (options.translated || find_header(headers, name).empty()) &&
            find_header(upstream.target.headers, name).empty();
   };
-  if (upstream.target.api == Api::anthropic && lacks("anthropic-version"))
-    request += "anthropic-version: 2023-06-01\r\n";
+  const llm::Dialect& own = llm::dialect_of(upstream.target.api);
+  if (!own.version.empty() && lacks(own.version_header))
+    net::append_header(request, own.version_header, own.version);
   if (context.endpoint != Endpoint::other && lacks("content-type"))
     request += "Content-Type: application/json\r\n";
   if (!options.translated || !out.client_credential) return;
@@ -220,8 +153,8 @@ bool is_hop_by_hop(std::string_view name, std::string_view connection_header) {
 
 // A catch-all route's chat model must not replace the model of an embedding or of another path.
 std::string_view model_for(const RequestContext& context, const Upstream& upstream) {
-  const bool asked_for_it = context.route->name == context.model || context.generates() ||
-                            context.address.rest == "/messages/count_tokens";
+  const bool asked_for_it =
+      context.route->name == context.model || context.generates() || context.counts_tokens();
   return upstream.target.model && asked_for_it ? *upstream.target.model : context.model;
 }
 
@@ -234,7 +167,7 @@ UpstreamOptions usual_options(const RequestContext& context, const Upstream& ups
 
 std::optional<UpstreamOptions> next_options(const RequestContext& context, const Upstream& upstream,
                                             UpstreamOptions options) {
-  if (context.api == Api::anthropic && upstream.api_unknown && !options.translated) {
+  if (context.dialect.client.engines_may_serve && upstream.api_unknown && !options.translated) {
     options.translated = true;
     return options;
   }
@@ -250,10 +183,8 @@ std::optional<UpstreamOptions> next_options(const RequestContext& context, const
 Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options) {
   const auto lock = lock_if_large(context.request.body);
-  const Api own = upstream.target.api;
   Outbound out{.api = context.api, .techniques = options.techniques, .stream = context.stream};
-  if (options.translated)
-    out.api = own == Api::anthropic || own == Api::gemini ? own : Api::openai_chat;
+  if (options.translated) out.api = llm::translated_api(upstream.target.api);
   out.client_credential = gets_client_credential(context, upstream) &&
                           !credential_in(context.request.head.headers).empty();
 
@@ -284,12 +215,6 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
 std::string body_for(const RequestContext& context, const Upstream& upstream) {
   Outbound out{.api = context.api};
   return edited_body(context, upstream, {}, out).value_or(context.request.body);
-}
-
-const char* cap_field(Api api, const Target& target) {
-  if (api == Api::openai_responses) return "max_output_tokens";
-  return api == Api::openai_chat && target.quirks.modern_cap ? "max_completion_tokens"
-                                                             : "max_tokens";
 }
 
 }  // namespace tokenpace::gateway

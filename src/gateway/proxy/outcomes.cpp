@@ -83,7 +83,7 @@ routing::Report report_of(const UpstreamRequest& upstream_request, const Request
         static_cast<double>(*record.cached_tokens) / static_cast<double>(*record.input_tokens);
   report.lacks_model =
       lacks_the_model(upstream_request, context) && clients_model(upstream_request, context) &&
-      context.route->name != context.model && context.endpoint != Endpoint::responses;
+      context.route->name != context.model && !context.dialect.client.stores_replies;
   report.unreachable = record.status == Status::connect_error;
   if (record.status == Status::ok) report.verdict = Verdict::served;
   if (is_the_targets_fault(upstream_request, context))

@@ -10,7 +10,7 @@ void ParsedPrompt::forget_if_edited() {
 
 std::span<const prompt::Block> ParsedPrompt::blocks() {
   forget_if_edited();
-  if (!blocks_) blocks_ = prompt::blocks_of(context_.body);
+  if (!blocks_) blocks_ = llm::blocks_of(context_.api, context_.body);
   return *blocks_;
 }
 

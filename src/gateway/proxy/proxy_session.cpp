@@ -31,7 +31,7 @@ ProxySession::ProxySession(Worker& worker, std::unique_ptr<RequestContext> conte
 }
 
 void ProxySession::watch_for_hangs() {
-  context_.route_request.thinking = thinking_time(context_.body);
+  context_.route_request.thinking = thinking_time(context_);
   if (!context_.stream || context_.runs_once) return;
   ticket_.activity = &activity_;
   // Some servers hold a tool call back until all of it is written.
@@ -302,7 +302,7 @@ void ProxySession::deliver(Attempt& attempt) {
     responder_.hang_up();
   } else {
     if (upstream_request.problem)
-      responder_.chunk(translate::error_event(context_.api, *upstream_request.problem));
+      responder_.chunk(llm::error_event(context_.api, *upstream_request.problem));
     responder_.end(false);
   }
   close(&attempt, std::move(upstream_request.record));
@@ -319,7 +319,7 @@ void ProxySession::answer_with(const Problem& problem, const Attempt* attempt,
     responder_.hang_up();
     return;
   }
-  responder_.chunk(translate::error_event(context_.api, problem));
+  responder_.chunk(llm::error_event(context_.api, problem));
   responder_.end(false);
 }
 

@@ -102,7 +102,7 @@ void ProxySession::fail_over() {
   const Duration thinking =
       running->upstream_request->announced_reasoning()
           ? longest_thinking
-          : thinking_time(context_.body, running->upstream_request->upstream().target);
+          : thinking_time(context_, &running->upstream_request->upstream().target);
   if (worker_.now() < silent.at + thinking) {
     failover_at_ = silent.at + thinking;
     return;

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "llm/translate/request.h"
 #include "net/sha256.h"
 
 namespace tokenpace::gateway {
@@ -27,13 +26,6 @@ bool overrides_request(std::string_view header) {
          equals_ignoring_case(header, "x-method-override") ||
          equals_ignoring_case(header, "x-original-url") ||
          equals_ignoring_case(header, "x-rewrite-url");
-}
-
-// These headers select one of the accounts that the target's own key can reach.
-bool chooses_account(std::string_view header) {
-  return equals_ignoring_case(header, "openai-organization") ||
-         equals_ignoring_case(header, "openai-project") ||
-         equals_ignoring_case(header, "anthropic-workspace-id");
 }
 
 Mask where(const Route& route, const auto& holds) {
@@ -102,8 +94,10 @@ std::optional<Problem> read_body(RequestContext& context) {
         "body_too_deep",
         fmt::format("The body is nested deeper than the limit of {}.", JsonObject::max_depth));
   if (!context.body) return bad_request("invalid_json", "The body is not a JSON object.");
-  context.model = model_label(context.body["model"].text());
-  context.stream = context.body["stream"].is_true();
+  const auto [model, stream] =
+      llm::model_and_stream(context.dialect, context.address.path, context.body);
+  context.model = model_label(model);
+  context.stream = stream;
   return std::nullopt;
 }
 
@@ -111,7 +105,7 @@ void track_created_by_call(RequestContext& context, bool has_hosted_tools,
                            std::vector<std::uint64_t> named) {
   using Subject = ResourceTracker::Subject;
   const JsonSpan store = context.body["store"];
-  const bool stored = context.endpoint == Endpoint::responses ? !store.is_false() : store.is_true();
+  const bool stored = context.dialect.client.stores_replies ? !store.is_false() : store.is_true();
   if (stored || has_hosted_tools || context.body["audio"] || context.body["container"])
     context.created = std::make_unique<ResourceTracker>(
         context.key, stored ? Subject::transient : Subject::none, std::move(named));
@@ -128,7 +122,7 @@ std::optional<Problem> heed_stored_state(RequestContext& context, const Resource
   ResourceCheck ids(resources, context.key);
   if (context.key != nullptr || stateful ||
       (has_a_choice &&
-       (context.endpoint == Endpoint::responses || contains(body.text, "\"file_id\""))))
+       (context.dialect.client.stores_replies || contains(body.text, "\"file_id\""))))
     ids.check_request(context.request);
   if (ids.problem) return ids.problem;
   if (ids.refers || stateful)
@@ -154,10 +148,8 @@ void fill_route_request(RequestContext& context) {
   if (context.endpoint == Endpoint::embeddings) route_request.kind = routing::Kind::embedding;
   route_request.model = hash_of(context.model);
   route_request.tokens = static_cast<double>(tokens_in(context.survey.bytes));
-  for (const std::string_view cap : {"max_tokens", "max_completion_tokens", "max_output_tokens"}) {
-    if (const auto count = context.body[cap].count())
-      route_request.output_cap = static_cast<double>(*count);
-  }
+  if (const auto cap = llm::output_cap_of(context.dialect, context.body))
+    route_request.output_cap = static_cast<double>(*cap);
   // Batch work has no latency budget, unless the request sets one.
   if (!context.budget && route_request.priority == Priority::batch &&
       context.route->settings.budget)
@@ -165,22 +157,9 @@ void fill_route_request(RequestContext& context) {
   route_request.clauses = context.budget ? context.own_clauses : context.route->clauses;
 }
 
-Api api_at(const net::HttpHead& head, Endpoint endpoint) {
-  switch (endpoint) {
-    case Endpoint::completions:
-      return Api::openai_completions;
-    case Endpoint::responses:
-      return Api::openai_responses;
-    case Endpoint::messages:
-      return Api::anthropic;
-    case Endpoint::other:
-      if (address_of(head).rest.starts_with("/messages/") ||
-          !find_header(head.headers, "anthropic-version").empty())
-        return Api::anthropic;
-      return Api::openai_chat;
-    default:
-      return Api::openai_chat;
-  }
+Api api_at(const net::HttpHead& head, const RequestTarget& address, Endpoint endpoint) {
+  if (endpoint == Endpoint::other) return llm::api_of_other(address.rest, head.headers);
+  return llm::api_called_at(address.path).value_or(Api::openai_chat);
 }
 
 }  // namespace
@@ -195,23 +174,19 @@ RequestTarget address_of(const net::HttpHead& head) {
 }
 
 Endpoint endpoint_of(const net::HttpHead& head) {
-  constexpr std::array<std::string_view, 5> paths{"/chat/completions", "/completions", "/responses",
-                                                  "/messages", "/embeddings"};
-  std::string_view rest = address_of(head).rest;
+  if (!equals_ignoring_case(head.method, "POST")) return Endpoint::other;
+  const RequestTarget address = address_of(head);
+  if (llm::api_called_at(address.path)) return Endpoint::generation;
+  std::string_view rest = address.rest;
   if (rest.ends_with('/')) rest.remove_suffix(1);
-  const auto* found = std::ranges::find_if(
-      paths, [&](std::string_view path) { return equals_ignoring_case(path, rest); });
-  return equals_ignoring_case(head.method, "POST") ? static_cast<Endpoint>(found - paths.begin())
-                                                   : Endpoint::other;
+  return equals_ignoring_case(rest, "/embeddings") ? Endpoint::embeddings : Endpoint::other;
 }
 
-Api api_of(const net::HttpHead& head) { return api_at(head, endpoint_of(head)); }
+Api api_of(const net::HttpHead& head) { return api_at(head, address_of(head), endpoint_of(head)); }
 
 bool speaks(const Upstream& upstream, const RequestContext& context) {
-  const Api own = upstream.target.api;
-  if (context.api != Api::anthropic) return serves_openai(upstream.target);
-  return own == context.api ||
-         (upstream.api_unknown &&
+  return llm::dialect_of(upstream.target.api).family == context.dialect.family ||
+         (context.dialect.client.engines_may_serve && upstream.api_unknown &&
           !upstream.lacks_messages.holds_for(context.route_request.tenant, context.request.at));
 }
 
@@ -231,7 +206,7 @@ RequestContext::RequestContext(std::shared_ptr<const WorkerConfig> under,
       key(client_key),
       address(address_of(request.head)),
       endpoint(endpoint_of(request.head)),
-      api(api_at(request.head, endpoint)),
+      api(api_at(request.head, address, endpoint)),
       ticket{.route_request = {.at = request.at}} {}
 
 void RequestContext::replace_body(std::string json) {
@@ -278,7 +253,7 @@ void read_tenant(RequestContext& context) {
     route_request.priority = context.key->settings.priority;
     std::erase_if(context.request.head.headers, [&](const Header& header) {
       return overrides_request(header.name) ||
-             (!context.key->settings.admin && chooses_account(header.name));
+             (!context.key->settings.admin && llm::is_account_header(header.name));
     });
   } else if (const std::string_view credential = credential_in(context.request.head.headers);
              !credential.empty()) {
@@ -319,21 +294,23 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
   if (context.route == nullptr) context.route = context.snapshot().route_for(context.model);
   if (context.route == nullptr) return no_route(context);
   if (auto problem = read_headers(context)) return problem;
-  context.survey = survey_prompt(context.body, context.route_request.tenant);
+  context.survey =
+      context.dialect.client.survey(context.dialect, context.body, context.route_request.tenant);
   fill_route_request(context);
 
   const Mask allowed = permitted(*context.route, context.key);
   if (allowed == 0) return out_of_region();
-  const bool translates =
-      context.endpoint == Endpoint::chat || context.endpoint == Endpoint::messages;
-  context.route_request.allowed = allowed & where(*context.route, [&](const Upstream& each) {
-                                    return translates || speaks(each, context);
-                                  });
+  context.route_request.allowed =
+      allowed & where(*context.route, [&](const Upstream& each) {
+        return speaks(each, context) ||
+               (context.generates() && llm::translates(context.api, each.target.api));
+      });
   if (context.route_request.allowed == 0) {
-    return bad_request("untranslatable",
-                       fmt::format("No target of the route {} serves {}, and only chat completions "
-                                   "and messages are translated.",
-                                   context.route->name, context.address.path));
+    return bad_request(
+        "untranslatable",
+        fmt::format(
+            "No target of the route {} serves {}, and it cannot be translated for any of them.",
+            context.route->name, context.address.path));
   }
   return heed_stored_state(context, resources);
 }

@@ -13,14 +13,15 @@
 #include "base/json_span.h"
 #include "gateway/proxy/access.h"
 #include "gateway/proxy/config_snapshot.h"
-#include "gateway/proxy/prompt_survey.h"
 #include "gateway/proxy/resource_access.h"
+#include "llm/dialect/dialect.h"
 #include "model/annotations.h"
+#include "model/sizes.h"
 #include "net/server.h"
 
 namespace tokenpace::gateway {
 
-enum class Endpoint : std::uint8_t { chat, completions, responses, messages, embeddings, other };
+enum class Endpoint : std::uint8_t { generation, embeddings, other };
 
 struct RequestTarget {
   std::string_view path, query;
@@ -71,7 +72,10 @@ struct RequestContext {
   [[nodiscard]] const ConfigSnapshot& snapshot() const { return *worker_config->snapshot; }
   [[nodiscard]] std::string owner() const { return owner_of(request.head, key); }
   [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, route_request.tenant); }
-  [[nodiscard]] bool generates() const { return endpoint < Endpoint::embeddings; }
+  [[nodiscard]] bool generates() const { return endpoint == Endpoint::generation; }
+  [[nodiscard]] bool counts_tokens() const {
+    return !dialect.counting.empty() && address.rest == dialect.counting;
+  }
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();
   }
@@ -89,6 +93,7 @@ struct RequestContext {
   RequestTarget address;
   Endpoint endpoint;
   Api api;
+  const llm::Dialect& dialect = llm::dialect_of(api);
 
   JsonObject body;
   int body_edits = 0;
@@ -98,7 +103,7 @@ struct RequestContext {
   const Route* route = nullptr;
   routing::Ticket ticket;
   routing::RouteRequest& route_request = ticket.route_request;
-  PromptSurvey survey;
+  llm::PromptSurvey survey;
   std::vector<routing::PrefixMark> prefix;
 
   std::optional<std::string> tenant, budget, tags, spans;

@@ -150,7 +150,7 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
                                 .subrequest = context.subrequest};
   if (context.endpoint == Endpoint::embeddings || context.subrequest != SubrequestKind::none)
     event.conversation = event.continues = 0;
-  if (context.endpoint == Endpoint::responses && record.response_id)
+  if (context.dialect.client.stores_replies && record.response_id)
     event.stored_as = hash_of(*record.response_id, context.route_request.tenant);
   if (outcome.answering != nullptr) {
     event.route_target = context.route->route_targets[outcome.answering->lease.index];

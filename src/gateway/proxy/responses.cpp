@@ -17,7 +17,7 @@ net::Response own_page(std::string type, std::string body) {
 
 net::Response response_for(Api api, const Problem& problem, std::optional<Duration> retry_after) {
   net::Response response{
-      problem.status, {{"Content-Type", "application/json"}}, translate::error_body(api, problem)};
+      problem.status, {{"Content-Type", "application/json"}}, llm::error_body(api, problem)};
   if (problem.status == 429 || problem.status == 503) {
     const auto seconds =
         std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after.value_or(1s), 1s));

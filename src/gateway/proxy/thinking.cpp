@@ -2,28 +2,19 @@
 
 namespace tokenpace::gateway {
 
-std::string effort_of(const JsonObject& body, const Target& target) {
-  if (target.reasoning) return *target.reasoning;
-  for (const JsonSpan asked :
-       {body["reasoning_effort"], body["reasoning"]["effort"], body["output_config"]["effort"]}) {
-    if (asked.is_string()) return asked.text();
-  }
-  if (!body["thinking"]) return "";
-  return body["thinking"]["type"].is("disabled") ? "none" : "high";
+std::optional<std::string> effort_of(const RequestContext& context, const Target* target) {
+  if (target != nullptr && target->reasoning) return target->reasoning;
+  const auto read = context.dialect.client.effort_of;
+  return read != nullptr ? read(context.body) : std::nullopt;
 }
 
-Duration thinking_time(const JsonObject& body, const Target& target) {
-  const std::string effort = effort_of(body, target);
+Duration thinking_time(const RequestContext& context, const Target* target) {
+  const std::optional<std::string> effort = effort_of(context, target);
   if (effort == "none" || effort == "minimal") return {};
   if (effort == "low") return 1min;
-  const bool asked = !effort.empty() || body["reasoning"] ||
-                     body["chat_template_kwargs"]["enable_thinking"].is_true();
+  // Engines take this switch in every API.
+  const bool asked = effort || context.body["chat_template_kwargs"]["enable_thinking"].is_true();
   return asked ? longest_thinking : Duration{};
-}
-
-Duration thinking_time(const JsonObject& body) {
-  static const Target plain;
-  return thinking_time(body, plain);
 }
 
 }  // namespace tokenpace::gateway

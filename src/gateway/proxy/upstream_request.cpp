@@ -93,17 +93,16 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
       exchange_(context.worker_config->transports[upstream.index]->open(*this)),
       memory_(context.request.memory.another()),
       unsent_request_(memory_.another()),
-      opaque_(context.endpoint >= Endpoint::embeddings ||
-              (!outbound_.stream && context.body["background"].is_true())) {
+      opaque_(!context.generates() || (!outbound_.stream && context.body["background"].is_true())) {
   if (outbound_.api != context.api && !outbound_.as_it_comes) {
     const std::int64_t created = wall_now().time_since_epoch() / 1s;
     translator_ = std::make_unique<translate::ReplyTranslator>(
         outbound_.api, context.api,
-        translate::Envelope{.id = fmt::format("tokenpace-{:x}", fresh_seed()),
-                            .model = std::string(model_for(context, upstream)),
-                            .created = created,
-                            .stream = outbound_.stream,
-                            .with_usage = context.wants_usage()});
+        llm::Envelope{.id = fmt::format("tokenpace-{:x}", fresh_seed()),
+                      .model = std::string(model_for(context, upstream)),
+                      .created = created,
+                      .stream = outbound_.stream,
+                      .with_usage = context.wants_usage()});
     const auto translate = [this](std::string_view event) {
       const std::size_t from = output.size();
       translator_->read(event, reader_.facts(), output);
@@ -313,16 +312,14 @@ void UpstreamRequest::finish_refusal() {
     return;
   }
   if (!translator_) lines += "Content-Type: application/json\r\n";
-  output = translate::error_body(
+  output = llm::error_body(
       context_.api, {status, "upstream_error",
                      compressed_ ? fmt::format("HTTP {}", status) : record.error.value_or("")});
 }
 
 void UpstreamRequest::finish_reply(bool was_cut) {
   const llm::ReplyFacts& facts = reader_.facts();
-  // Gemini blocks a prompt inside a 200.
-  if (outbound_.api == Api::gemini && facts.error && !facts.finish_reason.empty() && !has_token())
-    error_cause = ErrorCause::declined;
+  if (facts.prompt_blocked && !has_token()) error_cause = ErrorCause::declined;
   const bool whole =
       record.status == Status::ok ||
       (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));

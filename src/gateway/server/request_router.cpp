@@ -139,11 +139,12 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
   return response;
 }
 
-// Anthropic's files never belong to the gateway's batch API, although their list has the same path.
-bool lists_anthropic_files(const net::HttpHead& head, const ConfigSnapshot& snapshot) {
-  return is_a_read(head) && address_of(head).rest == "/files" && api_of(head) == Api::anthropic &&
+// The gateway's batch API is OpenAI's, and another API's list of files may have the same path.
+bool lists_other_files(const net::HttpHead& head, const ConfigSnapshot& snapshot) {
+  const Api api = api_of(head);
+  return is_a_read(head) && address_of(head).rest == "/files" && api != Api::openai_chat &&
          std::ranges::any_of(snapshot.upstreams,
-                             [](const auto& each) { return each->target.api == Api::anthropic; });
+                             [&](const auto& each) { return each->target.api == api; });
 }
 
 std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedRequest& request,
@@ -185,7 +186,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
   if (is_a_read(head) && cascade::asks_for_refinement(head, snapshot))
     return cascade::fetch_refinement(worker, head, client.key, responder);
   if (batch::takes_batches(snapshot) && batch::is_batch_api_call(request) &&
-      !lists_anthropic_files(head, snapshot))
+      !lists_other_files(head, snapshot))
     return services.batches->serve(worker, std::move(request), client.key, responder);
   return once_ids_are_known(worker, services.replica, request, client.key, responder,
                             send_to_target);

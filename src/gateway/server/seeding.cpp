@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/hash.h"
-#include "gateway/proxy/prompt_survey.h"
+#include "model/sizes.h"
 
 namespace tokenpace::gateway {
 namespace {

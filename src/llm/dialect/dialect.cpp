@@ -1,5 +1,8 @@
 #include "llm/dialect/dialect.h"
 
+#include <fmt/format.h>
+
+#include "base/error.h"
 #include "llm/dialect/parts.h"
 
 namespace tokenpace::llm {
@@ -51,16 +54,6 @@ std::string with_query(std::string path, const Url& url, std::string_view more =
 }
 
 }  // namespace
-
-Api translated_api(Api api) {
-  const Dialect& dialect = dialect_of(api);
-  return dialect.upstream.write_request != nullptr ? api : dialect.family;
-}
-
-bool translates(Api client, Api target) {
-  return dialect_of(client).client.read_request != nullptr &&
-         dialect_of(translated_api(target)).upstream.write_request != nullptr;
-}
 
 std::string request_path(const Target& target, bool stream) {
   const Dialect& dialect = dialect_of(target.api);
@@ -120,6 +113,33 @@ std::vector<ListedModel> decode_models(std::string_view body) {
                       .owner = std::string(model["owned_by"].text())});
   });
   return models;
+}
+
+void add_extra_body(Target& target, std::string_view json) {
+  JsonParser parser;
+  const Json body = parser.parse(json);
+  if (!body.is_object()) {
+    throw Error("the extra body is not a JSON object.",
+                R"(Write it like --extra-body '{"temperature": 0}'.)");
+  }
+  body.for_each_member([&](std::string_view name, Json value) {
+    const auto refuse = [](std::string_view ours) {
+      return Error(
+          fmt::format("the extra body cannot set \"{}\": the conditions depend on it.", ours),
+          "Use --model, --prompts, --output-tokens or --no-stream instead.");
+    };
+    for (const Dialect* dialect : dialects()) {
+      const RequestFields& fields = dialect->fields;
+      if (name == fields.turns) throw refuse(name);
+      for (const std::string_view cap : {fields.cap, fields.modern_cap}) {
+        if (!cap.empty() && (fields.options.empty() ? name == cap : value.has(cap)))
+          throw refuse(cap);
+      }
+    }
+    if (name == "model" || name == "stream" || (name == "n" && value.count() != 1))
+      throw refuse(name);
+    add_body_field(target, {std::string(name), value.dump()});
+  });
 }
 
 bool carries_setting(Api api, std::string_view name) {

@@ -2,6 +2,7 @@
 // The interface to each LLM API. Each has a folder here that fills in one Dialect; none does I/O.
 // Code elsewhere asks the Dialect, and names no API.
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,7 +11,8 @@
 #include <vector>
 
 #include "base/json.h"
-#include "base/json_span.h"
+#include "llm/dialect/body_edits.h"
+#include "llm/dialect/prompt.h"
 #include "llm/dialect/reply.h"
 #include "llm/dialect/sse.h"
 #include "model/chat.h"
@@ -50,13 +52,39 @@ struct CountRequest {
 struct RequestFields {
   std::string_view system, turns = "messages";
   std::string_view options;  // the object that holds the settings, if not the request itself
+  std::string_view cap = "max_tokens", modern_cap;  // on output; see Quirks for the second
 };
 
-// What the gateway needs in order to serve the API's clients. It serves them if there are errors.
+// How the API pages a list of files or batches.
+struct ListPaging {
+  std::string_view cursor = "after";
+  bool has_next_page = false;  // a member that holds the cursor
+  bool files_in_long_pages = true;
+};
+
+// What the gateway needs in order to serve the API's clients. It does so if it can write errors.
 struct ClientSide {
   // In the shape that an SDK turns into its own exception.
   std::string (*error_body)(const Problem& problem) = nullptr;
   std::string (*error_event)(const Problem& problem) = nullptr;
+
+  std::string_view header_prefix;                   // of the headers that only this API knows
+  std::array<std::string_view, 2> account_headers;  // each picks an account that a key can reach
+  bool engines_may_serve = false;  // a bare URL is tried with it, before any translation
+  bool streams_by_default = false;
+  bool usage_is_optional = false;  // a stream has it only if "stream_options" asks
+  bool stores_replies = false;     // unless told not to, and a later request may build on one
+  ListPaging paging;
+
+  // In the order that a model reads them: tools, instructions, messages.
+  std::vector<Block> (*prompt_blocks)(const Dialect&, const JsonObject& body) = blocks_of_messages;
+  PromptSurvey (*survey)(const Dialect&, const JsonObject& body,
+                         std::uint64_t tenant) = survey_messages;
+
+  // Nothing where it asks for no reasoning, and empty where it does not say how much.
+  std::optional<std::string> (*effort_of)(const JsonObject& body) = nullptr;
+  void (*set_effort)(BodyEdits& edits, const std::string& effort) = nullptr;
+  void (*lower_effort)(BodyEdits& edits) = nullptr;
 
   // With these two, its clients reach targets of other APIs. The first throws Untranslatable.
   CanonicalRequest (*read_request)(const JsonObject& body) = nullptr;
@@ -94,7 +122,10 @@ struct Dialect {
 
   RequestFields fields;
   bool takes_prompts_verbatim = false;  // a prompt file's messages and settings need no conversion
-  bool has_tools = true, has_effort = true, has_stop = true;
+  bool has_messages = true, has_tools = true, has_effort = true, has_stop = true;
+  bool effort_starts_thinking = false;  // in a model that would not think otherwise
+  std::int64_t least_cap = 1;
+  bool short_without_cap = false;  // as a completion, which then ends after 16 tokens
   bool needs_model = false;
   std::string_view engine;                 // where only one engine speaks it
   std::string_view operation = "chat";     // OpenTelemetry's name for a call
@@ -107,10 +138,37 @@ struct Dialect {
 
   ClientSide client;
   UpstreamSide upstream;
+
+  [[nodiscard]] bool is_served() const { return client.error_body != nullptr; }
 };
 
 std::span<const Dialect* const> dialects();  // in the order of Api
 const Dialect& dialect_of(Api api);
+
+// The served API whose model call is posted to this path, with or without the API's base.
+std::optional<Api> api_called_at(std::string_view path);
+// The API of any other request, which decides the format of its errors. `rest` has no "/v1".
+Api api_of_other(std::string_view rest, const Headers& headers);
+
+bool is_credential_header(std::string_view name);
+bool is_account_header(std::string_view name);
+bool is_api_header(std::string_view name);  // it means something in one API alone
+
+struct ModelAndStream {
+  std::string model;
+  bool stream = false;
+};
+ModelAndStream model_and_stream(const Dialect& dialect, std::string_view path,
+                                const JsonObject& body);
+
+std::string_view cap_field(const Dialect& dialect, const Quirks& quirks);
+std::optional<std::int64_t> output_cap_of(const Dialect& dialect, const JsonObject& body);
+void set_output_cap(const Dialect& dialect, const Quirks& quirks, BodyEdits& edits,
+                    std::int64_t cap);
+
+inline std::vector<Block> blocks_of(Api api, const JsonObject& body) {
+  return dialect_of(api).client.prompt_blocks(dialect_of(api), body);
+}
 
 // Only for an API whose clients are served.
 inline std::string error_body(Api api, const Problem& problem) {
@@ -147,6 +205,9 @@ struct ListedModel {
   std::string id, owner;
 };
 std::vector<ListedModel> decode_models(std::string_view body);
+
+// Throws Error for a member that a run's conditions depend on, in any API.
+void add_extra_body(Target& target, std::string_view json);
 
 // Can this API carry a user's setting, named as in OpenAI's chat API?
 bool carries_setting(Api api, std::string_view name);

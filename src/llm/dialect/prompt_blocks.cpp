@@ -1,11 +1,8 @@
-#include "gateway/prompt/prompt_view.h"
+// Reads a list of messages into blocks.
+#include "llm/dialect/dialect.h"
 
-#include <algorithm>
-
-namespace tokenpace::prompt {
+namespace tokenpace::llm {
 namespace {
-
-using Kind = Block::Kind;
 
 // The member that holds the content. It is never the cache marker, which clients move between
 // turns.
@@ -28,16 +25,16 @@ void add_content(std::vector<Block>& blocks, JsonSpan content, Block like) {
     Block block = like;
     if (!inner) block.whole = item;
     if (part["type"].is("tool_result") && !inner) {
-      block.kind = Kind::result;
+      block.kind = Block::Kind::result;
       add_content(blocks, part["content"], block);
       continue;
     }
     block.value = part["text"];
     if (part["type"].is("tool_use")) {
-      block.kind = Kind::call;
+      block.kind = Block::Kind::call;
       block.value = part["input"];
     } else if (!block.value.is_string()) {
-      block.kind = Kind::other;
+      block.kind = Block::Kind::other;
       block.value = item.is_object() ? substance_of(part) : item;
     }
     blocks.push_back(block);
@@ -55,44 +52,29 @@ void add_message(std::vector<Block>& blocks, JsonSpan item, std::int64_t index) 
   const Role role = role_of(message["role"]);
   const std::size_t before = blocks.size();
   add_content(blocks, message["content"],
-              {role == Role::tool ? Kind::result : Kind::text, role, index});
+              {role == Role::tool ? Block::Kind::result : Block::Kind::text, role, index});
   if (message["type"].is("function_call_output"))
-    add_content(blocks, message["output"], {Kind::result, Role::tool, index});
+    add_content(blocks, message["output"], {Block::Kind::result, Role::tool, index});
   if (const JsonSpan arguments = message["arguments"])
-    blocks.push_back({Kind::call, role, index, arguments});
+    blocks.push_back({Block::Kind::call, role, index, arguments});
   for (const JsonSpan call : message["tool_calls"].items())
-    blocks.push_back({Kind::call, role, index, call["function"]["arguments"]});
-  if (blocks.size() == before) blocks.push_back({Kind::other, role, index, item});
+    blocks.push_back({Block::Kind::call, role, index, call["function"]["arguments"]});
+  if (blocks.size() == before) blocks.push_back({Block::Kind::other, role, index, item});
 }
 
 }  // namespace
 
-std::vector<Block> blocks_of(const JsonObject& body) {
+std::vector<Block> blocks_of_messages(const Dialect& dialect, const JsonObject& body) {
   std::vector<Block> blocks;
   if (const std::vector<JsonSpan> tools = body["tools"].items(); !tools.empty())
-    blocks.push_back({.kind = Kind::tools, .value = body["tools"], .whole = tools.back()});
-  for (const std::string_view name : {"system", "instructions"})
-    add_content(blocks, body[name], {});
-  for (const std::string_view name : {"messages", "input", "prompt"}) {
-    const JsonSpan messages = body[name];
-    if (messages.is_string()) add_content(blocks, messages, {Kind::text, Role::user, 0});
-    if (name == "prompt") continue;
-    for (std::int64_t index = 0; const JsonSpan message : messages.items())
-      add_message(blocks, message, index++);
-  }
+    blocks.push_back({.kind = Block::Kind::tools, .value = body["tools"], .whole = tools.back()});
+  if (!dialect.fields.system.empty()) add_content(blocks, body[dialect.fields.system], {});
+  const JsonSpan messages = body[dialect.fields.turns];
+  if (messages.is_string()) add_content(blocks, messages, {Block::Kind::text, Role::user, 0});
+  if (!dialect.has_messages) return blocks;
+  for (std::int64_t index = 0; const JsonSpan message : messages.items())
+    add_message(blocks, message, index++);
   return blocks;
 }
 
-std::string edited(std::string_view text, std::vector<Edit> edits) {
-  std::ranges::sort(edits, {}, [](const Edit& edit) { return edit.at.raw().data(); });
-  std::string out;
-  std::size_t done = 0;
-  for (const auto& [at, json] : edits) {
-    const auto from = static_cast<std::size_t>(at.raw().data() - text.data());
-    out.append(text.substr(done, from - done)).append(json);
-    done = from + at.raw().size();
-  }
-  return out.append(text.substr(done));
-}
-
-}  // namespace tokenpace::prompt
+}  // namespace tokenpace::llm

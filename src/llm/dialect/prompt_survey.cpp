@@ -1,10 +1,11 @@
-#include "gateway/proxy/prompt_survey.h"
-
+// Scans a list of messages once, for its size and for the hashes that identify a conversation.
 #include <algorithm>
 
 #include "base/hash.h"
+#include "llm/dialect/dialect.h"
+#include "model/sizes.h"
 
-namespace tokenpace::gateway {
+namespace tokenpace::llm {
 namespace {
 
 class PromptScanner {
@@ -61,9 +62,12 @@ class PromptScanner {
 
 }  // namespace
 
-PromptSurvey survey_prompt(const JsonObject& body, std::uint64_t tenant) {
+PromptSurvey survey_messages(const Dialect& dialect, const JsonObject& body, std::uint64_t tenant) {
   PromptScanner surveyor(tenant, std::ssize(body.text));
-  const JsonSpan messages = body["messages"] ? body["messages"] : body["input"];
+  if (!dialect.has_messages) return surveyor.found;
+  // Embeddings, and other paths that belong to no dialect, have an input.
+  const JsonSpan turns = body[dialect.fields.turns];
+  const JsonSpan messages = turns ? turns : body["input"];
   if (messages.is_string()) {
     surveyor.read_content(messages);
     surveyor.end_message();
@@ -74,4 +78,4 @@ PromptSurvey survey_prompt(const JsonObject& body, std::uint64_t tenant) {
   return surveyor.found;
 }
 
-}  // namespace tokenpace::gateway
+}  // namespace tokenpace::llm

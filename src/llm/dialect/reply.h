@@ -30,6 +30,7 @@ struct ReplyFacts {
   std::string id, model, finish_reason;
   std::optional<std::string> error;
   bool end_marker = false;
+  bool prompt_blocked = false;  // the error is a refusal of this prompt, sent inside a 200
   bool reasons_unseen = false;  // it announced reasoning, whether or not any text came of it
   bool in_server_tool = false;  // the open block calls a tool that the provider runs itself
   bool call_has_input = false;  // some of the open tool call's input has come

@@ -5,8 +5,6 @@
 
 namespace tokenpace::translate {
 
-using llm::error_body;
-using llm::error_event;
 using llm::Problem;
 
 }  // namespace tokenpace::translate

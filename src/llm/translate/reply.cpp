@@ -19,7 +19,7 @@ Finish finish_of(const std::string& reason, bool called) {
 
 }  // namespace
 
-ReplyTranslator::ReplyTranslator(Api from, Api to, Envelope envelope)
+ReplyTranslator::ReplyTranslator(Api from, Api to, llm::Envelope envelope)
     : to_(to),
       envelope_(std::move(envelope)),
       reader_(llm::dialect_of(from).upstream.reply_reader()) {}

@@ -10,12 +10,10 @@
 
 namespace tokenpace::translate {
 
-using llm::Envelope;
-
 // It writes a stream or a whole reply, whichever way the target's reply came.
 class ReplyTranslator {
  public:
-  ReplyTranslator(Api from, Api to, Envelope envelope);
+  ReplyTranslator(Api from, Api to, llm::Envelope envelope);
 
   // `facts` already include this event.
   void read(std::string_view event, const llm::ReplyFacts& facts, std::string& out);
@@ -26,7 +24,7 @@ class ReplyTranslator {
   llm::ReplyWriter& writer(const llm::ReplyFacts& facts, std::string& out);
 
   Api to_;
-  Envelope envelope_;
+  llm::Envelope envelope_;
   std::unique_ptr<llm::PieceReader> reader_;
   std::unique_ptr<llm::ReplyWriter> writer_;
 };

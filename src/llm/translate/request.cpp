@@ -4,7 +4,7 @@
 
 namespace tokenpace::translate {
 
-Translated translate_request(Api from, const JsonObject& body, const Destination& to) {
+Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to) {
   try {
     const llm::CanonicalRequest ask = llm::dialect_of(from).client.read_request(body);
     return {.body = llm::dialect_of(to.api).upstream.write_request(ask, to)};

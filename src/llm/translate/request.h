@@ -8,14 +8,12 @@
 
 namespace tokenpace::translate {
 
-using llm::Destination;
-
 struct Translated {
   std::string body;
   std::string refused;  // what could not be carried over, by name; then there is no body
 };
 
 // Only for a pair that llm::translates().
-Translated translate_request(Api from, const JsonObject& body, const Destination& to);
+Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to);
 
 }  // namespace tokenpace::translate

@@ -1,6 +1,7 @@
 #include "results/export/page_server.h"
 
 #include "base/error.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::results {
 namespace {
@@ -33,7 +34,7 @@ std::string PageServer::url() const { return "http://" + address_.host_and_port(
 bool PageServer::has_key(const Headers& headers) const {
   bool found = false;
   for (const auto& [name, value] : headers) {
-    if (!net::is_credential_header(name)) continue;
+    if (!llm::is_credential_header(name)) continue;
     const std::string password = net::basic_password(value);
     for (const std::string& key : keys_) {
       if (net::same_secret(password.empty() ? net::without_bearer(value) : password, key))

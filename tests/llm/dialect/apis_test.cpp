@@ -53,6 +53,53 @@ TEST(Dialects, APairIsTranslatedIfOneIsReadAndTheOthersFamilyIsWritten) {
   EXPECT_FALSE(translates(Api::openai_completions, Api::anthropic));
 }
 
+TEST(Serving, APathBelongsToOneServedApi) {
+  EXPECT_EQ(api_called_at("/v1/chat/completions"), Api::openai_chat);
+  EXPECT_EQ(api_called_at("/completions/"), Api::openai_completions);
+  EXPECT_EQ(api_called_at("/V1/Messages"), Api::anthropic);
+  for (const char* path : {"", "/v1", "/v1/embeddings", "/x/responses", "/v1/messages/batches"})
+    EXPECT_EQ(api_called_at(path), std::nullopt) << path;
+  EXPECT_EQ(api_of_other("/messages/batches", {}), Api::anthropic);
+  EXPECT_EQ(api_of_other("/files", {{"Anthropic-Version", "1"}}), Api::anthropic);
+  EXPECT_EQ(api_of_other("/responses/r", {}), Api::openai_chat);
+}
+
+TEST(Serving, EachApisHeadersAreKnown) {
+  for (const char* name : {"Authorization", "api-key", "X-Api-Key", "x-goog-api-key"})
+    EXPECT_TRUE(is_credential_header(name)) << name;
+  EXPECT_TRUE(is_account_header("OpenAI-Project") && is_account_header("anthropic-workspace-id"));
+  EXPECT_TRUE(is_api_header("Anthropic-Beta") && is_api_header("openai-beta"));
+  for (const char* name : {"", "accept"})
+    EXPECT_FALSE(is_credential_header(name) || is_account_header(name) || is_api_header(name));
+}
+
+TEST(Serving, TheModelAndTheStreamAreWhereTheApiPutsThem) {
+  const auto asked = [](Api api, std::string_view path) {
+    const ModelAndStream found =
+        model_and_stream(dialect_of(api), path, scan_object(R"({"model":"m"})"));
+    return found.model + (found.stream ? " streamed" : " whole");
+  };
+  EXPECT_EQ(asked(Api::anthropic, "/v1/messages"), "m whole");
+  EXPECT_EQ(asked(Api::ollama, "/api/chat"), "m streamed");
+  EXPECT_EQ(asked(Api::gemini, "/v1beta/models/g:streamGenerateContent"), "g streamed");
+}
+
+TEST(Serving, ACapIsSetUnderTheClientsNameOrElseTheTargets) {
+  const auto capped = [](Api api, std::string_view text) {
+    const JsonObject body = scan_object(text);
+    BodyEdits edits(body);
+    set_output_cap(dialect_of(api), {.modern_cap = true}, edits, 7);
+    std::string edited = edits.apply();
+    EXPECT_EQ(output_cap_of(dialect_of(api), scan_object(edited)), 7);
+    return edited;
+  };
+  EXPECT_EQ(capped(Api::openai_chat, "{}"), R"({"max_completion_tokens":7})");
+  EXPECT_EQ(capped(Api::openai_chat, R"({"max_tokens":9})"), R"({"max_tokens":7})");
+  EXPECT_EQ(capped(Api::openai_responses, "{}"), R"({"max_output_tokens":7})");
+  EXPECT_EQ(capped(Api::ollama, R"({"options":{"seed":1}})"),
+            R"({"options":{"seed":1,"num_predict":7}})");
+}
+
 TEST(Bodies, AnExtraBodyAddsToOurObjectsButCannotMoveTheCap) {
   Target target{.api = Api::ollama};
   add_extra_body(target, R"({"options": {"num_ctx": 8192}})");

@@ -70,8 +70,7 @@ class ProviderBatch {
                        "This request needs another target than the batch's first one."};
       }
       const Problem& problem = std::get<Problem>(made);
-      refused.push_back(
-          answered(line, problem.status, translate::error_body(Api::openai_chat, problem)));
+      refused.push_back(answered(line, problem.status, llm::error_body(Api::openai_chat, problem)));
       return true;
     };
     for (;; refused.clear()) {

@@ -213,7 +213,7 @@ bool BatchRunner::send(const Job& job, const Line& line) {
     if (lane == nullptr) return false;
     auto made = context_of(worker_.shared_state(), worker_.worker_config(), job, line);
     if (const auto* problem = std::get_if<Problem>(&made)) {
-      come_back({problem->status, translate::error_body(Api::openai_chat, *problem)});
+      come_back({problem->status, llm::error_body(Api::openai_chat, *problem)});
       return true;
     }
     auto& context = std::get<std::unique_ptr<RequestContext>>(made);

@@ -14,10 +14,10 @@ void append_part(std::string& text, std::string_view part) {
   text.append(std::to_string(part.size())).append(":").append(part);
 }
 
-// The Responses API repeats a request's labels in its reply.
-bool leaves_the_answer_alone(JsonSpan name, Endpoint endpoint) {
+// A stored reply repeats its request's labels.
+bool leaves_the_answer_alone(JsonSpan name, const llm::Dialect& dialect) {
   if (name.is("stream") || name.is("stream_options")) return true;
-  return endpoint != Endpoint::responses &&
+  return !dialect.client.stores_replies &&
          std::ranges::any_of(
              std::array{"user", "metadata", "safety_identifier", "prompt_cache_key"},
              [&](const char* known) { return name.is(known); });
@@ -34,8 +34,7 @@ std::string key_without(const RequestContext& context, std::string_view hole) {
   for (const Header& header : headers) {
     // Without keys, any of a client's credentials may be the one that its target goes by.
     if ((context.key == nullptr && is_credential_header(header.name)) ||
-        begins_ignoring_case(header.name, "anthropic-") ||
-        begins_ignoring_case(header.name, "openai-") ||
+        llm::is_api_header(header.name) ||
         equals_ignoring_case(header.name, "x-tokenpace-budget") ||
         equals_ignoring_case(header.name, "x-tokenpace-cascade"))
       append_part(text, lower(header.name) + ":" + header.value);
@@ -46,7 +45,7 @@ std::string key_without(const RequestContext& context, std::string_view hole) {
     return std::pair{member.name.raw(), member.name.raw().data()};
   });
   for (const auto& [name, value] : members) {
-    if (leaves_the_answer_alone(name, context.endpoint)) continue;
+    if (leaves_the_answer_alone(name, context.dialect)) continue;
     append_part(text, name.raw());
     std::string_view rest = value.raw();
     if (!hole.empty() && hole.data() >= rest.data() && hole.data() < rest.data() + rest.size()) {
@@ -88,8 +87,8 @@ CacheUse cache_use_of(const RequestContext& context) {
 std::string exact_key_of(const RequestContext& context) { return key_without(context, {}); }
 
 std::optional<Question> question_of(const RequestContext& context) {
-  if (context.endpoint == Endpoint::completions) return std::nullopt;
-  const std::vector<prompt::Block> blocks = prompt::blocks_of(context.body);
+  if (!context.dialect.has_messages) return std::nullopt;
+  const std::vector<prompt::Block> blocks = llm::blocks_of(context.api, context.body);
   if (blocks.empty() || !blocks.back().is_users_text()) return std::nullopt;
   const prompt::Block& last = blocks.back();
   if (last.value.raw().size() > Question::most_bytes * 6) return std::nullopt;

@@ -194,7 +194,7 @@ class CacheLookup final : public net::Session {
       responder_.hang_up();
       return;
     }
-    responder_.chunk(translate::error_event(context_->api, problem));
+    responder_.chunk(llm::error_event(context_->api, problem));
     responder_.end(false);
   }
 

@@ -301,8 +301,8 @@ bool will_cascade(const RequestContext& context) {
   const Tiers& tiers = technique->tiers;
   const routing::Mask allowed = context.route_request.allowed;
   return (tiers.fast & allowed) != 0 && (tiers.strong & allowed) != 0 &&
-         context.cascade != CascadeUse::off &&
-         (context.endpoint == Endpoint::chat || context.endpoint == Endpoint::messages) &&
+         context.cascade != CascadeUse::off && context.generates() &&
+         context.dialect.has_messages && !context.dialect.client.stores_replies &&
          !complexity::found_simple(context) && context.route_request.priority != Priority::batch &&
          context.body["tools"].items().empty() && !context.body["functions"] &&
          !context.has_hosted_tools() && !(context.body["n"].count() > 1) &&

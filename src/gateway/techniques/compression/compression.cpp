@@ -52,8 +52,8 @@ std::string question_in(std::span<const prompt::Block> blocks) {
 
 }  // namespace
 
-std::optional<Compressed> compress(const JsonObject& body, const Settings& settings) {
-  const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
+std::optional<Compressed> compress(const JsonObject& body, const Settings& settings, Api api) {
+  const std::vector<prompt::Block> blocks = llm::blocks_of(api, body);
   std::vector<prompt::Edit> edits;
   Compressed made;
   std::string question;

@@ -8,6 +8,7 @@
 
 #include "base/json_span.h"
 #include "config/gateway_settings.h"
+#include "model/api.h"
 
 namespace tokenpace::gateway::compression {
 
@@ -23,7 +24,8 @@ struct Compressed {
 
 // A block's result depends only on what precedes it, so it is the same on every turn. Nothing where
 // no block got shorter.
-std::optional<Compressed> compress(const JsonObject& body, const Settings& settings);
+std::optional<Compressed> compress(const JsonObject& body, const Settings& settings,
+                                   Api api = Api::openai_chat);
 
 std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 

@@ -67,10 +67,10 @@ class Disaggregation final : public RouteTechnique {
 
   void on_attempt(Worker& worker, const RequestContext& context, const Upstream& /*upstream*/,
                   Attempt& attempt) const override {
-    if ((!settings_.at_once && context.endpoint == Endpoint::responses) ||
+    if ((!settings_.at_once && context.dialect.client.stores_replies) ||
         attempt.lease.features.tokens < static_cast<double>(settings_.min_tokens))
       return;
-    if (context.endpoint == Endpoint::messages) attempt.options.translated = true;
+    if (context.dialect.family != Api::openai_chat) attempt.options.translated = true;
     attempt.side = std::make_unique<PrefillRequest>(worker, context, settings_, *prefill_route_);
   }
 

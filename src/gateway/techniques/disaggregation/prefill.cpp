@@ -17,7 +17,7 @@ constexpr const char* to_be_sent_on =
 // SGLang wants a room for each sequence of a request that makes several. 0 for a plain one.
 std::size_t sequences_of(const RequestContext& context) {
   constexpr std::int64_t most = 1'024;
-  if (context.endpoint == Endpoint::completions) {
+  if (!context.dialect.has_messages) {
     const std::vector<JsonSpan> prompts = context.body["prompt"].items();
     return prompts.empty() || prompts.front().number() ? 0 : prompts.size();
   }

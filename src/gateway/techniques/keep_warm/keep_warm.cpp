@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::string_view greeting = R"({"role":"user","content":"Hi"})";
 
-std::int64_t smallest_cap(const Target& target, Api api) {
-  return target.quirks.cap_of_16 || api == Api::openai_responses ? 16 : 1;
+void write_smallest_cap(JsonWriter& json, const llm::Dialect& dialect, const Quirks& quirks) {
+  json.field(llm::cap_field(dialect, quirks), quirks.cap_of_16 ? 16 : dialect.least_cap);
 }
 
 std::string instructions_and_greeting(JsonSpan messages) {
@@ -44,11 +44,11 @@ WarmList::Ping ping_for(const RequestContext& context, const Upstream& upstream)
         "chat_template_kwargs"}) {
     if (context.body[name]) json.key(name).raw(context.body[name].raw());
   }
-  const std::string_view list = context.endpoint == Endpoint::responses ? "input" : "messages";
+  const std::string_view list = context.dialect.fields.turns;
   json.key(list).raw(instructions_and_greeting(context.body[list]));
-  if (context.endpoint == Endpoint::responses) json.field("store", false);
-  json.field(cap_field(context.api, upstream.target), smallest_cap(upstream.target, context.api))
-      .end_object();
+  if (context.dialect.client.stores_replies) json.field("store", false);
+  write_smallest_cap(json, context.dialect, upstream.target.quirks);
+  json.end_object();
   return ping;
 }
 
@@ -154,9 +154,8 @@ void Warmer::wake_model(const Route& route, const KeepWarm& keep_warm, const Ups
   json.begin_object();
   if (route.name != default_route) json.text("model", route.name);
   json.key("messages").raw(instructions_and_greeting({}));
-  json.field(cap_field(Api::openai_chat, upstream.target),
-             smallest_cap(upstream.target, Api::openai_chat))
-      .end_object();
+  write_smallest_cap(json, llm::dialect_of(Api::openai_chat), upstream.target.quirks);
+  json.end_object();
   send(route, keep_warm, std::move(ping), at);
 }
 

@@ -26,20 +26,19 @@ bool must_be_whole(const JsonObject& body) {
 
 void limit_output(UpstreamOptions& options, const RequestContext& context, const Upstream& upstream,
                   const routing::OutputRoom& room, std::int64_t floor) {
-  const std::string effort = effort_of(context.body, upstream.target);
+  const std::string effort = effort_of(context, &upstream.target).value_or("");
   if (effort.empty() ? room.reasons : effort != "none") {
-    // On Anthropic's API an effort would switch thinking on.
-    options.lower_effort = room.usually_overrun && effort != "low" && effort != "minimal" &&
-                           (!effort.empty() || upstream.target.api != Api::anthropic);
+    options.lower_effort =
+        room.usually_overrun && effort != "low" && effort != "minimal" &&
+        (!effort.empty() || !llm::dialect_of(upstream.target.api).effort_starts_thinking);
     return;
   }
-  // Without a cap, a completion ends after 16 tokens.
   if (must_be_whole(context.body) ||
-      (context.endpoint == Endpoint::completions && !context.route_request.output_cap))
+      (context.dialect.short_without_cap && !context.route_request.output_cap))
     return;
-  const bool from_16 = upstream.target.quirks.cap_of_16 || context.endpoint == Endpoint::responses;
+  const std::int64_t least = upstream.target.quirks.cap_of_16 ? 16 : context.dialect.least_cap;
   const double cap =
-      std::max({std::floor(room.tokens), static_cast<double>(floor), from_16 ? 16.0 : 1.0});
+      std::max({std::floor(room.tokens), static_cast<double>(floor), static_cast<double>(least)});
   if (cap < context.route_request.output_cap.value_or(highest_cap))
     options.output_cap = static_cast<std::int64_t>(cap);
 }

@@ -35,7 +35,7 @@ prompt::Edit marked(JsonSpan whole) {
 std::optional<std::string> Markers::for_anthropic(const JsonObject& body, std::uint64_t seed,
                                                   Instant at) {
   if (contains(body.text, "\"cache_control\"")) return std::nullopt;
-  const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
+  const std::vector<prompt::Block> blocks = llm::blocks_of(Api::anthropic, body);
   const prompt::PrefixChain chain = prompt::chain_of(blocks, seed);
   std::unique_lock lock(mutex_);
   const routing::PrefixIndex::Match seen = seen_.longest(chain.marks, at);
@@ -79,7 +79,8 @@ std::optional<std::string> Markers::for_openai(const JsonObject& body, std::uint
   if (body["prompt_cache_key"] || body["prompt_cache_options"] ||
       contains(body.text, "\"prompt_cache_breakpoint\""))
     return std::nullopt;
-  const std::vector<prompt::Block> blocks = prompt::blocks_of(body);
+  const std::vector<prompt::Block> blocks =
+      llm::blocks_of(body["input"] ? Api::openai_responses : Api::openai_chat, body);
   const prompt::PrefixChain chain = prompt::chain_of(blocks, seed);
   const auto first = std::ranges::find_if(
       chain.marks, [](const routing::PrefixMark& mark) { return mark.tokens >= fewest_tokens; });

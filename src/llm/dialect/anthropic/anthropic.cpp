@@ -188,9 +188,31 @@ std::string failure_event(const Problem& problem) {
   return "event: error\ndata: " + error_object(problem) + "\n\n";
 }
 
+void set_effort(BodyEdits& edits, const std::string& effort) {
+  edits.replace("thinking", effort == "none" ? R"({"type":"disabled"})" : R"({"type":"adaptive"})");
+  if (effort != "none") edits.set("output_config", R"({"effort":)" + json_string(effort) + "}");
+}
+
+void lower_effort(BodyEdits& edits) {
+  if (!lower_budget(edits)) edits.set("output_config", R"({"effort":"low"})");
+}
+
 constexpr std::array quirks{&Quirks::older_thinking};
 
 }  // namespace
+
+std::optional<std::string> effort_of(const JsonObject& body) {
+  if (const JsonSpan effort = body["output_config"]["effort"]; effort.is_string())
+    return effort.text();
+  if (!body["thinking"]) return std::nullopt;
+  return body["thinking"]["type"].is("disabled") ? "none" : "high";
+}
+
+bool lower_budget(BodyEdits& edits) {
+  if (!edits.body["thinking"]["budget_tokens"]) return false;
+  edits.set("thinking", R"({"budget_tokens":1024})");
+  return true;
+}
 
 constexpr Dialect dialect{.api = Api::anthropic,
                           .base_rule = BaseRule::add_version,
@@ -200,12 +222,22 @@ constexpr Dialect dialect{.api = Api::anthropic,
                           .version_header = "anthropic-version",
                           .version = "2023-06-01",
                           .fields = {.system = "system"},
+                          .effort_starts_thinking = true,
                           .quirks = quirks,
                           .body = anthropic_body,
                           .read = read_anthropic,
                           .count_request = count_by_path,
                           .client = {.error_body = error_object,
                                      .error_event = failure_event,
+                                     .header_prefix = "anthropic-",
+                                     .account_headers = {"anthropic-workspace-id"},
+                                     .engines_may_serve = true,
+                                     .paging = {.cursor = "after_id",
+                                                .has_next_page = true,
+                                                .files_in_long_pages = false},
+                                     .effort_of = effort_of,
+                                     .set_effort = set_effort,
+                                     .lower_effort = lower_effort,
                                      .read_request = read_request,
                                      .reply_writer = reply_writer,
                                      .as_stream = as_stream,

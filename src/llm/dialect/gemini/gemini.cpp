@@ -129,6 +129,7 @@ void read_gemini(Json event, ReplyFacts& facts, Delta& delta) {
   if (const Json reason = candidate["finishReason"]) facts.finish_reason = reason.text();
   if (!facts.finish_reason.empty()) read_tier_and_tools(event["usageMetadata"], facts.billing);
   if (const Json blocked = event["promptFeedback"]["blockReason"]) {
+    facts.prompt_blocked = true;
     facts.finish_reason = blocked.text();
     facts.error = "the prompt was blocked: " + facts.finish_reason;
   }
@@ -166,21 +167,23 @@ constexpr std::array quirks{&Quirks::older_thinking};
 
 }  // namespace
 
-constexpr Dialect dialect{
-    .api = Api::gemini,
-    .base = "/v1beta",
-    .base_rule = BaseRule::add_version,
-    .call_path = call_path,
-    .read_path = read_path,
-    .stream_query = "alt=sse",
-    .key_header = "x-goog-api-key",
-    .fields = {.system = "systemInstruction", .turns = "contents", .options = "generationConfig"},
-    .needs_model = true,
-    .operation = "generate_content",
-    .quirks = quirks,
-    .body = gemini_body,
-    .read = read_gemini,
-    .count_request = count_request,
-    .upstream = {write_request, reply_reader}};
+constexpr Dialect dialect{.api = Api::gemini,
+                          .base = "/v1beta",
+                          .base_rule = BaseRule::add_version,
+                          .call_path = call_path,
+                          .read_path = read_path,
+                          .stream_query = "alt=sse",
+                          .key_header = "x-goog-api-key",
+                          .fields = {.system = "systemInstruction",
+                                     .turns = "contents",
+                                     .options = "generationConfig",
+                                     .cap = "maxOutputTokens"},
+                          .needs_model = true,
+                          .operation = "generate_content",
+                          .quirks = quirks,
+                          .body = gemini_body,
+                          .read = read_gemini,
+                          .count_request = count_request,
+                          .upstream = {write_request, reply_reader}};
 
 }  // namespace tokenpace::llm::gemini

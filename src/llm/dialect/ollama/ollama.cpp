@@ -75,11 +75,12 @@ constexpr Dialect dialect{.api = Api::ollama,
                           .endpoint = "/chat",
                           .listing = "/tags",
                           .json_lines = true,
-                          .fields = {.options = "options"},
+                          .fields = {.options = "options", .cap = "num_predict"},
                           .needs_model = true,
                           .engine = "ollama",
                           .quirks = quirks,
                           .body = ollama_body,
-                          .read = read_ollama};
+                          .read = read_ollama,
+                          .client = {.streams_by_default = true}};
 
 }  // namespace tokenpace::llm::ollama

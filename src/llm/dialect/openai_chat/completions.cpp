@@ -22,16 +22,19 @@ constexpr std::array completions_quirks{&Quirks::ignore_eos, &Quirks::include_us
 
 }  // namespace
 
-constexpr Dialect completions{.api = Api::openai_completions,
-                              .family = Api::openai_chat,
-                              .endpoint = "/completions",
-                              .fields = {.turns = "prompt"},
-                              .has_tools = false,
-                              .has_effort = false,
-                              .operation = "text_completion",
-                              .quirks = completions_quirks,
-                              .body = completions_body,
-                              .read = read_chunk,
-                              .client = {.error_body = error_object, .error_event = error_chunk}};
+constexpr Dialect completions{
+    .api = Api::openai_completions,
+    .family = Api::openai_chat,
+    .endpoint = "/completions",
+    .fields = {.turns = "prompt"},
+    .has_messages = false,
+    .has_tools = false,
+    .has_effort = false,
+    .short_without_cap = true,
+    .operation = "text_completion",
+    .quirks = completions_quirks,
+    .body = completions_body,
+    .read = read_chunk,
+    .client = {.error_body = error_object, .error_event = error_chunk, .usage_is_optional = true}};
 
 }  // namespace tokenpace::llm::openai_chat

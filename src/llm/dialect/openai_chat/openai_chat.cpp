@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "llm/dialect/anthropic/anthropic.h"
+
 namespace tokenpace::llm::openai_chat {
 namespace {
 
@@ -19,7 +21,7 @@ std::string chat_body(const Target& target, const Chat& chat) {
     }
   }
   json.end_array();
-  body.openai_limits(target.quirks.modern_cap ? "max_completion_tokens" : "max_tokens");
+  body.openai_limits(cap_field(dialect, target.quirks));
   const auto theirs = [&](std::string_view name) {
     return std::ranges::count(chat.settings, name, &BodyField::name) > 0;
   };
@@ -139,6 +141,24 @@ void read_choice(Json choice, ReplyFacts& facts, Delta& delta) {
   });
 }
 
+// OpenRouter takes an object, as the Responses API does.
+std::optional<std::string> effort_of(const JsonObject& body) {
+  const JsonSpan reasoning = body["reasoning"];
+  for (const JsonSpan asked : {body["reasoning_effort"], reasoning["effort"]}) {
+    if (asked.is_string()) return asked.text();
+  }
+  if (auto effort = anthropic::effort_of(body)) return effort;
+  return reasoning ? std::optional<std::string>("") : std::nullopt;
+}
+
+void set_effort(BodyEdits& edits, const std::string& effort) {
+  edits.set("reasoning_effort", json_string(effort));
+}
+
+void lower_effort(BodyEdits& edits) {
+  if (!anthropic::lower_budget(edits)) set_effort(edits, "low");
+}
+
 constexpr std::array chat_quirks{&Quirks::modern_cap, &Quirks::ignore_eos, &Quirks::cache_key,
                                  &Quirks::include_usage};
 
@@ -197,12 +217,19 @@ std::string error_chunk(const Problem& problem) {
 
 constexpr Dialect dialect{.api = Api::openai_chat,
                           .endpoint = "/chat/completions",
+                          .fields = {.modern_cap = "max_completion_tokens"},
                           .takes_prompts_verbatim = true,
                           .quirks = chat_quirks,
                           .body = chat_body,
                           .read = read_chunk,
                           .client = {.error_body = error_object,
                                      .error_event = error_chunk,
+                                     .header_prefix = "openai-",
+                                     .account_headers = {"openai-organization", "openai-project"},
+                                     .usage_is_optional = true,
+                                     .effort_of = effort_of,
+                                     .set_effort = set_effort,
+                                     .lower_effort = lower_effort,
                                      .read_request = read_request,
                                      .reply_writer = reply_writer,
                                      .as_stream = as_stream,

@@ -126,8 +126,7 @@ std::string write_request(const CanonicalRequest& ask, const Destination& to) {
   }
   json.end_array();
   write_tools(json, ask);
-  if (ask.output_cap)
-    json.field(to.quirks.modern_cap ? "max_completion_tokens" : "max_tokens", ask.output_cap);
+  if (ask.output_cap) json.field(cap_field(dialect, to.quirks), ask.output_cap);
   for (const auto& [name, value] : ask.sampling) put_json(json, name, value);
   put_stops(json, "stop", ask);
   if (!ask.effort.empty()) put_text(json, "reasoning_effort", ask.effort);

@@ -178,6 +178,17 @@ std::string failure_event(const Problem& problem) {
   return out + "\n\n";
 }
 
+std::optional<std::string> effort_of(const JsonObject& body) {
+  const JsonSpan reasoning = body["reasoning"];
+  return reasoning ? std::optional(reasoning["effort"].text()) : std::nullopt;
+}
+
+void set_effort(BodyEdits& edits, const std::string& effort) {
+  edits.set("reasoning", R"({"effort":)" + json_string(effort) + "}");
+}
+
+void lower_effort(BodyEdits& edits) { set_effort(edits, "low"); }
+
 constexpr std::array quirks{&Quirks::cap_of_16, &Quirks::cache_key};
 
 }  // namespace
@@ -187,12 +198,18 @@ constexpr Dialect dialect{
     .family = Api::openai_chat,
     .endpoint = "/responses",
     .counting = "/responses/input_tokens",
-    .fields = {.system = "instructions", .turns = "input"},
+    .fields = {.system = "instructions", .turns = "input", .cap = "max_output_tokens"},
     .has_stop = false,
+    .least_cap = 16,
     .quirks = quirks,
     .body = responses_body,
     .read = read_responses,
     .count_request = count_by_path,
-    .client = {.error_body = openai_chat::error_object, .error_event = failure_event}};
+    .client = {.error_body = openai_chat::error_object,
+               .error_event = failure_event,
+               .stores_replies = true,
+               .effort_of = effort_of,
+               .set_effort = set_effort,
+               .lower_effort = lower_effort}};
 
 }  // namespace tokenpace::llm::openai_responses

@@ -1,0 +1,124 @@
+// What the gateway asks of the dialects about a client's request.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "llm/dialect/dialect.h"
+
+namespace tokenpace::llm {
+namespace {
+
+using Names = std::vector<std::string_view>;
+
+// Each header of each request is looked for in these lists, so they are made once.
+Names from_each_dialect(Names names, const auto& names_in) {
+  for (const Dialect* dialect : dialects()) {
+    for (const std::string_view name : names_in(*dialect)) {
+      if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+// The second is Azure's.
+const Names credential_headers = from_each_dialect(
+    {"authorization", "api-key"}, [](const Dialect& each) { return std::array{each.key_header}; });
+const Names account_headers =
+    from_each_dialect({}, [](const Dialect& each) { return each.client.account_headers; });
+const Names header_prefixes = from_each_dialect(
+    {}, [](const Dialect& each) { return std::array{each.client.header_prefix}; });
+
+bool is_among(std::string_view name, const Names& names) {
+  return std::ranges::any_of(names, [&](auto known) { return equals_ignoring_case(name, known); });
+}
+
+JsonSpan setting_in(const Dialect& dialect, const JsonObject& body, std::string_view name) {
+  if (name.empty()) return {};
+  return dialect.fields.options.empty() ? body[name] : body[dialect.fields.options][name];
+}
+
+}  // namespace
+
+std::optional<Api> api_called_at(std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  for (const Dialect* dialect : dialects()) {
+    if (!dialect->is_served()) continue;
+    const std::size_t base = begins_ignoring_case(path, dialect->base) ? dialect->base.size() : 0;
+    if (dialect->read_path != nullptr ? dialect->read_path(path).has_value()
+                                      : equals_ignoring_case(path.substr(base), dialect->endpoint))
+      return dialect->api;
+  }
+  return std::nullopt;
+}
+
+Api api_of_other(std::string_view rest, const Headers& headers) {
+  for (const Dialect* dialect : dialects()) {
+    if (!dialect->is_served() || dialect->family == Api::openai_chat) continue;
+    const std::string_view endpoint = dialect->endpoint;
+    if ((!endpoint.empty() && rest.starts_with(endpoint) &&
+         rest.substr(endpoint.size()).starts_with('/')) ||
+        !find_header(headers, dialect->version_header).empty())
+      return dialect->api;
+  }
+  return Api::openai_chat;
+}
+
+bool is_credential_header(std::string_view name) { return is_among(name, credential_headers); }
+bool is_account_header(std::string_view name) { return is_among(name, account_headers); }
+
+bool is_api_header(std::string_view name) {
+  return std::ranges::any_of(header_prefixes,
+                             [&](auto prefix) { return begins_ignoring_case(name, prefix); });
+}
+
+ModelAndStream model_and_stream(const Dialect& dialect, std::string_view path,
+                                const JsonObject& body) {
+  if (dialect.read_path != nullptr) {
+    const PathCall call = dialect.read_path(path).value_or(PathCall{});
+    return {std::string(call.model), call.stream};
+  }
+  const JsonSpan stream = body["stream"];
+  return {body["model"].text(),
+          dialect.client.streams_by_default ? !stream.is_false() : stream.is_true()};
+}
+
+std::string_view cap_field(const Dialect& dialect, const Quirks& quirks) {
+  const RequestFields& fields = dialect.fields;
+  return quirks.modern_cap && !fields.modern_cap.empty() ? fields.modern_cap : fields.cap;
+}
+
+std::optional<std::int64_t> output_cap_of(const Dialect& dialect, const JsonObject& body) {
+  const auto modern = setting_in(dialect, body, dialect.fields.modern_cap).count();
+  return modern ? modern : setting_in(dialect, body, dialect.fields.cap).count();
+}
+
+// Under each name that the client used, or else the one that the target prefers.
+void set_output_cap(const Dialect& dialect, const Quirks& quirks, BodyEdits& edits,
+                    std::int64_t cap) {
+  const RequestFields& fields = dialect.fields;
+  const auto is_used = [&](std::string_view name) {
+    return static_cast<bool>(setting_in(dialect, edits.body, name));
+  };
+  const bool named = is_used(fields.cap) || is_used(fields.modern_cap);
+  for (const std::string_view name : {fields.cap, fields.modern_cap}) {
+    if (named ? !is_used(name) : name != cap_field(dialect, quirks)) continue;
+    if (fields.options.empty()) {
+      edits.set(name, std::to_string(cap));
+    } else {
+      edits.set(fields.options, fmt::format(R"({{"{}":{}}})", name, cap));
+    }
+  }
+}
+
+Api translated_api(Api api) {
+  const Dialect& dialect = dialect_of(api);
+  return dialect.upstream.write_request != nullptr ? api : dialect.family;
+}
+
+bool translates(Api client, Api target) {
+  return dialect_of(client).client.read_request != nullptr &&
+         dialect_of(translated_api(target)).upstream.write_request != nullptr;
+}
+
+}  // namespace tokenpace::llm
