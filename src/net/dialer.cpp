@@ -97,7 +97,7 @@ void Dialer::on_bytes(std::string_view bytes, const Arrival& /*arrival*/) {
 }
 
 void Dialer::on_closed(const std::string& error, const Arrival& /*arrival*/) {
-  if (error.starts_with("bad certificate") || error.starts_with("TLS")) {
+  if (stream_->tls_failure() != TlsFailure::none) {
     finish(error);
   } else {
     finish(tunnel_ ? "the proxy closed the connection" : "TLS failed: closed during the handshake");
@@ -124,6 +124,7 @@ void Dialer::timed_out() {
 void Dialer::finish(std::string error) {
   timer_.cancel();
   self_.reset();
+  const TlsFailure tls_failure = stream_ ? stream_->tls_failure() : TlsFailure::none;
   if (!error.empty()) {
     Stream::discard(std::move(stream_));
     error = fmt::format(
@@ -131,8 +132,11 @@ void Dialer::finish(std::string error) {
         (times_.connect ? route_.origin : route_.first_hop()).host_and_port(), error);
   }
   const bool http2 = stream_ && (route_.http == HttpVersion::two || stream_->agreed_on_http2());
-  on_done_(
-      {.stream = std::move(stream_), .times = times_, .error = std::move(error), .http2 = http2});
+  on_done_({.stream = std::move(stream_),
+            .times = times_,
+            .error = std::move(error),
+            .tls_failure = tls_failure,
+            .http2 = http2});
 }
 
 }  // namespace tokenpace::net

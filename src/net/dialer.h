@@ -24,6 +24,7 @@ struct Dialed {
   std::unique_ptr<Stream> stream;  // null on failure; the receiver must give it a listener
   SetupTimes times;
   std::string error;
+  TlsFailure tls_failure = TlsFailure::none;
   bool http2 = false;
 };
 

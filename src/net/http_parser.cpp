@@ -22,6 +22,7 @@ class HttpParser::Engine {
   [[nodiscard]] virtual bool reusable() const = 0;
 
   std::string error;
+  bool head_too_large = false;
 };
 
 namespace {
@@ -121,6 +122,7 @@ class BeastEngine final : public HttpParser::Engine {
     if (message_->is_done()) return Progress::complete;
     if (code == http::error::header_limit ||
         (code == http::error::need_more && bytes.size() > HttpParser::max_head_bytes)) {
+      head_too_large = true;
       error = "headers over the limit of 64 KiB";
       if (is_request) error += " or 1,000 fields";
     } else if (code && code != http::error::need_more) {
@@ -141,6 +143,7 @@ class BeastEngine final : public HttpParser::Engine {
     message_.emplace(listener_, answers_head);
     unparsed_.clear();
     error.clear();
+    head_too_large = false;
   }
 
   [[nodiscard]] bool reusable() const override {
@@ -175,5 +178,6 @@ Progress HttpParser::finish() { return engine_->finish(); }
 void HttpParser::reset(bool answers_head) { engine_->reset(answers_head); }
 bool HttpParser::reusable() const { return engine_->reusable(); }
 const std::string& HttpParser::error() const { return engine_->error; }
+bool HttpParser::head_too_large() const { return engine_->head_too_large; }
 
 }  // namespace tokenpace::net

@@ -52,6 +52,7 @@ class HttpParser {
   // Once complete: may the connection carry another message? Not if bytes followed this one.
   [[nodiscard]] bool reusable() const;
   [[nodiscard]] const std::string& error() const;
+  [[nodiscard]] bool head_too_large() const;  // is that the error?
 
   class Engine;
 

@@ -136,8 +136,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     heard_at_ = arrival.at;
     const HttpParser::Progress progress = parser_.feed(bytes);
     if (progress == HttpParser::Progress::malformed)
-      refuse(contains(parser_.error(), "limit") ? 431 : 400,
-             "the request is unreadable: " + parser_.error());
+      refuse(parser_.head_too_large() ? 431 : 400, "the request is unreadable: " + parser_.error());
     if (refusal_) {
       send_refusal();
     } else if (progress == HttpParser::Progress::complete) {

@@ -38,6 +38,7 @@ class Stream {
   void resume();
   void start_tls(const TlsContext& context, const std::optional<TlsClient>& client);
   [[nodiscard]] bool agreed_on_http2() const { return tls_ && tls_->agreed_on_http2(); }
+  [[nodiscard]] TlsFailure tls_failure() const { return tls_ ? tls_->failure() : TlsFailure::none; }
 
   // Returns the moment at which the bytes went to the kernel, or began to wait for it. A failure
   // shows as on_closed, later. `stamped` costs three more system calls, and returns the moment at

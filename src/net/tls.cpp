@@ -161,9 +161,10 @@ TlsSession::Outcome TlsSession::receive(std::string_view wire_in, std::string& p
   if (reason == SSL_ERROR_ZERO_RETURN) return Outcome::closed;
   const auto verified = SSL_get_verify_result(ssl_);
   const std::string detail = take_error();
-  error_ = verified != X509_V_OK && SSL_get_verify_mode(ssl_) != SSL_VERIFY_NONE
-               ? fmt::format("bad certificate: {}", X509_verify_cert_error_string(verified))
-               : "TLS failed: " + detail;
+  const bool rejected = verified != X509_V_OK && SSL_get_verify_mode(ssl_) != SSL_VERIFY_NONE;
+  failure_ = rejected ? TlsFailure::certificate : TlsFailure::protocol;
+  error_ = rejected ? fmt::format("bad certificate: {}", X509_verify_cert_error_string(verified))
+                    : "TLS failed: " + detail;
   return Outcome::failed;
 }
 

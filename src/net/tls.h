@@ -30,6 +30,8 @@ struct TlsClient {
   bool offers_http2 = false;
 };
 
+enum class TlsFailure : std::uint8_t { none, certificate, protocol };
+
 // One connection's TLS state. It does no I/O, so that the socket beneath keeps its packet times.
 class TlsSession {
  public:
@@ -50,6 +52,7 @@ class TlsSession {
   [[nodiscard]] bool established() const;
   [[nodiscard]] bool agreed_on_http2() const;
   [[nodiscard]] const std::string& error() const { return error_; }
+  [[nodiscard]] TlsFailure failure() const { return failure_; }
 
   struct Wire {
     std::string_view in;
@@ -60,6 +63,7 @@ class TlsSession {
   ssl_st* ssl_;
   Wire wire_;
   std::string error_;
+  TlsFailure failure_ = TlsFailure::none;
 };
 
 }  // namespace tokenpace::net

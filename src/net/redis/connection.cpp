@@ -24,7 +24,7 @@ Connection::Connection(net::Loop& loop, const ServerAddress& address, net::Resol
 void Connection::dialed(net::Dialed dialed) {
   loop_.dispose(std::move(dialer_));
   if (!dialed.stream) {
-    fail({dialed.error, contains(dialed.error, "bad certificate")});
+    fail({dialed.error, dialed.tls_failure == net::TlsFailure::certificate});
     return;
   }
   stream_ = std::move(dialed.stream);
