@@ -54,15 +54,22 @@ Place SendOrder::place(const Record& record) {
   return found;
 }
 
+// Each field costs a long scan time. Naming those to skip means that a new one is read, and never
+// silently left at its default.
 std::vector<std::string_view> Observations::fields() {
-  return split(
-      "id position round warmup scheduled_at started_at api status http_status error quota "
-      "ttft_ms ttfo_ms total_ms tpot_ms tps max_gap_ms duration_ms task_ms step timeline "
-      "input_tokens cached_tokens output_tokens reasoning_tokens tokens_estimated streamed_tokens "
-      "deliveries malformed_events asked_input_tokens asked_output_tokens prompt repeated cache "
-      "finish_reason cost_usd http_version dns_ms connect_ms tls_ms rtt_ms send_lag_ms read_lag_ms "
-      "cap_wait_ms paced_ms timing_uncertain",
+  const std::vector<std::string_view> skipped = split(
+      "result in_flight target model region response_id connection redialed server_queue_ms "
+      "server_prefill_ms server_load_ms server_decode_ms cache_write_tokens task correct "
+      "gateway_queue_ms attempts hedged attempt_began_ms tried predicted_ms predicted_p95_ms "
+      "tenant priority trace_id spans request_tags request_bytes applied response_cache saved_ms "
+      "saved_usd complexity prefix_break prefill_target rank",
       ' ');
+  std::vector<std::string_view> read;
+  const Record any;
+  Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
+    if (std::ranges::count(skipped, name) == 0) read.push_back(name);
+  });
+  return read;
 }
 
 void Observations::count(const Record& record, bool over_own_limit) {
