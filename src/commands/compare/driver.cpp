@@ -13,6 +13,8 @@
 #include "commands/compare/render.h"
 #include "commands/compare/route_traffic.h"
 #include "commands/compare/run_history.h"
+#include "model/source.h"
+#include "model/warning_code.h"
 #include "results/render/labels.h"
 
 namespace tokenpace::compare {
@@ -40,17 +42,19 @@ void describe(Sides& sides) {
 
 // The warnings of a side that say that its figures are not what they seem, each once.
 void add_doubts(const Sides& sides, std::vector<Warning>& warnings) {
-  constexpr std::string_view doubts =
-      " already_cached prompts_reused cache_hits cache_misses growing_backlog load_not_reached "
-      "uneven_ranks paced short_outputs buffered_stream no_visible_output clients_left ";
+  const auto is_doubt = [](const Warning& warning) {
+    using enum WarningCode;
+    return has_code(warning, already_cached, prompts_reused, cache_hits, cache_misses,
+                    growing_backlog, load_not_reached, uneven_ranks, paced, short_outputs,
+                    buffered_stream, no_visible_output, clients_left);
+  };
   for (std::size_t i = 0; const results::ResultSummary& result : sides.summary.results) {
     const std::string side = i++ < sides.results[0].size() ? "(Before) " : "(After) ";
-    for (const auto& [code, message] : result.warnings) {
-      const bool said = std::ranges::any_of(warnings, [&, &name = code](const Warning& earlier) {
-        return earlier.code == name && earlier.message.starts_with(side);
+    for (const Warning& warning : result.warnings) {
+      const bool said = std::ranges::any_of(warnings, [&](const Warning& earlier) {
+        return earlier.code == warning.code && earlier.message.starts_with(side);
       });
-      if (!said && contains(doubts, fmt::format(" {} ", code)))
-        warnings.push_back({code, side + message});
+      if (!said && is_doubt(warning)) warnings.push_back({warning.code, side + warning.message});
     }
   }
 }
@@ -95,7 +99,7 @@ ExitStatus compare_stored(const CompareOptions& options) {
   for (std::size_t side = 0; side < 2; ++side) {
     for (const StoredRun& stored : opened.at(side)) {
       std::vector<ComparedSide>& results = sides.results.at(side);
-      if (stored.run.source == "serve") {
+      if (made_by(stored.run, Source::serve)) {
         // A chat's time holds its user's pauses, so it gates only where it is asked to.
         const bool timed =
             std::ranges::count(options.rule.gates, Metric::task, &Figure::metric) > 0;

@@ -6,6 +6,7 @@
 
 #include "model/api.h"
 #include "model/technique.h"
+#include "model/warning_code.h"
 #include "results/query/pooling.h"
 
 namespace tokenpace::compare {
@@ -64,7 +65,7 @@ std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
     Conditions& conditions = info.conditions;
     if (!conditions.knows("target")) conditions.target = "route " + std::get<0>(key);
     std::erase(conditions.unknown, "target");
-    std::erase_if(info.notes, [](const Warning& note) { return note.code == "routed"; });
+    remove_warnings(info.notes, WarningCode::routed);
     sides.push_back({stored.run.id, info, observe_together(stored, origins, times)});
   }
   return sides;

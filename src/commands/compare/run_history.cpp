@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "commands/compare/pair_comparison.h"
+#include "model/source.h"
 #include "results/summary/differences.h"
 
 namespace tokenpace::compare {
@@ -37,7 +38,7 @@ std::vector<Medians> history_of(const Conditions& conditions, const store::Datab
   for (const Run& run : store.runs()) {
     if (history.size() == most_runs || conditions.continuous()) break;
     // A search's launches share an address, and differ on purpose.
-    if (run.started_at > until || run.source == "tune" ||
+    if (run.started_at > until || made_by(run, Source::tune) ||
         std::ranges::count(compared, run.id, &Run::id) > 0)
       continue;
     const std::vector<ResultInfo> results = store.results(run.id);

@@ -13,7 +13,9 @@
 #include "commands/explain/render.h"
 #include "commands/explain/study.h"
 #include "loadgen/runner/metrics_reader.h"
+#include "model/source.h"
 #include "model/technique.h"
+#include "model/warning_code.h"
 #include "results/summary/findings.h"
 
 namespace tokenpace::explain {
@@ -26,16 +28,17 @@ std::vector<Warning> warnings_of(const Explanation& found, const results::RunSum
     const bool split = std::ranges::count(found.results, result.info.index) > 0;
     const auto& purpose = result.info.conditions.purpose;
     for (const Warning& warning : result.warnings) {
-      const std::string& code = warning.code;
-      const bool of_the_run =
-          results::ends_a_run(warning) || (purpose == Purpose::direct && code == "failed_requests");
-      const bool of_replies = contains_any(code, {"_outputs", "_rate", "buffered"});
+      using enum WarningCode;
+      const bool of_the_run = results::ends_a_run(warning) ||
+                              (purpose == Purpose::direct && has_code(warning, failed_requests));
+      const bool of_replies = has_code(warning, short_outputs, long_outputs, capped_outputs,
+                                       implausible_rate, buffered_stream);
       const bool beside_the_point =
-          code == "few_samples" || code == "cold_start" || code == "routed" ||
-          (code == "prompts_reused" && found.conditions.cache_mode == "cold") ||
+          has_code(warning, few_samples, cold_start, routed) ||
+          (has_code(warning, prompts_reused) && found.conditions.cache_mode == "cold") ||
           (purpose == Purpose::usual && of_replies);
       if ((of_the_run || (split && !beside_the_point)) &&
-          std::ranges::count(warnings, code, &Warning::code) == 0) {
+          std::ranges::count(warnings, warning.code, &Warning::code) == 0) {
         warnings.push_back(warning);
       }
     }
@@ -108,7 +111,7 @@ ExitStatus explain_stored(const std::string& name, const ExplainOptions& options
       summary.results.push_back(results::summarise(info, stored.observe(original, keep)));
     }
   }
-  if (targets.size() > 1 && summary.run.source == "serve") {
+  if (targets.size() > 1 && made_by(summary.run, Source::serve)) {
     keep_the_busiest(summary, log, name, targets);
   } else if (targets.size() > 1) {
     throw Error(fmt::format("run {} has {} targets: {}.", summary.run.id, targets.size(),

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/warning_code.h"
 #include "results/summary/findings.h"
 
 namespace tokenpace::pick {
@@ -63,10 +64,10 @@ std::vector<Warning> CandidateSet::warnings(std::span<const results::ResultSumma
                      (result.judgement && result.judgement->verdict == results::Verdict::fail);
     for (const Warning& warning : result.warnings) {
       if (results::ends_a_run(warning) ||
-          (!is_evaluation(result) && !out && warning.code != "few_samples"))
+          (!is_evaluation(result) && !out && !has_code(warning, WarningCode::few_samples)))
         add(result, warning);
       if (!is_evaluation(result) ||
-          (warning.code != "capped_outputs" && warning.code != "no_visible_output"))
+          !has_code(warning, WarningCode::capped_outputs, WarningCode::no_visible_output))
         continue;
       add(result, {"capped_answers",
                    "Some answers were cut off at their cap, and graded as they stood. Raise "

@@ -13,6 +13,7 @@
 #include "commands/pick/router_file.h"
 #include "config/config_file.h"
 #include "loadgen/runner/workload_notes.h"
+#include "model/source.h"
 #include "model/technique.h"
 
 namespace tokenpace::pick {
@@ -113,7 +114,7 @@ ExitStatus pick_stored(const PickOptions& options) {
     summary.run = stored.run;
     const auto& budget = options.bench.conditions.budget;
     for (const ResultInfo& original :
-         stored.run.source == "serve" ? busiest_kind(stored) : stored.results) {
+         made_by(stored.run, Source::serve) ? busiest_kind(stored) : stored.results) {
       ResultInfo info = original;
       Conditions& conditions = info.conditions;
       if (conditions.purpose && conditions.purpose != Purpose::eval) continue;

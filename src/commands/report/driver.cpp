@@ -11,6 +11,7 @@
 #include "commands/common/page_file.h"
 #include "commands/common/result_printer.h"
 #include "commands/common/stored_runs.h"
+#include "model/source.h"
 #include "model/target.h"
 #include "results/query/slicer.h"
 #include "results/render/savings.h"
@@ -68,7 +69,7 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOption
   for (const StoredRun& stored : runs) {
     if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
       selection.runs.push_back(stored.run);
-    if (stored.run.source == "serve" && options.selects())
+    if (made_by(stored.run, Source::serve) && options.selects())
       selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
   }
   results::Slicer slicer(selection, options.budget,
@@ -91,7 +92,7 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOption
       std::ranges::count(parse_budget(*options.budget).clauses, Metric::task, &Clause::metric) > 0;
   for (const StoredRun& stored : runs) {
     store::Scan scan{slicer.fields()};
-    if (!judges_tasks || stored.run.source != "serve") {
+    if (!judges_tasks || !made_by(stored.run, Source::serve)) {
       pass(stored, scan, [&](const Record& record) { slicer.add(record); });
       continue;
     }
@@ -184,7 +185,7 @@ ExitStatus run_report(ReportOptions& options) {
       print_note("\n" + results::render_headline(results::headline_of(summary), note_style()));
   } else {
     printed = ResultPrinter(options.json).finish(summary);
-    if (printed && !options.json && !summary.selection && summary.run.source == "serve")
+    if (printed && !options.json && !summary.selection && made_by(summary.run, Source::serve))
       print_result(results::render_savings(summary.savings, result_style()) +
                    results::render_tasks(summary.tasks, result_style()));
   }

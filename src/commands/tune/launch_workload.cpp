@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "loadgen/runner/capacity_search.h"
 #include "loadgen/runner/stopping.h"
+#include "model/warning_code.h"
 #include "stats/moments.h"
 
 namespace tokenpace::tune {
@@ -189,7 +190,7 @@ std::optional<Warning> too_few_to_pass(const Conditions& conditions, const Searc
   const auto needed = std::llround(std::ceil(std::log(0.05) / std::log(1 - *allowed)));
   const std::int64_t planned = std::llround(*each) * plan.rounds;
   if (planned >= needed) return std::nullopt;
-  return Warning{"few_samples",
+  return Warning{code_text(WarningCode::few_samples),
                  fmt::format("The finals give each variant {}, and a pass takes {} at least, so "
                              "none can win. Raise --rounds, or make the launches longer.",
                              count_of(planned, "sample"), format_count(needed))};

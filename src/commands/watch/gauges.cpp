@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/warning_code.h"
+
 namespace tokenpace::watch {
 
 void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
@@ -19,18 +21,19 @@ void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
                 "When the last probe that has ended began.", target,
                 std::chrono::duration<double>(watched.last->started_at.time_since_epoch()).count());
   }
-  const auto warns_of = [&](const char* code) {
-    return static_cast<double>(std::ranges::count(status.warnings, code, &Warning::code));
+  const auto warns_of = [&](WarningCode code) {
+    return has_warning(status.warnings, code) ? 1.0 : 0.0;
   };
   metrics.set("tokenpace_probe_interval_seconds",
               "The mean time between a target's probes, as asked for.", {},
               to_ms(status.every) / 1e3);
   metrics.set("tokenpace_store_failing", "1 while probes cannot be stored.", {},
-              warns_of("not_stored"));
+              warns_of(WarningCode::not_stored));
   metrics.set("tokenpace_webhook_failing", "1 while the last call of the webhook failed.", {},
-              warns_of("webhook"));
+              warns_of(WarningCode::webhook));
   metrics.set("tokenpace_daily_cap_holding",
-              "1 for a day after the daily cap has held a probe back.", {}, warns_of("daily_cap"));
+              "1 for a day after the daily cap has held a probe back.", {},
+              warns_of(WarningCode::daily_cap));
   if (status.today_usd)
     metrics.set("tokenpace_spend_today_usd", "Spent or set aside since midnight, UTC.", {},
                 *status.today_usd);

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "llm/dialect/dialect.h"
+#include "model/warning_code.h"
 #include "results/query/slicer.h"
 #include "results/summary/verdict.h"
 
@@ -51,10 +52,9 @@ void count_break(TrafficStats::Result& result, const RequestEvent& event, const 
   result.lost_prefix_tokens += event.lost_prefix_tokens;
   ++result.broken;
   if (result.broken < fewest || result.broken * 10 < result.records) return;
-  std::erase_if(result.info.notes,
-                [](const Warning& note) { return note.code == "prefix_broken"; });
+  remove_warnings(result.info.notes, WarningCode::prefix_broken);
   result.info.notes.push_back(
-      {"prefix_broken",
+      {code_text(WarningCode::prefix_broken),
        fmt::format("{} at {} repeated about {} tokens of an earlier prompt, which no cache could "
                    "serve because "
                    "something before them had changed. The latest was in {}. Move what changes to "
@@ -124,7 +124,7 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
   if (conditions.budget) result.clauses = parse_budget(*conditions.budget).clauses;
   if (route_target.one_of_several) {
     result.info.notes.push_back(
-        {"routed",
+        {code_text(WarningCode::routed),
          "The gateway chose each request's target, and a request counts for the one that answered. "
          "So these figures hold for that share of the route's traffic, not for the target alone. "
          "For the "
@@ -161,9 +161,9 @@ void TrafficStats::count_other_attempts(Result& result, const RequestEvent& even
   ++result.delayed;
   const auto& [usual, times] = *std::ranges::max_element(
       result.failed_attempts, {}, [](const auto& each) { return each.second; });
-  std::erase_if(result.info.notes, [](const Warning& note) { return note.code == "failed_over"; });
+  remove_warnings(result.info.notes, WarningCode::failed_over);
   result.info.notes.push_back(
-      {"failed_over",
+      {code_text(WarningCode::failed_over),
        fmt::format("{} of {} had failed at another target first (most often {}), "
                    "and lost a mean of {} there, which is in "
                    "these times. Mend that target, or shorten first_token_timeout.",

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "model/warning_code.h"
 
 namespace tokenpace::distributed {
 namespace {
@@ -119,8 +120,7 @@ loadgen::PollResult DistributedLoad::poll(Duration patience) {
   if (!all.at_rest) return all;
   stage_ = Stage::resting;
   all.notes = notes();
-  if (std::ranges::count(all.notes, "rank_lost", &Warning::code) > 0)
-    all.ending = StopReason::partial;
+  if (has_warning(all.notes, WarningCode::rank_lost)) all.ending = StopReason::partial;
   return all;
 }
 
@@ -153,13 +153,13 @@ std::vector<Warning> DistributedLoad::notes() const {
   for (const auto& [why, ranks] : lost) {
     std::int64_t missing = 0;
     for (const std::int64_t rank : ranks) missing += merge_.missing(rank);
-    notes.push_back({"rank_lost",
+    notes.push_back({code_text(WarningCode::rank_lost),
                      fmt::format("Lost {}, with {} open when last heard: {}.",
                                  ranks.size() == 1 ? membership_.name(ranks[0]) : ranks_text(ranks),
                                  count_of(missing, "request"), why)});
   }
   if (!plan_.open_rate && merge_.shortfall() > shortfall_that_matters) {
-    notes.push_back({"uneven_ranks",
+    notes.push_back({code_text(WarningCode::uneven_ranks),
                      fmt::format("Some ranks had ended well before the others, so the load was "
                                  "{:.0f}% below what you asked for. {}",
                                  100 * merge_.shortfall(),

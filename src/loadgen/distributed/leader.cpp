@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "loadgen/distributed/distributed_load.h"
+#include "model/warning_code.h"
 
 namespace tokenpace::distributed {
 namespace {
@@ -19,7 +20,7 @@ void note_regions(const std::map<std::int64_t, Report>& prepared, ResultInfo& in
     parts.push_back(fmt::format("{} ({})", region.value_or("none"), ranks_text(some)));
   info.conditions.region.reset();
   info.notes.push_back(
-      {"mixed_regions",
+      {code_text(WarningCode::mixed_regions),
        fmt::format("These figures pool the regions {}, so one that is slow may be hidden. See each "
                    "with tokenpace report --by region.",
                    join(parts, ", "))});

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "loadgen/runner/discovery.h"
 #include "loadgen/runner/requests.h"
+#include "model/warning_code.h"
 #include "results/summary/diagnosis.h"
 
 namespace tokenpace::loadgen {
@@ -159,7 +160,7 @@ class Calibrator {
     if (!first_ms || *first_ms < 1'000 + (3 * next_ms)) return;
     target_state_.cold_start_ms = *first_ms - next_ms;
     note(
-        "cold_start",
+        code_text(WarningCode::cold_start),
         fmt::format(
             "The first calibration request took {} and the next {}: the model was cold, and "
             "the figures are for a warm one. If users will meet it cold, measure that with --idle.",

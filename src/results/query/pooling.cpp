@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/warning_code.h"
 #include "results/summary/differences.h"
 
 namespace tokenpace::results {
@@ -57,7 +58,7 @@ ResultInfo pooled(std::span<const Origin> origins, bool all_of_first) {
   });
   if (!slice.whole) {
     info.probes = {};
-    std::erase_if(info.notes, [](const Warning& note) { return note.code == "mixed_regions"; });
+    remove_warnings(info.notes, WarningCode::mixed_regions);
   }
   info.slice = std::move(slice);
   return info;

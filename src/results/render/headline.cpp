@@ -6,7 +6,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/source.h"
 #include "model/technique.h"
+#include "model/warning_code.h"
 #include "results/render/labels.h"
 #include "results/render/overview.h"
 #include "results/render/shortfall.h"
@@ -21,7 +23,7 @@ namespace tokenpace::results {
 namespace {
 
 const char* noun_for(const RunSummary& summary) {
-  if (summary.run.source == "serve" && !summary.selection)
+  if (made_by(summary.run, Source::serve) && !summary.selection)
     return summary.results.front().info.slice ? "route" : "result";
   return summary.selection && !summary.selection->by.empty() ? "group" : "result";
 }
@@ -265,7 +267,7 @@ Headline headline_of(const RunSummary& summary) {
   Headline headline = of_results(summary);
   std::vector<std::string>& sentences = headline.sentences;
   for (const ResultSummary& result : summary.results) {
-    const Warning* unrun = unrun_points_of(result.info);
+    const Warning* unrun = find_warning(result.info.notes, WarningCode::points_not_run);
     if (unrun == nullptr || std::ranges::count(sentences, unrun->message) > 0) continue;
     const bool is_the_reason = summary.verdict() == Verdict::undecided;
     sentences.insert(is_the_reason ? sentences.begin() : sentences.end(), unrun->message);
@@ -353,8 +355,9 @@ std::vector<Warning> warnings_of(const RunSummary& summary) {
     const bool overshot = result.info.conditions.capacity_role && result.judgement &&
                           result.judgement->verdict == Verdict::fail;
     for (const Warning& warning : result.warnings) {
-      if (warning.code == unrun_points_code) continue;  // the headline says it
-      if (overshot && contains("few_samples bursty growing_backlog load_not_reached", warning.code))
+      if (has_code(warning, WarningCode::points_not_run)) continue;  // the headline says it
+      if (overshot && has_code(warning, WarningCode::few_samples, WarningCode::bursty,
+                               WarningCode::growing_backlog, WarningCode::load_not_reached))
         continue;
       const auto same = std::ranges::find_if(kinds, [&](const Kind& kind) {
         return kind.first.code == warning.code && (kind.results.back() != i) &&

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/api.h"
-#include "results/summary/unrun_points.h"
+#include "model/warning_code.h"
 
 namespace tokenpace::results {
 namespace {
@@ -123,7 +123,7 @@ std::string few_of(std::vector<std::string> names, std::string_view separator) {
 std::optional<Warning> unrun_points_note(std::span<const std::string> labels, std::size_t done) {
   const std::span left = labels.subspan(done);
   if (left.empty()) return std::nullopt;
-  return Warning{std::string(unrun_points_code),
+  return Warning{code_text(WarningCode::points_not_run),
                  fmt::format("{} of the sweep's {} never ran: {}.", format_count(std::ssize(left)),
                              count_of(std::ssize(labels), "measurement"),
                              few_of({left.begin(), left.end()}, "; "))};
@@ -132,7 +132,7 @@ std::optional<Warning> unrun_points_note(std::span<const std::string> labels, st
 bool is_sweep(const RunSummary& summary) {
   if (summary.results.empty()) return false;
   const ResultInfo& first = summary.results.front().info;
-  return first.conditions.capacity_role || unrun_points_of(first) != nullptr ||
+  return first.conditions.capacity_role || has_warning(first.notes, WarningCode::points_not_run) ||
          varying_traits(summary.results).reset(trait::target).any();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "model/warning_code.h"
 #include "results/summary/summary.h"
 
 namespace tokenpace::results {
@@ -19,9 +20,9 @@ struct Findings {
   std::vector<Warning> warnings;
 
   template <class... Args>
-  void warn(const char* code, fmt::format_string<Args...> message, Args&&... args) {
+  void warn(std::string code, fmt::format_string<Args...> message, Args&&... args) {
     warnings.push_back(
-        {.code = code, .message = fmt::format(message, std::forward<Args>(args)...)});
+        {.code = std::move(code), .message = fmt::format(message, std::forward<Args>(args)...)});
   }
 
   // "3 of 73 replies", or nothing where no more than `least_share` of the successes have the trait.
@@ -36,8 +37,8 @@ struct Findings {
 
 // Is it about something that ended the whole command, and not just one result?
 inline bool ends_a_run(const Warning& warning) {
-  return warning.code == "interrupted" || warning.code == "max_cost" ||
-         warning.code == "quota_exhausted";
+  return has_code(warning, WarningCode::interrupted, WarningCode::max_cost,
+                  WarningCode::quota_exhausted);
 }
 
 // About how the run went: its ending, its load, its failures and its size.
@@ -46,7 +47,7 @@ void check_run(Findings& findings);
 void check_replies(Findings& findings);
 // Did too many replies have it easier than the conditions say, or lack the clause's figure, for the
 // clause to pass on them? Each such case has a warning of check_replies().
-bool replies_flatter(const Clause& clause, const Conditions& conditions,
-                     const Observations& observations);
+bool replies_are_optimistic(const Clause& clause, const Conditions& conditions,
+                            const Observations& observations);
 
 }  // namespace tokenpace::results

@@ -4,6 +4,8 @@
 
 #include "results/summary/findings.h"
 
+#include "model/warning_code.h"
+
 namespace tokenpace::results {
 namespace {
 
@@ -13,13 +15,13 @@ void check_cache(Findings& found) {
   const std::string& mode = found.conditions.cache_mode;
   if (const auto some = found.replies_with(&ReplyCounts::opening_hits); some && mode == "cold") {
     found.warn(
-        "cache_hits",
+        code_text(WarningCode::cache_hits),
         "{} hit the server's prompt cache in a cold run, so first tokens look early. The server "
         "may add a long prompt of its own: raise --input-tokens, or turn its cache off.",
         *some);
   }
   if (const auto some = found.replies_with(&ReplyCounts::repeated)) {
-    found.warn("prompts_reused",
+    found.warn(code_text(WarningCode::prompts_reused),
                "{} were to prompts that this run had already sent, since the file has only {}. {}",
                *some, format_count(found.conditions.prompt_count.value_or(0)),
                mode == "cold"
@@ -29,7 +31,7 @@ void check_cache(Findings& found) {
   if (const auto some = found.replies_with(&ReplyCounts::known_already, worth_a_warning);
       some && found.conditions.prompts && mode != "cold") {
     found.warn(
-        "already_cached",
+        code_text(WarningCode::already_cached),
         "{} were to prompts that the server had cached to their end, most likely from an earlier "
         "run of this file, so first tokens "
         "look early. Unless your users repeat whole prompts, use other prompts or --cache cold.",
@@ -43,7 +45,7 @@ void check_cache(Findings& found) {
         "prefix may be too short for it; vLLM needs --enable-prompt-tokens-details, and SGLang "
         "--enable-cache-report.");
   } else if (const auto some = found.replies_with(&ReplyCounts::opening_others, 0.05)) {
-    found.warn("cache_misses",
+    found.warn(code_text(WarningCode::cache_misses),
                "{} in a warm run did not have over half their input cached. The prefix may be too "
                "short, or each slot or replica may have its own cache: raise --input-tokens or "
                "--cache-share, or add --warmup.",
@@ -54,7 +56,7 @@ void check_cache(Findings& found) {
 void check_stream(Findings& found) {
   if (const auto some = found.replies_with(&ReplyCounts::no_output)) {
     found.warn(
-        "no_visible_output",
+        code_text(WarningCode::no_visible_output),
         "{} held only reasoning or white space, which usually means that reasoning used up the "
         "output cap. Raise --reasoning-allowance, or lower the model's reasoning effort.",
         *some);
@@ -64,7 +66,7 @@ void check_stream(Findings& found) {
       found.conditions.stream && (!slice || std::ranges::count(slice->mixed, "stream") == 0);
   if (const auto some = found.replies_with(&ReplyCounts::buffered, worth_a_warning);
       some && all_stream) {
-    found.warn("buffered_stream",
+    found.warn(code_text(WarningCode::buffered_stream),
                "{} came all at once or in large lumps: something buffers the stream, which delays "
                "the first token. Turn off buffering and compression in "
                "any proxy (nginx: proxy_buffering off).",
@@ -83,7 +85,7 @@ void check_rate(Findings& found) {
   if (found.summary.tps.n == 0 || found.replies_with(&ReplyCounts::buffered, worth_a_warning))
     return;
   if (found.summary.tps.median() <= fastest_usual_tps) return;
-  found.warn("implausible_rate",
+  found.warn(code_text(WarningCode::implausible_rate),
              "Only special hardware makes {} tokens per second. Unless this server has it, "
              "something holds each reply back and then replays it: turn off buffering or output "
              "filtering in any proxy.",
@@ -123,7 +125,7 @@ void check_lengths(Findings& found) {
                                 : "length";
   if (const auto some = found.replies_with(&ReplyCounts::too_short, worth_a_warning)) {
     found.warn(
-        "short_outputs",
+        code_text(WarningCode::short_outputs),
         "{} were well short of the {} asked for, so total times look better than they would be. "
         "Use a server that honours ignore_eos, or set --output-tokens to the real length.",
         *some, asked);
@@ -134,7 +136,7 @@ void check_lengths(Findings& found) {
       may_hide_reasoning ? &ReplyCounts::too_long_with_reasoning : &ReplyCounts::too_long;
   if (const auto some = found.replies_with(is_long, worth_a_warning)) {
     found.warn(
-        "long_outputs",
+        code_text(WarningCode::long_outputs),
         "{} were well over the {} asked for, so total times look worse than they would be. Set "
         "--output-tokens to the real length, or limit the output on the server.",
         *some, asked);
@@ -142,7 +144,7 @@ void check_lengths(Findings& found) {
   if (const auto some = found.replies_with(&ReplyCounts::capped, worth_a_warning);
       some && conditions.prompts && conditions.output_tokens) {
     found.warn(
-        "capped_outputs",
+        code_text(WarningCode::capped_outputs),
         "{} were cut off at the cap of {}. If your application allows more, its total times are "
         "longer: set --output-tokens to its cap.",
         *some, count_of(*conditions.output_tokens, "token"));
@@ -162,8 +164,8 @@ void check_lengths(Findings& found) {
 
 }  // namespace
 
-bool replies_flatter(const Clause& clause, const Conditions& conditions,
-                     const Observations& observations) {
+bool replies_are_optimistic(const Clause& clause, const Conditions& conditions,
+                            const Observations& observations) {
   if (conditions.continuous()) return false;
   const auto over = [&](std::int64_t ReplyCounts::* trait, double share) {
     return static_cast<double>(observations.replies().*trait) >

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "model/warning_code.h"
 #include "results/summary/diagnosis.h"
 #include "results/summary/findings.h"
 #include "results/summary/load_checks.h"
@@ -17,28 +18,29 @@ void check_ending(Findings& found) {
                "verdict is given. Use its whole export, and choose requests with --where.");
   }
   if (found.conditions.route && found.summary.cancelled * 20 > found.summary.requests) {
-    found.warn("clients_left",
+    found.warn(code_text(WarningCode::clients_left),
                "The clients of {} left before the reply ended. The figures leave those out, and "
                "they may be the slow ones.",
                count_of(found.summary.cancelled, "request"));
   }
   if (!found.summary.info.ended_early()) return;
   if (found.summary.info.ending == StopReason::interrupted && found.summary.cancelled == 0) {
-    found.warn("interrupted", "Interrupted before its end. Let a run end to get all its requests.");
+    found.warn(code_text(WarningCode::interrupted),
+               "Interrupted before its end. Let a run end to get all its requests.");
   } else if (found.summary.info.ending == StopReason::interrupted) {
-    found.warn("interrupted",
+    found.warn(code_text(WarningCode::interrupted),
                "Interrupted, with {} still open; the figures leave those out, and they may be the "
                "slow ones. Let a run end to see its whole tail.",
                count_of(found.summary.cancelled, "request"));
   } else if (found.summary.info.ending == StopReason::max_cost) {
-    found.warn("max_cost",
+    found.warn(code_text(WarningCode::max_cost),
                "Stopped after {}, since one more could have passed {}--max-cost. Raise it to "
                "measure more.",
                count_of(found.summary.requests, "request"),
                found.conditions.ranks > 1 ? "a rank's equal part of " : "");
   } else if (found.summary.info.ending == StopReason::quota) {
     found.warn(
-        "quota_exhausted",
+        code_text(WarningCode::quota_exhausted),
         "Stopped after {}: your quota or credit at this provider is used up, or will not be back "
         "within 2 minutes. Add credit, raise the limit, or come back later.",
         count_of(found.summary.requests, "request"));
@@ -103,7 +105,7 @@ void check_failures(Findings& found) {
   });
   if (other == found.summary.failures.end()) return;
   const Failure& usual = *other;
-  found.warn("failed_requests",
+  found.warn(code_text(WarningCode::failed_requests),
              "{} of {} failed, which the percentiles leave out; most often: {}. {}",
              format_count(found.summary.failed), count_of(found.summary.requests, "request"),
              without_full_stop(usual.message), remedy_for(cause_of(usual)));
@@ -113,14 +115,14 @@ void check_load(Findings& found) {
   const Conditions& conditions = found.conditions;
   if (const auto growth = found.summary.backlog_ms_per_s) {
     found.warn(
-        "growing_backlog",
+        code_text(WarningCode::growing_backlog),
         "Requests came faster than they were served: each second added about {} to the wait. "
         "Lower --rate, or find the limit with --capacity.",
         format_ms(*growth));
   }
   if (const double share = paced_share(conditions, found.observations); share > 0.05) {
     found.warn(
-        "paced",
+        code_text(WarningCode::paced),
         "Requests were held back {:.0f}% of the time to stay inside your quota. That wait is in no "
         "latency figure, but the load and the throughput are the quota's: raise it, or ask for "
         "less.",
@@ -129,7 +131,7 @@ void check_load(Findings& found) {
   if (found.summary.info.ending == StopReason::decided ||
       reached_full_load(conditions, found.observations))
     return;
-  found.warn("load_not_reached",
+  found.warn(code_text(WarningCode::load_not_reached),
              "Most of these requests met {}, so they say little about that load. Raise --requests "
              "or --duration{}.",
              conditions.rate
@@ -178,7 +180,8 @@ void check_bursts(Findings& found) {
   if (worst.cluster_size <= 1) return;
   const bool failures = worst.clause.metric == Metric::success;
   found.warn(
-      "bursty", "{} came in bursts, so {} count as about {} independent ones. {}",
+      code_text(WarningCode::bursty),
+      "{} came in bursts, so {} count as about {} independent ones. {}",
       failures ? "Failures" : fmt::format("Misses of {}", name_of(worst.clause.metric)),
       count_of(worst.requests, "request"),
       format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
@@ -205,20 +208,20 @@ void check_sample_size(Findings& found) {
   const std::int64_t tasks = found.summary.task_ms.n;
   if (found.conditions.steps && tasks < fewest_for_p95 &&
       found.summary.succeeded >= fewest_for_p95) {
-    found.warn("few_samples",
+    found.warn(code_text(WarningCode::few_samples),
                "{} cannot bound the tail of the time per task: its true p95 may be well above the "
                "one shown. Use --tasks 72 or more.",
                count_of(tasks, "whole task"));
   }
   if (found.summary.succeeded >= fewest_for_p95) return;
   if (!found.summary.info.is_own_load()) {
-    found.warn("few_samples",
+    found.warn(code_text(WarningCode::few_samples),
                "{} cannot bound the tail: the true p95 may be well above the one shown. It takes "
                "72 for p95, and 368 for p99.",
                count_of(found.summary.succeeded, "successful request"));
     return;
   }
-  found.warn("few_samples",
+  found.warn(code_text(WarningCode::few_samples),
              "{} cannot bound the tail: the true p95 may be well above the one shown. Use "
              "--requests 72 or more for p95, and 368 for p99.",
              count_of(found.summary.succeeded, "successful request"));

@@ -6,10 +6,10 @@
 
 #include <future>
 #include "model/technique.h"
+#include "model/warning_code.h"
 #include "results/summary/capacity.h"
 #include "results/summary/findings.h"
 #include "results/summary/load_checks.h"
-#include "results/summary/unrun_points.h"
 
 namespace tokenpace::results {
 namespace {
@@ -57,22 +57,20 @@ std::optional<double> observed_figure(const ClauseVerdict& judged,
 }
 
 // Did the tool that measured it leave out a part of the wait that the clause limits?
-bool import_flatters(const Clause& clause, const ResultInfo& info) {
-  const auto noted = [&](std::string_view code) {
-    return std::ranges::count(info.notes, code, &Warning::code) > 0;
-  };
+bool import_is_optimistic(const Clause& clause, const ResultInfo& info) {
+  const auto noted = [&](WarningCode code) { return has_warning(info.notes, code); };
   const bool first = clause.metric == Metric::ttft || clause.metric == Metric::ttfo;
-  return (clause.metric == Metric::ttfo && noted("ttfo_assumed")) ||
-         (first && noted("first_token_in_doubt")) ||
-         ((first || clause.metric == Metric::total) && noted("cap_wait_missing"));
+  return (clause.metric == Metric::ttfo && noted(WarningCode::ttfo_assumed)) ||
+         (first && noted(WarningCode::first_token_in_doubt)) ||
+         ((first || clause.metric == Metric::total) && noted(WarningCode::cap_wait_missing));
 }
 
 void add_verdict(ResultSummary& summary, const Budget& budget, const Observations& observations) {
   Judgement judgement = judge(budget, observations,
                               summary.info.planned() ? stats::Looks::once : stats::Looks::repeated,
                               summary.info.conditions);
-  discount_flattered(judgement,
-                     [&](const Clause& clause) { return import_flatters(clause, summary.info); });
+  withhold_optimistic_passes(
+      judgement, [&](const Clause& clause) { return import_is_optimistic(clause, summary.info); });
   summary.period_s = summary.info.conditions.scheduled || judgement.probes
                          ? to_ms(observations.period()) / 1e3
                          : summary.duration_s;
@@ -226,7 +224,8 @@ bool ResultSummary::bars_a_pass() const {
 bool RunSummary::has_gaps() const {
   const bool judged = verdict_of(results).has_value();
   return std::ranges::any_of(results, [&](const ResultSummary& result) {
-    return unrun_points_of(result.info) != nullptr || (judged && result.bars_a_pass());
+    return has_warning(result.info.notes, WarningCode::points_not_run) ||
+           (judged && result.bars_a_pass());
   });
 }
 
@@ -273,7 +272,7 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
     summary.held_back = held_back(info.conditions, observations);
     summary.full_load = reached_full_load(info.conditions, observations) && !summary.held_back &&
                         info.ending != StopReason::backlog &&
-                        std::ranges::count(info.notes, "uneven_ranks", &Warning::code) == 0;
+                        !has_warning(info.notes, WarningCode::uneven_ranks);
     if (info.conditions.open_loop()) add_open_loop(summary, observations);
   }
   summary.full_load = summary.full_load && info.ending != StopReason::partial;

@@ -10,8 +10,6 @@ namespace tokenpace::results {
 
 constexpr std::string_view unrun_points_code = "points_not_run";
 
-const Warning* unrun_points_of(const ResultInfo& result);  // null where it has no such note
-
 // Of one run's results, in order. A file that was written as its run went on keeps every note.
 void drop_outdated_unrun_points(std::span<ResultInfo> results);
 

@@ -218,7 +218,8 @@ bool misses_any(const Sample& sample, std::span<const Clause> clauses) {
   return std::ranges::any_of(clauses, [&](const Clause& clause) { return misses(sample, clause); });
 }
 
-void discount_flattered(Judgement& judgement, const std::function<bool(const Clause&)>& flattered) {
+void withhold_optimistic_passes(Judgement& judgement,
+                                const std::function<bool(const Clause&)>& flattered) {
   for (std::size_t i = 0; i < judgement.clauses.size(); ++i) {
     ClauseVerdict& judged = judgement.clauses[i];
     if (judged.verdict != Verdict::pass || !flattered(judged.clause)) continue;
@@ -245,8 +246,8 @@ Budget budget_for_probes(const Budget& budget) {
 Judgement judge(const Budget& budget, const Observations& observations, stats::Looks looks,
                 const Conditions& conditions) {
   Judgement judgement = judge_samples(budget, observations.samples(), conditions, looks);
-  discount_flattered(judgement, [&](const Clause& clause) {
-    return replies_flatter(clause, conditions, observations);
+  withhold_optimistic_passes(judgement, [&](const Clause& clause) {
+    return replies_are_optimistic(clause, conditions, observations);
   });
   if (conditions.min_period_ms > 0 && !observations.probes().empty()) {
     const Judgement probes = judge_samples(budget_for_probes(budget), observations.probes(),

@@ -75,7 +75,8 @@ Judgement judge(const Budget& budget, const Observations& observations, stats::L
                 const Conditions& conditions);
 
 // Marks the clauses that passed on optimistic figures, and takes back a pass that rested on one.
-void discount_flattered(Judgement& judgement, const std::function<bool(const Clause&)>& flattered);
+void withhold_optimistic_passes(Judgement& judgement,
+                                const std::function<bool(const Clause&)>& flattered);
 
 // The limits on a wait. Where even a stall probe misses them, so would any request.
 Budget budget_for_probes(const Budget& budget);

@@ -10,6 +10,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/warning_code.h"
 #include "store/import/ranges.h"
 
 namespace tokenpace::imports {
@@ -184,7 +185,7 @@ void set_rate(Record& record, std::optional<double> tpot_ms) {
 
 void note_missing_ttfo(ForeignResult& result) {
   result.note(
-      "ttfo_assumed",
+      code_text(WarningCode::ttfo_assumed),
       fmt::format(
           "{} did not tell reasoning from the answer here, so the first output is taken to be the "
           "first token. For a model that reasons, that is too early.",

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "loadgen/workload/table.h"
+#include "model/warning_code.h"
 #include "store/import/request_arrays.h"
 
 namespace tokenpace::imports {
@@ -61,7 +62,7 @@ ForeignRun read_sglang(Json document, const loadgen::RowReader& rows) {
               "input counts may lack the chat template, its output counts are those asked for "
               "where the server gave none, and it records nothing of the cache or the connection.");
   if ((conditions.rate || conditions.trace) && conditions.concurrency) {
-    result.note("cap_wait_missing",
+    result.note(code_text(WarningCode::cap_wait_missing),
                 "This file leaves out the wait for SGLang's concurrency cap, which tokenpace "
                 "counts. If the cap was reached, every time here is too short.");
   }

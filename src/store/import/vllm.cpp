@@ -7,6 +7,7 @@
 #include "base/dates.h"
 #include "base/units.h"
 #include "loadgen/workload/table.h"
+#include "model/warning_code.h"
 #include "stats/percentile.h"
 #include "store/import/request_arrays.h"
 
@@ -117,7 +118,7 @@ void add_notes(ForeignResult& result, std::optional<double> role_wait_ms, bool r
             "token. The first token here is the next event, a median of {} later.",
             format_ms(*role_wait_ms)));
   } else if (role_in_doubt && conditions.api != "openai-completions") {
-    result.note("first_token_in_doubt",
+    result.note(code_text(WarningCode::first_token_in_doubt),
                 "This vLLM may have counted an event with only a role as the first token, and the "
                 "file does not say which "
                 "events had text. Its times are kept, and may be early.");
@@ -132,7 +133,7 @@ void add_notes(ForeignResult& result, std::optional<double> role_wait_ms, bool r
                               : "") +
           "Its date has no time zone, and is read as UTC.");
   if (conditions.rate && conditions.concurrency && !queue_known) {
-    result.note("cap_wait_missing",
+    result.note(code_text(WarningCode::cap_wait_missing),
                 "This file leaves out the wait for vLLM's concurrency cap, which tokenpace counts. "
                 "If the cap was "
                 "reached, every time here is too short.");

@@ -15,7 +15,7 @@ std::vector<std::string> flattered_by(void (*change)(Record&), const Conditions&
   });
   std::vector<std::string> metrics;
   for (const Clause& clause : parse_budget("ttft=1s,tps=50,total=5s").clauses) {
-    if (replies_flatter(clause, conditions, observations))
+    if (replies_are_optimistic(clause, conditions, observations))
       metrics.emplace_back(name_of(clause.metric));
   }
   std::ranges::sort(metrics);
