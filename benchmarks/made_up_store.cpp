@@ -71,7 +71,7 @@ Record record_at(WallTime at, Random& random) {
 }
 
 void make_store(const std::string& path, std::int64_t count) {
-  store::Database database(path);
+  const auto database = store::Database::open(path);
   const Run run{.id = "0123456789", .source = "bench", .started_at = wall_now() - (7 * 24h)};
   Random random(1);
   std::vector<Record> batch;
@@ -87,7 +87,7 @@ void make_store(const std::string& path, std::int64_t count) {
         record_at(run.started_at + (WallTime::duration(7 * 24h) / count * id), random));
     record.id = record.position = id;
     if (batch.size() == 50'000 || id + 1 == count)
-      database.save(run, {&info, 1}, std::exchange(batch, {}));
+      database->save(run, {&info, 1}, std::exchange(batch, {}));
   }
 }
 

@@ -12,20 +12,22 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "gateway/telemetry/tenant.h"
 
-namespace tokenpace::telemetry {
+namespace tokenpace::inline base {
 
-// A tenant may hold the capacity less half of what the others hold, so one that floods it leaves
+// A sender may hold the capacity less half of what the others hold, so one that floods it leaves
 // room for the rest, and together they hold at most twice the capacity.
 template <class Item>
 class BoundedQueue {
  public:
+  using Sender = std::uint64_t;
+  static constexpr Sender anyone = 0;
+
   explicit BoundedQueue(std::int64_t capacity) : capacity_(capacity) {}
 
-  void put(Item&& item, std::int64_t weight = 1, TenantId tenant = everyone) {
+  void put(Item&& item, std::int64_t weight = 1, Sender sender = anyone) {
     std::unique_lock lock(mutex_);
-    Share& share = shares_[tenant];
+    Share& share = shares_[sender];
     if (weight_ > 0 && share.weight + weight > capacity_ - ((weight_ - share.weight) / 2)) {
       share.dropped += weight;
       dropped_ += weight;
@@ -39,32 +41,48 @@ class BoundedQueue {
     if (first) changed_.notify_one();
   }
 
-  // Waits up to `patience` for an item, and then `gather` for more. False once closed and empty.
-  bool take(std::vector<Item>& items, Duration gather, Duration patience = 1h) {
-    items.clear();
+  // Waits up to `patience` for an item, and then `gather` for more.
+  void wait(Duration gather, Duration patience) {
     std::unique_lock lock(mutex_);
     if (changed_.wait_for(lock, patience, [&] { return !items_.empty() || closed_ || hurried_; }))
       changed_.wait_for(lock, gather, [&] { return closed_ || hurried_; });
+  }
+
+  // Takes all that it holds. False once closed and empty.
+  bool take_now(std::vector<Item>& items) {
+    items.clear();
+    const std::scoped_lock lock(mutex_);
     items.swap(items_);
-    for (auto& [tenant, share] : shares_) share.weight = 0;
+    for (auto& [sender, share] : shares_) share.weight = 0;
     weight_ = 0;
     hurried_ = false;
     return !closed_ || !items.empty();
+  }
+
+  bool take(std::vector<Item>& items, Duration gather, Duration patience = 1h) {
+    items.clear();  // so that they hold no memory during the wait
+    wait(gather, patience);
+    return take_now(items);
+  }
+
+  [[nodiscard]] std::int64_t weight() const {
+    const std::scoped_lock lock(mutex_);
+    return weight_;
   }
 
   void hurry() { raise(hurried_); }  // ends one wait
   void close() { raise(closed_); }
   [[nodiscard]] bool closed() const { return closed_; }
 
-  void count_dropped(std::int64_t weight, TenantId tenant = everyone) {
+  void count_dropped(std::int64_t weight, Sender sender = anyone) {
     const std::scoped_lock lock(mutex_);
-    shares_[tenant].dropped += weight;
+    shares_[sender].dropped += weight;
     dropped_ += weight;
   }
-  [[nodiscard]] std::int64_t dropped(TenantId viewer = everyone) const {
+  [[nodiscard]] std::int64_t dropped(Sender sender = anyone) const {
     const std::scoped_lock lock(mutex_);
-    if (viewer == everyone) return dropped_;
-    const auto found = shares_.find(viewer);
+    if (sender == anyone) return dropped_;
+    const auto found = shares_.find(sender);
     return found != shares_.end() ? found->second.dropped : 0;
   }
 
@@ -83,9 +101,9 @@ class BoundedQueue {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Item> items_;
-  std::unordered_map<TenantId, Share> shares_;
+  std::unordered_map<Sender, Share> shares_;
   std::int64_t weight_ = 0, dropped_ = 0;
   std::atomic<bool> closed_ = false, hurried_ = false;
 };
 
-}  // namespace tokenpace::telemetry
+}  // namespace tokenpace::inline base

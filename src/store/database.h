@@ -1,18 +1,19 @@
 #pragma once
-// The store of runs, results and records, in SQLite.
+// The store of runs, results and records: the one interface that every command and the gateway use,
+// whichever engine is behind it.
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "model/record.h"
 #include "model/run.h"
-#include "store/database_file.h"
-#include "store/sqlite.h"
 
 namespace tokenpace::store {
 
@@ -28,60 +29,96 @@ struct Scan {
   std::span<const std::int64_t> ids;  // where there are any, only these
 };
 
-// Several processes may use one file at once. Everything here throws Error.
+struct StoredAlert {
+  std::string id;
+  WallTime at;
+  std::string json;
+  bool pending = false;  // for its webhook
+};
+
+// One thread uses an instance, and several processes may use one store. Everything here throws
+// Error, with the status `no_result` where the store is only full or busy.
 class Database {
  public:
-  // Creates the file and its folder where they are missing, for their owner alone.
-  explicit Database(const std::string& path);
-  // Nothing where there is no such file. An older one that may not be written is read from a copy.
-  static std::optional<Database> open_existing(const std::string& path);
-  static Database temporary();  // on disk, and gone when it is closed
+  // These choose the engine from `location`, which is what --db was given.
+  static std::unique_ptr<Database> open(const std::string& location);  // makes it if need be
+  static std::unique_ptr<Database> open_existing(const std::string& location);  // or null
+  static std::unique_ptr<Database> temporary();  // on disk, and gone when it is closed
 
-  // Its file has been deleted, renamed or replaced, so nobody would find what is written to it.
-  [[nodiscard]] bool replaced() const { return files_.replaced(); }
-  // Then opens or creates the file at its path, and returns the old one, which can still be read.
-  std::optional<Database> reopen_if_replaced();
+  Database() = default;
+  virtual ~Database() = default;
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
 
-  void check_writable() const;
+  // It has been deleted, renamed or replaced, so nobody would find what is written to it.
+  [[nodiscard]] virtual bool replaced() const = 0;
+  // Then opens or makes the one at its location, and returns the old one, which can still be read
+  // and still holds any lock.
+  virtual std::unique_ptr<Database> reopen_if_replaced() = 0;
+
+  virtual void check_writable() = 0;
+  // Keeps all that `work` writes, or nothing if it throws. Calls may nest.
+  virtual void transaction(const std::function<void()>& work) = 0;
+
   // Adds the run and updates the results, all or nothing. `yield` is called every few records.
-  void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records,
-            void (*yield)() = nullptr);
+  virtual void save(const Run& run, std::span<const ResultInfo> results,
+                    std::span<const Record> records, void (*yield)() = nullptr) = 0;
   // Adds the records that it lacks of a run in `other`, and returns how many. Where a result is
   // here already, it changes only if it was unfinished.
-  std::int64_t take_in(const Database& other, const Run& run, std::span<const ResultInfo> results);
-  void remove(const std::string& run_id);
+  virtual std::int64_t copy_from(const Database& other, const Run& run,
+                                 std::span<const ResultInfo> results) = 0;
+  virtual void remove(const std::string& run_id) = 0;
 
-  [[nodiscard]] std::vector<Run> runs() const;  // newest first
-  [[nodiscard]] std::optional<Run> find(const std::string& id_or_last) const;
-  [[nodiscard]] std::vector<ResultInfo> results(const std::string& run_id) const;
+  [[nodiscard]] virtual std::vector<Run> runs() const = 0;  // newest first
+  [[nodiscard]] virtual std::optional<Run> find(const std::string& id_or_last) const = 0;
+  [[nodiscard]] virtual std::vector<ResultInfo> results(const std::string& run_id) const = 0;
 
   struct Counts {
     std::int64_t requests = 0;
     std::int64_t failed = 0;
   };
-  [[nodiscard]] Counts counts(const std::string& run_id) const;
-  [[nodiscard]] std::int64_t last_id(const std::string& run_id) const;  // in any result; 0 for none
+  [[nodiscard]] virtual Counts counts(const std::string& run_id) const = 0;
+  // In any result; 0 for none.
+  [[nodiscard]] virtual std::int64_t last_id(const std::string& run_id) const = 0;
   // Clients choose them, so past the first 1,000 it gives only those that occur in `wanted`.
-  [[nodiscard]] std::set<std::string> request_tag_names(const std::string& run_id,
-                                                        std::string_view wanted) const;
+  [[nodiscard]] virtual std::set<std::string> request_tag_names(const std::string& run_id,
+                                                                std::string_view wanted) const = 0;
 
   // In send order. `visit` must not use this store.
-  void for_each_record(const std::string& run_id, std::int64_t result,
-                       const std::function<void(const Record&)>& visit,
-                       const Scan& scan = {}) const;
+  virtual void for_each_record(const std::string& run_id, std::int64_t result,
+                               const std::function<void(const Record&)>& visit,
+                               const Scan& scan = {}) const = 0;
   // The last that was sent, or the one that many before it.
-  [[nodiscard]] std::optional<Record> last_record(const std::string& run_id, std::int64_t result,
-                                                  std::int64_t back = 0) const;
+  [[nodiscard]] virtual std::optional<Record> last_record(const std::string& run_id,
+                                                          std::int64_t result,
+                                                          std::int64_t back = 0) const = 0;
 
-  [[nodiscard]] const sqlite::Connection& connection() const { return connection_; }
+  // A gateway's run carries its own retention, which any gateway that uses the store then applies.
+  virtual void set_retention(const std::string& run_id, std::optional<Duration> retention) = 0;
+  // Deletes some expired records, and any expired run but `own` that is left with none. Returns how
+  // many records; call it again until that is 0.
+  virtual std::int64_t prune_expired(const std::string& own, WallTime at) = 0;
+  // Deletes one run's older records, and its older alerts that are not pending.
+  virtual void prune(const std::string& run_id, WallTime before) = 0;
 
- private:
-  explicit Database(sqlite::Connection connection);
-  [[nodiscard]] std::vector<Run> select_runs(std::string_view filter,
-                                             std::initializer_list<Value> parameters) const;
+  // What a run that can be resumed keeps beside its records. The run must have been saved before
+  // any of it is.
 
-  sqlite::Connection connection_;
-  DatabaseFiles files_;
+  // Keeps other processes from locking that run while this object lasts. False if one has it.
+  [[nodiscard]] virtual bool try_lock(const std::string& run_id) = 0;
+  virtual void save_command(const Run& run) = 0;
+  virtual void save_state(const std::string& run_id, const std::string& name,
+                          const std::string& json) = 0;
+  // Empty where there is none.
+  [[nodiscard]] virtual std::string state(const std::string& run_id,
+                                          const std::string& name) const = 0;
+  [[nodiscard]] virtual std::vector<std::string> state_names(const std::string& run_id) const = 0;
+  [[nodiscard]] virtual std::vector<std::string> states_of_other_runs(
+      const std::string& run_id, const std::string& name) const = 0;
+  virtual void save_alert(const std::string& run_id, const StoredAlert& alert) = 0;
+  // The newest so many, and every one that is pending; oldest first.
+  [[nodiscard]] virtual std::vector<StoredAlert> alerts(const std::string& run_id,
+                                                        std::int64_t newest) const = 0;
 };
 
 }  // namespace tokenpace::store

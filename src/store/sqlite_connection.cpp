@@ -1,4 +1,4 @@
-#include "store/sqlite.h"
+#include "store/sqlite_connection.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "store/database_file.h"
+#include "store/sqlite_database_file.h"
 
 namespace tokenpace::sqlite {
 namespace {
@@ -141,8 +141,7 @@ std::string Statement::text(int index) const {
 }
 
 Connection::Connection(const std::string& path)
-    : Connection(path.empty() ? path : store::make_private_database(path), "",
-                 SQLITE_OPEN_READWRITE) {}
+    : Connection(path.empty() ? path : make_private_database(path), "", SQLITE_OPEN_READWRITE) {}
 
 // Even a reader makes a write-ahead log and its index beside the file, unless a writer has them
 // open.

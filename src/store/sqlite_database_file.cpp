@@ -1,4 +1,4 @@
-#include "store/database_file.h"
+#include "store/sqlite_database_file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 namespace {
 
 namespace fs = std::filesystem;
@@ -94,6 +94,28 @@ DatabaseFiles::DatabaseFiles(std::string path)
                          [this](const char* suffix) { return inode_of(resolved_ + suffix); });
 }
 
+DatabaseFiles::~DatabaseFiles() {
+  if (lock_file_ >= 0) ::close(lock_file_);
+}
+
+bool DatabaseFiles::try_lock(std::int64_t offset) {
+  if (lock_file_ < 0) {
+    const std::string lock_path = resolved_ + "-watch";
+    std::error_code ignored;
+    const auto mode = static_cast<mode_t>(fs::status(path_, ignored).permissions());
+    lock_file_ = ::open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, mode);
+    if (lock_file_ < 0) {
+      throw Error(fmt::format("cannot write {}: {}.", lock_path, errno_text(errno)),
+                  "Name a store in a folder that you may write to, with --db.");
+    }
+  }
+  struct flock byte{};
+  byte.l_type = F_WRLCK;
+  byte.l_start = offset;
+  byte.l_len = 1;
+  return ::fcntl(lock_file_, F_SETLK, &byte) == 0;
+}
+
 DatabaseFiles::Inode DatabaseFiles::inode_of(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return std::nullopt;
@@ -111,4 +133,4 @@ void DatabaseFiles::remove_orphaned_log() const {
   }
 }
 
-}  // namespace tokenpace::store
+}  // namespace tokenpace::sqlite

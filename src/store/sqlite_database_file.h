@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 
 // Makes the file and its folders, where they are missing, for their owner alone. SQLite gives its
 // journals the file's mode. One that exists loses the access that it gives to everyone, and keeps
@@ -19,11 +19,17 @@ std::string make_private_database(const std::string& path);
 class DatabaseFiles {
  public:
   explicit DatabaseFiles(std::string path);
+  ~DatabaseFiles();
+  DatabaseFiles(const DatabaseFiles&) = delete;
+  DatabaseFiles& operator=(const DatabaseFiles&) = delete;
 
   // The path leads to another file, or to none.
   [[nodiscard]] bool replaced() const;
   // Unlinks a log that the database has left behind, which SQLite would apply to its successor.
   void remove_orphaned_log() const;
+  // Locks one byte of a file beside the database, which the system frees however the process ends.
+  // False where another process has it. Throws Error.
+  bool try_lock(std::int64_t offset);
 
  private:
   using Inode = std::optional<std::pair<std::uint64_t, std::uint64_t>>;  // with its device
@@ -32,6 +38,7 @@ class DatabaseFiles {
   std::string path_, resolved_;
   Inode database_;
   std::array<Inode, 2> log_;
+  int lock_file_ = -1;
 };
 
-}  // namespace tokenpace::store
+}  // namespace tokenpace::sqlite

@@ -1,4 +1,4 @@
-#include "store/network_disk.h"
+#include "store/sqlite_network_disk.h"
 
 #ifdef __linux__
 #include <sys/vfs.h>
@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 
 bool is_network_file_system(std::uint32_t type) {
   constexpr std::array<std::uint32_t, 16> types{
@@ -43,4 +43,4 @@ bool is_on_network(const std::string& path) {
 #endif
 }
 
-}  // namespace tokenpace::store
+}  // namespace tokenpace::sqlite

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <string>
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 
 bool is_on_network(const std::string& path);  // false where that cannot be told
 
 // By the number that Linux gives each kind of file system.
 bool is_network_file_system(std::uint32_t type);
 
-}  // namespace tokenpace::store
+}  // namespace tokenpace::sqlite

@@ -1,4 +1,4 @@
-#include "store/record_rows.h"
+#include "store/sqlite_record_rows.h"
 
 #include <fmt/format.h>
 
@@ -7,11 +7,10 @@
 #include <future>
 #include "base/text.h"
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 namespace {
 
-using sqlite::Statement;
-using Cell = sqlite::Gathered::Cell;
+using Cell = Gathered::Cell;
 
 template <class T>
 bool from_cell(const Cell& cell, std::string_view all_text, T& field) {
@@ -79,12 +78,12 @@ std::string record_columns(bool as_parameters) {
 
 }  // namespace
 
-Error senseless(const sqlite::Connection& connection) {
+Error invalid_value(const Connection& connection) {
   return {fmt::format("the database {} holds a value that makes no sense.", connection.path()),
           "Another program has changed it. Restore it, or delete that run."};
 }
 
-void select_records(const sqlite::Connection& connection, const std::vector<std::string_view>& only,
+void select_records(const Connection& connection, const std::vector<std::string_view>& only,
                     std::string_view rest, std::initializer_list<Value> parameters,
                     const std::function<void(const Record&)>& visit) {
   Record record;
@@ -100,8 +99,8 @@ void select_records(const sqlite::Connection& connection, const std::vector<std:
   Statement rows(connection,
                  fmt::format("SELECT gather(?, {}) FROM records WHERE {} AND result = ? {}",
                              join(columns, ", "), of_run, rest));
-  sqlite::Gathered filling;
-  sqlite::Gathered full;
+  Gathered filling;
+  Gathered full;
   rows.bind(filling);
   for (const Value& parameter : parameters) rows.bind(parameter);
   // A thread that lives for a few milliseconds is never moved to an idle core, so a long scan
@@ -126,7 +125,7 @@ void select_records(const sqlite::Connection& connection, const std::vector<std:
              : std::future<bool>();
     for (auto cell = full.cells.begin(); cell != full.cells.end();) {
       for (const auto& set : setters) {
-        if (!set(*cell++, full.text)) throw senseless(connection);
+        if (!set(*cell++, full.text)) throw invalid_value(connection);
       }
       visit(record);
     }
@@ -148,4 +147,4 @@ void insert_record(Statement& insert, const Value& key, const Record& record) {
   insert.step();
 }
 
-}  // namespace tokenpace::store
+}  // namespace tokenpace::sqlite

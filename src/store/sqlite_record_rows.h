@@ -8,22 +8,22 @@
 
 #include "base/error.h"
 #include "model/record.h"
-#include "store/sqlite.h"
+#include "store/sqlite_connection.h"
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 
 // A condition, whose parameter is the run's id.
 constexpr std::string_view of_run = "run = (SELECT key FROM runs WHERE id = ?)";
 
-Error senseless(const sqlite::Connection& connection);
+Error invalid_value(const Connection& connection);
 
 // `rest` ends the query, whose parameters are the run's id, the result and any of its own. `visit`
 // must not use the connection.
-void select_records(const sqlite::Connection& connection, const std::vector<std::string_view>& only,
+void select_records(const Connection& connection, const std::vector<std::string_view>& only,
                     std::string_view rest, std::initializer_list<Value> parameters,
                     const std::function<void(const Record&)>& visit);
 
 std::string insert_sql(std::string_view on_conflict);
-void insert_record(sqlite::Statement& insert, const Value& key, const Record& record);
+void insert_record(Statement& insert, const Value& key, const Record& record);
 
-}  // namespace tokenpace::store
+}  // namespace tokenpace::sqlite

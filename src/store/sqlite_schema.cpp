@@ -1,13 +1,13 @@
-#include "store/schema.h"
+#include "store/sqlite_schema.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
 #include "base/error.h"
-#include "store/network_disk.h"
+#include "store/sqlite_network_disk.h"
 
-namespace tokenpace::store {
+namespace tokenpace::sqlite {
 namespace {
 
 constexpr std::int64_t application_id = 0x746B7063;  // "tkpc"
@@ -99,12 +99,11 @@ ALTER TABLE records ADD COLUMN prefill_target TEXT;
                            "ALTER TABLE records ADD COLUMN rank INTEGER;"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 
-std::int64_t checked_version(const sqlite::Connection& connection) {
+std::int64_t checked_version(const Connection& connection) {
   // One statement, so that all three come from one moment while another process sets it up.
-  sqlite::Statement state(
-      connection,
-      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-      " FROM pragma_application_id, pragma_user_version");
+  Statement state(connection,
+                  "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                  " FROM pragma_application_id, pragma_user_version");
   state.step();
   const std::int64_t version = state.integer(1);
   const bool blank = state.integer(0) == 0 && version == 0 && state.integer(2) == 0;
@@ -122,11 +121,11 @@ std::int64_t checked_version(const sqlite::Connection& connection) {
 
 }  // namespace
 
-bool needs_migration(const sqlite::Connection& connection) {
+bool needs_migration(const Connection& connection) {
   return checked_version(connection) != present_version;
 }
 
-void prepare_schema(const sqlite::Connection& connection) {
+void prepare_schema(const Connection& connection) {
   connection.run_script("PRAGMA foreign_keys=ON; PRAGMA synchronous=NORMAL");
   const bool outdated = needs_migration(connection);
   // A store may have been made elsewhere, or by a release that always used the log.
@@ -142,4 +141,16 @@ void prepare_schema(const sqlite::Connection& connection) {
   });
 }
 
-}  // namespace tokenpace::store
+void prepare_side_file(const Connection& connection, std::int64_t version, const char* tables) {
+  if (connection.number("PRAGMA user_version") > version)
+    throw Error(connection.path() + " was written by a newer tokenpace.",
+                "Upgrade, or choose another place with --db.");
+  connection.choose_journal(is_on_network(connection.path()));
+  connection.write([&] {
+    if (connection.number("PRAGMA user_version") != 0) return;
+    connection.run_script(tables);
+    connection.run(fmt::format("PRAGMA user_version={}", version));
+  });
+}
+
+}  // namespace tokenpace::sqlite

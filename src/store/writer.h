@@ -1,63 +1,103 @@
 #pragma once
-// Writes a run to the store, and to a records file, in the background.
+// Writes a run to the store, and to a records file, from a thread of its own. It never blocks the
+// thread that adds to it.
 
-#include <condition_variable>
+#include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "base/error.h"
+#include "base/bounded_queue.h"
 #include "store/database.h"
 #include "store/record_file.h"
 
 namespace tokenpace::store {
 
-// Saves one run as it is measured, four times a second, on a thread of its own. An output that
-// fails is given up and reported by finish(); the measurement and the other output go on.
-class Recorder {
+struct WriterEvent {
+  enum class Kind : std::uint8_t { store_failed, records_dropped, store_replaced, prune_failed };
+  Kind kind = Kind::store_failed;
+  std::string cause;         // empty where nothing failed
+  std::int64_t records = 0;  // dropped so far, or left in the store that was replaced
+};
+
+// A benchmark's run has to be whole, so no record is dropped: the benchmark stops once full() says
+// so. An output that fails is given up and reported by finish(), and the other goes on.
+//
+// Live traffic cannot stop, so what does not fit, or cannot be written, is dropped and counted. The
+// store is tried again for the next batch, and is pruned in between.
+class Writer {
  public:
-  // Throws Error where an output cannot be written for any reason but a full or locked disk. The
-  // records file begins with whatever is stored of the run already.
-  Recorder(Run run, const std::string& database_path,
-           const std::optional<std::string>& records_path);
-  ~Recorder();
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
+  using Sender = std::uint64_t;  // has its own share of the queue, and count of what was dropped
 
-  // A result must be saved before its records are, and may be saved again.
-  void save(const ResultInfo& result);
-  void save(std::vector<Record> records);
-
-  struct Outcome {
-    bool in_database = false;
-    std::vector<Error> errors;
+  struct Benchmark {
+    std::optional<std::string> records_path;  // begins with whatever is stored of the run already
+    std::int64_t capacity = 1'000'000;
   };
-  Outcome finish();
+  struct LiveTraffic {
+    std::optional<Duration> retention;
+    std::function<void(const WriterEvent&)> report;  // also from the writer's thread
+    std::int64_t capacity = 30'000;
+  };
+
+  // These throw Error where an output cannot be written for any reason but a full or locked disk.
+  Writer(Run run, std::string location, const Benchmark& benchmark);
+  Writer(Run run, std::string location, LiveTraffic live);
+  ~Writer() { stop(); }
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+
+  // A result comes before its records, and may come again. It is never dropped, and is never stored
+  // ahead of the records that were added before it.
+  void add(ResultInfo result);
+  void add(std::vector<Record> records, Sender sender = 0);
+  void end_results(StopReason ending);  // all that it has been given
+
+  [[nodiscard]] bool full() const { return queue_.weight() >= capacity_; }
+  // By that sender, or with 0 by all.
+  [[nodiscard]] std::int64_t dropped(Sender sender = 0) const { return queue_.dropped(sender); }
+
+  // Writes what waits. Returns the errors for which a benchmark's outputs were given up.
+  std::vector<Error> finish();
 
  private:
   struct Batch {
-    std::vector<ResultInfo> results;
     std::vector<Record> records;
+    Sender sender = 0;
   };
+  using Results = std::map<std::int64_t, ResultInfo>;  // by index
 
+  void open_database();
   void run();
-  void write_file(const Batch& batch);
-  void write_stored();
+  void write_benchmark(std::vector<Batch> batches, const Results& changed);
+  void write_live(std::span<const Batch> batches, const Results& changed);
+  void write_database(std::span<const Batch> batches, const Results& changed);
+  void write_file(std::span<const Record> records);
+  void prune();
+  void report_drops();
   void stop();
 
   Run run_;
-  std::optional<RecordFile> file_;
-  std::optional<Database> database_;
-  std::vector<Error> errors_;
-  std::vector<ResultInfo> results_;  // by index
-  std::int64_t result_in_file_ = -1;
+  std::string location_;
+  std::optional<LiveTraffic> live_;
+  std::int64_t capacity_;
+  BoundedQueue<Batch> queue_;
 
   std::mutex mutex_;
-  std::condition_variable wake_;
-  Batch waiting_;
-  bool finishing_ = false;
+  Results changed_;
+  std::optional<StopReason> ending_;
+
+  // Only the writer's thread uses these while it runs.
+  Results results_;
+  std::unique_ptr<Database> database_;
+  std::optional<RecordFile> file_;
+  std::int64_t result_in_file_ = -1;
+  std::vector<Error> errors_;
+  std::string cause_;  // of the last write's failure
+  std::int64_t reported_dropped_ = 0;
+  Instant prune_at_, report_at_;
   std::thread thread_;
 };
 

@@ -51,11 +51,12 @@ void check_store(const store::Database& store) {
 
 void check_results(std::string_view input) {
   // Making a store takes far longer than reading a file, so one is kept, and rolled back.
-  static store::Database store = store::Database::temporary();
+  static const auto kept = store::Database::temporary();
+  store::Database& store = *kept;
   struct RollBack {};
   const InputFile file(file_with("results", input));
   try {
-    store.connection().write([&] {
+    store.transaction([&] {
       const auto read = unless_refused([&] {
         imports::read_results(file, store);
         return true;

@@ -9,7 +9,8 @@
 #include <sstream>
 
 #include "base/random.h"
-#include "store/network_disk.h"
+#include "store/sqlite_connection.h"
+#include "store/sqlite_network_disk.h"
 #include "support/expect.h"
 #include "support/records.h"
 
@@ -86,8 +87,8 @@ TEST_F(Store, IsReadInAFolderThatCannotBeWritten) {
   const fs::path copy = folder / "a copy? 100%";
   fs::create_directories(copy);
   {
-    Database database(path);
-    database.save(run, std::vector{ResultInfo{}}, std::vector{Record{}});
+    const auto database = Database::open(path);
+    database->save(run, std::vector{ResultInfo{}}, std::vector{Record{}});
     // Root reads it as another user.
     for (const char* name : {"runs.db", "runs.db-wal"})
       fs::permissions(folder / name, fs::perms{0644});
@@ -107,14 +108,16 @@ TEST_F(Store, IsReadInAFolderThatCannotBeWritten) {
 
 TEST_F(Store, OnANetworkGivesUpItsWriteAheadLogAndKeepsItsRuns) {
   constexpr std::uint32_t nfs = 0x6969, lustre = 0x0BD00BD0, ext4 = 0xEF53;
-  EXPECT_TRUE(is_network_file_system(nfs) && is_network_file_system(lustre));
-  EXPECT_FALSE(is_network_file_system(ext4));
-  Database database(path);
-  database.save(run, std::vector{ResultInfo{}}, std::vector{Record{}});
-  database.connection().choose_journal(true);
-  database.save(run, {}, std::vector{Record{.id = 1}});
+  EXPECT_TRUE(sqlite::is_network_file_system(nfs) && sqlite::is_network_file_system(lustre));
+  EXPECT_FALSE(sqlite::is_network_file_system(ext4));
+  auto database = Database::open(path);
+  database->save(run, std::vector{ResultInfo{}}, std::vector{Record{}});
+  database.reset();
+  sqlite::Connection(path).choose_journal(true);
+  database = Database::open(path);
+  database->save(run, {}, std::vector{Record{.id = 1}});
   EXPECT_FALSE(fs::exists(path + "-wal") || fs::exists(path + "-shm"));
-  EXPECT_EQ(records_of(Database(path), "a").size(), 2);
+  EXPECT_EQ(records_of(*Database::open(path), "a").size(), 2);
 }
 
 TEST_F(Store, GivesBackEveryField) {
@@ -124,48 +127,51 @@ TEST_F(Store, GivesBackEveryField) {
                                        .probes = with_every_field_set<Probes>(),
                                        .notes = {{"code", "message"}},
                                        .ending = StopReason::decided}};
-  Database(path).save(run, results, records);
+  Database::open(path)->save(run, results, records);
 
-  const Database database(path);
-  EXPECT_EQ(database.find("last"), run);
-  EXPECT_EQ(database.results("a"), results);
-  EXPECT_EQ(records_of(database, "a", 1), records);
+  const auto database = Database::open(path);
+  EXPECT_EQ(database->find("last"), run);
+  EXPECT_EQ(database->results("a"), results);
+  EXPECT_EQ(records_of(*database, "a", 1), records);
 }
 
 TEST_F(Store, ABatchThatFailsLeavesNothingOfItself) {
-  Database database(path);
-  database.save(run, {}, std::vector{good_record(0)});
-  EXPECT_THROW(database.save(run, {}, std::vector{good_record(1), good_record(0)}), Error);
-  EXPECT_EQ(records_of(database, "a"), std::vector{good_record(0)});
+  const auto database = Database::open(path);
+  database->save(run, {}, std::vector{good_record(0)});
+  EXPECT_THROW(database->save(run, {}, std::vector{good_record(1), good_record(0)}), Error);
+  EXPECT_EQ(records_of(*database, "a"), std::vector{good_record(0)});
 }
 
 TEST_F(Store, DeletesOneRunAndKeepsTheOthers) {
-  Database database(path);
-  database.save(run, {}, std::vector{good_record(0), failed_record(1)});
-  database.save({.id = "b"}, {}, std::vector{good_record(0)});
-  database.remove("b");
-  EXPECT_EQ(database.runs(), std::vector{run});
-  EXPECT_EQ(database.counts("a").failed, 1);
+  const auto database = Database::open(path);
+  database->save(run, {}, std::vector{good_record(0), failed_record(1)});
+  database->save({.id = "b"}, {}, std::vector{good_record(0)});
+  database->remove("b");
+  EXPECT_EQ(database->runs(), std::vector{run});
+  EXPECT_EQ(database->counts("a").failed, 1);
   EXPECT_EQ(sqlite::Connection(path).number("SELECT count(*) FROM records"), 2);
 }
 
 TEST_F(Store, RefusesANewerFormatUntouched) {
-  Database(path).save(run, {}, {});
+  Database::open(path)->save(run, {}, {});
   sqlite::Connection(path).run("PRAGMA user_version=99");
   const std::string before = bytes();
-  EXPECT_THAT(error_from([&] { const Database opened(path); }), HasSubstr("newer tokenpace"));
+  EXPECT_THAT(error_from([&] { const auto opened = Database::open(path); }),
+              HasSubstr("newer tokenpace"));
   EXPECT_EQ(bytes(), before);
 }
 
 TEST_F(Store, RefusesOtherFilesUntouched) {
   sqlite::Connection(path).run("CREATE TABLE theirs (x)");
   const std::string before = bytes();
-  EXPECT_THAT(error_from([&] { const Database opened(path); }), HasSubstr("another program's"));
+  EXPECT_THAT(error_from([&] { const auto opened = Database::open(path); }),
+              HasSubstr("another program's"));
   EXPECT_EQ(bytes(), before);
 
   const std::string notes(200, 'n');
   std::ofstream(path) << notes;
-  EXPECT_THAT(error_from([&] { const Database opened(path); }), HasSubstr("not a database"));
+  EXPECT_THAT(error_from([&] { const auto opened = Database::open(path); }),
+              HasSubstr("not a database"));
   EXPECT_EQ(bytes(), notes);
 }
 

@@ -1,5 +1,5 @@
 // Tests of the store's files on disk.
-#include "store/database_file.h"
+#include "store/sqlite_database_file.h"
 
 #include <sys/stat.h>
 
@@ -7,8 +7,8 @@
 #include <fstream>
 
 #include "base/random.h"
-#include "store/recorder.h"
-#include "store/watch_store.h"
+#include "store/sqlite_connection.h"
+#include "store/writer.h"
 #include "support/expect.h"
 
 namespace tokenpace::store {
@@ -30,11 +30,11 @@ class StoreFiles : public testing::Test {
     database.save(run, std::array{ResultInfo{}}, std::array{Record{.id = id}});
   }
   [[nodiscard]] std::int64_t records_in(const std::string& file) const {
-    const Database database = Database::open_existing(file).value();
-    EXPECT_EQ(
-        database.connection().number("SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
-        1);
-    return database.counts(run.id).requests;
+    const auto database = Database::open_existing(file);
+    EXPECT_EQ(sqlite::Connection::to_existing(file).number(
+                  "SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
+              1);
+    return database->counts(run.id).requests;
   }
 
   mode_t usual_umask = ::umask(0);
@@ -47,8 +47,8 @@ TEST_F(StoreFiles, AreMadeForTheirOwnerAloneWhateverTheUmask) {
   for (const mode_t mask : {0U, 022U, 0277U}) {
     fs::remove_all(folder);
     ::umask(mask);
-    Database database(path);
-    add(database, 0);
+    const auto database = Database::open(path);
+    add(*database, 0);
     for (const char* suffix : {"", "-wal", "-shm"})
       EXPECT_EQ(mode_of(path + suffix), 0600U) << suffix;
     EXPECT_EQ(mode_of(folder), 0700U);
@@ -59,75 +59,75 @@ TEST_F(StoreFiles, AreMadeForTheirOwnerAloneWhateverTheUmask) {
 TEST_F(StoreFiles, AFolderThatExistsKeepsItsModeAndALinkIsFollowed) {
   fs::create_directories(folder / "inner");
   fs::create_symlink(folder / "real.db", path);
-  const WatchStore store(path, run.id);
+  EXPECT_TRUE(Database::open(path)->try_lock(run.id));
   EXPECT_EQ(mode_of(folder / "inner"), 0777U);
   EXPECT_EQ(mode_of(folder / "real.db"), 0600U);
   EXPECT_EQ(mode_of(folder / "real.db-watch"), 0600U);
 }
 
 TEST_F(StoreFiles, AWriterEndsPublicAccessAndKeepsWhatAGroupWasGiven) {
-  const Database holder(path);
+  const auto holder = Database::open(path);
   for (const auto& [before, after] :
        {std::pair{0644U, 0600U}, {0666U, 0600U}, {0664U, 0660U}, {0640U, 0640U}}) {
     for (const char* suffix : {"", "-wal", "-shm"}) ::chmod((path + suffix).c_str(), before);
     EXPECT_TRUE(Database::open_existing(path));
     EXPECT_EQ(mode_of(path), before);
-    const Database writer(path);
+    const auto writer = Database::open(path);
     for (const char* suffix : {"", "-wal", "-shm"}) EXPECT_EQ(mode_of(path + suffix), after);
   }
 }
 
 TEST_F(StoreFiles, ADeletedFileIsMadeAgainForEveryWriter) {
   for (const fs::path& deleted : {fs::path(path), folder}) {
-    Database one(path);
-    Database other(path);
-    add(one, 0);
-    EXPECT_FALSE(one.reopen_if_replaced());
+    const auto one = Database::open(path);
+    const auto other = Database::open(path);
+    add(*one, 0);
+    EXPECT_FALSE(one->reopen_if_replaced());
     fs::remove_all(deleted);
-    EXPECT_EQ(one.reopen_if_replaced().value().counts(run.id).requests, 1);
-    add(one, 1);
-    EXPECT_TRUE(other.reopen_if_replaced());
-    add(other, 2);
+    EXPECT_EQ(one->reopen_if_replaced()->counts(run.id).requests, 1);
+    add(*one, 1);
+    EXPECT_TRUE(other->reopen_if_replaced());
+    add(*other, 2);
     EXPECT_EQ(records_in(path), 2);
-    one.remove(run.id);
+    one->remove(run.id);
   }
 }
 
 TEST_F(StoreFiles, ARenamedFileKeepsItsRecordsAndItsSuccessorIsUnharmed) {
   const std::string old = folder / "old.db";
   const std::string next = folder / "next.db";
-  Database database(path);
-  for (std::int64_t id = 0; id < 3; ++id) add(database, id);
+  const auto database = Database::open(path);
+  for (std::int64_t id = 0; id < 3; ++id) add(*database, id);
   {
-    Database successor(next);
-    add(successor, 10);
+    const auto successor = Database::open(next);
+    add(*successor, 10);
   }
   fs::rename(path, old);
   fs::rename(next, path);
-  EXPECT_TRUE(database.reopen_if_replaced());
-  add(database, 3);
+  EXPECT_TRUE(database->reopen_if_replaced());
+  add(*database, 3);
   EXPECT_EQ(records_in(old), 3);
   EXPECT_EQ(records_in(path), 2);
 }
 
 TEST_F(StoreFiles, AFileThatIsNoStoreIsLeftAloneUntilItGoes) {
-  Database database(path);
+  const auto database = Database::open(path);
   fs::remove(path);
   std::ofstream(path) << "Somebody's notes, which are long enough to be read as a header.";
-  EXPECT_THROW(database.reopen_if_replaced(), Error);
+  EXPECT_THROW(database->reopen_if_replaced(), Error);
   fs::remove(path);
-  EXPECT_TRUE(database.reopen_if_replaced());
+  EXPECT_TRUE(database->reopen_if_replaced());
 }
 
 TEST_F(StoreFiles, ABenchmarkIsStoredWholeThoughItsFileWasDeleted) {
   {
-    Database before(path);
-    add(before, 0);
+    const auto before = Database::open(path);
+    add(*before, 0);
   }
-  Recorder recorder(run, path, std::nullopt);
+  Writer writer(run, path, Writer::Benchmark{});
   fs::remove(path);
-  recorder.save(std::vector{Record{.id = 1}});
-  EXPECT_TRUE(recorder.finish().errors.empty());
+  writer.add(std::vector{Record{.id = 1}});
+  EXPECT_TRUE(writer.finish().empty());
   EXPECT_EQ(records_in(path), 2);
 }
 

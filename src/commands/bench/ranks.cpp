@@ -9,7 +9,7 @@
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
 #include "loadgen/distributed/follower.h"
-#include "store/recorder.h"
+#include "store/writer.h"
 
 namespace tokenpace::bench {
 namespace {
@@ -18,11 +18,11 @@ void save_undelivered(const BenchOptions& options, std::int64_t rank,
                       distributed::RankExit departure) {
   const Run run = new_run("bench", options.tags);
   const std::int64_t count = std::ssize(departure.records);
-  store::Recorder recorder(run, database_path(options.db), std::nullopt);
-  for (const ResultInfo& result : departure.results) recorder.save(result);
-  recorder.save(std::move(departure.records));
-  const store::Recorder::Outcome outcome = recorder.finish();
-  if (!outcome.errors.empty()) throw Error(outcome.errors.front());
+  store::Writer writer(run, database_path(options.db), store::Writer::Benchmark{});
+  for (const ResultInfo& result : departure.results) writer.add(result);
+  writer.add(std::move(departure.records));
+  const std::vector<Error> errors = writer.finish();
+  if (!errors.empty()) throw Error(errors.front());
   print_note(fmt::format("Rank {} saved {} that may not have reached rank 0 as run {}, on {}.\n",
                          rank, count_of(count, "record"), run.id, distributed::host_name()));
 }

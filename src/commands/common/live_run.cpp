@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include <algorithm>
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
 #include "loadgen/runner/measurement.h"
-#include "results/summary/unrun_points.h"
+#include "model/warning_code.h"
 
 namespace tokenpace::inline commands {
 
@@ -76,7 +77,8 @@ bool LiveRun::begin() {
     guard_.print_dry_run();
     return false;
   }
-  recorder_.emplace(summary_.run, database_path(options_.db), options_.records);
+  writer_.emplace(summary_.run, database_path(options_.db),
+                  store::Writer::Benchmark{.records_path = options_.records});
   guard_.check();
   catch_interrupts();
   return true;
@@ -85,17 +87,15 @@ bool LiveRun::begin() {
 void LiveRun::started(const ResultInfo& info) {
   print_note(line_.clear());
   guard_.check();
-  const auto is_outdated = [](const Warning& note) {
-    return note.code == results::unrun_points_code;
-  };
   for (results::ResultSummary& earlier : summary_.results) {
     if (earlier.info.conditions.target != info.conditions.target) continue;
-    std::erase_if(earlier.warnings, is_outdated);
-    if (std::erase_if(earlier.info.notes, is_outdated) > 0) recorder_->save(earlier.info);
+    remove_warnings(earlier.warnings, WarningCode::points_not_run);
+    if (remove_warnings(earlier.info.notes, WarningCode::points_not_run))
+      writer_->add(earlier.info);
   }
   ResultInfo saved = info;
   if (unrun_points) saved.notes.push_back(*unrun_points);
-  recorder_->save(saved);
+  writer_->add(saved);
   if (on_start) on_start(info);
 }
 
@@ -113,7 +113,10 @@ void LiveRun::take(std::vector<Record> records) {
     if (on_record) on_record(record);
     if (record.original_error && record.original_error != record.error) show_error(record);
   }
-  recorder_->save(std::move(records));
+  writer_->add(std::move(records));
+  if (!writer_->full() || interrupted()) return;
+  print_note(line_.clear() + "The disk cannot keep up with the records, so the run stops here.\n");
+  std::ignore = std::raise(SIGINT);
 }
 
 std::span<const results::ResultSummary> LiveRun::measure(
@@ -125,7 +128,7 @@ std::span<const results::ResultSummary> LiveRun::measure(
       result.info.notes.push_back(*unrun_points);
       result.warnings.push_back(*unrun_points);
     }
-    recorder_->save(result.info);
+    writer_->add(result.info);
     summary_.results.push_back(std::move(result));
   }
   print_note(line_.clear());
@@ -133,16 +136,15 @@ std::span<const results::ResultSummary> LiveRun::measure(
 }
 
 ExitStatus LiveRun::finish(ExitStatus status) {
-  const store::Recorder::Outcome stored = recorder_->finish();
-  for (const Error& error : stored.errors) {
+  const std::vector<Error> errors = writer_->finish();
+  for (const Error& error : errors) {
     print_error(Error(std::string("the results were not all saved: ") + error.what(), error.fix()));
     status = ExitStatus::no_result;
   }
   if (interrupted()) status = ExitStatus::interrupted;
   const bool any_figure = std::ranges::any_of(
       summary_.results, [](const auto& result) { return result.succeeded > 0; });
-  if (stored.in_database && stored.errors.empty() &&
-      (any_figure || status != ExitStatus::no_result)) {
+  if (errors.empty() && (any_figure || status != ExitStatus::no_result)) {
     const double cost = session_.coordinator != nullptr ? summary_.cost_usd().value_or(0)
                                                         : session_.cost_limiter.account().known_usd;
     const std::string spent =

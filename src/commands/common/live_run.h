@@ -9,7 +9,7 @@
 #include "commands/common/spend_guard.h"
 #include "loadgen/runner/benchmark_runner.h"
 #include "results/render/progress_line.h"
-#include "store/recorder.h"
+#include "store/writer.h"
 
 namespace tokenpace::inline commands {
 
@@ -57,7 +57,7 @@ class LiveRun {
   const BenchOptions& options_;
   SpendGuard guard_;
   results::RunSummary summary_;
-  std::optional<store::Recorder> recorder_;
+  std::optional<store::Writer> writer_;
   results::ProgressLine line_;
   loadgen::RunContext session_;
   bool error_shown_ = false;

@@ -7,6 +7,7 @@
 #include <set>
 #include "base/random.h"
 #include "commands/common/typed_command.h"
+#include "model/source.h"
 #include "model/target.h"
 #include "model/technique.h"
 #include "results/summary/unrun_points.h"
@@ -70,11 +71,11 @@ std::string database_path(const std::optional<std::string>& flag) {
   return flag ? *flag : store::default_database_path(system_environment);
 }
 
-store::Database open_stored(const std::optional<std::string>& flag) {
+std::unique_ptr<store::Database> open_stored(const std::optional<std::string>& flag) {
   const std::string path = database_path(flag);
   auto database = store::Database::open_existing(path);
   if (!database) throw Error(fmt::format("no runs are stored: there is no {}.", path), make_a_run);
-  return std::move(*database);
+  return database;
 }
 
 Run stored_run_named(const store::Database& database, const std::string& id) {
@@ -126,7 +127,7 @@ results::Observations StoredRun::observe(const ResultInfo& result,
 
 void StoredRun::for_each_clients_call(const std::function<void(const Record&)>& take,
                                       const store::Scan& scan) const {
-  if (run.source != "serve") return;
+  if (!made_by(run, Source::serve)) return;
   for (const ResultInfo& info : store->results(run.id)) {
     if (!is_a_subrequest(info.conditions)) store->for_each_record(run.id, info.index, take, scan);
   }
@@ -144,8 +145,8 @@ std::vector<StoredRun> open_runs(const std::string& name,
   const std::string id = file_in(name).value_or(name.substr(0, name.find(':')));
   const bool is_file =
       id != "last" && id != "all" && (file_in(name) || id.find_first_of("./") != std::string::npos);
-  const auto store = std::make_shared<const store::Database>(
-      is_file ? imports::read_results_file(id) : open_stored(database_flag));
+  const std::shared_ptr<const store::Database> store =
+      is_file ? imports::read_results_file(id) : open_stored(database_flag);
   const std::vector<Run> runs =
       is_file || id == "all" ? store->runs() : std::vector{stored_run_named(*store, id)};
   if (runs.empty()) throw Error("no runs are stored.", make_a_run);

@@ -17,7 +17,7 @@ Tags parse_tags(const std::vector<std::string>& texts);                        /
 Run new_run(const std::string& source, const std::vector<std::string>& tags);  // The same.
 
 // Throws Error where nothing has been stored yet.
-store::Database open_stored(const std::optional<std::string>& flag);
+std::unique_ptr<store::Database> open_stored(const std::optional<std::string>& flag);
 // An id, or "last". Throws Error.
 Run stored_run_named(const store::Database& database, const std::string& id);
 

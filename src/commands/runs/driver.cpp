@@ -127,11 +127,11 @@ ExitStatus import_runs(const RunsOptions& options) {
         "Give an export of tokenpace's, or the results of vLLM, SGLang, AIPerf or GuideLLM.");
   }
   const Tags tags = parse_tags(options.tags);
-  std::vector<store::Database> files;
+  std::vector<std::unique_ptr<store::Database>> files;
   files.reserve(options.runs.size());
   for (const std::string& path : options.runs) files.push_back(imports::read_results_file(path));
 
-  store::Database database(database_path(options.db));
+  const auto database = store::Database::open(database_path(options.db));
   std::string text;
   std::string listed;
   JsonWriter json(listed);
@@ -140,8 +140,8 @@ ExitStatus import_runs(const RunsOptions& options) {
   const auto import = [&](const store::Database& file, const std::string& path, Run run) {
     const std::vector<ResultInfo> results = file.results(run.id);
     for (const auto& [key, value] : tags) run.tags[key] = value;
-    const bool known = database.find(run.id).has_value();
-    const std::int64_t added = database.take_in(file, run, results);
+    const bool known = database->find(run.id).has_value();
+    const std::int64_t added = database->copy_from(file, run, results);
     const std::vector<Warning> own = conversion_notes(results);
     if (added > 0) add_new(notes, own);
     json.begin_object()
@@ -154,11 +154,11 @@ ExitStatus import_runs(const RunsOptions& options) {
                                      run.id, printable(path), count_of(added, "record"));
     text += known && !tags.empty() ? ", and keeps its tags.\n" : ".\n";
   };
-  database.connection().write([&] {
+  database->transaction([&] {
     for (std::size_t i = 0; i < files.size(); ++i) {
-      std::vector<Run> runs = files[i].runs();
+      std::vector<Run> runs = files[i]->runs();
       std::ranges::reverse(runs);
-      for (const Run& run : runs) import(files[i], options.runs[i], run);
+      for (const Run& run : runs) import(*files[i], options.runs[i], run);
     }
   });
   json.end_array().end_object();
@@ -176,12 +176,12 @@ ExitStatus delete_runs(const RunsOptions& options) {
                 "Give \"last\", or ids that tokenpace runs lists.");
   }
   open_stored(options.db);  // or says that there is none
-  store::Database database(database_path(options.db));
+  const auto database = store::Database::open(database_path(options.db));
   std::vector<std::string> ids;
   ids.reserve(options.runs.size());
-  for (const std::string& name : options.runs) ids.push_back(stored_run_named(database, name).id);
+  for (const std::string& name : options.runs) ids.push_back(stored_run_named(*database, name).id);
   for (const std::string& id : ids) {
-    database.remove(id);
+    database->remove(id);
     print_note(fmt::format("Deleted run {}.\n", printable(id)));
   }
   return ExitStatus::done;

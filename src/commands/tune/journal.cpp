@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "model/source.h"
 
 namespace tokenpace::tune {
 namespace {
@@ -28,23 +29,25 @@ bool is_whole(const Launch& launch, std::span<const ResultInfo> results) {
 std::optional<EarlierSearch> find_search(const store::Database& database,
                                          const std::string& fingerprint) {
   for (const Run& run : database.runs()) {
-    if (run.source == "tune" && store::state_of(database, run.id, fingerprint_name) == fingerprint)
-      return EarlierSearch{run, !store::state_of(database, run.id, end_name).empty()};
+    if (made_by(run, Source::tune) && database.state(run.id, fingerprint_name) == fingerprint)
+      return EarlierSearch{run, !database.state(run.id, end_name).empty()};
   }
   return std::nullopt;
 }
 
 Journal::Journal(const std::string& database_path, const Run& run, const std::string& fingerprint)
-    : state_(database_path, run.id,
-             Error(fmt::format("this search is still running, as run {}.", run.id),
-                   "Wait for it, or stop it first.")),
-      run_id_(run.id) {
-  state_.database().save(run, {}, {});
-  state_.save_state(fingerprint_name, fingerprint);
+    : database_(store::Database::open(database_path)), run_id_(run.id) {
+  database_->check_writable();
+  if (!database_->try_lock(run_id_)) {
+    throw Error(fmt::format("this search is still running, as run {}.", run.id),
+                "Wait for it, or stop it first.");
+  }
+  database_->save(run, {}, {});
+  database_->save_state(run_id_, fingerprint_name, fingerprint);
 }
 
 std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& history) {
-  const store::Database& database = state_.database();
+  const store::Database& database = *database_;
   const std::vector<ResultInfo> infos = database.results(run_id_);
   std::vector<results::ResultSummary> results;
   for (const ResultInfo& info : infos) {
@@ -55,7 +58,8 @@ std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& history) {
     results.push_back(results::summarise(info, observations));
   }
   JsonParser parser;
-  while (const Json json = parser.parse(state_.state(name_of_launch(history.launches().size())))) {
+  while (const Json json =
+             parser.parse(database.state(run_id_, name_of_launch(history.launches().size())))) {
     Launch launch;
     json.read_fields(launch);
     if (!is_whole(launch, infos)) break;
@@ -68,17 +72,18 @@ std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& history) {
     history.add(std::move(launch), own, records);
   }
   // The results to come will take the numbers that any later launch speaks of.
-  for (std::size_t place = history.launches().size(); !state_.state(name_of_launch(place)).empty();)
-    state_.save_state(name_of_launch(place++), "");
+  for (std::size_t place = history.launches().size();
+       !database.state(run_id_, name_of_launch(place)).empty();)
+    database_->save_state(run_id_, name_of_launch(place++), "");
   return results;
 }
 
 void Journal::note(const Launch& launch, std::size_t place) {
   std::string json;
   JsonWriter(json).begin_object().fields(launch).end_object();
-  state_.save_state(name_of_launch(place), json);
+  database_->save_state(run_id_, name_of_launch(place), json);
 }
 
-void Journal::note_the_end() { state_.save_state(end_name, "true"); }
+void Journal::note_the_end() { database_->save_state(run_id_, end_name, "true"); }
 
 }  // namespace tokenpace::tune

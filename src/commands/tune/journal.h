@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "commands/tune/launch_history.h"
-#include "store/run_state.h"
+#include "store/database.h"
 
 namespace tokenpace::tune {
 
@@ -25,14 +25,14 @@ class Journal {
 
   // Adds the launches that are stored whole, and returns all the run's results.
   std::vector<results::ResultSummary> read_into(LaunchHistory& history);
-  [[nodiscard]] std::int64_t last_record_id() { return state_.database().last_id(run_id_); }
+  [[nodiscard]] std::int64_t last_record_id() { return database_->last_id(run_id_); }
 
   // Its results may reach the store a moment later.
   void note(const Launch& launch, std::size_t place);
   void note_the_end();
 
  private:
-  store::RunState state_;
+  std::unique_ptr<store::Database> database_;
   std::string run_id_;
 };
 

@@ -9,22 +9,22 @@ bool Journal::add(Record record) {
   return !full;
 }
 
-void Journal::add(const store::WatchStore::StoredAlert& alert) { alerts_.push_back(alert); }
+void Journal::add(const store::StoredAlert& alert) { alerts_.push_back(alert); }
 
 void Journal::set_state(const std::string& name, std::string json) {
   states_[name] = std::move(json);
 }
 
-std::optional<Error> Journal::flush(store::WatchStore& store, const Run& run) {
+std::optional<Error> Journal::flush(store::Database& database, const Run& run) {
   try {
-    store.database().connection().write([&] {
+    database.transaction([&] {
       std::vector<ResultInfo> results;
       results.reserve(results_.size());
       for (const auto& [index, info] : results_) results.push_back(info);
-      store.database().save(run, results, std::vector(records_.begin(), records_.end()));
-      store.save_command(run.command);
-      for (const auto& [name, json] : states_) store.save_state(name, json);
-      for (const store::WatchStore::StoredAlert& alert : alerts_) store.save_alert(alert);
+      database.save(run, results, std::vector(records_.begin(), records_.end()));
+      database.save_command(run);
+      for (const auto& [name, json] : states_) database.save_state(run.id, name, json);
+      for (const store::StoredAlert& alert : alerts_) database.save_alert(run.id, alert);
     });
   } catch (const Error& error) {
     return error;

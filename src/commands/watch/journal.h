@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "store/watch_store.h"
+#include "store/database.h"
 
 namespace tokenpace::watch {
 
@@ -19,17 +19,17 @@ class Journal {
 
   void add(const ResultInfo& info) { results_[info.index] = info; }
   bool add(Record record);  // false where the oldest had to go to make room
-  void add(const store::WatchStore::StoredAlert& alert);
+  void add(const store::StoredAlert& alert);
   void set_state(const std::string& name, std::string json);
 
-  std::optional<Error> flush(store::WatchStore& store, const Run& run);
+  std::optional<Error> flush(store::Database& database, const Run& run);
 
  private:
   // These two stay, so that a run which is deleted under a watch comes back whole.
   std::map<std::int64_t, ResultInfo> results_;
   std::map<std::string, std::string> states_;
   std::deque<Record> records_;
-  std::vector<store::WatchStore::StoredAlert> alerts_;
+  std::vector<store::StoredAlert> alerts_;
 };
 
 }  // namespace tokenpace::watch

@@ -77,7 +77,7 @@ std::string live_json(const WatchStatus& status) {
     json.end_object();
   }
   json.end_array().key("alerts").begin_array();
-  for (const store::WatchStore::StoredAlert& alert : status.alerts) json.raw(alert.json);
+  for (const store::StoredAlert& alert : status.alerts) json.raw(alert.json);
   json.end_array().end_object();
   return out;
 }
@@ -94,10 +94,10 @@ void StatusPage::refresh() {
   const std::optional<WatchStatus> status = std::exchange(fresh_, std::nullopt);
   lock.unlock();
   if (!status) return;
-  database_.reopen_if_replaced();
+  database_->reopen_if_replaced();
   results::RunSummary summary{.run = status->run};
   for (const WatchStatus::Target& watched : status->watched_targets)
-    summary.results.push_back(summary_of(database_, status->run, watched.info));
+    summary.results.push_back(summary_of(*database_, status->run, watched.info));
 
   summary_ = std::move(summary);
   page_ = results::page_of(summary_, "watch");

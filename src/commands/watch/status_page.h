@@ -7,7 +7,7 @@
 
 #include "commands/watch/monitor.h"
 #include "results/render/page.h"
-#include "store/watch_store.h"
+#include "store/database.h"
 
 namespace tokenpace::watch {
 
@@ -24,7 +24,7 @@ struct WatchStatus {
   Run run;
   WallTime at;
   std::vector<Target> watched_targets;
-  std::vector<store::WatchStore::StoredAlert> alerts;  // oldest first
+  std::vector<store::StoredAlert> alerts;  // oldest first
   std::optional<double> today_usd, daily_usd;
   Duration every{};
   std::optional<Duration> retention;
@@ -36,7 +36,8 @@ class StatusPage {
  public:
   static constexpr std::int64_t most_probes = 20'160;  // of each target: two weeks, at one a minute
 
-  explicit StatusPage(const std::string& database_path) : database_(database_path) {}
+  explicit StatusPage(const std::string& database_path)
+      : database_(store::Database::open(database_path)) {}
 
   void show(WatchStatus status);  // from any thread
 
@@ -49,7 +50,7 @@ class StatusPage {
 
   std::mutex mutex_;
   std::optional<WatchStatus> fresh_;
-  store::Database database_;
+  std::unique_ptr<store::Database> database_;
   results::RunSummary summary_;
   results::Page page_;
 };

@@ -10,6 +10,8 @@
 #include "commands/watch/alert.h"
 #include "commands/watch/gauges.h"
 #include "loadgen/runner/preparation.h"
+#include "model/source.h"
+#include "model/warning_code.h"
 
 namespace tokenpace::watch {
 namespace {
@@ -38,14 +40,16 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& 
     : settings_(std::move(settings)),
       world_(std::move(world)),
       run_{.id = run_id_of(settings_, specs),
-           .source = "watch",
+           .source = std::string(name_of(Source::watch)),
            .started_at = world_.now(),
            .tags = settings_.tags},
-      store_(settings_.database_path, run_.id),
+      database_(store::Database::open(settings_.database_path)),
       spend_{.daily_usd = settings_.daily_usd},
       retention_(WatchSettings::usual_retention),
       random_(settings_.seed ? *settings_.seed : fresh_seed()),
       status_page_(settings_.database_path) {
+  database_->check_writable();
+  lock_run();
   for (const loadgen::BenchmarkSpec& spec : specs)
     watched_targets_.emplace_back(spec, settings_.shift_share);
   restore();
@@ -61,7 +65,7 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& 
     unsent_.clear();
     save();
   }
-  for (const store::WatchStore::StoredAlert& alert : alerts_) {
+  for (const store::StoredAlert& alert : alerts_) {
     if (alert.pending) webhook_->send(alert.id, alert.json);
   }
 }
@@ -76,25 +80,30 @@ bool Watch::has_had_enough(const WatchedTarget& watched) const {
   return settings_.max_probes && watched.probes >= settings_.max_probes;
 }
 
+void Watch::lock_run() {
+  if (database_->try_lock(run_.id)) return;
+  throw Error(fmt::format("this watch is already running, as run {}.", run_.id),
+              "Stop that one, or give this one a --name of its own.");
+}
+
 void Watch::restore() {
-  const store::Database& database = store_.database();
-  run_ = database.find(run_.id).value_or(run_);
+  run_ = database_->find(run_.id).value_or(run_);
   run_.command = settings_.command;
   JsonParser parser;
-  const Json state = parser.parse(store_.state("watch"));
+  const Json state = parser.parse(database_->state(run_.id, "watch"));
   from_value(state["next_id"].value(), next_id_);
   from_value(state["day"].value(), spend_.day);
   from_value(state["today_usd"].value(), spend_.today_usd);
   if (std::int64_t ns = 0; from_value(state["retention_ns"].value(), ns)) retention_ = Duration(ns);
   retention_ = settings_.retention.value_or(retention_);
-  alerts_ = store_.alerts(alerts_shown);
+  alerts_ = database_->alerts(run_.id, alerts_shown);
   const bool new_webhook = settings_.webhook && !state["webhook"].is_true();
   const bool new_run = !state;
 
   // An imported watch has records, but no state.
-  const std::vector<ResultInfo> stored = database.results(run_.id);
+  const std::vector<ResultInfo> stored = database_->results(run_.id);
   for (const ResultInfo& info : stored) {
-    if (const auto last = database.last_record(run_.id, info.index))
+    if (const auto last = database_->last_record(run_.id, info.index))
       next_id_ = std::max(next_id_, last->id + 1);
   }
   std::int64_t next_result = stored.empty() ? 0 : stored.back().index + 1;
@@ -103,7 +112,7 @@ void Watch::restore() {
   for (WatchedTarget& watched : watched_targets_) {
     watched.due = watched.planned_at = at;
     metrics_.introduce(watched.target, watched.monitor.clauses());
-    const Json own = parser.parse(store_.state(watched.key));
+    const Json own = parser.parse(database_->state(run_.id, watched.key));
     if (!own) {
       watched.info.index = next_result++;
       continue;
@@ -113,7 +122,7 @@ void Watch::restore() {
     const auto info = std::ranges::find(stored, watched.info.index, &ResultInfo::index);
     if (info != stored.end()) watched.remember(*info);
     // One that is restarted again and again probes no more often for that.
-    watched.last = database.last_record(run_.id, watched.info.index);
+    watched.last = database_->last_record(run_.id, watched.info.index);
     if (watched.last)
       watched.due = std::min(watched.last->started_at, at) + jittered(settings_.every, random_);
   }
@@ -124,11 +133,11 @@ void Watch::restore() {
 
 void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
   JsonParser parser;
-  for (const std::string& key : store_.state_names()) {
+  for (const std::string& key : database_->state_names(run_.id)) {
     if (key == "watch" || std::ranges::count(watched_targets_, key, &WatchedTarget::key) > 0)
       continue;
     WatchedTargetState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
-    dropped.restore(parser.parse(store_.state(key)));
+    dropped.restore(parser.parse(database_->state(run_.id, key)));
     const auto info = std::ranges::find(stored, dropped.info.index, &ResultInfo::index);
     const std::optional<Alert> alert = dropped.monitor.close(world_.now());
     if (!alert || info == stored.end()) continue;
@@ -142,8 +151,8 @@ void Watch::resend_open_alerts() {
   JsonParser parser;
   for (const WatchedTarget& watched : watched_targets_) {
     if (watched.monitor.told() == Monitor::Told::nothing) continue;
-    const auto alert = std::ranges::find_if(
-        alerts_.rbegin(), alerts_.rend(), [&](const store::WatchStore::StoredAlert& each) {
+    const auto alert =
+        std::ranges::find_if(alerts_.rbegin(), alerts_.rend(), [&](const store::StoredAlert& each) {
           return parser.parse(each.json)["message"].text() == watched.message;
         });
     if (alert == alerts_.rend()) continue;
@@ -155,7 +164,7 @@ void Watch::resend_open_alerts() {
 void Watch::warn_of_other_watches() {
   JsonParser parser;
   double usd = 0;
-  for (const std::string& text : store_.others_states("watch")) {
+  for (const std::string& text : database_->states_of_other_runs(run_.id, "watch")) {
     const Json other = parser.parse(text);
     if (other["day"].count() == spend_.day) usd += other["today_usd"].amount().value_or(0);
   }
@@ -176,7 +185,7 @@ bool Watch::run() {
       count_overdue(watched);
     }
     hear_from_webhook();
-    if (store_.database().replaced()) {
+    if (database_->replaced()) {
       save();
       publish();
     }
@@ -201,7 +210,7 @@ bool Watch::run() {
   for (WatchedTarget& watched : watched_targets_)
     watched.info.ending = world_.interrupted() ? StopReason::interrupted : StopReason::limit;
   save();
-  return !lost_any_ && std::ranges::count(warnings_, "not_stored", &Warning::code) == 0;
+  return !lost_any_ && !has_warning(warnings_, WarningCode::not_stored);
 }
 
 // Returns when to look again.
@@ -252,10 +261,11 @@ WallTime Watch::launch_what_is_due(WallTime at) {
 
 void Watch::hold(WatchedTarget& watched) {
   if (std::exchange(watched.held, true)) return;
-  set_warning("daily_cap", fmt::format("The daily cap of {} is holding probes back, so they are "
-                                       "further apart than --every asks. "
-                                       "Raise --max-daily-cost, or probe less often.",
-                                       format_usd(settings_.daily_usd.value_or(0))));
+  set_warning(code_text(WarningCode::daily_cap),
+              fmt::format("The daily cap of {} is holding probes back, so they are "
+                          "further apart than --every asks. "
+                          "Raise --max-daily-cost, or probe less often.",
+                          format_usd(settings_.daily_usd.value_or(0))));
   held_at_ = world_.now();
   publish();
 }
@@ -268,7 +278,7 @@ void Watch::launch(WatchedTarget& watched, const ProbeSender::Need& need, WallTi
   spent_usd_ += set_aside;
   // Before it is sent, so that no kill -9 can lose the count of it.
   if (set_aside > 0) save();
-  if (at > held_at_ + 24h) set_warning("daily_cap", std::nullopt);
+  if (at > held_at_ + 24h) set_warning(code_text(WarningCode::daily_cap), std::nullopt);
   watched.held = false;
 
   plan_next_probe(watched, at);
@@ -373,8 +383,9 @@ void Watch::hear_from_webhook() {
     const std::string message =
         fmt::format("The webhook did not take an alert ({}). {}", problem,
                     last ? "It is given up: check the URL." : "It will be tried again.");
-    set_warning("webhook", problem.empty() ? std::nullopt : std::optional(message));
-    const auto alert = std::ranges::find(alerts_, id, &store::WatchStore::StoredAlert::id);
+    set_warning(code_text(WarningCode::webhook),
+                problem.empty() ? std::nullopt : std::optional(message));
+    const auto alert = std::ranges::find(alerts_, id, &store::StoredAlert::id);
     if (!last || alert == alerts_.end()) continue;
     alert->pending = false;
     journal_.add(*alert);
@@ -389,8 +400,8 @@ void Watch::prune(WallTime at) {
   if (retention_ == WatchSettings::for_ever) return;
   try {
     const WallTime before = at - on_the_wall(retention_);
-    store_.prune(before);
-    std::erase_if(alerts_, [&](const store::WatchStore::StoredAlert& alert) {
+    database_->prune(run_.id, before);
+    std::erase_if(alerts_, [&](const store::StoredAlert& alert) {
       return alert.at < before && !alert.pending;
     });
   } catch (const Error& error) {
@@ -409,17 +420,18 @@ void Watch::set_warning(const std::string& code, const std::optional<std::string
 
 std::optional<Error> Watch::flush() {
   try {
-    if (store_.reopen_if_replaced()) {
-      for (const store::WatchStore::StoredAlert& alert : alerts_) journal_.add(alert);
+    if (database_->reopen_if_replaced()) {
+      for (const store::StoredAlert& alert : alerts_) journal_.add(alert);
       world_.log(Kind::warning,
                  fmt::format("The store's file was deleted or replaced, with this watch's earlier "
                              "records in it. The run goes on in {}.",
                              settings_.database_path));
     }
+    lock_run();  // since its lock goes with a store that is replaced
   } catch (const Error& error) {
     return error;
   }
-  return journal_.flush(store_, run_);
+  return journal_.flush(*database_, run_);
 }
 
 void Watch::save() {
@@ -438,12 +450,12 @@ void Watch::save() {
     journal_.set_state(watched.key, watched.state());
   }
   const std::optional<Error> error = flush();
-  set_warning("not_stored",
+  set_warning(code_text(WarningCode::not_stored),
               error ? std::optional(fmt::format("Probes go on, but are not being stored: {} {}",
                                                 error->what(), error->fix()))
                     : std::nullopt);
   // Only now, so that a restart cannot raise again an alert that has already gone out.
-  for (const store::WatchStore::StoredAlert& alert : std::exchange(unsent_, {})) {
+  for (const store::StoredAlert& alert : std::exchange(unsent_, {})) {
     if (webhook_) webhook_->send(alert.id, alert.json);
   }
 }

@@ -68,6 +68,7 @@ class Watch {
  private:
   [[nodiscard]] bool at_work() const;
   [[nodiscard]] bool has_had_enough(const WatchedTarget& watched) const;
+  void lock_run();
   void restore();
   void close_what_was_dropped(const std::vector<ResultInfo>& stored);
   void resend_open_alerts();
@@ -91,14 +92,14 @@ class Watch {
   WatchSettings settings_;
   WatchWorld world_;
   Run run_;
-  store::WatchStore store_;
+  std::unique_ptr<store::Database> database_;
   Journal journal_;
   DailySpend spend_;
   Duration retention_;
   Random random_;
   std::int64_t next_id_ = 0, earlier_probes_ = 0;
   double spent_usd_ = 0;  // by this process
-  std::vector<store::WatchStore::StoredAlert> alerts_, unsent_;
+  std::vector<store::StoredAlert> alerts_, unsent_;
   std::vector<Warning> warnings_;
   WallTime prune_at_, held_at_;
   std::atomic<bool> halting_ = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Keeps a resource table in an SQLite file, through restarts and crashes.
+// Keeps a resource table in a file, through restarts and crashes.
 
 #include <condition_variable>
 #include <memory>
@@ -11,8 +11,7 @@
 
 #include "gateway/ownership/resource_table.h"
 #include "gateway/telemetry/log.h"
-#include "store/database_file.h"
-#include "store/sqlite.h"
+#include "store/resource_file.h"
 
 namespace tokenpace::gateway {
 
@@ -20,8 +19,6 @@ namespace tokenpace::gateway {
 // thread may call it.
 class ResourceStore {
  public:
-  static constexpr std::int64_t version = 1;
-
   // Fills the table from the file. Throws Error.
   ResourceStore(std::string path, ResourceTable& table, telemetry::Log& log);
   ~ResourceStore();
@@ -45,15 +42,12 @@ class ResourceStore {
 
   std::mutex mutex_;
   std::condition_variable woken_;
-  std::unique_ptr<sqlite::Connection>
-      nonblocking_;  // never waits for a lock or the disk; may be null
+  std::unique_ptr<store::ResourceFile> nonblocking_;  // may be null
   ResourceChanges pending_;
   bool overflowed_ = false, stopping_ = false;
 
   // Only the background thread uses these.
-  std::unique_ptr<sqlite::Connection> blocking_;
-  std::optional<store::DatabaseFiles> files_;
-  std::int64_t last_row_ = 0;
+  std::optional<store::ResourceFile> blocking_;
   bool failing_ = false;
   std::thread thread_;
 };

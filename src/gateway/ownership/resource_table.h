@@ -11,17 +11,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "store/resource_file.h"
+
 namespace tokenpace::gateway {
 
-struct Resource {
-  static constexpr std::uint64_t no_owner = 0;  // made through a gateway that had no keys
-
-  std::uint64_t id = 0, owner = 0, target = 0;  // hashes of the id and of two names
-  std::int64_t created_us = 0;                  // since 1970
-  bool lasting = false;  // such as a file, which a flood of responses must not evict
-
-  bool operator==(const Resource&) const = default;
-};
+using store::Resource;
 
 struct ResourceChanges {
   std::vector<Resource> added, removed;

@@ -9,8 +9,9 @@
 #include <string_view>
 #include <thread>
 
+#include "base/bounded_queue.h"
 #include "base/value.h"
-#include "gateway/telemetry/bounded_queue.h"
+#include "gateway/telemetry/tenant.h"
 #include "model/record.h"
 
 namespace tokenpace::telemetry {

@@ -144,7 +144,7 @@ const std::string& StatusPage::text_for(const Question& question) {
 }
 
 results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
-  if (!database_ || database_->replaced()) database_.emplace(path_);
+  if (!database_ || database_->replaced()) database_ = store::Database::open(path_);
   // The command line and its tags are the operator's, and may name other tenants.
   const Run run = viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
   results::Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);

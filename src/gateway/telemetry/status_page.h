@@ -76,7 +76,7 @@ class StatusPage {
   std::optional<Duration> retention_;
   Telemetry& telemetry_;
   std::function<GatewayStatus()> gateway_status_;
-  std::optional<store::Database> database_;
+  std::unique_ptr<store::Database> database_;
   std::map<TenantId, View> views_;  // of those who have asked lately
   BoundedQueue<Question> questions_{100'000};
   std::thread thread_;

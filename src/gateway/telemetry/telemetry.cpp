@@ -1,15 +1,51 @@
 #include "gateway/telemetry/telemetry.h"
 
+#include <fmt/format.h>
+
 #include <map>
 
 #include "base/hash.h"
 #include "base/scheduling.h"
+#include "base/units.h"
 
 namespace tokenpace::telemetry {
+namespace {
+
+void log_store_event(Log& log, const std::string& location, const store::WriterEvent& event) {
+  using enum store::WriterEvent::Kind;
+  const std::string records = count_of(event.records, "record");
+  switch (event.kind) {
+    case store_failed:
+      log.event(Log::Level::error, "store_failed", event.cause);
+      break;
+    case prune_failed:
+      log.event(Log::Level::warning, "prune_failed", event.cause);
+      break;
+    case records_dropped:
+      log.event(Log::Level::error, "records_dropped",
+                fmt::format("{} not stored so far; traffic goes on. {}", records,
+                            event.cause.empty() ? "The store cannot keep up."
+                                                : "The cause: " + event.cause),
+                {{"dropped", event.records}});
+      break;
+    case store_replaced:
+      log.event(Log::Level::warning, "store_replaced",
+                fmt::format("The store's file was deleted or replaced, with {} of this run in it. "
+                            "The run goes on in {}.",
+                            records, location),
+                {{"records_in_old_file", event.records}});
+      break;
+  }
+}
+
+}  // namespace
 
 Telemetry::Telemetry(const TelemetrySettings& settings, Log& log)
     : log_(log),
-      record_writer_(settings.database_path, settings.run, settings.retention, log),
+      writer_(settings.run, settings.database_path,
+              store::Writer::LiveTraffic{.retention = settings.retention,
+                                         .report = std::bind_front(log_store_event, std::ref(log),
+                                                                   settings.database_path)}),
       run_seed_(hash_of(settings.run.id)) {
   if (settings.collector) traces_.emplace(*settings.collector, log);
   thread_ = std::thread([this] { run(); });
@@ -26,7 +62,7 @@ TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
 }
 
 std::int64_t Telemetry::dropped_records(TenantId viewer) const {
-  return ended_.dropped(viewer) + record_writer_.dropped(viewer);
+  return ended_.dropped(viewer) + writer_.dropped(viewer);
 }
 
 void Telemetry::scrape(Scrape scrape) {
@@ -40,7 +76,8 @@ void Telemetry::scrape(Scrape scrape) {
 void Telemetry::close() {
   ended_.close();
   if (thread_.joinable()) thread_.join();
-  record_writer_.close();
+  writer_.end_results(StopReason::limit);
+  writer_.finish();
   traces_.reset();
 }
 
@@ -64,22 +101,19 @@ void Telemetry::run() {
 void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
   const std::scoped_lock lock(route_stats_mutex_);
   // Each tenant has its own batch, so that a store which falls behind drops the busiest one's.
-  std::map<TenantId, RecordWriter::Batch> batches;
+  std::map<TenantId, std::vector<Record>> batches;
   std::map<TenantId, std::size_t> counts;
   for (const auto& [event, record] : ended) ++counts[event.tenant];
-  for (const auto& [tenant, count] : counts) batches[tenant].records.reserve(count);
+  for (const auto& [tenant, count] : counts) batches[tenant].reserve(count);
   for (auto& [event, record] : ended) {
     route_stats_.enter(event, record);
     log_.request(record, *event.route_target->conditions.route, event.tenant);
     if (traces_ && (!event.trace || event.trace->sampled))
       traces_->add(otlp_spans(event, record, run_seed_), event.tenant);
-    batches[event.tenant].records.push_back(std::move(record));
+    batches[event.tenant].push_back(std::move(record));
   }
-  for (auto& [tenant, batch] : batches) {
-    batch.tenant = tenant;
-    batch.results = route_stats_.take_changed();
-    record_writer_.add(std::move(batch));
-  }
+  for (ResultInfo& result : route_stats_.take_changed()) writer_.add(std::move(result));
+  for (auto& [tenant, records] : batches) writer_.add(std::move(records), tenant);
 }
 
 std::string Telemetry::render_metrics(const Scrape& scrape) {

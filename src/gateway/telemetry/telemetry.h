@@ -11,9 +11,9 @@
 #include <thread>
 #include <vector>
 
-#include "gateway/telemetry/record_writer.h"
 #include "gateway/telemetry/route_stats.h"
 #include "gateway/telemetry/traces.h"
+#include "store/writer.h"
 
 namespace tokenpace::telemetry {
 
@@ -57,7 +57,7 @@ class Telemetry {
   Log& log_;
   std::mutex route_stats_mutex_;
   RouteStats route_stats_;
-  RecordWriter record_writer_;
+  store::Writer writer_;
   std::optional<Traces> traces_;
   std::uint64_t run_seed_;
   BoundedQueue<std::pair<RequestEvent, Record>> ended_{most_waiting};

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "gateway/telemetry/bounded_queue.h"
+#include "base/bounded_queue.h"
 #include "gateway/telemetry/log.h"
 #include "gateway/telemetry/request_event.h"
 #include "model/target.h"

@@ -43,10 +43,10 @@ void read_results(const InputFile& file, store::Database& into) {
   if (!read_foreign(file, into)) read_own_export(file, into);
 }
 
-store::Database read_results_file(const std::string& path) {
+std::unique_ptr<store::Database> read_results_file(const std::string& path) {
   const InputFile file(path);
-  store::Database store = store::Database::temporary();
-  store.connection().write([&] { read_results(file, store); });
+  auto store = store::Database::temporary();
+  store->transaction([&] { read_results(file, *store); });
   return store;
 }
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "cli/bench_plan.h"
+#include "commands/common/bench_plan.h"
 #include "sim/endpoint.h"
 #include "support/expect.h"
 
@@ -22,14 +22,14 @@ class Watching : public testing::Test {
  protected:
   // Returns every record that its run then has.
   std::vector<Record> watch_for(Duration duration, WatchSettings settings) {
-    cli::BenchFlags flags{
+    BenchOptions flags{
         .targets = {endpoint.url()}, .input_tokens = {"100"}, .output_tokens = {"1"}};
     flags.target.settings.price = parse_price("1000,0");
-    const auto targets = cli::open_targets(flags.targets, flags.target, 1, true);
+    const auto targets = open_targets(flags.targets, flags.target, 1, true);
     settings.database_path = path;
     settings.port = 0;
     settings.duration = duration;
-    Watch watch(settings, cli::plan_specs(flags, targets),
+    Watch watch(settings, plan_specs(flags, targets),
                 {.now = [this] { return time; },
                  .sleep_until = [this](WallTime until) { time = until; },
                  .interrupted = [] { return false; },
@@ -39,8 +39,8 @@ class Watching : public testing::Test {
                      }});
     EXPECT_TRUE(watch.run());
     std::vector<Record> records;
-    store::Database(path).for_each_record(watch.stored_run().id, 0,
-                                          [&](const Record& record) { records.push_back(record); });
+    store::Database::open(path)->for_each_record(
+        watch.stored_run().id, 0, [&](const Record& record) { records.push_back(record); });
     return records;
   }
 
@@ -94,7 +94,7 @@ TEST_F(Watching, SaysWhenAChangeHasBroughtAFreshCap) {
 }
 
 TEST_F(Watching, CarriesOnItsRunAndPrunesOnlyThat) {
-  store::Database(path).save({.id = "other"}, {}, std::vector{Record{}});
+  store::Database::open(path)->save({.id = "other"}, {}, std::vector{Record{}});
   const std::size_t first = watch_for(24h, {.every = 1h, .retention = 48h}).size();
   const std::vector<Record> both = watch_for(20h, {.every = 2h});
   ASSERT_GT(both.size(), first);
@@ -104,7 +104,7 @@ TEST_F(Watching, CarriesOnItsRunAndPrunesOnlyThat) {
   // The retention is remembered.
   const std::vector<Record> later = watch_for(30h, {.every = 2h});
   EXPECT_THAT(time - later.front().started_at, AllOf(testing::Gt(45h), testing::Le(49h)));
-  EXPECT_EQ(store::Database(path).counts("other").requests, 1);
+  EXPECT_EQ(store::Database::open(path)->counts("other").requests, 1);
 }
 
 TEST(DailySpend, AClockThatIsPutBackBringsNoFreshDay) {

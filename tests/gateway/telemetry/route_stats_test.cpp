@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "base/bounded_queue.h"
 #include "base/hash.h"
-#include "gateway/telemetry/bounded_queue.h"
 #include "support/records.h"
 
 namespace tokenpace::telemetry {

@@ -57,8 +57,8 @@ struct BatchApiRequest {
 
 class BatchApiSession final : public net::Session {
  public:
-  BatchApiSession(Worker& worker, telemetry::BoundedQueue<BatchApi::Task>& tasks,
-                  BatchApiRequest api_request, net::Responder& responder)
+  BatchApiSession(Worker& worker, BoundedQueue<BatchApi::Task>& tasks, BatchApiRequest api_request,
+                  net::Responder& responder)
       : worker_(worker),
         tasks_(tasks),
         responder_(responder),
@@ -135,7 +135,7 @@ class BatchApiSession final : public net::Session {
   }
 
   Worker& worker_;
-  telemetry::BoundedQueue<BatchApi::Task>& tasks_;
+  BoundedQueue<BatchApi::Task>& tasks_;
   net::Responder& responder_;
   std::shared_ptr<BatchApiRequest> api_request_;
   Inbox inbox_;

@@ -7,9 +7,9 @@
 #include <string>
 #include <thread>
 
+#include "base/bounded_queue.h"
 #include "gateway/proxy/worker.h"
 #include "gateway/techniques/batch/batch_store.h"
-#include "gateway/telemetry/bounded_queue.h"
 
 namespace tokenpace::gateway::batch {
 
@@ -35,7 +35,7 @@ class BatchApi {
   void run();
 
   BatchStore batch_store_;
-  telemetry::BoundedQueue<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
+  BoundedQueue<Task> tasks_{std::numeric_limits<std::int64_t>::max()};
   std::thread thread_;
 };
 

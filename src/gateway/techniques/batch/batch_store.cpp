@@ -5,10 +5,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "gateway/techniques/batch/input.h"
-#include "store/network_disk.h"
+#include "store/sqlite_schema.h"
 
 namespace tokenpace::gateway::batch {
 namespace {
@@ -31,16 +30,8 @@ CREATE INDEX open_jobs ON jobs (ended_at);
 }  // namespace
 
 BatchStore::BatchStore(const std::string& path) : connection_(path) {
-  if (connection_.number("PRAGMA user_version") > version)
-    throw Error(path + " was written by a newer tokenpace.",
-                "Upgrade, or choose another place with --db.");
-  connection_.choose_journal(store::is_on_network(path));
   connection_.run_script("PRAGMA synchronous=FULL; PRAGMA secure_delete=ON");
-  connection_.write([&] {
-    if (connection_.number("PRAGMA user_version") != 0) return;
-    connection_.run_script(schema);
-    connection_.run_script(fmt::format("PRAGMA user_version={}", version).c_str());
-  });
+  sqlite::prepare_side_file(connection_, version, schema);
 }
 
 void BatchStore::insert(const File& file) {

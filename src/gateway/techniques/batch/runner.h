@@ -9,10 +9,10 @@
 #include <thread>
 #include <vector>
 
+#include "base/bounded_queue.h"
 #include "gateway/proxy/subrequest.h"
 #include "gateway/techniques/batch/batch_store.h"
 #include "gateway/techniques/batch/provider_poller.h"
-#include "gateway/telemetry/bounded_queue.h"
 
 namespace tokenpace::gateway::batch {
 
@@ -81,7 +81,7 @@ class BatchRunner {
   std::map<std::string, Window> windows_;
   std::map<std::string, Tenant> tenants_;
   std::uint64_t turns_ = 0;
-  telemetry::BoundedQueue<Return> returns_{std::numeric_limits<std::int64_t>::max()};
+  BoundedQueue<Return> returns_{std::numeric_limits<std::int64_t>::max()};
   std::atomic<bool> draining_ = false;
   std::atomic<std::int64_t> under_way_ = 0;  // sent, and not yet stored
   std::thread thread_;
