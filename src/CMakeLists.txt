@@ -1,6 +1,7 @@
 # A layer may use only layers that come before it.
 tokenpace_layer(base PUBLIC fmt::fmt simdjson::simdjson Threads::Threads
-                PRIVATE Boost::url Iconv::Iconv PkgConfig::xxhash SEPARATE json.cpp url.cpp)
+                PRIVATE Boost::url Iconv::Iconv OpenSSL::Crypto PkgConfig::utf8proc PkgConfig::xxhash
+                SEPARATE json.cpp url.cpp)
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
 tokenpace_layer(model USES base)
