@@ -22,7 +22,7 @@ tokenpace_layer(sim USES dialect net)
 tokenpace_layer(workload FOLDERS loadgen/workload USES model
                 PRIVATE Boost::headers PkgConfig::utf8proc
                 SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
-tokenpace_layer(store USES model PRIVATE SQLite::SQLite3)
+tokenpace_layer(store FOLDERS store store/sqlite USES model PRIVATE SQLite::SQLite3)
 tokenpace_layer(import FOLDERS store/import USES workload store stats)
 
 tokenpace_layer(summary FOLDERS results/summary USES model stats)

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "store/sqlite_database.h"
+#include "store/sqlite/database.h"
 
 namespace tokenpace::store {
 

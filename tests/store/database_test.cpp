@@ -9,8 +9,8 @@
 #include <sstream>
 
 #include "base/random.h"
-#include "store/sqlite_connection.h"
-#include "store/sqlite_network_disk.h"
+#include "store/sqlite/connection.h"
+#include "store/sqlite/network_disk.h"
 #include "support/expect.h"
 #include "support/records.h"
 

@@ -1,7 +1,7 @@
 // Tests of the file that records who owns each resource.
 #include "store/resource_file.h"
 
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 #include "support/expect.h"
 
 namespace tokenpace::store {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "store/import/results_file.h"
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 #include "support/expect.h"
 #include "support/records.h"
 

@@ -1,4 +1,4 @@
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "store/sqlite_database_file.h"
+#include "store/sqlite/database_file.h"
 
 namespace tokenpace::sqlite {
 namespace {

@@ -1,4 +1,4 @@
-#include "store/sqlite_database.h"
+#include "store/sqlite/database.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,9 +8,9 @@
 
 #include "base/json.h"
 #include "model/annotations.h"
-#include "store/sqlite_database_file.h"
-#include "store/sqlite_record_rows.h"
-#include "store/sqlite_schema.h"
+#include "store/sqlite/database_file.h"
+#include "store/sqlite/record_rows.h"
+#include "store/sqlite/schema.h"
 
 namespace tokenpace::sqlite {
 namespace {

@@ -1,4 +1,4 @@
-#include "store/sqlite_database_file.h"
+#include "store/sqlite/database_file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "store/sqlite_network_disk.h"
+#include "store/sqlite/network_disk.h"
 
 #ifdef __linux__
 #include <sys/vfs.h>

@@ -1,4 +1,4 @@
-#include "store/sqlite_record_rows.h"
+#include "store/sqlite/record_rows.h"
 
 #include <fmt/format.h>
 

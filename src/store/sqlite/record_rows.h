@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "model/record.h"
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 
 namespace tokenpace::sqlite {
 

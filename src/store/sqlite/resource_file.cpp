@@ -3,9 +3,9 @@
 #include <bit>
 #include <optional>
 
-#include "store/sqlite_database_file.h"
-#include "store/sqlite_network_disk.h"
-#include "store/sqlite_schema.h"
+#include "store/sqlite/database_file.h"
+#include "store/sqlite/network_disk.h"
+#include "store/sqlite/schema.h"
 
 namespace tokenpace::store {
 namespace {

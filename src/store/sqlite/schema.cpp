@@ -1,11 +1,11 @@
-#include "store/sqlite_schema.h"
+#include "store/sqlite/schema.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
 #include "base/error.h"
-#include "store/sqlite_network_disk.h"
+#include "store/sqlite/network_disk.h"
 
 namespace tokenpace::sqlite {
 namespace {

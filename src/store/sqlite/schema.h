@@ -1,7 +1,7 @@
 #pragma once
 // The store's schema and its migrations.
 
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 
 namespace tokenpace::sqlite {
 

@@ -1,5 +1,5 @@
 // Tests of the store's files on disk.
-#include "store/sqlite_database_file.h"
+#include "store/sqlite/database_file.h"
 
 #include <sys/stat.h>
 
@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "base/random.h"
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 #include "store/writer.h"
 #include "support/expect.h"
 

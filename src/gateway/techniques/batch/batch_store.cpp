@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "gateway/techniques/batch/input.h"
-#include "store/sqlite_schema.h"
+#include "store/sqlite/schema.h"
 
 namespace tokenpace::gateway::batch {
 namespace {

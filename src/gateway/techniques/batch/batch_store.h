@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "gateway/techniques/batch/job.h"
-#include "store/sqlite_connection.h"
+#include "store/sqlite/connection.h"
 
 namespace tokenpace::gateway::batch {
 
