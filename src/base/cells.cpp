@@ -30,7 +30,7 @@ void append_cell(std::string& out, const Value& value) {
   out += ',';
 }
 
-std::string_view undefused(std::string_view cell) {
+std::string_view without_formula_escape(std::string_view cell) {
   return cell.substr(cell.starts_with('\'') && needs_formula_escape(cell) ? 1 : 0);
 }
 

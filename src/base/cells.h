@@ -12,7 +12,7 @@ namespace tokenpace::inline base {
 // One CSV cell and a comma. Text that a spreadsheet would run as a formula gets a ' in front.
 void append_cell(std::string& out, const Value& value);
 // The text that such a cell was made from.
-std::string_view undefused(std::string_view cell);
+std::string_view without_formula_escape(std::string_view cell);
 
 std::string markdown_text(std::string_view text);
 std::string html_text(std::string_view text);

@@ -44,7 +44,7 @@ void check_csv(std::string_view input) {
   written.back() = '\n';
   loadgen::CsvRow again;
   require(again.split(written, ',', true) == loadgen::CsvRow::Outcome::row &&
-              std::ranges::equal(again.cells, row.cells, {}, undefused),
+              std::ranges::equal(again.cells, row.cells, {}, without_formula_escape),
           "written cells read back", written);
 }
 

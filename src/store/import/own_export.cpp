@@ -62,7 +62,7 @@ Error misfit(const loadgen::Table& table, std::string_view name,
 // Only a file that has a context escapes its spreadsheet formulas.
 std::string_view text_of(const loadgen::Table& table, std::size_t place) {
   const loadgen::Table::Field& cell = table[place];
-  return !cell.json && table[context].present ? undefused(cell.text) : cell.text;
+  return !cell.json && table[context].present ? without_formula_escape(cell.text) : cell.text;
 }
 
 // What is stored is shown, so it must hold no terminal control codes.
