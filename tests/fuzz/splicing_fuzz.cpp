@@ -139,7 +139,7 @@ void check_tool_result(std::string_view input) {
 
 void check_batch_file(std::string_view input) {
   gateway::batch::InputCheck check("/v1/chat/completions", [](const std::string& model) {
-    return model.size() == 1 ? std::optional(model) : std::nullopt;
+    return model.size() == 1 ? std::optional(gateway::batch::BatchRoute{model}) : std::nullopt;
   });
   std::string joined;
   for (std::int64_t place = 1; const std::string_view line : gateway::batch::lines_of(input)) {

@@ -1,6 +1,7 @@
 // A chart that fits its place, with one tooltip for pointer, touch and keyboard.
 import * as Plot from "@observablehq/plot";
 import { type Child, h } from "./dom";
+import { shortMs } from "./format";
 import type { Series } from "./state";
 
 export interface Spot {
@@ -62,6 +63,13 @@ export const logScale = (low: number): Plot.ScaleOptions => ({
   constant: low / 1e3,
 });
 
+export const gridAxis = { grid: true, label: null, tickSize: 0 };
+
+/** A linear axis of milliseconds, from zero to `end`. */
+export function timeAxis(end: number, ticks: number): Plot.ScaleOptions {
+  return { ...gridAxis, domain: [0, end], tickFormat: shortMs, ticks };
+}
+
 /** From zero, unless the values are so far apart that only a log scale shows them all. */
 export function valueAxis(
   values: (number | null)[],
@@ -71,7 +79,7 @@ export function valueAxis(
   const known = values.filter((value): value is number => value !== null && value > 0);
   const low = known.reduce((a, b) => Math.min(a, b), Infinity);
   const high = known.reduce((a, b) => Math.max(a, b), 0) || 1;
-  const common = { grid: true, label: null, tickSize: 0, tickFormat };
+  const common = { ...gridAxis, tickFormat };
   if (high / low < farApart) return { ...common, domain: [0, high * 1.06], ticks: 5 };
   const ticks = [];
   for (let power = 10 ** Math.floor(Math.log10(low)); power <= high; power *= 10) {

@@ -14,7 +14,6 @@ export function number(value: number): string {
 
 export const ms = (value: number): string =>
   value < 999.5 ? `${number(value)} ms` : `${number(value / 1e3)} s`;
-export const perSecond = (value: number): string => `${number(value)} /s`;
 export const percent = (share: number): string => `${short(share * 100)}%`;
 export const usd = (value: number): string =>
   `$${value >= 0.1 || value === 0 ? value.toFixed(2) : value.toPrecision(2)}`;
@@ -59,7 +58,7 @@ export const metrics: Record<Metric, MetricStyle> = {
   tps: {
     title: "Token rate",
     clause: "tps",
-    figure: perSecond,
+    figure: (value) => `${number(value)} /s`,
     tick: (value) => `${short(value)} /s`,
   },
   tpot_ms: time("Time per token", "tpot"),

@@ -1,5 +1,5 @@
 import * as Plot from "@observablehq/plot";
-import { chart, logScale } from "./chart";
+import { chart, gridAxis, logScale } from "./chart";
 import type { Interval, Tone } from "./data";
 import { short } from "./format";
 
@@ -44,9 +44,7 @@ export function ratioChart(
         domain: [low, high],
         ticks,
         tickFormat: (tick: number) => `${short(tick)}×`,
-        label: null,
-        grid: true,
-        tickSize: 0,
+        ...gridAxis,
       },
       y: {
         type: "band",

@@ -129,7 +129,7 @@ void write_counts(JsonWriter& json, const PairComparison& pair) {
   json.text("failure_rate", word(pair.failures)).key("slow_requests");
   if (const auto& slow = pair.slow) {
     json.begin_object().text("metric", json_name_of(slow->metric));
-    json.key("limit_ms").value(results::tidy(slow->limit_ms));
+    json.field("limit_ms", results::tidy(slow->limit_ms));
     json.field("before", slow->before.slow).field("after", slow->after.slow);
     json.text("rate", word(pair.slow_requests)).end_object();
   } else {
@@ -172,14 +172,12 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& 
     }
     json.key(fmt::format("p{}", rate ? 100 - change.figure.percent : change.figure.percent))
         .begin_object();
-    json.key("before")
-        .value(results::tidy(change.ratio.before))
-        .key("after")
-        .value(results::tidy(change.ratio.after));
-    json.key("ratio").value(results::tidy(change.ratio.value()));
+    json.field("before", results::tidy(change.ratio.before))
+        .field("after", results::tidy(change.ratio.after));
+    json.field("ratio", results::tidy(change.ratio.value()));
     results::write_interval(json.key("interval"), change.ratio.interval);
     json.text("interval_text", interval_text(change.ratio.interval));
-    json.key("drift").value(results::tidy(change.drift));
+    json.field("drift", results::tidy(change.drift));
     json.field("verdict", change.verdict).field("gates", change.gates);
     json.field("requests_needed", change.requests_needed).end_object();
   }

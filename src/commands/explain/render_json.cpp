@@ -15,12 +15,10 @@ void write_parts(JsonWriter& json, const Split& split) {
 
 void write_advice(JsonWriter& json, const Advice& advice) {
   json.begin_object().text("code", advice.code).text("title", advice.title);
-  json.key("saved_ms")
-      .value(results::tidy(advice.saved_ms))
-      .key("tail_saved_ms")
-      .value(results::tidy(advice.tail_saved_ms));
+  json.field("saved_ms", results::tidy(advice.saved_ms))
+      .field("tail_saved_ms", results::tidy(advice.tail_saved_ms));
   json.text("of", advice.after_first_output ? "total_ms" : "ttfo_ms").field("basis", advice.basis);
-  json.key("when").value(advice.when.empty() ? Value{} : advice.when);
+  json.field("when", advice.when.empty() ? Value{} : advice.when);
   json.text("evidence", advice.evidence).text("apply", advice.apply).key("route").begin_array();
   for (const auto& [line, note] : advice.route)
     json.begin_object().text("line", line).text("note", note).end_object();
@@ -33,11 +31,9 @@ void write_lists(JsonWriter& json, const Explanation& found) {
   json.end_array().key("tail_drivers").begin_array();
   for (const TailDriver& driver : found.drivers) {
     json.begin_object().text("code", driver.code).text("description", driver.description);
-    json.key("share_of_all")
-        .value(results::tidy(driver.share_of_all))
-        .key("share_of_tail")
-        .value(results::tidy(driver.share_of_tail));
-    json.key("extra_ms").value(results::tidy(driver.extra_ms)).end_object();
+    json.field("share_of_all", results::tidy(driver.share_of_all))
+        .field("share_of_tail", results::tidy(driver.share_of_tail));
+    json.field("extra_ms", results::tidy(driver.extra_ms)).end_object();
   }
   json.end_array().key("load_steps").begin_array();
   for (const LoadStep& step : found.steps) {
@@ -45,15 +41,12 @@ void write_lists(JsonWriter& json, const Explanation& found) {
         .field("concurrency", step.concurrency)
         .field("requests", step.requests)
         .field("failed", step.failed);
-    json.key("ttfo_ms")
-        .value(results::tidy(step.wait_ms))
-        .key("queue_ms")
-        .value(results::tidy(step.queue_ms));
+    json.field("ttfo_ms", results::tidy(step.wait_ms))
+        .field("queue_ms", results::tidy(step.queue_ms));
     json.field("strained", step.strained).end_object();
   }
-  json.end_array().key("limits").begin_array();
-  for (const std::string& limit : found.limits) json.string(limit);
-  json.end_array().key("explained_results").begin_array();
+  json.end_array().texts("limits", found.limits);
+  json.key("explained_results").begin_array();
   for (const std::int64_t result : found.results) json.value(result);
   json.end_array();
 }
@@ -71,8 +64,7 @@ std::string render_explanation_json(const Explanation& found, const results::Run
       .key("conditions")
       .raw(to_json(found.conditions));
   json.field("requests", found.mean.requests)
-      .key("mean_ttfo_ms")
-      .value(results::tidy(found.mean.wait_ms));
+      .field("mean_ttfo_ms", results::tidy(found.mean.wait_ms));
   write_parts(json.key("parts_ms"), found.mean);
   json.key("basis").begin_object();
   for (std::size_t index = 0; index < found.mean.bases.size(); ++index) {
@@ -81,17 +73,15 @@ std::string render_explanation_json(const Explanation& found, const results::Run
         .value(found.mean.knows(part) ? to_value(found.mean.basis(part)) : Value{});
   }
   json.end_object().field("percentile", found.percent).field("tail_requests", found.tail.requests);
-  json.key("tail_ttfo_ms").value(results::tidy(found.tail.wait_ms));
+  json.field("tail_ttfo_ms", results::tidy(found.tail.wait_ms));
   write_parts(json.key("tail_parts_ms"), found.tail);
-  json.key("generation_ms").value(results::tidy(found.generation_ms));
-  json.key("prefill_us_per_token").value(results::tidy(found.prefill_us_per_token));
-  json.key("prefill_is_linear")
-      .value(found.curve ? Value{found.curve->ms_per_token_squared == 0 && found.curve->chunk == 0}
+  json.field("generation_ms", results::tidy(found.generation_ms));
+  json.field("prefill_us_per_token", results::tidy(found.prefill_us_per_token));
+  json.field("prefill_is_linear",
+             found.curve ? Value{found.curve->ms_per_token_squared == 0 && found.curve->chunk == 0}
                          : Value{});
-  json.key("new_connection_ms")
-      .value(results::tidy(found.new_connection_ms))
-      .key("proxy_ms")
-      .value(results::tidy(found.proxy_ms));
+  json.field("new_connection_ms", results::tidy(found.new_connection_ms))
+      .field("proxy_ms", results::tidy(found.proxy_ms));
   write_lists(json, found);
   json.key("warnings").raw(to_json(warnings));
   results::write_results(json, summary.results);

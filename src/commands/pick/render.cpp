@@ -120,18 +120,14 @@ void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates
   json.begin_array();
   for (const Candidate& each : candidates) {
     json.begin_object().text("target", each.name).field("verdict", each.verdict);
-    json.key("result").value(each.measured ? Value{each.measured->info.index} : Value{});
-    json.key("latency_ms")
-        .value(results::tidy(each.latency_ms))
-        .key("cost_usd")
-        .value(results::tidy_usd(each.cost_usd));
-    json.key("answers_per_hour").value(results::tidy(each.answers_per_hour));
-    json.key("answers_per_usd")
-        .value(each.cost_usd > 0 ? results::tidy(1 / *each.cost_usd) : Value{});
+    json.field("result", each.measured ? Value{each.measured->info.index} : Value{});
+    json.field("latency_ms", results::tidy(each.latency_ms))
+        .field("cost_usd", results::tidy_usd(each.cost_usd));
+    json.field("answers_per_hour", results::tidy(each.answers_per_hour));
+    json.field("answers_per_usd", each.cost_usd > 0 ? results::tidy(1 / *each.cost_usd) : Value{});
     write_quality(json, each.quality);
-    json.field("frontier", each.on_frontier).key("reasons").begin_array();
-    for (const std::string& reason : reasons_for(each, rule)) json.string(reason);
-    json.end_array().end_object();
+    json.field("frontier", each.on_frontier).texts("reasons", reasons_for(each, rule));
+    json.end_object();
   }
   json.end_array();
 }
@@ -167,8 +163,7 @@ std::string render_pick(const Pick& pick, const results::Style& style) {
       out += style.paragraph(results::Color::plain, "  ",
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
-  const results::Headline headline = headline_of(pick);
-  out += "\n" + style.paragraph(headline.color, headline.word + "  ", headline.sentences.front());
+  out += "\n" + results::render_headline(headline_of(pick), style);
   if (pick.ranked.empty()) return out;
   return out + "\n" + style.paint(results::Color::dim, "# for tokenpace.toml") + "\n" +
          routes_block(pick);
@@ -187,18 +182,16 @@ std::string render_pick_json(const Pick& pick, const results::RunSummary& summar
   JsonWriter json(out);
   const bool won = !pick.ranked.empty();
   json.begin_object().key("schema").raw("1").text("run", summary.run.id).field("published", false);
-  json.key("winner")
-      .value(won ? Value{pick.ranked.front().name} : Value{})
+  json.field("winner", won ? Value{pick.ranked.front().name} : Value{})
       .text("sentence", sentence(pick));
   json.field("rank", pick.rank)
       .text("rank_reason", pick.why_rank)
       .field("latency_metric", pick.latency_metric);
-  json.field("min_quality", pick.rule.min_quality).key("tied").begin_array();
-  for (const std::string& name : pick.tied) json.string(name);
-  write_candidates(json.end_array().key("ranked"), pick.ranked, pick.rule);
+  json.field("min_quality", pick.rule.min_quality).texts("tied", pick.tied);
+  write_candidates(json.key("ranked"), pick.ranked, pick.rule);
   write_candidates(json.key("undecided"), pick.undecided, pick.rule);
   write_candidates(json.key("excluded"), pick.excluded, pick.rule);
-  json.key("routes").value(won ? Value{routes_block(pick)} : Value{});
+  json.field("routes", won ? Value{routes_block(pick)} : Value{});
   json.key("router").raw(router).key("warnings").raw(to_json(pick.warnings));
   results::write_results(json, summary.results);
   json.end_object();

@@ -110,8 +110,7 @@ std::vector<std::string> reasons_for(const Candidate& candidate, const PickRule&
 
 void write_quality(JsonWriter& json, const std::optional<results::Quality>& known) {
   const results::Quality quality = known.value_or(results::Quality{});
-  json.key("quality")
-      .value(known ? results::tidy(quality.value) : Value{})
+  json.field("quality", known ? results::tidy(quality.value) : Value{})
       .field("graded", std::ssize(quality.grades));
   results::write_interval(json.key("quality_interval"), quality.interval());
 }

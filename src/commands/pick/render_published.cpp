@@ -83,9 +83,7 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
       .field("published", true)
       .field("verified", false)
       .text("sentence", published_note);
-  json.key("winner")
-      .value(won ? Value{name_of(estimates.front())} : Value{})
-      .text("rank", "latency");
+  json.field("winner", won ? Value{name_of(estimates.front())} : Value{}).text("rank", "latency");
   for (const auto& [group, verdict] : {std::pair{"ranked", results::Verdict::pass},
                                        {"undecided", results::Verdict::undecided},
                                        {"excluded", results::Verdict::fail}}) {
@@ -96,20 +94,15 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
           .text("target", name_of(each))
           .text("model", each.model)
           .text("provider", each.provider);
-      json.key("ttft_p50_ms")
-          .value(results::tidy(each.ttft_p50_ms))
-          .key("ttft_p95_ms")
-          .value(results::tidy(each.ttft_p95_ms));
+      json.field("ttft_p50_ms", results::tidy(each.ttft_p50_ms))
+          .field("ttft_p95_ms", results::tidy(each.ttft_p95_ms));
       json.field("tps_low", each.tps_low)
           .field("tps_high", each.tps_high)
           .field("own_curve", each.own_curve);
-      json.key("total_p50_ms")
-          .value(results::tidy(each.total_p50_ms))
-          .key("total_p95_ms")
-          .value(results::tidy(each.total_p95_ms));
-      json.key("reasons").begin_array();
-      for (const std::string& reason : each.reasons) json.string(reason);
-      json.end_array().end_object();
+      json.field("total_p50_ms", results::tidy(each.total_p50_ms))
+          .field("total_p95_ms", results::tidy(each.total_p95_ms));
+      json.texts("reasons", each.reasons);
+      json.end_object();
     }
     json.end_array();
   }

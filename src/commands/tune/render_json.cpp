@@ -10,10 +10,7 @@ namespace {
 void write_effects(JsonWriter& json, const Effects& effects) {
   json.begin_object();
   for (const auto& [launch_metric, ratio] : effects) {
-    json.key(name_of(launch_metric))
-        .begin_object()
-        .key("ratio")
-        .value(results::tidy(ratio.value()));
+    json.key(name_of(launch_metric)).begin_object().field("ratio", results::tidy(ratio.value()));
     results::write_interval(json.key("interval"), ratio.interval);
     json.end_object();
   }
@@ -28,19 +25,19 @@ void write_ranked(JsonWriter& json, const RankedVariant& ranked_variant, const T
   for (const auto& [setting, option] : variant_result.settings) json.text(setting, option);
   json.end_object().text("command", variant_result.command);
   json.field("fate", variant_result.outcome).text("state", state_text(ranked_variant));
-  json.key("verdict").value(
-      variant_result.outcome == VariantOutcome::finalist ? to_value(candidate.verdict) : Value{});
+  json.field("verdict", variant_result.outcome == VariantOutcome::finalist
+                            ? to_value(candidate.verdict)
+                            : Value{});
   json.texts("reasons", reasons_for(ranked_variant, tuning));
   const Launch failure = ranked_variant.failure.value_or(Launch{});
   json.field("mishap", failure.failure)
       .field("log", failure.log)
       .field("launches", ranked_variant.launches);
-  json.key("result").value(candidate.measured ? Value{candidate.measured->info.index} : Value{});
-  json.key("latency_ms")
-      .value(results::tidy(candidate.latency_ms))
+  json.field("result", candidate.measured ? Value{candidate.measured->info.index} : Value{});
+  json.field("latency_ms", results::tidy(candidate.latency_ms))
       .field("capacity", ranked_variant.capacity);
-  json.key("cold_start_ms").value(results::tidy(ranked_variant.cold_start_ms));
-  json.key("peak_mb").value(results::tidy(ranked_variant.peak_mb));
+  json.field("cold_start_ms", results::tidy(ranked_variant.cold_start_ms));
+  json.field("peak_mb", results::tidy(ranked_variant.peak_mb));
   pick::write_quality(json, candidate.quality);
   write_effects(json.key("effects"), ranked_variant.screened);
   write_effects(json.key("confirmed"), ranked_variant.confirmed);
@@ -63,8 +60,8 @@ std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& 
   const RankedVariant* winner = tuning.winner();
   json.begin_object().key("schema").raw("1").text("run", summary.run.id);
   json.field("finished", tuning.finished).field("reference", tuning.reference);
-  json.key("winner").value(winner != nullptr ? Value{winner->name()} : Value{});
-  json.key("command").value(winner != nullptr ? Value{winner->variant_result.command} : Value{});
+  json.field("winner", winner != nullptr ? Value{winner->name()} : Value{});
+  json.field("command", winner != nullptr ? Value{winner->variant_result.command} : Value{});
   json.field("clearly_better", tuning.clearly_better).texts("tied", tuning.tied);
   json.text("sentence", join(headline_of(tuning).sentences, " "));
   json.field("rank", tuning.rule.aim).field("goal", tuning.rule.goal());

@@ -204,10 +204,14 @@ std::string standard_name(std::string_view typed, Use use) {
 
 }  // namespace
 
+bool is_unknown(const Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  return text != nullptr ? *text == "unknown" : std::holds_alternative<std::monostate>(value);
+}
+
 std::string Dimension::label(const Value& of) const {
   if (name == "applied" && std::holds_alternative<std::monostate>(of)) return "nothing applied";
-  if (std::holds_alternative<std::monostate>(of) || of == Value{std::string("unknown")})
-    return name + " unknown";
+  if (is_unknown(of)) return name + " unknown";
   if (name == "length" || name == "quartile") return text(of) + " tokens in";
   const bool speaks_for_itself = period > 0s || name == "target" || name == "model";
   return speaks_for_itself ? text(of) : name + " " + text(of);

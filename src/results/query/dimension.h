@@ -18,6 +18,8 @@ struct Origin {
   const ResultInfo* info = nullptr;
 };
 
+bool is_unknown(const Value& value);  // null, or the word "unknown"
+
 struct Dimension {
   std::string name;
   std::vector<std::string_view> fields;  // of a record; none where a whole result has one value

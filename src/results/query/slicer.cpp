@@ -14,11 +14,6 @@
 namespace tokenpace::results {
 namespace {
 
-bool is_unknown(const Value& value) {
-  const auto* text = std::get_if<std::string>(&value);
-  return text != nullptr ? *text == "unknown" : std::holds_alternative<std::monostate>(value);
-}
-
 // What a request that failed may lack, or have because it failed.
 bool follows_the_outcome(const Dimension& dimension) {
   return !dimension.fields.empty() && dimension.period == 0s && !dimension.given &&

@@ -4,13 +4,14 @@
 #include <optional>
 
 #include "base/json_writer.h"
+#include "base/units.h"
 #include "results/summary/summary.h"
 
 namespace tokenpace::results {
 
 // These drop the digits that only floating point made up.
 inline Value tidy(std::optional<double> number) {
-  return number ? Value{std::round(*number * 1e6) / 1e6} : Value{};
+  return number ? Value{to_millionths(*number)} : Value{};
 }
 
 inline Value tidy_usd(std::optional<double> usd) {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "base/json_writer.h"
 #include "results/render/json_parts.h"
 #include "results/render/savings.h"
@@ -17,7 +15,7 @@ namespace {
 
 void write_distribution(JsonWriter& json, const Distribution& figures) {
   const auto figure = [&](std::string_view name, double value) {
-    json.key(name).value(figures.n > 0 ? tidy(value) : Value{});
+    json.field(name, figures.n > 0 ? tidy(value) : Value{});
   };
   json.begin_object().field("n", figures.n);
   for (const int percent : Distribution::percents) {
@@ -37,13 +35,12 @@ void write_clause(JsonWriter& json, const ClauseVerdict& judged, std::optional<d
   const Clause& clause = judged.clause;
   json.begin_object().text("clause", clause_text(clause)).field("metric", clause.metric);
   json.field("percentile", clause.percentile);
-  json.key("limit").value(clause.metric == Metric::success ? Value{} : clause.limit);
-  json.key("observed").value(tidy(observed));
+  json.field("limit", clause.metric == Metric::success ? Value{} : clause.limit);
+  json.field("observed", tidy(observed));
   json.field("verdict", judged.verdict).field("requests", judged.requests);
-  json.field("misses", judged.misses).key("cluster_size").value(tidy(judged.cluster_size));
+  json.field("misses", judged.misses).field("cluster_size", tidy(judged.cluster_size));
   json.field("stalls", judged.stalls.count)
-      .key("hidden_misses")
-      .value(tidy(judged.stalls.hidden_misses));
+      .field("hidden_misses", tidy(judged.stalls.hidden_misses));
   json.field("requests_needed", judged.requests_needed).end_object();
 }
 
@@ -59,14 +56,13 @@ void write_verdict(JsonWriter& json, const ResultSummary& result) {
   const Judgement& judgement = *result.judgement;
   json.field("verdict", judgement.verdict).text("sentence", verdict_sentence(result));
   json.text("deciding_clause", clause_text(judgement.clauses[judgement.deciding].clause));
-  json.key("period_s").value(tidy(result.period_s)).key("stall_probes");
+  json.field("period_s", tidy(result.period_s)).key("stall_probes");
   if (judgement.probes) {
     const ProbeFindings& found = judgement.probe_findings;
     json.begin_object().field("verdict", judgement.probes_verdict());
     json.field("requests", judgement.probes->requests).field("misses", judgement.probes->misses);
     json.field("stalls", found.stalls)
-        .key("longest_stall_ms")
-        .value(tidy(found.longest_ms))
+        .field("longest_stall_ms", tidy(found.longest_ms))
         .end_object();
   } else {
     json.value({});
@@ -82,21 +78,21 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
   json.begin_object().field("result", result.info.index);
   if (const auto& slice = result.info.slice) {
     json.key("slice").begin_object();
-    for (const auto& [name, value] : slice->keys) json.key(name).value(value);
+    for (const auto& [name, value] : slice->keys) json.field(name, value);
     json.end_object().texts("runs", slice->runs).texts("mixed", slice->mixed);
   }
   json.key("conditions").raw(to_json(result.info.conditions)).field("ending", result.info.ending);
   json.field("partial", result.info.ending == StopReason::partial);
   json.field("requests", result.requests).field("failed", result.failed);
-  json.field("cancelled", result.cancelled).key("duration_s").value(tidy(result.duration_s));
-  json.key("requests_per_s").value(tidy(result.requests_per_s));
-  json.key("output_tokens_per_s").value(tidy(result.output_tokens_per_s));
-  json.key("goodput_per_s").value(tidy(result.goodput_per_s));
+  json.field("cancelled", result.cancelled).field("duration_s", tidy(result.duration_s));
+  json.field("requests_per_s", tidy(result.requests_per_s));
+  json.field("output_tokens_per_s", tidy(result.output_tokens_per_s));
+  json.field("goodput_per_s", tidy(result.goodput_per_s));
   json.field("rtt_ms", result.rtt_ms).field("listing_ms", result.info.probes.listing_ms);
-  json.key("sent_per_s").value(tidy(result.sent_per_s));
-  json.key("backlog_ms_per_s").value(tidy(result.backlog_ms_per_s));
-  json.key("streaming_saves_ms").value(tidy(result.streaming_saves_ms));
-  json.key("cost_usd").value(tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
+  json.field("sent_per_s", tidy(result.sent_per_s));
+  json.field("backlog_ms_per_s", tidy(result.backlog_ms_per_s));
+  json.field("streaming_saves_ms", tidy(result.streaming_saves_ms));
+  json.field("cost_usd", tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
   json.key("probes").raw(to_json(result.info.probes));
   write_verdict(json, result);
   json.key("warnings").raw(to_json(result.warnings)).key("failures").begin_array();
@@ -134,7 +130,7 @@ void write_bracket(JsonWriter& json, const Bracket& bracket, const RunSummary& s
     json.field("confirming", point.confirming)
         .field("result", result.info.index)
         .field("requests", result.requests);
-    json.key("goodput_per_s").value(tidy(result.goodput_per_s));
+    json.field("goodput_per_s", tidy(result.goodput_per_s));
     json.field("backlog", result.backlog_ms_per_s.has_value()).end_object();
   }
   json.end_array();
@@ -163,12 +159,9 @@ void write_comparisons(JsonWriter& json, const RunSummary& summary) {
     const ResultInfo& info = summary.results[gain.result].info;
     json.begin_object().field("result", info.index).text("target", info.conditions.target);
     json.field("input_tokens", info.conditions.input_tokens);
-    json.key("cold_ttft_ms")
-        .value(tidy(gain.cold_ttft_ms))
-        .key("warm_ttft_ms")
-        .value(tidy(gain.warm_ttft_ms));
-    json.key("speedup")
-        .value(tidy(gain.speedup()))
+    json.field("cold_ttft_ms", tidy(gain.cold_ttft_ms))
+        .field("warm_ttft_ms", tidy(gain.warm_ttft_ms));
+    json.field("speedup", tidy(gain.speedup()))
         .text("from", gain.from_results ? "results" : "priming");
     json.field("clear", gain.clear).field("hits_confirmed", gain.hits_confirmed).end_object();
   }
@@ -189,11 +182,9 @@ std::string render_json(const RunSummary& summary) {
   const auto of_run = [&](Value value) {
     return summary.run.id.empty() ? Value{} : std::move(value);
   };
-  json.begin_object().key("schema").raw("1").key("run").value(of_run(summary.run.id));
-  json.key("source")
-      .value(of_run(summary.run.source))
-      .key("started_at")
-      .value(of_run(to_value(summary.run.started_at)));
+  json.begin_object().key("schema").raw("1").field("run", of_run(summary.run.id));
+  json.field("source", of_run(summary.run.source))
+      .field("started_at", of_run(to_value(summary.run.started_at)));
   if (const auto& selection = summary.selection) {
     json.key("runs").begin_array();
     for (const Run& run : selection->runs) json.string(run.id);
@@ -202,7 +193,7 @@ std::string render_json(const RunSummary& summary) {
     json.key("warnings").raw(to_json(selection->warnings));
   }
   json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
-  json.key("cost_usd").value(tidy_usd(summary.cost_usd()));
+  json.field("cost_usd", tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);
   write_results(json, summary.results);
   if (summary.run.source == "serve") write_tasks(json, summary.tasks);

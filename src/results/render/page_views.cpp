@@ -80,7 +80,7 @@ void write_requests(JsonWriter& json, const std::vector<Record>& records, std::s
                     bool timelines) {
   json.begin_array();
   for (const Record& record : std::span(records).first(std::min(most, records.size()))) {
-    json.begin_object().field("id", record.id).key("at").value(unix_ms(record.started_at));
+    json.begin_object().field("id", record.id).field("at", unix_ms(record.started_at));
     json.field("status", record.status).field("error", record.error);
     json.field("ttft_ms", record.ttft_ms)
         .field("ttfo_ms", record.ttfo_ms)
@@ -140,8 +140,8 @@ void write_causes(JsonWriter& json, const ResultSummary& result) {
 }
 
 void write_charts(JsonWriter& json, const Charts& charts, std::size_t results) {
-  json.key("from").value(unix_ms(charts.from)).key("to").value(unix_ms(charts.to));
-  json.key("period_ms").value(to_ms(charts.period));
+  json.field("from", unix_ms(charts.from)).field("to", unix_ms(charts.to));
+  json.field("period_ms", to_ms(charts.period));
   write_periods(json.key("periods"), charts.periods);
   write_periods(json.key("week"), charts.week);
   json.key("lengths").begin_array();

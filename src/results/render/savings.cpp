@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "model/price.h"
 
@@ -21,8 +20,8 @@ std::string render_savings(std::span<const Saving> savings, const Style& style) 
   };
   std::vector<Row> rows{{dim("Route"), dim("Applied"), dim("Requests"), dim("Time"), dim("Money")}};
   for (const Saving& saving : savings) {
-    rows.push_back({{printable(saving.route)},
-                    {printable(saving.applied)},
+    rows.push_back({{saving.route},
+                    {saving.applied},
                     {format_count(saving.requests)},
                     {with_sign(saving.saved_ms, format_ms)},
                     {with_sign(saving.saved_usd, format_usd)}});

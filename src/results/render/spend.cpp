@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "base/json_writer.h"
 #include "base/units.h"
 #include "model/price.h"
+#include "results/render/json_parts.h"
 
 namespace tokenpace::results {
 namespace {
@@ -52,9 +52,7 @@ std::string render_estimates_json(std::span<const Estimate> estimates) {
     json.field("bounded", estimate.bounded).field("requests", whole(estimate.requests));
     json.field("input_tokens", whole(estimate.input_tokens))
         .field("output_tokens", whole(estimate.output_tokens));
-    json.key("cost_usd")
-        .value(estimate.cost_usd ? Value{std::round(*estimate.cost_usd * 1e9) / 1e9} : Value{});
-    json.end_object();
+    json.field("cost_usd", tidy_usd(estimate.cost_usd)).end_object();
   }
   json.end_array().end_object();
   return out + '\n';

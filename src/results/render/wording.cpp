@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <vector>
 
-#include <cmath>
 #include "base/text.h"
 #include "base/units.h"
 

@@ -1,5 +1,5 @@
 import * as Plot from "@observablehq/plot";
-import { chart, legend, lineKey, mark, type Spot, symbol, valueAxis } from "../chart";
+import { chart, gridAxis, legend, lineKey, mark, type Spot, symbol, valueAxis } from "../chart";
 import type { Metric } from "../data";
 import { type Child, section } from "../dom";
 import { bounds, metrics, tailOf } from "../format";
@@ -109,9 +109,7 @@ export function curves(context: Context): Child {
           ticks: ticks.map(stretch),
           tickFormat: (_: number, i: number) =>
             i === 0 ? (width < 520 && last > 99 ? "" : "best") : `p${ticks[i] ?? ""}`,
-          label: null,
-          grid: true,
-          tickSize: 0,
+          ...gridAxis,
         },
         y: valueAxis(
           [...drawn.flatMap(({ values }) => values), ...limits.map(({ value }) => value)],

@@ -1,8 +1,8 @@
 import * as Plot from "@observablehq/plot";
-import { chart, colour, swatch } from "../chart";
+import { chart, colour, swatch, timeAxis } from "../chart";
 import type { Explanation, Part } from "../data";
 import { type Child, code, figure, h, section } from "../dom";
-import { ms, short, shortMs } from "../format";
+import { ms, short } from "../format";
 import { table } from "../table";
 
 const parts: [Part, string][] = [
@@ -77,14 +77,7 @@ function split(found: Explanation): Child {
       marginLeft: 92,
       marginTop: 4,
       marginBottom: 26,
-      x: {
-        domain: [0, longest],
-        tickFormat: shortMs,
-        ticks: width / 130,
-        label: null,
-        grid: true,
-        tickSize: 0,
-      },
+      x: timeAxis(longest, width / 130),
       y: { domain: bars.map(({ y }) => y), label: null, tickSize: 0, padding: 0.25 },
       color: { type: "identity" },
       marks: [

@@ -1,8 +1,8 @@
 import * as Plot from "@observablehq/plot";
-import { chart, legend, lineKey } from "../chart";
+import { chart, gridAxis, legend, lineKey, timeAxis } from "../chart";
 import type { Candidate, Pick } from "../data";
 import { badge, type Child, code, figure, h, note, section } from "../dom";
-import { count, ms, or, short, shortMs, usd } from "../format";
+import { count, ms, or, short, usd } from "../format";
 import { choose, type Context } from "../state";
 import { heading, table } from "../table";
 
@@ -93,23 +93,12 @@ function frontier(context: Context, pick: Pick): Child {
     control,
     chart("frontier", `${axis.title} against latency`, (width) => ({
       x: {
-        domain: [0, longest * 1.08],
-        tickFormat: shortMs,
-        ticks: width / 110,
+        ...timeAxis(longest * 1.08, width / 110),
         label: "median latency",
         labelArrow: false,
         labelAnchor: "center",
-        grid: true,
-        tickSize: 0,
       },
-      y: {
-        domain: [0, highest * 1.12],
-        tickFormat: axis.tick,
-        ticks: 5,
-        label: null,
-        grid: true,
-        tickSize: 0,
-      },
+      y: { ...gridAxis, domain: [0, highest * 1.12], tickFormat: axis.tick, ticks: 5 },
       color: { type: "identity" },
       marks: [
         Plot.line(best, {

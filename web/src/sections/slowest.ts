@@ -1,8 +1,8 @@
 import * as Plot from "@observablehq/plot";
-import { chart, legend, lineKey } from "../chart";
+import { chart, legend, lineKey, timeAxis } from "../chart";
 import type { Request, Slowest } from "../data";
 import { type Child, h, note, section } from "../dom";
-import { count, moment, ms, or, shortMs } from "../format";
+import { count, moment, ms, or } from "../format";
 import { choose, type Context, decidingMetric } from "../state";
 
 const mostRows = 8;
@@ -105,15 +105,7 @@ export function slowest(context: Context): Child {
       marginTop: 2,
       marginBottom: 28,
       marginLeft: 14,
-      x: {
-        domain: [0, edge * 1.02],
-        clamp: true,
-        tickFormat: shortMs,
-        ticks: width / 110,
-        label: null,
-        grid: true,
-        tickSize: 0,
-      },
+      x: { ...timeAxis(edge * 1.02, width / 110), clamp: true },
       y: {
         type: "band",
         domain: placed.map(({ y }) => y),

@@ -1,8 +1,8 @@
 import * as Plot from "@observablehq/plot";
-import { chart, colour, legend, swatch } from "../chart";
+import { chart, colour, legend, swatch, timeAxis } from "../chart";
 import type { Stage, Task } from "../data";
 import { type Child, note, section } from "../dom";
-import { countOf, moment, ms, shortMs } from "../format";
+import { countOf, moment, ms } from "../format";
 import { choose, type Context } from "../state";
 
 const slots: Record<Stage["kind"], number> = { model: 0, span: 1, tool: 7 };
@@ -31,14 +31,7 @@ function waterfall(task: Task): Child {
     marginTop: 6,
     marginBottom: 28,
     marginLeft: 16 + 7 * Math.max(...rows.map(({ label }) => label.length)),
-    x: {
-      domain: [0, task.total_ms * 1.02],
-      tickFormat: shortMs,
-      ticks: width / 130,
-      label: null,
-      grid: true,
-      tickSize: 0,
-    },
+    x: timeAxis(task.total_ms * 1.02, width / 130),
     y: {
       type: "band",
       domain: rows.map(({ y }) => y),

@@ -7,7 +7,6 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "gateway/techniques/batch/input.h"
 #include "net/form.h"
 
 namespace tokenpace::gateway::batch {
@@ -118,11 +117,7 @@ Reply create(BatchStore& batch_store, const Call& call, const BatchRouteLookup& 
                    fmt::format("You have {} batches under way. Wait for one to end, or cancel one.",
                                most_open_jobs));
   if (!batch_store.has_space(call.owner, file->bytes)) return no_disk_space();
-  InputCheck check(job.endpoint, [&](const std::string& model) {
-    const std::optional<BatchRoute> batch_route = route_for_model(model);
-    if (batch_route) job.via_provider = batch_route->via_provider;
-    return batch_route ? std::optional(batch_route->route) : std::nullopt;
-  });
+  InputCheck check(job.endpoint, route_for_model);
   batch_store.add_job(
       job, [&](const Line& line) { check.read(line); }, [&] { check.conclude(job); });
   return {to_json(job)};

@@ -2,12 +2,12 @@
 
 // OpenAI's Files and Batches APIs, answered from a BatchStore.
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "gateway/techniques/batch/batch_store.h"
+#include "gateway/techniques/batch/input.h"
 #include "llm/translate/errors.h"
 
 namespace tokenpace::gateway::batch {
@@ -20,12 +20,6 @@ struct Call {
 
 // False for a call that the provider must answer, such as a file for another purpose.
 bool is_ours(const Call& call);
-
-struct BatchRoute {
-  std::string route;
-  bool via_provider = false;
-};
-using BatchRouteLookup = std::function<std::optional<BatchRoute>(const std::string& model)>;
 
 struct Reply {
   std::string json;

@@ -1,8 +1,8 @@
 #include "gateway/techniques/batch/input.h"
 
 #include <fmt/format.h>
-#include <simdjson.h>
 
+#include "base/json.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 
@@ -50,7 +50,7 @@ void InputCheck::fault(std::optional<std::int64_t> line, std::string_view code,
 void InputCheck::read(const Line& line) {
   ++total_;
   const JsonObject request = scan_object(line.text);
-  if (!request || !simdjson::validate_utf8(line.text)) {
+  if (!request || !is_utf8(line.text)) {
     fault(line.place, "invalid_json_line", "This line is not one JSON object in UTF-8.");
     return;
   }
@@ -71,13 +71,13 @@ void InputCheck::read(const Line& line) {
     return;
   }
   const std::string model = printable(request["body"]["model"].text(), 200);
-  const std::optional<std::string> route = routes_(model);
+  const std::optional<BatchRoute> route = routes_(model);
   if (!route) {
     fault(line.place, "model_not_found",
           fmt::format("No route with a batch table serves the model \"{}\".", model));
-  } else if (route_ && route != route_) {
+  } else if (route_ && route->route != route_->route) {
     fault(line.place, "mismatched_model",
-          fmt::format("A batch is for one route, and an earlier line is for {}.", *route_));
+          fmt::format("A batch is for one route, and an earlier line is for {}.", route_->route));
   } else {
     route_ = route;
   }
@@ -90,7 +90,8 @@ void InputCheck::conclude(Job& job) {
           fmt::format("A batch takes at most {} requests.", most_requests));
   if (errors_.empty()) {
     job.total = total_;
-    job.route = *route_;
+    job.route = route_->route;
+    job.via_provider = route_->via_provider;
     return;
   }
   job.stage = Stage::failed;

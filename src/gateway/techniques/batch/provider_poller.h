@@ -41,8 +41,8 @@ class ProviderBatchPoller {
   SnapshotSource snapshots_;
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner
-  telemetry::BoundedQueue<bool> stop_signal_{
-      1};  // never holds an item; closing it stops the thread
+  // Never holds an item: closing it stops the thread.
+  telemetry::BoundedQueue<bool> stop_signal_{1};
   std::thread thread_;
 };
 
