@@ -1,4 +1,4 @@
-// A chart that fits its place, with one tooltip for pointer, touch and keyboard.
+// Charts that resize with their container, with one tooltip for pointer, touch and keyboard.
 import * as Plot from "@observablehq/plot";
 import { type Child, h } from "./dom";
 import { shortMs } from "./format";
@@ -7,7 +7,7 @@ import type { Series } from "./state";
 export interface Spot {
   x: unknown;
   y: unknown;
-  /** The first is its title. */
+  /** The tooltip's lines; the first is its title. */
   lines: string[];
 }
 
@@ -27,7 +27,7 @@ const symbols = [
 ] as const;
 const glyphs = "●■◆▲★Y⬢✚";
 
-/** Okabe and Ito's colours, which style.css holds, each with a shape for those who cannot tell them apart. */
+/** The Okabe-Ito palette, defined in style.css. Each colour has a shape too, for colour-blind readers. */
 export const colour = (slot: number): string => `var(--series-${slot % symbols.length})`;
 export const symbol = (slot: number): Plot.SymbolName => symbols[slot % symbols.length] ?? "circle";
 
@@ -39,7 +39,7 @@ export function swatch(slot: number, glyph = glyphs[slot % symbols.length]): HTM
   );
 }
 
-/** A result's colour and shape; a blank where it is not in the charts. */
+/** A result's colour and shape; blank if the result is not selected. */
 export function mark({ slot, colour: own }: Series): HTMLElement {
   const element = swatch(slot ?? 0, slot === undefined ? "" : undefined);
   element.style.color = own;
@@ -57,7 +57,7 @@ export function legend(entries: ([Child, string] | false)[]): HTMLElement {
 export const lineKey = (style: string): HTMLElement =>
   h("span", { class: `key ${style}`, "aria-hidden": "true" });
 
-/** A log scale from `low`. Plot's own leaves the labels off some of the ticks that it is given. */
+/** A log scale from `low`. It uses "symlog", because Plot's "log" drops some tick labels. */
 export const logScale = (low: number): Plot.ScaleOptions => ({
   type: "symlog",
   constant: low / 1e3,

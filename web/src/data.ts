@@ -97,7 +97,7 @@ export interface Slowest {
 
 export type Fact = [label: string, text: string];
 
-/** What is drawn of the result in the same place. */
+/** The chart data of one result. `views[i]` belongs to `results[i]`. */
 export interface View {
   label: string;
   length_series: string;

@@ -1,4 +1,4 @@
-// Everything is added as text, so nothing that a server or a file said can become markup.
+// Builds DOM elements. Strings are added as text, so a server's or user's words never become markup.
 import type { Fact, Tone } from "./data";
 import { marks, none } from "./format";
 
@@ -23,7 +23,7 @@ export function h<Tag extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
-/** A figure that says where in --json it stands. */
+/** A formatted number. Its `data-json` attribute holds its path in the --json output. */
 export function figure(
   path: string,
   value: number | null,
@@ -82,7 +82,7 @@ export function code(id: string, text: string): HTMLElement {
   const button = h("button", { type: "button", id }, "Copy");
   button.addEventListener("click", () => {
     getSelection()?.selectAllChildren(block);
-    // Only a secure page has a clipboard; on any other the selection is left to copy.
+    // The clipboard API needs a secure context. Without one, the reader copies the selection.
     if (!isSecureContext) return;
     navigator.clipboard.writeText(text).then(
       () => (button.textContent = "Copied"),

@@ -67,7 +67,7 @@ export const metrics: Record<Metric, MetricStyle> = {
 };
 export const allMetrics = Object.keys(metrics) as Metric[];
 
-/** A rate's slow tail is its low end: 95% of requests reach its p5. */
+/** The percentile for a metric's slow tail. For a rate, slow is low: p95 maps to p5. */
 export function tailOf(metric: Metric, tail: 50 | 95 | 99): { key: Percentile; slowEnd: 0 | 1 } {
   if (metric !== "tps") return { key: `p${tail}`, slowEnd: 1 };
   return { key: ({ 50: "p50", 95: "p5", 99: "p1" } as const)[tail], slowEnd: 0 };

@@ -1,4 +1,4 @@
-// The budgets' limits in a chart. Where results differ in them, each line says whose it is.
+// Draws budget limits in a chart. If results have different limits, each line names its results.
 import * as Plot from "@observablehq/plot";
 import type { Metric } from "./data";
 import { metrics } from "./format";
@@ -7,13 +7,13 @@ import { groupBy, metricsOf, type Series } from "./state";
 export interface Limit {
   value: number;
   percentile: number;
-  /** Empty where it is everyone's. */
+  /** The results that have this limit. Empty if all of them do. */
   whose: string;
   colour: string;
 }
 
 function nameOf(owners: Series[], others: Series[]): string {
-  // The shortest names that tell them from the others.
+  // Use the route or target name if that alone identifies the owners, else their full labels.
   const names =
     (["route", "target"] as const)
       .map((key) => ({ key, own: new Set(owners.map(({ result }) => result.conditions[key])) }))
@@ -25,7 +25,7 @@ function nameOf(owners: Series[], others: Series[]): string {
   return `${names[0] ?? ""}${names.length > 1 ? ` and ${names.length - 1} more` : ""}`;
 }
 
-/** Where the first token and the first output are the same figure, each has both's limits. */
+/** The limits on a metric. If first token and first output are equal, a limit on one applies to both. */
 export function limitsOn(metric: Metric, series: Series[]): Limit[] {
   const found = series.flatMap((owner) => {
     const alike =
@@ -37,7 +37,7 @@ export function limitsOn(metric: Metric, series: Series[]): Limit[] {
   });
   return groupBy(found, ({ value }) => String(value)).flatMap(([value, same]) => {
     const owners = [...new Set(same.map(({ owner }) => owner))];
-    // An arm of an experiment has no budget, and no other to be told from.
+    // The stages of an `explain` experiment have no budget, so they do not count as differing.
     const others = series.filter(
       (each) =>
         !owners.includes(each) &&
@@ -60,7 +60,7 @@ export function budgetLines(
   width: number,
 ): Plot.Markish[] {
   const lines = [...new Map(limits.map((limit) => [limit.value, limit])).values()];
-  // Neighbours are labelled at opposite ends.
+  // Labels alternate between left and right, so that those of close lines do not overlap.
   return lines
     .sort((a, b) => b.value - a.value)
     .map(({ value, whose, colour }, i) => [

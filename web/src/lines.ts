@@ -1,4 +1,4 @@
-// Lines that join the points of several results, in the colours that those have in every chart.
+// Lines that join the points of several results. A result keeps its colour in every chart.
 import * as Plot from "@observablehq/plot";
 import { legend, mark, symbol } from "./chart";
 import { type Child, h, note } from "./dom";
@@ -21,13 +21,13 @@ interface Owned {
 const dashes = [[], [7, 4], [2, 3], [14, 4], [9, 3, 2, 3], [4, 8]];
 
 /**
- * A line for each name that has a ticked result. Where there are more results than can be ticked,
- * the others keep their places on it.
+ * One line for each name that has a result with a ticked checkbox. If there are more results than
+ * can be ticked, the unticked ones stay on the line too.
  */
 export function linesOf<Point extends Owned>(context: Context, points: Point[]): Line<Point>[] {
   const { all, shown, page } = context;
   const isTicked = ({ series }: Point) => series.slot !== undefined;
-  // An explanation is of one target, and has nothing to tick.
+  // An `explain` page has one target and no checkboxes, so all its lines have one colour.
   const single = page.kind === "explain" ? (shown[0]?.colour ?? "var(--accent)") : undefined;
   const lines: Line<Point>[] = [];
   for (const [name, own] of groupBy(points, (point) => point.name)) {
@@ -56,7 +56,7 @@ export const strokeOf = ({ colour, dash }: Line<unknown>): Plot.LineOptions => (
 export const colourOn = (line: Line<unknown>, { slot, colour }: Series): string =>
   slot === undefined ? line.colour : colour;
 
-/** A ticked result's point has its own colour and shape; any other's is small. */
+/** A ticked result's point has its own colour and shape; an unticked one gets a small dot. */
 export function pointsOn<Point extends Owned>(
   line: Line<Point>,
   y: (point: Point) => number | null,
@@ -85,7 +85,7 @@ function keyOf({ colour, dash }: Line<unknown>): Child {
   return h("span", { class: "key line", style: `background:${paint}`, "aria-hidden": "true" });
 }
 
-/** Names the lines if `named`, and the points where their colours are not their lines'. */
+/** Lists the lines if `named`, and any point whose colour differs from its line's. */
 export function legendOf(lines: Line<Owned>[], named: boolean): Child {
   const apart = lines.flatMap(({ points, colour }) =>
     points.flatMap(({ series }) =>

@@ -73,7 +73,7 @@ function fit(): void {
   paintCharts();
 }
 
-// The whole page is made again, and what the reader had open or in focus is put back.
+// Rebuilds the whole page, then restores focus, scroll positions and open sections.
 function draw(): void {
   const context = contextOf(page, draw);
   const focused = document.activeElement?.id;
@@ -127,7 +127,7 @@ let drawnAt = Date.now();
 async function poll(): Promise<void> {
   const wasStale = stale;
   const before = page.live?.at;
-  // A reader with a tooltip, a menu or a selection open is left in peace for a while.
+  // A redraw would close an open tooltip or menu and clear a selection, so it is put off for a while.
   const reading =
     document.querySelector(".tip:not([hidden]), select:focus") !== null ||
     getSelection()?.isCollapsed === false;

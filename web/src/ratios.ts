@@ -7,7 +7,7 @@ export interface RatioRow {
   title: string;
   ratio: number;
   interval: Interval;
-  /** One that is unsure is drawn hollow. */
+  /** A row whose tone is "unsure" gets a hollow dot. */
   tone: Tone;
   lines: string[];
 }

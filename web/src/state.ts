@@ -1,4 +1,4 @@
-// What the reader has chosen. It outlasts a redraw, and so a live page's updates.
+// The reader's selections. They are kept across redraws, such as a live page's updates.
 import { colour } from "./chart";
 import type { Metric, Page, Result, View } from "./data";
 import { type Child, h } from "./dom";
@@ -8,7 +8,7 @@ export interface Series {
   place: number;
   result: Result;
   view: View;
-  /** Which symbol it has, while it is in the charts. */
+  /** The index of its symbol and colour. Undefined if it is not selected for the charts. */
   slot: number | undefined;
   colour: string;
 }
@@ -51,7 +51,7 @@ function shownAtFirst(page: Page, results: Result[]): number[] {
       : result.conditions.purpose !== "eval",
   );
   if (wanted.length <= mostShown) return wanted.map(([place]) => place);
-  // Of too many, those from the quickest to the slowest in even steps.
+  // Too many to show: take four, evenly spaced from the fastest to the slowest, and some that fail.
   const ranked = wanted
     .filter(([, result]) => result.ttft_ms.n > 0)
     .sort(([, a], [, b]) => (a.ttft_ms.p95 ?? 0) - (b.ttft_ms.p95 ?? 0));
@@ -69,8 +69,8 @@ function shownAtFirst(page: Page, results: Result[]): number[] {
 }
 
 /**
- * What each result's colour stands for, if not the result itself: its side of a comparison, or its
- * target where several have several results each.
+ * The key by which each result is coloured: its side of a comparison, or its target. Empty if each
+ * result should have its own colour, as when no two share a key or all do.
  */
 function colourKeys(page: Page, results: Result[]): (string | null)[] {
   const keys = results.map(({ conditions }, place) =>
@@ -107,7 +107,7 @@ export function toggle(series: Series): void {
     series.slot === undefined ? series.place : undefined;
 }
 
-/** The present choice among `options`, the first by default, and a control for it if there are several. */
+/** Returns the selected option (the first by default), and a drop-down if there is more than one. */
 export function choose<Key extends string>(
   context: Context,
   id: string,
@@ -132,7 +132,7 @@ export function choose<Key extends string>(
   return [chosen, select];
 }
 
-/** Those that some result has. The first output is left out where it is just the first token. */
+/** The metrics that any result has. First output is left out if it equals first token. */
 export function metricsOf(series: Series[]): Metric[] {
   const lags = series.some(
     ({ result }) =>
@@ -143,9 +143,9 @@ export function metricsOf(series: Series[]): Metric[] {
   );
 }
 
-/** The figure that a verdict turned on, for the charts to open with. */
+/** The metric that decided the verdict, which the charts show first. */
 export function decidingMetric({ all, page }: Context): Metric | undefined {
-  // A pick's failures are only candidates that are out.
+  // In `pick`, a failure only excludes a candidate, and decides nothing.
   if (page.kind === "pick") return undefined;
   const options = metricsOf(all);
   if (page.kind === "compare") {
@@ -164,7 +164,7 @@ export function decidingMetric({ all, page }: Context): Metric | undefined {
   return options.find((each) => metrics[each].clause === clause);
 }
 
-/** A slice's keys in words, less some; `fallback` for a result that is no slice. */
+/** A --by group's name without the keys in `leftOut`, or `fallback` if the result is no group. */
 export function groupName({ result }: Series, fallback: string, leftOut: string[]): string {
   const keys = Object.entries(result.slice ?? {});
   if (keys.length === 0) return fallback;

@@ -1,4 +1,4 @@
-// Tables that never hide a column: one that is too wide for its place stacks each row's cells.
+// Responsive tables. One that is too wide stacks each row's cells, so that no column is hidden.
 import { type Child, h } from "./dom";
 
 const kinds: Record<string, string> = {
@@ -11,9 +11,9 @@ const kinds: Record<string, string> = {
 };
 
 /**
- * `columns` has a letter for each. The first is the row's name. Then `l` is a short text, `r` a
- * figure, `v` a verdict, `w` a long text, `b` a bar, and `n` a
- * remark, which runs under the whole row and so comes last.
+ * `columns` has one letter per column; the first column is always the row's name. `l` is a short
+ * text, `r` a number, `v` a verdict, `w` a long text and `b` a bar. `n` is a remark, which is shown
+ * under the whole row and so must come last.
  */
 export function table(
   name: string,
@@ -22,7 +22,7 @@ export function table(
   rows: Child[][],
 ): HTMLElement {
   const kind = (column: number) => (column === 0 ? "name" : (kinds[columns.charAt(column)] ?? ""));
-  // Once stacked, a long text has a line of its own, away from its heading.
+  // In a stacked table, a long text is far from its column heading, so it repeats the heading.
   const label = (cell: Child, column: number) =>
     cell &&
     columns[column] === "w" &&

@@ -6,7 +6,7 @@ import { bounds, metrics, tailOf } from "../format";
 import { budgetLines, type Limit, limitsOn } from "../limits";
 import { choose, type Context, decidingMetric, metricsOf } from "../state";
 
-// Each further nine takes as much room as the last.
+// A log scale for percentiles: p90, p99 and p99.9 are equally far apart.
 const stretch = (percent: number) => -Math.log10(1 - percent / 100);
 
 function curveOf({ page }: Context, series: Context["shown"][number], metric: Metric) {
@@ -20,7 +20,7 @@ function curveOf({ page }: Context, series: Context["shown"][number], metric: Me
       : [{ percent, x: stretch(percent), y: result[metric][key], interval }];
   });
   const sure = Math.max(-1, ...whiskers.map(({ percent }) => percent));
-  // Past p99 there is no interval, so ten requests must lie beyond.
+  // Percentiles above p99 have no interval, so one is trusted only if ten requests lie beyond it.
   const isSure = (percent: number) =>
     percent <= sure || (sure === 99 && result[metric].n * (100 - percent) >= 1e3);
   const points = view.curves[metric]

@@ -1,4 +1,4 @@
-// The figures of the results, side by side and one at a time.
+// The table that compares all results, and the details of a single result.
 import { mark } from "../chart";
 import type { Clause, Metric } from "../data";
 import { badge, type Child, facts, figure, h, note, section } from "../dom";
@@ -84,7 +84,7 @@ function checkbox(context: Context, series: Series): Child {
   return h("label", { class: "pick" }, box, mark(series), h("span", {}, series.view.label));
 }
 
-/** To the median and to p95, with a line at the result's own limit. */
+/** Draws a bar to the median and on to p95, with a line at the result's budget limit. */
 function bars(metric: Metric, all: Series[]): (series: Series) => Child {
   const ends = ({ result }: Series) => [
     result[metric].p50 ?? 0,

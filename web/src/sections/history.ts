@@ -11,7 +11,7 @@ type Shown = Context["shown"][number];
 const figures = ["ttfo_ms", "total_ms", "tps"] as const;
 type Figure = (typeof figures)[number];
 
-/** The figure here that shows each of the others best. */
+/** This chart has only three metrics. For any metric, this gives the closest of them. */
 const nearest: Record<Metric, Figure> = {
   ttft_ms: "ttfo_ms",
   ttfo_ms: "ttfo_ms",
@@ -26,7 +26,7 @@ function pointsOf(series: Shown, figure: Figure, origin: number) {
   const { view, slot, colour } = series;
   let stretch = 0;
   const periods = view.periods.map(([index, requests, failed, , ttfo_ms, total_ms, tps], i) => {
-    // No line crosses a time in which nothing was measured.
+    // Break the line at periods with no requests.
     if (index - (view.periods[i - 1]?.[0] ?? index) > 1) stretch++;
     const [, p50, p95] = { ttfo_ms, total_ms, tps }[figure];
     const from = index * view.period_ms;
@@ -57,7 +57,7 @@ export function history(context: Context): Child {
   const { figure, tick } = metrics[which];
   const first = Math.min(...dated.map(({ view }) => view.from));
   const span = Math.max(...dated.map(({ view }) => view.to)) - first;
-  // Short results that lie far apart are laid over each other.
+  // Results that are short and far apart in time would be slivers, so each starts at zero instead.
   const apart = dated.reduce((sum, { view }) => sum + view.to - view.from, 0) < span / 5;
   const byClock = !apart && span > 600e3;
   const drawn = dated.map((series) =>
@@ -77,7 +77,7 @@ export function history(context: Context): Child {
   const top = [...(y.domain ?? [])].at(-1) as unknown;
   const few = drawn.every(({ view }) => view.dots.length < 40);
   const sampled = dated.some(({ view, result }) => view.dots.length < result.requests);
-  // Where not every request has a dot, a cross stands for each period that had a failure.
+  // If the dots are only a sample, draw a cross for each period with a failure, so that none is missed.
   const crosses = drawn.flatMap(({ failures, periods }): { x: number; slight?: boolean }[] =>
     sampled
       ? periods

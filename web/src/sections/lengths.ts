@@ -15,7 +15,7 @@ function warmthOf({ result }: Series, cache: Cache): string {
 
 export function lengths(context: Context): Child {
   const { all, page } = context;
-  // The other arms of an explanation differ in more than their length.
+  // The other stages of `explain` also differ in load or connection, which would distort the curve.
   const unloaded = [null, "alone", "usual", "lengths", "warm_prefix"];
   const used = all.filter(({ result }) => unloaded.includes(result.conditions.purpose));
   const nameOf = (series: Series) =>

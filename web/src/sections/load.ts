@@ -30,7 +30,7 @@ interface Capacity {
 interface Panel {
   id: string;
   title: string;
-  /** The figure that matters, and a fainter one beside it. */
+  /** The main line, and a fainter one for comparison. */
   main: (result: Result) => number | null;
   faint: (result: Result) => number | null;
   keys: [string, string];
@@ -51,7 +51,7 @@ function panel(look: Panel, lines: Line<Point>[], capacities: Capacity[], unit: 
     ...points.map(faint),
     ...look.limits.map(({ value }) => value),
   ];
-  // Where a load was measured twice, the line follows the longer look.
+  // Where a load was measured twice, the line uses the result with more requests.
   const longest = (own: Point[]) =>
     groupBy(own, ({ x }) => String(x)).map(([, same]) =>
       same.reduce((a, b) => (b.result.requests > a.result.requests ? b : a)),

@@ -56,7 +56,7 @@ function frontier(context: Context, pick: Pick): Child {
     Math.max(
       ...points.map(({ y, each }) => (name === "quality" ? (each.quality_interval[1] ?? y) : y)),
     ) || 1;
-  // Each name goes above its point, or below where an earlier one is in the way.
+  // Each label goes above its point, or below it if it would overlap an earlier label.
   const labels = (width: number) => {
     const taken: { from: number; to: number; level: number }[] = [];
     return points.map((point) => {

@@ -6,7 +6,7 @@ import { count, moment, ms, or } from "../format";
 import { choose, type Context, decidingMetric } from "../state";
 
 const mostRows = 8;
-// Where nothing succeeded, there is no reply to hold a failure against.
+// A failure counts as slow past this, if there is no successful request to compare it with.
 const slowFailureMs = 1000;
 const endOf = (request: Request) =>
   (request.status === "ok" ? request.total_ms : request.duration_ms) ?? request.total_ms ?? 0;
@@ -78,7 +78,7 @@ export function slowest(context: Context): Child {
     )
     .sort((a, b) => leads(b.request) - leads(a.request) || time(b.request) - time(a.request));
 
-  // A long timeout runs off the edge, or it would squeeze every reply into a sliver.
+  // A long timeout is cut off at the edge, or the other bars would be too short to read.
   const ends = rows.map(({ request }) => endOf(request));
   const replies = ends.filter((_, i) => rows[i]?.request.status === "ok");
   const edge = Math.min(Math.max(1e-3, ...ends), 2 * (Math.max(0, ...replies) || Infinity));

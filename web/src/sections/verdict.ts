@@ -4,7 +4,7 @@ import type { Context } from "../state";
 
 export function verdict({ page, all }: Context): Child {
   const { word, tone, sentences } = page.headline;
-  // Only one sentence is set large.
+  // Only the first sentence becomes the heading.
   const [title, ...rest] = (sentences[0] ?? "").split(/(?<=\.) (?=[A-Z\d])/);
   const shared = (all[0]?.view.facts ?? []).filter(([, text]) =>
     all.every(({ view }) => view.facts.some((fact) => fact[1] === text)),
@@ -27,7 +27,7 @@ export function verdict({ page, all }: Context): Child {
 }
 
 export function warnings({ page }: Context): Child {
-  // Good news is never shown with its doubts folded away.
+  // Warnings start expanded on a pass, so that nobody trusts it without seeing them.
   const open =
     page.warnings.length <= 3 || page.kind === "compare" || page.headline.tone === "good";
   return (

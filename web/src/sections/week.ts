@@ -18,7 +18,7 @@ function unevenness([, group]: [string, Series[]]): number {
 }
 
 export function week(context: Context): Child {
-  // Slices by the hour or the weekday are the cells of one map.
+  // Groups that differ only by hour or weekday share one heat map.
   const groups = groupBy(
     context.all.filter(({ view }) => view.week.length > 0),
     (series) => groupName(series, series.view.label, ["hour", "weekday"]),
@@ -38,7 +38,7 @@ export function week(context: Context): Child {
     ["p95", "First output, p95"],
     budgeted ? ["missed", "Missed the budget"] : ["failed", "Failed"],
   ]);
-  // The hours are binned in UTC, so only a zone that is whole hours from it can be shown.
+  // The hours are binned in UTC, so a local zone is offered only if its offset is in whole hours.
   const ahead = -new Date().getTimezoneOffset() / 60;
   const zones: [string, string][] = [["0", "UTC"]];
   if (ahead !== 0 && Number.isInteger(ahead))
@@ -64,7 +64,7 @@ export function week(context: Context): Child {
   });
   const timed = figure === "median" || figure === "p95";
   const known = cells.flatMap(({ value }) => value ?? []);
-  // The scale spans a half at least, so that noise does not look like a pattern.
+  // The top of the colour scale is at least 50% above its bottom, so that noise does not look like a pattern.
   const low = timed ? Math.min(...known) : 0;
   const high = Math.max(...known, timed ? low * 1.5 : 0.1);
   const format = timed ? ms : percent;
