@@ -1,13 +1,22 @@
 #include "net/form.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace tokenpace::net {
 namespace {
 
 std::string_view parameter_in(std::string_view header, std::string_view name) {
-  for (const std::string_view part : split(header, ';')) {
-    std::string_view value = trim(part);
+  while (!header.empty()) {
+    // Between quotes, a semicolon is part of the value, and so is a quote after a backslash.
+    std::size_t end = 0;
+    for (bool quoted = false; end < header.size() && (quoted || header[end] != ';'); ++end) {
+      if (header[end] == '"') quoted = !quoted;
+      if (quoted && header[end] == '\\') ++end;
+    }
+    std::string_view value = trim(header.substr(0, end));
+    header.remove_prefix(std::min(end + 1, header.size()));
     if (!begins_ignoring_case(value, name)) continue;
     value.remove_prefix(name.size());
     if (value.size() >= 2 && value.starts_with('"') && value.ends_with('"'))

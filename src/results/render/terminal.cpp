@@ -113,7 +113,7 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
   const std::int64_t tallest = std::ranges::max(bins.counts);
   const double step = (bins.high - bins.low) / static_cast<double>(bins.counts.size());
 
-  std::string out;
+  std::string out = "\n";
   for (std::int64_t line = height - 1; line >= 0; --line) {
     const std::string title =
         line == 0 ? metric_title(of_output ? Metric::ttfo : Metric::ttft) : "";
@@ -258,9 +258,8 @@ std::string render_findings(const ResultSummary& summary, const Style& style) {
   if (const std::string text = describe_streaming(summary); !text.empty())
     out += style.paragraph(Color::dim, "  Streaming ", text);
   out += '\n' + figures_table(summary, style);
-  if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty()) {
-    out += '\n' + histogram(summary, style);
-  }
+  if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty())
+    out += histogram(summary, style);
   if (const auto& judgement = summary.judgement) {
     out += '\n' + clauses_table(summary, *judgement, style) + '\n';
     out += style.paragraph(verdict_color(judgement->verdict),

@@ -205,7 +205,9 @@ std::string metric_title(Metric metric) {
 }
 
 std::string metric_figure(Metric metric, double value) {
-  if (metric == Metric::success) return fmt::format("{:.4g}%", value);
+  // Rounding must not hide a failure.
+  if (metric == Metric::success)
+    return fmt::format("{:.4g}%", value < 100 ? std::min(value, 99.99) : value);
   return metric == Metric::tps ? format_number(value) + " /s" : format_ms(value);
 }
 
