@@ -15,6 +15,9 @@ export function number(value: number): string {
 export const ms = (value: number): string =>
   value < 999.5 ? `${number(value)} ms` : `${number(value / 1e3)} s`;
 export const percent = (share: number): string => `${short(share * 100)}%`;
+/** Rounding must not hide a failure. */
+export const successRate = (value: number): string =>
+  `${short(value < 100 ? Math.min(value, 99.99) : value)}%`;
 export const usd = (value: number): string =>
   `$${value >= 0.1 || value === 0 ? value.toFixed(2) : value.toPrecision(2)}`;
 

@@ -10,7 +10,7 @@ import {
   none,
   number,
   or,
-  short,
+  successRate,
   tailOf,
   tones,
   usd,
@@ -200,7 +200,7 @@ function clauseRow(place: number, clause: Clause, index: number): Child[] {
     style
       ? `p${clause.percentile} ${metric === "tps" ? "≥" : "≤"} ${or(clause.limit, style.tick)}`
       : `≥ ${clause.percentile}%`,
-    figure(`${path}.observed`, clause.observed, style?.figure ?? ((share) => `${short(share)}%`)),
+    figure(`${path}.observed`, clause.observed, style?.figure ?? successRate),
     [
       figure(`${path}.misses`, clause.misses, count),
       " of ",
