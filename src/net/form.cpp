@@ -42,10 +42,11 @@ std::optional<std::map<std::string, FormPart>> parse_form(std::string_view conte
     at = body.find(fence, blank + 4);
     if (at == std::string_view::npos) return std::nullopt;
     for (const std::string_view header : split(body.substr(0, blank), '\n')) {
-      if (begins_ignoring_case(header, "content-disposition:"))
-        parts[std::string(parameter_in(header, "name="))] = {
-            printable(parameter_in(header, "filename="), 200),
-            body.substr(blank + 4, at - blank - 4)};
+      if (!begins_ignoring_case(header, "content-disposition:")) continue;
+      const std::string name(parameter_in(header, "name="));
+      if (name.empty()) return std::nullopt;
+      parts[name] = {printable(parameter_in(header, "filename="), 200),
+                     body.substr(blank + 4, at - blank - 4)};
     }
     body.remove_prefix(at + fence.size());
   }

@@ -32,6 +32,10 @@ TEST(Form, AnEscapedQuoteDoesNotHideTheNextParameter) {
   EXPECT_EQ(parse_form(form_type, body).value().at("file").content, "text");
 }
 
+TEST(Form, APartWhoseNameIsLostInAnOpenQuoteIsRefused) {
+  EXPECT_FALSE(parse_form(form_type, form_with(R"(filename="a; name=file)", "text")));
+}
+
 TEST(Form, OneThatIsCutShortOrHasNoBoundaryIsRefused) {
   const std::string body = form_with("name=file", "text");
   for (std::size_t size = 0; size < body.size() - 2; ++size)
