@@ -9,7 +9,7 @@ namespace {
 // A wait of one second, with no figure for a cold start.
 Explanation mostly_prefill() {
   return {
-      .conditions = {.target = "t", .timeout_ms = 120'000, .purpose = Purpose::alone},
+      .conditions = {.target = "t", .timeout_ms = 120'000, .purpose = Purpose::usual},
       .mean = {.requests = 40,
                .wait_ms = 1'000,
                .parts_ms = {100, 0, 750, std::nullopt, 0, 150},

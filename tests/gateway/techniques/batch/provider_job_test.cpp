@@ -88,10 +88,12 @@ class ProviderJob : public WithBatchStore {
 
   ScriptedProvider provider;
   telemetry::Log log{STDERR_FILENO, telemetry::Log::Detail::events};
-  telemetry::Telemetry records{
-      {.database_path = scratch.file("runs.db", ""), .run = {.id = "r", .source = "serve"}}, log};
+  std::vector<Record> records;
   SharedState shared_state{
-      .log = log, .telemetry = records, .memory = net::MemoryBudget(1U << 26U)};
+      .log = log,
+      .record = [this](telemetry::RequestEvent&&,
+                       Record&& record) { records.push_back(std::move(record)); },
+      .memory = net::MemoryBudget(1U << 26U)};
   std::shared_ptr<const ConfigSnapshot> snapshot;
   ProviderProgress progress;
   double unpaid_tokens = 0;
@@ -115,8 +117,9 @@ TEST_F(ProviderJob, IsUploadedAndCreatedOnceAndThenOnlyPolled) {
 TEST_F(ProviderJob, ResultsGetTheClientsIdsBackAndEachRequestHasExactlyOne) {
   add_job();
   provider.reply("GET /v1/batches/b", R"({"status":"completed","output_file_id":"out"})");
-  provider.reply("GET /v1/files/out/content",
-                 R"({"custom_id":"4","response":{"status_code":200,"body":{}}}
+  provider.reply(
+      "GET /v1/files/out/content",
+      R"({"custom_id":"4","response":{"status_code":200,"body":{"usage":{"input_tokens":7}}}}
 {"custom_id":"4","response":{"status_code":500,"body":{}}}
 {"custom_id":"99","response":{"status_code":200,"body":{}}}
 {"custom_id":"1","error":{"code":"too_long","message":"No."}})");
@@ -125,6 +128,8 @@ TEST_F(ProviderJob, ResultsGetTheClientsIdsBackAndEachRequestHasExactlyOne) {
   EXPECT_EQ(job.stage, Stage::completed);
   EXPECT_THAT(outcomes_in(job.output_file), ElementsAre("c 200"));
   EXPECT_THAT(outcomes_in(job.error_file), ElementsAre("a too_long", "b no_result"));
+  ASSERT_EQ(records.size(), 1);
+  EXPECT_EQ(records[0].input_tokens, 7);
   EXPECT_THAT(provider.take_calls(),
               testing::IsSupersetOf({"DELETE /v1/files/out", "DELETE /v1/files/f"}));
 }
