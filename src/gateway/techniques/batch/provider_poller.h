@@ -9,10 +9,10 @@
 #include <string>
 #include <thread>
 
+#include "base/bounded_queue.h"
 #include "gateway/proxy/worker.h"
 #include "gateway/techniques/batch/batch_store.h"
 #include "gateway/techniques/batch/provider_job.h"
-#include "gateway/telemetry/bounded_queue.h"
 
 namespace tokenpace::gateway::batch {
 
@@ -42,7 +42,7 @@ class ProviderBatchPoller {
   std::map<std::string, Poll> polls_;            // by job
   std::map<std::string, double> unpaid_tokens_;  // by owner
   // Never holds an item: closing it stops the thread.
-  telemetry::BoundedQueue<bool> stop_signal_{1};
+  BoundedQueue<bool> stop_signal_{1};
   std::thread thread_;
 };
 
