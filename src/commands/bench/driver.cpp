@@ -16,14 +16,12 @@ namespace tokenpace::bench {
 namespace {
 
 // A search goes looking for a load at which nothing succeeds.
-bool in_vain(const results::RunSummary& summary, bool searching) {
-  const auto& results = summary.results;
-  const auto none = [](const results::ResultSummary& result) { return result.succeeded == 0; };
-  const auto all_failed = [&](const results::ResultSummary& result) {
-    return none(result) && result.failed > 0;
+bool has_no_result(const results::RunSummary& summary, bool searching) {
+  const auto all_failed = [](const results::ResultSummary& result) {
+    return result.succeeded == 0 && result.failed > 0;
   };
-  return std::ranges::all_of(results, none) ||
-         (!searching && std::ranges::any_of(results, all_failed));
+  return none_succeeded(summary) ||
+         (!searching && std::ranges::any_of(summary.results, all_failed));
 }
 
 bool lost_a_rank(const results::RunSummary& summary) {
@@ -35,7 +33,7 @@ bool lost_a_rank(const results::RunSummary& summary) {
 bool may_go_on(const LiveRun& run) { return !interrupted() && !lost_a_rank(run.summary()); }
 
 ExitStatus status_of(const results::RunSummary& summary, bool searching) {
-  if (in_vain(summary, searching)) return ExitStatus::no_result;
+  if (has_no_result(summary, searching)) return ExitStatus::no_result;
   const ExitStatus status = exit_status_of(summary.verdict());
   return status == ExitStatus::done && lost_a_rank(summary) ? ExitStatus::undecided : status;
 }
@@ -73,8 +71,7 @@ ExitStatus run_bench(const BenchOptions& options, const std::string& source,
   if (ranks && ranks->rank.index > 0) return run_follower(options, *ranks);
   check_flags(options);
   PageFile page = page_file_for(options);
-  const std::vector<OpenTarget> targets =
-      open_targets(options.targets, options.target, options.conditions.seed, !options.dry_run);
+  const std::vector<OpenTarget> targets = options.open_targets();
   const std::vector<loadgen::BenchmarkSpec> plan =
       plan_specs(options, targets, ranks ? std::optional(ranks->rank) : std::nullopt);
   std::optional<distributed::Leader> leader;
@@ -107,8 +104,7 @@ ExitStatus run_bench(const BenchOptions& options, const std::string& source,
   const bool printed = printer.finish(run.summary());
   const results::RunSummary& summary = run.summary();
   const ExitStatus status = printed ? status_of(summary, options.capacity) : ExitStatus::no_result;
-  return run.finish(
-      page.write([&] { return results::page_of(summary, "bench"); }, summary, status));
+  return run.finish(page.write(summary, status));
 }
 
 }  // namespace tokenpace::bench

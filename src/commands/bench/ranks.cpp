@@ -54,8 +54,7 @@ ExitStatus run_follower(const BenchOptions& options, const distributed::Settings
   if (options.dry_run) return ExitStatus::done;
   check_together(options);
   const distributed::Rank& rank = settings.rank;
-  const std::vector<OpenTarget> targets =
-      open_targets(options.targets, options.target, options.conditions.seed, true);
+  const std::vector<OpenTarget> targets = options.open_targets();
   const std::vector<loadgen::BenchmarkSpec> plan = plan_specs(options, targets, rank);
   catch_interrupts();
   if (rank.own_output)

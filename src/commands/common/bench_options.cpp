@@ -40,11 +40,7 @@ void refuse_measuring_flags(const BenchOptions& options, std::string_view instea
 }
 
 void refuse_sweeps(const BenchOptions& options, std::string_view command) {
-  if (std::max({options.concurrency.size(), options.rate.size(), options.input_tokens.size(),
-                options.output_tokens.size(), options.cache.size(), options.connections.size(),
-                options.idle.size()}) <= 1) {
-    return;
-  }
+  if (std::ranges::max(options.list_sizes()) <= 1) return;
   throw Error(fmt::format("{} takes one value for each flag, not a list.", command),
               "Give your own load and lengths; a range such as 200..2k also works. bench sweeps.");
 }

@@ -1,5 +1,6 @@
 #pragma once
 // The options of `bench`, which the other measuring commands share.
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +40,14 @@ struct BenchOptions {
   bool json = false;
 
   std::vector<std::string> measuring;  // the flags given that only a measurement can use
+
+  [[nodiscard]] std::array<std::size_t, 7> list_sizes() const {
+    return {concurrency.size(), rate.size(),        input_tokens.size(), output_tokens.size(),
+            cache.size(),       connections.size(), idle.size()};
+  }
+  [[nodiscard]] std::vector<OpenTarget> open_targets() const {  // Throws Error.
+    return commands::open_targets(targets, target, conditions.seed, !dry_run);
+  }
 };
 
 // These throw Error. The first is for a command that is to measure nothing, `instead`.

@@ -14,12 +14,8 @@ namespace {
 
 void check_sweep_size(const BenchOptions& options) {
   auto points = static_cast<double>(options.targets.size());
-  for (const std::size_t size :
-       {options.concurrency.size(), options.rate.size(), options.input_tokens.size(),
-        options.output_tokens.size(), options.cache.size(), options.connections.size(),
-        options.idle.size()}) {
+  for (const std::size_t size : options.list_sizes())
     points *= static_cast<double>(std::max<std::size_t>(size, 1));
-  }
   if (points <= most_sweep_points) return;
   throw Error(
       fmt::format("the targets and lists make over {} results, which is the limit for one command.",
@@ -222,7 +218,8 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
           Conditions& conditions = point.conditions;
           point.target_state = target.target_state.get();
           point.one_of_many = one_of_many;
-          target.describe(conditions, options.target);
+          describe_target(conditions, point.target_state->target, point.target_state->route,
+                          options.target, target.simulator != nullptr);
           conditions.series = series++;
           if (!conditions.open_loop() && !options.capacity)
             conditions.threads = std::min(conditions.threads, conditions.callers());

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include "commands/common/console.h"
+#include "commands/common/result_printer.h"
 #include "commands/common/stored_runs.h"
 #include "loadgen/runner/measurement.h"
 #include "model/warning_code.h"
@@ -142,9 +143,7 @@ ExitStatus LiveRun::finish(ExitStatus status) {
     status = ExitStatus::no_result;
   }
   if (interrupted()) status = ExitStatus::interrupted;
-  const bool any_figure = std::ranges::any_of(
-      summary_.results, [](const auto& result) { return result.succeeded > 0; });
-  if (errors.empty() && (any_figure || status != ExitStatus::no_result)) {
+  if (errors.empty() && (!none_succeeded(summary_) || status != ExitStatus::no_result)) {
     const double cost = session_.coordinator != nullptr ? summary_.cost_usd().value_or(0)
                                                         : session_.cost_limiter.account().known_usd;
     const std::string spent =

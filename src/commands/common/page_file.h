@@ -17,10 +17,14 @@ class PageFile {
   PageFile(const std::optional<std::string>& path, const std::vector<std::string>& inputs,
            const std::optional<std::string>& database_flag);
 
-  [[nodiscard]] bool wanted() const { return file_.has_value(); }
   // Gives `status`, unless it had to report that the page could not be written.
   ExitStatus write(const std::function<results::Page()>& page, const results::RunSummary& summary,
                    ExitStatus status);
+  // The same for results with no findings of a command's own.
+  ExitStatus write(const results::RunSummary& summary, ExitStatus status,
+                   const char* kind = "bench") {
+    return write([&] { return results::page_of(summary, kind); }, summary, status);
+  }
 
  private:
   std::string path_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "commands/common/console.h"
@@ -14,6 +15,10 @@
 #include "results/summary/diagnosis.h"
 
 namespace tokenpace::inline commands {
+
+bool none_succeeded(const results::RunSummary& summary) {
+  return std::ranges::none_of(summary.results, &results::ResultSummary::succeeded);
+}
 
 ExitStatus exit_status_of(std::optional<results::Verdict> verdict) {
   if (verdict == results::Verdict::fail) return ExitStatus::missed;
@@ -30,7 +35,7 @@ void print_warnings(const std::vector<Warning>& warnings) {
     print_note("\n" + results::render_warnings({.warnings = warnings}, note_style()));
 }
 
-bool print_stillborn(std::span<const results::ResultSummary> results) {
+bool print_why_all_failed(std::span<const results::ResultSummary> results) {
   bool any = false;
   for (const results::ResultSummary& result : results) {
     if (result.succeeded > 0 || result.failures.empty()) continue;
@@ -67,7 +72,7 @@ void ResultPrinter::print_page(const results::ResultSummary& result) {
   if (!begun_ && !json_) begin(result.info.conditions);
   begun_ = false;
   if (!json_) print(results::render_findings(result, result_style()));
-  if (!print_stillborn({&result, 1})) print_warnings(result.warnings);
+  if (!print_why_all_failed({&result, 1})) print_warnings(result.warnings);
 }
 
 void ResultPrinter::print_sweep(const results::RunSummary& summary) {
@@ -81,11 +86,11 @@ void ResultPrinter::print_sweep(const results::RunSummary& summary) {
 }
 
 bool ResultPrinter::finish(const results::RunSummary& summary) {
-  const bool stillborn = summary.results.size() == 1 && summary.results.front().succeeded == 0;
+  const bool all_failed = summary.results.size() == 1 && summary.results.front().succeeded == 0;
   if (summary.selection || summary.results.empty()) {
     if (!json_) print(results::render_selection(summary, result_style()));
     print_warnings(results::warnings_of(summary));
-  } else if (results::is_sweep(summary) && !stillborn) {
+  } else if (results::is_sweep(summary) && !all_failed) {
     print_sweep(summary);
   } else {
     for (const results::ResultSummary& result : summary.results) print_page(result);

@@ -9,13 +9,14 @@
 
 namespace tokenpace::inline commands {
 
+bool none_succeeded(const results::RunSummary& summary);
 ExitStatus exit_status_of(std::optional<results::Verdict> verdict);
 ExitStatus status_of_a_choice(bool any_fits, bool any_undecided);
 
 void print_warnings(const std::vector<Warning>& warnings);
 // Prints the cause for each result in which every request failed, and returns whether there was
 // one.
-bool print_stillborn(std::span<const results::ResultSummary> results);
+bool print_why_all_failed(std::span<const results::ResultSummary> results);
 
 // Prints a run, for `bench` and `report` alike. Standard output that cannot be written never stops
 // a measurement: finish() reports it.

@@ -18,18 +18,14 @@ net::Route route_to(Target& target, const TargetOptions& options, bool simulated
   return route;
 }
 
-void OpenTarget::describe(Conditions& conditions, const TargetOptions& options) const {
-  describe_target(conditions, target_state->target, target_state->route, options);
-  conditions.simulated = simulator != nullptr;
-}
-
 void describe_target(Conditions& conditions, const Target& target, const net::Route& route,
-                     const TargetOptions& options) {
+                     const TargetOptions& options, bool simulated) {
   conditions.target = target.name;
   conditions.api = name_of(target.api);
   conditions.provider = target.provider;
   conditions.region = target.region;
   conditions.reasoning = target.reasoning;
+  conditions.simulated = simulated;
   conditions.hosted = target.hosted;
   conditions.quality = target.quality;
   if (target.price) {

@@ -21,8 +21,9 @@ struct TargetOptions {
 // Adds a proxy's credentials to the target's secrets. Throws Error.
 net::Route route_to(Target& target, const TargetOptions& options, bool simulated);
 
+// Notes in `conditions` what the target is.
 void describe_target(Conditions& conditions, const Target& target, const net::Route& route,
-                     const TargetOptions& options);
+                     const TargetOptions& options, bool simulated);
 
 // For a sim/… target: starts `simulator` unless that runs, and points `settings` at it. False for
 // any other. Throws Error.
@@ -32,9 +33,6 @@ bool simulate(const std::string& name, config::TargetSettings& settings,
 struct OpenTarget {
   std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
   std::unique_ptr<loadgen::TargetState> target_state;
-
-  // Notes in `conditions` what this target is.
-  void describe(Conditions& conditions, const TargetOptions& options) const;
 };
 
 // For a command that takes runs as well as targets. There a plain word is more likely a mistyped

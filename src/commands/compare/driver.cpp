@@ -192,8 +192,7 @@ ExitStatus compare_live(CompareOptions& options) {
   if (rule.until_decided) bench.duration = ComparisonStop::most_time;
   check_flags(bench);
   PageFile page = page_file_for(bench);
-  const auto targets =
-      open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
+  const auto targets = bench.open_targets();
   std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   if (rule.until_decided) cap_requests_that_cost(plan);
   LiveRun run(bench, "compare", plan);
@@ -207,10 +206,9 @@ ExitStatus compare_live(CompareOptions& options) {
     for (std::size_t side = 0; side < pair.size(); ++side)
       sides.results.at(side).push_back(std::move(pair[side]));
   }
-  print_stillborn(run.summary().results);
+  print_why_all_failed(run.summary().results);
   if (can_be_compared(sides)) return run.finish(show(sides, options, page));
-  return run.finish(page.write([&] { return results::page_of(run.summary(), "bench"); },
-                               run.summary(), ExitStatus::no_result));
+  return run.finish(page.write(run.summary(), ExitStatus::no_result));
 }
 
 }  // namespace

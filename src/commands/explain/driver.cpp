@@ -50,11 +50,10 @@ ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
                 const ExplainOptions& options, PageFile& file) {
   const auto found = explain_wait(log.stages(summary.infos()), options.percentile);
   if (!found) {
-    if (!print_stillborn(summary.results))
+    if (!print_why_all_failed(summary.results))
       print_error(
           Error("no request ended, so there is no wait to explain.", "Measure for longer."));
-    return file.write([&] { return results::page_of(summary, "bench"); }, summary,
-                      ExitStatus::no_result);
+    return file.write(summary, ExitStatus::no_result);
   }
   const std::vector<Warning> warnings = warnings_of(*found, summary);
   const std::string json = render_explanation_json(*found, summary, warnings);
@@ -144,8 +143,7 @@ ExitStatus run_explain(ExplainOptions options) {
   check_flags(bench);
   PageFile page = page_file_for(bench);
   if (options.direct) bench.targets.push_back(*options.direct);
-  const auto targets =
-      open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
+  const auto targets = bench.open_targets();
   const std::vector<loadgen::BenchmarkSpec> planned = plan_specs(bench, targets);
   WaitStudy study{.user = planned.front(),
                   .load_given = !bench.concurrency.empty() || !bench.rate.empty()};

@@ -33,9 +33,7 @@ ExitStatus show(const CandidateSet& candidate_set, const results::RunSummary& su
                                   : render_pick(pick, result_style()) +
                                         (router != nullptr ? router->render(result_style()) : ""));
   print_warnings(pick.warnings);
-  const bool in_vain = std::ranges::all_of(
-      summary.results, [](const results::ResultSummary& result) { return result.succeeded == 0; });
-  const ExitStatus status = in_vain && print_stillborn(summary.results)
+  const ExitStatus status = none_succeeded(summary) && print_why_all_failed(summary.results)
                                 ? ExitStatus::no_result
                                 : status_of_a_choice(!pick.ranked.empty(), !pick.undecided.empty());
   return file.write(
@@ -169,8 +167,7 @@ ExitStatus pick_live(PickOptions& options) {
   bench.conditions.scheduled = true;  // unless a flag gives the load
   check_flags(bench);
   PageFile page = page_file_for(bench);
-  const auto targets =
-      open_targets(bench.targets, bench.target, bench.conditions.seed, !bench.dry_run);
+  const auto targets = bench.open_targets();
   Evaluations evaluations(options.evaluation, bench);
   std::optional<loadgen::Evaluator>& evaluator = evaluations.evaluator;
   std::optional<RouterFile> router;

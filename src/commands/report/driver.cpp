@@ -150,10 +150,7 @@ results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportO
 
 ExitStatus status_of(const results::RunSummary& summary, const ReportOptions& options) {
   if (!options.budget) return ExitStatus::done;
-  if (std::ranges::all_of(summary.results, [](const results::ResultSummary& result) {
-        return result.succeeded == 0;
-      }))
-    return ExitStatus::no_result;
+  if (none_succeeded(summary)) return ExitStatus::no_result;
   return exit_status_of(summary.verdict().value_or(results::Verdict::undecided));
 }
 
@@ -190,8 +187,8 @@ ExitStatus run_report(ReportOptions& options) {
                    results::render_tasks(summary.tasks, result_style()));
   }
   if (!summary.selection && !options.json && !options.csv) point_to_findings(summary.run);
-  return page.write([&] { return results::page_of(summary, "report"); }, summary,
-                    printed ? status_of(summary, options) : ExitStatus::no_result);
+  return page.write(summary, printed ? status_of(summary, options) : ExitStatus::no_result,
+                    "report");
 }
 
 }  // namespace tokenpace::report

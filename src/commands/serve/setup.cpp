@@ -123,8 +123,7 @@ gateway::TargetSetup SetupReader::open(const std::string& name, const config::Co
   setup.route = route_to(target, options_.target, simulated);
   setup.api_unknown = !config.targets.contains(name) && !settings.api && !target.provider &&
                       !llm::api_in_url(target.url);
-  describe_target(setup.conditions, target, setup.route, options_.target);
-  setup.conditions.simulated = simulated;
+  describe_target(setup.conditions, target, setup.route, options_.target, simulated);
   return setup;
 }
 

@@ -180,7 +180,7 @@ ExitStatus run_watch(WatchOptions& options) {
     net::Route route = route_to(address, {}, false);
     settings.webhook.emplace(std::move(address), std::move(route));
   }
-  const auto targets = open_targets(bench.targets, bench.target, bench.conditions.seed, true);
+  const auto targets = bench.open_targets();
   const std::vector<loadgen::BenchmarkSpec> plan = plan_of(options, targets);
   const std::string spend = settle_spend(options, plan);
 
