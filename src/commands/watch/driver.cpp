@@ -185,21 +185,23 @@ ExitStatus run_watch(WatchOptions& options) {
   const std::string spend = settle_spend(options, plan);
 
   catch_interrupts();
-  const auto doze = [](WallTime until) {
+  const auto sleep_until = [](WallTime until) {
     std::this_thread::sleep_for(std::min<WallTime::duration>(until - wall_now(), 100ms));
   };
   // A restart can raise an alert, and the page's address must still be the first line.
   std::optional<std::vector<std::pair<WatchWorld::Kind, std::string>>> early(std::in_place);
-  const auto log_in_turn = [&early](WatchWorld::Kind kind, const std::string& text) {
+  const auto log_or_hold = [&early](WatchWorld::Kind kind, const std::string& text) {
     if (early) {
       early->emplace_back(kind, text);
     } else {
       log(kind, text);
     }
   };
-  Watch watch(
-      settings, plan,
-      {.now = wall_now, .sleep_until = doze, .interrupted = interrupted, .log = log_in_turn});
+  Watch watch(settings, plan,
+              {.now = wall_now,
+               .sleep_until = sleep_until,
+               .interrupted = interrupted,
+               .log = log_or_hold});
   introduce(watch, options, plan.front().conditions, spend);
   for (const auto& [kind, text] : *early) log(kind, text);
   early.reset();

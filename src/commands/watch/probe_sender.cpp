@@ -31,17 +31,17 @@ ProbeSender::Need ProbeSender::need() {
 }
 
 ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& cost_limiter,
-                                            const llm::CallSettings& call, const Order& order) {
-  loadgen::Prober prober(target_state_, cost_limiter, call, order.interrupted);
+                                            const llm::CallSettings& call, const Options& options) {
+  loadgen::Prober prober(target_state_, cost_limiter, call, options.interrupted);
   Outcome outcome{.info = ResultInfo{.conditions = spec_.conditions}};
   target_state_.notes.clear();
   try {
     outcome.record =
         loadgen::prepare(spec_, prober, cost_limiter.limited(), *outcome.info, requests_);
   } catch (const Error& error) {
-    if (order.fussy) throw;
-    outcome.record = {.scheduled_at = order.wall,
-                      .started_at = order.wall,
+    if (options.strict) throw;
+    outcome.record = {.scheduled_at = options.wall,
+                      .started_at = options.wall,
                       .status = Status::protocol_error,
                       .error = printable(fmt::format("{} {}", error.what(), error.fix()))};
   }
@@ -49,8 +49,8 @@ ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& cost_limiter,
   if (prober.stopped() == StopReason::max_cost)
     calibration_room_ = std::min(calibration_room_ * 4, 1e6);
   if (prober.stopped() == StopReason::quota && !outcome.record) {
-    outcome.record = {.scheduled_at = order.wall,
-                      .started_at = order.wall,
+    outcome.record = {.scheduled_at = options.wall,
+                      .started_at = options.wall,
                       .status = Status::rate_limited,
                       .error = "your quota or credit at this provider is used up",
                       .quota = QuotaHit::exhausted};
@@ -59,7 +59,8 @@ ProbeSender::Outcome ProbeSender::calibrate(loadgen::CostLimiter& cost_limiter,
 }
 
 std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimiter& cost_limiter,
-                                         const llm::CallSettings& call, const Order& order) const {
+                                         const llm::CallSettings& call,
+                                         const Options& options) const {
   std::optional<loadgen::Task> only(std::move(task));
   std::atomic<std::int64_t> id = 0;
   loadgen::Generator load({.route = target_state_.route,
@@ -72,7 +73,7 @@ std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimite
   load.start_round(1);
   std::optional<Record> record;
   for (bool cancelled = false, over = false; !over;) {
-    if (order.interrupted() && !std::exchange(cancelled, true)) load.cancel();
+    if (options.interrupted() && !std::exchange(cancelled, true)) load.cancel();
     loadgen::PollResult polled = load.poll(50ms);
     if (!polled.records.empty()) record = std::move(polled.records.front());
     over = polled.at_rest;
@@ -82,15 +83,15 @@ std::optional<Record> ProbeSender::probe(loadgen::Task task, loadgen::CostLimite
   return record;
 }
 
-std::future<ProbeSender::Outcome> ProbeSender::start(Order order) {
-  if (order.alone) target_state_.rate_limiter.forget();
-  auto work = [this, order = std::move(order), task = std::exchange(next_, std::nullopt)] {
+std::future<ProbeSender::Outcome> ProbeSender::start(Options options) {
+  if (options.alone) target_state_.rate_limiter.forget();
+  auto work = [this, options = std::move(options), task = std::exchange(next_, std::nullopt)] {
     llm::CallSettings call = call_;
-    call.epoch = {.wall = order.wall};
-    call.on_progress = order.on_progress;
-    loadgen::CostLimiter cost_limiter(order.grant_usd);
-    Outcome outcome = task ? Outcome{.record = probe(*task, cost_limiter, call, order)}
-                           : calibrate(cost_limiter, call, order);
+    call.epoch = {.wall = options.wall};
+    call.on_progress = options.on_progress;
+    loadgen::CostLimiter cost_limiter(options.max_usd);
+    Outcome outcome = task ? Outcome{.record = probe(*task, cost_limiter, call, options)}
+                           : calibrate(cost_limiter, call, options);
     const loadgen::CostLimiter::Account account = cost_limiter.account();
     outcome.spent_usd = account.known_usd + account.assumed_usd;
     outcome.refused = account.refused;

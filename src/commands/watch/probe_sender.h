@@ -29,27 +29,27 @@ class ProbeSender {
     double spent_usd = 0;            // at most
     bool refused = false;            // for want of money
   };
-  struct Order {
-    std::optional<double> grant_usd;
+  struct Options {
+    std::optional<double> max_usd;
     WallTime wall;
     std::function<bool()> interrupted;
     std::function<void(const llm::CallProgress&)> on_progress;
-    bool fussy = false;  // what calibration finds wrong is an Error, and no record
-    bool alone = true;   // no probe is open
+    bool strict = false;  // what calibration finds wrong is an Error, and no record
+    bool alone = true;    // no probe is open
   };
   // After need(). It calibrates until the target has once answered.
   [[nodiscard]] bool calibrates_next() const { return !next_; }
   // May a probe be sent while another is open?
   [[nodiscard]] bool can_overlap() const { return target_state_.met; }
   // On a thread of its own. Its outcome goes to settle().
-  std::future<Outcome> start(Order order);
+  std::future<Outcome> start(Options options);
   void settle(const Outcome& outcome, double set_aside_usd);
 
  private:
   Outcome calibrate(loadgen::CostLimiter& cost_limiter, const llm::CallSettings& call,
-                    const Order& order);
+                    const Options& options);
   std::optional<Record> probe(loadgen::Task task, loadgen::CostLimiter& cost_limiter,
-                              const llm::CallSettings& call, const Order& order) const;
+                              const llm::CallSettings& call, const Options& options) const;
 
   loadgen::BenchmarkSpec spec_;
   loadgen::TargetState& target_state_;

@@ -6,25 +6,25 @@
 
 namespace tokenpace::watch {
 
-Step::Step(ProbeSender& sender, ProbeSender::Order order, std::int64_t its_day,
+Step::Step(ProbeSender& sender, ProbeSender::Options options, std::int64_t its_day,
            double its_set_aside_usd)
-    : at(order.wall),
+    : at(options.wall),
       day(its_day),
       set_aside_usd(its_set_aside_usd),
       calibrating(sender.calibrates_next()),
       epoch_{.wall = at} {
-  order.interrupted = [this, interrupted = std::move(order.interrupted)] {
+  options.interrupted = [this, interrupted = std::move(options.interrupted)] {
     return given_up_ || interrupted();
   };
-  order.on_progress = [this](const llm::CallProgress& progress) {
+  options.on_progress = [this](const llm::CallProgress& progress) {
     const std::scoped_lock lock(mutex_);
     progress_ = progress;
   };
-  outcome_ = sender.start(std::move(order));
+  outcome_ = sender.start(std::move(options));
 }
 
-bool Step::wait_for(Duration patience) const {
-  return outcome_.wait_for(patience) == std::future_status::ready;
+bool Step::wait_for(Duration timeout) const {
+  return outcome_.wait_for(timeout) == std::future_status::ready;
 }
 
 ProbeSender::Outcome Step::outcome() {

@@ -13,11 +13,11 @@ namespace tokenpace::watch {
 class Step {
  public:
   // Starts the sender's next one.
-  Step(ProbeSender& sender, ProbeSender::Order order, std::int64_t its_day,
+  Step(ProbeSender& sender, ProbeSender::Options options, std::int64_t its_day,
        double its_set_aside_usd);
 
-  bool wait_for(Duration patience) const;  // true once it has ended
-  ProbeSender::Outcome outcome();          // once, after that. Throws Error.
+  bool wait_for(Duration timeout) const;  // true once it has ended
+  ProbeSender::Outcome outcome();         // once, after that. Throws Error.
   // Nothing while it connects, or waits for the user's quota.
   [[nodiscard]] std::optional<OpenRequest> open_request() const;
   [[nodiscard]] bool overdue() const { return !counted.empty(); }

@@ -72,11 +72,9 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& 
 
 Watch::~Watch() { halting_ = true; }
 
-bool Watch::at_work() const {
-  return std::ranges::any_of(watched_targets_, &WatchedTarget::at_work);
-}
+bool Watch::busy() const { return std::ranges::any_of(watched_targets_, &WatchedTarget::busy); }
 
-bool Watch::has_had_enough(const WatchedTarget& watched) const {
+bool Watch::reached_max_probes(const WatchedTarget& watched) const {
   return settings_.max_probes && watched.probes >= settings_.max_probes;
 }
 
@@ -184,7 +182,7 @@ bool Watch::run() {
       collect(watched);
       count_overdue(watched);
     }
-    hear_from_webhook();
+    collect_webhook_results();
     if (database_->replaced()) {
       save();
       publish();
@@ -192,11 +190,11 @@ bool Watch::run() {
     const WallTime at = world_.now();
     ending_ = ending_ || at >= end || world_.interrupted() ||
               std::ranges::all_of(watched_targets_, [&](const WatchedTarget& watched) {
-                return has_had_enough(watched);
+                return reached_max_probes(watched);
               });
     if (!ending_ && (at >= prune_at_ || at + 2h < prune_at_)) prune(at);
     const WallTime next = ending_ ? at : launch_what_is_due(at);
-    if (const auto working = std::ranges::find_if(watched_targets_, &WatchedTarget::at_work);
+    if (const auto working = std::ranges::find_if(watched_targets_, &WatchedTarget::busy);
         working != watched_targets_.end()) {
       working->steps.back().wait_for(10ms);
     } else if (ending_) {
@@ -206,7 +204,7 @@ bool Watch::run() {
     }
   }
   if (webhook_) webhook_->finish();
-  hear_from_webhook();
+  collect_webhook_results();
   for (WatchedTarget& watched : watched_targets_)
     watched.info.ending = world_.interrupted() ? StopReason::interrupted : StopReason::limit;
   save();
@@ -232,9 +230,9 @@ WallTime Watch::launch_what_is_due(WallTime at) {
   for (WatchedTarget* watched : idle) {
     if (watched->due > at) return std::min(next, watched->due);
     const ProbeSender::Need need = watched->sender.need();
-    if (watched->at_work() && watched->sender.calibrates_next()) continue;
+    if (watched->busy() && watched->sender.calibrates_next()) continue;
     if (settings_.max_usd && spent_usd_ + need.likely > *settings_.max_usd) {
-      if (at_work()) break;
+      if (busy()) break;
       world_.log(Kind::warning, "Stopping, since one more probe could pass --max-cost.");
       ending_ = true;
       break;
@@ -254,7 +252,7 @@ WallTime Watch::launch_what_is_due(WallTime at) {
     }
     held_until = next = affordable;
     // What is set aside for an open probe mostly comes back.
-    if (!at_work()) hold(*watched);
+    if (!busy()) hold(*watched);
   }
   return next;
 }
@@ -284,11 +282,11 @@ void Watch::launch(WatchedTarget& watched, const ProbeSender::Need& need, WallTi
   plan_next_probe(watched, at);
   watched.steps.emplace_back(
       watched.sender,
-      ProbeSender::Order{.grant_usd = std::isinf(left) ? std::nullopt : std::optional(set_aside),
-                         .wall = world_.now(),
-                         .interrupted = [this] { return halting_ || world_.interrupted(); },
-                         .fussy = watched.position == 0,
-                         .alone = !watched.at_work()},
+      ProbeSender::Options{.max_usd = std::isinf(left) ? std::nullopt : std::optional(set_aside),
+                           .wall = world_.now(),
+                           .interrupted = [this] { return halting_ || world_.interrupted(); },
+                           .strict = watched.position == 0,
+                           .alone = !watched.busy()},
       spend_.day, set_aside);
 }
 
@@ -313,7 +311,7 @@ void Watch::count_overdue(WatchedTarget& watched) {
   // No probe can be made until the target has been calibrated. Each that falls due while that
   // hangs would have met the same silence.
   const WallTime at = world_.now();
-  if (!watched.at_work() || watched.can_overlap() || at < watched.due || !watched.hangs()) return;
+  if (!watched.busy() || watched.can_overlap() || at < watched.due || !watched.hangs()) return;
   CountedMisses afresh;
   count(watched.steps.front(), afresh);
   plan_next_probe(watched, at);
@@ -376,7 +374,7 @@ std::string Watch::announce(const Conditions& conditions, const Alert& alert, st
   return message;
 }
 
-void Watch::hear_from_webhook() {
+void Watch::collect_webhook_results() {
   if (!webhook_) return;
   const std::vector<results::Webhook::Attempt> attempts = webhook_->take_attempts();
   for (const auto& [id, last, problem] : attempts) {

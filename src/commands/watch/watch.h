@@ -66,8 +66,8 @@ class Watch {
   bool run();
 
  private:
-  [[nodiscard]] bool at_work() const;
-  [[nodiscard]] bool has_had_enough(const WatchedTarget& watched) const;
+  [[nodiscard]] bool busy() const;
+  [[nodiscard]] bool reached_max_probes(const WatchedTarget& watched) const;
   void lock_run();
   void restore();
   void close_what_was_dropped(const std::vector<ResultInfo>& stored);
@@ -82,7 +82,7 @@ class Watch {
   void take(WatchedTarget& watched, Record record, const CountedMisses& counted);
   std::string announce(const Conditions& conditions, const Alert& alert,
                        std::int64_t number);  // gives its message
-  void hear_from_webhook();
+  void collect_webhook_results();
   void prune(WallTime at);
   void set_warning(const std::string& code, const std::optional<std::string>& message);
   std::optional<Error> flush();

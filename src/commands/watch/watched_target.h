@@ -34,7 +34,7 @@ struct WatchedTarget : WatchedTargetState {
 
   void remember(const ResultInfo& stored);  // what calibration found last time
   void adopt(ResultInfo calibrated);
-  [[nodiscard]] bool at_work() const { return !steps.empty(); }
+  [[nodiscard]] bool busy() const { return !steps.empty(); }
   // Is what it has open so late that the next probe must not wait for it?
   [[nodiscard]] bool hangs() const;
   // Can a probe be sent beside those that are open?
