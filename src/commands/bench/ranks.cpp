@@ -14,13 +14,12 @@
 namespace tokenpace::bench {
 namespace {
 
-void save_undelivered(const BenchOptions& options, std::int64_t rank,
-                      distributed::RankExit departure) {
+void save_undelivered(const BenchOptions& options, std::int64_t rank, distributed::RankExit ended) {
   const Run run = new_run("bench", options.tags);
-  const std::int64_t count = std::ssize(departure.records);
+  const std::int64_t count = std::ssize(ended.records);
   store::Writer writer(run, database_path(options.db), store::Writer::Benchmark{});
-  for (const ResultInfo& result : departure.results) writer.add(result);
-  writer.add(std::move(departure.records));
+  for (const ResultInfo& result : ended.results) writer.add(result);
+  writer.add(std::move(ended.records));
   const std::vector<Error> errors = writer.finish();
   if (!errors.empty()) throw Error(errors.front());
   print_note(fmt::format("Rank {} saved {} that may not have reached rank 0 as run {}, on {}.\n",
@@ -61,12 +60,12 @@ ExitStatus run_follower(const BenchOptions& options, const distributed::Settings
     settings.say(fmt::format("This is rank {} of {}. Rank 0 prints the result.", rank.index,
                              count_of(rank.count, "rank")));
 
-  distributed::RankExit departure = distributed::follow(settings, plan);
-  const std::optional<Error> error = departure.error;
-  const bool joined = departure.joined;
+  distributed::RankExit ended = distributed::follow(settings, plan);
+  const std::optional<Error> error = ended.error;
+  const bool joined = ended.joined;
   if (error)
     print_error(Error(fmt::format("rank {} stopped: {}", rank.index, error->what()), error->fix()));
-  if (!departure.records.empty()) save_undelivered(options, rank.index, std::move(departure));
+  if (!ended.records.empty()) save_undelivered(options, rank.index, std::move(ended));
   // Once one process fails, mpirun ends the job, and once another exits it kills the rest at once.
   // Neither may cost rank 0 its result.
   if (interrupted() && !rank.own_output) std::this_thread::sleep_for(1s);

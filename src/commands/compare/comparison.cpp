@@ -15,7 +15,7 @@ namespace tokenpace::compare {
 namespace {
 
 // A route's targets and techniques are what a change to a gateway changes.
-bool are_twins(const Conditions& a, const Conditions& b, bool by_target) {
+bool are_comparable(const Conditions& a, const Conditions& b, bool by_target) {
   if (a.route && b.route) {
     return a.route == b.route && a.stream == b.stream &&
            (a.api == embeddings_api) == (b.api == embeddings_api);
@@ -103,14 +103,14 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
   const bool by_target = has_several_targets(before) || has_several_targets(after);
   std::vector<std::pair<const ComparedSide*, const ComparedSide*>> matched;
   for (const ComparedSide& one : before) {
-    const auto twin = std::ranges::find_if(after, [&](const ComparedSide& other) {
+    const auto match = std::ranges::find_if(after, [&](const ComparedSide& other) {
       const Conditions& a = one.info.conditions;
       const Conditions& b = other.info.conditions;
       const bool taken =
           std::ranges::any_of(matched, [&](auto& pair) { return pair.second == &other; });
-      return single || (!taken && are_twins(a, b, by_target));
+      return single || (!taken && are_comparable(a, b, by_target));
     });
-    if (twin != after.end()) matched.emplace_back(&one, &*twin);
+    if (match != after.end()) matched.emplace_back(&one, &*match);
   }
   if (matched.empty()) {
     throw Error(fmt::format("the runs have {} and {} results, and no two share their conditions.",

@@ -42,11 +42,11 @@ std::vector<Medians> history_of(const Conditions& conditions, const store::Datab
         std::ranges::count(compared, run.id, &Run::id) > 0)
       continue;
     const std::vector<ResultInfo> results = store.results(run.id);
-    const auto twin = std::ranges::find_if(results, [&](const ResultInfo& info) {
+    const auto match = std::ranges::find_if(results, [&](const ResultInfo& info) {
       return !info.conditions.continuous() && measures_the_same(info.conditions, conditions);
     });
-    if (twin == results.end()) continue;
-    const results::Observations observations = latest_requests(store, run, *twin);
+    if (match == results.end()) continue;
+    const results::Observations observations = latest_requests(store, run, *match);
     if (observations.succeeded() >= fewest_requests) history.push_back(medians_of(observations));
   }
   return history;

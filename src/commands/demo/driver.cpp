@@ -10,8 +10,8 @@ namespace tokenpace::demo {
 namespace {
 
 // Says what a command asks, as its user would type it. False where the tour should end.
-bool visit(std::string_view question, std::string_view command,
-           const std::function<ExitStatus()>& run, ExitStatus& status) {
+bool run_step(std::string_view question, std::string_view command,
+              const std::function<ExitStatus()>& run, ExitStatus& status) {
   const results::Style style = result_style();
   print_result("\n" + style.paragraph(results::Color::bold, "", question) +
                style.paint(results::Color::cyan, "$ tokenpace " + std::string(command)) + "\n\n");
@@ -44,15 +44,15 @@ ExitStatus run_demo(const std::optional<std::string>& db) {
   pick.bench.targets = {"sim/fast", "sim/mid", "sim/frontier", "sim/thinking"};
 
   ExitStatus status = ExitStatus::done;
-  const bool whole = visit(
+  const bool whole = run_step(
                          "1. Is this model fast enough?",
                          "bench sim/mid --budget voice --concurrency 8 --output-tokens 40",
                          [&] { return bench::run_bench(bench, "demo"); }, status) &&
-                     visit(
+                     run_step(
                          "2. With a longer prompt, where does the wait come from?",
                          "explain sim/mid --input-tokens 2k --output-tokens 40 --duration 20s",
                          [&] { return explain::run_explain(explain); }, status) &&
-                     visit(
+                     run_step(
                          "3. Which model fits?",
                          "pick sim/fast sim/mid sim/frontier sim/thinking --budget voice "
                          "--concurrency 8 --output-tokens 40 --requests 80",
