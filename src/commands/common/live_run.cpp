@@ -67,7 +67,7 @@ LiveRun::LiveRun(const BenchOptions& options, const std::string& source,
 
 LiveRun::~LiveRun() { print_note(line_.clear()); }
 
-void LiveRun::take_up(results::RunSummary stored, std::int64_t last_record_id) {
+void LiveRun::resume(results::RunSummary stored, std::int64_t last_record_id) {
   summary_ = std::move(stored);
   session_.next_result = std::ssize(summary_.results);
   session_.next_id = last_record_id + 1;

@@ -29,7 +29,7 @@ class LiveRun {
   LiveRun& operator=(const LiveRun&) = delete;
 
   // Before begin(): adds to a stored run, and makes none of its own.
-  void take_up(results::RunSummary stored, std::int64_t last_record_id);
+  void resume(results::RunSummary stored, std::int64_t last_record_id);
   void lead(loadgen::Coordinator& coordinator) {
     session_.coordinator = &coordinator;
   }  // which must outlive this

@@ -49,13 +49,13 @@ void read_metrics(Launch& launch, const results::ResultSummary& result) {
 
 // The reference is launched most often, and every effect needs it, so it is forgiven once.
 bool has_failed(std::span<const Launch> launches, const std::string& variant) {
-  int lives = 1;
+  int failures_left = 1;
   for (const Launch& launch : launches) {
     if (launch.variant != variant) continue;
-    if (launch.failure) --lives;
-    if (!launch.failure && launch.stage == SearchStage::pilot) ++lives;
+    if (launch.failure) --failures_left;
+    if (!launch.failure && launch.stage == SearchStage::pilot) ++failures_left;
   }
-  return lives <= 0;
+  return failures_left <= 0;
 }
 
 stats::Rounds rounds_of(std::span<const Launch> launches, LaunchMetric launch_metric, bool finals) {

@@ -171,7 +171,7 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
   Journal journal(database_path(bench.db), identity, fingerprint);
   LaunchHistory history;
   if (resumed) {
-    run.take_up({.run = identity, .results = journal.read_into(history)}, journal.last_record_id());
+    run.resume({.run = identity, .results = journal.read_into(history)}, journal.last_record_id());
     print_note(fmt::format("Resuming run {}, after {} of them.\n", identity.id,
                            history.launches().size()));
   }
