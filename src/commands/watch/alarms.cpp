@@ -10,7 +10,7 @@ namespace {
 // In nats. Where a clause is only just met, the three sums together raise under one false alarm in
 // 12,000 probes, and far fewer where it is met with room to spare.
 constexpr double to_alarm = 10.5;
-constexpr double to_mend = 12;
+constexpr double to_recover = 12;
 constexpr double to_clear = 8;
 
 void learn(ShiftAlarm& alarm, const ShiftAlarm::Rule& rule) {
@@ -67,16 +67,16 @@ void ClauseAlarm::add(bool missed, const Clause& clause, WallTime sent_at) {
   const double seen = misses / probes;
   const double broken = std::clamp(seen - (2 * std::sqrt(seen * (1 - seen) / probes)),
                                    std::min(1.5 * allowed, (1 + allowed) / 2), (1 + allowed) / 2);
-  mending += stats::evidence_for(allowed, broken, missed);
-  ++mending_probes;
-  mending_misses += missed ? 1 : 0;
-  if (mending >= to_mend) {
+  recovery += stats::evidence_for(allowed, broken, missed);
+  ++recovery_probes;
+  recovery_misses += missed ? 1 : 0;
+  if (recovery >= to_recover) {
     *this = {};
-  } else if (mending <= 0) {
+  } else if (recovery <= 0) {
     *this = {.on = true,
              .since = since,
-             .probes = probes + mending_probes,
-             .misses = misses + mending_misses};
+             .probes = probes + recovery_probes,
+             .misses = misses + recovery_misses};
   }
 }
 

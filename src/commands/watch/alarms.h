@@ -16,7 +16,7 @@ struct ClauseAlarm {
   WallTime since;  // when the misses that set it off began
   stats::RiseTest rise;
   double probes = 0, misses = 0;  // since it broke, less the good spell that may be ending it
-  double mending = 0, mending_probes = 0, mending_misses = 0;
+  double recovery = 0, recovery_probes = 0, recovery_misses = 0;
 
   static void fields(auto& self, auto&& visit) {
     visit("on", self.on);
@@ -24,9 +24,9 @@ struct ClauseAlarm {
     stats::RiseTest::fields(self.rise, visit);
     visit("probes", self.probes);
     visit("misses", self.misses);
-    visit("mending", self.mending);
-    visit("mending_probes", self.mending_probes);
-    visit("mending_misses", self.mending_misses);
+    visit("mending", self.recovery);
+    visit("mending_probes", self.recovery_probes);
+    visit("mending_misses", self.recovery_misses);
   }
 };
 

@@ -10,7 +10,7 @@ void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
   for (const WatchStatus::Target& watched : status.watched_targets) {
     const results::Metrics::Labels target{{"target", watched.info.conditions.target}};
     metrics.set("tokenpace_budget_broken", "1 while the budget is broken, or requests are failing.",
-                target, watched.told == Monitor::Told::budget ? 1 : 0);
+                target, watched.announced == Monitor::Announced::budget ? 1 : 0);
     metrics.set("tokenpace_latency_shifted",
                 "1 while the median latency is well above its usual level.", target,
                 watched.shifted ? 1 : 0);

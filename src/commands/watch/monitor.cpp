@@ -67,7 +67,7 @@ std::optional<Alert> Monitor::add(const Record& record, const CountedMisses& cou
               record.started_at);
     settled = settled || (was_on && shift.settled);
   }
-  return tell(time_after(record.started_at, sample.duration_ms), record.error, settled);
+  return update_alert(time_after(record.started_at, sample.duration_ms), record.error, settled);
 }
 
 bool Monitor::is_overdue(const OpenRequest& request, const Clause& clause) const {
@@ -107,8 +107,8 @@ std::optional<Alert> Monitor::add_open(const OpenRequest& request, CountedMisses
     alarms_[i].add(true, clauses_[i], request.sent_at);
   }
   if (!any) return std::nullopt;
-  return tell(time_after(request.sent_at, request.elapsed_ms),
-              "no token for " + format_ms(request.silent_ms), false);
+  return update_alert(time_after(request.sent_at, request.elapsed_ms),
+                      "no token for " + format_ms(request.silent_ms), false);
 }
 
 WallTime Monitor::start_of_trouble(WallTime at) const {
@@ -120,36 +120,40 @@ WallTime Monitor::start_of_trouble(WallTime at) const {
     take(alarm.on, alarm.since);
     // Its first probes may have missed another clause, as when a target freezes in mid-reply.
     const stats::RiseTest::Sum& steep = alarm.rise.sums.back();
-    take(told_ == Told::budget && steep.nats > 0, steep.since);
+    take(announced_ == Announced::budget && steep.nats > 0, steep.since);
   }
   // A shift that is still on from an incident that has ended does not date the next.
-  for (const ShiftAlarm& shift : shifts_) take(told_ == Told::shift && shift.on, shift.since);
+  for (const ShiftAlarm& shift : shifts_)
+    take(announced_ == Announced::shift && shift.on, shift.since);
   return at;
 }
 
-std::optional<Alert> Monitor::tell(WallTime at, const std::optional<std::string>& error,
-                                   bool settled) {
+std::optional<Alert> Monitor::update_alert(WallTime at, const std::optional<std::string>& error,
+                                           bool settled) {
   const bool broken = std::ranges::any_of(alarms_, &ClauseAlarm::on);
-  const bool new_shift = shifted() && !shift_told_;
-  shift_told_ = shifted();
-  const Told before = told_;
+  const bool new_shift = shifted() && !shift_announced_;
+  shift_announced_ = shifted();
+  const Announced before = announced_;
   if (broken) {
-    told_ = Told::budget;
-  } else if (before == Told::budget || !shifted()) {
-    told_ = Told::nothing;
+    announced_ = Announced::budget;
+  } else if (before == Announced::budget || !shifted()) {
+    announced_ = Announced::nothing;
   } else if (new_shift) {
-    told_ = Told::shift;
+    announced_ = Announced::shift;
   }
-  if (told_ == before) return std::nullopt;
-  if (before == Told::nothing) since_ = start_of_trouble(at);
-  if (told_ != Told::nothing)
+  if (announced_ == before) return std::nullopt;
+  if (before == Announced::nothing) since_ = start_of_trouble(at);
+  if (announced_ != Announced::nothing)
     return alert(broken ? Event::budget_broken : Event::latency_shifted, at, error);
-  return alert(settled && before == Told::shift ? Event::latency_settled : Event::recovered, at,
-               error);
+  return alert(settled && before == Announced::shift ? Event::latency_settled : Event::recovered,
+               at, error);
 }
 
 void Monitor::write(JsonWriter& json) const {
-  json.begin_object().field("told", told_).field("shift_told", shift_told_).field("since", since_);
+  json.begin_object()
+      .field("told", announced_)
+      .field("shift_told", shift_announced_)
+      .field("since", since_);
   for (std::size_t i = 0; i < alarms_.size(); ++i)
     json.key(clause_text(clauses_[i])).begin_object().fields(alarms_[i]).end_object();
   for (std::size_t i = 0; i < shifts_.size(); ++i) {
@@ -166,8 +170,8 @@ void Monitor::write(JsonWriter& json) const {
 }
 
 void Monitor::read(Json json) {
-  from_value(json["told"].value(), told_);
-  from_value(json["shift_told"].value(), shift_told_);
+  from_value(json["told"].value(), announced_);
+  from_value(json["shift_told"].value(), shift_announced_);
   from_value(json["since"].value(), since_);
   for (std::size_t i = 0; i < alarms_.size(); ++i)
     json[clause_text(clauses_[i])].read_fields(alarms_[i]);
@@ -185,18 +189,18 @@ void Monitor::read(Json json) {
     if (!saved.has("mending") || !saved["on"].is_true() ||
         std::ranges::any_of(alarms_, &ClauseAlarm::on))
       return;
-    const auto heir = std::ranges::find(
+    const auto successor = std::ranges::find(
         clauses_.begin(), clauses_.end() - 1, text.substr(0, text.find_first_of(".<>=")),
         [](const Clause& clause) { return name_of(clause.metric); });
-    saved.read_fields(alarms_[heir - clauses_.begin()]);
+    saved.read_fields(alarms_[successor - clauses_.begin()]);
   });
 }
 
 std::optional<Alert> Monitor::close(WallTime at) {
-  const bool open = told_ != Told::nothing;
+  const bool open = announced_ != Announced::nothing;
   const Alert last{.event = Event::no_longer_watched, .at = at, .since = since_};
-  told_ = Told::nothing;
-  shift_told_ = false;
+  announced_ = Announced::nothing;
+  shift_announced_ = false;
   std::ranges::fill(alarms_, ClauseAlarm{});
   shifts_ = {};
   return open ? std::optional(last) : std::nullopt;

@@ -51,7 +51,7 @@ using CountedMisses = std::vector<bool>;
 // Follows one target's probes, and says once when trouble begins and once when it ends.
 class Monitor {
  public:
-  enum class Told : std::uint8_t { nothing, shift, budget };
+  enum class Announced : std::uint8_t { nothing, shift, budget };
 
   Monitor(std::optional<Budget> budget, double shift_share);
 
@@ -59,7 +59,7 @@ class Monitor {
   // Counts the clauses that it can no longer meet, each once however often it is shown.
   std::optional<Alert> add_open(const OpenRequest& request, CountedMisses& counted);
 
-  [[nodiscard]] Told told() const { return told_; }
+  [[nodiscard]] Announced announced() const { return announced_; }
   [[nodiscard]] bool shifted() const;
   [[nodiscard]] const std::vector<Clause>& clauses() const { return clauses_; }
 
@@ -71,7 +71,8 @@ class Monitor {
  private:
   [[nodiscard]] bool is_overdue(const OpenRequest& request, const Clause& clause) const;
   [[nodiscard]] WallTime start_of_trouble(WallTime at) const;
-  std::optional<Alert> tell(WallTime at, const std::optional<std::string>& error, bool settled);
+  std::optional<Alert> update_alert(WallTime at, const std::optional<std::string>& error,
+                                    bool settled);
   [[nodiscard]] Alert alert(Event event, WallTime at,
                             const std::optional<std::string>& error) const;
 
@@ -79,12 +80,12 @@ class Monitor {
   std::vector<ClauseAlarm> alarms_;
   std::array<ShiftAlarm, 2> shifts_;
   double shift_share_;
-  Told told_ = Told::nothing;
-  bool shift_told_ = false;
+  Announced announced_ = Announced::nothing;
+  bool shift_announced_ = false;
   WallTime since_;
   double last_wait_ms_ = 3'000;  // of the last probe that succeeded; a guess until one has
 };
-constexpr std::array<std::string_view, 3> names_of(Monitor::Told /*tag*/) {
+constexpr std::array<std::string_view, 3> names_of(Monitor::Announced /*tag*/) {
   return {"nothing", "shift", "budget"};
 }
 

@@ -12,7 +12,7 @@
 namespace tokenpace::watch {
 namespace {
 
-using Told = Monitor::Told;
+using Announced = Monitor::Announced;
 
 results::ResultSummary summary_of(const store::Database& database, const Run& run,
                                   const ResultInfo& info) {
@@ -30,12 +30,12 @@ results::ResultSummary summary_of(const store::Database& database, const Run& ru
 results::Headline headline_of(const WatchStatus& status, const results::RunSummary& summary) {
   results::Headline period = headline_of(summary);
   results::Headline now{"NO ALERT", results::Color::bold};
-  for (const Told told : {Told::budget, Told::shift}) {
+  for (const Announced announced : {Announced::budget, Announced::shift}) {
     for (const WatchStatus::Target& watched : status.watched_targets) {
-      if (watched.told != told) continue;
+      if (watched.announced != announced) continue;
       if (now.sentences.empty())
-        now = told == Told::budget ? results::Headline{"BROKEN", results::Color::red}
-                                   : results::Headline{"SLOWER", results::Color::yellow};
+        now = announced == Announced::budget ? results::Headline{"BROKEN", results::Color::red}
+                                             : results::Headline{"SLOWER", results::Color::yellow};
       now.sentences.push_back(watched.message);
     }
   }
@@ -63,8 +63,11 @@ std::string live_json(const WatchStatus& status) {
       .key("today_usd")
       .value(results::tidy_usd(status.today_usd));
   json.field("daily_usd", status.daily_usd).key("stations").begin_array();
-  for (const auto& [info, told, shifted, message, last, unmeasured] : status.watched_targets) {
-    json.begin_object().text("target", info.conditions.target).field("alert", told).key("last");
+  for (const auto& [info, announced, shifted, message, last, unmeasured] : status.watched_targets) {
+    json.begin_object()
+        .text("target", info.conditions.target)
+        .field("alert", announced)
+        .key("last");
     if (last) {
       json.begin_object()
           .field("at", last->started_at)

@@ -15,7 +15,7 @@ namespace tokenpace::watch {
 struct WatchStatus {
   struct Target {
     ResultInfo info;
-    Monitor::Told told = Monitor::Told::nothing;
+    Monitor::Announced announced = Monitor::Announced::nothing;
     bool shifted = false;
     std::string message;  // of the alert that is firing
     std::optional<Record> last;

@@ -148,7 +148,7 @@ void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
 void Watch::resend_open_alerts() {
   JsonParser parser;
   for (const WatchedTarget& watched : watched_targets_) {
-    if (watched.monitor.told() == Monitor::Told::nothing) continue;
+    if (watched.monitor.announced() == Monitor::Announced::nothing) continue;
     const auto alert =
         std::ranges::find_if(alerts_.rbegin(), alerts_.rend(), [&](const store::StoredAlert& each) {
           return parser.parse(each.json)["message"].text() == watched.message;
@@ -467,7 +467,7 @@ void Watch::publish() {
                      .warnings = warnings_};
   if (retention_ != WatchSettings::for_ever) status.retention = retention_;
   for (const WatchedTarget& watched : watched_targets_) {
-    status.watched_targets.push_back({watched.info, watched.monitor.told(),
+    status.watched_targets.push_back({watched.info, watched.monitor.announced(),
                                       watched.monitor.shifted(), watched.message, watched.last,
                                       watched.unmeasured()});
     if (watched.info.conditions.input_price) status.today_usd = spend_.today_usd;
