@@ -38,8 +38,8 @@ RouteSettings read_route(const Setting& table, std::span<const TechniqueTable> t
   table.placed([&] { checked_label("a route's name", table.name); });
   RouteSettings route{.origin = table.origin()};
   std::vector<std::string> known{
-      "targets",       "budget",  "hedge",     "regions",       "first_token_timeout",
-      "stall_timeout", "timeout", "max_queue", "include_usage", "affinity"};
+      "targets", "budget",    "hedge",         "regions",  "first_token_timeout", "stall_timeout",
+      "timeout", "max_queue", "include_usage", "affinity", "drop_tools"};
   for (const TechniqueTable& technique : techniques) known.emplace_back(technique.name);
   const std::vector<Setting> settings = table.members(known);
   for (const Setting& setting : settings) {
@@ -59,6 +59,7 @@ RouteSettings read_route(const Setting& table, std::span<const TechniqueTable> t
     if (name == "timeout") route.timeout = setting.time();
     if (name == "max_queue") route.max_queue = setting.count(0);
     if (name == "include_usage") route.include_usage = setting.flag();
+    if (name == "drop_tools") route.drop_tools = setting.texts("web_search");
     if (name == "affinity") route.affinity = setting.flag();
   }
   for (const TechniqueTable& technique : techniques) {

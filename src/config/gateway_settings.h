@@ -31,6 +31,7 @@ struct RouteSettings {
 
   std::string origin;  // "tokenpace.toml:3", for messages
   std::vector<std::string> targets, regions;
+  std::vector<std::string> drop_tools;  // hosted tools that a translated request leaves out
   std::optional<std::string> budget;
   std::optional<double> hedge_spend;
   std::optional<Duration> first_token_timeout, stall_timeout, timeout;

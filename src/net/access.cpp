@@ -1,10 +1,10 @@
 #include "net/access.h"
 
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "base/url.h"
 
@@ -30,12 +30,7 @@ std::string basic_password(std::string_view value) {
   constexpr std::string_view basic = "Basic ";
   if (!value.starts_with(basic)) return {};
   value.remove_prefix(basic.size());
-  std::string plain(value.size(), '\0');
-  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(plain.data()),
-                  reinterpret_cast<const unsigned char*>(value.data()),
-                  static_cast<int>(value.size()));
-  // Padding decodes to zeros.
-  plain.erase(plain.find_last_not_of('\0') + 1);
+  const std::string plain = from_base64(value).value_or("");
   return plain.substr(plain.find(':') + 1);
 }
 

@@ -54,10 +54,16 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
 
 std::string translated_body(const RequestContext& context, const JsonObject& source,
                             const Target& target, Outbound& out) {
-  llm::Destination to{.api = out.api, .provider = target.provider, .quirks = target.quirks};
+  llm::Destination to{.api = out.api,
+                      .provider = target.provider,
+                      .quirks = target.quirks,
+                      .hosted = target.hosted,
+                      .dropped_tools = context.route->settings.drop_tools};
   if (source["model"]) to.model = source["model"].text();
   translate::Translated made = translate::translate_request(context.api, source, to);
   out.refused = std::move(made.refused);
+  out.fix = std::move(made.fix);
+  out.tool_names = std::move(made.tool_names);
   append_to_list(out.applied, "translate");
   if (!out.refused.empty() || target.extra_body.empty()) return std::move(made.body);
   const JsonObject body = scan_object(made.body);
@@ -193,6 +199,14 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
     edited = translated_body(context, edited ? scan_object(*edited) : context.body, upstream.target,
                              out);
   if (!out.refused.empty()) return out;
+  if (const auto clean = context.dialect.client.without_foreign_reasoning;
+      clean != nullptr && !options.translated && (context.generates() || context.counts_tokens())) {
+    if (auto cleaned =
+            clean(edited ? scan_object(*edited) : context.body, upstream.target.hosted)) {
+      edited = std::move(cleaned);
+      append_to_list(out.applied, "drop_reasoning");
+    }
+  }
   for (const BodyEdit& edit : options.edits) {
     if (auto changed = edit(edited ? scan_object(*edited) : context.body, out))
       edited = std::move(changed);

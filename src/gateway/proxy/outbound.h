@@ -7,6 +7,7 @@
 #include <string>
 
 #include "gateway/proxy/request_context.h"
+#include "llm/translate/tools.h"
 
 namespace tokenpace::gateway {
 
@@ -34,6 +35,8 @@ std::optional<UpstreamOptions> next_options(const RequestContext& context, const
 struct Outbound {
   std::string request;
   std::string refused;  // what could not be translated; then there is no request
+  std::string fix;
+  translate::ToolNames tool_names;
   Api api = Api::openai_chat;
   std::string applied;       // for x-tokenpace-applied
   bool added_usage = false;  // which the client must not see

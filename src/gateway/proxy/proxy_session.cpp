@@ -89,6 +89,7 @@ bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   if (!outbound.refused.empty()) {
     untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
                                   outbound.refused, upstream.target.name, name_of(outbound.api));
+    if (!outbound.fix.empty()) untranslatable_ += " " + outbound.fix;
     dispatcher_.release(ticket_, lease, {.unsent = true, .tokens = 0}, worker_.now());
     return false;
   }

@@ -232,6 +232,7 @@ void RequestContext::drop_body() {
 }
 
 bool RequestContext::has_hosted_tools() const {
+  if (dialect.client.has_hosted_tools != nullptr) return dialect.client.has_hosted_tools(body);
   return body["mcp_servers"] || body["web_search_options"] ||
          std::ranges::any_of(body["tools"].items(), [](JsonSpan tool) {
            const JsonSpan type = tool["type"];

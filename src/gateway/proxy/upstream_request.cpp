@@ -72,6 +72,18 @@ std::string without_usage_event(std::string_view events) {
       .append(events.substr(std::min(events.find_first_not_of("\r\n", line_end), events.size())));
 }
 
+std::string echoes_of(const RequestContext& context) {
+  std::string echoes;
+  JsonWriter json(echoes);
+  json.begin_object();
+  for (const std::string_view name : context.dialect.client.echoed) {
+    if (!name.empty() && context.body[name])
+      json.key(name).raw(on_one_line(context.body[name].raw()));
+  }
+  json.end_object();
+  return echoes;
+}
+
 }  // namespace
 
 Problem problem_of(const Record& record) {
@@ -102,7 +114,9 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
                       .model = std::string(model_for(context, upstream)),
                       .created = created,
                       .stream = outbound_.stream,
-                      .with_usage = context.wants_usage()});
+                      .with_usage = context.wants_usage(),
+                      .echoes = echoes_of(context)},
+        std::move(outbound_.tool_names));
     const auto translate = [this](std::string_view event) {
       const std::size_t from = output.size();
       translator_->read(event, reader_.facts(), output);
@@ -320,6 +334,14 @@ void UpstreamRequest::finish_refusal() {
 void UpstreamRequest::finish_reply(bool was_cut) {
   const llm::ReplyFacts& facts = reader_.facts();
   if (facts.prompt_blocked && !has_token()) error_cause = ErrorCause::declined;
+  if (const auto failure =
+          translator_ && (record.status == Status::ok || record.status == Status::empty)
+              ? translator_->failure(facts)
+              : std::nullopt) {
+    record.status = Status::stream_error;
+    record.error = redact(*failure, upstream_.target.secrets);
+    record.safe_error = "the reply could not be translated as a success";
+  }
   const bool whole =
       record.status == Status::ok ||
       (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));

@@ -11,14 +11,20 @@
 
 namespace tokenpace::llm {
 
+// A writer gets redacted reasoning, and a signature on a call, only where its Dialect says that it
+// carries them. Otherwise they come as thinking with a signature and no text.
 struct Piece {
   enum class Kind : std::uint8_t { text, thinking, redacted_thinking, call };
 
   Kind kind = Kind::text;
   std::string text;       // of a call, some more of its arguments
-  std::string signature;  // ends a stretch of thinking, or goes with a call
+  std::string signature;  // whole: it ends a stretch of thinking, or goes with a call
   std::int64_t call = 0;  // counted from 0
   std::string id, name;   // in a call's first piece
+
+  // Readers set neither.
+  std::string space;    // its tool's namespace, in a call's first piece
+  bool custom = false;  // in each piece of a custom tool's call, whose text is its input
 };
 
 // Adds it to the block that it continues, or as a new one.
@@ -33,6 +39,7 @@ class PieceReader {
   [[nodiscard]] std::int64_t calls() const { return calls_; }
 
  protected:
+  // Throws Untranslatable for output that no piece can hold, such as a picture.
   virtual void read_event(const JsonObject& event) = 0;
 
   void add_text(Piece::Kind kind, JsonSpan text, JsonSpan signature = {});
@@ -53,9 +60,8 @@ struct Envelope {
   std::int64_t created = 0;
   bool stream = false;
   bool with_usage = false;  // OpenAI's clients ask for it
+  std::string echoes;       // members of the request that the reply repeats, as a JSON object
 };
-
-enum class Finish : std::uint8_t { stop, length, calls, filtered };
 
 struct ReplyEnd {
   Finish finish = Finish::stop;

@@ -3,6 +3,7 @@
 // its JSON as the client spelled it; both point into the client's body.
 
 #include <cstdint>
+#include <forward_list>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -16,8 +17,12 @@
 
 namespace tokenpace::llm {
 
+// Its text names what cannot be translated.
 struct Untranslatable : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit Untranslatable(const std::string& what, std::string remedy = {})
+      : std::runtime_error(what), fix(std::move(remedy)) {}
+
+  std::string fix;  // a sentence, where the gateway has a setting for it
 };
 
 struct Part {
@@ -28,18 +33,32 @@ struct Part {
     thinking,
     redacted_thinking,
     call,
-    result
+    result,
+    audio,
+    video,
   };
 
   Kind kind = Kind::text;
-  std::string_view text;             // of media, its base64
+  std::string_view text;             // of media, its base64; of a custom tool's call, its input
   std::string_view media_type, url;  // of media
-  std::string_view id, name;         // of a call, or of the call that a result answers
-  std::string arguments;             // a JSON object
+  std::string_view id, name;  // of a call, or of the call that a result answers; a file's name
+  std::string arguments;      // a JSON object
+  // What a provider wants back with reasoning or a call; all that there is of redacted reasoning.
+  // A writer gets only those that its own API made.
   std::string_view signature;
   JsonSpan cache_control;
   bool failed = false;        // a result
   std::vector<Part> content;  // a result's
+
+  std::string_view detail;    // of an image: "low" or "high"
+  std::optional<Api> signer;  // where the request says whose signature it is
+  // Of a call, as for a Function. A writer never sees them set.
+  std::string_view space;
+  bool custom = false;
+
+  [[nodiscard]] bool is_media() const {
+    return kind == Kind::image || kind == Kind::document || kind >= Kind::audio;
+  }
 };
 
 struct Turn {
@@ -47,9 +66,16 @@ struct Turn {
   std::vector<Part> parts;
 };
 
+// A tool that the client runs.
 struct Function {
   std::string_view name;
   JsonSpan description, schema, strict, cache_control;
+
+  // Each tool becomes a plain function before it reaches a writer, which never sees these set.
+  std::string_view space;  // its namespace
+  JsonSpan space_description;
+  bool custom = false;  // its input is free text
+  JsonSpan grammar;     // of that text: a string
 };
 
 struct CanonicalRequest {
@@ -58,19 +84,27 @@ struct CanonicalRequest {
   std::vector<Part> system;
   std::vector<Turn> turns;  // the two sides alternate
   std::vector<Function> tools;
+  std::vector<std::string> hosted_tools;  // the types of those that a provider would run
   Choice choice = Choice::unsaid;
   std::string_view chosen_tool;
+  std::vector<std::string_view> allowed_tools;  // if any, the others are left out for a writer
   bool one_call_at_most = false;
 
   bool stream = false;
   std::optional<std::int64_t> output_cap;
   std::vector<JsonSpan> stops;
-  std::vector<std::pair<std::string_view, JsonSpan>> sampling;  // under OpenAI's names
+  // Under the names of OpenAI's chat API, or of vLLM's. A writer refuses any that it does not know.
+  std::vector<std::pair<std::string_view, JsonSpan>> sampling;
   std::string effort;
   std::optional<std::int64_t> thinking_budget;
   bool thinks = false;  // it asked for reasoning, perhaps without saying how much
   bool wants_json = false;
   JsonSpan schema, user;
+  JsonSpan schema_name, schema_description, schema_strict;
+  std::forward_list<std::string> kept;
+
+  // For text or JSON that is not in the client's body. It lasts as long as this does.
+  std::string_view keep(std::string text) { return kept.emplace_front(std::move(text)); }
 
   void add(bool assistant, std::vector<Part> parts);
   [[nodiscard]] std::int64_t budget_for_effort() const;
@@ -81,6 +115,8 @@ struct Destination {
   Api api = Api::openai_chat;
   std::optional<std::string> model, provider;
   Quirks quirks;
+  bool hosted = false;
+  std::span<const std::string> dropped_tools;  // the hosted tools that its route leaves out
 };
 
 // Refuses any non-empty member other than those in `known`, which are separated by spaces.

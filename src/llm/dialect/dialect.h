@@ -91,6 +91,16 @@ struct ClientSide {
   std::unique_ptr<ReplyWriter> (*reply_writer)(const Envelope& envelope,
                                                std::string& out) = nullptr;
 
+  std::array<std::string_view, 12> echoed;  // see Envelope
+  // Whether a reply has a place of its own for that API's signature, on a call or on reasoning.
+  bool (*carries_signature)(Api signer, bool on_a_call) = nullptr;
+  // For a target of this same API: the body less the reasoning that another API's model wrote,
+  // which it would refuse. Nothing where there is none. See is_wrapped_signature().
+  std::optional<std::string> (*without_foreign_reasoning)(const JsonObject& body,
+                                                          bool hosted) = nullptr;
+  bool (*has_hosted_tools)(const JsonObject& body) = nullptr;  // in place of the usual test
+  std::string (*count_reply)(std::int64_t tokens) = nullptr;   // to a request to count them
+
   // With these two, the cache replays a whole reply as a stream, and the data of a stream's events
   // as a whole reply. They carry every field, known or not, or else return nothing.
   std::optional<std::string> (*as_stream)(JsonSpan reply, bool with_usage) = nullptr;
@@ -101,6 +111,8 @@ struct ClientSide {
 struct UpstreamSide {
   std::string (*write_request)(const CanonicalRequest& ask, const Destination& to) = nullptr;
   std::unique_ptr<PieceReader> (*reply_reader)() = nullptr;
+  // Each finish reason that is a success, in any case. A translated reply with another has failed.
+  std::span<const std::pair<std::string_view, Finish>> endings;
 };
 
 // Only `api`, a path, `body` and `read` must be given.
@@ -127,6 +139,7 @@ struct Dialect {
   std::int64_t least_cap = 1;
   bool short_without_cap = false;  // as a completion, which then ends after 16 tokens
   bool needs_model = false;
+  bool plain_call_ids = false;             // only letters, digits, _ and -
   std::string_view engine;                 // where only one engine speaks it
   std::string_view operation = "chat";     // OpenTelemetry's name for a call
   std::span<bool Quirks::* const> quirks;  // those that apply to it, the cheapest to give up first

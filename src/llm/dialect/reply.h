@@ -9,6 +9,9 @@
 
 namespace tokenpace::llm {
 
+// How a reply that did not fail ended.
+enum class Finish : std::uint8_t { stop, length, calls, filtered };
+
 // What one event generated. Its strings are reused from event to event.
 struct Delta {
   std::string text, reasoning, tool_call;

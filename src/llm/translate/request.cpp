@@ -1,15 +1,52 @@
 #include "llm/translate/request.h"
 
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/signatures.h"
 
 namespace tokenpace::translate {
+namespace {
+
+using llm::Part;
+using On = llm::Signature::On;
+
+// Leaves each signature that the target's API made where it was at first, and no other.
+void keep_own_signatures(llm::CanonicalRequest& ask, Api from, Api to) {
+  for (llm::Turn& turn : ask.turns) {
+    std::string_view of_next_call;
+    for (Part& part : turn.parts) {
+      if (llm::is_wrapped_signature(part.signature)) {
+        const auto inner =
+            llm::unwrapped(JsonSpan(ask.keep('"' + std::string(part.signature) + '"')).text());
+        part.signature = {};
+        if (!inner || inner->signer != to) continue;
+        const bool moves = inner->on == On::call && part.kind != Part::Kind::call;
+        (moves ? of_next_call : part.signature) = ask.keep(inner->text);
+        if (inner->on == On::redacted_thinking && part.kind == Part::Kind::thinking)
+          part.kind = Part::Kind::redacted_thinking;
+      } else if (part.signer.value_or(from) != to) {
+        part.signature = {};
+      }
+      if (part.kind == Part::Kind::call && !of_next_call.empty())
+        part.signature = std::exchange(of_next_call, {});
+    }
+    std::erase_if(turn.parts, [](const Part& part) {
+      return part.signature.empty() && (part.kind == Part::Kind::redacted_thinking ||
+                                        (part.kind == Part::Kind::thinking && part.text.empty()));
+    });
+  }
+}
+
+}  // namespace
 
 Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to) {
   try {
-    const llm::CanonicalRequest ask = llm::dialect_of(from).client.read_request(body);
-    return {.body = llm::dialect_of(to.api).upstream.write_request(ask, to)};
+    llm::CanonicalRequest ask = llm::dialect_of(from).client.read_request(body);
+    keep_own_signatures(ask, from, to.api);
+    ToolNames tool_names = flatten_tools(ask, to);
+    return {.body = llm::dialect_of(to.api).upstream.write_request(ask, to),
+            .tool_names = std::move(tool_names)};
   } catch (const llm::Untranslatable& refusal) {
-    return {.refused = refusal.what()};
+    return {.refused = refusal.what(), .fix = refusal.fix};
   }
 }
 

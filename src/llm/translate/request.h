@@ -5,12 +5,15 @@
 
 #include "base/json_span.h"
 #include "llm/dialect/canonical_request.h"
+#include "llm/translate/tools.h"
 
 namespace tokenpace::translate {
 
 struct Translated {
   std::string body;
   std::string refused;  // what could not be carried over, by name; then there is no body
+  std::string fix;
+  ToolNames tool_names;
 };
 
 // Only for a pair that llm::translates().

@@ -199,6 +199,15 @@ void lower_effort(BodyEdits& edits) {
 
 constexpr std::array quirks{&Quirks::older_thinking};
 
+constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
+    {"end_turn", Finish::stop},
+    {"stop_sequence", Finish::stop},
+    {"tool_use", Finish::calls},
+    {"max_tokens", Finish::length},
+    {"model_context_window_exceeded", Finish::length},
+    {"refusal", Finish::filtered},
+});
+
 }  // namespace
 
 std::optional<std::string> effort_of(const JsonObject& body) {
@@ -223,6 +232,7 @@ constexpr Dialect dialect{.api = Api::anthropic,
                           .version = "2023-06-01",
                           .fields = {.system = "system"},
                           .effort_starts_thinking = true,
+                          .plain_call_ids = true,
                           .quirks = quirks,
                           .body = anthropic_body,
                           .read = read_anthropic,
@@ -242,6 +252,6 @@ constexpr Dialect dialect{.api = Api::anthropic,
                                      .reply_writer = reply_writer,
                                      .as_stream = as_stream,
                                      .as_whole = as_whole},
-                          .upstream = {write_request, reply_reader}};
+                          .upstream = {write_request, reply_reader, endings}};
 
 }  // namespace tokenpace::llm::anthropic

@@ -21,7 +21,7 @@ class Reader final : public PieceReader {
     const JsonSpan type = block["type"];
     add_text(Piece::Kind::text, block["text"]);
     add_text(Piece::Kind::thinking, block["thinking"], block["signature"]);
-    if (type.is("redacted_thinking")) add_text(Piece::Kind::redacted_thinking, block["data"]);
+    if (type.is("redacted_thinking")) add_text(Piece::Kind::redacted_thinking, {}, block["data"]);
     if (type.is("tool_use")) {
       begin_call(block["id"], block["name"], whole ? block["input"] : JsonSpan());
       in_call_ = call_is_empty_ = !whole;

@@ -25,7 +25,10 @@ Part read_block(JsonSpan block) {
   if (type.is("text")) return {.text = text_of(block["text"], "a block's text")};
   if (type.is("image")) return read_media(Kind::image, block);
   if (type.is("document")) return read_media(Kind::document, block);
-  if (type.is("thinking")) return {.kind = Kind::thinking, .text = block["thinking"].escaped()};
+  if (type.is("thinking"))
+    return {.kind = Kind::thinking,
+            .text = block["thinking"].escaped(),
+            .signature = block["signature"].escaped()};
   if (type.is("redacted_thinking")) return {.kind = Kind::redacted_thinking};
   if (type.is("tool_result")) {
     return {.kind = Kind::result,

@@ -22,6 +22,7 @@ void write_blocks(JsonWriter& json, std::string_view name, std::span<const Part>
 void write_block(JsonWriter& json, const Part& part) {
   constexpr std::array types{"text",     "image",      "document", "thinking", "redacted_thinking",
                              "tool_use", "tool_result"};
+  if (part.kind >= Kind::audio) throw Untranslatable("sound or video");
   json.begin_object().text("type", types.at(static_cast<std::size_t>(part.kind)));
   switch (part.kind) {
     case Kind::text:
@@ -39,14 +40,14 @@ void write_block(JsonWriter& json, const Part& part) {
       put_text(json, "signature", part.signature);
       break;
     case Kind::redacted_thinking:
-      put_text(json, "data", part.text);
+      put_text(json, "data", part.signature);
       break;
     case Kind::call:
       put_text(json, "id", part.id);
       put_text(json, "name", part.name);
       json.key("input").raw(part.arguments);
       break;
-    case Kind::result:
+    default:
       put_text(json, "tool_use_id", part.id);
       write_blocks(json, "content", part.content);
       break;

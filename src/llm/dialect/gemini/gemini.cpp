@@ -165,6 +165,16 @@ CountRequest count_request(const Target& target, const Chat& chat) {
 
 constexpr std::array quirks{&Quirks::older_thinking};
 
+constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
+    {"STOP", Finish::stop},
+    {"MAX_TOKENS", Finish::length},
+    {"SAFETY", Finish::filtered},
+    {"RECITATION", Finish::filtered},
+    {"BLOCKLIST", Finish::filtered},
+    {"PROHIBITED_CONTENT", Finish::filtered},
+    {"SPII", Finish::filtered},
+});
+
 }  // namespace
 
 constexpr Dialect dialect{.api = Api::gemini,
@@ -184,6 +194,6 @@ constexpr Dialect dialect{.api = Api::gemini,
                           .body = gemini_body,
                           .read = read_gemini,
                           .count_request = count_request,
-                          .upstream = {write_request, reply_reader}};
+                          .upstream = {write_request, reply_reader, endings}};
 
 }  // namespace tokenpace::llm::gemini

@@ -162,6 +162,25 @@ void lower_effort(BodyEdits& edits) {
 constexpr std::array chat_quirks{&Quirks::modern_cap, &Quirks::ignore_eos, &Quirks::cache_key,
                                  &Quirks::include_usage};
 
+// In thinking_blocks and in a call's extra_content, as LiteLLM and Google have them.
+bool carries_signature(Api signer, bool on_a_call) {
+  return signer == (on_a_call ? Api::gemini : Api::anthropic);
+}
+
+constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
+    {"stop", Finish::stop},
+    {"eos", Finish::stop},
+    {"eos_token", Finish::stop},
+    {"stop_sequence", Finish::stop},
+    {"end_turn", Finish::stop},
+    {"tool_calls", Finish::calls},
+    {"function_call", Finish::calls},
+    {"length", Finish::length},
+    {"max_tokens", Finish::length},
+    {"model_length", Finish::length},
+    {"content_filter", Finish::filtered},
+});
+
 }  // namespace
 
 void read_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
@@ -232,8 +251,9 @@ constexpr Dialect dialect{.api = Api::openai_chat,
                                      .lower_effort = lower_effort,
                                      .read_request = read_request,
                                      .reply_writer = reply_writer,
+                                     .carries_signature = carries_signature,
                                      .as_stream = as_stream,
                                      .as_whole = as_whole},
-                          .upstream = {write_request, reply_reader}};
+                          .upstream = {write_request, reply_reader, endings}};
 
 }  // namespace tokenpace::llm::openai_chat

@@ -64,7 +64,7 @@ void write_signed(JsonWriter& json, std::span<const Piece> blocks) {
     if (!must_go_back(block)) continue;
     const bool redacted = block.kind == PieceKind::redacted_thinking;
     put_text(json.begin_object().text("type", redacted ? "redacted_thinking" : "thinking"),
-             redacted ? "data" : "thinking", block.text);
+             redacted ? "data" : "thinking", redacted ? block.signature : block.text);
     if (!redacted) put_text(json, "signature", block.signature);
     json.end_object();
   }

@@ -59,7 +59,8 @@ Part read_call(JsonSpan call) {
           .id = text_of(call["id"], "tool_calls[].id"),
           .name = text_of(function["name"], "tool_calls[].function.name"),
           .arguments = std::move(arguments),
-          .signature = call["extra_content"]["google"]["thought_signature"].escaped()};
+          .signature = call["extra_content"]["google"]["thought_signature"].escaped(),
+          .signer = Api::gemini};
 }
 
 std::vector<Part> read_answer(JsonSpan message) {
@@ -70,8 +71,9 @@ std::vector<Part> read_answer(JsonSpan message) {
   for (const JsonSpan block : list_of(message["thinking_blocks"], "messages[].thinking_blocks")) {
     const bool redacted = block["type"].is("redacted_thinking");
     parts.push_back({.kind = redacted ? Kind::redacted_thinking : Kind::thinking,
-                     .text = block[redacted ? "data" : "thinking"].escaped(),
-                     .signature = block["signature"].escaped()});
+                     .text = block["thinking"].escaped(),
+                     .signature = block[redacted ? "data" : "signature"].escaped(),
+                     .signer = Api::anthropic});
   }
   read_content(message["content"] ? message["content"] : message["refusal"], parts);
   for (const JsonSpan call : list_of(message["tool_calls"], "messages[].tool_calls"))

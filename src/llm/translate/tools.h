@@ -1,0 +1,46 @@
+#pragma once
+
+// Gives every target plain function tools with names and ids that it takes, and gives the client
+// its own kinds back.
+
+#include <map>
+#include <string>
+
+#include "llm/dialect/canonical_reply.h"
+#include "llm/dialect/canonical_request.h"
+
+namespace tokenpace::translate {
+
+struct ToolName {
+  std::string space, name;
+  bool custom = false;
+};
+using ToolNames = std::map<std::string, ToolName, std::less<>>;  // of those changed, as sent
+
+// Throws Untranslatable.
+ToolNames flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to);
+
+// Undoes that in a reply's calls.
+class CallRestorer {
+ public:
+  CallRestorer(ToolNames names, bool plain_ids) : names_(std::move(names)), plain_ids_(plain_ids) {}
+
+  void restore(llm::Piece& call);
+  // The input of custom tools whose arguments did not have the form that was asked for.
+  std::vector<llm::Piece> finish();
+
+ private:
+  // Takes the one string out of a function's arguments, as they come.
+  struct Input {
+    std::string unread;
+    bool begun = false, ended = false;
+
+    std::string read(std::string_view escaped_arguments);
+  };
+
+  ToolNames names_;
+  bool plain_ids_;
+  std::map<std::int64_t, Input> inputs_;  // by call
+};
+
+}  // namespace tokenpace::translate
