@@ -50,6 +50,8 @@ void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
     shape_ = start[0] == '{' || start[0] == '[' || start[0] == '<' ? Shape::whole : Shape::events;
     if (start[0] == '{' && expected_.stream && dialect_of(expected_.api).json_lines)
       shape_ = Shape::lines;
+    if (start[0] == '[' && expected_.stream && !dialect_of(expected_.api).stream_query.empty())
+      shape_ = Shape::array;
   }
   if (body_bytes_ > max_reply_bytes) {
     broken_ = too_large("the reply", max_reply_bytes);
@@ -64,10 +66,15 @@ void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
   }
 }
 
+sse::Step ReplyReader::next_event(std::string_view& bytes) {
+  if (shape_ == Shape::events) return events_.next(bytes);
+  return shape_ == Shape::lines ? lines_.next(bytes) : items_.next(bytes);
+}
+
 void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
   arrival_ = arrival;
   while (!facts_.end_marker) {
-    const sse::Step step = shape_ == Shape::lines ? lines_.next(bytes) : events_.next(bytes);
+    const sse::Step step = next_event(bytes);
     if (const auto* event = std::get_if<sse::Event>(&step)) {
       read_event(*event);
       continue;
@@ -76,7 +83,8 @@ void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
       broken_ = too_large("an event", max_event_bytes);
     break;
   }
-  if (events_.has_partial_event() || lines_.has_partial_event()) clock_.observe_remainder(arrival);
+  if (events_.has_partial_event() || lines_.has_partial_event() || items_.has_partial_event())
+    clock_.observe_remainder(arrival);
 }
 
 void ReplyReader::read_event(const sse::Event& event) {
@@ -125,6 +133,8 @@ std::optional<ReplyReader::Failure> ReplyReader::failure(const std::optional<Cut
                    "the server sent an error" + safe_details(error_event_, *facts_.error)};
   }
   if (cut && !facts_.end_marker) return Failure{cut->status, cut->message};
+  if (shape_ == Shape::array && !items_.closed())
+    return Failure{Status::truncated, "the stream ended before its array did"};
   if (clock_.any_token()) {
     if (facts_.end_marker || !facts_.finish_reason.empty()) return std::nullopt;
     return Failure{Status::truncated, "the stream ended with no finish reason or end marker"};
@@ -176,9 +186,9 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
 }
 
 std::string text_of(Api api, std::string_view reply, bool stream) {
-  if (contains_any(reply, {"\"tool_use\"", "\"arguments\""})) return {};
+  if (contains_any(reply, {"\"tool_use\"", "\"arguments\"", "\"functionCall\""})) return {};
   ReplyReader reader({.api = api, .stream = stream, .keep_text = true, .with_quota = false});
-  reader.read_head(200, {{"Content-Type", stream ? "text/event-stream" : "application/json"}});
+  reader.read_head(200, {});
   reader.read_body(reply, Arrival::exactly(now()));
   reader.read_end();
   return reader.text();

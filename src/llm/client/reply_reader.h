@@ -11,6 +11,7 @@
 
 #include "base/headers.h"
 #include "llm/client/token_clock.h"
+#include "llm/dialect/json_array.h"
 #include "llm/dialect/ndjson.h"
 #include "llm/dialect/rate_limits.h"
 #include "llm/dialect/sse.h"
@@ -48,8 +49,16 @@ class ReplyReader {
 
   [[nodiscard]] bool broken() const { return broken_.has_value(); }  // stop reading
   [[nodiscard]] bool concluded() const { return facts_.end_marker || facts_.error; }
-  [[nodiscard]] bool in_events() const { return shape_ == Shape::events; }
-  [[nodiscard]] bool mid_event() const { return !facts_.end_marker && events_.has_partial_event(); }
+  [[nodiscard]] bool in_events() const {
+    return shape_ != Shape::unknown && shape_ != Shape::whole;
+  }
+  [[nodiscard]] bool mid_event() const {
+    return !facts_.end_marker && (events_.has_partial_event() || pending_bytes() > 0);
+  }
+  // Those after the last whole event, in a stream of lines or an array.
+  [[nodiscard]] std::size_t pending_bytes() const {
+    return lines_.pending_bytes() + items_.pending_bytes();
+  }
   [[nodiscard]] const TokenClock& clock() const { return clock_; }
   [[nodiscard]] const ReplyFacts& facts() const { return facts_; }
 
@@ -67,8 +76,9 @@ class ReplyReader {
   QuotaReport fill(Record& record, const Context& context) const;
 
  private:
-  enum class Shape : std::uint8_t { unknown, events, lines, whole };
+  enum class Shape : std::uint8_t { unknown, events, lines, array, whole };
 
+  sse::Step next_event(std::string_view& bytes);
   void read_events(std::string_view bytes, const Arrival& arrival);
   void read_event(const sse::Event& event);
   struct Failure {
@@ -90,6 +100,7 @@ class ReplyReader {
   std::optional<std::string> broken_;
   sse::Decoder events_{max_event_bytes};
   ndjson::Decoder lines_{max_event_bytes};
+  json_array::Decoder items_{max_event_bytes};
   Arrival arrival_;
   Delta delta_;
   ReplyFacts facts_;

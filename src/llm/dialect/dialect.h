@@ -10,8 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "llm/dialect/body_edits.h"
+#include "llm/dialect/framing.h"
 #include "llm/dialect/prompt.h"
 #include "llm/dialect/reply.h"
 #include "llm/dialect/sse.h"
@@ -75,6 +77,18 @@ struct ClientSide {
   bool usage_is_optional = false;  // a stream has it only if "stream_options" asks
   bool stores_replies = false;     // unless told not to, and a later request may build on one
   ListPaging paging;
+  std::string_view key_parameter;                // of the query, in place of the key's header
+  std::string_view heartbeat = ": waiting\n\n";  // what its clients skip between events
+  std::string_view greeting = R"({"role":"user","content":"Hi"})";  // a shortest turn
+
+  // Where its lists of models are not like OpenAI's and Anthropic's.
+  std::string (*model_list)(std::span<const std::string> names, WallTime since) = nullptr;
+  std::string (*model_entry)(std::string_view name) = nullptr;
+  bool (*only_loads_model)(std::string_view body) = nullptr;  // so it is no model call
+  // For a request that runs no model, where the target lacks the path. `refusal` is the body of the
+  // target's answer, if it was asked. Nothing where the gateway has no better answer.
+  std::optional<std::string> (*own_reply)(std::string_view path, const JsonObject& body,
+                                          std::string_view refusal) = nullptr;
 
   // In the order that a model reads them: tools, instructions, messages.
   std::vector<Block> (*prompt_blocks)(const Dialect&, const JsonObject& body) = blocks_of_messages;
@@ -126,7 +140,7 @@ struct Dialect {
   // In place of `endpoint`, where the model and the choice of a stream are in the path.
   std::string (*call_path)(std::string_view model, bool stream) = nullptr;
   std::optional<PathCall> (*read_path)(std::string_view path) = nullptr;
-  std::string_view stream_query;
+  std::string_view stream_query;  // without it, a stream is one JSON array
 
   std::string_view key_header;               // empty for a bearer token
   std::string_view version_header, version;  // where each request must carry one
@@ -162,6 +176,9 @@ const Dialect& dialect_of(Api api);
 std::optional<Api> api_called_at(std::string_view path);
 // The API of any other request, which decides the format of its errors. `rest` has no "/v1".
 Api api_of_other(std::string_view rest, const Headers& headers);
+// The model that any path is about, in an API that names it there. It points into the path.
+std::string_view model_in_path(const Dialect& dialect, std::string_view path);
+Framing framing_of(const Dialect& dialect, bool stream, std::string_view query);
 
 bool is_credential_header(std::string_view name);
 bool is_account_header(std::string_view name);

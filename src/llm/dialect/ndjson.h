@@ -18,6 +18,7 @@ class Decoder {
   [[nodiscard]] sse::Step next(std::string_view& input);
   [[nodiscard]] sse::Step finish();
   [[nodiscard]] bool has_partial_event() const { return !delivered_ && !line_.empty(); }
+  [[nodiscard]] std::size_t pending_bytes() const { return delivered_ ? 0 : line_.size(); }
 
  private:
   std::size_t max_line_bytes_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/url.h"
 #include "llm/dialect/dialect.h"
 
 namespace tokenpace::llm {
@@ -38,30 +39,69 @@ JsonSpan setting_in(const Dialect& dialect, const JsonObject& body, std::string_
   return dialect.fields.options.empty() ? body[name] : body[dialect.fields.options][name];
 }
 
+bool is_version(std::string_view base) {
+  return base.size() > 2 && base.starts_with("/v") && is_digit(base[2]) && base.rfind('/') == 0;
+}
+
+bool is_under(std::string_view path, std::string_view folder) {
+  return !folder.empty() && path.starts_with(folder) && path.substr(folder.size()).starts_with('/');
+}
+
+bool is_call(const Dialect& dialect, std::string_view path) {
+  if (dialect.read_path != nullptr) {
+    // A longer base could choose an account, and a similar method could create something.
+    const std::optional<PathCall> call = dialect.read_path(path);
+    return call && (call->base.empty() || is_version(call->base)) &&
+           percent_decoded(dialect.call_path(call->model, call->stream)) ==
+               path.substr(call->base.size());
+  }
+  const bool has_base = begins_ignoring_case(path, dialect.base);
+  return (has_base || dialect.base_rule != BaseRule::replace_version) &&
+         equals_ignoring_case(path.substr(has_base ? dialect.base.size() : 0), dialect.endpoint);
+}
+
 }  // namespace
 
 std::optional<Api> api_called_at(std::string_view path) {
   if (path.ends_with('/')) path.remove_suffix(1);
   for (const Dialect* dialect : dialects()) {
-    if (!dialect->is_served()) continue;
-    const std::size_t base = begins_ignoring_case(path, dialect->base) ? dialect->base.size() : 0;
-    if (dialect->read_path != nullptr ? dialect->read_path(path).has_value()
-                                      : equals_ignoring_case(path.substr(base), dialect->endpoint))
-      return dialect->api;
+    if (dialect->is_served() && is_call(*dialect, path)) return dialect->api;
   }
   return std::nullopt;
 }
 
 Api api_of_other(std::string_view rest, const Headers& headers) {
   for (const Dialect* dialect : dialects()) {
-    if (!dialect->is_served() || dialect->family == Api::openai_chat) continue;
-    const std::string_view endpoint = dialect->endpoint;
-    if ((!endpoint.empty() && rest.starts_with(endpoint) &&
-         rest.substr(endpoint.size()).starts_with('/')) ||
-        !find_header(headers, dialect->version_header).empty())
+    if (!dialect->is_served()) continue;
+    if (dialect->base != "/v1" && is_under(rest, dialect->base)) return dialect->api;
+    if (dialect->family == Api::openai_chat) continue;
+    const std::string_view telling_header =
+        dialect->version_header.empty() ? dialect->key_header : dialect->version_header;
+    if (is_under(rest, dialect->endpoint) || !find_header(headers, telling_header).empty())
       return dialect->api;
   }
   return Api::openai_chat;
+}
+
+std::string_view model_in_path(const Dialect& dialect, std::string_view path) {
+  if (dialect.read_path == nullptr) return {};
+  const std::string_view first = path.substr(0, path.find('/', 1));
+  if (is_version(first)) path.remove_prefix(first.size());
+  if (!is_under(path, dialect.listing)) return {};
+  path.remove_prefix(dialect.listing.size() + 1);
+  return path.substr(0, path.rfind(':'));
+}
+
+Framing framing_of(const Dialect& dialect, bool stream, std::string_view query) {
+  if (!stream) return Framing::whole;
+  if (dialect.json_lines) return Framing::lines;
+  if (dialect.stream_query.empty()) return Framing::events;
+  const auto asks_for_events = [&](std::string_view parameter) {
+    const std::string plain = percent_decoded(parameter);
+    // Google's generated clients put a dollar sign before the parameters that all its APIs share.
+    return plain.substr(plain.starts_with('$') ? 1 : 0) == dialect.stream_query;
+  };
+  return std::ranges::any_of(split(query, '&'), asks_for_events) ? Framing::events : Framing::array;
 }
 
 bool is_credential_header(std::string_view name) { return is_among(name, credential_headers); }
