@@ -83,6 +83,7 @@ void read_setting(const Setting& setting, TargetSettings& target) {
   }
   if (name == "provider") target.provider = setting.choice(provider_names());
   if (name == "api") target.api = enum_named<Api>(setting.choice({apis.begin(), apis.end()}));
+  if (name == "only_api") target.only_api = setting.flag();
   if (name == "model") target.model = setting.text("gpt-4.1-mini");
   if (name == "api_key_env") target.api_key_env = setting.text("SMALL_KEY");
   if (name == "region") target.region = setting.text("eu");
@@ -98,9 +99,10 @@ void read_setting(const Setting& setting, TargetSettings& target) {
 TargetSettings read_target(const Setting& table) {
   table.placed([&] { checked_label("a target's name", table.name); });
   TargetSettings target{.origin = table.origin()};
-  for (const Setting& setting : table.members(
-           {"url", "provider", "model", "api", "api_key_env", "region", "max_concurrency",
-            "reserve", "rpm", "tpm", "reasoning", "headers", "extra_body", "quality", "price"})) {
+  for (const Setting& setting :
+       table.members({"url", "provider", "model", "api", "only_api", "api_key_env", "region",
+                      "max_concurrency", "reserve", "rpm", "tpm", "reasoning", "headers",
+                      "extra_body", "quality", "price"})) {
     read_setting(setting, target);
   }
   if (target.reserve && !(target.reserve < target.max_concurrency)) {

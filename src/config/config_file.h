@@ -18,6 +18,7 @@ struct TargetSettings {
   std::string origin;  // "tokenpace.toml:3", for messages
   std::optional<std::string> url, provider, model, api_key_env, region, reasoning;
   std::optional<Api> api;
+  bool only_api = false;
   std::optional<std::int64_t> rpm, tpm, max_concurrency, reserve;
   std::optional<double> quality;
   std::optional<Price> price;

@@ -121,6 +121,7 @@ gateway::TargetSetup SetupReader::open(const std::string& name, const config::Co
   Target& target = setup.target;
   if (prices_ && !target.price) target.price = prices_->find(target);
   setup.route = route_to(target, options_.target, simulated);
+  setup.only_api = settings.only_api;
   setup.api_unknown = !config.targets.contains(name) && !settings.api && !target.provider &&
                       !llm::api_in_url(target.url);
   describe_target(setup.conditions, target, setup.route, options_.target, simulated);

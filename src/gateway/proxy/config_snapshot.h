@@ -31,7 +31,8 @@ struct TargetSetup {
   Conditions conditions;
   Allowances limits;
   std::optional<std::int64_t> reserve;
-  bool api_unknown = false;  // a bare URL, which may well speak Anthropic's API too
+  bool api_unknown = false;  // a bare URL, which may speak any API that engines do
+  bool only_api = false;     // it is never tried in another API than its own
 };
 
 struct Key {
@@ -65,7 +66,8 @@ struct Upstream : TargetSetup {
   std::string label;                      // its name, as a header can carry it
 
   // Learnt from its error responses.
-  mutable LearntQuirk lacks_messages, wants_no_model;
+  mutable std::array<LearntQuirk, names_of(Api{}).size()> lacks_api;
+  mutable LearntQuirk wants_no_model;
 
   [[nodiscard]] std::uint64_t number() const;  // the same in every replica
 };

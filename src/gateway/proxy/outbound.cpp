@@ -63,6 +63,8 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   translate::Translated made = translate::translate_request(context.api, source, to);
   out.refused = std::move(made.refused);
   out.fix = std::move(made.fix);
+  if (!out.refused.empty() && source["previous_response_id"])
+    out.fix = "For the gateway to keep its conversations, give the route store_responses = {}.";
   out.tool_names = std::move(made.tool_names);
   append_to_list(out.applied, "translate");
   if (!out.refused.empty() || target.extra_body.empty()) return std::move(made.body);
@@ -172,8 +174,13 @@ UpstreamOptions usual_options(const RequestContext& context, const Upstream& ups
 }
 
 std::optional<UpstreamOptions> next_options(const RequestContext& context, const Upstream& upstream,
-                                            UpstreamOptions options) {
-  if (context.dialect.client.engines_may_serve && upstream.api_unknown && !options.translated) {
+                                            UpstreamOptions options, std::string_view refusal) {
+  // A server that names the model or a stored thing has understood the request.
+  const bool lacks_path =
+      (upstream.api_unknown && context.dialect.client.engines_may_serve) ||
+      !contains_any(lower(refusal), {"model", "deployment", "previous", "resp_", "item", "file-",
+                                     "file_", "conv_", "vs_", "cntr_", "pmpt_"});
+  if (!options.translated && lacks_path && may_need_translation(upstream, context)) {
     options.translated = true;
     return options;
   }

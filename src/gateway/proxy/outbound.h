@@ -28,9 +28,10 @@ struct UpstreamOptions {
 };
 
 UpstreamOptions usual_options(const RequestContext& context, const Upstream& upstream);
-// The options to try after the target reported an unknown path or model; nothing if none are left.
+// The options to try after the target reported an unknown path or model, in the words of `refusal`;
+// nothing if none are left.
 std::optional<UpstreamOptions> next_options(const RequestContext& context, const Upstream& upstream,
-                                            UpstreamOptions options);
+                                            UpstreamOptions options, std::string_view refusal);
 
 struct Outbound {
   std::string request;

@@ -116,20 +116,23 @@ bool ProxySession::try_other_options(Attempt& attempt) {
   const int status = attempt.upstream_request->status;
   if (status / 100 == 2) {
     if (attempt.options.translated && !attempt.began_translated)
-      upstream.lacks_messages.learn(context_.route_request.tenant, worker_.now());
+      upstream.lacks_api.at(static_cast<std::size_t>(context_.api))
+          .learn(context_.route_request.tenant, worker_.now());
     if (attempt.options.without_model && !attempt.began_without_model)
       upstream.wants_no_model.learn(context_.route_request.tenant, worker_.now());
   }
-  const auto options = status == 404 || status == 405 || status == 501
-                           ? next_options(context_, upstream, attempt.options)
-                           : std::nullopt;
+  const auto options =
+      status == 404 || status == 405 || status == 501
+          ? next_options(context_, upstream, attempt.options, attempt.upstream_request->output)
+          : std::nullopt;
   if (!options) return false;
   Outbound outbound = outbound_for(context_, upstream, *options);
   if (!outbound.refused.empty()) {
     attempt.upstream_request->problem = {
         400, "untranslatable",
-        fmt::format("{} has no {}, and the gateway cannot translate {}.", upstream.target.name,
-                    context_.address.path, outbound.refused)};
+        fmt::format("{} has no {}, and the gateway cannot translate {}.{}{}", upstream.target.name,
+                    context_.address.path, outbound.refused, outbound.fix.empty() ? "" : " ",
+                    outbound.fix)};
     return false;
   }
   attempt.options = *options;

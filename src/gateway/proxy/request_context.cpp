@@ -184,10 +184,20 @@ Endpoint endpoint_of(const net::HttpHead& head) {
 
 Api api_of(const net::HttpHead& head) { return api_at(head, address_of(head), endpoint_of(head)); }
 
+bool may_need_translation(const Upstream& upstream, const RequestContext& context) {
+  const Api own = upstream.target.api;
+  return (context.generates() || context.counts_tokens()) &&
+         llm::translated_api(own) != context.api && own != context.api &&
+         llm::translates(context.api, own);
+}
+
 bool speaks(const Upstream& upstream, const RequestContext& context) {
-  return llm::dialect_of(upstream.target.api).family == context.dialect.family ||
-         (context.dialect.client.engines_may_serve && upstream.api_unknown &&
-          !upstream.lacks_messages.holds_for(context.route_request.tenant, context.request.at));
+  if (upstream.target.api == context.api) return true;
+  const bool likely = llm::dialect_of(upstream.target.api).family == context.dialect.family ||
+                      (context.dialect.client.engines_may_serve && upstream.api_unknown);
+  if (!likely || !may_need_translation(upstream, context)) return likely;
+  return !upstream.only_api && !upstream.lacks_api.at(static_cast<std::size_t>(context.api))
+                                    .holds_for(context.route_request.tenant, context.request.at);
 }
 
 std::string owner_of(const net::HttpHead& head, const Key* key) {

@@ -133,6 +133,8 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
 Problem no_route(const RequestContext& context);
 Problem out_of_region();
 
+// Is the target's own API another, into which the request could be translated?
+bool may_need_translation(const Upstream& upstream, const RequestContext& context);
 // Does it speak the request's API? True also if it might, as far as that tenant has seen.
 bool speaks(const Upstream& upstream, const RequestContext& context);
 

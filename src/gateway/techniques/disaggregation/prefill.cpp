@@ -98,7 +98,8 @@ bool PrefillRequest::send(UpstreamOptions options) {
 
 bool PrefillRequest::retry(UpstreamOptions& options) {
   const auto other = upstream_request_->status == 404
-                         ? next_options(context_, upstream_request_->upstream(), options)
+                         ? next_options(context_, upstream_request_->upstream(), options,
+                                        upstream_request_->output)
                          : std::nullopt;
   if (other) {
     ticket_.tried = 0;
