@@ -24,7 +24,7 @@ class Counter {
         in_api(!has_own && target_.provider == "openai" ? Api::openai_responses : target_.api);
     const llm::Dialect& dialect = llm::dialect_of(asked.api);
     if (dialect.count_request != nullptr) {
-      const llm::CountRequest request = dialect.count_request(asked, chat_);
+      const llm::CountRequest request = dialect.count_request(asked, dialect.body(asked, chat_));
       if (auto counted = ask(request.path, request.body, request.member)) return counted;
     }
     const bool may_be_an_engine =
@@ -72,7 +72,9 @@ class Counter {
   std::optional<TokenCount> count_on_an_engine() {
     const std::string base = llm::path_under_base(target_, "");
     const std::string root = base.substr(0, base.rfind("/v1"));
-    const std::string messages = llm::prompt_body(in_api(Api::openai_chat), chat_);
+    const Target chat = in_api(Api::openai_chat);
+    const std::string messages =
+        llm::prompt_body(chat, llm::dialect_of(chat.api).body(chat, chat_));
     std::string body;
     if (const Json rendered = post(root + "/apply-template", messages)["prompt"];
         rendered.is_string()) {

@@ -83,12 +83,8 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
       context.moved_from = usual & ~context.route_request.allowed;
     return std::nullopt;
   }
-  if (context.counts_tokens())
-    return Problem{
-        404, "untranslatable",
-        fmt::format(
-            "Token counting is not translated, and no target of this route speaks the {} API.",
-            name_of(context.api))};
+  const auto can_count = [&](const Upstream& each) { return may_need_translation(each, context); };
+  if (take_target(context, routes, can_count)) return std::nullopt;
   const auto any = [](const Upstream& /*each*/) { return true; };
   return take_target(context, routes, any) ? std::nullopt : std::optional(out_of_region());
 }

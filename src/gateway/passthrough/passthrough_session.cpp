@@ -5,6 +5,7 @@
 #include "gateway/ownership/list_filter.h"
 #include "gateway/passthrough/passthrough_reply.h"
 #include "gateway/passthrough/passthrough_request.h"
+#include "gateway/passthrough/token_count.h"
 #include "gateway/proxy/cluster_admission.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_memory.h"
@@ -29,9 +30,7 @@ routing::PathHealth& path_health(const RequestContext& context, const Upstream& 
 }
 
 PathOutcome path_outcome(const UpstreamRequest& upstream_request, const RequestContext& context) {
-  if (context.moved_from != 0 && (upstream_request.status == 404 ||
-                                  upstream_request.status == 405 || upstream_request.status == 501))
-    return PathOutcome::missing;
+  if (context.moved_from != 0 && upstream_request.lacks_path()) return PathOutcome::missing;
   const routing::Report report = report_of(upstream_request, context);
   if (report.unreachable) return PathOutcome::unreachable;
   if (report.verdict == routing::Report::Verdict::served) return PathOutcome::answered;
@@ -86,15 +85,31 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
                       return may_list(worker_.shared_state().resources, *context_->key, id);
                     });
     }
-    ask();
+    if (may_need_translation(*upstream_, *context_) && !speaks(*upstream_, *context_)) {
+      count_in_translation();
+    } else {
+      ask();
+    }
   }
 
   void ask() {
     if (list_) context_->address.query = query_ = list_->query();
+    send_upstream(outbound_for(*context_, *upstream_, {}));
+  }
+
+  void send_upstream(Outbound outbound) {
     if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
-    upstream_request_ =
-        std::make_unique<UpstreamRequest>(static_cast<UpstreamRequest::Owner&>(*this), *context_,
-                                          *upstream_, outbound_for(*context_, *upstream_, {}));
+    upstream_request_ = std::make_unique<UpstreamRequest>(
+        static_cast<UpstreamRequest::Owner&>(*this), *context_, *upstream_, std::move(outbound));
+  }
+
+  void count_in_translation() {
+    auto next = count_.emplace(*context_, *upstream_).begin();
+    if (auto* outbound = std::get_if<Outbound>(&next)) {
+      send_upstream(std::move(*outbound));
+    } else {
+      send(responder_, std::get<net::Response>(next));
+    }
   }
 
   void begin_wait() {
@@ -174,7 +189,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
 
   void on_progress(UpstreamRequest& upstream_request) override {
     if (!upstream_request.output.empty()) end_wait(PathOutcome::answered);
-    if (list_ || describes_message_batches(upstream_request)) {
+    if (list_ || count_ || describes_message_batches(upstream_request)) {
       if (upstream_request.output.size() <= UpstreamRequest::most_held_bytes) return;
       upstream_request.cut({Status::cancelled, ""});
       answer_with(list_problem(ListFilter::Step::too_long));
@@ -190,6 +205,14 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
       const PathOutcome outcome = path_outcome(upstream_request, *context_);
       end_wait(outcome);
       if (outcome == PathOutcome::missing && move_back()) return;
+    }
+    if (count_) {
+      send(responder_, count_->answer(upstream_request));
+      return;
+    }
+    if (!begun_ && upstream_request.lacks_path() && may_need_translation(*upstream_, *context_)) {
+      count_in_translation();
+      return;
     }
     if (describes_message_batches(upstream_request))
       make_results_urls_relative(upstream_request.output);
@@ -238,6 +261,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   std::optional<routing::Lease> lease_;
   std::optional<routing::PathHealth::Call> call_;
   std::optional<ListFilter> list_;
+  std::optional<TranslatedCount> count_;
   std::string query_, tail_;
   std::unique_ptr<UpstreamRequest> upstream_request_;
   bool begun_ = false, asked_again_ = false;

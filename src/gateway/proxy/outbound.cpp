@@ -1,5 +1,7 @@
 #include "gateway/proxy/outbound.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/json_writer.h"
@@ -133,7 +135,7 @@ void append_headers(std::string& request, const RequestContext& context, const U
   const llm::Dialect& own = llm::dialect_of(upstream.target.api);
   if (!own.version.empty() && lacks(own.version_header))
     net::append_header(request, own.version_header, own.version);
-  if (context.endpoint != Endpoint::other && lacks("content-type"))
+  if ((context.endpoint != Endpoint::other || options.translated) && lacks("content-type"))
     request += "Content-Type: application/json\r\n";
   if (!options.translated || !out.client_credential) return;
   const std::string_view name = llm::dialect_of(out.api).key_header;
@@ -224,13 +226,21 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
 
   const std::string& method = context.request.head.method;
   out.request.reserve(body.size() + 768);
-  net::append_request_line(out.request, upstream.route, method,
-                           path_for(context, upstream, options, out.api));
+  net::append_request_line(
+      out.request, upstream.route, method,
+      out.path.empty() ? path_for(context, upstream, options, out.api) : out.path);
   append_headers(out.request, context, upstream, options, out);
   if (!body.empty() || method.starts_with('P'))
     net::append_header(out.request, "Content-Length", std::to_string(body.size()));
   out.request.append("\r\n").append(body);
   return out;
+}
+
+Problem untranslatable(const Outbound& refused, const Upstream& upstream) {
+  return {400, "untranslatable",
+          fmt::format("The gateway cannot translate {} for {}, which speaks {}.{}{}",
+                      refused.refused, upstream.target.name, name_of(refused.api),
+                      refused.fix.empty() ? "" : " ", refused.fix)};
 }
 
 std::string body_for(const RequestContext& context, const Upstream& upstream) {

@@ -37,6 +37,7 @@ struct Outbound {
   std::string request;
   std::string refused;  // what could not be translated; then there is no request
   std::string fix;
+  std::string path;  // an edit may set it, in place of the usual one
   translate::ToolNames tool_names;
   Api api = Api::openai_chat;
   std::string applied;       // for x-tokenpace-applied
@@ -49,6 +50,7 @@ struct Outbound {
 
 Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options);
+Problem untranslatable(const Outbound& refused, const Upstream& upstream);
 // For an upstream that speaks the client's API.
 std::string body_for(const RequestContext& context, const Upstream& upstream);
 

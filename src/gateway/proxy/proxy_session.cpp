@@ -87,9 +87,7 @@ bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   }
   Outbound outbound = outbound_for(context_, upstream, attempt.options);
   if (!outbound.refused.empty()) {
-    untranslatable_ = fmt::format("The gateway cannot translate {} for {}, which speaks {}.",
-                                  outbound.refused, upstream.target.name, name_of(outbound.api));
-    if (!outbound.fix.empty()) untranslatable_ += " " + outbound.fix;
+    untranslatable_ = untranslatable(outbound, upstream);
     dispatcher_.release(ticket_, lease, {.unsent = true, .tokens = 0}, worker_.now());
     return false;
   }
@@ -122,17 +120,13 @@ bool ProxySession::try_other_options(Attempt& attempt) {
       upstream.wants_no_model.learn(context_.route_request.tenant, worker_.now());
   }
   const auto options =
-      status == 404 || status == 405 || status == 501
+      attempt.upstream_request->lacks_path()
           ? next_options(context_, upstream, attempt.options, attempt.upstream_request->output)
           : std::nullopt;
   if (!options) return false;
   Outbound outbound = outbound_for(context_, upstream, *options);
   if (!outbound.refused.empty()) {
-    attempt.upstream_request->problem = {
-        400, "untranslatable",
-        fmt::format("{} has no {}, and the gateway cannot translate {}.{}{}", upstream.target.name,
-                    context_.address.path, outbound.refused, outbound.fix.empty() ? "" : " ",
-                    outbound.fix)};
+    attempt.upstream_request->problem = untranslatable(outbound, upstream);
     return false;
   }
   attempt.options = *options;
@@ -155,8 +149,8 @@ void ProxySession::release(Attempt& attempt, routing::Report report) {
 void ProxySession::give_up(const routing::Refusal& refusal) {
   if (!attempts_.empty()) {
     deliver(*std::ranges::max_element(attempts_, {}, &Attempt::ended_at));
-  } else if (!untranslatable_.empty() && refusal.why == routing::Refusal::Why::exhausted) {
-    refuse({400, "untranslatable", untranslatable_});
+  } else if (untranslatable_ && refusal.why == routing::Refusal::Why::exhausted) {
+    refuse(*untranslatable_);
   } else {
     refuse(problem_of(refusal, context_), refusal.retry_after);
   }

@@ -90,7 +90,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   Duration queued_{}, longest_silence_{};  // the silence is that of uncommitted attempts
   Duration tool_pause_{};
   routing::StreamActivity activity_;
-  std::string untranslatable_;
+  std::optional<Problem> untranslatable_;
   bool head_sent_ = false, paused_ = false, was_paused_ = false, closed_ = false;
 };
 

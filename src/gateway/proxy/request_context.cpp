@@ -186,7 +186,8 @@ Api api_of(const net::HttpHead& head) { return api_at(head, address_of(head), en
 
 bool may_need_translation(const Upstream& upstream, const RequestContext& context) {
   const Api own = upstream.target.api;
-  return (context.generates() || context.counts_tokens()) &&
+  return (context.generates() ||
+          (context.counts_tokens() && context.dialect.client.count_reply != nullptr)) &&
          llm::translated_api(own) != context.api && own != context.api &&
          llm::translates(context.api, own);
 }

@@ -74,7 +74,7 @@ struct RequestContext {
   [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, route_request.tenant); }
   [[nodiscard]] bool generates() const { return endpoint == Endpoint::generation; }
   [[nodiscard]] bool counts_tokens() const {
-    return !dialect.counting.empty() && address.rest == dialect.counting;
+    return endpoint == Endpoint::other && dialect.counts_at(address.rest);
   }
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();

@@ -38,6 +38,8 @@ class UpstreamRequest final : net::Exchange::Listener {
 
   [[nodiscard]] const Upstream& upstream() const { return upstream_; }
   [[nodiscard]] const Outbound& outbound() const { return outbound_; }
+  // Or else the model: servers say both in the same way.
+  [[nodiscard]] bool lacks_path() const { return status == 404 || status == 405 || status == 501; }
   [[nodiscard]] bool done() const { return done_; }
   [[nodiscard]] bool flowing() const { return flowing_; }  // its output can be sent as it comes
   [[nodiscard]] bool in_events() const { return flowing_ && !opaque_; }

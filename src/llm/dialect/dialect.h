@@ -161,11 +161,16 @@ struct Dialect {
   std::string (*body)(const Target& target, const Chat& chat) = nullptr;
   // One event's object, or a whole reply that was not streamed.
   void (*read)(Json object, ReplyFacts& facts, Delta& delta) = nullptr;
-  CountRequest (*count_request)(const Target& target, const Chat& chat) = nullptr;
+  // For the prompt of that request.
+  CountRequest (*count_request)(const Target& target, std::string_view request) = nullptr;
 
   ClientSide client;
   UpstreamSide upstream;
 
+  [[nodiscard]] bool counts_at(std::string_view path) const {
+    return !counting.empty() &&
+           (read_path != nullptr ? path.ends_with(counting) : path == counting);
+  }
   [[nodiscard]] bool is_served() const { return client.error_body != nullptr; }
 };
 
@@ -213,7 +218,7 @@ Api translated_api(Api api);
 bool translates(Api client, Api target);
 
 // A request less the members that steer generation, which a counting endpoint refuses.
-std::string prompt_body(const Target& target, const Chat& chat);
+std::string prompt_body(const Target& target, std::string_view request);
 
 // Paths with the URL's query, from a bare host, a base URL or a full endpoint URL.
 std::string request_path(const Target& target, bool stream);

@@ -81,23 +81,22 @@ std::string Body::finish() {
   return merged;
 }
 
-std::string prompt_body(const Target& target, const Chat& chat) {
-  const Dialect& dialect = dialect_of(target.api);
-  JsonParser parser;
+std::string prompt_body(const Target& target, std::string_view request) {
+  const RequestFields& fields = dialect_of(target.api).fields;
   std::string out;
   JsonWriter json(out);
   json.begin_object();
   if (target.model) json.text("model", *target.model);
-  parser.parse(dialect.body(target, chat)).for_each_member([&](std::string_view name, Json value) {
-    if (name == dialect.fields.system || name == dialect.fields.turns || name == "tools")
-      json.key(name).raw(value.dump());
-  });
+  for (const auto& [name, value] : scan_object(request).members) {
+    if (name.is(fields.system) || name.is(fields.turns) || name.is("tools"))
+      json.key(name.text()).raw(value.raw());
+  }
   json.end_object();
   return out;
 }
 
-CountRequest count_by_path(const Target& target, const Chat& chat) {
-  return {path_under_base(target, dialect_of(target.api).counting), prompt_body(target, chat),
+CountRequest count_by_path(const Target& target, std::string_view request) {
+  return {path_under_base(target, dialect_of(target.api).counting), prompt_body(target, request),
           "input_tokens"};
 }
 

@@ -58,7 +58,7 @@ struct UsageNames {
 void read_openai_usage(Json usage, const UsageNames& names, ReplyFacts& facts);
 
 // For an API that counts tokens at its `counting` path, and answers with "input_tokens".
-CountRequest count_by_path(const Target& target, const Chat& chat);
+CountRequest count_by_path(const Target& target, std::string_view request);
 
 // A model's name less any "models/", which Google's servers put before it in each API.
 inline std::string_view without_collection(std::string_view model) {

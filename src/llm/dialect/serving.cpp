@@ -73,6 +73,7 @@ std::optional<Api> api_called_at(std::string_view path) {
 Api api_of_other(std::string_view rest, const Headers& headers) {
   for (const Dialect* dialect : dialects()) {
     if (!dialect->is_served()) continue;
+    if (dialect->counts_at(rest)) return dialect->api;
     if (dialect->base != "/v1" && is_under(rest, dialect->base)) return dialect->api;
     if (dialect->family == Api::openai_chat) continue;
     const std::string_view telling_header =

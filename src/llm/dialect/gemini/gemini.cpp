@@ -156,11 +156,11 @@ std::optional<PathCall> read_path(std::string_view path) {
                   path.ends_with(":streamGenerateContent")};
 }
 
-CountRequest count_request(const Target& target, const Chat& chat) {
+CountRequest count_request(const Target& target, std::string_view request) {
   Target named = target;
   if (target.model) named.model = fmt::format("models/{}", without_collection(*target.model));
   return {path_under_base(target, method_path(target.model.value_or(""), "countTokens")),
-          R"({"generateContentRequest":)" + prompt_body(named, chat) + "}", "totalTokens"};
+          R"({"generateContentRequest":)" + prompt_body(named, request) + "}", "totalTokens"};
 }
 
 constexpr std::array quirks{&Quirks::older_thinking};
