@@ -199,6 +199,7 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options) {
   const auto lock = lock_if_large(context.request.body);
   Outbound out{.api = context.api, .techniques = options.techniques, .stream = context.stream};
+  out.on_translated_end = options.on_translated_end;
   if (options.translated) out.api = llm::translated_api(upstream.target.api);
   out.client_credential = gets_client_credential(context, upstream) &&
                           !credential_in(context.request.head.headers).empty();

@@ -23,6 +23,8 @@ struct UpstreamOptions {
   bool lower_effort = false;
   Techniques techniques;  // that set these
   std::vector<BodyEdit> edits;
+  // Gets the last of a translated reply that succeeded, before the client can have it.
+  std::function<void(std::string_view ending)> on_translated_end;
   std::vector<BodyField> fields;  // set last, in the target's own API
   std::string request_id;
 };
@@ -39,6 +41,7 @@ struct Outbound {
   std::string fix;
   std::string path;  // an edit may set it, in place of the usual one
   translate::ToolNames tool_names;
+  std::function<void(std::string_view ending)> on_translated_end;
   Api api = Api::openai_chat;
   std::string applied;       // for x-tokenpace-applied
   bool added_usage = false;  // which the client must not see

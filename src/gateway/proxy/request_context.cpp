@@ -300,12 +300,14 @@ Problem out_of_region() {
           "No target of this route is in a region that your key may use."};
 }
 
-std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources) {
+std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources,
+                                 std::optional<Problem> (*complete)(RequestContext&)) {
   read_tenant(context);
   if (auto problem = read_body(context)) return problem;
   if (context.route == nullptr) context.route = context.snapshot().route_for(context.model);
   if (context.route == nullptr) return no_route(context);
   if (auto problem = read_headers(context)) return problem;
+  if (auto problem = complete != nullptr ? complete(context) : std::nullopt) return problem;
   context.survey =
       context.dialect.client.survey(context.dialect, context.body, context.route_request.tenant);
   fill_route_request(context);

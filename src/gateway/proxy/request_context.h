@@ -124,7 +124,9 @@ struct RequestContext {
 };
 
 // Parses a model call as far as it can, and returns what stopped it. The route may be set already.
-std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources);
+// `complete` may fill in the body, before anything is read from its prompt.
+std::optional<Problem> read_call(RequestContext& context, const ResourceTable& resources,
+                                 std::optional<Problem> (*complete)(RequestContext&) = nullptr);
 
 // The parts of read_call() that other requests need too.
 void read_tenant(RequestContext& context);

@@ -350,6 +350,7 @@ void UpstreamRequest::finish_reply(bool was_cut) {
                      {tokens_in(context_.survey.bytes), reader_.clock().estimated_tokens()},
                      output);
     mask(output, 0, upstream_.long_secrets);
+    if (outbound_.on_translated_end) outbound_.on_translated_end(output);
   } else if (translator_ ||
              (!whole && (in_events() ? !facts.error : was_cut || reader_.broken()))) {
     problem = problem_of(record);

@@ -6,6 +6,7 @@
 #include "gateway/techniques/cache/cache.h"
 #include "gateway/techniques/cache/lookup.h"
 #include "gateway/techniques/cascade/cascade.h"
+#include "gateway/techniques/response_store/response_store.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -27,7 +28,8 @@ std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& 
   const SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
   auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
-  std::optional<Problem> problem = read_call(*context, shared_state.resources);
+  std::optional<Problem> problem =
+      read_call(*context, shared_state.resources, response_store::expand_references);
   if (!problem && !reserve_for_attempts(*context, 1)) problem = out_of_memory();
   if (problem) {
     refuse(worker, *context, responder, *problem);

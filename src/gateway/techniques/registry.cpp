@@ -11,6 +11,7 @@
 #include "gateway/techniques/keep_warm/keep_warm.h"
 #include "gateway/techniques/output_limit/output_limit.h"
 #include "gateway/techniques/prompt_cache/prompt_cache.h"
+#include "gateway/techniques/response_store/response_store.h"
 
 namespace tokenpace::gateway {
 
@@ -18,6 +19,7 @@ namespace tokenpace::gateway {
 // last, since it must know every setting that changes an answer.
 std::span<const config::TechniqueTable> technique_tables() {
   static constexpr auto tables = std::to_array<config::TechniqueTable>({
+      {"store_responses", response_store::read_table},
       {"disaggregate", disaggregation::read_table},
       {"compress", compression::read_table},
       {"prompt_cache", prompt_cache::read_table},
