@@ -36,17 +36,20 @@ std::optional<std::map<std::string, FormPart>> parse_form(std::string_view conte
   body.remove_prefix(at + fence.size() - 2);
   std::map<std::string, FormPart> parts;
   constexpr std::size_t most_parts = 1'000, most_header_bytes = 16'384;
-  while (!body.starts_with("--")) {
+  for (std::size_t count = 0; !body.starts_with("--"); ++count) {
     const std::size_t blank = body.find("\r\n\r\n");
-    if (blank > most_header_bytes || parts.size() >= most_parts) return std::nullopt;
+    if (blank > most_header_bytes || count >= most_parts) return std::nullopt;
     at = body.find(fence, blank + 4);
     if (at == std::string_view::npos) return std::nullopt;
     for (const std::string_view header : split(body.substr(0, blank), '\n')) {
       if (!begins_ignoring_case(header, "content-disposition:")) continue;
       const std::string name(parameter_in(header, "name="));
       if (name.empty()) return std::nullopt;
-      parts[name] = {printable(parameter_in(header, "filename="), 200),
-                     body.substr(blank + 4, at - blank - 4)};
+      const auto [named, is_first] = parts.try_emplace(name);
+      FormPart& part = named->second;
+      if (!is_first) part.earlier.push_back(part.content);
+      part.file_name = printable(parameter_in(header, "filename="), 200);
+      part.content = body.substr(blank + 4, at - blank - 4);
     }
     body.remove_prefix(at + fence.size());
   }

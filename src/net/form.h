@@ -6,12 +6,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tokenpace::net {
 
 struct FormPart {
   std::string file_name;
   std::string_view content;
+  std::vector<std::string_view> earlier;  // the content of parts before it with the same name
 };
 
 // multipart/form-data, by name. Nothing where it is malformed.

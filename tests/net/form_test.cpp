@@ -20,6 +20,14 @@ TEST(Form, APartKeepsItsBytes) {
   EXPECT_EQ(part.content, "1\r\n\r\n--Y\n");
 }
 
+TEST(Form, NoPartIsHiddenByALaterOneOfItsName) {
+  std::string body = form_with("name=id", "first");
+  body = body.substr(0, body.rfind("--X--")) + form_with("name=id", "second");
+  const FormPart part = parse_form(form_type, body).value().at("id");
+  EXPECT_EQ(part.earlier, std::vector<std::string_view>{"first"});
+  EXPECT_EQ(part.content, "second");
+}
+
 TEST(Form, AFileNameMayHoldASemicolon) {
   const std::string body = form_with(R"(filename="a; name=b.jsonl"; name="file")", "");
   const auto parts = parse_form(form_type, body).value();

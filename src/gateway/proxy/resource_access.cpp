@@ -96,8 +96,12 @@ void ResourceCheck::check_form(std::string_view content_type, std::string_view b
     return;
   }
   for (const auto& [name, part] : *form) {
-    if (name == "file_id") check(part.content, IdUse::reference, "file_id");
-    if (looks_like_id(part.content)) check(part.content, IdUse::mention, "the form");
+    std::vector<std::string_view> contents = part.earlier;
+    contents.push_back(part.content);
+    for (const std::string_view content : contents) {
+      if (name == "file_id") check(content, IdUse::reference, "file_id");
+      if (looks_like_id(content)) check(content, IdUse::mention, "the form");
+    }
   }
   // Scans the whole body, since a target may treat a different part as the file.
   find_ids_in_file(body, [&](std::string_view id, IdUse use, std::string_view /*field*/) {
