@@ -72,7 +72,7 @@ std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* 
   if (replica == nullptr) return next(worker, request, key, responder);
   const Endpoint endpoint = endpoint_of(request.head);
   if (endpoint != Endpoint::other && !llm::dialect_of(api_of(request.head)).client.stores_replies &&
-      !contains_any(request.body, {"\"file_id\"", "\"container\""}))
+      !contains_any(request.body, {"\"file_id\"", "\"container\"", "\"cachedContents/"}))
     return next(worker, request, key, responder);
 
   ResourceCheck ids(shared_state.resources, key);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/url.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -28,8 +29,25 @@ bool is_citation(std::string_view path) {
 bool is_application_data(std::string_view path) {
   return is_under_any(
       path, {".metadata.", ".parameters.", ".input_schema.", ".input_examples.", ".schema.",
-             ".content.input.", ".arguments.", ".args.", ".functionresponse.response.",
-             ".function_response.response.", ".headers.", ".chat_template_kwargs.", ".documents."});
+             ".content.input.", ".arguments.", ".args.", ".parametersjsonschema.",
+             ".parameters_json_schema.", ".responseschema.", ".responsejsonschema.",
+             ".functionresponse.response.", ".function_response.response.", ".headers.",
+             ".chat_template_kwargs.", ".documents."});
+}
+
+// Gemini reads these with the target's credential, and any API's URL may be translated into one.
+bool is_stored_at_google(std::string_view uri) {
+  constexpr std::size_t longest_opening = 200;
+  const std::string opening = lower(percent_decoded(trim(uri).substr(0, longest_opening)));
+  return opening.starts_with("gs:") || opening.starts_with("files/") ||
+         (opening.starts_with("http") && contains(opening, "generativelanguage.") &&
+          contains(opening, "/files/"));
+}
+
+// Only a plain web address is known to be nobody's.
+bool is_stored_file(std::string_view uri) {
+  const std::string plain = lower(percent_decoded(uri));
+  return !plain.starts_with("http") || contains(plain, "/files/");
 }
 
 bool is_reference(std::string_view path, std::string_view text) {
@@ -40,11 +58,14 @@ bool is_reference(std::string_view path, std::string_view text) {
   const bool refers =
       ends_in_any(path, {".previous_response_id", ".comparison_response_id", ".file_id",
                          ".file_ids", ".input_file_id", ".vector_store_id", ".vector_store_ids",
-                         ".container_id", ".container.id"}) ||
+                         ".container_id", ".container.id", ".cachedcontent", ".cached_content",
+                         ".filesearchstorenames", ".file_search_store_names", ".ragcorpus",
+                         ".rag_corpus", ".ragcorpora", ".rag_corpora", ".datastore"}) ||
       (path.ends_with(".container") && text != "auto") ||
       // The providers' own skills have plain names.
       (path.ends_with(".skill_id") && text.starts_with("skill_")) ||
-      (ends_in_any(path, {".fileuri", ".file_uri"}) && contains(text, "/files/"));
+      (ends_in_any(path, {".fileuri", ".file_uri"}) && is_stored_file(text)) ||
+      (path.ends_with("url") && is_stored_at_google(text));
   return refers && !is_application_data(path);
 }
 
@@ -156,6 +177,8 @@ std::vector<CreatedId> CreatedIdReader::read(std::string_view bytes) {
 }
 
 void CreatedIdReader::on_string(std::string_view path, std::string_view text) {
+  if (path == ".name" && text.starts_with("cachedContents/"))
+    found_.push_back({.id = std::string(text), .is_subject = true});
   if (!path.ends_with("id") || text.empty()) return;
   // A line of a batch's results wraps a whole reply, and the events of a stream wrap its parts.
   const bool in_results =
