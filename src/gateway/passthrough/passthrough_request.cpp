@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/url.h"
 #include "net/form.h"
 
 namespace tokenpace::gateway {
@@ -120,6 +121,10 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   context.body = scan_object(context.request.body);
   const std::string_view in_form = context.body ? std::string_view() : model_in_form(context);
   context.model = model_label(context.body ? context.body["model"].text() : in_form);
+  if (const std::string named =
+          model_label(percent_decoded(llm::model_in_path(context.dialect, context.address.path)));
+      !named.empty() && context.snapshot().route_for(named) != nullptr)
+    context.model = named;
   if (context.body && !context.model.empty() &&
       context.snapshot().route_for(context.model) == nullptr)
     return no_route(context);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "gateway/ownership/list_filter.h"
+#include "gateway/passthrough/foreign_list.h"
 #include "gateway/passthrough/passthrough_reply.h"
 #include "gateway/passthrough/passthrough_request.h"
 #include "gateway/passthrough/token_count.h"
@@ -85,11 +86,27 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
                       return may_list(worker_.shared_state().resources, *context_->key, id);
                     });
     }
-    if (may_need_translation(*upstream_, *context_) && !speaks(*upstream_, *context_)) {
+    const bool is_spoken = speaks(*upstream_, *context_);
+    if (!is_spoken && may_need_translation(*upstream_, *context_)) {
       count_in_translation();
-    } else {
+    } else if (is_spoken || !answer_another_way({})) {
       ask();
     }
+  }
+
+  // For a target that lacks the path. False where there is no other way.
+  bool answer_another_way(std::string_view refusal) {
+    if (converts_list_) return false;
+    converts_list_ = ask_for_targets_own_list(*context_, *upstream_);
+    if (converts_list_) {
+      ask();
+      return true;
+    }
+    const auto own_reply = context_->dialect.client.own_reply;
+    auto reply = own_reply != nullptr ? own_reply(context_->address.rest, context_->body, refusal)
+                                      : std::nullopt;
+    if (reply) send(responder_, own_page("application/json", std::move(*reply)));
+    return reply.has_value();
   }
 
   void ask() {
@@ -189,7 +206,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
 
   void on_progress(UpstreamRequest& upstream_request) override {
     if (!upstream_request.output.empty()) end_wait(PathOutcome::answered);
-    if (list_ || count_ || describes_message_batches(upstream_request)) {
+    if (list_ || count_ || converts_list_ || describes_message_batches(upstream_request)) {
       if (upstream_request.output.size() <= UpstreamRequest::most_held_bytes) return;
       upstream_request.cut({Status::cancelled, ""});
       answer_with(list_problem(ListFilter::Step::too_long));
@@ -214,9 +231,15 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
       count_in_translation();
       return;
     }
+    if (!begun_ && upstream_request.lacks_path() && answer_another_way(upstream_request.output))
+      return;
     if (describes_message_batches(upstream_request))
       make_results_urls_relative(upstream_request.output);
-    if (!upstream_request.problem && list_ && upstream_request.status / 100 == 2) {
+    if (!upstream_request.problem && converts_list_ && upstream_request.status / 100 == 2) {
+      send(responder_,
+           own_page("application/json", converted_list(context_->dialect, upstream_request.output,
+                                                       worker_.shared_state().epoch.wall)));
+    } else if (!upstream_request.problem && list_ && upstream_request.status / 100 == 2) {
       take_page(upstream_request.output);
     } else if (!upstream_request.problem && (!list_ || !asked_again_)) {
       forward(upstream_request);
@@ -264,7 +287,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   std::optional<TranslatedCount> count_;
   std::string query_, tail_;
   std::unique_ptr<UpstreamRequest> upstream_request_;
-  bool begun_ = false, asked_again_ = false;
+  bool begun_ = false, asked_again_ = false, converts_list_ = false;
 };
 
 std::unique_ptr<net::Session> start_passthrough(Worker& worker,
@@ -280,6 +303,7 @@ std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&
   SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
   auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
+  context->endpoint = Endpoint::other;  // also at a model call's path, if it only loads the model
   const auto is_healthy = [&](const Upstream& upstream) {
     const std::uint64_t tenant = context->route_request.tenant;
     const bool runs =

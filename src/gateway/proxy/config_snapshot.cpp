@@ -14,10 +14,10 @@ namespace {
 
 constexpr std::size_t shortest_unmistakable = 16;
 
-// Where no client speaks a target's API and nothing is translated into it, its family's is used.
+// A target whose API has a base of its own is known by its family's, where most requests go.
 void prefer_family(Target& target) {
   const llm::Dialect& own = llm::dialect_of(target.api);
-  if (own.is_served() || llm::translated_api(own.api) == own.api) return;
+  if (own.base == llm::dialect_of(own.family).base) return;
   const std::string path = llm::path_under_base(target, "");
   target.url.path = path.substr(0, path.substr(0, path.find('?')).rfind(own.base));
   target.url.path += llm::dialect_of(own.family).base;
@@ -30,6 +30,7 @@ std::unique_ptr<Upstream> make_upstream(TargetSetup setup, std::size_t index,
   Upstream& upstream = *made;
   static_cast<TargetSetup&>(upstream) = std::move(setup);
   Target& target = upstream.target;
+  upstream.configured_api = target.api;
   prefer_family(target);
   upstream.route.timed = false;
   upstream.index = index;

@@ -55,6 +55,7 @@ bool serves_openai(const Target& target);  // its paths, beside any of its own
 
 struct Upstream : TargetSetup {
   std::size_t index = 0;
+  Api configured_api = Api::openai_chat;  // `target.api` may be that of its family
   std::string identity;  // while this is unchanged, a reload keeps its connections and state
   std::shared_ptr<routing::UpstreamState> state;
   TechniqueState technique_state;

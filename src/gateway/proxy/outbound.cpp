@@ -29,9 +29,10 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
   const llm::ClientSide& client = context.dialect.client;
   llm::BodyEdits changes(context.body);
   const std::string_view model = model_for(context, upstream);
-  if (options.without_model) {
+  const bool is_in_path = !llm::model_in_path(context.dialect, context.address.path).empty();
+  if (options.without_model || (is_in_path && model != context.model && context.body["model"])) {
     changes.replace("model", "");
-  } else if (model != context.model && context.body) {
+  } else if (!is_in_path && model != context.model && context.body) {
     changes.replace("model", json_string(model));
   }
   if (context.generates()) {
@@ -55,14 +56,19 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
 }
 
 std::string translated_body(const RequestContext& context, const JsonObject& source,
-                            const Target& target, Outbound& out) {
+                            const Upstream& upstream, const UpstreamOptions& options,
+                            Outbound& out) {
+  const Target& target = upstream.target;
   llm::Destination to{.api = out.api,
                       .provider = target.provider,
                       .quirks = target.quirks,
                       .hosted = target.hosted,
                       .dropped_tools = context.route->settings.drop_tools};
   if (source["model"]) to.model = source["model"].text();
-  translate::Translated made = translate::translate_request(context.api, source, to);
+  if (context.dialect.read_path != nullptr && !options.without_model)
+    to.model = model_for(context, upstream);
+  translate::Translated made =
+      translate::translate_request(context.api, source, to, context.stream);
   out.refused = std::move(made.refused);
   out.fix = std::move(made.fix);
   if (!out.refused.empty() && source["previous_response_id"])
@@ -76,18 +82,47 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   return changes.apply();
 }
 
+// The client's own version of the API is kept, unless the target's URL goes on past its version.
+std::string path_with_model(const RequestContext& context, const Upstream& upstream,
+                            std::string_view named) {
+  const std::string_view path = context.address.path;
+  const auto at = static_cast<std::size_t>(named.data() - path.data());
+  const std::size_t base = at - context.dialect.listing.size() - 1;
+  std::string made = base == 0 || upstream.root == upstream.base
+                         ? upstream.base
+                         : upstream.root + std::string(path.substr(0, base));
+  const std::string_view model = model_for(context, upstream);
+  if (model == context.model) return made.append(path.substr(base));
+  const std::string call = context.dialect.call_path(model, false);
+  return made.append(context.dialect.listing)
+      .append("/")
+      .append(llm::model_in_path(context.dialect, call))
+      .append(path.substr(at + named.size()));
+}
+
+std::string untranslated_path(const RequestContext& context, const Upstream& upstream) {
+  const RequestTarget& address = context.address;
+  const std::string_view named = llm::model_in_path(context.dialect, address.path);
+  if (!named.empty()) return path_with_model(context, upstream, named);
+  const bool has_own_base = context.dialect.base_rule == llm::BaseRule::replace_version;
+  const bool needs_base =
+      address.versioned || (context.endpoint != Endpoint::other && !has_own_base);
+  std::string path = needs_base ? upstream.base : upstream.root;
+  path += address.rest;
+  return path;
+}
+
 std::string path_for(const RequestContext& context, const Upstream& upstream,
                      const UpstreamOptions& options, Api api) {
   const RequestTarget& address = context.address;
-  if (llm::dialect_of(api).call_path != nullptr) {
+  if (options.translated && llm::dialect_of(api).call_path != nullptr) {
     return llm::request_path({.url = upstream.target.url,
                               .api = api,
                               .model = std::string(model_for(context, upstream))},
                              context.stream);
   }
-  std::string path =
-      address.versioned || context.endpoint != Endpoint::other ? upstream.base : upstream.root;
-  path += options.translated ? llm::dialect_of(api).endpoint : address.rest;
+  std::string path = options.translated ? upstream.base + std::string(llm::dialect_of(api).endpoint)
+                                        : untranslated_path(context, upstream);
   char joint = '?';
   for (const std::string_view query : {options.translated ? std::string_view() : address.query,
                                        std::string_view(upstream.target.url.query)}) {
@@ -206,8 +241,8 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
 
   std::optional<std::string> edited = edited_body(context, upstream, options, out);
   if (options.translated)
-    edited = translated_body(context, edited ? scan_object(*edited) : context.body, upstream.target,
-                             out);
+    edited = translated_body(context, edited ? scan_object(*edited) : context.body, upstream,
+                             options, out);
   if (!out.refused.empty()) return out;
   if (const auto clean = context.dialect.client.without_foreign_reasoning;
       clean != nullptr && !options.translated && (context.generates() || context.counts_tokens())) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gateway/proxy/client_stream.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/route_technique.h"
 #include "gateway/proxy/thinking.h"
@@ -296,12 +297,12 @@ void ProxySession::deliver(Attempt& attempt) {
   worker_.shared_state().note_created(context_, upstream_request.status, upstream_request.output,
                                       upstream_request.upstream());
   responder_.chunk(upstream_request.output);
-  if (upstream_request.problem && !upstream_request.in_events()) {
-    responder_.hang_up();
-  } else {
-    if (upstream_request.problem)
-      responder_.chunk(llm::error_event(context_.api, *upstream_request.problem));
+  if (!upstream_request.problem) {
     responder_.end(false);
+  } else if (upstream_request.in_events()) {
+    break_off(responder_, context_, *upstream_request.problem);
+  } else {
+    responder_.hang_up();
   }
   close(&attempt, std::move(upstream_request.record));
 }
@@ -312,13 +313,7 @@ void ProxySession::answer_with(const Problem& problem, const Attempt* attempt,
     respond_with(responder_, outcome(attempt), problem, retry_after, worker_.now());
     return;
   }
-  // An error in a 200 would pass for a whole reply.
-  if (!context_.stream) {
-    responder_.hang_up();
-    return;
-  }
-  responder_.chunk(llm::error_event(context_.api, problem));
-  responder_.end(false);
+  break_off(responder_, context_, problem);
 }
 
 void ProxySession::refuse(const Problem& problem, std::optional<Duration> retry_after) {

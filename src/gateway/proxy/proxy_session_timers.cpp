@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "gateway/proxy/client_stream.h"
 #include "gateway/proxy/proxy_session.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/thinking.h"
@@ -124,9 +125,9 @@ void ProxySession::fail_over() {
   attempts_.back().is_backup = true;
 }
 
-// A heartbeat is a comment that stands in for what the target has just sent and the client may not
-// yet see. None is sent while the target is silent, so that the client's read timeout works as it
-// would without the gateway.
+// A heartbeat is a comment or white space. It stands in for what the target has just sent and the
+// client may not yet see. None is sent while the target is silent, so that the client's read
+// timeout works as it would without the gateway.
 void ProxySession::schedule_heartbeat() {
   // The first heartbeat fixes the status and headers, which is a loss if a token or an error is
   // close behind. So the client's first silence may be this much longer than the target's longest.
@@ -140,14 +141,16 @@ void ProxySession::schedule_heartbeat() {
 
 void ProxySession::send_heartbeat() {
   heartbeat_at_.reset();
+  const llm::Framing framing = framing_of(context_);
   if (!std::exchange(head_sent_, true)) {
-    std::string lines = context_.stream
-                            ? "Content-Type: text/event-stream\r\nCache-Control: no-cache\r\n"
-                            : "Content-Type: application/json\r\n";
+    std::string lines;
+    net::append_header(lines, "Content-Type", llm::content_type_of(framing));
+    if (context_.stream) lines += "Cache-Control: no-cache\r\n";
     append_gateway_headers(lines, outcome(nullptr), worker_.now());
     responder_.begin(200, lines, std::nullopt);
   }
-  responder_.chunk(context_.stream ? ": waiting\n\n" : "\n");
+  const bool is_one_value = framing == llm::Framing::whole || framing == llm::Framing::array;
+  responder_.chunk(is_one_value ? "\n" : context_.dialect.client.heartbeat);
   responder_.flush(false);
 }
 

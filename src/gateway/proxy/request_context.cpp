@@ -173,6 +173,12 @@ RequestTarget address_of(const net::HttpHead& head) {
           versioned};
 }
 
+std::string_view under_base(const llm::Dialect& dialect, const RequestTarget& address) {
+  const std::string_view rest = address.rest;
+  return address.versioned || !rest.starts_with(dialect.base) ? rest
+                                                              : rest.substr(dialect.base.size());
+}
+
 Endpoint endpoint_of(const net::HttpHead& head) {
   if (!equals_ignoring_case(head.method, "POST")) return Endpoint::other;
   const RequestTarget address = address_of(head);
@@ -188,12 +194,17 @@ bool may_need_translation(const Upstream& upstream, const RequestContext& contex
   const Api own = upstream.target.api;
   return (context.generates() ||
           (context.counts_tokens() && context.dialect.client.count_reply != nullptr)) &&
-         llm::translated_api(own) != context.api && own != context.api &&
+         llm::translated_api(own) != context.api && upstream.configured_api != context.api &&
          llm::translates(context.api, own);
 }
 
 bool speaks(const Upstream& upstream, const RequestContext& context) {
-  if (upstream.target.api == context.api) return true;
+  if (upstream.target.api == context.api || upstream.configured_api == context.api) return true;
+  // No other provider has one engine's own API.
+  if (const std::string_view engine = context.dialect.engine;
+      !engine.empty() &&
+      (upstream.only_api || (upstream.target.provider && upstream.target.provider != engine)))
+    return false;
   const bool likely = llm::dialect_of(upstream.target.api).family == context.dialect.family ||
                       (context.dialect.client.engines_may_serve && upstream.api_unknown);
   if (!likely || !may_need_translation(upstream, context)) return likely;
@@ -253,7 +264,8 @@ bool RequestContext::has_hosted_tools() const {
 
 bool RequestContext::is_stateful() const {
   return !body["previous_response_id"].escaped().empty() || body["conversation"] ||
-         body["container"] || body["background"].is_true();
+         body["container"] || body["background"].is_true() || body["cachedContent"] ||
+         body["cached_content"];
 }
 
 void read_tenant(RequestContext& context) {

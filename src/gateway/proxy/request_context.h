@@ -30,6 +30,7 @@ struct RequestTarget {
 };
 
 RequestTarget address_of(const net::HttpHead& head);
+std::string_view under_base(const llm::Dialect& dialect, const RequestTarget& address);
 Endpoint endpoint_of(const net::HttpHead& head);
 Api api_of(const net::HttpHead& head);  // decides the format of errors
 

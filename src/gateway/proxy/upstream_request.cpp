@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gateway/proxy/client_stream.h"
 #include "llm/client/call.h"
 
 namespace tokenpace::gateway {
@@ -117,9 +118,11 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
                       .with_usage = context.wants_usage(),
                       .echoes = echoes_of(context)},
         std::move(outbound_.tool_names));
+    if (framing_of(context) == llm::Framing::array) array_.emplace();
     const auto translate = [this](std::string_view event) {
       const std::size_t from = output.size();
       translator_->read(event, reader_.facts(), output);
+      if (array_) array_->reframe(output, from);
       mask(output, from, upstream_.long_secrets);
     };
     reader_ = llm::ReplyReader({.api = outbound_.api,
@@ -148,8 +151,8 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
   reader_.read_head(status, head.headers);
   flowing_ = reader_.in_events() && outbound_.stream;
   if (!translator_) return;
-  lines += accepted() && outbound_.stream ? "Content-Type: text/event-stream\r\n"
-                                          : "Content-Type: application/json\r\n";
+  net::append_header(lines, "Content-Type",
+                     llm::content_type_of(accepted() ? framing_of(context_) : llm::Framing::whole));
 }
 
 // What has arrived and cannot be forwarded yet is held three times: raw, parsed, and as it will be
@@ -199,7 +202,10 @@ void UpstreamRequest::pass_events(std::string_view bytes) {
   }
   const std::size_t searched = held_.size() - std::min<std::size_t>(held_.size(), 2);
   held_ += bytes;
-  const std::size_t end = reader_.mid_event() ? end_of_events(held_, searched) : held_.size();
+  std::size_t end = held_.size();
+  if (reader_.mid_event())
+    end = reader_.pending_bytes() > 0 ? end - std::min(end, reader_.pending_bytes())
+                                      : end_of_events(held_, searched);
   pass(std::string_view(held_).substr(0, end));
   held_.erase(0, end);
 }
@@ -331,26 +337,33 @@ void UpstreamRequest::finish_refusal() {
                      compressed_ ? fmt::format("HTTP {}", status) : record.error.value_or("")});
 }
 
-void UpstreamRequest::finish_reply(bool was_cut) {
-  const llm::ReplyFacts& facts = reader_.facts();
-  if (facts.prompt_blocked && !has_token()) error_cause = ErrorCause::declined;
-  if (const auto failure =
-          translator_ && (record.status == Status::ok || record.status == Status::empty)
-              ? translator_->failure(facts)
-              : std::nullopt) {
+void UpstreamRequest::finish_translation() {
+  const std::size_t from = output.size();
+  if (!translator_->failure(reader_.facts()))
+    translator_->end(facts_to_tell(),
+                     {tokens_in(context_.survey.bytes), reader_.clock().estimated_tokens()},
+                     output);
+  if (array_) array_->reframe(output, from);
+  mask(output, 0, upstream_.long_secrets);
+  if (const auto failure = translator_->failure(reader_.facts())) {
     record.status = Status::stream_error;
     record.error = redact(*failure, upstream_.target.secrets);
     record.safe_error = "the reply could not be translated as a success";
+    problem = problem_of(record);
+    return;
   }
+  if (array_) array_->close(output);
+  if (outbound_.on_translated_end) outbound_.on_translated_end(output);
+}
+
+void UpstreamRequest::finish_reply(bool was_cut) {
+  const llm::ReplyFacts& facts = reader_.facts();
+  if (facts.prompt_blocked && !has_token()) error_cause = ErrorCause::declined;
   const bool whole =
       record.status == Status::ok ||
       (record.status == Status::empty && (facts.end_marker || !facts.finish_reason.empty()));
   if (translator_ && whole) {
-    translator_->end(facts_to_tell(),
-                     {tokens_in(context_.survey.bytes), reader_.clock().estimated_tokens()},
-                     output);
-    mask(output, 0, upstream_.long_secrets);
-    if (outbound_.on_translated_end) outbound_.on_translated_end(output);
+    finish_translation();
   } else if (translator_ ||
              (!whole && (in_events() ? !facts.error : was_cut || reader_.broken()))) {
     problem = problem_of(record);

@@ -84,6 +84,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   void fill_record(const std::optional<llm::Cut>& cut);
   void time_as_a_whole();
   void finish_refusal();
+  void finish_translation();
   void finish_reply(bool was_cut);
 
   Owner& owner_;
@@ -91,6 +92,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   const Upstream& upstream_;
   Outbound outbound_;
   std::unique_ptr<translate::ReplyTranslator> translator_;
+  std::optional<llm::ArrayFramer> array_;  // for a translated stream
   llm::ReplyReader reader_;
   std::unique_ptr<Transport::Exchange> exchange_;
   std::string held_;  // part of an event, or a reply that does not stream

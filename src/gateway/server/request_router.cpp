@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
-#include "base/json_writer.h"
 #include "gateway/cluster/resource_wait.h"
 #include "gateway/passthrough/passthrough_session.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/server/model_call.h"
+#include "gateway/server/model_list.h"
+#include "gateway/server/query_key.h"
 #include "gateway/techniques/batch/batch.h"
 #include "gateway/techniques/cascade/cascade.h"
 #include "llm/dialect/dialect.h"
@@ -49,57 +50,6 @@ class StatusPageSession final : public net::Session {
   Inbox inbox_;
 };
 
-// With the fields of both OpenAI's list and Anthropic's.
-void write_model(JsonWriter& json, std::string_view name, const ConfigSnapshot& snapshot,
-                 WallTime since) {
-  const bool simulated =
-      std::ranges::all_of(snapshot.route_for(name)->upstreams,
-                          [](const Upstream* each) { return each->conditions.simulated; });
-  json.begin_object()
-      .text("id", name)
-      .text("object", "model")
-      .text("type", "model")
-      .text("display_name", name);
-  json.field("created", std::int64_t{since.time_since_epoch() / 1s})
-      .field("created_at", since)
-      .text("lifecycle", "active")
-      .text("owned_by", simulated ? llm::simulators_owner : "tokenpace")
-      .end_object();
-}
-
-// Nothing where the target's own list is the answer.
-std::optional<std::string> models_for(const RequestTarget& address, const ConfigSnapshot& snapshot,
-                                      WallTime since) {
-  constexpr std::string_view one = "/models/";
-  if (address.rest != "/models" && !address.rest.starts_with(one)) return std::nullopt;
-  std::vector<std::string> names;
-  for (const auto& [name, route] : snapshot.routes) {
-    if (name != default_route) names.push_back(name);
-  }
-  for (std::size_t i = 0; snapshot.fallback != nullptr && i < snapshot.fallback->upstreams.size();
-       ++i) {
-    const std::optional<std::string>& model = snapshot.fallback->upstreams[i]->target.model;
-    if (model && std::ranges::count(names, *model) == 0) names.push_back(*model);
-  }
-  std::string out;
-  JsonWriter json(out);
-  if (address.rest.starts_with(one)) {
-    const auto found = std::ranges::find(names, address.rest.substr(one.size()));
-    if (found == names.end()) return std::nullopt;
-    write_model(json, *found, snapshot, since);
-    return out;
-  }
-  if (names.empty()) return std::nullopt;
-  json.begin_object().text("object", "list").key("data").begin_array();
-  for (const std::string& name : names) write_model(json, name, snapshot, since);
-  json.end_array()
-      .field("has_more", false)
-      .text("first_id", names.front())
-      .text("last_id", names.back())
-      .end_object();
-  return out;
-}
-
 // A path is added to the target's own, and must not climb out of it or name another server. Nor
 // may it be a second spelling of one that is routed.
 bool is_plain(const net::HttpHead& head) {
@@ -119,6 +69,7 @@ bool is_plain(const net::HttpHead& head) {
 }
 
 Authentication admit(const net::HttpHead& head, Worker& worker) {
+  if (const auto moved = with_key_in_header(head)) return admit(*moved, worker);
   Authentication client = identify(head, *worker.worker_config()->snapshot,
                                    worker.shared_state().host_policy, is_for_the_page(head));
   if (!client.problem && !is_plain(head))
@@ -147,15 +98,22 @@ bool lists_other_files(const net::HttpHead& head, const ConfigSnapshot& snapshot
                              [&](const auto& each) { return each->target.api == api; });
 }
 
+// It makes no tokens, so a record of it would count as a miss.
+bool only_loads_model(const net::ReceivedRequest& request) {
+  const auto only_loads = llm::dialect_of(api_of(request.head)).client.only_loads_model;
+  return only_loads != nullptr && only_loads(request.body);
+}
+
 std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedRequest& request,
                                              const Key* key, net::Responder& responder) {
-  return endpoint_of(request.head) != Endpoint::other
+  return endpoint_of(request.head) != Endpoint::other && !only_loads_model(request)
              ? serve_call(worker, std::move(request), key, responder)
              : pass_through(worker, std::move(request), key, responder);
 }
 
 std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
                                      net::ReceivedRequest& request, net::Responder& responder) {
+  if (auto moved = with_key_in_header(request.head)) request.head = std::move(*moved);
   const net::HttpHead& head = request.head;
   const RequestTarget address = address_of(head);
   if (is_a_read(head) && address.path == "/healthz") {
@@ -176,7 +134,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
   if (is_for_the_page(head))
     return std::make_unique<StatusPageSession>(worker, services, responder, address.path,
                                                client.key);
-  if (auto models = is_a_read(head) ? models_for(address, *worker.worker_config()->snapshot,
+  if (auto models = is_a_read(head) ? models_for(head, *worker.worker_config()->snapshot,
                                                  worker.shared_state().epoch.wall)
                                     : std::nullopt) {
     send(responder, own_page("application/json", std::move(*models)));
@@ -216,7 +174,9 @@ net::Server::Service service_of(Worker& worker, const Services& services) {
                                      "The gateway refused it: " + reason + "."});
               },
           .reservation_for =
-              [&worker](const net::HttpHead& head) {
+              [&worker](const net::HttpHead& sent) {
+                const std::optional<net::HttpHead> moved = with_key_in_header(sent);
+                const net::HttpHead& head = moved ? *moved : sent;
                 const Authentication client =
                     identify(head, *worker.worker_config()->snapshot,
                              worker.shared_state().host_policy, is_for_the_page(head));

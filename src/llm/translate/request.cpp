@@ -38,9 +38,11 @@ void keep_own_signatures(llm::CanonicalRequest& ask, Api from, Api to) {
 
 }  // namespace
 
-Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to) {
+Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to,
+                             bool stream) {
   try {
     llm::CanonicalRequest ask = llm::dialect_of(from).client.read_request(body);
+    ask.stream = ask.stream || stream;
     keep_own_signatures(ask, from, to.api);
     ToolNames tool_names = flatten_tools(ask, to);
     return {.body = llm::dialect_of(to.api).upstream.write_request(ask, to),

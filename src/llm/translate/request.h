@@ -16,7 +16,8 @@ struct Translated {
   ToolNames tool_names;
 };
 
-// Only for a pair that llm::translates().
-Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to);
+// Only for a pair that llm::translates(). `stream` is for an API whose body does not say it.
+Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to,
+                             bool stream = false);
 
 }  // namespace tokenpace::translate

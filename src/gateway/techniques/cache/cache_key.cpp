@@ -30,6 +30,7 @@ std::string key_without(const RequestContext& context, std::string_view hole) {
   text.reserve(context.body.text.size() + 256);
   append_part(text, context.owner());
   append_part(text, name_of(context.api));
+  if (context.dialect.read_path != nullptr) append_part(text, context.address.path);
   append_part(text, context.address.query);
   for (const Header& header : headers) {
     // Without keys, any of a client's credentials may be the one that its target goes by.

@@ -1,5 +1,7 @@
 #include "gateway/techniques/cache/fill.h"
 
+#include "gateway/proxy/client_stream.h"
+
 namespace tokenpace::gateway::cache {
 namespace {
 
@@ -24,6 +26,7 @@ CacheFill::CacheFill(Worker& worker, std::unique_ptr<RequestContext> context,
       flight_(std::move(flight)),
       inbox_(worker),
       number_(worker.new_number()),
+      framing_(framing_of(*context)),
       stream_(context->stream),
       with_usage_(context->wants_usage()) {
   context->on_end = [this](RequestContext& ended, const RequestResult& result) {
@@ -67,8 +70,9 @@ void CacheFill::land(Stage stage) {
 
 void CacheFill::begin(int status, std::string_view lines, std::optional<std::uint64_t> length) {
   if (client_ != nullptr) client_->begin(status, lines, length);
-  const bool in_events = contains(value_in(lines, "content-type:"), "event-stream");
-  if (status == 200 && in_events == stream_ && value_in(lines, "content-encoding:").empty()) {
+  const std::string_view type = value_in(lines, "content-type:");
+  const bool as_asked = contains(type, "event-stream") == (framing_ == llm::Framing::events);
+  if (status == 200 && as_asked && value_in(lines, "content-encoding:").empty()) {
     cache_->single_flight.begin(*flight_, value_in(lines, "x-tokenpace-target:"));
     return;
   }

@@ -44,6 +44,7 @@ class CacheFill final : public net::Session, net::Responder {
   std::shared_ptr<SingleFlight::Flight> flight_;  // null once it has no more for others
   Inbox inbox_;
   std::uint64_t number_;  // under which it is detached
+  llm::Framing framing_;
   bool stream_, with_usage_, ended_ = false, concluded_ = false;
   bool keeps_ = true;  // until the reply is too large for the cache
   std::optional<ProxySession> proxy_;

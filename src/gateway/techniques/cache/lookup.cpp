@@ -1,5 +1,6 @@
 #include "gateway/techniques/cache/lookup.h"
 
+#include "gateway/proxy/client_stream.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/techniques/cache/fill.h"
 #include "gateway/techniques/cache/replay.h"
@@ -59,7 +60,7 @@ class CacheLookup final : public net::Session {
       give_up_unsent(worker_, *context_, responder_, why);
       return;
     }
-    if (why == Loss::shutting_down) break_off(shut_down());
+    if (why == Loss::shutting_down) break_off(responder_, *context_, shut_down());
     replay_->end(cut_for(why, *context_, true, now()));
   }
 
@@ -185,17 +186,8 @@ class CacheLookup final : public net::Session {
     done_ = true;
     const llm::Cut cut{Status::truncated, "the reply that it shared broke off"};
     if (update.stage == Stage::broken_off)
-      break_off({502, "upstream_truncated", "The reply broke off."});
+      break_off(responder_, *context_, {502, "upstream_truncated", "The reply broke off."});
     replay_->end(update.stage == Stage::ended ? std::nullopt : std::optional(cut));
-  }
-
-  void break_off(const Problem& problem) {
-    if (!context_->stream) {
-      responder_.hang_up();
-      return;
-    }
-    responder_.chunk(llm::error_event(context_->api, problem));
-    responder_.end(false);
   }
 
   Worker& worker_;

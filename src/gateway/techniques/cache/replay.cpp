@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
+#include "gateway/proxy/client_stream.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_outcome.h"
 #include "llm/dialect/dialect.h"
 
 namespace tokenpace::gateway::cache {
 namespace {
-
-const char* type_of(bool stream) { return stream ? "text/event-stream" : "application/json"; }
 
 std::optional<std::string> as_whole(Api api, std::string_view stream) {
   sse::Decoder decoder(stream.size());
@@ -46,12 +45,13 @@ void CacheReplay::begin(std::string_view target, std::optional<Duration> age,
                         std::optional<std::uint64_t> length) {
   target_ = target;
   std::string lines;
-  net::append_header(lines, "Content-Type", type_of(context_.stream));
+  const std::string type(llm::content_type_of(framing_of(context_)));
+  net::append_header(lines, "Content-Type", type);
   net::append_header(lines, "x-tokenpace-target", target);
   if (age) net::append_header(lines, "Age", std::to_string(*age / 1s));
   append_gateway_headers(lines, {context_}, now());
   responder_.begin(200, lines, length);
-  reader_.read_head(200, {{"Content-Type", type_of(context_.stream)}});
+  reader_.read_head(200, {{"Content-Type", type}});
 }
 
 void CacheReplay::send(std::string_view bytes) {
@@ -100,6 +100,8 @@ std::optional<std::string> converted_body(const Answer& answer, const RequestCon
   const auto as_stream = llm::dialect_of(context.api).client.as_stream;
   // A request for audio names another encoding when it streams.
   if (as_stream == nullptr || context.body["audio"]) return std::nullopt;
+  if (llm::framing_of(context.dialect, true, context.address.query) != llm::Framing::events)
+    return std::nullopt;
   std::optional<std::string> whole =
       answer.stream ? as_whole(context.api, answer.body) : answer.body;
   if (!whole || !scan_object(*whole)) return std::nullopt;

@@ -5,6 +5,7 @@
 #include "base/json_writer.h"
 #include "config/setting.h"
 #include "gateway/prompt/answer_fingerprint.h"
+#include "gateway/proxy/client_stream.h"
 #include "gateway/proxy/proxy_session.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/proxy/route_technique.h"
@@ -120,7 +121,9 @@ class Cascade final : public net::Session, net::Responder {
           StrongAnswer on_strong)
       : client_(client),
         pair_(std::make_shared<CascadeAnswers>(worker, *context)),
-        in_band_(context->stream && context->cascade == CascadeUse::event),
+        filler_(context->dialect.client.heartbeat),
+        in_band_(framing_of(*context) == llm::Framing::events &&
+                 context->cascade == CascadeUse::event),
         reader_({.api = context->api,
                  .stream = context->stream,
                  .keep_text = true,
@@ -135,8 +138,8 @@ class Cascade final : public net::Session, net::Responder {
     context->on_end = [this, fast](RequestContext& ended, const RequestResult& result) {
       conclude(ended, result, (fast & result.place) != 0);
     };
-    reader_.read_head(
-        200, {{"Content-Type", context->stream ? "text/event-stream" : "application/json"}});
+    reader_.read_head(200,
+                      {{"Content-Type", std::string(llm::content_type_of(framing_of(*context)))}});
     proxy_.emplace(worker, std::move(context), static_cast<net::Responder&>(*this));
     if (!strong) pair_->drop("failed");
     if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(on_strong));
@@ -194,7 +197,7 @@ class Cascade final : public net::Session, net::Responder {
   }
 
   void beat() {
-    client_.chunk(": waiting\n\n");
+    client_.chunk(filler_);
     client_.flush(false);
     heartbeat_.set(now() + refinement_heartbeat);
   }
@@ -234,6 +237,7 @@ class Cascade final : public net::Session, net::Responder {
 
   net::Responder& client_;
   std::shared_ptr<CascadeAnswers> pair_;
+  std::string_view filler_;  // a heartbeat's text
   bool in_band_, held_open_ = false;
   llm::ReplyReader reader_;
   net::Timer heartbeat_;
@@ -316,10 +320,12 @@ std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestCon
 
 std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
                                             SubrequestKind subrequest) {
-  const std::array<BodyField, 2> whole{{{"stream", ""}, {"stream_options", ""}}};
-  auto context = subrequest_for(worker, first.worker_config, *first.route, subrequest,
-                                {first.request.head, with_members(first.body, whole), worker.now()},
-                                first.key);
+  const llm::Dialect& dialect = first.dialect;
+  const std::array<BodyField, 2> whole{
+      {{"stream", dialect.client.streams_by_default ? "false" : ""}, {"stream_options", ""}}};
+  auto context = subrequest_for(
+      worker, first.worker_config, *first.route, subrequest,
+      {head_for_whole_reply(first), with_members(first.body, whole), worker.now()}, first.key);
   const auto* technique = technique_of<CascadeTiers>(first.route);
   if (context && technique != nullptr) context->route_request.preferred = technique->tiers.strong;
   return context;

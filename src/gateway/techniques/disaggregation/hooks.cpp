@@ -70,7 +70,8 @@ class Disaggregation final : public RouteTechnique {
     if ((!settings_.at_once && context.dialect.client.stores_replies) ||
         attempt.lease.features.tokens < static_cast<double>(settings_.min_tokens))
       return;
-    if (context.dialect.family != Api::openai_chat) attempt.options.translated = true;
+    if (context.dialect.family != Api::openai_chat || !context.dialect.engine.empty())
+      attempt.options.translated = true;
     attempt.side = std::make_unique<PrefillRequest>(worker, context, settings_, *prefill_route_);
   }
 

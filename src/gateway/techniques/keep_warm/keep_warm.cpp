@@ -13,19 +13,21 @@
 namespace tokenpace::gateway::keep_warm {
 namespace {
 
-constexpr std::string_view greeting = R"({"role":"user","content":"Hi"})";
-
-void write_smallest_cap(JsonWriter& json, const llm::Dialect& dialect, const Quirks& quirks) {
-  json.field(llm::cap_field(dialect, quirks), quirks.cap_of_16 ? 16 : dialect.least_cap);
+std::string with_smallest_cap(std::string_view json, const llm::Dialect& dialect,
+                              const Quirks& quirks) {
+  const JsonObject body = scan_object(json);
+  llm::BodyEdits edits(body);
+  llm::set_output_cap(dialect, quirks, edits, quirks.cap_of_16 ? 16 : dialect.least_cap);
+  return edits.apply();
 }
 
-std::string instructions_and_greeting(JsonSpan messages) {
+std::string instructions_and_greeting(const llm::Dialect& dialect, JsonSpan messages) {
   std::string list = "[";
   for (const JsonSpan message : messages.items()) {
     if (!message["role"].is("system") && !message["role"].is("developer")) break;
     list.append(message.raw()).append(",");
   }
-  return list.append(greeting).append("]");
+  return list.append(dialect.client.greeting).append("]");
 }
 
 // The ping holds what comes before the conversation, and none of the conversation itself.
@@ -38,17 +40,19 @@ WarmList::Ping ping_for(const RequestContext& context, const Upstream& upstream)
   }
   JsonWriter json(ping.body);
   json.begin_object();
-  for (const std::string_view name :
-       {"model", "tools", "system", "instructions", "prompt_cache_key", "prompt_cache_retention",
-        "prompt_cache_options", "cache_control", "cache_salt", "inference_geo", "speed",
-        "chat_template_kwargs"}) {
-    if (context.body[name]) json.key(name).raw(context.body[name].raw());
+  // Ollama loads its model again if the options, such as the size of its context, change.
+  const llm::RequestFields& fields = context.dialect.fields;
+  for (const std::string_view name : std::initializer_list<std::string_view>{
+           "model", "tools", fields.system, fields.options, "keep_alive", "prompt_cache_key",
+           "prompt_cache_retention", "prompt_cache_options", "cache_control", "cache_salt",
+           "inference_geo", "speed", "chat_template_kwargs"}) {
+    if (!name.empty() && context.body[name]) json.key(name).raw(context.body[name].raw());
   }
-  const std::string_view list = context.dialect.fields.turns;
-  json.key(list).raw(instructions_and_greeting(context.body[list]));
+  const std::string_view list = fields.turns;
+  json.key(list).raw(instructions_and_greeting(context.dialect, context.body[list]));
   if (context.dialect.client.stores_replies) json.field("store", false);
-  write_smallest_cap(json, context.dialect, upstream.target.quirks);
   json.end_object();
+  ping.body = with_smallest_cap(ping.body, context.dialect, upstream.target.quirks);
   return ping;
 }
 
@@ -153,9 +157,9 @@ void Warmer::wake_model(const Route& route, const KeepWarm& keep_warm, const Ups
   JsonWriter json(ping.body);
   json.begin_object();
   if (route.name != default_route) json.text("model", route.name);
-  json.key("messages").raw(instructions_and_greeting({}));
-  write_smallest_cap(json, llm::dialect_of(Api::openai_chat), upstream.target.quirks);
-  json.end_object();
+  const llm::Dialect& chat = llm::dialect_of(Api::openai_chat);
+  json.key("messages").raw(instructions_and_greeting(chat, {})).end_object();
+  ping.body = with_smallest_cap(ping.body, chat, upstream.target.quirks);
   send(route, keep_warm, std::move(ping), at);
 }
 

@@ -16,8 +16,12 @@ constexpr double highest_cap = 4'096;
 // Half a tool call or half a JSON object is of no use.
 bool must_be_whole(const JsonObject& body) {
   const auto is_structured = [](JsonSpan format) { return format && !format["type"].is("text"); };
+  const auto names_a_type = [](JsonSpan type) { return type && !type.is("text/plain"); };
   return !body["tools"].items().empty() || is_structured(body["response_format"]) ||
          is_structured(body["text"]["format"]) || body["output_config"]["format"] ||
+         (body["format"] && !body["format"].is("")) ||
+         names_a_type(body["generationConfig"]["responseMimeType"]) ||
+         names_a_type(body["generation_config"]["response_mime_type"]) ||
          std::ranges::any_of(std::array{"functions", "output_format", "structured_outputs",
                                         "guided_json", "guided_regex", "guided_choice",
                                         "guided_grammar", "json_schema", "grammar", "audio"},

@@ -1,0 +1,17 @@
+#pragma once
+
+// Gives a client the list of models of a target that has none in the client's API.
+
+#include <string>
+#include <string_view>
+
+#include "gateway/proxy/request_context.h"
+
+namespace tokenpace::gateway {
+
+// If the request is for such a list, turns it into one for the target's own, and returns true.
+bool ask_for_targets_own_list(RequestContext& context, const Upstream& upstream);
+
+std::string converted_list(const llm::Dialect& dialect, std::string_view list, WallTime since);
+
+}  // namespace tokenpace::gateway

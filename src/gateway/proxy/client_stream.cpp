@@ -1,0 +1,25 @@
+#include "gateway/proxy/client_stream.h"
+
+namespace tokenpace::gateway {
+
+net::HttpHead head_for_whole_reply(const RequestContext& context) {
+  net::HttpHead head = context.request.head;
+  const llm::Dialect& dialect = context.dialect;
+  if (const auto call =
+          dialect.read_path != nullptr ? dialect.read_path(context.address.path) : std::nullopt)
+    head.target = std::string(call->base) + dialect.call_path(call->model, false);
+  return head;
+}
+
+void break_off(net::Responder& responder, const RequestContext& context, const Problem& problem) {
+  // An error in a 200 that is one JSON value would pass for a whole reply.
+  const llm::Framing framing = framing_of(context);
+  if (framing == llm::Framing::whole || framing == llm::Framing::array) {
+    responder.hang_up();
+    return;
+  }
+  responder.chunk(llm::error_event(context.api, problem));
+  responder.end(false);
+}
+
+}  // namespace tokenpace::gateway
