@@ -83,6 +83,7 @@ struct CanonicalRequest {
 
   std::vector<Part> system;
   std::vector<Turn> turns;  // the two sides alternate
+  bool continues = false;   // the last is the assistant's, and the model must go on with it
   std::vector<Function> tools;
   std::vector<std::string> hosted_tools;  // the types of those that a provider would run
   Choice choice = Choice::unsaid;

@@ -34,10 +34,10 @@ TEST(Translation, RefusesByName) {
       {Api::openai_chat, Api::gemini, R"("logprobs":true)", "logprobs"},
       {Api::openai_chat, Api::gemini, R"("audio":{"voice":"a"})", "audio"},
       {Api::openai_chat, Api::gemini,
-       R"("messages":[{"role":"user","content":[{"type":"input_audio"}]}])",
-       R"(messages[].content[].type "input_audio")"},
+       R"("messages":[{"role":"user","content":[{"type":"smell"}]}])",
+       R"(messages[].content[].type "smell")"},
       {Api::anthropic, Api::openai_chat, R"("tools":[{"type":"web_search_1"}])",
-       R"(tools[].type "web_search_1")"},
+       R"(the tool "web_search_1", which another provider runs,)"},
       {Api::anthropic, Api::gemini, R"("mcp_servers":[1])", "mcp_servers"}};
   for (const auto& [from, to, members, name] : cases)
     EXPECT_EQ(sent(from, to, members).refused, name);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace tokenpace::llm::anthropic {
 namespace {
 
@@ -118,6 +120,8 @@ void read_billing(Json usage, Billing& billing) {
 
 void read_ending(Json holder, Json usage, ReplyFacts& facts) {
   if (const Json reason = holder["stop_reason"]) facts.finish_reason = reason.text();
+  if (facts.finish_reason == "schema_enforcement_failed" && !facts.error)
+    facts.error = "the server ended the reply with stop reason " + facts.finish_reason;
   read_input_usage(usage, facts);
   update(facts.output_tokens, usage["output_tokens"].count());
   update(facts.reasoning_tokens, usage["output_tokens_details"]["thinking_tokens"].count());
@@ -197,6 +201,19 @@ void lower_effort(BodyEdits& edits) {
   if (!lower_budget(edits)) edits.set("output_config", R"({"effort":"low"})");
 }
 
+std::vector<Block> prompt_blocks(const Dialect& own, const JsonObject& body) {
+  std::vector<Block> blocks = blocks_of_messages(own, body);
+  std::erase_if(blocks, [](const Block& block) {
+    const std::string_view text = block.value.escaped();
+    return block.role == Role::system && text.starts_with(billing_header) && !contains(text, "\\n");
+  });
+  return blocks;
+}
+
+std::string count_reply(std::int64_t tokens) {
+  return R"({"input_tokens":)" + std::to_string(tokens) + "}";
+}
+
 constexpr std::array quirks{&Quirks::older_thinking};
 
 constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
@@ -214,7 +231,8 @@ std::optional<std::string> effort_of(const JsonObject& body) {
   if (const JsonSpan effort = body["output_config"]["effort"]; effort.is_string())
     return effort.text();
   if (!body["thinking"]) return std::nullopt;
-  return body["thinking"]["type"].is("disabled") ? "none" : "high";
+  const JsonSpan type = body["thinking"]["type"];
+  return type.is("disabled") || type.is("between_tools") ? "none" : "high";
 }
 
 bool lower_budget(BodyEdits& edits) {
@@ -245,11 +263,14 @@ constexpr Dialect dialect{.api = Api::anthropic,
                                      .paging = {.cursor = "after_id",
                                                 .has_next_page = true,
                                                 .files_in_long_pages = false},
+                                     .prompt_blocks = prompt_blocks,
                                      .effort_of = effort_of,
                                      .set_effort = set_effort,
                                      .lower_effort = lower_effort,
                                      .read_request = read_request,
                                      .reply_writer = reply_writer,
+                                     .without_foreign_reasoning = without_foreign_reasoning,
+                                     .count_reply = count_reply,
                                      .as_stream = as_stream,
                                      .as_whole = as_whole},
                           .upstream = {write_request, reply_reader, endings}};

@@ -9,22 +9,35 @@ namespace {
 class Reader final : public PieceReader {
   void read_event(const JsonObject& event) override {
     const JsonSpan type = event["type"];
-    if (type.is("content_block_start")) read_block(event["content_block"], false);
-    if (type.is("content_block_delta")) read_block(event["delta"], false);
-    // A call with no arguments streams none, where OpenAI's clients expect an object.
-    if (type.is("content_block_stop") && std::exchange(in_call_, false) && call_is_empty_)
-      continue_call(calls() - 1, JsonSpan("{}"));
-    for (const JsonSpan block : event["content"].items()) read_block(block, true);
+    if (type.is("content_block_delta")) {
+      read_block(event["delta"], false);
+    } else if (type.is("content_block_start")) {
+      read_block(event["content_block"], false);
+    } else if (type.is("content_block_stop")) {
+      // A call with no arguments streams none, where other APIs' clients expect an object.
+      if (std::exchange(in_call_, false) && call_is_empty_)
+        continue_call(calls() - 1, JsonSpan("{}"));
+    } else {
+      const JsonSpan content = event["message"] ? event["message"]["content"] : event["content"];
+      for (const JsonSpan block : content.items()) read_block(block, true);
+    }
   }
 
-  void read_block(JsonSpan block, bool whole) {
+  // The work of tools that the provider runs is passed over: its outcome is in the text.
+  void read_block(JsonSpan object, bool whole) {
+    const JsonObject block{.members = object.members()};
     const JsonSpan type = block["type"];
     add_text(Piece::Kind::text, block["text"]);
+    if (type.is("text_delta")) return;
     add_text(Piece::Kind::thinking, block["thinking"], block["signature"]);
     if (type.is("redacted_thinking")) add_text(Piece::Kind::redacted_thinking, {}, block["data"]);
+    if (type.is("container_upload") || type.is("compaction")) refuse_kind("a block of type", type);
     if (type.is("tool_use")) {
-      begin_call(block["id"], block["name"], whole ? block["input"] : JsonSpan());
-      in_call_ = call_is_empty_ = !whole;
+      // Some servers that speak this API stream a call's whole input in its first event.
+      const bool has_input = whole || !block["input"].members().empty();
+      begin_call(block["id"], block["name"], has_input ? block["input"] : JsonSpan());
+      in_call_ = !whole;
+      call_is_empty_ = !has_input;
     } else if (const JsonSpan more = block["partial_json"]; in_call_ && !more.escaped().empty()) {
       call_is_empty_ = false;
       continue_call(calls() - 1, more);

@@ -1,4 +1,6 @@
 // Writes a translated reply in Anthropic's Messages API.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -36,19 +38,23 @@ void write_usage(JsonWriter& json, const ReplyEnd& ending) {
   json.end_object();
 }
 
-// `text` is all of it in a whole reply, and nothing at the start of a streamed block.
-void write_block(JsonWriter& json, const Piece& block, const std::string& text) {
+std::string unescaped_arguments(const std::string& text) {
+  return JsonSpan('"' + text + '"').text();
+}
+
+void write_block(JsonWriter& json, const Piece& block) {
   json.begin_object();
   if (block.kind == PieceKind::call) {
     put_text(json.text("type", "tool_use"), "id", block.id);
     put_text(json, "name", block.name);
     // Arguments that the token cap cut short are not a valid object; the stop reason says so.
-    const std::string input = JsonSpan('"' + text + '"').text();
+    const std::string input = unescaped_arguments(block.text);
     json.key("input").raw(is_sound_object(input) ? trim(input) : "{}");
   } else if (block.kind == PieceKind::text) {
-    put_text(json.text("type", "text"), "text", text);
+    put_text(json.text("type", "text"), "text", block.text);
   } else {
-    put_text(json.text("type", "thinking").text("signature", ""), "thinking", text);
+    put_text(json.text("type", "thinking"), "thinking", block.text);
+    put_text(json, "signature", block.signature);
   }
   json.end_object();
 }
@@ -65,7 +71,8 @@ void event(std::string& out, std::string_view type, const auto& write_rest) {
   out += "\n\n";
 }
 
-// Blocks cannot overlap, and parallel calls may: once a call is open, all else waits for the end.
+// Blocks cannot overlap, and parallel calls may. So all else waits while a call is open, until its
+// arguments are a whole object.
 class StreamWriter final : public ReplyWriter {
  public:
   StreamWriter(const Envelope& envelope, std::string& out) {
@@ -77,19 +84,25 @@ class StreamWriter final : public ReplyWriter {
   }
 
   void add(Piece piece, std::string& out) override {
-    if (open_ == PieceKind::call && (piece.kind != PieceKind::call || piece.call > 0)) {
+    const bool is_call = piece.kind == PieceKind::call;
+    const bool in_call = open_ == PieceKind::call;
+    if (is_call && in_call && piece.call == call_) {
+      write_delta(piece, out);
+    } else if (is_call && piece.id.empty() && !is_waiting(piece.call)) {
+      return;  // space after a whole object
+    } else if (in_call) {
       gather(waiting_, std::move(piece));
-      return;
+    } else {
+      write(piece, out);
     }
-    if (open_ != piece.kind) open(piece, out);
-    write_delta(piece, out);
+    while (!waiting_.empty() && (open_ != PieceKind::call || call_is_whole())) {
+      write(waiting_.front(), out);
+      waiting_.erase(waiting_.begin());
+    }
   }
 
   void end(const ReplyEnd& ending, std::string& out) override {
-    for (const Piece& block : waiting_) {
-      open(block, out);
-      write_delta(block, out);
-    }
+    for (const Piece& block : waiting_) write(block, out);
     close(out);
     event(out, "message_delta", [&](JsonWriter& json) {
       write_reason(json.key("delta").begin_object(), ending.finish);
@@ -99,35 +112,65 @@ class StreamWriter final : public ReplyWriter {
   }
 
  private:
+  [[nodiscard]] bool is_waiting(std::int64_t call) const {
+    return std::ranges::any_of(waiting_, [&](const Piece& each) {
+      return each.kind == PieceKind::call && each.call == call;
+    });
+  }
+
+  bool call_is_whole() {
+    return std::exchange(may_be_whole_, false) && scan_object(unescaped_arguments(arguments_));
+  }
+
   void close(std::string& out) {
-    if (open_)
+    if (std::exchange(open_, std::nullopt))
       event(out, "content_block_stop", [&](JsonWriter& json) { json.field("index", index_++); });
   }
 
   void open(const Piece& piece, std::string& out) {
     close(out);
     open_ = piece.kind;
+    call_ = piece.call;
+    arguments_.clear();
     event(out, "content_block_start", [&](JsonWriter& json) {
-      write_block(json.field("index", index_).key("content_block"), piece, "");
+      write_block(json.field("index", index_).key("content_block"),
+                  {.kind = piece.kind, .id = piece.id, .name = piece.name});
     });
+    delta_start_ = fmt::format(
+        "event: content_block_delta\n"
+        R"(data: {{"type":"content_block_delta","index":{},"delta":{{"type":)",
+        index_);
   }
 
-  void write_delta(const Piece& piece, std::string& out) const {
+  void write(const Piece& piece, std::string& out) {
+    if (open_ != piece.kind || piece.kind == PieceKind::call) open(piece, out);
+    write_delta(piece, out);
+    if (piece.kind != PieceKind::thinking || piece.signature.empty()) return;
+    append_delta(R"("signature_delta","signature":")", piece.signature, out);
+    close(out);
+  }
+
+  void write_delta(const Piece& piece, std::string& out) {
     if (piece.text.empty()) return;
-    event(out, "content_block_delta", [&](JsonWriter& json) {
-      json.field("index", index_).key("delta").begin_object();
-      if (piece.kind == PieceKind::call) {
-        put_text(json.text("type", "input_json_delta"), "partial_json", piece.text);
-      } else {
-        const std::string name = piece.kind == PieceKind::text ? "text" : "thinking";
-        put_text(json.text("type", name + "_delta"), name, piece.text);
-      }
-      json.end_object();
-    });
+    if (piece.kind == PieceKind::text) {
+      append_delta(R"("text_delta","text":")", piece.text, out);
+    } else if (piece.kind == PieceKind::call) {
+      append_delta(R"("input_json_delta","partial_json":")", piece.text, out);
+      arguments_ += piece.text;
+      may_be_whole_ = may_be_whole_ || contains(piece.text, "}");
+    } else {
+      append_delta(R"("thinking_delta","thinking":")", piece.text, out);
+    }
+  }
+
+  void append_delta(std::string_view names, std::string_view text, std::string& out) const {
+    out.append(delta_start_).append(names).append(text).append("\"}}\n\n");
   }
 
   std::optional<PieceKind> open_;
-  std::int64_t index_ = 0;
+  std::int64_t index_ = 0, call_ = 0;
+  std::string delta_start_, arguments_;  // of the open block
+  bool may_be_whole_ = false;            // a closing brace has come since the last look
   std::vector<Piece> waiting_;
 };
 
@@ -140,7 +183,7 @@ class WholeWriter final : public ReplyWriter {
   void end(const ReplyEnd& ending, std::string& out) override {
     JsonWriter json(out);
     begin_message(json, envelope_);
-    for (const Piece& block : blocks_) write_block(json, block, block.text);
+    for (const Piece& block : blocks_) write_block(json, block);
     write_reason(json.end_array(), ending.finish);
     write_usage(json, ending);
     json.end_object();

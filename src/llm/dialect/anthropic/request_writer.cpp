@@ -1,8 +1,12 @@
 // Writes a CanonicalRequest in Anthropic's Messages API.
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "llm/dialect/anthropic/anthropic.h"
+#include "llm/dialect/strict_schema.h"
 
 namespace tokenpace::llm::anthropic {
 namespace {
@@ -19,10 +23,26 @@ bool is_sent(const Part& part) {
 
 void write_blocks(JsonWriter& json, std::string_view name, std::span<const Part> parts);
 
+// A file of text goes as text: base64 is for pictures and PDF files alone.
+void write_source(JsonWriter& json, const Part& part) {
+  json.key("source").begin_object();
+  if (!part.url.empty()) {
+    put_text(json.text("type", "url"), "url", part.url);
+  } else if (part.kind == Kind::image || part.media_type.ends_with("pdf")) {
+    put_text(json.text("type", "base64"), "media_type", part.media_type);
+    put_text(json, "data", part.text);
+  } else {
+    const auto text = from_base64(JsonSpan(fmt::format("\"{}\"", part.text)).text());
+    if (!text || !is_utf8(*text)) throw Untranslatable("a file that is neither PDF nor text");
+    json.text("type", "text").text("media_type", "text/plain").text("data", *text);
+  }
+  json.end_object();
+}
+
 void write_block(JsonWriter& json, const Part& part) {
   constexpr std::array types{"text",     "image",      "document", "thinking", "redacted_thinking",
                              "tool_use", "tool_result"};
-  if (part.kind >= Kind::audio) throw Untranslatable("sound or video");
+  if (part.kind >= Kind::audio) throw Untranslatable("audio or video");
   json.begin_object().text("type", types.at(static_cast<std::size_t>(part.kind)));
   switch (part.kind) {
     case Kind::text:
@@ -30,10 +50,8 @@ void write_block(JsonWriter& json, const Part& part) {
       break;
     case Kind::image:
     case Kind::document:
-      json.key("source").begin_object().text("type", part.url.empty() ? "base64" : "url");
-      if (part.url.empty()) put_text(json, "media_type", part.media_type);
-      put_text(json, part.url.empty() ? "data" : "url", part.url.empty() ? part.text : part.url);
-      json.end_object();
+      write_source(json, part);
+      if (part.kind == Kind::document && !part.name.empty()) put_text(json, "title", part.name);
       break;
     case Kind::thinking:
       put_text(json, "thinking", part.text);
@@ -50,6 +68,7 @@ void write_block(JsonWriter& json, const Part& part) {
     default:
       put_text(json, "tool_use_id", part.id);
       write_blocks(json, "content", part.content);
+      if (part.failed) json.field("is_error", true);
       break;
   }
   put_json(json, "cache_control", part.cache_control);
@@ -66,14 +85,26 @@ void write_blocks(JsonWriter& json, std::string_view name, std::span<const Part>
   json.end_array();
 }
 
+// It must say that it is an object's, which other APIs leave implied.
+std::string input_schema_of(const Function& tool) {
+  if (tool.schema.members().empty()) return std::string(any_object);
+  if (tool.schema["type"]) return std::string(tool.schema.raw());
+  return with_members(scan_object(tool.schema.raw()), std::array{BodyField{"type", R"("object")"}});
+}
+
 void write_tools(JsonWriter& json, const CanonicalRequest& ask) {
   if (ask.tools.empty()) return;
   json.key("tools").begin_array();
   for (const Function& tool : ask.tools) {
     put_text(json.begin_object(), "name", tool.name);
     put_json(json, "description", tool.description);
-    json.key("input_schema").raw(tool.schema["type"] ? tool.schema.raw() : any_object);
-    if (tool.strict.is_true()) json.field("strict", true);
+    std::optional<std::string> schema = input_schema_of(tool);
+    if (tool.strict.is_true()) {
+      schema = closed_schema(JsonSpan(*schema));
+      if (!schema) throw Untranslatable("a strict tool whose schema has an open object");
+      json.field("strict", true);
+    }
+    json.key("input_schema").raw(*schema);
     put_json(json, "cache_control", tool.cache_control);
     json.end_object();
   }
@@ -95,32 +126,77 @@ bool takes_a_budget(const Destination& to) {
          contains_any(to.model.value_or(""), {"claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"});
 }
 
-void write_output(JsonWriter& json, const CanonicalRequest& ask, const Destination& to) {
-  const bool budgeted = ask.thinks && takes_a_budget(to);
-  const std::int64_t cap =
-      ask.output_cap.value_or(usual_cap + (budgeted ? ask.budget_for_effort() : 0));
+// With a budget, Anthropic refuses a forced call, and a tool loop that it did not begin by
+// thinking.
+bool can_think_on_a_budget(const CanonicalRequest& ask) {
+  using Choice = CanonicalRequest::Choice;
+  if (ask.choice == Choice::required || ask.choice == Choice::named) return false;
+  bool in_loop = false;
+  for (auto turn = ask.turns.rbegin(); turn != ask.turns.rend(); ++turn) {
+    if (!turn->assistant && std::ranges::count(turn->parts, Kind::result, &Part::kind) == 0) break;
+    if (std::ranges::any_of(turn->parts, [](const Part& part) { return !part.signature.empty(); }))
+      return true;
+    in_loop = true;
+  }
+  return !in_loop;
+}
+
+// Writes the cap too, and returns the effort that output_config is to name.
+std::string_view write_thinking(JsonWriter& json, const CanonicalRequest& ask,
+                                const Destination& to) {
+  const bool thinks = ask.thinks && (!takes_a_budget(to) || can_think_on_a_budget(ask));
+  const bool budgeted = thinks && takes_a_budget(to);
+  const std::int64_t budget = std::max(ask.budget_for_effort(), least_thinking_budget);
+  const std::int64_t cap = ask.output_cap.value_or(usual_cap + (budgeted ? budget : 0));
   json.field("max_tokens", cap);
   if (budgeted) {
     if (cap <= least_thinking_budget)
       throw Untranslatable("reasoning_effort with a cap of 1,024 tokens or fewer");
     json.key("thinking").begin_object().text("type", "enabled");
-    json.field("budget_tokens", std::min(ask.budget_for_effort(), cap - 1)).end_object();
-  } else if (!ask.effort.empty()) {
-    json.key("thinking")
-        .begin_object()
-        .text("type", ask.thinks ? "adaptive" : "disabled")
-        .end_object();
+    json.field("budget_tokens", std::min(budget, cap - 1)).end_object();
+  } else if (thinks || !ask.effort.empty()) {
+    json.key("thinking").raw(thinks ? R"({"type":"adaptive"})" : R"({"type":"disabled"})");
   }
-  if (ask.wants_json && !ask.schema) throw Untranslatable("response_format.type \"json_object\"");
-  const bool effort = ask.thinks && !budgeted;
-  if (!effort && !ask.schema) return;
+  if (!thinks || budgeted) return {};
+  if (ask.effort.empty() && ask.thinking_budget) return effort_for_budget(*ask.thinking_budget);
+  return ask.effort == "minimal" ? "low" : std::string_view(ask.effort);
+}
+
+void write_output(JsonWriter& json, std::string_view effort,
+                  const std::optional<std::string>& schema) {
+  if (effort.empty() && !schema) return;
   json.key("output_config").begin_object();
-  if (effort) put_text(json, "effort", ask.effort == "minimal" ? "low" : ask.effort);
-  if (ask.schema) {
-    put_json(json.key("format").begin_object().text("type", "json_schema"), "schema", ask.schema);
+  if (!effort.empty()) put_text(json, "effort", effort);
+  if (schema) {
+    json.key("format").begin_object().text("type", "json_schema").key("schema").raw(*schema);
     json.end_object();
   }
   json.end_object();
+}
+
+// What output_config cannot say of the answer's form is asked for in words.
+std::string format_instruction(const CanonicalRequest& ask, bool enforced) {
+  std::string text;
+  if ((ask.wants_json || ask.schema) && !enforced) {
+    if (ask.schema_strict.is_true()) throw Untranslatable("a strict schema with an open object");
+    const std::string quoted = json_string(
+        fmt::format("Answer with one JSON {}, and no other text or code fence.{}{}",
+                    ask.schema ? "value" : "object",
+                    ask.schema ? " It must match this schema: " : "", ask.schema.raw()));
+    text = JsonSpan(quoted).escaped();
+  }
+  if (const std::string_view purpose = ask.schema_description.escaped(); !purpose.empty())
+    text.append(text.empty() ? "" : "\\n").append("About the answer's format: ").append(purpose);
+  return text;
+}
+
+void write_system(JsonWriter& json, const CanonicalRequest& ask, bool schema_is_enforced) {
+  if (std::ranges::any_of(ask.system, &Part::is_media))
+    throw Untranslatable("an image or file in a system message");
+  const std::string instruction = format_instruction(ask, schema_is_enforced);
+  std::vector<Part> system = ask.system;
+  system.push_back({.text = instruction});
+  if (std::ranges::any_of(system, is_sent)) write_blocks(json, "system", system);
 }
 
 }  // namespace
@@ -130,7 +206,8 @@ std::string write_request(const CanonicalRequest& ask, const Destination& to) {
   JsonWriter json(out);
   json.begin_object();
   if (to.model) json.text("model", *to.model);
-  if (std::ranges::any_of(ask.system, is_sent)) write_blocks(json, "system", ask.system);
+  const std::optional<std::string> schema = ask.schema ? closed_schema(ask.schema) : std::nullopt;
+  write_system(json, ask, schema.has_value());
   json.key("messages").begin_array();
   for (const Turn& turn : ask.turns) {
     if (std::ranges::none_of(turn.parts, is_sent)) continue;
@@ -140,10 +217,11 @@ std::string write_request(const CanonicalRequest& ask, const Destination& to) {
   }
   json.end_array();
   write_tools(json, ask);
-  write_output(json, ask, to);
+  write_output(json, write_thinking(json, ask, to), schema);
   for (const auto& [name, value] : ask.sampling) {
     if (name == "temperature" && value.number() > 1) throw Untranslatable("a temperature above 1");
-    if (name == "seed" || name.ends_with("penalty")) throw Untranslatable(std::string(name));
+    if (!is_one_of(name, {"temperature", "top_p", "top_k"}))
+      throw Untranslatable(std::string(name));
     put_json(json, name, value);
   }
   put_stops(json, "stop_sequences", ask);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "llm/dialect/anthropic/anthropic.h"
 
 namespace tokenpace::llm::openai_chat {
@@ -123,22 +124,37 @@ void read_delta(Json message, Delta& delta) {
   });
 }
 
-void read_choice(Json choice, ReplyFacts& facts, Delta& delta) {
+bool is_failure(std::string_view reason) {
+  // Gemini's servers put words of their own before theirs.
+  return is_one_of(reason, {"error", "abort", "cancelled", "timeout", "network_error",
+                            "insufficient_system_resource"}) ||
+         (reason.size() > 16 &&
+          contains_any(lower(reason), {"malformed_", "unexpected_tool_call"}));
+}
+
+// Perplexity sends both a delta and the message so far, so the latter counts only in a first event.
+void read_choice(Json choice, bool is_first, ReplyFacts& facts, Delta& delta) {
+  Json message;
+  bool has_delta = false;
   choice.for_each_member([&](std::string_view name, Json value) {
     if (!value) return;
-    if (name == "delta" || name == "message") {
+    if (name == "delta") {
+      has_delta = true;
       if (delta.empty()) read_delta(value, delta);
+    } else if (name == "message") {
+      message = value;
     } else if (name == "text") {
       if (delta.empty()) delta.text = value.text();
     } else if (name == "finish_reason" && !value.text().empty()) {
       facts.finish_reason = value.text();
-      if (!facts.error && (value.text() == "error" || value.text() == "abort")) {
+      if (!facts.error && is_failure(value.text())) {
         facts.error = "the server ended the reply with finish reason " + facts.finish_reason;
       }
     } else if (name == "error") {
       facts.error = error_message(value);
     }
   });
+  if (message && delta.empty() && (is_first || !has_delta)) read_delta(message, delta);
 }
 
 // OpenRouter takes an object, as the Responses API does.
@@ -173,22 +189,33 @@ constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
     {"eos_token", Finish::stop},
     {"stop_sequence", Finish::stop},
     {"end_turn", Finish::stop},
+    {"end", Finish::stop},
+    {"complete", Finish::stop},
     {"tool_calls", Finish::calls},
+    {"tool_call", Finish::calls},
+    {"tool_use", Finish::calls},
     {"function_call", Finish::calls},
     {"length", Finish::length},
     {"max_tokens", Finish::length},
     {"model_length", Finish::length},
+    {"model_context_window_exceeded", Finish::length},
+    {"repetition", Finish::length},
     {"content_filter", Finish::filtered},
+    {"refusal", Finish::filtered},
+    {"safety", Finish::filtered},
+    {"sensitive", Finish::filtered},
+    {"recitation", Finish::filtered},
 });
 
 }  // namespace
 
 void read_chunk(Json chunk, ReplyFacts& facts, Delta& delta) {
+  const bool is_first = facts.id.empty();
   Json usage;
   chunk.for_each_member([&](std::string_view name, Json value) {
     if (!value) return;
     if (name == "choices") {
-      read_choice(value.first(), facts, delta);
+      read_choice(value.first(), is_first, facts, delta);
     } else if (name == "id") {
       keep_first(facts.id, value);
     } else if (name == "model") {
@@ -251,7 +278,9 @@ constexpr Dialect dialect{.api = Api::openai_chat,
                                      .lower_effort = lower_effort,
                                      .read_request = read_request,
                                      .reply_writer = reply_writer,
+                                     .echoed = {"functions"},
                                      .carries_signature = carries_signature,
+                                     .without_foreign_reasoning = without_foreign_reasoning,
                                      .as_stream = as_stream,
                                      .as_whole = as_whole},
                           .upstream = {write_request, reply_reader, endings}};

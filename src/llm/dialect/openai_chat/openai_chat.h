@@ -7,12 +7,16 @@ namespace tokenpace::llm::openai_chat {
 
 extern const Dialect dialect, completions;
 
+std::optional<std::string> without_foreign_reasoning(const JsonObject& body, bool hosted);
 CanonicalRequest read_request(const JsonObject& body);
 std::unique_ptr<ReplyWriter> reply_writer(const Envelope& envelope, std::string& out);
 std::optional<std::string> as_stream(JsonSpan reply, bool with_usage);
 std::optional<std::string> as_whole(std::span<const std::string> events);
 std::string write_request(const CanonicalRequest& ask, const Destination& to);
 std::unique_ptr<PieceReader> reply_reader();
+
+// Where Google puts a call's signature in this API.
+void write_extra_content(JsonWriter& json, std::string_view signature);
 
 void read_chunk(Json chunk, ReplyFacts& facts, Delta& delta);
 

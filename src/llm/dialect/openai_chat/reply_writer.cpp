@@ -9,9 +9,15 @@ namespace {
 
 using PieceKind = Piece::Kind;
 
-std::string_view reason_for(Finish finish) {
-  return std::array{"stop", "length", "tool_calls", "content_filter"}.at(
-      static_cast<std::size_t>(finish));
+// A client that offers `functions`, the forerunner of `tools`, reads one call, in function_call.
+bool takes_function_call(const Envelope& envelope) {
+  return !JsonSpan(envelope.echoes)["functions"].items().empty();
+}
+
+std::string_view reason_for(Finish finish, bool function_call) {
+  return std::array{"stop", "length", function_call ? "function_call" : "tool_calls",
+                    "content_filter"}
+      .at(static_cast<std::size_t>(finish));
 }
 
 bool has_usage(const ReplyFacts& facts) { return facts.input_tokens && facts.output_tokens; }
@@ -35,19 +41,20 @@ void write_usage(JsonWriter& json, const ReplyFacts& facts) {
   json.end_object();
 }
 
+void write_function(JsonWriter& json, std::string_view name, const Piece& call) {
+  json.key(name).begin_object();
+  if (!call.id.empty()) put_text(json, "name", call.name);
+  put_text(json, call.custom ? "input" : "arguments", call.text);
+  json.end_object();
+}
+
 void write_call(JsonWriter& json, const Piece& call, bool streamed) {
+  const std::string_view type = call.custom ? "custom" : "function";
   json.begin_object();
   if (streamed) json.field("index", call.call);
-  if (!call.id.empty()) put_text(json.text("type", "function"), "id", call.id);
-  json.key("function").begin_object();
-  if (!call.id.empty()) put_text(json, "name", call.name);
-  put_text(json, "arguments", call.text);
-  json.end_object();
-  if (!call.signature.empty()) {
-    put_text(json.key("extra_content").begin_object().key("google").begin_object(),
-             "thought_signature", call.signature);
-    json.end_object().end_object();
-  }
+  if (!call.id.empty()) put_text(json.text("type", type), "id", call.id);
+  write_function(json, type, call);
+  if (!call.signature.empty()) write_extra_content(json, call.signature);
   json.end_object();
 }
 
@@ -83,27 +90,31 @@ void begin_envelope(JsonWriter& json, const Envelope& envelope) {
 
 class StreamWriter final : public ReplyWriter {
  public:
-  StreamWriter(Envelope envelope, std::string& out) : envelope_(std::move(envelope)) {
+  StreamWriter(Envelope envelope, std::string& out)
+      : envelope_(std::move(envelope)), function_call_(takes_function_call(envelope_)) {
+    JsonWriter start(chunk_start_);
+    begin_envelope(start, envelope_);
+    start.begin_object().key("index").raw("0").key("delta");
     chunk(out, {}, [](JsonWriter& json) { json.text("role", "assistant").text("content", ""); });
   }
 
   void add(Piece piece, std::string& out) override {
     if (piece.kind == PieceKind::call) {
-      chunk(out, {}, [&](JsonWriter& json) {
-        write_call(json.key("tool_calls").begin_array(), piece, true);
-        json.end_array();
-      });
+      add_call(piece, out);
       return;
     }
-    if (piece.kind != PieceKind::redacted_thinking && !piece.text.empty())
-      chunk(out, {}, [&](JsonWriter& json) {
-        put_text(json, piece.kind == PieceKind::text ? "content" : "reasoning_content", piece.text);
-      });
+    if (piece.kind != PieceKind::redacted_thinking && !piece.text.empty()) {
+      out.append(chunk_start_)
+          .append(piece.kind == PieceKind::text ? R"({"content":")" : R"({"reasoning_content":")")
+          .append(piece.text)
+          .append("\"},\"finish_reason\":null}]}\n\n");
+    }
     if (piece.kind != PieceKind::text) gather(thinking_, std::move(piece));
   }
 
   void end(const ReplyEnd& ending, std::string& out) override {
-    chunk(out, reason_for(ending.finish), [&](JsonWriter& json) { write_signed(json, thinking_); });
+    chunk(out, reason_for(ending.finish, function_call_),
+          [&](JsonWriter& json) { write_signed(json, thinking_); });
     if (envelope_.with_usage && has_usage(ending.facts)) {
       JsonWriter json(out += "data: ");
       begin_envelope(json, envelope_);
@@ -115,16 +126,28 @@ class StreamWriter final : public ReplyWriter {
   }
 
  private:
+  void add_call(const Piece& call, std::string& out) const {
+    if (!function_call_) {
+      chunk(out, {}, [&](JsonWriter& json) {
+        write_call(json.key("tool_calls").begin_array(), call, true);
+        json.end_array();
+      });
+    } else if (call.call == 0) {
+      chunk(out, {}, [&](JsonWriter& json) { write_function(json, "function_call", call); });
+    }
+  }
+
   void chunk(std::string& out, std::string_view reason, const auto& write_delta) const {
-    JsonWriter json(out += "data: ");
-    begin_envelope(json, envelope_);
-    write_delta(json.begin_object().key("index").raw("0").key("delta").begin_object());
+    JsonWriter json(out += chunk_start_);
+    write_delta(json.begin_object());
     json.end_object().field("finish_reason", reason.empty() ? Value{} : std::string(reason));
     json.end_object().end_array().end_object();
     out += "\n\n";
   }
 
   Envelope envelope_;
+  bool function_call_;
+  std::string chunk_start_ = "data: ";  // up to its delta
   std::vector<Piece> thinking_;
 };
 
@@ -139,7 +162,10 @@ class WholeWriter final : public ReplyWriter {
     begin_envelope(json, envelope_);
     write_message(json.begin_object().key("index").raw("0").key("message").begin_object().text(
         "role", "assistant"));
-    json.end_object().text("finish_reason", reason_for(ending.finish)).end_object().end_array();
+    json.end_object()
+        .text("finish_reason", reason_for(ending.finish, takes_function_call(envelope_)))
+        .end_object()
+        .end_array();
     if (has_usage(ending.facts)) write_usage(json, ending.facts);
     json.end_object();
   }
@@ -164,6 +190,11 @@ class WholeWriter final : public ReplyWriter {
       put_text(json, "reasoning_content", reasoning);
     write_signed(json, blocks_);
     if (!called) return;
+    if (takes_function_call(envelope_)) {
+      write_function(json, "function_call",
+                     *std::ranges::find(blocks_, PieceKind::call, &Piece::kind));
+      return;
+    }
     json.key("tool_calls").begin_array();
     for (const Piece& block : blocks_) {
       if (block.kind == PieceKind::call) write_call(json, block, false);
