@@ -49,6 +49,7 @@ void ReplyTranslator::end_thinking(const llm::ReplyFacts& facts, std::string& ou
 void ReplyTranslator::add(Piece piece, const llm::ReplyFacts& facts, std::string& out) {
   using On = llm::Signature::On;
   const bool is_call = piece.kind == Piece::Kind::call;
+  if (is_call && calls_.is_banned(piece)) return;
   if (piece.kind == Piece::Kind::thinking) {
     in_unsigned_thinking_ = piece.signature.empty();
   } else if (in_unsigned_thinking_) {

@@ -129,7 +129,7 @@ ToolNames flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to) 
   });
   if (ask.tools.empty() && ask.choice == llm::CanonicalRequest::Choice::required)
     throw llm::Untranslatable("a demand for a tool call, with no tool that the target can call,");
-  ToolNames all;
+  std::map<std::string, ToolName, std::less<>> all;
   const std::string_view chosen = ask.chosen_tool;
   for (llm::Function& tool : ask.tools) {
     const std::string_view flat = ask.keep(flat_name(tool.space, tool.name));
@@ -145,7 +145,7 @@ ToolNames flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to) 
   flatten_history(ask, to);
   std::erase_if(
       all, [](const auto& each) { return each.first == each.second.name && !each.second.custom; });
-  return all;
+  return {std::move(all), ask.one_call_at_most};
 }
 
 std::string CallRestorer::Input::read(std::string_view escaped_arguments) {
@@ -171,7 +171,7 @@ std::string CallRestorer::Input::read(std::string_view escaped_arguments) {
 
 void CallRestorer::restore(llm::Piece& call) {
   if (plain_ids_ && !is_plain(call.id)) call.id = encoded_id(call.id);
-  if (const auto found = names_.find(call.name); found != names_.end()) {
+  if (const auto found = names_.changed.find(call.name); found != names_.changed.end()) {
     call.name = found->second.name;
     call.space = found->second.space;
     if (found->second.custom) inputs_[call.call];

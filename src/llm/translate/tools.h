@@ -15,7 +15,10 @@ struct ToolName {
   std::string space, name;
   bool custom = false;
 };
-using ToolNames = std::map<std::string, ToolName, std::less<>>;  // of those changed, as sent
+struct ToolNames {
+  std::map<std::string, ToolName, std::less<>> changed;  // by the name that is sent
+  bool one_call_at_most = false;
+};
 
 // Throws Untranslatable.
 ToolNames flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to);
@@ -25,6 +28,11 @@ class CallRestorer {
  public:
   CallRestorer(ToolNames names, bool plain_ids) : names_(std::move(names)), plain_ids_(plain_ids) {}
 
+  // Gemini has no ban on parallel calls, and some engines ignore theirs. A model that is not shown
+  // its later calls makes them again once it has the first one's result.
+  [[nodiscard]] bool is_banned(const llm::Piece& call) const {
+    return names_.one_call_at_most && call.call > 0;
+  }
   void restore(llm::Piece& call);
   // The input of custom tools whose arguments did not have the form that was asked for.
   std::vector<llm::Piece> finish();
