@@ -55,6 +55,7 @@ struct RequestFields {
   std::string_view system, turns = "messages";
   std::string_view options;  // the object that holds the settings, if not the request itself
   std::string_view cap = "max_tokens", modern_cap;  // on output; see Quirks for the second
+  std::string_view other_options, other_cap;        // second spellings, which a client may use
 };
 
 // How the API pages a list of files or batches.

@@ -34,9 +34,14 @@ bool is_among(std::string_view name, const Names& names) {
   return std::ranges::any_of(names, [&](auto known) { return equals_ignoring_case(name, known); });
 }
 
+std::string_view options_in(const RequestFields& fields, const JsonObject& body) {
+  return !fields.other_options.empty() && body[fields.other_options] ? fields.other_options
+                                                                     : fields.options;
+}
+
 JsonSpan setting_in(const Dialect& dialect, const JsonObject& body, std::string_view name) {
   if (name.empty()) return {};
-  return dialect.fields.options.empty() ? body[name] : body[dialect.fields.options][name];
+  return dialect.fields.options.empty() ? body[name] : body[options_in(dialect.fields, body)][name];
 }
 
 bool is_version(std::string_view base) {
@@ -130,8 +135,11 @@ std::string_view cap_field(const Dialect& dialect, const Quirks& quirks) {
 }
 
 std::optional<std::int64_t> output_cap_of(const Dialect& dialect, const JsonObject& body) {
-  const auto modern = setting_in(dialect, body, dialect.fields.modern_cap).count();
-  return modern ? modern : setting_in(dialect, body, dialect.fields.cap).count();
+  const RequestFields& fields = dialect.fields;
+  for (const std::string_view name : {fields.modern_cap, fields.cap, fields.other_cap}) {
+    if (const auto cap = setting_in(dialect, body, name).count()) return cap;
+  }
+  return std::nullopt;
 }
 
 // Under each name that the client used, or else the one that the target prefers.
@@ -141,13 +149,13 @@ void set_output_cap(const Dialect& dialect, const Quirks& quirks, BodyEdits& edi
   const auto is_used = [&](std::string_view name) {
     return static_cast<bool>(setting_in(dialect, edits.body, name));
   };
-  const bool named = is_used(fields.cap) || is_used(fields.modern_cap);
-  for (const std::string_view name : {fields.cap, fields.modern_cap}) {
+  const bool named = is_used(fields.cap) || is_used(fields.modern_cap) || is_used(fields.other_cap);
+  for (const std::string_view name : {fields.cap, fields.modern_cap, fields.other_cap}) {
     if (named ? !is_used(name) : name != cap_field(dialect, quirks)) continue;
     if (fields.options.empty()) {
       edits.set(name, std::to_string(cap));
     } else {
-      edits.set(fields.options, fmt::format(R"({{"{}":{}}})", name, cap));
+      edits.set(options_in(fields, edits.body), fmt::format(R"({{"{}":{}}})", name, cap));
     }
   }
 }

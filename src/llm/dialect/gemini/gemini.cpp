@@ -5,13 +5,15 @@
 #include <algorithm>
 
 #include "base/url.h"
+#include "llm/dialect/gemini/foreign_reasoning.h"
 
 namespace tokenpace::llm::gemini {
 namespace {
 
-void write_parts(JsonWriter& json, const Message& message) {
+void write_parts(JsonWriter& json, const Message& message, bool with_ids) {
   if (message.role == Role::tool) {
     json.begin_object().key("functionResponse").begin_object().text("name", message.answers.name);
+    if (with_ids) json.text("id", message.answers.id);
     json.key("response").begin_object().text("output", message.text).end_object();
     json.end_object().end_object();
   } else if (!message.text.empty() || message.calls.empty()) {
@@ -19,12 +21,13 @@ void write_parts(JsonWriter& json, const Message& message) {
   }
   for (const ToolCall& call : message.calls) {
     json.begin_object().key("functionCall").begin_object().text("name", call.name);
+    if (with_ids) json.text("id", call.id);
     json.key("args").raw(call.arguments).end_object();
     json.text("thoughtSignature", unsigned_call).end_object();
   }
 }
 
-void write_contents(JsonWriter& json, const Chat& chat) {
+void write_contents(JsonWriter& json, const Chat& chat, bool with_ids) {
   std::optional<Role> open;
   json.key("contents").begin_array();
   for (const Message& message : chat.messages) {
@@ -35,7 +38,7 @@ void write_contents(JsonWriter& json, const Chat& chat) {
       json.key("parts").begin_array();
       open = message.role;
     }
-    write_parts(json, message);
+    write_parts(json, message, with_ids);
   }
   if (open) json.end_array().end_object();
   json.end_array();
@@ -49,10 +52,7 @@ void write_thinking(JsonWriter& json, const Target& target, const Chat& chat) {
   } else if (target.quirks.older_thinking) {
     json.field("thinkingBudget", chat.reasoning_allowance);
   } else {
-    std::string level = *target.reasoning;
-    std::ranges::transform(level, level.begin(),
-                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
-    json.text("thinkingLevel", level);
+    json.text("thinkingLevel", thinking_level(*target.reasoning));
   }
   json.end_object();
 }
@@ -64,7 +64,7 @@ std::string gemini_body(const Target& target, const Chat& chat) {
     json.key("systemInstruction").begin_object().key("parts").begin_array();
     json.begin_object().text("text", system).end_object().end_array().end_object();
   }
-  write_contents(json, chat);
+  write_contents(json, chat, !is_before_gemini_3(target.model, target.quirks));
   if (!chat.tools.empty()) {
     json.key("tools").begin_array().begin_object().key("functionDeclarations").begin_array();
     for (const Tool& tool : chat.tools) {
@@ -121,12 +121,26 @@ void read_part(Json part, Delta& delta) {
   }
 }
 
+// Gemini sends these inside a 200. All but a disabled account come of the one request, and say
+// nothing of the server's health.
+void read_finish(std::string_view reason, ReplyFacts& facts) {
+  if (reason == "FINISH_REASON_UNSPECIFIED") return;
+  facts.finish_reason = reason;
+  const bool disabled = reason == "PUP_LIMITED_DISABLED";
+  if (!disabled && !is_one_of(reason, {"MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL",
+                                       "TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE",
+                                       "MALFORMED_RESPONSE", "NO_IMAGE", "IMAGE_OTHER", "OTHER"}))
+    return;
+  facts.prompt_blocked = !disabled;
+  facts.error = "the reply ended with " + facts.finish_reason;
+}
+
 void read_gemini(Json event, ReplyFacts& facts, Delta& delta) {
   keep_first(facts.id, event["responseId"]);
   keep_first(facts.model, event["modelVersion"]);
   const Json candidate = event["candidates"].first();
   candidate["content"]["parts"].for_each_item([&](Json part) { read_part(part, delta); });
-  if (const Json reason = candidate["finishReason"]) facts.finish_reason = reason.text();
+  if (const Json reason = candidate["finishReason"]) read_finish(reason.text(), facts);
   if (!facts.finish_reason.empty()) read_tier_and_tools(event["usageMetadata"], facts.billing);
   if (const Json blocked = event["promptFeedback"]["blockReason"]) {
     facts.prompt_blocked = true;
@@ -163,19 +177,62 @@ CountRequest count_request(const Target& target, std::string_view request) {
           R"({"generateContentRequest":)" + prompt_body(named, request) + "}", "totalTokens"};
 }
 
+std::string count_reply(std::int64_t tokens) {
+  return fmt::format(R"({{"totalTokens":{}}})", tokens);
+}
+
+std::string_view status_name(int status) {
+  if (status == 401) return "UNAUTHENTICATED";
+  if (status == 403) return "PERMISSION_DENIED";
+  if (status == 404) return "NOT_FOUND";
+  if (status == 409) return "ABORTED";
+  if (status == 429) return "RESOURCE_EXHAUSTED";
+  if (status == 405 || status == 501) return "UNIMPLEMENTED";
+  if (status == 502 || status == 503 || status == 529) return "UNAVAILABLE";
+  if (status == 408 || status == 504) return "DEADLINE_EXCEEDED";
+  return status < 500 ? "INVALID_ARGUMENT" : "INTERNAL";
+}
+
+// Google's "code" is the HTTP status, so the gateway's own goes in the details.
+std::string error_object(const Problem& problem) {
+  std::string out;
+  JsonWriter json(out);
+  json.begin_object().key("error").begin_object().field("code", std::int64_t{problem.status});
+  json.text("message", printable(problem.message)).text("status", status_name(problem.status));
+  json.key("details").begin_array().begin_object();
+  json.text("@type", "type.googleapis.com/google.rpc.ErrorInfo").text("reason", problem.code);
+  json.text("domain", "tokenpace").end_object().end_array().end_object().end_object();
+  return out;
+}
+
+std::string failure_event(const Problem& problem) {
+  return "data: " + error_object(problem) + "\n\n";
+}
+
 constexpr std::array quirks{&Quirks::older_thinking};
 
 constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
     {"STOP", Finish::stop},
     {"MAX_TOKENS", Finish::length},
+    {"CONTINUATION", Finish::length},
     {"SAFETY", Finish::filtered},
     {"RECITATION", Finish::filtered},
     {"BLOCKLIST", Finish::filtered},
     {"PROHIBITED_CONTENT", Finish::filtered},
     {"SPII", Finish::filtered},
+    {"LANGUAGE", Finish::filtered},
+    {"IMAGE_SAFETY", Finish::filtered},
+    {"IMAGE_PROHIBITED_CONTENT", Finish::filtered},
+    {"IMAGE_RECITATION", Finish::filtered},
+    {"ESCALATION", Finish::filtered},
+    {"MODEL_ARMOR", Finish::filtered},
 });
 
 }  // namespace
+
+bool is_before_gemini_3(const std::optional<std::string>& model, const Quirks& known) {
+  return known.older_thinking || contains_any(model.value_or(""), {"gemini-1", "gemini-2"});
+}
 
 constexpr Dialect dialect{.api = Api::gemini,
                           .base = "/v1beta",
@@ -187,13 +244,30 @@ constexpr Dialect dialect{.api = Api::gemini,
                           .fields = {.system = "systemInstruction",
                                      .turns = "contents",
                                      .options = "generationConfig",
-                                     .cap = "maxOutputTokens"},
+                                     .cap = "maxOutputTokens",
+                                     .other_options = "generation_config",
+                                     .other_cap = "max_output_tokens"},
                           .needs_model = true,
                           .operation = "generate_content",
                           .quirks = quirks,
                           .body = gemini_body,
                           .read = read_gemini,
                           .count_request = count_request,
+                          .client = {.error_body = error_object,
+                                     .error_event = failure_event,
+                                     .header_prefix = "x-goog-",
+                                     .account_headers = {"x-goog-user-project"},
+                                     .prompt_blocks = prompt_blocks,
+                                     .survey = survey,
+                                     .effort_of = effort_of,
+                                     .set_effort = set_effort,
+                                     .lower_effort = lower_effort,
+                                     .read_request = read_request,
+                                     .reply_writer = reply_writer,
+                                     .echoed = {"generationConfig", "generation_config"},
+                                     .without_foreign_reasoning = without_foreign_reasoning,
+                                     .has_hosted_tools = has_hosted_tools,
+                                     .count_reply = count_reply},
                           .upstream = {write_request, reply_reader, endings}};
 
 }  // namespace tokenpace::llm::gemini
