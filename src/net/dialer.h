@@ -34,8 +34,6 @@ class Dialer : Stream::Listener, HttpParser::Listener {
  public:
   Dialer(Loop& loop, const Route& route, Resolver& resolver, std::function<void(Dialed)> on_done);
   ~Dialer() override;
-  Dialer(const Dialer&) = delete;
-  Dialer& operator=(const Dialer&) = delete;
 
  private:
   void resolved(const Resolution& resolution);

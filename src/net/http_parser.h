@@ -40,8 +40,6 @@ class HttpParser {
 
   HttpParser(Kind kind, Listener& listener);
   ~HttpParser();
-  HttpParser(const HttpParser&) = delete;
-  HttpParser& operator=(const HttpParser&) = delete;
 
   Progress feed(std::string_view bytes);
   // The peer closed cleanly, which completes a body that has no other framing.

@@ -28,8 +28,6 @@ class ResourceFile {
   // crash at once, and a power cut after the next checkpoint(). Null for a file on a network.
   [[nodiscard]] std::unique_ptr<ResourceFile> open_nonblocking() const;
   ~ResourceFile();
-  ResourceFile(const ResourceFile&) = delete;
-  ResourceFile& operator=(const ResourceFile&) = delete;
 
   void add(std::span<const Resource> resources);
   void remove(std::span<const Resource> resources);

@@ -46,8 +46,6 @@ class Writer {
   Writer(Run run, std::string location, const Benchmark& benchmark);
   Writer(Run run, std::string location, LiveTraffic live);
   ~Writer() { stop(); }
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
 
   // A result comes before its records, and may come again. It is never dropped, and is never stored
   // ahead of the records that were added before it.

@@ -18,8 +18,6 @@ class ChildProcess {
  public:
   explicit ChildProcess(const Invocation& invocation);  // Throws Error.
   ~ChildProcess() { stop(true); }
-  ChildProcess(const ChildProcess&) = delete;
-  ChildProcess& operator=(const ChildProcess&) = delete;
 
   struct Exit {
     int status = 0, signal = 0;

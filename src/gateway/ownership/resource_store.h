@@ -22,8 +22,6 @@ class ResourceStore {
   // Fills the table from the file. Throws Error.
   ResourceStore(std::string path, ResourceTable& table, telemetry::Log& log);
   ~ResourceStore();
-  ResourceStore(const ResourceStore&) = delete;
-  ResourceStore& operator=(const ResourceStore&) = delete;
 
   // A new id is in the file when this returns, unless that would have meant waiting for a lock or a
   // network. Then it is written later, as all else is.

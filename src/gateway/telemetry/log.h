@@ -23,8 +23,6 @@ class Log {
 
   Log(int descriptor, Detail detail);
   ~Log();
-  Log(const Log&) = delete;
-  Log& operator=(const Log&) = delete;
 
   // From any thread.
   void event(Level level, std::string_view name, std::string_view message,

@@ -46,8 +46,6 @@ class StatusPage {
   StatusPage(const TelemetrySettings& settings, Telemetry& telemetry,
              std::function<GatewayStatus()> gateway_status);
   ~StatusPage();
-  StatusPage(const StatusPage&) = delete;
-  StatusPage& operator=(const StatusPage&) = delete;
 
   // From any thread. `answer` is called on the page's own thread.
   void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer);

@@ -30,8 +30,6 @@ class Telemetry {
 
   Telemetry(const TelemetrySettings& settings, Log& log);  // Throws Error.
   ~Telemetry() { close(); }
-  Telemetry(const Telemetry&) = delete;
-  Telemetry& operator=(const Telemetry&) = delete;
 
   void add(RequestEvent&& event, Record&& record);
 

@@ -35,8 +35,6 @@ class Traces {
  public:
   Traces(Collector collector, Log& log);
   ~Traces();
-  Traces(const Traces&) = delete;
-  Traces& operator=(const Traces&) = delete;
 
   void add(std::string spans, TenantId tenant) { requests_.put(std::move(spans), 1, tenant); }
   [[nodiscard]] std::int64_t dropped() const { return requests_.dropped(); }

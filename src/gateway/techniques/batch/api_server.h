@@ -25,8 +25,6 @@ class BatchApi {
 
   explicit BatchApi(const std::string& path);  // Throws Error.
   ~BatchApi();
-  BatchApi(const BatchApi&) = delete;
-  BatchApi& operator=(const BatchApi&) = delete;
 
   std::unique_ptr<net::Session> serve(Worker& worker, net::ReceivedRequest&& request,
                                       const Key* key, net::Responder& responder);

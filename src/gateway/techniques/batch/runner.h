@@ -22,8 +22,6 @@ class BatchRunner {
  public:
   BatchRunner(const std::string& path, Worker& worker, SnapshotSource snapshots);  // Throws Error.
   ~BatchRunner();
-  BatchRunner(const BatchRunner&) = delete;
-  BatchRunner& operator=(const BatchRunner&) = delete;
 
   void start();  // once its worker's configuration takes batches
   void begin_drain() { draining_ = true; }

@@ -34,8 +34,6 @@ class CacheLookup final : public net::Session {
     }
   }
   ~CacheLookup() override { stop_waiting(); }
-  CacheLookup(const CacheLookup&) = delete;
-  CacheLookup& operator=(const CacheLookup&) = delete;
 
  private:
   void on_drained() override {

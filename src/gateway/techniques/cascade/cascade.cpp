@@ -145,8 +145,6 @@ class Cascade final : public net::Session, net::Responder {
     if (!pair_->settled()) ask_strong(worker, std::move(strong), std::move(on_strong));
   }
   ~Cascade() override { pair_->on_settled = nullptr; }
-  Cascade(const Cascade&) = delete;
-  Cascade& operator=(const Cascade&) = delete;
 
  private:
   void ask_strong(Worker& worker, std::unique_ptr<RequestContext> context, StrongAnswer on_strong) {
@@ -271,8 +269,6 @@ class RefinementPoll final : public net::Session {
     }
   }
   ~RefinementPoll() override { refinements_.take_back(id_, this); }
-  RefinementPoll(const RefinementPoll&) = delete;
-  RefinementPoll& operator=(const RefinementPoll&) = delete;
 
  private:
   void say(const std::string& json) { send(responder_, own_page("application/json", json)); }
