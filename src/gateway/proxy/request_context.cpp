@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <boost/algorithm/hex.hpp>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -214,11 +215,7 @@ bool speaks(const Upstream& upstream, const RequestContext& context) {
 
 std::string owner_of(const net::HttpHead& head, const Key* key) {
   if (key != nullptr) return "key " + key->name;
-  const std::string digest = net::sha256(credential_in(head.headers));
-  std::string owner = "client ";
-  for (const unsigned char byte : digest)
-    owner.append({"0123456789abcdef"[byte >> 4U], "0123456789abcdef"[byte & 15U]});
-  return owner;
+  return "client " + boost::algorithm::hex_lower(net::sha256(credential_in(head.headers)));
 }
 
 RequestContext::RequestContext(std::shared_ptr<const WorkerConfig> under,

@@ -32,7 +32,7 @@ void Log::event(Level level, std::string_view name, std::string_view message,
   JsonWriter json(line);
   begin_line(json, level, name);
   json.text("message", printable(message));
-  for (const auto& [key, value] : fields) json.key(key).value(value);
+  for (const auto& [key, value] : fields) json.field(key, value);
   json.end_object();
   lines_.put(std::move(line));
 }

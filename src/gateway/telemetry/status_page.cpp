@@ -27,13 +27,13 @@ std::string live_json(const GatewayStatus& gateway_status,
     if (viewer != everyone && !route_counts.contains(name)) continue;
     const RouteCounts counts = route_counts.contains(name) ? route_counts.at(name) : RouteCounts{};
     json.begin_object().text("route", name).field("budget", budget);
-    json.key("queued").value(if_sees_all(queued));
+    json.field("queued", if_sees_all(queued));
     json.field("requests", counts.requests)
         .field("failed", counts.failed)
         .field("met", counts.met)
         .field("missed", counts.missed);
     json.field("hedged", counts.hedged).field("failed_over", counts.failed_over);
-    json.key("semantic_paused").value(if_sees_all(semantic_paused)).key("techniques").begin_array();
+    json.field("semantic_paused", if_sees_all(semantic_paused)).key("techniques").begin_array();
     for (const auto& [technique, own] : counts.techniques) {
       json.begin_object().field("technique", technique).field("requests", own.requests);
       json.field("cut_short", own.cut_short)
