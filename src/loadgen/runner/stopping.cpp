@@ -38,7 +38,7 @@ bool beyond_deciding(const results::Judgement& judgement) {
                              [](const auto& c) { return c.verdict == results::Verdict::pass; }) &&
          std::ranges::all_of(judgement.clauses, [](const results::ClauseVerdict& clause) {
            return clause.verdict == results::Verdict::pass || clause.requests == 0 ||
-                  clause.flattered;
+                  clause.optimistic;
          });
 }
 
@@ -273,7 +273,7 @@ bool probes_are_decided(const Conditions& conditions, const Budget& budget,
   const results::Judgement judgement =
       results::judge(budget, observations, stats::Looks::repeated, conditions);
   return judgement.probes && judgement.probes->requests >= 10 &&
-         (judgement.fails_by_probes() || judgement.probes_vouch() ||
+         (judgement.fails_by_probes() || judgement.passes_by_probes() ||
           judgement.probe_findings.state == results::ProbeFindings::State::stalling);
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/technique.h"
+#include "model/warning_code.h"
 #include "results/query/pooling.h"
 #include "results/summary/unrun_points.h"
 
@@ -210,11 +211,9 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) cons
     labels.push_back(dimension.label(key[i]));
   }
   info.slice->label = join(labels, ", ");
-  if (!info.conditions.knows("target"))
-    std::erase_if(info.notes, [](const Warning& note) { return note.code == "routed"; });
+  if (!info.conditions.knows("target")) remove_warnings(info.notes, WarningCode::routed);
   // Whoever chooses requests by a condition asks about those, and not about the whole sweep.
-  if (!filters_.empty())
-    std::erase_if(info.notes, [](const Warning& note) { return note.code == unrun_points_code; });
+  if (!filters_.empty()) remove_warnings(info.notes, WarningCode::points_not_run);
   // A capacity is reported only with all the loads tried, under the budget that chose them.
   info.conditions.capacity_role.reset();
   if (budget_ && judged && info.conditions.purpose != Purpose::eval) {
@@ -232,7 +231,7 @@ bool Slicer::holds_failures_apart(const ResultSummary& result) const {
 }
 
 // A failure that lacks what the slices go by may belong to any, so each is charged its share.
-void Slicer::withhold_flattered_passes(std::vector<ResultSummary>& results) const {
+void Slicer::withhold_optimistic_passes(std::vector<ResultSummary>& results) const {
   std::int64_t apart = 0;
   std::int64_t succeeded = 0;
   for (const ResultSummary& result : results) {
@@ -240,16 +239,16 @@ void Slicer::withhold_flattered_passes(std::vector<ResultSummary>& results) cons
     succeeded += result.succeeded;
   }
   std::vector<ResultSummary*> passed;
-  bool flattered = false;
+  bool optimistic = false;
   for (ResultSummary& result : results) {
     if (!result.judgement || result.judgement->verdict != Verdict::pass) continue;
     passed.push_back(&result);
     const std::int64_t strays = failures_left_out_ + (holds_failures_apart(result) ? 0 : apart);
     const double share = static_cast<double>(result.succeeded) / static_cast<double>(succeeded);
-    flattered = flattered || (strays > 0 && !passes_with(result, *result.judgement,
-                                                         share * static_cast<double>(strays)));
+    optimistic = optimistic || (strays > 0 && !passes_with(result, *result.judgement,
+                                                           share * static_cast<double>(strays)));
   }
-  if (!flattered) return;
+  if (!optimistic) return;
   // All of them, or the remaining ones would be mistaken for the whole.
   for (ResultSummary* result : passed) {
     result->judgement.reset();
@@ -323,7 +322,7 @@ RunSummary Slicer::finish() && {
     used.insert(info.slice->runs.begin(), info.slice->runs.end());
     summary.results.push_back(summarise(info, node.mapped().observations, by_outcome));
   }
-  withhold_flattered_passes(summary.results);
+  withhold_optimistic_passes(summary.results);
   warn(summary.results);
   if (selection_.runs.size() > 1)
     std::erase_if(selection_.runs, [&](const Run& run) { return !used.contains(run.id); });

@@ -41,7 +41,7 @@ class Slicer {
   void end_origin();
   [[nodiscard]] ResultInfo info_of(const Key& key, const Group& group, bool judged) const;
   [[nodiscard]] bool holds_failures_apart(const ResultSummary& result) const;
-  void withhold_flattered_passes(std::vector<ResultSummary>& results) const;
+  void withhold_optimistic_passes(std::vector<ResultSummary>& results) const;
   void warn(const std::vector<ResultSummary>& results);
 
   RunSummary::Selection selection_;

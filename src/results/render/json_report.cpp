@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/json_writer.h"
+#include "model/source.h"
 #include "results/render/json_parts.h"
 #include "results/render/savings.h"
 #include "results/render/waterfalls.h"
@@ -196,8 +197,9 @@ std::string render_json(const RunSummary& summary) {
   json.field("cost_usd", tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);
   write_results(json, summary.results);
-  if (summary.run.source == "serve") write_tasks(json, summary.tasks);
-  if (summary.run.source == "serve" && !summary.selection) write_savings(json, summary.savings);
+  if (made_by(summary.run, Source::serve)) write_tasks(json, summary.tasks);
+  if (made_by(summary.run, Source::serve) && !summary.selection)
+    write_savings(json, summary.savings);
   json.end_object();
   return out + '\n';
 }

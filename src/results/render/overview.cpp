@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/units.h"
+#include "model/source.h"
 #include "results/render/labels.h"
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
@@ -79,7 +80,7 @@ std::string p99_sentence(const Capacity& capacity) {
 }  // namespace
 
 std::string render_sweep_conditions(const RunSummary& summary, const Style& style) {
-  if (summary.run.source == "serve")
+  if (made_by(summary.run, Source::serve))
     return style.paint(Color::bold, "Live traffic through the gateway") +
            style.paint(Color::dim, "  run " + summary.run.id) + "\n\n";
   std::set<std::string> shown;

@@ -71,7 +71,7 @@ std::string describe_probes(const ClauseVerdict& probes) {
       probes.clause.metric == Metric::success ? "failed" : "failed or waited over " + limit);
 }
 
-std::string why_probes_do_not_vouch(const Judgement& judgement) {
+std::string why_probes_give_no_pass(const Judgement& judgement) {
   const ProbeFindings& found = judgement.probe_findings;
   if (found.stalls == 0) return describe_probes(*judgement.probes);
   return fmt::format("while the load was paused, the server stalled {} for up to {}",
@@ -96,17 +96,17 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";
   }
-  if (judgement.probes && !judgement.probes_vouch() && !judged.by_stalls &&
+  if (judgement.probes && !judgement.passes_by_probes() && !judged.by_stalls &&
       (judgement.probes->misses > 0 || judgement.probe_findings.stalls > 0)) {
     return fmt::format("{}, but {}. Use --duration 2m to keep the load on through that.",
-                       tally(judged), why_probes_do_not_vouch(judgement));
+                       tally(judged), why_probes_give_no_pass(judgement));
   }
   if (judgement.of_requests == Verdict::pass) {
     return fmt::format("{}, but the run ended after {}. A pass takes {}, so that a stall can show.",
                        tally(judged), period_of(summary),
                        format_duration(from_ms(summary.info.conditions.min_period_ms.value_or(0))));
   }
-  if (judged.flattered) {
+  if (judged.optimistic) {
     return fmt::format("{}, but the true figure may be worse, for a reason that the warnings give.",
                        tally(judged));
   }

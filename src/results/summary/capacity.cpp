@@ -16,7 +16,7 @@ CapacityPoint point_of(const ResultSummary& result, std::size_t place) {
                         std::ranges::all_of(result.judgement->clauses,
                                             [](const auto& clause) { return clause.misses == 0; });
   const bool stalls = result.judgement && result.judgement->probes &&
-                      !result.judgement->probes_vouch() && verdict != Verdict::pass &&
+                      !result.judgement->passes_by_probes() && verdict != Verdict::pass &&
                       !result.info.ended_early();
   return {.load = load_of(conditions),
           .verdict = verdict,

@@ -164,7 +164,7 @@ bool covers_its_period(const Judgement& judgement, const Observations& observati
                        const Conditions& conditions) {
   const Duration least = from_ms(conditions.min_period_ms.value_or(0));
   if (least == 0s) return true;
-  if (conditions.scheduled || judgement.probes_vouch()) return observations.period() >= least;
+  if (conditions.scheduled || judgement.passes_by_probes()) return observations.period() >= least;
   return observations.span(observations.resumed_at()) >= least;
 }
 
@@ -219,11 +219,11 @@ bool misses_any(const Sample& sample, std::span<const Clause> clauses) {
 }
 
 void withhold_optimistic_passes(Judgement& judgement,
-                                const std::function<bool(const Clause&)>& flattered) {
+                                const std::function<bool(const Clause&)>& optimistic) {
   for (std::size_t i = 0; i < judgement.clauses.size(); ++i) {
     ClauseVerdict& judged = judgement.clauses[i];
-    if (judged.verdict != Verdict::pass || !flattered(judged.clause)) continue;
-    judged.flattered = true;
+    if (judged.verdict != Verdict::pass || !optimistic(judged.clause)) continue;
+    judged.optimistic = true;
     judged.verdict = Verdict::undecided;
     if (judgement.verdict != Verdict::pass) continue;
     judgement.verdict = judgement.of_requests = Verdict::undecided;

@@ -44,7 +44,7 @@ struct ClauseVerdict {
   double cluster_size = 1;
   bool blurred = false;                         // undecided only because of unclear outcomes
   std::optional<std::int64_t> requests_needed;  // in all, if misses go on as they have
-  bool flattered = false;  // undecided only because its replies had it easier than they should
+  bool optimistic = false;  // undecided only because its replies had it easier than they should
   Stalls stalls;
   bool by_stalls = false;  // they, and not the count of misses, failed it or kept it from a pass
 };
@@ -59,14 +59,14 @@ struct Judgement {
   std::optional<ClauseVerdict> probes;       // the deciding clause of the stall probes
   ProbeFindings probe_findings;
 
-  [[nodiscard]] bool probes_vouch() const {
+  [[nodiscard]] bool passes_by_probes() const {
     return probes && probes->verdict == Verdict::pass &&
            probe_findings.state == ProbeFindings::State::clear;
   }
   [[nodiscard]] bool fails_by_probes() const { return probes && probes->verdict == Verdict::fail; }
   [[nodiscard]] Verdict probes_verdict() const {
     if (fails_by_probes()) return Verdict::fail;
-    return probes_vouch() ? Verdict::pass : Verdict::undecided;
+    return passes_by_probes() ? Verdict::pass : Verdict::undecided;
   }
 };
 
@@ -76,7 +76,7 @@ Judgement judge(const Budget& budget, const Observations& observations, stats::L
 
 // Marks the clauses that passed on optimistic figures, and takes back a pass that rested on one.
 void withhold_optimistic_passes(Judgement& judgement,
-                                const std::function<bool(const Clause&)>& flattered);
+                                const std::function<bool(const Clause&)>& optimistic);
 
 // The limits on a wait. Where even a stall probe misses them, so would any request.
 Budget budget_for_probes(const Budget& budget);

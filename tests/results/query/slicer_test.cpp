@@ -187,9 +187,9 @@ TEST(Slicing, NoSlicePassesForHavingShedItsFailures) {
        {RunSummary::Selection{.by = {"cache"}}, RunSummary::Selection{.where = {"cache=hit"}}}) {
     EXPECT_EQ(slice({failing_one_in(200)}, selection, "chat").results.at(0).judgement->verdict,
               Verdict::pass);
-    const RunSummary flattered = slice({failing_one_in(10)}, selection, "chat");
-    EXPECT_FALSE(flattered.results.at(0).judgement);
-    EXPECT_NE(flattered.verdict(), Verdict::pass);
+    const RunSummary optimistic = slice({failing_one_in(10)}, selection, "chat");
+    EXPECT_FALSE(optimistic.results.at(0).judgement);
+    EXPECT_NE(optimistic.verdict(), Verdict::pass);
   }
 }
 

@@ -7,7 +7,8 @@ namespace tokenpace::results {
 namespace {
 
 // The metrics whose clauses cannot pass on 100 replies like this.
-std::vector<std::string> flattered_by(void (*change)(Record&), const Conditions& conditions = {}) {
+std::vector<std::string> optimistic_for(void (*change)(Record&),
+                                        const Conditions& conditions = {}) {
   const Observations observations = observe(100, [&](std::int64_t id) {
     Record record = good_record(id);
     change(record);
@@ -23,20 +24,20 @@ std::vector<std::string> flattered_by(void (*change)(Record&), const Conditions&
 }
 
 TEST(ReplyWarnings, NoClausePassesOnRepliesThatHadItEasierThanTheConditionsSay) {
-  EXPECT_THAT(flattered_by([](Record&) {}), IsEmpty());
+  EXPECT_THAT(optimistic_for([](Record&) {}), IsEmpty());
   const auto hit = [](Record& r) { r.cache = CacheState::hit; };
-  EXPECT_THAT(flattered_by(hit), ElementsAre("total", "ttft"));
-  EXPECT_THAT(flattered_by(hit, {.cache_mode = "warm"}), IsEmpty());
-  EXPECT_THAT(flattered_by(
+  EXPECT_THAT(optimistic_for(hit), ElementsAre("total", "ttft"));
+  EXPECT_THAT(optimistic_for(hit, {.cache_mode = "warm"}), IsEmpty());
+  EXPECT_THAT(optimistic_for(
                   [](Record& r) {
                     r.cache = CacheState::hit;
                     r.repeated = true;
                   },
                   {.cache_mode = "natural"}),
               ElementsAre("total", "ttft"));
-  EXPECT_THAT(flattered_by([](Record& r) { r.streamed_tokens = 40; }), ElementsAre("total"));
-  EXPECT_THAT(flattered_by([](Record& r) { r.finish_reason = "SAFETY"; }), ElementsAre("total"));
-  EXPECT_THAT(flattered_by([](Record& r) { r.tps = r.id < 20 ? std::nullopt : r.tps; }),
+  EXPECT_THAT(optimistic_for([](Record& r) { r.streamed_tokens = 40; }), ElementsAre("total"));
+  EXPECT_THAT(optimistic_for([](Record& r) { r.finish_reason = "SAFETY"; }), ElementsAre("total"));
+  EXPECT_THAT(optimistic_for([](Record& r) { r.tps = r.id < 20 ? std::nullopt : r.tps; }),
               ElementsAre("tps"));
 }
 

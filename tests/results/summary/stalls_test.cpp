@@ -33,7 +33,7 @@ TEST(Stalls, AGivenLoadIsPausedForProbesAndSendsNoMoreThanItMust) {
   EXPECT_EQ(result.judgement->verdict, Verdict::pass);
   EXPECT_EQ(trial.most_open(), 8U);
   EXPECT_LE(result.requests, 73 + (2 * 8));  // those open at the end, and those that overtook
-  EXPECT_TRUE(result.judgement->probes_vouch());
+  EXPECT_TRUE(result.judgement->passes_by_probes());
   EXPECT_GE(result.period_s, 60);
 }
 
@@ -99,7 +99,7 @@ TEST(Stalls, AFreezeInTheMiddleOfEveryOpenStreamIsNoPass) {
   EXPECT_EQ(run_stall_trials(server, for_a_time(4, 2min), 5, 1).pass, 0);
 }
 
-TEST(Stalls, ProbesDoNotVouchForAFreezeThatOnlyLongerRepliesWouldFeel) {
+TEST(Stalls, ProbesGiveNoPassForAFreezeThatOnlyLongerRepliesWouldFeel) {
   const StallingServer server{.stream = 1s, .freeze = 1'800ms, .every = 15s};
   for (const char* budget : {"total=2s", "gap=500ms", "tps=50"})
     EXPECT_EQ(run_stall_trials(server, stall_conditions(32, budget), 3, 1).pass, 0) << budget;

@@ -57,7 +57,7 @@ TEST(Verdict, RepliesThatWereFarTooShortPassNoLimitOnAWholeReply) {
   const Observations cut_short = one_in(2, [](Record& record) { record.output_tokens = 10; });
   const Judgement judgement = judged("ttft=1s,total=1s", cut_short);
   EXPECT_EQ(judgement.verdict, Verdict::undecided);
-  EXPECT_TRUE(judgement.clauses[judgement.deciding].flattered);
+  EXPECT_TRUE(judgement.clauses[judgement.deciding].optimistic);
   EXPECT_EQ(judged("ttft=1s", cut_short).verdict, Verdict::pass);
 }
 
