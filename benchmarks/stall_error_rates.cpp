@@ -12,13 +12,12 @@ constexpr int trials = 200;
 constexpr std::uint64_t seed = 1;
 
 void show(std::string_view name, const StallingServer& server, const char* budget = "ttft=400ms") {
-  for (const std::int64_t callers : {0, 1, 8}) {
+  for (const std::int64_t users : {0, 1, 8}) {
     const auto shares = tokenpace::run_stall_trials(
-        server, tokenpace::stall_conditions(callers, budget), trials, seed);
+        server, tokenpace::stall_conditions(users, budget), trials, seed);
     fmt::print("{:<52} {:>7} {:>6.1f}% {:>6.1f}% {:>8.1f}% {:>9.0f} {:>8.0f}\n", name,
-               callers > 0 ? fmt::to_string(callers) : "default", shares.pass * 100,
-               shares.fail * 100, shares.undecided * 100, shares.mean_requests,
-               shares.mean_period_s);
+               users > 0 ? fmt::to_string(users) : "default", shares.pass * 100, shares.fail * 100,
+               shares.undecided * 100, shares.mean_requests, shares.mean_period_s);
   }
 }
 

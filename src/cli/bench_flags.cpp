@@ -146,7 +146,7 @@ FlagGroup traffic_flags(BenchOptions& options) {
 
 FlagGroup load_flags(BenchOptions& options) {
   Conditions& conditions = options.conditions;
-  const auto callers = [](Text name, std::string_view part) {
+  const auto users = [](Text name, std::string_view part) {
     return parse_count(name, part, 1, 1'000'000);
   };
   const auto rate = [](Text name, std::string_view part) {
@@ -161,7 +161,7 @@ FlagGroup load_flags(BenchOptions& options) {
       {{"--concurrency", "N",
         "* Requests kept open at once (default 1). With --rate\nor --trace it is a limit, and time "
         "spent waiting for\nit counts as latency",
-        list_into(options.concurrency, callers)},
+        list_into(options.concurrency, users)},
        {"--rate", "R", "* Requests per second, however slow the replies are",
         list_into(options.rate, rate)},
        {"--arrivals", "KIND", "poisson (default), constant or gamma:K", set_arrivals},

@@ -140,7 +140,9 @@ struct Conditions {
 
   [[nodiscard]] bool has_tasks() const { return tool_time_ms || think_time_ms; }
   [[nodiscard]] bool open_loop() const { return rate || trace; }
-  [[nodiscard]] std::int64_t callers() const { return open_loop() ? 1 : concurrency.value_or(1); }
+  [[nodiscard]] std::int64_t virtual_users() const {
+    return open_loop() ? 1 : concurrency.value_or(1);
+  }
 
   bool operator==(const Conditions&) const = default;
 

@@ -62,7 +62,7 @@ enum class SubrequestKind : std::uint8_t {
   check,
   refinement,
   keep_warm,
-  handover
+  provider_batch  // stored as "handover"
 };
 constexpr std::array<std::string_view, 6> names_of(SubrequestKind /*tag*/) {
   return {"", "embedding", "check", "refinement", "keep_warm", "handover"};

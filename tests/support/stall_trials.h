@@ -124,7 +124,7 @@ class StallTrial {
 
   [[nodiscard]] Instant next_due(const std::optional<loadgen::Schedule>& schedule) const {
     if (schedule) return schedule->next(open_requests());
-    return std::ssize(open_) < info_.conditions.callers() ? now_ : Instant::max();
+    return std::ssize(open_) < info_.conditions.virtual_users() ? now_ : Instant::max();
   }
 
   // Sends until `enough`, which is asked as replies end, and then waits for the rest.
@@ -193,11 +193,11 @@ class StallTrial {
   std::size_t most_open_ = 0;
 };
 
-// `callers` is 0 for a run with no load given.
-inline Conditions stall_conditions(std::int64_t callers, std::string budget = "ttft=400ms") {
-  return {.concurrency = std::max<std::int64_t>(callers, 1),
+// `users` is 0 for a run with no load given.
+inline Conditions stall_conditions(std::int64_t users, std::string budget = "ttft=400ms") {
+  return {.concurrency = std::max<std::int64_t>(users, 1),
           .budget = std::move(budget),
-          .scheduled = callers == 0};
+          .scheduled = users == 0};
 }
 
 inline TrialShares run_stall_trials(const StallingServer& server, const Conditions& conditions,

@@ -162,11 +162,11 @@ void share_open_files(std::vector<loadgen::BenchmarkSpec>& specs,
     const Conditions& conditions = spec.conditions;
     const std::int64_t reserve = (4 * conditions.threads * std::ssize(targets)) + 32;
     spec.most_open = std::max<std::int64_t>((limit - reserve) / each * 3 / 4, 1);
-    const std::int64_t callers = spec.share().part_of(conditions.callers());
-    const std::int64_t needed = (callers * each) + reserve;
+    const std::int64_t users = spec.share().part_of(conditions.virtual_users());
+    const std::int64_t needed = (users * each) + reserve;
     if (needed <= limit) continue;
     throw Error(fmt::format("--concurrency {} needs {} open files, and this process may have {}.",
-                            conditions.callers(), format_count(needed), format_count(limit)),
+                            conditions.virtual_users(), format_count(needed), format_count(limit)),
                 "Raise the hard limit (ulimit -Hn), or lower --concurrency.");
   }
 }
@@ -222,7 +222,7 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
                           options.target, target.simulator != nullptr);
           conditions.series = series++;
           if (!conditions.open_loop() && !options.capacity)
-            conditions.threads = std::min(conditions.threads, conditions.callers());
+            conditions.threads = std::min(conditions.threads, conditions.virtual_users());
           loadgen::check_workload(point.workload, point.target_state->target);
         });
   share_open_files(points, targets);

@@ -127,8 +127,8 @@ void cap_requests_that_cost(std::vector<loadgen::BenchmarkSpec>& plan) {
     // Under a heavy load, it takes more to cover a minute.
     Conditions& conditions = spec.conditions;
     conditions.max_requests =
-        std::max<std::int64_t>(
-            {300, 30 * conditions.callers(), std::llround(75 * conditions.rate.value_or(0))}) *
+        std::max<std::int64_t>({300, 30 * conditions.virtual_users(),
+                                std::llround(75 * conditions.rate.value_or(0))}) *
         conditions.steps.value_or(1);
   }
 }
@@ -148,7 +148,7 @@ std::vector<ComparedSide> measure_pair(LiveRun& run, std::vector<loadgen::Benchm
         const results::Observations& own = sides[i].observations;
         const std::int64_t others = sides[1 - i].observations.requests();
         if (own.succeeded() > 0 || own.failed() == 0 || others == 0) return false;
-        return own.failed() >= 20 * sides[i].info.conditions.callers() ||
+        return own.failed() >= 20 * sides[i].info.conditions.virtual_users() ||
                (!target_states.at(i)->met && others >= 5);
       };
   ComparisonStop stop(rule, share_of_risk);

@@ -157,7 +157,7 @@ class Adviser {
                            ? "the target's max_concurrency"
                            : fmt::format("your cap of {}", conditions_.concurrency.value_or(0))),
            "Raise it, and explain again: the queue may only move to the server."});
-    const bool under_load = conditions_.open_loop() || conditions_.callers() > 1;
+    const bool under_load = conditions_.open_loop() || conditions_.virtual_users() > 1;
     if (under_load && found_.failed_share > 0.2 + (2 * found_.idle_failed_share)) {
       advice_.push_back(
           {.code = "more_replicas",

@@ -86,7 +86,7 @@ bool is_strained(const LoadStep& step, const Explanation& found) {
 void add_steps(Explanation& found, std::span<const Stage> stages, const WaitModel& model) {
   for (const Stage& stage : stages) {
     if (!stage.is(Purpose::step) || (stage.waits.empty() && stage.failed == 0)) continue;
-    LoadStep step{stage.info.conditions.callers(), std::ssize(stage.waits) + stage.failed,
+    LoadStep step{stage.info.conditions.virtual_users(), std::ssize(stage.waits) + stage.failed,
                   stage.failed};
     if (!stage.waits.empty()) {
       const Split split = model.split(stage.waits);

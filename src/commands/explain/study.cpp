@@ -91,11 +91,11 @@ class Design {
   }
 
   // The first round meets an emptier server, so it is a warm-up.
-  [[nodiscard]] loadgen::BenchmarkSpec step(std::int64_t callers) const {
+  [[nodiscard]] loadgen::BenchmarkSpec step(std::int64_t users) const {
     loadgen::BenchmarkSpec stage = one_at_a_time(
-        user_, Purpose::step, slow() ? 2 * callers : std::max<std::int64_t>(2 * callers, 8));
-    stage.conditions.concurrency = callers;
-    stage.conditions.warmup = slow() ? 0 : callers;
+        user_, Purpose::step, slow() ? 2 * users : std::max<std::int64_t>(2 * users, 8));
+    stage.conditions.concurrency = users;
+    stage.conditions.warmup = slow() ? 0 : users;
     return stage;
   }
 
@@ -109,25 +109,26 @@ class Design {
           std::max<std::int64_t>(fitting(0.3, *conditions.idle_ms + pilot_.whole_ms, 20) - 1, 3));
       return stage;
     }
-    const std::int64_t callers = conditions.callers();
+    const std::int64_t users = conditions.virtual_users();
     conditions.warmup = std::max<std::int64_t>(
         conditions.warmup,
-        conditions.rate ? std::llround(*conditions.rate * pilot_.whole_ms / 1e3) : callers);
+        conditions.rate ? std::llround(*conditions.rate * pilot_.whole_ms / 1e3) : users);
     if (conditions.max_requests) return stage;
     if (slow() && !conditions.rate) {
-      conditions.max_requests = std::max<std::int64_t>(2 * callers, 6);
+      conditions.max_requests = std::max<std::int64_t>(2 * users, 6);
     } else {
       constexpr double fewest_arrivals = 8;
       conditions.max_duration_ms =
           std::max({share_ms(0.35), 3 * pilot_.whole_ms,
                     conditions.rate ? 1e3 * fewest_arrivals / *conditions.rate : 0});
-      if (!conditions.rate) conditions.max_requests = std::max<std::int64_t>(200, 10 * callers);
+      if (!conditions.rate) conditions.max_requests = std::max<std::int64_t>(200, 10 * users);
     }
     return stage;
   }
 
   [[nodiscard]] bool runs_users_own() const {
-    return user_.conditions.idle_ms || user_.conditions.rate || user_.conditions.callers() > 1;
+    return user_.conditions.idle_ms || user_.conditions.rate ||
+           user_.conditions.virtual_users() > 1;
   }
   [[nodiscard]] bool steps_up() const { return !study_.load_given && !user_.conditions.idle_ms; }
 
@@ -251,8 +252,8 @@ std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
   if (auto between = design.between()) stages.push_back(std::move(*between));
   std::ranges::move(design.side_stages(), std::back_inserter(stages));
   if (design.runs_users_own()) stages.push_back(design.users_own());
-  for (const std::int64_t callers : load_steps) {
-    if (design.steps_up()) stages.push_back(design.step(callers));
+  for (const std::int64_t users : load_steps) {
+    if (design.steps_up()) stages.push_back(design.step(users));
   }
   return stages;
 }
@@ -305,8 +306,8 @@ void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
   if (design.runs_users_own()) run({design.users_own()});
   if (!design.steps_up()) return;
 
-  for (const std::int64_t callers : load_steps) {
-    const auto step = run({design.step(callers)});
+  for (const std::int64_t users : load_steps) {
+    const auto step = run({design.step(users)});
     const auto found = explain_wait(so_far(), 95);
     if (!step || !found || found->steps.empty() || found->steps.back().strained) return;
     if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) return;

@@ -117,7 +117,7 @@ std::vector<Stage> WaitLog::stages(const std::vector<ResultInfo>& results) const
     std::ranges::sort(stage.waits, {}, &Wait::began);
     for (Wait& wait : stage.waits) {
       // The first of several concurrent requests is joined by the others at once.
-      wait.loaded = wait.loaded || info.conditions.callers() > 1;
+      wait.loaded = wait.loaded || info.conditions.virtual_users() > 1;
       if (wait.cache == CacheState::unknown && info.conditions.cache_share)
         wait.cached_tokens = *info.conditions.cache_share * wait.input_tokens;
     }

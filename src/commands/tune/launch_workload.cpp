@@ -96,8 +96,9 @@ std::int64_t LaunchWorkload::size(SearchStage stage) const {
   const Conditions conditions = at_load_for(stage);
   // An open loop needs time for a backlog to show.
   const double seconds = (stage == SearchStage::finals ? 30 : 10) + (2 * conditions.ramp_ms / 1e3);
-  double size = conditions.rate ? std::max(fewest, seconds * *conditions.rate)
-                                : std::max(fewest, 4 * static_cast<double>(conditions.callers()));
+  double size = conditions.rate
+                    ? std::max(fewest, seconds * *conditions.rate)
+                    : std::max(fewest, 4 * static_cast<double>(conditions.virtual_users()));
   if (conditions.has_tasks() && !conditions.rate) size /= 2;
   if (const Launch* first = pilot(); first != nullptr && stage != SearchStage::pilot) {
     // An engine that is slow to start is worth measuring for about as long.

@@ -51,7 +51,7 @@ std::vector<Effect> effects_of(const RequestOutcome& outcome, const Record& reco
   const RequestContext& context = outcome.context;
   std::vector<Effect> effects = context.techniques.effects;
   if (context.subrequest != SubrequestKind::none) {
-    if (context.subrequest != SubrequestKind::handover)
+    if (context.subrequest != SubrequestKind::provider_batch)
       effects.push_back(of_subrequest(context.subrequest, record));
     return effects;
   }

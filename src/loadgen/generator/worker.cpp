@@ -137,10 +137,10 @@ void Worker::freed(UserSlot& slot, Instant at) {
 
 void Worker::wake_users(Instant at) {
   for (UserSlot* slot : std::exchange(free_, {})) slot->wake_at(std::max(at, slot->due));
-  const std::int64_t callers = plan_.concurrency.value_or(1);
-  for (auto i = std::ssize(slots_); i < share_of(callers, index_, plan_); ++i) {
+  const std::int64_t users = plan_.concurrency.value_or(1);
+  for (auto i = std::ssize(slots_); i < share_of(users, index_, plan_); ++i) {
     const std::int64_t place = index_ + (i * plan_.threads);
-    slots_.emplace_back(*this).wake_at(at + plan_.idle + (plan_.ramp / callers * place));
+    slots_.emplace_back(*this).wake_at(at + plan_.idle + (plan_.ramp / users * place));
   }
 }
 

@@ -35,7 +35,7 @@ BenchmarkRunner::BenchmarkRunner(BenchmarkSpec spec, RunContext& context)
   if (conditions.budget) budget_ = parse_budget(*conditions.budget);
   choose_stop_rule(conditions, budget_);
   call_ = call_settings_for(spec_);
-  if (!spec_.timeout && conditions.stop == StopRule::quick && conditions.callers() == 1 &&
+  if (!spec_.timeout && conditions.stop == StopRule::quick && conditions.virtual_users() == 1 &&
       !conditions.open_loop() && conditions.stream) {
     call_.silence_timeout = longest_silence;
     conditions.silence_timeout_ms = to_ms(longest_silence);
@@ -138,7 +138,8 @@ bool BenchmarkRunner::poll(Duration patience) {
     look_at_ = at + (20 * (now() - at));
   }
   constexpr std::int64_t fewest_silences = 3;
-  if (spec_.one_of_many && silent_in_a_row_ >= std::max(fewest_silences, conditions().callers())) {
+  if (spec_.one_of_many &&
+      silent_in_a_row_ >= std::max(fewest_silences, conditions().virtual_users())) {
     ahead_.stop = StopReason::failing;
   }
   if (graded_enough_ || (spec_.enough && spec_.enough())) ahead_.stop = StopReason::decided;
@@ -203,19 +204,19 @@ results::Progress BenchmarkRunner::progress() const {
     now.most_left = from_ms(*conditions.max_duration_ms) - now.elapsed;
   if (!elapsed_) now.phase = recorded_ + in_flight_ > 0 ? Phase::warming_up : Phase::connecting;
 
-  const std::int64_t callers = conditions.callers();
+  const std::int64_t users = conditions.virtual_users();
   if (ahead_.requests_expected && now.requests > 0) {
     const auto to_go =
         static_cast<double>(std::max<std::int64_t>(*ahead_.requests_expected - now.requests, 0));
     // Until each virtual user has sent a few requests, they end in waves.
-    const bool in_waves = callers > 1 && now.requests < 10 * callers;
-    const double each_ms = in_waves ? ratio(to_ms(observations_.mean_duration()), callers)
+    const bool in_waves = users > 1 && now.requests < 10 * users;
+    const double each_ms = in_waves ? ratio(to_ms(observations_.mean_duration()), users)
                                     : ratio(to_ms(now.elapsed), now.requests);
     const Duration likely = from_ms(std::min(to_go * each_ms, 1e12));
     now.likely_left = std::min(likely, now.most_left.value_or(likely));
   }
   const std::int64_t overtaking = now.requests - std::ssize(observations_.samples());
-  if (conditions.stop == StopRule::decided && overtaking > 10 * std::max(callers, in_flight_)) {
+  if (conditions.stop == StopRule::decided && overtaking > 10 * std::max(users, in_flight_)) {
     now.phase = Phase::held_up;
   }
   if (conditions.scheduled && now.likely_left) {

@@ -74,7 +74,7 @@ struct BenchmarkSpec {
   [[nodiscard]] Share share() const {
     const std::int64_t all = conditions.ranks.value_or(1);
     const std::int64_t ranks = std::min(all, conditions.concurrency.value_or(all));
-    return {rank, ranks, conditions.open_loop() ? ranks : conditions.callers()};
+    return {rank, ranks, conditions.open_loop() ? ranks : conditions.virtual_users()};
   }
 
   // The user's, else the usual one for a model that is known to reason.

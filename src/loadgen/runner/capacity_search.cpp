@@ -38,7 +38,7 @@ BenchmarkSpec at_step(BenchmarkSpec point, const SearchStep& step, bool p99) {
     conditions.rate = step.load;
   } else {
     conditions.concurrency = std::llround(step.load);
-    conditions.threads = std::min(conditions.threads, conditions.callers());
+    conditions.threads = std::min(conditions.threads, conditions.virtual_users());
   }
   conditions.capacity_role = static_cast<CapacityRole>((p99 ? 2 : 0) + (step.confirming ? 1 : 0));
   if (!step.confirming) conditions.min_period_ms = 0;

@@ -11,11 +11,11 @@ constexpr Duration look_interval = 25ms;
 
 // Long enough that most of a turn's requests meet the full load, and short enough for four turns.
 std::int64_t tasks_in_a_turn(const Conditions& conditions) {
-  const std::int64_t callers = conditions.callers();
-  if (callers == 1) return 1;
-  if (conditions.has_tasks()) return 2 * callers;
-  if (conditions.stop != StopRule::fixed || !conditions.max_requests) return 5 * callers;
-  return std::clamp((*conditions.max_requests + 3) / 4, 3 * callers, 10 * callers);
+  const std::int64_t users = conditions.virtual_users();
+  if (users == 1) return 1;
+  if (conditions.has_tasks()) return 2 * users;
+  if (conditions.stop != StopRule::fixed || !conditions.max_requests) return 5 * users;
+  return std::clamp((*conditions.max_requests + 3) / 4, 3 * users, 10 * users);
 }
 
 void show(const BenchmarkRunner& runner, bool among_others, const Observer& observer) {

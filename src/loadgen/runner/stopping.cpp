@@ -21,7 +21,7 @@ constexpr Duration patience_with_failure = 20s;
 // Each virtual user's first request meets an emptier server than its later ones do, so a verdict
 // waits for a few requests from each. Ten at least also give the table something to show.
 std::int64_t fewest_to_judge(const Conditions& conditions) {
-  return std::max<std::int64_t>(10, 3 * conditions.callers());
+  return std::max<std::int64_t>(10, 3 * conditions.virtual_users());
 }
 
 bool nothing_can_succeed(const Conditions& conditions, const results::Observations& observations) {
@@ -60,7 +60,7 @@ LoadPeriod latest_period(const results::Observations& observations) {
 // period, since a backlog that grows slowly takes that long to show.
 bool period_may_end(const Conditions& conditions, const results::Observations& observations) {
   const auto [requests, length] = latest_period(observations);
-  if (requests < std::max<std::int64_t>(5, conditions.callers())) return false;
+  if (requests < std::max<std::int64_t>(5, conditions.virtual_users())) return false;
   if (!conditions.rate) return true;
   if (results::is_queueing(conditions, observations))
     return to_ms(length) >= conditions.min_period_ms.value_or(0);
@@ -157,7 +157,8 @@ void cap_first_look(Conditions& conditions) {
   const bool tasks = conditions.has_tasks();
   conditions.stop = StopRule::quick;
   conditions.max_duration_ms = to_ms(tasks ? quick_look_at_tasks : quick_look) + conditions.ramp_ms;
-  std::int64_t most = std::max(tasks ? quick_tasks : quick_requests, 5 * conditions.callers());
+  std::int64_t most =
+      std::max(tasks ? quick_tasks : quick_requests, 5 * conditions.virtual_users());
   if (conditions.rate) most = INT64_MAX;
   // A quick run repeats none of the user's own prompts.
   most = std::min(most, conditions.prompt_count.value_or(most));
@@ -174,8 +175,9 @@ void cap_wait_for_a_verdict(Conditions& conditions, const Budget& budget) {
   const double seconds_of_arrivals = conditions.min_period_ms > 0 ? 90 : 30;
   std::int64_t most = std::llround(misses / strictest.allowed_miss_rate());
   most /= samples_in_a_task(conditions, budget);
-  most = std::max<std::int64_t>({most, (conditions.has_tasks() ? 5 : 20) * conditions.callers(),
-                                 std::llround(conditions.rate.value_or(0) * seconds_of_arrivals)});
+  most =
+      std::max<std::int64_t>({most, (conditions.has_tasks() ? 5 : 20) * conditions.virtual_users(),
+                              std::llround(conditions.rate.value_or(0) * seconds_of_arrivals)});
   conditions.stop = StopRule::decided;
   (conditions.has_tasks() ? conditions.max_tasks : conditions.max_requests) = most;
   conditions.max_duration_ms =

@@ -111,12 +111,12 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
                        tally(judged));
   }
   if (judged.by_stalls) {
-    return fmt::format("{}, but {}, if the server itself stalled. {}", tally(judged),
-                       describe_stalls(judged),
-                       summary.info.conditions.callers() == 1 && !summary.info.conditions.scheduled
-                           ? "At concurrency 1, a stall looks like a slow request: run bench with "
-                             "no --concurrency."
-                           : "A longer --duration may settle it.");
+    return fmt::format(
+        "{}, but {}, if the server itself stalled. {}", tally(judged), describe_stalls(judged),
+        summary.info.conditions.virtual_users() == 1 && !summary.info.conditions.scheduled
+            ? "At concurrency 1, a stall looks like a slow request: run bench with "
+              "no --concurrency."
+            : "A longer --duration may settle it.");
   }
   if (judged.requests == 0 && !judgement.requests_needed) {
     return fmt::format("No reply has the figure that is needed to judge {}.",

@@ -31,7 +31,7 @@ CapacityPoint point_of(const ResultSummary& result, std::size_t place) {
 }  // namespace
 
 double load_of(const Conditions& conditions) {
-  return conditions.rate.value_or(static_cast<double>(conditions.callers()));
+  return conditions.rate.value_or(static_cast<double>(conditions.virtual_users()));
 }
 
 std::optional<double> Bracket::bound() const {

@@ -79,13 +79,13 @@ std::optional<double> growth_of(std::span<const Sample* const> samples,
 
 bool reached_full_load(const Conditions& conditions, const Observations& observations) {
   const auto& samples = observations.samples();
-  const std::int64_t callers = conditions.callers();
-  if (observations.requests() < callers) return false;
+  const std::int64_t users = conditions.virtual_users();
+  if (observations.requests() < users) return false;
   if (conditions.trace || samples.empty()) return true;
   const WallTime start = observations.first_scheduled();
   Duration ramp = from_ms(conditions.ramp_ms);
   if (!conditions.rate) {
-    ramp = ramp / callers * (callers - 1);
+    ramp = ramp / users * (users - 1);
   } else if (samples.back().started_at - start < ramp + time_to_fill(samples)) {
     return false;
   }
@@ -103,7 +103,7 @@ double paced_share(const Conditions& conditions, const Observations& observation
 }
 
 bool held_back(const Conditions& conditions, const Observations& observations) {
-  return (conditions.open_loop() || conditions.callers() > 1) &&
+  return (conditions.open_loop() || conditions.virtual_users() > 1) &&
          paced_share(conditions, observations) > 0.05;
 }
 

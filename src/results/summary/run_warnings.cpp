@@ -136,7 +136,7 @@ void check_load(Findings& found) {
              "or --duration{}.",
              conditions.rate
                  ? "a server that this rate had not yet filled"
-                 : fmt::format("a concurrency below {}", format_count(conditions.callers())),
+                 : fmt::format("a concurrency below {}", format_count(conditions.virtual_users())),
              conditions.ramp_ms > 0 ? ", or shorten --ramp" : "");
 }
 

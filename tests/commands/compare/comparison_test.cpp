@@ -98,9 +98,9 @@ TEST(Compare, OnlyTheChosenFiguresGateButFailuresAlwaysDo) {
 
 TEST(Compare, WarnsOfDifferentConditionsAndPairsUpASweep) {
   Random random(3);
-  const auto at = [&](std::int64_t callers, double scale) {
+  const auto at = [&](std::int64_t users, double scale) {
     ComparedSide side = run_of({.ttft_scale = scale}, random).front();
-    side.info.conditions.concurrency = callers;
+    side.info.conditions.concurrency = users;
     return side;
   };
   EXPECT_THAT(to_json(compare_results({at(1, 1)}, {at(8, 1)}, {}).warnings),

@@ -9,8 +9,8 @@ namespace {
 
 using testing::HasSubstr;
 
-Conditions for_a_time(std::int64_t callers, Duration time) {
-  Conditions conditions = stall_conditions(callers);
+Conditions for_a_time(std::int64_t users, Duration time) {
+  Conditions conditions = stall_conditions(users);
   conditions.max_duration_ms = to_ms(time);
   return conditions;
 }
@@ -53,24 +53,24 @@ TEST(Stalls, AnEngineThatIsAlwaysLateIsNotBuriedInRequests) {
 }
 
 TEST(Stalls, AServerThatFreezesForATenthOfTheTimeDoesNotPass) {
-  for (const std::int64_t callers : {0, 1, 8}) {
+  for (const std::int64_t users : {0, 1, 8}) {
     for (const bool streams : {false, true}) {
       const StallingServer server{.freeze = 2'300ms, .holds_streams = streams};
-      EXPECT_EQ(run_stall_trials(server, stall_conditions(callers), 5, 1).pass, 0) << callers;
+      EXPECT_EQ(run_stall_trials(server, stall_conditions(users), 5, 1).pass, 0) << users;
     }
   }
 }
 
 TEST(Stalls, AServerThatFreezesForAFifthOfTheTimeFails) {
   const StallingServer server{.freeze = 3s, .every = 15s, .holds_streams = false};
-  for (const std::int64_t callers : {0, 8})
-    EXPECT_GT(run_stall_trials(server, stall_conditions(callers), 10, 1).fail, 0.85) << callers;
+  for (const std::int64_t users : {0, 8})
+    EXPECT_GT(run_stall_trials(server, stall_conditions(users), 10, 1).fail, 0.85) << users;
 }
 
 TEST(Stalls, AServerThatTurnsSlowInsideTheMinuteFails) {
-  for (const std::int64_t callers : {0, 1, 8}) {
-    const ResultSummary result = one_run({.slow_after = 30s}, stall_conditions(callers));
-    EXPECT_EQ(result.judgement->verdict, Verdict::fail) << callers;
+  for (const std::int64_t users : {0, 1, 8}) {
+    const ResultSummary result = one_run({.slow_after = 30s}, stall_conditions(users));
+    EXPECT_EQ(result.judgement->verdict, Verdict::fail) << users;
   }
 }
 
@@ -108,8 +108,8 @@ TEST(Stalls, ProbesGiveNoPassForAFreezeThatOnlyLongerRepliesWouldFeel) {
 TEST(Stalls, AServerThatHoldsOnlyLaterTokensDoesNotPass) {
   const StallingServer server{.stream = 200ms, .freeze = 8s, .holds_first_tokens = false};
   for (const char* budget : {"total=1s", "gap=400ms", "tps=100"}) {
-    for (const std::int64_t callers : {0, 4}) {
-      Conditions conditions = stall_conditions(callers, budget);
+    for (const std::int64_t users : {0, 4}) {
+      Conditions conditions = stall_conditions(users, budget);
       EXPECT_NE(one_run(server, conditions).judgement->verdict, Verdict::pass) << budget;
       conditions.max_duration_ms = 60'000;
       EXPECT_NE(one_run(server, conditions).judgement->verdict, Verdict::pass) << budget;

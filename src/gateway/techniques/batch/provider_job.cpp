@@ -365,7 +365,7 @@ class ProviderBatch {
         .route_target = route_->route_targets[place_],
         .tenant = record.tenant ? hash_of(*record.tenant) : telemetry::everyone,
         .budget = "",
-        .subrequest = SubrequestKind::handover,
+        .subrequest = SubrequestKind::provider_batch,
         .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
     shared_state_.record(std::move(entry), std::move(record));
   }
