@@ -250,11 +250,12 @@ Command bench_command() {
   auto cluster = std::make_shared<ClusterOptions>();
   std::vector<FlagGroup> groups = groups_of(*options);
   groups.insert(groups.end() - 1, rank_flags(*cluster));
-  return {.name = "bench",
-          .summary = "Measure an endpoint; with --budget, give a verdict",
-          .examples = bench_examples,
-          .groups = std::move(groups),
-          .run = [options, cluster] { return bench::run_bench(*options, "bench", *cluster); }};
+  return {
+      .name = "bench",
+      .summary = "Measure an endpoint; with --budget, give a verdict",
+      .examples = bench_examples,
+      .groups = std::move(groups),
+      .run = [options, cluster] { return bench::run_bench(*options, Source::bench, *cluster); }};
 }
 
 std::vector<FlagGroup> groups_with(BenchOptions& options, std::vector<Flag> own,

@@ -106,9 +106,11 @@ void check_shaped(const JsonObject& before, const std::optional<std::string>& te
 void check_prompt(std::string_view input) {
   const JsonObject short_body = scan_object(input);
   if (!short_body) return;
-  if (const auto shorter =
-          gateway::compression::compress(short_body, {.level = 2, .min_tokens = 1}))
-    check_shaped(short_body, shorter->body);
+  for (std::size_t api = 0; api < names_of(Api{}).size(); ++api) {
+    if (const auto shorter = gateway::compression::compress(
+            short_body, {.level = 2, .min_tokens = 1}, static_cast<Api>(api)))
+      check_shaped(short_body, shorter->body);
+  }
 
   // Only a long prefix that comes again is marked.
   const std::string text = padded(input, std::string(2'500, 'x'));

@@ -61,8 +61,7 @@ void search(LiveRun& run, std::span<const loadgen::BenchmarkSpec> starts,
 
 }  // namespace
 
-ExitStatus run_bench(const BenchOptions& options, const std::string& source,
-                     const ClusterOptions& cluster) {
+ExitStatus run_bench(const BenchOptions& options, Source source, const ClusterOptions& cluster) {
   if (options.targets.empty()) {
     throw Error("bench needs a target.",
                 "Give your endpoint, as in tokenpace bench localhost:8080, or try sim/fast.");

@@ -15,7 +15,7 @@ namespace tokenpace::bench {
 namespace {
 
 void save_undelivered(const BenchOptions& options, std::int64_t rank, distributed::RankExit ended) {
-  const Run run = new_run("bench", options.tags);
+  const Run run = new_run(Source::bench, options.tags);
   const std::int64_t count = std::ssize(ended.records);
   store::Writer writer(run, database_path(options.db), store::Writer::Benchmark{});
   for (const ResultInfo& result : ended.results) writer.add(result);

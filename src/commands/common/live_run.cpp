@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
-#include <algorithm>
 #include "commands/common/console.h"
 #include "commands/common/result_printer.h"
 #include "commands/common/stored_runs.h"
@@ -47,7 +47,7 @@ void check_flags(const BenchOptions& options) {
   parse_tags(options.tags);
 }
 
-LiveRun::LiveRun(const BenchOptions& options, const std::string& source,
+LiveRun::LiveRun(const BenchOptions& options, Source source,
                  std::span<const loadgen::BenchmarkSpec> plan)
     : options_(options),
       guard_(options, plan),

@@ -8,6 +8,7 @@
 #include "commands/common/page_file.h"
 #include "commands/common/spend_guard.h"
 #include "loadgen/runner/benchmark_runner.h"
+#include "model/source.h"
 #include "results/render/progress_line.h"
 #include "store/writer.h"
 
@@ -22,8 +23,7 @@ PageFile page_file_for(const BenchOptions& options,
 class LiveRun {
  public:
   // `plan` is the most that may be measured, and must outlive this. Throws Error.
-  LiveRun(const BenchOptions& options, const std::string& source,
-          std::span<const loadgen::BenchmarkSpec> plan);
+  LiveRun(const BenchOptions& options, Source source, std::span<const loadgen::BenchmarkSpec> plan);
   ~LiveRun();
   LiveRun(const LiveRun&) = delete;
   LiveRun& operator=(const LiveRun&) = delete;

@@ -59,9 +59,9 @@ Tags parse_tags(const std::vector<std::string>& texts) {
   return tags;
 }
 
-Run new_run(const std::string& source, const std::vector<std::string>& tags) {
+Run new_run(Source source, const std::vector<std::string>& tags) {
   return {.id = fmt::format("{:010x}", fresh_seed() >> 24U),
-          .source = source,
+          .source = std::string(name_of(source)),
           .started_at = wall_now(),
           .tags = parse_tags(tags),
           .command = typed_command()};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/source.h"
 #include "results/summary/observations.h"
 #include "results/summary/task_times.h"
 #include "store/database.h"
@@ -13,8 +14,8 @@
 namespace tokenpace::inline commands {
 
 std::string database_path(const std::optional<std::string>& flag);
-Tags parse_tags(const std::vector<std::string>& texts);                        // Throws Error.
-Run new_run(const std::string& source, const std::vector<std::string>& tags);  // The same.
+Tags parse_tags(const std::vector<std::string>& texts);            // Throws Error.
+Run new_run(Source source, const std::vector<std::string>& tags);  // The same.
 
 // Throws Error where nothing has been stored yet.
 std::unique_ptr<store::Database> open_stored(const std::optional<std::string>& flag);

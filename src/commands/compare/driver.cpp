@@ -195,7 +195,7 @@ ExitStatus compare_live(CompareOptions& options) {
   const auto targets = bench.open_targets();
   std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   if (rule.until_decided) cap_requests_that_cost(plan);
-  LiveRun run(bench, "compare", plan);
+  LiveRun run(bench, Source::compare, plan);
   if (!run.begin()) return ExitStatus::done;
 
   Sides sides;

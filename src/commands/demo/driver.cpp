@@ -47,7 +47,7 @@ ExitStatus run_demo(const std::optional<std::string>& db) {
   const bool whole = run_step(
                          "1. Is this model fast enough?",
                          "bench sim/mid --budget voice --concurrency 8 --output-tokens 40",
-                         [&] { return bench::run_bench(bench, "demo"); }, status) &&
+                         [&] { return bench::run_bench(bench, Source::demo); }, status) &&
                      run_step(
                          "2. With a longer prompt, where does the wait come from?",
                          "explain sim/mid --input-tokens 2k --output-tokens 40 --duration 20s",

@@ -156,7 +156,7 @@ ExitStatus run_explain(ExplainOptions options) {
   loadgen::MetricsReader metrics = metrics_of(*study.user.target_state, options);
 
   const std::vector<loadgen::BenchmarkSpec> most = most_of(study);
-  LiveRun run(bench, "explain", most);
+  LiveRun run(bench, Source::explain, most);
   if (!run.begin()) return ExitStatus::done;
   if (options.metrics_url) metrics.require();
   WaitLog log;

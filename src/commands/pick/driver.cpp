@@ -191,7 +191,7 @@ ExitStatus pick_live(PickOptions& options) {
     most.push_back(std::move(*judging));
 
   if (evaluator) print_note(evaluator->describe() + "\n\n");
-  LiveRun run(bench, "pick", most);
+  LiveRun run(bench, Source::pick, most);
   if (!run.begin()) return ExitStatus::done;
   if (evaluator) evaluator->calibrate_judge(run.cost_limiter(), interrupted);
   run.on_record = [&](const Record& record) { candidate_set.add(record.result, record); };

@@ -79,7 +79,7 @@ ExitStatus run_serve(ServeOptions& options) {
   if (options.budget) parse_request_budget(checked_label("--budget", *options.budget));
   gateway::GatewaySettings& settings = options.settings;
   settings.telemetry = {.database_path = database_path(options.db),
-                        .run = new_run("serve", options.tags),
+                        .run = new_run(Source::serve, options.tags),
                         .retention = options.retention,
                         .collector = collector_of(options.otlp)};
   settings.cluster = options.cluster.address();

@@ -166,7 +166,7 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
   if (auto all = evaluator ? evaluator->judging(most_work(variants.recipe(), plan).evaluations)
                            : std::nullopt)
     judging.push_back(std::move(*all));
-  LiveRun run(bench, "tune", judging);
+  LiveRun run(bench, Source::tune, judging);
   const Run identity = resumed.value_or(run.summary().run);
   Journal journal(database_path(bench.db), identity, fingerprint);
   LaunchHistory history;

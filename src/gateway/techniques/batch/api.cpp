@@ -16,7 +16,7 @@ constexpr std::size_t most_lines = 1'000'000, most_metadata_bytes = 16'384;
 constexpr std::int64_t most_open_jobs = 1'000;
 
 Reply refusal(int status, std::string code, std::string message) {
-  return {.problem = translate::Problem{status, std::move(code), std::move(message)}};
+  return {.problem = llm::Problem{status, std::move(code), std::move(message)}};
 }
 
 Reply not_found(std::string_view what, std::string_view id) {

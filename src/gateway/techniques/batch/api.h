@@ -8,7 +8,7 @@
 
 #include "gateway/techniques/batch/batch_store.h"
 #include "gateway/techniques/batch/input.h"
-#include "llm/translate/errors.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::gateway::batch {
 
@@ -23,7 +23,7 @@ bool is_ours(const Call& call);
 
 struct Reply {
   std::string json;
-  std::optional<translate::Problem> problem;
+  std::optional<llm::Problem> problem;
   std::optional<File> download;
 };
 

@@ -24,8 +24,7 @@ struct Compressed {
 
 // A block's result depends only on what precedes it, so it is the same on every turn. Nothing where
 // no block got shorter.
-std::optional<Compressed> compress(const JsonObject& body, const Settings& settings,
-                                   Api api = Api::openai_chat);
+std::optional<Compressed> compress(const JsonObject& body, const Settings& settings, Api api);
 
 std::shared_ptr<RouteTechnique> read_table(const config::Setting& table);
 
