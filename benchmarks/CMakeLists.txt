@@ -8,7 +8,7 @@ target_link_libraries(stall_error_rates PRIVATE tokenpace_runner)
 
 add_executable(compare_error_rates compare_error_rates.cpp)
 target_include_directories(compare_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(compare_error_rates PRIVATE tokenpace_compare)
+target_link_libraries(compare_error_rates PRIVATE tokenpace_basic_commands)
 
 add_executable(made_up_store made_up_store.cpp)
 target_link_libraries(made_up_store PRIVATE tokenpace_store)
@@ -18,14 +18,14 @@ target_link_libraries(hastened_watch PRIVATE tokenpace_cli)
 
 add_executable(alert_rates alert_rates.cpp)
 target_include_directories(alert_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(alert_rates PRIVATE tokenpace_watch)
+target_link_libraries(alert_rates PRIVATE tokenpace_server_commands)
 
 add_executable(technique_costs technique_costs.cpp)
 target_link_libraries(technique_costs PRIVATE tokenpace_gateway)
 
 add_executable(tune_error_rates tune_error_rates.cpp)
 target_include_directories(tune_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(tune_error_rates PRIVATE tokenpace_tune)
+target_link_libraries(tune_error_rates PRIVATE tokenpace_derived_commands)
 
 add_executable(session_faults session_faults.cpp)
 target_include_directories(session_faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
