@@ -10,12 +10,6 @@
 namespace tokenpace::explain {
 namespace {
 
-std::vector<RouteLine> for_a_queue() {
-  return {{"cache = {}", "if requests repeat exactly"},
-          {R"(cache = { mode = "semantic", embedder = "localhost:4003" })", "or in other words"},
-          {"batch = {}", "for work that can wait"}};
-}
-
 // Engines cache prefixes unasked, so only these providers have anything to mark.
 bool takes_markers(const Conditions& conditions) {
   if (conditions.engine) return false;
@@ -45,7 +39,9 @@ std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& 
   if (code == "hedging") return {{"hedge = { max_spend = 0.1 }", "needs two targets"}};
   // The rest act only on requests that generate.
   if (found.conditions.api == embeddings_api) return {};
-  if (code == "more_replicas") return for_a_queue();
+  if (code == "more_replicas")
+    return {{"cache = {}", R"(if requests repeat; mode = "semantic" also matches other wordings)"},
+            {"batch = {}", "for work that can wait"}};
   if (code == "prompt_caching" && takes_markers(found.conditions))
     return {{"prompt_cache = {}", "marks prefixes, and says what breaks them"}};
   if (code == "shorter_prompt")

@@ -7,6 +7,7 @@
 
 namespace tokenpace::explain {
 
+// They can be pasted into one route together, so no two set the same key.
 std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& found);
 
 }  // namespace tokenpace::explain
