@@ -2,10 +2,10 @@
 
 // Writes JSON text.
 
+#include <span>
 #include <string>
 #include <string_view>
 
-#include <span>
 #include "base/value.h"
 
 namespace tokenpace::inline base {
@@ -43,6 +43,32 @@ class JsonWriter {
   JsonWriter& fields(const T& object) {
     T::fields(object, [&](std::string_view name, const auto& content) { field(name, content); });
     return *this;
+  }
+
+  // An object, from pairs of a name and a value.
+  JsonWriter& members(const auto& pairs) {
+    begin_object();
+    for (const auto& [name, content] : pairs) field(name, content);
+    return end_object();
+  }
+
+  // An array with an object for each item. `write` gives its members.
+  JsonWriter& objects(std::string_view name, const auto& items, auto write) {
+    key(name).begin_array();
+    for (const auto& item : items) {
+      begin_object();
+      write(item);
+      end_object();
+    }
+    return end_array();
+  }
+
+  // The same for one item, or null where there is none.
+  JsonWriter& object_or_null(std::string_view name, const auto& item, auto write) {
+    if (!item) return key(name).value({});
+    key(name).begin_object();
+    write(*item);
+    return end_object();
   }
 
  private:

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <type_traits>
 #include <variant>
+#include <vector>
 
 #include "base/clock.h"
 
@@ -78,6 +79,14 @@ bool from_value(const Value& value, std::optional<T>& field) {
   if (!from_value(value, read)) return false;
   field = std::move(read);
   return true;
+}
+
+template <class T>
+std::vector<std::string_view> field_names() {
+  std::vector<std::string_view> names;
+  const T any;
+  T::fields(any, [&](std::string_view name, const auto& /*field*/) { names.push_back(name); });
+  return names;
 }
 
 }  // namespace tokenpace::inline base

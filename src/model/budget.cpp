@@ -124,6 +124,10 @@ Budget parse_budget(std::string_view text) {
   return budget;
 }
 
+bool Budget::limits_tasks() const {
+  return std::ranges::count(clauses, Metric::task, &Clause::metric) > 0;
+}
+
 std::string clause_text(const Clause& clause) {
   if (clause.metric == Metric::success) return fmt::format("success>={}%", clause.percentile);
   const bool floor = clause.metric == Metric::tps;
@@ -135,7 +139,7 @@ std::string clause_text(const Clause& clause) {
 }
 
 std::string for_whole_tasks(const Budget& budget) {
-  const bool has_own = std::ranges::count(budget.clauses, Metric::task, &Clause::metric) > 0;
+  const bool has_own = budget.limits_tasks();
   std::vector<std::string> texts;
   for (Clause clause : budget.clauses) {
     if (clause.metric == Metric::total && !has_own) clause.metric = Metric::task;
@@ -175,7 +179,7 @@ std::vector<std::string> preset_names() {
 
 Budget parse_request_budget(std::string_view text) {
   Budget budget = parse_budget(text);
-  if (std::ranges::count(budget.clauses, Metric::task, &Clause::metric) == 0) return budget;
+  if (!budget.limits_tasks()) return budget;
   throw Error("a gateway holds a budget for each request, and not for a task.",
               "Bound ttft, ttfo, total, tps, tpot or gap.");
 }

@@ -28,6 +28,8 @@ struct Clause {
 struct Budget {
   std::vector<Clause> clauses;
   std::optional<std::int64_t> output_tokens;  // the preset's
+
+  [[nodiscard]] bool limits_tasks() const;
 };
 
 // "voice", "ttft=300ms,tps=100", "chat,ttfo.p99<2s". Throws Error.

@@ -19,14 +19,17 @@ void Conditions::forget(std::string_view name) {
   });
 }
 
+std::vector<std::pair<std::string_view, Value>> Conditions::values() const {
+  std::vector<std::pair<std::string_view, Value>> all;
+  fields(*this, [&](std::string_view name, const auto& field) {
+    all.emplace_back(name, knows(name) ? to_value(field) : Value{});
+  });
+  return all;
+}
+
 std::string to_json(const Conditions& conditions) {
   std::string out;
-  JsonWriter json(out);
-  json.begin_object();
-  Conditions::fields(conditions, [&](std::string_view name, const auto& field) {
-    json.field(name, conditions.knows(name) ? to_value(field) : Value{});
-  });
-  json.end_object();
+  JsonWriter(out).members(conditions.values());
   return out;
 }
 
@@ -47,10 +50,7 @@ std::string to_json(const Probes& probes) {
 
 std::string to_json(const Tags& tags) {
   std::string out;
-  JsonWriter json(out);
-  json.begin_object();
-  for (const auto& [key, value] : tags) json.text(key, value);
-  json.end_object();
+  JsonWriter(out).members(tags);
   return out;
 }
 

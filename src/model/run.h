@@ -137,6 +137,8 @@ struct Conditions {
   [[nodiscard]] bool continuous() const { return every_ms || route; }
   [[nodiscard]] bool knows(std::string_view name) const;
   void forget(std::string_view name);
+  // Every field by its name, and null where it is unknown.
+  [[nodiscard]] std::vector<std::pair<std::string_view, Value>> values() const;
 
   [[nodiscard]] bool has_tasks() const { return tool_time_ms || think_time_ms; }
   [[nodiscard]] bool open_loop() const { return rate || trace; }

@@ -1,5 +1,7 @@
 #include "store/record_file.h"
 
+#include <fmt/ranges.h>
+
 #include "base/cells.h"
 #include "base/json_writer.h"
 #include "base/text.h"
@@ -37,13 +39,9 @@ std::string context_of(const Run& run, const ResultInfo& result, RecordFile::Wri
 
 RecordFile::RecordFile(const std::string& path, bool force_csv)
     : file_(path), csv_(force_csv || lower(path).ends_with(".csv")) {
-  if (!csv_) return;
-  pending_ = "run,source,conditions,tags";
-  const Record any;
-  Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
-    pending_.append(",").append(name);
-  });
-  pending_ += ",context\n";
+  if (csv_)
+    pending_ = fmt::format("run,source,conditions,tags,{},context\n",
+                           fmt::join(field_names<Record>(), ","));
 }
 
 void RecordFile::begin_result(const Run& run, const ResultInfo& result, Written written,

@@ -92,10 +92,8 @@ void add_tasks(loadgen::BenchmarkSpec& base) {
     conditions.step_tokens = conditions.step_tokens.value_or(conditions.steps ? 200 : 50);
   if (conditions.steps || conditions.turns || recorded) return;
 
-  const auto clauses = parse_budget(conditions.budget.value_or("batch")).clauses;
-  const char* stray = std::ranges::count(clauses, Metric::task, &Clause::metric) > 0
-                          ? "the budget's task clause"
-                          : nullptr;
+  const bool by_budget = conditions.budget && parse_budget(*conditions.budget).limits_tasks();
+  const char* stray = by_budget ? "the budget's task clause" : nullptr;
   if (conditions.max_tasks) stray = "--tasks";
   if (conditions.think_time_ms) stray = "--think-time";
   if (stray == nullptr) return;

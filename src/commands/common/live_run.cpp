@@ -6,6 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/lists.h"
 #include "commands/common/console.h"
 #include "commands/common/result_printer.h"
 #include "commands/common/stored_runs.h"
@@ -33,7 +34,7 @@ PageFile page_file_for(const BenchOptions& options, std::vector<std::string> run
       std::filesystem::absolute(*options.html).lexically_normal() ==
           std::filesystem::absolute(*options.records).lexically_normal())
     throw Error("--html and --records name the same file.", "Give each its own.");
-  std::ranges::copy(files_read(options), std::back_inserter(runs));
+  append_all(runs, files_read(options));
   return {options.html, runs, options.db};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
@@ -23,9 +24,7 @@ ExitStatus PageFile::write(const std::function<results::Page()>& page,
   if (!file_) return status;
   try {
     results::Page made = page();
-    if (const auto& typed = typed_command();
-        typed && std::ranges::count(made.commands, *typed) == 0)
-      made.commands.push_back(*typed);
+    if (const auto& typed = typed_command()) add_once(made.commands, *typed);
     file_->write(results::render_page(made, summary));
     print_footnote("Wrote " + printable(path_) + ".");
     return status;

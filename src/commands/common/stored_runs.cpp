@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 #include <set>
+#include "base/lists.h"
 #include "base/random.h"
 #include "commands/common/typed_command.h"
 #include "model/source.h"
@@ -33,8 +34,7 @@ void keep_only(std::vector<StoredRun>& runs, const std::string& target, const st
   for (StoredRun& stored : runs) {
     std::erase_if(stored.results, [&](const ResultInfo& result) {
       if (result.conditions.target == target) return false;
-      if (std::ranges::count(others, result.conditions.target) == 0)
-        others.push_back(result.conditions.target);
+      add_once(others, result.conditions.target);
       return true;
     });
   }

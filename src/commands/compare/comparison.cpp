@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "commands/compare/comparison_warnings.h"
 #include "model/api.h"
@@ -129,7 +130,7 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
   }
   std::vector<Warning> once;
   for (const Warning& warning : comparison.warnings) {
-    if (std::ranges::count(once, warning) == 0) once.push_back(warning);
+    add_once(once, warning);
   }
   comparison.warnings = std::move(once);
   return comparison;

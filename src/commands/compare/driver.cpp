@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"
@@ -93,7 +94,7 @@ ExitStatus compare_stored(const CompareOptions& options) {
   for (std::size_t side = 0; side < 2; ++side) {
     opened.at(side) = open_runs(options.bench.targets[side], options.bench.db);
     for (const StoredRun& stored : opened.at(side)) {
-      if (std::ranges::count(runs, stored.run.id, &Run::id) == 0) runs.push_back(stored.run);
+      add_once(runs, stored.run, &Run::id);
     }
   }
   for (std::size_t side = 0; side < 2; ++side) {
@@ -103,9 +104,8 @@ ExitStatus compare_stored(const CompareOptions& options) {
         // A chat's time holds its user's pauses, so it gates only where it is asked to.
         const bool timed =
             std::ranges::count(options.rule.gates, Metric::task, &Figure::metric) > 0;
-        std::ranges::move(
-            traffic_by_route(stored, timed ? stored.task_times() : results::TaskTimes{}),
-            std::back_inserter(results));
+        append_all(results,
+                   traffic_by_route(stored, timed ? stored.task_times() : results::TaskTimes{}));
         continue;
       }
       for (const ResultInfo& info : stored.results) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/lists.h"
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"
@@ -37,10 +38,7 @@ std::vector<Warning> warnings_of(const Explanation& found, const results::RunSum
           has_code(warning, few_samples, cold_start, routed) ||
           (has_code(warning, prompts_reused) && found.conditions.cache_mode == "cold") ||
           (purpose == Purpose::usual && of_replies);
-      if ((of_the_run || (split && !beside_the_point)) &&
-          std::ranges::count(warnings, warning.code, &Warning::code) == 0) {
-        warnings.push_back(warning);
-      }
+      if (of_the_run || (split && !beside_the_point)) add_once(warnings, warning, &Warning::code);
     }
   }
   return warnings;
@@ -101,9 +99,7 @@ ExitStatus explain_stored(const std::string& name, const ExplainOptions& options
     for (const ResultInfo& original : stored.results) {
       const std::string& target = original.conditions.target;
       if (!is_a_targets_traffic(original.conditions)) continue;
-      if (original.conditions.purpose != Purpose::direct &&
-          std::ranges::count(targets, target) == 0)
-        targets.push_back(target);
+      if (original.conditions.purpose != Purpose::direct) add_once(targets, target);
       ResultInfo info = original;
       if (runs.size() > 1) info.index = std::ssize(summary.results);
       const auto keep = [&](const Record& record) { log.add(info.index, record); };

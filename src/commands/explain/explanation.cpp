@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <functional>
+#include "base/lists.h"
 #include "base/units.h"
 #include "commands/explain/advice.h"
 #include "model/api.h"
@@ -21,10 +22,8 @@ double mean_of(std::span<const Wait> waits, auto figure) {
 }
 
 double median_service_ms(const Stage& stage, const WaitModel& model) {
-  std::vector<double> values;
-  values.reserve(stage.waits.size());
-  for (const Wait& wait : stage.waits) values.push_back(model.service_ms(wait));
-  return stats::median(std::move(values)).value_or(0);
+  const auto service_ms = [&](const Wait& wait) { return model.service_ms(wait); };
+  return stats::median(map_to_vector(stage.waits, service_ms)).value_or(0);
 }
 
 const Stage* stage_for(std::span<const Stage> stages, Purpose purpose) {
@@ -51,7 +50,7 @@ std::vector<const Stage*> focus_of(std::span<const Stage> stages) {
 // As for `ttfo_ms`, a reply with no output is left out, unless none had any.
 std::vector<Wait> waits_of(const std::vector<const Stage*>& stages) {
   std::vector<Wait> waits;
-  for (const Stage* stage : stages) std::ranges::copy(stage->waits, std::back_inserter(waits));
+  for (const Stage* stage : stages) append_all(waits, stage->waits);
   const auto silent = [](const Wait& wait) { return !wait.ttfo_ms; };
   if (!std::ranges::all_of(waits, silent)) std::erase_if(waits, silent);
   return waits;

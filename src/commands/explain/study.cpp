@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/lists.h"
 #include "commands/explain/explanation.h"
 #include "model/sizes.h"
 
@@ -247,10 +248,10 @@ bool may_grow_in_steps(const std::vector<Stage>& stages) {
 std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
   const Design design(study, expected_of(study.user));
   std::vector stages{design.alone()};
-  std::ranges::move(design.lengths(), std::back_inserter(stages));
+  append_all(stages, design.lengths());
   if (auto longer = design.longer()) stages.push_back(std::move(*longer));
   if (auto between = design.between()) stages.push_back(std::move(*between));
-  std::ranges::move(design.side_stages(), std::back_inserter(stages));
+  append_all(stages, design.side_stages());
   if (design.runs_users_own()) stages.push_back(design.users_own());
   for (const std::int64_t users : load_steps) {
     if (design.steps_up()) stages.push_back(design.step(users));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/warning_code.h"
@@ -48,16 +49,16 @@ std::vector<Candidate> CandidateSet::candidates(
                                evaluation == nullptr ? RecordTotals{} : totals_of(*evaluation)));
     if (with_this_name > 1) all.back().name += fmt::format(" (result {})", result.info.index);
   }
-  std::ranges::copy(left_out_, std::back_inserter(all));
+  append_all(all, left_out_);
   return all;
 }
 
 std::vector<Warning> CandidateSet::warnings(std::span<const results::ResultSummary> results) const {
   std::vector<Warning> all;
   const auto add = [&](const results::ResultSummary& result, const Warning& warning) {
-    if (std::ranges::count(all, warning.code, &Warning::code) > 0) return;
-    all.push_back(
-        {warning.code, fmt::format("({}) {}", result.info.conditions.target, warning.message)});
+    const std::string message =
+        fmt::format("({}) {}", result.info.conditions.target, warning.message);
+    add_once(all, {warning.code, message}, &Warning::code);
   };
   for (const results::ResultSummary& result : results) {
     const bool out = result.succeeded == 0 ||

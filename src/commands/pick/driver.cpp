@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"
@@ -25,8 +26,8 @@ ExitStatus show(const CandidateSet& candidate_set, const results::RunSummary& su
   pick.winner_is_configured =
       !pick.ranked.empty() && config::load_config(options.bench.target.config)
                                   .targets.contains(pick.ranked.front().conditions.target);
-  std::ranges::copy(candidate_set.warnings(summary.results), std::back_inserter(pick.warnings));
-  if (router != nullptr) std::ranges::copy(router->warnings(), std::back_inserter(pick.warnings));
+  append_all(pick.warnings, candidate_set.warnings(summary.results));
+  if (router != nullptr) append_all(pick.warnings, router->warnings());
   const std::string json =
       render_pick_json(pick, summary, router != nullptr ? router->json() : "null");
   print_result(options.bench.json ? json

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "base/dates.h"
+#include "base/lists.h"
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/page_file.h"
@@ -67,8 +68,7 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOption
   results::RunSummary::Selection selection = options.selection;
   const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
   for (const StoredRun& stored : runs) {
-    if (std::ranges::count(selection.runs, stored.run.id, &Run::id) == 0)
-      selection.runs.push_back(stored.run);
+    add_once(selection.runs, stored.run, &Run::id);
     if (made_by(stored.run, Source::serve) && options.selects())
       selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
   }
@@ -87,9 +87,7 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOption
       pass(stored, survey, [&](const Record& record) { slicer.survey(record); });
     slicer.end_survey();
   }
-  const bool judges_tasks =
-      options.budget &&
-      std::ranges::count(parse_budget(*options.budget).clauses, Metric::task, &Clause::metric) > 0;
+  const bool judges_tasks = options.budget && parse_budget(*options.budget).limits_tasks();
   for (const StoredRun& stored : runs) {
     store::Scan scan{slicer.fields()};
     if (!judges_tasks || !made_by(stored.run, Source::serve)) {
@@ -133,7 +131,7 @@ results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportO
   results::SavingsLog savings;
   results::LatestTasks latest;
   std::vector<std::string_view> needs = results::SavingsLog::fields();
-  std::ranges::copy(results::LatestTasks::fields(), std::back_inserter(needs));
+  append_all(needs, results::LatestTasks::fields());
   for (const ResultInfo& info : runs.front().results) {
     const std::optional<std::string>& route = info.conditions.route;
     const auto add = [&](const Record& record) {

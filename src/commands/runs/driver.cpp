@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/result_printer.h"
@@ -29,7 +30,7 @@ std::vector<Entry> read_entries(const RunsOptions& options) {
     Entry& entry = entries.emplace_back(Entry{.run = run, .counts = database->counts(run.id)});
     for (const ResultInfo& result : database->results(run.id)) {
       const std::string& target = result.conditions.target;
-      if (std::ranges::count(entry.targets, target) == 0) entry.targets.push_back(target);
+      add_once(entry.targets, target);
       if (!entry.budget) entry.budget = result.conditions.budget;
     }
   }
@@ -70,7 +71,7 @@ std::string as_table(const std::vector<Entry>& entries) {
 
 void add_new(std::vector<Warning>& list, const std::vector<Warning>& more) {
   for (const Warning& note : more) {
-    if (std::ranges::count(list, note) == 0) list.push_back(note);
+    add_once(list, note);
   }
 }
 
@@ -127,9 +128,7 @@ ExitStatus import_runs(const RunsOptions& options) {
         "Give an export of tokenpace's, or the results of vLLM, SGLang, AIPerf or GuideLLM.");
   }
   const Tags tags = parse_tags(options.tags);
-  std::vector<std::unique_ptr<store::Database>> files;
-  files.reserve(options.runs.size());
-  for (const std::string& path : options.runs) files.push_back(imports::read_results_file(path));
+  const auto files = map_to_vector(options.runs, imports::read_results_file);
 
   const auto database = store::Database::open(database_path(options.db));
   std::string text;
@@ -177,9 +176,8 @@ ExitStatus delete_runs(const RunsOptions& options) {
   }
   open_stored(options.db);  // or says that there is none
   const auto database = store::Database::open(database_path(options.db));
-  std::vector<std::string> ids;
-  ids.reserve(options.runs.size());
-  for (const std::string& name : options.runs) ids.push_back(stored_run_named(*database, name).id);
+  const auto ids = map_to_vector(
+      options.runs, [&](const std::string& name) { return stored_run_named(*database, name).id; });
   for (const std::string& id : ids) {
     database->remove(id);
     print_note(fmt::format("Deleted run {}.\n", printable(id)));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "commands/common/keys.h"
 #include "config/providers.h"
 #include "config/targets.h"
@@ -51,9 +52,7 @@ void check_known(const std::string& name, const config::RouteSettings& route,
   if (config.targets.contains(name) || config::provider_named(name) != nullptr ||
       name.find_first_of("./:") != std::string::npos)
     return;
-  std::vector<std::string> known;
-  known.reserve(config.targets.size());
-  for (const auto& [other, settings] : config.targets) known.push_back(other);
+  const auto known = map_to_vector(config.targets, [](const auto& entry) { return entry.first; });
   throw Error(placed(route.origin, fmt::format("there is no target \"{}\".", name)),
               known.empty() ? fmt::format("Add a [targets.{}] table.", name)
                             : fmt::format("The nearest is {}; there are {}.", nearest(name, known),

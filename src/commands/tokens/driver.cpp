@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
@@ -62,7 +63,7 @@ std::vector<explain::Stage> stored_stages(const Target& target,
     for (const ResultInfo& info : results)
       database->for_each_record(run.id, info.index,
                                 [&](const Record& record) { log.add(record.result, record); });
-    std::ranges::move(log.stages(results), std::back_inserter(stages));
+    append_all(stages, log.stages(results));
     if (!results.empty() && ++used == most_runs) break;
   }
   return stages;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/lists.h"
 #include "base/shell.h"
 #include "base/text.h"
 #include "commands/tune/process_supervisor.h"
@@ -45,7 +46,7 @@ config::Words secrets_in(const Invocation& invocation) {
   for (const auto& [variable, value] : invocation.env) {
     if (names_a_secret(variable)) secrets.push_back(value);
   }
-  std::ranges::copy(secret_values(own_environment()), std::back_inserter(secrets));
+  append_all(secrets, secret_values(own_environment()));
   // Blanking each "1" would garble a log, and hide nothing.
   std::erase_if(secrets, [](const std::string& secret) { return secret.size() < 4; });
   return secrets;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/hash.h"
+#include "base/lists.h"
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/live_run.h"
@@ -194,7 +195,7 @@ ExitStatus run_search(const TuneOptions& options, Variants variants) {
   if (search_progress.finished) launch_runner.keep([&] { journal.note_the_end(); });
 
   Tuning tuning = tuning_of(history, search_progress, plan.rule);
-  std::ranges::copy(warnings, std::back_inserter(tuning.warnings));
+  append_all(tuning.warnings, warnings);
   const ExitStatus status = show(tuning, identity, bench.json, page);
   print_files_made(variants);
   return run.finish(launch_runner.unsaved ? ExitStatus::no_result : status);

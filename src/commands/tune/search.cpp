@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "commands/tune/screening.h"
 
@@ -71,9 +72,7 @@ class Search {
     return variant_name(recipe_, choices);
   }
 
-  void enter(const Choices& choices) {
-    if (std::ranges::count(entered_, choices) == 0) entered_.push_back(choices);
-  }
+  void enter(const Choices& choices) { add_once(entered_, choices); }
 
   // One evaluation covers all that differ only in what cannot change an answer, until the finals.
   [[nodiscard]] std::optional<std::string> evaluated_like(const Choices& choices) const {
@@ -253,7 +252,7 @@ class Search {
       const std::vector leaders(waiting.begin(),
                                 waiting.begin() + std::min(std::ssize(waiting), plan_.leaders));
       waiting.erase(waiting.begin(), waiting.begin() + std::ssize(leaders));
-      std::ranges::copy(leaders, std::back_inserter(finalists));
+      append_all(finalists, leaders);
       round = compare_with_reference(leaders, round);
       const auto failed = [&](const Choices& each) { return has_failed(so_far(), name(each)); };
       if (waiting.empty() || !std::ranges::all_of(leaders, failed)) break;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/value.h"
 #include "config/placeholders.h"
@@ -223,7 +224,7 @@ Invocation Variants::command(const Choices& choices, std::optional<std::uint16_t
   const config::NamedTexts values = values_for(choices, port);
   Invocation invocation;
   add(invocation, recipe_.command, recipe_.env, values);
-  std::ranges::copy(given_.extra, std::back_inserter(invocation.words));
+  append_all(invocation.words, given_.extra);
   for (std::size_t i = 0; const config::Recipe::Choice& setting : recipe_.settings) {
     const config::Recipe::Option& option = setting.options.at(choices.at(i++));
     add(invocation, option.args, option.env, values_for(option, values));
@@ -264,8 +265,7 @@ std::vector<Choices> Variants::singles() const {
 
 config::Words Variants::secrets() const {
   config::Words all;
-  for (const Choices& choices : singles())
-    std::ranges::copy(secrets_in(command(choices)), std::back_inserter(all));
+  for (const Choices& choices : singles()) append_all(all, secrets_in(command(choices)));
   return all;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/lists.h"
 #include "base/units.h"
 #include "commands/pick/render_candidates.h"
 #include "results/render/terminal.h"
@@ -208,8 +209,7 @@ results::Headline headline_of(const Tuning& tuning) {
       sentences.push_back("It passed once more. " +
                           results::coverage_sentence(*launch.confirmation));
   }
-  std::vector<std::string> tied;
-  std::ranges::transform(tuning.tied, std::back_inserter(tied), the);
+  const auto tied = map_to_vector(tuning.tied, the);
   if (!tied.empty())
     sentences.push_back(fmt::format("It cannot be told apart from {}.", join(tied, ", or from ")));
   if (std::ranges::any_of(tuning.undecided,

@@ -1,5 +1,7 @@
 #include "commands/watch/journal.h"
 
+#include "base/lists.h"
+
 namespace tokenpace::watch {
 
 bool Journal::add(Record record) {
@@ -18,9 +20,7 @@ void Journal::set_state(const std::string& name, std::string json) {
 std::optional<Error> Journal::flush(store::Database& database, const Run& run) {
   try {
     database.transaction([&] {
-      std::vector<ResultInfo> results;
-      results.reserve(results_.size());
-      for (const auto& [index, info] : results_) results.push_back(info);
+      const auto results = map_to_vector(results_, [](const auto& entry) { return entry.second; });
       database.save(run, results, std::vector(records_.begin(), records_.end()));
       database.save_command(run);
       for (const auto& [name, json] : states_) database.save_state(run.id, name, json);

@@ -147,7 +147,7 @@ StopDecision decide_verdict_stop(const Conditions& conditions, const Budget& bud
 
 // How many of a budget's samples one task, or lone request, gives.
 std::int64_t samples_in_a_task(const Conditions& conditions, const Budget& budget) {
-  if (std::ranges::count(budget.clauses, Metric::task, &Clause::metric) > 0) return 1;
+  if (budget.limits_tasks()) return 1;
   return conditions.steps.value_or(conditions.turns.value_or(1));
 }
 

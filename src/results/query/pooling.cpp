@@ -4,42 +4,27 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "model/warning_code.h"
 #include "results/summary/differences.h"
 
 namespace tokenpace::results {
-namespace {
-
-void add_once(std::vector<std::string>& list, std::string_view item) {
-  if (std::ranges::count(list, item) == 0) list.emplace_back(item);
-}
-
-std::vector<std::pair<std::string_view, Value>> values_of(const Conditions& conditions) {
-  std::vector<std::pair<std::string_view, Value>> values;
-  Conditions::fields(conditions, [&](std::string_view name, const auto& field) {
-    values.emplace_back(name, conditions.knows(name) ? to_value(field) : Value{});
-  });
-  return values;
-}
-
-}  // namespace
 
 ResultInfo pooled(std::span<const Origin> origins, bool all_of_first) {
   ResultInfo info = *origins.front().info;
   Slice slice{.whole = origins.size() == 1 && all_of_first, .planned = true};
-  const auto first = values_of(info.conditions);
+  const auto first = info.conditions.values();
   if (origins.size() > 1) info.ending = StopReason::limit;
   for (const auto& [run, other] : origins) {
     add_once(slice.runs, run->id);
     slice.planned = slice.planned && other->planned();
     if (other->ended_early()) info.ending = other->ending;
-    for (std::size_t i = 0; const auto& field : values_of(other->conditions)) {
-      if (field != first[i++]) add_once(slice.mixed, field.first);
+    for (std::size_t i = 0; const auto& field : other->conditions.values()) {
+      if (field != first[i++]) add_once(slice.mixed, std::string(field.first));
     }
     for (const Warning& note : other->notes) {
-      if (std::ranges::count(info.notes, note.code, &Warning::code) == 0)
-        info.notes.push_back(note);
+      add_once(info.notes, note, &Warning::code);
     }
   }
   for (const std::string& name : slice.mixed) info.conditions.forget(name);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/source.h"
@@ -91,8 +92,7 @@ Headline of_figures(const RunSummary& summary) {
   if (failed > 0)
     headline.sentences.push_back(
         fmt::format("{} of {} failed.", format_count(failed), count_of(requests, "request")));
-  if (labels.size() > 1)
-    std::ranges::copy(unjudged_faults(summary), std::back_inserter(headline.sentences));
+  if (labels.size() > 1) append_all(headline.sentences, unjudged_faults(summary));
   if (!summary.results.front().chosen_by_outcome) {
     headline.sentences.emplace_back(
         "There is no verdict without a budget: add one, such as --budget chat.");
@@ -202,9 +202,9 @@ Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
     say({fmt::format("for {}, {}", failed.front(), shortfall)}, "misses", "miss");
   } else {
     say(failed, "misses", "miss");
-    std::ranges::copy(failures_by_clause(summary), std::back_inserter(headline.sentences));
+    append_all(headline.sentences, failures_by_clause(summary));
   }
-  std::ranges::copy(unjudged_faults(summary), std::back_inserter(headline.sentences));
+  append_all(headline.sentences, unjudged_faults(summary));
   say(undecided, "is undecided on", "are undecided on");
   say(passed, "meets", "meet");
   if (!sorted.unjudged.empty()) {
@@ -255,7 +255,7 @@ Headline of_results(const RunSummary& summary) {
   if (!verdict) return of_figures(summary);
   std::vector<std::string> searches;
   for (const Capacity& capacity : capacities_in(results))
-    std::ranges::copy(sentences_on(capacity, summary), std::back_inserter(searches));
+    append_all(searches, sentences_on(capacity, summary));
   if (searches.empty()) return of_verdicts(summary, *verdict);
   return {verdict == Verdict::pass ? "CAPACITY" : verdict_word(*verdict), verdict_color(*verdict),
           searches};

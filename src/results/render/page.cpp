@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/cells.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "results/render/json_parts.h"
@@ -20,19 +21,6 @@ std::string_view tone_of(Color color) {
   return color == Color::yellow ? "unsure" : "plain";
 }
 
-// In JSON a "<" can only be in a string, where this escape keeps it from ending the script.
-std::string in_a_script(std::string_view json) {
-  std::string out;
-  for (const char c : json) {
-    if (c == '<') {
-      out += "\\u003c";
-    } else {
-      out += c;
-    }
-  }
-  return out;
-}
-
 }  // namespace
 
 Page page_of(const RunSummary& summary, std::string kind) {
@@ -43,9 +31,7 @@ Page page_of(const RunSummary& summary, std::string kind) {
             .json = render_json(summary)};
   constexpr std::size_t most_commands = 5;
   for (const Run& run : summary.selection ? summary.selection->runs : std::vector{summary.run}) {
-    if (run.command && page.commands.size() < most_commands &&
-        std::ranges::count(page.commands, *run.command) == 0)
-      page.commands.push_back(*run.command);
+    if (run.command && page.commands.size() < most_commands) add_once(page.commands, *run.command);
   }
   return page;
 }
@@ -69,6 +55,8 @@ std::string render_page_data(const Page& page, const RunSummary& summary) {
 }
 
 std::string render_page(const Page& page, const RunSummary& summary) {
+  // In JSON a "<" can only be in a string, where this escape keeps it from ending the script.
+  const std::string data = replaced(render_page_data(page, summary), "<", "\\u003c");
   const std::string word = html_text(page.headline.word);
   return fmt::format(
       R"(<!doctype html>
@@ -91,8 +79,8 @@ std::string render_page(const Page& page, const RunSummary& summary) {
 </html>
 )",
       page.live == "null" ? "" : "; connect-src 'self'", word, page.kind, page_style(),
-      tone_of(page.headline.color), word, html_text(join(page.headline.sentences, " ")),
-      in_a_script(render_page_data(page, summary)), page_script());
+      tone_of(page.headline.color), word, html_text(join(page.headline.sentences, " ")), data,
+      page_script());
 }
 
 }  // namespace tokenpace::results

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/cells.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "results/render/headline.h"
 #include "results/render/json_parts.h"
@@ -36,8 +37,7 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
   const std::optional<Slice>& slice = result.info.slice;
   Columns columns = slice ? slice->keys : Columns{};
   const auto add = [&](std::string name, Value value) {
-    if (std::ranges::count(columns, name, &Columns::value_type::first) == 0)
-      columns.emplace_back(std::move(name), std::move(value));
+    add_once(columns, {std::move(name), std::move(value)}, &Columns::value_type::first);
   };
   // A tag may have the name of a figure.
   for (auto& [name, value] : columns) {
@@ -47,13 +47,11 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
   }
   add("label", label);
   add("run", slice ? join(slice->runs, " ") : summary.run.id);
-  Conditions::fields(conditions, [&](std::string_view name, const auto& field) {
-    const bool wanted = contains(
-        " target model region simulated concurrency rate input_tokens output_tokens cache_mode "
-        "budget ",
-        fmt::format(" {} ", name));
-    if (wanted) add(std::string(name), conditions.knows(name) ? to_value(field) : Value{});
-  });
+  for (const auto& [name, value] : conditions.values()) {
+    if (is_one_of(name, {"target", "model", "region", "simulated", "concurrency", "rate",
+                         "input_tokens", "output_tokens", "cache_mode", "budget"}))
+      add(std::string(name), value);
+  }
   add("verdict", result.judgement ? to_value(result.judgement->verdict) : Value{});
   add("requests", result.requests);
   add("failed", result.failed);
@@ -77,9 +75,7 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
         figure(fmt::format("p{}_high", tail), figures.at(tail).interval.high);
       });
   add("error", result.failures.empty() ? Value{} : result.failures.front().message);
-  std::vector<std::string> codes;
-  std::ranges::transform(result.warnings, std::back_inserter(codes), &Warning::code);
-  add("warnings", join(codes, " "));
+  add("warnings", join(map_to_vector(result.warnings, &Warning::code), " "));
   return columns;
 }
 

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "results/render/headline.h"
 #include "stats/percentile.h"
 
 namespace tokenpace::results {
@@ -53,12 +55,8 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
                                      format_ms(task.total_ms), format_ms(task.model_ms),
                                      count_of(task.calls, "model call"), format_ms(task.span_ms),
                                      format_ms(task.tool_ms)));
-  if (tasks.size() > 1) {
-    std::vector<double> totals;
-    std::ranges::transform(tasks, std::back_inserter(totals), &Waterfall::total_ms);
-    out +=
-        style.paragraph(Color::dim, "  Median    ", format_ms(stats::median(totals).value_or(0)));
-  }
+  const auto median_ms = stats::median(map_to_vector(tasks, &Waterfall::total_ms));
+  if (tasks.size() > 1) out += render_facts({{"Median", format_ms(median_ms.value_or(0))}}, style);
   for (const Stage& stage : std::span(task.stages).first(std::min(task.stages.size(), most_rows)))
     out += fmt::format("  {} {:>9}  {}\n", bar_of(stage, task.total_ms), format_ms(stage.ms),
                        printable(stage.name, 24));

@@ -64,11 +64,8 @@ std::vector<std::string_view> Observations::fields() {
       "tenant priority trace_id spans request_tags request_bytes applied response_cache saved_ms "
       "saved_usd complexity prefix_break prefill_target rank",
       ' ');
-  std::vector<std::string_view> read;
-  const Record any;
-  Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
-    if (std::ranges::count(skipped, name) == 0) read.push_back(name);
-  });
+  std::vector<std::string_view> read = field_names<Record>();
+  for (const std::string_view name : skipped) std::erase(read, name);
   return read;
 }
 

@@ -1,5 +1,7 @@
 #include "results/summary/savings.h"
 
+#include "base/lists.h"
+
 namespace tokenpace::results {
 
 void SavingsLog::add(const std::string& route, const Record& record) {
@@ -12,10 +14,7 @@ void SavingsLog::add(const std::string& route, const Record& record) {
 }
 
 std::vector<Saving> SavingsLog::totals() const {
-  std::vector<Saving> all;
-  all.reserve(sums_.size());
-  for (const auto& [key, sum] : sums_) all.push_back(sum);
-  return all;
+  return map_to_vector(sums_, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace tokenpace::results

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/lists.h"
 #include "results/summary/distribution.h"
 #include "results/summary/verdict.h"
 #include "stats/ratio.h"
@@ -23,10 +24,7 @@ class RequestTimes {
   [[nodiscard]] double median() const { return median_; }
 
   [[nodiscard]] std::vector<bool> over(double limit_ms) const {
-    std::vector<bool> slow;
-    slow.reserve(times_.size());
-    for (const double ms : times_) slow.push_back(ms > limit_ms);
-    return slow;
+    return map_to_vector(times_, [&](double ms) { return ms > limit_ms; });
   }
 
   [[nodiscard]] SlowRequests::Side tally(double limit_ms) const {
@@ -57,10 +55,7 @@ std::vector<bool> held_up(const Observations& observations) {
   const std::vector<double> times = values_of(
       observations.samples(), [](const Sample& sample) -> double { return sample.duration_ms; });
   const double limit_ms = (1.5 * stats::median(times).value_or(0)) + least_delay_ms;
-  std::vector<bool> held;
-  held.reserve(times.size());
-  for (const double ms : times) held.push_back(ms > limit_ms);
-  return held;
+  return map_to_vector(times, [&](double ms) { return ms > limit_ms; });
 }
 
 bool is_followed(const Observations& first, const Observations& second) {

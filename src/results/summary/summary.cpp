@@ -5,6 +5,7 @@
 #include <functional>
 
 #include <future>
+#include "base/lists.h"
 #include "model/technique.h"
 #include "model/warning_code.h"
 #include "results/summary/capacity.h"
@@ -243,9 +244,7 @@ std::optional<double> RunSummary::cost_usd() const {
 }
 
 std::vector<ResultInfo> RunSummary::infos() const {
-  std::vector<ResultInfo> all;
-  std::ranges::transform(results, std::back_inserter(all), &ResultSummary::info);
-  return all;
+  return map_to_vector(results, &ResultSummary::info);
 }
 
 ResultSummary summarise(const ResultInfo& info, const Observations& observations,

@@ -10,6 +10,7 @@
 #include <map>
 #include "base/cells.h"
 #include "base/dates.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "loadgen/workload/table.h"
@@ -26,8 +27,7 @@ enum Name : std::uint8_t { run_id, source, conditions, tags, context, first_of_r
 
 std::vector<std::string_view> names() {
   std::vector<std::string_view> all{"run", "source", "conditions", "tags", "context"};
-  const Record any;
-  Record::fields(any, [&](std::string_view name, const auto& /*field*/) { all.push_back(name); });
+  append_all(all, field_names<Record>());
   return all;
 }
 

@@ -1,6 +1,7 @@
 #include "store/sqlite/record_rows.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -66,16 +67,6 @@ void bind_field(Statement& insert, const std::optional<T>& field) {
   }
 }
 
-// "result, id, …", or as many question marks.
-std::string record_columns(bool as_parameters) {
-  std::vector<std::string> columns;
-  const Record any;
-  Record::fields(any, [&](std::string_view name, const auto& /*field*/) {
-    columns.emplace_back(as_parameters ? "?" : name);
-  });
-  return join(columns, ", ");
-}
-
 }  // namespace
 
 Error invalid_value(const Connection& connection) {
@@ -135,8 +126,9 @@ void select_records(const Connection& connection, const std::vector<std::string_
 }
 
 std::string insert_sql(std::string_view on_conflict) {
-  return fmt::format("INSERT INTO records (run, {}) VALUES (?, {}) {}", record_columns(false),
-                     record_columns(true), on_conflict);
+  const auto names = field_names<Record>();
+  return fmt::format("INSERT INTO records (run, {}) VALUES (?, {}) {}", fmt::join(names, ", "),
+                     fmt::join(std::vector(names.size(), '?'), ", "), on_conflict);
 }
 
 void insert_record(Statement& insert, const Value& key, const Record& record) {
