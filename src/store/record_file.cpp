@@ -25,13 +25,11 @@ std::string context_of(const Run& run, const ResultInfo& result, RecordFile::Wri
   // A record's tags then include its client's.
   if (result.conditions.route) json.key("tags").raw(to_json(run.tags));
   write(result);
-  json.key("empty_results").begin_array();
-  for (const ResultInfo& info : empty_results) {
-    json.begin_object().field("result", info.index).key("conditions").raw(to_json(info.conditions));
+  json.objects("empty_results", empty_results, [&](const ResultInfo& info) {
+    json.field("result", info.index).key("conditions").raw(to_json(info.conditions));
     write(info);
-    json.end_object();
-  }
-  json.end_array().end_object();
+  });
+  json.end_object();
   return out;
 }
 

@@ -126,22 +126,16 @@ void write_counts(JsonWriter& json, const PairComparison& pair) {
   const auto word = [](Shift shift) {
     return std::array{"same", "lower", "undecided", "higher"}.at(static_cast<std::size_t>(shift));
   };
-  json.text("failure_rate", word(pair.failures)).key("slow_requests");
-  if (const auto& slow = pair.slow) {
-    json.begin_object().text("metric", json_name_of(slow->metric));
-    json.field("limit_ms", results::tidy(slow->limit_ms));
-    json.field("before", slow->before.slow).field("after", slow->after.slow);
-    json.text("rate", word(pair.slow_requests)).end_object();
-  } else {
-    json.value({});
-  }
-  json.key("count_rows").begin_array();
-  for (const CountRow& row : count_rows(pair)) {
-    json.begin_object().text("title", row.title).text("before", row.before);
+  json.text("failure_rate", word(pair.failures));
+  json.object_or_null("slow_requests", pair.slow, [&](const results::SlowRequests& slow) {
+    json.text("metric", json_name_of(slow.metric)).field("limit_ms", results::tidy(slow.limit_ms));
+    json.field("before", slow.before.slow).field("after", slow.after.slow);
+    json.text("rate", word(pair.slow_requests));
+  });
+  json.objects("count_rows", count_rows(pair), [&](const CountRow& row) {
+    json.text("title", row.title).text("before", row.before);
     json.text("after", row.after).field("verdict", row.verdict).text("word", row.word());
-    json.end_object();
-  }
-  json.end_array();
+  });
 }
 
 void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& comparison) {
@@ -249,18 +243,14 @@ std::string render_comparison_markdown(const Comparison& comparison) {
 }
 
 std::string render_comparison_json(const Comparison& comparison) {
-  std::string out;
-  JsonWriter json(out);
-  json.begin_object().key("schema").raw("1").field("tolerance", comparison.rule.tolerance);
+  results::JsonOutput json;
+  json.field("tolerance", comparison.rule.tolerance);
   write_pair(json, comparison.deciding(), comparison);
   json.field("deciding_pair", std::int64_t{&comparison.deciding() - comparison.pairs.data()});
-  json.key("warnings").raw(to_json(comparison.warnings)).key("pairs").begin_array();
-  for (const PairComparison& pair : comparison.pairs) {
-    write_pair(json.begin_object(), pair, comparison);
-    json.end_object();
-  }
-  json.end_array().end_object();
-  return out + '\n';
+  json.key("warnings").raw(to_json(comparison.warnings));
+  json.objects("pairs", comparison.pairs,
+               [&](const PairComparison& pair) { write_pair(json, pair, comparison); });
+  return json.finish();
 }
 
 }  // namespace tokenpace::compare

@@ -14,38 +14,34 @@ void write_parts(JsonWriter& json, const Split& split) {
 }
 
 void write_advice(JsonWriter& json, const Advice& advice) {
-  json.begin_object().text("code", advice.code).text("title", advice.title);
+  json.text("code", advice.code).text("title", advice.title);
   json.field("saved_ms", results::tidy(advice.saved_ms))
       .field("tail_saved_ms", results::tidy(advice.tail_saved_ms));
   json.text("of", advice.after_first_output ? "total_ms" : "ttfo_ms").field("basis", advice.basis);
   json.field("when", advice.when.empty() ? Value{} : advice.when);
-  json.text("evidence", advice.evidence).text("apply", advice.apply).key("route").begin_array();
-  for (const auto& [line, note] : advice.route)
-    json.begin_object().text("line", line).text("note", note).end_object();
-  json.end_array().end_object();
+  json.text("evidence", advice.evidence).text("apply", advice.apply);
+  json.objects("route", advice.route, [&](const RouteLine& each) {
+    json.text("line", each.line).text("note", each.note);
+  });
 }
 
 void write_lists(JsonWriter& json, const Explanation& found) {
-  json.key("advice").begin_array();
-  for (const Advice& advice : found.advice) write_advice(json, advice);
-  json.end_array().key("tail_drivers").begin_array();
-  for (const TailDriver& driver : found.drivers) {
-    json.begin_object().text("code", driver.code).text("description", driver.description);
+  json.objects("advice", found.advice, [&](const Advice& advice) { write_advice(json, advice); });
+  json.objects("tail_drivers", found.drivers, [&](const TailDriver& driver) {
+    json.text("code", driver.code).text("description", driver.description);
     json.field("share_of_all", results::tidy(driver.share_of_all))
         .field("share_of_tail", results::tidy(driver.share_of_tail));
-    json.field("extra_ms", results::tidy(driver.extra_ms)).end_object();
-  }
-  json.end_array().key("load_steps").begin_array();
-  for (const LoadStep& step : found.steps) {
-    json.begin_object()
-        .field("concurrency", step.concurrency)
+    json.field("extra_ms", results::tidy(driver.extra_ms));
+  });
+  json.objects("load_steps", found.steps, [&](const LoadStep& step) {
+    json.field("concurrency", step.concurrency)
         .field("requests", step.requests)
         .field("failed", step.failed);
     json.field("ttfo_ms", results::tidy(step.wait_ms))
         .field("queue_ms", results::tidy(step.queue_ms));
-    json.field("strained", step.strained).end_object();
-  }
-  json.end_array().texts("limits", found.limits);
+    json.field("strained", step.strained);
+  });
+  json.texts("limits", found.limits);
   json.key("explained_results").begin_array();
   for (const std::int64_t result : found.results) json.value(result);
   json.end_array();
@@ -55,14 +51,8 @@ void write_lists(JsonWriter& json, const Explanation& found) {
 
 std::string render_explanation_json(const Explanation& found, const results::RunSummary& summary,
                                     const std::vector<Warning>& warnings) {
-  std::string out;
-  JsonWriter json(out);
-  json.begin_object()
-      .key("schema")
-      .raw("1")
-      .text("run", summary.run.id)
-      .key("conditions")
-      .raw(to_json(found.conditions));
+  results::JsonOutput json;
+  json.text("run", summary.run.id).key("conditions").raw(to_json(found.conditions));
   json.field("requests", found.mean.requests)
       .field("mean_ttfo_ms", results::tidy(found.mean.wait_ms));
   write_parts(json.key("parts_ms"), found.mean);
@@ -85,8 +75,7 @@ std::string render_explanation_json(const Explanation& found, const results::Run
   write_lists(json, found);
   json.key("warnings").raw(to_json(warnings));
   results::write_results(json, summary.results);
-  json.end_object();
-  return out + '\n';
+  return json.finish();
 }
 
 }  // namespace tokenpace::explain

@@ -115,11 +115,10 @@ std::string render_table(const Pick& pick, const results::Style& style) {
          "\n" + (results::has_rough_tail(rows) ? results::rough_tail_note(style) : "");
 }
 
-void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates,
-                      const PickRule& rule) {
-  json.begin_array();
-  for (const Candidate& each : candidates) {
-    json.begin_object().text("target", each.name).field("verdict", each.verdict);
+void write_candidates(JsonWriter& json, std::string_view name,
+                      const std::vector<Candidate>& candidates, const PickRule& rule) {
+  json.objects(name, candidates, [&](const Candidate& each) {
+    json.text("target", each.name).field("verdict", each.verdict);
     json.field("result", each.measured ? Value{each.measured->info.index} : Value{});
     json.field("latency_ms", results::tidy(each.latency_ms))
         .field("cost_usd", results::tidy_usd(each.cost_usd));
@@ -127,9 +126,7 @@ void write_candidates(JsonWriter& json, const std::vector<Candidate>& candidates
     json.field("answers_per_usd", each.cost_usd > 0 ? results::tidy(1 / *each.cost_usd) : Value{});
     write_quality(json, each.quality);
     json.field("frontier", each.on_frontier).texts("reasons", reasons_for(each, rule));
-    json.end_object();
-  }
-  json.end_array();
+  });
 }
 
 const Candidate& best_described(const Pick& pick) {
@@ -178,24 +175,22 @@ results::Headline headline_of(const Pick& pick) {
 
 std::string render_pick_json(const Pick& pick, const results::RunSummary& summary,
                              std::string_view router) {
-  std::string out;
-  JsonWriter json(out);
+  results::JsonOutput json;
   const bool won = !pick.ranked.empty();
-  json.begin_object().key("schema").raw("1").text("run", summary.run.id).field("published", false);
+  json.text("run", summary.run.id).field("published", false);
   json.field("winner", won ? Value{pick.ranked.front().name} : Value{})
       .text("sentence", sentence(pick));
   json.field("rank", pick.rank)
       .text("rank_reason", pick.why_rank)
       .field("latency_metric", pick.latency_metric);
   json.field("min_quality", pick.rule.min_quality).texts("tied", pick.tied);
-  write_candidates(json.key("ranked"), pick.ranked, pick.rule);
-  write_candidates(json.key("undecided"), pick.undecided, pick.rule);
-  write_candidates(json.key("excluded"), pick.excluded, pick.rule);
+  write_candidates(json, "ranked", pick.ranked, pick.rule);
+  write_candidates(json, "undecided", pick.undecided, pick.rule);
+  write_candidates(json, "excluded", pick.excluded, pick.rule);
   json.field("routes", won ? Value{routes_block(pick)} : Value{});
   json.key("router").raw(router).key("warnings").raw(to_json(pick.warnings));
   results::write_results(json, summary.results);
-  json.end_object();
-  return out + '\n';
+  return json.finish();
 }
 
 }  // namespace tokenpace::pick

@@ -74,15 +74,9 @@ std::string render_published(const PublishedQuestion& question,
 }
 
 std::string render_published_json(std::span<const PublishedEstimate> estimates) {
-  std::string out;
-  JsonWriter json(out);
+  results::JsonOutput json;
   const bool won = estimates.front().verdict == results::Verdict::pass;
-  json.begin_object()
-      .key("schema")
-      .raw("1")
-      .field("published", true)
-      .field("verified", false)
-      .text("sentence", published_note);
+  json.field("published", true).field("verified", false).text("sentence", published_note);
   json.field("winner", won ? Value{name_of(estimates.front())} : Value{}).text("rank", "latency");
   for (const auto& [group, verdict] : {std::pair{"ranked", results::Verdict::pass},
                                        {"undecided", results::Verdict::undecided},
@@ -106,8 +100,7 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
     }
     json.end_array();
   }
-  json.end_object();
-  return out + '\n';
+  return json.finish();
 }
 
 }  // namespace tokenpace::pick

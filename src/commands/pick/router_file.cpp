@@ -88,12 +88,12 @@ std::string RouterFile::json() const {
   JsonWriter json(out);
   const gateway::complexity::Router& router = training_->router;
   json.begin_object().text("path", path_).text("fast", router.fast).text("strong", router.strong);
-  json.field("cases", router.cases).text("route", route_line()).key("points").begin_array();
-  for (const Training::Point& point : training_->points) {
-    json.begin_object().field("strong_share", point.strong_share).field("quality", point.quality);
-    json.field("by_chance", point.by_chance).field("margin", point.margin).end_object();
-  }
-  json.end_array().end_object();
+  json.field("cases", router.cases).text("route", route_line());
+  json.objects("points", training_->points, [&](const Training::Point& point) {
+    json.field("strong_share", point.strong_share).field("quality", point.quality);
+    json.field("by_chance", point.by_chance).field("margin", point.margin);
+  });
+  json.end_object();
   return out;
 }
 

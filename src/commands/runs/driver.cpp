@@ -9,6 +9,7 @@
 #include "commands/common/console.h"
 #include "commands/common/result_printer.h"
 #include "commands/common/stored_runs.h"
+#include "results/render/json_parts.h"
 #include "store/import/results_file.h"
 #include "store/record_file.h"
 
@@ -38,17 +39,16 @@ std::vector<Entry> read_entries(const RunsOptions& options) {
 }
 
 std::string as_json(const std::vector<Entry>& entries) {
-  std::string out;
-  JsonWriter json(out);
-  json.begin_object().key("schema").raw("1").key("runs").begin_array();
+  results::JsonOutput json;
+  json.key("runs").begin_array();
   for (const auto& [run, counts, targets, budget] : entries) {
     json.begin_object().text("run", run.id).text("source", run.source);
     json.field("started_at", run.started_at).key("tags").raw(to_json(run.tags));
     json.field("requests", counts.requests).field("failed", counts.failed).field("budget", budget);
     json.field("command", run.command).texts("targets", targets).end_object();
   }
-  json.end_array().end_object();
-  return out + '\n';
+  json.end_array();
+  return json.finish();
 }
 
 std::string as_table(const std::vector<Entry>& entries) {
@@ -132,9 +132,8 @@ ExitStatus import_runs(const RunsOptions& options) {
 
   const auto database = store::Database::open(database_path(options.db));
   std::string text;
-  std::string listed;
-  JsonWriter json(listed);
-  json.begin_object().key("schema").raw("1").key("runs").begin_array();
+  results::JsonOutput json;
+  json.key("runs").begin_array();
   std::vector<Warning> notes;
   const auto import = [&](const store::Database& file, const std::string& path, Run run) {
     const std::vector<ResultInfo> results = file.results(run.id);
@@ -160,8 +159,8 @@ ExitStatus import_runs(const RunsOptions& options) {
       for (const Run& run : runs) import(*files[i], options.runs[i], run);
     }
   });
-  json.end_array().end_object();
-  print_result(options.json ? listed + '\n' : text);
+  json.end_array();
+  print_result(options.json ? json.finish() : text);
   print_warnings(notes);
   return ExitStatus::done;
 }

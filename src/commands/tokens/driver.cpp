@@ -91,9 +91,8 @@ Answer answer_for(const Chat& chat, const TokensOptions& options) {
 
 std::string as_json(const Answer& answer, const TokensOptions& options) {
   const Prediction& times = answer.prediction;
-  std::string out;
-  JsonWriter json(out);
-  json.begin_object().key("schema").raw("1").field("input_tokens", answer.count.tokens);
+  results::JsonOutput json;
+  json.field("input_tokens", answer.count.tokens);
   json.field("tokens_estimated", !answer.count.endpoint).field("counted_by", answer.count.endpoint);
   json.field("with_template", answer.count.with_template)
       .field("why_estimated", answer.count.why_estimated);
@@ -102,8 +101,8 @@ std::string as_json(const Answer& answer, const TokensOptions& options) {
       .field("ttfo_ms", results::tidy(times.ttfo_ms));
   json.field("total_ms", results::tidy(times.total_ms))
       .field("cost_usd", results::tidy_usd(answer.cost_usd));
-  json.field("stored_requests", times.requests).field("caveat", times.caveat).end_object();
-  return out + '\n';
+  json.field("stored_requests", times.requests).field("caveat", times.caveat);
+  return json.finish();
 }
 
 std::string as_text(const Answer& answer, const TokensOptions& options,

@@ -11,6 +11,7 @@
 #include "commands/common/result_printer.h"
 #include "commands/tune/engine.h"
 #include "commands/tune/render.h"
+#include "results/render/json_parts.h"
 
 namespace tokenpace::tune {
 namespace {
@@ -53,18 +54,18 @@ std::vector<Warning> check_recipe(Variants& variants) {
 void print_dry_run(const Variants& variants, const SearchPlan& plan,
                    const std::vector<Warning>& warnings, bool as_json) {
   std::string text;
-  std::string object;
-  JsonWriter json(object);
-  json.begin_object().key("schema").raw("1").key("variants").begin_array();
-  for (const Choices& choices : default_and_variants(variants.recipe(), plan.grid)) {
-    const std::string name = variant_name(variants.recipe(), choices);
-    const std::string command = command_line(variants.command(choices));
-    text += fmt::format("{}\n  {}\n", result_style().paint(results::Color::bold, name), command);
-    json.begin_object().text("target", name).text("command", command).end_object();
-  }
-  json.end_array().field("most_launches", most_work(variants.recipe(), plan).launches());
-  json.key("warnings").raw(to_json(warnings)).end_object();
-  print_result(as_json ? object + "\n" : text + "\n" + describe(variants, plan));
+  results::JsonOutput json;
+  json.objects(
+      "variants", default_and_variants(variants.recipe(), plan.grid), [&](const Choices& choices) {
+        const std::string name = variant_name(variants.recipe(), choices);
+        const std::string command = command_line(variants.command(choices));
+        text +=
+            fmt::format("{}\n  {}\n", result_style().paint(results::Color::bold, name), command);
+        json.text("target", name).text("command", command);
+      });
+  json.field("most_launches", most_work(variants.recipe(), plan).launches());
+  json.key("warnings").raw(to_json(warnings));
+  print_result(as_json ? json.finish() : text + "\n" + describe(variants, plan));
   print_warnings(warnings);
 }
 

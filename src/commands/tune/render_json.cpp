@@ -20,10 +20,8 @@ void write_effects(JsonWriter& json, const Effects& effects) {
 void write_ranked(JsonWriter& json, const RankedVariant& ranked_variant, const Tuning& tuning) {
   const pick::Candidate& candidate = ranked_variant.candidate;
   const VariantResult& variant_result = ranked_variant.variant_result;
-  json.begin_object().text("target", variant_result.name).field("place", ranked_variant.place);
-  json.key("settings").begin_object();
-  for (const auto& [setting, option] : variant_result.settings) json.text(setting, option);
-  json.end_object().text("command", variant_result.command);
+  json.text("target", variant_result.name).field("place", ranked_variant.place);
+  json.key("settings").members(variant_result.settings).text("command", variant_result.command);
   json.field("fate", variant_result.outcome).text("state", state_text(ranked_variant));
   json.field("verdict", variant_result.outcome == VariantOutcome::finalist
                             ? to_value(candidate.verdict)
@@ -41,7 +39,6 @@ void write_ranked(JsonWriter& json, const RankedVariant& ranked_variant, const T
   pick::write_quality(json, candidate.quality);
   write_effects(json.key("effects"), ranked_variant.screened);
   write_effects(json.key("confirmed"), ranked_variant.confirmed);
-  json.end_object();
 }
 
 }  // namespace
@@ -55,10 +52,9 @@ results::RunSummary summary_of(const Tuning& tuning, const Run& run) {
 }
 
 std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& summary) {
-  std::string out;
-  JsonWriter json(out);
+  results::JsonOutput json;
   const RankedVariant* winner = tuning.winner();
-  json.begin_object().key("schema").raw("1").text("run", summary.run.id);
+  json.text("run", summary.run.id);
   json.field("finished", tuning.finished).field("reference", tuning.reference);
   json.field("winner", winner != nullptr ? Value{winner->name()} : Value{});
   json.field("command", winner != nullptr ? Value{winner->variant_result.command} : Value{});
@@ -70,21 +66,18 @@ std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& 
   for (const auto& [name, group] : {std::pair{"ranked", &tuning.ranked},
                                     {"undecided", &tuning.undecided},
                                     {"excluded", &tuning.excluded}}) {
-    json.key(name).begin_array();
-    for (const RankedVariant& each : *group) write_ranked(json, each, tuning);
-    json.end_array();
+    json.objects(name, *group,
+                 [&](const RankedVariant& each) { write_ranked(json, each, tuning); });
   }
-  json.key("launches").begin_array();
-  for (const Launch& launch : tuning.launches) {
-    json.begin_object().fields(launch).key("figures").begin_object();
+  json.objects("launches", tuning.launches, [&](const Launch& launch) {
+    json.fields(launch).key("figures").begin_object();
     for (const auto& [launch_metric, value] : launch.launch_metrics)
       json.key(name_of(launch_metric)).value(results::tidy(value));
-    json.end_object().end_object();
-  }
-  json.end_array().key("warnings").raw(to_json(tuning.warnings));
+    json.end_object();
+  });
+  json.key("warnings").raw(to_json(tuning.warnings));
   results::write_results(json, summary.results);
-  json.end_object();
-  return out + '\n';
+  return json.finish();
 }
 
 }  // namespace tokenpace::tune

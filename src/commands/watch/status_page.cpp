@@ -60,26 +60,16 @@ std::string live_json(const WatchStatus& status) {
   JsonWriter json(out);
   json.begin_object()
       .field("at", status.at)
-      .key("today_usd")
-      .value(results::tidy_usd(status.today_usd));
-  json.field("daily_usd", status.daily_usd).key("stations").begin_array();
-  for (const auto& [info, announced, shifted, message, last, unmeasured] : status.watched_targets) {
-    json.begin_object()
-        .text("target", info.conditions.target)
-        .field("alert", announced)
-        .key("last");
-    if (last) {
-      json.begin_object()
-          .field("at", last->started_at)
-          .field("status", last->status)
-          .field("error", last->error);
-      json.field("wait_ms", last->ttfo_ms ? last->ttfo_ms : last->ttft_ms).end_object();
-    } else {
-      json.value({});
-    }
-    json.end_object();
-  }
-  json.end_array().key("alerts").begin_array();
+      .field("today_usd", results::tidy_usd(status.today_usd));
+  json.field("daily_usd", status.daily_usd);
+  json.objects("stations", status.watched_targets, [&](const WatchStatus::Target& watched) {
+    json.text("target", watched.info.conditions.target).field("alert", watched.announced);
+    json.object_or_null("last", watched.last, [&](const Record& last) {
+      json.field("at", last.started_at).field("status", last.status).field("error", last.error);
+      json.field("wait_ms", last.ttfo_ms ? last.ttfo_ms : last.ttft_ms);
+    });
+  });
+  json.key("alerts").begin_array();
   for (const store::StoredAlert& alert : status.alerts) json.raw(alert.json);
   json.end_array().end_object();
   return out;

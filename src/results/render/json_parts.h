@@ -22,6 +22,21 @@ inline void write_interval(JsonWriter& json, const stats::Interval& interval) {
   json.begin_array().value(tidy(interval.low)).value(tidy(interval.high)).end_array();
 }
 
+// The object that a command prints for --json. It opens with the version of the schema.
+class JsonOutput : public JsonWriter {
+ public:
+  JsonOutput() : JsonWriter(text_) { begin_object().key("schema").raw("1"); }
+  JsonOutput(const JsonOutput&) = delete;
+
+  std::string finish() {
+    end_object();
+    return std::move(text_) + '\n';
+  }
+
+ private:
+  std::string text_;
+};
+
 // The `results` member of an open object.
 void write_results(JsonWriter& json, const std::vector<ResultSummary>& results);
 

@@ -5,8 +5,6 @@
 #include "base/json_writer.h"
 #include "model/source.h"
 #include "results/render/json_parts.h"
-#include "results/render/savings.h"
-#include "results/render/waterfalls.h"
 #include "results/render/wording.h"
 #include "results/summary/capacity.h"
 #include "results/summary/warm_gain.h"
@@ -57,17 +55,13 @@ void write_verdict(JsonWriter& json, const ResultSummary& result) {
   const Judgement& judgement = *result.judgement;
   json.field("verdict", judgement.verdict).text("sentence", verdict_sentence(result));
   json.text("deciding_clause", clause_text(judgement.clauses[judgement.deciding].clause));
-  json.field("period_s", tidy(result.period_s)).key("stall_probes");
-  if (judgement.probes) {
+  json.field("period_s", tidy(result.period_s));
+  json.object_or_null("stall_probes", judgement.probes, [&](const ClauseVerdict& probes) {
     const ProbeFindings& found = judgement.probe_findings;
-    json.begin_object().field("verdict", judgement.probes_verdict());
-    json.field("requests", judgement.probes->requests).field("misses", judgement.probes->misses);
-    json.field("stalls", found.stalls)
-        .field("longest_stall_ms", tidy(found.longest_ms))
-        .end_object();
-  } else {
-    json.value({});
-  }
+    json.field("verdict", judgement.probes_verdict());
+    json.field("requests", probes.requests).field("misses", probes.misses);
+    json.field("stalls", found.stalls).field("longest_stall_ms", tidy(found.longest_ms));
+  });
   json.field("requests_needed", judgement.requests_needed).key("clauses").begin_array();
   for (std::size_t i = 0; i < judgement.clauses.size(); ++i) {
     write_clause(json, judgement.clauses[i], result.observed[i]);
@@ -76,11 +70,10 @@ void write_verdict(JsonWriter& json, const ResultSummary& result) {
 }
 
 void write_result(JsonWriter& json, const ResultSummary& result) {
-  json.begin_object().field("result", result.info.index);
+  json.field("result", result.info.index);
   if (const auto& slice = result.info.slice) {
-    json.key("slice").begin_object();
-    for (const auto& [name, value] : slice->keys) json.field(name, value);
-    json.end_object().texts("runs", slice->runs).texts("mixed", slice->mixed);
+    json.key("slice").members(slice->keys);
+    json.texts("runs", slice->runs).texts("mixed", slice->mixed);
   }
   json.key("conditions").raw(to_json(result.info.conditions)).field("ending", result.info.ending);
   json.field("partial", result.info.ending == StopReason::partial);
@@ -96,15 +89,13 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
   json.field("cost_usd", tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
   json.key("probes").raw(to_json(result.info.probes));
   write_verdict(json, result);
-  json.key("warnings").raw(to_json(result.warnings)).key("failures").begin_array();
-  for (const Failure& failure : result.failures) {
-    json.begin_object().field("status", failure.status).field("http_status", failure.http_status);
+  json.key("warnings").raw(to_json(result.warnings));
+  json.objects("failures", result.failures, [&](const Failure& failure) {
+    json.field("status", failure.status).field("http_status", failure.http_status);
     json.field("count", failure.count)
         .field("quota", failure.quota)
-        .text("message", failure.message)
-        .end_object();
-  }
-  json.end_array();
+        .text("message", failure.message);
+  });
   ResultSummary::distributions(
       result, [&](std::string_view name, const Distribution& figures, auto /*figure*/) {
         write_distribution(json.key(name), figures);
@@ -118,23 +109,20 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
                                       {"cap_wait_ms", &result.cap_wait_ms}}) {
     write_distribution(json.key(name), *figures);
   }
-  json.end_object();
 }
 
 void write_bracket(JsonWriter& json, const Bracket& bracket, const RunSummary& summary) {
   json.field("passed", bracket.passed).field("failed", bracket.failed);
   json.field("undecided", bracket.undecided).field("confirmed", bracket.confirmed);
-  json.key("points").begin_array();
-  for (const CapacityPoint& point : bracket.points) {
+  json.objects("points", bracket.points, [&](const CapacityPoint& point) {
     const ResultSummary& result = summary.results[point.result];
-    json.begin_object().field("load", point.load).field("verdict", point.verdict);
+    json.field("load", point.load).field("verdict", point.verdict);
     json.field("confirming", point.confirming)
         .field("result", result.info.index)
         .field("requests", result.requests);
     json.field("goodput_per_s", tidy(result.goodput_per_s));
-    json.field("backlog", result.backlog_ms_per_s.has_value()).end_object();
-  }
-  json.end_array();
+    json.field("backlog", result.backlog_ms_per_s.has_value());
+  });
 }
 
 void write_capacity(JsonWriter& json, const Capacity& capacity, const RunSummary& summary) {
@@ -155,35 +143,31 @@ void write_comparisons(JsonWriter& json, const RunSummary& summary) {
     for (const Capacity& capacity : capacities) write_capacity(json, capacity, summary);
     json.end_array();
   }
-  json.key("warm_gains").begin_array();
-  for (const WarmGain& gain : warm_gains_in(summary.results)) {
+  json.objects("warm_gains", warm_gains_in(summary.results), [&](const WarmGain& gain) {
     const ResultInfo& info = summary.results[gain.result].info;
-    json.begin_object().field("result", info.index).text("target", info.conditions.target);
+    json.field("result", info.index).text("target", info.conditions.target);
     json.field("input_tokens", info.conditions.input_tokens);
     json.field("cold_ttft_ms", tidy(gain.cold_ttft_ms))
         .field("warm_ttft_ms", tidy(gain.warm_ttft_ms));
     json.field("speedup", tidy(gain.speedup()))
         .text("from", gain.from_results ? "results" : "priming");
-    json.field("clear", gain.clear).field("hits_confirmed", gain.hits_confirmed).end_object();
-  }
-  json.end_array();
+    json.field("clear", gain.clear).field("hits_confirmed", gain.hits_confirmed);
+  });
 }
 
 }  // namespace
 
 void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) {
-  json.key("results").begin_array();
-  for (const ResultSummary& result : results) write_result(json, result);
-  json.end_array();
+  json.objects("results", results,
+               [&](const ResultSummary& result) { write_result(json, result); });
 }
 
 std::string render_json(const RunSummary& summary) {
-  std::string out;
-  JsonWriter json(out);
+  JsonOutput json;
   const auto of_run = [&](Value value) {
     return summary.run.id.empty() ? Value{} : std::move(value);
   };
-  json.begin_object().key("schema").raw("1").field("run", of_run(summary.run.id));
+  json.field("run", of_run(summary.run.id));
   json.field("source", of_run(summary.run.source))
       .field("started_at", of_run(to_value(summary.run.started_at)));
   if (const auto& selection = summary.selection) {
@@ -197,11 +181,14 @@ std::string render_json(const RunSummary& summary) {
   json.field("cost_usd", tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);
   write_results(json, summary.results);
-  if (made_by(summary.run, Source::serve)) write_tasks(json, summary.tasks);
-  if (made_by(summary.run, Source::serve) && !summary.selection)
-    write_savings(json, summary.savings);
-  json.end_object();
-  return out + '\n';
+  if (!made_by(summary.run, Source::serve)) return json.finish();
+  json.objects("tasks", summary.tasks, [&](const Waterfall& task) {
+    json.fields(task).objects("stages", task.stages,
+                              [&](const Stage& stage) { json.fields(stage); });
+  });
+  if (!summary.selection)
+    json.objects("savings", summary.savings, [&](const Saving& saving) { json.fields(saving); });
+  return json.finish();
 }
 
 }  // namespace tokenpace::results

@@ -128,15 +128,13 @@ std::string cause_title(const Failure& failure, const Conditions& conditions) {
 }
 
 void write_causes(JsonWriter& json, const ResultSummary& result) {
-  json.key("causes").begin_array();
-  for (const Failure& failure : result.failures) {
-    json.begin_object().text("title", cause_title(failure, result.info.conditions));
+  json.objects("causes", result.failures, [&](const Failure& failure) {
+    json.text("title", cause_title(failure, result.info.conditions));
     const bool of_a_key = failure.over_own_limit && result.info.conditions.route;
     json.text("remedy", of_a_key ? "Raise that key's rpm, tpm or max_concurrency, or send less."
                                  : remedy_for(cause_of(failure)));
-    json.field("over_own_limit", failure.over_own_limit).end_object();
-  }
-  json.end_array();
+    json.field("over_own_limit", failure.over_own_limit);
+  });
 }
 
 void write_charts(JsonWriter& json, const Charts& charts, std::size_t results) {

@@ -7,12 +7,6 @@
 
 namespace tokenpace::results {
 
-void write_savings(JsonWriter& json, std::span<const Saving> savings) {
-  json.key("savings").begin_array();
-  for (const Saving& saving : savings) json.begin_object().fields(saving).end_object();
-  json.end_array();
-}
-
 std::string render_savings(std::span<const Saving> savings, const Style& style) {
   if (savings.empty()) return {};
   const auto with_sign = [](std::optional<double> value, std::string (*format)(double)) {

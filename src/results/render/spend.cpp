@@ -44,18 +44,16 @@ std::string render_estimates(std::span<const Estimate> estimates, const Style& s
 }
 
 std::string render_estimates_json(std::span<const Estimate> estimates) {
-  std::string out;
-  JsonWriter json(out);
-  json.begin_object().key("schema").raw("1").field("dry_run", true).key("estimates").begin_array();
-  for (const Estimate& estimate : estimates) {
-    json.begin_object().text("target", estimate.target).field("hosted", estimate.hosted);
+  JsonOutput json;
+  json.field("dry_run", true);
+  json.objects("estimates", estimates, [&](const Estimate& estimate) {
+    json.text("target", estimate.target).field("hosted", estimate.hosted);
     json.field("bounded", estimate.bounded).field("requests", whole(estimate.requests));
     json.field("input_tokens", whole(estimate.input_tokens))
         .field("output_tokens", whole(estimate.output_tokens));
-    json.field("cost_usd", tidy_usd(estimate.cost_usd)).end_object();
-  }
-  json.end_array().end_object();
-  return out + '\n';
+    json.field("cost_usd", tidy_usd(estimate.cost_usd));
+  });
+  return json.finish();
 }
 
 }  // namespace tokenpace::results

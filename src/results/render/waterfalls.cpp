@@ -30,16 +30,6 @@ std::string bar_of(const Stage& stage, double total_ms) {
 
 }  // namespace
 
-void write_tasks(JsonWriter& json, std::span<const Waterfall> tasks) {
-  json.key("tasks").begin_array();
-  for (const Waterfall& task : tasks) {
-    json.begin_object().fields(task).key("stages").begin_array();
-    for (const Stage& stage : task.stages) json.begin_object().fields(stage).end_object();
-    json.end_array().end_object();
-  }
-  json.end_array();
-}
-
 std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
   constexpr std::size_t most_rows = 15;
   if (tasks.empty()) return {};
