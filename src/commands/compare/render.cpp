@@ -15,9 +15,10 @@
 namespace tokenpace::compare {
 namespace {
 
-results::Color color_of(Shift shift) {
-  constexpr std::array colors{results::Color::green, results::Color::green, results::Color::yellow,
-                              results::Color::red};
+using results::Color, results::tidy;
+
+Color color_of(Shift shift) {
+  constexpr std::array colors{Color::green, Color::green, Color::yellow, Color::red};
   return colors.at(static_cast<std::size_t>(shift));
 }
 
@@ -75,12 +76,8 @@ bool worth_a_row(const Change& change, const PairComparison& pair, const Compare
 }
 
 std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule& rule) {
-  std::vector<results::Row> rows{{{""},
-                                  {"before", results::Color::dim},
-                                  {"after", results::Color::dim},
-                                  {"ratio", results::Color::dim},
-                                  {"interval", results::Color::dim},
-                                  {"verdict", results::Color::dim}}};
+  std::vector<results::Row> rows{
+      results::header_row({"", "before", "after", "ratio", "interval", "verdict"})};
   for (const Change& change : pair.changes) {
     if (!worth_a_row(change, pair, rule)) continue;
     const stats::Ratio& ratio = change.ratio;
@@ -93,7 +90,7 @@ std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule&
                     {interval_text(ratio.interval)},
                     {fmt::format("{}{}", name_of(change.verdict),
                                  change.gates && !rule.gates.empty() ? " (decides)" : ""),
-                     stands_out ? color_of(change.verdict) : results::Color::dim}});
+                     stands_out ? color_of(change.verdict) : Color::dim}});
   }
   for (const CountRow& row : count_rows(pair)) {
     rows.push_back(
@@ -111,7 +108,7 @@ std::string hint_for(const PairComparison& pair, const CompareRule& rule,
   if (!rule.gates.empty() || pair.verdict == Shift::slower || blank == pair.changes.end())
     return {};
   return style.paragraph(
-      results::Color::dim, "Hint  ",
+      Color::dim, "Hint  ",
       fmt::format(
           "A tail percentile needs fewer requests if only it decides the verdict: --metric {}.",
           figure_text(blank->figure)));
@@ -128,7 +125,7 @@ void write_counts(JsonWriter& json, const PairComparison& pair) {
   };
   json.text("failure_rate", word(pair.failures));
   json.object_or_null("slow_requests", pair.slow, [&](const results::SlowRequests& slow) {
-    json.text("metric", json_name_of(slow.metric)).field("limit_ms", results::tidy(slow.limit_ms));
+    json.text("metric", json_name_of(slow.metric)).field("limit_ms", tidy(slow.limit_ms));
     json.field("before", slow.before.slow).field("after", slow.after.slow);
     json.text("rate", word(pair.slow_requests));
   });
@@ -166,12 +163,11 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& 
     }
     json.key(fmt::format("p{}", rate ? 100 - change.figure.percent : change.figure.percent))
         .begin_object();
-    json.field("before", results::tidy(change.ratio.before))
-        .field("after", results::tidy(change.ratio.after));
-    json.field("ratio", results::tidy(change.ratio.value()));
+    json.field("before", tidy(change.ratio.before)).field("after", tidy(change.ratio.after));
+    json.field("ratio", tidy(change.ratio.value()));
     results::write_interval(json.key("interval"), change.ratio.interval);
     json.text("interval_text", interval_text(change.ratio.interval));
-    json.field("drift", results::tidy(change.drift));
+    json.field("drift", tidy(change.drift));
     json.field("verdict", change.verdict).field("gates", change.gates);
     json.field("requests_needed", change.requests_needed).end_object();
   }
@@ -205,9 +201,9 @@ std::string render_comparison(const Comparison& comparison, const results::Style
   for (const PairComparison& pair : comparison.pairs) {
     const std::string drift = drift_sentence(pair, comparison.rule);
     out += (out.empty() ? "" : "\n") +
-           style.paragraph(results::Color::bold, "Before  ", describe(pair.before)) +
-           style.paragraph(results::Color::bold, "After   ", describe(pair.after)) +
-           (drift.empty() ? "" : style.paragraph(results::Color::bold, "Drift   ", drift)) + "\n" +
+           style.paragraph(Color::bold, "Before  ", describe(pair.before)) +
+           style.paragraph(Color::bold, "After   ", describe(pair.after)) +
+           (drift.empty() ? "" : style.paragraph(Color::bold, "Drift   ", drift)) + "\n" +
            results::table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
            style.paragraph(color_of(pair.verdict), word_for(pair.verdict) + "  ",
                            pair_sentence(pair, comparison.rule)) +

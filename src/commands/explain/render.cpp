@@ -11,19 +11,21 @@
 namespace tokenpace::explain {
 namespace {
 
+using results::Color, results::Style;
+
 struct PartStyle {
   std::string_view title, glyph;
-  results::Color color;
+  Color color;
 };
 // Each part has a glyph of its own, so that the bar reads without colour.
-constexpr std::array<PartStyle, 6> looks{{{"Network", "░", results::Color::cyan},
-                                          {"Queue", "▓", results::Color::red},
-                                          {"Prefill", "█", results::Color::yellow},
-                                          {"Cold start", "▚", results::Color::bold},
-                                          {"Thinking", "▒", results::Color::green},
-                                          {"Other", "·", results::Color::dim}}};
+constexpr std::array<PartStyle, 6> looks{{{"Network", "░", Color::cyan},
+                                          {"Queue", "▓", Color::red},
+                                          {"Prefill", "█", Color::yellow},
+                                          {"Cold start", "▚", Color::bold},
+                                          {"Thinking", "▒", Color::green},
+                                          {"Other", "·", Color::dim}}};
 
-std::string bar(const Split& split, double cells_per_ms, const results::Style& style) {
+std::string bar(const Split& split, double cells_per_ms, const Style& style) {
   std::string out;
   double so_far = 0;
   std::int64_t drawn = 0;
@@ -37,7 +39,7 @@ std::string bar(const Split& split, double cells_per_ms, const results::Style& s
 }
 
 std::string render_bars(const Explanation& found, const std::string& tail_name,
-                        const results::Style& style) {
+                        const Style& style) {
   const double cells =
       style.width > 0 ? std::clamp(static_cast<double>(style.width) - 28, 10.0, 60.0) : 52;
   const double scale = cells / std::max({found.tail.wait_ms, found.mean.wait_ms, 1e-6});
@@ -53,15 +55,8 @@ std::string_view basis_of(const Split& split, Part part) {
 }
 
 std::string render_parts(const Explanation& found, const std::string& tail_name,
-                         const results::Style& style) {
-  const auto figure = [](std::optional<double> ms) {
-    return results::Cell{ms ? format_ms(*ms) : "–"};
-  };
-  std::vector<results::Row> rows{{{""},
-                                  {""},
-                                  {"mean", results::Color::dim},
-                                  {"share", results::Color::dim},
-                                  {tail_name, results::Color::dim}}};
+                         const Style& style) {
+  std::vector<results::Row> rows{results::header_row({"", "", "mean", "share", tail_name})};
   for (std::size_t part = 0; part < looks.size(); ++part) {
     const PartStyle& look = looks.at(part);
     const std::optional<double> ms = found.mean.parts_ms.at(part);
@@ -70,19 +65,19 @@ std::string render_parts(const Explanation& found, const std::string& tail_name,
         remainder ? "the remainder" : basis_of(found.mean, static_cast<Part>(part));
     rows.push_back({{std::string(look.glyph), look.color},
                     {std::string(look.title)},
-                    figure(ms),
+                    results::time_cell(ms),
                     {ms ? fmt::format("{:.0f}%", 100 * *ms / found.mean.wait_ms) : ""},
-                    figure(found.tail.parts_ms.at(part)),
-                    {ms ? std::string(basis) : "not measured", results::Color::dim}});
+                    results::time_cell(found.tail.parts_ms.at(part)),
+                    {ms ? std::string(basis) : "not measured", Color::dim}});
   }
   if (found.generation_ms) {
-    rows.push_back({{""},
-                    {"Then generation"},
-                    figure(found.generation_ms),
-                    {""},
-                    {""},
-                    {"measured, " + count_of(std::llround(found.output_tokens), "token"),
-                     results::Color::dim}});
+    rows.push_back(
+        {{""},
+         {"Then generation"},
+         results::time_cell(found.generation_ms),
+         {""},
+         {""},
+         {"measured, " + count_of(std::llround(found.output_tokens), "token"), Color::dim}});
   }
   return results::table(style, rows, "llrrrl");
 }
@@ -103,10 +98,10 @@ std::string describe_steps(const Explanation& found) {
                     : "No clear queue formed, and no higher load was tried.");
 }
 
-std::string render_findings_beside(const Explanation& found, const results::Style& style) {
+std::string render_findings_beside(const Explanation& found, const Style& style) {
   std::string out;
   const auto line = [&](std::string_view label, const std::string& text) {
-    out += style.paragraph(results::Color::dim, fmt::format("  {:<12}", label), text);
+    out += style.paragraph(Color::dim, fmt::format("  {:<12}", label), text);
   };
   if (found.prefill_us_per_token) {
     const auto& curve = found.curve;
@@ -152,27 +147,25 @@ std::string saving_of(const Advice& advice) {
   return advice.when.empty() ? text : text + " " + advice.when;
 }
 
-std::string render_advice(const Explanation& found, const results::Style& style) {
+std::string render_advice(const Explanation& found, const Style& style) {
   if (found.advice.empty() && !(found.mean.knows(Part::queue) && found.mean.knows(Part::prefill))) {
     return "\nThese requests cannot tell what would help.\n";
   }
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
-  std::string out = "\n" + style.paint(results::Color::bold, "What would help") + "\n";
+  std::string out = style.heading("What would help");
   for (int rank = 0; const Advice& advice : found.advice) {
-    out += style.paragraph(results::Color::bold, fmt::format("  {}. ", ++rank),
+    out += style.paragraph(Color::bold, fmt::format("  {}. ", ++rank),
                            advice.title + ": " + saving_of(advice));
-    out += style.paragraph(results::Color::plain, "     ", advice.evidence) +
-           style.paragraph(results::Color::cyan, "     → ", advice.apply);
+    out += style.paragraph(Color::plain, "     ", advice.evidence) +
+           style.paragraph(Color::cyan, "     → ", advice.apply);
     if (!advice.route.empty())
-      out += style.paint(
-                 results::Color::dim,
-                 found.conditions.route
-                     ? "       Or, in this route's settings:"
-                     : "       Or, for tokenpace serve, under [routes.default] or another route:") +
-             "\n";
+      out += style.note(
+          found.conditions.route
+              ? "       Or, in this route's settings:"
+              : "       Or, for tokenpace serve, under [routes.default] or another route:");
     for (const auto& [line, note] : advice.route)
-      out += "         " + line + style.paint(results::Color::dim, "  # " + note) + "\n";
+      out += "         " + line + style.note("  # " + note);
   }
   return out;
 }
@@ -197,18 +190,16 @@ results::Headline headline_of(const Explanation& found) {
   return headline;
 }
 
-std::string render_explanation(const Explanation& found, const results::Style& style) {
+std::string render_explanation(const Explanation& found, const Style& style) {
   const std::string tail_name = fmt::format("slowest {:g}%", 100 - found.percent);
-  std::string out =
-      results::render_heading(found.conditions, style) + "\n" +
-      style.paint(results::Color::bold, "The wait for first output") +
-      style.paint(results::Color::dim, ", over " + count_of(found.mean.requests, "request")) +
-      "\n" + render_bars(found, tail_name, style) + "\n" + render_parts(found, tail_name, style) +
-      render_findings_beside(found, style) + render_advice(found, style);
-  if (!found.limits.empty())
-    out += "\n" + style.paint(results::Color::bold, "What this cannot tell") + "\n";
-  for (const std::string& limit : found.limits)
-    out += style.paragraph(results::Color::dim, "  - ", limit);
+  std::string out = results::render_heading(found.conditions, style) + "\n" +
+                    style.paint(Color::bold, "The wait for first output") +
+                    style.note(", over " + count_of(found.mean.requests, "request")) +
+                    render_bars(found, tail_name, style) + "\n" +
+                    render_parts(found, tail_name, style) + render_findings_beside(found, style) +
+                    render_advice(found, style);
+  if (!found.limits.empty()) out += style.heading("What this cannot tell");
+  for (const std::string& limit : found.limits) out += style.paragraph(Color::dim, "  - ", limit);
   return out;
 }
 

@@ -15,6 +15,8 @@
 namespace tokenpace::pick {
 namespace {
 
+using results::Color;
+
 // A URL or a provider's model needs a table of its own; a configured name has one.
 std::string routes_block(const Pick& pick) {
   const Candidate& winner = pick.ranked.front();
@@ -72,34 +74,25 @@ results::Row row_of(const Candidate& candidate, const std::string& place, const 
   results::Row row{
       {place, results::verdict_color(candidate.verdict)},
       {candidate.name + (candidate.conditions.simulated ? " (simulated)" : "")},
-      {candidate.latency_ms ? format_ms(*candidate.latency_ms) : "–"},
+      results::time_cell(candidate.latency_ms),
       result ? results::p95_cell(metric, latency_of(*result, metric)) : results::Cell{"–"},
-      {quality_text(candidate.quality),
-       candidate.quality ? results::Color::plain : results::Color::dim},
+      {quality_text(candidate.quality), candidate.quality ? Color::plain : Color::dim},
       {candidate.cost_usd ? format_usd(1'000 * *candidate.cost_usd) : (result ? "unknown" : "–"),
-       candidate.cost_usd ? results::Color::plain : results::Color::dim}};
+       candidate.cost_usd ? Color::plain : Color::dim}};
   if (pick.rank == Rank::throughput) {
     row.push_back({candidate.answers_per_hour ? format_number(*candidate.answers_per_hour) : "–"});
     row.push_back({candidate.cost_usd > 0 ? format_number(1 / *candidate.cost_usd) : "–"});
   }
-  row.push_back({candidate.on_frontier ? "◆" : "", results::Color::cyan});
+  row.push_back({candidate.on_frontier ? "◆" : "", Color::cyan});
   return row;
 }
 
 std::string render_table(const Pick& pick, const results::Style& style) {
   std::vector<results::Row> rows{
-      {{},
-       {},
-       results::dim(results::metric_title(pick.latency_metric)),
-       {},
-       results::dim("Quality"),
-       results::dim("Cost of")},
-      {{},
-       {},
-       results::dim("median"),
-       results::dim("p95"),
-       {},
-       results::dim(pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers")}};
+      results::header_row(
+          {"", "", results::metric_title(pick.latency_metric), "", "Quality", "Cost of"}),
+      results::header_row({"", "", "median", "p95", "",
+                           pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers"})};
   if (pick.rank == Rank::throughput) {
     rows[0].push_back(results::dim("Answers"));
     rows[1].insert(rows[1].end(), {results::dim("per hour"), results::dim("per dollar")});
@@ -109,10 +102,9 @@ std::string render_table(const Pick& pick, const results::Style& style) {
   for (const Candidate& each : pick.undecided) rows.push_back(row_of(each, "?", pick));
   for (const Candidate& each : pick.excluded) rows.push_back(row_of(each, "✗", pick));
   return results::table(style, rows, "llrrlrrrr") +
-         style.paint(
-             results::Color::dim,
+         style.note(
              "  ◆ on the frontier: no other is as good in latency, quality and cost at once") +
-         "\n" + (results::has_rough_tail(rows) ? results::rough_tail_note(style) : "");
+         results::rough_tail_note(rows, style);
 }
 
 void write_candidates(JsonWriter& json, std::string_view name,
@@ -145,29 +137,26 @@ std::string render_pick(const Pick& pick, const results::Style& style) {
   Conditions conditions = best_described(pick).conditions;
   conditions.reasoning_allowance = 0;
   conditions.reasoning.reset();
-  const std::string must = demands_text(conditions, pick.rule.min_quality);
-  std::string out =
-      style.paragraph(results::Color::dim, "  Requests  ", results::describe_requests(conditions)) +
-      style.paragraph(results::Color::dim, "  Load      ", results::describe_load(conditions)) +
-      style.paragraph(results::Color::dim, "  Must      ", must) +
-      style.paragraph(results::Color::dim, "  Ranked    ",
-                      fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)) +
-      "\n" + render_table(pick, style);
+  const std::vector<results::Fact> facts{
+      {"Requests", results::describe_requests(conditions)},
+      {"Load", results::describe_load(conditions)},
+      {"Must", demands_text(conditions, pick.rule.min_quality)},
+      {"Ranked", fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)}};
+  std::string out = results::render_facts(facts, style) + "\n" + render_table(pick, style);
   for (const auto& [title, group] :
        {std::pair{"Undecided", &pick.undecided}, {"Out", &pick.excluded}}) {
-    if (!group->empty()) out += "\n" + style.paint(results::Color::bold, title) + "\n";
+    if (!group->empty()) out += style.heading(title);
     for (const Candidate& each : *group)
-      out += style.paragraph(results::Color::plain, "  ",
+      out += style.paragraph(Color::plain, "  ",
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
   out += "\n" + results::render_headline(headline_of(pick), style);
   if (pick.ranked.empty()) return out;
-  return out + "\n" + style.paint(results::Color::dim, "# for tokenpace.toml") + "\n" +
-         routes_block(pick);
+  return out + "\n" + style.note("# for tokenpace.toml") + routes_block(pick);
 }
 
 results::Headline headline_of(const Pick& pick) {
-  if (!pick.ranked.empty()) return {"PICK", results::Color::green, {sentence(pick)}};
+  if (!pick.ranked.empty()) return {"PICK", Color::green, {sentence(pick)}};
   const results::Verdict verdict =
       pick.undecided.empty() ? results::Verdict::fail : results::Verdict::undecided;
   return {results::verdict_word(verdict), results::verdict_color(verdict), {sentence(pick)}};

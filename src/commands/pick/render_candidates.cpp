@@ -12,6 +12,8 @@
 namespace tokenpace::pick {
 namespace {
 
+using results::Verdict;
+
 std::string percent(std::optional<double> share) {
   return fmt::format("{:.0f}%", 100 * share.value_or(0));
 }
@@ -30,19 +32,19 @@ std::vector<std::string> budget_reasons(const results::ResultSummary& result) {
   }
   // No clause's figure shows a stall or a backlog.
   const results::ClauseVerdict& deciding = result.judgement->clauses[result.judgement->deciding];
-  if (result.judgement->verdict == results::Verdict::undecided ||
-      (result.judgement->verdict == results::Verdict::fail &&
-       (deciding.verdict != results::Verdict::fail || deciding.by_stalls)))
+  if (result.judgement->verdict == Verdict::undecided ||
+      (result.judgement->verdict == Verdict::fail &&
+       (deciding.verdict != Verdict::fail || deciding.by_stalls)))
     return {results::verdict_sentence(result)};
   std::vector<std::string> reasons;
-  if (result.judgement->clauses.back().verdict == results::Verdict::fail) {
+  if (result.judgement->clauses.back().verdict == Verdict::fail) {
     return {failures_reason(result)};
   }
   for (std::size_t i = 0; i < result.observed.size(); ++i) {
     const results::ClauseVerdict& judged = result.judgement->clauses[i];
     const Clause& clause = judged.clause;
     const std::optional<double>& observed = result.observed[i];
-    if (judged.verdict != results::Verdict::fail) continue;
+    if (judged.verdict != Verdict::fail) continue;
     if (!observed) {
       reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
                                     count_of(judged.requests, "request"),
@@ -90,7 +92,7 @@ std::string quality_reason(const Candidate& candidate, double least) {
       quality.grades.empty() ? ""
                              : fmt::format(" ({} right of {} graded, of {})", quality.right(),
                                            quality.grades.size(), count_of(quality.cases, "case"));
-  if (candidate.of_quality == results::Verdict::fail) {
+  if (candidate.of_quality == Verdict::fail) {
     return fmt::format("Its quality of {:.2f}{} is {:.2f} under --min-quality {:g}.", quality.value,
                        graded, least - quality.value, least);
   }
@@ -100,7 +102,7 @@ std::string quality_reason(const Candidate& candidate, double least) {
 
 std::vector<std::string> reasons_for(const Candidate& candidate, const PickRule& rule) {
   std::vector<std::string> reasons;
-  if (candidate.verdict == results::Verdict::pass) return reasons;
+  if (candidate.verdict == Verdict::pass) return reasons;
   if (candidate.measured) reasons = budget_reasons(*candidate.measured);
   if (candidate.of_quality == candidate.verdict)
     reasons.push_back(quality_reason(candidate, rule.min_quality.value_or(0)));

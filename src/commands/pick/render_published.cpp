@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "results/render/headline.h"
 #include "results/render/json_parts.h"
 #include "results/render/terminal.h"
 
 namespace tokenpace::pick {
 namespace {
+
+using results::Verdict, results::tidy;
 
 constexpr const char* published_note =
     "These are published figures, from third-party guides with no date or method, and unverified: "
@@ -23,48 +26,35 @@ std::string name_of(const PublishedEstimate& estimate) {
 std::string render_published(const PublishedQuestion& question,
                              std::span<const PublishedEstimate> estimates,
                              const results::Style& style) {
-  const auto time = [](std::optional<double> ms) {
-    return results::Cell{ms ? format_ms(*ms) : "unknown"};
-  };
   const bool task = question.steps > 1;
-  std::vector<results::Row> rows{{{},
-                                  {},
-                                  results::dim("First token"),
-                                  {},
-                                  results::dim("Tokens"),
-                                  results::dim(task ? "Whole task" : "Whole reply")},
-                                 {{},
-                                  {},
-                                  results::dim("median"),
-                                  results::dim("p95"),
-                                  results::dim("per second"),
-                                  results::dim("slow end")}};
+  std::vector<results::Row> rows{
+      results::header_row(
+          {"", "", "First token", "", "Tokens", task ? "Whole task" : "Whole reply"}),
+      results::header_row({"", "", "median", "p95", "per second", "slow end"})};
   for (int place = 0; const PublishedEstimate& each : estimates) {
     const std::array<std::string, 3> marks{std::to_string(++place), "?", "✗"};
     rows.push_back(
         {{marks.at(static_cast<std::size_t>(each.verdict)), results::verdict_color(each.verdict)},
          {name_of(each)},
-         time(each.ttft_p50_ms),
-         time(each.ttft_p95_ms),
+         results::time_cell(each.ttft_p50_ms, "unknown"),
+         results::time_cell(each.ttft_p95_ms, "unknown"),
          {each.tps_low ? fmt::format("{:g}–{:g}", *each.tps_low, each.tps_high.value_or(0))
                        : "unknown"},
-         time(each.total_p95_ms),
+         results::time_cell(each.total_p95_ms, "unknown"),
          results::dim(join(each.reasons, "; "))});
   }
-  std::string out =
-      style.paragraph(results::Color::yellow, "UNVERIFIED  ", published_note) + "\n" +
-      style.paragraph(
-          results::Color::dim, "  Requests  ",
-          fmt::format(
-              "{} in, {} out, {} cache{}", count_of(question.input_tokens, "token"),
-              format_count(question.output_tokens), question.warm ? "warm" : "cold",
-              task ? fmt::format("; {} steps, multiplied and not measured", question.steps) : "")) +
-      style.paragraph(results::Color::dim, "  Must      ",
-                      question.budget ? "meet the budget " + *question.budget
-                                      : "nothing (no --budget was given)") +
-      style.paragraph(results::Color::dim, "  Ranked    ",
-                      "by latency; quality and price are unknown") +
-      "\n" + results::table(style, rows, "llrrrrl");
+  const std::string requests = fmt::format(
+      "{} in, {} out, {} cache{}", count_of(question.input_tokens, "token"),
+      format_count(question.output_tokens), question.warm ? "warm" : "cold",
+      task ? fmt::format("; {} steps, multiplied and not measured", question.steps) : "");
+  const std::vector<results::Fact> facts{
+      {"Requests", requests},
+      {"Must",
+       question.budget ? "meet the budget " + *question.budget : "nothing (no --budget was given)"},
+      {"Ranked", "by latency; quality and price are unknown"}};
+  std::string out = style.paragraph(results::Color::yellow, "UNVERIFIED  ", published_note) + "\n" +
+                    results::render_facts(facts, style) + "\n" +
+                    results::table(style, rows, "llrrrrl");
   if (question.input_tokens <= 500) return out;
   return out + "\n" +
          style.paragraph(results::Color::dim, "",
@@ -75,12 +65,12 @@ std::string render_published(const PublishedQuestion& question,
 
 std::string render_published_json(std::span<const PublishedEstimate> estimates) {
   results::JsonOutput json;
-  const bool won = estimates.front().verdict == results::Verdict::pass;
+  const bool won = estimates.front().verdict == Verdict::pass;
   json.field("published", true).field("verified", false).text("sentence", published_note);
   json.field("winner", won ? Value{name_of(estimates.front())} : Value{}).text("rank", "latency");
-  for (const auto& [group, verdict] : {std::pair{"ranked", results::Verdict::pass},
-                                       {"undecided", results::Verdict::undecided},
-                                       {"excluded", results::Verdict::fail}}) {
+  for (const auto& [group, verdict] : {std::pair{"ranked", Verdict::pass},
+                                       {"undecided", Verdict::undecided},
+                                       {"excluded", Verdict::fail}}) {
     json.key(group).begin_array();
     for (const PublishedEstimate& each : estimates) {
       if (each.verdict != verdict) continue;
@@ -88,13 +78,13 @@ std::string render_published_json(std::span<const PublishedEstimate> estimates) 
           .text("target", name_of(each))
           .text("model", each.model)
           .text("provider", each.provider);
-      json.field("ttft_p50_ms", results::tidy(each.ttft_p50_ms))
-          .field("ttft_p95_ms", results::tidy(each.ttft_p95_ms));
+      json.field("ttft_p50_ms", tidy(each.ttft_p50_ms))
+          .field("ttft_p95_ms", tidy(each.ttft_p95_ms));
       json.field("tps_low", each.tps_low)
           .field("tps_high", each.tps_high)
           .field("own_curve", each.own_curve);
-      json.field("total_p50_ms", results::tidy(each.total_p50_ms))
-          .field("total_p95_ms", results::tidy(each.total_p95_ms));
+      json.field("total_p50_ms", tidy(each.total_p50_ms))
+          .field("total_p95_ms", tidy(each.total_p95_ms));
       json.texts("reasons", each.reasons);
       json.end_object();
     }

@@ -54,15 +54,12 @@ void RouterFile::train(const std::string& fast, const std::string& strong) {
 }
 
 std::string RouterFile::route_line() const {
-  std::string line = "complexity = { model = ";
-  append_json_string(line, path_);
-  return line + ", strong_share = 0.5 }";
+  return "complexity = { model = " + json_string(path_) + ", strong_share = 0.5 }";
 }
 
 std::string RouterFile::render(const results::Style& style) const {
   if (!training_) return "";
-  std::vector<results::Row> rows{
-      {results::dim("To the strong"), results::dim("Right"), results::dim("By chance")}};
+  std::vector<results::Row> rows{results::header_row({"To the strong", "Right", "By chance"})};
   for (const Training::Point& point : training_->points) {
     rows.push_back(
         {{share(point.strong_share)},
@@ -72,7 +69,7 @@ std::string RouterFile::render(const results::Style& style) const {
                                                       100 * point.margin))});
   }
   const gateway::complexity::Router& router = training_->router;
-  return "\n" + style.paint(results::Color::bold, "Router") + "\n" +
+  return style.heading("Router") +
          style.paragraph(results::Color::dim, "  ",
                          fmt::format("From {} to {}, on {} cases, each held out in turn.",
                                      router.fast, router.strong, format_count(router.cases))) +

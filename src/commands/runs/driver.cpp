@@ -52,10 +52,8 @@ std::string as_json(const std::vector<Entry>& entries) {
 }
 
 std::string as_table(const std::vector<Entry>& entries) {
-  std::vector<results::Row> rows(1);
-  for (const char* title : {"run", "started (UTC)", "requests", "failed", "budget", "targets"}) {
-    rows[0].push_back({title, results::Color::dim});
-  }
+  std::vector<results::Row> rows{
+      results::header_row({"run", "started (UTC)", "requests", "failed", "budget", "targets"})};
   for (const auto& [run, counts, targets, budget] : entries) {
     std::string about = join(targets, ", ");
     for (const auto& [key, value] : run.tags) about += fmt::format("  {}={}", key, value);

@@ -119,20 +119,16 @@ std::string as_text(const Answer& answer, const TokensOptions& options,
       (count.endpoint ? "" : "About ") + count_of(count.tokens, "token") + "  ", how);
   if (!options.name) return out;
   const Prediction& times = answer.prediction;
-  const auto time = [](std::optional<double> ms) {
-    return results::Cell{ms ? format_ms(*ms) : "unknown"};
-  };
-  const results::Cell output{"with " + count_of(options.output_tokens, "token") + " out",
-                             results::Color::dim};
-  std::vector<results::Row> rows{{{"First token"}, time(times.ttft_ms)}};
+  const results::Cell output =
+      results::dim("with " + count_of(options.output_tokens, "token") + " out");
+  std::vector<results::Row> rows{{{"First token"}, results::time_cell(times.ttft_ms, "unknown")}};
   if (times.ttfo_ms > times.ttft_ms.value_or(0) + 1)
-    rows.push_back({{"First output"}, time(times.ttfo_ms)});
-  rows.push_back({{"Whole reply"}, time(times.total_ms), output});
+    rows.push_back({{"First output"}, results::time_cell(times.ttfo_ms, "unknown")});
+  rows.push_back({{"Whole reply"}, results::time_cell(times.total_ms, "unknown"), output});
   rows.push_back({{"Cost"},
                   {answer.cost_usd ? format_usd(*answer.cost_usd) : "unknown"},
-                  answer.cost_usd
-                      ? results::Cell{output.text + " and no reasoning", results::Color::dim}
-                      : results::Cell{"give --price or --prices", results::Color::dim}});
+                  answer.cost_usd ? results::dim(output.text + " and no reasoning")
+                                  : results::dim("give --price or --prices")});
   std::string basis =
       times.ttft_ms
           ? fmt::format("Typical times with a cold cache, predicted from {}{}.",

@@ -7,10 +7,12 @@
 namespace tokenpace::tune {
 namespace {
 
+using results::tidy;
+
 void write_effects(JsonWriter& json, const Effects& effects) {
   json.begin_object();
   for (const auto& [launch_metric, ratio] : effects) {
-    json.key(name_of(launch_metric)).begin_object().field("ratio", results::tidy(ratio.value()));
+    json.key(name_of(launch_metric)).begin_object().field("ratio", tidy(ratio.value()));
     results::write_interval(json.key("interval"), ratio.interval);
     json.end_object();
   }
@@ -32,10 +34,9 @@ void write_ranked(JsonWriter& json, const RankedVariant& ranked_variant, const T
       .field("log", failure.log)
       .field("launches", ranked_variant.launches);
   json.field("result", candidate.measured ? Value{candidate.measured->info.index} : Value{});
-  json.field("latency_ms", results::tidy(candidate.latency_ms))
-      .field("capacity", ranked_variant.capacity);
-  json.field("cold_start_ms", results::tidy(ranked_variant.cold_start_ms));
-  json.field("peak_mb", results::tidy(ranked_variant.peak_mb));
+  json.field("latency_ms", tidy(candidate.latency_ms)).field("capacity", ranked_variant.capacity);
+  json.field("cold_start_ms", tidy(ranked_variant.cold_start_ms));
+  json.field("peak_mb", tidy(ranked_variant.peak_mb));
   pick::write_quality(json, candidate.quality);
   write_effects(json.key("effects"), ranked_variant.screened);
   write_effects(json.key("confirmed"), ranked_variant.confirmed);
@@ -72,7 +73,7 @@ std::string render_tuning_json(const Tuning& tuning, const results::RunSummary& 
   json.objects("launches", tuning.launches, [&](const Launch& launch) {
     json.fields(launch).key("figures").begin_object();
     for (const auto& [launch_metric, value] : launch.launch_metrics)
-      json.key(name_of(launch_metric)).value(results::tidy(value));
+      json.key(name_of(launch_metric)).value(tidy(value));
     json.end_object();
   });
   json.key("warnings").raw(to_json(tuning.warnings));

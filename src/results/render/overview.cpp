@@ -101,15 +101,9 @@ std::vector<Row> overview_rows(const RunSummary& summary) {
     return result.info.conditions.has_tasks();
   });
   const Metric whole = tasks ? Metric::task : Metric::total;
-  std::vector<Row> rows{
-      {{},
-       dim("First output"),
-       {},
-       dim(metric_title(Metric::tps)),
-       dim(metric_title(whole)),
-       dim("Replies"),
-       {}},
-      {{}, dim("median"), dim("p95"), dim("p95"), dim("p95"), dim("per second"), dim("failed")}};
+  std::vector<Row> rows{header_row({"", "First output", "", metric_title(Metric::tps),
+                                    metric_title(whole), "Replies", ""}),
+                        header_row({"", "median", "p95", "p95", "p95", "per second", "failed"})};
   const std::vector<std::string> labels = labels_of(summary);
   // A sweep and a report say above the table what was simulated, where all was.
   const bool said = (is_sweep(summary) || summary.selection) &&
@@ -136,8 +130,7 @@ std::vector<Row> overview_rows(const RunSummary& summary) {
 
 std::string render_overview(const RunSummary& summary, const Style& style) {
   const std::vector<Row> rows = overview_rows(summary);
-  std::string out = table(style, rows, overview_alignment, "") +
-                    (has_rough_tail(rows) ? rough_tail_note(style) : "");
+  std::string out = table(style, rows, overview_alignment, "") + rough_tail_note(rows, style);
   if (summary.selection || !is_sweep(summary)) return out;
   const std::vector<std::string> labels = labels_of(summary);
   for (std::size_t i = 0; i < labels.size(); ++i)
@@ -150,10 +143,8 @@ std::string render_warm_gains(const RunSummary& summary, const Style& style) {
   if (gains.empty()) return {};
   Traits shown = varying_traits(summary.results).reset(trait::cache);
   shown[trait::input] = summary.results.front().info.conditions.input_tokens.has_value();
-  std::vector<Row> rows{{{"Median first token", Color::bold},
-                         {"cold", Color::dim},
-                         {"warm", Color::dim},
-                         {"speed-up", Color::dim}}};
+  std::vector<Row> rows{
+      {{"Median first token", Color::bold}, dim("cold"), dim("warm"), dim("speed-up")}};
   for (const WarmGain& gain : gains) {
     std::vector<std::string> doubts;
     if (!gain.from_results) doubts.emplace_back("3 idle requests each");

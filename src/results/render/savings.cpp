@@ -12,7 +12,7 @@ std::string render_savings(std::span<const Saving> savings, const Style& style) 
   const auto with_sign = [](std::optional<double> value, std::string (*format)(double)) {
     return value ? (*value < 0 ? "−" : "") + format(std::abs(*value)) : "unknown";
   };
-  std::vector<Row> rows{{dim("Route"), dim("Applied"), dim("Requests"), dim("Time"), dim("Money")}};
+  std::vector<Row> rows{header_row({"Route", "Applied", "Requests", "Time", "Money"})};
   for (const Saving& saving : savings) {
     rows.push_back({{saving.route},
                     {saving.applied},
@@ -20,7 +20,7 @@ std::string render_savings(std::span<const Saving> savings, const Style& style) 
                     {with_sign(saving.saved_ms, format_ms)},
                     {with_sign(saving.saved_usd, format_usd)}});
   }
-  return '\n' + style.paint(Color::bold, "Saved, by estimate") + '\n' + table(style, rows, "llrrr");
+  return style.heading("Saved, by estimate") + table(style, rows, "llrrr");
 }
 
 }  // namespace tokenpace::results

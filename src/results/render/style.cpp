@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lists.h"
+#include "base/units.h"
+
 namespace tokenpace::results {
 
 Style Style::of(int descriptor, const Environment& environment) {
@@ -43,6 +46,12 @@ std::string Style::paragraph(Color color, std::string_view label, std::string_vi
     column += display_width(word);
   }
   return out + '\n';
+}
+
+Row header_row(std::initializer_list<std::string> titles) { return map_to_vector(titles, dim); }
+
+Cell time_cell(std::optional<double> ms, std::string_view if_unknown) {
+  return {ms ? format_ms(*ms) : std::string(if_unknown)};
 }
 
 std::string table(const Style& style, const std::vector<Row>& rows, std::string_view alignment,

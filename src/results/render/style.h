@@ -2,6 +2,7 @@
 // Colour, wrapping and columns for a terminal.
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,14 @@ struct Style {
 
   [[nodiscard]] std::string paint(Color color, std::string_view text) const;
 
+  // A bold line after a blank one, and a dim line.
+  [[nodiscard]] std::string heading(std::string_view text) const {
+    return '\n' + paint(Color::bold, text) + '\n';
+  }
+  [[nodiscard]] std::string note(std::string_view text) const {
+    return paint(Color::dim, text) + '\n';
+  }
+
   // `label` and then `text`, with later lines indented under the text. Ends in a line break.
   // Whatever in `text` could steer the terminal is replaced.
   [[nodiscard]] std::string paragraph(Color color, std::string_view label,
@@ -33,6 +42,9 @@ struct Cell {
 };
 inline Cell dim(std::string text) { return {std::move(text), Color::dim}; }
 using Row = std::vector<Cell>;
+
+Row header_row(std::initializer_list<std::string> titles);
+Cell time_cell(std::optional<double> ms, std::string_view if_unknown = "–");
 
 // `alignment` has an 'l' or an 'r' for each column.
 std::string table(const Style& style, const std::vector<Row>& rows, std::string_view alignment,

@@ -82,9 +82,7 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
 }  // namespace
 
 std::string render_selection(const RunSummary& summary, const Style& style) {
-  std::string out;
-  for (const auto& [label, text] : shared_facts(summary))
-    out += style.paragraph(Color::dim, fmt::format("  {:<10}", label), text);
+  std::string out = render_facts(shared_facts(summary), style);
   const bool alone = summary.results.size() == 1;
   if (alone) out += render_findings(summary.results.front(), style);
   if (summary.results.size() > 1) out += '\n' + render_overview(summary, style);
@@ -131,7 +129,8 @@ std::string render_markdown(const RunSummary& summary) {
     }
     rows.erase(rows.begin());
     out += '\n' + markdown_table(rows, overview_alignment);
-    if (has_rough_tail(rows)) out += '\n' + markdown_text(trim(rough_tail_note({}))) + '\n';
+    if (const std::string note = rough_tail_note(rows, {}); !note.empty())
+      out += '\n' + markdown_text(trim(note)) + '\n';
   }
   return out + markdown_warnings(warnings_of(summary));
 }

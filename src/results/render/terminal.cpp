@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "results/render/headline.h"
 #include "results/render/wording.h"
 
 namespace tokenpace::results {
@@ -48,12 +49,7 @@ bool output_lags(const ResultSummary& summary) {
 }
 
 std::string figures_table(const ResultSummary& summary, const Style& style) {
-  std::vector<Row> rows{{{},
-                         {"median", Color::dim},
-                         {"p95", Color::dim},
-                         {"95% interval", Color::dim},
-                         {"p99", Color::dim},
-                         {"worst", Color::dim}}};
+  std::vector<Row> rows{header_row({"", "median", "p95", "95% interval", "p99", "worst"})};
   const auto add_titled = [&](std::string title, const Distribution& figures) {
     if (figures.n > 0)
       rows.emplace_back(figures_row(Metric::ttft, figures)).front().text = std::move(title);
@@ -86,7 +82,7 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
   if (conditions.has_tasks() || summary.task_ms.n > 0)
     rows.push_back(figures_row(Metric::task, summary.task_ms));
   if (conditions.think_time_ms) rows.back().front().text = "Conversation";
-  return table(style, rows, "lrrlrr") + (has_rough_tail(rows) ? rough_tail_note(style) : "");
+  return table(style, rows, "lrrlrr") + rough_tail_note(rows, style);
 }
 
 double first_output_limit(const ResultSummary& summary) {
@@ -132,7 +128,7 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
   const std::string low = format_ms(bins.low);
   const std::string high = format_ms(bins.high) + (bins.clipped ? " and over" : "");
   return out + std::string(margin, ' ') +
-         style.paint(Color::dim, fmt::format("{}{:>{}}", low, high, width - low.size())) + '\n';
+         style.note(fmt::format("{}{:>{}}", low, high, width - low.size()));
 }
 
 std::string verdict_mark(Verdict verdict) {
@@ -224,23 +220,21 @@ Cell p95_cell(Metric metric, const Distribution& figures) {
   return p95.bounded ? Cell{text, Color::bold} : Cell{"~" + text};
 }
 
-bool has_rough_tail(const std::vector<Row>& rows) {
-  return std::ranges::any_of(rows, [](const Row& row) {
-    return std::any_of(row.begin() + 1, row.end(),
-                       [](const Cell& cell) { return cell.text.starts_with('~'); });
-  });
-}
-
-std::string rough_tail_note(const Style& style) {
-  return style.paint(Color::dim, "  ~ too few independent requests: the true figure may be worse") +
-         '\n';
+std::string rough_tail_note(const std::vector<Row>& rows, const Style& style) {
+  const auto is_rough = [](const Cell& cell) { return cell.text.starts_with('~'); };
+  for (const Row& row : rows) {
+    if (std::any_of(row.begin() + 1, row.end(), is_rough))
+      return style.note("  ~ too few independent requests: the true figure may be worse");
+  }
+  return {};
 }
 
 std::string render_heading(const Conditions& conditions, const Style& style) {
   return style.paint(Color::bold, title_of(conditions)) +
          (conditions.simulated ? "  " + style.paint(Color::yellow, "(simulated)") : "") + '\n' +
-         style.paragraph(Color::dim, "  Requests  ", describe_requests(conditions)) +
-         style.paragraph(Color::dim, "  Load      ", describe_load(conditions));
+         render_facts(
+             {{"Requests", describe_requests(conditions)}, {"Load", describe_load(conditions)}},
+             style);
 }
 
 std::string render_conditions(const Conditions& conditions, const Style& style) {
@@ -253,10 +247,8 @@ std::string render_findings(const ResultSummary& summary, const Style& style) {
   constexpr std::int64_t fewest_for_a_histogram = 5;
   std::string out = style.paragraph(Color::dim, "  Measured  ", totals(summary));
   if (summary.succeeded == 0) return out;
-  if (const std::string text = describe_sizes(summary); !text.empty())
-    out += style.paragraph(Color::dim, "  Lengths   ", text);
-  if (const std::string text = describe_streaming(summary); !text.empty())
-    out += style.paragraph(Color::dim, "  Streaming ", text);
+  out += render_facts(
+      {{"Lengths", describe_sizes(summary)}, {"Streaming", describe_streaming(summary)}}, style);
   out += '\n' + figures_table(summary, style);
   if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty())
     out += histogram(summary, style);

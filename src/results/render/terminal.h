@@ -18,7 +18,6 @@ std::string render_error(const Error& error, const Style& style);
 Color verdict_color(Verdict verdict);
 std::string verdict_word(Verdict verdict);
 Cell p95_cell(Metric metric, const Distribution& figures);  // with a ~ where it has no bound
-bool has_rough_tail(const std::vector<Row>& rows);
-std::string rough_tail_note(const Style& style);
+std::string rough_tail_note(const std::vector<Row>& rows, const Style& style);  // if any has a ~
 
 }  // namespace tokenpace::results

@@ -34,12 +34,9 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
   constexpr std::size_t most_rows = 15;
   if (tasks.empty()) return {};
   const Waterfall& task = *std::ranges::max_element(tasks, {}, &Waterfall::total_ms);
-  std::string out =
-      '\n' +
-      style.paint(Color::bold, tasks.size() == 1 ? "The latest task"
-                                                 : fmt::format("The slowest of the last {} tasks",
-                                                               tasks.size())) +
-      '\n';
+  std::string out = style.heading(
+      tasks.size() == 1 ? "The latest task"
+                        : fmt::format("The slowest of the last {} tasks", tasks.size()));
   out += style.paragraph(Color::dim, "  Took      ",
                          fmt::format("{}: {} in {}, {} in the app's spans and {} between calls",
                                      format_ms(task.total_ms), format_ms(task.model_ms),
@@ -50,9 +47,7 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
   for (const Stage& stage : std::span(task.stages).first(std::min(task.stages.size(), most_rows)))
     out += fmt::format("  {} {:>9}  {}\n", bar_of(stage, task.total_ms), format_ms(stage.ms),
                        printable(stage.name, 24));
-  return task.stages.size() > most_rows
-             ? out + style.paint(Color::dim, "  and more: see --html") + '\n'
-             : out;
+  return task.stages.size() > most_rows ? out + style.note("  and more: see --html") : out;
 }
 
 }  // namespace tokenpace::results
