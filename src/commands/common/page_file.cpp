@@ -1,7 +1,5 @@
 #include "commands/common/page_file.h"
 
-#include <algorithm>
-
 #include "base/lists.h"
 #include "base/text.h"
 #include "commands/common/console.h"

@@ -6,7 +6,6 @@
 #include "commands/common/live_run.h"
 #include "commands/explain/waits.h"
 #include "loadgen/runner/benchmark_spec.h"
-#include "results/summary/summary.h"
 
 namespace tokenpace::explain {
 

@@ -2,10 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/lists.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "model/warning_code.h"
 #include "results/summary/findings.h"

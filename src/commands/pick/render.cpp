@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/units.h"
 #include "commands/pick/render_candidates.h"
 #include "model/price.h"

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/lists.h"
 #include "base/units.h"
 #include "commands/common/console.h"

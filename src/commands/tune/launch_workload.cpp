@@ -22,8 +22,7 @@ std::optional<double> allowed_misses(const Conditions& conditions) {
 
 // How many of a clause's samples one task or lone request gives.
 double samples_in_each(const Conditions& conditions) {
-  const auto clauses = parse_budget(conditions.budget.value_or("batch")).clauses;
-  if (std::ranges::count(clauses, Metric::task, &Clause::metric) > 0) return 1;
+  if (conditions.budget && parse_budget(*conditions.budget).limits_tasks()) return 1;
   return static_cast<double>(
       conditions.steps.value_or(conditions.prompts ? 1 : conditions.turns.value_or(1)));
 }

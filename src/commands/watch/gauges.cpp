@@ -1,7 +1,5 @@
 #include "commands/watch/gauges.h"
 
-#include <algorithm>
-
 #include "model/warning_code.h"
 
 namespace tokenpace::watch {

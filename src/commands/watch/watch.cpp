@@ -6,7 +6,6 @@
 #include <set>
 
 #include "base/digest.h"
-#include "base/units.h"
 #include "commands/watch/alert.h"
 #include "commands/watch/gauges.h"
 #include "loadgen/runner/preparation.h"

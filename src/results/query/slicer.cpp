@@ -10,7 +10,6 @@
 #include "model/technique.h"
 #include "model/warning_code.h"
 #include "results/query/pooling.h"
-#include "results/summary/unrun_points.h"
 
 namespace tokenpace::results {
 namespace {

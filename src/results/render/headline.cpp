@@ -18,7 +18,6 @@
 #include "results/summary/capacity.h"
 #include "results/summary/diagnosis.h"
 #include "results/summary/differences.h"
-#include "results/summary/unrun_points.h"
 
 namespace tokenpace::results {
 namespace {

@@ -27,6 +27,7 @@ class JsonOutput : public JsonWriter {
  public:
   JsonOutput() : JsonWriter(text_) { begin_object().key("schema").raw("1"); }
   JsonOutput(const JsonOutput&) = delete;
+  JsonOutput& operator=(const JsonOutput&) = delete;
 
   std::string finish() {
     end_object();

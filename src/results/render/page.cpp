@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/cells.h"
 #include "base/lists.h"
 #include "base/text.h"

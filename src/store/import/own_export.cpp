@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bitset>
 #include <cmath>
-#include <set>
 
 #include <map>
 #include "base/cells.h"

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dates.h"
 #include "base/units.h"
 #include "loadgen/workload/table.h"
 #include "model/warning_code.h"
