@@ -22,6 +22,10 @@ WallTime wall_now();
 double to_ms(Duration duration);
 Duration from_ms(double ms);
 
+inline WallTime time_after(WallTime start, double ms) {
+  return start + std::chrono::round<WallTime::duration>(from_ms(ms));
+}
+
 inline Duration scaled(Duration duration, double factor) {
   return std::chrono::duration_cast<Duration>(duration * factor);
 }

@@ -80,4 +80,17 @@ class JsonWriter {
   bool needs_comma_ = false;
 };
 
+inline std::string json_text(const Value& value) {
+  std::string out;
+  JsonWriter(out).value(value);
+  return out;
+}
+
+// An object with every listed field of a struct.
+std::string fields_json(const auto& object) {
+  std::string out;
+  JsonWriter(out).begin_object().fields(object).end_object();
+  return out;
+}
+
 }  // namespace tokenpace::inline base

@@ -27,6 +27,10 @@ std::vector<std::pair<std::string_view, Value>> Conditions::values() const {
   return all;
 }
 
+std::optional<Budget> Conditions::parsed_budget() const {
+  return budget ? std::optional(parse_budget(*budget)) : std::nullopt;
+}
+
 std::string to_json(const Conditions& conditions) {
   std::string out;
   JsonWriter(out).members(conditions.values());
@@ -39,12 +43,6 @@ std::string to_json(const std::vector<Warning>& warnings) {
   json.begin_array();
   for (const Warning& warning : warnings) json.begin_object().fields(warning).end_object();
   json.end_array();
-  return out;
-}
-
-std::string to_json(const Probes& probes) {
-  std::string out;
-  JsonWriter(out).begin_object().fields(probes).end_object();
   return out;
 }
 

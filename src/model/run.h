@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "model/budget.h"
 
 namespace tokenpace::inline model {
 
@@ -140,6 +141,7 @@ struct Conditions {
   // Every field by its name, and null where it is unknown.
   [[nodiscard]] std::vector<std::pair<std::string_view, Value>> values() const;
 
+  [[nodiscard]] std::optional<Budget> parsed_budget() const;  // Throws Error.
   [[nodiscard]] bool has_tasks() const { return tool_time_ms || think_time_ms; }
   [[nodiscard]] bool open_loop() const { return rate || trace; }
   [[nodiscard]] std::int64_t virtual_users() const {
@@ -310,7 +312,6 @@ struct Run {
 
 std::string to_json(const Conditions& conditions);
 std::string to_json(const std::vector<Warning>& warnings);
-std::string to_json(const Probes& probes);
 std::string to_json(const Tags& tags);
 
 Conditions conditions_in(const Json& json);

@@ -19,7 +19,7 @@ std::string context_of(const Run& run, const ResultInfo& result, RecordFile::Wri
   const auto write = [&](const ResultInfo& info) {
     json.key("ending").value(written == RecordFile::Written::live ? Value{}
                                                                   : to_value(info.ending));
-    json.key("probes").raw(to_json(info.probes)).key("notes").raw(to_json(info.notes));
+    json.key("probes").raw(fields_json(info.probes)).key("notes").raw(to_json(info.notes));
   };
   json.begin_object().field("started_at", run.started_at).field("command", run.command);
   // A record's tags then include its client's.

@@ -76,8 +76,7 @@ void WaitLog::add(std::int64_t result, const Record& record) {
                      !record.max_gap_ms && record.read_lag_ms.value_or(0) < late_read_ms;
   stage.waits.push_back(
       {.began = record.started_at,
-       .ended = record.started_at +
-                std::chrono::round<WallTime::duration>(from_ms(record.duration_ms.value_or(0))),
+       .ended = time_after(record.started_at, record.duration_ms.value_or(0)),
        .ttft_ms = *record.ttft_ms,
        .total_ms = record.total_ms.value_or(*record.ttft_ms),
        .ttfo_ms = record.ttfo_ms,

@@ -79,9 +79,7 @@ std::vector<results::ResultSummary> Journal::read_into(LaunchHistory& history) {
 }
 
 void Journal::note(const Launch& launch, std::size_t place) {
-  std::string json;
-  JsonWriter(json).begin_object().fields(launch).end_object();
-  database_->save_state(run_id_, name_of_launch(place), json);
+  database_->save_state(run_id_, name_of_launch(place), fields_json(launch));
 }
 
 void Journal::note_the_end() { database_->save_state(run_id_, end_name, "true"); }

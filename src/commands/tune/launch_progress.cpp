@@ -55,14 +55,13 @@ void print_dry_run(const Variants& variants, const SearchPlan& plan,
                    const std::vector<Warning>& warnings, bool as_json) {
   std::string text;
   results::JsonOutput json;
-  json.objects(
-      "variants", default_and_variants(variants.recipe(), plan.grid), [&](const Choices& choices) {
-        const std::string name = variant_name(variants.recipe(), choices);
-        const std::string command = command_line(variants.command(choices));
-        text +=
-            fmt::format("{}\n  {}\n", result_style().paint(results::Color::bold, name), command);
-        json.text("target", name).text("command", command);
-      });
+  const std::vector<Choices> all = default_and_variants(variants.recipe(), plan.grid);
+  json.objects("variants", all, [&](const Choices& choices) {
+    const std::string name = variant_name(variants.recipe(), choices);
+    const std::string command = command_line(variants.command(choices));
+    text += fmt::format("{}\n  {}\n", result_style().paint(results::Color::bold, name), command);
+    json.text("target", name).text("command", command);
+  });
   json.field("most_launches", most_work(variants.recipe(), plan).launches());
   json.key("warnings").raw(to_json(warnings));
   print_result(as_json ? json.finish() : text + "\n" + describe(variants, plan));

@@ -110,10 +110,9 @@ ExitStatus show(const Tuning& tuning, const Run& run, bool as_json, PageFile& fi
   if (!as_json) print_note("\n");
   print_result(as_json ? json : render_tuning(tuning, result_style()));
   print_warnings(tuning.warnings);
-  std::vector<std::string> labels;
-  labels.reserve(summary.results.size());
-  for (const results::ResultSummary& result : summary.results)
-    labels.push_back(result.info.conditions.target);
+  const auto labels = map_to_vector(summary.results, [](const results::ResultSummary& result) {
+    return result.info.conditions.target;
+  });
   const auto page = [&] {
     return results::Page{.kind = "tune",
                          .headline = headline_of(tuning),

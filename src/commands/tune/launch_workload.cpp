@@ -143,8 +143,7 @@ loadgen::BenchmarkSpec LaunchWorkload::spec(const Launch& launch,
   if (first == nullptr) return spec;
 
   // One that hangs, or is far slower than the reference, is not waited for in full.
-  const auto budget =
-      conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
+  const auto budget = conditions.parsed_budget();
   const Duration enough = std::max<Duration>(30s, 10 * from_ms(first->slowest_ms));
   if (!spec.timeout && loadgen::default_timeout(budget) == loadgen::default_timeout({}) &&
       first->failed == 0)

@@ -10,10 +10,6 @@ namespace {
 constexpr std::array shift_metrics{Metric::ttfo, Metric::tpot};
 constexpr std::array least_shift_ms{10.0, 1.0};
 
-WallTime time_after(WallTime start, double ms) {
-  return start + std::chrono::round<WallTime::duration>(from_ms(ms));
-}
-
 }  // namespace
 
 // Even with no budget, requests must succeed.

@@ -14,10 +14,7 @@ std::string watched_key(const loadgen::BenchmarkSpec& spec) {
       " target region api input_tokens output_tokens cache_mode connections reasoning stream "
       "input_lengths output_lengths cache_share prompts prompt_column ";
   Conditions::fields(spec.conditions, [&](std::string_view name, const auto& field) {
-    if (!contains(that_count, " " + std::string(name) + " ")) return;
-    std::string text;
-    JsonWriter(text).value(to_value(field));
-    digest.add(text);
+    if (contains(that_count, " " + std::string(name) + " ")) digest.add(json_text(to_value(field)));
   });
   return digest.id();
 }
@@ -27,11 +24,7 @@ WallTime::duration jittered(Duration every, Random& random) {
 }
 
 WatchedTarget::WatchedTarget(const loadgen::BenchmarkSpec& spec, double shift_share)
-    : WatchedTargetState{.monitor =
-                             Monitor(spec.conditions.budget
-                                         ? std::optional(parse_budget(*spec.conditions.budget))
-                                         : std::nullopt,
-                                     shift_share),
+    : WatchedTargetState{.monitor = Monitor(spec.conditions.parsed_budget(), shift_share),
                          .info = {.conditions = spec.conditions}},
       key(watched_key(spec)),
       target(spec.target_state->target),

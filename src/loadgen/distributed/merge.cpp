@@ -21,8 +21,7 @@ void Merge::add(std::int64_t rank, loadgen::PollResult& polled) {
   source.known_to = polled.at_rest ? WallTime::max() : polled.as_of;
   if (polled.at_rest) resting_.push_back(&source);
   for (Record& record : std::exchange(polled.records, {})) {
-    const WallTime end = record.started_at + std::chrono::round<WallTime::duration>(
-                                                 from_ms(record.duration_ms.value_or(0)));
+    const WallTime end = time_after(record.started_at, record.duration_ms.value_or(0));
     ends_.push(end);
     source.last_end = std::max(source.last_end, end);
     record.rank = rank;

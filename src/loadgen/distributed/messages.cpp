@@ -24,11 +24,7 @@ void write_record(JsonWriter& json, const Record& record) {
 
 }  // namespace
 
-std::string to_text(const RankCommand& command) {
-  std::string text;
-  JsonWriter(text).begin_object().fields(command).end_object();
-  return text;
-}
+std::string to_text(const RankCommand& command) { return fields_json(command); }
 
 std::string to_text(const Report& report) {
   const loadgen::PollResult& polled = report.polled;
@@ -71,9 +67,7 @@ Report report_in(std::string_view text) {
 std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional<double> max_cost) {
   std::map<std::string_view, std::uint64_t> hashes;
   const auto add = [&](std::string_view name, const auto& field) {
-    std::string text;
-    JsonWriter(text).value(to_value(field));
-    hashes[name] = hash_of(text, hashes[name]);
+    hashes[name] = hash_of(json_text(to_value(field)), hashes[name]);
   };
   add("version", std::string(version()));
   add("max_cost", max_cost);

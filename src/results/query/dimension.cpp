@@ -19,10 +19,8 @@ namespace chrono = std::chrono;
 std::int64_t whole(const Value& value) { return std::get<std::int64_t>(value); }
 
 std::string plain_text(const Value& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return *text;
-  std::string out;
-  JsonWriter(out).value(value);
-  return out;
+  const auto* text = std::get_if<std::string>(&value);
+  return text != nullptr ? *text : json_text(value);
 }
 
 // A request that failed has no count from the server.

@@ -87,7 +87,7 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
   json.field("backlog_ms_per_s", tidy(result.backlog_ms_per_s));
   json.field("streaming_saves_ms", tidy(result.streaming_saves_ms));
   json.field("cost_usd", tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
-  json.key("probes").raw(to_json(result.info.probes));
+  json.key("probes").raw(fields_json(result.info.probes));
   write_verdict(json, result);
   json.key("warnings").raw(to_json(result.warnings));
   json.objects("failures", result.failures, [&](const Failure& failure) {

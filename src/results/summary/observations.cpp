@@ -172,8 +172,7 @@ Duration Observations::span(std::size_t from) const {
     WallTime last = WallTime::min();
     do {
       first = std::min(first, sample->started_at);
-      last = std::max(last, sample->started_at + std::chrono::round<WallTime::duration>(
-                                                     from_ms(sample->duration_ms)));
+      last = std::max(last, time_after(sample->started_at, sample->duration_ms));
       ++sample;
     } while (sample != samples_.end() && !sample->opens_round);
     rounds.emplace_back(first, last);

@@ -214,17 +214,11 @@ void check_sample_size(Findings& found) {
                count_of(tasks, "whole task"));
   }
   if (found.summary.succeeded >= fewest_for_p95) return;
-  if (!found.summary.info.is_own_load()) {
-    found.warn(code_text(WarningCode::few_samples),
-               "{} cannot bound the tail: the true p95 may be well above the one shown. It takes "
-               "72 for p95, and 368 for p99.",
-               count_of(found.summary.succeeded, "successful request"));
-    return;
-  }
   found.warn(code_text(WarningCode::few_samples),
-             "{} cannot bound the tail: the true p95 may be well above the one shown. Use "
-             "--requests 72 or more for p95, and 368 for p99.",
-             count_of(found.summary.succeeded, "successful request"));
+             "{} cannot bound the tail: the true p95 may be well above the one shown. {} for "
+             "p95, and 368 for p99.",
+             count_of(found.summary.succeeded, "successful request"),
+             found.summary.info.is_own_load() ? "Use --requests 72 or more" : "It takes 72");
 }
 
 }  // namespace

@@ -14,11 +14,8 @@ void TaskTimes::add(const Record& record) {
   if (!record.task) return;
   Task& task = tasks_[*record.task];
   const auto cover = [&](double from_start_ms, double ms) {
-    const auto at = [&](double offset_ms) {
-      return record.started_at + std::chrono::round<WallTime::duration>(from_ms(offset_ms));
-    };
-    task.began = std::min(task.began, at(from_start_ms));
-    task.ended = std::max(task.ended, at(from_start_ms + ms));
+    task.began = std::min(task.began, time_after(record.started_at, from_start_ms));
+    task.ended = std::max(task.ended, time_after(record.started_at, from_start_ms + ms));
   };
   cover(0, record.duration_ms.value_or(0));
   for (const AppSpan& span :

@@ -99,7 +99,7 @@ Waterfall TaskLog::waterfall_of(std::int64_t task, const std::vector<Call>& call
   }
   sort(stages);
   const double first_ms = stages.front().start_ms;
-  found.started_at = origin + std::chrono::round<WallTime::duration>(from_ms(first_ms));
+  found.started_at = time_after(origin, first_ms);
   for (Stage& stage : stages) {
     stage.start_ms = tidy(stage.start_ms - first_ms);
     found.total_ms = std::max(found.total_ms, tidy(stage.start_ms + stage.ms));

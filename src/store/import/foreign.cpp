@@ -49,8 +49,7 @@ void put_in_order(std::vector<Record>& records, bool undated) {
     if (undated) continue;
     while (!ends.empty() && ends.top() <= record.started_at) ends.pop();
     record.in_flight = std::ssize(ends);
-    ends.push(record.started_at +
-              std::chrono::round<WallTime::duration>(from_ms(record.duration_ms.value_or(0))));
+    ends.push(time_after(record.started_at, record.duration_ms.value_or(0)));
   }
 }
 

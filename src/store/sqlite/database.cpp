@@ -43,7 +43,7 @@ void put_result(const Connection& connection, const Value& key, const ResultInfo
                              " VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE"
                              " SET conditions = ?3, probes = ?4, notes = ?5, ending = ?6 WHERE {}",
                              only_if),
-                 {key, result.index, to_json(result.conditions), to_json(result.probes),
+                 {key, result.index, to_json(result.conditions), fields_json(result.probes),
                   to_json(result.notes), to_value(result.ending)});
 }
 
