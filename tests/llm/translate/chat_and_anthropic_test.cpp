@@ -227,7 +227,9 @@ TEST(ChatAndAnthropic, ASignatureEndsItsBlock) {
 TEST(ChatAndAnthropic, ACallComesBackInTheFormThatItsToolWasOffered) {
   const std::vector<std::string> events{
       R"({"content":[{"type":"tool_use","id":"c","name":"f","input":{"input":"x"}}]})"};
-  EXPECT_THAT(reply(claude, events, {}, {{"f", {.name = "f", .custom = true}}}).back(),
+  const Translated asked = translate_request(
+      chat, scan_object(R"({"tools":[{"type":"custom","custom":{"name":"f"}}]})"), {.api = claude});
+  EXPECT_THAT(reply(claude, events, {}, asked.tool_names).back(),
               HasSubstr(R"({"type":"custom","id":"c","custom":{"name":"f","input":"x"}})"));
   for (const bool stream : {true, false}) {
     const auto sent = reply(claude, events, {.stream = stream, .echoes = R"({"functions":[{}]})"});
