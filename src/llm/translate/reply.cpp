@@ -91,13 +91,17 @@ std::optional<std::string> ReplyTranslator::failure(const llm::ReplyFacts& facts
 }
 
 void ReplyTranslator::end(const llm::ReplyFacts& facts, const Tokens& estimate, std::string& out) {
-  end_thinking(facts, out);
-  for (Piece& piece : calls_.finish()) writer(facts, out).add(std::move(piece), out);
   Finish finish = finish_of(from_, facts.finish_reason).value_or(Finish::stop);
   // Engines and Gemini say "stop" after a call, and some say "tool_calls" after none.
   if (finish == Finish::stop || finish == Finish::calls)
     finish = reader_->calls() > 0 ? Finish::calls : Finish::stop;
-  writer(facts, out).end({finish, facts, estimate}, out);
+  try {
+    end_thinking(facts, out);
+    for (Piece& piece : calls_.finish()) writer(facts, out).add(std::move(piece), out);
+    writer(facts, out).end({finish, facts, estimate}, out);
+  } catch (const llm::Untranslatable& refusal) {
+    untranslatable_ = refusal.what();
+  }
 }
 
 }  // namespace tokenpace::translate

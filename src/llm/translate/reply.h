@@ -22,7 +22,8 @@ class ReplyTranslator {
   void end(const llm::ReplyFacts& facts, const Tokens& estimate,
            std::string& out);  // of one that succeeded
 
-  // Why a reply that its target called a success cannot be given as one. Ask before end().
+  // Why a reply that its target called a success cannot be given as one. Ask before and after
+  // end().
   [[nodiscard]] std::optional<std::string> failure(const llm::ReplyFacts& facts) const;
 
  private:

@@ -64,6 +64,18 @@ void read_ollama(Json line, ReplyFacts& facts, Delta& delta) {
   facts.decode_ms = nanoseconds_as_ms(line["eval_duration"]);
 }
 
+std::optional<std::string> effort_of(const JsonObject& body) {
+  const JsonSpan think = body["think"];
+  if (!think) return std::nullopt;
+  return think.is_false() ? "none" : think.text();
+}
+
+void set_effort(BodyEdits& edits, const std::string& effort) {
+  edits.set("think", effort == "none" ? "false" : json_string(effort));
+}
+
+void lower_effort(BodyEdits& edits) { set_effort(edits, "low"); }
+
 constexpr std::array quirks{&Quirks::older_thinking};
 
 }  // namespace
@@ -81,6 +93,21 @@ constexpr Dialect dialect{.api = Api::ollama,
                           .quirks = quirks,
                           .body = ollama_body,
                           .read = read_ollama,
-                          .client = {.streams_by_default = true}};
+                          .client = {.error_body = error_object,
+                                     .error_event = error_line,
+                                     .engines_may_serve = true,
+                                     .streams_by_default = true,
+                                     // Its Python client fails on an empty line.
+                                     .heartbeat = " ",
+                                     .model_list = model_list,
+                                     .only_loads_model = only_loads_model,
+                                     .own_reply = own_reply,
+                                     .prompt_blocks = prompt_blocks,
+                                     .survey = survey,
+                                     .effort_of = effort_of,
+                                     .set_effort = set_effort,
+                                     .lower_effort = lower_effort,
+                                     .read_request = read_request,
+                                     .reply_writer = reply_writer}};
 
 }  // namespace tokenpace::llm::ollama
