@@ -3,7 +3,9 @@
 import statistics
 import subprocess
 
+import ollama
 import pytest
+from gateways import HI
 from servers import relay
 
 from scripts import engine
@@ -133,3 +135,23 @@ def test_pick_grades_two_quantisations_of_one_model(tokenpace, llama, model):
     assert done.json["rank"] == "quality"
     assert [each["graded"] for each in done.json["ranked"]] == [5, 5]
     assert all(0.4 <= each["quality"] <= 0.8 for each in done.json["ranked"])
+
+
+def test_ollamas_client_reaches_ollama_and_llama_cpp(serve, required, model, llama, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    program = required(engine.find_program("ollama", "ollama"), "ollama")
+    options = {"num_predict": 4, "num_ctx": 512, "temperature": 0}
+    with engine.serve_ollama(program, model, "smol") as address:
+        for target, applied in ((address, None), (llama, "translate")):
+            gateway = serve(target)
+            with ollama.Client(gateway.url) as sdk:
+                name = sdk.list().models[0].model
+                assert "completion" in sdk.show(name).capabilities
+                assert sdk.chat(name).done_reason == "load"
+                *lines, last = sdk.chat(name, HI, stream=True, options=options)
+            assert "".join(line.message.content for line in lines)
+            assert (last.eval_count, last.done_reason) == (4, "length")
+            assert last.eval_duration > 0
+            (record,) = gateway.stop()
+            assert (record["api"], record["status"], record["output_tokens"]) == ("ollama", "ok", 4)
+            assert record["applied"] == applied

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "llm/dialect/json_array.h"
 #include "llm/dialect/ndjson.h"
 #include "llm/dialect/sse.h"
 #include "llm/dialect/think_tags.h"
@@ -35,10 +36,14 @@ std::string events_in(const Pieces& pieces, std::size_t limit) {
     if (std::holds_alternative<sse::TooLarge>(step)) return log + "too large";
     require(rest.empty(), "a decoder that needs more has used what it had");
   }
-  const bool partial = decoder.has_partial_event();
-  if (const sse::Step last = decoder.finish(); std::holds_alternative<sse::Event>(last)) {
-    require(partial, "an event that only the end completes was known to be partial");
-    log += entry_for(std::get<sse::Event>(last));
+  if constexpr (std::is_same_v<Decoder, json_array::Decoder>) {
+    log += fmt::format("{} {}", decoder.pending_bytes(), decoder.closed());
+  } else {
+    const bool partial = decoder.has_partial_event();
+    if (const sse::Step last = decoder.finish(); std::holds_alternative<sse::Event>(last)) {
+      require(partial, "an event that only the end completes was known to be partial");
+      log += entry_for(std::get<sse::Event>(last));
+    }
   }
   if constexpr (std::is_same_v<Decoder, sse::Decoder>) log += decoder.stray_text();
   return log;
@@ -131,6 +136,7 @@ void check_http(std::string_view input) {
 std::vector<Check> checks() {
   return {{"sse", check_splits<sse::Decoder>},
           {"ndjson", check_ndjson},
+          {"array", check_splits<json_array::Decoder>},
           {"think", check_think_tags},
           {"request", check_http<HttpParser::Kind::request>},
           {"response", check_http<HttpParser::Kind::response>},

@@ -42,6 +42,23 @@ TEST(ResourceIds, EveryFieldThatATargetFollowsIsAReference) {
   EXPECT_EQ(ids_in(R"({"file_id":"a","file_id":"b"})"), (Ids{"a", "b"}));
 }
 
+TEST(ResourceIds, WhatGeminiReadsWithTheTargetsCredentialIsAReference) {
+  for (const char* json : {
+           R"({"cachedContent":"cachedContents/x"})",
+           R"({"generateContentRequest":{"cached_content":"cachedContents/x"}})",
+           R"({"contents":[{"parts":[{"fileData":{"fileUri":"files/x"}}]}]})",
+           R"({"contents":[{"parts":[{"file_data":{"file_uri":"gs://bucket/x"}}]}]})",
+           R"({"contents":[{"parts":[{"fileData":{"fileUri":"https://a/v1beta/%46iles/x"}}]}]})",
+           R"({"tools":[{"fileSearch":{"fileSearchStoreNames":["fileSearchStores/x"]}}]})",
+           R"({"messages":[{"content":[{"image_url":{"url":"gs://bucket/x"}}]}]})",
+           R"({"input":[{"role":"user","content":[{"file_url":"files/x"}]}]})",
+       })
+    EXPECT_EQ(ids_in(json).size(), 1U) << json;
+  EXPECT_EQ(ids_in(R"({"contents":[{"parts":[{"fileData":{"fileUri":"https://a/b.png"}}]}]})"),
+            Ids{});
+  EXPECT_EQ(ids_in(R"({"messages":[{"content":[{"image_url":"https://a/files/b.png"}]}]})"), Ids{});
+}
+
 TEST(ResourceIds, AnApplicationsOwnDataRefersToNothing) {
   for (const char* json : {
            R"({"metadata":{"file_id":"x_1"}})",

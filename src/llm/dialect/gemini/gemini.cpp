@@ -6,6 +6,7 @@
 
 #include "base/url.h"
 #include "llm/dialect/gemini/foreign_reasoning.h"
+#include "llm/dialect/gemini/models.h"
 
 namespace tokenpace::llm::gemini {
 namespace {
@@ -237,6 +238,7 @@ bool is_before_gemini_3(const std::optional<std::string>& model, const Quirks& k
 constexpr Dialect dialect{.api = Api::gemini,
                           .base = "/v1beta",
                           .base_rule = BaseRule::add_version,
+                          .counting = ":countTokens",
                           .call_path = call_path,
                           .read_path = read_path,
                           .stream_query = "alt=sse",
@@ -257,6 +259,13 @@ constexpr Dialect dialect{.api = Api::gemini,
                                      .error_event = failure_event,
                                      .header_prefix = "x-goog-",
                                      .account_headers = {"x-goog-user-project"},
+                                     .engines_may_serve = true,
+                                     .key_parameter = "key",
+                                     // Its Python client fails on a comment.
+                                     .heartbeat = "\n",
+                                     .greeting = R"({"role":"user","parts":[{"text":"Hi"}]})",
+                                     .model_list = model_list,
+                                     .model_entry = model_entry,
                                      .prompt_blocks = prompt_blocks,
                                      .survey = survey,
                                      .effort_of = effort_of,
