@@ -5,6 +5,7 @@
 #include "llm/dialect/gemini/fields.h"
 #include "llm/dialect/gemini/gemini.h"
 #include "llm/dialect/gemini/schema.h"
+#include "llm/dialect/strict_schema.h"
 
 namespace tokenpace::llm::gemini {
 namespace {
@@ -110,7 +111,7 @@ void read_format(const Fields& config, CanonicalRequest& ask) {
   if (!ask.schema) return;
   ask.wants_json = true;
   // OpenAI refuses to be strict about any other.
-  ask.schema_strict = JsonSpan(is_strict_schema(ask.schema) ? "true" : "false");
+  ask.schema_strict = JsonSpan(is_strict(ask.schema) ? "true" : "false");
 }
 
 void read_thinking(JsonSpan item, CanonicalRequest& ask) {
@@ -162,6 +163,7 @@ CanonicalRequest read_request(const JsonObject& body) {
       .stops = repeated(config["stopSequences"])};
   read_contents(request["systemInstruction"], request["contents"],
                 detail_of(config["mediaResolution"]), ask);
+  ask.continues = !ask.turns.empty() && ask.turns.back().assistant;
   read_tools(request, ask);
   read_sampling(config, ask);
   read_format(config, ask);

@@ -123,18 +123,4 @@ std::string as_json_schema(JsonSpan schema, bool closed) {
   return out;
 }
 
-bool is_strict_schema(JsonSpan schema) {
-  const Fields fields(schema);
-  const std::vector<JsonMember> properties = fields["properties"].members();
-  if ((fields["properties"] || contains(fields["type"].raw(), "object")) &&
-      (!fields["additionalProperties"].is_false() ||
-       fields["required"].items().size() < properties.size()))
-    return false;
-  std::vector<JsonSpan> inner = repeated(fields["items"]);
-  for (const JsonSpan choice : fields["anyOf"].items()) inner.push_back(choice);
-  for (const JsonMember& each : properties) inner.push_back(each.value);
-  for (const JsonMember& each : fields["$defs"].members()) inner.push_back(each.value);
-  return std::ranges::all_of(inner, is_strict_schema);
-}
-
 }  // namespace tokenpace::llm::gemini

@@ -11,7 +11,4 @@ namespace tokenpace::llm::gemini {
 // other providers demand before they enforce one.
 std::string as_json_schema(JsonSpan schema, bool closed);
 
-// Does each object in a JSON Schema require all its properties and allow no others?
-bool is_strict_schema(JsonSpan schema);
-
 }  // namespace tokenpace::llm::gemini

@@ -147,7 +147,8 @@ void write_effort(JsonWriter& json, const CanonicalRequest& ask, const Destinati
     json.text("reasoning_effort", anthropic::effort_for_budget(*ask.thinking_budget));
   }
   // In an engine, it is the model's template that turns thinking on or off.
-  if (!to.hosted && (ask.thinks || ask.effort == "none"))
+  const bool has_no_level = ask.thinks && ask.effort.empty() && !ask.thinking_budget;
+  if (!to.hosted && (has_no_level || ask.effort == "none"))
     json.key("chat_template_kwargs")
         .begin_object()
         .field("enable_thinking", ask.thinks)
