@@ -313,4 +313,5 @@ def test_translated_requests_fit_the_providers_own_types(serve, upstream):
 
     refused = gateway.send({"model": "anthropic", **asked, "logit_bias": {"1": 1}})
     assert (refused.status, "logit_bias" in refused.json["error"]["message"]) == (400, True)
-    assert gateway.send({"model": "gemini", "input": "a"}, "/v1/responses").status == 400
+    gateway.send({"model": "gemini", "input": "a"}, "/v1/responses")
+    assert server.body["contents"] == [{"role": "user", "parts": [{"text": "a"}]}]

@@ -49,7 +49,8 @@ TEST(Dialects, EachIsCompleteAndIsFoundByItsOwnUrl) {
 TEST(Dialects, APairIsTranslatedIfOneIsReadAndTheOthersFamilyIsWritten) {
   EXPECT_TRUE(translates(Api::openai_chat, Api::gemini));
   EXPECT_TRUE(translates(Api::anthropic, Api::openai_responses));
-  EXPECT_EQ(translated_api(Api::openai_responses), Api::openai_chat);
+  EXPECT_EQ(translated_api(Api::openai_responses), Api::openai_responses);
+  EXPECT_EQ(translated_api(Api::ollama), Api::openai_chat);
   EXPECT_FALSE(translates(Api::openai_completions, Api::anthropic));
 }
 

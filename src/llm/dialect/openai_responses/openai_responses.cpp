@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "llm/dialect/openai_chat/openai_chat.h"
+#include "llm/dialect/openai_responses/tools.h"
 
 namespace tokenpace::llm::openai_responses {
 namespace {
@@ -168,13 +170,21 @@ void read_responses(Json event, ReplyFacts& facts, Delta& delta) {
   }
 }
 
-// The API documents the flat fields, and its SDKs raise only on the nested ones.
-std::string failure_event(const Problem& problem) {
+// The SDKs raise on `error`, and only for its nested fields, though the API documents the flat
+// ones. Codex reads only `response.failed`. Both events must have a sequence number, and the
+// stream's last is not known here, so theirs are above any.
+std::string failure_events(const Problem& problem) {
+  constexpr std::int64_t last_number = std::numeric_limits<std::int32_t>::max();
   std::string out = "event: error\ndata: ";
-  JsonWriter json(out);
-  json.begin_object().text("type", "error").text("code", problem.code);
-  openai_chat::write_error(json.text("message", printable(problem.message)), problem);
-  json.end_object();
+  JsonWriter error(out);
+  error.begin_object().text("type", "error").text("code", problem.code);
+  openai_chat::write_error(error.text("message", printable(problem.message)), problem);
+  error.field("sequence_number", last_number - 1).end_object();
+
+  JsonWriter failed(out += "\n\nevent: response.failed\ndata: ");
+  failed.begin_object().text("type", "response.failed").key("response").begin_object();
+  openai_chat::write_error(failed.text("object", "response").text("status", "failed"), problem);
+  failed.key("output").raw("[]").end_object().field("sequence_number", last_number).end_object();
   return out + "\n\n";
 }
 
@@ -191,6 +201,14 @@ void lower_effort(BodyEdits& edits) { set_effort(edits, "low"); }
 
 constexpr std::array quirks{&Quirks::cap_of_16, &Quirks::cache_key};
 
+constexpr std::array<std::pair<std::string_view, Finish>, 6> endings{
+    {{"completed", Finish::stop},
+     {"incomplete", Finish::length},
+     {"max_output_tokens", Finish::length},
+     {"max_messages", Finish::length},
+     {"reasoning_deadline_exceeded", Finish::length},
+     {"content_filter", Finish::filtered}}};
+
 }  // namespace
 
 constexpr Dialect dialect{
@@ -206,10 +224,18 @@ constexpr Dialect dialect{
     .read = read_responses,
     .count_request = count_by_path,
     .client = {.error_body = openai_chat::error_object,
-               .error_event = failure_event,
+               .error_event = failure_events,
                .stores_replies = true,
                .effort_of = effort_of,
                .set_effort = set_effort,
-               .lower_effort = lower_effort}};
+               .lower_effort = lower_effort,
+               .read_request = read_request,
+               .reply_writer = reply_writer,
+               .echoed = {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls",
+                          "previous_response_id", "reasoning", "temperature", "text", "tool_choice",
+                          "tools", "top_p", "user"},
+               .without_foreign_reasoning = without_foreign_reasoning,
+               .has_hosted_tools = has_hosted_tools},
+    .upstream = {.write_request = write_request, .reply_reader = reply_reader, .endings = endings}};
 
 }  // namespace tokenpace::llm::openai_responses
