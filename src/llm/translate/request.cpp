@@ -1,5 +1,7 @@
 #include "llm/translate/request.h"
 
+#include <algorithm>
+
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/signatures.h"
 
@@ -36,6 +38,18 @@ void keep_own_signatures(llm::CanonicalRequest& ask, Api from, Api to) {
   }
 }
 
+// Only OpenAI's APIs have a setting for it.
+void put_verbosity_in_words(llm::CanonicalRequest& ask, Api to) {
+  if (llm::dialect_of(to).family == Api::openai_chat) return;
+  const auto found = std::ranges::find_if(ask.sampling, [](const auto& each) {
+    return each.first == "verbosity" && (each.second.is("low") || each.second.is("high"));
+  });
+  if (found == ask.sampling.end()) return;
+  ask.system.push_back(
+      {.text = found->second.is("low") ? "Keep your answers brief." : "Answer in full detail."});
+  ask.sampling.erase(found);
+}
+
 }  // namespace
 
 Translated translate_request(Api from, const JsonObject& body, const llm::Destination& to,
@@ -44,6 +58,7 @@ Translated translate_request(Api from, const JsonObject& body, const llm::Destin
     llm::CanonicalRequest ask = llm::dialect_of(from).client.read_request(body);
     ask.stream = ask.stream || stream;
     keep_own_signatures(ask, from, to.api);
+    put_verbosity_in_words(ask, to.api);
     ToolNames tool_names = flatten_tools(ask, to);
     return {.body = llm::dialect_of(to.api).upstream.write_request(ask, to),
             .tool_names = std::move(tool_names)};
