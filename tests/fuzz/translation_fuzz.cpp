@@ -1,9 +1,7 @@
 // Requests and replies from one API to another. What is JSON going in must be JSON coming out.
 #include "base/text.h"
-#include "llm/dialect/dialect.h"
-#include "llm/translate/reply.h"
-#include "llm/translate/request.h"
 #include "support/fuzzing.h"
+#include "support/translation.h"
 
 namespace tokenpace::fuzz {
 namespace {
@@ -26,12 +24,17 @@ void check_request(std::string_view input) {
   const JsonObject body = scan_object(input);
   if (!body) return;
   const bool older = input.size() % 2 == 0;
-  for (const Api api : {Api::openai_chat, Api::anthropic, Api::gemini}) {
-    if (api == from) continue;
+  if (const auto clean = dialect_of(from).client.without_foreign_reasoning) {
+    const std::string cleaned = clean(body, older).value_or("{}");
+    require(is_json(cleaned, Strings::unchecked), "a request less its reasoning is JSON", cleaned);
+  }
+  for (const auto& [client, api] : test::translated_pairs()) {
+    if (client != from) continue;
     const Destination to{.api = api,
                          .model = "model",
                          .provider = older ? "openai" : "deepseek",
-                         .quirks = {.modern_cap = !older, .older_thinking = older}};
+                         .quirks = {.modern_cap = !older, .older_thinking = older},
+                         .hosted = older};
     const Translated made = translate_request(from, body, to);
     require(made.body.empty() != made.refused.empty(), "there is a body or a refusal");
     if (made.body.empty()) continue;
@@ -41,7 +44,7 @@ void check_request(std::string_view input) {
   }
 }
 
-using Events = std::vector<std::string>;
+using test::Events;
 
 // What a client would take from a reply.
 struct Content {
@@ -50,45 +53,18 @@ struct Content {
 };
 
 Content content_of(Api api, const Events& events) {
-  const auto reader = dialect_of(api).upstream.reply_reader();
   Content content;
-  for (const std::string& event : events) {
-    for (const Piece& piece : reader->read(scan_object(event))) {
-      if (piece.kind == Piece::Kind::text) content.text += piece.text;
-    }
+  for (const Piece& block : test::blocks_in(api, events)) {
+    if (block.kind == Piece::Kind::text) content.text += block.text;
+    if (block.kind == Piece::Kind::call) ++content.calls;
   }
-  content.calls = reader->calls();
   return content;
-}
-
-Events translated(Api from, Api to, bool stream, const Events& events) {
-  ReplyTranslator translator(from, to,
-                             {.id = "id", .model = "model", .stream = stream, .with_usage = true});
-  llm::ReplyFacts facts;
-  llm::Delta delta;
-  std::string out;
-  for (const std::string& event : events) {
-    llm::decode(from, {.data = event}, facts, delta);
-    translator.read(event, facts, out);
-  }
-  translator.end(facts, {.input = 5, .output = 3}, out);
-  if (!stream) return {out};
-
-  Events written;
-  sse::Decoder decoder(out.size());
-  std::string_view rest = out;
-  for (sse::Step step; std::holds_alternative<sse::Event>(step = decoder.next(rest));) {
-    const std::string_view data = std::get<sse::Event>(step).data;
-    if (data != "[DONE]") written.emplace_back(data);
-  }
-  require(!decoder.has_partial_event() && decoder.stray_text().empty(),
-          "a translated stream is whole events", out);
-  return written;
 }
 
 // As the cache replays it: whole, and from that as a stream.
 void check_replay(Api api, const Events& events) {
   const ClientSide& client = dialect_of(api).client;
+  if (client.as_whole == nullptr) return;
   const auto whole = client.as_whole(events);
   if (!whole || scan_object(*whole).problem == JsonObject::Problem::too_deep) return;
   require(static_cast<bool>(scan_object(*whole)), "a joined stream is an object", *whole);
@@ -103,27 +79,32 @@ void check_replay(Api api, const Events& events) {
   }
 }
 
+void check_translated(Api from, Api to, bool stream, const Events& events) {
+  const Events written = test::translated_reply(
+      from, to, {.id = "id", .model = "model", .stream = stream, .with_usage = true}, events);
+  for (const std::string& event : written) {
+    require(is_json(event), "a translated reply is JSON", event);
+    if (scan_object(event).problem == JsonObject::Problem::too_deep) return;
+  }
+  if (written.empty() || dialect_of(to).upstream.reply_reader == nullptr) return;
+  const Content sent = content_of(from, events);
+  const Content received = content_of(to, written);
+  require_same(received.text, sent.text, "the answer arrives as it was sent");
+  require(received.calls == sent.calls, "each tool call arrives once");
+}
+
 // An event on each line.
 template <Api from>
 void check_reply(std::string_view input) {
   Events events;
   while (!input.empty()) {
-    if (const std::string_view line = take_line(input); is_json(line)) events.emplace_back(line);
+    const std::string_view line = take_line(input);
+    if (is_json(line) && scan_object(line)) events.emplace_back(line);
   }
-  if (from != Api::gemini) check_replay(from, events);
-  const Content sent = content_of(from, events);
-  for (const Api to : {Api::openai_chat, Api::anthropic}) {
-    if (to == from) continue;
-    for (const bool stream : {true, false}) {
-      const Events written = translated(from, to, stream, events);
-      for (const std::string& event : written) {
-        require(is_json(event), "a translated reply is JSON", event);
-        if (scan_object(event).problem == JsonObject::Problem::too_deep) return;
-      }
-      const Content received = content_of(to, written);
-      require_same(received.text, sent.text, "the answer arrives as it was sent");
-      require(received.calls == sent.calls, "each tool call arrives once");
-    }
+  check_replay(from, events);
+  for (const auto& [client, target] : test::translated_pairs()) {
+    if (target != from) continue;
+    for (const bool stream : {true, false}) check_translated(from, client, stream, events);
   }
 }
 
@@ -131,8 +112,12 @@ void check_reply(std::string_view input) {
 
 std::vector<Check> checks() {
   return {{"openai_request", check_request<Api::openai_chat>},
+          {"responses_request", check_request<Api::openai_responses>},
           {"anthropic_request", check_request<Api::anthropic>},
+          {"gemini_request", check_request<Api::gemini>},
+          {"ollama_request", check_request<Api::ollama>},
           {"openai_reply", check_reply<Api::openai_chat>},
+          {"responses_reply", check_reply<Api::openai_responses>},
           {"anthropic_reply", check_reply<Api::anthropic>},
           {"gemini_reply", check_reply<Api::gemini>}};
 }
