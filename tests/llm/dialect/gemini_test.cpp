@@ -108,6 +108,7 @@ TEST(GeminiRequests, AStreamedAnswerIsOneTextAgain) {
                   R"({"role":"model","parts":[{"text":"l"},{"text":"o"},{"text":""}]}])");
   ASSERT_EQ(read.ask.turns.at(0).parts.size(), 1U);
   EXPECT_EQ(read.ask.turns[0].parts[0].text, "Hello");
+  EXPECT_TRUE(read.ask.continues);
 }
 
 TEST(GeminiRequests, InlineDataBecomesStandardBase64) {
