@@ -196,7 +196,7 @@ std::string whole_reply(const std::vector<Piece>& pieces, Finish finish,
 
 TEST(GeminiReplies, BrokenArgumentsAreNeverACall) {
   const std::vector broken{call_piece(0, R"({\"a\":)", "f")};
-  EXPECT_THAT(whole_reply(broken, Finish::calls), HasSubstr("MALFORMED_FUNCTION_CALL"));
+  EXPECT_THROW(whole_reply(broken, Finish::calls), Untranslatable);
   EXPECT_THAT(whole_reply(broken, Finish::length), HasSubstr("MAX_TOKENS"));
   EXPECT_THAT(whole_reply(broken, Finish::length), Not(HasSubstr("functionCall")));
   EXPECT_THAT(whole_reply({call_piece(0, "", "f")}, Finish::calls), HasSubstr(R"("args":{})"));

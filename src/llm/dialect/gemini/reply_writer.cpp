@@ -68,12 +68,17 @@ class Writer final : public ReplyWriter {
   }
 
   void end(const ReplyEnd& ending, std::string& out) override {
+    const std::size_t start = out.size();
     if (!stream_) out += reply_start;
     for (Piece& block : blocks_) write(std::move(block), out);
     // Only a reply that was cut short explains a call that is not whole.
     const bool cut = ending.finish == Finish::length || ending.finish == Finish::filtered;
     for (const auto& [number, call] : pending_) {
       if (call.complete || !cut) write_call(call, out);
+    }
+    if (malformed_ && !cut) {
+      out.resize(start);
+      throw Untranslatable("a tool call whose arguments are not a JSON object");
     }
     if (stream_) out.append("data: ").append(reply_start);
     if (stream_ || parts_ == 0 || !thoughts_.empty()) {
@@ -83,9 +88,7 @@ class Writer final : public ReplyWriter {
     }
     constexpr std::array reasons{"STOP", "MAX_TOKENS", "STOP", "SAFETY"};
     JsonWriter json(out += "]},");
-    json.text("finishReason", malformed_ && !cut
-                                  ? "MALFORMED_FUNCTION_CALL"
-                                  : reasons.at(static_cast<std::size_t>(ending.finish)));
+    json.text("finishReason", reasons.at(static_cast<std::size_t>(ending.finish)));
     write_usage(json.key("index").raw("0").end_object().end_array(), ending.facts);
     json.raw(identity_).end_object();
     if (stream_) out += "\n\n";
