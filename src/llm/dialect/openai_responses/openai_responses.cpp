@@ -199,6 +199,10 @@ void set_effort(BodyEdits& edits, const std::string& effort) {
 
 void lower_effort(BodyEdits& edits) { set_effort(edits, "low"); }
 
+std::string count_reply(std::int64_t tokens) {
+  return R"({"object":"response.input_tokens","input_tokens":)" + std::to_string(tokens) + "}";
+}
+
 constexpr std::array quirks{&Quirks::cap_of_16, &Quirks::cache_key};
 
 constexpr std::array<std::pair<std::string_view, Finish>, 6> endings{
@@ -235,7 +239,8 @@ constexpr Dialect dialect{
                           "previous_response_id", "reasoning", "temperature", "text", "tool_choice",
                           "tools", "top_p", "user"},
                .without_foreign_reasoning = without_foreign_reasoning,
-               .has_hosted_tools = has_hosted_tools},
+               .has_hosted_tools = has_hosted_tools,
+               .count_reply = count_reply},
     .upstream = {.write_request = write_request, .reply_reader = reply_reader, .endings = endings}};
 
 }  // namespace tokenpace::llm::openai_responses
