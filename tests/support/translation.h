@@ -60,6 +60,7 @@ inline Events translated_reply(Api from, Api to, const llm::Envelope& envelope,
   }
   if (translator.failure(facts)) return {};
   translator.end(facts, {.input = 5, .output = 3}, out);
+  if (translator.failure(facts)) return {};
   return envelope.stream ? events_in(to, out) : Events{out};
 }
 

@@ -178,8 +178,8 @@ TEST(ResponsesClient, GetsEachItemsEventsInOrderAndInterleavedCallsAsTheyCome) {
                   "content_part.added1", "output_text.delta1", "output_text.done1",
                   "content_part.done1", "output_item.done1", "output_item.added2",
                   "function_call_arguments.delta2", "output_item.added3",
-                  "function_call_arguments.delta2", "function_call_arguments.done2",
-                  "output_item.done2", "function_call_arguments.delta3",
+                  "function_call_arguments.delta2", "function_call_arguments.delta3",
+                  "function_call_arguments.done2", "output_item.done2",
                   "function_call_arguments.done3", "output_item.done3", "completed"));
   std::int64_t number = 0;
   for (const std::string& event : events)

@@ -225,6 +225,8 @@ TEST(RoundTrip, AReplyReachesEachClientFromEachTarget) {
       const auto make_writer = dialect_of(target).client.reply_writer;
       if (make_writer == nullptr) continue;
       llm::Envelope envelope{.id = "r", .model = "m", .stream = target_streams, .with_usage = true};
+      // Gemini's clients get reasoning only if they ask for it.
+      envelope.echoes = R"({"generationConfig":{"thinkingConfig":{"includeThoughts":true}}})";
       std::string sent;
       const auto writer = make_writer(envelope, sent);
       for (const Piece& piece : pieces) writer->add(piece, sent);
