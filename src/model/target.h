@@ -1,6 +1,7 @@
 #pragma once
 // A target: an endpoint with its model, credentials and limits.
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,8 @@
 #include "model/price.h"
 
 namespace tokenpace::inline model {
+
+class KeyCommand;
 
 // The user's allowance at a provider.
 struct RateLimits {
@@ -29,7 +32,8 @@ struct Target {
   std::optional<std::string> reasoning;  // an effort, such as "low"
   Headers headers;
   std::vector<BodyField> extra_body;
-  std::vector<std::string> secrets;  // removed from whatever the server says back
+  std::vector<std::string> secrets;         // removed from whatever the server says back
+  std::shared_ptr<KeyCommand> key_command;  // null unless a command gives its key
 
   bool hosted = false;  // someone may send a bill
   std::optional<Price> price;

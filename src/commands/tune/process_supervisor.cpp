@@ -17,8 +17,6 @@
 
 #ifdef __linux__
 #include <sys/prctl.h>
-#else
-extern char** environ;
 #endif
 
 namespace tokenpace::tune {
@@ -144,20 +142,6 @@ class ProcessSupervisor {
 };
 
 }  // namespace
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-std::vector<std::string> own_environment() {
-  std::vector<std::string> entries;
-  for (char* const* entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  return entries;
-}
 
 void run_supervisor(std::vector<std::string> command) {
   if (command.empty() || ::fcntl(supervisor_socket, F_SETFD, FD_CLOEXEC) != 0) ::_exit(2);

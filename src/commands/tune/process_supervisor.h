@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/process.h"
+
 namespace tokenpace::tune {
 
 constexpr std::string_view supervisor_word = "--keep-engine";  // its first argument
@@ -24,9 +26,5 @@ struct SupervisorReport {
 };
 
 [[noreturn]] void run_supervisor(std::vector<std::string> command);
-
-// The words as exec wants them. They must outlive the result.
-std::vector<char*> pointers_to(std::vector<std::string>& words);
-std::vector<std::string> own_environment();
 
 }  // namespace tokenpace::tune
