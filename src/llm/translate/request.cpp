@@ -4,6 +4,7 @@
 
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/signatures.h"
+#include "llm/translate/fit_to_model.h"
 
 namespace tokenpace::translate {
 namespace {
@@ -60,8 +61,12 @@ Translated translate_request(Api from, const JsonObject& body, const llm::Destin
     keep_own_signatures(ask, from, to.api);
     put_verbosity_in_words(ask, to.api);
     ToolNames tool_names = flatten_tools(ask, to);
-    return {.body = llm::dialect_of(to.api).upstream.write_request(ask, to),
-            .tool_names = std::move(tool_names)};
+    llm::Destination fitted = to;
+    fitted.quirks = llm::with_models_quirks(to.quirks, to.api, to.model.value_or(""));
+    llm::Written written = fit_to_model(ask, fitted);
+    return {.body = llm::dialect_of(to.api).upstream.write_request(ask, fitted),
+            .tool_names = std::move(tool_names),
+            .written = std::move(written)};
   } catch (const llm::Untranslatable& refusal) {
     return {.refused = refusal.what(), .fix = refusal.fix};
   }

@@ -5,6 +5,7 @@
 
 #include "base/json_span.h"
 #include "llm/dialect/canonical_request.h"
+#include "llm/dialect/model_quirks.h"
 #include "llm/translate/tools.h"
 
 namespace tokenpace::translate {
@@ -14,6 +15,7 @@ struct Translated {
   std::string refused;  // what could not be carried over, by name; then there is no body
   std::string fix;
   ToolNames tool_names;
+  llm::Written written;
 };
 
 // Only for a pair that llm::translates(). `stream` is for an API whose body does not say it.

@@ -6,6 +6,7 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "llm/dialect/anthropic/anthropic.h"
+#include "llm/dialect/model_quirks.h"
 #include "llm/dialect/strict_schema.h"
 
 namespace tokenpace::llm::anthropic {
@@ -122,8 +123,7 @@ void write_tools(JsonWriter& json, const CanonicalRequest& ask) {
 
 // Models before 4.6 take a number of tokens, and no effort.
 bool takes_a_budget(const Destination& to) {
-  return to.quirks.older_thinking ||
-         contains_any(to.model.value_or(""), {"claude-3", "-4-0", "-4-1", "-4-5", "-4-2025"});
+  return with_models_quirks(to.quirks, Api::anthropic, to.model.value_or("")).older_thinking;
 }
 
 // With a budget, Anthropic refuses a forced call, and a tool loop that it did not begin by

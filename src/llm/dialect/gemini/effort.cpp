@@ -61,6 +61,10 @@ void set_effort(BodyEdits& edits, const std::string& effort) {
   change_thinking(edits, effort, effort != "none");
 }
 
+void set_budget(BodyEdits& edits, const std::string& effort) {
+  change_thinking(edits, effort, false);
+}
+
 // Every model that thinks takes a budget, but only the later ones a level.
 void lower_effort(BodyEdits& edits) {
   const Fields config(member_of(edits.body, "generationConfig"));

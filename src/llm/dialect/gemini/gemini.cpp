@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "llm/dialect/gemini/foreign_reasoning.h"
 #include "llm/dialect/gemini/models.h"
+#include "llm/dialect/model_quirks.h"
 
 namespace tokenpace::llm::gemini {
 namespace {
@@ -232,7 +233,7 @@ constexpr auto endings = std::to_array<std::pair<std::string_view, Finish>>({
 }  // namespace
 
 bool is_before_gemini_3(const std::optional<std::string>& model, const Quirks& known) {
-  return known.older_thinking || contains_any(model.value_or(""), {"gemini-1", "gemini-2"});
+  return with_models_quirks(known, Api::gemini, model.value_or("")).older_thinking;
 }
 
 constexpr Dialect dialect{.api = Api::gemini,

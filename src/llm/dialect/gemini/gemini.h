@@ -35,6 +35,7 @@ std::string thinking_level(std::string effort);
 std::optional<std::string> effort_in(JsonSpan thinking_config);
 std::optional<std::string> effort_of(const JsonObject& body);
 void set_effort(BodyEdits& edits, const std::string& effort);
+void set_budget(BodyEdits& edits, const std::string& effort);
 void lower_effort(BodyEdits& edits);
 
 }  // namespace tokenpace::llm::gemini
