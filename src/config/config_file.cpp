@@ -61,6 +61,25 @@ std::vector<std::string> provider_names() {
   return names;
 }
 
+std::vector<std::string> read_command(const Setting& setting) {
+  if (setting.node.is_array()) return setting.texts("gcloud");
+  throw setting.mistyped("a list of words, since no shell reads it",
+                         R"(["gcloud", "auth", "print-access-token"])");
+}
+
+void check_key_command(const Setting& table, const TargetSettings& target) {
+  const bool has_command = !target.api_key_command.empty();
+  table.refuse_unless(has_command, {"api_key_refresh"}, "an api_key_command");
+  if (!has_command) return;
+  if (target.api_key_env)
+    throw table.error("api_key_env and api_key_command do not go together.", "Give one of them.");
+  if (target.api_key_refresh && *target.api_key_refresh < 1s)
+    throw table.error("api_key_refresh is under a second.", R"(Write it like "10m".)");
+  // The demo calls these, and nobody expects it to run what a file in the folder says.
+  if (table.name.starts_with("sim/"))
+    throw table.error("a simulated target takes no api_key_command.", "Leave it out.");
+}
+
 void read_setting(const Setting& setting, TargetSettings& target) {
   constexpr auto apis = names_of(Api{});
   const std::string& name = setting.name;
@@ -86,6 +105,9 @@ void read_setting(const Setting& setting, TargetSettings& target) {
   if (name == "only_api") target.only_api = setting.flag();
   if (name == "model") target.model = setting.text("gpt-4.1-mini");
   if (name == "api_key_env") target.api_key_env = setting.text("SMALL_KEY");
+  if (name == "api_key_command") target.api_key_command = read_command(setting);
+  if (name == "api_key_refresh") target.api_key_refresh = setting.time();
+  if (name == "project") target.project = setting.text("my-project");
   if (name == "region") target.region = setting.text("eu");
   if (name == "max_concurrency") target.max_concurrency = setting.count();
   if (name == "reserve") target.reserve = setting.count(0);
@@ -99,12 +121,13 @@ void read_setting(const Setting& setting, TargetSettings& target) {
 TargetSettings read_target(const Setting& table) {
   table.placed([&] { checked_label("a target's name", table.name); });
   TargetSettings target{.origin = table.origin()};
-  for (const Setting& setting :
-       table.members({"url", "provider", "model", "api", "only_api", "api_key_env", "region",
-                      "max_concurrency", "reserve", "rpm", "tpm", "reasoning", "headers",
-                      "extra_body", "quality", "price"})) {
+  for (const Setting& setting : table.members(
+           {"url", "provider", "model", "api", "only_api", "api_key_env", "api_key_command",
+            "api_key_refresh", "project", "region", "max_concurrency", "reserve", "rpm", "tpm",
+            "reasoning", "headers", "extra_body", "quality", "price"})) {
     read_setting(setting, target);
   }
+  check_key_command(table, target);
   if (target.reserve && !(target.reserve < target.max_concurrency)) {
     throw table.error(
         fmt::format("the reserve of {} is not under its max_concurrency.", table.name),

@@ -16,7 +16,9 @@ namespace tokenpace::config {
 // What the configuration, or the command line, says about a target.
 struct TargetSettings {
   std::string origin;  // "tokenpace.toml:3", for messages
-  std::optional<std::string> url, provider, model, api_key_env, region, reasoning;
+  std::optional<std::string> url, provider, model, api_key_env, region, reasoning, project;
+  std::vector<std::string> api_key_command;
+  std::optional<Duration> api_key_refresh;
   std::optional<Api> api;
   bool only_api = false;
   std::optional<std::int64_t> rpm, tpm, max_concurrency, reserve;

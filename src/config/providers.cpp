@@ -74,6 +74,18 @@ constexpr std::array all{
              .key_header = "Authorization",
              .quirks = {.modern_cap = true, .ignore_eos = false, .cache_key = false},
              .listed_as = "bedrock_mantle"},
+    Provider{.name = "vertex",
+             .url = "https://aiplatform.googleapis.com",
+             .key_variable = "CLOUDSDK_AUTH_ACCESS_TOKEN",
+             .other_key_variable = "GOOGLE_OAUTH_ACCESS_TOKEN",
+             .key_header = "Authorization",
+             .api = Api::gemini,
+             .least_cached_prefix = 512,
+             .listed_as = "vertex_ai"},
+    Provider{.name = "xai",
+             .url = "https://api.x.ai/v1",
+             .key_variable = "XAI_API_KEY",
+             .quirks = {.modern_cap = true, .ignore_eos = false, .cache_key = false}},
     Provider{.name = "ollama",
              .url = "http://localhost:11434",
              .url_variable = "OLLAMA_HOST",
@@ -94,6 +106,10 @@ const Provider* provider_named(std::string_view name) {
 
 const Provider* provider_at(const Url& url) {
   if (!url.tls() || url.port_or_default() != 443) return nullptr;
+  // It has a host for each location.
+  if (url.host.ends_with("-aiplatform.googleapis.com") ||
+      (url.host.starts_with("aiplatform.") && url.host.ends_with(".rep.googleapis.com")))
+    return provider_named("vertex");
   const auto* found = std::ranges::find_if(all, [&](const Provider& provider) {
     const auto own = parse_url(provider.url);
     return own && own->tls() && own->host == url.host;

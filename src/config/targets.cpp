@@ -7,7 +7,11 @@
 #include "base/error.h"
 #include "base/shell.h"
 #include "config/providers.h"
+#include "config/vertex_address.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/model_quirks.h"
+#include "llm/dialect/vertex.h"
+#include "model/key_command.h"
 
 namespace tokenpace::config {
 namespace {
@@ -81,9 +85,15 @@ std::string url_of(const Provider& provider, const TargetSettings& settings,
   const std::string variable(provider.url_variable);
   if (auto url = variable.empty() ? std::nullopt : environment(variable)) return *url;
   if (provider.name == "bedrock") return bedrock_url(provider, settings, environment);
+  if (provider.name == "vertex") return vertex_url(settings, environment);
   if (!provider.url.empty()) return std::string(provider.url);
   throw Error(fmt::format("{} needs the address of your resource.", provider.name),
               fmt::format("Set {} to it, as in https://NAME.openai.azure.com.", variable));
+}
+
+// OpenAI's open models are under /v1, with those of other makers.
+bool is_under_bedrocks_openai_path(std::string_view model) {
+  return contains(model, "openai.") && !contains(model, "openai.gpt-oss");
 }
 
 // Where a provider serves an API that its bare address does not lead to.
@@ -96,6 +106,9 @@ void complete_url(Target& target, const Provider& provider, std::string_view tex
   if (url.path.size() > 1) return;
   if (provider.name == "azure") url.path = "/openai/v1";
   if (provider.name == "bedrock" && target.api == Api::anthropic) url.path = "/anthropic";
+  if (provider.name == "bedrock" && target.api != Api::anthropic &&
+      is_under_bedrocks_openai_path(target.model.value_or("")))
+    url.path = "/openai/v1";
   if (provider.name == "gemini" && target.api == Api::openai_chat) url.path = "/v1beta/openai";
 }
 
@@ -107,12 +120,14 @@ Api api_of(const Target& target, const TargetSettings& settings, const Provider*
                 "Give the base URL, or leave the API to be found from the URL.");
   }
   if (settings.api || in_url) return settings.api ? *settings.api : *in_url;
+  if (const auto api = llm::vertex::api_of_publisher(target.url.path)) return *api;
   if (provider == nullptr || target.url.path.ends_with("/openai") ||
-      target.url.path.ends_with("/openai/")) {
+      target.url.path.ends_with("/endpoints/openapi") || target.url.path.ends_with("/openai/")) {
     return Api::openai_chat;
   }
   const bool claude =
-      provider->name == "bedrock" && contains(settings.model.value_or(""), "anthropic.");
+      (provider->name == "bedrock" && contains(settings.model.value_or(""), "anthropic.")) ||
+      (provider->name == "vertex" && names_claude(settings));
   return claude ? Api::anthropic : provider->api;
 }
 
@@ -136,8 +151,25 @@ std::optional<std::string> find_key(const Target& target, const TargetSettings& 
     return std::nullopt;
   throw Error(
       fmt::format("{} needs an API key, and {} is not set.", target.name, provider->key_variable),
-      fmt::format("Export {}, or name another variable with --api-key-env.",
-                  provider->key_variable));
+      fmt::format("Export {}, or name another variable with --api-key-env.{}",
+                  provider->key_variable,
+                  provider->name == "vertex"
+                      ? " For a token that is kept fresh, give a named target api_key_command = "
+                        R"(["gcloud", "auth", "print-access-token"].)"
+                      : ""));
+}
+
+void add_key_command(Target& target, const TargetSettings& settings, std::string_view key_header) {
+  if (has_credential_header(target)) {
+    throw Error(fmt::format("{} has both an api_key_command and a credential.", target.name),
+                "Leave out the command, or the header or password.");
+  }
+  // Azure takes an Entra token only as a bearer token.
+  target.key_command = std::make_shared<KeyCommand>(
+      KeyCommand::Settings{.target = target.name,
+                           .words = settings.api_key_command,
+                           .period = settings.api_key_refresh,
+                           .header = std::string(target.provider == "azure" ? "" : key_header)});
 }
 
 Target build_target(const std::string& name, const TargetSettings& settings,
@@ -159,6 +191,7 @@ Target build_target(const std::string& name, const TargetSettings& settings,
   std::string_view key_header = llm::dialect_of(target.api).key_header;
   if (provider != nullptr) {
     complete_url(target, *provider, url);
+    if (provider->name == "vertex") complete_vertex_url(target, settings, environment);
     target.provider = provider->name;
     target.quirks = provider->quirks;
     target.least_cached_prefix = provider->least_cached_prefix;
@@ -177,9 +210,10 @@ Target build_target(const std::string& name, const TargetSettings& settings,
 
   for (const std::string& header : settings.headers) add_header(target, header);
   for (const std::string& json : settings.extra_bodies) llm::add_extra_body(target, json);
-  if (const auto key = key_use != KeyUse::none
-                           ? find_key(target, settings, provider, environment, key_use)
-                           : std::nullopt) {
+  if (key_use == KeyUse::none) return target;
+  if (!settings.api_key_command.empty() && !settings.api_key_env) {
+    add_key_command(target, settings, key_header);
+  } else if (const auto key = find_key(target, settings, provider, environment, key_use)) {
     add_api_key(target, *key, key_header);
   }
   return target;
@@ -188,9 +222,9 @@ Target build_target(const std::string& name, const TargetSettings& settings,
 }  // namespace
 
 bool has_credential_header(const Target& target) {
-  return std::ranges::any_of(target.headers, [](const Header& header) {
-    return contains_any(lower(header.name), {"authorization", "api-key"});
-  });
+  return target.key_command || std::ranges::any_of(target.headers, [](const Header& header) {
+           return contains_any(lower(header.name), {"authorization", "api-key"});
+         });
 }
 
 std::string additions_of(const Target& target) {
@@ -236,7 +270,14 @@ TargetSettings settings_for(const std::string& name, const Config& config,
 
 Target make_target(const std::string& name, const TargetSettings& settings,
                    const Environment& environment, bool needs_key) {
-  return build_target(name, settings, environment, true, needs_key ? KeyUse::needed : KeyUse::none);
+  Target target =
+      build_target(name, settings, environment, true, needs_key ? KeyUse::needed : KeyUse::none);
+  // Here, so that a result is labelled with the effort that was sent.
+  if (target.model)
+    target.quirks = llm::with_models_quirks(target.quirks, target.api, *target.model);
+  if (target.reasoning)
+    target.reasoning = std::string(llm::nearest_effort(target.quirks, *target.reasoning));
+  return target;
 }
 
 Target make_upstream(const std::string& name, const TargetSettings& settings,

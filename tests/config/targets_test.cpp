@@ -49,6 +49,10 @@ TEST(Providers, EachHasItsEndpointAndItsOwnKeyInItsOwnHeader) {
        "https://openrouter.ai/api/v1/chat/completions"},
       {"bedrock", "AWS_BEARER_TOKEN_BEDROCK", "Authorization",
        "https://bedrock-mantle.eu-west-1.api.aws/v1/chat/completions"},
+      {"vertex", "GOOGLE_OAUTH_ACCESS_TOKEN", "Authorization",
+       "https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/google/models/"
+       "m:streamGenerateContent?alt=sse"},
+      {"xai", "XAI_API_KEY", "Authorization", "https://api.x.ai/v1/chat/completions"},
       {"ollama", "OLLAMA_API_KEY", "Authorization", "http://localhost:11434/api/chat"}};
   EXPECT_EQ(expected.size(), providers().size());
   for (const auto& [name, variable, header, endpoint] : expected) {
@@ -56,6 +60,7 @@ TEST(Providers, EachHasItsEndpointAndItsOwnKeyInItsOwnHeader) {
         resolve(name + "/m", {{variable, "the-key"},
                               {"TOKENPACE_API_KEY", "another"},
                               {"AWS_REGION", "eu-west-1"},
+                              {"GOOGLE_CLOUD_PROJECT", "p"},
                               {"AZURE_OPENAI_ENDPOINT", "https://r.openai.azure.com/"}});
     EXPECT_EQ(endpoint_of(target), endpoint);
     EXPECT_EQ(target.headers,

@@ -5,8 +5,26 @@
 #include "base/random.h"
 #include "config/price_list.h"
 #include "config/targets.h"
+#include "model/key_command.h"
 
 namespace tokenpace::inline commands {
+namespace {
+
+void note_other_effort(loadgen::TargetState& state, const std::optional<std::string>& asked) {
+  if (state.target.reasoning == asked) return;
+  state.notes.push_back(
+      {"left_out", fmt::format("The model has no reasoning effort {0}, so it was sent the nearest, "
+                               "{1}. Send {1} from your application.",
+                               asked.value_or(""), state.target.reasoning.value_or(""))});
+}
+
+void start_key_command(Target& target) {
+  if (!target.key_command) return;
+  target.key_command->start();
+  target.secrets.insert(target.secrets.begin(), target.key_command->key()->secrets.front());
+}
+
+}  // namespace
 
 net::Route route_to(Target& target, const TargetOptions& options, bool simulated) {
   net::Route route{.origin = target.url};
@@ -80,7 +98,10 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
     if (prices && !target.price) target.price = prices->find(target);
     net::Route route = route_to(target, options, open.simulator != nullptr);
     open.target_state = std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
+    note_other_effort(*open.target_state, settings.reasoning);
   }
+  // Last, so that a mistake in any target runs nothing.
+  for (const OpenTarget& open : targets) start_key_command(open.target_state->target);
   return targets;
 }
 

@@ -7,6 +7,7 @@
 #include "llm/client/probe.h"
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/server_error.h"
+#include "llm/dialect/vertex.h"
 #include "loadgen/runner/discovery.h"
 
 namespace tokenpace::tokens {
@@ -24,7 +25,8 @@ class Counter {
         in_api(!has_own && target_.provider == "openai" ? Api::openai_responses : target_.api);
     const llm::Dialect& dialect = llm::dialect_of(asked.api);
     if (dialect.count_request != nullptr) {
-      const llm::CountRequest request = dialect.count_request(asked, dialect.body(asked, chat_));
+      const llm::CountRequest request =
+          llm::vertex::fitted(dialect.count_request(asked, dialect.body(asked, chat_)), asked);
       if (auto counted = ask(request.path, request.body, request.member)) return counted;
     }
     const bool may_be_an_engine =

@@ -16,6 +16,15 @@ std::optional<double> to_optional_ms(std::optional<Duration> duration) {
   return duration ? std::optional(to_ms(*duration)) : std::nullopt;
 }
 
+// A request is built ahead of time, with the key of that time.
+void replace_header(std::string& request, const Header& header) {
+  const std::string_view head = std::string_view(request).substr(0, request.find("\r\n\r\n"));
+  const std::size_t line = head.find("\r\n" + header.name + ": ");
+  if (line == std::string_view::npos) return;
+  const std::size_t value = line + header.name.size() + 4;
+  request.replace(value, request.find('\r', value) - value, header.value);
+}
+
 }  // namespace
 
 Status status_of(net::Fault fault, bool replied) {
@@ -47,6 +56,8 @@ void Call::start(std::string request, const Start& start) {
   start_ = start;
   active_ = true;
   replied_ = relaxed_ = concluded_ = false;
+  if (settings_.key_command) key_ = settings_.key_command->key();
+  if (key_) replace_header(request, key_->header);
   exchange_.start(std::move(request));
   heard_at_ = exchange_.send_times().at;
   if (active_) set_timer();
@@ -161,12 +172,18 @@ void Call::finish(std::optional<Cut> cut, Instant ended_at) {
   record.send_lag_ms = to_ms(std::max(began() - start_.scheduled_at, Duration{}));
   if (start_.waiting_since) record.cap_wait_ms = to_ms(sent.at - began());
   fill_connection(record, sent);
+  std::vector<std::string> with_key;
+  if (key_) {
+    with_key = key_->secrets;
+    std::ranges::copy(settings_.secrets, std::back_inserter(with_key));
+  }
   outcome.quota =
       reader_.fill(record, {.start = began(),
                             .start_slack = start_.waiting_since ? Duration{} : sent.at_slack,
                             .cut = std::move(cut),
-                            .secrets = settings_.secrets,
+                            .secrets = key_ ? with_key : settings_.secrets,
                             .max_message_bytes = max_stored_error_bytes});
+  if (key_ && record.http_status == 401) settings_.key_command->note_refused(*key_);
   outcome.reasoned = reader_.clock().saw_reasoning() || reader_.facts().reasons_unseen ||
                      record.reasoning_tokens > 0;
   on_done_(std::move(outcome));

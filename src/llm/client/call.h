@@ -2,11 +2,13 @@
 // Sends a request to a model on an event loop, and times its reply.
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "llm/client/reply_reader.h"
+#include "model/key_command.h"
 #include "model/record.h"
 #include "net/exchange.h"
 
@@ -27,6 +29,7 @@ struct CallSettings {
   Duration timeout = 120s;
   std::optional<Duration> silence_timeout;
   std::vector<std::string> secrets;
+  std::shared_ptr<KeyCommand> key_command;  // the target's, if it has one
   Epoch epoch;
   std::function<void(const CallProgress&)> on_progress;  // optional; on the call's own thread
 };
@@ -78,6 +81,7 @@ class Call : net::Exchange::Listener {
   net::Timer timer_;
   ReplyReader reader_;
   Start start_;
+  std::shared_ptr<const ApiKey> key_;
   Instant replied_at_;
   Instant heard_at_;
   bool active_ = false;

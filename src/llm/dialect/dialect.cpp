@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "llm/dialect/parts.h"
+#include "llm/dialect/vertex.h"
+#include "model/key_command.h"
 
 namespace tokenpace::llm {
 namespace {
@@ -17,6 +19,8 @@ struct Place {
 Place place_of(const Url& url) {
   std::string path = url.path;
   while (path.ends_with('/')) path.pop_back();
+  if (const auto call = vertex::read_claude_path(path))
+    return {std::string(call->base), Api::anthropic, std::string(call->model)};
   for (const Dialect* dialect : dialects()) {
     if (dialect->read_path != nullptr) {
       if (const auto call = dialect->read_path(path))
@@ -33,7 +37,7 @@ Place place_of(const Url& url) {
 std::string base_of(const Target& target) {
   const Dialect& dialect = dialect_of(target.api);
   const Place place = place_of(target.url);
-  if (place.api) return place.base;
+  if (place.api || vertex::api_of_publisher(place.base)) return place.base;
   const std::string_view last = std::string_view(place.base).substr(place.base.rfind('/') + 1);
   const bool versioned = last.size() > 1 && last[0] == 'v' && is_digit(last[1]);
   if (dialect.base_rule == BaseRule::replace_version) {
@@ -57,6 +61,8 @@ std::string with_query(std::string path, const Url& url, std::string_view more =
 
 std::string request_path(const Target& target, bool stream) {
   const Dialect& dialect = dialect_of(target.api);
+  if (vertex::serves_claude(target))
+    return path_under_base(target, vertex::claude_path(target.model.value_or(""), stream));
   const std::string rest = dialect.call_path != nullptr
                                ? dialect.call_path(target.model.value_or(""), stream)
                                : std::string(dialect.endpoint);
@@ -73,6 +79,8 @@ std::string path_under_base(const Target& target, std::string_view rest) {
 
 Headers request_headers(const Target& target) {
   Headers headers = target.headers;
+  if (const auto key = target.key_command ? target.key_command->key() : nullptr)
+    set_header(headers, key->header);
   const Dialect& dialect = dialect_of(target.api);
   if (!dialect.version.empty() && find_header(headers, dialect.version_header).empty())
     headers.push_back({std::string(dialect.version_header), std::string(dialect.version)});

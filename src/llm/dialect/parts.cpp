@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "llm/dialect/model_quirks.h"
+#include "llm/dialect/vertex.h"
+
 namespace tokenpace::llm {
 namespace {
 
@@ -29,13 +32,19 @@ Body::Body(const Target& target, const Chat& chat) : target_(target), chat_(chat
   for (const Message& message : chat.messages) size += message.text.size() + 64;
   text_.reserve(size);
   json.begin_object();
-  if (target.model && dialect_of(target.api).call_path == nullptr)
+  if (target.model && dialect_of(target.api).call_path == nullptr && !vertex::serves_claude(target))
     json.text("model", *target.model);
+  if (vertex::serves_claude(target)) json.text("anthropic_version", vertex::claude_version);
 }
 
 void Body::setting(std::string_view name, std::string_view as) {
   const auto found = std::ranges::find(chat_.settings, name, &BodyField::name);
-  if (found != chat_.settings.end()) json.key(as).raw(found->json);
+  if (found == chat_.settings.end()) return;
+  const Quirks& quirks = target_.quirks;
+  const bool yields = name == "top_p" && quirks.one_of_temperature_and_top_p &&
+                      std::ranges::count(chat_.settings, "temperature", &BodyField::name) > 0;
+  if (!yields && takes_sampling(quirks, name, target_.reasoning.value_or("none") != "none"))
+    json.key(as).raw(found->json);
 }
 
 void Body::stop_list(std::string_view as) {

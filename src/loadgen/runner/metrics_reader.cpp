@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "llm/client/probe.h"
+#include "llm/dialect/dialect.h"
 
 namespace tokenpace::loadgen {
 
@@ -19,7 +20,7 @@ MetricsReader::MetricsReader(const Target& page, net::Route route,
 
 MetricsReader MetricsReader::beside(const TargetState& target_state,
                                     std::function<bool()> interrupted) {
-  MetricsReader reader({.headers = target_state.target.headers}, target_state.route,
+  MetricsReader reader({.headers = llm::request_headers(target_state.target)}, target_state.route,
                        std::move(interrupted));
   reader.absent_ = target_state.target.hosted;
   return reader;

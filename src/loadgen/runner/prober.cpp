@@ -18,7 +18,9 @@ Prober::Prober(TargetState& target_state, CostLimiter& cost_limiter, llm::CallSe
       cost_limiter_(cost_limiter),
       call_(std::move(call)),
       route_(impatient(target_state.route)),
-      probe_(route_, std::move(interrupted)) {}
+      probe_(route_, std::move(interrupted)) {
+  call_.key_command = target_state.target.key_command;
+}
 
 llm::Call::Outcome Prober::ask(Request request, bool stream) {
   std::optional<RateLimiter::Pass> pass;
