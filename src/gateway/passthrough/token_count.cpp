@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "gateway/proxy/responses.h"
+#include "llm/dialect/vertex.h"
 
 namespace tokenpace::gateway {
 
@@ -17,7 +18,7 @@ std::variant<Outbound, net::Response> TranslatedCount::begin() {
     llm::CountRequest request =
         guessed_path_ ? llm::CountRequest{upstream_.root + "/tokenize",
                                           llm::prompt_body(target, body.text), "count"}
-                      : count_request(target, body.text);
+                      : llm::vertex::fitted(count_request(target, body.text), target);
     member_ = request.member;
     out.path = std::move(request.path);
     out.as_it_comes = true;

@@ -16,6 +16,9 @@ struct Attempt {
   std::unique_ptr<UpstreamRequest> upstream_request;
   std::unique_ptr<SideRequest> side;
   bool began_translated = false, began_without_model = false;  // before any refusal
+  int corrections = 0;  // of its parameters, each after a refusal
+  bool tried_fresh_key = false;
+  std::unique_ptr<net::Timer> key_timer;  // while it waits for one
   bool is_hedge = false;
   bool is_backup = false;   // it began beside one that seemed to have hung
   bool seems_hung = false;  // so a backup was sent

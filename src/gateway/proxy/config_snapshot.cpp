@@ -68,6 +68,8 @@ std::shared_ptr<const telemetry::RouteTarget> route_target_of(
                                       .conditions = {.target = std::string(otherwise)}};
   if (upstream != nullptr)
     route_target = {upstream->target, upstream->conditions, route.settings.targets.size() > 1};
+  // Telemetry may keep this past a reload, when the command should stop.
+  route_target.target.key_command.reset();
   Conditions& conditions = route_target.conditions;
   conditions.route = route.name;
   conditions.budget = route.settings.budget;

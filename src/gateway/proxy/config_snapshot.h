@@ -12,6 +12,7 @@
 
 #include "base/hash.h"
 #include "config/gateway_settings.h"
+#include "gateway/proxy/learnt_parameters.h"
 #include "gateway/proxy/learnt_quirk.h"
 #include "gateway/proxy/technique_state.h"
 #include "gateway/proxy/transport.h"
@@ -69,6 +70,7 @@ struct Upstream : TargetSetup {
   // Learnt from its error responses.
   mutable std::array<LearntQuirk, names_of(Api{}).size()> lacks_api;
   mutable LearntQuirk wants_no_model;
+  mutable LearntParameters learnt_parameters;
 
   [[nodiscard]] std::uint64_t number() const;  // the same in every replica
 };

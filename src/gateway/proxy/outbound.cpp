@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "base/json_writer.h"
+#include "gateway/proxy/parameters.h"
 #include "gateway/proxy/request_memory.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/vertex.h"
 #include "llm/translate/request.h"
 
 namespace tokenpace::gateway {
@@ -36,20 +38,21 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
     changes.replace("model", json_string(model));
   }
   if (context.generates()) {
-    if (target.reasoning) {
-      if (client.set_effort != nullptr) client.set_effort(changes, *target.reasoning);
-      append_to_list(out.applied, "reasoning");
-    }
+    // The extra body overrides the target's own effort, and an output limit overrides both.
+    if (!options.lower_effort) write_reasoning(context, target, options, changes, out);
     if (!options.translated) add_extra_body(changes, target, out);
-    if (options.lower_effort && client.lower_effort != nullptr) client.lower_effort(changes);
-    if (options.output_cap)
-      llm::set_output_cap(context.dialect, target.quirks, changes, *options.output_cap);
+    if (options.lower_effort) write_reasoning(context, target, options, changes, out);
+    if (options.output_cap) {
+      llm::set_output_cap(context.dialect, out.quirks, changes, *options.output_cap);
+      out.written.cap = !llm::output_cap_of(context.dialect, context.body);
+    }
     out.added_usage = context.route->settings.include_usage && context.stream &&
-                      !options.translated && target.quirks.include_usage &&
-                      client.usage_is_optional && !context.wants_usage();
+                      !options.translated && out.quirks.include_usage && client.usage_is_optional &&
+                      !context.wants_usage();
   }
   if (out.added_usage) {
     changes.set("stream_options", R"({"include_usage":true})");
+    out.written.stream_options = true;
     append_to_list(out.applied, "include_usage");
   }
   return changes.empty() ? std::nullopt : std::optional(changes.apply());
@@ -61,7 +64,7 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   const Target& target = upstream.target;
   llm::Destination to{.api = out.api,
                       .provider = target.provider,
-                      .quirks = target.quirks,
+                      .quirks = out.quirks,
                       .hosted = target.hosted,
                       .dropped_tools = context.route->settings.drop_tools};
   if (source["model"]) to.model = source["model"].text();
@@ -74,6 +77,7 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   if (!out.refused.empty() && source["previous_response_id"])
     out.fix = "For the gateway to keep its conversations, give the route store_responses = {}.";
   out.tool_names = std::move(made.tool_names);
+  out.written = std::move(made.written);
   append_to_list(out.applied, "translate");
   if (!out.refused.empty() || target.extra_body.empty()) return std::move(made.body);
   const JsonObject body = scan_object(made.body);
@@ -115,7 +119,11 @@ std::string untranslated_path(const RequestContext& context, const Upstream& ups
 std::string path_for(const RequestContext& context, const Upstream& upstream,
                      const UpstreamOptions& options, Api api) {
   const RequestTarget& address = context.address;
-  if (options.translated && llm::dialect_of(api).call_path != nullptr) {
+  const bool claude_on_vertex = llm::vertex::serves_claude(upstream.target);
+  if (claude_on_vertex && context.counts_tokens())
+    return llm::path_under_base(upstream.target, llm::vertex::claude_counting_path);
+  if ((claude_on_vertex && context.generates()) ||
+      (options.translated && llm::dialect_of(api).call_path != nullptr)) {
     return llm::request_path({.url = upstream.target.url,
                               .api = api,
                               .model = std::string(model_for(context, upstream))},
@@ -153,6 +161,7 @@ void append_headers(std::string& request, const RequestContext& context, const U
   const Headers& headers = context.request.head.headers;
   const std::string_view connection = find_header(headers, "connection");
   request += upstream.lines;
+  if (out.key) net::append_header(request, out.key->header.name, out.key->header.value);
   for (const Header& header : headers) {
     if (is_credential_header(header.name) && (!out.client_credential || options.translated))
       continue;
@@ -176,6 +185,71 @@ void append_headers(std::string& request, const RequestContext& context, const U
   const std::string_view name = llm::dialect_of(out.api).key_header;
   net::append_header(request, name.empty() ? "Authorization" : name,
                      (name.empty() ? "Bearer " : "") + std::string(credential_in(headers)));
+}
+
+// The body in the target's API, or nothing where that is the client's own.
+std::optional<std::string> written_body(const RequestContext& context, const Upstream& upstream,
+                                        const UpstreamOptions& options, Outbound& out) {
+  std::optional<std::string> edited = edited_body(context, upstream, options, out);
+  if (!options.translated) return edited;
+  return translated_body(context, edited ? scan_object(*edited) : context.body, upstream, options,
+                         out);
+}
+
+// Leaves both as they are where the request cannot be translated.
+void move_to_responses_api(const RequestContext& context, const Upstream& upstream,
+                           UpstreamOptions& options, Outbound& out,
+                           std::optional<std::string>& body) {
+  UpstreamOptions translating = options;
+  translating.translated = true;
+  Outbound moved = out;
+  moved.api = Api::openai_responses;
+  moved.applied.clear();
+  std::optional<std::string> translated = written_body(context, upstream, translating, moved);
+  if (!moved.refused.empty()) return;
+  append_to_list(moved.applied, "responses_api");
+  options = std::move(translating);
+  out = std::move(moved);
+  body = std::move(translated);
+}
+
+void finish_request(const RequestContext& context, const Upstream& upstream,
+                    const UpstreamOptions& options, std::optional<std::string> edited,
+                    Outbound& out) {
+  name_changed_parameters(context, upstream.target, out);
+  if (const auto clean = context.dialect.client.without_foreign_reasoning;
+      clean != nullptr && !options.translated && (context.generates() || context.counts_tokens())) {
+    if (auto cleaned =
+            clean(edited ? scan_object(*edited) : context.body, upstream.target.hosted)) {
+      edited = std::move(cleaned);
+      append_to_list(out.applied, "drop_reasoning");
+    }
+  }
+  for (const BodyEdit& edit : options.edits) {
+    if (auto changed = edit(edited ? scan_object(*edited) : context.body, out))
+      edited = std::move(changed);
+  }
+  if (!options.fields.empty())
+    edited = with_members(edited ? scan_object(*edited) : context.body, options.fields);
+  if (llm::vertex::serves_claude(upstream.target) && out.path.empty() &&
+      (context.generates() || context.counts_tokens())) {
+    edited = llm::vertex::claude_body(
+        edited ? scan_object(*edited) : context.body, context.counts_tokens(),
+        options.translated
+            ? ""
+            : find_header(context.request.head.headers, context.dialect.version_header));
+  }
+  const std::string_view body = edited ? *edited : context.request.body;
+
+  const std::string& method = context.request.head.method;
+  out.request.reserve(body.size() + 768);
+  net::append_request_line(
+      out.request, upstream.route, method,
+      out.path.empty() ? path_for(context, upstream, options, out.api) : out.path);
+  append_headers(out.request, context, upstream, options, out);
+  if (!body.empty() || method.starts_with('P'))
+    net::append_header(out.request, "Content-Length", std::to_string(body.size()));
+  out.request.append("\r\n").append(body);
 }
 
 }  // namespace
@@ -239,36 +313,18 @@ Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
   out.client_credential = gets_client_credential(context, upstream) &&
                           !credential_in(context.request.head.headers).empty();
 
-  std::optional<std::string> edited = edited_body(context, upstream, options, out);
-  if (options.translated)
-    edited = translated_body(context, edited ? scan_object(*edited) : context.body, upstream,
-                             options, out);
-  if (!out.refused.empty()) return out;
-  if (const auto clean = context.dialect.client.without_foreign_reasoning;
-      clean != nullptr && !options.translated && (context.generates() || context.counts_tokens())) {
-    if (auto cleaned =
-            clean(edited ? scan_object(*edited) : context.body, upstream.target.hosted)) {
-      edited = std::move(cleaned);
-      append_to_list(out.applied, "drop_reasoning");
-    }
-  }
-  for (const BodyEdit& edit : options.edits) {
-    if (auto changed = edit(edited ? scan_object(*edited) : context.body, out))
-      edited = std::move(changed);
-  }
-  if (!options.fields.empty())
-    edited = with_members(edited ? scan_object(*edited) : context.body, options.fields);
-  const std::string_view body = edited ? *edited : context.request.body;
+  if (upstream.target.key_command) out.key = upstream.target.key_command->key();
+  out.quirks = quirks_for(context, upstream, options, out.api);
 
-  const std::string& method = context.request.head.method;
-  out.request.reserve(body.size() + 768);
-  net::append_request_line(
-      out.request, upstream.route, method,
-      out.path.empty() ? path_for(context, upstream, options, out.api) : out.path);
-  append_headers(out.request, context, upstream, options, out);
-  if (!body.empty() || method.starts_with('P'))
-    net::append_header(out.request, "Content-Length", std::to_string(body.size()));
-  out.request.append("\r\n").append(body);
+  std::optional<std::string> edited = written_body(context, upstream, options, out);
+  if (!out.refused.empty()) return out;
+  if (needs_responses_api(context, out)) {
+    UpstreamOptions moved = options;
+    move_to_responses_api(context, upstream, moved, out, edited);
+    finish_request(context, upstream, moved, std::move(edited), out);
+  } else {
+    finish_request(context, upstream, options, std::move(edited), out);
+  }
   return out;
 }
 
@@ -280,7 +336,7 @@ Problem untranslatable(const Outbound& refused, const Upstream& upstream) {
 }
 
 std::string body_for(const RequestContext& context, const Upstream& upstream) {
-  Outbound out{.api = context.api};
+  Outbound out{.api = context.api, .quirks = quirks_for(context, upstream, {}, context.api)};
   return edited_body(context, upstream, {}, out).value_or(context.request.body);
 }
 

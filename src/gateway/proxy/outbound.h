@@ -7,7 +7,9 @@
 #include <string>
 
 #include "gateway/proxy/request_context.h"
+#include "llm/dialect/model_quirks.h"
 #include "llm/translate/tools.h"
+#include "model/key_command.h"
 
 namespace tokenpace::gateway {
 
@@ -27,6 +29,7 @@ struct UpstreamOptions {
   std::function<void(std::string_view ending)> on_translated_end;
   std::vector<BodyField> fields;  // set last, in the target's own API
   std::string request_id;
+  std::optional<Quirks> quirks;  // as the target's refusals of this request have shown them
 };
 
 UpstreamOptions usual_options(const RequestContext& context, const Upstream& upstream);
@@ -46,6 +49,9 @@ struct Outbound {
   std::string applied;       // for x-tokenpace-applied
   bool added_usage = false;  // which the client must not see
   bool client_credential = false;
+  std::shared_ptr<const ApiKey> key;  // where a command gave it
+  Quirks quirks;                      // that it was written by
+  llm::Written written;
   Techniques techniques;
   bool stream = false;
   bool as_it_comes = false;  // the reply is not for the client, and is not translated

@@ -249,7 +249,7 @@ bool ProxySession::waits_for_others(const Attempt& failed) const {
 
 void ProxySession::on_done(UpstreamRequest& upstream_request) {
   Attempt& attempt = attempt_of(upstream_request);
-  if (try_other_options(attempt)) return;
+  if (try_other_options(attempt) || try_other_parameters(attempt) || try_fresh_key(attempt)) return;
   const bool served = upstream_request.record.status == Status::ok;
   if (!attempt.lease.answered && (served || (context_.stream && upstream_request.has_token())))
     dispatcher_.answered(

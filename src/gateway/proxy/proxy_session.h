@@ -38,6 +38,9 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   void send_with_side_request(Attempt& attempt);
   void after_side_request(Attempt& attempt);
   bool try_other_options(Attempt& attempt);
+  bool try_other_parameters(Attempt& attempt);
+  bool try_fresh_key(Attempt& attempt);
+  void send_once_refreshed(Attempt& attempt);
   void release(Attempt& attempt, routing::Report report);
   void give_up(const routing::Refusal& refusal);
 

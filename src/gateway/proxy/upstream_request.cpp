@@ -123,7 +123,7 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
       const std::size_t from = output.size();
       translator_->read(event, reader_.facts(), output);
       if (array_) array_->reframe(output, from);
-      mask(output, from, upstream_.long_secrets);
+      mask_output(from);
     };
     reader_ = llm::ReplyReader({.api = outbound_.api,
                                 .stream = outbound_.stream,
@@ -142,6 +142,7 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
   compressed_ = !coding.empty() && !equals_ignoring_case(coding, "identity");
   lines =
       lines_of(head.headers, upstream_, translator_ || (compressed_ && !accepted()), accepted());
+  if (outbound_.key) mask(lines, 0, outbound_.key->secrets);
   opaque_ = accepted() && !translator_ && (opaque_ || compressed_);
   if (opaque_) {
     length = head.content_length;
@@ -218,7 +219,18 @@ void UpstreamRequest::pass(std::string_view bytes) {
     output += bytes;
   }
   if (cached_at_side && !opaque_) set_cached_tokens(output, from, *cached_at_side);
-  mask(output, from, reports_error() ? upstream_.target.secrets : upstream_.long_secrets);
+  mask_output(from, reports_error());
+}
+
+void UpstreamRequest::mask_output(std::size_t from, bool of_an_error) {
+  if (outbound_.key) mask(output, from, outbound_.key->secrets);
+  mask(output, from, of_an_error ? upstream_.target.secrets : upstream_.long_secrets);
+}
+
+std::string UpstreamRequest::without_secrets(std::string_view text) const {
+  const std::vector<std::string>& secrets = upstream_.target.secrets;
+  return outbound_.key ? redact(redact(text, outbound_.key->secrets), secrets)
+                       : redact(text, secrets);
 }
 
 llm::ReplyFacts UpstreamRequest::facts_to_tell() const {
@@ -274,6 +286,7 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
   llm::fill_connection(record, exchange_->send_times());
   if (!opaque_) {
     std::vector<std::string> secrets;
+    if (outbound_.key) secrets = outbound_.key->secrets;
     if (outbound_.client_credential && (!accepted() || reports_error())) {
       // Removing a placeholder such as "none" would garble ordinary words.
       const std::string_view credential = credential_in(context_.request.head.headers);
@@ -304,7 +317,7 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
   if (status != 0) record.http_status = status;
   if (cut) {
     record.status = cut->status;
-    record.error = printable(redact(cut->message, upstream_.target.secrets));
+    record.error = printable(without_secrets(cut->message));
     return;
   }
   const JsonObject reply = scan_object(held_);
@@ -325,10 +338,11 @@ void UpstreamRequest::time_as_a_whole() {
 }
 
 void UpstreamRequest::finish_refusal() {
+  if (status == 401 && outbound_.key) upstream_.target.key_command->note_refused(*outbound_.key);
   error_cause = cause_of_error(status, held_, context_.request.body);
   if (error_cause == ErrorCause::request) record.quota.reset();
   if (!translator_ && !compressed_) {
-    output = redact(held_, upstream_.target.secrets);
+    output = without_secrets(held_);
     return;
   }
   if (!translator_) lines += "Content-Type: application/json\r\n";
@@ -344,10 +358,10 @@ void UpstreamRequest::finish_translation() {
                      {tokens_in(context_.survey.bytes), reader_.clock().estimated_tokens()},
                      output);
   if (array_) array_->reframe(output, from);
-  mask(output, 0, upstream_.long_secrets);
+  mask_output(0);
   if (const auto failure = translator_->failure(reader_.facts())) {
     record.status = Status::stream_error;
-    record.error = redact(*failure, upstream_.target.secrets);
+    record.error = without_secrets(*failure);
     record.safe_error = "the reply could not be translated as a success";
     problem = problem_of(record);
     return;

@@ -40,6 +40,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   [[nodiscard]] const Outbound& outbound() const { return outbound_; }
   // Or else the model: servers say both in the same way.
   [[nodiscard]] bool lacks_path() const { return status == 404 || status == 405 || status == 501; }
+  [[nodiscard]] std::string_view refusal() const { return held_; }  // the target's own body
   [[nodiscard]] bool done() const { return done_; }
   [[nodiscard]] bool flowing() const { return flowing_; }  // its output can be sent as it comes
   [[nodiscard]] bool in_events() const { return flowing_ && !opaque_; }
@@ -77,6 +78,8 @@ class UpstreamRequest final : net::Exchange::Listener {
 
   [[nodiscard]] bool accepted() const { return status / 100 == 2; }
   [[nodiscard]] bool reserve_for(std::size_t more_bytes);
+  void mask_output(std::size_t from, bool of_an_error = false);
+  [[nodiscard]] std::string without_secrets(std::string_view text) const;
   void pass_events(std::string_view bytes);
   void pass(std::string_view bytes);
   [[nodiscard]] llm::ReplyFacts facts_to_tell() const;

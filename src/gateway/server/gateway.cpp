@@ -8,6 +8,7 @@
 #include "gateway/server/gauges.h"
 #include "gateway/server/seeding.h"
 #include "gateway/techniques/batch/batch.h"
+#include "model/key_command.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -20,6 +21,16 @@ net::ServerSettings share_of(const GatewaySettings& settings) {
           .max_connections = static_cast<std::size_t>(
               (settings.max_connections + settings.threads - 1) / settings.threads),
           .patience = settings.client_timeout};
+}
+
+void start_key_commands(const Setup& setup, telemetry::Log& log) {
+  for (const TargetSetup& each : setup.targets) {
+    if (!each.target.key_command) continue;
+    each.target.key_command->start([&log](const std::string& failure) {
+      log.event(telemetry::Log::Level::error, "key_command_failed",
+                "The last key stays in use, because " + failure);
+    });
+  }
 }
 
 }  // namespace
@@ -40,6 +51,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
           .in_cluster = settings.cluster.has_value(),
           .memory = net::MemoryBudget(static_cast<std::size_t>(settings.buffer_limit()))} {
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
+  start_key_commands(setup, log);
   adopt(make_snapshot(std::move(setup), nullptr));
   resource_store_.emplace(database_path_ + "-ids", shared_state_.resources, log);
   if (settings.cluster)
@@ -124,6 +136,7 @@ void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
 }
 
 void Gateway::reload(Setup setup) {
+  start_key_commands(setup, shared_state_.log);
   const std::shared_ptr<const ConfigSnapshot> next =
       make_snapshot(std::move(setup), snapshot_.get());
   open_batch_api(*next);

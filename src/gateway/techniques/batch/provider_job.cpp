@@ -131,6 +131,7 @@ class ProviderBatch {
     const Target& target = upstream_->target;
     net::HttpRequest request{std::move(method), upstream_->base + path, target.headers,
                              std::move(body)};
+    if (target.key_command) request.headers.push_back(target.key_command->key()->header);
     if (!target.url.query.empty())
       request.path += (contains(path, "?") ? "&" : "?") + target.url.query;
     if (request.method == "POST") request.headers.push_back({"Content-Type", std::move(type)});
@@ -140,12 +141,16 @@ class ProviderBatch {
   [[nodiscard]] std::string body_of(llm::Probe::Page page, const std::string& path) const {
     if (page.status / 100 == 2) return std::move(page.body);
     const Target& target = upstream_->target;
+    const auto key = target.key_command ? target.key_command->key() : nullptr;
+    const bool expired = key && page.status == 401;
+    if (expired) target.key_command->note_refused(*key);
     const auto safe = [&](const std::string& text) {
-      return printable(redact(text, target.secrets), 500);
+      return printable(redact(key ? redact(text, key->secrets) : text, target.secrets), 500);
     };
     const std::string outcome = page.status == 0 ? page.connect_error.value_or("no reply")
                                                  : fmt::format("HTTP {}", page.status);
-    const bool refused = page.status / 100 == 4 && page.status != 429 && page.status != 408;
+    const bool refused =
+        page.status / 100 == 4 && page.status != 429 && page.status != 408 && !expired;
     throw ProviderError(safe(fmt::format("{} {}: {}", target.name, path, outcome)),
                         refused && (!job_.remote_job || page.status == 404),
                         safe(scan_object(page.body)["error"]["message"].text()));
