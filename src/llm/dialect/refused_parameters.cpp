@@ -13,6 +13,7 @@ class Refusal {
   // An error may quote the whole request elsewhere, so only its message and its place are read.
   explicit Refusal(std::string_view body) : text_(error_message(body)) {
     const JsonObject error = scan_object(body);
+    if (error["detail"].is_array() || error["message"]["detail"].is_array()) text_.clear();
     text_ += " " + error["error"]["param"].text();
     for (const JsonSpan list : {error["detail"], error["message"]["detail"]}) {
       for (const JsonSpan detail : list.items())
