@@ -37,6 +37,8 @@ class ResponseReader final : public PieceReader {
     } else if (type.is("response.audio.delta")) {
       throw Untranslatable("sound");
     } else if (type.is("response.completed") || type.is("response.incomplete") || !type) {
+      if (event["status"].is("queued") || event["status"].is("in_progress"))
+        refuse_kind("an unfinished response, with the status", event["status"]);
       read_output(type ? event["response"]["output"] : event["output"]);
     }
   }
