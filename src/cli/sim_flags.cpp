@@ -77,6 +77,8 @@ std::vector<FlagGroup> groups_of(sim::SimOptions& options) {
              parsed_into(settings.model, checked_label)},
             {"--context", "N", "Refuse requests of more tokens than this",
              count_into(settings.context, 1, 1'000'000'000)},
+            {"--tool-calls", "N", "Call tools this many times before answering\n(default 1)",
+             count_into(settings.tool_calls, 0, 1'000'000)},
             {"--api-key-env", "VARIABLE", "Require the API key that this variable holds",
              [&](Text, Text text) {
                settings.api_key = config::key_from_variable(text, system_environment);

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/json.h"
 #include "base/units.h"
+#include "model/step_tool.h"
 #include "sim/wire.h"
 
 namespace tokenpace::sim {
@@ -30,6 +32,7 @@ struct Turn {
   std::string text;
   bool cache_marker = false;
   bool tool_result = false;
+  std::int64_t results_so_far = 0;  // turns of tool results since the user spoke, this one included
 };
 
 // Every API nests text in some of the same few members.
@@ -37,7 +40,8 @@ void gather(Json value, Turn& turn) {
   turn.text += value.text();
   value.for_each_item([&](Json part) { gather(part, turn); });
   value.for_each_member([&](std::string_view name, Json inner) {
-    if (name == "content" || name == "parts" || name == "text" || name == "output")
+    if (name == "content" || name == "parts" || name == "text" || name == "output" ||
+        name == "functionResponse" || name == "response")
       gather(inner, turn);
     turn.cache_marker = turn.cache_marker || (name == "cache_control" && inner);
     const std::string_view kind = name == "role" || name == "type" ? inner.text() : name;
@@ -46,12 +50,18 @@ void gather(Json value, Turn& turn) {
   });
 }
 
-std::string first_tool(Json request) {
-  const Json tool = request["tools"].first();
-  for (const Json holder : {tool["function"], tool["functionDeclarations"].first(), tool}) {
-    if (holder["name"]) return std::string(holder["name"].text());
-  }
-  return {};
+// Each of the request's tools in turn. The tool of --steps asks for the answer first, and gets it.
+std::string tool_to_call(Json request, std::int64_t calls_so_far) {
+  std::vector<std::string_view> names;
+  const auto add = [&](Json tool) {
+    const std::string_view name = tool["name"].text();
+    if (!name.empty() && name != step_tool_name) names.push_back(name);
+  };
+  request["tools"].for_each_item([&](Json tool) {
+    add(tool["function"] ? tool["function"] : tool);
+    tool["functionDeclarations"].for_each_item(add);
+  });
+  return names.empty() ? "" : std::string(names[calls_so_far % names.size()]);
 }
 
 // Returns the last turn.
@@ -60,8 +70,13 @@ Turn read_prompt(Json request, Job& job) {
   Turn last;
   std::int64_t marked_tokens = 0;
   const auto add = [&](std::string_view role, Json value) {
-    last = {};
+    last = {.results_so_far = last.results_so_far};
     gather(value, last);
+    if (last.tool_result) {
+      ++last.results_so_far;
+    } else if (role == "user") {
+      last.results_so_far = 0;
+    }
     job.prompt.add_message(role, last.text);
     if (last.cache_marker) marked_tokens = job.prompt.tokens();
   };
@@ -142,7 +157,9 @@ std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view b
       (!usage_is_optional || request["stream_options"]["include_usage"].is_true()) &&
       !faults.has(Fault::no_usage);
   const Turn last = read_prompt(request, job);
-  if (!last.tool_result && request["tool_choice"].text() != "none") job.tool = first_tool(request);
+  const std::int64_t calls = last.tool_result ? last.results_so_far : 0;
+  if (calls < settings.tool_calls && request["tool_choice"].text() != "none")
+    job.tool = tool_to_call(request, calls);
 
   auto cap = request["max_completion_tokens"].count();
   if (!cap) cap = (format.options.empty() ? request : request[format.options])[format.cap].count();

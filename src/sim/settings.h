@@ -93,6 +93,7 @@ struct Settings {
   ReasoningStyle reasoning_style = ReasoningStyle::field;
   std::int64_t tokens_per_event = 1;
   bool report_timings = false;
+  std::int64_t tool_calls = 1;  // one after another, before it answers a request that has tools
 
   double stall_share = 0;
   Duration stall = 1500ms;
