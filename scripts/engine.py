@@ -95,7 +95,7 @@ def find_program(name: str, package: str) -> Path | None:
     return prefix / "bin" / name if (prefix / "complete").exists() else None
 
 
-def install(name: str, package: str, build: str = "*") -> Path:
+def install(name: str, package: str, build: str = "*", version: str = "*") -> Path:
     import rattler
 
     prefix = CACHE / package
@@ -104,7 +104,7 @@ def install(name: str, package: str, build: str = "*") -> Path:
     async def solve_and_install() -> None:
         packages = await rattler.solve(
             ["conda-forge"],
-            [f"{package} * {build}"],
+            [f"{package} {version} {build}"],
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(packages, target_prefix=prefix, show_progress=False)

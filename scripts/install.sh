@@ -35,6 +35,7 @@ apt_packages() {
     package) echo dpkg-dev file ;;
     clean_root) echo mmdebstrap git ;;
     cluster) echo redis-server openmpi-bin iproute2 ;;
+    agents) echo iproute2 util-linux ;;
     python) echo python3 python3-venv openssl ;;
     browser)
       # Ubuntu has Chromium only as a snap.
@@ -120,11 +121,11 @@ python_tools() {
     cp "$list" "$folder/installed.txt"
 }
 
-# The packages of scripts/requirements/node, where the tests look for them.
+# node_tools NAME: the packages of scripts/requirements/NAME, where the tests look for them.
 node_tools() {
-  local from=${root:?}/scripts/requirements/node folder=$cache/node
+  local from=${root:?}/scripts/requirements/$1 folder=$cache/$1
   if cmp -s "$from/package-lock.json" "$folder/installed.json"; then return; fi
-  say "Installing from npm into $folder: openai"
+  say "Installing from npm into $folder"
   mkdir -p "$folder" && cp "$from"/{package.json,package-lock.json,.npmrc} "$folder" &&
     (cd "$folder" && npm ci --ignore-scripts --loglevel=error >&2) &&
     cp "$from/package-lock.json" "$folder/installed.json"
