@@ -139,6 +139,8 @@ FlagGroup traffic_flags(BenchOptions& options) {
             count_into(conditions.steps, 1, most_steps)},
            {"--tool-time", "TIME", "The pause before each next step (default 0)",
             ms_into(conditions.tool_time_ms)},
+           {"--no-tools", "", "Offer no tool, and send results as user messages",
+            switch_on(options.no_tools)},
            {"--step-tokens", "N",
             "Tokens added by each tool result (default 200) or\neach turn (default 50)",
             count_into(conditions.step_tokens, 1, loadgen::Lengths::most_tokens)}}};

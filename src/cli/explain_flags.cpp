@@ -38,7 +38,7 @@ Command explain_command() {
        {"--direct", "TARGET", "The same model without the proxy, to measure what the\nproxy adds",
         text_into(options->direct)}},
       {"--capacity", "--up-to", "--trace", "--speed", "--window", "--turns", "--steps",
-       "--tool-time", "--step-tokens", "--tasks"});
+       "--tool-time", "--no-tools", "--step-tokens", "--tasks"});
   reword(groups, "--duration", "About how long to measure in all (default 45s)");
   reword(groups, "--requests", "How many requests to measure at your own settings");
   reword(groups, "--concurrency", "Your usual concurrency (default: try rising loads)");

@@ -59,12 +59,13 @@ std::vector<Flag> own_flags(watch::WatchOptions& options) {
 
 Command watch_command() {
   auto options = std::make_shared<watch::WatchOptions>();
-  std::vector<FlagGroup> groups = groups_with(
-      options->bench, own_flags(*options),
-      {"--trace",     "--speed",       "--window",      "--turns",   "--think-time", "--steps",
-       "--tool-time", "--step-tokens", "--concurrency", "--rate",    "--arrivals",   "--capacity",
-       "--up-to",     "--ramp",        "--idle",        "--threads", "--tasks",      "--warmup",
-       "--dry-run",   "--rpm",         "--tpm",         "--json",    "--records",    "--html"});
+  std::vector<FlagGroup> groups =
+      groups_with(options->bench, own_flags(*options),
+                  {"--trace", "--speed",     "--window",   "--turns",       "--think-time",
+                   "--steps", "--tool-time", "--no-tools", "--step-tokens", "--concurrency",
+                   "--rate",  "--arrivals",  "--capacity", "--up-to",       "--ramp",
+                   "--idle",  "--threads",   "--tasks",    "--warmup",      "--dry-run",
+                   "--rpm",   "--tpm",       "--json",     "--records",     "--html"});
   reword(groups, "--config", "Named targets and keys (default ./tokenpace.toml)");
   reword(groups, "--requests", "Stop after this many probes of each target");
   reword(groups, "--duration", "Stop after this long");

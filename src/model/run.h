@@ -112,6 +112,7 @@ struct Conditions {
   std::optional<double> speed, window_from_ms, window_to_ms;
   std::optional<std::int64_t> steps, turns, step_tokens, max_tasks;
   std::optional<double> tool_time_ms, think_time_ms;  // for an agent's task; for a conversation
+  bool tool_messages = false;  // an agent's results are sent as such, and not as the user's
   std::optional<std::int64_t> rpm, tpm;
   bool interleaved = false;
   std::int64_t series = 0;  // shared by the points of one search for the capacity
@@ -194,6 +195,7 @@ struct Conditions {
     visit("steps", self.steps);
     visit("turns", self.turns);
     visit("step_tokens", self.step_tokens);
+    visit("tool_messages", self.tool_messages);
     visit("max_tasks", self.max_tasks);
     visit("tool_time_ms", self.tool_time_ms);
     visit("think_time_ms", self.think_time_ms);

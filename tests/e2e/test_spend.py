@@ -89,7 +89,15 @@ def test_a_terminal_is_asked(tokenpace, hosted, answer, status):
 
 
 @pytest.mark.parametrize(
-    "load", ["--concurrency 1", "--concurrency 50", "--rate 500", "--steps 5", "--cache cold,warm"]
+    "load",
+    [
+        "--concurrency 1",
+        "--concurrency 50",
+        "--rate 500",
+        "--steps 5 --no-tools",
+        "--steps 5 --step-tokens 50",
+        "--cache cold,warm",
+    ],
 )
 def test_max_cost_is_never_passed(tokenpace, hosted, load):
     done = tokenpace(

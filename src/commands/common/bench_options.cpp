@@ -89,6 +89,7 @@ void check_together(const BenchOptions& options) {
   needs({"--window", options.window.has_value()}, trace);
   needs({"--prompt-column", given.prompt_column.has_value()}, prompts);
   needs({"--tool-time", given.tool_time_ms.has_value()}, steps);
+  needs({"--no-tools", options.no_tools}, steps);
   needs({"--step-tokens", given.step_tokens.has_value()},
         {"--steps or --turns", steps.present || turns.present});
   needs(share, {"--cache warm", has_cache("warm")});

@@ -28,6 +28,7 @@ struct BenchOptions {
   std::optional<Duration> duration, timeout;
   std::optional<std::string> prompts, trace, window, eval;
   bool no_stream = false;
+  bool no_tools = false;
   bool capacity = false;
   std::optional<double> up_to;
 

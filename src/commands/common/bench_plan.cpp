@@ -112,6 +112,7 @@ loadgen::BenchmarkSpec base_of(const BenchOptions& options) {
   }
   base.workload.output = loadgen::Lengths::exactly(conditions.output_tokens.value_or(0));
   conditions.stream = !options.no_stream;
+  conditions.tool_messages = conditions.steps && !options.no_tools;
   conditions.ramp_ms = to_ms(options.ramp);
   if (options.duration) conditions.max_duration_ms = to_ms(*options.duration);
   if (options.capacity) conditions.capacity_role = CapacityRole::search;

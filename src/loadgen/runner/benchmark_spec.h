@@ -33,6 +33,7 @@ struct TargetState {
   bool met = false;  // it has accepted a request
   bool simulated = false;
   bool reasons = target.reasoning && target.reasoning != "none";
+  std::optional<bool> takes_tools;  // unknown until an agent's task needs them
   std::optional<std::string> answers_as, engine;
   std::optional<double> listing_ms, cold_start_ms;
   std::optional<Instant> first_token_at;  // of the first request that it accepted
@@ -75,6 +76,10 @@ struct BenchmarkSpec {
     const std::int64_t all = conditions.ranks.value_or(1);
     const std::int64_t ranks = std::min(all, conditions.concurrency.value_or(all));
     return {rank, ranks, conditions.open_loop() ? ranks : conditions.virtual_users()};
+  }
+
+  [[nodiscard]] bool sends_tools() const {
+    return conditions.tool_messages && target_state->takes_tools.value_or(false);
   }
 
   // The user's, else the usual one for a model that is known to reason.

@@ -50,6 +50,7 @@ class Calibrator {
     const bool new_to_us = !target_state_.met;
     if (new_to_us) find_model();
     if (!failure_) size_prompt();
+    if (!failure_) check_tools();
     if (new_to_us && target_state_.met) note_left_out();
     return std::move(failure_);
   }
@@ -75,8 +76,10 @@ class Calibrator {
     target_.model = choose_model(discovery_, target_);
   }
 
-  Record ask(std::int64_t words) {
-    llm::Call::Outcome answer = prober_.ask(RequestMaker(spec_, 0).sizing_probe(words));
+  Record ask(std::int64_t words) { return ask(RequestMaker(spec_, 0).sizing_probe(words)); }
+
+  Record ask(Request request) {
+    llm::Call::Outcome answer = prober_.ask(std::move(request));
     Record& record = answer.record;
     // An opening <think> that the server swallows is counted, but never sent.
     swallowed_ += record.status == Status::empty && record.output_tokens > 0 ? 1 : 0;
@@ -152,6 +155,36 @@ class Calibrator {
                     printable(redact(*asked, target_.secrets)), *record.model));
   }
 
+  // Only once a request without tools has been accepted, so that a refusal is of the tools.
+  void check_tools() {
+    if (!spec_.conditions.tool_messages || !target_state_.met || target_state_.takes_tools) return;
+    if (!llm::dialect_of(target_.api).has_tools) return;
+    const std::optional<std::string> refusal = refusal_of_tools();
+    target_state_.takes_tools = !refusal;
+    if (!refusal) {
+      // The tools are part of each prompt from here on.
+      target_state_.sizers.clear();
+      return;
+    }
+    note("left_out",
+         fmt::format("The server refused tools, so they were left out and each tool result was "
+                     "sent as a user message. It said: {}. Turn on its tool calling, or choose "
+                     "this with --no-tools.",
+                     without_full_stop(*refusal)));
+  }
+
+  // llama.cpp refuses with a 500, which only its persistence tells from a passing fault.
+  std::optional<std::string> refusal_of_tools() {
+    for (int retries = 0;; ++retries) {
+      const Record record = ask(RequestMaker(spec_, 0).tool_probe());
+      if (record.status != Status::http_error) return std::nullopt;
+      if (results::is_lasting(cause_of(record)) ||
+          (retries == most_retries && record.http_status == 500))
+        return record.error.value_or("");
+      if (retries == most_retries) return std::nullopt;
+    }
+  }
+
   // The first prompt is the shortest, so it should not be the slowest by far.
   void check_cold_start(const Record& record) {
     const std::optional<double> first_ms = std::exchange(first_probe_ms_, std::nullopt);
@@ -178,6 +211,7 @@ class Calibrator {
     const Instant start = now();
     int retries = 0;
     for (int sizes = 0; sizes < most_sizes;) {
+      check_tools();
       const std::optional<std::int64_t> words = next_size();
       if (!words) return;
       PromptSizer& sizer = RequestMaker::sizer_for(spec_);

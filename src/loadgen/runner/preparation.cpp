@@ -32,6 +32,7 @@ std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_lim
       target.model ? printable(redact(*target.model, target.secrets)) : target_state.answers_as;
   conditions.simulated = conditions.simulated || target_state.simulated;
   conditions.reasoning_allowance = spec.allowance();
+  conditions.tool_messages = spec.sends_tools();
   conditions.engine = target_state.engine;
   info.conditions = conditions;
   info.probes.cold_start_ms = target_state.cold_start_ms;

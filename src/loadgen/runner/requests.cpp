@@ -5,12 +5,15 @@
 
 #include "llm/dialect/dialect.h"
 #include "loadgen/workload/synthetic.h"
+#include "loadgen/workload/tool_steps.h"
 #include "model/sizes.h"
 
 namespace tokenpace::loadgen {
 namespace {
 
 constexpr std::int64_t most_template_tokens = 16;  // at most, for each message
+constexpr std::int64_t tool_preamble = 1'000;      // that a provider adds to a request with tools
+constexpr std::int64_t most_call_tokens = 100;  // for a call with no arguments, and its result's id
 
 // More than the cap lets through, unless the cap has room to spare.
 std::int64_t answer_words(std::int64_t output_tokens, std::int64_t allowance) {
@@ -45,6 +48,7 @@ struct RequestMaker::Sender {
   net::Route route;
   PromptSizer sizer;
   std::int64_t allowance = 0;
+  bool tool_messages = false;
   Headers headers = llm::request_headers(target);
   std::array<std::string, 2> paths{llm::request_path(target, false),
                                    llm::request_path(target, true)};
@@ -95,22 +99,27 @@ struct RequestMaker::Dialogue {
     const std::int64_t reply_bytes = std::ssize(reply);
     draft.likely_input += std::min(reply_bytes / bytes_per_token, draft.chat.output_cap);
     draft.most_input += std::min(reply_bytes, 2 * draft.chat.output_cap) + most_template_tokens;
-    messages.push_back({.role = Role::assistant, .text = std::move(reply)});
 
-    Message next{.ends_prefix = mark_prefix};
+    std::string next;
     if (turn < draft.later_turns.size()) {
-      next.text = std::move(draft.later_turns[turn++]);
-      Sender::count_text(draft, std::ssize(next.text));
+      next = std::move(draft.later_turns[turn++]);
+      Sender::count_text(draft, std::ssize(next));
     } else {
       constexpr std::int64_t ending_tokens = 10;
       const auto tokens = static_cast<double>(step_tokens - (ending.empty() ? 0 : ending_tokens));
-      next.text = "Next:";
-      append_words(next.text, 2, std::llround(tokens / sender->sizer.tokens_per_word()),
-                   random.next());
-      next.text += ending;
+      next = "Next:";
+      append_words(next, 2, std::llround(tokens / sender->sizer.tokens_per_word()), random.next());
+      next += ending;
       sender->count_words(draft, step_tokens);
     }
-    messages.push_back(std::move(next));
+    if (sender->tool_messages) {
+      add_tool_step(draft.chat, std::move(reply), std::move(next));
+      draft.most_input += most_call_tokens;
+    } else {
+      messages.push_back({.role = Role::assistant, .text = std::move(reply)});
+      messages.push_back({.text = std::move(next)});
+    }
+    messages.back().ends_prefix = mark_prefix;
     draft.asked_input.reset();
     return sender->render(draft);
   }
@@ -138,7 +147,8 @@ RequestMaker::RequestMaker(const BenchmarkSpec& spec, std::uint64_t prefix)
       sender_(std::make_shared<Sender>(Sender{.target = spec.target_state->target,
                                               .route = spec.target_state->route,
                                               .sizer = sizer_for(spec),
-                                              .allowance = spec.allowance()})),
+                                              .allowance = spec.allowance(),
+                                              .tool_messages = spec.sends_tools()})),
       prefix_(prefix),
       lengths_(conditions_.seed ? *conditions_.seed : fresh_seed()),
       share_(spec.share()),
@@ -167,6 +177,11 @@ RequestMaker::Draft RequestMaker::made_up(std::int64_t words, std::int64_t outpu
                        .stream = conditions_.stream},
               .asked_output = output_tokens};
   sender_->count_words(draft, sizer.tokens_for(words));
+  if (sender_->tool_messages) {
+    const bool salted = conditions_.cache_mode != "warm";
+    offer_step_tool(draft.chat, salted ? std::optional(salts_.next()) : std::nullopt);
+    if (!sizer.calibrated()) draft.most_input += tool_preamble;
+  }
   const std::string ending = story_request(answer_words(output_tokens, allowance));
   if (conditions_.cache_mode != "warm") {
     draft.chat.messages = {{.text = filler_text(words, {}, 0, salts_.next()) + ending}};
@@ -227,9 +242,9 @@ RequestMaker::Draft RequestMaker::from_file(UserPrompt prompt, bool salted) {
     if (chat.messages.size() > 1) chat.messages[chat.messages.size() - 2].ends_prefix = true;
   }
   if (salted) add_salt(chat, 0, salts_.next());
+  if (sender_->tool_messages)
+    offer_step_tool(chat, salted ? std::optional(salts_.next()) : std::nullopt);
 
-  // Providers add a preamble of their own to a request with tools.
-  constexpr std::int64_t tool_preamble = 1'000;
   draft.most_input = sender_->sizer.tokens_for(0) +
                      (most_template_tokens * std::ssize(chat.messages)) +
                      (chat.tools.empty() ? 0 : tool_preamble);
@@ -321,6 +336,15 @@ Request RequestMaker::sizing_probe(std::int64_t words) {
   Draft draft = made_up(words, workload_.output.median(), false);
   draft.chat.output_cap = 1;
   draft.chat.fill_cap = true;
+  return sender_->render(draft);
+}
+
+Request RequestMaker::tool_probe() {
+  Draft draft = made_up(0, workload_.output.median(), false);
+  offer_step_tool(draft.chat);
+  add_tool_step(draft.chat, "Done.", "Next: say hello.");
+  draft.most_input += tool_preamble + most_call_tokens;
+  draft.chat.output_cap = 1;
   return sender_->render(draft);
 }
 

@@ -25,6 +25,7 @@ class RequestMaker {
 
   // One-token requests, which are not measured.
   Request sizing_probe(std::int64_t words);
+  Request tool_probe();                           // with a tool, a call of it and the result
   Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix
 
   // What a prompt of this workload is sized to; nothing for the user's own.

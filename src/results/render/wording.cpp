@@ -166,6 +166,7 @@ std::string describe_tasks(const Conditions& conditions) {
   if (conditions.step_tokens)
     text +=
         fmt::format(", each adding the reply and {}", count_of(*conditions.step_tokens, "token"));
+  if (conditions.tool_messages) text += " in a tool message";
   const double pause_ms = conditions.tool_time_ms.value_or(conditions.think_time_ms.value_or(0));
   return fmt::format("{}, with {} {} time", text,
                      pause_ms > 0 ? format_duration(from_ms(pause_ms)) + " of" : "no",
