@@ -9,7 +9,11 @@
 
 namespace tokenpace::gateway {
 
-// If the request is for such a list, turns it into one for the target's own, and returns true.
+// Does it ask for a list at the path where a target of another API has its own, in another shape?
+bool may_get_foreign_list(const RequestContext& context, const Upstream& upstream);
+bool is_foreign_list(std::string_view reply);
+
+// If the request is for a list of models, turns it into one for the target's own, and returns true.
 bool ask_for_targets_own_list(RequestContext& context, const Upstream& upstream);
 
 std::string converted_list(const llm::Dialect& dialect, std::string_view list, WallTime since);

@@ -206,7 +206,8 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
 
   void on_progress(UpstreamRequest& upstream_request) override {
     if (!upstream_request.output.empty()) end_wait(PathOutcome::answered);
-    if (list_ || count_ || converts_list_ || describes_message_batches(upstream_request)) {
+    if (list_ || count_ || converts_list_ || may_get_foreign_list(*context_, *upstream_) ||
+        describes_message_batches(upstream_request)) {
       if (upstream_request.output.size() <= UpstreamRequest::most_held_bytes) return;
       upstream_request.cut({Status::cancelled, ""});
       answer_with(list_problem(ListFilter::Step::too_long));
@@ -230,6 +231,11 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     if (!begun_ && upstream_request.lacks_path() && may_need_translation(*upstream_, *context_)) {
       count_in_translation();
       return;
+    }
+    if (!converts_list_ && may_get_foreign_list(*context_, *upstream_)) {
+      converts_list_ = is_foreign_list(upstream_request.output);
+      // The target may look for its key in another header.
+      if (upstream_request.status == 401 && answer_another_way({})) return;
     }
     if (!begun_ && upstream_request.lacks_path() && answer_another_way(upstream_request.output))
       return;
