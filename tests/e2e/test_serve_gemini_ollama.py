@@ -128,10 +128,11 @@ def test_geminis_bytes_pass_unchanged_but_for_the_model_and_the_place_of_the_key
     reply = gateway.send(CONTENTS, "/v1/models/m:streamGenerateContent?key=my-own-key&a=b")
     assert (reply.body, server.seen[0][1]) == (array, json.dumps(CONTENTS).encode())
     assert server.header("x-goog-api-key") == "my-own-key"
-    gateway.send({"content": {}}, "/v1beta/models/m:embedContent")
+    gateway.send({"requests": [{"model": "models/m"}] * 2}, "/v1beta/models/m:batchEmbedContents")
+    assert server.body == {"requests": [{"model": "models/flash"}] * 2}
     assert paths(server) == [
         "/v1/models/flash:streamGenerateContent?a=b",
-        "/v1beta/models/flash:embedContent",
+        "/v1beta/models/flash:batchEmbedContents",
     ]
     assert [each["status"] for each in gateway.stop()] == ["ok"]
 

@@ -128,8 +128,8 @@ def test_redis_is_given_the_ids_that_it_lacks(serve, redis, upstream):
 def test_tokens_count_on_paths_that_are_passed_through(serve, upstream):
     server = upstream(closing(200, {"prompt_eval_count": 10, "eval_count": 5_000}))
     gateway = serve(config=route([server]) + KEYS + "tpm = 1000", env=ENV)
-    short = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
-    assert [gateway.send(short, "/api/chat", WEB).status for _ in range(2)] == [200, 429]
+    short = {"model": "m", "prompt": "hi"}
+    assert [gateway.send(short, "/api/generate", WEB).status for _ in range(2)] == [200, 429]
 
     server.script = closing(200, {})
     gateway = serve(env=ENV)
@@ -148,7 +148,7 @@ def test_reads_count_as_requests_and_a_targets_cap_holds_for_any_model_call(serv
     for link in links:
         link.close()
     until(lambda: gateway.metric("tokenpace_in_flight", OPS) == 0)
-    assert [gateway.send(path="/api/tags", headers=WEB).status for _ in range(2)] == [200, 429]
+    assert [gateway.send(path="/api/version", headers=WEB).status for _ in range(2)] == [200, 429]
 
 
 def test_an_upload_goes_to_the_route_that_its_form_names(serve, upstream):

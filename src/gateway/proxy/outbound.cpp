@@ -24,6 +24,27 @@ void add_extra_body(llm::BodyEdits& changes, const Target& target, Outbound& out
   if (!target.extra_body.empty()) append_to_list(out.applied, "extra_body");
 }
 
+// A request that wraps others, to count or embed them, repeats its path's model in each.
+void rename_wrapped_models(llm::BodyEdits& changes, const llm::Dialect& dialect,
+                           std::string_view model) {
+  const std::string call = dialect.call_path(model, false);
+  const std::array<BodyField, 1> field{
+      {{"model", json_string(fmt::format("{}/{}", dialect.listing.substr(1),
+                                         llm::model_in_path(dialect, call)))}}};
+  const auto renamed = [&](JsonSpan request) {
+    return request["model"] ? with_members(scan_object(request.raw()), field)
+                            : std::string(request.raw());
+  };
+  for (const auto& [name, value] : changes.body.members) {
+    if (value["model"]) changes.replace(name.text(), renamed(value));
+    const std::vector<JsonSpan> items = value.items();
+    if (items.empty() || !items.front()["model"]) continue;
+    std::vector<std::string> requests(items.size());
+    std::ranges::transform(items, requests.begin(), renamed);
+    changes.replace(name.text(), "[" + join(requests, ",") + "]");
+  }
+}
+
 // Nothing where the client's body can be sent unchanged.
 std::optional<std::string> edited_body(const RequestContext& context, const Upstream& upstream,
                                        const UpstreamOptions& options, Outbound& out) {
@@ -37,6 +58,8 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
   } else if (!is_in_path && model != context.model && context.body) {
     changes.replace("model", json_string(model));
   }
+  if (is_in_path && model != context.model && !context.generates())
+    rename_wrapped_models(changes, context.dialect, model);
   if (context.generates()) {
     // The extra body overrides the target's own effort, and an output limit overrides both.
     if (!options.lower_effort) write_reasoning(context, target, options, changes, out);
