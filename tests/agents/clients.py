@@ -11,6 +11,8 @@ import sys
 import traceback
 
 QUESTION = "Look up Paris, and then tell me what you found."
+# One for every job, since a library may keep its connections from one to the next.
+LOOP = asyncio.Runner()
 
 
 def openai_agents(model, tool):
@@ -29,7 +31,7 @@ def openai_agents(model, tool):
             and event.data.type == "response.output_text.delta"
         ]
 
-    return asyncio.run(run())
+    return LOOP.run(run())
 
 
 def pydantic_ai(model, tool):
@@ -45,7 +47,7 @@ def pydantic_ai(model, tool):
             elif isinstance(event, ai.PartDeltaEvent) and isinstance(event.delta, ai.TextPartDelta):
                 pieces.append(event.delta.content_delta)
 
-    asyncio.run(agent.run(QUESTION, event_stream_handler=watch))
+    LOOP.run(agent.run(QUESTION, event_stream_handler=watch))
     return pieces
 
 

@@ -42,19 +42,20 @@ def agent(request, bare_environment):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=env, cwd=env["HOME"], **pipes) as process:
 
-        def run(url, results):
+        def run(url, route, results):
             addresses = {
                 "GOOGLE_GEMINI_BASE_URL": url,
                 "OLLAMA_HOST": url,
                 "OPENAI_BASE_URL": f"{url}/v1",
             }
-            job = {"env": addresses, "model": "agent", "results": results}
+            job = {"env": addresses, "model": route, "results": results}
             print(json.dumps(job), file=process.stdin, flush=True)
             assert select.select([process.stdout], [], [], 600)[0], "the agent hangs"
             outcome = json.loads(process.stdout.readline())
             assert "error" not in outcome, outcome["error"]
             return outcome
 
+        run.library = request.param
         yield run
         process.kill()
 
@@ -84,15 +85,15 @@ def tool_messages(api, body):
     return [json.dumps(result) for _, result in results]
 
 
-def run_loop(agent, serve, api, address, model):
+def run_loop(agent, serve, api, address, settings="", route="agent"):
     results = [f"fact {secrets.token_hex(3)}" for _ in range(CALLS)]
     seen = []
     with relay(address, seen) as watched:
         gateway = serve(
-            config=f'[targets.t]\nurl = "{watched}"\napi = "{api}"\nmodel = "{model}"\n'
-            'only_api = true\n[routes.agent]\ntargets = ["t"]\n'
+            config=f'[targets.t]\nurl = "{watched}"\napi = "{api}"\nmodel = "m"\n'
+            f'only_api = true\n[routes.{route}]\ntargets = ["t"]\n{settings}'
         )
-        outcome = agent(gateway.url, results)
+        outcome = agent(gateway.url, route, results)
         records = gateway.stop()
 
     assert len(outcome["asked"]) == CALLS
@@ -107,7 +108,7 @@ def run_loop(agent, serve, api, address, model):
         assert all(result in message for result, message in zip(results, arrived, strict=False))
     assert [(r["status"], r["target"]) for r in records] == [("ok", "t")] * (CALLS + 1)
     assert all(record["ttft_ms"] > 0 and record["output_tokens"] > 0 for record in records)
-    return outcome
+    return outcome, seen[-1][1]
 
 
 @pytest.mark.parametrize("reasoning", ["0", "4"], ids=["plain", "reasoning"])
@@ -115,7 +116,19 @@ def run_loop(agent, serve, api, address, model):
 def test_a_simulated_target(agent, serve, api, reasoning):
     flags = ["--base-delay", "1ms", "--tpot", "0.2ms", "--model", "m", "--reasoning", reasoning]
     with simulator("--tool-calls", str(CALLS), *flags) as url:
-        outcome = run_loop(agent, serve, api, url, "m")
+        settings = ""
+        # It sends back only the id of the model's reasoning, so somebody must have kept the rest.
+        if agent.library == "vercel" and reasoning != "0" and api != "openai-responses":
+            with pytest.raises(AssertionError, match="Give the route store_responses"):
+                run_loop(agent, serve, api, url)
+            settings = "store_responses = {}"
+        # It sends a signature back only to a model that it knows to make them.
+        signs = agent.library == "pydantic_ai" and reasoning != "0" and api == "anthropic"
+        outcome, last = run_loop(agent, serve, api, url, settings, "gpt-5" if signs else "agent")
+    # LangChain drops what OpenAI's chat API does not define, and Ollama's has no signatures.
+    if api == "anthropic" and reasoning != "0" and agent.library not in ("langchain", "ollama"):
+        firsts = [turn["content"][0] for turn in last["messages"] if turn["role"] == "assistant"]
+        assert [block.get("signature") for block in firsts] == ["simulated"] * CALLS
     assert [len(text.split()) for text in outcome["asked"]] == [12] * CALLS
     assert len("".join(outcome["pieces"]).split()) == 200
     assert len(outcome["pieces"]) > 1
@@ -148,5 +161,5 @@ def llama():
 
 
 def test_llama_cpp(agent, serve, llama):
-    outcome = run_loop(agent, serve, "openai-chat", llama, "m")
+    outcome, _ = run_loop(agent, serve, "openai-chat", llama)
     assert "".join(outcome["pieces"]).strip()
