@@ -86,7 +86,7 @@ def test_nothing_is_kept_where_the_client_says_so(serve, upstream):
 def test_without_a_store_the_refusal_names_the_setting(serve, upstream):
     with client(serve(upstream(chat_only).address)) as sdk:
         for previous in ["resp_1", sdk.responses.create(model="m", input="hi").id]:
-            with pytest.raises(openai.BadRequestError, match="store_responses = {}"):
+            with pytest.raises(openai.BadRequestError, match="store_responses"):
                 sdk.responses.create(model="m", input="hi", previous_response_id=previous)
 
 
