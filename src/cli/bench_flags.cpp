@@ -54,7 +54,7 @@ double parse_above_zero(Text name, std::string_view text, double most) {
 
 // "1,000" is far more likely a thousand than a sweep over 1 and 000.
 template <class T, class Parse>
-Flag::Setter list_into(std::vector<T>& list, Parse parse) {
+Flag::Setter list_into(std::vector<T>& list, const Parse& parse) {
   return [&list, parse](Text name, Text text) {
     for (const std::string_view part : split(text, ',')) {
       if (!list.empty() && part.size() == 3 && part[0] == '0' && is_digit(part[1])) {

@@ -112,7 +112,7 @@ class FaultRun {
   }
 
   Script broken(Script script, const Sent& sent) {
-    const std::string_view fault =
+    const auto fault =
         one_of<std::string_view>({"refused", "HTTP error", "rate limit", "hang", "reset",
                                   "early end", sent.stream() ? "error event" : "reset"});
     count(fault);

@@ -90,7 +90,7 @@ class Call : net::Exchange::Listener {
   bool concluded_ = false;
 };
 
-void fill_connection(Record& record, const net::SendTimes& departure);
+void fill_connection(Record& record, const net::SendTimes& sent);
 
 Status status_of(net::Fault fault, bool replied);
 

@@ -22,14 +22,6 @@ Names from_each_dialect(Names names, const auto& names_in) {
   return names;
 }
 
-// The second is Azure's.
-const Names credential_headers = from_each_dialect(
-    {"authorization", "api-key"}, [](const Dialect& each) { return std::array{each.key_header}; });
-const Names account_headers =
-    from_each_dialect({}, [](const Dialect& each) { return each.client.account_headers; });
-const Names header_prefixes = from_each_dialect(
-    {}, [](const Dialect& each) { return std::array{each.client.header_prefix}; });
-
 bool is_among(std::string_view name, const Names& names) {
   return std::ranges::any_of(names, [&](auto known) { return equals_ignoring_case(name, known); });
 }
@@ -110,11 +102,24 @@ Framing framing_of(const Dialect& dialect, bool stream, std::string_view query) 
   return std::ranges::any_of(split(query, '&'), asks_for_events) ? Framing::events : Framing::array;
 }
 
-bool is_credential_header(std::string_view name) { return is_among(name, credential_headers); }
-bool is_account_header(std::string_view name) { return is_among(name, account_headers); }
+bool is_credential_header(std::string_view name) {
+  // The second is Azure's.
+  static const Names names =
+      from_each_dialect({"authorization", "api-key"},
+                        [](const Dialect& each) { return std::array{each.key_header}; });
+  return is_among(name, names);
+}
+
+bool is_account_header(std::string_view name) {
+  static const Names names =
+      from_each_dialect({}, [](const Dialect& each) { return each.client.account_headers; });
+  return is_among(name, names);
+}
 
 bool is_api_header(std::string_view name) {
-  return std::ranges::any_of(header_prefixes,
+  static const Names prefixes = from_each_dialect(
+      {}, [](const Dialect& each) { return std::array{each.client.header_prefix}; });
+  return std::ranges::any_of(prefixes,
                              [&](auto prefix) { return begins_ignoring_case(name, prefix); });
 }
 

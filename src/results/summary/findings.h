@@ -20,9 +20,9 @@ struct Findings {
   std::vector<Warning> warnings;
 
   template <class... Args>
-  void warn(std::string code, fmt::format_string<Args...> message, Args&&... args) {
+  void warn(std::string_view code, fmt::format_string<Args...> message, Args&&... args) {
     warnings.push_back(
-        {.code = std::move(code), .message = fmt::format(message, std::forward<Args>(args)...)});
+        {.code = std::string(code), .message = fmt::format(message, std::forward<Args>(args)...)});
   }
 
   // "3 of 73 replies", or nothing where no more than `least_share` of the successes have the trait.

@@ -38,8 +38,8 @@ class Peers {
 
 // A reload keeps it, if the route would answer alike.
 struct RouteCache {
-  RouteCache(const Settings& given, std::uint64_t of)
-      : settings(given),
+  RouteCache(Settings given, std::uint64_t of)
+      : settings(std::move(given)),
         identity(of),
         answers(settings),
         single_flight(answers.most_bytes(), answers.largest_answer()),

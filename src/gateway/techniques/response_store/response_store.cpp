@@ -53,7 +53,7 @@ struct ResponseStore final : RouteTechnique {
         !context.is_live())
       return;
     const JsonSpan given = context.body["input"];
-    Input& input = context.state.get<Input>();
+    auto& input = context.state.get<Input>();
     input.memory = context.request.memory.another();
     if (given.raw().size() <= store->largest_text() &&
         input.memory.try_resize(given.raw().size(), net::MemoryBudget::Use::request))
