@@ -49,7 +49,7 @@ inline Events events_in(Api api, std::string_view stream) {
 
 // Nothing where the translator fails the reply.
 inline Events translated_reply(Api from, Api to, const llm::Envelope& envelope,
-                               const Events& events, translate::ToolNames names = {}) {
+                               const Events& events, translate::ToolChanges names = {}) {
   translate::ReplyTranslator translator(from, to, envelope, std::move(names));
   llm::ReplyFacts facts;
   llm::Delta delta;

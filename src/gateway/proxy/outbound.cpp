@@ -99,7 +99,7 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   out.fix = std::move(made.fix);
   if (!out.refused.empty() && source["previous_response_id"])
     out.fix = "For the gateway to keep its conversations, give the route store_responses = {}.";
-  out.tool_names = std::move(made.tool_names);
+  out.tool_changes = std::move(made.tool_changes);
   out.written = std::move(made.written);
   append_to_list(out.applied, "translate");
   if (!out.refused.empty() || target.extra_body.empty()) return std::move(made.body);

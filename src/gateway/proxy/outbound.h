@@ -43,7 +43,7 @@ struct Outbound {
   std::string refused;  // what could not be translated; then there is no request
   std::string fix;
   std::string path;  // an edit may set it, in place of the usual one
-  translate::ToolNames tool_names;
+  translate::ToolChanges tool_changes;
   std::function<void(std::string_view ending)> on_translated_end;
   Api api = Api::openai_chat;
   std::string applied;       // for x-tokenpace-applied

@@ -117,7 +117,7 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
                       .stream = outbound_.stream,
                       .with_usage = context.wants_usage(),
                       .echoes = echoes_of(context)},
-        std::move(outbound_.tool_names));
+        std::move(outbound_.tool_changes));
     if (framing_of(context) == llm::Framing::array) array_.emplace();
     const auto translate = [this](std::string_view event) {
       const std::size_t from = output.size();

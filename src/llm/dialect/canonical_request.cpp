@@ -60,6 +60,17 @@ std::string_view text_of(JsonSpan value, std::string_view where) {
   return value.escaped();
 }
 
+Part media_at(Part::Kind kind, std::string_view url) {
+  constexpr std::string_view scheme = "data:";
+  constexpr std::string_view encoding = ";base64,";
+  if (!url.starts_with(scheme)) return {.kind = kind, .url = url};
+  const std::size_t at = url.find(encoding);
+  if (at == std::string_view::npos) throw Untranslatable("a data: URL that is not in base64");
+  return {.kind = kind,
+          .text = url.substr(at + encoding.size()),
+          .media_type = url.substr(scheme.size(), url.find(';') - scheme.size())};
+}
+
 void put_text(JsonWriter& json, std::string_view name, std::string_view escaped) {
   json.key(name).escaped(escaped);
 }

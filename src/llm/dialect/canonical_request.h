@@ -127,6 +127,7 @@ void allow_only(std::span<const JsonMember> members, std::string_view where,
 std::vector<JsonSpan> list_of(JsonSpan value, std::string_view where);  // absent is empty
 std::optional<std::int64_t> count_of(JsonSpan value, std::string_view where);
 std::string_view text_of(JsonSpan value, std::string_view where);
+Part media_at(Part::Kind kind, std::string_view url);  // which may be a data: URL
 
 void put_text(JsonWriter& json, std::string_view name, std::string_view escaped);
 void put_json(JsonWriter& json, std::string_view name, JsonSpan value);  // unless it is absent

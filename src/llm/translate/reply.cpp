@@ -22,10 +22,10 @@ std::optional<Finish> finish_of(Api api, std::string_view reason) {
 
 }  // namespace
 
-ReplyTranslator::ReplyTranslator(Api from, Api to, llm::Envelope envelope, ToolNames tool_names)
+ReplyTranslator::ReplyTranslator(Api from, Api to, llm::Envelope envelope, ToolChanges tool_changes)
     : from_(from),
       to_(to),
-      calls_(std::move(tool_names), llm::dialect_of(to).plain_call_ids),
+      calls_(std::move(tool_changes), llm::dialect_of(to).plain_call_ids),
       envelope_(std::move(envelope)),
       reader_(llm::dialect_of(from).upstream.reply_reader()) {}
 

@@ -15,7 +15,7 @@ namespace tokenpace::translate {
 // It writes a stream or a whole reply, whichever way the target's reply came.
 class ReplyTranslator {
  public:
-  ReplyTranslator(Api from, Api to, llm::Envelope envelope, ToolNames tool_names = {});
+  ReplyTranslator(Api from, Api to, llm::Envelope envelope, ToolChanges tool_changes = {});
 
   // `facts` already include this event.
   void read(std::string_view event, const llm::ReplyFacts& facts, std::string& out);

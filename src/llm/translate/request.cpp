@@ -60,12 +60,12 @@ Translated translate_request(Api from, const JsonObject& body, const llm::Destin
     ask.stream = ask.stream || stream;
     keep_own_signatures(ask, from, to.api);
     put_verbosity_in_words(ask, to.api);
-    ToolNames tool_names = flatten_tools(ask, to);
+    ToolChanges tool_changes = flatten_tools(ask, to);
     llm::Destination fitted = to;
     fitted.quirks = llm::with_models_quirks(to.quirks, to.api, to.model.value_or(""));
     llm::Written written = fit_to_model(ask, fitted);
     return {.body = llm::dialect_of(to.api).upstream.write_request(ask, fitted),
-            .tool_names = std::move(tool_names),
+            .tool_changes = std::move(tool_changes),
             .written = std::move(written)};
   } catch (const llm::Untranslatable& refusal) {
     return {.refused = refusal.what(), .fix = refusal.fix};

@@ -14,7 +14,7 @@ struct Translated {
   std::string body;
   std::string refused;  // what could not be carried over, by name; then there is no body
   std::string fix;
-  ToolNames tool_names;
+  ToolChanges tool_changes;
   llm::Written written;
 };
 

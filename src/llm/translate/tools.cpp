@@ -122,7 +122,7 @@ std::string unescaped(std::string_view text) {
 
 }  // namespace
 
-ToolNames flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to) {
+ToolChanges flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to) {
   refuse_hosted_tools(ask, to);
   std::erase_if(ask.tools, [&](const llm::Function& tool) {
     return !ask.allowed_tools.empty() && std::ranges::count(ask.allowed_tools, tool.name) == 0;
@@ -171,7 +171,7 @@ std::string CallRestorer::Input::read(std::string_view escaped_arguments) {
 
 void CallRestorer::restore(llm::Piece& call) {
   if (plain_ids_ && !is_plain(call.id)) call.id = encoded_id(call.id);
-  if (const auto found = names_.changed.find(call.name); found != names_.changed.end()) {
+  if (const auto found = changes_.changed.find(call.name); found != changes_.changed.end()) {
     call.name = found->second.name;
     call.space = found->second.space;
     if (found->second.custom) inputs_[call.call];

@@ -15,23 +15,24 @@ struct ToolName {
   std::string space, name;
   bool custom = false;
 };
-struct ToolNames {
+struct ToolChanges {
   std::map<std::string, ToolName, std::less<>> changed;  // by the name that is sent
   bool one_call_at_most = false;
 };
 
 // Throws Untranslatable.
-ToolNames flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to);
+ToolChanges flatten_tools(llm::CanonicalRequest& ask, const llm::Destination& to);
 
 // Undoes that in a reply's calls.
 class CallRestorer {
  public:
-  CallRestorer(ToolNames names, bool plain_ids) : names_(std::move(names)), plain_ids_(plain_ids) {}
+  CallRestorer(ToolChanges changes, bool plain_ids)
+      : changes_(std::move(changes)), plain_ids_(plain_ids) {}
 
   // Gemini has no ban on parallel calls, and some engines ignore theirs. A model that is not shown
   // its later calls makes them again once it has the first one's result.
   [[nodiscard]] bool is_banned(const llm::Piece& call) const {
-    return names_.one_call_at_most && call.call > 0;
+    return changes_.one_call_at_most && call.call > 0;
   }
   void restore(llm::Piece& call);
   // The input of custom tools whose arguments did not have the form that was asked for.
@@ -46,7 +47,7 @@ class CallRestorer {
     std::string read(std::string_view escaped_arguments);
   };
 
-  ToolNames names_;
+  ToolChanges changes_;
   bool plain_ids_;
   std::map<std::int64_t, Input> inputs_;  // by call
 };

@@ -365,7 +365,7 @@ TEST(GeminiTargets, ABanOnParallelCallsPassesOnOnlyTheFirst) {
                     parallel);
     const Translated made =
         translate::translate_request(Api::openai_chat, scan_object(request), {.api = Api::gemini});
-    ReplyTranslator translator(Api::gemini, Api::openai_chat, {}, made.tool_names);
+    ReplyTranslator translator(Api::gemini, Api::openai_chat, {}, made.tool_changes);
     std::string out;
     translator.read(reply_with(R"({"functionCall":{"name":"f","id":"first"}},)"
                                R"({"functionCall":{"name":"f","id":"second"}})"),

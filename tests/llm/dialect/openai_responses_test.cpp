@@ -41,7 +41,7 @@ std::string call_chunk(int index, std::string_view name, std::string_view argume
       index, name, arguments));
 }
 
-Events for_client(const Events& events, translate::ToolNames names = {},
+Events for_client(const Events& events, translate::ToolChanges names = {},
                   Api from = Api::openai_chat) {
   return test::translated_reply(from, responses, {.stream = true}, events, std::move(names));
 }
@@ -195,7 +195,7 @@ TEST(ResponsesClient, GetsItsOwnKindsOfCallBack) {
   const Events events =
       for_client({call_chunk(0, "n__run", R"({\"input\":\"a\\n\"})"),
                   call_chunk(1, "built_in__apply_patch", R"({\n\"path\":\"p\"})")},
-                 made.tool_names);
+                 made.tool_changes);
   const JsonSpan output = response_in(events)["output"];
   EXPECT_THAT(output.raw(), HasSubstr(R"("name":"run","namespace":"n","input":"a\n")"));
   EXPECT_EQ(output.items().at(0)["type"].text(), "custom_tool_call");

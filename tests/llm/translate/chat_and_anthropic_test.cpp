@@ -30,7 +30,7 @@ std::string request(Api from, std::string_view members, llm::Destination to = {}
 
 // What each event made the client receive, and then what the end did.
 std::vector<std::string> reply(Api from, const std::vector<std::string>& events,
-                               llm::Envelope envelope = {.stream = true}, ToolNames names = {}) {
+                               llm::Envelope envelope = {.stream = true}, ToolChanges names = {}) {
   ReplyTranslator translator(from, from == chat ? claude : chat, std::move(envelope),
                              std::move(names));
   std::vector<std::string> sent;
@@ -229,7 +229,7 @@ TEST(ChatAndAnthropic, ACallComesBackInTheFormThatItsToolWasOffered) {
       R"({"content":[{"type":"tool_use","id":"c","name":"f","input":{"input":"x"}}]})"};
   const Translated asked = translate_request(
       chat, scan_object(R"({"tools":[{"type":"custom","custom":{"name":"f"}}]})"), {.api = claude});
-  EXPECT_THAT(reply(claude, events, {}, asked.tool_names).back(),
+  EXPECT_THAT(reply(claude, events, {}, asked.tool_changes).back(),
               HasSubstr(R"({"type":"custom","id":"c","custom":{"name":"f","input":"x"}})"));
   for (const bool stream : {true, false}) {
     const auto sent = reply(claude, events, {.stream = stream, .echoes = R"({"functions":[{}]})"});

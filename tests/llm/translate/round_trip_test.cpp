@@ -240,5 +240,33 @@ TEST(RoundTrip, AReplyReachesEachClientFromEachTarget) {
   }));
 }
 
+TEST(RoundTrip, EachTokenLeavesWithTheEventThatBroughtIt) {
+  const llm::Envelope envelope{
+      .stream = true,
+      .echoes = R"({"generationConfig":{"thinkingConfig":{"includeThoughts":true}}})"};
+  for (const auto& [client, target] : test::translated_pairs()) {
+    SCOPED_TRACE(fmt::format("{} to {}", name_of(target), name_of(client)));
+    std::vector<Piece> pieces{{Piece::Kind::thinking, "first"},
+                              {Piece::Kind::thinking, "second"},
+                              {Piece::Kind::text, "third"},
+                              {Piece::Kind::text, "fourth"}};
+    // These two APIs have no way to send part of a call.
+    if (client != Api::gemini && client != Api::ollama && target != Api::gemini) {
+      pieces.push_back({.kind = Piece::Kind::call, .text = R"({\"a\":[)", .id = "c", .name = "f"});
+      pieces.push_back({Piece::Kind::call, "12345"});
+    }
+    ReplyTranslator translator(target, client, envelope);
+    std::string sent;
+    const auto writer = dialect_of(target).client.reply_writer(envelope, sent);
+    for (const Piece& piece : pieces) {
+      writer->add(piece, sent);
+      std::string passed_on;
+      for (const std::string& event : test::events_in(target, std::exchange(sent, {})))
+        translator.read(event, {}, passed_on);
+      EXPECT_TRUE(contains(passed_on, piece.text)) << piece.text;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tokenpace::translate::round_trip

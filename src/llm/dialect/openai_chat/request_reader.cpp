@@ -12,17 +12,6 @@ namespace {
 using Kind = Part::Kind;
 using Choice = CanonicalRequest::Choice;
 
-Part media_at(Kind kind, std::string_view url) {
-  constexpr std::string_view scheme = "data:";
-  constexpr std::string_view encoding = ";base64,";
-  if (!url.starts_with(scheme)) return {.kind = kind, .url = url};
-  const std::size_t at = url.find(encoding);
-  if (at == std::string_view::npos) throw Untranslatable("a data: URL that is not in base64");
-  return {.kind = kind,
-          .text = url.substr(at + encoding.size()),
-          .media_type = url.substr(scheme.size(), url.find(';') - scheme.size())};
-}
-
 // The object under `name`, which may hold only the `known` members.
 JsonSpan checked(JsonSpan holder, std::string_view name, std::string_view known) {
   const JsonSpan object = holder[name];

@@ -17,17 +17,6 @@ constexpr std::string_view parts_path = "input[].content[]";
                        "conversation, with store set to false.");
 }
 
-Part media_at(Part::Kind kind, std::string_view url) {
-  constexpr std::string_view scheme = "data:";
-  constexpr std::string_view encoding = ";base64,";
-  if (!url.starts_with(scheme)) return {.kind = kind, .url = url};
-  const std::size_t at = url.find(encoding);
-  if (at == std::string_view::npos) throw Untranslatable("a data: URL that is not in base64");
-  return {.kind = kind,
-          .text = url.substr(at + encoding.size()),
-          .media_type = url.substr(scheme.size(), url.find(';') - scheme.size())};
-}
-
 Part read_image(const JsonObject& part) {
   allow_only(part.members, parts_path, "type image_url detail prompt_cache_breakpoint");
   Part image = media_at(Part::Kind::image, text_of(part["image_url"], "image_url"));
