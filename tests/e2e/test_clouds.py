@@ -197,3 +197,12 @@ def test_tools_with_an_effort_go_to_the_responses_api_where_the_model_needs_it(s
     assert "responses_api" in gateway.chat(tools=[TOOL]).applied
     assert last_call(refusing)[0] == "POST /v1/responses"
     assert refusing.body["reasoning"]["effort"] == "low"
+
+
+def test_a_result_is_labelled_with_the_effort_that_the_model_took(tokenpace, upstream):
+    no = refusal(400, "'max' is not supported. Supported values are: 'low', 'medium' and 'high'.")
+    server = upstream(lambda _, body: no if b'"max"' in body else ANSWER)
+    done = tokenpace(f"bench {server.address} --model m --reasoning max {ONCE} --json")
+    assert server.body["reasoning_effort"] == "high"
+    assert done.result["conditions"]["reasoning"] == "high"
+    assert "left_out" in done.warnings

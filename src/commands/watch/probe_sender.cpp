@@ -12,9 +12,7 @@ namespace tokenpace::watch {
 ProbeSender::ProbeSender(loadgen::BenchmarkSpec spec)
     : spec_(std::move(spec)),
       target_state_(*spec_.target_state),
-      call_(loadgen::call_settings_for(spec_)) {
-  call_.key_command = target_state_.target.key_command;
-}
+      call_(loadgen::call_settings_for(spec_)) {}
 
 ProbeSender::Need ProbeSender::need() {
   const std::optional<Price>& price = target_state_.target.price;

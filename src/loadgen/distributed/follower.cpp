@@ -141,7 +141,6 @@ class Follower {
     Part& part = parts_[command.result];
     part.spec = spec_for(command);
     part.call = loadgen::call_settings_for(part.spec);
-    part.call.key_command = part.spec.target_state->target.key_command;
     part.call.epoch = {redis_.instant, redis_.wall + std::chrono::microseconds(command.ahead_us)};
     loadgen::Prober prober(*part.spec.target_state, cost_limiter_, part.call,
                            [this] { return settings_.interrupted() || alone(); });

@@ -35,7 +35,6 @@ BenchmarkRunner::BenchmarkRunner(BenchmarkSpec spec, RunContext& context)
   if (conditions.budget) budget_ = parse_budget(*conditions.budget);
   choose_stop_rule(conditions, budget_);
   call_ = call_settings_for(spec_);
-  call_.key_command = spec_.target_state->target.key_command;
   if (!spec_.timeout && conditions.stop == StopRule::quick && conditions.virtual_users() == 1 &&
       !conditions.open_loop() && conditions.stream) {
     call_.silence_timeout = longest_silence;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "llm/dialect/model_quirks.h"
 #include "loadgen/runner/discovery.h"
 #include "loadgen/runner/requests.h"
 #include "model/warning_code.h"
@@ -98,6 +99,7 @@ class Calibrator {
       return record.status == Status::http_error && cause_of(record) == results::Cause::bad_request;
     };
     Record first = ask(words);
+    while (refused(first) && take_other_effort(first)) first = ask(words);
     if (!refused(first)) return first;
     const Quirks before = target_.quirks;
     const std::vector<bool Quirks::*> doubts = doubtful_quirks();
@@ -110,6 +112,23 @@ class Calibrator {
     }
     target_.quirks = before;
     return first;
+  }
+
+  // A model that refuses a level of effort says so, and often lists those that it has.
+  bool take_other_effort(const Record& refusal) {
+    if (target_state_.met || !target_.reasoning) return false;
+    const std::string asked = *target_.reasoning;
+    const auto quirks = llm::corrected_quirks(target_.quirks, target_.api, {.effort = asked},
+                                              refusal.error.value_or(""));
+    const std::string nearest(quirks ? llm::nearest_effort(*quirks, asked) : "");
+    if (!quirks || nearest.empty() || nearest == asked) return false;
+    target_.quirks.refused_efforts = quirks->refused_efforts;
+    target_.reasoning = nearest;
+    target_state_.reasons = true;
+    note("left_out", fmt::format("The model refused the reasoning effort {}, so it was sent {}. "
+                                 "Send the same from your application.",
+                                 asked, nearest));
+    return true;
   }
 
   [[nodiscard]] std::vector<bool Quirks::*> doubtful_quirks() const {
@@ -276,9 +295,11 @@ class Calibrator {
                        "the same from your application.",
                        names.at(1 - now), names.at(now)));
     }
-    if (changed(&Quirks::older_thinking)) {
+    if (target_.quirks.older_thinking && target_.reasoning.value_or("none") != "none" &&
+        (changed(&Quirks::older_thinking) || target_.api == Api::anthropic ||
+         target_.api == Api::gemini)) {
       note("left_out",
-           "The model refused a reasoning effort, so thinking was only switched on, with the "
+           "The model refuses a reasoning effort, so thinking was only switched on, with the "
            "reasoning allowance as any budget. Set that with --reasoning-allowance.");
     }
   }

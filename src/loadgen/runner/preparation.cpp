@@ -18,7 +18,8 @@ llm::CallSettings call_settings_for(BenchmarkSpec& spec) {
   return {.api = target.api,
           .stream = conditions.stream,
           .timeout = timeout,
-          .secrets = target.secrets};
+          .secrets = target.secrets,
+          .key_command = target.key_command};
 }
 
 std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_limited,
@@ -31,6 +32,7 @@ std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_lim
   conditions.model =
       target.model ? printable(redact(*target.model, target.secrets)) : target_state.answers_as;
   conditions.simulated = conditions.simulated || target_state.simulated;
+  conditions.reasoning = target.reasoning;
   conditions.reasoning_allowance = spec.allowance();
   conditions.tool_messages = spec.sends_tools();
   conditions.engine = target_state.engine;
