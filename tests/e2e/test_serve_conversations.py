@@ -76,6 +76,22 @@ def test_an_item_is_found_by_its_reference(serve, upstream):
     assert engine.body["messages"] == [*HI, said("assistant", "answer 1"), *HI]
 
 
+def test_a_stored_conversation_is_counted(serve, upstream):
+    engine = upstream(chat_only)
+    with client(serve(config=route([engine], "store_responses = {}"))) as sdk:
+        first = sdk.responses.create(model="m", input="word " * 800)
+        count = sdk.responses.input_tokens.count(
+            model="m", input="hi", previous_response_id=first.id
+        )
+    assert count.input_tokens > 1000
+
+
+def test_a_prompt_that_is_blocked_is_not_to_be_retried(serve, upstream):
+    server = upstream(closing(200, {"promptFeedback": {"blockReason": "SAFETY"}}))
+    reply = serve(config=route([server], a='api = "gemini"')).chat(stream=False)
+    assert (reply.status, reply.json["error"]["code"]) == (400, "content_filter")
+
+
 def test_nothing_is_kept_where_the_client_says_so(serve, upstream):
     with client(serve(config=route([upstream(chat_only)], "store_responses = {}"))) as sdk:
         first = sdk.responses.create(model="m", input="hi", store=False)

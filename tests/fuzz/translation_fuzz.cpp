@@ -90,7 +90,10 @@ void check_translated(Api from, Api to, bool stream, const Events& events) {
   const Content sent = content_of(from, events);
   const Content received = content_of(to, written);
   require_same(received.text, sent.text, "the answer arrives as it was sent");
-  require(received.calls == sent.calls, "each tool call arrives once");
+  // Gemini's clients get only whole calls, so one that was cut short is left out.
+  const bool may_lack = to == Api::gemini && !contains(written.back(), R"("finishReason":"STOP")");
+  require(received.calls == sent.calls || (may_lack && received.calls < sent.calls),
+          "each tool call arrives once");
 }
 
 // An event on each line.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/url.h"
+#include "gateway/techniques/response_store/response_store.h"
 #include "net/form.h"
 
 namespace tokenpace::gateway {
@@ -128,6 +129,10 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   if (context.body && !context.model.empty() &&
       context.snapshot().route_for(context.model) == nullptr)
     return no_route(context);
+  if (context.body && context.counts_tokens()) {
+    context.route = context.snapshot().route_for(context.model);
+    if (auto problem = response_store::expand_references(context)) return problem;
+  }
 
   ResourceCheck ids(resources, context.key);
   ids.check_request(context.request);

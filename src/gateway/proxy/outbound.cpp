@@ -359,7 +359,9 @@ Problem untranslatable(const Outbound& refused, const Upstream& upstream) {
 }
 
 std::string body_for(const RequestContext& context, const Upstream& upstream) {
-  Outbound out{.api = context.api, .quirks = quirks_for(context, upstream, {}, context.api)};
+  Outbound out;
+  out.api = context.api;
+  out.quirks = quirks_for(context, upstream, {}, context.api);
   return edited_body(context, upstream, {}, out).value_or(context.request.body);
 }
 

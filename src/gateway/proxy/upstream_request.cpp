@@ -381,6 +381,8 @@ void UpstreamRequest::finish_reply(bool was_cut) {
   } else if (translator_ ||
              (!whole && (in_events() ? !facts.error : was_cut || reader_.broken()))) {
     problem = problem_of(record);
+    // A client would retry a 502, and be blocked again.
+    if (error_cause == ErrorCause::declined) problem = {400, "content_filter", problem->message};
   } else {
     pass(held_);
   }

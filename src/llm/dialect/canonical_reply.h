@@ -37,12 +37,14 @@ class PieceReader {
 
   std::vector<Piece> read(const JsonObject& event);
   [[nodiscard]] std::int64_t calls() const { return calls_; }
+  [[nodiscard]] bool refused() const { return refused_; }
 
  protected:
   // Throws Untranslatable for output that no piece can hold, such as a picture.
   virtual void read_event(const JsonObject& event) = 0;
 
   void add_text(Piece::Kind kind, JsonSpan text, JsonSpan signature = {});
+  void note_refusal() { refused_ = true; }
   // Arguments may be an object, or a string that holds some of one.
   Piece& begin_call(JsonSpan id, JsonSpan name, JsonSpan arguments);
   void continue_call(std::int64_t call, JsonSpan arguments);
@@ -51,6 +53,7 @@ class PieceReader {
  private:
   std::vector<Piece> pieces_;
   std::int64_t calls_ = 0;
+  bool refused_ = false;
 };
 
 JsonSpan first_of(JsonSpan list);

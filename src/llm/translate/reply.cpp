@@ -95,6 +95,7 @@ void ReplyTranslator::end(const llm::ReplyFacts& facts, const Tokens& estimate, 
   // Engines and Gemini say "stop" after a call, and some say "tool_calls" after none.
   if (finish == Finish::stop || finish == Finish::calls)
     finish = reader_->calls() > 0 ? Finish::calls : Finish::stop;
+  if (finish == Finish::stop && reader_->refused()) finish = Finish::filtered;
   try {
     end_thinking(facts, out);
     for (Piece& piece : calls_.finish()) writer(facts, out).add(std::move(piece), out);

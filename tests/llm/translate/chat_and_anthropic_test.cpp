@@ -67,6 +67,41 @@ std::string cleaned(Api api, const std::string& body, bool hosted) {
       .value_or("unchanged");
 }
 
+TEST(ChatAndAnthropic, HalfACallFailsTheReplyUnlessTheCapCutIt) {
+  for (const bool stream : {true, false}) {
+    for (const auto& [reason, fails] : {std::pair{"tool_calls", true}, {"length", false}}) {
+      const llm::ReplyFacts facts{.finish_reason = reason};
+      ReplyTranslator translator(chat, claude, {.stream = stream});
+      std::string out;
+      translator.read(call_delta(0, "c", R"({\"path\":\"/a\",\"text\":\"hel)"), facts, out);
+      translator.end(facts, {}, out);
+      EXPECT_EQ(translator.failure(facts).has_value(), fails);
+      EXPECT_EQ(contains(out, R"("stop_reason":"max_tokens")"), !fails);
+      EXPECT_FALSE(contains(out, R"("stop_reason":"tool_use")"));
+    }
+  }
+}
+
+TEST(ChatAndAnthropic, ARefusalIsNoOrdinaryAnswer) {
+  EXPECT_THAT(reply(chat, {delta(R"("refusal":"No.")")}).back(),
+              HasSubstr(R"("stop_reason":"refusal")"));
+}
+
+TEST(ChatAndAnthropic, AnEmptyLastMessageDoesNotMakeTheModelContinueItsOwn) {
+  EXPECT_EQ(request(chat, R"("messages":[{"role":"assistant","content":"a"},)"
+                          R"({"role":"user","content":""}])"),
+            "refused: a last message with empty content");
+}
+
+TEST(ChatAndAnthropic, ClaudeBehindAProxyIsSentNoUnsignedThinking) {
+  const std::string rest = R"(","messages":[{"role":"assistant","content":[)"
+                           R"({"type":"thinking","thinking":"t","signature":""},)"
+                           R"({"type":"text","text":"a"}]}]})";
+  EXPECT_EQ(cleaned(claude, R"({"model":"qwen)" + rest, false), "unchanged");
+  EXPECT_THAT(cleaned(claude, R"({"model":"claude-sonnet-4-5)" + rest, false),
+              HasSubstr(R"([{"type":"text","text":"a"}])"));
+}
+
 TEST(ChatAndAnthropic, AMessageBesideAnEmptyDeltaIsReadOnce) {
   const std::string whole =
       R"({"id":"1","choices":[{"delta":{"content":""},"message":{"content":"ab"}}]})";

@@ -122,7 +122,7 @@ TEST(Translation, ArgumentsWithABrokenStringNeverBreakTheBodyRoundThem) {
   EXPECT_THAT(whole_for_anthropic(call_with(sound)), HasSubstr(R"("a":"\"\n\u00e9\\"})"));
   for (const char* broken : {R"({\"a\":\"\n\"})", R"({\"a\":\"\\d\"})", R"({\"a\":\"\\u00e\"})"}) {
     EXPECT_THAT(refusal(broken), HasSubstr("not a JSON object")) << broken;
-    EXPECT_THAT(whole_for_anthropic(call_with(broken)), HasSubstr(R"("input":{})")) << broken;
+    EXPECT_EQ(whole_for_anthropic(call_with(broken)), "") << broken;
   }
 }
 

@@ -98,6 +98,8 @@ void turn_thinking_off(BodyEdits& edits) {
 }  // namespace
 
 std::optional<std::string> without_foreign_reasoning(const JsonObject& body, bool hosted) {
+  // A proxy of the user's own may stand in front of Anthropic.
+  hosted = hosted || contains(body["model"].escaped(), "claude");
   if (!may_need_cleaning(body, hosted)) return std::nullopt;
   Cleaner cleaner(hosted);
   for (const JsonSpan message : body["messages"].items()) cleaner.read(message);

@@ -42,6 +42,12 @@ std::string unescaped_arguments(const std::string& text) {
   return JsonSpan('"' + text + '"').text();
 }
 
+// An SDK would make a call of whatever part of them it could parse.
+void require_whole_arguments(const std::string& text) {
+  if (!text.empty() && !is_sound_object(unescaped_arguments(text)))
+    throw Untranslatable("a call whose arguments are not a JSON object");
+}
+
 void write_block(JsonWriter& json, const Piece& block) {
   json.begin_object();
   if (block.kind == PieceKind::call) {
@@ -102,6 +108,7 @@ class StreamWriter final : public ReplyWriter {
   }
 
   void end(const ReplyEnd& ending, std::string& out) override {
+    cut_short_ = ending.finish != Finish::calls;
     for (const Piece& block : waiting_) write(block, out);
     close(out);
     event(out, "message_delta", [&](JsonWriter& json) {
@@ -123,6 +130,7 @@ class StreamWriter final : public ReplyWriter {
   }
 
   void close(std::string& out) {
+    if (open_ == PieceKind::call && !cut_short_) require_whole_arguments(arguments_);
     if (std::exchange(open_, std::nullopt))
       event(out, "content_block_stop", [&](JsonWriter& json) { json.field("index", index_++); });
   }
@@ -171,6 +179,7 @@ class StreamWriter final : public ReplyWriter {
   std::int64_t index_ = 0, call_ = 0;
   std::string delta_start_, arguments_;  // of the open block
   bool may_be_whole_ = false;            // a closing brace has come since the last look
+  bool cut_short_ = false;
   std::vector<Piece> waiting_;
 };
 
@@ -181,6 +190,10 @@ class WholeWriter final : public ReplyWriter {
   void add(Piece piece, std::string& /*out*/) override { gather(blocks_, std::move(piece)); }
 
   void end(const ReplyEnd& ending, std::string& out) override {
+    for (const Piece& block : blocks_) {
+      if (block.kind == PieceKind::call && ending.finish == Finish::calls)
+        require_whole_arguments(block.text);
+    }
     JsonWriter json(out);
     begin_message(json, envelope_);
     for (const Piece& block : blocks_) write_block(json, block);

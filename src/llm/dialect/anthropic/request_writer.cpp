@@ -202,6 +202,10 @@ void write_system(JsonWriter& json, const CanonicalRequest& ask, bool schema_is_
 }  // namespace
 
 std::string write_request(const CanonicalRequest& ask, const Destination& to) {
+  // Without it, the model would be asked to continue its own last message.
+  if (!ask.turns.empty() && !ask.turns.back().assistant &&
+      std::ranges::none_of(ask.turns.back().parts, is_sent))
+    throw Untranslatable("a last message with empty content");
   std::string out;
   JsonWriter json(out);
   json.begin_object();

@@ -39,6 +39,7 @@ class Reader final : public PieceReader {
         add_text(Piece::Kind::thinking, inner["text"]);
       add_text(Piece::Kind::text, part["text"]);
     }
+    if (!message["refusal"].escaped().empty()) note_refusal();
     add_text(Piece::Kind::text, message["refusal"]);
     const std::vector<JsonSpan> tool_calls = message["tool_calls"].items();
     for (const JsonSpan call : tool_calls) {

@@ -19,6 +19,7 @@ class ResponseReader final : public PieceReader {
   void read_event(const JsonObject& event) override {
     const JsonSpan type = event["type"];
     if (type.is("response.output_text.delta") || type.is("response.refusal.delta")) {
+      if (type.is("response.refusal.delta")) note_refusal();
       add_delta(Piece::Kind::text, event);
     } else if (type.is("response.reasoning_summary_text.delta") ||
                type.is("response.reasoning_text.delta")) {
@@ -96,8 +97,11 @@ class ResponseReader final : public PieceReader {
     } else if (!progress.has_text && reasoning) {
       add_reasoning(item[item["content"].items().empty() ? "summary" : "content"]);
     } else if (!progress.has_text && item["type"].is("message")) {
-      for (const JsonSpan part : item["content"].items())
-        add_text(Piece::Kind::text, part[part["type"].is("refusal") ? "refusal" : "text"]);
+      for (const JsonSpan part : item["content"].items()) {
+        const bool refusal = part["type"].is("refusal");
+        if (refusal) note_refusal();
+        add_text(Piece::Kind::text, part[refusal ? "refusal" : "text"]);
+      }
     }
     if (reasoning) add_text(Piece::Kind::thinking, {}, item["encrypted_content"]);
   }
