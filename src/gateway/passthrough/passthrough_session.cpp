@@ -114,7 +114,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     send_upstream(outbound_for(*context_, *upstream_, {}));
   }
 
-  void send_upstream(Outbound outbound) {
+  void send_upstream(Outbound&& outbound) {
     if (upstream_request_) worker_.loop().dispose(std::move(upstream_request_));
     upstream_request_ = std::make_unique<UpstreamRequest>(
         static_cast<UpstreamRequest::Owner&>(*this), *context_, *upstream_, std::move(outbound));

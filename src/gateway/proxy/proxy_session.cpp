@@ -103,7 +103,7 @@ bool ProxySession::launch(const routing::Lease& lease, bool is_hedge) {
   return true;
 }
 
-void ProxySession::send_upstream(Attempt& attempt, Outbound outbound) {
+void ProxySession::send_upstream(Attempt& attempt, Outbound&& outbound) {
   const Upstream& upstream = *context_.route->upstreams[attempt.lease.index];
   if (attempt.upstream_request) worker_.loop().dispose(std::move(attempt.upstream_request));
   attempt.upstream_request = std::make_unique<UpstreamRequest>(

@@ -33,8 +33,8 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
 
   void act(const routing::Decision& decision);
   bool launch(const routing::Lease& lease, bool is_hedge);
-  void begin(Attempt& attempt, Outbound outbound);
-  void send_upstream(Attempt& attempt, Outbound outbound);
+  void begin(Attempt& attempt, Outbound&& outbound);
+  void send_upstream(Attempt& attempt, Outbound&& outbound);
   void send_with_side_request(Attempt& attempt);
   void after_side_request(Attempt& attempt);
   bool try_other_options(Attempt& attempt);

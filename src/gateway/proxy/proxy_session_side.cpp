@@ -8,7 +8,7 @@
 namespace tokenpace::gateway {
 
 // Without a target for its side request, the attempt goes alone.
-void ProxySession::begin(Attempt& attempt, Outbound outbound) {
+void ProxySession::begin(Attempt& attempt, Outbound&& outbound) {
   if (attempt.side) {
     attempt.side->on_end = [this, place = &attempt - attempts_.data()] {
       after_side_request(attempts_[static_cast<std::size_t>(place)]);

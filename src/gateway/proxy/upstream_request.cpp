@@ -97,7 +97,7 @@ Problem problem_of(const Record& record) {
 }
 
 UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
-                                 const Upstream& upstream, Outbound outbound)
+                                 const Upstream& upstream, Outbound&& outbound)
     : owner_(owner),
       context_(context),
       upstream_(upstream),

@@ -31,7 +31,7 @@ class UpstreamRequest final : net::Exchange::Listener {
 
   // With no request in `outbound`, it is a placeholder for one that is sent later.
   UpstreamRequest(Owner& owner, const RequestContext& context, const Upstream& upstream,
-                  Outbound outbound);
+                  Outbound&& outbound);
 
   void cut(llm::Cut why);  // ends it without a call to its owner
   void pause(bool paused) { exchange_->pause(paused); }

@@ -60,6 +60,8 @@ bool is_call(const Dialect& dialect, std::string_view path) {
 }  // namespace
 
 std::optional<Api> api_called_at(std::string_view path) {
+  // Each request asks several times, and most have this path.
+  if (path == "/v1/chat/completions") return Api::openai_chat;
   if (path.ends_with('/')) path.remove_suffix(1);
   for (const Dialect* dialect : dialects()) {
     if (dialect->is_served() && is_call(*dialect, path)) return dialect->api;
