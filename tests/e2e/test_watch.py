@@ -191,7 +191,8 @@ def test_a_hang_is_announced_while_its_probes_are_open_and_probing_goes_on(token
     more_probes(url, 3)
     moody.delay = 600
     until(lambda: moody.calls)
-    until(lambda: total(url, status="timeout"))
+    # The probe that took the first one's place may not have reached the server yet.
+    until(lambda: total(url, status="timeout") > 2)
     moody.delay = 0
     until(lambda: len(moody.calls) > 1)
     assert moody.taken == ["budget_broken", "recovered"]

@@ -202,7 +202,8 @@ std::optional<UpstreamOptions> next_options(const RequestContext& context, const
       (upstream.api_unknown && context.dialect.client.engines_may_serve) ||
       !contains_any(lower(refusal), {"model", "deployment", "previous", "resp_", "item", "file-",
                                      "file_", "conv_", "vs_", "cntr_", "pmpt_"});
-  if (!options.translated && lacks_path && may_need_translation(upstream, context)) {
+  if (!options.translated && lacks_path && !context.builds_on_target &&
+      may_need_translation(upstream, context)) {
     options.translated = true;
     return options;
   }

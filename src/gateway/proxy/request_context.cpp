@@ -126,6 +126,7 @@ std::optional<Problem> heed_stored_state(RequestContext& context, const Resource
        (context.dialect.client.stores_replies || contains(body.text, "\"file_id\""))))
     ids.check_request(context.request);
   if (ids.problem) return ids.problem;
+  context.builds_on_target = stateful && !ids.targets.empty();
   if (ids.refers || stateful)
     route_request.allowed =
         holder_among(context.snapshot(), *context.route, route_request.allowed, ids.targets);

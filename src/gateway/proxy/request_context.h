@@ -101,6 +101,7 @@ struct RequestContext {
   std::string model;
   bool stream = false;
   bool runs_once = false;  // it may have side effects, so no retry once a target has taken it
+  bool builds_on_target = false;  // on a reply that its target is known to have made
   const Route* route = nullptr;
   routing::Ticket ticket;
   routing::RouteRequest& route_request = ticket.route_request;
