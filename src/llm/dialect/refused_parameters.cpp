@@ -52,9 +52,9 @@ bool correct_level(Quirks& quirks, const std::string& effort, const Refusal& ref
   const bool named = refusal.names(effort);
   const bool must_think = effort == "none" && about_effort &&
                           refusal.says({"type.disabled", "budget 0", "budget to 0", "be disabled"});
-  if (!must_think && !(offered != 0 && (about_effort || named)) &&
-      !(about_effort && named && refusal.is_of_the_unsupported()))
-    return false;
+  const bool lists_others = offered != 0 && (about_effort || named);
+  const bool unsupported = about_effort && named && refusal.is_of_the_unsupported();
+  if (!must_think && !lists_others && !unsupported) return false;
   quirks.refused_efforts |= effort_bit(effort);
   // A list of levels does not say whether reasoning can be switched off.
   if (offered != 0)

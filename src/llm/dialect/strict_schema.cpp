@@ -78,7 +78,7 @@ std::optional<std::string> closed_schema(JsonSpan schema) {
   for (const JsonSpan inner : subschemas(object)) {
     const std::optional<std::string> closed = closed_schema(inner);
     if (!closed) return std::nullopt;
-    text.append(done, inner.raw().data()).append(*closed);
+    text.append(done, static_cast<std::size_t>(inner.raw().data() - done)).append(*closed);
     done = inner.raw().data() + inner.raw().size();
   }
   text.append(done, schema.raw().data() + schema.raw().size());

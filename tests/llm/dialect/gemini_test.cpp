@@ -164,7 +164,7 @@ TEST(GeminiSchemas, AnAnswersSchemaIsStrictOnlyIfEveryPropertyIsRequired) {
   EXPECT_TRUE(Read(with("")).ask.schema_strict.is_false());
 }
 
-Piece call_piece(std::int64_t number, std::string arguments, std::string name = {}) {
+Piece call_piece(std::int64_t number, std::string arguments, const std::string& name = {}) {
   return {.kind = Piece::Kind::call,
           .text = std::move(arguments),
           .call = number,

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/base64.h"
 #include "base/text.h"
@@ -132,9 +133,9 @@ bool can_think_on_a_budget(const CanonicalRequest& ask) {
   using Choice = CanonicalRequest::Choice;
   if (ask.choice == Choice::required || ask.choice == Choice::named) return false;
   bool in_loop = false;
-  for (auto turn = ask.turns.rbegin(); turn != ask.turns.rend(); ++turn) {
-    if (!turn->assistant && std::ranges::count(turn->parts, Kind::result, &Part::kind) == 0) break;
-    if (std::ranges::any_of(turn->parts, [](const Part& part) { return !part.signature.empty(); }))
+  for (const Turn& turn : std::views::reverse(ask.turns)) {
+    if (!turn.assistant && std::ranges::count(turn.parts, Kind::result, &Part::kind) == 0) break;
+    if (std::ranges::any_of(turn.parts, [](const Part& part) { return !part.signature.empty(); }))
       return true;
     in_loop = true;
   }
