@@ -69,7 +69,7 @@ class Adviser {
     if (helps) advice_.push_back(std::move(advice));
   }
 
-  [[nodiscard]] bool generates() const { return conditions_.api != embeddings_api; }
+  [[nodiscard]] bool generates() const { return conditions_.generates(); }
   // Were these the user's own prompts, with whatever they share left in place?
   [[nodiscard]] bool real_prompts() const {
     return conditions_.route ||

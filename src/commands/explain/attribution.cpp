@@ -14,9 +14,9 @@ void set(Split& split, Part part, std::optional<double> ms, Basis basis) {
 }
 
 // A warm prefix that the server does not report would pass for a quick prefill.
-bool shows_the_target(const Stage& stage, const Wait& wait) {
-  return !stage.is(Purpose::direct) && !stage.is(Purpose::warm_prefix) &&
-         (stage.info.conditions.cache_mode != "warm" || wait.cache != CacheState::unknown);
+bool shows_the_target(const Phase& phase, const Wait& wait) {
+  return !phase.is(Purpose::direct) && !phase.is(Purpose::warm_prefix) &&
+         (phase.info.conditions.cache_mode != "warm" || wait.cache != CacheState::unknown);
 }
 
 std::size_t tail_size(std::size_t all, double percent) {
@@ -49,31 +49,31 @@ void share_noise(Split& split, double fixed_ms) {
 
 }  // namespace
 
-WaitModel::WaitModel(std::span<const Stage> stages, bool stream) : stream_(stream) {
+WaitModel::WaitModel(std::span<const Phase> phases, bool stream) : stream_(stream) {
   std::vector<double> tpots;
-  for (const Stage& stage : stages) {
-    for (const Wait& wait : stage.waits) {
-      if (wait.tpot_ms && (!wait.loaded || stages.size() == 1)) tpots.push_back(*wait.tpot_ms);
+  for (const Phase& phase : phases) {
+    for (const Wait& wait : phase.waits) {
+      if (wait.tpot_ms && (!wait.loaded || phases.size() == 1)) tpots.push_back(*wait.tpot_ms);
     }
   }
   tpot_ms_ = stats::median(std::move(tpots)).value_or(0);
-  find_round_trip(stages);
-  fit_curve(stages);
-  find_baseline(stages);
+  find_round_trip(phases);
+  fit_curve(phases);
+  find_baseline(phases);
 }
 
 // The kernel's round trip ends at the nearest proxy. The model list's goes all the way, but a
 // provider's includes much work of its own.
-void WaitModel::find_round_trip(std::span<const Stage> stages) {
+void WaitModel::find_round_trip(std::span<const Phase> phases) {
   std::vector<double> kernel;
   double quickest = HUGE_VAL;
   std::optional<double> listing;
-  for (const Stage& stage : stages) {
-    if (stage.is(Purpose::direct)) continue;
-    const Conditions& conditions = stage.info.conditions;
+  for (const Phase& phase : phases) {
+    if (phase.is(Purpose::direct)) continue;
+    const Conditions& conditions = phase.info.conditions;
     if (!listing && (!conditions.provider || conditions.simulated || conditions.engine))
-      listing = stage.info.probes.listing_ms;
-    for (const Wait& wait : stage.waits) {
+      listing = phase.info.probes.listing_ms;
+    for (const Wait& wait : phase.waits) {
       if (wait.rtt_ms) kernel.push_back(*wait.rtt_ms);
       quickest = std::min(quickest, wait.ttft_ms);
     }
@@ -85,13 +85,13 @@ void WaitModel::find_round_trip(std::span<const Stage> stages) {
   if (from_listing_) round_trip_ms_ = std::min(*listing, quickest);
 }
 
-void WaitModel::fit_curve(std::span<const Stage> stages) {
+void WaitModel::fit_curve(std::span<const Phase> phases) {
   const auto points_of = [&](bool with_loaded) {
     std::vector<stats::LengthPoint> points;
-    for (const Stage& stage : stages) {
-      for (const Wait& wait : stage.waits) {
-        if (!shows_the_target(stage, wait) || !stage.info.conditions.stream ||
-            stage.info.conditions.idle_ms || (wait.loaded && !with_loaded) ||
+    for (const Phase& phase : phases) {
+      for (const Wait& wait : phase.waits) {
+        if (!shows_the_target(phase, wait) || !phase.info.conditions.stream ||
+            phase.info.conditions.idle_ms || (wait.loaded && !with_loaded) ||
             wait.input_tokens == 0 || wait.whole)
           continue;
         points.push_back({wait.input_tokens, wait.cached_tokens, service_ms(wait)});
@@ -100,7 +100,7 @@ void WaitModel::fit_curve(std::span<const Stage> stages) {
     return points;
   };
   curve_ = stats::fit_length_curve(points_of(false));
-  if (!curve_ && stages.size() == 1) {
+  if (!curve_ && phases.size() == 1) {
     curve_ = stats::fit_length_curve(points_of(true));
     curve_is_loaded_ = curve_.has_value();
   }
@@ -110,10 +110,10 @@ void WaitModel::fit_curve(std::span<const Stage> stages) {
   }
   double reported = 0;
   double fitted = 0;
-  for (const Stage& stage : stages) {
-    for (const Wait& wait : stage.waits) {
-      if (!curve_ || !wait.prefill_ms || wait.loaded || stage.is(Purpose::lengths) ||
-          stage.is(Purpose::new_connection) || !shows_the_target(stage, wait))
+  for (const Phase& phase : phases) {
+    for (const Wait& wait : phase.waits) {
+      if (!curve_ || !wait.prefill_ms || wait.loaded || phase.is(Purpose::lengths) ||
+          phase.is(Purpose::new_connection) || !shows_the_target(phase, wait))
         continue;
       reported += *wait.prefill_ms;
       fitted += curve_->growth_ms(wait.input_tokens, wait.cached_tokens);
@@ -122,12 +122,12 @@ void WaitModel::fit_curve(std::span<const Stage> stages) {
   if (fitted > 0) reported_over_curve_ = reported / fitted;
 }
 
-void WaitModel::find_baseline(std::span<const Stage> stages) {
-  for (const Stage& stage : stages) {
+void WaitModel::find_baseline(std::span<const Phase> phases) {
+  for (const Phase& phase : phases) {
     const bool like_the_users =
-        !stage.info.conditions.purpose || stage.is(Purpose::unloaded) || stage.is(Purpose::usual);
-    if (!like_the_users || stage.info.conditions.stream != stream_) continue;
-    for (const Wait& wait : stage.waits) {
+        !phase.info.conditions.purpose || phase.is(Purpose::unloaded) || phase.is(Purpose::usual);
+    if (!like_the_users || phase.info.conditions.stream != stream_) continue;
+    for (const Wait& wait : phase.waits) {
       if (wait.loaded || wait.rested) continue;
       baseline_.add(baseline_sorted_.emplace_back(rest_ms(wait)));
     }

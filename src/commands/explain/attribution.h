@@ -42,7 +42,7 @@ struct Split {
 class WaitModel {
  public:
   // `stream` is whether the requests to be split were streamed.
-  WaitModel(std::span<const Stage> stages, bool stream);
+  WaitModel(std::span<const Phase> phases, bool stream);
 
   [[nodiscard]] Split split(std::span<const Wait> waits) const;
   // Of the slowest among `all`, which are above this percentile.
@@ -68,9 +68,9 @@ class WaitModel {
     double network = 0, queue = 0, prefill = 0, cold_start = 0, thinking = 0;
   };
 
-  void find_round_trip(std::span<const Stage> stages);
-  void fit_curve(std::span<const Stage> stages);
-  void find_baseline(std::span<const Stage> stages);
+  void find_round_trip(std::span<const Phase> phases);
+  void fit_curve(std::span<const Phase> phases);
+  void find_baseline(std::span<const Phase> phases);
   [[nodiscard]] double hidden_ms(const Wait& wait) const;
   [[nodiscard]] Known known(const Wait& wait) const;
   [[nodiscard]] Split with_known_parts(std::span<const Wait> waits) const;

@@ -46,7 +46,7 @@ std::vector<Warning> warnings_of(const Explanation& found, const results::RunSum
 
 ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
                 const ExplainOptions& options, PageFile& file) {
-  const auto found = explain_wait(log.stages(summary.infos()), options.percentile);
+  const auto found = explain_wait(log.phases(summary.infos()), options.percentile);
   if (!found) {
     if (!print_why_all_failed(summary.results))
       print_error(
@@ -71,8 +71,8 @@ ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
 void keep_the_busiest(results::RunSummary& summary, const WaitLog& log, const std::string& name,
                       std::vector<std::string> targets) {
   std::map<std::string, std::size_t> waits;
-  for (const Stage& stage : log.stages(summary.infos()))
-    waits[stage.info.conditions.target] += stage.waits.size();
+  for (const Phase& phase : log.phases(summary.infos()))
+    waits[phase.info.conditions.target] += phase.waits.size();
   const std::string busiest =
       std::ranges::max_element(waits, {}, [](const auto& each) { return each.second; })->first;
   std::erase_if(summary.results, [&](const results::ResultSummary& result) {

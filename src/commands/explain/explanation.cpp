@@ -21,57 +21,57 @@ double mean_of(std::span<const Wait> waits, auto figure) {
   return moments.mean;
 }
 
-double median_service_ms(const Stage& stage, const WaitModel& model) {
+double median_service_ms(const Phase& phase, const WaitModel& model) {
   const auto service_ms = [&](const Wait& wait) { return model.service_ms(wait); };
-  return stats::median(map_to_vector(stage.waits, service_ms)).value_or(0);
+  return stats::median(map_to_vector(phase.waits, service_ms)).value_or(0);
 }
 
-const Stage* stage_for(std::span<const Stage> stages, Purpose purpose) {
+const Phase* stage_for(std::span<const Phase> phases, Purpose purpose) {
   const auto found = std::ranges::find_if(
-      stages, [&](const Stage& stage) { return stage.is(purpose) && !stage.waits.empty(); });
-  return found == stages.end() ? nullptr : &*found;
+      phases, [&](const Phase& phase) { return phase.is(purpose) && !phase.waits.empty(); });
+  return found == phases.end() ? nullptr : &*found;
 }
 
-std::vector<const Stage*> focus_of(std::span<const Stage> stages) {
-  for (const Stage& stage : stages) {
-    if (stage.is(Purpose::loaded) || stage.is(Purpose::after_idle)) return {&stage};
+std::vector<const Phase*> focus_of(std::span<const Phase> phases) {
+  for (const Phase& phase : phases) {
+    if (phase.is(Purpose::loaded) || phase.is(Purpose::after_idle)) return {&phase};
   }
-  if (const Stage* alone = stage_for(stages, Purpose::unloaded)) {
-    const Stage* usual = stage_for(stages, Purpose::usual);
+  if (const Phase* alone = stage_for(phases, Purpose::unloaded)) {
+    const Phase* usual = stage_for(phases, Purpose::usual);
     return usual == nullptr ? std::vector{alone} : std::vector{alone, usual};
   }
-  if (stages.empty()) return {};
-  return {&*std::ranges::max_element(stages, {}, [](const Stage& stage) {
-    if (stage.info.conditions.route) return static_cast<double>(stage.waits.size());
-    return stage.is(Purpose::eval) ? 0 : mean_of(stage.waits, &Wait::wait_ms);
+  if (phases.empty()) return {};
+  return {&*std::ranges::max_element(phases, {}, [](const Phase& phase) {
+    if (phase.info.conditions.route) return static_cast<double>(phase.waits.size());
+    return phase.is(Purpose::eval) ? 0 : mean_of(phase.waits, &Wait::wait_ms);
   })};
 }
 
 // As for `ttfo_ms`, a reply with no output is left out, unless none had any.
-std::vector<Wait> waits_of(const std::vector<const Stage*>& stages) {
+std::vector<Wait> waits_of(const std::vector<const Phase*>& phases) {
   std::vector<Wait> waits;
-  for (const Stage* stage : stages) append_all(waits, stage->waits);
+  for (const Phase* phase : phases) append_all(waits, phase->waits);
   const auto silent = [](const Wait& wait) { return !wait.ttfo_ms; };
   if (!std::ranges::all_of(waits, silent)) std::erase_if(waits, silent);
   return waits;
 }
 
-double failed_share_of(std::span<const Stage> stages, auto counts) {
+double failed_share_of(std::span<const Phase> phases, auto counts) {
   stats::Moments failed;
-  for (const Stage& stage : stages) {
-    for (std::int64_t i = 0; counts(stage) && i < std::ssize(stage.waits) + stage.failed; ++i)
-      failed.add(i < stage.failed ? 1 : 0);
+  for (const Phase& phase : phases) {
+    for (std::int64_t i = 0; counts(phase) && i < std::ssize(phase.waits) + phase.failed; ++i)
+      failed.add(i < phase.failed ? 1 : 0);
   }
   return failed.mean;
 }
 
-std::optional<Explanation::PrefixBreak> commonest_break(const Stage& stage) {
-  if (stage.prefix_breaks.empty()) return std::nullopt;
+std::optional<Explanation::PrefixBreak> commonest_break(const Phase& phase) {
+  if (phase.prefix_breaks.empty()) return std::nullopt;
   double all = 0;
-  for (const auto& [place, count] : stage.prefix_breaks) all += static_cast<double>(count);
-  const auto commonest = std::ranges::max_element(stage.prefix_breaks, {},
+  for (const auto& [place, count] : phase.prefix_breaks) all += static_cast<double>(count);
+  const auto commonest = std::ranges::max_element(phase.prefix_breaks, {},
                                                   [](const auto& each) { return each.second; });
-  return Explanation::PrefixBreak{commonest->first, all / static_cast<double>(stage.waits.size())};
+  return Explanation::PrefixBreak{commonest->first, all / static_cast<double>(phase.waits.size())};
 }
 
 // The wait has grown by half, or far more requests fail than on an idle server.
@@ -82,13 +82,13 @@ bool is_strained(const LoadStep& step, const Explanation& found) {
          failed > 0.2 + (2 * found.idle_failed_share);
 }
 
-void add_steps(Explanation& found, std::span<const Stage> stages, const WaitModel& model) {
-  for (const Stage& stage : stages) {
-    if (!stage.is(Purpose::step) || (stage.waits.empty() && stage.failed == 0)) continue;
-    LoadStep step{stage.info.conditions.virtual_users(), std::ssize(stage.waits) + stage.failed,
-                  stage.failed};
-    if (!stage.waits.empty()) {
-      const Split split = model.split(stage.waits);
+void add_steps(Explanation& found, std::span<const Phase> phases, const WaitModel& model) {
+  for (const Phase& phase : phases) {
+    if (!phase.is(Purpose::step) || (phase.waits.empty() && phase.failed == 0)) continue;
+    LoadStep step{phase.info.conditions.virtual_users(), std::ssize(phase.waits) + phase.failed,
+                  phase.failed};
+    if (!phase.waits.empty()) {
+      const Split split = model.split(phase.waits);
       step.wait_ms = split.wait_ms;
       step.queue_ms = split.ms(Part::queue);
     }
@@ -99,7 +99,7 @@ void add_steps(Explanation& found, std::span<const Stage> stages, const WaitMode
 
 // The curve is the steadier where prefill is small. Where it is most of the wait, the requests at
 // this very length are the nearer.
-double cold_service_ms(const Explanation& found, const Stage* usual, double tokens,
+double cold_service_ms(const Explanation& found, const Phase* usual, double tokens,
                        const WaitModel& model) {
   const double growth = found.curve->growth_ms(tokens, found.cached_tokens);
   const bool alike = usual != nullptr && usual->info.conditions.input_tokens &&
@@ -109,19 +109,19 @@ double cold_service_ms(const Explanation& found, const Stage* usual, double toke
                                                      : found.curve->fixed_ms + growth;
 }
 
-void add_side_stages(Explanation& found, std::span<const Stage> stages, const WaitModel& model) {
-  if (const Stage* warm = stage_for(stages, Purpose::warm_prefix); warm != nullptr && found.curve) {
+void add_side_stages(Explanation& found, std::span<const Phase> phases, const WaitModel& model) {
+  if (const Phase* warm = stage_for(phases, Purpose::warm_prefix); warm != nullptr && found.curve) {
     const auto hits = std::ranges::count(warm->waits, CacheState::hit, &Wait::cache);
     found.warm_prefix = {
-        .cold_ms = cold_service_ms(found, stage_for(stages, Purpose::usual),
+        .cold_ms = cold_service_ms(found, stage_for(phases, Purpose::usual),
                                    mean_of(warm->waits, &Wait::input_tokens), model),
         .warm_ms = median_service_ms(*warm, model),
         .hits = 2 * hits > std::ssize(warm->waits)};
   }
-  if (const Stage* opened = stage_for(stages, Purpose::new_connection))
+  if (const Phase* opened = stage_for(phases, Purpose::new_connection))
     found.new_connection_ms = mean_of(opened->waits, &Wait::setup_ms);
-  const Stage* direct = stage_for(stages, Purpose::direct);
-  const Stage* usual = stage_for(stages, Purpose::usual);
+  const Phase* direct = stage_for(phases, Purpose::direct);
+  const Phase* usual = stage_for(phases, Purpose::usual);
   if (direct != nullptr && usual != nullptr) {
     std::array<stats::Moments, 2> waits;
     for (const Wait& wait : usual->waits) waits[0].add(wait.ttft_ms);
@@ -129,8 +129,8 @@ void add_side_stages(Explanation& found, std::span<const Stage> stages, const Wa
     found.proxy_ms =
         stats::clearly_above(waits[0], waits[1], 2.5) ? waits[0].mean - waits[1].mean : 0;
   }
-  found.first_request_extra_ms = stages.front().info.probes.cold_start_ms;
-  add_steps(found, stages, model);
+  found.first_request_extra_ms = phases.front().info.probes.cold_start_ms;
+  add_steps(found, phases, model);
 }
 
 void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel& model,
@@ -196,7 +196,7 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   }
   say(mean.ms(Part::thinking) > 0 && mean.basis(Part::thinking) == Basis::inferred,
       "The reasoning was hidden, so its time is its token count at the rate of the answer.");
-  say(!conditions.stream && conditions.api != embeddings_api,
+  say(!conditions.stream && conditions.generates(),
       "Without streaming, generation and any reasoning count under Other.");
   say(!mean.knows(Part::cold_start) && conditions.purpose,
       "Cold starts were not looked for; add --idle 10m, or however long your users stay away.");
@@ -208,12 +208,12 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
 
 }  // namespace
 
-std::optional<Explanation> explain_wait(std::span<const Stage> stages, double percent) {
-  const std::vector<const Stage*> focus = focus_of(stages);
+std::optional<Explanation> explain_wait(std::span<const Phase> phases, double percent) {
+  const std::vector<const Phase*> focus = focus_of(phases);
   const std::vector<Wait> waits = waits_of(focus);
   if (waits.empty()) return std::nullopt;
-  const Stage& first = *focus.front();
-  const WaitModel model(stages, first.info.conditions.stream);
+  const Phase& first = *focus.front();
+  const WaitModel model(phases, first.info.conditions.stream);
   Explanation found{.conditions = first.info.conditions,
                     .percent = percent,
                     .mean = model.split(waits),
@@ -231,11 +231,11 @@ std::optional<Explanation> explain_wait(std::span<const Stage> stages, double pe
   found.whole_tool_calls = found.conditions.stream && !found.buffered &&
                            2 * std::ranges::count(waits, true, &Wait::whole) > std::ssize(waits);
   found.failed_share =
-      failed_share_of(stages, [&](const Stage& stage) { return &stage == &first; });
-  found.idle_failed_share = failed_share_of(stages, [](const Stage& stage) {
-    return stage.is(Purpose::unloaded) || stage.is(Purpose::usual);
+      failed_share_of(phases, [&](const Phase& phase) { return &phase == &first; });
+  found.idle_failed_share = failed_share_of(phases, [](const Phase& phase) {
+    return phase.is(Purpose::unloaded) || phase.is(Purpose::usual);
   });
-  for (const Stage* stage : focus) found.results.push_back(stage->info.index);
+  for (const Phase* phase : focus) found.results.push_back(phase->info.index);
   if (found.conditions.stream) {
     found.generation_ms =
         mean_of(first.waits, [](const Wait& wait) { return wait.total_ms - wait.wait_ms(); });
@@ -248,8 +248,8 @@ std::optional<Explanation> explain_wait(std::span<const Stage> stages, double pe
     found.prefill_us_per_token = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
   }
   found.prefix_break = commonest_break(first);
-  add_side_stages(found, stages, model);
-  add_limits(found, waits, model, stages.size());
+  add_side_stages(found, phases, model);
+  add_limits(found, waits, model, phases.size());
   found.advice = advise(found, waits, model);
   return found;
 }

@@ -52,7 +52,7 @@ struct Explanation {
   };
   std::optional<PrefixBreak> prefix_break;
 
-  // What the other stages of an experiment showed.
+  // What the other phases of an experiment showed.
   struct WarmPrefix {
     double cold_ms = 0, warm_ms = 0;
     bool hits = false;
@@ -67,8 +67,8 @@ struct Explanation {
   std::vector<std::int64_t> results;  // those whose requests were split
 };
 
-// Of an experiment, the stages at the user's own conditions are split. Of any other run, the
+// Of an experiment, the phases at the user's own conditions are split. Of any other run, the
 // slowest result is, and the others help. Nothing where no such request succeeded.
-std::optional<Explanation> explain_wait(std::span<const Stage> stages, double percent);
+std::optional<Explanation> explain_wait(std::span<const Phase> phases, double percent);
 
 }  // namespace tokenpace::explain

@@ -38,7 +38,7 @@ std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& 
     return {{"keep_warm = { models = false, prefixes = 0 }", "keeps connections open"}};
   if (code == "hedging") return {{"hedge = { max_spend = 0.1 }", "needs two targets"}};
   // The rest act only on requests that generate.
-  if (found.conditions.api == embeddings_api) return {};
+  if (!found.conditions.generates()) return {};
   if (code == "more_replicas")
     return {{"cache = {}", R"(if requests repeat; mode = "semantic" also matches other wordings)"},
             {"batch = {}", "for work that can wait"}};

@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t short_prompt = 48, short_reply = 4;
 constexpr std::array<std::int64_t, 3> load_steps{2, 8, 32};
 
-// What the first stage showed. The defaults are for an estimate, before there is one.
+// What the first phase showed. The defaults are for an estimate, before there is one.
 struct Pilot {
   std::int64_t length = 0, longest = 0;
   double first_ms = 0.1, output_ms = 0.1, whole_ms = 0.1;
@@ -33,9 +33,9 @@ class Design {
       : study_(study), user_(study.user), pilot_(pilot) {}
 
   [[nodiscard]] loadgen::BenchmarkSpec alone() const {
-    loadgen::BenchmarkSpec stage = one_at_a_time(user_, Purpose::unloaded, 10);
-    stage.conditions.max_duration_ms = share_ms(0.1);
-    return stage;
+    loadgen::BenchmarkSpec phase = one_at_a_time(user_, Purpose::unloaded, 10);
+    phase.conditions.max_duration_ms = share_ms(0.1);
+    return phase;
   }
 
   // Interleaved, unless that would push the user's own prefix out of the cache.
@@ -47,15 +47,15 @@ class Design {
                                          ? *user_.conditions.max_requests
                                          : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
     const auto like_usual = [&](const loadgen::BenchmarkSpec& of, Purpose purpose) {
-      loadgen::BenchmarkSpec stage = one_at_a_time(of, purpose, usual_count);
-      return pilot_.whole_replies ? stage : brief(std::move(stage));
+      loadgen::BenchmarkSpec phase = one_at_a_time(of, purpose, usual_count);
+      return pilot_.whole_replies ? phase : brief(std::move(phase));
     };
-    std::vector stages{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
+    std::vector phases{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
                                  fitting(0.1, pilot_.first_ms, 60)),
                        synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40)),
                        like_usual(user_, Purpose::usual)};
-    if (study_.direct) stages.push_back(like_usual(*study_.direct, Purpose::direct));
-    return stages;
+    if (study_.direct) phases.push_back(like_usual(*study_.direct, Purpose::direct));
+    return phases;
   }
 
   [[nodiscard]] std::optional<loadgen::BenchmarkSpec> longer() const {
@@ -75,9 +75,9 @@ class Design {
   }
 
   [[nodiscard]] std::vector<loadgen::BenchmarkSpec> side_stages() const {
-    std::vector<loadgen::BenchmarkSpec> stages;
+    std::vector<loadgen::BenchmarkSpec> phases;
     if (user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
-      Conditions& warm = stages
+      Conditions& warm = phases
                              .emplace_back(synthetic(Purpose::warm_prefix,
                                                      loadgen::Lengths::exactly(pilot_.length),
                                                      fitting(0.06, pilot_.first_ms, 30)))
@@ -85,36 +85,36 @@ class Design {
       warm.cache_mode = "warm";
       warm.cache_share = 0.9;
     }
-    stages.push_back(
+    phases.push_back(
         synthetic(Purpose::new_connection, loadgen::Lengths::exactly(short_prompt), 3));
-    stages.back().conditions.connections = "cold";
-    return stages;
+    phases.back().conditions.connections = "cold";
+    return phases;
   }
 
   // The first round meets an emptier server, so it is a warm-up.
   [[nodiscard]] loadgen::BenchmarkSpec step(std::int64_t users) const {
-    loadgen::BenchmarkSpec stage = one_at_a_time(
+    loadgen::BenchmarkSpec phase = one_at_a_time(
         user_, Purpose::step, slow() ? 2 * users : std::max<std::int64_t>(2 * users, 8));
-    stage.conditions.concurrency = users;
-    stage.conditions.warmup = slow() ? 0 : users;
-    return stage;
+    phase.conditions.concurrency = users;
+    phase.conditions.warmup = slow() ? 0 : users;
+    return phase;
   }
 
   [[nodiscard]] loadgen::BenchmarkSpec users_own() const {
-    loadgen::BenchmarkSpec stage = user_;
-    Conditions& conditions = stage.conditions;
+    loadgen::BenchmarkSpec phase = user_;
+    Conditions& conditions = phase.conditions;
     conditions.purpose = conditions.idle_ms ? Purpose::after_idle : Purpose::loaded;
     conditions.max_duration_ms.reset();
     if (conditions.idle_ms) {
       conditions.max_requests = conditions.max_requests.value_or(
           std::max<std::int64_t>(fitting(0.3, *conditions.idle_ms + pilot_.whole_ms, 20) - 1, 3));
-      return stage;
+      return phase;
     }
     const std::int64_t users = conditions.virtual_users();
     conditions.warmup = std::max<std::int64_t>(
         conditions.warmup,
         conditions.rate ? std::llround(*conditions.rate * pilot_.whole_ms / 1e3) : users);
-    if (conditions.max_requests) return stage;
+    if (conditions.max_requests) return phase;
     if (slow() && !conditions.rate) {
       conditions.max_requests = std::max<std::int64_t>(2 * users, 6);
     } else {
@@ -124,7 +124,7 @@ class Design {
                     conditions.rate ? 1e3 * fewest_arrivals / *conditions.rate : 0});
       if (!conditions.rate) conditions.max_requests = std::max<std::int64_t>(200, 10 * users);
     }
-    return stage;
+    return phase;
   }
 
   [[nodiscard]] bool runs_users_own() const {
@@ -145,9 +145,9 @@ class Design {
     return std::llround(std::max(std::min(share_ms(share) / each_ms, cap), fewest));
   }
 
-  static loadgen::BenchmarkSpec one_at_a_time(loadgen::BenchmarkSpec stage, Purpose purpose,
+  static loadgen::BenchmarkSpec one_at_a_time(loadgen::BenchmarkSpec phase, Purpose purpose,
                                               std::int64_t requests) {
-    Conditions& conditions = stage.conditions;
+    Conditions& conditions = phase.conditions;
     conditions.purpose = purpose;
     conditions.concurrency = conditions.threads = 1;
     conditions.rate = conditions.idle_ms = conditions.max_duration_ms = std::nullopt;
@@ -155,24 +155,24 @@ class Design {
     conditions.ramp_ms = 0;
     conditions.warmup = 0;
     conditions.max_requests = requests;
-    stage.one_of_many = true;
-    return stage;
+    phase.one_of_many = true;
+    return phase;
   }
 
   // The wait for a first output does not depend on how much follows.
-  static loadgen::BenchmarkSpec brief(loadgen::BenchmarkSpec stage) {
-    stage.workload.output = loadgen::Lengths::exactly(short_reply);
-    stage.workload.output_chosen = true;
-    stage.conditions.output_tokens = short_reply;
-    stage.conditions.output_lengths.reset();
-    return stage;
+  static loadgen::BenchmarkSpec brief(loadgen::BenchmarkSpec phase) {
+    phase.workload.output = loadgen::Lengths::exactly(short_reply);
+    phase.workload.output_chosen = true;
+    phase.conditions.output_tokens = short_reply;
+    phase.conditions.output_lengths.reset();
+    return phase;
   }
 
   [[nodiscard]] loadgen::BenchmarkSpec synthetic(Purpose purpose, const loadgen::Lengths& input,
                                                  std::int64_t requests) const {
-    loadgen::BenchmarkSpec stage = one_at_a_time(user_, purpose, requests);
-    Conditions& conditions = stage.conditions;
-    stage.workload = {.input = input};
+    loadgen::BenchmarkSpec phase = one_at_a_time(user_, purpose, requests);
+    Conditions& conditions = phase.conditions;
+    phase.workload = {.input = input};
     conditions.prompts = conditions.prompt_column = conditions.input_lengths = std::nullopt;
     conditions.prompt_count.reset();
     conditions.cache_share = conditions.think_time_ms = std::nullopt;
@@ -184,8 +184,8 @@ class Design {
     conditions.connections = "warm";
     conditions.stream = true;
     // Reasoning that is streamed gives a first token like any other.
-    if (!pilot_.hides_reasoning) stage.reasoning_allowance = 0;
-    return brief(std::move(stage));
+    if (!pilot_.hides_reasoning) phase.reasoning_allowance = 0;
+    return brief(std::move(phase));
   }
 
   const WaitStudy& study_;
@@ -205,25 +205,25 @@ Pilot expected_of(const loadgen::BenchmarkSpec& user) {
 }
 
 Pilot pilot_of(const loadgen::BenchmarkSpec& user, const results::ResultSummary& alone,
-               const Stage& stage) {
+               const Phase& phase) {
   Pilot pilot = expected_of(user);
   if (user.workload.prompts && alone.input_tokens.n > 0) {
     pilot.length = std::llround(alone.input_tokens.mean);
     pilot.longest = std::llround(alone.input_tokens.max);
   }
-  // The quickest, since one stall among so few would shrink every later stage.
+  // The quickest, since one stall among so few would shrink every later phase.
   pilot.first_ms = std::max(alone.ttft_ms.min, 0.1);
   pilot.output_ms = std::max(alone.ttfo_ms.n > 0 ? alone.ttfo_ms.min : 0, pilot.first_ms);
   pilot.whole_ms = std::max(alone.total_ms.min, 0.1);
-  pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(stage.waits, &Wait::whole);
+  pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(phase.waits, &Wait::whole);
   pilot.hides_reasoning =
-      std::ranges::any_of(stage.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
+      std::ranges::any_of(phase.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
   return pilot;
 }
 
-bool prefill_is_vague(const std::vector<Stage>& stages, const Pilot& pilot) {
-  const WaitModel model(stages, true);
-  if (!model.curve() || stages.front().waits.front().prefill_ms) return false;
+bool prefill_is_vague(const std::vector<Phase>& phases, const Pilot& pilot) {
+  const WaitModel model(phases, true);
+  if (!model.curve() || phases.front().waits.front().prefill_ms) return false;
   const auto length = static_cast<double>(pilot.length);
   const double error_ms = model.curve()->slope_error * length;
   const double prefill_ms = model.curve()->growth_ms(length);
@@ -235,9 +235,9 @@ bool prefill_is_vague(const std::vector<Stage>& stages, const Pilot& pilot) {
 }
 
 // Attention bends the curve, but never so far that the straight part is next to nothing.
-bool may_grow_in_steps(const std::vector<Stage>& stages) {
-  const WaitModel model(stages, true);
-  if (stages.front().waits.front().prefill_ms) return false;
+bool may_grow_in_steps(const std::vector<Phase>& phases) {
+  const WaitModel model(phases, true);
+  if (phases.front().waits.front().prefill_ms) return false;
   const auto& curve = model.curve();
   if (!curve) return model.chunk_in_doubt();
   return curve->chunk > 0 || curve->ms_per_token_squared * curve->longest > 5 * curve->ms_per_token;
@@ -247,39 +247,39 @@ bool may_grow_in_steps(const std::vector<Stage>& stages) {
 
 std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
   const Design design(study, expected_of(study.user));
-  std::vector stages{design.alone()};
-  append_all(stages, design.lengths());
-  if (auto longer = design.longer()) stages.push_back(std::move(*longer));
-  if (auto between = design.between()) stages.push_back(std::move(*between));
-  append_all(stages, design.side_stages());
-  if (design.runs_users_own()) stages.push_back(design.users_own());
+  std::vector phases{design.alone()};
+  append_all(phases, design.lengths());
+  if (auto longer = design.longer()) phases.push_back(std::move(*longer));
+  if (auto between = design.between()) phases.push_back(std::move(*between));
+  append_all(phases, design.side_stages());
+  if (design.runs_users_own()) phases.push_back(design.users_own());
   for (const std::int64_t users : load_steps) {
-    if (design.steps_up()) stages.push_back(design.step(users));
+    if (design.steps_up()) phases.push_back(design.step(users));
   }
-  return stages;
+  return phases;
 }
 
 bool would_repeat_prompts(const WaitStudy& study) {
   const auto& file = study.user.workload.prompts;
   double needed = 0;
-  for (const loadgen::BenchmarkSpec& stage :
+  for (const loadgen::BenchmarkSpec& phase :
        file ? most_of(study) : std::vector<loadgen::BenchmarkSpec>{}) {
-    const Conditions& limits = stage.conditions;
+    const Conditions& limits = phase.conditions;
     const double by_rate = limits.rate.value_or(0) * limits.max_duration_ms.value_or(0) / 1e3;
-    if (stage.workload.prompts)
+    if (phase.workload.prompts)
       needed += by_rate + static_cast<double>(limits.max_requests.value_or(0) + limits.warmup);
   }
   return file && needed > static_cast<double>(file->count);
 }
 
 void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
-  const auto so_far = [&] { return log.stages(live.summary().infos()); };
+  const auto so_far = [&] { return log.phases(live.summary().infos()); };
   const Instant deadline = now() + study.time;
   bool stopped = false;
   const auto run =
-      [&](std::vector<loadgen::BenchmarkSpec> stages) -> std::optional<results::ResultSummary> {
+      [&](std::vector<loadgen::BenchmarkSpec> phases) -> std::optional<results::ResultSummary> {
     if (stopped) return std::nullopt;
-    const std::span results = live.measure(std::move(stages));
+    const std::span results = live.measure(std::move(phases));
     stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
       const StopReason ending = result.info.ending;
       return ending == StopReason::interrupted || ending == StopReason::max_cost ||
@@ -303,7 +303,7 @@ void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
     run({std::move(*longer)});
   if (auto between = design.between(); between && may_grow_in_steps(so_far()))
     run({std::move(*between)});
-  for (loadgen::BenchmarkSpec& stage : design.side_stages()) run({std::move(stage)});
+  for (loadgen::BenchmarkSpec& phase : design.side_stages()) run({std::move(phase)});
   if (design.runs_users_own()) run({design.users_own()});
   if (!design.steps_up()) return;
 

@@ -1,5 +1,5 @@
 #pragma once
-// The experiment behind `explain`. docs/reference/explain.md describes its stages.
+// The experiment behind `explain`. docs/reference/explain.md describes its phases.
 #include <optional>
 #include <vector>
 
@@ -16,7 +16,7 @@ struct WaitStudy {
   Duration time = 45s;                           // to aim for in all
 };
 
-// Every stage that may be run, at its largest, for an estimate of the spend.
+// Every phase that may be run, at its largest, for an estimate of the spend.
 std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study);
 
 // A prompt that is sent again would be explained as the cache hit that the experiment made it.

@@ -16,12 +16,12 @@ double count_or_zero(std::optional<std::int64_t> count) {
 }
 
 // An engine's /metrics give only a mean, which each request is taken to share.
-void add_metrics(Stage& stage) {
-  const Probes& probes = stage.info.probes;
+void add_metrics(Phase& phase) {
+  const Probes& probes = phase.info.probes;
   double fresh = 0;
-  for (const Wait& wait : stage.waits)
-    fresh += (wait.input_tokens - wait.cached_tokens) / static_cast<double>(stage.waits.size());
-  for (Wait& wait : stage.waits) {
+  for (const Wait& wait : phase.waits)
+    fresh += (wait.input_tokens - wait.cached_tokens) / static_cast<double>(phase.waits.size());
+  for (Wait& wait : phase.waits) {
     if (!wait.queue_ms) wait.queue_ms = probes.metrics_queue_ms;
     if (wait.prefill_ms || !probes.metrics_prefill_ms) continue;
     wait.prefill_ms = *probes.metrics_prefill_ms *
@@ -29,13 +29,13 @@ void add_metrics(Stage& stage) {
   }
 }
 
-void mark_rests(std::vector<Stage>& stages) {
+void mark_rests(std::vector<Phase>& phases) {
   std::vector<Wait*> all;
-  for (Stage& stage : stages) {
-    for (Wait& wait : stage.waits) {
-      wait.rested = stage.info.conditions.idle_ms.has_value();
-      // Between the stages of an experiment lie requests that are not recorded.
-      if (!stage.info.conditions.purpose || stage.is(Purpose::loaded)) all.push_back(&wait);
+  for (Phase& phase : phases) {
+    for (Wait& wait : phase.waits) {
+      wait.rested = phase.info.conditions.idle_ms.has_value();
+      // Between the phases of an experiment lie requests that are not recorded.
+      if (!phase.info.conditions.purpose || phase.is(Purpose::loaded)) all.push_back(&wait);
     }
   }
   std::ranges::sort(all, {}, &Wait::began);
@@ -48,33 +48,33 @@ void mark_rests(std::vector<Stage>& stages) {
 }
 
 // A gateway also carries embeddings and bulk work. They are explained only where there is no more.
-void keep_what_users_wait_for(std::vector<Stage>& stages) {
-  const auto aside = [](const Stage& stage, const Wait& wait) {
-    return wait.background || stage.info.conditions.api == embeddings_api;
+void keep_what_users_wait_for(std::vector<Phase>& phases) {
+  const auto aside = [](const Phase& phase, const Wait& wait) {
+    return wait.background || !phase.info.conditions.generates();
   };
-  const bool any_other = std::ranges::any_of(stages, [&](const Stage& stage) {
-    return std::ranges::any_of(stage.waits, [&](const Wait& wait) { return !aside(stage, wait); });
+  const bool any_other = std::ranges::any_of(phases, [&](const Phase& phase) {
+    return std::ranges::any_of(phase.waits, [&](const Wait& wait) { return !aside(phase, wait); });
   });
   if (!any_other) return;
-  for (Stage& stage : stages)
-    std::erase_if(stage.waits, [&](const Wait& wait) { return aside(stage, wait); });
+  for (Phase& phase : phases)
+    std::erase_if(phase.waits, [&](const Wait& wait) { return aside(phase, wait); });
 }
 
 }  // namespace
 
 void WaitLog::add(std::int64_t result, const Record& record) {
   if (record.warmup || record.status == Status::cancelled) return;
-  Stage& stage = by_result_[result];
+  Phase& phase = by_result_[result];
   if (record.status != Status::ok || !record.ttft_ms) {
-    ++stage.failed;
+    ++phase.failed;
     return;
   }
-  if (record.prefix_break) ++stage.prefix_breaks[*record.prefix_break];
+  if (record.prefix_break) ++phase.prefix_breaks[*record.prefix_break];
   const double unstreamed =
       count_or_zero(record.output_tokens) - count_or_zero(record.streamed_tokens);
   const bool whole = record.streamed_tokens >= fewest_tokens_for_a_rate && !record.tpot_ms &&
                      !record.max_gap_ms && record.read_lag_ms.value_or(0) < late_read_ms;
-  stage.waits.push_back(
+  phase.waits.push_back(
       {.began = record.started_at,
        .ended = time_after(record.started_at, record.duration_ms.value_or(0)),
        .ttft_ms = *record.ttft_ms,
@@ -107,24 +107,24 @@ void WaitLog::add(std::int64_t result, const Record& record) {
        .loaded = record.in_flight > 0});
 }
 
-std::vector<Stage> WaitLog::stages(const std::vector<ResultInfo>& results) const {
-  std::vector<Stage> stages;
+std::vector<Phase> WaitLog::phases(const std::vector<ResultInfo>& results) const {
+  std::vector<Phase> phases;
   for (const ResultInfo& info : results) {
     const auto found = by_result_.find(info.index);
-    Stage& stage = stages.emplace_back(found == by_result_.end() ? Stage{} : found->second);
-    stage.info = info;
-    std::ranges::sort(stage.waits, {}, &Wait::began);
-    for (Wait& wait : stage.waits) {
+    Phase& phase = phases.emplace_back(found == by_result_.end() ? Phase{} : found->second);
+    phase.info = info;
+    std::ranges::sort(phase.waits, {}, &Wait::began);
+    for (Wait& wait : phase.waits) {
       // The first of several concurrent requests is joined by the others at once.
       wait.loaded = wait.loaded || info.conditions.virtual_users() > 1;
       if (wait.cache == CacheState::unknown && info.conditions.cache_share)
         wait.cached_tokens = *info.conditions.cache_share * wait.input_tokens;
     }
-    add_metrics(stage);
+    add_metrics(phase);
   }
-  mark_rests(stages);
-  keep_what_users_wait_for(stages);
-  return stages;
+  mark_rests(phases);
+  keep_what_users_wait_for(phases);
+  return phases;
 }
 
 }  // namespace tokenpace::explain

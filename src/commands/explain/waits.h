@@ -31,7 +31,7 @@ struct Wait {
   [[nodiscard]] double wait_ms() const { return ttfo_ms.value_or(ttft_ms); }
 };
 
-struct Stage {
+struct Phase {
   ResultInfo info;
   std::vector<Wait> waits;
   std::int64_t failed = 0;
@@ -43,11 +43,11 @@ struct Stage {
 class WaitLog {
  public:
   void add(std::int64_t result, const Record& record);
-  // A stage for each of these results, with its waits in send order.
-  [[nodiscard]] std::vector<Stage> stages(const std::vector<ResultInfo>& results) const;
+  // A phase for each of these results, with its waits in send order.
+  [[nodiscard]] std::vector<Phase> phases(const std::vector<ResultInfo>& results) const;
 
  private:
-  std::map<std::int64_t, Stage> by_result_;
+  std::map<std::int64_t, Phase> by_result_;
 };
 
 }  // namespace tokenpace::explain

@@ -45,10 +45,10 @@ Chat read_prompt(const std::optional<std::string>& file) {
 }
 
 // Only the latest runs, since an endpoint changes.
-std::vector<explain::Stage> stored_stages(const Target& target,
+std::vector<explain::Phase> stored_phases(const Target& target,
                                           const std::optional<std::string>& db) {
   constexpr int most_runs = 5;
-  std::vector<explain::Stage> stages;
+  std::vector<explain::Phase> phases;
   const auto database = store::Database::open_existing(database_path(db));
   for (int used = 0; const Run& run : database ? database->runs() : std::vector<Run>{}) {
     std::vector<ResultInfo> results = database->results(run.id);
@@ -61,10 +61,10 @@ std::vector<explain::Stage> stored_stages(const Target& target,
     for (const ResultInfo& info : results)
       database->for_each_record(run.id, info.index,
                                 [&](const Record& record) { log.add(record.result, record); });
-    append_all(stages, log.stages(results));
+    append_all(phases, log.phases(results));
     if (!results.empty() && ++used == most_runs) break;
   }
-  return stages;
+  return phases;
 }
 
 Answer answer_for(const Chat& chat, const TokensOptions& options) {
@@ -73,12 +73,12 @@ Answer answer_for(const Chat& chat, const TokensOptions& options) {
   loadgen::TargetState& target_state = *targets.front().target_state;
   Answer answer{.count = count_tokens(target_state, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
-  const std::vector<explain::Stage> stages = stored_stages(target_state.target, options.db);
-  answer.prediction = predict(stages, static_cast<double>(answer.count.tokens),
+  const std::vector<explain::Phase> phases = stored_phases(target_state.target, options.db);
+  answer.prediction = predict(phases, static_cast<double>(answer.count.tokens),
                               static_cast<double>(options.output_tokens));
   std::optional<Price> price = target_state.target.price;
-  for (const explain::Stage& stage : stages) {
-    const Conditions& was = stage.info.conditions;
+  for (const explain::Phase& phase : phases) {
+    const Conditions& was = phase.info.conditions;
     if (!price && was.input_price && was.output_price)
       price = Price{{*was.input_price, *was.output_price}};
     answer.simulated = answer.simulated || was.simulated;

@@ -12,12 +12,12 @@
 namespace tokenpace::tokens {
 namespace {
 
-std::vector<explain::Wait> usable(std::span<const explain::Stage> stages, bool loaded) {
+std::vector<explain::Wait> usable(std::span<const explain::Phase> phases, bool loaded) {
   std::vector<explain::Wait> waits;
-  for (const explain::Stage& stage : stages) {
-    const Conditions& conditions = stage.info.conditions;
+  for (const explain::Phase& phase : phases) {
+    const Conditions& conditions = phase.info.conditions;
     if (!conditions.stream || conditions.idle_ms || conditions.cache_mode == "warm") continue;
-    std::ranges::copy_if(stage.waits, std::back_inserter(waits), [&](const explain::Wait& wait) {
+    std::ranges::copy_if(phase.waits, std::back_inserter(waits), [&](const explain::Wait& wait) {
       return wait.loaded == loaded && wait.cache != CacheState::hit && wait.input_tokens > 0;
     });
   }
@@ -34,11 +34,11 @@ std::optional<double> median_over(std::span<const explain::Wait> waits, auto fig
 
 }  // namespace
 
-Prediction predict(std::span<const explain::Stage> stages, double input_tokens,
+Prediction predict(std::span<const explain::Phase> phases, double input_tokens,
                    double output_tokens) {
-  std::vector<explain::Wait> waits = usable(stages, false);
+  std::vector<explain::Wait> waits = usable(phases, false);
   const bool loaded = waits.empty();
-  if (loaded) waits = usable(stages, true);
+  if (loaded) waits = usable(phases, true);
   Prediction found{.requests = std::ssize(waits)};
   if (waits.empty()) return found;
 

@@ -15,7 +15,7 @@ struct Prediction {
   std::optional<std::string> caveat;
 };
 
-Prediction predict(std::span<const explain::Stage> stages, double input_tokens,
+Prediction predict(std::span<const explain::Phase> phases, double input_tokens,
                    double output_tokens);
 
 }  // namespace tokenpace::tokens

@@ -50,7 +50,7 @@ class Explain : public testing::Test {
   }
 
   [[nodiscard]] Explanation explained() const {
-    Explanation found = explain_wait(log.stages(results), 95).value_or(Explanation{});
+    Explanation found = explain_wait(log.phases(results), 95).value_or(Explanation{});
     for (const Split& split : {found.mean, found.tail}) {
       double sum = 0;
       for (const auto& part : split.parts_ms) sum += part.value_or(0);
@@ -305,11 +305,11 @@ TEST_F(Explain, FindsASlowHourOfTheDay) {
 
 TEST_F(Explain, APredictionReachesOnlyAsFarAsTheStoredLengthsDo) {
   add({}, 1'000, 30);
-  EXPECT_NEAR(tokens::predict(log.stages(results), 1'100, 101).total_ms.value_or(0), 650, 5);
-  EXPECT_EQ(tokens::predict(log.stages(results), 3'000, 101).ttft_ms, std::nullopt);
+  EXPECT_NEAR(tokens::predict(log.phases(results), 1'100, 101).total_ms.value_or(0), 650, 5);
+  EXPECT_EQ(tokens::predict(log.phases(results), 3'000, 101).ttft_ms, std::nullopt);
   add({}, 2'000, 30);
-  EXPECT_NEAR(tokens::predict(log.stages(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
-  EXPECT_EQ(tokens::predict(log.stages(results), 100'000, 101).ttft_ms, std::nullopt);
+  EXPECT_NEAR(tokens::predict(log.phases(results), 3'000, 101).ttft_ms.value_or(0), 350, 15);
+  EXPECT_EQ(tokens::predict(log.phases(results), 100'000, 101).ttft_ms, std::nullopt);
 }
 
 TEST(EngineMetrics, GiveTheMeanBetweenTwoReadingsOverAllLabels) {
