@@ -6,12 +6,13 @@ set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
 tokenpace_layer(model USES base)
 tokenpace_layer(stats USES base PRIVATE Boost::headers SEPARATE tails.cpp)
+tokenpace_layer(audio USES base PRIVATE PkgConfig::sndfile PkgConfig::samplerate)
 
-tokenpace_layer(net USES base PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2
+tokenpace_layer(net USES base PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2 ${wslay}
                 SEPARATE http_parser.cpp)
 tokenpace_layer(redis FOLDERS net/redis USES net PRIVATE PkgConfig::hiredis)
 
-tokenpace_layer(dialect FOLDERS llm/dialect llm/dialect/* USES model)
+tokenpace_layer(dialect FOLDERS llm/dialect llm/dialect/* USES model audio)
 tokenpace_layer(client FOLDERS llm/client USES dialect net)
 tokenpace_layer(translate FOLDERS llm/translate USES dialect)
 
@@ -19,7 +20,7 @@ tokenpace_layer(config USES dialect PRIVATE tomlplusplus::tomlplusplus)
 include(${PROJECT_SOURCE_DIR}/cmake/recipes.cmake)
 tokenpace_layer(sim USES dialect net)
 
-tokenpace_layer(workload FOLDERS loadgen/workload USES model
+tokenpace_layer(workload FOLDERS loadgen/workload USES model audio
                 PRIVATE Boost::headers PkgConfig::utf8proc
                 SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
 tokenpace_layer(store FOLDERS store store/sqlite USES model PRIVATE SQLite::SQLite3)
