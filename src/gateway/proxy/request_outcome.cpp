@@ -167,7 +167,8 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   }
   record.scheduled_at = record.started_at = shared_state.epoch.date(context.request.at);
   record.duration_ms = to_ms(at - context.request.at);
-  record.api = context.endpoint == Endpoint::embeddings ? embeddings_api : name_of(context.api);
+  record.api = context.endpoint == Endpoint::embeddings ? name_of(Api::openai_embeddings)
+                                                        : name_of(context.api);
   record.gateway_queue_ms = to_ms(outcome.queued);
   record.attempts = std::ssize(outcome.attempts);
   record.hedged = was_hedged(outcome);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "gateway/proxy/client_stream.h"
-#include "llm/client/call.h"
+#include "llm/client/http_call.h"
 
 namespace tokenpace::gateway {
 namespace {

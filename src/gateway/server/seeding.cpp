@@ -93,7 +93,7 @@ std::int64_t seed_from(const store::Database& database, const Upstream& upstream
       const auto learn = [&](Kind kind) {
         teach(upstream.state->learner(kind, hash_of(model)), kind, record, random);
       };
-      learn(conditions.api == embeddings_api ? Kind::embedding : Kind::whole);
+      learn(conditions.operation() == Operation::embeddings ? Kind::embedding : Kind::whole);
       if (conditions.stream) learn(Kind::streamed);
     }
   }

@@ -1,5 +1,5 @@
 #pragma once
-// Sends a request to a model on an event loop, and times its reply.
+// The interface to one timed call on an event loop: over HTTP, over a WebSocket, or a pipeline's.
 
 #include <functional>
 #include <memory>
@@ -7,12 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "audio/playback.h"
 #include "llm/client/reply_reader.h"
+#include "model/chat.h"
 #include "model/key_command.h"
 #include "model/record.h"
-#include "net/exchange.h"
+#include "net/pool.h"
 
 namespace tokenpace::llm {
+
+class Client;
 
 // How far a call has got.
 struct CallProgress {
@@ -32,66 +36,69 @@ struct CallSettings {
   std::shared_ptr<KeyCommand> key_command;  // the target's, if it has one
   Epoch epoch;
   std::function<void(const CallProgress&)> on_progress;  // optional; on the call's own thread
+  // Absent for one request over HTTP.
+  std::function<std::unique_ptr<Client>(net::Loop&, const net::Route&, const net::PoolOptions&)>
+      client;
 };
 
 // One timed request at a time, each ending in exactly one Record. The record's `model` is the one
 // that the reply named; what identifies the request (id, target and so on) is left to the caller.
-class Call : net::Exchange::Listener {
+class Call {
  public:
   struct Outcome {
     Record record;
     Instant replied_at, ended_at;
     QuotaReport quota;
-    std::string text;  // where it was to be kept
+    // What the reply held, where it was to be kept. `embedding` is the first, as a JSON array, and
+    // `ranking` has the places of the request's documents, the best first.
+    std::string text, embedding;
+    std::vector<std::string> documents;
+    std::vector<std::size_t> ranking;
     bool reasoned = false;
   };
   // It must not start the next request before it returns.
   using Callback = std::function<void(Outcome)>;
 
-  Call(net::Pool& pool, const CallSettings& settings, Callback on_done);
+  Call(const CallSettings& settings, Callback on_done)
+      : settings_(settings), on_done_(std::move(on_done)) {}
+  virtual ~Call() = default;
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
 
   struct Start {
     Instant scheduled_at;
     std::optional<Instant> waiting_since;  // for a concurrency cap: its clock has run since then
     bool keep_text = false;
+    // What the request was made from, for a call that needs more than its bytes.
+    std::shared_ptr<const Chat> input;
+    // Gets the answer as it comes, without any reasoning.
+    std::function<void(std::string_view text, Instant at)> on_text;
+    audio::Playback* playback = nullptr;  // also gets the reply's audio
   };
-  void start(std::string request, const Start& start);
+  virtual void start(std::string request, const Start& start) = 0;
   // Records a request that waited and will now never be sent.
   void abandon(const Start& start, Cut why);
-  void cancel();
+  virtual void cancel() = 0;
 
-  [[nodiscard]] bool active() const { return active_; }
-  [[nodiscard]] CallProgress progress() const;
+  [[nodiscard]] virtual bool active() const = 0;
+  [[nodiscard]] virtual CallProgress progress() const = 0;
 
- private:
-  [[nodiscard]] Instant began() const;
-  void report_progress() const;
-  void set_timer();
-  void check_time();
-  void finish(std::optional<Cut> cut, Instant ended_at);
-
-  void on_head(const net::HttpHead& head, const Arrival& arrival) override;
-  void on_body(std::string_view bytes, const Arrival& arrival) override;
-  void on_end(const Arrival& arrival) override;
-  void on_fault(net::Fault fault, const std::string& message) override;
-
+ protected:
   const CallSettings& settings_;
   Callback on_done_;
-  net::Exchange exchange_;
-  net::Timer timer_;
-  ReplyReader reader_;
-  Start start_;
-  std::shared_ptr<const ApiKey> key_;
-  Instant replied_at_;
-  Instant heard_at_;
-  bool active_ = false;
-  bool replied_ = false;
-  bool relaxed_ = false;
-  bool concluded_ = false;
 };
 
-void fill_connection(Record& record, const net::SendTimes& sent);
+// One thread's connections to a target, over which its calls go. It must outlive them.
+class Client {
+ public:
+  virtual ~Client() = default;
 
-Status status_of(net::Fault fault, bool replied);
+  // Opens the warm connections, and calls back when all are open or one could not be.
+  virtual void warm_up(std::function<void()> on_ready) = 0;
+  virtual std::unique_ptr<Call> new_call(const CallSettings& settings, Call::Callback on_done) = 0;
+};
+
+std::unique_ptr<Client> make_client(const CallSettings& settings, net::Loop& loop,
+                                    const net::Route& route, const net::PoolOptions& options);
 
 }  // namespace tokenpace::llm

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "llm/client/http_call.h"
+
 namespace tokenpace::llm {
 namespace {
 
@@ -81,14 +83,20 @@ Probe::Page Probe::fetch(const net::HttpRequest& request, Duration timeout, std:
   return std::move(reader.page);
 }
 
-Call::Outcome Probe::call(std::string request, const CallSettings& settings) {
+Call::Outcome Probe::call(std::string request, const CallSettings& settings,
+                          std::shared_ptr<const Chat> input) {
   Call::Outcome answer;
-  Call call(pool_, settings, [&](Call::Outcome outcome) {
+  const auto on_done = [&](Call::Outcome outcome) {
     answer = std::move(outcome);
     loop_.stop();
-  });
-  call.start(std::move(request), {.scheduled_at = now(), .keep_text = true});
-  run_until_stopped(Instant::max(), [&] { call.cancel(); });
+  };
+  if (settings.client && !client_) client_ = settings.client(loop_, pool_.route(), {.requests = 1});
+  const std::unique_ptr<Call> call = settings.client
+                                         ? client_->new_call(settings, on_done)
+                                         : std::make_unique<HttpCall>(pool_, settings, on_done);
+  call->start(std::move(request),
+              {.scheduled_at = now(), .keep_text = true, .input = std::move(input)});
+  run_until_stopped(Instant::max(), [&] { call->cancel(); });
   return answer;
 }
 

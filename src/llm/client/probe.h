@@ -29,7 +29,8 @@ class Probe {
   using Sink = std::function<void(std::string_view)>;
   Page download(const net::HttpRequest& request, Duration timeout, Sink sink);
 
-  Call::Outcome call(std::string request, const CallSettings& settings);
+  Call::Outcome call(std::string request, const CallSettings& settings,
+                     std::shared_ptr<const Chat> input = nullptr);
 
   // Waits, with its connection kept warm. False where it was interrupted.
   bool wait_until(Instant at);
@@ -40,6 +41,7 @@ class Probe {
 
   net::Loop loop_;
   net::Pool pool_;
+  std::unique_ptr<Client> client_;  // for calls that are not one request over HTTP
   std::function<bool()> interrupted_;
 };
 

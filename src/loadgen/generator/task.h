@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/clock.h"
+#include "model/chat.h"
 #include "model/price.h"
 
 namespace tokenpace::loadgen {
@@ -16,6 +17,7 @@ struct Request {
   Tokens likely;  // with the whole cap as its output
   Tokens most;
   std::optional<std::int64_t> asked_input_tokens, asked_output_tokens;
+  std::shared_ptr<const Chat> input;  // see llm::Call::Start
 };
 
 // What a virtual user does in one go: a single request, a conversation, or an agent's steps.

@@ -24,13 +24,14 @@ std::optional<Instant> pace(GeneratorState& state, const Request& request,
   return Instant::max();
 }
 
-VirtualUser::VirtualUser(GeneratorState& state, net::Pool& pool,
+VirtualUser::VirtualUser(GeneratorState& state, net::Loop& loop, llm::Client& client,
                          std::function<void(Instant)> on_free)
     : state_(state),
       plan_(state.plan),
-      loop_(pool.loop()),
+      loop_(loop),
       on_free_(std::move(on_free)),
-      call_(pool, plan_.call, [this](llm::Call::Outcome outcome) { ended(std::move(outcome)); }),
+      call_(client.new_call(plan_.call,
+                            [this](llm::Call::Outcome outcome) { ended(std::move(outcome)); })),
       pause_(loop_, [this] { pace_next_step(); }) {}
 
 void VirtualUser::begin(Job job) {
@@ -41,16 +42,16 @@ void VirtualUser::begin(Job job) {
 
 std::optional<PendingRequest> VirtualUser::open_request() const {
   if (!job_) return std::nullopt;
-  if (!call_.active()) return PendingRequest{begun_at_, now()};
-  const llm::CallProgress progress = call_.progress();
+  if (!call_->active()) return PendingRequest{begun_at_, now()};
+  const llm::CallProgress progress = call_->progress();
   if (progress.last_token_at || job_->step == 0)
     return PendingRequest{begun_at_, progress.last_token_at};
   return PendingRequest{begun_at_, progress.sent_at};
 }
 
 void VirtualUser::cancel() {
-  if (call_.active()) {
-    call_.cancel();
+  if (call_->active()) {
+    call_->cancel();
   } else if (job_) {
     pause_.cancel();
     finish(std::nullopt, now());
@@ -84,14 +85,15 @@ void VirtualUser::send() {
 
   const llm::Call::Start start{.scheduled_at = job.due,
                                .waiting_since = job.queued_at,
-                               .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps};
+                               .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps,
+                               .input = job.task.request.input};
   if (halted) {
-    call_.abandon(start, {Status::cancelled, "stopped while waiting for the concurrency cap"});
+    call_->abandon(start, {Status::cancelled, "stopped while waiting for the concurrency cap"});
   } else if (overdue) {
-    call_.abandon(start, {Status::timeout, "no room under the concurrency cap within " +
-                                               format_duration(plan_.call.timeout)});
+    call_->abandon(start, {Status::timeout, "no room under the concurrency cap within " +
+                                                format_duration(plan_.call.timeout)});
   } else {
-    call_.start(std::move(job.task.request.wire), start);
+    call_->start(std::move(job.task.request.wire), start);
   }
 }
 

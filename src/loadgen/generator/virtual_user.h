@@ -11,7 +11,8 @@ namespace tokenpace::loadgen {
 class VirtualUser {
  public:
   // `on_free` gets the time at which the task ended. It must not begin another before it returns.
-  VirtualUser(GeneratorState& state, net::Pool& pool, std::function<void(Instant)> on_free);
+  VirtualUser(GeneratorState& state, net::Loop& loop, llm::Client& client,
+              std::function<void(Instant)> on_free);
 
   // The job must already be admitted by the request limiter and the rate limiter.
   void begin(Job job);
@@ -34,7 +35,7 @@ class VirtualUser {
   const LoadPlan& plan_;
   net::Loop& loop_;
   std::function<void(Instant)> on_free_;
-  llm::Call call_;
+  std::unique_ptr<llm::Call> call_;
   net::Timer pause_;
   std::optional<Job> job_;
   Instant begun_at_;

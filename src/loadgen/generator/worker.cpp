@@ -33,7 +33,8 @@ net::PoolOptions pool_options_of(const LoadPlan& plan, std::int64_t index) {
 }  // namespace
 
 Worker::UserSlot::UserSlot(Worker& worker)
-    : user(worker.state_, worker.pool_, [this, &worker](Instant at) { worker.freed(*this, at); }),
+    : user(worker.state_, worker.loop_, *worker.client_,
+           [this, &worker](Instant at) { worker.freed(*this, at); }),
       timer(worker.loop_, [this, &worker] { worker.begin_next(*this); }) {}
 
 void Worker::UserSlot::wake_at(Instant at) {
@@ -45,7 +46,7 @@ Worker::Worker(GeneratorState& state, std::int64_t index)
     : state_(state),
       plan_(state.plan),
       index_(index),
-      pool_(loop_, plan_.route, pool_options_of(plan_, index)),
+      client_(llm::make_client(plan_.call, loop_, plan_.route, pool_options_of(plan_, index))),
       arrival_(loop_, [this] { schedule_ ? keep_schedule() : arrive(); }),
       queue_(loop_, [this] { serve_queue(); }),
       schedule_(plan_.schedule),
@@ -59,7 +60,7 @@ Worker::~Worker() {
 void Worker::run() {
   try {
     wake_promptly();
-    pool_.warm_up([this] {
+    client_->warm_up([this] {
       const std::scoped_lock lock(state_.mutex);
       --state_.warming;
       state_.changed.notify_all();

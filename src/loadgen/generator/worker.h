@@ -51,7 +51,7 @@ class Worker {
   const LoadPlan& plan_;
   std::int64_t index_;
   net::Loop loop_;
-  net::Pool pool_;
+  std::unique_ptr<llm::Client> client_;
   net::Timer arrival_, queue_;
   std::deque<UserSlot> slots_;
   std::vector<UserSlot*> free_;

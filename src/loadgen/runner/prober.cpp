@@ -42,7 +42,7 @@ llm::Call::Outcome Prober::ask(Request request, bool stream) {
   llm::CallSettings call = call_;
   call.stream = stream;
   const Instant sent_at = now();
-  llm::Call::Outcome outcome = probe_.call(std::move(request.wire), call);
+  llm::Call::Outcome outcome = probe_.call(std::move(request.wire), call, request.input);
   Record& record = outcome.record;
   if (!target_state_.first_token_at &&
       (record.status == Status::ok || record.status == Status::empty))
