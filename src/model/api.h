@@ -14,13 +14,69 @@ enum class Api : std::uint8_t {
   anthropic,
   gemini,
   ollama,
+  openai_embeddings,
+  rerank,
+  openai_transcriptions,
+  openai_speech,
+  openai_realtime,
+  gemini_live,
+  http,
 };
-constexpr std::array<std::string_view, 6> names_of(Api /*tag*/) {
-  return {"openai-chat", "openai-completions", "openai-responses", "anthropic", "gemini", "ollama"};
+constexpr std::array<std::string_view, 13> names_of(Api /*tag*/) {
+  return {"openai-chat",
+          "openai-completions",
+          "openai-responses",
+          "anthropic",
+          "gemini",
+          "ollama",
+          "openai-embeddings",
+          "rerank",
+          "openai-transcriptions",
+          "openai-speech",
+          "openai-realtime",
+          "gemini-live",
+          "http"};
 }
 
-// What the record of an embeddings call through the gateway has for its API.
-constexpr std::string_view embeddings_api = "openai-embeddings";
+// What a record has for its API where it stands for several calls: a pipeline's turn, or a task
+// that was put together from its calls.
+constexpr std::string_view pipeline_api = "pipeline", task_api = "task";
+
+// What a call does, which decides what can be measured of it.
+enum class Operation : std::uint8_t {
+  generation,
+  embeddings,
+  rerank,
+  transcription,
+  speech,
+  realtime,
+  service,
+  pipeline,
+  task,
+};
+
+constexpr Operation operation_of(Api api) {
+  switch (api) {
+    case Api::openai_embeddings:
+      return Operation::embeddings;
+    case Api::rerank:
+      return Operation::rerank;
+    case Api::openai_transcriptions:
+      return Operation::transcription;
+    case Api::openai_speech:
+      return Operation::speech;
+    case Api::openai_realtime:
+    case Api::gemini_live:
+      return Operation::realtime;
+    case Api::http:
+      return Operation::service;
+    default:
+      return Operation::generation;
+  }
+}
+
+// From the `api` of a record or a result.
+Operation operation_of(std::string_view api);
 
 // The ways in which servers of one API differ over a request. Calibration corrects a wrong guess,
 // and so does the gateway.

@@ -18,10 +18,11 @@ struct Preset {
   std::int64_t output_tokens;
 };
 
-constexpr std::array<Preset, 12> presets{{
+constexpr std::array<Preset, 13> presets{{
     {"autocomplete", 200, 500, 0, 16},
     {"code", 200, 1'500, 0, 64},
     {"voice", 300, 2'000, 100, 100},
+    {"voice-turn", 800, 0, 0, 60},
     {"moderation", 500, 1'000, 0, 8},
     {"translation", 500, 2'000, 0, 100},
     {"chat", 1'000, 5'000, 0, 200},

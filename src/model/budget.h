@@ -11,9 +11,9 @@
 namespace tokenpace::inline model {
 
 // `success` is the clause that every budget ends with; users cannot write it.
-enum class Metric : std::uint8_t { ttft, ttfo, tpot, total, gap, tps, task, success };
-constexpr std::array<std::string_view, 8> names_of(Metric /*tag*/) {
-  return {"ttft", "ttfo", "tpot", "total", "gap", "tps", "task", "success"};
+enum class Metric : std::uint8_t { ttft, ttfo, tpot, total, gap, tps, task, stall, success };
+constexpr std::array<std::string_view, 9> names_of(Metric /*tag*/) {
+  return {"ttft", "ttfo", "tpot", "total", "gap", "tps", "task", "stall", "success"};
 }
 
 struct Clause {

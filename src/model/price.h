@@ -17,6 +17,7 @@ struct Rates {
   double input = 0, output = 0;
   std::optional<double> cached, cache_write, reasoning;  // else as input, input and output
   std::optional<double> cache_write_long;                // else as cache_write
+  std::optional<double> audio_input, audio_output;       // else such tokens have no price
 
   [[nodiscard]] Rates scaled(double input_factor, double output_factor) const;
   bool operator==(const Rates&) const = default;
@@ -45,6 +46,8 @@ struct Price {
   std::vector<Service> services;
   std::map<std::string, double> geographies;  // what confining inference to each multiplies by
   double per_web_search = 0;                  // USD
+  // USD, for a model that is not billed by the token.
+  std::optional<double> per_audio_minute, per_million_characters, per_request;
 
   [[nodiscard]] const Rates& for_input(std::int64_t tokens) const;
   // Null where it has no rates for that tier.
@@ -57,6 +60,8 @@ struct Price {
 // The tokens of one request, or a bound on them.
 struct Tokens {
   std::int64_t input = 0, output = 0;
+  std::int64_t characters = 0;  // to be spoken
+  double audio_ms = 0;          // to be heard
 };
 
 // "input=0.15,cached=0.02,output=0.60", or "0.15,0.60". Throws Error.

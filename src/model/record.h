@@ -124,6 +124,16 @@ struct Record {
 
   std::optional<std::int64_t> rank;  // of the process that sent it, in a run from several
 
+  // Of sound. `stall_ms` is the time for which a player would have run dry.
+  std::optional<double> stall_ms, leading_silence_ms, input_audio_ms, output_audio_ms;
+  std::optional<std::int64_t> input_characters;  // of text to be spoken
+  std::optional<std::int64_t> batch_size;        // texts embedded, or documents ranked
+
+  std::optional<std::string> stages;  // of a turn or a task, as in model/stage.h
+  std::optional<std::string> failed_stage;
+  std::optional<std::string> tools;  // the names of those that the reply called, with commas
+  std::optional<bool> untimed;       // some of the user's wait for it could not be timed
+
   // These are never stored.
   std::string answer;  // held until it is graded
   // Where `error` quotes the server: the same without its words, and once that has taken its
@@ -218,6 +228,16 @@ struct Record {
     visit("prefix_break", self.prefix_break);
     visit("prefill_target", self.prefill_target);
     visit("rank", self.rank);
+    visit("stall_ms", self.stall_ms);
+    visit("leading_silence_ms", self.leading_silence_ms);
+    visit("input_audio_ms", self.input_audio_ms);
+    visit("output_audio_ms", self.output_audio_ms);
+    visit("input_characters", self.input_characters);
+    visit("batch_size", self.batch_size);
+    visit("stages", self.stages);
+    visit("failed_stage", self.failed_stage);
+    visit("tools", self.tools);
+    visit("untimed", self.untimed);
   }
 };
 

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "model/api.h"
 #include "model/budget.h"
 
 namespace tokenpace::inline model {
@@ -135,6 +136,18 @@ struct Conditions {
   bool scheduled = false;               // one virtual user, whom a late reply does not hold back
   std::optional<double> min_period_ms;  // that a pass must cover; 0 where a later run confirms it
 
+  std::optional<std::string> stages;  // a pipeline's, as in "stt > search + profile > llm > tts"
+  std::optional<std::string> audio;   // the file or folder of speech that was sent
+  std::optional<std::string> voice, turn_detection;
+  std::optional<double> turn_silence_ms;  // that the server waits for before it ends a turn
+  std::optional<std::int64_t> batch_size, images;
+  std::optional<std::string> image_size;
+  bool speaks = false;  // its first output is a sound
+
+  [[nodiscard]] Operation operation() const { return operation_of(api); }
+  // Is each request one call that streams tokens? No other has a rate of them.
+  [[nodiscard]] bool generates() const { return operation() == Operation::generation; }
+
   // Did its requests come for as long as it was left running, with no set end?
   [[nodiscard]] bool continuous() const { return every_ms || route; }
   [[nodiscard]] bool knows(std::string_view name) const;
@@ -219,6 +232,15 @@ struct Conditions {
     visit("ranks", self.ranks);
     visit("scheduled", self.scheduled);
     visit("min_period_ms", self.min_period_ms);
+    visit("stages", self.stages);
+    visit("audio", self.audio);
+    visit("voice", self.voice);
+    visit("turn_detection", self.turn_detection);
+    visit("turn_silence_ms", self.turn_silence_ms);
+    visit("batch_size", self.batch_size);
+    visit("images", self.images);
+    visit("image_size", self.image_size);
+    visit("speaks", self.speaks);
   }
 };
 

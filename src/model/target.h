@@ -22,6 +22,13 @@ struct RateLimits {
   std::optional<std::int64_t> rpm, tpm;
 };
 
+// How to call a service that is no model, such as a vector database.
+struct HttpService {
+  std::string method = "POST";
+  std::string body;    // with placeholders for what the last stage gave
+  std::string output;  // a JSON pointer to what the next stage gets
+};
+
 // An endpoint, and what every request to it carries.
 struct Target {
   std::string name;  // safe to show and store: it holds no credentials
@@ -34,6 +41,11 @@ struct Target {
   std::vector<BodyField> extra_body;
   std::vector<std::string> secrets;         // removed from whatever the server says back
   std::shared_ptr<KeyCommand> key_command;  // null unless a command gives its key
+
+  std::optional<std::string> voice;
+  std::optional<std::string> turn_detection;  // how a realtime server learns that a turn has ended
+  std::optional<double> turn_silence_ms;
+  std::optional<HttpService> service;  // for Api::http
 
   bool hosted = false;  // someone may send a bill
   std::optional<Price> price;

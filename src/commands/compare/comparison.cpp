@@ -18,8 +18,7 @@ namespace {
 // A route's targets and techniques are what a change to a gateway changes.
 bool are_comparable(const Conditions& a, const Conditions& b, bool by_target) {
   if (a.route && b.route) {
-    return a.route == b.route && a.stream == b.stream &&
-           (a.api == embeddings_api) == (b.api == embeddings_api);
+    return a.route == b.route && a.stream == b.stream && a.operation() == b.operation();
   }
   return results::differences(a, b).empty() && (!by_target || a.target == b.target);
 }

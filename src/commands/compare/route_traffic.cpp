@@ -56,8 +56,8 @@ std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
     if (is_a_subrequest(conditions)) continue;
-    groups[{conditions.route.value_or(""), conditions.stream, conditions.api == embeddings_api}]
-        .push_back({&stored.run, &info});
+    groups[{conditions.route.value_or(""), conditions.stream, !conditions.generates()}].push_back(
+        {&stored.run, &info});
   }
   std::vector<ComparedSide> sides;
   for (const auto& [key, origins] : groups) {

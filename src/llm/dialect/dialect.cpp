@@ -25,7 +25,7 @@ Place place_of(const Url& url) {
     if (dialect->read_path != nullptr) {
       if (const auto call = dialect->read_path(path))
         return {std::string(call->base), dialect->api, std::string(call->model)};
-    } else if (path.ends_with(dialect->endpoint)) {
+    } else if (!dialect->endpoint.empty() && path.ends_with(dialect->endpoint)) {
       const std::string base = path.substr(0, path.size() - dialect->endpoint.size());
       if (dialect->base_rule != BaseRule::replace_version || base.ends_with(dialect->base))
         return {base, dialect->api};

@@ -169,7 +169,7 @@ class RequestMeter final : public Metrics::Meter {
 }  // namespace
 
 std::string operation_of(std::string_view api) {
-  if (api == embeddings_api) return "embeddings";
+  if (api == name_of(Api::openai_embeddings)) return "embeddings";
   return std::string(llm::dialect_of(enum_named<Api>(api).value_or(Api::openai_chat)).operation);
 }
 

@@ -28,7 +28,8 @@ bool is_an_outcome(const Dimension& dimension) {
   return contains(
       " ttft_ms ttfo_ms total_ms tpot_ms tps max_gap_ms duration_ms task_ms status http_status "
       "error quota dns_ms connect_ms tls_ms cap_wait_ms gateway_queue_ms attempt_began_ms "
-      "server_queue_ms server_prefill_ms server_load_ms server_decode_ms ",
+      "server_queue_ms server_prefill_ms server_load_ms server_decode_ms stall_ms "
+      "leading_silence_ms failed_stage untimed ",
       " " + dimension.name + " ");
 }
 

@@ -36,7 +36,7 @@ std::string call_text(const Conditions& conditions) {
   if (conditions.route == "default" && conditions.model && conditions.model != conditions.target)
     parts.push_back(*conditions.model);
   if (conditions.api != name_of(Api::openai_chat)) parts.push_back(conditions.api);
-  if (!conditions.stream && conditions.api != embeddings_api) parts.emplace_back("not streamed");
+  if (!conditions.stream && conditions.generates()) parts.emplace_back("not streamed");
   return join(parts, ", ");
 }
 

@@ -29,6 +29,8 @@ std::string achievement(const Clause& clause, bool one) {
       return were + " complete within " + limit;
     case Metric::gap:
       return "never paused for over " + limit;
+    case Metric::stall:
+      return "kept a player waiting for at most " + limit;
     case Metric::tps:
       return fmt::format("reached {} tokens per second", clause.limit);
     case Metric::task:

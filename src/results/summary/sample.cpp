@@ -10,6 +10,7 @@ Sample sample_of(const Record& record) {
           .total_ms = record.total_ms,
           .max_gap_ms = record.max_gap_ms,
           .task_ms = record.task_ms,
+          .stall_ms = record.stall_ms,
           .tpot_ms = record.tpot_ms,
           .tps = record.tps,
           .input_tokens = record.input_tokens,
@@ -22,6 +23,7 @@ Sample sample_of(const Record& record) {
           .status = record.status,
           .cache = record.cache,
           .timing_uncertain = record.timing_uncertain,
+          .untimed = record.untimed.value_or(false),
           .follow_up = record.step > 0};
 }
 

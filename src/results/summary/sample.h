@@ -45,19 +45,20 @@ struct Sample {
   static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
   WallTime started_at;
-  Millis ttft_ms, ttfo_ms, total_ms, max_gap_ms, task_ms;
+  Millis ttft_ms, ttfo_ms, total_ms, max_gap_ms, task_ms, stall_ms;
   Packed<1'000'000> tpot_ms, tps;
   Packed<1> input_tokens, output_tokens;
   Millis rtt_ms, duration_ms, send_lag_ms, read_lag_ms,
       cap_wait_ms;  // but for the first, never unknown
   Status status = Status::ok;
   CacheState cache = CacheState::unknown;
-  bool timing_uncertain = false;
-  bool follow_up = false;    // a later step of a task
-  bool opens_round = false;  // time that is not the result's passed before it
+  bool timing_uncertain : 1 = false;
+  bool untimed : 1 = false;      // as in a record
+  bool follow_up : 1 = false;    // a later step of a task
+  bool opens_round : 1 = false;  // time that is not the result's passed before it
   // False from a request that was cancelled or lost to the end of its result. Those are no fair
   // sample, since the quick ones among them ended and the slow ones did not.
-  bool fair = true;
+  bool fair : 1 = true;
 
   // What the user waited for: the first output, or the first token where there was none.
   [[nodiscard]] double wait_ms() const { return std::isnan(ttfo_ms) ? ttft_ms : ttfo_ms; }

@@ -32,6 +32,7 @@ struct ResultSummary {
 
   Distribution ttft_ms, ttfo_ms, tpot_ms, tps, total_ms, max_gap_ms, input_tokens, output_tokens;
   Distribution task_ms;                      // of the tasks that went through all their steps
+  Distribution stall_ms;                     // of speech
   Distribution hit_ttft_ms, miss_ttft_ms;    // by what the server said of its cache
   Distribution dns_ms, connect_ms, tls_ms;   // of the requests that waited for a connection
   Distribution send_lag_ms, cap_wait_ms;     // of every request in an open loop
@@ -71,6 +72,7 @@ struct ResultSummary {
     visit("input_tokens", self.input_tokens, &Sample::input_tokens);
     visit("output_tokens", self.output_tokens, &Sample::output_tokens);
     visit("task_ms", self.task_ms, &Sample::task_ms);
+    visit("stall_ms", self.stall_ms, &Sample::stall_ms);
   }
 };
 

@@ -30,6 +30,7 @@ std::pair<double, double> bounds_of(const Sample& sample, Metric metric) {
   switch (metric) {
     case Metric::total:
     case Metric::task:
+    case Metric::stall:
       return {value - lag, value};
     case Metric::gap:
       return {value - lag, value + first_lag};
@@ -186,6 +187,8 @@ double value_of(const Sample& sample, Metric metric) {
       return sample.tps;
     case Metric::task:
       return sample.task_ms;
+    case Metric::stall:
+      return sample.stall_ms;
     case Metric::success:
       break;
   }
@@ -198,7 +201,8 @@ Outcome outcome_of(const Sample& sample, const Clause& clause) {
   if (std::isnan(value_of(sample, clause.metric))) {
     // Only the last step of a task has its time.
     const bool may_lack = clause.metric == Metric::task || clause.metric == Metric::tpot ||
-                          clause.metric == Metric::tps || clause.metric == Metric::gap;
+                          clause.metric == Metric::tps || clause.metric == Metric::gap ||
+                          clause.metric == Metric::stall;
     return may_lack ? Outcome::left_out : Outcome::missed;
   }
   if (sample.read_lag_ms == 0)
@@ -235,7 +239,7 @@ Budget budget_for_probes(const Budget& budget) {
   Budget kept;
   for (Clause clause : budget.clauses) {
     if (clause.metric == Metric::tpot || clause.metric == Metric::tps) continue;
-    if (clause.metric == Metric::gap) continue;
+    if (clause.metric == Metric::gap || clause.metric == Metric::stall) continue;
     if (clause.metric == Metric::ttfo) clause.metric = Metric::ttft;
     if (clause.metric == Metric::task) clause.metric = Metric::total;
     kept.clauses.push_back(clause);

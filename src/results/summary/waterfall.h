@@ -9,35 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "model/record.h"
+#include "model/stage.h"
 
 namespace tokenpace::results {
-
-struct Stage {
-  enum class Kind : std::uint8_t { model, tool, span };
-
-  Kind kind = Kind::model;
-  std::string name;
-  double start_ms = 0, ms = 0;  // from the task's start
-  std::optional<double> queue_ms, ttft_ms;
-  std::optional<Status> status;
-  std::optional<std::int64_t> request;
-
-  static void fields(auto& self, auto&& visit) {
-    visit("kind", self.kind);
-    visit("name", self.name);
-    visit("start_ms", self.start_ms);
-    visit("ms", self.ms);
-    visit("queue_ms", self.queue_ms);
-    visit("ttft_ms", self.ttft_ms);
-    visit("status", self.status);
-    visit("request", self.request);
-  }
-};
-
-constexpr std::array<std::string_view, 3> names_of(Stage::Kind /*tag*/) {
-  return {"model", "tool", "span"};
-}
 
 struct Waterfall {
   std::int64_t task = 0;

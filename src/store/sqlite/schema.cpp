@@ -95,8 +95,19 @@ ALTER TABLE records ADD COLUMN saved_usd REAL;
 ALTER TABLE records ADD COLUMN complexity REAL;
 ALTER TABLE records ADD COLUMN prefix_break TEXT;
 ALTER TABLE records ADD COLUMN prefill_target TEXT;
-)sql",
-                           "ALTER TABLE records ADD COLUMN rank INTEGER;"};
+)sql", "ALTER TABLE records ADD COLUMN rank INTEGER;",
+                           R"sql(
+ALTER TABLE records ADD COLUMN stall_ms REAL;
+ALTER TABLE records ADD COLUMN leading_silence_ms REAL;
+ALTER TABLE records ADD COLUMN input_audio_ms REAL;
+ALTER TABLE records ADD COLUMN output_audio_ms REAL;
+ALTER TABLE records ADD COLUMN input_characters INTEGER;
+ALTER TABLE records ADD COLUMN batch_size INTEGER;
+ALTER TABLE records ADD COLUMN stages TEXT;
+ALTER TABLE records ADD COLUMN failed_stage TEXT;
+ALTER TABLE records ADD COLUMN tools TEXT;
+ALTER TABLE records ADD COLUMN untimed INTEGER;
+)sql"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 
 std::int64_t checked_version(const Connection& connection) {
