@@ -16,11 +16,13 @@ Stage stage_of(const Record& call, std::string name, double start_ms) {
   stage.ms = call.total_ms.value_or(call.duration_ms.value_or(0));
   stage.queue_ms = call.gateway_queue_ms ? call.gateway_queue_ms : call.server_queue_ms;
   stage.ttft_ms = call.ttft_ms;
+  if (call.ttfo_ms > call.ttft_ms) stage.ttfo_ms = call.ttfo_ms;
   stage.status = call.status;
   stage.api = call.api;
   stage.input_tokens = call.input_tokens;
   stage.cached_tokens = call.cached_tokens;
   stage.output_tokens = call.output_tokens;
+  if (call.reasoning_tokens > 0) stage.reasoning_tokens = call.reasoning_tokens;
   stage.batch_size = call.batch_size;
   stage.input_characters = call.input_characters;
   stage.rtt_ms = call.rtt_ms;

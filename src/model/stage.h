@@ -33,7 +33,8 @@ struct Stage {
   // Of a call, as in its record.
   std::optional<std::string> api;
   std::optional<std::int64_t> input_tokens, cached_tokens, output_tokens, batch_size;
-  std::optional<std::int64_t> input_characters;
+  std::optional<std::int64_t> input_characters, reasoning_tokens;
+  std::optional<double> ttfo_ms;  // where it is later than ttft_ms
   std::optional<double> rtt_ms, setup_ms, prefill_ms, tpot_ms;
   std::optional<double> leading_silence_ms, input_audio_ms, output_audio_ms;
 
@@ -66,6 +67,8 @@ struct Stage {
     visit("leading_silence_ms", self.leading_silence_ms);
     visit("input_audio_ms", self.input_audio_ms);
     visit("output_audio_ms", self.output_audio_ms);
+    visit("ttfo_ms", self.ttfo_ms);
+    visit("reasoning_tokens", self.reasoning_tokens);
   }
 };
 
