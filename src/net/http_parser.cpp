@@ -21,7 +21,7 @@ class HttpParser::Engine {
   virtual void reset(bool answers_head) = 0;
   [[nodiscard]] virtual bool reusable() const = 0;
 
-  std::string error;
+  std::string error, unparsed;
   bool head_too_large = false;
 };
 
@@ -35,14 +35,17 @@ using Progress = HttpParser::Progress;
 template <bool is_request>
 class Message final : public http::basic_parser<is_request> {
  public:
-  Message(HttpParser::Listener& listener, bool answers_head) : listener_(listener) {
+  Message(HttpParser::Listener& listener, bool answers_head, bool upgrades)
+      : listener_(listener), upgrades_(upgrades) {
     this->eager(true);
     this->skip(answers_head);
     this->header_limit(HttpParser::max_head_bytes);
     this->body_limit(std::numeric_limits<std::uint64_t>::max());
   }
 
-  [[nodiscard]] bool interim() const { return head_.status / 100 == 1; }
+  [[nodiscard]] bool interim() const {
+    return head_.status / 100 == 1 && (!upgrades_ || head_.status != 101);
+  }
 
   // As put(), but counting the whole head against its limit: Beast starts afresh at each call.
   void take(std::string_view& bytes, ErrorCode& code) {
@@ -95,6 +98,7 @@ class Message final : public http::basic_parser<is_request> {
   void on_finish_impl(ErrorCode& /*error*/) override {}
 
   HttpParser::Listener& listener_;
+  bool upgrades_;
   HttpHead head_;
   std::size_t head_bytes_ = 0;
 };
@@ -102,13 +106,15 @@ class Message final : public http::basic_parser<is_request> {
 template <bool is_request>
 class BeastEngine final : public HttpParser::Engine {
  public:
-  explicit BeastEngine(HttpParser::Listener& listener)
-      : listener_(listener), message_(std::in_place, listener, false) {}
+  BeastEngine(HttpParser::Listener& listener, bool upgrades)
+      : listener_(listener),
+        message_(std::in_place, listener, false, upgrades),
+        upgrades_(upgrades) {}
 
   Progress feed(std::string_view bytes) override {
     // Beast takes a header or a chunk's size line only when it is given the whole of it.
     thread_local std::string joined;
-    if (!unparsed_.empty()) bytes = joined.assign(unparsed_).append(bytes);
+    if (!unparsed.empty()) bytes = joined.assign(unparsed).append(bytes);
     ErrorCode code;
     // Beast would wait for a whole head from a peer that speaks something else, such as TLS.
     if (!message_->got_some() && !bytes.empty() && (bytes[0] < 'A' || bytes[0] > 'Z')) {
@@ -118,7 +124,7 @@ class BeastEngine final : public HttpParser::Engine {
       message_->take(bytes, code);
       if (message_->is_done() && message_->interim()) reset(answers_head_);
     }
-    unparsed_ = bytes;
+    unparsed = bytes;
     if (message_->is_done()) return Progress::complete;
     if (code == http::error::header_limit ||
         (code == http::error::need_more && bytes.size() > HttpParser::max_head_bytes)) {
@@ -140,21 +146,20 @@ class BeastEngine final : public HttpParser::Engine {
 
   void reset(bool answers_head) override {
     answers_head_ = answers_head;
-    message_.emplace(listener_, answers_head);
-    unparsed_.clear();
+    message_.emplace(listener_, answers_head, upgrades_);
+    unparsed.clear();
     error.clear();
     head_too_large = false;
   }
 
   [[nodiscard]] bool reusable() const override {
-    return message_->is_done() && message_->keep_alive() && unparsed_.empty();
+    return message_->is_done() && message_->keep_alive() && unparsed.empty();
   }
 
  private:
   HttpParser::Listener& listener_;
   std::optional<Message<is_request>> message_;
-  bool answers_head_ = false;
-  std::string unparsed_;
+  bool upgrades_, answers_head_ = false;
 };
 
 }  // namespace
@@ -166,9 +171,9 @@ std::string_view reason_phrase(int status) {
 
 HttpParser::HttpParser(Kind kind, Listener& listener) {
   if (kind == Kind::request) {
-    engine_ = std::make_unique<BeastEngine<true>>(listener);
+    engine_ = std::make_unique<BeastEngine<true>>(listener, false);
   } else {
-    engine_ = std::make_unique<BeastEngine<false>>(listener);
+    engine_ = std::make_unique<BeastEngine<false>>(listener, kind == Kind::upgrade_response);
   }
 }
 
@@ -177,6 +182,7 @@ Progress HttpParser::feed(std::string_view bytes) { return engine_->feed(bytes);
 Progress HttpParser::finish() { return engine_->finish(); }
 void HttpParser::reset(bool answers_head) { engine_->reset(answers_head); }
 bool HttpParser::reusable() const { return engine_->reusable(); }
+std::string_view HttpParser::rest() const { return engine_->unparsed; }
 const std::string& HttpParser::error() const { return engine_->error; }
 bool HttpParser::head_too_large() const { return engine_->head_too_large; }
 

@@ -23,12 +23,13 @@ struct HttpHead {
 
 std::string_view reason_phrase(int status);
 
-// The input may be split anywhere. Interim (1xx) responses are skipped.
+// The input may be split anywhere. Interim (1xx) responses are skipped, but for a 101 as an
+// upgrade_response.
 class HttpParser {
  public:
   static constexpr std::size_t max_head_bytes = 65'536;
 
-  enum class Kind : std::uint8_t { request, response };
+  enum class Kind : std::uint8_t { request, response, upgrade_response };
   enum class Progress : std::uint8_t { incomplete, complete, malformed };
 
   class Listener {
@@ -49,6 +50,7 @@ class HttpParser {
 
   // Once complete: may the connection carry another message? Not if bytes followed this one.
   [[nodiscard]] bool reusable() const;
+  [[nodiscard]] std::string_view rest() const;  // once complete: the bytes that followed
   [[nodiscard]] const std::string& error() const;
   [[nodiscard]] bool head_too_large() const;  // is that the error?
 

@@ -62,6 +62,7 @@ class Pool {
 
   [[nodiscard]] Loop& loop() const { return loop_; }
   [[nodiscard]] const Route& route() const { return route_; }
+  [[nodiscard]] Resolver& resolver() { return resolver_; }
 
  private:
   struct Idle;

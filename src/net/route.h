@@ -21,9 +21,12 @@ struct Route {
   TlsContext tls;  // for an https origin
   HttpVersion http = HttpVersion::any;
   Duration connect_timeout = 15s;
-  bool timed = true;  // see Stream::stop_timing
+  bool timed = true;      // see Stream::stop_timing
+  bool upgrades = false;  // to a WebSocket, which a proxy would not forward
 
-  [[nodiscard]] bool tunnels() const { return proxy && (origin.tls() || http == HttpVersion::two); }
+  [[nodiscard]] bool tunnels() const {
+    return proxy && (origin.tls() || http == HttpVersion::two || upgrades);
+  }
   [[nodiscard]] const Url& first_hop() const { return proxy ? *proxy : origin; }
 };
 

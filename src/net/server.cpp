@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "net/route.h"
-#include "net/stream.h"
 
 namespace tokenpace::net {
 namespace {
@@ -82,6 +81,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   }
 
   void check_time(Instant at, Duration patience) {
+    if (phase_ == Phase::upgraded) return;
     if (stream_->unsent_bytes() == 0 ||
         std::exchange(sent_, stream_->sent_bytes()) != stream_->sent_bytes())
       read_at_ = at;
@@ -101,6 +101,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
 
   // A new connection is not idle: its first request is on the way.
   void close_if_idle() {
+    if (session_) session_->on_draining();
     if (phase_ != Phase::lingering && (phase_ != Phase::idle || !used_)) return;
     phase_ = Phase::closing;
     if (stream_->unsent_bytes() == 0) hang_up();
@@ -116,6 +117,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     idle,
     receiving,
     answering,
+    upgraded,   // the session has the stream
     closing,    // once all is sent
     lingering,  // a client that is still sending would never see its refusal, were we to close
   };
@@ -152,7 +154,8 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     ReceivedRequest request = take_request();
     request.at = at;
     auto session = server_.service_.answer(request, *this);
-    if (phase_ == Phase::answering && stream_) session_ = std::move(session);
+    if ((phase_ == Phase::answering && stream_) || phase_ == Phase::upgraded)
+      session_ = std::move(session);
   }
 
   ReceivedRequest take_request() {
@@ -283,6 +286,11 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
 
   void count_unsent_in(Reservation memory) override { unsent_memory_ = std::move(memory); }
 
+  std::unique_ptr<Stream> take_stream() override {
+    if (stream_) phase_ = Phase::upgraded;
+    return std::move(stream_);
+  }
+
   // No session can hold back what it has already written.
   bool can_keep_the_rest() {
     constexpr std::size_t kept_anyway = std::size_t{1} << 19U;
@@ -309,7 +317,8 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
 
   // The session may still write until the loop destroys it, which it does before this connection.
   void hang_up() override {
-    if (!stream_) return;
+    if (!stream_ && phase_ != Phase::upgraded) return;
+    if (phase_ == Phase::upgraded) phase_ = Phase::closing;
     Stream::discard(std::move(stream_));
     take_request();
     end_session();

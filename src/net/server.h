@@ -17,6 +17,7 @@
 #include "net/loop.h"
 #include "net/memory_budget.h"
 #include "net/socket.h"
+#include "net/stream.h"
 #include "net/tls.h"
 
 namespace tokenpace::net {
@@ -46,6 +47,9 @@ class Responder {
   virtual void hang_up() = 0;
   [[nodiscard]] virtual std::size_t unsent_bytes() const = 0;
   virtual void count_unsent_in(Reservation /*memory*/) {}
+  // For an upgrade, in place of a response. The connection still counts as one of the server's, and
+  // its session is kept, until hang_up(). Null where there is no connection.
+  virtual std::unique_ptr<Stream> take_stream() { return nullptr; }
 
   void head(int status, const Headers& headers);
   // A whole response in place of all that.
@@ -59,7 +63,8 @@ class Session {
 
   virtual ~Session() = default;
 
-  virtual void on_drained() {}  // nothing is unsent any more
+  virtual void on_drained() {}   // nothing is unsent any more
+  virtual void on_draining() {}  // the server is waiting for this session to end
   // The connection is about to close. Only in a shutdown is anything that it writes still sent.
   virtual void on_lost(Loss /*why*/) {}
 };

@@ -1,4 +1,5 @@
-// Events, lines, think tags and HTTP/1.1 messages must be the same wherever the input is split.
+// Events, lines, think tags, HTTP/1.1 and WebSocket messages must be the same wherever the input is
+// split.
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -7,6 +8,7 @@
 #include "llm/dialect/sse.h"
 #include "llm/dialect/think_tags.h"
 #include "net/http_parser.h"
+#include "net/websocket_frames.h"
 #include "support/fuzzing.h"
 
 namespace tokenpace::fuzz {
@@ -131,6 +133,35 @@ void check_http(std::string_view input) {
                message_in(cut_up(input), kind, answers_head), same_when_split);
 }
 
+std::string frames_in(const Pieces& pieces, net::Role reader, std::size_t limit) {
+  net::FrameDecoder decoder(reader, limit);
+  std::string log;
+  for (const auto& piece : pieces) {
+    decoder.feed(view_of(piece));
+    while (const auto item = decoder.next()) {
+      require(item->opcode >= net::Opcode::close || item->data.size() <= limit,
+              "no message is over the limit");
+      log += fmt::format("{} {} {}:{}\n", static_cast<int>(item->opcode), item->code,
+                         item->data.size(), item->data);
+    }
+    require(decoder.held_bytes() <= limit, "no more than the limit is held");
+  }
+  return log;
+}
+
+void check_websocket(std::string_view input) {
+  for (const net::Role reader : {net::Role::client, net::Role::server}) {
+    for (const std::size_t limit : {tight_limit, ample_limit}) {
+      require_same(frames_in(uncut(input), reader, limit), frames_in(cut_up(input), reader, limit),
+                   same_when_split);
+    }
+  }
+  std::string wire;
+  net::append_frame(wire, net::Role::client, net::Opcode::binary, input);
+  require_same(frames_in(uncut(wire), net::Role::server, input.size()),
+               fmt::format("2 0 {}:{}\n", input.size(), input), "a masked frame is read back");
+}
+
 }  // namespace
 
 std::vector<Check> checks() {
@@ -140,7 +171,9 @@ std::vector<Check> checks() {
           {"think", check_think_tags},
           {"request", check_http<HttpParser::Kind::request>},
           {"response", check_http<HttpParser::Kind::response>},
-          {"response_to_head", check_http<HttpParser::Kind::response, true>}};
+          {"response_to_head", check_http<HttpParser::Kind::response, true>},
+          {"upgrade", check_http<HttpParser::Kind::upgrade_response>},
+          {"websocket", check_websocket}};
 }
 
 }  // namespace tokenpace::fuzz

@@ -10,8 +10,8 @@ namespace {
 
 using Progress = HttpParser::Progress;
 
-struct Response : HttpParser::Listener {
-  explicit Response(const std::vector<std::string_view>& pieces) {
+struct ParsedReply : HttpParser::Listener {
+  explicit ParsedReply(const std::vector<std::string_view>& pieces) {
     for (const std::string_view piece : pieces) {
       if (progress == Progress::incomplete) progress = parser.feed(piece);
     }
@@ -37,7 +37,7 @@ TEST(HttpParser, AnySplitGivesTheSameMessage) {
         }
         wire += "0\r\n\r\n";
         for (const auto& cuts : {sizes, std::vector<std::uint8_t>(wire.size())}) {
-          const Response response(pieces_of(wire, cuts));
+          const ParsedReply response(pieces_of(wire, cuts));
           RC_ASSERT(response.body == body);
           RC_ASSERT(response.statuses == std::vector{200});
           RC_ASSERT(response.parser.reusable());
@@ -46,15 +46,15 @@ TEST(HttpParser, AnySplitGivesTheSameMessage) {
 }
 
 TEST(HttpParser, BodyBytesArePassedOnBeforeTheirChunkEnds) {
-  EXPECT_EQ(Response({"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nff\r\nearly"}).body,
+  EXPECT_EQ(ParsedReply({"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nff\r\nearly"}).body,
             "early");
 }
 
 TEST(HttpParser, ACloseCompletesOnlyABodyWithNoOtherFraming) {
-  Response unframed({"HTTP/1.0 200 OK\r\n\r\nabc"});
+  ParsedReply unframed({"HTTP/1.0 200 OK\r\n\r\nabc"});
   EXPECT_EQ(unframed.parser.finish(), Progress::complete);
   EXPECT_FALSE(unframed.parser.reusable());
-  EXPECT_EQ(Response({"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc"}).parser.finish(),
+  EXPECT_EQ(ParsedReply({"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc"}).parser.finish(),
             Progress::incomplete);
 }
 
@@ -68,7 +68,7 @@ TEST(HttpParser, EndlessHeadersAndChunkLinesMeetTheLimit) {
   for (const auto& [start, repeated] : cases) {
     std::vector<std::string_view> pieces(80, repeated);
     pieces[0] = start;
-    EXPECT_THAT(Response(pieces).parser.error(), HasSubstr("64 KiB")) << start;
+    EXPECT_THAT(ParsedReply(pieces).parser.error(), HasSubstr("64 KiB")) << start;
   }
 }
 
@@ -79,7 +79,7 @@ TEST(HttpParser, TheLimitOnHeadersIsTheSameWhereverTheyAreSplit) {
     wire += "\r\n" + std::string(9000, 'b');
     for (const std::size_t cut : {1, 30'000, 65'000, 65'536, 70'000}) {
       const std::string_view text = wire;
-      EXPECT_EQ(Response({text.substr(0, cut), text.substr(cut)}).progress,
+      EXPECT_EQ(ParsedReply({text.substr(0, cut), text.substr(cut)}).progress,
                 fields == 10'900 ? Progress::complete : Progress::malformed)
           << cut;
     }
@@ -87,8 +87,8 @@ TEST(HttpParser, TheLimitOnHeadersIsTheSameWhereverTheyAreSplit) {
 }
 
 TEST(HttpParser, OtherProtocolsAreMalformed) {
-  EXPECT_EQ(Response({"SSH-2.0-OpenSSH_9.2\r\n"}).progress, Progress::malformed);
-  EXPECT_EQ(Response({"\x15\x03\x03"}).progress, Progress::malformed);
+  EXPECT_EQ(ParsedReply({"SSH-2.0-OpenSSH_9.2\r\n"}).progress, Progress::malformed);
+  EXPECT_EQ(ParsedReply({"\x15\x03\x03"}).progress, Progress::malformed);
 }
 
 }  // namespace
