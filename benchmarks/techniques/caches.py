@@ -55,8 +55,8 @@ def exact(folder: Path) -> list[bool]:
 def embedder() -> Iterator[Embed]:
     """The example's. It is asked once for each text, so that the data can be run many times."""
     python = engine.CACHE / "python-embedder" / "bin" / "python"
-    command = [str(python), str(ROOT / "examples" / "embedder.py"), "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    command = [str(python), "-m", "examples.embedder", "--port", "0"]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         address = process.stdout.readline().strip().removeprefix("http://")
 
