@@ -19,7 +19,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tokenpace"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -199,7 +199,10 @@ def is_healthy(url: str) -> bool:
 
 @contextlib.contextmanager
 def running(
-    command: list[str], ready: Callable[[], bool], env: dict[str, str] | None = None
+    command: list[str],
+    ready: Callable[[], bool],
+    env: dict[str, str] | None = None,
+    timeout: float = 120,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a server until the block ends, and then ends whatever it started too."""
     with (
@@ -208,7 +211,7 @@ def running(
         subprocess.Popen(command, stdout=log, stderr=log, env=env, start_new_session=True) as run,
     ):
         try:
-            deadline = time.monotonic() + 120
+            deadline = time.monotonic() + timeout
             while not ready():
                 if run.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
@@ -244,6 +247,16 @@ def serve_ollama(program: Path, model: Path, name: str, keep_alive: str = "5m") 
             create = [str(program), "create", name, "--file", str(recipe)]
             subprocess.run(create, env=env, check=True, capture_output=True)
             yield address
+
+
+def run_main(main: Callable[[], int]) -> NoReturn:
+    """Turns each signal to stop into an exception, so that `running` ends its server."""
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda *_: sys.exit(130))
+    try:
+        sys.exit(main())
+    except EngineError as failure:
+        sys.exit(f"error: {failure}")
 
 
 if __name__ == "__main__":

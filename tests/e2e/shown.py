@@ -96,7 +96,8 @@ def run_script_jobs() -> set[str]:
 def program_words(words: list[str]) -> list[str] | None:
     """What tokenpace is given, where this command starts it."""
     if words[0] == "./run":
-        is_its_own = words[1] in run_script_jobs() or words[1:3] == ["demo", "--real"]
+        is_real_demo = re.fullmatch("demo --(real|voice|rag)", " ".join(words[1:3]))
+        is_its_own = words[1] in run_script_jobs() or is_real_demo
         return None if is_its_own else words[1:]
     is_launched = {words[0], " ".join(words[:2])} & LAUNCHERS.keys()
     for index, word in enumerate(words if is_launched else words[:1]):
