@@ -18,7 +18,7 @@ tokenpace_layer(translate FOLDERS llm/translate USES dialect)
 
 tokenpace_layer(config USES dialect PRIVATE tomlplusplus::tomlplusplus)
 include(${PROJECT_SOURCE_DIR}/cmake/recipes.cmake)
-tokenpace_layer(sim USES dialect net)
+tokenpace_layer(sim USES dialect net PRIVATE PkgConfig::sndfile)
 
 tokenpace_layer(workload FOLDERS loadgen/workload USES model audio
                 PRIVATE Boost::headers PkgConfig::utf8proc

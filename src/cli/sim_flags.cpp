@@ -10,13 +10,15 @@ constexpr const char* sim_examples = R"(Faults:
   http-error, rate-limit, busy, no-credit, error-first, error-midway, empty,
   truncate, reset, hang, short, no-usage, bad-counts, buffer, split,
   odd-framing, huge-event, not-json, close, no-models, reject-ignore-eos,
-  reject-stream-options, reject-max-tokens, reject-max-completion-tokens
+  reject-stream-options, reject-max-tokens, reject-max-completion-tokens,
+  silent-audio, wrong-audio-format
 
 Examples:
   tokenpace sim mid
   tokenpace sim --base-delay 200ms --tpot 10ms --jitter 0 --send-log sent.jsonl
   tokenpace sim --freeze 3s --freeze-every 15s
-  tokenpace sim --slots 4 --round-trip 80ms --fault truncate=1%)";
+  tokenpace sim --slots 4 --round-trip 80ms --fault truncate=1%
+  tokenpace sim tts --leading-silence 200ms --speech-speed 0.8)";
 
 FlagGroup timing_flags(sim::Settings& settings) {
   constexpr std::int64_t most = 100'000'000;
@@ -64,11 +66,28 @@ FlagGroup timing_flags(sim::Settings& settings) {
         parsed_into(settings.slow_by, parse_number, 1'000.0)}}};
 }
 
+FlagGroup speech_flags(sim::Settings& settings) {
+  return {"Speech",
+          {{"--wait-per-char", "TIME", "The wait before speech, for each character",
+            time_into(settings.wait_per_character)},
+           {"--sound-per-char", "TIME", "The length of speech, for each character\n(default 60ms)",
+            time_into(settings.sound_per_character)},
+           {"--leading-silence", "TIME", "The silence with which speech begins",
+            time_into(settings.leading_silence)},
+           {"--audio-chunk", "TIME", "The sound in each chunk (default 100ms)",
+            time_into(settings.audio_chunk)},
+           {"--speech-speed", "FACTOR",
+            "Seconds of sound made in a second; under 1,\na player runs dry",
+            parsed_into(settings.speech_speed, parse_number, 1e6)}}};
+}
+
 // MODEL comes first, so that the flags after it adjust that model.
 std::vector<FlagGroup> groups_of(sim::SimOptions& options) {
   sim::Settings& settings = options.settings;
   return {{"Options",
-           {{"MODEL", "", "The model to start from: fast (default), mid,\nfrontier or thinking",
+           {{"MODEL", "",
+             "The model to start from: fast (default), mid,\nfrontier, thinking, embed, rerank, "
+             "search, stt,\ntts or realtime",
              [&](Text, Text text) { settings = sim::profile(text); }},
             {"--listen", "HOST:PORT",
              "The address to serve on (default 127.0.0.1:4002);\nport 0 picks a free one",
@@ -79,6 +98,10 @@ std::vector<FlagGroup> groups_of(sim::SimOptions& options) {
              count_into(settings.context, 1, 1'000'000'000)},
             {"--tool-calls", "N", "Call tools this many times before answering\n(default 1)",
              count_into(settings.tool_calls, 0, 1'000'000)},
+            {"--sentence-tokens", "N", "The length of each sentence (default 16)",
+             count_into(settings.sentence_tokens, 2, 1'000'000'000)},
+            {"--passages", "N", "The passages that a search finds (default 5)",
+             count_into(settings.passages, 0, 2'048)},
             {"--api-key-env", "VARIABLE", "Require the API key that this variable holds",
              [&](Text, Text text) {
                settings.api_key = config::key_from_variable(text, system_environment);
@@ -100,7 +123,8 @@ std::vector<FlagGroup> groups_of(sim::SimOptions& options) {
              count_into(settings.seed, 0, std::int64_t{1} << 53U)},
             {"--fault", "NAME[=SHARE]", "Inject a fault from the list below; may be repeated",
              [&](Text, Text text) { add_fault(settings, text); }, true}}},
-          timing_flags(settings)};
+          timing_flags(settings),
+          speech_flags(settings)};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/url.h"
 #include "llm/dialect/dialect.h"
 #include "sim/generation.h"
+#include "sim/operations.h"
 #include "sim/quota.h"
 
 namespace tokenpace::sim {
@@ -36,15 +37,40 @@ class PlainReply : public net::Session {
 };
 
 struct Route {
-  enum class Kind : std::uint8_t { unknown, listing, counting, generation };
+  enum class Kind : std::uint8_t { unknown, listing, counting, generation, operation };
   Kind kind = Kind::unknown;
   RequestPath asked{&chat_wire};
+  OperationReader read = nullptr;
 };
+
+OperationReader operation_at(std::string_view path) {
+  if (path.starts_with("/v1/") || path.starts_with("/v2/")) path.remove_prefix(3);
+  if (path == "/embeddings") return read_embeddings;
+  if (path == "/rerank") return read_rerank;
+  if (path == "/search") return read_search;
+  if (path == "/audio/transcriptions") return read_transcription;
+  return path == "/audio/speech" ? read_speech : nullptr;
+}
+
+std::variant<Job, Refusal> read_operation(OperationReader read, const net::ReceivedRequest& request,
+                                          const Settings& settings, Job job) {
+  job.include_usage = !job.faults.has(Fault::no_usage);
+  // Audio has nowhere else to carry its id.
+  job.headers.push_back({"x-request-id", job.id});
+  if (auto refused = read(request, settings, job)) return *refused;
+  if (auto refused = refuse_by_fault(job.faults)) return *refused;
+  job.prompt.forget_blocks();  // only generation has a prefix cache
+  job.quota_tokens = job.prompt.tokens();
+  if (auto refused = refuse_over_context(job, settings)) return *refused;
+  return job;
+}
 
 Route route_of(const net::HttpHead& head) {
   std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   constexpr std::string_view azure = "/openai";
   if (path.starts_with(azure)) path.remove_prefix(azure.size());
+  if (const OperationReader read = operation_at(path); read != nullptr && head.method == "POST")
+    return {.kind = Route::Kind::operation, .read = read};
   Route route;
   for (const WireFormat* format : wire_formats) {
     const llm::Dialect& dialect = llm::dialect_of(format->api);
@@ -119,7 +145,7 @@ class Endpoint::Service {
 
   std::unique_ptr<net::Session> answer(const net::ReceivedRequest& request,
                                        net::Responder& responder) {
-    const auto [kind, asked] = route_of(request.head);
+    const auto [kind, asked, operation] = route_of(request.head);
     const WireFormat& format = *asked.format;
     Headers headers;
     const auto reply = [&](int status, std::string body) {
@@ -140,16 +166,22 @@ class Endpoint::Service {
       return reply(200, fmt::format(R"({{"{}":{}}})", format.count_member,
                                     count_tokens(format, request.body)));
     }
-    if (kind != Route::Kind::generation) return refuse({404, "not_found", "No such path."});
+    if (kind != Route::Kind::generation && kind != Route::Kind::operation)
+      return refuse({404, "not_found", "No such path."});
 
-    auto read = read_job(asked, request.body, settings_, Faults(settings_, random_));
+    const Faults faults(settings_, random_);
+    const std::string id = fmt::format("{}{}", llm::simulators_ids, jobs_ + 1);
+    auto read = kind == Route::Kind::generation
+                    ? read_job(asked, request.body, settings_, faults)
+                    : read_operation(operation, request, settings_, {.id = id, .faults = faults});
     if (const auto* refusal = std::get_if<Refusal>(&read)) return refuse(*refusal);
     Job& job = std::get<Job>(read);
     if (!quota_.admit(job.quota_tokens, format.api, request.at, headers)) {
       return refuse({429, "rate_limit_exceeded", "The simulated rate limit was reached."});
     }
-    job.headers = headers;
-    job.id = fmt::format("{}{}", llm::simulators_ids, ++jobs_);
+    job.headers.insert(job.headers.end(), headers.begin(), headers.end());
+    job.id = id;
+    ++jobs_;
     auto generation = std::make_unique<Generation>(backend_, responder, std::move(job), request.at,
                                                    random_.next());
     if (!generation->join_queue()) return refuse({503, "overloaded", "The queue is full."});

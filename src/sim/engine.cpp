@@ -47,9 +47,9 @@ Engine::Start Engine::start(const Prompt& prompt, Instant admitted_at) {
           .cached_tokens = cached};
 }
 
-Duration Engine::token_time(Instant at) const {
+Duration Engine::under_load(Duration alone, Instant at) const {
   const auto others = static_cast<double>(std::max<std::int64_t>(running_ - 1, 0));
-  return scaled(settings_.tpot, (1 + (settings_.batch_slowdown * others)) * slowness(at));
+  return scaled(alone, (1 + (settings_.batch_slowdown * others)) * slowness(at));
 }
 
 double Engine::slowness(Instant at) const {

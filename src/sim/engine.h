@@ -35,7 +35,11 @@ class Engine {
   Start start(const Prompt& prompt, Instant admitted_at);
 
   // The time per token at the present load.
-  [[nodiscard]] Duration token_time(Instant at) const;
+  [[nodiscard]] Duration token_time(Instant at) const { return under_load(settings_.tpot, at); }
+  // The same for a chunk of speech.
+  [[nodiscard]] Duration chunk_time(Instant at) const {
+    return under_load(scaled(settings_.audio_chunk, 1 / settings_.speech_speed), at);
+  }
   // The factor on every time, once the engine has turned slow.
   [[nodiscard]] double slowness(Instant at) const;
   // `due`, or the end of the freeze that it falls in.
@@ -43,6 +47,7 @@ class Engine {
 
  private:
   void admit(Request& request, Instant at);
+  [[nodiscard]] Duration under_load(Duration alone, Instant at) const;
 
   const Settings& settings_;
   std::int64_t running_ = 0;

@@ -17,7 +17,8 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
       engine_request_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
       sent_{.id = job_.id, .received_at = received_at},
-      last_token_(job_.output_tokens) {
+      last_token_(job_.speech ? answer_length(job_.speech->chunks(), job_.faults)
+                              : job_.output_tokens) {
   const Faults& faults = job_.faults;
   if (faults.has(Fault::error_midway) || faults.has(Fault::truncate) || faults.has(Fault::reset)) {
     last_token_ = (last_token_ + 1) / 2;
@@ -40,11 +41,11 @@ void Generation::admitted(Instant at) {
   const double luck = std::exp(settings_.jitter * random_.normal());
   pace_ = std::exp(settings_.jitter / 4 * random_.normal());
   stalls_ = random_.chance(settings_.stall_share);
-  timings_ = {
-      .cached_tokens = start.cached_tokens,
-      .queue = at - sent_.received_at,
-      .load = start.load,
-      .prefill = scaled(settings_.base_delay + start.prefill, luck * backend_.engine.slowness(at))};
+  timings_ = {.cached_tokens = start.cached_tokens,
+              .queue = at - sent_.received_at,
+              .load = start.load,
+              .prefill = scaled(settings_.base_delay + start.prefill + job_.reading,
+                                luck * backend_.engine.slowness(at))};
   first_due_ = due_ = at + start.load + timings_.prefill;
   job_.prompt.forget_blocks();
   timer_.set(at + settings_.round_trip);
@@ -65,8 +66,9 @@ void Generation::step() {
 void Generation::begin_reply() {
   if (!job_.stream) return;
   Headers headers = std::move(job_.headers);
+  const char* events = job_.format->json_lines ? "application/x-ndjson" : "text/event-stream";
   headers.push_back(
-      {"Content-Type", job_.format->json_lines ? "application/x-ndjson" : "text/event-stream"});
+      {"Content-Type", std::string(job_.content_type.empty() ? events : job_.content_type)});
   headers.push_back({"Cache-Control", "no-cache"});
   responder_.head(200, headers);
   wire_->begin(held_);
@@ -88,12 +90,13 @@ std::int64_t Generation::tokens_in_next_event() const {
 void Generation::plan_next_event() {
   const std::int64_t count = tokens_in_next_event();
   const std::int64_t steps = next_token_ == 0 ? std::max<std::int64_t>(count - 1, 0) : count;
-  due_ += scaled(backend_.engine.token_time(due_), pace_) * steps;
+  const Engine& engine = backend_.engine;
+  due_ += scaled(job_.speech ? engine.chunk_time(due_) : engine.token_time(due_), pace_) * steps;
   if (stalls_ && next_token_ >= settings_.stall_after_tokens) {
     stalls_ = false;
     due_ += settings_.stall;
   }
-  due_ = backend_.engine.after_freeze(due_);
+  due_ = engine.after_freeze(due_);
 }
 
 // A simulator that has fallen behind catches up by putting the overdue events in one write.
@@ -114,13 +117,28 @@ bool Generation::send_due_events() {
   } while (more && due_ <= overdue && held_.size() < largest_write);
 
   const bool logged = backend_.log != nullptr && streamed > 0;
-  Instant at;
-  if (!holds_back()) {
-    at = transmit(held_, logged && sent_.tokens.empty());
-    held_.clear();
+  if (holds_back()) {
+    held_tokens_ += streamed;
+    return more;
   }
-  if (logged) sent_.tokens.insert(sent_.tokens.end(), streamed, at);
+  const bool awaits_sound = job_.speech && job_.speech->silence_from(std::ssize(sent_.tokens));
+  const Instant at = transmit(held_, logged && (sent_.tokens.empty() || awaits_sound));
+  held_.clear();
+  if (logged) log_sent(streamed, at);
   return more;
+}
+
+void Generation::log_sent(std::int64_t count, Instant at) {
+  const std::int64_t before = std::ssize(sent_.tokens);
+  sent_.tokens.insert(sent_.tokens.end(), count, at);
+  if (!job_.speech || !job_.speech->silence_from(before) ||
+      job_.speech->silence_from(before + count))
+    return;
+  // The player may run dry during the silence, so any of these chunks may be what it waits for.
+  Sent::Sound sound{.chunk_left_at = at, .leading_silence = *job_.speech->silence_from(0)};
+  for (std::int64_t chunk = 0; const auto silence = job_.speech->silence_from(chunk); ++chunk)
+    sound.heard_at = std::max(sound.heard_at, sent_.tokens[chunk] + *silence);
+  sent_.sound = sound;
 }
 
 Instant Generation::transmit(std::string_view bytes, bool stamped) {
@@ -140,24 +158,28 @@ void Generation::finish() {
   const bool cut = faults.has(Fault::truncate) || faults.has(Fault::reset);
   timings_.decode = due_ - first_due_;
   backend_.engine.leave(engine_request_, due_);
-  if (job_.stream && fails) {
+  const bool has_events = job_.stream && job_.content_type.empty();
+  if (has_events && fails) {
     wire_->error(held_);
-  } else if (job_.stream && !cut) {
+  } else if (job_.stream && !cut && !fails) {
     wire_->ending(held_);
   }
-  if (holds_back()) std::ranges::fill(sent_.tokens, now());
+  if (holds_back() && backend_.log != nullptr) log_sent(held_tokens_, now());
 
-  Headers json = std::move(job_.headers);
-  json.push_back({"Content-Type", "application/json"});
-  if (faults.has(Fault::reset) || (cut && !job_.stream)) {
+  Headers headers = std::move(job_.headers);
+  const bool is_json = fails || job_.content_type.empty();
+  headers.push_back(
+      {"Content-Type", std::string(is_json ? "application/json" : job_.content_type)});
+  // Bare audio has no way to report an error but to break off.
+  if (faults.has(Fault::reset) || (cut && !job_.stream) || (fails && job_.stream && !has_events)) {
     responder_.hang_up();
   } else if (job_.stream) {
     responder_.chunk(held_);
     responder_.end(faults.has(Fault::close));
   } else if (fails) {
-    responder_.respond(500, json, refusal_body(*job_.format, simulated_failure()));
+    responder_.respond(500, headers, refusal_body(*job_.format, simulated_failure()));
   } else {
-    responder_.respond(200, json, wire_->whole_reply());
+    responder_.respond(200, headers, wire_->whole_reply());
   }
 }
 

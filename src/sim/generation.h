@@ -1,5 +1,5 @@
 #pragma once
-// Sends one simulated reply, token by token and on time.
+// Sends one simulated reply, token by token and on time. A chunk of speech counts as a token.
 
 #include <cstdint>
 #include <string>
@@ -36,6 +36,7 @@ class Generation : public net::Session {
   void step();
   void begin_reply();
   bool send_due_events();  // false after the last
+  void log_sent(std::int64_t count, Instant at);
   void finish();
   void plan_next_event();
   Instant transmit(std::string_view bytes, bool stamped = false);
@@ -58,6 +59,7 @@ class Generation : public net::Session {
   Instant first_due_;
   double pace_ = 1;
   std::int64_t next_token_ = 0;
+  std::int64_t held_tokens_ = 0;
   std::int64_t last_token_ = 0;  // one past it: a fault may end the reply early
   bool stalls_ = false;
   bool begun_ = false;

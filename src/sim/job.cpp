@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "base/json.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/step_tool.h"
 #include "sim/wire.h"
@@ -30,14 +30,29 @@ std::optional<std::int64_t> length_asked_for(std::string_view text) {
 
 struct Turn {
   std::string text;
+  std::vector<std::string_view> images;
   bool cache_marker = false;
   bool tool_result = false;
   std::int64_t results_so_far = 0;  // turns of tool results since the user spoke, this one included
 };
 
+// The image that a part of a message holds, as a URL or base64.
+std::string_view image_in(Json part) {
+  if (const Json url = part["image_url"]) return url.is_string() ? url.text() : url["url"].text();
+  if (part["type"].text() == "image") {
+    const Json source = part["source"];
+    return source[source["data"] ? "data" : "url"].text();
+  }
+  const Json blob = part["inlineData"] ? part["inlineData"] : part["inline_data"];
+  const Json type = blob["mimeType"] ? blob["mimeType"] : blob["mime_type"];
+  return type.text().starts_with("image/") ? blob["data"].text() : "";
+}
+
 // Every API nests text in some of the same few members.
 void gather(Json value, Turn& turn) {
   turn.text += value.text();
+  if (const std::string_view image = image_in(value); !image.empty()) turn.images.push_back(image);
+  value["images"].for_each_item([&](Json image) { turn.images.push_back(image.text()); });
   value.for_each_item([&](Json part) { gather(part, turn); });
   value.for_each_member([&](std::string_view name, Json inner) {
     if (name == "content" || name == "parts" || name == "text" || name == "output" ||
@@ -77,7 +92,7 @@ Turn read_prompt(Json request, Job& job) {
     } else if (role == "user") {
       last.results_so_far = 0;
     }
-    job.prompt.add_message(role, last.text);
+    job.prompt.add_message(role, last.text, last.images);
     if (last.cache_marker) marked_tokens = job.prompt.tokens();
   };
   if (const Json system = request[format.system]) add("system", system);
@@ -92,16 +107,13 @@ std::optional<Refusal> refusal(Json request, const RequestPath& asked, const Set
                                const Faults& faults) {
   const WireFormat& format = *asked.format;
   if (!request[format.turns].first() && !request[format.turns].is_string()) {
-    return Refusal{400, "invalid_request",
-                   fmt::format("The body must be a JSON object with '{}'.", format.turns)};
+    return invalid(fmt::format("The body must be a JSON object with '{}'.", format.turns));
   }
   if (format.needs_cap && !request[format.cap]) {
-    return Refusal{400, "invalid_request", fmt::format("The body must have '{}'.", format.cap)};
+    return invalid(fmt::format("The body must have '{}'.", format.cap));
   }
   const std::string_view model = asked.model ? *asked.model : request["model"].text();
-  if (!model.empty() && model != settings.model) {
-    return Refusal{404, "model_not_found", fmt::format("The model '{}' does not exist.", model)};
-  }
+  if (auto refused = refuse_model(model, settings)) return refused;
   constexpr std::array<std::pair<Fault, std::string_view>, 4> rejections{
       {{Fault::reject_ignore_eos, "ignore_eos"},
        {Fault::reject_stream_options, "stream_options"},
@@ -112,14 +124,7 @@ std::optional<Refusal> refusal(Json request, const RequestPath& asked, const Set
     return Refusal{400, "unsupported_parameter",
                    fmt::format("Unsupported parameter: '{}'.", field)};
   }
-  if (faults.has(Fault::http_error)) return Refusal{500, "server_error", "A simulated failure."};
-  if (faults.has(Fault::rate_limit))
-    return Refusal{429, "rate_limit_exceeded", "A simulated rate limit."};
-  if (faults.has(Fault::busy))
-    return Refusal{429, "server_busy", "The simulated server is overloaded."};
-  if (faults.has(Fault::no_credit))
-    return Refusal{429, "insufficient_quota", "A simulated insufficient_quota."};
-  return std::nullopt;
+  return refuse_by_fault(faults);
 }
 
 bool wants_stream(Json request, const RequestPath& asked) {
@@ -135,9 +140,44 @@ Faults::Faults(const Settings& settings, Random& random) {
   }
 }
 
+Json parse_request(std::string_view body) {
+  thread_local JsonParser parser;
+  return parser.parse(body);
+}
+
+Refusal invalid(std::string message) { return {400, "invalid_request", std::move(message)}; }
+
+std::optional<Refusal> refuse_model(std::string_view model, const Settings& settings) {
+  if (model.empty() || model == settings.model) return std::nullopt;
+  return Refusal{404, "model_not_found",
+                 fmt::format("The model '{}' does not exist.", printable(model))};
+}
+
+std::optional<Refusal> refuse_by_fault(const Faults& faults) {
+  if (faults.has(Fault::http_error)) return Refusal{500, "server_error", "A simulated failure."};
+  if (faults.has(Fault::rate_limit))
+    return Refusal{429, "rate_limit_exceeded", "A simulated rate limit."};
+  if (faults.has(Fault::busy))
+    return Refusal{429, "server_busy", "The simulated server is overloaded."};
+  if (faults.has(Fault::no_credit))
+    return Refusal{429, "insufficient_quota", "A simulated insufficient_quota."};
+  return std::nullopt;
+}
+
+std::optional<Refusal> refuse_over_context(const Job& job, const Settings& settings) {
+  if (job.quota_tokens <= settings.context) return std::nullopt;
+  return Refusal{400, "context_length_exceeded",
+                 fmt::format("This model's context holds {} tokens, but the request needs {}.",
+                             settings.context, job.quota_tokens)};
+}
+
+std::int64_t answer_length(std::int64_t usual, const Faults& faults) {
+  if (faults.has(Fault::empty)) return 0;
+  return faults.has(Fault::short_output) ? std::min(usual, short_answer_tokens) : usual;
+}
+
 std::int64_t count_tokens(const WireFormat& format, std::string_view body) {
-  JsonParser parser;
-  const Json request = parser.parse(body);
+  const Json request = parse_request(body);
   const Json inner = request["generateContentRequest"];
   Job job{.format = &format};
   read_prompt(inner ? inner : request, job);
@@ -146,8 +186,7 @@ std::int64_t count_tokens(const WireFormat& format, std::string_view body) {
 
 std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view body,
                                     const Settings& settings, const Faults& faults) {
-  thread_local JsonParser parser;
-  const Json request = parser.parse(body);
+  const Json request = parse_request(body);
   if (auto refused = refusal(request, asked, settings, faults)) return *refused;
 
   const WireFormat& format = *asked.format;
@@ -164,17 +203,13 @@ std::variant<Job, Refusal> read_job(const RequestPath& asked, std::string_view b
   auto cap = request["max_completion_tokens"].count();
   if (!cap) cap = (format.options.empty() ? request : request[format.options])[format.cap].count();
   job.quota_tokens = job.prompt.tokens() + cap.value_or(1);
-  if (job.quota_tokens > settings.context) {
-    return Refusal{400, "context_length_exceeded",
-                   fmt::format("This model's context holds {} tokens, but the request needs {}.",
-                               settings.context, job.quota_tokens)};
-  }
+  if (auto refused = refuse_over_context(job, settings)) return *refused;
 
   std::int64_t answer = job.tool.empty() ? length_asked_for(last.text).value_or(usual_answer_tokens)
                                          : tool_call_tokens;
   if (cap && request["ignore_eos"].is_true()) answer = *cap;
-  if (faults.has(Fault::short_output)) answer = std::min(answer, short_answer_tokens);
-  const std::int64_t unlimited = faults.has(Fault::empty) ? 0 : settings.reasoning_tokens + answer;
+  const std::int64_t unlimited =
+      faults.has(Fault::empty) ? 0 : settings.reasoning_tokens + answer_length(answer, faults);
   job.output_tokens = std::min(unlimited, cap.value_or(unlimited));
   job.reasoning_tokens = std::min(settings.reasoning_tokens, job.output_tokens);
   job.capped = job.output_tokens == cap;

@@ -8,10 +8,12 @@
 #include <variant>
 
 #include "base/headers.h"
+#include "base/json.h"
 #include "base/random.h"
 #include "base/value.h"
 #include "sim/prompt.h"
 #include "sim/settings.h"
+#include "sim/speech.h"
 
 namespace tokenpace::sim {
 
@@ -48,6 +50,13 @@ struct Job {
   std::int64_t quota_tokens = 0;  // the input and the cap
   std::int64_t reasoning_tokens = 0;
   std::int64_t output_tokens = 0;  // reasoning included
+
+  std::string_view content_type;  // where it is neither JSON nor events
+  std::string encoding;           // the response_format of speech or a transcript
+  std::string prepared;           // a reply that is known from the start
+  std::optional<Speech> speech;   // its chunks are sent in place of tokens
+  Duration reading{};             // a wait that adds to the prefill
+  std::int64_t heard_ms = 0;      // of audio in the input
 };
 
 // What a request's path says.
@@ -56,6 +65,16 @@ struct RequestPath {
   std::optional<std::string> model;  // where the path has these two
   bool streams = false;
 };
+
+Json parse_request(std::string_view body);  // valid until the thread's next
+
+Refusal invalid(std::string message);
+std::optional<Refusal> refuse_model(std::string_view model, const Settings& settings);
+std::optional<Refusal> refuse_by_fault(const Faults& faults);
+std::optional<Refusal> refuse_over_context(const Job& job, const Settings& settings);
+
+// What the faults leave of an answer of so many tokens or chunks.
+std::int64_t answer_length(std::int64_t usual, const Faults& faults);
 
 // The input tokens of a request's body.
 std::int64_t count_tokens(const WireFormat& format, std::string_view body);

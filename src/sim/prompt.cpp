@@ -3,7 +3,9 @@
 #include <functional>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/text.h"
+#include "sim/image.h"
 
 namespace tokenpace::sim {
 namespace {
@@ -27,16 +29,27 @@ void Prompt::add_token(std::string_view token) {
   if (++tokens_ % block_tokens == 0) blocks_.push_back(hash_);
 }
 
-void Prompt::add_message(std::string_view role, std::string_view text) {
+void Prompt::add_message(std::string_view role, std::string_view text,
+                         std::span<const std::string_view> images) {
   for (const std::string_view token : {std::string_view("<"), role, std::string_view(">")}) {
     add_token(token);
   }
+  for (const std::string_view image : images) add_opaque(image_tokens(image), image);
+  add_text(text);
+  add_token("</>");
+}
+
+void Prompt::add_opaque(std::int64_t tokens, std::string_view content) {
+  hash_ = hash_of(content, hash_);
+  for (std::int64_t token = 0; token < tokens; ++token) add_token({});
+}
+
+void Prompt::add_text(std::string_view text) {
   while (!text.empty()) {
     const std::size_t length = token_length(text);
     if (!is_space(text[0])) add_token(text.substr(0, length));
     text.remove_prefix(length);
   }
-  add_token("</>");
 }
 
 std::int64_t PrefixCache::use(const Prompt& prompt) {

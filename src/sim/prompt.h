@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <unordered_set>
 #include <vector>
@@ -15,7 +16,12 @@ class Prompt {
  public:
   static constexpr std::int64_t block_tokens = 16;
 
-  void add_message(std::string_view role, std::string_view text);
+  // The images come before the text.
+  void add_message(std::string_view role, std::string_view text,
+                   std::span<const std::string_view> images = {});
+  void add_text(std::string_view text);
+  // Tokens that are not text, such as those of a sound. `content` tells them from others.
+  void add_opaque(std::int64_t tokens, std::string_view content = {});
 
   [[nodiscard]] std::int64_t tokens() const { return tokens_; }
   // For each whole block, a hash of everything up to its end.

@@ -15,7 +15,13 @@ void SendLog::add(const Sent& sent) {
     const fmt::format_int digits((at - sent.received_at).count());
     json.raw({digits.data(), digits.size()});
   }
-  json.end_array().end_object();
+  json.end_array();
+  if (sent.sound) {
+    json.field("audible_ns", std::int64_t{(sent.sound->chunk_left_at - sent.received_at).count()});
+    json.field("silence_ns", std::int64_t{sent.sound->leading_silence.count()});
+    json.field("first_sound_ns", std::int64_t{(sent.sound->heard_at - sent.received_at).count()});
+  }
+  json.end_object();
   pending_ += '\n';
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 // A log of when the simulator sent each token, against which a client's timing can be checked.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,13 @@ struct Sent {
   Instant received_at;
   // The kernel's own time for the first; for the rest, the clock just before each was sent.
   std::vector<Instant> tokens;
+
+  struct Sound {
+    Instant chunk_left_at;  // the kernel's time for the first chunk that is audible
+    Instant heard_at;       // by a player that is given each chunk as it leaves
+    Duration leading_silence{};
+  };
+  std::optional<Sound> sound;
 };
 
 // One line of JSON for each reply.

@@ -10,7 +10,8 @@
 namespace tokenpace::sim {
 namespace {
 
-// Made-up models, at speeds typical of small, middling, large and reasoning ones.
+// Made-up models, at speeds typical of small, middling, large and reasoning ones, and of the
+// other parts of a search or a voice agent.
 std::vector<Settings> profiles() {
   return {
       {.model = "sim/fast",
@@ -34,23 +35,50 @@ std::vector<Settings> profiles() {
        .tpot = 8ms,
        .jitter = 0.2,
        .reasoning_tokens = 200},
+      {.model = "sim/embed",
+       .api = Api::openai_embeddings,
+       .base_delay = 20ms,
+       .prefill_per_token = 10us,
+       .jitter = 0.12},
+      {.model = "sim/rerank",
+       .api = Api::rerank,
+       .base_delay = 30ms,
+       .prefill_per_token = 40us,
+       .jitter = 0.12},
+      {.model = "sim/search", .api = Api::http, .base_delay = 35ms, .jitter = 0.2},
+      {.model = "sim/stt",
+       .api = Api::openai_transcriptions,
+       .base_delay = 110ms,
+       .prefill_per_token = 1ms,
+       .tpot = 3ms,
+       .jitter = 0.12},
+      {.model = "sim/tts",
+       .api = Api::openai_speech,
+       .base_delay = 80ms,
+       .jitter = 0.12,
+       .wait_per_character = 300us,
+       .leading_silence = 40ms,
+       .speech_speed = 20},
+      {.model = "sim/realtime",
+       .api = Api::openai_realtime,
+       .base_delay = 180ms,
+       .prefill_per_token = 200us,
+       .tpot = 8ms,
+       .jitter = 0.12,
+       .leading_silence = 20ms,
+       .speech_speed = 10},
   };
 }
 
 }  // namespace
 
-std::vector<std::string> profile_names() {
-  std::vector<std::string> names;
-  for (const Settings& settings : profiles()) names.push_back(settings.model);
-  return names;
-}
-
 Settings profile(std::string_view name) {
   const std::string model = fmt::format("{}{}", name.starts_with("sim/") ? "" : "sim/", name);
+  std::vector<std::string> names;
   for (const Settings& settings : profiles()) {
     if (settings.model == model) return settings;
+    names.push_back(settings.model);
   }
-  const auto names = profile_names();
   throw Error(fmt::format("there is no simulated model \"{}\".", name),
               fmt::format("{}The models are {}.", suggest(model, names), join(names, ", ")));
 }

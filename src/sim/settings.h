@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "model/api.h"
 
 namespace tokenpace::sim {
 
@@ -44,8 +45,10 @@ enum class Fault : std::uint8_t {
   no_models,
   busy,
   no_credit,
+  silent_audio,
+  wrong_audio_format,
 };
-constexpr std::array<std::string_view, 24> names_of(Fault /*tag*/) {
+constexpr std::array<std::string_view, 26> names_of(Fault /*tag*/) {
   return {"http-error",
           "rate-limit",
           "error-first",
@@ -69,11 +72,14 @@ constexpr std::array<std::string_view, 24> names_of(Fault /*tag*/) {
           "reject-max-completion-tokens",
           "no-models",
           "busy",
-          "no-credit"};
+          "no-credit",
+          "silent-audio",
+          "wrong-audio-format"};
 }
 
 struct Settings {
   std::string model = "sim/fast";
+  Api api = Api::openai_chat;  // the one that its built-in target speaks; it serves them all
   Duration round_trip{};
   Duration base_delay{};
   Duration prefill_per_token{};
@@ -94,6 +100,15 @@ struct Settings {
   std::int64_t tokens_per_event = 1;
   bool report_timings = false;
   std::int64_t tool_calls = 1;  // one after another, before it answers a request that has tools
+  std::int64_t sentence_tokens = 16;
+  std::int64_t passages = 5;
+
+  Duration wait_per_character{};  // before speech begins
+  Duration sound_per_character = 60ms;
+  Duration leading_silence{};
+  Duration audio_chunk = 100ms;
+  double speech_speed = 4;  // seconds of sound that it makes in a second
+  bool beta_events = false;
 
   double stall_share = 0;
   Duration stall = 1500ms;
@@ -111,7 +126,10 @@ struct Settings {
   std::uint64_t seed = 1;
 };
 
-std::vector<std::string> profile_names();
+// How a target calls the search service, and where its passages are.
+constexpr std::string_view search_path = "/search", search_body = R"({"query":"{input}"})",
+                           search_output = "/passages";
+
 // "fast" or "sim/fast". Throws Error.
 Settings profile(std::string_view name);
 // "truncate" or "truncate=10%". Throws Error.

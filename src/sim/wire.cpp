@@ -3,15 +3,9 @@
 #include <fmt/format.h>
 
 #include "llm/dialect/dialect.h"
+#include "sim/words.h"
 
 namespace tokenpace::sim {
-namespace {
-
-// One word is not ASCII, so that a split stream also splits a character.
-constexpr std::array<std::string_view, 8> words{" the", " naïve", " model", " made",
-                                                " up",  " these", " few",   " words"};
-
-}  // namespace
 
 void Wire::open_event(std::string& out, std::string_view name) const {
   if (job_.format->json_lines) return;
@@ -59,7 +53,8 @@ void Wire::append_text(std::string& out, std::int64_t first, std::int64_t count)
   for (std::int64_t token = first; token < first + count; ++token) {
     if (tagged && token == 0) out += "<think>";
     if (call && token == answer_start()) out += R"({\"text\":\")";
-    out += words.at(token % words.size());
+    out += token_text(token - (token < job_.reasoning_tokens ? 0 : job_.reasoning_tokens),
+                      settings_.sentence_tokens);
     if (tagged && token + 1 == settings_.reasoning_tokens) out += R"(</think>\n\n)";
     if (call && token + 1 == job_.output_tokens) out += R"(\"})";
   }

@@ -28,7 +28,7 @@ class Wire {
   Wire& operator=(const Wire&) = delete;
 
   // What goes out before any token, with the faults that add an event.
-  void begin(std::string& out);
+  virtual void begin(std::string& out);
   // These are all of one kind: reasoning, or the answer.
   virtual void tokens(std::string& out, std::int64_t first, std::int64_t count) = 0;
   virtual void error(std::string& out);
