@@ -67,7 +67,8 @@ def test_ollamas_client_converses_and_calls_tools_at_any_target(serve, url, api)
         *lines, last = sdk.chat("m", HI, stream=True, options={"num_ctx": 4096})
         assert (last.done, last.done_reason) == (True, "stop")
         assert len("".join(line.message.thinking or "" for line in lines).split()) == 5
-        assert last.eval_count == 5 + len("".join(line.message.content for line in lines).split())
+        answer = "".join(line.message.content for line in lines)
+        assert last.eval_count == 5 + len(answer.split()) + answer.count(".")
         asked = sdk.chat("m", HI, tools=tools).message
         assert [call.function.name for call in asked.tool_calls] == ["search"]
         result = {"role": "tool", "tool_name": "search", "content": "found"}
