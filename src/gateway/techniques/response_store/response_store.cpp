@@ -6,12 +6,14 @@
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/route_technique.h"
 #include "gateway/techniques/response_store/content_store.h"
+#include "llm/dialect/openai_responses/openai_responses.h"
 
 namespace tokenpace::gateway::response_store {
 namespace {
 
-// Each id that the gateway makes for a response or an item has this in it.
-bool is_ours(JsonSpan id) { return contains(id.escaped(), "_tokenpace_"); }
+using llm::openai_responses::gateway_id_infix;
+
+bool is_ours(JsonSpan id) { return contains(id.escaped(), gateway_id_infix); }
 
 // Lists of items are kept without their brackets, so that they can be joined.
 void append_items(std::string& items, std::string_view more) {
@@ -123,7 +125,7 @@ std::shared_ptr<RouteTechnique> read_table(const config::Setting& table) {
 }
 
 std::optional<Problem> expand_references(RequestContext& context) {
-  if (context.api != Api::openai_responses || !contains(context.body.text, "_tokenpace_"))
+  if (context.api != Api::openai_responses || !contains(context.body.text, gateway_id_infix))
     return std::nullopt;
   const JsonSpan previous = context.body["previous_response_id"];
   const JsonSpan input = context.body["input"];
