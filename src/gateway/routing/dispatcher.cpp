@@ -129,6 +129,36 @@ void update_health(const RouteRequest& route_request, const Lease& lease, const 
   }
 }
 
+PathHealth& path_at(const RouteRequest& route_request, std::size_t index) {
+  return state_for(route_request, index).path(route_request.path);
+}
+
+void prefer_healthy_paths(RouteRequest& route_request) {
+  Mask healthy = 0;
+  for (Mask left = route_request.allowed; left != 0; left &= left - 1) {
+    const std::size_t index = std::countr_zero(left);
+    if (!state_of(route_request, index)
+             .health.seen_by(route_request.tenant, route_request.at)
+             .ejected &&
+        path_at(route_request, index)
+            .admits(route_request.tenant, route_request.model, route_request.at))
+      healthy |= bit(index);
+  }
+  if (healthy == 0) healthy = route_request.allowed;
+  route_request.preferred = route_request.in_order ? bit(std::countr_zero(healthy)) : healthy;
+}
+
+PathHealth::Outcome outcome_on_path(const Report& report) {
+  using Outcome = PathHealth::Outcome;
+  if (report.lacks_path) return Outcome::missing;
+  if (report.unreachable) return Outcome::unreachable;
+  if (report.verdict == Verdict::served) return Outcome::answered;
+  if (report.verdict == Verdict::hung || report.verdict == Verdict::outrun)
+    return Outcome::abandoned;
+  return report.verdict != Verdict::blameless || report.retry_after ? Outcome::failed
+                                                                    : Outcome::refused;
+}
+
 }  // namespace
 
 void Dispatcher::charge_tenant(const RouteRequest& route_request, Use use, Instant at) {
@@ -145,7 +175,7 @@ void Dispatcher::charge_target(const RouteRequest& route_request, std::size_t in
 
 void Dispatcher::earn(const RouteRequest& route_request, std::size_t index) {
   route_request.route->retry_budget->retries.earn(route_request.tenant);
-  if (!route_request.route->hedge_spend) return;
+  if (!route_request.route->hedge_spend || route_request.in_order) return;
   const double cost = input_cost(route_request, index);
   add_to_hedging(route_request, cost * *route_request.route->hedge_spend, cost);
 }
@@ -198,6 +228,7 @@ Decision Dispatcher::admit(Ticket& ticket) {
     notice_hangs(state, route_request.at);
     state.health.count_call(route_request.tenant);
   }
+  if (route_request.path != 0) prefer_healthy_paths(ticket.route_request);
   return place(ticket, route_request.at);
 }
 
@@ -278,9 +309,13 @@ Lease Dispatcher::occupy(Ticket& ticket, std::size_t index, Instant at) {
   lease.has_backup = backups != 0;
   lease.hedge_after = hedge_delay(route_request, lease, backups);
 
-  // Where there is no other target, a silence decides nothing.
-  if (route_request.route->candidates.size() > 1 || lease.probe != Probe::none)
+  if (route_request.path != 0) {
+    lease.on_path =
+        path_at(route_request, index).begin(route_request.tenant, route_request.model, at);
+  } else if (route_request.route->candidates.size() > 1 || lease.probe != Probe::none) {
+    // Where there is no other target, a silence decides nothing.
     watch(ticket, lease);
+  }
   ++state.in_flight;
   state.interactive_in_flight += route_request.priority == Priority::interactive ? 1 : 0;
   state.batch_in_flight += route_request.priority == Priority::batch ? 1 : 0;
@@ -356,9 +391,13 @@ void Dispatcher::answered(const Ticket& ticket, Lease& lease, Instant at) {
   UpstreamState& state = state_for(route_request, lease.index);
   lease.answered = true;
   stop_awaiting(route_request, lease, state);
-  state.unanswered.answered(lease.at, at);
-  if (!state.stalls || !state.health.seen_by(route_request.tenant, at).ejected)
-    state.health.answered(route_request.tenant, at);
+  if (lease.on_path) {
+    path_at(route_request, lease.index).end(*lease.on_path, PathHealth::Outcome::answered, at);
+  } else {
+    state.unanswered.answered(lease.at, at);
+    if (!state.stalls || !state.health.seen_by(route_request.tenant, at).ejected)
+      state.health.answered(route_request.tenant, at);
+  }
   if (!route_request.typical) return;
   state
       .learner(route_request.kind, model_to_teach(route_request, lease.index), route_request.tenant)
@@ -387,7 +426,11 @@ void Dispatcher::vacate(const RouteRequest& route_request, const Lease& lease, c
                  report.tokens.value_or(route_request.tokens) - route_request.tokens},
                 at);
   if (route_request.typical) learn_from(route_request, lease, report, at);
-  update_health(route_request, lease, report, at);
+  if (!lease.on_path) {
+    update_health(route_request, lease, report, at);
+  } else if (!lease.answered) {
+    path_at(route_request, lease.index).end(*lease.on_path, outcome_on_path(report), at);
+  }
 }
 
 void Dispatcher::learn_from(const RouteRequest& route_request, const Lease& lease,
@@ -406,7 +449,7 @@ void Dispatcher::learn_from(const RouteRequest& route_request, const Lease& leas
     learner.learn_wait_over(lease.features, ms, random_);
     return;
   }
-  if (route_request.kind == Kind::streamed) learner.learn_pace(report.pace);
+  if (has_pace(route_request.kind)) learner.learn_pace(report.pace);
   if (route_request.kind == Kind::whole) learner.learn_whole(report.pace, ms);
   const double weight = std::max(1 / static_cast<double>(++state.served), 0.1);
   state.hold_ms += weight * (ms - state.hold_ms);

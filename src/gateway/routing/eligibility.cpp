@@ -58,7 +58,8 @@ std::uint64_t model_at(const RouteRequest& route_request, std::size_t index) {
 }
 
 std::uint64_t asked_model(const RouteRequest& route_request) {
-  return route_request.kind == Kind::embedding ? ~route_request.model : route_request.model;
+  return route_request.model +
+         (is_text(route_request.kind) ? 0 : static_cast<std::uint64_t>(route_request.kind));
 }
 
 double held_tokens(const RouteRequest& route_request, std::size_t index, Instant at) {
@@ -105,7 +106,8 @@ Mask usable(const Ticket& ticket, Instant at) {
         if (state.unanswered.turns_away(ticket.route_request.tenant, at) ||
             state.unfinished.turns_away(ticket.route_request.tenant, at))
           suspect |= bit(index);
-        if (health.probe != Probe::none && ticket.tried == 0) to_probe |= bit(index);
+        if (health.probe != Probe::none && ticket.tried == 0 && ticket.route_request.path == 0)
+          to_probe |= bit(index);
       });
   if ((healthy & ~suspect) != 0) healthy &= ~suspect;
   const Mask found = healthy == 0 ? all : healthy | to_probe;

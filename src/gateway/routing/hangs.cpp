@@ -39,7 +39,7 @@ Unanswered::Request expectation_of(const RouteRequest& route_request, const Leas
   Unanswered::Request request{.tenant = route_request.tenant,
                               .sent_at = lease.at,
                               .thinks = route_request.thinking > Duration{},
-                              .varies = route_request.kind == Kind::whole};
+                              .varies = varies(route_request.kind)};
   const Instant from = lease.at + route_request.thinking;
   if (const auto slow_ms = slow_wait_ms(lease)) {
     // Whole replies vary with their length, so only the tail says that one is overdue.
@@ -48,7 +48,7 @@ Unanswered::Request expectation_of(const RouteRequest& route_request, const Leas
     request.expect_within(from, *slow_ms);
     return request;
   }
-  Duration patience = route_request.kind == Kind::whole ? untried_whole_patience : untried_patience;
+  Duration patience = varies(route_request.kind) ? untried_whole_patience : untried_patience;
   if (const auto limit = first_limit_ms(route_request))
     patience = std::max(from_ms(2 * *limit), shortest_hang);
   request.due_at = request.slow_at = request.late_at = from + patience;
@@ -80,7 +80,7 @@ Duration failover_delay(const RouteRequest& route_request, const Lease& lease) {
   const Forecaster* own = known(route_request.kind);
   Duration delay = own != nullptr ? from_ms(4 * own->wait_ms(lease.features, 0.99)) : 0s;
   delay = std::max(delay, lease.predicted_ms ? shortest_hang : untried_patience);
-  if (route_request.kind == Kind::embedding) return delay;
+  if (!is_text(route_request.kind)) return delay;
   const Forecaster* streams = known(Kind::streamed);
   const Forecaster* wholes = known(Kind::whole);
   // How long a model thinks depends on the question, which no forecast sees.

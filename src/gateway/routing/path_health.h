@@ -1,6 +1,6 @@
 #pragma once
 
-// The health of one target on one passthrough path, such as speech. It is tracked separately, since
+// The health of one target on one extra path, such as speech. It is tracked separately, since
 // such calls' waits and failures say nothing about chat, nor chat's about them.
 
 #include <cstdint>

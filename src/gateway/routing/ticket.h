@@ -104,6 +104,9 @@ struct RouteRequest {
   Priority priority = Priority::standard;
   std::uint64_t tenant = 0;
   Allowances limits;  // the tenant's
+  // Unless 0, each target's health is that of this path, and what happens here leaves chat alone.
+  std::uint64_t path = 0;
+  bool in_order = false;  // with a path: the first healthy target is preferred
   bool may_hedge = true;
   bool typical = true;  // else nothing is learnt from it
   std::span<const PrefixMark> prefix;
@@ -130,6 +133,7 @@ struct Lease {
   bool has_backup = false;
   Probe probe = Probe::none;
   std::uint64_t watched_as = 0, stream_watched_as = 0;  // in the target's two lists
+  std::optional<PathHealth::Call> on_path;              // in place of those
   bool answered = false;
 };
 
@@ -164,6 +168,7 @@ struct Report {
 
   Verdict verdict = Verdict::blameless;
   bool unsent = false, unreachable = false, lacks_model = false;
+  bool lacks_path = false;  // or the model, whoever chose it
   Pace pace;
   std::optional<Duration> retry_after;
   std::optional<double> tokens;        // in and out, as counted

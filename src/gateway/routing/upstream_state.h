@@ -8,6 +8,7 @@
 
 #include "gateway/routing/forecaster.h"
 #include "gateway/routing/health.h"
+#include "gateway/routing/kind.h"
 #include "gateway/routing/path_health.h"
 #include "gateway/routing/prefix_index.h"
 #include "gateway/routing/quota.h"
@@ -15,9 +16,6 @@
 #include "model/policy.h"
 
 namespace tokenpace::routing {
-
-// Kinds of call whose waits are forecast separately.
-enum class Kind : std::uint8_t { streamed, whole, embedding };
 
 // It outlives a reload.
 struct UpstreamState {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/hash.h"
-#include "model/sizes.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -22,6 +21,7 @@ struct StoredRequest {
 
 bool is_about(const Conditions& conditions, const Upstream& upstream) {
   const Target& target = upstream.target;
+  if (!routing::is_forecast(conditions.operation())) return false;
   // Some benchmarks are slow on purpose.
   if (!is_a_targets_traffic(conditions) || conditions.sampled || conditions.idle_ms ||
       conditions.connections == "cold" || conditions.reasoning != target.reasoning ||
@@ -63,7 +63,7 @@ std::vector<StoredRequest> stored_requests_for(const store::Database& database,
 void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Random& random) {
   if (forecaster == nullptr) return;
   const std::int64_t tokens =
-      record.request_bytes ? tokens_in(*record.request_bytes)
+      record.request_bytes ? routing::estimated_tokens(kind, *record.request_bytes)
                            : record.input_tokens.value_or(record.asked_input_tokens.value_or(0));
   const routing::WaitFeatures features{
       .tokens = static_cast<double>(tokens),
@@ -71,13 +71,13 @@ void teach(routing::Forecaster* forecaster, Kind kind, const Record& record, Ran
       .output_cap =
           kind == Kind::whole ? static_cast<double>(record.asked_output_tokens.value_or(0)) : 0};
   const double before_ms = record.attempt_began_ms.value_or(record.cap_wait_ms.value_or(0));
-  const std::optional<double> ms = kind == Kind::streamed ? record.ttft_ms : record.total_ms;
-  if (ms && (kind == Kind::streamed || record.status == Status::ok)) {
+  const std::optional<double> ms = routing::has_pace(kind) ? record.ttft_ms : record.total_ms;
+  if (ms && (routing::has_pace(kind) || record.status == Status::ok)) {
     forecaster->learn_wait(features, *ms - before_ms);
   } else {
     forecaster->learn_wait_over(features, record.duration_ms.value_or(0) - before_ms, random);
   }
-  if (kind == Kind::streamed) forecaster->learn_pace(routing::pace_of(record));
+  if (routing::has_pace(kind)) forecaster->learn_pace(routing::pace_of(record));
 }
 
 }  // namespace
@@ -93,8 +93,8 @@ std::int64_t seed_from(const store::Database& database, const Upstream& upstream
       const auto learn = [&](Kind kind) {
         teach(upstream.state->learner(kind, hash_of(model)), kind, record, random);
       };
-      learn(conditions.operation() == Operation::embeddings ? Kind::embedding : Kind::whole);
-      if (conditions.stream) learn(Kind::streamed);
+      learn(routing::kind_of(conditions.operation(), false));
+      if (conditions.stream && conditions.generates()) learn(Kind::streamed);
     }
   }
   return std::ssize(stored_requests);
