@@ -22,6 +22,13 @@ constexpr bool is_word_byte(char c) {
 // `list` has a space before and after each of its words.
 bool is_listed(std::string_view word, std::string_view list);
 
+// In any case, as for the name of a header.
+template <class Names = std::initializer_list<std::string_view>>
+bool is_among(std::string_view name, const Names& names) {
+  return std::ranges::any_of(
+      names, [&](std::string_view known) { return equals_ignoring_case(name, known); });
+}
+
 // These take a word in lower case.
 bool is_filler(std::string_view word);  // "the", "please", or a mark
 std::string stem_of(std::string_view word);

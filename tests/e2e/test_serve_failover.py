@@ -15,6 +15,7 @@ CALLS = {
     "streamed": ("/v1/chat/completions", {"model": "m", "messages": HI, "stream": True}),
     "whole": ("/v1/chat/completions", {"model": "m", "messages": HI, "max_tokens": 5}),
     "speech": ("/v1/audio/speech", {"model": "m", "input": "hi"}),
+    "image": ("/v1/images/generations", {"model": "m", "prompt": "hi"}),
     "embedding": ("/v1/embeddings", {"model": "m", "input": "hi"}),
 }
 NO_CREDIT = "Your credit balance is too low to access the Anthropic API."
@@ -45,7 +46,7 @@ def target_of(gateway, kind, patience=120):
 
 
 def warmed(serve, upstream, kind, settings=""):
-    usual = VECTORS if kind in ("embedding", "speech") else None
+    usual = VECTORS if kind in ("embedding", "speech", "image") else None
     first, second = upstream(usual), upstream(usual)
     gateway = serve(config=route([first, second], settings))
     until(lambda: target_of(gateway, kind) and len(first.seen) >= 25)
@@ -67,21 +68,22 @@ def test_calls_leave_a_hung_target_and_come_back(serve, upstream, kind):
 
 
 @pytest.mark.parametrize("fault", [[Upstream.HANG], closing(503, {})], ids=["hung", "503"])
-def test_passed_through_calls_leave_a_bad_target_and_chat_stays(serve, upstream, fault):
-    gateway, first, _ = warmed(serve, upstream, "speech")
-    first.script = lambda head, _: fault if "/speech" in head else None
+@pytest.mark.parametrize("kind", ["speech", "image"])
+def test_calls_of_another_kind_leave_a_bad_target_and_chat_stays(serve, upstream, kind, fault):
+    gateway, first, _ = warmed(serve, upstream, kind)
+    first.script = lambda head, _: fault if CALLS[kind][0] in head else None
     for _ in range(30):
-        target_of(gateway, "speech", patience=1)
+        target_of(gateway, kind, patience=1)
     assert len(first.seen) <= 5
     assert gateway.chat().target == "a"
     first.script = VECTORS
-    until(lambda: target_of(gateway, "speech") == "a")
+    until(lambda: target_of(gateway, kind) == "a")
 
 
 def test_a_passed_through_call_goes_back_from_a_target_that_lacks_its_path(serve, upstream):
     first, second = upstream(closing(503, {})), upstream(closing(404, {}))
     gateway = serve(config=route([first, second]))
-    path, body = CALLS["speech"]
+    path, body = CALLS["image"]
     assert {gateway.send(body, path).status for _ in range(8)} == {503}
     assert len(second.seen) == 1
 

@@ -42,7 +42,7 @@ void check_order(std::string_view input) {
   gateway::ResourceTable resources;
   resources.add(std::array{gateway::Resource{.id = hash_of("resp_1"), .target = hash_of("a")}});
   gateway::RequestContext context(under, request_in(input), nullptr);
-  const bool passes = context.endpoint == gateway::Endpoint::other;
+  const bool passes = !context.is_call();
   const auto problem =
       passes ? read_passthrough(context, resources, [](const auto& /*any*/) { return true; })
              : read_call(context, resources);
@@ -57,9 +57,14 @@ void check_order(std::string_view input) {
           "an accepted request has a target of its route");
   require(!(passes || context.is_stateful()) || std::has_single_bit(route_request.allowed),
           "what builds on stored state goes to one target");
-  require(
-      passes || (route_request.tokens >= 0 && is_json(context.request.body, Strings::unchecked)),
-      "an accepted call is JSON");
+  require(!context.endpoint.standard ||
+              (route_request.tokens >= 0 && is_json(context.request.body, Strings::unchecked)),
+          "an accepted call is JSON");
+  if (context.form && !context.form->model.empty()) {
+    const std::string renamed = with_model(context.request.body, *context.form, "other");
+    require(renamed.size() + context.form->model.size() == context.request.body.size() + 5,
+            "only the model of a form is replaced");
+  }
   for (const std::string& label : {context.model, context.budget.value_or("")})
     require_same(printable(label), label, "what is stored of it is plain text");
 }

@@ -214,16 +214,20 @@ class Gateway {
   Gateway& operator=(const Gateway&) = delete;
 
   Client& send(bool stream = true, Api api = Api::openai_chat) {
-    const std::string tag = fmt::format("client={}", clients.size());
+    return post(api == Api::anthropic ? "/v1/messages" : "/v1/chat/completions",
+                fmt::format(R"({{"model":"chat","max_tokens":50,"stream":{},"messages":[{}]}})",
+                            stream, R"({"role":"user","content":"Hi"})"));
+  }
+
+  Client& post(std::string path, std::string body, Headers headers = {}) {
+    headers.push_back({"x-tokenpace-tags", fmt::format("client={}", clients.size())});
     Client& client = clients.emplace_back(loop);
     net::ReceivedRequest request{
-        {.method = "POST",
-         .target = api == Api::anthropic ? "/v1/messages" : "/v1/chat/completions",
-         .headers = {{"x-tokenpace-tags", tag}}},
-        fmt::format(R"({{"model":"chat","max_tokens":50,"stream":{},"messages":[{}]}})", stream,
-                    R"({"role":"user","content":"Hi"})"),
+        {.method = "POST", .target = std::move(path), .headers = std::move(headers)},
+        std::move(body),
         loop.now()};
-    client.own(gateway::serve_call(worker_, std::move(request), nullptr, client));
+    const gateway::Endpoint endpoint = gateway::endpoint_of(request.head);
+    client.own(gateway::serve_call(worker_, std::move(request), endpoint, nullptr, client));
     return client;
   }
 

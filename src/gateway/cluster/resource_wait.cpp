@@ -1,6 +1,5 @@
 #include "gateway/cluster/resource_wait.h"
 
-#include "gateway/proxy/request_context.h"
 #include "gateway/proxy/responses.h"
 
 namespace tokenpace::gateway {
@@ -8,10 +7,11 @@ namespace {
 
 class ResourceWait final : public net::Session {
  public:
-  ResourceWait(Worker& worker, net::ReceivedRequest request, net::Responder& responder,
-               RequestHandler next, std::uint64_t id, Instant until)
+  ResourceWait(Worker& worker, net::ReceivedRequest request, Endpoint endpoint,
+               net::Responder& responder, RequestHandler next, std::uint64_t id, Instant until)
       : worker_(worker),
         request_(std::move(request)),
+        endpoint_(endpoint),
         responder_(responder),
         handler_(next),
         id_(id),
@@ -34,10 +34,10 @@ class ResourceWait final : public net::Session {
     const Authentication client = identify(request_.head, *worker_.worker_config()->snapshot,
                                            worker_.shared_state().host_policy, false);
     if (client.problem) {
-      send(responder_, response_for(api_of(request_.head), *client.problem));
+      send(responder_, response_for(endpoint_.client, *client.problem));
       return;
     }
-    next_ = handler_(worker_, request_, client.key, responder_);
+    next_ = handler_(worker_, request_, endpoint_, client.key, responder_);
   }
 
   void on_drained() override {
@@ -54,6 +54,7 @@ class ResourceWait final : public net::Session {
 
   Worker& worker_;
   net::ReceivedRequest request_;
+  Endpoint endpoint_;
   net::Responder& responder_;
   RequestHandler handler_;
   std::uint64_t id_;
@@ -66,33 +67,33 @@ class ResourceWait final : public net::Session {
 }  // namespace
 
 std::unique_ptr<net::Session> once_ids_are_known(Worker& worker, const Replica* replica,
-                                                 net::ReceivedRequest& request, const Key* key,
-                                                 net::Responder& responder, RequestHandler next) {
+                                                 net::ReceivedRequest& request, Endpoint endpoint,
+                                                 const Key* key, net::Responder& responder,
+                                                 RequestHandler next) {
   SharedState& shared_state = worker.shared_state();
-  if (replica == nullptr) return next(worker, request, key, responder);
-  const Endpoint endpoint = endpoint_of(request.head);
-  if (endpoint != Endpoint::other && !llm::dialect_of(api_of(request.head)).client.stores_replies &&
+  if (replica == nullptr) return next(worker, request, endpoint, key, responder);
+  if (endpoint.call && !llm::dialect_of(endpoint.client).client.stores_replies &&
       !contains_any(request.body, {"\"file_id\"", "\"container\"", "\"cachedContents/"}))
-    return next(worker, request, key, responder);
+    return next(worker, request, endpoint, key, responder);
 
   ResourceCheck ids(shared_state.resources, key);
-  ids.check_request(request);
+  ids.check_request(request, endpoint);
   // Without keys, a file that was made elsewhere would make each call that uses it wait.
-  const bool matters = ids.problem || contains(request.body, "\"previous_response_id\"") ||
-                       endpoint == Endpoint::other;
-  if (!ids.unknown_id || !matters) return next(worker, request, key, responder);
+  const bool matters =
+      ids.problem || contains(request.body, "\"previous_response_id\"") || !endpoint.call;
+  if (!ids.unknown_id || !matters) return next(worker, request, endpoint, key, responder);
   const std::optional<Duration> patience = replica->patience();
-  if (!patience && !ids.problem) return next(worker, request, key, responder);
+  if (!patience && !ids.problem) return next(worker, request, endpoint, key, responder);
   if (!patience) {
     ++shared_state.turned_away;
     send(responder,
          response_for(
-             api_of(request.head),
+             endpoint.client,
              {503, "id_not_known_yet",
               "This replica does not know that id, and cannot reach the others. Try again."}));
     return nullptr;
   }
-  return std::make_unique<ResourceWait>(worker, std::move(request), responder, next,
+  return std::make_unique<ResourceWait>(worker, std::move(request), endpoint, responder, next,
                                         *ids.unknown_id, now() + *patience);
 }
 

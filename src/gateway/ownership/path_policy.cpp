@@ -19,14 +19,14 @@ constexpr std::string_view lookups_by_post =
     " /messages/count_tokens /responses/input_tokens /tokenize /detokenize /apply-template"
     " /api/show ";
 
-constexpr std::string_view model_calls =
-    " /responses/compact /moderations /audio/speech /audio/transcriptions /audio/translations"
-    " /images/generations /images/edits /images/variations /rerank /v2/rerank /reranking /score"
-    " /classify /pooling /completion /infill /embedding /embed /generate /generate_stream"
-    " /api/chat /api/generate /api/embed /api/embeddings ";
+constexpr std::string_view whole_model_calls =
+    " /responses/compact /moderations /score /classify /pooling ";
 
-constexpr std::string_view gemini_model_calls =
-    " generateContent streamGenerateContent embedContent batchEmbedContents ";
+constexpr std::string_view other_model_calls =
+    " /images/generations /images/edits /images/variations /completion /infill /generate"
+    " /generate_stream /api/chat /api/generate ";
+
+constexpr std::string_view gemini_model_calls = " generateContent streamGenerateContent ";
 
 // A path with one of these in it is for admins, even at a target that asks for no key.
 constexpr std::string_view admin_words =
@@ -56,8 +56,9 @@ PathKind stateless_kind(bool reads, std::string_view path) {
     return names_a_model || is_listed(path, lookups_by_get) ? PathKind::lookup : PathKind::unknown;
   const std::string_view verb = names_a_model ? path.substr(path.rfind(':') + 1) : "";
   if (is_listed(path, lookups_by_post) || verb == "countTokens") return PathKind::lookup;
-  return is_listed(path, model_calls) || is_listed(verb, gemini_model_calls) ? PathKind::model_call
-                                                                             : PathKind::unknown;
+  return is_listed(path, other_model_calls) || is_listed(verb, gemini_model_calls)
+             ? PathKind::model_call
+             : PathKind::unknown;
 }
 
 }  // namespace
@@ -65,6 +66,8 @@ PathKind stateless_kind(bool reads, std::string_view path) {
 PathPolicy policy_of(std::string_view method, std::string_view path) {
   if (path.ends_with('/')) path.remove_suffix(1);
   const bool reads = method == "GET" || method == "HEAD";
+  if (method == "POST" && is_listed(path, whole_model_calls))
+    return {.kind = PathKind::model_call, .useful_only_whole = true};
   if (reads || method == "POST") {
     if (const PathKind kind = stateless_kind(reads, path); kind != PathKind::unknown) return {kind};
   }

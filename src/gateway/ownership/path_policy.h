@@ -1,6 +1,6 @@
 #pragma once
 
-// Classifies the paths that the gateway passes through without recording them.
+// Classifies the paths that the gateway passes through.
 
 #include <cstdint>
 #include <string_view>
@@ -18,7 +18,8 @@ struct PathPolicy {
     unknown,
   };
   Kind kind = Kind::unknown;
-  std::string_view id;  // of by_id
+  std::string_view id;             // of by_id
+  bool useful_only_whole = false;  // a model_call whose user waits for its last byte, and no more
 
   [[nodiscard]] bool understood() const { return kind < Kind::admin; }
 };

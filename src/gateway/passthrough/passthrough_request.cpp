@@ -3,19 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/url.h"
+#include "gateway/passthrough/passthrough_record.h"
 #include "gateway/techniques/response_store/response_store.h"
-#include "net/form.h"
 
 namespace tokenpace::gateway {
 namespace {
-
-// Empty where the body is no form, or names none. It points into the body.
-std::string_view model_in_form(const RequestContext& context) {
-  const auto form = net::parse_form(find_header(context.request.head.headers, "content-type"),
-                                    context.request.body);
-  return form && form->contains("model") ? form->at("model").content : std::string_view();
-}
 
 // The route that it names comes first, then the one for all other names.
 std::vector<const Route*> routes_to_search(const RequestContext& context, bool all) {
@@ -41,7 +33,6 @@ bool take_target(RequestContext& context, std::span<const Route* const> routes, 
   return false;
 }
 
-// What the gateway cannot read could name any tenant's ids.
 std::optional<Problem> refusal_for_key(const RequestContext& context, const Upstream& upstream,
                                        const PathPolicy& policy) {
   if (context.key == nullptr || context.key->settings.admin) return std::nullopt;
@@ -50,13 +41,8 @@ std::optional<Problem> refusal_for_key(const RequestContext& context, const Upst
     return Problem{403, "admin_required",
                    "The gateway cannot keep tenants apart on this path, so it needs a key with "
                    "admin = true."};
-  if (context.request.body.empty()) return std::nullopt;
-  if (auto problem = refusal_of_coding(context.request.head)) return problem;
-  const std::string_view type = find_header(context.request.head.headers, "content-type");
-  const bool is_form = begins_ignoring_case(type, "multipart/");
-  if (policy.understood() && !context.body && !is_form)
-    return Problem{400, "invalid_json", "The body is neither a JSON object nor a multipart form."};
-  return std::nullopt;
+  if (policy.understood()) return refusal_of_unread_body(context);
+  return context.request.body.empty() ? std::nullopt : refusal_of_coding(context.request.head);
 }
 
 std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& policy,
@@ -119,14 +105,8 @@ bool runs_a_model(const RequestContext& context, const PathPolicy& policy) {
 std::optional<Problem> read_passthrough(RequestContext& context, const ResourceTable& resources,
                                         const std::function<bool(const Upstream&)>& is_healthy) {
   read_tenant(context);
-  context.body = scan_object(context.request.body);
-  const std::string_view in_form = context.body ? std::string_view() : model_in_form(context);
-  context.model = model_label(context.body ? context.body["model"].text() : in_form);
-  if (const std::string named =
-          model_label(percent_decoded(llm::model_in_path(context.dialect, context.address.path)));
-      !named.empty() && context.snapshot().route_for(named) != nullptr)
-    context.model = named;
-  if (context.body && !context.model.empty() &&
+  read_any_body(context);
+  if (!context.body["model"].escaped().empty() &&
       context.snapshot().route_for(context.model) == nullptr)
     return no_route(context);
   if (context.body && context.counts_tokens()) {
@@ -135,7 +115,7 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   }
 
   ResourceCheck ids(resources, context.key);
-  ids.check_request(context.request);
+  ids.check_request(context.request, context.endpoint);
   if (ids.problem) return ids.problem;
   const PathPolicy policy = policy_of(context.request.head.method, context.address.rest);
   if (auto problem = choose_target(context, policy, ids, is_healthy)) return problem;
@@ -151,9 +131,8 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   if (runs_a_model(context, policy) && context.body)
     route_request.tokens = static_cast<double>(tokens_in(
         context.dialect.client.survey(context.dialect, context.body, route_request.tenant).bytes));
-  if (!in_form.empty() && context.route->name == context.model && upstream.target.model)
-    context.replace_in_body(in_form, *upstream.target.model);
-  return std::nullopt;
+  context.wants_record = runs_a_model(context, policy) && names_a_task(context);
+  return context.wants_record ? prepare_record(context, policy) : std::nullopt;
 }
 
 }  // namespace tokenpace::gateway

@@ -4,12 +4,14 @@
 
 #include "gateway/ownership/list_filter.h"
 #include "gateway/passthrough/foreign_list.h"
+#include "gateway/passthrough/passthrough_record.h"
 #include "gateway/passthrough/passthrough_reply.h"
 #include "gateway/passthrough/passthrough_request.h"
 #include "gateway/passthrough/token_count.h"
 #include "gateway/proxy/cluster_admission.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_memory.h"
+#include "gateway/proxy/request_outcome.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/proxy/upstream_request.h"
 
@@ -70,16 +72,29 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
       begin_wait();
       begin();
     } else if (const auto* refusal = std::get_if<routing::Refusal>(&decision)) {
-      ++worker_.shared_state().turned_away;
-      answer_with(problem_of(*refusal, *context_), refusal->retry_after);
+      turn_away(problem_of(*refusal, *context_), refusal->retry_after);
     } else {
       inbox_.await([this] { act(*dispatcher_.collect(context_->ticket)); });
       worker_.keep_ticking();
     }
   }
 
+  void turn_away(const Problem& problem, Duration retry_after) {
+    if (std::exchange(context_->wants_record, false)) {
+      refuse(worker_, *context_, responder_, problem, retry_after);
+      return;
+    }
+    ++worker_.shared_state().turned_away;
+    answer_with(problem, retry_after);
+  }
+
+  void record() {
+    if (lease_ && upstream_request_ && std::exchange(context_->wants_record, false))
+      record_passthrough(worker_, *context_, *lease_, upstream_request_);
+  }
+
   void begin() {
-    if (!upstream_request_) ++worker_.shared_state().passed_through;
+    if (!upstream_request_ && !context_->wants_record) ++worker_.shared_state().passed_through;
     if (policy_.kind == PathPolicy::Kind::list && context_->key != nullptr) {
       list_.emplace(context_->api, context_->address.rest, context_->address.query,
                     [this](std::string_view id) {
@@ -143,10 +158,9 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
           [&] { path_health(*context_, *upstream_).end(*call, outcome, worker_.now()); });
   }
 
-  // Its usual target may yet answer, which is better than another's 404. A form is left alone,
-  // since it may have been given this target's model.
+  // Its usual target may yet answer, which is better than another's 404.
   bool move_back() {
-    if (!lease_ || !context_->body) return false;
+    if (!lease_) return false;
     dispatcher_.release(context_->ticket, *std::exchange(lease_, std::nullopt), {.tokens = 0},
                         worker_.now());
     context_->route_request.allowed = std::exchange(context_->moved_from, 0);
@@ -174,7 +188,10 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
   void on_lost(Loss why) override {
     if (why == Loss::client_left) end_wait(PathOutcome::abandoned);
     inbox_.cancel();
-    if (upstream_request_) upstream_request_->cut({Status::cancelled, ""});
+    if (upstream_request_) upstream_request_->cut(cut_for(why, *context_, true, worker_.now()));
+    record();
+    if (std::exchange(context_->wants_record, false))
+      give_up_unsent(worker_, *context_, responder_, why);
   }
 
   // A client that has the provider's own key can follow the provider's URLs.
@@ -239,6 +256,7 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     }
     if (!begun_ && upstream_request.lacks_path() && answer_another_way(upstream_request.output))
       return;
+    record();
     if (describes_message_batches(upstream_request))
       make_results_urls_relative(upstream_request.output);
     if (!upstream_request.problem && converts_list_ && upstream_request.status / 100 == 2) {
@@ -305,11 +323,11 @@ std::unique_ptr<net::Session> start_passthrough(Worker& worker,
 }  // namespace
 
 std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
-                                           const Key* key, net::Responder& responder) {
+                                           Api client, const Key* key, net::Responder& responder) {
   SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
-  auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
-  context->endpoint = Endpoint::other;  // also at a model call's path, if it only loads the model
+  auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key,
+                                                  Endpoint{.client = client});
   const auto is_healthy = [&](const Upstream& upstream) {
     const std::uint64_t tenant = context->route_request.tenant;
     const bool runs =

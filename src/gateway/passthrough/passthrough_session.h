@@ -1,6 +1,6 @@
 #pragma once
 
-// Forwards a request that the gateway does not record, such as for a file, to one target under its
+// Forwards a request that the gateway does not route, such as for a file, to one target under its
 // key's limits.
 
 #include <memory>
@@ -11,6 +11,6 @@
 namespace tokenpace::gateway {
 
 std::unique_ptr<net::Session> pass_through(Worker& worker, net::ReceivedRequest&& request,
-                                           const Key* key, net::Responder& responder);
+                                           Api client, const Key* key, net::Responder& responder);
 
 }  // namespace tokenpace::gateway

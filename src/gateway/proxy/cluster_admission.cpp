@@ -36,7 +36,7 @@ class ClusterAdmission final : public net::Session {
     timer_.cancel();
     if (next_) next_->on_lost(why);
     if (const std::unique_ptr<RequestContext> context = std::move(context_);
-        context && context->endpoint != Endpoint::other)
+        context && (context->is_call() || context->wants_record))
       give_up_unsent(worker_, *context, responder_, why);
   }
 

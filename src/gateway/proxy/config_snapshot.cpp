@@ -17,7 +17,9 @@ constexpr std::size_t shortest_unmistakable = 16;
 // A target whose API has a base of its own is known by its family's, where most requests go.
 void prefer_family(Target& target) {
   const llm::Dialect& own = llm::dialect_of(target.api);
-  if (own.base == llm::dialect_of(own.family).base) return;
+  if (own.base == llm::dialect_of(own.family).base ||
+      operation_of(target.api) != Operation::generation)
+    return;
   const std::string path = llm::path_under_base(target, "");
   target.url.path = path.substr(0, path.substr(0, path.find('?')).rfind(own.base));
   target.url.path += llm::dialect_of(own.family).base;
@@ -143,6 +145,8 @@ bool has_credential(const Target& target) {
 }
 
 bool serves_openai(const Target& target) {
+  if (operation_of(target.api) != Operation::generation)
+    return target.api == Api::openai_embeddings;
   return llm::dialect_of(target.api).family == Api::openai_chat;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/json_writer.h"
+#include "gateway/proxy/call_routing.h"
 #include "gateway/proxy/outbound_head.h"
 #include "gateway/proxy/parameters.h"
 #include "gateway/proxy/request_memory.h"
@@ -46,12 +47,16 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
                                        const UpstreamOptions& options, Outbound& out) {
   const Target& target = upstream.target;
   const llm::ClientSide& client = context.dialect.client;
-  llm::BodyEdits changes(context.body);
   const std::string_view model = model_for(context, upstream);
+  if (!context.body) {
+    if (!context.form || model == context.model) return std::nullopt;
+    return with_model(context.request.body, *context.form, model);
+  }
+  llm::BodyEdits changes(context.body);
   const bool is_in_path = !llm::model_in_path(context.dialect, context.address.path).empty();
   if (options.without_model || (is_in_path && model != context.model && context.body["model"])) {
     changes.replace("model", "");
-  } else if (!is_in_path && model != context.model && context.body) {
+  } else if (!is_in_path && model != context.model) {
     changes.replace("model", json_string(model));
   }
   if (is_in_path && model != context.model && !context.generates())
@@ -182,17 +187,21 @@ void append_to_list(std::string& list, std::string_view item) {
 }
 
 // A catch-all route's chat model must not replace the model of an embedding or of another path.
+bool asks_for_targets_model(const RequestContext& context, const Upstream& upstream) {
+  return upstream.target.model && (context.generates() || context.route->name == context.model ||
+                                   context.counts_tokens() || is_for_its_kind(upstream, context));
+}
+
 std::string_view model_for(const RequestContext& context, const Upstream& upstream) {
-  const bool asked_for_it =
-      context.route->name == context.model || context.generates() || context.counts_tokens();
-  return upstream.target.model && asked_for_it ? *upstream.target.model : context.model;
+  return asks_for_targets_model(context, upstream) ? *upstream.target.model : context.model;
 }
 
 UpstreamOptions usual_options(const RequestContext& context, const Upstream& upstream) {
   const std::uint64_t tenant = context.route_request.tenant;
-  return {.translated = !speaks(upstream, context),
-          .without_model = context.route->name == context.model &&
-                           upstream.wants_no_model.holds_for(tenant, context.request.at)};
+  return {
+      .translated = (context.generates() || context.counts_tokens()) && !speaks(upstream, context),
+      .without_model = context.route->name == context.model &&
+                       upstream.wants_no_model.holds_for(tenant, context.request.at)};
 }
 
 std::optional<UpstreamOptions> next_options(const RequestContext& context, const Upstream& upstream,
@@ -209,7 +218,7 @@ std::optional<UpstreamOptions> next_options(const RequestContext& context, const
   }
   // A route's name means nothing to an engine, and most use their only model when none is named.
   if (!upstream.target.model && !upstream.target.hosted && context.route->name == context.model &&
-      !options.without_model) {
+      context.body && !options.without_model) {
     options.without_model = true;
     return options;
   }

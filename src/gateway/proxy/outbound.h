@@ -63,6 +63,7 @@ Problem untranslatable(const Outbound& refused, const Upstream& upstream);
 // For an upstream that speaks the client's API.
 std::string body_for(const RequestContext& context, const Upstream& upstream);
 
+bool asks_for_targets_model(const RequestContext& context, const Upstream& upstream);
 std::string_view model_for(const RequestContext& context, const Upstream& upstream);
 bool is_hop_by_hop(std::string_view name, std::string_view connection_header);
 void append_to_list(std::string& list, std::string_view item);

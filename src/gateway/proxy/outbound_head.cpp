@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "base/words.h"
 #include "llm/dialect/vertex.h"
 
 namespace tokenpace::gateway {
 namespace {
-
-bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::any_of(
-      names, [&](std::string_view known) { return equals_ignoring_case(name, known); });
-}
 
 // The client's own version of the API is kept, unless the target's URL goes on past its version.
 std::string path_with_model(const RequestContext& context, const Upstream& upstream,
@@ -35,8 +31,13 @@ std::string untranslated_path(const RequestContext& context, const Upstream& ups
   const std::string_view named = llm::model_in_path(context.dialect, address.path);
   if (!named.empty()) return path_with_model(context, upstream, named);
   const bool has_own_base = context.dialect.base_rule == llm::BaseRule::replace_version;
-  const bool needs_base =
-      address.versioned || (context.endpoint != Endpoint::other && !has_own_base);
+  const Operation operation = context.operation();
+  // Servers differ over where they rerank, so a target's URL may give the whole path.
+  if (operation == Operation::rerank && llm::api_in_url(upstream.target.url) == Api::rerank)
+    return upstream.target.url.path;
+  const bool is_versioned_api = context.endpoint.standard || operation == Operation::speech ||
+                                operation == Operation::transcription;
+  const bool needs_base = address.versioned || (is_versioned_api && !has_own_base);
   std::string path = needs_base ? upstream.base : upstream.root;
   path += address.rest;
   return path;
@@ -102,7 +103,7 @@ void append_headers(std::string& request, const RequestContext& context, const U
   const llm::Dialect& own = llm::dialect_of(upstream.target.api);
   if (!own.version.empty() && lacks(own.version_header))
     net::append_header(request, own.version_header, own.version);
-  if ((context.endpoint != Endpoint::other || options.translated) && lacks("content-type"))
+  if (((context.is_call() && context.body) || options.translated) && lacks("content-type"))
     request += "Content-Type: application/json\r\n";
   if (!options.translated || !out.client_credential) return;
   const std::string_view name = llm::dialect_of(out.api).key_header;

@@ -29,8 +29,7 @@ bool lacks_the_model(const UpstreamRequest& upstream_request, const RequestConte
 
 // Was it asked for a model that the client chose?
 bool clients_model(const UpstreamRequest& upstream_request, const RequestContext& context) {
-  return !upstream_request.upstream().target.model ||
-         (!context.generates() && context.route->name != context.model);
+  return !asks_for_targets_model(context, upstream_request.upstream());
 }
 
 bool is_the_targets_fault(const UpstreamRequest& upstream_request, const RequestContext& context) {
@@ -50,7 +49,7 @@ bool is_the_targets_fault(const UpstreamRequest& upstream_request, const Request
 }  // namespace
 
 std::optional<double> tokens_used(const Record& record, const RequestContext& context) {
-  if (!record.output_tokens) return std::nullopt;
+  if (!record.output_tokens || (!record.input_tokens && !context.generates())) return std::nullopt;
   return static_cast<double>(record.input_tokens.value_or(tokens_in(context.survey.bytes)) +
                              *record.output_tokens);
 }
@@ -67,6 +66,7 @@ bool deserves_another_try(const UpstreamRequest& upstream_request, const Request
   const Record& record = upstream_request.record;
   if (context.runs_once && upstream_request.status < 300 && record.connection) return false;
   return is_the_targets_fault(upstream_request, context) || upstream_request.status == 429 ||
+         (context.route_request.path != 0 && upstream_request.lacks_path()) ||
          upstream_request.error_cause == ErrorCause::rate ||
          upstream_request.error_cause == ErrorCause::model ||
          upstream_request.error_cause == ErrorCause::declined ||
@@ -84,6 +84,8 @@ routing::Report report_of(const UpstreamRequest& upstream_request, const Request
   report.lacks_model =
       lacks_the_model(upstream_request, context) && clients_model(upstream_request, context) &&
       context.route->name != context.model && !context.dialect.client.stores_replies;
+  report.lacks_path =
+      upstream_request.lacks_path() || upstream_request.error_cause == ErrorCause::model;
   report.unreachable = record.status == Status::connect_error;
   if (record.status == Status::ok) report.verdict = Verdict::served;
   if (is_the_targets_fault(upstream_request, context))

@@ -27,7 +27,7 @@ ProxySession::ProxySession(Worker& worker, std::unique_ptr<RequestContext> conte
       inbox_(worker),
       heard_at_(context_.request.at) {
   ticket_.wake = inbox_.sender();
-  if (context_.route->upstreams.size() > 1) watch_for_hangs();
+  if (context_.route->upstreams.size() > 1 && context_.generates()) watch_for_hangs();
   act(dispatcher_.admit(ticket_));
 }
 
@@ -149,7 +149,11 @@ void ProxySession::release(Attempt& attempt, routing::Report report) {
 // A target's own error tells the client more than "no target left to try".
 void ProxySession::give_up(const routing::Refusal& refusal) {
   if (!attempts_.empty()) {
-    deliver(*std::ranges::max_element(attempts_, {}, &Attempt::ended_at));
+    // That another target lacks an extra path says less than why the one that has it failed.
+    deliver(*std::ranges::max_element(attempts_, {}, [&](const Attempt& attempt) {
+      return std::pair(context_.route_request.path == 0 || !attempt.upstream_request->lacks_path(),
+                       attempt.ended_at);
+    }));
   } else if (untranslatable_ && refusal.why == routing::Refusal::Why::exhausted) {
     refuse(*untranslatable_);
   } else {

@@ -132,6 +132,8 @@ void ProxySession::schedule_heartbeat() {
   // The first heartbeat fixes the status and headers, which is a loss if a token or an error is
   // close behind. So the client's first silence may be this much longer than the target's longest.
   constexpr Duration grace = 500ms;
+  // Sound has no place for one, and only its target knows the type of a transcript.
+  if (!context_.endpoint.standard) return;
   const Instant at = worker_.now();
   longest_silence_ = std::max(longest_silence_, at - std::exchange(heard_at_, at));
   if (heartbeat_at_ || (!head_sent_ && at - context_.request.at < grace)) return;

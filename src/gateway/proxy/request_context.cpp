@@ -8,12 +8,12 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/url.h"
+#include "gateway/proxy/call_routing.h"
 #include "net/sha256.h"
 
 namespace tokenpace::gateway {
 namespace {
-
-using routing::Mask;
 
 constexpr std::size_t longest_label = 200;
 
@@ -27,13 +27,6 @@ bool overrides_request(std::string_view header) {
          equals_ignoring_case(header, "x-method-override") ||
          equals_ignoring_case(header, "x-original-url") ||
          equals_ignoring_case(header, "x-rewrite-url");
-}
-
-Mask where(const Route& route, const auto& holds) {
-  Mask mask = 0;
-  for (std::size_t i = 0; i < route.upstreams.size(); ++i)
-    mask |= holds(*route.upstreams[i]) ? routing::bit(i) : 0;
-  return mask;
 }
 
 std::optional<Problem> read_own_header(RequestContext& context, std::string_view name,
@@ -76,18 +69,18 @@ std::optional<Problem> read_own_header(RequestContext& context, std::string_view
   return std::nullopt;
 }
 
-std::optional<Problem> read_headers(RequestContext& context) {
-  constexpr std::string_view ours = "x-tokenpace-";
-  for (const auto& [name, value] : context.request.head.headers) {
-    if (equals_ignoring_case(name, "traceparent")) context.trace = parse_traceparent(value);
-    if (value.empty() || !begins_ignoring_case(name, ours)) continue;
-    if (auto problem = read_own_header(context, std::string_view(name).substr(ours.size()), value))
-      return problem;
-  }
-  return std::nullopt;
+std::optional<Problem> read_extra_body(RequestContext& context) {
+  read_any_body(context);
+  const bool asks_for_stream =
+      context.form ? context.form->stream : context.body["stream"].is_true();
+  // Sound is passed on as it comes, whatever the request says.
+  context.stream = context.operation() == Operation::speech ||
+                   (context.operation() == Operation::transcription && asks_for_stream);
+  return refusal_of_unread_body(context);
 }
 
 std::optional<Problem> read_body(RequestContext& context) {
+  if (!context.endpoint.standard) return read_extra_body(context);
   if (auto problem = refusal_of_coding(context.request.head)) return problem;
   context.body = scan_object(context.request.body);
   if (context.body.problem == JsonObject::Problem::too_deep)
@@ -98,7 +91,7 @@ std::optional<Problem> read_body(RequestContext& context) {
   const auto [model, stream] =
       llm::model_and_stream(context.dialect, context.address.path, context.body);
   context.model = model_label(model);
-  context.stream = stream;
+  context.stream = stream && context.generates();
   return std::nullopt;
 }
 
@@ -124,7 +117,7 @@ std::optional<Problem> heed_stored_state(RequestContext& context, const Resource
   if (context.key != nullptr || stateful ||
       (has_a_choice &&
        (context.dialect.client.stores_replies || contains(body.text, "\"file_id\""))))
-    ids.check_request(context.request);
+    ids.check_request(context.request, context.endpoint);
   if (ids.problem) return ids.problem;
   context.builds_on_target = stateful && !ids.targets.empty();
   if (ids.refers || stateful)
@@ -138,18 +131,32 @@ std::optional<Problem> heed_stored_state(RequestContext& context, const Resource
 
   const bool hosted = (has_a_choice || context.key != nullptr) && context.has_hosted_tools();
   context.runs_once = has_a_choice && hosted;
-  route_request.may_hedge = !context.runs_once && !body["store"].is_true();
+  if (context.runs_once || body["store"].is_true()) route_request.may_hedge = false;
   track_created_by_call(context, hosted, std::move(ids.all_ids));
   return std::nullopt;
+}
+
+// The first token of sound may be silence or its transcript, and a reply in the background is
+// fetched later.
+bool outlasts_its_tokens(const RequestContext& context) {
+  return llm::asks_for_sound(context.dialect, context.body) ||
+         (context.dialect.client.stores_replies && !context.stream &&
+          context.body["background"].is_true());
+}
+
+void read_input(RequestContext& context) {
+  if (!context.body) context.survey.bytes = std::ssize(context.request.body);
+  context.survey.conversation = context.survey.continues = 0;
+  context.input = input_of(context.operation(), context.body, context.form);
 }
 
 void fill_route_request(RequestContext& context) {
   routing::RouteRequest& route_request = context.route_request;
   route_request.route = &context.route->policy;
-  route_request.kind = context.stream ? routing::Kind::streamed : routing::Kind::whole;
-  if (context.endpoint == Endpoint::embeddings) route_request.kind = routing::Kind::embedding;
+  route_request.kind = routing::kind_of(context.operation(), context.stream);
   route_request.model = hash_of(context.model);
-  route_request.tokens = static_cast<double>(tokens_in(context.survey.bytes));
+  route_request.tokens =
+      static_cast<double>(routing::estimated_tokens(route_request.kind, context.survey.bytes));
   if (const auto cap = llm::output_cap_of(context.dialect, context.body))
     route_request.output_cap = static_cast<double>(*cap);
   // Batch work has no latency budget, unless the request sets one.
@@ -157,11 +164,6 @@ void fill_route_request(RequestContext& context) {
       context.route->settings.budget)
     context.budget = "";
   route_request.clauses = context.budget ? context.own_clauses : context.route->clauses;
-}
-
-Api api_at(const net::HttpHead& head, const RequestTarget& address, Endpoint endpoint) {
-  if (endpoint == Endpoint::other) return llm::api_of_other(address.rest, head.headers);
-  return llm::api_called_at(address.path).value_or(Api::openai_chat);
 }
 
 }  // namespace
@@ -182,25 +184,20 @@ std::string_view under_base(const llm::Dialect& dialect, const RequestTarget& ad
 }
 
 Endpoint endpoint_of(const net::HttpHead& head) {
-  if (!equals_ignoring_case(head.method, "POST")) return Endpoint::other;
   const RequestTarget address = address_of(head);
-  if (llm::api_called_at(address.path)) return Endpoint::generation;
-  std::string_view rest = address.rest;
-  if (rest.ends_with('/')) rest.remove_suffix(1);
-  return equals_ignoring_case(rest, "/embeddings") ? Endpoint::embeddings : Endpoint::other;
+  return llm::endpoint_at(head.method, address.path, address.rest, head.headers);
 }
-
-Api api_of(const net::HttpHead& head) { return api_at(head, address_of(head), endpoint_of(head)); }
 
 bool may_need_translation(const Upstream& upstream, const RequestContext& context) {
   const Api own = upstream.target.api;
   return (context.generates() ||
           (context.counts_tokens() && context.dialect.client.count_reply != nullptr)) &&
-         llm::translated_api(own) != context.api && upstream.configured_api != context.api &&
-         llm::translates(context.api, own);
+         !serves_one_kind(upstream) && llm::translated_api(own) != context.api &&
+         upstream.configured_api != context.api && llm::translates(context.api, own);
 }
 
 bool speaks(const Upstream& upstream, const RequestContext& context) {
+  if (serves_one_kind(upstream)) return is_for_its_kind(upstream, context);
   if (upstream.target.api == context.api || upstream.configured_api == context.api) return true;
   // No other provider has one engine's own API.
   if (const std::string_view engine = context.dialect.engine;
@@ -220,13 +217,13 @@ std::string owner_of(const net::HttpHead& head, const Key* key) {
 }
 
 RequestContext::RequestContext(std::shared_ptr<const WorkerConfig> under,
-                               net::ReceivedRequest&& received, const Key* client_key)
+                               net::ReceivedRequest&& received, const Key* client_key,
+                               std::optional<Endpoint> classified)
     : worker_config(std::move(under)),
       request(std::move(received)),
       key(client_key),
       address(address_of(request.head)),
-      endpoint(endpoint_of(request.head)),
-      api(api_at(request.head, address, endpoint)),
+      endpoint(classified ? *classified : endpoint_of(request.head)),
       ticket{.route_request = {.at = request.at}} {}
 
 void RequestContext::replace_body(std::string json) {
@@ -238,15 +235,10 @@ void RequestContext::replace_body(std::string json) {
   ++body_edits;
 }
 
-void RequestContext::replace_in_body(std::string_view part, std::string_view text) {
-  request.body.replace(static_cast<std::size_t>(part.data() - request.body.data()), part.size(),
-                       text);
-  body = {.problem = JsonObject::Problem::malformed};
-}
-
 void RequestContext::drop_body() {
   if (request.body.empty()) return;
   body = {};
+  form.reset();
   std::string().swap(request.body);
   request.memory.resize(net::bytes_to_reserve(request.head, 0));
 }
@@ -284,6 +276,29 @@ void read_tenant(RequestContext& context) {
   }
 }
 
+std::optional<Problem> read_headers(RequestContext& context) {
+  constexpr std::string_view ours = "x-tokenpace-";
+  for (const auto& [name, value] : context.request.head.headers) {
+    if (equals_ignoring_case(name, "traceparent")) context.trace = parse_traceparent(value);
+    if (value.empty() || !begins_ignoring_case(name, ours)) continue;
+    if (auto problem = read_own_header(context, std::string_view(name).substr(ours.size()), value))
+      return problem;
+  }
+  return std::nullopt;
+}
+
+void read_any_body(RequestContext& context) {
+  const net::ReceivedRequest& request = context.request;
+  context.body = scan_object(request.body);
+  if (!context.body)
+    context.form = read_form(find_header(request.head.headers, "content-type"), request.body);
+  context.model = model_label(context.form ? context.form->model : context.body["model"].text());
+  if (const std::string named =
+          model_label(percent_decoded(llm::model_in_path(context.dialect, context.address.path)));
+      !named.empty() && (context.model.empty() || context.snapshot().route_for(named) != nullptr))
+    context.model = named;
+}
+
 std::string model_label(std::string_view name) { return printable(name, longest_label); }
 
 std::optional<Problem> refusal_of_coding(const net::HttpHead& head) {
@@ -293,6 +308,14 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head) {
                      "The gateway cannot read a compressed body. Send it plain."};
   }
   return std::nullopt;
+}
+
+std::optional<Problem> refusal_of_unread_body(const RequestContext& context) {
+  if (context.key == nullptr || context.key->settings.admin || context.request.body.empty())
+    return std::nullopt;
+  if (auto problem = refusal_of_coding(context.request.head)) return problem;
+  if (context.body || is_form(context.request.head)) return std::nullopt;
+  return bad_request("invalid_json", "The body is neither a JSON object nor a multipart form.");
 }
 
 Problem no_route(const RequestContext& context) {
@@ -314,28 +337,19 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
                                  std::optional<Problem> (*complete)(RequestContext&)) {
   read_tenant(context);
   if (auto problem = read_body(context)) return problem;
-  if (context.route == nullptr) context.route = context.snapshot().route_for(context.model);
+  if (context.route == nullptr) context.route = route_of_call(context);
   if (context.route == nullptr) return no_route(context);
   if (auto problem = read_headers(context)) return problem;
   if (auto problem = complete != nullptr ? complete(context) : std::nullopt) return problem;
   context.survey =
       context.dialect.client.survey(context.dialect, context.body, context.route_request.tenant);
-  fill_route_request(context);
-
-  const Mask allowed = permitted(*context.route, context.key);
-  if (allowed == 0) return out_of_region();
-  context.route_request.allowed =
-      allowed & where(*context.route, [&](const Upstream& each) {
-        return speaks(each, context) ||
-               (context.generates() && llm::translates(context.api, each.target.api));
-      });
-  if (context.route_request.allowed == 0) {
-    return bad_request(
-        "untranslatable",
-        fmt::format(
-            "No target of the route {} serves {}, and it cannot be translated for any of them.",
-            context.route->name, context.address.path));
+  if (context.generates()) {
+    context.untimed = outlasts_its_tokens(context);
+  } else {
+    read_input(context);
   }
+  if (auto problem = choose_targets(context)) return problem;
+  fill_route_request(context);
   return heed_stored_state(context, resources);
 }
 

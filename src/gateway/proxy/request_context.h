@@ -12,16 +12,19 @@
 #include "base/hash.h"
 #include "base/json_span.h"
 #include "gateway/proxy/access.h"
+#include "gateway/proxy/call_input.h"
 #include "gateway/proxy/config_snapshot.h"
+#include "gateway/proxy/form_body.h"
 #include "gateway/proxy/resource_access.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/endpoint.h"
 #include "model/annotations.h"
 #include "model/sizes.h"
 #include "net/server.h"
 
 namespace tokenpace::gateway {
 
-enum class Endpoint : std::uint8_t { generation, embeddings, other };
+using llm::Endpoint;
 
 struct RequestTarget {
   std::string_view path, query;
@@ -32,7 +35,8 @@ struct RequestTarget {
 RequestTarget address_of(const net::HttpHead& head);
 std::string_view under_base(const llm::Dialect& dialect, const RequestTarget& address);
 Endpoint endpoint_of(const net::HttpHead& head);
-Api api_of(const net::HttpHead& head);  // decides the format of errors
+// For the format of an error, where the request has yet to be classified.
+inline Api api_of(const net::HttpHead& head) { return endpoint_of(head).client; }
 
 // Identifies whose caches, files and refinements a request may see. It reveals no credential.
 std::string owner_of(const net::HttpHead& head, const Key* key);
@@ -62,21 +66,20 @@ struct RequestResult {
 // It holds pointers into itself, so it cannot be copied or moved.
 struct RequestContext {
   RequestContext(std::shared_ptr<const WorkerConfig> under, net::ReceivedRequest&& received,
-                 const Key* client_key);
+                 const Key* client_key, std::optional<Endpoint> classified = std::nullopt);
   RequestContext(const RequestContext&) = delete;
   RequestContext& operator=(const RequestContext&) = delete;
 
-  void replace_body(std::string json);                                 // with another that is valid
-  void replace_in_body(std::string_view part, std::string_view text);  // of one that is not JSON
+  void replace_body(std::string json);  // with another that is valid
   void drop_body();
 
   [[nodiscard]] const ConfigSnapshot& snapshot() const { return *worker_config->snapshot; }
   [[nodiscard]] std::string owner() const { return owner_of(request.head, key); }
   [[nodiscard]] std::uint64_t prompt_seed() const { return hash_of(model, route_request.tenant); }
-  [[nodiscard]] bool generates() const { return endpoint == Endpoint::generation; }
-  [[nodiscard]] bool counts_tokens() const {
-    return endpoint == Endpoint::other && dialect.counts_at(address.rest);
-  }
+  [[nodiscard]] bool is_call() const { return endpoint.call.has_value(); }  // else passed through
+  [[nodiscard]] Operation operation() const { return endpoint.operation(); }
+  [[nodiscard]] bool generates() const { return operation() == Operation::generation; }
+  [[nodiscard]] bool counts_tokens() const { return !is_call() && dialect.counts_at(address.rest); }
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();
   }
@@ -93,19 +96,22 @@ struct RequestContext {
   const Key* key;
   RequestTarget address;
   Endpoint endpoint;
-  Api api;
+  Api api = endpoint.client;
   const llm::Dialect& dialect = llm::dialect_of(api);
 
   JsonObject body;
+  std::optional<FormBody> form;  // in its place
   int body_edits = 0;
   std::string model;
   bool stream = false;
+  bool untimed = false;    // its user will wait for something that its record cannot show
   bool runs_once = false;  // it may have side effects, so no retry once a target has taken it
   bool builds_on_target = false;  // on a reply that its target is known to have made
   const Route* route = nullptr;
   routing::Ticket ticket;
   routing::RouteRequest& route_request = ticket.route_request;
   llm::PromptSurvey survey;
+  CallInput input;
   std::vector<routing::PrefixMark> prefix;
 
   std::optional<std::string> tenant, budget, tags, spans;
@@ -116,6 +122,7 @@ struct RequestContext {
   // For a passthrough request: whether another target could take it, and which ones it has left.
   bool may_move = false;
   routing::Mask moved_from = 0;
+  bool wants_record = false;  // it is passed through, but is part of a task
 
   AppliedTechniques techniques;
   TechniqueState state;
@@ -132,8 +139,13 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
 
 // The parts of read_call() that other requests need too.
 void read_tenant(RequestContext& context);
+std::optional<Problem> read_headers(RequestContext& context);  // the trace, and the gateway's own
+// Reads a body that may be JSON, a form or neither, and the model that it or the path names.
+void read_any_body(RequestContext& context);
 std::string model_label(std::string_view name);
 std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
+// What the gateway cannot read could name any tenant's ids.
+std::optional<Problem> refusal_of_unread_body(const RequestContext& context);
 Problem no_route(const RequestContext& context);
 Problem out_of_region();
 

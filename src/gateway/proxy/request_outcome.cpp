@@ -24,16 +24,29 @@ bool was_hedged(const RequestOutcome& outcome) {
   return std::ranges::any_of(outcome.attempts, &Attempt::is_hedge);
 }
 
+// A target's price is its own model's, and a call of another kind may have named another.
+const Price* price_of(const Attempt& attempt, const RequestContext& context) {
+  const Upstream& upstream = attempt.upstream_request->upstream();
+  const Target& target = upstream.target;
+  const bool applies =
+      context.generates() || (target.model ? model_for(context, upstream) == *target.model
+                                           : context.is_call() && !context.route_request.in_order);
+  return applies && target.price ? &*target.price : nullptr;
+}
+
 void add_counts(Record& record, const RequestOutcome& outcome) {
-  const std::int64_t estimate = tokens_in(outcome.context.survey.bytes);
-  const auto& price = outcome.answering->upstream_request->upstream().target.price;
-  if (price && !record.cost_usd) record.cost_usd = cost_of(*price, record);
-  if (!record.input_tokens && record.tokens_estimated) record.input_tokens = estimate;
+  const auto estimate = static_cast<std::int64_t>(outcome.context.route_request.tokens);
+  const Price* price = price_of(*outcome.answering, outcome.context);
+  if (price != nullptr && !record.cost_usd) record.cost_usd = cost_of(*price, record);
+  if (!record.input_tokens && record.tokens_estimated && outcome.context.generates())
+    record.input_tokens = estimate;
   // A hedge that lost is charged for its prompt.
   for (const Attempt& attempt : outcome.attempts) {
-    const auto& its_price = attempt.upstream_request->upstream().target.price;
-    if (attempt.outrun && its_price && record.cost_usd)
-      *record.cost_usd += plain_cost(*its_price, {.input = record.input_tokens.value_or(estimate)});
+    const Price* its_price = attempt.outrun ? price_of(attempt, outcome.context) : nullptr;
+    if (its_price == nullptr || !record.cost_usd) continue;
+    *record.cost_usd += plain_cost(*its_price, {.input = record.input_tokens.value_or(estimate),
+                                                .characters = record.input_characters.value_or(0),
+                                                .audio_ms = record.input_audio_ms.value_or(0)});
   }
 }
 
@@ -148,8 +161,9 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
                                 .continues = context.survey.continues,
                                 .trace = context.trace,
                                 .subrequest = context.subrequest};
-  if (context.endpoint == Endpoint::embeddings || context.subrequest != SubrequestKind::none)
-    event.conversation = event.continues = 0;
+  if (context.subrequest != SubrequestKind::none) event.conversation = event.continues = 0;
+  add_input(record, context.input);
+  if (context.untimed) record.untimed = true;
   if (context.dialect.client.stores_replies && record.response_id)
     event.stored_as = hash_of(*record.response_id, context.route_request.tenant);
   if (outcome.answering != nullptr) {
@@ -167,8 +181,7 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   }
   record.scheduled_at = record.started_at = shared_state.epoch.date(context.request.at);
   record.duration_ms = to_ms(at - context.request.at);
-  record.api = context.endpoint == Endpoint::embeddings ? name_of(Api::openai_embeddings)
-                                                        : name_of(context.api);
+  record.api = name_of(context.endpoint.call.value_or(Api::http));
   record.gateway_queue_ms = to_ms(outcome.queued);
   record.attempts = std::ssize(outcome.attempts);
   record.hedged = was_hedged(outcome);

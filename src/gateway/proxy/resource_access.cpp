@@ -64,9 +64,9 @@ void ResourceCheck::check_json(std::string_view body) {
       body, [&](std::string_view id, IdUse use, std::string_view field) { check(id, use, field); });
 }
 
-void ResourceCheck::check_head(const net::HttpHead& head) {
+void ResourceCheck::check_head(const net::HttpHead& head, const Endpoint& endpoint) {
   const RequestTarget address = address_of(head);
-  if (endpoint_of(head) == Endpoint::other) {
+  if (!endpoint.standard) {
     const PathPolicy policy = policy_of(head.method, address.rest);
     if (policy.kind == PathPolicy::Kind::by_id) {
       check(policy.id, IdUse::reference, "the path", head.method != "GET" && head.method != "HEAD");
@@ -113,13 +113,12 @@ void ResourceCheck::check_form(std::string_view content_type, std::string_view b
     problem = Problem{400, "invalid_file", "A batch's file must be JSON Lines in UTF-8."};
 }
 
-void ResourceCheck::check_request(const net::ReceivedRequest& request) {
-  check_head(request.head);
-  const std::string_view type = find_header(request.head.headers, "content-type");
-  if (!begins_ignoring_case(type, "multipart/") || endpoint_of(request.head) != Endpoint::other) {
+void ResourceCheck::check_request(const net::ReceivedRequest& request, const Endpoint& endpoint) {
+  check_head(request.head, endpoint);
+  if (endpoint.standard || !is_form(request.head)) {
     check_json(request.body);
   } else if (key_ != nullptr) {
-    check_form(type, request.body);
+    check_form(find_header(request.head.headers, "content-type"), request.body);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "gateway/ownership/resource_ids.h"
 #include "gateway/ownership/resource_table.h"
 #include "gateway/proxy/access.h"
+#include "llm/dialect/endpoint.h"
 #include "net/server.h"
 
 namespace tokenpace::gateway {
@@ -21,7 +22,8 @@ class ResourceCheck {
   // With no key nothing is refused, and the ids only say where the request must go.
   ResourceCheck(const ResourceTable& table, const Key* key);
 
-  void check_request(const net::ReceivedRequest& request);  // its path, headers and body
+  // Its path, headers and body.
+  void check_request(const net::ReceivedRequest& request, const llm::Endpoint& endpoint);
   void check_json(std::string_view body);
 
   std::optional<Problem> problem;
@@ -33,7 +35,7 @@ class ResourceCheck {
 
  private:
   void check(std::string_view id, IdUse use, std::string_view field, bool changes = false);
-  void check_head(const net::HttpHead& head);
+  void check_head(const net::HttpHead& head, const llm::Endpoint& endpoint);
   void check_form(std::string_view content_type, std::string_view body);
 
   const ResourceTable& table_;

@@ -146,7 +146,7 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
   opaque_ = accepted() && !translator_ && (opaque_ || compressed_);
   if (opaque_) {
     length = head.content_length;
-    flowing_ = context_.endpoint == Endpoint::other || outbound_.stream;
+    flowing_ = !context_.is_call() || outbound_.stream;
     return;
   }
   reader_.read_head(status, head.headers);
@@ -321,14 +321,15 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
     return;
   }
   const JsonObject reply = scan_object(held_);
-  if (context_.endpoint == Endpoint::embeddings && reply["error"]) {
+  if (context_.operation() == Operation::embeddings && reply["error"]) {
     record.status = Status::stream_error;
     record.error = "the server sent an error in place of embeddings";
     return;
   }
   time_as_a_whole();
   record.input_tokens = reply["usage"]["prompt_tokens"].count();
-  if (record.input_tokens && context_.endpoint == Endpoint::embeddings) record.output_tokens = 0;
+  if (record.input_tokens && context_.operation() == Operation::embeddings)
+    record.output_tokens = 0;
   if (reply["id"].is_string()) record.response_id = printable(reply["id"].text(), 200);
 }
 

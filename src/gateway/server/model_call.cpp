@@ -24,10 +24,12 @@ std::unique_ptr<net::Session> carry_out(Worker& worker, std::unique_ptr<RequestC
 }  // namespace
 
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
-                                         const Key* key, net::Responder& responder) {
+                                         Endpoint endpoint, const Key* key,
+                                         net::Responder& responder) {
   const SharedState& shared_state = worker.shared_state();
   const auto lock = lock_if_large(request.body);
-  auto context = std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key);
+  auto context =
+      std::make_unique<RequestContext>(worker.worker_config(), std::move(request), key, endpoint);
   std::optional<Problem> problem =
       read_call(*context, shared_state.resources, response_store::expand_references);
   if (!problem && !reserve_for_attempts(*context, 1)) problem = out_of_memory();

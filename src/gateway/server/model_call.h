@@ -4,11 +4,13 @@
 
 #include <memory>
 
+#include "gateway/proxy/request_context.h"
 #include "gateway/proxy/worker.h"
 
 namespace tokenpace::gateway {
 
 std::unique_ptr<net::Session> serve_call(Worker& worker, net::ReceivedRequest&& request,
-                                         const Key* key, net::Responder& responder);
+                                         Endpoint endpoint, const Key* key,
+                                         net::Responder& responder);
 
 }  // namespace tokenpace::gateway

@@ -91,24 +91,24 @@ net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
 }
 
 // The gateway's batch API is OpenAI's, and another API's list of files may have the same path.
-bool lists_other_files(const net::HttpHead& head, const ConfigSnapshot& snapshot) {
-  const Api api = api_of(head);
+bool lists_other_files(const net::HttpHead& head, Api api, const ConfigSnapshot& snapshot) {
   return is_a_read(head) && address_of(head).rest == "/files" && api != Api::openai_chat &&
          std::ranges::any_of(snapshot.upstreams,
                              [&](const auto& each) { return each->target.api == api; });
 }
 
 // It makes no tokens, so a record of it would count as a miss.
-bool only_loads_model(const net::ReceivedRequest& request) {
-  const auto only_loads = llm::dialect_of(api_of(request.head)).client.only_loads_model;
-  return only_loads != nullptr && only_loads(request.body);
+bool only_loads_model(const net::ReceivedRequest& request, const Endpoint& endpoint) {
+  const auto only_loads = llm::dialect_of(endpoint.client).client.only_loads_model;
+  return endpoint.standard && only_loads != nullptr && only_loads(request.body);
 }
 
 std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedRequest& request,
-                                             const Key* key, net::Responder& responder) {
-  return endpoint_of(request.head) != Endpoint::other && !only_loads_model(request)
-             ? serve_call(worker, std::move(request), key, responder)
-             : pass_through(worker, std::move(request), key, responder);
+                                             Endpoint endpoint, const Key* key,
+                                             net::Responder& responder) {
+  return endpoint.call && !only_loads_model(request, endpoint)
+             ? serve_call(worker, std::move(request), endpoint, key, responder)
+             : pass_through(worker, std::move(request), endpoint.client, key, responder);
 }
 
 std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
@@ -128,8 +128,9 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
   net::Reservation memory = reservation_for(worker.shared_state(), head, client.key);
   if (request.memory.empty()) request.memory = memory.another();
   responder.count_unsent_in(std::move(memory));
-  if (endpoint_of(head) != Endpoint::other)
-    return once_ids_are_known(worker, services.replica, request, client.key, responder,
+  const Endpoint endpoint = endpoint_of(head);
+  if (endpoint.call)
+    return once_ids_are_known(worker, services.replica, request, endpoint, client.key, responder,
                               send_to_target);
   if (is_for_the_page(head))
     return std::make_unique<StatusPageSession>(worker, services, responder, address.path,
@@ -144,9 +145,9 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
   if (is_a_read(head) && cascade::asks_for_refinement(head, snapshot))
     return cascade::fetch_refinement(worker, head, client.key, responder);
   if (batch::takes_batches(snapshot) && batch::is_batch_api_call(request) &&
-      !lists_other_files(head, snapshot))
+      !lists_other_files(head, endpoint.client, snapshot))
     return services.batches->serve(worker, std::move(request), client.key, responder);
-  return once_ids_are_known(worker, services.replica, request, client.key, responder,
+  return once_ids_are_known(worker, services.replica, request, endpoint, client.key, responder,
                             send_to_target);
 }
 

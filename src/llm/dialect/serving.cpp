@@ -5,7 +5,9 @@
 
 #include "base/text.h"
 #include "base/url.h"
+#include "base/words.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/endpoint.h"
 
 namespace tokenpace::llm {
 namespace {
@@ -20,10 +22,6 @@ Names from_each_dialect(Names names, const auto& names_in) {
     }
   }
   return names;
-}
-
-bool is_among(std::string_view name, const Names& names) {
-  return std::ranges::any_of(names, [&](auto known) { return equals_ignoring_case(name, known); });
 }
 
 std::string_view options_in(const RequestFields& fields, const JsonObject& body) {
@@ -60,8 +58,6 @@ bool is_call(const Dialect& dialect, std::string_view path) {
 }  // namespace
 
 std::optional<Api> api_called_at(std::string_view path) {
-  // Each request asks several times, and most have this path.
-  if (path == "/v1/chat/completions") return Api::openai_chat;
   if (path.ends_with('/')) path.remove_suffix(1);
   for (const Dialect* dialect : dialects()) {
     if (dialect->is_served() && is_call(*dialect, path)) return dialect->api;
@@ -134,6 +130,16 @@ ModelAndStream model_and_stream(const Dialect& dialect, std::string_view path,
   const JsonSpan stream = body["stream"];
   return {body["model"].text(),
           dialect.client.streams_by_default ? !stream.is_false() : stream.is_true()};
+}
+
+bool asks_for_sound(const Dialect& dialect, const JsonObject& body) {
+  const auto lists_sound = [&](std::string_view name) {
+    const JsonSpan modalities = setting_in(dialect, body, name);
+    return modalities && contains(lower(modalities.raw()), "\"audio\"");
+  };
+  return dialect.fields.options.empty()
+             ? lists_sound("modalities")
+             : lists_sound("responseModalities") || lists_sound("response_modalities");
 }
 
 std::string_view cap_field(const Dialect& dialect, const Quirks& quirks) {
