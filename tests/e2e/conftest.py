@@ -1,6 +1,8 @@
 import functools
 import json
 import os
+import re
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
@@ -25,6 +27,21 @@ def pytest_collection_modifyitems(items):
         if "real_engine" in item.nodeid:
             item.add_marker("engine")
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
+class StarvedError(AssertionError):
+    """The program said that it lacked the CPU to measure, so the test showed nothing."""
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except AssertionError as error:
+        program = item.funcargs.get("tokenpace")
+        if program and program.starved and not program.crashed:
+            raise StarvedError(error) from error
+        raise
 
 
 @dataclass
@@ -56,6 +73,13 @@ class Program:
         if libraries := os.environ.get("LD_LIBRARY_PATH"):
             self.env["LD_LIBRARY_PATH"] = libraries
         self.started = []
+        self.starved = False
+
+    @property
+    def crashed(self):
+        return any(
+            process.poll() in (99, -signal.SIGSEGV, -signal.SIGABRT) for process in self.started
+        )
 
     def start(self, words, *more, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
@@ -68,6 +92,7 @@ class Program:
 
     def finish(self, process, status):
         out, err = process.communicate(timeout=300)
+        self.starved |= bool(re.search("tokenpace itself (fell|read)", f"{out}{err}"))
         assert process.returncode == status, f"{out}\n{err}"
         return Done(process.returncode, out, err)
 
