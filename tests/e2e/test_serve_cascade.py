@@ -55,8 +55,7 @@ def test_a_refinement_is_no_part_of_its_requests_task(tokenpace, cascade):
     assert [each["step"] for each in records if each["target"] == "b"] == [0, 1]
     assert [task["calls"] for task in tokenpace("report --json").json["tasks"]] == [2]
     judged = json.loads(tokenpace.start("report --budget task=1h --json").communicate()[0])
-    timed = {each["conditions"]["route"]: each["task_ms"]["n"] for each in judged["results"]}
-    assert timed["m"] == 1
+    assert [each["task_ms"]["n"] for each in judged["results"] if each["clauses"]] == [1]
 
 
 @pytest.mark.parametrize(

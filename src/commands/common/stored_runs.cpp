@@ -133,11 +133,11 @@ void StoredRun::for_each_clients_call(const std::function<void(const Record&)>& 
   }
 }
 
-results::TaskTimes StoredRun::task_times() const {
-  results::TaskTimes times;
-  for_each_clients_call([&](const Record& record) { times.add(record); },
-                        {results::TaskTimes::fields()});
-  return times;
+results::TaskLog StoredRun::tasks() const {
+  results::TaskLog log;
+  for_each_clients_call([&](const Record& record) { log.add(record); },
+                        {results::TaskLog::fields()});
+  return log;
 }
 
 std::vector<StoredRun> open_runs(const std::string& name,

@@ -8,7 +8,7 @@
 
 #include "model/source.h"
 #include "results/summary/observations.h"
-#include "results/summary/task_times.h"
+#include "results/summary/task_log.h"
 #include "store/database.h"
 
 namespace tokenpace::inline commands {
@@ -43,7 +43,7 @@ struct StoredRun {
   // These two read all of a gateway's run, whichever of its results were chosen.
   void for_each_clients_call(const std::function<void(const Record&)>& take,
                              const store::Scan& scan) const;
-  [[nodiscard]] results::TaskTimes task_times() const;
+  [[nodiscard]] results::TaskLog tasks() const;
 };
 
 // A RUN: an id, "last", "all" or a file, and optionally ":TARGET". Oldest first, and never empty.

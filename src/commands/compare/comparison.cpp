@@ -31,9 +31,16 @@ bool has_several_targets(const std::vector<ComparedSide>& sides) {
 
 void add_pair(Comparison& whole, const ComparedSide& before, const ComparedSide& after,
               double share_of_risk) {
+  // A gateway's tasks are a side of their own.
+  const Conditions& conditions = before.info.conditions;
+  CompareRule rule = whole.rule;
+  std::erase_if(rule.gates, [&](const Figure& gate) {
+    return conditions.route &&
+           (gate.metric == Metric::task) != (conditions.operation() == Operation::task);
+  });
   const PairComparison& pair =
-      whole.pairs.emplace_back(compare_pair(before, after, whole.rule, share_of_risk));
-  if (const std::optional<Figure> gate = pair.missing_gate(whole.rule)) {
+      whole.pairs.emplace_back(compare_pair(before, after, rule, share_of_risk));
+  if (const std::optional<Figure> gate = pair.missing_gate(rule)) {
     throw Error(
         fmt::format(
             "--metric {} cannot decide the verdict: one side has no request with that figure.",

@@ -102,10 +102,10 @@ ExitStatus compare_stored(const CompareOptions& options) {
       std::vector<ComparedSide>& results = sides.results.at(side);
       if (made_by(stored.run, Source::serve)) {
         // A chat's time holds its user's pauses, so it gates only where it is asked to.
-        const bool timed =
-            std::ranges::count(options.rule.gates, Metric::task, &Figure::metric) > 0;
-        append_all(results,
-                   traffic_by_route(stored, timed ? stored.task_times() : results::TaskTimes{}));
+        const auto on_tasks = std::ranges::count(options.rule.gates, Metric::task, &Figure::metric);
+        if (on_tasks > 0) results.push_back(tasks_of(stored));
+        if (on_tasks == 0 || on_tasks < std::ssize(options.rule.gates))
+          append_all(results, traffic_by_route(stored));
         continue;
       }
       for (const ResultInfo& info : stored.results) {

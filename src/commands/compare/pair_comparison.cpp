@@ -21,10 +21,12 @@ std::vector<double> series_of(const results::Observations& observations, Metric 
   });
 }
 
-// The rate says what the time per token does, and the longest gap is too noisy to show sameness.
+// These are small in most replies, so their ratios are too noisy to show sameness.
+bool is_a_pause(Metric metric) { return metric == Metric::gap || metric == Metric::stall; }
+
 bool needed_for_same(const Change& change, const CompareRule& rule) {
   return change.gates && (!rule.gates.empty() ||
-                          (change.figure.percent == 50 && change.figure.metric != Metric::gap));
+                          (change.figure.percent == 50 && !is_a_pause(change.figure.metric)));
 }
 
 Shift shift_of(const stats::Ratio& ratio, Metric metric, double tolerance) {
@@ -58,7 +60,7 @@ std::optional<std::int64_t> requests_needed(const Change& change, double have, d
 // The further out a percentile is, the more it moves by chance.
 bool is_far_worse(const Change& change, double tolerance) {
   const auto& [metric, percent] = change.figure;
-  if (percent == 50 && metric != Metric::gap) return change.slowdown() > 1 + tolerance;
+  if (percent == 50 && !is_a_pause(metric)) return change.slowdown() > 1 + tolerance;
   const bool delays =
       metric == Metric::tps || change.ratio.after - change.ratio.before >= results::least_delay_ms;
   return delays && change.slowdown() > 1 + std::max(tolerance, percent == 99 ? 0.5 : 0.25);

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 4> names_of(Shift /*tag*/) {
 
 inline constexpr std::array compared_metrics{Metric::ttft, Metric::ttfo, Metric::total,
                                              Metric::tpot, Metric::tps,  Metric::gap,
-                                             Metric::task};
+                                             Metric::task, Metric::stall};
 inline constexpr std::array compared_percents{50, 95, 99};
 
 // For the token rate, p95 is the rate that 95% of requests reach.

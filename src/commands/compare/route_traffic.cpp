@@ -1,5 +1,7 @@
 #include "commands/compare/route_traffic.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -14,8 +16,7 @@ namespace {
 
 // The interval allows for bursts, so the targets' requests are put back in the order of time.
 results::Observations observe_together(const StoredRun& stored,
-                                       std::span<const results::Origin> origins,
-                                       const results::TaskTimes& times) {
+                                       std::span<const results::Origin> origins) {
   const auto for_each = [&](const store::Scan& scan,
                             const std::function<void(const Record&)>& take) {
     for (const results::Origin& origin : origins) {
@@ -35,13 +36,10 @@ results::Observations observe_together(const StoredRun& stored,
            [&](const Record& record) { order.push_back(place_of(record)); });
   std::ranges::sort(order);
   results::Observations observations;
-  store::Scan scan{results::Observations::fields()};
-  scan.only.emplace_back("task");
-  for_each(scan, [&](Record record) {
+  for_each({results::Observations::fields()}, [&](Record record) {
     const auto found = std::ranges::lower_bound(order, place_of(record));
     if (found == order.end() || *found != place_of(record)) return;  // the gateway still runs
     record.position = found - order.begin();
-    times.fill(record);
     observations.add(record);
   });
   observations.close();
@@ -50,13 +48,12 @@ results::Observations observe_together(const StoredRun& stored,
 
 }  // namespace
 
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
-                                           const results::TaskTimes& times) {
-  std::map<std::tuple<std::string, bool, bool>, std::vector<results::Origin>> groups;
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored) {
+  std::map<std::tuple<std::string, bool, Operation>, std::vector<results::Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
     if (is_a_subrequest(conditions)) continue;
-    groups[{conditions.route.value_or(""), conditions.stream, !conditions.generates()}].push_back(
+    groups[{conditions.route.value_or(""), conditions.stream, conditions.operation()}].push_back(
         {&stored.run, &info});
   }
   std::vector<ComparedSide> sides;
@@ -66,9 +63,20 @@ std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
     if (!conditions.knows("target")) conditions.target = "route " + std::get<0>(key);
     std::erase(conditions.unknown, "target");
     remove_warnings(info.notes, WarningCode::routed);
-    sides.push_back({stored.run.id, info, observe_together(stored, origins, times)});
+    sides.push_back({stored.run.id, info, observe_together(stored, origins)});
   }
   return sides;
+}
+
+ComparedSide tasks_of(const StoredRun& stored) {
+  ComparedSide side{stored.run.id, results::result_of_tasks(stored.results)};
+  results::SendOrder order(side.info.conditions);
+  stored.tasks().for_each(
+      [&](const Record& task) { side.observations.append(task, order.place(task)); });
+  if (side.observations.requests() > 0) return side;
+  throw Error(
+      fmt::format("run {} has no task of several calls.", stored.run.id),
+      "Send one traceparent header with all the calls of a task, or choose another --metric.");
 }
 
 }  // namespace tokenpace::compare

@@ -8,7 +8,7 @@
 namespace tokenpace::compare {
 
 // One for each route and kind of call, less the gateway's own. Throws Error.
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored,
-                                           const results::TaskTimes& times);
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored);
+ComparedSide tasks_of(const StoredRun& stored);  // The same.
 
 }  // namespace tokenpace::compare

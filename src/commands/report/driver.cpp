@@ -89,16 +89,10 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOption
   }
   const bool judges_tasks = options.budget && parse_budget(*options.budget).limits_tasks();
   for (const StoredRun& stored : runs) {
-    store::Scan scan{slicer.fields()};
-    if (!judges_tasks || !made_by(stored.run, Source::serve)) {
-      pass(stored, scan, [&](const Record& record) { slicer.add(record); });
-      continue;
-    }
-    scan.only.emplace_back("task");
-    pass(stored, scan, [&, times = stored.task_times()](Record record) {
-      times.fill(record);
-      slicer.add(record);
-    });
+    pass(stored, {slicer.fields()}, [&](const Record& record) { slicer.add(record); });
+    if (judges_tasks && made_by(stored.run, Source::serve))
+      slicer.add_tasks(stored.run, results::result_of_tasks(stored.store->results(stored.run.id)),
+                       stored.tasks());
   }
   return std::move(slicer).finish();
 }

@@ -9,6 +9,7 @@
 #include "base/scheduling.h"
 #include "base/units.h"
 #include "results/query/slicer.h"
+#include "results/summary/task_log.h"
 
 namespace tokenpace::telemetry {
 namespace {

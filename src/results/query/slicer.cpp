@@ -1,8 +1,10 @@
 #include "results/query/slicer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -45,6 +47,14 @@ bool passes_with(const ResultSummary& result, const Judgement& judgement, double
   });
 }
 
+// Its clauses on tasks, or all its others, as the user wrote them. Where it has none, all of it.
+std::string part_of_budget(const std::string& budget, bool on_tasks) {
+  std::vector<std::string_view> parts = split(budget, ',');
+  std::erase_if(
+      parts, [&](std::string_view part) { return parse_budget(part).limits_tasks() != on_tasks; });
+  return parts.empty() ? budget : fmt::format("{}", fmt::join(parts, ","));
+}
+
 // Unknown comes last, and a tag's 8 before its 16.
 bool comes_before(const Value& a, const Value& b) {
   const auto rank = [](const Value& value) {
@@ -61,7 +71,7 @@ Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budge
     : selection_(std::move(selection)),
       budget_(std::move(budget)),
       vocabulary_{.utc_offset = std::move(utc_offset)} {
-  if (budget_) parse_budget(*budget_);
+  judges_tasks_ = budget_ && parse_budget(*budget_).limits_tasks();
   for (const Run& run : selection_.runs) {
     for (const auto& [key, value] : run.tags) vocabulary_.tags.insert(key);
   }
@@ -85,6 +95,7 @@ Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budge
 
 std::vector<std::string_view> Slicer::fields() const {
   std::vector<std::string_view> all = Observations::fields();
+  if (judges_tasks_) all.emplace_back("task");
   for (const Dimension& dimension : by_)
     all.insert(all.end(), dimension.fields.begin(), dimension.fields.end());
   for (const Filter& filter : filters_)
@@ -199,6 +210,35 @@ void Slicer::add(const Record& record) {
   stretches_ += std::exchange(stretch_, stretch) != stretch ? 1 : 0;
   place.round = stretches_;
   group_for(record).observations.append(record, place);
+  if (!judges_tasks_ || !record.task || !origin_.info->conditions.route) return;
+  const std::pair call(record.id, &groups_.find(key_)->first);
+  auto& first = first_calls_.try_emplace(*record.task, call).first->second;
+  if (record.id < first.first) first = call;
+}
+
+void Slicer::add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks) {
+  end_origin();
+  origin_ = {&run, &task_results_.emplace_back(std::move(info))};
+  order_ = SendOrder(origin_.info->conditions);
+  ++stretches_;
+  const auto group_beside = [&](Key key) -> Group& {
+    // Where there are no groups, they come before every other result.
+    if (by_.empty()) key = {std::numeric_limits<std::int64_t>::min() + origins_};
+    key.emplace_back(std::string(task_api));
+    Group& group = groups_[key];
+    if (group.origins.empty() || group.origins.back().info != origin_.info)
+      group.origins.push_back(origin_);
+    return group;
+  };
+  if (by_.empty()) group_beside({});
+  tasks.for_each([&](const Record& task) {
+    ++origin_requests_;
+    Place place = order_.place(task);
+    place.round = stretches_;
+    if (const auto call = first_calls_.find(task.id); call != first_calls_.end())
+      group_beside(*call->second.second).observations.append(task, place);
+  });
+  first_calls_.clear();
 }
 
 ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) const {
@@ -210,6 +250,8 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) cons
     info.slice->keys.emplace_back(dimension.name, as_text ? dimension.text(key[i]) : key[i]);
     labels.push_back(dimension.label(key[i]));
   }
+  const bool of_tasks = info.conditions.operation() == Operation::task;
+  if (of_tasks && !labels.empty()) labels.emplace_back("tasks");
   info.slice->label = join(labels, ", ");
   if (!info.conditions.knows("target")) remove_warnings(info.notes, WarningCode::routed);
   // Whoever chooses requests by a condition asks about those, and not about the whole sweep.
@@ -217,7 +259,7 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) cons
   // A capacity is reported only with all the loads tried, under the budget that chose them.
   info.conditions.capacity_role.reset();
   if (budget_ && judged && info.conditions.purpose != Purpose::eval) {
-    info.conditions.budget = budget_;
+    info.conditions.budget = info.conditions.route ? part_of_budget(*budget_, of_tasks) : budget_;
     std::erase(info.slice->mixed, "budget");
   }
   return info;
@@ -305,6 +347,18 @@ RunSummary Slicer::finish() && {
   std::ranges::sort(keys, [](const Key& a, const Key& b) {
     return std::ranges::lexicographical_compare(a, b, comes_before);
   });
+
+  const auto of_tasks = [&](const Key& key) {
+    const Group& group = groups_.at(key);
+    return group.origins.front().info->conditions.operation() == Operation::task &&
+           group.observations.requests() > 0;
+  };
+  if (!task_results_.empty() && std::ranges::none_of(keys, of_tasks)) {
+    selection_.warnings.push_back(
+        {"no_tasks",
+         "None of these requests is part of a task of several calls, so the budget's limit on "
+         "tasks cannot be judged. Send one traceparent header with all the calls of a task."});
+  }
 
   RunSummary summary;
   std::set<std::string> used;

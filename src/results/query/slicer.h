@@ -1,10 +1,13 @@
 #pragma once
 // Regroups stored records into the results of a report. docs/reference/report.md gives the rules.
+#include <deque>
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "results/query/filter.h"
 #include "results/summary/summary.h"
+#include "results/summary/task_log.h"
 
 namespace tokenpace::results {
 
@@ -20,6 +23,9 @@ class Slicer {
   [[nodiscard]] std::vector<std::string_view> fields() const;  // of a record, that add() reads
   bool begin(const Origin& origin);                            // false where none of it is wanted
   void add(const Record& record);                              // Throws Error.
+  // After the last record of a gateway's run, where the budget limits tasks. A task is wanted if
+  // any of its calls was, and goes beside the group of the first of those.
+  void add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks);
   RunSummary finish() &&;
 
   // Quartiles take a pass of their own first, with survey() in place of add().
@@ -46,12 +52,16 @@ class Slicer {
 
   RunSummary::Selection selection_;
   std::optional<std::string> budget_;
+  bool judges_tasks_ = false;
   Vocabulary vocabulary_;
   std::vector<Dimension> by_;
   std::vector<Filter> filters_;
   Duration period_{};  // the shortest clock period that requests are grouped by
 
   std::map<Key, Group> groups_;
+  // For each task of the present run, the id and the group of its first wanted call.
+  std::unordered_map<std::int64_t, std::pair<std::int64_t, const Key*>> first_calls_;
+  std::deque<ResultInfo> task_results_;
   std::int64_t failures_left_out_ = 0, subrequests_left_out_ = 0;
 
   Origin origin_;

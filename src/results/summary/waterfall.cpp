@@ -1,9 +1,7 @@
 #include "results/summary/waterfall.h"
 
 #include <algorithm>
-
-#include "base/text.h"
-#include "model/annotations.h"
+#include <tuple>
 
 namespace tokenpace::results {
 namespace {
@@ -14,18 +12,13 @@ constexpr double shortest_gap_ms = 0.5;
 
 double tidy(double ms) { return to_ms(from_ms(ms)); }
 
-void sort(std::vector<Stage>& stages) {
-  std::ranges::sort(stages, {},
-                    [](const Stage& stage) { return std::pair(stage.start_ms, stage.request); });
-}
-
 // `stages` are sorted.
-double covered_ms(const std::vector<Stage>& stages, bool models_only,
+double covered_ms(const std::vector<Stage>& stages, std::initializer_list<Kind> kinds,
                   std::vector<Stage>* gaps = nullptr) {
   double total = 0;
   double until = 0;
   for (const Stage& stage : stages) {
-    if (models_only && stage.kind != Kind::model) continue;
+    if (std::ranges::count(kinds, stage.kind) == 0) continue;
     if (gaps != nullptr && stage.start_ms - until >= shortest_gap_ms)
       gaps->push_back({.kind = Kind::tool,
                        .name = "between calls",
@@ -63,68 +56,28 @@ std::set<std::int64_t> LatestTasks::chosen() const {
   return found;
 }
 
-std::vector<std::string_view> TaskLog::fields() {
-  return split(
-      "id task started_at target status duration_ms ttft_ms gateway_queue_ms trace_id spans tenant",
-      ' ');
+void sort_stages(std::vector<Stage>& stages) {
+  std::ranges::sort(stages, {}, [](const Stage& stage) {
+    return std::tie(stage.start_ms, stage.request, stage.name);
+  });
 }
 
-void TaskLog::add(const Record& record) {
-  if (!record.task) return;
-  tasks_[*record.task].push_back({record.started_at,
-                                  {.name = record.target,
-                                   .ms = record.duration_ms.value_or(0),
-                                   .queue_ms = record.gateway_queue_ms,
-                                   .ttft_ms = record.ttft_ms,
-                                   .status = record.status,
-                                   .request = record.id},
-                                  record.trace_id,
-                                  record.spans,
-                                  record.tenant});
-}
-
-Waterfall TaskLog::waterfall_of(std::int64_t task, const std::vector<Call>& calls) {
-  const WallTime origin = calls.front().started_at;
-  Waterfall found{.task = task, .trace_id = calls.front().trace_id, .calls = std::ssize(calls)};
+Waterfall waterfall_of(const Record& task) {
+  Waterfall found{.task = task.id,
+                  .trace_id = task.trace_id,
+                  .started_at = task.started_at,
+                  .total_ms = task.duration_ms.value_or(0),
+                  .stages = parse_stages(task.stages.value_or(""))};
   std::vector<Stage>& stages = found.stages;
-  for (const Call& call : calls) {
-    const double start_ms = to_ms(call.started_at - origin);
-    stages.emplace_back(call.stage).start_ms = start_ms;
-    for (const AppSpan& span :
-         parse_spans(call.spans.value_or("")).value_or(std::vector<AppSpan>{}))
-      stages.push_back({.kind = Kind::span,
-                        .name = span.name,
-                        .start_ms = start_ms - span.ago_ms - span.ms,
-                        .ms = span.ms});
-  }
-  sort(stages);
-  const double first_ms = stages.front().start_ms;
-  found.started_at = time_after(origin, first_ms);
-  for (Stage& stage : stages) {
-    stage.start_ms = tidy(stage.start_ms - first_ms);
-    found.total_ms = std::max(found.total_ms, tidy(stage.start_ms + stage.ms));
-  }
-  std::vector<Stage> gaps;
-  found.model_ms = tidy(covered_ms(stages, true));
-  found.span_ms = tidy(covered_ms(stages, false, &gaps) - found.model_ms);
+  found.calls = std::ranges::count(stages, Kind::model, &Stage::kind);
+  found.model_ms = tidy(covered_ms(stages, {Kind::model}));
+  found.span_ms = tidy(covered_ms(stages, {Kind::model, Kind::span}) - found.model_ms);
   found.tool_ms = tidy(found.total_ms - found.model_ms - found.span_ms);
+  std::vector<Stage> gaps;
+  covered_ms(stages, {Kind::model, Kind::span, Kind::tool}, &gaps);
   stages.insert(stages.end(), gaps.begin(), gaps.end());
-  sort(stages);
-  stages.resize(std::min(stages.size(), most_stages));
-  return found;
-}
-
-std::vector<Waterfall> TaskLog::latest() const {
-  LatestTasks latest;
-  for (const auto& [task, calls] : tasks_) {
-    const bool whole = std::ranges::any_of(
-        calls, [first = task](const Call& call) { return call.stage.request == first; });
-    if (whole && (calls.size() > 1 || calls.front().spans)) latest.add(calls.front().tenant, task);
-  }
-  std::vector<Waterfall> found;
-  for (const std::int64_t task : latest.chosen())
-    found.push_back(waterfall_of(task, tasks_.at(task)));
-  std::ranges::reverse(found);
+  sort_stages(stages);
+  stages.resize(std::min(stages.size(), Waterfall::most_stages));
   return found;
 }
 

@@ -14,6 +14,8 @@
 namespace tokenpace::results {
 
 struct Waterfall {
+  static constexpr std::size_t most_stages = 200;
+
   std::int64_t task = 0;
   std::optional<std::string> trace_id;
   WallTime started_at;
@@ -35,6 +37,11 @@ struct Waterfall {
   }
 };
 
+void sort_stages(std::vector<Stage>& stages);  // by their start
+
+// Of a task's record. It gains a stage for each gap.
+Waterfall waterfall_of(const Record& task);
+
 // Chooses the tasks to show: the latest that have more to them than one call. Tenants alternate,
 // so that a busy one does not fill the list.
 class LatestTasks {
@@ -49,28 +56,6 @@ class LatestTasks {
 
  private:
   std::map<std::optional<std::string>, std::set<std::int64_t, std::greater<>>> by_tenant_;
-};
-
-class TaskLog {
- public:
-  static constexpr std::size_t most_stages = 200;
-
-  static std::vector<std::string_view> fields();
-
-  void add(const Record& record);  // in any order
-  // Those that LatestTasks chooses, newest first. One whose first call was not added is left out.
-  [[nodiscard]] std::vector<Waterfall> latest() const;
-
- private:
-  struct Call {
-    WallTime started_at;
-    Stage stage;
-    std::optional<std::string> trace_id, spans, tenant;
-  };
-
-  static Waterfall waterfall_of(std::int64_t task, const std::vector<Call>& calls);
-
-  std::map<std::int64_t, std::vector<Call>> tasks_;
 };
 
 }  // namespace tokenpace::results

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "results/summary/task_times.h"
+#include "results/summary/task_log.h"
 
 namespace tokenpace::results {
 namespace {
@@ -29,19 +29,58 @@ TEST(Waterfall, CountsEachMomentOnceWhereCallsAndSpansOverlap) {
   EXPECT_EQ(task.stages.at(3).start_ms, 340);
 }
 
-TEST(TaskTimes, TheLastCallOfATaskWithAWaterfallGetsItsTotal) {
-  std::vector<Record> calls{call(2, 0, 1500ms, 200, "search;dur=150"),
-                            call(0, 0, 1000ms, 300, "embed;dur=40"),
-                            call(1, 0, 1100ms, 100),
-                            call(7, 7, 0ms, 1),
-                            call(8, 3, 0ms, 1),
-                            call(9, 3, 5ms, 1)};
-  TaskTimes times;
-  for (const Record& record : calls) times.add(record);
-  for (Record& record : calls) {
-    times.fill(record);
-    EXPECT_EQ(record.task_ms, record.id == 2 ? std::optional(740.0) : std::nullopt);
+std::vector<Record> tasks_from(const std::vector<Record>& calls) {
+  TaskLog log;
+  for (const Record& record : calls) log.add(record);
+  std::vector<Record> tasks;
+  log.for_each([&](const Record& task) { tasks.push_back(task); });
+  return tasks;
+}
+
+TEST(TaskLog, ATaskIsOneRecordWithItsWholeTime) {
+  const std::vector<Record> tasks = tasks_from(
+      {call(2, 0, 1500ms, 200, "search;dur=150"), call(0, 0, 1000ms, 300, "embed;dur=40"),
+       call(1, 0, 1100ms, 100), call(7, 7, 0ms, 1), call(8, 3, 0ms, 1), call(9, 3, 5ms, 1)});
+  ASSERT_EQ(tasks.size(), 1);
+  EXPECT_EQ(tasks[0].task_ms, 740);
+  EXPECT_EQ(tasks[0].api, task_api);
+}
+
+TEST(TaskLog, TheTimeAfterAReplyThatCalledToolsHasTheirNames) {
+  std::vector<Record> calls{call(0, 0, 0ms, 100), call(1, 0, 400ms, 100), call(2, 0, 600ms, 50)};
+  calls[0].tools = "search,weather";
+  const Waterfall task = waterfall_of(tasks_from(calls).at(0));
+  EXPECT_EQ(std::tuple(task.stages.at(1).name, task.stages.at(1).ms),
+            std::tuple("search + weather", 300));
+  EXPECT_EQ(std::tuple(task.stages.at(3).name, task.stages.at(3).ms),
+            std::tuple("between calls", 100));
+  EXPECT_EQ(task.tool_ms, 400);
+}
+
+TEST(TaskLog, AFailedCallFailsItsTaskOnceAndIsNamed) {
+  std::vector<Record> calls{call(0, 0, 0ms, 100), call(1, 0, 200ms, 10), call(2, 0, 300ms, 10),
+                            call(3, 3, 400ms, 10)};
+  for (Record& record : std::span(calls).subspan(1)) {
+    record.status = Status::timeout;
+    record.target = "voice";
+    record.api = "openai-speech";
+    record.trace_id = "abc";
   }
+  const std::vector<Record> tasks = tasks_from(calls);
+  ASSERT_EQ(tasks.size(), 2);
+  EXPECT_EQ(tasks[0].status, Status::timeout);
+  EXPECT_EQ(tasks[0].failed_stage, "voice (openai-speech)");
+  EXPECT_EQ(tasks[0].task_ms, std::nullopt);
+}
+
+TEST(TaskLog, ATaskWithAnUntimedCallOrToolsStillRunningIsUntimed) {
+  std::vector<Record> calls{call(0, 0, 0ms, 10),  call(1, 0, 500ms, 10), call(2, 2, 20ms, 10),
+                            call(3, 2, 40ms, 10), call(4, 4, 300ms, 10), call(5, 4, 400ms, 10)};
+  calls[0].tools = calls[5].tools = "search";
+  calls[3].untimed = true;
+  const std::vector<Record> tasks = tasks_from(calls);
+  EXPECT_EQ(std::tuple(tasks.at(0).untimed, tasks.at(1).untimed, tasks.at(2).untimed),
+            std::tuple(std::optional<bool>(), true, true));
 }
 
 TEST(Waterfall, LeavesOutALoneCallAndATaskWhoseStartIsGone) {
