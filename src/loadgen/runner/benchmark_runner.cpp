@@ -13,12 +13,14 @@ namespace {
 // A quick run with no queue of our own making should not sit silent for the whole timeout.
 constexpr Duration longest_silence = 30s;
 
-std::optional<double> recent_median_ttft(const results::Observations& observations) {
+std::optional<double> recent_median_ttft(const results::Observations& observations,
+                                         bool in_tokens) {
   constexpr std::size_t window = 101;
   std::vector<double> recent;
   const auto& samples = observations.samples();
   for (std::size_t i = samples.size() - std::min(window, samples.size()); i < samples.size(); ++i) {
-    if (samples[i].status == Status::ok) recent.push_back(samples[i].ttft_ms);
+    if (samples[i].status == Status::ok)
+      recent.push_back(in_tokens ? samples[i].ttft_ms : samples[i].wait_ms());
   }
   return stats::median(std::move(recent));
 }
@@ -198,7 +200,8 @@ results::Progress BenchmarkRunner::progress() const {
                         .requests = observations_.requests(),
                         .failed = observations_.failed(),
                         .in_flight = in_flight_,
-                        .recent_ttft_ms = recent_median_ttft(observations_),
+                        .recent_ttft_ms = recent_median_ttft(observations_, conditions.generates()),
+                        .in_tokens = conditions.generates(),
                         .elapsed = elapsed_.value_or(0s)};
   if (conditions.max_duration_ms)
     now.most_left = from_ms(*conditions.max_duration_ms) - now.elapsed;

@@ -76,11 +76,13 @@ Headline of_figures(const RunSummary& summary) {
     const ResultSummary& only = summary.results[measured.front()];
     const Percentile& p95 = wait_of(only).at(95);
     headline.sentences.push_back(fmt::format(
-        "{} gave its first {} after a median of {}{}.", subject_of(only.info),
-        only.ttfo_ms.n > 0 ? "output" : "token", format_ms(wait_of(only).median()),
+        "{} gave its {} after a median of {}{}.", subject_of(only.info),
+        lower(metric_title(only.ttfo_ms.n > 0 ? Metric::ttfo : Metric::ttft, only.info.conditions)),
+        format_ms(wait_of(only).median()),
         p95.interval.high
             ? fmt::format(", and within {} for 95% of replies", format_ms(p95.value))
-            : fmt::format(", over {}", count_of(only.succeeded, "successful request"))));
+            : fmt::format(", over {}", count_of(only.succeeded,
+                                                "successful " + noun_of(only.info.conditions)))));
   } else if (!measured.empty()) {
     const auto [quickest, slowest] = std::ranges::minmax(measured, {}, median);
     headline.sentences.push_back(
@@ -294,6 +296,7 @@ std::vector<Fact> facts_of(const ResultInfo& info) {
     facts.push_back({"Target", conditions.target + (named ? ", model " + *conditions.model : "") +
                                    (conditions.simulated ? " (simulated)" : "")});
   }
+  if (conditions.stages) facts.push_back({"Stages", *conditions.stages});
   std::vector<std::string> mixed;
   if (info.slice) {
     std::ranges::copy_if(info.slice->mixed, std::back_inserter(mixed), [](const std::string& name) {
@@ -308,7 +311,8 @@ std::vector<Fact> facts_of(const ResultInfo& info) {
     facts.push_back({"Requests", "pooled from results that differ in " + join(mixed, ", ") +
                                      (conditions.simulated ? "; simulated ones among them" : "")});
   }
-  if (conditions.budget) facts.push_back({"Budget", describe_budget(*conditions.budget)});
+  if (conditions.budget)
+    facts.push_back({"Budget", describe_budget(*conditions.budget, conditions)});
   return facts;
 }
 

@@ -38,6 +38,8 @@ class JsonOutput : public JsonWriter {
   std::string text_;
 };
 
+// The members `stages_ms` and `tail_stages_ms` of an open object.
+void write_stage_shares(JsonWriter& json, const std::optional<StageShares>& shares);
 // The `results` member of an open object.
 void write_results(JsonWriter& json, const std::vector<ResultSummary>& results);
 

@@ -37,7 +37,9 @@ void write_clause(JsonWriter& json, const ClauseVerdict& judged, std::optional<d
   json.field("limit", clause.metric == Metric::success ? Value{} : clause.limit);
   json.field("observed", tidy(observed));
   json.field("verdict", judged.verdict).field("requests", judged.requests);
-  json.field("misses", judged.misses).field("cluster_size", tidy(judged.cluster_size));
+  json.field("misses", judged.misses)
+      .field("untimed", judged.untimed)
+      .field("cluster_size", tidy(judged.cluster_size));
   json.field("stalls", judged.stalls.count)
       .field("hidden_misses", tidy(judged.stalls.hidden_misses));
   json.field("requests_needed", judged.requests_needed).end_object();
@@ -94,8 +96,10 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
     json.field("status", failure.status).field("http_status", failure.http_status);
     json.field("count", failure.count)
         .field("quota", failure.quota)
+        .field("stage", failure.stage)
         .text("message", failure.message);
   });
+  write_stage_shares(json, result.stages);
   ResultSummary::distributions(
       result, [&](std::string_view name, const Distribution& figures, auto /*figure*/) {
         write_distribution(json.key(name), figures);
@@ -156,6 +160,15 @@ void write_comparisons(JsonWriter& json, const RunSummary& summary) {
 }
 
 }  // namespace
+
+void write_stage_shares(JsonWriter& json, const std::optional<StageShares>& shares) {
+  for (const auto& [name, figure] :
+       {std::pair{"stages_ms", &StageShare::mean_ms}, {"tail_stages_ms", &StageShare::tail_ms}}) {
+    json.object_or_null(name, shares, [&, ms = figure](const StageShares& all) {
+      for (const StageShare& share : all.stages) json.field(share.name, tidy(share.*ms));
+    });
+  }
+}
 
 void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) {
   json.objects("results", results,

@@ -18,6 +18,15 @@ std::string length_text(std::optional<std::int64_t> tokens,
   return spread || tokens ? spread.value_or(format_count(tokens.value_or(0))) + way : "";
 }
 
+std::string input_text(const Conditions& conditions) {
+  std::vector<std::string> parts{
+      length_text(conditions.input_tokens, conditions.input_lengths, " in"),
+      conditions.batch_size ? "batch of " + format_count(*conditions.batch_size) : "",
+      conditions.images ? count_of(*conditions.images, "image") : ""};
+  std::erase(parts, "");
+  return join(parts, ", ");
+}
+
 std::string role_text(const Conditions& conditions) {
   if (conditions.purpose == Purpose::unloaded) return "no other load";
   if (conditions.purpose) {
@@ -31,7 +40,9 @@ std::string role_text(const Conditions& conditions) {
 
 // What distinguishes the results of one route and target.
 std::string call_text(const Conditions& conditions) {
-  if (!conditions.route || conditions.target == no_target) return "";
+  if (!conditions.route || conditions.target == no_target ||
+      conditions.operation() == Operation::task)
+    return "";
   std::vector<std::string> parts;
   if (conditions.route == "default" && conditions.model && conditions.model != conditions.target)
     parts.push_back(*conditions.model);
@@ -49,7 +60,7 @@ std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
           conditions.route && conditions.budget ? "budget " + *conditions.budget : "",
           conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "",
           conditions.concurrency ? "concurrency " + format_count(*conditions.concurrency) : "",
-          length_text(conditions.input_tokens, conditions.input_lengths, " in"),
+          input_text(conditions),
           length_text(conditions.output_tokens, conditions.output_lengths, " out"),
           conditions.knows("cache_mode") ? conditions.cache_mode + " cache" : "",
           conditions.knows("connections") ? conditions.connections + " connections" : "",
@@ -83,7 +94,7 @@ std::string label_of(const ResultInfo& info, const Traits& shown) {
   if (info.slice && !info.slice->label.empty()) return info.slice->label;
   const auto traits = traits_of(info);
   std::vector<std::string> parts;
-  // A stage of an experiment is named by its purpose, and a load step by its load too.
+  // A phase of an experiment is named by its purpose, and a load step by its load too.
   const std::optional<Purpose>& purpose = info.conditions.purpose;
   for (std::size_t i = 0; i < traits.size(); ++i) {
     const bool tells = !purpose || i <= trait::target || i == trait::role ||

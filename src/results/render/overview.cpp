@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "base/units.h"
@@ -48,7 +49,7 @@ std::string notes_on(const ResultSummary& result, const std::string& label, cons
 }
 
 std::string load_text(const Capacity& capacity, double load) {
-  return capacity.by_rate() ? fmt::format("{:g} requests per second", load)
+  return capacity.by_rate() ? fmt::format("{:g} {}s per second", load, noun_of(capacity.conditions))
                             : "concurrency " + format_count(std::llround(load));
 }
 
@@ -96,13 +97,23 @@ std::string render_sweep_conditions(const RunSummary& summary, const Style& styl
 }
 
 std::vector<Row> overview_rows(const RunSummary& summary) {
-  const bool tasks = std::ranges::all_of(summary.results, [](const ResultSummary& result) {
-    return result.info.conditions.has_tasks();
-  });
+  const auto all = [&](const auto& test) {
+    return !summary.results.empty() &&
+           std::ranges::all_of(summary.results, [&](const ResultSummary& result) {
+             return std::invoke(test, result.info.conditions);
+           });
+  };
+  const bool tasks = all(&Conditions::has_tasks);
   const Metric whole = tasks ? Metric::task : Metric::total;
-  std::vector<Row> rows{header_row({"", "First output", "", metric_title(Metric::tps),
-                                    metric_title(whole), "Replies", ""}),
-                        header_row({"", "median", "p95", "p95", "p95", "per second", "failed"})};
+  const bool sounds = all(first_output_is_sound);
+  const Metric flow = sounds ? Metric::stall : Metric::tps;
+  const bool flows = sounds || !all(std::not_fn(&Conditions::generates));
+  const bool turns = all([](const Conditions& own) { return noun_of(own) == "turn"; });
+  std::vector<Row> rows{
+      header_row({"", sounds ? "First sound" : "First output", "", flows ? metric_title(flow) : "",
+                  turns && !tasks ? "Whole turn" : metric_title(whole), turns ? "Turns" : "Replies",
+                  ""}),
+      header_row({"", "median", "p95", flows ? "p95" : "", "p95", "per second", "failed"})};
   const std::vector<std::string> labels = labels_of(summary);
   // A sweep and a report say above the table what was simulated, where all was.
   const bool said = (is_sweep(summary) || summary.selection) &&
@@ -117,8 +128,10 @@ std::vector<Row> overview_rows(const RunSummary& summary) {
         {{labels[i] + (result.info.conditions.simulated && !said ? " (simulated)" : "")},
          {result.ttfo_ms.n > 0 ? format_ms(result.ttfo_ms.median()) : "–"},
          p95_cell(Metric::ttfo, result.ttfo_ms),
-         p95_cell(Metric::tps, result.tps),
-         p95_cell(whole, tasks ? result.task_ms : result.total_ms),
+         flows ? p95_cell(flow, result.figures_of(flow)) : Cell{},
+         p95_cell(whole, tasks || result.info.conditions.operation() == Operation::task
+                             ? result.task_ms
+                             : result.total_ms),
          {result.requests_per_s ? format_number(*result.requests_per_s) : "–"},
          {fmt::format("{}/{}", format_count(result.failed), format_count(result.requests)),
           result.failed > 0 ? Color::red : Color::dim},
@@ -207,11 +220,13 @@ std::string render_point(const ResultSummary& result, const Style& style) {
   shown[trait::connections] = conditions.connections == "cold";
   const Cell verdict = verdict_cell(result);
   const std::string figure =
-      result.ttfo_ms.n > 0 ? ", p95 first output " + p95_cell(Metric::ttfo, result.ttfo_ms).text
-                           : "";
-  return style.paint(Color::dim,
-                     printable(fmt::format("{}: {}{}", label_of(result.info, shown),
-                                           count_of(result.requests, "request"), figure))) +
+      result.ttfo_ms.n > 0
+          ? fmt::format(", p95 {} {}", lower(metric_title(Metric::ttfo, conditions)),
+                        p95_cell(Metric::ttfo, result.ttfo_ms).text)
+          : "";
+  return style.paint(Color::dim, printable(fmt::format(
+                                     "{}: {}{}", label_of(result.info, shown),
+                                     count_of(result.requests, noun_of(conditions)), figure))) +
          (verdict.text.empty() ? "" : "  ") + style.paint(verdict.color, verdict.text) + '\n';
 }
 

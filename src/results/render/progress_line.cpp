@@ -19,7 +19,7 @@ std::string in_seconds(Duration duration) {
 // The most telling first, since a narrow terminal drops the last.
 std::vector<std::string> parts_of(const Progress& progress) {
   using Phase = Progress::Phase;
-  if (progress.phase == Phase::calibrating) return {"calibrating, with requests for one token"};
+  if (progress.phase == Phase::calibrating) return {"calibrating, with a few small requests"};
   if (progress.phase == Phase::connecting) return {"opening connections"};
   if (progress.phase == Phase::warming_up) return {"warming up"};
 
@@ -46,7 +46,8 @@ std::vector<std::string> parts_of(const Progress& progress) {
     parts.push_back(fmt::format("about {} left", in_seconds(*likely)));
   }
   if (progress.recent_ttft_ms)
-    parts.push_back("first token " + format_ms(*progress.recent_ttft_ms));
+    parts.push_back((progress.in_tokens ? "first token " : "wait ") +
+                    format_ms(*progress.recent_ttft_ms));
   return parts;
 }
 

@@ -19,7 +19,7 @@ std::string limit_in_words(const Clause& clause) {
 
 }  // namespace
 
-std::string describe_budget(const std::string& text) {
+std::string describe_budget(const std::string& text, const Conditions& conditions) {
   const Budget budget = parse_budget(text);
   std::map<double, std::vector<std::string>> by_share;
   for (const Clause& clause : budget.clauses) {
@@ -27,13 +27,14 @@ std::string describe_budget(const std::string& text) {
     if (clause.metric == Metric::success && budget.clauses.size() > 1) continue;
     by_share[clause.percentile].push_back(clause.metric == Metric::success
                                               ? "success"
-                                              : lower(metric_title(clause.metric)) + " " +
-                                                    limit_in_words(clause));
+                                              : lower(metric_title(clause.metric, conditions)) +
+                                                    " " + limit_in_words(clause));
   }
   std::vector<std::string> parts;
   parts.reserve(by_share.size());
   for (const auto& [share, clauses] : by_share)
-    parts.push_back(fmt::format("for {:g}% of requests, {}", share, join(clauses, ", ")));
+    parts.push_back(
+        fmt::format("for {:g}% of {}s, {}", share, noun_of(conditions), join(clauses, ", ")));
   return fmt::format("{} ({})", text, join(parts, "; "));
 }
 
@@ -50,13 +51,15 @@ std::string shortfall_of(const ResultSummary& result) {
     if (static_cast<double>(failed) <= clause.allowed_miss_rate() * static_cast<double>(sent))
       return {};
     return fmt::format("{} of {} failed, where the budget asks that {:g}% succeed",
-                       format_count(failed), count_of(sent, "request"), clause.percentile);
+                       format_count(failed), count_of(sent, noun_of(result.info.conditions)),
+                       clause.percentile);
   }
   if (clause.metric == Metric::tps ? *observed >= clause.limit : *observed <= clause.limit)
     return {};
   return fmt::format("the {} is {} at p{:g}, where the budget asks for {}",
-                     lower(metric_title(clause.metric)), metric_figure(clause.metric, *observed),
-                     clause.percentile, limit_in_words(clause));
+                     lower(metric_title(clause.metric, result.info.conditions)),
+                     metric_figure(clause.metric, *observed), clause.percentile,
+                     limit_in_words(clause));
 }
 
 std::string reason_of(const ResultSummary& result) {

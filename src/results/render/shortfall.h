@@ -7,7 +7,7 @@
 namespace tokenpace::results {
 
 // "chat (for 95% of requests, first output at most 1 s, whole reply at most 5 s)"
-std::string describe_budget(const std::string& text);
+std::string describe_budget(const std::string& text, const Conditions& conditions = {});
 
 // "the token rate is 41.2 /s at p95, where the budget asks for at least 100 tokens per second".
 // Empty unless the result failed, and one figure shows why.

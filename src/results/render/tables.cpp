@@ -11,6 +11,7 @@
 #include "results/render/json_parts.h"
 #include "results/render/labels.h"
 #include "results/render/overview.h"
+#include "results/render/stage_table.h"
 #include "results/render/terminal.h"
 
 namespace tokenpace::results {
@@ -132,6 +133,8 @@ std::string render_markdown(const RunSummary& summary) {
     if (const std::string note = rough_tail_note(rows, {}); !note.empty())
       out += '\n' + markdown_text(trim(note)) + '\n';
   }
+  if (summary.results.size() == 1 && summary.results.front().stages)
+    out += '\n' + markdown_table(stage_rows(summary.results.front()), stage_alignment);
   return out + markdown_warnings(warnings_of(summary));
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "results/render/headline.h"
+#include "results/render/stage_table.h"
 #include "results/render/wording.h"
 
 namespace tokenpace::results {
@@ -55,9 +56,14 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
       rows.emplace_back(figures_row(Metric::ttft, figures)).front().text = std::move(title);
   };
   const Conditions& conditions = summary.info.conditions;
-  rows.push_back(figures_row(Metric::ttft, summary.ttft_ms));
+  const auto add = [&](Metric metric, const Distribution& figures) {
+    rows.emplace_back(figures_row(metric, figures)).front().text = metric_title(metric, conditions);
+  };
+  const Metric first = first_metric_of(conditions);
+  add(first, summary.figures_of(first));
   // The wait for a whole reply follows its length far more than the cache.
-  if (summary.hit_ttft_ms.n > 0 && (conditions.stream || !conditions.route) &&
+  if (conditions.generates() && summary.hit_ttft_ms.n > 0 &&
+      (conditions.stream || !conditions.route) &&
       (summary.miss_ttft_ms.n > 0 || conditions.cache_mode != "cold")) {
     add_titled(
         "  " + count_of(summary.hit_ttft_ms.n, conditions.route ? "prefix hit" : "cache hit"),
@@ -72,15 +78,18 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
     add_titled("  TCP", summary.connect_ms);
     add_titled("  TLS", summary.tls_ms);
   }
-  if (output_lags(summary)) rows.push_back(figures_row(Metric::ttfo, summary.ttfo_ms));
-  rows.push_back(figures_row(Metric::total, summary.total_ms));
-  if (conditions.stream) {
-    rows.push_back(figures_row(Metric::tps, summary.tps));
-    rows.push_back(figures_row(Metric::tpot, summary.tpot_ms));
-    rows.push_back(figures_row(Metric::gap, summary.max_gap_ms));
+  if (first == Metric::ttft && output_lags(summary)) add(Metric::ttfo, summary.ttfo_ms);
+  if (first == Metric::ttft ||
+      (first == Metric::ttfo && conditions.operation() != Operation::transcription))
+    add(Metric::total, summary.total_ms);
+  if (conditions.stream && conditions.generates()) {
+    add(Metric::tps, summary.tps);
+    add(Metric::tpot, summary.tpot_ms);
+    add(Metric::gap, summary.max_gap_ms);
   }
-  if (conditions.has_tasks() || summary.task_ms.n > 0)
-    rows.push_back(figures_row(Metric::task, summary.task_ms));
+  if (summary.stall_ms.n > 0) add(Metric::stall, summary.stall_ms);
+  if (conditions.has_tasks() || (summary.task_ms.n > 0 && conditions.generates()))
+    add(Metric::task, summary.task_ms);
   if (conditions.think_time_ms) rows.back().front().text = "Conversation";
   return table(style, rows, "lrrlrr") + rough_tail_note(rows, style);
 }
@@ -103,7 +112,11 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
   constexpr std::size_t width = 48;
   constexpr std::size_t margin = 19;
   const Histogram& bins = summary.first_output;
-  const bool of_output = output_lags(summary) && summary.ttfo_ms.n > 0;
+  const Conditions& conditions = summary.info.conditions;
+  Metric metric = first_metric_of(conditions);
+  if (metric == Metric::ttft && output_lags(summary) && summary.ttfo_ms.n > 0)
+    metric = Metric::ttfo;
+  if (metric == Metric::ttfo && summary.ttfo_ms.n == 0) metric = Metric::ttft;
   if (format_ms(bins.low) == format_ms(bins.high)) return {};
   const double limit = first_output_limit(summary);
   const std::int64_t tallest = std::ranges::max(bins.counts);
@@ -111,8 +124,7 @@ std::string histogram(const ResultSummary& summary, const Style& style) {
 
   std::string out = "\n";
   for (std::int64_t line = height - 1; line >= 0; --line) {
-    const std::string title =
-        line == 0 ? metric_title(of_output ? Metric::ttfo : Metric::ttft) : "";
+    const std::string title = line == 0 ? metric_title(metric, conditions) : "";
     out += fmt::format("  {:{}}", title, margin - 2);
     for (std::size_t bin = 0; bin < bins.counts.size(); ++bin) {
       const std::int64_t eighths = ((bins.counts[bin] * height * 8) + tallest - 1) / tallest;
@@ -149,13 +161,15 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
     if (clause.metric == Metric::success) wanted = fmt::format("≥ {}%", clause.percentile);
     const std::int64_t hidden = std::llround(judged.stalls.hidden_misses);
     rows.push_back(
-        {{fmt::format("{} {}", verdict_mark(judged.verdict), metric_title(clause.metric)),
+        {{fmt::format("{} {}", verdict_mark(judged.verdict),
+                      metric_title(clause.metric, summary.info.conditions)),
           verdict_color(judged.verdict)},
          {wanted},
          {observed ? metric_figure(clause.metric, *observed) : std::string(none)},
-         {fmt::format("{} of {} missed{}", format_count(judged.misses),
-                      format_count(judged.requests),
-                      hidden > 0 ? fmt::format("; stalls hid {} more", format_count(hidden)) : ""),
+         {fmt::format(
+              "{} of {} missed{}{}", format_count(judged.misses), format_count(judged.requests),
+              judged.untimed > 0 ? fmt::format("; {} not timed", format_count(judged.untimed)) : "",
+              hidden > 0 ? fmt::format("; stalls hid {} more", format_count(hidden)) : ""),
           Color::dim}});
   }
   if (const auto& probes = judgement.probes) {
@@ -171,7 +185,7 @@ std::string clauses_table(const ResultSummary& summary, const Judgement& judgeme
 }
 
 std::string totals(const ResultSummary& summary) {
-  std::string text = count_of(summary.requests, "request");
+  std::string text = count_of(summary.requests, noun_of(summary.info.conditions));
   if (const auto& seconds = summary.duration_s)
     text += " in " + (*seconds < 1'000 ? format_ms(*seconds * 1e3)
                                        : format_duration(from_ms(*seconds * 1e3)));
@@ -183,7 +197,8 @@ std::string totals(const ResultSummary& summary) {
     text += summary.over_http2 == summary.requests ? " over HTTP/2" : ", some over HTTP/2";
   for (const Failure& failure : summary.failures) {
     const bool by_code = failure.status == Status::http_error && failure.http_status;
-    text += fmt::format(", {} failed ({})", format_count(failure.count),
+    text += fmt::format(", {} failed{} ({})", format_count(failure.count),
+                        failure.stage ? " at " + *failure.stage : "",
                         by_code ? fmt::format("HTTP {}", *failure.http_status)
                                 : std::string(name_of(failure.status)));
   }
@@ -192,6 +207,8 @@ std::string totals(const ResultSummary& summary) {
   if (summary.info.ending == StopReason::partial) text += " (PARTIAL)";
   if (summary.succeeded == 0 || !summary.duration_s || summary.info.conditions.every_ms)
     return text;
+  if (!summary.info.conditions.generates())
+    return text + fmt::format("; {} per second", format_number(summary.requests_per_s.value_or(0)));
   return text + fmt::format("; {} replies and {} tokens per second",
                             format_number(summary.requests_per_s.value_or(0)),
                             format_number(summary.output_tokens_per_s.value_or(0)));
@@ -232,9 +249,10 @@ std::string rough_tail_note(const std::vector<Row>& rows, const Style& style) {
 std::string render_heading(const Conditions& conditions, const Style& style) {
   return style.paint(Color::bold, title_of(conditions)) +
          (conditions.simulated ? "  " + style.paint(Color::yellow, "(simulated)") : "") + '\n' +
-         render_facts(
-             {{"Requests", describe_requests(conditions)}, {"Load", describe_load(conditions)}},
-             style);
+         render_facts({{"Stages", conditions.stages.value_or("")},
+                       {"Requests", describe_requests(conditions)},
+                       {"Load", describe_load(conditions)}},
+                      style);
 }
 
 std::string render_conditions(const Conditions& conditions, const Style& style) {
@@ -252,6 +270,7 @@ std::string render_findings(const ResultSummary& summary, const Style& style) {
   out += '\n' + figures_table(summary, style);
   if (summary.succeeded >= fewest_for_a_histogram && !summary.first_output.counts.empty())
     out += histogram(summary, style);
+  out += render_stages(summary, style);
   if (const auto& judgement = summary.judgement) {
     out += '\n' + clauses_table(summary, *judgement, style) + '\n';
     out += style.paragraph(verdict_color(judgement->verdict),

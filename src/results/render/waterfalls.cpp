@@ -37,11 +37,12 @@ std::string render_tasks(std::span<const Waterfall> tasks, const Style& style) {
   std::string out = style.heading(
       tasks.size() == 1 ? "The latest task"
                         : fmt::format("The slowest of the last {} tasks", tasks.size()));
-  out += style.paragraph(Color::dim, "  Took      ",
-                         fmt::format("{}: {} in {}, {} in the app's spans and {} between calls",
-                                     format_ms(task.total_ms), format_ms(task.model_ms),
-                                     count_of(task.calls, "model call"), format_ms(task.span_ms),
-                                     format_ms(task.tool_ms)));
+  out += style.paragraph(
+      Color::dim, "  Took      ",
+      fmt::format("{}: {} in {}, {} in the app's spans and {} in tools or between calls",
+                  format_ms(task.total_ms), format_ms(task.model_ms),
+                  count_of(task.calls, "model call"), format_ms(task.span_ms),
+                  format_ms(task.tool_ms)));
   const auto median_ms = stats::median(map_to_vector(tasks, &Waterfall::total_ms));
   if (tasks.size() > 1) out += render_facts({{"Median", format_ms(median_ms.value_or(0))}}, style);
   for (const Stage& stage : std::span(task.stages).first(std::min(task.stages.size(), most_rows)))

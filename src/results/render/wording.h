@@ -6,9 +6,11 @@
 
 namespace tokenpace::results {
 
-std::string metric_title(Metric metric);                 // "First token"
+// "First token", or for the conditions of speech, "First sound".
+std::string metric_title(Metric metric, const Conditions& conditions = {});
 std::string metric_figure(Metric metric, double value);  // "182 ms", "104 /s"
-std::string describe_limit(const Clause& clause);        // "the 300 ms limit on the first output"
+// "the 300 ms limit on the first output"
+std::string describe_limit(const Clause& clause, const Conditions& conditions = {});
 
 std::string describe_requests(const Conditions& conditions);
 std::string describe_load(const Conditions& conditions);

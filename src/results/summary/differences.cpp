@@ -8,13 +8,13 @@
 namespace tokenpace::results {
 namespace {
 
-constexpr std::array<std::string_view, 26> of_the_workload{
+constexpr std::array<std::string_view, 30> of_the_workload{
     "concurrency",   "rate",          "arrivals",       "ramp_ms",    "input_tokens",
     "output_tokens", "input_lengths", "output_lengths", "cache_mode", "cache_share",
     "connections",   "stream",        "idle_ms",        "prompts",    "prompt_count",
     "trace",         "speed",         "window_from_ms", "steps",      "turns",
     "step_tokens",   "tool_time_ms",  "think_time_ms",  "purpose",    "simulated",
-    "tool_messages"};
+    "tool_messages", "audio",         "batch_size",     "images",     "image_size"};
 
 std::vector<std::pair<std::string_view, std::string>> workload_of(const Conditions& conditions) {
   std::vector<std::pair<std::string_view, std::string>> fields;

@@ -12,13 +12,15 @@ namespace {
 void count_failure(std::vector<Failure>& failures, const Record& record, bool over_own_limit) {
   auto same = std::ranges::find_if(failures, [&](const Failure& failure) {
     return failure.status == record.status && failure.http_status == record.http_status &&
-           failure.quota == record.quota && failure.over_own_limit == over_own_limit;
+           failure.quota == record.quota && failure.over_own_limit == over_own_limit &&
+           failure.stage == record.failed_stage;
   });
   if (same == failures.end()) {
     same = failures.insert(same, {.status = record.status,
                                   .http_status = record.http_status,
                                   .quota = record.quota,
-                                  .over_own_limit = over_own_limit});
+                                  .over_own_limit = over_own_limit,
+                                  .stage = record.failed_stage});
   }
   // The first in send order, so that a stored run reads the same as it did live.
   if (same->count++ == 0 || record.id < same->first_id) {
@@ -62,7 +64,7 @@ std::vector<std::string_view> Observations::fields() {
       "server_prefill_ms server_load_ms server_decode_ms cache_write_tokens task correct "
       "gateway_queue_ms attempts hedged attempt_began_ms tried predicted_ms predicted_p95_ms "
       "tenant priority trace_id spans request_tags request_bytes applied response_cache saved_ms "
-      "saved_usd complexity prefix_break prefill_target rank stages tools",
+      "saved_usd complexity prefix_break prefill_target rank tools",
       ' ');
   std::vector<std::string_view> read = field_names<Record>();
   for (const std::string_view name : skipped) std::erase(read, name);
@@ -85,6 +87,7 @@ void Observations::count(const Record& record, bool over_own_limit) {
   if (record.status == Status::ok) {
     ++succeeded_;
     replies_.add(record);
+    if (record.stages) stages_.add(record);
   } else if (record.status != Status::cancelled) {
     count_failure(failures_, record, over_own_limit);
   }
@@ -150,7 +153,7 @@ std::vector<Failure> Observations::failures() const {
   std::vector<Failure> sorted = failures_;
   std::ranges::sort(sorted, {}, [](const Failure& failure) {
     return std::tuple(-failure.count, failure.status, failure.http_status, failure.quota,
-                      failure.over_own_limit);
+                      failure.over_own_limit, failure.stage);
   });
   return sorted;
 }

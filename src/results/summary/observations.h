@@ -11,6 +11,7 @@
 #include "results/summary/reply_counts.h"
 #include "results/summary/sample.h"
 #include "results/summary/slowest.h"
+#include "results/summary/stage_shares.h"
 
 namespace tokenpace::results {
 
@@ -22,7 +23,8 @@ struct Failure {
   std::int64_t count = 0;
   std::int64_t first_id = 0;
   std::optional<QuotaHit> quota;
-  bool over_own_limit = false;  // so no budget counts them
+  bool over_own_limit = false;       // so no budget counts them
+  std::optional<std::string> stage;  // of a turn or a task
 };
 
 // What the requests that opened a connection spent on each step.
@@ -98,6 +100,7 @@ class Observations {
   [[nodiscard]] const SetupCosts& setup() const { return setup_; }
   [[nodiscard]] const ReplyCounts& replies() const { return replies_; }
   [[nodiscard]] const Slowest& slowest() const { return slowest_; }
+  [[nodiscard]] const StageLog& stages() const { return stages_; }
   [[nodiscard]] std::int64_t over_http2() const { return over_http2_; }
   // Warm-up included. Nothing where no request's is known.
   [[nodiscard]] std::optional<double> cost_usd() const;
@@ -127,6 +130,7 @@ class Observations {
   SetupCosts setup_;
   ReplyCounts replies_;
   Slowest slowest_;
+  StageLog stages_;
   std::int64_t over_http2_ = 0;
   std::optional<double> picodollars_;  // whole, so that the order of adding cannot matter
 };

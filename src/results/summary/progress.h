@@ -25,6 +25,7 @@ struct Progress {
   std::string target;  // where there are several
   std::int64_t requests = 0, failed = 0, in_flight = 0;
   std::optional<double> recent_ttft_ms;  // a median
+  bool in_tokens = true;                 // else that is of the first output
   Duration elapsed{};
   std::optional<Duration> likely_left;
   std::optional<Duration> most_left;  // until sending stops for certain

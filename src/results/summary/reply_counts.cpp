@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/api.h"
+
 namespace tokenpace::results {
 namespace {
 
@@ -70,7 +72,8 @@ void ReplyCounts::add(const Record& record) {
   const bool could_hit = cache_state(record.input_tokens, record.input_tokens) == CacheState::hit;
   count(repeated_hits,
         record.repeated && opening && (hit || (record.cache == CacheState::unknown && could_hit)));
-  count(no_output, !record.ttfo_ms);
+  count(no_output, !record.ttfo_ms && !record.untimed && record.api != task_api);
+  count(untimed, record.untimed.value_or(false));
   count(buffered, came_in_lumps(record));
   count(malformed, record.malformed_events > 0);
   count(filtered, ended_as(record, {"content_filter", "refusal", "safety", "recitation",

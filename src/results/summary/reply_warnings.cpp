@@ -80,6 +80,17 @@ void check_stream(Findings& found) {
   }
 }
 
+void check_untimed(Findings& found) {
+  const std::int64_t count = found.observations.replies().untimed;
+  if (count == 0) return;
+  found.warn("untimed",
+             "{} of {} had a part that could not be timed, and so cannot count towards a pass. {}",
+             format_count(count), count_of(found.summary.succeeded, noun_of(found.conditions)),
+             found.conditions.operation() == Operation::speech
+                 ? "Ask for speech as pcm, wav or mp3."
+                 : "tokenpace runs export marks each such call as untimed.");
+}
+
 void check_rate(Findings& found) {
   constexpr double fastest_usual_tps = 1'500;
   if (found.summary.tps.n == 0 || found.replies_with(&ReplyCounts::buffered, worth_a_warning))
@@ -196,7 +207,16 @@ bool replies_are_optimistic(const Clause& clause, const Conditions& conditions,
 }
 
 void check_replies(Findings& findings) {
-  check_cache(findings);
+  check_untimed(findings);
+  const Operation operation = findings.conditions.operation();
+  if (operation == Operation::task) return;
+  if (operation == Operation::generation || operation == Operation::pipeline ||
+      findings.conditions.cache_mode == "cold")
+    check_cache(findings);
+  if (operation != Operation::generation) {
+    if (operation == Operation::pipeline) check_lengths(findings);
+    return;
+  }
   check_stream(findings);
   if (findings.conditions.stream) check_rate(findings);
   check_counts(findings);

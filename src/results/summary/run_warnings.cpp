@@ -36,14 +36,14 @@ void check_ending(Findings& found) {
     found.warn(code_text(WarningCode::max_cost),
                "Stopped after {}, since one more could have passed {}--max-cost. Raise it to "
                "measure more.",
-               count_of(found.summary.requests, "request"),
+               count_of(found.summary.requests, noun_of(found.conditions)),
                found.conditions.ranks > 1 ? "a rank's equal part of " : "");
   } else if (found.summary.info.ending == StopReason::quota) {
     found.warn(
         code_text(WarningCode::quota_exhausted),
         "Stopped after {}: your quota or credit at this provider is used up, or will not be back "
         "within 2 minutes. Add credit, raise the limit, or come back later.",
-        count_of(found.summary.requests, "request"));
+        count_of(found.summary.requests, noun_of(found.conditions)));
   } else if (found.summary.info.ending == StopReason::backlog) {
     found.warn(
         "backlog_full",
@@ -73,7 +73,7 @@ void check_client(Findings& found) {
     if (const auto some = found.replies_with(&ReplyCounts::timing_uncertain, 0.05);
         some && strain.late_reads > 0) {
       found.warn("timing_uncertain",
-                 "For {}, tokenpace read late, so the first token's time is an upper bound. {}",
+                 "For {}, tokenpace read late, so the first output's time is an upper bound. {}",
                  *some, remedy);
     }
   } else if (strain.lost_load > 0.05) {
@@ -96,7 +96,7 @@ void check_failures(Findings& found) {
         "rate_limited",
         "{} of {} met your own rate limit (429) and were not retried. That says nothing of the "
         "model's speed, so {}: state the limit with --rpm or --tpm, or send less.",
-        format_count(by_quota), count_of(found.summary.requests, "request"),
+        format_count(by_quota), count_of(found.summary.requests, noun_of(found.conditions)),
         found.summary.met_quota ? "no verdict is given" : "any verdict leaves them out");
   }
   // A gateway's limit on a key is no failure of a target's.
@@ -107,7 +107,8 @@ void check_failures(Findings& found) {
   const Failure& usual = *other;
   found.warn(code_text(WarningCode::failed_requests),
              "{} of {} failed, which the percentiles leave out; most often: {}. {}",
-             format_count(found.summary.failed), count_of(found.summary.requests, "request"),
+             format_count(found.summary.failed),
+             count_of(found.summary.requests, noun_of(found.conditions)),
              without_full_stop(usual.message), remedy_for(cause_of(usual)));
 }
 
@@ -183,7 +184,7 @@ void check_bursts(Findings& found) {
       code_text(WarningCode::bursty),
       "{} came in bursts, so {} count as about {} independent ones. {}",
       failures ? "Failures" : fmt::format("Misses of {}", name_of(worst.clause.metric)),
-      count_of(worst.requests, "request"),
+      count_of(worst.requests, noun_of(found.conditions)),
       format_count(std::llround(static_cast<double>(worst.requests) / worst.cluster_size)),
       !found.summary.info.is_own_load() ? "See when they came, in the page's requests over time."
       : failures                        ? "Measure for longer with --duration."
@@ -200,7 +201,8 @@ void check_stalls(Findings& found) {
              "At a fixed concurrency, each request waits for the last reply, so stalls of up to {} "
              "kept about {} from being sent. The verdict counts those as misses; the percentiles "
              "are of the requests that were sent. Use --rate to send through a stall.",
-             format_ms(worst.stalls.longest_ms), count_of(std::llround(hidden(worst)), "request"));
+             format_ms(worst.stalls.longest_ms),
+             count_of(std::llround(hidden(worst)), noun_of(found.conditions)));
 }
 
 void check_sample_size(Findings& found) {
@@ -217,7 +219,7 @@ void check_sample_size(Findings& found) {
   found.warn(code_text(WarningCode::few_samples),
              "{} cannot bound the tail: the true p95 may be well above the one shown. {} for "
              "p95, and 368 for p99.",
-             count_of(found.summary.succeeded, "successful request"),
+             count_of(found.summary.succeeded, "successful " + noun_of(found.conditions)),
              found.summary.info.is_own_load() ? "Use --requests 72 or more" : "It takes 72");
 }
 

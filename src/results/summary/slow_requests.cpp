@@ -41,7 +41,8 @@ class RequestTimes {
   static double time_of(const Sample& sample, Metric metric) {
     const double value = value_of(sample, metric);
     if (sample.status == Status::ok) return value;
-    if (sample.status != Status::timeout || metric == Metric::gap || metric == Metric::task)
+    if (sample.status != Status::timeout || metric == Metric::gap || metric == Metric::task ||
+        metric == Metric::stall)
       return Sample::unknown;
     return metric == Metric::total || std::isnan(value) ? sample.duration_ms : value;
   }
@@ -86,8 +87,10 @@ std::vector<SlowRequests> count_slow_requests(const Observations& before, const 
                                               Metric metric, double margin) {
   const RequestTimes a(before, metric);
   const RequestTimes b(after, metric);
-  if (a.median() == 0 || b.median() == 0) return {};
-  const double median = std::max(a.median(), b.median());
+  // Speech seldom stalls at all, and no ratio can show that it has begun to.
+  const bool from_nothing = metric == Metric::stall && a.median() == 0;
+  if (!from_nothing && (a.median() == 0 || b.median() == 0)) return {};
+  const double median = from_nothing ? 0 : std::max(a.median(), b.median());
   std::vector<SlowRequests> counts;
   for (const double multiple : slow_multiples) {
     const double limit_ms = std::max(multiple * median, median + least_delay_ms);

@@ -49,10 +49,13 @@ std::optional<double> observed_figure(const ClauseVerdict& judged,
   const double sign = clause.metric == Metric::tps ? -1 : 1;
   constexpr double worst = 1e300;
   std::vector<double> badness = values_of(observations.samples(), [&](const Sample& sample) {
-    if (!sample.fair || outcome_of(sample, clause) == Outcome::left_out) return Sample::unknown;
+    const Outcome outcome = outcome_of(sample, clause);
+    if (!sample.fair || outcome == Outcome::left_out || outcome == Outcome::untimed)
+      return Sample::unknown;
     const double value = value_of(sample, clause.metric);
     return sample.status != Status::ok || std::isnan(value) ? worst : sign * value;
   });
+  if (badness.empty()) return std::nullopt;
   const double figure = stats::select_percentile(badness, clause.percentile);
   return figure < std::sqrt(worst) ? std::optional(sign * figure) : std::nullopt;
 }
@@ -167,8 +170,10 @@ void add_figures(ResultSummary& summary, const Observations& observations) {
   if (const double seconds = summary.duration_s.value_or(0); seconds > 0) {
     const Distribution& output = summary.output_tokens;
     summary.requests_per_s = static_cast<double>(summary.succeeded) / seconds;
-    summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / seconds;
+    if (output.n > 0 || summary.info.conditions.generates())
+      summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / seconds;
   }
+  if (!summary.info.conditions.generates()) return;
   const Probes& probes = summary.info.probes;
   if (summary.info.conditions.stream) {
     summary.streaming_saves_ms = median_of(
@@ -199,6 +204,11 @@ std::optional<Verdict> verdict_of(std::span<const ResultSummary> results) {
   return worst;
 }
 
+// Live traffic has its tasks in a result of their own, which is judged on task clauses alone.
+bool is_for_another_result(const Budget& budget, const Conditions& conditions) {
+  return conditions.route && budget.limits_tasks() != (conditions.operation() == Operation::task);
+}
+
 // A gateway stores its refusals as separate results. Those with a 4xx are its clients' own
 // mistakes.
 bool only_turned_away(const ResultSummary& summary) {
@@ -210,6 +220,38 @@ bool only_turned_away(const ResultSummary& summary) {
 }
 
 }  // namespace
+
+std::string noun_of(const Conditions& conditions) {
+  const Operation operation = conditions.operation();
+  if (operation == Operation::task) return "task";
+  return operation == Operation::pipeline || operation == Operation::realtime ? "turn" : "request";
+}
+
+bool first_output_is_sound(const Conditions& conditions) {
+  const Operation operation = conditions.operation();
+  return conditions.speaks || operation == Operation::speech || operation == Operation::realtime;
+}
+
+Metric first_metric_of(const Conditions& conditions) {
+  switch (conditions.operation()) {
+    case Operation::generation:
+      return Metric::ttft;
+    case Operation::embeddings:
+    case Operation::rerank:
+    case Operation::service:
+      return Metric::total;
+    case Operation::task:
+      return Metric::task;
+    default:
+      return Metric::ttfo;
+  }
+}
+
+const Distribution& ResultSummary::figures_of(Metric metric) const {
+  const std::array in_order{&ttft_ms,    &ttfo_ms, &tpot_ms, &total_ms,
+                            &max_gap_ms, &tps,     &task_ms, &stall_ms};
+  return *in_order.at(static_cast<std::size_t>(metric));
+}
 
 bool ResultSummary::bars_a_pass() const {
   const Conditions& conditions = info.conditions;
@@ -224,6 +266,9 @@ bool ResultSummary::bars_a_pass() const {
 
 bool RunSummary::has_gaps() const {
   const bool judged = verdict_of(results).has_value();
+  if (judged && selection &&
+      std::ranges::count(selection->warnings, "no_tasks", &Warning::code) > 0)
+    return true;
   return std::ranges::any_of(results, [&](const ResultSummary& result) {
     return has_warning(result.info.notes, WarningCode::points_not_run) ||
            (judged && result.bars_a_pass());
@@ -276,11 +321,13 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
   }
   summary.full_load = summary.full_load && info.ending != StopReason::partial;
   add_causes(summary, observations);
+  summary.stages = observations.stages().shares();
   // Such a result is no part of a route's traffic that a budget speaks of.
   const bool only_over_limit = info.conditions.route && summary.over_own_limit > 0 &&
                                summary.over_own_limit + summary.cancelled == summary.requests;
   if (info.conditions.budget && !chosen_by_outcome && !only_over_limit) {
-    add_verdict(summary, parse_budget(*info.conditions.budget), observations);
+    const Budget budget = parse_budget(*info.conditions.budget);
+    if (!is_for_another_result(budget, info.conditions)) add_verdict(summary, budget, observations);
   }
   figures.get();
 

@@ -22,6 +22,11 @@ struct Histogram {
   std::vector<std::int64_t> counts;
 };
 
+// What one record of a result is: a "request", a "turn" or a "task".
+std::string noun_of(const Conditions& conditions);
+bool first_output_is_sound(const Conditions& conditions);
+Metric first_metric_of(const Conditions& conditions);  // the one that heads its figures
+
 struct ResultSummary {
   ResultInfo info;
   std::int64_t requests = 0, succeeded = 0, failed = 0, cancelled = 0;
@@ -43,6 +48,8 @@ struct ResultSummary {
   std::int64_t over_http2 = 0;
   Histogram first_output;  // of ttfo, or of ttft where no request had any output
 
+  std::optional<StageShares> stages;  // of turns or tasks
+
   std::optional<Judgement> judgement;
   // For each clause, the figure at its percentile with failed requests as the worst. Absent where
   // that falls among them, or there is none. For `success`, the percentage that succeeded.
@@ -57,6 +64,8 @@ struct ResultSummary {
   std::vector<Failure> failures;
   std::vector<Warning> warnings;
   Charts charts;
+
+  [[nodiscard]] const Distribution& figures_of(Metric metric) const;  // any but `success`
 
   // It has no verdict, and yet a pass for the whole run would mislead: it failed more often than
   // any budget allows, or pools requests of different budgets.

@@ -43,9 +43,17 @@ std::pair<double, double> bounds_of(const Sample& sample, Metric metric) {
   }
 }
 
+// Of a sample with a part that was not timed. A task took at least as long as what was seen of it.
+bool is_left_open(const Sample& sample, const Clause& clause) {
+  const double value = value_of(sample, clause.metric);
+  if (clause.metric == Metric::task) return value <= clause.limit;
+  return std::isnan(value) && (clause.metric == Metric::ttft || clause.metric == Metric::ttfo ||
+                               clause.metric == Metric::total || clause.metric == Metric::stall);
+}
+
 double miss_rate(const ClauseVerdict& clause) {
   const double hidden = clause.stalls.hidden_misses;
-  return (static_cast<double>(clause.misses) + hidden) /
+  return (static_cast<double>(clause.misses + clause.untimed) + hidden) /
          std::max(static_cast<double>(clause.requests) + hidden, 1.0);
 }
 
@@ -72,6 +80,7 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   std::int64_t judged = 0;
   std::int64_t surely = 0;
   std::int64_t possibly = 0;
+  std::int64_t untimed = 0;
   for (const Sample& sample : samples) {
     if (!sample.fair) continue;
     ++judged;
@@ -79,11 +88,13 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
     if (outcome == Outcome::left_out) continue;
     surely += outcome == Outcome::missed ? 1 : 0;
     possibly += outcome != Outcome::met ? 1 : 0;
+    untimed += outcome == Outcome::untimed ? 1 : 0;
     missed.push_back(outcome != Outcome::met && misses(sample, clause));
   }
   ClauseVerdict result{.clause = clause,
                        .requests = std::ssize(missed),
                        .misses = std::count(missed.begin(), missed.end(), true),
+                       .untimed = untimed,
                        .cluster_size = stats::cluster_size(missed)};
 
   const stats::RateTest to_pass{clause.allowed_miss_rate(), risk, looks};
@@ -115,9 +126,9 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   }
   result.by_stalls = hidden >= 1 && (heading_for_failure(result) ||
                                      shows(stats::shows_rate_below, to_pass, possibly));
-  result.blurred = shows(stats::shows_rate_below, to_pass, result.misses, hidden) ||
+  result.blurred = shows(stats::shows_rate_below, to_pass, result.misses + untimed, hidden) ||
                    shows(stats::shows_rate_above, to_fail, result.misses);
-  if (result.by_stalls) return result;
+  if (result.by_stalls || result.lacks_timing()) return result;
   const auto needed =
       stats::trials_needed(miss_rate(result), heading_for_failure(result) ? to_fail : to_pass);
   if (needed && (result.requests > 0 || judged == 0)) {
@@ -198,6 +209,7 @@ double value_of(const Sample& sample, Metric metric) {
 Outcome outcome_of(const Sample& sample, const Clause& clause) {
   if (sample.status != Status::ok) return Outcome::missed;
   if (clause.metric == Metric::success) return Outcome::met;
+  if (sample.untimed && is_left_open(sample, clause)) return Outcome::untimed;
   if (std::isnan(value_of(sample, clause.metric))) {
     // Only the last step of a task has its time.
     const bool may_lack = clause.metric == Metric::task || clause.metric == Metric::tpot ||

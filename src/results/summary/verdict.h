@@ -26,6 +26,7 @@ enum class Outcome : std::uint8_t {
   met,
   missed,
   unclear,   // the client's own lateness could put it on either side
+  untimed,   // so could a part of the wait that was not timed
   left_out,  // the request has no such figure
 };
 Outcome outcome_of(const Sample& sample, const Clause& clause);
@@ -40,13 +41,20 @@ struct ClauseVerdict {
   Clause clause;
   Verdict verdict = Verdict::undecided;
   std::int64_t requests = 0;
-  std::int64_t misses = 0;  // by the figures as measured, unclear ones included
+  std::int64_t misses = 0;   // by the figures as measured, unclear ones included
+  std::int64_t untimed = 0;  // each stands against a pass as a miss does, but shows no failure
   double cluster_size = 1;
   bool blurred = false;                         // undecided only because of unclear outcomes
   std::optional<std::int64_t> requests_needed;  // in all, if misses go on as they have
   bool optimistic = false;  // undecided only because its replies had it easier than they should
   Stalls stalls;
   bool by_stalls = false;  // they, and not the count of misses, failed it or kept it from a pass
+
+  // Would the untimed ones keep it from a pass, however many more requests there were?
+  [[nodiscard]] bool lacks_timing() const {
+    return untimed > 0 && static_cast<double>(misses + untimed) >=
+                              clause.allowed_miss_rate() * static_cast<double>(requests);
+  }
 };
 
 struct Judgement {

@@ -38,7 +38,7 @@ TEST(JsonReport, WhatWasNotMeasuredIsNullAndNeverZero) {
     EXPECT_EQ(result["ttft_ms"][name].raw(), "null") << name;
   EXPECT_EQ(result["ttft_ms"]["intervals"]["p95"].raw(), "[null,null]");
   EXPECT_EQ(result["failures"].raw(), R"([{"status":"http_error","http_status":500,"count":2,)"
-                                      R"("quota":null,"message":"HTTP 500"}])");
+                                      R"("quota":null,"stage":null,"message":"HTTP 500"}])");
 }
 
 TEST(JsonReport, FiguresLoseTheNoiseOfFloatingPoint) {
