@@ -5,6 +5,7 @@
 #include <span>
 #include <tuple>
 
+#include "base/units.h"
 #include "results/summary/critical_path.h"
 
 namespace tokenpace::results {
@@ -52,14 +53,17 @@ void StageLog::add(const Record& record) {
     keep_in(slowest_);
 }
 
-std::optional<StageShares> StageLog::shares() const {
+std::optional<StageShares> StageLog::shares(double tail_percent) const {
   if (turns_.empty()) return std::nullopt;
   std::vector<Turn> turns(turns_.begin(), turns_.end());
   std::ranges::sort(turns, std::greater(), [](const Turn& turn) {
     return std::pair<double, std::int64_t>(turn.wait_ms, turn.id);
   });
   StageShares found{.turns = std::ssize(turns),
-                    .tail_turns = (std::ssize(turns) + 19) / 20,
+                    .tail_turns = std::clamp<std::int64_t>(
+                        std::llround(std::ceil(to_millionths(static_cast<double>(turns.size()) *
+                                                             (100 - tail_percent) / 100))),
+                        1, std::ssize(turns)),
                     .stages = std::vector<StageShare>(names_.size()),
                     .typical = examples_.at(band_of_wait(turns[turns.size() / 2].wait_ms)),
                     .slowest = slowest_};

@@ -29,7 +29,7 @@ struct StagedWait {
 };
 
 struct StageShares {
-  std::int64_t turns = 0, tail_turns = 0;  // the tail is the slowest twentieth
+  std::int64_t turns = 0, tail_turns = 0;  // the tail is those above a percentile
   double mean_ms = 0, tail_ms = 0;         // what the stages add up to
   std::vector<StageShare> stages;          // by their start, and then the time in none
   StagedWait typical, slowest;             // the first is within 1% of the median
@@ -41,7 +41,7 @@ class StageLog {
   static constexpr std::size_t most_names = 1'000;  // the rest are counted as one
 
   void add(const Record& record);  // It skips one that failed or has no stages.
-  [[nodiscard]] std::optional<StageShares> shares() const;
+  [[nodiscard]] std::optional<StageShares> shares(double tail_percent = 95) const;
 
  private:
   struct Part {
