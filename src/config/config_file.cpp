@@ -13,6 +13,7 @@
 #include "config/providers.h"
 #include "config/setting.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/http_service/http_service.h"
 
 namespace tokenpace::config {
 namespace {
@@ -21,24 +22,28 @@ constexpr const char* usual_path = "tokenpace.toml";
 constexpr std::size_t max_config_bytes = std::size_t{1} << 20U;
 
 Price read_price(const Setting& setting) {
-  Price price;
-  int needed = 2;
-  for (const Setting& rate :
-       setting.members({"input", "cached", "cache_write", "cache_write_long", "output"})) {
-    if (rate.name == "cached") {
-      price.rates.cached = rate.amount();
-    } else if (rate.name == "cache_write") {
-      price.rates.cache_write = rate.amount();
-    } else if (rate.name == "cache_write_long") {
-      price.rates.cache_write_long = rate.amount();
-    } else {
-      (rate.name == "input" ? price.rates.input : price.rates.output) = rate.amount();
-      --needed;
-    }
-  }
-  if (needed > 0)
-    throw setting.mistyped("given for both input and output", "{ input = 0.15, output = 0.60 }");
-  return price;
+  std::map<std::string, double> amounts;
+  for (const Setting& rate : setting.members(price_names())) amounts[rate.name] = rate.amount();
+  if (auto price = price_from(amounts)) return *price;
+  throw setting.mistyped("given for both input and output", "{ input = 0.15, output = 0.60 }");
+}
+
+std::string read_service_body(const Setting& setting) {
+  if (!setting.node.is_table() && !setting.node.is_string())
+    throw setting.mistyped("text or a table", R"('{"query": {text}}')");
+  std::ostringstream json;
+  if (const toml::table* table = setting.node.as_table()) json << toml::json_formatter(*table);
+  return setting.node.value_or(json.str());
+}
+
+void read_call_setting(const Setting& setting, TargetSettings& target) {
+  const std::string& name = setting.name;
+  if (name == "voice") target.voice = setting.text("alloy");
+  if (name == "sample_rate")
+    target.sample_rate = static_cast<int>(setting.count_between(8'000, 192'000));
+  if (name == "method") target.method = setting.choice({"GET", "POST", "PUT", "PATCH"});
+  if (name == "body") target.body = read_service_body(setting);
+  if (name == "output") target.output = setting.text("/result/*/text");
 }
 
 std::string read_extra_body(const Setting& setting) {
@@ -85,7 +90,8 @@ void read_setting(const Setting& setting, TargetSettings& target) {
   const std::string& name = setting.name;
   if (name == "url") {
     target.url = setting.text("http://127.0.0.1:8001");
-    setting.placed([&] { target_from_url(*target.url); });
+    setting.placed(
+        [&] { target_from_url(llm::http_service::with_escaped_placeholders(*target.url)); });
   }
   if (name == "reasoning") {
     const std::string effort = setting.text("low");
@@ -121,12 +127,34 @@ void read_setting(const Setting& setting, TargetSettings& target) {
 TargetSettings read_target(const Setting& table) {
   table.placed([&] { checked_label("a target's name", table.name); });
   TargetSettings target{.origin = table.origin()};
-  for (const Setting& setting : table.members(
-           {"url", "provider", "model", "api", "only_api", "api_key_env", "api_key_command",
-            "api_key_refresh", "project", "region", "max_concurrency", "reserve", "rpm", "tpm",
-            "reasoning", "headers", "extra_body", "quality", "price"})) {
+  for (const Setting& setting : table.members({"url",
+                                               "provider",
+                                               "model",
+                                               "api",
+                                               "only_api",
+                                               "api_key_env",
+                                               "api_key_command",
+                                               "api_key_refresh",
+                                               "project",
+                                               "region",
+                                               "max_concurrency",
+                                               "reserve",
+                                               "rpm",
+                                               "tpm",
+                                               "reasoning",
+                                               "headers",
+                                               "extra_body",
+                                               "quality",
+                                               "price",
+                                               "voice",
+                                               "sample_rate",
+                                               "method",
+                                               "body",
+                                               "output"})) {
     read_setting(setting, target);
+    read_call_setting(setting, target);
   }
+  table.refuse_unless(target.api == Api::http, {"method", "body", "output"}, R"(api = "http")");
   check_key_command(table, target);
   if (target.reserve && !(target.reserve < target.max_concurrency)) {
     throw table.error(

@@ -24,7 +24,10 @@ struct TargetSettings {
   std::optional<std::int64_t> rpm, tpm, max_concurrency, reserve;
   std::optional<double> quality;
   std::optional<Price> price;
-  std::vector<std::string> headers;       // "Name: value"
+  std::optional<std::string> voice;
+  std::optional<int> sample_rate;
+  std::optional<std::string> method, body, output;  // of an http service
+  std::vector<std::string> headers;                 // "Name: value"
   std::vector<std::string> extra_bodies;  // JSON objects; a later member replaces an earlier
 };
 

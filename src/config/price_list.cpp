@@ -43,7 +43,9 @@ Rates rates_of(Json entry, std::string_view suffix, const Rates& base) {
         {&Rates::cache_write, "cache_creation_input_token_cost"},
         {&Rates::cache_write_long, "cache_creation_input_token_cost_above_1hr"},
         {&Rates::cache_write_long, "cache_creation_input_token_cost_above_12hr"},
-        {&Rates::reasoning, "output_cost_per_reasoning_token"}}) {
+        {&Rates::reasoning, "output_cost_per_reasoning_token"},
+        {&Rates::audio_input, "input_cost_per_audio_token"},
+        {&Rates::audio_output, "output_cost_per_audio_token"}}) {
     if (const auto listed = per_million(entry, name, suffix)) rates.*rate = listed;
   }
   return rates;
@@ -57,7 +59,9 @@ std::optional<Price::Service> standard_of(Json entry) {
   // Some entries give each range of input lengths an object of its own.
   const Json ranges = entry["tiered_pricing"];
   const Json base = entry[input_key] ? entry : ranges.first();
-  if (!per_million(base, input_key, "") || !per_million(base, output_key, "")) return std::nullopt;
+  const bool has_output =
+      per_million(base, output_key, "") || is_one_of(entry["mode"].text(), {"embedding", "rerank"});
+  if (!per_million(base, input_key, "") || !has_output) return std::nullopt;
   Price::Service standard{"standard", rates_of(base, "", {})};
   ranges.for_each_item([&](Json range) {
     if (const auto from = range["range"].first().count(); from > 0)
@@ -102,7 +106,29 @@ std::string tier_asked_by(const Target& target) {
   return tier;
 }
 
+// An entry may give the same price in several units, of which the one that can always be measured
+// comes first.
+std::optional<Price> price_by_use(Json entry, Operation operation) {
+  const auto usd = [&](std::string_view name, double units) -> std::optional<double> {
+    const double amount = per_million(entry, name, "").value_or(0);
+    return amount > 0 ? std::optional(amount * units / 1e6) : std::nullopt;
+  };
+  constexpr double minute = 60;
+  const bool has_tokens = per_million(entry, input_key, "") > 0;
+  Price price;
+  if (operation == Operation::rerank) price.per_request = usd("input_cost_per_query", 1);
+  if (operation == Operation::transcription && !has_tokens)
+    price.per_audio_minute = usd("input_cost_per_second", minute);
+  if (operation == Operation::speech) {
+    price.per_million_characters = usd("input_cost_per_character", 1e6);
+    if (!price.per_million_characters)
+      price.per_audio_minute = usd("output_cost_per_second", minute);
+  }
+  return price.by_the_token() ? std::nullopt : std::optional(price);
+}
+
 std::optional<Price> price_of(Json entry, const Target& target) {
+  if (auto price = price_by_use(entry, operation_of(target.api))) return price;
   const auto standard = standard_of(entry);
   if (!standard) return std::nullopt;
   Price price{.services = {*standard}};

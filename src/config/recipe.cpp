@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/placeholders.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/value.h"
-#include "config/placeholders.h"
 #include "config/setting.h"
 
 namespace tokenpace::config {

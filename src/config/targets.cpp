@@ -9,6 +9,7 @@
 #include "config/providers.h"
 #include "config/vertex_address.h"
 #include "llm/dialect/dialect.h"
+#include "llm/dialect/http_service/http_service.h"
 #include "llm/dialect/model_quirks.h"
 #include "llm/dialect/vertex.h"
 #include "model/key_command.h"
@@ -113,6 +114,7 @@ void complete_url(Target& target, const Provider& provider, std::string_view tex
 }
 
 Api api_of(const Target& target, const TargetSettings& settings, const Provider* provider) {
+  if (settings.api == Api::http) return Api::http;
   const std::optional<Api> in_url = llm::api_in_url(target.url);
   if (in_url && settings.api && in_url != settings.api) {
     throw Error(fmt::format("{} is the URL of the {} API, and not of {}.", target.name,
@@ -172,11 +174,22 @@ void add_key_command(Target& target, const TargetSettings& settings, std::string
                            .header = std::string(target.provider == "azure" ? "" : key_header)});
 }
 
+void add_call_settings(Target& target, const TargetSettings& settings) {
+  if (settings.voice) target.voice = checked_label("the voice", *settings.voice);
+  target.sample_rate = settings.sample_rate;
+  if (target.api != Api::http) return;
+  target.service = {.method = settings.method.value_or(settings.body ? "POST" : "GET"),
+                    .body = settings.body.value_or(""),
+                    .output = settings.output.value_or("")};
+  llm::http_service::check(target);
+}
+
 Target build_target(const std::string& name, const TargetSettings& settings,
                     const Environment& environment, bool needs_model, KeyUse key_use) {
   const Provider* provider = provider_named(settings.provider.value_or(""));
   const std::string url = settings.url ? *settings.url : url_of(*provider, settings, environment);
-  Target target = target_from_url(url);
+  Target target = target_from_url(
+      settings.api == Api::http ? llm::http_service::with_escaped_placeholders(url) : url);
   if (name != settings.url) target.name = name;
   if (provider == nullptr) provider = provider_at(target.url);
   target.api = api_of(target, settings, provider);
@@ -210,6 +223,7 @@ Target build_target(const std::string& name, const TargetSettings& settings,
 
   for (const std::string& header : settings.headers) add_header(target, header);
   for (const std::string& json : settings.extra_bodies) llm::add_extra_body(target, json);
+  add_call_settings(target, settings);
   if (key_use == KeyUse::none) return target;
   if (!settings.api_key_command.empty() && !settings.api_key_env) {
     add_key_command(target, settings, key_header);
@@ -261,7 +275,8 @@ TargetSettings settings_for(const std::string& name, const Config& config,
   };
   using Settings = TargetSettings;
   lay_over(&Settings::model, &Settings::api, &Settings::api_key_env, &Settings::region,
-           &Settings::reasoning, &Settings::rpm, &Settings::tpm, &Settings::price);
+           &Settings::reasoning, &Settings::rpm, &Settings::tpm, &Settings::price,
+           &Settings::voice);
   if (flags.api_key_env) settings.origin.clear();
   std::ranges::copy(flags.headers, std::back_inserter(settings.headers));
   std::ranges::copy(flags.extra_bodies, std::back_inserter(settings.extra_bodies));

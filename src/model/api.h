@@ -88,6 +88,9 @@ struct Quirks {
   bool cap_of_16 = false;       // no smaller cap is accepted
   bool older_thinking = false;  // a token budget or a switch in place of an effort
   bool past_reasoning = true;   // reasoning_content, in earlier messages
+  bool rerank_texts = false;    // "texts" in place of "documents"
+  bool streams_transcript = true;
+  bool own_voice = false;  // with no voice named, it is left to choose
 
   // What its model takes. llm/dialect/model_quirks.h has the members of the three sets.
   bool for_a_model = false;  // these have been filled in

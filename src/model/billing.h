@@ -13,6 +13,7 @@ struct Billing {
   // Billed, but in neither the prompt's count nor the reply's.
   std::int64_t extra_input_tokens = 0, extra_output_tokens = 0;
   std::int64_t web_searches = 0;
+  std::int64_t request_units = 1;  // the requests that it is billed as
   std::int64_t input_audio_tokens = 0, output_audio_tokens = 0;  // among those counts
   bool other_rates = false;  // some tokens were sound, or another model's
 

@@ -49,6 +49,7 @@ struct Price {
   // USD, for a model that is not billed by the token.
   std::optional<double> per_audio_minute, per_million_characters, per_request;
 
+  [[nodiscard]] bool by_the_token() const;
   [[nodiscard]] const Rates& for_input(std::int64_t tokens) const;
   // Null where it has no rates for that tier.
   [[nodiscard]] const Service* service(std::string_view tier) const;
@@ -60,12 +61,23 @@ struct Price {
 // The tokens of one request, or a bound on them.
 struct Tokens {
   std::int64_t input = 0, output = 0;
-  std::int64_t characters = 0;  // to be spoken
-  double audio_ms = 0;          // to be heard
+  std::int64_t characters = 0;                     // to be spoken
+  double audio_ms = 0;                             // sent and received
+  std::int64_t input_audio = 0, output_audio = 0;  // among those tokens
+  std::int64_t requests = 1;
+  double usd = 0;  // of calls that have been priced already, as for a turn
 };
 
-// "input=0.15,cached=0.02,output=0.60", or "0.15,0.60". Throws Error.
+// "input=0.15,cached=0.02,output=0.60", "0.15,0.60" or "per_audio_minute=0.006". Throws Error.
 Price parse_price(std::string_view text);
+
+// The names of the amounts in a user's price, and the price that has those amounts. Nothing unless
+// it has both input and output, or neither and a price that is not by the token.
+std::vector<std::string> price_names();
+std::optional<Price> price_from(const std::map<std::string, double>& amounts);
+
+// Does it have a rate for all that such a call is billed for?
+bool covers(const Price& price, const Tokens& tokens);
 
 // Nothing where the server reported no usage, or billed it at rates that the price lacks.
 std::optional<double> cost_of(const Price& price, const Record& record);

@@ -43,6 +43,7 @@ struct Target {
   std::shared_ptr<KeyCommand> key_command;  // null unless a command gives its key
 
   std::optional<std::string> voice;
+  std::optional<int> sample_rate;  // of its speech as raw samples, which are then asked for
   std::optional<std::string> turn_detection;  // how a realtime server learns that a turn has ended
   std::optional<double> turn_silence_ms;
   std::optional<HttpService> service;  // for Api::http

@@ -50,6 +50,7 @@ void Exchange::redial() {
 
 Instant Exchange::send(Pool::Lease lease) {
   send_times_.connected = true;
+  opened_.at = {};
   send_times_.http2 = lease.shared != nullptr;
   stream_ = std::move(lease.stream);
   shared_ = lease.shared;
@@ -81,6 +82,11 @@ Instant Exchange::write_on() {
 
 void Exchange::on_drained() {
   if (stream_ && written_ < request_.size()) write_on();
+  on_stream_sent();
+}
+
+void Exchange::on_stream_sent() {
+  if (!replied_ && opened_.at != Instant{}) send_times_.upload = now() - opened_.at;
 }
 
 void Exchange::note_reply() {

@@ -21,6 +21,7 @@ struct SendTimes {
   bool redialed = false;
   bool http2 = false;
   SetupTimes setup;
+  Duration upload{};  // for which the network could not take the rest of the request
   std::optional<Duration> round_trip;  // absent behind a proxy
 };
 
@@ -73,6 +74,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   void on_drained() override;
   void on_head(HttpHead& head) override;
   void on_body(std::string_view bytes) override;
+  void on_stream_sent() override;
   void on_stream_head(const HttpHead& head, const Arrival& arrival) override;
   void on_stream_body(std::string_view bytes, const Arrival& arrival) override;
   void on_stream_end(Http2Connection::End end, const std::string& message,

@@ -54,7 +54,10 @@ struct Http2Connection::Callbacks {
     if (request == nullptr) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     const std::size_t copied = request->body.copy(reinterpret_cast<char*>(buffer), size);
     request->body.remove_prefix(copied);
-    if (request->body.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    if (request->body.empty()) {
+      *flags |= NGHTTP2_DATA_FLAG_EOF;
+      request->receiver->on_stream_sent();
+    }
     return static_cast<ssize_t>(copied);
   }
 

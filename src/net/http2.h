@@ -40,6 +40,7 @@ class Http2Connection : Stream::Listener {
   class Receiver {
    public:
     virtual ~Receiver() = default;
+    virtual void on_stream_sent() {}  // the last of its body is on its way
     virtual void on_stream_head(const HttpHead& head, const Arrival& arrival) = 0;
     virtual void on_stream_body(std::string_view bytes, const Arrival& arrival) = 0;
     virtual void on_stream_end(End end, const std::string& message, const Arrival& arrival) = 0;

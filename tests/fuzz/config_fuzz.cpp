@@ -1,8 +1,8 @@
 // The files that set the program up: the configuration, recipes, price lists and trained routers.
 #include <cmath>
 
+#include "base/placeholders.h"
 #include "config/config_file.h"
-#include "config/placeholders.h"
 #include "config/price_list.h"
 #include "config/recipe.h"
 #include "config/targets.h"
@@ -52,7 +52,7 @@ void check_recipe(std::string_view input) {
   for (const config::Recipe::Choice& setting : recipe->settings)
     require(setting.options.size() >= 2, "a setting can be varied");
   for (const std::string& word : recipe->command) {
-    const std::string same = config::fill(word, [&](const std::string& name) {
+    const std::string same = fill_placeholders(word, [&](const std::string& name) {
       require(names.contains(name), "each placeholder is listed", name);
       return "{" + name + "}";
     });

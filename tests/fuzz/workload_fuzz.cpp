@@ -84,6 +84,7 @@ void check_blocks(std::string_view input) {
 void check_requests(const Chat& chat) {
   for (std::size_t api = 0; api < names_of(Api{}).size(); ++api) {
     const Target target{.api = static_cast<Api>(api), .model = "model"};
+    if (operation_of(target.api) != Operation::generation) continue;
     const std::string body = llm::dialect_of(target.api).body(target, chat);
     require(is_json(body), "a prompt makes a request that is JSON", body);
   }

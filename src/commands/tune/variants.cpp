@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/lists.h"
+#include "base/placeholders.h"
 #include "base/text.h"
 #include "base/value.h"
-#include "config/placeholders.h"
 
 namespace tokenpace::tune {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string filled(std::string_view word, const config::NamedTexts& values) {
-  return config::fill(word, [&](const std::string& name) { return values.at(name); });
+  return fill_placeholders(word, [&](const std::string& name) { return values.at(name); });
 }
 
 void add(Invocation& invocation, const config::Words& words, const config::NamedTexts& env,

@@ -1,6 +1,7 @@
 #pragma once
 // The interface to one timed call on an event loop: over HTTP, over a WebSocket, or a pipeline's.
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "model/chat.h"
 #include "model/key_command.h"
 #include "model/record.h"
+#include "model/target.h"
 #include "net/pool.h"
 
 namespace tokenpace::llm {
@@ -39,6 +41,10 @@ struct CallSettings {
   // Absent for one request over HTTP.
   std::function<std::unique_ptr<Client>(net::Loop&, const net::Route&, const net::PoolOptions&)>
       client;
+  // For what only its target says of a reply: a service's output, the rate of raw speech.
+  const Target* target = nullptr;
+  // Where times are to run from the end of the upload: the quickest so far, in ns for each byte.
+  std::shared_ptr<std::atomic<double>> quickest_upload;
 };
 
 // One timed request at a time, each ending in exactly one Record. The record's `model` is the one

@@ -19,6 +19,8 @@ class HttpCall : public Call, net::Exchange::Listener {
  private:
   [[nodiscard]] Instant began() const;
   void report_progress() const;
+  void pass_on_text(Instant at);
+  [[nodiscard]] Duration upload_time() const;
   void set_timer();
   void check_time();
   void finish(std::optional<Cut> cut, Instant ended_at);
@@ -35,6 +37,7 @@ class HttpCall : public Call, net::Exchange::Listener {
   std::shared_ptr<const ApiKey> key_;
   Instant replied_at_;
   Instant heard_at_;
+  std::size_t request_bytes_ = 0, passed_bytes_ = 0;  // the latter, of the answer
   bool active_ = false;
   bool replied_ = false;
   bool relaxed_ = false;

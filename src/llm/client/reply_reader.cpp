@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "llm/client/output_reader.h"
 #include "llm/client/redaction.h"
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/server_error.h"
@@ -11,6 +12,7 @@ namespace tokenpace::llm {
 namespace {
 
 constexpr std::size_t max_label_bytes = 200;
+constexpr std::string_view think_closing = "</think>";
 
 std::string too_large(std::string_view what, std::size_t limit) {
   return fmt::format("{} is over the limit of {} MiB", what, limit >> 20U);
@@ -23,6 +25,37 @@ std::optional<double> believable(std::optional<double> figure) {
 
 }  // namespace
 
+ReplyReader::ReplyReader() = default;
+ReplyReader::ReplyReader(ReplyReader&& other) noexcept = default;
+ReplyReader& ReplyReader::operator=(ReplyReader&& other) noexcept = default;
+ReplyReader::~ReplyReader() = default;
+
+ReplyReader::ReplyReader(Expected expected) : expected_(std::move(expected)) {
+  if (dialect_of(expected_.api).read_whole == nullptr) return;
+  output_ = std::make_unique<OutputReader>(
+      expected_.api, Asked{expected_.target, expected_.items, expected_.keep_text},
+      expected_.playback);
+}
+
+void ReplyReader::read_output_head(const Headers& headers) {
+  const OutputReader::Body body = output_->read_head(headers, facts_);
+  shape_ = body == OutputReader::Body::whole ? Shape::whole : Shape::events;
+  if (body == OutputReader::Body::audio) shape_ = Shape::audio;
+}
+
+void ReplyReader::read_output(std::string_view bytes, const Arrival& arrival) {
+  if (shape_ == Shape::audio) {
+    output_->read_audio(bytes, arrival);
+    broken_ = output_->problem();
+    if (output_->began()) clock_.observe({.media = true}, arrival);
+    return;
+  }
+  output_->hold(bytes, whole_);
+  arrival_ = arrival;
+  if (whole_.size() > max_event_bytes)
+    broken_ = too_large("a reply that does not stream", max_event_bytes);
+}
+
 void ReplyReader::read_head(int status, const Headers& headers) {
   http_status_ = status;
   if (expected_.with_quota || status / 100 != 2) quota_ = read_quota(headers, wall_now());
@@ -34,12 +67,15 @@ void ReplyReader::read_head(int status, const Headers& headers) {
   } else if (!encoding.empty() && encoding != "identity") {
     encoding_ = encoding;
     broken_ = "the reply is compressed, although that was declined";
+  } else if (output_) {
+    read_output_head(headers);
   } else if (contains(lower(find_header(headers, "content-type")), "event-stream")) {
     shape_ = Shape::events;
   }
 }
 
 void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
+  if (output_ && body_bytes_ == 0) arrival_ = arrival;  // a service's reply may have no body
   if (broken_ || bytes.empty()) return;
   body_bytes_ += bytes.size();
   if (shape_ == Shape::unknown) {
@@ -55,6 +91,8 @@ void ReplyReader::read_body(std::string_view bytes, const Arrival& arrival) {
   }
   if (body_bytes_ > max_reply_bytes) {
     broken_ = too_large("the reply", max_reply_bytes);
+  } else if (output_ && shape_ != Shape::events && http_status_ / 100 == 2) {
+    read_output(bytes, arrival);
   } else if (shape_ != Shape::whole) {
     read_events(bytes, arrival);
   } else if (whole_.size() + bytes.size() <=
@@ -73,7 +111,7 @@ sse::Step ReplyReader::next_event(std::string_view& bytes) {
 
 void ReplyReader::read_events(std::string_view bytes, const Arrival& arrival) {
   arrival_ = arrival;
-  while (!facts_.end_marker) {
+  while (!facts_.end_marker && !broken_) {
     const sse::Step step = next_event(bytes);
     if (const auto* event = std::get_if<sse::Event>(&step)) {
       read_event(*event);
@@ -91,6 +129,11 @@ void ReplyReader::read_event(const sse::Event& event) {
   decode(expected_.api, event, facts_, delta_);
   if (facts_.error && error_event_.empty()) error_event_ = event.data;
   if (expected_.keep_text && text_.size() < max_event_bytes) text_ += delta_.text;
+  if (output_) {
+    output_->read_event(delta_, facts_, arrival_);
+    broken_ = output_->problem();
+    delta_.media = !delta_.audio.empty() || facts_.transcript;
+  }
   clock_.observe(delta_, arrival_);
   if (!facts_.finish_reason.empty()) clock_.finish();
   if (expected_.on_event) expected_.on_event(event.data);
@@ -98,6 +141,16 @@ void ReplyReader::read_event(const sse::Event& event) {
 
 void ReplyReader::read_end() {
   if (broken_ || http_status_ / 100 != 2 || facts_.end_marker) return;
+  if (shape_ == Shape::audio) {
+    facts_.end_marker = true;
+    return;
+  }
+  if (shape_ == Shape::whole && output_) {
+    output_->read_whole(whole_, arrival_, facts_);
+    if (facts_.error) error_event_ = whole_;
+    if (output_->began()) clock_.observe({.media = true}, arrival_);
+    return;
+  }
   if (shape_ == Shape::whole) {
     read_event({.data = whole_});
     facts_.end_marker = true;
@@ -110,6 +163,20 @@ void ReplyReader::read_end() {
   // Some servers end a stream with a bare JSON error.
   if (contains(events_.stray_text(), "\"error\"")) read_event({.data = events_.stray_text()});
   facts_.malformed_events = malformed;
+  if (output_ && !facts_.finish_reason.empty()) output_->read_end(facts_);
+}
+
+bool ReplyReader::any_output() const {
+  return output_ ? output_->any_output() : clock_.any_output();
+}
+
+std::optional<ReplyReader::Failure> ReplyReader::output_failure() const {
+  if (const ReplyProblem& problem = output_->problem())
+    return Failure{Status::protocol_error, *problem};
+  if (!facts_.end_marker && facts_.finish_reason.empty())
+    return Failure{Status::truncated, "the stream ended before its last event"};
+  if (output_->lack().empty()) return std::nullopt;
+  return Failure{Status::empty, std::string(output_->lack())};
 }
 
 std::optional<ReplyReader::Failure> ReplyReader::failure(const std::optional<Cut>& cut) const {
@@ -133,6 +200,7 @@ std::optional<ReplyReader::Failure> ReplyReader::failure(const std::optional<Cut
                    "the server sent an error" + safe_details(error_event_, *facts_.error)};
   }
   if (cut && !facts_.end_marker) return Failure{cut->status, cut->message};
+  if (output_) return output_failure();
   if (shape_ == Shape::array && !items_.closed())
     return Failure{Status::truncated, "the stream ended before its array did"};
   if (clock_.any_token()) {
@@ -153,9 +221,24 @@ std::optional<ReplyReader::Failure> ReplyReader::failure(const std::optional<Cut
 }
 
 std::string ReplyReader::text() const {
-  constexpr std::string_view closing = "</think>";
-  const std::size_t at = text_.find(closing);
-  return at == std::string::npos ? text_ : std::string(trim(text_.substr(at + closing.size())));
+  if (output_) return output_->content().text;
+  const std::size_t at = text_.find(think_closing);
+  return at == std::string::npos ? text_
+                                 : std::string(trim(text_.substr(at + think_closing.size())));
+}
+
+std::string_view ReplyReader::answer_from(std::size_t from) const {
+  if (!any_output()) return {};
+  std::string_view answer = output_ ? output_->content().text : text_;
+  if (const std::size_t at =
+          clock_.saw_reasoning() ? answer.find(think_closing) : std::string::npos;
+      at != std::string::npos)
+    answer.remove_prefix(at + think_closing.size());
+  return answer.substr(std::min(from, answer.size()));
+}
+
+ReplyContent ReplyReader::content() const {
+  return output_ ? output_->content() : ReplyContent{.text = text()};
 }
 
 QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
@@ -169,7 +252,8 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
     record.safe_error = safe(failed->safe_message.value_or(""), context.max_message_bytes);
   }
   if (http_status_ != 0) record.http_status = http_status_;
-  record.response_id = safe(facts_.id, max_label_bytes);
+  record.response_id =
+      safe(output_ && facts_.id.empty() ? output_->request_id() : facts_.id, max_label_bytes);
   record.finish_reason = safe(facts_.finish_reason, max_label_bytes);
   record.model = safe(facts_.model, max_label_bytes);
   record.malformed_events = facts_.malformed_events;
@@ -179,7 +263,11 @@ QuotaReport ReplyReader::fill(Record& record, const Context& context) const {
   record.server_decode_ms = believable(facts_.decode_ms);
   record.cost_usd = believable(facts_.cost_usd);
   record.billing = facts_.billing;
-  clock_.fill(record, facts_, context.start, context.start_slack);
+  if (output_) {
+    output_->fill(record, facts_, context.start, context.start_slack);
+  } else {
+    clock_.fill(record, facts_, context.start, context.start_slack);
+  }
   QuotaReport quota = quota_;
   if (http_status_ / 100 == 4) record.quota = read_refusal(http_status_, whole_, quota);
   return quota;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,9 +16,16 @@
 #include "llm/dialect/ndjson.h"
 #include "llm/dialect/rate_limits.h"
 #include "llm/dialect/sse.h"
+#include "llm/dialect/whole_reply.h"
 #include "model/api.h"
 
+namespace tokenpace::audio {
+class Playback;
+}  // namespace tokenpace::audio
+
 namespace tokenpace::llm {
+
+class OutputReader;
 
 // Why a call stopped before its reply was whole.
 struct Cut {
@@ -39,9 +47,17 @@ class ReplyReader {
     bool with_quota = true;  // also read the quota headers of a success
     // Gets each event's data, or the whole of an unstreamed reply, after facts() is updated.
     std::function<void(std::string_view)> on_event;
+
+    // For an API that generates no text. With no target, raw speech is taken to be OpenAI's 24 kHz.
+    const Target* target = nullptr;
+    std::optional<std::size_t> items;     // texts to embed, or documents to rank
+    audio::Playback* playback = nullptr;  // also gets the reply's audio
   };
-  ReplyReader() = default;
-  explicit ReplyReader(Expected expected) : expected_(std::move(expected)) {}
+  ReplyReader();
+  explicit ReplyReader(Expected expected);
+  ReplyReader(ReplyReader&& other) noexcept;
+  ReplyReader& operator=(ReplyReader&& other) noexcept;
+  ~ReplyReader();
 
   void read_head(int status, const Headers& headers);
   void read_body(std::string_view bytes, const Arrival& arrival);
@@ -49,6 +65,9 @@ class ReplyReader {
 
   [[nodiscard]] bool broken() const { return broken_.has_value(); }  // stop reading
   [[nodiscard]] bool concluded() const { return facts_.end_marker || facts_.error; }
+  // Has its user had anything: an answer's first token, a sound, or all of any other reply?
+  [[nodiscard]] bool any_output() const;
+  // Or in bare audio, which can also be passed on as it comes.
   [[nodiscard]] bool in_events() const {
     return shape_ != Shape::unknown && shape_ != Shape::whole;
   }
@@ -64,6 +83,9 @@ class ReplyReader {
 
   // The answer without its reasoning, where it was to be kept.
   [[nodiscard]] std::string text() const;
+  // The same so far, less its first `from` bytes, without making a copy.
+  [[nodiscard]] std::string_view answer_from(std::size_t from) const;
+  [[nodiscard]] ReplyContent content() const;  // with that text
 
   struct Context {
     Instant start;
@@ -76,7 +98,7 @@ class ReplyReader {
   QuotaReport fill(Record& record, const Context& context) const;
 
  private:
-  enum class Shape : std::uint8_t { unknown, events, lines, array, whole };
+  enum class Shape : std::uint8_t { unknown, events, lines, array, whole, audio };
 
   sse::Step next_event(std::string_view& bytes);
   void read_events(std::string_view bytes, const Arrival& arrival);
@@ -87,6 +109,9 @@ class ReplyReader {
     std::optional<std::string> safe_message;  // set where the message quotes the server
   };
   [[nodiscard]] std::optional<Failure> failure(const std::optional<Cut>& cut) const;
+  [[nodiscard]] std::optional<Failure> output_failure() const;
+  void read_output_head(const Headers& headers);
+  void read_output(std::string_view bytes, const Arrival& arrival);
 
   Expected expected_;
   int http_status_ = 0;
@@ -105,6 +130,7 @@ class ReplyReader {
   Delta delta_;
   ReplyFacts facts_;
   TokenClock clock_;
+  std::unique_ptr<OutputReader> output_;  // null where the reply is generated text
 };
 
 // The text of a complete reply. Empty where it has none, or also calls a tool.

@@ -17,6 +17,7 @@
 #include "llm/dialect/prompt.h"
 #include "llm/dialect/reply.h"
 #include "llm/dialect/sse.h"
+#include "llm/dialect/whole_reply.h"
 #include "model/chat.h"
 #include "model/target.h"
 
@@ -130,7 +131,7 @@ struct UpstreamSide {
   std::span<const std::pair<std::string_view, Finish>> endings;
 };
 
-// Only `api`, a path, `body` and `read` must be given.
+// Only `api`, a path, `body`, and `read` or `read_whole` must be given.
 struct Dialect {
   Api api;
   Api family = api;  // an API that its servers also speak, along with the rest of that family
@@ -146,6 +147,7 @@ struct Dialect {
   std::string_view key_header;               // empty for a bearer token
   std::string_view version_header, version;  // where each request must carry one
   bool json_lines = false;                   // else server-sent events
+  std::string_view content_type;             // of a request that is not JSON
 
   RequestFields fields;
   bool takes_prompts_verbatim = false;  // a prompt file's messages and settings need no conversion
@@ -162,6 +164,9 @@ struct Dialect {
   std::string (*body)(const Target& target, const Chat& chat) = nullptr;
   // One event's object, or a whole reply that was not streamed.
   void (*read)(Json object, ReplyFacts& facts, Delta& delta) = nullptr;
+  // In place of that, for an unstreamed reply of an API that generates no text.
+  ReplyProblem (*read_whole)(std::string_view body, const Asked& asked, ReplyFacts& facts,
+                             ReplyContent& content) = nullptr;
   // For the prompt of that request.
   CountRequest (*count_request)(const Target& target, std::string_view request) = nullptr;
 

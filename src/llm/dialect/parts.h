@@ -48,6 +48,17 @@ class Body {
 // The system messages of a chat as one text.
 std::string system_text(const Chat& chat);
 
+// What an API that takes one text is sent.
+inline std::string_view last_text(const Chat& chat) {
+  return chat.messages.empty() ? std::string_view() : chat.messages.back().text;
+}
+
+// Of UTF-8, as speech is billed.
+inline std::int64_t count_characters(std::string_view text) {
+  return std::ranges::count_if(
+      text, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80; });
+}
+
 // The bill, where a provider or a reseller adds it to a reply's usage.
 void read_cost(Json usage, ReplyFacts& facts);
 

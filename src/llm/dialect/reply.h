@@ -15,6 +15,7 @@ enum class Finish : std::uint8_t { stop, length, calls, filtered };
 // What one event generated. Its strings are reused from event to event.
 struct Delta {
   std::string text, reasoning, tool_call;
+  std::string audio;   // the bytes of speech, in an API that sends nothing else
   bool media = false;  // sound or an image, whose tokens no text shows
 
   [[nodiscard]] bool empty() const {
@@ -24,6 +25,7 @@ struct Delta {
     text.clear();
     reasoning.clear();
     tool_call.clear();
+    audio.clear();
     media = false;
   }
 };
@@ -44,6 +46,8 @@ struct ReplyFacts {
   std::optional<std::int64_t> output_tokens, reasoning_tokens;
   std::int64_t discarded_tokens = 0;  // of the output: a prediction that the model rejected
   std::optional<double> queue_ms, prefill_ms, load_ms, decode_ms, cost_usd;
+  std::optional<double> input_audio_ms;
+  std::optional<std::string> transcript;  // the final one
   Billing billing;
 };
 

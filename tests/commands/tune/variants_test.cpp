@@ -1,6 +1,6 @@
 #include "commands/tune/variants.h"
 
-#include "config/placeholders.h"
+#include "base/placeholders.h"
 #include "support/expect.h"
 
 namespace tokenpace::tune {
@@ -14,7 +14,7 @@ Variants variants_of(const std::string& rest, RecipeArguments given = {}) {
 
 TEST(Placeholders, OnlyANameInBracesIsOne) {
   const auto marked = [](const std::string& name) { return "<{" + name + "}>"; };
-  EXPECT_EQ(config::fill(R"({"model":"{draft}","a":{"b":1}} {} {x y} {{kept}} {)", marked),
+  EXPECT_EQ(fill_placeholders(R"({"model":"{draft}","a":{"b":1}} {} {x y} {{kept}} {)", marked),
             R"({"model":"<{draft}>","a":{"b":1}} {} {x y} {kept} {)");
 }
 

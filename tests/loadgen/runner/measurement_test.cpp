@@ -162,6 +162,7 @@ TEST(Measurement, AModelThatReasonsGetsRoomOnTop) {
 
 TEST(Measurement, EveryApiGivesTheSameCountsStreamedOrNot) {
   for (const std::string_view name : names_of(Api{})) {
+    if (operation_of(name) != Operation::generation) continue;
     for (const bool stream : {true, false}) {
       Bench bench{.server = {.tpot = 1ms, .reasoning_tokens = 5},
                   .conditions = {.output_tokens = 12, .max_requests = 1, .stream = stream},
@@ -178,6 +179,7 @@ TEST(Measurement, EveryApiGivesTheSameCountsStreamedOrNot) {
 
 TEST(Measurement, EveryApiTellsAnErrorAndACutFromAnEnd) {
   for (const std::string_view name : names_of(Api{})) {
+    if (operation_of(name) != Operation::generation) continue;
     for (const auto& [fault, status] : {std::pair{Fault::error_midway, Status::stream_error},
                                         {Fault::truncate, Status::truncated},
                                         {Fault::empty, Status::empty},

@@ -1,10 +1,10 @@
-#include "config/placeholders.h"
+#include "base/placeholders.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace tokenpace::config {
+namespace tokenpace::inline base {
 
 bool is_placeholder_name(std::string_view text) {
   return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, [](char c) {
@@ -12,8 +12,8 @@ bool is_placeholder_name(std::string_view text) {
   });
 }
 
-std::string fill(std::string_view word,
-                 const std::function<std::string(const std::string&)>& value_of) {
+std::string fill_placeholders(std::string_view word,
+                              const std::function<std::string(const std::string&)>& value_of) {
   std::string out;
   while (!word.empty()) {
     const std::size_t close = word.front() == '{' ? word.find('}') : std::string_view::npos;
@@ -35,7 +35,7 @@ std::string fill(std::string_view word,
 }
 
 void add_placeholders(std::string_view word, std::set<std::string>& names) {
-  fill(word, [&](const std::string& name) { return *names.insert(name).first; });
+  fill_placeholders(word, [&](const std::string& name) { return *names.insert(name).first; });
 }
 
-}  // namespace tokenpace::config
+}  // namespace tokenpace::inline base
