@@ -130,7 +130,7 @@ def test_a_simulated_target(agent, serve, api, reasoning):
         firsts = [turn["content"][0] for turn in last["messages"] if turn["role"] == "assistant"]
         assert [block.get("signature") for block in firsts] == ["simulated"] * CALLS
     assert [len(text.split()) for text in outcome["asked"]] == [12] * CALLS
-    assert len("".join(outcome["pieces"]).split()) == 200
+    assert len("".join(outcome["pieces"]).replace(".", " .").split()) == 200
     assert len(outcome["pieces"]) > 1
 
 
