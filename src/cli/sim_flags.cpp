@@ -78,7 +78,9 @@ FlagGroup speech_flags(sim::Settings& settings) {
             time_into(settings.audio_chunk)},
            {"--speech-speed", "FACTOR",
             "Seconds of sound made in a second; under 1,\na player runs dry",
-            parsed_into(settings.speech_speed, parse_number, 1e6)}}};
+            parsed_into(settings.speech_speed, parse_number, 1e6)},
+           {"--beta-events", "", "Use the Realtime API's older names and shapes",
+            switch_on(settings.beta_events)}}};
 }
 
 // MODEL comes first, so that the flags after it adjust that model.

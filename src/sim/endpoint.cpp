@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/scheduling.h"
@@ -9,7 +10,7 @@
 #include "llm/dialect/dialect.h"
 #include "sim/generation.h"
 #include "sim/operations.h"
-#include "sim/quota.h"
+#include "sim/socket_session.h"
 
 namespace tokenpace::sim {
 namespace {
@@ -37,11 +38,29 @@ class PlainReply : public net::Session {
 };
 
 struct Route {
-  enum class Kind : std::uint8_t { unknown, listing, counting, generation, operation };
+  enum class Kind : std::uint8_t { unknown, listing, counting, generation, operation, socket };
   Kind kind = Kind::unknown;
   RequestPath asked{&chat_wire};
   OperationReader read = nullptr;
+  std::unique_ptr<net::Session> (*open)(const SocketSession::Upgrade&) = nullptr;
 };
+
+Route socket_at(std::string_view path) {
+  if (path.ends_with("BidiGenerateContent"))
+    return {.kind = Route::Kind::socket, .asked = {&gemini_wire}, .open = open_gemini_live};
+  if (path == "/v1/responses") return {.kind = Route::Kind::socket, .open = open_responses};
+  if (path == "/v1/realtime" || path == "/realtime")
+    return {.kind = Route::Kind::socket, .open = open_realtime};
+  return {};
+}
+
+std::string query_parameter(const net::HttpHead& head, std::string_view name) {
+  const auto url = parse_url("http://localhost" + head.target);
+  if (!url) return {};
+  const auto found =
+      std::ranges::find(url->parameters, name, [](const auto& each) { return each.first; });
+  return found == url->parameters.end() ? "" : found->second;
+}
 
 OperationReader operation_at(std::string_view path) {
   if (path.starts_with("/v1/") || path.starts_with("/v2/")) path.remove_prefix(3);
@@ -69,6 +88,7 @@ Route route_of(const net::HttpHead& head) {
   std::string_view path = std::string_view(head.target).substr(0, head.target.find('?'));
   constexpr std::string_view azure = "/openai";
   if (path.starts_with(azure)) path.remove_prefix(azure.size());
+  if (net::asks_for_websocket(head)) return socket_at(path);
   if (const OperationReader read = operation_at(path); read != nullptr && head.method == "POST")
     return {.kind = Route::Kind::operation, .read = read};
   Route route;
@@ -99,9 +119,10 @@ Route route_of(const net::HttpHead& head) {
   return route;
 }
 
-// Each API has its own header; OpenAI's also takes Azure's.
+// Each API has its own header; OpenAI's also takes Azure's, and Gemini's a parameter.
 bool carries_key(const net::HttpHead& head, Api api, const std::string& key) {
   const std::string_view own = llm::dialect_of(api).key_header;
+  if (api == Api::gemini && query_parameter(head, "key") == key) return true;
   if (!own.empty()) return find_header(head.headers, own) == key;
   return find_header(head.headers, "authorization") == "Bearer " + key ||
          find_header(head.headers, "api-key") == key;
@@ -114,7 +135,6 @@ class Endpoint::Service {
   Service(Settings settings, const Listening& listening)
       : settings_(std::move(settings)),
         log_(listening.send_log ? std::make_unique<SendLog>(*listening.send_log) : nullptr),
-        random_(settings_.seed),
         log_timer_(loop_, [this] { flush_log(); }),
         server_(std::make_unique<net::Server>(
             loop_, listening.host, listening.port, listening.tls,
@@ -145,7 +165,7 @@ class Endpoint::Service {
 
   std::unique_ptr<net::Session> answer(const net::ReceivedRequest& request,
                                        net::Responder& responder) {
-    const auto [kind, asked, operation] = route_of(request.head);
+    const auto [kind, asked, operation, open] = route_of(request.head);
     const WireFormat& format = *asked.format;
     Headers headers;
     const auto reply = [&](int status, std::string body) {
@@ -162,6 +182,10 @@ class Endpoint::Service {
     if (kind == Route::Kind::listing && !settings_.faults.contains(Fault::no_models)) {
       return reply(200, models_body(format, settings_));
     }
+    if (kind == Route::Kind::socket) {
+      if (const auto refusal = refuse_upgrade(request.head)) return refuse(*refusal);
+      return open({backend_, request, responder});
+    }
     if (kind == Route::Kind::counting) {
       return reply(200, fmt::format(R"({{"{}":{}}})", format.count_member,
                                     count_tokens(format, request.body)));
@@ -169,33 +193,31 @@ class Endpoint::Service {
     if (kind != Route::Kind::generation && kind != Route::Kind::operation)
       return refuse({404, "not_found", "No such path."});
 
-    const Faults faults(settings_, random_);
-    const std::string id = fmt::format("{}{}", llm::simulators_ids, jobs_ + 1);
+    const Faults faults = backend_.draw_faults();
+    const std::string id = backend_.new_id();
     auto read = kind == Route::Kind::generation
                     ? read_job(asked, request.body, settings_, faults)
                     : read_operation(operation, request, settings_, {.id = id, .faults = faults});
     if (const auto* refusal = std::get_if<Refusal>(&read)) return refuse(*refusal);
     Job& job = std::get<Job>(read);
-    if (!quota_.admit(job.quota_tokens, format.api, request.at, headers)) {
-      return refuse({429, "rate_limit_exceeded", "The simulated rate limit was reached."});
-    }
-    job.headers.insert(job.headers.end(), headers.begin(), headers.end());
     job.id = id;
-    ++jobs_;
-    auto generation = std::make_unique<Generation>(backend_, responder, std::move(job), request.at,
-                                                   random_.next());
-    if (!generation->join_queue()) return refuse({503, "overloaded", "The queue is full."});
-    return generation;
+    auto started = backend_.start(std::move(job), responder, request.at, headers);
+    if (const auto* refusal = std::get_if<Refusal>(&started)) return refuse(*refusal);
+    return std::move(std::get<0>(started));
+  }
+
+  std::optional<Refusal> refuse_upgrade(const net::HttpHead& head) {
+    if (const auto wrong = net::check_websocket_request(head))
+      return Refusal{wrong->status, "invalid_request", wrong->body};
+    if (auto refused = refuse_model(query_parameter(head, "model"), settings_)) return refused;
+    return refuse_by_fault(backend_.draw_faults());
   }
 
   Settings settings_;
-  Engine engine_{settings_};
-  Quota quota_{settings_};
   std::unique_ptr<SendLog> log_;
-  Random random_;
-  std::int64_t jobs_ = 0;
+  // It must outlive the loop, which destroys the last replies.
+  Backend backend_{.loop = loop_, .settings = settings_, .log = log_.get()};
   net::Loop loop_;
-  Backend backend_{.loop = loop_, .settings = settings_, .engine = engine_, .log = log_.get()};
   net::Timer log_timer_;
   std::unique_ptr<net::Server> server_;
 };

@@ -6,8 +6,8 @@
 
 namespace tokenpace::sim {
 
-Generation::Generation(const Backend& backend, net::Responder& responder, Job job,
-                       Instant received_at, std::uint64_t seed)
+Generation::Generation(Backend& backend, net::Responder& responder, Job job, Instant received_at,
+                       std::uint64_t seed)
     : backend_(backend),
       settings_(backend.settings),
       responder_(responder),
@@ -16,7 +16,7 @@ Generation::Generation(const Backend& backend, net::Responder& responder, Job jo
       random_(seed),
       engine_request_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
-      sent_{.id = job_.id, .received_at = received_at},
+      sent_{.id = job_.id, .received_at = received_at, .speech_end = job_.speech_end},
       last_token_(job_.speech ? answer_length(job_.speech->chunks(), job_.faults)
                               : job_.output_tokens) {
   const Faults& faults = job_.faults;
@@ -33,6 +33,12 @@ Generation::~Generation() {
 
 bool Generation::join_queue() {
   return job_.faults.has(Fault::hang) || backend_.engine.join(engine_request_, sent_.received_at);
+}
+
+std::string Generation::interrupt(std::string_view reason) {
+  if (!begun_) wire_->begin(held_);
+  wire_->interrupted(held_, reason);
+  return std::move(held_);
 }
 
 void Generation::admitted(Instant at) {
@@ -154,7 +160,7 @@ Instant Generation::transmit(std::string_view bytes, bool stamped) {
 
 void Generation::finish() {
   const Faults& faults = job_.faults;
-  const bool fails = faults.has(Fault::error_first) || faults.has(Fault::error_midway);
+  const bool fails = faults.ends_in_error();
   const bool cut = faults.has(Fault::truncate) || faults.has(Fault::reset);
   timings_.decode = due_ - first_due_;
   backend_.engine.leave(engine_request_, due_);

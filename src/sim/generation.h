@@ -6,30 +6,25 @@
 
 #include "base/random.h"
 #include "net/server.h"
-#include "sim/engine.h"
-#include "sim/send_log.h"
+#include "sim/backend.h"
 #include "sim/wire.h"
 
 namespace tokenpace::sim {
-
-// What the replies of one endpoint share.
-struct Backend {
-  net::Loop& loop;
-  const Settings& settings;
-  Engine& engine;
-  SendLog* log = nullptr;
-};
 
 // One reply, from the queue to its last token. Its times follow from the request's arrival, not
 // from when the simulator got round to it, so lateness does not add up from token to token.
 class Generation : public net::Session {
  public:
-  Generation(const Backend& backend, net::Responder& responder, Job job, Instant received_at,
+  Generation(Backend& backend, net::Responder& responder, Job job, Instant received_at,
              std::uint64_t seed);
   ~Generation() override;
 
   // False where the queue is full.
   bool join_queue();
+  // The events that end the reply at once. The caller sends them, and then destroys it.
+  std::string interrupt(std::string_view reason);
+
+  [[nodiscard]] const Job& job() const { return job_; }
 
  private:
   void admitted(Instant at);
@@ -44,7 +39,7 @@ class Generation : public net::Session {
   [[nodiscard]] std::int64_t tokens_in_next_event() const;
   [[nodiscard]] bool holds_back() const { return !job_.stream || job_.faults.has(Fault::buffer); }
 
-  const Backend& backend_;
+  Backend& backend_;
   const Settings& settings_;
   net::Responder& responder_;
   Job job_;

@@ -18,16 +18,6 @@ constexpr std::int64_t usual_answer_tokens = 200;
 constexpr std::int64_t short_answer_tokens = 10;
 constexpr std::int64_t tool_call_tokens = 12;
 
-// The model obeys a prompt that ends "… 75 words.", at four tokens to three words.
-std::optional<std::int64_t> length_asked_for(std::string_view text) {
-  constexpr std::string_view ending = " words.";
-  if (!text.ends_with(ending)) return std::nullopt;
-  text.remove_suffix(ending.size());
-  const auto words = parse_decimal(text.substr(text.rfind(' ') + 1));
-  if (!words || *words > 1e7) return std::nullopt;
-  return static_cast<std::int64_t>(*words * 4 / 3);
-}
-
 struct Turn {
   std::string text;
   std::vector<std::string_view> images;
@@ -140,6 +130,13 @@ Faults::Faults(const Settings& settings, Random& random) {
   }
 }
 
+Faults Faults::less_refusals() const {
+  Faults rest = *this;
+  for (const Fault fault : {Fault::http_error, Fault::rate_limit, Fault::busy, Fault::no_credit})
+    rest.set_.reset(static_cast<std::size_t>(fault));
+  return rest;
+}
+
 Json parse_request(std::string_view body) {
   thread_local JsonParser parser;
   return parser.parse(body);
@@ -169,6 +166,15 @@ std::optional<Refusal> refuse_over_context(const Job& job, const Settings& setti
   return Refusal{400, "context_length_exceeded",
                  fmt::format("This model's context holds {} tokens, but the request needs {}.",
                              settings.context, job.quota_tokens)};
+}
+
+std::optional<std::int64_t> length_asked_for(std::string_view text) {
+  constexpr std::string_view ending = " words.";
+  if (!text.ends_with(ending)) return std::nullopt;
+  text.remove_suffix(ending.size());
+  const auto words = parse_decimal(text.substr(text.rfind(' ') + 1));
+  if (!words || *words > 1e7) return std::nullopt;
+  return static_cast<std::int64_t>(*words * 4 / 3);
 }
 
 std::int64_t answer_length(std::int64_t usual, const Faults& faults) {

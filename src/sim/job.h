@@ -26,6 +26,11 @@ class Faults {
   Faults(const Settings& settings, Random& random);
 
   [[nodiscard]] bool has(Fault fault) const { return set_[static_cast<std::size_t>(fault)]; }
+  [[nodiscard]] bool ends_in_error() const {
+    return has(Fault::error_first) || has(Fault::error_midway);
+  }
+  // For a turn on a WebSocket, which those faults refuse when it is opened.
+  [[nodiscard]] Faults less_refusals() const;
 
  private:
   std::bitset<names_of(Fault{}).size()> set_;
@@ -57,6 +62,10 @@ struct Job {
   std::optional<Speech> speech;   // its chunks are sent in place of tokens
   Duration reading{};             // a wait that adds to the prefill
   std::int64_t heard_ms = 0;      // of audio in the input
+
+  std::string lane;                   // a stream_id, on a WebSocket
+  std::optional<Arrival> speech_end;  // of the last sample of speech that it answers
+  bool with_transcript = false;
 };
 
 // What a request's path says.
@@ -73,6 +82,8 @@ std::optional<Refusal> refuse_model(std::string_view model, const Settings& sett
 std::optional<Refusal> refuse_by_fault(const Faults& faults);
 std::optional<Refusal> refuse_over_context(const Job& job, const Settings& settings);
 
+// The model obeys a prompt that ends "… 75 words.", at four tokens to three words.
+std::optional<std::int64_t> length_asked_for(std::string_view text);
 // What the faults leave of an answer of so many tokens or chunks.
 std::int64_t answer_length(std::int64_t usual, const Faults& faults);
 

@@ -14,7 +14,8 @@ class ResponsesWire final : public Wire {
   void say(std::string& out, std::string_view name, std::string_view members) {
     const std::string type = fmt::format("response.{}", name);
     event(out,
-          fmt::format(R"({{"type":"{}","sequence_number":{},{}}})", type, sequence_++, members),
+          fmt::format(R"({{"type":"{}","sequence_number":{},{}{}}})", type, sequence_++, lane_,
+                      members),
           type);
   }
 
@@ -128,6 +129,8 @@ class ResponsesWire final : public Wire {
     return response(job_.capped ? "incomplete" : "completed", rest);
   }
 
+  std::string lane_ =
+      job_.lane.empty() ? "" : fmt::format(R"("stream_id":{},)", json_string(job_.lane));
   Part open_ = Part::none;
   std::int64_t sequence_ = 0;
 };
@@ -140,5 +143,11 @@ constexpr WireFormat responses_wire{.api = Api::openai_responses,
                                     .system = "instructions",
                                     .cap = "max_output_tokens",
                                     .count_path = "/responses/input_tokens"};
+constexpr WireFormat responses_socket_wire = [] {
+  WireFormat format = responses_wire;
+  format.event_end = "\n";
+  format.json_lines = true;
+  return format;
+}();
 
 }  // namespace tokenpace::sim

@@ -21,6 +21,10 @@ void SendLog::add(const Sent& sent) {
     json.field("silence_ns", std::int64_t{sent.sound->leading_silence.count()});
     json.field("first_sound_ns", std::int64_t{(sent.sound->heard_at - sent.received_at).count()});
   }
+  if (const auto& end = sent.speech_end) {
+    json.field("speech_end_ns", std::int64_t{(end->at - sent.received_at).count()});
+    json.field("speech_end_slack_ns", std::int64_t{(end->at - end->earliest).count()});
+  }
   json.end_object();
   pending_ += '\n';
 }

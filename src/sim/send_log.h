@@ -23,6 +23,7 @@ struct Sent {
     Duration leading_silence{};
   };
   std::optional<Sound> sound;
+  std::optional<Arrival> speech_end;  // of the last sample of the speech that it answers
 };
 
 // One line of JSON for each reply.

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
-#include <ranges>
+#include <vector>
 
 #include "base/base64.h"
 
@@ -13,27 +13,17 @@ namespace {
 
 constexpr std::int64_t prepared_ms = 100;  // a whole number of the tone's periods
 
-void append_sample(std::string& out, Coding coding, int sample) {
-  if (coding == Coding::pcm) {
-    out += static_cast<char>(sample & 0xFF);
-    out += static_cast<char>((sample >> 8) & 0xFF);
-    return;
-  }
-  out += static_cast<char>(std::ranges::min(std::views::iota(0, 256), {}, [&](int byte) {
-    return std::abs(decode_g711(coding, static_cast<std::uint8_t>(byte)) - sample);
-  }));
-}
-
 // A cosine, so that its very first sample is loud.
 std::string tone_bytes(Coding coding, double level) {
   constexpr double pitch = 400;
-  const int rate = coding == Coding::pcm ? speech_rate : 8'000;
-  std::string bytes;
+  const int rate = rate_of(coding);
+  std::vector<std::int16_t> samples;
   for (int sample = 0; sample < rate * prepared_ms / 1'000; ++sample) {
     const double phase = 2 * std::numbers::pi * pitch * sample / rate;
-    append_sample(bytes, coding, static_cast<int>(level * std::cos(phase)));
+    samples.push_back(static_cast<std::int16_t>(level * std::cos(phase)));
   }
-  return bytes;
+  if (coding != Coding::pcm) return audio::to_g711(samples, law_of(coding));
+  return {reinterpret_cast<const char*>(samples.data()), 2 * samples.size()};
 }
 
 // From an endless repetition of `prepared`.
@@ -49,15 +39,6 @@ void append_span(std::string& out, std::string_view prepared, std::int64_t from_
 }
 
 }  // namespace
-
-std::int16_t decode_g711(Coding law, std::uint8_t byte) {
-  const int code = byte ^ (law == Coding::mu_law ? 0xFF : 0xD5);
-  const int segment = (code >> 4) & 7;
-  const int step = code & 15;
-  int size = (((2 * step) + 33) << (segment + 2)) - (law == Coding::mu_law ? 132 : 0);
-  if (law == Coding::a_law && segment == 0) size = (16 * step) + 8;
-  return static_cast<std::int16_t>(code < 128 ? size : -size);
-}
 
 std::int64_t characters_in(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -89,7 +70,7 @@ std::optional<Duration> Speech::silence_from(std::int64_t chunk) const {
 void Speech::append(std::string& out, const Samples& samples, std::int64_t first,
                     std::int64_t count) const {
   const std::int64_t from = first * chunk_ms_;
-  const std::int64_t to = std::min((first + count) * chunk_ms_, length_ms_);
+  const std::int64_t to = ms_in(first + count);
   append_span(out, samples.silence, from, std::min(to, silence_ms_));
   append_span(out, samples.tone, std::max(from, silence_ms_) - silence_ms_, to - silence_ms_);
 }

@@ -1,11 +1,13 @@
 #pragma once
 // The sound that the simulator speaks: some silence, then a tone. It is cut at whole milliseconds.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "audio/g711.h"
 #include "sim/settings.h"
 
 namespace tokenpace::sim {
@@ -20,7 +22,12 @@ constexpr std::int64_t audio_tokens(std::int64_t ms) {
 // PCM has 16 bits at speech_rate. The other two are G.711's, with 8 bits at 8 kHz.
 enum class Coding : std::uint8_t { pcm, mu_law, a_law };
 
-std::int16_t decode_g711(Coding law, std::uint8_t byte);
+constexpr int rate_of(Coding coding) {
+  return coding == Coding::pcm ? speech_rate : audio::g711_rate;
+}
+constexpr audio::Law law_of(Coding coding) {
+  return coding == Coding::mu_law ? audio::Law::mu : audio::Law::a;
+}
 
 std::int64_t characters_in(std::string_view utf8);
 
@@ -31,6 +38,9 @@ class Speech {
 
   [[nodiscard]] std::int64_t length_ms() const { return length_ms_; }
   [[nodiscard]] std::int64_t chunks() const { return (length_ms_ + chunk_ms_ - 1) / chunk_ms_; }
+  [[nodiscard]] std::int64_t ms_in(std::int64_t chunks) const {
+    return std::min(chunks * chunk_ms_, length_ms_);
+  }
   // What a player has to play before the tone, from the start of that chunk. Nothing where the tone
   // has begun by then, or never does.
   [[nodiscard]] std::optional<Duration> silence_from(std::int64_t chunk) const;

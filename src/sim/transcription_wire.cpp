@@ -1,8 +1,6 @@
 // OpenAI's transcription API.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "net/form.h"
 #include "sim/audio_codec.h"
 #include "sim/operations.h"

@@ -32,6 +32,7 @@ class Wire {
   // These are all of one kind: reasoning, or the answer.
   virtual void tokens(std::string& out, std::int64_t first, std::int64_t count) = 0;
   virtual void error(std::string& out);
+  virtual void interrupted(std::string& /*out*/, std::string_view /*reason*/) {}
   virtual void ending(std::string& out) = 0;
   virtual std::string whole_reply() = 0;
 
@@ -94,6 +95,7 @@ struct WireFormat {
 
 extern const WireFormat chat_wire, completions_wire, responses_wire, anthropic_wire, gemini_wire,
     ollama_wire;
+extern const WireFormat responses_socket_wire, realtime_wire;
 inline constexpr std::array wire_formats{&chat_wire,      &completions_wire, &responses_wire,
                                          &anthropic_wire, &gemini_wire,      &ollama_wire};
 
