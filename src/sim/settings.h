@@ -127,7 +127,7 @@ struct Settings {
 };
 
 // How a target calls the search service, and where its passages are.
-constexpr std::string_view search_path = "/search", search_body = R"({"query":"{input}"})",
+constexpr std::string_view search_path = "/search", search_body = R"({"query":"{text}"})",
                            search_output = "/passages";
 
 // "fast" or "sim/fast". Throws Error.

@@ -65,12 +65,12 @@ bool simulate(const std::string& name, config::TargetSettings& settings,
   if (!simulator) simulator = std::make_unique<sim::Endpoint>(model, sim::Listening{});
   settings.url = simulator->url();
   settings.model = model.model;
+  if (!settings.api && model.api != Api::openai_chat) settings.api = model.api;
   if (settings.api == Api::http) {
     *settings.url += sim::search_path;
     settings.body = sim::search_body;
     settings.output = sim::search_output;
   }
-  if (!settings.api && model.api != Api::openai_chat) settings.api = model.api;
   return true;
 }
 
