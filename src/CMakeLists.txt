@@ -33,7 +33,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 tokenpace_layer(export FOLDERS results/export USES render client PRIVATE PkgConfig::prometheus)
 
 tokenpace_layer(generator FOLDERS loadgen/generator USES client)
-tokenpace_layer(runner FOLDERS loadgen/runner USES generator workload summary)
+tokenpace_layer(pipeline FOLDERS loadgen/pipeline USES generator workload PRIVATE PkgConfig::utf8proc)
+tokenpace_layer(runner FOLDERS loadgen/runner USES pipeline summary)
 tokenpace_layer(distributed FOLDERS loadgen/distributed USES runner redis config)
 
 tokenpace_layer(routing FOLDERS gateway/routing USES model)
