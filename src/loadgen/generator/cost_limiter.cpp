@@ -2,7 +2,14 @@
 
 #include <algorithm>
 
+#include "model/api.h"
+
 namespace tokenpace::loadgen {
+
+bool is_never_billed(const Record& record) {
+  return !record.connection || record.status == Status::rate_limited ||
+         (record.status == Status::http_error && record.http_status < 500);
+}
 
 CostLimiter::Correction& CostLimiter::correction_for(const Price& price) {
   const auto found = std::ranges::find(corrections_, price, &Correction::price);
@@ -26,10 +33,10 @@ std::optional<double> CostLimiter::reserve(const std::optional<Price>& price, co
 
 void CostLimiter::settle(double reserved, const std::optional<Price>& price, Record& record,
                          Bound bound) {
-  if (!record.cost_usd && price) record.cost_usd = cost_of(*price, record);
-  // Nobody bills for a request that they turned away, or that never reached them.
-  const bool free = !record.connection || record.status == Status::rate_limited ||
-                    (record.status == Status::http_error && record.http_status < 500);
+  // A turn prices each of its calls, and those before one that was refused are still billed.
+  const bool one_call = record.api != pipeline_api;
+  if (!record.cost_usd && price && one_call) record.cost_usd = cost_of(*price, record);
+  const bool free = one_call && is_never_billed(record);
   const double assumed = record.cost_usd || free ? 0 : reserved;
   const std::scoped_lock lock(mutex_);
   reserved_ -= reserved;
@@ -37,7 +44,7 @@ void CostLimiter::settle(double reserved, const std::optional<Price>& price, Rec
   account_.assumed_usd += assumed;
   if (!price || !record.cost_usd) return;
   Correction& correction = correction_for(*price);
-  if (record.input_tokens && record.output_tokens) {
+  if (one_call && record.input_tokens && record.output_tokens) {
     correction.priced_usd += highest_cost(*price, {*record.input_tokens, *record.output_tokens});
     correction.billed_usd += *record.cost_usd;
   }

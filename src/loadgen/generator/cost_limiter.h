@@ -15,6 +15,9 @@ inline std::optional<double> share_of_cost(std::optional<double> limit_usd, std:
   return limit_usd ? std::optional(*limit_usd / static_cast<double>(ranks)) : std::nullopt;
 }
 
+// Nobody bills for a call that they turned away, or that never reached them.
+bool is_never_billed(const Record& record);
+
 // What one command has spent. Before a request is sent, the most that it could cost is reserved, so
 // requests in flight cannot take the total past the limit. Thread-safe.
 class CostLimiter {

@@ -69,6 +69,11 @@ void RateLimiter::settle(const Pass& pass, const llm::QuotaReport& report,
   exhausted_ = exhausted_ || hit == QuotaHit::exhausted;
 }
 
+void RateLimiter::restate(const RateLimits& stated) {
+  const std::scoped_lock lock(mutex_);
+  stated_ = stated;
+}
+
 void RateLimiter::keep_to(double share) {
   const std::scoped_lock lock(mutex_);
   share_ = share;

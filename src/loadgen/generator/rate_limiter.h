@@ -34,6 +34,7 @@ class RateLimiter {
   void settle(const Pass& pass, const llm::QuotaReport& report, std::optional<QuotaHit> hit,
               Instant replied_at);
 
+  void restate(const RateLimits& stated);
   void keep_to(double share);  // of the quota, where other processes have the rest
   void forget();               // all that replies have said; only while no Pass is outstanding
 

@@ -130,7 +130,8 @@ void VirtualUser::ended(llm::Call::Outcome outcome) {
   Record& record = outcome.record;
   Job& job = *job_;
   label(record);
-  if (record.prompt) record.original_error = llm::strip_content(record);
+  if (record.prompt || record.api == pipeline_api)
+    record.original_error = llm::strip_content(record);
   if (plan_.keep_answers) record.answer = outcome.text;
   state_.shared_limits.cost_limiter.settle(reserved_usd_, plan_.price, record);
   state_.shared_limits.rate_limiter.settle(job.pass, outcome.quota, record.quota,

@@ -17,9 +17,19 @@ Prober::Prober(TargetState& target_state, CostLimiter& cost_limiter, llm::CallSe
     : target_state_(target_state),
       cost_limiter_(cost_limiter),
       call_(std::move(call)),
+      interrupted_(std::move(interrupted)),
       route_(impatient(target_state.route)),
-      probe_(route_, std::move(interrupted)) {
+      probe_(route_, interrupted_) {
   call_.key_command = target_state.target.key_command;
+}
+
+void Prober::with_another(TargetState& target_state, llm::CallSettings call,
+                          const std::function<void(Prober&)>& work) {
+  Prober other(target_state, cost_limiter_, std::move(call), interrupted_);
+  work(other);
+  if (other.spent_usd_) spent_usd_ = spent_usd_.value_or(0) + *other.spent_usd_;
+  if (other.stopped_) stopped_ = other.stopped_;
+  rate_limited_ += other.rate_limited_;
 }
 
 llm::Call::Outcome Prober::ask(Request request, bool stream) {

@@ -21,6 +21,11 @@ class Prober {
   llm::Call::Outcome ask(Request request, bool stream);
   llm::Call::Outcome ask(Request request) { return ask(std::move(request), call_.stream); }
 
+  // Gives `work` a prober of another target, whose spend and whose stopping count as this one's.
+  void with_another(TargetState& target_state, llm::CallSettings call,
+                    const std::function<void(Prober&)>& work);
+
+  [[nodiscard]] const llm::CallSettings& call() const { return call_; }
   [[nodiscard]] llm::Probe& probe() { return probe_; }
   [[nodiscard]] const net::Route& route() const { return route_; }
   [[nodiscard]] const Epoch& epoch() const { return call_.epoch; }
@@ -32,6 +37,7 @@ class Prober {
   TargetState& target_state_;
   CostLimiter& cost_limiter_;
   llm::CallSettings call_;
+  std::function<bool()> interrupted_;
   net::Route route_;
   llm::Probe probe_;
   std::optional<StopReason> stopped_;
