@@ -60,7 +60,7 @@ std::vector<CountRow> count_rows(const PairComparison& pair) {
   };
   std::vector<CountRow> rows;
   if (const auto& slow = pair.slow) {
-    rows.push_back({title_of(*slow), part(slow->before.slow, slow->before.of),
+    rows.push_back({title_of(*slow, pair), part(slow->before.slow, slow->before.of),
                     part(slow->after.slow, slow->after.of), pair.slow_requests});
   }
   rows.push_back({"Failed", part(pair.before.failed, pair.before.requests),
@@ -83,7 +83,7 @@ std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule&
     const stats::Ratio& ratio = change.ratio;
     const Metric metric = change.figure.metric;
     const bool stands_out = change.gates && change.verdict != Shift::undecided;
-    rows.push_back({{title_of(change.figure)},
+    rows.push_back({{title_of(change.figure, pair)},
                     {results::metric_figure(metric, ratio.before)},
                     {results::metric_figure(metric, ratio.after)},
                     {ratio_text(ratio.value())},

@@ -11,13 +11,15 @@
 namespace tokenpace::compare {
 namespace {
 
+std::string noun_for(const PairComparison& pair) { return results::noun_of(pair.after.conditions); }
+
 std::string list_of(const PairComparison& pair, const auto& wanted) {
   std::vector<std::string> names;
   for (const Change& change : pair.changes) {
     if (!change.gates || !wanted(change) || repeats_first_token(change, pair)) continue;
     const double percent = (change.ratio.value() - 1) * 100;
     names.push_back(fmt::format(
-        "{} ({}%)", lower(title_of(change.figure)),
+        "{} ({}%)", lower(title_of(change.figure, pair)),
         percent < 100 ? fmt::format("{:+.1f}", percent) : "+" + format_number(percent)));
   }
   return join(names, ", ");
@@ -27,9 +29,9 @@ std::string list_with(const PairComparison& pair, Shift verdict) {
   return list_of(pair, [verdict](const Change& change) { return change.verdict == verdict; });
 }
 
-std::string slow_sentence(const results::SlowRequests& slow) {
-  return fmt::format("{} in {} of {}, against {} of {} before.", title_of(slow),
-                     format_count(slow.after.slow), count_of(slow.after.of, "request"),
+std::string slow_sentence(const results::SlowRequests& slow, const PairComparison& pair) {
+  return fmt::format("{} in {} of {}, against {} of {} before.", title_of(slow, pair),
+                     format_count(slow.after.slow), count_of(slow.after.of, noun_for(pair)),
                      format_count(slow.before.slow), format_count(slow.before.of));
 }
 
@@ -38,16 +40,18 @@ std::string failures_sentence(const PairComparison& pair) {
       fmt::format("against {} of {} before", format_count(pair.before.failed),
                   format_count(pair.before.requests));
   if (pair.after.failed == pair.after.requests)
-    return fmt::format("Every request to {} failed, {}.", pair.after.conditions.target, before);
+    return fmt::format("Every {} to {} failed, {}.", noun_for(pair), pair.after.conditions.target,
+                       before);
   return fmt::format("{} of {} failed, {}.", format_count(pair.after.failed),
-                     count_of(pair.after.requests, "request"), before);
+                     count_of(pair.after.requests, noun_for(pair)), before);
 }
 
 std::string regression_sentence(const PairComparison& pair) {
   std::vector<std::string> parts;
   if (const std::string slower = list_with(pair, Shift::slower); !slower.empty())
     parts.push_back(fmt::format("Slower in {}.", slower));
-  if (pair.slow && pair.slow_requests == Shift::slower) parts.push_back(slow_sentence(*pair.slow));
+  if (pair.slow && pair.slow_requests == Shift::slower)
+    parts.push_back(slow_sentence(*pair.slow, pair));
   if (pair.failures == Shift::slower) parts.push_back(failures_sentence(pair));
   return join(parts, " ");
 }
@@ -86,7 +90,7 @@ std::string undecided_sentence(const PairComparison& pair, const CompareRule& ru
     return fmt::format(
         "{} That took {:.0f}% of the time measured, so the target may have frozen: measure for "
         "longer.",
-        slow_sentence(*pair.slow), 100 * pair.slow->after.time_share);
+        slow_sentence(*pair.slow, pair), 100 * pair.slow->after.time_share);
   }
   const std::string worse = list_of(
       pair, [](const Change& change) { return change.looks_worse && !change.may_be_drift; });
@@ -111,7 +115,7 @@ std::string undecided_sentence(const PairComparison& pair, const CompareRule& ru
     parts.emplace_back("To rule out drift, give compare two targets to measure alternately.");
   } else if (pair.requests_needed) {
     parts.push_back(fmt::format("About {} on each side would settle it, if the ratios hold.",
-                                count_of(*pair.requests_needed, "request")));
+                                count_of(*pair.requests_needed, noun_for(pair))));
   } else {
     parts.emplace_back("The change is too close to the tolerance to decide: widen --tolerance.");
   }
@@ -120,13 +124,14 @@ std::string undecided_sentence(const PairComparison& pair, const CompareRule& ru
 
 }  // namespace
 
-std::string title_of(const Figure& figure) {
-  return fmt::format("{} {}", results::metric_title(figure.metric),
+std::string title_of(const Figure& figure, const PairComparison& pair) {
+  return fmt::format("{} {}", results::metric_title(figure.metric, pair.after.conditions),
                      figure.percent == 50 ? "median" : fmt::format("p{}", figure.percent));
 }
 
-std::string title_of(const results::SlowRequests& slow) {
-  return fmt::format("{} over {}", results::metric_title(slow.metric), format_ms(slow.limit_ms));
+std::string title_of(const results::SlowRequests& slow, const PairComparison& pair) {
+  return fmt::format("{} over {}", results::metric_title(slow.metric, pair.after.conditions),
+                     format_ms(slow.limit_ms));
 }
 
 bool repeats_first_token(const Change& change, const PairComparison& pair) {

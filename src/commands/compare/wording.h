@@ -6,8 +6,9 @@
 
 namespace tokenpace::compare {
 
-std::string title_of(const Figure& figure);               // "First token p95"
-std::string title_of(const results::SlowRequests& slow);  // "First token over 384 ms"
+std::string title_of(const Figure& figure, const PairComparison& pair);  // "First token p95"
+std::string title_of(const results::SlowRequests& slow,
+                     const PairComparison& pair);  // "First token over 384 ms"
 // Is it a figure of the first output that only says again what the first token's does?
 bool repeats_first_token(const Change& change, const PairComparison& pair);
 

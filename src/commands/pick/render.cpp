@@ -14,6 +14,11 @@ namespace {
 
 using results::Color;
 
+// The gateway routes single calls, so a pipeline cannot be a route's target.
+bool has_a_route(const Pick& pick) {
+  return !pick.ranked.empty() && pick.ranked.front().conditions.operation() != Operation::pipeline;
+}
+
 // A URL or a provider's model needs a table of its own; a configured name has one.
 std::string routes_block(const Pick& pick) {
   const Candidate& winner = pick.ranked.front();
@@ -84,10 +89,11 @@ results::Row row_of(const Candidate& candidate, const std::string& place, const 
   return row;
 }
 
-std::string render_table(const Pick& pick, const results::Style& style) {
+std::string render_table(const Pick& pick, const Conditions& conditions,
+                         const results::Style& style) {
   std::vector<results::Row> rows{
-      results::header_row(
-          {"", "", results::metric_title(pick.latency_metric), "", "Quality", "Cost of"}),
+      results::header_row({"", "", results::metric_title(pick.latency_metric, conditions), "",
+                           "Quality", "Cost of"}),
       results::header_row({"", "", "median", "p95", "",
                            pick.latency_metric == Metric::task ? "1,000 tasks" : "1,000 answers"})};
   if (pick.rank == Rank::throughput) {
@@ -139,7 +145,8 @@ std::string render_pick(const Pick& pick, const results::Style& style) {
       {"Load", results::describe_load(conditions)},
       {"Must", demands_text(conditions, pick.rule.min_quality)},
       {"Ranked", fmt::format("by {} ({})", name_of(pick.rank), pick.why_rank)}};
-  std::string out = results::render_facts(facts, style) + "\n" + render_table(pick, style);
+  std::string out =
+      results::render_facts(facts, style) + "\n" + render_table(pick, conditions, style);
   for (const auto& [title, group] :
        {std::pair{"Undecided", &pick.undecided}, {"Out", &pick.excluded}}) {
     if (!group->empty()) out += style.heading(title);
@@ -148,7 +155,7 @@ std::string render_pick(const Pick& pick, const results::Style& style) {
                              each.name + ": " + join(reasons_for(each, pick.rule), " "));
   }
   out += "\n" + results::render_headline(headline_of(pick), style);
-  if (pick.ranked.empty()) return out;
+  if (!has_a_route(pick)) return out;
   return out + "\n" + style.note("# for tokenpace.toml") + routes_block(pick);
 }
 
@@ -173,7 +180,7 @@ std::string render_pick_json(const Pick& pick, const results::RunSummary& summar
   write_candidates(json, "ranked", pick.ranked, pick.rule);
   write_candidates(json, "undecided", pick.undecided, pick.rule);
   write_candidates(json, "excluded", pick.excluded, pick.rule);
-  json.field("routes", won ? Value{routes_block(pick)} : Value{});
+  json.field("routes", has_a_route(pick) ? Value{routes_block(pick)} : Value{});
   json.key("router").raw(router).key("warnings").raw(to_json(pick.warnings));
   results::write_results(json, summary.results);
   return json.finish();

@@ -19,16 +19,18 @@ std::string percent(std::optional<double> share) {
 }
 
 std::vector<std::string> budget_reasons(const results::ResultSummary& result) {
+  const Conditions& conditions = result.info.conditions;
+  const std::string noun = results::noun_of(conditions);
   if (result.succeeded == 0) {
     return {result.failures.empty()
                 ? "It was not measured."
-                : fmt::format("No request succeeded: {}.",
+                : fmt::format("No {} succeeded: {}.", noun,
                               without_full_stop(result.failures.front().message))};
   }
   if (!result.judgement) {
     if (result.failed == 0) return {};
     return {fmt::format("{} of {} failed.", format_count(result.failed),
-                        count_of(result.requests, "request"))};
+                        count_of(result.requests, noun))};
   }
   // No clause's figure shows a stall or a backlog.
   const results::ClauseVerdict& deciding = result.judgement->clauses[result.judgement->deciding];
@@ -47,16 +49,17 @@ std::vector<std::string> budget_reasons(const results::ResultSummary& result) {
     if (judged.verdict != Verdict::fail) continue;
     if (!observed) {
       reasons.push_back(fmt::format("{} of {} missed {}.", format_count(judged.misses),
-                                    count_of(judged.requests, "request"),
-                                    results::describe_limit(clause)));
+                                    count_of(judged.requests, noun),
+                                    results::describe_limit(clause, conditions)));
       continue;
     }
     const double by = std::abs(*observed - clause.limit);
-    reasons.push_back(fmt::format(
-        "{} at p{:g} is {}, which misses {} by {} ({}).", results::metric_title(clause.metric),
-        clause.percentile, results::metric_figure(clause.metric, *observed),
-        results::metric_figure(clause.metric, clause.limit),
-        results::metric_figure(clause.metric, by), percent(by / clause.limit)));
+    reasons.push_back(
+        fmt::format("{} at p{:g} is {}, which misses {} by {} ({}).",
+                    results::metric_title(clause.metric, conditions), clause.percentile,
+                    results::metric_figure(clause.metric, *observed),
+                    results::metric_figure(clause.metric, clause.limit),
+                    results::metric_figure(clause.metric, by), percent(by / clause.limit)));
   }
   return reasons;
 }
@@ -72,7 +75,7 @@ std::string demands_text(const Conditions& conditions, std::optional<double> min
 
 std::string failures_reason(const results::ResultSummary& result) {
   return fmt::format("{} of {} failed, most often with: {}.", format_count(result.failed),
-                     count_of(result.requests, "request"),
+                     count_of(result.requests, results::noun_of(result.info.conditions)),
                      without_full_stop(result.failures.front().message));
 }
 

@@ -48,8 +48,8 @@ std::string alert_message(const Alert& alert, const Conditions& conditions) {
         began);
   }
   return fmt::format("{} has broken the budget {}: {} missed {}, where {:g}% may. {}", who,
-                     conditions.budget.value_or(""), tally, results::describe_limit(clause),
-                     100 - clause.percentile, began);
+                     conditions.budget.value_or(""), tally,
+                     results::describe_limit(clause, conditions), 100 - clause.percentile, began);
 }
 
 std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
@@ -79,11 +79,12 @@ std::string probe_line(const Record& record) {
   if (record.status != Status::ok)
     return fmt::format("{}: {}: {}", record.target, name_of(record.status),
                        record.error.value_or(""));
-  return fmt::format("{}: first {} {}{}, whole reply {}", record.target,
-                     record.ttfo_ms ? "output" : "token",
+  const char* output = record.leading_silence_ms ? "sound" : "output";
+  return fmt::format("{}: first {} {}{}, whole {} {}", record.target,
+                     record.ttfo_ms ? output : "token",
                      format_ms(record.ttfo_ms.value_or(record.ttft_ms.value_or(0))),
                      record.tps ? ", " + format_number(*record.tps) + " tokens per second" : "",
-                     format_ms(record.total_ms.value_or(0)));
+                     record.stages ? "turn" : "reply", format_ms(record.total_ms.value_or(0)));
 }
 
 }  // namespace tokenpace::watch
