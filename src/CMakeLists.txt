@@ -6,7 +6,7 @@ set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS TOKENPACE_VERSION="${PROJECT_VERSION}")
 tokenpace_layer(model USES base)
 tokenpace_layer(stats USES base PRIVATE Boost::headers SEPARATE tails.cpp)
-tokenpace_layer(audio USES base PRIVATE PkgConfig::sndfile PkgConfig::samplerate)
+tokenpace_layer(audio USES base PRIVATE PkgConfig::sndfile PkgConfig::samplerate PkgConfig::mpg123)
 
 tokenpace_layer(net USES base PRIVATE Boost::headers OpenSSL::SSL PkgConfig::nghttp2 ${wslay}
                 SEPARATE http_parser.cpp)
