@@ -46,7 +46,8 @@ file(GLOB techniques CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gate
 list(FILTER techniques EXCLUDE REGEX "\\.")
 tokenpace_layer(techniques FOLDERS gateway/techniques ${techniques} USES proxy
                 PRIVATE tomlplusplus::tomlplusplus)
-tokenpace_layer(gateway FOLDERS gateway/passthrough gateway/cluster gateway/server
+tokenpace_layer(gateway
+                FOLDERS gateway/passthrough gateway/cluster gateway/websocket gateway/server
                 USES techniques redis)
 
 # The commands of one layer share its build time, and none of them uses another.
