@@ -21,7 +21,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/recipes.cmake)
 tokenpace_layer(sim USES dialect net PRIVATE PkgConfig::sndfile)
 
 tokenpace_layer(workload FOLDERS loadgen/workload USES model audio
-                PRIVATE Boost::headers PkgConfig::utf8proc
+                PRIVATE Boost::headers PkgConfig::png PkgConfig::utf8proc
                 SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
 tokenpace_layer(store FOLDERS store store/sqlite USES model PRIVATE SQLite::SQLite3)
 tokenpace_layer(import FOLDERS store/import USES workload store stats)

@@ -19,8 +19,9 @@ constexpr const char* bench_examples = R"(Budgets:
     tpot   time per output token   tps   tokens per second (a minimum)
     total  time to the last token  gap   longest pause in a reply
     task   time for a whole agent task or conversation
-  The presets are autocomplete, code, voice, moderation, translation, chat,
-  review, debug, document, report, batch and research.
+    stall  time for which a player of speech would run dry
+  The presets are autocomplete, code, voice, voice-turn, moderation,
+  translation, chat, review, debug, document, report, batch and research.
 
 Providers:
   openai, azure, anthropic, gemini, groq, cerebras, sambanova, together,
@@ -39,6 +40,8 @@ Examples:
   tokenpace bench localhost:8000 --prompts questions.csv --rate 5
   tokenpace bench localhost:8000 --trace monday.csv --window 9h..10h --speed 4
   tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8
+  tokenpace bench localhost:8080/v1/embeddings --batch-size 1,32
+  tokenpace bench sim/tts --budget ttfo=300ms,stall=50ms --concurrency 20
   mpirun -n 8 tokenpace bench gpu:8000 --rate 2k --cluster redis://head)";
 
 constexpr std::int64_t most_requests_sent = 1'000'000'000;
@@ -110,6 +113,30 @@ FlagGroup request_flags(BenchOptions& options) {
         choices_into(options.cache, {"cold", "warm", "natural"})},
        {"--cache-share", "SHARE", "How much of a warm prompt is shared (default 90%)", set_share},
        {"--no-stream", "", "Ask for each reply in one piece", switch_on(options.no_stream)}}};
+}
+
+FlagGroup other_input_flags(BenchOptions& options) {
+  const auto batch = [](Text name, std::string_view part) {
+    return parse_count(name, part, 1, 100'000);
+  };
+  return {
+      "Speech, images and retrieval",
+      {{"--audio", "FILE", "Speech to send: a WAV file, or a folder of them",
+        text_into(options.audio)},
+       {"--voice", "NAME", "The voice to speak in (default alloy)",
+        label_into(options.target.settings.voice)},
+       {"--sample-rate", "HZ",
+        "Ask for speech as raw PCM, which has this rate\n(default: WAV, which gives its own)",
+        count_into(options.sample_rate, 8'000, 192'000)},
+       {"--images", "N", "Add this many images to each prompt",
+        count_into(options.conditions.images, 1, 1'000)},
+       {"--image-size", "WxH", "Their size in pixels (default 512x512)",
+        text_into(options.conditions.image_size)},
+       {"--batch-size", "N",
+        "* Texts to embed at once (default 1), or documents\nto rank (default 20)",
+        list_into(options.batch_size, batch)},
+       {"--dimensions", "N", "The length of the made-up embedding that an http\nservice is sent",
+        count_into(options.dimensions, 1, 65'536)}}};
 }
 
 FlagGroup traffic_flags(BenchOptions& options) {
@@ -201,7 +228,7 @@ std::vector<FlagGroup> groups_of(BenchOptions& options) {
       {"Options",
        {{"TARGET", "",
          "A URL such as localhost:8080; provider/model;\na name from tokenpace.toml; or "
-         "sim/fast, sim/mid,\nsim/frontier or sim/thinking",
+         "a simulated one such as\nsim/fast, sim/frontier, sim/embed or sim/tts",
          texts_into(options.targets), true},
         {"--budget", "TEXT",
          "Judge against this budget: a preset such as voice, or\nlimits such as ttft=300ms,tps=100",
@@ -209,6 +236,7 @@ std::vector<FlagGroup> groups_of(BenchOptions& options) {
       target_flags(options.target),
       request_flags(options),
       traffic_flags(options),
+      other_input_flags(options),
       load_flags(options),
       {"When to stop (default: at a verdict, or after about 30 s with no budget)",
        {{"--requests", "N", "Send exactly this many requests",

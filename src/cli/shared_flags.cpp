@@ -49,7 +49,9 @@ std::vector<Flag> price_flags(TargetOptions& options) {
   constexpr std::int64_t most = 1'000'000'000'000;
   config::TargetSettings& settings = options.settings;
   return {
-      {"--price", "PRICE", "USD per million tokens: input=0.15,output=0.60",
+      {"--price", "PRICE",
+       "USD per million tokens: input=0.15,output=0.60. Or\nper_audio_minute, "
+       "per_million_characters, per_request",
        [&settings](Text /*name*/, Text text) { settings.price = parse_price(text); }},
       {"--prices", "FILE", "A price list in LiteLLM's format", text_into(options.prices)},
       {"--rpm", "N", "Stay under this many requests per minute", count_into(settings.rpm, 1, most)},

@@ -88,6 +88,7 @@ void check_together(const BenchOptions& options) {
   needs({"--speed", given.speed.has_value()}, trace);
   needs({"--window", options.window.has_value()}, trace);
   needs({"--prompt-column", given.prompt_column.has_value()}, prompts);
+  needs({"--image-size", given.image_size.has_value()}, {"--images", given.images.has_value()});
   needs({"--tool-time", given.tool_time_ms.has_value()}, steps);
   needs({"--no-tools", options.no_tools}, steps);
   needs({"--step-tokens", given.step_tokens.has_value()},

@@ -18,7 +18,7 @@ struct BenchOptions {
   Conditions conditions;  // those that the flags set directly
 
   // Each of these is a list to sweep over, and empty where the flag was not given.
-  std::vector<std::int64_t> concurrency;
+  std::vector<std::int64_t> concurrency, batch_size;
   std::vector<double> rate;
   std::vector<std::string> input_tokens, output_tokens, cache, connections;
   std::vector<Duration> idle;
@@ -26,7 +26,8 @@ struct BenchOptions {
   std::optional<std::int64_t> reasoning_allowance;
   Duration ramp{};
   std::optional<Duration> duration, timeout;
-  std::optional<std::string> prompts, trace, window, eval;
+  std::optional<std::string> prompts, trace, window, eval, audio;
+  std::optional<std::int64_t> sample_rate, dimensions;
   bool no_stream = false;
   bool no_tools = false;
   bool capacity = false;
@@ -42,9 +43,9 @@ struct BenchOptions {
 
   std::vector<std::string> measuring;  // the flags given that only a measurement can use
 
-  [[nodiscard]] std::array<std::size_t, 7> list_sizes() const {
+  [[nodiscard]] std::array<std::size_t, 8> list_sizes() const {
     return {concurrency.size(), rate.size(),        input_tokens.size(), output_tokens.size(),
-            cache.size(),       connections.size(), idle.size()};
+            cache.size(),       connections.size(), idle.size(),         batch_size.size()};
   }
   [[nodiscard]] std::vector<OpenTarget> open_targets() const {  // Throws Error.
     return commands::open_targets(targets, target, conditions.seed, !dry_run);

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "audio/file.h"
 #include "base/units.h"
+#include "commands/common/call_kinds.h"
 #include "loadgen/runner/workload_notes.h"
 #include "model/budget.h"
 #include "net/socket.h"
@@ -125,6 +127,10 @@ loadgen::BenchmarkSpec base_of(const BenchOptions& options) {
     conditions.seed = static_cast<std::int64_t>(fresh_seed() >> 33U);
   if (options.trace) add_trace(base, options);
   if (options.prompts) add_prompts(base, options);
+  if (options.audio) {
+    base.workload.clips = std::make_shared<loadgen::Clips>(audio::read_clips(*options.audio));
+    conditions.audio = printable(*options.audio);
+  }
   if (options.trace || options.prompts) {
     conditions.cache_mode = "natural";
     conditions.input_tokens.reset();
@@ -191,6 +197,9 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
                 point.conditions.output_lengths);
     point.workload.output_chosen = true;
   });
+  sweep(points, options.batch_size, [](loadgen::BenchmarkSpec& point, std::int64_t size) {
+    point.conditions.batch_size = size;
+  });
   sweep(points, options.cache, [&](loadgen::BenchmarkSpec& point, const std::string& mode) {
     Conditions& conditions = point.conditions;
     conditions.cache_mode = mode;
@@ -222,6 +231,7 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
           conditions.series = series++;
           if (!conditions.open_loop() && !options.capacity)
             conditions.threads = std::min(conditions.threads, conditions.virtual_users());
+          fit_to_kind(point, options);
           loadgen::check_workload(point.workload, point.target_state->target);
         });
   share_open_files(points, targets);

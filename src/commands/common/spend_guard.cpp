@@ -57,6 +57,13 @@ void SpendGuard::check_limit() const {
               : "Give --price input=0.15,output=0.60 (USD per million tokens), a price in "
                 "tokenpace.toml, or a list with --prices.");
     }
+    const std::optional<loadgen::Task> task = loadgen::RequestMaker(spec, 0).next_task();
+    if (!task || covers(*target.price, task->request.most)) continue;
+    throw Error(fmt::format("--max-cost cannot be kept: the price of {} does not fit its calls.",
+                            target.name),
+                "Price audio with per_audio_minute, or with audio_input and audio_output beside "
+                "input and output; speech also with per_million_characters; and anything with "
+                "per_request.");
   }
   const loadgen::BenchmarkSpec& first = specs_.front();
   const std::optional<loadgen::Task> task = loadgen::RequestMaker(first, 0).next_task();
@@ -73,8 +80,10 @@ void SpendGuard::print_dry_run() const {
       loadgen::estimate_spend(specs_, options_.capacity);
   print_result(options_.json ? results::render_estimates_json(estimates)
                              : results::render_estimates(estimates, result_style()));
-  print_note(
-      "Nothing was sent. A model that proves to reason gets up to 2,048 more tokens a request.\n");
+  const bool may_reason = !loadgen::is_plain_call(specs_.front().conditions.operation());
+  print_note(fmt::format(
+      "Nothing was sent.{}\n",
+      may_reason ? " A model that proves to reason gets up to 2,048 more tokens a request." : ""));
 }
 
 void SpendGuard::check() {

@@ -1,6 +1,7 @@
 #pragma once
 // What to measure: a target, a workload and the conditions.
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -41,7 +42,13 @@ struct TargetState {
   // By whether a system message holds the prefix, and by the digits in the length asked for.
   std::map<std::pair<bool, std::size_t>, PromptSizer> sizers;
   std::int64_t prompts_used = 0;
+  std::optional<std::int64_t> image_tokens;  // of all the images in one prompt
+  // See llm::CallSettings.
+  std::shared_ptr<std::atomic<double>> quickest_upload = std::make_shared<std::atomic<double>>(1e9);
+  std::shared_ptr<const Chat> accepted_input;  // of a call that generates no text
 };
+
+using Clips = std::vector<std::shared_ptr<const audio::Clip>>;
 
 // What is sent: the user's prompts, a trace's lengths, or made-up prompts of these lengths.
 struct Workload {
@@ -50,6 +57,12 @@ struct Workload {
   Lengths input = Lengths::exactly(500);
   Lengths output = Lengths::exactly(200);
   bool output_chosen = false;  // by the user, so it overrides a file's own
+
+  std::shared_ptr<const Clips> clips;  // the user's speech, each in turn
+  // For a call that generates no text.
+  std::shared_ptr<const Chat> chat;  // the input of every one, in place of a made-up one
+  bool sends_documents = false;
+  std::int64_t dimensions = 0;  // of a made-up embedding
 };
 
 // One result to measure.

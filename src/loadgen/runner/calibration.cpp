@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "llm/dialect/model_quirks.h"
+#include "loadgen/runner/call_calibration.h"
 #include "loadgen/runner/discovery.h"
 #include "loadgen/runner/requests.h"
 #include "model/warning_code.h"
@@ -49,9 +50,14 @@ class Calibrator {
 
   std::optional<Record> run() && {
     const bool new_to_us = !target_state_.met;
-    if (new_to_us) find_model();
+    if (new_to_us && target_.api != Api::http) find_model();
+    if (!failure_ && is_plain_call(operation_of(target_.api))) {
+      if (auto failure = calibrate_call(spec_, prober_)) give_up(std::move(*failure));
+      return std::move(failure_);
+    }
     if (!failure_) size_prompt();
     if (!failure_) check_tools();
+    if (!failure_) count_images();
     if (new_to_us && target_state_.met) note_left_out();
     return std::move(failure_);
   }
@@ -202,6 +208,35 @@ class Calibrator {
         return record.error.value_or("");
       if (retries == most_retries) return std::nullopt;
     }
+  }
+
+  // Only once a request without images has been accepted, so that a refusal is of the images.
+  void count_images() {
+    if (!spec_.conditions.images || !target_state_.met || target_state_.image_tokens) return;
+    Record record;
+    for (int retries = 0; retries <= most_retries; ++retries) {
+      record = ask(RequestMaker(spec_, 0).image_probe());
+      if (record.status != Status::http_error || results::is_lasting(cause_of(record))) break;
+    }
+    if (record.status == Status::http_error && record.http_status <= 500) {
+      throw Error(fmt::format("{} refused a prompt with images: {}.", target_.name,
+                              without_full_stop(record.error.value_or(""))),
+                  "Name a model that sees, lower --images or --image-size, or leave them out.");
+    }
+    const PromptSizer& sizer = RequestMaker::sizer_for(spec_);
+    if (!accepted(record) || record.input_tokens.value_or(0) == 0) return;
+    constexpr std::int64_t fewest_for_images = 4;
+    const std::int64_t without =
+        sizer.calibrated() ? sizer.tokens_for(0) : ask(0).input_tokens.value_or(0);
+    const std::int64_t added = record.input_tokens.value_or(0) - without;
+    const bool large =
+        image_tokens(spec_.conditions, target_state_).likely > 10 * fewest_for_images;
+    if (added < fewest_for_images && large) {
+      throw Error(
+          fmt::format("{} counted no tokens for the images, so it ignores them.", target_.name),
+          "Name a model that sees, or leave out --images.");
+    }
+    target_state_.image_tokens = std::max<std::int64_t>(added, 0);
   }
 
   // The first prompt is the shortest, so it should not be the slowest by far.

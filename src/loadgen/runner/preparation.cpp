@@ -19,7 +19,11 @@ llm::CallSettings call_settings_for(BenchmarkSpec& spec) {
           .stream = conditions.stream,
           .timeout = timeout,
           .secrets = target.secrets,
-          .key_command = target.key_command};
+          .key_command = target.key_command,
+          .target = &target,
+          .quickest_upload = target.api == Api::openai_transcriptions
+                                 ? spec.target_state->quickest_upload
+                                 : nullptr};
 }
 
 std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_limited,

@@ -18,7 +18,8 @@ bool times_them(const BenchmarkSpec& spec) {
 
 bool times_a_stream(const BenchmarkSpec& spec) {
   const Conditions& conditions = spec.conditions;
-  return times_them(spec) && !conditions.stream && conditions.reasoning_allowance == 0;
+  return times_them(spec) && conditions.generates() && !conditions.stream &&
+         conditions.reasoning_allowance == 0;
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "llm/dialect/dialect.h"
+#include "llm/dialect/parts.h"
 #include "loadgen/workload/synthetic.h"
 #include "loadgen/workload/tool_steps.h"
 #include "model/sizes.h"
@@ -53,7 +53,10 @@ struct RequestMaker::Sender {
   std::array<std::string, 2> paths{llm::request_path(target, false),
                                    llm::request_path(target, true)};
 
+  Operation operation = operation_of(target.api);
+
   [[nodiscard]] Request render(const Draft& draft) const {
+    if (operation != Operation::generation) return call_request(target, route, draft.chat);
     constexpr std::int64_t least_cap_anywhere = 16;
     const Chat& chat = draft.chat;
     return {.wire = net::render(route, {.method = "POST",
@@ -149,10 +152,12 @@ RequestMaker::RequestMaker(const BenchmarkSpec& spec, std::uint64_t prefix)
                                               .sizer = sizer_for(spec),
                                               .allowance = spec.allowance(),
                                               .tool_messages = spec.sends_tools()})),
+      calls_(spec),
+      image_tokens_(image_tokens(spec.conditions, *spec.target_state)),
       prefix_(prefix),
       lengths_(conditions_.seed ? *conditions_.seed : fresh_seed()),
       share_(spec.share()),
-      prompts_used_(spec.target_state->prompts_used) {
+      prompts_used_(spec.target_state->prompts_used * calls_.texts_needed()) {
   // A search's points would otherwise share one lucky or unlucky schedule.
   if (conditions_.capacity_role) {
     lengths_ = Random(lengths_.next() + static_cast<std::uint64_t>(*conditions_.capacity_role));
@@ -274,12 +279,47 @@ UserPrompt RequestMaker::next_prompt(Task& task) {
 void RequestMaker::skip_others() {
   for (Task unsent; !share_.owns(tasks_++);) {
     if (workload_.trace) next_row();
-    if (workload_.prompts) next_prompt(unsent);
+    for (std::int64_t i = 0; workload_.prompts && i < calls_.texts_needed(); ++i)
+      next_prompt(unsent);
     if (arrivals_) arrivals_->next();
   }
 }
 
+std::shared_ptr<const audio::Clip> RequestMaker::next_clip(Task& task) {
+  if (!workload_.clips) return nullptr;
+  const Clips& clips = *workload_.clips;
+  const std::int64_t place = std::max<std::int64_t>(tasks_ - 1, 0) % std::ssize(clips);
+  if (clips.size() > 1 && !task.prompt) task.prompt = place;
+  return clips.at(static_cast<std::size_t>(place));
+}
+
+RequestMaker::Draft RequestMaker::next_call(Task& task) {
+  std::vector<std::string> texts;
+  while (workload_.prompts && std::ssize(texts) < calls_.texts_needed())
+    texts.emplace_back(llm::last_text(next_prompt(task).chat));
+  return {.chat = calls_.next(std::move(texts), next_clip(task), lengths_)};
+}
+
+Chat RequestMaker::typical_input() {
+  // The measurement's first request must not find itself cached.
+  if (workload_.prompts) {
+    const std::int64_t count = workload_.prompts->count;
+    prompts_used_ = ((prompts_used_ - calls_.texts_needed()) % count + count) % count;
+  }
+  Task unsent;
+  return next_call(unsent).chat;
+}
+
+void RequestMaker::attach_images(Draft& draft, bool shared) {
+  if (!conditions_.images) return;
+  add_images(draft.chat, conditions_, shared ? prefix_ : salts_.next());
+  draft.likely_input += image_tokens_.likely;
+  draft.most_input += image_tokens_.most;
+  if (draft.asked_input) *draft.asked_input += image_tokens_.likely;
+}
+
 std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
+  if (is_plain_call(sender_->operation)) return next_call(task);
   if (const auto& trace = workload_.trace) {
     const std::optional<TraceRow> row = next_row();
     if (!row) return std::nullopt;
@@ -294,6 +334,7 @@ std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
     }
     return from_file(std::move(prompt), conditions_.cache_mode == "cold");
   }
+  if (workload_.clips) return Draft{.chat = {.output_cap = workload_.output.draw(lengths_)}};
   const std::int64_t input = workload_.input.draw(lengths_);
   Draft draft = made_up(sender_->sizer.words_for(input), workload_.output.draw(lengths_), true);
   draft.asked_input = input;
@@ -308,8 +349,10 @@ std::optional<Task> RequestMaker::next_task() {
   std::optional<Draft> draft = next_draft(task);
   if (!draft) return std::nullopt;
   if (arrivals_) task.at = arrivals_->next();
+  if (!draft->chat.speech) draft->chat.speech = next_clip(task);
+  attach_images(*draft, conditions_.cache_mode == "warm");
   const bool mark_prefix = conditions_.has_tasks() && conditions_.cache_mode == "warm";
-  if (mark_prefix) draft->chat.messages.back().ends_prefix = true;
+  if (mark_prefix && !draft->chat.messages.empty()) draft->chat.messages.back().ends_prefix = true;
   task.request = sender_->render(*draft);
   if (!conditions_.has_tasks()) return task;
 
@@ -328,6 +371,8 @@ std::optional<Task> RequestMaker::next_task() {
 }
 
 Request RequestMaker::plain(Chat chat, std::int64_t output_cap) {
+  if (is_plain_call(sender_->operation))
+    return sender_->render({.chat = calls_.least(std::string(llm::last_text(chat)))});
   return sender_->render(
       from_file({.chat = std::move(chat), .output_cap = output_cap + sender_->allowance}, false));
 }
@@ -336,6 +381,13 @@ Request RequestMaker::sizing_probe(std::int64_t words) {
   Draft draft = made_up(words, workload_.output.median(), false);
   draft.chat.output_cap = 1;
   draft.chat.fill_cap = true;
+  return sender_->render(draft);
+}
+
+Request RequestMaker::image_probe() {
+  Draft draft = made_up(0, workload_.output.median(), false);
+  draft.chat.output_cap = 1;
+  attach_images(draft, false);
   return sender_->render(draft);
 }
 
@@ -362,6 +414,7 @@ Request RequestMaker::typical_probe(bool warm, bool stream) {
   }
   draft.chat.output_cap = 1;
   draft.chat.stream = stream;
+  attach_images(draft, warm);
   return sender_->render(draft);
 }
 

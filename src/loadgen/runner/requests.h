@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "loadgen/generator/task.h"
 #include "loadgen/runner/benchmark_spec.h"
+#include "loadgen/runner/call_inputs.h"
 #include "loadgen/workload/arrivals.h"
 
 namespace tokenpace::loadgen {
@@ -27,6 +28,9 @@ class RequestMaker {
   Request sizing_probe(std::int64_t words);
   Request tool_probe();                           // with a tool, a call of it and the result
   Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix
+  Request image_probe();                          // sizing_probe(0), with the images
+
+  Chat typical_input();  // of a call that generates no text
 
   // What a prompt of this workload is sized to; nothing for the user's own.
   [[nodiscard]] static std::optional<std::int64_t> tokens_to_size(const BenchmarkSpec& spec);
@@ -40,6 +44,9 @@ class RequestMaker {
   Draft made_up(std::int64_t words, std::int64_t output_tokens, bool share_prefix);
   Draft from_trace(const TraceRow& row);
   Draft from_file(UserPrompt prompt, bool salted);
+  Draft next_call(Task& task);
+  void attach_images(Draft& draft, bool shared);
+  std::shared_ptr<const audio::Clip> next_clip(Task& task);  // null where there is no speech
   std::optional<Draft> next_draft(Task& task);
   UserPrompt next_prompt(Task& task);
   std::optional<TraceRow> next_row();
@@ -48,6 +55,8 @@ class RequestMaker {
   Conditions conditions_;
   Workload workload_;
   std::shared_ptr<const Sender> sender_;
+  CallInputs calls_;
+  ImageTokens image_tokens_;
   std::uint64_t prefix_;
   Random salts_{fresh_seed()};
   Random lengths_;

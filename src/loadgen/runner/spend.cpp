@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "loadgen/runner/priming.h"
+#include "loadgen/runner/requests.h"
 #include "loadgen/runner/stopping.h"
 #include "model/sizes.h"
 
@@ -79,9 +80,33 @@ std::optional<double> most_requests(const Conditions& conditions, const TaskSize
   return std::isinf(most) ? std::nullopt : std::optional(most + real(conditions.warmup));
 }
 
+// From the first few, since each kind is billed by a measure of its own.
+void add_plain_calls(results::Estimate& estimate, const BenchmarkSpec& spec, double requests,
+                     double probes) {
+  const Workload& workload = spec.workload;
+  std::int64_t samples = workload.prompts || workload.input.varies() ? 32 : 1;
+  if (workload.clips) samples = std::ssize(*workload.clips);
+  const double weight = (requests + probes) / real(samples);
+  const std::optional<Price>& price = spec.target_state->target.price;
+  estimate.requests += requests;
+  RequestMaker maker(spec, 0);
+  for (std::int64_t i = 0; i < samples; ++i) {
+    const Tokens each = maker.next_task().value_or(Task{}).request.likely;
+    estimate.input_tokens += weight * real(each.input);
+    estimate.output_tokens += weight * real(each.output);
+    if (price && covers(*price, each))
+      estimate.cost_usd = estimate.cost_usd.value_or(0) + (weight * plain_cost(*price, each));
+  }
+}
+
 void add(results::Estimate& estimate, const BenchmarkSpec& spec, double requests, double probes) {
+  if (is_plain_call(spec.conditions.operation())) {
+    add_plain_calls(estimate, spec, requests, probes);
+    return;
+  }
   const TaskSize task = task_size(spec);
-  const double input = task.input / task.requests;
+  const double input =
+      (task.input / task.requests) + real(image_tokens(spec.conditions, *spec.target_state).likely);
   const double output = task.output / task.requests;
   estimate.requests += requests;
   estimate.input_tokens += (requests + probes) * input;
@@ -91,7 +116,8 @@ void add(results::Estimate& estimate, const BenchmarkSpec& spec, double requests
   const Rates& rates = price->for_input(std::llround(input));
   const double usd = (((requests + probes) * input * rates.input) +
                       (((requests * output) + probes) * rates.output)) /
-                     1e6;
+                         1e6 +
+                     ((requests + probes) * price->per_request.value_or(0));
   estimate.cost_usd = estimate.cost_usd.value_or(0) + usd;
 }
 

@@ -11,7 +11,9 @@ namespace {
 void note_prompts(const PromptFile& file, Api api, std::vector<Warning>& notes) {
   std::vector<std::string> lost;
   for (const std::string& name : file.settings) {
-    if (name != "tools" && !llm::carries_setting(api, name)) lost.push_back(printable(name, 40));
+    if (name != "tools" &&
+        (operation_of(api) != Operation::generation || !llm::carries_setting(api, name)))
+      lost.push_back(printable(name, 40));
   }
   if (!lost.empty()) {
     notes.push_back(

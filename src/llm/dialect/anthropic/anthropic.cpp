@@ -12,6 +12,10 @@ void write_blocks(JsonWriter& json, const Message& message) {
     if (last && message.ends_prefix) json.key("cache_control").raw(R"({"type":"ephemeral"})");
     json.end_object();
   };
+  for (const std::string& image : message.images) {
+    json.begin_object().text("type", "image").key("source").begin_object().text("type", "base64");
+    json.text("media_type", "image/png").key("data").escaped(image).end_object().end_object();
+  }
   if (message.role == Role::tool) {
     json.begin_object().text("type", "tool_result").text("tool_use_id", message.answers.id);
     json.text("content", message.text);

@@ -13,6 +13,10 @@ namespace tokenpace::llm::gemini {
 namespace {
 
 void write_parts(JsonWriter& json, const Message& message, bool with_ids) {
+  for (const std::string& image : message.images) {
+    json.begin_object().key("inlineData").begin_object().text("mimeType", "image/png");
+    json.key("data").escaped(image).end_object().end_object();
+  }
   if (message.role == Role::tool) {
     json.begin_object().key("functionResponse").begin_object().text("name", message.answers.name);
     if (with_ids) json.text("id", message.answers.id);

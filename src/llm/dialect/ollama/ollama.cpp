@@ -7,6 +7,7 @@ namespace {
 
 void write_message(JsonWriter& json, const Message& message) {
   json.begin_object().field("role", message.role).text("content", message.text);
+  if (!message.images.empty()) json.texts("images", message.images);
   if (message.role == Role::tool) json.text("tool_name", message.answers.name);
   if (!message.calls.empty()) {
     json.key("tool_calls").begin_array();

@@ -10,12 +10,34 @@
 namespace tokenpace::llm::openai_chat {
 namespace {
 
+// They go before whatever the message holds.
+std::string with_images(const Message& message) {
+  const JsonObject original = scan_object(
+      message.original.empty() ? R"({"role":"user"})" : std::string_view(message.original));
+  std::string parts;
+  JsonWriter json(parts);
+  json.begin_array();
+  for (const std::string& image : message.images) {
+    json.begin_object().text("type", "image_url").key("image_url").begin_object();
+    json.key("url").escaped("data:image/png;base64," + image).end_object().end_object();
+  }
+  if (original["content"].is_array()) {
+    for (const JsonSpan part : original["content"].items()) json.raw(part.raw());
+  } else {
+    json.begin_object().text("type", "text").text("text", message.text).end_object();
+  }
+  json.end_array();
+  return with_members(original, std::array{BodyField{"content", std::move(parts)}});
+}
+
 std::string chat_body(const Target& target, const Chat& chat) {
   Body body(target, chat);
   JsonWriter& json = body.json;
   json.key("messages").begin_array();
   for (const Message& message : chat.messages) {
-    if (!message.original.empty()) {
+    if (!message.images.empty()) {
+      json.raw(with_images(message));
+    } else if (!message.original.empty()) {
       json.raw(message.original);
     } else {
       json.begin_object().field("role", message.role).text("content", message.text).end_object();

@@ -14,6 +14,18 @@ void write_items(JsonWriter& json, const Message& message) {
   if (message.role == Role::tool) {
     json.begin_object().text("type", "function_call_output").text("call_id", message.answers.id);
     json.text("output", message.text).end_object();
+  } else if (!message.images.empty()) {
+    json.begin_object()
+        .text("type", "message")
+        .field("role", message.role)
+        .key("content")
+        .begin_array();
+    for (const std::string& image : message.images) {
+      json.begin_object().text("type", "input_image").text("detail", "auto");
+      json.key("image_url").escaped("data:image/png;base64," + image).end_object();
+    }
+    json.begin_object().text("type", "input_text").text("text", message.text).end_object();
+    json.end_array().end_object();
   } else if (!message.text.empty() || message.calls.empty()) {
     json.begin_object().text("type", "message").field("role", message.role);
     json.text("content", message.text).end_object();
