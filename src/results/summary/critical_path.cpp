@@ -7,9 +7,6 @@
 namespace tokenpace::results {
 namespace {
 
-// A stage may seem to start this long before the one that it waited for has handed off.
-constexpr double clock_tolerance_ms = 1;
-
 // One level of the walk: a stage, or the task itself, and the parts that are still to be looked at.
 struct PathLevel {
   std::optional<std::size_t> stage;

@@ -10,6 +10,9 @@
 
 namespace tokenpace::results {
 
+// A stage may seem to start this long before the one that it waited for has handed off.
+constexpr double clock_tolerance_ms = 1;
+
 struct PathSegment {
   std::optional<std::size_t> stage;  // its place; absent for time in no stage
   double start_ms = 0, ms = 0;
