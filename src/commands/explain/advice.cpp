@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "commands/explain/input_size.h"
 #include "commands/explain/route_lines.h"
 #include "model/api.h"
 #include "stats/percentile.h"
@@ -45,39 +46,34 @@ class Adviser {
     on_network();
     on_queue();
     if (generates() && !on_prefix_break()) on_caching();
-    on_prompt();
+    generates() ? on_prompt() : on_input();
+    on_silence();
     on_cold_start();
     on_model();
-    on_stalls();
+    if (operation() != Operation::realtime) on_stalls();
     if (generates()) on_whole_replies();
-    on_output();
+    if (generates() && !found_.of_a_stage) on_output();
     on_engine();
     for (Advice& advice : advice_) advice.route = route_lines_for(advice, found_);
-    // What holds only under conditions that the user may not have counts for half.
-    std::ranges::sort(advice_, std::ranges::greater{}, [](const Advice& advice) {
-      return std::tuple(advice.urgent, !advice.after_first_output,
-                        advice.saved_ms.value_or(0) * (advice.when.empty() ? 1 : 0.5), advice.code);
-    });
-    return std::move(advice_);
+    return ranked(std::move(advice_));
   }
 
  private:
   void offer(Advice advice) {
-    constexpr double least_ms = 5;
-    const bool helps = advice.saved_ms > std::max(0.05 * mean_.wait_ms, least_ms) ||
-                       advice.tail_saved_ms > std::max(0.25 * found_.tail.wait_ms, least_ms);
-    if (helps) advice_.push_back(std::move(advice));
+    if (worth_offering(advice, found_)) advice_.push_back(std::move(advice));
   }
 
+  [[nodiscard]] Operation operation() const { return conditions_.operation(); }
   [[nodiscard]] bool generates() const { return conditions_.generates(); }
   // Were these the user's own prompts, with whatever they share left in place?
   [[nodiscard]] bool real_prompts() const {
-    return conditions_.route ||
+    return conditions_.route || found_.of_a_stage ||
            ((conditions_.prompts || conditions_.trace) && conditions_.cache_mode != "cold");
   }
   [[nodiscard]] double share(Part part) const { return mean_.ms(part) / mean_.wait_ms; }
   [[nodiscard]] std::string part_of_wait(Part part) const {
-    return fmt::format("{} ({:.0f}% of the wait)", format_ms(mean_.ms(part)), 100 * share(part));
+    return fmt::format("{} ({:.0f}% of the {})", format_ms(mean_.ms(part)), 100 * share(part),
+                       found_.of_a_stage ? "stage" : "wait");
   }
   [[nodiscard]] const EngineSettings* engine() const {
     const auto* known =
@@ -87,17 +83,17 @@ class Adviser {
   // What the prefill would lose if the prompt were this share of its length. A server's own figure
   // may hold a fixed delay too, which the curve does not.
   [[nodiscard]] double saved_at_length(double kept) const {
-    const double whole = found_.curve ? found_.curve->growth_ms(found_.input_tokens) : 0;
+    const double whole = found_.curve ? found_.curve->growth_ms(found_.input_size) : 0;
     if (whole == 0) return found_.curve ? 0 : mean_.ms(Part::prefill) * (1 - kept);
     return std::min(mean_.ms(Part::prefill), whole) *
-           (1 - (found_.curve->growth_ms(kept * found_.input_tokens) / whole));
+           (1 - (found_.curve->growth_ms(kept * found_.input_size) / whole));
   }
   // And what it would lose if 90% of the prompt were cached.
   [[nodiscard]] double saved_by_a_cache() const {
     constexpr double shared = 0.9;
     if (!found_.curve) return mean_.ms(Part::prefill) * shared;
-    const double whole = found_.curve->growth_ms(found_.input_tokens);
-    const double left = found_.curve->growth_ms(found_.input_tokens, shared * found_.input_tokens);
+    const double whole = found_.curve->growth_ms(found_.input_size);
+    const double left = found_.curve->growth_ms(found_.input_size, shared * found_.input_size);
     return whole > 0 ? saved_at_length(0) * (1 - (left / whole)) : 0;
   }
 
@@ -137,7 +133,7 @@ class Adviser {
            "Keep one client for the life of your process, with keep-alive or HTTP/2. Check with "
            "--connections warm."});
     offer({"proxy", "Bypass or fix the proxy", found_.proxy_ms, Basis::measured,
-           fmt::format("The same requests, sent directly, had their first token {} sooner.",
+           fmt::format("The same requests, sent directly, had their first output {} sooner.",
                        format_ms(found_.proxy_ms.value_or(0))),
            "Turn off its buffering (nginx: proxy_buffering off) and keep its upstream connections "
            "open."});
@@ -150,13 +146,7 @@ class Adviser {
                            : "Add a replica, or let urgent requests go first. Find what one can "
                              "take with tokenpace bench --capacity and your --budget.";
     const std::string title = "Add replicas, or a priority queue";
-    offer({"raise_cap", "Raise your own concurrency cap", found_.cap_wait_ms, Basis::measured,
-           fmt::format("Requests wait {} for {}, before they are sent.",
-                       format_ms(found_.cap_wait_ms),
-                       conditions_.route
-                           ? "the target's max_concurrency"
-                           : fmt::format("your cap of {}", conditions_.concurrency.value_or(0))),
-           "Raise it, and explain again: the queue may only move to the server."});
+    offer(raise_the_cap(found_));
     const bool under_load = conditions_.open_loop() || conditions_.virtual_users() > 1;
     if (under_load && found_.failed_share > 0.2 + (2 * found_.idle_failed_share)) {
       advice_.push_back(
@@ -184,7 +174,8 @@ class Adviser {
                fmt::format("The wait grew from {} at concurrency 1 to {} {}.",
                            format_ms(mean_.wait_ms), format_ms(step->wait_ms.value_or(0)), when),
            .apply = apply,
-           .when = when});
+           .when = when,
+           .elsewhere = true});
   }
 
   // No cache can help until this is fixed, so it takes the place of the advice to use one.
@@ -213,7 +204,7 @@ class Adviser {
   }
 
   void on_caching() {
-    if (found_.cached_tokens > found_.input_tokens / 2 || conditions_.cache_mode == "warm") return;
+    if (found_.cached_tokens > found_.input_size / 2 || conditions_.cache_mode == "warm") return;
     // A cache that reports hits on real prompts already saves all that they share.
     if (real_prompts() && found_.cached_tokens > 0) return;
     std::string apply = "Put what every request shares first, and keep it byte for byte the same";
@@ -273,7 +264,7 @@ class Adviser {
 
   void on_prompt() {
     constexpr double long_enough_for_context = 2'000;
-    const double length = found_.input_tokens;
+    const double length = found_.input_size;
     offer_less_work(
         {"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
          fmt::format("Prefill of {} tokens takes {}.", tokens(length - found_.cached_tokens),
@@ -285,7 +276,7 @@ class Adviser {
          mean_.ms(Part::prefill) > 0
              ? found_.tail.ms(Part::prefill) * saved_at_length(0.5) / mean_.ms(Part::prefill)
              : 0});
-    if (length < long_enough_for_context || !generates()) return;
+    if (length < long_enough_for_context) return;
     offer_less_work({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),
                      Basis::inferred,
                      fmt::format("Each further passage of 500 tokens costs {}.",
@@ -293,12 +284,46 @@ class Adviser {
                      "If the prompt holds retrieved passages, rerank them and lower top-k."});
   }
 
+  void on_input() {
+    Advice advice{.code = "shorter_input",
+                  .title = "Halve the input",
+                  .saved_ms = saved_at_length(0.5),
+                  .evidence = fmt::format("The work on {} takes {}.",
+                                          describe_input(operation(), found_.input_size),
+                                          part_of_wait(Part::prefill)),
+                  .apply = "Send shorter texts, or fewer in each request."};
+    if (operation() == Operation::rerank) {
+      advice.code = "fewer_passages";
+      advice.title = "Rerank half as many passages";
+      advice.apply =
+          "Lower the top-k of the search before it, and check that the right passages are still "
+          "found.";
+    } else if (operation() == Operation::transcription) {
+      advice.title = "Halve the audio that is left to transcribe";
+      advice.apply = "Trim its silence, or send each phrase while the user is still speaking.";
+    } else if (operation() == Operation::speech) {
+      if (found_.of_a_stage) return;  // its text is the first sentence, which has advice of its own
+      advice.apply = "Send the first sentence by itself, and the rest while that plays.";
+    }
+    offer_less_work(std::move(advice));
+  }
+
+  void on_silence() {
+    offer({"trim_silence", "Trim the leading silence", mean_.ms(Part::leading_silence),
+           Basis::inferred,
+           fmt::format("The reply opens with {} of silence.",
+                       format_ms(mean_.ms(Part::leading_silence))),
+           "Choose a voice that starts at once, or drop the silence before it is played. Dropping "
+           "it saves less where the audio comes little faster than it plays."});
+  }
+
   void on_cold_start() {
     const std::string apply =
         conditions_.engine == "ollama"
             ? "Set OLLAMA_KEEP_ALIVE=-1, or keep_alive in each request."
-            : "Keep one replica running, or send a one-token request more often than it unloads.";
-    const std::string title = "Keep the model warm";
+            : "Keep one replica running, or send a small request more often than it unloads.";
+    const std::string title =
+        operation() == Operation::service ? "Keep the service warm" : "Keep the model warm";
     offer({"keep_warm", title, mean_.ms(Part::cold_start), mean_.basis(Part::cold_start),
            fmt::format("Starting after a pause takes {}.", part_of_wait(Part::cold_start)), apply,
            found_.tail.ms(Part::cold_start)});
@@ -310,7 +335,8 @@ class Adviser {
            .evidence = fmt::format("The very first request took {} longer than the next.",
                                    format_ms(found_.first_request_extra_ms.value_or(0))),
            .apply = apply + " Check with --idle.",
-           .when = "when it has gone cold"});
+           .when = "when it has gone cold",
+           .elsewhere = true});
   }
 
   void on_model() {
@@ -322,16 +348,17 @@ class Adviser {
     // Stalls are not the model's work.
     std::vector<double> rests;
     for (const Wait& wait : waits_) rests.push_back(model_.rest_ms(wait));
-    const double own = mean_.ms(Part::prefill) +
+    const double own = mean_.ms(Part::prefill) + mean_.ms(Part::generation) +
                        std::clamp(stats::median(rests).value_or(0), 0.0, mean_.ms(Part::other));
     if (share(Part::queue) >= 0.5 || own < mean_.wait_ms / 3 || !mean_.knows(Part::queue) ||
-        !conditions_.stream || found_.buffered || model_.chunk_in_doubt())
+        (generates() && !conditions_.stream) || operation() == Operation::service ||
+        found_.buffered || model_.chunk_in_doubt())
       return;
-    offer(
-        {"smaller_model", "Try a smaller model or a faster provider", own / 3, Basis::inferred,
-         fmt::format("The model's own work takes {}. This assumes one that is a third quicker.",
-                     format_ms(own)),
-         "Measure candidates with tokenpace pick; tokenpace pick --published gives a shortlist."});
+    offer({"smaller_model", "Try a smaller model or a faster provider", own / 3, Basis::inferred,
+           fmt::format("The model's own work takes {}. This assumes one that is a third quicker.",
+                       format_ms(own)),
+           fmt::format("Measure candidates with tokenpace pick{}.",
+                       generates() ? "; tokenpace pick --published gives a shortlist" : "")});
   }
 
   // A copy is sent after the delay, and is taken to be as slow as any other request. The first to
@@ -440,6 +467,35 @@ class Adviser {
 std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
                            const WaitModel& model) {
   return Adviser(found, waits, model).all();
+}
+
+Advice raise_the_cap(const Explanation& found) {
+  const Conditions& conditions = found.conditions;
+  return {"raise_cap",
+          "Raise your own concurrency cap",
+          found.cap_wait_ms,
+          Basis::measured,
+          fmt::format(
+              "Requests wait {} for {}, before they are sent.", format_ms(found.cap_wait_ms),
+              conditions.route ? "the target's max_concurrency"
+                               : fmt::format("your cap of {}", conditions.concurrency.value_or(0))),
+          "Raise it, and explain again: the queue may only move to the server."};
+}
+
+bool worth_offering(const Advice& advice, const Explanation& found) {
+  constexpr double least_ms = 5;
+  return advice.saved_ms > std::max(0.05 * found.mean.wait_ms, least_ms) ||
+         advice.tail_saved_ms > std::max(0.25 * found.tail.wait_ms, least_ms);
+}
+
+std::vector<Advice> ranked(std::vector<Advice> all) {
+  // What holds only under conditions that the user may not have counts for half.
+  std::ranges::sort(all, std::ranges::greater{}, [](const Advice& advice) {
+    return std::tuple(advice.urgent, !advice.after_first_output,
+                      advice.saved_ms.value_or(0) * (advice.when.empty() ? 1 : 0.5), advice.code);
+  });
+  set_each_key_once(all);
+  return all;
 }
 
 }  // namespace tokenpace::explain

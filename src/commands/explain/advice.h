@@ -12,4 +12,9 @@ namespace tokenpace::explain {
 std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
                            const WaitModel& model);
 
+Advice raise_the_cap(const Explanation& found);
+bool worth_offering(const Advice& advice, const Explanation& found);
+// The most first, and with route lines that can all be pasted into one route.
+std::vector<Advice> ranked(std::vector<Advice> all);
+
 }  // namespace tokenpace::explain

@@ -8,11 +8,6 @@
 namespace tokenpace::explain {
 namespace {
 
-void set(Split& split, Part part, std::optional<double> ms, Basis basis) {
-  split.parts_ms.at(static_cast<std::size_t>(part)) = ms;
-  split.bases.at(static_cast<std::size_t>(part)) = basis;
-}
-
 // A warm prefix that the server does not report would pass for a quick prefill.
 bool shows_the_target(const Phase& phase, const Wait& wait) {
   return !phase.is(Purpose::direct) && !phase.is(Purpose::warm_prefix) &&
@@ -29,10 +24,10 @@ void balance(Split& split) {
   for (const auto& part : split.parts_ms) left -= part.value_or(0);
   for (const Part part : {Part::prefill, Part::queue, Part::network, Part::cold_start}) {
     const double cut = std::clamp(-left, 0.0, split.ms(part));
-    if (cut > 0) set(split, part, split.ms(part) - cut, split.basis(part));
+    if (cut > 0) split.set(part, split.ms(part) - cut, split.basis(part));
     left += cut;
   }
-  set(split, Part::other, std::max(left, 0.0), Basis::inferred);
+  split.set(Part::other, std::max(left, 0.0), Basis::inferred);
 }
 
 // These requests ran a little quicker or slower than the curve. That is noise in the whole of the
@@ -43,13 +38,16 @@ void share_noise(Split& split, double fixed_ms) {
   const double expected = prefill + fixed_ms;
   const double found = prefill + split.ms(Part::other);
   if (expected <= 0 || std::abs(found - expected) > most_noise * expected) return;
-  set(split, Part::prefill, found * prefill / expected, Basis::inferred);
-  set(split, Part::other, found * fixed_ms / expected, Basis::inferred);
+  split.set(Part::prefill, found * prefill / expected, Basis::inferred);
+  split.set(Part::other, found * fixed_ms / expected, Basis::inferred);
 }
 
 }  // namespace
 
-WaitModel::WaitModel(std::span<const Phase> phases, bool stream) : stream_(stream) {
+WaitModel::WaitModel(std::span<const Phase> phases, bool stream)
+    : stream_(stream),
+      operation_(phases.empty() ? Operation::generation
+                                : phases.back().info.conditions.operation()) {
   std::vector<double> tpots;
   for (const Phase& phase : phases) {
     for (const Wait& wait : phase.waits) {
@@ -90,11 +88,10 @@ void WaitModel::fit_curve(std::span<const Phase> phases) {
     std::vector<stats::LengthPoint> points;
     for (const Phase& phase : phases) {
       for (const Wait& wait : phase.waits) {
-        if (!shows_the_target(phase, wait) || !phase.info.conditions.stream ||
-            phase.info.conditions.idle_ms || (wait.loaded && !with_loaded) ||
-            wait.input_tokens == 0 || wait.whole)
+        if (!shows_the_target(phase, wait) || !phase.streams() || phase.info.conditions.idle_ms ||
+            (wait.loaded && !with_loaded) || wait.input_size == 0 || wait.whole)
           continue;
-        points.push_back({wait.input_tokens, wait.cached_tokens, service_ms(wait)});
+        points.push_back({wait.input_size, wait.cached_tokens, service_ms(wait)});
       }
     }
     return points;
@@ -116,7 +113,7 @@ void WaitModel::fit_curve(std::span<const Phase> phases) {
           phase.is(Purpose::new_connection) || !shows_the_target(phase, wait))
         continue;
       reported += *wait.prefill_ms;
-      fitted += curve_->growth_ms(wait.input_tokens, wait.cached_tokens);
+      fitted += curve_->growth_ms(wait.input_size, wait.cached_tokens);
     }
   }
   if (fitted > 0) reported_over_curve_ = reported / fitted;
@@ -126,7 +123,7 @@ void WaitModel::find_baseline(std::span<const Phase> phases) {
   for (const Phase& phase : phases) {
     const bool like_the_users =
         !phase.info.conditions.purpose || phase.is(Purpose::unloaded) || phase.is(Purpose::usual);
-    if (!like_the_users || phase.info.conditions.stream != stream_) continue;
+    if (!like_the_users || phase.streams() != stream_) continue;
     for (const Wait& wait : phase.waits) {
       if (wait.loaded || wait.rested) continue;
       baseline_.add(baseline_sorted_.emplace_back(rest_ms(wait)));
@@ -149,7 +146,11 @@ double WaitModel::service_ms(const Wait& wait) const {
 WaitModel::Known WaitModel::known(const Wait& wait) const {
   Known parts{.network = round_trip_ms_ + wait.setup_ms,
               .queue = wait.cap_wait_ms + wait.queue_ms.value_or(0),
-              .thinking = stream_ ? wait.wait_ms() - wait.ttft_ms + hidden_ms(wait) : 0};
+              .thinking = stream_ ? wait.ttfo_ms.value_or(wait.ttft_ms) - wait.silence_ms -
+                                        wait.ttft_ms + hidden_ms(wait)
+                                  : 0,
+              .generation = wait.generated_ms,
+              .silence = wait.silence_ms};
   // Ollama's load time includes the wait for its scheduler.
   (wait.loaded ? parts.queue : parts.cold_start) += wait.load_ms.value_or(0);
   // Under load, a server's prefill also counts the time that it shared with other requests.
@@ -157,7 +158,7 @@ WaitModel::Known WaitModel::known(const Wait& wait) const {
   parts.prefill = wait.prefill_ms.value_or(0);
   if (by_curve) {
     const double alone =
-        reported_over_curve_.value_or(1) * curve_->growth_ms(wait.input_tokens, wait.cached_tokens);
+        reported_over_curve_.value_or(1) * curve_->growth_ms(wait.input_size, wait.cached_tokens);
     parts.prefill = std::min(alone, wait.prefill_ms.value_or(alone));
   }
   return parts;
@@ -166,7 +167,7 @@ WaitModel::Known WaitModel::known(const Wait& wait) const {
 double WaitModel::rest_ms(const Wait& wait) const {
   const Known parts = known(wait);
   return wait.wait_ms() - parts.network - parts.queue - parts.prefill - parts.cold_start -
-         parts.thinking;
+         parts.thinking - parts.generation - parts.silence;
 }
 
 stats::Moments WaitModel::rests(std::span<const Wait> waits, bool Wait::* kind,
@@ -209,7 +210,8 @@ Split WaitModel::with_known_parts(std::span<const Wait> waits) const {
     const Known parts = known(wait);
     split.wait_ms += share * wait.wait_ms();
     for (double Known::* const part :
-         {&Known::network, &Known::queue, &Known::prefill, &Known::cold_start, &Known::thinking}) {
+         {&Known::network, &Known::queue, &Known::prefill, &Known::cold_start, &Known::thinking,
+          &Known::generation, &Known::silence}) {
       mean.*part += share * parts.*part;
     }
   }
@@ -224,17 +226,22 @@ Split WaitModel::with_known_parts(std::span<const Wait> waits) const {
   const bool queue_reported = any(&Wait::queue_ms) || (any(&Wait::load_ms) && any(&Wait::loaded));
   const bool prefill_reported = any(&Wait::prefill_ms) || reported_over_curve_;
 
-  set(split, Part::network, mean.network, from_listing_ ? Basis::inferred : Basis::measured);
-  set(split, Part::queue,
+  split.set(Part::network, mean.network, from_listing_ ? Basis::inferred : Basis::measured);
+  split.set(
+      Part::queue,
       if_known(queue_reported || mean.queue > 0 || has_baseline || !any(&Wait::loaded), mean.queue),
       queue_reported ? Basis::reported : Basis::measured);
-  set(split, Part::prefill, if_known(prefill_reported || curve_, mean.prefill),
-      prefill_reported ? Basis::reported : Basis::inferred);
-  set(split, Part::cold_start,
-      if_known(any(&Wait::load_ms) || (has_baseline && any(&Wait::rested)), mean.cold_start),
-      any(&Wait::load_ms) ? Basis::reported : Basis::inferred);
-  set(split, Part::thinking, if_known(stream_, mean.thinking),
-      any(&Wait::hidden_tokens) ? Basis::inferred : Basis::measured);
+  split.set(Part::prefill, if_known(prefill_reported || curve_, mean.prefill),
+            prefill_reported ? Basis::reported : Basis::inferred);
+  split.set(Part::cold_start,
+            if_known(any(&Wait::load_ms) || (has_baseline && any(&Wait::rested)), mean.cold_start),
+            any(&Wait::load_ms) ? Basis::reported : Basis::inferred);
+  split.set(Part::thinking, if_known(stream_ && operation_ == Operation::generation, mean.thinking),
+            any(&Wait::hidden_tokens) ? Basis::inferred : Basis::measured);
+  split.set(Part::generation, if_known(any(&Wait::generated_ms), mean.generation), Basis::measured);
+  split.set(Part::leading_silence,
+            if_known(any(&Wait::silence_ms) || operation_ == Operation::speech, mean.silence),
+            Basis::measured);
   return split;
 }
 
@@ -249,28 +256,28 @@ void WaitModel::add_excess(Split& split, std::span<const Wait> some, std::span<c
     const stats::Moments overall = rests(all, kind, up_to_ms);
     if (overall.n > 0 && split.ms(part) == 0 && split.knows(part) &&
         split.basis(part) == Basis::measured)
-      set(split, part, 0, Basis::inferred);
+      split.set(part, 0, Basis::inferred);
     if (!stats::clearly_above(overall, baseline_)) continue;
     const stats::Moments own = rests(some, kind, up_to_ms);
     const double at_least = std::min(overall.mean, own.mean) - baseline_.mean;
     const double excess = std::max({own.mean - usual_rest_ms, at_least, 0.0}) * own.n /
                           static_cast<double>(some.size());
-    set(split, part, split.ms(part) + excess,
-        excess > split.ms(part) / 4 ? Basis::inferred : split.basis(part));
+    split.set(part, split.ms(part) + excess,
+              excess > split.ms(part) / 4 ? Basis::inferred : split.basis(part));
   }
 }
 
-Split WaitModel::split(std::span<const Wait> waits) const {
-  Split split = with_known_parts(waits);
-  add_excess(split, waits, waits, baseline_.mean);
+Split WaitModel::split(std::span<const Wait> some, std::span<const Wait> all) const {
+  Split split = with_known_parts(some);
+  add_excess(split, some, all, baseline_.mean);
   balance(split);
   if (curve_ && stream_ && split.basis(Part::prefill) == Basis::inferred)
     share_noise(split, std::max(curve_->fixed_ms - round_trip_ms_, 0.0));
   return split;
 }
 
-Split WaitModel::split_tail(std::span<const Wait> all, double percent) const {
-  const std::vector<Wait> tail = slowest_of(all, percent);
+Split WaitModel::split_tail(std::span<const Wait> tail, std::span<const Wait> all,
+                            double percent) const {
   Split split = with_known_parts(tail);
   // An idle server has a tail too, which load did not cause.
   stats::Moments own_tail;

@@ -12,10 +12,25 @@
 
 namespace tokenpace::explain {
 
-enum class Part : std::uint8_t { network, queue, prefill, cold_start, thinking, other };
-constexpr std::array<std::string_view, 6> names_of(Part /*tag*/) {
-  return {"network", "queue", "prefill", "cold_start", "thinking", "other"};
+enum class Part : std::uint8_t {
+  network,
+  queue,
+  prefill,
+  cold_start,
+  thinking,
+  other,
+  generation,
+  leading_silence
+};
+constexpr std::array<std::string_view, 8> names_of(Part /*tag*/) {
+  return {"network",  "queue", "prefill",    "cold_start",
+          "thinking", "other", "generation", "leading_silence"};
 }
+constexpr std::array all_parts{Part::network,    Part::queue,          Part::prefill,
+                               Part::cold_start, Part::thinking,       Part::other,
+                               Part::generation, Part::leading_silence};
+
+constexpr std::int64_t fewest_for_a_tail = 3;
 
 enum class Basis : std::uint8_t { measured, reported, inferred };
 constexpr std::array<std::string_view, 3> names_of(Basis /*tag*/) {
@@ -26,9 +41,13 @@ constexpr std::array<std::string_view, 3> names_of(Basis /*tag*/) {
 struct Split {
   std::int64_t requests = 0;
   double wait_ms = 0;
-  std::array<std::optional<double>, 6> parts_ms;
-  std::array<Basis, 6> bases{};
+  std::array<std::optional<double>, all_parts.size()> parts_ms;
+  std::array<Basis, all_parts.size()> bases{};
 
+  void set(Part part, std::optional<double> ms, Basis basis) {
+    parts_ms.at(static_cast<std::size_t>(part)) = ms;
+    bases.at(static_cast<std::size_t>(part)) = basis;
+  }
   [[nodiscard]] double ms(Part part) const {
     return parts_ms.at(static_cast<std::size_t>(part)).value_or(0);
   }
@@ -44,9 +63,10 @@ class WaitModel {
   // `stream` is whether the requests to be split were streamed.
   WaitModel(std::span<const Phase> phases, bool stream);
 
-  [[nodiscard]] Split split(std::span<const Wait> waits) const;
-  // Of the slowest among `all`, which are above this percentile.
-  [[nodiscard]] Split split_tail(std::span<const Wait> all, double percent) const;
+  [[nodiscard]] Split split(std::span<const Wait> some, std::span<const Wait> all) const;
+  // Of those among `all` that made a wait above this percentile.
+  [[nodiscard]] Split split_tail(std::span<const Wait> tail, std::span<const Wait> all,
+                                 double percent) const;
 
   // To the first token, less all but the round trip, the prefill and the server's fixed delay.
   [[nodiscard]] double service_ms(const Wait& wait) const;
@@ -65,7 +85,8 @@ class WaitModel {
 
  private:
   struct Known {
-    double network = 0, queue = 0, prefill = 0, cold_start = 0, thinking = 0;
+    double network = 0, queue = 0, prefill = 0, cold_start = 0, thinking = 0, generation = 0,
+           silence = 0;
   };
 
   void find_round_trip(std::span<const Phase> phases);
@@ -80,6 +101,7 @@ class WaitModel {
                   double usual_rest_ms) const;
 
   bool stream_;
+  Operation operation_;
   double tpot_ms_ = 0;
   double round_trip_ms_ = 0;
   bool from_listing_ = false;

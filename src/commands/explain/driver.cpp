@@ -68,28 +68,78 @@ ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
   return file.write(page, summary, ExitStatus::done);
 }
 
+void warn_of_others(results::RunSummary& summary, const std::string& message) {
+  for (results::ResultSummary& result : summary.results)
+    result.warnings.push_back({"one_of_several", message});
+}
+
 void keep_the_busiest(results::RunSummary& summary, const WaitLog& log, const std::string& name,
                       std::vector<std::string> targets) {
   std::map<std::string, std::size_t> waits;
   for (const Phase& phase : log.phases(summary.infos()))
-    waits[phase.info.conditions.target] += phase.waits.size();
+    waits[phase.info.conditions.target] += phase.succeeded();
   const std::string busiest =
       std::ranges::max_element(waits, {}, [](const auto& each) { return each.second; })->first;
   std::erase_if(summary.results, [&](const results::ResultSummary& result) {
     return result.info.conditions.target != busiest;
   });
   std::erase(targets, busiest);
-  const Warning warning{"one_of_several",
-                        fmt::format("This is the target that users waited for most often. The run "
-                                    "also has {}: choose one as in --run {}:{}.",
-                                    join(targets, ", "), name, targets.front())};
-  for (results::ResultSummary& result : summary.results) result.warnings.push_back(warning);
+  warn_of_others(summary,
+                 fmt::format("This is the target that users waited for most often. The run "
+                             "also has {}: choose one as in --run {}:{}.",
+                             join(targets, ", "), name, targets.front()));
+}
+
+// The tasks of gateways' runs, with a result for each run that has any.
+struct StoredTasks {
+  StoredTasks(std::span<const StoredRun> runs, double percent) : summary{.run = runs.front().run} {
+    for (const StoredRun& stored : runs) {
+      ResultInfo info = results::result_of_tasks(stored.results);
+      if (runs.size() > 1) info.index = std::ssize(summary.results);
+      results::Observations observations;
+      results::SendOrder order(info.conditions);
+      stored.tasks().for_each([&](const Record& task) {
+        observations.append(task, order.place(task));
+        log.add(info.index, task);
+        const std::vector<Stage> stages = parse_stages(task.stages.value_or(""));
+        const auto calls = std::ranges::count(stages, Stage::Kind::model, &Stage::kind);
+        if (task.trace_id || calls < std::ssize(stages)) calls_in_workflows += calls;
+      });
+      if (observations.requests() == 0) continue;
+      log.add_shares(info.index, observations.stages().shares(percent));
+      summary.results.push_back(results::summarise(info, observations));
+    }
+  }
+
+  // Were most of these calls only steps on the way to what a user waited for?
+  [[nodiscard]] bool hold_most_of(const results::RunSummary& calls) const {
+    std::int64_t all = 0;
+    for (const results::ResultSummary& result : calls.results) all += result.requests;
+    return 2 * calls_in_workflows > all;
+  }
+
+  results::RunSummary summary;
+  WaitLog log;
+  // In tasks with a trace, tools or spans. Any other may be a chat, whose user reads between calls.
+  std::int64_t calls_in_workflows = 0;
+};
+
+ExitStatus explain_tasks(const std::string& name, const ExplainOptions& options) {
+  PageFile page = page_file_for(options.bench, {name});
+  const StoredTasks tasks(open_runs(name, options.bench.db), options.percentile);
+  if (tasks.summary.results.empty())
+    throw Error(fmt::format("run {} has no tasks.", tasks.summary.run.id),
+                "A gateway makes one of calls that share a traceparent header, or continue one "
+                "conversation.");
+  return show(tasks.log, tasks.summary, options, page);
 }
 
 ExitStatus explain_stored(const std::string& name, const ExplainOptions& options) {
   refuse_measuring_flags(options.bench, "a stored run");
   if (options.direct || options.metrics_url)
     throw Error("--direct and --metrics-url need a target, not a stored run.", "Leave them out.");
+  if (const std::string suffix = fmt::format(":{}", results::tasks_target); name.ends_with(suffix))
+    return explain_tasks(name.substr(0, name.size() - suffix.size()), options);
   PageFile page = page_file_for(options.bench, {name});
   const std::vector<StoredRun> runs = open_runs(name, options.bench.db);
   std::vector<std::string> targets;
@@ -99,11 +149,26 @@ ExitStatus explain_stored(const std::string& name, const ExplainOptions& options
     for (const ResultInfo& original : stored.results) {
       const std::string& target = original.conditions.target;
       if (!is_a_targets_traffic(original.conditions)) continue;
-      if (original.conditions.purpose != Purpose::direct) add_once(targets, target);
+      // These go to another target than the one that is explained, or may.
+      const auto& purpose = original.conditions.purpose;
+      if (purpose != Purpose::direct && purpose != Purpose::lengths) add_once(targets, target);
       ResultInfo info = original;
       if (runs.size() > 1) info.index = std::ssize(summary.results);
       const auto keep = [&](const Record& record) { log.add(info.index, record); };
-      summary.results.push_back(results::summarise(info, stored.observe(original, keep)));
+      const results::Observations observations = stored.observe(original, keep);
+      log.add_shares(info.index, observations.stages().shares(options.percentile));
+      summary.results.push_back(results::summarise(info, observations));
+    }
+  }
+  if (made_by(summary.run, Source::serve) && !targets.empty() &&
+      !name.ends_with(":" + targets.front())) {
+    StoredTasks tasks(runs, options.percentile);
+    if (tasks.hold_most_of(summary)) {
+      warn_of_others(tasks.summary,
+                     fmt::format("Most calls were steps of tasks, so these are the tasks. For one "
+                                 "target's calls, choose it as in --run {}:{}.",
+                                 name, targets.front()));
+      return show(tasks.log, tasks.summary, options, page);
     }
   }
   if (targets.size() > 1 && made_by(summary.run, Source::serve)) {
@@ -157,8 +222,15 @@ ExitStatus run_explain(ExplainOptions options) {
   if (options.metrics_url) metrics.require();
   WaitLog log;
   run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
-  run.on_end = [&](results::ResultSummary& result) { metrics.end(result); };
-  run.on_record = [&](const Record& record) { log.add(record.result, record); };
+  std::map<std::int64_t, results::StageLog> stages;
+  run.on_end = [&](results::ResultSummary& result) {
+    metrics.end(result);
+    log.add_shares(result.info.index, stages[result.info.index].shares(options.percentile));
+  };
+  run.on_record = [&](const Record& record) {
+    log.add(record.result, record);
+    if (!record.warmup) stages[record.result].add(record);
+  };
   run_study(study, run, log);
   return run.finish(show(log, run.summary(), options, page));
 }

@@ -9,7 +9,10 @@
 #include "base/lists.h"
 #include "base/units.h"
 #include "commands/explain/advice.h"
+#include "commands/explain/input_size.h"
+#include "commands/explain/stages.h"
 #include "model/api.h"
+#include "results/summary/summary.h"
 #include "stats/percentile.h"
 
 namespace tokenpace::explain {
@@ -26,7 +29,7 @@ double median_service_ms(const Phase& phase, const WaitModel& model) {
   return stats::median(map_to_vector(phase.waits, service_ms)).value_or(0);
 }
 
-const Phase* stage_for(std::span<const Phase> phases, Purpose purpose) {
+const Phase* phase_for(std::span<const Phase> phases, Purpose purpose) {
   const auto found = std::ranges::find_if(
       phases, [&](const Phase& phase) { return phase.is(purpose) && !phase.waits.empty(); });
   return found == phases.end() ? nullptr : &*found;
@@ -36,13 +39,14 @@ std::vector<const Phase*> focus_of(std::span<const Phase> phases) {
   for (const Phase& phase : phases) {
     if (phase.is(Purpose::loaded) || phase.is(Purpose::after_idle)) return {&phase};
   }
-  if (const Phase* alone = stage_for(phases, Purpose::unloaded)) {
-    const Phase* usual = stage_for(phases, Purpose::usual);
+  if (const Phase* alone = phase_for(phases, Purpose::unloaded)) {
+    const Phase* usual = phase_for(phases, Purpose::usual);
+    if (usual != nullptr && usual->shares) return {usual};
     return usual == nullptr ? std::vector{alone} : std::vector{alone, usual};
   }
   if (phases.empty()) return {};
   return {&*std::ranges::max_element(phases, {}, [](const Phase& phase) {
-    if (phase.info.conditions.route) return static_cast<double>(phase.waits.size());
+    if (phase.info.conditions.route) return static_cast<double>(phase.succeeded());
     return phase.is(Purpose::eval) ? 0 : mean_of(phase.waits, &Wait::wait_ms);
   })};
 }
@@ -88,7 +92,7 @@ void add_steps(Explanation& found, std::span<const Phase> phases, const WaitMode
     LoadStep step{phase.info.conditions.virtual_users(), std::ssize(phase.waits) + phase.failed,
                   phase.failed};
     if (!phase.waits.empty()) {
-      const Split split = model.split(phase.waits);
+      const Split split = model.split(phase.waits, phase.waits);
       step.wait_ms = split.wait_ms;
       step.queue_ms = split.ms(Part::queue);
     }
@@ -109,19 +113,18 @@ double cold_service_ms(const Explanation& found, const Phase* usual, double toke
                                                      : found.curve->fixed_ms + growth;
 }
 
-void add_side_stages(Explanation& found, std::span<const Phase> phases, const WaitModel& model) {
-  if (const Phase* warm = stage_for(phases, Purpose::warm_prefix); warm != nullptr && found.curve) {
+void add_side_phases(Explanation& found, std::span<const Phase> phases, const WaitModel& model) {
+  if (const Phase* warm = phase_for(phases, Purpose::warm_prefix); warm != nullptr && found.curve) {
     const auto hits = std::ranges::count(warm->waits, CacheState::hit, &Wait::cache);
-    found.warm_prefix = {
-        .cold_ms = cold_service_ms(found, stage_for(phases, Purpose::usual),
-                                   mean_of(warm->waits, &Wait::input_tokens), model),
-        .warm_ms = median_service_ms(*warm, model),
-        .hits = 2 * hits > std::ssize(warm->waits)};
+    found.warm_prefix = {.cold_ms = cold_service_ms(found, phase_for(phases, Purpose::usual),
+                                                    mean_of(warm->waits, &Wait::input_size), model),
+                         .warm_ms = median_service_ms(*warm, model),
+                         .hits = 2 * hits > std::ssize(warm->waits)};
   }
-  if (const Phase* opened = stage_for(phases, Purpose::new_connection))
+  if (const Phase* opened = phase_for(phases, Purpose::new_connection))
     found.new_connection_ms = mean_of(opened->waits, &Wait::setup_ms);
-  const Phase* direct = stage_for(phases, Purpose::direct);
-  const Phase* usual = stage_for(phases, Purpose::usual);
+  const Phase* direct = phase_for(phases, Purpose::direct);
+  const Phase* usual = phase_for(phases, Purpose::usual);
   if (direct != nullptr && usual != nullptr) {
     std::array<stats::Moments, 2> waits;
     for (const Wait& wait : usual->waits) waits[0].add(wait.ttft_ms);
@@ -133,26 +136,43 @@ void add_side_stages(Explanation& found, std::span<const Phase> phases, const Wa
   add_steps(found, phases, model);
 }
 
-void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel& model,
-                std::size_t results) {
+// Those that come of which requests were measured, and how many.
+std::vector<std::string> sample_limits(const Explanation& found, std::span<const Wait> waits,
+                                       std::size_t results) {
+  std::vector<std::string> limits;
+  const Conditions& conditions = found.conditions;
+  if (!conditions.purpose && results > 1) {
+    limits.push_back(fmt::format(
+        "This is the {} {} results; the others served as evidence.",
+        conditions.route ? "busiest of this target's" : "slowest of the run's", results));
+  }
+  stats::Moments spread;
+  for (const Wait& wait : waits) spread.add(wait.wait_ms());
+  const double mean_doubt =
+      2 * std::sqrt(spread.variance() / static_cast<double>(found.mean.requests));
+  if (mean_doubt > 0.25 * found.mean.wait_ms) {
+    limits.push_back(
+        fmt::format("The waits vary so much that their mean is uncertain by {} either way; more "
+                    "--requests narrow that.",
+                    format_ms(mean_doubt)));
+  }
+  if (found.tail.requests < fewest_for_a_tail) {
+    limits.push_back(fmt::format("The tail is only {}; more --requests would steady it.",
+                                 count_of(found.tail.requests, results::noun_of(conditions))));
+  }
+  return limits;
+}
+
+void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel& model) {
   const auto say = [&](bool applies, std::string text) {
     if (applies) found.limits.push_back(std::move(text));
   };
   const Split& mean = found.mean;
   const Conditions& conditions = found.conditions;
-  say(!conditions.purpose && results > 1,
-      fmt::format("This is the {} {} results; the others served as evidence.",
-                  conditions.route ? "busiest of this target's" : "slowest of the run's", results));
+  const std::string_view prefill = conditions.generates() ? "prefill" : "the work on the input";
   const std::string remedy =
       conditions.purpose ? "Let the experiment run to its end." : "Run explain on the target.";
-  stats::Moments spread;
-  for (const Wait& wait : waits) spread.add(wait.wait_ms());
-  const double mean_doubt = 2 * std::sqrt(spread.variance() / spread.n);
-  say(mean_doubt > 0.25 * mean.wait_ms,
-      fmt::format("The waits vary so much that their mean is uncertain by {} either way; more "
-                  "--requests narrow that.",
-                  format_ms(mean_doubt)));
-  say(conditions.prompts && conditions.cache_mode == "cold",
+  say(conditions.generates() && conditions.prompts && conditions.cache_mode == "cold",
       "Each prompt got a random prefix, so that none hit the cache. To keep cache hits, give "
       "--cache natural and some hundreds of prompts.");
   say(found.buffered,
@@ -181,18 +201,18 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   say(!mean.knows(Part::prefill) && model.chunk_in_doubt(),
       "The wait grows in steps, as where an engine prefills in whole chunks. These lengths do not "
       "show their size, so prefill cannot be separated from Other. More varied lengths would.");
-  say(!mean.knows(Part::prefill) && !model.chunk_in_doubt(),
-      "The prompts were too few or too alike in length, so prefill cannot be separated from "
-      "Other. " +
-          remedy);
+  say(!mean.knows(Part::prefill) && !model.chunk_in_doubt() &&
+          !input_unit(conditions.operation()).empty(),
+      fmt::format(
+          "The {} were too few or too alike in length, so {} cannot be separated from Other. {}",
+          conditions.generates() ? "prompts" : "inputs", prefill, remedy));
   say(model.curve_is_loaded(),
-      "Prefill was estimated under load, so it includes some of the queue.");
+      fmt::format("Some of the queue counts under {}, which was estimated under load.", prefill));
   if (found.curve && mean.basis(Part::prefill) == Basis::inferred) {
-    const double doubt = 2 * found.curve->slope_error * (found.input_tokens - found.cached_tokens);
+    const double doubt = 2 * found.curve->slope_error * (found.input_size - found.cached_tokens);
     say(doubt > 0.1 * mean.ms(Part::prefill) && doubt > 0.02 * mean.wait_ms,
-        fmt::format(
-            "Noise leaves prefill uncertain by {} either way; more --duration narrows that.",
-            format_ms(doubt)));
+        fmt::format("Noise leaves {} uncertain by {} either way; more --duration narrows that.",
+                    prefill, format_ms(doubt)));
   }
   say(mean.ms(Part::thinking) > 0 && mean.basis(Part::thinking) == Basis::inferred,
       "The reasoning was hidden, so its time is its token count at the rate of the answer.");
@@ -200,30 +220,51 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
       "Without streaming, generation and any reasoning count under Other.");
   say(!mean.knows(Part::cold_start) && conditions.purpose,
       "Cold starts were not looked for; add --idle 10m, or however long your users stay away.");
-  constexpr std::int64_t fewest_for_a_tail = 3;
-  say(found.tail.requests < fewest_for_a_tail,
-      fmt::format("The tail is only {}; more --requests would steady it.",
-                  count_of(found.tail.requests, "request")));
 }
 
 }  // namespace
 
-std::optional<Explanation> explain_wait(std::span<const Phase> phases, double percent) {
-  const std::vector<const Phase*> focus = focus_of(phases);
+std::optional<Explanation> explain_wait(std::vector<Phase> phases, double percent) {
+  const std::vector<const Phase*> chosen = focus_of(phases);
+  if (chosen.empty()) return std::nullopt;
+  // Calls of another kind say nothing of these, unless they were sent to one of their stages.
+  const Operation operation = chosen.front()->info.conditions.operation();
+  std::vector<Phase> own;
+  std::vector<Phase> others;
+  for (Phase& phase : phases)
+    (phase.info.conditions.operation() == operation ? own : others).push_back(std::move(phase));
+  const std::vector<const Phase*> focus = focus_of(own);
   const std::vector<Wait> waits = waits_of(focus);
   if (waits.empty()) return std::nullopt;
+  Explanation found = explain_calls(own, focus, percent);
+  if (focus.front()->shares) {
+    found.limits.clear();
+    found.prefill_us_per_unit = found.generation_ms = std::nullopt;
+    found.curve.reset();
+    explain_stages(found, own, *focus.front(), others);
+  }
+  std::vector<std::string> limits = sample_limits(found, waits, own.size());
+  append_all(limits, std::move(found.limits));
+  found.limits = std::move(limits);
+  return found;
+}
+
+Explanation explain_calls(std::span<const Phase> phases, const std::vector<const Phase*>& focus,
+                          double percent) {
+  const std::vector<Wait> waits = waits_of(focus);
   const Phase& first = *focus.front();
-  const WaitModel model(phases, first.info.conditions.stream);
+  const WaitModel model(phases, first.streams());
   Explanation found{.conditions = first.info.conditions,
                     .percent = percent,
-                    .mean = model.split(waits),
-                    .tail = model.split_tail(waits, percent),
-                    .input_tokens = mean_of(waits, &Wait::input_tokens),
+                    .mean = model.split(waits, waits),
+                    .tail = model.split_tail(slowest_of(waits, percent), waits, percent),
+                    .of_a_stage = first.of_a_stage,
+                    .input_size = mean_of(waits, &Wait::input_size),
                     .cached_tokens = mean_of(waits, &Wait::cached_tokens),
                     .output_tokens = mean_of(first.waits, &Wait::output_tokens),
                     .curve = model.curve(),
                     .round_trip_ms = model.round_trip_ms(),
-                    .drivers = tail_drivers(waits, percent)};
+                    .drivers = tail_drivers(waits, percent, first.info.conditions.operation())};
   found.reasoning_tokens = mean_of(waits, &Wait::reasoning_tokens);
   found.cap_wait_ms = mean_of(waits, &Wait::cap_wait_ms);
   found.buffered = found.conditions.stream &&
@@ -236,20 +277,21 @@ std::optional<Explanation> explain_wait(std::span<const Phase> phases, double pe
     return phase.is(Purpose::unloaded) || phase.is(Purpose::usual);
   });
   for (const Phase* phase : focus) found.results.push_back(phase->info.index);
-  if (found.conditions.stream) {
+  if (found.conditions.generates() ? found.conditions.stream
+                                   : found.conditions.operation() == Operation::speech) {
     found.generation_ms =
         mean_of(first.waits, [](const Wait& wait) { return wait.total_ms - wait.wait_ms(); });
   }
-  if (const double fresh = found.input_tokens - found.cached_tokens;
+  if (const double fresh = found.input_size - found.cached_tokens;
       found.mean.knows(Part::prefill) && fresh > 0) {
     // A server's own figure may hold a fixed delay too.
     const double grows =
-        found.curve ? found.curve->growth_ms(found.input_tokens, found.cached_tokens) : HUGE_VAL;
-    found.prefill_us_per_token = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
+        found.curve ? found.curve->growth_ms(found.input_size, found.cached_tokens) : HUGE_VAL;
+    found.prefill_us_per_unit = 1e3 * std::min(found.mean.ms(Part::prefill), grows) / fresh;
   }
   found.prefix_break = commonest_break(first);
-  add_side_stages(found, phases, model);
-  add_limits(found, waits, model, phases.size());
+  add_side_phases(found, phases, model);
+  add_limits(found, waits, model);
   found.advice = advise(found, waits, model);
   return found;
 }

@@ -1,5 +1,6 @@
 #pragma once
 // The result of `explain`: the parts of the wait, the evidence and the advice.
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct Advice {
   bool urgent = false;              // it goes first, whatever it saves
   bool after_first_output = false;  // it shortens the reply, not the wait
   std::vector<RouteLine> route;     // how the gateway does it
+  bool elsewhere = false;           // its saving is of other requests than those that were split
+  std::string stage;                // that it is about, in a turn
 };
 
 struct LoadStep {
@@ -32,17 +35,35 @@ struct LoadStep {
   bool strained = false;
 };
 
+// The parts of one stage's time on the critical path.
+struct StageParts {
+  std::string name, api;
+  Split mean, tail;
+};
+
+struct StageBlame {
+  results::StageShares shares;
+  std::vector<std::string> for_the_mean, for_the_tail;  // see stages.h
+  std::vector<StageParts> parts;                        // of those that are calls
+  std::map<std::string, std::int64_t> failed;           // turns, by the stage that failed
+
+  // Is it the first for the mean or the tail, or the mean's nearest rival?
+  [[nodiscard]] bool looks_into(const std::string& stage) const;
+};
+
 struct Explanation {
   Conditions conditions;
   double percent = 95;
   Split mean, tail;
-  double input_tokens = 0, cached_tokens = 0, output_tokens = 0;  // means
+  std::optional<StageBlame> stages;  // of turns or tasks, whose parts are summed over them
+  bool of_a_stage = false;
+  double input_size = 0, cached_tokens = 0, output_tokens = 0;  // means
   double reasoning_tokens = 0, cap_wait_ms = 0;
   double failed_share = 0, idle_failed_share = 0;
   bool buffered = false, whole_tool_calls = false;
   std::optional<double> generation_ms;
   std::optional<stats::LengthCurve> curve;
-  std::optional<double> prefill_us_per_token;
+  std::optional<double> prefill_us_per_unit;  // of input_size
   double round_trip_ms = 0;
 
   // Of prompts that a gateway saw repeat an earlier one, but only after a change.
@@ -69,6 +90,10 @@ struct Explanation {
 
 // Of an experiment, the phases at the user's own conditions are split. Of any other run, the
 // slowest result is, and the others help. Nothing where no such request succeeded.
-std::optional<Explanation> explain_wait(std::span<const Phase> phases, double percent);
+std::optional<Explanation> explain_wait(std::vector<Phase> phases, double percent);
+
+// The same for these of the phases, which have waits, with no regard to any stages in them.
+Explanation explain_calls(std::span<const Phase> phases, const std::vector<const Phase*>& focus,
+                          double percent);
 
 }  // namespace tokenpace::explain

@@ -6,6 +6,9 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "commands/explain/blame_wording.h"
+#include "commands/explain/input_size.h"
+#include "results/render/stage_table.h"
 #include "results/render/terminal.h"
 
 namespace tokenpace::explain {
@@ -18,12 +21,25 @@ struct PartStyle {
   Color color;
 };
 // Each part has a glyph of its own, so that the bar reads without colour.
-constexpr std::array<PartStyle, 6> looks{{{"Network", "░", Color::cyan},
-                                          {"Queue", "▓", Color::red},
-                                          {"Prefill", "█", Color::yellow},
-                                          {"Cold start", "▚", Color::bold},
-                                          {"Thinking", "▒", Color::green},
-                                          {"Other", "·", Color::dim}}};
+constexpr std::array<PartStyle, all_parts.size()> looks{{{"Network", "░", Color::cyan},
+                                                         {"Queue", "▓", Color::red},
+                                                         {"Prefill", "█", Color::yellow},
+                                                         {"Cold start", "▚", Color::bold},
+                                                         {"Thinking", "▒", Color::green},
+                                                         {"Other", "·", Color::dim},
+                                                         {"Generation", "▞", Color::green},
+                                                         {"Leading silence", "_", Color::cyan}}};
+
+// Empty for a part that is unknown, and that such a call does not have.
+std::string_view title_of(Part part, const Split& split, Operation operation) {
+  const bool of_text = operation == Operation::generation;
+  const bool may_have = part == Part::prefill    ? !input_unit(operation).empty()
+                        : part == Part::thinking ? of_text
+                                                 : part <= Part::other;
+  if (!split.knows(part) && !may_have) return "";
+  return part == Part::prefill && !of_text ? "Work on the input"
+                                           : looks.at(static_cast<std::size_t>(part)).title;
+}
 
 std::string bar(const Split& split, double cells_per_ms, const Style& style) {
   std::string out;
@@ -38,13 +54,12 @@ std::string bar(const Split& split, double cells_per_ms, const Style& style) {
   return out;
 }
 
-std::string render_bars(const Explanation& found, const std::string& tail_name,
-                        const Style& style) {
+std::string render_bars(const Explanation& found, const Style& style) {
   const double cells =
       style.width > 0 ? std::clamp(static_cast<double>(style.width) - 28, 10.0, 60.0) : 52;
   const double scale = cells / std::max({found.tail.wait_ms, found.mean.wait_ms, 1e-6});
   return fmt::format("  {:<12} {:>8}  {}\n  {:<12} {:>8}  {}\n", "mean",
-                     format_ms(found.mean.wait_ms), bar(found.mean, scale, style), tail_name,
+                     format_ms(found.mean.wait_ms), bar(found.mean, scale, style), tail_name(found),
                      format_ms(found.tail.wait_ms), bar(found.tail, scale, style));
 }
 
@@ -54,32 +69,52 @@ std::string_view basis_of(const Split& split, Part part) {
   return unloaded ? "no load was applied" : name_of(split.basis(part));
 }
 
-std::string render_parts(const Explanation& found, const std::string& tail_name,
-                         const Style& style) {
-  std::vector<results::Row> rows{results::header_row({"", "", "mean", "share", tail_name})};
-  for (std::size_t part = 0; part < looks.size(); ++part) {
-    const PartStyle& look = looks.at(part);
-    const std::optional<double> ms = found.mean.parts_ms.at(part);
-    const bool remainder = part == looks.size() - 1;
-    const std::string_view basis =
-        remainder ? "the remainder" : basis_of(found.mean, static_cast<Part>(part));
-    rows.push_back({{std::string(look.glyph), look.color},
-                    {std::string(look.title)},
+std::string render_parts(const Explanation& found, const StageParts& parts, const Style& style) {
+  const auto& [name, api, mean, tail] = parts;
+  std::vector<results::Row> rows{results::header_row({"", "", "mean", "share", tail_name(found)})};
+  for (const Part part : all_parts) {
+    const auto place = static_cast<std::size_t>(part);
+    const PartStyle& look = looks.at(place);
+    const std::optional<double> ms = mean.parts_ms.at(place);
+    const std::string_view title = title_of(part, mean, operation_of(api));
+    const bool missed = part == Part::queue || part == Part::prefill;
+    if (title.empty() || (found.stages && !ms && !missed)) continue;
+    const std::string_view basis = part == Part::other ? "the remainder" : basis_of(mean, part);
+    rows.push_back({{std::string(found.stages ? "" : look.glyph), look.color},
+                    {std::string(title)},
                     results::time_cell(ms),
-                    {ms ? fmt::format("{:.0f}%", 100 * *ms / found.mean.wait_ms) : ""},
-                    results::time_cell(found.tail.parts_ms.at(part)),
+                    {ms ? fmt::format("{:.0f}%", 100 * *ms / std::max(mean.wait_ms, 1e-6)) : ""},
+                    results::time_cell(tail.parts_ms.at(place)),
                     {ms ? std::string(basis) : "not measured", Color::dim}});
   }
   if (found.generation_ms) {
-    rows.push_back(
-        {{""},
-         {"Then generation"},
-         results::time_cell(found.generation_ms),
-         {""},
-         {""},
-         {"measured, " + count_of(std::llround(found.output_tokens), "token"), Color::dim}});
+    rows.push_back({{""},
+                    {"Then generation"},
+                    results::time_cell(found.generation_ms),
+                    {""},
+                    {""},
+                    {found.conditions.generates()
+                         ? "measured, " + count_of(std::llround(found.output_tokens), "token")
+                         : "measured",
+                     Color::dim}});
   }
   return results::table(style, rows, "llrrrl");
+}
+
+std::string render_blame(const Explanation& found, const Style& style) {
+  const StageBlame& blame = *found.stages;
+  std::string out;
+  for (const std::string& sentence : blame_sentences(found))
+    out += style.paragraph(Color::plain, "  ", sentence);
+  out += '\n' + results::table(
+                    style, results::stage_rows(blame.shares, found.conditions, tail_name(found)),
+                    results::stage_alignment);
+  for (const StageParts& parts : blame.parts) {
+    if (blame.looks_into(parts.name))
+      out +=
+          style.heading("Inside " + printable(parts.name, 60)) + render_parts(found, parts, style);
+  }
+  return out;
 }
 
 std::string describe_steps(const Explanation& found) {
@@ -103,20 +138,22 @@ std::string render_findings_beside(const Explanation& found, const Style& style)
   const auto line = [&](std::string_view label, const std::string& text) {
     out += style.paragraph(Color::dim, fmt::format("  {:<12}", label), text);
   };
-  if (found.prefill_us_per_token) {
+  const Operation operation = found.conditions.operation();
+  if (found.prefill_us_per_unit) {
     const auto& curve = found.curve;
-    std::string text = format_number(*found.prefill_us_per_token) + " µs per token";
+    std::string text = fmt::format("{} µs per {}", format_number(*found.prefill_us_per_unit),
+                                   input_unit(operation));
     if (curve && curve->chunk > 0) {
-      text += fmt::format(", in steps: {} for each chunk of up to {} tokens",
+      text += fmt::format(", in steps: {} for each chunk of up to {}",
                           format_ms(curve->growth_ms(curve->chunk)),
-                          format_count(std::llround(curve->chunk)));
+                          describe_input(operation, curve->chunk));
     } else if (curve && curve->ms_per_token_squared > 0) {
-      text += fmt::format(", and not linear: {} for {} tokens, but {} for half as many",
+      text += fmt::format(", and not linear: {} for {}, but {} for half as many",
                           format_ms(curve->growth_ms(curve->longest)),
-                          format_count(std::llround(curve->longest)),
+                          describe_input(operation, curve->longest),
                           format_ms(curve->growth_ms(curve->longest / 2)));
     }
-    line("Prefill", text);
+    line(found.conditions.generates() ? "Prefill" : "Input", text);
   }
   if (found.new_connection_ms)
     line("Connection", "a new one takes " + format_ms(*found.new_connection_ms));
@@ -130,9 +167,10 @@ std::string render_findings_beside(const Explanation& found, const Style& style)
                      driver.description, 100 * driver.share_of_all, 100 * driver.share_of_tail,
                      format_ms(driver.extra_ms)));
   }
-  if (found.drivers.empty() && !found.conditions.purpose) {
-    line("The tail",
-         "does not clearly follow prompt length, load, cache misses, pauses or the hour");
+  if (found.drivers.empty() && !found.conditions.purpose && !found.stages) {
+    line("The tail", fmt::format("does not clearly follow {}, pauses or the hour",
+                                 found.conditions.generates() ? "prompt length, load, cache misses"
+                                                              : "the input's size, load"));
   }
   return out.empty() ? out : "\n" + out;
 }
@@ -147,16 +185,24 @@ std::string saving_of(const Advice& advice) {
   return advice.when.empty() ? text : text + " " + advice.when;
 }
 
+std::string advice_sentence(const Advice& advice) {
+  return fmt::format("{}{}: {}", advice.title,
+                     advice.stage.empty() ? "" : " (" + printable(advice.stage, 60) + ")",
+                     saving_of(advice));
+}
+
 std::string render_advice(const Explanation& found, const Style& style) {
-  if (found.advice.empty() && !(found.mean.knows(Part::queue) && found.mean.knows(Part::prefill))) {
-    return "\nThese requests cannot tell what would help.\n";
-  }
+  const bool knows_enough =
+      found.mean.knows(Part::queue) &&
+      (found.mean.knows(Part::prefill) || input_unit(found.conditions.operation()).empty());
+  if (found.advice.empty() && !knows_enough)
+    return fmt::format("\nThese {}s cannot tell what would help.\n",
+                       results::noun_of(found.conditions));
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
   std::string out = style.heading("What would help");
   for (int rank = 0; const Advice& advice : found.advice) {
-    out += style.paragraph(Color::bold, fmt::format("  {}. ", ++rank),
-                           advice.title + ": " + saving_of(advice));
+    out += style.paragraph(Color::bold, fmt::format("  {}. ", ++rank), advice_sentence(advice));
     out += style.paragraph(Color::plain, "     ", advice.evidence) +
            style.paragraph(Color::cyan, "     → ", advice.apply);
     if (!advice.route.empty())
@@ -170,34 +216,45 @@ std::string render_advice(const Explanation& found, const Style& style) {
   return out;
 }
 
-}  // namespace
-
-results::Headline headline_of(const Explanation& found) {
+std::string largest_part_sentence(const Explanation& found) {
   const auto& parts = found.mean.parts_ms;
   const std::size_t largest = std::ranges::max_element(parts) - parts.begin();
   const double ms = parts.at(largest).value_or(0);
-  results::Headline headline{.word = "EXPLAINED"};
-  headline.sentences.push_back(
-      fmt::format("Of the mean wait of {} for a first output from {}, {} ({:.0f}%) is {}.",
-                  format_ms(found.mean.wait_ms), found.conditions.target, format_ms(ms),
-                  100 * ms / std::max(found.mean.wait_ms, 1e-6),
-                  std::array{"the network", "a queue", "reading the prompt", "a cold start",
-                             "thinking", "none of the causes that can be told apart"}
-                      .at(largest)));
+  return fmt::format(
+      "Of the mean wait of {} for a {} from {}, {} ({:.0f}%) is {}.", format_ms(found.mean.wait_ms),
+      wait_name(found.conditions), found.conditions.target, format_ms(ms),
+      100 * ms / std::max(found.mean.wait_ms, 1e-6),
+      std::array{"the network", "a queue",
+                 found.conditions.generates() ? "reading the prompt" : "work on the input",
+                 "a cold start", "thinking", "none of the causes that can be told apart",
+                 "generation", "leading silence"}
+          .at(largest));
+}
+
+}  // namespace
+
+results::Headline headline_of(const Explanation& found) {
+  results::Headline headline{.word = "EXPLAINED",
+                             .sentences = found.stages ? blame_sentences(found)
+                                                       : std::vector{largest_part_sentence(found)}};
   if (!found.advice.empty())
-    headline.sentences.push_back(
-        fmt::format("{}: {}.", found.advice.front().title, saving_of(found.advice.front())));
+    headline.sentences.push_back(advice_sentence(found.advice.front()) + ".");
   return headline;
 }
 
 std::string render_explanation(const Explanation& found, const Style& style) {
-  const std::string tail_name = fmt::format("slowest {:g}%", 100 - found.percent);
-  std::string out = results::render_heading(found.conditions, style) + "\n" +
-                    style.paint(Color::bold, "The wait for first output") +
-                    style.note(", over " + count_of(found.mean.requests, "request")) +
-                    render_bars(found, tail_name, style) + "\n" +
-                    render_parts(found, tail_name, style) + render_findings_beside(found, style) +
-                    render_advice(found, style);
+  const Conditions& conditions = found.conditions;
+  std::string out =
+      results::render_heading(found.conditions, style) + "\n" +
+      style.paint(Color::bold, (conditions.operation() == Operation::task ? "The wait for a "
+                                                                          : "The wait for ") +
+                                   wait_name(conditions)) +
+      style.note(", over " + count_of(found.mean.requests, results::noun_of(conditions)));
+  out += found.stages
+             ? render_blame(found, style)
+             : render_bars(found, style) + "\n" +
+                   render_parts(found, {"", conditions.api, found.mean, found.tail}, style);
+  out += render_findings_beside(found, style) + render_advice(found, style);
   if (!found.limits.empty()) out += style.heading("What this cannot tell");
   for (const std::string& limit : found.limits) out += style.paragraph(Color::dim, "  - ", limit);
   return out;

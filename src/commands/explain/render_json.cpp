@@ -1,4 +1,5 @@
 // The JSON output of `explain`.
+#include "commands/explain/input_size.h"
 #include "commands/explain/render.h"
 #include "results/render/json_parts.h"
 
@@ -7,18 +8,54 @@ namespace {
 
 using results::tidy;
 
+// Few calls have the parts that follow `other`, so they are not listed as unknown.
+bool is_listed(Part part, const Split& split) { return part <= Part::other || split.knows(part); }
+
 void write_parts(JsonWriter& json, const Split& split) {
   json.begin_object();
-  for (std::size_t part = 0; part < split.parts_ms.size(); ++part) {
-    json.key(name_of(static_cast<Part>(part))).value(tidy(split.parts_ms.at(part)));
+  for (const Part part : all_parts) {
+    if (is_listed(part, split))
+      json.key(name_of(part)).value(split.knows(part) ? tidy(split.ms(part)) : Value{});
   }
   json.end_object();
 }
 
-void write_advice(JsonWriter& json, const Advice& advice) {
+void write_bases(JsonWriter& json, const Split& split) {
+  json.begin_object();
+  for (const Part part : all_parts) {
+    if (is_listed(part, split))
+      json.key(name_of(part)).value(split.knows(part) ? to_value(split.basis(part)) : Value{});
+  }
+  json.end_object();
+}
+
+void write_blame(JsonWriter& json, const std::string& prefix,
+                 const std::vector<std::string>& names) {
+  json.field(prefix + "blamed_stage", names.size() == 1 ? Value{names.front()} : Value{});
+  json.texts(prefix + "tied_stages", names.size() > 1 ? names : std::vector<std::string>{});
+}
+
+void write_stages(JsonWriter& json, const std::optional<StageBlame>& found) {
+  const StageBlame blame = found.value_or(StageBlame{});
+  results::write_stage_shares(json, found ? std::optional(blame.shares) : std::nullopt);
+  write_blame(json, "", blame.for_the_mean);
+  write_blame(json, "tail_", blame.for_the_tail);
+  json.objects("stage_parts", blame.parts, [&](const StageParts& parts) {
+    json.text("stage", parts.name).text("api", parts.api);
+    write_parts(json.key("parts_ms"), parts.mean);
+    write_parts(json.key("tail_parts_ms"), parts.tail);
+    write_bases(json.key("basis"), parts.mean);
+  });
+  json.key("failed_stages").begin_object();
+  for (const auto& [stage, count] : blame.failed) json.field(stage, count);
+  json.end_object();
+}
+
+void write_advice(JsonWriter& json, const Advice& advice, std::string_view wait) {
   json.text("code", advice.code).text("title", advice.title);
+  json.field("stage", advice.stage.empty() ? Value{} : advice.stage);
   json.field("saved_ms", tidy(advice.saved_ms)).field("tail_saved_ms", tidy(advice.tail_saved_ms));
-  json.text("of", advice.after_first_output ? "total_ms" : "ttfo_ms").field("basis", advice.basis);
+  json.text("of", advice.after_first_output ? "total_ms" : wait).field("basis", advice.basis);
   json.field("when", advice.when.empty() ? Value{} : advice.when);
   json.text("evidence", advice.evidence).text("apply", advice.apply);
   json.objects("route", advice.route, [&](const RouteLine& each) {
@@ -27,7 +64,10 @@ void write_advice(JsonWriter& json, const Advice& advice) {
 }
 
 void write_lists(JsonWriter& json, const Explanation& found) {
-  json.objects("advice", found.advice, [&](const Advice& advice) { write_advice(json, advice); });
+  const bool of_tasks = found.conditions.operation() == Operation::task;
+  json.objects("advice", found.advice, [&](const Advice& advice) {
+    write_advice(json, advice, of_tasks ? "task_ms" : "ttfo_ms");
+  });
   json.objects("tail_drivers", found.drivers, [&](const TailDriver& driver) {
     json.text("code", driver.code).text("description", driver.description);
     json.field("share_of_all", tidy(driver.share_of_all))
@@ -55,17 +95,14 @@ std::string render_explanation_json(const Explanation& found, const results::Run
   json.text("run", summary.run.id).key("conditions").raw(to_json(found.conditions));
   json.field("requests", found.mean.requests).field("mean_ttfo_ms", tidy(found.mean.wait_ms));
   write_parts(json.key("parts_ms"), found.mean);
-  json.key("basis").begin_object();
-  for (std::size_t index = 0; index < found.mean.bases.size(); ++index) {
-    const auto part = static_cast<Part>(index);
-    json.key(name_of(part))
-        .value(found.mean.knows(part) ? to_value(found.mean.basis(part)) : Value{});
-  }
-  json.end_object().field("percentile", found.percent).field("tail_requests", found.tail.requests);
+  write_bases(json.key("basis"), found.mean);
+  json.field("percentile", found.percent).field("tail_requests", found.tail.requests);
   json.field("tail_ttfo_ms", tidy(found.tail.wait_ms));
   write_parts(json.key("tail_parts_ms"), found.tail);
+  write_stages(json, found.stages);
   json.field("generation_ms", tidy(found.generation_ms));
-  json.field("prefill_us_per_token", tidy(found.prefill_us_per_token));
+  const bool in_tokens = input_unit(found.conditions.operation()) == "token";
+  json.field("prefill_us_per_token", in_tokens ? tidy(found.prefill_us_per_unit) : Value{});
   json.field("prefill_is_linear",
              found.curve ? Value{found.curve->ms_per_token_squared == 0 && found.curve->chunk == 0}
                          : Value{});

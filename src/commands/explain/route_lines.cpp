@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "model/api.h"
 
@@ -34,6 +35,8 @@ std::vector<RouteLine> for_a_total(const Advice& advice, const Explanation& foun
 std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& found) {
   const std::string& code = advice.code;
   const std::string engine = found.conditions.engine.value_or("");
+  const Operation operation = found.conditions.operation();
+  if (operation == Operation::service || operation == Operation::realtime) return {};
   if (code == "connection_reuse")
     return {{"keep_warm = { models = false, prefixes = 0 }", "keeps connections open"}};
   if (code == "hedging") return {{"hedge = { max_spend = 0.1 }", "needs two targets"}};
@@ -57,6 +60,18 @@ std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& 
     return {{fmt::format(R"(disaggregate = {{ protocol = "{}", prefill = ["p1"] }})", engine),
              "with a prefill server p1"}};
   return {};
+}
+
+void set_each_key_once(std::span<Advice> all) {
+  std::set<std::string> keys;
+  for (const bool wider : {true, false}) {
+    for (Advice& advice : all) {
+      if ((advice.code == "keep_warm" || advice.code == "less_context") != wider) continue;
+      std::erase_if(advice.route, [&](const RouteLine& each) {
+        return !keys.insert(each.line.substr(0, each.line.find(" = "))).second;
+      });
+    }
+  }
 }
 
 }  // namespace tokenpace::explain

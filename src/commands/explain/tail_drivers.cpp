@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "commands/explain/attribution.h"
+#include "commands/explain/input_size.h"
 #include "stats/clustering.h"
 #include "stats/percentile.h"
 #include "stats/tails.h"
@@ -38,7 +39,7 @@ std::optional<double> top_quarter(std::span<const Wait> waits, double (*figure)(
   return first_above == values.end() ? std::nullopt : std::optional(*first_above);
 }
 
-std::vector<TailFactor> suspects_in(std::span<const Wait> waits) {
+std::vector<TailFactor> suspects_in(std::span<const Wait> waits, Operation operation) {
   std::vector<TailFactor> suspects{
       {"cache_misses", "cache misses",
        [](const Wait& wait) { return wait.cache == CacheState::miss; }},
@@ -48,17 +49,28 @@ std::vector<TailFactor> suspects_in(std::span<const Wait> waits) {
        }},
       {"new_connections", "requests that opened a connection",
        [](const Wait& wait) { return wait.setup_ms > 0; }}};
-  const auto add_quarter = [&](const char* code, std::string_view words,
+  const auto add_quarter = [&](const char* code, const auto& describe,
                                double (*figure)(const Wait&)) {
     const auto least = top_quarter(waits, figure);
     if (!least) return;
-    suspects.push_back({code, fmt::format(fmt::runtime(words), format_count(std::llround(*least))),
-                        [=](const Wait& wait) { return figure(wait) >= least; }});
+    suspects.push_back(
+        {code, describe(*least), [=](const Wait& wait) { return figure(wait) >= least; }});
   };
-  add_quarter("long_prompts", "the longest prompts ({} tokens or more)",
-              [](const Wait& wait) { return wait.input_tokens; });
-  add_quarter("load", "load ({} or more others in flight)",
-              [](const Wait& wait) { return static_cast<double>(wait.in_flight); });
+  add_quarter(
+      "long_prompts",
+      [&](double size) {
+        return fmt::format("the longest {} ({} or more)",
+                           operation == Operation::generation ? "prompts" : "inputs",
+                           describe_input(operation, size));
+      },
+      [](const Wait& wait) { return wait.input_size; });
+  add_quarter(
+      "load",
+      [](double others) {
+        return fmt::format("load ({} or more others in flight)",
+                           format_count(std::llround(others)));
+      },
+      [](const Wait& wait) { return static_cast<double>(wait.in_flight); });
   std::set<int> hours;
   for (const Wait& wait : waits) hours.insert(hour_of(wait));
   // A run that merely crosses the hour says nothing of the time of day.
@@ -72,7 +84,8 @@ std::vector<TailFactor> suspects_in(std::span<const Wait> waits) {
 
 }  // namespace
 
-std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent) {
+std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent,
+                                     Operation operation) {
   const double threshold = slowest_of(waits, percent).back().wait_ms();
   std::vector<bool> in_tail;
   for (const Wait& wait : waits) in_tail.push_back(wait.wait_ms() >= threshold);
@@ -80,7 +93,7 @@ std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent
   const auto tail = static_cast<double>(std::count(in_tail.begin(), in_tail.end(), true));
 
   std::vector<TailDriver> drivers;
-  const std::vector<TailFactor> suspects = suspects_in(waits);
+  const std::vector<TailFactor> suspects = suspects_in(waits, operation);
   for (const TailFactor& suspect : suspects) {
     std::array<stats::Moments, 2> groups;
     double held = 0;

@@ -16,6 +16,7 @@ struct TailDriver {
 };
 
 // The one that holds most of the tail beyond its due comes first.
-std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent);
+std::vector<TailDriver> tail_drivers(std::span<const Wait> waits, double percent,
+                                     Operation operation);
 
 }  // namespace tokenpace::explain

@@ -18,7 +18,7 @@ std::vector<explain::Wait> usable(std::span<const explain::Phase> phases, bool l
     const Conditions& conditions = phase.info.conditions;
     if (!conditions.stream || conditions.idle_ms || conditions.cache_mode == "warm") continue;
     std::ranges::copy_if(phase.waits, std::back_inserter(waits), [&](const explain::Wait& wait) {
-      return wait.loaded == loaded && wait.cache != CacheState::hit && wait.input_tokens > 0;
+      return wait.loaded == loaded && wait.cache != CacheState::hit && wait.input_size > 0;
     });
   }
   return waits;
@@ -48,9 +48,9 @@ Prediction predict(std::span<const explain::Phase> phases, double input_tokens,
   std::vector<stats::LengthPoint> points;
   points.reserve(waits.size());
   for (const explain::Wait& wait : waits)
-    points.push_back({wait.input_tokens, wait.cached_tokens, first_token(wait)});
+    points.push_back({wait.input_size, wait.cached_tokens, first_token(wait)});
   const auto curve = stats::fit_length_curve(points);
-  const double longest = std::ranges::max(waits, {}, &explain::Wait::input_tokens).input_tokens;
+  const double longest = std::ranges::max(waits, {}, &explain::Wait::input_size).input_size;
   constexpr double furthest = 4;
   if (curve && input_tokens <= furthest * longest) {
     found.ttft_ms = curve->fixed_ms + curve->growth_ms(input_tokens);
@@ -59,7 +59,7 @@ Prediction predict(std::span<const explain::Phase> phases, double input_tokens,
                                  format_number(longest));
   } else {
     found.ttft_ms = median_over(waits, [&](const explain::Wait& wait) {
-      return std::abs(wait.input_tokens - input_tokens) <= 0.25 * input_tokens
+      return std::abs(wait.input_size - input_tokens) <= 0.25 * input_tokens
                  ? std::optional(first_token(wait))
                  : std::nullopt;
     });

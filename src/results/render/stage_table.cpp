@@ -36,11 +36,15 @@ std::vector<StageShare> stages_to_show(const StageShares& shares) {
 
 std::vector<Row> stage_rows(const ResultSummary& summary) {
   if (!summary.stages) return {};
-  const StageShares& shares = *summary.stages;
-  const Conditions& conditions = summary.info.conditions;
+  return stage_rows(*summary.stages, summary.info.conditions,
+                    summary.stages->turns < 20 ? "slowest" : "slowest 5%");
+}
+
+std::vector<Row> stage_rows(const StageShares& shares, const Conditions& conditions,
+                            const std::string& tail_name) {
   const Metric wait = conditions.operation() == Operation::task ? Metric::task : Metric::ttfo;
-  std::vector<Row> rows{header_row({metric_title(wait, conditions) + ", by stage", "mean", "share",
-                                    shares.turns < 20 ? "slowest" : "slowest 5%"})};
+  std::vector<Row> rows{
+      header_row({metric_title(wait, conditions) + ", by stage", "mean", "share", tail_name})};
   for (const StageShare& share : stages_to_show(shares)) {
     rows.push_back(
         {{printable(share.name, 40)},

@@ -7,6 +7,19 @@
 namespace tokenpace::explain {
 namespace {
 
+TEST(RouteLines, OfTwoPiecesOfAdviceForOneKeyTheWiderSetsIt) {
+  std::vector<Advice> all;
+  for (const char* code : {"connection_reuse", "shorter_prompt", "less_context", "keep_warm"})
+    all.push_back({.code = code, .route = route_lines_for({.code = code}, {})});
+  set_each_key_once(all);
+  std::vector<std::string> lines;
+  for (const Advice& advice : all) {
+    for (const RouteLine& each : advice.route) lines.push_back(each.line);
+  }
+  EXPECT_EQ(lines,
+            (std::vector<std::string>{"compress = { level = 2, keep = 0.67 }", "keep_warm = {}"}));
+}
+
 TEST(RouteLines, NoPieceOfAdviceSetsAKeyTwice) {
   const Explanation found{.conditions = {.api = "anthropic"}};
   for (const char* code :

@@ -1,0 +1,105 @@
+#include "commands/explain/blame_wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/lists.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/stage.h"
+#include "results/summary/summary.h"
+
+namespace tokenpace::explain {
+namespace {
+
+using results::StageShare;
+
+const StageShare& share_of(const Explanation& found, const std::string& name) {
+  return *std::ranges::find(found.stages->shares.stages, name, &StageShare::name);
+}
+
+std::string stage_words(const std::string& name) {
+  return name == untimed_stage ? "no stage that was timed" : printable(name, 60);
+}
+
+// "a (120 ms) and b (118 ms)"
+std::string list_of_rivals(const Explanation& found, const std::vector<std::string>& names,
+                           auto figure) {
+  constexpr std::size_t most = 4;
+  std::vector<std::string> all = map_to_vector(names, [&](const std::string& name) {
+    return fmt::format("{} ({})", printable(name, 60),
+                       format_ms(std::invoke(figure, share_of(found, name))));
+  });
+  if (all.size() > most) {
+    all.resize(most);
+    all.back() = count_of(std::ssize(names) - std::ssize(all) + 1, "other");
+  }
+  const std::string last = all.back();
+  all.pop_back();
+  return join(all, ", ") + " and " + last;
+}
+
+std::string of_the_mean(const Explanation& found) {
+  const std::vector<std::string>& names = found.stages->for_the_mean;
+  const std::string opening = fmt::format(
+      "Of the mean wait of {} for {}", format_ms(found.mean.wait_ms),
+      found.conditions.operation() == Operation::task
+          ? "a task"
+          : fmt::format("a {} from {}", wait_name(found.conditions), found.conditions.target));
+  if (names.size() > 1) {
+    return fmt::format("{}, the largest stages are too close to tell apart: {}.", opening,
+                       list_of_rivals(found, names, &StageShare::mean_ms));
+  }
+  const double ms = share_of(found, names.front()).mean_ms;
+  return fmt::format("{}, {} ({:.0f}%) is in {}.", opening, format_ms(ms),
+                     100 * ms / std::max(found.mean.wait_ms, 1e-6), stage_words(names.front()));
+}
+
+std::string of_the_tail(const Explanation& found) {
+  const std::vector<std::string>& names = found.stages->for_the_tail;
+  if (found.tail.requests < fewest_for_a_tail) {
+    return fmt::format("There were too few {}s to say what holds up the {}.",
+                       results::noun_of(found.conditions), tail_name(found));
+  }
+  const std::string longer = format_ms(found.tail.wait_ms - found.mean.wait_ms);
+  if (names.empty()) return fmt::format("The {} wait only {} longer.", tail_name(found), longer);
+  const auto extra_ms = [](const StageShare& share) { return share.tail_ms - share.mean_ms; };
+  const std::string opening = fmt::format("The {} wait {} longer", tail_name(found), longer);
+  if (names.size() > 1) {
+    return fmt::format("{}, and no one stage is clearly the cause. They spend more in {}.", opening,
+                       list_of_rivals(found, names, extra_ms));
+  }
+  return fmt::format("{}, and spend {} more in {}.", opening,
+                     format_ms(extra_ms(share_of(found, names.front()))),
+                     stage_words(names.front()));
+}
+
+}  // namespace
+
+std::string wait_name(const Conditions& conditions) {
+  if (conditions.operation() == Operation::task) return "whole task";
+  return results::first_output_is_sound(conditions) ? "first sound" : "first output";
+}
+
+std::string tail_name(const Explanation& found) {
+  return fmt::format("slowest {:g}%", 100 - found.percent);
+}
+
+std::vector<std::string> blame_sentences(const Explanation& found) {
+  std::vector sentences{of_the_mean(found), of_the_tail(found)};
+  std::vector<std::string> failures;
+  std::int64_t failed = 0;
+  for (const auto& [stage, count] : found.stages->failed) {
+    failures.push_back(fmt::format("{} in {}", format_count(count), printable(stage, 60)));
+    failed += count;
+  }
+  if (failed > 0) {
+    sentences.push_back(fmt::format("These times leave out {} that failed: {}.",
+                                    count_of(failed, results::noun_of(found.conditions)),
+                                    join(failures, ", ")));
+  }
+  return sentences;
+}
+
+}  // namespace tokenpace::explain
