@@ -10,7 +10,7 @@ from datetime import timedelta
 
 import pytest
 from gateways import route, saying
-from made_up import HOSTILE, MONDAY, hostile, record, write
+from made_up import HOSTILE, MONDAY, hostile, record, turns, write
 from playwright.sync_api import expect
 
 from recipes import QUICK, recipe
@@ -410,3 +410,18 @@ def test_a_search_in_which_nothing_started_has_a_page(tokenpace, browser):
     recipe(tokenpace, "mood = ['crash', 'killed']")
     with opened(browser, page_of(tokenpace, "tune r.toml")[0]) as page:
         expect(page.locator("#variants")).to_contain_text("out of memory")
+
+
+@pytest.mark.parametrize("command", ["report", "explain --run"])
+def test_turns_are_drawn_by_stage_with_their_critical_path(tokenpace, browser, command):
+    write(tokenpace.folder / "turns.jsonl", turns(search=HOSTILE))
+    url, summary = page_of(tokenpace, f"{command} turns.jsonl")
+    with opened(browser, url, **PHONE) as page:
+        assert drawn(page) >= {"stages", "typical-turn", "slowest-turn", "stage-load"}
+        assert_figures_equal(page, summary, 10)
+        # Of six stages, the profile and the second sentence were not waited for.
+        assert page.locator("#slowest-turn-chart [aria-label='critical path']").count() == 4
+        assert HOSTILE in page.inner_text("#table-Stages")
+        assert "First sound" in page.inner_text("body")
+        assert "First token" not in page.inner_text("body")
+        every_choice_draws(page)

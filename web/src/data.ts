@@ -7,7 +7,10 @@ export type Cache = "hit" | "miss" | "unknown";
 export type Interval = [number | null, number | null];
 export type Percentile = "p1" | "p5" | "p50" | "p95" | "p99";
 export type Metric =
-  "ttft_ms" | "ttfo_ms" | "total_ms" | "tps" | "tpot_ms" | "max_gap_ms" | "task_ms";
+  "ttft_ms" | "ttfo_ms" | "total_ms" | "tps" | "tpot_ms" | "max_gap_ms" | "task_ms" | "stall_ms";
+
+/** Milliseconds on the critical path, by the name of the stage. */
+export type StageTimes = Record<string, number>;
 
 export interface Distribution extends Record<Percentile | "mean" | "min" | "max", number | null> {
   n: number;
@@ -16,6 +19,7 @@ export interface Distribution extends Record<Percentile | "mean" | "min" | "max"
 
 export interface Conditions {
   target: string | null;
+  api: string | null;
   concurrency: number | null;
   rate: number | null;
   cache_mode: string | null;
@@ -52,6 +56,8 @@ export interface Result extends Record<Metric, Distribution> {
   deciding_clause: string | null;
   clauses: Clause[];
   failures: { status: string; http_status: number | null; count: number; message: string }[];
+  stages_ms: StageTimes | null;
+  tail_stages_ms: StageTimes | null;
 }
 
 export type Band = [n: number, p50: number | null, p95: number | null];
@@ -102,6 +108,12 @@ export interface View {
   label: string;
   length_series: string;
   load_series: string;
+  noun: "request" | "turn" | "task";
+  /** Is each request one call that streams tokens? */
+  generates: boolean;
+  /** The figure that heads its others. */
+  first_metric: Metric;
+  turns: Turn[];
   facts: Fact[];
   curves: Record<Metric, number[]>;
   from: number;
@@ -128,6 +140,16 @@ export interface Stage {
   queue_ms: number | null;
   ttft_ms: number | null;
   status: string | null;
+}
+
+export interface Turn {
+  kind: "typical" | "slowest";
+  id: number;
+  at: number;
+  wait_ms: number;
+  stage_count: number;
+  stages: Stage[];
+  path: [stage: number, start_ms: number, ms: number][];
 }
 
 export interface Saving {
@@ -157,19 +179,38 @@ export interface Run {
   capacities?: { passed: number | null; points: { result: number }[] }[];
 }
 
-export type Part = "network" | "queue" | "prefill" | "cold_start" | "thinking" | "other";
+export type Part =
+  | "network"
+  | "queue"
+  | "prefill"
+  | "cold_start"
+  | "thinking"
+  | "other"
+  | "generation"
+  | "leading_silence";
 
-export interface Explanation extends Run {
+export interface Split {
+  parts_ms: Partial<Record<Part, number | null>>;
+  tail_parts_ms: Partial<Record<Part, number | null>>;
+  basis: Partial<Record<Part, string | null>>;
+}
+
+export interface Explanation extends Run, Split {
   conditions: Conditions;
   mean_ttfo_ms: number;
   tail_ttfo_ms: number;
   percentile: number;
-  parts_ms: Record<Part, number | null>;
-  tail_parts_ms: Record<Part, number | null>;
-  basis: Record<Part, string | null>;
+  stages_ms: StageTimes | null;
+  tail_stages_ms: StageTimes | null;
+  blamed_stage: string | null;
+  tail_blamed_stage: string | null;
+  tied_stages: string[];
+  stage_parts: (Split & { stage: string; api: string })[];
   advice: {
+    stage: string | null;
     title: string;
     saved_ms: number | null;
+    tail_saved_ms: number | null;
     of: string;
     when: string | null;
     evidence: string;
@@ -313,6 +354,7 @@ interface Common {
   facts: Fact[];
   warnings: { code: string; message: string }[];
   commands: string[];
+  titles: Record<Metric, string>;
   curve_percents: number[];
   views: View[];
   live: Live | Serving | null;

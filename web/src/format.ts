@@ -15,6 +15,8 @@ export function number(value: number): string {
 export const ms = (value: number): string =>
   value < 999.5 ? `${number(value)} ms` : `${number(value / 1e3)} s`;
 export const percent = (share: number): string => `${short(share * 100)}%`;
+export const share = (part: number, whole: number): string =>
+  `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`;
 /** Rounding must not hide a failure. */
 export const successRate = (value: number): string =>
   `${short(value < 100 ? Math.min(value, 99.99) : value)}%`;
@@ -47,28 +49,34 @@ interface MetricStyle {
   tick: (value: number) => string;
 }
 
-const time = (title: string, clause: string): MetricStyle => ({
-  title,
+const time = (clause: string): MetricStyle => ({
+  title: "",
   clause,
   figure: ms,
   tick: shortMs,
 });
 
 export const metrics: Record<Metric, MetricStyle> = {
-  ttft_ms: time("First token", "ttft"),
-  ttfo_ms: time("First output", "ttfo"),
-  total_ms: time("Whole reply", "total"),
+  ttft_ms: time("ttft"),
+  ttfo_ms: time("ttfo"),
+  total_ms: time("total"),
   tps: {
-    title: "Token rate",
+    title: "",
     clause: "tps",
     figure: (value) => `${number(value)} /s`,
     tick: (value) => `${short(value)} /s`,
   },
-  tpot_ms: time("Time per token", "tpot"),
-  max_gap_ms: time("Longest gap", "gap"),
-  task_ms: time("Whole task", "task"),
+  tpot_ms: time("tpot"),
+  max_gap_ms: time("gap"),
+  task_ms: time("task"),
+  stall_ms: time("stall"),
 };
 export const allMetrics = Object.keys(metrics) as Metric[];
+
+/** What the figures are called depends on the kind of call that a page is about. */
+export function useTitles(titles: Record<Metric, string>): void {
+  for (const metric of allMetrics) metrics[metric].title = titles[metric];
+}
 
 /** The percentile for a metric's slow tail. For a rate, slow is low: p95 maps to p5. */
 export function tailOf(metric: Metric, tail: 50 | 95 | 99): { key: Percentile; slowEnd: 0 | 1 } {

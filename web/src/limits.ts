@@ -1,8 +1,8 @@
 // Draws budget limits in a chart. If results have different limits, each line names its results.
 import * as Plot from "@observablehq/plot";
 import type { Metric } from "./data";
-import { metrics } from "./format";
-import { groupBy, metricsOf, type Series } from "./state";
+import { allMetrics, metrics } from "./format";
+import { groupBy, type Series, standIn } from "./state";
 
 export interface Limit {
   value: number;
@@ -25,19 +25,21 @@ function nameOf(owners: Series[], others: Series[]): string {
   return `${names[0] ?? ""}${names.length > 1 ? ` and ${names.length - 1} more` : ""}`;
 }
 
-/** The limits on a metric. If first token and first output are equal, a limit on one applies to both. */
+/** The limits on a metric. Where two waits are equal, a limit on one applies to both. */
 export function limitsOn(metric: Metric, series: Series[]): Limit[] {
   const found = series.flatMap((owner) => {
-    const alike =
-      !metricsOf([owner]).includes("ttfo_ms") && (metric === "ttft_ms" || metric === "ttfo_ms");
-    const names = alike ? ["ttft", "ttfo"] : [metrics[metric].clause];
+    const shown = (each: Metric) =>
+      each === "ttfo_ms" && owner.result.ttfo_ms.n === 0 ? "ttft_ms" : standIn(each, [owner]);
+    const names = allMetrics
+      .filter((each) => shown(each) === shown(metric))
+      .map((each) => metrics[each].clause);
     return owner.result.clauses.flatMap(({ metric: name, limit, percentile }) =>
       limit !== null && names.includes(name) ? [{ owner, value: limit, percentile }] : [],
     );
   });
   return groupBy(found, ({ value }) => String(value)).flatMap(([value, same]) => {
     const owners = [...new Set(same.map(({ owner }) => owner))];
-    // The stages of an `explain` experiment have no budget, so they do not count as differing.
+    // The phases of an `explain` experiment have no budget, so they do not count as differing.
     const others = series.filter(
       (each) =>
         !owners.includes(each) &&

@@ -1,7 +1,7 @@
 import { paintCharts } from "./chart";
 import type { Page } from "./data";
 import { type Child, h } from "./dom";
-import { moment } from "./format";
+import { moment, useTitles } from "./format";
 import { comparison } from "./sections/comparison";
 import { curves } from "./sections/curves";
 import { explanation } from "./sections/explanation";
@@ -15,6 +15,7 @@ import { ranking } from "./sections/pick";
 import { routes } from "./sections/routes";
 import { savings } from "./sections/savings";
 import { slowest } from "./sections/slowest";
+import { stages, stagesByLoad } from "./sections/stages";
 import { tasks } from "./sections/tasks";
 import { tuning } from "./sections/tune";
 import { commands, verdict, warnings } from "./sections/verdict";
@@ -29,7 +30,7 @@ let stale = false;
 
 function findings(context: Context): Child {
   const { page: shown } = context;
-  if (shown.kind === "explain") return explanation(shown.summary);
+  if (shown.kind === "explain") return explanation(context, shown.summary);
   if (shown.kind === "pick") return ranking(context, shown.summary);
   if (shown.kind === "tune") return tuning(context, shown.summary);
   if (shown.kind === "compare") return comparison(context, shown.summary);
@@ -75,6 +76,7 @@ function fit(): void {
 
 // Rebuilds the whole page, then restores focus, scroll positions and open sections.
 function draw(): void {
+  useTitles(page.titles);
   const context = contextOf(page, draw);
   const focused = document.activeElement?.id;
   const opened = [...document.querySelectorAll("details")].map(({ id, open }) => ({ id, open }));
@@ -95,6 +97,8 @@ function draw(): void {
     alone && !page.live
       ? one
       : page.kind !== "explain" && page.kind !== "tune" && overview(context),
+    stages(context),
+    stagesByLoad(context),
     page.live
       ? [history(context), weekly, curves(context), lengths(context)]
       : [curves(context), lengths(context), load(context), history(context), weekly],

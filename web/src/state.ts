@@ -132,15 +132,48 @@ export function choose<Key extends string>(
   return [chosen, select];
 }
 
-/** The metrics that any result has. First output is left out if it equals first token. */
+/** All but those that a pipeline's experiment sent to one of its stages. */
+export function ownResults({ all, page }: Context): Series[] {
+  return page.kind === "explain"
+    ? all.filter(({ result }) => result.conditions.api === page.summary.conditions.api)
+    : all;
+}
+
+/** What one record of the page's results is. */
+export function nounOf(context: Context): string {
+  const [noun = "request", ...others] = new Set(ownResults(context).map(({ view }) => view.noun));
+  return others.length > 0 ? "request" : noun;
+}
+
+export const answered = ({ ttft_ms, total_ms }: Result): boolean => ttft_ms.n + total_ms.n > 0;
+
+/** The metric that is shown for this one. Of waits that are equal in every result, only one is. */
+export function standIn(metric: Metric, series: Series[]): Metric {
+  const first = series[0]?.view.first_metric ?? "ttft_ms";
+  const waits: Metric[] = series.some(({ view }) => view.generates)
+    ? ["ttft_ms", "ttfo_ms"]
+    : [first, "ttfo_ms", "total_ms", "ttft_ms", "task_ms"];
+  const equal = (other: Metric) =>
+    series.every(
+      ({ result }) =>
+        result[other].n === result[metric].n && result[other].mean === result[metric].mean,
+    );
+  return (waits.includes(metric) && waits.find(equal)) || metric;
+}
+
+/** The metrics that any result has, less those that another stands in for. */
 export function metricsOf(series: Series[]): Metric[] {
-  const lags = series.some(
-    ({ result }) =>
-      result.ttfo_ms.n !== result.ttft_ms.n || result.ttfo_ms.mean !== result.ttft_ms.mean,
-  );
   return allMetrics.filter(
-    (metric) => series.some(({ result }) => result[metric].n > 0) && (lags || metric !== "ttfo_ms"),
+    (metric) =>
+      series.some(({ result }) => result[metric].n > 0) && standIn(metric, series) === metric,
   );
+}
+
+/** What users of these results wait for before they have anything. */
+export function waitMetric(series: Series[]): Metric {
+  const known = (metric: Metric) => series.some(({ result }) => result[metric].n > 0);
+  const wait = (["ttfo_ms", "ttft_ms", "task_ms"] as const).find(known) ?? "ttft_ms";
+  return series.some(({ view }) => view.generates) ? wait : standIn(wait, series);
 }
 
 /** The metric that decided the verdict, which the charts show first. */
@@ -160,8 +193,10 @@ export function decidingMetric({ all, page }: Context): Metric | undefined {
     .flatMap((verdict) => all.filter(({ result }) => result.verdict === verdict))
     .at(0)
     ?.result.deciding_clause?.split(".")[0];
-  if (clause === "ttfo" && !options.includes("ttfo_ms")) return "ttft_ms";
-  return options.find((each) => metrics[each].clause === clause);
+  const metric = allMetrics.find((each) => metrics[each].clause === clause);
+  if (metric === "ttfo_ms" && all.every(({ result }) => result.ttfo_ms.n === 0))
+    return waitMetric(all);
+  return metric && options.find((each) => each === standIn(metric, all));
 }
 
 /** A --by group's name without the keys in `leftOut`, or `fallback` if the result is no group. */

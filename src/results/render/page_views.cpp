@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "model/stage.h"
 #include "results/render/json_parts.h"
 #include "results/render/labels.h"
 #include "results/render/shortfall.h"
+#include "results/render/wording.h"
+#include "results/summary/critical_path.h"
 #include "results/summary/diagnosis.h"
 
 namespace tokenpace::results {
@@ -115,7 +119,7 @@ std::string cause_title(const Failure& failure, const Conditions& conditions) {
     case Status::truncated:
       return "Cut short";
     case Status::empty:
-      return "No token";
+      return conditions.generates() ? "No token" : "No output";
     case Status::timeout:
       return "Timed out";
     case Status::connect_error:
@@ -129,7 +133,8 @@ std::string cause_title(const Failure& failure, const Conditions& conditions) {
 
 void write_causes(JsonWriter& json, const ResultSummary& result) {
   json.objects("causes", result.failures, [&](const Failure& failure) {
-    json.text("title", cause_title(failure, result.info.conditions));
+    json.text("title", cause_title(failure, result.info.conditions) +
+                           (failure.stage ? ", in " + *failure.stage : ""));
     const bool of_a_key = failure.over_own_limit && result.info.conditions.route;
     json.text("remedy", of_a_key ? "Raise that key's rpm, tpm or max_concurrency, or send less."
                                  : remedy_for(cause_of(failure)));
@@ -153,6 +158,57 @@ void write_charts(JsonWriter& json, const Charts& charts, std::size_t results) {
   write_slowest(json.key("slowest_to_begin"), charts.slowest.to_begin(), results);
 }
 
+void write_turn(JsonWriter& json, std::string_view kind, const StagedWait& turn) {
+  constexpr std::size_t most_stages = 60;
+  const std::vector<Stage> stages = parse_stages(turn.stages);
+  json.begin_object().text("kind", kind).field("id", turn.id).field("at", unix_ms(turn.started_at));
+  json.field("wait_ms", brief(turn.wait_ms)).field("stage_count", std::ssize(stages));
+  json.objects(
+      "stages", std::span(stages).first(std::min(stages.size(), most_stages)),
+      [&](const Stage& stage) {
+        json.field("kind", stage.kind).text("name", stage.name).field("status", stage.status);
+        json.field("start_ms", brief(stage.start_ms)).field("ms", brief(stage.ms));
+        json.field("queue_ms", brief(stage.queue_ms)).field("ttft_ms", brief(stage.ttft_ms));
+      });
+  json.key("path").begin_array();
+  for (const PathSegment& segment : critical_path(stages, turn.wait_ms)) {
+    if (!segment.stage || *segment.stage >= most_stages) continue;
+    json.begin_array().value(static_cast<std::int64_t>(*segment.stage));
+    json.value(brief(segment.start_ms)).value(brief(segment.ms)).end_array();
+  }
+  json.end_array().end_object();
+}
+
+void write_turns(JsonWriter& json, const std::optional<StageShares>& shares, std::size_t results) {
+  json.key("turns").begin_array();
+  if (shares && results <= 256) {
+    write_turn(json, "typical", shares->typical);
+    if (shares->slowest.id != shares->typical.id) write_turn(json, "slowest", shares->slowest);
+  }
+  json.end_array();
+}
+
+std::string page_key_of(Metric metric) {
+  if (metric == Metric::tps) return "tps";
+  return metric == Metric::gap ? "max_gap_ms" : fmt::format("{}_ms", name_of(metric));
+}
+
+// Where results of several kinds differ over a title, the page has that of a text model.
+void write_titles(JsonWriter& json, const std::vector<ResultSummary>& results) {
+  json.key("titles").begin_object();
+  for (const Metric metric : {Metric::ttft, Metric::ttfo, Metric::tpot, Metric::total, Metric::gap,
+                              Metric::tps, Metric::task, Metric::stall}) {
+    std::set<std::string> titles;
+    for (const ResultSummary& result : results) {
+      // These may have gone to one stage of the pipeline that the page is about.
+      if (result.info.conditions.purpose != Purpose::lengths)
+        titles.insert(metric_title(metric, result.info.conditions));
+    }
+    json.text(page_key_of(metric), titles.size() == 1 ? *titles.begin() : metric_title(metric));
+  }
+  json.end_object();
+}
+
 }  // namespace
 
 void write_facts(JsonWriter& json, const std::vector<Fact>& facts) {
@@ -163,6 +219,7 @@ void write_facts(JsonWriter& json, const std::vector<Fact>& facts) {
 
 void write_views(JsonWriter& json, const RunSummary& summary,
                  const std::vector<std::string>& labels) {
+  write_titles(json, summary.results);
   json.key("curve_percents").begin_array();
   for (const double percent : Distribution::curve_percents) json.value(percent);
   json.end_array().key("views").begin_array();
@@ -177,6 +234,10 @@ void write_views(JsonWriter& json, const RunSummary& summary,
     json.begin_object().text("label", names.at(i));
     json.text("length_series", label_less({trait::input, trait::cache, trait::role}));
     json.text("load_series", label_less({trait::rate, trait::concurrency, trait::role}));
+    const Conditions& conditions = result.info.conditions;
+    json.text("noun", noun_of(conditions)).field("generates", conditions.generates());
+    json.text("first_metric", page_key_of(first_metric_of(conditions)));
+    write_turns(json, result.stages, summary.results.size());
     write_facts(json, facts_of(result.info));
     write_curves(json.key("curves"), result);
     write_charts(json, result.charts, summary.results.size());

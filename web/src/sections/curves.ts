@@ -4,7 +4,15 @@ import type { Metric } from "../data";
 import { type Child, section } from "../dom";
 import { bounds, metrics, tailOf } from "../format";
 import { budgetLines, type Limit, limitsOn } from "../limits";
-import { choose, type Context, decidingMetric, metricsOf } from "../state";
+import {
+  choose,
+  type Context,
+  decidingMetric,
+  metricsOf,
+  nounOf,
+  ownResults,
+  waitMetric,
+} from "../state";
 
 // A log scale for percentiles: p90, p99 and p99.9 are equally far apart.
 const stretch = (percent: number) => -Math.log10(1 - percent / 100);
@@ -73,14 +81,16 @@ function curveOf({ page }: Context, series: Context["shown"][number], metric: Me
 }
 
 export function curves(context: Context): Child {
-  const { all, shown } = context;
+  const { shown } = context;
+  const all = ownResults(context);
+  const noun = nounOf(context);
   const options = metricsOf(all);
   const [metric, control] = choose(
     context,
     "curve-metric",
     "Figure",
     options.map((each) => [each, metrics[each].title]),
-    decidingMetric(context) ?? "ttfo_ms",
+    decidingMetric(context) ?? waitMetric(all),
   );
   if (!metric) return null;
   const style = metrics[metric];
@@ -94,8 +104,8 @@ export function curves(context: Context): Child {
   const side = metric === "tps" ? "above" : "below";
   return section(
     "curves",
-    "From the typical request to the tail",
-    `The figure that each share of successful requests reached.${limits.length > 0 ? ` To pass, a curve must run ${side} its ring; failures count against it too.` : ""}`,
+    `From the typical ${noun} to the tail`,
+    `The figure that each share of successful ${noun}s reached.${limits.length > 0 ? ` To pass, a curve must run ${side} its ring; failures count against it too.` : ""}`,
     control,
     chart("curves", `${style.title} by percentile`, (width) => {
       const ticks = (

@@ -1,107 +1,114 @@
-import * as Plot from "@observablehq/plot";
-import { chart, colour, swatch, timeAxis } from "../chart";
-import type { Explanation, Part } from "../data";
+import { swatch } from "../chart";
+import type { Explanation, Part, Split } from "../data";
 import { type Child, code, figure, h, section } from "../dom";
-import { ms, short } from "../format";
+import { metrics, ms, share, short } from "../format";
+import { stackedBars } from "../stack";
+import type { Context } from "../state";
 import { table } from "../table";
+import { criticalPath, stageShares } from "./stages";
 
-const parts: [Part, string][] = [
-  ["network", "Network"],
-  ["queue", "Queue"],
-  ["prefill", "Prefill"],
-  ["cold_start", "Cold start"],
-  ["thinking", "Thinking"],
-  ["other", "Other"],
+const looks: [Part, title: string, slot: number][] = [
+  ["network", "Network", 4],
+  ["queue", "Queue", 5],
+  ["prefill", "Prefill", 1],
+  ["cold_start", "Cold start", 3],
+  ["thinking", "Thinking", 2],
+  ["other", "Other", 7],
+  ["generation", "Generation", 0],
+  ["leading_silence", "Leading silence", 6],
 ];
-const slotOf = (index: number) => [4, 5, 1, 3, 2, 7][index] ?? 7;
-const share = (part: number, whole: number) => `${Math.round((100 * part) / whole)}%`;
+const noText = /embeddings|rerank|transcriptions|speech|realtime|live|^http$/;
+const tailName = (found: Explanation) => `slowest ${short(100 - found.percentile)}%`;
 
-function basisOf({ basis, parts_ms }: Explanation, part: Part): string {
+/** Those that are known, and those that a text model has but that were not measured. */
+function partsOf({ parts_ms }: Split, api: string) {
+  const generates = !noText.test(api);
+  return looks
+    .filter(
+      ([part], i) => typeof parts_ms[part] === "number" || part === "queue" || (generates && i < 6),
+    )
+    .map(([part, title, slot]) => ({
+      part,
+      slot,
+      title: part === "prefill" && !generates ? "Work on the input" : title,
+    }));
+}
+
+function basisOf({ basis, parts_ms }: Split, part: Part): string {
   if (part === "other") return "the remainder";
   const unloaded = part === "queue" && basis.queue === "measured" && parts_ms.queue === 0;
   return unloaded ? "no load was applied" : (basis[part] ?? "not measured");
 }
 
-function split(found: Explanation): Child {
-  const tail = `slowest ${short(100 - found.percentile)}%`;
-  const bars = [
-    { y: "mean", whole: found.mean_ttfo_ms, times: found.parts_ms },
-    { y: tail, whole: found.tail_ttfo_ms, times: found.tail_parts_ms },
-  ];
-  const pieces = bars.flatMap(({ y, whole, times }) => {
-    let x2 = 0;
-    return parts.flatMap(([part, title], index) => {
-      const size = times[part] ?? 0;
-      x2 += size;
-      return size > 0
-        ? [
-            {
-              y,
-              x1: x2 - size,
-              x2,
-              x: x2 - size / 2,
-              size,
-              title,
-              whole,
-              fill: colour(slotOf(index)),
-            },
-          ]
-        : [];
-    });
-  });
-  const longest = Math.max(found.mean_ttfo_ms, found.tail_ttfo_ms, 1e-3);
-  const rows = parts.map(([part, title], index) => {
-    const mean = found.parts_ms[part];
+function partRows(of: Split, api: string, path: string, keyed: boolean): Child[][] {
+  const whole = looks.reduce((sum, [part]) => sum + (of.parts_ms[part] ?? 0), 0);
+  const shown = partsOf(of, api).filter(
+    ({ part }) => keyed || of.parts_ms[part] !== null || part === "queue" || part === "prefill",
+  );
+  return shown.map(({ part, title, slot }) => {
+    const mean = of.parts_ms[part] ?? null;
     return [
-      [swatch(slotOf(index), "■"), title],
-      figure(`parts_ms.${part}`, mean, ms),
-      mean !== null && share(mean, found.mean_ttfo_ms),
-      figure(`tail_parts_ms.${part}`, found.tail_parts_ms[part], ms),
-      h("span", { class: "soft" }, basisOf(found, part)),
+      [keyed && swatch(slot, "■"), title],
+      figure(`${path}parts_ms.${part}`, mean, ms),
+      mean !== null && share(mean, whole),
+      figure(`${path}tail_parts_ms.${part}`, of.tail_parts_ms[part] ?? null, ms),
+      h("span", { class: "soft" }, basisOf(of, part)),
     ];
   });
-  rows.push([
-    "In all",
-    figure("mean_ttfo_ms", found.mean_ttfo_ms, ms),
-    "",
-    figure("tail_ttfo_ms", found.tail_ttfo_ms, ms),
-    "",
-  ]);
+}
+
+const partTable = (name: string, found: Explanation, rows: Child[][]) =>
+  table(name, "lrrrw", ["", "mean", "share", tailName(found), "basis"], rows);
+
+function byPart(found: Explanation): Child {
+  const api = found.conditions.api ?? "";
+  const pieces = (times: Split["parts_ms"]) =>
+    partsOf(found, api).map(({ part, title, slot }) => ({ title, slot, size: times[part] ?? 0 }));
+  return [
+    stackedBars("split", "The parts of the wait", [
+      { label: "mean", pieces: pieces(found.parts_ms) },
+      { label: tailName(found), pieces: pieces(found.tail_parts_ms) },
+    ]),
+    partTable("Parts", found, [
+      ...partRows(found, api, "", true),
+      [
+        "In all",
+        figure("mean_ttfo_ms", found.mean_ttfo_ms, ms),
+        "",
+        figure("tail_ttfo_ms", found.tail_ttfo_ms, ms),
+        "",
+      ],
+    ]),
+  ];
+}
+
+function byStage(context: Context, found: Explanation): Child {
+  const blamed = [found.blamed_stage, found.tail_blamed_stage, ...found.tied_stages.slice(0, 2)];
+  return [
+    stageShares(context, found, "", tailName(found)),
+    found.stage_parts.map(
+      (each, i) =>
+        blamed.includes(each.stage) && [
+          h("h3", {}, `Inside ${each.stage}`),
+          partTable(
+            `Parts of ${each.stage}`,
+            found,
+            partRows(each, each.api, `stage_parts.${i}.`, false),
+          ),
+        ],
+    ),
+  ];
+}
+
+function split(context: Context, found: Explanation): Child {
   return section(
     "split",
     "Where the wait goes",
-    "The wait for a first output, split into its causes.",
+    found.stages_ms
+      ? criticalPath
+      : `The wait for the ${metrics.ttfo_ms.title.toLowerCase()}, split into its causes.`,
     null,
-    chart("split", "The parts of the wait", (width) => ({
-      height: 150,
-      marginLeft: 92,
-      marginTop: 4,
-      marginBottom: 26,
-      x: timeAxis(longest, width / 130),
-      y: { domain: bars.map(({ y }) => y), label: null, tickSize: 0, padding: 0.25 },
-      color: { type: "identity" },
-      marks: [
-        Plot.barX(pieces, {
-          y: "y",
-          x1: "x1",
-          x2: "x2",
-          fill: "fill",
-          stroke: "var(--card)",
-          strokeWidth: 2,
-          rx: 4,
-        }),
-        Plot.text(
-          pieces.filter(({ size, title }) => (size / longest) * (width - 114) > 9 * title.length),
-          { y: "y", x: "x", text: "title", fill: "#000", fontWeight: 600 },
-        ),
-      ],
-      spots: pieces.map(({ x, y, title, size, whole }) => ({
-        x,
-        y,
-        lines: [`${title}, ${y}`, `${ms(size)}, ${share(size, whole)} of the wait`],
-      })),
-    })),
-    table("Parts", "lrrrw", ["", "mean", "share", tail, "basis"], rows),
+    found.stages_ms ? byStage(context, found) : byPart(found),
     found.tail_drivers.length > 0 && [
       h("h3", {}, "What the slowest have in common"),
       h(
@@ -136,13 +143,22 @@ function advice(found: Explanation): Child {
             : [
                 "saves about ",
                 figure(`advice.${i}.saved_ms`, each.saved_ms, ms),
+                each.tail_saved_ms !== null &&
+                  each.tail_saved_ms > 1.5 * each.saved_ms &&
+                  ` (${ms(each.tail_saved_ms)} of the tail)`,
                 each.of === "total_ms" && " of the whole reply",
                 each.when && ` ${each.when}`,
               ];
         return h(
           "li",
           {},
-          h("p", {}, h("strong", {}, each.title), " ", h("span", { class: "saving" }, saving)),
+          h(
+            "p",
+            {},
+            h("strong", {}, each.title, each.stage && ` (${each.stage})`),
+            " ",
+            h("span", { class: "saving" }, saving),
+          ),
           h("p", { class: "soft" }, each.evidence),
           h("p", {}, each.apply),
           each.route.length > 0 && [
@@ -169,4 +185,7 @@ function advice(found: Explanation): Child {
   );
 }
 
-export const explanation = (found: Explanation): Child => [split(found), advice(found)];
+export const explanation = (context: Context, found: Explanation): Child => [
+  split(context, found),
+  advice(found),
+];

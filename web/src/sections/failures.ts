@@ -1,8 +1,9 @@
 import { type Child, h, section } from "../dom";
 import { count, countOf, percent } from "../format";
-import { type Context, groupBy } from "../state";
+import { type Context, groupBy, nounOf } from "../state";
 
-export function failures({ all }: Context): Child {
+export function failures(context: Context): Child {
+  const { all } = context;
   const each = all.flatMap(({ result, view }) =>
     result.failures.map((failure, i) => ({
       ...failure,
@@ -26,7 +27,7 @@ export function failures({ all }: Context): Child {
   return section(
     "failures",
     "Failures by cause",
-    `${count(failed)} of ${countOf(requests, "request")} failed. A failure misses every clause of a budget${each.some(({ over_own_limit }) => over_own_limit) ? ", unless it was over its sender's own limit" : ""}.`,
+    `${count(failed)} of ${countOf(requests, nounOf(context))} failed. A failure misses every clause of a budget${each.some(({ over_own_limit }) => over_own_limit) ? ", unless it was over its sender's own limit" : ""}.`,
     null,
     h(
       "ul",

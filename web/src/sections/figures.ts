@@ -17,6 +17,7 @@ import {
 } from "../format";
 import { limitsOn } from "../limits";
 import {
+  answered,
   choose,
   type Context,
   decidingMetric,
@@ -24,6 +25,7 @@ import {
   mostShown,
   type Series,
   toggle,
+  waitMetric,
 } from "../state";
 import { heading, table } from "../table";
 
@@ -65,10 +67,10 @@ function verdictOf({ result, view }: Series): Child {
   if (
     view.causes.length > 0 &&
     view.causes.every(({ over_own_limit }) => over_own_limit) &&
-    result.ttft_ms.n === 0
+    !answered(result)
   )
     return badge("quiet", "over own limit");
-  if (result.ttft_ms.n === 0)
+  if (!answered(result))
     return result.failed > 0 ? badge("bad", "all failed") : badge("unsure", "no data");
   return result.verdict && badge(tones[result.verdict], result.verdict);
 }
@@ -104,10 +106,19 @@ function bars(metric: Metric, all: Series[]): (series: Series) => Child {
     );
 }
 
+/** The other figures that sum up these results. */
+function besideTheWait(series: Series[]): Metric[] {
+  const present = metricsOf(series);
+  return (["total_ms", "tps", "stall_ms"] as const).filter(
+    (metric) => present.includes(metric) && metric !== waitMetric(series),
+  );
+}
+
 export function overview(context: Context): Child {
   const { all } = context;
   if (all.length < 2) return null;
-  const wait: Metric = all.some(({ result }) => result.ttfo_ms.n > 0) ? "ttfo_ms" : "ttft_ms";
+  const wait = waitMetric(all);
+  const others = besideTheWait(all);
   const deciding = decidingMetric(context) ?? wait;
   const drawn = deciding === "ttft_ms" && !metricsOf(all).includes("ttfo_ms") ? wait : deciding;
   const bar = bars(drawn, all);
@@ -115,7 +126,7 @@ export function overview(context: Context): Child {
   const remark = ({ result, view }: Series) => {
     const { budget, capacity_role } = result.conditions;
     const own = budgets.size > 1 && budget !== null && capacity_role === null;
-    const silent = result.ttft_ms.n === 0 && result.failures[0]?.message;
+    const silent = !answered(result) && result.failures[0]?.message;
     return [own && `Budget ${budget}. `, silent ? silent : view.reason];
   };
   const rows = all.map((series) => [
@@ -123,8 +134,7 @@ export function overview(context: Context): Child {
     verdictOf(series),
     percentile(series, wait, 50),
     percentile(series, wait, 95),
-    percentile(series, "total_ms", 95),
-    percentile(series, "tps", 95),
+    ...others.map((metric) => percentile(series, metric, 95)),
     [
       failed(series),
       " of ",
@@ -143,20 +153,19 @@ export function overview(context: Context): Child {
     null,
     table(
       "Results",
-      "lvrrrrrbn",
+      `lvrr${"r".repeat(others.length)}rbn`,
       [
         "",
         "",
         heading(title, "median"),
         heading(title, "p95"),
-        heading("Whole reply", "p95"),
-        heading("Token rate", "p95"),
+        ...others.map((metric) => heading(metrics[metric].title, "p95")),
         "Failed",
         metrics[drawn].title,
       ],
       rows,
     ),
-    roughNote(all, [wait, "total_ms", "tps"]),
+    roughNote(all, [wait, ...others]),
   );
 }
 
@@ -178,15 +187,17 @@ function tiles(series: Series): Child {
   return h(
     "dl",
     { class: "tiles" },
-    of(result.ttfo_ms.n > 0 ? "ttfo_ms" : "ttft_ms"),
-    of("total_ms"),
-    of("tps"),
-    tile("Requests", figure(`results.${place}.requests`, result.requests, count), [
-      failed(series),
-      " failed",
-      result.cancelled > 0 && `, ${count(result.cancelled)} cancelled`,
-      result.cost_usd !== null && `, ${usd(result.cost_usd)} in all`,
-    ]),
+    [waitMetric([series]), ...besideTheWait([series])].map(of),
+    tile(
+      { request: "Requests", turn: "Turns", task: "Tasks" }[series.view.noun],
+      figure(`results.${place}.requests`, result.requests, count),
+      [
+        failed(series),
+        " failed",
+        result.cancelled > 0 && `, ${count(result.cancelled)} cancelled`,
+        result.cost_usd !== null && `, ${usd(result.cost_usd)} in all`,
+      ],
+    ),
   );
 }
 
@@ -245,7 +256,7 @@ export function details(context: Context): Child {
   return section(
     "figures",
     all.length > 1 ? "One result in full" : "The figures",
-    rows.length > 0 ? `Percentiles are of the requests that succeeded.${pace}` : "",
+    rows.length > 0 ? `Percentiles are of the ${series.view.noun}s that succeeded.${pace}` : "",
     control,
     all.length > 1 && [
       facts(series.view.facts),

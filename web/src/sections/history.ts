@@ -4,7 +4,7 @@ import type { Metric } from "../data";
 import { type Child, h, note, section } from "../dom";
 import { count, countOf, metrics, moment, or, shortMs } from "../format";
 import { budgetLines, limitsOn } from "../limits";
-import { choose, type Context, decidingMetric } from "../state";
+import { choose, type Context, decidingMetric, metricsOf, nounOf, ownResults } from "../state";
 
 type Shown = Context["shown"][number];
 
@@ -18,6 +18,7 @@ const nearest: Record<Metric, Figure> = {
   total_ms: "total_ms",
   task_ms: "total_ms",
   max_gap_ms: "total_ms",
+  stall_ms: "total_ms",
   tps: "tps",
   tpot_ms: "tps",
 };
@@ -45,13 +46,15 @@ function pointsOf(series: Shown, figure: Figure, origin: number) {
 export function history(context: Context): Child {
   const dated = context.shown.filter(({ view }) => view.periods.length > 0);
   if (dated.length === 0) return null;
+  const own = ownResults(context);
+  const present = metricsOf(own).map((metric) => nearest[metric]);
+  const noun = nounOf(context);
+  const title = `${noun.charAt(0).toUpperCase()}${noun.slice(1)}s over time`;
   const [which = "ttfo_ms", control] = choose(
     context,
     "history-metric",
     "Figure",
-    figures
-      .filter((each) => each !== "tps" || context.all.some(({ result }) => result.tps.n > 0))
-      .map((each) => [each, metrics[each].title]),
+    figures.filter((each) => present.includes(each)).map((each) => [each, metrics[each].title]),
     nearest[decidingMetric(context) ?? "ttfo_ms"],
   );
   const { figure, tick } = metrics[which];
@@ -92,12 +95,12 @@ export function history(context: Context): Child {
 
   return section(
     "history",
-    "Requests over time",
+    title,
     sampled
-      ? "The lines cover every request; the dots are a random sample."
-      : "A dot for each request, at the time it was sent.",
+      ? `The lines cover every ${noun}; the dots are a random sample.`
+      : `A dot for each ${noun}, at the time it was sent.`,
     control,
-    chart("history", "Requests over time", (width) => ({
+    chart("history", title, (width) => ({
       x: {
         ...(byClock
           ? { type: "utc", label: null }
@@ -178,7 +181,7 @@ export function history(context: Context): Child {
                 view.label,
                 `From ${moment(from)}`,
                 `Median ${or(p50, figure)}, p95 ${or(p95, figure)}`,
-                `${countOf(requests, "request")}, ${count(failed)} failed`,
+                `${countOf(requests, noun)}, ${count(failed)} failed`,
               ],
             })),
       ),

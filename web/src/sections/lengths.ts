@@ -15,9 +15,16 @@ function warmthOf({ result }: Series, cache: Cache): string {
 
 export function lengths(context: Context): Child {
   const { all, page } = context;
-  // The other stages of `explain` also differ in load or connection, which would distort the curve.
+  // The other phases of `explain` also differ in load or connection, which would distort the curve.
   const unloaded = [null, "alone", "usual", "lengths", "warm_prefix"];
-  const used = all.filter(({ result }) => unloaded.includes(result.conditions.purpose));
+  if (page.kind === "explain" && page.summary.stages_ms) return null;
+  const used = all.filter(
+    ({ result, view }) => view.noun === "request" && unloaded.includes(result.conditions.purpose),
+  );
+  const generates = used.some(({ view }) => view.generates);
+  const title = generates
+    ? "First token against prompt length"
+    : "The wait against the input's length";
   const nameOf = (series: Series) =>
     page.kind === "explain"
       ? ""
@@ -62,10 +69,13 @@ export function lengths(context: Context): Child {
   const across = valueAxis(lengths, count, 100);
   return section(
     "lengths",
-    "First token against prompt length",
-    "Medians, over a faint dot for each request drawn. Hollow points are of warm requests, which found most of their prompt in the server's cache.",
+    title,
+    "Medians, over a faint dot for each request drawn." +
+      (generates
+        ? " Hollow points are of warm requests, which found most of their prompt in the server's cache."
+        : ""),
     null,
-    chart("lengths", "Time to first token by prompt length", (width) => ({
+    chart("lengths", title, (width) => ({
       x: {
         ...across,
         grid: false,
@@ -107,6 +117,6 @@ export function lengths(context: Context): Child {
         ],
       })),
     })),
-    legendOf(lines, true),
+    legendOf(lines, generates || several),
   );
 }

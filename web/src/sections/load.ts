@@ -12,7 +12,9 @@ import {
   groupBy,
   groupName,
   metricsOf,
+  nounOf,
   type Series,
+  waitMetric,
 } from "../state";
 
 interface Point {
@@ -112,7 +114,7 @@ function panel(look: Panel, lines: Line<Point>[], capacities: Capacity[], unit: 
             `${name}: ${short(point.x)} ${unit}`,
             `${look.keys[0]}: ${or(main(point), look.figure)}`,
             `${look.keys[1]}: ${or(faint(point), look.figure)}`,
-            countOf(point.result.requests, "request") +
+            countOf(point.result.requests, point.series.view.noun) +
               (point.result.verdict ? `, ${point.result.verdict}` : ""),
           ].filter((text) => !text.startsWith(":")),
         })),
@@ -135,7 +137,9 @@ function panel(look: Panel, lines: Line<Point>[], capacities: Capacity[], unit: 
 export function load(context: Context): Child {
   const { all, page } = context;
   const used = all.filter(({ result }) =>
-    [null, "usual", "step"].includes(result.conditions.purpose),
+    [null, "usual", "step", ...(result.stages_ms ? ["alone", "loaded"] : [])].includes(
+      result.conditions.purpose,
+    ),
   );
   const byRate = new Set(used.map(({ result }) => result.conditions.rate).filter(Boolean)).size > 1;
   const points = used.flatMap((series) => {
@@ -160,11 +164,11 @@ export function load(context: Context): Child {
     "load-metric",
     "Figure",
     options.map((each) => [each, metrics[each].title]),
-    decidingMetric(context) ?? "ttfo_ms",
+    decidingMetric(context) ?? waitMetric(used),
   );
   if (swept.length === 0 || !metric) return null;
 
-  const unit = byRate ? "requests per second" : "concurrent requests";
+  const unit = byRate ? `${nounOf(context)}s per second` : `concurrent ${nounOf(context)}s`;
   const capacities =
     page.kind === "compare"
       ? []

@@ -2,8 +2,8 @@ import * as Plot from "@observablehq/plot";
 import { chart, legend, lineKey, timeAxis } from "../chart";
 import type { Request, Slowest } from "../data";
 import { type Child, h, note, section } from "../dom";
-import { count, moment, ms, or } from "../format";
-import { choose, type Context, decidingMetric } from "../state";
+import { count, metrics, moment, ms, or } from "../format";
+import { answered, choose, type Context, decidingMetric, nounOf, ownResults } from "../state";
 
 const mostRows = 8;
 // A failure counts as slow past this, if there is no successful request to compare it with.
@@ -15,14 +15,16 @@ const waitOf = (request: Request) =>
 const timedOut = (request: Request) => request.status === "timeout";
 const neverBegan = (request: Request) => timedOut(request) && request.ttfo_ms === null;
 
-function describe(label: string, request: Request): string[] {
-  const lines = [`${label}, request ${request.id}`, moment(request.at)];
-  if (request.ttft_ms !== null)
-    lines.push(
-      `First token ${ms(request.ttft_ms)}${request.ttfo_ms === request.ttft_ms ? "" : `, first output ${or(request.ttfo_ms, ms)}`}`,
-    );
+function describe(label: string, request: Request, generates: boolean): string[] {
+  const lines = [`${label}, #${request.id}`, moment(request.at)];
+  const { ttft_ms, ttfo_ms, total_ms } = request;
+  if (ttft_ms !== null && (generates || ttft_ms !== ttfo_ms))
+    lines.push(`${metrics.ttft_ms.title} ${ms(ttft_ms)}`);
+  if (ttft_ms !== null && ttfo_ms !== (generates ? ttft_ms : total_ms))
+    lines.push(`${metrics.ttfo_ms.title} ${or(ttfo_ms, ms)}`);
   if (request.status !== "ok")
     return [...lines, `Failed after ${ms(endOf(request))}: ${request.error ?? request.status}`];
+  if (!generates) return [...lines, `${metrics.total_ms.title} ${ms(endOf(request))}`];
   return [
     ...lines,
     `Whole reply ${ms(endOf(request))}, longest gap ${or(request.max_gap_ms, ms)}`,
@@ -30,11 +32,11 @@ function describe(label: string, request: Request): string[] {
   ];
 }
 
-function caption(request: Request, toBegin: boolean): string {
+function caption(request: Request, toBegin: boolean, generates: boolean): string {
   if (request.status === "ok")
     return toBegin ? `began after ${ms(waitOf(request))}` : `took ${ms(endOf(request))}`;
   const ending = `${timedOut(request) ? "timed out" : "failed"} after ${ms(endOf(request))}`;
-  return request.ttft_ms === null ? `no token, ${ending}` : ending;
+  return generates && request.ttft_ms === null ? `no token, ${ending}` : ending;
 }
 
 /** Failures take at most half of the rows, and only if they were slow. */
@@ -47,9 +49,13 @@ function pick({ succeeded, failed }: Slowest, time: (request: Request) => number
 }
 
 export function slowest(context: Context): Child {
-  const { all, shown } = context;
+  const { shown } = context;
+  const all = ownResults(context);
+  const generates = all.some(({ view }) => view.generates);
+  // Other replies come whole, so to begin is to finish.
+  const streams = generates || all.some(({ view }) => view.first_metric === "ttfo_ms");
   const anyWait = all.some(
-    ({ result, view }) => result.ttft_ms.n > 0 || view.slowest_to_begin.failed.some(timedOut),
+    ({ result, view }) => answered(result) || view.slowest_to_begin.failed.some(timedOut),
   );
   if (!anyWait) return null;
   const deciding = decidingMetric(context);
@@ -57,11 +63,13 @@ export function slowest(context: Context): Child {
     context,
     "slowest-by",
     "Slowest to",
-    [
-      ["end", "Slowest to finish"],
-      ["begin", "Slowest to begin"],
-    ],
-    deciding === "ttft_ms" || deciding === "ttfo_ms" ? "begin" : "end",
+    streams
+      ? [
+          ["end", "Slowest to finish"],
+          ["begin", "Slowest to begin"],
+        ]
+      : [["end", ""]],
+    deciding === "ttft_ms" || deciding === "ttfo_ms" || (!generates && !deciding) ? "begin" : "end",
   );
   const toBegin = by === "begin";
   const time = toBegin ? waitOf : endOf;
@@ -84,21 +92,26 @@ export function slowest(context: Context): Child {
   const edge = Math.min(Math.max(1e-3, ...ends), 2 * (Math.max(0, ...replies) || Infinity));
   const placed = rows.map((row, y) => {
     const end = Math.min(endOf(row.request), edge);
-    return { ...row, y, first: Math.min(row.request.ttft_ms ?? end, end), end };
+    const first = generates ? row.request.ttft_ms : streams ? row.request.ttfo_ms : 0;
+    return { ...row, y, first: Math.min(first ?? end, end), end };
   });
   type Row = (typeof placed)[number];
   const thinking = placed.filter(
-    ({ request }) => request.ttfo_ms !== null && request.ttfo_ms !== request.ttft_ms,
+    ({ request }) => generates && request.ttfo_ms !== null && request.ttfo_ms !== request.ttft_ms,
   );
-  const bare = placed.filter(({ request }) => request.ttft_ms !== null && !request.marks.length);
+  const bare = placed.filter(
+    ({ request }) => !generates || (request.ttft_ms !== null && !request.marks.length),
+  );
   const broken = placed.filter(({ request }) => request.status !== "ok");
   const isCut = ({ request }: Row) => endOf(request) > edge;
   const bar = { y: "y", x1: "first", x2: "end", fill: "colour" };
 
   return section(
     "slowest",
-    "The slowest requests, token by token",
-    "A tick for each arrival of tokens, thinned in long replies. A gap between ticks is a stall.",
+    generates ? "The slowest requests, token by token" : `The slowest ${nounOf(context)}s`,
+    generates
+      ? "A tick for each arrival of tokens, thinned in long replies. A gap between ticks is a stall."
+      : "",
     control,
     chart("slowest", "Timelines of the slowest requests", (width) => ({
       height: 50 + 42 * Math.max(1, placed.length),
@@ -119,7 +132,7 @@ export function slowest(context: Context): Child {
         Plot.text(placed, {
           y: "y",
           text: ({ label, request }: Row) =>
-            `#${count(request.id)} ${caption(request, toBegin)}${all.length > 1 ? ` · ${label}` : ""}`,
+            `#${count(request.id)} ${caption(request, toBegin, generates)}${all.length > 1 ? ` · ${label}` : ""}`,
           frameAnchor: "left",
           dy: -17,
           lineWidth: (width - 20) / 12.5,
@@ -140,7 +153,9 @@ export function slowest(context: Context): Child {
         Plot.barX(bare, { ...bar, fillOpacity: 0.45 }),
         Plot.tickX(
           placed.flatMap(({ request, y, colour }) =>
-            request.marks.flatMap(([x]) => (x <= edge * 1.02 ? [{ x, y, colour }] : [])),
+            request.marks.flatMap(([x]) =>
+              generates && x <= edge * 1.02 ? [{ x, y, colour }] : [],
+            ),
           ),
           { x: "x", y: "y", stroke: "colour", strokeWidth: 1.5 },
         ),
@@ -163,15 +178,24 @@ export function slowest(context: Context): Child {
         }),
       ],
       spots: placed.flatMap(({ label, request, y, first, end }) =>
-        [...new Set([first, end])].map((x) => ({ x, y, lines: describe(label, request) })),
+        [...new Set([first, end])].map((x) => ({
+          x,
+          y,
+          lines: describe(label, request, generates),
+        })),
       ),
     })),
     legend([
-      [lineKey("waiting"), "waiting for the first token"],
+      streams && [
+        lineKey("waiting"),
+        `waiting for the ${generates ? "first token" : metrics.ttfo_ms.title.toLowerCase()}`,
+      ],
       thinking.length > 0 && ["◆ ", "reasoning ends"],
       !broken.every(isCut) && [h("span", { class: "swatch bad-text" }, "×"), "failed"],
       broken.some(isCut) && [h("span", { class: "swatch bad-text" }, "»"), "failed, past the edge"],
     ]),
-    bare.length > 0 && note("A plain bar is a reply whose tokens' times were not kept."),
+    generates &&
+      bare.length > 0 &&
+      note("A plain bar is a reply whose tokens' times were not kept."),
   );
 }
