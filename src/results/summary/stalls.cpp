@@ -72,6 +72,12 @@ class StallFinder {
     return to_ms(sample.started_at - samples_.front().started_at);
   }
 
+  // A caller waits only from the end of their speech.
+  [[nodiscard]] double wait_start_of(const Sample& sample) const {
+    const bool spoke = in_speech_ && sample.status == Status::ok;
+    return start_of(sample) + (spoke ? sample.duration_ms - sample.total_ms : 0);
+  }
+
   [[nodiscard]] std::optional<LongWait> wait_of(const Sample& sample) const {
     if (!sample.fair) return std::nullopt;
     const double limit = of_first_ || of_whole_ ? clause_.limit : 0;
@@ -82,11 +88,11 @@ class StallFinder {
                                   : !of_whole_ && sample.max_gap_ms > 0 && misses(sample, clause_);
     if (sample.status == Status::ok && !slow && !paused) return std::nullopt;
 
-    const double start = start_of(sample);
-    const double end = start + sample.duration_ms;
+    const double start = wait_start_of(sample);
+    const double end = start_of(sample) + sample.duration_ms;
     if (sample.status != Status::ok)
       return LongWait{start, end, end - start, std::max(end - start - limit, 0.0)};
-    if (of_whole_) return LongWait{end - value, end, value - usual_ms_, value - limit};
+    if (of_whole_) return LongWait{end - value, end, value - usual_wait_ms_, value - limit};
     if (slow) return LongWait{start, start + value, value, value - limit};
     const double gap = sample.max_gap_ms;
     return LongWait{start + sample.ttft_ms, end, gap, gap - limit, false};
@@ -95,24 +101,26 @@ class StallFinder {
   // False where no request met the clause, which then fails without any help.
   bool learn_usual_pace() {
     stats::Moments times;
+    stats::Moments speech;
     std::vector<double> gaps;
     for (const Sample* before = nullptr; const Sample& sample : samples_) {
       if (conditions_.scheduled && before != nullptr)
         gaps.push_back(to_ms(sample.started_at - before->started_at));
       before = &sample;
       if (!sample.fair || misses(sample, clause_)) continue;
-      answered_at_.push_back(start_of(sample) + sample.ttft_ms.or_zero());
+      answered_at_.push_back(wait_start_of(sample) + sample.ttft_ms.or_zero());
       const double took = clause_.metric == Metric::task ? sample.task_ms : sample.duration_ms;
       if (!std::isnan(took)) times.add(took);
+      if (clause_.metric != Metric::task) speech.add(wait_start_of(sample) - start_of(sample));
     }
     std::ranges::sort(answered_at_);
-    usual_ms_ = times.mean;
+    usual_wait_ms_ = times.mean - speech.mean;
     const double pause_ms =
         clause_.metric == Metric::task
             ? 0
             : conditions_.think_time_ms.value_or(conditions_.tool_time_ms.value_or(0));
     spacing_ms_ = stats::median(std::move(gaps))
-                      .value_or(usual_ms_ + pause_ms + conditions_.idle_ms.value_or(0));
+                      .value_or(times.mean + pause_ms + conditions_.idle_ms.value_or(0));
     return times.n > 0 && spacing_ms_ > 0;
   }
 
@@ -146,7 +154,8 @@ class StallFinder {
   const Clause& clause_;
   const Conditions& conditions_;
   bool of_first_, of_whole_;
-  double usual_ms_ = 0;              // for a whole reply, or task, that met the clause
+  bool in_speech_ = conditions_.operation() == Operation::realtime;
+  double usual_wait_ms_ = 0;         // for a whole reply, or task, that met the clause
   double spacing_ms_ = 0;            // between two requests of one virtual user
   std::vector<double> answered_at_;  // the first tokens of the requests that met it
 };
