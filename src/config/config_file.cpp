@@ -11,6 +11,7 @@
 #include "base/text_file.h"
 #include "base/units.h"
 #include "config/providers.h"
+#include "config/realtime_targets.h"
 #include "config/setting.h"
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/http_service/http_service.h"
@@ -39,6 +40,12 @@ std::string read_service_body(const Setting& setting) {
 void read_call_setting(const Setting& setting, TargetSettings& target) {
   const std::string& name = setting.name;
   if (name == "voice") target.voice = setting.text("alloy");
+  if (name == "turn_detection") target.turn_detection = setting.choice(turn_detections());
+  if (name == "system") target.system = setting.text("Answer briefly.");
+  if (name == "turn_silence") {
+    const std::string silence = setting.text("300ms");
+    setting.placed([&] { target.turn_silence_ms = parse_turn_silence_ms(name, silence); });
+  }
   if (name == "sample_rate")
     target.sample_rate = static_cast<int>(setting.count_between(8'000, 192'000));
   if (name == "method") target.method = setting.choice({"GET", "POST", "PUT", "PATCH"});
@@ -91,7 +98,7 @@ void read_setting(const Setting& setting, TargetSettings& target) {
   if (name == "url") {
     target.url = setting.text("http://127.0.0.1:8001");
     setting.placed(
-        [&] { target_from_url(llm::http_service::with_escaped_placeholders(*target.url)); });
+        [&] { target_from_any_url(llm::http_service::with_escaped_placeholders(*target.url)); });
   }
   if (name == "reasoning") {
     const std::string effort = setting.text("low");
@@ -147,6 +154,9 @@ TargetSettings read_target(const Setting& table) {
                                                "quality",
                                                "price",
                                                "voice",
+                                               "turn_detection",
+                                               "turn_silence",
+                                               "system",
                                                "sample_rate",
                                                "method",
                                                "body",

@@ -24,7 +24,8 @@ struct TargetSettings {
   std::optional<std::int64_t> rpm, tpm, max_concurrency, reserve;
   std::optional<double> quality;
   std::optional<Price> price;
-  std::optional<std::string> voice;
+  std::optional<std::string> voice, turn_detection, system;
+  std::optional<double> turn_silence_ms;
   std::optional<int> sample_rate;
   std::optional<std::string> method, body, output;  // of an http service
   std::vector<std::string> headers;                 // "Name: value"

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/shell.h"
 #include "config/providers.h"
+#include "config/realtime_targets.h"
 #include "config/vertex_address.h"
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/http_service/http_service.h"
@@ -177,6 +178,7 @@ void add_key_command(Target& target, const TargetSettings& settings, std::string
 void add_call_settings(Target& target, const TargetSettings& settings) {
   if (settings.voice) target.voice = checked_label("the voice", *settings.voice);
   target.sample_rate = settings.sample_rate;
+  add_turn_settings(target, settings);
   if (target.api != Api::http) return;
   target.service = {.method = settings.method.value_or(settings.body ? "POST" : "GET"),
                     .body = settings.body.value_or(""),
@@ -188,11 +190,12 @@ Target build_target(const std::string& name, const TargetSettings& settings,
                     const Environment& environment, bool needs_model, KeyUse key_use) {
   const Provider* provider = provider_named(settings.provider.value_or(""));
   const std::string url = settings.url ? *settings.url : url_of(*provider, settings, environment);
-  Target target = target_from_url(
+  Target target = target_from_any_url(
       settings.api == Api::http ? llm::http_service::with_escaped_placeholders(url) : url);
   if (name != settings.url) target.name = name;
   if (provider == nullptr) provider = provider_at(target.url);
   target.api = api_of(target, settings, provider);
+  if (is_socket_url(url)) target.api = api_at_socket(target, settings);
   target.model = settings.model ? settings.model : llm::model_in_url(target.url);
   target.region = settings.region;
   target.reasoning = settings.reasoning;
@@ -275,8 +278,10 @@ TargetSettings settings_for(const std::string& name, const Config& config,
   };
   using Settings = TargetSettings;
   lay_over(&Settings::model, &Settings::api, &Settings::api_key_env, &Settings::region,
-           &Settings::reasoning, &Settings::rpm, &Settings::tpm, &Settings::price,
-           &Settings::voice);
+           &Settings::reasoning, &Settings::rpm, &Settings::tpm, &Settings::price, &Settings::voice,
+           &Settings::turn_detection, &Settings::turn_silence_ms, &Settings::system);
+  // A flag's choice of detection replaces the file's whole.
+  if (flags.turn_detection) settings.turn_silence_ms = flags.turn_silence_ms;
   if (flags.api_key_env) settings.origin.clear();
   std::ranges::copy(flags.headers, std::back_inserter(settings.headers));
   std::ranges::copy(flags.extra_bodies, std::back_inserter(settings.extra_bodies));

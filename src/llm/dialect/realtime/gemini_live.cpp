@@ -33,6 +33,10 @@ void write_live_generation(Body& body, const Target& target, const Chat& chat) {
   json.end_object();
 }
 
+BodyField instruction_field(std::string_view text) {
+  return {"systemInstruction", R"({"parts":[{"text":)" + json_string(text) + "}]}"};
+}
+
 std::string live_body(const Target& target, const Chat& chat) {
   Target named = target;
   // Vertex AI's models have a longer name, which is given whole.
@@ -41,8 +45,8 @@ std::string live_body(const Target& target, const Chat& chat) {
   JsonWriter& json = body.json;
   write_live_generation(body, target, chat);
   if (const std::string system = system_text(chat); !system.empty()) {
-    json.key("systemInstruction").begin_object().key("parts").begin_array();
-    json.begin_object().text("text", system).end_object().end_array().end_object();
+    const BodyField field = instruction_field(system);
+    json.key(field.name).raw(field.json);
   }
   if (target.turn_detection == manual_detection || target.turn_silence_ms) {
     json.key("realtimeInputConfig").begin_object();
@@ -209,6 +213,7 @@ constexpr Protocol gemini_protocol{.input = {.rate = 16'000},
                                    .usage_may_follow = true,
                                    .path = live_path,
                                    .setup = live_setup,
+                                   .system = instruction_field,
                                    .append = live_append,
                                    .say = typed_content,
                                    .turn_opening = activity_start,

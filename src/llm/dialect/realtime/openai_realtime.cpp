@@ -41,6 +41,8 @@ void write_nested_audio(JsonWriter& json, const Target& target) {
     json.key("reasoning").begin_object().text("effort", *target.reasoning).end_object();
 }
 
+BodyField instructions_field(std::string_view text) { return {"instructions", json_string(text)}; }
+
 std::string session_update(const Target& target, const Chat& chat, const SessionFacts& session) {
   constexpr std::int64_t largest_cap = 4'096;
   // The URL names the model, which an update may not change.
@@ -48,8 +50,10 @@ std::string session_update(const Target& target, const Chat& chat, const Session
   Body body(unnamed, chat);
   JsonWriter& json = body.json;
   (session.older_shape ? write_older_audio : write_nested_audio)(json, target);
-  if (const std::string system = system_text(chat); !system.empty())
-    json.text("instructions", system);
+  if (const std::string system = system_text(chat); !system.empty()) {
+    const BodyField field = instructions_field(system);
+    json.key(field.name).raw(field.json);
+  }
   json.field(session.older_shape ? "max_response_output_tokens" : "max_output_tokens",
              std::min(chat.output_cap, largest_cap));
   return R"({"type":"session.update","session":)" + body.finish() + "}";
@@ -203,8 +207,10 @@ constexpr Dialect openai{.api = Api::openai_realtime,
                          .read = read_realtime};
 
 constexpr Protocol openai_protocol{.greets = true,
+                                   .detects_by_meaning = true,
                                    .path = realtime_path,
                                    .setup = session_update,
+                                   .system = instructions_field,
                                    .append = buffer_append,
                                    .say = typed_item,
                                    .turn_closing = commit_and_create,

@@ -55,10 +55,12 @@ struct Protocol {
   SoundFormat input;
   bool greets = false;            // the server speaks first
   bool usage_may_follow = false;  // in a message after the one that ends a response
+  bool detects_by_meaning = false;
   // The path and query at which a session opens.
   std::string (*path)(const Target& target) = nullptr;
   std::string (*setup)(const Target& target, const Chat& chat,
                        const SessionFacts& session) = nullptr;
+  BodyField (*system)(std::string_view text) = nullptr;  // the member of it that instructs
   std::string (*append)(std::string_view base64) = nullptr;
   std::vector<std::string> (*say)(std::string_view text) = nullptr;  // a whole turn, typed
   // What a client sends before and after its speech, where the server is not to detect it.
