@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "audio/clip.h"
+#include "llm/client/microphone.h"
 #include "llm/dialect/http_service/http_service.h"
 #include "llm/dialect/parts.h"
 #include "model/sizes.h"
@@ -66,6 +67,34 @@ Tokens measure(const Target& target, const Chat& chat, const Yardstick& by) {
   }
 }
 
+// A server that ends the turn at each pause makes a response for each, which reads all before it.
+CallSize size_of_turn(const Target& target, const Chat& chat) {
+  constexpr double usual_silence_ms = 500, shortest_pause_ms = 200;
+  const bool detected = chat.speech && target.turn_detection != realtime::manual_detection;
+  const double speech_ms =
+      chat.speech ? to_ms(audio::duration_of(static_cast<std::int64_t>(chat.speech->speech_end),
+                                             chat.speech->rate))
+                  : 0;
+  const auto turn = [&](const Yardstick& by, double silence_ms, std::int64_t pauses) {
+    const auto heard = [&](double ms) { return std::llround(ms * by.audio_tokens_a_second / 1e3); };
+    const std::int64_t responses = 1 + pauses;
+    const std::int64_t earlier_output = chat.output_cap * responses * pauses / 2;
+    Tokens tokens = measure(target, chat, by);
+    tokens.input_audio = (responses * heard(speech_ms)) + heard(silence_ms) + earlier_output;
+    tokens.input = (responses * tokens.input) + tokens.input_audio;
+    tokens.output = tokens.output_audio = responses * chat.output_cap;
+    tokens.audio_ms =
+        speech_ms + silence_ms +
+        (static_cast<double>(tokens.output) * 1e3 / usual_yardstick.audio_tokens_a_second);
+    return tokens;
+  };
+  if (!detected) return {turn(usual_yardstick, 0, 0), turn(highest_yardstick, 0, 0)};
+  const std::optional<double>& asked_ms = target.turn_silence_ms;
+  return {turn(usual_yardstick, asked_ms.value_or(usual_silence_ms), 0),
+          turn(highest_yardstick, to_ms(most_silence) + asked_ms.value_or(0),
+               count_pauses(*chat.speech, from_ms(asked_ms.value_or(shortest_pause_ms))))};
+}
+
 }  // namespace
 
 net::HttpRequest http_request(const Target& target, const Chat& chat) {
@@ -85,6 +114,7 @@ net::HttpRequest http_request(const Target& target, const Chat& chat) {
 }
 
 CallSize size_of(const Target& target, const Chat& chat) {
+  if (operation_of(target.api) == Operation::realtime) return size_of_turn(target, chat);
   return {measure(target, chat, usual_yardstick), measure(target, chat, highest_yardstick)};
 }
 
