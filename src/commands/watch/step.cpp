@@ -40,7 +40,8 @@ ProbeSender::Outcome Step::outcome() {
 std::optional<OpenRequest> Step::open_request() const {
   const std::scoped_lock lock(mutex_);
   if (!progress_ || progress_->over) return std::nullopt;
-  const Instant instant = now();
+  // A caller who is still speaking has not begun to wait.
+  const Instant instant = std::max(now(), progress_->sent_at);
   return OpenRequest{
       .sent_at = epoch_.date(progress_->sent_at),
       .elapsed_ms = to_ms(instant - progress_->sent_at),

@@ -22,7 +22,7 @@ class Client;
 
 // How far a call has got.
 struct CallProgress {
-  Instant sent_at;
+  Instant sent_at;  // for a caller who is speaking, when the speech will end
   std::optional<Instant> last_token_at;
   bool any_output = false;
   bool over = false;
@@ -77,6 +77,7 @@ class Call {
     bool keep_text = false;
     // What the request was made from, for a call that needs more than its bytes.
     std::shared_ptr<const Chat> input;
+    std::int64_t step = 0, steps = 1;  // of its task, for a call that keeps a session open
     // Gets the answer as it comes, without any reasoning.
     std::function<void(std::string_view text, Instant at)> on_text;
     audio::Playback* playback = nullptr;  // also gets the reply's audio

@@ -38,6 +38,7 @@ struct LoadPlan {
   std::optional<double> open_rate;  // about how many a second; absent in a closed loop
   std::int64_t most_open = 1'000'000;
   Duration ramp{};                       // of a closed loop
+  Duration stagger{};                    // over which its virtual users begin each round, if longer
   Duration idle{};                       // before each of a closed loop's tasks
   std::optional<ScheduleRule> schedule;  // replaces a closed loop's single virtual user
   bool keep_answers = false;

@@ -137,11 +137,15 @@ void Worker::freed(UserSlot& slot, Instant at) {
 }
 
 void Worker::wake_users(Instant at) {
-  for (UserSlot* slot : std::exchange(free_, {})) slot->wake_at(std::max(at, slot->due));
   const std::int64_t users = plan_.concurrency.value_or(1);
+  for (std::int64_t place = index_; UserSlot * slot : std::exchange(free_, {})) {
+    slot->wake_at(std::max(at + (plan_.stagger / users * place), slot->due));
+    place += plan_.threads;
+  }
+  const Duration spread = std::max(plan_.ramp, plan_.stagger);
   for (auto i = std::ssize(slots_); i < share_of(users, index_, plan_); ++i) {
     const std::int64_t place = index_ + (i * plan_.threads);
-    slots_.emplace_back(*this).wake_at(at + plan_.idle + (plan_.ramp / users * place));
+    slots_.emplace_back(*this).wake_at(at + plan_.idle + (spread / users * place));
   }
 }
 

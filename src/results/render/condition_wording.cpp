@@ -147,7 +147,8 @@ std::string describe_load(const Conditions& conditions) {
     parts.push_back(format_duration(from_ms(conditions.ramp_ms)) + " ramp");
   if (conditions.ranks) parts.push_back("from " + count_of(*conditions.ranks, "rank"));
   if (conditions.threads > 1) parts.push_back(count_of(conditions.threads, "thread"));
-  if (conditions.knows("connections") && !conditions.route)
+  if (conditions.knows("connections") && !conditions.route &&
+      conditions.operation() != Operation::realtime)
     parts.push_back(conditions.connections + " connections");
   if (conditions.proxy) parts.push_back("through the proxy " + *conditions.proxy);
   if (conditions.insecure) parts.emplace_back("certificate not checked");

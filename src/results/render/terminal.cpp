@@ -88,6 +88,8 @@ std::string figures_table(const ResultSummary& summary, const Style& style) {
     add(Metric::gap, summary.max_gap_ms);
   }
   if (summary.stall_ms.n > 0) add(Metric::stall, summary.stall_ms);
+  if (conditions.operation() == Operation::realtime && summary.connect_ms.n > 0)
+    add_titled("session set-up, before speech", summary.connect_ms);
   if (conditions.has_tasks() || (summary.task_ms.n > 0 && conditions.generates()))
     add(Metric::task, summary.task_ms);
   if (conditions.think_time_ms) rows.back().front().text = "Conversation";

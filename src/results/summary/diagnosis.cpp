@@ -7,7 +7,7 @@ namespace tokenpace::results {
 namespace {
 
 Cause of_connection(std::string_view message) {
-  if (!message.starts_with("cannot connect")) return Cause::hung_up;
+  if (!contains(message, "cannot connect")) return Cause::hung_up;
   if (contains(message, "the proxy")) return Cause::proxy;
   if (contains(message, "cannot resolve")) return Cause::unknown_host;
   if (contains(message, "bad certificate")) return Cause::certificate;
@@ -54,6 +54,7 @@ Cause cause_of(const Failure& failure) {
     case Status::empty:
       return Cause::no_token;
     default:
+      if (message.starts_with("the session was refused")) return of_status(400, message);
       return about_context(message) ? Cause::context : Cause::broken_stream;
   }
 }
