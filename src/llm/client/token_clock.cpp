@@ -1,10 +1,26 @@
 #include "llm/client/token_clock.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/units.h"
 
+#include "base/lists.h"
+
 namespace tokenpace::llm {
+namespace {
+
+constexpr std::size_t most_tool_names = 8;
+
+// A model may write anything there, and only what an API takes for a name is stored.
+bool is_a_tools_name(std::string_view name) {
+  constexpr std::size_t longest = 128;
+  return name.size() <= longest && std::ranges::all_of(name, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.' || c == ':';
+         });
+}
+
+}  // namespace
 
 // A read carries the time of its last packet, so whatever came before that in the same read is
 // only known to lie between the read's two bounds.
@@ -39,6 +55,9 @@ void TokenClock::observe(const Delta& delta, const Arrival& arrival) {
   saw_reasoning_ = saw_reasoning_ || finding.reasoning || !delta.reasoning.empty();
   if (!first_output_ && (finding.answer || !delta.tool_call.empty() || delta.media)) {
     first_output_ = Mark{.at = arrival.at};
+  }
+  for (const std::string& name : delta.tools) {
+    if (tools_.size() < most_tool_names && is_a_tools_name(name)) add_once(tools_, name);
   }
   count(delta, finding.reasoning, arrival.at);
   add_mark(marks_, {std::chrono::duration<float, std::milli>(last_ - first_->at).count(),
@@ -115,6 +134,7 @@ void TokenClock::fill(Record& record, const ReplyFacts& facts, Instant start,
   record.cache = cache_state(facts.input_tokens, facts.cached_tokens);
   record.deliveries = deliveries_;
   record.streamed_tokens = 0;
+  if (!tools_.empty()) record.tools = join(tools_, ",");
   if (!first_) return;
   // Some servers fill `usage` with zeros.
   if (facts.output_tokens.value_or(0) == 0) {

@@ -57,6 +57,7 @@ class TokenClock {
   TokenRate answer_;  // what followed any reasoning
   std::int64_t estimated_reasoning_ = 0;
   std::int64_t tool_events_ = 0, tool_bytes_ = 0;
+  std::vector<std::string> tools_;
   bool saw_reasoning_ = false, saw_media_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/billing.h"
 
@@ -15,16 +16,22 @@ enum class Finish : std::uint8_t { stop, length, calls, filtered };
 // What one event generated. Its strings are reused from event to event.
 struct Delta {
   std::string text, reasoning, tool_call;
-  std::string audio;   // the bytes of speech, in an API that sends nothing else
-  bool media = false;  // sound or an image, whose tokens no text shows
+  std::string audio;               // the bytes of speech, in an API that sends nothing else
+  std::vector<std::string> tools;  // the names of the calls that it begins
+  bool media = false;              // sound or an image, whose tokens no text shows
 
   [[nodiscard]] bool empty() const {
     return text.empty() && reasoning.empty() && tool_call.empty() && !media;
+  }
+  void begin_call(std::string_view name) {
+    tool_call += name;
+    if (!name.empty()) tools.emplace_back(name);
   }
   void clear() {
     text.clear();
     reasoning.clear();
     tool_call.clear();
+    tools.clear();
     audio.clear();
     media = false;
   }

@@ -143,7 +143,9 @@ void read_block(Json block, ReplyFacts& facts, Delta& delta) {
   if (!type.ends_with("_delta")) facts.in_server_tool = type.ends_with("_tool_use");
   facts.reasons_unseen = facts.reasons_unseen || type.ends_with("thinking");
   std::string& call = facts.in_server_tool ? delta.reasoning : delta.tool_call;
-  call.append(block["name"].text()).append(block["partial_json"].text());
+  if (facts.in_server_tool) call += block["name"].text();
+  if (!facts.in_server_tool) delta.begin_call(block["name"].text());
+  call += block["partial_json"].text();
   // In a stream a call starts with an empty input. In a whole reply, this is all of it.
   if (const Json input = block["input"]; input && input.dump() != "{}") call += input.dump();
 }

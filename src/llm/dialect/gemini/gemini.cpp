@@ -115,7 +115,7 @@ void read_part(Json part, Delta& delta) {
   if (const Json text = part["text"]) {
     (part["thought"].is_true() ? delta.reasoning : delta.text) += text.text();
   } else if (const Json call = part["functionCall"]) {
-    delta.tool_call += call["name"].text();
+    delta.begin_call(call["name"].text());
     for (const Json input : {call["args"], call["partialArgs"]}) {
       if (input) delta.tool_call += input.dump();
     }

@@ -51,7 +51,8 @@ void read_ollama(Json line, ReplyFacts& facts, Delta& delta) {
   delta.reasoning = message["thinking"].text();
   message["tool_calls"].for_each_item([&](Json call) {
     const Json function = call["function"];
-    delta.tool_call.append(function["name"].text()).append(function["arguments"].dump());
+    delta.begin_call(function["name"].text());
+    delta.tool_call += function["arguments"].dump();
   });
   if (line["error"]) facts.error = error_message(line);
   if (!line["done"].is_true()) return;

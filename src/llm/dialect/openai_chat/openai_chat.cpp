@@ -111,7 +111,7 @@ void read_content(Json content, Delta& delta) {
 }
 
 void read_function(Json function, Delta& delta) {
-  delta.tool_call += function["name"].text();
+  delta.begin_call(function["name"].text());
   delta.tool_call += function["arguments"].text();
   delta.tool_call += function["input"].text();
 }

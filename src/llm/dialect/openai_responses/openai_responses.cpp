@@ -100,7 +100,9 @@ void read_item_start(Json item, ReplyFacts& facts, Delta& delta) {
   if (kind == ItemKind::other) return;
   facts.in_server_tool = kind == ItemKind::server_call;
   facts.call_has_input = false;
-  call_in(delta, facts) += item["name"].text().empty() ? type : item["name"].text();
+  const std::string_view name = item["name"].text().empty() ? type : item["name"].text();
+  if (facts.in_server_tool) delta.reasoning += name;
+  if (!facts.in_server_tool) delta.begin_call(name);
 }
 
 // Most built-in tools have no deltas, so their input is first seen here.
