@@ -84,11 +84,14 @@ Headline of_figures(const RunSummary& summary) {
             : fmt::format(", over {}", count_of(only.succeeded,
                                                 "successful " + noun_of(only.info.conditions)))));
   } else if (!measured.empty()) {
+    const bool sounds = std::ranges::all_of(measured, [&](std::size_t i) {
+      return first_output_is_sound(summary.results[i].info.conditions);
+    });
     const auto [quickest, slowest] = std::ranges::minmax(measured, {}, median);
     headline.sentences.push_back(
-        fmt::format("The median wait for a first output runs from {} ({}) to {} ({}).",
-                    format_ms(median(quickest)), labels[quickest], format_ms(median(slowest)),
-                    labels[slowest]));
+        fmt::format("The median wait for a {} runs from {} ({}) to {} ({}).",
+                    sounds ? "first sound" : "first output", format_ms(median(quickest)),
+                    labels[quickest], format_ms(median(slowest)), labels[slowest]));
   }
   if (failed > 0)
     headline.sentences.push_back(
