@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "audio/clip.h"
 #include "audio/format.h"
 #include "base/units.h"
 
@@ -161,6 +162,21 @@ std::optional<StreamDecoder::Samples> StreamDecoder::next(std::string_view& inpu
     }
   }
   return std::nullopt;
+}
+
+std::optional<Duration> StreamDecoder::length_of_wav(std::string_view file) {
+  constexpr std::size_t longest_header = 16'384;
+  StreamDecoder decoder({}, std::nullopt);
+  std::string_view start = file.substr(0, longest_header);
+  const std::size_t after_start = file.size() - start.size();
+  const std::optional<Samples> first = decoder.next(start);
+  if (!first || first->bytes.empty() || !decoder.has_format_) return std::nullopt;
+  const std::size_t rest =
+      decoder.frames_.size() + std::min<std::size_t>(decoder.left_, after_start);
+  const std::size_t frame_bytes = decoder.channels_ * decoder.sample_bytes_;
+  return duration_of(
+      static_cast<std::int64_t>(((first->bytes.size() * frame_bytes / 2) + rest) / frame_bytes),
+      first->rate);
 }
 
 }  // namespace tokenpace::audio

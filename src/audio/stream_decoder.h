@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/clock.h"
 #include "base/headers.h"
 
 namespace tokenpace::audio {
@@ -27,6 +28,12 @@ class StreamDecoder {
 
   // What the audio is, where it cannot be read: "mp3", "raw samples of an unknown rate".
   [[nodiscard]] const std::string& problem() const { return problem_; }
+
+  // The first bytes of such audio, which it has consumed.
+  [[nodiscard]] std::string_view unread() const { return pending_; }
+
+  // Of a whole file, from its header. Nothing unless it is WAV that can be read.
+  static std::optional<Duration> length_of_wav(std::string_view file);
 
   static constexpr std::string_view unknown_rate = "raw samples of an unknown rate";
 

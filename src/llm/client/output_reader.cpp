@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_span.h"
 #include "base/units.h"
 #include "llm/client/token_clock.h"
 #include "llm/dialect/parts.h"
@@ -15,11 +16,27 @@ constexpr std::size_t max_transcript_bytes = std::size_t{8} << 20U;
 
 // OpenAI's API defines the rate, but servers that copy the API often keep their model's own.
 std::optional<int> raw_rate_of(const Target* target) {
-  constexpr int openai_rate = 24'000;
-  if (target == nullptr) return openai_rate;
+  if (target == nullptr) return Relayed::openai_rate;
   if (target->sample_rate) return target->sample_rate;
   const bool is_openai = is_one_of(target->provider.value_or(""), {"openai", "azure"});
-  return is_openai ? std::optional(openai_rate) : std::nullopt;
+  return is_openai ? std::optional(Relayed::openai_rate) : std::nullopt;
+}
+
+audio::StreamDecoder decoder_for(const Asked& asked, const Headers& headers,
+                                 std::string_view type) {
+  if (!asked.relayed) return {headers, raw_rate_of(asked.target)};
+  if (asked.relayed->asked_for_raw || contains(type, "pcm"))
+    return {headers, asked.relayed->raw_rate};
+  // Other codings have no signature either, so a rate alone does not make it 16-bit samples.
+  return {{{"content-type", std::string(type.substr(0, type.find(';')))}}, std::nullopt};
+}
+
+// A page, or JSON that was cut short, is no answer in any API.
+bool may_be_an_answer(std::string_view whole) {
+  whole = trim(whole);
+  if (whole.empty() || whole.starts_with('<')) return false;
+  if (whole.starts_with('{')) return static_cast<bool>(scan_object(whole));
+  return !whole.starts_with('[') || whole.ends_with(']');
 }
 
 // Text Embeddings Inference has these only in its headers.
@@ -40,7 +57,7 @@ OutputReader::Body OutputReader::read_head(const Headers& headers, ReplyFacts& f
   request_id_ = find_header(headers, "x-request-id");
   if (operation_ == Operation::embeddings || operation_ == Operation::rerank)
     read_tei_headers(headers, facts);
-  if (operation_ == Operation::speech) decoder_.emplace(headers, raw_rate_of(asked_.target));
+  if (operation_ == Operation::speech) decoder_ = decoder_for(asked_, headers, type);
   if (contains(type, "event-stream") && dialect_of(api_).read != nullptr) return Body::events;
   return decoder_ && !contains_any(type, {"json", "html"}) ? Body::audio : Body::whole;
 }
@@ -60,11 +77,22 @@ void OutputReader::note_output(const Arrival& arrival) {
   last_ = arrival;
 }
 
+void OutputReader::note_relayed(const Arrival& arrival) {
+  if (!asked_.relayed) return;
+  if (!first_byte_at_) first_byte_at_ = arrival.at;
+  last_byte_at_ = arrival.at;
+}
+
 void OutputReader::read_whole(std::string_view whole, const Arrival& arrival, ReplyFacts& facts) {
   problem_ = dialect_of(api_).read_whole(whole, asked_, facts, content_);
   if (!problem_ && operation_ == Operation::embeddings && asked_.keep) {
     content_.embedding = vectors_.first_vector();
     if (content_.embedding.empty()) problem_ = "the reply's first vector is not all numbers";
+  }
+  if (problem_ && asked_.relayed && !facts.error && may_be_an_answer(whole)) {
+    problem_.reset();
+    note_relayed(arrival);
+    unreadable_ = decoder_.has_value();
   }
   if (problem_ || facts.error) return;
   facts.end_marker = true;
@@ -77,13 +105,16 @@ void OutputReader::read_event(const Delta& delta, const ReplyFacts& facts, const
     read_audio(delta.audio, arrival);
     return;
   }
-  if (content_.text.size() < max_transcript_bytes) content_.text += delta.text;
+  if (!facts.error && !facts.end_marker) note_relayed(arrival);
+  if (!asked_.relayed && content_.text.size() < max_transcript_bytes) content_.text += delta.text;
   if (!delta.text.empty() || facts.transcript) note_output(arrival);
   if (facts.end_marker) read_end(facts);
 }
 
 void OutputReader::read_audio(std::string_view bytes, const Arrival& arrival) {
   if (!decoder_) return;
+  note_relayed(arrival);
+  saw_audio_ = true;
   while (const auto samples = decoder_->next(bytes)) {
     if (samples->bytes.empty()) continue;
     note_output(arrival);
@@ -93,8 +124,28 @@ void OutputReader::read_audio(std::string_view bytes, const Arrival& arrival) {
     }
   }
   const std::string& format = decoder_->problem();
-  if (!format.empty())
+  if (format.empty()) return;
+  if (!asked_.relayed) {
     problem_ = fmt::format("the reply is {}, and not audio that can be timed", format);
+  } else if (format == "mp3") {
+    read_mp3(bytes, arrival);
+  } else {
+    unreadable_ = true;
+  }
+}
+
+void OutputReader::read_mp3(std::string_view bytes, const Arrival& arrival) {
+  if (!mp3_) mp3_.emplace().feed(decoder_->unread());
+  mp3_->feed(bytes);
+  while (const auto frame = mp3_->next(!heard_.first_sound())) {
+    note_output(arrival);
+    if (frame->samples.empty()) {
+      heard_.add_length(frame->length, frame->rate, arrival);
+    } else {
+      heard_.add(frame->samples, frame->rate, arrival, true);
+    }
+  }
+  unreadable_ = mp3_->failed();
 }
 
 void OutputReader::read_end(const ReplyFacts& facts) {
@@ -108,6 +159,8 @@ bool OutputReader::any_output() const {
 }
 
 std::string_view OutputReader::lack() const {
+  // Its client may have sent a recording with no words in it, or a text with none to say.
+  if (asked_.relayed && (first_at_ || first_byte_at_)) return {};
   if (operation_ == Operation::transcription && content_.text.empty())
     return "the transcript is empty";
   if (!decoder_ || heard_.first_sound()) return {};
@@ -124,9 +177,15 @@ void OutputReader::fill(Record& record, const ReplyFacts& facts, Instant start,
   }
   if (facts.input_audio_ms <= 1e9) record.input_audio_ms = facts.input_audio_ms;
   if (asked_.items) record.batch_size = static_cast<std::int64_t>(*asked_.items);
-  if (!first_at_) return;
 
   const auto since_start = [&](Instant at) { return to_ms(std::max(at - start, Duration{})); };
+  if (first_byte_at_ && (unreadable_ || !first_at_)) {
+    record.ttft_ms = since_start(*first_byte_at_);
+    record.total_ms = since_start(last_byte_at_);
+    record.untimed = true;
+    return;
+  }
+  if (!first_at_) return;
   record.ttft_ms = since_start(*first_at_);
   record.total_ms = since_start(last_.at);
   Duration slack = last_.stamped ? Duration{} : last_.at - last_.earliest;

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "audio/mp3_decoder.h"
 #include "audio/playback.h"
 #include "audio/stream_decoder.h"
 #include "base/headers.h"
@@ -34,7 +35,10 @@ class OutputReader {
 
   [[nodiscard]] bool any_output() const;
   [[nodiscard]] const std::string& request_id() const { return request_id_; }
-  [[nodiscard]] bool began() const { return first_at_.has_value(); }
+  [[nodiscard]] bool began() const { return first_at_ || unreadable_; }
+  [[nodiscard]] bool only_unknown_events() const {
+    return first_byte_at_ && !began() && !saw_audio_;
+  }
   [[nodiscard]] const ReplyProblem& problem() const { return problem_; }
   // Why a reply that is whole gives its user nothing; empty where it does.
   [[nodiscard]] std::string_view lack() const;
@@ -44,6 +48,8 @@ class OutputReader {
 
  private:
   void note_output(const Arrival& arrival);
+  void note_relayed(const Arrival& arrival);
+  void read_mp3(std::string_view bytes, const Arrival& arrival);
 
   Api api_;
   Operation operation_ = operation_of(api_);
@@ -58,6 +64,12 @@ class OutputReader {
   std::optional<Instant> first_at_;
   Arrival last_;
   bool complete_ = false;
+
+  // Only for a reply that is relayed.
+  std::optional<audio::Mp3Decoder> mp3_;
+  std::optional<Instant> first_byte_at_;
+  Instant last_byte_at_;
+  bool saw_audio_ = false, unreadable_ = false;
 };
 
 }  // namespace tokenpace::llm

@@ -33,7 +33,8 @@ ReplyReader::~ReplyReader() = default;
 ReplyReader::ReplyReader(Expected expected) : expected_(std::move(expected)) {
   if (dialect_of(expected_.api).read_whole == nullptr) return;
   output_ = std::make_unique<OutputReader>(
-      expected_.api, Asked{expected_.target, expected_.items, expected_.keep_text},
+      expected_.api,
+      Asked{expected_.target, expected_.items, expected_.keep_text, expected_.relayed},
       expected_.playback);
 }
 
@@ -132,7 +133,8 @@ void ReplyReader::read_event(const sse::Event& event) {
   if (output_) {
     output_->read_event(delta_, facts_, arrival_);
     broken_ = output_->problem();
-    delta_.media = !delta_.audio.empty() || facts_.transcript;
+    delta_.media = !delta_.audio.empty() || facts_.transcript ||
+                   (expected_.relayed && !concluded() && output_->only_unknown_events());
   }
   clock_.observe(delta_, arrival_);
   if (!facts_.finish_reason.empty()) clock_.finish();
@@ -173,7 +175,9 @@ bool ReplyReader::any_output() const {
 std::optional<ReplyReader::Failure> ReplyReader::output_failure() const {
   if (const ReplyProblem& problem = output_->problem())
     return Failure{Status::protocol_error, *problem};
-  if (!facts_.end_marker && facts_.finish_reason.empty())
+  // There is no telling which of an unknown API's events is its last.
+  const bool may_be_whole = output_->only_unknown_events() && !mid_event();
+  if (!facts_.end_marker && facts_.finish_reason.empty() && !may_be_whole)
     return Failure{Status::truncated, "the stream ended before its last event"};
   if (output_->lack().empty()) return std::nullopt;
   return Failure{Status::empty, std::string(output_->lack())};

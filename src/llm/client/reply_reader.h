@@ -52,6 +52,7 @@ class ReplyReader {
     const Target* target = nullptr;
     std::optional<std::size_t> items;     // texts to embed, or documents to rank
     audio::Playback* playback = nullptr;  // also gets the reply's audio
+    std::optional<Relayed> relayed;
   };
   ReplyReader();
   explicit ReplyReader(Expected expected);
@@ -71,6 +72,7 @@ class ReplyReader {
   [[nodiscard]] bool in_events() const {
     return shape_ != Shape::unknown && shape_ != Shape::whole;
   }
+  [[nodiscard]] bool in_audio() const { return shape_ == Shape::audio; }
   [[nodiscard]] bool mid_event() const {
     return !facts_.end_marker && (events_.has_partial_event() || pending_bytes() > 0);
   }

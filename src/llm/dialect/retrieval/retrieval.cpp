@@ -32,6 +32,8 @@ void read_facts(Json reply, ReplyFacts& facts) {
   keep_first(facts.model, reply["model"]);
   const Json billed = reply["meta"]["billed_units"];  // Cohere
   update(facts.input_tokens, billed["input_tokens"].count());
+  update(facts.input_tokens, reply["prompt_eval_count"].count());                  // Ollama
+  update(facts.input_tokens, reply["usageMetadata"]["promptTokenCount"].count());  // Gemini
   update(facts.input_tokens, reply["usage"]["total_tokens"].count());
   update(facts.input_tokens, reply["usage"]["prompt_tokens"].count());
   facts.billing.request_units = billed["search_units"].count().value_or(1);
