@@ -135,7 +135,10 @@ def test_geminis_bytes_pass_unchanged_but_for_the_model_and_the_place_of_the_key
         "/v1/models/flash:streamGenerateContent?a=b",
         "/v1beta/models/flash:batchEmbedContents",
     ]
-    assert [each["status"] for each in gateway.stop()] == ["ok"]
+    assert [(each["status"], each["api"], each["batch_size"]) for each in gateway.stop()] == [
+        ("ok", "gemini", None),
+        ("ok", "openai-embeddings", 2),
+    ]
 
 
 def test_a_broken_stream_never_looks_complete(serve, upstream):

@@ -1,6 +1,7 @@
 #include "gateway/proxy/call_input.h"
 
-#include <algorithm>
+#include "audio/stream_decoder.h"
+#include "llm/dialect/parts.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -19,18 +20,24 @@ std::optional<std::int64_t> texts_in(const JsonObject& body) {
   return std::nullopt;
 }
 
-std::optional<std::int64_t> characters_in(JsonSpan text) {
-  if (!text.is_string()) return std::nullopt;
-  return std::ranges::count_if(text.text(), [](unsigned char c) { return (c & 0xC0U) != 0x80U; });
+CallInput input_of_speech(const JsonObject& body) {
+  constexpr std::int64_t lowest_rate = 4'000, highest_rate = 384'000;
+  CallInput input{.wants_pcm = body["response_format"].is("pcm")};
+  if (const JsonSpan text = body["input"]; text.is_string())
+    input.characters = llm::count_characters(text.text());
+  if (const auto rate = body["sample_rate"].count(); rate >= lowest_rate && rate <= highest_rate)
+    input.sample_rate = static_cast<int>(*rate);
+  return input;
 }
 
 }  // namespace
 
 CallInput input_of(Operation operation, const JsonObject& body,
-                   const std::optional<FormBody>& /*form*/) {
-  if (operation == Operation::speech) return {.characters = characters_in(body["input"])};
-  if (operation == Operation::transcription) return {};
-  return {.batch_size = texts_in(body)};
+                   const std::optional<FormBody>& form) {
+  if (operation == Operation::speech) return input_of_speech(body);
+  if (operation != Operation::transcription) return {.batch_size = texts_in(body)};
+  const auto length = form ? audio::StreamDecoder::length_of_wav(form->file) : std::nullopt;
+  return {.audio_ms = length ? std::optional(to_ms(*length)) : std::nullopt};
 }
 
 void add_input(Record& record, const CallInput& input) {

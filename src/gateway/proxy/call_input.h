@@ -1,7 +1,7 @@
 #pragma once
 
-// What a record keeps of the input of a call that generates no text: its size, by which it is
-// priced.
+// What the gateway reads in a call that generates no text: the size of its input, by which it is
+// priced, and the format of the sound that it asks for.
 
 #include <cstdint>
 #include <optional>
@@ -16,6 +16,8 @@ namespace tokenpace::gateway {
 struct CallInput {
   std::optional<std::int64_t> batch_size, characters;
   std::optional<double> audio_ms;
+  bool wants_pcm = false;
+  std::optional<int> sample_rate;  // where it asks for one
 };
 
 CallInput input_of(Operation operation, const JsonObject& body,

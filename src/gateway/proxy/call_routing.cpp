@@ -67,7 +67,12 @@ std::optional<Problem> choose_targets(RequestContext& context) {
   const Route& route = *context.route;
   Mask& allowed = context.route_request.allowed;
   allowed = context.generates() ? 0 : permitted_where(route, context, is_for_its_kind);
-  if (allowed != 0) return std::nullopt;
+  if (allowed != 0) {
+    // A server of transcriptions that lacks translations, say, is not failing.
+    if (context.address.rest != llm::dialect_of(*context.endpoint.call).endpoint)
+      context.route_request.path = hash_of(context.address.rest);
+    return std::nullopt;
+  }
   allowed = permitted_where(route, context, can_take);
   if (!context.endpoint.standard) {
     // Only a server can say which extra paths it has.

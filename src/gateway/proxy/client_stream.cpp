@@ -19,7 +19,13 @@ void break_off(net::Responder& responder, const RequestContext& context, const P
     return;
   }
   responder.chunk(llm::error_event(context.api, problem));
-  responder.end(false);
+  if (context.operation() != Operation::speech) {
+    responder.end(false);
+    return;
+  }
+  // OpenAI's SDKs hand over the events of speech as bytes, and would raise nothing for that one.
+  responder.flush(false);
+  responder.hang_up();
 }
 
 }  // namespace tokenpace::gateway

@@ -177,8 +177,9 @@ void ProxySession::on_progress(UpstreamRequest& upstream_request) {
       on_done(upstream_request);
       return;
     }
+    // Only text has a preamble. A player may need the very first bytes of anything else.
     if (holds(attempt) && !upstream_request.has_token() &&
-        upstream_request.output.size() < most_preamble_bytes) {
+        upstream_request.output.size() < (context_.generates() ? most_preamble_bytes : 1)) {
       schedule_heartbeat();
       return;
     }
@@ -211,7 +212,7 @@ void ProxySession::on_drained() {
 }
 
 void ProxySession::note_answer(Attempt& attempt) {
-  if (context_.stream)
+  if (routing::has_pace(context_.route_request.kind))
     dispatcher_.answered(ticket_, attempt.lease, attempt.upstream_request->last_token_at());
   set_timer();
 }
@@ -255,12 +256,14 @@ void ProxySession::on_done(UpstreamRequest& upstream_request) {
   Attempt& attempt = attempt_of(upstream_request);
   if (try_other_options(attempt) || try_other_parameters(attempt) || try_fresh_key(attempt)) return;
   const bool served = upstream_request.record.status == Status::ok;
-  if (!attempt.lease.answered && (served || (context_.stream && upstream_request.has_token())))
-    dispatcher_.answered(
-        ticket_, attempt.lease,
-        served ? context_.request.at + from_ms(upstream_request.record.ttft_ms.value_or(
-                                           *upstream_request.record.total_ms))
-               : upstream_request.last_token_at());
+  const bool has_pace = routing::has_pace(context_.route_request.kind);
+  if (!attempt.lease.answered && served) {
+    const Record& record = upstream_request.record;
+    const double ms = has_pace && record.ttft_ms ? *record.ttft_ms : record.total_ms.value_or(0);
+    dispatcher_.answered(ticket_, attempt.lease, context_.request.at + from_ms(ms));
+  } else if (!attempt.lease.answered && has_pace && upstream_request.has_token()) {
+    dispatcher_.answered(ticket_, attempt.lease, upstream_request.last_token_at());
+  }
   routing::Report report = report_of(upstream_request, context_);
   if (was_paused_) report.pace = {};
   release(attempt, report);
@@ -366,6 +369,7 @@ void ProxySession::close(Attempt* answering, Record&& record) {
   dispatcher_.leave(ticket_, tokens_used(record, context_), at);
   // A client that reads slowly holds the target back, so the pace is not the target's own.
   if (was_paused_) record.tpot_ms = record.tps = record.max_gap_ms = std::nullopt;
+  if (was_paused_ && record.stall_ms > 0) record.stall_ms.reset();
   record_request(worker_.shared_state(), outcome(answering), std::move(record), at);
 }
 

@@ -73,6 +73,18 @@ std::string without_usage_event(std::string_view events) {
       .append(events.substr(std::min(events.find_first_not_of("\r\n", line_end), events.size())));
 }
 
+llm::ReplyReader::Expected expected_reply(const RequestContext& context, const Upstream& upstream,
+                                          const Outbound& outbound) {
+  if (context.generates() || !context.is_call())
+    return {.api = outbound.api, .stream = outbound.stream, .with_quota = false};
+  const std::optional<int> rate =
+      context.input.sample_rate ? context.input.sample_rate : upstream.target.sample_rate;
+  return {
+      .api = *context.endpoint.call,
+      .with_quota = false,
+      .relayed = llm::Relayed{context.input.wants_pcm, rate.value_or(llm::Relayed::openai_rate)}};
+}
+
 std::string echoes_of(const RequestContext& context) {
   std::string echoes;
   JsonWriter json(echoes);
@@ -102,11 +114,12 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
       context_(context),
       upstream_(upstream),
       outbound_(std::move(outbound)),
-      reader_({.api = outbound_.api, .stream = outbound_.stream, .with_quota = false}),
+      reader_(expected_reply(context, upstream, outbound_)),
       exchange_(context.worker_config->transports[upstream.index]->open(*this)),
       memory_(context.request.memory.another()),
       unsent_request_(memory_.another()),
-      opaque_(!context.generates() || (!outbound_.stream && context.body["background"].is_true())) {
+      opaque_(!context.is_call() ||
+              (context.generates() && !outbound_.stream && context.body["background"].is_true())) {
   if (outbound_.api != context.api && !outbound_.as_it_comes) {
     const std::int64_t created = wall_now().time_since_epoch() / 1s;
     translator_ = std::make_unique<translate::ReplyTranslator>(
@@ -306,6 +319,7 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
     }
     // Audio or a picture is an answer, although it holds no token that can be timed.
     const bool answered =
+        context_.generates() &&
         record.output_tokens.value_or(0) > record.reasoning_tokens.value_or(0) + 1 &&
         (record.finish_reason == "stop" || record.finish_reason == "completed");
     if (record.status != Status::empty || !answered) return;
@@ -321,15 +335,9 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
     return;
   }
   const JsonObject reply = scan_object(held_);
-  if (context_.operation() == Operation::embeddings && reply["error"]) {
-    record.status = Status::stream_error;
-    record.error = "the server sent an error in place of embeddings";
-    return;
-  }
   time_as_a_whole();
+  if (outbound_.stream) record.untimed = true;
   record.input_tokens = reply["usage"]["prompt_tokens"].count();
-  if (record.input_tokens && context_.operation() == Operation::embeddings)
-    record.output_tokens = 0;
   if (reply["id"].is_string()) record.response_id = printable(reply["id"].text(), 200);
 }
 

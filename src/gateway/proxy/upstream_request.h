@@ -43,7 +43,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   [[nodiscard]] std::string_view refusal() const { return held_; }  // the target's own body
   [[nodiscard]] bool done() const { return done_; }
   [[nodiscard]] bool flowing() const { return flowing_; }  // its output can be sent as it comes
-  [[nodiscard]] bool in_events() const { return flowing_ && !opaque_; }
+  [[nodiscard]] bool in_events() const { return flowing_ && !opaque_ && !reader_.in_audio(); }
   [[nodiscard]] bool has_token() const { return opaque_ ? flowing_ : reader_.clock().any_token(); }
   [[nodiscard]] bool reports_error() const { return reader_.facts().error.has_value(); }
   [[nodiscard]] bool announced_reasoning() const { return reader_.facts().reasons_unseen; }

@@ -22,7 +22,8 @@ double over(const Window& window, const auto& chance) {
 }  // namespace
 
 Pace pace_of(const Record& record) {
-  if (record.status != Status::ok || !record.ttft_ms) return {};
+  if (record.status != Status::ok || !record.ttft_ms || (record.untimed == true && !record.ttfo_ms))
+    return {};
   // A reply that was all reasoning kept its user waiting to the end, and beyond.
   constexpr double never_ms = 1e9;
   Pace pace{.thinking_ms = record.ttfo_ms.value_or(never_ms) - *record.ttft_ms,

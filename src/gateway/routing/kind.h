@@ -58,7 +58,7 @@ constexpr bool varies(Kind kind) {
 // Of a request with a body of that size. An upload counts as 16 kHz PCM at ten tokens a second.
 inline std::int64_t estimated_tokens(Kind kind, std::int64_t bytes) {
   constexpr std::int64_t sound_bytes_in_a_token = 3'200;
-  return kind == Kind::transcription ? bytes / sound_bytes_in_a_token : tokens_in(bytes);
+  return kind == Kind::transcription ? 1 + (bytes / sound_bytes_in_a_token) : tokens_in(bytes);
 }
 
 }  // namespace tokenpace::routing

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/json_writer.h"
 #include "config/setting.h"
+#include "gateway/proxy/call_routing.h"
 #include "gateway/proxy/outbound.h"
 #include "gateway/proxy/subrequest.h"
 
@@ -140,7 +141,10 @@ void Warmer::send_due_pings(const Route& route, const KeepWarm& keep_warm, Insta
   for (WarmList::Ping& ping : keep_warm.list->take_due(settings.every, at))
     send(route, keep_warm, std::move(ping), at);
   if (!settings.models) return;
-  for (const Upstream* upstream : route.upstreams) wake_model(route, keep_warm, *upstream, at);
+  for (const Upstream* upstream : route.upstreams) {
+    // A ping is a chat.
+    if (!serves_one_kind(*upstream)) wake_model(route, keep_warm, *upstream, at);
+  }
 }
 
 void Warmer::wake_model(const Route& route, const KeepWarm& keep_warm, const Upstream& upstream,
