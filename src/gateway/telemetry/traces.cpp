@@ -114,6 +114,13 @@ void describe_call(JsonWriter& json, const RequestEvent& event, const Record& re
   put("tokenpace.priority", record.priority);
   put("tokenpace.attempts", record.attempts);
   put("tokenpace.predicted_ms", record.predicted_ms);
+  put("tokenpace.untimed", record.untimed);
+  if (model::operation_of(record.api) == Operation::generation) return;
+  put("tokenpace.ttfo_ms", record.ttfo_ms);
+  put("tokenpace.stall_ms", record.stall_ms);
+  put("tokenpace.input_audio_ms", record.input_audio_ms);
+  put("tokenpace.output_audio_ms", record.output_audio_ms);
+  put("tokenpace.batch_size", record.batch_size);
 }
 
 std::string request_body(const Collector& collector, std::span<const std::string> requests) {

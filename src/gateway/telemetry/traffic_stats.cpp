@@ -25,7 +25,15 @@ void count(RouteCounts& counts, const Record& record, const Conditions& conditio
   counts.failed_over += record.attempts > (record.hedged == true ? 2 : 1) ? 1 : 0;
   if (clauses.empty() || (record.quota == QuotaHit::rate && results::refusals_are_own(conditions)))
     return;
-  ++(results::misses_any(results::sample_of(record), clauses) ? counts.missed : counts.met);
+  const results::Sample sample = results::sample_of(record);
+  const auto is_open = [&](const Clause& clause) {
+    return results::outcome_of(sample, clause) == results::Outcome::untimed;
+  };
+  if (results::misses_any(sample, clauses)) {
+    ++counts.missed;
+  } else if (!sample.untimed || std::ranges::none_of(clauses, is_open)) {
+    ++counts.met;
+  }
 }
 
 void count_effects(RouteCounts& counts, const RequestEvent& event, const Record& record) {

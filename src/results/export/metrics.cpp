@@ -41,6 +41,8 @@ struct Histograms {
                   0.5, 0.75, 1, 2.5}};
   Histogram ttfo{"tokenpace_time_to_first_output_seconds",
                  "To the first output after any reasoning.", fourteen_from(0.01, 2)};
+  Histogram stall{"tokenpace_stall_seconds", "For which a player of the speech would have run dry.",
+                  fourteen_from(0.001, 2.5)};
   Histogram queue{"tokenpace_queue_seconds", "Spent waiting in the gateway for a slot.",
                   fourteen_from(0.001, 2.5)};
 };
@@ -92,6 +94,7 @@ class RequestMeter final : public Metrics::Meter {
     time(ttft_, all.ttft, record.ttft_ms);
     time(ttfo_, all.ttfo, record.ttfo_ms);
     time(tpot_, all.tpot, record.tpot_ms);
+    time(stall_, all.stall, record.stall_ms);
     for (const auto& [kept, type, tokens] : {std::tuple{&input_, "input", record.input_tokens},
                                              {&output_, "output", record.output_tokens}}) {
       if (!tokens || record.tokens_estimated) continue;
@@ -152,7 +155,8 @@ class RequestMeter final : public Metrics::Meter {
 
   void judge(const Sample& sample) {
     for (Judged& judged : judged_) {
-      if (outcome_of(sample, judged.clause) != Outcome::left_out)
+      const Outcome outcome = outcome_of(sample, judged.clause);
+      if (outcome != Outcome::left_out && outcome != Outcome::untimed)
         outcomes(judged, misses(sample, judged.clause)).Increment();
     }
   }
@@ -163,13 +167,12 @@ class RequestMeter final : public Metrics::Meter {
   std::array<prometheus::Counter*, names_of(Status{}).size()> by_status_{};
   std::vector<Judged> judged_;
   prometheus::Histogram *duration_{}, *ttft_{}, *ttfo_{}, *tpot_{}, *input_{}, *output_{},
-      *queue_{};
+      *stall_{}, *queue_{};
 };
 
 }  // namespace
 
 std::string operation_of(std::string_view api) {
-  if (api == name_of(Api::openai_embeddings)) return "embeddings";
   return std::string(llm::dialect_of(enum_named<Api>(api).value_or(Api::openai_chat)).operation);
 }
 
