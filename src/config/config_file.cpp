@@ -190,17 +190,19 @@ Config parse_config(std::string_view text, const std::string& path, const Sectio
   const toml::table root = parse_toml(text, path);
   Config config;
   for (const Setting& section :
-       Setting{path, "the file", root}.members({"targets", "routes", "keys"})) {
+       Setting{path, "the file", root}.members({"targets", "pipelines", "routes", "keys"})) {
     if ((section.name == "keys" && !sections.keys) ||
         (section.name == "routes" && !sections.routes))
       continue;
     for (const Setting& table : section.members()) {
       if (section.name == "targets") config.targets[table.name] = read_target(table);
+      if (section.name == "pipelines") config.pipelines[table.name] = read_pipeline(table);
       if (section.name == "routes")
         config.routes[table.name] = read_route(table, sections.techniques);
       if (section.name == "keys") config.keys[table.name] = read_key(table);
     }
   }
+  check_pipelines(config);
   return config;
 }
 

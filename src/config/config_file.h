@@ -1,5 +1,6 @@
 #pragma once
-// Loads the configuration file: its targets and, for the gateway, its routes and keys.
+// Loads the configuration file: its targets and pipelines and, for the gateway, its routes and
+// keys.
 
 #include <cstdint>
 #include <map>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "config/gateway_settings.h"
+#include "config/pipeline_settings.h"
 #include "model/api.h"
 #include "model/price.h"
 
@@ -34,11 +36,12 @@ struct TargetSettings {
 
 struct Config {
   std::map<std::string, TargetSettings> targets;
+  std::map<std::string, PipelineSettings> pipelines;
   std::map<std::string, RouteSettings> routes;
   std::map<std::string, KeySettings> keys;
 };
 
-// What a command reads besides targets. It skips the rest, so that a mistake there cannot stop it.
+// What a command reads besides those. It skips the rest, so that a mistake there cannot stop it.
 struct Sections {
   bool keys = false, routes = false;
   std::span<const TechniqueTable> techniques;

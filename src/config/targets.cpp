@@ -44,6 +44,7 @@ void refuse_near_miss(const std::string& name, const Config& config) {
   std::vector<std::string> known;
   known.reserve(config.targets.size() + providers().size());
   for (const auto& entry : config.targets) known.push_back(entry.first);
+  for (const auto& entry : config.pipelines) known.push_back(entry.first);
   for (const Provider& provider : providers()) known.emplace_back(provider.name);
   const std::string suggestion = suggest(first, known);
   if (suggestion.empty()) return;
@@ -54,6 +55,10 @@ void refuse_near_miss(const std::string& name, const Config& config) {
 TargetSettings own_settings(const std::string& name, const Config& config) {
   if (const auto found = config.targets.find(name); found != config.targets.end())
     return found->second;
+  if (config.pipelines.contains(name)) {
+    throw Error(fmt::format("{} is a pipeline, where a single target is needed.", name),
+                "Name one of its stages.");
+  }
   if (name.starts_with("sim/")) return {};
   const std::size_t slash = std::min(name.find('/'), name.size());
   const Provider* provider = provider_named(name.substr(0, slash));
