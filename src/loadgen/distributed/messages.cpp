@@ -9,6 +9,7 @@
 #include "base/json_writer.h"
 #include "base/version.h"
 #include "config/targets.h"
+#include "loadgen/runner/pipeline_state.h"
 
 namespace tokenpace::distributed {
 namespace {
@@ -79,6 +80,8 @@ std::string terms_of(std::span<const loadgen::BenchmarkSpec> plan, std::optional
     });
     const Target& target = spec.target_state->target;
     add("model", target.model);
+    if (const auto& pipeline = spec.target_state->pipeline)
+      add("pipeline", pipeline->fingerprint());
     add("timeout_ms", to_ms(spec.timeout.value_or(0s)));
     add("headers or extra_body", std::to_string(hash_of(config::additions_of(target))));
   }

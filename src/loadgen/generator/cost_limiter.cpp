@@ -44,7 +44,9 @@ void CostLimiter::settle(double reserved, const std::optional<Price>& price, Rec
   account_.assumed_usd += assumed;
   if (!price || !record.cost_usd) return;
   Correction& correction = correction_for(*price);
-  if (one_call && record.input_tokens && record.output_tokens) {
+  const bool only_text =
+      one_call && price->by_the_token() && !record.input_audio_ms && !record.output_audio_ms;
+  if (only_text && record.input_tokens && record.output_tokens) {
     correction.priced_usd += highest_cost(*price, {*record.input_tokens, *record.output_tokens});
     correction.billed_usd += *record.cost_usd;
   }

@@ -22,6 +22,8 @@
 
 namespace tokenpace::loadgen {
 
+struct PipelineState;
+
 // A target, and what one command has learnt about it. Every result of that target shares it.
 struct TargetState {
   TargetState(Target endpoint, net::Route way)
@@ -30,6 +32,9 @@ struct TargetState {
   Target target;
   net::Route route;
   RateLimiter rate_limiter{target.limits};
+
+  // Null unless it is a pipeline. `target` then only names it, and its stages are what is called.
+  std::shared_ptr<PipelineState> pipeline;
 
   bool met = false;  // it has accepted a request
   bool simulated = false;

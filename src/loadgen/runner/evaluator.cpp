@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "loadgen/runner/calibration.h"
+#include "loadgen/runner/pipeline_state.h"
 #include "loadgen/runner/requests.h"
 #include "model/sizes.h"
 #include "results/summary/quality.h"
@@ -23,6 +24,16 @@ std::int64_t judged_cases(const EvalFile& file) {
   return std::ranges::count(file.cases, Grader::judge, &EvalCase::grader);
 }
 
+void check_gradable(const TargetState& target_state) {
+  if (!target_state.pipeline) return;
+  const pipeline::Layout& layout = target_state.pipeline->layout;
+  if (!layout.listens() && layout.answers_in_text()) return;
+  throw Error(fmt::format("--eval cannot grade the pipeline {}, which does not {}.",
+                          target_state.target.name,
+                          layout.listens() ? "begin with text" : "end in a text model"),
+              "Grade a pipeline of its text stages, and give this one that score as its quality.");
+}
+
 }  // namespace
 
 Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_tokens)
@@ -31,6 +42,8 @@ Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_toke
       of_judge_{.target_state = judge,
                 .conditions = {.cache_mode = "natural"},
                 .workload = {.input = Lengths::exactly(64)}} {
+  if (judge != nullptr && judge->pipeline)
+    throw Error("the judge cannot be a pipeline.", "Name a text model.");
   if ((judge != nullptr) == (judged_cases(file_) > 0)) return;
   if (judge == nullptr)
     throw Error(file_.prompts->path + " has cases for a judge, and none is named.",
@@ -40,6 +53,7 @@ Evaluator::Evaluator(EvalFile file, TargetState* judge, std::int64_t answer_toke
 
 BenchmarkSpec Evaluator::evaluation_for(const BenchmarkSpec& latency,
                                         std::optional<double> least_quality) {
+  check_gradable(*latency.target_state);
   BenchmarkSpec evaluation{
       .target_state = latency.target_state,
       .workload = {.prompts = file_.prompts, .output = Lengths::exactly(answer_tokens_)},

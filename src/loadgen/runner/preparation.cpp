@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "loadgen/runner/calibration.h"
+#include "loadgen/runner/pipeline_calibration.h"
+#include "loadgen/runner/pipeline_state.h"
 #include "loadgen/runner/priming.h"
 #include "loadgen/runner/stopping.h"
 #include "loadgen/runner/workload_notes.h"
@@ -15,21 +17,25 @@ llm::CallSettings call_settings_for(BenchmarkSpec& spec) {
       conditions.budget ? std::optional(parse_budget(*conditions.budget)) : std::nullopt;
   const Duration timeout = spec.timeout.value_or(default_timeout(budget));
   conditions.timeout_ms = to_ms(timeout);
-  return {.api = target.api,
-          .stream = conditions.stream,
-          .timeout = timeout,
-          .secrets = target.secrets,
-          .key_command = target.key_command,
-          .target = &target,
-          .quickest_upload = target.api == Api::openai_transcriptions
-                                 ? spec.target_state->quickest_upload
-                                 : nullptr};
+  llm::CallSettings call{.api = target.api,
+                         .stream = conditions.stream,
+                         .timeout = timeout,
+                         .secrets = target.secrets,
+                         .key_command = target.key_command,
+                         .target = &target,
+                         .quickest_upload = target.api == Api::openai_transcriptions
+                                                ? spec.target_state->quickest_upload
+                                                : nullptr};
+  if (spec.target_state->pipeline) send_turns(call, spec);
+  return call;
 }
 
 std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_limited,
                               ResultInfo& info, std::optional<RequestMaker>& requests) {
   spec.target_state->rate_limiter.keep_to(spec.share().fraction());
-  std::optional<Record> failure = calibrate(spec, prober, cost_limited);
+  std::optional<Record> failure = spec.target_state->pipeline
+                                      ? calibrate_pipeline(spec, prober, cost_limited)
+                                      : calibrate(spec, prober, cost_limited);
   Conditions& conditions = spec.conditions;
   const TargetState& target_state = *spec.target_state;
   const Target& target = target_state.target;
@@ -45,8 +51,8 @@ std::optional<Record> prepare(BenchmarkSpec& spec, Prober& prober, bool cost_lim
   info.probes.listing_ms = target_state.listing_ms;
 
   if (!failure && !prober.stopped()) {
-    prime(spec, requests.emplace(spec, spec.prefix ? *spec.prefix : fresh_seed()), prober,
-          info.probes);
+    requests.emplace(spec, spec.prefix ? *spec.prefix : fresh_seed());
+    if (!target_state.pipeline) prime(spec, *requests, prober, info.probes);
     info.notes = target_state.notes;
     add_workload_notes(spec, prober.rate_limited(), info.notes);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "llm/dialect/parts.h"
+#include "loadgen/runner/turn_requests.h"
 #include "loadgen/workload/synthetic.h"
 #include "loadgen/workload/tool_steps.h"
 #include "model/sizes.h"
@@ -49,6 +50,7 @@ struct RequestMaker::Sender {
   PromptSizer sizer;
   std::int64_t allowance = 0;
   bool tool_messages = false;
+  std::optional<BenchmarkSpec> turns;  // where the target is a pipeline
   Headers headers = llm::request_headers(target);
   std::array<std::string, 2> paths{llm::request_path(target, false),
                                    llm::request_path(target, true)};
@@ -56,6 +58,7 @@ struct RequestMaker::Sender {
   Operation operation = operation_of(target.api);
 
   [[nodiscard]] Request render(const Draft& draft) const {
+    if (turns) return turn_request(*turns, draft.chat);
     if (operation != Operation::generation) return call_request(target, route, draft.chat);
     constexpr std::int64_t least_cap_anywhere = 16;
     const Chat& chat = draft.chat;
@@ -147,11 +150,13 @@ PromptSizer& RequestMaker::sizer_for(const BenchmarkSpec& spec) {
 RequestMaker::RequestMaker(const BenchmarkSpec& spec, std::uint64_t prefix)
     : conditions_(spec.conditions),
       workload_(spec.workload),
-      sender_(std::make_shared<Sender>(Sender{.target = spec.target_state->target,
-                                              .route = spec.target_state->route,
-                                              .sizer = sizer_for(spec),
-                                              .allowance = spec.allowance(),
-                                              .tool_messages = spec.sends_tools()})),
+      sender_(std::make_shared<Sender>(
+          Sender{.target = spec.target_state->target,
+                 .route = spec.target_state->route,
+                 .sizer = sizer_for(spec),
+                 .allowance = spec.target_state->pipeline ? 0 : spec.allowance(),
+                 .tool_messages = spec.sends_tools(),
+                 .turns = spec.target_state->pipeline ? std::optional(spec) : std::nullopt})),
       calls_(spec),
       image_tokens_(image_tokens(spec.conditions, *spec.target_state)),
       prefix_(prefix),
@@ -310,6 +315,21 @@ Chat RequestMaker::typical_input() {
   return next_call(unsent).chat;
 }
 
+// The turn itself salts each model's prompt, and adds its allowance for reasoning.
+RequestMaker::Draft RequestMaker::next_turn(Task& task) {
+  if (workload_.prompts) return from_file(next_prompt(task), false);
+  Chat chat{.speech = next_clip(task), .output_cap = workload_.output.draw(lengths_)};
+  if (!chat.speech) chat.messages = {{.text = made_up_question(salts_)}};
+  return {.chat = std::move(chat)};
+}
+
+Request RequestMaker::typical_turn() {
+  // The prompt that the measurement will come to last, so that its first finds nothing cached.
+  if (workload_.prompts) prompts_used_ += workload_.prompts->count - 1;
+  Task unsent;
+  return sender_->render(next_turn(unsent));
+}
+
 void RequestMaker::attach_images(Draft& draft, bool shared) {
   if (!conditions_.images) return;
   add_images(draft.chat, conditions_, shared ? prefix_ : salts_.next());
@@ -319,6 +339,7 @@ void RequestMaker::attach_images(Draft& draft, bool shared) {
 }
 
 std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
+  if (sender_->turns) return next_turn(task);
   if (is_plain_call(sender_->operation)) return next_call(task);
   if (const auto& trace = workload_.trace) {
     const std::optional<TraceRow> row = next_row();

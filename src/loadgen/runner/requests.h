@@ -30,7 +30,8 @@ class RequestMaker {
   Request typical_probe(bool warm, bool stream);  // like the workload, and new but for its prefix
   Request image_probe();                          // sizing_probe(0), with the images
 
-  Chat typical_input();  // of a call that generates no text
+  Request typical_turn();  // of a pipeline
+  Chat typical_input();    // of a call that generates no text
 
   // What a prompt of this workload is sized to; nothing for the user's own.
   [[nodiscard]] static std::optional<std::int64_t> tokens_to_size(const BenchmarkSpec& spec);
@@ -45,6 +46,7 @@ class RequestMaker {
   Draft from_trace(const TraceRow& row);
   Draft from_file(UserPrompt prompt, bool salted);
   Draft next_call(Task& task);
+  Draft next_turn(Task& task);
   void attach_images(Draft& draft, bool shared);
   std::shared_ptr<const audio::Clip> next_clip(Task& task);  // null where there is no speech
   std::optional<Draft> next_draft(Task& task);

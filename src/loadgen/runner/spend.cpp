@@ -6,6 +6,7 @@
 #include "loadgen/runner/priming.h"
 #include "loadgen/runner/requests.h"
 #include "loadgen/runner/stopping.h"
+#include "loadgen/runner/turn_size.h"
 #include "model/sizes.h"
 
 namespace tokenpace::loadgen {
@@ -99,7 +100,21 @@ void add_plain_calls(results::Estimate& estimate, const BenchmarkSpec& spec, dou
   }
 }
 
+// Calibration takes about a turn.
+void add_turns(results::Estimate& estimate, const BenchmarkSpec& spec, double turns) {
+  const Tokens each = turn_tokens(spec, usual_turn(spec), Guess::likely);
+  estimate.requests += turns;
+  estimate.input_tokens += (turns + 1) * real(each.input);
+  estimate.output_tokens += (turns + 1) * real(each.output);
+  if (spec.target_state->target.price)
+    estimate.cost_usd = estimate.cost_usd.value_or(0) + ((turns + 1) * each.usd);
+}
+
 void add(results::Estimate& estimate, const BenchmarkSpec& spec, double requests, double probes) {
+  if (spec.target_state->pipeline) {
+    add_turns(estimate, spec, requests);
+    return;
+  }
   if (is_plain_call(spec.conditions.operation())) {
     add_plain_calls(estimate, spec, requests, probes);
     return;
