@@ -7,6 +7,7 @@
 #include "audio/file.h"
 #include "base/units.h"
 #include "commands/common/call_kinds.h"
+#include "commands/common/pipelines.h"
 #include "loadgen/runner/workload_notes.h"
 #include "model/budget.h"
 #include "net/socket.h"
@@ -84,7 +85,8 @@ void add_prompts(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
   }
 }
 
-void add_tasks(loadgen::BenchmarkSpec& base) {
+// A turn is a whole task, although it is one record.
+void add_tasks(loadgen::BenchmarkSpec& base, bool all_turns) {
   Conditions& conditions = base.conditions;
   const bool recorded =
       base.workload.prompts && base.workload.prompts->conversations && !conditions.steps;
@@ -95,7 +97,7 @@ void add_tasks(loadgen::BenchmarkSpec& base) {
   if (conditions.steps || conditions.turns || recorded) return;
 
   const bool by_budget = conditions.budget && parse_budget(*conditions.budget).limits_tasks();
-  const char* stray = by_budget ? "the budget's task clause" : nullptr;
+  const char* stray = by_budget && !all_turns ? "the budget's task clause" : nullptr;
   if (conditions.max_tasks) stray = "--tasks";
   if (conditions.think_time_ms) stray = "--think-time";
   if (stray == nullptr) return;
@@ -103,7 +105,8 @@ void add_tasks(loadgen::BenchmarkSpec& base) {
               "Add --steps, --turns or a file of conversations, or leave it out.");
 }
 
-loadgen::BenchmarkSpec base_of(const BenchOptions& options) {
+loadgen::BenchmarkSpec base_of(const BenchOptions& options,
+                               const std::vector<OpenTarget>& targets) {
   loadgen::BenchmarkSpec base{.conditions = options.conditions,
                               .timeout = options.timeout,
                               .reasoning_allowance = options.reasoning_allowance};
@@ -135,7 +138,10 @@ loadgen::BenchmarkSpec base_of(const BenchOptions& options) {
     conditions.cache_mode = "natural";
     conditions.input_tokens.reset();
   }
-  add_tasks(base);
+  add_tasks(base, std::ranges::all_of(targets, [](const OpenTarget& each) {
+              return each.target_state->pipeline ||
+                     operation_of(each.target_state->target.api) == Operation::realtime;
+            }));
   return base;
 }
 
@@ -160,7 +166,10 @@ void set_lengths(const std::string& text, loadgen::Lengths& lengths,
 void share_open_files(std::vector<loadgen::BenchmarkSpec>& specs,
                       const std::vector<OpenTarget>& targets) {
   std::int64_t each = 0;
-  for (const OpenTarget& target : targets) each += target.simulator ? 2 : 1;
+  for (const OpenTarget& target : targets) {
+    if (target.stage_simulators.empty()) each += target.simulator ? 2 : 1;
+    for (const auto& simulator : target.stage_simulators) each += simulator ? 2 : 1;
+  }
   const std::int64_t limit = net::raise_open_file_limit();
   net::reserve_descriptors(limit);
   for (loadgen::BenchmarkSpec& spec : specs) {
@@ -182,7 +191,7 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
                                                const std::vector<OpenTarget>& targets,
                                                const std::optional<distributed::Rank>& rank) {
   check_sweep_size(options);
-  std::vector<loadgen::BenchmarkSpec> points{base_of(options)};
+  std::vector<loadgen::BenchmarkSpec> points{base_of(options, targets)};
   if (rank) {
     points[0].rank = rank->index;
     points[0].conditions.ranks = rank->count;
@@ -231,6 +240,7 @@ std::vector<loadgen::BenchmarkSpec> plan_specs(const BenchOptions& options,
           conditions.series = series++;
           if (!conditions.open_loop() && !options.capacity)
             conditions.threads = std::min(conditions.threads, conditions.virtual_users());
+          if (point.target_state->pipeline) fit_to_pipeline(point, options);
           fit_to_kind(point, options);
           loadgen::check_workload(point.workload, point.target_state->target);
         });

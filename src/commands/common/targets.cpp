@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/lists.h"
 #include "base/random.h"
+#include "commands/common/pipelines.h"
 #include "config/price_list.h"
 #include "config/targets.h"
+#include "loadgen/runner/pipeline_state.h"
 #include "model/key_command.h"
 
 namespace tokenpace::inline commands {
@@ -22,6 +25,13 @@ void start_key_command(Target& target) {
   if (!target.key_command) return;
   target.key_command->start();
   target.secrets.insert(target.secrets.begin(), target.key_command->key()->secrets.front());
+}
+
+void start_key_commands(loadgen::TargetState& state) {
+  start_key_command(state.target);
+  if (!state.pipeline) return;
+  for (const loadgen::StageState& stage : state.pipeline->stages)
+    start_key_command(stage.target_state->target);
 }
 
 }  // namespace
@@ -77,7 +87,8 @@ bool simulate(const std::string& name, config::TargetSettings& settings,
 void refuse_mistyped_runs(const std::vector<std::string>& names, const TargetOptions& options) {
   const config::Config config = config::load_config(options.config);
   for (const std::string& name : names) {
-    if (config.targets.contains(name) || config::settings_for(name, config, {}).url != name)
+    if (config.targets.contains(name) || config.pipelines.contains(name) ||
+        config::settings_for(name, config, {}).url != name)
       continue;
     const std::string host = name.substr(0, name.find('/'));
     const bool is_address = host.find_first_of(".:") != std::string::npos && !host.starts_with('.');
@@ -95,19 +106,23 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
   const config::Config config = config::load_config(options.config);
   std::optional<config::PriceList> prices;
   if (options.prices) prices.emplace(*options.prices);
-  std::vector<OpenTarget> targets;
-  for (const std::string& name : names) {
-    OpenTarget& open = targets.emplace_back();
-    config::TargetSettings settings = config::settings_for(name, config, options.settings);
+  const auto open_one = [&](const std::string& name, const TargetOptions& own) {
+    OpenTarget open;
+    config::TargetSettings settings = config::settings_for(name, config, own.settings);
     simulate(name, settings, seed, open.simulator);
     Target target = config::make_target(name, settings, system_environment, need_keys);
     if (prices && !target.price) target.price = prices->find(target);
-    net::Route route = route_to(target, options, open.simulator != nullptr);
+    net::Route route = route_to(target, own, open.simulator != nullptr);
     open.target_state = std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
     note_other_effort(*open.target_state, settings.reasoning);
-  }
+    return open;
+  };
+  std::vector<OpenTarget> targets = map_to_vector(names, [&](const std::string& name) {
+    return config.pipelines.contains(name) ? open_pipeline(name, names, config, options, open_one)
+                                           : open_one(name, options);
+  });
   // Last, so that a mistake in any target runs nothing.
-  for (const OpenTarget& open : targets) start_key_command(open.target_state->target);
+  for (const OpenTarget& open : targets) start_key_commands(*open.target_state);
   return targets;
 }
 

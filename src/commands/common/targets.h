@@ -31,7 +31,8 @@ bool simulate(const std::string& name, config::TargetSettings& settings,
               std::optional<std::int64_t> seed, std::unique_ptr<sim::Endpoint>& simulator);
 
 struct OpenTarget {
-  std::unique_ptr<sim::Endpoint> simulator;  // running, for a sim/… target
+  std::unique_ptr<sim::Endpoint> simulator;                      // running, for a sim/… target
+  std::vector<std::unique_ptr<sim::Endpoint>> stage_simulators;  // the same for each stage, or null
   std::unique_ptr<loadgen::TargetState> target_state;
 };
 

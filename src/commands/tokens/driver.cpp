@@ -71,6 +71,10 @@ Answer answer_for(const Chat& chat, const TokensOptions& options) {
   if (!options.name) return {.count = estimate_tokens(chat)};
   const auto targets = open_targets({*options.name}, options.target, {}, true);
   loadgen::TargetState& target_state = *targets.front().target_state;
+  if (target_state.pipeline) {
+    throw Error(*options.name + " is a pipeline, and each model counts tokens in its own way.",
+                "Name one of its stages.");
+  }
   Answer answer{.count = count_tokens(target_state, chat, interrupted),
                 .simulated = targets.front().simulator != nullptr};
   const std::vector<explain::Phase> phases = stored_phases(target_state.target, options.db);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "loadgen/runner/pipeline_state.h"
 
 namespace tokenpace::watch {
 
@@ -13,9 +14,15 @@ std::string watched_key(const loadgen::BenchmarkSpec& spec) {
   constexpr std::string_view that_count =
       " target region api input_tokens output_tokens cache_mode connections reasoning stream "
       "input_lengths output_lengths cache_share prompts prompt_column ";
+  constexpr std::string_view that_count_if_set = " audio voice batch_size images image_size ";
   Conditions::fields(spec.conditions, [&](std::string_view name, const auto& field) {
-    if (contains(that_count, " " + std::string(name) + " ")) digest.add(json_text(to_value(field)));
+    const std::string word = " " + std::string(name) + " ";
+    const Value value = to_value(field);
+    const bool is_set = !std::holds_alternative<std::monostate>(value);
+    if (contains(that_count, word) || (is_set && contains(that_count_if_set, word)))
+      digest.add(json_text(value));
   });
+  if (const auto& pipeline = spec.target_state->pipeline) digest.add(pipeline->fingerprint());
   return digest.id();
 }
 
