@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import wave
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,12 @@ ADDRESS = re.compile(
     r"(?P<scheme>https?|rediss?)://(?P<user>[^/@]*@)?[\w.-]+(:\d+)?(?P<path>/.*)?|[\w.-]+:\d+"
 )
 NAMED_TARGETS = ("small", "large", "decode1", "decode2", "prefill1", "prefill2")
+PIPELINES = """
+[pipelines.call]
+stages = ["sim/stt", "sim/fast", "sim/tts"]
+[pipelines.rag]
+stages = ["sim/embed", "sim/search", "sim/rerank", "sim/fast"]
+"""
 STORED_ID = "3fa1c09b2e"
 
 # With one of these, a command is slow, sets its own length or needs others. It is only parsed.
@@ -31,6 +38,13 @@ VERDICTS = (0, 1, 3)
 
 class RefusedError(Exception):
     """tokenpace did not accept the command."""
+
+
+def write_speech(path: Path) -> None:
+    """A second of a tone, which a simulator takes for speech."""
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes((b"\x00\x20" * 20 + b"\x00\xe0" * 20) * 400)
 
 
 def write_inputs(folder: Path, urls: list[str]) -> None:
@@ -62,11 +76,12 @@ def write_inputs(folder: Path, urls: list[str]) -> None:
         "vllm.json vllm-results.json": json.dumps(vllm | vllm_requests | {"errors": [""]}),
         "profile_export.jsonl": json.dumps(aiperf) + "\n",
         "model.gguf small.gguf m.gguf": "GGUF",
-        "tokenpace.toml prod.toml": targets,
+        "tokenpace.toml prod.toml": targets + PIPELINES,
     }
     for names, text in files.items():
         for name in names.split():
             (folder / name).write_text(text)
+    write_speech(folder / "hello.wav")
     # A dry run of tune looks for its engine, and does not start it.
     (folder / "bin").mkdir()
     for engine in ("llama-server", "llama-quantize", "vllm", "python3"):

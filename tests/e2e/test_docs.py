@@ -108,7 +108,7 @@ def check_toml(stage: Rehearsal, text: str) -> None:
         path.write_text(text)
         stage.accept("tune", path.name, "--model", "model.gguf", "--dry-run")
         return
-    if not settings.keys() & {"targets", "routes", "keys"}:
+    if not settings.keys() & {"targets", "pipelines", "routes", "keys"}:
         text = f'[routes.chat]\ntargets = ["large", "small"]\n{text}'
     for name in set(NAMED_TARGETS) - set(settings.get("targets", {})):
         text += f'\n[targets.{name}]\nurl = "{stage.urls[0]}/{name}/v1"'
@@ -116,7 +116,13 @@ def check_toml(stage: Rehearsal, text: str) -> None:
         stage.check(shlex.split("pick small large --eval cases.csv --router router.json"))
     path.write_text(text)
     with_keys(stage, text)
-    stage.accept("serve", "--config", path.name, "--check")
+    if "pipelines" not in settings:
+        stage.accept("serve", "--config", path.name, "--check")
+    for name, pipeline in settings.get("pipelines", {}).items():
+        first = str(pipeline["stages"][0])
+        listens = "transcriptions" in str(settings.get("targets", {}).get(first))
+        audio = ["--audio", "hello.wav"] if listens else []
+        stage.accept("bench", name, *audio, "--config", path.name, "--dry-run")
 
 
 @blocks_in("sh")

@@ -7,6 +7,7 @@
 #include "base/cells.h"
 #include "base/text.h"
 #include "llm/dialect/dialect.h"
+#include "loadgen/pipeline/sentences.h"
 #include "loadgen/workload/eval_file.h"
 #include "loadgen/workload/lengths.h"
 #include "loadgen/workload/trace_file.h"
@@ -154,6 +155,24 @@ void check_grading(std::string_view input) {
   }
 }
 
+void check_sentences(std::string_view input) {
+  const auto sentences_in = [&](std::size_t piece) {
+    pipeline::SentenceSplitter splitter;
+    for (std::size_t at = 0; at < input.size(); at += piece) splitter.add(input.substr(at, piece));
+    splitter.finish();
+    std::vector<std::string> all;
+    while (!splitter.empty()) all.push_back(splitter.take());
+    return all;
+  };
+  const std::vector<std::string> sentences = sentences_in(input.size());
+  require(sentences == sentences_in(1), "the sentences do not depend on how the text was split");
+  for (const std::string& sentence : sentences) {
+    require(!sentence.empty() && sentence.size() <= pipeline::SentenceSplitter::longest_sentence,
+            "a sentence is neither empty nor too long");
+    require(is_utf8(sentence) || !is_utf8(input), "no character is cut in two");
+  }
+}
+
 }  // namespace
 
 std::vector<Check> checks() {
@@ -165,7 +184,8 @@ std::vector<Check> checks() {
           {"prompt_column", check_prompts<true>},
           {"trace", check_trace},
           {"eval", check_eval},
-          {"grading", check_grading}};
+          {"grading", check_grading},
+          {"sentences", check_sentences}};
 }
 
 }  // namespace tokenpace::fuzz
