@@ -85,18 +85,6 @@ std::vector<std::string> typed_content(std::string_view text) {
           R"(}]}],"turnComplete":true}})"};
 }
 
-SoundFormat format_of_mime_type(std::string_view type) {
-  if (!type.starts_with("audio/pcm") || type.starts_with("audio/pcmu") ||
-      type.starts_with("audio/pcma"))
-    return {.rate = 0};
-  constexpr std::string_view label = "rate=";
-  const std::size_t at = type.find(label);
-  if (at == std::string_view::npos) return {};
-  const std::string_view rest = type.substr(at + label.size());
-  const int rate = parse_as<int>(rest.substr(0, rest.find(';'))).value_or(0);
-  return {is_sample_rate(rate) ? rate : 0};
-}
-
 void scan_live_part(JsonSpan part, SessionFacts& session, ServerEvent& event) {
   const JsonSpan blob = part["inlineData"];
   const std::string type = blob["mimeType"].text();
@@ -195,6 +183,18 @@ constexpr std::array<std::string_view, 1> activity_start{
 constexpr std::array<std::string_view, 1> activity_end{R"({"realtimeInput":{"activityEnd":{}}})"};
 
 }  // namespace
+
+SoundFormat format_of_mime_type(std::string_view type, SoundFormat usual) {
+  if (!type.starts_with("audio/pcm") || type.starts_with("audio/pcmu") ||
+      type.starts_with("audio/pcma"))
+    return {.rate = 0};
+  constexpr std::string_view label = "rate=";
+  const std::size_t at = type.find(label);
+  if (at == std::string_view::npos) return usual;
+  const std::string_view rest = type.substr(at + label.size());
+  const int rate = parse_as<int>(rest.substr(0, rest.find(';'))).value_or(0);
+  return {is_sample_rate(rate) ? rate : 0};
+}
 
 constexpr Dialect gemini_live{
     .api = Api::gemini_live,

@@ -28,6 +28,9 @@ struct SoundFormat {
 
 constexpr bool is_sample_rate(std::int64_t rate) { return rate >= 4'000 && rate <= 192'000; }
 
+// `usual` is for a type that gives no rate.
+SoundFormat format_of_mime_type(std::string_view type, SoundFormat usual = {});
+
 // What the server has said of the session's settings.
 struct SessionFacts {
   SoundFormat input, output;
