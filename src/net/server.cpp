@@ -156,6 +156,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     auto session = server_.service_.answer(request, *this);
     if ((phase_ == Phase::answering && stream_) || phase_ == Phase::upgraded)
       session_ = std::move(session);
+    if (server_.draining_ && session_) session_->on_draining();
   }
 
   ReceivedRequest take_request() {

@@ -225,16 +225,19 @@ std::optional<UpstreamOptions> next_options(const RequestContext& context, const
   return std::nullopt;
 }
 
+void choose_credentials(const RequestContext& context, const Upstream& upstream, Outbound& out) {
+  out.client_credential = gets_client_credential(context, upstream) &&
+                          !credential_in(context.request.head.headers).empty();
+  if (upstream.target.key_command) out.key = upstream.target.key_command->key();
+}
+
 Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options) {
   const auto lock = lock_if_large(context.request.body);
   Outbound out{.api = context.api, .techniques = options.techniques, .stream = context.stream};
   out.on_translated_end = options.on_translated_end;
   if (options.translated) out.api = llm::translated_api(upstream.target.api);
-  out.client_credential = gets_client_credential(context, upstream) &&
-                          !credential_in(context.request.head.headers).empty();
-
-  if (upstream.target.key_command) out.key = upstream.target.key_command->key();
+  choose_credentials(context, upstream, out);
   out.quirks = quirks_for(context, upstream, options, out.api);
 
   std::optional<std::string> edited = written_body(context, upstream, options, out);

@@ -59,6 +59,8 @@ struct Outbound {
 
 Outbound outbound_for(const RequestContext& context, const Upstream& upstream,
                       const UpstreamOptions& options);
+// Sets `client_credential` and `key`.
+void choose_credentials(const RequestContext& context, const Upstream& upstream, Outbound& out);
 Problem untranslatable(const Outbound& refused, const Upstream& upstream);
 // For an upstream that speaks the client's API.
 std::string body_for(const RequestContext& context, const Upstream& upstream);

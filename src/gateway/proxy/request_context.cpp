@@ -150,22 +150,6 @@ void read_input(RequestContext& context) {
   context.input = input_of(context.operation(), context.body, context.form);
 }
 
-void fill_route_request(RequestContext& context) {
-  routing::RouteRequest& route_request = context.route_request;
-  route_request.route = &context.route->policy;
-  route_request.kind = routing::kind_of(context.operation(), context.stream);
-  route_request.model = hash_of(context.model);
-  route_request.tokens =
-      static_cast<double>(routing::estimated_tokens(route_request.kind, context.survey.bytes));
-  if (const auto cap = llm::output_cap_of(context.dialect, context.body))
-    route_request.output_cap = static_cast<double>(*cap);
-  // Batch work has no latency budget, unless the request sets one.
-  if (!context.budget && route_request.priority == Priority::batch &&
-      context.route->settings.budget)
-    context.budget = "";
-  route_request.clauses = context.budget ? context.own_clauses : context.route->clauses;
-}
-
 }  // namespace
 
 RequestTarget address_of(const net::HttpHead& head) {
@@ -274,6 +258,22 @@ void read_tenant(RequestContext& context) {
     route_request.tenant = hash_of(credential);
     context.tenant = fmt::format("client-{:08x}", route_request.tenant >> 32U);
   }
+}
+
+void fill_route_request(RequestContext& context) {
+  routing::RouteRequest& route_request = context.route_request;
+  route_request.route = &context.route->policy;
+  route_request.kind = routing::kind_of(context.operation(), context.stream);
+  route_request.model = hash_of(context.model);
+  route_request.tokens =
+      static_cast<double>(routing::estimated_tokens(route_request.kind, context.survey.bytes));
+  if (const auto cap = llm::output_cap_of(context.dialect, context.body))
+    route_request.output_cap = static_cast<double>(*cap);
+  // Batch work has no latency budget, unless the request sets one.
+  if (!context.budget && route_request.priority == Priority::batch &&
+      context.route->settings.budget)
+    context.budget = "";
+  route_request.clauses = context.budget ? context.own_clauses : context.route->clauses;
 }
 
 std::optional<Problem> read_headers(RequestContext& context) {

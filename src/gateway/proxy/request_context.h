@@ -142,6 +142,7 @@ void read_tenant(RequestContext& context);
 std::optional<Problem> read_headers(RequestContext& context);  // the trace, and the gateway's own
 // Reads a body that may be JSON, a form or neither, and the model that it or the path names.
 void read_any_body(RequestContext& context);
+void fill_route_request(RequestContext& context);  // once it has a route
 std::string model_label(std::string_view name);
 std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
 // What the gateway cannot read could name any tenant's ids.

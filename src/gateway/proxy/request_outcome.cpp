@@ -25,8 +25,7 @@ bool was_hedged(const RequestOutcome& outcome) {
 }
 
 // A target's price is its own model's, and a call of another kind may have named another.
-const Price* price_of(const Attempt& attempt, const RequestContext& context) {
-  const Upstream& upstream = attempt.upstream_request->upstream();
+const Price* price_of(const Upstream& upstream, const RequestContext& context) {
   const Target& target = upstream.target;
   const bool applies =
       context.generates() || (target.model ? model_for(context, upstream) == *target.model
@@ -34,20 +33,28 @@ const Price* price_of(const Attempt& attempt, const RequestContext& context) {
   return applies && target.price ? &*target.price : nullptr;
 }
 
-void add_counts(Record& record, const RequestOutcome& outcome) {
+void add_counts(Record& record, const RequestOutcome& outcome, const Upstream& upstream) {
   const auto estimate = static_cast<std::int64_t>(outcome.context.route_request.tokens);
-  const Price* price = price_of(*outcome.answering, outcome.context);
+  const Price* price = price_of(upstream, outcome.context);
   if (price != nullptr && !record.cost_usd) record.cost_usd = cost_of(*price, record);
   if (!record.input_tokens && record.tokens_estimated && outcome.context.generates())
     record.input_tokens = estimate;
   // A hedge that lost is charged for its prompt.
   for (const Attempt& attempt : outcome.attempts) {
-    const Price* its_price = attempt.outrun ? price_of(attempt, outcome.context) : nullptr;
+    const Price* its_price =
+        attempt.outrun ? price_of(attempt.upstream_request->upstream(), outcome.context) : nullptr;
     if (its_price == nullptr || !record.cost_usd) continue;
     *record.cost_usd += plain_cost(*its_price, {.input = record.input_tokens.value_or(estimate),
                                                 .characters = record.input_characters.value_or(0),
                                                 .audio_ms = record.input_audio_ms.value_or(0)});
   }
+}
+
+void add_other_attempt(Record& record, telemetry::RequestEvent& event,
+                       telemetry::OtherAttempt attempt) {
+  record.tried = fmt::format("{}{}: {}", record.tried ? *record.tried + ", " : "", attempt.target,
+                             attempt.outcome);
+  event.other_attempts.push_back(std::move(attempt));
 }
 
 void add_attempts(Record& record, telemetry::RequestEvent& event, const RequestOutcome& outcome) {
@@ -62,13 +69,11 @@ void add_attempts(Record& record, telemetry::RequestEvent& event, const RequestO
   record.in_flight = static_cast<std::int64_t>(outcome.answering->lease.features.in_flight);
   for (const Attempt& attempt : outcome.attempts) {
     if (&attempt == outcome.answering) continue;
-    const telemetry::OtherAttempt& other_attempt =
-        event.other_attempts.emplace_back(telemetry::OtherAttempt{
-            attempt.upstream_request->upstream().target.name,
-            attempt.outrun ? std::string(telemetry::outrun) : outcome_of(*attempt.upstream_request),
-            to_ms(attempt.lease.at - start), to_ms(attempt.ended_at - attempt.lease.at)});
-    record.tried = fmt::format("{}{}: {}", record.tried ? *record.tried + ", " : "",
-                               other_attempt.target, other_attempt.outcome);
+    add_other_attempt(
+        record, event,
+        {attempt.upstream_request->upstream().target.name,
+         attempt.outrun ? std::string(telemetry::outrun) : outcome_of(*attempt.upstream_request),
+         to_ms(attempt.lease.at - start), to_ms(attempt.ended_at - attempt.lease.at)});
   }
 }
 
@@ -77,7 +82,8 @@ std::string applied_in(const RequestOutcome& outcome) {
   if (outcome.answering != nullptr)
     applied = outcome.answering->upstream_request->outbound().applied;
   if (was_hedged(outcome)) append_to_list(applied, "hedge");
-  if (std::ranges::count(outcome.attempts, false, &Attempt::is_hedge) > 1)
+  if (std::ranges::count(outcome.attempts, false, &Attempt::is_hedge) > 1 ||
+      (outcome.relayed != nullptr && !outcome.relayed->failed.empty()))
     append_to_list(applied, "failover");
   techniques_of(outcome).for_each([&](Technique each) { append_to_list(applied, name_of(each)); });
   return applied;
@@ -170,7 +176,15 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
     event.route_target = context.route->route_targets[outcome.answering->lease.index];
     event.model = model_for(context, outcome.answering->upstream_request->upstream());
     add_attempts(record, event, outcome);
-    add_counts(record, outcome);
+    add_counts(record, outcome, outcome.answering->upstream_request->upstream());
+  } else if (const RelayedTurn* turn = outcome.relayed) {
+    const Upstream& upstream = *context.route->upstreams[turn->target];
+    event.route_target = context.route->route_targets[turn->target];
+    event.model = model_for(context, upstream);
+    record.target = upstream.target.name;
+    record.region = upstream.target.region;
+    for (const auto& attempt : turn->failed) add_other_attempt(record, event, attempt);
+    add_counts(record, outcome, upstream);
   } else if (context.techniques.cache == "hit") {
     event.route_target = context.route->hits;
     record.target = cache_target;
@@ -183,7 +197,8 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   record.duration_ms = to_ms(at - context.request.at);
   record.api = name_of(context.endpoint.call.value_or(Api::http));
   record.gateway_queue_ms = to_ms(outcome.queued);
-  record.attempts = std::ssize(outcome.attempts);
+  record.attempts = outcome.relayed != nullptr ? std::ssize(outcome.relayed->failed) + 1
+                                               : std::ssize(outcome.attempts);
   record.hedged = was_hedged(outcome);
   record.tenant = context.tenant;
   record.priority = name_of(context.route_request.priority);

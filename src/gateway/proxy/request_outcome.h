@@ -11,11 +11,18 @@
 
 namespace tokenpace::gateway {
 
+// For a turn on a WebSocket, in place of attempts.
+struct RelayedTurn {
+  std::size_t target = 0;                           // its place in the route
+  std::span<const telemetry::OtherAttempt> failed;  // to open the socket at others
+};
+
 struct RequestOutcome {
   RequestContext& context;
   std::span<const Attempt> attempts;
   const Attempt* answering = nullptr;  // or the last that failed; null where none was made
   Duration queued{};
+  const RelayedTurn* relayed = nullptr;
 
   // The attempt on which a technique may have saved something; null where there is none.
   [[nodiscard]] const Attempt* served(const Record& record) const {

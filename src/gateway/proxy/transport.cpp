@@ -32,6 +32,7 @@ class PooledTransport final : public Transport {
     return std::make_unique<PooledExchange>(pool_, listener);
   }
   void keep_ready(std::size_t requests) override { pool_.keep_ready(requests); }
+  net::Resolver* resolver() override { return &pool_.resolver(); }
 
  private:
   net::Pool pool_;

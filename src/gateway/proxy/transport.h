@@ -28,6 +28,7 @@ class Transport {
   virtual ~Transport() = default;
   virtual std::unique_ptr<Exchange> open(net::Exchange::Listener& listener) = 0;
   virtual void keep_ready(std::size_t /*requests*/) {}
+  virtual net::Resolver* resolver() { return nullptr; }  // for a WebSocket; null if simulated
 };
 
 using TransportFactory = std::function<std::shared_ptr<Transport>(net::Loop&, const Upstream&)>;

@@ -52,6 +52,11 @@ class Dispatcher {
   // Ends a ticket, whatever its outcome. `tokens` are those counted, input and output.
   void leave(Ticket& ticket, std::optional<double> tokens, Instant at);
 
+  // For a session whose one lease covers many turns. Only the tenant's rate can refuse a turn.
+  std::optional<Refusal> begin_turn(const Ticket& ticket, const Lease& lease, Instant at);
+  void end_turn(const Ticket& ticket, const Lease& lease, double tokens,
+                std::optional<double> wait_ms, Instant at);
+
   // Handles the slots that free up and the deadlines that pass with time. Returns whether any
   // request still waits.
   bool tick(Instant at);
