@@ -32,6 +32,7 @@ constexpr std::string_view gemini_model_calls = " generateContent streamGenerate
 constexpr std::string_view admin_words =
     " responses conversations files batches containers uploads vector_stores assistants threads"
     " videos skills agents evals fine_tuning organization cachedcontents interactions"
+    " realtime live auth_tokens"
     " slots metrics lora-adapters load_lora_adapter unload_lora_adapter sleep wake_up pause"
     " pause_generation reset_prefix_cache flush_cache abort_request collective_rpc"
     " update_weights_from_disk release_memory_occupation configure_logging start_profile"

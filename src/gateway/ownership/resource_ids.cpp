@@ -17,7 +17,8 @@ bool ends_in_any(std::string_view path, Paths endings) {
 
 // A prompt's variables have names that the client chooses, and may hold files.
 bool is_under_any(std::string_view path, Paths names) {
-  return !path.starts_with(".prompt.") && contains_any(path, names);
+  return !path.starts_with(".prompt.") && !path.starts_with(".session.prompt.") &&
+         !path.starts_with(".response.prompt.") && contains_any(path, names);
 }
 
 // An earlier answer that is sent back cites files of a store that may be shared.
@@ -53,7 +54,9 @@ bool is_stored_file(std::string_view uri) {
 bool is_reference(std::string_view path, std::string_view text) {
   if (text.empty()) return false;
   if (is_one_of(path, {".conversation", ".conversation.id", ".prompt.id", ".messages.audio.id",
-                       ".cachedcontent", ".cached_content"}))
+                       ".cachedcontent", ".cached_content", ".call_id", ".session.prompt.id",
+                       ".response.prompt.id", ".setup.sessionresumption.handle",
+                       ".setup.session_resumption.handle"}))
     return true;
   const bool refers =
       ends_in_any(path, {".previous_response_id", ".comparison_response_id", ".file_id",
@@ -179,6 +182,8 @@ std::vector<CreatedId> CreatedIdReader::read(std::string_view bytes) {
 void CreatedIdReader::on_string(std::string_view path, std::string_view text) {
   if (path == ".name" && text.starts_with("cachedContents/"))
     found_.push_back({.id = std::string(text), .is_subject = true});
+  if (path == ".sessionresumptionupdate.newhandle" && !text.empty())
+    found_.push_back({.id = std::string(text)});
   if (!path.ends_with("id") || text.empty()) return;
   // A line of a batch's results wraps a whole reply, and the events of a stream wrap its parts.
   const bool in_results =
