@@ -57,6 +57,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   if (settings.cluster)
     services_.replica = &replica_.emplace(*settings.cluster, shared_state_, *resource_store_,
                                           snapshot_, database_path_ + "-replicas");
+  services_.sockets = {static_cast<std::size_t>(settings.max_body_bytes), settings.client_timeout};
   for (std::int64_t i = 0; i < settings.threads; ++i) {
     threads_.push_back(
         std::make_unique<WorkerThread>(shared_state_, services_, share_of(settings)));

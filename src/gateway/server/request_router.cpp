@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/url.h"
 #include "gateway/cluster/resource_wait.h"
 #include "gateway/passthrough/passthrough_session.h"
 #include "gateway/proxy/request_memory.h"
@@ -13,7 +14,9 @@
 #include "gateway/server/query_key.h"
 #include "gateway/techniques/batch/batch.h"
 #include "gateway/techniques/cascade/cascade.h"
+#include "gateway/websocket/handshake.h"
 #include "llm/dialect/dialect.h"
+#include "net/websocket.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -68,13 +71,18 @@ bool is_plain(const net::HttpHead& head) {
   return !contains_any(text, {"..", "/./", "\\", ";", "#"}) && !text.ends_with("/.");
 }
 
+bool is_in_url(std::string_view target, std::string_view secret) {
+  return contains(target, secret) ||
+         (contains(target, "%") && contains(percent_decoded(target), secret));
+}
+
 Authentication admit(const net::HttpHead& head, Worker& worker) {
   if (const auto moved = with_key_in_header(head)) return admit(*moved, worker);
   Authentication client = identify(head, *worker.worker_config()->snapshot,
                                    worker.shared_state().host_policy, is_for_the_page(head));
   if (!client.problem && !is_plain(head))
     client.problem = {400, "invalid_path", "Ask for a plain path, such as /v1/chat/completions."};
-  if (!client.problem && client.key != nullptr && contains(head.target, client.key->secret) &&
+  if (!client.problem && client.key != nullptr && is_in_url(head.target, client.key->secret) &&
       client.key->secret.size() >= shortest_real_key)
     client.problem = {400, "key_in_url",
                       "The gateway's key must not be in the URL, which goes to the target."};
@@ -113,6 +121,8 @@ std::unique_ptr<net::Session> send_to_target(Worker& worker, net::ReceivedReques
 
 std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
                                      net::ReceivedRequest& request, net::Responder& responder) {
+  const bool upgrades = net::asks_for_websocket(request.head);
+  if (upgrades) move_credentials_to_headers(request.head);
   if (auto moved = with_key_in_header(request.head)) request.head = std::move(*moved);
   const net::HttpHead& head = request.head;
   const RequestTarget address = address_of(head);
@@ -125,6 +135,8 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
     send(responder, refusal_of(head, *client.problem));
     return nullptr;
   }
+  if (upgrades)
+    return serve_socket(worker, std::move(request.head), client.key, responder, services.sockets);
   net::Reservation memory = reservation_for(worker.shared_state(), head, client.key);
   if (request.memory.empty()) request.memory = memory.another();
   responder.count_unsent_in(std::move(memory));

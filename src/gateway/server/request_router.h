@@ -9,6 +9,7 @@
 #include "gateway/cluster/replica.h"
 #include "gateway/proxy/worker.h"
 #include "gateway/techniques/batch/api_server.h"
+#include "gateway/websocket/websocket.h"
 
 namespace tokenpace::gateway {
 
@@ -20,6 +21,7 @@ struct Services {
   std::function<void(telemetry::TenantId viewer, Answer)> metrics;
   batch::BatchApi* batches = nullptr;  // null until a route takes batches
   Replica* replica = nullptr;          // under --cluster
+  SocketLimits sockets;
 };
 
 net::Server::Service service_of(Worker& worker, const Services& services);
