@@ -2,6 +2,8 @@
 #include <bit>
 
 #include "gateway/passthrough/passthrough_request.h"
+#include "gateway/websocket/messages.h"
+#include "gateway/websocket/voice_turns.h"
 #include "sim/wire.h"
 #include "support/fuzzing.h"
 
@@ -84,8 +86,47 @@ void check_job(std::string_view input) {
   }
 }
 
+// Each line is a message of a relayed voice session: the client's if it begins with ">".
+template <Api api>
+void check_voice(std::string_view input) {
+  static const auto config = worker_config();
+  gateway::RequestContext context(config, {}, nullptr);
+  context.model = "m";
+  context.route = context.snapshot().route_for("m");
+  gateway::VoiceTurns turns(api, gateway::VoiceTurns::Kind::conversation, {});
+  Instant at = Instant{} + 1h;
+  std::size_t begun = 0;
+  for (; !input.empty(); at += 100ms) {
+    const std::string_view line = take_line(input);
+    if (!line.starts_with('>')) {
+      begun += turns.from_target(line, at) ? 1 : 0;
+      continue;
+    }
+    const JsonObject message = scan_object(line.substr(1));
+    if (gateway::refusal_of_message(message)) continue;
+    turns.from_client(llm::realtime::scan_client_event(api, message), at);
+    const auto sent = gateway::with_targets_model(api, message, gateway::models_in(message, true),
+                                                  context, *context.route->upstreams[0]);
+    if (!sent) continue;
+    for (const JsonSpan model : gateway::models_in(scan_object(*sent), true))
+      require(gateway::model_named(api, model) == "m", "no message changes the route's model");
+  }
+  turns.end({Status::truncated, "gone"}, true, at);
+  const std::vector<gateway::VoiceTurns::Turn> finished = turns.take_finished();
+  require(begun == 0 || !finished.empty(), "a turn that began is recorded");
+  for (const auto& [record, start, end] : finished) {
+    require(start <= end && record.ttfo_ms.value_or(0) >= 0, "no wait is negative");
+    require(record.untimed != true || !record.ttfo_ms, "an untimed turn has no wait");
+  }
+}
+
 }  // namespace
 
-std::vector<Check> checks() { return {{"order", check_order}, {"job", check_job}}; }
+std::vector<Check> checks() {
+  return {{"order", check_order},
+          {"job", check_job},
+          {"realtime", check_voice<Api::openai_realtime>},
+          {"live", check_voice<Api::gemini_live>}};
+}
 
 }  // namespace tokenpace::fuzz
