@@ -1,4 +1,7 @@
-"""How far is each recorded TTFT from the simulator's own send log, at 10,000 streams?"""
+"""How far is each recorded TTFT from the simulator's own send log, at 10,000 streams?
+
+And each first sound, at 1,000 calls?
+"""
 
 import argparse
 import sys
@@ -7,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks import first_sound
 from benchmarks.common import bench, percentile, report, steady_model
 from scripts.harness import json_lines, self_signed, simulator
 
@@ -92,15 +96,20 @@ def measure(load: Load, streams: int, seconds: int, folder: Path) -> bool:
 
 
 def main() -> int:
+    names = [*LOADS, *first_sound.TITLES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=10_000)
+    parser.add_argument("--calls", type=int, default=1_000, help="of speech, open at once")
     parser.add_argument("--seconds", type=int, default=30, help="at full load, after the ramp")
-    parser.add_argument("--load", choices=LOADS, help="only this one")
+    parser.add_argument("--load", choices=names, help="only this one")
     options = parser.parse_args()
     met = []
-    for name in [options.load] if options.load else LOADS:
+    for name in [options.load] if options.load else names:
         with tempfile.TemporaryDirectory() as folder:
-            met.append(measure(LOADS[name], options.streams, options.seconds, Path(folder)))
+            if name in LOADS:
+                met.append(measure(LOADS[name], options.streams, options.seconds, Path(folder)))
+            else:
+                met.append(first_sound.measure(name, options.calls, options.seconds, Path(folder)))
     return 0 if all(met) else 1
 
 

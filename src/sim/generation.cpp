@@ -16,7 +16,10 @@ Generation::Generation(Backend& backend, net::Responder& responder, Job job, Ins
       random_(seed),
       engine_request_{.on_admitted = [this](Instant at) { admitted(at); }},
       timer_(backend.loop, [this] { step(); }),
-      sent_{.id = job_.id, .received_at = received_at, .speech_end = job_.speech_end},
+      sent_{.id = job_.id,
+            .received_at = received_at,
+            .speech_end = job_.speech_end,
+            .opened_at = job_.opened_at},
       last_token_(job_.speech ? answer_length(job_.speech->chunks(), job_.faults)
                               : job_.output_tokens) {
   const Faults& faults = job_.faults;

@@ -65,6 +65,7 @@ struct Job {
 
   std::string lane;                   // a stream_id, on a WebSocket
   std::optional<Arrival> speech_end;  // of the last sample of speech that it answers
+  std::optional<Instant> opened_at;   // of its WebSocket
   bool with_transcript = false;
 };
 

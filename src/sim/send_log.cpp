@@ -25,6 +25,8 @@ void SendLog::add(const Sent& sent) {
     json.field("speech_end_ns", std::int64_t{(end->at - sent.received_at).count()});
     json.field("speech_end_slack_ns", std::int64_t{(end->at - end->earliest).count()});
   }
+  if (sent.opened_at)
+    json.field("opened_ns", std::int64_t{(*sent.opened_at - sent.received_at).count()});
   json.end_object();
   pending_ += '\n';
 }

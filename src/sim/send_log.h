@@ -24,6 +24,7 @@ struct Sent {
   };
   std::optional<Sound> sound;
   std::optional<Arrival> speech_end;  // of the last sample of the speech that it answers
+  std::optional<Instant> opened_at;   // of its WebSocket
 };
 
 // One line of JSON for each reply.

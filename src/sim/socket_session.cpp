@@ -65,6 +65,7 @@ void SocketSession::open() {
   socket_ = std::make_unique<net::WebSocket>(backend_.loop, std::exchange(head_, {}), responder_,
                                              Headers{{"x-request-id", id_}},
                                              *static_cast<net::WebSocket::Listener*>(this));
+  opened_at_ = now();
   opened();
 }
 
@@ -106,6 +107,7 @@ void SocketSession::send_what_is_due() {
 }
 
 std::optional<Refusal> SocketSession::start_reply(Job job, Instant received_at) {
+  job.opened_at = opened_at_;
   const std::string lane = job.lane;
   auto reply = std::make_unique<Reply>(*this, lane);
   Headers unused;

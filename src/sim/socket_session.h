@@ -65,6 +65,7 @@ class SocketSession : public net::Session, net::WebSocket::Listener {
 
   net::HttpHead head_;
   net::Responder& responder_;
+  Instant opened_at_;
   bool binary_frames_;
   bool closing_ = false;
   net::Timer timer_;

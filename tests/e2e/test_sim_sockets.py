@@ -91,7 +91,7 @@ def test_a_spoken_turn_ends_after_its_silence(tmp_path, detection, wait_ms):
     assert response.usage.input_token_details.audio_tokens == -(-(600 + wait_ms) // 100)
     (sent,) = json_lines(log)
     assert sent["id"] == response.id
-    assert sent["speech_end_ns"] < 0
+    assert sent["opened_ns"] < sent["speech_end_ns"] < 0
     assert sent["first_sound_ns"] == sent["audible_ns"] + 20e6
 
 
