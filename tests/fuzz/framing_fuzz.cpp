@@ -1,8 +1,9 @@
 // Events, lines, think tags, HTTP/1.1 and WebSocket messages must be the same wherever the input is
-// split.
+// split. Speech that the gateway relays must be timed, whatever it holds.
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "llm/client/reply_reader.h"
 #include "llm/dialect/json_array.h"
 #include "llm/dialect/ndjson.h"
 #include "llm/dialect/sse.h"
@@ -162,6 +163,21 @@ void check_websocket(std::string_view input) {
                fmt::format("2 0 {}:{}\n", input.size(), input), "a masked frame is read back");
 }
 
+// Speech for a client of the gateway. Each "#" begins a frame of MP3, which a seed could not spell.
+void check_relayed_speech(std::string_view input) {
+  const std::string sound = replaced(std::string(input), "#", "\xFF\xF3\x14\xC4");
+  llm::ReplyReader reader({.api = Api::openai_speech, .relayed = llm::Relayed{}});
+  reader.read_head(200, {});
+  for (const auto& piece : cut_up(sound)) reader.read_body(view_of(piece), Arrival::exactly({}));
+  reader.read_end();
+  Record record;
+  reader.fill(record, {});
+  require(input.empty() || (record.status == Status::ok && record.total_ms),
+          "any bytes are passed on, and timed to the last");
+  require(record.untimed != true || (!record.ttfo_ms && !record.stall_ms),
+          "what was not decoded has no figures of sound");
+}
+
 }  // namespace
 
 std::vector<Check> checks() {
@@ -173,7 +189,8 @@ std::vector<Check> checks() {
           {"response", check_http<HttpParser::Kind::response>},
           {"response_to_head", check_http<HttpParser::Kind::response, true>},
           {"upgrade", check_http<HttpParser::Kind::upgrade_response>},
-          {"websocket", check_websocket}};
+          {"websocket", check_websocket},
+          {"relayed_speech", check_relayed_speech}};
 }
 
 }  // namespace tokenpace::fuzz
