@@ -63,6 +63,8 @@ pkg_check_modules(samplerate REQUIRED IMPORTED_TARGET samplerate)
 pkg_check_modules(mpg123 REQUIRED IMPORTED_TARGET libmpg123)
 pkg_check_modules(png REQUIRED IMPORTED_TARGET libpng)
 find_library(wslay wslay REQUIRED) # Debian ships no .pc file for it
+find_path(protozero protozero/pbf_reader.hpp REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 include(cmake/layer.cmake)

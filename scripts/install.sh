@@ -3,7 +3,7 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
 needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
- nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, xxHash, hiredis, utf8proc, libsndfile, libsamplerate, mpg123, libpng, wslay, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
+ nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, xxHash, hiredis, utf8proc, libsndfile, libsamplerate, mpg123, libpng, wslay, protozero, zlib, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
 
 say() { echo "==> $*" >&2; }
 
@@ -27,7 +27,7 @@ apt_packages() {
         libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
         libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev libxxhash-dev zlib1g-dev pkgconf \
         libhiredis-dev libutf8proc-dev libsndfile1-dev libsamplerate0-dev libmpg123-dev libpng-dev \
-        libwslay-dev
+        libwslay-dev libprotozero-dev
       # One from elsewhere is as good, and may not install beside Debian's.
       command -v npm >/dev/null || echo nodejs npm
       ;;
@@ -49,7 +49,7 @@ apt_packages() {
 
 brew_packages() {
   case $1 in
-    build) echo ccache cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis utf8proc libsndfile libsamplerate mpg123 libpng wslay node pkgconf ;;
+    build) echo ccache cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis utf8proc libsndfile libsamplerate mpg123 libpng wslay protozero node pkgconf ;;
     test) echo googletest rapidcheck ;;
     docs) echo fish ;;
     cluster) echo redis open-mpi ;;

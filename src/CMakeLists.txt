@@ -24,7 +24,9 @@ tokenpace_layer(workload FOLDERS loadgen/workload USES model audio
                 PRIVATE Boost::headers PkgConfig::png PkgConfig::utf8proc
                 SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
 tokenpace_layer(store FOLDERS store store/sqlite USES model PRIVATE SQLite::SQLite3)
-tokenpace_layer(import FOLDERS store/import USES workload store stats)
+tokenpace_layer(traces USES model PRIVATE ZLIB::ZLIB)
+target_include_directories(tokenpace_traces SYSTEM PRIVATE ${protozero})
+tokenpace_layer(import FOLDERS store/import USES workload store stats traces)
 
 tokenpace_layer(summary FOLDERS results/summary USES model stats)
 tokenpace_layer(query FOLDERS results/query USES summary)
