@@ -67,8 +67,9 @@ std::vector<Stage> parse_stages(std::string_view text) {
         if (name == member) from_value(value.value(), field);
       });
     });
-    if (stage.parent && (*stage.parent < 0 || *stage.parent >= std::ssize(stages) - 1))
-      stage.parent.reset();
+    for (std::optional<std::int64_t>* earlier : {&stage.parent, &stage.repeats}) {
+      if (*earlier < 0 || *earlier >= std::ssize(stages) - 1) earlier->reset();
+    }
   });
   return stages;
 }

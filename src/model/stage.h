@@ -29,6 +29,7 @@ struct Stage {
   std::optional<double> handoff_ms;
   bool background = false;             // the wait was not for it, as for a second sentence's speech
   std::optional<std::int64_t> parent;  // the place of an earlier stage that it is a part of
+  std::optional<std::int64_t> repeats;  // that of an earlier one with the same name and input
 
   // Of a call, as in its record.
   std::optional<std::string> api;
@@ -54,6 +55,7 @@ struct Stage {
     visit("handoff_ms", self.handoff_ms);
     visit("background", self.background);
     visit("parent", self.parent);
+    visit("repeats", self.repeats);
     visit("api", self.api);
     visit("input_tokens", self.input_tokens);
     visit("cached_tokens", self.cached_tokens);
