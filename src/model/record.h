@@ -141,6 +141,7 @@ struct Record {
   std::optional<std::string> safe_error, original_error;
   std::vector<TokenMark> marks;
   Billing billing;
+  bool withdrawn = false;  // it stands for the removal of the record with its result and id
 
   bool operator==(const Record&) const = default;
 

@@ -5,9 +5,19 @@
 
 namespace tokenpace::inline model {
 
-enum class Source : std::uint8_t { bench, demo, compare, explain, pick, tune, watch, serve };
-constexpr std::array<std::string_view, 8> names_of(Source /*tag*/) {
-  return {"bench", "demo", "compare", "explain", "pick", "tune", "watch", "serve"};
+enum class Source : std::uint8_t {
+  bench,
+  demo,
+  compare,
+  explain,
+  pick,
+  tune,
+  watch,
+  serve,
+  collect
+};
+constexpr std::array<std::string_view, 9> names_of(Source /*tag*/) {
+  return {"bench", "demo", "compare", "explain", "pick", "tune", "watch", "serve", "collect"};
 }
 
 inline bool made_by(const Run& run, Source source) { return run.source == name_of(source); }

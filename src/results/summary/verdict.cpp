@@ -46,7 +46,8 @@ std::pair<double, double> bounds_of(const Sample& sample, Metric metric) {
 // Of a sample with a part that was not timed. A task took at least as long as what was seen of it.
 bool is_left_open(const Sample& sample, const Clause& clause) {
   const double value = value_of(sample, clause.metric);
-  if (clause.metric == Metric::task) return value <= clause.limit;
+  if (clause.metric == Metric::task)
+    return (std::isnan(value) ? sample.duration_ms : value) <= clause.limit;
   return std::isnan(value) && (clause.metric == Metric::ttft || clause.metric == Metric::ttfo ||
                                clause.metric == Metric::total || clause.metric == Metric::stall);
 }
@@ -210,6 +211,7 @@ Outcome outcome_of(const Sample& sample, const Clause& clause) {
   if (sample.status != Status::ok) return Outcome::missed;
   if (clause.metric == Metric::success) return Outcome::met;
   if (sample.untimed && is_left_open(sample, clause)) return Outcome::untimed;
+  if (sample.untimed && clause.metric == Metric::task) return Outcome::missed;
   if (std::isnan(value_of(sample, clause.metric))) {
     // Only the last step of a task has its time.
     const bool may_lack = clause.metric == Metric::task || clause.metric == Metric::tpot ||

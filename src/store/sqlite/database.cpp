@@ -85,7 +85,12 @@ class SqliteDatabase final : public store::Database {
       Statement insert(connection_, sql);
       for (std::size_t done = 0; const Record& record : records) {
         if (yield != nullptr && ++done % records_between_yields == 0) yield();
-        insert_record(insert, key, record);
+        if (record.withdrawn) {
+          connection_.run("DELETE FROM records WHERE run = ? AND result = ? AND id = ?",
+                          {key, record.result, record.id});
+        } else {
+          insert_record(insert, key, record);
+        }
       }
     });
   }

@@ -1,0 +1,225 @@
+#include "traces/trace_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "model/api.h"
+
+namespace tokenpace::traces {
+namespace {
+
+constexpr std::size_t most_forgotten = 1U << 20U;
+
+// Of what more spans can change.
+std::uint64_t digest_of(const Record& record) {
+  return hash_of(
+      fmt::format("{} {} {} {} {} {} {} {} {}", record.result,
+                  record.started_at.time_since_epoch().count(), record.duration_ms.value_or(-1),
+                  record.task_ms.value_or(-1), record.ttft_ms.value_or(-1), name_of(record.status),
+                  record.task.value_or(-1), record.step.value_or(-1),
+                  record.input_tokens.value_or(-1)),
+      hash_of(record.stages.value_or(""), hash_of(record.request_tags.value_or(""))));
+}
+
+Record withdrawal(std::int64_t result, std::int64_t id) {
+  Record record;
+  record.result = result;
+  record.id = id;
+  record.withdrawn = true;
+  return record;
+}
+
+}  // namespace
+
+TraceTable::TraceTable(Settings settings)
+    : settings_(std::move(settings)),
+      results_(settings_.budget, settings_.next_result),
+      seed_(fresh_seed()) {}
+
+std::int64_t TraceTable::new_id() { return settings_.next_id ? settings_.next_id() : ids_++; }
+
+TraceTable::Traces& TraceTable::list_of(const Trace& trace) {
+  if (!trace.finished) return unfinished_;
+  return trace.settled ? settled_ : unsettled_;
+}
+
+void TraceTable::forget(Traces& list) {
+  Trace& trace = list.front();
+  if (forgotten_.empty()) forgotten_.resize(most_forgotten);
+  Forgotten& left = forgotten_[trace.key % most_forgotten] = {.key = trace.key};
+  if (const auto task = trace.stored.find({false, 0});
+      !trace.finished && task != trace.stored.end())
+    left = {trace.key, task->second.id, task->second.result};
+  held_ -= trace.spans.size();
+  by_key_.erase(trace.key);
+  list.pop_front();
+}
+
+bool TraceTable::has_room_for(std::size_t spans, Instant at) {
+  const auto is_stored = [](const Traces& list) { return !list.empty() && !list.front().changed; };
+  while (held_ > 0 && held_ + spans > settings_.most_spans) {
+    if (is_stored(settled_)) {
+      forget(settled_);
+      continue;
+    }
+    Traces* list = &unfinished_;
+    if (!is_stored(*list) || at - list->front().heard_at < settings_.give_up_after)
+      list = &unsettled_;
+    if (!is_stored(*list)) return false;
+    Changes changes{.settled = std::move(settled_early_)};
+    write(list->front(), changes, true);
+    settled_early_ = std::move(changes.settled);
+    forget(*list);
+  }
+  return true;
+}
+
+TraceTable::Trace* TraceTable::open(const TraceId& id, const std::optional<std::string>& tenant,
+                                    Instant at) {
+  const std::uint64_t key = hash_of({reinterpret_cast<const char*>(id.data()), id.size()},
+                                    hash_of(tenant.value_or(""), seed_));
+  auto found = by_key_.find(key);
+  if (found == by_key_.end()) {
+    const Forgotten left = forgotten_.empty() ? Forgotten{} : forgotten_[key % most_forgotten];
+    if (left.key == key && left.result < 0) return nullptr;
+    found =
+        by_key_.emplace(key, unfinished_.insert(unfinished_.end(), {.key = key, .tenant = tenant}))
+            .first;
+    if (left.key == key) found->second->stored[{false, 0}] = {.id = left.id, .result = left.result};
+  }
+  Trace& trace = *found->second;
+  Traces& from = list_of(trace);
+  trace.settled = false;
+  list_of(trace).splice(list_of(trace).end(), from, found->second);
+  trace.heard_at = at;
+  return &trace;
+}
+
+TraceTable::Refused TraceTable::add(std::vector<Span> spans,
+                                    const std::optional<std::string>& tenant, Instant at) {
+  Refused refused;
+  Trace* trace = nullptr;
+  for (std::optional<TraceId> last; Span & span : spans) {
+    if (std::exchange(last, span.trace) != span.trace) trace = open(span.trace, tenant, at);
+    if (trace == nullptr) {
+      ++refused.late;
+      continue;
+    }
+    const auto place = std::ranges::lower_bound(trace->spans, span.id, {}, &Span::id);
+    if (place != trace->spans.end() && place->id == span.id) {
+      if (place->ended || !span.ended) continue;
+      *place = std::move(span);
+    } else if (trace->spans.size() >=
+               most_spans_in_a_trace + (span.parent == 0 || span.role == Role::turn ? 1'000 : 0)) {
+      // A root comes last, and without it the task would have no time at all.
+      ++refused.too_many;
+      continue;
+    } else {
+      trace->spans.insert(place, std::move(span));
+      ++held_;
+    }
+    if (!std::exchange(trace->changed, true)) changed_.push_back(trace->key);
+  }
+  return refused;
+}
+
+void TraceTable::put(Trace& trace, Stored& stored, Record& record, Changes& changes, bool settle) {
+  record.position = record.id = stored.id;
+  record.tenant = trace.tenant;
+  stored.current = true;
+  // A voice turn is whole when its span comes, long before its conversation ends.
+  const bool is_final = settle || record.api == pipeline_api;
+  if (is_final && !std::exchange(stored.settled, true)) changes.settled.push_back(record);
+  if (settle) return;
+  const std::uint64_t digest = digest_of(record);
+  if (stored.result >= 0 && stored.digest == digest) return;
+  if (stored.result >= 0) changes.records.push_back(withdrawal(stored.result, stored.id));
+  stored.result = record.result;
+  stored.digest = digest;
+  changes.records.push_back(std::move(record));
+}
+
+// A trace is settled only once it is stored, so that changes none of its rows.
+void TraceTable::write(Trace& trace, Changes& changes, bool settle) {
+  const auto stored_as = [&](bool is_call, std::uint64_t span) -> Stored& {
+    const auto [place, added] = trace.stored.try_emplace({is_call, span});
+    if (added) place->second.id = new_id();
+    return place->second;
+  };
+  for (auto& [key, stored] : trace.stored) stored.current = false;
+  bool finished = true;
+  for (TracedTask& task : tasks_in(trace.spans)) {
+    finished = finished && task.finished;
+    Stored* own = task.only_calls ? nullptr : &stored_as(false, task.span);
+    std::ranges::sort(task.calls, {}, [](const TracedCall& call) {
+      return std::pair(call.record.started_at, call.span->id);
+    });
+    for (std::int64_t step = 0; TracedCall & call : task.calls) {
+      std::optional<std::int64_t> id;
+      if (settings_.recorded_as && !trace.stored.contains({true, call.span->id}))
+        id = settings_.recorded_as(*call.span, trace.tenant);
+      if (own != nullptr) call.record.task = own->id;
+      if (own != nullptr) call.record.step = step++;
+      if (!id) {
+        Stored& stored = stored_as(true, call.span->id);
+        id = stored.id;
+        call.record.result = results_.place(call, trace.tenant);
+        put(trace, stored, call.record, changes, settle);
+      }
+      if (call.stage < task.stages.size()) task.stages[call.stage].request = id;
+    }
+    if (own == nullptr) continue;
+    task.record.task = own->id;
+    task.record.result = results_.place(task, trace.spans, trace.tenant);
+    if (!task.stages.empty()) task.record.stages = stages_text(task.stages);
+    put(trace, *own, task.record, changes, settle);
+  }
+  if (settle) return;
+  std::erase_if(trace.stored, [&](const auto& entry) {
+    const Stored& stored = entry.second;
+    if (!stored.current && stored.result >= 0)
+      changes.records.push_back(withdrawal(stored.result, stored.id));
+    return !stored.current;
+  });
+  Traces& from = list_of(trace);
+  trace.finished = finished;
+  trace.changed = false;
+  if (&from != &list_of(trace))
+    list_of(trace).splice(list_of(trace).end(), from, by_key_.at(trace.key));
+}
+
+TraceTable::Changes TraceTable::take_changes(Instant at, bool with_settled) {
+  Changes changes{.settled = std::exchange(settled_early_, {})};
+  // Ids go in the order that the traces began, since bursts of misses are found by it.
+  std::vector<std::pair<WallTime, Trace*>> order;
+  for (const std::uint64_t key : std::exchange(changed_, {})) {
+    Trace& trace = *by_key_.at(key);
+    order.emplace_back(std::ranges::min_element(trace.spans, {}, &Span::start)->start, &trace);
+  }
+  std::ranges::sort(order, {}, [](const auto& entry) {
+    return std::pair(entry.first, entry.second->spans.front().trace);
+  });
+  for (const auto& [began, trace] : order) write(*trace, changes, false);
+
+  const auto has_been_silent = [&](const Traces& list, Duration time) {
+    return !list.empty() && (at == Instant::max() || at - list.front().heard_at >= time);
+  };
+  while (has_been_silent(unsettled_, settings_.settle_after)) {
+    if (with_settled) write(unsettled_.front(), changes, true);
+    unsettled_.front().settled = true;
+    settled_.splice(settled_.end(), unsettled_, unsettled_.begin());
+  }
+  while (has_been_silent(unfinished_, settings_.keep_unfinished)) {
+    if (with_settled) write(unfinished_.front(), changes, true);
+    forget(unfinished_);
+  }
+  while (has_been_silent(settled_, settings_.keep_finished)) forget(settled_);
+  changes.results = results_.take_changed();
+  return changes;
+}
+
+}  // namespace tokenpace::traces
