@@ -1,9 +1,14 @@
 // What the gateway and the simulator make of a client's request.
 #include <bit>
 
+#include "base/base64.h"
 #include "gateway/passthrough/passthrough_request.h"
 #include "gateway/websocket/messages.h"
 #include "gateway/websocket/voice_turns.h"
+#include "sim/dialogue.h"
+#include "sim/image.h"
+#include "sim/operations.h"
+#include "sim/vad.h"
 #include "sim/wire.h"
 #include "support/fuzzing.h"
 
@@ -120,11 +125,43 @@ void check_voice(std::string_view input) {
   }
 }
 
+void check_operation(std::string_view input) {
+  const sim::Settings settings;
+  const net::ReceivedRequest request = request_in(input);
+  for (const sim::OperationReader read : {sim::read_embeddings, sim::read_rerank, sim::read_search,
+                                          sim::read_transcription, sim::read_speech}) {
+    sim::Job job;
+    if (read(request, settings, job)) continue;
+    require(job.format != nullptr && (job.prepared.empty() || is_json(job.prepared)),
+            "an accepted call has a reply", job.prepared);
+  }
+}
+
+// The same bytes as an image and as a caller's sound.
+void check_media(std::string_view input) {
+  const std::string base64 = to_base64(input);
+  require(sim::image_tokens(base64) >= 0, "an image has a count");
+  for (const sim::Coding coding : {sim::Coding::pcm, sim::Coding::mu_law, sim::Coding::a_law}) {
+    const auto samples = sim::decode_sound(base64, coding);
+    if (!samples) continue;
+    sim::Vad vad;
+    vad.set_silence(10ms);
+    bool speaking = false;
+    vad.add(*samples, sim::rate_of(coding), {}, [&](sim::Vad::Change change) {
+      speaking = !speaking;
+      require(speaking == (change == sim::Vad::Change::started) && vad.speech_end() <= vad.heard(),
+              "speech starts and stops by turns, within the sound");
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<Check> checks() {
   return {{"order", check_order},
           {"job", check_job},
+          {"operation", check_operation},
+          {"media", check_media},
           {"realtime", check_voice<Api::openai_realtime>},
           {"live", check_voice<Api::gemini_live>}};
 }
