@@ -53,6 +53,10 @@ void add_turn_settings(Target& target, const TargetSettings& settings) {
             : "Leave out the turn detection and silence, or give --api openai-realtime or "
               "gemini-live.");
   }
+  if (const auto in_url = llm::model_in_url(target.url); in_url && in_url != target.model) {
+    throw Error(fmt::format("the URL of {} names one model, and another is given.", target.name),
+                "Name the model in one place.");
+  }
   if (settings.system) {
     if (!is_utf8(*settings.system)) throw Error("the system prompt is not UTF-8.", "Convert it.");
     add_body_field(target, protocol_of(target.api).system(*settings.system));

@@ -72,7 +72,7 @@ Target target_from_url(std::string_view text) {
     add_credentials_as_secrets(target, *url);
   }
   for (const auto& [name, value] : url->parameters) {
-    if (name != "api-version") add_secret(target, value);
+    if (!is_one_of(name, {"api-version", "model", "deployment"})) add_secret(target, value);
   }
   add_secret(target, url->query);
   target.url = std::move(*url);

@@ -88,7 +88,13 @@ Headers request_headers(const Target& target) {
 }
 
 std::optional<Api> api_in_url(const Url& url) { return place_of(url).api; }
-std::optional<std::string> model_in_url(const Url& url) { return place_of(url).model; }
+std::optional<std::string> model_in_url(const Url& url) {
+  Place place = place_of(url);
+  for (const auto& [name, value] : url.parameters) {
+    if (place.api == Api::openai_realtime && is_one_of(name, {"model", "deployment"})) return value;
+  }
+  return std::move(place.model);
+}
 
 void decode(Api api, const sse::Event& event, ReplyFacts& facts, Delta& delta) {
   thread_local JsonParser parser;

@@ -32,15 +32,15 @@ TEST(Dialects, EachIsCompleteAndIsFoundByItsOwnUrl) {
   for (std::size_t place = 0; const Dialect* dialect : dialects()) {
     SCOPED_TRACE(name_of(dialect->api));
     EXPECT_EQ(dialect->api, static_cast<Api>(place++));
-    // A session over a WebSocket has no one request and reply, and a service has no set path.
+    // A service has no set path.
     const Operation operation = operation_of(dialect->api);
-    if (operation == Operation::realtime) continue;
     if (operation != Operation::service) {
       EXPECT_EQ(api_in_url(target_from_url("h" + path_of(dialect->api, "h")).url), dialect->api);
     }
     EXPECT_NE(dialect->body, nullptr);
-    EXPECT_TRUE(operation == Operation::generation ? dialect->read != nullptr
-                                                   : dialect->read_whole != nullptr);
+    EXPECT_TRUE(operation == Operation::generation || operation == Operation::realtime
+                    ? dialect->read != nullptr
+                    : dialect->read_whole != nullptr);
     EXPECT_EQ(dialect_of(dialect->family).family, dialect->family);
 
     const ClientSide& client = dialect->client;
