@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/shared_flags.h"
 #include "commands/bench/driver.h"
+#include "config/realtime_targets.h"
 #include "loadgen/workload/arrivals.h"
 
 namespace tokenpace::cli {
@@ -42,6 +43,7 @@ Examples:
   tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8
   tokenpace bench localhost:8080/v1/embeddings --batch-size 1,32
   tokenpace bench sim/tts --budget ttfo=300ms,stall=50ms --concurrency 20
+  tokenpace bench ws://localhost:8000/v1/realtime --audio hello.wav
   mpirun -n 8 tokenpace bench gpu:8000 --rate 2k --cluster redis://head)";
 
 constexpr std::int64_t most_requests_sent = 1'000'000'000;
@@ -116,6 +118,7 @@ FlagGroup request_flags(BenchOptions& options) {
 }
 
 FlagGroup other_input_flags(BenchOptions& options) {
+  config::TargetSettings& settings = options.target.settings;
   const auto batch = [](Text name, std::string_view part) {
     return parse_count(name, part, 1, 100'000);
   };
@@ -123,8 +126,15 @@ FlagGroup other_input_flags(BenchOptions& options) {
       "Speech, images and retrieval",
       {{"--audio", "FILE", "Speech to send: a WAV file, or a folder of them",
         text_into(options.audio)},
-       {"--voice", "NAME", "The voice to speak in (default alloy)",
-        label_into(options.target.settings.voice)},
+       {"--voice", "NAME", "The voice to speak in (default alloy)", label_into(settings.voice)},
+       {"--turn-detection", "WHO",
+        "What ends a realtime caller's turn: server (default),\nsemantic or manual",
+        [&settings](Text name, Text text) {
+          settings.turn_detection = checked_choice(name, text, config::turn_detections());
+        }},
+       {"--turn-silence", "TIME", "The silence after which the server ends it",
+        parsed_into(settings.turn_silence_ms, config::parse_turn_silence_ms)},
+       {"--system", "TEXT", "A realtime session's system prompt", text_into(settings.system)},
        {"--sample-rate", "HZ",
         "Ask for speech as raw PCM, which has this rate\n(default: WAV, which gives its own)",
         count_into(options.sample_rate, 8'000, 192'000)},

@@ -30,20 +30,21 @@ void refuse_unused_flags(const BenchmarkSpec& spec, const BenchOptions& options)
   const Conditions& given = options.conditions;
   const config::TargetSettings& settings = options.target.settings;
   const bool generates = operation == Operation::generation;
-  const bool converses = generates || operation == Operation::realtime;
+  const bool is_session = operation == Operation::realtime;
+  const bool converses = generates || is_session;
   const bool transcribes = operation == Operation::transcription;
   const bool speaks = operation == Operation::speech;
   const bool is_service = operation == Operation::service;
   const bool has_documents = operation == Operation::rerank || service_takes(target, "documents");
-  const bool takes_text = is_service ? service_takes(target, "text") : !transcribes;
+  const bool takes_text = is_service ? service_takes(target, "text") : !transcribes && !is_session;
   const bool warm = std::ranges::count(options.cache, "warm") > 0;
   struct Use {
     std::string_view flag;
     bool given, applies;
   };
   for (const auto& [flag, is_given, applies] : std::initializer_list<Use>{
-           {"--audio", options.audio.has_value(), transcribes || operation == Operation::realtime},
-           {"--voice", settings.voice.has_value(), speaks || operation == Operation::realtime},
+           {"--audio", options.audio.has_value(), transcribes || is_session},
+           {"--voice", settings.voice.has_value(), speaks || is_session},
            {"--sample-rate", options.sample_rate.has_value(), speaks},
            {"--batch-size", !options.batch_size.empty(),
             has_documents || operation == Operation::embeddings},
@@ -54,8 +55,11 @@ void refuse_unused_flags(const BenchmarkSpec& spec, const BenchOptions& options)
            {"--prompts", options.prompts.has_value(), takes_text},
            {"--output-tokens", !options.output_tokens.empty(), converses},
            {"--reasoning-allowance", options.reasoning_allowance.has_value(), converses},
-           {"--cache", !options.cache.empty(), !transcribes && !is_service},
-           {"--cache warm", warm, converses},
+           {"--cache", !options.cache.empty(), !transcribes && !is_service && !is_session},
+           {"--cache warm", warm, generates},
+           {"--connections", !options.connections.empty(), !is_session},
+           {"--http 2", options.target.http == "2", !is_session},
+           {"--step-tokens", given.step_tokens.has_value(), !is_session},
            {"--no-stream", options.no_stream, generates || transcribes},
            {"--trace", options.trace.has_value(), generates},
            {"--steps", given.steps.has_value(), generates},
@@ -71,18 +75,18 @@ void refuse_unused_flags(const BenchmarkSpec& spec, const BenchOptions& options)
 void refuse_unmeasured_clauses(const BenchmarkSpec& spec) {
   const Target& target = spec.target_state->target;
   const Operation operation = operation_of(target.api);
-  if (!spec.conditions.budget || operation == Operation::realtime) return;
+  if (!spec.conditions.budget) return;
+  const bool speaks = operation == Operation::speech || operation == Operation::realtime;
   const bool generates = operation == Operation::generation;
   for (const Clause& clause : parse_budget(*spec.conditions.budget).clauses) {
     const Metric metric = clause.metric;
     const bool of_tokens = metric == Metric::tpot || metric == Metric::tps || metric == Metric::gap;
-    if (metric == Metric::stall ? operation == Operation::speech : generates || !of_tokens)
-      continue;
+    if (metric == Metric::stall ? speaks : generates || !of_tokens) continue;
     throw Error(fmt::format("the budget's {} clause cannot be measured for {}.", name_of(metric),
                             kind_of(target)),
                 generates ? "That is for speech. For a pause in a stream of text, write gap."
                           : fmt::format("Bound ttfo or total{}, as in --budget ttfo=300ms.",
-                                        operation == Operation::speech ? ", or stall" : ""));
+                                        speaks ? ", or stall" : ""));
   }
 }
 
@@ -160,6 +164,11 @@ void fit_to_kind(BenchmarkSpec& spec, const BenchOptions& options) {
   if (options.sample_rate) target.sample_rate = static_cast<int>(*options.sample_rate);
   conditions.speaks = operation == Operation::speech || operation == Operation::realtime;
   if (conditions.speaks) conditions.voice = target.voice;
+  if (operation != Operation::realtime) return;
+  conditions.turn_detection = target.turn_detection;
+  conditions.turn_silence_ms = target.turn_silence_ms;
+  conditions.step_tokens.reset();
+  conditions.cache_mode = "natural";
 }
 
 }  // namespace tokenpace::inline commands

@@ -112,6 +112,7 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
     hang_up();
     reader_ = TurnReader(target_.api);
     session_audio_ = {};
+    session_id_.clear();
     if (settings_.key_command) key_ = settings_.key_command->key();
     Headers headers = request_headers(target_);
     if (key_) set_header(headers, key_->header);
@@ -130,6 +131,7 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
 
   void on_open(const net::WebSocket::Opened& opened) override {
     turn_.connection = {.at = opened.asked_at, .connected = true, .setup = opened.setup};
+    session_id_ = find_header(opened.headers, "x-request-id");
     if (!protocol_.greets) send_setup();
   }
 
@@ -311,6 +313,8 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
     record.duration_ms = to_ms(outcome.ended_at - from);
     outcome.quota =
         turn_.refusal ? turn_.refusal->fill(record, context) : reader_.fill(record, context);
+    if (!record.response_id && !session_id_.empty())
+      record.response_id = printable(redact(session_id_, secrets), longest_turn_error);
 
     // Ending with the last sound leaves `duration_ms` less `total_ms` as the time before the wait.
     const Instant began = start_.waiting_since.value_or(turn_.began);
@@ -355,6 +359,7 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
   net::Timer chunk_timer_, deadline_timer_;
   std::unique_ptr<net::WebSocket> socket_;
   TurnReader reader_;
+  std::string session_id_;    // for an API whose responses have none of their own
   Duration session_audio_{};  // sent in its earlier turns
   std::shared_ptr<const ApiKey> key_;
   Start start_;

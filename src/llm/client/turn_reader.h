@@ -18,6 +18,11 @@ constexpr std::string_view end_of_turn_stage = "end of turn", response_stage = "
                            leading_silence_stage = "leading silence",
                            early_reply_stage = "early reply";
 
+// How the error of a turn that timed out begins, where the server's detector was the cause.
+constexpr std::string_view no_end_of_turn = "no end of turn";
+constexpr std::string_view only_a_pause_answered =
+    "the server answered at a pause in the speech, and gave no answer to the rest";
+
 // One reader serves one session. Give it each message; once concluded(), call fill() and then
 // next_turn().
 class TurnReader {

@@ -43,9 +43,8 @@ std::string TurnReader::what_was_missing() const {
   if (playback().first_sound()) return "no end to the reply";
   if (turn_.answer.began) return "no sound";
   if (turn_.end) return "no response after the end of the turn";
-  if (turn_.early_replies > 0)
-    return "the server answered at a pause in the speech, and gave no answer to the rest";
-  return turn_.heard_speech ? "no end of turn" : "no end of turn or response";
+  if (turn_.early_replies > 0) return std::string(only_a_pause_answered);
+  return std::string(no_end_of_turn) + (turn_.heard_speech ? "" : " or response");
 }
 
 std::optional<TurnReader::Failure> TurnReader::failure(const std::optional<Cut>& cut) const {

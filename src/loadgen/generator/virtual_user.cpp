@@ -44,6 +44,9 @@ std::optional<PendingRequest> VirtualUser::open_request() const {
   if (!job_) return std::nullopt;
   if (!call_->active()) return PendingRequest{begun_at_, now()};
   const llm::CallProgress progress = call_->progress();
+  // A caller's wait begins when their speech ends.
+  if (job_->step == 0 && job_->task.request.input && job_->task.request.input->speech)
+    return PendingRequest{std::max(begun_at_, progress.sent_at), progress.last_token_at};
   if (progress.last_token_at || job_->step == 0)
     return PendingRequest{begun_at_, progress.last_token_at};
   return PendingRequest{begun_at_, progress.sent_at};
@@ -86,7 +89,9 @@ void VirtualUser::send() {
   const llm::Call::Start start{.scheduled_at = job.due,
                                .waiting_since = job.queued_at,
                                .keep_text = plan_.keep_answers || job.step + 1 < job.claim.steps,
-                               .input = job.task.request.input};
+                               .input = job.task.request.input,
+                               .step = job.step,
+                               .steps = job.claim.steps};
   if (halted) {
     call_->abandon(start, {Status::cancelled, "stopped while waiting for the concurrency cap"});
   } else if (overdue) {
@@ -121,8 +126,10 @@ void VirtualUser::label(Record& record) {
   record.task = job.first_id;
   record.step = job.step;
   if (job.step + 1 == job.task.steps && record.status == Status::ok) {
-    record.task_ms = to_ms(record.started_at - job.began +
-                           from_ms(record.total_ms.value_or(0) - job.off_the_clock_ms));
+    const bool spoken = operation_of(plan_.call.api) == Operation::realtime;
+    const std::optional<double> last_ms = spoken ? record.duration_ms : record.total_ms;
+    record.task_ms =
+        to_ms(record.started_at - job.began + from_ms(last_ms.value_or(0) - job.off_the_clock_ms));
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <functional>
+#include "llm/client/microphone.h"
 #include "loadgen/generator/rate_limiter.h"
 #include "loadgen/generator/share.h"
 #include "loadgen/workload/lengths.h"
@@ -47,6 +48,7 @@ struct TargetState {
   // By whether a system message holds the prefix, and by the digits in the length asked for.
   std::map<std::pair<bool, std::size_t>, PromptSizer> sizers;
   std::int64_t prompts_used = 0;
+  std::shared_ptr<llm::SpeechCache> encoded_speech = std::make_shared<llm::SpeechCache>();
   std::optional<std::int64_t> image_tokens;  // of all the images in one prompt
   // See llm::CallSettings.
   std::shared_ptr<std::atomic<double>> quickest_upload = std::make_shared<std::atomic<double>>(1e9);

@@ -9,6 +9,7 @@
 #include "llm/dialect/model_quirks.h"
 #include "loadgen/runner/call_calibration.h"
 #include "loadgen/runner/discovery.h"
+#include "loadgen/runner/realtime_calibration.h"
 #include "loadgen/runner/requests.h"
 #include "model/warning_code.h"
 #include "results/summary/diagnosis.h"
@@ -53,6 +54,11 @@ class Calibrator {
     if (new_to_us && target_.api != Api::http) find_model();
     if (!failure_ && is_plain_call(operation_of(target_.api))) {
       if (auto failure = calibrate_call(spec_, prober_)) give_up(std::move(*failure));
+      return std::move(failure_);
+    }
+    if (!failure_ && operation_of(target_.api) == Operation::realtime) {
+      if (auto failure = calibrate_realtime(spec_, prober_, cost_limited_))
+        give_up(std::move(*failure));
       return std::move(failure_);
     }
     if (!failure_) size_prompt();
@@ -223,11 +229,9 @@ class Calibrator {
                               without_full_stop(record.error.value_or(""))),
                   "Name a model that sees, lower --images or --image-size, or leave them out.");
     }
-    const PromptSizer& sizer = RequestMaker::sizer_for(spec_);
     if (!accepted(record) || record.input_tokens.value_or(0) == 0) return;
     constexpr std::int64_t fewest_for_images = 4;
-    const std::int64_t without =
-        sizer.calibrated() ? sizer.tokens_for(0) : ask(0).input_tokens.value_or(0);
+    const std::int64_t without = ask(0).input_tokens.value_or(0);
     const std::int64_t added = record.input_tokens.value_or(0) - without;
     const bool large =
         image_tokens(spec_.conditions, target_state_).likely > 10 * fewest_for_images;

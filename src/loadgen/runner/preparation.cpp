@@ -5,6 +5,7 @@
 #include "loadgen/runner/pipeline_calibration.h"
 #include "loadgen/runner/pipeline_state.h"
 #include "loadgen/runner/priming.h"
+#include "loadgen/runner/realtime_turns.h"
 #include "loadgen/runner/stopping.h"
 #include "loadgen/runner/workload_notes.h"
 
@@ -27,6 +28,7 @@ llm::CallSettings call_settings_for(BenchmarkSpec& spec) {
                                                 ? spec.target_state->quickest_upload
                                                 : nullptr};
   if (spec.target_state->pipeline) send_turns(call, spec);
+  if (operation_of(target.api) == Operation::realtime) call_in_realtime(call, spec);
   return call;
 }
 
@@ -89,6 +91,7 @@ LoadPlan load_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
                 .most_open = spec.most_open,
                 .ramp = from_ms(conditions.ramp_ms *
                                 (rate ? 1 : share.fraction() * static_cast<double>(share.ranks))),
+                .stagger = stagger_of(spec),
                 .idle = from_ms(conditions.idle_ms.value_or(0)),
                 .keep_answers = spec.grade != nullptr,
                 .share = share,

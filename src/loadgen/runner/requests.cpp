@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "llm/dialect/parts.h"
+#include "loadgen/runner/realtime_turns.h"
 #include "loadgen/runner/turn_requests.h"
 #include "loadgen/workload/synthetic.h"
 #include "loadgen/workload/tool_steps.h"
@@ -355,7 +356,10 @@ std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
     }
     return from_file(std::move(prompt), conditions_.cache_mode == "cold");
   }
-  if (workload_.clips) return Draft{.chat = {.output_cap = workload_.output.draw(lengths_)}};
+  if (workload_.clips) {
+    return Draft{.chat = {.output_cap = workload_.output.draw(lengths_) + sender_->allowance,
+                          .reasoning_allowance = sender_->allowance}};
+  }
   const std::int64_t input = workload_.input.draw(lengths_);
   Draft draft = made_up(sender_->sizer.words_for(input), workload_.output.draw(lengths_), true);
   draft.asked_input = input;
@@ -376,6 +380,10 @@ std::optional<Task> RequestMaker::next_task() {
   if (mark_prefix && !draft->chat.messages.empty()) draft->chat.messages.back().ends_prefix = true;
   task.request = sender_->render(*draft);
   if (!conditions_.has_tasks()) return task;
+  if (sender_->operation == Operation::realtime && workload_.clips) {
+    task.follow = later_turns(sender_->target, workload_.clips, task.request);
+    return task;
+  }
 
   const std::optional<std::int64_t> output = draft->asked_output;
   task.follow =

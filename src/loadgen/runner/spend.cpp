@@ -92,11 +92,15 @@ void add_plain_calls(results::Estimate& estimate, const BenchmarkSpec& spec, dou
   estimate.requests += requests;
   RequestMaker maker(spec, 0);
   for (std::int64_t i = 0; i < samples; ++i) {
-    const Tokens each = maker.next_task().value_or(Task{}).request.likely;
-    estimate.input_tokens += weight * real(each.input);
-    estimate.output_tokens += weight * real(each.output);
-    if (price && covers(*price, each))
-      estimate.cost_usd = estimate.cost_usd.value_or(0) + (weight * plain_cost(*price, each));
+    const Task task = maker.next_task().value_or(Task{});
+    const double share = weight / real(task.steps);
+    for (std::int64_t step = 0; step < task.steps; ++step) {
+      const Tokens each = step == 0 ? task.request.likely : task.follow({}).likely;
+      estimate.input_tokens += share * real(each.input);
+      estimate.output_tokens += share * real(each.output);
+      if (price && covers(*price, each))
+        estimate.cost_usd = estimate.cost_usd.value_or(0) + (share * plain_cost(*price, each));
+    }
   }
 }
 
@@ -115,7 +119,7 @@ void add(results::Estimate& estimate, const BenchmarkSpec& spec, double requests
     add_turns(estimate, spec, requests);
     return;
   }
-  if (is_plain_call(spec.conditions.operation())) {
+  if (!spec.conditions.generates()) {
     add_plain_calls(estimate, spec, requests, probes);
     return;
   }
