@@ -10,7 +10,8 @@ from pathlib import Path
 from conftest import Program
 
 ADDRESS = re.compile(
-    r"(?P<scheme>https?|rediss?)://(?P<user>[^/@]*@)?[\w.-]+(:\d+)?(?P<path>/.*)?|[\w.-]+:\d+"
+    r"(?P<scheme>https?|wss?|rediss?)://(?P<user>[^/@]*@)?[\w.-]+(:\d+)?(?P<path>/.*)?"
+    r"|[\w.-]+:\d+"
 )
 NAMED_TARGETS = ("small", "large", "decode1", "decode2", "prefill1", "prefill2")
 PIPELINES = """
