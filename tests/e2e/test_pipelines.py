@@ -3,8 +3,10 @@
 import contextlib
 import json
 import socket
+import time
 
 import pytest
+from gateways import DONE, STREAM_HEAD, closing, event
 from rehearsal import write_speech
 from test_cluster import run as run_on_ranks
 
@@ -121,6 +123,39 @@ def test_a_rerank_keeps_the_best_passages_for_the_model(tokenpace, configure):
         assert list(stages) == ["embed", "search", "profile", "rerank", "llm"]
         assert stages["rerank"]["batch_size"] == 5 + 1
         assert 2 * 64 < record["input_tokens"] < 3 * 64
+
+
+def test_a_service_is_sent_the_real_embedding_and_its_output_reaches_the_model(
+    tokenpace, configure, upstream
+):
+    search, llm = upstream(closing(200, {"passages": ['Rome is "old".']})), upstream()
+    configure(search=f"http://{search.address}", llm=f"http://{llm.address}")
+    (tokenpace.folder / "questions.csv").write_text("prompt\nHow old is Rome?\n")
+    with (tokenpace.folder / "tokenpace.toml").open("a") as file:
+        file.write('[pipelines.short]\nstages = ["embed", "search", "llm"]\nsystem = "Be kind."\n')
+    tokenpace("bench short --prompts questions.csv --model m")
+    assert (search.body["query"], len(search.body["vector"])) == ("How old is Rome?", 384)
+    assert llm.body["model"] == "m"
+    assert [message["content"] for message in llm.body["messages"]] == [
+        "Be kind.",
+        'Rome is "old".\n\nHow old is Rome?',
+    ]
+
+
+def test_reasoning_that_only_its_closing_tag_gives_away_is_not_spoken(
+    tokenpace, configure, upstream
+):
+    class Pause:
+        def wait(self, _):
+            time.sleep(0.1)
+
+    thought, answer = event(content="Let me see. Hmm. "), event(content="</think>Yes. It is.")
+    llm = upstream([STREAM_HEAD + thought, Pause(), answer + DONE])
+    configure(llm=f"http://{llm.address}")
+    tokenpace(f"bench call {VOICE} --requests 1")
+    (record,) = tokenpace.records()
+    assert record["input_characters"] == len("Yes." + "It is.")
+    assert record["ttfo_ms"] > 100
 
 
 def test_the_same_recording_meets_the_prefix_cache_only_in_a_warm_run(tokenpace, configure):

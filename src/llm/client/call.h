@@ -80,6 +80,7 @@ class Call {
     std::int64_t step = 0, steps = 1;  // of its task, for a call that keeps a session open
     // Gets the answer as it comes, without any reasoning.
     std::function<void(std::string_view text, Instant at)> on_text;
+    bool awaits_reasoning = false;        // nothing is the answer until a </think> has come
     audio::Playback* playback = nullptr;  // also gets the reply's audio
   };
   virtual void start(std::string request, const Start& start) = 0;

@@ -105,6 +105,7 @@ void HttpCall::report_progress() const {
 
 void HttpCall::pass_on_text(Instant at) {
   if (!start_.on_text || reader_.facts().error) return;
+  if (start_.awaits_reasoning && !reader_.clock().saw_reasoning()) return;
   const std::string_view more = reader_.answer_from(passed_bytes_);
   passed_bytes_ += more.size();
   if (!more.empty()) start_.on_text(more, at);

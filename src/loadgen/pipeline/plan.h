@@ -26,6 +26,8 @@ struct StagePlan {
   std::optional<Price> price;
   bool hosted = false;
   std::int64_t reasoning_allowance = 0;
+  // Its template holds the opening <think>, so its reasoning looks like an answer until it ends.
+  bool unmarked_reasoning = false;
 };
 
 // Where a text model's prompt gets a number that no earlier prompt had.

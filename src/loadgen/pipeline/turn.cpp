@@ -97,6 +97,7 @@ void Turn::send(std::size_t place, Chat input, Instant due, std::string request)
                        .began = at,
                        .background = speech && run.speech_calls++ > 0});
   Start start{.scheduled_at = at, .keep_text = gives_text, .input = caller.input};
+  start.awaits_reasoning = plan_.stages[place].unmarked_reasoning;
   if (speech) start.playback = &run.playback;
   if (feeds_speech(place))
     start.on_text = [this, place](std::string_view text, Instant came) {

@@ -125,6 +125,13 @@ class RecordBuilder {
       record_.ttfo_ms = slowest(&StageCall::first_output);
     }
     record_.task_ms = record_.total_ms;
+    // What was spoken first has proved to be reasoning, so the answer's first sound is unknown.
+    if (std::ranges::any_of(calls_, [](const StageCall& call) {
+          return call.handoff && call.first_output > *call.handoff + 1ms;
+        })) {
+      record_.ttfo_ms.reset();
+      record_.untimed = true;
+    }
   }
 
   void add_sound() {

@@ -93,6 +93,8 @@ class PipelineCalibrator {
 
   Record ask_turn() {
     pipeline::TurnPlan plan = turn_plan(spec_);
+    // The user's own prompt must not be left in the cache.
+    if (plan.salt == pipeline::Salt::none) plan.salt = pipeline::Salt::before_system;
     plan.on_call = [this](std::size_t place, const Chat& input, llm::Call::Outcome& outcome) {
       learn(place, input, outcome);
       TargetState& stage = *state_.stages[place].target_state;
@@ -118,6 +120,8 @@ class PipelineCalibrator {
       if (!checks || record.status == Status::cancelled) return;
       if (record.status == Status::ok) {
         check_passages();
+        if (const auto model = state_.layout.last(Operation::generation); model && record.untimed)
+          state_.stages[*model].unmarked_reasoning = true;
         whole_.met = true;
         return;
       }

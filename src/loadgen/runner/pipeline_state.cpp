@@ -92,7 +92,8 @@ pipeline::TurnPlan turn_plan(const BenchmarkSpec& spec) {
                                },
                            .price = stage.target.price,
                            .hosted = stage.target.hosted,
-                           .reasoning_allowance = alone.allowance()});
+                           .reasoning_allowance = alone.allowance(),
+                           .unmarked_reasoning = state.stages[place].unmarked_reasoning});
   }
   return plan;
 }

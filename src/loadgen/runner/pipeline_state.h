@@ -19,6 +19,7 @@ struct StageState {
   std::shared_ptr<const Chat> typical_input;
   std::optional<std::int64_t> input_tokens;
   std::int64_t passages = 0, passage_bytes = 0;  // that it gave
+  bool unmarked_reasoning = false;               // see pipeline::StagePlan
 
   [[nodiscard]] const Target& target() const { return target_state->target; }
 };

@@ -45,7 +45,8 @@ class TurnSizer {
         break;
       case Operation::generation:
         chat = prompt(place);
-        text_bytes_ = input_.output_cap * bytes_per_token * (most_ ? 2 : 1);
+        // An answer may also take what its reasoning left of the allowance.
+        text_bytes_ = (most_ ? 2 * chat.output_cap : input_.output_cap) * bytes_per_token;
         passages_ = passage_bytes_ = 0;
         break;
       case Operation::speech: {

@@ -61,7 +61,8 @@ class ScriptedCall : public llm::Call {
     outcome.ended_at = sent_at_ + script_.takes;
     for (const auto& [at, text] : script_.tokens) {
       outcome.text += text;
-      outcome.record.ttft_ms = outcome.record.ttfo_ms = outcome.record.ttft_ms.value_or(to_ms(at));
+      outcome.record.ttft_ms = outcome.record.ttft_ms.value_or(to_ms(at));
+      outcome.record.ttfo_ms = outcome.record.ttfo_ms.value_or(to_ms(at));
       outcome.record.total_ms = to_ms(at);
     }
     if (start_.playback != nullptr) {
@@ -303,6 +304,14 @@ TEST_F(PipelineTurn, AnOutputThatTheNextStageCannotUseFailsTheTurn) {
   stt.outcome.text = " ";
   EXPECT_EQ(run({}).error, "stage stt: the transcript is empty");
   EXPECT_THAT(tts.inputs, IsEmpty());
+}
+
+TEST_F(PipelineTurn, HasNoFirstSoundWhereWhatItSpokeProvesToBeReasoning) {
+  add_llm().outcome.record.ttfo_ms = 900;
+  add_tts();
+  const Record record = run();
+  EXPECT_EQ(record.ttfo_ms, std::nullopt);
+  EXPECT_EQ(record.untimed, true);
 }
 
 TEST_F(PipelineTurn, TheTimeoutIsForTheWholeTurn) {
