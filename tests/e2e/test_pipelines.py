@@ -267,9 +267,11 @@ def test_turns_are_spaced_for_the_tightest_quota(tokenpace, configure):
 
 
 def test_compare_and_pick_take_pipelines(tokenpace, configure):
-    configure(rerank=["--base-delay", "400ms"])
+    configure(profile=["--base-delay", "200ms"], rerank=["--base-delay", "400ms"])
     load = "--output-tokens 4 --requests 20 --concurrency 10"
-    assert "REGRESSION" in tokenpace(f"compare plain rag {load}", status=1).out
+    compared = tokenpace(f"compare plain rag {load}", status=1).out
+    assert "REGRESSION" in compared
+    assert compared.count("First output median") == compared.count("Whole turn median") == 1
 
     (tokenpace.folder / "cases.csv").write_text("prompt,expected\n1 + 1?,2\n2 + 2?,4\n")
     pick = tokenpace(

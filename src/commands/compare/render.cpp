@@ -72,7 +72,7 @@ bool worth_a_row(const Change& change, const PairComparison& pair, const Compare
   if (std::ranges::count(rule.gates, change.figure) > 0) return true;
   const bool blank =
       change.figure.percent == 99 && !change.ratio.interval.low && !change.ratio.interval.high;
-  return !repeats_first_token(change, pair) && !blank && change.figure.metric != Metric::tps;
+  return !repeats_another(change, pair) && !blank && change.figure.metric != Metric::tps;
 }
 
 std::vector<results::Row> rows_of(const PairComparison& pair, const CompareRule& rule) {

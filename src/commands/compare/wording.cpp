@@ -16,7 +16,7 @@ std::string noun_for(const PairComparison& pair) { return results::noun_of(pair.
 std::string list_of(const PairComparison& pair, const auto& wanted) {
   std::vector<std::string> names;
   for (const Change& change : pair.changes) {
-    if (!change.gates || !wanted(change) || repeats_first_token(change, pair)) continue;
+    if (!change.gates || !wanted(change) || repeats_another(change, pair)) continue;
     const double percent = (change.ratio.value() - 1) * 100;
     names.push_back(fmt::format(
         "{} ({}%)", lower(title_of(change.figure, pair)),
@@ -134,12 +134,16 @@ std::string title_of(const results::SlowRequests& slow, const PairComparison& pa
                      format_ms(slow.limit_ms));
 }
 
-bool repeats_first_token(const Change& change, const PairComparison& pair) {
-  const auto first =
-      std::ranges::find(pair.changes, Figure{Metric::ttft, change.figure.percent}, &Change::figure);
-  return change.figure.metric == Metric::ttfo && first != pair.changes.end() &&
-         (first->gates || !change.gates) && first->ratio.before == change.ratio.before &&
-         first->ratio.after == change.ratio.after;
+bool repeats_another(const Change& change, const PairComparison& pair) {
+  const auto repeats = [&](Metric own, Metric shown) {
+    const auto other =
+        std::ranges::find(pair.changes, Figure{shown, change.figure.percent}, &Change::figure);
+    return change.figure.metric == own && other != pair.changes.end() &&
+           (other->gates || !change.gates) && other->ratio.before == change.ratio.before &&
+           other->ratio.after == change.ratio.after;
+  };
+  if (pair.after.conditions.generates()) return repeats(Metric::ttfo, Metric::ttft);
+  return repeats(Metric::ttft, Metric::ttfo) || repeats(Metric::task, Metric::total);
 }
 
 std::string pair_sentence(const PairComparison& pair, const CompareRule& rule) {

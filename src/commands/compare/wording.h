@@ -9,8 +9,8 @@ namespace tokenpace::compare {
 std::string title_of(const Figure& figure, const PairComparison& pair);  // "First token p95"
 std::string title_of(const results::SlowRequests& slow,
                      const PairComparison& pair);  // "First token over 384 ms"
-// Is it a figure of the first output that only says again what the first token's does?
-bool repeats_first_token(const Change& change, const PairComparison& pair);
+// Does it only say again what another figure does, as the first output's may the first token's?
+bool repeats_another(const Change& change, const PairComparison& pair);
 
 // What sets a pair apart from the others, such as "concurrency 8".
 std::string pair_label(const PairComparison& pair, const Comparison& comparison);
