@@ -170,6 +170,20 @@ InputFile::InputFile(std::string path, Holds holds) : path_(std::move(path)), ho
   }
 }
 
+std::size_t InputFile::size() const {
+  struct stat status{};
+  if (::fstat(*descriptor_, &status) != 0) throw cannot_read(path_, errno);
+  return static_cast<std::size_t>(status.st_size);
+}
+
+std::string InputFile::bytes(std::size_t offset, std::size_t count) const {
+  std::string read(count, '\0');
+  const ssize_t got = ::pread(*descriptor_, read.data(), count, static_cast<off_t>(offset));
+  if (got < 0) throw cannot_read(path_, errno);
+  read.resize(got);
+  return read;
+}
+
 Error InputFile::error(std::int64_t line, std::string_view cause, std::string fix) const {
   return {fmt::format("{}:{}: {}", path_, line, cause), std::move(fix)};
 }

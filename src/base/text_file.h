@@ -25,6 +25,9 @@ class InputFile {
   explicit InputFile(std::string path, Holds holds = Holds::data);
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::size_t size() const;
+  // As they are, for a file that is not text. There are fewer at its end.
+  [[nodiscard]] std::string bytes(std::size_t offset, std::size_t count) const;
   // "prompts.csv:12: cause"
   [[nodiscard]] Error error(std::int64_t line, std::string_view cause, std::string fix) const;
 

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <charconv>
 #include <variant>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "traces/otlp.h"
 
@@ -24,17 +26,29 @@ WallTime time_in(Json nanos) {
   return time_of_nanos(real < 1e19 ? static_cast<std::uint64_t>(real) : 0);
 }
 
-std::uint64_t hex_id_in(std::string_view digits) {
-  return digits.size() == 16 ? whole_number_in<std::uint64_t>(digits, 16) : 0;
+// OTLP has ids in hex. Protobuf's own JSON has them in padded base64, which is shorter.
+template <std::size_t Size>
+std::optional<std::array<std::uint8_t, Size>> id_in(std::string_view text) {
+  std::array<std::uint8_t, Size> id{};
+  if (text.size() != 2 * Size) {
+    const auto bytes = text.ends_with('=') ? from_base64(text) : std::nullopt;
+    if (!bytes || bytes->size() != Size) return std::nullopt;
+    std::ranges::copy(*bytes, id.begin());
+    return id;
+  }
+  for (const char* at = text.data(); std::uint8_t& byte : id) {
+    if (std::from_chars(at, at + 2, byte, 16).ptr != at + 2) return std::nullopt;
+    at += 2;
+  }
+  return id;
 }
 
-TraceId trace_id_in(std::string_view digits) {
-  TraceId id{};
-  if (digits.size() != 2 * id.size() ||
-      digits.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos)
-    return id;
-  for (std::size_t i = 0; i < id.size(); ++i)
-    id.at(i) = whole_number_in<std::uint8_t>(digits.substr(2 * i, 2), 16);
+std::optional<std::uint64_t> span_id_in(Json json) {
+  if (!json || (json.is_string() && json.text().empty())) return 0;
+  const auto bytes = id_in<sizeof(std::uint64_t)>(json.text());
+  if (!bytes) return std::nullopt;
+  std::uint64_t id = 0;
+  for (const std::uint8_t byte : *bytes) id = (id << 8U) | byte;
   return id;
 }
 
@@ -63,9 +77,11 @@ std::int64_t kind_in(Json kind) {
 
 void read_json_span(Json json, SpanBuilder& builder) {
   Span& span = builder.span();
-  span.trace = trace_id_in(json["traceId"].text());
-  span.id = hex_id_in(json["spanId"].text());
-  span.parent = hex_id_in(json["parentSpanId"].text());
+  span.trace = id_in<sizeof(TraceId)>(json["traceId"].text()).value_or(TraceId{});
+  // One whose parent cannot be read must not pass for a root.
+  const auto parent = span_id_in(json["parentSpanId"]);
+  span.id = parent ? span_id_in(json["spanId"]).value_or(0) : 0;
+  span.parent = parent.value_or(0);
   span.name = json["name"].text();
   span.start = time_in(json["startTimeUnixNano"]);
   span.end = time_in(json["endTimeUnixNano"]);

@@ -110,6 +110,7 @@ void read_span(pbf_reader message, SpanBuilder& builder) {
   Span& span = builder.span();
   std::int64_t kind = 0;
   std::uint32_t flags = 0;
+  std::string_view parent;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes_field(1):
@@ -123,7 +124,7 @@ void read_span(pbf_reader message, SpanBuilder& builder) {
         builder.add_trace_state(view_of(message));
         break;
       case bytes_field(4):
-        span.parent = span_id_in(view_of(message));
+        parent = view_of(message);
         break;
       case bytes_field(5):
         span.name = view_of(message);
@@ -156,6 +157,9 @@ void read_span(pbf_reader message, SpanBuilder& builder) {
         message.skip();
     }
   }
+  span.parent = span_id_in(parent);
+  // One whose parent cannot be read must not pass for a root.
+  if (!parent.empty() && parent.size() != sizeof span.parent) span.id = 0;
   span.entry = is_entry(kind, flags);
   builder.end_span();
 }

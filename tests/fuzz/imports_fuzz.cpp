@@ -31,7 +31,8 @@ void check_record(const Record& record) {
   check_fields(record);
   check_date(record.started_at);
   check_date(record.scheduled_at);
-  require(record.status != Status::ok || (record.ttft_ms && record.total_ms),
+  require(record.status != Status::ok || (record.ttft_ms && record.total_ms) ||
+              record.untimed == true || record.task_ms,
           "a success has its times");
 }
 

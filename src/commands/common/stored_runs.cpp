@@ -141,12 +141,13 @@ results::TaskLog StoredRun::tasks() const {
 }
 
 std::vector<StoredRun> open_runs(const std::string& name,
-                                 const std::optional<std::string>& database_flag) {
+                                 const std::optional<std::string>& database_flag,
+                                 const std::vector<std::string>& attributes) {
   const std::string id = file_in(name).value_or(name.substr(0, name.find(':')));
   const bool is_file =
       id != "last" && id != "all" && (file_in(name) || id.find_first_of("./") != std::string::npos);
   const std::shared_ptr<const store::Database> store =
-      is_file ? imports::read_results_file(id) : open_stored(database_flag);
+      is_file ? imports::read_results_file(id, attributes) : open_stored(database_flag);
   const std::vector<Run> runs =
       is_file || id == "all" ? store->runs() : std::vector{stored_run_named(*store, id)};
   if (runs.empty()) throw Error("no runs are stored.", make_a_run);
@@ -164,11 +165,12 @@ std::vector<StoredRun> open_runs(const std::string& name,
 }
 
 std::vector<StoredRun> open_runs(const std::vector<std::string>& names,
-                                 const std::optional<std::string>& database_flag) {
+                                 const std::optional<std::string>& database_flag,
+                                 const std::vector<std::string>& attributes) {
   std::vector<StoredRun> all;
   std::set<std::pair<std::string, std::int64_t>> seen;
   for (const std::string& name : names) {
-    for (StoredRun& stored : open_runs(name, database_flag)) {
+    for (StoredRun& stored : open_runs(name, database_flag, attributes)) {
       std::erase_if(stored.results, [&](const ResultInfo& result) {
         return !seen.emplace(stored.run.id, result.index).second;
       });
@@ -176,6 +178,20 @@ std::vector<StoredRun> open_runs(const std::vector<std::string>& names,
     }
   }
   return all;
+}
+
+std::vector<std::string> attributes_named(const std::vector<std::string>& by,
+                                          const std::vector<std::string>& where) {
+  std::vector<std::string> names;
+  const std::string all = join(by, ",") + "," + join(where, ",");
+  for (const std::string_view part : split(all, ',')) {
+    std::string_view name = trim(part.substr(0, part.find_first_of("=!<>")));
+    for (const std::string_view prefix : {"tag:", "tag.", "tags."}) {
+      if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+    }
+    if (!name.empty()) add_once(names, std::string(name));
+  }
+  return names;
 }
 
 }  // namespace tokenpace::inline commands

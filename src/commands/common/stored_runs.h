@@ -47,11 +47,16 @@ struct StoredRun {
 };
 
 // A RUN: an id, "last", "all" or a file, and optionally ":TARGET". Oldest first, and never empty.
-// Throws Error.
+// A file of traces keeps `attributes` as tags. Throws Error.
 std::vector<StoredRun> open_runs(const std::string& name,
-                                 const std::optional<std::string>& database_flag);
+                                 const std::optional<std::string>& database_flag,
+                                 const std::vector<std::string>& attributes = {});
 // The same for several, with no result twice.
 std::vector<StoredRun> open_runs(const std::vector<std::string>& names,
-                                 const std::optional<std::string>& database_flag);
+                                 const std::optional<std::string>& database_flag,
+                                 const std::vector<std::string>& attributes = {});
+// Each name in --by and --where, since any of them may be a span's attribute.
+std::vector<std::string> attributes_named(const std::vector<std::string>& by,
+                                          const std::vector<std::string>& where);
 
 }  // namespace tokenpace::inline commands

@@ -69,7 +69,9 @@ results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOption
   const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
   for (const StoredRun& stored : runs) {
     add_once(selection.runs, stored.run, &Run::id);
-    if (made_by(stored.run, Source::serve) && options.selects())
+    if (options.selects() && std::ranges::any_of(stored.results, [](const ResultInfo& info) {
+          return info.conditions.route.has_value();
+        }))
       selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
   }
   results::Slicer slicer(selection, options.budget,
@@ -164,7 +166,7 @@ ExitStatus run_report(ReportOptions& options) {
   const std::vector<StoredRun> runs =
       open_runs(options.runs.empty() ? std::vector<std::string>{options.selects() ? "all" : "last"}
                                      : options.runs,
-                options.db);
+                options.db, attributes_named(selection.by, selection.where));
   const results::RunSummary summary = summary_of(runs, options);
   bool printed = true;
   if (options.csv || options.markdown) {

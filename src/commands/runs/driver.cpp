@@ -121,12 +121,13 @@ ExitStatus export_runs(const RunsOptions& options) {
 // Every file is read before anything is stored, and all are stored or none.
 ExitStatus import_runs(const RunsOptions& options) {
   if (options.runs.empty()) {
-    throw Error(
-        "runs import needs a file.",
-        "Give an export of tokenpace's, or the results of vLLM, SGLang, AIPerf or GuideLLM.");
+    throw Error("runs import needs a file.",
+                "Give an export of tokenpace's, the results of vLLM, SGLang, AIPerf or GuideLLM, "
+                "or traces.");
   }
   const Tags tags = parse_tags(options.tags);
-  const auto files = map_to_vector(options.runs, imports::read_results_file);
+  const auto files = map_to_vector(
+      options.runs, [](const std::string& path) { return imports::read_results_file(path); });
 
   const auto database = store::Database::open(database_path(options.db));
   std::string text;

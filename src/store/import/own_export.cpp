@@ -20,8 +20,8 @@ namespace tokenpace::imports {
 namespace {
 
 constexpr const char* fix =
-    "Give a file that --records or tokenpace runs export wrote, or the per-request results of "
-    "vLLM, SGLang, AIPerf or GuideLLM.";
+    "Give a file that --records or tokenpace runs export wrote, the per-request results of "
+    "vLLM, SGLang, AIPerf or GuideLLM, or traces in OTLP or from Langfuse.";
 enum Name : std::uint8_t { run_id, source, conditions, tags, context, first_of_record };
 
 std::vector<std::string_view> names() {
@@ -93,7 +93,9 @@ Record read_record(const loadgen::Table& table) {
     if (!name.starts_with("server_") && name != "cost_usd") throw misfit(table, name, cell);
     field = {};
   });
-  if (record.status == Status::ok && (!record.ttft_ms || !record.total_ms))
+  // Spans time only some of a wait.
+  const bool traced = record.untimed == true || record.task_ms;
+  if (record.status == Status::ok && !traced && (!record.ttft_ms || !record.total_ms))
     throw table.error("this record is ok, but has no ttft_ms or no total_ms.", fix);
   make_safe(record);
   return record;

@@ -2,6 +2,7 @@
 
 #include "loadgen/workload/table.h"
 #include "store/import/foreign.h"
+#include "store/import/otlp_file.h"
 #include "store/import/own_export.h"
 
 namespace tokenpace::imports {
@@ -11,7 +12,9 @@ namespace {
 constexpr std::size_t largest_document = std::size_t{2} << 30U;
 
 // False where the file is not another tool's.
-bool read_foreign(const InputFile& file, store::Database& into) {
+bool read_foreign(const InputFile& file, store::Database& into,
+                  const std::vector<std::string>& attributes) {
+  if (read_otlp_protobuf_file(file, attributes, into)) return true;
   if (loadgen::detect_layout(file, {"run"}, 1).kind != loadgen::Layout::Kind::json) return false;
   loadgen::RowReader rows(file, {.max_row_bytes = largest_document, .python_numbers = true});
   std::optional<Json> value = rows.next_json();
@@ -32,21 +35,23 @@ bool read_foreign(const InputFile& file, store::Database& into) {
     throw rows.error("this is a summary that --json printed, which holds no requests.",
                      "Give the file that --records or tokenpace runs export wrote.");
   } else {
-    return false;
+    return read_otlp_json_file(file, *value, rows, attributes, into);
   }
   return true;
 }
 
 }  // namespace
 
-void read_results(const InputFile& file, store::Database& into) {
-  if (!read_foreign(file, into)) read_own_export(file, into);
+void read_results(const InputFile& file, store::Database& into,
+                  const std::vector<std::string>& attributes) {
+  if (!read_foreign(file, into, attributes)) read_own_export(file, into);
 }
 
-std::unique_ptr<store::Database> read_results_file(const std::string& path) {
+std::unique_ptr<store::Database> read_results_file(const std::string& path,
+                                                   const std::vector<std::string>& attributes) {
   const InputFile file(path);
   auto store = store::Database::temporary();
-  store->transaction([&] { read_results(file, *store); });
+  store->transaction([&] { read_results(file, *store, attributes); });
   return store;
 }
 
