@@ -9,6 +9,7 @@ namespace tokenpace::cli {
 constexpr const char* explain_examples = R"(Examples:
   tokenpace explain localhost:8080
   tokenpace explain localhost:8000 --input-tokens 4k --concurrency 16
+  tokenpace explain call --audio hello.wav --concurrency 20
   tokenpace explain ollama/llama3.2 --idle 6m
   tokenpace explain gateway:4000 --direct gpu-1:8000
   tokenpace explain --run last --percentile 99)";
@@ -22,7 +23,7 @@ Command explain_command() {
   };
   std::vector<FlagGroup> groups = groups_with(
       options->bench,
-      {{"TARGET", "", "A URL, provider/model or name, as for bench",
+      {{"TARGET", "", "A URL, provider/model, name or pipeline, as for bench",
         texts_into(options->bench.targets), true},
        {"--run", "RUN", "Explain stored records instead: an id, last or a file",
         text_into(options->run)},

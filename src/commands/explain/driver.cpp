@@ -214,6 +214,11 @@ ExitStatus run_explain(ExplainOptions options) {
     study.user.conditions.cache_mode = "cold";
     if (study.direct) study.direct->conditions.cache_mode = "cold";
   }
+  const Operation operation = study.user.conditions.operation();
+  const bool has_an_engine = operation != Operation::pipeline && operation != Operation::service;
+  if (options.metrics_url && !has_an_engine)
+    throw Error("--metrics-url is for one model's engine, not a pipeline or a service.",
+                "Leave it out, or explain that model by itself.");
   loadgen::MetricsReader metrics = metrics_of(*study.user.target_state, options);
 
   const std::vector<loadgen::BenchmarkSpec> most = most_of(study);
@@ -221,7 +226,9 @@ ExitStatus run_explain(ExplainOptions options) {
   if (!run.begin()) return ExitStatus::done;
   if (options.metrics_url) metrics.require();
   WaitLog log;
-  run.on_start = [&](const ResultInfo& info) { metrics.begin(info); };
+  run.on_start = [&](const ResultInfo& info) {
+    if (has_an_engine) metrics.begin(info);
+  };
   std::map<std::int64_t, results::StageLog> stages;
   run.on_end = [&](results::ResultSummary& result) {
     metrics.end(result);

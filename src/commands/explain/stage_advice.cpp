@@ -66,7 +66,7 @@ class StageAdviser {
     for (const Explanation& stage : calls_) {
       for (const Advice& advice : stage.advice) carry_over(advice, stage);
       if (stage.conditions.generates()) on_generation(stage);
-      if (stage.conditions.target == end_of_turn_stage) on_end_of_turn(stage);
+      if (stage.conditions.target == detecting_stage(found_)) on_end_of_turn(stage);
     }
     if (conditions_.operation() != Operation::realtime) on_lookups();
     if (Advice cap = raise_the_cap(found_); worth_offering(cap, found_)) advice_.push_back(cap);
@@ -146,7 +146,7 @@ class StageAdviser {
   [[nodiscard]] bool adapt(Advice& advice, const Explanation& stage) const {
     const std::string& name = stage.conditions.target;
     if (advice.code == "less_context" ||
-        (advice.code == "smaller_model" && name == end_of_turn_stage))
+        (advice.code == "smaller_model" && name == detecting_stage(found_)))
       return false;
     // Only a pipeline's last stage can show its user a part of its reply.
     if (advice.code == "streaming" &&
@@ -261,19 +261,22 @@ class StageAdviser {
 
   void on_end_of_turn(const Explanation& stage) {
     constexpr double brief_ms = 200;
-    if (conditions_.turn_detection == llm::realtime::manual_detection) return;
+    const std::string& name = stage.conditions.target;
+    if (name != end_of_turn_stage && !conditions_.turn_silence_ms) return;
     const double waited_ms = stage.mean.ms(Part::other);
     const double silence_ms = std::min(conditions_.turn_silence_ms.value_or(waited_ms), waited_ms);
     offer({.code = "end_of_turn",
            .title = fmt::format("End the turn after {} of silence", format_ms(brief_ms)),
-           .evidence = fmt::format("The server takes {} to find that the caller has finished.",
-                                   format_ms(stage.mean.wait_ms)),
-           .apply = "Set silence_duration_ms, and check with --turn-silence 200ms. It will cut in "
+           .evidence =
+               fmt::format("The server takes {} to find that the caller has finished.",
+                           format_ms(name == end_of_turn_stage ? stage.mean.wait_ms : silence_ms)),
+           .apply = "Set silence_duration_ms, and check with --turn-detection server "
+                    "--turn-silence 200ms. It will cut in "
                     "on more callers who only pause.",
            .when = conditions_.turn_silence_ms ? "" : "if all that time is a wait for silence",
            .stage = stage.conditions.target},
           each_stage([&](const Stage& call) {
-            return call.name == end_of_turn_stage ? std::max(silence_ms - brief_ms, 0.0) : 0;
+            return call.name == name ? std::max(silence_ms - brief_ms, 0.0) : 0;
           }));
   }
 
@@ -330,6 +333,16 @@ class StageAdviser {
 };
 
 }  // namespace
+
+std::string_view detecting_stage(const Explanation& found) {
+  const Conditions& conditions = found.conditions;
+  if (conditions.operation() != Operation::realtime ||
+      conditions.turn_detection == llm::realtime::manual_detection)
+    return "";
+  const bool reported = std::ranges::count(found.stages->shares.stages, end_of_turn_stage,
+                                           &results::StageShare::name) > 0;
+  return reported ? end_of_turn_stage : llm::response_stage;
+}
 
 std::vector<Advice> advise_on_stages(const Explanation& found, std::span<const Turn> turns,
                                      std::span<const Explanation> calls) {

@@ -128,6 +128,11 @@ void add_stage_limits(Explanation& found, const Phase& focus, std::span<const Ex
                     "random {}.",
                     noun, count_of(std::ssize(focus.waits), noun)));
   }
+  if (detecting_stage(found) == llm::response_stage) {
+    found.limits.emplace_back(
+        "The server did not say when the turn ended, so the response includes its wait for that. "
+        "Compare a run with --turn-detection manual.");
+  }
   const std::string& blamed = blame.for_the_mean.front();
   const auto own = std::ranges::find(
       calls, blamed, [](const Explanation& each) { return each.conditions.target; });

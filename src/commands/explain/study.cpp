@@ -6,6 +6,9 @@
 
 #include "base/lists.h"
 #include "commands/explain/explanation.h"
+#include "commands/explain/other_sizes.h"
+#include "commands/explain/stage_waits.h"
+#include "loadgen/runner/pipeline_state.h"
 #include "model/sizes.h"
 
 namespace tokenpace::explain {
@@ -17,6 +20,7 @@ constexpr std::array<std::int64_t, 3> load_steps{2, 8, 32};
 // What the first phase showed. The defaults are for an estimate, before there is one.
 struct Pilot {
   std::int64_t length = 0, longest = 0;
+  double size = 0;  // of the input, as in input_size.h
   double first_ms = 0.1, output_ms = 0.1, whole_ms = 0.1;
   bool hides_reasoning = false;
   bool whole_replies = false;  // unstreamed, or held back by something on the way
@@ -38,29 +42,40 @@ class Design {
     return phase;
   }
 
+  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> other_lengths() const {
+    if (generates()) {
+      const std::int64_t top = std::max(pilot_.longest, 5 * short_prompt);
+      return {synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
+                        fitting(0.1, pilot_.first_ms, 60)),
+              synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40))};
+    }
+    return map_to_vector(
+        at_other_sizes(user_, pilot_.size), [&](const loadgen::BenchmarkSpec& phase) {
+          return one_at_a_time(phase, Purpose::lengths, fitting(0.09, pilot_.whole_ms, 50));
+        });
+  }
+
   // Interleaved, unless that would push the user's own prefix out of the cache.
   [[nodiscard]] std::vector<loadgen::BenchmarkSpec> lengths() const {
     const bool focus = !study_.load_given && !user_.conditions.idle_ms;
-    const std::int64_t top = std::max(pilot_.longest, 5 * short_prompt);
     const double usual_ms = pilot_.whole_replies ? pilot_.whole_ms : pilot_.output_ms;
-    const std::int64_t usual_count = focus && user_.conditions.max_requests
-                                         ? *user_.conditions.max_requests
-                                         : fitting(focus ? 0.22 : 0.15, usual_ms, 100);
+    const std::int64_t usual_count =
+        focus && user_.conditions.max_requests
+            ? *user_.conditions.max_requests
+            : fitting((focus ? 0.22 : 0.15) * (has_stages() ? 1.5 : 1), usual_ms, 100);
     const auto like_usual = [&](const loadgen::BenchmarkSpec& of, Purpose purpose) {
       loadgen::BenchmarkSpec phase = one_at_a_time(of, purpose, usual_count);
       return pilot_.whole_replies ? phase : brief(std::move(phase));
     };
-    std::vector phases{synthetic(Purpose::lengths, loadgen::Lengths::exactly(short_prompt),
-                                 fitting(0.1, pilot_.first_ms, 60)),
-                       synthetic(Purpose::lengths, up_to(top), fitting(0.08, pilot_.first_ms, 40)),
-                       like_usual(user_, Purpose::usual)};
+    std::vector phases = other_lengths();
+    phases.push_back(like_usual(user_, Purpose::usual));
     if (study_.direct) phases.push_back(like_usual(*study_.direct, Purpose::direct));
     return phases;
   }
 
   [[nodiscard]] std::optional<loadgen::BenchmarkSpec> longer() const {
     constexpr std::int64_t longest = 16'000;
-    if (4 * pilot_.length > longest) return std::nullopt;
+    if (!generates() || 4 * pilot_.length > longest) return std::nullopt;
     return synthetic(Purpose::lengths,
                      loadgen::Lengths::exactly(std::max<std::int64_t>(4 * pilot_.length, 1'000)),
                      fitting(0.15, 2 * pilot_.first_ms, 40));
@@ -74,9 +89,10 @@ class Design {
                      std::max<std::int64_t>(fitting(0.15, 2 * pilot_.first_ms, 40), 12));
   }
 
-  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> side_stages() const {
+  [[nodiscard]] std::vector<loadgen::BenchmarkSpec> side_phases() const {
     std::vector<loadgen::BenchmarkSpec> phases;
-    if (user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
+    if (has_stages()) return phases;
+    if (generates() && user_.conditions.cache_mode != "warm" && pilot_.length >= 2 * short_prompt) {
       Conditions& warm = phases
                              .emplace_back(synthetic(Purpose::warm_prefix,
                                                      loadgen::Lengths::exactly(pilot_.length),
@@ -86,7 +102,8 @@ class Design {
       warm.cache_share = 0.9;
     }
     phases.push_back(
-        synthetic(Purpose::new_connection, loadgen::Lengths::exactly(short_prompt), 3));
+        generates() ? synthetic(Purpose::new_connection, loadgen::Lengths::exactly(short_prompt), 3)
+                    : one_at_a_time(user_, Purpose::new_connection, 3));
     phases.back().conditions.connections = "cold";
     return phases;
   }
@@ -116,7 +133,10 @@ class Design {
         conditions.rate ? std::llround(*conditions.rate * pilot_.whole_ms / 1e3) : users);
     if (conditions.max_requests) return phase;
     if (slow() && !conditions.rate) {
-      conditions.max_requests = std::max<std::int64_t>(2 * users, 6);
+      // A stage is blamed for the tail only where that has a few turns.
+      constexpr std::int64_t enough_for_a_tail = 20 * fewest_for_a_tail;
+      conditions.max_requests =
+          std::max(2 * users, has_stages() ? std::min(enough_for_a_tail, 6 * users) : 6);
     } else {
       constexpr double fewest_arrivals = 8;
       conditions.max_duration_ms =
@@ -134,6 +154,11 @@ class Design {
   [[nodiscard]] bool steps_up() const { return !study_.load_given && !user_.conditions.idle_ms; }
 
  private:
+  [[nodiscard]] bool generates() const { return user_.conditions.generates(); }
+  [[nodiscard]] bool has_stages() const {
+    const Operation operation = user_.conditions.operation();
+    return operation == Operation::pipeline || operation == Operation::realtime;
+  }
   [[nodiscard]] double share_ms(double share) const { return share * to_ms(study_.time); }
   [[nodiscard]] bool slow() const { return pilot_.whole_ms > share_ms(0.15); }
 
@@ -201,7 +226,10 @@ Pilot expected_of(const loadgen::BenchmarkSpec& user) {
            : workload.input.median();
   return {.length = length,
           .longest = file ? length : std::min(workload.input.longest(), 4 * length),
-          .whole_replies = !user.conditions.stream};
+          .size = static_cast<double>(length * (user.conditions.operation() == Operation::speech
+                                                    ? bytes_per_token
+                                                    : user.conditions.batch_size.value_or(1))),
+          .whole_replies = !user.conditions.stream || !user.conditions.generates()};
 }
 
 Pilot pilot_of(const loadgen::BenchmarkSpec& user, const results::ResultSummary& alone,
@@ -215,6 +243,10 @@ Pilot pilot_of(const loadgen::BenchmarkSpec& user, const results::ResultSummary&
   pilot.first_ms = std::max(alone.ttft_ms.min, 0.1);
   pilot.output_ms = std::max(alone.ttfo_ms.n > 0 ? alone.ttfo_ms.min : 0, pilot.first_ms);
   pilot.whole_ms = std::max(alone.total_ms.min, 0.1);
+  // A realtime turn also takes the time to say its input.
+  if (user.conditions.operation() == Operation::realtime)
+    pilot.whole_ms = 1e3 * alone.duration_s.value_or(0) / static_cast<double>(alone.requests);
+  pilot.size = phase.waits.front().input_size;
   pilot.whole_replies = pilot.whole_replies || std::ranges::any_of(phase.waits, &Wait::whole);
   pilot.hides_reasoning =
       std::ranges::any_of(phase.waits, [](const Wait& wait) { return wait.hidden_tokens > 0; });
@@ -243,6 +275,53 @@ bool may_grow_in_steps(const std::vector<Phase>& phases) {
   return curve->chunk > 0 || curve->ms_per_token_squared * curve->longest > 5 * curve->ms_per_token;
 }
 
+std::size_t stage_count(const WaitStudy& study) {
+  const auto& pipeline = study.user.target_state->pipeline;
+  return pipeline ? pipeline->stages.size() : 0;
+}
+
+const std::string& stage_name(const WaitStudy& study, std::size_t place) {
+  return study.user.target_state->pipeline->layout.stages.at(place).name;
+}
+
+WaitStudy study_of_stage(const WaitStudy& study, std::size_t place) {
+  WaitStudy alone{.user = loadgen::stage_spec(study.user, place), .time = study.time / 3};
+  alone.user.conditions.target = stage_name(study, place);
+  return alone;
+}
+
+// Did it take a tenth of the wait, with load or without?
+bool is_large(const std::string& stage, const std::vector<Phase>& phases) {
+  return std::ranges::any_of(phases, [&](const Phase& phase) {
+    return phase.shares &&
+           std::ranges::any_of(phase.shares->stages, [&](const results::StageShare& share) {
+             return share.name == stage && share.mean_ms > phase.shares->mean_ms / 10;
+           });
+  });
+}
+
+// Sends other lengths to each large stage of a pipeline alone.
+void study_stages(const WaitStudy& study, const auto& so_far, const auto& run) {
+  const std::vector<Phase> turns = so_far();
+  for (std::size_t place = 0; place < stage_count(study); ++place) {
+    const std::string& name = stage_name(study, place);
+    const auto calls = [&] { return stage_phases(std::array{name}, turns, so_far())[name]; };
+    const std::vector<Phase> in_turns = calls();
+    if (!is_large(name, turns) || in_turns.empty() || in_turns.front().waits.empty()) continue;
+    const Wait& call = in_turns.front().waits.front();
+    const WaitStudy alone = study_of_stage(study, place);
+    Pilot pilot = expected_of(alone.user);
+    pilot.size = call.input_size;
+    pilot.output_ms = pilot.first_ms = std::max(call.ttft_ms, 0.1);
+    pilot.whole_ms = std::max(call.total_ms, 0.1);
+    pilot.hides_reasoning = call.hidden_tokens > 0;
+    const Design design(alone, pilot);
+    run(design.other_lengths());
+    if (auto longer = design.longer(); longer && prefill_is_vague(calls(), pilot))
+      run(std::vector{std::move(*longer)});
+  }
+}
+
 }  // namespace
 
 std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
@@ -251,10 +330,16 @@ std::vector<loadgen::BenchmarkSpec> most_of(const WaitStudy& study) {
   append_all(phases, design.lengths());
   if (auto longer = design.longer()) phases.push_back(std::move(*longer));
   if (auto between = design.between()) phases.push_back(std::move(*between));
-  append_all(phases, design.side_stages());
+  append_all(phases, design.side_phases());
   if (design.runs_users_own()) phases.push_back(design.users_own());
   for (const std::int64_t users : load_steps) {
     if (design.steps_up()) phases.push_back(design.step(users));
+  }
+  for (std::size_t place = 0; place < stage_count(study); ++place) {
+    const WaitStudy alone = study_of_stage(study, place);
+    const Design own(alone, expected_of(alone.user));
+    append_all(phases, own.other_lengths());
+    if (auto longer = own.longer()) phases.push_back(std::move(*longer));
   }
   return phases;
 }
@@ -278,7 +363,7 @@ void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
   bool stopped = false;
   const auto run =
       [&](std::vector<loadgen::BenchmarkSpec> phases) -> std::optional<results::ResultSummary> {
-    if (stopped) return std::nullopt;
+    if (stopped || phases.empty()) return std::nullopt;
     const std::span results = live.measure(std::move(phases));
     stopped = std::ranges::any_of(results, [](const results::ResultSummary& result) {
       const StopReason ending = result.info.ending;
@@ -289,12 +374,12 @@ void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
   };
 
   const auto alone = run({Design(study, {}).alone()});
-  if (!alone || alone->succeeded == 0) return;
+  if (!alone || so_far().front().waits.empty()) return;
   const Pilot pilot = pilot_of(study.user, *alone, so_far().front());
   const Design design(study, pilot);
 
   std::vector<loadgen::BenchmarkSpec> lengths = design.lengths();
-  if (study.user.conditions.cache_mode != "cold") {
+  if (study.user.conditions.generates() && study.user.conditions.cache_mode != "cold") {
     run({lengths.begin(), lengths.begin() + 2});
     lengths.erase(lengths.begin(), lengths.begin() + 2);
   }
@@ -303,16 +388,17 @@ void run_study(const WaitStudy& study, LiveRun& live, const WaitLog& log) {
     run({std::move(*longer)});
   if (auto between = design.between(); between && may_grow_in_steps(so_far()))
     run({std::move(*between)});
-  for (loadgen::BenchmarkSpec& phase : design.side_stages()) run({std::move(phase)});
+  for (loadgen::BenchmarkSpec& phase : design.side_phases()) run({std::move(phase)});
   if (design.runs_users_own()) run({design.users_own()});
-  if (!design.steps_up()) return;
 
   for (const std::int64_t users : load_steps) {
+    if (!design.steps_up()) break;
     const auto step = run({design.step(users)});
     const auto found = explain_wait(so_far(), 95);
-    if (!step || !found || found->steps.empty() || found->steps.back().strained) return;
-    if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) return;
+    if (!step || !found || found->steps.empty() || found->steps.back().strained) break;
+    if (now() + from_ms(3 * step->total_ms.mean) > deadline + (study.time / 5)) break;
   }
+  study_stages(study, so_far, run);
 }
 
 }  // namespace tokenpace::explain

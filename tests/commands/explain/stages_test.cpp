@@ -248,6 +248,13 @@ TEST_F(ExplainStages, ARealtimeTurnCanEndSooner) {
               AllOf(HasSubstr("wait only"), Not(HasSubstr("tokens"))));
 }
 
+TEST_F(ExplainStages, AnEndOfTurnThatIsNotReportedIsNotTakenForTheModelsWork) {
+  add({.api = "gemini-live", .turn_silence_ms = 700}, 50,
+      [&](std::int64_t) { return Stages{{.name = "response", .ms = 700 + about(200)}}; });
+  EXPECT_NEAR(saved_ms("end_of_turn", "response"), 500, 0.01);
+  EXPECT_THAT(advice("smaller_model", "response").code, IsEmpty());
+}
+
 TEST_F(ExplainStages, ManyTasksAreAllCountedThoughFewAreKept) {
   add({.api = std::string(task_api)}, 9'000, [&](std::int64_t) {
     return Stages{
