@@ -1,7 +1,6 @@
 """Does `explain` recover what it was not told, and does its advice save what it says?"""
 
 import json
-import math
 import subprocess
 import sys
 import time
@@ -12,11 +11,10 @@ from statistics import mean
 from typing import Any
 
 from benchmarks.common import QuietHandler, bench, report, run_parts, serving
+from benchmarks.explain_stages import stages
+from benchmarks.recovery import JITTER, NOISE, within
 from scripts import engine
 from scripts.harness import BINARY, json_lines, simulator
-
-JITTER = 0.1
-NOISE = math.exp(JITTER**2 / 2)  # the mean of the simulator's lognormal factor
 
 
 @dataclass
@@ -90,14 +88,6 @@ def explain(url: str, folder: Path, flags: str) -> dict[str, Any]:
     return found
 
 
-def within(name: str, found: float, truth: float, share: float) -> bool:
-    error = found / truth - 1
-    figure = f"{found:.0f} ms, {error:+.1%}"
-    return report(
-        f"{name}, truly {truth:.0f} ms", figure, f"within {share:.0%}", abs(error) <= share
-    )
-
-
 def simulated(folder: Path) -> list[bool]:
     met = []
     for case in CASES:
@@ -163,4 +153,4 @@ def real(folder: Path) -> list[bool]:
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, {"simulated": simulated, "real": real}))
+    sys.exit(run_parts(__doc__, {"simulated": simulated, "stages": stages, "real": real}))
