@@ -59,7 +59,9 @@ std::optional<double> token_cost(const Price& price, const Record& record) {
   // What was cached is taken to be text first, which is the dearer reading.
   const std::int64_t heard = std::min(billing.input_audio_tokens, *record.input_tokens - read);
   const std::int64_t spoken = std::min(billing.output_audio_tokens, *record.output_tokens);
-  if ((heard > 0 && !rates->audio_input) || (spoken > 0 && !rates->audio_output)) return {};
+  if ((billing.input_audio_tokens > 0 && !rates->audio_input) ||
+      (spoken > 0 && !rates->audio_output))
+    return {};
   const std::int64_t input = *record.input_tokens - heard;
   const std::int64_t output = *record.output_tokens - spoken;
   const std::int64_t written = std::min(record.cache_write_tokens.value_or(0), input - read);

@@ -55,8 +55,8 @@ void read_openai_usage(Json usage, const UsageNames& names, ReplyFacts& facts) {
   facts.discarded_tokens = output["rejected_prediction_tokens"].count().value_or(0);
   facts.billing.long_cache_write_tokens =
       input["cache_write_tokens_details"]["ttl_12h_tokens"].count().value_or(0);
-  facts.billing.other_rates =
-      input["audio_tokens"].count() > 0 || output["audio_tokens"].count() > 0;
+  facts.billing.input_audio_tokens = input["audio_tokens"].count().value_or(0);
+  facts.billing.output_audio_tokens = output["audio_tokens"].count().value_or(0);
   read_cost(usage, facts);
 }
 

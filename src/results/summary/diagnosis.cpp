@@ -52,7 +52,9 @@ Cause cause_of(const Failure& failure) {
     case Status::timeout:
       return Cause::timeout;
     case Status::empty:
-      return Cause::no_token;
+      if (contains(message, "transcript is empty")) return Cause::no_transcript;
+      return contains_any(message, {"is silent", "holds no audio"}) ? Cause::no_sound
+                                                                    : Cause::no_token;
     default:
       if (message.starts_with("the session was refused")) return of_status(400, message);
       return about_context(message) ? Cause::context : Cause::broken_stream;
@@ -61,7 +63,8 @@ Cause cause_of(const Failure& failure) {
 
 bool is_lasting(Cause cause) {
   return cause != Cause::hung_up && cause != Cause::rate_limit && cause != Cause::server &&
-         cause != Cause::timeout && cause != Cause::broken_stream && cause != Cause::no_token;
+         cause != Cause::timeout && cause != Cause::broken_stream && cause != Cause::no_token &&
+         cause != Cause::no_sound && cause != Cause::no_transcript;
 }
 
 std::string remedy_for(Cause cause) {
@@ -119,6 +122,10 @@ std::string remedy_for(Cause cause) {
       return "If the server is only slow, allow more with --timeout, such as --timeout 5m.";
     case Cause::broken_stream:
       return "See the log of the server, and of any proxy in front of it.";
+    case Cause::no_sound:
+      return "Check that the server has that voice and can say the text, and see its log.";
+    case Cause::no_transcript:
+      return "Give --audio a recording of words, in a language that the model knows.";
     case Cause::no_token:
       return "If the model reasons out of sight, raise --reasoning-allowance; else see the "
              "server's log.";

@@ -31,6 +31,8 @@ enum class Cause : std::uint8_t {
   timeout,
   broken_stream,
   no_token,
+  no_sound,
+  no_transcript,
 };
 
 Cause cause_of(const Failure& failure);

@@ -93,14 +93,17 @@ void read_transcript_event(Json event, ReplyFacts& facts, Delta& delta) {
   keep_first(facts.finish_reason, choice["finish_reason"]);
 }
 
-ReplyProblem read_transcript(std::string_view body, const Asked& /*asked*/, ReplyFacts& facts,
+ReplyProblem read_transcript(std::string_view body, const Asked& asked, ReplyFacts& facts,
                              ReplyContent& /*content*/) {
   thread_local JsonParser parser;
   body = trim(body);
   const Json reply = parser.parse(body);
   read_transcript_facts(reply, facts);
   // Where text or subtitles were asked for, that is all the reply holds.
-  const bool is_plain = !body.starts_with('{') && !reply.is_array() &&
+  const bool may_be_plain =
+      asked.target == nullptr ||
+      std::ranges::count(asked.target->extra_body, "response_format", &BodyField::name) > 0;
+  const bool is_plain = may_be_plain && !body.starts_with('{') && !reply.is_array() &&
                         !begins_ignoring_case(body, "<!doctype") && !body.starts_with("<html");
   if (!is_plain && !reply["text"].is_string()) return "the reply holds no transcript";
   facts.transcript = is_plain ? printable(body) : std::string(reply["text"].text());
