@@ -19,8 +19,9 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+from call_servers import posted_to, tone, wav
 from gateways import DONE, Upstream, closing, read, route, said, saying, until
-from servers import STREAM_HEAD, answering, event
+from servers import STREAM_HEAD, answering, event, response
 
 from scripts import engine
 from scripts.harness import self_signed, simulator
@@ -384,6 +385,27 @@ def test_a_shift_reaches_the_webhook(command, upstream):
             process.send_signal(signal.SIGINT)
             process.wait(120)
     assert (json.loads(hook.seen[0][1])["event"], deaf.seen) == ("latency_shifted", [])
+
+
+@covers("watch", "--audio --voice --sample-rate --images --image-size --batch-size --dimensions")
+def test_other_kinds_of_call(command):
+    def probe(words):
+        command.tokenpace(f"watch --db runs.db --listen :0 --every 20ms --requests 1 {words}")
+        return command.records()[-1]
+
+    (command.tokenpace.folder / "a.wav").write_bytes(wav(tone(200)))
+    assert probe("sim/stt --audio a.wav")["input_audio_ms"] == 200
+    assert probe("sim/embed --batch-size 3")["batch_size"] == 3
+    images = "--images 1 --image-size 448x448 --input-tokens 44 --output-tokens 1"
+    assert probe(f"sim/fast {images}")["input_tokens"] == pytest.approx(300, abs=1)
+    with posted_to(lambda *_: response(200, tone(100))) as (address, seen):
+        record = probe(f"{address}/v1/audio/speech --voice v --sample-rate 8000")
+        assert (seen[-1][1]["voice"], record["output_audio_ms"]) == ("v", pytest.approx(200))
+        (command.tokenpace.folder / "tokenpace.toml").write_text(
+            f'[targets.db]\nurl = "{address}"\napi = "http"\nbody = "{{embedding}}"\n'
+        )
+        probe("db --dimensions 5")
+    assert len(seen[-1][1]) == 5
 
 
 @covers("watch", "--max-cost --max-daily-cost --yes")

@@ -26,6 +26,15 @@ def llama(required, model):
         yield address
 
 
+def test_embeddings_are_sized_by_the_servers_own_count(tokenpace, required, model):
+    server = required(engine.find_server(), "llama-server")
+    with engine.serve(server, model, "--embeddings", "--pooling", "mean") as address:
+        tokenpace(f"bench {address}/v1/embeddings --batch-size 3 --input-tokens 40 --requests 2")
+    for record in tokenpace.records():
+        assert (record["status"], record["batch_size"]) == ("ok", 3)
+        assert record["input_tokens"] == pytest.approx(120, rel=0.03)
+
+
 def test_the_model_speaks_sense(llama):
     question = [{"role": "user", "content": "What is the capital of France?"}]
     body = {"messages": question, "temperature": 0, "max_tokens": 16}

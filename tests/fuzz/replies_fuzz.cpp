@@ -1,7 +1,10 @@
 // What a server sends: replies in each API, refusals, quota headers, model lists and metrics.
+// Also the recordings that it is sent.
 #include <algorithm>
 #include <cmath>
 
+#include "audio/file.h"
+#include "base/error.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -54,7 +57,9 @@ std::string outcome_of(const llm::ReplyReader::Expected& expected, int status,
   Record record;
   reader.fill(record, {.secrets = secrets});
   check_record(record, secrets[0]);
-  std::string outcome = reader.text();
+  const llm::ReplyContent content = reader.content();
+  require(content.embedding.empty() || is_json(content.embedding), "an embedding is JSON");
+  std::string outcome = content.text + content.embedding;
   JsonWriter(outcome).fields(record);
   return outcome;
 }
@@ -65,11 +70,31 @@ void check_reply(std::string_view input) {
   const std::string_view first = take_line(input);
   const auto status = static_cast<int>(parse_decimal(first.substr(0, 3)).value_or(200));
   const Headers headers = take_headers(input);
-  const llm::ReplyReader::Expected expected{
-      .api = api, .stream = !contains(first, "whole"), .keep_text = true, .with_quota = false};
+  const Target service{.service = HttpService{.output = "/hits/*/text"}};
+  const llm::ReplyReader::Expected expected{.api = api,
+                                            .stream = !contains(first, "whole"),
+                                            .keep_text = true,
+                                            .with_quota = false,
+                                            .target = api == Api::http ? &service : nullptr,
+                                            .items = 2};
+  if (api == Api::openai_speech) {
+    // The length of each read is rounded, so these times do depend on the split.
+    outcome_of(expected, status, headers, cut_up(input));
+    return;
+  }
   require_same(outcome_of(expected, status, headers, uncut(input)),
                outcome_of(expected, status, headers, cut_up(input)),
                "a reply has the same record wherever it is split");
+}
+
+void check_recording(std::string_view input) {
+  try {
+    const audio::Clip clip = audio::decode_clip(std::string(input), "a.wav");
+    require(clip.speech_end > 0 && clip.speech_end <= clip.samples.size(),
+            "speech ends inside its clip");
+  } catch (const Error& error) {
+    require(!error.fix().empty(), "a refusal has a fix");
+  }
 }
 
 void check_wait(Duration wait) { require(wait >= 0s && wait <= 365 * 24h, "a wait is bounded"); }
@@ -111,6 +136,12 @@ std::vector<Check> checks() {
           {"anthropic", check_reply<Api::anthropic>},
           {"gemini", check_reply<Api::gemini>},
           {"ollama", check_reply<Api::ollama>},
+          {"embeddings", check_reply<Api::openai_embeddings>},
+          {"rerank", check_reply<Api::rerank>},
+          {"transcription", check_reply<Api::openai_transcriptions>},
+          {"speech", check_reply<Api::openai_speech>},
+          {"http", check_reply<Api::http>},
+          {"recording", check_recording},
           {"quota", check_quota},
           {"models", check_models},
           {"metrics", check_metrics}};
