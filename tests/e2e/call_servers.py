@@ -11,6 +11,8 @@ import wave
 
 from servers import response, serving
 
+CLOSE = "Connection: close\r\n"
+
 
 def tone(ms, rate=16000, silence_ms=0):
     count = rate * ms // 1000
@@ -34,7 +36,7 @@ def posted_to(answer):
     def handle(head, body, link):
         method, path, _ = head.split(" ", 2)
         if method != "POST":
-            link.sendall(response(404, b""))
+            link.sendall(response(404, b"", CLOSE))
             return
         kind = re.search(r"(?i)content-type: (.*)\r", head)[1]
         if kind.startswith("multipart"):
@@ -47,7 +49,10 @@ def posted_to(answer):
             request = json.loads(body)
         seen.append((path, request))
         reply = answer(path, request)
-        for part in [reply] if isinstance(reply, bytes) else reply:
+        parts = iter([reply] if isinstance(reply, bytes) else reply)
+        # Unannounced, a late close would fail the next request on a busy machine.
+        link.sendall(next(parts).replace(b"\r\n", b"\r\n" + CLOSE.encode(), 1))
+        for part in parts:
             link.sendall(part)
 
     with serving(handle) as address:
