@@ -26,6 +26,8 @@ tokenpace_layer(workload FOLDERS loadgen/workload USES model audio
 tokenpace_layer(store FOLDERS store store/sqlite USES model PRIVATE SQLite::SQLite3)
 tokenpace_layer(traces USES model PRIVATE ZLIB::ZLIB)
 target_include_directories(tokenpace_traces SYSTEM PRIVATE ${protozero})
+tokenpace_layer(receiver FOLDERS traces/receiver USES traces store net PRIVATE ZLIB::ZLIB)
+target_include_directories(tokenpace_receiver SYSTEM PRIVATE ${protozero})
 tokenpace_layer(import FOLDERS store/import USES workload store stats traces)
 
 tokenpace_layer(summary FOLDERS results/summary USES model stats)
@@ -41,7 +43,7 @@ tokenpace_layer(distributed FOLDERS loadgen/distributed USES runner redis config
 
 tokenpace_layer(routing FOLDERS gateway/routing USES model)
 tokenpace_layer(prompt FOLDERS gateway/prompt USES routing dialect)
-tokenpace_layer(telemetry FOLDERS gateway/telemetry USES export store)
+tokenpace_layer(telemetry FOLDERS gateway/telemetry USES export receiver)
 tokenpace_layer(ownership FOLDERS gateway/ownership USES telemetry dialect)
 tokenpace_layer(proxy FOLDERS gateway/proxy USES ownership prompt translate config)
 file(GLOB techniques CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gateway/techniques/*)

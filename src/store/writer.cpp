@@ -101,24 +101,43 @@ void Writer::run() {
     }
     began = now();
     last = queue_.closed();
-    // Under one lock, so that results and records are taken as of one moment.
-    std::vector<Batch> batches;
-    std::unique_lock lock(mutex_);
-    queue_.take_now(batches);
-    Results changed = std::exchange(changed_, {});
-    const std::optional<StopReason> ending = std::exchange(ending_, std::nullopt);
-    lock.unlock();
+    const std::scoped_lock lock(writing_);
+    write_waiting();
+    if (live_ && now() >= prune_at_) prune();
+  }
+}
 
-    for (const auto& [index, result] : changed) results_[index] = result;
-    if (ending) {
-      for (auto& [index, result] : results_) result.ending = *ending;
-      changed = results_;
-    }
-    if (live_) {
-      write_live(batches, changed);
-    } else {
-      write_benchmark(std::move(batches), changed);
-    }
+void Writer::write_waiting() {
+  // Under one lock, so that results and records are taken as of one moment.
+  std::vector<Batch> batches;
+  std::unique_lock lock(mutex_);
+  queue_.take_now(batches);
+  Results changed = std::exchange(changed_, {});
+  const std::optional<StopReason> ending = std::exchange(ending_, std::nullopt);
+  lock.unlock();
+
+  for (const auto& [index, result] : changed) results_[index] = result;
+  if (ending) {
+    for (auto& [index, result] : results_) result.ending = *ending;
+    changed = results_;
+  }
+  if (live_) {
+    write_live(batches, changed);
+  } else {
+    write_benchmark(std::move(batches), changed);
+  }
+}
+
+void Writer::write_now(std::vector<Record>& records) {
+  const std::scoped_lock lock(writing_);
+  write_waiting();
+  Batch batch{std::move(records)};
+  records.clear();
+  try {
+    reopen_and_write({&batch, 1}, {});
+  } catch (const Error&) {
+    records = std::move(batch.records);
+    throw;
   }
 }
 
@@ -141,20 +160,23 @@ void Writer::write_benchmark(std::vector<Batch> batches, const Results& changed)
   });
 }
 
+void Writer::reopen_and_write(std::span<const Batch> batches, const Results& changed) {
+  if (!database_ && (!batches.empty() || !changed.empty())) database_ = Database::open(location_);
+  if (const auto old = database_ ? database_->reopen_if_replaced() : nullptr)
+    live_->report(
+        {.kind = WriterEvent::Kind::store_replaced, .records = old->counts(run_.id).requests});
+  write_database(batches, changed);
+}
+
 void Writer::write_live(std::span<const Batch> batches, const Results& changed) {
   try {
-    if (!database_ && (!batches.empty() || !changed.empty())) database_ = Database::open(location_);
-    if (const auto old = database_ ? database_->reopen_if_replaced() : nullptr)
-      live_->report(
-          {.kind = WriterEvent::Kind::store_replaced, .records = old->counts(run_.id).requests});
-    write_database(batches, changed);
+    reopen_and_write(batches, changed);
     if (!batches.empty()) cause_.clear();
   } catch (const Error& error) {
     for (const Batch& batch : batches)
       queue_.count_dropped(std::ssize(batch.records), batch.sender);
     cause_ = error.what();
   }
-  if (now() >= prune_at_) prune();
   report_drops();
 }
 

@@ -1,5 +1,5 @@
 #pragma once
-// Writes a run to the store, and to a records file, from a thread of its own. It never blocks the
+// Writes a run to the store, and to a records file, from a thread of its own. It never blocks a
 // thread that adds to it.
 
 #include <functional>
@@ -52,6 +52,9 @@ class Writer {
   void add(ResultInfo result);
   void add(std::vector<Record> records, Sender sender = 0);
   void end_results(StopReason ending);  // all that it has been given
+  // For live records that must not be dropped: stores them after all that was added, on the
+  // caller's thread. Where it throws Error, none of them is stored, and it may be called again.
+  void write_now(std::vector<Record>& records);  // empties them
 
   [[nodiscard]] bool full() const { return queue_.weight() >= capacity_; }
   // By that sender, or with 0 by all.
@@ -69,8 +72,10 @@ class Writer {
 
   void open_database();
   void run();
+  void write_waiting();
   void write_benchmark(std::vector<Batch> batches, const Results& changed);
   void write_live(std::span<const Batch> batches, const Results& changed);
+  void reopen_and_write(std::span<const Batch> batches, const Results& changed);
   void write_database(std::span<const Batch> batches, const Results& changed);
   void write_file(std::span<const Record> records);
   void prune();
@@ -87,7 +92,7 @@ class Writer {
   Results changed_;
   std::optional<StopReason> ending_;
 
-  // Only the writer's thread uses these while it runs.
+  std::mutex writing_;  // guards the rest
   Results results_;
   std::unique_ptr<Database> database_;
   std::optional<RecordFile> file_;

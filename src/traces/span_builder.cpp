@@ -202,7 +202,9 @@ void SpanBuilder::end_span() {
       span_.trace != TraceId{} && span_.id != 0 && span_.start > WallTime{} &&
       span_.end >= span_.start &&
       span_.end - span_.start <= std::chrono::floor<std::chrono::seconds>(longest_span);
-  if (valid) {
+  if (valid && batch_.spans.size() >= most_spans_) {
+    ++batch_.surplus;
+  } else if (valid) {
     if (facts_ && facts_->first_ms &&
         (*facts_->first_ms < 0 || *facts_->first_ms > to_ms(span_.end - span_.start) + 1))
       facts_->first_ms.reset();

@@ -21,6 +21,7 @@ struct AttributeValue {
 struct SpanBatch {
   std::vector<Span> spans;
   std::int64_t invalid = 0;  // with no ids, or with times that cannot be
+  std::int64_t surplus = 0;  // past the builder's limit
 };
 
 class SpanBuilder {
@@ -28,7 +29,9 @@ class SpanBuilder {
   static constexpr std::size_t longest_name = 128;
 
   // `kept` are the attributes that become tags, beside the service, release and environment.
-  explicit SpanBuilder(std::vector<std::string> kept = {}) : kept_(std::move(kept)) {}
+  // Spans past `most_spans` are only counted.
+  explicit SpanBuilder(std::vector<std::string> kept = {}, std::size_t most_spans = SIZE_MAX)
+      : kept_(std::move(kept)), most_spans_(most_spans) {}
 
   // Those that follow are of this resource. Its attributes come before any of its spans.
   void begin_resource();
@@ -50,6 +53,7 @@ class SpanBuilder {
   void settle_role();
 
   std::vector<std::string> kept_;
+  std::size_t most_spans_;
   std::shared_ptr<Resource> resource_ = std::make_shared<Resource>();
   Span span_;
   std::shared_ptr<SpanFacts> facts_;

@@ -14,6 +14,32 @@ namespace {
 
 constexpr std::size_t most_forgotten = 1U << 20U;
 
+// These are estimates, with the allocator's overhead and a vector's spare room.
+constexpr std::size_t bytes_of_a_trace = 320, bytes_of_a_node = 112;
+
+std::size_t bytes_of(const std::string& text) {
+  return text.capacity() < sizeof text / 2 ? 0 : text.capacity() + 16;
+}
+
+std::size_t bytes_of(const Tags& tags) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : tags)
+    bytes += bytes_of_a_node + bytes_of(name) + bytes_of(value);
+  return bytes;
+}
+
+std::size_t bytes_of(const Span& span, bool with_resource) {
+  std::size_t bytes = (sizeof span * 4 / 3) + bytes_of(span.name);
+  if (span.is_call() || span.role == Role::turn) bytes += bytes_of_a_node;
+  if (with_resource) bytes += bytes_of_a_node + bytes_of(span.resource->tags);
+  if (!span.facts) return bytes;
+  const SpanFacts& facts = *span.facts;
+  for (const std::string* text : {&facts.model, &facts.response_model, &facts.response_id,
+                                  &facts.provider, &facts.tool, &facts.error_type})
+    bytes += bytes_of(*text);
+  return bytes + sizeof facts + 32 + bytes_of(facts.tags);
+}
+
 // Of what more spans can change.
 std::uint64_t digest_of(const Record& record) {
   return hash_of(
@@ -47,6 +73,12 @@ TraceTable::Traces& TraceTable::list_of(const Trace& trace) {
   return trace.settled ? settled_ : unsettled_;
 }
 
+void TraceTable::hold(Trace& trace, std::size_t bytes) {
+  trace.bytes += bytes;
+  trace.share->bytes += bytes;
+  bytes_ += bytes;
+}
+
 void TraceTable::forget(Traces& list) {
   Trace& trace = list.front();
   if (forgotten_.empty()) forgotten_.resize(most_forgotten);
@@ -55,27 +87,67 @@ void TraceTable::forget(Traces& list) {
       !trace.finished && task != trace.stored.end())
     left = {trace.key, task->second.id, task->second.result};
   held_ -= trace.spans.size();
+  bytes_ -= trace.bytes;
+  trace.share->bytes -= trace.bytes;
+  if (!trace.finished) --trace.share->unfinished;
   by_key_.erase(trace.key);
   list.pop_front();
 }
 
-bool TraceTable::has_room_for(std::size_t spans, Instant at) {
+void TraceTable::settle_and_forget(Traces& list) {
+  Changes changes{.settled = std::move(settled_early_)};
+  write(list.front(), changes, true);
+  settled_early_ = std::move(changes.settled);
+  forget(list);
+}
+
+bool TraceTable::forget_one(Instant at) {
   const auto is_stored = [](const Traces& list) { return !list.empty() && !list.front().changed; };
+  if (is_stored(settled_)) {
+    forget(settled_);
+    return true;
+  }
+  const bool gives_up =
+      is_stored(unfinished_) && at - unfinished_.front().heard_at >= settings_.give_up_after;
+  if (!gives_up && !is_stored(unsettled_)) return false;
+  settle_and_forget(gives_up ? unfinished_ : unsettled_);
+  return true;
+}
+
+bool TraceTable::forget_one_of_the_largest(const Share& asking) {
+  const Share& largest = std::ranges::max_element(shares_, {}, [](const auto& entry) {
+                           return entry.second.bytes;
+                         })->second;
+  if (&largest == &asking) return false;
+  const auto oldest = std::ranges::find(unfinished_, &largest, &Trace::share);
+  if (oldest == unfinished_.end() || oldest->changed) return false;
+  unfinished_.splice(unfinished_.begin(), unfinished_, oldest);
+  settle_and_forget(unfinished_);
+  return true;
+}
+
+bool TraceTable::has_room_for(std::size_t spans, Instant at) {
   while (held_ > 0 && held_ + spans > settings_.most_spans) {
-    if (is_stored(settled_)) {
-      forget(settled_);
-      continue;
-    }
-    Traces* list = &unfinished_;
-    if (!is_stored(*list) || at - list->front().heard_at < settings_.give_up_after)
-      list = &unsettled_;
-    if (!is_stored(*list)) return false;
-    Changes changes{.settled = std::move(settled_early_)};
-    write(list->front(), changes, true);
-    settled_early_ = std::move(changes.settled);
-    forget(*list);
+    if (!forget_one(at)) return false;
   }
   return true;
+}
+
+bool TraceTable::make_room(std::span<const Span> spans, const std::optional<std::string>& tenant,
+                           Instant at) {
+  std::size_t bytes = 0;
+  for (const Span& span : spans) bytes += bytes_of(span, true) + bytes_of_a_trace;
+  const Share& share = shares_[tenant];
+  while (held_ > 0 &&
+         (held_ + spans.size() > settings_.most_spans || bytes_ + bytes > settings_.most_bytes)) {
+    if (!forget_one(at) && !forget_one_of_the_largest(share)) return false;
+  }
+  return true;
+}
+
+std::size_t TraceTable::unfinished_of(const std::optional<std::string>& tenant) const {
+  const auto found = shares_.find(tenant);
+  return found != shares_.end() ? found->second.unfinished : 0;
 }
 
 TraceTable::Trace* TraceTable::open(const TraceId& id, const std::optional<std::string>& tenant,
@@ -89,6 +161,9 @@ TraceTable::Trace* TraceTable::open(const TraceId& id, const std::optional<std::
     found =
         by_key_.emplace(key, unfinished_.insert(unfinished_.end(), {.key = key, .tenant = tenant}))
             .first;
+    found->second->share = &shares_[tenant];
+    ++found->second->share->unfinished;
+    hold(*found->second, bytes_of_a_trace);
     if (left.key == key) found->second->stored[{false, 0}] = {.id = left.id, .result = left.result};
   }
   Trace& trace = *found->second;
@@ -103,6 +178,7 @@ TraceTable::Refused TraceTable::add(std::vector<Span> spans,
                                     const std::optional<std::string>& tenant, Instant at) {
   Refused refused;
   Trace* trace = nullptr;
+  const Resource* resource = nullptr;  // which the spans that follow one another share
   for (std::optional<TraceId> last; Span & span : spans) {
     if (std::exchange(last, span.trace) != span.trace) trace = open(span.trace, tenant, at);
     if (trace == nullptr) {
@@ -119,6 +195,8 @@ TraceTable::Refused TraceTable::add(std::vector<Span> spans,
       ++refused.too_many;
       continue;
     } else {
+      hold(*trace,
+           bytes_of(span, std::exchange(resource, span.resource.get()) != span.resource.get()));
       trace->spans.insert(place, std::move(span));
       ++held_;
     }
@@ -186,6 +264,8 @@ void TraceTable::write(Trace& trace, Changes& changes, bool settle) {
     return !stored.current;
   });
   Traces& from = list_of(trace);
+  if (finished && !trace.finished) --trace.share->unfinished;
+  if (!finished && trace.finished) ++trace.share->unfinished;
   trace.finished = finished;
   trace.changed = false;
   if (&from != &list_of(trace))
@@ -203,10 +283,20 @@ TraceTable::Changes TraceTable::take_changes(Instant at, bool with_settled) {
   std::ranges::sort(order, {}, [](const auto& entry) {
     return std::pair(entry.first, entry.second->spans.front().trace);
   });
-  for (const auto& [began, trace] : order) write(*trace, changes, false);
+  const auto is_full = [&] {
+    return changes.more = changes.records.size() + changes.settled.size() >= settings_.most_records;
+  };
+  for (const auto& [began, trace] : order) {
+    if (is_full()) {
+      changed_.push_back(trace->key);
+    } else {
+      write(*trace, changes, false);
+    }
+  }
 
   const auto has_been_silent = [&](const Traces& list, Duration time) {
-    return !list.empty() && (at == Instant::max() || at - list.front().heard_at >= time);
+    return !list.empty() && (at == Instant::max() || at - list.front().heard_at >= time) &&
+           !is_full();
   };
   while (has_been_silent(unsettled_, settings_.settle_after)) {
     if (with_settled) write(unsettled_.front(), changes, true);

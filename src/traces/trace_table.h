@@ -24,7 +24,9 @@ class TraceTable {
   static constexpr std::size_t most_spans_in_a_trace = 5'000;
 
   struct Settings {
-    std::size_t most_spans = 300'000;  // that are held; those of finished traces go first
+    std::size_t most_spans = 300'000;     // that are held; those of finished traces go first
+    std::size_t most_bytes = SIZE_MAX;    // that they take, for make_room()
+    std::size_t most_records = SIZE_MAX;  // past which a take of changes adds no further trace's
     Duration keep_finished = 10min, keep_unfinished = 1h;  // after a trace's last span
     Duration settle_after = 6s;                            // an SDK sends its next batch after 5 s
     Duration give_up_after = 1min;  // on an unfinished trace, where there is no room for new ones
@@ -39,6 +41,9 @@ class TraceTable {
 
   // Makes room, if it can, by forgetting the oldest traces that are stored.
   [[nodiscard]] bool has_room_for(std::size_t spans, Instant at);
+  // The same, by their bytes too. A tenant that holds more than this one gives up its oldest.
+  [[nodiscard]] bool make_room(std::span<const Span> spans,
+                               const std::optional<std::string>& tenant, Instant at);
 
   struct Refused {
     std::int64_t late = 0;      // their trace was finished, and has been forgotten
@@ -51,12 +56,14 @@ class TraceTable {
     std::vector<ResultInfo> results;  // that are new or have changed
     std::vector<Record> records;      // to be stored in this order; see Record::withdrawn
     std::vector<Record> settled;      // for metrics and alerts: each once, when no more is likely
+    bool more = false;                // some were left for the next take
   };
   // With `Instant::max()`, everything is settled and forgotten.
   Changes take_changes(Instant at, bool with_settled = true);
 
   [[nodiscard]] std::size_t held_spans() const { return held_; }
   [[nodiscard]] std::size_t unfinished() const { return unfinished_.size(); }
+  [[nodiscard]] std::size_t unfinished_of(const std::optional<std::string>& tenant) const;
   [[nodiscard]] const TraceResults& results() const { return results_; }
 
  private:
@@ -65,9 +72,14 @@ class TraceTable {
     std::uint64_t digest = 0;
     bool settled = false, current = false;
   };
+  struct Share {
+    std::size_t bytes = 0, unfinished = 0;
+  };
   struct Trace {
     std::uint64_t key = 0;
     std::optional<std::string> tenant;
+    Share* share = nullptr;  // its tenant's
+    std::size_t bytes = 0;
     std::vector<Span> spans;  // by id
     std::map<std::pair<bool, std::uint64_t>, Stored>
         stored;  // by whether it is a call, and its span
@@ -83,7 +95,11 @@ class TraceTable {
 
   Traces& list_of(const Trace& trace);
   Trace* open(const TraceId& id, const std::optional<std::string>& tenant, Instant at);
+  void hold(Trace& trace, std::size_t bytes);
   void forget(Traces& list);
+  void settle_and_forget(Traces& list);
+  bool forget_one(Instant at);
+  bool forget_one_of_the_largest(const Share& asking);
   void write(Trace& trace, Changes& changes, bool settle);
   void put(Trace& trace, Stored& stored, Record& record, Changes& changes, bool settle);
   std::int64_t new_id();
@@ -96,7 +112,8 @@ class TraceTable {
   std::vector<Forgotten> forgotten_;
   std::vector<Record> settled_early_;  // those of traces that were forgotten to make room
   std::uint64_t seed_;
-  std::size_t held_ = 0;
+  std::map<std::optional<std::string>, Share> shares_;
+  std::size_t held_ = 0, bytes_ = 0;
   std::int64_t ids_ = 0;
 };
 
