@@ -95,7 +95,7 @@ void check_together(const BenchOptions& options) {
         {"--steps or --turns", steps.present || turns.present});
   needs(share, {"--cache warm", has_cache("warm")});
   needs({"--cache natural", has_cache("natural")},
-        {"--prompts or --trace", prompts.present || trace.present});
+        {"--prompts, --trace or --audio", prompts.present || trace.present || options.audio});
 
   constexpr std::int64_t fewest_to_pass = 59;
   if (options.capacity && given.max_requests.value_or(fewest_to_pass) < fewest_to_pass) {
