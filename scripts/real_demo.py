@@ -12,7 +12,7 @@ from scripts import engine, real_pipeline
 VERDICTS = (0, 1, 3)
 INTERRUPTED = 130
 COMMAND = os.environ.get("TOKENPACE_COMMAND", "tokenpace")
-TURNS = "12"
+TURNS = "10"
 
 
 def with_default(flags: list[str], name: str, value: str) -> list[str]:
@@ -27,6 +27,8 @@ def measure(*command: str) -> int:
     signal.signal(signal.SIGINT, before)
     if interrupts:
         return INTERRUPTED
+    if status < 0:
+        raise engine.EngineError(f"tokenpace was ended by {signal.Signals(-status).name}.")
     return 0 if status in VERDICTS else status
 
 
@@ -43,6 +45,8 @@ def one_model(binary: str, flags: list[str]) -> int:
 def pipeline(binary: str, name: str, flags: list[str]) -> int:
     servers = real_pipeline.voice if name == "voice" else real_pipeline.rag
     flags = with_default(flags, "--budget", real_pipeline.BUDGETS[name])
+    if not any(flag.startswith(("--rate", "--capacity")) for flag in flags):
+        flags = with_default(flags, "--concurrency", "1")
     with tempfile.TemporaryDirectory() as folder, servers(Path(folder)) as words:
         engine.say(f"Is it fast enough?  {COMMAND} bench {words[0]}")
         if status := measure(binary, "bench", *words, *with_default(flags, "--requests", TURNS)):

@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import signal
+import tempfile
 import wave
 from collections.abc import Iterator
 from pathlib import Path
@@ -85,13 +86,17 @@ def example_server(
     port = engine.free_port()
     url = f"http://127.0.0.1:{port}"
     python = engine.CACHE / f"python-{environment}" / "bin" / "python"
-    command = [str(python), "-m", f"examples.{module}", "--port", str(port), "--threads", THREADS]
-    if models and (models / model).is_dir():
+    command = [str(python), "-P", "-m", f"examples.{module}", "--port", str(port)]
+    command += ["--threads", THREADS, *flags]
+    if models:
         command += ["--folder", str(models / model)]
     env = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": THREADS}
     env |= {"HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
-    with engine.running([*command, *flags], lambda: engine.is_healthy(url), env, START_TIMEOUT):
-        yield url
+    # The server is killed, so it cannot remove its own temporary files.
+    with tempfile.TemporaryDirectory() as scratch:
+        env["TMPDIR"] = scratch
+        with engine.running(command, lambda: engine.is_healthy(url), env, START_TIMEOUT):
+            yield url
 
 
 @contextlib.contextmanager
@@ -143,7 +148,8 @@ def rag(
         config.write_text(rag_config(embed, search, rerank, llm))
         prompts.write_text("\n".join(["prompt", *QUESTIONS, ""]))
         # The few questions repeat, and would otherwise be answered from llama.cpp's cache.
-        yield ["rag", "--config", str(config), "--prompts", str(prompts), "--cache", "cold"]
+        words = ["rag", "--config", str(config), "--prompts", str(prompts), "--cache", "cold"]
+        yield [*words, "--output-tokens", "50"]
 
 
 def prepare_folder(folder: Path) -> None:
@@ -184,7 +190,8 @@ def main() -> int:
     with servers as words:
         command = os.environ.get("TOKENPACE_COMMAND", "tokenpace")
         engine.say("Ready. Ctrl-C stops the servers. In another terminal, run:")
-        print(shlex.join([command, "bench", *words, "--budget", BUDGETS[flags.name]]))
+        question = ["--budget", BUDGETS[flags.name], "--concurrency", "1"]
+        print(shlex.join([command, "bench", *words, *question]))
         print(shlex.join([command, "explain", *words]), flush=True)
         signal.pause()
     return 0
