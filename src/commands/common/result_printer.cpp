@@ -87,7 +87,8 @@ void ResultPrinter::print_sweep(const results::RunSummary& summary) {
 
 bool ResultPrinter::finish(const results::RunSummary& summary) {
   const bool all_failed = summary.results.size() == 1 && summary.results.front().succeeded == 0;
-  if (summary.selection || summary.results.empty()) {
+  const bool as_a_whole = summary.selection || summary.has_traces();
+  if (as_a_whole || summary.results.empty()) {
     if (!json_) print(results::render_selection(summary, result_style()));
     print_warnings(results::warnings_of(summary));
   } else if (results::is_sweep(summary) && !all_failed) {
@@ -100,7 +101,7 @@ bool ResultPrinter::finish(const results::RunSummary& summary) {
   }
   if (summary.has_gaps() && json_) {
     print_note("\n" + results::render_headline(results::headline_of(summary), note_style()));
-  } else if (summary.has_gaps() && !summary.selection) {
+  } else if (summary.has_gaps() && !as_a_whole) {
     print("\n" + results::render_headline(results::headline_of(summary), result_style()));
   }
   if (json_) print(results::render_json(summary));

@@ -11,6 +11,7 @@
 #include "commands/common/console.h"
 #include "commands/common/page_file.h"
 #include "commands/common/result_printer.h"
+#include "commands/common/run_vocabulary.h"
 #include "commands/common/stored_runs.h"
 #include "model/source.h"
 #include "model/target.h"
@@ -18,6 +19,8 @@
 #include "results/render/savings.h"
 #include "results/render/tables.h"
 #include "results/render/waterfalls.h"
+#include "results/summary/budget_split.h"
+#include "results/summary/whole_run.h"
 
 namespace tokenpace::report {
 namespace {
@@ -67,15 +70,12 @@ bool is_all_before(const StoredRun& stored, const ResultInfo& info, WallTime sin
 results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOptions& options) {
   results::RunSummary::Selection selection = options.selection;
   const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
-  for (const StoredRun& stored : runs) {
-    add_once(selection.runs, stored.run, &Run::id);
-    if (options.selects() && std::ranges::any_of(stored.results, [](const ResultInfo& info) {
-          return info.conditions.route.has_value();
-        }))
-      selection.request_tags.merge(stored.store->request_tag_names(stored.run.id, wanted));
-  }
+  for (const StoredRun& stored : runs) add_once(selection.runs, stored.run, &Run::id);
+  const results::Vocabulary vocabulary =
+      options.selects() ? vocabulary_of(runs, wanted) : results::Vocabulary{};
+  selection.request_tags = vocabulary.request_tags;
   results::Slicer slicer(selection, options.budget,
-                         selection.local_time ? local_offsets() : nullptr);
+                         selection.local_time ? local_offsets() : nullptr, vocabulary.kinds);
   const auto pass = [&](const StoredRun& stored, const store::Scan& scan,
                         const std::function<void(const Record&)>& take) {
     for (const ResultInfo& info : stored.results) {
@@ -128,17 +128,19 @@ results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportO
   results::LatestTasks latest;
   std::vector<std::string_view> needs = results::SavingsLog::fields();
   append_all(needs, results::LatestTasks::fields());
-  for (const ResultInfo& info : runs.front().results) {
+  const StoredRun& stored = runs.front();
+  results::add_results(summary, stored.results, [&](std::size_t /*place*/, const ResultInfo& info) {
     const std::optional<std::string>& route = info.conditions.route;
     const auto add = [&](const Record& record) {
       savings.add(*route, record);
       latest.add(record);
     };
-    summary.results.push_back(results::summarise(
-        info, route ? runs.front().observe(info, add, needs) : runs.front().observe(info)));
-  }
+    const bool relayed = route && !results::is_traced(info.conditions);
+    return results::summarise(info,
+                              relayed ? stored.observe(info, add, needs) : stored.observe(info));
+  });
   summary.savings = savings.totals();
-  summary.tasks = waterfalls_of(runs.front(), latest.chosen());
+  summary.tasks = waterfalls_of(stored, latest.chosen());
   return summary;
 }
 

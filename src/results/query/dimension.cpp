@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/annotations.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::results {
 namespace {
@@ -211,8 +212,30 @@ std::string Dimension::label(const Value& of) const {
   if (name == "applied" && std::holds_alternative<std::monostate>(of)) return "nothing applied";
   if (is_unknown(of)) return name + " unknown";
   if (name == "length" || name == "quartile") return text(of) + " tokens in";
-  const bool speaks_for_itself = period > 0s || name == "target" || name == "model";
+  const bool speaks_for_itself =
+      period > 0s || name == "target" || name == "model" || name == "kind";
   return speaks_for_itself ? text(of) : name + " " + text(of);
+}
+
+bool is_an_outcome(const Dimension& dimension) {
+  return contains(
+      " ttft_ms ttfo_ms total_ms tpot_ms tps max_gap_ms duration_ms task_ms status http_status "
+      "error quota dns_ms connect_ms tls_ms cap_wait_ms gateway_queue_ms attempt_began_ms "
+      "server_queue_ms server_prefill_ms server_load_ms server_decode_ms stall_ms "
+      "leading_silence_ms failed_stage untimed ",
+      " " + dimension.name + " ");
+}
+
+void TaskKinds::add(const Origin& origin, std::int64_t task) {
+  by_run_[origin.run->id][task] = &*names_.insert(origin.info->conditions.target).first;
+}
+
+Value TaskKinds::of(const Origin& origin, const Record& record) const {
+  if (holds_tasks(origin.info->conditions)) return origin.info->conditions.target;
+  const auto run = by_run_.find(origin.run->id);
+  if (run == by_run_.end() || !record.task) return {};
+  const auto kind = run->second.find(*record.task);
+  return kind == run->second.end() ? Value{} : *kind->second;
 }
 
 void Quartiles::count(const Record& record) {
@@ -261,6 +284,14 @@ Dimension dimension_named(std::string_view name, Use use, const Vocabulary& voca
   if (auto found = field_of<Record>(standard, known)) return *found;
   if (auto found = field_of<Conditions>(standard, known)) return *found;
   if (vocabulary.request_tags.contains(key)) return tag(key, key, vocabulary);
+  if (standard == "kind") {
+    return {.name = standard,
+            .fields = {"task"},
+            .value = std::bind_front(&TaskKinds::of, vocabulary.kinds),
+            .text = plain_text,
+            .given = true};
+  }
+  known.emplace_back("kind");
   known.insert(known.end(), vocabulary.tags.begin(), vocabulary.tags.end());
   throw Error(fmt::format("{} cannot use \"{}\": it is no field, and no tag of these runs.",
                           use == Use::by ? "--by" : "--where", name),

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "model/record.h"
@@ -42,11 +43,26 @@ struct Quartiles {
   std::array<std::int64_t, 3> ends{};
 };
 
+// The kind of each task in some runs, so that its calls can go by it.
+class TaskKinds {
+ public:
+  void add(const Origin& origin, std::int64_t task);
+  [[nodiscard]] Value of(const Origin& origin, const Record& record) const;
+
+ private:
+  std::set<std::string> names_;
+  std::map<std::string, std::unordered_map<std::int64_t, const std::string*>> by_run_;
+};
+
 struct Vocabulary {
   std::set<std::string> tags, request_tags;      // the latter are among the former
   std::function<Duration(WallTime)> utc_offset;  // absent for UTC
   std::shared_ptr<Quartiles> quartiles = std::make_shared<Quartiles>();
+  std::shared_ptr<TaskKinds> kinds = std::make_shared<TaskKinds>();
 };
+
+// Is it what a budget judges, or a part of that?
+bool is_an_outcome(const Dimension& dimension);
 
 enum class Use : std::uint8_t { by, where };
 

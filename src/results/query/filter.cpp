@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "results/summary/budget_split.h"
+#include "results/summary/sample.h"
 
 namespace tokenpace::results {
 namespace {
@@ -123,6 +125,13 @@ bool Filter::accepts(const Value& value) const {
   if (!number) return false;
   if (number == limit) return test == Test::at_most || test == Test::at_least;
   return (number < limit) == (test == Test::below || test == Test::at_most);
+}
+
+bool Filter::cannot_yet_tell(const Origin& origin, const Record& record) const {
+  if (!has_not_finished(record)) return false;
+  if (!dimension.given) return dimension.name == "finish_reason";
+  if (dimension.name == "kind") return is_of_unknown_kind(origin.info->conditions);
+  return is_unknown(dimension.value(origin, record));
 }
 
 std::vector<Filter> parse_filters(std::string_view text, const Vocabulary& vocabulary) {

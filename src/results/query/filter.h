@@ -20,6 +20,8 @@ struct Filter {
   std::vector<Operand> operands;  // any of them
 
   [[nodiscard]] bool accepts(const Value& value) const;
+  // An unfinished task may lack the span that has its kind or its attribute.
+  [[nodiscard]] bool cannot_yet_tell(const Origin& origin, const Record& record) const;
 };
 
 // Commas separate conditions. Throws Error.

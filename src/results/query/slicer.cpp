@@ -12,6 +12,8 @@
 #include "model/technique.h"
 #include "model/warning_code.h"
 #include "results/query/pooling.h"
+#include "results/summary/budget_split.h"
+#include "results/summary/whole_run.h"
 
 namespace tokenpace::results {
 namespace {
@@ -25,16 +27,6 @@ bool follows_the_outcome(const Dimension& dimension) {
              " " + dimension.name + " ");
 }
 
-// What a budget judges, or a part of that.
-bool is_an_outcome(const Dimension& dimension) {
-  return contains(
-      " ttft_ms ttfo_ms total_ms tpot_ms tps max_gap_ms duration_ms task_ms status http_status "
-      "error quota dns_ms connect_ms tls_ms cap_wait_ms gateway_queue_ms attempt_began_ms "
-      "server_queue_ms server_prefill_ms server_load_ms server_decode_ms stall_ms "
-      "leading_silence_ms failed_stage untimed ",
-      " " + dimension.name + " ");
-}
-
 // Would it pass with so many more failures?
 bool passes_with(const ResultSummary& result, const Judgement& judgement, double failures) {
   constexpr double risk = 0.05;
@@ -42,17 +34,17 @@ bool passes_with(const ResultSummary& result, const Judgement& judgement, double
   return std::ranges::all_of(judgement.clauses, [&](const ClauseVerdict& judged) {
     return stats::shows_rate_below(
         {.trials = (static_cast<double>(judged.requests) + failures) / judged.cluster_size,
-         .misses = (static_cast<double>(judged.misses) + failures) / judged.cluster_size},
+         .misses = (static_cast<double>(judged.misses + judged.untimed) + failures) /
+                   judged.cluster_size},
         {judged.clause.allowed_miss_rate(), risk, looks});
   });
 }
 
-// Its clauses on tasks, or all its others, as the user wrote them. Where it has none, all of it.
-std::string part_of_budget(const std::string& budget, bool on_tasks) {
-  std::vector<std::string_view> parts = split(budget, ',');
-  std::erase_if(
-      parts, [&](std::string_view part) { return parse_budget(part).limits_tasks() != on_tasks; });
-  return parts.empty() ? budget : fmt::format("{}", fmt::join(parts, ","));
+// What sets a group of tasks, or of traced calls, apart from others with its keys.
+std::string class_of(const Conditions& conditions) {
+  if (holds_tasks(conditions)) return noun_of(conditions) + "s";
+  if (!is_traced(conditions)) return {};
+  return conditions.generates() ? "model calls" : conditions.api;
 }
 
 // Unknown comes last, and a tag's 8 before its 16.
@@ -67,10 +59,10 @@ bool comes_before(const Value& a, const Value& b) {
 }  // namespace
 
 Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budget,
-               std::function<Duration(WallTime)> utc_offset)
+               std::function<Duration(WallTime)> utc_offset, std::shared_ptr<TaskKinds> kinds)
     : selection_(std::move(selection)),
       budget_(std::move(budget)),
-      vocabulary_{.utc_offset = std::move(utc_offset)} {
+      vocabulary_{.utc_offset = std::move(utc_offset), .kinds = std::move(kinds)} {
   judges_tasks_ = budget_ && parse_budget(*budget_).limits_tasks();
   for (const Run& run : selection_.runs) {
     for (const auto& [key, value] : run.tags) vocabulary_.tags.insert(key);
@@ -143,6 +135,8 @@ bool Slicer::begin(const Origin& origin) {
   for (std::size_t i = 0; i < by_.size(); ++i) {
     if (by_[i].fields.empty()) key_[i] = by_[i].value(origin, any);
   }
+  if (const std::string own = class_of(origin.info->conditions); !own.empty())
+    key_.emplace_back(own);
   // With nothing to choose by, a result that has no request is shown all the same.
   if (by_.empty() && filters_.empty() && !selection_.since && !selection_.until) group_for(any);
   return wanted;
@@ -165,9 +159,11 @@ Slicer::Choice Slicer::choose(const Record& record) const {
     if (dimension.fields.empty()) continue;
     const Value value = dimension.value(origin_, record);
     if (filter.accepts(value)) continue;
-    if (!follows_the_outcome(dimension) ||
-        !(is_unknown(value) || contains(dimension.name, "status")))
-      return Choice::unwanted;
+    // No task has a call's fields, however it went.
+    const bool lacks_it = is_unknown(value) && !holds_tasks(origin_.info->conditions);
+    const bool for_its_outcome =
+        follows_the_outcome(dimension) && (lacks_it || contains(dimension.name, "status"));
+    if (!for_its_outcome && !filter.cannot_yet_tell(origin_, record)) return Choice::unwanted;
     choice = Choice::unknown;
   }
   if (!stray_subrequest_) return choice;
@@ -196,6 +192,7 @@ void Slicer::add(const Record& record) {
     const bool failed =
         record.status != Status::ok && record.status != Status::cancelled && !place.over_own_limit;
     failures_left_out_ += choice == Choice::unknown && failed && !record.warmup ? 1 : 0;
+    unfinished_left_out_ += choice == Choice::unknown && has_not_finished(record) ? 1 : 0;
     subrequests_left_out_ += choice == Choice::subrequest ? 1 : 0;
     return;
   }
@@ -210,7 +207,9 @@ void Slicer::add(const Record& record) {
   stretches_ += std::exchange(stretch_, stretch) != stretch ? 1 : 0;
   place.round = stretches_;
   group_for(record).observations.append(record, place);
-  if (!judges_tasks_ || !record.task || !origin_.info->conditions.route) return;
+  if (!judges_tasks_ || !record.task || !origin_.info->conditions.route ||
+      is_traced(origin_.info->conditions))
+    return;
   const std::pair call(record.id, &groups_.find(key_)->first);
   auto& first = first_calls_.try_emplace(*record.task, call).first->second;
   if (record.id < first.first) first = call;
@@ -224,7 +223,7 @@ void Slicer::add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks) {
   const auto group_beside = [&](Key key) -> Group& {
     // Where there are no groups, they come before every other result.
     if (by_.empty()) key = {std::numeric_limits<std::int64_t>::min() + origins_};
-    key.emplace_back(std::string(task_api));
+    key.emplace_back(class_of(origin_.info->conditions));
     Group& group = groups_[key];
     if (group.origins.empty() || group.origins.back().info != origin_.info)
       group.origins.push_back(origin_);
@@ -243,15 +242,17 @@ void Slicer::add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks) {
 
 ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) const {
   ResultInfo info = pooled(group.origins, group.observations.requests() == group.origin_requests);
+  const bool of_tasks = holds_tasks(group.origins.front().info->conditions);
   std::vector<std::string> labels;
   for (std::size_t i = 0; i < by_.size(); ++i) {
     const Dimension& dimension = by_[i];
     const bool as_text = dimension.text_is_value && !is_unknown(key[i]);
     info.slice->keys.emplace_back(dimension.name, as_text ? dimension.text(key[i]) : key[i]);
-    labels.push_back(dimension.label(key[i]));
+    // A task has no model, nor any other field of a call.
+    if (!of_tasks || dimension.given || !is_unknown(key[i]))
+      labels.push_back(dimension.label(key[i]));
   }
-  const bool of_tasks = info.conditions.operation() == Operation::task;
-  if (of_tasks && !labels.empty()) labels.emplace_back("tasks");
+  if (!by_.empty() && key.size() > by_.size()) labels.push_back(std::get<std::string>(key.back()));
   info.slice->label = join(labels, ", ");
   if (!info.conditions.knows("target")) remove_warnings(info.notes, WarningCode::routed);
   // Whoever chooses requests by a condition asks about those, and not about the whole sweep.
@@ -259,13 +260,14 @@ ResultInfo Slicer::info_of(const Key& key, const Group& group, bool judged) cons
   // A capacity is reported only with all the loads tried, under the budget that chose them.
   info.conditions.capacity_role.reset();
   if (budget_ && judged && info.conditions.purpose != Purpose::eval) {
-    info.conditions.budget = info.conditions.route ? part_of_budget(*budget_, of_tasks) : budget_;
+    info.conditions.budget = budget_;
     std::erase(info.slice->mixed, "budget");
   }
   return info;
 }
 
 bool Slicer::holds_failures_apart(const ResultSummary& result) const {
+  if (holds_tasks(result.info.conditions)) return false;
   for (std::size_t i = 0; i < by_.size(); ++i) {
     if (follows_the_outcome(by_[i]) && is_unknown(result.info.slice->keys[i].second)) return true;
   }
@@ -276,19 +278,24 @@ bool Slicer::holds_failures_apart(const ResultSummary& result) const {
 void Slicer::withhold_optimistic_passes(std::vector<ResultSummary>& results) const {
   std::int64_t apart = 0;
   std::int64_t succeeded = 0;
+  std::int64_t tasks = 0;
   for (const ResultSummary& result : results) {
     apart += holds_failures_apart(result) ? result.failed - result.over_own_limit : 0;
     succeeded += result.succeeded;
+    tasks += holds_tasks(result.info.conditions) ? result.succeeded : 0;
   }
   std::vector<ResultSummary*> passed;
   bool optimistic = false;
   for (ResultSummary& result : results) {
     if (!result.judgement || result.judgement->verdict != Verdict::pass) continue;
     passed.push_back(&result);
-    const std::int64_t strays = failures_left_out_ + (holds_failures_apart(result) ? 0 : apart);
-    const double share = static_cast<double>(result.succeeded) / static_cast<double>(succeeded);
-    optimistic = optimistic || (strays > 0 && !passes_with(result, *result.judgement,
-                                                           share * static_cast<double>(strays)));
+    const auto share_of = [&](std::int64_t strays, std::int64_t all) {
+      return static_cast<double>(strays * result.succeeded) / static_cast<double>(all);
+    };
+    double charged =
+        share_of(failures_left_out_ + (holds_failures_apart(result) ? 0 : apart), succeeded);
+    if (holds_tasks(result.info.conditions)) charged += share_of(unfinished_left_out_, tasks);
+    optimistic = optimistic || (charged > 0 && !passes_with(result, *result.judgement, charged));
   }
   if (!optimistic) return;
   // All of them, or the remaining ones would be mistaken for the whole.
@@ -315,6 +322,13 @@ void Slicer::warn(const std::vector<ResultSummary>& results) {
                      "whole. Leave out that condition to count them.",
                      count_of(failures_left_out_, "request"))});
   }
+  if (unfinished_left_out_ > 0) {
+    warnings.push_back(
+        {"unfinished_left_out",
+         fmt::format("--where left out {}, of which too little has come to test. They may be the "
+                     "slow ones, so a pass must hold with them counted as misses.",
+                     count_of(unfinished_left_out_, "unfinished task"))});
+  }
   if (subrequests_left_out_ > 0) {
     warnings.push_back(
         {"own_calls_left_out",
@@ -324,8 +338,10 @@ void Slicer::warn(const std::vector<ResultSummary>& results) {
   }
   for (std::size_t i = 0; i < by_.size(); ++i) {
     std::int64_t failed = 0;
-    for (const ResultSummary& result : results)
-      failed += is_unknown(result.info.slice->keys[i].second) ? result.failed : 0;
+    for (const ResultSummary& result : results) {
+      if (is_unknown(result.info.slice->keys[i].second) && !holds_tasks(result.info.conditions))
+        failed += result.failed;
+    }
     if (failed == 0 || results.size() == 1 || !follows_the_outcome(by_[i])) continue;
     warnings.push_back(
         {"failures_apart",
@@ -348,19 +364,8 @@ RunSummary Slicer::finish() && {
     return std::ranges::lexicographical_compare(a, b, comes_before);
   });
 
-  const auto of_tasks = [&](const Key& key) {
-    const Group& group = groups_.at(key);
-    return group.origins.front().info->conditions.operation() == Operation::task &&
-           group.observations.requests() > 0;
-  };
-  if (!task_results_.empty() && std::ranges::none_of(keys, of_tasks)) {
-    selection_.warnings.push_back(
-        {"no_tasks",
-         "None of these requests is part of a task of several calls, so the budget's limit on "
-         "tasks cannot be judged. Send one traceparent header with all the calls of a task."});
-  }
-
-  RunSummary summary;
+  RunSummary summary{.selection = selection_};
+  if (!task_results_.empty()) summary.budget = budget_;
   std::set<std::string> used;
   const bool by_outcome = std::ranges::any_of(by_, is_an_outcome) ||
                           std::ranges::any_of(filters_, is_an_outcome, &Filter::dimension);
@@ -368,14 +373,23 @@ RunSummary Slicer::finish() && {
     return is_a_subrequest(groups_.at(key).origins.front().info->conditions);
   };
   const bool only_subrequests = std::ranges::all_of(keys, of_subrequests);
+  std::vector<ResultInfo> infos;
   for (const Key& key : keys) {
-    const bool judged = only_subrequests || !of_subrequests(key);
-    const auto node = groups_.extract(key);
-    ResultInfo info = info_of(key, node.mapped(), judged);
-    if (!by_.empty() || selection_.runs.size() > 1) info.index = std::ssize(summary.results);
+    ResultInfo info = info_of(key, groups_.at(key), only_subrequests || !of_subrequests(key));
+    if (!by_.empty() || selection_.runs.size() > 1) info.index = std::ssize(infos);
     used.insert(info.slice->runs.begin(), info.slice->runs.end());
-    summary.results.push_back(summarise(info, node.mapped().observations, by_outcome));
+    infos.push_back(std::move(info));
   }
+  // Whoever groups by release asks about each release, however small.
+  const bool asks_about_each = std::ranges::any_of(by_, [](const Dimension& dimension) {
+    return !is_one_of(dimension.name, {"kind", "target", "model"});
+  });
+  add_results(summary, std::move(infos), [&](std::size_t place, const ResultInfo& info) {
+    ResultSummary result =
+        summarise(info, groups_.extract(keys[place]).mapped().observations, by_outcome);
+    if (asks_about_each && !is_of_unknown_kind(info.conditions)) result.too_few = false;
+    return result;
+  });
   withhold_optimistic_passes(summary.results);
   warn(summary.results);
   if (selection_.runs.size() > 1)

@@ -18,7 +18,8 @@ class Slicer {
 
   // `budget` replaces the results' own. Throws Error.
   Slicer(RunSummary::Selection selection, std::optional<std::string> budget,
-         std::function<Duration(WallTime)> utc_offset = {});
+         std::function<Duration(WallTime)> utc_offset = {},
+         std::shared_ptr<TaskKinds> kinds = std::make_shared<TaskKinds>());
 
   [[nodiscard]] std::vector<std::string_view> fields() const;  // of a record, that add() reads
   bool begin(const Origin& origin);                            // false where none of it is wanted
@@ -62,7 +63,7 @@ class Slicer {
   // For each task of the present run, the id and the group of its first wanted call.
   std::unordered_map<std::int64_t, std::pair<std::int64_t, const Key*>> first_calls_;
   std::deque<ResultInfo> task_results_;
-  std::int64_t failures_left_out_ = 0, subrequests_left_out_ = 0;
+  std::int64_t failures_left_out_ = 0, unfinished_left_out_ = 0, subrequests_left_out_ = 0;
 
   Origin origin_;
   bool stray_subrequest_ = false;  // its requests would be pooled with clients'

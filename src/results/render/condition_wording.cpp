@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "results/render/wording.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::results {
 namespace {
@@ -107,6 +108,9 @@ std::string describe_arrivals(const Conditions& conditions) {
 }  // namespace
 
 std::string describe_requests(const Conditions& conditions) {
+  if (is_traced(conditions))
+    return (holds_tasks(conditions) ? noun_of(conditions) : "call") +
+           "s from the application's traces";
   const Operation operation = conditions.operation();
   std::string text =
       conditions.generates() ? describe_prompts(conditions) : describe_input(conditions);

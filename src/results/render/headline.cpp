@@ -13,8 +13,10 @@
 #include "results/render/labels.h"
 #include "results/render/overview.h"
 #include "results/render/shortfall.h"
+#include "results/render/task_report.h"
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/capacity.h"
 #include "results/summary/diagnosis.h"
 #include "results/summary/differences.h"
@@ -30,33 +32,6 @@ const char* noun_for(const RunSummary& summary) {
 
 const Distribution& wait_of(const ResultSummary& result) {
   return result.ttfo_ms.n > 0 ? result.ttfo_ms : result.ttft_ms;
-}
-
-// Sentences on results that have no verdict, and yet prevent a pass.
-std::vector<std::string> unjudged_faults(const RunSummary& summary) {
-  constexpr std::size_t most = 3;
-  const std::vector<std::string> labels = labels_of(summary);
-  std::vector<std::string> sentences;
-  std::vector<std::string> others;
-  for (std::size_t i = 0; i < labels.size(); ++i) {
-    const ResultSummary& result = summary.results[i];
-    if (!result.bars_a_pass()) continue;
-    if (sentences.size() == most) {
-      others.push_back(labels[i]);
-    } else if (result.info.slice && std::ranges::count(result.info.slice->mixed, "budget") > 0) {
-      sentences.push_back(fmt::format(
-          "There is no verdict for {}, whose requests had different budgets.", labels[i]));
-    } else {
-      sentences.push_back(fmt::format(
-          "{} failed for {}, which has no budget: {}.",
-          result.failed == result.requests ? "Every request"
-                                           : fmt::format("{} of {}", format_count(result.failed),
-                                                         count_of(result.requests, "request")),
-          labels[i], without_full_stop(result.failures.front().message)));
-    }
-  }
-  if (!others.empty()) sentences.push_back(fmt::format("See also {}.", few_of(others, "; ")));
-  return sentences;
 }
 
 Headline of_figures(const RunSummary& summary) {
@@ -176,6 +151,10 @@ Headline of_verdicts(const RunSummary& summary, Verdict verdict) {
   const ResultSummary* example = sorted.worst;
   const std::int64_t count = sorted.count;
   const auto& [passed, undecided, failed] = sorted.with;
+  if (example == nullptr) {
+    headline.sentences = map_to_vector(summary.unanswered, &Warning::message);
+    return headline;
+  }
   if (count == 1) {
     headline.sentences.push_back(verdict_sentence(*example));
     if (!shortfall_of(*example).empty()) headline.sentences.push_back(reason_of(*example));
@@ -235,6 +214,7 @@ std::string period_of(const RunSummary& summary) {
 }
 
 Headline of_results(const RunSummary& summary) {
+  if (summary.has_traces()) return headline_of_traces(summary);
   const auto& results = summary.results;
   if (std::ranges::all_of(results,
                           [](const ResultSummary& result) { return result.succeeded == 0; })) {
@@ -267,6 +247,33 @@ Headline of_results(const RunSummary& summary) {
 
 }  // namespace
 
+std::vector<std::string> unjudged_faults(const RunSummary& summary) {
+  constexpr std::size_t most = 3;
+  const std::vector<std::string> labels = labels_of(summary);
+  std::vector<std::string> sentences;
+  std::vector<std::string> others;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const ResultSummary& result = summary.results[i];
+    if (!result.bars_a_pass()) continue;
+    const std::string noun = noun_of(result.info.conditions);
+    if (sentences.size() == most) {
+      others.push_back(labels[i]);
+    } else if (result.info.slice && std::ranges::count(result.info.slice->mixed, "budget") > 0) {
+      sentences.push_back(fmt::format(
+          "There is no verdict for {}, whose requests had different budgets.", labels[i]));
+    } else {
+      sentences.push_back(fmt::format(
+          "{} failed for {}, which has no budget: {}.",
+          result.failed == result.requests ? "Every " + noun
+                                           : fmt::format("{} of {}", format_count(result.failed),
+                                                         count_of(result.requests, noun)),
+          labels[i], without_full_stop(result.failures.front().message)));
+    }
+  }
+  if (!others.empty()) sentences.push_back(fmt::format("See also {}.", few_of(others, "; ")));
+  return sentences;
+}
+
 Headline headline_of(const RunSummary& summary) {
   Headline headline = of_results(summary);
   std::vector<std::string>& sentences = headline.sentences;
@@ -296,8 +303,10 @@ std::vector<Fact> facts_of(const ResultInfo& info) {
   std::vector<Fact> facts;
   if (conditions.knows("target")) {
     const bool named = conditions.model && conditions.model != conditions.target;
-    facts.push_back({"Target", conditions.target + (named ? ", model " + *conditions.model : "") +
-                                   (conditions.simulated ? " (simulated)" : "")});
+    const bool kind = is_traced(conditions) && holds_tasks(conditions);
+    facts.push_back({kind ? "Kind" : "Target", conditions.target +
+                                                   (named ? ", model " + *conditions.model : "") +
+                                                   (conditions.simulated ? " (simulated)" : "")});
   }
   if (conditions.stages) facts.push_back({"Stages", *conditions.stages});
   std::vector<std::string> mixed;
@@ -307,7 +316,9 @@ std::vector<Fact> facts_of(const ResultInfo& info) {
              name == "every_ms";
     });
   }
-  if (mixed.empty() || conditions.route) {
+  if (is_traced(conditions)) {
+    facts.push_back({"From", "the application's traces"});
+  } else if (mixed.empty() || conditions.route) {
     facts.push_back({"Requests", describe_requests(conditions)});
     facts.push_back({"Load", describe_load(conditions)});
   } else {
@@ -345,6 +356,7 @@ std::vector<Fact> facts_of(const RunSummary& summary) {
   const char* zone = selection.local_time ? " (local time)" : " (UTC)";
   if (!selection.by.empty())
     facts.push_back({"By", join(selection.by, ", ") + (by_time ? zone : "")});
+  if (summary.budget && summary.has_traces()) facts.push_back({"Budget", *summary.budget});
   return facts;
 }
 
@@ -362,6 +374,9 @@ std::vector<Warning> warnings_of(const RunSummary& summary) {
                           result.judgement->verdict == Verdict::fail;
     for (const Warning& warning : result.warnings) {
       if (has_code(warning, WarningCode::points_not_run)) continue;  // the headline says it
+      if (result.too_few && summary.results.size() > 1 &&
+          has_code(warning, WarningCode::few_samples))
+        continue;  // so does this
       if (overshot && has_code(warning, WarningCode::few_samples, WarningCode::bursty,
                                WarningCode::growing_backlog, WarningCode::load_not_reached))
         continue;
@@ -378,6 +393,7 @@ std::vector<Warning> warnings_of(const RunSummary& summary) {
   const std::vector<std::string> labels = labels_of(summary);
   std::vector<Warning> warnings;
   if (summary.selection) warnings = summary.selection->warnings;
+  if (!summary.has_traces()) append_all(warnings, summary.unanswered);  // or the headline has them
   for (const auto& [warning, results, alike] : kinds) {
     const std::string others =
         count_of(std::ssize(results) - 1, std::string("other ") + noun_for(summary));

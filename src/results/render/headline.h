@@ -15,6 +15,8 @@ struct Headline {
 };
 
 Headline headline_of(const RunSummary& summary);
+// Sentences on results that have no verdict, and yet prevent a pass.
+std::vector<std::string> unjudged_faults(const RunSummary& summary);
 std::string render_headline(const Headline& headline, const Style& style);
 
 struct Fact {

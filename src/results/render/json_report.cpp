@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/json_writer.h"
+#include "base/lists.h"
 #include "model/source.h"
+#include "results/render/headline.h"
 #include "results/render/json_parts.h"
 #include "results/render/wording.h"
 #include "results/summary/capacity.h"
@@ -80,6 +82,7 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
   json.key("conditions").raw(to_json(result.info.conditions)).field("ending", result.info.ending);
   json.field("partial", result.info.ending == StopReason::partial);
   json.field("requests", result.requests).field("failed", result.failed);
+  json.field("unfinished", result.unfinished).field("too_few", result.too_few);
   json.field("cancelled", result.cancelled).field("duration_s", tidy(result.duration_s));
   json.field("requests_per_s", tidy(result.requests_per_s));
   json.field("output_tokens_per_s", tidy(result.output_tokens_per_s));
@@ -188,8 +191,13 @@ std::string render_json(const RunSummary& summary) {
     for (const Run& run : selection->runs) json.string(run.id);
     json.end_array().texts("by", selection->by).texts("where", selection->where);
     json.field("since", selection->since).field("until", selection->until);
-    json.key("warnings").raw(to_json(selection->warnings));
   }
+  if (summary.selection || summary.has_traces()) {
+    std::vector<Warning> warnings = summary.unanswered;
+    if (summary.selection) append_all(warnings, summary.selection->warnings);
+    json.key("warnings").raw(to_json(warnings));
+  }
+  if (summary.has_traces()) json.text("sentence", join(headline_of(summary).sentences, " "));
   json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
   json.field("cost_usd", tidy_usd(summary.cost_usd()));
   write_comparisons(json, summary);

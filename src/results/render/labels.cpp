@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "model/api.h"
 #include "model/warning_code.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::results {
 namespace {
@@ -40,8 +41,8 @@ std::string role_text(const Conditions& conditions) {
 
 // What distinguishes the results of one route and target.
 std::string call_text(const Conditions& conditions) {
-  if (!conditions.route || conditions.target == no_target ||
-      conditions.operation() == Operation::task)
+  if (!conditions.route || conditions.target == no_target || holds_tasks(conditions) ||
+      is_traced(conditions))
     return "";
   std::vector<std::string> parts;
   if (conditions.route == "default" && conditions.model && conditions.model != conditions.target)
@@ -57,7 +58,9 @@ std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
           conditions.route.value_or(""),
           conditions.target,
           call_text(conditions),
-          conditions.route && conditions.budget ? "budget " + *conditions.budget : "",
+          conditions.route && conditions.budget && !is_traced(conditions)
+              ? "budget " + *conditions.budget
+              : "",
           conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "",
           conditions.concurrency ? "concurrency " + format_count(*conditions.concurrency) : "",
           input_text(conditions),
@@ -83,7 +86,8 @@ Traits varying_traits(std::span<const ResultSummary> results) {
   std::map<std::optional<std::string>, std::optional<std::string>> budgets;
   varies[trait::budget] = std::ranges::any_of(results, [&](const ResultSummary& result) {
     const Conditions& own = result.info.conditions;
-    return own.route && budgets.try_emplace(own.route, own.budget).first->second != own.budget;
+    return own.route && !is_traced(own) &&
+           budgets.try_emplace(own.route, own.budget).first->second != own.budget;
   });
   const Conditions& conditions = results.front().info.conditions;
   if (conditions.capacity_role) varies.set(conditions.rate ? trait::rate : trait::concurrency);

@@ -21,6 +21,7 @@ Cell verdict_cell(const ResultSummary& result) {
   if (result.chosen_by_outcome) return {};
   if (result.over_own_limit > 0 && result.over_own_limit == result.requests)
     return {"OVER OWN LIMIT", Color::yellow};
+  if (result.succeeded == 0 && result.unfinished > 0) return {"UNFINISHED", Color::yellow};
   if (result.succeeded == 0) return {result.requests == 0 ? "NOT RUN" : "ALL FAILED", Color::red};
   if (!result.judgement) return {};
   const Verdict verdict = result.judgement->verdict;
@@ -138,6 +139,15 @@ std::vector<Row> overview_rows(const RunSummary& summary) {
          verdict_cell(result)});
   }
   return rows;
+}
+
+std::vector<Row> with_one_header(std::vector<Row> overview) {
+  for (std::size_t i = 1; i < overview[0].size(); ++i) {
+    const std::string& above = overview[0][i == 2 ? 1 : i].text;
+    overview[1][i].text = trim(above + " " + overview[1][i].text);
+  }
+  overview.erase(overview.begin());
+  return overview;
 }
 
 std::string render_overview(const RunSummary& summary, const Style& style) {

@@ -10,6 +10,7 @@ namespace tokenpace::results {
 
 constexpr std::string_view overview_alignment = "lrrrrrrl";
 std::vector<Row> overview_rows(const RunSummary& summary);  // the first two are its header
+std::vector<Row> with_one_header(std::vector<Row> overview);
 std::string capacity_sentence(const Capacity& capacity, const RunSummary& summary);
 
 // What all the results share, and then a line for each.

@@ -12,6 +12,7 @@
 #include "results/render/labels.h"
 #include "results/render/overview.h"
 #include "results/render/stage_table.h"
+#include "results/render/task_report.h"
 #include "results/render/terminal.h"
 
 namespace tokenpace::results {
@@ -25,12 +26,22 @@ std::vector<Fact> shared_facts(const RunSummary& summary) {
     const bool shared = std::ranges::all_of(summary.results, [&](const ResultSummary& result) {
       return std::ranges::count(facts_of(result.info), fact.text, &Fact::text) > 0;
     });
-    if (shared) facts.push_back(fact);
+    if (shared) add_once(facts, fact, &Fact::label);
   }
   return facts;
 }
 
 using Columns = std::vector<std::pair<std::string, Value>>;
+
+Value stages_cell(const ResultSummary& result, double StageShare::* figure) {
+  if (!result.stages) return {};
+  std::string text;
+  JsonWriter json(text);
+  json.begin_object();
+  for (const StageShare& share : result.stages->stages) json.field(share.name, tidy(share.*figure));
+  json.end_object();
+  return text;
+}
 
 Columns columns_of(const ResultSummary& result, const std::string& label,
                    const RunSummary& summary) {
@@ -42,8 +53,8 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
   };
   // A tag may have the name of a figure.
   for (auto& [name, value] : columns) {
-    const bool taken =
-        contains(" label requests failed cancelled verdict warnings cost_usd ", " " + name + " ");
+    const bool taken = contains(
+        " label requests failed cancelled verdict warnings cost_usd unfinished ", " " + name + " ");
     if (taken) name.insert(0, "by_");
   }
   add("label", label);
@@ -77,13 +88,50 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
       });
   add("error", result.failures.empty() ? Value{} : result.failures.front().message);
   add("warnings", join(map_to_vector(result.warnings, &Warning::code), " "));
+  add("api", conditions.knows("api") ? conditions.api : Value{});
+  add("unfinished", result.unfinished);
+  add("stages_ms", stages_cell(result, &StageShare::mean_ms));
+  add("tail_stages_ms", stages_cell(result, &StageShare::tail_ms));
   return columns;
+}
+
+std::string render_traces(const RunSummary& summary, const Style& style) {
+  std::string out;
+  std::string rough;
+  for (const auto& [title, rows, alignment, note] : tables_of_traces(summary)) {
+    out += (title.empty() ? "\n" : style.heading(title)) + table(style, rows, alignment);
+    if (!note.empty()) out += style.paragraph(Color::dim, "  ", note);
+    if (rough.empty()) rough = rough_tail_note(rows, style);
+  }
+  return out + rough + '\n' + render_headline(headline_of(summary), style);
+}
+
+std::string markdown_tables(const RunSummary& summary) {
+  std::vector<TitledTable> tables;
+  if (summary.has_traces()) {
+    tables = tables_of_traces(summary);
+  } else if (!summary.results.empty()) {
+    tables.push_back(
+        {.rows = with_one_header(overview_rows(summary)), .alignment = overview_alignment});
+    if (summary.results.size() == 1 && summary.results.front().stages)
+      tables.push_back({.rows = stage_rows(summary.results.front()), .alignment = stage_alignment});
+  }
+  std::string out;
+  for (const auto& [title, rows, alignment, note] : tables) {
+    if (!title.empty()) out += fmt::format("\n#### {}\n", title);
+    out += '\n' + markdown_table(rows, alignment);
+    for (const std::string& text : {note, rough_tail_note(rows, {})}) {
+      if (!text.empty()) out += '\n' + markdown_text(trim(text)) + '\n';
+    }
+  }
+  return out;
 }
 
 }  // namespace
 
 std::string render_selection(const RunSummary& summary, const Style& style) {
   std::string out = render_facts(shared_facts(summary), style);
+  if (summary.has_traces()) return out + render_traces(summary, style);
   const bool alone = summary.results.size() == 1;
   if (alone) out += render_findings(summary.results.front(), style);
   if (summary.results.size() > 1) out += '\n' + render_overview(summary, style);
@@ -121,21 +169,7 @@ std::string render_markdown(const RunSummary& summary) {
                                 headline.word, markdown_text(join(headline.sentences, " ")));
   for (const auto& [label, text] : shared_facts(summary))
     out += fmt::format("- {}: {}\n", label, markdown_text(text));
-  if (!summary.results.empty()) {
-    std::vector<Row> rows = overview_rows(summary);
-    // The header's two lines become one.
-    for (std::size_t i = 1; i < rows[0].size(); ++i) {
-      const std::string& above = rows[0][i == 2 ? 1 : i].text;
-      rows[1][i].text = trim(above + " " + rows[1][i].text);
-    }
-    rows.erase(rows.begin());
-    out += '\n' + markdown_table(rows, overview_alignment);
-    if (const std::string note = rough_tail_note(rows, {}); !note.empty())
-      out += '\n' + markdown_text(trim(note)) + '\n';
-  }
-  if (summary.results.size() == 1 && summary.results.front().stages)
-    out += '\n' + markdown_table(stage_rows(summary.results.front()), stage_alignment);
-  return out + markdown_warnings(warnings_of(summary));
+  return out + markdown_tables(summary) + markdown_warnings(warnings_of(summary));
 }
 
 std::string render_csv(const RunSummary& summary) {

@@ -204,6 +204,8 @@ std::string totals(const ResultSummary& summary) {
                         by_code ? fmt::format("HTTP {}", *failure.http_status)
                                 : std::string(name_of(failure.status)));
   }
+  if (summary.unfinished > 0)
+    text += fmt::format(", {} unfinished", format_count(summary.unfinished));
   if (summary.cancelled > 0) text += fmt::format(", {} cancelled", format_count(summary.cancelled));
   if (summary.judgement && summary.judgement->probes) text += ", not counting a pause for probes";
   if (summary.info.ending == StopReason::partial) text += " (PARTIAL)";

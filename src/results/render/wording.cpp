@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::results {
 namespace {
@@ -34,6 +35,7 @@ std::string achievement(const Clause& clause, const Conditions& conditions, bool
     case Metric::tps:
       return fmt::format("reached {} tokens per second", clause.limit);
     case Metric::task:
+      if (holds_turns(conditions)) return had + " first sound within " + limit;
       return were + " done within " + limit;
     case Metric::success:
       break;
@@ -44,12 +46,6 @@ std::string achievement(const Clause& clause, const Conditions& conditions, bool
 std::string counted_by(const Clause& clause, const Conditions& conditions) {
   const std::string noun = noun_of(conditions);
   return clause.metric == Metric::task && noun == "request" ? "task" : noun;
-}
-
-std::string tally(const ClauseVerdict& judged, const Conditions& conditions) {
-  return fmt::format("{} of {} {}", format_count(judged.requests - judged.misses - judged.untimed),
-                     count_of(judged.requests, counted_by(judged.clause, conditions)),
-                     achievement(judged.clause, conditions, judged.requests == 1));
 }
 
 std::string period_of(const ResultSummary& summary) {
@@ -85,6 +81,25 @@ std::string why_probes_give_no_pass(const Judgement& judgement) {
                      format_ms(found.longest_ms));
 }
 
+std::string why_untimed(const ResultSummary& summary, const ClauseVerdict& judged) {
+  const Conditions& conditions = summary.info.conditions;
+  const std::string some =
+      fmt::format("{} of {}", format_count(judged.untimed),
+                  count_of(judged.requests, counted_by(judged.clause, conditions)));
+  const std::string limit = describe_limit(judged.clause, conditions);
+  if (summary.unfinished >= judged.untimed)
+    return fmt::format("{} had not finished, and may yet miss {}.", some, limit);
+  if (!is_traced(conditions)) {
+    return fmt::format("{} had a part that was not timed, so the true wait may be over {}.", some,
+                       limit);
+  }
+  return fmt::format(
+      "For {}, the spans do not give the figure that is needed to judge {}. Limit {} instead.",
+      some, limit,
+      judged.clause.metric != Metric::ttft && summary.ttft_ms.n > 0 ? "ttft, total or task"
+                                                                    : "total or task");
+}
+
 std::string why_undecided(const ResultSummary& summary, const Judgement& judgement) {
   const ClauseVerdict& judged = judgement.clauses[judgement.deciding];
   if (summary.client_overloaded) {
@@ -93,8 +108,15 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (summary.met_quota) {
     return "Your own quota turned requests away, so these figures cannot judge the server.";
   }
-  if (summary.info.conditions.sampled)
-    return "The file holds only some of the requests that were sent.";
+  if (summary.info.conditions.sampled) {
+    return is_traced(summary.info.conditions)
+               ? "A sampler kept some traces more readily than others, so these are no fair sample."
+               : "The file holds only some of the requests that were sent.";
+  }
+  if (is_of_unknown_kind(summary.info.conditions)) {
+    return fmt::format("{} had not finished, so {} kind is not known.",
+                       count_of(summary.requests, "task"), summary.requests == 1 ? "its" : "their");
+  }
   if (summary.records_missing) return "Some of the run's records are missing.";
   if (summary.info.ending == StopReason::partial)
     return "A rank was lost, so this result is partial.";
@@ -105,27 +127,23 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (judgement.probes && !judgement.passes_by_probes() && !judged.by_stalls &&
       (judgement.probes->misses > 0 || judgement.probe_findings.stalls > 0)) {
     return fmt::format("{}, but {}. Use --duration 2m to keep the load on through that.",
-                       tally(judged, summary.info.conditions), why_probes_give_no_pass(judgement));
+                       describe_tally(judged, summary.info.conditions),
+                       why_probes_give_no_pass(judgement));
   }
   if (judgement.of_requests == Verdict::pass) {
     return fmt::format("{}, but the run ended after {}. A pass takes {}, so that a stall can show.",
-                       tally(judged, summary.info.conditions), period_of(summary),
+                       describe_tally(judged, summary.info.conditions), period_of(summary),
                        format_duration(from_ms(summary.info.conditions.min_period_ms.value_or(0))));
   }
-  if (judged.lacks_timing()) {
-    return fmt::format(
-        "{} of {} had a part that was not timed, so the true wait may be over {}.",
-        format_count(judged.untimed),
-        count_of(judged.requests, counted_by(judged.clause, summary.info.conditions)),
-        describe_limit(judged.clause, summary.info.conditions));
-  }
+  if (judged.lacks_timing()) return why_untimed(summary, judged);
   if (judged.optimistic) {
     return fmt::format("{}, but the true figure may be worse, for a reason that the warnings give.",
-                       tally(judged, summary.info.conditions));
+                       describe_tally(judged, summary.info.conditions));
   }
   if (judged.by_stalls) {
     return fmt::format(
-        "{}, but {}, if the server itself stalled. {}", tally(judged, summary.info.conditions),
+        "{}, but {}, if the server itself stalled. {}",
+        describe_tally(judged, summary.info.conditions),
         describe_stalls(judged, summary.info.conditions),
         summary.info.conditions.virtual_users() == 1 && !summary.info.conditions.scheduled
             ? "At concurrency 1, a stall looks like a slow request: run bench with "
@@ -133,14 +151,16 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
             : "A longer --duration may settle it.");
   }
   if (judged.requests == 0 && !judgement.requests_needed) {
-    return fmt::format("No reply has the figure that is needed to judge {}.",
+    return fmt::format("No {} has the figure that is needed to judge {}.",
+                       is_traced(summary.info.conditions) ? "span" : "reply",
                        describe_limit(judged.clause, summary.info.conditions));
   }
   if (judged.requests == 0)
     return fmt::format("No {} was measured to its end.", noun_of(summary.info.conditions));
-  const std::string so_far = fmt::format(
-      "{}, which neither shows nor rules out {}%{}.", tally(judged, summary.info.conditions),
-      judged.clause.percentile, judged.cluster_size > 1 ? ", since the misses came in bursts" : "");
+  const std::string so_far =
+      fmt::format("{}, which neither shows nor rules out {}%{}.",
+                  describe_tally(judged, summary.info.conditions), judged.clause.percentile,
+                  judged.cluster_size > 1 ? ", since the misses came in bursts" : "");
   if (!judgement.requests_needed) return so_far + " It is too close to call at any practical size.";
   const std::string needed =
       count_of(judged.clause.metric == Metric::task
@@ -163,6 +183,8 @@ std::string metric_title(Metric metric, const Conditions& conditions) {
   if (metric == Metric::ttfo && conditions.operation() == Operation::transcription)
     return "Final transcript";
   if (metric == Metric::ttft && !conditions.generates()) return "First response";
+  if (metric == Metric::task && holds_turns(conditions)) return "First sound";
+  if (metric == Metric::total && conditions.api == task_api) return "Whole task";
   if (turn && (metric == Metric::total || metric == Metric::task)) return "Whole turn";
   return titles.at(static_cast<std::size_t>(metric));
 }
@@ -214,9 +236,21 @@ std::string describe_streaming(const ResultSummary& summary) {
 
 std::string subject_of(const ResultInfo& info) {
   const std::string& target = info.conditions.target;
-  if (!info.slice || info.slice->label.empty() || info.slice->label == target)
-    return info.conditions.operation() == Operation::task ? "The application" : target;
+  const bool grouped = info.slice && !info.slice->label.empty() && info.slice->label != target;
+  if (is_traced(info.conditions))
+    return fmt::format("\"{}\"", grouped ? info.slice->label : target);
+  if (!grouped) return info.conditions.operation() == Operation::task ? "The application" : target;
   return fmt::format("The group \"{}\"", info.slice->label);
+}
+
+std::string describe_tally(const ClauseVerdict& judged, const Conditions& conditions) {
+  const std::string open =
+      fmt::format(" ({} more {})", format_count(judged.untimed),
+                  conditions.api == task_api ? "had not been seen to end" : "could not be timed");
+  return fmt::format(
+      "{} of {} {}{}", format_count(judged.requests - judged.misses - judged.untimed),
+      count_of(judged.requests, counted_by(judged.clause, conditions)),
+      achievement(judged.clause, conditions, judged.requests == 1), judged.untimed > 0 ? open : "");
 }
 
 std::string coverage_sentence(const ResultSummary& summary) {
@@ -241,9 +275,9 @@ std::string verdict_sentence(const ResultSummary& summary) {
   const std::string budget = "the budget " + summary.info.conditions.budget.value_or("");
   const std::string target = subject_of(summary.info);
   if (judgement.verdict == Verdict::pass) {
-    return std::string(
-        trim(fmt::format("{} meets every clause of {}, with 95% confidence: {}. {}", target, budget,
-                         tally(judged, summary.info.conditions), coverage_sentence(summary))));
+    return std::string(trim(
+        fmt::format("{} meets every clause of {}, with 95% confidence: {}. {}", target, budget,
+                    describe_tally(judged, summary.info.conditions), coverage_sentence(summary))));
   }
   if (judgement.verdict == Verdict::fail && judgement.fails_by_probes()) {
     return fmt::format("{} misses {} even with no load: {}.", target, budget,
@@ -257,7 +291,7 @@ std::string verdict_sentence(const ResultSummary& summary) {
   }
   if (judgement.verdict == Verdict::fail) {
     return fmt::format("{} misses {}: {}, where {}% must.", target, budget,
-                       tally(judged, summary.info.conditions), judged.clause.percentile);
+                       describe_tally(judged, summary.info.conditions), judged.clause.percentile);
   }
   return why_undecided(summary, judgement);
 }

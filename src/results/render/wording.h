@@ -22,6 +22,9 @@ std::string describe_streaming(const ResultSummary& summary);
 
 std::string subject_of(const ResultInfo& info);  // to open a sentence
 
+// "70 of 73 requests had their first token within 300 ms"
+std::string describe_tally(const ClauseVerdict& judged, const Conditions& conditions);
+
 // What a pass covers, and what it cannot rule out. Empty where that is not known.
 std::string coverage_sentence(const ResultSummary& summary);
 // What follows "PASS", "FAIL" or "UNDECIDED". Empty without a budget.

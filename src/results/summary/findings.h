@@ -41,6 +41,9 @@ inline bool ends_a_run(const Warning& warning) {
                   WarningCode::quota_exhausted);
 }
 
+// What to do about it, in words that fit whoever sent the requests.
+std::string remedy_for(const Failure& failure, const Conditions& conditions);
+
 // About how the run went: its ending, its load, its failures and its size.
 void check_run(Findings& findings);
 // About what came back: the cache, the stream, the counts and the lengths.

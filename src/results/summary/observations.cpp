@@ -83,6 +83,10 @@ void Observations::count(const Record& record, bool over_own_limit) {
   if (record.connect_ms) setup_.connect_ms.emplace_back(record.connect_ms);
   if (record.tls_ms) setup_.tls_ms.emplace_back(record.tls_ms);
   over_http2_ += record.http_version == "2" ? 1 : 0;
+  if (has_not_finished(record)) {
+    ++unfinished_;
+    return;
+  }
   slowest_.add(record);
   if (record.status == Status::ok) {
     ++succeeded_;
@@ -135,6 +139,20 @@ void Observations::append(const Record& record, Place place) {
   count(record, place.over_own_limit);
   if (!record.warmup) keep(sample_of(record), place);
   if (is_stall_probe(record)) keep_probe(sample_of(record), place);
+}
+
+Observations Observations::with_unfinished_as_slowest(std::int64_t more) const {
+  Observations worst = *this;
+  if (samples_.empty()) return worst;
+  const Millis slowest = std::ranges::max(samples_, std::less(), &Sample::duration_ms).duration_ms;
+  worst.samples_.insert(worst.samples_.end(), more,
+                        {.started_at = samples_.back().started_at, .unfinished = true});
+  for (Sample& sample : worst.samples_) {
+    if (!sample.unfinished) continue;
+    sample.task_ms = sample.total_ms = sample.duration_ms = slowest;
+    sample.unfinished = false;
+  }
+  return worst;
 }
 
 std::int64_t Observations::failed() const {

@@ -73,6 +73,9 @@ class Observations {
   void close();
   void append(const Record& record, Place place);  // in place of both, for records in send order
 
+  // The worst that can come of its unfinished tasks, and of `more` such: each is the slowest.
+  [[nodiscard]] Observations with_unfinished_as_slowest(std::int64_t more) const;
+
   // In send order, up to the first request that has not ended.
   [[nodiscard]] const std::deque<Sample>& samples() const { return samples_; }
   [[nodiscard]] std::size_t judged() const { return judged_; }  // how many of them are fair
@@ -86,6 +89,7 @@ class Observations {
   // These count every measured request that has ended.
   [[nodiscard]] std::int64_t requests() const { return requests_; }
   [[nodiscard]] std::int64_t succeeded() const { return succeeded_; }
+  [[nodiscard]] std::int64_t unfinished() const { return unfinished_; }
   [[nodiscard]] std::int64_t failed() const;
   [[nodiscard]] std::vector<Failure> failures() const;  // most frequent first
   [[nodiscard]] bool met_quota() const;
@@ -124,7 +128,7 @@ class Observations {
   std::optional<std::int64_t> round_;
   std::vector<Failure> failures_;
   std::int64_t requests_ = 0;
-  std::int64_t succeeded_ = 0;
+  std::int64_t succeeded_ = 0, unfinished_ = 0;
   double busy_ms_ = 0, paced_ms_ = 0;
   WallTime first_scheduled_ = WallTime::max();
   SetupCosts setup_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "results/summary/budget_split.h"
 #include "results/summary/findings.h"
 
 #include "model/warning_code.h"
@@ -207,6 +208,8 @@ bool replies_are_optimistic(const Clause& clause, const Conditions& conditions,
 }
 
 void check_replies(Findings& findings) {
+  // These are of what a client sees of a stream, and a span holds none of that.
+  if (is_traced(findings.conditions)) return;
   check_untimed(findings);
   const Operation operation = findings.conditions.operation();
   if (operation == Operation::task) return;

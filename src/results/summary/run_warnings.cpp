@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/warning_code.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/diagnosis.h"
 #include "results/summary/findings.h"
 #include "results/summary/load_checks.h"
@@ -62,6 +63,15 @@ void check_ending(Findings& found) {
   }
 }
 
+void check_unfinished(Findings& found) {
+  if (found.summary.unfinished == 0) return;
+  found.warn("unfinished_tasks",
+             "{} of {} had not finished{}. The percentiles and the stages leave those out, and "
+             "they may be the slow ones.",
+             format_count(found.summary.unfinished), count_of(found.summary.requests, "task"),
+             is_traced(found.conditions) ? ", or the outermost span was never sent" : "");
+}
+
 void check_client(Findings& found) {
   const std::string_view remedy =
       found.conditions.ranks > 1
@@ -109,7 +119,7 @@ void check_failures(Findings& found) {
              "{} of {} failed, which the percentiles leave out; most often: {}. {}",
              format_count(found.summary.failed),
              count_of(found.summary.requests, noun_of(found.conditions)),
-             without_full_stop(usual.message), remedy_for(cause_of(usual)));
+             without_full_stop(usual.message), remedy_for(usual, found.conditions));
 }
 
 void check_load(Findings& found) {
@@ -225,8 +235,14 @@ void check_sample_size(Findings& found) {
 
 }  // namespace
 
+std::string remedy_for(const Failure& failure, const Conditions& conditions) {
+  if (!is_traced(conditions)) return remedy_for(cause_of(failure));
+  return "Look them up in your tracing tool: tokenpace runs export gives each one's trace_id.";
+}
+
 void check_run(Findings& findings) {
   check_ending(findings);
+  check_unfinished(findings);
   check_client(findings);
   check_failures(findings);
   if (findings.summary.succeeded == 0) return;

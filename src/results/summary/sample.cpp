@@ -1,6 +1,13 @@
 #include "results/summary/sample.h"
 
+#include "model/api.h"
+
 namespace tokenpace::results {
+
+bool has_not_finished(const Record& record) {
+  return record.api == task_api && record.status == Status::ok &&
+         record.finish_reason == unfinished_reason;
+}
 
 Sample sample_of(const Record& record) {
   const auto or_zero = [](std::optional<double> ms) { return std::optional(ms.value_or(0)); };
@@ -24,6 +31,7 @@ Sample sample_of(const Record& record) {
           .cache = record.cache,
           .timing_uncertain = record.timing_uncertain,
           .untimed = record.untimed.value_or(false),
+          .unfinished = has_not_finished(record),
           .follow_up = record.step > 0};
 }
 

@@ -54,6 +54,7 @@ struct Sample {
   CacheState cache = CacheState::unknown;
   bool timing_uncertain : 1 = false;
   bool untimed : 1 = false;      // as in a record
+  bool unfinished : 1 = false;   // a task that has not been seen to end
   bool follow_up : 1 = false;    // a later step of a task
   bool opens_round : 1 = false;  // time that is not the result's passed before it
   // False from a request that was cancelled or lost to the end of its result. Those are no fair
@@ -64,6 +65,10 @@ struct Sample {
   [[nodiscard]] double wait_ms() const { return std::isnan(ttfo_ms) ? ttft_ms : ttfo_ms; }
 };
 static_assert(sizeof(Sample) <= 72);
+
+// A task that is still running, or whose last spans were lost. It has taken at least its duration.
+constexpr std::string_view unfinished_reason = "unfinished";
+bool has_not_finished(const Record& record);
 
 Sample sample_of(const Record& record);
 

@@ -40,6 +40,7 @@ class RequestTimes {
  private:
   static double time_of(const Sample& sample, Metric metric) {
     const double value = value_of(sample, metric);
+    if (sample.unfinished) return sample.duration_ms;
     if (sample.status == Status::ok) return value;
     if (sample.status != Status::timeout || metric == Metric::gap || metric == Metric::task ||
         metric == Metric::stall)

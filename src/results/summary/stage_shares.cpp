@@ -89,6 +89,7 @@ std::optional<StageShares> StageLog::shares(double tail_percent) const {
   for (std::size_t i = 0; const Name& name : names_) {
     StageShare& share = found.stages[i++];
     share.name = name.text;
+    share.turns = name.starts;
     share.start_ms = static_cast<double>(name.starts_us) / 1e3 /
                      static_cast<double>(std::max<std::int64_t>(name.starts, 1));
   }

@@ -18,6 +18,7 @@ struct StageShare {
   double mean_ms = 0, tail_ms = 0;
   double mean_sd_ms = 0, tail_sd_ms = 0;  // between turns
   double start_ms = 0;                    // the mean, of the turns that have it
+  std::int64_t turns = 0;                 // that have it
 };
 
 // One turn, to be drawn.

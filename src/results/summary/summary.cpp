@@ -8,9 +8,11 @@
 #include "base/lists.h"
 #include "model/technique.h"
 #include "model/warning_code.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/capacity.h"
 #include "results/summary/findings.h"
 #include "results/summary/load_checks.h"
+#include "results/summary/whole_run.h"
 
 namespace tokenpace::results {
 namespace {
@@ -44,7 +46,9 @@ std::optional<double> observed_figure(const ClauseVerdict& judged,
   if (judged.requests == 0) return std::nullopt;
   const Clause& clause = judged.clause;
   if (clause.metric == Metric::success) {
-    return 100 * (1 - (static_cast<double>(judged.misses) / static_cast<double>(judged.requests)));
+    const auto ended = static_cast<double>(judged.requests - judged.untimed);
+    if (ended == 0) return std::nullopt;
+    return 100 * (1 - (static_cast<double>(judged.misses) / ended));
   }
   const double sign = clause.metric == Metric::tps ? -1 : 1;
   constexpr double worst = 1e300;
@@ -67,6 +71,22 @@ bool import_is_optimistic(const Clause& clause, const ResultInfo& info) {
   return (clause.metric == Metric::ttfo && noted(WarningCode::ttfo_assumed)) ||
          (first && noted(WarningCode::first_token_in_doubt)) ||
          ((first || clause.metric == Metric::total) && noted(WarningCode::cap_wait_missing));
+}
+
+// Tasks of unknown kind are there for being unfinished, so they are no sample of anything.
+void pool_if_too_few(ResultSummary& summary, Judgement& judgement) {
+  const Conditions& conditions = summary.info.conditions;
+  if (!is_traced(conditions) || conditions.sampled) return;
+  if (is_of_unknown_kind(conditions)) {
+    judgement.verdict = Verdict::undecided;
+    for (ClauseVerdict& clause : judgement.clauses) clause.verdict = Verdict::undecided;
+  }
+  summary.too_few = judgement.verdict == Verdict::undecided &&
+                    std::ranges::all_of(judgement.clauses, [&](const ClauseVerdict& judged) {
+                      return !import_is_optimistic(judged.clause, summary.info) &&
+                             (is_of_unknown_kind(conditions) || is_too_few(judged) ||
+                              judged.verdict == Verdict::pass);
+                    });
 }
 
 void add_verdict(ResultSummary& summary, const Budget& budget, const Observations& observations) {
@@ -100,10 +120,12 @@ void add_verdict(ResultSummary& summary, const Budget& budget, const Observation
     judgement.requests_needed.reset();
   }
   if (summary.succeeded == 0 && summary.failed > 0) judgement.requests_needed.reset();
+  pool_if_too_few(summary, judgement);
   summary.judgement = std::move(judgement);
 
+  if (std::ranges::any_of(summary.judgement->clauses, &ClauseVerdict::lacks_timing)) return;
   const auto good = std::ranges::count_if(observations.samples(), [&](const Sample& sample) {
-    return !misses_any(sample, budget.clauses);
+    return !sample.unfinished && !misses_any(sample, budget.clauses);
   });
   if (const double seconds = summary.duration_s.value_or(0); seconds > 0)
     summary.goodput_per_s = static_cast<double>(good) / seconds;
@@ -170,7 +192,8 @@ void add_figures(ResultSummary& summary, const Observations& observations) {
   if (const double seconds = summary.duration_s.value_or(0); seconds > 0) {
     const Distribution& output = summary.output_tokens;
     summary.requests_per_s = static_cast<double>(summary.succeeded) / seconds;
-    if (output.n > 0 || summary.info.conditions.generates())
+    if (output.n > 0 ||
+        (summary.info.conditions.generates() && !is_traced(summary.info.conditions)))
       summary.output_tokens_per_s = output.mean * static_cast<double>(output.n) / seconds;
   }
   if (!summary.info.conditions.generates()) return;
@@ -199,14 +222,12 @@ std::optional<Verdict> verdict_of(std::span<const ResultSummary> results) {
   if (best) return best;
   std::optional<Verdict> worst;
   for (const ResultSummary& result : results) {
-    if (result.judgement) worst = std::max(worst, std::optional(result.judgement->verdict));
+    if (result.judgement && !result.too_few)
+      worst = std::max(worst, std::optional(result.judgement->verdict));
   }
+  if (const auto pooled = judge_pooled(results))
+    worst = std::max(worst, std::optional(pooled->judged.verdict));
   return worst;
-}
-
-// Live traffic has its tasks in a result of their own, which is judged on task clauses alone.
-bool is_for_another_result(const Budget& budget, const Conditions& conditions) {
-  return conditions.route && budget.limits_tasks() != (conditions.operation() == Operation::task);
 }
 
 // A gateway stores its refusals as separate results. Those with a 4xx are its clients' own
@@ -255,10 +276,13 @@ const Distribution& ResultSummary::figures_of(Metric metric) const {
 
 bool ResultSummary::bars_a_pass() const {
   const Conditions& conditions = info.conditions;
+  const bool mixes_budgets = info.slice && std::ranges::count(info.slice->mixed, "budget") > 0;
   if (judgement || chosen_by_outcome || conditions.purpose || is_a_subrequest(conditions) ||
       only_turned_away(*this))
     return false;
-  if (info.slice && std::ranges::count(info.slice->mixed, "budget") > 0) return true;
+  // An application may retry a call, and its task says how that ended.
+  if (is_traced(conditions) && !holds_tasks(conditions) && !mixes_budgets) return false;
+  if (mixes_budgets) return true;
   const Clause success{.metric = Metric::success};
   return static_cast<double>(failed - over_own_limit) >
          success.allowed_miss_rate() * static_cast<double>(requests - over_own_limit);
@@ -266,9 +290,7 @@ bool ResultSummary::bars_a_pass() const {
 
 bool RunSummary::has_gaps() const {
   const bool judged = verdict_of(results).has_value();
-  if (judged && selection &&
-      std::ranges::count(selection->warnings, "no_tasks", &Warning::code) > 0)
-    return true;
+  if (!unanswered.empty()) return true;
   return std::ranges::any_of(results, [&](const ResultSummary& result) {
     return has_warning(result.info.notes, WarningCode::points_not_run) ||
            (judged && result.bars_a_pass());
@@ -277,7 +299,13 @@ bool RunSummary::has_gaps() const {
 
 std::optional<Verdict> RunSummary::verdict() const {
   const std::optional<Verdict> found = verdict_of(results);
+  if (!found && !unanswered.empty()) return Verdict::undecided;
   return found == Verdict::pass && has_gaps() ? Verdict::undecided : found;
+}
+
+bool RunSummary::has_traces() const {
+  return std::ranges::any_of(
+      results, [](const ResultSummary& result) { return is_traced(result.info.conditions); });
 }
 
 std::optional<double> RunSummary::cost_usd() const {
@@ -298,19 +326,22 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
                         .requests = observations.requests(),
                         .succeeded = observations.succeeded(),
                         .failed = observations.failed(),
+                        .unfinished = observations.unfinished(),
                         .over_own_limit = observations.over_own_limit(),
                         .duration_s = seconds_of(info, observations),
                         .met_quota = observations.met_quota() && !info.conditions.continuous(),
                         .records_missing = observations.past_gap() && !info.ended_early(),
                         .chosen_by_outcome = chosen_by_outcome,
                         .failures = observations.failures()};
-  summary.cancelled = summary.requests - summary.succeeded - summary.failed;
+  summary.cancelled = summary.requests - summary.succeeded - summary.failed - summary.unfinished;
+  const std::optional<std::string> budget = own_budget(info.conditions);
+  if (budget || is_traced(info.conditions)) summary.info.conditions.budget = budget;
   // The two halves write different members.
   constexpr std::size_t worth_a_thread = 5'000;
   std::future<void> figures = std::async(
       observations.samples().size() < worth_a_thread ? std::launch::deferred : std::launch::async,
       add_figures, std::ref(summary), std::cref(observations));
-  summary.charts = charts_of(info.conditions, observations);
+  summary.charts = charts_of(summary.info.conditions, observations);
   summary.client_overloaded = client_strain(observations).overloaded;
   if (info.is_own_load()) {
     summary.held_back = held_back(info.conditions, observations);
@@ -325,10 +356,8 @@ ResultSummary summarise(const ResultInfo& info, const Observations& observations
   // Such a result is no part of a route's traffic that a budget speaks of.
   const bool only_over_limit = info.conditions.route && summary.over_own_limit > 0 &&
                                summary.over_own_limit + summary.cancelled == summary.requests;
-  if (info.conditions.budget && !chosen_by_outcome && !only_over_limit) {
-    const Budget budget = parse_budget(*info.conditions.budget);
-    if (!is_for_another_result(budget, info.conditions)) add_verdict(summary, budget, observations);
-  }
+  if (budget && !chosen_by_outcome && !only_over_limit)
+    add_verdict(summary, parse_budget(*budget), observations);
   figures.get();
 
   Findings findings{summary, observations};

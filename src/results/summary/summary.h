@@ -30,6 +30,7 @@ Metric first_metric_of(const Conditions& conditions);  // the one that heads its
 struct ResultSummary {
   ResultInfo info;
   std::int64_t requests = 0, succeeded = 0, failed = 0, cancelled = 0;
+  std::int64_t unfinished = 0;      // tasks that have neither succeeded nor failed
   std::int64_t over_own_limit = 0;  // of the failed, those that no budget counts
   std::optional<double> duration_s;
   std::optional<double> period_s;  // that its verdict covers
@@ -60,6 +61,7 @@ struct ResultSummary {
   bool met_quota = false;        // and was refused for it
   bool records_missing = false;  // from a run that came to its end
   bool chosen_by_outcome = false;
+  bool too_few = false;  // to be judged alone, so it is pooled with the rest: see judge_pooled()
 
   std::vector<Failure> failures;
   std::vector<Warning> warnings;
@@ -91,6 +93,9 @@ struct RunSummary {
   std::vector<Waterfall> tasks;  // the latest of a gateway's run
   std::vector<Saving> savings;   // by its techniques
 
+  std::optional<std::string> budget;  // that the results of live traffic or traces share out
+  std::vector<Warning> unanswered;    // of its clauses that judge none of them
+
   // What a report drew its results from, where that was not just one run as it stands.
   struct Selection {
     std::vector<Run> runs;
@@ -105,8 +110,10 @@ struct RunSummary {
   // The worst of the results', or the best of the searches'. Nothing without a budget. It is no
   // pass while has_gaps().
   [[nodiscard]] std::optional<Verdict> verdict() const;
-  // Is there more to the whole than its results' verdicts: points not run, or one that bars a pass?
+  // Is there more to the whole than its results' verdicts: points not run, one that bars a pass,
+  // or a clause that none answers?
   [[nodiscard]] bool has_gaps() const;
+  [[nodiscard]] bool has_traces() const;
   [[nodiscard]] std::optional<double> cost_usd() const;  // of the results whose cost is known
   [[nodiscard]] std::vector<ResultInfo> infos() const;
 };

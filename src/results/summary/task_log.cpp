@@ -41,6 +41,10 @@ TaskLog::Text TaskLog::keep(const std::optional<std::string>& text) {
 
 void TaskLog::add(const Record& record) {
   if (!record.task) return;
+  if (record.api == task_api || record.api == pipeline_api) {
+    traced_.emplace(keep(record.tenant), record.trace_id.value_or(""));
+    return;
+  }
   Task& task = tasks_[*record.task];
   if (record.id == record.task || !task.trace_id) task.trace_id = record.trace_id;
   task.tenant = keep(record.tenant);
@@ -63,8 +67,9 @@ void TaskLog::add(const Record& record) {
   task.calls.insert(std::ranges::upper_bound(task.calls, order(call), {}, order), call);
 }
 
-bool TaskLog::is_whole(std::int64_t id, const Task& task) {
-  return std::ranges::count(task.calls, id, &Call::id) > 0;
+bool TaskLog::is_whole(std::int64_t id, const Task& task) const {
+  return std::ranges::count(task.calls, id, &Call::id) > 0 &&
+         !(task.trace_id && traced_.contains({task.tenant, *task.trace_id}));
 }
 
 // From the first call's start, so the application's spans before it are at negative times.
@@ -174,7 +179,11 @@ void TaskLog::for_each(const std::function<void(const Record&)>& take) const {
     record.position = position++;
     // Its tools may still have been running when the records end.
     const Call& last = task.calls.back();
-    if (last.tools != nullptr && last_seen - last.ended_at() <= longest_tool) record.untimed = true;
+    if (last.tools != nullptr && last_seen - last.ended_at() <= longest_tool) {
+      record.untimed = true;
+      record.finish_reason = unfinished_reason;
+      record.task_ms = record.total_ms = std::nullopt;
+    }
     take(record);
   }
 }

@@ -27,7 +27,8 @@ class TaskLog {
   void add(const Record& record);  // in any order
 
   // One record for each task, with its stages, in the order that they began. Left out are one
-  // whose first call was not added, and a lone call, unless it was traced and failed.
+  // whose first call was not added, one that has a record from its own spans, and a lone call,
+  // unless it was traced and failed.
   void for_each(const std::function<void(const Record&)>& take) const;
   // Those that LatestTasks chooses, newest first.
   [[nodiscard]] std::vector<Waterfall> latest() const;
@@ -52,12 +53,13 @@ class TaskLog {
   };
 
   Text keep(const std::optional<std::string>& text);
-  static bool is_whole(std::int64_t id, const Task& task);
+  [[nodiscard]] bool is_whole(std::int64_t id, const Task& task) const;
   static std::vector<Stage> stages_of(const Task& task);
   static Record record_of(std::int64_t id, const Task& task);
 
   std::set<std::string> texts_;
   std::map<std::int64_t, Task> tasks_;
+  std::set<std::pair<Text, std::string>> traced_;  // by tenant and trace
 };
 
 // The result that holds the tasks of a gateway's run, which has these.

@@ -48,6 +48,8 @@ bool is_left_open(const Sample& sample, const Clause& clause) {
   const double value = value_of(sample, clause.metric);
   if (clause.metric == Metric::task)
     return (std::isnan(value) ? sample.duration_ms : value) <= clause.limit;
+  // No output comes before the first token.
+  if (clause.metric == Metric::ttfo && sample.ttft_ms > clause.limit) return false;
   return std::isnan(value) && (clause.metric == Metric::ttft || clause.metric == Metric::ttfo ||
                                clause.metric == Metric::total || clause.metric == Metric::stall);
 }
@@ -82,16 +84,22 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   std::int64_t surely = 0;
   std::int64_t possibly = 0;
   std::int64_t untimed = 0;
+  bool any_lacks_it = false;
+  bool any_has_it = false;
   for (const Sample& sample : samples) {
     if (!sample.fair) continue;
     ++judged;
     const Outcome outcome = outcome_of(sample, clause);
+    if (sample.status == Status::ok)
+      (outcome == Outcome::left_out ? any_lacks_it : any_has_it) = true;
     if (outcome == Outcome::left_out) continue;
     surely += outcome == Outcome::missed ? 1 : 0;
     possibly += outcome != Outcome::met ? 1 : 0;
     untimed += outcome == Outcome::untimed ? 1 : 0;
     missed.push_back(outcome != Outcome::met && misses(sample, clause));
   }
+  // Where no reply has the figure, the failures would be all that was judged.
+  if (any_lacks_it && !any_has_it && clause.metric != Metric::task) return {.clause = clause};
   ClauseVerdict result{.clause = clause,
                        .requests = std::ssize(missed),
                        .misses = std::count(missed.begin(), missed.end(), true),
@@ -209,7 +217,7 @@ double value_of(const Sample& sample, Metric metric) {
 
 Outcome outcome_of(const Sample& sample, const Clause& clause) {
   if (sample.status != Status::ok) return Outcome::missed;
-  if (clause.metric == Metric::success) return Outcome::met;
+  if (clause.metric == Metric::success) return sample.unfinished ? Outcome::untimed : Outcome::met;
   if (sample.untimed && is_left_open(sample, clause)) return Outcome::untimed;
   if (sample.untimed && clause.metric == Metric::task) return Outcome::missed;
   if (std::isnan(value_of(sample, clause.metric))) {
