@@ -26,6 +26,8 @@ std::string describe_prompts(const Conditions& conditions) {
   }
   if (conditions.trace) {
     return "the lengths in " + *conditions.trace +
+           (conditions.input_tokens ? ", but " + count_of(*conditions.input_tokens, "token") + " in"
+                                    : "") +
            (conditions.output_tokens ? ", but " + output + " tokens out" : "");
   }
   return fmt::format("{} in, {} out",
@@ -66,6 +68,7 @@ std::string describe_input(const Conditions& conditions) {
 }
 
 std::string describe_tasks(const Conditions& conditions) {
+  if (conditions.trace) return "tasks with their recorded order and pauses";
   std::string text = "conversations";
   if (conditions.steps) text = "tasks of " + count_of(*conditions.steps, "step");
   if (conditions.turns)
@@ -172,7 +175,8 @@ std::string describe_limits(const Conditions& conditions) {
   if (conditions.max_requests)
     limits.push_back(count_of(*conditions.max_requests, noun_of(conditions)));
   if (conditions.max_tasks)
-    limits.push_back(count_of(*conditions.max_tasks, conditions.steps ? "task" : "conversation"));
+    limits.push_back(count_of(*conditions.max_tasks,
+                              conditions.steps || conditions.trace ? "task" : "conversation"));
   if (conditions.max_duration_ms) {
     limits.push_back(format_duration(from_ms(*conditions.max_duration_ms)));
   }

@@ -136,7 +136,8 @@ void write_capacity(JsonWriter& json, const Capacity& capacity, const RunSummary
   json.begin_object()
       .text("target", capacity.conditions.target)
       .field("series", capacity.conditions.series);
-  json.text("mode", capacity.by_rate() ? "rate" : "concurrency");
+  const char* unless_replayed = capacity.by_rate() ? "rate" : "concurrency";
+  json.text("mode", capacity.conditions.trace ? "speed" : unless_replayed);
   write_bracket(json, capacity.as_budgeted, summary);
   write_bracket(json.key("p99").begin_object(), capacity.at_p99, summary);
   json.end_object().end_object();

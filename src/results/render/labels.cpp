@@ -52,6 +52,12 @@ std::string call_text(const Conditions& conditions) {
   return join(parts, ", ");
 }
 
+std::string rate_text(const Conditions& conditions) {
+  if (conditions.trace && conditions.capacity_role)
+    return fmt::format("{:g}× speed", conditions.speed.value_or(1));
+  return conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "";
+}
+
 std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
   const Conditions& conditions = info.conditions;
   return {info.slice ? join(info.slice->runs, ", ") : "",
@@ -61,7 +67,7 @@ std::array<std::string, trait::count> traits_of(const ResultInfo& info) {
           conditions.route && conditions.budget && !is_traced(conditions)
               ? "budget " + *conditions.budget
               : "",
-          conditions.rate ? fmt::format("{:g} /s", *conditions.rate) : "",
+          rate_text(conditions),
           conditions.concurrency ? "concurrency " + format_count(*conditions.concurrency) : "",
           input_text(conditions),
           length_text(conditions.output_tokens, conditions.output_lengths, " out"),
@@ -90,7 +96,8 @@ Traits varying_traits(std::span<const ResultSummary> results) {
            budgets.try_emplace(own.route, own.budget).first->second != own.budget;
   });
   const Conditions& conditions = results.front().info.conditions;
-  if (conditions.capacity_role) varies.set(conditions.rate ? trait::rate : trait::concurrency);
+  if (conditions.capacity_role)
+    varies.set(conditions.open_loop() ? trait::rate : trait::concurrency);
   return varies;
 }
 

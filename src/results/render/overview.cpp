@@ -50,6 +50,7 @@ std::string notes_on(const ResultSummary& result, const std::string& label, cons
 }
 
 std::string load_text(const Capacity& capacity, double load) {
+  if (capacity.conditions.trace) return fmt::format("{:g}× speed", load);
   return capacity.by_rate() ? fmt::format("{:g} {}s per second", load, noun_of(capacity.conditions))
                             : "concurrency " + format_count(std::llround(load));
 }

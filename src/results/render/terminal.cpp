@@ -192,9 +192,10 @@ std::string totals(const ResultSummary& summary) {
     text += " in " + (*seconds < 1'000 ? format_ms(*seconds * 1e3)
                                        : format_duration(from_ms(*seconds * 1e3)));
   if (summary.info.conditions.has_tasks())
-    text += fmt::format(
-        " ({})", count_of(summary.task_ms.n,
-                          summary.info.conditions.steps ? "whole task" : "whole conversation"));
+    text += fmt::format(" ({})", count_of(summary.task_ms.n, summary.info.conditions.steps ||
+                                                                     summary.info.conditions.trace
+                                                                 ? "whole task"
+                                                                 : "whole conversation"));
   if (summary.over_http2 > 0)
     text += summary.over_http2 == summary.requests ? " over HTTP/2" : ", some over HTTP/2";
   for (const Failure& failure : summary.failures) {

@@ -115,7 +115,8 @@ std::optional<PooledClause> judge_pooled(std::span<const ResultSummary> results)
 }
 
 bool is_too_few(const ClauseVerdict& judged) {
-  return !stats::shows_rate_below({.trials = static_cast<double>(judged.requests)},
+  return judged.requests > 0 &&
+         !stats::shows_rate_below({.trials = static_cast<double>(judged.requests)},
                                   pooled_test(judged.clause));
 }
 
