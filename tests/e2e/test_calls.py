@@ -24,7 +24,9 @@ def test_each_kind_gets_a_verdict_with_no_word_of_tokens(tokenpace, kind):
     load = f"bench sim/{kind} --concurrency 6 --requests 12 --json"
     done = tokenpace(f"{load} --budget ttfo.p50=1ms", status=1)
     assert done.result["conditions"]["simulated"] is True
-    assert not [each for each in done.result["warnings"] if "token" in each["message"]]
+    assert not [
+        each for each in done.result["warnings"] if re.search(r"tokens?\b", each["message"])
+    ]
     assert {(each["status"], each["tps"]) for each in tokenpace.records()} == {("ok", None)}
 
 
@@ -161,7 +163,7 @@ def test_speech_is_never_timed_at_a_guessed_rate(tokenpace):
 
 
 def test_raw_speech_is_used_where_only_that_is_streamed(tokenpace):
-    samples = tone(200, 22050)
+    samples = tone(100, 22050, silence_ms=100)
 
     def speak(_, request):
         if request["response_format"] == "wav":

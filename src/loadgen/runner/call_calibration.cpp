@@ -74,8 +74,8 @@ bool may_be_our_guess(const Record& record) {
 }
 
 bool streamed_its_audio(const Record& record) {
-  constexpr double most_of_the_time = 0.8;
-  return record.ttft_ms < most_of_the_time * record.total_ms.value_or(0);
+  constexpr double most_of_the_time = 0.8, transfer_ms = 20;
+  return record.ttft_ms < (most_of_the_time * record.duration_ms.value_or(0)) - transfer_ms;
 }
 
 class CallCalibrator {
