@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "llm/client/reply_reader.h"
+#include "llm/client/turn_reader.h"
 #include "llm/dialect/dialect.h"
 #include "llm/dialect/engine_metrics.h"
 #include "support/fuzzing.h"
@@ -97,6 +98,33 @@ void check_recording(std::string_view input) {
   }
 }
 
+// A message on each line, 10 ms apart. The caller's speech ends at an empty one.
+template <Api api>
+void check_session(std::string_view input) {
+  using Side = llm::TurnReader::Side;
+  const std::vector<std::string> secrets{"sk-secret"};
+  for (const Side side : {Side::caller, Side::relay}) {
+    llm::TurnReader reader(api, side);
+    Instant at{1s};
+    Instant speech_end = at;
+    const auto check_turn = [&] {
+      Record record;
+      reader.fill(record, {.start = speech_end, .secrets = secrets});
+      check_record(record, secrets[0]);
+      require(side == Side::relay || record.status != Status::ok || record.output_audio_ms > 0,
+              "a caller's success has sound");
+      reader.next_turn();
+    };
+    for (std::string_view rest = input; !rest.empty(); at += 10ms) {
+      const std::string_view message = take_line(rest);
+      if (message.empty()) reader.speech_sent(speech_end = at, 1s);
+      reader.read(message, Arrival::exactly(at));
+      if (reader.concluded()) check_turn();
+    }
+    check_turn();
+  }
+}
+
 void check_wait(Duration wait) { require(wait >= 0s && wait <= 365 * 24h, "a wait is bounded"); }
 
 void check_quota(std::string_view input) {
@@ -142,6 +170,8 @@ std::vector<Check> checks() {
           {"speech", check_reply<Api::openai_speech>},
           {"http", check_reply<Api::http>},
           {"recording", check_recording},
+          {"openai-realtime", check_session<Api::openai_realtime>},
+          {"gemini-live", check_session<Api::gemini_live>},
           {"quota", check_quota},
           {"models", check_models},
           {"metrics", check_metrics}};
