@@ -22,6 +22,7 @@ import pytest
 from call_servers import posted_to, tone, wav
 from gateways import DONE, Upstream, closing, read, route, said, saying, until
 from servers import STREAM_HEAD, answering, event, response
+from voice_server import VoiceServer
 
 from scripts import engine
 from scripts.harness import self_signed, simulator
@@ -406,6 +407,17 @@ def test_other_kinds_of_call(command):
         )
         probe("db --dimensions 5")
     assert len(seen[-1][1]) == 5
+
+
+@covers("watch", "--turn-detection --turn-silence --system")
+def test_a_realtime_sessions_settings(command):
+    (command.tokenpace.folder / "a.wav").write_bytes(wav(tone(200)))
+    watch = "watch --db runs.db --listen :0 --every 20ms --requests 1 --audio a.wav"
+    with VoiceServer() as server:
+        command.tokenpace(f"{watch} {server.target} --turn-silence 240ms --system Hush")
+        assert all(word in json.dumps(server.sessions[-1].setup) for word in ("240", "Hush"))
+        command.tokenpace(f"{watch} {server.target} --turn-detection manual")
+        assert '"turn_detection": null' in json.dumps(server.sessions[-1].setup)
 
 
 @covers("watch", "--max-cost --max-daily-cost --yes")
