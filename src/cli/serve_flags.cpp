@@ -20,10 +20,6 @@ Examples:
 
 std::vector<FlagGroup> groups_of(serve::ServeOptions& options) {
   gateway::GatewaySettings& settings = options.settings;
-  const auto set_retention = [&options](Text name, Text text) {
-    options.retention.reset();
-    if (text != "forever") time_into(options.retention)(name, text);
-  };
   FlagGroup target = target_flags(options.target);
   std::ranges::copy(price_flags(options.target), std::back_inserter(target.flags));
   std::vector<FlagGroup> groups{
@@ -43,7 +39,7 @@ std::vector<FlagGroup> groups_of(serve::ServeOptions& options) {
          time_into(options.drain_timeout)}}},
       {"Records",
        {database_flag(options.db),
-        {"--retention", "TIME", "How long to keep records (default 7d), or forever", set_retention},
+        retention_flag(options.retention),
         tag_flag(options.tags),
         {"--otlp", "URL", "Send OpenTelemetry traces here (default:\nOTEL_EXPORTER_OTLP_ENDPOINT)",
          text_into(options.otlp)},
@@ -52,9 +48,8 @@ std::vector<FlagGroup> groups_of(serve::ServeOptions& options) {
          "request",
          parsed_into(options.log, parse_choice<telemetry::Log::Detail>)}}},
       {"Clients",
-       {{"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate",
-         text_into(options.certificate)},
-        {"--tls-key", "FILE", "The certificate's private key", text_into(options.private_key)},
+       {certificate_flag(options.certificate),
+        private_key_flag(options.private_key),
         no_keys_flag(options.no_keys),
         allow_host_flag(settings.allowed_hosts),
         {"--max-body", "BYTES", "The largest request, in bytes (default 33554432)",

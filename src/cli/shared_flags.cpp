@@ -1,4 +1,5 @@
 #include "cli/shared_flags.h"
+#include "traces/conventions.h"
 
 namespace tokenpace::cli {
 namespace {
@@ -98,6 +99,41 @@ Flag html_flag(std::optional<std::string>& path) {
 
 Flag tag_flag(std::vector<std::string>& tags) {
   return {"--tag", "KEY=VALUE", "Label the run; may be repeated", texts_into(tags), true};
+}
+
+Flag attribute_flag(std::vector<std::string>& attributes) {
+  const auto add = [&attributes](Text name, Text text) {
+    if (text.empty() || text.find_first_of(",=") != std::string::npos || printable(text) != text)
+      throw Error(fmt::format("{} \"{}\" is not the name of an attribute.", name, printable(text)),
+                  "Give one name, such as app.plan, and repeat the flag for another.");
+    if (traces::holds_content(text))
+      throw Error(
+          fmt::format("{} {} may hold a prompt or an answer, which is never stored.", name, text),
+          "Name an attribute with a few short values, such as app.plan.");
+    attributes.push_back(text);
+  };
+  return {"--attribute", "KEY", "Keep this attribute of spans as a tag, for --by and\n--where", add,
+          true};
+}
+
+Flag retention_flag(std::optional<Duration>& retention) {
+  return {"--retention", "TIME", "How long to keep records (default 7d), or forever",
+          [&retention](Text name, Text text) {
+            retention.reset();
+            if (text != "forever") time_into(retention)(name, text);
+          }};
+}
+
+Flag webhook_flag(std::optional<std::string>& url) {
+  return {"--webhook", "URL", "Post each alert here (or TOKENPACE_WEBHOOK)", text_into(url)};
+}
+
+Flag certificate_flag(std::optional<std::string>& path) {
+  return {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate", text_into(path)};
+}
+
+Flag private_key_flag(std::optional<std::string>& path) {
+  return {"--tls-key", "FILE", "The certificate's private key", text_into(path)};
 }
 
 Flag no_keys_flag(bool& no_keys) {

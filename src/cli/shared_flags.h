@@ -16,6 +16,11 @@ Flag json_flag(bool& json);
 Flag markdown_flag(bool& markdown);
 Flag html_flag(std::optional<std::string>& path);
 Flag tag_flag(std::vector<std::string>& tags);
+Flag attribute_flag(std::vector<std::string>& attributes);
+Flag retention_flag(std::optional<Duration>& retention);  // absent for ever
+Flag webhook_flag(std::optional<std::string>& url);
+Flag certificate_flag(std::optional<std::string>& path);
+Flag private_key_flag(std::optional<std::string>& path);
 Flag no_keys_flag(bool& no_keys);
 Flag allow_host_flag(std::vector<std::string>& hosts);
 

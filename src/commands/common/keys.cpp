@@ -26,4 +26,16 @@ std::map<std::string, std::string> read_secrets(const config::Config& config) {
   return secrets;
 }
 
+Error keyless_error(const std::string& host, std::string_view what_anyone_could_do) {
+  return {fmt::format("with no keys, whoever can reach {} could {}.", host, what_anyone_could_do),
+          "Add a [keys.NAME] table to the configuration, or accept that with --no-keys."};
+}
+
+net::TlsContext tls_of(const std::optional<std::string>& certificate,
+                       const std::optional<std::string>& private_key) {
+  if (certificate.has_value() != private_key.has_value())
+    throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
+  return certificate && private_key ? net::server_tls(*certificate, *private_key) : nullptr;
+}
+
 }  // namespace tokenpace::inline commands

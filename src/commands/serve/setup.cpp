@@ -91,11 +91,8 @@ void check_route(const std::string& name, const config::RouteSettings& route,
 
 void check_exposure(const ServeOptions& options, const gateway::Setup& setup) {
   const gateway::GatewaySettings& settings = options.settings;
-  if (setup.keys.empty() && !options.no_keys && !settings.on_loopback()) {
-    throw Error(
-        fmt::format("with no keys, whoever can reach {} could use your targets.", settings.host),
-        "Add a [keys.NAME] table to the configuration, or accept that with --no-keys.");
-  }
+  if (setup.keys.empty() && !options.no_keys && !settings.on_loopback())
+    throw keyless_error(settings.host, "use your targets");
   for (const auto& each : setup.targets) {
     const Url& url = each.target.url;
     if (url.port_or_default() != settings.port || !(url.is_loopback() || url.host == settings.host))
@@ -153,10 +150,7 @@ gateway::Setup SetupReader::read() {
   if (had_keys_ && setup.keys.empty() && !options_.no_keys)
     throw Error("the configuration no longer has any key.",
                 "To serve without keys, restart the gateway.");
-  if (options_.certificate.has_value() != options_.private_key.has_value())
-    throw Error("--tls-cert and --tls-key go together.", "Give both, or neither.");
-  if (options_.certificate)
-    setup.tls = net::server_tls(*options_.certificate, *options_.private_key);
+  setup.tls = tls_of(options_.certificate, options_.private_key);
   has_keys_ = !setup.keys.empty();
   return setup;
 }

@@ -17,8 +17,11 @@ std::string for_chat(std::string_view text) {
 
 }  // namespace
 
-std::string alert_message(const Alert& alert, const Conditions& conditions) {
-  const std::string who = conditions.target + (conditions.simulated ? " (simulated)" : "");
+std::string alert_message(const Alert& alert, const Conditions& conditions,
+                          const std::optional<std::string>& tenant) {
+  const std::string who = conditions.target + (tenant ? " (key " + *tenant + ")" : "") +
+                          (conditions.simulated ? " (simulated)" : "");
+  const std::string noun = conditions.imported ? results::noun_of(conditions) : "probe";
   const std::string what =
       alert.metric == Metric::tpot ? "time per token" : "wait for a first output";
   const std::string now = format_ms(alert.now_ms.value_or(0));
@@ -31,7 +34,8 @@ std::string alert_message(const Alert& alert, const Conditions& conditions) {
     return fmt::format("{} has stayed slower, so a {} of about {} now counts as usual.", who, what,
                        now);
   if (alert.event == Event::no_longer_watched)
-    return fmt::format("{} is no longer watched with those requests, so its alert is closed.", who);
+    return fmt::format("{} is no longer watched{}, so its alert is closed.", who,
+                       conditions.imported ? "" : " with those requests");
   if (alert.event == Event::recovered) {
     return fmt::format(
         "{} has recovered, {} after it began.{}", who,
@@ -40,7 +44,7 @@ std::string alert_message(const Alert& alert, const Conditions& conditions) {
   }
   const Clause clause = alert.clause.value_or(Clause{});
   const std::string tally =
-      fmt::format("{} of the last {}", format_count(alert.misses), count_of(alert.probes, "probe"));
+      fmt::format("{} of the last {}", format_count(alert.misses), count_of(alert.probes, noun));
   if (clause.metric == Metric::success) {
     return fmt::format(
         "{} is failing: {} failed{}. {}", who, tally,
@@ -53,8 +57,8 @@ std::string alert_message(const Alert& alert, const Conditions& conditions) {
 }
 
 std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
-                       const Conditions& conditions) {
-  const std::string message = alert_message(alert, conditions);
+                       const Conditions& conditions, const std::optional<std::string>& tenant) {
+  const std::string message = alert_message(alert, conditions, tenant);
   const auto if_broken = [&](Value value) { return alert.clause ? std::move(value) : Value{}; };
   std::string out;
   JsonWriter json(out);
@@ -63,6 +67,7 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
       .field("at", alert.at)
       .field("since", alert.since);
   json.text("run", run.id).key("tags").raw(to_json(run.tags)).text("target", conditions.target);
+  if (tenant) json.text("tenant", *tenant);
   json.field("model", conditions.model)
       .field("region", conditions.region)
       .field("budget", conditions.budget);
@@ -73,6 +78,11 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
       .field("now_ms", results::tidy(alert.now_ms));
   json.text("message", message).text("text", for_chat(message)).end_object();
   return out;
+}
+
+std::string webhook_warning(const std::string& problem, bool given_up) {
+  return fmt::format("The webhook did not take an alert ({}). {}", problem,
+                     given_up ? "It is given up: check the URL." : "It will be tried again.");
 }
 
 std::string probe_line(const Record& record) {

@@ -7,10 +7,12 @@
 
 namespace tokenpace::watch {
 
-std::string alert_message(const Alert& alert, const Conditions& conditions);
+std::string alert_message(const Alert& alert, const Conditions& conditions,
+                          const std::optional<std::string>& tenant = {});
 // What a webhook is sent; docs/reference/watch.md lists its fields.
 std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
-                       const Conditions& conditions);
+                       const Conditions& conditions, const std::optional<std::string>& tenant = {});
+std::string webhook_warning(const std::string& problem, bool given_up);
 
 std::string probe_line(const Record& record);  // for the log
 

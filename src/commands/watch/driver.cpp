@@ -88,22 +88,6 @@ std::string settle_spend(WatchOptions& options, std::vector<loadgen::BenchmarkSp
                      usd > *settings.daily_usd ? ", which will space the probes out" : "");
 }
 
-void log(WatchWorld::Kind kind, const std::string& text) {
-  using Kind = WatchWorld::Kind;
-  const bool alert = kind == Kind::firing || kind == Kind::resolved;
-  const results::Style style = alert ? result_style() : note_style();
-  const auto place = static_cast<std::size_t>(kind);
-  const std::string line =
-      style.paint(results::Color::dim, format_time(wall_now()).substr(0, 19) + "Z  ") +
-      style.paint(std::array{results::Color::plain, results::Color::yellow, results::Color::red,
-                             results::Color::green}
-                      .at(place),
-                  std::array{"", "warning: ", "ALERT  ", "RESOLVED  "}.at(place)) +
-      printable(text) + '\n';
-  // A reader that has gone must not end the watch.
-  write_all(alert ? STDOUT_FILENO : STDERR_FILENO, line);
-}
-
 void introduce(const Watch& watch, const WatchOptions& options, const Conditions& conditions,
                const std::string& spend) {
   const auto say = [](const char* label, const std::string& text) {
@@ -147,12 +131,38 @@ std::vector<std::string> page_keys(const WatchOptions& options) {
        read_secrets(config::load_config(options.bench.target.config, {.keys = true})))
     secrets.push_back(secret);
   if (!secrets.empty() || options.no_keys) return secrets;
-  throw Error(
-      fmt::format("with no keys, whoever can reach {} could read the page and the metrics.", host),
-      "Add a [keys.NAME] table to the configuration, or accept that with --no-keys.");
+  throw keyless_error(host, "read the page and the metrics");
 }
 
 }  // namespace
+
+void print_event(WatchWorld::Kind kind, const std::string& text) {
+  using Kind = WatchWorld::Kind;
+  const bool alert = kind == Kind::firing || kind == Kind::resolved;
+  const results::Style style = alert ? result_style() : note_style();
+  const auto place = static_cast<std::size_t>(kind);
+  const std::string line =
+      style.paint(results::Color::dim, format_time(wall_now()).substr(0, 19) + "Z  ") +
+      style.paint(std::array{results::Color::plain, results::Color::yellow, results::Color::red,
+                             results::Color::green}
+                      .at(place),
+                  std::array{"", "warning: ", "ALERT  ", "RESOLVED  "}.at(place)) +
+      printable(text) + '\n';
+  // A reader that has gone must not end the watch.
+  write_all(alert ? STDOUT_FILENO : STDERR_FILENO, line);
+}
+
+std::optional<std::pair<Target, net::Route>> webhook_of(const std::optional<std::string>& flag) {
+  const auto url = flag ? flag : system_environment("TOKENPACE_WEBHOOK");
+  if (!url) return std::nullopt;
+  const auto parsed = parse_url(trim(*url));
+  if (!parsed || (parsed->scheme != "http" && !parsed->tls()))
+    throw Error("the webhook is not an http or https URL.",
+                "Write it like https://hooks.example.com/latency.");
+  Target address = target_from_url(*url);
+  net::Route route = route_to(address, {}, false);
+  return std::pair(std::move(address), std::move(route));
+}
 
 ExitStatus run_watch(WatchOptions& options) {
   const BenchOptions& bench = options.bench;
@@ -170,16 +180,7 @@ ExitStatus run_watch(WatchOptions& options) {
   settings.duration = bench.duration;
   settings.seed = bench.conditions.seed;
   settings.database_path = database_path(bench.db);
-  if (const auto url =
-          options.webhook ? options.webhook : system_environment("TOKENPACE_WEBHOOK")) {
-    const auto parsed = parse_url(trim(*url));
-    if (!parsed || (parsed->scheme != "http" && !parsed->tls()))
-      throw Error("the webhook is not an http or https URL.",
-                  "Write it like https://hooks.example.com/latency.");
-    Target address = target_from_url(*url);
-    net::Route route = route_to(address, {}, false);
-    settings.webhook.emplace(std::move(address), std::move(route));
-  }
+  settings.webhook = webhook_of(options.webhook);
   const auto targets = bench.open_targets();
   const std::vector<loadgen::BenchmarkSpec> plan = plan_of(options, targets);
   const std::string spend = settle_spend(options, plan);
@@ -194,7 +195,7 @@ ExitStatus run_watch(WatchOptions& options) {
     if (early) {
       early->emplace_back(kind, text);
     } else {
-      log(kind, text);
+      print_event(kind, text);
     }
   };
   Watch watch(settings, plan,
@@ -203,7 +204,7 @@ ExitStatus run_watch(WatchOptions& options) {
                .interrupted = interrupted,
                .log = log_or_hold});
   introduce(watch, options, plan.front().conditions, spend);
-  for (const auto& [kind, text] : *early) log(kind, text);
+  for (const auto& [kind, text] : *early) print_event(kind, text);
   early.reset();
   const bool stored = watch.run();
   print_footnote(fmt::format("See it again with: tokenpace report {} --html watch.html",

@@ -7,8 +7,8 @@ namespace tokenpace::watch {
 void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
   for (const WatchStatus::Target& watched : status.watched_targets) {
     const results::Metrics::Labels target{{"target", watched.info.conditions.target}};
-    metrics.set("tokenpace_budget_broken", "1 while the budget is broken, or requests are failing.",
-                target, watched.announced == Monitor::Announced::budget ? 1 : 0);
+    set_broken(metrics, watched.info.conditions.target,
+               watched.announced == Monitor::Announced::budget);
     metrics.set("tokenpace_latency_shifted",
                 "1 while the median latency is well above its usual level.", target,
                 watched.shifted ? 1 : 0);
@@ -37,6 +37,11 @@ void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
                 *status.today_usd);
   if (status.daily_usd)
     metrics.set("tokenpace_daily_cap_usd", "The most that a day may cost.", {}, *status.daily_usd);
+}
+
+void set_broken(results::Metrics& metrics, const std::string& target, bool broken) {
+  metrics.set("tokenpace_budget_broken", "1 while the budget is broken, or requests are failing.",
+              {{"target", target}}, broken ? 1 : 0);
 }
 
 void count_spend(results::Metrics& metrics, const Target& target, double usd) {

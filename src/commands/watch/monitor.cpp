@@ -13,7 +13,7 @@ constexpr std::array least_shift_ms{10.0, 1.0};
 }  // namespace
 
 // Even with no budget, requests must succeed.
-Monitor::Monitor(std::optional<Budget> budget, double shift_share)
+Monitor::Monitor(std::optional<Budget> budget, std::optional<double> shift_share)
     : clauses_(budget ? std::move(budget->clauses) : std::vector{Clause{}}),
       alarms_(clauses_.size()),
       shift_share_(shift_share) {}
@@ -55,11 +55,12 @@ std::optional<Alert> Monitor::add(const Record& record, const CountedMisses& cou
   if (record.status == Status::ok)
     last_wait_ms_ = std::max(sample.ttft_ms.or_zero(), sample.max_gap_ms.or_zero());
   bool settled = false;
-  for (std::size_t i = 0;
-       i < shifts_.size() && record.status == Status::ok && !record.timing_uncertain; ++i) {
+  for (std::size_t i = 0; shift_share_ && i < shifts_.size() && record.status == Status::ok &&
+                          !record.timing_uncertain;
+       ++i) {
     ShiftAlarm& shift = shifts_.at(i);
     const bool was_on = shift.on;
-    shift.add(i == 0 ? sample.wait_ms() : sample.tpot_ms, {shift_share_, least_shift_ms.at(i)},
+    shift.add(i == 0 ? sample.wait_ms() : sample.tpot_ms, {*shift_share_, least_shift_ms.at(i)},
               record.started_at);
     settled = settled || (was_on && shift.settled);
   }

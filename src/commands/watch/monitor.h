@@ -53,7 +53,8 @@ class Monitor {
  public:
   enum class Announced : std::uint8_t { nothing, shift, budget };
 
-  Monitor(std::optional<Budget> budget, double shift_share);
+  // With no `shift_share`, it looks for no shift.
+  Monitor(std::optional<Budget> budget, std::optional<double> shift_share);
 
   std::optional<Alert> add(const Record& record, const CountedMisses& counted = {});
   // Counts the clauses that it can no longer meet, each once however often it is shown.
@@ -79,7 +80,7 @@ class Monitor {
   std::vector<Clause> clauses_;
   std::vector<ClauseAlarm> alarms_;
   std::array<ShiftAlarm, 2> shifts_;
-  double shift_share_;
+  std::optional<double> shift_share_;
   Announced announced_ = Announced::nothing;
   bool shift_announced_ = false;
   WallTime since_;

@@ -377,11 +377,8 @@ void Watch::collect_webhook_results() {
   if (!webhook_) return;
   const std::vector<results::Webhook::Attempt> attempts = webhook_->take_attempts();
   for (const auto& [id, last, problem] : attempts) {
-    const std::string message =
-        fmt::format("The webhook did not take an alert ({}). {}", problem,
-                    last ? "It is given up: check the URL." : "It will be tried again.");
     set_warning(code_text(WarningCode::webhook),
-                problem.empty() ? std::nullopt : std::optional(message));
+                problem.empty() ? std::nullopt : std::optional(webhook_warning(problem, last)));
     const auto alert = std::ranges::find(alerts_, id, &store::StoredAlert::id);
     if (!last || alert == alerts_.end()) continue;
     alert->pending = false;

@@ -5,12 +5,12 @@
 namespace tokenpace::gateway {
 namespace {
 
-const Key* key_in(const net::HttpHead& head, const ConfigSnapshot& snapshot, bool for_the_page) {
+const Key* key_in(const net::HttpHead& head, std::span<const Key> keys, bool for_the_page) {
   const Key* found = nullptr;
   for (const auto& [name, value] : head.headers) {
     if (!is_credential_header(name)) continue;
     const std::string password = for_the_page ? net::basic_password(value) : "";
-    for (const Key& key : snapshot.keys) {
+    for (const Key& key : keys) {
       if (net::same_secret(password.empty() ? net::without_bearer(value) : password, key.secret))
         found = &key;
     }
@@ -38,10 +38,10 @@ std::string_view credential_in(const Headers& headers) {
   return {};
 }
 
-Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
+Authentication identify(const net::HttpHead& head, std::span<const Key> keys,
                         const net::HostPolicy& host_policy, bool for_the_page) {
-  if (!snapshot.keys.empty()) {
-    if (const Key* key = key_in(head, snapshot, for_the_page)) return {.key = key};
+  if (!keys.empty()) {
+    if (const Key* key = key_in(head, keys, for_the_page)) return {.key = key};
     return {.problem =
                 Problem{401, "invalid_api_key",
                         "That is not a key of this gateway. Give one as your SDK's API key."}};

@@ -3,6 +3,7 @@
 // Authenticates a request by its key. docs/reference/gateway.md gives the rules.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -25,8 +26,12 @@ struct Authentication {
 
 // Basic authentication is accepted only `for_the_page`, since a browser would attach it to any
 // request. `host_policy` applies where there are no keys.
-Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
+Authentication identify(const net::HttpHead& head, std::span<const Key> keys,
                         const net::HostPolicy& host_policy, bool for_the_page);
+inline Authentication identify(const net::HttpHead& head, const ConfigSnapshot& snapshot,
+                               const net::HostPolicy& host_policy, bool for_the_page) {
+  return identify(head, snapshot.keys, host_policy, for_the_page);
+}
 
 std::string_view credential_in(const Headers& headers);  // without "Bearer"
 

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/json_writer.h"
-#include "base/scheduling.h"
 #include "base/units.h"
 #include "results/query/slicer.h"
 #include "results/summary/task_log.h"
@@ -110,39 +109,7 @@ StatusPage::StatusPage(const TelemetrySettings& settings, Telemetry& telemetry,
       retention_(settings.retention),
       telemetry_(telemetry),
       gateway_status_(std::move(gateway_status)),
-      thread_([this] { run(); }) {}
-
-StatusPage::~StatusPage() {
-  questions_.close();
-  thread_.join();
-}
-
-void StatusPage::ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer) {
-  questions_.put({viewer, data_only, std::move(answer)}, 1, viewer);
-}
-
-void StatusPage::run() {
-  give_way();
-  for (std::vector<Question> questions; questions_.take(questions, {}, 1min);) {
-    std::erase_if(views_,
-                  [at = now()](const auto& each) { return at > each.second.stale_at + 1min; });
-    for (const Question& question : questions) question.answer(text_for(question));
-  }
-}
-
-const std::string& StatusPage::text_for(const Question& question) {
-  View& view = views_[question.viewer];
-  if (const Instant began = now(); began >= view.stale_at) {
-    refresh(view, question.viewer);
-    // However many watch, and however slow the disk, this takes at most a tenth of one core.
-    view.stale_at = began + std::max<Duration>(10 * std::ssize(views_) * (now() - began), 1s);
-  }
-  std::string& text = question.data_only ? view.data : view.html;
-  if (text.empty())
-    text = (question.data_only ? results::render_page_data : results::render_page)(view.page,
-                                                                                   view.summary);
-  return text;
-}
+      pages_(std::bind_front(&StatusPage::refresh, this)) {}
 
 results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
   if (!database_ || database_->replaced()) database_ = store::Database::open(path_);
@@ -175,7 +142,7 @@ results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, Tena
   return summary;
 }
 
-void StatusPage::refresh(View& view, TenantId viewer) {
+void StatusPage::refresh(results::LivePages::View& view, TenantId viewer) {
   const TrafficStats::Snapshot traffic = telemetry_.snapshot(viewer);
   std::vector<Warning> warnings;
   try {
@@ -211,8 +178,6 @@ void StatusPage::refresh(View& view, TenantId viewer) {
                             format_count(std::int64_t{RecentRequests::default_capacity}),
                             viewer == everyone ? "" : " of this key")});
   page.facts.push_back({"Kept", retention_ ? "for " + format_duration(*retention_) : "for ever"});
-  view.data.clear();
-  view.html.clear();
 }
 
 }  // namespace tokenpace::telemetry

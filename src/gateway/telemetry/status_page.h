@@ -4,14 +4,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "gateway/telemetry/telemetry.h"
-#include "results/render/page.h"
+#include "results/export/live_pages.h"
 #include "store/database.h"
 
 namespace tokenpace::telemetry {
@@ -40,33 +38,19 @@ struct GatewayStatus {
   std::optional<Cluster> cluster;
 };
 
-// Makes each viewer's live page from the store, on a thread of its own, and at most once a second.
+// Makes each viewer's live page from the store.
 class StatusPage {
  public:
   StatusPage(const TelemetrySettings& settings, Telemetry& telemetry,
              std::function<GatewayStatus()> gateway_status);
-  ~StatusPage();
 
   // From any thread. `answer` is called on the page's own thread.
-  void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer);
+  void ask(TenantId viewer, bool data_only, std::function<void(std::string)> answer) {
+    pages_.ask(viewer, data_only, std::move(answer));
+  }
 
  private:
-  struct Question {
-    TenantId viewer = everyone;
-    bool data_only = false;
-    std::function<void(std::string)> answer;
-  };
-
-  struct View {
-    results::RunSummary summary;
-    results::Page page;
-    std::string data, html;  // each made when it is first asked for
-    Instant stale_at;
-  };
-
-  void run();
-  const std::string& text_for(const Question& question);
-  void refresh(View& view, TenantId viewer);
+  void refresh(results::LivePages::View& view, TenantId viewer);
   results::RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer);
 
   std::string path_;
@@ -75,9 +59,7 @@ class StatusPage {
   Telemetry& telemetry_;
   std::function<GatewayStatus()> gateway_status_;
   std::unique_ptr<store::Database> database_;
-  std::map<TenantId, View> views_;  // of those who have asked lately
-  BoundedQueue<Question> questions_{100'000};
-  std::thread thread_;
+  results::LivePages pages_;
 };
 
 }  // namespace tokenpace::telemetry
