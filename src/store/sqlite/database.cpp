@@ -83,11 +83,16 @@ class SqliteDatabase final : public store::Database {
       for (const ResultInfo& result : results) put_result(connection_, key, result);
       static const std::string sql = insert_sql("");
       Statement insert(connection_, sql);
+      std::optional<Statement> withdraw;
       for (std::size_t done = 0; const Record& record : records) {
         if (yield != nullptr && ++done % records_between_yields == 0) yield();
         if (record.withdrawn) {
-          connection_.run("DELETE FROM records WHERE run = ? AND result = ? AND id = ?",
-                          {key, record.result, record.id});
+          if (!withdraw)
+            withdraw.emplace(connection_,
+                             "DELETE FROM records WHERE run = ? AND result = ? AND id = ?");
+          for (const Value& value : {key, Value(record.result), Value(record.id)})
+            withdraw->bind(value);
+          withdraw->step();
         } else {
           insert_record(insert, key, record);
         }

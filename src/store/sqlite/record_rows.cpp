@@ -100,10 +100,11 @@ void select_records(const Connection& connection, const std::vector<std::string_
   const auto is_long = [&] { return cells_so_far > 1'500'000; };
   const auto fill = [&] {
     const std::size_t batch_cells = is_long() ? 2'000'000 : 20'000;
+    constexpr std::size_t batch_bytes = std::size_t{8} << 20U;  // a task's stages may be long
     cells_so_far += batch_cells;
     filling.cells.clear();
     filling.text.clear();
-    while (filling.cells.size() < batch_cells) {
+    while (filling.cells.size() < batch_cells && filling.text.size() < batch_bytes) {
       if (!rows.step()) return false;
     }
     return true;
