@@ -9,6 +9,7 @@
 #include "base/scheduling.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "traces/receiver/pending_reply.h"
 
 namespace tokenpace::traces {
 namespace {
@@ -21,27 +22,6 @@ TraceTable::Settings bounded(TraceTable::Settings settings) {
   settings.most_records = 4'000;
   return settings;
 }
-
-// The reply is dropped where its client has left.
-class ExportSession final : public net::Session {
- public:
-  explicit ExportSession(net::Responder& responder)
-      : responder_(std::make_shared<net::Responder*>(&responder)) {}
-
-  std::function<void(net::Response)> sender(net::Loop& loop) const {
-    return [&loop, weak = std::weak_ptr(responder_)](net::Response response) {
-      loop.post([weak, response = std::move(response)] {
-        if (const auto responder = weak.lock())
-          (*responder)->respond(response.status, response.headers, response.body);
-      });
-    };
-  }
-
-  void on_lost(Loss /*why*/) override { responder_.reset(); }
-
- private:
-  std::shared_ptr<net::Responder*> responder_;
-};
 
 std::string why_rejected(const Receiver::Counts& counts) {
   std::vector<std::string> causes;
@@ -56,6 +36,14 @@ std::string why_rejected(const Receiver::Counts& counts) {
 }
 
 }  // namespace
+
+Receiver::Counts& Receiver::Counts::operator+=(const Counts& more) {
+  for (const auto count : {&Counts::accepted, &Counts::invalid, &Counts::late, &Counts::too_many,
+                           &Counts::open_traces})
+    this->*count += more.*count;
+  for (const auto& [status, requests] : more.refused) refused[status] += requests;
+  return *this;
+}
 
 Receiver::Receiver(Settings settings, store::Writer& writer)
     : settings_(std::move(settings)),
@@ -79,7 +67,7 @@ std::unique_ptr<net::Session> Receiver::serve(net::Loop& loop, net::ReceivedRequ
     lock.unlock();
     return reply(refusal_for(request.head, refusal));
   }
-  auto session = std::make_unique<ExportSession>(responder);
+  auto session = std::make_unique<PendingReply>(responder);
   waiting_.push_back({std::move(request), tenant, session->sender(loop)});
   lock.unlock();
   changed_.notify_one();
@@ -89,6 +77,11 @@ std::unique_ptr<net::Session> Receiver::serve(net::Loop& loop, net::ReceivedRequ
 std::map<Receiver::Tenant, Receiver::Counts> Receiver::counts() const {
   const std::scoped_lock lock(mutex_);
   return counts_;
+}
+
+void Receiver::count_refused(const Tenant& tenant, int status) {
+  const std::scoped_lock lock(mutex_);
+  ++counts_[tenant].refused[status];
 }
 
 void Receiver::stop() {
@@ -186,10 +179,9 @@ void Receiver::answer(std::vector<Export>& exports) {
     Counts& counts = counts_[one.tenant];
     if (one.refusal) {
       ++counts.refused[one.refusal->status];
-      continue;
+    } else {
+      counts += one.counts;
     }
-    for (const auto count : {&Counts::accepted, &Counts::invalid, &Counts::late, &Counts::too_many})
-      counts.*count += one.counts.*count;
   }
   for (auto& [tenant, counts] : counts_)
     counts.open_traces = static_cast<std::int64_t>(table_.unfinished_of(tenant));
@@ -199,10 +191,8 @@ void Receiver::answer(std::vector<Export>& exports) {
     const Refusal said = one.refusal.value_or(Refusal{200, why_rejected(one.counts)});
     if (settings_.on_refusal && !said.message.empty()) settings_.on_refusal(said);
     const net::HttpHead& head = one.request.head;
-    one.answer(one.refusal
-                   ? refusal_for(head, said)
-                   : success_for(head, one.counts.invalid + one.counts.late + one.counts.too_many,
-                                 said.message));
+    one.answer(one.refusal ? refusal_for(head, said)
+                           : success_for(head, one.counts.rejected(), said.message));
   }
 }
 

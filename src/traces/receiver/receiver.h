@@ -40,6 +40,9 @@ class Receiver {
     std::int64_t invalid = 0, late = 0, too_many = 0;  // spans that were rejected
     std::map<int, std::int64_t> refused;               // requests, by status
     std::int64_t open_traces = 0;
+
+    [[nodiscard]] std::int64_t rejected() const { return invalid + late + too_many; }
+    Counts& operator+=(const Counts& more);
   };
 
   // `writer` is one for live traffic, and must not finish before stop().
@@ -52,6 +55,7 @@ class Receiver {
                                       const Tenant& tenant, net::Responder& responder);
 
   [[nodiscard]] std::map<Tenant, Counts> counts() const;
+  void count_refused(const Tenant& tenant, int status);  // a request that the server refused itself
 
   void stop();  // after storing what waits, and settling every trace
 
