@@ -64,8 +64,9 @@ tokenpace_layer(derived_commands FOLDERS commands/demo commands/tokens commands/
                 USES basic_commands)
 tokenpace_layer(server_commands FOLDERS commands/serve commands/sim commands/watch
                 USES command_common gateway)
+tokenpace_layer(collect FOLDERS commands/collect USES basic_commands server_commands)
 
-tokenpace_layer(cli USES derived_commands server_commands PRIVATE CLI11::CLI11 SEPARATE command.cpp)
+tokenpace_layer(cli USES derived_commands collect PRIVATE CLI11::CLI11 SEPARATE command.cpp)
 
 # Optimising doubles the time of a sanitized build. It pays only where every byte is handled.
 if(TOKENPACE_SANITIZE)

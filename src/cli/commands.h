@@ -5,6 +5,7 @@
 namespace tokenpace::cli {
 
 Command bench_command();
+Command collect_command();
 Command compare_command();
 Command explain_command();
 Command pick_command();

@@ -22,7 +22,8 @@ constexpr const char* program_examples = R"(Examples:
   tokenpace tune llama.cpp --model m.gguf        which engine settings?
   tokenpace report last --html run.html          a page to look at and share
   tokenpace watch localhost:8080 --budget voice  does it hold, day and night?
-  tokenpace serve localhost:8080 --budget voice  and for live traffic?)";
+  tokenpace serve localhost:8080 --budget voice  and for live traffic?
+  tokenpace collect --budget task=3s             or from your app's traces?)";
 
 Command demo_command() {
   auto db = std::make_shared<std::optional<std::string>>();
@@ -56,7 +57,8 @@ ExitStatus run_command(const std::vector<std::string>& words) {
         .examples = program_examples,
         .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
                      tokens_command(), report_command(), watch_command(), tune_command(),
-                     serve_command(), runs_command(), sim_command(), demo_command()}};
+                     serve_command(), collect_command(), runs_command(), sim_command(),
+                     demo_command()}};
     add_encoding_flag(program);
     program.commands.push_back(completions_command(program));
     program.commands.push_back(manual_command(program));

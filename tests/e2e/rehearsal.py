@@ -33,7 +33,7 @@ SLOW_FLAGS = {
     "--requests",
     "--tasks",
 }
-SERVERS = {"serve", "sim", "watch"}
+SERVERS = {"collect", "serve", "sim", "watch"}
 VERDICTS = (0, 1, 3)
 
 

@@ -362,7 +362,7 @@ interface Common {
 
 export type Page = Common &
   (
-    | { kind: "bench" | "report" | "watch" | "serve"; summary: Run }
+    | { kind: "bench" | "report" | "watch" | "serve" | "collect"; summary: Run }
     | { kind: "explain"; summary: Explanation }
     | { kind: "pick"; summary: Pick }
     | { kind: "tune"; summary: Tuning }

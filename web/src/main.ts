@@ -35,7 +35,7 @@ function findings(context: Context): Child {
   if (shown.kind === "tune") return tuning(context, shown.summary);
   if (shown.kind === "compare") return comparison(context, shown.summary);
   if (!shown.live) return null;
-  return "routes" in shown.live ? routes(shown.live) : live(shown.live);
+  return "routes" in shown.live ? routes(shown.live) : live(shown.live, shown.kind);
 }
 
 function masthead(context: Context): Child {
@@ -64,7 +64,7 @@ function masthead(context: Context): Child {
       h(
         "p",
         { class: "stale", role: "alert" },
-        `The ${page.kind === "serve" ? "gateway" : "watch"} is not answering. This is how things stood at ${moment(page.live.at)}.`,
+        `The ${page.kind === "serve" ? "gateway" : page.kind === "collect" ? "collector" : "watch"} is not answering. This is how things stood at ${moment(page.live.at)}.`,
       ),
   ];
 }

@@ -43,6 +43,8 @@ struct Histograms {
                  "To the first output after any reasoning.", fourteen_from(0.01, 2)};
   Histogram stall{"tokenpace_stall_seconds", "For which a player of the speech would have run dry.",
                   fourteen_from(0.001, 2.5)};
+  Histogram task{"tokenpace_task_duration_seconds",
+                 "What the user waited for a task that succeeded.", fourteen_from(0.1, 2)};
   Histogram queue{"tokenpace_queue_seconds", "Spent waiting in the gateway for a slot.",
                   fourteen_from(0.001, 2.5)};
 };
@@ -60,6 +62,9 @@ class RequestMeter final : public Metrics::Meter {
     if (conditions.route) counter_labels_["route"] = *conditions.route;
     for (const Clause& clause : clauses) judged_.push_back({clause});
     labels_ = counter_labels_;
+    of_tasks_ =
+        conditions.imported && (conditions.api == task_api || conditions.api == pipeline_api);
+    if (of_tasks_) return;
     labels_.insert({{"gen_ai_operation_name", operation_of(conditions.api)},
                     {"gen_ai_provider_name", provider_of(target)}});
     if (!target.url.host.empty())
@@ -79,6 +84,12 @@ class RequestMeter final : public Metrics::Meter {
 
   void observe(const Record& record) override {
     static const Histograms all;
+    if (of_tasks_) {
+      tasks(record).Increment();
+      judge(sample_of(record));
+      time(duration_, all.task, record.task_ms);
+      return;
+    }
     requests(static_cast<std::size_t>(record.status)).Increment();
     if (record.status == Status::cancelled) return;
     if (!judged_.empty() && !(own_limits_ && record.quota == QuotaHit::rate))
@@ -123,6 +134,17 @@ class RequestMeter final : public Metrics::Meter {
     return *kept;
   }
 
+  prometheus::Counter& tasks(const Record& record) {
+    const char* status = has_not_finished(record) ? "unfinished" : "ok";
+    if (record.status != Status::ok) status = "failed";
+    prometheus::Counter*& kept = tasks_[status];
+    if (kept == nullptr) {
+      kept = &counter(registry_, "tokenpace_tasks_total", "Tasks from traces, by how they ended.",
+                      with(counter_labels_, "status", status));
+    }
+    return *kept;
+  }
+
   prometheus::Counter& outcomes(Judged& judged, bool missed) {
     prometheus::Counter*& kept = missed ? judged.missed : judged.met;
     if (kept != nullptr) return *kept;
@@ -163,7 +185,8 @@ class RequestMeter final : public Metrics::Meter {
 
   prometheus::Registry& registry_;
   Metrics::Labels counter_labels_, labels_;
-  bool own_limits_ = false;
+  bool own_limits_ = false, of_tasks_ = false;
+  std::map<std::string_view, prometheus::Counter*> tasks_;
   std::array<prometheus::Counter*, names_of(Status{}).size()> by_status_{};
   std::vector<Judged> judged_;
   prometheus::Histogram *duration_{}, *ttft_{}, *ttfo_{}, *tpot_{}, *input_{}, *output_{},

@@ -1,4 +1,4 @@
-import type { Live } from "../data";
+import type { Live, Page } from "../data";
 import { badge, type Child, h, section } from "../dom";
 import { moment, ms, or } from "../format";
 
@@ -21,7 +21,8 @@ function station({ target, alert, last }: Live["stations"][number]): Child {
   );
 }
 
-export function live({ stations, alerts }: Live): Child {
+export function live({ stations, alerts }: Live, kind: Page["kind"]): Child {
+  if (stations.length + alerts.length === 0) return null;
   const entry = ({ at, status, message }: Live["alerts"][number]) =>
     h(
       "li",
@@ -35,7 +36,9 @@ export function live({ stations, alerts }: Live): Child {
   return section(
     "now",
     "Now",
-    "Each target's last probe, and its wait for a first output.",
+    kind === "collect"
+      ? "The latest task of each kind, and how long its user waited."
+      : "Each target's last probe, and its wait for a first output.",
     null,
     h("dl", { class: "tiles" }, stations.map(station)),
     alerts.length > 0 && [h("h3", {}, "Alerts"), list(newest.slice(0, 4))],
