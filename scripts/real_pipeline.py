@@ -28,6 +28,8 @@ QUESTIONS = (
 # The text model and the voice work at once, and threads that share a core wait for each other.
 THREADS = str(max(1, (os.cpu_count() or 1) // 2))
 BUDGETS = {"voice": "voice-turn", "rag": "ttfo=1s"}
+# So small a model does not keep to two sentences when it is asked to.
+CAP = ("--output-tokens", "50")
 # A first start includes a download.
 START_TIMEOUT = 1800
 
@@ -129,7 +131,7 @@ def voice(folder: Path, models: Path | None = None) -> Iterator[list[str]]:
     ):
         config.write_text(voice_config(stt, llm, tts))
         record_question(tts, audio)
-        yield ["call", "--config", str(config), "--audio", str(audio)]
+        yield ["call", "--config", str(config), "--audio", str(audio), *CAP]
 
 
 @contextlib.contextmanager
@@ -148,8 +150,7 @@ def rag(
         config.write_text(rag_config(embed, search, rerank, llm))
         prompts.write_text("\n".join(["prompt", *QUESTIONS, ""]))
         # The few questions repeat, and would otherwise be answered from llama.cpp's cache.
-        words = ["rag", "--config", str(config), "--prompts", str(prompts), "--cache", "cold"]
-        yield [*words, "--output-tokens", "50"]
+        yield ["rag", "--config", str(config), "--prompts", str(prompts), "--cache", "cold", *CAP]
 
 
 def prepare_folder(folder: Path) -> None:
