@@ -293,6 +293,8 @@ class Adviser {
                                           part_of_wait(Part::prefill)),
                   .apply = "Send shorter texts, or fewer in each request."};
     if (operation() == Operation::rerank) {
+      // Each document is scored by itself, so a curve that bends upwards is only noise.
+      advice.saved_ms = std::min(saved_at_length(0.5), mean_.ms(Part::prefill) / 2);
       advice.code = "fewer_passages";
       advice.title = "Rerank half as many passages";
       advice.apply =
