@@ -11,6 +11,7 @@
 #include <fstream>
 #include <numbers>
 #include <span>
+#include <utility>
 
 #include "audio/format.h"
 #include "audio/onset.h"
@@ -97,7 +98,7 @@ std::vector<float> read_mono(SNDFILE* file, const SF_INFO& info) {
   std::vector<float> block(block_frames * channels);
   std::vector<float> mono;
   for (sf_count_t frames = 0; (frames = sf_readf_float(file, block.data(), block_frames)) > 0;) {
-    for (std::size_t frame = 0; frame < static_cast<std::size_t>(frames); ++frame) {
+    for (std::size_t frame = 0; std::cmp_less(frame, frames); ++frame) {
       float sum = 0;
       for (const float sample : std::span(block).subspan(frame * channels, channels))
         sum += std::isfinite(sample) ? std::clamp(sample, -1.0F, 1.0F) : 0;

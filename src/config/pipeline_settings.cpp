@@ -65,6 +65,7 @@ void check_stage(const std::string& stage, const PipelineSettings& pipeline, con
       provider_named(stage.substr(0, stage.find('/'))) != nullptr)
     return;
   std::vector<std::string> known;
+  known.reserve(config.targets.size());
   for (const auto& entry : config.targets) known.push_back(entry.first);
   throw Error(fmt::format("{}: the stage \"{}\" is not a target.", pipeline.origin,
                           without_credentials(stage)),

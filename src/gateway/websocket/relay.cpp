@@ -107,7 +107,7 @@ void Relay::take_waiting() {
   taking_ = false;
 }
 
-void Relay::to_target(std::string_view message, bool binary) {
+void Relay::to_target(std::string_view message, bool binary) const {
   if (target_.socket) target_.socket->queue(message, binary);
 }
 

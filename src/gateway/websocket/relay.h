@@ -71,7 +71,7 @@ class Relay : public net::Session {
   void check_timeouts(const Route& route, Instant began, std::optional<Instant> last_output,
                       Instant at);
 
-  void to_target(std::string_view message, bool binary);
+  void to_target(std::string_view message, bool binary) const;
   // Where the API has no error event, this ends the session.
   void reject(const Problem& problem, const JsonObject& answered);
   void end(const Ending& ending);

@@ -191,7 +191,7 @@ class ResponsesRelay final : public Relay {
 
   void conclude(Turn& turn, const std::optional<llm::Cut>& cut, bool by_target) {
     using Verdict = routing::Report::Verdict;
-    RequestContext& context = *turn.context;
+    const RequestContext& context = *turn.context;
     Record made;
     turn.reader.fill(made,
                      {.start = context.request.at, .cut = cut, .secrets = handshake_.secrets});

@@ -33,7 +33,7 @@ struct EncodedSpeech {
   }
 };
 
-EncodedSpeech encode_speech(const audio::Clip& clip, Api api, realtime::SoundFormat format);
+EncodedSpeech encode_speech(const audio::Clip& original, Api api, realtime::SoundFormat format);
 
 // The times for which the speech falls quiet for that long, and then goes on.
 std::int64_t count_pauses(const audio::Clip& clip, Duration least);
