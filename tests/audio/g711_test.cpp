@@ -16,7 +16,7 @@ TEST(G711, EverySampleComesBackWithinAStep) {
   for (const Law law : {Law::mu, Law::a}) {
     for (int sample = -32'768; sample < 32'768; ++sample) {
       const std::vector one{static_cast<std::int16_t>(sample)};
-      ASSERT_NEAR(from_g711(to_g711(one, law), law)[0], sample, 8 + (std::abs(sample) / 30));
+      ASSERT_NEAR(from_g711(to_g711(one, law), law)[0], sample, 8 + (std::abs(sample) / 30.0));
     }
   }
 }

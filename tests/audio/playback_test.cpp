@@ -12,7 +12,10 @@ namespace {
 constexpr int test_rate = 24'000;
 using Samples = std::vector<std::int16_t>;
 
-Samples quiet(int ms, std::int16_t offset = 0) { return Samples(ms * test_rate / 1000, offset); }
+Samples quiet(int ms, std::int16_t offset = 0) {
+  Samples samples(ms * test_rate / 1000, offset);
+  return samples;
+}
 
 Samples tone(int ms, double level = 8'000) {
   Samples samples = quiet(ms);

@@ -18,7 +18,7 @@ struct StoredTraces {
   explicit StoredTraces(TraceTable::Settings settings = {}) : table(std::move(settings)) {}
 
   TraceTable::Refused add(const std::vector<MadeUpSpan>& spans,
-                          std::optional<std::string> tenant = {}) {
+                          const std::optional<std::string>& tenant = {}) {
     const TraceTable::Refused refused = table.add(built(spans), tenant, at);
     wait(0s);
     return refused;
@@ -55,6 +55,7 @@ struct StoredTraces {
   std::vector<Record> settled;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const MadeUpSpan::Attributes chat_call{{"gen_ai.operation.name", "chat"},
                                        {"gen_ai.request.model", "small"},
                                        {"gen_ai.usage.input_tokens", "120"},

@@ -33,7 +33,10 @@ struct AudioSession : testing::Test {
   static Step audio_head(std::string type = "audio/pcm") {
     return {.kind = Step::Kind::head, .head = {.status = 200, .headers = {{"Content-Type", type}}}};
   }
-  static std::string silence(std::size_t ms) { return std::string(48 * ms, '\0'); }
+  static std::string silence(std::size_t ms) {
+    std::string bytes(48 * ms, '\0');
+    return bytes;
+  }
   static std::string tone(std::size_t ms) {
     std::string sound;
     for (std::size_t i = 0; i < 24 * ms; ++i) sound += i % 2 == 0 ? "\x01\x20" : "\x01\xE0";

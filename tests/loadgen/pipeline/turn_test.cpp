@@ -101,7 +101,8 @@ struct ScriptedClient : llm::Client {
 
 class PipelineTurn : public testing::Test {
  protected:
-  StageScript& add(std::string name, Operation operation, StageScript script, bool beside = false) {
+  StageScript& add(std::string name, Operation operation, const StageScript& script,
+                   bool beside = false) {
     auto& stages = plan.layout.stages;
     const std::size_t step = stages.empty() ? 0 : stages.back().step + (beside ? 0 : 1);
     stages.push_back({.name = std::move(name),

@@ -52,6 +52,7 @@ TEST(StageShares, TheMeanAndTheTailEachAddUpToTheirWait) {
 
 TEST(StageShares, ATurnThatSpeaksIsToldInItsOwnWordsAndAFailedStageIsNamed) {
   std::vector<Record> records;
+  records.reserve(100);
   for (std::int64_t id = 0; id < 100; ++id) records.push_back(staged_turn(id, 700));
   records[3].status = Status::timeout;
   records[3].failed_stage = "search";
