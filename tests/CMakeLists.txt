@@ -15,6 +15,7 @@ foreach(source IN LISTS sources)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 target_include_directories(tokenpace_tests PRIVATE .)
+target_include_directories(tokenpace_tests SYSTEM PRIVATE ${protozero})
 target_link_libraries(tokenpace_tests PRIVATE tokenpace_cli GTest::gmock_main rapidcheck)
 # Optimising the tests themselves would double their build time and gain nothing.
 target_compile_options(tokenpace_tests PRIVATE -O0)

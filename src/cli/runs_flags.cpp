@@ -28,6 +28,8 @@ Command runs_command() {
                     texts_into(options->runs), true},
                    {"--tag", "KEY=VALUE", "Label the runs; may be repeated",
                     texts_into(options->tags), true},
+                   {"--attribute", "KEY", "Keep this attribute of spans as a tag; may be\nrepeated",
+                    texts_into(options->attributes), true},
                    json_flag(options->json),
                    db}}},
       .run = [options] { return import_runs(*options); }};

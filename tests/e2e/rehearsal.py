@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from conftest import Program
+from made_up_traces import EPOCH_MS, chat, span, tool, trace, write_traces
 
 ADDRESS = re.compile(
     r"(?P<scheme>https?|wss?|rediss?)://(?P<user>[^/@]*@)?[\w.-]+(:\d+)?(?P<path>/.*)?"
@@ -83,6 +84,9 @@ def write_inputs(folder: Path, urls: list[str]) -> None:
         for name in names.split():
             (folder / name).write_text(text)
     write_speech(folder / "hello.wav")
+    steps = tool("search", 0, 20), chat(20, 30, tokens=(50, 3))
+    task = span("answer", 0, 50, *steps, attributes={"user.tier": "free"})
+    write_traces(folder / "spans.jsonl", [trace(n, task, EPOCH_MS + 10 * n) for n in range(30)])
     # A dry run of tune looks for its engine, and does not start it.
     (folder / "bin").mkdir()
     for engine in ("llama-server", "llama-quantize", "vllm", "python3"):

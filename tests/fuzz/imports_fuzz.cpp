@@ -1,4 +1,4 @@
-// Files of results: our own exports, and those of vLLM's benchmark, AIPerf and GuideLLM.
+// Files of results: our own exports, those of vLLM's benchmark, AIPerf and GuideLLM, and traces.
 #include <cmath>
 
 #include "base/text.h"
@@ -59,7 +59,8 @@ void check_results(std::string_view input) {
   try {
     store.transaction([&] {
       const auto read = unless_refused([&] {
-        imports::read_results(file, store);
+        imports::holds_tasks(file);
+        imports::read_results(file, store, {"user.id", "plan"});
         return true;
       });
       if (read) check_store(store);

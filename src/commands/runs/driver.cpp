@@ -126,8 +126,9 @@ ExitStatus import_runs(const RunsOptions& options) {
                 "or traces.");
   }
   const Tags tags = parse_tags(options.tags);
-  const auto files = map_to_vector(
-      options.runs, [](const std::string& path) { return imports::read_results_file(path); });
+  const auto files = map_to_vector(options.runs, [&](const std::string& path) {
+    return imports::read_results_file(path, options.attributes);
+  });
 
   const auto database = store::Database::open(database_path(options.db));
   std::string text;

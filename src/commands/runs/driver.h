@@ -9,7 +9,7 @@
 namespace tokenpace::runs {
 
 struct RunsOptions {
-  std::vector<std::string> runs, tags;
+  std::vector<std::string> runs, tags, attributes;
   std::optional<std::string> db, records;
   bool json = false;
   bool csv = false;

@@ -11,6 +11,7 @@ namespace tokenpace::imports {
 namespace {
 
 constexpr std::size_t largest_protobuf = std::size_t{1} << 30U;
+constexpr std::size_t length_bytes = 4;  // before each request of a stream
 constexpr const char* export_as_otlp =
     "Write the traces with the OpenTelemetry Collector's file exporter, or send them to tokenpace "
     "collect.";
@@ -47,14 +48,19 @@ void refuse_other_traces(Json first, const loadgen::RowReader& rows) {
 
 }  // namespace
 
+bool is_otlp(const InputFile& file, Json first) {
+  if (first) return loadgen::member(first, "resourceSpans") || !other_signal_in(first).empty();
+  constexpr std::size_t enough_to_tell = 4'096;
+  const std::string start = file.bytes(0, enough_to_tell);
+  return opens_a_request(start) ||
+         (start.size() > length_bytes && big_endian(start.substr(0, 1)) < '\t' &&
+          opens_a_request(std::string_view(start).substr(length_bytes)));
+}
+
 bool read_otlp_protobuf_file(const InputFile& file, const std::vector<std::string>& attributes,
                              store::Database& into) {
-  constexpr std::size_t length_bytes = 4, enough_to_tell = 4'096;
-  const std::string start = file.bytes(0, enough_to_tell);
-  const bool stream = !opens_a_request(start);
-  if (stream && (start.size() < length_bytes || start[0] >= '\t' ||
-                 !opens_a_request(std::string_view(start).substr(length_bytes))))
-    return false;
+  if (!is_otlp(file, {})) return false;
+  const bool stream = file.bytes(0, 1) != "\n";
   TraceRun run(file, "otlp", attributes);
   const auto fault = [&](std::string_view cause) {
     return Error(fmt::format("{} looks like OTLP's protobuf, but {}.", file.path(), cause),
@@ -81,7 +87,7 @@ bool read_otlp_protobuf_file(const InputFile& file, const std::vector<std::strin
 bool read_otlp_json_file(const InputFile& file, Json first, loadgen::RowReader& rows,
                          const std::vector<std::string>& attributes, store::Database& into) {
   refuse_other_traces(first, rows);
-  if (!loadgen::member(first, "resourceSpans") && other_signal_in(first).empty()) return false;
+  if (!is_otlp(file, first)) return false;
   TraceRun run(file, "otlp", attributes);
   std::vector<std::string> others;  // the Collector may write every signal to one file
   for (std::optional<Json> request = first; request; request = rows.next_json()) {

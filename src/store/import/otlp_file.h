@@ -10,6 +10,9 @@
 
 namespace tokenpace::imports {
 
+// By a file's first JSON value, or by its bytes where `first` is absent.
+bool is_otlp(const InputFile& file, Json first);
+
 // One request, or the Collector's stream of them. `attributes` are kept as tags.
 bool read_otlp_protobuf_file(const InputFile& file, const std::vector<std::string>& attributes,
                              store::Database& into);

@@ -254,6 +254,18 @@ class Reader {
 
 }  // namespace
 
+bool is_export_of_tasks(const InputFile& file) {
+  const std::vector<std::string_view> columns{"conditions", "source", "api",
+                                              "stages",     "spans",  "step"};
+  const loadgen::Layout layout = loadgen::detect_layout(file, columns, 4);
+  if (layout.kind == loadgen::Layout::Kind::lines) return false;
+  for (loadgen::Table table(file, layout, columns); table.next() && table[0].present;) {
+    if (table[2].text == task_api || !table[3].blank() || !table[4].blank() || table.number(5) > 0)
+      return true;
+  }
+  return false;
+}
+
 void read_own_export(const InputFile& file, store::Database& into) {
   const loadgen::Layout layout = loadgen::detect_layout(file, names(), 4);
   if (layout.kind == loadgen::Layout::Kind::lines)

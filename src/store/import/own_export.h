@@ -8,5 +8,6 @@ namespace tokenpace::imports {
 
 // A file of records, as --records and `runs export` write it. Throws Error.
 void read_own_export(const InputFile& file, store::Database& into);
+bool is_export_of_tasks(const InputFile& file);  // The same.
 
 }  // namespace tokenpace::imports

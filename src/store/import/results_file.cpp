@@ -2,6 +2,7 @@
 
 #include "loadgen/workload/table.h"
 #include "store/import/foreign.h"
+#include "store/import/langfuse_file.h"
 #include "store/import/otlp_file.h"
 #include "store/import/own_export.h"
 
@@ -15,7 +16,8 @@ constexpr std::size_t largest_document = std::size_t{2} << 30U;
 bool read_foreign(const InputFile& file, store::Database& into,
                   const std::vector<std::string>& attributes) {
   if (read_otlp_protobuf_file(file, attributes, into)) return true;
-  if (loadgen::detect_layout(file, {"run"}, 1).kind != loadgen::Layout::Kind::json) return false;
+  if (loadgen::detect_layout(file, {"run"}, 1).kind != loadgen::Layout::Kind::json)
+    return read_langfuse_file(file, {}, attributes, into);
   loadgen::RowReader rows(file, {.max_row_bytes = largest_document, .python_numbers = true});
   std::optional<Json> value = rows.next_json();
   if (!value || loadgen::member(*value, "conditions")) return false;
@@ -35,12 +37,23 @@ bool read_foreign(const InputFile& file, store::Database& into,
     throw rows.error("this is a summary that --json printed, which holds no requests.",
                      "Give the file that --records or tokenpace runs export wrote.");
   } else {
-    return read_otlp_json_file(file, *value, rows, attributes, into);
+    return read_otlp_json_file(file, *value, rows, attributes, into) ||
+           read_langfuse_file(file, *value, attributes, into);
   }
   return true;
 }
 
 }  // namespace
+
+bool holds_tasks(const InputFile& file) {
+  if (is_otlp(file, {})) return true;
+  if (loadgen::detect_layout(file, {"run"}, 1).kind != loadgen::Layout::Kind::json)
+    return has_langfuse_observations(file, {}) || is_export_of_tasks(file);
+  loadgen::RowReader rows(file, {.max_row_bytes = largest_document, .python_numbers = true});
+  const Json first = rows.next_json().value_or(Json{});
+  if (loadgen::member(first, "conditions")) return is_export_of_tasks(file);
+  return first && (is_otlp(file, first) || has_langfuse_observations(file, first));
+}
 
 void read_results(const InputFile& file, store::Database& into,
                   const std::vector<std::string>& attributes) {

@@ -15,7 +15,10 @@ namespace tokenpace::imports {
 std::unique_ptr<store::Database> read_results_file(const std::string& path,
                                                    const std::vector<std::string>& attributes = {});
 
-// The same, into a store of the caller's and within the caller's transaction.
+// Is it a file of traces, or an export of ours that has a task? Throws Error.
+bool holds_tasks(const InputFile& file);
+
+// As read_results_file(), into a store of the caller's and within the caller's transaction.
 void read_results(const InputFile& file, store::Database& into,
                   const std::vector<std::string>& attributes = {});
 

@@ -94,10 +94,11 @@ class TraceSaver {
     }
   }
 
-  void finish(std::int64_t invalid) {
+  void finish(std::int64_t invalid, const std::vector<Warning>& notes) {
     std::vector<ResultInfo> infos;
     for (auto& [index, info] : results_) {
       info.ending = StopReason::limit;
+      append_all(info.notes, notes);
       if (invalid > 0) {
         info.notes.push_back(
             {"invalid_spans", fmt::format("The figures leave out {} of the file, with {}.",
@@ -171,7 +172,7 @@ void TraceRun::save(store::Database& into) && {
   TraceSaver saver({.id = id_of(spans_, source_), .source = source_, .started_at = all[0][0].start},
                    into);
   saver.add_all(all);
-  saver.finish(invalid_);
+  saver.finish(invalid_, notes_);
 }
 
 }  // namespace tokenpace::imports

@@ -25,6 +25,8 @@ class TraceRun {
   [[nodiscard]] std::vector<traces::Span>& spans() { return spans_; }
   [[nodiscard]] bool saw_nothing() const { return spans_.empty() && invalid_ == 0; }
 
+  void note(Warning warning) { notes_.push_back(std::move(warning)); }  // on each result
+
   // Its id comes from its spans, in whatever order they were.
   void save(store::Database& into) &&;
 
@@ -34,6 +36,7 @@ class TraceRun {
   traces::SpanBuilder builder_;
   std::vector<traces::Span> spans_;
   std::int64_t invalid_ = 0;
+  std::vector<Warning> notes_;
 };
 
 }  // namespace tokenpace::imports
