@@ -41,7 +41,7 @@ Examples:
   tokenpace bench localhost:8000 --prompts questions.csv --rate 5
   tokenpace bench localhost:8000 --trace monday.csv --window 9h..10h --speed 4
   tokenpace bench sim/fast --steps 20 --tool-time 150ms --concurrency 8
-  tokenpace bench localhost:8080/v1/embeddings --batch-size 1,32
+  tokenpace bench http://localhost:8080/v1/embeddings --batch-size 1,32
   tokenpace bench sim/tts --budget ttfo=300ms,stall=50ms --concurrency 20
   tokenpace bench ws://localhost:8000/v1/realtime --audio hello.wav
   mpirun -n 8 tokenpace bench gpu:8000 --rate 2k --cluster redis://head)";
@@ -161,9 +161,10 @@ FlagGroup traffic_flags(BenchOptions& options) {
             text_into(options.prompts)},
            {"--prompt-column", "NAME", "The column or key that holds the prompt",
             text_into(conditions.prompt_column)},
-           {"--trace", "FILE",
-            "Replay times and lengths: Mooncake, Alibaba,\nAzure, BurstGPT, Vidur, or tokenpace's "
-            "records",
+           {"--trace", "RUN",
+            "Replay times and lengths: Mooncake, Alibaba,\nAzure, BurstGPT, Vidur, or the tasks of "
+            "a run\nor of a file of "
+            "traces",
             text_into(options.trace)},
            {"--speed", "FACTOR", "Replay this many times as fast (default 1)", set_speed},
            {"--window", "FROM..TO", "Only this part of the trace, such as 10m..15m",
@@ -207,7 +208,7 @@ FlagGroup load_flags(BenchOptions& options) {
        {"--capacity", "", "Find the highest load that passes the budget",
         switch_on(options.capacity)},
        {"--up-to", "LOAD",
-        "The highest concurrency or rate that --capacity may\ntry (default 1024)",
+        "The highest concurrency, rate or speed that\n--capacity may try (default 1024)",
         parsed_into(options.up_to, rate)},
        {"--ramp", "TIME", "Raise the load gradually over this time", time_into(options.ramp)},
        {"--idle", "TIME", "* Pause this long before each request",

@@ -72,8 +72,8 @@ void check_together(const BenchOptions& options) {
   const Given several{"--concurrency above 1",
                       std::ranges::any_of(options.concurrency, [](auto n) { return n > 1; })};
 
-  excludes(trace, {prompts, input, steps, turns, think_time}, "a trace gives its own requests");
-  excludes(trace, {rate, ramp, capacity}, "a trace gives its own times, which --speed scales");
+  excludes(trace, {prompts, steps, turns, think_time}, "a trace gives its own requests");
+  excludes(trace, {rate, ramp}, "a trace gives its own times, which --speed scales");
   excludes(prompts, {input, share}, "your prompts are sent as they are");
   excludes(steps, {turns, think_time}, "a task is an agent's or a conversation, not both");
   excludes({"--idle", !options.idle.empty()}, {rate, trace, capacity, several, ramp},

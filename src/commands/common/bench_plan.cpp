@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "commands/common/call_kinds.h"
 #include "commands/common/pipelines.h"
+#include "commands/common/replay.h"
 #include "loadgen/runner/workload_notes.h"
 #include "model/budget.h"
 #include "net/socket.h"
@@ -26,52 +27,6 @@ void check_sweep_size(const BenchOptions& options) {
       "Sweep over fewer values, or split the sweep into several commands.");
 }
 
-loadgen::TraceWindow window_of(const BenchOptions& options) {
-  loadgen::TraceWindow window;
-  if (options.window) {
-    const std::string_view text = *options.window;
-    const std::size_t dash = contains(text, "..") ? text.find("..") : text.find('-');
-    const std::string_view from = dash == std::string_view::npos ? "" : text.substr(0, dash);
-    const std::string_view to =
-        dash == std::string_view::npos ? text : text.substr(dash + (text[dash] == '.' ? 2 : 1));
-    if (!from.empty()) window.from = parse_duration("--window", from);
-    if (!to.empty()) window.to = parse_duration("--window", to);
-    if (window.to <= window.from) {
-      throw Error(fmt::format("--window \"{}\" ends before it starts.", text),
-                  "Write it like 10m..15m, 10m.. or, for the first five minutes, 5m.");
-    }
-  }
-  if (const auto& requests = options.conditions.max_requests)
-    window.most_rows = *requests + options.conditions.warmup;
-  if (options.duration && options.conditions.warmup == 0) {
-    window.longest =
-        from_ms(std::min(to_ms(*options.duration) * options.conditions.speed.value_or(1), 1e12));
-  }
-  return window;
-}
-
-void add_trace(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
-  Conditions& conditions = base.conditions;
-  const loadgen::TraceWindow window = window_of(options);
-  base.workload.trace =
-      std::make_shared<loadgen::TraceFile>(loadgen::survey_trace(*options.trace, window));
-  const loadgen::TraceFile& trace = *base.workload.trace;
-  if (trace.count <= conditions.warmup) {
-    throw Error(
-        fmt::format("--warmup would take all {} of the trace.", count_of(trace.count, "request")),
-        "Lower it.");
-  }
-  conditions.trace = printable(*options.trace);
-  conditions.speed = conditions.speed.value_or(1);
-  if (to_ms(trace.last - trace.first) / *conditions.speed > to_ms(10 * 365 * 24h)) {
-    throw Error("at that --speed the replay would take over ten years.", "Raise it.");
-  }
-  conditions.window_from_ms = to_ms(trace.first);
-  conditions.window_to_ms = to_ms(trace.last);
-  conditions.max_requests = trace.count - conditions.warmup;
-  conditions.output_tokens.reset();
-}
-
 void add_prompts(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
   base.workload.prompts = std::make_shared<loadgen::PromptFile>(
       loadgen::survey_prompts(*options.prompts, base.conditions.prompt_column));
@@ -88,6 +43,7 @@ void add_prompts(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
 // A turn is a whole task, although it is one record.
 void add_tasks(loadgen::BenchmarkSpec& base, bool all_turns) {
   Conditions& conditions = base.conditions;
+  if (base.workload.tasks && conditions.has_tasks()) return;
   const bool recorded =
       base.workload.prompts && base.workload.prompts->conversations && !conditions.steps;
   if (conditions.steps) conditions.tool_time_ms = conditions.tool_time_ms.value_or(0);
@@ -101,8 +57,9 @@ void add_tasks(loadgen::BenchmarkSpec& base, bool all_turns) {
   if (conditions.max_tasks) stray = "--tasks";
   if (conditions.think_time_ms) stray = "--think-time";
   if (stray == nullptr) return;
-  throw Error(fmt::format("{} has no meaning for independent requests.", stray),
-              "Add --steps, --turns or a file of conversations, or leave it out.");
+  throw Error(
+      fmt::format("{} has no meaning for independent requests.", stray),
+      "Add --steps, --turns, a file of conversations or a trace of tasks, or leave it out.");
 }
 
 loadgen::BenchmarkSpec base_of(const BenchOptions& options,

@@ -15,6 +15,10 @@ void settle_aim(TuneOptions& options) {
                 "Leave one of them out.");
   if (bench.capacity) options.aim = Objective::capacity;
   bench.capacity = options.aim == Objective::capacity;
+  if (bench.capacity && bench.trace) {
+    throw Error("tune ranks capacity by concurrency or rate, and not by a trace's speed.",
+                "Leave out --trace, or search one server with tokenpace bench --capacity.");
+  }
   if (!bench.eval && (options.min_quality || options.aim == Objective::quality))
     throw Error("a variant's quality is known only from --eval.", "Give a file of cases.");
   if (options.aim == Objective::throughput && (!bench.rate.empty() || bench.trace)) {

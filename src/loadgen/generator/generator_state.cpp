@@ -39,6 +39,12 @@ void GeneratorState::halt(StopReason why) {
   changed.notify_all();
 }
 
+void GeneratorState::keep(Record ended) {
+  const std::scoped_lock lock(mutex);
+  --in_flight;
+  records.push_back(std::move(ended));
+}
+
 bool GeneratorState::at_rest() const {
   return request_limiter.active() == 0 &&
          (halted || !request_limiter.has_room(now()) || dry == plan.threads);

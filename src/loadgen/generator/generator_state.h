@@ -25,6 +25,10 @@ struct Job {
   std::optional<Instant> queued_at;  // set where it had to wait for the concurrency cap
   WallTime began;
   double off_the_clock_ms = 0;
+
+  // Of one call of a recorded task.
+  bool admitted = false;  // by the rate limiter, with its task
+  std::function<void(std::optional<Record>, Instant)> hand_back;
 };
 
 // None of it is touched while a token is handled.
@@ -32,6 +36,7 @@ struct GeneratorState {
   GeneratorState(LoadPlan load, SharedLimits usage);
 
   void halt(StopReason why);  // Takes the mutex.
+  void keep(Record ended);    // The same.
   [[nodiscard]] bool at_rest() const;
 
   const LoadPlan plan;

@@ -52,7 +52,7 @@ void TaskFeed::fill(std::unique_lock<std::mutex>& lock) {
     lock.lock();
     dry_ = !task;
     if (dry_) continue;
-    ready_bytes_ += task->request.wire.size();
+    ready_bytes_ += task->bytes();
     ready_.push_back(std::move(*task));
   }
 }
@@ -76,7 +76,7 @@ TaskFeed::Taken TaskFeed::take() {
   if (ready_.empty()) return {.dry = dry_};
   Taken taken{.task = std::move(ready_.front())};
   ready_.pop_front();
-  ready_bytes_ -= taken.task->request.wire.size();
+  ready_bytes_ -= taken.task->bytes();
   if (wants_more()) wake_.notify_one();
   return taken;
 }

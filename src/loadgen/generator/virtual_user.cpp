@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "loadgen/generator/task_player.h"
 
 namespace tokenpace::loadgen {
 
@@ -29,15 +30,35 @@ VirtualUser::VirtualUser(GeneratorState& state, net::Loop& loop, llm::Client& cl
     : state_(state),
       plan_(state.plan),
       loop_(loop),
+      client_(client),
       on_free_(std::move(on_free)),
       call_(client.new_call(plan_.call,
                             [this](llm::Call::Outcome outcome) { ended(std::move(outcome)); })),
       pause_(loop_, [this] { pace_next_step(); }) {}
 
+VirtualUser::~VirtualUser() = default;
+
 void VirtualUser::begin(Job job) {
-  job_ = std::move(job);
   begun_at_ = now();
-  send();
+  if (!job.task.recorded) {
+    job_ = std::move(job);
+    send();
+    return;
+  }
+  if (!player_) {
+    player_ = std::make_unique<TaskPlayer>(
+        state_, loop_, client_, [this](std::optional<Record> last, std::int64_t sent, Instant at) {
+          job_->step = sent;
+          finish(std::move(last), at);
+        });
+  }
+  job_ = {.claim = job.claim};
+  player_->begin(std::move(job));
+}
+
+void VirtualUser::begin_at(Job job, Instant at) {
+  job_ = std::move(job);
+  pause_.set(at);
 }
 
 std::optional<PendingRequest> VirtualUser::open_request() const {
@@ -53,7 +74,9 @@ std::optional<PendingRequest> VirtualUser::open_request() const {
 }
 
 void VirtualUser::cancel() {
-  if (call_->active()) {
+  if (player_) {
+    player_->cancel();
+  } else if (call_->active()) {
     call_->cancel();
   } else if (job_) {
     pause_.cancel();
@@ -150,11 +173,7 @@ void VirtualUser::ended(llm::Call::Outcome outcome) {
     finish(std::move(record), outcome.ended_at);
     return;
   }
-  {
-    const std::scoped_lock lock(state_.mutex);
-    --state_.in_flight;
-    state_.records.push_back(std::move(record));
-  }
+  state_.keep(std::move(record));
   job.due = outcome.ended_at + job.task.pause;
   job.paced = {};
   job.queued_at.reset();
@@ -174,7 +193,7 @@ void VirtualUser::prepare_next_step(std::string reply) {
 
 void VirtualUser::pace_next_step() {
   Job& job = *job_;
-  const auto until = pace(state_, job.task.request, job.pass);
+  const auto until = job.admitted ? std::nullopt : pace(state_, job.task.request, job.pass);
   if (!until) {
     send();
   } else if (*until == Instant::max()) {
@@ -187,6 +206,10 @@ void VirtualUser::pace_next_step() {
 
 void VirtualUser::finish(std::optional<Record> last, Instant at) {
   const Job job = *std::exchange(job_, std::nullopt);
+  if (job.hand_back) {
+    job.hand_back(std::move(last), at);
+    return;
+  }
   on_free_(at);
   const std::scoped_lock lock(state_.mutex);
   if (last) {

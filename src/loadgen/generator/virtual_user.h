@@ -8,14 +8,19 @@
 
 namespace tokenpace::loadgen {
 
+class TaskPlayer;
+
 class VirtualUser {
  public:
   // `on_free` gets the time at which the task ended. It must not begin another before it returns.
   VirtualUser(GeneratorState& state, net::Loop& loop, llm::Client& client,
               std::function<void(Instant)> on_free);
+  ~VirtualUser();
 
   // The job must already be admitted by the request limiter and the rate limiter.
   void begin(Job job);
+  // For one call of a recorded task, which asks the rate limiter when its time has come.
+  void begin_at(Job job, Instant at);
   void cancel();
 
   [[nodiscard]] bool failing() const { return failures_in_a_row_ >= 2; }
@@ -34,7 +39,9 @@ class VirtualUser {
   GeneratorState& state_;
   const LoadPlan& plan_;
   net::Loop& loop_;
+  llm::Client& client_;
   std::function<void(Instant)> on_free_;
+  std::unique_ptr<TaskPlayer> player_;
   std::unique_ptr<llm::Call> call_;
   net::Timer pause_;
   std::optional<Job> job_;

@@ -241,7 +241,7 @@ void Worker::admit(Job job) {
       plan_.concurrency && (!state_.queue.empty() || state_.admitted_tasks >= *plan_.concurrency);
   if (waits) {
     job.queued_at = now();
-    state_.queued_bytes += job.task.request.wire.size() + sizeof job;
+    state_.queued_bytes += job.task.bytes() + sizeof job;
     state_.queue.push_back(std::move(job));
   } else {
     ++state_.admitted_tasks;
@@ -258,7 +258,7 @@ void Worker::serve_queue() {
   if (state_.queue.empty() || state_.admitted_tasks >= plan_.concurrency) return;
   Job job = std::move(state_.queue.front());
   state_.queue.pop_front();
-  state_.queued_bytes -= job.task.request.wire.size() + sizeof job;
+  state_.queued_bytes -= job.task.bytes() + sizeof job;
   ++state_.admitted_tasks;
   lock.unlock();
   queue_.set({});

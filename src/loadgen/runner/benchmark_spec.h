@@ -15,6 +15,7 @@
 #include "loadgen/workload/lengths.h"
 #include "loadgen/workload/prompt_file.h"
 #include "loadgen/workload/sizing.h"
+#include "loadgen/workload/task_trace.h"
 #include "loadgen/workload/trace_file.h"
 #include "model/record.h"
 #include "model/run.h"
@@ -61,6 +62,8 @@ using Clips = std::vector<std::shared_ptr<const audio::Clip>>;
 struct Workload {
   std::shared_ptr<const PromptFile> prompts;
   std::shared_ptr<const TraceFile> trace;
+  std::shared_ptr<const TaskTrace> tasks;  // in place of that
+  std::vector<Warning> notes;              // on how they were read
   Lengths input = Lengths::exactly(500);
   Lengths output = Lengths::exactly(200);
   bool output_chosen = false;  // by the user, so it overrides a file's own
@@ -70,6 +73,11 @@ struct Workload {
   std::shared_ptr<const Chat> chat;  // the input of every one, in place of a made-up one
   bool sends_documents = false;
   std::int64_t dimensions = 0;  // of a made-up embedding
+
+  // Null unless it is a replay.
+  [[nodiscard]] const TraceTotals* replayed() const {
+    return tasks ? &tasks->totals() : trace.get();
+  }
 };
 
 // One result to measure.

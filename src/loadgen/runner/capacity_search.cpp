@@ -28,13 +28,19 @@ bool p99_within_reach(const BenchmarkSpec& point, const results::ResultSummary& 
   choose_stop_rule(conditions, parse_budget(conditions.budget.value_or("")));
   const double needed = conditions.stop == StopRule::fixed ? 299 : 368;
   const double seconds = conditions.max_duration_ms.value_or(HUGE_VAL) / 1e3;
+  if (const auto& tasks = point.workload.tasks) {
+    const bool by_task = parse_budget(conditions.budget.value_or("")).limits_tasks();
+    conditions.max_requests = by_task ? tasks->counts().tasks : tasks->totals().count;
+  }
   return static_cast<double>(conditions.max_requests.value_or(INT64_MAX)) >= needed &&
          at_capacity.requests_per_s.value_or(0) * seconds >= needed;
 }
 
 BenchmarkSpec at_step(BenchmarkSpec point, const SearchStep& step, bool p99) {
   Conditions& conditions = point.conditions;
-  if (conditions.rate) {
+  if (conditions.trace) {
+    conditions.speed = step.load;
+  } else if (conditions.rate) {
     conditions.rate = step.load;
   } else {
     conditions.concurrency = std::llround(step.load);
@@ -83,7 +89,7 @@ std::optional<SearchStep> next_step(const results::Bracket& known, const SearchR
 
 double most_load(const BenchmarkSpec& first, std::optional<double> up_to) {
   const double most = up_to.value_or(1'024);
-  if (first.conditions.rate) return most;
+  if (first.conditions.open_loop()) return most;
   return std::floor(
       std::min(most, static_cast<double>(first.most_open * first.conditions.ranks.value_or(1))));
 }
@@ -91,7 +97,8 @@ double most_load(const BenchmarkSpec& first, std::optional<double> up_to) {
 std::optional<BenchmarkSpec> next_point(const BenchmarkSpec& first, double most,
                                         std::span<const results::ResultSummary> results) {
   const double start = results::load_of(first.conditions);
-  SearchRange range{.start = start, .most = std::max(most, start), .whole = !first.conditions.rate};
+  SearchRange range{
+      .start = start, .most = std::max(most, start), .whole = !first.conditions.open_loop()};
   const std::vector<results::Capacity> capacities = results::capacities_in(results);
   const auto found =
       std::ranges::find(capacities, first.conditions.series,

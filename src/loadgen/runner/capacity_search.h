@@ -12,7 +12,7 @@ namespace tokenpace::loadgen {
 struct SearchRange {
   double start = 1;
   double most = 1;
-  bool whole = true;  // virtual users, not requests a second
+  bool whole = true;  // virtual users, not requests a second or a trace's speed
 };
 
 struct SearchStep {

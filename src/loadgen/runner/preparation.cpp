@@ -68,7 +68,7 @@ LoadPlan load_plan(const BenchmarkSpec& spec, const llm::CallSettings& call,
   const Conditions& conditions = spec.conditions;
   const Share share = spec.share();
   std::optional<double> rate = conditions.rate;
-  if (const auto& trace = spec.workload.trace) {
+  if (const TraceTotals* trace = spec.workload.replayed()) {
     const double seconds = to_ms(trace->last - trace->first) / 1e3 / conditions.speed.value_or(1);
     rate = static_cast<double>(trace->count) / std::max(seconds, 0.25);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "llm/dialect/parts.h"
+#include "loadgen/generator/task_shape.h"
 #include "loadgen/runner/realtime_turns.h"
 #include "loadgen/runner/turn_requests.h"
 #include "loadgen/workload/synthetic.h"
@@ -135,10 +136,10 @@ struct RequestMaker::Dialogue {
 std::optional<std::int64_t> RequestMaker::tokens_to_size(const BenchmarkSpec& spec) {
   const Workload& workload = spec.workload;
   if (workload.prompts) return std::nullopt;
-  if (!workload.trace && !workload.input.varies()) return workload.input.median();
+  const TraceTotals* trace = workload.replayed();
+  if (trace == nullptr && !workload.input.varies()) return workload.input.median();
   // Enough to learn what a word costs, and no longer than what will be sent.
-  const std::int64_t longest =
-      workload.trace ? workload.trace->longest_input : workload.input.longest();
+  const std::int64_t longest = trace != nullptr ? trace->longest_input : workload.input.longest();
   return std::min<std::int64_t>(longest, 1'000);
 }
 
@@ -229,13 +230,43 @@ RequestMaker::Draft RequestMaker::from_trace(const TraceRow& row) {
   std::vector<std::uint64_t> seeds = row.blocks;
   for (std::uint64_t& seed : seeds) seed += prefix_;
   const double block_words =
-      static_cast<double>(workload_.trace->block_tokens) / sizer.tokens_per_word();
+      static_cast<double>(workload_.replayed()->block_tokens) / sizer.tokens_per_word();
   draft.chat.messages[0].text =
       filler_text(words, seeds, block_words, row.session ? *row.session + prefix_ : salts_.next()) +
       story_request(answer_words(output, sender_->allowance));
   draft.likely_input = draft.most_input = 0;
   sender_->count_words(draft, sizer.tokens_for(words));
   return draft;
+}
+
+Duration RequestMaker::arrival_of(Duration recorded) const {
+  return from_ms(to_ms(recorded - workload_.replayed()->first) / conditions_.speed.value_or(1));
+}
+
+std::optional<Task> RequestMaker::next_recorded_task() {
+  const TaskTrace& trace = *workload_.tasks;
+  if (tasks_ > std::ssize(trace.rows())) return std::nullopt;
+  const TaskRow& row = trace.rows()[tasks_ - 1];
+  TaskTrace::Replayed replayed = trace.stages_of(row);
+  const auto shape = std::make_shared<const TaskShape>(std::move(replayed.stages), row.wait_ms);
+  std::vector<const Stage*> calls;
+  for (std::size_t i = 0; i < shape->calls(); ++i) calls.push_back(&shape->call(i));
+
+  RecordedTask recorded{.shape = shape};
+  if (!row.whole || replayed.guessed) recorded.part = TaskPart::in_doubt;
+  if (row.lone) recorded.part = TaskPart::lone_call;
+  for (TraceRow& call : trace.lengths_of(calls, salts_.next())) {
+    if (conditions_.input_tokens) call.input_tokens = workload_.input.draw(lengths_);
+    Draft draft = from_trace(call);
+    attach_images(draft, conditions_.cache_mode == "warm");
+    recorded.later.push_back(sender_->render(draft));
+  }
+  Task task{.request = std::move(recorded.later.front()),
+            .at = arrival_of(row.at),
+            .steps = std::ssize(calls)};
+  recorded.later.erase(recorded.later.begin());
+  task.recorded = std::move(recorded);
+  return task;
 }
 
 RequestMaker::Draft RequestMaker::from_file(UserPrompt prompt, bool salted) {
@@ -342,10 +373,10 @@ void RequestMaker::attach_images(Draft& draft, bool shared) {
 std::optional<RequestMaker::Draft> RequestMaker::next_draft(Task& task) {
   if (sender_->turns) return next_turn(task);
   if (is_plain_call(sender_->operation)) return next_call(task);
-  if (const auto& trace = workload_.trace) {
+  if (workload_.trace) {
     const std::optional<TraceRow> row = next_row();
     if (!row) return std::nullopt;
-    task.at = from_ms(to_ms(row->at - trace->first) / conditions_.speed.value_or(1));
+    task.at = arrival_of(row->at);
     return from_trace(*row);
   }
   if (workload_.prompts) {
@@ -371,6 +402,7 @@ std::optional<Task> RequestMaker::next_task() {
       .steps = conditions_.steps.value_or(conditions_.turns.value_or(1)),
       .pause = from_ms(conditions_.tool_time_ms.value_or(conditions_.think_time_ms.value_or(0)))};
   skip_others();
+  if (workload_.tasks) return next_recorded_task();
   std::optional<Draft> draft = next_draft(task);
   if (!draft) return std::nullopt;
   if (arrivals_) task.at = arrivals_->next();
@@ -436,9 +468,9 @@ Request RequestMaker::typical_probe(bool warm, bool stream) {
                       !warm);
     if (warm) add_salt(draft.chat, draft.chat.messages.size() - 1, salts_.next());
   } else {
-    const auto& trace = workload_.trace;
+    const TraceTotals* trace = workload_.replayed();
     const std::int64_t input =
-        trace ? trace->input_tokens / trace->count : workload_.input.median();
+        trace != nullptr ? trace->input_tokens / trace->count : workload_.input.median();
     draft = made_up(sender_->sizer.words_for(input), workload_.output.median(), warm);
   }
   draft.chat.output_cap = 1;

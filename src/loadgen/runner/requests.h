@@ -44,6 +44,8 @@ class RequestMaker {
 
   Draft made_up(std::int64_t words, std::int64_t output_tokens, bool share_prefix);
   Draft from_trace(const TraceRow& row);
+  std::optional<Task> next_recorded_task();
+  [[nodiscard]] Duration arrival_of(Duration recorded) const;
   Draft from_file(UserPrompt prompt, bool salted);
   Draft next_call(Task& task);
   Draft next_turn(Task& task);

@@ -37,8 +37,8 @@ TaskSize task_size(const BenchmarkSpec& spec) {
   double first = workload.input.mean();
   double reply = workload.output.mean();
   double cap = reply + real(spec.allowance());
-  if (const auto& trace = workload.trace) {
-    first = real(trace->input_tokens) / real(trace->count);
+  if (const TraceTotals* trace = workload.replayed()) {
+    if (!conditions.input_tokens) first = real(trace->input_tokens) / real(trace->count);
     if (!workload.output_chosen) cap += (real(trace->output_tokens) / real(trace->count)) - reply;
   }
   // A synthetic prompt shrinks to make room for what every request carries; the user's own do not.
@@ -46,6 +46,10 @@ TaskSize task_size(const BenchmarkSpec& spec) {
       {template_tokens, real(extra_body_bytes(spec.target_state->target)) / bytes_per_token,
        real(overhead_tokens(*spec.target_state))});
   first = std::max(first, carried);
+  if (const auto& tasks = workload.tasks) {
+    const double calls = real(tasks->totals().count) / real(std::ssize(tasks->rows()));
+    return {.requests = calls, .input = first * calls, .output = cap * calls};
+  }
   if (const auto& file = workload.prompts) {
     const double count = real(file->count);
     if (!workload.output_chosen) {

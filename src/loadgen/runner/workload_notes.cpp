@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/lists.h"
 #include "base/units.h"
 #include "llm/dialect/dialect.h"
 
@@ -91,6 +92,7 @@ void add_workload_notes(const BenchmarkSpec& spec, std::int64_t probes_rate_limi
                                                  "marks a failure. To replay it, give it a length.",
                                                  count_of(workload.trace->failed, "row"))});
   }
+  append_all(notes, workload.notes);
   note_short_prefix(spec, notes);
   if (probes_rate_limited > 0) {
     notes.push_back({"calibration_limited",

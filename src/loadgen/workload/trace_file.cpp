@@ -194,20 +194,19 @@ TraceFile tally_in_either_order(const TraceFile& blank) {
 
 }  // namespace
 
-TraceFile survey_trace(const std::string& path, const TraceWindow& window) {
-  const InputFile file(path);
+TraceFile survey_trace(const InputFile& file, const TraceWindow& window) {
   const Layout layout = detect_layout(file, names(), 2);
   if (layout.kind == Layout::Kind::lines) {
     throw file.error(std::max<std::int64_t>(layout.header_line, 1),
                      "there is no header that names a trace's columns.", formats_fix);
   }
-  TraceFile trace{.file = file, .layout = layout, .window = window};
+  TraceFile trace{{}, file, layout, window};
   learn_units(trace);
   trace = tally_in_either_order(trace);
   if (trace.count > 0) return trace;
   const bool windowed = window.from > 0s;
   throw Error(
-      fmt::format("{} has no request to replay{}.", path, windowed ? " in that window" : ""),
+      fmt::format("{} has no request to replay{}.", file.path(), windowed ? " in that window" : ""),
       windowed ? "--window counts from the trace's first row: choose an earlier start."
                : "Rows with no output tokens are failed requests, and are left out.");
 }

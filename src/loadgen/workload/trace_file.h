@@ -29,24 +29,30 @@ struct TraceWindow {
   Duration longest = Duration::max();  // from the first row that is replayed
 };
 
-struct TraceFile {
+// From one pass over the window, so that nothing is sent before a fault is found.
+struct TraceTotals {
+  std::int64_t block_tokens = 512;  // that each of a row's `blocks` stands for
+  std::int64_t count = 0;
+  std::int64_t input_tokens = 0, output_tokens = 0, longest_input = 0;
+  Duration first{}, last{};
+};
+
+struct TraceFile : TraceTotals {
   InputFile file;
   Layout layout;
   TraceWindow window;
   DateOrder date_order = DateOrder::month_first;
   // From its first rows. Mooncake and Alibaba use the same names, with different units.
-  std::int64_t block_tokens = 512;  // that each of a row's `blocks` stands for
   bool in_seconds = false;
 
-  // From one pass over the window, so that nothing is sent before a fault is found.
-  std::int64_t count = 0;
   std::int64_t failed = 0;  // rows with no output, which are left out
-  std::int64_t input_tokens = 0, output_tokens = 0, longest_input = 0;
-  Duration first{}, last{};
   bool shares_prefixes = false;
 };
 
-TraceFile survey_trace(const std::string& path, const TraceWindow& window);
+TraceFile survey_trace(const InputFile& file, const TraceWindow& window);
+inline TraceFile survey_trace(const std::string& path, const TraceWindow& window) {
+  return survey_trace(InputFile(path), window);
+}
 
 // Goes through the window once, in order of time.
 class TraceReader {

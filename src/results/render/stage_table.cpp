@@ -42,7 +42,9 @@ std::vector<Row> stage_rows(const ResultSummary& summary) {
 
 std::vector<Row> stage_rows(const StageShares& shares, const Conditions& conditions,
                             const std::string& tail_name) {
-  const Metric wait = conditions.operation() == Operation::task ? Metric::task : Metric::ttfo;
+  const Metric wait = conditions.operation() == Operation::task || conditions.has_tasks()
+                          ? Metric::task
+                          : Metric::ttfo;
   std::vector<Row> rows{
       header_row({metric_title(wait, conditions) + ", by stage", "mean", "share", tail_name})};
   for (const StageShare& share : stages_to_show(shares)) {

@@ -31,6 +31,7 @@ CapacityPoint point_of(const ResultSummary& result, std::size_t place) {
 }  // namespace
 
 double load_of(const Conditions& conditions) {
+  if (conditions.trace) return conditions.speed.value_or(1);
   return conditions.rate.value_or(static_cast<double>(conditions.virtual_users()));
 }
 

@@ -35,7 +35,7 @@ struct Capacity {
   Bracket as_budgeted;
   Bracket at_p99;
 
-  [[nodiscard]] bool by_rate() const { return conditions.rate.has_value(); }
+  [[nodiscard]] bool by_rate() const { return conditions.open_loop(); }  // or by speed
   [[nodiscard]] Verdict verdict() const;
 };
 

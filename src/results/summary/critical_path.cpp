@@ -67,7 +67,10 @@ std::vector<PathSegment> critical_path(std::span<const Stage> stages, double wai
 
 std::optional<double> staged_wait_ms(const Record& record) {
   if (record.status != Status::ok) return std::nullopt;
-  return record.api == task_api ? record.task_ms : record.ttfo_ms;
+  // The last call of a replayed task has that task's stages.
+  const Operation operation = operation_of(record.api);
+  return operation == Operation::task || operation == Operation::generation ? record.task_ms
+                                                                            : record.ttfo_ms;
 }
 
 }  // namespace tokenpace::results
