@@ -67,7 +67,7 @@ def test_calls_keep_their_order_overlap_lengths_and_pauses_at_any_speed(tokenpac
 def test_tasks_are_judged_on_task_clauses_and_calls_on_the_others(tokenpace, quick):
     write_tasks(tokenpace, [agent()] * 12)
     words = f"bench {quick} --trace t.jsonl --json --budget task=500ms,ttft=60s"
-    clauses = tokenpace(words, status=1).result["budget"]["clauses"]
+    clauses = tokenpace(words, status=1).result["clauses"]
     counts = {clause["metric"]: (clause["requests"], clause["misses"]) for clause in clauses}
     assert (counts["task"], counts["ttft"]) == ((12, 12), (36, 0))
 
@@ -140,7 +140,7 @@ def test_capacity_finds_the_highest_speed_that_passes(tokenpace, of_tasks):
     else:
         rows = [{"timestamp_ms": 10 * n, "input_tokens": 50, "output_tokens": 2} for n in range(60)]
         (tokenpace.folder / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    budget = "task=30s,success=95%" if of_tasks else "total=30s,success=95%"
+    budget = "task=30s" if of_tasks else "total=30s"
     with steady("300ms", "1ms", "--slots", "64") as url:
         words = f"bench {url} --trace t.jsonl --capacity --up-to 2 --budget {budget} --json"
         found = tokenpace(words).json

@@ -106,7 +106,7 @@ TRACE = {"id": "t1", "timestamp": "2026-01-01T00:00:00Z", "name": "a", "htmlPath
         ({"resourceSpans": []}, "holds no span"),
         (request([{"name": "a", "traceId": "12"}]), "none can be used"),
         ({"data": [{"traceID": "1", "spans": []}]}, "Jaeger"),
-        (gzip.compress(b"{}"), "compressed with gzip"),
+        (gzip.compress(b"{}", mtime=0), "compressed with gzip"),
         ({"data": [TRACE | {"observations": ["o1"]}], "meta": {}}, "Export observations"),
         (b"id,timestamp,name,userId,sessionId\nt1,2026-01-01,a,,\n", "Export observations"),
         ({"data": [], "meta": {}}, "holds no span"),
