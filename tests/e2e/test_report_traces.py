@@ -147,3 +147,19 @@ def test_every_format_shows_tasks_with_their_stages(tokenpace, traces):
     task, call = csv.DictReader(io.StringIO(tokenpace(f"report {file} --csv").out))
     assert (task["api"], task["unfinished"], call["ttft_ms_p50"]) == ("task", "1", "")
     assert json.loads(task["stages_ms"]) == {"search": 300, "chat m": 600}
+
+
+def test_an_export_keeps_a_run_of_traces_whole(tokenpace, traces, tmp_path):
+    file = traces(
+        (answers(20), {"service.version": "1"}), [unfinished(1), unfinished(3, 9, "search")]
+    )
+
+    def results(name):
+        found = tokenpace(f"report {name} --by kind,release --budget task=1s --json", status=3)
+        return found.json["results"]
+
+    for export in (tmp_path / "out.jsonl", tmp_path / "out.csv"):
+        tokenpace(f"runs export {file} --records {export}")
+        assert results(export) == results(file)
+    tokenpace(f"runs import {tmp_path / 'out.jsonl'}")
+    assert results("last") == results(file)

@@ -11,8 +11,9 @@
 #include "results/render/labels.h"
 #include "results/render/shortfall.h"
 #include "results/render/wording.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/critical_path.h"
-#include "results/summary/diagnosis.h"
+#include "results/summary/findings.h"
 
 namespace tokenpace::results {
 namespace {
@@ -70,6 +71,7 @@ void write_dots(JsonWriter& json, const std::vector<Sample>& dots, std::size_t m
   json.begin_array();
   for (std::size_t i = 0; i < count; ++i) {
     const Sample& dot = dots[dots.size() * i / count];
+    if (dot.unfinished) continue;
     json.begin_array().value(unix_ms(dot.started_at)).value(to_value(dot.status));
     json.value(brief(dot.ttft_ms)).value(brief(dot.wait_ms())).value(brief(dot.total_ms));
     json.value(brief(dot.input_tokens))
@@ -115,7 +117,7 @@ std::string cause_title(const Failure& failure, const Conditions& conditions) {
     case Status::rate_limited:
       return "The server was too busy (429)";
     case Status::stream_error:
-      return "An error in the stream";
+      return is_traced(conditions) ? "A span ended in an error" : "An error in the stream";
     case Status::truncated:
       return "Cut short";
     case Status::empty:
@@ -137,7 +139,7 @@ void write_causes(JsonWriter& json, const ResultSummary& result) {
                            (failure.stage ? ", in " + *failure.stage : ""));
     const bool of_a_key = failure.over_own_limit && result.info.conditions.route;
     json.text("remedy", of_a_key ? "Raise that key's rpm, tpm or max_concurrency, or send less."
-                                 : remedy_for(cause_of(failure)));
+                                 : remedy_for(failure, result.info.conditions));
     json.field("over_own_limit", failure.over_own_limit);
   });
 }
@@ -194,7 +196,7 @@ std::string page_key_of(Metric metric) {
 }
 
 // Where results of several kinds differ over a title, the page has that of a text model.
-void write_titles(JsonWriter& json, const std::vector<ResultSummary>& results) {
+void write_titles(JsonWriter& json, std::span<const ResultSummary> results) {
   json.key("titles").begin_object();
   for (const Metric metric : {Metric::ttft, Metric::ttfo, Metric::tpot, Metric::total, Metric::gap,
                               Metric::tps, Metric::task, Metric::stall}) {
@@ -224,6 +226,7 @@ void write_views(JsonWriter& json, const RunSummary& summary,
   for (const double percent : Distribution::curve_percents) json.value(percent);
   json.end_array().key("views").begin_array();
   const std::vector<std::string> names = labels.empty() ? labels_of(summary) : labels;
+  const bool traces = summary.has_traces();
   const Traits varies = varying_traits(summary.results);
   for (std::size_t i = 0; const ResultSummary& result : summary.results) {
     const auto label_less = [&](std::initializer_list<trait::Trait> left_out) {
@@ -237,6 +240,8 @@ void write_views(JsonWriter& json, const RunSummary& summary,
     const Conditions& conditions = result.info.conditions;
     json.text("noun", noun_of(conditions)).field("generates", conditions.generates());
     json.text("first_metric", page_key_of(first_metric_of(conditions)));
+    json.field("traced", is_traced(conditions)).field("holds_tasks", holds_tasks(conditions));
+    if (traces) write_titles(json, {&result, 1});
     write_turns(json, result.stages, summary.results.size());
     write_facts(json, facts_of(result.info));
     write_curves(json.key("curves"), result);

@@ -100,8 +100,8 @@ std::string why_untimed(const ResultSummary& summary, const ClauseVerdict& judge
                                                                     : "total or task");
 }
 
-std::string why_undecided(const ResultSummary& summary, const Judgement& judgement) {
-  const ClauseVerdict& judged = judgement.clauses[judgement.deciding];
+// Empty where it is one.
+std::string why_no_fair_sample(const ResultSummary& summary) {
   if (summary.client_overloaded) {
     return "tokenpace itself fell behind, so these figures cannot judge the server.";
   }
@@ -121,6 +121,12 @@ std::string why_undecided(const ResultSummary& summary, const Judgement& judgeme
   if (summary.info.ending == StopReason::partial)
     return "A rank was lost, so this result is partial.";
   if (summary.held_back) return "Your quota held the load below what was asked for.";
+  return {};
+}
+
+std::string why_undecided(const ResultSummary& summary, const Judgement& judgement) {
+  const ClauseVerdict& judged = judgement.clauses[judgement.deciding];
+  if (std::string why = why_no_fair_sample(summary); !why.empty()) return why;
   if (judged.requests > 0 && !summary.full_load) {
     return "The run ended before most requests had met the full load.";
   }

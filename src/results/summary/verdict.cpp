@@ -76,6 +76,17 @@ bool stalls_fail(const ClauseVerdict& judged, double risk_of_failing) {
       {judged.clause.allowed_miss_rate(), risk_of_failing / 2, stats::Looks::once});
 }
 
+// Then the failures would be all that was judged. Only the last step of a task has its time.
+bool no_reply_has_the_figure(const Clause& clause, const std::deque<Sample>& samples) {
+  bool any = false;
+  for (const Sample& sample : samples) {
+    if (!sample.fair || sample.status != Status::ok) continue;
+    if (outcome_of(sample, clause) != Outcome::left_out) return false;
+    any = true;
+  }
+  return any && clause.metric != Metric::task;
+}
+
 ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& samples,
                            const Conditions& conditions, stats::Looks looks,
                            double risk_of_failing) {
@@ -84,22 +95,16 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   std::int64_t surely = 0;
   std::int64_t possibly = 0;
   std::int64_t untimed = 0;
-  bool any_lacks_it = false;
-  bool any_has_it = false;
   for (const Sample& sample : samples) {
     if (!sample.fair) continue;
     ++judged;
     const Outcome outcome = outcome_of(sample, clause);
-    if (sample.status == Status::ok)
-      (outcome == Outcome::left_out ? any_lacks_it : any_has_it) = true;
     if (outcome == Outcome::left_out) continue;
     surely += outcome == Outcome::missed ? 1 : 0;
     possibly += outcome != Outcome::met ? 1 : 0;
     untimed += outcome == Outcome::untimed ? 1 : 0;
     missed.push_back(outcome != Outcome::met && misses(sample, clause));
   }
-  // Where no reply has the figure, the failures would be all that was judged.
-  if (any_lacks_it && !any_has_it && clause.metric != Metric::task) return {.clause = clause};
   ClauseVerdict result{.clause = clause,
                        .requests = std::ssize(missed),
                        .misses = std::count(missed.begin(), missed.end(), true),
@@ -171,7 +176,10 @@ Judgement judge_samples(const Budget& budget, const std::deque<Sample>& samples,
   const double risk_of_failing = risk / static_cast<double>(budget.clauses.size());
   Judgement judgement;
   for (const Clause& clause : budget.clauses) {
-    judgement.clauses.push_back(judge_clause(clause, samples, conditions, looks, risk_of_failing));
+    judgement.clauses.push_back(
+        no_reply_has_the_figure(clause, samples)
+            ? ClauseVerdict{.clause = clause}
+            : judge_clause(clause, samples, conditions, looks, risk_of_failing));
   }
   const auto deciding = std::ranges::max_element(judgement.clauses, {}, weight_of);
   judgement.deciding = deciding - judgement.clauses.begin();
