@@ -38,7 +38,7 @@ Command compare_command() {
               options->bench,
               {{"RUN", "",
                 "Before and after: two runs (an id, last or a file of\nrecords), or two targets to "
-                "measure alternately",
+                "measure alternately.\nRUN:KEY=VALUE is a part of a run: last:release=1.4",
                 texts_into(options->bench.targets), true},
                {"--tolerance", "SHARE", "Ignore a change smaller than this (default 5%)",
                 set_tolerance},

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "commands/compare/comparison_warnings.h"
 #include "model/api.h"
+#include "results/render/labels.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/differences.h"
 
 namespace tokenpace::compare {
@@ -17,6 +19,7 @@ namespace {
 
 // A route's targets and techniques are what a change to a gateway changes.
 bool are_comparable(const Conditions& a, const Conditions& b, bool by_target) {
+  if (results::is_traced(a) || results::is_traced(b)) return a.target == b.target && a.api == b.api;
   if (a.route && b.route) {
     return a.route == b.route && a.stream == b.stream && a.operation() == b.operation();
   }
@@ -30,13 +33,10 @@ bool has_several_targets(const std::vector<ComparedSide>& sides) {
 }
 
 void add_pair(Comparison& whole, const ComparedSide& before, const ComparedSide& after,
-              double share_of_risk) {
-  // A gateway's tasks are a side of their own.
-  const Conditions& conditions = before.info.conditions;
+              double share_of_risk, bool beside_turns) {
   CompareRule rule = whole.rule;
   std::erase_if(rule.gates, [&](const Figure& gate) {
-    return conditions.route &&
-           (gate.metric == Metric::task) != (conditions.operation() == Operation::task);
+    return !results::is_judged_on(gate.metric, before.info.conditions, beside_turns);
   });
   const PairComparison& pair =
       whole.pairs.emplace_back(compare_pair(before, after, rule, share_of_risk));
@@ -67,8 +67,39 @@ auto severity_of(const PairComparison& pair) {
         change.verdict == Shift::slower || change.looks_worse || change.figure.percent == 50;
     if (change.gates && telling) slowdown = std::max(slowdown, change.slowdown());
   }
-  return std::tuple(pair.verdict, more_failures,
+  return std::tuple(!pair.too_few, pair.verdict, more_failures,
                     pair.verdict == Shift::undecided && pair.looks_worse(), slowdown);
+}
+
+void mark_rare_kinds(std::vector<PairComparison>& pairs) {
+  constexpr std::int64_t fewest = 30;
+  const auto larger = [](const PairComparison& pair) {
+    return std::max(pair.before.requests, pair.after.requests);
+  };
+  const std::int64_t most = larger(*std::ranges::max_element(pairs, {}, larger));
+  for (PairComparison& pair : pairs) {
+    pair.too_few = results::is_traced(pair.after.conditions) && pair.verdict == Shift::undecided &&
+                   std::min(pair.before.requests, pair.after.requests) < fewest &&
+                   10 * larger(pair) < most;
+  }
+}
+
+using Matches = std::vector<std::pair<const ComparedSide*, const ComparedSide*>>;
+
+std::string names_of_unmatched(const std::vector<ComparedSide>& sides, const Matches& matched) {
+  std::vector<std::string> names;
+  for (const ComparedSide& side : sides) {
+    if (std::ranges::none_of(
+            matched, [&](auto& pair) { return pair.first == &side || pair.second == &side; }))
+      names.push_back(side.info.conditions.target);
+  }
+  return names.empty() ? "nothing" : results::few_of(names, "; ");
+}
+
+std::string describe_unmatched(const std::vector<ComparedSide>& before,
+                               const std::vector<ComparedSide>& after, const Matches& matched) {
+  return fmt::format("Only before: {}. Only after: {}.", names_of_unmatched(before, matched),
+                     names_of_unmatched(after, matched));
 }
 
 }  // namespace
@@ -91,7 +122,7 @@ std::vector<Figure> parse_figures(std::string_view text) {
     if (figures.size() > before) continue;
     throw Error(
         fmt::format("--metric cannot be \"{}\".", part),
-        "Give ttft, ttfo, total, tpot, tps, gap or task, alone or with .p50, .p95 or .p99.");
+        "Give ttft, ttfo, total, tpot, tps, gap, task or stall, alone or with .p50, .p95 or .p99.");
   }
   return figures;
 }
@@ -108,7 +139,7 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
                            const std::vector<ComparedSide>& after, const CompareRule& rule) {
   const bool single = before.size() == 1 && after.size() == 1;
   const bool by_target = has_several_targets(before) || has_several_targets(after);
-  std::vector<std::pair<const ComparedSide*, const ComparedSide*>> matched;
+  Matches matched;
   for (const ComparedSide& one : before) {
     const auto match = std::ranges::find_if(after, [&](const ComparedSide& other) {
       const Conditions& a = one.info.conditions;
@@ -119,20 +150,31 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
     });
     if (match != after.end()) matched.emplace_back(&one, &*match);
   }
+  const bool traced = !before.empty() && results::is_traced(before.front().info.conditions);
+  if (matched.empty() && traced) {
+    throw Error("the two sides share no kind of task, and no model.",
+                describe_unmatched(before, after, matched) + " Choose one of each with RUN:NAME.");
+  }
   if (matched.empty()) {
     throw Error(fmt::format("the runs have {} and {} results, and no two share their conditions.",
                             before.size(), after.size()),
                 "Choose one target of each with RUN:TARGET, or measure both with the same flags.");
   }
   Comparison comparison{.rule = rule};
+  const bool turns = std::ranges::any_of(
+      matched, [](const auto& pair) { return results::holds_turns(pair.first->info.conditions); });
   for (const auto& [a, b] : matched) {
-    add_pair(comparison, *a, *b, 1 / static_cast<double>(matched.size()));
+    add_pair(comparison, *a, *b, 1 / static_cast<double>(matched.size()), turns);
   }
+  mark_rare_kinds(comparison.pairs);
   if (const std::size_t left = before.size() + after.size() - (2 * matched.size()); left > 0) {
     comparison.warnings.push_back(
-        {"unmatched_results", fmt::format("Results with no match in the other run were left out: "
-                                          "{}. Measure both with the same flags.",
-                                          left)});
+        {"unmatched_results",
+         traced
+             ? "What one side lacks was not compared. " + describe_unmatched(before, after, matched)
+             : fmt::format("Results with no match in the other run were left out: "
+                           "{}. Measure both with the same flags.",
+                           left)});
   }
   std::vector<Warning> once;
   for (const Warning& warning : comparison.warnings) {

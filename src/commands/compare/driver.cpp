@@ -12,8 +12,7 @@
 #include "commands/common/stored_runs.h"
 #include "commands/compare/comparison_stop.h"
 #include "commands/compare/render.h"
-#include "commands/compare/route_traffic.h"
-#include "commands/compare/run_history.h"
+#include "commands/compare/stored_sides.h"
 #include "model/source.h"
 #include "model/warning_code.h"
 #include "results/render/labels.h"
@@ -87,32 +86,21 @@ ExitStatus show(Sides& sides, const CompareOptions& options, PageFile& file) {
 
 ExitStatus compare_stored(const CompareOptions& options) {
   refuse_measuring_flags(options.bench, "two stored runs");
-  PageFile page = page_file_for(options.bench, options.bench.targets);
+  const std::vector<SideName> names = map_to_vector(options.bench.targets, side_named);
+  PageFile page = page_file_for(options.bench, map_to_vector(names, &SideName::run));
   Sides sides;
   std::vector<Run>& runs = sides.summary.selection->runs;
   std::array<std::vector<StoredRun>, 2> opened;
   for (std::size_t side = 0; side < 2; ++side) {
-    opened.at(side) = open_runs(options.bench.targets[side], options.bench.db);
+    opened.at(side) =
+        open_runs(names[side].run, options.bench.db, attributes_named({}, {names[side].where}));
     for (const StoredRun& stored : opened.at(side)) {
       add_once(runs, stored.run, &Run::id);
     }
   }
   for (std::size_t side = 0; side < 2; ++side) {
-    for (const StoredRun& stored : opened.at(side)) {
-      std::vector<ComparedSide>& results = sides.results.at(side);
-      if (made_by(stored.run, Source::serve)) {
-        // A chat's time holds its user's pauses, so it gates only where it is asked to.
-        const auto on_tasks = std::ranges::count(options.rule.gates, Metric::task, &Figure::metric);
-        if (on_tasks > 0) results.push_back(tasks_of(stored));
-        if (on_tasks == 0 || on_tasks < std::ssize(options.rule.gates))
-          append_all(results, traffic_by_route(stored));
-        continue;
-      }
-      for (const ResultInfo& info : stored.results) {
-        results.push_back({stored.run.id, info, stored.observe(info),
-                           history_of(info.conditions, *stored.store, runs)});
-      }
-    }
+    const SideFilter filter(names[side].where, opened.at(side));
+    sides.results.at(side) = sides_of(opened.at(side), filter, options.rule, runs);
   }
   return show(sides, options, page);
 }
@@ -217,8 +205,8 @@ ExitStatus run_compare(CompareOptions& options) {
   const std::vector<std::string>& names = options.bench.targets;
   if (names.size() != 2) {
     throw Error("compare needs two runs, or two targets.",
-                "Write it like tokenpace compare main.jsonl last, or with last:TARGET for a part "
-                "of a run.");
+                "Write it like tokenpace compare main.jsonl last, or with last:TARGET or "
+                "last:KEY=VALUE for a part of a run.");
   }
   if (options.markdown && options.bench.json)
     throw Error("--markdown cannot go with --json.", "Leave one of them out.");

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "results/summary/budget_split.h"
 #include "results/summary/distribution.h"
 #include "results/summary/load_checks.h"
 #include "results/summary/verdict.h"
@@ -104,9 +105,27 @@ std::vector<MetricSeries> series_in_both(const results::Observations& before,
   return all;
 }
 
+// Do they share most of the time that either covers?
+bool overlap_in_time(const results::Observations& a, const results::Observations& b) {
+  if (a.samples().empty() || b.samples().empty()) return false;
+  const auto ends = [](const results::Observations& side) {
+    const auto [first, last] =
+        std::ranges::minmax(side.samples(), {}, &results::Sample::started_at);
+    return std::pair(first.started_at, last.started_at);
+  };
+  const auto [a_from, a_to] = ends(a);
+  const auto [b_from, b_to] = ends(b);
+  return 2 * (std::min(a_to, b_to) - std::max(a_from, b_from)) >=
+         std::max(a_to - a_from, b_to - b_from);
+}
+
 bool measured_together(const ComparedSide& before, const ComparedSide& after) {
   const Conditions& conditions = before.info.conditions;
-  return before.run == after.run && (conditions.interleaved || conditions.continuous());
+  if (before.run != after.run) return false;
+  // One release may have followed the other.
+  if (!before.where.empty() || !after.where.empty() || results::is_traced(conditions))
+    return overlap_in_time(before.observations, after.observations);
+  return conditions.interleaved || conditions.continuous();
 }
 
 void allow_for_drift(PairComparison& pair, MetricSeries& series, const ComparedSide& before,
@@ -153,7 +172,8 @@ void add_changes(PairComparison& pair, const std::vector<MetricSeries>& all,
 std::optional<double> gating_tail(const MetricSeries& series, const CompareRule& rule) {
   if (series.metric == Metric::tpot || series.metric == Metric::tps) return std::nullopt;
   if (rule.gates.empty()) return series.is_distinct ? std::optional(0.01) : std::nullopt;
-  for (const int percent : {99, 95}) {
+  for (const int percent : {99, 95, 50}) {
+    if (percent == 50 && series.metric != Metric::stall) break;
     if (std::ranges::count(rule.gates, Figure{series.metric, percent}) > 0)
       return (100 - percent) / 100.0;
   }
@@ -180,6 +200,7 @@ void add_slow_requests(PairComparison& pair, const std::vector<MetricSeries>& al
   for (const MetricSeries& series : all) {
     const std::optional<double> tail = gating_tail(series, rule);
     if (!tail) continue;
+    if (series.metric == Metric::stall) pair.counts_stalls = true;
     for (const results::SlowRequests& count :
          results::count_slow_requests(before.observations, after.observations, series.metric,
                                       rule.tolerance + series.drift)) {
@@ -202,7 +223,8 @@ std::vector<bool> failures_of(const results::Observations& observations) {
   std::vector<bool> failed;
   const bool own_quota = observations.met_quota();
   for (const results::Sample& sample : observations.samples()) {
-    if (sample.status == Status::cancelled || (own_quota && sample.status == Status::rate_limited))
+    if (sample.status == Status::cancelled || sample.unfinished ||
+        (own_quota && sample.status == Status::rate_limited))
       continue;
     failed.push_back(sample.status != Status::ok);
   }
@@ -228,7 +250,8 @@ void conclude(PairComparison& pair, const CompareRule& rule) {
     return std::ranges::any_of(pair.changes,
                                [&](const Change& c) { return c.gates && c.verdict == verdict; });
   };
-  bool same = any(Shift::same);
+  // Speech that does not stall has no ratio, and then the count of stalls has settled it.
+  bool same = any(Shift::same) || (pair.counts_stalls && !rule.gates.empty());
   for (const Change& change : pair.changes) {
     if (change.verdict != Shift::undecided ||
         !(needed_for_same(change, rule) || change.looks_worse))
@@ -265,6 +288,9 @@ std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const Com
   };
   if (after.observations.succeeded() > 0 && (overloaded(before) || overloaded(after)))
     return Withheld::client_overloaded;
+  for (const Conditions* conditions : {&before.info.conditions, &after.info.conditions}) {
+    if (conditions->sampled && results::is_traced(*conditions)) return Withheld::sampled;
+  }
   if (rests_on_overlapping_stalls(pair, before, after)) return Withheld::stalls_overlap;
   if (pair.verdict == Shift::slower || pair.verdict == Shift::undecided) return std::nullopt;
   // These endings drop the requests that were still open, which are the slow ones.
@@ -276,6 +302,59 @@ std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const Com
   if (after.observations.requests() < CompareRule::least_requests) return Withheld::too_few;
   if (period_of(before, after) < CompareRule::least_period) return Withheld::too_brief;
   return std::nullopt;
+}
+
+PairComparison compare_as_measured(const ComparedSide& before, const ComparedSide& after,
+                                   const CompareRule& rule, double share_of_risk) {
+  const auto side = [](const ComparedSide& of) {
+    return PairComparison::Side{of.run,
+                                of.info.conditions,
+                                of.observations.requests() + of.stray_unfinished,
+                                of.observations.failed(),
+                                of.observations.unfinished() + of.stray_unfinished,
+                                of.where};
+  };
+  PairComparison pair{.before = side(before), .after = side(after)};
+  std::vector<MetricSeries> all = series_in_both(before.observations, after.observations);
+  const bool together = measured_together(before, after);
+  for (MetricSeries& series : all) {
+    if (together) break;
+    series.drift = rule.drift.value_or(0);
+    if (!rule.drift) allow_for_drift(pair, series, before, after);
+  }
+  add_changes(pair, all, rule, share_of_risk);
+  add_slow_requests(pair, all, before, after, rule, slow_risk * share_of_risk);
+  pair.failures = failure_shift(before, after, failures_risk * share_of_risk);
+  conclude(pair, rule);
+  return pair;
+}
+
+// A verdict must hold even if the unfinished tasks of the side that it favours are its slowest.
+void allow_for_unfinished(PairComparison& pair, const ComparedSide& before,
+                          const ComparedSide& after, const CompareRule& rule,
+                          double share_of_risk) {
+  const bool slower = pair.verdict == Shift::slower;
+  if (pair.verdict == Shift::undecided || (slower ? pair.before : pair.after).unfinished == 0)
+    return;
+  ComparedSide worst = slower ? before : after;
+  worst.observations.count_unfinished_as_slowest(worst.stray_unfinished);
+  const Shift verdict =
+      compare_as_measured(slower ? worst : before, slower ? after : worst, rule, share_of_risk)
+          .verdict;
+  if (!slower && verdict == Shift::same) pair.verdict = verdict;
+  if (verdict != pair.verdict) pair.withheld = Withheld::unfinished;
+}
+
+void add_stage_changes(PairComparison& pair, const ComparedSide& before, const ComparedSide& after,
+                       const CompareRule& rule) {
+  const auto earlier = before.observations.stages().shares();
+  const auto later = after.observations.stages().shares();
+  if (!earlier || !later) return;
+  double margin = rule.tolerance;
+  for (const Change& change : pair.changes) margin = std::max(margin, change.drift);
+  pair.stages = stage_changes(*earlier, *later, margin);
+  if (pair.verdict == Shift::slower) return;
+  for (StageChange& stage : pair.stages) stage.mean.slower = stage.tail.slower = false;
 }
 
 }  // namespace
@@ -294,6 +373,7 @@ bool PairComparison::tail_in_doubt() const {
 
 std::optional<Figure> PairComparison::missing_gate(const CompareRule& rule) const {
   for (const Figure& gate : rule.gates) {
+    if (gate.metric == Metric::stall && counts_stalls) continue;
     if (!changes.empty() && std::ranges::count(changes, gate, &Change::figure) == 0) return gate;
   }
   return std::nullopt;
@@ -318,26 +398,14 @@ Duration period_of(const ComparedSide& before, const ComparedSide& after) {
 
 PairComparison compare_pair(const ComparedSide& before, const ComparedSide& after,
                             const CompareRule& rule, double share_of_risk) {
-  const auto side = [](const ComparedSide& of) {
-    return PairComparison::Side{of.run, of.info.conditions, of.observations.requests(),
-                                of.observations.failed()};
-  };
-  PairComparison pair{.before = side(before), .after = side(after)};
-  std::vector<MetricSeries> all = series_in_both(before.observations, after.observations);
-  for (MetricSeries& series : all) {
-    if (measured_together(before, after)) break;
-    series.drift = rule.drift.value_or(0);
-    if (!rule.drift) allow_for_drift(pair, series, before, after);
-  }
-  add_changes(pair, all, rule, share_of_risk);
-  add_slow_requests(pair, all, before, after, rule, slow_risk * share_of_risk);
-  pair.failures = failure_shift(before, after, failures_risk * share_of_risk);
-  conclude(pair, rule);
+  PairComparison pair = compare_as_measured(before, after, rule, share_of_risk);
   pair.withheld = reason_to_withhold(pair, before, after, rule);
+  if (!pair.withheld) allow_for_unfinished(pair, before, after, rule, share_of_risk);
   if (pair.withheld) {
     pair.verdict = Shift::undecided;
     pair.requests_needed.reset();
   }
+  add_stage_changes(pair, before, after, rule);
   return pair;
 }
 

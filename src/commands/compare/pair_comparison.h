@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "commands/compare/drift.h"
+#include "commands/compare/stage_changes.h"
 #include "model/budget.h"
 #include "model/run.h"
 #include "results/summary/observations.h"
@@ -66,7 +67,9 @@ struct ComparedSide {
   std::string run;
   ResultInfo info;
   results::Observations observations;
-  std::vector<Medians> history;  // of other runs of its target, under its conditions
+  std::vector<Medians> history;       // of other runs of its target, under its conditions
+  std::string where;                  // the conditions that chose its requests
+  std::int64_t stray_unfinished = 0;  // its share of the tasks that may be any side's
 };
 
 // Why a pair has no verdict, whatever its figures.
@@ -75,6 +78,8 @@ enum class Withheld : std::uint8_t {
   too_brief,
   cut_short,
   stalls_overlap,
+  sampled,
+  unfinished,
   client_overloaded
 };
 
@@ -82,17 +87,21 @@ struct PairComparison {
   struct Side {
     std::string run;
     Conditions conditions;
-    std::int64_t requests = 0, failed = 0;
+    std::int64_t requests = 0, failed = 0, unfinished = 0;
+    std::string where;
   };
   Side before, after;
   std::vector<Change> changes;
+  std::vector<StageChange> stages;
   Shift failures = Shift::same;               // slower: more of them
   std::optional<results::SlowRequests> slow;  // the count that says most against the later side
   Shift slow_requests = Shift::same;
+  bool counts_stalls = false;   // of speech, among its slow requests
   std::int64_t drift_runs = 0;  // from which the drift was learnt
   std::optional<Withheld> withheld;
   Shift verdict = Shift::undecided;
   std::optional<std::int64_t> requests_needed;
+  bool too_few = false;  // a rare kind of task, which is undecided and decides nothing
 
   [[nodiscard]] bool looks_worse() const;    // in something that is undecided
   [[nodiscard]] bool tail_in_doubt() const;  // the same, but far worse, and in a tail

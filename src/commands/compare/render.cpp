@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/cells.h"
@@ -29,8 +30,9 @@ std::string word_for(Shift shift) {
 
 std::string describe(const PairComparison::Side& side) {
   const Conditions& conditions = side.conditions;
-  return fmt::format("{}{}, run {}: {}; {}", conditions.target,
+  return fmt::format("{}{}, run {}{}: {}; {}", conditions.target,
                      conditions.simulated ? " (simulated)" : "", side.run,
+                     side.where.empty() ? "" : ", " + side.where,
                      results::describe_requests(conditions), results::describe_load(conditions));
 }
 
@@ -47,10 +49,11 @@ std::string interval_text(const stats::Interval& interval) {
 struct CountRow {
   std::string title, before, after;
   Shift verdict;
+  bool tested = true;
 
   [[nodiscard]] std::string word() const {
     constexpr std::array words{"not higher", "lower", "undecided", "higher"};
-    return words.at(static_cast<std::size_t>(verdict));
+    return tested ? words.at(static_cast<std::size_t>(verdict)) : "left out";
   }
 };
 
@@ -65,6 +68,41 @@ std::vector<CountRow> count_rows(const PairComparison& pair) {
   }
   rows.push_back({"Failed", part(pair.before.failed, pair.before.requests),
                   part(pair.after.failed, pair.after.requests), pair.failures});
+  if (pair.before.unfinished + pair.after.unfinished > 0) {
+    rows.push_back({"Unfinished", part(pair.before.unfinished, pair.before.requests),
+                    part(pair.after.unfinished, pair.after.requests), Shift::undecided, false});
+  }
+  return rows;
+}
+
+std::string stage_word(const StageChange& stage) {
+  if (stage.is_new) return "new";
+  if (stage.is_gone) return "gone";
+  return stage.mean.slower || stage.tail.slower ? "slower" : "";
+}
+
+// The largest changes, in their order.
+std::vector<results::Row> stage_change_rows(const PairComparison& pair) {
+  constexpr std::size_t most = 10;
+  const auto size = [](const StageChange& stage) {
+    return std::pair(stage.is_new || stage.is_gone,
+                     std::max(std::abs(stage.mean.rise_ms()), std::abs(stage.tail.rise_ms())));
+  };
+  std::vector<StageChange> shown = pair.stages;
+  while (shown.size() > most) shown.erase(std::ranges::min_element(shown, {}, size));
+  std::vector<results::Row> rows{results::header_row(
+      {"On the critical path", "mean before", "after", "slowest 5% before", "after", ""})};
+  for (const StageChange& stage : shown) {
+    const auto after = [](const StageChange::Times& times) {
+      return results::Cell{format_ms(times.after_ms), times.slower ? Color::red : Color::plain};
+    };
+    rows.push_back({{printable(stage.name, 40)},
+                    {format_ms(stage.mean.before_ms)},
+                    after(stage.mean),
+                    {format_ms(stage.tail.before_ms)},
+                    after(stage.tail),
+                    {stage_word(stage)}});
+  }
   return rows;
 }
 
@@ -135,6 +173,21 @@ void write_counts(JsonWriter& json, const PairComparison& pair) {
   });
 }
 
+void write_stage_changes(JsonWriter& json, const PairComparison& pair) {
+  for (const auto& [name, times] :
+       {std::pair{"slower_stage", &StageChange::mean}, {"tail_slower_stage", &StageChange::tail}}) {
+    const StageChange* stage = slower_stage(pair.stages, times);
+    json.field(name, stage != nullptr ? Value{stage->name} : Value{});
+  }
+  json.objects("stages", pair.stages, [&](const StageChange& stage) {
+    json.text("stage", stage.name).field("new", stage.is_new).field("gone", stage.is_gone);
+    for (const auto& [name, times] : {std::pair{"mean", stage.mean}, {"tail", stage.tail}}) {
+      json.key(name).begin_object().field("before_ms", tidy(times.before_ms));
+      json.field("after_ms", tidy(times.after_ms)).field("slower", times.slower).end_object();
+    }
+  });
+}
+
 void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& comparison) {
   const CompareRule& rule = comparison.rule;
   json.field("verdict", pair.verdict).field("regression", pair.verdict == Shift::slower);
@@ -148,9 +201,12 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& 
         .text("description", describe(*side))
         .key("conditions")
         .raw(to_json(side->conditions));
-    json.field("requests", side->requests).field("failed", side->failed).end_object();
+    json.field("requests", side->requests).field("failed", side->failed);
+    json.field("unfinished", side->unfinished).text("where", side->where).end_object();
   }
+  json.field("too_few", pair.too_few);
   write_counts(json, pair);
+  write_stage_changes(json, pair);
   json.key("changes").begin_object();
   std::optional<Metric> open;
   for (const Change& change : pair.changes) {
@@ -169,6 +225,7 @@ void write_pair(JsonWriter& json, const PairComparison& pair, const Comparison& 
     json.text("interval_text", interval_text(change.ratio.interval));
     json.field("drift", tidy(change.drift));
     json.field("verdict", change.verdict).field("gates", change.gates);
+    json.field("repeats", repeats_another(change, pair));
     json.field("requests_needed", change.requests_needed).end_object();
   }
   if (open) json.end_object();
@@ -181,6 +238,7 @@ results::Headline headline_of(const Comparison& comparison) {
   const PairComparison& pair = comparison.deciding();
   const bool one_target = pair.before.conditions.target == pair.after.conditions.target;
   const auto name = [&](const PairComparison::Side& side) {
+    if (!side.where.empty() && pair.before.run == pair.after.run) return side.where;
     return one_target ? "run " + side.run : side.conditions.target;
   };
   constexpr std::array relations{"is as fast as", "is faster than", "cannot yet be told apart from",
@@ -188,7 +246,7 @@ results::Headline headline_of(const Comparison& comparison) {
   std::string plainly =
       fmt::format("{} {} {}.", name(pair.after),
                   relations.at(static_cast<std::size_t>(pair.verdict)), name(pair.before));
-  if (one_target) plainly.front() = 'R';
+  if (one_target && plainly.starts_with("run ")) plainly.front() = 'R';
   results::Headline headline{word_for(pair.verdict),
                              color_of(pair.verdict),
                              {plainly, pair_sentence(pair, comparison.rule)}};
@@ -199,12 +257,15 @@ results::Headline headline_of(const Comparison& comparison) {
 std::string render_comparison(const Comparison& comparison, const results::Style& style) {
   std::string out;
   for (const PairComparison& pair : comparison.pairs) {
+    if (pair.too_few) continue;
     const std::string drift = drift_sentence(pair, comparison.rule);
     out += (out.empty() ? "" : "\n") +
            style.paragraph(Color::bold, "Before  ", describe(pair.before)) +
            style.paragraph(Color::bold, "After   ", describe(pair.after)) +
            (drift.empty() ? "" : style.paragraph(Color::bold, "Drift   ", drift)) + "\n" +
            results::table(style, rows_of(pair, comparison.rule), "lrrrrl") + "\n" +
+           (pair.stages.empty() ? ""
+                                : results::table(style, stage_change_rows(pair), "lrrrrl") + "\n") +
            style.paragraph(color_of(pair.verdict), word_for(pair.verdict) + "  ",
                            pair_sentence(pair, comparison.rule)) +
            hint_for(pair, comparison.rule, style);
@@ -227,12 +288,15 @@ std::string render_comparison_markdown(const Comparison& comparison) {
   if (comparison.pairs.size() > 1)
     out += fmt::format("\n{}\n", markdown_text(overall_sentence(comparison)));
   for (const PairComparison& pair : comparison.pairs) {
+    if (pair.too_few) continue;
     const std::string drift = drift_sentence(pair, comparison.rule);
     out += fmt::format("\n{}\n\n- Before: {}\n- After: {}\n{}\n",
                        markdown_text(pair_sentence(pair, comparison.rule)),
                        markdown_text(describe(pair.before)), markdown_text(describe(pair.after)),
                        drift.empty() ? "" : "- " + markdown_text(drift) + "\n");
     out += results::markdown_table(rows_of(pair, comparison.rule), "lrrrrl");
+    if (!pair.stages.empty())
+      out += '\n' + results::markdown_table(stage_change_rows(pair), "lrrrrl");
   }
   out += results::markdown_warnings(comparison.warnings);
   return out;

@@ -1,30 +1,33 @@
 #include "commands/compare/route_traffic.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <unordered_set>
 
 #include "model/api.h"
 #include "model/technique.h"
 #include "model/warning_code.h"
 #include "results/query/pooling.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::compare {
 namespace {
 
 // The interval allows for bursts, so the targets' requests are put back in the order of time.
 results::Observations observe_together(const StoredRun& stored,
-                                       std::span<const results::Origin> origins) {
+                                       std::span<const results::Origin> origins,
+                                       const SideFilter& filter) {
   const auto for_each = [&](const store::Scan& scan,
                             const std::function<void(const Record&)>& take) {
     for (const results::Origin& origin : origins) {
       const bool own_limits = results::refusals_are_own(origin.info->conditions);
       const auto take_if_fair = [&](const Record& record) {
-        if (!own_limits || record.quota != QuotaHit::rate) take(record);
+        if ((!own_limits || record.quota != QuotaHit::rate) && filter.accepts(origin, record))
+          take(record);
       };
-      stored.store->for_each_record(stored.run.id, origin.info->index, take_if_fair, scan);
+      stored.store->for_each_record(stored.run.id, origin.info->index, take_if_fair,
+                                    filter.scan_of(scan.only));
     }
   };
   // One whose client left has no figures, and would make all after it count as no fair sample.
@@ -48,11 +51,11 @@ results::Observations observe_together(const StoredRun& stored,
 
 }  // namespace
 
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored) {
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored, const SideFilter& filter) {
   std::map<std::tuple<std::string, bool, Operation>, std::vector<results::Origin>> groups;
   for (const ResultInfo& info : stored.results) {
     const Conditions& conditions = info.conditions;
-    if (is_a_subrequest(conditions)) continue;
+    if (is_a_subrequest(conditions) || results::is_traced(conditions)) continue;
     groups[{conditions.route.value_or(""), conditions.stream, conditions.operation()}].push_back(
         {&stored.run, &info});
   }
@@ -63,20 +66,25 @@ std::vector<ComparedSide> traffic_by_route(const StoredRun& stored) {
     if (!conditions.knows("target")) conditions.target = "route " + std::get<0>(key);
     std::erase(conditions.unknown, "target");
     remove_warnings(info.notes, WarningCode::routed);
-    sides.push_back({stored.run.id, info, observe_together(stored, origins)});
+    sides.push_back({stored.run.id, info, observe_together(stored, origins, filter)});
   }
   return sides;
 }
 
-ComparedSide tasks_of(const StoredRun& stored) {
+ComparedSide tasks_of(const StoredRun& stored, const SideFilter& filter) {
+  std::unordered_set<std::int64_t> chosen;
+  for (const ResultInfo& info : stored.results) {
+    const auto choose = [&](const Record& call) {
+      if (call.task && filter.accepts({&stored.run, &info}, call)) chosen.insert(*call.task);
+    };
+    stored.store->for_each_record(stored.run.id, info.index, choose, filter.scan_of({"task"}));
+  }
   ComparedSide side{stored.run.id, results::result_of_tasks(stored.results)};
   results::SendOrder order(side.info.conditions);
-  stored.tasks().for_each(
-      [&](const Record& task) { side.observations.append(task, order.place(task)); });
-  if (side.observations.requests() > 0) return side;
-  throw Error(
-      fmt::format("run {} has no task of several calls.", stored.run.id),
-      "Send one traceparent header with all the calls of a task, or choose another --metric.");
+  stored.tasks().for_each([&](const Record& task) {
+    if (chosen.contains(task.id)) side.observations.append(task, order.place(task));
+  });
+  return side;
 }
 
 }  // namespace tokenpace::compare

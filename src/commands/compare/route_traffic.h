@@ -8,7 +8,8 @@
 namespace tokenpace::compare {
 
 // One for each route and kind of call, less the gateway's own. Throws Error.
-std::vector<ComparedSide> traffic_by_route(const StoredRun& stored);
-ComparedSide tasks_of(const StoredRun& stored);  // The same.
+std::vector<ComparedSide> traffic_by_route(const StoredRun& stored, const SideFilter& filter);
+// Those with any call that the filter accepts.
+ComparedSide tasks_of(const StoredRun& stored, const SideFilter& filter);
 
 }  // namespace tokenpace::compare

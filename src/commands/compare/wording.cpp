@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "model/stage.h"
 #include "results/render/labels.h"
 #include "results/render/wording.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::compare {
 namespace {
@@ -56,7 +58,7 @@ std::string regression_sentence(const PairComparison& pair) {
   return join(parts, " ");
 }
 
-std::string withheld_sentence(Withheld reason) {
+std::string withheld_sentence(Withheld reason, const PairComparison& pair) {
   switch (reason) {
     case Withheld::too_few:
       return fmt::format(
@@ -72,6 +74,14 @@ std::string withheld_sentence(Withheld reason) {
     case Withheld::stalls_overlap:
       return "Both targets stall at about the same times, and when they alternate each hides a "
              "part of the other's stalls. Load both at once, with --rate.";
+    case Withheld::sampled:
+      return "A sampler kept some traces more readily than others, so these are no fair sample.";
+    case Withheld::unfinished:
+      return fmt::format(
+          "{} of {} had not finished, and {} of {} before. They may be the slow ones, and are "
+          "enough to change the verdict.",
+          format_count(pair.after.unfinished), count_of(pair.after.requests, "task"),
+          format_count(pair.before.unfinished), format_count(pair.before.requests));
     case Withheld::client_overloaded:
       break;
   }
@@ -83,7 +93,7 @@ bool is_open(const Change& change, const CompareRule& rule) {
 }
 
 std::string undecided_sentence(const PairComparison& pair, const CompareRule& rule) {
-  if (pair.withheld) return withheld_sentence(*pair.withheld);
+  if (pair.withheld) return withheld_sentence(*pair.withheld, pair);
   if (pair.failures == Shift::undecided)
     return failures_sentence(pair) + " That may be chance: measure more requests.";
   if (pair.slow && pair.slow_requests == Shift::undecided) {
@@ -112,12 +122,63 @@ std::string undecided_sentence(const PairComparison& pair, const CompareRule& ru
   const bool apart =
       std::ranges::any_of(pair.changes, [](auto& change) { return change.drift > 0; });
   if (apart && (!drifted.empty() || !pair.requests_needed)) {
-    parts.emplace_back("To rule out drift, give compare two targets to measure alternately.");
+    parts.emplace_back(results::is_traced(pair.after.conditions)
+                           ? "To rule out drift, compare releases that ran at the same time."
+                           : "To rule out drift, give compare two targets to measure alternately.");
   } else if (pair.requests_needed) {
     parts.push_back(fmt::format("About {} on each side would settle it, if the ratios hold.",
                                 count_of(*pair.requests_needed, noun_for(pair))));
   } else {
     parts.emplace_back("The change is too close to the tolerance to decide: widen --tolerance.");
+  }
+  return join(parts, " ");
+}
+
+std::string verdict_in_words(const PairComparison& pair, const CompareRule& rule) {
+  if (pair.verdict == Shift::slower) return regression_sentence(pair);
+  if (pair.verdict == Shift::undecided) return undecided_sentence(pair, rule);
+  if (pair.verdict == Shift::same && std::ranges::none_of(pair.changes, &Change::gates))
+    return "Speech stalls no more than it did.";
+  if (pair.verdict == Shift::same) {
+    return fmt::format(
+        "{} within {:g}%, and nothing is shown to be slower.",
+        rule.gates.empty() ? "The medians are" : "The figures chosen with --metric are",
+        rule.tolerance * 100);
+  }
+  const std::string open =
+      list_of(pair, [&](const Change& change) { return is_open(change, rule); });
+  return fmt::format("Faster in {}, and nothing is shown to be slower.{}",
+                     list_with(pair, Shift::faster),
+                     open.empty() ? "" : " Undecided: " + open + ".");
+}
+
+std::string stages_sentence(const PairComparison& pair) {
+  const auto stage_name = [](const StageChange& stage) {
+    return stage.name == untimed_stage ? "the time in no stage" : "\"" + stage.name + "\"";
+  };
+  const auto slower_in = [&](StageChange::Times StageChange::* times) {
+    std::vector<std::string> found;
+    for (const StageChange& stage : pair.stages) {
+      if (!(stage.*times).slower) continue;
+      found.push_back(fmt::format("{} rose from {} to {}", stage_name(stage),
+                                  format_ms((stage.*times).before_ms),
+                                  format_ms((stage.*times).after_ms)));
+    }
+    return join(found, ", and ");
+  };
+  const auto those = [&](bool StageChange::* trait) {
+    std::vector<std::string> found;
+    for (const StageChange& stage : pair.stages) {
+      if (stage.*trait) found.push_back(stage_name(stage));
+    }
+    return results::few_of(found);
+  };
+  std::vector<std::string> parts;
+  for (const auto& [opening, text] : {std::pair{"On average,", slower_in(&StageChange::mean)},
+                                      {"In the slowest 5%,", slower_in(&StageChange::tail)},
+                                      {"New stages:", those(&StageChange::is_new)},
+                                      {"Stages that are gone:", those(&StageChange::is_gone)}}) {
+    if (!text.empty()) parts.push_back(fmt::format("{} {}.", opening, text));
   }
   return join(parts, " ");
 }
@@ -142,24 +203,15 @@ bool repeats_another(const Change& change, const PairComparison& pair) {
            (other->gates || !change.gates) && other->ratio.before == change.ratio.before &&
            other->ratio.after == change.ratio.after;
   };
+  if (pair.after.conditions.api == task_api) return repeats(Metric::total, Metric::task);
+  if (results::holds_turns(pair.after.conditions) && repeats(Metric::task, Metric::ttfo))
+    return true;
   if (pair.after.conditions.generates()) return repeats(Metric::ttfo, Metric::ttft);
   return repeats(Metric::ttft, Metric::ttfo) || repeats(Metric::task, Metric::total);
 }
 
 std::string pair_sentence(const PairComparison& pair, const CompareRule& rule) {
-  if (pair.verdict == Shift::slower) return regression_sentence(pair);
-  if (pair.verdict == Shift::undecided) return undecided_sentence(pair, rule);
-  if (pair.verdict == Shift::same) {
-    return fmt::format(
-        "{} within {:g}%, and nothing is shown to be slower.",
-        rule.gates.empty() ? "The medians are" : "The figures chosen with --metric are",
-        rule.tolerance * 100);
-  }
-  const std::string open =
-      list_of(pair, [&](const Change& change) { return is_open(change, rule); });
-  return fmt::format("Faster in {}, and nothing is shown to be slower.{}",
-                     list_with(pair, Shift::faster),
-                     open.empty() ? "" : " Undecided: " + open + ".");
+  return std::string(trim(verdict_in_words(pair, rule) + " " + stages_sentence(pair)));
 }
 
 std::string drift_sentence(const PairComparison& pair, const CompareRule& rule) {
@@ -185,10 +237,18 @@ std::string pair_label(const PairComparison& pair, const Comparison& comparison)
 
 std::string overall_sentence(const Comparison& comparison) {
   const PairComparison& pair = comparison.deciding();
-  if (pair.verdict == Shift::same || pair.verdict == Shift::faster)
-    return fmt::format("None of the {} pairs is slower.", comparison.pairs.size());
-  return fmt::format("The worst of {} pairs is at {}.", comparison.pairs.size(),
-                     pair_label(pair, comparison));
+  std::vector<std::string> rare;
+  for (const PairComparison& each : comparison.pairs) {
+    if (each.too_few) rare.push_back(pair_label(each, comparison));
+  }
+  const std::size_t count = comparison.pairs.size() - rare.size();
+  const std::string label = pair_label(pair, comparison);
+  std::string sentence = pair.verdict == Shift::same || pair.verdict == Shift::faster
+                             ? fmt::format("None of the {} pairs is slower.", count)
+                             : fmt::format("The worst of {} pairs is at {}.", count, label);
+  if (count == 1) sentence = fmt::format("The verdict is for {}.", label);
+  if (rare.empty()) return sentence;
+  return fmt::format("{} Too rare to compare: {}.", sentence, results::few_of(rare, "; "));
 }
 
 }  // namespace tokenpace::compare

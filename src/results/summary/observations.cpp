@@ -141,18 +141,16 @@ void Observations::append(const Record& record, Place place) {
   if (is_stall_probe(record)) keep_probe(sample_of(record), place);
 }
 
-Observations Observations::with_unfinished_as_slowest(std::int64_t more) const {
-  Observations worst = *this;
-  if (samples_.empty()) return worst;
+void Observations::count_unfinished_as_slowest(std::int64_t more) {
+  if (samples_.empty()) return;
   const Millis slowest = std::ranges::max(samples_, std::less(), &Sample::duration_ms).duration_ms;
-  worst.samples_.insert(worst.samples_.end(), more,
-                        {.started_at = samples_.back().started_at, .unfinished = true});
-  for (Sample& sample : worst.samples_) {
+  samples_.insert(samples_.end(), more,
+                  {.started_at = samples_.back().started_at, .unfinished = true});
+  for (Sample& sample : samples_) {
     if (!sample.unfinished) continue;
     sample.task_ms = sample.total_ms = sample.duration_ms = slowest;
     sample.unfinished = false;
   }
-  return worst;
 }
 
 std::int64_t Observations::failed() const {
