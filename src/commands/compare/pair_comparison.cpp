@@ -309,9 +309,9 @@ PairComparison compare_as_measured(const ComparedSide& before, const ComparedSid
   const auto side = [](const ComparedSide& of) {
     return PairComparison::Side{of.run,
                                 of.info.conditions,
-                                of.observations.requests() + of.stray_unfinished,
+                                of.observations.requests() + of.strays.count,
                                 of.observations.failed(),
-                                of.observations.unfinished() + of.stray_unfinished,
+                                of.observations.unfinished() + of.strays.count,
                                 of.where};
   };
   PairComparison pair{.before = side(before), .after = side(after)};
@@ -337,12 +337,14 @@ void allow_for_unfinished(PairComparison& pair, const ComparedSide& before,
   if (pair.verdict == Shift::undecided || (slower ? pair.before : pair.after).unfinished == 0)
     return;
   ComparedSide worst = slower ? before : after;
-  worst.observations.count_unfinished_as_slowest(worst.stray_unfinished);
+  worst.observations.count_unfinished_as_slowest(worst.strays.count, worst.strays.longest_ms);
   const Shift verdict =
       compare_as_measured(slower ? worst : before, slower ? after : worst, rule, share_of_risk)
           .verdict;
   if (!slower && verdict == Shift::same) pair.verdict = verdict;
-  if (verdict != pair.verdict) pair.withheld = Withheld::unfinished;
+  // With so many, the p95 is among them, and nothing bounds it.
+  const bool tail_unknown = !slower && 20 * pair.after.unfinished > pair.after.requests;
+  if (verdict != pair.verdict || tail_unknown) pair.withheld = Withheld::unfinished;
 }
 
 void add_stage_changes(PairComparison& pair, const ComparedSide& before, const ComparedSide& after,

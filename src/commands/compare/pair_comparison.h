@@ -63,13 +63,19 @@ struct Change {
   }
 };
 
+// Unfinished tasks that may be of any kind, or on either side.
+struct Strays {
+  std::int64_t count = 0;
+  double longest_ms = 0;
+};
+
 struct ComparedSide {
   std::string run;
   ResultInfo info;
   results::Observations observations;
-  std::vector<Medians> history;       // of other runs of its target, under its conditions
-  std::string where;                  // the conditions that chose its requests
-  std::int64_t stray_unfinished = 0;  // its share of the tasks that may be any side's
+  std::vector<Medians> history;  // of other runs of its target, under its conditions
+  std::string where;             // the conditions that chose its requests
+  Strays strays;                 // its share of them
 };
 
 // Why a pair has no verdict, whatever its figures.

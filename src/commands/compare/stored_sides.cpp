@@ -14,9 +14,8 @@
 namespace tokenpace::compare {
 namespace {
 
-// It counts in `strays` the unfinished tasks that may belong to any side.
 ComparedSide side_from(const StoredRun& stored, const ResultInfo& info, const SideFilter& filter,
-                       std::int64_t& strays) {
+                       Strays& strays) {
   ComparedSide side{stored.run.id, info};
   results::SendOrder order(info.conditions);
   const results::Origin origin{&stored.run, &info};
@@ -25,7 +24,8 @@ ComparedSide side_from(const StoredRun& stored, const ResultInfo& info, const Si
     if (!results::is_of_unknown_kind(info.conditions) && filter.accepts(origin, record)) {
       side.observations.append(record, place);
     } else if (filter.may_accept(origin, record)) {
-      ++strays;
+      ++strays.count;
+      strays.longest_ms = std::max(strays.longest_ms, record.duration_ms.value_or(0));
     }
   };
   stored.store->for_each_record(stored.run.id, info.index, take,
@@ -48,7 +48,7 @@ std::vector<ComparedSide> traced_sides(const StoredRun& stored, const SideFilter
   };
   const bool turns = any(results::holds_turns);
   std::vector<ComparedSide> sides;
-  std::int64_t strays = 0;
+  Strays strays;
   const auto read = [&](bool of_tasks) {
     for (const ResultInfo& info : stored.results) {
       const Conditions& conditions = info.conditions;
@@ -69,7 +69,8 @@ std::vector<ComparedSide> traced_sides(const StoredRun& stored, const SideFilter
   std::int64_t tasks = 0;
   for (const ComparedSide& side : sides) tasks += side.observations.requests();
   for (ComparedSide& side : sides)
-    side.stray_unfinished = ((strays * side.observations.requests()) + tasks - 1) / tasks;
+    side.strays = {((strays.count * side.observations.requests()) + tasks - 1) / tasks,
+                   strays.longest_ms};
   if (sides.empty() || !rule.gates.empty()) read(false);
   return sides;
 }
@@ -108,7 +109,7 @@ std::vector<ComparedSide> sides_of(std::span<const StoredRun> runs, const SideFi
     append_all(sides, traced_sides(stored, filter, rule));
     for (const ResultInfo& info : stored.results) {
       if (results::is_traced(info.conditions)) continue;
-      std::int64_t strays = 0;
+      Strays strays;
       sides.push_back(side_from(stored, info, filter, strays));
       sides.back().history = history_of(info.conditions, *stored.store, compared);
     }

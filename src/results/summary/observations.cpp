@@ -141,9 +141,10 @@ void Observations::append(const Record& record, Place place) {
   if (is_stall_probe(record)) keep_probe(sample_of(record), place);
 }
 
-void Observations::count_unfinished_as_slowest(std::int64_t more) {
+void Observations::count_unfinished_as_slowest(std::int64_t more, double longest_of_more_ms) {
   if (samples_.empty()) return;
-  const Millis slowest = std::ranges::max(samples_, std::less(), &Sample::duration_ms).duration_ms;
+  const Sample& longest = *std::ranges::max_element(samples_, std::less(), &Sample::duration_ms);
+  const Millis slowest = std::optional(std::max<double>(longest.duration_ms, longest_of_more_ms));
   samples_.insert(samples_.end(), more,
                   {.started_at = samples_.back().started_at, .unfinished = true});
   for (Sample& sample : samples_) {

@@ -74,7 +74,7 @@ class Observations {
   void append(const Record& record, Place place);  // in place of both, for records in send order
 
   // The worst that can come of its unfinished tasks, and of `more` such. It changes only samples().
-  void count_unfinished_as_slowest(std::int64_t more);
+  void count_unfinished_as_slowest(std::int64_t more, double longest_of_more_ms);
 
   // In send order, up to the first request that has not ended.
   [[nodiscard]] const std::deque<Sample>& samples() const { return samples_; }
