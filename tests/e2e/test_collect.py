@@ -210,7 +210,7 @@ def test_a_kind_of_task_alerts_once_when_it_breaks_the_budget_and_once_on_recove
         assert collect.metric("tokenpace_task_duration_seconds_sum", target="ok") == pytest.approx(
             27
         )
-        missed = {"outcome": "missed", "clause": "task.p95<=3s"}
+        missed = {"outcome": "missed", "clause": "task.p95<=3000ms"}
         assert collect.metric("tokenpace_clause_requests_total", **missed) == 30
         assert collect.metric("tokenpace_requests_total", target="m", status="ok") == 180
         assert collect.metric("tokenpace_budget_broken") == 0
