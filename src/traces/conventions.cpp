@@ -23,6 +23,7 @@ constexpr auto meanings = std::to_array<Meaning>({
     {"gen_ai.tool.name", Fact::tool},
     {"gen_ai.usage.input_tokens", Fact::input_tokens},
     {"gen_ai.usage.cache_read.input_tokens", Fact::cached_tokens},
+    {"gen_ai.usage.cache_creation.input_tokens", Fact::cache_write_tokens},
     {"gen_ai.usage.output_tokens", Fact::output_tokens},
     {"gen_ai.usage.reasoning.output_tokens", Fact::reasoning_tokens},
     {"gen_ai.response.time_to_first_chunk", Fact::first_chunk, seconds},
@@ -76,9 +77,12 @@ constexpr auto meanings = std::to_array<Meaning>({
     {"ai.usage.completionTokens", Fact::output_tokens},
     {"ai.usage.reasoningTokens", Fact::reasoning_tokens},
     {"ai.response.msToFirstChunk", Fact::first_chunk},
-    {"gen_ai.client.operation.time_to_first_chunk", Fact::first_chunk, seconds},
+    {"ai.response.msToFinish", Fact::finish},
+    // Despite its name, it skips chunks that hold no output.
+    {"gen_ai.client.operation.time_to_first_chunk", Fact::first_token, seconds},
     {"ai.prompt.messages", Fact::input},
     {"ai.toolCall.args", Fact::input},
+    {"ai.values", Fact::input},
 
     // Langfuse
     {"langfuse.observation.type", Fact::role},
@@ -93,15 +97,21 @@ constexpr auto meanings = std::to_array<Meaning>({
     {"metrics.ttfb", Fact::first_chunk, seconds, "", true},
     {"turn.user_bot_latency_seconds", Fact::turn, seconds},
     {"turn.number", Fact::role, 1, "", true},
+    {"conversation.type", Fact::role, 1, "", true},
 
     // LiveKit
     {"lk.response.ttft", Fact::first_token, seconds, "", true},
     {"lk.response.ttfb", Fact::first_token, seconds, "", true},
     {"lk.e2e_latency", Fact::turn, seconds},
     {"lk.end_of_turn_delay", Fact::end_of_turn, seconds},
+    {"lk.transcription_delay", Fact::transcript, seconds},
+    {"lk.agent_label", Fact::role, 1, "", true},
     {"lk.speech_id", Fact::role, 1, "", true},
+    {"lk.retry_count", Fact::role, 1, "", true},
+    {"lk.tts.label", Fact::role, 1, "", true},
     {"lk.function_tool.name", Fact::tool, 1, "", true},
     {"lk.function_tool.arguments", Fact::input},
+    {"lk.pii.function_tool.arguments", Fact::input},
 });
 
 using NamedRole = std::pair<std::string_view, Role>;
@@ -133,6 +143,8 @@ constexpr auto role_values = std::to_array<NamedRole>({
     {"retrieval", Role::tool},
     {"retriever", Role::tool},
     {"invoke_agent", Role::wrapper},
+    {"invoke_workflow", Role::wrapper},
+    {"create_agent", Role::wrapper},
     {"agent_step", Role::wrapper},
     {"agent", Role::wrapper},
     {"chain", Role::wrapper},
@@ -147,13 +159,16 @@ constexpr auto role_values = std::to_array<NamedRole>({
 });
 
 constexpr auto role_names = std::to_array<NamedRole>({
+    {"conversation", Role::conversation},
     {"turn", Role::turn},
     {"stt", Role::transcription},
     {"llm", Role::model},
     {"tts", Role::speech},
+    {"agent_session", Role::conversation},
     {"agent_turn", Role::turn},
     {"llm_node", Role::model},
     {"tts_node", Role::speech},
+    {"tts_request", Role::speech},
     {"function_tool", Role::tool},
 });
 
@@ -178,25 +193,35 @@ const Meaning* meaning_of(std::string_view attribute) {
 Role role_named(std::string_view value) { return role_in(role_values, value); }
 Role role_of_span(std::string_view name) { return role_in(role_names, name); }
 
+// The AI SDK has such an event too, but adds it when the stream has ended.
 bool marks_first_chunk(std::string_view event) {
   return is_one_of(event, {"First Token Stream Event", "gen_ai.content.completion.chunk",
-                           "llm.content.completion.chunk", "ai.stream.firstChunk"});
+                           "llm.content.completion.chunk"});
+}
+
+bool marks_first_sound(std::string_view span) { return span == "agent_speaking"; }
+
+bool counts_cache_apart(std::string_view provider) {
+  return is_one_of(provider, {"anthropic", "aws.bedrock"});
 }
 
 bool holds_content(std::string_view attribute) {
+  constexpr auto endings = std::to_array<std::string_view>(
+      {"message", "messages", "documents", "text", "transcript", "instruction", "instructions",
+       "input", "output", "content", "args", "arguments", "parameters", "calls", "prompts"});
+  const auto is_content = [&](std::string_view part) {
+    return std::ranges::any_of(endings, [&](auto ending) { return part.ends_with(ending); }) ||
+           is_one_of(part,
+                     {"result", "query", "statement", "body", "chat_ctx", "value", "values",
+                      "object", "pii", "tools", "definitions", "description", "embeddings",
+                      "records", "explanation", "stacktrace", "variable", "variables", "events"});
+  };
   const std::string name = lower(attribute);
-  return std::ranges::any_of(split(name, '.'),
-                             [](std::string_view part) {
-                               return part.ends_with("messages") || part.ends_with("documents") ||
-                                      part.ends_with("text") || part.ends_with("transcript") ||
-                                      part.ends_with("instructions") ||
-                                      is_one_of(part,
-                                                {"input", "output", "content", "args", "arguments",
-                                                 "result", "query", "statement", "body", "chat_ctx",
-                                                 "values", "object", "toolcalls"});
-                             }) ||
-         name.starts_with("gen_ai.completion") || name == "ai.prompt" || name == "ai.value" ||
-         name.starts_with("llm.prompts") ||
+  const auto parts = split(name, '.');
+  return std::ranges::any_of(parts, is_content) || name.ends_with("prompt") ||
+         name.starts_with("gen_ai.completion") || name.starts_with("ai.prompt.") ||
+         is_one_of(name,
+                   {"ai.embedding", "ai.response.reasoning", "llm.prompt_template.template"}) ||
          (name.starts_with("gen_ai.prompt") && name != "gen_ai.prompt.name");
 }
 

@@ -18,6 +18,7 @@ enum class Fact : std::uint8_t {
   tool,
   input_tokens,
   cached_tokens,
+  cache_write_tokens,
   output_tokens,
   reasoning_tokens,
   usage,  // a JSON object of those counts
@@ -25,8 +26,10 @@ enum class Fact : std::uint8_t {
   first_token,
   first_chunk,
   first_token_at,  // a date
+  finish,
   turn,
   end_of_turn,
+  transcript,
   input,
   error_type,
   tail_sampled,
@@ -45,6 +48,10 @@ const Meaning* meaning_of(std::string_view attribute);  // null for any other
 Role role_named(std::string_view value);
 Role role_of_span(std::string_view name);
 bool marks_first_chunk(std::string_view event);
+bool marks_first_sound(std::string_view span);  // by its start
+
+// Pipecat passes on each provider's own count of input tokens.
+bool counts_cache_apart(std::string_view provider);
 
 // May it hold a prompt, an answer or a document?
 bool holds_content(std::string_view attribute);

@@ -24,7 +24,8 @@ enum class Role : std::uint8_t {
   transcription,
   speech,
   tool,
-  turn,  // of a voice conversation, which is a task by itself
+  turn,          // of a voice conversation, which is a task by itself
+  conversation,  // the span around those, which is no task
 };
 
 // Most spans have none of these.
@@ -35,7 +36,8 @@ struct SpanFacts {
   std::optional<double> first_ms;  // to its first output
   bool first_is_chunk = false;     // which may have held no token
   std::optional<double> turn_ms;   // from the end of the user's speech to the reply's first sound
-  std::optional<double> end_of_turn_ms;
+  std::optional<double> end_of_turn_ms, transcript_ms;  // from the same moment
+  std::optional<double> finish_ms;  // to the reply's end, where the span may outlast it
   Tags tags;
 };
 

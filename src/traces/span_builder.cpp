@@ -48,6 +48,8 @@ void add_usage(SpanFacts& facts, std::string_view text) {
   facts.cached_tokens = usage["prompt_tokens_details"]["cached_tokens"].count();
   facts.reasoning_tokens = usage["completion_tokens_details"]["reasoning_tokens"].count();
   if (facts.input_tokens) return;
+  facts.cached_tokens = usage["input_tokens_details"]["cached_tokens"].count();
+  facts.reasoning_tokens = usage["output_tokens_details"]["reasoning_tokens"].count();
   usage.for_each_member([&](std::string_view name, Json count) {
     if (contains(name, "input")) add(facts.input_tokens, count.count());
     if (contains(name, "output")) add(facts.output_tokens, count.count());
@@ -55,6 +57,15 @@ void add_usage(SpanFacts& facts, std::string_view text) {
       add(facts.cached_tokens, count.count());
     if (contains(name, "reasoning")) add(facts.reasoning_tokens, count.count());
   });
+}
+
+// Some frameworks name a span by a task's instructions or by a query.
+std::string name_to_keep(std::string_view name) {
+  constexpr std::ptrdiff_t most_words = 8;
+  if (name.empty()) return "(no name)";
+  if (std::ranges::count_if(name, [](char c) { return c == ' ' || c == '\n'; }) >= most_words)
+    return "(long name)";
+  return printable(name, SpanBuilder::longest_name);
 }
 
 std::optional<WallTime> date_in(std::string_view text) {
@@ -126,6 +137,9 @@ void SpanBuilder::add_fact(const Meaning& meaning, const AttributeValue& value) 
       return count(&SpanFacts::input_tokens);
     case Fact::cached_tokens:
       return count(&SpanFacts::cached_tokens);
+    case Fact::cache_write_tokens:
+      cache_write_tokens_ = std::llround(amount_in(value).value_or(0));
+      return;
     case Fact::output_tokens:
       return count(&SpanFacts::output_tokens);
     case Fact::reasoning_tokens:
@@ -147,6 +161,10 @@ void SpanBuilder::add_fact(const Meaning& meaning, const AttributeValue& value) 
       return time(&SpanFacts::turn_ms);
     case Fact::end_of_turn:
       return time(&SpanFacts::end_of_turn_ms);
+    case Fact::transcript:
+      return time(&SpanFacts::transcript_ms);
+    case Fact::finish:
+      return time(&SpanFacts::finish_ms);
     case Fact::input:
       // An SDK that hides content puts one word in the place of every input.
       if (!value.text.empty() && value.text != "__REDACTED__")
@@ -179,17 +197,36 @@ void SpanBuilder::add_trace_state(std::string_view text) {
 }
 
 void SpanBuilder::settle_role() {
-  if (span_.role == Role::none && name_tells_) span_.role = role_of_span(span_.name);
-  if (span_.role == Role::none && facts_ &&
-      !(facts_->model.empty() && facts_->response_model.empty()))
+  if (const Role named = name_tells_ ? role_of_span(span_.name) : Role::none; named != Role::none)
+    span_.role = named;
+  // LiveKit names the model on many spans that are no call, so a model alone is not enough.
+  if (span_.role == Role::none && facts_ && !name_tells_ &&
+      (!facts_->response_model.empty() ||
+       (!facts_->model.empty() &&
+        (facts_->input_tokens || facts_->output_tokens || facts_->first_ms || span_.failed))))
     span_.role = facts_->tool.empty() ? Role::model : Role::tool;
   // These SDKs give the span of every tool one name.
   if (facts_ && !facts_->tool.empty() && is_one_of(span_.name, {"ai.toolCall", "function_tool"}))
     span_.name += " " + facts_->tool;
 }
 
+void SpanBuilder::settle_call() {
+  if (!facts_) return;
+  const std::int64_t in_cache = facts_->cached_tokens.value_or(0) + cache_write_tokens_;
+  if (facts_->input_tokens && (in_cache > *facts_->input_tokens ||
+                               (span_.name == "llm" && counts_cache_apart(facts_->provider))))
+    *facts_->input_tokens += in_cache;
+  // Pipecat's span opens when the user begins to speak, and its time is from when they stopped.
+  if (span_.role != Role::transcription) return;
+  if (facts_->first_ms) {
+    span_.start = time_after(span_.end, -*facts_->first_ms);
+  } else {
+    span_.role = Role::none;
+  }
+}
+
 void SpanBuilder::end_span() {
-  span_.name = span_.name.empty() ? "(no name)" : printable(span_.name, longest_name);
+  span_.name = name_to_keep(span_.name);
   span_.ended = span_.end != WallTime{};
   if (!span_.ended) span_.end = span_.start;
   // Langfuse's integrations note the time of the first chunk, too.
@@ -210,6 +247,7 @@ void SpanBuilder::end_span() {
       facts_->first_ms.reset();
     if (span_.parent == span_.id) span_.parent = 0;
     settle_role();
+    settle_call();
     span_.resource = resource_;
     span_.facts = std::move(facts_);
     batch_.spans.push_back(std::move(span_));
@@ -219,6 +257,7 @@ void SpanBuilder::end_span() {
   span_ = {};
   facts_.reset();
   first_chunk_at_ = first_token_at_ = std::nullopt;
+  cache_write_tokens_ = 0;
   name_tells_ = false;
 }
 

@@ -51,6 +51,7 @@ class SpanBuilder {
   SpanFacts& facts();
   void add_fact(const Meaning& meaning, const AttributeValue& value);
   void settle_role();
+  void settle_call();
 
   std::vector<std::string> kept_;
   std::size_t most_spans_;
@@ -58,6 +59,7 @@ class SpanBuilder {
   Span span_;
   std::shared_ptr<SpanFacts> facts_;
   std::optional<WallTime> first_chunk_at_, first_token_at_;
+  std::int64_t cache_write_tokens_ = 0;
   bool name_tells_ = false;
   SpanBatch batch_;
 };

@@ -24,4 +24,8 @@ constexpr std::size_t deepest_span = 128;  // any deeper one is put beside its p
 // top.
 std::vector<Node> tree_of(std::span<const Span> spans);
 
+inline double ms_between(WallTime from, WallTime to) {
+  return static_cast<double>((to - from).count()) / 1e3;
+}
+
 }  // namespace tokenpace::traces

@@ -10,15 +10,12 @@
 #include "model/annotations.h"
 #include "model/api.h"
 #include "traces/span_tree.h"
+#include "traces/voice_wait.h"
 
 namespace tokenpace::traces {
 namespace {
 
 using Tree = std::vector<Node>;
-
-double ms_between(WallTime from, WallTime to) {
-  return static_cast<double>((to - from).count()) / 1e3;
-}
 
 Api api_of(Role role) {
   switch (role) {
@@ -81,6 +78,24 @@ SpanFacts facts_of_call(const Tree& tree, std::size_t place) {
   return facts;
 }
 
+// The AI SDK's legacy span for a call stays open while the tools that it asked for run.
+bool is_tool_in_call(const Tree& tree, const Node& node) {
+  return node.span->role == Role::tool && node.parent &&
+         tree[*node.parent].span->role == Role::model;
+}
+
+double length_of_call(const Tree& tree, std::size_t place) {
+  const Node& call = tree[place];
+  const double span_ms = ms_between(call.start, call.end);
+  for (std::size_t child = place + 1; child < call.after; child = tree[child].after) {
+    if (is_tool_in_call(tree, tree[child])) {
+      const double tool_ms = std::max(ms_between(call.start, tree[child].start), 0.0);
+      return std::min(call.span->known().finish_ms.value_or(tool_ms), span_ms);
+    }
+  }
+  return span_ms;
+}
+
 TracedCall call_at(const Tree& tree, std::size_t place) {
   const Node& node = tree[place];
   const Role role = node.span->role;
@@ -100,13 +115,14 @@ TracedCall call_at(const Tree& tree, std::size_t place) {
   record.reasoning_tokens = facts.reasoning_tokens;
   record.cache = cache_state(facts.input_tokens, facts.cached_tokens);
   record.cost_usd = facts.cost_usd;
-  record.duration_ms = ms_between(node.start, node.end);
+  record.duration_ms = length_of_call(tree, place);
   if (node.span->failed) {
     set_failure(record, *node.span);
     return call;
   }
   if (node.span->ended) record.total_ms = record.duration_ms;
-  const bool whole = role == Role::embeddings || role == Role::rerank;
+  const bool whole =
+      role == Role::embeddings || role == Role::rerank || role == Role::transcription;
   record.ttft_ms = whole ? record.total_ms : facts.first_ms;
   // No convention tells reasoning from an answer, or silence from sound.
   if (whole) record.ttfo_ms = record.total_ms;
@@ -124,7 +140,8 @@ Stage stage_at(const Node& node, WallTime origin) {
   return stage;
 }
 
-// `places` are those of the task's nodes, in order. `root` is among them, but is no stage.
+// `places` are those of the task's nodes, in order. `root` is among them, and is a stage only if it
+// is a call, as where an application traces nothing but its client.
 void add_stages(TracedTask& task, const Tree& tree, std::span<const std::size_t> places,
                 std::optional<std::size_t> root) {
   const WallTime origin = task.record.started_at;
@@ -137,18 +154,19 @@ void add_stages(TracedTask& task, const Tree& tree, std::span<const std::size_t>
     tags.insert(node.span->resource->tags.begin(), node.span->resource->tags.end());
     const bool is_call = is_innermost_call(tree, place);
     if (is_call) task.calls.push_back(call_at(tree, place));
-    if (is_call) task.calls.back().stage = place == root ? places.size() : task.stages.size();
-    if (place == root) continue;
+    if (is_call) task.calls.back().stage = task.stages.size();
+    if (place == root && !is_call) continue;
 
     const std::int64_t own = stage_of_node[place] = std::ssize(task.stages);
     Stage& stage =
         task.stages.emplace_back(is_call ? stage_of(task.calls.back().record, node.span->name,
                                                     ms_between(origin, node.start))
                                          : stage_at(node, origin));
-    if (const auto parent = node.parent ? stage_of_node.find(*node.parent) : stage_of_node.end();
+    const auto above = is_tool_in_call(tree, node) ? tree[*node.parent].parent : node.parent;
+    if (const auto parent = above ? stage_of_node.find(*above) : stage_of_node.end();
         parent != stage_of_node.end())
       stage.parent = parent->second;
-    if (node.span->input == 0 || !(is_call || node.span->role == Role::tool)) continue;
+    if (node.span->input == 0 || (!is_call && node.span->role != Role::tool)) continue;
     const auto [first, added] = inputs.try_emplace({node.span->input, node.span->name}, own);
     if (!added) stage.repeats = first->second;
   }
@@ -174,7 +192,7 @@ void add_outcome(TracedTask& task, const Tree& tree, std::span<const std::size_t
       last_failure = &node;
   }
   if (last_failure == nullptr ||
-      !(root.failed || (last_call != nullptr && last_call->span->failed)))
+      (!root.failed && (last_call == nullptr || !last_call->span->failed)))
     return;
   const Span& cause = *(root.failed ? last_failure : last_call)->span;
   set_failure(task.record, cause);
@@ -242,49 +260,25 @@ TracedTask whole_task(const Tree& tree, std::span<const std::size_t> places) {
   return task;
 }
 
-// The framework gives the length of the wait, and it ended when the first speech began to come.
 TracedTask voice_turn(const Tree& tree, std::span<const std::size_t> places) {
   const Node& turn = tree[places.front()];
   const std::optional<double> wait_ms = turn.span->known().turn_ms;
-  const Node* speech = nullptr;
-  for (const std::size_t place : places) {
-    const Node& node = tree[place];
-    if (node.span->role == Role::speech && node.span->known().first_ms &&
-        (speech == nullptr || node.start < speech->start))
-      speech = &node;
-  }
+  const VoiceWait wait = wait_of_turn(tree, places.front());
   TracedTask task{.span = turn.span->id, .finished = true};
   Record& record = task.record;
   record.api = pipeline_api;
   record.target = turn.span->name;
-  record.started_at = turn.start;
-  if (speech != nullptr && wait_ms)
-    record.started_at =
-        time_after(speech->start, speech->span->known().first_ms.value_or(0) - *wait_ms);
-  record.scheduled_at = record.started_at;
+  record.scheduled_at = record.started_at = wait.start.value_or(turn.start);
   record.duration_ms = std::max(ms_between(record.started_at, turn.end), wait_ms.value_or(0));
   record.task_ms = record.ttft_ms = record.ttfo_ms = wait_ms;
   add_stages(task, tree, places, places.front());
   add_outcome(task, tree, places, *turn.span);
-  // A greeting, or a turn that the user broke off, has no wait.
-  task.only_calls = !wait_ms && record.status == Status::ok;
-  if (speech == nullptr || !wait_ms) {
-    for (Stage& stage : task.stages) stage.background = true;
-    return task;
-  }
-  // The model went on writing while its first sentence was spoken.
-  const double speech_ms = ms_between(record.started_at, speech->start);
-  for (std::size_t i = 0; Stage & stage : task.stages) {
-    const Node& node = tree[places[++i]];
-    const bool in_speech = &node >= speech && places[i] < speech->after;
-    if (in_speech) {
-      stage.handoff_ms = std::max(*wait_ms - stage.start_ms, 0.0);
-    } else if (stage.start_ms > speech_ms) {
-      stage.background = true;
-    } else if (stage.start_ms + stage.ms > speech_ms) {
-      stage.handoff_ms = speech_ms - stage.start_ms;
-    }
-  }
+  fit_stages_to_wait(task.stages, tree, places.front(), wait);
+  if (wait_ms || record.status != Status::ok) return task;
+  // A greeting has no wait. A user who spoke, and hung up before any reply, had a long one.
+  task.only_calls = !wait.start;
+  record.untimed = true;
+  record.finish_reason = "unfinished";
   return task;
 }
 
@@ -304,7 +298,8 @@ std::vector<TracedTask> tasks_in(std::span<const Span> spans) {
     tasks.push_back(voice_turn(tree, own));
   }
   if (rest.empty()) return tasks;
-  const bool conversation = !tasks.empty();
+  const bool conversation =
+      !tasks.empty() || std::ranges::count(spans, Role::conversation, &Span::role) > 0;
   tasks.push_back(whole_task(tree, rest));
   tasks.back().only_calls = conversation;
   return tasks;

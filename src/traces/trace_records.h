@@ -16,7 +16,7 @@ namespace tokenpace::traces {
 struct TracedCall {
   const Span* span = nullptr;
   Record record;          // its `target` is its model
-  std::size_t stage = 0;  // its place among its task's, or past them where the call is the task
+  std::size_t stage = 0;  // its place among its task's
   bool first_is_chunk = false;
 };
 
