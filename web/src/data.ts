@@ -48,6 +48,8 @@ export interface Result extends Record<Metric, Distribution> {
   requests: number;
   failed: number;
   cancelled: number;
+  unfinished: number;
+  too_few: boolean;
   requests_per_s: number | null;
   goodput_per_s: number | null;
   cost_usd: number | null;
@@ -113,6 +115,11 @@ export interface View {
   generates: boolean;
   /** The figure that heads its others. */
   first_metric: Metric;
+  traced: boolean;
+  /** Is each record a task or a voice turn, whose calls are in other results? */
+  holds_tasks: boolean;
+  /** Its own, on a page of traces. */
+  titles?: Record<Metric, string>;
   turns: Turn[];
   facts: Fact[];
   curves: Record<Metric, number[]>;
@@ -291,6 +298,16 @@ export interface Change {
   interval_text: string;
   verdict: Shift;
   gates: boolean;
+  repeats: boolean;
+}
+
+export interface StageChange extends Record<
+  "mean" | "tail",
+  { before_ms: number; after_ms: number; slower: boolean }
+> {
+  stage: string;
+  new: boolean;
+  gone: boolean;
 }
 
 export interface Side {
@@ -304,6 +321,8 @@ export interface Pair {
   verdict: Shift;
   sentence: string;
   label: string;
+  too_few: boolean;
+  stages: StageChange[];
   drift_sentence: string;
   before: Side;
   after: Side;

@@ -17,6 +17,7 @@ import { savings } from "./sections/savings";
 import { slowest } from "./sections/slowest";
 import { stages, stagesByLoad } from "./sections/stages";
 import { tasks } from "./sections/tasks";
+import { traces } from "./sections/traces";
 import { tuning } from "./sections/tune";
 import { commands, verdict, warnings } from "./sections/verdict";
 import { week } from "./sections/week";
@@ -36,6 +37,28 @@ function findings(context: Context): Child {
   if (shown.kind === "compare") return comparison(context, shown.summary);
   if (!shown.live) return null;
   return "routes" in shown.live ? routes(shown.live) : live(shown.live, shown.kind);
+}
+
+/** With `tabled`, the table of results and the stages are already on the page. */
+function figures(context: Context, tabled: boolean): Child {
+  const weekly = week(context);
+  const one = details(context);
+  const leads = context.all.length === 1 && !page.live && !tabled;
+  return [
+    !tabled && [
+      leads ? one : page.kind !== "explain" && page.kind !== "tune" && overview(context),
+      stages(context),
+      stagesByLoad(context),
+    ],
+    page.live
+      ? [history(context), weekly, curves(context), lengths(context)]
+      : [curves(context), lengths(context), load(context), history(context), weekly],
+    page.kind === "report" && savings(page.summary.savings ?? []),
+    page.kind !== "compare" && tasks(context, page.summary.tasks ?? []),
+    slowest(context),
+    failures(context),
+    !leads && one,
+  ];
 }
 
 function masthead(context: Context): Child {
@@ -84,9 +107,6 @@ function draw(): void {
     ({ id, scrollLeft, scrollTop }) => ({ id, scrollLeft, scrollTop }),
   );
   const { scrollX, scrollY } = window;
-  const weekly = week(context);
-  const one = details(context);
-  const alone = context.all.length === 1;
   const main = h(
     "main",
     { id: "page" },
@@ -94,19 +114,11 @@ function draw(): void {
     verdict(context),
     warnings(context),
     findings(context),
-    alone && !page.live
-      ? one
-      : page.kind !== "explain" && page.kind !== "tune" && overview(context),
-    stages(context),
-    stagesByLoad(context),
-    page.live
-      ? [history(context), weekly, curves(context), lengths(context)]
-      : [curves(context), lengths(context), load(context), history(context), weekly],
-    page.kind === "report" && savings(page.summary.savings ?? []),
-    page.kind !== "compare" && tasks(context, page.summary.tasks ?? []),
-    slowest(context),
-    failures(context),
-    (!alone || page.live) && one,
+    page.kind !== "compare" &&
+      page.kind !== "explain" &&
+      context.all.some(({ view }) => view.traced)
+      ? traces(context, (part) => figures(part, true))
+      : figures(context, false),
     commands(context),
     h(
       "footer",

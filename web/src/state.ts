@@ -22,7 +22,8 @@ export interface Context {
 
 export const mostShown = 8;
 const choices = new Map<string, string>();
-let slots: (number | undefined)[] | undefined;
+let slots: (number | undefined)[] = [];
+let ticked = false;
 
 const sideOf = ({ views }: Page, place: number) =>
   views[place]?.label.startsWith("Before: ") ? "before" : "after";
@@ -44,6 +45,13 @@ function shownAtFirst(page: Page, results: Result[]): number[] {
       results.findIndex(({ result }) => result === each.result),
     );
     if (places.length > 0) return places.filter((place) => place >= 0).slice(0, mostShown);
+  }
+  if (page.views.some(({ traced }) => traced)) {
+    const first = (ofTasks: boolean) =>
+      [...results.keys()]
+        .filter((place) => page.views[place]?.holds_tasks === ofTasks)
+        .slice(0, mostShown / 2);
+    return [...first(true), ...first(false)];
   }
   const wanted = [...results.entries()].filter(([, result]) =>
     page.kind === "explain"
@@ -82,7 +90,10 @@ function colourKeys(page: Page, results: Result[]): (string | null)[] {
 
 export function contextOf(page: Page, redraw: () => void): Context {
   const results = page.kind === "compare" ? page.results : page.summary.results;
-  const places = (slots ??= shownAtFirst(page, results));
+  // A live page of traces gains results as they come.
+  if (!ticked && (slots.length === 0 || page.views.some(({ traced }) => traced)))
+    slots = shownAtFirst(page, results);
+  const places = slots;
   const keys = colourKeys(page, results);
   const hues = [...new Set(keys)];
   const all = results.flatMap((result, place) => {
@@ -100,8 +111,14 @@ export function contextOf(page: Page, redraw: () => void): Context {
   };
 }
 
+export function narrowed(context: Context, wanted: (series: Series) => boolean): Context {
+  return { ...context, all: context.all.filter(wanted), shown: context.shown.filter(wanted) };
+}
+
+export const tickedCount = (): number => slots.filter((place) => place !== undefined).length;
+
 export function toggle(series: Series): void {
-  slots ??= [];
+  ticked = true;
   const free = slots.indexOf(undefined);
   slots[series.slot ?? (free < 0 ? slots.length : free)] =
     series.slot === undefined ? series.place : undefined;
@@ -171,8 +188,11 @@ export function metricsOf(series: Series[]): Metric[] {
 
 /** What users of these results wait for before they have anything. */
 export function waitMetric(series: Series[]): Metric {
+  // The span of every call has its length, and few have more.
+  if (series.length > 0 && series.every(({ view }) => view.traced && !view.holds_tasks))
+    return standIn("total_ms", series);
   const known = (metric: Metric) => series.some(({ result }) => result[metric].n > 0);
-  const wait = (["ttfo_ms", "ttft_ms", "task_ms"] as const).find(known) ?? "ttft_ms";
+  const wait = (["ttfo_ms", "ttft_ms", "task_ms", "total_ms"] as const).find(known) ?? "ttft_ms";
   return series.some(({ view }) => view.generates) ? wait : standIn(wait, series);
 }
 

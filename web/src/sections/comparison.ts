@@ -1,9 +1,9 @@
 import type { Comparison, Fact, Pair, Shift, Tone } from "../data";
 import { badge, type Child, facts, figure, h, section } from "../dom";
-import { allMetrics, metrics, percent, tailOf } from "../format";
+import { allMetrics, metrics, ms, percent, tailOf } from "../format";
 import { ratioChart } from "../ratios";
 import { choose, type Context } from "../state";
-import { table } from "../table";
+import { heading, table } from "../table";
 
 const tones: Record<Shift, Tone> = {
   same: "plain",
@@ -25,14 +25,8 @@ function changesOf(pair: Pair) {
       const { key } = tailOf(metric, tail);
       const change = pair.changes[metric]?.[key];
       if (!change) return [];
-      const first = pair.changes.ttft_ms?.[key];
-      const repeats =
-        metric === "ttfo_ms" &&
-        first?.before === change.before &&
-        first.after === change.after &&
-        first.gates >= change.gates;
       const blank = tail === 99 && change.interval.every((end) => end === null);
-      if (repeats || blank || (metric === "tps" && !change.gates)) return [];
+      if (change.repeats || blank || (metric === "tps" && !change.gates)) return [];
       return [
         {
           ...change,
@@ -55,9 +49,9 @@ function everyPair(pairs: Pair[]): Child {
       "Pairs",
       "lvn",
       [],
-      pairs.map(({ label, verdict, sentence }) => [
+      pairs.map(({ label, verdict, sentence, too_few }) => [
         label,
-        badge(tones[verdict], words[verdict]),
+        too_few ? badge("quiet", "too few") : badge(tones[verdict], words[verdict]),
         sentence,
       ]),
     ),
@@ -90,6 +84,45 @@ function changesTable(pair: Pair, place: number): Child {
     "lvrrrw",
     ["", "", "before", "after", "ratio", "interval"],
     [...ratios, ...counts],
+  );
+}
+
+function stageChanges({ stages }: Pair, place: number): Child {
+  const most = 20;
+  const rows = stages
+    .slice(0, most)
+    .map((stage, i) => [
+      stage.stage,
+      stage.new || stage.gone
+        ? badge("quiet", stage.new ? "new" : "gone")
+        : (stage.mean.slower || stage.tail.slower) && badge("bad", "slower"),
+      ...(["mean", "tail"] as const).flatMap((part) =>
+        (["before_ms", "after_ms"] as const).map((side) =>
+          figure(`pairs.${place}.stages.${i}.${part}.${side}`, stage[part][side], ms),
+        ),
+      ),
+    ]);
+  return (
+    rows.length > 0 &&
+    section(
+      "stage-changes",
+      "By stage",
+      "Each stage's time on the critical path, with the largest rise first.",
+      null,
+      table(
+        "Stages before and after",
+        "lvrrrr",
+        [
+          "",
+          "",
+          ...["Mean", "Slowest 5%"].flatMap((part) => [
+            heading(part, "before"),
+            heading(part, "after"),
+          ]),
+        ],
+        rows,
+      ),
+    )
   );
 }
 
@@ -138,5 +171,6 @@ export function comparison(context: Context, summary: Comparison): Child {
         ),
       changesTable(pair, Number(chosen)),
     ),
+    stageChanges(pair, Number(chosen)),
   ];
 }

@@ -24,6 +24,7 @@ import {
   metricsOf,
   mostShown,
   type Series,
+  tickedCount,
   toggle,
   waitMetric,
 } from "../state";
@@ -64,6 +65,9 @@ function failed({ place, result }: Series): Child {
 
 function verdictOf({ result, view }: Series): Child {
   if (view.chosen_by_outcome) return null;
+  if (result.unfinished > 0 && result.unfinished === result.requests && result.verdict !== "fail")
+    return badge("quiet", "unfinished");
+  if (result.too_few) return badge("quiet", "too few");
   if (
     view.causes.length > 0 &&
     view.causes.every(({ over_own_limit }) => over_own_limit) &&
@@ -78,7 +82,7 @@ function verdictOf({ result, view }: Series): Child {
 function checkbox(context: Context, series: Series): Child {
   const box = h("input", { type: "checkbox", id: `show-${series.place}` });
   box.checked = series.slot !== undefined;
-  box.disabled = !box.checked && context.shown.length >= mostShown;
+  box.disabled = !box.checked && tickedCount() >= mostShown;
   box.addEventListener("change", () => {
     toggle(series);
     context.redraw();
@@ -109,14 +113,16 @@ function bars(metric: Metric, all: Series[]): (series: Series) => Child {
 /** The other figures that sum up these results. */
 function besideTheWait(series: Series[]): Metric[] {
   const present = metricsOf(series);
-  return (["total_ms", "tps", "stall_ms"] as const).filter(
+  const traced = series.some(({ view }) => view.traced && view.generates);
+  return (traced ? (["ttft_ms"] as const) : (["total_ms", "tps", "stall_ms"] as const)).filter(
     (metric) => present.includes(metric) && metric !== waitMetric(series),
   );
 }
 
-export function overview(context: Context): Child {
+/** With `part`, it is one of a page's several tables, and is shown even for one result. */
+export function overview(context: Context, part?: { id: string; title: string }): Child {
   const { all } = context;
-  if (all.length < 2) return null;
+  if (all.length < 2 && !part) return null;
   const wait = waitMetric(all);
   const others = besideTheWait(all);
   const deciding = decidingMetric(context) ?? wait;
@@ -127,7 +133,11 @@ export function overview(context: Context): Child {
     const { budget, capacity_role } = result.conditions;
     const own = budgets.size > 1 && budget !== null && capacity_role === null;
     const silent = !answered(result) && result.failures[0]?.message;
-    return [own && `Budget ${budget}. `, silent ? silent : view.reason];
+    return [
+      own && `Budget ${budget}. `,
+      silent ? silent : !result.too_few && view.reason,
+      result.unfinished > 0 && ` ${count(result.unfinished)} had not finished.`,
+    ];
   };
   const rows = all.map((series) => [
     checkbox(context, series),
@@ -147,12 +157,12 @@ export function overview(context: Context): Child {
   const span = drawn === "tps" ? "p95 and on to the median" : "the median and on to p95";
   const line = limitsOn(drawn, all).length > 0 ? ", with a line at each result's budget" : "";
   return section(
-    "overview",
-    "Side by side",
+    part?.id ?? "overview",
+    part?.title ?? "Side by side",
     `Bars show the ${metrics[drawn].title.toLowerCase()}, to ${span}${line}. Tick up to ${mostShown} results to see them in the charts.`,
     null,
     table(
-      "Results",
+      part?.title ?? "Results",
       `lvrr${"r".repeat(others.length)}rbn`,
       [
         "",
@@ -166,6 +176,8 @@ export function overview(context: Context): Child {
       rows,
     ),
     roughNote(all, [wait, ...others]),
+    all.some(({ view, result }) => view.traced && view.generates && result.ttft_ms.n === 0) &&
+      note("A first token is shown only where the spans time it."),
   );
 }
 
@@ -194,6 +206,7 @@ function tiles(series: Series): Child {
       [
         failed(series),
         " failed",
+        result.unfinished > 0 && `, ${count(result.unfinished)} unfinished`,
         result.cancelled > 0 && `, ${count(result.cancelled)} cancelled`,
         result.cost_usd !== null && `, ${usd(result.cost_usd)} in all`,
       ],
@@ -233,7 +246,7 @@ export function details(context: Context): Child {
     all.map(({ place, view }) => [String(place), view.label]),
     String(first?.place),
   );
-  const series = all[Number(chosen)];
+  const series = all.find(({ place }) => String(place) === chosen);
   if (!series || series.result.requests === 0) return null;
   const { place, result } = series;
   const present = metricsOf([series]);

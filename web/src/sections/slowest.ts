@@ -51,7 +51,8 @@ function pick({ succeeded, failed }: Slowest, time: (request: Request) => number
 export function slowest(context: Context): Child {
   const { shown } = context;
   const all = ownResults(context);
-  const generates = all.some(({ view }) => view.generates);
+  // A span holds no arrivals of tokens.
+  const generates = all.some(({ view }) => view.generates && !view.traced);
   // Other replies come whole, so to begin is to finish.
   const streams = generates || all.some(({ view }) => view.first_metric === "ttfo_ms");
   const anyWait = all.some(

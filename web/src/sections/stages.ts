@@ -133,12 +133,14 @@ export function stages(context: Context): Child {
   const { all, page, shown } = context;
   const staged = all.filter(({ result }) => result.stages_ms);
   const failing = staged.find(({ result }) => result.verdict === "fail");
+  // Kinds of task come most frequent first, and loads lightest first.
+  const usual = page.kind !== "compare" && staged[0]?.view.traced ? 0 : -1;
   const [chosen, control] = choose(
     context,
     "stages-of",
     "Result",
     staged.map(({ place, view }) => [String(place), view.label]),
-    String((failing ?? shown.filter(({ result }) => result.stages_ms).at(-1))?.place),
+    String((failing ?? shown.filter(({ result }) => result.stages_ms).at(usual))?.place),
   );
   const series = all[Number(chosen)];
   if (!series) return null;
@@ -147,7 +149,7 @@ export function stages(context: Context): Child {
     const title = `The typical and the slowest ${view.noun}`;
     return section("turns", title, "", control, examples(context, series));
   }
-  const tail = result.total_ms.n < 20 ? "slowest" : "slowest 5%";
+  const tail = Math.max(result.total_ms.n, result.task_ms.n) < 20 ? "slowest" : "slowest 5%";
   return section(
     "stages",
     "Where the wait goes",
