@@ -76,6 +76,7 @@ class Database {
   struct Counts {
     std::int64_t requests = 0;
     std::int64_t failed = 0;
+    std::int64_t tasks = 0, failed_tasks = 0;  // of those, the tasks and turns from traces
   };
   [[nodiscard]] virtual Counts counts(const std::string& run_id) const = 0;
   // In any result; 0 for none.

@@ -163,3 +163,6 @@ def test_an_export_keeps_a_run_of_traces_whole(tokenpace, traces, tmp_path):
         assert results(export) == results(file)
     tokenpace(f"runs import {tmp_path / 'out.jsonl'}")
     assert results("last") == results(file)
+    [run] = tokenpace("runs --json").json["runs"]
+    assert (run["requests"], run["tasks"]) == (20, 22)
+    assert "22 tasks" in tokenpace("runs").out

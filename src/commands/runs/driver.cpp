@@ -44,7 +44,11 @@ std::string as_json(const std::vector<Entry>& entries) {
   for (const auto& [run, counts, targets, budget] : entries) {
     json.begin_object().text("run", run.id).text("source", run.source);
     json.field("started_at", run.started_at).key("tags").raw(to_json(run.tags));
-    json.field("requests", counts.requests).field("failed", counts.failed).field("budget", budget);
+    json.field("requests", counts.requests - counts.tasks)
+        .field("failed", counts.failed - counts.failed_tasks);
+    json.field("tasks", counts.tasks)
+        .field("failed_tasks", counts.failed_tasks)
+        .field("budget", budget);
     json.field("command", run.command).texts("targets", targets).end_object();
   }
   json.end_array();
@@ -57,12 +61,13 @@ std::string as_table(const std::vector<Entry>& entries) {
   for (const auto& [run, counts, targets, budget] : entries) {
     std::string about = join(targets, ", ");
     for (const auto& [key, value] : run.tags) about += fmt::format("  {}={}", key, value);
-    rows.push_back({{run.id, results::Color::bold},
-                    {format_minute(run.started_at)},
-                    {format_count(counts.requests)},
-                    {format_count(counts.failed)},
-                    {budget.value_or("–")},
-                    {about}});
+    rows.push_back(
+        {{run.id, results::Color::bold},
+         {format_minute(run.started_at)},
+         {counts.tasks > 0 ? count_of(counts.tasks, "task") : format_count(counts.requests)},
+         {format_count(counts.tasks > 0 ? counts.failed_tasks : counts.failed)},
+         {budget.value_or("–")},
+         {about}});
   }
   return results::table(result_style(), rows, "llrrll", "");
 }

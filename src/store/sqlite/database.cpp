@@ -151,13 +151,16 @@ class SqliteDatabase final : public store::Database {
   }
 
   [[nodiscard]] Counts counts(const std::string& run_id) const override {
-    Statement row(connection_,
-                  fmt::format("SELECT count(*), sum(status NOT IN ('ok', 'cancelled')) FROM records"
-                              " WHERE {} AND NOT warmup",
-                              of_run),
-                  {run_id});
+    Statement row(
+        connection_,
+        fmt::format(
+            "SELECT count(*), sum(failed), sum(traced), sum(traced AND failed) FROM (SELECT "
+            "status NOT IN ('ok', 'cancelled') AS failed, api IN ('task', 'pipeline') AND "
+            "trace_id NOT NULL AS traced FROM records WHERE {} AND NOT warmup)",
+            of_run),
+        {run_id});
     row.step();
-    return {.requests = row.integer(0), .failed = row.integer(1)};
+    return {row.integer(0), row.integer(1), row.integer(2), row.integer(3)};
   }
 
   [[nodiscard]] std::int64_t last_id(const std::string& run_id) const override {
