@@ -41,9 +41,7 @@ std::string role_text(const Conditions& conditions) {
 
 // What distinguishes the results of one route and target.
 std::string call_text(const Conditions& conditions) {
-  if (!conditions.route || conditions.target == no_target || holds_tasks(conditions) ||
-      is_traced(conditions))
-    return "";
+  if (!conditions.route || conditions.target == no_target || holds_tasks(conditions)) return "";
   std::vector<std::string> parts;
   if (conditions.route == "default" && conditions.model && conditions.model != conditions.target)
     parts.push_back(*conditions.model);
