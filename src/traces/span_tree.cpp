@@ -26,6 +26,8 @@ Skew skew_of(const Span& span, const Node& parent) {
 std::vector<Node> tree_of(std::span<const Span> spans) {
   std::vector<const Span*> by_parent;
   std::vector<std::uint64_t> ids;
+  by_parent.reserve(spans.size());
+  ids.reserve(spans.size());
   for (const Span& span : spans) {
     by_parent.push_back(&span);
     ids.push_back(span.id);
@@ -35,6 +37,7 @@ std::vector<Node> tree_of(std::span<const Span> spans) {
   std::ranges::sort(ids);
   // The second of each pair is set for a span that only a cycle keeps from the top.
   std::vector<std::pair<const Span*, bool>> tops;
+  tops.reserve(spans.size());
   for (const Span& span : spans)
     tops.emplace_back(&span, std::ranges::binary_search(ids, span.parent));
   std::ranges::sort(tops, {}, [](const auto& top) {
@@ -50,6 +53,7 @@ std::vector<Node> tree_of(std::span<const Span> spans) {
   nodes.reserve(spans.size());
   std::vector<bool> placed(spans.size());
   std::vector<Pending> stack;
+  stack.reserve(spans.size());
   for (const auto& [top, has_parent] : tops) {
     stack.push_back({top, std::nullopt, 0});
     while (!stack.empty()) {

@@ -148,6 +148,9 @@ void add_stages(TracedTask& task, const Tree& tree, std::span<const std::size_t>
   std::map<std::size_t, std::int64_t> stage_of_node;
   std::map<std::pair<std::uint64_t, std::string_view>, std::int64_t> inputs;
   Tags tags;
+  task.stages.reserve(places.size());
+  task.calls.reserve(std::ranges::count_if(
+      places, [&](std::size_t place) { return tree[place].span->is_call(); }));
   for (const std::size_t place : places) {
     const Node& node = tree[place];
     tags.insert(node.span->known().tags.begin(), node.span->known().tags.end());
