@@ -25,7 +25,7 @@ struct ListenSettings {
 // Serves from a thread of its own for as long as it lives.
 class Server {
  public:
-  static constexpr std::size_t most_connections = 1'000;
+  static constexpr std::size_t most_connections = 500;
 
   // `on_refusal` is told of what never reached the receiver, on the server's thread. Throws Error.
   Server(ListenSettings settings, traces::Receiver& receiver, LiveStatus& status,
