@@ -4,6 +4,19 @@
 #include <vector>
 
 namespace tokenpace::loadgen {
+namespace {
+
+Duration median_with(std::deque<Duration>& recent, Duration latest) {
+  constexpr std::size_t remembered = 31;
+  recent.push_back(latest);
+  if (recent.size() > remembered) recent.pop_front();
+  std::vector<Duration> times(recent.begin(), recent.end());
+  const auto middle = times.begin() + ((std::ssize(times) - 1) / 2);
+  std::ranges::nth_element(times, middle);
+  return *middle;
+}
+
+}  // namespace
 
 ScheduleRule schedule_rule(const Budget& budget, Duration timeout, Duration interval,
                            std::uint64_t seed) {
@@ -19,6 +32,7 @@ ScheduleRule schedule_rule(const Budget& budget, Duration timeout, Duration inte
     if (metric == Metric::tps) lower(rule.longest_pause, pause_for(1e3 / limit));
   }
   rule.longest_pause = std::min(rule.longest_pause, rule.longest_silence);
+  rule.from_budget = true;
   return rule;
 }
 
@@ -33,6 +47,8 @@ Instant Schedule::next(std::span<const PendingRequest> open) const {
     const Instant late_at = std::min(
         last_token_at ? *last_token_at + rule_.longest_pause : sent_at + rule_.longest_silence,
         sent_at + rule_.longest_reply);
+    // The budget is missed anyway, and sending beside each slow reply would only slow them all.
+    if (usually_late_) due = std::max(due, sent_at + (3 * usual_.value_or(0s)));
     first_late = std::min(late_at, first_late.value_or(late_at));
     if (last_token_at) due = std::max(due, late_at);
   }
@@ -48,14 +64,10 @@ void Schedule::sent(Instant at) {
   margin_ = random_.uniform() / 2;
 }
 
-void Schedule::answered(Duration took) {
-  constexpr std::size_t remembered = 31;
-  recent_.push_back(took);
-  if (recent_.size() > remembered) recent_.pop_front();
-  std::vector<Duration> times(recent_.begin(), recent_.end());
-  const auto middle = times.begin() + ((std::ssize(times) - 1) / 2);
-  std::ranges::nth_element(times, middle);
-  usual_ = *middle;
+void Schedule::answered(Duration took, Duration first_token) {
+  usual_ = median_with(recent_, took);
+  usually_late_ =
+      median_with(recent_first_tokens_, first_token) > rule_.longest_silence && rule_.from_budget;
 }
 
 }  // namespace tokenpace::loadgen

@@ -20,6 +20,7 @@ struct ScheduleRule {
   Duration longest_silence{}, longest_pause{}, longest_reply{};
   std::uint64_t seed = 0;
   std::size_t most_open = 64;
+  bool from_budget = false;  // so a request that is late is a miss
 };
 
 // Its limits are the budget's, or else `timeout`.
@@ -47,7 +48,7 @@ class Schedule {
   }
   void sent(Instant at);
   // Only of a success that was sent with nothing else open, so that it met no queue of ours.
-  void answered(Duration took);
+  void answered(Duration took, Duration first_token = {});
 
  private:
   ScheduleRule rule_;
@@ -55,8 +56,9 @@ class Schedule {
   std::optional<Instant> last_sent_;
   Instant interval_start_;
   double place_ = 0, margin_ = 0;  // the next request's random draws
-  std::deque<Duration> recent_;
+  std::deque<Duration> recent_, recent_first_tokens_;
   std::optional<Duration> usual_;
+  bool usually_late_ = false;
 };
 
 }  // namespace tokenpace::loadgen

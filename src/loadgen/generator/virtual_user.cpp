@@ -167,6 +167,7 @@ void VirtualUser::ended(llm::Call::Outcome outcome) {
   state_.shared_limits.rate_limiter.settle(job.pass, outcome.quota, record.quota,
                                            outcome.replied_at);
   if (record.quota == QuotaHit::exhausted) state_.halt(StopReason::quota);
+  last_first_token_ = from_ms(record.ttft_ms.value_or(0));
   failures_in_a_row_ = record.status == Status::ok ? 0 : std::min(failures_in_a_row_ + 1, 2);
 
   if (++job.step == job.claim.steps || record.status != Status::ok) {

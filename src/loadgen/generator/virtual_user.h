@@ -25,6 +25,7 @@ class VirtualUser {
 
   [[nodiscard]] bool failing() const { return failures_in_a_row_ >= 2; }
   [[nodiscard]] bool succeeded() const { return failures_in_a_row_ == 0; }
+  [[nodiscard]] Duration last_first_token() const { return last_first_token_; }
   // Nothing while it has no task. Between two steps, a task counts as being answered.
   [[nodiscard]] std::optional<PendingRequest> open_request() const;
 
@@ -49,6 +50,7 @@ class VirtualUser {
   std::int64_t id_ = 0, position_ = 0, others_in_flight_ = 0;
   double reserved_usd_ = 0;
   int failures_in_a_row_ = 0;
+  Duration last_first_token_{};
 };
 
 // Asks the rate limiter to admit a request. Returns the time to ask again where it must wait, and

@@ -126,7 +126,8 @@ void Worker::freed(UserSlot& slot, Instant at) {
   }
   free_.push_back(&slot);
   if (schedule_) {
-    if (slot.alone && slot.user.succeeded()) schedule_->answered(at - slot.due);
+    if (slot.alone && slot.user.succeeded())
+      schedule_->answered(at - slot.due, slot.user.last_first_token());
     not_before_ = std::max(not_before_, at + pause);
     arrival_.set({});
     return;

@@ -39,6 +39,14 @@ TEST(Schedule, WaitsForARequestOnlyUntilItIsLate) {
   EXPECT_EQ(after_one_reply().next(endless), first_sent + 21s);
 }
 
+TEST(Schedule, DoesNotPileOntoAServerThatIsAlwaysLate) {
+  Schedule schedule(schedule_rule(parse_budget("voice-turn"), 2min, 1s, 1));
+  schedule.sent(first_sent);
+  schedule.answered(4s, 2s);
+  schedule.sent(first_sent + 5s);
+  EXPECT_EQ(schedule.next(std::array{PendingRequest{first_sent + 5s}}), first_sent + 17s);
+}
+
 TEST(Schedule, GoesOnAtItsUsualPaceThroughAStall) {
   Schedule schedule = after_one_reply();
   schedule.sent(first_sent + 6s);
