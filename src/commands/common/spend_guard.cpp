@@ -45,6 +45,22 @@ SpendGuard::SpendGuard(const BenchOptions& options, std::span<const loadgen::Ben
   }
 }
 
+std::string_view example_price(Api api) {
+  switch (operation_of(api)) {
+    case Operation::transcription:
+      return "per_audio_minute=0.006 (USD)";
+    case Operation::speech:
+      return "per_million_characters=15 (USD)";
+    case Operation::rerank:
+    case Operation::service:
+      return "per_request=0.002 (USD)";
+    case Operation::realtime:
+      return "input=4,output=16,audio_input=32,audio_output=64 (USD per million tokens)";
+    default:
+      return "input=0.15,output=0.60 (USD per million tokens)";
+  }
+}
+
 void SpendGuard::check_limit() const {
   for (const loadgen::BenchmarkSpec& spec : specs_) {
     const Target& target = spec.target_state->target;
@@ -54,8 +70,8 @@ void SpendGuard::check_limit() const {
           options_.target.prices
               ? "The price list has no entry for that model at that provider. Give --price, or a "
                 "price in tokenpace.toml."
-              : "Give --price input=0.15,output=0.60 (USD per million tokens), a price in "
-                "tokenpace.toml, or a list with --prices.");
+              : fmt::format("Give --price {}, a price in tokenpace.toml, or a list with --prices.",
+                            example_price(target.api)));
     }
     const std::optional<loadgen::Task> task = loadgen::RequestMaker(spec, 0).next_task();
     if (!task || covers(*target.price, task->request.most)) continue;

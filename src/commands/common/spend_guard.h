@@ -7,6 +7,8 @@
 
 namespace tokenpace::inline commands {
 
+std::string_view example_price(Api api);  // for a message that asks for --price
+
 // Says what a paid run will take before it is sent, and asks where that is much. Throws Error.
 class SpendGuard {
  public:

@@ -11,6 +11,7 @@
 #include "commands/common/bench_plan.h"
 #include "commands/common/console.h"
 #include "commands/common/keys.h"
+#include "commands/common/spend_guard.h"
 #include "commands/common/stored_runs.h"
 #include "commands/common/typed_command.h"
 #include "loadgen/runner/spend.h"
@@ -52,6 +53,7 @@ std::string settle_spend(WatchOptions& options, std::vector<loadgen::BenchmarkSp
   WatchSettings& settings = options.settings;
   const auto a_day = std::max<std::int64_t>(Duration(24h) / settings.every, 1);
   for (loadgen::BenchmarkSpec& spec : plan) spec.conditions.max_requests = a_day;
+  const std::string_view example = example_price(plan.front().target_state->target.api);
   double usd = 0;
   for (const results::Estimate& estimate : loadgen::estimate_spend(plan, false)) {
     usd += estimate.cost_usd.value_or(0);
@@ -67,9 +69,8 @@ std::string settle_spend(WatchOptions& options, std::vector<loadgen::BenchmarkSp
                     "tokens a day.",
                     estimate.target,
                     format_count(std::llround(estimate.input_tokens + estimate.output_tokens))),
-        std::string("Give --price input=0.15,output=0.60 (USD per million tokens), a price in "
-                    "tokenpace.toml or --prices") +
-            (capped ? "." : "; or agree to no cap with --yes."));
+        fmt::format("Give --price {}, a price in tokenpace.toml or --prices{}", example,
+                    capped ? "." : "; or agree to no cap with --yes."));
   }
   if (usd == 0) {
     if (!settings.daily_usd && !settings.max_usd) return {};
@@ -77,9 +78,8 @@ std::string settle_spend(WatchOptions& options, std::vector<loadgen::BenchmarkSp
           return each.target_state->target.price.has_value();
         }))
       return {};
-    throw Error(
-        "a cap cannot be kept: no target's price is known.",
-        "Give --price input=0.15,output=0.60 (USD per million tokens), or leave out the cap.");
+    throw Error("a cap cannot be kept: no target's price is known.",
+                fmt::format("Give --price {}, or leave out the cap.", example));
   }
   std::string text = fmt::format("up to about {} a day", format_usd(usd));
   if (!settings.daily_usd) return text + ", with no daily cap";
