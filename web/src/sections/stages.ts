@@ -88,6 +88,8 @@ function examples(context: Context, { view }: Series): Child {
   const end = Math.min(
     Math.max(
       ...view.turns.flatMap(({ stages: all }) => all.map((stage) => stage.start_ms + stage.ms)),
+      // Speech that opens with silence is heard after its last byte has come.
+      ...view.turns.map(({ wait_ms }) => wait_ms),
     ),
     1.5 * Math.max(...view.turns.map(({ wait_ms }) => wait_ms)),
   );
