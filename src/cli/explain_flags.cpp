@@ -12,7 +12,8 @@ constexpr const char* explain_examples = R"(Examples:
   tokenpace explain call --audio hello.wav --concurrency 20
   tokenpace explain ollama/llama3.2 --idle 6m
   tokenpace explain gateway:4000 --direct gpu-1:8000
-  tokenpace explain --run last --percentile 99)";
+  tokenpace explain --run last --percentile 99
+  tokenpace explain --run spans.jsonl --by service)";
 
 Command explain_command() {
   auto options = std::make_shared<explain::ExplainOptions>();
@@ -25,8 +26,12 @@ Command explain_command() {
       options->bench,
       {{"TARGET", "", "A URL, provider/model, name or pipeline, as for bench",
         texts_into(options->bench.targets), true},
-       {"--run", "RUN", "Explain stored records instead: an id, last or a file",
+       {"--run", "RUN", "Explain stored records instead: an id, last or a file.\nRUN:KIND takes one kind of task",
         text_into(options->run)},
+       {"--by", "KEY,…", "Explain a run's tasks in groups: release, service or\nany attribute",
+        keys_into(options->selection.by), true},
+       {"--where", "CONDITION", "Keep only matching tasks, as in release=v2",
+        conditions_into(options->selection.where), true},
        {"--budget", "TEXT", "Only sets the reply length, from the preset",
         [&conditions = options->bench.conditions](Text /*name*/, Text text) {
           if (const auto tokens = parse_budget(text).output_tokens)

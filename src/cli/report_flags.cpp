@@ -22,13 +22,6 @@ Examples:
 Command report_command() {
   auto options = std::make_shared<report::ReportOptions>();
   results::RunSummary::Selection& selection = options->selection;
-  const auto add_keys = [&selection](Text name, Text text) {
-    for (const std::string_view key : split(text, ','))
-      texts_into(selection.by)(name, checked_label(name, std::string(key)));
-  };
-  const auto add_filter = [&selection](Text name, Text text) {
-    texts_into(selection.where)(name, checked_label(name, text));
-  };
   return {
       .name = "report",
       .summary = "Show, group and filter stored runs, in the terminal or as a page",
@@ -39,9 +32,9 @@ Command report_command() {
               "A run's id, last, all, or a results file from\ntokenpace or another benchmark. "
               "RUN:TARGET takes one\ntarget. The default is last, or all when you group or\nfilter",
               texts_into(options->runs), true},
-             {"--by", "KEY,…", "Group the requests by these", add_keys, true},
+             {"--by", "KEY,…", "Group the requests by these", keys_into(selection.by), true},
              {"--where", "CONDITION",
-              "Keep only matching requests: cache=hit, 'ttft>1s',\n'gpu=a|b'", add_filter, true},
+              "Keep only matching requests: cache=hit, 'ttft>1s',\n'gpu=a|b'", conditions_into(selection.where), true},
              {"--since", "WHEN", "Keep requests since then: 7d, or a date such as\n2026-03-31",
               text_into(options->since)},
              {"--until", "WHEN", "Keep requests before then", text_into(options->until)},

@@ -87,6 +87,19 @@ Flag database_flag(std::optional<std::string>& path) {
           text_into(path)};
 }
 
+Flag::Setter keys_into(std::vector<std::string>& keys) {
+  return [&keys](Text name, Text text) {
+    for (const std::string_view key : split(text, ','))
+      texts_into(keys)(name, checked_label(name, std::string(key)));
+  };
+}
+
+Flag::Setter conditions_into(std::vector<std::string>& conditions) {
+  return [&conditions](Text name, Text text) {
+    texts_into(conditions)(name, checked_label(name, text));
+  };
+}
+
 Flag json_flag(bool& json) { return {"--json", "", "Print one JSON object", switch_on(json)}; }
 
 Flag markdown_flag(bool& markdown) {

@@ -24,6 +24,10 @@ Flag private_key_flag(std::optional<std::string>& path);
 Flag no_keys_flag(bool& no_keys);
 Flag allow_host_flag(std::vector<std::string>& hosts);
 
+// What --by and --where do.
+Flag::Setter keys_into(std::vector<std::string>& keys);
+Flag::Setter conditions_into(std::vector<std::string>& conditions);
+
 // For another command that measures: its own flags, and then bench's less TARGET, --budget and
 // those named.
 std::vector<FlagGroup> groups_with(BenchOptions& options, std::vector<Flag> own,

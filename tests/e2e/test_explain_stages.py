@@ -77,3 +77,5 @@ def test_a_gateways_traced_calls_are_explained_as_tasks_unless_a_target_is_chose
         assert (found["requests"], set(found["stages_ms"])) == (3, {"a", "(untimed)"})
         assert_adds_up(found)
     assert tokenpace("explain --run last:a --json").json["requests"] == 6
+    groups = tokenpace("explain --run last --by trace_id --json").json["groups"]
+    assert [each["requests"] for each in groups] == [1, 1, 1]

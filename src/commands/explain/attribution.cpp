@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "results/summary/budget_split.h"
 #include "stats/percentile.h"
 
 namespace tokenpace::explain {
@@ -287,6 +288,18 @@ Split WaitModel::split_tail(std::span<const Wait> tail, std::span<const Wait> al
   add_excess(split, tail, all, own_tail.mean);
   balance(split);
   return split;
+}
+
+void drop_unrecorded_parts(Split& split, const Phase& phase) {
+  const auto drop = [&](Part part) {
+    if (split.ms(part) == 0) split.set(part, std::nullopt, Basis::measured);
+  };
+  const Conditions& conditions = phase.info.conditions;
+  const bool traced = results::is_traced(conditions);
+  if (traced || phase.of_a_stage) drop(Part::network);
+  if (!traced && !(phase.of_a_stage && conditions.route)) return;
+  drop(Part::thinking);
+  drop(Part::leading_silence);
 }
 
 std::vector<Wait> slowest_of(std::span<const Wait> waits, double percent) {

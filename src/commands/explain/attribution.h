@@ -112,6 +112,9 @@ class WaitModel {
   std::vector<double> baseline_sorted_;
 };
 
+// Spans, and a gateway's tasks, do not record every part. Those are unknown, and not 0.
+void drop_unrecorded_parts(Split& split, const Phase& phase);
+
 // Those at or above a percentile of the wait, and at least one.
 std::vector<Wait> slowest_of(std::span<const Wait> waits, double percent);
 

@@ -13,18 +13,23 @@
 #include "commands/common/stored_runs.h"
 #include "commands/explain/render.h"
 #include "commands/explain/study.h"
+#include "commands/explain/task_groups.h"
 #include "loadgen/runner/metrics_reader.h"
 #include "model/source.h"
 #include "model/technique.h"
 #include "model/warning_code.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/findings.h"
 
 namespace tokenpace::explain {
 namespace {
 
+constexpr const char* only_for_tasks =
+    "--by and --where are for the tasks in traces or in a gateway's run.";
+
 // Those of the results that were split, less what an experiment does on purpose.
-std::vector<Warning> warnings_of(const Explanation& found, const results::RunSummary& summary) {
-  std::vector<Warning> warnings;
+void add_warnings(std::vector<Warning>& warnings, const Explanation& found,
+                  const results::RunSummary& summary, const std::string& prefix) {
   for (const results::ResultSummary& result : summary.results) {
     const bool split = std::ranges::count(found.results, result.info.index) > 0;
     const auto& purpose = result.info.conditions.purpose;
@@ -38,34 +43,52 @@ std::vector<Warning> warnings_of(const Explanation& found, const results::RunSum
           has_code(warning, few_samples, cold_start, routed) ||
           (has_code(warning, prompts_reused) && found.conditions.cache_mode == "cold") ||
           (purpose == Purpose::usual && of_replies);
-      if (of_the_run || (split && !beside_the_point)) add_once(warnings, warning, &Warning::code);
+      if (of_the_run) add_once(warnings, warning, &Warning::code);
+      else if (split && !beside_the_point)
+        add_once(warnings, {warning.code, prefix + warning.message}, &Warning::code);
     }
   }
-  return warnings;
+}
+
+// `warnings` are those that no result has.
+ExitStatus show(std::span<const Explanation> all, std::span<const OtherGroup> others,
+                const results::RunSummary& summary, std::vector<Warning> warnings,
+                const ExplainOptions& options, PageFile& file) {
+  const Explanation& main = all.front();
+  for (const Explanation& found : all)
+    add_warnings(warnings, found, summary, all.size() > 1 ? found.label + ": " : "");
+  const std::string json = render_explanation_json(all, others, summary, warnings);
+  const std::string rest = others_sentence(others, options.run.value_or(""));
+  const results::Style style = result_style();
+  print_result(options.bench.json
+                   ? json
+                   : render_explanations(all, style) +
+                         (rest.empty() ? "" : '\n' + style.paragraph(results::Color::dim, "", rest)));
+  print_warnings(warnings);
+  const auto page = [&] {
+    results::Page made =
+        results::page_of(summary, "explain").with(headline_of(main), warnings, json);
+    if (!main.label.empty()) made.labels = map_to_vector(all, &Explanation::label);
+    if (all.size() > 1) return made;
+    const std::vector<results::Fact> own =
+        results::facts_of(ResultInfo{.conditions = main.conditions});
+    made.facts.insert(made.facts.begin(), own.begin(), own.end());
+    return made;
+  };
+  return file.write(page, summary, ExitStatus::done);
 }
 
 ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
                 const ExplainOptions& options, PageFile& file) {
   const auto found = explain_wait(log.phases(summary.infos()), options.percentile);
-  if (!found) {
-    if (!print_why_all_failed(summary.results))
-      print_error(
-          Error("no request ended, so there is no wait to explain.", "Measure for longer."));
-    return file.write(summary, ExitStatus::no_result);
-  }
-  const std::vector<Warning> warnings = warnings_of(*found, summary);
-  const std::string json = render_explanation_json(*found, summary, warnings);
-  print_result(options.bench.json ? json : render_explanation(*found, result_style()));
-  print_warnings(warnings);
-  const auto page = [&] {
-    results::Page made =
-        results::page_of(summary, "explain").with(headline_of(*found), warnings, json);
-    const std::vector<results::Fact> own =
-        results::facts_of(ResultInfo{.conditions = found->conditions});
-    made.facts.insert(made.facts.begin(), own.begin(), own.end());
-    return made;
-  };
-  return file.write(page, summary, ExitStatus::done);
+  if (found) return show(std::span(&*found, 1), {}, summary, {}, options, file);
+  if (print_why_all_failed(summary.results)) return file.write(summary, ExitStatus::no_result);
+  print_error(summary.has_traces()
+                  ? Error("these spans do not time a first token, so there is no wait to split.",
+                          "Explain the tasks that the calls are in, or the model itself as a TARGET.")
+                  : Error("no request ended, so there is no wait to explain.",
+                          "Measure for longer."));
+  return file.write(summary, ExitStatus::no_result);
 }
 
 void warn_of_others(results::RunSummary& summary, const std::string& message) {
@@ -90,58 +113,41 @@ void keep_the_busiest(results::RunSummary& summary, const WaitLog& log, const st
                              join(targets, ", "), name, targets.front()));
 }
 
-// The tasks of gateways' runs, with a result for each run that has any.
-struct StoredTasks {
-  StoredTasks(std::span<const StoredRun> runs, double percent) : summary{.run = runs.front().run} {
-    for (const StoredRun& stored : runs) {
-      ResultInfo info = results::result_of_tasks(stored.results);
-      if (runs.size() > 1) info.index = std::ssize(summary.results);
-      results::Observations observations;
-      results::SendOrder order(info.conditions);
-      stored.tasks().for_each([&](const Record& task) {
-        observations.append(task, order.place(task));
-        log.add(info.index, task);
-        const std::vector<Stage> stages = parse_stages(task.stages.value_or(""));
-        const auto calls = std::ranges::count(stages, Stage::Kind::model, &Stage::kind);
-        if (task.trace_id || calls < std::ssize(stages)) calls_in_workflows += calls;
-      });
-      if (observations.requests() == 0) continue;
-      log.add_shares(info.index, observations.stages().shares(percent));
-      summary.results.push_back(results::summarise(info, observations));
-    }
-  }
-
-  // Were most of these calls only steps on the way to what a user waited for?
-  [[nodiscard]] bool hold_most_of(const results::RunSummary& calls) const {
-    std::int64_t all = 0;
-    for (const results::ResultSummary& result : calls.results) all += result.requests;
-    return 2 * calls_in_workflows > all;
-  }
-
-  results::RunSummary summary;
-  WaitLog log;
-  // In tasks with a trace, tools or spans. Any other may be a chat, whose user reads between calls.
-  std::int64_t calls_in_workflows = 0;
-};
-
-ExitStatus explain_tasks(const std::string& name, const ExplainOptions& options) {
-  PageFile page = page_file_for(options.bench, {name});
-  const StoredTasks tasks(open_runs(name, options.bench.db), options.percentile);
-  if (tasks.summary.results.empty())
-    throw Error(fmt::format("run {} has no tasks.", tasks.summary.run.id),
-                "A gateway makes one of calls that share a traceparent header, or continue one "
-                "conversation.");
-  return show(tasks.log, tasks.summary, options, page);
+Error why_no_tasks(const results::RunSummary& summary, const ExplainOptions& options) {
+  const auto any = [&](std::int64_t results::ResultSummary::* count) {
+    return std::ranges::any_of(summary.results, [&](const auto& each) { return each.*count > 0; });
+  };
+  if (any(&results::ResultSummary::succeeded))
+    return {"these tasks have no stages, so there is nothing to split their time among.",
+            "Put spans around their steps, or see their whole times with tokenpace report."};
+  if (any(&results::ResultSummary::unfinished))
+    return {"no task has finished, so there is no wait to explain.",
+            "Wait for some to end, and check that the outermost span is exported."};
+  if (!options.selection.where.empty())
+    return {"no task matches --where.", "See the values that there are with tokenpace report --by."};
+  return {fmt::format("run {} has no tasks.", summary.run.id),
+          "A gateway makes one of calls that share a traceparent header, or continue one "
+          "conversation."};
 }
 
-ExitStatus explain_stored(const std::string& name, const ExplainOptions& options) {
-  refuse_measuring_flags(options.bench, "a stored run");
-  if (options.direct || options.metrics_url)
-    throw Error("--direct and --metrics-url need a target, not a stored run.", "Leave them out.");
-  if (const std::string suffix = fmt::format(":{}", results::tasks_target); name.ends_with(suffix))
-    return explain_tasks(name.substr(0, name.size() - suffix.size()), options);
-  PageFile page = page_file_for(options.bench, {name});
-  const std::vector<StoredRun> runs = open_runs(name, options.bench.db);
+// `options.run` names the run, without a kind.
+ExitStatus explain_tasks(std::vector<StoredRun> runs, std::vector<Warning> warnings,
+                         const ExplainOptions& options, PageFile& page) {
+  TaskGroups groups = explain_task_groups(std::move(runs), options.selection, options.percentile);
+  const results::RunSummary& summary = groups.summary;
+  if (groups.explained.empty()) {
+    if (summary.results.empty()) throw why_no_tasks(summary, options);
+    if (!print_why_all_failed(summary.results)) print_error(why_no_tasks(summary, options));
+    return page.write(summary, ExitStatus::no_result);
+  }
+  for (const Warning& warning : summary.selection->warnings) {
+    if (warning.code == "unfinished_left_out") warnings.push_back(warning);
+  }
+  return show(groups.explained, groups.others, summary, std::move(warnings), options, page);
+}
+
+ExitStatus explain_calls_in(const std::vector<StoredRun>& runs, const std::string& name,
+                            const ExplainOptions& options, PageFile& page) {
   std::vector<std::string> targets;
   WaitLog log;
   results::RunSummary summary{.run = runs.front().run};
@@ -160,17 +166,6 @@ ExitStatus explain_stored(const std::string& name, const ExplainOptions& options
       summary.results.push_back(results::summarise(info, observations));
     }
   }
-  if (made_by(summary.run, Source::serve) && !targets.empty() &&
-      !name.ends_with(":" + targets.front())) {
-    StoredTasks tasks(runs, options.percentile);
-    if (tasks.hold_most_of(summary)) {
-      warn_of_others(tasks.summary,
-                     fmt::format("Most calls were steps of tasks, so these are the tasks. For one "
-                                 "target's calls, choose it as in --run {}:{}.",
-                                 name, targets.front()));
-      return show(tasks.log, tasks.summary, options, page);
-    }
-  }
   if (targets.size() > 1 && made_by(summary.run, Source::serve)) {
     keep_the_busiest(summary, log, name, targets);
   } else if (targets.size() > 1) {
@@ -179,6 +174,43 @@ ExitStatus explain_stored(const std::string& name, const ExplainOptions& options
                 fmt::format("Choose one, as in --run {}:{}.", name, targets.front()));
   }
   return show(log, summary, options, page);
+}
+
+ExitStatus explain_stored(std::string name, ExplainOptions options) {
+  refuse_measuring_flags(options.bench, "a stored run");
+  if (options.direct || options.metrics_url)
+    throw Error("--direct and --metrics-url need a target, not a stored run.", "Leave them out.");
+  const std::string suffix = fmt::format(":{}", results::tasks_target);
+  const bool wants_gateways_tasks = name.ends_with(suffix);
+  if (wants_gateways_tasks) name.resize(name.size() - suffix.size());
+  PageFile page = page_file_for(options.bench, {name});
+  std::vector<StoredRun> runs = open_runs(
+      name, options.bench.db, attributes_named(options.selection.by, options.selection.where));
+
+  std::optional<std::string> a_target;
+  bool chosen = false;
+  options.run = name;
+  for (StoredRun& stored : runs) {
+    if (wants_gateways_tasks)
+      std::erase_if(stored.results, [](const auto& info) { return results::is_traced(info.conditions); });
+    for (const ResultInfo& info : stored.results) {
+      const std::string& target = info.conditions.target;
+      if (!a_target && is_a_targets_traffic(info.conditions)) a_target = target;
+      if (!name.ends_with(":" + target)) continue;
+      chosen = true;
+      options.run = name.substr(0, name.size() - target.size() - 1);
+    }
+  }
+  const bool of_a_gateway = made_by(runs.front().run, Source::serve) && a_target && !chosen;
+  if (wants_gateways_tasks || has_traced_tasks(runs) || (of_a_gateway && options.selects()))
+    return explain_tasks(std::move(runs), {}, options, page);
+  if (options.selects()) throw Error(only_for_tasks, "To group or filter calls, use tokenpace report.");
+  if (!of_a_gateway || !most_calls_are_steps(runs)) return explain_calls_in(runs, name, options, page);
+  const Warning warning{"one_of_several",
+                        fmt::format("Most calls were steps of tasks, so these are the tasks. For one "
+                                    "target's calls, choose it as in --run {}:{}.",
+                                    name, *a_target)};
+  return explain_tasks(std::move(runs), {warning}, options, page);
 }
 
 loadgen::MetricsReader metrics_of(const loadgen::TargetState& target_state,
@@ -199,6 +231,7 @@ ExitStatus run_explain(ExplainOptions options) {
   }
   if (options.run || names_a_run(bench.targets.front()))
     return explain_stored(options.run ? *options.run : bench.targets.front(), options);
+  if (options.selects()) throw Error(only_for_tasks, "Give --run, or leave them out.");
   refuse_mistyped_runs(bench.targets, bench.target);
   refuse_sweeps(bench, "explain");
   check_flags(bench);

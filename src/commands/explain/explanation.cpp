@@ -12,6 +12,7 @@
 #include "commands/explain/input_size.h"
 #include "commands/explain/stages.h"
 #include "model/api.h"
+#include "results/summary/budget_split.h"
 #include "results/summary/summary.h"
 #include "stats/percentile.h"
 
@@ -146,19 +147,21 @@ std::vector<std::string> sample_limits(const Explanation& found, std::span<const
         "This is the {} {} results; the others served as evidence.",
         conditions.route ? "busiest of this target's" : "slowest of the run's", results));
   }
+  const std::string more =
+      conditions.route ? fmt::format("more {}s", found.noun()) : "more --requests";
   stats::Moments spread;
   for (const Wait& wait : waits) spread.add(wait.wait_ms());
   const double mean_doubt =
       2 * std::sqrt(spread.variance() / static_cast<double>(found.mean.requests));
   if (mean_doubt > 0.25 * found.mean.wait_ms) {
     limits.push_back(
-        fmt::format("The waits vary so much that their mean is uncertain by {} either way; more "
-                    "--requests narrow that.",
-                    format_ms(mean_doubt)));
+        fmt::format("The waits vary so much that their mean is uncertain by {} either way; {} "
+                    "narrow that.",
+                    format_ms(mean_doubt), more));
   }
-  if (found.tail.requests < fewest_for_a_tail) {
-    limits.push_back(fmt::format("The tail is only {}; more --requests would steady it.",
-                                 count_of(found.tail.requests, results::noun_of(conditions))));
+  if (found.knows_tail() && found.tail.requests < fewest_for_a_tail) {
+    limits.push_back(fmt::format("The tail is only {}; {} would steady it.",
+                                 count_of(found.tail.requests, found.noun()), more));
   }
   return limits;
 }
@@ -177,7 +180,8 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
       "--cache natural and some hundreds of prompts.");
   say(found.buffered,
       "Something holds each stream back until its end, so generation counts under Other.");
-  say(found.whole_tool_calls,
+  const bool traced = results::is_traced(conditions);
+  say(found.whole_tool_calls && !traced,
       "Tool calls come whole, so the time to generate them counts under Other.");
   say(model.round_trip_from_listing(),
       "The round trip was timed with a request for the model list, so it also includes any proxy's "
@@ -185,7 +189,12 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   say(conditions.hosted && !model.round_trip_from_listing(),
       "The round trip reaches only the provider's nearest edge; the rest of the way counts under "
       "Other.");
-  say(!mean.knows(Part::queue),
+  say(traced && conditions.generates() && std::ranges::count(waits, true, &Wait::whole) > 0,
+      "Where a span has no time for its first token, all of the call counts under Other.");
+  say(traced && !mean.knows(Part::queue),
+      "Spans show neither the network nor the server's queue, so both count under Other. To "
+      "separate them, run explain on the target.");
+  say(!traced && !mean.knows(Part::queue),
       "No request found the server idle, so the queue cannot be separated from Other. " + remedy);
   say(mean.knows(Part::queue) && mean.basis(Part::queue) != Basis::reported &&
           mean.ms(Part::other) > 0.2 * mean.wait_ms,
@@ -202,27 +211,35 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
       "The wait grows in steps, as where an engine prefills in whole chunks. These lengths do not "
       "show their size, so prefill cannot be separated from Other. More varied lengths would.");
   say(!mean.knows(Part::prefill) && !model.chunk_in_doubt() &&
+          (conditions.stream || !traced) &&
           !input_unit(conditions.operation()).empty(),
       fmt::format(
           "The {} were too few or too alike in length, so {} cannot be separated from Other. {}",
           conditions.generates() ? "prompts" : "inputs", prefill, remedy));
   say(model.curve_is_loaded(),
-      fmt::format("Some of the queue counts under {}, which was estimated under load.", prefill));
+      fmt::format("Some of the queue {} under {}, which was estimated {}.",
+                  traced ? "may count" : "counts", prefill,
+                  traced ? "from inputs of different lengths" : "under load"));
   if (found.curve && mean.basis(Part::prefill) == Basis::inferred) {
     const double doubt = 2 * found.curve->slope_error * (found.input_size - found.cached_tokens);
     say(doubt > 0.1 * mean.ms(Part::prefill) && doubt > 0.02 * mean.wait_ms,
-        fmt::format("Noise leaves {} uncertain by {} either way; more --duration narrows that.",
-                    prefill, format_ms(doubt)));
+        fmt::format("Noise leaves {} uncertain by {} either way; {} that.", prefill,
+                    format_ms(doubt),
+                    conditions.route ? "more traffic narrows" : "more --duration narrows"));
   }
   say(mean.ms(Part::thinking) > 0 && mean.basis(Part::thinking) == Basis::inferred,
       "The reasoning was hidden, so its time is its token count at the rate of the answer.");
-  say(!conditions.stream && conditions.generates(),
+  say(!traced && !conditions.stream && conditions.generates(),
       "Without streaming, generation and any reasoning count under Other.");
   say(!mean.knows(Part::cold_start) && conditions.purpose,
       "Cold starts were not looked for; add --idle 10m, or however long your users stay away.");
 }
 
 }  // namespace
+
+std::string Explanation::noun() const {
+  return of_tasks() ? "task" : results::noun_of(conditions);
+}
 
 std::optional<Explanation> explain_wait(std::vector<Phase> phases, double percent) {
   const std::vector<const Phase*> chosen = focus_of(phases);
@@ -265,6 +282,7 @@ Explanation explain_calls(std::span<const Phase> phases, const std::vector<const
                     .curve = model.curve(),
                     .round_trip_ms = model.round_trip_ms(),
                     .drivers = tail_drivers(waits, percent, first.info.conditions.operation())};
+  for (Split* split : {&found.mean, &found.tail}) drop_unrecorded_parts(*split, first);
   found.reasoning_tokens = mean_of(waits, &Wait::reasoning_tokens);
   found.cap_wait_ms = mean_of(waits, &Wait::cap_wait_ms);
   found.buffered = found.conditions.stream &&

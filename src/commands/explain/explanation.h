@@ -2,6 +2,7 @@
 // The result of `explain`: the parts of the wait, the evidence and the advice.
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct Advice {
   std::vector<RouteLine> route;     // how the gateway does it
   bool elsewhere = false;           // its saving is of other requests than those that were split
   std::string stage;                // that it is about, in a turn
+  std::optional<double> share, tail_share;  // of the tasks, and of the slowest, that it applies to
 };
 
 struct LoadStep {
@@ -41,11 +43,37 @@ struct StageParts {
   Split mean, tail;
 };
 
+// The same for a stage that is no call, by the spans that count under its name.
+constexpr std::string_view own_time = "(its own time)";
+struct StageSpans {
+  struct Time {
+    std::string name;
+    double mean_ms = 0, tail_ms = 0;
+  };
+  std::string name;
+  std::vector<Time> times;  // the largest first
+};
+
+// Why the tasks that were timed may not stand for them all.
+enum class Bias : std::uint8_t { none, unfinished_tail, unfinished, sampled };
+constexpr std::array<std::string_view, 4> names_of(Bias /*tag*/) {
+  return {"none", "unfinished_tail", "unfinished", "sampled"};
+}
+
 struct StageBlame {
   results::StageShares shares;
   std::vector<std::string> for_the_mean, for_the_tail;  // see stages.h
   std::vector<StageParts> parts;                        // of those that are calls
   std::map<std::string, std::int64_t> failed;           // turns, by the stage that failed
+  std::vector<StageSpans> spans;
+  std::set<std::string> wrappers;  // those whose time is only what their inner spans leave
+  std::int64_t unfinished = 0;
+  Bias bias = Bias::none;
+
+  [[nodiscard]] bool knows_mean() const { return bias <= Bias::unfinished_tail; }
+  [[nodiscard]] std::vector<std::string> blamed_for_the_mean() const {
+    return knows_mean() ? for_the_mean : std::vector<std::string>{};
+  }
 
   // Is it the first for the mean or the tail, or the mean's nearest rival?
   [[nodiscard]] bool looks_into(const std::string& stage) const;
@@ -53,6 +81,8 @@ struct StageBlame {
 
 struct Explanation {
   Conditions conditions;
+  std::string label;  // of a group of tasks
+  std::vector<std::pair<std::string, Value>> keys;  // its values of --by
   double percent = 95;
   Split mean, tail;
   std::optional<StageBlame> stages;  // of turns or tasks, whose parts are summed over them
@@ -86,6 +116,21 @@ struct Explanation {
   std::vector<Advice> advice;
   std::vector<std::string> limits;    // what could not be separated
   std::vector<std::int64_t> results;  // those whose requests were split
+
+  // A replay's calls have the stages of the tasks that they end.
+  [[nodiscard]] bool of_tasks() const {
+    return conditions.operation() == Operation::task || (stages && conditions.generates());
+  }
+  [[nodiscard]] std::string noun() const;  // of what was waited for
+  [[nodiscard]] bool knows_tail() const { return !stages || stages->bias == Bias::none; }
+};
+
+// A group of tasks that is only listed.
+struct OtherGroup {
+  std::string label, kind;
+  std::int64_t tasks = 0;
+  std::optional<double> mean_ms;
+  bool has_stages = false;
 };
 
 // Of an experiment, the phases at the user's own conditions are split. Of any other run, the

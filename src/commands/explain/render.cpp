@@ -69,6 +69,30 @@ std::string_view basis_of(const Split& split, Part part) {
   return unloaded ? "no load was applied" : name_of(split.basis(part));
 }
 
+// Takes a table's column for the tail out, where that is not known.
+std::string table_with_tail(const Explanation& found, const Style& style,
+                            std::vector<results::Row> rows, std::string alignment,
+                            std::ptrdiff_t column) {
+  if (!found.knows_tail()) {
+    for (results::Row& row : rows) row.erase(row.begin() + column);
+    alignment.erase(alignment.begin() + column);
+  }
+  return results::table(style, rows, alignment);
+}
+
+std::string render_spans(const Explanation& found, const StageSpans& spans, const Style& style) {
+  std::vector<results::Row> rows{results::header_row({"", "mean", "share", tail_name(found)})};
+  double all_ms = 0;
+  for (const StageSpans::Time& time : spans.times) all_ms += time.mean_ms;
+  for (const auto& [name, mean_ms, tail_ms] : spans.times) {
+    rows.push_back({{printable(name, 40)},
+                    results::time_cell(mean_ms),
+                    {fmt::format("{:.0f}%", 100 * mean_ms / std::max(all_ms, 1e-6))},
+                    results::time_cell(tail_ms)});
+  }
+  return table_with_tail(found, style, std::move(rows), "lrrr", 3);
+}
+
 std::string render_parts(const Explanation& found, const StageParts& parts, const Style& style) {
   const auto& [name, api, mean, tail] = parts;
   std::vector<results::Row> rows{results::header_row({"", "", "mean", "share", tail_name(found)})};
@@ -98,7 +122,7 @@ std::string render_parts(const Explanation& found, const StageParts& parts, cons
                          : "measured",
                      Color::dim}});
   }
-  return results::table(style, rows, "llrrrl");
+  return table_with_tail(found, style, std::move(rows), "llrrrl", 4);
 }
 
 std::string render_blame(const Explanation& found, const Style& style) {
@@ -106,9 +130,12 @@ std::string render_blame(const Explanation& found, const Style& style) {
   std::string out;
   for (const std::string& sentence : blame_sentences(found))
     out += style.paragraph(Color::plain, "  ", sentence);
-  out += '\n' + results::table(
-                    style, results::stage_rows(blame.shares, found.conditions, tail_name(found)),
-                    results::stage_alignment);
+  out += '\n' + table_with_tail(found, style, results::stage_rows(blame.shares, found.conditions, tail_name(found)),
+                    std::string(results::stage_alignment), 3);
+  for (const StageSpans& spans : blame.spans) {
+    if (blame.looks_into(spans.name))
+      out += style.heading("Inside " + printable(spans.name, 60)) + render_spans(found, spans, style);
+  }
   for (const StageParts& parts : blame.parts) {
     if (blame.looks_into(parts.name))
       out +=
@@ -179,7 +206,7 @@ std::string saving_of(const Advice& advice) {
   if (!advice.saved_ms) return "only a test can tell how much";
   std::string text = fmt::format("saves {}{}", advice.basis == Basis::measured ? "" : "about ",
                                  format_ms(*advice.saved_ms));
-  if (advice.tail_saved_ms > 1.5 * *advice.saved_ms)
+  if (advice.tail_saved_ms > (advice.share ? 0 : 1.5 * *advice.saved_ms))
     text += fmt::format(" ({} of the tail)", format_ms(*advice.tail_saved_ms));
   if (advice.after_first_output) text += " of the whole reply, and none of the wait";
   return advice.when.empty() ? text : text + " " + advice.when;
@@ -197,7 +224,7 @@ std::string render_advice(const Explanation& found, const Style& style) {
       (found.mean.knows(Part::prefill) || input_unit(found.conditions.operation()).empty());
   if (found.advice.empty() && !knows_enough)
     return fmt::format("\nThese {}s cannot tell what would help.\n",
-                       results::noun_of(found.conditions));
+                       found.noun());
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
   std::string out = style.heading("What would help");
@@ -207,7 +234,7 @@ std::string render_advice(const Explanation& found, const Style& style) {
            style.paragraph(Color::cyan, "     → ", advice.apply);
     if (!advice.route.empty())
       out += style.note(
-          found.conditions.route
+          !found.conditions.route.value_or("").empty()
               ? "       Or, in this route's settings:"
               : "       Or, for tokenpace serve, under [routes.default] or another route:");
     for (const auto& [line, note] : advice.route)
@@ -222,7 +249,7 @@ std::string largest_part_sentence(const Explanation& found) {
   const double ms = parts.at(largest).value_or(0);
   return fmt::format(
       "Of the mean wait of {} for a {} from {}, {} ({:.0f}%) is {}.", format_ms(found.mean.wait_ms),
-      wait_name(found.conditions), found.conditions.target, format_ms(ms),
+      wait_name(found), found.conditions.target, format_ms(ms),
       100 * ms / std::max(found.mean.wait_ms, 1e-6),
       std::array{"the network", "a queue",
                  found.conditions.generates() ? "reading the prompt" : "work on the input",
@@ -231,25 +258,70 @@ std::string largest_part_sentence(const Explanation& found) {
           .at(largest));
 }
 
+std::string render_overview(std::span<const Explanation> all, const Style& style) {
+  const auto blamed = [](const std::vector<std::string>& names) {
+    return results::Cell{names.size() == 1 ? printable(names.front(), 30) : "–"};
+  };
+  std::vector<results::Row> rows{
+      results::header_row({"", "tasks", "mean", "blamed", tail_name(all.front()), "blamed"})};
+  for (const Explanation& found : all) {
+    rows.push_back(
+        {{printable(found.label, 50)},
+         {format_count(found.mean.requests)},
+         results::time_cell(found.mean.wait_ms),
+         blamed(found.stages->blamed_for_the_mean()),
+         results::time_cell(found.knows_tail() ? std::optional(found.tail.wait_ms) : std::nullopt),
+         blamed(found.stages->for_the_tail)});
+  }
+  return results::table(style, rows, "lrrlrl") + '\n';
+}
+
 }  // namespace
+
+std::string others_sentence(std::span<const OtherGroup> others, const std::string& run) {
+  constexpr std::size_t most = 5;
+  if (others.empty()) return "";
+  std::vector<std::string> all;
+  for (const OtherGroup& other : others.first(std::min(others.size(), most))) {
+    all.push_back(fmt::format("{} ({}{})", printable(other.label, 60),
+                              count_of(other.tasks, "task"),
+                              other.mean_ms ? " of " + format_ms(*other.mean_ms) : ""));
+  }
+  if (others.size() > most) all.push_back(fmt::format("and {} more", others.size() - most));
+  const auto example = std::ranges::find(others, true, &OtherGroup::has_stages);
+  return fmt::format("Not explained here: {}.{}", join(all, "; "),
+                     example == others.end()
+                         ? ""
+                         : fmt::format(" Choose with --where, or as in --run '{}:{}'.", run,
+                                       printable(example->kind, 60)));
+}
+
+std::string render_explanations(std::span<const Explanation> all, const Style& style) {
+  std::string out = all.size() > 1 ? render_overview(all, style) : "";
+  for (const Explanation& found : all)
+    out += (&found == all.data() ? "" : "\n") + render_explanation(found, style);
+  return out;
+}
 
 results::Headline headline_of(const Explanation& found) {
   results::Headline headline{.word = "EXPLAINED",
                              .sentences = found.stages ? blame_sentences(found)
                                                        : std::vector{largest_part_sentence(found)}};
-  if (!found.advice.empty())
+  if (!found.advice.empty() && (!found.stages || found.stages->knows_mean()))
     headline.sentences.push_back(advice_sentence(found.advice.front()) + ".");
   return headline;
 }
 
 std::string render_explanation(const Explanation& found, const Style& style) {
   const Conditions& conditions = found.conditions;
+  Conditions titled = conditions;
+  if (!found.label.empty()) titled.target = found.label;
   std::string out =
-      results::render_heading(found.conditions, style) + "\n" +
-      style.paint(Color::bold, (conditions.operation() == Operation::task ? "The wait for a "
+      results::render_heading(titled, style) + "\n" +
+      style.paint(Color::bold, (found.of_tasks() ? "The wait for a "
                                                                           : "The wait for ") +
-                                   wait_name(conditions)) +
-      style.note(", over " + count_of(found.mean.requests, results::noun_of(conditions)));
+                                   wait_name(found)) +
+      style.note(", over " + count_of(found.mean.requests, found.noun()));
   out += found.stages
              ? render_blame(found, style)
              : render_bars(found, style) + "\n" +

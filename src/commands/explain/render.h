@@ -1,5 +1,6 @@
 #pragma once
 // The output of `explain`, as text and JSON.
+#include <span>
 #include <string>
 
 #include "commands/explain/explanation.h"
@@ -11,7 +12,15 @@ namespace tokenpace::explain {
 
 results::Headline headline_of(const Explanation& found);
 std::string render_explanation(const Explanation& found, const results::Style& style);
-std::string render_explanation_json(const Explanation& found, const results::RunSummary& summary,
+// With a table of them first, where there are several.
+std::string render_explanations(std::span<const Explanation> all, const results::Style& style);
+// `run` is as the user named it, without a kind. Empty where there are none.
+std::string others_sentence(std::span<const OtherGroup> others, const std::string& run);
+
+// The first of `all` is the main one.
+std::string render_explanation_json(std::span<const Explanation> all,
+                                    std::span<const OtherGroup> others,
+                                    const results::RunSummary& summary,
                                     const std::vector<Warning>& warnings);
 
 }  // namespace tokenpace::explain

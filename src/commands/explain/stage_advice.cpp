@@ -7,10 +7,13 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "base/lists.h"
 #include "base/units.h"
 #include "commands/explain/advice.h"
+#include "commands/explain/task_advice.h"
+#include "commands/explain/task_patterns.h"
 #include "commands/explain/what_if.h"
 #include "llm/client/turn_reader.h"
 
@@ -31,29 +34,28 @@ TurnChanges each_stage(std::function<double(const Stage&)> saved_ms) {
   };
 }
 
-// Calls `visit` with the places of each two stages on the critical path that have one parent, where
-// the second follows the first.
-void for_each_succession(const Turn& turn, const auto& visit) {
-  std::map<std::optional<std::int64_t>, std::size_t> last_part;
-  for (const results::PathSegment& segment : turn.path) {
-    for (auto place = segment.stage; place; place = turn.stages[*place].parent) {
-      const auto last = last_part.emplace(turn.stages[*place].parent, *place).first;
-      if (last->second != *place) visit(std::exchange(last->second, *place), *place);
-    }
-  }
-}
-
-// The same where neither is or holds a call of a model, whose input and output tie it to its place.
-void for_each_two_lookups(const Turn& turn, const auto& visit) {
+// Calls `visit` with each of a turn's successions in which neither is or holds a call of a model,
+// whose input and output tie it to its place. An application's tools have advice of their own.
+void for_each_two_lookups(const Turn& turn, bool of_an_application, const auto& visit) {
+  const std::vector<bool> tools = tool_steps(turn.stages);
   std::vector<bool> has_model(turn.stages.size());
   for (std::size_t i = turn.stages.size(); i-- > 0;) {
     const Stage& stage = turn.stages[i];
     has_model[i] = has_model[i] || stage.kind == Stage::Kind::model;
     if (has_model[i] && stage.parent) has_model[*stage.parent] = true;
   }
-  for_each_succession(turn, [&](std::size_t first, std::size_t second) {
-    if (!has_model[first] && !has_model[second]) visit(first, second);
-  });
+  std::set<std::string_view> failed;
+  for (const auto& [first, second] : turn.successions()) {
+    if (turn.stages[first].status.value_or(Status::ok) != Status::ok)
+      failed.insert(turn.stages[first].name);
+    // A retry waits for its pause on purpose.
+    if (failed.contains(turn.stages[second].name)) continue;
+    const bool may_overlap =
+        !of_an_application ||
+        (follows_at_once(turn.stages[first], turn.stages[second]) &&
+         !(tools[first] && tools[second]));
+    if (may_overlap && !has_model[first] && !has_model[second]) visit(first, second);
+  }
 }
 
 class StageAdviser {
@@ -69,22 +71,27 @@ class StageAdviser {
       if (stage.conditions.target == detecting_stage(found_)) on_end_of_turn(stage);
     }
     if (conditions_.operation() != Operation::realtime) on_lookups();
-    if (Advice cap = raise_the_cap(found_); worth_offering(cap, found_)) advice_.push_back(cap);
+    if (of_an_application()) append_all(advice_, advise_on_tasks(found_, turns_, calls_));
+    if (const Advice cap = raise_the_cap(found_); worth_offering(cap, found_)) advice_.push_back(cap);
     return ranked(std::move(advice_));
   }
 
  private:
   [[nodiscard]] bool is_pipeline() const { return conditions_.operation() == Operation::pipeline; }
+  // Did the user's own code run the stages, and not a pipeline or a session of ours?
+  [[nodiscard]] bool of_an_application() const {
+    return conditions_.route || found_.of_tasks();
+  }
 
   // The stage of one of these kinds that is next to this one on the critical path, in most turns.
   [[nodiscard]] const Explanation* neighbour(const Explanation& stage, bool after,
                                              std::initializer_list<Operation> kinds) const {
     std::map<std::string, std::size_t> counts;
     for (const Turn& turn : turns_) {
-      for_each_succession(turn, [&](std::size_t first, std::size_t second) {
+      for (const auto& [first, second] : turn.successions()) {
         if (turn.stages[after ? first : second].name == stage.conditions.target)
           ++counts[turn.stages[after ? second : first].name];
-      });
+      }
     }
     const auto found = std::ranges::find_if(calls_, [&](const Explanation& other) {
       return std::ranges::count(kinds, other.conditions.operation()) > 0 &&
@@ -150,7 +157,7 @@ class StageAdviser {
       return false;
     // Only a pipeline's last stage can show its user a part of its reply.
     if (advice.code == "streaming" &&
-        (!is_pipeline() ||
+        (!is_pipeline() || of_an_application() ||
          neighbour(stage, true,
                    {Operation::speech, Operation::generation, Operation::embeddings,
                     Operation::service, Operation::rerank}) != nullptr))
@@ -161,7 +168,7 @@ class StageAdviser {
       advice.title = "Put half as many passages in the prompt";
       advice.when = "if they are most of it";
       advice.apply = fmt::format("{}, and check the answers with tokenpace pick --eval.",
-                                 is_pipeline() ? "Lower the pipeline's passages" : "Lower top-k");
+                                 of_an_application() ? "Lower top-k" : "Lower the pipeline's passages");
     }
     advice.stage = name;
     return true;
@@ -227,7 +234,7 @@ class StageAdviser {
         .title = "Begin to speak at the first sentence",
         .evidence = fmt::format("Speech waits for the whole answer, of {:.0f} tokens.", tokens),
         .apply = fmt::format("Stream the answer, and hand each sentence to speech as it ends{}.",
-                             is_pipeline() ? R"( (speak = "sentence"))" : ""),
+                             of_an_application() ? "" : R"( (speak = "sentence"))"),
         .when = fmt::format("if the first sentence is {} tokens", usual_sentence),
         .stage = stage.conditions.target};
   }
@@ -286,7 +293,7 @@ class StageAdviser {
     using Names = std::pair<std::string, std::string>;
     std::map<Names, double> shared_ms;
     for (const Turn& turn : turns_) {
-      for_each_two_lookups(turn, [&](std::size_t first, std::size_t second) {
+      for_each_two_lookups(turn, of_an_application(), [&](std::size_t first, std::size_t second) {
         const Stage& a = turn.stages[first];
         const Stage& b = turn.stages[second];
         shared_ms[{a.name, b.name}] += std::min(a.ms, b.ms);
@@ -299,7 +306,7 @@ class StageAdviser {
       const Names& names = pair.first;
       offer(side_by_side(names.first, names.second), [&](const Turn& turn) {
         std::vector<StageChange> changes(turn.stages.size());
-        for_each_two_lookups(turn, [&](std::size_t first, std::size_t second) {
+        for_each_two_lookups(turn, of_an_application(), [&](std::size_t first, std::size_t second) {
           changes[second].joins_previous =
               turn.stages[first].name == names.first && turn.stages[second].name == names.second;
         });
@@ -318,7 +325,7 @@ class StageAdviser {
         .apply = "Start them together, and wait for both.",
         .when = same ? "if none needs another's result" : "if it does not need that result",
         .stage = second};
-    if (is_pipeline()) {
+    if (!of_an_application()) {
       advice.apply = fmt::format(R"(Put them in one list of the pipeline's stages: ["{}", "{}"].)",
                                  first, second);
     }

@@ -4,6 +4,7 @@
 
 #include "commands/explain/input_size.h"
 #include "llm/client/turn_reader.h"
+#include "results/summary/stage_owners.h"
 
 namespace tokenpace::explain {
 namespace {
@@ -46,7 +47,31 @@ void settle_conditions(std::vector<Phase>& phases, std::size_t from_turns) {
 Turn::Turn(const Wait& of)
     : whole(of),
       stages(parse_stages(*of.stages)),
+      owners(results::stage_owners(stages)),
       path(results::critical_path(stages, of.wait_ms())) {}
+
+std::vector<std::pair<std::size_t, std::size_t>> Turn::successions() const {
+  std::vector<std::pair<std::size_t, std::size_t>> found;
+  std::map<std::optional<std::int64_t>, std::size_t> last_part;
+  for (const results::PathSegment& segment : path) {
+    for (auto place = segment.stage; place; place = stages[*place].parent) {
+      const auto last = last_part.emplace(stages[*place].parent, *place).first;
+      if (last->second != *place) found.emplace_back(std::exchange(last->second, *place), *place);
+    }
+  }
+  return found;
+}
+
+std::vector<bool> Turn::wrappers() const {
+  std::vector<bool> found(stages.size());
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const auto parent = stages[i].parent;
+    if (parent && owners[i] == i && owners[*parent] == static_cast<std::size_t>(*parent) &&
+        stages[*parent].kind == Stage::Kind::span)
+      found[*parent] = true;
+  }
+  return found;
+}
 
 std::optional<Operation> operation_in(const Stage& stage, const Conditions& turns) {
   if (turns.operation() == Operation::realtime) return Operation::realtime;
@@ -70,6 +95,8 @@ Wait wait_of(const Stage& stage, Operation operation, const Wait& turn) {
   const std::optional<double> session_rtt_ms = stage.start_ms == 0 ? turn.rtt_ms : std::nullopt;
   const auto reasoning = static_cast<double>(stage.reasoning_tokens.value_or(0));
   const double size = input_size_of(stage, operation);
+  const bool came_at_once = !stage.tpot_ms && stage.output_tokens >= fewest_tokens_for_a_rate &&
+                            stage.ms - stage.ttft_ms.value_or(0) < results::clock_tolerance_ms;
   return {.began = time_after(turn.began, stage.start_ms),
           .ended = time_after(turn.began, stage.start_ms + stage.ms),
           .ttft_ms = generates ? ttft_ms : ttfo_ms - silence_ms,
@@ -89,8 +116,7 @@ Wait wait_of(const Stage& stage, Operation operation, const Wait& turn) {
           .hidden_tokens = stage.ttfo_ms ? 0 : reasoning,
           .cache = cache_state(stage.input_tokens, stage.cached_tokens),
           .in_flight = turn.in_flight,
-          .whole = generates && !stage.tpot_ms && stage.output_tokens >= fewest_tokens_for_a_rate &&
-                   stage.ms - stage.ttft_ms.value_or(stage.ms) < results::clock_tolerance_ms,
+          .whole = generates && (!stage.ttft_ms || came_at_once),
           .loaded = turn.loaded,
           .rested = turn.rested};
 }
@@ -102,6 +128,8 @@ std::map<std::string, std::vector<Phase>> stage_phases(std::span<const std::stri
   const auto add = [&](const Stage& stage, std::size_t place, const Wait& turn) {
     const Conditions& conditions = turns[place].info.conditions;
     const auto operation = operation_in(stage, conditions);
+    // A call that failed ended early, or late, for a reason that is none of its parts.
+    if (stage.status.value_or(Status::ok) != Status::ok) return;
     if (stage.background || !operation || std::ranges::count(names, stage.name) == 0) return;
     std::vector<Phase>& phases = found[stage.name];
     const std::string api =

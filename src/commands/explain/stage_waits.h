@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "commands/explain/waits.h"
@@ -15,8 +16,15 @@ namespace tokenpace::explain {
 struct Turn {
   explicit Turn(const Wait& of);
 
+  // The places of each two stages on the critical path that have one parent, where the second
+  // follows the first.
+  [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> successions() const;
+  // Which stages are plain spans around others that count under their own names.
+  [[nodiscard]] std::vector<bool> wrappers() const;
+
   Wait whole;
   std::vector<Stage> stages;
+  std::vector<std::size_t> owners;  // see stage_owners()
   std::vector<results::PathSegment> path;
   bool in_tail = false;
 };

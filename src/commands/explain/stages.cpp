@@ -8,6 +8,7 @@
 #include "base/lists.h"
 #include "base/units.h"
 #include "commands/explain/stage_advice.h"
+#include "commands/explain/stage_spans.h"
 #include "commands/explain/stage_waits.h"
 #include "llm/client/turn_reader.h"
 #include "results/summary/summary.h"
@@ -63,11 +64,14 @@ std::vector<Wait> calls_on_the_path(std::span<const Turn> turns, const Condition
                                     bool tail_only) {
   std::vector<Wait> calls;
   for (const Turn& turn : turns) {
+    if (tail_only && !turn.in_tail) continue;
+    std::set<std::size_t> places;
     for (const results::PathSegment& segment : turn.path) {
-      if (segment.stage && turn.stages[*segment.stage].name == stage.target &&
-          (turn.in_tail || !tail_only))
-        calls.push_back(wait_of(turn.stages[*segment.stage], stage.operation(), turn.whole));
+      if (segment.stage && turn.stages[turn.owners[*segment.stage]].name == stage.target)
+        places.insert(turn.owners[*segment.stage]);
     }
+    for (const std::size_t place : places)
+      calls.push_back(wait_of(turn.stages[place], stage.operation(), turn.whole));
   }
   return calls;
 }
@@ -86,16 +90,13 @@ StageParts parts_of(const StageShare& share, const Explanation& calls,
                     std::span<const Phase> phases, const Phase& focus,
                     std::span<const Turn> turns) {
   const WaitModel model(phases, focus.streams());
-  const auto or_all = [&](std::vector<Wait> some) { return some.empty() ? focus.waits : some; };
+  const auto or_all = [&](const std::vector<Wait>& some) { return some.empty() ? focus.waits : some; };
   const std::vector<Wait> usual = or_all(calls_on_the_path(turns, calls.conditions, false));
   const std::vector<Wait> slow = or_all(calls_on_the_path(turns, calls.conditions, true));
   StageParts parts{share.name, calls.conditions.api,
                    scaled_to(model.split(usual, focus.waits), share.mean_ms),
                    scaled_to(model.split_tail(slow, focus.waits, calls.percent), share.tail_ms)};
-  // A trace does not have the round trip.
-  for (Split* split : {&parts.mean, &parts.tail}) {
-    if (split->ms(Part::network) == 0) split->set(Part::network, std::nullopt, Basis::measured);
-  }
+  for (Split* split : {&parts.mean, &parts.tail}) drop_unrecorded_parts(*split, focus);
   return parts;
 }
 
@@ -119,9 +120,31 @@ Split sum_of(std::span<const StageParts> stages, Split StageParts::* which, std:
   return sum;
 }
 
+// Unfinished tasks may all be among the slowest, so a few of them are enough to hide the tail.
+Bias bias_of(const Phase& focus, const StageShares& shares) {
+  if (focus.info.conditions.sampled) return Bias::sampled;
+  if (4 * focus.unfinished > shares.turns) return Bias::unfinished;
+  return 2 * focus.unfinished > shares.tail_turns ? Bias::unfinished_tail : Bias::none;
+}
+
+// The names of the stages that are wrappers more often than not.
+std::set<std::string> wrappers_in(std::span<const Turn> turns) {
+  std::map<std::string_view, std::int64_t> votes;
+  for (const Turn& turn : turns) {
+    const std::vector<bool> wrappers = turn.wrappers();
+    for (std::size_t i = 0; i < wrappers.size(); ++i)
+      votes[turn.stages[i].name] += wrappers[i] ? 1 : -1;
+  }
+  std::set<std::string> names;
+  for (const auto& [name, vote] : votes) {
+    if (vote > 0) names.emplace(name);
+  }
+  return names;
+}
+
 void add_stage_limits(Explanation& found, const Phase& focus, std::span<const Explanation> calls) {
   const StageBlame& blame = *found.stages;
-  const std::string noun = results::noun_of(found.conditions);
+  const std::string noun = found.noun();
   if (focus.halvings > 0) {
     found.limits.push_back(
         fmt::format("The stages' times are of every {}. Their parts and the savings are from a "
@@ -133,6 +156,13 @@ void add_stage_limits(Explanation& found, const Phase& focus, std::span<const Ex
         "The server did not say when the turn ended, so the response includes its wait for that. "
         "Compare a run with --turn-detection manual.");
   }
+  if (focus.first_chunks && std::ranges::any_of(calls, [](const Explanation& each) {
+        return each.mean.knows(Part::generation);
+      })) {
+    found.limits.emplace_back(
+        "Spans of this run time a reply's first chunk, which may hold no token. Some of the wait "
+        "for the first token may therefore count under Generation.");
+  }
   const std::string& blamed = blame.for_the_mean.front();
   const auto own = std::ranges::find(
       calls, blamed, [](const Explanation& each) { return each.conditions.target; });
@@ -142,6 +172,13 @@ void add_stage_limits(Explanation& found, const Phase& focus, std::span<const Ex
       found.limits.push_back(fmt::format("In {}: {}", blamed, limit));
   } else if (blamed == untimed_stage) {
     found.limits.emplace_back("No stage covers the untimed part. Add a span for what runs then.");
+  } else if (blame.wrappers.contains(blamed)) {
+    found.limits.push_back(fmt::format(
+        "No inner span covers this time in {}. Add a span for what runs then.", blamed));
+  } else if (std::ranges::count(blame.spans, blamed, &StageSpans::name) > 0) {
+    found.limits.push_back(fmt::format(
+        "Only the length of the requests in {} is known. Their server's spans would split it.",
+        blamed));
   } else {
     found.limits.push_back(
         fmt::format("Only the length of {} is known. Spans inside it would split it.", blamed));
@@ -176,13 +213,25 @@ void explain_stages(Explanation& found, std::span<const Phase> turns, const Phas
   StageBlame& blame = found.stages.emplace(StageBlame{.shares = shares,
                                                       .for_the_mean = blame_for_the_mean(shares),
                                                       .for_the_tail = blame_for_the_tail(shares),
-                                                      .failed = focus.failed_stages});
+                                                      .failed = focus.failed_stages,
+ .unfinished = focus.unfinished, .bias = bias_of(focus, shares)});
+  if (!found.knows_tail()) {
+    blame.for_the_tail.clear();
+    found.drivers.clear();
+  }
   const std::vector<Turn> sample = turns_of(focus, shares);
-  const auto phases = stage_phases(stages_to_split(blame), turns, others);
+  blame.wrappers = wrappers_in(sample);
+  const std::vector<std::string> names = stages_to_split(blame);
+  const auto phases = stage_phases(names, turns, others);
   std::vector<Explanation> calls;
   for (const StageShare& share : shares.stages) {
     const auto own = phases.find(share.name);
-    if (own == phases.end()) continue;
+    if (own == phases.end()) {
+      const bool wanted = std::ranges::count(names, share.name) > 0;
+      if (auto spans = wanted ? spans_inside(share, sample) : std::nullopt)
+        blame.spans.push_back(std::move(*spans));
+      continue;
+    }
     const Phase& own_focus = own->second.at(&focus - turns.data());
     if (own_focus.waits.empty()) continue;
     calls.push_back(explain_calls(own->second, {&own_focus}, found.percent));
@@ -192,6 +241,8 @@ void explain_stages(Explanation& found, std::span<const Phase> turns, const Phas
   found.tail = sum_of(blame.parts, &StageParts::tail, shares.tail_turns, shares.tail_ms);
   add_stage_limits(found, focus, calls);
   found.advice = advise_on_stages(found, sample, calls);
+  if (found.knows_tail()) return;
+  for (Advice& advice : found.advice) advice.tail_saved_ms = advice.tail_share = std::nullopt;
 }
 
 }  // namespace tokenpace::explain

@@ -7,6 +7,7 @@
 #include "commands/explain/input_size.h"
 #include "model/api.h"
 #include "results/summary/critical_path.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::explain {
 namespace {
@@ -112,7 +113,11 @@ void WaitLog::add(std::int64_t result, const Record& record) {
   if (record.warmup || record.status == Status::cancelled) return;
   Phase& phase = by_result_[result];
   const Operation operation = operation_of(record.api);
-  if (record.stages && results::staged_wait_ms(record)) {
+  if (results::has_not_finished(record)) {
+    ++phase.unfinished;
+    return;
+  }
+  if ((record.stages || operation == Operation::task) && results::staged_wait_ms(record)) {
     if (is_sampled(record.id, phase.halvings)) add_turn(result, wait_of(record, operation), record);
     return;
   }
@@ -131,14 +136,16 @@ void WaitLog::add(std::int64_t result, const Record& record) {
 }
 
 void WaitLog::add_turn(std::int64_t result, Wait wait, const Record& record) {
-  constexpr std::size_t most_bytes = 4 << 20, most_turns = 4'000, fewest_turns = 100;
+  constexpr std::size_t most_turns = 4'000, fewest_turns = 100;
+  constexpr std::size_t bytes_for_one = 4 << 20, bytes_for_all = 128 << 20;
+  const std::size_t most_bytes = std::min(bytes_for_one, bytes_for_all / by_result_.size());
   Phase& phase = by_result_[result];
   wait.ttfo_ms = wait.ttft_ms = results::staged_wait_ms(record).value_or(0);
   wait.total_ms = std::max(wait.total_ms, wait.ttft_ms);
   wait.hidden_tokens = 0;
   // Nothing shows that a task met an idle server.
   wait.loaded = wait.loaded || !record.in_flight;
-  wait.stages = std::make_shared<const std::string>(*record.stages);
+  wait.stages = std::make_shared<const std::string>(record.stages.value_or("[]"));
   std::size_t& bytes = stage_bytes_[result];
   bytes += wait.stages->size();
   phase.waits.push_back(std::move(wait));
@@ -165,7 +172,9 @@ std::vector<Phase> WaitLog::phases(const std::vector<ResultInfo>& results) const
     std::ranges::sort(phase.waits, {}, &Wait::began);
     for (Wait& wait : phase.waits) {
       // The first of several concurrent requests is joined by the others at once.
-      wait.loaded = wait.loaded || info.conditions.virtual_users() > 1;
+      // And a trace does not show whether its server was idle.
+      wait.loaded = wait.loaded || info.conditions.virtual_users() > 1 ||
+                    results::is_traced(info.conditions);
       if (wait.cache == CacheState::unknown && info.conditions.cache_share)
         wait.cached_tokens = *info.conditions.cache_share * wait.input_size;
     }

@@ -53,6 +53,8 @@ struct Phase {
   std::optional<results::StageShares> shares;
   std::map<std::string, std::int64_t> failed_stages;
   int halvings = 0;
+  std::int64_t unfinished = 0;  // tasks, which are in none of the above
+  bool first_chunks = false;    // its calls' first tokens are only their first chunks
 
   [[nodiscard]] std::size_t succeeded() const { return waits.size() << halvings; }
   // Does the wait for a first output leave out the generation of a text?

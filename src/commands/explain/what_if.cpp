@@ -20,7 +20,7 @@ struct ReplayedStage {
 // How much sooner the last of these stages hands off. They are the parts of something that ends
 // at `end_ms`.
 double replay_parts(std::span<const Stage> stages, std::vector<std::size_t>& parts, double end_ms,
-                    std::span<const StageChange> changes) {
+                    std::span<const StageChange> changes, std::span<double> starts) {
   std::ranges::sort(parts, {}, [&](std::size_t i) { return std::pair(stages[i].start_ms, i); });
   std::priority_queue<ReplayedStage, std::vector<ReplayedStage>, std::greater<>> running;
   std::optional<ReplayedStage> previous;  // the last to have handed off
@@ -39,6 +39,8 @@ double replay_parts(std::span<const Stage> stages, std::vector<std::size_t>& par
     if (previous)
       start =
           changes[i].joins_previous ? previous->start : start + ready_ms - previous->old_handoff;
+    if (changes[i].starts_with) start = std::min(start, starts[*changes[i].starts_with]);
+    starts[i] = start;
     const double handoff = std::min(stage.handed_off_at(), end_ms);
     running.push(
         {handoff, start, start + std::max(handoff - stage.start_ms - changes[i].saved_ms, 0.0)});
@@ -57,10 +59,11 @@ double saved_by(std::span<const Stage> stages, double wait_ms,
   }
   // A stage comes before its parts, so going backwards settles the inner ones first.
   std::vector all(changes.begin(), changes.end());
+  std::vector<double> starts(stages.size());
   for (std::size_t i = stages.size(); i-- > 0;)
     all[i].saved_ms +=
-        replay_parts(stages, parts[i], std::min(stages[i].handed_off_at(), wait_ms), all);
-  return replay_parts(stages, parts.back(), wait_ms, all);
+        replay_parts(stages, parts[i], std::min(stages[i].handed_off_at(), wait_ms), all, starts);
+  return replay_parts(stages, parts.back(), wait_ms, all, starts);
 }
 
 }  // namespace tokenpace::explain

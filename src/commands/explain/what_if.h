@@ -1,5 +1,6 @@
 #pragma once
 // Replays a turn with some of its stages changed, to find what its wait would have been.
+#include <optional>
 #include <span>
 
 #include "model/stage.h"
@@ -9,6 +10,7 @@ namespace tokenpace::explain {
 struct StageChange {
   double saved_ms = 0;          // it hands off this much sooner
   bool joins_previous = false;  // it starts with the stage that it waited for
+  std::optional<std::size_t> starts_with;  // or with this earlier one, which has the same parent
 };
 
 // `changes` has one for each stage. A stage is taken to wait for all those beside it that had

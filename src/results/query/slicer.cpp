@@ -63,7 +63,7 @@ Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budge
     : selection_(std::move(selection)),
       budget_(std::move(budget)),
       vocabulary_{.utc_offset = std::move(utc_offset), .kinds = std::move(kinds)} {
-  judges_tasks_ = budget_ && parse_budget(*budget_).limits_tasks();
+  wants_tasks_ = budget_ && parse_budget(*budget_).limits_tasks();
   for (const Run& run : selection_.runs) {
     for (const auto& [key, value] : run.tags) vocabulary_.tags.insert(key);
   }
@@ -85,9 +85,14 @@ Slicer::Slicer(RunSummary::Selection selection, std::optional<std::string> budge
   }
 }
 
+void Slicer::listen(Listener listener) {
+  listener_ = std::move(listener);
+  wants_tasks_ = true;
+}
+
 std::vector<std::string_view> Slicer::fields() const {
   std::vector<std::string_view> all = Observations::fields();
-  if (judges_tasks_) all.emplace_back("task");
+  if (wants_tasks_) all.emplace_back("task");
   for (const Dimension& dimension : by_)
     all.insert(all.end(), dimension.fields.begin(), dimension.fields.end());
   for (const Filter& filter : filters_)
@@ -170,18 +175,30 @@ Slicer::Choice Slicer::choose(const Record& record) const {
   return choice == Choice::wanted ? Choice::subrequest : Choice::unwanted;
 }
 
+Slicer::Group& Slicer::group_at(const Key& key) {
+  const auto [place, added] = groups_.try_emplace(key);
+  Group& group = place->second;
+  if (added) group.number = std::ssize(groups_);
+  if (group.origins.empty() || group.origins.back().info != origin_.info)
+    group.origins.push_back(origin_);
+  return group;
+}
+
+void Slicer::append(Group& group, const Record& record, Place place) {
+  group.observations.append(record, place);
+  if (listener_ && holds_tasks(origin_.info->conditions)) listener_->on_task(group.number, record);
+}
+
 Slicer::Group& Slicer::group_for(const Record& record) {
   for (std::size_t i = 0; i < by_.size(); ++i) {
     if (!by_[i].fields.empty()) key_[i] = by_[i].value(origin_, record);
   }
-  Group& group = groups_[key_];
+  Group& group = group_at(key_);
   // A run's own results are all shown, however many a gateway's tenants have made.
   if (groups_.size() > most_slices && (!by_.empty() || selection_.runs.size() > 1)) {
     throw Error(fmt::format("that makes over {} groups.", format_count(most_slices)),
                 "Group by fewer things or by coarser ones, or narrow it with --where or --since.");
   }
-  if (group.origins.empty() || group.origins.back().info != origin_.info)
-    group.origins.push_back(origin_);
   return group;
 }
 
@@ -192,7 +209,10 @@ void Slicer::add(const Record& record) {
     const bool failed =
         record.status != Status::ok && record.status != Status::cancelled && !place.over_own_limit;
     failures_left_out_ += choice == Choice::unknown && failed && !record.warmup ? 1 : 0;
-    unfinished_left_out_ += choice == Choice::unknown && has_not_finished(record) ? 1 : 0;
+    if (choice == Choice::unknown && has_not_finished(record)) {
+      ++unfinished_left_out_;
+      if (listener_) listener_->on_unplaced();
+    }
     subrequests_left_out_ += choice == Choice::subrequest ? 1 : 0;
     return;
   }
@@ -206,8 +226,8 @@ void Slicer::add(const Record& record) {
   }
   stretches_ += std::exchange(stretch_, stretch) != stretch ? 1 : 0;
   place.round = stretches_;
-  group_for(record).observations.append(record, place);
-  if (!judges_tasks_ || !record.task || !origin_.info->conditions.route ||
+  append(group_for(record), record, place);
+  if (!wants_tasks_ || !record.task || !origin_.info->conditions.route ||
       is_traced(origin_.info->conditions))
     return;
   const std::pair call(record.id, &groups_.find(key_)->first);
@@ -224,10 +244,7 @@ void Slicer::add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks) {
     // Where there are no groups, they come before every other result.
     if (by_.empty()) key = {std::numeric_limits<std::int64_t>::min() + origins_};
     key.emplace_back(class_of(origin_.info->conditions));
-    Group& group = groups_[key];
-    if (group.origins.empty() || group.origins.back().info != origin_.info)
-      group.origins.push_back(origin_);
-    return group;
+    return group_at(key);
   };
   if (by_.empty()) group_beside({});
   tasks.for_each([&](const Record& task) {
@@ -235,7 +252,7 @@ void Slicer::add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks) {
     Place place = order_.place(task);
     place.round = stretches_;
     if (const auto call = first_calls_.find(task.id); call != first_calls_.end())
-      group_beside(*call->second.second).observations.append(task, place);
+      append(group_beside(*call->second.second), task, place);
   });
   first_calls_.clear();
 }
@@ -385,8 +402,9 @@ RunSummary Slicer::finish() && {
     return !is_one_of(dimension.name, {"kind", "target", "model"});
   });
   add_results(summary, std::move(infos), [&](std::size_t place, const ResultInfo& info) {
-    ResultSummary result =
-        summarise(info, groups_.extract(keys[place]).mapped().observations, by_outcome);
+    const Group group = std::move(groups_.extract(keys[place]).mapped());
+    if (listener_) listener_->on_result(group.number, info, group.observations);
+    ResultSummary result = summarise(info, group.observations, by_outcome);
     if (asks_about_each && !is_of_unknown_kind(info.conditions)) result.too_few = false;
     return result;
   });

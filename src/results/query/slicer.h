@@ -16,15 +16,25 @@ class Slicer {
  public:
   static constexpr std::size_t most_slices = 1'000;
 
+  // For a caller that wants more of the tasks than their summaries. Each group has a number.
+  struct Listener {
+    std::function<void(std::int64_t group, const Record&)> on_task;
+    std::function<void()> on_unplaced;  // an unfinished task that --where cannot yet test
+    std::function<void(std::int64_t group, const ResultInfo&, const Observations&)> on_result;
+  };
+
   // `budget` replaces the results' own. Throws Error.
   Slicer(RunSummary::Selection selection, std::optional<std::string> budget,
          std::function<Duration(WallTime)> utc_offset = {},
          std::shared_ptr<TaskKinds> kinds = std::make_shared<TaskKinds>());
 
+  void listen(Listener listener);  // before fields(), and with all of its functions
+  [[nodiscard]] bool wants_tasks() const { return wants_tasks_; }  // from add_tasks()
+
   [[nodiscard]] std::vector<std::string_view> fields() const;  // of a record, that add() reads
   bool begin(const Origin& origin);                            // false where none of it is wanted
   void add(const Record& record);                              // Throws Error.
-  // After the last record of a gateway's run, where the budget limits tasks. A task is wanted if
+  // After the last record of a gateway's run, if wants_tasks(). A task is wanted if
   // any of its calls was, and goes beside the group of the first of those.
   void add_tasks(const Run& run, ResultInfo info, const TaskLog& tasks);
   RunSummary finish() &&;
@@ -37,6 +47,7 @@ class Slicer {
  private:
   using Key = std::vector<Value>;
   struct Group {
+    std::int64_t number = 0;
     Observations observations;
     std::vector<Origin> origins;
     std::int64_t origin_requests = 0;  // in all of the first of them
@@ -44,7 +55,9 @@ class Slicer {
   enum class Choice : std::uint8_t { wanted, unwanted, unknown, subrequest };
 
   [[nodiscard]] Choice choose(const Record& record) const;
+  Group& group_at(const Key& key);
   Group& group_for(const Record& record);
+  void append(Group& group, const Record& record, Place place);
   void end_origin();
   [[nodiscard]] ResultInfo info_of(const Key& key, const Group& group, bool judged) const;
   [[nodiscard]] bool holds_failures_apart(const ResultSummary& result) const;
@@ -53,7 +66,8 @@ class Slicer {
 
   RunSummary::Selection selection_;
   std::optional<std::string> budget_;
-  bool judges_tasks_ = false;
+  bool wants_tasks_ = false;
+  std::optional<Listener> listener_;
   Vocabulary vocabulary_;
   std::vector<Dimension> by_;
   std::vector<Filter> filters_;

@@ -91,7 +91,7 @@ void Observations::count(const Record& record, bool over_own_limit) {
   if (record.status == Status::ok) {
     ++succeeded_;
     replies_.add(record);
-    if (record.stages) stages_.add(record);
+    if (record.stages || record.api == task_api) stages_.add(record);
   } else if (record.status != Status::cancelled) {
     count_failure(failures_, record, over_own_limit);
   }

@@ -6,7 +6,9 @@
 #include <tuple>
 
 #include "base/units.h"
+#include "model/api.h"
 #include "results/summary/critical_path.h"
+#include "results/summary/stage_owners.h"
 
 namespace tokenpace::results {
 namespace {
@@ -25,13 +27,15 @@ std::uint32_t StageLog::place_of(std::string_view name) {
 
 void StageLog::add(const Record& record) {
   const std::optional<double> wait_ms = staged_wait_ms(record);
-  if (!record.stages || !(wait_ms >= 0)) return;
-  const std::vector<Stage> stages = parse_stages(*record.stages);
-  if (stages.empty()) return;
+  if (!(wait_ms >= 0)) return;
+  const std::vector<Stage> stages = record.stages ? parse_stages(*record.stages) : std::vector<Stage>{};
+  // A task with no span inside, such as one that a cache answered, is still among its kind's.
+  if (stages.empty() && record.api != task_api) return;
 
   std::vector<std::uint32_t> places;
   std::map<std::uint32_t, double> times;
-  for (const Stage& stage : stages) {
+  for (const std::size_t owner : stage_owners(stages)) {
+    const Stage& stage = stages[owner];
     const std::uint32_t place = places.emplace_back(place_of(stage.name));
     if (stage.background || !times.emplace(place, 0).second) continue;
     names_[place].starts_us += std::llround(stage.start_ms * 1e3);
@@ -44,7 +48,7 @@ void StageLog::add(const Record& record) {
   for (const auto& [name, ms] : times) parts_.push_back({name, std::optional(ms)});
 
   const auto keep_in = [&](StagedWait& kept) {
-    kept = {record.id, record.started_at, *wait_ms, *record.stages};
+    kept = {record.id, record.started_at, *wait_ms, record.stages.value_or("[]")};
   };
   const auto [example, added] = examples_.try_emplace(band_of_wait(turn.wait_ms));
   if (added || record.id < example->second.id) keep_in(example->second);
@@ -54,7 +58,7 @@ void StageLog::add(const Record& record) {
 }
 
 std::optional<StageShares> StageLog::shares(double tail_percent) const {
-  if (turns_.empty()) return std::nullopt;
+  if (names_.size() == places_.count(untimed_stage)) return std::nullopt;
   std::vector<Turn> turns(turns_.begin(), turns_.end());
   std::ranges::sort(turns, std::greater(), [](const Turn& turn) {
     return std::pair<double, std::int64_t>(turn.wait_ms, turn.id);

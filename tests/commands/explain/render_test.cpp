@@ -80,7 +80,7 @@ TEST(ExplainOutput, SaysThatNothingWouldHelpOnlyWhereTheMainPartsAreKnown) {
 }
 
 TEST(ExplainOutput, APartThatWasNotMeasuredIsNullInJson) {
-  const std::string text = render_explanation_json(mostly_prefill(), {}, {});
+  const std::string text = render_explanation_json(std::array{mostly_prefill()}, {}, {}, {});
   const JsonObject json = scan_object(text);
   EXPECT_EQ(json["parts_ms"].raw(), R"({"network":100,"queue":0,"prefill":750,"cold_start":null,)"
                                     R"("thinking":0,"other":150})");
