@@ -41,6 +41,7 @@ std::vector<FlagGroup> groups_of(serve::ServeOptions& options) {
        {database_flag(options.db),
         retention_flag(options.retention),
         tag_flag(options.tags),
+        attribute_flag(settings.telemetry.attributes),
         {"--otlp", "URL", "Send OpenTelemetry traces here (default:\nOTEL_EXPORTER_OTLP_ENDPOINT)",
          text_into(options.otlp)},
         {"--log", "WHAT",

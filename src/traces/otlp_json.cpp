@@ -101,7 +101,7 @@ void read_json_span(Json json, SpanBuilder& builder) {
 
 }  // namespace
 
-void read_otlp_json(Json request, SpanBuilder& builder) {
+void read_otlp_json(Json request, SpanBuilder& builder, GatewaySpans gateway_spans) {
   const Json resources = request["resourceSpans"];
   if (!request.is_object() || (resources && !resources.is_array()))
     throw Error("this is not OTLP's JSON.", "Send an object whose resourceSpans is an array.");
@@ -112,6 +112,9 @@ void read_otlp_json(Json request, SpanBuilder& builder) {
                       builder.add_resource_attribute(key, value);
                     });
     resource["scopeSpans"].for_each_item([&](Json scope) {
+      if (gateway_spans == GatewaySpans::skipped &&
+          is_a_gateways_scope(scope["scope"]["name"].text(), scope["scope"]["version"].text()))
+        return;
       scope["spans"].for_each_item([&](Json span) { read_json_span(span, builder); });
     });
   });

@@ -164,7 +164,18 @@ void read_span(pbf_reader message, SpanBuilder& builder) {
   builder.end_span();
 }
 
-void read_resource_spans(const pbf_reader& message, SpanBuilder& builder) {
+bool is_from_a_gateway(const pbf_reader& scope_spans) {
+  std::string_view name;
+  std::string_view version;
+  for_each_field(scope_spans, 1, [&](const pbf_reader& scope) {
+    if (pbf_reader rest = scope; rest.next(1, Wire::length_delimited)) name = view_of(rest);
+    if (pbf_reader rest = scope; rest.next(2, Wire::length_delimited)) version = view_of(rest);
+  });
+  return is_a_gateways_scope(name, version);
+}
+
+void read_resource_spans(const pbf_reader& message, SpanBuilder& builder,
+                         GatewaySpans gateway_spans) {
   builder.begin_resource();
   for_each_field(message, 1, [&](const pbf_reader& resource) {
     for_each_field(resource, 1, [&](const pbf_reader& pair) {
@@ -174,16 +185,18 @@ void read_resource_spans(const pbf_reader& message, SpanBuilder& builder) {
     });
   });
   for_each_field(message, 2, [&](const pbf_reader& scope) {
+    if (gateway_spans == GatewaySpans::skipped && is_from_a_gateway(scope)) return;
     for_each_field(scope, 2, [&](const pbf_reader& span) { read_span(span, builder); });
   });
 }
 
 }  // namespace
 
-void read_otlp_protobuf(std::string_view bytes, SpanBuilder& builder) {
+void read_otlp_protobuf(std::string_view bytes, SpanBuilder& builder, GatewaySpans gateway_spans) {
   try {
-    for_each_field(pbf_reader(bytes.data(), bytes.size()), 1,
-                   [&](const pbf_reader& message) { read_resource_spans(message, builder); });
+    for_each_field(pbf_reader(bytes.data(), bytes.size()), 1, [&](const pbf_reader& message) {
+      read_resource_spans(message, builder, gateway_spans);
+    });
   } catch (const protozero::exception& error) {
     throw Error(fmt::format("this is not OTLP's protobuf: {}.", error.what()),
                 "Send an ExportTraceServiceRequest, or JSON as application/json.");

@@ -15,10 +15,10 @@ namespace {
 constexpr std::size_t most_forgotten = 1U << 20U;
 
 // These are estimates, with the allocator's overhead and a vector's spare room.
-constexpr std::size_t bytes_of_a_trace = 320, bytes_of_a_node = 112;
+constexpr std::size_t bytes_of_a_trace = 368, bytes_of_a_node = 112;
 
 std::size_t bytes_of(const std::string& text) {
-  return text.capacity() < sizeof text / 2 ? 0 : text.capacity() + 16;
+  return text.capacity() < sizeof(std::string) / 2 ? 0 : text.capacity() + 16;
 }
 
 std::size_t bytes_of(const Tags& tags) {
@@ -43,11 +43,13 @@ std::size_t bytes_of(const Span& span, bool with_resource) {
 // Of what more spans can change.
 std::uint64_t digest_of(const Record& record) {
   return hash_of(
-      fmt::format("{} {} {} {} {} {} {} {} {}", record.result,
+      fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", record.result,
                   record.started_at.time_since_epoch().count(), record.duration_ms.value_or(-1),
                   record.task_ms.value_or(-1), record.ttft_ms.value_or(-1), name_of(record.status),
                   record.task.value_or(-1), record.step.value_or(-1),
-                  record.input_tokens.value_or(-1)),
+                  record.input_tokens.value_or(-1), record.cached_tokens.value_or(-1),
+                  record.output_tokens.value_or(-1), record.reasoning_tokens.value_or(-1),
+                  record.model.value_or(""), record.error.value_or("")),
       hash_of(record.stages.value_or(""), hash_of(record.request_tags.value_or(""))));
 }
 
@@ -168,7 +170,7 @@ TraceTable::Trace* TraceTable::open(const TraceId& id, const std::optional<std::
   }
   Trace& trace = *found->second;
   Traces& from = list_of(trace);
-  trace.settled = false;
+  trace.settled = trace.joins_again = false;
   list_of(trace).splice(list_of(trace).end(), from, found->second);
   trace.heard_at = at;
   return &trace;
@@ -200,9 +202,25 @@ TraceTable::Refused TraceTable::add(std::vector<Span> spans,
       trace->spans.insert(place, std::move(span));
       ++held_;
     }
-    if (!std::exchange(trace->changed, true)) changed_.push_back(trace->key);
+    mark_changed(*trace);
   }
   return refused;
+}
+
+void TraceTable::mark_changed(Trace& trace) {
+  if (!std::exchange(trace.changed, true)) changed_.push_back(trace.key);
+}
+
+RecordedSpans TraceTable::join(Trace& trace, std::span<TracedTask> tasks) {
+  if (!settings_.join) return {};
+  const std::size_t before = trace.recorded.size();
+  RecordedSpans recorded = settings_.join(tasks, trace.spans, trace.tenant, trace.recorded);
+  hold(trace, (trace.recorded.size() - before) * (sizeof(RecordedCall) + bytes_of_a_node));
+  const auto is_unjoined = [](const auto& entry) { return entry.second == Recorded::no; };
+  if (trace.changed && std::ranges::any_of(recorded, is_unjoined) &&
+      !std::exchange(trace.joins_again, true))
+    to_join_again_.emplace_back(trace.heard_at, trace.key);
+  return recorded;
 }
 
 void TraceTable::put(Trace& trace, Stored& stored, Record& record, Changes& changes, bool settle) {
@@ -221,41 +239,49 @@ void TraceTable::put(Trace& trace, Stored& stored, Record& record, Changes& chan
   changes.records.push_back(std::move(record));
 }
 
+TraceTable::Stored& TraceTable::stored_as(Trace& trace, bool is_call, std::uint64_t span) {
+  const auto [place, added] = trace.stored.try_emplace({is_call, span});
+  if (added) place->second.id = new_id();
+  return place->second;
+}
+
+void TraceTable::write_task(Trace& trace, TracedTask& task, const RecordedSpans& recorded,
+                            Changes& changes, bool settle) {
+  // Where a call may have had a record, it keeps what it was first given.
+  const auto needs_a_record = [&](std::uint64_t span) {
+    const auto found = recorded.find(span);
+    if (found == recorded.end() || found->second == Recorded::no) return true;
+    return found->second == Recorded::unknown && trace.stored.contains({true, span});
+  };
+  Stored* own = task.only_calls ? nullptr : &stored_as(trace, false, task.span);
+  std::ranges::sort(task.calls, {}, [](const TracedCall& call) {
+    return std::pair(call.record.started_at, call.span->id);
+  });
+  for (std::int64_t step = 0; TracedCall & call : task.calls) {
+    if (own != nullptr) {
+      call.record.task = own->id;
+      call.record.step = step++;
+    }
+    if (!needs_a_record(call.span->id)) continue;
+    Stored& stored = stored_as(trace, true, call.span->id);
+    call.record.result = results_.place(call, trace.tenant);
+    put(trace, stored, call.record, changes, settle);
+    if (call.stage < task.stages.size()) task.stages[call.stage].request = stored.id;
+  }
+  if (own == nullptr) return;
+  task.record.task = own->id;
+  task.record.result = results_.place(task, trace.spans, trace.tenant);
+  if (!task.stages.empty()) task.record.stages = stages_text(task.stages);
+  put(trace, *own, task.record, changes, settle);
+}
+
 // A trace is settled only once it is stored, so that changes none of its rows.
 void TraceTable::write(Trace& trace, Changes& changes, bool settle) {
-  const auto stored_as = [&](bool is_call, std::uint64_t span) -> Stored& {
-    const auto [place, added] = trace.stored.try_emplace({is_call, span});
-    if (added) place->second.id = new_id();
-    return place->second;
-  };
   for (auto& [key, stored] : trace.stored) stored.current = false;
-  bool finished = true;
-  for (TracedTask& task : tasks_in(trace.spans)) {
-    finished = finished && task.finished;
-    Stored* own = task.only_calls ? nullptr : &stored_as(false, task.span);
-    std::ranges::sort(task.calls, {}, [](const TracedCall& call) {
-      return std::pair(call.record.started_at, call.span->id);
-    });
-    for (std::int64_t step = 0; TracedCall & call : task.calls) {
-      std::optional<std::int64_t> id;
-      if (settings_.recorded_as && !trace.stored.contains({true, call.span->id}))
-        id = settings_.recorded_as(*call.span, trace.tenant);
-      if (own != nullptr) call.record.task = own->id;
-      if (own != nullptr) call.record.step = step++;
-      if (!id) {
-        Stored& stored = stored_as(true, call.span->id);
-        id = stored.id;
-        call.record.result = results_.place(call, trace.tenant);
-        put(trace, stored, call.record, changes, settle);
-      }
-      if (call.stage < task.stages.size()) task.stages[call.stage].request = id;
-    }
-    if (own == nullptr) continue;
-    task.record.task = own->id;
-    task.record.result = results_.place(task, trace.spans, trace.tenant);
-    if (!task.stages.empty()) task.record.stages = stages_text(task.stages);
-    put(trace, *own, task.record, changes, settle);
-  }
+  std::vector<TracedTask> tasks = tasks_in(trace.spans);
+  const RecordedSpans recorded = join(trace, tasks);
+  const bool finished = std::ranges::all_of(tasks, &TracedTask::finished);
+  for (TracedTask& task : tasks) write_task(trace, task, recorded, changes, settle);
   if (settle) return;
   std::erase_if(trace.stored, [&](const auto& entry) {
     const Stored& stored = entry.second;
@@ -274,6 +300,11 @@ void TraceTable::write(Trace& trace, Changes& changes, bool settle) {
 
 TraceTable::Changes TraceTable::take_changes(Instant at, bool with_settled) {
   Changes changes{.settled = std::exchange(settled_early_, {})};
+  for (; !to_join_again_.empty() && at - to_join_again_.front().first >= settings_.join_again_after;
+       to_join_again_.pop_front()) {
+    if (const auto found = by_key_.find(to_join_again_.front().second); found != by_key_.end())
+      mark_changed(*found->second);
+  }
   // Ids go in the order that the traces began, since bursts of misses are found by it.
   std::vector<std::pair<WallTime, Trace*>> order;
   for (const std::uint64_t key : std::exchange(changed_, {})) {

@@ -3,6 +3,7 @@
 // records of a run change. It does no I/O.
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <list>
 #include <map>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "model/run.h"
+#include "traces/recorded_calls.h"
 #include "traces/trace_records.h"
 #include "traces/trace_results.h"
 
@@ -32,10 +34,11 @@ class TraceTable {
     Duration give_up_after = 1min;  // on an unfinished trace, where there is no room for new ones
     std::optional<std::string> budget;
     std::function<std::int64_t()> next_id, next_result;  // absent to count from 0
-    // The id of the record that a call already has, if any. It then gets no second one.
-    std::function<std::optional<std::int64_t>(const Span&,
-                                              const std::optional<std::string>& tenant)>
-        recorded_as;
+    // As RecordedCalls::join(). A call that has a record already gets no second one.
+    std::function<RecordedSpans(std::span<TracedTask>, std::span<const Span>,
+                                const std::optional<std::string>& tenant, HeldCalls&)>
+        join;
+    Duration join_again_after = 2s;  // since a call may end at a gateway after its span has come
   };
   explicit TraceTable(Settings settings);
 
@@ -83,8 +86,9 @@ class TraceTable {
     std::vector<Span> spans;  // by id
     std::map<std::pair<bool, std::uint64_t>, Stored>
         stored;  // by whether it is a call, and its span
+    HeldCalls recorded;
     Instant heard_at;
-    bool finished = false, changed = false, settled = false;
+    bool finished = false, changed = false, settled = false, joins_again = false;
   };
   using Traces = std::list<Trace>;  // the longest silent first
   // What is left of a trace that was forgotten.
@@ -100,6 +104,11 @@ class TraceTable {
   void settle_and_forget(Traces& list);
   bool forget_one(Instant at);
   bool forget_one_of_the_largest(const Share& asking);
+  void mark_changed(Trace& trace);
+  RecordedSpans join(Trace& trace, std::span<TracedTask> tasks);
+  Stored& stored_as(Trace& trace, bool is_call, std::uint64_t span);
+  void write_task(Trace& trace, TracedTask& task, const RecordedSpans& recorded, Changes& changes,
+                  bool settle);
   void write(Trace& trace, Changes& changes, bool settle);
   void put(Trace& trace, Stored& stored, Record& record, Changes& changes, bool settle);
   std::int64_t new_id();
@@ -109,6 +118,7 @@ class TraceTable {
   Traces unfinished_, unsettled_, settled_;
   std::unordered_map<std::uint64_t, Traces::iterator> by_key_;
   std::vector<std::uint64_t> changed_;
+  std::deque<std::pair<Instant, std::uint64_t>> to_join_again_;  // by when each was heard of
   std::vector<Forgotten> forgotten_;
   std::vector<Record> settled_early_;  // those of traces that were forgotten to make room
   std::uint64_t seed_;

@@ -6,6 +6,7 @@
 
 #include "base/json_writer.h"
 #include "base/units.h"
+#include "gateway/telemetry/span_intake.h"
 #include "model/stage.h"
 #include "results/summary/budget_split.h"
 #include "results/summary/whole_run.h"
@@ -107,22 +108,7 @@ Counts LiveStatus::counts(TenantId viewer) const {
 
 std::string LiveStatus::metrics(TenantId viewer) const {
   results::Metrics present;
-  const Counts all = counts(viewer);
-  const auto count = [&](const char* name, const char* help, const results::Metrics::Labels& labels,
-                         std::int64_t total) {
-    present.raise_to(name, help, labels, static_cast<double>(total));
-  };
-  count("tokenpace_spans_accepted_total", "Spans that were stored.", {}, all.accepted);
-  for (const auto& [reason, spans] :
-       {std::pair{"invalid", all.invalid}, {"late", all.late}, {"too_many", all.too_many}})
-    count("tokenpace_spans_rejected_total", "Spans that were left out of a request that was taken.",
-          {{"reason", reason}}, spans);
-  for (const int status : {400, 413, 415, 429, 503})
-    count("tokenpace_exports_refused_total", "Requests to export spans that were refused whole.",
-          {{"code", std::to_string(status)}},
-          all.refused.contains(status) ? all.refused.at(status) : 0);
-  present.set("tokenpace_open_traces", "Traces whose root span has yet to come.", {},
-              static_cast<double>(all.open_traces));
+  telemetry::add_span_metrics(present, counts(viewer));
   return activity_.render_metrics(viewer) + present.render();
 }
 

@@ -16,6 +16,7 @@
 #include "loadgen/runner/workload_notes.h"
 #include "model/source.h"
 #include "model/technique.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::pick {
 namespace {
@@ -82,8 +83,9 @@ std::vector<ResultInfo> busiest_kind(const StoredRun& stored) {
     return std::tuple(info.conditions.api, info.conditions.stream, info.conditions.budget);
   };
   std::vector<ResultInfo> results = stored.results;
-  std::erase_if(results,
-                [](const ResultInfo& info) { return !is_a_targets_traffic(info.conditions); });
+  std::erase_if(results, [](const ResultInfo& info) {
+    return !is_a_targets_traffic(info.conditions) || results::is_traced(info.conditions);
+  });
   std::map<decltype(kind_of({})), std::int64_t> requests;
   for (const ResultInfo& info : results) {
     const auto last = stored.store->last_record(stored.run.id, info.index);

@@ -104,7 +104,8 @@ std::vector<results::Waterfall> waterfalls_of(const StoredRun& stored,
   if (chosen.empty()) return {};
   results::TaskLog tasks;
   const auto take = [&](const Record& record) {
-    if (record.task && chosen.contains(*record.task)) tasks.add(record);
+    if (record.task && (chosen.contains(*record.task) || results::is_a_task(record)))
+      tasks.add(record);
   };
   stored.for_each_clients_call(take, {results::TaskLog::fields(), *chosen.begin()});
   return tasks.latest();

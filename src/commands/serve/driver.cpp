@@ -81,7 +81,8 @@ ExitStatus run_serve(ServeOptions& options) {
   settings.telemetry = {.database_path = database_path(options.db),
                         .run = new_run(Source::serve, options.tags),
                         .retention = options.retention,
-                        .collector = collector_of(options.otlp)};
+                        .collector = collector_of(options.otlp),
+                        .attributes = settings.telemetry.attributes};
   settings.cluster = options.cluster.address();
   if (settings.buffer_limit() < settings.least_buffer_limit())
     throw Error(

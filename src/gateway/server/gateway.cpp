@@ -88,6 +88,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     };
     telemetry_.scrape({viewer, add_gauges, std::move(answer)});
   };
+  services_.receiver = std::bind_front(&telemetry::Telemetry::receiver, &telemetry_);
   warmer_.emplace(threads_.front()->worker);
   open_batch_api(*snapshot_);
   for (const auto& thread : threads_) thread->start();

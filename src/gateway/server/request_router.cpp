@@ -12,6 +12,7 @@
 #include "gateway/server/model_call.h"
 #include "gateway/server/model_list.h"
 #include "gateway/server/query_key.h"
+#include "gateway/server/span_export.h"
 #include "gateway/techniques/batch/batch.h"
 #include "gateway/techniques/cascade/cascade.h"
 #include "gateway/websocket/handshake.h"
@@ -91,7 +92,9 @@ Authentication admit(const net::HttpHead& head, Worker& worker) {
 }
 
 net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
-  net::Response response = response_for(api_of(head), problem);
+  net::Response response = is_an_export(head)
+                               ? traces::refusal_for(head, {problem.status, problem.message})
+                               : response_for(api_of(head), problem);
   if (problem.status == 401)
     response.headers.push_back(
         {"WWW-Authenticate", is_for_the_page(head) ? "Basic realm=\"tokenpace\"" : "Bearer"});
@@ -144,6 +147,8 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
   if (endpoint.call)
     return once_ids_are_known(worker, services.replica, request, endpoint, client.key, responder,
                               send_to_target);
+  if (is_an_export(head))
+    return serve_export(worker, services, std::move(request), client.key, responder);
   if (is_for_the_page(head))
     return std::make_unique<StatusPageSession>(worker, services, responder, address.path,
                                                client.key);
@@ -182,9 +187,8 @@ net::Server::Service service_of(Worker& worker, const Services& services) {
           .refuse =
               [&worker](const net::HttpHead& head, int status, const std::string& reason) {
                 ++worker.shared_state().turned_away;
-                return response_for(api_of(head),
-                                    {status, status == 413 ? "request_too_large" : "refused",
-                                     "The gateway refused it: " + reason + "."});
+                return refusal_of(head, {status, status == 413 ? "request_too_large" : "refused",
+                                         "The gateway refused it: " + reason + "."});
               },
           .reservation_for =
               [&worker](const net::HttpHead& sent) {

@@ -10,6 +10,7 @@
 #include "gateway/proxy/worker.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/websocket/websocket.h"
+#include "traces/receiver/receiver.h"
 
 namespace tokenpace::gateway {
 
@@ -19,6 +20,7 @@ struct Services {
 
   std::function<void(telemetry::TenantId viewer, bool data_only, Answer)> page;
   std::function<void(telemetry::TenantId viewer, Answer)> metrics;
+  std::function<traces::Receiver&()> receiver;
   batch::BatchApi* batches = nullptr;  // null until a route takes batches
   Replica* replica = nullptr;          // under --cluster
   SocketLimits sockets;

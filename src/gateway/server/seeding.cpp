@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/hash.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -22,6 +23,8 @@ struct StoredRequest {
 bool is_about(const Conditions& conditions, const Upstream& upstream) {
   const Target& target = upstream.target;
   if (!routing::is_forecast(conditions.operation())) return false;
+  // Any client can send spans, and they name a model, not a target.
+  if (results::is_traced(conditions)) return false;
   // Some benchmarks are slow on purpose.
   if (!is_a_targets_traffic(conditions) || conditions.sampled || conditions.idle_ms ||
       conditions.connections == "cold" || conditions.reasoning != target.reasoning ||

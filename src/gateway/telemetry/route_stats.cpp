@@ -38,7 +38,7 @@ RouteStats::Counted RouteStats::open(Tenant& tenant, const RequestEvent& event,
   }
   const std::size_t rank = names_a_budget(event) ? tenant.with_model + tenant.with_budget : 0;
   Result*& shared = results_[key];
-  if (shared == nullptr) shared = &all_.open(std::ssize(results_) - 1, event, record, rank);
+  if (shared == nullptr) shared = &all_.open(new_result(), event, record, rank);
   counted.all = shared;
   if (event.tenant != everyone)
     counted.own = &tenant.stats.open(shared->info.index, event, record, rank);
@@ -67,7 +67,7 @@ RouteStats::Counted RouteStats::result_for(const RequestEvent& event, const Reco
 
 void RouteStats::enter(const RequestEvent& event, Record& record) {
   const auto [all, own] = result_for(event, record);
-  record.id = next_id_++;
+  record.id = new_id();
   record.result = all->info.index;
   record.position = all->records;
   links_.link(event, record);

@@ -20,6 +20,9 @@ class RouteStats {
   static constexpr std::size_t most_results = 200;
 
   void enter(const RequestEvent& event, Record& record);
+  // The run's other records and results, which are made from spans, are numbered with these.
+  std::int64_t new_id() { return next_id_++; }
+  std::int64_t new_result() { return next_result_++; }
   std::vector<ResultInfo> take_changed();
   TrafficStats& stats(TenantId viewer);
   TrafficStats::Snapshot snapshot(TenantId viewer);
@@ -44,7 +47,7 @@ class RouteStats {
   std::unordered_map<TenantId, Tenant> tenants_;
   std::set<const Result*> changed_;
   TaskLinks links_;
-  std::int64_t next_id_ = 0;
+  std::int64_t next_id_ = 0, next_result_ = 0;
 };
 
 }  // namespace tokenpace::telemetry

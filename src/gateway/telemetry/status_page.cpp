@@ -86,13 +86,25 @@ void add_tasks(results::TaskLog& tasks, const store::Database& database, const s
 // The run's ids count everyone's requests, so a key's page numbers its own.
 class OwnIds {
  public:
-  explicit OwnIds(const RecentRequests::Selection& recent) : first_(recent.missing) {
+  OwnIds(const RecentRequests::Selection& recent, std::span<const Record> traced)
+      : first_(recent.missing) {
+    for (const Record& task : traced) ids_.push_back(task.id);
     for (const auto& [result, ids] : recent.ids) ids_.insert(ids_.end(), ids.begin(), ids.end());
     std::ranges::sort(ids_);
   }
 
   [[nodiscard]] std::int64_t of(std::int64_t id) const {
     return first_ + (std::ranges::lower_bound(ids_, id) - ids_.begin());
+  }
+
+  void renumber_traced(Record& task) const {
+    task.task = task.id = of(task.id);
+    std::vector<Stage> stages = parse_stages(task.stages.value_or(""));
+    for (Stage& stage : stages) {
+      const bool relayed = stage.request && std::ranges::binary_search(ids_, *stage.request);
+      stage.request = relayed ? std::optional(of(*stage.request)) : std::nullopt;
+    }
+    task.stages = stages_text(stages);
   }
 
  private:
@@ -118,7 +130,9 @@ results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, Tena
   results::Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
   store::Scan scan{slicer.fields()};
   std::ranges::copy(results::TaskLog::fields(), std::back_inserter(scan.only));
-  const auto own_ids = viewer == everyone ? std::nullopt : std::optional(OwnIds(traffic.recent));
+  std::vector<Record> traced = telemetry_.latest_traced_tasks(viewer);
+  const auto own_ids =
+      viewer == everyone ? std::nullopt : std::optional(OwnIds(traffic.recent, traced));
   results::TaskLog tasks;
   const auto take = [&](Record record) {
     // An earlier task may lack some of its calls.
@@ -135,6 +149,10 @@ results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, Tena
   }
   for (const RecentRequests::Selection& recent : traffic.by_key)
     add_tasks(tasks, *database_, run.id, recent);
+  for (Record& task : traced) {
+    if (own_ids) own_ids->renumber_traced(task);
+    tasks.add(task);
+  }
   results::RunSummary summary = std::move(slicer).finish();
   summary.selection.reset();
   summary.tasks = tasks.latest();

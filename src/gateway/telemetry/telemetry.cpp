@@ -46,7 +46,8 @@ Telemetry::Telemetry(const TelemetrySettings& settings, Log& log)
               store::Writer::LiveTraffic{.retention = settings.retention,
                                          .report = std::bind_front(log_store_event, std::ref(log),
                                                                    settings.database_path)}),
-      run_seed_(hash_of(settings.run.id)) {
+      run_seed_(hash_of(settings.run.id)),
+      intake_settings_{settings.database_path, settings.run.id, settings.attributes} {
   if (settings.collector) traces_.emplace(*settings.collector, log);
   thread_ = std::thread([this] { run(); });
 }
@@ -54,6 +55,39 @@ Telemetry::Telemetry(const TelemetrySettings& settings, Log& log)
 void Telemetry::add(RequestEvent&& event, Record&& record) {
   const TenantId tenant = event.tenant;
   ended_.put({std::move(event), std::move(record)}, 1, tenant);
+}
+
+traces::Receiver& Telemetry::receiver() {
+  std::call_once(intake_once_, [this] {
+    const auto locked = [this](std::int64_t (RouteStats::*next)()) {
+      return [this, next] {
+        const std::scoped_lock lock(route_stats_mutex_);
+        return (route_stats_.*next)();
+      };
+    };
+    intake_settings_.next_id = locked(&RouteStats::new_id);
+    intake_settings_.next_result = locked(&RouteStats::new_result);
+    intake_settings_.catch_up = [this] { catch_up(); };
+    intake_settings_.warn = [this](const std::string& message) {
+      log_.event(Log::Level::warning, "spans_refused", message);
+    };
+    own_intake_ = std::make_unique<SpanIntake>(intake_settings_, writer_);
+    intake_ = own_intake_.get();
+  });
+  return own_intake_->receiver();
+}
+
+std::vector<Record> Telemetry::latest_traced_tasks(TenantId viewer) const {
+  const SpanIntake* intake = intake_;
+  return intake != nullptr ? intake->latest_tasks(viewer) : std::vector<Record>{};
+}
+
+void Telemetry::catch_up() {
+  std::unique_lock lock(scrapes_mutex_);
+  const std::future<void> done = catching_up_.emplace_back().get_future();
+  lock.unlock();
+  ended_.hurry();
+  done.wait();
 }
 
 TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
@@ -74,6 +108,8 @@ void Telemetry::scrape(Scrape scrape) {
 }
 
 void Telemetry::close() {
+  // It waits on this object's thread, so it stops first.
+  if (SpanIntake* intake = intake_) intake->receiver().stop();
   ended_.close();
   if (thread_.joinable()) thread_.join();
   writer_.end_results(StopReason::limit);
@@ -84,8 +120,10 @@ void Telemetry::close() {
 void Telemetry::run() {
   give_way();
   std::vector<Scrape> scrapes;
+  std::vector<std::promise<void>> catching_up;
   for (std::vector<std::pair<RequestEvent, Record>> ended; ended_.take(ended, 20ms);) {
     enter(ended);
+    for (std::promise<void>& done : std::exchange(catching_up, {})) done.set_value();
     std::map<TenantId, std::string> texts;
     for (const Scrape& scrape : std::exchange(scrapes, {})) {
       if (!texts.contains(scrape.viewer)) texts[scrape.viewer] = render_metrics(scrape);
@@ -94,7 +132,8 @@ void Telemetry::run() {
     // A scrape that came during this batch waits for the next, which holds all that preceded it.
     const std::scoped_lock lock(scrapes_mutex_);
     scrapes.swap(scrapes_);
-    if (!scrapes.empty()) ended_.hurry();
+    catching_up.swap(catching_up_);
+    if (!scrapes.empty() || !catching_up.empty()) ended_.hurry();
   }
 }
 
@@ -105,8 +144,10 @@ void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
   std::map<TenantId, std::size_t> counts;
   for (const auto& [event, record] : ended) ++counts[event.tenant];
   for (const auto& [tenant, count] : counts) batches[tenant].reserve(count);
+  SpanIntake* intake = intake_;
   for (auto& [event, record] : ended) {
     route_stats_.enter(event, record);
+    if (intake != nullptr) intake->add(event, record);
     log_.request(record, *event.route_target->conditions.route, event.tenant);
     if (traces_ && (!event.trace || event.trace->sampled))
       traces_->add(otlp_spans(event, record, run_seed_), event.tenant);
@@ -131,6 +172,7 @@ std::string Telemetry::render_metrics(const Scrape& scrape) {
       count("tokenpace_traces_dropped_total", "Requests whose spans the collector did not take.",
             traces_->dropped());
   }
+  if (const SpanIntake* intake = intake_) add_span_metrics(present, intake->counts(scrape.viewer));
   const std::scoped_lock lock(route_stats_mutex_);
   TrafficStats& traffic = route_stats_.stats(scrape.viewer);
   scrape.add_gauges(present, traffic);

@@ -3,8 +3,11 @@
 // Handles each finished request off the worker threads: its record, metrics, spans and log line.
 // Any thread may call it, and none is blocked.
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <future>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -12,6 +15,7 @@
 #include <vector>
 
 #include "gateway/telemetry/route_stats.h"
+#include "gateway/telemetry/span_intake.h"
 #include "gateway/telemetry/traces.h"
 #include "store/writer.h"
 
@@ -22,6 +26,7 @@ struct TelemetrySettings {
   Run run;
   std::optional<Duration> retention;
   std::optional<Collector> collector;
+  std::vector<std::string> attributes;  // of the spans that it receives, to keep as tags
 };
 
 class Telemetry {
@@ -32,6 +37,10 @@ class Telemetry {
   ~Telemetry() { close(); }
 
   void add(RequestEvent&& event, Record&& record);
+
+  // For applications' spans. The first call starts it.
+  traces::Receiver& receiver();
+  [[nodiscard]] std::vector<Record> latest_traced_tasks(TenantId viewer) const;
 
   [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
   [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
@@ -49,6 +58,7 @@ class Telemetry {
 
  private:
   void run();
+  void catch_up();
   void enter(std::vector<std::pair<RequestEvent, Record>>& ended);
   std::string render_metrics(const Scrape& scrape);
 
@@ -62,6 +72,12 @@ class Telemetry {
 
   std::mutex scrapes_mutex_;
   std::vector<Scrape> scrapes_;
+  std::vector<std::promise<void>> catching_up_;  // under the same mutex
+
+  SpanIntake::Settings intake_settings_;
+  std::once_flag intake_once_;
+  std::unique_ptr<SpanIntake> own_intake_;
+  std::atomic<SpanIntake*> intake_ = nullptr;  // until spans have come
   std::thread thread_;
 };
 

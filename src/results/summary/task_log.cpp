@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "model/annotations.h"
 
@@ -26,12 +27,16 @@ std::string name_of_call(const std::string& target, const std::string& api) {
   return operation_of(api) == Operation::generation ? target : fmt::format("{} ({})", target, api);
 }
 
+std::uint64_t trace_of(const Record& record) {
+  return record.trace_id ? hash_of(*record.trace_id) : 0;
+}
+
 }  // namespace
 
 std::vector<std::string_view> TaskLog::fields() {
   return split(
       "id task started_at target api status quota duration_ms ttft_ms gateway_queue_ms "
-      "input_tokens cached_tokens output_tokens trace_id spans tenant tools untimed",
+      "input_tokens cached_tokens output_tokens trace_id spans tenant tools untimed stages",
       ' ');
 }
 
@@ -39,10 +44,20 @@ TaskLog::Text TaskLog::keep(const std::optional<std::string>& text) {
   return text ? &*texts_.insert(*text).first : nullptr;
 }
 
+void TaskLog::add_traced(const Record& task) {
+  if (task.trace_id) traces_.emplace(keep(task.tenant), trace_of(task));
+  for (const Stage& stage : parse_stages(task.stages.value_or(""))) {
+    if (stage.request) traced_calls_.insert(*stage.request);
+  }
+  auto& latest = latest_traced_[keep(task.tenant)];
+  latest.emplace(task.id, task);
+  if (latest.size() > LatestTasks::most_shown) latest.erase(latest.begin());
+}
+
 void TaskLog::add(const Record& record) {
   if (!record.task) return;
-  if (record.api == task_api || record.api == pipeline_api) {
-    traced_.emplace(keep(record.tenant), record.trace_id.value_or(""));
+  if (is_a_task(record)) {
+    add_traced(record);
     return;
   }
   Task& task = tasks_[*record.task];
@@ -60,6 +75,7 @@ void TaskLog::add(const Record& record) {
                   .api = keep(record.api),
                   .spans = keep(record.spans),
                   .tools = keep(record.tools),
+                  .trace = trace_of(record),
                   .status = record.status,
                   .untimed = record.untimed.value_or(false),
                   .over_own_limit = record.target == no_target && record.quota == QuotaHit::rate};
@@ -69,7 +85,10 @@ void TaskLog::add(const Record& record) {
 
 bool TaskLog::is_whole(std::int64_t id, const Task& task) const {
   return std::ranges::count(task.calls, id, &Call::id) > 0 &&
-         !(task.trace_id && traced_.contains({task.tenant, *task.trace_id}));
+         std::ranges::none_of(task.calls, [&](const Call& call) {
+           return traces_.contains({task.tenant, call.trace}) ||
+                  traces_.contains({nullptr, call.trace}) || traced_calls_.contains(call.id);
+         });
 }
 
 // From the first call's start, so the application's spans before it are at negative times.
@@ -194,9 +213,17 @@ std::vector<Waterfall> TaskLog::latest() const {
     if (is_whole(id, task) && (task.calls.size() > 1 || task.calls.front().spans != nullptr))
       latest.add(copy_of(task.tenant), id);
   }
+  std::map<std::int64_t, const Record*> traced;
+  for (const auto& [tenant, tasks] : latest_traced_) {
+    for (const auto& [id, task] : tasks) {
+      latest.add(copy_of(tenant), id);
+      traced[id] = &task;
+    }
+  }
   std::vector<Waterfall> found;
   for (const std::int64_t id : latest.chosen())
-    found.push_back(waterfall_of(record_of(id, tasks_.at(id))));
+    found.push_back(traced.contains(id) ? waterfall_of_traced(*traced[id])
+                                        : waterfall_of(record_of(id, tasks_.at(id))));
   std::ranges::reverse(found);
   return found;
 }

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "model/run.h"
@@ -27,10 +28,10 @@ class TaskLog {
   void add(const Record& record);  // in any order
 
   // One record for each task, with its stages, in the order that they began. Left out are one
-  // whose first call was not added, one that has a record from its own spans, and a lone call,
-  // unless it was traced and failed.
+  // whose first call was not added, one with any call that a task from spans holds, and a lone
+  // call, unless it was traced and failed.
   void for_each(const std::function<void(const Record&)>& take) const;
-  // Those that LatestTasks chooses, newest first.
+  // Those that LatestTasks chooses, of these and of the tasks from spans, newest first.
   [[nodiscard]] std::vector<Waterfall> latest() const;
 
  private:
@@ -41,6 +42,7 @@ class TaskLog {
     Millis ms, queue_ms, ttft_ms;
     Packed<1> input_tokens, cached_tokens, output_tokens;
     Text target = nullptr, api = nullptr, spans = nullptr, tools = nullptr;
+    std::uint64_t trace = 0;  // a hash
     Status status = Status::ok;
     bool untimed = false, over_own_limit = false;
 
@@ -53,13 +55,17 @@ class TaskLog {
   };
 
   Text keep(const std::optional<std::string>& text);
+  void add_traced(const Record& task);
   [[nodiscard]] bool is_whole(std::int64_t id, const Task& task) const;
   static std::vector<Stage> stages_of(const Task& task);
   static Record record_of(std::int64_t id, const Task& task);
 
   std::set<std::string> texts_;
   std::map<std::int64_t, Task> tasks_;
-  std::set<std::pair<Text, std::string>> traced_;  // by tenant and trace
+  // Of the tasks from spans: their traces, the ids of their calls, and each tenant's latest.
+  std::set<std::pair<Text, std::uint64_t>> traces_;  // by tenant, which is null without keys
+  std::unordered_set<std::int64_t> traced_calls_;
+  std::map<Text, std::map<std::int64_t, Record>> latest_traced_;
 };
 
 // The result that holds the tasks of a gateway's run, which has these.

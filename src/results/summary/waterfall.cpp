@@ -81,4 +81,30 @@ Waterfall waterfall_of(const Record& task) {
   return found;
 }
 
+Waterfall waterfall_of_traced(Record task) {
+  const std::vector<Stage> all = parse_stages(task.stages.value_or(""));
+  std::vector<bool> has_parts(all.size());
+  std::vector<bool> is_a_part(all.size());  // of a call or a tool
+  std::vector<Stage> shown;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const auto parent = all[i].parent;
+    if (!parent) continue;
+    has_parts[*parent] = true;
+    is_a_part[i] = is_a_part[*parent] || all[*parent].kind != Stage::Kind::span;
+  }
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].kind == Stage::Kind::span && (has_parts[i] || is_a_part[i])) continue;
+    // What a voice turn began before its wait, or a task left running, is outside its time.
+    Stage stage = all[i];
+    const double end_ms = std::min(stage.start_ms + stage.ms, task.duration_ms.value_or(0));
+    stage.start_ms = std::max(stage.start_ms, 0.0);
+    stage.ms = to_ms(from_ms(end_ms - stage.start_ms));
+    stage.parent = stage.repeats = std::nullopt;
+    if (stage.ms >= 0) shown.push_back(std::move(stage));
+  }
+  sort_stages(shown);
+  task.stages = stages_text(shown);
+  return waterfall_of(task);
+}
+
 }  // namespace tokenpace::results

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/api.h"
 #include "model/stage.h"
 
 namespace tokenpace::results {
@@ -39,8 +40,14 @@ struct Waterfall {
 
 void sort_stages(std::vector<Stage>& stages);  // by their start
 
+inline bool is_a_task(const Record& record) {
+  return record.api == task_api || record.api == pipeline_api;
+}
+
 // Of a task's record. It gains a stage for each gap.
 Waterfall waterfall_of(const Record& task);
+// Of one from spans. A waterfall has one level, so a span that only groups others is left out.
+Waterfall waterfall_of_traced(Record task);
 
 // Chooses the tasks to show: the latest that have more to them than one call. Tenants alternate,
 // so that a busy one does not fill the list.

@@ -12,7 +12,6 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "traces/otlp.h"
 
 namespace tokenpace::traces {
 namespace {
@@ -94,7 +93,8 @@ std::optional<Signal> signal_of(const net::HttpHead& head) {
 }
 
 std::variant<SpanBatch, Refusal> read_export(net::ReceivedRequest& request,
-                                             const std::vector<std::string>& attributes) {
+                                             const std::vector<std::string>& attributes,
+                                             GatewaySpans gateway_spans) {
   std::string body = std::move(request.body);
   const std::string type = type_of(request.head);
   const std::string encoding = lower(find_header(request.head.headers, "content-encoding"));
@@ -115,9 +115,9 @@ std::variant<SpanBatch, Refusal> read_export(net::ReceivedRequest& request,
   try {
     if (type == json_type) {
       JsonParser parser;
-      read_otlp_json(parser.parse(body), builder);
+      read_otlp_json(parser.parse(body), builder, gateway_spans);
     } else {
-      read_otlp_protobuf(body, builder);
+      read_otlp_protobuf(body, builder, gateway_spans);
     }
   } catch (const Error& error) {
     return Refusal{400, fmt::format("The body is unreadable: {} {}", error.what(), error.fix())};

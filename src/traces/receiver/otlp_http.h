@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "net/server.h"
-#include "traces/span_builder.h"
+#include "traces/otlp.h"
 
 namespace tokenpace::traces {
 
@@ -29,7 +29,8 @@ struct Refusal {
 
 // `attributes` are those that become tags. It takes the request's body.
 std::variant<SpanBatch, Refusal> read_export(net::ReceivedRequest& request,
-                                             const std::vector<std::string>& attributes);
+                                             const std::vector<std::string>& attributes,
+                                             GatewaySpans gateway_spans = GatewaySpans::kept);
 
 // These are in the type of the request. A 429 or 503 says when to try again.
 net::Response refusal_for(const net::HttpHead& head, const Refusal& refusal);

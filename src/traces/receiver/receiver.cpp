@@ -124,7 +124,8 @@ void Receiver::run() {
 // A request that is refused half way comes again, and the table skips the spans that it has.
 void Receiver::take(Export& one) {
   if (failure_) return;
-  std::variant<SpanBatch, Refusal> read = read_export(one.request, settings_.attributes);
+  std::variant<SpanBatch, Refusal> read =
+      read_export(one.request, settings_.attributes, settings_.gateway_spans);
   one.request.memory = {};
   if (auto* refusal = std::get_if<Refusal>(&read)) {
     one.refusal = std::move(*refusal);

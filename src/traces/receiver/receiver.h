@@ -28,8 +28,9 @@ class Receiver {
   // Every function here, and those of `table`, is called on the receiver's thread.
   struct Settings {
     std::vector<std::string> attributes;  // that become tags
-    TraceTable::Settings table;           // the receiver bounds its bytes and records
-    bool gives_way = false;               // to threads that time replies
+    GatewaySpans gateway_spans = GatewaySpans::kept;
+    TraceTable::Settings table;  // the receiver bounds its bytes and records
+    bool gives_way = false;      // to threads that time replies
     // Sees each change before it is stored, and is called at least once a second.
     std::function<void(const TraceTable::Changes&)> on_changes;
     std::function<void(const Refusal&)> on_refusal;  // with 200, of some spans of a request
