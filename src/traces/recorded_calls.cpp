@@ -89,6 +89,8 @@ void add_figures(Stage& stage, const RecordedCall& call, double offset_ms) {
   stage.queue_ms = widened(call.queue_ms);
   stage.prefill_ms = widened(call.prefill_ms);
   if (call.tpot_ms) stage.tpot_ms = widened(call.tpot_ms);
+  if (operation_of(call.api) == Operation::speech && call.ttfo_ms)
+    stage.ms = std::max(stage.ms, widened(call.ttfo_ms, offset_ms).value_or(0));
   if (const auto first_ms = widened(call.ttft_ms, offset_ms)) {
     stage.ttft_ms = std::min(*first_ms, stage.ms);
     if (call.ttfo_ms > call.ttft_ms)
@@ -98,6 +100,20 @@ void add_figures(Stage& stage, const RecordedCall& call, double offset_ms) {
   if (call.cached_tokens) stage.cached_tokens = call.cached_tokens;
   if (call.output_tokens) stage.output_tokens = call.output_tokens;
   if (call.reasoning_tokens > 0) stage.reasoning_tokens = call.reasoning_tokens;
+}
+
+// Speech that opens with silence is heard after its last byte has come, and its span has ended.
+void extend_to_first_sound(TracedTask& task, const HeldCalls& held) {
+  Record& record = task.record;
+  if (record.api != task_api || !record.task_ms) return;
+  double end_ms = *record.task_ms;
+  for (const Stage& stage : task.stages) {
+    const auto call = stage.request ? held.find(*stage.request) : held.end();
+    if (call != held.end() && operation_of(call->second.api) == Operation::speech &&
+        !stage.background)
+      end_ms = std::max(end_ms, stage.start_ms + stage.ttfo_ms.value_or(0));
+  }
+  record.task_ms = record.total_ms = record.duration_ms = end_ms;
 }
 
 // By its name and length, since its start may have been moved for a clock's skew.
@@ -353,6 +369,7 @@ RecordedSpans RecordedCalls::join(std::span<TracedTask> tasks, std::span<const S
   RecordedSpans recorded = matches.fill_stages();
   if (tasks.size() == 1 && tasks.front().record.api == task_api)
     matches.add_stages_to(tasks.front());
+  for (TracedTask& task : tasks) extend_to_first_sound(task, held);
   return recorded;
 }
 

@@ -194,9 +194,8 @@ void add_outcome(TracedTask& task, const Tree& tree, std::span<const std::size_t
     if (node.span->failed && (last_failure == nullptr || node.start >= last_failure->start))
       last_failure = &node;
   }
-  if (last_failure == nullptr ||
-      (!root.failed && (last_call == nullptr || !last_call->span->failed)))
-    return;
+  const bool last_call_failed = last_call != nullptr && last_call->span->failed;
+  if (last_failure == nullptr || (!root.failed && !last_call_failed)) return;
   const Span& cause = *(root.failed ? last_failure : last_call)->span;
   set_failure(task.record, cause);
   task.record.failed_stage = cause.name;

@@ -82,6 +82,15 @@ TEST_F(Joining, AHeaderNamesTheSpanOrOneBeneathItWhateverTheClocksAndCountsSay) 
   EXPECT_EQ(std::tuple(stage.queue_ms, stage.ttft_ms, stage.output_tokens), std::tuple(30, 80, 20));
 }
 
+TEST_F(Joining, ATaskLastsUntilItsSpeechIsHeard) {
+  Record speech = in_trace(relayed(7, 8'800, 100));
+  speech.api = "openai-speech";
+  speech.ttfo_ms = 700;
+  remember(speech, "1");
+  send({root, call_span(2, 0, 400)});
+  EXPECT_EQ(rows.at(1'000).task_ms, 9'500);
+}
+
 TEST_F(Joining, TheWaitForAFirstTokenIncludesAClientsRetry) {
   Record refused = in_trace(relayed(7, 5, 10));
   refused.status = Status::rate_limited;

@@ -32,15 +32,17 @@ std::function<Duration(WallTime)> local_offsets() {
 }
 
 results::RunSummary slice_runs(const std::vector<StoredRun>& runs,
- results::RunSummary::Selection selection, const std::optional<std::string>& budget,
- std::optional<results::Slicer::Listener> listener) {
+                               results::RunSummary::Selection selection,
+                               const std::optional<std::string>& budget,
+                               std::optional<results::Slicer::Listener> listener) {
   const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
   for (const StoredRun& stored : runs) add_once(selection.runs, stored.run, &Run::id);
-  const results::Vocabulary vocabulary =
-      selection.by.empty() && selection.where.empty() ? results::Vocabulary{} : vocabulary_of(runs, wanted);
+  const results::Vocabulary vocabulary = selection.by.empty() && selection.where.empty()
+                                             ? results::Vocabulary{}
+                                             : vocabulary_of(runs, wanted);
   selection.request_tags = vocabulary.request_tags;
-  results::Slicer slicer(selection, budget,
-                         selection.local_time ? local_offsets() : nullptr, vocabulary.kinds);
+  results::Slicer slicer(selection, budget, selection.local_time ? local_offsets() : nullptr,
+                         vocabulary.kinds);
   if (listener) slicer.listen(std::move(*listener));
   const auto pass = [&](const StoredRun& stored, const store::Scan& scan,
                         const std::function<void(const Record&)>& take) {

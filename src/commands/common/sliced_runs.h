@@ -15,7 +15,8 @@ std::function<Duration(WallTime)> local_offsets();
 
 // `budget` replaces the results' own. Throws Error.
 results::RunSummary slice_runs(const std::vector<StoredRun>& runs,
- results::RunSummary::Selection selection, const std::optional<std::string>& budget,
- std::optional<results::Slicer::Listener> listener = std::nullopt);
+                               results::RunSummary::Selection selection,
+                               const std::optional<std::string>& budget,
+                               std::optional<results::Slicer::Listener> listener = std::nullopt);
 
 }  // namespace tokenpace::inline commands

@@ -47,25 +47,25 @@ std::string of_the_mean(const Explanation& found) {
   const std::vector<std::string>& names = found.stages->for_the_mean;
   const std::string opening = fmt::format(
       "Of the mean wait of {} for {}", format_ms(found.mean.wait_ms),
-      found.of_tasks()
-          ? "a task" + (results::is_traced(found.conditions)
-                            ? fmt::format(" ({})", printable(found.label, 80))
-                            : "")
-          : fmt::format("a {} from {}", wait_name(found), found.conditions.target));
+      found.of_tasks() ? "a task" + (results::is_traced(found.conditions)
+                                         ? fmt::format(" ({})", printable(found.label, 80))
+                                         : "")
+                       : fmt::format("a {} from {}", wait_name(found), found.conditions.target));
   if (names.size() > 1) {
     return fmt::format("{}, the largest stages are too close to tell apart: {}.", opening,
                        list_of_rivals(found, names, &StageShare::mean_ms));
   }
   const double ms = share_of(found, names.front()).mean_ms;
   return fmt::format("{}, {} ({:.0f}%) is in {}.", opening, format_ms(ms),
-                     100 * ms / std::max(found.mean.wait_ms, 1e-6), stage_words(found, names.front()));
+                     100 * ms / std::max(found.mean.wait_ms, 1e-6),
+                     stage_words(found, names.front()));
 }
 
 std::string of_the_tail(const Explanation& found) {
   const std::vector<std::string>& names = found.stages->for_the_tail;
   if (found.tail.requests < fewest_for_a_tail) {
-    return fmt::format("There were too few {}s to say what holds up the {}.",
-                       found.noun(), tail_name(found));
+    return fmt::format("There were too few {}s to say what holds up the {}.", found.noun(),
+                       tail_name(found));
   }
   const std::string longer = format_ms(found.tail.wait_ms - found.mean.wait_ms);
   if (names.empty()) return fmt::format("The {} wait only {} longer.", tail_name(found), longer);
@@ -86,8 +86,9 @@ std::vector<std::string> of_the_mean_and_tail(const Explanation& found) {
   const std::string left_out =
       fmt::format("These times leave out {}", count_of(blame.unfinished, "unfinished " + noun));
   if (blame.bias == Bias::sampled) {
-    return {"A sampler kept some traces more readily than others, so no stage is blamed. These "
-            "times are only of those that it kept."};
+    return {
+        "A sampler kept some traces more readily than others, so no stage is blamed. These "
+        "times are only of those that it kept."};
   }
   if (blame.bias == Bias::unfinished)
     return {left_out + ". So many could change any of them, so no stage is blamed."};
@@ -122,8 +123,7 @@ std::vector<std::string> blame_sentences(const Explanation& found) {
   }
   if (failed > 0) {
     sentences.push_back(fmt::format("These times leave out {} that failed: {}.",
-                                    count_of(failed, found.noun()),
-                                    join(failures, ", ")));
+                                    count_of(failed, found.noun()), join(failures, ", ")));
   }
   return sentences;
 }

@@ -43,7 +43,8 @@ void add_warnings(std::vector<Warning>& warnings, const Explanation& found,
           has_code(warning, few_samples, cold_start, routed) ||
           (has_code(warning, prompts_reused) && found.conditions.cache_mode == "cold") ||
           (purpose == Purpose::usual && of_replies);
-      if (of_the_run) add_once(warnings, warning, &Warning::code);
+      if (of_the_run)
+        add_once(warnings, warning, &Warning::code);
       else if (split && !beside_the_point)
         add_once(warnings, {warning.code, prefix + warning.message}, &Warning::code);
     }
@@ -60,10 +61,11 @@ ExitStatus show(std::span<const Explanation> all, std::span<const OtherGroup> ot
   const std::string json = render_explanation_json(all, others, summary, warnings);
   const std::string rest = others_sentence(others, options.run.value_or(""));
   const results::Style style = result_style();
-  print_result(options.bench.json
-                   ? json
-                   : render_explanations(all, style) +
-                         (rest.empty() ? "" : '\n' + style.paragraph(results::Color::dim, "", rest)));
+  print_result(
+      options.bench.json
+          ? json
+          : render_explanations(all, style) +
+                (rest.empty() ? "" : '\n' + style.paragraph(results::Color::dim, "", rest)));
   print_warnings(warnings);
   const auto page = [&] {
     results::Page made =
@@ -83,11 +85,11 @@ ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
   const auto found = explain_wait(log.phases(summary.infos()), options.percentile);
   if (found) return show(std::span(&*found, 1), {}, summary, {}, options, file);
   if (print_why_all_failed(summary.results)) return file.write(summary, ExitStatus::no_result);
-  print_error(summary.has_traces()
-                  ? Error("these spans do not time a first token, so there is no wait to split.",
-                          "Explain the tasks that the calls are in, or the model itself as a TARGET.")
-                  : Error("no request ended, so there is no wait to explain.",
-                          "Measure for longer."));
+  print_error(
+      summary.has_traces()
+          ? Error("these spans do not time a first token, so there is no wait to split.",
+                  "Explain the tasks that the calls are in, or the model itself as a TARGET.")
+          : Error("no request ended, so there is no wait to explain.", "Measure for longer."));
   return file.write(summary, ExitStatus::no_result);
 }
 
@@ -124,7 +126,8 @@ Error why_no_tasks(const results::RunSummary& summary, const ExplainOptions& opt
     return {"no task has finished, so there is no wait to explain.",
             "Wait for some to end, and check that the outermost span is exported."};
   if (!options.selection.where.empty())
-    return {"no task matches --where.", "See the values that there are with tokenpace report --by."};
+    return {"no task matches --where.",
+            "See the values that there are with tokenpace report --by."};
   return {fmt::format("run {} has no tasks.", summary.run.id),
           "A gateway makes one of calls that share a traceparent header, or continue one "
           "conversation."};
@@ -192,7 +195,8 @@ ExitStatus explain_stored(std::string name, ExplainOptions options) {
   options.run = name;
   for (StoredRun& stored : runs) {
     if (wants_gateways_tasks)
-      std::erase_if(stored.results, [](const auto& info) { return results::is_traced(info.conditions); });
+      std::erase_if(stored.results,
+                    [](const auto& info) { return results::is_traced(info.conditions); });
     for (const ResultInfo& info : stored.results) {
       const std::string& target = info.conditions.target;
       if (!a_target && is_a_targets_traffic(info.conditions)) a_target = target;
@@ -204,12 +208,15 @@ ExitStatus explain_stored(std::string name, ExplainOptions options) {
   const bool of_a_gateway = made_by(runs.front().run, Source::serve) && a_target && !chosen;
   if (wants_gateways_tasks || has_traced_tasks(runs) || (of_a_gateway && options.selects()))
     return explain_tasks(std::move(runs), {}, options, page);
-  if (options.selects()) throw Error(only_for_tasks, "To group or filter calls, use tokenpace report.");
-  if (!of_a_gateway || !most_calls_are_steps(runs)) return explain_calls_in(runs, name, options, page);
-  const Warning warning{"one_of_several",
-                        fmt::format("Most calls were steps of tasks, so these are the tasks. For one "
-                                    "target's calls, choose it as in --run {}:{}.",
-                                    name, *a_target)};
+  if (options.selects())
+    throw Error(only_for_tasks, "To group or filter calls, use tokenpace report.");
+  if (!of_a_gateway || !most_calls_are_steps(runs))
+    return explain_calls_in(runs, name, options, page);
+  const Warning warning{
+      "one_of_several",
+      fmt::format("Most calls were steps of tasks, so these are the tasks. For one "
+                  "target's calls, choose it as in --run {}:{}.",
+                  name, *a_target)};
   return explain_tasks(std::move(runs), {warning}, options, page);
 }
 

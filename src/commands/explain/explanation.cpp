@@ -210,8 +210,7 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   say(!mean.knows(Part::prefill) && model.chunk_in_doubt(),
       "The wait grows in steps, as where an engine prefills in whole chunks. These lengths do not "
       "show their size, so prefill cannot be separated from Other. More varied lengths would.");
-  say(!mean.knows(Part::prefill) && !model.chunk_in_doubt() &&
-          (conditions.stream || !traced) &&
+  say(!mean.knows(Part::prefill) && !model.chunk_in_doubt() && (conditions.stream || !traced) &&
           !input_unit(conditions.operation()).empty(),
       fmt::format(
           "The {} were too few or too alike in length, so {} cannot be separated from Other. {}",
@@ -237,9 +236,7 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
 
 }  // namespace
 
-std::string Explanation::noun() const {
-  return of_tasks() ? "task" : results::noun_of(conditions);
-}
+std::string Explanation::noun() const { return of_tasks() ? "task" : results::noun_of(conditions); }
 
 std::optional<Explanation> explain_wait(std::vector<Phase> phases, double percent) {
   const std::vector<const Phase*> chosen = focus_of(phases);

@@ -81,7 +81,7 @@ struct StageBlame {
 
 struct Explanation {
   Conditions conditions;
-  std::string label;  // of a group of tasks
+  std::string label;                                // of a group of tasks
   std::vector<std::pair<std::string, Value>> keys;  // its values of --by
   double percent = 95;
   Split mean, tail;

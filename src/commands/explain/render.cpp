@@ -130,11 +130,14 @@ std::string render_blame(const Explanation& found, const Style& style) {
   std::string out;
   for (const std::string& sentence : blame_sentences(found))
     out += style.paragraph(Color::plain, "  ", sentence);
-  out += '\n' + table_with_tail(found, style, results::stage_rows(blame.shares, found.conditions, tail_name(found)),
-                    std::string(results::stage_alignment), 3);
+  out +=
+      '\n' + table_with_tail(found, style,
+                             results::stage_rows(blame.shares, found.conditions, tail_name(found)),
+                             std::string(results::stage_alignment), 3);
   for (const StageSpans& spans : blame.spans) {
     if (blame.looks_into(spans.name))
-      out += style.heading("Inside " + printable(spans.name, 60)) + render_spans(found, spans, style);
+      out +=
+          style.heading("Inside " + printable(spans.name, 60)) + render_spans(found, spans, style);
   }
   for (const StageParts& parts : blame.parts) {
     if (blame.looks_into(parts.name))
@@ -223,8 +226,7 @@ std::string render_advice(const Explanation& found, const Style& style) {
       found.mean.knows(Part::queue) &&
       (found.mean.knows(Part::prefill) || input_unit(found.conditions.operation()).empty());
   if (found.advice.empty() && !knows_enough)
-    return fmt::format("\nThese {}s cannot tell what would help.\n",
-                       found.noun());
+    return fmt::format("\nThese {}s cannot tell what would help.\n", found.noun());
   if (found.advice.empty())
     return "\nNothing that tokenpace knows of would save 5% of this wait.\n";
   std::string out = style.heading("What would help");
@@ -318,9 +320,8 @@ std::string render_explanation(const Explanation& found, const Style& style) {
   if (!found.label.empty()) titled.target = found.label;
   std::string out =
       results::render_heading(titled, style) + "\n" +
-      style.paint(Color::bold, (found.of_tasks() ? "The wait for a "
-                                                                          : "The wait for ") +
-                                   wait_name(found)) +
+      style.paint(Color::bold,
+                  (found.of_tasks() ? "The wait for a " : "The wait for ") + wait_name(found)) +
       style.note(", over " + count_of(found.mean.requests, found.noun()));
   out += found.stages
              ? render_blame(found, style)

@@ -51,9 +51,8 @@ void for_each_two_lookups(const Turn& turn, bool of_an_application, const auto& 
     // A retry waits for its pause on purpose.
     if (failed.contains(turn.stages[second].name)) continue;
     const bool may_overlap =
-        !of_an_application ||
-        (follows_at_once(turn.stages[first], turn.stages[second]) &&
-         !(tools[first] && tools[second]));
+        !of_an_application || (follows_at_once(turn.stages[first], turn.stages[second]) &&
+                               !(tools[first] && tools[second]));
     if (may_overlap && !has_model[first] && !has_model[second]) visit(first, second);
   }
 }
@@ -72,16 +71,15 @@ class StageAdviser {
     }
     if (conditions_.operation() != Operation::realtime) on_lookups();
     if (of_an_application()) append_all(advice_, advise_on_tasks(found_, turns_, calls_));
-    if (const Advice cap = raise_the_cap(found_); worth_offering(cap, found_)) advice_.push_back(cap);
+    if (const Advice cap = raise_the_cap(found_); worth_offering(cap, found_))
+      advice_.push_back(cap);
     return ranked(std::move(advice_));
   }
 
  private:
   [[nodiscard]] bool is_pipeline() const { return conditions_.operation() == Operation::pipeline; }
   // Did the user's own code run the stages, and not a pipeline or a session of ours?
-  [[nodiscard]] bool of_an_application() const {
-    return conditions_.route || found_.of_tasks();
-  }
+  [[nodiscard]] bool of_an_application() const { return conditions_.route || found_.of_tasks(); }
 
   // The stage of one of these kinds that is next to this one on the critical path, in most turns.
   [[nodiscard]] const Explanation* neighbour(const Explanation& stage, bool after,
@@ -167,8 +165,9 @@ class StageAdviser {
       advice.code = "fewer_passages";
       advice.title = "Put half as many passages in the prompt";
       advice.when = "if they are most of it";
-      advice.apply = fmt::format("{}, and check the answers with tokenpace pick --eval.",
-                                 of_an_application() ? "Lower top-k" : "Lower the pipeline's passages");
+      advice.apply =
+          fmt::format("{}, and check the answers with tokenpace pick --eval.",
+                      of_an_application() ? "Lower top-k" : "Lower the pipeline's passages");
     }
     advice.stage = name;
     return true;

@@ -90,7 +90,9 @@ StageParts parts_of(const StageShare& share, const Explanation& calls,
                     std::span<const Phase> phases, const Phase& focus,
                     std::span<const Turn> turns) {
   const WaitModel model(phases, focus.streams());
-  const auto or_all = [&](const std::vector<Wait>& some) { return some.empty() ? focus.waits : some; };
+  const auto or_all = [&](const std::vector<Wait>& some) {
+    return some.empty() ? focus.waits : some;
+  };
   const std::vector<Wait> usual = or_all(calls_on_the_path(turns, calls.conditions, false));
   const std::vector<Wait> slow = or_all(calls_on_the_path(turns, calls.conditions, true));
   StageParts parts{share.name, calls.conditions.api,
@@ -214,7 +216,8 @@ void explain_stages(Explanation& found, std::span<const Phase> turns, const Phas
                                                       .for_the_mean = blame_for_the_mean(shares),
                                                       .for_the_tail = blame_for_the_tail(shares),
                                                       .failed = focus.failed_stages,
- .unfinished = focus.unfinished, .bias = bias_of(focus, shares)});
+                                                      .unfinished = focus.unfinished,
+                                                      .bias = bias_of(focus, shares)});
   if (!found.knows_tail()) {
     blame.for_the_tail.clear();
     found.drivers.clear();

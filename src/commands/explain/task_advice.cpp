@@ -40,7 +40,8 @@ struct Tally {
   [[nodiscard]] std::vector<std::string> leading() const {
     constexpr std::size_t most = 3;
     std::vector<std::pair<std::string, double>> all(weights.begin(), weights.end());
-    std::ranges::sort(all, {}, [](const auto& each) { return std::pair(-each.second, each.first); });
+    std::ranges::sort(all, {},
+                      [](const auto& each) { return std::pair(-each.second, each.first); });
     std::vector<std::string> names;
     for (const auto& [name, weight] : all) {
       if (names.size() < most && weight >= 0.1 * all.front().second) names.push_back(name);
@@ -110,10 +111,10 @@ class TaskAdviser {
     if (tally.count.n == 0) return;
     offer({.code = "overlap",
            .title = "Run tools side by side",
-           .evidence = fmt::format("{} ran one after another with no model call between them, and "
-                                   "may not need to: {}.",
-                                   about_count(tally.count.mean, "tool"),
-                                   list_of_stages(tally.leading())),
+           .evidence =
+               fmt::format("{} ran one after another with no model call between them, and "
+                           "may not need to: {}.",
+                           about_count(tally.count.mean, "tool"), list_of_stages(tally.leading())),
            .apply = "Start all the tools that one reply asks for together, and wait for them all.",
            .when = "if none needs another's result",
            .stage = tally.leading().front()},
@@ -125,10 +126,10 @@ class TaskAdviser {
     if (tally.count.n == 0) return;
     offer({.code = "repeated_calls",
            .title = "Do not repeat a call",
-           .evidence = fmt::format("{} had the same name and input as one that had already "
-                                   "succeeded: {}.",
-                                   about_count(tally.count.mean, "call"),
-                                   list_of_stages(tally.leading())),
+           .evidence =
+               fmt::format("{} had the same name and input as one that had already "
+                           "succeeded: {}.",
+                           about_count(tally.count.mean, "call"), list_of_stages(tally.leading())),
            .apply = "Keep each result for the length of the task, and give it again when the same "
                     "input comes.",
            .when = "if the first answer still holds",
@@ -140,18 +141,18 @@ class TaskAdviser {
     const Tally tally(tasks_, retries);
     if (tally.count.n == 0) return;
     const bool waits = tally.waited_ms.mean >= results::clock_tolerance_ms;
-    offer({.code = "retries",
-           .title = "Mend what fails and is tried again",
-           .evidence = fmt::format(
-               "{} failed and had to be made again{}: {}.",
-               about_count(tally.count.mean, "attempt"),
-               waits ? fmt::format(", with {} of waiting between", format_ms(tally.waited_ms.mean))
-                     : "",
-               list_of_stages(tally.leading())),
-           .apply = "Find the error in those spans. Until it is mended, shorten the timeout and the "
-                    "pause before a retry.",
-           .stage = tally.leading().front()},
-          tally);
+    offer(
+        {.code = "retries",
+         .title = "Mend what fails and is tried again",
+         .evidence = fmt::format(
+             "{} failed and had to be made again{}: {}.", about_count(tally.count.mean, "attempt"),
+             waits ? fmt::format(", with {} of waiting between", format_ms(tally.waited_ms.mean))
+                   : "",
+             list_of_stages(tally.leading())),
+         .apply = "Find the error in those spans. Until it is mended, shorten the timeout and the "
+                  "pause before a retry.",
+         .stage = tally.leading().front()},
+        tally);
   }
 
   void on_growing_context(const Explanation& stage) {
@@ -176,8 +177,9 @@ class TaskAdviser {
             growth.cached.n == 0
                 ? "The spans do not say how many were cached."
                 : fmt::format("Of the last call's, {} were cached.", tokens(growth.cached))),
-        .apply = "Only append to the prompt, so that the server can cache what it has read. Shorten "
-                 "tools' results, and drop or summarise old steps.",
+        .apply =
+            "Only append to the prompt, so that the server can cache what it has read. Shorten "
+            "tools' results, and drop or summarise old steps.",
         .when = timed ? "if no call reads more than the first" : "",
         .stage = name};
     if (timed) {
@@ -199,14 +201,15 @@ class TaskAdviser {
     const auto place_and_time = [&](const std::string& place) {
       return fmt::format("{} {}", format_ms(tally.weights.at(place) / tally.count.n), place);
     };
-    offer({.code = "untimed",
-           .title = "Find what runs in no span",
-           .evidence = fmt::format("time passed that no span accounts for: {}.",
-                                   join(map_to_vector(tally.leading(), place_and_time), "; ")),
-           .apply = "Put a span around the code that runs there. Look for a sleep, a lock, a queue, "
-                    "or a client that is not instrumented.",
-           .when = "if all of it can go"},
-          tally);
+    offer(
+        {.code = "untimed",
+         .title = "Find what runs in no span",
+         .evidence = fmt::format("time passed that no span accounts for: {}.",
+                                 join(map_to_vector(tally.leading(), place_and_time), "; ")),
+         .apply = "Put a span around the code that runs there. Look for a sleep, a lock, a queue, "
+                  "or a client that is not instrumented.",
+         .when = "if all of it can go"},
+        tally);
   }
 
   const Explanation& found_;

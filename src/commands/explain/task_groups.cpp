@@ -73,9 +73,9 @@ std::string label_of_group(const ResultInfo& info) {
 // Does it hold only unfinished tasks that lack the span with their kind, or with a key of --by?
 bool holds_strays(const ResultSummary& result) {
   return results::is_of_unknown_kind(result.info.conditions) ||
-         (result.succeeded == 0 && std::ranges::any_of(result.info.slice->keys, [](const auto& key) {
-            return results::is_unknown(key.second);
-          }));
+         (result.succeeded == 0 &&
+          std::ranges::any_of(result.info.slice->keys,
+                              [](const auto& key) { return results::is_unknown(key.second); }));
 }
 
 // The longer that tasks take, the more of them are under way, so the groups share by their time.
@@ -121,13 +121,14 @@ std::vector<TaskGroup> read_groups(const std::vector<StoredRun>& runs,
   std::int64_t strays = 0;
   found.summary = slice_runs(
       runs, selection, std::nullopt,
-      results::Slicer::Listener{.on_task = [&](std::int64_t group, const Record& task) { log.add(group, task); },
-       .on_unplaced = [&] { ++strays; },
-       .on_result =
-           [&](std::int64_t group, const ResultInfo& info, const results::Observations& all) {
-             group_of_result[info.index] = group;
-             log.add_shares(group, all.stages().shares(percent));
-           }});
+      results::Slicer::Listener{
+          .on_task = [&](std::int64_t group, const Record& task) { log.add(group, task); },
+          .on_unplaced = [&] { ++strays; },
+          .on_result =
+              [&](std::int64_t group, const ResultInfo& info, const results::Observations& all) {
+                group_of_result[info.index] = group;
+                log.add_shares(group, all.stages().shares(percent));
+              }});
   const bool first_chunks = std::ranges::any_of(runs, times_first_chunks);
   std::vector<TaskGroup> groups;
   for (ResultSummary& result : std::exchange(found.summary.results, {})) {
@@ -190,8 +191,8 @@ TaskGroups explain_task_groups(std::vector<StoredRun> runs,
   for (TaskGroup& group : groups) {
     const TaskGroup& main = groups.front();
     const bool of_a_shown_kind = std::ranges::count(kinds, group.kind()) > 0;
-    const bool matters =
-        group.calls_models || (!main.calls_models && group.waited_ms >= least_share * main.waited_ms);
+    const bool matters = group.calls_models ||
+                         (!main.calls_models && group.waited_ms >= least_share * main.waited_ms);
     const bool has_stages = group.phase.shares.has_value();
     std::optional<Explanation> explanation;
     if (has_stages && found.explained.size() < most_groups &&

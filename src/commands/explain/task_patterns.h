@@ -35,7 +35,8 @@ Occurrence repeated_calls(const Turn& task);
 Occurrence retries(const Turn& task);
 Occurrence time_in_no_span(const Turn& task);
 
-// In tokens, of the tasks whose context grew. `cached` is of the last calls that reported any count.
+// In tokens, of the tasks whose context grew. `cached` is of the last calls that reported any
+// count.
 struct Growth {
   stats::Moments first, last, cached;
 };

@@ -6,8 +6,8 @@
 #include "base/random.h"
 #include "commands/explain/input_size.h"
 #include "model/api.h"
-#include "results/summary/critical_path.h"
 #include "results/summary/budget_split.h"
+#include "results/summary/critical_path.h"
 
 namespace tokenpace::explain {
 namespace {
@@ -173,8 +173,8 @@ std::vector<Phase> WaitLog::phases(const std::vector<ResultInfo>& results) const
     for (Wait& wait : phase.waits) {
       // The first of several concurrent requests is joined by the others at once.
       // And a trace does not show whether its server was idle.
-      wait.loaded = wait.loaded || info.conditions.virtual_users() > 1 ||
-                    results::is_traced(info.conditions);
+      wait.loaded =
+          wait.loaded || info.conditions.virtual_users() > 1 || results::is_traced(info.conditions);
       if (wait.cache == CacheState::unknown && info.conditions.cache_share)
         wait.cached_tokens = *info.conditions.cache_share * wait.input_size;
     }

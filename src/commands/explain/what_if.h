@@ -8,8 +8,8 @@
 namespace tokenpace::explain {
 
 struct StageChange {
-  double saved_ms = 0;          // it hands off this much sooner
-  bool joins_previous = false;  // it starts with the stage that it waited for
+  double saved_ms = 0;                     // it hands off this much sooner
+  bool joins_previous = false;             // it starts with the stage that it waited for
   std::optional<std::size_t> starts_with;  // or with this earlier one, which has the same parent
 };
 

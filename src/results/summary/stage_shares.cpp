@@ -28,7 +28,8 @@ std::uint32_t StageLog::place_of(std::string_view name) {
 void StageLog::add(const Record& record) {
   const std::optional<double> wait_ms = staged_wait_ms(record);
   if (!(wait_ms >= 0)) return;
-  const std::vector<Stage> stages = record.stages ? parse_stages(*record.stages) : std::vector<Stage>{};
+  const std::vector<Stage> stages =
+      record.stages ? parse_stages(*record.stages) : std::vector<Stage>{};
   // A task with no span inside, such as one that a cache answered, is still among its kind's.
   if (stages.empty() && record.api != task_api) return;
 

@@ -35,7 +35,7 @@ std::uint64_t trace_of(const Record& record) {
 
 std::vector<std::string_view> TaskLog::fields() {
   return split(
-      "id task started_at target api status quota duration_ms ttft_ms gateway_queue_ms "
+      "id task started_at target api status quota duration_ms total_ms ttft_ms gateway_queue_ms "
       "input_tokens cached_tokens output_tokens trace_id spans tenant tools untimed stages",
       ' ');
 }
@@ -63,9 +63,11 @@ void TaskLog::add(const Record& record) {
   Task& task = tasks_[*record.task];
   if (record.id == record.task || !task.trace_id) task.trace_id = record.trace_id;
   task.tenant = keep(record.tenant);
+  // Speech that opens with silence is heard after its last byte has come.
+  const double ms = std::max(record.duration_ms.value_or(0), record.total_ms.value_or(0));
   const Call call{.id = record.id,
                   .started_at = record.started_at,
-                  .ms = std::optional(record.duration_ms.value_or(0)),
+                  .ms = std::optional(ms),
                   .queue_ms = record.gateway_queue_ms,
                   .ttft_ms = record.ttft_ms,
                   .input_tokens = record.input_tokens,

@@ -46,6 +46,13 @@ TEST(TaskLog, ATaskIsOneRecordWithItsWholeTime) {
   EXPECT_EQ(tasks[0].api, task_api);
 }
 
+TEST(TaskLog, ATaskLastsUntilItsSpeechIsHeard) {
+  std::vector<Record> calls{call(0, 0, 0ms, 100), call(1, 0, 100ms, 50)};
+  calls[1].api = "openai-speech";
+  calls[1].ttfo_ms = calls[1].total_ms = 900;
+  EXPECT_EQ(tasks_from(calls).at(0).task_ms, 1'000);
+}
+
 TEST(TaskLog, TheTimeAfterAReplyThatCalledToolsHasTheirNames) {
   std::vector<Record> calls{call(0, 0, 0ms, 100), call(1, 0, 400ms, 100), call(2, 0, 600ms, 50)};
   calls[0].tools = "search,weather";
