@@ -34,6 +34,7 @@ QUICK_RUNS = {
     "replies": 20_000,
     "requests": 20_000,
     "splicing": 20_000,
+    "traces": 5_000,
     "translation": 20_000,
     "workload": 5_000,
 }

@@ -79,3 +79,11 @@ def test_a_gateways_traced_calls_are_explained_as_tasks_unless_a_target_is_chose
     assert tokenpace("explain --run last:a --json").json["requests"] == 6
     groups = tokenpace("explain --run last --by trace_id --json").json["groups"]
     assert [each["requests"] for each in groups] == [1, 1, 1]
+
+
+def test_one_user_gets_the_turns_that_were_asked_for(tokenpace):
+    (tokenpace.folder / "tokenpace.toml").write_text(
+        '[pipelines.rag]\nstages = ["sim/embed", "sim/search"]\n'
+    )
+    found = tokenpace("explain rag --concurrency 1 --requests 30 --duration 1s --json").json
+    assert found["requests"] >= 30

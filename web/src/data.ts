@@ -22,6 +22,7 @@ export interface Conditions {
   api: string | null;
   concurrency: number | null;
   rate: number | null;
+  speed: number | null;
   cache_mode: string | null;
   purpose: string | null;
   capacity_role: string | null;

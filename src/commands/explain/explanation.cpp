@@ -173,8 +173,9 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
   const Split& mean = found.mean;
   const Conditions& conditions = found.conditions;
   const std::string_view prefill = conditions.generates() ? "prefill" : "the work on the input";
-  const std::string remedy =
+  std::string remedy =
       conditions.purpose ? "Let the experiment run to its end." : "Run explain on the target.";
+  if (found.of_a_stage) remedy = "Run explain on that stage's target by itself.";
   say(conditions.generates() && conditions.prompts && conditions.cache_mode == "cold",
       "Each prompt got a random prefix, so that none hit the cache. To keep cache hits, give "
       "--cache natural and some hundreds of prompts.");

@@ -57,7 +57,7 @@ class Design {
 
   // Interleaved, unless that would push the user's own prefix out of the cache.
   [[nodiscard]] std::vector<loadgen::BenchmarkSpec> lengths() const {
-    const bool focus = !study_.load_given && !user_.conditions.idle_ms;
+    const bool focus = steps_up() || !runs_users_own();
     const double usual_ms = pilot_.whole_replies ? pilot_.whole_ms : pilot_.output_ms;
     const std::int64_t usual_count =
         focus && user_.conditions.max_requests

@@ -141,10 +141,11 @@ export function load(context: Context): Child {
       result.conditions.purpose,
     ),
   );
-  const byRate = new Set(used.map(({ result }) => result.conditions.rate).filter(Boolean)).size > 1;
+  const varies = (condition: "rate" | "speed") =>
+    new Set(used.map(({ result }) => result.conditions[condition]).filter(Boolean)).size > 1;
+  const axis = (["speed", "rate"] as const).find(varies) ?? "concurrency";
   const points = used.flatMap((series) => {
-    const { rate, concurrency } = series.result.conditions;
-    const x = byRate ? rate : concurrency;
+    const x = series.result.conditions[axis];
     const name =
       page.kind === "explain"
         ? (series.result.conditions.target ?? "")
@@ -168,7 +169,11 @@ export function load(context: Context): Child {
   );
   if (swept.length === 0 || !metric) return null;
 
-  const unit = byRate ? `${nounOf(context)}s per second` : `concurrent ${nounOf(context)}s`;
+  const unit = {
+    speed: "times the recorded speed",
+    rate: `${nounOf(context)}s per second`,
+    concurrency: `concurrent ${nounOf(context)}s`,
+  }[axis];
   const capacities =
     page.kind === "compare"
       ? []
