@@ -219,7 +219,9 @@ void VoiceTurns::conclude(Response& response, const std::optional<llm::Cut>& cut
       (record.status == Status::empty && response.calls_tools)) {
     if (was_heard) record.finish_reason = "cancelled";
     record.status = Status::ok;
-    record.error = record.safe_error = record.failed_stage = std::nullopt;
+    record.error.reset();
+    record.safe_error.reset();
+    record.failed_stage.reset();
     if (!record.ttft_ms) record.ttft_ms = record.ttfo_ms = record.total_ms = record.duration_ms;
   }
   // A transcript that runs ahead of its sound is not what the caller waits for.
