@@ -18,7 +18,7 @@ target_link_libraries(hastened_watch PRIVATE tokenpace_cli)
 
 add_executable(alert_rates alert_rates.cpp)
 target_include_directories(alert_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(alert_rates PRIVATE tokenpace_server_commands)
+target_link_libraries(alert_rates PRIVATE tokenpace_export)
 
 add_executable(technique_costs technique_costs.cpp)
 target_link_libraries(technique_costs PRIVATE tokenpace_gateway)

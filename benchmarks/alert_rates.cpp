@@ -15,10 +15,10 @@ void false_alarms(std::string_view name, Watched::Spell spell) {
   std::int64_t alarms = 0;
   for (std::uint64_t seed = 0; seed < trials; ++seed) {
     for (const auto& heard : Watched{.random = Random(seed)}.through(spell))
-      alarms +=
-          heard.event == watch::Event::budget_broken || heard.event == watch::Event::latency_shifted
-              ? 1
-              : 0;
+      alarms += heard.event == results::AlertEvent::budget_broken ||
+                        heard.event == results::AlertEvent::latency_shifted
+                    ? 1
+                    : 0;
   }
   fmt::print("  {:<44}{:>6} in {} weeks\n", name, alarms, trials);
 }

@@ -34,7 +34,8 @@ tokenpace_layer(summary FOLDERS results/summary USES model stats)
 tokenpace_layer(query FOLDERS results/query USES summary)
 tokenpace_layer(render FOLDERS results/render USES query)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
-tokenpace_layer(export FOLDERS results/export USES render client PRIVATE PkgConfig::prometheus)
+tokenpace_layer(export FOLDERS results/alerts results/export USES render client
+                PRIVATE PkgConfig::prometheus)
 
 tokenpace_layer(generator FOLDERS loadgen/generator USES client)
 tokenpace_layer(pipeline FOLDERS loadgen/pipeline USES generator workload PRIVATE PkgConfig::utf8proc)

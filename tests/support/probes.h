@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/random.h"
-#include "commands/watch/monitor.h"
+#include "results/alerts/monitor.h"
 #include "support/records.h"
 
 namespace tokenpace {
@@ -17,7 +17,7 @@ struct Watched {
     double median_ms = 100, sigma = 0.15, failing = 0;
   };
   struct Heard {
-    watch::Event event;
+    results::AlertEvent event;
     std::int64_t after;  // probes into the Spell
   };
 
@@ -32,7 +32,7 @@ struct Watched {
     return heard;
   }
 
-  watch::Monitor monitor{parse_budget("ttft=1s"), 0.25};
+  results::Monitor monitor{parse_budget("ttft=1s"), 0.25};
   Random random{1};
   std::int64_t id = 0;
 };

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "commands/watch/alert.h"
 #include "commands/watch/gauges.h"
+#include "results/alerts/alert.h"
 #include "results/summary/budget_split.h"
 
 namespace tokenpace::collect {
@@ -65,13 +65,13 @@ void Activity::close() {
   }
 }
 
-void Activity::announce(Followed& followed, const std::optional<watch::Alert>& alert) {
+void Activity::announce(Followed& followed, const std::optional<results::Alert>& alert) {
   constexpr std::size_t alerts_shown = 50;
   if (!alert) return;
   const Conditions& conditions = followed.info.conditions;
   const auto made = [&](const Run& run, const std::string& id) {
-    return Alert{alert->firing(), id, watch::alert_message(*alert, conditions, followed.tenant),
-                 watch::alert_json(*alert, id, run, conditions, followed.tenant)};
+    return Alert{alert->firing(), id, results::alert_message(*alert, conditions, followed.tenant),
+                 results::alert_json(*alert, id, run, conditions, followed.tenant)};
   };
   const Alert whole =
       new_alerts_.emplace_back(made(run_, fmt::format("{}-{}", run_.id, alerts_++)));

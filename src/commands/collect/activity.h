@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "commands/collect/budget_alarm.h"
 #include "gateway/telemetry/tenant.h"
+#include "results/alerts/budget_alarm.h"
 #include "results/export/metrics.h"
 #include "traces/trace_table.h"
 
@@ -49,12 +49,12 @@ class Activity {
 
  private:
   struct Followed : Subject {
-    std::optional<BudgetAlarm> alarm;
+    std::optional<results::BudgetAlarm> alarm;
     std::vector<std::unique_ptr<results::Metrics::Meter>> meters;  // none before its first record
   };
 
   Followed& follow(const Record& record);
-  void announce(Followed& followed, const std::optional<watch::Alert>& alert);
+  void announce(Followed& followed, const std::optional<results::Alert>& alert);
 
   Run run_;
   mutable std::mutex mutex_;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "commands/watch/alert.h"
 #include "commands/watch/driver.h"
+#include "results/alerts/alert.h"
 
 namespace tokenpace::collect {
 
@@ -39,7 +39,7 @@ void Announcer::warn_of(const store::WriterEvent& event) {
 void Announcer::print_warnings() {
   for (const auto& [id, last, problem] :
        webhook_ ? webhook_->take_attempts() : std::vector<results::Webhook::Attempt>{}) {
-    if (!problem.empty()) warn(last ? -1 : -2, watch::webhook_warning(problem, last), 1min);
+    if (!problem.empty()) warn(last ? -1 : -2, results::webhook_warning(problem, last), 1min);
   }
   std::unique_lock lock(mutex_);
   const std::vector<std::string> warnings = std::exchange(warnings_, {});

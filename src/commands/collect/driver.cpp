@@ -11,8 +11,8 @@
 #include "commands/common/console.h"
 #include "commands/common/keys.h"
 #include "commands/common/stored_runs.h"
+#include "commands/common/targets.h"
 #include "commands/report/driver.h"
-#include "commands/watch/driver.h"
 
 namespace tokenpace::collect {
 namespace {
@@ -88,7 +88,7 @@ bool receive(const CollectOptions& options, const Run& run, const WebhookAddress
 ExitStatus run_collect(CollectOptions& options) {
   if (options.budget) parse_budget(checked_label("--budget", *options.budget));
   const Run run = new_run(Source::collect, options.tags);
-  const WebhookAddress webhook = watch::webhook_of(options.webhook);
+  const WebhookAddress webhook = webhook_of(options.webhook);
   settle_access(options);
   net::raise_open_file_limit();
   keep_freed_memory();

@@ -126,4 +126,16 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
   return targets;
 }
 
+std::optional<std::pair<Target, net::Route>> webhook_of(const std::optional<std::string>& flag) {
+  const auto url = flag ? flag : system_environment("TOKENPACE_WEBHOOK");
+  if (!url) return std::nullopt;
+  const auto parsed = parse_url(trim(*url));
+  if (!parsed || (parsed->scheme != "http" && !parsed->tls()))
+    throw Error("the webhook is not an http or https URL.",
+                "Write it like https://hooks.example.com/latency.");
+  Target address = target_from_url(*url);
+  net::Route route = route_to(address, {}, false);
+  return std::pair(std::move(address), std::move(route));
+}
+
 }  // namespace tokenpace::inline commands

@@ -45,4 +45,7 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
                                      const TargetOptions& options, std::optional<std::int64_t> seed,
                                      bool need_keys);
 
+// From --webhook, or else the environment. Throws Error.
+std::optional<std::pair<Target, net::Route>> webhook_of(const std::optional<std::string>& flag);
+
 }  // namespace tokenpace::inline commands

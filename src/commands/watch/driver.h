@@ -18,8 +18,6 @@ struct WatchOptions {
 
 ExitStatus run_watch(WatchOptions& options);
 
-// From --webhook, or else the environment. Throws Error.
-std::optional<std::pair<Target, net::Route>> webhook_of(const std::optional<std::string>& flag);
 // With its time: an alert to standard output, and the rest to standard error.
 void print_event(WatchWorld::Kind kind, const std::string& text);
 

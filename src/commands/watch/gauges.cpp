@@ -8,7 +8,7 @@ void set_gauges(results::Metrics& metrics, const WatchStatus& status) {
   for (const WatchStatus::Target& watched : status.watched_targets) {
     const results::Metrics::Labels target{{"target", watched.info.conditions.target}};
     set_broken(metrics, watched.info.conditions.target,
-               watched.announced == Monitor::Announced::budget);
+               watched.announced == results::Monitor::Announced::budget);
     metrics.set("tokenpace_latency_shifted",
                 "1 while the median latency is well above its usual level.", target,
                 watched.shifted ? 1 : 0);

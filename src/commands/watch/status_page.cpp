@@ -12,7 +12,7 @@
 namespace tokenpace::watch {
 namespace {
 
-using Announced = Monitor::Announced;
+using Announced = results::Monitor::Announced;
 
 results::ResultSummary summary_of(const store::Database& database, const Run& run,
                                   const ResultInfo& info) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "commands/watch/monitor.h"
+#include "results/alerts/monitor.h"
 #include "results/render/page.h"
 #include "store/database.h"
 
@@ -15,7 +15,7 @@ namespace tokenpace::watch {
 struct WatchStatus {
   struct Target {
     ResultInfo info;
-    Monitor::Announced announced = Monitor::Announced::nothing;
+    results::Monitor::Announced announced = results::Monitor::Announced::nothing;
     bool shifted = false;
     std::string message;  // of the alert that is firing
     std::optional<Record> last;

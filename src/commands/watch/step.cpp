@@ -37,12 +37,12 @@ ProbeSender::Outcome Step::outcome() {
   return outcome;
 }
 
-std::optional<OpenRequest> Step::open_request() const {
+std::optional<results::OpenRequest> Step::open_request() const {
   const std::scoped_lock lock(mutex_);
   if (!progress_ || progress_->over) return std::nullopt;
   // A caller who is still speaking has not begun to wait.
   const Instant instant = std::max(now(), progress_->sent_at);
-  return OpenRequest{
+  return results::OpenRequest{
       .sent_at = epoch_.date(progress_->sent_at),
       .elapsed_ms = to_ms(instant - progress_->sent_at),
       .silent_ms = to_ms(instant - progress_->last_token_at.value_or(progress_->sent_at)),

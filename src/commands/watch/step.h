@@ -5,8 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "commands/watch/monitor.h"
 #include "commands/watch/probe_sender.h"
+#include "results/alerts/monitor.h"
 
 namespace tokenpace::watch {
 
@@ -19,7 +19,7 @@ class Step {
   bool wait_for(Duration timeout) const;  // true once it has ended
   ProbeSender::Outcome outcome();         // once, after that. Throws Error.
   // Nothing while it connects, or waits for the user's quota.
-  [[nodiscard]] std::optional<OpenRequest> open_request() const;
+  [[nodiscard]] std::optional<results::OpenRequest> open_request() const;
   [[nodiscard]] bool overdue() const { return !counted.empty(); }
   void give_up() { given_up_ = true; }  // it ends as a timeout
 
@@ -27,7 +27,7 @@ class Step {
   const std::int64_t day;
   const double set_aside_usd;
   const bool calibrating;
-  CountedMisses counted;
+  results::CountedMisses counted;
 
  private:
   Epoch epoch_;

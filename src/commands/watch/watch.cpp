@@ -6,11 +6,12 @@
 #include <set>
 
 #include "base/digest.h"
-#include "commands/watch/alert.h"
+#include "base/units.h"
 #include "commands/watch/gauges.h"
 #include "loadgen/runner/preparation.h"
 #include "model/source.h"
 #include "model/warning_code.h"
+#include "results/alerts/alert.h"
 
 namespace tokenpace::watch {
 namespace {
@@ -30,6 +31,18 @@ std::string run_id_of(const WatchSettings& settings,
 
 WallTime::duration on_the_wall(Duration duration) {
   return std::chrono::ceil<WallTime::duration>(duration);
+}
+
+std::string probe_line(const Record& record) {
+  if (record.status != Status::ok)
+    return fmt::format("{}: {}: {}", record.target, name_of(record.status),
+                       record.error.value_or(""));
+  const char* output = record.leading_silence_ms ? "sound" : "output";
+  return fmt::format("{}: first {} {}{}, whole {} {}", record.target,
+                     record.ttfo_ms ? output : "token",
+                     format_ms(record.ttfo_ms.value_or(record.ttft_ms.value_or(0))),
+                     record.tps ? ", " + format_number(*record.tps) + " tokens per second" : "",
+                     record.stages ? "turn" : "reply", format_ms(record.total_ms.value_or(0)));
 }
 
 }  // namespace
@@ -133,10 +146,10 @@ void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
   for (const std::string& key : database_->state_names(run_.id)) {
     if (key == "watch" || std::ranges::count(watched_targets_, key, &WatchedTarget::key) > 0)
       continue;
-    WatchedTargetState dropped{.monitor = Monitor(std::nullopt, settings_.shift_share)};
+    WatchedTargetState dropped{.monitor = results::Monitor(std::nullopt, settings_.shift_share)};
     dropped.restore(parser.parse(database_->state(run_.id, key)));
     const auto info = std::ranges::find(stored, dropped.info.index, &ResultInfo::index);
-    const std::optional<Alert> alert = dropped.monitor.close(world_.now());
+    const std::optional<results::Alert> alert = dropped.monitor.close(world_.now());
     if (!alert || info == stored.end()) continue;
     announce(info->conditions, *alert, -1 - info->index);
     journal_.set_state(key, dropped.state());
@@ -147,7 +160,7 @@ void Watch::close_what_was_dropped(const std::vector<ResultInfo>& stored) {
 void Watch::resend_open_alerts() {
   JsonParser parser;
   for (const WatchedTarget& watched : watched_targets_) {
-    if (watched.monitor.announced() == Monitor::Announced::nothing) continue;
+    if (watched.monitor.announced() == results::Monitor::Announced::nothing) continue;
     const auto alert =
         std::ranges::find_if(alerts_.rbegin(), alerts_.rend(), [&](const store::StoredAlert& each) {
           return parser.parse(each.json)["message"].text() == watched.message;
@@ -297,8 +310,8 @@ void Watch::plan_next_probe(WatchedTarget& watched, WallTime at) {
 }
 
 void Watch::count_overdue(WatchedTarget& watched) {
-  const auto count = [&](const Step& step, CountedMisses& counted) {
-    const std::optional<OpenRequest> request = step.open_request();
+  const auto count = [&](const Step& step, results::CountedMisses& counted) {
+    const std::optional<results::OpenRequest> request = step.open_request();
     const auto alert = request ? watched.monitor.add_open(*request, counted) : std::nullopt;
     if (!alert) return;
     watched.message = announce(watched.info.conditions, *alert, next_id_++);
@@ -311,7 +324,7 @@ void Watch::count_overdue(WatchedTarget& watched) {
   // hangs would have met the same silence.
   const WallTime at = world_.now();
   if (!watched.busy() || watched.can_overlap() || at < watched.due || !watched.hangs()) return;
-  CountedMisses afresh;
+  results::CountedMisses afresh;
   count(watched.steps.front(), afresh);
   plan_next_probe(watched, at);
 }
@@ -336,7 +349,7 @@ void Watch::collect(WatchedTarget& watched) {
   }
 }
 
-void Watch::take(WatchedTarget& watched, Record record, const CountedMisses& counted) {
+void Watch::take(WatchedTarget& watched, Record record, const results::CountedMisses& counted) {
   loadgen::assign(record, watched.info);
   record.id = next_id_++;
   record.position = watched.position++;
@@ -345,7 +358,7 @@ void Watch::take(WatchedTarget& watched, Record record, const CountedMisses& cou
   any_succeeded_ = any_succeeded_ || record.status == Status::ok;
   metrics_.observe(record, watched.target, watched.monitor.clauses());
   world_.log(Kind::probe, probe_line(record));
-  if (const std::optional<Alert> alert = watched.monitor.add(record, counted))
+  if (const std::optional<results::Alert> alert = watched.monitor.add(record, counted))
     watched.message = announce(watched.info.conditions, *alert, record.id);
   watched.refusals = record.quota == QuotaHit::rate ? watched.refusals + 1 : 0;
   set_warning("refused:" + watched.key,
@@ -360,12 +373,13 @@ void Watch::take(WatchedTarget& watched, Record record, const CountedMisses& cou
   lost_any_ = lost_any_ || !kept;
 }
 
-std::string Watch::announce(const Conditions& conditions, const Alert& alert, std::int64_t number) {
+std::string Watch::announce(const Conditions& conditions, const results::Alert& alert,
+                            std::int64_t number) {
   const std::string id = fmt::format("{}-{}-{}", run_.id, alert.at.time_since_epoch() / 1s, number);
-  std::string message = alert_message(alert, conditions);
+  std::string message = results::alert_message(alert, conditions);
   world_.log(alert.firing() ? Kind::firing : Kind::resolved, message);
-  alerts_.push_back(
-      {id, alert.at, alert_json(alert, id, run_, conditions), settings_.webhook.has_value()});
+  alerts_.push_back({id, alert.at, results::alert_json(alert, id, run_, conditions),
+                     settings_.webhook.has_value()});
   journal_.add(alerts_.back());
   unsent_.push_back(alerts_.back());
   while (std::ssize(alerts_) > alerts_shown && !alerts_.front().pending)
@@ -377,8 +391,9 @@ void Watch::collect_webhook_results() {
   if (!webhook_) return;
   const std::vector<results::Webhook::Attempt> attempts = webhook_->take_attempts();
   for (const auto& [id, last, problem] : attempts) {
-    set_warning(code_text(WarningCode::webhook),
-                problem.empty() ? std::nullopt : std::optional(webhook_warning(problem, last)));
+    set_warning(
+        code_text(WarningCode::webhook),
+        problem.empty() ? std::nullopt : std::optional(results::webhook_warning(problem, last)));
     const auto alert = std::ranges::find(alerts_, id, &store::StoredAlert::id);
     if (!last || alert == alerts_.end()) continue;
     alert->pending = false;

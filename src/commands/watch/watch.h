@@ -79,8 +79,8 @@ class Watch {
   void plan_next_probe(WatchedTarget& watched, WallTime at);
   void count_overdue(WatchedTarget& watched);
   void collect(WatchedTarget& watched);
-  void take(WatchedTarget& watched, Record record, const CountedMisses& counted);
-  std::string announce(const Conditions& conditions, const Alert& alert,
+  void take(WatchedTarget& watched, Record record, const results::CountedMisses& counted);
+  std::string announce(const Conditions& conditions, const results::Alert& alert,
                        std::int64_t number);  // gives its message
   void collect_webhook_results();
   void prune(WallTime at);

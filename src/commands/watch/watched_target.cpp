@@ -31,7 +31,7 @@ WallTime::duration jittered(Duration every, Random& random) {
 }
 
 WatchedTarget::WatchedTarget(const loadgen::BenchmarkSpec& spec, double shift_share)
-    : WatchedTargetState{.monitor = Monitor(spec.conditions.parsed_budget(), shift_share),
+    : WatchedTargetState{.monitor = results::Monitor(spec.conditions.parsed_budget(), shift_share),
                          .info = {.conditions = spec.conditions}},
       key(watched_key(spec)),
       target(spec.target_state->target),
@@ -69,7 +69,7 @@ void WatchedTarget::adopt(ResultInfo calibrated) {
 // other, and the watch would measure a load of its own making.
 bool WatchedTarget::hangs() const {
   return std::ranges::any_of(steps, [&](const Step& step) {
-    const std::optional<OpenRequest> request = step.open_request();
+    const std::optional<results::OpenRequest> request = step.open_request();
     if (!request || !step.overdue()) return false;
     constexpr double long_silence_ms = 10'000;
     if (!last_success) return request->silent_ms > long_silence_ms;

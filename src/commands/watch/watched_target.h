@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/random.h"
-#include "commands/watch/monitor.h"
 #include "commands/watch/step.h"
+#include "results/alerts/monitor.h"
 
 namespace tokenpace::watch {
 
@@ -21,7 +21,7 @@ struct WatchedTargetState {
   [[nodiscard]] std::string state() const;
   void restore(Json state);
 
-  Monitor monitor;
+  results::Monitor monitor;
   ResultInfo info;
   std::int64_t position = 0, round = 0;
   std::string message;  // of the alert that is firing

@@ -1,11 +1,11 @@
 #pragma once
-// An alert as a sentence and as a webhook's JSON, and a probe as a line of the log.
+// An alert as a sentence and as a webhook's JSON.
 #include <string>
 
-#include "commands/watch/monitor.h"
 #include "model/run.h"
+#include "results/alerts/monitor.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 
 std::string alert_message(const Alert& alert, const Conditions& conditions,
                           const std::optional<std::string>& tenant = {});
@@ -14,6 +14,4 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
                        const Conditions& conditions, const std::optional<std::string>& tenant = {});
 std::string webhook_warning(const std::string& problem, bool given_up);
 
-std::string probe_line(const Record& record);  // for the log
-
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results

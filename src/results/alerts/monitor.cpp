@@ -1,10 +1,10 @@
-#include "commands/watch/monitor.h"
+#include "results/alerts/monitor.h"
 
 #include <algorithm>
 
 #include "base/units.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 namespace {
 
 constexpr std::array shift_metrics{Metric::ttfo, Metric::tpot};
@@ -20,20 +20,21 @@ Monitor::Monitor(std::optional<Budget> budget, std::optional<double> shift_share
 
 bool Monitor::shifted() const { return std::ranges::any_of(shifts_, &ShiftAlarm::on); }
 
-Alert Monitor::alert(Event event, WallTime at, const std::optional<std::string>& error) const {
+Alert Monitor::alert(AlertEvent event, WallTime at, const std::optional<std::string>& error) const {
   Alert alert{.event = event, .at = at, .since = since_};
   // From the end, so that an outage is put down to failures and not to a clause that they miss.
-  for (std::size_t i = alarms_.size(); event == Event::budget_broken && !alert.clause && i-- > 0;) {
+  for (std::size_t i = alarms_.size();
+       event == AlertEvent::budget_broken && !alert.clause && i-- > 0;) {
     if (!alarms_[i].on) continue;
     alert.clause = clauses_[i];
     alert.probes = std::llround(alarms_[i].probes);
     alert.misses = std::llround(alarms_[i].misses);
     alert.error = error;
   }
-  for (std::size_t i = 0; i < shifts_.size() && !alert.metric && event != Event::budget_broken;
+  for (std::size_t i = 0; i < shifts_.size() && !alert.metric && event != AlertEvent::budget_broken;
        ++i) {
     const ShiftAlarm& shift = shifts_.at(i);
-    const bool just_settled = event == Event::latency_settled && shift.settled;
+    const bool just_settled = event == AlertEvent::latency_settled && shift.settled;
     if (!shift.on && !just_settled) continue;
     alert.metric = shift_metrics.at(i);
     alert.usual_ms = shift.on ? shift.usual_ms : std::nullopt;
@@ -45,12 +46,11 @@ Alert Monitor::alert(Event event, WallTime at, const std::optional<std::string>&
 std::optional<Alert> Monitor::add(const Record& record, const CountedMisses& counted) {
   // Neither says anything of the target. Credit that has run out does: nothing will work.
   if (record.status == Status::cancelled || record.quota == QuotaHit::rate) return std::nullopt;
-  const results::Sample sample = results::sample_of(record);
+  const Sample sample = sample_of(record);
   for (std::size_t i = 0; i < alarms_.size(); ++i) {
-    const results::Outcome outcome = results::outcome_of(sample, clauses_[i]);
-    if ((outcome == results::Outcome::met || outcome == results::Outcome::missed) &&
-        (counted.empty() || !counted[i]))
-      alarms_[i].add(outcome == results::Outcome::missed, clauses_[i], record.started_at);
+    const Outcome outcome = outcome_of(sample, clauses_[i]);
+    if ((outcome == Outcome::met || outcome == Outcome::missed) && (counted.empty() || !counted[i]))
+      alarms_[i].add(outcome == Outcome::missed, clauses_[i], record.started_at);
   }
   if (record.status == Status::ok)
     last_wait_ms_ = std::max(sample.ttft_ms.or_zero(), sample.max_gap_ms.or_zero());
@@ -141,9 +141,10 @@ std::optional<Alert> Monitor::update_alert(WallTime at, const std::optional<std:
   if (announced_ == before) return std::nullopt;
   if (before == Announced::nothing) since_ = start_of_trouble(at);
   if (announced_ != Announced::nothing)
-    return alert(broken ? Event::budget_broken : Event::latency_shifted, at, error);
-  return alert(settled && before == Announced::shift ? Event::latency_settled : Event::recovered,
-               at, error);
+    return alert(broken ? AlertEvent::budget_broken : AlertEvent::latency_shifted, at, error);
+  return alert(
+      settled && before == Announced::shift ? AlertEvent::latency_settled : AlertEvent::recovered,
+      at, error);
 }
 
 void Monitor::write(JsonWriter& json) const {
@@ -195,7 +196,7 @@ void Monitor::read(Json json) {
 
 std::optional<Alert> Monitor::close(WallTime at) {
   const bool open = announced_ != Announced::nothing;
-  const Alert last{.event = Event::no_longer_watched, .at = at, .since = since_};
+  const Alert last{.event = AlertEvent::no_longer_watched, .at = at, .since = since_};
   announced_ = Announced::nothing;
   shift_announced_ = false;
   std::ranges::fill(alarms_, ClauseAlarm{});
@@ -203,4 +204,4 @@ std::optional<Alert> Monitor::close(WallTime at) {
   return open ? std::optional(last) : std::nullopt;
 }
 
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results

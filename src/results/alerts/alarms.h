@@ -6,7 +6,7 @@
 #include "results/summary/verdict.h"
 #include "stats/cusum.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 
 // Is one clause missed more often than it allows?
 struct ClauseAlarm {
@@ -61,4 +61,4 @@ struct ShiftAlarm {
   }
 };
 
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results

@@ -1,11 +1,11 @@
-#include "commands/collect/budget_alarm.h"
+#include "results/alerts/budget_alarm.h"
 
 #include <utility>
 
-namespace tokenpace::collect {
+namespace tokenpace::results {
 
-std::optional<watch::Alert> BudgetAlarm::add(const Record& record, Instant at) {
-  std::optional<watch::Alert> alert = monitor_.add(record);
+std::optional<Alert> BudgetAlarm::add(const Record& record, Instant at) {
+  std::optional<Alert> alert = monitor_.add(record);
   if (alert && alert->firing()) {
     recovery_.reset();
     if (since_) return std::nullopt;
@@ -20,19 +20,19 @@ std::optional<watch::Alert> BudgetAlarm::add(const Record& record, Instant at) {
   return recovery_ && record.started_at - recovery_->at >= lasting ? recover() : std::nullopt;
 }
 
-std::optional<watch::Alert> BudgetAlarm::wait_until(Instant at) {
+std::optional<Alert> BudgetAlarm::wait_until(Instant at) {
   return recovery_ && at - recovered_at_ >= lasting ? recover() : std::nullopt;
 }
 
-std::optional<watch::Alert> BudgetAlarm::close(WallTime at) {
+std::optional<Alert> BudgetAlarm::close(WallTime at) {
   if (!recovery_) recovery_ = monitor_.close(at);
   return recover();
 }
 
-std::optional<watch::Alert> BudgetAlarm::recover() {
+std::optional<Alert> BudgetAlarm::recover() {
   if (recovery_) recovery_->since = since_.value_or(recovery_->since);
   since_.reset();
   return std::exchange(recovery_, std::nullopt);
 }
 
-}  // namespace tokenpace::collect
+}  // namespace tokenpace::results

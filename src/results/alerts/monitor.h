@@ -6,23 +6,23 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
-#include "commands/watch/alarms.h"
+#include "results/alerts/alarms.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 
-enum class Event : std::uint8_t {
+enum class AlertEvent : std::uint8_t {
   budget_broken,
   latency_shifted,
   recovered,
   latency_settled,
   no_longer_watched
 };
-constexpr std::array<std::string_view, 5> names_of(Event /*tag*/) {
+constexpr std::array<std::string_view, 5> names_of(AlertEvent /*tag*/) {
   return {"budget_broken", "latency_shifted", "recovered", "latency_settled", "no_longer_watched"};
 }
 
 struct Alert {
-  Event event = Event::recovered;
+  AlertEvent event = AlertEvent::recovered;
   WallTime at, since;  // when it was decided; when its incident's first bad probe was sent
   std::optional<Clause> clause;
   std::int64_t probes = 0, misses = 0;
@@ -31,7 +31,7 @@ struct Alert {
   std::optional<double> usual_ms, now_ms;
 
   [[nodiscard]] bool firing() const {
-    return event == Event::budget_broken || event == Event::latency_shifted;
+    return event == AlertEvent::budget_broken || event == AlertEvent::latency_shifted;
   }
 };
 
@@ -74,7 +74,7 @@ class Monitor {
   [[nodiscard]] WallTime start_of_trouble(WallTime at) const;
   std::optional<Alert> update_alert(WallTime at, const std::optional<std::string>& error,
                                     bool settled);
-  [[nodiscard]] Alert alert(Event event, WallTime at,
+  [[nodiscard]] Alert alert(AlertEvent event, WallTime at,
                             const std::optional<std::string>& error) const;
 
   std::vector<Clause> clauses_;
@@ -90,4 +90,4 @@ constexpr std::array<std::string_view, 3> names_of(Monitor::Announced /*tag*/) {
   return {"nothing", "shift", "budget"};
 }
 
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results

@@ -1,4 +1,4 @@
-#include "commands/watch/alert.h"
+#include "results/alerts/alert.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include "results/render/json_parts.h"
 #include "results/render/wording.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 namespace {
 
 // Slack reads `text` as markup, in which <!channel> would call everyone.
@@ -21,22 +21,22 @@ std::string alert_message(const Alert& alert, const Conditions& conditions,
                           const std::optional<std::string>& tenant) {
   const std::string who = conditions.target + (tenant ? " (key " + *tenant + ")" : "") +
                           (conditions.simulated ? " (simulated)" : "");
-  const std::string noun = conditions.imported ? results::noun_of(conditions) : "probe";
+  const std::string noun = conditions.imported ? noun_of(conditions) : "probe";
   const std::string what =
       alert.metric == Metric::tpot ? "time per token" : "wait for a first output";
   const std::string now = format_ms(alert.now_ms.value_or(0));
   const std::string levels = fmt::format("its median {} is {}, where {} was usual", what, now,
                                          format_ms(alert.usual_ms.value_or(0)));
   const std::string began = fmt::format("It began at {}Z.", format_time(alert.since).substr(0, 19));
-  if (alert.event == Event::latency_shifted)
+  if (alert.event == AlertEvent::latency_shifted)
     return fmt::format("{} has slowed: {}. {}", who, levels, began);
-  if (alert.event == Event::latency_settled)
+  if (alert.event == AlertEvent::latency_settled)
     return fmt::format("{} has stayed slower, so a {} of about {} now counts as usual.", who, what,
                        now);
-  if (alert.event == Event::no_longer_watched)
+  if (alert.event == AlertEvent::no_longer_watched)
     return fmt::format("{} is no longer watched{}, so its alert is closed.", who,
                        conditions.imported ? "" : " with those requests");
-  if (alert.event == Event::recovered) {
+  if (alert.event == AlertEvent::recovered) {
     return fmt::format(
         "{} has recovered, {} after it began.{}", who,
         format_duration(std::chrono::ceil<std::chrono::seconds>(alert.at - alert.since)),
@@ -52,8 +52,8 @@ std::string alert_message(const Alert& alert, const Conditions& conditions,
         began);
   }
   return fmt::format("{} has broken the budget {}: {} missed {}, where {:g}% may. {}", who,
-                     conditions.budget.value_or(""), tally,
-                     results::describe_limit(clause, conditions), 100 - clause.percentile, began);
+                     conditions.budget.value_or(""), tally, describe_limit(clause, conditions),
+                     100 - clause.percentile, began);
 }
 
 std::string alert_json(const Alert& alert, const std::string& id, const Run& run,
@@ -74,8 +74,7 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
   json.field("clause", if_broken(clause_text(alert.clause.value_or(Clause{}))));
   json.field("probes", if_broken(alert.probes)).field("misses", if_broken(alert.misses));
   json.field("error", alert.error).field("metric", alert.metric);
-  json.field("usual_ms", results::tidy(alert.usual_ms))
-      .field("now_ms", results::tidy(alert.now_ms));
+  json.field("usual_ms", tidy(alert.usual_ms)).field("now_ms", tidy(alert.now_ms));
   json.text("message", message).text("text", for_chat(message)).end_object();
   return out;
 }
@@ -85,16 +84,4 @@ std::string webhook_warning(const std::string& problem, bool given_up) {
                      given_up ? "It is given up: check the URL." : "It will be tried again.");
 }
 
-std::string probe_line(const Record& record) {
-  if (record.status != Status::ok)
-    return fmt::format("{}: {}: {}", record.target, name_of(record.status),
-                       record.error.value_or(""));
-  const char* output = record.leading_silence_ms ? "sound" : "output";
-  return fmt::format("{}: first {} {}{}, whole {} {}", record.target,
-                     record.ttfo_ms ? output : "token",
-                     format_ms(record.ttfo_ms.value_or(record.ttft_ms.value_or(0))),
-                     record.tps ? ", " + format_number(*record.tps) + " tokens per second" : "",
-                     record.stages ? "turn" : "reply", format_ms(record.total_ms.value_or(0)));
-}
-
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results

@@ -1,10 +1,10 @@
-#include "commands/watch/alarms.h"
+#include "results/alerts/alarms.h"
 
 #include <utility>
 
 #include "stats/percentile.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 namespace {
 
 // In nats. Where a clause is only just met, the three sums together raise under one false alarm in
@@ -101,4 +101,4 @@ void ShiftAlarm::add(double ms, const Rule& rule, WallTime sent_at) {
   }
 }
 
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results

@@ -1,9 +1,9 @@
 // Tests of the alerts of `collect`, on a simulated clock.
-#include "commands/collect/budget_alarm.h"
+#include "results/alerts/budget_alarm.h"
 
 #include "support/expect.h"
 
-namespace tokenpace::collect {
+namespace tokenpace::results {
 namespace {
 
 class TaskAlarm : public testing::Test {
@@ -15,17 +15,17 @@ class TaskAlarm : public testing::Test {
       note(alarm.add(task, at));
     }
   }
-  void note(const std::optional<watch::Alert>& alert) {
+  void note(const std::optional<Alert>& alert) {
     if (alert) events.push_back(alert->event);
   }
 
   BudgetAlarm alarm{parse_budget("task=3s")};
   WallTime sent_at{1'700'000'000s};
   Instant at;
-  std::vector<watch::Event> events;
+  std::vector<AlertEvent> events;
 };
 
-using enum watch::Event;
+using enum AlertEvent;
 
 TEST_F(TaskAlarm, TroubleWithShortLullsIsOneIncident) {
   add(1'000, 2'000);
@@ -56,4 +56,4 @@ TEST_F(TaskAlarm, AStopClosesTheAlertThatIsFiring) {
 }
 
 }  // namespace
-}  // namespace tokenpace::collect
+}  // namespace tokenpace::results

@@ -1,10 +1,10 @@
 #include "support/expect.h"
 #include "support/probes.h"
 
-namespace tokenpace::watch {
+namespace tokenpace::results {
 namespace {
 
-auto heard(Event event, std::int64_t within) {
+auto heard(AlertEvent event, std::int64_t within) {
   return AllOf(testing::Field(&Watched::Heard::event, event),
                testing::Field(&Watched::Heard::after, testing::Le(within)));
 }
@@ -21,40 +21,41 @@ TEST(Monitor, IsSilentThroughNoiseSpikesAndAllowedMisses) {
 TEST(Monitor, AnOutageIsAnnouncedOnceAndEndedOnce) {
   Watched watched;
   EXPECT_THAT(watched.through({.probes = 500, .failing = 1}),
-              ElementsAre(heard(Event::budget_broken, 4)));
-  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(Event::recovered, 18)));
+              ElementsAre(heard(AlertEvent::budget_broken, 4)));
+  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(AlertEvent::recovered, 18)));
 }
 
 TEST(Monitor, ABudgetThatIsOnlyHalfBrokenDoesNotFlap) {
   Watched watched;
   EXPECT_THAT(watched.through({.probes = 5'000, .failing = 0.15}),
-              ElementsAre(heard(Event::budget_broken, 500)));
-  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(Event::recovered, 250)));
+              ElementsAre(heard(AlertEvent::budget_broken, 500)));
+  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(AlertEvent::recovered, 250)));
 }
 
 TEST(Monitor, AShiftInsideTheBudgetIsAnnouncedOnceAndEndedOnce) {
   Watched watched;
   watched.through({.probes = 30});
   EXPECT_THAT(watched.through({.probes = 500, .median_ms = 200}),
-              ElementsAre(heard(Event::latency_shifted, 16)));
-  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(Event::recovered, 40)));
+              ElementsAre(heard(AlertEvent::latency_shifted, 16)));
+  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(AlertEvent::recovered, 40)));
 }
 
 TEST(Monitor, AShiftThatBreaksTheBudgetIsOneIncident) {
   Watched watched;
   watched.through({.probes = 100});
   EXPECT_THAT(watched.through({.probes = 100, .median_ms = 3'000}),
-              ElementsAre(heard(Event::budget_broken, 4)));
-  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(Event::recovered, 18)));
+              ElementsAre(heard(AlertEvent::budget_broken, 4)));
+  EXPECT_THAT(watched.through({.probes = 500}), ElementsAre(heard(AlertEvent::recovered, 18)));
 }
 
 TEST(Monitor, ALastingShiftBecomesTheUsualSoThatTheNextIsFound) {
   Watched watched;
   watched.through({.probes = 100});
   EXPECT_THAT(watched.through({.probes = 1'600, .median_ms = 200}),
-              ElementsAre(heard(Event::latency_shifted, 16), heard(Event::latency_settled, 1'456)));
+              ElementsAre(heard(AlertEvent::latency_shifted, 16),
+                          heard(AlertEvent::latency_settled, 1'456)));
   EXPECT_THAT(watched.through({.probes = 100, .median_ms = 400}),
-              ElementsAre(heard(Event::latency_shifted, 16)));
+              ElementsAre(heard(AlertEvent::latency_shifted, 16)));
 }
 
 TEST(Monitor, AnIncidentIsDatedFromItsFirstBadProbe) {
@@ -81,7 +82,7 @@ TEST(Monitor, AProbeIsAMissOnceItIsOverdueAndIsCountedOnce) {
   }
   EXPECT_FALSE(show(3, 1'000));
   const Alert alert = show(3, 1'200).value_or(Alert{});
-  EXPECT_EQ(alert.event, Event::budget_broken);
+  EXPECT_EQ(alert.event, AlertEvent::budget_broken);
   EXPECT_EQ(alert.misses, 4);
   EXPECT_EQ(alert.since, good_record(0).started_at);
   EXPECT_EQ(alert.at, good_record(3).started_at + 1'200ms);
@@ -140,7 +141,7 @@ TEST(Monitor, AnIncidentOutlastsAChangeOfBudget) {
     JsonParser parser;
     watched.monitor.read(parser.parse(state));
     EXPECT_THAT(watched.through({.probes = 8, .median_ms = 3'000}), IsEmpty()) << budget;
-    EXPECT_THAT(watched.through({.probes = 100}), ElementsAre(heard(Event::recovered, 18)))
+    EXPECT_THAT(watched.through({.probes = 100}), ElementsAre(heard(AlertEvent::recovered, 18)))
         << budget;
   }
 }
@@ -169,4 +170,4 @@ TEST(Monitor, RestartingAfterEveryProbeChangesNothing) {
 }
 
 }  // namespace
-}  // namespace tokenpace::watch
+}  // namespace tokenpace::results
