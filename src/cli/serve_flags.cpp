@@ -44,6 +44,7 @@ std::vector<FlagGroup> groups_of(serve::ServeOptions& options) {
         attribute_flag(settings.telemetry.attributes),
         {"--otlp", "URL", "Send OpenTelemetry traces here (default:\nOTEL_EXPORTER_OTLP_ENDPOINT)",
          text_into(options.otlp)},
+        webhook_flag(options.webhook),
         {"--log", "WHAT",
          "events; failures, which adds failed requests\n(default); or all, which adds every "
          "request",

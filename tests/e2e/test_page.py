@@ -365,6 +365,20 @@ def test_a_gateways_page_shows_attainment_and_tasks_as_they_come(tokenpace, brow
         expect(page.locator("#tasks")).to_contain_text("<b>search</b>")
 
 
+def test_a_gateways_page_says_that_every_target_is_down(browser, serve, upstream):
+    server = upstream()
+    gateway = serve(config=route([server], 'budget = "ttft=60s"'))
+    for _ in range(300):
+        gateway.chat()
+    with opened(browser, gateway.url, **PHONE) as page:
+        expect(page.locator(".verdict .word")).to_contain_text("PASS")
+        server.script = b""
+        for _ in range(5):
+            gateway.chat()
+        expect(page.locator(".verdict.bad h1")).to_contain_text("5 of the last 5 requests failed")
+        expect(page.locator("#now")).to_contain_text("out since")
+
+
 def test_a_gateways_page_shows_what_each_technique_saved(tokenpace, browser, serve, upstream):
     price = "price = { input = 100, output = 0 }"
     gateway = serve(config=route([upstream(saying("yes"))], "cache = {}", a=price))

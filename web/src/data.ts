@@ -364,7 +364,14 @@ export interface Serving {
       saved_usd: number | null;
     }[];
   } & Record<"requests" | "failed" | "met" | "missed" | "hedged" | "failed_over", number>)[];
-  targets: { target: string; in_flight: number; ejected: boolean; paused: boolean }[];
+  targets: {
+    target: string;
+    in_flight: number;
+    ejected: boolean;
+    paused: boolean;
+    ejected_at: string | null;
+    cause: "errors" | "silence" | "no_connection" | null;
+  }[];
   cluster?: { up: boolean; replicas: number };
 }
 

@@ -18,10 +18,10 @@
 namespace tokenpace::collect {
 
 using telemetry::everyone;
+using telemetry::sees;
 using telemetry::TenantId;
 
 TenantId id_of(const std::optional<std::string>& tenant);
-inline bool sees(TenantId viewer, TenantId owner) { return viewer == everyone || viewer == owner; }
 
 class Activity {
  public:

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
+#include "commands/serve/alerter.h"
 #include "commands/serve/otlp_setup.h"
 #include "commands/serve/setup.h"
 #include "results/render/headline.h"
@@ -88,6 +89,7 @@ ExitStatus run_serve(ServeOptions& options) {
     throw Error(
         "--max-buffered leaves no room for a request of --max-body.",
         fmt::format("Give at least {}, or lower --max-body.", settings.least_buffer_limit()));
+  const auto webhook = webhook_of(options.webhook);
   SetupReader reader(options);
   gateway::Setup setup = reader.read();
   const std::vector<results::Fact> facts = facts_of(setup);
@@ -107,9 +109,11 @@ ExitStatus run_serve(ServeOptions& options) {
   gateway::Gateway gateway(settings, std::move(setup), log);
   reader.note_in_use();
   introduce(gateway, options, facts, log);
+  Alerter alerter(gateway, settings.telemetry.run, webhook, log);
   while (!interrupted()) {
     if (take_hang_up()) reload(gateway, reader, log);
     gateway.log_health();
+    alerter.check();
     std::this_thread::sleep_for(50ms);
   }
 
@@ -120,6 +124,7 @@ ExitStatus run_serve(ServeOptions& options) {
   log.event(Log::Level::info, "draining",
             "No more connections are taken; open requests may finish.");
   gateway.begin_drain();
+  alerter.close();
   while (!gateway.drained(20ms) && !is_time_up()) {
   }
   gateway.stop();

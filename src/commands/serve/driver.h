@@ -14,7 +14,7 @@ struct ServeOptions {
   std::vector<std::string> targets;
   TargetOptions target;
   std::optional<std::string> budget, certificate, private_key;
-  std::optional<std::string> db, otlp;
+  std::optional<std::string> db, otlp, webhook;
   std::vector<std::string> tags;
   std::optional<Duration> retention = 7 * 24h;
   Duration drain_timeout = 10min;

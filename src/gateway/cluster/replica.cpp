@@ -184,6 +184,12 @@ void Replica::take(std::string_view text) {
   dispatcher.learn(sync_message->delta, directory_, at);
   for (const CacheUpdate& update : sync_message->cache) take(update);
   resource_sync_.receive(sync_message->resources);
+  if (sync_message->alerts) {
+    const std::scoped_lock lock(alerts_mutex_);
+    std::erase_if(alerts_,
+                  [&](const auto& each) { return at - each.second.first > forgotten_after; });
+    alerts_[sync_message->from] = {at, *sync_message->alerts};
+  }
   if (others_.insert_or_assign(sync_message->from, at).second) update_peers(false);
   if (!sync_message->asks_for_levels) return;
   owes_levels_ = true;
@@ -252,6 +258,23 @@ void Replica::tell(CacheUpdate update) {
     next_.cache.push_back(update);
     publish_soon();
   });
+}
+
+void Replica::tell(telemetry::AlertState state) {
+  loop_.post([this, state = std::move(state)] {
+    next_.alerts = state;
+    publish_soon();
+  });
+}
+
+std::optional<std::vector<telemetry::AlertState>> Replica::others_alerts() const {
+  if (!in_touch_) return std::nullopt;
+  std::vector<telemetry::AlertState> states;
+  const std::scoped_lock lock(alerts_mutex_);
+  for (const auto& [number, heard] : alerts_) {
+    if (now() - heard.first <= forgotten_after) states.push_back(heard.second);
+  }
+  return states;
 }
 
 void Replica::tell(ResourceChanges changes) {

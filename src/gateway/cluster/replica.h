@@ -9,6 +9,7 @@
 #include <future>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -18,7 +19,7 @@
 #include "gateway/cluster/sync_message.h"
 #include "gateway/ownership/resource_store.h"
 #include "gateway/proxy/worker.h"
-#include "gateway/telemetry/status_page.h"
+#include "gateway/telemetry/incidents.h"
 #include "net/redis/client.h"
 
 namespace tokenpace::gateway {
@@ -49,6 +50,9 @@ class Replica final : public cache::Peers {
              std::shared_ptr<const cache::Answer> answer) override;
   void tell(CacheUpdate update) override;
   void tell(ResourceChanges changes);
+  void tell(telemetry::AlertState state);
+  // Absent while Redis is down.
+  [[nodiscard]] std::optional<std::vector<telemetry::AlertState>> others_alerts() const;
 
  private:
   void join_caches(const ConfigSnapshot& snapshot);
@@ -82,6 +86,9 @@ class Replica final : public cache::Peers {
   std::int64_t absent_ = 0;
   std::optional<std::promise<std::optional<redis::Fault>>> started_;
   bool said_down_ = false;
+
+  mutable std::mutex alerts_mutex_;
+  std::map<std::uint64_t, std::pair<Instant, telemetry::AlertState>> alerts_;  // and when heard
 
   std::atomic<bool> in_touch_ = false;
   std::atomic<std::int64_t> replicas_ = 1;

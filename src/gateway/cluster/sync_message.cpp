@@ -97,6 +97,23 @@ std::optional<cache::Meaning> meaning_in(Json json) {
   return meaning;
 }
 
+void write_alerts(JsonWriter& json, const telemetry::AlertState& state) {
+  const auto write = [&](const telemetry::Incident& incident) { json.fields(incident); };
+  json.key("alerts").begin_object().text("run", state.run).field("started_at", state.started_at);
+  json.field("has_webhook", state.has_webhook).objects("present", state.present, write);
+  json.objects("announced", state.announced, write).end_object();
+}
+
+telemetry::AlertState alerts_in(Json json) {
+  telemetry::AlertState state{.run = std::string(json["run"].text()),
+                              .has_webhook = json["has_webhook"].is_true()};
+  from_value(json["started_at"].value(), state.started_at);
+  json["present"].for_each_item([&](Json item) { item.read_fields(state.present.emplace_back()); });
+  json["announced"].for_each_item(
+      [&](Json item) { item.read_fields(state.announced.emplace_back()); });
+  return state;
+}
+
 }  // namespace
 
 std::string to_text(const SyncMessage& sync_message) {
@@ -127,6 +144,7 @@ std::string to_text(const SyncMessage& sync_message) {
   });
   write_list(json, "ids", sync_message.resources,
              [&](const Resource& each) { json.text("member", to_text(each)); });
+  if (sync_message.alerts) write_alerts(json, *sync_message.alerts);
   json.end_object();
   return text;
 }
@@ -160,6 +178,7 @@ std::optional<SyncMessage> sync_message_in(std::string_view text) {
     if (const auto resource = resource_in(item["member"].text()))
       sync_message.resources.push_back(*resource);
   });
+  if (json.has("alerts")) sync_message.alerts = alerts_in(json["alerts"]);
   return sync_message;
 }
 

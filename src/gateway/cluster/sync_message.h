@@ -12,6 +12,7 @@
 #include "gateway/ownership/resource_table.h"
 #include "gateway/routing/state_delta.h"
 #include "gateway/techniques/cache/cache.h"
+#include "gateway/telemetry/incidents.h"
 
 namespace tokenpace::gateway {
 
@@ -23,6 +24,7 @@ struct SyncMessage {
   routing::StateDelta delta, levels;
   std::vector<CacheUpdate> cache;
   std::vector<Resource> resources;
+  std::optional<telemetry::AlertState> alerts;
 };
 
 std::string to_text(const SyncMessage& sync_message);

@@ -27,14 +27,17 @@ ProxySession::ProxySession(Worker& worker, std::unique_ptr<RequestContext> conte
       inbox_(worker),
       heard_at_(context_.request.at) {
   ticket_.wake = inbox_.sender();
-  if (context_.route->upstreams.size() > 1 && context_.generates()) watch_for_hangs();
+  ticket_.listed = context_.is_live() && context_.route_request.priority != Priority::batch;
+  if (context_.generates()) watch_for_hangs();
   act(dispatcher_.admit(ticket_));
 }
 
 void ProxySession::watch_for_hangs() {
-  context_.route_request.thinking = thinking_time(context_);
+  const bool has_a_choice = context_.route->upstreams.size() > 1;
+  if (has_a_choice) context_.route_request.thinking = thinking_time(context_);
   if (!context_.stream || context_.runs_once) return;
   ticket_.activity = &activity_;
+  ticket_.avoids_stalls = has_a_choice;
   // Some servers hold a tool call back until all of it is written.
   if (context_.body["tools"]) tool_pause_ = 30s;
 }

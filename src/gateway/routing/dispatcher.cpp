@@ -228,6 +228,10 @@ Decision Dispatcher::admit(Ticket& ticket) {
     notice_hangs(state, route_request.at);
     state.health.count_call(route_request.tenant);
   }
+  if (ticket.listed && !ticket.place) {
+    ticket.place = listed_.size();
+    listed_.push_back(&ticket);
+  }
   if (route_request.path != 0) prefer_healthy_paths(ticket.route_request);
   return place(ticket, route_request.at);
 }
@@ -385,11 +389,11 @@ std::optional<Decision> Dispatcher::collect(Ticket& ticket) {
   return std::exchange(ticket.answer, std::nullopt);
 }
 
-void Dispatcher::answered(const Ticket& ticket, Lease& lease, Instant at) {
+void Dispatcher::answered(Ticket& ticket, Lease& lease, Instant at) {
   const std::scoped_lock lock(mutex_);
   const RouteRequest& route_request = ticket.route_request;
   UpstreamState& state = state_for(route_request, lease.index);
-  lease.answered = true;
+  ticket.answered = lease.answered = true;
   stop_awaiting(route_request, lease, state);
   if (lease.on_path) {
     path_at(route_request, lease.index).end(*lease.on_path, PathHealth::Outcome::answered, at);
@@ -466,6 +470,11 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
   const std::scoped_lock lock(mutex_);
   const RouteRequest& route_request = ticket.route_request;
   if (ticket.queued) queue_.remove(ticket);
+  if (const std::optional<std::size_t> place = ticket.place) {
+    (listed_[*place] = listed_.back())->place = place;
+    listed_.pop_back();
+    ticket.place.reset();
+  }
   const std::optional<Decision> uncollected = std::exchange(ticket.answer, std::nullopt);
   if (const Lease* lease = uncollected ? std::get_if<Lease>(&*uncollected) : nullptr) {
     vacate(route_request, *lease, {}, at);
@@ -516,6 +525,21 @@ bool Dispatcher::tick(Instant at) {
   const std::scoped_lock lock(mutex_);
   pump(at);
   return !queue_.empty();
+}
+
+std::vector<Silence> Dispatcher::silences(Instant before) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Silence> found;
+  for (const Ticket* ticket : listed_) {
+    const RouteRequest& request = ticket->route_request;
+    Instant since = request.at;
+    if (ticket->answered)
+      since = ticket->activity != nullptr ? ticket->activity->last_at.load() : Instant::max();
+    if (since < before)
+      found.push_back({request.route->identity, request.tenant, has_pace(request.kind), request.at,
+                       since, ticket->answered ? std::nullopt : first_limit_ms(request)});
+  }
+  return found;
 }
 
 void Dispatcher::exclusively(const std::function<void()>& work) {

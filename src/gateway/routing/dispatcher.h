@@ -47,7 +47,7 @@ class Dispatcher {
   Mask spare(const RouteRequest& route_request, std::int64_t most_without_a_cap);
   std::optional<Decision> collect(Ticket& ticket);
 
-  void answered(const Ticket& ticket, Lease& lease, Instant at);  // its wait is over
+  void answered(Ticket& ticket, Lease& lease, Instant at);  // its wait is over
   void release(const Ticket& ticket, const Lease& lease, const Report& report, Instant at);
   // Ends a ticket, whatever its outcome. `tokens` are those counted, input and output.
   void leave(Ticket& ticket, std::optional<double> tokens, Instant at);
@@ -60,6 +60,9 @@ class Dispatcher {
   // Handles the slots that free up and the deadlines that pass with time. Returns whether any
   // request still waits.
   bool tick(Instant at);
+
+  // Those of listed tickets that began before `before`.
+  std::vector<Silence> silences(Instant before);
 
   // Runs `work` under the lock, so that it may read and change upstream states and budgets.
   void exclusively(const std::function<void()>& work);
@@ -119,6 +122,7 @@ class Dispatcher {
   std::mutex mutex_;
   Random random_;
   Queue queue_;
+  std::vector<Ticket*> listed_;
   std::unordered_map<std::uint64_t, Tenant> tenants_;             // those with limits
   std::unordered_map<std::uint64_t, HedgeBudget> hedge_budgets_;  // of each tenant on each route
   std::vector<Option> options_;

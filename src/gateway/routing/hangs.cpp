@@ -58,7 +58,7 @@ Unanswered::Request expectation_of(const RouteRequest& route_request, const Leas
 std::optional<Unanswered::Request> expectation_of_stream(const Ticket& ticket, const Lease& lease) {
   constexpr Duration least = 500ms;
   const RouteRequest& route_request = ticket.route_request;
-  if (ticket.activity == nullptr || route_request.thinking > Duration{}) return std::nullopt;
+  if (!ticket.avoids_stalls || route_request.thinking > Duration{}) return std::nullopt;
   const Forecaster* known = forecaster_at(route_request, lease.index);
   if (known != nullptr && known->thinks_unseen()) return std::nullopt;
   const Instant slow_at =

@@ -175,17 +175,28 @@ struct Report {
   std::optional<double> cached_share;  // of the input
 };
 
+// An open request that has had no token, or no more tokens, since then.
+struct Silence {
+  std::uint64_t route = 0, tenant = 0;
+  bool stream = false;
+  Instant sent_at, since;
+  std::optional<double> limit_ms;  // its budget's, while it has had no token
+};
+
 // One request's state in the dispatcher, from admit() to leave(). It must not move.
 struct Ticket {
   RouteRequest route_request;
   // Called for one that was queued, when collect() has an answer: from any thread, and under the
   // dispatcher's lock.
   std::function<void()> wake;
-  const StreamActivity* activity = nullptr;  // where its silences after a token are to be watched
+  const StreamActivity* activity = nullptr;  // of a stream of text
+  bool avoids_stalls = false;                // its silences after a token count against its target
+  bool listed = false;                       // by Dispatcher::silences()
 
   // The rest is the dispatcher's.
   Mask tried = 0;
-  bool admitted = false, queued = false;
+  bool admitted = false, queued = false, answered = false;
+  std::optional<std::size_t> place;  // among those that are listed
   double charged_tokens = 0;
   Instant deadline = Instant::max();
   std::uint64_t number = 0;

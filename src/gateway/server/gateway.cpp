@@ -77,7 +77,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   address.port = acceptor_->port();
   url_ = address.scheme + "://" + address.host_and_port();
 
-  status_page_.emplace(settings.telemetry, telemetry_, [this] { return gateway_status(); });
+  status_page_.emplace(settings.telemetry, telemetry_, [this] { return status_with_silences(); });
   services_.page = std::bind_front(&telemetry::StatusPage::ask, &*status_page_);
   services_.metrics = [this](telemetry::TenantId viewer, Services::Answer answer) {
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
@@ -160,7 +160,8 @@ void Gateway::reload(Setup setup) {
 void Gateway::log_health() {
   using Level = telemetry::Log::Level;
   for (const auto& target : gateway_status().targets) {
-    if (target.ejected && ejected_.insert(target.name).second)
+    const std::scoped_lock lock(mutex_);
+    if (target.ejected && ejected_.emplace(target.name, wall_now()).second)
       shared_state_.log.event(Level::warning, "target_ejected",
                               "It keeps failing, and is left out where there is another.",
                               {{"target", target.name}, {"cause", std::string(target.cause)}});
@@ -223,7 +224,35 @@ telemetry::GatewayStatus Gateway::gateway_status() {
                                now() < state.cooling_until, name_of(state.health.cause())});
     }
   });
+  const std::scoped_lock lock(mutex_);
+  for (auto& target : found.targets) {
+    if (target.ejected && ejected_.contains(target.name)) target.ejected_at = ejected_[target.name];
+  }
   return found;
+}
+
+telemetry::GatewayStatus Gateway::status_with_silences() {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = this->snapshot();
+  std::map<std::uint64_t, const std::string*> names;
+  for (const auto& [name, route] : snapshot->routes) names[route.policy.identity] = &name;
+  telemetry::GatewayStatus found = gateway_status();
+  const Instant at = now();
+  for (const routing::Silence& each :
+       shared_state_.dispatcher.silences(at - telemetry::SilentRequest::shortest)) {
+    if (!names.contains(each.route)) continue;
+    found.silent.push_back(
+        {*names[each.route], each.tenant, each.stream, shared_state_.epoch.date(each.sent_at),
+         shared_state_.epoch.date(each.since), to_ms(at - each.since), each.limit_ms});
+  }
+  return found;
+}
+
+void Gateway::share(telemetry::AlertState state) {
+  if (replica_) replica_->tell(std::move(state));
+}
+
+std::optional<std::vector<telemetry::AlertState>> Gateway::others_alerts() const {
+  return replica_ ? replica_->others_alerts() : std::vector<telemetry::AlertState>{};
 }
 
 }  // namespace tokenpace::gateway

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +18,7 @@
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/techniques/batch/runner.h"
 #include "gateway/techniques/keep_warm/keep_warm.h"
+#include "gateway/telemetry/status_page.h"
 #include "gateway/telemetry/telemetry.h"
 #include "net/acceptor.h"
 
@@ -63,6 +64,14 @@ class Gateway {
   void stop();  // ends what is still open, and stores every record
 
   [[nodiscard]] telemetry::GatewayStatus gateway_status();
+  [[nodiscard]] telemetry::GatewayStatus status_with_silences();  // which looks at every request
+  [[nodiscard]] std::vector<telemetry::RouteTrouble> troubles(
+      const telemetry::GatewayStatus& status) {
+    return telemetry_.troubles(status, telemetry::everyone);
+  }
+  void share(telemetry::AlertState state);
+  // Absent while the other replicas cannot be heard.
+  [[nodiscard]] std::optional<std::vector<telemetry::AlertState>> others_alerts() const;
   struct Totals {
     std::int64_t dropped_records = 0;
   };
@@ -89,8 +98,8 @@ class Gateway {
   std::unique_ptr<batch::BatchApi> batch_api_;
   std::unique_ptr<batch::BatchRunner> runner_;
   std::optional<telemetry::StatusPage> status_page_;
-  std::optional<net::Acceptor> acceptor_;  // on the first worker's loop
-  std::set<std::string> ejected_;
+  std::optional<net::Acceptor> acceptor_;    // on the first worker's loop
+  std::map<std::string, WallTime> ejected_;  // since when; changed under the mutex
   std::size_t accepted_ = 0;
   std::int64_t seeds_ = 0;
   std::string url_;

@@ -65,14 +65,14 @@ RouteStats::Counted RouteStats::result_for(const RequestEvent& event, const Reco
   return open(tenant, kind, record);
 }
 
-void RouteStats::enter(const RequestEvent& event, Record& record) {
+void RouteStats::enter(const RequestEvent& event, Record& record, Instant at) {
   const auto [all, own] = result_for(event, record);
   record.id = new_id();
   record.result = all->info.index;
   record.position = all->records;
   links_.link(event, record);
-  all_.add(*all, event, record);
-  if (own != nullptr) stats(event.tenant).add(*own, event, record);
+  all_.add(*all, event, record, at);
+  if (own != nullptr) stats(event.tenant).add(*own, event, record, at);
   if (std::exchange(all->changed, false)) changed_.insert(all);
 
   const std::vector<TokenMark> marks = std::exchange(record.marks, {});

@@ -19,7 +19,7 @@ class RouteStats {
   // as many more that name only a budget.
   static constexpr std::size_t most_results = 200;
 
-  void enter(const RequestEvent& event, Record& record);
+  void enter(const RequestEvent& event, Record& record, Instant at);
   // The run's other records and results, which are made from spans, are numbered with these.
   std::int64_t new_id() { return next_id_++; }
   std::int64_t new_result() { return next_result_++; }

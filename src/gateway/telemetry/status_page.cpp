@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json_writer.h"
 #include "base/units.h"
+#include "gateway/telemetry/live_headline.h"
 #include "results/query/slicer.h"
 #include "results/summary/task_log.h"
 
@@ -45,10 +46,11 @@ std::string live_json(const GatewayStatus& gateway_status,
     json.end_array().end_object();
   }
   json.end_array().key("targets").begin_array();
-  for (const auto& [name, in_flight, ejected, paused, cause] : gateway_status.targets) {
+  for (const auto& [name, in_flight, ejected, paused, cause, ejected_at] : gateway_status.targets) {
     if (viewer != everyone) break;
     json.begin_object().text("target", name).field("in_flight", in_flight);
-    json.field("ejected", ejected).field("paused", paused).end_object();
+    json.field("ejected", ejected).field("paused", paused).field("ejected_at", ejected_at);
+    json.field("cause", ejected ? Value{std::string(cause)} : Value{}).end_object();
   }
   json.end_array();
   if (const auto& cluster = gateway_status.cluster) {
@@ -60,7 +62,9 @@ std::string live_json(const GatewayStatus& gateway_status,
 }
 
 // A route goes by its name, and by its budget too where its requests have had several.
-void label_by_route(results::RunSummary& summary) {
+results::RunSummary by_route(results::Slicer&& slicer) {
+  results::RunSummary summary = std::move(slicer).finish();
+  summary.selection.reset();
   std::map<std::optional<std::string>, int> slices;
   for (const results::ResultSummary& result : summary.results)
     ++slices[result.info.conditions.route];
@@ -71,6 +75,7 @@ void label_by_route(results::RunSummary& summary) {
       result.info.slice->label += " (" + conditions.budget.value_or("no budget") + ")";
     if (slices[conditions.route] == 1) result.info.slice->keys.pop_back();
   }
+  return summary;
 }
 
 void add_tasks(results::TaskLog& tasks, const store::Database& database, const std::string& run_id,
@@ -123,10 +128,42 @@ StatusPage::StatusPage(const TelemetrySettings& settings, Telemetry& telemetry,
       gateway_status_(std::move(gateway_status)),
       pages_(std::bind_front(&StatusPage::refresh, this)) {}
 
-results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, TenantId viewer) {
+bool StatusPage::Present::add(const Record& record) {
+  const WallTime ended_at = time_after(record.started_at, record.duration_ms.value_or(0));
+  last_ended_at = std::max(last_ended_at.value_or(ended_at), ended_at);
+  has_all = has_all && ended_at >= from;
+  if (ended_at >= from) first_id = std::min(first_id, record.id);
+  return ended_at >= from;
+}
+
+// The command line and its tags are the operator's, and may name other tenants.
+Run StatusPage::run_for(TenantId viewer) const {
+  return viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
+}
+
+results::RunSummary StatusPage::read_present(const TrafficStats::Snapshot& traffic, TenantId viewer,
+                                             Present present) {
+  const Run run = run_for(viewer);
+  results::Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
+  store::Scan scan{slicer.fields()};
+  std::ranges::copy(results::TaskLog::fields(), std::back_inserter(scan.only));
+  const auto take = [&](const Record& record) {
+    if (present.add(record)) slicer.add(record);
+  };
+  for (const ResultInfo& info : traffic.results) {
+    const std::vector<std::int64_t>& ids = traffic.recent.ids.at(info.index);
+    scan.ids = {std::ranges::lower_bound(ids, present.first_id), ids.end()};
+    if (scan.ids.empty()) continue;
+    slicer.begin({&run, &info});
+    database_->for_each_record(run.id, info.index, take, scan);
+  }
+  return by_route(std::move(slicer));
+}
+
+results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, TenantId viewer,
+                                     Present& present) {
   if (!database_ || database_->replaced()) database_ = store::Database::open(path_);
-  // The command line and its tags are the operator's, and may name other tenants.
-  const Run run = viewer == everyone ? run_ : Run{run_.id, run_.source, run_.started_at};
+  const Run run = run_for(viewer);
   results::Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
   store::Scan scan{slicer.fields()};
   std::ranges::copy(results::TaskLog::fields(), std::back_inserter(scan.only));
@@ -135,6 +172,7 @@ results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, Tena
       viewer == everyone ? std::nullopt : std::optional(OwnIds(traffic.recent, traced));
   results::TaskLog tasks;
   const auto take = [&](Record record) {
+    present.add(record);
     // An earlier task may lack some of its calls.
     if (record.task < traffic.recent.complete_from) record.task.reset();
     if (own_ids) record.id = own_ids->of(record.id);
@@ -153,19 +191,22 @@ results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, Tena
     if (own_ids) own_ids->renumber_traced(task);
     tasks.add(task);
   }
-  results::RunSummary summary = std::move(slicer).finish();
-  summary.selection.reset();
+  results::RunSummary summary = by_route(std::move(slicer));
   summary.tasks = tasks.latest();
-  label_by_route(summary);
   return summary;
 }
 
 void StatusPage::refresh(results::LivePages::View& view, TenantId viewer) {
   const TrafficStats::Snapshot traffic = telemetry_.snapshot(viewer);
   std::vector<Warning> warnings;
+  Present present{.from = wall_now() - present_window};
+  std::optional<results::RunSummary> recent;  // absent where it is the view's own
   try {
-    view.summary = read(traffic, viewer);
+    view.summary = read(traffic, viewer, present);
+    if (!present.has_all) recent = read_present(traffic, viewer, present);
   } catch (const Error& error) {
+    recent.emplace();
+    present.last_ended_at.reset();
     warnings.push_back(
         {"store_failed",
          std::string("The charts are out of date: ") +
@@ -184,12 +225,14 @@ void StatusPage::refresh(results::LivePages::View& view, TenantId viewer) {
                      count_of(rows, "more row"))});
   }
   results::Page& page = view.page = results::page_of(view.summary, "serve");
-  if (view.summary.results.empty())
-    page.headline = {"READY",
-                     results::Color::bold,
-                     {viewer == everyone ? "No request has been stored yet."
-                                         : "No request of this key has been stored yet."}};
-  page.live = live_json(gateway_status_(), traffic.routes, dropped, viewer);
+  const GatewayStatus status = gateway_status_();
+  page.headline =
+      live_headline(telemetry_.troubles(status, viewer),
+                    viewer == everyone ? status.targets : std::span<const GatewayStatus::Target>{},
+                    recent ? *recent : view.summary, present.last_ended_at, wall_now());
+  if (page.headline.word == "READY" && recent)
+    page.headline = {"UNKNOWN", results::Color::yellow, {"The gateway cannot read its store."}};
+  page.live = live_json(status, traffic.routes, dropped, viewer);
   page.warnings.insert(page.warnings.begin(), warnings.begin(), warnings.end());
   page.facts.push_back(
       {"Shown", fmt::format("up to the last {} requests{}",

@@ -14,30 +14,6 @@
 
 namespace tokenpace::telemetry {
 
-// The gateway's state at one moment.
-struct GatewayStatus {
-  struct Route {
-    std::string name;
-    std::optional<std::string> budget;
-    std::int64_t queued = 0;
-    bool semantic_paused = false;
-  };
-  struct Target {
-    std::string name;
-    std::int64_t in_flight = 0;
-    bool ejected = false, paused = false;
-    std::string_view cause;  // of its ejection
-  };
-  struct Cluster {
-    bool up = false;
-    std::int64_t replicas = 1;
-  };
-
-  std::vector<Route> routes;
-  std::vector<Target> targets;
-  std::optional<Cluster> cluster;
-};
-
 // Makes each viewer's live page from the store.
 class StatusPage {
  public:
@@ -51,7 +27,21 @@ class StatusPage {
 
  private:
   void refresh(results::LivePages::View& view, TenantId viewer);
-  results::RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer);
+  // Which of the requests on the page have ended lately.
+  struct Present {
+    WallTime from;
+    std::int64_t first_id = INT64_MAX;
+    bool has_all = true;
+    std::optional<WallTime> last_ended_at;
+
+    bool add(const Record& record);
+  };
+
+  [[nodiscard]] Run run_for(TenantId viewer) const;
+  results::RunSummary read(const TrafficStats::Snapshot& traffic, TenantId viewer,
+                           Present& present);
+  results::RunSummary read_present(const TrafficStats::Snapshot& traffic, TenantId viewer,
+                                   Present present);
 
   std::string path_;
   Run run_;

@@ -95,6 +95,13 @@ TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
   return route_stats_.snapshot(viewer);
 }
 
+std::vector<RouteTrouble> Telemetry::troubles(const GatewayStatus& status, TenantId viewer) {
+  std::vector<SilentRequest> silent = status.silent;
+  std::erase_if(silent, [&](const SilentRequest& each) { return !sees(viewer, each.tenant); });
+  const std::scoped_lock lock(route_stats_mutex_);
+  return route_stats_.stats(viewer).health().troubles(status.routes, silent, now());
+}
+
 std::int64_t Telemetry::dropped_records(TenantId viewer) const {
   return ended_.dropped(viewer) + writer_.dropped(viewer);
 }
@@ -145,8 +152,9 @@ void Telemetry::enter(std::vector<std::pair<RequestEvent, Record>>& ended) {
   for (const auto& [event, record] : ended) ++counts[event.tenant];
   for (const auto& [tenant, count] : counts) batches[tenant].reserve(count);
   SpanIntake* intake = intake_;
+  const Instant at = now();
   for (auto& [event, record] : ended) {
-    route_stats_.enter(event, record);
+    route_stats_.enter(event, record, at);
     if (intake != nullptr) intake->add(event, record);
     log_.request(record, *event.route_target->conditions.route, event.tenant);
     if (traces_ && (!event.trace || event.trace->sampled))

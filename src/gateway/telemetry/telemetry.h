@@ -43,6 +43,7 @@ class Telemetry {
   [[nodiscard]] std::vector<Record> latest_traced_tasks(TenantId viewer) const;
 
   [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
+  [[nodiscard]] std::vector<RouteTrouble> troubles(const GatewayStatus& status, TenantId viewer);
   [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
 
   // Both functions are called on the telemetry thread, once all that was added before is counted.

@@ -12,4 +12,8 @@ using TenantId = std::uint64_t;  // the hash of a key's name
 // stands for all the traffic of a gateway with no keys.
 constexpr TenantId everyone = 0;
 
+constexpr bool sees(TenantId viewer, TenantId owner) {
+  return viewer == everyone || viewer == owner;
+}
+
 }  // namespace tokenpace::telemetry

@@ -140,6 +140,7 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
   }
   result.meter = metrics_.meter(route_target.target, conditions, result.clauses);
   result.counts = &route_counts_[*route_target.conditions.route];
+  result.health = &health_.group_of(conditions);
   targets_.insert(route_target.target.name);
   const auto [group, is_new] = groups_.try_emplace({*conditions.route, conditions.budget});
   if (is_new) group->second = recent_.add_group(rank);
@@ -180,15 +181,18 @@ void TrafficStats::count_other_attempts(Result& result, const RequestEvent& even
   result.changed = true;
 }
 
-void TrafficStats::add(Result& result, const RequestEvent& event, const Record& record) {
+void TrafficStats::add(Result& result, const RequestEvent& event, const Record& record,
+                       Instant at) {
   if (++result.records % records_in_a_stretch == 0) result.slowest = {};
   if (!result.info.conditions.simulated && record.response_id &&
       record.response_id->starts_with(llm::simulators_ids))
     result.info.conditions.simulated = result.changed = true;
   recent_.add(result.group, record.result, record.id);
   result.meter->observe(record);
-  if (event.subrequest == SubrequestKind::none)
+  if (event.subrequest == SubrequestKind::none) {
     count(*result.counts, record, result.info.conditions, result.clauses);
+    result.health->add(record, result.info.conditions, at);
+  }
   count_effects(*result.counts, event, record);
   if (record.prefix_break) count_break(result, event, record);
   count_other_attempts(result, event, record);

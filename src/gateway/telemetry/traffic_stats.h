@@ -14,6 +14,7 @@
 
 #include "gateway/telemetry/recent_requests.h"
 #include "gateway/telemetry/request_event.h"
+#include "gateway/telemetry/route_health.h"
 #include "model/budget.h"
 #include "results/export/metrics.h"
 #include "results/summary/slowest.h"
@@ -42,6 +43,7 @@ class TrafficStats {
     std::vector<Clause> clauses;
     std::unique_ptr<results::Metrics::Meter> meter;
     RouteCounts* counts = nullptr;
+    RouteHealth::Group* health = nullptr;
     std::size_t group = 0;  // among the recent requests
     results::Slowest slowest;
     std::int64_t records = 0;
@@ -67,7 +69,7 @@ class TrafficStats {
   // The result lasts as long as this does. `rank` orders the page's rows, where not all fit.
   Result& open(std::int64_t index, const RequestEvent& event, const Record& record,
                std::size_t rank);
-  void add(Result& result, const RequestEvent& event, const Record& record);
+  void add(Result& result, const RequestEvent& event, const Record& record, Instant at);
 
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] RecentRequests::Selection latest(std::size_t most) const;
@@ -75,6 +77,7 @@ class TrafficStats {
     return route_counts_.contains(name);
   }
   [[nodiscard]] bool used_target(const std::string& name) const { return targets_.contains(name); }
+  [[nodiscard]] RouteHealth& health() { return health_; }
   [[nodiscard]] std::string render_metrics();
 
  private:
@@ -86,6 +89,7 @@ class TrafficStats {
   std::set<std::string> targets_;
   std::map<std::pair<std::string, std::optional<std::string>>, std::size_t> groups_;
   RecentRequests recent_;
+  RouteHealth health_;
 };
 
 }  // namespace tokenpace::telemetry

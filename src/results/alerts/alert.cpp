@@ -15,19 +15,35 @@ std::string for_chat(std::string_view text) {
   return replaced(replaced(replaced(std::string(text), "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
 }
 
+std::string alert_subject(const Conditions& conditions, const std::optional<std::string>& tenant) {
+  return (conditions.route ? "The route " + *conditions.route : conditions.target) +
+         (tenant ? " (key " + *tenant + ")" : "") + (conditions.simulated ? " (simulated)" : "");
+}
+
+std::string_view ejection_cause(const std::optional<std::string>& cause) {
+  if (cause == "silence") return "does not answer";
+  return cause == "no_connection" ? "cannot be reached" : "keeps failing";
+}
+
 }  // namespace
 
 std::string alert_message(const Alert& alert, const Conditions& conditions,
                           const std::optional<std::string>& tenant) {
-  const std::string who = conditions.target + (tenant ? " (key " + *tenant + ")" : "") +
-                          (conditions.simulated ? " (simulated)" : "");
-  const std::string noun = conditions.imported ? noun_of(conditions) : "probe";
+  const std::string who = alert_subject(conditions, tenant);
+  const std::string noun = conditions.imported || conditions.route ? noun_of(conditions) : "probe";
   const std::string what =
       alert.metric == Metric::tpot ? "time per token" : "wait for a first output";
   const std::string now = format_ms(alert.now_ms.value_or(0));
   const std::string levels = fmt::format("its median {} is {}, where {} was usual", what, now,
                                          format_ms(alert.usual_ms.value_or(0)));
   const std::string began = fmt::format("It began at {}Z.", format_time(alert.since).substr(0, 19));
+  if (alert.event == AlertEvent::stalled)
+    return fmt::format(
+        "{} has gone silent: {} had nothing for up to {}. {}", who,
+        count_of(alert.misses, "open request") + (alert.misses == 1 ? " has" : " have"),
+        format_duration(std::chrono::floor<std::chrono::seconds>(alert.at - alert.since)), began);
+  if (alert.event == AlertEvent::target_ejected)
+    return fmt::format("The target {} is out: it {}. {}", who, ejection_cause(alert.error), began);
   if (alert.event == AlertEvent::latency_shifted)
     return fmt::format("{} has slowed: {}. {}", who, levels, began);
   if (alert.event == AlertEvent::latency_settled)
@@ -35,7 +51,7 @@ std::string alert_message(const Alert& alert, const Conditions& conditions,
                        now);
   if (alert.event == AlertEvent::no_longer_watched)
     return fmt::format("{} is no longer watched{}, so its alert is closed.", who,
-                       conditions.imported ? "" : " with those requests");
+                       conditions.every_ms ? " with those requests" : "");
   if (alert.event == AlertEvent::recovered) {
     return fmt::format(
         "{} has recovered, {} after it began.{}", who,
@@ -66,7 +82,9 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
   json.text("status", alert.firing() ? "firing" : "resolved")
       .field("at", alert.at)
       .field("since", alert.since);
-  json.text("run", run.id).key("tags").raw(to_json(run.tags)).text("target", conditions.target);
+  json.text("run", run.id).key("tags").raw(to_json(run.tags));
+  json.field("target", conditions.target.empty() ? Value{} : Value{conditions.target});
+  if (conditions.route) json.text("route", *conditions.route);
   if (tenant) json.text("tenant", *tenant);
   json.field("model", conditions.model)
       .field("region", conditions.region)

@@ -43,9 +43,13 @@ Alert Monitor::alert(AlertEvent event, WallTime at, const std::optional<std::str
   return alert;
 }
 
+std::optional<Alert> Monitor::trouble(WallTime at, const std::optional<std::string>& error) const {
+  if (announced_ != Announced::budget) return std::nullopt;
+  return alert(AlertEvent::budget_broken, at, error);
+}
+
 std::optional<Alert> Monitor::add(const Record& record, const CountedMisses& counted) {
-  // Neither says anything of the target. Credit that has run out does: nothing will work.
-  if (record.status == Status::cancelled || record.quota == QuotaHit::rate) return std::nullopt;
+  if (!counts(record)) return std::nullopt;
   const Sample sample = sample_of(record);
   for (std::size_t i = 0; i < alarms_.size(); ++i) {
     const Outcome outcome = outcome_of(sample, clauses_[i]);

@@ -1,5 +1,5 @@
 #pragma once
-// Turns one target's probes into alerts.
+// Turns the records of one target's probes, or of live traffic, into alerts.
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,10 +15,13 @@ enum class AlertEvent : std::uint8_t {
   latency_shifted,
   recovered,
   latency_settled,
-  no_longer_watched
+  no_longer_watched,
+  stalled,
+  target_ejected,
 };
-constexpr std::array<std::string_view, 5> names_of(AlertEvent /*tag*/) {
-  return {"budget_broken", "latency_shifted", "recovered", "latency_settled", "no_longer_watched"};
+constexpr std::array<std::string_view, 7> names_of(AlertEvent /*tag*/) {
+  return {"budget_broken",     "latency_shifted", "recovered",     "latency_settled",
+          "no_longer_watched", "stalled",         "target_ejected"};
 }
 
 struct Alert {
@@ -31,7 +34,8 @@ struct Alert {
   std::optional<double> usual_ms, now_ms;
 
   [[nodiscard]] bool firing() const {
-    return event == AlertEvent::budget_broken || event == AlertEvent::latency_shifted;
+    return event != AlertEvent::recovered && event != AlertEvent::latency_settled &&
+           event != AlertEvent::no_longer_watched;
   }
 };
 
@@ -56,11 +60,19 @@ class Monitor {
   // With no `shift_share`, it looks for no shift.
   Monitor(std::optional<Budget> budget, std::optional<double> shift_share);
 
+  // Neither a cancellation nor the user's own rate limit says anything of the target. Credit that
+  // has run out does: nothing will work.
+  static bool counts(const Record& record) {
+    return record.status != Status::cancelled && record.quota != QuotaHit::rate;
+  }
   std::optional<Alert> add(const Record& record, const CountedMisses& counted = {});
   // Counts the clauses that it can no longer meet, each once however often it is shown.
   std::optional<Alert> add_open(const OpenRequest& request, CountedMisses& counted);
 
   [[nodiscard]] Announced announced() const { return announced_; }
+  // While the budget is broken: that alert, with the counts so far.
+  [[nodiscard]] std::optional<Alert> trouble(WallTime at,
+                                             const std::optional<std::string>& error) const;
   [[nodiscard]] bool shifted() const;
   [[nodiscard]] const std::vector<Clause>& clauses() const { return clauses_; }
 

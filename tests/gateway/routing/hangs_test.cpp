@@ -39,7 +39,8 @@ class TwoTargets {
                                    .at = at_}});
       if (traffic_.affinity) ticket.route_request.prefix = prefix_;
       StreamActivity& activity = activities_.emplace_back();
-      if (traffic_.kind == Kind::streamed) ticket.activity = &activity;
+      ticket.avoids_stalls = traffic_.kind == Kind::streamed;
+      ticket.activity = &activity;
       Lease lease = std::get<Lease>(dispatcher_.admit(ticket));
       got += lease.index == 0 ? 1 : 0;
       const bool hangs = hung && lease.index == 0;
@@ -195,6 +196,7 @@ TEST_F(Failover, SilentStreamsAreNoHangWhileTheyAreExcusedOrAnotherFlows) {
   for (StreamActivity& stream : streams) {
     Ticket& one = ticket();
     one.activity = &stream;
+    one.avoids_stalls = true;
     Lease lease = granted(one);
     dispatcher.answered(one, lease, at += 100ms);
     stream.note(at);

@@ -27,7 +27,7 @@ RequestEvent entry_of(TenantId tenant, std::string model = "m",
 
 Record enter(RouteStats& route_stats, const RequestEvent& event,
              Record record = good_record(0, 100)) {
-  route_stats.enter(event, record);
+  route_stats.enter(event, record, {});
   return record;
 }
 

@@ -1,4 +1,4 @@
-// Tests of the alerts of `collect`, on a simulated clock.
+// Tests of the alerts on live traffic, on a simulated clock.
 #include "results/alerts/budget_alarm.h"
 
 #include "support/expect.h"
@@ -40,8 +40,25 @@ TEST_F(TaskAlarm, TroubleWithShortLullsIsOneIncident) {
   EXPECT_THAT(events, testing::ElementsAre(budget_broken, recovered));
 }
 
+TEST_F(TaskAlarm, APauseThatCostsFewerMissesThanTheBudgetAllowsIsNoIncident) {
+  for (int spell = 0; spell < 20; ++spell) {
+    add(10, 4'000);
+    add(1'000, 2'000);
+  }
+  EXPECT_THAT(events, IsEmpty());
+}
+
+TEST_F(TaskAlarm, SuchPausesDoNotKeepAnIncidentOpen) {
+  add(600, 4'000);
+  for (int spell = 0; spell < 8; ++spell) {
+    add(1'000, 2'000);
+    add(10, 4'000);
+  }
+  EXPECT_THAT(events, testing::ElementsAre(budget_broken, recovered));
+}
+
 TEST_F(TaskAlarm, ARecoveryIsAnnouncedAfterAMinuteWithNoMoreTasks) {
-  add(50, 4'000);
+  add(600, 4'000);
   add(100, 2'000);
   note(alarm.wait_until(at + 59s));
   EXPECT_TRUE(alarm.broken());
@@ -51,6 +68,7 @@ TEST_F(TaskAlarm, ARecoveryIsAnnouncedAfterAMinuteWithNoMoreTasks) {
 
 TEST_F(TaskAlarm, AStopClosesTheAlertThatIsFiring) {
   add(50, 4'000);
+  note(alarm.wait_until(at + 5s));
   note(alarm.close(sent_at));
   EXPECT_THAT(events, testing::ElementsAre(budget_broken, no_longer_watched));
 }

@@ -1,6 +1,6 @@
 import type { Serving } from "../data";
 import { badge, type Child, h, section } from "../dom";
-import { count, countOf, ms, or, signed, usd } from "../format";
+import { count, countOf, moment, ms, or, signed, usd } from "../format";
 import { heading, table } from "../table";
 
 function route(one: Serving["routes"][number]): Child {
@@ -33,13 +33,17 @@ function route(one: Serving["routes"][number]): Child {
   );
 }
 
-function target({ target: name, in_flight, ejected, paused }: Serving["targets"][number]): Child {
-  const state = ejected ? badge("bad", "failing") : paused && badge("unsure", "asked for a pause");
+const causes = { errors: "failing", silence: "silent", no_connection: "unreachable" };
+
+function target(one: Serving["targets"][number]): Child {
+  const { target: name, in_flight, paused, cause, ejected_at } = one;
+  const state = cause ? badge("bad", causes[cause]) : paused && badge("unsure", "asked for a pause");
+  const since = ejected_at ? ` · out since ${moment(ejected_at)}` : "";
   return h(
     "div",
     { class: "tile" },
     h("dt", {}, name, " ", state),
-    h("dd", {}, h("strong", {}, count(in_flight)), h("small", {}, "open now")),
+    h("dd", {}, h("strong", {}, count(in_flight)), h("small", {}, `open now${since}`)),
   );
 }
 
