@@ -8,12 +8,25 @@ namespace tokenpace::cli {
 Command runs_command() {
   auto options = std::make_shared<runs::RunsOptions>();
   const Flag db = database_flag(options->db);
+  const Command showing{
+      .name = "show",
+      .summary = "Print one request or task",
+      .groups = {{"Options",
+                  {{"ID", "", "A reply's x-request-id, or a response's or trace's id",
+                    texts_into(options->ids), true},
+                   {"--run", "RUN", "Look only in this run (default all)",
+                    texts_into(options->runs), true},
+                   json_flag(options->json),
+                   db}}},
+      .run = [options] { return show_record(*options); }};
   const Command exporting{
       .name = "export",
       .summary = "Write runs' records as JSON Lines or CSV",
       .groups = {{"Options",
                   {{"RUN", "", "Runs' ids, all, or last (default)", texts_into(options->runs),
                     true},
+                   {"--where", "CONDITION", "Only these records, as in report; may be repeated",
+                    texts_into(options->where), true},
                    {"--records", "FILE", "Write here, not to standard output; CSV for .csv",
                     text_into(options->records)},
                    {"--csv", "", "Write CSV whatever the file's name", switch_on(options->csv)},
@@ -40,7 +53,7 @@ Command runs_command() {
                   {{"RUN", "", "Runs' ids, or last", texts_into(options->runs), true}, db}}},
       .run = [options] { return delete_runs(*options); }};
   return {.name = "runs",
-          .summary = "List, export, import or delete stored runs",
+          .summary = "List, search, export, import or delete stored runs",
           .examples =
               "Examples:\n"
               "  tokenpace runs\n"
@@ -48,7 +61,7 @@ Command runs_command() {
               "  tokenpace runs export last --records requests.csv\n"
               "  tokenpace runs import requests.csv profile_export.jsonl",
           .groups = {{"Options", {json_flag(options->json), db}}},
-          .commands = {exporting, importing, deleting},
+          .commands = {showing, exporting, importing, deleting},
           .run = [options] { return list_runs(*options); }};
 }
 

@@ -134,6 +134,8 @@ struct Record {
   std::optional<std::string> tools;  // the names of those that the reply called, with commas
   std::optional<bool> untimed;       // some of the user's wait for it could not be timed
 
+  std::optional<std::string> request_id;  // as in the gateway's reply
+
   // These are never stored.
   std::string answer;  // held until it is graded
   // Where `error` quotes the server: the same without its words, and once that has taken its
@@ -239,6 +241,7 @@ struct Record {
     visit("failed_stage", self.failed_stage);
     visit("tools", self.tools);
     visit("untimed", self.untimed);
+    visit("request_id", self.request_id);
   }
 };
 

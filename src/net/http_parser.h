@@ -19,7 +19,10 @@ struct HttpHead {
   Headers headers;
   std::optional<std::uint64_t> content_length;
   bool old_version = false;  // HTTP/1.0
+  std::string request_id;    // for its reply, where the server gives them
 };
+
+constexpr std::string_view request_id_header = "x-request-id";
 
 std::string_view reason_phrase(int status);
 

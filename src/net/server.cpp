@@ -181,6 +181,8 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   void on_head(HttpHead& head) override {
     request_.head = std::move(head);
     const HttpHead& kept = request_.head;
+    if (const auto id_for = server_.service_.request_id_for)
+      request_id_ = request_.head.request_id = id_for(kept);
     old_version_ = kept.old_version;
     head_only_ = kept.method == "HEAD";
     if (is_ambiguous(kept))
@@ -254,6 +256,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     out_ += "HTTP/1.1 ";
     append_number(out_, status);
     out_.append(" ").append(reason_phrase(status)).append("\r\n").append(lines);
+    if (server_.service_.request_id_for != nullptr) add_request_id(lines);
     if (!keep_alive_) out_ += "Connection: close\r\n";
     const bool never_a_body = status == 204 || status == 304;
     framing_ = length || old_version_ ? Framing::plain : Framing::chunked;
@@ -266,6 +269,13 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
       out_ += "Transfer-Encoding: chunked\r\n";
     }
     out_ += "\r\n";
+  }
+
+  void add_request_id(std::string_view lines) {
+    if (request_id_.empty()) request_id_ = server_.service_.request_id_for({});
+    if (!lines.starts_with("x-request-id:") && !contains(lines, "\nx-request-id:"))
+      append_header(out_, request_id_header, request_id_);
+    request_id_.clear();
   }
 
   void chunk(std::string_view bytes) override {
@@ -333,7 +343,7 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
   ReceivedRequest request_;
   std::optional<Response> refusal_;
   std::size_t reserved_body_bytes_ = 0;
-  std::string out_;
+  std::string out_, request_id_;
   Reservation unsent_memory_;
   std::unique_ptr<Session> session_;
   Instant since_ = now();  // the start of this phase

@@ -103,6 +103,8 @@ class Server {
     std::function<Response(const HttpHead&, int status, const std::string& reason)> refuse;
     // An empty reservation in the name of a request's tenant.
     std::function<Reservation(const HttpHead&)> reservation_for;
+    // Each response gets it in `request_id_header`, unless it has that header, so spelt.
+    std::string (*request_id_for)(const HttpHead&) = nullptr;
   };
 
   // For connections that are accepted elsewhere.

@@ -127,7 +127,12 @@ WebSocket::WebSocket(Loop& loop, const HttpHead& request, Responder& responder,
   out_ = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n";
   append_header(out_, "Sec-WebSocket-Accept",
                 accept_value(find_header(request.headers, "sec-websocket-key")));
-  for (const Header& header : headers) append_header(out_, header.name, header.value);
+  const bool has_id = !request.request_id.empty();
+  if (has_id) append_header(out_, request_id_header, request.request_id);
+  for (const Header& header : headers) {
+    if (!has_id || !equals_ignoring_case(header.name, request_id_header))
+      append_header(out_, header.name, header.value);
+  }
   out_ += "\r\n";
   flush();
 }

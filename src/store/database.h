@@ -26,7 +26,8 @@ void check_apart(const std::string& output_path, const std::string& database_pat
 struct Scan {
   std::vector<std::string_view> only;  // fields; with none, all. The others keep their defaults.
   std::int64_t from_id = 0;
-  std::span<const std::int64_t> ids;  // where there are any, only these
+  std::span<const std::int64_t> ids;   // where there are any, only these
+  std::optional<std::string> with_id;  // only those with this request, response or trace id
 };
 
 struct StoredAlert {

@@ -11,7 +11,6 @@
 #include "commands/common/stored_runs.h"
 #include "results/render/json_parts.h"
 #include "store/import/results_file.h"
-#include "store/record_file.h"
 
 namespace tokenpace::runs {
 namespace {
@@ -97,29 +96,6 @@ ExitStatus list_runs(const RunsOptions& options) {
   } else {
     print_result(as_table(entries));
   }
-  return ExitStatus::done;
-}
-
-ExitStatus export_runs(const RunsOptions& options) {
-  const std::vector<std::string> names =
-      options.runs.empty() ? std::vector<std::string>{"last"} : options.runs;
-  check_output("--records", options.records, names, options.db);
-  const std::vector<StoredRun> runs = open_runs(names, options.db);
-  store::RecordFile file(options.records.value_or("-"), options.csv);
-  for (const auto& [store, run, results] : runs) {
-    std::vector<ResultInfo> empty;
-    std::ranges::copy_if(results, std::back_inserter(empty),
-                         [&, &from = store, &id = run.id](const ResultInfo& result) {
-                           return !from->last_record(id, result.index);
-                         });
-    if (empty.size() == results.size())
-      print_note(fmt::format("Run {} has no record to export.\n", printable(run.id)));
-    for (const ResultInfo& result : results) {
-      file.begin_result(run, result, store::RecordFile::Written::afterwards, empty);
-      store->for_each_record(run.id, result.index, [&](const Record& record) { file.add(record); });
-    }
-  }
-  file.flush();
   return ExitStatus::done;
 }
 

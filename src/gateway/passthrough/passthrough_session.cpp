@@ -212,6 +212,8 @@ class PassthroughSession final : public net::Session, UpstreamRequest::Owner {
     }
     if (!std::exchange(begun_, true)) {
       net::append_header(upstream_request.lines, "x-tokenpace-target", upstream_->label);
+      if (upstream_request.request_id)
+        context_->request.head.request_id = *upstream_request.request_id;
       const bool whole = !upstream_request.flowing() || describes_message_batches(upstream_request);
       responder_.begin(upstream_request.status, upstream_request.lines,
                        whole ? upstream_request.output.size() : upstream_request.length);

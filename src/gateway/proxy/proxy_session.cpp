@@ -240,6 +240,8 @@ void ProxySession::commit(Attempt& attempt) {
   cancel_all_but(attempt);
   if (!std::exchange(head_sent_, true)) {
     append_gateway_headers(upstream_request.lines, outcome(&attempt), worker_.now());
+    if (upstream_request.request_id && context_.subrequest == SubrequestKind::none)
+      context_.request.head.request_id = *upstream_request.request_id;
     const bool sized = upstream_request.done() && !upstream_request.in_events();
     responder_.begin(upstream_request.status, upstream_request.lines,
                      sized ? upstream_request.output.size() : upstream_request.length);

@@ -203,6 +203,7 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   record.tenant = context.tenant;
   record.priority = name_of(context.route_request.priority);
   if (context.trace) record.trace_id = context.trace->trace_id;
+  if (const std::string& id = context.request.head.request_id; !id.empty()) record.request_id = id;
   record.spans = context.spans;
   record.request_tags = context.tags;
   if (context.survey.bytes > 0) record.request_bytes = context.survey.bytes;

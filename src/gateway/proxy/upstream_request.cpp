@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gateway/proxy/client_stream.h"
+#include "gateway/proxy/request_id.h"
 #include "llm/client/http_call.h"
 
 namespace tokenpace::gateway {
@@ -25,7 +26,8 @@ bool is_kept_back(std::string_view name, bool rewritten) {
       ":", "set-cookie", "alt-svc", "strict-transport", "access-control-", "x-tokenpace-"};
   return std::ranges::any_of(
              starts, [&](std::string_view start) { return begins_ignoring_case(name, start); }) ||
-         is_credential_header(name) || (rewritten && begins_ignoring_case(name, "content-"));
+         is_credential_header(name) || equals_ignoring_case(name, net::request_id_header) ||
+         (rewritten && begins_ignoring_case(name, "content-"));
 }
 
 std::string lines_of(const Headers& headers, const Upstream& upstream, bool rewritten,
@@ -156,6 +158,10 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
   lines =
       lines_of(head.headers, upstream_, translator_ || (compressed_ && !accepted()), accepted());
   if (outbound_.key) mask(lines, 0, outbound_.key->secrets);
+  std::string own_id(find_header(head.headers, net::request_id_header));
+  mask(own_id, 0, accepted() ? upstream_.long_secrets : upstream_.target.secrets);
+  if (outbound_.key) mask(own_id, 0, outbound_.key->secrets);
+  if (pass_on_request_id(lines, own_id, context_.request.head)) request_id = std::move(own_id);
   opaque_ = accepted() && !translator_ && (opaque_ || compressed_);
   if (opaque_) {
     length = head.content_length;

@@ -60,6 +60,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   int status = 0;
   std::string lines, output;
   std::optional<std::uint64_t> length;
+  std::optional<std::string> request_id;  // the target's, where `lines` make it the request's
 
   std::optional<std::int64_t> cached_at_side;  // stands in for the target's own count
 

@@ -7,6 +7,7 @@
 #include "base/url.h"
 #include "gateway/cluster/resource_wait.h"
 #include "gateway/passthrough/passthrough_session.h"
+#include "gateway/proxy/request_id.h"
 #include "gateway/proxy/request_memory.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/server/model_call.h"
@@ -200,7 +201,8 @@ net::Server::Service service_of(Worker& worker, const Services& services) {
                 // Whoever has no valid key counts as one tenant.
                 return client.problem ? net::Reservation(&worker.shared_state().memory, 0)
                                       : reservation_for(worker.shared_state(), head, client.key);
-              }};
+              },
+          .request_id_for = request_id_for};
 }
 
 }  // namespace tokenpace::gateway

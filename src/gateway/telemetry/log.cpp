@@ -47,7 +47,7 @@ void Log::request(const Record& record, std::string_view route, TenantId tenant)
   constexpr std::string_view logged =
       " id target model status http_status error ttft_ms total_ms input_tokens output_tokens "
       "gateway_queue_ms "
-      "attempts tried tenant priority trace_id ";
+      "attempts tried tenant priority trace_id request_id ";
   Record::fields(record, [&](std::string_view name, const auto& field) {
     if (contains(logged, " " + std::string(name) + " ")) json.field(name, field);
   });

@@ -181,6 +181,20 @@ void TrafficStats::count_other_attempts(Result& result, const RequestEvent& even
   result.changed = true;
 }
 
+// Without keys, clients would choose the labels.
+void TrafficStats::count_for_key(const RequestEvent& event, const Record& record) {
+  if (event.tenant == everyone || !record.tenant) return;
+  KeyCounts& counts = key_counts_[*record.tenant];
+  counts.cost_usd += record.cost_usd.value_or(0);
+  if (event.subrequest != SubrequestKind::none) return;
+  if (record.status == Status::ok) {
+    ++counts.succeeded;
+    counts.unpriced += record.cost_usd ? 0 : 1;
+  } else {
+    ++(record.status == Status::cancelled ? counts.cancelled : counts.failed);
+  }
+}
+
 void TrafficStats::add(Result& result, const RequestEvent& event, const Record& record,
                        Instant at) {
   if (++result.records % records_in_a_stretch == 0) result.slowest = {};
@@ -193,6 +207,7 @@ void TrafficStats::add(Result& result, const RequestEvent& event, const Record& 
     count(*result.counts, record, result.info.conditions, result.clauses);
     result.health->add(record, result.info.conditions, at);
   }
+  count_for_key(event, record);
   count_effects(*result.counts, event, record);
   if (record.prefix_break) count_break(result, event, record);
   count_other_attempts(result, event, record);
@@ -212,6 +227,18 @@ TrafficStats::Snapshot TrafficStats::snapshot() const {
 
 std::string TrafficStats::render_metrics() {
   for (const auto& [route, counts] : route_counts_) publish(metrics_, route, counts);
+  for (const auto& [key, counts] : key_counts_) {
+    for (const auto& [outcome, total] : {std::pair{"ok", counts.succeeded},
+                                         {"failed", counts.failed},
+                                         {"cancelled", counts.cancelled}})
+      metrics_.raise_to("tokenpace_tenant_requests_total", "A key's requests, by how they ended.",
+                        {{"tenant", key}, {"outcome", outcome}}, static_cast<double>(total));
+    metrics_.raise_to("tokenpace_tenant_cost_usd_total",
+                      "What a key's requests cost, where that is known.", {{"tenant", key}},
+                      counts.cost_usd);
+    metrics_.raise_to("tokenpace_tenant_unpriced_total", "A key's answers whose cost is unknown.",
+                      {{"tenant", key}}, static_cast<double>(counts.unpriced));
+  }
   return metrics_.render();
 }
 

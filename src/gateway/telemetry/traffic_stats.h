@@ -81,11 +81,18 @@ class TrafficStats {
   [[nodiscard]] std::string render_metrics();
 
  private:
+  struct KeyCounts {
+    std::int64_t succeeded = 0, failed = 0, cancelled = 0, unpriced = 0;
+    double cost_usd = 0;
+  };
+
+  void count_for_key(const RequestEvent& event, const Record& record);
   void count_other_attempts(Result& result, const RequestEvent& event, const Record& record);
 
   results::Metrics metrics_;
   std::deque<Result> results_;
   std::map<std::string, RouteCounts> route_counts_;
+  std::map<std::string, KeyCounts> key_counts_;
   std::set<std::string> targets_;
   std::map<std::pair<std::string, std::optional<std::string>>, std::size_t> groups_;
   RecentRequests recent_;

@@ -226,6 +226,14 @@ bool is_an_outcome(const Dimension& dimension) {
       " " + dimension.name + " ");
 }
 
+bool follows_the_outcome(const Dimension& dimension) {
+  return !dimension.fields.empty() && dimension.period == 0s && !dimension.given &&
+         !contains(
+             " target model region api result in_flight prompt step task tenant priority trace_id "
+             "response_cache rank request_id ",
+             " " + dimension.name + " ");
+}
+
 void TaskKinds::add(const Origin& origin, std::int64_t task) {
   by_run_[origin.run->id][task] = &*names_.insert(origin.info->conditions.target).first;
 }

@@ -63,6 +63,8 @@ struct Vocabulary {
 
 // Is it what a budget judges, or a part of that?
 bool is_an_outcome(const Dimension& dimension);
+// May a request that failed lack it, or have it because it failed?
+bool follows_the_outcome(const Dimension& dimension);
 
 enum class Use : std::uint8_t { by, where };
 

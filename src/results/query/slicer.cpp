@@ -18,15 +18,6 @@
 namespace tokenpace::results {
 namespace {
 
-// What a request that failed may lack, or have because it failed.
-bool follows_the_outcome(const Dimension& dimension) {
-  return !dimension.fields.empty() && dimension.period == 0s && !dimension.given &&
-         !contains(
-             " target model region api result in_flight prompt step task tenant priority trace_id "
-             "response_cache rank ",
-             " " + dimension.name + " ");
-}
-
 // Would it pass with so many more failures?
 bool passes_with(const ResultSummary& result, const Judgement& judgement, double failures) {
   constexpr double risk = 0.05;

@@ -193,6 +193,12 @@ class SqliteDatabase final : public store::Database {
   void for_each_record(const std::string& run_id, std::int64_t result,
                        const std::function<void(const Record&)>& visit,
                        const store::Scan& scan) const override {
+    if (scan.with_id) {
+      select_records(connection_, scan.only,
+                     "AND ? IN (request_id, response_id, trace_id) ORDER BY id",
+                     {run_id, result, *scan.with_id}, visit);
+      return;
+    }
     if (!scan.ids.empty()) {
       select_records(connection_, scan.only,
                      "AND id IN (SELECT value FROM json_each(?) WHERE value >= ?) ORDER BY id",

@@ -107,6 +107,7 @@ ALTER TABLE records ADD COLUMN stages TEXT;
 ALTER TABLE records ADD COLUMN failed_stage TEXT;
 ALTER TABLE records ADD COLUMN tools TEXT;
 ALTER TABLE records ADD COLUMN untimed INTEGER;
+ALTER TABLE records ADD COLUMN request_id TEXT;
 )sql"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 
