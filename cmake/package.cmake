@@ -17,9 +17,11 @@ printed(_tokenpace zsh/site-functions completions zsh)
 printed(tokenpace.fish fish/vendor_completions.d completions fish)
 
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-# CLI11 is compiled in, and its licence asks for its notice.
+# CLI11 and protozero are compiled in, and their licences ask for their notices.
 install(FILES /usr/share/doc/libcli11-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}
         RENAME copyright.CLI11 OPTIONAL)
+install(FILES /usr/share/doc/libprotozero-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}
+        RENAME copyright.protozero OPTIONAL)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   return()

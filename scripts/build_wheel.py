@@ -15,7 +15,7 @@ from pathlib import Path
 
 from scripts.harness import ROOT
 
-CLI11_NOTICE = "share/doc/tokenpace/copyright.CLI11"
+COMPILED_IN = ["CLI11", "protozero"]
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
 
 
@@ -94,7 +94,9 @@ def build_wheel(build: Path, destination: Path, scratch: Path) -> None:
 
     output("wheel", "unpack", only(repaired), "--dest", scratch)
     unpacked = scratch / name
-    ours = {"LICENSE": ROOT / "LICENSE", "CLI11.copyright": staged / prefix / CLI11_NOTICE}
+    notices = staged / prefix / "share" / "doc" / "tokenpace"
+    ours = {"LICENSE": ROOT / "LICENSE"}
+    ours |= {f"{name}.copyright": notices / f"copyright.{name}" for name in COMPILED_IN}
     add_licences(
         unpacked / info, ours | bundled_licences(build / "tokenpace", unpacked / libraries)
     )
