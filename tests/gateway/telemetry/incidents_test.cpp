@@ -9,7 +9,7 @@
 namespace tokenpace::telemetry {
 namespace {
 
-class Replicas : public testing::Test {
+class AlertingReplicas : public testing::Test {
  protected:
   struct Member {
     AlertLog log;
@@ -55,7 +55,7 @@ class Replicas : public testing::Test {
   std::vector<std::string> events;
 };
 
-TEST_F(Replicas, AnIncidentEndsAMinuteAfterTheLastOfThemHadIt) {
+TEST_F(AlertingReplicas, AnIncidentEndsAMinuteAfterTheLastOfThemHadIt) {
   start();
   Member& second = start();
   Member& third = start();
@@ -73,7 +73,7 @@ TEST_F(Replicas, AnIncidentEndsAMinuteAfterTheLastOfThemHadIt) {
   expect({"recovered"});
 }
 
-TEST_F(Replicas, ARollingRestartRepeatsNothingAndTheLastToStopClosesIt) {
+TEST_F(AlertingReplicas, ARollingRestartRepeatsNothingAndTheLastToStopClosesIt) {
   start().sees_it_out = start().sees_it_out = true;
   pass(5);
   for (int i = 0; i < 2; ++i) {
@@ -88,7 +88,7 @@ TEST_F(Replicas, ARollingRestartRepeatsNothingAndTheLastToStopClosesIt) {
   expect({"no_longer_watched"});
 }
 
-TEST_F(Replicas, OneThatIsOutOfTouchEndsOnlyItsOwn) {
+TEST_F(AlertingReplicas, OneThatIsOutOfTouchEndsOnlyItsOwn) {
   Member& first = start();
   Member& second = start();
   first.sees_it_out = true;
@@ -110,7 +110,7 @@ TEST_F(Replicas, OneThatIsOutOfTouchEndsOnlyItsOwn) {
   expect({"target_ejected", "recovered"});
 }
 
-TEST_F(Replicas, OneWithAWebhookAnnouncesForOneWithout) {
+TEST_F(AlertingReplicas, OneWithAWebhookAnnouncesForOneWithout) {
   start(false).sees_it_out = true;
   Member& with_webhook = start();
   at += 1s;

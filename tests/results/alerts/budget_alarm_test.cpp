@@ -58,7 +58,8 @@ TEST_F(TaskAlarm, SuchPausesDoNotKeepAnIncidentOpen) {
 }
 
 TEST_F(TaskAlarm, ARecoveryIsAnnouncedAfterAMinuteWithNoMoreTasks) {
-  add(600, 4'000);
+  add(50, 4'000);
+  note(alarm.wait_until(at += 5s));
   add(100, 2'000);
   note(alarm.wait_until(at + 59s));
   EXPECT_TRUE(alarm.broken());
