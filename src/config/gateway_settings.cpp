@@ -74,8 +74,8 @@ KeySettings read_key(const Setting& table) {
   table.placed([&] { checked_label("a key's name", table.name); });
   KeySettings key{.origin = table.origin()};
   for (const Setting& setting :
-       table.members({"key_env", "priority", "rpm", "tpm", "max_concurrency", "regions",
-                      "shared_ids", "admin"})) {
+       table.members({"key_env", "priority", "rpm", "tpm", "max_concurrency", "max_daily_cost",
+                      "max_monthly_cost", "routes", "regions", "shared_ids", "admin"})) {
     const std::string& name = setting.name;
     if (name == "key_env") key.key_env = setting.text("WEB_KEY");
     if (name == "priority")
@@ -83,6 +83,9 @@ KeySettings read_key(const Setting& table) {
     if (name == "rpm") key.limits.rpm = setting.count();
     if (name == "tpm") key.limits.tpm = setting.count();
     if (name == "max_concurrency") key.limits.max_concurrency = setting.count();
+    if (name == "max_daily_cost") key.spend.daily_usd = setting.amount();
+    if (name == "max_monthly_cost") key.spend.monthly_usd = setting.amount();
+    if (name == "routes") key.routes = setting.texts("chat");
     if (name == "regions") key.regions = setting.texts("eu");
     if (name == "shared_ids") key.shared_ids = setting.texts("vs_abc123");
     if (name == "admin") key.admin = setting.flag();

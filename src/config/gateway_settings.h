@@ -45,6 +45,8 @@ struct KeySettings {
   std::string key_env;
   Priority priority = Priority::standard;
   Allowances limits;
+  SpendLimits spend;
+  std::optional<std::vector<std::string>> routes;  // else all
   std::vector<std::string> regions;
   std::vector<std::string> shared_ids;  // ids that this key may use although it did not create them
   bool admin = false;  // sees every tenant's figures, and may use any path of a target

@@ -19,6 +19,16 @@ namespace {
 
 using telemetry::Log;
 
+std::string key_text(const gateway::Key& key) {
+  std::string text(name_of(key.settings.priority));
+  for (const SpendPeriod period : spend_periods) {
+    if (const auto usd = key.settings.spend.of(period))
+      text += fmt::format("; {} a {}", format_usd(*usd), name_of(period));
+  }
+  if (key.settings.routes) text += "; only " + join(*key.settings.routes, ", ");
+  return fmt::format("{} ({})", key.name, text);
+}
+
 std::vector<results::Fact> facts_of(const gateway::Setup& setup) {
   std::vector<results::Fact> facts;
   for (const auto& [name, route] : setup.routes) {
@@ -36,8 +46,7 @@ std::vector<results::Fact> facts_of(const gateway::Setup& setup) {
   }
   std::vector<std::string> keys;
   keys.reserve(setup.keys.size());
-  for (const gateway::Key& key : setup.keys)
-    keys.push_back(fmt::format("{} ({})", key.name, name_of(key.settings.priority)));
+  for (const gateway::Key& key : setup.keys) keys.push_back(key_text(key));
   facts.push_back(
       {"Keys", keys.empty() ? "none: whoever can reach it may use it" : join(keys, ", ")});
   return facts;

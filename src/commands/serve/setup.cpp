@@ -89,6 +89,31 @@ void check_route(const std::string& name, const config::RouteSettings& route,
   }
 }
 
+void check_key(const gateway::Key& key, const gateway::Setup& setup) {
+  const auto names = map_to_vector(setup.routes, [](const auto& entry) { return entry.first; });
+  for (const std::string& route : key.settings.routes.value_or(names)) {
+    if (!setup.routes.contains(route))
+      throw Error(placed(key.settings.origin, fmt::format("there is no route \"{}\".", route)),
+                  fmt::format("The nearest is {}; there are {}.", nearest(route, names),
+                              join(names, ", ")));
+    const std::vector<std::string>& targets = setup.routes.at(route).targets;
+    for (const gateway::TargetSetup& each : setup.targets) {
+      const Target& target = each.target;
+      const std::vector<std::string>& regions = key.settings.regions;
+      if (!key.settings.spend.any() || target.price ||
+          std::ranges::count(targets, target.name) == 0 ||
+          (!regions.empty() && std::ranges::count(regions, target.region) == 0))
+        continue;
+      throw Error(placed(key.settings.origin,
+                         fmt::format("the key {} has a dollar limit, so it cannot use {} on the "
+                                     "route {}, which has no price.",
+                                     key.name, target.name, route)),
+                  "Give the target a price, which may be { input = 0, output = 0 }, or list the "
+                  "key's routes without that one.");
+    }
+  }
+}
+
 void check_exposure(const ServeOptions& options, const gateway::Setup& setup) {
   const gateway::GatewaySettings& settings = options.settings;
   if (setup.keys.empty() && !options.no_keys && !settings.on_loopback())
@@ -146,6 +171,7 @@ gateway::Setup SetupReader::read() {
     for (const auto& technique : route.techniques)
       technique->prepare({name, route, setup.targets, open_once});
   }
+  for (const gateway::Key& key : setup.keys) check_key(key, setup);
   check_exposure(options_, setup);
   if (had_keys_ && setup.keys.empty() && !options_.no_keys)
     throw Error("the configuration no longer has any key.",

@@ -47,6 +47,7 @@ void Replica::stop() {
   if (!thread_.joinable()) return;
   loop_.post([this] {
     publish();
+    spend_sync_.send_queued();
     loop_.stop();
   });
   thread_.join();
@@ -95,6 +96,7 @@ void Replica::came_up() {
   next_ = {.asks_for_levels = true};
   owes_levels_ = true;
   publish();
+  spend_sync_.reconcile(wall_now());
   resource_sync_.reconcile([this] { settle_start(std::nullopt); });
 }
 
@@ -120,7 +122,12 @@ void Replica::went_down(const redis::Fault& fault) {
 // Requests stop waiting for Redis while it is slow to echo this replica's own messages.
 void Replica::update_peers(bool afresh) {
   const Instant at = now();
-  std::erase_if(others_, [&](const auto& each) { return at - each.second > forgotten_after; });
+  std::erase_if(others_, [&](const auto& each) {
+    if (at - each.second <= forgotten_after) return false;
+    shared_state_.dispatcher.with_spend(
+        [&](routing::SpendLedger& ledger) { ledger.forget_reservations(each.first); });
+    return true;
+  });
   Duration patience{};
   if (redis_.up()) patience = least_patience + (2 * redis_.clock().round_trip);
   if (!unechoed_.empty() && at - unechoed_.front() > patience) patience = {};
@@ -143,6 +150,7 @@ void Replica::tick() {
   ticker_.set(now() + tick_interval);
   update_peers(false);
   if (redis_.up()) {
+    spend_sync_.send_queued();
     for (const Resource& resource : resource_sync_.send_some_queued()) {
       next_.resources.push_back(resource);
       publish_soon();
@@ -164,6 +172,7 @@ void Replica::publish() {
     sync_message.levels = shared_state_.dispatcher.levels(directory_, published_at_);
   if (auto delta = shared_state_.dispatcher.take_delta()) sync_message.delta = std::move(*delta);
   if (!redis_.up()) return;
+  spend_sync_.queue(sync_message.delta.spend);
   unechoed_.push_back(published_at_);
   redis_.publish(channel_, to_text(sync_message));
 }

@@ -16,6 +16,7 @@
 
 #include "gateway/cluster/replica_count.h"
 #include "gateway/cluster/resource_sync.h"
+#include "gateway/cluster/spend_sync.h"
 #include "gateway/cluster/sync_message.h"
 #include "gateway/ownership/resource_store.h"
 #include "gateway/proxy/worker.h"
@@ -71,7 +72,7 @@ class Replica final : public cache::Peers {
 
   SharedState& shared_state_;
   const std::string channel_;
-  const std::uint64_t number_ = fresh_seed() | 1U;
+  const std::uint64_t number_ = shared_state_.dispatcher.number();
   std::shared_ptr<const ConfigSnapshot> snapshot_;
   routing::Directory directory_;
   std::map<std::uint64_t, std::shared_ptr<RouteCache>> caches_;
@@ -97,6 +98,7 @@ class Replica final : public cache::Peers {
   net::Loop loop_;
   redis::Redis redis_;
   ResourceSync resource_sync_;
+  SpendSync spend_sync_{redis_, shared_state_.dispatcher};
   net::Timer publisher_, ticker_;
   std::thread thread_;
 };

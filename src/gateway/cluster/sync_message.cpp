@@ -97,6 +97,30 @@ std::optional<cache::Meaning> meaning_in(Json json) {
   return meaning;
 }
 
+void write_spend(JsonWriter& json, const StateDelta& delta) {
+  write_list(json, "reservations", delta.reservations, [&](const routing::SpendDelta& each) {
+    json.field("tenant", as_json(each.tenant)).field("made", each.made.count);
+    json.field("made_usd", each.made.usd).field("usd", each.reserved_usd);
+  });
+  write_list(json, "spend", delta.spend, [&](const SpendCount& each) {
+    json.field("tenant", as_json(each.tenant)).field("usd", each.usd);
+    json.field("day", std::int64_t{each.day.time_since_epoch().count()});
+  });
+}
+
+void read_spend(Json json, std::uint64_t writer, StateDelta& delta) {
+  json["reservations"].for_each_item([&](Json item) {
+    delta.reservations.push_back({number_in(item["tenant"]),
+                                  writer,
+                                  {amount_in(item["made"]), amount_in(item["made_usd"])},
+                                  amount_in(item["usd"])});
+  });
+  json["spend"].for_each_item([&](Json item) {
+    const std::chrono::days day(static_cast<std::int32_t>(number_in(item["day"])));
+    delta.spend.push_back({number_in(item["tenant"]), writer, Day(day), amount_in(item["usd"])});
+  });
+}
+
 void write_alerts(JsonWriter& json, const telemetry::AlertState& state) {
   const auto write = [&](const telemetry::Incident& incident) { json.fields(incident); };
   json.key("alerts").begin_object().text("run", state.run).field("started_at", state.started_at);
@@ -144,6 +168,7 @@ std::string to_text(const SyncMessage& sync_message) {
   });
   write_list(json, "ids", sync_message.resources,
              [&](const Resource& each) { json.text("member", to_text(each)); });
+  write_spend(json, delta);
   if (sync_message.alerts) write_alerts(json, *sync_message.alerts);
   json.end_object();
   return text;
@@ -178,6 +203,7 @@ std::optional<SyncMessage> sync_message_in(std::string_view text) {
     if (const auto resource = resource_in(item["member"].text()))
       sync_message.resources.push_back(*resource);
   });
+  read_spend(json, sync_message.from, sync_message.delta);
   if (json.has("alerts")) sync_message.alerts = alerts_in(json["alerts"]);
   return sync_message;
 }

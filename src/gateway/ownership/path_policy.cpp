@@ -26,6 +26,8 @@ constexpr std::string_view other_model_calls =
     " /images/generations /images/edits /images/variations /completion /infill /generate"
     " /generate_stream /api/chat /api/generate ";
 
+constexpr std::string_view free_posts = " /files /conversations /moderations ";
+
 constexpr std::string_view gemini_model_calls = " generateContent streamGenerateContent ";
 
 // A path with one of these in it is for admins, even at a target that asks for no key.
@@ -62,10 +64,7 @@ PathKind stateless_kind(bool reads, std::string_view path) {
              : PathKind::unknown;
 }
 
-}  // namespace
-
-PathPolicy policy_of(std::string_view method, std::string_view path) {
-  if (path.ends_with('/')) path.remove_suffix(1);
+PathPolicy classify(std::string_view method, std::string_view path) {
   const bool reads = method == "GET" || method == "HEAD";
   if (method == "POST" && is_listed(path, whole_model_calls))
     return {.kind = PathKind::model_call, .useful_only_whole = true};
@@ -89,6 +88,16 @@ PathPolicy policy_of(std::string_view method, std::string_view path) {
                         return is_listed(word, admin_words);
                       });
   return {shared ? PathKind::admin : PathKind::unknown};
+}
+
+}  // namespace
+
+PathPolicy policy_of(std::string_view method, std::string_view path) {
+  if (path.ends_with('/')) path.remove_suffix(1);
+  PathPolicy policy = classify(method, path);
+  policy.may_be_billed = method == "POST" && policy.kind != PathKind::lookup &&
+                         policy.kind != PathKind::by_id && !is_listed(path, free_posts);
+  return policy;
 }
 
 }  // namespace tokenpace::gateway

@@ -20,6 +20,7 @@ struct PathPolicy {
   Kind kind = Kind::unknown;
   std::string_view id;             // of by_id
   bool useful_only_whole = false;  // a model_call whose user waits for its last byte, and no more
+  bool may_be_billed = false;
 
   [[nodiscard]] bool understood() const { return kind < Kind::admin; }
 };

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "gateway/passthrough/passthrough_record.h"
+#include "gateway/proxy/call_cost.h"
 #include "gateway/techniques/response_store/response_store.h"
 
 namespace tokenpace::gateway {
@@ -13,7 +14,9 @@ namespace {
 std::vector<const Route*> routes_to_search(const RequestContext& context, bool all) {
   const ConfigSnapshot& snapshot = context.snapshot();
   std::vector<const Route*> routes{snapshot.route_for(context.model)};
-  if (routes[0] == nullptr || all) {
+  // A request that names no model, such as an upload, may use any route that its key has.
+  if (routes[0] == nullptr || all ||
+      (context.model.empty() && context.key != nullptr && !context.key->may_use(routes[0]->name))) {
     for (const auto& [name, route] : snapshot.routes) routes.push_back(&route);
   }
   std::erase(routes, nullptr);
@@ -45,6 +48,15 @@ std::optional<Problem> refusal_for_key(const RequestContext& context, const Upst
   return context.request.body.empty() ? std::nullopt : refusal_of_coding(context.request.head);
 }
 
+// What is passed through has no cost that the gateway could count.
+bool would_escape_a_limit(const RequestContext& context, const Upstream& upstream,
+                          const PathPolicy& policy) {
+  if (context.key == nullptr || !context.key->settings.spend.any() || !policy.may_be_billed)
+    return false;
+  const std::optional<Price>& price = upstream.target.price;
+  return !price || highest_cost(*price, {1, 1, 1, 1}) > 0;
+}
+
 std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& policy,
                                      const ResourceCheck& ids,
                                      const std::function<bool(const Upstream&)>& is_healthy) {
@@ -54,8 +66,8 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
   const bool located = std::ranges::any_of(context.snapshot().upstreams,
                                            [&](const auto& each) { return holds(*each); });
   const std::vector<const Route*> routes = routes_to_search(context, located);
-  if (located)
-    return take_target(context, routes, holds) ? std::nullopt : std::optional(out_of_region());
+  const auto refusal = [&] { return not_permitted(context, routes.front()); };
+  if (located) return take_target(context, routes, holds) ? std::nullopt : std::optional(refusal());
 
   const auto speaks_it = [&](const Upstream& each) { return speaks(each, context); };
   const auto is_ready = [&](const Upstream& each) {
@@ -74,7 +86,7 @@ std::optional<Problem> choose_target(RequestContext& context, const PathPolicy& 
   const auto can_count = [&](const Upstream& each) { return may_need_translation(each, context); };
   if (take_target(context, routes, can_count)) return std::nullopt;
   const auto any = [](const Upstream& /*each*/) { return true; };
-  return take_target(context, routes, any) ? std::nullopt : std::optional(out_of_region());
+  return take_target(context, routes, any) ? std::nullopt : std::optional(refusal());
 }
 
 // Only for replies that the target writes itself. A file's content, say, could claim any id.
@@ -122,6 +134,10 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   const Upstream& upstream =
       *context.route->upstreams[std::countr_zero(context.route_request.allowed)];
   if (auto problem = refusal_for_key(context, upstream, policy)) return problem;
+  if (would_escape_a_limit(context, upstream, policy)) return no_price();
+  // Another target might not be free.
+  if (policy.may_be_billed && context.key != nullptr && context.key->settings.spend.any())
+    context.may_move = false;
   track_created(context, policy, resources, ids);
 
   routing::RouteRequest& route_request = context.route_request;

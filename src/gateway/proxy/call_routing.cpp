@@ -80,7 +80,7 @@ std::optional<Problem> choose_targets(RequestContext& context) {
     keep_apart_from_chat(context);
   }
   if (allowed != 0) return std::nullopt;
-  if (permitted(route, context.key) == 0) return out_of_region();
+  if (permitted(route, context.key) == 0) return not_permitted(context, &route);
   return Problem{
       400, "untranslatable",
       fmt::format(

@@ -3,6 +3,7 @@
 // The gateway's immutable configuration. A reload makes a new snapshot, and a request keeps the one
 // that it began with.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -42,6 +43,9 @@ struct Key {
 
   // Limits, memory, figures and stored ids all know it by this.
   [[nodiscard]] std::uint64_t tenant() const { return hash_of(name); }
+  [[nodiscard]] bool may_use(std::string_view route) const {
+    return !settings.routes || std::ranges::count(*settings.routes, route) > 0;
+  }
 };
 
 struct Setup {
@@ -117,7 +121,7 @@ struct WorkerConfig {
   std::vector<std::shared_ptr<Transport>> transports;  // by an upstream's index
 };
 
-// The route's targets in the regions that it and the key, which may be null, allow.
+// The route's targets that it and the key, which may be null, allow.
 routing::Mask permitted(const Route& route, const Key* key);
 
 }  // namespace tokenpace::gateway

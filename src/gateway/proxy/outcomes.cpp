@@ -10,6 +10,15 @@ namespace {
 
 constexpr const char* over_key_rate = "rate_limit_exceeded";
 constexpr const char* over_key_concurrency = "concurrency_limit_exceeded";
+constexpr const char* over_key_cost = "insufficient_quota";
+constexpr const char* key_cost_reserved = "spend_reserved";
+
+Problem too_dear(const RequestContext& context, SpendPeriod period) {
+  return {429, over_key_cost,
+          fmt::format("Your key has too little left of its {} for this {} (UTC).",
+                      format_usd(context.route_request.cost.limits.of(period).value_or(0)),
+                      name_of(period))};
+}
 
 using Verdict = routing::Report::Verdict;
 
@@ -128,6 +137,14 @@ Problem problem_of(const routing::Refusal& refusal, const RequestContext& contex
       return {429, over_key_rate, "Your key is over its limit of requests or tokens a minute."};
     case Why::tenant_concurrency:
       return {429, over_key_concurrency, "Your key has as many requests open as it may."};
+    case Why::tenant_daily_cost:
+      return too_dear(context, SpendPeriod::day);
+    case Why::tenant_monthly_cost:
+      return too_dear(context, SpendPeriod::month);
+    case Why::tenant_reserved:
+      return {429, key_cost_reserved,
+              "Your key's open requests may cost all that is left of its dollar limit. Try again "
+              "when one has ended. A lower cap on output tokens lets more run at once."};
     case Why::queue_full:
       return {503, "queue_full", fmt::format("The queue of the route {} is full.", route)};
     case Why::too_late:
@@ -143,7 +160,8 @@ Problem problem_of(const routing::Refusal& refusal, const RequestContext& contex
 }
 
 bool is_a_keys_own_limit(const Problem& refusal) {
-  return refusal.code == over_key_rate || refusal.code == over_key_concurrency;
+  return refusal.code == over_key_rate || refusal.code == over_key_concurrency ||
+         refusal.code == over_key_cost || refusal.code == key_cost_reserved;
 }
 
 Problem shut_down() {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/url.h"
+#include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/call_routing.h"
 #include "net/sha256.h"
 
@@ -148,6 +149,14 @@ void read_input(RequestContext& context) {
   if (!context.body) context.survey.bytes = std::ssize(context.request.body);
   context.survey.conversation = context.survey.continues = 0;
   context.input = input_of(context.operation(), context.body, context.form);
+}
+
+std::string routes_open_to(const RequestContext& context) {
+  std::vector<std::string> names;
+  for (const auto& [name, route] : context.snapshot().routes) {
+    if (context.key == nullptr || context.key->may_use(name)) names.push_back(name);
+  }
+  return join(names, ", ");
 }
 
 }  // namespace
@@ -319,16 +328,16 @@ std::optional<Problem> refusal_of_unread_body(const RequestContext& context) {
 }
 
 Problem no_route(const RequestContext& context) {
-  const ConfigSnapshot& snapshot = context.snapshot();
-  std::vector<std::string> names;
-  names.reserve(snapshot.routes.size());
-  for (const auto& [name, route] : snapshot.routes) names.push_back(name);
-  return {
-      404, "model_not_found",
-      fmt::format("The gateway has no route \"{}\". It has {}.", context.model, join(names, ", "))};
+  return {404, "model_not_found",
+          fmt::format("The gateway has no route \"{}\". It has {}.", context.model,
+                      routes_open_to(context))};
 }
 
-Problem out_of_region() {
+Problem not_permitted(const RequestContext& context, const Route* route) {
+  if (route != nullptr && context.key != nullptr && !context.key->may_use(route->name))
+    return {403, "route_not_allowed",
+            fmt::format("Your key may not use that model. Its routes are {}.",
+                        routes_open_to(context))};
   return {403, "region_not_allowed",
           "No target of this route is in a region that your key may use."};
 }
@@ -339,6 +348,7 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
   if (auto problem = read_body(context)) return problem;
   if (context.route == nullptr) context.route = route_of_call(context);
   if (context.route == nullptr) return no_route(context);
+  if (permitted(*context.route, context.key) == 0) return not_permitted(context, context.route);
   if (auto problem = read_headers(context)) return problem;
   if (auto problem = complete != nullptr ? complete(context) : std::nullopt) return problem;
   context.survey =
@@ -350,7 +360,8 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
   }
   if (auto problem = choose_targets(context)) return problem;
   fill_route_request(context);
-  return heed_stored_state(context, resources);
+  if (auto problem = heed_stored_state(context, resources)) return problem;
+  return estimate_cost(context);
 }
 
 }  // namespace tokenpace::gateway

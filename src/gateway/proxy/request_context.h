@@ -148,7 +148,7 @@ std::optional<Problem> refusal_of_coding(const net::HttpHead& head);
 // What the gateway cannot read could name any tenant's ids.
 std::optional<Problem> refusal_of_unread_body(const RequestContext& context);
 Problem no_route(const RequestContext& context);
-Problem out_of_region();
+Problem not_permitted(const RequestContext& context, const Route* route);  // no target is
 
 // Is the target's own API another, into which the request could be translated?
 bool may_need_translation(const Upstream& upstream, const RequestContext& context);

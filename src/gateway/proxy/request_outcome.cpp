@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/proxy/route_technique.h"
@@ -22,15 +23,6 @@ void append_timing(std::string& lines, std::string_view name, Duration time) {
 
 bool was_hedged(const RequestOutcome& outcome) {
   return std::ranges::any_of(outcome.attempts, &Attempt::is_hedge);
-}
-
-// A target's price is its own model's, and a call of another kind may have named another.
-const Price* price_of(const Upstream& upstream, const RequestContext& context) {
-  const Target& target = upstream.target;
-  const bool applies =
-      context.generates() || (target.model ? model_for(context, upstream) == *target.model
-                                           : context.is_call() && !context.route_request.in_order);
-  return applies && target.price ? &*target.price : nullptr;
 }
 
 void add_counts(Record& record, const RequestOutcome& outcome, const Upstream& upstream) {
@@ -87,6 +79,19 @@ std::string applied_in(const RequestOutcome& outcome) {
     append_to_list(applied, "failover");
   techniques_of(outcome).for_each([&](Technique each) { append_to_list(applied, name_of(each)); });
   return applied;
+}
+
+void charge_key(SharedState& shared_state, const RequestOutcome& outcome, const Record& record) {
+  RequestContext& context = outcome.context;
+  if (context.key == nullptr) return;
+  double usd = 0;
+  if (outcome.answering != nullptr) {
+    usd = charge_for(context, outcome.answering->upstream_request->upstream(), record);
+  } else if (outcome.relayed != nullptr) {
+    usd = charge_for(context, *context.route->upstreams[outcome.relayed->target], record);
+  }
+  shared_state.dispatcher.settle(context.ticket.reservation, context.route_request.tenant, usd,
+                                 wall_now());
 }
 
 void tell_owner(const RequestOutcome& outcome, const Record& record) {
@@ -207,6 +212,7 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   record.spans = context.spans;
   record.request_tags = context.tags;
   if (context.survey.bytes > 0) record.request_bytes = context.survey.bytes;
+  charge_key(shared_state, outcome, record);
   if (context.on_end) tell_owner(outcome, record);
   add_techniques(record, event, outcome);
   remove_content(record, event, context);

@@ -20,6 +20,11 @@ bool has_limits(const RouteRequest& route_request) {
          route_request.limits.tpm;
 }
 
+bool must_enter(const Ticket& ticket) {
+  return !ticket.admitted &&
+         (has_limits(ticket.route_request) || ticket.route_request.cost.most_usd > 0);
+}
+
 UpstreamState& state_for(const RouteRequest& route_request, std::size_t index) {
   return *route_request.route->candidates[index].state;
 }
@@ -181,6 +186,7 @@ void Dispatcher::earn(const RouteRequest& route_request, std::size_t index) {
 }
 
 std::optional<Refusal> Dispatcher::refusal_for(const RouteRequest& route_request) {
+  if (const auto refusal = refusal_for_cost(route_request)) return refusal;
   const Tenant& tenant = tenants_[route_request.tenant];
   if (route_request.limits.max_concurrency && tenant.open >= *route_request.limits.max_concurrency)
     return Refusal{Why::tenant_concurrency};
@@ -193,14 +199,16 @@ std::optional<Refusal> Dispatcher::refusal_for(const RouteRequest& route_request
 
 void Dispatcher::let_in(Ticket& ticket) {
   const RouteRequest& route_request = ticket.route_request;
+  ticket.admitted = true;
+  reserve_cost(ticket);
+  if (!has_limits(route_request)) return;
   charge_tenant(route_request, {1, route_request.tokens}, route_request.at);
   ++tenants_[route_request.tenant].open;
-  ticket.admitted = true;
   ticket.charged_tokens = route_request.tokens;
 }
 
 std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
-  if (!has_limits(ticket.route_request) || ticket.admitted) return std::nullopt;
+  if (!must_enter(ticket)) return std::nullopt;
   const std::scoped_lock lock(mutex_);
   const std::optional<Refusal> refusal = refusal_for(ticket.route_request);
   if (!refusal) let_in(ticket);
@@ -209,10 +217,12 @@ std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
 
 bool Dispatcher::enter_if_sure(Ticket& ticket) {
   const RouteRequest& route_request = ticket.route_request;
-  if (!has_limits(route_request) || ticket.admitted) return true;
+  if (!must_enter(ticket)) return true;
   const std::scoped_lock lock(mutex_);
   if (refusal_for(route_request)) return true;
-  if (tenants_[route_request.tenant].quota.is_in_doubt(route_request.tokens, route_request.limits))
+  if (tenants_[route_request.tenant].quota.is_in_doubt(route_request.tokens,
+                                                       route_request.limits) ||
+      spend_.is_in_doubt(route_request.tenant, route_request.cost))
     return false;
   let_in(ticket);
   return true;
@@ -480,7 +490,7 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
     vacate(route_request, *lease, {}, at);
     pump(at);
   }
-  if (!std::exchange(ticket.admitted, false)) return;
+  if (!std::exchange(ticket.admitted, false) || !has_limits(route_request)) return;
   --tenants_[route_request.tenant].open;
   if (ticket.tried == 0) tokens = 0;
   if (tokens) charge_tenant(route_request, {0, *tokens - ticket.charged_tokens}, at);

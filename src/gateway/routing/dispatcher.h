@@ -23,7 +23,10 @@ class Dispatcher {
  public:
   static constexpr Duration tick_interval = 10ms;
 
-  explicit Dispatcher(std::uint64_t seed) : random_(seed) {}
+  explicit Dispatcher(std::uint64_t seed) : random_(seed), spend_(Random(~seed).next() | 1U) {}
+
+  // It names this gateway process among replicas, and is never 0.
+  [[nodiscard]] std::uint64_t number() const { return spend_.writer(); }
 
   Decision admit(Ticket& ticket);
   // Applies only the tenant's limits, before admit() or in its place.
@@ -52,8 +55,13 @@ class Dispatcher {
   // Ends a ticket, whatever its outcome. `tokens` are those counted, input and output.
   void leave(Ticket& ticket, std::optional<double> tokens, Instant at);
 
-  // For a session whose one lease covers many turns. Only the tenant's rate can refuse a turn.
-  std::optional<Refusal> begin_turn(const Ticket& ticket, const Lease& lease, Instant at);
+  // Gives back what was reserved, if anything, and charges the tenant in the same step.
+  void settle(CostReservation& reservation, std::uint64_t tenant, double usd, WallTime at);
+  void with_spend(const std::function<void(SpendLedger&)>& work);  // under the lock
+
+  // For a session whose one lease covers many turns. Only the tenant's rate and dollar limits can
+  // refuse a turn.
+  std::optional<Refusal> begin_turn(Ticket& ticket, const Lease& lease, Instant at);
   void end_turn(const Ticket& ticket, const Lease& lease, double tokens,
                 std::optional<double> wait_ms, Instant at);
 
@@ -105,6 +113,8 @@ class Dispatcher {
   void visit_quotas(const StateDelta& delta, const Directory& directory, const QuotaVisitor& visit);
 
   std::optional<Refusal> refusal_for(const RouteRequest& route_request);
+  [[nodiscard]] std::optional<Refusal> refusal_for_cost(const RouteRequest& route_request) const;
+  void reserve_cost(Ticket& ticket);
   std::optional<Refusal> wait_for_spare_quota(const RouteRequest& route_request);
   void let_in(Ticket& ticket);
   void earn(const RouteRequest& route_request, std::size_t index);
@@ -121,6 +131,7 @@ class Dispatcher {
 
   std::mutex mutex_;
   Random random_;
+  SpendLedger spend_;
   Queue queue_;
   std::vector<Ticket*> listed_;
   std::unordered_map<std::uint64_t, Tenant> tenants_;             // those with limits

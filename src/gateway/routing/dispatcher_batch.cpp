@@ -23,8 +23,11 @@ std::optional<Refusal> Dispatcher::wait_for_spare_quota(const RouteRequest& rout
 std::optional<Refusal> Dispatcher::enter_if_spare(Ticket& ticket) {
   const RouteRequest& route_request = ticket.route_request;
   const std::optional<std::int64_t> cap = route_request.limits.max_concurrency;
-  if (!cap && !route_request.limits.rpm && !route_request.limits.tpm) return std::nullopt;
+  if (!cap && !route_request.limits.rpm && !route_request.limits.tpm &&
+      route_request.cost.most_usd == 0)
+    return std::nullopt;
   const std::scoped_lock lock(mutex_);
+  if (const auto refusal = refusal_for_cost(route_request)) return refusal;
   if (cap && tenants_[route_request.tenant].open >= std::max<std::int64_t>(*cap / 2, 1))
     return Refusal{Refusal::Why::tenant_concurrency, {}};
   const std::optional<Refusal> refusal = wait_for_spare_quota(route_request);

@@ -5,10 +5,14 @@
 
 namespace tokenpace::routing {
 
-std::optional<Refusal> Dispatcher::begin_turn(const Ticket& ticket, const Lease& lease,
-                                              Instant at) {
+std::optional<Refusal> Dispatcher::begin_turn(Ticket& ticket, const Lease& lease, Instant at) {
   const RouteRequest& route_request = ticket.route_request;
   const std::scoped_lock lock(mutex_);
+  const auto too_dear = refusal_for_cost(route_request);
+  // Its own earlier turn may still hold a reservation.
+  if (too_dear &&
+      (too_dear->why != Refusal::Why::tenant_reserved || ticket.reservation.dispatcher == nullptr))
+    return too_dear;
   if (route_request.limits.rpm || route_request.limits.tpm) {
     const Duration wait =
         tenants_[route_request.tenant].quota.wait_for(0, route_request.limits, at);
@@ -16,6 +20,7 @@ std::optional<Refusal> Dispatcher::begin_turn(const Ticket& ticket, const Lease&
     charge_tenant(route_request, {.requests = 1}, at);
   }
   charge_target(route_request, lease.index, {.requests = 1}, at);
+  reserve_cost(ticket);
   return std::nullopt;
 }
 

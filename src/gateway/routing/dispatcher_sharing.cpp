@@ -1,4 +1,4 @@
-// How the dispatcher shares quotas, hedge budgets and prefixes with other replicas.
+// How the dispatcher shares quotas, spend, hedge budgets and prefixes with other replicas.
 #include <algorithm>
 #include <utility>
 
@@ -100,6 +100,7 @@ void Dispatcher::tell_placement(const RouteRequest& route_request, std::size_t i
 
 std::optional<StateDelta> Dispatcher::take_delta() {
   const std::scoped_lock lock(mutex_);
+  if (delta_) spend_.take_changes(delta_->reservations, delta_->spend);
   return std::exchange(delta_, std::nullopt);
 }
 
@@ -120,6 +121,8 @@ void Dispatcher::learn(const StateDelta& delta, const Directory& directory, Inst
   visit_quotas(delta, directory, [&](Quota& quota, const Allowances& limits, Use use) {
     quota.take(use, limits, at);
   });
+  spend_.merge(delta.spend);
+  for (const SpendDelta& each : delta.reservations) spend_.learn(each);
   for (const auto& [number, hedging] : delta.routes) {
     HedgeBudget& budget = directory.routes.contains(number)
                               ? directory.routes.at(number)->retry_budget->hedging
@@ -138,6 +141,7 @@ void Dispatcher::confirm(const StateDelta& delta, const Directory& directory, In
   visit_quotas(delta, directory, [](Quota& quota, const Allowances& /*limits*/, Use use) {
     quota.unheard += {-use.requests, -use.tokens};
   });
+  for (const SpendDelta& each : delta.reservations) spend_.confirm(each);
   pump(at);
 }
 
@@ -150,11 +154,15 @@ void Dispatcher::count_others(std::int64_t others, bool afresh, const Directory&
   };
   for (auto& [number, tenant] : tenants_) set(tenant.quota);
   for (const auto& [number, state] : directory.targets) set(state->quota);
-  if (afresh) delta_.reset();
+  spend_.count_others(others, afresh);
+  if (!afresh) return;
+  delta_.reset();
+  delta();  // for all that has been spent
 }
 
 void Dispatcher::count_absent(std::int64_t absent, const Directory& directory, Instant at) {
   const std::scoped_lock lock(mutex_);
+  spend_.count_absent(absent);
   const auto set = [&](Quota& quota, const Allowances& limits) {
     if (absent == 0) quota.refund_assumed(limits, at);
     quota.absent = static_cast<double>(absent);

@@ -24,6 +24,8 @@ struct StateDelta {
   std::map<std::uint64_t, Use> tenants, targets;  // of their quotas
   std::map<std::uint64_t, Hedging> routes;
   std::vector<Placement> placements;
+  std::vector<SpendDelta> reservations;
+  std::vector<SpendCount> spend;
 };
 
 // What those numbers stand for in one replica.

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "gateway/routing/spend_ledger.h"
 #include "gateway/routing/upstream_state.h"
 #include "model/budget.h"
 #include "model/policy.h"
@@ -104,6 +105,7 @@ struct RouteRequest {
   Priority priority = Priority::standard;
   std::uint64_t tenant = 0;
   Allowances limits;  // the tenant's
+  CostEstimate cost;  // where the tenant has a dollar limit
   // Unless 0, each target's health is that of this path, and what happens here leaves chat alone.
   std::uint64_t path = 0;
   bool in_order = false;  // with a path: the first healthy target is preferred
@@ -143,6 +145,9 @@ struct Refusal {
   enum class Why : std::uint8_t {
     tenant_rate,
     tenant_concurrency,
+    tenant_daily_cost,
+    tenant_monthly_cost,
+    tenant_reserved,  // its open requests may cost all that it has left
     queue_full,
     too_late,
     cooling,    // every target has asked for a pause
@@ -183,6 +188,20 @@ struct Silence {
   std::optional<double> limit_ms;  // its budget's, while it has had no token
 };
 
+class Dispatcher;
+
+// Dollars that are held for a request until it is settled, or else until it is destroyed.
+struct CostReservation {
+  CostReservation() = default;
+  CostReservation(const CostReservation&) = delete;
+  CostReservation& operator=(const CostReservation&) = delete;
+  ~CostReservation();
+
+  Dispatcher* dispatcher = nullptr;  // null while it holds nothing
+  std::uint64_t tenant = 0;
+  double usd = 0;
+};
+
 // One request's state in the dispatcher, from admit() to leave(). It must not move.
 struct Ticket {
   RouteRequest route_request;
@@ -198,6 +217,7 @@ struct Ticket {
   bool admitted = false, queued = false, answered = false;
   std::optional<std::size_t> place;  // among those that are listed
   double charged_tokens = 0;
+  CostReservation reservation;
   Instant deadline = Instant::max();
   std::uint64_t number = 0;
   std::optional<Decision> answer;

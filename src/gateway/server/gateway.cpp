@@ -33,6 +33,21 @@ void start_key_commands(const Setup& setup, telemetry::Log& log) {
   }
 }
 
+std::vector<telemetry::KeySpend> spend_of(const ConfigSnapshot& snapshot,
+                                          routing::Dispatcher& dispatcher) {
+  std::vector<telemetry::KeySpend> found;
+  dispatcher.with_spend([&, at = wall_now()](const routing::SpendLedger& ledger) {
+    for (const Key& key : snapshot.keys) {
+      for (const SpendPeriod period : spend_periods) {
+        if (const auto limit = key.settings.spend.of(period))
+          found.push_back(
+              {key.name, key.tenant(), period, ledger.spent(key.tenant(), period, at), *limit});
+      }
+    }
+  });
+  return found;
+}
+
 }  // namespace
 
 Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log)
@@ -54,6 +69,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   start_key_commands(setup, log);
   adopt(make_snapshot(std::move(setup), nullptr));
   resource_store_.emplace(database_path_ + "-ids", shared_state_.resources, log);
+  open_spend_store(*snapshot_);
   if (settings.cluster)
     services_.replica = &replica_.emplace(*settings.cluster, shared_state_, *resource_store_,
                                           snapshot_, database_path_ + "-replicas");
@@ -83,6 +99,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
                                            const telemetry::TrafficStats& traffic) {
       if (replica_) add_cluster_gauges(metrics, replica_->gateway_status());
+      add_spend_gauges(metrics, spend_of(*snapshot(), shared_state_.dispatcher), viewer);
       if (viewer == telemetry::everyone)
         add_shared_gauges(metrics, traffic, gateway_status(), *snapshot(), shared_state_);
     };
@@ -98,6 +115,11 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
 std::shared_ptr<const ConfigSnapshot> Gateway::snapshot() {
   const std::scoped_lock lock(mutex_);
   return snapshot_;
+}
+
+void Gateway::open_spend_store(const ConfigSnapshot& snapshot) {
+  if (!snapshot.keys.empty() && !spend_store_)
+    spend_store_.emplace(database_path_ + "-spend", shared_state_.dispatcher, shared_state_.log);
 }
 
 void Gateway::open_batch_api(const ConfigSnapshot& snapshot) {
@@ -141,6 +163,7 @@ void Gateway::reload(Setup setup) {
   start_key_commands(setup, shared_state_.log);
   const std::shared_ptr<const ConfigSnapshot> next =
       make_snapshot(std::move(setup), snapshot_.get());
+  open_spend_store(*next);
   open_batch_api(*next);
   // Whatever can fail belongs above this line.
   adopt(next);
@@ -201,6 +224,7 @@ void Gateway::stop() {
   threads_.front()->loop.post([this] { acceptor_.reset(); });
   for (const auto& thread : threads_) thread->stop();
   if (replica_) replica_->stop();
+  spend_store_.reset();
   batch_api_.reset();
   status_page_.reset();
   telemetry_.close();
@@ -236,6 +260,7 @@ telemetry::GatewayStatus Gateway::status_with_silences() {
   std::map<std::uint64_t, const std::string*> names;
   for (const auto& [name, route] : snapshot->routes) names[route.policy.identity] = &name;
   telemetry::GatewayStatus found = gateway_status();
+  found.spend = spend_of(*snapshot, shared_state_.dispatcher);
   const Instant at = now();
   for (const routing::Silence& each :
        shared_state_.dispatcher.silences(at - telemetry::SilentRequest::shortest)) {

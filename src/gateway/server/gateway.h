@@ -14,6 +14,7 @@
 
 #include "gateway/cluster/replica.h"
 #include "gateway/ownership/resource_store.h"
+#include "gateway/server/spend_store.h"
 #include "gateway/server/worker_thread.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/techniques/batch/runner.h"
@@ -78,6 +79,7 @@ class Gateway {
   [[nodiscard]] Totals totals() const { return {telemetry_.dropped_records()}; }
 
  private:
+  void open_spend_store(const ConfigSnapshot& snapshot);
   void open_batch_api(const ConfigSnapshot& snapshot);
   void adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot);
   [[nodiscard]] std::shared_ptr<const ConfigSnapshot> snapshot();
@@ -91,6 +93,7 @@ class Gateway {
   std::shared_ptr<const ConfigSnapshot> snapshot_;  // under the mutex
   std::size_t draining_ = 0;                        // likewise
   std::optional<ResourceStore> resource_store_;
+  std::optional<SpendStore> spend_store_;  // once there are keys
   std::optional<Replica> replica_;
   Services services_;
   std::vector<std::unique_ptr<WorkerThread>> threads_;

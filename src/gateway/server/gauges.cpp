@@ -34,6 +34,19 @@ void add_cluster_gauges(results::Metrics& metrics,
               static_cast<double>(cluster.replicas));
 }
 
+void add_spend_gauges(results::Metrics& metrics, std::span<const telemetry::KeySpend> spend,
+                      telemetry::TenantId viewer) {
+  for (const telemetry::KeySpend& each : spend) {
+    if (viewer != telemetry::everyone && viewer != each.tenant) continue;
+    const results::Metrics::Labels labels{{"tenant", each.key},
+                                          {"period", std::string(name_of(each.period))}};
+    metrics.set("tokenpace_tenant_spent_usd",
+                "What a key has spent this day or month, through all replicas.", labels,
+                each.spent_usd);
+    metrics.set("tokenpace_tenant_limit_usd", "What it may spend.", labels, each.limit_usd);
+  }
+}
+
 void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
                        const telemetry::GatewayStatus& gateway_status,
                        const ConfigSnapshot& snapshot, const SharedState& shared_state) {

@@ -26,12 +26,15 @@ void write_model(JsonWriter& json, std::string_view name, const ConfigSnapshot& 
       .end_object();
 }
 
-std::vector<std::string> model_names(const ConfigSnapshot& snapshot) {
+std::vector<std::string> model_names(const ConfigSnapshot& snapshot, const Key* key) {
+  const auto is_open = [&](std::string_view route) {
+    return key == nullptr || key->may_use(route);
+  };
   std::vector<std::string> names;
   for (const auto& [name, route] : snapshot.routes) {
-    if (name != default_route) names.push_back(name);
+    if (name != default_route && is_open(name)) names.push_back(name);
   }
-  if (snapshot.fallback == nullptr) return names;
+  if (snapshot.fallback == nullptr || !is_open(default_route)) return names;
   for (const Upstream* upstream : snapshot.fallback->upstreams) {
     const std::optional<std::string>& model = upstream->target.model;
     if (model && std::ranges::count(names, *model) == 0) names.push_back(*model);
@@ -42,12 +45,12 @@ std::vector<std::string> model_names(const ConfigSnapshot& snapshot) {
 }  // namespace
 
 std::optional<std::string> models_for(const net::HttpHead& head, const ConfigSnapshot& snapshot,
-                                      WallTime since) {
+                                      const Key* key, WallTime since) {
   const llm::Dialect& dialect = llm::dialect_of(api_of(head));
   std::string_view rest = under_base(dialect, address_of(head));
   if (!rest.starts_with(dialect.listing)) return std::nullopt;
   rest.remove_prefix(dialect.listing.size());
-  const std::vector<std::string> names = model_names(snapshot);
+  const std::vector<std::string> names = model_names(snapshot, key);
   std::string out;
   JsonWriter json(out);
   if (rest.starts_with('/')) {

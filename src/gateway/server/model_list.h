@@ -11,6 +11,6 @@ namespace tokenpace::gateway {
 
 // Nothing where the request asks for something else, or the target's own list is the answer.
 std::optional<std::string> models_for(const net::HttpHead& head, const ConfigSnapshot& snapshot,
-                                      WallTime since);
+                                      const Key* key, WallTime since);
 
 }  // namespace tokenpace::gateway

@@ -154,7 +154,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
     return std::make_unique<StatusPageSession>(worker, services, responder, address.path,
                                                client.key);
   if (auto models = is_a_read(head) ? models_for(head, *worker.worker_config()->snapshot,
-                                                 worker.shared_state().epoch.wall)
+                                                 client.key, worker.shared_state().epoch.wall)
                                     : std::nullopt) {
     send(responder, own_page("application/json", std::move(*models)));
     return nullptr;

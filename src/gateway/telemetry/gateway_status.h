@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "gateway/telemetry/tenant.h"
+#include "model/policy.h"
 
 namespace tokenpace::telemetry {
 
@@ -23,6 +24,14 @@ struct SilentRequest {
   WallTime sent_at, silent_since;
   double silent_ms = 0;
   std::optional<double> limit_ms;  // its budget's, while it has had no token
+};
+
+// Against one of a key's dollar limits.
+struct KeySpend {
+  std::string key;
+  TenantId tenant = everyone;
+  SpendPeriod period = SpendPeriod::day;
+  double spent_usd = 0, limit_usd = 0;
 };
 
 struct GatewayStatus {
@@ -48,6 +57,7 @@ struct GatewayStatus {
   std::vector<Target> targets;
   std::optional<Cluster> cluster;
   std::vector<SilentRequest> silent;
+  std::vector<KeySpend> spend;
 };
 
 }  // namespace tokenpace::telemetry

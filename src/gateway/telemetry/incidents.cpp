@@ -14,6 +14,8 @@ namespace {
 
 using results::AlertEvent;
 
+constexpr double near_a_limit = 0.8;
+
 Conditions conditions_of(const Incident& incident) {
   Conditions conditions;
   conditions.route = incident.route;
@@ -37,7 +39,8 @@ Incident announced_by(Incident incident, const results::Alert& alert, const Run&
 
 std::string Incident::subject() const {
   if (route) return "route " + *route;
-  return target ? "target " + *target : "key " + tenant.value_or("");
+  if (target) return "target " + *target;
+  return fmt::format("{} of {}", name_of(period.value_or(SpendPeriod::day)), tenant.value_or(""));
 }
 
 std::optional<results::Alert> ejection_of(const GatewayStatus::Target& target, WallTime at) {
@@ -62,6 +65,17 @@ std::vector<Incident> incidents_in(std::span<const RouteTrouble> troubles,
   for (const GatewayStatus::Target& target : status.targets) {
     if (const auto alert = ejection_of(target, at))
       incidents.push_back(announced_by({.target = target.name}, *alert, run));
+  }
+  for (const KeySpend& each : status.spend) {
+    if (each.spent_usd == 0 || each.spent_usd < near_a_limit * each.limit_usd) continue;
+    incidents.push_back(announced_by({.tenant = each.key, .period = each.period},
+                                     {.event = AlertEvent::spend_near_limit,
+                                      .at = at,
+                                      .since = at,
+                                      .period = each.period,
+                                      .spent_usd = each.spent_usd,
+                                      .limit_usd = each.limit_usd},
+                                     run));
   }
   return incidents;
 }
@@ -90,7 +104,8 @@ void AlertLog::copy(const AlertState& leader) {
 }
 
 AlertLog::Notice AlertLog::ending(const Incident& incident, AlertEvent event, WallTime at) const {
-  const results::Alert alert{.event = event, .at = at, .since = incident.since};
+  const results::Alert alert{
+      .event = event, .at = at, .since = incident.since, .period = incident.period};
   const Conditions conditions = conditions_of(incident);
   const std::string id = incident.id + "-end";
   return {false, id, results::alert_message(alert, conditions, incident.tenant),

@@ -12,9 +12,10 @@
 
 namespace tokenpace::telemetry {
 
-// It is about one route, one target or one key.
+// It is about one route, one target or one of a key's dollar limits.
 struct Incident {
   std::optional<std::string> route, target, tenant, budget;
+  std::optional<SpendPeriod> period;
   bool simulated = false;
   WallTime since;
   std::string id, message, json;  // of the alert that announces it
@@ -26,6 +27,7 @@ struct Incident {
     visit("target", self.target);
     visit("tenant", self.tenant);
     visit("budget", self.budget);
+    visit("period", self.period);
     visit("simulated", self.simulated);
     visit("since", self.since);
     visit("id", self.id);

@@ -1,6 +1,7 @@
 #include "gateway/websocket/voice_relay.h"
 
 #include "base/json_writer.h"
+#include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/call_routing.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_memory.h"
@@ -77,7 +78,7 @@ class VoiceRelay final : public Relay {
     if (api_ == Api::gemini_live)
       context.created = std::make_unique<ResourceTracker>(key_, ResourceTracker::Subject::none,
                                                           std::move(ids.all_ids));
-    return std::nullopt;
+    return estimate_cost(context);
   }
 
   [[nodiscard]] bool may_serve(const Upstream& upstream) const {
@@ -141,6 +142,7 @@ class VoiceRelay final : public Relay {
   // Opening the session paid for its first turn.
   std::optional<Problem> pay_for_turn() {
     if (!std::exchange(had_a_turn_, true)) return std::nullopt;
+    call_.context->route_request.cost.at = wall_now();
     const auto refusal = dispatcher_.begin_turn(call_.context->ticket, *call_.lease, worker_.now());
     return refusal ? std::optional(problem_of(*refusal, *call_.context)) : std::nullopt;
   }

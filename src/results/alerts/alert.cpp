@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/price.h"
 #include "results/render/json_parts.h"
 #include "results/render/wording.h"
 
@@ -25,10 +26,22 @@ std::string_view ejection_cause(const std::optional<std::string>& cause) {
   return cause == "no_connection" ? "cannot be reached" : "keeps failing";
 }
 
+std::string spend_message(const Alert& alert, SpendPeriod period, const std::string& key) {
+  if (alert.event == AlertEvent::spend_near_limit)
+    return fmt::format("The key {} has spent {} of its {} for this {} (UTC).", key,
+                       format_usd(alert.spent_usd.value_or(0)),
+                       format_usd(alert.limit_usd.value_or(0)), name_of(period));
+  return fmt::format("The key {} {}", key,
+                     alert.event == AlertEvent::recovered
+                         ? fmt::format("is no longer near its limit for the {}.", name_of(period))
+                         : "is no longer watched, so its alert is closed.");
+}
+
 }  // namespace
 
 std::string alert_message(const Alert& alert, const Conditions& conditions,
                           const std::optional<std::string>& tenant) {
+  if (alert.period) return spend_message(alert, *alert.period, tenant.value_or(""));
   const std::string who = alert_subject(conditions, tenant);
   const std::string noun = conditions.imported || conditions.route ? noun_of(conditions) : "probe";
   const std::string what =
@@ -86,6 +99,10 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
   json.field("target", conditions.target.empty() ? Value{} : Value{conditions.target});
   if (conditions.route) json.text("route", *conditions.route);
   if (tenant) json.text("tenant", *tenant);
+  if (alert.period) {
+    json.field("period", alert.period).field("spent_usd", alert.spent_usd);
+    json.field("limit_usd", alert.limit_usd);
+  }
   json.field("model", conditions.model)
       .field("region", conditions.region)
       .field("budget", conditions.budget);

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "model/policy.h"
 #include "results/alerts/alarms.h"
 
 namespace tokenpace::results {
@@ -18,10 +19,11 @@ enum class AlertEvent : std::uint8_t {
   no_longer_watched,
   stalled,
   target_ejected,
+  spend_near_limit,
 };
-constexpr std::array<std::string_view, 7> names_of(AlertEvent /*tag*/) {
-  return {"budget_broken",     "latency_shifted", "recovered",     "latency_settled",
-          "no_longer_watched", "stalled",         "target_ejected"};
+constexpr std::array<std::string_view, 8> names_of(AlertEvent /*tag*/) {
+  return {"budget_broken",     "latency_shifted", "recovered",      "latency_settled",
+          "no_longer_watched", "stalled",         "target_ejected", "spend_near_limit"};
 }
 
 struct Alert {
@@ -32,6 +34,8 @@ struct Alert {
   std::optional<std::string> error;  // the last probe's
   std::optional<Metric> metric;      // that shifted, or is still slow
   std::optional<double> usual_ms, now_ms;
+  std::optional<SpendPeriod> period;  // where it is about a key's dollar limit
+  std::optional<double> spent_usd, limit_usd;
 
   [[nodiscard]] bool firing() const {
     return event != AlertEvent::recovered && event != AlertEvent::latency_settled &&

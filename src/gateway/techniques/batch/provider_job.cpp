@@ -63,6 +63,10 @@ class ProviderBatch {
     const auto take_line = [&](const Line& line) {
       place = line.place;
       auto made = context_of(shared_state_, worker_config_, job_, line);
+      if (const Key* key = key_of(job_, *worker_config_->snapshot);
+          key != nullptr && key->settings.spend.any())
+        made = Problem{403, "price_required",
+                       "Your key has a dollar limit, which cannot stop a job at a provider."};
       if (const auto* context = std::get_if<std::unique_ptr<RequestContext>>(&made)) {
         if (upstream_ == nullptr || ((*context)->route_request.allowed & routing::bit(place_)) != 0)
           return take(line, **context);
@@ -372,6 +376,9 @@ class ProviderBatch {
         .budget = "",
         .subrequest = SubrequestKind::provider_batch,
         .effects = {{Technique::batch, true, std::nullopt, record.saved_usd}}};
+    routing::CostReservation none;
+    if (record.tenant)
+      shared_state_.dispatcher.settle(none, entry.tenant, record.cost_usd.value_or(0), wall_now());
     shared_state_.record(std::move(entry), std::move(record));
   }
 
