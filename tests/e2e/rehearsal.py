@@ -170,7 +170,9 @@ class Rehearsal:
         hosted = [
             word
             for before, word in zip(["", *words], words, strict=False)
-            if word.split("/")[0] in self.providers and before not in ("--api", "--model")
+            if word.split("/")[0] in self.providers
+            and before not in ("--api", "--model")
+            and word != "sim/tts"  # whose stand-in would answer in text
         ]
         for word in hosted:
             self.accept("serve", word, "--check")

@@ -49,9 +49,9 @@ def test_the_kinds_that_call_models_come_first_and_the_rest_are_listed(tokenpace
     assert [parts[key] for key in ("network", "queue", "prefill", "thinking")] == [None] * 4
     assert any("first chunk" in limit for limit in found["limits"])
 
-    chosen = tokenpace(f"explain --run '{path}:GET /health' --json").json
+    chosen = tokenpace("explain --json --run", f"{path}:GET /health").json
     assert (chosen["blamed_stage"], chosen["other_groups"]) == ("ping", [])
-    assert "have no stages" in tokenpace(f"explain --run '{path}:GET /ready'", status=4).stderr
+    assert "have no stages" in tokenpace("explain --run", f"{path}:GET /ready", status=4).err
     calls = tokenpace(f"explain --run {path}:m --json").json
     assert (calls["mean_ttfo_ms"], calls["parts_ms"]["queue"]) == (pytest.approx(150), None)
 
@@ -63,11 +63,11 @@ def test_tasks_are_grouped_and_filtered_by_an_attribute(tokenpace):
         ({"kind": "answer", "app.plan": "free"}, "retrieve"),
         ({"kind": "answer", "app.plan": "pro"}, "chat m"),
     ]
-    text = tokenpace(f"{run} --where app.plan=free").stdout
+    text = tokenpace(f"{run} --where app.plan=free").out
     assert "600 ms (50%) is in retrieve" in text
     assert "Inside retrieve" in text
     assert "title" not in text
-    assert "no task matches" in tokenpace(f"{run} --where app.plan=none", status=2).stderr
+    assert "no task matches" in tokenpace(f"{run} --where app.plan=none", status=2).err
 
 
 def test_a_tail_that_leaves_out_many_unfinished_tasks_is_null(tokenpace):
@@ -86,4 +86,4 @@ def test_a_tail_that_leaves_out_many_unfinished_tasks_is_null(tokenpace):
 @pytest.mark.parametrize("words", ["sim/fast --dry-run --by service", "--run last --by hour"])
 def test_only_tasks_can_be_grouped(tokenpace, words):
     tokenpace("bench sim/fast --requests 1 --output-tokens 2")
-    assert "are for the tasks" in tokenpace(f"explain {words}", status=2).stderr
+    assert "are for the tasks" in tokenpace(f"explain {words}", status=2).err

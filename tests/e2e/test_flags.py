@@ -21,6 +21,7 @@ from pathlib import Path
 import pytest
 from call_servers import posted_to, tone, wav
 from gateways import DONE, Upstream, closing, read, route, said, saying, until
+from made_up_traces import request, span, trace
 from servers import STREAM_HEAD, answering, event, response
 from voice_server import VoiceServer
 
@@ -227,6 +228,24 @@ def test_traces_and_the_log(command, model, upstream):
     command.stop(gateway)
     assert collector.seen[0][0].startswith("POST /v1/traces ")
     assert [line["status"] for line in gateway.logged("request")] == ["ok"]
+
+
+@covers("serve", "--webhook")
+def test_an_ejection_reaches_the_webhook(command, upstream):
+    hook, server = upstream(closing(200, {})), upstream(closing(500, {}))
+    gateway = command.serve(f"{server.address} --webhook http://{hook.address}")
+    for _ in range(6):
+        gateway.chat()
+    until(lambda: any(json.loads(body)["event"] == "target_ejected" for _, body in hook.seen))
+
+
+@covers("serve", "--attribute")
+def test_an_attribute_of_a_span_is_kept(command, model):
+    gateway = command.serve(f"{model[0]} --attribute app.plan")
+    spans = trace(0, span("answer", 0, 900, attributes={"app.plan": "free"}))
+    reply = gateway.send(request(spans), "/v1/traces", {"Content-Type": "application/json"})
+    assert reply.status == 200
+    assert "app.plan=free" in command.stop(gateway)[0]["request_tags"]
 
 
 @covers("serve", "--threads")

@@ -311,7 +311,7 @@ def test_many_slices_by_keyboard_touch_and_theme(tokenpace, browser):
         tokenpace, "report --by hour", write(tokenpace.folder / "r.jsonl", records)
     )
     with opened(browser, url, **PHONE) as page:
-        assert_figures_equal(page, summary, 24 * 6)
+        assert_figures_equal(page, summary, 24 * 5)
         page.focus("#show-0")
         page.keyboard.press("Tab")
         page.keyboard.press("Space")

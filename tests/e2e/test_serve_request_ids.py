@@ -88,9 +88,9 @@ def test_spend_and_requests_are_counted_and_exported_by_key(tokenpace, serve, up
     lines = tokenpace("runs export last --where tenant=bob").out.splitlines()
     assert [json.loads(line)["tenant"] for line in lines] == ["bob"]
     tokenpace("runs export last --where tenant=alice --records alice.jsonl")
-    assert tokenpace("report alice.jsonl --json", status=1).json["verdict"] == "fail"
+    assert tokenpace("report alice.jsonl --json").result["failed"] == 50
     tokenpace("runs export last --where tenant=alice --where status=ok --records good.jsonl")
-    assert tokenpace("report good.jsonl --json", status=3).json["verdict"] == "undecided"
+    assert tokenpace("report good.jsonl --json").json["verdict"] == "undecided"
     assert "No record matches" in tokenpace("runs export last --where tenant=carol").err
     tokenpace("runs export last --where nonsense=1 --records good.jsonl", status=2)
     assert len((tokenpace.folder / "good.jsonl").read_text().splitlines()) == 100

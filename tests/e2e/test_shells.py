@@ -98,7 +98,7 @@ def commands_of(tokenpace: Program, command: str = "") -> set[str]:
 def test_commands_are_completed(tokenpace: Program, complete: Completer) -> None:
     assert complete("tokenpace ") == commands_of(tokenpace)
     assert complete("tokenpace se") == {"serve"}
-    assert complete("tokenpace runs ") == {"export", "import", "delete"}
+    assert complete("tokenpace runs ") == {"show", "export", "import", "delete"}
 
 
 @pytest.mark.parametrize("command", ["bench", "serve", "report", "runs export"])
