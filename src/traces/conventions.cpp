@@ -31,6 +31,8 @@ constexpr auto meanings = std::to_array<Meaning>({
     {"gen_ai.tool.call.arguments", Fact::input},
     {"gen_ai.retrieval.query.text", Fact::input},
     {"error.type", Fact::error_type},
+    {"http.response.status_code", Fact::http_status},
+    {"http.status_code", Fact::http_status},
     {"tailsampling.policy", Fact::tail_sampled},
     {"tailsampling.composite_policy", Fact::tail_sampled},
     {"service.name", Fact::tag, 1, "service"},

@@ -32,6 +32,7 @@ enum class Fact : std::uint8_t {
   transcript,
   input,
   error_type,
+  http_status,
   tail_sampled,
   tag,
 };

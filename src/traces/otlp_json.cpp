@@ -103,7 +103,7 @@ void read_json_span(Json json, SpanBuilder& builder) {
 
 void read_otlp_json(Json request, SpanBuilder& builder, GatewaySpans gateway_spans) {
   const Json resources = request["resourceSpans"];
-  if (!request.is_object() || (resources && !resources.is_array()))
+  if (!request.is_object() || (resources && !resources.is_array()) || request.has("resource_spans"))
     throw Error("this is not OTLP's JSON.", "Send an object whose resourceSpans is an array.");
   resources.for_each_item([&](Json resource) {
     builder.begin_resource();

@@ -18,6 +18,8 @@ namespace tokenpace::traces {
 namespace {
 
 constexpr Duration longest_span = 7 * 24h;
+// An earlier time was written in another unit than nanoseconds, and would make a task look quick.
+constexpr WallTime earliest_start(365 * 24h);
 
 std::optional<double> amount_in(const AttributeValue& value) {
   const std::optional<double> number = value.number ? value.number : parse_decimal(value.text);
@@ -133,6 +135,9 @@ void SpanBuilder::add_fact(const Meaning& meaning, const AttributeValue& value) 
       return text(&SpanFacts::tool);
     case Fact::error_type:
       return text(&SpanFacts::error_type);
+    case Fact::http_status:
+      if (amount_in(value) >= 500 && facts().error_type.empty()) text(&SpanFacts::error_type);
+      return;
     case Fact::input_tokens:
       return count(&SpanFacts::input_tokens);
     case Fact::cached_tokens:
@@ -227,6 +232,7 @@ void SpanBuilder::settle_call() {
 
 void SpanBuilder::end_span() {
   span_.name = name_to_keep(span_.name);
+  span_.failed = span_.failed || (facts_ && !facts_->error_type.empty());
   span_.ended = span_.end != WallTime{};
   if (!span_.ended) span_.end = span_.start;
   // Langfuse's integrations note the time of the first chunk, too.
@@ -236,7 +242,7 @@ void SpanBuilder::end_span() {
     facts_->first_is_chunk = true;
   }
   const bool valid =
-      span_.trace != TraceId{} && span_.id != 0 && span_.start > WallTime{} &&
+      span_.trace != TraceId{} && span_.id != 0 && span_.start > earliest_start &&
       span_.end >= span_.start &&
       span_.end - span_.start <= std::chrono::floor<std::chrono::seconds>(longest_span);
   if (valid && batch_.spans.size() >= most_spans_) {

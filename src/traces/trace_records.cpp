@@ -223,6 +223,14 @@ WallTime end_of_task(const Tree& tree, std::size_t root) {
   return end;
 }
 
+WallTime end_of_orphans(const Tree& tree, std::size_t root) {
+  WallTime end = WallTime::min();
+  for (std::size_t place = 0; place < tree.size(); ++place) {
+    if (place < root || place >= tree[root].after) end = std::max(end, tree[place].end);
+  }
+  return end;
+}
+
 TracedTask whole_task(const Tree& tree, std::span<const std::size_t> places) {
   TracedTask task;
   Record& record = task.record;
@@ -239,22 +247,26 @@ TracedTask whole_task(const Tree& tree, std::span<const std::size_t> places) {
   const bool sole_top = root == 0 && tree.front().after == tree.size();
   const bool several_roots =
       std::ranges::count(tree, 0, [](const Node& node) { return node.span->parent; }) > 1;
+  // A span whose parent is missing, and which ends after all the rest, shows that the task went on.
+  bool outlived = false;
   if (sole_top || (true_root && !several_roots)) {
     start = tree[*root].start;
-    end = end_of_task(tree, *root);
+    const WallTime last_end = end_of_orphans(tree, *root);
+    outlived = last_end > end_of_task(tree, *root);
+    end = std::max(end_of_task(tree, *root), last_end);
   }
   record.scheduled_at = record.started_at = start;
   record.duration_ms = ms_between(start, end);
   if (root) record.target = tree[*root].span->name;
   task.finished =
-      root &&
+      root && !outlived &&
       (true_root || std::ranges::all_of(
                         tree, [](const Node& node) { return node.parent || node.span->entry; })) &&
       std::ranges::all_of(tree, [](const Node& node) { return node.span->ended; });
   add_stages(task, tree, places, sole_top || (true_root && !several_roots) ? root : std::nullopt);
+  task.lacks_caller = !true_root;
   if (!task.finished) {
-    record.untimed = true;
-    record.finish_reason = "unfinished";
+    mark_unfinished(task);
     return task;
   }
   record.task_ms = record.total_ms = record.duration_ms;
@@ -285,6 +297,17 @@ TracedTask voice_turn(const Tree& tree, std::span<const std::size_t> places) {
 }
 
 }  // namespace
+
+void mark_unfinished(TracedTask& task) {
+  Record& record = task.record;
+  task.finished = false;
+  record.status = Status::ok;
+  record.error = record.failed_stage = std::nullopt;
+  record.http_status.reset();
+  record.task_ms = record.total_ms = std::nullopt;
+  record.untimed = true;
+  record.finish_reason = "unfinished";
+}
 
 std::vector<TracedTask> tasks_in(std::span<const Span> spans) {
   const Tree tree = tree_of(spans);

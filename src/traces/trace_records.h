@@ -26,8 +26,11 @@ struct TracedTask {
   std::vector<Stage> stages;
   std::vector<TracedCall> calls;
   bool finished = false;
-  bool only_calls = false;  // what a conversation did outside its turns, which is no task
+  bool only_calls = false;    // what a conversation did outside its turns, which is no task
+  bool lacks_caller = false;  // its root, if any, has a parent that has not come
 };
+
+void mark_unfinished(TracedTask& task);
 
 // The records have no ids and no `stages` yet. The spans must have distinct ids.
 std::vector<TracedTask> tasks_in(std::span<const Span> spans);

@@ -71,6 +71,12 @@ std::int64_t TraceResults::place(TracedTask& task, std::span<const Span> spans,
                                  const std::optional<std::string>& tenant_name) {
   Tenant& tenant = tenants_[tenant_name];
   Record& record = task.record;
+  // Where its root is a stage in other traces, its caller does send spans, and they are missing.
+  if (const auto kind = tenant.kinds.find(record.target);
+      task.lacks_caller && kind != tenant.kinds.end() && kind->second != record.target) {
+    mark_unfinished(task);
+    record.target = kind->second;
+  }
   for (const Stage& stage : task.stages) {
     if (!record.target.empty()) break;
     if (const auto kind = tenant.kinds.find(stage.name); kind != tenant.kinds.end())

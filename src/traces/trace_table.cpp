@@ -280,8 +280,8 @@ void TraceTable::write(Trace& trace, Changes& changes, bool settle) {
   for (auto& [key, stored] : trace.stored) stored.current = false;
   std::vector<TracedTask> tasks = tasks_in(trace.spans);
   const RecordedSpans recorded = join(trace, tasks);
-  const bool finished = std::ranges::all_of(tasks, &TracedTask::finished);
   for (TracedTask& task : tasks) write_task(trace, task, recorded, changes, settle);
+  const bool finished = std::ranges::all_of(tasks, &TracedTask::finished);
   if (settle) return;
   std::erase_if(trace.stored, [&](const auto& entry) {
     const Stored& stored = entry.second;

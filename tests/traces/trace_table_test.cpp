@@ -117,6 +117,46 @@ TEST(TraceTable, AStreamThatOutlivesItsHandlerIsWaitedForAndLaterWorkIsNot) {
   EXPECT_EQ(run.of(task_api).at(0).task_ms, 900);
 }
 
+TEST(TraceTable, ACallThatOutlivesTheRootKeepsItsTaskOpenUntilItsParentComes) {
+  StoredTraces run;
+  run.add({{1, 1, 0, "handler", 0, 50}, {1, 3, 2, "chat", 20, 4'000, chat_call}});
+  const Record open = run.of(task_api).at(0);
+  EXPECT_EQ(std::tuple(open.task_ms, open.duration_ms), std::tuple(std::nullopt, 4'000));
+  run.add({{1, 2, 1, "agent", 10, 9'000}});
+  EXPECT_EQ(run.of(task_api).at(0).task_ms, 9'000);
+
+  // An exporter may leave out the spans between a root and its calls.
+  run.add({{2, 1, 0, "handler", 0, 500}, {2, 3, 2, "chat", 20, 400, chat_call}});
+  EXPECT_EQ(run.of(task_api).at(1).task_ms, 500);
+}
+
+TEST(TraceTable, AServerSpanWhoseCallerUsuallySendsSpansIsNoRoot) {
+  StoredTraces run;
+  run.add({{1, 1, 0, "ask", 0, 900}, {1, 2, 1, "generate", 10, 500, {}, true}});
+  run.add({{2, 2, 1, "generate", 10, 500, {}, true}});
+  const Record open = run.of(task_api).at(1);
+  EXPECT_EQ(std::tuple(open.target, open.task_ms), std::tuple("ask", std::nullopt));
+  run.add({{2, 1, 0, "ask", 0, 9'000}});
+  EXPECT_EQ(run.of(task_api).at(1).task_ms, 9'000);
+}
+
+TEST(TraceTable, AnErrorsTypeOrAServersErrorFailsASpanThatHasNoStatus) {
+  StoredTraces run;
+  run.add({{1, 1, 0, "ask", 0, 9, {{"error.type", "RateLimitError"}}},
+           {2, 1, 0, "ask", 10, 19, {{"http.response.status_code", "503"}}},
+           {3, 1, 0, "ask", 20, 29, {{"http.status_code", "404"}}}});
+  const std::vector<Record> tasks = run.of(task_api);
+  EXPECT_EQ(std::tuple(tasks.at(0).status, tasks.at(1).http_status, tasks.at(2).status),
+            std::tuple(Status::rate_limited, 503, Status::ok));
+}
+
+TEST(TraceTable, TimesInAnotherUnitThanNanosecondsAreRejected) {
+  const double microseconds_read_as_nanoseconds_ms = -1'700'000'000'000 * 0.999;
+  EXPECT_TRUE(built({{1, 1, 0, "ask", microseconds_read_as_nanoseconds_ms,
+                      microseconds_read_as_nanoseconds_ms + 9}})
+                  .empty());
+}
+
 TEST(TraceTable, AnotherMachinesClockDoesNotChangeTheTask) {
   for (const double skew_ms : {-60'000, 60'000}) {
     StoredTraces run;
