@@ -96,3 +96,13 @@ def test_two_releases_are_allowed_drift_unless_they_ran_together(
         in tokenpace(f"compare {file}:release=1 {file}:release=3", status=2).err
     )
     assert "cannot be chosen by" in tokenpace(f"compare {file}:status=ok {file}", status=2).err
+
+
+def test_a_renamed_kind_is_not_passed_over(compare):
+    def of_kind(name, ms):
+        return [trace(n, span(name, 0, ms, chat(0, ms))) for n in range(500, 560)]
+
+    before = tasks(120, 1) + of_kind("summarise", 1000)
+    found = compare(before, tasks(120, 2) + of_kind("summarize", 6000), 3, "--drift 0")
+    assert "each side has a kind that the other lacks" in found["sentence"]
+    assert compare(before, tasks(120, 2), 0, "--drift 0")["verdict"] == "same"

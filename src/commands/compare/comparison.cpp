@@ -86,12 +86,33 @@ void mark_rare_kinds(std::vector<PairComparison>& pairs) {
 
 using Matches = std::vector<std::pair<const ComparedSide*, const ComparedSide*>>;
 
+bool is_matched(const ComparedSide& side, const Matches& matched) {
+  return std::ranges::any_of(
+      matched, [&](auto& pair) { return pair.first == &side || pair.second == &side; });
+}
+
+bool leaves_many_out(const std::vector<ComparedSide>& sides, const Matches& matched) {
+  std::size_t all = 0;
+  std::size_t left_out = 0;
+  for (const ComparedSide& side : sides) {
+    all += side.observations.samples().size();
+    left_out += is_matched(side, matched) ? 0 : side.observations.samples().size();
+  }
+  return 20 * left_out > all;
+}
+
+void withhold_good_news(std::vector<PairComparison>& pairs) {
+  for (PairComparison& pair : pairs) {
+    if (pair.verdict != Shift::same && pair.verdict != Shift::faster) continue;
+    pair.verdict = Shift::undecided;
+    pair.withheld = Withheld::replaced;
+  }
+}
+
 std::string names_of_unmatched(const std::vector<ComparedSide>& sides, const Matches& matched) {
   std::vector<std::string> names;
   for (const ComparedSide& side : sides) {
-    if (std::ranges::none_of(
-            matched, [&](auto& pair) { return pair.first == &side || pair.second == &side; }))
-      names.push_back(side.info.conditions.target);
+    if (!is_matched(side, matched)) names.push_back(side.info.conditions.target);
   }
   return names.empty() ? "nothing" : results::few_of(names, "; ");
 }
@@ -167,6 +188,8 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
     add_pair(comparison, *a, *b, 1 / static_cast<double>(matched.size()), turns);
   }
   mark_rare_kinds(comparison.pairs);
+  if (traced && leaves_many_out(before, matched) && leaves_many_out(after, matched))
+    withhold_good_news(comparison.pairs);
   if (const std::size_t left = before.size() + after.size() - (2 * matched.size()); left > 0) {
     comparison.warnings.push_back(
         {"unmatched_results",

@@ -86,6 +86,7 @@ enum class Withheld : std::uint8_t {
   stalls_overlap,
   sampled,
   unfinished,
+  replaced,  // other kinds of task have taken the place of some
   client_overloaded
 };
 

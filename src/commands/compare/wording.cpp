@@ -82,6 +82,9 @@ std::string withheld_sentence(Withheld reason, const PairComparison& pair) {
           "enough to change the verdict.",
           format_count(pair.after.unfinished), count_of(pair.after.requests, "task"),
           format_count(pair.before.unfinished), format_count(pair.before.requests));
+    case Withheld::replaced:
+      return "Many tasks were not compared, because each side has a kind that the other lacks. If "
+             "one was renamed, compare the two with RUN:NAME.";
     case Withheld::client_overloaded:
       break;
   }
