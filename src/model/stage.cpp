@@ -14,7 +14,8 @@ Stage stage_of(const Record& call, std::string name, double start_ms) {
   stage.name = std::move(name);
   stage.start_ms = start_ms;
   stage.ms = call.total_ms.value_or(call.duration_ms.value_or(0));
-  stage.queue_ms = call.gateway_queue_ms ? call.gateway_queue_ms : call.server_queue_ms;
+  stage.queue_ms = call.server_queue_ms;
+  stage.gateway_queue_ms = call.gateway_queue_ms;
   stage.ttft_ms = call.ttft_ms;
   if (call.ttfo_ms > call.ttft_ms) stage.ttfo_ms = call.ttfo_ms;
   stage.status = call.status;

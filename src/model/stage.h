@@ -20,7 +20,7 @@ struct Stage {
   Kind kind = Kind::model;
   std::string name;
   double start_ms = 0, ms = 0;  // from the task's start
-  std::optional<double> queue_ms, ttft_ms;
+  std::optional<double> queue_ms, gateway_queue_ms, ttft_ms;
   std::optional<Status> status;
   std::optional<std::int64_t> request;
 
@@ -49,6 +49,7 @@ struct Stage {
     visit("start_ms", self.start_ms);
     visit("ms", self.ms);
     visit("queue_ms", self.queue_ms);
+    visit("gateway_queue_ms", self.gateway_queue_ms);
     visit("ttft_ms", self.ttft_ms);
     visit("status", self.status);
     visit("request", self.request);

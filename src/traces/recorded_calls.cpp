@@ -86,7 +86,7 @@ double offset_in(double after_ms, double ms, const RecordedCall& call) {
 
 void add_figures(Stage& stage, const RecordedCall& call, double offset_ms) {
   stage.request = call.id;
-  stage.queue_ms = widened(call.queue_ms);
+  stage.gateway_queue_ms = widened(call.queue_ms);
   stage.prefill_ms = widened(call.prefill_ms);
   if (call.tpot_ms) stage.tpot_ms = widened(call.tpot_ms);
   if (operation_of(call.api) == Operation::speech && call.ttfo_ms)

@@ -121,7 +121,7 @@ def test_each_call_and_each_task_counts_once(tokenpace, serve, fast, sign):
     assert [stage["request"] for stage in calls] == [each["id"] for each in relayed + direct]
     for stage, record in zip(calls[:4], relayed, strict=True):
         assert min(record["ttft_ms"] - 0.01, stage["ms"]) <= stage["ttft_ms"] <= stage["ms"]
-        assert stage["queue_ms"] == pytest.approx(record["gateway_queue_ms"], abs=0.01)
+        assert stage["gateway_queue_ms"] == pytest.approx(record["gateway_queue_ms"], abs=0.01)
     assert not any(b"private" in path.read_bytes() for path in tokenpace.folder.iterdir())
 
     judged = output(tokenpace, "report --budget task=60s")["results"]
@@ -136,8 +136,10 @@ def test_other_readers_of_the_run_take_each_task_and_call_once(tokenpace, serve,
         app.task(question)
     app.export()
     gateway.stop()
-    compared = output(tokenpace, "compare last last --metric task")["results"]
-    assert [each["requests"] for each in compared] == [3, 3]
+    compared = output(tokenpace, "compare last last --metric task")["pairs"]
+    assert [(each["before"]["requests"], each["after"]["requests"]) for each in compared] == [
+        (3, 3)
+    ]
     tokenpace("runs export last --records live.jsonl")
     [replayed] = output(tokenpace, f"bench {fast} --trace live.jsonl --speed 100")["results"]
     assert (replayed["requests"], replayed["task_ms"]["n"]) == (6, 3)

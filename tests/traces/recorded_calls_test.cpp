@@ -79,7 +79,8 @@ TEST_F(Joining, AHeaderNamesTheSpanOrOneBeneathItWhateverTheClocksAndCountsSay) 
   send({{1, 0xa4, 3, "POST", 500, 600}});
   EXPECT_EQ(requests(), (Requests{7, 8}));
   const Stage stage = stages().front();
-  EXPECT_EQ(std::tuple(stage.queue_ms, stage.ttft_ms, stage.output_tokens), std::tuple(30, 80, 20));
+  EXPECT_EQ(std::tuple(stage.gateway_queue_ms, stage.ttft_ms, stage.output_tokens),
+            std::tuple(30, 80, 20));
 }
 
 TEST_F(Joining, ATaskLastsUntilItsSpeechIsHeard) {

@@ -72,8 +72,10 @@ class Adviser {
   }
   [[nodiscard]] double share(Part part) const { return mean_.ms(part) / mean_.wait_ms; }
   [[nodiscard]] std::string part_of_wait(Part part) const {
-    return fmt::format("{} ({:.0f}% of the {})", format_ms(mean_.ms(part)), 100 * share(part),
-                       found_.of_a_stage ? "stage" : "wait");
+    const std::string time = format_ms(mean_.ms(part));
+    return found_.of_a_stage
+               ? fmt::format("{} in each call ({:.0f}% of it)", time, 100 * share(part))
+               : fmt::format("{} ({:.0f}% of the wait)", time, 100 * share(part));
   }
   [[nodiscard]] const EngineSettings* engine() const {
     const auto* known =

@@ -68,6 +68,8 @@ std::string of_the_tail(const Explanation& found) {
                        tail_name(found));
   }
   const std::string longer = format_ms(found.tail.wait_ms - found.mean.wait_ms);
+  if (found.tail.wait_ms - found.mean.wait_ms < 0.01)
+    return fmt::format("The {} wait no longer.", tail_name(found));
   if (names.empty()) return fmt::format("The {} wait only {} longer.", tail_name(found), longer);
   const auto extra_ms = [](const StageShare& share) { return share.tail_ms - share.mean_ms; };
   const std::string opening = fmt::format("The {} wait {} longer", tail_name(found), longer);

@@ -107,6 +107,7 @@ Wait wait_of(const Stage& stage, Operation operation, const Wait& turn) {
           .silence_ms = silence_ms,
           .generated_ms = handoff_ms - ttfo_ms,
           .setup_ms = stage.setup_ms.value_or(0),
+          .cap_wait_ms = stage.gateway_queue_ms.value_or(0),
           .queue_ms = stage.queue_ms,
           .prefill_ms = stage.prefill_ms,
           .input_size = size,

@@ -170,7 +170,9 @@ void write_turn(JsonWriter& json, std::string_view kind, const StagedWait& turn)
       [&](const Stage& stage) {
         json.field("kind", stage.kind).text("name", stage.name).field("status", stage.status);
         json.field("start_ms", brief(stage.start_ms)).field("ms", brief(stage.ms));
-        json.field("queue_ms", brief(stage.queue_ms)).field("ttft_ms", brief(stage.ttft_ms));
+        json.field("queue_ms",
+                   brief(stage.gateway_queue_ms ? stage.gateway_queue_ms : stage.queue_ms))
+            .field("ttft_ms", brief(stage.ttft_ms));
       });
   json.key("path").begin_array();
   for (const PathSegment& segment : critical_path(stages, turn.wait_ms)) {

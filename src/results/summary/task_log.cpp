@@ -103,7 +103,7 @@ std::vector<Stage> TaskLog::stages_of(const Task& task) {
     stage.name = name_of_call(*call.target, *call.api);
     stage.start_ms = start_ms;
     stage.ms = call.ms;
-    stage.queue_ms = unpacked<double>(call.queue_ms);
+    stage.gateway_queue_ms = unpacked<double>(call.queue_ms);
     stage.ttft_ms = unpacked<double>(call.ttft_ms);
     stage.status = call.status;
     stage.request = call.id;
