@@ -152,7 +152,7 @@ Clip decode_clip(std::string bytes, const std::string& name) {
     throw too_long(name, format_duration(longest_clip));
 
   Clip clip = clip_at(read_mono(file.get(), info), info.samplerate, Clip().rate);
-  clip.speech_end = end_of_sound(clip.samples, clip.rate).value_or(0);
+  clip.speech_end = end_of_speech(clip.samples, clip.rate).value_or(0);
   if (clip.speech_end > 0) return clip;
   throw Error(
       fmt::format("{} is silent: nothing in it stays above -40 dBFS for 50 ms.", printable(name)),

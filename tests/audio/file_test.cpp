@@ -3,7 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "audio/onset.h"
 #include "audio/stream_decoder.h"
+#include "base/random.h"
 #include "support/expect.h"
 #include "support/wav.h"
 
@@ -32,6 +34,28 @@ TEST(AudioFile, GivesTheSameSpeechHoweverItWasSaved) {
                                     << ", length " << wav.length.value_or(1));
     expect_the_tone(decode_clip(wav.file(100, 300, 200), "a.wav"));
   }
+}
+
+TEST(AudioFile, SpeechEndsBeforeTheSteadyNoiseThatFollowsIt) {
+  for (const double noise : {0.0, 400.0, 700.0, 1'400.0}) {
+    for (const std::size_t padding : {0U, 9'000U}) {
+      Clip clip = decode_clip(Wav().file(100, 300, 600), "a.wav");
+      Random random(1);
+      for (std::int16_t& sample : clip.samples)
+        sample = static_cast<std::int16_t>(sample + (noise * 3.5 * (random.uniform() - 0.5)));
+      clip.samples.resize(clip.samples.size() + padding);
+      EXPECT_NEAR(static_cast<double>(decode_clip(wav_file(clip), "b.wav").speech_end), 9'600, 240)
+          << noise;
+    }
+  }
+}
+
+TEST(AudioFile, SpeechThatFadesIsNotTakenForNoise) {
+  Clip clip = decode_clip(Wav().file(0, 1'000, 0), "a.wav");
+  for (std::size_t i = 12'000; i < clip.samples.size(); ++i)
+    clip.samples[i] = static_cast<std::int16_t>(clip.samples[i] *
+                                                std::exp(-static_cast<double>(i - 12'000) / 2'400));
+  EXPECT_EQ(decode_clip(wav_file(clip), "b.wav").speech_end, end_of_sound(clip.samples, clip.rate));
 }
 
 TEST(AudioFile, SurvivesResamplingAndWriting) {

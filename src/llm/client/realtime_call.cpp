@@ -297,6 +297,15 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
     return microphone.lag(end->at, heard);
   }
 
+  // As where the recording ends in a sound that is no speech, which would make the wait look short.
+  [[nodiscard]] bool heard_an_earlier_end() const {
+    constexpr double detectors_differ_by_ms = 200;
+    const auto& end = reader_.turn_end();
+    const std::optional<double> silence_ms = reader_.session().silence_ms;
+    return turn_.microphone && !is_manual() && end && silence_ms &&
+           to_ms(end->at - waiting_from()) < *silence_ms - detectors_differ_by_ms;
+  }
+
   void fill(Outcome& outcome, std::optional<Cut> cut) const {
     Record& record = outcome.record;
     const Microphone::Lag lag = own_lag(outcome.ended_at);
@@ -324,6 +333,11 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
     record.scheduled_at = settings_.epoch.date(start_.scheduled_at);
     record.started_at = settings_.epoch.date(began);
     record.send_lag_ms = to_ms(std::max(began - start_.scheduled_at, Duration{}) + lag.certain);
+    if (record.status == Status::ok && heard_an_earlier_end()) {
+      record.untimed = true;
+      record.ttft_ms = record.ttfo_ms = record.total_ms = std::nullopt;
+      record.stages.reset();
+    }
     if (start_.waiting_since) add_cap_wait(record, to_ms(turn_.began - began));
   }
 

@@ -96,9 +96,12 @@ void TurnReader::fill_sound(Record& record, const ReplyReader::Context& context)
 
 void TurnReader::fill_stages(Record& record, Instant start) const {
   std::vector<Stage> stages;
-  const double whole_ms = record.total_ms.value_or(record.duration_ms.value_or(0));
-  const double wait_ms = record.ttfo_ms.value_or(whole_ms);
   const bool ok = record.status == Status::ok;
+  // A turn that was cut off before any sound waited to its end, whatever text had come.
+  const bool waited_out = !ok && !playback().first_sound();
+  const double whole_ms =
+      (waited_out ? std::nullopt : record.total_ms).value_or(record.duration_ms.value_or(0));
+  const double wait_ms = (waited_out ? std::nullopt : record.ttfo_ms).value_or(whole_ms);
   double ended_ms = 0;
   if (turn_.end) {
     ended_ms = std::clamp(to_ms(turn_.end->at - start), 0.0, wait_ms);
@@ -123,7 +126,7 @@ void TurnReader::fill_stages(Record& record, Instant start) const {
                                               .rtt_ms = record.rtt_ms,
                                               .input_audio_ms = record.input_audio_ms,
                                               .output_audio_ms = record.output_audio_ms});
-  if (record.ttfo_ms)
+  if (record.ttfo_ms && !waited_out)
     response.ttft_ms = response.handoff_ms = to_millionths(wait_ms - silence_ms - ended_ms);
   if (record.leading_silence_ms) {
     stages.push_back({.kind = Stage::Kind::span,

@@ -136,6 +136,7 @@ class CallCalibrator {
   // Where every way fails, the failure that says most is reported.
   Record ask_each_way() {
     const auto weight = [](const Record& record) {
+      if (record.ttfo_ms) return 4;  // its format was right
       if (contains(record.error.value_or(""), audio::StreamDecoder::unknown_rate)) return 3;
       if (is_wrong_format(record)) return 2;
       return record.http_status == 404 || record.http_status == 405 ? 0 : 1;

@@ -81,15 +81,21 @@ void check_stream(Findings& found) {
   }
 }
 
+std::string_view advice_on_untimed(const Conditions& conditions) {
+  if (conditions.operation() == Operation::speech) return "Ask for speech as pcm, wav or mp3.";
+  if (conditions.operation() == Operation::realtime && !conditions.route)
+    return "The server heard the speech end before the recording's last sound. Trim the recording "
+           "to its last word.";
+  return "tokenpace runs export marks each such call as untimed.";
+}
+
 void check_untimed(Findings& found) {
   const std::int64_t count = found.observations.replies().untimed;
   if (count == 0) return;
   found.warn("untimed",
              "{} of {} had a part that could not be timed, and so cannot count towards a pass. {}",
              format_count(count), count_of(found.summary.succeeded, noun_of(found.conditions)),
-             found.conditions.operation() == Operation::speech
-                 ? "Ask for speech as pcm, wav or mp3."
-                 : "tokenpace runs export marks each such call as untimed.");
+             advice_on_untimed(found.conditions));
 }
 
 void check_rate(Findings& found) {
