@@ -9,6 +9,7 @@ import wave
 
 import openai
 import pytest
+from call_servers import wav
 from gateways import HI, closing, route
 from provider import form
 
@@ -156,6 +157,22 @@ def test_a_turn_whose_speech_is_late_fails_its_task_budget(serve, upstream, toke
     results = tokenpace("report last --budget task=250ms --json", status=1).json["results"]
     [tasks] = [each for each in results if each["conditions"]["target"] == "(tasks)"]
     assert tasks["verdict"] == "fail"
+
+
+def test_silent_speech_fails_its_call_and_its_task(serve, upstream, tokenpace):
+    silence = wav(bytes(16_000))
+    server = upstream(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(silence), silence))
+    gateway = serve(config=route([server]))
+    for number, text in enumerate(["Hello."] * 2 + ["..."]):
+        trace = {"traceparent": f"00-{1 + number // 2:032x}-{1 + number:016x}-01"}
+        body = {"model": "m", "input": text, "response_format": "wav"}
+        assert (
+            gateway.send(body, "/v1/audio/speech", trace | {"Connection": "close"}).body == silence
+        )
+    outcomes = [(each["status"], bool(each.get("untimed"))) for each in gateway.stop()]
+    assert outcomes == [("empty", False), ("empty", False), ("ok", True)]
+    results = tokenpace("report last --json").json["results"]
+    assert all(each["task_ms"]["n"] == 0 for each in results if each.get("task_ms"))
 
 
 def test_sound_is_passed_on_as_it_comes_and_a_break_is_seen(serve, upstream):

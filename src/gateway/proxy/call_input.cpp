@@ -1,5 +1,8 @@
 #include "gateway/proxy/call_input.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "audio/stream_decoder.h"
 #include "llm/dialect/parts.h"
 
@@ -23,8 +26,12 @@ std::optional<std::int64_t> texts_in(const JsonObject& body) {
 CallInput input_of_speech(const JsonObject& body) {
   constexpr std::int64_t lowest_rate = 4'000, highest_rate = 384'000;
   CallInput input{.wants_pcm = body["response_format"].is("pcm")};
-  if (const JsonSpan text = body["input"]; text.is_string())
-    input.characters = llm::count_characters(text.text());
+  if (const JsonSpan given = body["input"]; given.is_string()) {
+    const std::string text = given.text();
+    input.characters = llm::count_characters(text);
+    input.has_words =
+        std::ranges::any_of(text, [](unsigned char c) { return c > 0x7F || std::isalnum(c) != 0; });
+  }
   if (const auto rate = body["sample_rate"].count(); rate >= lowest_rate && rate <= highest_rate)
     input.sample_rate = static_cast<int>(*rate);
   return input;

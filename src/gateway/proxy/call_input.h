@@ -16,7 +16,7 @@ namespace tokenpace::gateway {
 struct CallInput {
   std::optional<std::int64_t> batch_size, characters;
   std::optional<double> audio_ms;
-  bool wants_pcm = false;
+  bool wants_pcm = false, has_words = false;
   std::optional<int> sample_rate;  // where it asks for one
 };
 

@@ -81,10 +81,10 @@ llm::ReplyReader::Expected expected_reply(const RequestContext& context, const U
     return {.api = outbound.api, .stream = outbound.stream, .with_quota = false};
   const std::optional<int> rate =
       context.input.sample_rate ? context.input.sample_rate : upstream.target.sample_rate;
-  return {
-      .api = *context.endpoint.call,
-      .with_quota = false,
-      .relayed = llm::Relayed{context.input.wants_pcm, rate.value_or(llm::Relayed::openai_rate)}};
+  return {.api = *context.endpoint.call,
+          .with_quota = false,
+          .relayed = llm::Relayed{context.input.wants_pcm, rate.value_or(llm::Relayed::openai_rate),
+                                  context.input.has_words}};
 }
 
 std::string echoes_of(const RequestContext& context) {

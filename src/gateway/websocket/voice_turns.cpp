@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t most_pending = 32;  // of responses, of requests for them and of utterances
 constexpr std::size_t most_stage_bytes = 16'384;
-constexpr Duration usage_follows_within = 500ms;
+constexpr Duration usage_follows_within = 500ms, unheard_after = 2s;
 
 void push_bounded(auto& queue, auto item) {
   if (queue.size() == most_pending) queue.pop_front();
@@ -105,6 +105,7 @@ void VoiceTurns::read_session(const JsonObject& message, const llm::realtime::Se
     const JsonSpan input = settings["audio"] ? settings["audio"]["input"] : settings;
     if (settings["type"].is("transcription") && kind_ == Kind::conversation)
       kind_ = Kind::transcription;
+    detects_turns_ = input["turn_detection"]["type"].is_string();
     answers_unasked_ = !input["turn_detection"]["create_response"].is_false();
   }
   if (event.speech_started) {
@@ -226,7 +227,7 @@ void VoiceTurns::conclude(Response& response, const std::optional<llm::Cut>& cut
   }
   // A transcript that runs ahead of its sound is not what the caller waits for.
   if (record.status == Status::cancelled && !was_heard && response.after_speech)
-    record.ttft_ms = record.ttfo_ms = std::nullopt;
+    record.ttft_ms = record.ttfo_ms = record.total_ms = std::nullopt;
   if (const std::optional<Turn>& before = response.before) {
     join_after_tools(record, before->record, to_ms(before->end - before->start),
                      to_ms(turn.start - before->start));
@@ -261,9 +262,24 @@ void VoiceTurns::tick(Instant at) {
     conclude(responses_.front(), std::nullopt);
 }
 
+// The sound may have been a cough or an echo, so it is no miss. But a target that has stopped
+// hearing its callers must not go unseen.
+void VoiceTurns::note_unheard_speech(const llm::Cut& cut, Instant at) {
+  const std::optional<Instant> ended_at = speech_end_.as_committed();
+  if (!detects_turns_ || !ended_at ||
+      at - *ended_at < unheard_after + from_ms(session_.silence_ms.value_or(0)))
+    return;
+  finished_.push_back({{.status = Status::cancelled,
+                        .error = cut.message + ", and the caller's last sound had ended no turn"},
+                       *ended_at,
+                       at});
+  forget_wait(finished_.back().record);
+}
+
 void VoiceTurns::end(const llm::Cut& cut, bool broke, Instant at) {
   tick(Instant::max());
   if (responses_.empty() && ((broke && !just_failed_) || longest_wait())) begin("", false, at);
+  if (responses_.empty()) note_unheard_speech(cut, at);
   while (!responses_.empty()) {
     responses_.front().ended_at = at;
     conclude(responses_.front(), cut);

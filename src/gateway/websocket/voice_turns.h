@@ -72,12 +72,13 @@ class VoiceTurns {
   void read(Response& response, const JsonObject& message, Instant at);
   void conclude(Response& response, const std::optional<llm::Cut>& cut);
   void give_up_on_tools();
+  void note_unheard_speech(const llm::Cut& cut, Instant at);
 
   Api api_;
   Kind kind_;
   std::vector<std::string> secrets_;
   llm::realtime::SessionFacts session_;
-  bool answers_unasked_ = true, has_been_greeted_ = false;
+  bool answers_unasked_ = true, detects_turns_ = false, has_been_greeted_ = false;
   bool just_failed_ = false;  // so that the close which follows an error is not a second failure
   llm::TurnReader between_;   // it reads what comes between responses, and each starts as its copy
   SpeechEnd speech_end_;

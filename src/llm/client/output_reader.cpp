@@ -160,7 +160,9 @@ bool OutputReader::any_output() const {
 
 std::string_view OutputReader::lack() const {
   // Its client may have sent a recording with no words in it, or a text with none to say.
-  if (asked_.relayed && (first_at_ || first_byte_at_)) return {};
+  const bool should_be_heard =
+      asked_.relayed && asked_.relayed->has_words && first_at_ && !unreadable_;
+  if (asked_.relayed && (first_at_ || first_byte_at_) && !should_be_heard) return {};
   if (operation_ == Operation::transcription && content_.text.empty())
     return "the transcript is empty";
   if (!decoder_ || heard_.first_sound()) return {};
@@ -198,6 +200,8 @@ void OutputReader::fill(Record& record, const ReplyFacts& facts, Instant start,
     slack = heard_.first_sound_slack();
   } else if (!decoder_ && complete_) {
     record.ttfo_ms = record.total_ms;
+  } else if (decoder_ && asked_.relayed && !asked_.relayed->has_words) {
+    record.untimed = true;
   }
   record.timing_uncertain = slack + start_slack > TokenClock::tolerance;
   record.read_lag_ms = to_ms(slack + start_slack);

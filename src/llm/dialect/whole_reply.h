@@ -19,6 +19,7 @@ struct Relayed {
 
   bool asked_for_raw = false;  // samples of speech with no header
   int raw_rate = openai_rate;
+  bool has_words = false;  // to be spoken
 };
 
 // What is known of its request.

@@ -237,6 +237,30 @@ TEST(VoiceTurns, ABrokenSessionLeavesOneFailureAndAFinishedOneNone) {
   EXPECT_TRUE(finished.turns.take_finished().empty());
 }
 
+TEST(VoiceTurns, SpeechThatTheTargetNeverHeardLeavesAnUntimedTurn) {
+  for (const int waited_ms : {1'000, 4'000}) {
+    Conversation call;
+    call.microphone(600 + waited_ms, 600);
+    call.turns.end({Status::cancelled, "the client left"}, false, call.at);
+    const std::vector<VoiceTurns::Turn> turns = call.turns.take_finished();
+    ASSERT_EQ(turns.size(), waited_ms > 1'000 ? 1 : 0);
+    for (const auto& [record, start, end] : turns)
+      EXPECT_EQ(std::tuple(record.untimed, to_ms(end - start)), std::tuple(true, 4'000));
+  }
+}
+
+TEST(VoiceTurns, AResponseThatIsNeverHeardLastsUntilTheCallerLeaves) {
+  Conversation call;
+  call.speak();
+  call.created("r1");
+  call.target(
+      R"({"type":"response.output_audio_transcript.delta","response_id":"r1","delta":"Hello"})");
+  call.turns.end({Status::cancelled, "the client left"}, false, call.at + 2s);
+  const Record record = call.only_record();
+  EXPECT_EQ(record.total_ms, std::nullopt);
+  EXPECT_EQ(lengths_of_stages(record).back(), std::pair(std::string("response"), 2'000.0));
+}
+
 TEST(VoiceTurns, GeminiIsTimedFromTheAudioAloneAndItsUsageMayFollowItsTurn) {
   Conversation call(Api::gemini_live);
   call.microphone(1'000, 430);
