@@ -103,6 +103,16 @@ void AlertLog::copy(const AlertState& leader) {
   }
 }
 
+// It may have announced some while it could not hear this one, and is then spared their end.
+void AlertLog::take_over(const AlertState& other) {
+  for (const Incident& incident : other.announced) {
+    const std::string subject = incident.subject();
+    if (last_ended_[subject] != incident.id &&
+        std::ranges::count(other.present, subject, &Incident::subject) > 0)
+      announced_.try_emplace(subject, Entry{incident, true});
+  }
+}
+
 AlertLog::Notice AlertLog::ending(const Incident& incident, AlertEvent event, WallTime at) const {
   const results::Alert alert{
       .event = event, .at = at, .since = incident.since, .period = incident.period};
@@ -123,6 +133,7 @@ std::vector<AlertLog::Notice> AlertLog::update(std::vector<Incident> present,
   for (const Incident& incident : present_) anywhere.emplace(incident.subject(), &incident);
   for (const AlertState& other : heard) {
     for (const Incident& incident : other.present) anywhere.emplace(incident.subject(), &incident);
+    if (leader == nullptr && other.has_webhook) take_over(other);
   }
 
   std::vector<Notice> notices;
@@ -142,6 +153,7 @@ std::vector<AlertLog::Notice> AlertLog::update(std::vector<Incident> present,
         (leader != nullptr && !entry.announced_here))
       return false;
     notices.push_back(ending(entry.incident, AlertEvent::recovered, ended_at));
+    last_ended_[each.first] = entry.incident.id;
     return true;
   });
   return notices;

@@ -76,13 +76,15 @@ class AlertLog {
 
   [[nodiscard]] const AlertState* leader_among(std::span<const AlertState> others) const;
   void copy(const AlertState& leader);
+  void take_over(const AlertState& other);
   [[nodiscard]] Notice ending(const Incident& incident, results::AlertEvent event,
                               WallTime at) const;
 
   Run run_;
   bool has_webhook_;
   std::vector<Incident> present_;
-  std::map<std::string, Entry> announced_;  // by subject
+  std::map<std::string, Entry> announced_;         // by subject
+  std::map<std::string, std::string> last_ended_;  // its id, likewise
 };
 
 }  // namespace tokenpace::telemetry

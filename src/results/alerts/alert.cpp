@@ -16,8 +16,12 @@ std::string for_chat(std::string_view text) {
   return replaced(replaced(replaced(std::string(text), "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
 }
 
+// The results of traces have a route with no name.
+bool names_a_route(const Conditions& conditions) { return !conditions.route.value_or("").empty(); }
+
 std::string alert_subject(const Conditions& conditions, const std::optional<std::string>& tenant) {
-  return (conditions.route ? "The route " + *conditions.route : conditions.target) +
+  return (names_a_route(conditions) ? "The route " + conditions.route.value_or("")
+                                    : conditions.target) +
          (tenant ? " (key " + *tenant + ")" : "") + (conditions.simulated ? " (simulated)" : "");
 }
 
@@ -97,7 +101,7 @@ std::string alert_json(const Alert& alert, const std::string& id, const Run& run
       .field("since", alert.since);
   json.text("run", run.id).key("tags").raw(to_json(run.tags));
   json.field("target", conditions.target.empty() ? Value{} : Value{conditions.target});
-  if (conditions.route) json.text("route", *conditions.route);
+  if (names_a_route(conditions)) json.field("route", conditions.route);
   if (tenant) json.text("tenant", *tenant);
   if (alert.period) {
     json.field("period", alert.period).field("spent_usd", alert.spent_usd);
