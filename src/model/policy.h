@@ -27,7 +27,7 @@ enum class SpendPeriod : std::uint8_t { day, month };  // in UTC
 
 constexpr std::array<std::string_view, 2> names_of(SpendPeriod /*tag*/) { return {"day", "month"}; }
 
-constexpr std::array spend_periods{SpendPeriod::day, SpendPeriod::month};
+inline constexpr std::array spend_periods{SpendPeriod::day, SpendPeriod::month};
 
 struct SpendLimits {
   std::optional<double> daily_usd, monthly_usd;

@@ -294,6 +294,27 @@ def test_each_turn_counts_against_its_keys_rate(serve, target, path, limit):
         say(link, **CREATE)
         assert hear(link)["error"]["code"] == "rate_limit_exceeded"
     assert len(server.messages) == 1
+    assert [each["status"] for each in gateway.stop()] == ["ok", "rate_limited"]
+
+
+@pytest.mark.parametrize("path", [REALTIME, RESPONSES])
+def test_each_turn_counts_against_its_keys_dollars(serve, target, path):
+    server = target()
+    price = "price = { input = 0, output = 1000, audio_input = 0, audio_output = 1000 }"
+    gateway = serve(config=route([server], a=price) + KEYS + "max_daily_cost = 0.02", env=ENV)
+    with socket_to(gateway, path, "web") as link:
+        for _ in range(2):
+            say(link, **CREATE)
+            hear(link, "response.done" if path == REALTIME else "response.completed")
+        say(link, **CREATE)
+        assert hear(link)["error"]["code"] == "insufficient_quota"
+    assert len(server.messages) == 2
+
+
+def test_a_key_with_a_dollar_limit_needs_a_price_for_sound(serve, target):
+    config = route([target()], a="price = { input = 1, output = 1 }")
+    gateway = serve(config=config + KEYS + "max_daily_cost = 1", env=ENV)
+    assert refusal(gateway, REALTIME, "web") == (403, "price_required")
 
 
 def test_a_voice_session_holds_a_slot_of_its_key_and_of_its_target(serve, target):

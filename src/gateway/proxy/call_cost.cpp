@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/units.h"
 #include "gateway/proxy/outbound.h"
 
 namespace tokenpace::gateway {
@@ -57,8 +58,9 @@ const Price* price_of(const Upstream& upstream, const RequestContext& context) {
   return applies && target.price ? &*target.price : nullptr;
 }
 
-std::optional<Problem> estimate_cost(RequestContext& context) {
-  if (context.key == nullptr || !context.key->settings.spend.any()) return std::nullopt;
+std::optional<Problem> estimate_cost(RequestContext& context, const Key* key) {
+  context.route_request.cost = {};
+  if (key == nullptr || !key->settings.spend.any()) return std::nullopt;
   constexpr double longest_output = 1e7, most_choices = 128;
   Tokens tokens = tokens_of(context, longest_output);
   const std::optional<double> choices = parse_as<double>(context.body["n"].raw());
@@ -78,7 +80,7 @@ std::optional<Problem> estimate_cost(RequestContext& context) {
     most = std::max(most, highest_cost(*price, tokens));
   }
   if (!least) return no_price();
-  route_request.cost = {.limits = context.key->settings.spend,
+  route_request.cost = {.limits = key->settings.spend,
                         .at = wall_now(),
                         .least_usd = *least,
                         .most_usd = most,

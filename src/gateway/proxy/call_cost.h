@@ -13,7 +13,7 @@ const Price* price_of(const Upstream& upstream, const RequestContext& context);
 
 // For a key with a dollar limit: leaves out the targets that have no price for this call, and
 // fills in what it may cost at the others.
-std::optional<Problem> estimate_cost(RequestContext& context);
+std::optional<Problem> estimate_cost(RequestContext& context, const Key* key);
 
 // The record's cost. Where that is unknown although the target may bill the call, as when a client
 // leaves before the usage comes, it is an estimate.

@@ -361,7 +361,7 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
   if (auto problem = choose_targets(context)) return problem;
   fill_route_request(context);
   if (auto problem = heed_stored_state(context, resources)) return problem;
-  return estimate_cost(context);
+  return estimate_cost(context, context.key);
 }
 
 }  // namespace tokenpace::gateway

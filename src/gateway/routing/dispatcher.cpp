@@ -202,6 +202,7 @@ void Dispatcher::let_in(Ticket& ticket) {
   ticket.admitted = true;
   reserve_cost(ticket);
   if (!has_limits(route_request)) return;
+  ticket.counted = true;
   charge_tenant(route_request, {1, route_request.tokens}, route_request.at);
   ++tenants_[route_request.tenant].open;
   ticket.charged_tokens = route_request.tokens;
@@ -490,7 +491,8 @@ void Dispatcher::leave(Ticket& ticket, std::optional<double> tokens, Instant at)
     vacate(route_request, *lease, {}, at);
     pump(at);
   }
-  if (!std::exchange(ticket.admitted, false) || !has_limits(route_request)) return;
+  ticket.admitted = false;
+  if (!std::exchange(ticket.counted, false)) return;
   --tenants_[route_request.tenant].open;
   if (ticket.tried == 0) tokens = 0;
   if (tokens) charge_tenant(route_request, {0, *tokens - ticket.charged_tokens}, at);

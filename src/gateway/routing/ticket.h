@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -193,8 +194,11 @@ class Dispatcher;
 // Dollars that are held for a request until it is settled, or else until it is destroyed.
 struct CostReservation {
   CostReservation() = default;
-  CostReservation(const CostReservation&) = delete;
-  CostReservation& operator=(const CostReservation&) = delete;
+  CostReservation(CostReservation&& other) noexcept
+      : dispatcher(std::exchange(other.dispatcher, nullptr)),
+        tenant(other.tenant),
+        usd(other.usd) {}
+  CostReservation& operator=(CostReservation&&) = delete;
   ~CostReservation();
 
   Dispatcher* dispatcher = nullptr;  // null while it holds nothing
@@ -215,6 +219,7 @@ struct Ticket {
   // The rest is the dispatcher's.
   Mask tried = 0;
   bool admitted = false, queued = false, answered = false;
+  bool counted = false;              // among its tenant's open requests
   std::optional<std::size_t> place;  // among those that are listed
   double charged_tokens = 0;
   CostReservation reservation;

@@ -178,7 +178,7 @@ bool Relay::follow_reload() {
   key_ = client.key;
   key_config_ = config;
   on_key_changed();
-  return true;
+  return !ended_;
 }
 
 void Relay::tick() {

@@ -108,7 +108,7 @@ class ResponsesRelay final : public Relay {
     // A stored id of unknown origin points to the route's first target, which is only a guess.
     routing::Mask& allowed = context.route_request.allowed;
     allowed = (allowed & sockets) != 0 ? allowed & sockets : sockets;
-    if (allowed != 0) return estimate_cost(context);
+    if (allowed != 0) return estimate_cost(context, context.key);
     if (upstream_ != nullptr) return other_model();
     return Problem{400, "no_socket",
                    "No target of the route " + route.name + " serves this WebSocket. Use HTTP."};

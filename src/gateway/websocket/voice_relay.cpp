@@ -5,6 +5,7 @@
 #include "gateway/proxy/call_routing.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_memory.h"
+#include "gateway/proxy/request_outcome.h"
 #include "gateway/websocket/messages.h"
 #include "gateway/websocket/turn_records.h"
 #include "gateway/websocket/voice_turns.h"
@@ -78,7 +79,7 @@ class VoiceRelay final : public Relay {
     if (api_ == Api::gemini_live)
       context.created = std::make_unique<ResourceTracker>(key_, ResourceTracker::Subject::none,
                                                           std::move(ids.all_ids));
-    return estimate_cost(context);
+    return estimate_cost(context, key_);
   }
 
   [[nodiscard]] bool may_serve(const Upstream& upstream) const {
@@ -130,7 +131,12 @@ class VoiceRelay final : public Relay {
       }
     }
     if (event.asks) {
-      if (auto problem = pay_for_turn()) return problem;
+      if (auto problem = pay_for_turn()) {
+        call_.context->request.at = message.arrival.at;
+        record_request(worker_.shared_state(), {*call_.context}, record_of(*problem),
+                       worker_.now());
+        return problem;
+      }
       ++paid_and_asked_;
     }
     turns_->from_client(event, message.arrival.at);
@@ -223,7 +229,14 @@ class VoiceRelay final : public Relay {
   [[nodiscard]] bool owes_a_reply() const override { return answered_ && turns_->longest_wait(); }
 
   void on_key_changed() override {
-    if (answered_ && key_ != nullptr) call_.context->route_request.limits = key_->settings.limits;
+    if (!answered_ || key_ == nullptr) return;
+    RequestContext& context = *call_.context;
+    context.route_request.limits = key_->settings.limits;
+    context.route_request.allowed = routing::bit(call_.target.value_or(0));
+    std::optional<Problem> problem = estimate_cost(context, key_);
+    if (!key_->may_use(context.route->name))
+      problem = Problem{403, "route_not_allowed", "Your key may no longer use this model."};
+    if (problem) end_with(*problem, net::close_code::policy_violation);
   }
 
   // A call cannot move to another gateway, so one that has begun goes on for as long as it may.
