@@ -2,7 +2,7 @@
 # Installs system packages and Python tools for ./run, which sets $root.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tokenpace
-needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite,\
+needed_libraries="a C++20 compiler, CMake 3.25+, Ninja, Boost 1.81+ (with URL), OpenSSL 3, SQLite, libpq,\
  nghttp2, simdjson, fmt, toml++, CLI11, prometheus-cpp, xxHash, hiredis, utf8proc, libsndfile, libsamplerate, mpg123, libpng, wslay, protozero, zlib, pkg-config and Node 18+ with npm; for the tests, GoogleTest, RapidCheck, the openssl command and Python 3.11+"
 
 say() { echo "==> $*" >&2; }
@@ -27,7 +27,7 @@ apt_packages() {
         libssl-dev libsqlite3-dev libsimdjson-dev libfmt-dev libcli11-dev \
         libnghttp2-dev libtomlplusplus-dev prometheus-cpp-dev libxxhash-dev zlib1g-dev pkgconf \
         libhiredis-dev libutf8proc-dev libsndfile1-dev libsamplerate0-dev libmpg123-dev libpng-dev \
-        libwslay-dev libprotozero-dev
+        libwslay-dev libprotozero-dev libpq-dev
       # One from elsewhere is as good, and may not install beside Debian's.
       command -v npm >/dev/null || echo nodejs npm
       ;;
@@ -35,7 +35,7 @@ apt_packages() {
     docs) echo zsh fish man-db procps systemd ;;
     package) echo dpkg-dev file ;;
     clean_root) echo mmdebstrap git ;;
-    cluster) echo redis-server openmpi-bin iproute2 ;;
+    cluster) echo redis-server postgresql openmpi-bin iproute2 ;;
     agents) echo iproute2 util-linux ;;
     python) echo python3 python3-venv openssl ;;
     browser)
@@ -49,10 +49,10 @@ apt_packages() {
 
 brew_packages() {
   case $1 in
-    build) echo ccache cmake ninja boost openssl@3 sqlite simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis utf8proc libsndfile libsamplerate mpg123 libpng wslay protozero node pkgconf ;;
+    build) echo ccache cmake ninja boost openssl@3 sqlite libpq simdjson fmt cli11 libnghttp2 tomlplusplus prometheus-cpp xxhash hiredis utf8proc libsndfile libsamplerate mpg123 libpng wslay protozero node pkgconf ;;
     test) echo googletest rapidcheck ;;
     docs) echo fish ;;
-    cluster) echo redis open-mpi ;;
+    cluster) echo redis postgresql open-mpi ;;
     python) echo python@3.12 ;;
     lint) echo llvm@19 ;;
   esac

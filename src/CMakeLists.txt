@@ -23,7 +23,8 @@ tokenpace_layer(sim USES dialect net PRIVATE PkgConfig::sndfile)
 tokenpace_layer(workload FOLDERS loadgen/workload USES model audio
                 PRIVATE Boost::headers PkgConfig::png PkgConfig::utf8proc
                 SEPARATE pattern.cpp prompt_row.cpp trace_file.cpp)
-tokenpace_layer(store FOLDERS store store/sqlite USES model PRIVATE SQLite::SQLite3)
+tokenpace_layer(store FOLDERS store store/sqlite store/postgres USES model
+                PRIVATE SQLite::SQLite3 PkgConfig::pq)
 tokenpace_layer(traces USES model PRIVATE ZLIB::ZLIB)
 target_include_directories(tokenpace_traces SYSTEM PRIVATE ${protozero})
 tokenpace_layer(receiver FOLDERS traces/receiver USES traces store net PRIVATE ZLIB::ZLIB)

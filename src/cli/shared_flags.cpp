@@ -83,7 +83,8 @@ FlagGroup cluster_flags(ClusterOptions& options, std::string title, const std::s
 
 Flag database_flag(std::optional<std::string>& path) {
   return {"--db", "FILE",
-          "The database of runs (default: TOKENPACE_DB, or a\nfile in the XDG data folder)",
+          "The store of runs: a file, or postgres://… (default:\nTOKENPACE_DB, or a file in the "
+          "XDG data folder)",
           text_into(path)};
 }
 

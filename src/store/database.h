@@ -22,6 +22,12 @@ std::string default_database_path(const Environment& environment);
 // Throws Error where writing to `output_path` would overwrite the database.
 void check_apart(const std::string& output_path, const std::string& database_path);
 
+// A location is what --db was given: a file's path, or the URL of a PostgreSQL database.
+bool is_remote(std::string_view location);
+std::string name_of_location(const std::string& location);  // with no password
+// Where the names of this machine's own files for that store begin. Throws Error.
+std::string local_path_of(const std::string& location, const Environment& environment);
+
 // The part of a result to read.
 struct Scan {
   std::vector<std::string_view> only;  // fields; with none, all. The others keep their defaults.
@@ -41,7 +47,9 @@ struct StoredAlert {
 // Error, with the status `no_result` where the store is only full or busy.
 class Database {
  public:
-  // These choose the engine from `location`, which is what --db was given.
+  static constexpr std::size_t most_tag_names = 1'000;
+
+  // These choose the engine from `location`.
   static std::unique_ptr<Database> open(const std::string& location);  // makes it if need be
   static std::unique_ptr<Database> open_existing(const std::string& location);  // or null
   static std::unique_ptr<Database> temporary();  // on disk, and gone when it is closed
@@ -82,7 +90,8 @@ class Database {
   [[nodiscard]] virtual Counts counts(const std::string& run_id) const = 0;
   // In any result; 0 for none.
   [[nodiscard]] virtual std::int64_t last_id(const std::string& run_id) const = 0;
-  // Clients choose them, so past the first 1,000 it gives only those that occur in `wanted`.
+  // Clients choose them, so past the first `most_tag_names` it gives only those that occur in
+  // `wanted`.
   [[nodiscard]] virtual std::set<std::string> request_tag_names(const std::string& run_id,
                                                                 std::string_view wanted) const = 0;
 

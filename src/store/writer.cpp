@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/lists.h"
 #include "base/scheduling.h"
 
 namespace tokenpace::store {
@@ -47,6 +48,7 @@ Writer::Writer(Run run, std::string location, const Benchmark& benchmark)
       file_->flush();
     }
   }
+  open_spool();
   thread_ = std::thread([this] { this->run(); });
 }
 
@@ -57,8 +59,10 @@ Writer::Writer(Run run, std::string location, LiveTraffic live)
       capacity_(live_->capacity),
       queue_(capacity_) {
   open_database();
-  for (const Error& error : std::exchange(errors_, {}))
-    live_->report({WriterEvent::Kind::store_failed, error.what()});
+  open_spool();
+  for (const Error& error : std::exchange(errors_, {})) {
+    if (!spool_) live_->report({WriterEvent::Kind::store_failed, error.what()});
+  }
   thread_ = std::thread([this] { this->run(); });
 }
 
@@ -67,10 +71,23 @@ void Writer::open_database() {
     database_ = Database::open(location_);
     database_->check_writable();
   } catch (const Error& error) {
-    if (error.status() != ExitStatus::no_result) throw;
+    // A benchmark has yet to spend anything, and the address may be wrong.
+    if (error.status() != ExitStatus::no_result || (!live_ && is_remote(location_))) throw;
     errors_.push_back(error);
     database_.reset();
   }
+}
+
+void Writer::open_spool() {
+  if (!is_remote(location_)) return;
+  Spool::Settings settings{.run_id = run_.id,
+                           .path = local_path_of(location_, system_environment) + "-spool",
+                           .open = [location = location_] { return Database::open(location); }};
+  if (live_) {
+    settings.prune_every = prune_interval();
+    settings.report = live_->report;
+  }
+  spool_.emplace(std::move(settings), std::move(database_));
 }
 
 void Writer::add(ResultInfo result) {
@@ -141,6 +158,12 @@ void Writer::write_now(std::vector<Record>& records) {
   }
 }
 
+void Writer::flush() {
+  const std::scoped_lock lock(writing_);
+  write_waiting();
+  if (spool_) spool_->flush(1s);
+}
+
 void Writer::write_benchmark(std::vector<Batch> batches, const Results& changed) {
   // They are many and small, and each would cost the store a statement.
   for (std::size_t i = 1; i < batches.size(); ++i) {
@@ -152,6 +175,7 @@ void Writer::write_benchmark(std::vector<Batch> batches, const Results& changed)
     for (const Batch& batch : batches) write_file(batch.records);
     if (!batches.empty()) file_->flush();
   });
+  write_or_give_up(spool_, errors_, [&] { write_database(batches, changed); });
   write_or_give_up(database_, errors_, [&] {
     // A part of a run would be reported as if it were the whole.
     if (const auto old = database_->reopen_if_replaced(); old && old->find(run_.id))
@@ -161,7 +185,8 @@ void Writer::write_benchmark(std::vector<Batch> batches, const Results& changed)
 }
 
 void Writer::reopen_and_write(std::span<const Batch> batches, const Results& changed) {
-  if (!database_ && (!batches.empty() || !changed.empty())) database_ = Database::open(location_);
+  if (!database_ && !spool_ && (!batches.empty() || !changed.empty()))
+    database_ = Database::open(location_);
   if (const auto old = database_ ? database_->reopen_if_replaced() : nullptr)
     live_->report(
         {.kind = WriterEvent::Kind::store_replaced, .records = old->counts(run_.id).requests});
@@ -193,6 +218,12 @@ void Writer::write_database(std::span<const Batch> batches, const Results& chang
   for (const auto& [index, result] : results_) {
     if (needed.contains(index) || changed.contains(index)) results.push_back(result);
   }
+  if (spool_) {
+    spool_->add(
+        {run_, live_ ? live_->retention : std::nullopt, std::move(results)},
+        map_to_vector(batches, [](const Batch& batch) { return std::span(batch.records); }));
+    return;
+  }
   const bool yields = live_ || count < most_records_with_yields;
   database_->transaction([&] {
     database_->save(run_, results, {});
@@ -210,8 +241,12 @@ void Writer::write_file(std::span<const Record> records) {
   }
 }
 
+Duration Writer::prune_interval() const {
+  return std::clamp<Duration>(live_->retention.value_or(1h) / 10, 1s, 1min);
+}
+
 void Writer::prune() {
-  prune_at_ = now() + std::clamp<Duration>(live_->retention.value_or(1h) / 10, 1s, 1min);
+  prune_at_ = now() + prune_interval();
   try {
     if (database_ && database_->prune_expired(run_.id, wall_now()) > 0) prune_at_ = now();
   } catch (const Error& error) {
@@ -233,6 +268,12 @@ void Writer::stop() {
 
 std::vector<Error> Writer::finish() {
   stop();
+  write_or_give_up(spool_, errors_, [&] { spool_->flush(live_ ? 3s : 20s); });
+  spool_.reset();
+  if (live_) {
+    for (const Error& error : std::exchange(errors_, {}))
+      live_->report({WriterEvent::Kind::store_failed, error.what() + (" " + error.fix())});
+  }
   return errors_;
 }
 

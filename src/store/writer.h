@@ -13,21 +13,18 @@
 #include "base/bounded_queue.h"
 #include "store/database.h"
 #include "store/record_file.h"
+#include "store/spool.h"
+#include "store/writer_event.h"
 
 namespace tokenpace::store {
-
-struct WriterEvent {
-  enum class Kind : std::uint8_t { store_failed, records_dropped, store_replaced, prune_failed };
-  Kind kind = Kind::store_failed;
-  std::string cause;         // empty where nothing failed
-  std::int64_t records = 0;  // dropped so far, or left in the store that was replaced
-};
 
 // A benchmark's run has to be whole, so no record is dropped: the benchmark stops once full() says
 // so. An output that fails is given up and reported by finish(), and the other goes on.
 //
 // Live traffic cannot stop, so what does not fit, or cannot be written, is dropped and counted. The
 // store is tried again for the next batch, and is pruned in between.
+//
+// A store on another machine is written through a spool.
 class Writer {
  public:
   using Sender = std::uint64_t;  // has its own share of the queue, and count of what was dropped
@@ -55,6 +52,8 @@ class Writer {
   // For live records that must not be dropped: stores them after all that was added, on the
   // caller's thread. Where it throws Error, none of them is stored, and it may be called again.
   void write_now(std::vector<Record>& records);  // empties them
+  // Returns once all that was added can be read from the store. Throws Error.
+  void flush();
 
   [[nodiscard]] bool full() const { return queue_.weight() >= capacity_; }
   // By that sender, or with 0 by all.
@@ -71,6 +70,7 @@ class Writer {
   using Results = std::map<std::int64_t, ResultInfo>;  // by index
 
   void open_database();
+  void open_spool();
   void run();
   void write_waiting();
   void write_benchmark(std::vector<Batch> batches, const Results& changed);
@@ -78,6 +78,7 @@ class Writer {
   void reopen_and_write(std::span<const Batch> batches, const Results& changed);
   void write_database(std::span<const Batch> batches, const Results& changed);
   void write_file(std::span<const Record> records);
+  [[nodiscard]] Duration prune_interval() const;
   void prune();
   void report_drops();
   void stop();
@@ -95,6 +96,7 @@ class Writer {
   std::mutex writing_;  // guards the rest
   Results results_;
   std::unique_ptr<Database> database_;
+  std::optional<Spool> spool_;  // in its place
   std::optional<RecordFile> file_;
   std::int64_t result_in_file_ = -1;
   std::vector<Error> errors_;

@@ -28,12 +28,15 @@ void Announcer::warn_of(const traces::Refusal& refusal) {
 }
 
 void Announcer::warn_of(const store::WriterEvent& event) {
-  warn(static_cast<int>(event.kind),
-       event.kind == store::WriterEvent::Kind::store_replaced
-           ? "The store's file was deleted or replaced, with this run's earlier records in it. The "
-             "run goes on in the new one."
-           : "The store has failed: " + event.cause,
-       1min);
+  using enum store::WriterEvent::Kind;
+  std::string message = "The store has failed: " + event.cause;
+  if (event.kind == store_replaced)
+    message =
+        "The store's file was deleted or replaced, with this run's earlier records in it. The run "
+        "goes on in the new one.";
+  if (event.kind == store_away) message = "Records wait on this machine, because " + event.cause;
+  if (event.kind == store_back) message = "The database takes records again.";
+  warn(static_cast<int>(event.kind), message, 1min);
 }
 
 void Announcer::print_warnings() {

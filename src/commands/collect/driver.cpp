@@ -99,8 +99,9 @@ ExitStatus run_collect(CollectOptions& options) {
     // Whatever sent SIGTERM will not wait while days of traces are read.
     report::ReportOptions summary{.runs = {run.id}, .db = options.db};
     if (!terminated()) report::run_report(summary);
-    print_footnote(fmt::format("See where the time goes: tokenpace explain --run {}{}", run.id,
-                               options.db ? " --db " + shell_quoted(*options.db) : ""));
+    print_footnote(fmt::format(
+        "See where the time goes: tokenpace explain --run {}{}", run.id,
+        options.db ? " --db " + shell_quoted(store::name_of_location(*options.db)) : ""));
   }
   return terminated() ? ExitStatus::done : ExitStatus::interrupted;
 }

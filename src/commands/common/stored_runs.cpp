@@ -74,8 +74,11 @@ std::string database_path(const std::optional<std::string>& flag) {
 std::unique_ptr<store::Database> open_stored(const std::optional<std::string>& flag) {
   const std::string path = database_path(flag);
   auto database = store::Database::open_existing(path);
-  if (!database) throw Error(fmt::format("no runs are stored: there is no {}.", path), make_a_run);
-  return database;
+  if (database) return database;
+  throw Error(store::is_remote(path)
+                  ? fmt::format("no runs are stored in {}.", store::name_of_location(path))
+                  : fmt::format("no runs are stored: there is no {}.", path),
+              make_a_run);
 }
 
 Run stored_run_named(const store::Database& database, const std::string& id) {

@@ -52,7 +52,8 @@ std::vector<telemetry::KeySpend> spend_of(const ConfigSnapshot& snapshot,
 
 Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log)
     : database_path_(settings.telemetry.database_path),
-      batch_store_path_(database_path_ + "-batches"),
+      local_path_(store::local_path_of(database_path_, system_environment)),
+      batch_store_path_(local_path_ + "-batches"),
       telemetry_(settings.telemetry, log),
       shared_state_{
           .host_policy = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
@@ -68,11 +69,11 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   Url address{.scheme = setup.tls ? "https" : "http", .host = settings.host};
   start_key_commands(setup, log);
   adopt(make_snapshot(std::move(setup), nullptr));
-  resource_store_.emplace(database_path_ + "-ids", shared_state_.resources, log);
+  resource_store_.emplace(local_path_ + "-ids", shared_state_.resources, log);
   open_spend_store(*snapshot_);
   if (settings.cluster)
     services_.replica = &replica_.emplace(*settings.cluster, shared_state_, *resource_store_,
-                                          snapshot_, database_path_ + "-replicas");
+                                          snapshot_, local_path_ + "-replicas");
   services_.sockets = {static_cast<std::size_t>(settings.max_body_bytes), settings.client_timeout};
   for (std::int64_t i = 0; i < settings.threads; ++i) {
     threads_.push_back(
@@ -119,7 +120,7 @@ std::shared_ptr<const ConfigSnapshot> Gateway::snapshot() {
 
 void Gateway::open_spend_store(const ConfigSnapshot& snapshot) {
   if (!snapshot.keys.empty() && !spend_store_)
-    spend_store_.emplace(database_path_ + "-spend", shared_state_.dispatcher, shared_state_.log);
+    spend_store_.emplace(local_path_ + "-spend", shared_state_.dispatcher, shared_state_.log);
 }
 
 void Gateway::open_batch_api(const ConfigSnapshot& snapshot) {

@@ -85,7 +85,7 @@ class Gateway {
   [[nodiscard]] std::shared_ptr<const ConfigSnapshot> snapshot();
   void seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier);
 
-  std::string database_path_, batch_store_path_;
+  std::string database_path_, local_path_, batch_store_path_;
   telemetry::Telemetry telemetry_;
   SharedState shared_state_;
   std::mutex mutex_;

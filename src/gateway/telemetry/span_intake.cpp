@@ -63,8 +63,7 @@ traces::RecordedCalls& SpanIntake::calls_of(const Tenant& tenant) {
 void SpanIntake::read_stored_calls(const Tenant& tenant, traces::RecordedCalls& calls) {
   constexpr std::int64_t most_read = 4 * traces::RecordedCalls::default_capacity;
   settings_.catch_up();
-  std::vector<Record> none;
-  writer_.write_now(none);
+  writer_.flush();
   const auto database = store::Database::open(settings_.database_path);
   store::Scan scan{traces::RecordedCall::fields(),
                    std::max<std::int64_t>(database->last_id(settings_.run_id) - most_read, 0)};

@@ -21,6 +21,13 @@ void log_store_event(Log& log, const std::string& location, const store::WriterE
     case prune_failed:
       log.event(Log::Level::warning, "prune_failed", event.cause);
       break;
+    case store_away:
+      log.event(Log::Level::error, "store_away",
+                "Records wait on this machine, because " + event.cause);
+      break;
+    case store_back:
+      log.event(Log::Level::info, "store_back", "The database takes records again.");
+      break;
     case records_dropped:
       log.event(Log::Level::error, "records_dropped",
                 fmt::format("{} not stored so far; traffic goes on. {}", records,

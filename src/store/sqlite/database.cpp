@@ -176,7 +176,6 @@ class SqliteDatabase final : public store::Database {
 
   [[nodiscard]] std::set<std::string> request_tag_names(const std::string& run_id,
                                                         std::string_view wanted) const override {
-    constexpr std::size_t most = 1'000;
     Statement row(
         connection_,
         fmt::format("SELECT request_tags FROM records WHERE {} AND request_tags NOT NULL", of_run),
@@ -184,7 +183,7 @@ class SqliteDatabase final : public store::Database {
     std::set<std::string> names;
     while (row.step()) {
       for (const auto& [name, value] : with_request_tags({}, row.text(0))) {
-        if (names.size() < most || contains(wanted, name)) names.insert(name);
+        if (names.size() < most_tag_names || contains(wanted, name)) names.insert(name);
       }
     }
     return names;

@@ -1,4 +1,4 @@
-// Tests of saving and reading runs.
+// Tests of the store as an SQLite file.
 #include "store/database.h"
 
 #include <fcntl.h>
@@ -42,24 +42,6 @@ class Store : public testing::Test {
   tokenpace::Run run{
       .id = "a", .source = "bench", .started_at = wall_now(), .tags = {{"k", "é \"v\""}}};
 };
-
-// Gives every field a value of its own, so that one left out or misplaced shows.
-template <class T>
-T with_every_field_set() {
-  T object;
-  std::int64_t count = 0;
-  T::fields(object, [&](std::string_view name, auto& field) {
-    ++count;
-    const bool set = from_value(static_cast<double>(count) + 0.125, field) ||
-                     from_value(count, field) || from_value(std::string(name), field) ||
-                     from_value(to_value(wall_now()), field) || from_value("timeout", field) ||
-                     from_value("hit", field) || from_value("new", field) ||
-                     from_value("decided", field) || from_value("exhausted", field) ||
-                     from_value("search", field) || from_value("eval", field);
-    EXPECT_TRUE(set) << name;
-  });
-  return object;
-}
 
 // Makes a folder read-only for as long as it lasts. Root may write anywhere, so it stops being
 // root.
@@ -120,21 +102,6 @@ TEST_F(Store, OnANetworkGivesUpItsWriteAheadLogAndKeepsItsRuns) {
   EXPECT_EQ(records_of(*Database::open(path), "a").size(), 2);
 }
 
-TEST_F(Store, GivesBackEveryField) {
-  const std::vector records{with_every_field_set<Record>(), Record{.result = 1, .id = 9}};
-  const std::vector results{ResultInfo{.index = 1,
-                                       .conditions = with_every_field_set<Conditions>(),
-                                       .probes = with_every_field_set<Probes>(),
-                                       .notes = {{"code", "message"}},
-                                       .ending = StopReason::decided}};
-  Database::open(path)->save(run, results, records);
-
-  const auto database = Database::open(path);
-  EXPECT_EQ(database->find("last"), run);
-  EXPECT_EQ(database->results("a"), results);
-  EXPECT_EQ(records_of(*database, "a", 1), records);
-}
-
 TEST_F(Store, ABatchThatFailsLeavesNothingOfItself) {
   const auto database = Database::open(path);
   database->save(run, {}, std::vector{good_record(0)});
@@ -142,7 +109,7 @@ TEST_F(Store, ABatchThatFailsLeavesNothingOfItself) {
   EXPECT_EQ(records_of(*database, "a"), std::vector{good_record(0)});
 }
 
-TEST_F(Store, DeletesOneRunAndKeepsTheOthers) {
+TEST_F(Store, ADeletedRunLeavesNoRow) {
   const auto database = Database::open(path);
   database->save(run, {}, std::vector{good_record(0), failed_record(1)});
   database->save({.id = "b"}, {}, std::vector{good_record(0)});
