@@ -18,14 +18,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from benchmarks.common import finish, report, resident_mb
+from benchmarks.common import finish, on_cores, report, resident_mb
 from scripts.harness import BINARY
 
 TARGET_RATE = 50_000
@@ -141,14 +140,6 @@ def post(link: http.client.HTTPConnection, body: bytes, headers: dict[str, str])
     if reply.status != 200 or text:
         raise RuntimeError(f"{reply.status}: {text!r}")
     return True
-
-
-@contextlib.contextmanager
-def on_cores(cores: set[int]) -> Iterator[None]:
-    before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, cores)
-    yield
-    os.sched_setaffinity(0, before)
 
 
 def stored_spans(store: Path) -> tuple[int, int]:

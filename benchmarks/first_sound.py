@@ -1,16 +1,14 @@
 """The part of `accuracy` that compares each first sound with the simulator's send log."""
 
-import contextlib
 import itertools
 import math
 import os
 import struct
 import wave
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import bench, percentile, report, steady_model
+from benchmarks.common import bench, on_cores, percentile, report, steady_model
 from scripts.harness import json_lines, simulator
 
 TITLES = {"speech": "speech over HTTP", "realtime": "spoken turns over WebSocket"}
@@ -21,17 +19,6 @@ SILENCE_MS = 500
 SPARE_CALLERS = 0.03
 # Chunks of 100 ms come a little faster than they play, and the tone begins inside the second.
 SOUND = ["--speech-speed", "1.25", "--leading-silence", "130ms"]
-
-
-@contextlib.contextmanager
-def on_core(core: int) -> Iterator[None]:
-    """Every thread of a process that is started meanwhile stays on that core."""
-    before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {core})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, before)
 
 
 def utterance(path: Path) -> Path:
@@ -62,9 +49,9 @@ def measure(name: str, calls: int, seconds: int, folder: Path) -> bool:
         flags += ["--audio", utterance(folder / "utterance.wav")]
     own_core, other_core = sorted(os.sched_getaffinity(0))[:2]
     with (
-        on_core(other_core),
+        on_cores({other_core}),
         simulator(*steady_model("110ms", "1ms"), *SOUND, "--send-log", log_path) as url,
-        on_core(own_core),
+        on_cores({own_core}),
     ):
         run = bench(url, folder, *flags)
 

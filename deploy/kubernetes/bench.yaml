@@ -46,6 +46,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
+            - name: TOKENPACE_DB
+              valueFrom:
+                secretKeyRef: { name: tokenpace, key: TOKENPACE_DB, optional: true }
             - name: TOKENPACE_CLUSTER_PASSWORD
               valueFrom:
                 secretKeyRef: { name: tokenpace, key: TOKENPACE_CLUSTER_PASSWORD, optional: true }

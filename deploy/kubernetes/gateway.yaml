@@ -53,6 +53,7 @@ spec:
             - --cluster=redis://redis:6379
             - --drain-timeout=2m
             - --max-connections=4000
+          # The keys, and TOKENPACE_DB for a store in PostgreSQL that outlasts the pods.
           envFrom:
             - secretRef: { name: tokenpace }
           ports:

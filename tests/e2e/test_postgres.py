@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from gateways import route, until
-from made_up_traces import chat, request, span, trace
+from made_up_traces import chat, span, trace
 from test_collect import Collector
 from test_compatibility import FORMAT_5, assert_the_runs_of, restore
 
@@ -36,7 +36,7 @@ def stored(tokenpace):
 
 
 def test_the_stores_own_tests_pass(postgres):
-    program = [BINARY.parent / "tests" / "tokenpace_tests"]
+    program = [BINARY.parent / "tokenpace_tests"]
     listed = subprocess.check_output([*program, "--gtest_filter=AnyStore.*", "--gtest_list_tests"])
     names = listed.decode().partition("AnyStore.")[2].split()
     assert names
@@ -76,7 +76,7 @@ def test_each_command_writes_and_any_reads(tokenpace, serve, fast):
     collector = Collector(tokenpace)
     spans = trace(0, span("answer", 0, 900, chat(0, 800)))
     for one in sorted(spans, key=lambda each: each["name"] == "answer"):
-        assert collector.send(request([one])).status == 200
+        assert collector.export([one]).status == 200
     assert [each["task_ms"] for each in collector.stop() if each["api"] == "task"] == [900]
     runs = tokenpace("runs --json").json["runs"]
     assert [each["source"] for each in runs] == ["collect", "serve", "watch", "bench"]
@@ -192,8 +192,8 @@ def test_the_password_is_never_shown(tokenpace, postgres, url):
     place = url.partition("@")[2]
     said = [tokenpace("report last", status=2).err]
     collector = Collector(tokenpace, f"--db {url}")
-    collector.send(request(trace(0, span("answer", 0, 900))))
-    said.append(collector.interrupt())
+    collector.export(trace(0, span("answer", 0, 900)))
+    said += [collector.interrupt(), collector.log.read_text()]
     said.append(tokenpace(f"{BENCH} --html page.html --json --db {url}").out)
     said.append((tokenpace.folder / "page.html").read_text())
     for wrong in (f"{PASSWORD}x", f"x@{PASSWORD}", f"x/{PASSWORD}", f"{PASSWORD}%zz"):
