@@ -1,13 +1,18 @@
 #include "base/scheduling.h"
 
 #ifdef __linux__
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
+
+#include "base/text.h"
+#include "base/units.h"
 #endif
 
 namespace tokenpace::inline base {
@@ -32,9 +37,27 @@ void wake_promptly() {
 
 // On a saturated core, the thread still gets a quarter of the time.
 void give_way() { ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5); }
+std::optional<Duration> run_delay() {
+  thread_local const struct Statistics {
+    int file = ::open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    Statistics() = default;
+    Statistics(const Statistics&) = delete;
+    Statistics& operator=(const Statistics&) = delete;
+    ~Statistics() { ::close(file); }
+  } own;
+  std::array<char, 96> text{};
+  if (::pread(own.file, text.data(), text.size() - 1, 0) <= 0) return std::nullopt;
+  // Its time on a core, its time waiting for one, and how often it got one.
+  const std::vector<std::string_view> fields = split(trim(text.data()), ' ');
+  if (fields.size() < 3 || fields[2] == "0") return std::nullopt;
+  const auto nanoseconds = parse_as<std::int64_t>(fields[1]);
+  return nanoseconds ? std::optional<Duration>(1ns * *nanoseconds) : std::nullopt;
+}
+
 #else
 void wake_promptly() {}
 void give_way() {}
+std::optional<Duration> run_delay() { return std::nullopt; }
 #endif
 
 }  // namespace tokenpace::inline base

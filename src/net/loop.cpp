@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/scheduling.h"
 #include "net/poller.h"
 
 // A poll only notes what is ready, so that the loop can choose the order and knows when it last saw
@@ -20,6 +21,7 @@ namespace {
 
 constexpr Duration urgent_tick = 500us;
 constexpr Duration timed_tick = 4ms;
+constexpr Duration wake_latency = 250us;  // from a packet, to a sleeping thread being ready to run
 constexpr int tasks_between_polls = 32;
 constexpr int streams_worth_batching = 256;
 constexpr Duration batch_interval = 400us;
@@ -48,7 +50,8 @@ struct Loop::State {
   std::array<int, 3> watching{};  // by Attention
   std::deque<Ready> urgent, ordinary;
   std::deque<std::shared_ptr<void>> disposed;
-  bool stopped = false;
+  bool stopped = false, shares_machine = false;
+  bool quiet = false;  // nothing happened during the last tick
 
   std::mutex mutex;
   std::vector<std::function<void()>> posted;
@@ -69,11 +72,28 @@ struct Loop::State {
       std::this_thread::sleep_until(polled_at + batch_interval);
       return;
     }
-    Instant until = timers.empty() ? Instant::max() : timers.begin()->first;
-    if (timing)
-      until =
-          std::min(until, polled_at + (watchers(Attention::urgent) > 0 ? urgent_tick : timed_tick));
-    poll(until <= polled_at ? Instant{} : until);
+    const Instant due = timers.empty() ? Instant::max() : timers.begin()->first;
+    const Instant tick = polled_at + (watchers(Attention::urgent) > 0 ? urgent_tick : timed_tick);
+    const bool ticks = timing && tick < due;
+    if (!ticks || !quiet || !shares_machine || !sleep_until_woken(due)) {
+      const Instant until = ticks ? tick : due;
+      poll(until <= polled_at ? Instant{} : until);
+    }
+    quiet = ticks && events.empty();
+  }
+
+  // Ticks would slow a server on this machine. A sleeping thread is woken by the first packet, so
+  // every socket was empty until then, and the system counts how long it then waited for a core.
+  bool sleep_until_woken(Instant due) {
+    const std::optional<Duration> delay_before = run_delay();
+    if (!delay_before || base::now() - polled_at > wake_latency) return false;
+    events.clear();
+    poller.poll(due, events);
+    const Instant woken_at = base::now();
+    if (const std::optional<Duration> delay = run_delay(); delay && !events.empty())
+      polled_at = std::max(polled_at, woken_at - (*delay - *delay_before) - wake_latency);
+    for (const Poller::Event& event : events) static_cast<Source*>(event.owner)->notice(event);
+    return true;
   }
 
   void collect() {
@@ -123,6 +143,8 @@ Loop::Loop() : state_(std::make_unique<State>()) {}
 Loop::Loop(Instant start) : state_(std::make_unique<State>()), simulated_now_(start) {}
 
 Loop::~Loop() { state_->destroy_disposed(); }
+
+void Loop::share_machine() { state_->shares_machine = true; }
 
 void Loop::run() {
   State& state = *state_;

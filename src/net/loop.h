@@ -29,6 +29,8 @@ class Loop {
   void stop();
   void post(std::function<void()> task);
 
+  void share_machine();  // with a server that it times
+
   // Destroys `object` once the running callback, which may be one of its own, has returned.
   void dispose(std::shared_ptr<void> object);
 

@@ -10,6 +10,8 @@
 
 #include "base/text.h"
 
+#include "base/url.h"
+
 namespace tokenpace::net {
 namespace {
 
@@ -61,6 +63,7 @@ struct Resolver::State {
 Resolver::Resolver(Loop& loop, std::string host, std::uint16_t port)
     : state_(std::make_shared<State>()) {
   state_->loop = &loop;
+  if (Url{.host = host}.is_loopback()) loop.share_machine();
   state_->known = resolve_with(AI_NUMERICHOST, host, port);
   state_->numeric = !state_->known.addresses.empty();
   state_->host = std::move(host);
