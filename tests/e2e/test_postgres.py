@@ -69,9 +69,9 @@ def test_each_command_writes_and_any_reads(tokenpace, serve, fast):
         tokenpace(f"watch {fast} --listen 127.0.0.1:0 --every 10ms --requests 2 --output-tokens 2")
 
     gateway = serve(fast)
-    request_id = gateway.chat(max_tokens=2).headers["x-request-id"]
+    request_id = gateway.chat("fast", max_tokens=2).headers["x-request-id"]
     until(lambda: gateway.send(path="/data.json").json["summary"]["results"])
-    assert tokenpace(f"runs show {request_id} --json").json["records"][0]["status"] == "ok"
+    assert tokenpace(f"runs show {request_id} --json").json["records"][0]["attempts"] == 1
 
     collector = Collector(tokenpace)
     spans = trace(0, span("answer", 0, 900, chat(0, 800)))
@@ -183,7 +183,7 @@ def test_tls_is_checked_beyond_this_machine(tokenpace, postgres, url):
     # 127.0.0.1, in a spelling that is not taken for this machine.
     elsewhere = url.replace("127.0.0.1", "0x7f000001")
     assert "sslrootcert" in tokenpace("runs --db", elsewhere, status=2).err
-    wrong_name = f"{elsewhere}?sslrootcert={postgres.certificate}"
+    wrong_name = f"{url}?host=db.test&hostaddr=127.0.0.1&sslrootcert={postgres.certificate}"
     assert "does not match host name" in tokenpace("runs --db", wrong_name, status=2).err
     assert tokenpace("runs --json --db", f"{elsewhere}?sslmode=require").json["runs"]
 
