@@ -40,8 +40,8 @@ class Postgres:
         found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
         return Path(found[0]).resolve().parent if found[0] else None
 
-    def program(self, name: str) -> Path:
-        return (self.find() or Path()) / name
+    def program(self, name: str) -> str:
+        return str((self.find() or Path()) / name)
 
     def url(self, database: str = "postgres") -> str:
         return f"postgres://app:{PASSWORD}@127.0.0.1:{self.port}/{database}"

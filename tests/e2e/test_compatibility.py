@@ -13,6 +13,7 @@ from scripts.harness import BINARY, json_lines
 FORMAT_1 = Path(__file__).parent / "format_1"
 FORMAT_4 = Path(__file__).parent / "format_4"  # a run of each command
 FORMAT_5 = Path(__file__).parent / "format_5"  # a run from two ranks, which lost one
+FORMAT_6 = Path(__file__).parent / "format_6"  # a voice pipeline, a gateway and traces
 
 
 def holds(now, then):
@@ -61,7 +62,7 @@ def assert_the_runs_of(tokenpace, folder):
         assert holds(tokenpace.records(then["run"]), own)
 
 
-@pytest.mark.parametrize("folder", [FORMAT_4, FORMAT_5], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [FORMAT_4, FORMAT_5, FORMAT_6], ids=lambda folder: folder.name)
 def test_a_store_opens_whole(tokenpace, folder):
     restore(tokenpace, folder)
     before = tables(tokenpace.db)
@@ -70,7 +71,7 @@ def test_a_store_opens_whole(tokenpace, folder):
 
 
 @pytest.mark.parametrize("name", ["export.jsonl", "export.csv"])
-@pytest.mark.parametrize("folder", [FORMAT_4, FORMAT_5], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [FORMAT_4, FORMAT_5, FORMAT_6], ids=lambda folder: folder.name)
 def test_an_export_imports_whole(tokenpace, folder, name):
     tokenpace("runs import", folder / name)
     assert_the_runs_of(tokenpace, folder)

@@ -37,7 +37,9 @@ const causes = { errors: "failing", silence: "silent", no_connection: "unreachab
 
 function target(one: Serving["targets"][number]): Child {
   const { target: name, in_flight, paused, cause, ejected_at } = one;
-  const state = cause ? badge("bad", causes[cause]) : paused && badge("unsure", "asked for a pause");
+  const state = cause
+    ? badge("bad", causes[cause])
+    : paused && badge("unsure", "asked for a pause");
   const since = ejected_at ? ` · out since ${moment(ejected_at)}` : "";
   return h(
     "div",
