@@ -44,10 +44,11 @@ std::string stages_text(std::span<const Stage> stages) {
   for (const Stage& stage : stages) {
     json.begin_object();
     Stage::fields(stage, [&](std::string_view name, const auto& field) {
-      bool is_set = true;
-      if constexpr (requires { field.has_value(); } || std::is_same_v<decltype(field), const bool&>)
-        is_set = static_cast<bool>(field);
-      if (is_set) json.field(name, field);
+      if constexpr (requires { field.has_value(); } ||
+                    std::is_same_v<decltype(field), const bool&>) {
+        if (!field) return;
+      }
+      json.field(name, field);
     });
     json.end_object();
   }

@@ -66,7 +66,8 @@ std::vector<bool> Turn::wrappers() const {
   std::vector<bool> found(stages.size());
   for (std::size_t i = 0; i < stages.size(); ++i) {
     const auto parent = stages[i].parent;
-    if (parent && owners[i] == i && owners[*parent] == static_cast<std::size_t>(*parent) &&
+    const auto parent_place = static_cast<std::size_t>(parent.value_or(0));
+    if (parent && owners[i] == i && owners[*parent] == parent_place &&
         stages[*parent].kind == Stage::Kind::span)
       found[*parent] = true;
   }

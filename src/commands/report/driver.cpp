@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "base/dates.h"
 #include "base/lists.h"
@@ -12,6 +11,7 @@
 #include "commands/common/page_file.h"
 #include "commands/common/result_printer.h"
 #include "commands/common/run_vocabulary.h"
+#include "commands/common/sliced_runs.h"
 #include "commands/common/stored_runs.h"
 #include "model/source.h"
 #include "model/target.h"
@@ -24,19 +24,6 @@
 
 namespace tokenpace::report {
 namespace {
-
-// Zones change their offset only on a quarter of an hour.
-std::function<Duration(WallTime)> local_offsets() {
-  using Quarter = std::chrono::duration<std::int64_t, std::ratio<900>>;
-  return [known = std::optional<Quarter>(), offset = Duration{}](WallTime at) mutable {
-    const auto quarter = std::chrono::floor<Quarter>(at.time_since_epoch());
-    if (std::exchange(known, quarter) == quarter) return offset;
-    const std::time_t time = std::chrono::seconds(quarter).count();
-    std::tm local{};
-    ::localtime_r(&time, &local);
-    return offset = std::chrono::seconds(local.tm_gmtoff);
-  };
-}
 
 WallTime parse_moment(const std::string& flag, const std::string& text, bool local) {
   for (const std::string& full : {text, text + " 00:00"}) {
@@ -59,44 +46,6 @@ WallTime parse_moment(const std::string& flag, const std::string& text, bool loc
     throw Error(fmt::format("{} \"{}\" is neither a time ago nor a date.", flag, text),
                 "Write it like 90m, 7d, 2026-03-31 or 2026-03-31T14:00+02:00.");
   }
-}
-
-// One that was sent long before another may still have started a little after it.
-bool is_all_before(const StoredRun& stored, const ResultInfo& info, WallTime since) {
-  const auto last = stored.store->last_record(stored.run.id, info.index);
-  return !last || last->started_at + 24h < since;
-}
-
-results::RunSummary slice(const std::vector<StoredRun>& runs, const ReportOptions& options) {
-  results::RunSummary::Selection selection = options.selection;
-  const std::string wanted = join(selection.by, ",") + "," + join(selection.where, ",");
-  for (const StoredRun& stored : runs) add_once(selection.runs, stored.run, &Run::id);
-  const results::Vocabulary vocabulary =
-      options.selects() ? vocabulary_of(runs, wanted) : results::Vocabulary{};
-  selection.request_tags = vocabulary.request_tags;
-  results::Slicer slicer(selection, options.budget,
-                         selection.local_time ? local_offsets() : nullptr, vocabulary.kinds);
-  const auto pass = [&](const StoredRun& stored, const store::Scan& scan,
-                        const std::function<void(const Record&)>& take) {
-    for (const ResultInfo& info : stored.results) {
-      if (selection.since && is_all_before(stored, info, *selection.since)) continue;
-      if (slicer.begin({&stored.run, &info}))
-        stored.store->for_each_record(stored.run.id, info.index, take, scan);
-    }
-  };
-  if (const store::Scan survey{slicer.survey_fields()}; !survey.only.empty()) {
-    for (const StoredRun& stored : runs)
-      pass(stored, survey, [&](const Record& record) { slicer.survey(record); });
-    slicer.end_survey();
-  }
-  const bool judges_tasks = options.budget && parse_budget(*options.budget).limits_tasks();
-  for (const StoredRun& stored : runs) {
-    pass(stored, {slicer.fields()}, [&](const Record& record) { slicer.add(record); });
-    if (judges_tasks && made_by(stored.run, Source::serve))
-      slicer.add_tasks(stored.run, results::result_of_tasks(stored.store->results(stored.run.id)),
-                       stored.tasks());
-  }
-  return std::move(slicer).finish();
 }
 
 std::vector<results::Waterfall> waterfalls_of(const StoredRun& stored,
@@ -123,7 +72,8 @@ void point_to_findings(const Run& run) {
 }
 
 results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportOptions& options) {
-  if (options.selects() || options.budget || runs.size() > 1) return slice(runs, options);
+  if (options.selects() || options.budget || runs.size() > 1)
+    return slice_runs(runs, options.selection, options.budget);
   results::RunSummary summary{.run = runs.front().run};
   results::SavingsLog savings;
   results::LatestTasks latest;

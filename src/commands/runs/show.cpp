@@ -38,8 +38,9 @@ std::vector<FoundRecord> find_records(const std::vector<StoredRun>& runs, const 
       stored.store->for_each_record(stored.run.id, result.index, take, {.with_id = id});
     }
   }
-  std::ranges::stable_sort(found, {},
-                           [](const FoundRecord& each) { return each.record.started_at; });
+  std::ranges::sort(found, {}, [](const FoundRecord& each) {
+    return std::pair(each.record.started_at, each.record.id);
+  });
   return found;
 }
 

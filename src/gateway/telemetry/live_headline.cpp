@@ -26,7 +26,9 @@ RouteState state_of(const RouteTrouble& trouble) {
 results::Headline of_troubles(std::span<const RouteTrouble> given) {
   constexpr std::size_t most = 5;
   std::vector<RouteTrouble> troubles(given.begin(), given.end());
-  std::ranges::stable_sort(troubles, {}, state_of);
+  std::ranges::sort(troubles, {}, [](const RouteTrouble& each) {
+    return std::pair(state_of(each), each.conditions.route);
+  });
   const RouteState worst = state_of(troubles.front());
   results::Headline headline{std::string(name_of(worst)), worst <= RouteState::broken
                                                               ? results::Color::red

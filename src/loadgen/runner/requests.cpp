@@ -250,6 +250,7 @@ std::optional<Task> RequestMaker::next_recorded_task() {
   TaskTrace::Replayed replayed = trace.stages_of(row);
   const auto shape = std::make_shared<const TaskShape>(std::move(replayed.stages), row.wait_ms);
   std::vector<const Stage*> calls;
+  calls.reserve(shape->calls());
   for (std::size_t i = 0; i < shape->calls(); ++i) calls.push_back(&shape->call(i));
 
   RecordedTask recorded{.shape = shape};

@@ -56,6 +56,18 @@ double busy_ms_of(const std::vector<Stage>& stages) {
   return busy_ms;
 }
 
+bool lacks_lengths(const Stage& stage, TaskTrace::Chosen chosen) {
+  return is_text_call(stage) && ((!chosen.input && !(stage.input_tokens > 0)) ||
+                                 (!chosen.output && !(stage.output_tokens > 0)));
+}
+
+Error nothing_to_replay(const std::string& name, bool windowed) {
+  return {fmt::format("{} has no call of a text model to replay{}.", name,
+                      windowed ? " in that window" : ""),
+          windowed ? "--window counts from the first task: choose an earlier start."
+                   : "Trace the application's model calls, with their token counts."};
+}
+
 }  // namespace
 
 TaskTrace::TaskTrace(std::vector<TaskRow> rows, const TraceWindow& window, std::int64_t most_tasks,
@@ -82,14 +94,14 @@ TaskTrace::TaskTrace(std::vector<TaskRow> rows, const TraceWindow& window, std::
       continue;
     }
     if (!rows_.empty() && totals_.count + calls > window.most_rows) break;
-    for (const Stage& stage : stages) {
-      if (!is_text_call(stage)) continue;
-      const bool lacks = (!chosen.input && !(stage.input_tokens > 0)) ||
-                         (!chosen.output && !(stage.output_tokens > 0));
-      counts_.guessed_calls += lacks ? 1 : 0;
-      answered += went_well(stage) ? 1 : 0;
-      unknown += lacks && went_well(stage) ? 1 : 0;
-    }
+    const auto was_answered = [](const Stage& stage) {
+      return is_text_call(stage) && went_well(stage);
+    };
+    const auto is_guessed = [&](const Stage& stage) { return lacks_lengths(stage, chosen); };
+    counts_.guessed_calls += std::ranges::count_if(stages, is_guessed);
+    answered += std::ranges::count_if(stages, was_answered);
+    unknown += std::ranges::count_if(
+        stages, [&](const Stage& stage) { return was_answered(stage) && is_guessed(stage); });
     calling_kinds.insert(row.kind);
     count(row, stages_of(row).stages);
     rows_.push_back(std::move(row));
@@ -98,13 +110,7 @@ TaskTrace::TaskTrace(std::vector<TaskRow> rows, const TraceWindow& window, std::
     if (!row->lone && calling_kinds.contains(row->kind))
       counts_.without_calls.push_back(row->wait_ms);
   }
-  if (rows_.empty()) {
-    const bool windowed = window.from > 0s;
-    throw Error(fmt::format("{} has no call of a text model to replay{}.", name,
-                            windowed ? " in that window" : ""),
-                windowed ? "--window counts from the first task: choose an earlier start."
-                         : "Trace the application's model calls, with their token counts.");
-  }
+  if (rows_.empty()) throw nothing_to_replay(name, window.from > 0s);
   if (20 * unknown > answered || (answered == 0 && counts_.guessed_calls > 0)) {
     throw Error(
         fmt::format("{} lacks the token counts of {} of its {}, so its load is not known.", name,

@@ -334,7 +334,8 @@ class LangfuseReader {
     if (!text.empty()) run_.builder().add_attribute(attribute, {text});
   }
 
-  std::optional<double> first_positive(std::initializer_list<std::string_view> columns) const {
+  [[nodiscard]] std::optional<double> first_positive(
+      std::initializer_list<std::string_view> columns) const {
     for (const std::string_view column : columns) {
       if (const auto number = positive_in(row_[column].json, row_[column].text)) return number;
     }

@@ -77,10 +77,11 @@ std::vector<const Record*> withdraw(Connection& connection, const RunRow& run,
                                     std::span<const Record> records) {
   std::set<std::pair<std::int64_t, std::int64_t>> withdrawn;
   std::vector<const Record*> standing;
-  for (auto record = records.rbegin(); record != records.rend(); ++record) {
+  for (std::size_t place = records.size(); place-- > 0;) {
+    const Record* record = &records[place];
     const std::pair key(record->result, record->id);
     if (record->withdrawn) withdrawn.insert(key);
-    if (!withdrawn.contains(key)) standing.push_back(&*record);
+    if (!withdrawn.contains(key)) standing.push_back(record);
   }
   std::ranges::reverse(standing);
   std::map<std::int64_t, std::vector<std::int64_t>> ids;  // by result

@@ -11,7 +11,8 @@ class TaskAlarm : public testing::Test {
   // A hundred tasks a second.
   void add(int tasks, double ms) {
     for (int i = 0; i < tasks; ++i) {
-      Record task{.started_at = sent_at += 10ms, .total_ms = ms, .duration_ms = ms, .task_ms = ms};
+      const Record task{
+          .started_at = sent_at += 10ms, .total_ms = ms, .duration_ms = ms, .task_ms = ms};
       note(alarm.add(task, at));
     }
   }
