@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gateways import Upstream, closing, route, saying, until
+from gateways import FINISH, Upstream, closing, route, saying, until
 from servers import STREAM_HEAD, event
 from test_serve_batch import AT_PROVIDER, ended, results, sdk, submit
 from test_serve_cluster import in_touch
@@ -79,16 +79,29 @@ def test_open_requests_reserve_what_they_may_cost(serve, upstream):
     assert ask(gateway) == "ok"
 
 
+def test_a_stream_is_charged_by_its_usage_though_its_client_did_not_ask_for_it(serve, upstream):
+    def reasoning(_, body):
+        usage = {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 500}}
+        counts = f"data: {json.dumps(usage)}\n\n".encode() if b"include_usage" in body else b""
+        return STREAM_HEAD + event(content="hi") + FINISH + counts + b"data: [DONE]\n\n"
+
+    config = route([upstream(reasoning)], a=PRICE) + keys("max_daily_cost = 1")
+    gateway = serve(config=config, env=ENV)
+    reply = gateway.chat(headers=WEB)
+    assert (reply.text, b"usage" in reply.body) == ("hi", False)
+    assert until(lambda: spent(gateway)) == 0.5
+
+
 def test_a_client_that_leaves_before_the_usage_is_charged_and_a_failure_is_not(serve, upstream):
     server = upstream(closing(500, {}))
     gateway = serve(config=route([server], a=PRICE) + keys("max_daily_cost = 1"), env=ENV)
     assert gateway.chat(headers=WEB).status == 500
     server.script = [STREAM_HEAD + event(content="one") * 3, Upstream.HANG]
-    link = gateway.begin(headers=WEB)
+    link = gateway.begin(headers=WEB, max_tokens=3)
     with link.getresponse() as reply:
         reply.read(1)
     link.close()
-    assert until(lambda: spent(gateway)) == 0.003
+    assert 0.003 <= until(lambda: spent(gateway)) <= 0.006
 
 
 def test_64_callers_on_two_replicas_pass_a_limit_by_at_most_two_percent(serve, upstream, redis):
@@ -128,6 +141,8 @@ def test_a_key_with_a_limit_cannot_use_what_has_no_price(tokenpace, serve, upstr
     for path in ("/v1/images/generations", "/v1/batches", "/v1/responses/compact", "/v1/x"):
         reply = gateway.send({"model": "m"}, path, WEB)
         assert (reply.status, reply.json["error"]["code"]) == (403, "price_required")
+    later = {"model": "m", "input": "hi", "background": True}
+    assert gateway.send(later, "/v1/responses", WEB).status == 403
     assert not server.seen
     assert gateway.send({"model": "m"}, "/v1/images/generations", APP).status == 200
 
@@ -159,7 +174,9 @@ def test_a_key_uses_and_sees_only_its_routes(tokenpace, serve, upstream):
         assert reply.status == 403
         assert "Its routes are m." in reply.json["error"]["message"]
     assert len(server.seen) == 2
-    assert b"secret" not in gateway.chat("other", WEB).body
+    for reply in (gateway.chat("other", WEB), gateway.send(path="/metrics", headers=WEB)):
+        assert b'route="secret"' not in reply.body
+        assert b", secret" not in reply.body
     assert [each["id"] for each in gateway.send(path="/v1/models", headers=WEB).json["data"]] == [
         "m"
     ]

@@ -51,8 +51,7 @@ std::optional<Problem> refusal_for_key(const RequestContext& context, const Upst
 // What is passed through has no cost that the gateway could count.
 bool would_escape_a_limit(const RequestContext& context, const Upstream& upstream,
                           const PathPolicy& policy) {
-  if (context.key == nullptr || !context.key->settings.spend.any() || !policy.may_be_billed)
-    return false;
+  if (!context.has_dollar_limit() || !policy.may_be_billed) return false;
   const std::optional<Price>& price = upstream.target.price;
   return !price || highest_cost(*price, {1, 1, 1, 1}) > 0;
 }
@@ -136,8 +135,7 @@ std::optional<Problem> read_passthrough(RequestContext& context, const ResourceT
   if (auto problem = refusal_for_key(context, upstream, policy)) return problem;
   if (would_escape_a_limit(context, upstream, policy)) return no_price();
   // Another target might not be free.
-  if (policy.may_be_billed && context.key != nullptr && context.key->settings.spend.any())
-    context.may_move = false;
+  if (policy.may_be_billed && context.has_dollar_limit()) context.may_move = false;
   track_created(context, policy, resources, ids);
 
   routing::RouteRequest& route_request = context.route_request;

@@ -42,6 +42,16 @@ Tokens tokens_of(const RequestContext& context, double most_output) {
   return tokens;
 }
 
+// A model writes whether or not its tokens are sent: while it reasons, or all of a whole reply.
+std::int64_t unseen_tokens(const RequestContext& context, const Record& record, double most) {
+  constexpr double tokens_a_second = 200, ms_to_read_a_prompt = 1'000;
+  if (!context.stream && record.status == Status::ok)
+    return record.output_tokens ? 0 : std::llround(most);
+  const double silent_ms = record.ttft_ms.value_or(record.duration_ms.value_or(0)) -
+                           (context.stream ? ms_to_read_a_prompt : 0);
+  return std::llround(std::clamp(silent_ms / 1e3 * tokens_a_second, 0.0, most));
+}
+
 bool may_be_billed(const Record& record) {
   if (record.status == Status::ok || record.ttft_ms) return true;
   return record.http_status.value_or(200) < 400 &&
@@ -61,6 +71,8 @@ const Price* price_of(const Upstream& upstream, const RequestContext& context) {
 std::optional<Problem> estimate_cost(RequestContext& context, const Key* key) {
   context.route_request.cost = {};
   if (key == nullptr || !key->settings.spend.any()) return std::nullopt;
+  // Its usage comes only to whoever fetches it later.
+  if (context.generates() && context.body["background"].is_true()) return no_price();
   constexpr double longest_output = 1e7, most_choices = 128;
   Tokens tokens = tokens_of(context, longest_output);
   const std::optional<double> choices = parse_as<double>(context.body["n"].raw());
@@ -95,11 +107,13 @@ double charge_for(const RequestContext& context, const Upstream& upstream, const
     return record.cost_usd.value_or(0);
   Tokens tokens = tokens_of(context, usual_most_tokens);
   tokens.input = record.input_tokens.value_or(tokens.input);
-  // A stream stops when its client leaves. A reply that is sent whole may still be made in full.
-  if (context.generates() || is_realtime(context))
-    tokens.output = record.output_tokens.value_or(context.stream ? 0 : tokens.output);
-  if (is_realtime(context)) {
-    tokens.output_audio = tokens.output;
+  if (context.generates()) {
+    const bool counted = record.output_tokens && !record.tokens_estimated;
+    tokens.output =
+        record.output_tokens.value_or(0) +
+        (counted ? 0 : unseen_tokens(context, record, static_cast<double>(tokens.output)));
+  } else if (is_realtime(context)) {
+    tokens.output_audio = tokens.output = record.output_tokens.value_or(0);
     tokens.audio_ms = record.input_audio_ms.value_or(0) + record.output_audio_ms.value_or(0);
   }
   return plain_cost(*price, tokens);

@@ -70,8 +70,8 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
       llm::set_output_cap(context.dialect, out.quirks, changes, *options.output_cap);
       out.written.cap = !llm::output_cap_of(context.dialect, context.body);
     }
-    out.added_usage = context.route->settings.include_usage && context.stream &&
-                      !options.translated && out.quirks.include_usage && client.usage_is_optional &&
+    out.added_usage = context.needs_usage() && context.stream && !options.translated &&
+                      out.quirks.include_usage && client.usage_is_optional &&
                       !context.wants_usage();
   }
   if (out.added_usage) {

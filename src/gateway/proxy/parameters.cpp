@@ -7,7 +7,7 @@ Quirks quirks_for(const RequestContext& context, const Upstream& upstream,
   const Target& target = upstream.target;
   if (options.quirks) return *options.quirks;
   const bool writes_any = options.translated || target.reasoning || options.lower_effort ||
-                          options.output_cap || context.route->settings.include_usage;
+                          options.output_cap || context.needs_usage();
   if (!writes_any) return target.quirks;
   const std::string_view model = model_for(context, upstream);
   if (const auto learnt =

@@ -83,6 +83,13 @@ struct RequestContext {
   [[nodiscard]] bool wants_usage() const {
     return stream && body["stream_options"]["include_usage"].is_true();
   }
+  [[nodiscard]] bool has_dollar_limit() const {
+    return key != nullptr && key->settings.spend.any();
+  }
+  // Whether or not its client asked for it.
+  [[nodiscard]] bool needs_usage() const {
+    return route->settings.include_usage || has_dollar_limit();
+  }
   // Somebody waits for its answer.
   [[nodiscard]] bool is_awaited() const {
     return subrequest != SubrequestKind::keep_warm && !techniques.applied.has(Technique::batch);

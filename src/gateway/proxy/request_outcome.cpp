@@ -247,6 +247,8 @@ void refuse(Worker& worker, RequestContext& context, net::Responder& responder,
   const Instant at = worker.now();
   respond_with(responder, {context}, problem, retry_after, at);
   worker.shared_state().dispatcher.leave(context.ticket, 0, at);
+  // It is no part of the traffic of a route that its key cannot use.
+  if (is_one_of(problem.code, {"route_not_allowed", "price_required"})) context.route = nullptr;
   record_request(worker.shared_state(), {context}, record_of(problem), at);
 }
 
