@@ -23,6 +23,10 @@ void Alerter::check() {
 
 void Alerter::close() {
   send(alert_log_.close(gateway_.others_alerts(), wall_now()));
+  // So that a replica which stops just after this one does not leave the ending to it.
+  telemetry::AlertState last = alert_log_.state();
+  last.has_webhook = false;
+  gateway_.share(std::move(last));
   if (webhook_) webhook_->finish();
   log_failures();
 }

@@ -67,7 +67,10 @@ class Monitor {
   // Neither a cancellation nor the user's own rate limit says anything of the target. Credit that
   // has run out does: nothing will work.
   static bool counts(const Record& record) {
-    return record.status != Status::cancelled && record.quota != QuotaHit::rate;
+    // A request that the gateway refused as malformed or forbidden says nothing of any target.
+    const bool clients_fault =
+        record.attempts == 0 && record.status == Status::http_error && record.http_status < 500;
+    return record.status != Status::cancelled && record.quota != QuotaHit::rate && !clients_fault;
   }
   std::optional<Alert> add(const Record& record, const CountedMisses& counted = {});
   // Counts the clauses that it can no longer meet, each once however often it is shown.

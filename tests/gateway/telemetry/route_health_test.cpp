@@ -34,6 +34,13 @@ class Present : public testing::Test {
   Instant at;
 };
 
+TEST_F(Present, RequestsThatTheGatewayRefusedAsTheirClientsFaultAreNoOutage) {
+  Record refused = failed_record(0, 403);
+  refused.attempts = 0;
+  send(1'000, refused);
+  EXPECT_THAT(troubles(), IsEmpty());
+}
+
 TEST_F(Present, AnOutageShowsAtOnceHoweverManySucceededBefore) {
   send(5'900, good_record(0));
   EXPECT_THAT(troubles(), IsEmpty());
