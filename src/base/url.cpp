@@ -89,4 +89,17 @@ std::string basic_credentials(const Url& url) {
   return "Basic " + encoded;
 }
 
+std::string without_passwords(std::string text) {
+  for (std::size_t at = 0; (at = text.find("://", at)) != std::string::npos;) {
+    at += 3;
+    const std::string_view authority =
+        std::string_view(text).substr(at, text.find_first_of(" /", at) - at);
+    const std::size_t colon = authority.find(':');
+    if (const std::size_t last = authority.rfind('@');
+        last != std::string_view::npos && colon < last)
+      text.replace(at + colon + 1, last - colon - 1, "***");
+  }
+  return text;
+}
+
 }  // namespace tokenpace::inline base

@@ -37,5 +37,7 @@ std::string percent_decoded(std::string_view text);
 
 // "Basic …" for the URL's user and password.
 std::string basic_credentials(const Url& url);
+// The text with the password of each URL in it replaced by stars.
+std::string without_passwords(std::string text);
 
 }  // namespace tokenpace::inline base

@@ -29,7 +29,8 @@ std::string default_database_path(const Environment& environment) {
 
 bool is_remote(std::string_view location) {
   if (postgres::is_address(location)) return true;
-  if (!contains(location, "://")) return false;
+  // Such a file would have a password in its name.
+  if (!contains_any(location, {"://", "password=", "dbname="})) return false;
   throw Error("the database is neither a file nor PostgreSQL.",
               "Give --db a file's path, or a URL that begins with postgres://.");
 }
@@ -40,16 +41,17 @@ std::string name_of_location(const std::string& location) {
 
 std::string local_path_of(const std::string& location, const Environment& environment) {
   if (!is_remote(location)) return location;
-  if (const auto folder = data_folder(environment)) {
-    // Its user may change with its password, and it is still the same store.
-    const std::string name = name_of_location(location);
-    const std::size_t at = name.rfind('@');
-    return fmt::format(
-        "{}postgres-{:016x}", *folder,
-        hash_of(name.substr(at == std::string::npos ? name.find("//") + 2 : at + 1)));
-  }
+  if (const auto folder = data_folder(environment)) return *folder + "postgres";
   throw Error("there is no home folder, in which records could wait for PostgreSQL.",
               "Set XDG_DATA_HOME to a folder that lasts through a restart.");
+}
+
+std::string spool_path_of(const std::string& location, const Environment& environment) {
+  // Its user may change with its password, and it is still the same store.
+  const std::string name = name_of_location(location);
+  const std::size_t at = name.rfind('@');
+  return fmt::format("{}-{:016x}-spool", local_path_of(location, environment),
+                     hash_of(name.substr(at == std::string::npos ? name.find("//") + 2 : at + 1)));
 }
 
 void check_apart(const std::string& output_path, const std::string& database_path) {
@@ -67,8 +69,8 @@ void check_apart(const std::string& output_path, const std::string& database_pat
   }
 }
 
-std::unique_ptr<Database> Database::open(const std::string& location) {
-  return is_remote(location) ? postgres::open(location) : sqlite::open(location);
+std::unique_ptr<Database> Database::open(const std::string& location, Duration patience) {
+  return is_remote(location) ? postgres::open(location, patience) : sqlite::open(location);
 }
 
 std::unique_ptr<Database> Database::open_existing(const std::string& location) {

@@ -27,6 +27,7 @@ bool is_remote(std::string_view location);
 std::string name_of_location(const std::string& location);  // with no password
 // Where the names of this machine's own files for that store begin. Throws Error.
 std::string local_path_of(const std::string& location, const Environment& environment);
+std::string spool_path_of(const std::string& location, const Environment& environment);
 
 // The part of a result to read.
 struct Scan {
@@ -47,10 +48,12 @@ struct StoredAlert {
 // Error, with the status `no_result` where the store is only full or busy.
 class Database {
  public:
+  static constexpr Duration live_patience = 2s;  // for what a page or a probe waits on
   static constexpr std::size_t most_tag_names = 1'000;
 
   // These choose the engine from `location`.
-  static std::unique_ptr<Database> open(const std::string& location);  // makes it if need be
+  // The first makes it if need be, and waits for another machine's answers only so long.
+  static std::unique_ptr<Database> open(const std::string& location, Duration patience = 15s);
   static std::unique_ptr<Database> open_existing(const std::string& location);  // or null
   static std::unique_ptr<Database> temporary();  // on disk, and gone when it is closed
 

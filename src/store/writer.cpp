@@ -81,7 +81,7 @@ void Writer::open_database() {
 void Writer::open_spool() {
   if (!is_remote(location_)) return;
   Spool::Settings settings{.run_id = run_.id,
-                           .path = local_path_of(location_, system_environment) + "-spool",
+                           .path = spool_path_of(location_, system_environment),
                            .open = [location = location_] { return Database::open(location); }};
   if (live_) {
     settings.prune_every = prune_interval();

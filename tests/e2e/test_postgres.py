@@ -2,15 +2,18 @@
 
 import itertools
 import json
+import os
+import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from gateways import route, until
+from gateways import closing, route, until
 from made_up_traces import chat, span, trace
 from test_collect import Collector
 from test_compatibility import FORMAT_5, assert_the_runs_of, restore
+from test_serve_alerts import headline
 
 from scripts.harness import BINARY
 from scripts.postgres_server import PASSWORD, Postgres
@@ -145,6 +148,26 @@ def test_a_write_whose_answer_was_lost_is_not_stored_twice(
     assert postgres.sql(url, "SELECT count(*) FROM tokenpace_records WHERE attempts = 1") == ["1"]
 
 
+def test_the_page_shows_an_outage_while_the_database_hangs(serve, upstream, postgres, url):
+    server = upstream()
+    gateway = serve(config=route([server]))
+    gateway.chat()
+    until(lambda: gateway.send(path="/data.json").json["summary"]["results"])
+    others = "FROM pg_stat_activity WHERE application_name = 'tokenpace'"
+    frozen = [postgres.process.pid, *map(int, postgres.sql(url, f"SELECT pid {others}"))]
+    try:
+        for pid in frozen:
+            os.kill(pid, signal.SIGSTOP)
+        assert headline(gateway, "UNKNOWN")
+        server.script = closing(500, {})
+        for _ in range(10):
+            gateway.chat()
+        assert headline(gateway, "BROKEN")
+    finally:
+        for pid in frozen:
+            os.kill(pid, signal.SIGCONT)
+
+
 def test_records_are_partitioned_by_the_day_that_they_expire(tokenpace, serve, fast, postgres, url):
     gateway = serve(f"{fast} --retention 30d")
     gateway.chat(max_tokens=2)
@@ -200,6 +223,8 @@ def test_the_password_is_never_shown(tokenpace, postgres, url):
         for words in (BENCH, "serve sim/fast --listen 127.0.0.1:0"):
             said.append(tokenpace(words, "--db", f"postgres://app:{wrong}@{place}", status=2).err)
     said.append(tokenpace("runs --db", url.replace("postgres:", "mysql:"), status=2).err)
+    said.append(tokenpace("runs", url, status=2).err)
+    said.append(tokenpace(BENCH, "--db", f"host=127.0.0.1 password={PASSWORD}", status=2).err)
     postgres.kill()
     said.append(tokenpace(BENCH, status=4).err)
     assert f"cannot connect to postgres://app@{place}" in said[-1]

@@ -126,7 +126,7 @@ void LiveStatus::refresh(results::LivePages::View& view, TenantId viewer) {
   std::vector<Warning> warnings;
   try {
     if (!database_ || database_->replaced())
-      database_ = store::Database::open(settings_.database_path);
+      database_ = store::Database::open(settings_.database_path, store::Database::live_patience);
     // The command line and its tags are the operator's, and may name other tenants.
     results::RunSummary summary{
         .run = viewer == everyone ? run : Run{run.id, run.source, run.started_at}};

@@ -37,7 +37,7 @@ class StatusPage {
   static constexpr std::int64_t most_probes = 20'160;  // of each target: two weeks, at one a minute
 
   explicit StatusPage(const std::string& database_path)
-      : database_(store::Database::open(database_path)) {}
+      : database_(store::Database::open(database_path, store::Database::live_patience)) {}
 
   void show(WatchStatus status);  // from any thread
 

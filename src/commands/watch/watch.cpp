@@ -55,7 +55,7 @@ Watch::Watch(WatchSettings settings, const std::vector<loadgen::BenchmarkSpec>& 
            .source = std::string(name_of(Source::watch)),
            .started_at = world_.now(),
            .tags = settings_.tags},
-      database_(store::Database::open(settings_.database_path)),
+      database_(store::Database::open(settings_.database_path, store::Database::live_patience)),
       spend_{.daily_usd = settings_.daily_usd},
       retention_(WatchSettings::usual_retention),
       random_(settings_.seed ? *settings_.seed : fresh_seed()),

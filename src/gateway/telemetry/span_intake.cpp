@@ -64,7 +64,8 @@ void SpanIntake::read_stored_calls(const Tenant& tenant, traces::RecordedCalls& 
   constexpr std::int64_t most_read = 4 * traces::RecordedCalls::default_capacity;
   settings_.catch_up();
   writer_.flush();
-  const auto database = store::Database::open(settings_.database_path);
+  const auto database =
+      store::Database::open(settings_.database_path, store::Database::live_patience);
   store::Scan scan{traces::RecordedCall::fields(),
                    std::max<std::int64_t>(database->last_id(settings_.run_id) - most_read, 0)};
   scan.only.emplace_back("tenant");

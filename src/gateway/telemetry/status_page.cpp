@@ -162,7 +162,8 @@ results::RunSummary StatusPage::read_present(const TrafficStats::Snapshot& traff
 
 results::RunSummary StatusPage::read(const TrafficStats::Snapshot& traffic, TenantId viewer,
                                      Present& present) {
-  if (!database_ || database_->replaced()) database_ = store::Database::open(path_);
+  if (!database_ || database_->replaced())
+    database_ = store::Database::open(path_, store::Database::live_patience);
   const Run run = run_for(viewer);
   results::Slicer slicer({.runs = {run}, .by = {"route", "budget"}}, std::nullopt);
   store::Scan scan{slicer.fields()};

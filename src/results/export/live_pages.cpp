@@ -33,8 +33,10 @@ const std::string& LivePages::text_for(const Question& question) {
     refresh_(made.view, question.viewer);
     made.data.clear();
     made.html.clear();
-    // However many watch, and however slow the disk, this takes at most a tenth of one core.
-    made.stale_at = began + std::max<Duration>(10 * std::ssize(made_) * (now() - began), 1s);
+    // However many watch, this takes at most a tenth of one core. Any longer than half a second is
+    // a wait for the store.
+    const Duration work = std::min<Duration>(now() - began, 500ms);
+    made.stale_at = began + std::max<Duration>(10 * std::ssize(made_) * work, 1s);
   }
   std::string& text = question.data_only ? made.data : made.html;
   if (text.empty())

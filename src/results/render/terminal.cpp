@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "base/url.h"
 #include "results/render/headline.h"
 #include "results/render/stage_table.h"
 #include "results/render/wording.h"
@@ -293,7 +294,7 @@ std::string render_warnings(const ResultSummary& summary, const Style& style) {
 }
 
 std::string render_error(const Error& error, const Style& style) {
-  return style.paragraph(Color::red, "error: ", error.what()) +
+  return style.paragraph(Color::red, "error: ", without_passwords(error.what())) +
          style.paragraph(Color::plain, "       ", error.fix());
 }
 

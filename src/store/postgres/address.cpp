@@ -57,8 +57,7 @@ Address::Address(const std::string& url) {
       !std::ranges::all_of(split(hosts, ','), is_this_machine))
     settings["sslmode"] = "verify-full";
   settings["client_encoding"] = "UTF8";
-  settings.insert({{"connect_timeout", "5"},
-                   {"fallback_application_name", "tokenpace"},
+  settings.insert({{"fallback_application_name", "tokenpace"},
                    {"gssencmode", "disable"},
                    {"keepalives_idle", "30"}});
 }

@@ -16,6 +16,7 @@
 namespace tokenpace::postgres {
 namespace {
 
+constexpr Duration pause_after_silence = 10s;
 constexpr const char* check_the_server = "Check that PostgreSQL is running, and can be reached.";
 
 // The classes of SQLSTATE for connections, conflicts, resources, locks and shutdowns, and the code
@@ -75,14 +76,19 @@ std::string storable(std::string_view text) {
 }
 
 Connection::Connection(Address address, std::optional<Duration> patience)
-    : address_(std::move(address)), patience_(patience), handle_(nullptr, PQfinish) {}
+    : address_(std::move(address)), patience_(patience), handle_(nullptr, PQfinish) {
+  address_.settings.try_emplace(
+      "connect_timeout", std::to_string(std::min<Duration>(patience.value_or(10s), 10s) / 1s));
+}
 
 std::string Connection::safe(std::string_view message) const {
   const std::string line(trim(message.substr(0, message.find('\n'))));
   return printable(line.ends_with('.') ? line.substr(0, line.size() - 1) : line, 500);
 }
 
+// After a server has kept its caller waiting in vain, it is left alone for a while.
 void Connection::connect() {
+  if (now() < silent_until_) cut_off("it does not answer");
   std::vector<const char*> names;
   std::vector<const char*> values;
   for (const auto& [setting, value] : address_.settings) {
@@ -100,6 +106,7 @@ void Connection::connect() {
   // libpq gives no code for a failure to connect.
   const std::string message = PQerrorMessage(handle_.get());
   handle_.reset();
+  if (contains(message, "timeout expired")) silent_until_ = now() + pause_after_silence;
   const std::string cause = fmt::format("cannot connect to {}: {}.", name(), safe(message));
   if (contains_any(message, {"certificate", "does not support SSL", "sslmode"}))
     throw Error(cause,
@@ -147,8 +154,10 @@ Rows Connection::receive() {
       if (PQresultStatus(next) == PGRES_COPY_IN) return last;
       continue;
     }
-    if (patience_ && now() - began > *patience_)
+    if (patience_ && now() - began > *patience_) {
+      silent_until_ = now() + pause_after_silence;
       cut_off("it did not answer within " + format_duration(*patience_));
+    }
     pollfd socket{.fd = PQsocket(handle),
                   .events = static_cast<short>(unsent > 0 ? POLLIN | POLLOUT : POLLIN)};
     ::poll(&socket, 1, 250);
@@ -160,7 +169,9 @@ Rows Connection::receive() {
   const std::string cause = fmt::format("the database {} failed: {}.", name(),
                                         safe(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY)));
   if (may_pass(state)) throw Error(cause, "See its log, and try again.", ExitStatus::no_result);
-  throw Error(cause, "To write, its user must be able to create tables, and own tokenpace's.");
+  throw Error(cause,
+              "A user who reads needs SELECT on tokenpace's tables. One who writes must own them, "
+              "and be able to create more.");
 }
 
 Rows Connection::run(const std::string& sql, std::initializer_list<Value> parameters) {

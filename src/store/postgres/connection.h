@@ -65,6 +65,7 @@ class Connection {
   Address address_;
   std::optional<Duration> patience_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
+  Instant silent_until_;
   bool in_transaction_ = false;
 };
 

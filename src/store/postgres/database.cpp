@@ -13,7 +13,6 @@
 namespace tokenpace::postgres {
 namespace {
 
-constexpr Duration writers_patience = 15s;
 constexpr std::size_t records_at_once = 5'000;
 
 std::vector<std::string> first_column_of(const Rows& rows) {
@@ -331,8 +330,8 @@ class PostgresDatabase final : public store::Database {
 
 }  // namespace
 
-std::unique_ptr<store::Database> open(const std::string& url) {
-  return std::make_unique<PostgresDatabase>(Connection(Address(url), writers_patience));
+std::unique_ptr<store::Database> open(const std::string& url, Duration patience) {
+  return std::make_unique<PostgresDatabase>(Connection(Address(url), patience));
 }
 
 std::unique_ptr<store::Database> open_existing(const std::string& url) {

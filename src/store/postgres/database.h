@@ -5,8 +5,9 @@
 
 namespace tokenpace::postgres {
 
-// Creates the tables where they are missing. A statement that gets no answer fails after a while.
-std::unique_ptr<store::Database> open(const std::string& url);
+// Creates the tables where they are missing. A statement that gets no answer fails after
+// `patience`.
+std::unique_ptr<store::Database> open(const std::string& url, Duration patience);
 // Null where there are no such tables. A statement may take any time.
 std::unique_ptr<store::Database> open_existing(const std::string& url);
 
