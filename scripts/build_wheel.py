@@ -48,11 +48,11 @@ def licence_files(library: Path) -> dict[str, Path]:
 
 
 def bundled_licences(program: Path, bundled: Path) -> dict[str, Path]:
-    # auditwheel names its copy of libssl.so.3 like libssl-1a2b3c4d.so.3.
+    # auditwheel puts a hash before the first dot of a name, as in libssl-1a2b3c4d.so.3.
     originals = {library.name: library for library in libraries_of(program)}
     files: dict[str, Path] = {}
     for copy in bundled.iterdir():
-        files |= licence_files(originals[re.sub(r"-[0-9a-f]{8}(?=\.so)", "", copy.name)])
+        files |= licence_files(originals[re.sub(r"-[0-9a-f]{8}(?=\.)", "", copy.name)])
     return files
 
 
