@@ -283,7 +283,8 @@ def test_compare_and_pick_take_pipelines(tokenpace, configure):
 
 
 def test_a_search_for_the_capacity_counts_turns(tokenpace, configure):
-    configure(llm=["--base-delay", "300ms"])
+    # So slow that a busy machine's own lateness cannot leave the verdict undecided.
+    configure(llm=["--base-delay", "3s"])
     words = "--budget task=30s --capacity --concurrency 20 --up-to 20 --requests 60"
     results = tokenpace(f"bench plain {words} --output-tokens 2 --json").json["results"]
     assert {result["conditions"]["concurrency"] for result in results} == {20}
