@@ -36,7 +36,9 @@ bool Json::is_true() const { return JsonAccess::as<bool>(*this).value_or(false);
 bool Json::is_string() const { return JsonAccess::as<std::string_view>(*this).has_value(); }
 std::string Json::dump() const { return JsonAccess::dump(*this); }
 
+// A null key stands for a field that some format lacks, and must not match a member named "".
 Json Json::operator[](std::string_view key) const {
+  if (key.data() == nullptr) return {};
   const auto object = JsonAccess::as<dom::object>(*this);
   dom::element member;
   if (!object || object->at_key(key).get(member) != simdjson::SUCCESS) return {};
@@ -45,7 +47,7 @@ Json Json::operator[](std::string_view key) const {
 
 bool Json::has(std::string_view key) const {
   const auto object = JsonAccess::as<dom::object>(*this);
-  return object && object->at_key(key).error() == simdjson::SUCCESS;
+  return key.data() != nullptr && object && object->at_key(key).error() == simdjson::SUCCESS;
 }
 
 Json Json::first() const {

@@ -14,6 +14,13 @@ std::string edited(std::string_view text, const std::vector<BodyField>& changes)
   return with_members(scan_object(text), changes);
 }
 
+TEST(Json, AFieldWithNoNameMatchesNoMember) {
+  JsonParser parser;
+  const Json json = parser.parse(R"({"":1})");
+  EXPECT_FALSE(json[std::string_view()] || json.has(std::string_view()));
+  EXPECT_TRUE(json[""]);
+}
+
 TEST(JsonSpan, AnEditLeavesEveryOtherByteAlone) {
   EXPECT_EQ(edited(R"( { "b" : 1.0, "model":"x" ,"a":[ ] } )", {{"model", "7"}}),
             R"( { "b" : 1.0, "model":7 ,"a":[ ] } )");
