@@ -114,7 +114,7 @@ def test_a_slow_model_is_named_with_the_time_that_the_simulator_took(tokenpace, 
     ("framework", "stages"),
     [
         ("pipecat", {"stt", "llm", "tts"}),
-        ("livekit", {"transcription", "llm_request_run", "tts_request_run"}),
+        ("livekit", {"transcription", "llm_request", "tts_request"}),
     ],
 )
 def test_each_voice_turn_has_the_callers_wait(tokenpace, traced, framework, stages):
