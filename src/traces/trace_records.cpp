@@ -251,9 +251,9 @@ TracedTask whole_task(const Tree& tree, std::span<const std::size_t> places) {
   bool outlived = false;
   if (sole_top || (true_root && !several_roots)) {
     start = tree[*root].start;
-    const WallTime last_end = end_of_orphans(tree, *root);
-    outlived = last_end > end_of_task(tree, *root);
-    end = std::max(end_of_task(tree, *root), last_end);
+    const WallTime own_end = end_of_task(tree, *root);
+    end = std::max(own_end, end_of_orphans(tree, *root));
+    outlived = end > own_end;
   }
   record.scheduled_at = record.started_at = start;
   record.duration_ms = ms_between(start, end);

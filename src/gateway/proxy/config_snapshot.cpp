@@ -177,8 +177,8 @@ std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSna
 }
 
 routing::Mask permitted(const Route& route, const Key* key) {
-  const routing::Mask mask = in_regions(route, route.settings.regions);
   if (key != nullptr && !key->may_use(route.name)) return 0;
+  const routing::Mask mask = in_regions(route, route.settings.regions);
   return key != nullptr ? mask & in_regions(route, key->settings.regions) : mask;
 }
 

@@ -11,10 +11,10 @@ namespace tokenpace::gateway {
 void add_cluster_gauges(results::Metrics& metrics,
                         const telemetry::GatewayStatus::Cluster& cluster);
 
-// These move with every tenant's traffic. Routes and targets that `traffic` has not used are left
-// out.
 void add_spend_gauges(results::Metrics& metrics, std::span<const telemetry::KeySpend> spend,
                       telemetry::TenantId viewer);
+// These move with every tenant's traffic. Routes and targets that `traffic` has not used are left
+// out.
 void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats& traffic,
                        const telemetry::GatewayStatus& gateway_status,
                        const ConfigSnapshot& snapshot, const SharedState& shared_state);
