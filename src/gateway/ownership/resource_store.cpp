@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/periodic_task.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -21,21 +22,7 @@ ResourceStore::ResourceStore(std::string path, ResourceTable& table, telemetry::
     : path_(std::move(path)), table_(table), log_(log) {
   open();
   load_new_rows();
-  thread_ = std::thread([this] {
-    for (bool last = false; !last; maintain()) {
-      std::unique_lock lock(mutex_);
-      last = woken_.wait_for(lock, maintenance_interval, [&] { return stopping_; });
-    }
-  });
-}
-
-ResourceStore::~ResourceStore() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  woken_.notify_one();
-  thread_.join();
+  thread_ = periodic_task(maintenance_interval, [this](const std::stop_token&) { maintain(); });
 }
 
 void ResourceStore::open() {

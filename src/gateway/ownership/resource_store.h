@@ -2,7 +2,6 @@
 
 // Keeps a resource table in a file, through restarts and crashes.
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -21,7 +20,6 @@ class ResourceStore {
  public:
   // Fills the table from the file. Throws Error.
   ResourceStore(std::string path, ResourceTable& table, telemetry::Log& log);
-  ~ResourceStore();
 
   // A new id is in the file when this returns, unless that would have meant waiting for a lock or a
   // network. Then it is written later, as all else is.
@@ -39,15 +37,14 @@ class ResourceStore {
   telemetry::Log& log_;
 
   std::mutex mutex_;
-  std::condition_variable woken_;
   std::unique_ptr<store::ResourceFile> nonblocking_;  // may be null
   ResourceChanges pending_;
-  bool overflowed_ = false, stopping_ = false;
+  bool overflowed_ = false;
 
   // Only the background thread uses these.
   std::optional<store::ResourceFile> blocking_;
   bool failing_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace tokenpace::gateway

@@ -3,27 +3,14 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/periodic_task.h"
 
 namespace tokenpace::gateway {
 
 SpendStore::SpendStore(std::string path, routing::Dispatcher& dispatcher, telemetry::Log& log)
     : path_(std::move(path)), dispatcher_(dispatcher), log_(log) {
   exchange();
-  thread_ = std::thread([this] {
-    for (bool last = false; !last; maintain()) {
-      std::unique_lock lock(mutex_);
-      last = woken_.wait_for(lock, 250ms, [&] { return stopping_; });
-    }
-  });
-}
-
-SpendStore::~SpendStore() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  woken_.notify_one();
-  thread_.join();
+  thread_ = periodic_task(250ms, [this](const std::stop_token&) { maintain(); });
 }
 
 void SpendStore::exchange() {

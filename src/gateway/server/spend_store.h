@@ -2,8 +2,6 @@
 
 // Keeps what the keys have spent in a file, through restarts and crashes.
 
-#include <condition_variable>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -19,7 +17,6 @@ class SpendStore {
  public:
   // Fills the dispatcher's ledger from the file. Throws Error.
   SpendStore(std::string path, routing::Dispatcher& dispatcher, telemetry::Log& log);
-  ~SpendStore();
 
  private:
   void exchange();
@@ -29,15 +26,11 @@ class SpendStore {
   routing::Dispatcher& dispatcher_;
   telemetry::Log& log_;
 
-  std::mutex mutex_;
-  std::condition_variable woken_;
-  bool stopping_ = false;
-
   // Only the background thread uses these.
   std::optional<store::SpendFile> file_;
   Day pruned_on_;
   bool failing_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace tokenpace::gateway
