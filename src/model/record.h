@@ -135,6 +135,8 @@ struct Record {
   std::optional<bool> untimed;       // some of the user's wait for it could not be timed
 
   std::optional<std::string> request_id;  // as in the gateway's reply
+  std::optional<std::string> effects;     // of each technique, as in model/technique.h
+  std::optional<double> charged_usd;      // to its key, as an estimate, where its cost is unknown
 
   // These are never stored.
   std::string answer;  // held until it is graded
@@ -242,6 +244,8 @@ struct Record {
     visit("tools", self.tools);
     visit("untimed", self.untimed);
     visit("request_id", self.request_id);
+    visit("effects", self.effects);
+    visit("charged_usd", self.charged_usd);
   }
 };
 

@@ -4,8 +4,10 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tokenpace::inline model {
 
@@ -23,11 +25,12 @@ enum class Technique : std::uint8_t {
   cascade,
   batch,
   disaggregation,
+  hedge,
 };
-constexpr std::array<std::string_view, 13> names_of(Technique /*tag*/) {
-  return {"affinity",  "cache_markers", "keep_warm",     "exact_cache",  "semantic_cache",
-          "coalesced", "complexity",    "compression",   "output_limit", "lower_effort",
-          "cascade",   "batch",         "disaggregation"};
+constexpr std::array<std::string_view, 14> names_of(Technique /*tag*/) {
+  return {"affinity",  "cache_markers", "keep_warm",      "exact_cache",  "semantic_cache",
+          "coalesced", "complexity",    "compression",    "output_limit", "lower_effort",
+          "cascade",   "batch",         "disaggregation", "hedge"};
 }
 
 class Techniques {
@@ -53,7 +56,15 @@ struct Effect {
   Technique technique = Technique::affinity;
   bool applied = true;  // else it only cost something
   std::optional<double> saved_ms, saved_usd;
+  bool won = false;  // a hedge answered first
+
+  bool operator==(const Effect&) const = default;
 };
+
+struct Record;
+// Sums them into the record. It lists them too, unless `applied` and the sums tell it all.
+void add_effects(Record& record, std::span<const Effect> effects);
+std::vector<Effect> effects_in(const Record& record);
 
 // A request that the gateway makes on its own behalf.
 enum class SubrequestKind : std::uint8_t {
@@ -70,6 +81,8 @@ constexpr std::array<std::string_view, 6> names_of(SubrequestKind /*tag*/) {
 
 // Subrequests are recorded under a route of their own: "chat (embedding)".
 std::string subrequests_route(std::string_view route, SubrequestKind subrequest);
+
+std::string_view route_without_subrequest(std::string_view route);
 
 struct Conditions;
 bool is_a_subrequest(const Conditions& conditions);

@@ -96,6 +96,7 @@ def test_a_hedge_wins_and_the_stalled_leg_is_closed(serve, upstream):
     assert gateway.metric("tokenpace_in_flight") == 0
     record = gateway.stop()[-1]
     assert (record["hedged"], record["tried"]) == (True, "a: outrun")
+    assert record["effects"].endswith(";won")
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ struct Attempt {
   bool seems_hung = false;  // so a backup was sent
   bool released = false;    // its slot has been released
   bool outrun = false;
+  std::optional<double> wait_left_ms;  // by the forecast, when a hedge outran it
   Instant ended_at;
 };
 

@@ -14,10 +14,15 @@ constexpr const char* over_key_cost = "insufficient_quota";
 constexpr const char* key_cost_reserved = "spend_reserved";
 
 Problem too_dear(const RequestContext& context, SpendPeriod period) {
+  const routing::CostEstimate& cost = context.route_request.cost;
+  const double limit = cost.limits.of(period).value_or(0);
   return {429, over_key_cost,
-          fmt::format("Your key has too little left of its {} for this {} (UTC).",
-                      format_usd(context.route_request.cost.limits.of(period).value_or(0)),
-                      name_of(period))};
+          fmt::format(
+              "Your key has too little left of its {} for this {} (UTC).{}", format_usd(limit),
+              name_of(period),
+              cost.least_usd > limit
+                  ? " This request's input alone costs more than that, so waiting will not help."
+                  : "")};
 }
 
 using Verdict = routing::Report::Verdict;

@@ -225,6 +225,8 @@ void ProxySession::cancel_all_but(const Attempt& winner) {
     if (other.released || &other == &winner) continue;
     other.upstream_request->cut({Status::cancelled, ""});
     other.outrun = true;
+    if (winner.is_hedge && &other < &winner)
+      other.wait_left_ms = dispatcher_.wait_left_ms(ticket_, other.lease, worker_.now());
     // That a later hedge lost says nothing about its target.
     Verdict verdict = other.seems_hung ? Verdict::hung : Verdict::outrun;
     if (&other > &winner) verdict = Verdict::blameless;

@@ -10,6 +10,8 @@
 
 namespace tokenpace::gateway {
 
+constexpr std::string_view anthropic_id_header = "request-id";
+
 std::string request_id_for(const net::HttpHead& request);  // the client's, or a new one
 
 // Adds a target's id to the header lines of its reply. Returns whether it becomes the request's.

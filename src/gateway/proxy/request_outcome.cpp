@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/outcomes.h"
+#include "gateway/proxy/request_id.h"
 #include "gateway/proxy/responses.h"
 #include "gateway/proxy/route_technique.h"
 #include "gateway/proxy/savings.h"
@@ -31,21 +32,11 @@ void add_counts(Record& record, const RequestOutcome& outcome, const Upstream& u
   if (price != nullptr && !record.cost_usd) record.cost_usd = cost_of(*price, record);
   if (!record.input_tokens && record.tokens_estimated && outcome.context.generates())
     record.input_tokens = estimate;
-  // A hedge that lost is charged for its prompt.
-  for (const Attempt& attempt : outcome.attempts) {
-    const Price* its_price =
-        attempt.outrun ? price_of(attempt.upstream_request->upstream(), outcome.context) : nullptr;
-    if (its_price == nullptr || !record.cost_usd) continue;
-    *record.cost_usd += plain_cost(*its_price, {.input = record.input_tokens.value_or(estimate),
-                                                .characters = record.input_characters.value_or(0),
-                                                .audio_ms = record.input_audio_ms.value_or(0)});
-  }
+  if (record.cost_usd) *record.cost_usd += cost_of_outrun(outcome, record).value_or(0);
 }
 
-void add_other_attempt(Record& record, telemetry::RequestEvent& event,
-                       telemetry::OtherAttempt attempt) {
-  record.tried = fmt::format("{}{}: {}", record.tried ? *record.tried + ", " : "", attempt.target,
-                             attempt.outcome);
+void add_other_attempt(Record& record, telemetry::RequestEvent& event, OtherAttempt attempt) {
+  add_tried(record, attempt);
   event.other_attempts.push_back(std::move(attempt));
 }
 
@@ -64,7 +55,7 @@ void add_attempts(Record& record, telemetry::RequestEvent& event, const RequestO
     add_other_attempt(
         record, event,
         {attempt.upstream_request->upstream().target.name,
-         attempt.outrun ? std::string(telemetry::outrun) : outcome_of(*attempt.upstream_request),
+         attempt.outrun ? std::string(outrun) : outcome_of(*attempt.upstream_request),
          to_ms(attempt.lease.at - start), to_ms(attempt.ended_at - attempt.lease.at)});
   }
 }
@@ -81,7 +72,7 @@ std::string applied_in(const RequestOutcome& outcome) {
   return applied;
 }
 
-void charge_key(SharedState& shared_state, const RequestOutcome& outcome, const Record& record) {
+void charge_key(SharedState& shared_state, const RequestOutcome& outcome, Record& record) {
   RequestContext& context = outcome.context;
   if (context.key == nullptr) return;
   double usd = 0;
@@ -90,6 +81,7 @@ void charge_key(SharedState& shared_state, const RequestOutcome& outcome, const 
   } else if (outcome.relayed != nullptr) {
     usd = charge_for(context, *context.route->upstreams[outcome.relayed->target], record);
   }
+  if (!record.cost_usd && usd > 0) record.charged_usd = usd;
   shared_state.dispatcher.settle(context.ticket.reservation, context.route_request.tenant, usd,
                                  wall_now());
 }
@@ -116,10 +108,7 @@ void add_techniques(Record& record, telemetry::RequestEvent& event, const Reques
   if (techniques.cache != "off") record.response_cache = techniques.cache;
   event.lost_prefix_tokens = techniques.lost_prefix_tokens;
   event.effects = effects_of(outcome, record);
-  for (const Effect& effect : event.effects) {
-    if (effect.saved_ms) record.saved_ms = record.saved_ms.value_or(0) + *effect.saved_ms;
-    if (effect.saved_usd) record.saved_usd = record.saved_usd.value_or(0) + *effect.saved_usd;
-  }
+  add_effects(record, event.effects);
 }
 
 // A client may put anything in `model`. The hash keeps the figures of such models apart.
@@ -151,6 +140,13 @@ void append_gateway_headers(std::string& lines, const RequestOutcome& outcome, I
   net::append_header(lines, "x-tokenpace-cache", techniques.cache);
   net::append_header(lines, "x-tokenpace-applied", applied_in(outcome));
   lines += techniques.lines;
+  if (outcome.context.api == Api::anthropic && !contains("\n" + lower(lines), "\nrequest-id:")) {
+    const std::string& own = outcome.context.request.head.request_id;
+    net::append_header(lines, anthropic_id_header,
+                       outcome.answering != nullptr
+                           ? outcome.answering->upstream_request->request_id.value_or(own)
+                           : own);
+  }
   append_timing(lines, "Server-Timing: queue", outcome.queued);
   if (outcome.answering != nullptr) {
     append_timing(lines, ", upstream", at - outcome.answering->lease.at);

@@ -13,8 +13,8 @@ namespace tokenpace::gateway {
 
 // For a turn on a WebSocket, in place of attempts.
 struct RelayedTurn {
-  std::size_t target = 0;                           // its place in the route
-  std::span<const telemetry::OtherAttempt> failed;  // to open the socket at others
+  std::size_t target = 0;                // its place in the route
+  std::span<const OtherAttempt> failed;  // to open the socket at others
 };
 
 struct RequestOutcome {

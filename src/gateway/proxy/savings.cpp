@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gateway/proxy/call_cost.h"
+
 namespace tokenpace::gateway {
 namespace {
 
@@ -24,7 +26,32 @@ Effect of_subrequest(SubrequestKind subrequest, const Record& record) {
   return effect;
 }
 
+Effect of_hedge(const RequestOutcome& outcome, const Record& record) {
+  Effect effect{Technique::hedge};
+  if (const auto usd = cost_of_outrun(outcome, record)) effect.saved_usd = -*usd;
+  effect.won = outcome.answering != nullptr && outcome.answering->is_hedge &&
+               std::ranges::any_of(outcome.attempts, &Attempt::outrun);
+  for (const Attempt& attempt : outcome.attempts) {
+    if (effect.won && attempt.wait_left_ms) effect.saved_ms = attempt.wait_left_ms;
+  }
+  return effect;
+}
+
 }  // namespace
+
+std::optional<double> cost_of_outrun(const RequestOutcome& outcome, const Record& record) {
+  const auto estimate = static_cast<std::int64_t>(outcome.context.route_request.tokens);
+  std::optional<double> usd;
+  for (const Attempt& attempt : outcome.attempts) {
+    const Price* price =
+        attempt.outrun ? price_of(attempt.upstream_request->upstream(), outcome.context) : nullptr;
+    if (price == nullptr) continue;
+    usd = usd.value_or(0) + plain_cost(*price, {.input = record.input_tokens.value_or(estimate),
+                                                .characters = record.input_characters.value_or(0),
+                                                .audio_ms = record.input_audio_ms.value_or(0)});
+  }
+  return usd;
+}
 
 Effect saving_on_cached(Technique technique, double tokens, const Attempt& attempt,
                         const Record& record) {
@@ -55,6 +82,8 @@ std::vector<Effect> effects_of(const RequestOutcome& outcome, const Record& reco
       effects.push_back(of_subrequest(context.subrequest, record));
     return effects;
   }
+  if (std::ranges::any_of(outcome.attempts, &Attempt::is_hedge))
+    effects.push_back(of_hedge(outcome, record));
   techniques_of(outcome).for_each([&](Technique technique) {
     if (std::ranges::any_of(context.techniques.effects, [&](const Effect& known) {
           return known.technique == technique && known.applied;

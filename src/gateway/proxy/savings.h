@@ -8,6 +8,9 @@
 
 namespace tokenpace::gateway {
 
+// An attempt that lost a race is charged for its prompt. Nothing where none has a price.
+std::optional<double> cost_of_outrun(const RequestOutcome& outcome, const Record& record);
+
 Techniques techniques_of(const RequestOutcome& outcome);
 
 // The saving on tokens that came from the target's cache.

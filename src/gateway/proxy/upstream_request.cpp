@@ -159,6 +159,7 @@ void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival)
       lines_of(head.headers, upstream_, translator_ || (compressed_ && !accepted()), accepted());
   if (outbound_.key) mask(lines, 0, outbound_.key->secrets);
   std::string own_id(find_header(head.headers, net::request_id_header));
+  if (own_id.empty()) own_id = find_header(head.headers, anthropic_id_header);
   mask(own_id, 0, accepted() ? upstream_.long_secrets : upstream_.target.secrets);
   if (outbound_.key) mask(own_id, 0, outbound_.key->secrets);
   if (pass_on_request_id(lines, own_id, context_.request.head)) request_id = std::move(own_id);

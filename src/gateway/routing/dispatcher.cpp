@@ -354,6 +354,16 @@ std::optional<Lease> Dispatcher::hedge(Ticket& ticket, Instant at) {
   return occupy(ticket, index, at);
 }
 
+std::optional<double> Dispatcher::wait_left_ms(const Ticket& ticket, const Lease& lease,
+                                               Instant at) {
+  const std::scoped_lock lock(mutex_);
+  const double waited_ms = to_ms(at - lease.at);
+  const Forecaster* forecaster = forecaster_at(ticket.route_request, lease.index);
+  const auto ms =
+      forecaster != nullptr ? forecaster->wait_beyond(lease.features, waited_ms) : std::nullopt;
+  return ms ? std::optional(*ms - waited_ms) : std::nullopt;
+}
+
 std::variant<Lease, std::optional<Instant>> Dispatcher::fail_over(Ticket& ticket,
                                                                   const Lease& silent, Instant at) {
   const std::scoped_lock lock(mutex_);

@@ -51,6 +51,8 @@ class Dispatcher {
   std::optional<Decision> collect(Ticket& ticket);
 
   void answered(Ticket& ticket, Lease& lease, Instant at);  // its wait is over
+  // How much longer an attempt that has had no token would take, by its target's forecast.
+  std::optional<double> wait_left_ms(const Ticket& ticket, const Lease& lease, Instant at);
   void release(const Ticket& ticket, const Lease& lease, const Report& report, Instant at);
   // Ends a ticket, whatever its outcome. `tokens` are those counted, input and output.
   void leave(Ticket& ticket, std::optional<double> tokens, Instant at);

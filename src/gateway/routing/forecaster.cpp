@@ -129,6 +129,16 @@ std::optional<double> Forecaster::p95_ms(const WaitFeatures& features) const {
   return wait_ms(features, 0.95);
 }
 
+std::optional<double> Forecaster::wait_beyond(const WaitFeatures& features, double ms) const {
+  const Window& ratios = ratios_for(features);
+  const double scale = scale_ms(features);
+  const std::size_t quicker = ratios.count_up_to(ms / scale);
+  if (quicker == ratios.size()) return std::nullopt;
+  double sum = 0;
+  for (std::size_t place = quicker; place < ratios.size(); ++place) sum += ratios.at(place);
+  return scale * sum / static_cast<double>(ratios.size() - quicker);
+}
+
 double Forecaster::chance_of_wait(double limit_ms, const Question& question) const {
   const WaitFeatures& features = question.features;
   const double left = limit_ms - question.waited_ms;

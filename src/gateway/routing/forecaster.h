@@ -40,6 +40,8 @@ class Forecaster {
   [[nodiscard]] std::int64_t seen() const { return seen_; }
   [[nodiscard]] double wait_ms(const WaitFeatures& features, double share) const;
   [[nodiscard]] std::optional<double> p95_ms(const WaitFeatures& features) const;
+  // The mean of the waits that were longer than `ms`. Nothing where none was.
+  [[nodiscard]] std::optional<double> wait_beyond(const WaitFeatures& features, double ms) const;
 
   // For a token that is not cached, and for one that is.
   [[nodiscard]] std::pair<double, double> ms_per_token() const {

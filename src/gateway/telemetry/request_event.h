@@ -10,6 +10,7 @@
 
 #include "gateway/telemetry/tenant.h"
 #include "model/annotations.h"
+#include "model/attempts.h"
 #include "model/record.h"
 #include "model/run.h"
 #include "model/target.h"
@@ -23,14 +24,6 @@ struct RouteTarget {
   Conditions conditions;
   bool one_of_several = false;
   std::uint64_t key = 0;  // the same after a reload, unless its conditions changed
-};
-
-constexpr std::string_view outrun = "outrun";  // the outcome of an attempt that lost a race
-
-// An attempt that did not answer.
-struct OtherAttempt {
-  std::string target, outcome;
-  double began_ms = 0, ms = 0;
 };
 
 struct RequestEvent {

@@ -36,7 +36,7 @@ class Relay : public net::Session {
     std::optional<routing::Lease> lease;
     std::optional<std::size_t> target;  // in its route: the one that has it, or failed last
     Duration queued{};
-    std::vector<telemetry::OtherAttempt> failed;
+    std::vector<OtherAttempt> failed;
   };
 
   struct Ending {

@@ -9,8 +9,25 @@
 #include <vector>
 
 #include "model/record.h"
+#include "model/technique.h"
 
 namespace tokenpace::results {
+
+inline void add_known(std::optional<double>& sum, std::optional<double> more) {
+  if (more) sum = sum.value_or(0) + *more;
+}
+
+// What one technique did for some requests.
+struct TechniqueCounts {
+  std::int64_t requests = 0;
+  std::int64_t cut_short = 0;
+  std::int64_t unpriced = 0;  // answers that `saved_usd` leaves out, since their cost is unknown
+  std::int64_t won = 0;       // hedges
+  std::optional<double> saved_ms, saved_usd;
+
+  void add(const Effect& effect, const Record& record);
+  TechniqueCounts& operator+=(const TechniqueCounts& other);
+};
 
 // What one combination of techniques saved on one route, by the gateway's estimates.
 struct Saving {
